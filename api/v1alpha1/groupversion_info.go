@@ -1,0 +1,44 @@
+// Package v1alpha1 holds the types of the windlass.dev/v1alpha1 API.
+//
+// +kubebuilder:object:generate=true
+// +groupName=windlass.dev
+package v1alpha1
+
+// Every spec type preserves unknown fields. Otherwise the API server would drop or refuse a
+// misspelt field before the webhook could report it along with the other mistakes.
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The kinds of this API.
+const (
+	KindWorkflow    = "Workflow"
+	KindWorkflowRun = "WorkflowRun"
+	KindStage       = "Stage"
+	KindTaskSet     = "TaskSet"
+)
+
+var (
+	// GroupVersion is the group and version of these types.
+	GroupVersion = schema.GroupVersion{Group: "windlass.dev", Version: "v1alpha1"}
+
+	// SchemeBuilder registers these types.
+	SchemeBuilder = runtime.NewSchemeBuilder(addKnownTypes)
+
+	// AddToScheme adds these types to a scheme.
+	AddToScheme = SchemeBuilder.AddToScheme
+)
+
+func addKnownTypes(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion,
+		&Workflow{}, &WorkflowList{},
+		&WorkflowRun{}, &WorkflowRunList{},
+		&Stage{}, &StageList{},
+		&TaskSet{}, &TaskSetList{},
+	)
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

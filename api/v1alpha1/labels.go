@@ -1,0 +1,24 @@
+package v1alpha1
+
+const (
+	// LabelRun names the run that made an object. A name over 63 characters is shortened with a hash.
+	LabelRun = "windlass.dev/run"
+	// LabelStage names the stage that an object belongs to, shortened likewise.
+	LabelStage = "windlass.dev/stage"
+	// LabelComponent marks the pods that the manager watches: ComponentStep or ComponentAgent.
+	LabelComponent = "windlass.dev/component"
+
+	// ComponentStep is the LabelComponent of a stage's pod.
+	ComponentStep = "step"
+	// ComponentAgent is the LabelComponent of a namespace's agent.
+	ComponentAgent = "agent"
+
+	// AnnotationAttempt holds the number, from 1, of the attempt that a pod or a TaskSet was made for.
+	AnnotationAttempt = "windlass.dev/attempt"
+
+	// Finalizer keeps a Stage, a pod or a TaskSet until its owner no longer needs its outcome.
+	Finalizer = "windlass.dev/outcome"
+
+	// MainContainer is the name of the container that runs a stage's command.
+	MainContainer = "main"
+)

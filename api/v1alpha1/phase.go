@@ -1,0 +1,99 @@
+package v1alpha1
+
+// Phase is where a run, a stage or a call stands.
+type Phase string
+
+const (
+	// PhasePending means that the work has not begun.
+	PhasePending Phase = "Pending"
+	// PhaseRunning means that the work has begun and not ended.
+	PhaseRunning Phase = "Running"
+	// PhaseSucceeded means that the work was done.
+	PhaseSucceeded Phase = "Succeeded"
+	// PhaseFailed means that the work itself failed.
+	PhaseFailed Phase = "Failed"
+	// PhaseError means that the machinery around the work failed.
+	PhaseError Phase = "Error"
+	// PhaseCancelled means that the work was stopped on request.
+	PhaseCancelled Phase = "Cancelled"
+	// PhaseSkipped means that a stage's `when` was false.
+	PhaseSkipped Phase = "Skipped"
+	// PhaseOmitted means that a stage did not run because one of its needs was not met.
+	PhaseOmitted Phase = "Omitted"
+)
+
+// Ended reports whether the phase is final.
+func (p Phase) Ended() bool {
+	return p != "" && p != PhasePending && p != PhaseRunning
+}
+
+// State is a phase with its explanation.
+type State struct {
+	// Phase is where the work stands.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+	// Reason is one word for why it failed, or for what it waits for.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message says the same in a sentence.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// Condition types.
+const (
+	// ConditionReady is true on a Workflow that can be run.
+	ConditionReady = "Ready"
+	// ConditionCompleted is true once a run, a Stage or a TaskSet has ended, however it ended.
+	ConditionCompleted = "Completed"
+	// ConditionSucceeded is unknown until a run or a Stage ends, and then tells whether it succeeded.
+	ConditionSucceeded = "Succeeded"
+	// ConditionAgentReady is false on a TaskSet while no agent can serve it.
+	ConditionAgentReady = "AgentReady"
+)
+
+// Reasons of a Failed stage or run.
+const (
+	ReasonExitCode       = "ExitCode"
+	ReasonOOMKilled      = "OOMKilled"
+	ReasonStartError     = "StartError"
+	ReasonTimedOut       = "TimedOut"
+	ReasonBadResponse    = "BadResponse"
+	ReasonOutputMissing  = "OutputMissing"
+	ReasonOutputInvalid  = "OutputInvalid"
+	ReasonOutputTooLarge = "OutputTooLarge"
+	ReasonStageFailed    = "StageFailed"
+)
+
+// Reasons of a stage or run in Error. Some also explain a wait that may end in one.
+const (
+	ReasonPodLost          = "PodLost"
+	ReasonImagePull        = "ImagePull"
+	ReasonContainerConfig  = "ContainerConfig"
+	ReasonRefused          = "Refused"
+	ReasonRunnerFailed     = "RunnerFailed"
+	ReasonExpression       = "ExpressionError"
+	ReasonInvalidSpec      = "InvalidSpec"
+	ReasonRequestFailed    = "RequestFailed"
+	ReasonOutcomeUnknown   = "OutcomeUnknown"
+	ReasonAgentUnavailable = "AgentUnavailable"
+	ReasonWorkflowNotFound = "WorkflowNotFound"
+	ReasonStageError       = "StageError"
+)
+
+// Reasons of a wait.
+const (
+	ReasonUnschedulable = "Unschedulable"
+	ReasonQuota         = "Quota"
+	ReasonCreateBlocked = "CreateBlocked"
+	ReasonAgentStarting = "AgentStarting"
+	ReasonBackoff       = "Backoff"
+	ReasonStopping      = "Stopping"
+)
+
+// Reasons of a stage that is Skipped, Omitted or Cancelled.
+const (
+	ReasonConditionFalse = "ConditionFalse"
+	ReasonNeedNotMet     = "NeedNotMet"
+	ReasonDeleted        = "Deleted"
+)

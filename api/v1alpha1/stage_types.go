@@ -1,0 +1,107 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// StageSpec is a stage's workload and policy, with its expressions unrendered. It is immutable.
+// +kubebuilder:pruning:PreserveUnknownFields
+type StageSpec struct {
+	Work `json:",inline"`
+	// ServiceAccountName is the account of the stage's pods, `default` by default.
+	// +optional
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// Scope holds the values that the expressions read.
+	// +optional
+	Scope Scope `json:"scope,omitzero"`
+}
+
+// StageStatus is the record of a stage's execution.
+type StageStatus struct {
+	Execution `json:",inline"`
+	// Conditions holds `Completed` and `Succeeded`.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Execution is the record of one workload, over all of its attempts.
+type Execution struct {
+	Outcome `json:",inline"`
+	History `json:",inline"`
+	// Outputs holds the outputs, once the last attempt has ended.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Outputs Values `json:"outputs,omitempty"`
+	// StartedAt is when the execution began.
+	// +optional
+	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
+	// FinishedAt is when its last attempt ended.
+	// +optional
+	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
+	// Launch is the current or last pod or call.
+	// +optional
+	Launch Launch `json:"launch,omitzero"`
+}
+
+// Launch is one pod or one call.
+type Launch struct {
+	// Number counts the earlier launches, and never resets. It runs ahead of the attempts when a
+	// pod that never started is replaced.
+	// +optional
+	Number int32 `json:"number,omitempty"`
+	// Name is the name of the pod or the TaskSet, once that is known to have been created.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// NotBefore is the end of the pause before this launch.
+	// +optional
+	NotBefore *metav1.MicroTime `json:"notBefore,omitempty"`
+	// Deadline is when the attempt times out.
+	// +optional
+	Deadline *metav1.MicroTime `json:"deadline,omitempty"`
+	// Started is true once the container or the call has been seen to run.
+	// +optional
+	Started bool `json:"started,omitempty"`
+	// StuckSince is when the launch met an obstacle that it will wait ten minutes for.
+	// +optional
+	StuckSince *metav1.MicroTime `json:"stuckSince,omitempty"`
+	// Stop is set once the launch is being stopped.
+	// +optional
+	Stop *Stop `json:"stop,omitempty"`
+}
+
+// Stop is the decision to stop a launch, with the state that its attempt will end in.
+type Stop struct {
+	State `json:",inline"`
+	// At is when that was decided.
+	At metav1.MicroTime `json:"at"`
+}
+
+// Stage is one stage being executed. A run makes them, and one applied alone runs alone.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=wlstage,categories=windlass
+// +kubebuilder:printcolumn:name=Run,type=string,JSONPath=`.metadata.labels.windlass\.dev/run`
+// +kubebuilder:printcolumn:name=Stage,type=string,JSONPath=`.metadata.labels.windlass\.dev/stage`
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Attempt,type=integer,JSONPath=`.status.attempt`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.message`
+type Stage struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	Spec StageSpec `json:"spec"`
+	// +optional
+	Status StageStatus `json:"status,omitzero"`
+}
+
+// StageList is a list of Stages.
+// +kubebuilder:object:root=true
+type StageList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []Stage `json:"items"`
+}

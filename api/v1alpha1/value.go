@@ -1,0 +1,93 @@
+package v1alpha1
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strconv"
+)
+
+// ValueType is the type of a param or an output.
+// +kubebuilder:validation:Enum=string;integer;number;boolean;array;object
+type ValueType string
+
+// The value types.
+const (
+	TypeString  ValueType = "string"
+	TypeInteger ValueType = "integer"
+	TypeNumber  ValueType = "number"
+	TypeBoolean ValueType = "boolean"
+	TypeArray   ValueType = "array"
+	TypeObject  ValueType = "object"
+)
+
+// Value is any JSON value. It is kept as text, so integers stay exact.
+// +kubebuilder:validation:Type=""
+// +kubebuilder:pruning:PreserveUnknownFields
+type Value struct {
+	Raw []byte `json:"-"`
+}
+
+// MarshalJSON writes the value as it is.
+func (v Value) MarshalJSON() ([]byte, error) {
+	if len(v.Raw) == 0 {
+		return []byte("null"), nil
+	}
+	return v.Raw, nil
+}
+
+// UnmarshalJSON keeps a copy of the text.
+func (v *Value) UnmarshalJSON(data []byte) error {
+	v.Raw = bytes.Clone(data)
+	return nil
+}
+
+// Values maps names to values. Fields of this type have no schema, or the API server would drop nulls.
+type Values map[string]Value
+
+// TypedValue is a value with its declared type, which JSON alone does not keep: 1.0 comes back as 1.
+// +kubebuilder:pruning:PreserveUnknownFields
+type TypedValue struct {
+	// Type is the declared type. Without one, the type is that of the JSON.
+	// +optional
+	Type ValueType `json:"type,omitempty"`
+	// Value is left out when the value is absent.
+	// +optional
+	// +nullable
+	Value Value `json:"value,omitzero"`
+}
+
+// Condition is a boolean expression, with or without `${{ }}`, or a literal boolean.
+// +kubebuilder:validation:Type=""
+// +kubebuilder:pruning:PreserveUnknownFields
+type Condition string
+
+// UnmarshalJSON accepts a string or a boolean.
+func (c *Condition) UnmarshalJSON(data []byte) error {
+	var literal bool
+	if json.Unmarshal(data, &literal) == nil {
+		*c = Condition(strconv.FormatBool(literal))
+		return nil
+	}
+	if json.Unmarshal(data, (*string)(c)) != nil {
+		return errors.New("must be an expression in a string, or true or false")
+	}
+	return nil
+}
+
+// Duration is a length of time such as `500ms`, `90s` or `1h30m`, or an expression that gives one.
+type Duration string
+
+// Quantity is a Kubernetes quantity such as `250m`, `64Mi` or `2`, or an expression that gives one.
+type Quantity string
+
+// UnmarshalJSON accepts a string or a number.
+func (q *Quantity) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(q)) == nil {
+		return nil
+	}
+	if json.Unmarshal(data, (*json.Number)(q)) != nil {
+		return errors.New("must be a quantity, such as 250m or 64Mi")
+	}
+	return nil
+}

@@ -1,0 +1,492 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: stages.windlass.dev
+spec:
+  group: windlass.dev
+  names:
+    categories:
+    - windlass
+    kind: Stage
+    listKind: StageList
+    plural: stages
+    shortNames:
+    - wlstage
+    singular: stage
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.windlass\.dev/run
+      name: Run
+      type: string
+    - jsonPath: .metadata.labels.windlass\.dev/stage
+      name: Stage
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.attempt
+      name: Attempt
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Stage is one stage being executed. A run makes them, and one
+          applied alone runs alone.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: StageSpec is a stage's workload and policy, with its expressions
+              unrendered. It is immutable.
+            properties:
+              container:
+                description: 'Container runs a pod: a Kubernetes container, plus `script`.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              http:
+                description: HTTP makes a call.
+                properties:
+                  body:
+                    description: Body is the request's body, as text.
+                    type: string
+                  headers:
+                    description: Headers are sent with the request.
+                    items:
+                      description: Header is one header of a request.
+                      properties:
+                        name:
+                          description: Name is the header's name.
+                          type: string
+                        value:
+                          description: Value is the header's value.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  idempotent:
+                    description: |-
+                      Idempotent says whether the call may be sent again when its outcome is unknown. By default
+                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                    type: boolean
+                  method:
+                    description: Method is `GET` by default.
+                    type: string
+                  successCondition:
+                    description: SuccessCondition judges `response`. By default any
+                      2xx status is a success.
+                    x-kubernetes-preserve-unknown-fields: true
+                  url:
+                    description: |-
+                      URL is an `http` or `https` address. A value placed after the host is percent-escaped,
+                      unless it is wrapped in `raw()`.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              outputs:
+                description: Outputs are the values that the stage produces.
+                items:
+                  description: |-
+                    Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
+                    `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                  properties:
+                    default:
+                      description: Default is used when the source gives nothing,
+                        and when the stage did not run.
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: Name is an identifier. Expressions read the value
+                        as `stages.STAGE.outputs.NAME`.
+                      type: string
+                    optional:
+                      description: Optional lets the stage succeed without this output.
+                      type: boolean
+                    path:
+                      description: Path is the file to read once the command has ended.
+                        One trailing newline is dropped.
+                      type: string
+                    stdout:
+                      description: Stdout takes the command's standard output. One
+                        trailing newline is dropped.
+                      type: boolean
+                    type:
+                      description: |-
+                        Type is `string` by default for a file or standard output, whose text is otherwise parsed as
+                        JSON. An output with a `value` has the type of that expression by default.
+                      enum:
+                      - string
+                      - integer
+                      - number
+                      - boolean
+                      - array
+                      - object
+                      type: string
+                    value:
+                      description: |-
+                        Value is any value, with expressions in its strings. In an `http` stage they may read
+                        `request` and `response`.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              retry:
+                description: Retry tries the stage again when it does not succeed.
+                properties:
+                  backoff:
+                    description: Backoff sets the pauses between attempts.
+                    properties:
+                      factor:
+                        description: Factor multiplies each pause to give the next.
+                          It is at least 1, and 2 by default.
+                        type: number
+                      initial:
+                        description: Initial is the first pause, 1s by default.
+                        type: string
+                      max:
+                        description: Max is the longest pause, 5m by default.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  limit:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
+                      It may be left out, for no limit, only when `maxDuration` is set.
+                    x-kubernetes-int-or-string: true
+                  maxDuration:
+                    description: MaxDuration is the time, from the stage's start,
+                      after which no further attempt starts.
+                    type: string
+                  when:
+                    description: |-
+                      When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
+                      retried, except `OutcomeUnknown`.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              scope:
+                description: Scope holds the values that the expressions read.
+                properties:
+                  params:
+                    additionalProperties:
+                      description: 'TypedValue is a value with its declared type,
+                        which JSON alone does not keep: 1.0 comes back as 1.'
+                      properties:
+                        type:
+                          description: Type is the declared type. Without one, the
+                            type is that of the JSON.
+                          enum:
+                          - string
+                          - integer
+                          - number
+                          - boolean
+                          - array
+                          - object
+                          type: string
+                        value:
+                          description: Value is left out when the value is absent.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Params is read as `params`.
+                    type: object
+                  run:
+                    description: Run is read as `run`.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      createdAt:
+                        format: date-time
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      scheduledAt:
+                        format: date-time
+                        type: string
+                      serviceAccountName:
+                        type: string
+                      uid:
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  stages:
+                    additionalProperties:
+                      description: StageFacts is what expressions know of a stage
+                        that has ended.
+                      properties:
+                        exitCode:
+                          description: ExitCode is the main container's, if it ran
+                            to an end.
+                          format: int32
+                          type: integer
+                        message:
+                          description: Message says the same in a sentence.
+                          type: string
+                        outputs:
+                          additionalProperties:
+                            description: 'TypedValue is a value with its declared
+                              type, which JSON alone does not keep: 1.0 comes back
+                              as 1.'
+                            properties:
+                              type:
+                                description: Type is the declared type. Without one,
+                                  the type is that of the JSON.
+                                enum:
+                                - string
+                                - integer
+                                - number
+                                - boolean
+                                - array
+                                - object
+                                type: string
+                              value:
+                                description: Value is left out when the value is absent.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Outputs are the stage's outputs.
+                          type: object
+                        phase:
+                          description: Phase is where the work stands.
+                          type: string
+                        reason:
+                          description: Reason is one word for why it failed, or for
+                            what it waits for.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Stages is read as `stages`.
+                    type: object
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              serviceAccountName:
+                description: ServiceAccountName is the account of the stage's pods,
+                  `default` by default.
+                type: string
+              timeout:
+                description: |-
+                  Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
+                  default; a pod has none.
+                type: string
+              when:
+                description: When skips the stage if it is false.
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: StageStatus is the record of a stage's execution.
+            properties:
+              attempt:
+                description: Attempt is the number of the current or last attempt,
+                  from 1.
+                format: int32
+                type: integer
+              attempts:
+                description: Attempts holds the outcomes of the earlier attempts,
+                  oldest first, up to the latest 20.
+                items:
+                  description: Outcome is how an attempt or a stage ended.
+                  properties:
+                    exitCode:
+                      description: ExitCode is the main container's, if it ran to
+                        an end.
+                      format: int32
+                      type: integer
+                    message:
+                      description: Message says the same in a sentence.
+                      type: string
+                    phase:
+                      description: Phase is where the work stands.
+                      type: string
+                    reason:
+                      description: Reason is one word for why it failed, or for what
+                        it waits for.
+                      type: string
+                  type: object
+                type: array
+              conditions:
+                description: Conditions holds `Completed` and `Succeeded`.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              exitCode:
+                description: ExitCode is the main container's, if it ran to an end.
+                format: int32
+                type: integer
+              finishedAt:
+                description: FinishedAt is when its last attempt ended.
+                format: date-time
+                type: string
+              launch:
+                description: Launch is the current or last pod or call.
+                properties:
+                  deadline:
+                    description: Deadline is when the attempt times out.
+                    format: date-time
+                    type: string
+                  name:
+                    description: Name is the name of the pod or the TaskSet, once
+                      that is known to have been created.
+                    type: string
+                  notBefore:
+                    description: NotBefore is the end of the pause before this launch.
+                    format: date-time
+                    type: string
+                  number:
+                    description: |-
+                      Number counts the earlier launches, and never resets. It runs ahead of the attempts when a
+                      pod that never started is replaced.
+                    format: int32
+                    type: integer
+                  started:
+                    description: Started is true once the container or the call has
+                      been seen to run.
+                    type: boolean
+                  stop:
+                    description: Stop is set once the launch is being stopped.
+                    properties:
+                      at:
+                        description: At is when that was decided.
+                        format: date-time
+                        type: string
+                      message:
+                        description: Message says the same in a sentence.
+                        type: string
+                      phase:
+                        description: Phase is where the work stands.
+                        type: string
+                      reason:
+                        description: Reason is one word for why it failed, or for
+                          what it waits for.
+                        type: string
+                    required:
+                    - at
+                    type: object
+                  stuckSince:
+                    description: StuckSince is when the launch met an obstacle that
+                      it will wait ten minutes for.
+                    format: date-time
+                    type: string
+                type: object
+              message:
+                description: Message says the same in a sentence.
+                type: string
+              outputs:
+                description: Outputs holds the outputs, once the last attempt has
+                  ended.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              phase:
+                description: Phase is where the work stands.
+                type: string
+              reason:
+                description: Reason is one word for why it failed, or for what it
+                  waits for.
+                type: string
+              startedAt:
+                description: StartedAt is when the execution began.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

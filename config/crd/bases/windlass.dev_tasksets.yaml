@@ -1,0 +1,426 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: tasksets.windlass.dev
+spec:
+  group: windlass.dev
+  names:
+    categories:
+    - windlass
+    kind: TaskSet
+    listKind: TaskSetList
+    plural: tasksets
+    shortNames:
+    - wlts
+    singular: taskset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.windlass\.dev/run
+      name: Run
+      type: string
+    - jsonPath: .metadata.labels.windlass\.dev/stage
+      name: Stage
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Completed")].status
+      name: Completed
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="AgentReady")].reason
+      name: Agent
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: TaskSet is a bounded batch of calls for the namespace's agent,
+          with their results.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: TaskSetSpec is a batch of calls. Only a task's `cancel` can
+              be changed.
+            properties:
+              tasks:
+                description: Tasks holds from 1 to 100 calls.
+                items:
+                  description: Task is one call for the agent.
+                  properties:
+                    attempt:
+                      description: Attempt is the number of the current or last attempt,
+                        from 1.
+                      format: int32
+                      type: integer
+                    attempts:
+                      description: Attempts holds the outcomes of the earlier attempts,
+                        oldest first, up to the latest 20.
+                      items:
+                        description: Outcome is how an attempt or a stage ended.
+                        properties:
+                          exitCode:
+                            description: ExitCode is the main container's, if it ran
+                              to an end.
+                            format: int32
+                            type: integer
+                          message:
+                            description: Message says the same in a sentence.
+                            type: string
+                          phase:
+                            description: Phase is where the work stands.
+                            type: string
+                          reason:
+                            description: Reason is one word for why it failed, or
+                              for what it waits for.
+                            type: string
+                        type: object
+                      type: array
+                    cancel:
+                      description: Cancel aborts the call, or keeps it from being
+                        made. It cannot be taken back.
+                      type: boolean
+                    http:
+                      description: |-
+                        HTTP is the call. Its method, URL, headers and body are sent as they are: `${{` means
+                        nothing in them.
+                      properties:
+                        body:
+                          description: Body is the request's body, as text.
+                          type: string
+                        headers:
+                          description: Headers are sent with the request.
+                          items:
+                            description: Header is one header of a request.
+                            properties:
+                              name:
+                                description: Name is the header's name.
+                                type: string
+                              value:
+                                description: Value is the header's value.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        idempotent:
+                          description: |-
+                            Idempotent says whether the call may be sent again when its outcome is unknown. By default
+                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                          type: boolean
+                        method:
+                          description: Method is `GET` by default.
+                          type: string
+                        successCondition:
+                          description: SuccessCondition judges `response`. By default
+                            any 2xx status is a success.
+                          x-kubernetes-preserve-unknown-fields: true
+                        url:
+                          description: |-
+                            URL is an `http` or `https` address. A value placed after the host is percent-escaped,
+                            unless it is wrapped in `raw()`.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: Name is a DNS label, unique in the batch.
+                      type: string
+                    outputs:
+                      description: Outputs are computed from the response.
+                      items:
+                        description: |-
+                          Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
+                          `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                        properties:
+                          default:
+                            description: Default is used when the source gives nothing,
+                              and when the stage did not run.
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            description: Name is an identifier. Expressions read the
+                              value as `stages.STAGE.outputs.NAME`.
+                            type: string
+                          optional:
+                            description: Optional lets the stage succeed without this
+                              output.
+                            type: boolean
+                          path:
+                            description: Path is the file to read once the command
+                              has ended. One trailing newline is dropped.
+                            type: string
+                          stdout:
+                            description: Stdout takes the command's standard output.
+                              One trailing newline is dropped.
+                            type: boolean
+                          type:
+                            description: |-
+                              Type is `string` by default for a file or standard output, whose text is otherwise parsed as
+                              JSON. An output with a `value` has the type of that expression by default.
+                            enum:
+                            - string
+                            - integer
+                            - number
+                            - boolean
+                            - array
+                            - object
+                            type: string
+                          value:
+                            description: |-
+                              Value is any value, with expressions in its strings. In an `http` stage they may read
+                              `request` and `response`.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    scope:
+                      description: Scope holds the values that `successCondition`
+                        and the outputs read.
+                      properties:
+                        params:
+                          additionalProperties:
+                            description: 'TypedValue is a value with its declared
+                              type, which JSON alone does not keep: 1.0 comes back
+                              as 1.'
+                            properties:
+                              type:
+                                description: Type is the declared type. Without one,
+                                  the type is that of the JSON.
+                                enum:
+                                - string
+                                - integer
+                                - number
+                                - boolean
+                                - array
+                                - object
+                                type: string
+                              value:
+                                description: Value is left out when the value is absent.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Params is read as `params`.
+                          type: object
+                        run:
+                          description: Run is read as `run`.
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            createdAt:
+                              format: date-time
+                              type: string
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            scheduledAt:
+                              format: date-time
+                              type: string
+                            serviceAccountName:
+                              type: string
+                            uid:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        stages:
+                          additionalProperties:
+                            description: StageFacts is what expressions know of a
+                              stage that has ended.
+                            properties:
+                              exitCode:
+                                description: ExitCode is the main container's, if
+                                  it ran to an end.
+                                format: int32
+                                type: integer
+                              message:
+                                description: Message says the same in a sentence.
+                                type: string
+                              outputs:
+                                additionalProperties:
+                                  description: 'TypedValue is a value with its declared
+                                    type, which JSON alone does not keep: 1.0 comes
+                                    back as 1.'
+                                  properties:
+                                    type:
+                                      description: Type is the declared type. Without
+                                        one, the type is that of the JSON.
+                                      enum:
+                                      - string
+                                      - integer
+                                      - number
+                                      - boolean
+                                      - array
+                                      - object
+                                      type: string
+                                    value:
+                                      description: Value is left out when the value
+                                        is absent.
+                                      nullable: true
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: Outputs are the stage's outputs.
+                                type: object
+                              phase:
+                                description: Phase is where the work stands.
+                                type: string
+                              reason:
+                                description: Reason is one word for why it failed,
+                                  or for what it waits for.
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Stages is read as `stages`.
+                          type: object
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      description: Timeout limits the call, from its first claim.
+                        It is 30s by default.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+            required:
+            - tasks
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: TaskSetStatus holds the results, which the agent writes,
+              and the conditions, which the manager writes.
+            properties:
+              conditions:
+                description: Conditions holds `AgentReady` and `Completed`.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              results:
+                description: Results has an entry for each task that an agent has
+                  claimed.
+                items:
+                  description: TaskResult is first the claim on a task, in phase `Running`,
+                    and then its result.
+                  properties:
+                    agent:
+                      description: Agent identifies the process that claimed the task.
+                      type: string
+                    message:
+                      description: Message says the same in a sentence.
+                      type: string
+                    name:
+                      description: Name is the task's.
+                      type: string
+                    outputs:
+                      description: Outputs holds the outputs that could be computed.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    phase:
+                      description: Phase is where the work stands.
+                      type: string
+                    reason:
+                      description: Reason is one word for why it failed, or for what
+                        it waits for.
+                      type: string
+                    startedAt:
+                      description: StartedAt is when the task was first claimed.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
