@@ -1,0 +1,72 @@
+package admit
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// unchanged reports each field in which two defaulted specs differ. How a value is written (the
+// order of keys, 1.0 or 1, an empty list or none) is no difference.
+func unchanged[Spec any](before, after *Spec, path *field.Path, fix string) field.ErrorList {
+	canonical := func(spec *Spec) (node any) {
+		data, _ := json.Marshal(spec) // a decoded spec always encodes
+		_ = utiljson.Unmarshal(data, &node)
+		return node
+	}
+	var errs field.ErrorList
+	for _, changed := range differences(canonical(before), canonical(after), path) {
+		errs = append(errs, field.Forbidden(changed, "the field is immutable: "+fix))
+	}
+	return errs
+}
+
+func differences(before, after any, path *field.Path) (changed []*field.Path) {
+	switch old := before.(type) {
+	case tree:
+		if current, ok := after.(tree); ok {
+			both := maps.Clone(old)
+			maps.Copy(both, current)
+			for _, key := range slices.Sorted(maps.Keys(both)) {
+				changed = append(changed, differences(old[key], current[key], path.Child(key))...)
+			}
+			return changed
+		}
+	case []any:
+		if current, ok := after.([]any); ok && len(current) == len(old) {
+			for i := range old {
+				changed = append(changed, differences(old[i], current[i], path.Index(i))...)
+			}
+			return changed
+		}
+	case int64:
+		if after == float64(old) {
+			return nil
+		}
+	}
+	if reflect.DeepEqual(before, after) {
+		return nil
+	}
+	return []*field.Path{path}
+}
+
+func updateRun(before, after *v1alpha1.WorkflowRunSpec, path *field.Path) field.ErrorList {
+	return unchanged(before, after, path, "a run is one execution; delete it first, or give the new one another name")
+}
+
+func updateStage(before, after *v1alpha1.StageSpec, path *field.Path) field.ErrorList {
+	return unchanged(before, after, path, "a Stage is one execution; delete it first, or give the new one another name")
+}
+
+func updateTaskSet(before, after *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
+	for i := range min(len(before.Tasks), len(after.Tasks)) {
+		before.Tasks[i].Cancel = before.Tasks[i].Cancel || after.Tasks[i].Cancel
+	}
+	return unchanged(before, after, path, "a task can only be cancelled; make another TaskSet for other calls")
+}

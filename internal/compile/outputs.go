@@ -1,0 +1,58 @@
+package compile
+
+import (
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/outputs"
+)
+
+func (c *checker) outputs(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
+	seen := nameSet{}
+	for i, output := range work.Outputs {
+		at := path.Index(i)
+		c.identifier(output.Name, at.Child("name"))
+		c.unique(seen, output.Name, at.Child("name"))
+		c.outputSource(work, output, at)
+		c.text(output.Path, at.Child("path"), scope.WithHistory(), nil)
+		typ := c.valueType(declaredType(work, output), at.Child("type"))
+		if output.Value != nil {
+			c.value(*output.Value, typ, at.Child("value"), outputScope(work, scope))
+		}
+		if output.Default != nil {
+			c.value(*output.Default, typ, at.Child("default"), scope)
+		}
+	}
+}
+
+func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path *field.Path) {
+	fromPod := output.Path != "" || output.Stdout
+	builtIn := output.Name == outputs.StatusCode || output.Name == outputs.Body
+	switch {
+	case output.Path != "" && output.Stdout || fromPod && output.Value != nil:
+		c.invalidf(path, "an output has one source: keep only one of path, stdout and value")
+	case work.HTTP == nil || work.Container != nil:
+	case fromPod:
+		c.invalidf(path, `a call has no files or standard output: use value, as in "${{ response.body }}"`)
+	case output.Value == nil && !builtIn:
+		c.required(path.Child("value"), `say what to take from the response, as in "${{ response.json.id }}"`)
+	}
+}
+
+func (c *checker) workflowOutputs(declared []v1alpha1.WorkflowOutput, path *field.Path, scope *expr.Shape) {
+	seen := nameSet{}
+	for i, output := range declared {
+		at := path.Index(i)
+		c.identifier(output.Name, at.Child("name"))
+		c.unique(seen, output.Name, at.Child("name"))
+		if output.Value == nil {
+			c.required(at.Child("value"), `give a value, as in "${{ stages.build.outputs.digest }}"`)
+		} else {
+			c.value(*output.Value, "", at.Child("value"), scope)
+		}
+		if output.Default != nil {
+			c.value(*output.Default, "", at.Child("default"), scope)
+		}
+	}
+}

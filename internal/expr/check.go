@@ -1,0 +1,133 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/suggest"
+)
+
+// Check checks the expression's names and types against a scope. It returns the type of its
+// value, or "" if only the run can tell. Several mistakes come joined in one error.
+func (e *Expr) Check(scope *Shape) (v1alpha1.ValueType, error) {
+	errs := e.checkFunctions()
+	resolved := map[int64]*cel.Type{}
+	for _, reference := range e.References {
+		node, typ, err := resolve(reference, scope)
+		if err != nil {
+			errs = append(errs, err)
+		}
+		resolved[node] = typ
+	}
+	for _, test := range e.Tests {
+		errs = append(errs, checkTest(test, scope))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return "", err
+	}
+	if typ := resolved[e.root]; typ != nil {
+		return jsonType(typ), nil
+	}
+	return e.checkTypes(resolved)
+}
+
+func (e *Expr) checkFunctions() []error {
+	var errs []error
+	for _, name := range e.functions {
+		if environment().HasFunction(name) {
+			continue
+		}
+		advice := "see the list of functions in the documentation"
+		if nearest, ok := suggest.Nearest(name, slices.Collect(maps.Keys(environment().Functions()))); ok {
+			advice = fmt.Sprintf("did you mean %q?", nearest)
+		}
+		errs = append(errs, fmt.Errorf("unknown function %q in %s: %s", name, e, advice))
+	}
+	return errs
+}
+
+// descend follows path through a shape as far as the shape goes, and returns how far that was.
+func descend(path Path, shape *Shape) (*Shape, int, error) {
+	for depth, name := range path {
+		switch {
+		case name == anyIndex && shape.element != nil:
+			shape = shape.element
+		case name == anyIndex || shape.fields == nil:
+			return shape, depth, nil
+		case shape.fields[name] == nil:
+			where := ""
+			if depth > 0 {
+				where = " in " + path[:depth+1].String()
+			}
+			return nil, 0, fmt.Errorf("unknown %s %q%s: %s", shape.noun, name, where,
+				suggest.Advice(name, slices.Collect(maps.Keys(shape.fields))))
+		default:
+			shape = shape.fields[name]
+		}
+	}
+	return shape, len(path), nil
+}
+
+// resolve returns the outermost node of a reference whose type the scope knows, with that type.
+func resolve(reference Reference, scope *Shape) (int64, *cel.Type, error) {
+	shape, depth, err := descend(reference.Path, scope)
+	if err != nil {
+		return 0, nil, err
+	}
+	if shape.namedOnly {
+		return 0, nil, fmt.Errorf("%s must be followed by a name, as in %[1]s.build, so that what it needs is known", reference.Path[:depth])
+	}
+	switch last := reference.steps[depth-1]; {
+	case last.test:
+		return last.node, cel.BoolType, nil
+	case last.optional:
+		return last.node, cel.OptionalType(shape.typ), nil
+	default:
+		return last.node, shape.typ, nil
+	}
+}
+
+// checkTest refuses a comparison with a value that can never occur, such as a misspelt phase.
+func checkTest(test Test, scope *Shape) error {
+	shape, depth, _ := descend(test.Path, scope)
+	if depth < len(test.Path) || shape.values == nil {
+		return nil
+	}
+	for _, literal := range test.Literals {
+		if text, ok := literal.(types.String); ok && !slices.Contains(shape.values, string(text)) {
+			return fmt.Errorf("%s is never %q: %s", test.Path, text, suggest.Advice(string(text), shape.values))
+		}
+	}
+	return nil
+}
+
+func (e *Expr) checkTypes(resolved map[int64]*cel.Type) (v1alpha1.ValueType, error) {
+	tree, err := e.parse()
+	if err != nil {
+		return "", err
+	}
+	factory := ast.NewExprFactory()
+	ast.PreOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+		if typ := resolved[node.ID()]; typ != nil {
+			node.SetKindCase(factory.NewIdent(node.ID(), placeholder(typ)))
+		}
+	}))
+	checked, issues := environment().Check(tree)
+	if issues.Err() == nil {
+		return jsonType(checked.OutputType()), nil
+	}
+	message := issues.Errors()[0].Message
+	if operands, ok := strings.CutPrefix(message, "found no matching overload for "); ok {
+		message = strings.Replace(operands, " applied to ", " cannot be applied to ", 1) +
+			"; convert a value with string(), int() or double(), or declare its type"
+	}
+	return "", fmt.Errorf("type error in %s: %s", e, message)
+}

@@ -1,0 +1,146 @@
+package expr
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+var errTooLarge = errors.New("the value is over the limit of 16 MiB")
+
+// Text is a value as it goes into a string: a string as it is, an integer digit for digit, a list
+// or a map as compact JSON.
+func Text(value ref.Val) (string, error) {
+	if text, ok := asString(value); ok {
+		return text, nil
+	}
+	encoded, err := ToJSON(value)
+	return string(encoded.Raw), err
+}
+
+func asString(value ref.Val) (string, bool) {
+	switch v := value.(type) {
+	case types.String:
+		return string(v), true
+	case types.Bytes:
+		return base64.StdEncoding.EncodeToString(v), true
+	case types.Timestamp:
+		return v.UTC().Format(time.RFC3339Nano), true
+	case types.Duration:
+		return v.Duration.String(), true
+	case *types.Optional:
+		if v.HasValue() {
+			return asString(v.GetValue())
+		}
+	}
+	return "", false
+}
+
+// ToJSON encodes a value compactly, with sorted keys.
+func ToJSON(value ref.Val) (v1alpha1.Value, error) {
+	var e encoder
+	e.scalars = json.NewEncoder(&e.out)
+	e.scalars.SetEscapeHTML(false)
+	if err := e.value(value, 0); err != nil {
+		return v1alpha1.Value{}, err
+	}
+	return v1alpha1.Value{Raw: e.out.Bytes()}, nil
+}
+
+type encoder struct {
+	out     bytes.Buffer
+	scalars *json.Encoder
+}
+
+func (e *encoder) value(value ref.Val, depth int) error {
+	if depth > MaxDepth {
+		return errTooDeep
+	}
+	if text, ok := asString(value); ok {
+		if !utf8.ValidString(text) {
+			return errors.New("the value is not UTF-8 text")
+		}
+		return e.scalar(text)
+	}
+	switch v := value.(type) {
+	case types.Int, types.Uint, types.Double, types.Bool:
+		return e.scalar(v.Value())
+	case types.Null:
+		return e.scalar(nil)
+	case *types.Optional:
+		if !v.HasValue() {
+			return &AbsentError{Path: "an optional value"}
+		}
+		return e.value(v.GetValue(), depth)
+	case traits.Lister:
+		return e.list(v, depth)
+	case traits.Mapper:
+		return e.object(v, depth)
+	}
+	return fmt.Errorf("a %s cannot be written as JSON", value.Type().TypeName())
+}
+
+func (e *encoder) scalar(value any) error {
+	if err := e.scalars.Encode(value); err != nil {
+		return err
+	}
+	e.out.Truncate(e.out.Len() - len("\n"))
+	if e.out.Len() > MaxValueSize {
+		return errTooLarge
+	}
+	return nil
+}
+
+func (e *encoder) list(list traits.Lister, depth int) error {
+	if e.out.Len() > MaxValueSize {
+		return errTooLarge
+	}
+	e.out.WriteByte('[')
+	for it, first := list.Iterator(), true; it.HasNext() == types.True; first = false {
+		if !first {
+			e.out.WriteByte(',')
+		}
+		if err := e.value(it.Next(), depth+1); err != nil {
+			return err
+		}
+	}
+	return e.out.WriteByte(']')
+}
+
+func (e *encoder) object(mapper traits.Mapper, depth int) error {
+	fields := Vars{}
+	for it := mapper.Iterator(); it.HasNext() == types.True; {
+		key := it.Next()
+		name, err := Text(key)
+		if err != nil {
+			return err
+		}
+		fields[name] = mapper.Get(key)
+	}
+	e.out.WriteByte('{')
+	for i, name := range slices.Sorted(maps.Keys(fields)) {
+		if i > 0 {
+			e.out.WriteByte(',')
+		}
+		if err := e.scalar(name); err != nil {
+			return err
+		}
+		e.out.WriteByte(':')
+		if err := e.value(fields[name], depth+1); err != nil {
+			return err
+		}
+	}
+	return e.out.WriteByte('}')
+}

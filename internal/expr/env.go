@@ -1,0 +1,125 @@
+// Package expr is the expression language: CEL inside `${{ }}`. It decides where an expression
+// ends, what it reads, what type it has, and how its value becomes text without becoming code.
+//
+// Checking and evaluating are separate. Check works on a throwaway copy in which each reference
+// is replaced by a variable of its type, and Eval runs the unchecked program on plain maps, so one
+// environment and one cached program serve every workflow.
+package expr
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+	"github.com/lestrrat-go/strftime"
+)
+
+// Limits on expressions and values.
+const (
+	MaxSourceLength = 16 << 10
+	MaxValueSize    = 16 << 20
+	MaxDepth        = 100
+	MaxRange        = 1_000_000
+)
+
+// The functions that say how a value enters a script or a URL.
+const (
+	Quote     = "quote"
+	Raw       = "raw"
+	urlEscape = "urlEscape"
+)
+
+var environment = sync.OnceValue(func() *cel.Env {
+	options := []cel.EnvOption{
+		cel.OptionalTypes(),
+		ext.Strings(),
+		ext.Lists(ext.ListsMaxRangeSize(MaxRange)),
+		ext.Math(),
+		// Later versions parse YAML, whose aliases expand outside the cost budget.
+		ext.Encoders(ext.EncodersVersion(1)),
+		cel.EnableIdentifierEscapeSyntax(),
+		cel.CrossTypeNumericComparisons(true),
+		cel.DefaultUTCTimeZone(true),
+		cel.ParserRecursionLimit(MaxDepth),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+	}
+	options = append(options, functions()...)
+	options = append(options, placeholders()...)
+	env, err := cel.NewEnv(options...)
+	if err != nil {
+		panic(err) // the options are constant
+	}
+	return env
+})
+
+func functions() []cel.EnvOption {
+	integers := cel.ListType(cel.IntType)
+	return []cel.EnvOption{
+		cel.Function("range",
+			cel.Overload("range_to", []*cel.Type{cel.IntType}, integers,
+				cel.UnaryBinding(func(to ref.Val) ref.Val { return intRange(types.IntZero, to) })),
+			cel.Overload("range_from_to", []*cel.Type{cel.IntType, cel.IntType}, integers, cel.BinaryBinding(intRange))),
+		cel.Function("fromJSON",
+			cel.Overload("fromJSON", []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(fromJSON))),
+		cel.Function("strftime",
+			cel.Overload("strftime", []*cel.Type{cel.TimestampType, cel.StringType}, cel.StringType, cel.BinaryBinding(formatTime))),
+		textFunction("toJSON", func(v ref.Val) (string, error) {
+			value, err := ToJSON(v)
+			return string(value.Raw), err
+		}),
+		textFunction(Raw, Text),
+		textFunction(Quote, func(v ref.Val) (string, error) {
+			text, err := Text(v)
+			return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'", err
+		}),
+		textFunction(urlEscape, func(v ref.Val) (string, error) {
+			text, err := Text(v)
+			return percentEscape(text), err
+		}),
+	}
+}
+
+func textFunction(name string, convert func(ref.Val) (string, error)) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name+"_dyn", []*cel.Type{cel.DynType}, cel.StringType,
+		cel.UnaryBinding(func(v ref.Val) ref.Val {
+			text, err := convert(v)
+			if err != nil {
+				return types.WrapErr(err)
+			}
+			return types.String(text)
+		})))
+}
+
+// The bindings below are called only with the declared types: CEL guards each overload.
+
+func intRange(fromValue, toValue ref.Val) ref.Val {
+	from, to := int64(fromValue.(types.Int)), int64(toValue.(types.Int))
+	if to > from && uint64(to-from) > MaxRange {
+		return types.NewErr("range(%d, %d) is over the limit of 1,000,000 items", from, to)
+	}
+	var items []ref.Val
+	for i := from; i < to; i++ {
+		items = append(items, types.Int(i))
+	}
+	return newList(items)
+}
+
+func fromJSON(text ref.Val) ref.Val {
+	value, err := ParseJSON([]byte(text.(types.String)))
+	if err != nil {
+		return types.NewErr("fromJSON: %v", err)
+	}
+	return value
+}
+
+func formatTime(at, format ref.Val) ref.Val {
+	text, err := strftime.Format(string(format.(types.String)), at.(types.Timestamp).In(time.UTC), strftime.WithUnixSeconds('s'))
+	if err != nil {
+		return types.NewErr("strftime: %v", err)
+	}
+	return types.String(text)
+}

@@ -1,0 +1,157 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
+	"k8s.io/utils/lru"
+
+	"windlass.dev/windlass/internal/names"
+)
+
+// maxQuoted is how much of an expression a message repeats.
+const maxQuoted = 120
+
+// Expr is one parsed expression. It is immutable and may be shared.
+type Expr struct {
+	// Source is the expression as written, without the braces.
+	Source string
+	// Wrapper is the name of the outermost function, if the expression is a call of one.
+	Wrapper string
+	// References lists what it reads from the scope.
+	References []Reference
+	// Tests lists where it compares a reference with literals.
+	Tests []Test
+
+	root      int64
+	functions []string
+	program   func() (cel.Program, error)
+}
+
+var parsed = lru.New(4096)
+
+// Parse parses the text between `${{` and `}}`.
+func Parse(source string) (*Expr, error) {
+	source = strings.TrimSpace(source)
+	if cached, ok := parsed.Get(source); ok {
+		return cached.(*Expr), nil
+	}
+	switch {
+	case source == "":
+		return nil, errors.New("the expression is empty: write one, or remove it")
+	case len(source) > MaxSourceLength:
+		return nil, fmt.Errorf("an expression of %d bytes is over the limit of 16 KiB: pass long text as a param", len(source))
+	}
+	e := &Expr{Source: strings.Clone(source)}
+	tree, err := e.parse()
+	if err != nil {
+		return nil, err
+	}
+	root := tree.NativeRep().Expr()
+	e.root = root.ID()
+	if root.Kind() == ast.CallKind && !root.AsCall().IsMemberFunction() {
+		e.Wrapper = root.AsCall().FunctionName()
+	}
+	(&collector{into: e}).collect(root, nil, false)
+	e.program = sync.OnceValues(func() (cel.Program, error) {
+		return environment().Program(tree,
+			cel.CustomDecoratorV2(guardProducts), cel.CostTracking(meter{}), cel.CostLimit(costBudget))
+	})
+	parsed.Add(e.Source, e)
+	return e, nil
+}
+
+func (e *Expr) parse() (*cel.Ast, error) {
+	tree, issues := environment().Parse(escapeStageNames(e.Source))
+	if issues.Err() != nil {
+		return nil, fmt.Errorf("%s is not valid CEL: %s", e, names.Cut(strings.TrimPrefix(issues.Errors()[0].Message, "Syntax error: "), 2*maxQuoted))
+	}
+	return tree, nil
+}
+
+// String returns the expression as messages quote it.
+func (e *Expr) String() string { return "`" + names.Cut(e.Source, maxQuoted) + "`" }
+
+// AbsentError says that an expression read something that has no value.
+type AbsentError struct {
+	// Path is what was read, as far as it is known.
+	Path string
+}
+
+func (e *AbsentError) Error() string {
+	return e.Path + " is absent; test for it with has(), or give a fallback with .? and orValue()"
+}
+
+// Eval evaluates the expression. Reading something absent gives an *AbsentError.
+func (e *Expr) Eval(vars Vars) (ref.Val, error) {
+	program, err := e.program()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", e, err)
+	}
+	value, _, err := program.Eval(vars)
+	if err != nil {
+		return nil, e.explain(err, vars)
+	}
+	if optional, ok := value.(*types.Optional); ok {
+		if !optional.HasValue() {
+			return nil, &AbsentError{Path: e.Source}
+		}
+		return optional.GetValue(), nil
+	}
+	return value, nil
+}
+
+// EvalBool evaluates a condition.
+func (e *Expr) EvalBool(vars Vars) (bool, error) {
+	value, err := e.Eval(vars)
+	if err != nil {
+		return false, err
+	}
+	result, ok := value.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("%s gives %s, not true or false", e, Describe(value))
+	}
+	return bool(result), nil
+}
+
+func (e *Expr) explain(err error, vars Vars) error {
+	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled {
+		return fmt.Errorf("%s: %s", e, overBudget)
+	}
+	key, absent := strings.CutPrefix(err.Error(), "no such key: ")
+	if !absent {
+		key, absent = strings.CutPrefix(err.Error(), "no such attribute(s): ")
+	}
+	if !absent {
+		return fmt.Errorf("%s: %w", e, err)
+	}
+	for _, reference := range e.References {
+		if missing := firstMissing(reference.Path, vars); missing != nil && missing[len(missing)-1] == key {
+			return &AbsentError{Path: missing.String()}
+		}
+	}
+	return &AbsentError{Path: fmt.Sprintf("%q in %s", key, e)}
+}
+
+// firstMissing returns the shortest prefix of path that has no value, or nil.
+func firstMissing(path Path, vars Vars) Path {
+	value, found := vars[path[0]]
+	for i := 1; ; i++ {
+		if !found {
+			return path[:i]
+		}
+		mapper, ok := value.(traits.Mapper)
+		if !ok || i == len(path) || path[i] == anyIndex {
+			return nil
+		}
+		value, found = mapper.Find(types.String(path[i]))
+	}
+}

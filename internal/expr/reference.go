@@ -1,0 +1,183 @@
+package expr
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+)
+
+// anyIndex stands in a Path for an index that is not a literal string.
+const anyIndex = "[]"
+
+// Path names something in the scope, as in stages, build, outputs, digest.
+type Path []string
+
+func (p Path) String() string {
+	return strings.ReplaceAll(strings.Join(p, "."), "."+anyIndex, anyIndex)
+}
+
+// Covers reports whether reading p may read other, or anything in it.
+func (p Path) Covers(other ...string) bool {
+	for i := range min(len(p), len(other)) {
+		if p[i] != other[i] && p[i] != anyIndex {
+			return false
+		}
+	}
+	return true
+}
+
+// Reference is one place where an expression reads the scope.
+type Reference struct {
+	Path Path
+	// steps has the syntax of each element of Path.
+	steps []step
+}
+
+type step struct {
+	node     int64 // 0 for the part of a path that a loop variable stands for
+	optional bool  // reached through .? or [?]
+	test     bool  // the argument of has()
+}
+
+func (r *Reference) extend(name string, next step) *Reference {
+	next.optional = next.optional || r.steps[len(r.steps)-1].optional
+	return &Reference{Path: append(slices.Clip(r.Path), name), steps: append(slices.Clip(r.steps), next)}
+}
+
+// Test is a comparison of a reference with literals: `==`, `!=` or `in`.
+type Test struct {
+	Path     Path
+	Literals []ref.Val
+	// Negated is true if the test holds for anything but the literals.
+	Negated bool
+}
+
+// locals maps each loop variable to the elements it ranges over, or to nil if those are computed.
+type locals map[string]*Reference
+
+// collector gathers an expression's references, tests and function names.
+type collector struct{ into *Expr }
+
+// collect walks node, and records it if it is a reference.
+func (c *collector) collect(node ast.Expr, bound locals, negated bool) *Reference {
+	reference := c.walk(node, bound, negated)
+	if reference != nil {
+		c.into.References = append(c.into.References, *reference)
+	}
+	return reference
+}
+
+// walk returns the reference that node is, for its parent to extend or record.
+func (c *collector) walk(node ast.Expr, bound locals, negated bool) *Reference {
+	switch node.Kind() { //nolint:exhaustive // the other kinds read nothing
+	case ast.IdentKind:
+		return identifier(node, bound)
+	case ast.SelectKind:
+		selection := node.AsSelect()
+		if operand := c.walk(selection.Operand(), bound, negated); operand != nil {
+			return operand.extend(selection.FieldName(), step{node: node.ID(), test: selection.IsTestOnly()})
+		}
+	case ast.CallKind:
+		return c.call(node, bound, negated)
+	case ast.ListKind:
+		for _, element := range node.AsList().Elements() {
+			c.collect(element, bound, negated)
+		}
+	case ast.MapKind:
+		for _, entry := range node.AsMap().Entries() {
+			c.collect(entry.AsMapEntry().Key(), bound, negated)
+			c.collect(entry.AsMapEntry().Value(), bound, negated)
+		}
+	case ast.ComprehensionKind:
+		c.comprehension(node.AsComprehension(), bound, negated)
+	}
+	return nil
+}
+
+func identifier(node ast.Expr, bound locals) *Reference {
+	name := node.AsIdent()
+	if elements, local := bound[name]; local {
+		if elements == nil {
+			return nil
+		}
+		steps := make([]step, len(elements.Path))
+		return (&Reference{Path: elements.Path, steps: steps}).extend(anyIndex, step{node: node.ID()})
+	}
+	if _, isType := environment().CELTypeProvider().FindIdent(name); isType {
+		return nil
+	}
+	return &Reference{Path: Path{name}, steps: []step{{node: node.ID()}}}
+}
+
+func (c *collector) call(node ast.Expr, bound locals, negated bool) *Reference {
+	call := node.AsCall()
+	name, args := call.FunctionName(), call.Args()
+	switch name {
+	case operators.Index, operators.OptIndex, operators.OptSelect:
+		c.collect(args[1], bound, negated)
+		operand := c.walk(args[0], bound, negated)
+		if operand == nil {
+			return nil
+		}
+		key := anyIndex
+		if literal, ok := args[1].AsLiteral().(types.String); ok {
+			key = string(literal)
+		}
+		return operand.extend(key, step{node: node.ID(), optional: name != operators.Index})
+	case operators.Equals, operators.NotEquals, operators.In:
+		negated = negated != (name == operators.NotEquals)
+		c.test(c.collect(args[0], bound, negated), args[1], negated)
+		if right := c.collect(args[1], bound, negated); name != operators.In {
+			c.test(right, args[0], negated)
+		}
+		return nil
+	case operators.LogicalNot:
+		negated = !negated
+	}
+	if call.IsMemberFunction() {
+		if qualified := call.Target().AsIdent() + "." + name; environment().HasFunction(qualified) {
+			name = qualified
+		} else {
+			c.collect(call.Target(), bound, negated)
+		}
+	}
+	c.into.functions = append(c.into.functions, name)
+	for _, arg := range args {
+		c.collect(arg, bound, negated)
+	}
+	return nil
+}
+
+func (c *collector) test(reference *Reference, other ast.Expr, negated bool) {
+	if reference == nil {
+		return
+	}
+	candidates := []ast.Expr{other}
+	if other.Kind() == ast.ListKind {
+		candidates = other.AsList().Elements()
+	}
+	test := Test{Path: reference.Path, Negated: negated}
+	for _, candidate := range candidates {
+		if candidate.Kind() != ast.LiteralKind {
+			return
+		}
+		test.Literals = append(test.Literals, candidate.AsLiteral())
+	}
+	c.into.Tests = append(c.into.Tests, test)
+}
+
+func (c *collector) comprehension(loop ast.ComprehensionExpr, bound locals, negated bool) {
+	inner := locals{}
+	maps.Copy(inner, bound)
+	inner[loop.IterVar()] = c.collect(loop.IterRange(), bound, negated)
+	inner[loop.AccuVar()] = nil
+	c.collect(loop.AccuInit(), bound, negated)
+	for _, node := range []ast.Expr{loop.LoopCondition(), loop.LoopStep(), loop.Result()} {
+		c.collect(node, inner, negated)
+	}
+}

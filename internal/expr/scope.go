@@ -1,0 +1,222 @@
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// Each name in the scope is defined twice in this file: its shape, for admission, and right below
+// it its value, for the run.
+
+// Vars holds the values of a scope.
+type Vars map[string]ref.Val
+
+// ResolveName makes Vars a CEL activation.
+func (v Vars) ResolveName(name string) (any, bool) {
+	value, found := v[name]
+	return value, found
+}
+
+// Parent makes Vars a CEL activation.
+func (Vars) Parent() interpreter.Activation { return nil }
+
+var (
+	stringShape    = ShapeOf(v1alpha1.TypeString)
+	integerShape   = ShapeOf(v1alpha1.TypeInteger)
+	timeShape      = &Shape{typ: cel.TimestampType}
+	stringMapShape = &Shape{typ: stringMapType}
+)
+
+// ScopeShape is the scope of a workflow with these params and stages.
+func ScopeShape(params, stages map[string]*Shape) *Shape {
+	byName := Record("stage", stages)
+	byName.namedOnly = true
+	return Record("name", map[string]*Shape{"params": Record("param", params), "stages": byName, "run": runShape})
+}
+
+// NewVars reads the values of a scope.
+func NewVars(scope *v1alpha1.Scope) (Vars, error) {
+	params, err := typedValues(scope.Params)
+	if err != nil {
+		return nil, fmt.Errorf("params.%w", err)
+	}
+	stages := Vars{}
+	for name, facts := range scope.Stages {
+		fields := outcomeVars(facts.Outcome)
+		if fields["outputs"], err = typedValues(facts.Outputs); err != nil {
+			return nil, fmt.Errorf("stages.%s.outputs.%w", name, err)
+		}
+		stages[name] = newObject(fields)
+	}
+	vars := Vars{"params": params, "stages": newObject(stages)}
+	if scope.Run != nil {
+		vars["run"] = runValue(scope.Run)
+	}
+	return vars, nil
+}
+
+func typedValues(values map[string]v1alpha1.TypedValue) (ref.Val, error) {
+	fields := Vars{}
+	for name, typed := range values {
+		if typed.Value.Raw == nil {
+			continue
+		}
+		value, err := FromValue(typed.Value)
+		if err == nil {
+			value, err = Convert(value, typed.Type)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		fields[name] = value
+	}
+	return newObject(fields), nil
+}
+
+var runShape = Record("field", map[string]*Shape{
+	"name": stringShape, "namespace": stringShape, "uid": stringShape, "serviceAccountName": stringShape,
+	"labels": stringMapShape, "annotations": stringMapShape, "createdAt": timeShape, "scheduledAt": timeShape,
+})
+
+func runValue(run *v1alpha1.RunFacts) ref.Val {
+	return newObject(Vars{
+		"name":               types.String(run.Name),
+		"namespace":          types.String(run.Namespace),
+		"uid":                types.String(run.UID),
+		"serviceAccountName": types.String(run.ServiceAccountName),
+		"labels":             stringMap(run.Labels),
+		"annotations":        stringMap(run.Annotations),
+		"createdAt":          types.Timestamp{Time: run.CreatedAt.UTC()},
+		"scheduledAt":        types.Timestamp{Time: run.ScheduledAt.UTC()},
+	})
+}
+
+func stringMap(entries map[string]string) ref.Val {
+	fields := Vars{}
+	for key, value := range entries {
+		fields[key] = types.String(value)
+	}
+	return newObject(fields)
+}
+
+var outcomeShape = Record("field", map[string]*Shape{
+	"phase": {typ: cel.StringType, values: []string{
+		string(v1alpha1.PhaseSucceeded), string(v1alpha1.PhaseFailed), string(v1alpha1.PhaseError),
+		string(v1alpha1.PhaseCancelled), string(v1alpha1.PhaseSkipped), string(v1alpha1.PhaseOmitted),
+	}},
+	"reason": stringShape, "message": stringShape, "exitCode": integerShape,
+})
+
+// StageShape is the shape of `stages.NAME` for a stage with these outputs.
+func StageShape(outputs map[string]*Shape) *Shape {
+	return outcomeShape.With(map[string]*Shape{"outputs": Record("output", outputs)})
+}
+
+func outcomeVars(outcome v1alpha1.Outcome) Vars {
+	fields := Vars{
+		"phase":   types.String(outcome.Phase),
+		"reason":  types.String(outcome.Reason),
+		"message": types.String(outcome.Message),
+	}
+	if outcome.ExitCode != nil {
+		fields["exitCode"] = types.Int(*outcome.ExitCode)
+	}
+	return fields
+}
+
+// WithHistory adds `attempt`, `attempts` and `last` to a scope.
+func (s *Shape) WithHistory() *Shape {
+	return s.With(map[string]*Shape{
+		"attempt": integerShape, "attempts": {typ: listType, element: outcomeShape}, "last": outcomeShape,
+	})
+}
+
+// WithHistory adds `attempt`, `attempts` and `last`. On the first attempt, the fields of `last`
+// are absent.
+func (v Vars) WithHistory(history v1alpha1.History) Vars {
+	attempts := make([]ref.Val, len(history.Attempts))
+	var last ref.Val = newObject(nil)
+	for i, outcome := range history.Attempts {
+		last = newObject(outcomeVars(outcome))
+		attempts[i] = last
+	}
+	vars := maps.Clone(v)
+	vars["attempt"], vars["attempts"], vars["last"] = types.Int(max(history.Attempt, 1)), newList(attempts), last
+	return vars
+}
+
+// WithExchange adds `request` and `response` to a scope.
+func (s *Shape) WithExchange() *Shape {
+	return s.With(map[string]*Shape{
+		"request": Record("field", map[string]*Shape{
+			"method": stringShape, "url": stringShape, "headers": stringMapShape, "body": stringShape,
+		}),
+		"response": Record("field", map[string]*Shape{
+			"statusCode": integerShape, "headers": stringMapShape, "body": stringShape, "json": ShapeOf(""),
+		}),
+	})
+}
+
+// Exchange is an HTTP request with its response.
+type Exchange struct {
+	Request      *http.Request
+	RequestBody  string
+	Response     *http.Response
+	ResponseBody []byte
+	// ParseJSON asks for `response.json`, which is absent if the body is not JSON.
+	ParseJSON bool
+}
+
+// WithExchange adds `request` and `response`.
+func (v Vars) WithExchange(exchange Exchange) Vars {
+	response := Vars{
+		"statusCode": types.Int(exchange.Response.StatusCode),
+		"headers":    newHeaders(exchange.Response.Header),
+		"body":       types.String(exchange.ResponseBody),
+	}
+	if exchange.ParseJSON {
+		if value, err := ParseJSON(exchange.ResponseBody); err == nil {
+			response["json"] = value
+		}
+	}
+	vars := maps.Clone(v)
+	vars["response"] = newObject(response)
+	vars["request"] = newObject(Vars{
+		"method":  types.String(exchange.Request.Method),
+		"url":     types.String(exchange.Request.URL.String()),
+		"headers": newHeaders(exchange.Request.Header),
+		"body":    types.String(exchange.RequestBody),
+	})
+	return vars
+}
+
+// headers is a map with lower-case keys that finds a name in any case.
+type headers struct{ object }
+
+func newHeaders(header http.Header) headers {
+	fields := Vars{}
+	for name, values := range header {
+		fields[strings.ToLower(name)] = types.String(strings.Join(values, ", "))
+	}
+	return headers{newObject(fields)}
+}
+
+func (h headers) Find(key ref.Val) (ref.Val, bool) { return h.object.Find(lower(key)) }
+func (h headers) Get(key ref.Val) ref.Val          { return h.object.Get(lower(key)) }
+func (h headers) Contains(key ref.Val) ref.Val     { return h.object.Contains(lower(key)) }
+
+func lower(key ref.Val) ref.Val {
+	if text, ok := key.(types.String); ok {
+		return types.String(strings.ToLower(string(text)))
+	}
+	return key
+}

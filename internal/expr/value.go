@@ -1,0 +1,196 @@
+package expr
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/names"
+)
+
+var errTooDeep = errors.New("the value is over the limit of 100 levels of nesting")
+
+// ParseJSON reads one JSON value. A whole number is an int, exact to 64 bits.
+func ParseJSON(data []byte) (ref.Val, error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var tree any
+	if err := decoder.Decode(&tree); err != nil {
+		return nil, fmt.Errorf("not valid JSON: %w", err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("not valid JSON: text follows the value")
+	}
+	return fromTree(tree, 0)
+}
+
+func fromTree(tree any, depth int) (value ref.Val, err error) {
+	if depth > MaxDepth {
+		return nil, errTooDeep
+	}
+	switch node := tree.(type) {
+	case json.Number:
+		return number(node)
+	case []any:
+		items := make([]ref.Val, len(node))
+		for i, item := range node {
+			if items[i], err = fromTree(item, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return newList(items), nil
+	case map[string]any:
+		fields := make(Vars, len(node))
+		for key, field := range node {
+			if fields[key], err = fromTree(field, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return newObject(fields), nil
+	}
+	return types.DefaultTypeAdapter.NativeToValue(tree), nil
+}
+
+func number(text json.Number) (ref.Val, error) {
+	if whole, err := text.Int64(); err == nil {
+		return types.Int(whole), nil
+	}
+	value, err := text.Float64()
+	if err != nil {
+		return nil, fmt.Errorf("the number %s is out of range", names.Cut(text.String(), maxQuoted))
+	}
+	if whole, exact := wholeNumber(value); exact {
+		return types.Int(whole), nil
+	}
+	return types.Double(value), nil
+}
+
+// maxExactFloat is where float64 stops telling neighbouring integers apart.
+const maxExactFloat = 1 << 53
+
+func wholeNumber(value float64) (int64, bool) {
+	return int64(value), -maxExactFloat <= value && value <= maxExactFloat && value == float64(int64(value))
+}
+
+func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, items) }
+
+// object is a map that iterates in key order, so that an expression always gives the same value.
+type object struct {
+	traits.Mapper
+	fields Vars
+}
+
+func newObject(fields Vars) object {
+	entries := make(map[ref.Val]ref.Val, len(fields))
+	for key, value := range fields {
+		entries[types.String(key)] = value
+	}
+	return object{Mapper: types.NewRefValMap(types.DefaultTypeAdapter, entries), fields: fields}
+}
+
+func (o object) Iterator() traits.Iterator {
+	return types.NewStringList(types.DefaultTypeAdapter, slices.Sorted(maps.Keys(o.fields))).Iterator()
+}
+
+// Convert gives a value its declared type. Only whole and fractional numbers convert into each other.
+func Convert(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
+	switch v := value.(type) {
+	case types.Int:
+		if declared == v1alpha1.TypeNumber {
+			return types.Double(v), nil
+		}
+	case types.Double:
+		if whole, exact := wholeNumber(float64(v)); exact && declared == v1alpha1.TypeInteger {
+			return types.Int(whole), nil
+		}
+	}
+	if declared == "" || declared == TypeOf(value) {
+		return value, nil
+	}
+	return nil, fmt.Errorf("must be %s, not %s", Article(declared), Describe(value))
+}
+
+// FromText reads a value of a declared type from text: a string as it is, any other type as JSON.
+func FromText(text string, declared v1alpha1.ValueType) (ref.Val, error) {
+	if declared == "" || declared == v1alpha1.TypeString {
+		return types.String(text), nil
+	}
+	value, err := ParseJSON([]byte(text))
+	if errors.Is(err, errTooDeep) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("must be %s, not %q", Article(declared), names.Cut(text, maxQuoted))
+	}
+	return Convert(value, declared)
+}
+
+// Fit gives a value that a person wrote its declared type. A string that parses exactly is accepted
+// for any type, but nothing else is for a string: YAML has already made 1.10 into 1.1.
+func Fit(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
+	text, isText := value.(types.String)
+	structured := declared == v1alpha1.TypeArray || declared == v1alpha1.TypeObject
+	switch {
+	case isText && (structured || strings.TrimSpace(string(text)) == string(text)):
+		return FromText(string(text), declared)
+	case !isText && declared == v1alpha1.TypeString && TypeOf(value) != declared:
+		return nil, fmt.Errorf("must be a string, not %s: quote it", Describe(value))
+	}
+	return Convert(value, declared)
+}
+
+// FromArgument reads a stored value, and fits it to a declared type.
+func FromArgument(given v1alpha1.Value, declared v1alpha1.ValueType) (ref.Val, error) {
+	value, err := FromValue(given)
+	if err != nil {
+		return nil, err
+	}
+	return Fit(value, declared)
+}
+
+// FromValue reads a stored value.
+func FromValue(value v1alpha1.Value) (ref.Val, error) {
+	if len(value.Raw) == 0 {
+		return types.NullValue, nil
+	}
+	return ParseJSON(value.Raw)
+}
+
+// TypeOf returns a value's type, or "" for null.
+func TypeOf(value ref.Val) v1alpha1.ValueType {
+	if typ, ok := value.Type().(*types.Type); ok && typ.Kind() != types.OpaqueKind {
+		return jsonType(typ)
+	}
+	return ""
+}
+
+// Article returns a type's name with its article.
+func Article(typ v1alpha1.ValueType) string {
+	if strings.ContainsAny(string(typ[:1]), "aio") {
+		return "an " + string(typ)
+	}
+	return "a " + string(typ)
+}
+
+// Describe names a value in a message.
+func Describe(value ref.Val) string {
+	typ := TypeOf(value)
+	encoded, err := ToJSON(value)
+	switch {
+	case err != nil:
+		return "a " + value.Type().TypeName()
+	case typ == "":
+		return string(encoded.Raw)
+	}
+	return fmt.Sprintf("the %s %s", typ, names.Cut(string(encoded.Raw), maxQuoted))
+}

@@ -1,0 +1,74 @@
+// Package names decides what the objects that Windlass makes are called, and keeps text within bounds.
+package names
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	maxLength  = validation.DNS1123LabelMaxLength
+	hashLength = 10
+
+	// MaxMessage is the longest message that a status holds, in bytes. An Event's note allows 1,024.
+	MaxMessage = 900
+)
+
+// Hash returns a short digest of its parts that is valid in any name.
+func Hash(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:hashLength])
+}
+
+// Label returns an object's name as a label value.
+func Label(name string) string {
+	if len(name) <= maxLength {
+		return name
+	}
+	return join(name, Hash(name))
+}
+
+// Stage names the Stage that a run makes for one of its stages.
+func Stage(run string, runUID types.UID, stage string) string {
+	const runLength = 30 // leaves room to recognise the stage
+	return join(trim(run, runLength)+"-"+stage, Hash(string(runUID), stage))
+}
+
+// Launch names a Stage's pod or TaskSet. The same launch always gets the same name, so it cannot
+// exist twice.
+func Launch(stage string, stageUID types.UID, number int32) string {
+	return join(stage, Hash(string(stageUID))[:hashLength/2]+"-"+strconv.Itoa(int(number)))
+}
+
+// LaunchNumber returns the number that Launch put in a name. Unlike a label, it cannot be edited.
+func LaunchNumber(name string) int32 {
+	number, _ := strconv.ParseInt(name[strings.LastIndex(name, "-")+1:], 10, 32)
+	return int32(number)
+}
+
+// Revision names the ControllerRevision that holds a run's frozen definition.
+func Revision(run string, runUID types.UID, definitionHash string) string {
+	return join(run, Hash(string(runUID), definitionHash))
+}
+
+func join(prefix, suffix string) string {
+	return trim(prefix, maxLength-len(suffix)-1) + "-" + suffix
+}
+
+func trim(name string, length int) string {
+	return strings.TrimRight(strings.ReplaceAll(name[:min(len(name), length)], ".", "-"), "-")
+}
+
+// Cut shortens text to at most limit bytes of valid UTF-8, and marks the cut.
+func Cut(text string, limit int) string {
+	const mark = "..."
+	if len(text) <= limit {
+		return strings.ToValidUTF8(text, "?")
+	}
+	return strings.ToValidUTF8(text[:limit-len(mark)], "") + mark
+}

@@ -1,0 +1,153 @@
+// Package outputs decides what a stage's declared outputs are worth, given what its workload produced.
+package outputs
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"cel.dev/cel-go/common/types/ref"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+)
+
+// Limits on outputs, as JSON. They are stored in objects, which must stay small.
+const (
+	MaxSize      = 64 << 10
+	MaxTotalSize = 128 << 10
+)
+
+// The built-in outputs of an http stage.
+const (
+	StatusCode = "statusCode"
+	Body       = "body"
+)
+
+// Produced is what a workload left behind.
+type Produced struct {
+	// Texts holds the text of each output that was read from a file, a stream or a response.
+	Texts map[string]string
+	// Evaluate is true if the outputs with a `value` are to be computed.
+	Evaluate bool
+	// Missing says where an output that has no text was looked for.
+	Missing func(v1alpha1.Output) string
+}
+
+// Collect returns every output that has a value. It also returns the first reason, if any, why
+// work that went well must still not count as a success.
+func Collect(declared []v1alpha1.Output, vars expr.Vars, produced Produced) (v1alpha1.Values, *v1alpha1.State) {
+	var (
+		set   Set
+		first *v1alpha1.State
+	)
+	for _, output := range declared {
+		value, problem := read(output, vars, produced)
+		if problem != nil && problem.Reason == v1alpha1.ReasonOutputMissing && (output.Optional || output.Default != nil) {
+			problem = nil
+		}
+		if value != nil {
+			problem = set.Add(output.Name, value)
+		}
+		if first == nil {
+			first = problem
+		}
+	}
+	values, problem := WithDefaults(set.Values, declared, vars)
+	if first == nil {
+		first = problem
+	}
+	return values, first
+}
+
+func read(output v1alpha1.Output, vars expr.Vars, produced Produced) (ref.Val, *v1alpha1.State) {
+	if output.Value != nil {
+		if !produced.Evaluate {
+			return nil, nil
+		}
+		return evaluate(output, vars)
+	}
+	text, found := produced.Texts[output.Name]
+	if !found {
+		return nil, failed(v1alpha1.ReasonOutputMissing, output.Name, produced.Missing(output))
+	}
+	value, err := expr.FromText(text, output.Type)
+	if err != nil {
+		return nil, failed(v1alpha1.ReasonOutputInvalid, output.Name, err.Error())
+	}
+	return value, nil
+}
+
+func evaluate(output v1alpha1.Output, vars expr.Vars) (ref.Val, *v1alpha1.State) {
+	value, err := vars.RenderValue(*output.Value)
+	if absent, ok := errors.AsType[*expr.AbsentError](err); ok {
+		// What a response lacks is the work's failure. What another stage lacks is the workflow's mistake.
+		if output.Optional || output.Default != nil || !strings.HasPrefix(absent.Path, "stages.") {
+			return nil, failed(v1alpha1.ReasonOutputMissing, output.Name, absent.Path+" is absent; give the output a default, or make it optional")
+		}
+	}
+	if err != nil {
+		return nil, Unevaluable(output.Name, err)
+	}
+	if value, err = expr.Fit(value, output.Type); err != nil {
+		return nil, failed(v1alpha1.ReasonOutputInvalid, output.Name, err.Error())
+	}
+	return value, nil
+}
+
+// WithDefaults returns values together with the default of each declared output that it lacks.
+func WithDefaults(values v1alpha1.Values, declared []v1alpha1.Output, vars expr.Vars) (v1alpha1.Values, *v1alpha1.State) {
+	set := Set{Values: maps.Clone(values)}
+	var first *v1alpha1.State
+	for _, output := range declared {
+		if _, present := values[output.Name]; present || output.Default == nil {
+			continue
+		}
+		var problem *v1alpha1.State
+		if value, err := vars.RenderAs(*output.Default, output.Type); err != nil {
+			problem = Unevaluable(output.Name, fmt.Errorf("default: %w", err))
+		} else {
+			problem = set.Add(output.Name, value)
+		}
+		if first == nil {
+			first = problem
+		}
+	}
+	return set.Values, first
+}
+
+// Set gathers outputs within the limits on their size.
+type Set struct {
+	Values v1alpha1.Values
+	size   int
+}
+
+// Add stores a value, or says why it cannot be stored.
+func (s *Set) Add(name string, value ref.Val) *v1alpha1.State {
+	encoded, err := expr.ToJSON(value)
+	size := len(encoded.Raw)
+	switch {
+	case err != nil:
+		return failed(v1alpha1.ReasonOutputInvalid, name, err.Error())
+	case size > MaxSize:
+		return failed(v1alpha1.ReasonOutputTooLarge, name, fmt.Sprintf("%d bytes is over the limit of 64 KiB for one output", size))
+	case s.size+size > MaxTotalSize:
+		return failed(v1alpha1.ReasonOutputTooLarge, name, "it takes the outputs together over the limit of 128 KiB")
+	}
+	if s.Values == nil {
+		s.Values = v1alpha1.Values{}
+	}
+	s.Values[name] = encoded
+	s.size += size
+	return nil
+}
+
+// Unevaluable is the state of work whose output has an expression that failed.
+func Unevaluable(name string, err error) *v1alpha1.State {
+	return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonExpression, Message: fmt.Sprintf("output %s: %v", name, err)}
+}
+
+func failed(reason, name, detail string) *v1alpha1.State {
+	return &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: reason, Message: fmt.Sprintf("output %s: %s", name, detail)}
+}

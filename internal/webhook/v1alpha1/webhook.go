@@ -1,0 +1,79 @@
+// Package v1alpha1 serves the defaulting and validating webhooks. It only carries requests to
+// package admit, and verdicts back.
+package v1alpha1
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/admit"
+	"windlass.dev/windlass/internal/compile"
+)
+
+// +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-workflow,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=workflows,verbs=create;update,versions=v1alpha1,name=default.workflow.windlass.dev,admissionReviewVersions=v1
+// +kubebuilder:webhook:path=/validate-windlass-dev-v1alpha1-workflow,mutating=false,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=workflows,verbs=create;update,versions=v1alpha1,name=validate.workflow.windlass.dev,admissionReviewVersions=v1
+// +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-workflowrun,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=workflowruns,verbs=create;update,versions=v1alpha1,name=default.workflowrun.windlass.dev,admissionReviewVersions=v1
+// +kubebuilder:webhook:path=/validate-windlass-dev-v1alpha1-workflowrun,mutating=false,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=workflowruns,verbs=create;update,versions=v1alpha1,name=validate.workflowrun.windlass.dev,admissionReviewVersions=v1
+// +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-stage,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=stages,verbs=create;update,versions=v1alpha1,name=default.stage.windlass.dev,admissionReviewVersions=v1
+// +kubebuilder:webhook:path=/validate-windlass-dev-v1alpha1-stage,mutating=false,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=stages,verbs=create;update,versions=v1alpha1,name=validate.stage.windlass.dev,admissionReviewVersions=v1
+// +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-taskset,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=tasksets,verbs=create;update,versions=v1alpha1,name=default.taskset.windlass.dev,admissionReviewVersions=v1
+// +kubebuilder:webhook:path=/validate-windlass-dev-v1alpha1-taskset,mutating=false,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=tasksets,verbs=create;update,versions=v1alpha1,name=validate.taskset.windlass.dev,admissionReviewVersions=v1
+
+// Setup registers the webhooks of the four kinds. They take the raw object: controller-runtime's
+// typed ones would drop misspelt fields and round large integers.
+func Setup(mgr manager.Manager, plans *compile.Cache) {
+	h := &handler{reviewer: admit.Reviewer{Plans: plans}, live: mgr.GetAPIReader()}
+	for _, kind := range admit.Kinds {
+		suffix := "-windlass-dev-v1alpha1-" + strings.ToLower(kind)
+		mgr.GetWebhookServer().Register("/mutate"+suffix, &admission.Webhook{Handler: admission.HandlerFunc(h.mutate)})
+		mgr.GetWebhookServer().Register("/validate"+suffix, &admission.Webhook{Handler: admission.HandlerFunc(h.validate)})
+	}
+}
+
+type handler struct {
+	reviewer admit.Reviewer
+	// live is not the cache, which may lack a Workflow that was applied along with its run.
+	live client.Reader
+}
+
+// mutate adds defaults. It also refuses a bad spec, because the API server checks the CRD's schema
+// next, and would stop at the few mistakes that the schema shows.
+func (h *handler) mutate(ctx context.Context, request admission.Request) admission.Response {
+	verdict, err := h.reviewer.Review(ctx, question(request))
+	if err != nil || len(verdict.Errors) > 0 {
+		return h.validate(ctx, request)
+	}
+	return admission.Patched("", verdict.Defaults...)
+}
+
+func (h *handler) validate(ctx context.Context, request admission.Request) admission.Response {
+	ask := question(request)
+	ask.FindWorkflow = func(ctx context.Context, name string) (*api.WorkflowSpec, error) {
+		var workflow api.Workflow
+		if err := h.live.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name}, &workflow); err != nil {
+			return nil, client.IgnoreNotFound(err)
+		}
+		return &workflow.Spec, nil
+	}
+	verdict, err := h.reviewer.Review(ctx, ask)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	response := admission.Allowed("")
+	if len(verdict.Errors) > 0 {
+		refusal := apierrors.NewInvalid(api.GroupVersion.WithKind(request.Kind.Kind).GroupKind(), request.Name, verdict.Errors)
+		response.Allowed, response.Result = false, &refusal.ErrStatus
+	}
+	return response.WithWarnings(verdict.Warnings...)
+}
+
+func question(request admission.Request) admit.Request {
+	return admit.Request{Kind: request.Kind.Kind, Object: request.Object.Raw, Old: request.OldObject.Raw}
+}
