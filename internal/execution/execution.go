@@ -1,0 +1,180 @@
+// Package execution decides the course of one workload over its attempts: when to launch, when to
+// stop, when to try again and how it ends. It has no client and no clock.
+package execution
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/workload"
+)
+
+const (
+	// patience is how long a stuck launch is waited for.
+	patience = 10 * time.Minute
+
+	// A launch that could not be made is tried again after a pause that grows with the wait.
+	minBlockedPause = 500 * time.Millisecond
+	maxBlockedPause = 15 * time.Second
+)
+
+// Input is all that the next step of an execution depends on, besides its record.
+type Input struct {
+	Work *v1alpha1.Work
+	// Vars is the stage's scope, without the history of its attempts.
+	Vars expr.Vars
+	// DefaultTimeout applies if the work sets none. Zero is no timeout.
+	DefaultTimeout time.Duration
+	// Cancel, if set, is the state in which the execution is to end.
+	Cancel *v1alpha1.State
+	Now    time.Time
+}
+
+// Next is what the reconciler must do for an execution.
+type Next struct {
+	// Start asks for the launch to be made, and for Advance to be called again with the result.
+	Start bool
+	// Stop asks for the launch to be stopped, once the record has been written.
+	Stop bool
+	// WakeAt is when to look again though nothing has happened. It may be zero.
+	WakeAt time.Time
+}
+
+// Begin opens the record of an execution. It ends the execution at once if its `when` is false.
+func Begin(record *v1alpha1.Execution, in Input) {
+	record.Phase, record.Attempt, record.StartedAt = v1alpha1.PhasePending, 1, stamp(in.Now)
+	if state := Gate(in.Work.When, in.Vars); state != nil {
+		finish(record, v1alpha1.Outcome{State: *state}, nil, in)
+	}
+}
+
+// Gate evaluates a `when`. It returns nil if the work is to be done, and otherwise its state.
+func Gate(when *v1alpha1.Condition, vars expr.Vars) *v1alpha1.State {
+	if when == nil {
+		return nil
+	}
+	holds, err := vars.Holds(*when)
+	switch {
+	case err != nil:
+		return new(unevaluable(fmt.Errorf("when: %w", err)))
+	case !holds:
+		return &v1alpha1.State{Phase: v1alpha1.PhaseSkipped, Reason: v1alpha1.ReasonConditionFalse, Message: fmt.Sprintf("`%.200s` is false", *when)}
+	}
+	return nil
+}
+
+// Advance updates the record of an execution with what is seen of its launch.
+func Advance(record *v1alpha1.Execution, seen workload.Observation, in Input) Next {
+	record.Launch.Name = cmp.Or(seen.Name, record.Launch.Name)
+	switch seen.Progress {
+	case workload.Absent:
+		return absent(record, in)
+	case workload.Blocked:
+		return blocked(record, seen.Wait, in)
+	case workload.Pending, workload.Running:
+		return active(record, seen, in)
+	case workload.Ended:
+	}
+	return ended(record, seen, in)
+}
+
+func absent(record *v1alpha1.Execution, in Input) Next {
+	if in.Cancel != nil {
+		finish(record, v1alpha1.Outcome{State: *in.Cancel}, nil, in)
+		return Next{}
+	}
+	if notBefore := record.Launch.NotBefore; notBefore != nil && in.Now.Before(notBefore.Time) {
+		return Next{WakeAt: notBefore.Time}
+	}
+	// Nothing is launched that would have to be stopped for a timeout that cannot be computed.
+	if _, err := timeout(record, in); err != nil {
+		return ended(record, workload.Errored(v1alpha1.ReasonExpression, err.Error()), in)
+	}
+	return Next{Start: true}
+}
+
+func blocked(record *v1alpha1.Execution, wait workload.Wait, in Input) Next {
+	if state := outOfPatience(record, wait, in.Now); state != nil {
+		return ended(record, workload.Observation{Outcome: v1alpha1.Outcome{State: *state}}, in)
+	}
+	explain(record, wait.Reason, wait.Message)
+	since := cmp.Or(record.Launch.NotBefore, record.StartedAt)
+	return Next{WakeAt: in.Now.Add(min(max(in.Now.Sub(since.Time)/4, minBlockedPause), maxBlockedPause))}
+}
+
+func active(record *v1alpha1.Execution, seen workload.Observation, in Input) Next {
+	launch := &record.Launch
+	if seen.Progress == workload.Running {
+		record.Phase, launch.Started = v1alpha1.PhaseRunning, true
+	}
+	length, _ := timeout(record, in) // it was computed before the launch
+	if launch.Deadline == nil && length > 0 && !seen.Since.IsZero() {
+		launch.Deadline = stamp(seen.Since.Add(length))
+	}
+	if launch.Stop == nil {
+		state := cmp.Or(in.Cancel, seen.Doom, outOfPatience(record, seen.Wait, in.Now), timedOut(launch, length, seen.Wait, in.Now))
+		if state != nil {
+			launch.Stop = &v1alpha1.Stop{State: bounded(*state), At: *stamp(in.Now)}
+		}
+	}
+	if launch.Stop != nil {
+		explain(record, v1alpha1.ReasonStopping, launch.Stop.Message+"; waiting for it to stop")
+		return Next{Stop: true, WakeAt: seen.RecheckAt}
+	}
+	explain(record, seen.Wait.Reason, seen.Wait.Message)
+	var next Next
+	if launch.Deadline != nil {
+		next.WakeAt = launch.Deadline.Time
+	}
+	if stuck := launch.StuckSince; stuck != nil && seen.Wait.Stuck && (next.WakeAt.IsZero() || stuck.Add(patience).Before(next.WakeAt)) {
+		next.WakeAt = stuck.Add(patience)
+	}
+	return next
+}
+
+func timeout(record *v1alpha1.Execution, in Input) (time.Duration, error) {
+	length, err := in.Vars.WithHistory(record.History).Duration(in.Work.Timeout, in.DefaultTimeout)
+	if err == nil && length == 0 && in.Work.Timeout != "" {
+		return 0, fmt.Errorf("timeout: %s gives zero, but a timeout must be longer", in.Work.Timeout)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("timeout: %w", err)
+	}
+	return length, nil
+}
+
+func timedOut(launch *v1alpha1.Launch, length time.Duration, wait workload.Wait, now time.Time) *v1alpha1.State {
+	if launch.Deadline == nil || now.Before(launch.Deadline.Time) {
+		return nil
+	}
+	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: fmt.Sprintf("timed out after %s", length)}
+	if wait.Message != "" {
+		state.Message += ", " + wait.Message
+	}
+	return &state
+}
+
+// outOfPatience keeps the time since which a launch has been stuck, and says when that is too long.
+// A kubelet shows no obstacle while it tries again, so a wait without a reason does not reset it.
+func outOfPatience(record *v1alpha1.Execution, wait workload.Wait, now time.Time) *v1alpha1.State {
+	launch := &record.Launch
+	switch {
+	case launch.Started || wait.Reason == v1alpha1.ReasonUnschedulable || wait.Reason == v1alpha1.ReasonQuota:
+		launch.StuckSince = nil
+	case wait.Stuck && launch.StuckSince == nil:
+		launch.StuckSince = stamp(now)
+	case wait.Stuck && now.Sub(launch.StuckSince.Time) >= patience:
+		return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: wait.Reason, Message: "gave up after ten minutes of " + wait.Message}
+	}
+	return nil
+}
+
+// stamp cuts a time to what the API server stores, so that a record equals itself when read back.
+func stamp(at time.Time) *metav1.MicroTime {
+	return &metav1.MicroTime{Time: at.Truncate(time.Microsecond)}
+}

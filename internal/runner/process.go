@@ -1,0 +1,89 @@
+package runner
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// Exit codes, as a shell gives them.
+const (
+	exitNotExecutable = 126
+	exitNotFound      = 127
+	exitBySignal      = 128
+)
+
+// drainTime is how long a process that the command left behind may keep its standard output open.
+const drainTime = time.Second
+
+// supervise runs a command to its end and returns its exit code. The error says why it could not
+// start. If stdout is set, it gets a copy of the command's standard output.
+func supervise(command []string, stdout *head) (int, error) {
+	child := exec.Command(command[0], command[1:]...) //nolint:noctx // signals end it, not a context
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if errors.Is(child.Err, exec.ErrDot) {
+		child.Err = nil // the image's PATH is the user's to set
+	}
+	if stdout != nil {
+		pipe, drain, err := tee(stdout)
+		if err != nil {
+			return exitRunnerFailed, err
+		}
+		defer drain()
+		child.Stdout = pipe
+	}
+
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH)
+	if err := child.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return exitNotFound, err
+	} else if err != nil {
+		return exitNotExecutable, err
+	}
+	go func() {
+		for received := range signals {
+			_ = child.Process.Signal(received) // it may just have ended
+		}
+	}()
+	return reapUntil(child.Process.Pid)
+}
+
+// tee returns a pipe that is copied to standard output and to kept. drain waits for its end.
+func tee(kept *head) (pipe *os.File, drain func(), err error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(io.MultiWriter(kept, os.Stdout), reader) // it ends by EOF or by the deadline
+	}()
+	return writer, func() {
+		_ = writer.Close()
+		_ = reader.SetReadDeadline(time.Now().Add(drainTime))
+		<-copied
+	}, nil
+}
+
+// reapUntil waits for any child, as the first process of a container must, until pid ends.
+func reapUntil(pid int) (int, error) {
+	for {
+		var status syscall.WaitStatus
+		switch ended, err := syscall.Wait4(-1, &status, 0, nil); {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return exitRunnerFailed, err
+		case ended == pid && status.Signaled():
+			return exitBySignal + int(status.Signal()), nil
+		case ended == pid:
+			return status.ExitStatus(), nil
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// Clients is how a workload reaches the API server.
+type Clients struct {
+	// Client reads from the cache.
+	client.Client
+	Live client.Reader
+}
+
+// Create creates a launch's object. If an earlier try did, it reads that one into existing. It
+// returns the object, or else nil with the observation that says why there is none.
+func (c Clients) Create(ctx context.Context, launch Launch, object, existing client.Object) (client.Object, Observation, error) {
+	err := c.Client.Create(ctx, object)
+	if apierrors.IsAlreadyExists(err) {
+		if err := c.Live.Get(ctx, client.ObjectKeyFromObject(object), existing); err != nil {
+			return nil, Observation{}, err
+		}
+		if !metav1.IsControlledBy(existing, launch.Stage) {
+			return nil, Errored(v1alpha1.ReasonRefused, fmt.Sprintf("the name %s is taken by an object of another owner", object.GetName())), nil
+		}
+		return existing, Observation{}, nil
+	}
+	if err == nil {
+		return object, Observation{}, nil
+	}
+	wait, final := Refusal(err)
+	if final {
+		return nil, Errored(wait.Reason, wait.Message), nil
+	}
+	return nil, Observation{Progress: Blocked, Wait: wait}, nil
+}
+
+// Find reads a launch's object, and reports whether there is one. The cache's word is not taken
+// for the absence of an object that is known to have been made.
+func (c Clients) Find(ctx context.Context, launch Launch, object client.Object) (bool, error) {
+	key := client.ObjectKey{Namespace: launch.Stage.Namespace, Name: launch.Meta().Name}
+	err := c.Get(ctx, key, object)
+	if apierrors.IsNotFound(err) && launch.Record.Name != "" {
+		err = c.Live.Get(ctx, key, object)
+	}
+	return err == nil && metav1.IsControlledBy(object, launch.Stage), client.IgnoreNotFound(err)
+}
+
+// Refusal explains why an object could not be created, and whether trying again is pointless.
+// Only a definite refusal is final: after a timeout, the object may yet appear.
+func Refusal(err error) (wait Wait, final bool) {
+	message := err.Error()
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		message = status.ErrStatus.Message
+	}
+	// The API server gives these causes in words only.
+	switch {
+	case apierrors.IsForbidden(err) && (strings.Contains(message, "exceeded quota") || strings.Contains(message, "status unknown for quota")):
+		return Wait{Reason: v1alpha1.ReasonQuota, Message: "waiting for quota: " + message}, false
+	case apierrors.IsForbidden(err) && strings.Contains(message, "error looking up service account"):
+		return Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: "waiting for the service account: " + message, Stuck: true}, false
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+		return Wait{Reason: v1alpha1.ReasonRefused, Message: "the API server refused it: " + message}, true
+	}
+	return Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: "waiting for the API server to accept it: " + message}, false
+}

@@ -1,0 +1,147 @@
+package pod
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/splice"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// Root is the folder under which Windlass mounts what it adds to a container.
+const Root = "/.windlass"
+
+const (
+	scriptAnnotation = "windlass.dev/script"
+	scriptDir        = Root + "/script"
+	scriptName       = "main"
+
+	// gracePeriod is shorter than Kubernetes' 30s because a shell or a sleep that is a container's
+	// first process ignores SIGTERM, so most stopped steps use all of it.
+	gracePeriod = 10
+
+	// maxString is Linux's limit on one argument or one variable.
+	maxString = 128 << 10
+)
+
+// Build returns the pod of a launch, with its expressions rendered.
+func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
+	spec := &launch.Stage.Spec
+	rendered, err := render(spec.Container, launch.Vars)
+	if err != nil {
+		return nil, err
+	}
+	container, err := convert(rendered)
+	if err != nil {
+		return nil, err
+	}
+	pod := &corev1.Pod{ObjectMeta: launch.Meta(), Spec: corev1.PodSpec{
+		Containers:                    []corev1.Container{container},
+		RestartPolicy:                 corev1.RestartPolicyNever,
+		ServiceAccountName:            spec.ServiceAccountName,
+		TerminationGracePeriodSeconds: new(int64(gracePeriod)),
+	}}
+	pod.Labels[v1alpha1.LabelComponent] = v1alpha1.ComponentStep
+	if spec.Container.Script != "" {
+		addScript(pod, rendered.Script)
+	}
+	if Wrapped(spec.Outputs) {
+		return pod, addRunner(pod, spec.Outputs, launch.Vars, image)
+	}
+	return pod, nil
+}
+
+func render(container *v1alpha1.Container, vars expr.Vars) (*v1alpha1.Container, error) {
+	rendered := container.DeepCopy()
+	var first error
+	splice.Walk(rendered, field.NewPath("container"), func(at *field.Path, text string, use splice.Use) string {
+		var guards []expr.Guard
+		if use.Language != splice.Data {
+			guards = append(guards, expr.InCode)
+		}
+		if use.Expanded {
+			guards = append(guards, expr.FromKubelet)
+		}
+		result, err := vars.Render(text, guards...)
+		if err == nil {
+			err = fitsProcess(result, use)
+		}
+		if err != nil && first == nil {
+			first = fmt.Errorf("%s: %w", at, err)
+		}
+		return result
+	})
+	return rendered, first
+}
+
+func fitsProcess(text string, use splice.Use) error {
+	size := len(text)
+	if use.Expanded {
+		size -= strings.Count(text, "$$")
+	}
+	if size >= maxString {
+		return fmt.Errorf("%d bytes is over the limit of 128 KiB for a variable, an argument or a script", size)
+	}
+	if strings.ContainsRune(text, 0) {
+		return errors.New("a process cannot be given a NUL byte: encode the value, with base64.encode() for example")
+	}
+	return nil
+}
+
+// convert goes through JSON, in which the two kinds of container have the same fields.
+func convert(rendered *v1alpha1.Container) (container corev1.Container, err error) {
+	data, err := json.Marshal(rendered)
+	if err != nil {
+		return container, err
+	}
+	if err := json.Unmarshal(data, &container); err != nil {
+		return container, fmt.Errorf("container.resources: %w", err)
+	}
+	container.Name = v1alpha1.MainContainer
+	return container, nil
+}
+
+// addScript makes the main container run a script. The default shell takes it as an argument. Any
+// other interpreter gets a file, which the kubelet writes from an annotation, so that no container
+// has to be added.
+func addScript(pod *corev1.Pod, script string) {
+	main := &pod.Spec.Containers[0]
+	if shebang := splice.Shebang(script); shebang != nil {
+		main.Command = literally(shebang)
+	}
+	if len(main.Command) == 0 {
+		main.Command = []string{"sh", "-e", "-c", expr.DoubleDollars(script), "sh"}
+		return
+	}
+	const volume = "windlass-script"
+	main.Command = append(slices.Clip(main.Command), path.Join(scriptDir, scriptName))
+	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: scriptDir, ReadOnly: true})
+	pod.Annotations[scriptAnnotation] = script
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
+		DownwardAPI: &corev1.DownwardAPIVolumeSource{
+			DefaultMode: new(int32(0o555)),
+			Items: []corev1.DownwardAPIVolumeFile{{
+				Path:     scriptName,
+				FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + scriptAnnotation + "']"},
+			}},
+		},
+	}})
+}
+
+// literally returns words that the kubelet's expansion leaves as they are.
+func literally(words []string) []string {
+	escaped := make([]string, len(words))
+	for i, word := range words {
+		escaped[i] = expr.DoubleDollars(word)
+	}
+	return escaped
+}

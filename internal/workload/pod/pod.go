@@ -1,0 +1,123 @@
+// Package pod is the `container` workload. It decides what pod a launch is, and what became of it.
+package pod
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// Workload runs a container in a pod.
+type Workload struct {
+	workload.Clients
+	// Image holds the runner.
+	Image Image
+}
+
+// Start implements workload.Workload.
+func (w Workload) Start(ctx context.Context, launch workload.Launch) (workload.Observation, error) {
+	pod, err := Build(launch, w.Image)
+	if err != nil {
+		return workload.Errored(v1alpha1.ReasonExpression, err.Error()), nil
+	}
+	made, refusal, err := w.Create(ctx, launch, pod, &corev1.Pod{})
+	if made == nil {
+		return refusal, err
+	}
+	return w.judge(ctx, made.(*corev1.Pod), launch)
+}
+
+// Observe implements workload.Workload.
+func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload.Observation, error) {
+	var pod corev1.Pod
+	found, err := w.Find(ctx, launch, &pod)
+	switch {
+	case found:
+		return w.judge(ctx, &pod, launch)
+	case err != nil || launch.Record.Name == "":
+		return workload.Observation{}, err
+	case launch.Record.Stop != nil:
+		return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: launch.Record.Stop.State}}, nil
+	}
+	return workload.Errored(v1alpha1.ReasonPodLost, fmt.Sprintf("pod %s was removed before its outcome was known", launch.Record.Name)), nil
+}
+
+var restoreLabel = client.RawPatch(types.MergePatchType,
+	fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, v1alpha1.LabelComponent, v1alpha1.ComponentStep))
+
+// judge first puts back the label that the manager watches pods by, if someone has changed it.
+func (w Workload) judge(ctx context.Context, pod *corev1.Pod, launch workload.Launch) (workload.Observation, error) {
+	if pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep {
+		if err := w.Patch(ctx, pod, restoreLabel); err != nil {
+			return workload.Observation{}, err
+		}
+	}
+	return Judge(pod, launch), nil
+}
+
+// Stop implements workload.Workload.
+func (w Workload) Stop(ctx context.Context, launch workload.Launch) error {
+	var pod corev1.Pod
+	if found, err := w.Find(ctx, launch, &pod); !found {
+		return err
+	}
+	return Halt(ctx, w.Client, &pod)
+}
+
+var expire = client.RawPatch(types.MergePatchType, []byte(`{"spec":{"activeDeadlineSeconds":1}}`))
+
+// Halt stops a pod if anything in it is still up. A pod that a kubelet has taken is given a deadline
+// in the past, which ends it and keeps its logs; any other is deleted.
+func Halt(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
+	switch {
+	case !up(pod) || pod.DeletionTimestamp != nil:
+		return nil
+	case pod.Status.StartTime == nil:
+		return client.IgnoreNotFound(writer.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}))
+	case pod.Spec.ActiveDeadlineSeconds != nil && *pod.Spec.ActiveDeadlineSeconds == 1:
+		return nil
+	}
+	return client.IgnoreNotFound(writer.Patch(ctx, pod.DeepCopy(), expire))
+}
+
+// up reports whether a container of the pod runs, or may yet.
+func up(pod *corev1.Pod) bool {
+	ended := 0
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.State.Terminated != nil {
+			ended++
+		}
+	}
+	return !Terminal(pod) && ended < len(pod.Spec.Containers)
+}
+
+// Terminal reports whether a pod has reached its last phase.
+func Terminal(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// Strip drops what Windlass does not read of a pod, before it is cached.
+func Strip(pod *corev1.Pod) {
+	pod.ManagedFields, pod.Annotations = nil, nil
+	containers := make([]corev1.Container, len(pod.Spec.Containers))
+	for i, container := range pod.Spec.Containers {
+		containers[i] = corev1.Container{Name: container.Name, Image: container.Image}
+	}
+	pod.Spec = corev1.PodSpec{
+		Containers:                    containers,
+		NodeName:                      pod.Spec.NodeName,
+		ActiveDeadlineSeconds:         pod.Spec.ActiveDeadlineSeconds,
+		TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
+	}
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i, status := range statuses {
+			statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState}
+		}
+	}
+}

@@ -1,0 +1,150 @@
+package pod
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/workload"
+)
+
+const (
+	initContainer = "windlass-init"
+	workDir       = Root + "/work"
+	resultPath    = Root + "/result"
+	// imageUser is the user of Windlass's own image.
+	imageUser = 65532
+)
+
+// Image is Windlass's own image, which holds the runner and the agent.
+type Image struct {
+	Name       string
+	PullPolicy corev1.PullPolicy
+}
+
+// Container returns a container that runs one of the image's programs at the `restricted` Pod
+// Security level.
+func (i Image) Container(name, program string) corev1.Container {
+	return corev1.Container{
+		Name:                     name,
+		Image:                    i.Name,
+		ImagePullPolicy:          i.PullPolicy,
+		Command:                  []string{"/" + program},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot:             new(true),
+			RunAsUser:                new(int64(imageUser)),
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+}
+
+// Wrapped reports whether a stage with these outputs needs the runner.
+func Wrapped(declared []v1alpha1.Output) bool {
+	return slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Value == nil })
+}
+
+func outputPath(output v1alpha1.Output) string {
+	return cmp.Or(output.Path, "$"+runner.OutputsEnv+"/"+output.Name)
+}
+
+// addRunner wraps the main container's command in the runner, which an init container brings.
+func addRunner(pod *corev1.Pod, declared []v1alpha1.Output, vars expr.Vars, image Image) error {
+	main := &pod.Spec.Containers[0]
+	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, resultPath)
+	job := runner.Job{ResultPath: main.TerminationMessagePath}
+	for _, output := range declared {
+		if output.Stdout {
+			job.Outputs = append(job.Outputs, runner.Source{Name: output.Name})
+		} else if output.Value == nil {
+			file, err := vars.Render(outputPath(output))
+			if err != nil {
+				return fmt.Errorf("output %s: path: %w", output.Name, err)
+			}
+			if file == "" {
+				return fmt.Errorf("output %s: its path is empty", output.Name)
+			}
+			job.Outputs = append(job.Outputs, runner.Source{Name: output.Name, Path: file})
+		}
+	}
+
+	mount := corev1.VolumeMount{Name: "windlass-work", MountPath: workDir}
+	main.Command = slices.Concat([]string{path.Join(workDir, runner.Program)}, literally(job.Args()), main.Command)
+	main.Env = slices.Insert(main.Env, 0, corev1.EnvVar{Name: runner.OutputsEnv, Value: path.Join(workDir, runner.OutputsDir)})
+	main.VolumeMounts = append(main.VolumeMounts, mount)
+
+	install := image.Container(initContainer, runner.Program)
+	install.Args = runner.InstallArgs(workDir)
+	install.VolumeMounts = []corev1.VolumeMount{mount}
+	// With the main container's resources it adds nothing to the pod's, and satisfies the same quota.
+	install.Resources = corev1.ResourceRequirements{Limits: compute(main.Resources.Limits), Requests: compute(main.Resources.Requests)}
+	pod.Spec.InitContainers = append(pod.Spec.InitContainers, install)
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
+		Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+	})
+	return nil
+}
+
+func compute(resources corev1.ResourceList) corev1.ResourceList {
+	kept := corev1.ResourceList{}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		if quantity, found := resources[name]; found {
+			kept[name] = quantity
+		}
+	}
+	return kept
+}
+
+// collect adds to the observation of an ended pod the outputs in its termination message.
+func collect(seen *workload.Observation, message string, launch workload.Launch) {
+	declared := launch.Stage.Spec.Outputs
+	var (
+		result  runner.Result
+		problem *v1alpha1.State
+	)
+	if Wrapped(declared) {
+		result, problem = readResult(message)
+	}
+	succeeded := seen.Outcome.Phase == v1alpha1.PhaseSucceeded
+	values, unmet := outputs.Collect(declared, launch.Vars, outputs.Produced{
+		Texts:    result.Texts,
+		Evaluate: succeeded,
+		Missing: func(output v1alpha1.Output) string {
+			return fmt.Sprintf("the step did not write %s; write it, give the output a default, or make it optional", outputPath(output))
+		},
+	})
+	seen.Outputs = values
+	if problem = cmp.Or(problem, unmet); problem != nil && succeeded {
+		seen.Outcome.State = *problem
+	}
+	if result.StartError != "" {
+		seen.Outcome.State = startError(result.StartError)
+	}
+}
+
+func readResult(message string) (runner.Result, *v1alpha1.State) {
+	result, err := runner.Decode(message)
+	switch problem := result.Problem; {
+	case err != nil:
+		return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRunnerFailed, Message: fmt.Sprintf(
+			"%v, so the outputs are lost; the kubelet passes on at most 12 KiB divided by the number of the pod's containers", err)}
+	case problem == nil:
+		return result, nil
+	case problem.Size > 0:
+		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge, Message: fmt.Sprintf(
+			"output %s: its %d bytes do not fit in the limit of 4 KiB for a pod's outputs together", problem.Output, problem.Size)}
+	default:
+		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputInvalid, Message: fmt.Sprintf(
+			"output %s: %s", problem.Output, problem.Detail)}
+	}
+}

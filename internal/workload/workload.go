@@ -1,0 +1,108 @@
+// Package workload is the contract between the Stage reconciler and each kind of work. The
+// reconciler decides when to launch and stop; a workload knows how, and says what it sees.
+package workload
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/names"
+)
+
+// Workload is one kind of work. An error is a failure to reach the API server; what goes wrong
+// with the work itself is in the Observation.
+type Workload interface {
+	// Start makes the launch. If it was made before, Start finds it and makes nothing.
+	Start(ctx context.Context, launch Launch) (Observation, error)
+	// Observe says where the launch stands.
+	Observe(ctx context.Context, launch Launch) (Observation, error)
+	// Stop asks the launch to end. It may be called again and again.
+	Stop(ctx context.Context, launch Launch) error
+}
+
+// Launch is one pod or call of a Stage.
+type Launch struct {
+	Stage *v1alpha1.Stage
+	// Record is what has been written down about it.
+	Record  v1alpha1.Launch
+	History v1alpha1.History
+	// Vars is the scope of the attempt.
+	Vars expr.Vars
+	Now  time.Time
+}
+
+// Meta is the metadata of the launch's object. The finalizer holds the object, and so its name,
+// until its outcome is recorded.
+func (l Launch) Meta() metav1.ObjectMeta {
+	labels := map[string]string{v1alpha1.LabelStage: names.Label(l.Stage.Name)}
+	for _, key := range []string{v1alpha1.LabelRun, v1alpha1.LabelStage} {
+		if value, found := l.Stage.Labels[key]; found {
+			labels[key] = value
+		}
+	}
+	return metav1.ObjectMeta{
+		Namespace:       l.Stage.Namespace,
+		Name:            names.Launch(l.Stage.Name, l.Stage.UID, l.Record.Number),
+		Labels:          labels,
+		Annotations:     map[string]string{v1alpha1.AnnotationAttempt: strconv.Itoa(int(l.History.Attempt))},
+		Finalizers:      []string{v1alpha1.Finalizer},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(l.Stage, v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage))},
+	}
+}
+
+// Progress is how far a launch has come.
+type Progress int
+
+const (
+	// Absent has not been made.
+	Absent Progress = iota
+	// Blocked could not be made yet.
+	Blocked
+	// Pending exists, but its work has not begun.
+	Pending
+	// Running is at work.
+	Running
+	// Ended is over.
+	Ended
+)
+
+// Observation is what a workload sees of a launch.
+type Observation struct {
+	Progress Progress
+	// Name is that of the launch's object, if there is one.
+	Name string
+	// Since is when the attempt's timeout starts. It is zero until then.
+	Since time.Time
+	// RecheckAt is when the observation will change though nothing happens.
+	RecheckAt time.Time
+
+	// Wait says why the launch is Blocked or Pending.
+	Wait Wait
+	// Doom is set on a launch that must be stopped, and will then end so.
+	Doom *v1alpha1.State
+
+	// Outcome and Outputs are set once it has Ended.
+	Outcome v1alpha1.Outcome
+	Outputs v1alpha1.Values
+	// Untouched is true if it Ended and is known to have done no work.
+	Untouched bool
+}
+
+// Wait is the reason for a wait.
+type Wait struct {
+	Reason, Message string
+	// Stuck marks an obstacle that is only waited for so long.
+	Stuck bool
+}
+
+// Errored is the observation of a launch that the machinery has failed.
+func Errored(reason, message string) Observation {
+	return Observation{Progress: Ended, Outcome: v1alpha1.Outcome{
+		State: v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: reason, Message: message},
+	}}
+}
