@@ -1,0 +1,84 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: windlass-manager
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: windlass
+      app.kubernetes.io/component: manager
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: windlass
+        app.kubernetes.io/component: manager
+    spec:
+      serviceAccountName: windlass-manager
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        # The runner and the agent take their image and pull policy from this container.
+        - name: manager
+          image: windlass.dev/windlass:v0.1.0
+          imagePullPolicy: IfNotPresent
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: webhook
+              containerPort: 9443
+            - name: health
+              containerPort: 8081
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            periodSeconds: 2
+            timeoutSeconds: 5
+          lifecycle:
+            # Keeps the webhooks answering until the Service has stopped sending requests here.
+            preStop:
+              sleep:
+                seconds: 3
+          resources:
+            requests:
+              cpu: 100m
+              memory: 128Mi
+            limits:
+              memory: 1Gi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: certificate
+              mountPath: /var/run/windlass/webhook
+              readOnly: true
+      volumes:
+        # The certificate rotator stops the manager unless this file appears within minutes.
+        # The webhooks do not wait for it: they are served from a watch on the Secret.
+        - name: certificate
+          secret:
+            secretName: windlass-webhook-certificate
+            optional: true
+            items:
+              - key: tls.crt
+                path: tls.crt

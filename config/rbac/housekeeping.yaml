@@ -1,0 +1,41 @@
+# What the manager needs in its own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: windlass-housekeeping
+rules:
+  # Leader election. A create cannot be limited by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [windlass-manager]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  # The certificate rotator watches the whole namespace, and writes one Secret.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [windlass-webhook-certificate]
+    verbs: [update]
+  # The manager reads its image from its own pod.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: windlass-housekeeping
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: windlass-housekeeping
+subjects:
+  - kind: ServiceAccount
+    name: windlass-manager

@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - service_account.yaml
+  - role.yaml
+  - role_binding.yaml
+  - housekeeping.yaml
+  - ca_injection.yaml
+  - agent_role.yaml
+  - user_roles.yaml

@@ -1,0 +1,172 @@
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: mutating-webhook-configuration
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-windlass-dev-v1alpha1-stage
+  failurePolicy: Fail
+  name: default.stage.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - stages
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-windlass-dev-v1alpha1-taskset
+  failurePolicy: Fail
+  name: default.taskset.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - tasksets
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-windlass-dev-v1alpha1-workflow
+  failurePolicy: Fail
+  name: default.workflow.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - workflows
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-windlass-dev-v1alpha1-workflowrun
+  failurePolicy: Fail
+  name: default.workflowrun.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - workflowruns
+  sideEffects: None
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: validating-webhook-configuration
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-windlass-dev-v1alpha1-stage
+  failurePolicy: Fail
+  name: validate.stage.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - stages
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-windlass-dev-v1alpha1-taskset
+  failurePolicy: Fail
+  name: validate.taskset.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - tasksets
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-windlass-dev-v1alpha1-workflow
+  failurePolicy: Fail
+  name: validate.workflow.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - workflows
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /validate-windlass-dev-v1alpha1-workflowrun
+  failurePolicy: Fail
+  name: validate.workflowrun.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - workflowruns
+  sideEffects: None

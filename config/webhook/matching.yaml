@@ -1,0 +1,12 @@
+# Running work, the removal of finalizers and garbage collection go on while the webhooks are down.
+- op: add
+  path: /webhooks/0/matchConditions
+  value:
+    - name: not-the-manager
+      expression: request.userInfo.username != 'system:serviceaccount:windlass-system:windlass-manager'
+    - name: spec-is-new
+      expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec
+# Left to its default, the scope would make each `kubectl apply` report a change.
+- op: add
+  path: /webhooks/0/rules/0/scope
+  value: Namespaced
