@@ -1,0 +1,119 @@
+// Package local runs Windlass on one machine, with no cluster, Docker or root: a real API server,
+// the real manager under its own permissions, and stand-ins for the node and the garbage collector.
+// It decides how those are put together.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"windlass.dev/windlass/internal/local/assets"
+	"windlass.dev/windlass/internal/local/tether"
+)
+
+// Options is what a cluster is started with.
+type Options struct {
+	// Log gets the logs of the manager and the stand-ins. The first cluster of a process also makes
+	// it the logger of controller-runtime and client-go.
+	Log logr.Logger
+	// Notices gets one-line notices for a person, such as that of a first-time download.
+	Notices io.Writer
+	// NoNode leaves pods alone, for tests that write their statuses themselves.
+	NoNode bool
+	// NoManager leaves the manager to be started by StartManager.
+	NoManager bool
+}
+
+// Cluster is a running local cluster.
+type Cluster struct {
+	// Config is an administrator's.
+	Config *rest.Config
+	// KubeConfig is Config as the content of a kubeconfig file.
+	KubeConfig []byte
+
+	log      logr.Logger
+	tether   *tether.Tether
+	plane    *envtest.Environment
+	standIns *running
+
+	// mutex guards manager, and the certificate authority that users are added with.
+	mutex   sync.Mutex
+	manager *running
+}
+
+var setLoggers sync.Once
+
+// Start returns a cluster that is ready for use. ctx bounds only the start: the cluster then lasts
+// until Stop is called or this process ends, however it ends.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	setLoggers.Do(func() {
+		logf.SetLogger(options.Log)
+		klog.SetLogger(options.Log)
+	})
+	if options.Notices == nil {
+		options.Notices = io.Discard
+	}
+	programs, err := assets.Find(ctx, options.Notices)
+	if err != nil {
+		return nil, fmt.Errorf("getting etcd and kube-apiserver: %w", err)
+	}
+	cluster := &Cluster{log: options.Log}
+	if cluster.tether, err = tether.New(); err != nil {
+		return nil, err
+	}
+	// Cutting the tether makes whichever step is under way fail.
+	keep := context.AfterFunc(ctx, func() { _ = cluster.tether.Cut() }) // Stop reports its error
+	err = cluster.start(ctx, programs, options)
+	if !keep() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, cluster.Stop())
+	}
+	return cluster, nil
+}
+
+func (c *Cluster) start(ctx context.Context, programs string, options Options) error {
+	if err := c.startControlPlane(ctx, programs); err != nil {
+		return err
+	}
+	if options.NoManager {
+		return nil
+	}
+	return c.startManager(ctx)
+}
+
+// AddUser returns the configuration of a new user, who may do only what RBAC grants.
+func (c *Cluster) AddUser(name string, groups ...string) (*rest.Config, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.addUser(name, groups...)
+}
+
+func (c *Cluster) addUser(name string, groups ...string) (*rest.Config, error) {
+	user, err := c.plane.AddUser(envtest.User{Name: name, Groups: groups}, &rest.Config{QPS: -1})
+	if err != nil {
+		return nil, err
+	}
+	return user.Config(), nil
+}
+
+// Stop ends every process of the cluster, those of pods too, and removes its folders. It may be
+// called more than once.
+func (c *Cluster) Stop() error {
+	c.StopManager()
+	err := errors.Join(c.standIns.stop(), c.tether.Cut())
+	if c.plane != nil {
+		err = errors.Join(err, c.plane.WebhookInstallOptions.Cleanup())
+	}
+	return err
+}

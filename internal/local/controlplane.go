@@ -1,0 +1,74 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+// startControlPlane starts etcd and the API server, and installs Windlass's manifests.
+func (c *Cluster) startControlPlane(ctx context.Context, programs string) error {
+	output, err := os.Create(filepath.Join(c.tether.Dir, "control-plane.log"))
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	etcd := &envtest.Etcd{DataDir: filepath.Join(c.tether.Dir, "etcd"), Out: output, Err: output}
+	if etcd.Path, err = c.tether.Wrap(filepath.Join(programs, "etcd")); err != nil {
+		return err
+	}
+	// With these on, a web page could reach etcd through the user's browser.
+	etcd.Configure().Set("enable-grpc-gateway", "false")
+
+	server := &envtest.APIServer{CertDir: c.tether.Dir, Out: output, Err: output}
+	if server.Path, err = c.tether.Wrap(filepath.Join(programs, "kube-apiserver")); err != nil {
+		return err
+	}
+	configure(server.Configure())
+
+	c.plane = &envtest.Environment{
+		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: server},
+		UseExistingCluster:       new(false),
+		ControlPlaneStartTimeout: startTimeout,
+	}
+	// The manifests are built while the servers start.
+	var manifests *manifests
+	built := make(chan error, 1)
+	go func() {
+		var err error
+		manifests, err = buildManifests()
+		built <- err
+	}()
+	if c.Config, err = c.plane.Start(); err != nil {
+		return fmt.Errorf("starting etcd and kube-apiserver from %s: %w%s", programs, err, lastLine(output.Name()))
+	}
+	c.KubeConfig = c.plane.KubeConfig
+	if err := <-built; err != nil {
+		return fmt.Errorf("building the manifests: %w", err)
+	}
+	if err := manifests.install(ctx, c.plane); err != nil {
+		return fmt.Errorf("installing the manifests: %w", err)
+	}
+	return nil
+}
+
+func configure(flags *envtest.Arguments) {
+	flags.Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	// Left to itself the server looks for a default route, which a machine off the network lacks.
+	flags.Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	flags.Set("enable-priority-and-fairness", "false").Set("profiling", "false")
+}
+
+// lastLine returns the last words of a log, to be added to an error.
+func lastLine(path string) string {
+	log, _ := os.ReadFile(path) // without it there is nothing to add
+	text := strings.TrimSpace(string(log))
+	if text == "" {
+		return ""
+	}
+	return "; the last line of their output is: " + text[strings.LastIndexByte(text, '\n')+1:]
+}

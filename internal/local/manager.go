@@ -1,0 +1,124 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/workload/pod"
+)
+
+const (
+	managerNamespace = "windlass-system"
+	// ManagerUser is the name under which the manager talks to the API server.
+	ManagerUser = "system:serviceaccount:" + managerNamespace + ":windlass-manager"
+
+	startTimeout = time.Minute
+	// startPoll is how often a start looks for what has no watch.
+	startPoll = 10 * time.Millisecond
+)
+
+// StartManager starts the reconcilers and the webhooks, and returns once the webhooks answer. Each
+// adjust may change what the manager is made from.
+func (c *Cluster) StartManager(adjust ...func(*rest.Config, *operator.Options)) error {
+	return c.startManager(context.Background(), adjust...)
+}
+
+func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config, *operator.Options)) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.manager != nil {
+		return errors.New("the manager is already running")
+	}
+	account, err := c.addUser(ManagerUser, "system:serviceaccounts", "system:serviceaccounts:"+managerNamespace)
+	if err != nil {
+		return err
+	}
+	hooks := c.plane.WebhookInstallOptions
+	options := operator.Options{Manager: c.managerOptions("manager"), Image: pod.Image{Name: "windlass:local"}}
+	options.Manager.WebhookServer = webhook.NewServer(webhook.Options{
+		Host: hooks.LocalServingHost, Port: hooks.LocalServingPort, CertDir: hooks.LocalServingCertDir,
+	})
+	for _, change := range adjust {
+		change(account, &options)
+	}
+	mgr, err := operator.New(account, options)
+	if err == nil {
+		serving := mgr.GetWebhookServer().StartedChecker()
+		c.manager, err = run(ctx, mgr, func() bool { return serving(&http.Request{}) == nil })
+	}
+	if err != nil {
+		return fmt.Errorf("starting the manager: %w", err)
+	}
+	return nil
+}
+
+// StopManager stops the manager, if it is running, and waits for its end. Pods go on meanwhile, and
+// the API server refuses what needs a webhook.
+func (c *Cluster) StopManager() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if err := c.manager.stop(); err != nil {
+		c.log.Error(err, "The manager failed")
+	}
+	c.manager = nil
+}
+
+func (c *Cluster) managerOptions(name string) manager.Options {
+	return manager.Options{
+		Logger:  c.log.WithName(name),
+		Metrics: metrics.Options{BindAddress: "0"},
+		// A manager that is started again has controllers of the same names.
+		Controller: config.Controller{SkipNameValidation: new(true)},
+	}
+}
+
+// running is a controller-runtime manager in the background.
+type running struct {
+	cancel context.CancelFunc
+	ended  chan struct{}
+	err    error
+}
+
+// run starts a manager and waits until it is ready. ctx bounds only the wait.
+func run(ctx context.Context, mgr manager.Manager, ready func() bool) (*running, error) {
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	r := &running{cancel: cancel, ended: make(chan struct{})}
+	go func() {
+		defer close(r.ended)
+		r.err = mgr.Start(life)
+	}()
+	err := wait.PollUntilContextTimeout(ctx, startPoll, startTimeout, true, func(context.Context) (bool, error) {
+		select {
+		case <-r.ended:
+			return false, errors.New("it ended at once")
+		case <-mgr.Elected():
+			return ready(), nil
+		default:
+			return false, nil
+		}
+	})
+	if err != nil {
+		return nil, errors.Join(err, r.stop())
+	}
+	return r, nil
+}
+
+func (r *running) stop() error {
+	if r == nil {
+		return nil
+	}
+	r.cancel()
+	<-r.ended
+	return r.err
+}

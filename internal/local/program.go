@@ -1,0 +1,17 @@
+package local
+
+import (
+	"os"
+	"path/filepath"
+
+	"windlass.dev/windlass/internal/runner"
+)
+
+// RunProgram does not return if the stand-in node started this process as the runner or the agent:
+// it runs that program and exits. Whatever calls Start calls this first, in main or TestMain.
+func RunProgram() {
+	switch filepath.Base(os.Args[0]) {
+	case runner.Program:
+		os.Exit(runner.Main(os.Args[1:]))
+	}
+}
