@@ -1,0 +1,123 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+MAKEFLAGS += --no-print-directory
+
+# Every target compiles with the same settings, so that one build cache serves them all.
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath
+
+# A tool's version is part of its path, so changing the version installs it anew.
+CONTROLLER_GEN := bin/tools/controller-gen/v0.23.0/controller-gen
+CRD_REF_DOCS := bin/tools/crd-ref-docs/v0.3.0/crd-ref-docs
+GOLANGCI_LINT := bin/tools/golangci-lint/v2.15.0/golangci-lint
+
+IMAGE ?= $(shell awk '$$1 == "image:" {print $$2}' config/manager/deployment.yaml)
+ARCH ?= $(shell go env GOARCH)
+# The first is the image's entrypoint.
+PROGRAMS := manager agent runner
+USE_TEST_CLUSTER := eval "$$(hack/testcluster env)"
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^##@/ {print "\n" substr($$0, 5)} /^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' Makefile
+
+##@ Build
+
+.PHONY: build
+build: ## Build the CLI, bin/windlass
+	go build -o bin/windlass ./cmd/windlass
+
+.PHONY: demo
+demo: build ## Run an example workflow, with no cluster
+	bin/windlass run --local examples/word-frequency.yaml -p dir="$(CURDIR)/docs"
+
+.PHONY: generate
+generate: INTO := .
+generate: $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Generate deepcopy code, CRDs, RBAC, webhooks and docs/api.md
+	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./api/... \
+		output:object:dir=$(INTO)/api/v1alpha1 output:crd:artifacts:config=$(INTO)/config/crd/bases
+	$(CONTROLLER_GEN) rbac:roleName=windlass-manager webhook paths=./internal/... \
+		output:rbac:dir=$(INTO)/config/rbac output:webhook:dir=$(INTO)/config/webhook
+	@mkdir -p $(INTO)/docs
+	$(CRD_REF_DOCS) --log-level ERROR --config hack/crd-ref-docs.yaml --renderer markdown \
+		--source-path api --output-path $(INTO)/docs/api.md
+
+.PHONY: image-archive
+image-archive: ## Write the image to bin/windlass-image.tar, without Docker
+	for program in $(PROGRAMS); do \
+		GOOS=linux GOARCH=$(ARCH) go build -ldflags '-s -w' -o bin/image/windlass-$$program ./cmd/$$program; \
+	done
+	go run ./hack/image -tag $(IMAGE) -arch $(ARCH) -output bin/windlass-image.tar $(PROGRAMS:%=bin/image/windlass-%)
+
+.PHONY: docker-build
+docker-build: ## Build the same image with Docker
+	docker build --tag $(IMAGE) .
+
+##@ Check
+
+.PHONY: test
+test: ## Run the unit, property and integration tests
+	go test ./...
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
+	go vet -tags e2e ./...
+	$(GOLANGCI_LINT) run
+
+.PHONY: verify
+verify: verify-generated ## Check that the generated files and go.mod are current
+	go mod tidy -diff
+
+.PHONY: verify-generated
+verify-generated:
+	rm -rf bin/generated
+	$(MAKE) generate INTO=bin/generated
+	@find bin/generated -type f | while read -r file; do \
+		diff -u "$${file#bin/generated/}" "$$file" || { echo "$${file#bin/generated/} is stale: run 'make generate'"; exit 1; }; \
+	done
+
+##@ Cluster
+
+.PHONY: deploy
+deploy: ## Install Windlass in kubectl's current cluster, and wait for its webhooks
+	kubectl apply -k config/default
+	kubectl -n windlass-system rollout status deployment/windlass-manager --timeout 3m
+	@# The Service's routes follow the pod's readiness by a moment.
+	@until answer=$$(kubectl apply --dry-run=server -f config/samples/workflow.yaml 2>&1); do \
+		((SECONDS < 60)) || { echo "$$answer"; exit 1; }; sleep 0.5; \
+	done
+
+# The image keeps its tag from build to build, so the pods of an earlier build have to go.
+.PHONY: cluster-up
+cluster-up: image-archive ## Start a one-node test cluster (needs root), and deploy this build in it
+	hack/testcluster up
+	hack/testcluster load bin/windlass-image.tar
+	$(USE_TEST_CLUSTER); kubectl -n windlass-system delete deployment windlass-manager --ignore-not-found --cascade=foreground
+	$(USE_TEST_CLUSTER); kubectl delete pods --all-namespaces -l windlass.dev/component=agent --ignore-not-found --wait=false
+	$(USE_TEST_CLUSTER); $(MAKE) deploy
+	@echo 'To use the cluster: $(USE_TEST_CLUSTER)'
+
+.PHONY: test-e2e
+test-e2e: ## Run the end-to-end tests on the test cluster, or on the one in KUBECONFIG
+	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go test -tags e2e -count=1 -timeout 20m ./test/e2e/...
+
+.PHONY: cluster-down
+cluster-down: ## Stop the test cluster and delete its state
+	hack/testcluster down
+
+##@ Tools
+
+.PHONY: tools
+tools: $(GOLANGCI_LINT) $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Install the tools into bin/ ahead of their use
+
+go-install = GOBIN="$(CURDIR)/$(@D)" go install $(1)@$(notdir $(@D))
+
+$(CONTROLLER_GEN):
+	$(call go-install,sigs.k8s.io/controller-tools/cmd/controller-gen)
+
+$(CRD_REF_DOCS):
+	$(call go-install,github.com/elastic/crd-ref-docs)
+
+$(GOLANGCI_LINT):
+	$(call go-install,github.com/golangci/golangci-lint/v2/cmd/golangci-lint)

@@ -1,0 +1,92 @@
+// The manager runs the reconcilers and serves the webhooks. Every replica serves; the leader reconciles.
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"flag"
+	"os"
+
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/webhookcert"
+)
+
+type settings struct {
+	namespace, pod, image string
+	probeAddress          string
+	webhookPort           int
+	leaderElect           bool
+}
+
+func main() {
+	var (
+		s       settings
+		logging zap.Options
+	)
+	flag.StringVar(&s.namespace, "namespace", os.Getenv("POD_NAMESPACE"), "The namespace that Windlass is installed in; $POD_NAMESPACE by default.")
+	flag.StringVar(&s.pod, "pod", os.Getenv("POD_NAME"), "The name of the manager's own pod; $POD_NAME by default.")
+	flag.StringVar(&s.image, "image", "", "The image of the runner and the agent; that of the manager's own pod by default.")
+	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
+	flag.IntVar(&s.webhookPort, "webhook-port", webhook.DefaultPort, "The port of the webhooks.")
+	flag.BoolVar(&s.leaderElect, "leader-elect", true, "Reconcile only while holding the lease. Without it, no two managers may ever run at once.")
+	logging.BindFlags(flag.CommandLine)
+	flag.Parse()
+
+	log := zap.New(zap.UseFlagOptions(&logging))
+	ctrl.SetLogger(log)
+	klog.SetLogger(log)
+	if err := run(ctrl.SetupSignalHandler(), s); err != nil {
+		log.Error(err, "The manager stopped")
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, s settings) error {
+	if s.namespace == "" {
+		return errors.New("the namespace is unknown: set --namespace or $POD_NAMESPACE")
+	}
+	// This configuration has no client-side rate limit: the API server's own fairness applies.
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return err
+	}
+	image, err := findImage(ctx, config, s)
+	if err != nil {
+		return err
+	}
+	keeper, err := webhookcert.New(config, s.namespace)
+	if err != nil {
+		return err
+	}
+	server := webhook.NewServer(webhook.Options{Port: s.webhookPort, TLSOpts: []func(*tls.Config){keeper.ConfigureTLS}})
+	mgr, err := operator.New(config, operator.Options{Image: image, Manager: ctrl.Options{
+		WebhookServer:                 server,
+		HealthProbeBindAddress:        s.probeAddress,
+		Metrics:                       metrics.Options{BindAddress: "0"},
+		LeaderElection:                s.leaderElect,
+		LeaderElectionID:              "windlass-manager",
+		LeaderElectionNamespace:       s.namespace,
+		LeaderElectionReleaseOnCancel: true,
+	}})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		keeper.AddTo(mgr),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("certificate", keeper.Ready),
+		mgr.AddReadyzCheck("webhooks", server.StartedChecker()),
+	); err != nil {
+		return err
+	}
+	ctrl.Log.Info("Starting the manager", "image", image.Name)
+	return mgr.Start(ctx)
+}

@@ -1,0 +1,7 @@
+processor:
+  ignoreTypes:
+    - List$
+  ignoreFields:
+    - TypeMeta$
+render:
+  kubernetesVersion: "1.34"
