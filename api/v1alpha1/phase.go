@@ -97,3 +97,10 @@ const (
 	ReasonNeedNotMet     = "NeedNotMet"
 	ReasonDeleted        = "Deleted"
 )
+
+// Reasons of conditions.
+const (
+	ReasonCompiled     = "Compiled"
+	ReasonAgentRunning = "AgentRunning"
+	ReasonCallsEnded   = "CallsEnded"
+)

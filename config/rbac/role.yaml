@@ -5,8 +5,78 @@ metadata:
   name: windlass-manager
 rules:
 - apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - create
+- apiGroups:
+  - apps
+  resources:
+  - controllerrevisions
+  verbs:
+  - create
+  - get
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - windlass-agent
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - create
+- apiGroups:
   - windlass.dev
   resources:
+  - stages
+  - tasksets
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - windlass.dev
+  resources:
+  - stages/finalizers
+  - stages/status
+  - tasksets/status
+  - workflowruns/finalizers
+  - workflowruns/status
+  - workflows/status
+  verbs:
+  - update
+- apiGroups:
+  - windlass.dev
+  resources:
+  - workflowruns
   - workflows
   verbs:
   - get
+  - list
+  - watch

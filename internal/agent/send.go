@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/httpcall"
+	"windlass.dev/windlass/internal/names"
+)
+
+const idempotencyKey = "Idempotency-Key"
+
+// sender makes calls.
+type sender struct {
+	// once never reuses a connection. If a reused one drops, Go sends any request that has an
+	// Idempotency-Key again, and the server may have acted on the first.
+	once, repeatable *http.Client
+}
+
+func newSender() *sender {
+	pooled := http.DefaultTransport.(*http.Transport).Clone()
+	pooled.MaxIdleConnsPerHost = pooled.MaxIdleConns
+	single := pooled.Clone()
+	single.DisableKeepAlives = true
+	return &sender{once: &http.Client{Transport: single}, repeatable: &http.Client{Transport: pooled}}
+}
+
+// perform makes a task's call, and returns how it ended.
+func (s *sender) perform(ctx context.Context, task *v1alpha1.Task, key string, since time.Time) (v1alpha1.State, v1alpha1.Values) {
+	state, values := s.attempt(ctx, task, key, since)
+	state.Message = names.Cut(state.Message, names.MaxMessage)
+	return state, values
+}
+
+func (s *sender) attempt(ctx context.Context, task *v1alpha1.Task, key string, since time.Time) (v1alpha1.State, v1alpha1.Values) {
+	vars, err := expr.NewVars(&task.Scope)
+	if err != nil {
+		return errored(v1alpha1.ReasonExpression, err), nil
+	}
+	timeout, err := vars.WithHistory(task.History).Duration(task.Timeout, httpcall.DefaultTimeout)
+	if err != nil {
+		return errored(v1alpha1.ReasonExpression, fmt.Errorf("timeout: %w", err)), nil
+	}
+	ctx, cancel := context.WithDeadline(ctx, since.Add(timeout))
+	defer cancel()
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+
+	exchange, err := s.exchange(ctx, task, key)
+	if cause, ok := errors.AsType[*url.Error](err); ok {
+		err = fmt.Errorf("%s %s: %w", httpcall.Method(task.HTTP), address(cause.URL), cause.Err)
+	}
+	switch {
+	case err == nil:
+		return judge(task, vars, exchange)
+	case errors.Is(err, errResponseTooLarge):
+		return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonBadResponse, Message: err.Error()}, nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		return cancelled, nil
+	case ctx.Err() != nil:
+		return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: fmt.Sprintf("timed out after %s", timeout)}, nil
+	case connected.Load() && !httpcall.Idempotent(task.HTTP):
+		return httpcall.OutcomeUnknown(names.Cut(err.Error(), names.MaxMessage/2)), nil
+	}
+	return errored(v1alpha1.ReasonRequestFailed, err), nil
+}
+
+func (s *sender) exchange(ctx context.Context, task *v1alpha1.Task, key string) (expr.Exchange, error) {
+	call := task.HTTP
+	// Go escapes a space in a path, but sends one in a query as it is, which breaks the request line.
+	request, err := http.NewRequestWithContext(ctx, httpcall.Method(call), strings.ReplaceAll(call.URL, " ", "%20"), strings.NewReader(call.Body))
+	if err != nil {
+		return expr.Exchange{}, err
+	}
+	for _, header := range call.Headers {
+		request.Header.Add(header.Name, header.Value)
+	}
+	if host := request.Header.Get("Host"); host != "" {
+		request.Host = host
+	}
+	if request.Header.Get(idempotencyKey) == "" {
+		request.Header.Set(idempotencyKey, key)
+	}
+	client := s.once
+	if httpcall.Idempotent(call) {
+		client = s.repeatable
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return expr.Exchange{}, err
+	}
+	defer response.Body.Close()
+	wants := wanted(task)
+	body, err := readBody(response, wants)
+	return expr.Exchange{
+		Request: request, RequestBody: call.Body, Response: response, ResponseBody: body,
+		ParseJSON: wants.json && len(body) <= expr.MaxValueSize,
+	}, err
+}
+
+// address leaves out of a URL the parts that tend to hold credentials.
+func address(text string) string {
+	parsed, err := url.Parse(text)
+	if err != nil {
+		return "the URL"
+	}
+	return (&url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}).String()
+}
+
+func errored(reason string, err error) v1alpha1.State {
+	return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: reason, Message: err.Error()}
+}

@@ -1,0 +1,38 @@
+// Package owned finds an object's children in the cache. It goes by the owner's UID, which unlike
+// a label cannot be mistaken for that of an earlier object with the same name.
+package owned
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+const index = "controller"
+
+// Index prepares the cache for By.
+func Index(ctx context.Context, indexer client.FieldIndexer) error {
+	for _, child := range []client.Object{&v1alpha1.Stage{}, &v1alpha1.TaskSet{}, &corev1.Pod{}} {
+		if err := indexer.IndexField(ctx, child, index, controller); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func controller(child client.Object) []string {
+	if owner := metav1.GetControllerOfNoCopy(child); owner != nil {
+		return []string{string(owner.UID)}
+	}
+	return nil
+}
+
+// By lists the objects that owner controls. They share memory with the cache: do not change them.
+func By(ctx context.Context, cache client.Reader, owner client.Object, into client.ObjectList) error {
+	return cache.List(ctx, into, client.InNamespace(owner.GetNamespace()),
+		client.MatchingFields{index: string(owner.GetUID())}, client.UnsafeDisableDeepCopy)
+}

@@ -1,0 +1,125 @@
+// Package release decides when a child's finalizer comes off: once its owner has recorded its
+// outcome, or is gone. It is keyed by the child, since a deleted namespace loses them in any order.
+package release
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/owned"
+)
+
+// Rule says how one kind of owner holds one kind of child.
+type Rule[Owner, Child client.Object] struct {
+	// Name names the controller.
+	Name string
+	// Owner, Child and Children are empty objects of the kinds.
+	Owner    Owner
+	Child    Child
+	Children client.ObjectList
+	// Needs reports whether the owner has yet to record the child's outcome.
+	Needs func(Owner, Child) bool
+	// Halt, if set, stops whatever a child that nobody needs is still doing.
+	Halt func(context.Context, client.Writer, Child) error
+}
+
+type releaser[Owner, Child client.Object] struct {
+	Rule[Owner, Child]
+	client client.Client
+	live   client.Reader
+}
+
+// Setup adds the controller that applies a rule.
+func Setup[Owner, Child client.Object](mgr manager.Manager, rule Rule[Owner, Child]) error {
+	r := &releaser[Owner, Child]{Rule: rule, client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	return builder.ControllerManagedBy(mgr).Named(rule.Name).
+		For(rule.Child, builder.WithPredicates(predicate.NewPredicateFuncs(held))).
+		Watches(rule.Owner, handler.EnqueueRequestsFromMapFunc(r.heldBy)).
+		Complete(r)
+}
+
+func held(child client.Object) bool {
+	return controllerutil.ContainsFinalizer(child, v1alpha1.Finalizer)
+}
+
+func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object) (requests []reconcile.Request) {
+	children := empty(r.Children)
+	_ = owned.By(ctx, r.client, owner, children) // it fails only before the start, which visits every child
+	_ = meta.EachListItem(children, func(item runtime.Object) error {
+		if child := item.(Child); held(child) {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(child)})
+		}
+		return nil
+	})
+	return requests
+}
+
+func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	child := empty(r.Child)
+	err := r.client.Get(ctx, request.NamespacedName, child)
+	if apierrors.IsNotFound(err) { // a pod also leaves the cache when someone changes its label
+		err = r.live.Get(ctx, request.NamespacedName, child)
+	}
+	if err != nil || !held(child) {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	// A child without an owner was orphaned on purpose, and is left to run.
+	if reference := metav1.GetControllerOf(child); reference != nil {
+		if needed, err := r.needed(ctx, child, reference); needed || err != nil {
+			return reconcile.Result{}, err
+		}
+		if r.Halt != nil {
+			if err := r.Halt(ctx, r.client, child); err != nil {
+				return reconcile.Result{}, err
+			}
+		}
+	}
+	return reconcile.Result{}, r.unhold(ctx, child)
+}
+
+// needed does not take the cache's word for the owner's absence.
+func (r *releaser[Owner, Child]) needed(ctx context.Context, child Child, reference *metav1.OwnerReference) (bool, error) {
+	key := client.ObjectKey{Namespace: child.GetNamespace(), Name: reference.Name}
+	for _, reader := range []client.Reader{r.client, r.live} {
+		owner := empty(r.Owner)
+		if err := reader.Get(ctx, key, owner, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+			return false, err
+		}
+		if owner.GetUID() == reference.UID {
+			return r.Needs(owner, child), nil
+		}
+	}
+	return false, nil
+}
+
+// unhold uses a JSON patch, which neither conflicts with the kubelet's writes nor re-encodes the spec.
+func (r *releaser[Owner, Child]) unhold(ctx context.Context, child Child) error {
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},`+
+		`{"op":"test","path":"/metadata/finalizers/%d","value":%q},{"op":"remove","path":"/metadata/finalizers/%[2]d"}]`,
+		child.GetUID(), slices.Index(child.GetFinalizers(), v1alpha1.Finalizer), v1alpha1.Finalizer)
+	err := r.client.Patch(ctx, child, client.RawPatch(types.JSONPatchType, patch))
+	if apierrors.IsInvalid(err) { // a test fails if the cache is behind
+		latest := empty(r.Child)
+		if r.live.Get(ctx, client.ObjectKeyFromObject(child), latest) == nil && !held(latest) {
+			return nil
+		}
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func empty[T runtime.Object](prototype T) T { return prototype.DeepCopyObject().(T) }

@@ -1,0 +1,62 @@
+package taskset
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/guard"
+)
+
+// idler stops agents that have no work. Work that arrives just then is not lost: a stopping agent
+// claims nothing, and its going brings the next.
+type idler struct {
+	client client.Client
+	after  time.Duration
+	// since is when each agent ran out of work. After a restart the wait begins again.
+	since map[client.ObjectKey]time.Time
+}
+
+func setupIdleStop(mgr manager.Manager, after time.Duration) error {
+	agentOf := func(_ context.Context, set client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: set.GetNamespace(), Name: agentName}}}
+	}
+	opensOrCloses := predicate.Funcs{UpdateFunc: func(change event.UpdateEvent) bool {
+		return open(change.ObjectOld.(*v1alpha1.TaskSet)) != open(change.ObjectNew.(*v1alpha1.TaskSet))
+	}}
+	return builder.ControllerManagedBy(mgr).Named("idle-agent").
+		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
+		For(&corev1.Pod{}, builder.WithPredicates(isAgent)).
+		Watches(&v1alpha1.TaskSet{}, handler.EnqueueRequestsFromMapFunc(agentOf), builder.WithPredicates(opensOrCloses)).
+		Complete(&idler{client: mgr.GetClient(), after: after, since: map[client.ObjectKey]time.Time{}})
+}
+
+func (i *idler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	key := request.NamespacedName
+	sets, err := openSets(ctx, i.client, key.Namespace)
+	var agent corev1.Pod
+	if err == nil {
+		err = i.client.Get(ctx, key, &agent)
+	}
+	if err != nil || len(sets) > 0 || agent.DeletionTimestamp != nil {
+		delete(i.since, key)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if i.since[key].IsZero() {
+		i.since[key] = time.Now()
+	}
+	if due := i.since[key].Add(i.after); time.Now().Before(due) {
+		return guard.WakeAt(due), nil
+	}
+	return reconcile.Result{}, stop(ctx, i.client, &agent)
+}

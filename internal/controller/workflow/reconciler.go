@@ -1,0 +1,74 @@
+// Package workflow reconciles Workflows. It decides whether one can be run.
+package workflow
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/names"
+)
+
+// +kubebuilder:rbac:groups=windlass.dev,resources=workflows,verbs=get;list;watch
+// +kubebuilder:rbac:groups=windlass.dev,resources=workflows/status,verbs=update
+
+type reconciler struct {
+	guard    *guard.Guard
+	recorder events.EventRecorder
+	plans    *compile.Cache
+}
+
+// Setup adds the Workflow reconciler.
+func Setup(mgr manager.Manager, plans *compile.Cache) error {
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).Complete(&reconciler{
+		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
+		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
+		plans:    plans,
+	})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	var workflow v1alpha1.Workflow
+	if current, err := r.guard.Get(ctx, request.NamespacedName, &workflow); !current {
+		return reconcile.Result{}, err
+	}
+	before := workflow.Status.DeepCopy()
+	ready := r.readiness(&workflow)
+	workflow.Status.StageCount = int32(len(workflow.Spec.Stages))
+	changed := meta.SetStatusCondition(&workflow.Status.Conditions, ready)
+	if equality.Semantic.DeepEqual(before, &workflow.Status) {
+		return reconcile.Result{}, nil
+	}
+	written, err := r.guard.WriteStatus(ctx, &workflow)
+	if written && changed {
+		kind := corev1.EventTypeNormal
+		if ready.Status != metav1.ConditionTrue {
+			kind = corev1.EventTypeWarning
+		}
+		r.recorder.Eventf(&workflow, nil, kind, ready.Reason, "Compile", "%s", ready.Message)
+	}
+	return reconcile.Result{}, err
+}
+
+func (r *reconciler) readiness(workflow *v1alpha1.Workflow) metav1.Condition {
+	ready := metav1.Condition{
+		Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, ObservedGeneration: workflow.Generation,
+		Reason: v1alpha1.ReasonCompiled, Message: "the workflow can be run",
+	}
+	if _, errs := r.plans.Workflow(&workflow.Spec, field.NewPath("spec")); errs != nil {
+		ready.Status, ready.Reason = metav1.ConditionFalse, v1alpha1.ReasonInvalidSpec
+		ready.Message = names.Cut(errs.ToAggregate().Error(), names.MaxMessage)
+	}
+	return ready
+}

@@ -1,0 +1,92 @@
+// Package operator puts the reconcilers and the webhooks together. The manager's program, local
+// mode and the tests all run what it builds.
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/stage"
+	"windlass.dev/windlass/internal/controller/taskset"
+	"windlass.dev/windlass/internal/controller/workflow"
+	"windlass.dev/windlass/internal/controller/workflowrun"
+	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
+	"windlass.dev/windlass/internal/workload/pod"
+)
+
+// Options is what an operator is made from.
+type Options struct {
+	// Manager sets the servers, leader election and logging. Its scheme and cache are replaced.
+	Manager manager.Options
+	// Image holds the runner and the agent.
+	Image pod.Image
+	// AgentIdle is how long an agent without work stays up, five minutes by default.
+	AgentIdle time.Duration
+}
+
+const (
+	defaultAgentIdle = 5 * time.Minute
+	// workers is the number of objects of one kind that are reconciled at once. A worker mostly
+	// waits for the API server.
+	workers = 16
+)
+
+// Scheme returns a scheme with Windlass's kinds and Kubernetes' own.
+func Scheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
+	utilruntime.Must(v1alpha1.AddToScheme(scheme))
+	return scheme
+}
+
+// New returns a manager with the four reconcilers and the webhooks, ready to be started.
+func New(config *rest.Config, options Options) (manager.Manager, error) {
+	options.Manager.Scheme, options.Manager.Cache = Scheme(), cacheOptions()
+	options.Manager.Controller.MaxConcurrentReconciles = workers
+	options.Manager.Controller.SkipNameValidation = new(true) // a test starts several in one process
+	mgr, err := manager.New(config, options.Manager)
+	if err != nil {
+		return nil, err
+	}
+	// The context only registers indexes with a cache that has not started, so nothing waits on it.
+	ctx, plans := context.Background(), compile.NewCache()
+	webhooks.Setup(mgr, plans)
+	return mgr, errors.Join(
+		owned.Index(ctx, mgr.GetFieldIndexer()),
+		workflow.Setup(mgr, plans),
+		workflowrun.Setup(ctx, mgr, plans),
+		stage.Setup(mgr, options.Image),
+		taskset.Setup(ctx, mgr, options.Image, cmp.Or(options.AgentIdle, defaultAgentIdle)),
+	)
+}
+
+// cacheOptions keeps only Windlass's own pods in memory, and of those only what is read.
+func cacheOptions() cache.Options {
+	ours, _ := labels.Parse(v1alpha1.LabelComponent) // a key alone is a valid selector
+	return cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}: {Label: ours, Transform: func(object any) (any, error) {
+				if cached, ok := object.(*corev1.Pod); ok {
+					pod.Strip(cached)
+				}
+				return object, nil
+			}},
+		},
+	}
+}
