@@ -1,0 +1,18 @@
+// Command windlass is Windlass's command line.
+package main
+
+import (
+	"context"
+	"os"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"windlass.dev/windlass/internal/cli"
+	"windlass.dev/windlass/internal/local"
+)
+
+func main() {
+	local.RunProgram()
+	streams := genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
+	os.Exit(cli.Main(context.Background(), os.Args[1:], streams))
+}

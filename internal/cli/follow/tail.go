@@ -1,0 +1,183 @@
+package follow
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+const (
+	// resumePause is the pause before a broken stream is opened again.
+	resumePause = time.Second
+	// A stream may outlast its container by up to maxGraces of streamGrace, for as long as each
+	// brings a line. The last read gets what it missed.
+	streamGrace = 200 * time.Millisecond
+	maxGraces   = 100
+	// maxSilence is how long the last read waits for a node that sends nothing.
+	maxSilence = 10 * time.Second
+	lastReads  = 3
+)
+
+var errSilent = errors.New("the node did not answer")
+
+// tail writes one pod's log. It streams the log while the container runs, and then reads it once
+// more, since the end of a stream does not prove that it was whole.
+type tail struct {
+	Follower
+	pod    types.NamespacedName
+	prefix string
+	// end says that the container will write no more.
+	end        func()
+	over, done chan struct{}
+	flowing    atomic.Bool
+
+	// A log can be asked for from a whole second on. since is the latest that a line has had, and
+	// written counts the lines from then on, which the next read skips.
+	since   time.Time
+	written int
+	// unfinished is the text after the last newline.
+	unfinished string
+}
+
+func newTail(follower Follower, pod types.NamespacedName, prefix string) *tail {
+	over := make(chan struct{})
+	return &tail{
+		Follower: follower, pod: pod, prefix: prefix,
+		end: sync.OnceFunc(func() { close(over) }), over: over, done: make(chan struct{}),
+	}
+}
+
+func (t *tail) run(ctx context.Context) {
+	defer close(t.done)
+	whole := t.stream(ctx)
+	err := t.readRest(ctx)
+	if _, text := splitStamp(t.unfinished); text != "" {
+		t.Console.Log(t.prefix, text)
+	}
+	if err != nil && !whole && ctx.Err() == nil {
+		t.Console.Warn(fmt.Sprintf("%s the log of pod %s may be incomplete: %v", t.prefix, t.pod.Name, err))
+	}
+}
+
+// stream follows the log until the container has ended, and reports whether it saw the log's end.
+func (t *tail) stream(ctx context.Context) (whole bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		select {
+		case <-t.over:
+		case <-ctx.Done():
+		}
+		for graces := 0; ctx.Err() == nil && graces < maxGraces; graces++ {
+			time.Sleep(streamGrace)
+			if !t.flowing.Swap(false) {
+				return
+			}
+		}
+	}()
+	for wait := time.Duration(0); ; wait = resumePause {
+		select {
+		case <-t.over:
+			return whole
+		case <-ctx.Done():
+			return whole
+		case <-time.After(wait):
+			whole = t.read(ctx, true, nil) == nil
+		}
+	}
+}
+
+func (t *tail) readRest(ctx context.Context) (err error) {
+	for try := range lastReads {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Duration(try) * resumePause / 2):
+		}
+		reading, cancel := context.WithCancelCause(ctx)
+		silence := time.AfterFunc(maxSilence, func() { cancel(errSilent) })
+		err = t.read(reading, false, silence)
+		silence.Stop()
+		cancel(nil)
+		if err != nil && errors.Is(context.Cause(reading), errSilent) {
+			return errSilent
+		}
+		if err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+			break
+		}
+	}
+	return err
+}
+
+// read writes the lines that have not been written yet. If silence is given, it runs only while
+// the node is being waited for, and not while a slow reader of the console is.
+func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error {
+	options := &corev1.PodLogOptions{Container: v1alpha1.MainContainer, Follow: follow, Timestamps: true}
+	if !t.since.IsZero() {
+		options.SinceTime = &metav1.Time{Time: t.since}
+	}
+	log, err := t.OpenLog(ctx, t.pod, options)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	lines := bufio.NewReader(log)
+	for skip := t.written; ; skip-- {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			if skip <= 0 && len(line) > len(t.unfinished) {
+				t.unfinished = line
+			}
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+		if silence != nil {
+			silence.Stop()
+		}
+		if skip <= 0 {
+			t.write(line)
+		}
+		if silence != nil {
+			silence.Reset(maxSilence)
+		}
+	}
+}
+
+func (t *tail) write(line string) {
+	at, text := splitStamp(strings.TrimSuffix(line, "\n"))
+	t.Console.Log(t.prefix, text)
+	t.unfinished = ""
+	t.flowing.Store(true)
+	switch second := at.Truncate(time.Second); {
+	case second.After(t.since):
+		t.since, t.written = second, 1
+	case second.Equal(t.since):
+		t.written++
+	}
+}
+
+// splitStamp parts a line from the time that the node put before it.
+func splitStamp(line string) (time.Time, string) {
+	stamp, text, _ := strings.Cut(line, " ")
+	at, err := time.Parse(time.RFC3339Nano, stamp)
+	if err != nil {
+		return time.Time{}, line
+	}
+	return at, text
+}

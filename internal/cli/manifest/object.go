@@ -1,0 +1,36 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// Object is a Kubernetes object with the file that it came from.
+type Object struct {
+	*unstructured.Unstructured
+	File string
+}
+
+// Ours reports whether the object is of Windlass's API group, in whatever version.
+func (o Object) Ours() bool {
+	group, _, _ := strings.Cut(o.GetAPIVersion(), "/")
+	return group == v1alpha1.GroupVersion.Group
+}
+
+// Is reports whether the object is of one of these kinds of Windlass's.
+func (o Object) Is(kinds ...string) bool {
+	return o.Ours() && slices.Contains(kinds, o.GetKind())
+}
+
+// Runs reports whether the object is work that runs once, to an end.
+func (o Object) Runs() bool { return o.Is(v1alpha1.KindWorkflowRun, v1alpha1.KindStage) }
+
+// String names the object as its author would look for it.
+func (o Object) String() string {
+	return o.File + ": " + o.GetKind() + " " + cmp.Or(o.GetName(), o.GetGenerateName(), "without a name")
+}

@@ -1,0 +1,188 @@
+// Package submit decides what `windlass run` puts into a cluster, in which order, and what it
+// says when the cluster will not have it.
+package submit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/cli/manifest"
+)
+
+const fieldOwner = client.FieldOwner("windlass")
+
+// RefusedError is an error that lies in the files, not in the cluster.
+type RefusedError struct{ error }
+
+func refusef(format string, args ...any) error { return RefusedError{fmt.Errorf(format, args...)} }
+
+// Submitter puts objects into one cluster.
+type Submitter struct {
+	Client client.Client
+	// Namespace is for the objects that name none. If it is Enforced, none may name another.
+	Namespace string
+	Enforced  bool
+	// CreateNamespaces is for a cluster that starts empty.
+	CreateNamespaces bool
+}
+
+// Submit applies the objects, and creates the runs last. It returns the runs that it has started,
+// also with an error.
+func (s Submitter) Submit(ctx context.Context, objects []manifest.Object) (started []manifest.Object, err error) {
+	objects = slices.Clone(objects)
+	slices.SortStableFunc(objects, func(a, b manifest.Object) int { return cmp.Compare(rank(a), rank(b)) })
+	if err := s.check(ctx, objects); err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		if err := s.write(ctx, object); err != nil {
+			return started, explain(object, err)
+		}
+		if object.Runs() {
+			started = append(started, object)
+		}
+	}
+	return started, nil
+}
+
+// rank puts an object after those that it may need.
+func rank(object manifest.Object) int {
+	switch {
+	case object.GetKind() == "Namespace":
+		return 0
+	case !object.Ours():
+		return 1
+	case object.Is(v1alpha1.KindWorkflow):
+		return 2
+	}
+	return 3
+}
+
+func runsOnce(object manifest.Object) bool { return object.Runs() || object.Is(v1alpha1.KindTaskSet) }
+
+// CheckInstalled says why Windlass cannot be used in a cluster, if it cannot.
+func CheckInstalled(mapper meta.RESTMapper) error {
+	kind := v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun)
+	_, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if meta.IsNoMatchError(err) {
+		return errors.New("this cluster does not have Windlass installed: install it with `kubectl apply -k config/default` in Windlass's source, or run without a cluster with --local")
+	}
+	if err != nil {
+		return fmt.Errorf("cannot reach the cluster (%w): choose one with --kubeconfig or --context, or run without one with --local", err)
+	}
+	return nil
+}
+
+// check gives each object its namespace, and finds what it can before anything has been changed.
+func (s Submitter) check(ctx context.Context, objects []manifest.Object) error {
+	files := map[string]string{}
+	for _, object := range objects {
+		if err := s.place(object); err != nil {
+			return err
+		}
+		if !object.Ours() || object.GetName() == "" {
+			continue
+		}
+		key := object.GetKind() + "/" + client.ObjectKeyFromObject(object).String()
+		if first, found := files[key]; found {
+			return refusef("%s: %s has one of the same name: rename one of them", object, first)
+		}
+		files[key] = object.File
+		if runsOnce(object) && s.Client.Get(ctx, client.ObjectKeyFromObject(object), object.DeepCopy()) == nil {
+			return exists(object)
+		}
+	}
+	return nil
+}
+
+func (s Submitter) place(object manifest.Object) error {
+	namespaced, err := s.Client.IsObjectNamespaced(object.Unstructured)
+	switch own := object.GetNamespace(); {
+	case err != nil:
+		return explain(object, err)
+	case !namespaced:
+		object.SetNamespace("")
+	case own == "":
+		object.SetNamespace(s.Namespace)
+	case s.Enforced && own != s.Namespace:
+		return refusef("%s: metadata.namespace is %q, but --namespace is %q: remove one of them", object, own, s.Namespace)
+	}
+	return nil
+}
+
+func (s Submitter) write(ctx context.Context, object manifest.Object) error {
+	if name := object.GetNamespace(); s.CreateNamespaces && name != "" {
+		err := s.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		if client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	// A file saved from `kubectl get` holds these, and the API server would refuse them.
+	for _, field := range []string{"resourceVersion", "uid", "managedFields"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	switch {
+	case runsOnce(object) || object.GetName() == "":
+		return s.Client.Create(ctx, object.Unstructured, fieldOwner)
+	case object.Is(v1alpha1.KindWorkflow):
+		return s.replace(ctx, object.Unstructured)
+	}
+	return s.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object.Unstructured), fieldOwner, client.ForceOwnership)
+}
+
+// replace makes a Workflow's spec exactly the file's. Applying it would keep the fields that
+// another client had set, and the run would not be of what was linted.
+func (s Submitter) replace(ctx context.Context, workflow *unstructured.Unstructured) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		stored := workflow.DeepCopy()
+		_, err := controllerutil.CreateOrUpdate(ctx, s.Client, stored, func() error {
+			stored.Object["spec"] = workflow.Object["spec"]
+			stored.SetLabels(labels.Merge(stored.GetLabels(), workflow.GetLabels()))
+			stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), workflow.GetAnnotations()))
+			return nil
+		})
+		return err
+	})
+}
+
+// DeleteCommand returns the command that deletes one of Windlass's objects, and so stops it.
+func DeleteCommand(object manifest.Object) string {
+	return fmt.Sprintf("kubectl delete -n %s %ss.%s %s",
+		object.GetNamespace(), strings.ToLower(object.GetKind()), v1alpha1.GroupVersion.Group, object.GetName())
+}
+
+func exists(object manifest.Object) error {
+	return refusef("%s already exists, and runs only once: delete it with `%s`, or write metadata.generateName in place of metadata.name",
+		object, DeleteCommand(object))
+}
+
+func explain(object manifest.Object, err error) error {
+	switch {
+	case apierrors.IsAlreadyExists(err) && runsOnce(object):
+		return exists(object)
+	case meta.IsNoMatchError(err):
+		return refusef("%s: the cluster has no such kind in %s: correct apiVersion and kind, or install what defines it", object, object.GetAPIVersion())
+	case apierrors.IsNotFound(err):
+		return refusef("%s: %w: create it, or choose another with --namespace", object, err)
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
+		return refusef("%s: %w", object, err)
+	case object.Ours() && strings.Contains(err.Error(), "failed calling webhook"):
+		return fmt.Errorf("%s: %w: check that Windlass's manager is running and ready", object, err)
+	}
+	return fmt.Errorf("%s: %w", object, err)
+}
