@@ -15,8 +15,11 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/internal/local/assets"
+	"windlass.dev/windlass/internal/local/collector"
+	"windlass.dev/windlass/internal/local/node"
 	"windlass.dev/windlass/internal/local/tether"
 )
 
@@ -83,13 +86,37 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, programs string, options Options) error {
-	if err := c.startControlPlane(ctx, programs); err != nil {
+	identity, err := node.NewIdentity(c.tether.Dir)
+	if err != nil {
 		return err
+	}
+	if err := c.startControlPlane(ctx, programs, identity); err != nil {
+		return err
+	}
+	if err := c.startStandIns(ctx, identity, options); err != nil {
+		return fmt.Errorf("starting the stand-ins: %w", err)
 	}
 	if options.NoManager {
 		return nil
 	}
 	return c.startManager(ctx)
+}
+
+func (c *Cluster) startStandIns(ctx context.Context, identity *node.Identity, options Options) error {
+	mgr, err := manager.New(c.Config, c.managerOptions("stand-in"))
+	if err != nil {
+		return err
+	}
+	if err := collector.Setup(ctx, mgr); err != nil {
+		return err
+	}
+	if !options.NoNode {
+		if err := node.Setup(ctx, mgr, c.tether, identity); err != nil {
+			return err
+		}
+	}
+	c.standIns, err = run(ctx, mgr, func() bool { return true })
+	return err
 }
 
 // AddUser returns the configuration of a new user, who may do only what RBAC grants.

@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"windlass.dev/windlass/internal/local/node"
 )
 
 // startControlPlane starts etcd and the API server, and installs Windlass's manifests.
-func (c *Cluster) startControlPlane(ctx context.Context, programs string) error {
+func (c *Cluster) startControlPlane(ctx context.Context, programs string, identity *node.Identity) error {
 	output, err := os.Create(filepath.Join(c.tether.Dir, "control-plane.log"))
 	if err != nil {
 		return err
@@ -21,14 +23,14 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string) error 
 	if etcd.Path, err = c.tether.Wrap(filepath.Join(programs, "etcd")); err != nil {
 		return err
 	}
-	// With these on, a web page could reach etcd through the user's browser.
+	// With this on, a web page could reach etcd through the user's browser.
 	etcd.Configure().Set("enable-grpc-gateway", "false")
 
 	server := &envtest.APIServer{CertDir: c.tether.Dir, Out: output, Err: output}
 	if server.Path, err = c.tether.Wrap(filepath.Join(programs, "kube-apiserver")); err != nil {
 		return err
 	}
-	configure(server.Configure())
+	configure(server.Configure(), identity)
 
 	c.plane = &envtest.Environment{
 		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: server},
@@ -56,11 +58,13 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string) error 
 	return nil
 }
 
-func configure(flags *envtest.Arguments) {
+func configure(flags *envtest.Arguments, identity *node.Identity) {
 	flags.Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	// Left to itself the server looks for a default route, which a machine off the network lacks.
 	flags.Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 	flags.Set("enable-priority-and-fairness", "false").Set("profiling", "false")
+	flags.Set("kubelet-certificate-authority", identity.CertFile)
+	flags.Set("kubelet-client-certificate", identity.CertFile).Set("kubelet-client-key", identity.KeyFile)
 }
 
 // lastLine returns the last words of a log, to be added to an error.

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"windlass.dev/windlass/internal/agent"
+	"windlass.dev/windlass/internal/local/node"
 	"windlass.dev/windlass/internal/runner"
 )
 
@@ -13,5 +15,7 @@ func RunProgram() {
 	switch filepath.Base(os.Args[0]) {
 	case runner.Program:
 		os.Exit(runner.Main(os.Args[1:]))
+	case node.AgentProgram:
+		os.Exit(agent.Main(os.Args[1:]))
 	}
 }

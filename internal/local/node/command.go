@@ -1,0 +1,89 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"windlass.dev/windlass/internal/runner"
+)
+
+// link does the runner's `install` without copying this executable, which is far larger than the runner.
+const link = `ln -s "$1" "$2/` + runner.Program + `" && mkdir "$2/` + runner.OutputsDir + `"`
+
+// command returns the process that stands for a container.
+func (s *sandbox) command(c *corev1.Container, env environment) (*exec.Cmd, error) {
+	command := &exec.Cmd{Args: s.words(c, env), Env: s.processEnv(env), Dir: s.path(workDir)}
+	if c.WorkingDir != "" {
+		command.Dir = s.hostPath(c, c.WorkingDir)
+		if info, err := os.Stat(command.Dir); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("local mode ignores images, and workingDir %s is not a folder on this machine", c.WorkingDir)
+		}
+	}
+	words := command.Args
+	switch last := words[len(words)-1]; {
+	case words[0] == "/"+runner.Program && slices.Equal(words[1:], runner.InstallArgs(last)):
+		command.Path, command.Args = "/bin/sh", []string{"sh", "-c", link, "sh", s.node.self, last}
+	case words[0] == "/"+runner.Program || words[0] == "/"+AgentProgram:
+		command.Path = s.node.self
+	default:
+		var err error
+		if command.Path, err = lookPath(words[0], cmp.Or(env["PATH"], os.Getenv("PATH")), command.Dir); err != nil {
+			return nil, fmt.Errorf("local mode ignores images, and %q %w", words[0], err)
+		}
+	}
+	return command, nil
+}
+
+// words returns a container's command line. Paths are mapped only where Windlass puts its own: the
+// program, the runner's arguments, and the script that ends the command. The rest is the user's text.
+func (s *sandbox) words(c *corev1.Container, env environment) []string {
+	words := slices.Concat(c.Command, c.Args)
+	ours := 1
+	if path.Base(words[0]) == runner.Program {
+		ours = slices.Index(append(slices.Clip(words), "--"), "--")
+	}
+	for i, word := range words {
+		words[i] = env.expand(word)
+		if host := s.hostPath(c, words[i]); i < ours || i == len(c.Command)-1 && isFile(host) {
+			words[i] = host
+		}
+	}
+	return words
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// lookPath is exec.LookPath with a container's PATH and working folder in place of this process's.
+func lookPath(program, searchPath, workingDir string) (string, error) {
+	absolute := func(file string) string {
+		if filepath.IsAbs(file) {
+			return file
+		}
+		return filepath.Join(workingDir, file)
+	}
+	if strings.Contains(program, "/") {
+		file, err := exec.LookPath(absolute(program))
+		if err != nil {
+			return "", errors.New("is not a program on this machine")
+		}
+		return file, nil
+	}
+	for _, dir := range filepath.SplitList(searchPath) {
+		if file, err := exec.LookPath(absolute(filepath.Join(dir, program))); err == nil {
+			return file, nil
+		}
+	}
+	return "", errors.New("is not in this machine's $PATH")
+}

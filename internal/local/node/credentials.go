@@ -1,0 +1,82 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// lifetime outlasts any cluster, since nothing here renews a credential.
+const lifetime = 365 * 24 * time.Hour
+
+// Identity is a certificate that the node and the API server both present, and each accepts no
+// other. It keeps the machine's other users from reading logs.
+type Identity struct {
+	CertFile, KeyFile string
+	tls               *tls.Config
+}
+
+// NewIdentity writes a new identity into dir.
+func NewIdentity(dir string) (*Identity, error) {
+	public, private, err := ed25519.GenerateKey(rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(lifetime), IPAddresses: []net.IP{net.ParseIP(address)},
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	if err != nil {
+		return nil, err
+	}
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	if err != nil {
+		return nil, err
+	}
+	certPEM, trusted := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), x509.NewCertPool()
+	trusted.AppendCertsFromPEM(certPEM)
+	identity := &Identity{CertFile: filepath.Join(dir, "node.crt"), KeyFile: filepath.Join(dir, "node.key"), tls: &tls.Config{
+		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+		ClientCAs:    trusted,
+		MinVersion:   tls.VersionTLS13,
+	}}
+	return identity, errors.Join(
+		os.WriteFile(identity.CertFile, certPEM, 0o600),
+		os.WriteFile(identity.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+}
+
+func serviceAccount(pod *corev1.Pod) string { return cmp.Or(pod.Spec.ServiceAccountName, "default") }
+
+// writeKubeConfig stands in for a mounted token: it is of the pod's own account, and ends with the pod.
+func (n *node) writeKubeConfig(ctx context.Context, pod *corev1.Pod, path string) error {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: serviceAccount(pod)}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		ExpirationSeconds: new(int64(lifetime.Seconds())),
+		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
+	}}
+	if err := n.client.SubResource("token").Create(ctx, account, request); err != nil {
+		return err
+	}
+	return clientcmd.WriteToFile(api.Config{
+		Clusters:       map[string]*api.Cluster{Name: {Server: n.server.Host, CertificateAuthorityData: n.server.CAData}},
+		AuthInfos:      map[string]*api.AuthInfo{Name: {Token: request.Status.Token}},
+		Contexts:       map[string]*api.Context{Name: {Cluster: Name, AuthInfo: Name, Namespace: pod.Namespace}},
+		CurrentContext: Name,
+	}, path)
+}

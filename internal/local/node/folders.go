@@ -1,0 +1,82 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// The folders of a pod.
+const (
+	workDir     = "work"
+	tempDir     = "tmp"
+	logsDir     = "logs"
+	messagesDir = "messages"
+	volumesDir  = "volumes"
+)
+
+func (s *sandbox) path(parts ...string) string {
+	return filepath.Join(s.dir, filepath.Join(parts...))
+}
+
+func (s *sandbox) messagePath(c *corev1.Container) string { return s.path(messagesDir, c.Name) }
+
+func (s *sandbox) makeFolders(pod *corev1.Pod) error {
+	for _, dir := range []string{workDir, tempDir, logsDir, messagesDir} {
+		if err := os.MkdirAll(s.path(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	for _, volume := range pod.Spec.Volumes {
+		dir := s.path(volumesDir, volume.Name)
+		err := os.MkdirAll(dir, 0o700)
+		if err == nil && volume.DownwardAPI != nil {
+			err = project(dir, volume.DownwardAPI, pod)
+		}
+		if err != nil {
+			return fmt.Errorf("volume %s: %w", volume.Name, err)
+		}
+	}
+	return nil
+}
+
+// project writes the files of a downwardAPI volume. The API server has checked that they lie in it.
+func project(dir string, volume *corev1.DownwardAPIVolumeSource, pod *corev1.Pod) error {
+	for _, item := range volume.Items {
+		if item.FieldRef == nil {
+			return errors.New("it takes a real node for a resourceFieldRef")
+		}
+		content, err := podField(pod, item.FieldRef.FieldPath)
+		if err != nil {
+			return err
+		}
+		file := filepath.Join(dir, item.Path)
+		mode := fs.FileMode(ptr.Deref(item.Mode, *volume.DefaultMode)) //nolint:gosec // at most 0777
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(content), mode)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hostPath returns where a path of a container lies on this machine. Only those in a volume, and
+// that of the termination message, lie elsewhere.
+func (s *sandbox) hostPath(c *corev1.Container, path string) string {
+	if path == c.TerminationMessagePath {
+		return s.messagePath(c)
+	}
+	host, deepest := path, 0
+	for _, mount := range c.VolumeMounts {
+		rest, found := strings.CutPrefix(path, mount.MountPath)
+		if found && (rest == "" || rest[0] == '/') && len(mount.MountPath) > deepest {
+			host, deepest = s.path(volumesDir, mount.Name)+rest, len(mount.MountPath)
+		}
+	}
+	return host
+}

@@ -1,0 +1,83 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+)
+
+// serveLogs has a manager serve the one endpoint of a kubelet that the node has, and returns its port.
+func (n *node) serveLogs(ctx context.Context, mgr manager.Manager, identity *Identity) (int32, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address, "0"))
+	if err != nil {
+		return 0, err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", n.containerLogs)
+	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "local mode serves logs only; exec, attach and port-forward take a real node", http.StatusBadRequest)
+	})
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
+	port := int32(listener.Addr().(*net.TCPAddr).Port) //nolint:gosec // at most 65535
+	return port, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		// A graceful shutdown would wait for those who follow a log.
+		context.AfterFunc(ctx, func() { _ = server.Close() })
+		if err := server.Serve(tls.NewListener(listener, identity.tls)); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	}))
+}
+
+func (n *node) containerLogs(w http.ResponseWriter, request *http.Request) {
+	query, err := parseLogQuery(request.URL.Query())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	key := types.NamespacedName{Namespace: request.PathValue("namespace"), Name: request.PathValue("pod")}
+	name := request.PathValue("container")
+	var containers []*container
+	if box := n.sandbox(key); box != nil {
+		containers = box.containers()
+	}
+	i := slices.IndexFunc(containers, func(c *container) bool { return c.spec.Name == name })
+	if i < 0 || !containers[i].begun.Load() {
+		http.Error(w, fmt.Sprintf("container %q in pod %q is waiting to start", name, key.Name), http.StatusBadRequest)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain")
+	if err := containers[i].log.send(request.Context(), w, http.NewResponseController(w).Flush, query); err != nil {
+		panic(http.ErrAbortHandler) // so that the reader does not take a part for the whole
+	}
+}
+
+func parseLogQuery(values url.Values) (query logQuery, err error) {
+	query = logQuery{tailLines: -1, limitBytes: math.MaxInt64}
+	for name := range values {
+		switch value := values.Get(name); {
+		case name == "follow":
+			query.follow, err = strconv.ParseBool(value)
+		case name == "tailLines":
+			query.tailLines, err = strconv.ParseInt(value, 10, 64)
+		case name == "limitBytes":
+			query.limitBytes, err = strconv.ParseInt(value, 10, 64)
+		case name != "stream" || value != "All":
+			err = fmt.Errorf("local mode does not have the log option %s", name)
+		}
+		if err != nil {
+			return query, err
+		}
+	}
+	return query, nil
+}
