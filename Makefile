@@ -40,8 +40,8 @@ generate: $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Generate deepcopy code, CRDs, RBA
 	$(CONTROLLER_GEN) rbac:roleName=windlass-manager webhook paths=./internal/... \
 		output:rbac:dir=$(INTO)/config/rbac output:webhook:dir=$(INTO)/config/webhook
 	@mkdir -p $(INTO)/docs
-	$(CRD_REF_DOCS) --log-level ERROR --config hack/crd-ref-docs.yaml --renderer markdown \
-		--source-path api --output-path $(INTO)/docs/api.md
+	$(CRD_REF_DOCS) --log-level ERROR --config hack/api-docs/config.yaml --templates-dir hack/api-docs \
+		--renderer markdown --source-path api --output-path $(INTO)/docs/api.md
 
 .PHONY: image-archive
 image-archive: ## Write the image to bin/windlass-image.tar, without Docker

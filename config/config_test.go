@@ -1,0 +1,72 @@
+package config_test
+
+import (
+	"io/fs"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/config"
+)
+
+// installed returns, as JSON, the objects whose kind has a suffix.
+func installed(g Gomega, kind string) [][]byte {
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), "default")
+	g.Expect(err).NotTo(HaveOccurred())
+	var objects [][]byte
+	for _, resource := range resources.Resources() {
+		if strings.HasSuffix(resource.GetKind(), kind) {
+			object, err := resource.MarshalJSON()
+			g.Expect(err).NotTo(HaveOccurred())
+			objects = append(objects, object)
+		}
+	}
+	g.Expect(objects).NotTo(BeEmpty())
+	return objects
+}
+
+func TestEveryCRDIsInstalledAndFitsAClientSideApply(t *testing.T) {
+	g := NewWithT(t)
+	generated, err := fs.ReadDir(config.FS, "crd/bases")
+	g.Expect(err).NotTo(HaveOccurred())
+	crds := installed(g, "CustomResourceDefinition")
+	g.Expect(crds).To(HaveLen(len(generated)))
+	for _, crd := range crds {
+		// kubectl keeps a copy of the object in an annotation.
+		g.Expect(len(crd)).To(BeNumerically("<", apivalidation.TotalAnnotationSizeLimitB-1024))
+	}
+}
+
+func TestEveryWebhookLetsRunningWorkPass(t *testing.T) {
+	g := NewWithT(t)
+	for _, object := range installed(g, "WebhookConfiguration") {
+		var configuration admissionv1.ValidatingWebhookConfiguration // the mutating kind has the same fields
+		g.Expect(yaml.Unmarshal(object, &configuration)).To(Succeed())
+		g.Expect(configuration.Webhooks).To(HaveEach(SatisfyAll(
+			HaveField("MatchConditions", ConsistOf(HaveField("Name", "not-the-manager"), HaveField("Name", "spec-is-new"))),
+			HaveField("Rules", HaveEach(HaveField("Resources", HaveEach(Not(ContainSubstring("/")))))),
+		)))
+	}
+}
+
+func TestOnlyWindlassMayWriteAStatus(t *testing.T) {
+	g := NewWithT(t)
+	for _, object := range installed(g, "Role") {
+		var role rbacv1.ClusterRole
+		g.Expect(yaml.Unmarshal(object, &role)).To(Succeed())
+		for _, rule := range role.Rules {
+			g.Expect([][]string{rule.APIGroups, rule.Resources, rule.Verbs}).NotTo(ContainElement(ContainElement("*")), role.Name)
+			ours := role.Name == "windlass-manager" || role.Name == "windlass-agent"
+			if !ours && strings.Contains(strings.Join(rule.Resources, " "), "/status") {
+				g.Expect(rule.Verbs).To(ConsistOf("get"), role.Name)
+			}
+		}
+	}
+}
