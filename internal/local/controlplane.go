@@ -25,6 +25,8 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 	}
 	// With this on, a web page could reach etcd through the user's browser.
 	etcd.Configure().Set("enable-grpc-gateway", "false")
+	// Even a lone member waits for an election.
+	etcd.Configure().Set("heartbeat-interval", "10").Set("election-timeout", "50")
 
 	server := &envtest.APIServer{CertDir: c.tether.Dir, Out: output, Err: output}
 	if server.Path, err = c.tether.Wrap(filepath.Join(programs, "kube-apiserver")); err != nil {
@@ -49,6 +51,12 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 		return fmt.Errorf("starting etcd and kube-apiserver from %s: %w%s", programs, err, lastLine(output.Name()))
 	}
 	c.KubeConfig = c.plane.KubeConfig
+	// envtest puts the webhooks' key where the tether would not remove it.
+	hooks, keys := &c.plane.WebhookInstallOptions, filepath.Join(c.tether.Dir, "webhooks")
+	if err := os.Rename(hooks.LocalServingCertDir, keys); err != nil {
+		return err
+	}
+	hooks.LocalServingCertDir = keys
 	if err := <-built; err != nil {
 		return fmt.Errorf("building the manifests: %w", err)
 	}

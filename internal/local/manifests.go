@@ -2,17 +2,22 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -112,12 +117,26 @@ func (m *manifests) install(ctx context.Context, plane *envtest.Environment) err
 	if err != nil {
 		return err
 	}
+	group, ctx := errgroup.WithContext(ctx)
 	for _, crd := range m.crds {
-		if err := backdate(ctx, extensions.CustomResourceDefinitions(), crd.Name); err != nil {
-			return err
-		}
+		group.Go(func() error {
+			return errors.Join(backdate(ctx, extensions.CustomResourceDefinitions(), crd.Name), warm(ctx, extensions.RESTClient(), crd))
+		})
 	}
-	return nil
+	return group.Wait()
+}
+
+// warm has the API server fill its cache of a kind. It starts to at the first request, and meanwhile
+// tells each client to come back in a second.
+func warm(ctx context.Context, server rest.Interface, crd *apiextensionsv1.CustomResourceDefinition) error {
+	return wait.PollUntilContextTimeout(ctx, startPoll, startTimeout, true, func(ctx context.Context) (bool, error) {
+		err := server.Get().AbsPath("apis", crd.Spec.Group, crd.Spec.Versions[0].Name, crd.Spec.Names.Plural).
+			Param("resourceVersion", "0").MaxRetries(0).Do(ctx).Error()
+		if apierrors.IsTooManyRequests(err) || apierrors.IsNotFound(err) {
+			return false, nil
+		}
+		return true, err
+	})
 }
 
 // backdate makes a CRD look old. For five seconds after one is established, the API server holds

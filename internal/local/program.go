@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 
 	"windlass.dev/windlass/internal/agent"
-	"windlass.dev/windlass/internal/local/node"
 	"windlass.dev/windlass/internal/runner"
 )
 
@@ -15,7 +14,7 @@ func RunProgram() {
 	switch filepath.Base(os.Args[0]) {
 	case runner.Program:
 		os.Exit(runner.Main(os.Args[1:]))
-	case node.AgentProgram:
+	case agent.Program:
 		os.Exit(agent.Main(os.Args[1:]))
 	}
 }

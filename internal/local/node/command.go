@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"windlass.dev/windlass/internal/agent"
 	"windlass.dev/windlass/internal/runner"
 )
 
@@ -32,7 +33,7 @@ func (s *sandbox) command(c *corev1.Container, env environment) (*exec.Cmd, erro
 	switch last := words[len(words)-1]; {
 	case words[0] == "/"+runner.Program && slices.Equal(words[1:], runner.InstallArgs(last)):
 		command.Path, command.Args = "/bin/sh", []string{"sh", "-c", link, "sh", s.node.self, last}
-	case words[0] == "/"+runner.Program || words[0] == "/"+AgentProgram:
+	case words[0] == "/"+runner.Program || words[0] == "/"+agent.Program:
 		command.Path = s.node.self
 	default:
 		var err error

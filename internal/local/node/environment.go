@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"windlass.dev/windlass/internal/agent"
 	"windlass.dev/windlass/internal/runner"
 )
 
@@ -64,7 +65,7 @@ func (s *sandbox) environment(ctx context.Context, pod *corev1.Pod, c *corev1.Co
 			env[variable.Name] = value
 		}
 	}
-	if c.Command[0] != "/"+AgentProgram {
+	if c.Command[0] != "/"+agent.Program {
 		return env, nil
 	}
 	env["KUBECONFIG"] = s.path("kubeconfig")

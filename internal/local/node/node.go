@@ -30,8 +30,6 @@ import (
 const (
 	// Name is the name of the Node.
 	Name = "local"
-	// AgentProgram is the name under which this executable is started to be the agent.
-	AgentProgram = "windlass-agent"
 
 	address = "127.0.0.1"
 	workers = 8

@@ -92,7 +92,7 @@ func (s *sandbox) containers() []*container { return slices.Concat(s.inits, s.ma
 func (s *sandbox) advance(ctx context.Context, pod *corev1.Pod) time.Duration {
 	for _, c := range s.containers() {
 		if c.state.Running != nil && c.process.ended() {
-			c.state = corev1.ContainerState{Terminated: s.terminated(c)}
+			c.state = corev1.ContainerState{Terminated: s.terminated(ctx, c)}
 		}
 	}
 	if s.ended() {

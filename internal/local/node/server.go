@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"math"
 	"net"
 	"net/http"
 	"net/url"
@@ -12,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
@@ -40,7 +40,7 @@ func (n *node) serveLogs(ctx context.Context, mgr manager.Manager, identity *Ide
 }
 
 func (n *node) containerLogs(w http.ResponseWriter, request *http.Request) {
-	query, err := parseLogQuery(request.URL.Query())
+	query, err := parseLogQuery(request.URL.Query(), http.NewResponseController(w).Flush)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -57,22 +57,31 @@ func (n *node) containerLogs(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain")
-	if err := containers[i].log.send(request.Context(), w, http.NewResponseController(w).Flush, query); err != nil {
+	if err := containers[i].log.send(request.Context(), w, query); err != nil {
 		panic(http.ErrAbortHandler) // so that the reader does not take a part for the whole
 	}
 }
 
-func parseLogQuery(values url.Values) (query logQuery, err error) {
-	query = logQuery{tailLines: -1, limitBytes: math.MaxInt64}
+// parseLogQuery reads what the API server asks for. It leaves out an option that is false.
+func parseLogQuery(values url.Values, flush func() error) (query logQuery, err error) {
+	query = wholeLog()
 	for name := range values {
 		switch value := values.Get(name); {
 		case name == "follow":
-			query.follow, err = strconv.ParseBool(value)
+			query.follow = flush
+		case name == "timestamps":
+			query.timestamps = true
+		case name == "sinceTime":
+			query.since, err = time.Parse(time.RFC3339, value)
+		case name == "sinceSeconds":
+			var age time.Duration
+			age, err = time.ParseDuration(value + "s")
+			query.since = time.Now().Add(-age)
 		case name == "tailLines":
 			query.tailLines, err = strconv.ParseInt(value, 10, 64)
 		case name == "limitBytes":
 			query.limitBytes, err = strconv.ParseInt(value, 10, 64)
-		case name != "stream" || value != "All":
+		case name != "stream" || value != corev1.LogStreamAll:
 			err = fmt.Errorf("local mode does not have the log option %s", name)
 		}
 		if err != nil {

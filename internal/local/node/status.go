@@ -18,6 +18,7 @@ const (
 	maxMessage     = 4 << 10
 	maxPodMessages = 12 << 10
 	maxLogMessage  = 2 << 10
+	maxLogLines    = 80
 )
 
 // report writes the pod's status, if it has changed.
@@ -97,7 +98,7 @@ func statuses(containers []*container) (list []corev1.ContainerStatus) {
 }
 
 // terminated returns the state of a container whose process has ended.
-func (s *sandbox) terminated(c *container) *corev1.ContainerStateTerminated {
+func (s *sandbox) terminated(ctx context.Context, c *container) *corev1.ContainerStateTerminated {
 	state := &corev1.ContainerStateTerminated{
 		ExitCode:   c.process.exitCode,
 		Reason:     "Completed",
@@ -108,7 +109,7 @@ func (s *sandbox) terminated(c *container) *corev1.ContainerStateTerminated {
 	if state.ExitCode != 0 {
 		state.Reason = "Error"
 		if state.Message == "" && c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
-			state.Message = tail(c.log.path, maxLogMessage)
+			state.Message = c.log.end(ctx, maxLogLines, maxLogMessage)
 		}
 	}
 	state.Message = state.Message[:min(len(state.Message), maxPodMessages/len(s.containers()))]
