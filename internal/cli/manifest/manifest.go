@@ -27,6 +27,9 @@ import (
 
 var extensions = []string{".yaml", ".yml", ".json"}
 
+// lineEnds is for kubectl's decoder, which misses a `---` after a lone CR and drops what follows.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Read returns the objects in files, in folders, and in stdin for the path "-". It goes on after
 // a file that cannot be read, and returns an error for each.
 func Read(paths []string, stdin io.Reader) ([]Object, []error) {
@@ -96,7 +99,7 @@ func (r *reader) stream(file string, source io.Reader) {
 		r.fail(file, err)
 		return
 	}
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), len(text))
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lineEnds.Replace(string(text))), len(text))
 	for number := 1; ; number++ {
 		var (
 			raw      json.RawMessage

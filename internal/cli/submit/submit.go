@@ -181,6 +181,9 @@ func explain(object manifest.Object, err error) error {
 		return refusef("%s: %w: create it, or choose another with --namespace", object, err)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
 		return refusef("%s: %w", object, err)
+	// The API server gives these two causes in words only.
+	case strings.Contains(err.Error(), "failed to create typed patch object"):
+		return refusef("%s: %w", object, err)
 	case object.Ours() && strings.Contains(err.Error(), "failed calling webhook"):
 		return fmt.Errorf("%s: %w: check that Windlass's manager is running and ready", object, err)
 	}

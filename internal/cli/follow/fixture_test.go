@@ -1,0 +1,175 @@
+package follow_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/cli/console"
+	"windlass.dev/windlass/internal/cli/follow"
+)
+
+// world is a cluster in memory, on a simulated clock, with one run that is being followed.
+type world struct {
+	*WithT
+	client.WithWatch
+	t       *testing.T
+	run     *v1alpha1.WorkflowRun
+	console *gbytes.Buffer
+	results chan follow.Result
+
+	mutex    sync.Mutex
+	watchers []watch.Interface
+	logs     map[string]log
+}
+
+// log answers one request for a pod's log.
+type log func(ctx context.Context, options *corev1.PodLogOptions) (io.Reader, error)
+
+func simulate(t *testing.T, scenario func(w *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{WithT: NewWithT(t), t: t, console: gbytes.NewBuffer(), results: make(chan follow.Result, 1), logs: map[string]log{}}
+		scheme := runtime.NewScheme()
+		w.Expect(corev1.AddToScheme(scheme)).To(Succeed())
+		w.Expect(v1alpha1.AddToScheme(scheme)).To(Succeed())
+		w.run = &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "run", UID: "run"}}
+		w.WithWatch = fake.NewClientBuilder().WithScheme(scheme).
+			WithIndex(w.run, "metadata.name", func(object client.Object) []string { return []string{object.GetName()} }).Build()
+		w.save(w.run)
+		scenario(w)
+	})
+}
+
+func (w *world) follow() {
+	follower := follow.Follower{Client: w, OpenLog: w.openLog, Console: console.New(w.console)}
+	subject := w.run.DeepCopy()
+	go func() {
+		result, err := follower.Follow(w.t.Context(), subject)
+		w.Expect(err).NotTo(HaveOccurred())
+		w.results <- result
+	}()
+	synctest.Wait()
+}
+
+func (w *world) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
+	watcher, err := w.WithWatch.Watch(ctx, list, options...)
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.watchers = append(w.watchers, watcher)
+	return watcher, err
+}
+
+func (w *world) breakWatches() {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for _, watcher := range w.watchers {
+		watcher.Stop()
+	}
+}
+
+func (w *world) openLog(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+	w.mutex.Lock()
+	answer := w.logs[pod.Name]
+	w.mutex.Unlock()
+	reader, err := answer(ctx, options)
+	return io.NopCloser(reader), err
+}
+
+// save writes an object, and waits until the follower has done all that it can without time passing.
+func (w *world) save(object client.Object) {
+	if object.GetResourceVersion() == "" {
+		w.Expect(w.Create(w.t.Context(), object)).To(Succeed())
+	} else {
+		w.Expect(w.Update(w.t.Context(), object)).To(Succeed())
+	}
+	synctest.Wait()
+}
+
+func childOf(owner client.Object, kind, name, stage string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: "ns", Name: name, UID: types.UID(name),
+		Labels:          map[string]string{v1alpha1.LabelRun: "run", v1alpha1.LabelStage: stage},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind(kind))},
+	}
+}
+
+func stageOf(run *v1alpha1.WorkflowRun, name string) *v1alpha1.Stage {
+	return &v1alpha1.Stage{ObjectMeta: childOf(run, v1alpha1.KindWorkflowRun, string(run.UID)+"-"+name, name)}
+}
+
+var (
+	running    = corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+	terminated = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
+)
+
+func (w *world) launch(stage *v1alpha1.Stage, number int, state corev1.ContainerState, answer log) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: childOf(stage, v1alpha1.KindStage, fmt.Sprintf("%s-%d", stage.Name, number), stage.Labels[v1alpha1.LabelStage]),
+		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: v1alpha1.MainContainer, State: state}}},
+	}
+	w.mutex.Lock()
+	w.logs[pod.Name] = answer
+	w.mutex.Unlock()
+	w.save(pod)
+	return pod
+}
+
+func (w *world) set(stage *v1alpha1.Stage, phase v1alpha1.Phase, reason, message string) {
+	stage.Status.State = v1alpha1.State{Phase: phase, Reason: reason, Message: message}
+	w.save(stage)
+}
+
+// end ends the run, and returns all the lines that were written.
+func (w *world) end(phase v1alpha1.Phase) []string {
+	w.run.Status.State = v1alpha1.State{Phase: phase}
+	w.save(w.run)
+	w.Expect((<-w.results).Phase).To(Equal(phase))
+	return w.lines()
+}
+
+func (w *world) lines() []string {
+	return strings.Split(strings.TrimSuffix(string(w.console.Contents()), "\n"), "\n")
+}
+
+// stamped is a log as a node gives it, with two lines to a second.
+func stamped(options *corev1.PodLogOptions, lines ...string) io.Reader {
+	var text strings.Builder
+	for i, line := range lines {
+		at := time.Date(2026, 1, 1, 0, 0, 0, i*int(time.Second/2), time.UTC)
+		if options.SinceTime == nil || !at.Before(options.SinceTime.Time) {
+			text.WriteString(at.Format(time.RFC3339Nano) + " " + line)
+		}
+	}
+	return strings.NewReader(text.String())
+}
+
+func whole(lines ...string) log {
+	return func(_ context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
+		return stamped(options, lines...), nil
+	}
+}
+
+// silence is a connection on which nothing more arrives.
+type silence struct{ done <-chan struct{} }
+
+func (s silence) Read([]byte) (int, error) {
+	<-s.done
+	return 0, context.Canceled
+}

@@ -1,0 +1,64 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+const (
+	configMap = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {colour: blue}\n"
+	counting  = `{params: [{name: count, type: integer}], stages: [{name: s, container: {image: "busybox:1.35", script: "true"}}]}`
+)
+
+func TestLintPrintsEveryMistakeWithItsPlace(t *testing.T) {
+	g := NewWithT(t)
+	workflows := file(t, "workflows.yaml", object("Workflow", "name: counting", counting)+
+		object("Workflow", "name: Bad", `{stages: [{name: s, needs: [t], container: {image: i, comand: [x]}}]}`))
+	broken := file(t, "broken.yaml", "a: [")
+	runs := configMap + object("WorkflowRun", "generateName: r-", `{workflowRef: {name: counting}, params: {count: many}}`)
+	got := windlass(t, runs, "lint", "-", broken, workflows)
+	g.Expect(got.Code).To(Equal(1))
+	g.Expect(strings.Split(strings.TrimSpace(got.Out), "\n")).To(HaveExactElements(
+		HavePrefix("error: "+broken+": yaml: line 1"),
+		HavePrefix("error: standard input: WorkflowRun r-: spec.params.count: "),
+		HavePrefix("error: "+workflows+": Workflow Bad: metadata.name: "),
+		And(HavePrefix("error: "+workflows+": Workflow Bad: spec.stages[0].container.comand: "), HaveSuffix(`did you mean "command"?`)),
+		HavePrefix("error: "+workflows+": Workflow Bad: spec.stages[0].needs[0]: "),
+	))
+	g.Expect(got.Err).To(Equal("3 objects checked, 5 mistakes\n"))
+}
+
+func TestLintVerdicts(t *testing.T) {
+	workflow := object("Workflow", "name: counting, namespace: a", counting)
+	for name, c := range map[string]struct {
+		input string
+		code  int
+		says  string
+	}{
+		"sound":              {configMap + workflow + object("WorkflowRun", "name: r", `{workflowRef: {name: counting}, params: {count: "3"}}`), 0, "2 objects checked, 0 mistakes"},
+		"unknown Workflow":   {workflow + object("WorkflowRun", "name: r", `{workflowRef: {name: countng}}`), 0, `warning: standard input: WorkflowRun r: spec.workflowRef.name: Workflow "countng" is not in the files given (did you mean "counting"?)`},
+		"another namespace":  {workflow + object("WorkflowRun", "name: r, namespace: b", `{workflowRef: {name: counting}}`), 0, "is not in the files given,"},
+		"unknown version":    {strings.Replace(workflow, "v1alpha1", "v1", 1), 1, "use windlass.dev/v1alpha1"},
+		"unknown kind":       {object("Workflw", "name: w", counting), 1, `did you mean "Workflow"?`},
+		"no spec":            {object("Stage", "name: s", ""), 1, "Stage s: spec"},
+		"spec of no shape":   {object("WorkflowRun", "name: r", "[1]"), 1, "WorkflowRun r: spec: "},
+		"only other groups":  {strings.Replace(workflow, "windlass.dev", "argoproj.io", 1), 1, "no Windlass object (standard input: Workflow counting is of argoproj.io/v1alpha1)"},
+		"only comments":      {"# nothing yet\n", 1, "no Windlass object (it is empty)"},
+		"control characters": {object("Workflow", `name: "a\e[2J"`, counting), 1, `Workflow a\x1b[2J: metadata.name`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			got := windlass(t, c.input, "lint", "-")
+			g.Expect(got.Code).To(Equal(c.code))
+			g.Expect(got.Out + got.Err).To(ContainSubstring(c.says))
+		})
+	}
+}
+
+func TestLintPrefersTheWorkflowInTheRunsOwnFile(t *testing.T) {
+	other := func() string { return file(t, "other.yaml", object("Workflow", "name: w", counting)) }
+	own := object("Workflow", "name: w", scripted("true")) + object("WorkflowRun", "name: r", "{workflowRef: {name: w}}")
+	NewWithT(t).Expect(windlass(t, own, "lint", other(), "-", other())).To(Equal(outcome{Err: "4 objects checked, 0 mistakes\n"}))
+}

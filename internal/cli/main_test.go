@@ -1,0 +1,138 @@
+package cli_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/internal/cli"
+	"windlass.dev/windlass/internal/local"
+	"windlass.dev/windlass/internal/operator"
+)
+
+// programName is the name under which the test binary is the CLI, for the tests that send signals.
+const programName = "windlass"
+
+// patience only bounds a test that has gone wrong.
+const patience = 5 * time.Minute
+
+var shared struct {
+	once    sync.Once
+	cluster *local.Cluster
+	err     error
+}
+
+func TestMain(m *testing.M) {
+	local.RunProgram()
+	if os.Args[0] == programName {
+		os.Exit(cli.Main(context.Background(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	}
+	SetDefaultEventuallyTimeout(patience)
+	code := m.Run()
+	if shared.cluster != nil {
+		if err := shared.cluster.Stop(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
+	}
+	os.Exit(code)
+}
+
+// sandbox is a namespace of its own in the cluster that the tests share.
+type sandbox struct {
+	client.Client
+	// flags point a command at it.
+	flags []string
+}
+
+func newSandbox(t *testing.T) sandbox {
+	t.Helper()
+	g := NewWithT(t)
+	shared.once.Do(func() {
+		shared.cluster, shared.err = local.Start(context.Background(), local.Options{Notices: os.Stderr})
+	})
+	g.Expect(shared.err).NotTo(HaveOccurred())
+	admin, err := client.New(shared.cluster.Config, client.Options{Scheme: operator.Scheme()})
+	g.Expect(err).NotTo(HaveOccurred())
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
+	g.Expect(admin.Create(t.Context(), namespace)).To(Succeed())
+	return sandbox{
+		Client: client.NewNamespacedClient(admin, namespace.Name),
+		flags:  []string{"--kubeconfig", file(t, "kubeconfig", string(shared.cluster.KubeConfig)), "-n", namespace.Name},
+	}
+}
+
+func (s sandbox) run(t *testing.T, stdin string, args ...string) outcome {
+	t.Helper()
+	return windlass(t, stdin, slices.Concat([]string{"run"}, s.flags, args)...)
+}
+
+func file(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	NewWithT(t).Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
+	return path
+}
+
+// outcome is what a command did.
+type outcome struct {
+	Code     int
+	Out, Err string
+}
+
+func windlass(t *testing.T, stdin string, args ...string) outcome {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	code := cli.Main(ctx, args, genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &stdout, ErrOut: &stderr})
+	t.Logf("windlass %s: exit code %d\n%s%s", strings.Join(args, " "), code, &stderr, &stdout)
+	return outcome{Code: code, Out: stdout.String(), Err: stderr.String()}
+}
+
+// process is the CLI as a program of its own.
+type process struct {
+	*exec.Cmd
+	out, err *gbytes.Buffer
+}
+
+func start(t *testing.T, stdin string, args ...string) process {
+	t.Helper()
+	g := NewWithT(t)
+	self, err := os.Executable()
+	g.Expect(err).NotTo(HaveOccurred())
+	p := process{Cmd: exec.CommandContext(t.Context(), self, args...), out: gbytes.NewBuffer(), err: gbytes.NewBuffer()}
+	p.Args[0], p.Stdin, p.Stdout, p.Stderr = programName, strings.NewReader(stdin), p.out, p.err
+	g.Expect(p.Start()).To(Succeed())
+	return p
+}
+
+// signal returns the exit code that a signal leads to.
+func (p process) signal(g Gomega, signal os.Signal) int {
+	g.Expect(p.Process.Signal(signal)).To(Succeed())
+	_ = p.Wait() // the code says it
+	return p.ProcessState.ExitCode()
+}
+
+func object(kind, metadata, spec string) string {
+	return fmt.Sprintf("---\napiVersion: windlass.dev/v1alpha1\nkind: %s\nmetadata: {%s}\nspec: %s\n", kind, metadata, spec)
+}
+
+// scripted is a Workflow's spec with one stage, `s`, which runs a script.
+func scripted(script string) string {
+	return fmt.Sprintf(`{stages: [{name: s, container: {image: "busybox:1.35", script: %q}}]}`, script)
+}
