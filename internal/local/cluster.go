@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -21,6 +23,11 @@ import (
 	"windlass.dev/windlass/internal/local/collector"
 	"windlass.dev/windlass/internal/local/node"
 	"windlass.dev/windlass/internal/local/tether"
+)
+
+const (
+	startTimeout = time.Minute
+	startPoll    = 10 * time.Millisecond
 )
 
 // Options is what a cluster is started with.
@@ -117,6 +124,11 @@ func (c *Cluster) startStandIns(ctx context.Context, identity *node.Identity, op
 	}
 	c.standIns, err = run(ctx, mgr, func() bool { return true })
 	return err
+}
+
+// await waits for a step of the start that cannot be watched.
+func await(ctx context.Context, done wait.ConditionWithContextFunc) error {
+	return wait.PollUntilContextTimeout(ctx, startPoll, startTimeout, true, done)
 }
 
 // AddUser returns the configuration of a new user, who may do only what RBAC grants.

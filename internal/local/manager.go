@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -22,10 +20,6 @@ const (
 	managerNamespace = "windlass-system"
 	// ManagerUser is the name under which the manager talks to the API server.
 	ManagerUser = "system:serviceaccount:" + managerNamespace + ":windlass-manager"
-
-	startTimeout = time.Minute
-	// startPoll is how often a start looks for what has no watch.
-	startPoll = 10 * time.Millisecond
 )
 
 // StartManager starts the reconcilers and the webhooks, and returns once the webhooks answer. Each
@@ -98,7 +92,7 @@ func run(ctx context.Context, mgr manager.Manager, ready func() bool) (*running,
 		defer close(r.ended)
 		r.err = mgr.Start(life)
 	}()
-	err := wait.PollUntilContextTimeout(ctx, startPoll, startTimeout, true, func(context.Context) (bool, error) {
+	err := await(ctx, func(context.Context) (bool, error) {
 		select {
 		case <-r.ended:
 			return false, errors.New("it ended at once")

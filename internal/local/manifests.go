@@ -2,23 +2,14 @@ package local
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"time"
 
-	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -109,48 +100,5 @@ func (m *manifests) install(ctx context.Context, plane *envtest.Environment) err
 			return err
 		}
 	}
-	_, err = envtest.InstallCRDs(plane.Config, envtest.CRDInstallOptions{CRDs: m.crds, PollInterval: startPoll, MaxTime: startTimeout})
-	if err != nil {
-		return err
-	}
-	extensions, err := apiextensions.NewForConfig(plane.Config)
-	if err != nil {
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, crd := range m.crds {
-		group.Go(func() error {
-			return errors.Join(backdate(ctx, extensions.CustomResourceDefinitions(), crd.Name), warm(ctx, extensions.RESTClient(), crd))
-		})
-	}
-	return group.Wait()
-}
-
-// warm has the API server fill its cache of a kind. It starts to at the first request, and meanwhile
-// tells each client to come back in a second.
-func warm(ctx context.Context, server rest.Interface, crd *apiextensionsv1.CustomResourceDefinition) error {
-	return wait.PollUntilContextTimeout(ctx, startPoll, startTimeout, true, func(ctx context.Context) (bool, error) {
-		err := server.Get().AbsPath("apis", crd.Spec.Group, crd.Spec.Versions[0].Name, crd.Spec.Names.Plural).
-			Param("resourceVersion", "0").MaxRetries(0).Do(ctx).Error()
-		if apierrors.IsTooManyRequests(err) || apierrors.IsNotFound(err) {
-			return false, nil
-		}
-		return true, err
-	})
-}
-
-// backdate makes a CRD look old. For five seconds after one is established, the API server holds
-// each create of its kind for two, so that other servers can catch up. Here there are no others.
-func backdate(ctx context.Context, crds apiextensions.CustomResourceDefinitionInterface, name string) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		crd, err := crds.Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		for i := range crd.Status.Conditions {
-			crd.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
-		}
-		_, err = crds.UpdateStatus(ctx, crd, metav1.UpdateOptions{})
-		return err
-	})
+	return installCRDs(ctx, plane.Config, m.crds)
 }

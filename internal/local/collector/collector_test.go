@@ -1,0 +1,171 @@
+package collector_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/local"
+	"windlass.dev/windlass/internal/operator"
+)
+
+var api client.Client
+
+func TestMain(m *testing.M) {
+	local.RunProgram()
+	if err := runWithCluster(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runWithCluster(m *testing.M) error {
+	cluster, err := local.Start(context.Background(), local.Options{NoManager: true, NoNode: true, Notices: os.Stderr})
+	if err != nil {
+		return err
+	}
+	// The webhooks are down, and pass over what is written in the manager's name.
+	config, err := cluster.AddUser(local.ManagerUser, "system:masters")
+	if err == nil {
+		api, err = client.New(config, client.Options{Scheme: operator.Scheme()})
+	}
+	if err == nil {
+		m.Run()
+	}
+	return errors.Join(err, cluster.Stop())
+}
+
+type scene struct {
+	*WithT
+	ctx context.Context
+}
+
+func newScene(t *testing.T) scene {
+	t.Helper()
+	t.Parallel()
+	s := scene{WithT: NewWithT(t), ctx: t.Context()}
+	s.SetDefaultEventuallyTimeout(time.Minute)
+	return s
+}
+
+func newRun() client.Object {
+	return &v1alpha1.WorkflowRun{Spec: v1alpha1.WorkflowRunSpec{WorkflowRef: &v1alpha1.WorkflowRef{Name: "absent"}}}
+}
+
+func newStage() client.Object { return &v1alpha1.Stage{} }
+
+func newPod(finalizers ...string) client.Object {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Finalizers: finalizers},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "ignored"}}},
+	}
+}
+
+func (s scene) create(object client.Object, owners ...client.Object) client.Object {
+	object.SetNamespace("default")
+	object.SetGenerateName("test-")
+	for _, owner := range owners {
+		s.Expect(controllerutil.SetOwnerReference(owner, object, api.Scheme())).To(Succeed())
+	}
+	s.Expect(api.Create(s.ctx, object)).To(Succeed())
+	return object
+}
+
+func (s scene) read(object client.Object) (client.Object, error) {
+	current := object.DeepCopyObject().(client.Object)
+	current.SetOwnerReferences(nil)
+	return current, api.Get(s.ctx, client.ObjectKeyFromObject(object), current)
+}
+
+func (s scene) untilGone(objects ...client.Object) {
+	for _, object := range objects {
+		s.Eventually(func() error {
+			_, err := s.read(object)
+			return err
+		}).WithOffset(1).Should(Satisfy(apierrors.IsNotFound), "%T", object)
+	}
+}
+
+func TestDeletionCascadesThroughEveryKind(t *testing.T) {
+	s := newScene(t)
+	run := s.create(newRun())
+	revision := s.create(&appsv1.ControllerRevision{Data: runtime.RawExtension{Raw: []byte("{}")}}, run)
+	stage := s.create(newStage(), run)
+	nested := s.create(newRun(), stage)
+	pod := s.create(newPod(), s.create(newStage(), nested))
+	taskSet := s.create(&v1alpha1.TaskSet{Spec: v1alpha1.TaskSetSpec{Tasks: []v1alpha1.Task{{Name: "call"}}}}, stage)
+	bystander := s.create(newPod(), s.create(newStage()))
+
+	s.Expect(api.Delete(s.ctx, run)).To(Succeed())
+	s.untilGone(revision, stage, nested, pod, taskSet)
+	s.Expect(s.read(bystander)).To(HaveField("OwnerReferences", HaveLen(1)))
+}
+
+func TestNamesakeIsNotAnOwner(t *testing.T) {
+	s := newScene(t)
+	earlier := s.create(newStage())
+	earlier.SetUID("an-earlier-one")
+	s.untilGone(s.create(newPod(), earlier))
+}
+
+func TestAnotherOwnerKeepsADependent(t *testing.T) {
+	for name, other := range map[string]client.Object{"of a collected kind": newStage(), "of another kind": &corev1.ConfigMap{}} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			stage := s.create(newStage())
+			pod := s.create(newPod(), stage, s.create(other.DeepCopyObject().(client.Object)))
+			kept := pod.GetOwnerReferences()[1:]
+			s.Expect(api.Delete(s.ctx, stage)).To(Succeed())
+			s.Eventually(s.read).WithArguments(pod).Should(HaveField("OwnerReferences", kept))
+		})
+	}
+}
+
+func TestForegroundDeletionWaitsForDependents(t *testing.T) {
+	s := newScene(t)
+	run := s.create(newRun())
+	stage := s.create(newStage(), run)
+	pod := s.create(newPod("example.com/hold"), stage)
+	s.seen(stage, pod)
+	s.Expect(api.Delete(s.ctx, run, client.PropagationPolicy(metav1.DeletePropagationForeground))).To(Succeed())
+	s.Eventually(s.read).WithArguments(pod).ShouldNot(HaveField("DeletionTimestamp", BeNil()))
+	s.Expect(s.read(run)).To(HaveField("Finalizers", ConsistOf(metav1.FinalizerDeleteDependents)))
+
+	s.Expect(api.Patch(s.ctx, pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
+	s.untilGone(pod, stage, run)
+}
+
+func TestOrphaningDeletionKeepsDependents(t *testing.T) {
+	s := newScene(t)
+	run := s.create(newRun())
+	stage := s.create(newStage(), run)
+	s.seen(stage)
+	s.Expect(api.Delete(s.ctx, run, client.PropagationPolicy(metav1.DeletePropagationOrphan))).To(Succeed())
+	s.untilGone(run)
+	s.Expect(s.read(stage)).To(HaveField("OwnerReferences", BeEmpty()))
+}
+
+// seen waits until the collector knows of objects, since a deletion waits only for dependents that it
+// knows of. It drops a reference to an owner that does not exist, which shows that it has looked.
+func (s scene) seen(objects ...client.Object) {
+	absent := []byte(`[{"op": "add", "path": "/metadata/ownerReferences/-",
+		"value": {"apiVersion": "v1", "kind": "Pod", "name": "absent", "uid": "absent"}}]`)
+	for _, object := range objects {
+		s.Expect(api.Patch(s.ctx, object, client.RawPatch(types.JSONPatchType, absent))).To(Succeed())
+		s.Eventually(s.read).WithArguments(object).Should(HaveField("OwnerReferences", HaveLen(1)))
+	}
+}
