@@ -29,7 +29,7 @@ func newFamily(subject client.Object, name string) family {
 	return family{names: map[types.UID]string{subject.GetUID(): name}, early: map[types.UID][]event{}}
 }
 
-// admit returns the event if it is a descendant's, after the events that were waiting for it.
+// admit returns the event if it is a descendant's, preceded by the events that were waiting for it.
 func (f family) admit(e event) []member {
 	owner := metav1.GetControllerOf(e.object)
 	if owner == nil {

@@ -119,7 +119,7 @@ var (
 	terminated = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
 )
 
-func (w *world) launch(stage *v1alpha1.Stage, number int, state corev1.ContainerState, answer log) *corev1.Pod {
+func (w *world) launch(stage *v1alpha1.Stage, number int, state corev1.ContainerState, answer log) {
 	pod := &corev1.Pod{
 		ObjectMeta: childOf(stage, v1alpha1.KindStage, fmt.Sprintf("%s-%d", stage.Name, number), stage.Labels[v1alpha1.LabelStage]),
 		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: v1alpha1.MainContainer, State: state}}},
@@ -128,7 +128,6 @@ func (w *world) launch(stage *v1alpha1.Stage, number int, state corev1.Container
 	w.logs[pod.Name] = answer
 	w.mutex.Unlock()
 	w.save(pod)
-	return pod
 }
 
 func (w *world) set(stage *v1alpha1.Stage, phase v1alpha1.Phase, reason, message string) {
