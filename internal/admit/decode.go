@@ -122,6 +122,9 @@ func (d *decoder) fitScalar(node any, typ reflect.Type, path *field.Path) any {
 	} else {
 		d.refuse(path, fmt.Sprintf("must be %s, not %s%s", want, names.Cut(string(data), maxShown), fix))
 	}
+	if typ.Kind() == reflect.Struct && !reflect.PointerTo(typ).Implements(unmarshaler) {
+		return tree{} // so that it is not reported as missing too
+	}
 	return nil
 }
 

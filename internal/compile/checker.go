@@ -21,7 +21,14 @@ import (
 type checker struct {
 	errs  field.ErrorList
 	reads []expr.Path
+	// quiet is set on a checker that is only asked for types and reads.
+	quiet bool
 }
+
+// maxErrors is more mistakes than anyone is shown. Past it, the costly ones are not worded.
+const maxErrors = 200
+
+func (c *checker) full() bool { return len(c.errs) >= maxErrors }
 
 // invalid leaves the value out of the message, since it may be a whole script.
 func invalid(path *field.Path, detail string) *field.Error {
@@ -42,7 +49,7 @@ func (c *checker) report(path *field.Path, err error) {
 		for _, each := range joined.Unwrap() {
 			c.report(path, each)
 		}
-	} else if err != nil {
+	} else if err != nil && !c.quiet && !c.full() {
 		c.errs = append(c.errs, invalid(path, err.Error()))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +43,10 @@ func (c *checker) container(work *v1alpha1.Work, path *field.Path, scope *expr.S
 		} else {
 			c.code(text, use.Language, at, scope)
 		}
-		if name := expands(text, carriers); name != "" && use.Expanded && use.Language != splice.Data {
+		if !use.Expanded || use.Language == splice.Data {
+			return text
+		}
+		if name := expands(text, carriers); name != "" {
 			c.invalidf(at, `the kubelet would paste the value of $(%s) into this code: read it from the env instead, as in "$%[1]s"`, name)
 		}
 		return text
@@ -99,6 +103,10 @@ func (c *checker) quantities(list map[corev1.ResourceName]v1alpha1.Quantity, pat
 // code checks a string that an interpreter will run: no value in it may become code.
 func (c *checker) code(text string, language splice.Language, path *field.Path, scope *expr.Shape) {
 	const throughEnv = `pass it through env and read it there, as in "$NAME"`
+	if len(text) >= splice.MaxString {
+		c.invalidf(path, "%d bytes is over the limit of 128 KiB for a script: move it into an image", len(text))
+		return
+	}
 	template, err := expr.ParseTemplate(text)
 	c.report(path, err)
 	hazards := c.quoteHazards(template, language, path)
@@ -137,7 +145,8 @@ var kubeletReference = regexp.MustCompile(`\$\$|\$\(([^)]*)\)`)
 
 // expands returns the first of the variables that the kubelet would expand in text.
 func expands(text string, variables map[string]bool) string {
-	for _, match := range kubeletReference.FindAllStringSubmatch(text, -1) {
+	template, _ := expr.ParseTemplate(text) // a mistake is reported by the check of the text
+	for _, match := range kubeletReference.FindAllStringSubmatch(template.ForKubelet().Fill(strconv.Itoa), -1) {
 		if variables[match[1]] {
 			return match[1]
 		}

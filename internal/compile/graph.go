@@ -12,7 +12,7 @@ func (c *checker) link(plan *Plan, node *Node) {
 	for i, name := range node.Needs {
 		if need := plan.byName[name]; need != nil {
 			node.Requires = append(node.Requires, need)
-		} else {
+		} else if !c.full() {
 			c.invalidf(node.path.Child("needs").Index(i), "unknown stage %q: %s", name, suggest.Advice(name, plan.stageNames()))
 		}
 	}

@@ -22,10 +22,10 @@ func paramType(param v1alpha1.Param) v1alpha1.ValueType {
 }
 
 // params checks declarations. A default may read `run` and the params above it.
-func (c *checker) params(params []v1alpha1.Param, path *field.Path) map[string]*expr.Shape {
+func (c *checker) params(plan *Plan, path *field.Path) map[string]*expr.Shape {
 	shapes, seen := map[string]*expr.Shape{}, nameSet{}
 	above := expr.ScopeShape(shapes, nil)
-	for i, param := range params {
+	for i, param := range plan.Spec.Params {
 		at := path.Index(i)
 		c.identifier(param.Name, at.Child("name"))
 		c.valueType(param.Type, at.Child("type"))
@@ -36,10 +36,12 @@ func (c *checker) params(params []v1alpha1.Param, path *field.Path) map[string]*
 		}
 		if param.Default != nil {
 			c.value(*param.Default, typ, at.Child("default"), above)
-			if value, err := (expr.Vars{}).RenderAs(*param.Default, typ); err == nil {
+			// A computed default is left for the run: each may spend a whole cost budget.
+			if value, err := expr.FromArgument(*param.Default, typ); err == nil && !expr.HasExpr(string(param.Default.Raw)) {
 				c.report(at.Child("default"), inEnum(value, param))
 			}
 		}
+		plan.defaultReads = append(plan.defaultReads, c.takeReads())
 		if c.unique(seen, param.Name, at.Child("name")) {
 			shapes[param.Name] = expr.ShapeOf(typ)
 		}
@@ -64,10 +66,9 @@ func inEnum(value ref.Val, param v1alpha1.Param) error {
 
 // Arguments checks the values that a run gives against the declared params.
 func Arguments(params []v1alpha1.Param, given v1alpha1.Values, path *field.Path) field.ErrorList {
-	c := &checker{}
-	declared := make([]string, len(params))
-	for i, param := range params {
-		declared[i] = param.Name
+	c, declared := &checker{}, map[string]bool{}
+	for _, param := range params {
+		declared[param.Name] = true
 		if value, found := given[param.Name]; found {
 			_, err := argument(param, value)
 			c.report(path.Child(param.Name), err)
@@ -80,8 +81,8 @@ func Arguments(params []v1alpha1.Param, given v1alpha1.Values, path *field.Path)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(declared, name) {
-			c.invalidf(path.Child(name), "the workflow has no such param: %s", suggest.Advice(name, declared))
+		if !declared[name] && !c.full() {
+			c.invalidf(path.Child(name), "the workflow has no such param: %s", suggest.Advice(name, slices.Collect(maps.Keys(declared))))
 		}
 	}
 	return c.errs
@@ -101,9 +102,9 @@ func (p *Plan) Bind(given v1alpha1.Values, run *v1alpha1.RunFacts) (map[string]v
 	if errs := Arguments(p.Spec.Params, given, field.NewPath("spec", "params")); errs != nil {
 		return nil, errs.ToAggregate()
 	}
-	scope := v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{}, Run: run}
-	for _, param := range p.Spec.Params {
-		value, err := bind(param, given, &scope)
+	bound, size := map[string]v1alpha1.TypedValue{}, 0
+	for i, param := range p.Spec.Params {
+		value, err := bind(param, given, &v1alpha1.Scope{Params: readParams(bound, p.defaultReads[i]), Run: run})
 		if err != nil {
 			return nil, fmt.Errorf("param %s: %w", param.Name, err)
 		}
@@ -111,9 +112,26 @@ func (p *Plan) Bind(given v1alpha1.Values, run *v1alpha1.RunFacts) (map[string]v
 		if err != nil {
 			return nil, fmt.Errorf("param %s: %w", param.Name, err)
 		}
-		scope.Params[param.Name] = v1alpha1.TypedValue{Type: paramType(param), Value: encoded}
+		if size += len(encoded.Raw); size > expr.MaxValueSize {
+			return nil, fmt.Errorf("param %s: it takes the params together over the limit of 16 MiB", param.Name)
+		}
+		bound[param.Name] = v1alpha1.TypedValue{Type: paramType(param), Value: encoded}
 	}
-	return scope.Params, nil
+	return bound, nil
+}
+
+// readParams returns those of the params that are read, so that the rest are not parsed again for each default.
+func readParams(params map[string]v1alpha1.TypedValue, reads []expr.Path) map[string]v1alpha1.TypedValue {
+	read := map[string]v1alpha1.TypedValue{}
+	for _, path := range reads {
+		if path.Covers("params", "") {
+			return params // no param has that name, so all of them are meant
+		}
+		if path[0] == "params" {
+			read[path[1]] = params[path[1]]
+		}
+	}
+	return read
 }
 
 func bind(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.Scope) (value ref.Val, err error) {

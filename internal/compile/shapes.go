@@ -66,7 +66,7 @@ func (s *stageShapes) infer(node *Node) {
 		if output.Type = declaredType(&node.Work, *output); output.Type != "" {
 			continue
 		}
-		scope, trial := outputScope(&node.Work, s.scope), &checker{}
+		scope, trial := outputScope(&node.Work, s.scope), &checker{quiet: true}
 		trial.value(*output.Value, "", field.NewPath(""), scope)
 		for _, read := range trial.takeReads() {
 			if read[0] == "stages" && len(read) > 1 && s.plan.byName[read[1]] != nil {

@@ -49,6 +49,9 @@ func (c *checker) work(work *v1alpha1.Work, path *field.Path, scope *expr.Shape)
 
 func (c *checker) timeout(timeout v1alpha1.Duration, path *field.Path, scope *expr.Shape) {
 	c.duration(timeout, path, scope)
+	if expr.HasExpr(string(timeout)) {
+		return
+	}
 	if length, err := (expr.Vars{}).Duration(timeout, 1); err == nil && length == 0 {
 		c.report(path, errors.New("a timeout must be longer than zero: lengthen it, or leave it out"))
 	}

@@ -34,6 +34,8 @@ type Plan struct {
 	OutputReads, Reads []expr.Path
 
 	byName map[string]*Node
+	// defaultReads is what each param's default reads.
+	defaultReads [][]expr.Path
 }
 
 // Node is one stage of a Plan.
@@ -71,8 +73,8 @@ func Workflow(spec *v1alpha1.WorkflowSpec, path *field.Path) (*Plan, field.Error
 	}
 	plan := &Plan{Spec: spec.DeepCopy(), byName: map[string]*Node{}}
 	c := &checker{}
-	params := c.params(plan.Spec.Params, path.Child("params"))
-	plan.Reads = c.takeReads()
+	params := c.params(plan, path.Child("params"))
+	plan.Reads = slices.Concat(plan.defaultReads...)
 	c.declareStages(plan, path.Child("stages"))
 	scope := newStageShapes(plan, params).scope
 

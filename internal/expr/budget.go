@@ -1,13 +1,16 @@
 package expr
 
 import (
+	"math/bits"
 	"strings"
+	"time"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
+	"k8s.io/utils/lru"
 )
 
 const (
@@ -15,28 +18,50 @@ const (
 	// element or bytesPerUnit of text that an operation is given.
 	costBudget   = 10_000_000
 	bytesPerUnit = 16
+	// stepsPerUnit is how many turns of a library's inner loop count as one operation.
+	stepsPerUnit = 16
+
+	// timeLimit stops the loops whose work CEL does not report, such as a long chain of `&&`.
+	// Spending the whole budget takes about a tenth of it.
+	timeLimit = 10 * time.Second
 
 	overBudget = "it is over the cost budget of 10,000,000 operations; do this work in a stage"
+
+	// literalCall is the call that stands for writing out a list or a map.
+	literalCall = "@literal"
 )
+
+// stop ends an evaluation, as CEL's own cost limit does. An error value could be swallowed by `||`.
+func stop(why string) { panic(interpreter.EvalCancelledError{Message: why}) }
 
 // meter prices calls by their arguments. CEL's own prices go by overload, which an unchecked
 // program does not know, so they would make doubling a string as cheap as adding two numbers.
 type meter struct{}
 
 func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
+	if textLength(result) > MaxValueSize {
+		stop(errTooLarge.Error())
+	}
 	cost := uint64(1)
 	switch function {
 	case "size", "type", "dyn":
-		return &cost
+		return new(cost + textLength(args[0])/bytesPerUnit)
 	case "range", "lists.range", "fromJSON", "split":
 		cost += weight(result, costBudget)
-	}
-	for i, arg := range args {
-		_, accumulator := arg.(traits.MutableLister)
-		_, isMap := arg.(traits.Mapper)
-		if !accumulator && (function != operators.In || i != 1 || !isMap) {
-			cost += weight(arg, costBudget)
+	case operators.Add:
+		if _, accumulator := args[0].(traits.MutableLister); accumulator {
+			return &cost // a macro adds a literal, which has been paid for
 		}
+	case operators.In:
+		if _, isMap := args[1].(traits.Mapper); isMap {
+			args = args[:1]
+		}
+	}
+	if price := products[function]; price != nil {
+		cost += price(args)
+	}
+	for _, arg := range args {
+		cost += weight(arg, costBudget)
 	}
 	return &cost
 }
@@ -44,12 +69,8 @@ func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint6
 // weight is a value's size in cost units. It stops counting past limit, since lists that share
 // their elements can stand for far more than memory holds.
 func weight(value ref.Val, limit uint64) uint64 {
-	total := uint64(1)
+	total := 1 + textLength(value)/bytesPerUnit
 	switch v := value.(type) {
-	case types.String:
-		total += uint64(len(v)) / bytesPerUnit
-	case types.Bytes:
-		total += uint64(len(v)) / bytesPerUnit
 	case *types.Optional:
 		if v.HasValue() {
 			total += weight(v.GetValue(), limit)
@@ -67,51 +88,108 @@ func weight(value ref.Val, limit uint64) uint64 {
 	return total
 }
 
-// products prices, before they run, the calls whose work is the product of their arguments'
-// sizes. The meter sees a call only once it has returned.
+// products prices the calls that can do far more work than their arguments weigh. Each is asked
+// before the call runs as well, since the meter sees a call only once it has returned.
 var products = map[string]func(args []ref.Val) uint64{
-	"replace": func(args []ref.Val) uint64 {
-		text, _ := args[0].(types.String)
-		old, _ := args[1].(types.String)
-		return uint64(strings.Count(string(text), string(old))) * length(args[2]) / bytesPerUnit
+	"replace": func(args []ref.Val) uint64 { return textCost(occurrences(args, 3) * length(args[2])) },
+	"split":   func(args []ref.Val) uint64 { return occurrences(args, 2) },
+	"join": func(args []ref.Val) uint64 {
+		return textCost(length(args[0]) * textLength(args[len(args)-1]))
 	},
-	"join":        textProduct,
-	"matches":     textProduct,
-	"indexOf":     textProduct,
-	"lastIndexOf": textProduct,
-	"distinct":    func(args []ref.Val) uint64 { return length(args[0]) * length(args[0]) / bytesPerUnit },
-	"hasAll":      listProduct,
-	"hasAny":      listProduct,
-	"hasOnly":     listProduct,
-	"hasExactly":  listProduct,
+	"strftime": func(args []ref.Val) uint64 { return length(args[1]) },
+	"matches": func(args []ref.Val) uint64 {
+		return regexSize(args[1]) * (1 + length(args[0])/stepsPerUnit)
+	},
+	"indexOf": searchCost, "lastIndexOf": searchCost,
+	"sort": sortCost, "@sortByAssociatedKeys": sortCost,
+	"distinct": pairsCost, "hasAll": pairsCost, "hasAny": pairsCost, "hasOnly": pairsCost, "hasExactly": pairsCost,
 }
 
-func textProduct(args []ref.Val) uint64 {
-	if len(args) < 2 {
-		return 0
+// textCost prices text that is about to be made.
+func textCost(size uint64) uint64 {
+	if size > MaxValueSize {
+		stop(errTooLarge.Error())
 	}
-	return length(args[0]) * (length(args[1]) / bytesPerUnit) / bytesPerUnit
+	return size / bytesPerUnit
 }
 
-func listProduct(args []ref.Val) uint64 { return length(args[0]) * length(args[1]) }
+// occurrences counts the second argument in the first, up to the limit that may stand at limitAt.
+func occurrences(args []ref.Val, limitAt int) uint64 {
+	text, _ := args[0].(types.String)
+	part, _ := args[1].(types.String)
+	count := uint64(strings.Count(string(text), string(part)))
+	if limit, limited := args[len(args)-1].(types.Int); limited && len(args) > limitAt && limit >= 0 {
+		return min(count, uint64(limit))
+	}
+	return count
+}
 
-func length(value ref.Val) uint64 {
+func searchCost(args []ref.Val) uint64 {
+	return length(args[0]) * (length(args[1]) / bytesPerUnit) / stepsPerUnit
+}
+
+func sortCost(args []ref.Val) uint64 {
+	return weight(args[len(args)-1], costBudget) * uint64(bits.Len64(length(args[0]))) / 4
+}
+
+func pairsCost(args []ref.Val) uint64 {
+	return length(args[0]) * weight(args[len(args)-1], costBudget) / stepsPerUnit
+}
+
+var regexSizes = lru.New(256)
+
+// regexSize is the number of instructions in a pattern, which repeats such as `a{1000}` multiply.
+func regexSize(pattern ref.Val) uint64 {
+	text, _ := pattern.(types.String)
+	if len(text) > MaxSourceLength {
+		stop("the pattern is over the limit of 16 KiB")
+	}
+	if size, known := regexSizes.Get(text); known {
+		return size.(uint64)
+	}
+	size, _ := types.RegexProgramSize(string(text)) // the call reports a bad pattern
+	regexSizes.Add(types.String(strings.Clone(string(text))), uint64(size))
+	return uint64(size)
+}
+
+func textLength(value ref.Val) uint64 {
 	switch v := value.(type) {
 	case types.String:
 		return uint64(len(v))
-	case traits.Sizer:
-		size, _ := v.Size().(types.Int)
-		return uint64(size)
+	case types.Bytes:
+		return uint64(len(v))
 	}
 	return 0
 }
 
-// guardProducts wraps each call in products with a check of its price.
-func guardProducts(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
-	call, isCall := node.(interpreter.InterpretableCall)
-	if !isCall || products[call.Function()] == nil {
-		return node, nil
+func length(value ref.Val) uint64 {
+	if list, ok := value.(traits.Lister); ok {
+		return uint64(list.Size().(types.Int))
 	}
+	return textLength(value)
+}
+
+// metered rewrites the nodes that the meter would see too late, or not at all.
+func metered(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+	switch n := node.(type) {
+	case interpreter.InterpretableConstructor:
+		// A literal is paid for by its weight, so no later call meets a value larger than the budget.
+		return interpreter.NewCall(n.ID(), literalCall, "", []interpreter.InterpretableV2{n}, func(args ...ref.Val) ref.Val {
+			if mapper, ok := args[0].(traits.Mapper); ok {
+				return inKeyOrder(mapper)
+			}
+			return args[0]
+		}), nil
+	case interpreter.InterpretableCall:
+		if products[n.Function()] != nil {
+			return pricedFirst(n)
+		}
+	}
+	return node, nil
+}
+
+// pricedFirst returns a call that does not start if its price alone is over the budget.
+func pricedFirst(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
 	name := call.Function()
 	bindings, err := environment().Functions()[name].Bindings()
 	if err != nil {
@@ -122,9 +200,10 @@ func guardProducts(node interpreter.InterpretableV2) (interpreter.InterpretableV
 			continue
 		}
 		return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+			if products[name](args) > costBudget {
+				stop(overBudget)
+			}
 			switch {
-			case products[name](args) > costBudget:
-				return types.NewErr(overBudget)
 			case binding.OperandTrait != 0 && !args[0].Type().HasTrait(binding.OperandTrait):
 				return types.NoSuchOverloadErr()
 			case len(args) == 1 && binding.Unary != nil:
@@ -135,5 +214,5 @@ func guardProducts(node interpreter.InterpretableV2) (interpreter.InterpretableV
 			return binding.Function(args...)
 		}), nil
 	}
-	return node, nil
+	return call, nil
 }

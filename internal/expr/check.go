@@ -33,11 +33,17 @@ func (e *Expr) Check(scope *Shape) (v1alpha1.ValueType, error) {
 	if err := errors.Join(errs...); err != nil {
 		return "", err
 	}
-	if typ := resolved[e.root]; typ != nil {
+	if typ := resolved[e.tree.NativeRep().Expr().ID()]; typ != nil {
 		return jsonType(typ), nil
 	}
 	return e.checkTypes(resolved)
 }
+
+// lateError is worded only if it is shown. Finding the nearest name is a search of them all, and a
+// spec may hold far more mistakes than are reported.
+type lateError func() string
+
+func (e lateError) Error() string { return e() }
 
 func (e *Expr) checkFunctions() []error {
 	var errs []error
@@ -45,11 +51,13 @@ func (e *Expr) checkFunctions() []error {
 		if environment().HasFunction(name) {
 			continue
 		}
-		advice := "see the list of functions in the documentation"
-		if nearest, ok := suggest.Nearest(name, slices.Collect(maps.Keys(environment().Functions()))); ok {
-			advice = fmt.Sprintf("did you mean %q?", nearest)
-		}
-		errs = append(errs, fmt.Errorf("unknown function %q in %s: %s", name, e, advice))
+		errs = append(errs, lateError(func() string {
+			advice := "see the list of functions in the documentation"
+			if nearest, ok := suggest.Nearest(name, slices.Collect(maps.Keys(environment().Functions()))); ok {
+				advice = fmt.Sprintf("did you mean %q?", nearest)
+			}
+			return fmt.Sprintf("unknown function %q in %s: %s", name, e, advice)
+		}))
 	}
 	return errs
 }
@@ -67,8 +75,9 @@ func descend(path Path, shape *Shape) (*Shape, int, error) {
 			if depth > 0 {
 				where = " in " + path[:depth+1].String()
 			}
-			return nil, 0, fmt.Errorf("unknown %s %q%s: %s", shape.noun, name, where,
-				suggest.Advice(name, slices.Collect(maps.Keys(shape.fields))))
+			return nil, 0, lateError(func() string {
+				return fmt.Sprintf("unknown %s %q%s: %s", shape.noun, name, where, suggest.Advice(name, slices.Collect(maps.Keys(shape.fields))))
+			})
 		default:
 			shape = shape.fields[name]
 		}
@@ -110,16 +119,19 @@ func checkTest(test Test, scope *Shape) error {
 }
 
 func (e *Expr) checkTypes(resolved map[int64]*cel.Type) (v1alpha1.ValueType, error) {
-	tree, err := e.parse()
+	// Going through the protobuf form is the one way to copy a tree that is cheaper than parsing.
+	original, err := cel.AstToParsedExpr(e.tree)
 	if err != nil {
 		return "", err
 	}
+	tree := cel.ParsedExprToAstWithSource(original, e.tree.Source())
 	factory := ast.NewExprFactory()
 	ast.PreOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(node ast.Expr) {
 		if typ := resolved[node.ID()]; typ != nil {
 			node.SetKindCase(factory.NewIdent(node.ID(), placeholder(typ)))
 		}
 	}))
+	boundTypes(tree.NativeRep())
 	checked, issues := environment().Check(tree)
 	if issues.Err() == nil {
 		return jsonType(checked.OutputType()), nil
@@ -130,4 +142,34 @@ func (e *Expr) checkTypes(resolved map[int64]*cel.Type) (v1alpha1.ValueType, err
 			"; convert a value with string(), int() or double(), or declare its type"
 	}
 	return "", fmt.Errorf("type error in %s: %s", e, message)
+}
+
+// boundTypes hides the types of what the lists, maps and optionals hold, past the first few. Each
+// `.map(x, {x: x})` doubles the size of a type, and checking a large type takes minutes.
+func boundTypes(tree *ast.AST) {
+	const maxTyped = 8
+	factory, id, containers := ast.NewExprFactory(), ast.MaxID(tree), 0
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+		held := contents(node)
+		if containers += min(len(held), 1); containers <= maxTyped {
+			return
+		}
+		for _, each := range held {
+			id++
+			typed := factory.NewUnspecifiedExpr(id)
+			typed.SetKindCase(each)
+			each.SetKindCase(factory.NewCall(each.ID(), "dyn", typed))
+		}
+	}))
+}
+
+func contents(node ast.Expr) []ast.Expr {
+	if strings.HasPrefix(node.AsCall().FunctionName(), "of") { // optional.of and optional.ofNonZeroValue
+		return node.AsCall().Args()
+	}
+	held := slices.Clone(node.AsList().Elements())
+	for _, entry := range node.AsMap().Entries() {
+		held = append(held, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
+	}
+	return held
 }

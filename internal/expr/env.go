@@ -101,7 +101,7 @@ func intRange(fromValue, toValue ref.Val) ref.Val {
 	if to > from && uint64(to-from) > MaxRange {
 		return types.NewErr("range(%d, %d) is over the limit of 1,000,000 items", from, to)
 	}
-	var items []ref.Val
+	items := make([]ref.Val, 0, max(from, to)-from)
 	for i := from; i < to; i++ {
 		items = append(items, types.Int(i))
 	}

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -31,7 +32,7 @@ type Expr struct {
 	// Tests lists where it compares a reference with literals.
 	Tests []Test
 
-	root      int64
+	tree      *cel.Ast
 	functions []string
 	program   func() (cel.Program, error)
 }
@@ -56,14 +57,14 @@ func Parse(source string) (*Expr, error) {
 		return nil, err
 	}
 	root := tree.NativeRep().Expr()
-	e.root = root.ID()
+	e.tree = tree
 	if root.Kind() == ast.CallKind && !root.AsCall().IsMemberFunction() {
 		e.Wrapper = root.AsCall().FunctionName()
 	}
 	(&collector{into: e}).collect(root, nil, false)
 	e.program = sync.OnceValues(func() (cel.Program, error) {
 		return environment().Program(tree,
-			cel.CustomDecoratorV2(guardProducts), cel.CostTracking(meter{}), cel.CostLimit(costBudget))
+			cel.CustomDecoratorV2(metered), cel.CostTracking(meter{}), cel.CostLimit(costBudget), cel.InterruptCheckFrequency(16))
 	})
 	parsed.Add(e.Source, e)
 	return e, nil
@@ -72,6 +73,9 @@ func Parse(source string) (*Expr, error) {
 func (e *Expr) parse() (*cel.Ast, error) {
 	tree, issues := environment().Parse(escapeStageNames(e.Source))
 	if issues.Err() != nil {
+		if strings.Contains(issues.Errors()[0].Message, "recursion") {
+			return nil, fmt.Errorf("%s is over the limit of 100 levels of nesting: split it, or put a long chain in a list", e)
+		}
 		return nil, fmt.Errorf("%s is not valid CEL: %s", e, names.Cut(strings.TrimPrefix(issues.Errors()[0].Message, "Syntax error: "), 2*maxQuoted))
 	}
 	return tree, nil
@@ -92,11 +96,20 @@ func (e *AbsentError) Error() string {
 
 // Eval evaluates the expression. Reading something absent gives an *AbsentError.
 func (e *Expr) Eval(vars Vars) (ref.Val, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
+	defer cancel()
+	return e.eval(ctx, vars)
+}
+
+func (e *Expr) eval(ctx context.Context, vars Vars) (ref.Val, error) {
 	program, err := e.program()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e, err)
 	}
-	value, _, err := program.Eval(vars)
+	value, _, err := program.ContextEval(ctx, vars)
+	if ctx.Err() != nil && err != nil {
+		return nil, fmt.Errorf("%s: it ran for over %s; do this work in a stage", e, timeLimit)
+	}
 	if err != nil {
 		return nil, e.explain(err, vars)
 	}
@@ -123,7 +136,7 @@ func (e *Expr) EvalBool(vars Vars) (bool, error) {
 }
 
 func (e *Expr) explain(err error, vars Vars) error {
-	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled {
+	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
 		return fmt.Errorf("%s: %s", e, overBudget)
 	}
 	key, absent := strings.CutPrefix(err.Error(), "no such key: ")
@@ -138,7 +151,7 @@ func (e *Expr) explain(err error, vars Vars) error {
 			return &AbsentError{Path: missing.String()}
 		}
 	}
-	return &AbsentError{Path: fmt.Sprintf("%q in %s", key, e)}
+	return &AbsentError{Path: fmt.Sprintf("%q in %s", names.Cut(key, maxQuoted), e)}
 }
 
 // firstMissing returns the shortest prefix of path that has no value, or nil.

@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,6 +38,20 @@ func (v Vars) Render(text string, guards ...Guard) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return v.render(template, guards)
+}
+
+// RenderForKubelet is Render for a string in which the kubelet expands `$(VAR)` and `$$`. Each
+// value comes out of that expansion as it went in.
+func (v Vars) RenderForKubelet(text string, guards ...Guard) (string, error) {
+	template, err := ParseTemplate(text)
+	if err != nil {
+		return "", err
+	}
+	return v.render(template.ForKubelet(), append(slices.Clip(guards), FromKubelet))
+}
+
+func (v Vars) render(template Template, guards []Guard) (text string, err error) {
 	var out strings.Builder
 	for _, part := range template {
 		out.WriteString(part.Text)
@@ -127,9 +142,9 @@ func MapStrings(value ref.Val, path string, replace func(path, text string) (ref
 		return newList(items), nil
 	case object:
 		fields := Vars{}
-		for it := v.Iterator(); it.HasNext() == types.True; {
-			key := string(it.Next().(types.String))
-			if fields[key], err = MapStrings(v.fields[key], path+"."+key, replace); err != nil {
+		for _, key := range v.keys {
+			name := string(key.(types.String))
+			if fields[name], err = MapStrings(v.Get(key), path+"."+names.Cut(name, maxQuoted), replace); err != nil {
 				return nil, err
 			}
 		}
@@ -151,7 +166,7 @@ func InCode(in Insertion) (string, error) {
 	return "", fmt.Errorf("%s gives %s, which would become code: pass it through env", in.Expr, Describe(in.Value))
 }
 
-// FromKubelet guards a string in which the kubelet expands `$(VAR)` and `$$`.
+// FromKubelet is the guard that RenderForKubelet adds.
 func FromKubelet(in Insertion) (string, error) { return DoubleDollars(in.Text), nil }
 
 // DoubleDollars returns the string that the kubelet's expansion turns back into text.

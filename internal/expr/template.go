@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"windlass.dev/windlass/internal/names"
@@ -119,6 +120,21 @@ func (t Template) Fill(standIn func(index int) string) string {
 	return text.String()
 }
 
+// openReference matches up to a `$(` that is not closed, passing over what the kubelet reads before it.
+var openReference = regexp.MustCompile(`^(?:[^$]|\$[^(]|\$\([^)]*\))*(\$\([^)]*)$`)
+
+// ForKubelet escapes each `$(` that is still open where an expression stands, as in `$(cat ${{ x }})`.
+// The kubelet would take the value for part of a variable's name, and leave its doubled dollars doubled.
+func (t Template) ForKubelet() Template {
+	escaped := slices.Clone(t)
+	for i := range len(t) - 1 {
+		if match := openReference.FindStringSubmatch(t[i].Text); match != nil {
+			escaped[i].Text = strings.TrimSuffix(t[i].Text, match[1]) + DoubleDollars(match[1])
+		}
+	}
+	return escaped
+}
+
 // expressionEnd finds the `}}` that closes an expression, past those in strings and map literals.
 func expressionEnd(source string) int {
 	depth := 0
@@ -135,8 +151,14 @@ func expressionEnd(source string) int {
 	return -1
 }
 
-// skip returns the position after the CEL string literal that starts at i, or else i+1.
+// comment runs to the end of its line, or of its expression.
+var comment = regexp.MustCompile(`^//(?:[^\n}]|\}[^\n}])*`)
+
+// skip returns the position after the CEL string literal or comment that starts at i, or else i+1.
 func skip(source string, i int) int {
+	if strings.HasPrefix(source[i:], "//") {
+		return i + len(comment.FindString(source[i:]))
+	}
 	if source[i] != '"' && source[i] != '\'' {
 		return i + 1
 	}

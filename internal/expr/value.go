@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
@@ -65,6 +65,9 @@ func number(text json.Number) (ref.Val, error) {
 	if whole, err := text.Int64(); err == nil {
 		return types.Int(whole), nil
 	}
+	if whole, err := strconv.ParseUint(text.String(), 10, 64); err == nil {
+		return types.Uint(whole), nil
+	}
 	value, err := text.Float64()
 	if err != nil {
 		return nil, fmt.Errorf("the number %s is out of range", names.Cut(text.String(), maxQuoted))
@@ -79,7 +82,7 @@ func number(text json.Number) (ref.Val, error) {
 const maxExactFloat = 1 << 53
 
 func wholeNumber(value float64) (int64, bool) {
-	return int64(value), -maxExactFloat <= value && value <= maxExactFloat && value == float64(int64(value))
+	return int64(value), -maxExactFloat < value && value < maxExactFloat && value == float64(int64(value))
 }
 
 func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, items) }
@@ -87,7 +90,7 @@ func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.Default
 // object is a map that iterates in key order, so that an expression always gives the same value.
 type object struct {
 	traits.Mapper
-	fields Vars
+	keys []ref.Val
 }
 
 func newObject(fields Vars) object {
@@ -95,19 +98,37 @@ func newObject(fields Vars) object {
 	for key, value := range fields {
 		entries[types.String(key)] = value
 	}
-	return object{Mapper: types.NewRefValMap(types.DefaultTypeAdapter, entries), fields: fields}
+	return inKeyOrder(types.NewRefValMap(types.DefaultTypeAdapter, entries))
+}
+
+func inKeyOrder(mapper traits.Mapper) object {
+	keys := make([]ref.Val, 0, mapper.Size().(types.Int))
+	for it := mapper.Iterator(); it.HasNext() == types.True; {
+		keys = append(keys, it.Next())
+	}
+	slices.SortFunc(keys, func(a, b ref.Val) int {
+		if comparer, ok := a.(traits.Comparer); ok && a.Type() == b.Type() {
+			order, _ := comparer.Compare(b).(types.Int)
+			return int(order)
+		}
+		return strings.Compare(a.Type().TypeName(), b.Type().TypeName())
+	})
+	return object{Mapper: mapper, keys: keys}
 }
 
 func (o object) Iterator() traits.Iterator {
-	return types.NewStringList(types.DefaultTypeAdapter, slices.Sorted(maps.Keys(o.fields))).Iterator()
+	return types.NewRefValList(types.DefaultTypeAdapter, o.keys).Iterator()
 }
+
+// IsZeroValue serves optional.ofNonZeroValue().
+func (o object) IsZeroValue() bool { return len(o.keys) == 0 }
 
 // Convert gives a value its declared type. Only whole and fractional numbers convert into each other.
 func Convert(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 	switch v := value.(type) {
-	case types.Int:
+	case types.Int, types.Uint:
 		if declared == v1alpha1.TypeNumber {
-			return types.Double(v), nil
+			return v.ConvertToType(types.DoubleType), nil
 		}
 	case types.Double:
 		if whole, exact := wholeNumber(float64(v)); exact && declared == v1alpha1.TypeInteger {

@@ -26,6 +26,8 @@ var (
 	shellName = regexp.MustCompile(`^(sh|ash|bash|dash|hush|ksh|mksh|zsh)$`)
 	// codeOption matches `-c` alone or among other options, as in `-ec`.
 	codeOption = regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
+	// usualOptions tells a shell's `-euc` from another program's `-config`.
+	usualOptions = regexp.MustCompile(`^-[ceilouvx]+$`)
 	// optionWithValue matches the shell options that take the next word, as in `-euo pipefail`.
 	optionWithValue = regexp.MustCompile(`^([-+][a-zA-Z]*[oO]|--rcfile|--init-file)$`)
 
@@ -75,10 +77,10 @@ func codeArguments(words []string) map[int]Language {
 			code[position] = language
 		}
 	}
-	mark(shellCode(words, 0), Shell)
+	mark(shellCode(words, 0, false), Shell)
 	for i, word := range words {
 		if isShell(word) || i == 0 && expr.HasExpr(word) {
-			mark(shellCode(words, i+1), Shell)
+			mark(shellCode(words, i+1, isShell(word)), Shell)
 		}
 		for _, interpreter := range interpreters {
 			if interpreter.name.MatchString(path.Base(word)) {
@@ -90,7 +92,8 @@ func codeArguments(words []string) map[int]Language {
 }
 
 // shellCode returns the position of the first operand after a shell's options, if `-c` is one of them.
-func shellCode(words []string, from int) int {
+// certain is false if the program is only taken for a shell.
+func shellCode(words []string, from int, certain bool) int {
 	takesCode := false
 	for i := from; i < len(words); i++ {
 		word := words[i]
@@ -100,7 +103,7 @@ func shellCode(words []string, from int) int {
 			}
 			return -1
 		}
-		takesCode = takesCode || codeOption.MatchString(word)
+		takesCode = takesCode || codeOption.MatchString(word) && (certain || usualOptions.MatchString(word))
 		if optionWithValue.MatchString(word) {
 			i++
 		}

@@ -33,15 +33,19 @@ func QuoteHazards(script expr.Template) ([]string, error) {
 	hazards := slices.Repeat([]string{"inside shell quotes or a comment"}, len(script.Exprs()))
 	standIn := regexp.MustCompile(`([$\\]?)` + prefix + `(\d+)x`)
 	var ancestors []syntax.Node
+	evaluated := map[syntax.Node]string{}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if node == nil {
 			ancestors = ancestors[:len(ancestors)-1]
 			return true
 		}
+		if call, ok := node.(*syntax.CallExpr); ok {
+			markEvaluated(call, evaluated)
+		}
 		if literal, ok := node.(*syntax.Lit); ok {
 			for _, match := range standIn.FindAllStringSubmatch(literal.Value, -1) {
 				index, _ := strconv.Atoi(match[2])
-				if hazards[index] = hazard(ancestors); match[1] != "" {
+				if hazards[index] = hazard(ancestors, evaluated); match[1] != "" {
 					hazards[index] = "right after a " + match[1]
 				}
 			}
@@ -53,7 +57,7 @@ func QuoteHazards(script expr.Template) ([]string, error) {
 }
 
 // hazard judges the place of a literal by the nodes around it, outermost first.
-func hazard(ancestors []syntax.Node) string {
+func hazard(ancestors []syntax.Node, evaluated map[syntax.Node]string) string {
 	// Quoting starts afresh inside $( ), but a value can still end what is further out by a
 	// backtick or a line of its own, and arithmetic evaluates whatever it is given.
 	fresh := false
@@ -82,9 +86,9 @@ func hazard(ancestors []syntax.Node) string {
 			if !fresh {
 				return "inside shell quotes or ${ }"
 			}
-		case *syntax.CallExpr:
-			if reason := evaluated(n, ancestors[i+1]); reason != "" {
-				return reason
+		case *syntax.Word:
+			if command, found := evaluated[n]; found {
+				return "in text that " + command + " runs as code"
 			}
 		}
 	}
@@ -93,18 +97,16 @@ func hazard(ancestors []syntax.Node) string {
 
 var arithmeticTests = []syntax.BinTestOperator{syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr}
 
-// evaluated tells whether a command runs one of its arguments as code.
-func evaluated(call *syntax.CallExpr, argument syntax.Node) string {
-	position := slices.IndexFunc(call.Args, func(word *syntax.Word) bool { return syntax.Node(word) == argument })
-	if position < 1 {
-		return ""
-	}
+// markEvaluated maps each argument that a command runs as code to the command's name.
+func markEvaluated(call *syntax.CallExpr, evaluated map[syntax.Node]string) {
 	words := make([]string, len(call.Args))
 	for i, word := range call.Args {
 		words[i] = word.Lit()
 	}
-	if words[0] == "eval" || words[0] == "trap" || codeArguments(words)[position] != Data {
-		return "in text that " + words[0] + " runs as code"
+	code := codeArguments(words)
+	for i := 1; i < len(words); i++ {
+		if words[0] == "eval" || words[0] == "trap" || code[i] != Data {
+			evaluated[call.Args[i]] = words[0]
+		}
 	}
-	return ""
 }

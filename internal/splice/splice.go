@@ -13,6 +13,9 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
+// MaxString is Linux's limit on one argument or one variable.
+const MaxString = 128 << 10
+
 // Use is what reads a string.
 type Use struct {
 	// Language is that of the interpreter that runs the string, if one does.
