@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +70,20 @@ func Render(call *v1alpha1.HTTP, vars expr.Vars) (*v1alpha1.HTTP, error) {
 			first = fmt.Errorf("%s: %w", path, err)
 		}
 	})
+	rendered.URL = escapeStrays(rendered.URL)
 	return rendered, first
+}
+
+var (
+	origin = regexp.MustCompile(`^[^/]*//[^/?#]*`)
+	stray  = regexp.MustCompile("[ \"<>\\\\^`{|}[:^ascii:]]")
+)
+
+// escapeStrays percent-escapes the characters that no URL may hold after its host. Given one in a
+// path, net/url would escape the whole path afresh, and turn a value's %2F back into a slash.
+func escapeStrays(address string) string {
+	start := origin.FindString(address)
+	return start + stray.ReplaceAllStringFunc(address[len(start):], url.PathEscape)
 }
 
 func checkMethod(method string) error {

@@ -99,6 +99,9 @@ func evaluate(output v1alpha1.Output, vars expr.Vars) (ref.Val, *v1alpha1.State)
 // WithDefaults returns values together with the default of each declared output that it lacks.
 func WithDefaults(values v1alpha1.Values, declared []v1alpha1.Output, vars expr.Vars) (v1alpha1.Values, *v1alpha1.State) {
 	set := Set{Values: maps.Clone(values)}
+	for _, value := range values {
+		set.size += len(value.Raw)
+	}
 	var first *v1alpha1.State
 	for _, output := range declared {
 		if _, present := values[output.Name]; present || output.Default == nil {

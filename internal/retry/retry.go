@@ -58,7 +58,7 @@ func Plan(policy *v1alpha1.Retry, failure Failure, vars expr.Vars) (pause time.D
 	if err != nil {
 		return 0, false, fmt.Errorf("retry.maxDuration: %w", err)
 	}
-	return pause, again && pause <= allowed-failure.Elapsed, nil
+	return pause, again && pause <= allowed-max(failure.Elapsed, 0), nil
 }
 
 // Limit renders the number of further attempts, which is -1 for no limit.

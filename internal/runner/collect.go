@@ -45,7 +45,7 @@ func collect(sources []Source, stdout *head) Result {
 	}
 	for len(result.Encode()) > MaxResult {
 		largest := result.largest(sources)
-		result.refuse(Problem{Output: largest, Size: int64(len(result.Texts[largest]))})
+		result.refuse(Problem{Output: largest, Size: max(int64(len(result.Texts[largest])), 1)})
 		delete(result.Texts, largest)
 	}
 	return result

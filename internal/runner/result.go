@@ -1,11 +1,12 @@
 package runner
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -15,10 +16,12 @@ const MaxResult = 4096
 
 const magic = "windlass1"
 
+var errDamaged = errors.New("the runner's report was cut or overwritten")
+
 // Result is what the runner reports.
 type Result struct {
 	// Texts holds each output that exists, less one trailing newline.
-	Texts map[string]string `json:"texts,omitempty"`
+	Texts map[string]string `json:"-"`
 	// Problem is the first output that exists but could not be passed on.
 	Problem *Problem `json:"problem,omitempty"`
 	// StartError says why the command could not be started.
@@ -32,13 +35,23 @@ type Problem struct {
 	Detail string `json:"detail,omitempty"`
 }
 
+// header is the first line of a report. The texts follow it in the order of their names, as they
+// are: escaping them would take up to six times the room.
+type header struct {
+	Result
+	Sizes map[string]int `json:"sizes,omitempty"`
+}
+
 // Encode frames the result with a checksum, so that a cut is noticed.
 func (r *Result) Encode() []byte {
-	var payload bytes.Buffer
-	encoder := json.NewEncoder(&payload)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(r) // strings and numbers always encode
-	return []byte(frame(strings.TrimSpace(payload.String())))
+	first := header{Result: *r, Sizes: map[string]int{}}
+	var texts strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(r.Texts)) {
+		first.Sizes[name] = len(r.Texts[name])
+		texts.WriteString(r.Texts[name])
+	}
+	line, _ := json.Marshal(first) // strings and numbers always encode
+	return []byte(frame(string(line) + "\n" + texts.String()))
 }
 
 func frame(payload string) string {
@@ -47,14 +60,24 @@ func frame(payload string) string {
 
 // Decode reads a termination message.
 func Decode(message string) (Result, error) {
-	var result Result
 	if message == "" {
-		return result, errors.New("the runner reported nothing")
+		return Result{}, errors.New("the runner reported nothing")
 	}
 	parts := strings.SplitN(message, " ", 3)
 	if len(parts) != 3 || frame(parts[2]) != message {
-		return result, errors.New("the runner's report was cut or overwritten")
+		return Result{}, errDamaged
 	}
-	err := json.Unmarshal([]byte(parts[2]), &result)
-	return result, err
+	line, texts, _ := strings.Cut(parts[2], "\n")
+	first := header{Result: Result{Texts: map[string]string{}}}
+	if json.Unmarshal([]byte(line), &first) != nil {
+		return Result{}, errDamaged
+	}
+	for _, name := range slices.Sorted(maps.Keys(first.Sizes)) {
+		size := first.Sizes[name]
+		if size < 0 || size > len(texts) {
+			return Result{}, errDamaged
+		}
+		first.Texts[name], texts = texts[:size], texts[size:]
+	}
+	return first.Result, nil
 }

@@ -2,6 +2,7 @@
 package suggest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,12 +23,15 @@ func Nearest(name string, candidates []string) (string, bool) {
 	}
 	name = strings.ToLower(name)
 	best, bestDistance := "", max(len(name)/3, min(len(name)/2, 2))+1
+	gap := func(candidate string) int { return max(len(candidate)-len(name), len(name)-len(candidate)) }
 	for _, candidate := range candidates {
-		if max(len(candidate)-len(name), len(name)-len(candidate)) > bestDistance {
+		if gap(candidate) > bestDistance {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate))
-		if distance < bestDistance || distance == bestDistance && best != "" && candidate < best {
+		// Of two that are as close, one of the same length is likelier: two letters were swapped.
+		winsTie := best != "" && cmp.Or(gap(candidate)-gap(best), strings.Compare(candidate, best)) < 0
+		if distance < bestDistance || distance == bestDistance && winsTie {
 			best, bestDistance = candidate, distance
 		}
 	}

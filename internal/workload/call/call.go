@@ -48,6 +48,8 @@ func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload
 		return Judge(&set, launch), nil
 	case err != nil || launch.Record.Name == "":
 		return workload.Observation{}, err
+	case launch.Record.Stop != nil && launch.Record.Stop.Phase == v1alpha1.PhaseCancelled:
+		return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: launch.Record.Stop.State}}, nil
 	}
 	// The method may have been an expression; it rendered once, so it renders again.
 	call, _ := httpcall.Render(launch.Stage.Spec.HTTP, launch.Vars)

@@ -28,9 +28,6 @@ const (
 	// gracePeriod is shorter than Kubernetes' 30s because a shell or a sleep that is a container's
 	// first process ignores SIGTERM, so most stopped steps use all of it.
 	gracePeriod = 10
-
-	// maxString is Linux's limit on one argument or one variable.
-	maxString = 128 << 10
 )
 
 // Build returns the pod of a launch, with its expressions rendered.
@@ -68,10 +65,11 @@ func render(container *v1alpha1.Container, vars expr.Vars) (*v1alpha1.Container,
 		if use.Language != splice.Data {
 			guards = append(guards, expr.InCode)
 		}
+		render := vars.Render
 		if use.Expanded {
-			guards = append(guards, expr.FromKubelet)
+			render = vars.RenderForKubelet
 		}
-		result, err := vars.Render(text, guards...)
+		result, err := render(text, guards...)
 		if err == nil {
 			err = fitsProcess(result, use)
 		}
@@ -88,7 +86,7 @@ func fitsProcess(text string, use splice.Use) error {
 	if use.Expanded {
 		size -= strings.Count(text, "$$")
 	}
-	if size >= maxString {
+	if size >= splice.MaxString {
 		return fmt.Errorf("%d bytes is over the limit of 128 KiB for a variable, an argument or a script", size)
 	}
 	if strings.ContainsRune(text, 0) {

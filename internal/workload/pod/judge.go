@@ -36,6 +36,8 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 	case end != nil && end.Reason != "ContainerStatusUnknown":
 		seen.Progress, seen.Outcome = workload.Ended, exited(pod, end, launch)
 		collect(&seen, end.Message, launch)
+	case end != nil && !Terminal(pod): // the kubelet has lost the container, and a sidecar keeps the pod up
+		seen.Progress, seen.Outcome.State = workload.Ended, abandoned(pod, stop)
 	case Terminal(pod) || pod.DeletionTimestamp != nil && pod.Spec.NodeName == "":
 		seen.Progress, seen.Outcome.State = workload.Ended, abandoned(pod, stop)
 		seen.Untouched = !launch.Record.Started && main.State.Running == nil && main.LastTerminationState.Terminated == nil && confirmed(pod)
@@ -112,16 +114,14 @@ func startError(detail string) v1alpha1.State {
 // interrupted reports whether a container ended because its pod was taken away. If both happened
 // within the same second, the exit code tells.
 func interrupted(pod *corev1.Pod, end *corev1.ContainerStateTerminated) bool {
-	signalled := end.ExitCode == exitKilled || end.ExitCode == exitTerminated
-	var at time.Time
 	switch condition := disruption(pod); {
-	case pod.DeletionTimestamp != nil:
-		at = pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
-	case condition != nil && condition.Reason == corev1.PodReasonTerminationByKubelet:
+	case condition != nil && condition.Reason == corev1.PodReasonTerminationByKubelet, pod.Status.Reason == "Evicted" && end.ExitCode != 0:
 		return true
-	default:
-		return pod.Status.Reason == "Evicted" && end.ExitCode != 0
+	case pod.DeletionTimestamp == nil:
+		return false
 	}
+	at := pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
+	signalled := end.ExitCode == exitKilled || end.ExitCode == exitTerminated
 	return end.FinishedAt.After(at) || end.FinishedAt.Time.Equal(at) && signalled && end.Reason != "OOMKilled"
 }
 
@@ -160,7 +160,7 @@ func lost(pod *corev1.Pod) v1alpha1.State {
 	cause := "it was deleted"
 	if condition := disruption(pod); condition != nil {
 		cause = cmp.Or(condition.Message, condition.Reason)
-	} else if pod.DeletionTimestamp == nil {
+	} else if pod.DeletionTimestamp == nil || pod.Status.Reason == "Evicted" {
 		cause = cmp.Or(pod.Status.Message, pod.Status.Reason, "its node no longer knows of it")
 	}
 	return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonPodLost, Message: fmt.Sprintf("pod %s was lost: %s", pod.Name, cause)}

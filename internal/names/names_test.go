@@ -1,0 +1,59 @@
+package names
+
+import (
+	"flag"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"pgregory.net/rapid"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+func TestNamesAreValidAndDistinct(t *testing.T) {
+	const label = `[a-z0-9]([-a-z0-9]{0,60}[a-z0-9])?`
+	rapid.Check(t, func(t *rapid.T) {
+		run := rapid.StringMatching(label+`(\.`+label+`){0,3}`).Draw(t, "run")
+		stage := rapid.StringMatching(label).Draw(t, "stage")
+		number := rapid.Int32Range(0, 1<<30).Draw(t, "number")
+		seen := map[string]bool{}
+		for _, name := range []string{
+			Stage(run, "u", stage), Stage(run, "u", stage+"x"), Stage(run, "v", stage),
+			Launch(run, "u", number), Launch(run, "u", number+1), Launch(run, "v", number),
+			Revision(run, "u", "#1"), Revision(run, "u", "#2"),
+		} {
+			if problems := validation.IsDNS1123Label(name); problems != nil || seen[name] {
+				t.Fatalf("%s: taken: %t, %v", name, seen[name], problems)
+			}
+			seen[name] = true
+		}
+		if got := LaunchNumber(Launch(run, "u", number)); got != number {
+			t.Fatalf("the launch's number reads back as %d", got)
+		}
+		if got := Label(run); validation.IsValidLabelValue(got) != nil || got == Label(run+"x") || len(run) <= 63 && got != run {
+			t.Fatalf("the label is %s", got)
+		}
+	})
+}
+
+// A manager that named things otherwise than the one before it would run every attempt again.
+func TestNamesNeverChange(t *testing.T) {
+	stage := Stage(strings.Repeat("a.", 124)+"bb", "run-uid", "unit-test")
+	if got, want := Launch(stage, "stage-uid", 2), "a-a-a-a-a-a-a-a-a-a-a-a-a-a-a-unit-test-3iowd7tsut-prmt2-2"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestCut(t *testing.T) {
+	if got := Cut("さよなら", 10) + Cut("ok\xff", 10); got != "さよ...ok?" {
+		t.Errorf("got %q", got)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		text, limit := string(rapid.SliceOf(rapid.Byte()).Draw(t, "text")), rapid.IntRange(3, 20).Draw(t, "limit")
+		if got := Cut(text, limit); len(got) > limit || !utf8.ValidString(got) {
+			t.Fatalf("got %q", got)
+		}
+	})
+}

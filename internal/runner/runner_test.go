@@ -1,0 +1,154 @@
+package runner
+
+import (
+	"bufio"
+	"flag"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"syscall"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// asRunner makes the test binary act as the runner.
+const asRunner = "WINDLASS_TEST_AS_RUNNER"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asRunner) != "" {
+		os.Exit(Main(os.Args[1:]))
+	}
+	_ = flag.Set("rapid.seed", "1")
+	m.Run()
+}
+
+// wrap returns the runner's process for a command, in a folder that is also $OUTPUTS.
+func wrap(t *testing.T, outputs []Source, command ...string) *exec.Cmd {
+	t.Helper()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	process := exec.CommandContext(t.Context(), self, append(Job{ResultPath: "result", Outputs: outputs}.Args(), command...)...)
+	process.Dir = t.TempDir()
+	process.Env = append(os.Environ(), asRunner+"=1", OutputsEnv+"="+process.Dir, "GORACE=atexit_sleep_ms=0")
+	return process
+}
+
+func report(t *testing.T, process *exec.Cmd) Result {
+	t.Helper()
+	message, err := os.ReadFile(filepath.Join(process.Dir, "result"))
+	if err != nil || len(message) > MaxResult {
+		t.Fatalf("the report has %d bytes: %v", len(message), err)
+	}
+	result, err := Decode(string(message))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+var sources = []Source{{Name: "out"}, {Name: "a", Path: "$OUTPUTS/a"}, {Name: "b", Path: "b=c"}}
+
+func TestOutputsAndExitCodes(t *testing.T) {
+	type texts = map[string]string
+	const fill = `fill() { head -c "$1" /dev/zero | tr '\0' "$2"; }; `
+	for script, want := range map[string]struct {
+		code    int
+		printed int
+		texts   texts
+		problem *Problem
+	}{
+		`cat; echo err >&2; printf 'x\n\n' > a; : > b=c`: {printed: 3, texts: texts{"out": "in", "a": "x\n", "b": ""}},
+		`echo partial > "$OUTPUTS/a"; exit 3`:            {code: 3, texts: texts{"out": "", "a": "partial"}},
+		`kill -KILL $$`:                                  {code: 137, texts: texts{"out": ""}},
+		`fill 4000 '"' > a`:                              {texts: texts{"out": "", "a": strings.Repeat(`"`, 4000)}},
+		`fill 4090 x > a; echo kept`:                     {printed: 5, texts: texts{"out": "kept"}, problem: &Problem{Output: "a", Size: 4090}},
+		`fill 2000 x > a; fill 2100 y > b=c`:             {texts: texts{"out": "", "a": strings.Repeat("x", 2000)}, problem: &Problem{Output: "b", Size: 2100}},
+		`fill 1000000 x > a`:                             {texts: texts{"out": ""}, problem: &Problem{Output: "a", Size: 1_000_000}},
+		`fill 1000000 x`:                                 {printed: 1_000_000, texts: texts{}, problem: &Problem{Output: "out", Size: 1_000_000}},
+		`mkfifo a`:                                       {texts: texts{"out": ""}, problem: &Problem{Output: "a", Detail: "it is not a regular file"}},
+		`printf '\377' > a`:                              {texts: texts{"out": ""}, problem: &Problem{Output: "a", Detail: "it is not UTF-8 text; encode it, with base64 for example"}},
+	} {
+		process := wrap(t, sources, "sh", "-c", fill+script)
+		process.Stdin = strings.NewReader("in\n")
+		printed, _ := process.Output()
+		got := report(t, process)
+		if code := process.ProcessState.ExitCode(); code != want.code || len(printed) != want.printed ||
+			!reflect.DeepEqual(got, Result{Texts: want.texts, Problem: want.problem}) {
+			t.Errorf("%s: exit code %d, %d bytes printed, %.50q, %+v", script, code, len(printed), got.Texts, got.Problem)
+		}
+	}
+}
+
+func TestACommandThatCannotStart(t *testing.T) {
+	for command, want := range map[string]int{"no-such-command": 127, "/no/such/command": 127, os.DevNull: 126} {
+		process := wrap(t, sources, command)
+		_ = process.Run()
+		if code, got := process.ProcessState.ExitCode(), report(t, process); code != want || !strings.Contains(got.StartError, command) {
+			t.Errorf("%s: exit code %d, %+v", command, code, got)
+		}
+	}
+}
+
+func TestSignalsReachTheCommand(t *testing.T) {
+	for script, want := range map[string]int{`echo up; read line`: 143, `trap 'exit 7' TERM; echo up; while :; do sleep 0.01; done`: 7} {
+		process := wrap(t, sources, "sh", "-c", script)
+		_, _ = process.StdinPipe() // held open until the process has ended
+		stdout, _ := process.StdoutPipe()
+		if err := process.Start(); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = bufio.NewReader(stdout).ReadString('\n')
+		_ = process.Process.Signal(syscall.SIGTERM)
+		_ = process.Wait()
+		if code, got := process.ProcessState.ExitCode(), report(t, process); code != want || got.Texts["out"] != "up" {
+			t.Errorf("%s: exit code %d, %+v", script, code, got)
+		}
+	}
+}
+
+func TestAProcessLeftBehindDoesNotHoldUpTheReport(t *testing.T) {
+	process := wrap(t, sources, "sh", "-c", `exec 3<&0; cat <&3 & echo done`)
+	_, _ = process.StdinPipe() // closing it, once the runner has ended, ends cat
+	if err := process.Run(); err != nil || report(t, process).Texts["out"] != "done" {
+		t.Errorf("got %v, %+v", err, report(t, process))
+	}
+}
+
+func TestInstall(t *testing.T) {
+	dir := t.TempDir()
+	for range 2 { // an init container may run again
+		if code := Main(InstallArgs(dir)); code != 0 {
+			t.Fatalf("exit code %d", code)
+		}
+	}
+	if info, err := os.Stat(filepath.Join(dir, OutputsDir)); err != nil || info.Mode().Perm() != 0o777 {
+		t.Errorf("the folder for outputs: %v, %v", info, err)
+	}
+	copied := wrap(t, nil)
+	copied.Path = filepath.Join(dir, Program)
+	if printed, _ := copied.CombinedOutput(); copied.ProcessState.ExitCode() != 125 || !strings.Contains(string(printed), "usage:") {
+		t.Errorf("the copy, given no command: %v, %s", copied.ProcessState, printed)
+	}
+}
+
+func TestAReportArrivesWholeOrIsRefused(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		sent := Result{Texts: rapid.MapOf(rapid.StringMatching(`[a-z_]{1,5}`), rapid.String()).Draw(t, "texts")}
+		message := string(sent.Encode())
+		if got, err := Decode(message); err != nil || !maps.Equal(got.Texts, sent.Texts) {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+		cut := rapid.IntRange(1, len(message)).Draw(t, "cut")
+		for _, damaged := range []string{message[cut:], message[:cut-1], frame(`{"sizes":{"a":9}}`)} {
+			if got, err := Decode(damaged); err == nil {
+				t.Fatalf("%q reads as %+v", damaged, got)
+			}
+		}
+	})
+}

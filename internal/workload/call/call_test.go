@@ -1,0 +1,146 @@
+package call
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/workload"
+)
+
+var (
+	now       = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	timedOut  = v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut}
+	cancelled = v1alpha1.State{Phase: v1alpha1.PhaseCancelled}
+)
+
+func decode(t *testing.T, text string, into any) {
+	t.Helper()
+	if err := yaml.UnmarshalStrict([]byte(text), into); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newLaunch(t *testing.T, spec string) workload.Launch {
+	t.Helper()
+	launch := workload.Launch{Now: now, Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}}
+	decode(t, spec, &launch.Stage.Spec)
+	return launch
+}
+
+func stopped(state v1alpha1.State, ago time.Duration) *v1alpha1.Stop {
+	return &v1alpha1.Stop{State: state, At: metav1.NewMicroTime(now.Add(-ago))}
+}
+
+func summary(seen workload.Observation) string {
+	text := fmt.Sprint([]string{"Absent", "Blocked", "Pending", "Running", "Ended"}[seen.Progress], " ", seen.Outcome.Phase, " ", seen.Outcome.Reason, seen.Wait.Reason)
+	if seen.Wait.Stuck {
+		text += " stuck"
+	}
+	if seen.Doom != nil {
+		text += " doom:" + seen.Doom.Reason
+	}
+	if !seen.Since.IsZero() {
+		text += " timed"
+	}
+	if !seen.RecheckAt.IsZero() {
+		text += " recheck:" + seen.RecheckAt.Sub(now).String()
+	}
+	return strings.Join(strings.Fields(text), " ")
+}
+
+func TestBuild(t *testing.T) {
+	const scope = `scope: {params: {p: {value: 1}}}`
+	for spec, want := range map[string]string{
+		`{http: {url: "http://h/${{ 'a b' }}"}, ` + scope + `}`:                          "http://h/a%20b 30s 0",
+		`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`: "http://h 1m30s 1",
+		`{http: {url: "http://h"}, outputs: [{name: o, value: 1}], ` + scope + `}`:       "http://h 30s 1",
+	} {
+		set, err := Build(newLaunch(t, spec))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if task := set.Spec.Tasks[0]; fmt.Sprintf("%s %s %d", task.HTTP.URL, task.Timeout, len(task.Scope.Params)) != want {
+			t.Errorf("%s: got %+v with %+v, want %s", spec, task, task.HTTP, want)
+		}
+	}
+}
+
+func TestJudge(t *testing.T) {
+	const (
+		get, post = "spec: {tasks: [{http: {}}]}\n", "spec: {tasks: [{http: {method: POST}}]}\n"
+		claimed   = "status: {results: [{name: call, phase: Running}]}\n"
+		deleting  = "metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}\n"
+	)
+	for _, c := range []struct {
+		set  string
+		stop *v1alpha1.Stop
+		want string
+	}{
+		{get, nil, "Pending"},
+		{get + "status: {conditions: [{type: AgentReady, status: 'False', reason: AgentStarting}]}", nil, "Pending AgentStarting"},
+		{get + "status: {conditions: [{type: AgentReady, status: 'False', reason: AgentUnavailable}]}", nil, "Pending AgentUnavailable stuck"},
+		{get + claimed, nil, "Running timed"},
+		{get + "status: {results: [{name: call, phase: Failed, reason: BadResponse}]}", nil, "Ended Failed BadResponse"},
+		{get + claimed + deleting, nil, "Running doom:Deleted timed"},
+		{post + claimed + deleting, nil, "Running doom:OutcomeUnknown timed"},
+		{post + deleting, nil, "Pending doom:Deleted"},
+
+		{post, stopped(timedOut, time.Second), "Pending recheck:9s"},
+		{"spec: {tasks: [{cancel: true, http: {method: POST}}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
+		{post + "status: {results: [{name: call, phase: Succeeded}]}", stopped(timedOut, 0), "Ended Succeeded"},
+		{post + "status: {results: [{name: call, phase: Cancelled}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
+		{get + claimed, stopped(timedOut, silence), "Ended Failed TimedOut"},
+		{post + claimed, stopped(timedOut, silence), "Ended Error OutcomeUnknown"},
+		{post + claimed, stopped(cancelled, silence), "Ended Cancelled"},
+	} {
+		var set v1alpha1.TaskSet
+		decode(t, c.set, &set)
+		if got := summary(Judge(&set, workload.Launch{Now: now, Record: v1alpha1.Launch{Stop: c.stop}})); got != c.want {
+			t.Errorf("%s\nwith %+v: got %s, want %s", c.set, c.stop, got, c.want)
+		}
+	}
+}
+
+func TestTheLifeOfACall(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		t.Fatal(err)
+	}
+	server, ctx := fake.NewClientBuilder().WithScheme(scheme).Build(), t.Context()
+	w, launch := Workload{workload.Clients{Client: server, Live: server}}, newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
+	var got []string
+	note := func(seen workload.Observation, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, summary(seen))
+	}
+	note(w.Start(ctx, newLaunch(t, `http: {url: "${{ gone }}"}`)))
+	note(w.Observe(ctx, launch))
+	note(w.Start(ctx, launch))
+	launch.Record = v1alpha1.Launch{Name: launch.Meta().Name, Stop: stopped(cancelled, 0)}
+	var set v1alpha1.TaskSet
+	if err := w.Stop(ctx, launch); err != nil || server.Get(ctx, client.ObjectKey{Namespace: "ns", Name: launch.Record.Name}, &set) != nil || !set.Spec.Tasks[0].Cancel {
+		t.Fatalf("after Stop: %+v, %v", set.Spec, err)
+	}
+	note(w.Observe(ctx, launch))
+	launch.Record.Number++ // a launch whose TaskSet is gone
+	note(w.Observe(ctx, launch))
+	launch.Record.Stop = nil
+	note(w.Observe(ctx, launch))
+
+	const want = "Ended Error ExpressionError, Absent, Pending, Ended Cancelled, Ended Cancelled, Ended Error OutcomeUnknown"
+	if strings.Join(got, ", ") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}

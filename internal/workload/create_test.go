@@ -1,0 +1,89 @@
+package workload
+
+import (
+	"errors"
+	"maps"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+func newLaunch() Launch {
+	return Launch{Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "ns", Name: "build", UID: "uid", Labels: map[string]string{v1alpha1.LabelRun: "run", "other": "x"},
+	}}}
+}
+
+func holding(objects ...client.Object) client.Client {
+	return fake.NewClientBuilder().WithObjects(objects...).Build()
+}
+
+func TestALaunchIsCreatedOnce(t *testing.T) {
+	launch, server := newLaunch(), holding()
+	clients := Clients{Client: server, Live: server}
+	for _, node := range []string{"first", "second"} {
+		made, _, err := clients.Create(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.Meta(), Spec: corev1.PodSpec{NodeName: node}}, &corev1.Pod{})
+		if err != nil || made == nil || made.(*corev1.Pod).Spec.NodeName != "first" {
+			t.Fatalf("the %s try gives %v, %v", node, made, err)
+		}
+		if !maps.Equal(made.GetLabels(), map[string]string{v1alpha1.LabelRun: "run", v1alpha1.LabelStage: "build"}) || len(made.GetFinalizers()) != 1 {
+			t.Errorf("it has the labels %v and the finalizers %v", made.GetLabels(), made.GetFinalizers())
+		}
+	}
+}
+
+func TestAnotherOwnersObjectIsNotAdopted(t *testing.T) {
+	launch := newLaunch()
+	server := holding(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: launch.Meta().Name}})
+	clients := Clients{Client: server, Live: server}
+	if found, err := clients.Find(t.Context(), launch, &corev1.Pod{}); found || err != nil {
+		t.Errorf("Find gives %t, %v", found, err)
+	}
+	made, seen, err := clients.Create(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.Meta()}, &corev1.Pod{})
+	if made != nil || err != nil || seen.Progress != Ended || seen.Outcome.Reason != v1alpha1.ReasonRefused {
+		t.Errorf("Create gives %v, %+v, %v", made, seen, err)
+	}
+}
+
+func TestAStaleCacheDoesNotLoseARecordedLaunch(t *testing.T) {
+	launch := newLaunch()
+	clients := Clients{Client: holding(), Live: holding(&corev1.Pod{ObjectMeta: launch.Meta()})}
+	for recorded, want := range map[string]bool{"": false, launch.Meta().Name: true} {
+		launch.Record.Name = recorded
+		if found, err := clients.Find(t.Context(), launch, &corev1.Pod{}); found != want || err != nil {
+			t.Errorf("recorded as %q: got %t, %v", recorded, found, err)
+		}
+	}
+}
+
+func TestRefusal(t *testing.T) {
+	forbidden := func(why string, causes ...metav1.StatusCause) error {
+		err := apierrors.NewForbidden(corev1.Resource("pods"), "p", errors.New(why))
+		err.ErrStatus.Details.Causes = causes
+		return err
+	}
+	for _, c := range []struct {
+		err          error
+		reason       string
+		stuck, final bool
+	}{
+		{err: forbidden("exceeded quota: q, requested: pods=1"), reason: v1alpha1.ReasonQuota},
+		{err: forbidden("error looking up service account ns/default"), reason: v1alpha1.ReasonCreateBlocked, stuck: true},
+		{err: forbidden("being terminated", metav1.StatusCause{Type: corev1.NamespaceTerminatingCause}), reason: v1alpha1.ReasonCreateBlocked},
+		{err: apierrors.NewTimeoutError("slow webhook", 1), reason: v1alpha1.ReasonCreateBlocked},
+		{err: errors.New("connection refused"), reason: v1alpha1.ReasonCreateBlocked},
+		{err: forbidden("failed quota: q: must specify limits.cpu"), reason: v1alpha1.ReasonRefused, final: true},
+		{err: apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "p", nil), reason: v1alpha1.ReasonRefused, final: true},
+	} {
+		if wait, final := Refusal(c.err); wait.Reason != c.reason || wait.Stuck != c.stuck || final != c.final {
+			t.Errorf("%v: got %+v, %t", c.err, wait, final)
+		}
+	}
+}
