@@ -149,8 +149,12 @@ func (c *Cluster) addUser(name string, groups ...string) (*rest.Config, error) {
 // Stop ends every process of the cluster, those of pods too, and removes its folders. It may be
 // called more than once.
 func (c *Cluster) Stop() error {
-	c.StopManager()
-	err := errors.Join(c.standIns.stop(), c.tether.Cut())
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	err := c.standIns.stop()
+	// The manager is waited for last: its webhook server takes a second to dismiss a live API server.
+	c.manager.interrupt()
+	err = errors.Join(err, c.tether.Cut(), c.manager.stop())
 	if c.plane != nil {
 		err = errors.Join(err, c.plane.WebhookInstallOptions.Cleanup())
 	}

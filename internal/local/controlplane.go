@@ -3,6 +3,8 @@ package local
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +12,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"windlass.dev/windlass/internal/local/node"
+)
+
+const (
+	loopback = "127.0.0.1"
+
+	// Whoever can write to etcd can have a command run, so it listens on sockets in the tether's
+	// folder, where both servers are started. etcd wants a socket's name to look like an address.
+	etcdSocket     = "unix://localhost:1"
+	etcdPeerSocket = "unix://localhost:2"
 )
 
 // startControlPlane starts etcd and the API server, and installs Windlass's manifests.
@@ -23,16 +34,14 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 	if etcd.Path, err = c.tether.Wrap(filepath.Join(programs, "etcd")); err != nil {
 		return err
 	}
-	// With this on, a web page could reach etcd through the user's browser.
-	etcd.Configure().Set("enable-grpc-gateway", "false")
-	// Even a lone member waits for an election.
-	etcd.Configure().Set("heartbeat-interval", "10").Set("election-timeout", "50")
-
+	if err := configureEtcd(ctx, etcd); err != nil {
+		return err
+	}
 	server := &envtest.APIServer{CertDir: c.tether.Dir, Out: output, Err: output}
 	if server.Path, err = c.tether.Wrap(filepath.Join(programs, "kube-apiserver")); err != nil {
 		return err
 	}
-	configure(server.Configure(), identity)
+	configureServer(server.Configure(), identity)
 
 	c.plane = &envtest.Environment{
 		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: server},
@@ -66,10 +75,26 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 	return nil
 }
 
-func configure(flags *envtest.Arguments, identity *node.Identity) {
+// configureEtcd leaves etcd one port, for envtest's health check.
+func configureEtcd(ctx context.Context, etcd *envtest.Etcd) error {
+	free, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(loopback, "0"))
+	if err != nil {
+		return err
+	}
+	etcd.URL = &url.URL{Scheme: "http", Host: free.Addr().String()}
+	flags := etcd.Configure()
+	flags.Set("listen-metrics-urls", etcd.URL.String()).Set("listen-peer-urls", etcdPeerSocket)
+	flags.Set("listen-client-urls", etcdSocket).Set("advertise-client-urls", etcdSocket).Set("enable-grpc-gateway", "false")
+	// Even a lone member waits for an election.
+	flags.Set("heartbeat-interval", "10").Set("election-timeout", "50")
+	return free.Close()
+}
+
+func configureServer(flags *envtest.Arguments, identity *node.Identity) {
+	flags.Set("etcd-servers", etcdSocket)
 	flags.Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	// Left to itself the server looks for a default route, which a machine off the network lacks.
-	flags.Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	flags.Set("advertise-address", loopback).Set("endpoint-reconciler-type", "none")
 	flags.Set("enable-priority-and-fairness", "false").Set("profiling", "false")
 	flags.Set("kubelet-certificate-authority", identity.CertFile)
 	flags.Set("kubelet-client-certificate", identity.CertFile).Set("kubelet-client-key", identity.KeyFile)

@@ -108,6 +108,12 @@ func run(ctx context.Context, mgr manager.Manager, ready func() bool) (*running,
 	return r, nil
 }
 
+func (r *running) interrupt() {
+	if r != nil {
+		r.cancel()
+	}
+}
+
 func (r *running) stop() error {
 	if r == nil {
 		return nil
