@@ -57,7 +57,7 @@ func project(dir string, volume *corev1.DownwardAPIVolumeSource, pod *corev1.Pod
 			return err
 		}
 		file := filepath.Join(dir, item.Path)
-		mode := fs.FileMode(ptr.Deref(item.Mode, *volume.DefaultMode)) //nolint:gosec // at most 0777
+		mode := fs.FileMode(ptr.Deref(item.Mode, *volume.DefaultMode))
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(content), mode)); err != nil {
 			return err
 		}

@@ -70,7 +70,7 @@ func exitCode(state *os.ProcessState) int32 {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		code = exitBySignal + int(status.Signal())
 	}
-	return int32(code) //nolint:gosec // at most 255
+	return int32(code)
 }
 
 // signal reaches the first process only, as a kubelet's does.

@@ -28,7 +28,7 @@ func (n *node) serveLogs(ctx context.Context, mgr manager.Manager, identity *Ide
 		http.Error(w, "local mode serves logs only; exec, attach and port-forward take a real node", http.StatusBadRequest)
 	})
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
-	port := int32(listener.Addr().(*net.TCPAddr).Port) //nolint:gosec // at most 65535
+	port := int32(listener.Addr().(*net.TCPAddr).Port)
 	return port, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		// A graceful shutdown would wait for those who follow a log.
 		context.AfterFunc(ctx, func() { _ = server.Close() })

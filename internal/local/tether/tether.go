@@ -86,7 +86,7 @@ func (t *Tether) Wrap(program string) (string, error) {
 	// A child forked during the write would inherit the open file, which could then not be run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return path, os.WriteFile(path, []byte(script), 0o700) //nolint:gosec // it is a program
+	return path, os.WriteFile(path, []byte(script), 0o700)
 }
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -38,7 +38,7 @@ func hold() error {
 		return err
 	}
 	for _, shell := range []string{wrapped, "/bin/sh"} {
-		group := exec.Command(shell, "-c", "sleep 3600 & echo up; wait")
+		group := exec.Command(shell, "-c", "sleep 3600 & echo up; wait") //nolint:noctx // the tether is to end it
 		group.Stdout, group.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setpgid: true}
 		if err = group.Start(); err == nil && shell != wrapped {
 			_, err = held.Tie(group.Process.Pid)
@@ -59,7 +59,7 @@ func TestNothingOutlivesTheHolder(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, temp := NewWithT(t), filepath.Join(t.TempDir(), "it's a $folder")
 			g.Expect(os.Mkdir(temp, 0o700)).To(Succeed())
-			holder := exec.Command(os.Args[0])
+			holder := exec.CommandContext(t.Context(), os.Args[0])
 			holder.Env = append(os.Environ(), holderEnv+"=yes", "TMPDIR="+temp)
 			holder.Stderr, holder.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Setpgid: true}
 			input, err := holder.StdinPipe()
@@ -93,7 +93,7 @@ func TestUntiedGroupIsLeftAlone(t *testing.T) {
 	held, err := tether.New()
 	g.Expect(err).NotTo(HaveOccurred())
 	var output strings.Builder
-	echo := exec.Command("cat")
+	echo := exec.CommandContext(t.Context(), "cat")
 	echo.Stdout, echo.SysProcAttr = &output, &syscall.SysProcAttr{Setpgid: true}
 	input, err := echo.StdinPipe()
 	g.Expect(err).NotTo(HaveOccurred())
