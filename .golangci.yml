@@ -52,12 +52,12 @@ linters:
       rules:
         - name: dot-imports
           arguments:
-            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct]
+            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct, windlass.dev/windlass/test/scenario]
         - name: file-length-limit
           arguments:
             - max: 400
     staticcheck:
-      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct]
+      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct, windlass.dev/windlass/test/scenario]
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -2,10 +2,12 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -93,14 +95,20 @@ func judge(task *v1alpha1.Task, scope expr.Vars, exchange expr.Exchange) (v1alph
 	if wanted(task).body && utf8.Valid(exchange.ResponseBody) {
 		texts[outputs.Body] = string(exchange.ResponseBody)
 	}
-	values, problem := outputs.Collect(task.Outputs, vars, outputs.Produced{
+	declared := slices.Clone(task.Outputs)
+	for i, output := range declared {
+		if output.Name == outputs.StatusCode && output.Value == nil {
+			declared[i].Type = cmp.Or(output.Type, v1alpha1.TypeInteger)
+		}
+	}
+	values, problem := outputs.Collect(declared, vars, outputs.Produced{
 		Texts: texts, Evaluate: true,
 		Missing: func(v1alpha1.Output) string { return "the response is not UTF-8 text" },
 	})
 	if values == nil {
 		values = v1alpha1.Values{}
 	}
-	if _, declared := values[outputs.StatusCode]; !declared {
+	if _, found := values[outputs.StatusCode]; !found {
 		values[outputs.StatusCode] = v1alpha1.Value{Raw: []byte(code)}
 	}
 	state := verdict(task.HTTP, vars, exchange)

@@ -1,0 +1,42 @@
+//go:build e2e
+
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("The installation", func() {
+	It("can be applied again, and then runs the samples, applied twice", func() {
+		kubectl("--namespace", "windlass-system", "apply", "--kustomize", "../../config/default")
+		for range 2 {
+			kubectl("apply", "--kustomize", "../../config/samples")
+		}
+		kubectl("wait", "--for", "condition=Succeeded", "--timeout", "2m", "workflowruns", "--all")
+		Expect(kubectl("get", "wlrun")).To(MatchRegexp(`NAME +WORKFLOW +PHASE +PROGRESS.*\n.* Succeeded `))
+		Expect(kubectl("get", "windlass", "--output", "name")).To(And(ContainSubstring("workflow.windlass.dev/"), ContainSubstring("stage.windlass.dev/")))
+	})
+
+	It("needs no set-up for a call, even at the restricted Pod Security level", func() {
+		witness()
+		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
+		Expect(space.Start(`stages: [{name: a, http: {url: "http://witness/"}}]`).End()).To(HaveSucceeded())
+	})
+
+	DescribeTable("extends the cluster's own roles", func(role, verb, subresource, answer string) {
+		kubectl("create", "rolebinding", "someone", "--clusterrole", role, "--user", "someone")
+		Eventually(func() string {
+			output, _ := tryKubectl("auth", "can-i", "--as", "someone", "list", "workflowruns")
+			return output
+		}).Should(Equal("yes"))
+		output, _ := tryKubectl("auth", "can-i", "--as", "someone", verb, "workflowruns", "--subresource", subresource)
+		Expect(output).To(Equal(answer))
+	},
+		Entry("a viewer cannot start a run", "view", "create", "", "no"),
+		Entry("an editor can", "edit", "create", "", "yes"),
+		Entry("an editor cannot write its status", "edit", "update", "status", "no"),
+	)
+})

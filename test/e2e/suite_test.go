@@ -1,0 +1,100 @@
+//go:build e2e
+
+// Package e2e tests a deployed Windlass on a real node. It needs a kubeconfig, kubectl and the image
+// busybox:1.35.
+package e2e
+
+import (
+	"context"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"windlass.dev/windlass/test/scenario"
+)
+
+var (
+	admin client.Client
+	space *scenario.Space
+)
+
+func TestEndToEnd(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(2 * time.Minute)
+	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+	RunSpecs(t, "End to end")
+}
+
+var _ = BeforeSuite(func() {
+	logf.SetLogger(GinkgoLogr)
+	cluster, err := config.GetConfig()
+	Expect(err).NotTo(HaveOccurred())
+	admin = scenario.Connect(cluster)
+})
+
+var _ = BeforeEach(func() {
+	space = scenario.NewSpace(admin)
+	Eventually(scenario.Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
+})
+
+func tryKubectl(args ...string) (string, error) {
+	output, err := exec.CommandContext(context.Background(), "kubectl", append([]string{"--namespace", space.Name}, args...)...).CombinedOutput()
+	return strings.TrimSpace(string(output)), err
+}
+
+// kubectl runs in the spec's namespace, unless the arguments name another.
+func kubectl(args ...string) string {
+	GinkgoHelper()
+	output, err := tryKubectl(args...)
+	Expect(err).NotTo(HaveOccurred(), output)
+	return output
+}
+
+// witness starts a server at http://witness that keeps the query of each call to /cgi-bin/mark, and
+// returns a function that lists them. A call to /cgi-bin/hang is kept too, and then not answered.
+func witness() (marks func() []string) {
+	GinkgoHelper()
+	space.ApplyManifest(`{apiVersion: v1, kind: Service, metadata: {name: witness}, spec: {selector: {app: witness}, ports: [{port: 80}]}}`)
+	space.ApplyManifest(`
+		apiVersion: v1
+		kind: Pod
+		metadata: {name: witness, labels: {app: witness}}
+		spec:
+		  terminationGracePeriodSeconds: 0
+		  containers:
+		    - name: main
+		      image: $IMAGE
+		      command:
+		        - sh
+		        - -ec
+		        - |
+		          mkdir -p /site/cgi-bin; cd /site; touch index.html /marks
+		          keep='#!/bin/sh\necho "$QUERY_STRING" >>/marks\n'
+		          printf "$keep"'echo Content-Type: text/plain; echo; wc -l </marks\n' >cgi-bin/mark
+		          printf "$keep"'sleep 600\n' >cgi-bin/hang
+		          chmod +x cgi-bin/*
+		          exec httpd -f`)
+	Eventually(func() error {
+		_, err := tryKubectl("exec", "witness", "--", "timeout", "2", "wget", "-qO-", "http://witness/")
+		return err
+	}).Should(Succeed())
+	return func() []string { return strings.Fields(kubectl("exec", "witness", "--", "cat", "/marks")) }
+}
+
+// killManager gives the manager no time to finish anything, and waits for the next to serve.
+func killManager() {
+	GinkgoHelper()
+	kubectl("--namespace", "windlass-system", "delete", "pods", "--all", "--force", "--grace-period", "0")
+	Eventually(func() error {
+		_, err := tryKubectl("apply", "--dry-run=server", "--filename", "../../config/samples/workflow.yaml")
+		return err
+	}).Should(Succeed())
+}

@@ -1,0 +1,74 @@
+package integration
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+)
+
+// server is what http stages call. It keeps every request, so it can tell one that came twice.
+type server struct {
+	url string
+	// release ends the calls to /hang.
+	release func()
+	aborted atomic.Int32
+
+	mutex    sync.Mutex
+	requests []request
+}
+
+type request struct {
+	Method, URI, Body string
+	Header            http.Header
+}
+
+func newServer() *server {
+	released := make(chan struct{})
+	s := &server{release: sync.OnceFunc(func() { close(released) })}
+	routes := http.NewServeMux()
+	routes.HandleFunc("/echo/", func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
+	routes.HandleFunc("/broken", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "out of order", http.StatusBadGateway) })
+	routes.HandleFunc("/count", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, len(s.seen())) })
+	routes.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	routes.HandleFunc("/mebibytes/{count}", func(w http.ResponseWriter, r *http.Request) {
+		count, _ := strconv.Atoi(r.PathValue("count"))
+		_, _ = w.Write(bytes.Repeat([]byte("x"), count<<20))
+	})
+	routes.HandleFunc("/hang", func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-released:
+		case <-r.Context().Done():
+			s.aborted.Add(1)
+		}
+	})
+	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		s.mutex.Lock()
+		s.requests = append(s.requests, request{Method: r.Method, URI: r.RequestURI, Body: string(body), Header: r.Header})
+		s.mutex.Unlock()
+		routes.ServeHTTP(w, r)
+	}))
+	s.url = listening.URL
+	DeferCleanup(listening.Close)
+	DeferCleanup(s.release)
+	return s
+}
+
+func (s *server) seen() []request {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// in puts the server's address in the place of $WEB.
+func (s *server) in(text string) string { return strings.ReplaceAll(text, "$WEB", s.url) }

@@ -1,0 +1,160 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/agent"
+	"windlass.dev/windlass/internal/operator"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("The TaskSet reconciler and the agent", func() {
+	var web *server
+	BeforeEach(func() { web = newServer() })
+
+	agentPod := func() (*corev1.Pod, error) { return Getter[corev1.Pod](space, agent.Program)() }
+
+	It("makes a call in a bare namespace, with values kept as data", func() {
+		run := space.StartRun("r", web.in(`
+			params: {text: "a/b?c=d e"}
+			workflow:
+			  params: [{name: text}]
+			  stages:
+			    - name: call
+			      http:
+			        method: POST
+			        url: "$WEB/echo/${{ params.text }}?q=${{ params.text }}"
+			        headers: [{name: X-Text, value: "${{ params.text }}"}]
+			        body: '{"id": 9007199254740993}'
+			      outputs: [{name: id, value: "${{ response.json.id }}"}]
+			  outputs:
+			    - {name: body, value: "${{ stages.call.outputs.body }}"}
+			    - {name: code, value: "${{ stages.call.outputs.statusCode }}"}
+			    - {name: id, value: "${{ stages.call.outputs.id }}"}`))
+
+		Expect(run.End()).To(HaveOutputs(`{body: '{"id": 9007199254740993}', code: 200, id: 9007199254740993}`))
+		Expect(web.seen()).To(ConsistOf(And(
+			HaveField("URI", "/echo/a%2Fb%3Fc%3Dd%20e?q=a%2Fb%3Fc%3Dd%20e"),
+			HaveField("Header", And(HaveKeyWithValue("X-Text", []string{"a/b?c=d e"}), HaveKey("Idempotency-Key"))))))
+		Expect(metav1.IsControlledBy(&space.TaskSets()[0], run.Stage("call"))).To(BeTrue())
+		Eventually(space.TaskSets).Should(And(released, ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1))))
+		Eventually(space.Events).Should(ContainElement("TaskSet Normal CallsEnded"))
+	})
+
+	DescribeTable("explains how a call ended", func(spec string, outcome OmegaMatcher, requests int) {
+		Expect(alone(web.in(spec))).To(outcome)
+		Expect(web.seen()).To(HaveLen(requests))
+	},
+		Entry("a bad status", `http: {url: $WEB/broken}`,
+			And(BeIn(api.PhaseFailed, api.ReasonBadResponse, "502", "out of order"), HaveOutputs(`statusCode: 502`)), 1),
+		Entry("a status that its condition accepts", `http: {url: $WEB/broken, successCondition: response.statusCode == 502}`, HaveSucceeded(), 1),
+		Entry("a condition that comes true", `{http: {url: $WEB/count, successCondition: response.json == 3}, retry: {limit: 5, backoff: {initial: 1ms}}}`,
+			HaveSucceeded(), 3),
+		Entry("a response of 5 MiB", `{http: {url: $WEB/mebibytes/5}, outputs: [{name: size, value: "${{ size(response.body) }}"}]}`,
+			HaveOutputs(`{size: 5242880, statusCode: 200}`), 1),
+		Entry("a response over the limit", `http: {url: $WEB/mebibytes/65}`, BeIn(api.PhaseFailed, api.ReasonBadResponse, "64 MiB"), 1),
+		Entry("a timeout", `{timeout: 1s, http: {url: $WEB/hang}}`, BeIn(api.PhaseFailed, api.ReasonTimedOut), 1),
+		Entry("a dropped GET", `http: {url: $WEB/drop}`, BeIn(api.PhaseError, api.ReasonRequestFailed), 1),
+		Entry("a dropped POST, which is not retried", `{http: {method: POST, url: $WEB/drop}, retry: {limit: 3}}`,
+			BeIn(api.PhaseError, api.ReasonOutcomeUnknown), 1),
+	)
+
+	It("does not repeat a POST on a connection that an earlier call left open", func() {
+		Expect(start(web.in(`
+			stages:
+			  - {name: a, http: {url: $WEB/count}}
+			  - {name: b, needs: [a], http: {method: POST, url: $WEB/drop}}`)).End()).To(HaveStages(Phases{"b": api.PhaseError}))
+		Expect(web.seen()).To(HaveLen(2))
+	})
+
+	It("takes over a dead agent's claims: it repeats a GET under the same key, and never a POST", func() {
+		var set api.TaskSet
+		withoutManager(func() {
+			pastTheWebhooks().Apply(api.KindTaskSet, "batch", web.in(`
+				tasks: [{name: get, http: {url: $WEB/count}}, {name: post, http: {method: POST, url: $WEB/count}}]`))
+			set = space.TaskSets()[0]
+			for _, task := range set.Spec.Tasks {
+				set.Status.Results = append(set.Status.Results, api.TaskResult{Name: task.Name, State: api.State{Phase: api.PhaseRunning}, Agent: "dead"})
+			}
+			Expect(space.Status().Update(context.Background(), &set)).To(Succeed())
+		})
+
+		Eventually(Getter[api.TaskSet](space, "batch")).Should(HaveField("Status.Results",
+			HaveExactElements(HaveSucceeded(), BeIn(api.PhaseError, api.ReasonOutcomeUnknown))))
+		Expect(web.seen()).To(ConsistOf(And(
+			HaveField("Method", "GET"), HaveField("Header", HaveKeyWithValue("Idempotency-Key", []string{string(set.UID) + "-get"})))))
+	})
+
+	It("finishes its calls when it is told to stop, and is then replaced", func() {
+		run := start(web.in(`
+			stages:
+			  - {name: slow, http: {method: POST, url: $WEB/hang}}
+			  - {name: next, needs: [slow], http: {url: $WEB/count}}`))
+		Eventually(web.seen).Should(HaveLen(1))
+		first, err := agentPod()
+		Expect(err).NotTo(HaveOccurred())
+		space.Remove(first)
+		Consistently(web.aborted.Load).Should(BeZero())
+		web.release()
+
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(web.seen()).To(HaveLen(2))
+		Expect(agentPod()).NotTo(HaveField("UID", first.UID))
+	})
+
+	It("aborts the call of a Stage that is deleted", func() {
+		run := start(web.in(`stages: [{name: slow, http: {url: $WEB/hang}}]`))
+		Eventually(web.seen).Should(HaveLen(1))
+		space.Remove(run.Stage("slow"))
+
+		Expect(run.End()).To(BeIn(api.PhaseCancelled, api.ReasonDeleted, "stage slow"))
+		Eventually(web.aborted.Load).Should(BeEquivalentTo(1))
+	})
+
+	It("works through more calls than it has room for, each once", func() {
+		var tasks strings.Builder
+		for i := range 100 {
+			fmt.Fprintf(&tasks, "{name: t%d, timeout: 2m, http: {method: POST, url: $WEB/hang}},", i)
+		}
+		for _, name := range []string{"a", "b", "c"} {
+			space.Apply(api.KindTaskSet, name, web.in("tasks: ["+tasks.String()+"]"))
+		}
+		Eventually(web.seen).Should(HaveLen(256))
+		Consistently(web.seen).Should(HaveLen(256))
+		web.release()
+
+		Eventually(space.TaskSets).Should(HaveEach(HaveField("Status.Results", And(HaveLen(100), HaveEach(HaveSucceeded())))))
+		Expect(web.seen()).To(HaveLen(300))
+	})
+
+	It("says why no agent can start, and goes on when one can", func() {
+		space.ApplyManifest(`
+			{apiVersion: v1, kind: Pod, metadata: {name: windlass-agent}, spec: {containers: [{name: main, image: x, command: ["true"]}]}}`)
+		run := start(web.in(`stages: [{name: call, http: {url: $WEB/count}}]`))
+		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonAgentUnavailable, "another pod has the name"))
+
+		space.Remove(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: agent.Program}}, client.GracePeriodSeconds(0))
+		Expect(run.End()).To(HaveSucceeded())
+	})
+
+	It("stops an idle agent, and starts another for the next call", func() {
+		cluster.StopManager()
+		startManager(func(options *operator.Options) { options.AgentIdle = 200 * time.Millisecond })
+		DeferCleanup(withoutManager, func() {})
+
+		for range 2 {
+			Expect(start(web.in(`stages: [{name: call, http: {url: $WEB/count}}]`)).End()).To(HaveSucceeded())
+			Eventually(func() error { _, err := agentPod(); return err }).Should(MatchError(ContainSubstring("not found")))
+		}
+	})
+})

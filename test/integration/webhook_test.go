@@ -1,0 +1,77 @@
+package integration
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+func beRefused(words ...string) OmegaMatcher {
+	matchers := make([]OmegaMatcher, len(words))
+	for i, word := range words {
+		matchers[i] = ContainSubstring(word)
+	}
+	return MatchError(And(matchers...))
+}
+
+var _ = Describe("The webhooks", func() {
+	DescribeTable("refuse a bad spec with every mistake at once", func(kind, spec string, words ...string) {
+		Expect(space.TryApply(kind, "bad", spec)).To(beRefused(words...))
+	},
+		Entry("a Workflow", api.KindWorkflow, `
+			params: [{name: version, type: strng}]
+			stages:
+			  - {name: hen, needs: [egg], container: {image: x, comand: [a]}}
+			  - {name: egg, needs: [hen], timeout: 5}`,
+			"spec.params[0].type", "spec.stages[0].container.comand", `"command"`, "hen -> egg -> hen", "spec.stages[1].timeout", "needs a workload"),
+		Entry("a WorkflowRun", api.KindWorkflowRun, `
+			params: {version: 1.10, shrds: 2}
+			workflow:
+			  params: [{name: version}, {name: shards, type: integer}]
+			  stages: [{name: a, container: {image: x, script: "echo ${{ params.version }}"}}]`,
+			"spec.params.version", "quote it", "spec.params.shrds", "spec.params.shards", "spec.workflow.stages[0].container.script", "env"),
+		Entry("a Stage", api.KindStage, `{container: {image: x}, http: {url: "ftp://x"}}`, "exactly one workload", "spec.http.url"),
+		Entry("a TaskSet", api.KindTaskSet, `tasks: [{name: a}, {name: a, http: {url: "http://localhost"}}]`, "spec.tasks[0].http", "spec.tasks[1].name"),
+	)
+
+	It("check a run's params against the Workflow that it names", func() {
+		space.Apply(api.KindWorkflow, "w", `{params: [{name: size, type: integer}], stages: [{name: a, container: {image: x}}]}`)
+		Expect(space.TryApply(api.KindWorkflowRun, "r", `{workflowRef: {name: w}, params: {size: large}}`)).To(beRefused("spec.params.size", "integer"))
+	})
+
+	It("fill in the defaults of each kind", func() {
+		call := newServer().in(`{url: $WEB/count}`)
+		space.Apply(api.KindWorkflow, "x", `{params: [{name: p}], stages: [{name: a, container: {image: x}}]}`)
+		space.Apply(api.KindWorkflowRun, "x", `workflow: {stages: [{name: a, when: false, http: `+call+`}]}`)
+		space.Apply(api.KindStage, "x", `{when: false, retry: {limit: 1}, container: {image: x}}`)
+		space.Apply(api.KindTaskSet, "x", `tasks: [{name: a, cancel: true, http: `+call+`}]`)
+
+		Expect(Getter[api.Workflow](space, "x")()).To(HaveField("Spec.Params", ConsistOf(HaveField("Type", api.TypeString))))
+		Expect(space.Runs()[0].Spec.Workflow.Stages[0].HTTP.Method).To(Equal("GET"))
+		Expect(space.Stages()[0].Spec.Retry.Backoff.Initial).To(BeEquivalentTo("1s"))
+		Expect(space.TaskSets()[0].Spec.Tasks[0].Timeout).To(BeEquivalentTo("30s"))
+	})
+
+	It("accept the same run twice, and refuse an edit by its field", func() {
+		spec := func(script string) string {
+			return disk.script(`workflow: {params: [{name: p, default: x}], stages: [{name: a, retry: {limit: 1}, container: {image: x, script: ` + script + `}}]}`)
+		}
+		run := space.StartRun("r", spec("mark once"))
+		Expect(run.End()).To(HaveSucceeded())
+
+		space.Apply(api.KindWorkflowRun, "r", spec("mark once"))
+		Expect(run.Get().Generation).To(BeEquivalentTo(1))
+		Expect(space.TryApply(api.KindWorkflowRun, "r", spec("mark twice"))).To(beRefused("spec.workflow.stages[0].container.script", "immutable"))
+	})
+
+	It("are not needed to label or delete what exists", func() {
+		run := start(`stages: [{name: a, when: false, container: {image: x}}]`)
+		run.End()
+		withoutManager(func() {
+			Expect(space.TryPatch(run.Get(), `metadata: {labels: {team: a}}`)).To(Succeed())
+			space.Remove(run.Get())
+		})
+	})
+})

@@ -1,0 +1,127 @@
+package integration
+
+import (
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("The WorkflowRun reconciler", func() {
+	It("runs stages in the order of their needs, implied ones too, and passes typed values", func() {
+		run := space.StartRun("r", disk.script(`
+			params: {start: "9007199254740993", ratio: 2}
+			workflow:
+			  params: [{name: start, type: integer}, {name: ratio, type: number}]
+			  stages:
+			    - {name: last, needs: [add-one], container: {image: x, script: mark last}}
+			    - name: add-one
+			      container: {image: x, script: "mark second; echo ${{ stages.first.outputs.n + 1 }}"}
+			      outputs: [{name: "n", type: integer, stdout: true}]
+			    - name: first
+			      container: {image: x, script: 'mark first; echo ${{ params.start }} > "$OUTPUTS/n"'}
+			      outputs: [{name: "n", type: integer}]
+			  outputs:
+			    - {name: "n", value: "${{ stages.add-one.outputs.n }}"}
+			    - {name: quarter, value: "${{ params.ratio / 8.0 }}"}`))
+
+		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`{"n": 9007199254740994, quarter: 0.25}`), HaveField("Progress", "3/3")))
+		Expect(disk.trace()).To(Equal([]string{"first", "second", "last"}))
+		Expect(run.Get()).To(And(
+			haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1), haveCondition(api.ConditionSucceeded, metav1.ConditionTrue, 1)))
+		Expect(metav1.IsControlledBy(run.Stage("first"), run.Get())).To(BeTrue())
+		Eventually(space.Events).Should(ContainElements("WorkflowRun Normal Started", "WorkflowRun Normal Succeeded", "Stage Normal Succeeded"))
+	})
+
+	It("omits what needs a failure, goes on with the rest, and names the cause", func() {
+		run := start(`
+			stages:
+			  - {name: broken, container: {image: x, script: exit 3}}
+			  - {name: blocked, needs: [broken], container: {image: x, script: mark blocked}}
+			  - {name: beyond, needs: [blocked], container: {image: x, script: mark beyond}}
+			  - {name: repair, always: true, when: stages.broken.exitCode == 3, container: {image: x, script: mark repair}}
+			  - {name: unwanted, when: false, container: {image: x, script: mark unwanted}}
+			  - {name: flaky, allowFailure: true, container: {image: x, script: exit 1}}
+			  - {name: goes-on, needs: [unwanted, flaky], container: {image: x, script: mark goes-on}}`)
+
+		Expect(run.End()).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage broken", "exit code 3"), HaveStages(Phases{
+			"broken": api.PhaseFailed, "blocked": api.PhaseOmitted, "beyond": api.PhaseOmitted, "repair": api.PhaseSucceeded,
+			"unwanted": api.PhaseSkipped, "flaky": api.PhaseFailed, "goes-on": api.PhaseSucceeded,
+		})))
+		Expect(disk.trace()).To(ConsistOf("repair", "goes-on"))
+		Expect(run.Get()).To(haveCondition(api.ConditionSucceeded, metav1.ConditionFalse, 1))
+		Eventually(space.Events).Should(ContainElement("WorkflowRun Warning StageFailed"))
+	})
+
+	It("reads a skipped stage's output only on the branch taken, and names one that is absent", func() {
+		const skipped = `{name: a, when: false, container: {image: x, script: "true"}, outputs: [{name: v}, {name: d, default: none}]}`
+		Expect(start(`
+			stages: [` + skipped + `]
+			outputs:
+			  - {name: branch, value: "${{ stages.a.phase == 'Skipped' ? 'other' : stages.a.outputs.v }}"}
+			  - {name: fallback, value: "${{ stages.a.outputs.v }}", default: 7}
+			  - {name: own, value: "${{ stages.a.outputs.d }}"}`).End(),
+		).To(HaveOutputs(`{branch: other, fallback: 7, own: none}`))
+
+		Expect(start(`stages: [` + skipped + `, {name: b, container: {image: x, command: [echo, "${{ stages.a.outputs.v }}"]}}]`).End()).
+			To(BeIn(api.PhaseError, api.ReasonStageError, "stage b", "stages.a.outputs.v is absent"))
+	})
+
+	It("waits for its Workflow, and says so", func() {
+		run := space.StartRun("r", `workflowRef: {name: late}`)
+		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound, "late"))
+
+		space.Apply(api.KindWorkflow, "late", `stages: [{name: a, container: {image: x, script: "true"}}]`)
+		Expect(run.End()).To(HaveSucceeded())
+	})
+
+	It("checks its params against a Workflow that came later", func() {
+		run := space.StartRun("r", `workflowRef: {name: late}`)
+		space.Apply(api.KindWorkflow, "late", `{params: [{name: version}], stages: [{name: a, container: {image: x, script: "true"}}]}`)
+		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, "spec.params.version"))
+	})
+
+	DescribeTable("keeps the definition that it started with, across an edit and a restart", func(padding int, frozen OmegaMatcher) {
+		define := func(word string) {
+			space.Apply(api.KindWorkflow, "w", disk.script(fmt.Sprintf(`
+				stages:
+				  - {name: a, container: {image: x, script: "await go # %s"}}
+				  - {name: b, needs: [a], container: {image: x, script: mark %s}}`, strings.Repeat("x", padding), word)))
+		}
+		define("before")
+		run := space.StartRun("r", `workflowRef: {name: w}`)
+		run.Await("a", api.PhaseRunning)
+		define("after")
+		withoutManager(func() { disk.open("go") })
+
+		Expect(run.End()).To(And(HaveSucceeded(), frozen))
+		Expect(disk.trace()).To(Equal([]string{"before"}))
+	},
+		Entry("a small one, in its status", 0, HaveField("Frozen.Workflow", Not(BeNil()))),
+		Entry("a large one, beside it", 20_000, HaveField("Frozen.Revision", Not(BeEmpty()))),
+	)
+
+	It("runs under a name of 250 characters", func() {
+		name := strings.Repeat("long.", 49) + "names"
+		run := space.StartRun(name, `
+			workflow:
+			  stages: [{name: `+strings.Repeat("s", 63)+`, container: {image: x, script: "true"}}]
+			  outputs: [{name: name, value: "${{ run.name }}"}]`)
+		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("name: "+name)))
+	})
+
+	It("keeps only failures in the summary of a large graph", func() {
+		var stages strings.Builder
+		for i := range 300 {
+			fmt.Fprintf(&stages, "{name: s%d, when: false, container: {image: x}},", i)
+		}
+		status := start(`stages: [` + stages.String() + `{name: bad, container: {image: x, script: exit 1}}]`).End()
+		Expect(status.Progress).To(Equal("301/301"))
+		Expect(status.Stages).To(ConsistOf(HaveField("Name", "bad")))
+	})
+})

@@ -1,0 +1,138 @@
+package scenario
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/names"
+)
+
+// Run is a WorkflowRun that a spec follows.
+type Run struct {
+	space *Space
+	Name  string
+}
+
+// Start applies a run with an inline workflow.
+func (s *Space) Start(workflow string) Run {
+	ginkgo.GinkgoHelper()
+	return s.StartRun(fmt.Sprintf("run-%d", len(s.Runs())+1), fmt.Sprintf(`{"workflow": %s}`, toJSON(workflow)))
+}
+
+// StartRun applies a run, given its spec.
+func (s *Space) StartRun(name, spec string) Run {
+	ginkgo.GinkgoHelper()
+	s.Apply(v1alpha1.KindWorkflowRun, name, spec)
+	return Run{space: s, Name: name}
+}
+
+// Get reads the run.
+func (r Run) Get() *v1alpha1.WorkflowRun {
+	ginkgo.GinkgoHelper()
+	run, err := Getter[v1alpha1.WorkflowRun](r.space, r.Name)()
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	return run
+}
+
+// Status reads the run's status.
+func (r Run) Status() v1alpha1.WorkflowRunStatus { return r.Get().Status }
+
+// End waits for the run to end.
+func (r Run) End() v1alpha1.WorkflowRunStatus {
+	ginkgo.GinkgoHelper()
+	var run *v1alpha1.WorkflowRun
+	gomega.Eventually(func() bool {
+		run = r.Get()
+		return run.Status.Phase.Ended() && run.Status.Conditions[0].ObservedGeneration == run.Generation
+	}).Should(gomega.BeTrue(), "the run has not ended")
+	return run.Status
+}
+
+// Patch changes the run's spec.
+func (r Run) Patch(spec string) {
+	ginkgo.GinkgoHelper()
+	gomega.Expect(r.space.TryPatch(r.Get(), "spec: "+spec)).To(gomega.Succeed())
+}
+
+// Await waits until the run's summary shows a stage in a phase.
+func (r Run) Await(stage string, phase v1alpha1.Phase) {
+	ginkgo.GinkgoHelper()
+	gomega.Eventually(r.Status).Should(HaveStages(Phases{stage: phase}))
+}
+
+func (r Run) labels(stage string) client.MatchingLabels {
+	return client.MatchingLabels{v1alpha1.LabelRun: names.Label(r.Name), v1alpha1.LabelStage: stage}
+}
+
+// Stage waits for the one Stage of that name.
+func (r Run) Stage(name string) *v1alpha1.Stage {
+	ginkgo.GinkgoHelper()
+	var stages v1alpha1.StageList
+	gomega.Eventually(func() ([]v1alpha1.Stage, error) {
+		err := r.space.List(context.Background(), &stages, r.labels(name))
+		return stages.Items, err
+	}).Should(gomega.HaveLen(1))
+	return &stages.Items[0]
+}
+
+// RunningPod waits for a running pod of a stage.
+func (r Run) RunningPod(stage string) *corev1.Pod {
+	ginkgo.GinkgoHelper()
+	var pods corev1.PodList
+	gomega.Eventually(func() ([]corev1.Pod, error) {
+		err := r.space.List(context.Background(), &pods, r.labels(stage))
+		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning })
+		return pods.Items, err
+	}).ShouldNot(gomega.BeEmpty())
+	return &pods.Items[0]
+}
+
+// Phases maps the names of stages to their phases.
+type Phases map[string]v1alpha1.Phase
+
+// HaveStages matches a run's status whose summary includes these phases.
+func HaveStages(want Phases) types.GomegaMatcher {
+	return gomega.WithTransform(func(status v1alpha1.WorkflowRunStatus) Phases {
+		got := Phases{}
+		for _, stage := range status.Stages {
+			if _, asked := want[stage.Name]; asked {
+				got[stage.Name] = stage.Phase
+			}
+		}
+		return got
+	}, gomega.Equal(want))
+}
+
+// BeIn matches a status with this phase and reason, whose message has all the words.
+func BeIn(phase v1alpha1.Phase, reason string, words ...string) types.GomegaMatcher {
+	matchers := []types.GomegaMatcher{gomega.HaveField("Phase", phase), gomega.HaveField("Reason", reason)}
+	for _, word := range words {
+		matchers = append(matchers, gomega.HaveField("Message", gomega.ContainSubstring(word)))
+	}
+	return gomega.WithTransform(func(status any) (state v1alpha1.State, err error) {
+		data, _ := json.Marshal(status) // a status always encodes
+		return state, json.Unmarshal(data, &state)
+	}, gomega.And(matchers...))
+}
+
+// HaveSucceeded matches the status of work that has succeeded.
+func HaveSucceeded() types.GomegaMatcher { return BeIn(v1alpha1.PhaseSucceeded, "") }
+
+// HaveOutputs matches a status with exactly these outputs, given as YAML. Numbers are compared
+// digit for digit.
+func HaveOutputs(want string) types.GomegaMatcher {
+	ginkgo.GinkgoHelper()
+	return gomega.HaveField("Outputs", gomega.WithTransform(func(values v1alpha1.Values) (string, error) {
+		data, err := json.Marshal(values)
+		return string(data), err
+	}, gomega.Equal(string(toJSON(want)))))
+}
