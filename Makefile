@@ -70,11 +70,12 @@ verify: verify-generated ## Check that the generated files and go.mod are curren
 	go mod tidy -diff
 
 .PHONY: verify-generated
+# The underscore keeps the copy out of ./...
 verify-generated:
-	rm -rf bin/generated
-	$(MAKE) generate INTO=bin/generated
-	@find bin/generated -type f | while read -r file; do \
-		diff -u "$${file#bin/generated/}" "$$file" || { echo "$${file#bin/generated/} is stale: run 'make generate'"; exit 1; }; \
+	rm -rf bin/_generated
+	$(MAKE) generate INTO=bin/_generated
+	@find bin/_generated -type f | while read -r file; do \
+		diff -u "$${file#bin/_generated/}" "$$file" || { echo "$${file#bin/_generated/} is stale: run 'make generate'"; exit 1; }; \
 	done
 
 ##@ Cluster
