@@ -1,10 +1,12 @@
 package v1alpha1
 
 const (
-	// LabelRun names the run that made an object. A name over 63 characters is shortened with a hash.
+	// LabelRun names the outermost run that made an object. A name over 63 characters is shortened with a hash.
 	LabelRun = "windlass.dev/run"
 	// LabelStage names the stage that an object belongs to, shortened likewise.
 	LabelStage = "windlass.dev/stage"
+	// LabelSuperseded takes the place of LabelStage on a Stage that a rerun has replaced.
+	LabelSuperseded = "windlass.dev/superseded"
 	// LabelComponent marks the pods that the manager watches: ComponentStep or ComponentAgent.
 	LabelComponent = "windlass.dev/component"
 
@@ -16,7 +18,10 @@ const (
 	// AnnotationAttempt holds the number, from 1, of the attempt that a pod or a TaskSet was made for.
 	AnnotationAttempt = "windlass.dev/attempt"
 
-	// Finalizer keeps a Stage, a pod or a TaskSet until its owner no longer needs its outcome.
+	// AnnotationHeld lists, as JSON, the locks and slots that stay taken until a pod has stopped.
+	AnnotationHeld = "windlass.dev/held"
+
+	// Finalizer keeps a Stage, a pod, a TaskSet or a nested run until its owner no longer needs its outcome.
 	Finalizer = "windlass.dev/outcome"
 
 	// MainContainer is the name of the container that runs a stage's command.

@@ -11,6 +11,9 @@ type Param struct {
 	// Default is used when the run gives no value. A param without one is required.
 	// +optional
 	Default *Value `json:"default,omitempty"`
+	// ValueFrom is read when the run starts, in the place of a default.
+	// +optional
+	ValueFrom *ValueSource `json:"valueFrom,omitempty"`
 	// Enum lists the only values allowed.
 	// +optional
 	Enum []Value `json:"enum,omitempty"`

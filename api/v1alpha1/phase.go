@@ -8,6 +8,8 @@ const (
 	PhasePending Phase = "Pending"
 	// PhaseRunning means that the work has begun and not ended.
 	PhaseRunning Phase = "Running"
+	// PhaseWaiting means that a stage waits for a person, or sleeps.
+	PhaseWaiting Phase = "Waiting"
 	// PhaseSucceeded means that the work was done.
 	PhaseSucceeded Phase = "Succeeded"
 	// PhaseFailed means that the work itself failed.
@@ -18,13 +20,13 @@ const (
 	PhaseCancelled Phase = "Cancelled"
 	// PhaseSkipped means that a stage's `when` was false.
 	PhaseSkipped Phase = "Skipped"
-	// PhaseOmitted means that a stage did not run because one of its needs was not met.
+	// PhaseOmitted means that a stage did not run because a need was not met, or the run ended first.
 	PhaseOmitted Phase = "Omitted"
 )
 
 // Ended reports whether the phase is final.
 func (p Phase) Ended() bool {
-	return p != "" && p != PhasePending && p != PhaseRunning
+	return p != "" && p != PhasePending && p != PhaseRunning && p != PhaseWaiting
 }
 
 // State is a phase with its explanation.
@@ -62,23 +64,28 @@ const (
 	ReasonOutputMissing  = "OutputMissing"
 	ReasonOutputInvalid  = "OutputInvalid"
 	ReasonOutputTooLarge = "OutputTooLarge"
+	ReasonRejected       = "Rejected"
+	ReasonItemsFailed    = "ItemsFailed"
 	ReasonStageFailed    = "StageFailed"
 )
 
 // Reasons of a stage or run in Error. Some also explain a wait that may end in one.
 const (
-	ReasonPodLost          = "PodLost"
-	ReasonImagePull        = "ImagePull"
-	ReasonContainerConfig  = "ContainerConfig"
-	ReasonRefused          = "Refused"
-	ReasonRunnerFailed     = "RunnerFailed"
-	ReasonExpression       = "ExpressionError"
-	ReasonInvalidSpec      = "InvalidSpec"
-	ReasonRequestFailed    = "RequestFailed"
-	ReasonOutcomeUnknown   = "OutcomeUnknown"
-	ReasonAgentUnavailable = "AgentUnavailable"
-	ReasonWorkflowNotFound = "WorkflowNotFound"
-	ReasonStageError       = "StageError"
+	ReasonPodLost           = "PodLost"
+	ReasonImagePull         = "ImagePull"
+	ReasonContainerConfig   = "ContainerConfig"
+	ReasonRefused           = "Refused"
+	ReasonRunnerFailed      = "RunnerFailed"
+	ReasonExpression        = "ExpressionError"
+	ReasonInvalidSpec       = "InvalidSpec"
+	ReasonRequestFailed     = "RequestFailed"
+	ReasonOutcomeUnknown    = "OutcomeUnknown"
+	ReasonAgentUnavailable  = "AgentUnavailable"
+	ReasonWorkflowNotFound  = "WorkflowNotFound"
+	ReasonConfigMapNotFound = "ConfigMapNotFound"
+	ReasonDeadlock          = "Deadlock"
+	ReasonTooDeep           = "TooDeep"
+	ReasonStageError        = "StageError"
 )
 
 // Reasons of a wait.
@@ -88,6 +95,11 @@ const (
 	ReasonCreateBlocked = "CreateBlocked"
 	ReasonAgentStarting = "AgentStarting"
 	ReasonBackoff       = "Backoff"
+	ReasonLock          = "Lock"
+	ReasonParallelism   = "Parallelism"
+	ReasonSuspended     = "Suspended"
+	ReasonSleep         = "Sleep"
+	ReasonApproval      = "Approval"
 	ReasonStopping      = "Stopping"
 )
 
@@ -95,6 +107,9 @@ const (
 const (
 	ReasonConditionFalse = "ConditionFalse"
 	ReasonNeedNotMet     = "NeedNotMet"
+	ReasonNotTargeted    = "NotTargeted"
+	ReasonRunEnded       = "RunEnded"
+	ReasonCancelled      = "Cancelled"
 	ReasonDeleted        = "Deleted"
 )
 

@@ -14,6 +14,13 @@ type Scope struct {
 	// Run is read as `run`.
 	// +optional
 	Run *RunFacts `json:"run,omitempty"`
+	// Item is read as `item`, if `index` is set.
+	// +optional
+	// +nullable
+	Item Value `json:"item,omitzero"`
+	// Index is read as `index`.
+	// +optional
+	Index *int32 `json:"index,omitempty"`
 }
 
 // StageFacts is what expressions know of a stage that has ended.
@@ -23,6 +30,12 @@ type StageFacts struct {
 	// Outputs are the stage's outputs.
 	// +optional
 	Outputs map[string]TypedValue `json:"outputs,omitempty"`
+	// Items lists the items of a loop, each with its phase and outputs.
+	// +optional
+	Items *Value `json:"items,omitempty"`
+	// CompletedBy is the user who answered an approval.
+	// +optional
+	CompletedBy string `json:"completedBy,omitempty"`
 }
 
 // RunFacts is what expressions know of their run, as it was when it started.
@@ -44,6 +57,30 @@ type RunFacts struct {
 	ScheduledAt metav1.Time `json:"scheduledAt,omitzero"`
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// Ending is set for the stages of `finally`.
+	// +optional
+	Ending *Ending `json:"ending,omitempty"`
+}
+
+// Ending is how a graph's `stages` ended. Its fields are read as those of `run`.
+type Ending struct {
+	// Phase is the outcome before `finally`.
+	Phase Phase `json:"phase"`
+	// Duration is the time that the stages took.
+	Duration metav1.Duration `json:"duration"`
+	// Failures lists up to 100 of the stages that are `Failed` or `Error`, allowed failures aside.
+	// +optional
+	Failures []Failure `json:"failures,omitempty"`
+}
+
+// Failure is a stage that did not succeed.
+type Failure struct {
+	Stage string `json:"stage"`
+	Phase Phase  `json:"phase"`
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // Outcome is how an attempt or a stage ended.
@@ -59,7 +96,8 @@ type History struct {
 	// Attempt is the number of the current or last attempt, from 1.
 	// +optional
 	Attempt int32 `json:"attempt,omitempty"`
-	// Attempts holds the outcomes of the earlier attempts, oldest first, up to the latest 20.
+	// Attempts holds the outcomes of the earlier attempts, oldest first, up to the latest 20, or 5 for
+	// an item of a loop.
 	// +optional
 	Attempts []Outcome `json:"attempts,omitempty"`
 }

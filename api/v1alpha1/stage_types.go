@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// StageSpec is a stage's workload and policy, with its expressions unrendered. It is immutable.
+// StageSpec is a stage's workload and policy, with its expressions unrendered. Only `suspend`,
+// `cancel` and `result` can be changed.
 // +kubebuilder:pruning:PreserveUnknownFields
 type StageSpec struct {
 	Work `json:",inline"`
@@ -12,11 +13,30 @@ type StageSpec struct {
 	// Scope holds the values that the expressions read.
 	// +optional
 	Scope Scope `json:"scope,omitzero"`
+
+	Orders `json:",inline"`
+	// Result answers an approval.
+	// +optional
+	Result *Result `json:"result,omitempty"`
+
+	// Origin is set by the manager on a Stage that it makes.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Origin Origin `json:"origin,omitzero"`
 }
 
 // StageStatus is the record of a stage's execution.
 type StageStatus struct {
 	Execution `json:",inline"`
+	// Loop counts the items of a loop.
+	// +optional
+	Loop *Loop `json:"loop,omitempty"`
+	// Items holds the records of the items that have begun, in order. A loop of more than 200 items
+	// keeps them in shard Stages.
+	// +optional
+	Items []Item `json:"items,omitempty"`
 	// Conditions holds `Completed` and `Succeeded`.
 	// +optional
 	// +listType=map
@@ -40,23 +60,29 @@ type Execution struct {
 	// FinishedAt is when its last attempt ended.
 	// +optional
 	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
-	// Launch is the current or last pod or call.
+	// Launch is the current or last pod, call, wait or nested run.
 	// +optional
 	Launch Launch `json:"launch,omitzero"`
 }
 
-// Launch is one pod or one call.
+// Launch is one pod, call, wait or nested run.
 type Launch struct {
 	// Number counts the earlier launches, and never resets. It runs ahead of the attempts when a
 	// pod that never started is replaced.
 	// +optional
 	Number int32 `json:"number,omitempty"`
-	// Name is the name of the pod or the TaskSet, once that is known to have been created.
+	// Name is the name of the pod, the TaskSet or the run, once that is known to have been created.
 	// +optional
 	Name string `json:"name,omitempty"`
 	// NotBefore is the end of the pause before this launch.
 	// +optional
 	NotBefore *metav1.MicroTime `json:"notBefore,omitempty"`
+	// Holds are its locks and slots. They are written down before the launch is made.
+	// +optional
+	Holds []Hold `json:"holds,omitempty"`
+	// WaitingSince is when a sleep or an approval began.
+	// +optional
+	WaitingSince *metav1.MicroTime `json:"waitingSince,omitempty"`
 	// Deadline is when the attempt times out.
 	// +optional
 	Deadline *metav1.MicroTime `json:"deadline,omitempty"`

@@ -1,20 +1,52 @@
 package v1alpha1
 
+import "k8s.io/apimachinery/pkg/util/intstr"
+
 // Work is what a stage does: exactly one workload, and the policy around it.
 type Work struct {
-	// When skips the stage if it is false.
+	// When skips the stage if it is false. In a loop, one that reads `item` or `index` is
+	// evaluated for each item.
 	// +optional
 	When *Condition `json:"when,omitempty"`
-	// Retry tries the stage again when it does not succeed.
+	// ForEach is a list, or an expression that gives one. The workload runs once for each entry,
+	// with `item` and `index`, and each output becomes a list in that order.
+	// +optional
+	ForEach *Value `json:"forEach,omitempty"`
+	// Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
+	// product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+	// +optional
+	Matrix *Value `json:"matrix,omitempty"`
+	// Parallelism is the most items of a loop that run at once, or an expression that gives it.
+	// On a template with `stages`, it is as on a workflow.
+	// +optional
+	Parallelism *intstr.IntOrString `json:"parallelism,omitempty"`
+	// FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
+	// `stages`, it is as on a workflow.
+	// +optional
+	FailFast *bool `json:"failFast,omitempty"`
+	// MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
+	// It is 0 by default.
+	// +optional
+	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
+	// Retry tries the stage, or an item of it, again when it does not succeed.
 	// +optional
 	Retry *Retry `json:"retry,omitempty"`
 	// Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-	// default; a pod has none.
+	// default; other workloads have none.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
+	// Locks are taken, all together, for each attempt.
+	// +optional
+	Locks []Lock `json:"locks,omitempty"`
 	// Outputs are the values that the stage produces.
 	// +optional
 	Outputs []Output `json:"outputs,omitempty"`
+	// Pod sets where and as whom a container runs.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Pod *Pod `json:"pod,omitempty"`
 
 	// Container runs a pod: a Kubernetes container, plus `script`.
 	// +optional
@@ -25,12 +57,30 @@ type Work struct {
 	// HTTP makes a call.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
+	// Sleep waits so long.
+	// +optional
+	Sleep Duration `json:"sleep,omitempty"`
+	// Approval waits for a person to set the Stage's `spec.result`.
+	// +optional
+	Approval *Approval `json:"approval,omitempty"`
+	// Uses runs a template or a whole Workflow, and has its outputs.
+	// +optional
+	Uses *Uses `json:"uses,omitempty"`
+	// With gives the params of what the stage uses. Its strings may hold expressions.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	With Values `json:"with,omitempty"`
 }
 
-// StageDefinition is one stage of a workflow's graph.
+// Loops reports whether the work has `forEach` or `matrix`.
+func (w *Work) Loops() bool { return w.ForEach != nil || w.Matrix != nil }
+
+// StageDefinition is one stage of a graph.
 // +kubebuilder:pruning:PreserveUnknownFields
 type StageDefinition struct {
-	// Name is a DNS label, unique in the workflow.
+	// Name is a DNS label, unique over `stages` and `finally`.
 	Name string `json:"name"`
 	// Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
 	// met by `Succeeded`, `Skipped` or an allowed failure.

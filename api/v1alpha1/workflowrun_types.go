@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// WorkflowRunSpec says what to run. It is immutable.
+// WorkflowRunSpec says what to run. Only `suspend`, `cancel` and `rerun` can be changed.
 // +kubebuilder:pruning:PreserveUnknownFields
 type WorkflowRunSpec struct {
 	// WorkflowRef names a Workflow of this namespace, which is frozen when the run starts. The run
@@ -26,6 +26,24 @@ type WorkflowRunSpec struct {
 	// ServiceAccountName is the account of the run's pods, `default` by default.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// Priority orders the waits for locks and slots: higher goes first.
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// Targets runs only these stages, what they need, and `finally`.
+	// +optional
+	Targets []string `json:"targets,omitempty"`
+
+	Orders `json:",inline"`
+	// Rerun runs parts of a finished run again.
+	// +optional
+	Rerun *Rerun `json:"rerun,omitempty"`
+
+	// Nesting is set by the manager on a run that it makes for a stage.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Nesting *Nesting `json:"nesting,omitempty"`
 }
 
 // WorkflowRef names a Workflow.
@@ -38,7 +56,7 @@ type WorkflowRef struct {
 // WorkflowRunStatus is a summary of a run. The Stages hold the detail.
 type WorkflowRunStatus struct {
 	State `json:",inline"`
-	// StartedAt is when the definition was frozen.
+	// StartedAt is when the run, or its latest rerun, had its definition and its locks.
 	// +optional
 	StartedAt *metav1.Time `json:"startedAt,omitempty"`
 	// FinishedAt is when the run ended.
@@ -59,11 +77,39 @@ type WorkflowRunStatus struct {
 	// Frozen is what the run fixed when it started.
 	// +optional
 	Frozen *Frozen `json:"frozen,omitempty"`
+	// Round is the course of the run, or of its latest rerun.
+	// +optional
+	Round Round `json:"round,omitzero"`
 	// Conditions holds `Completed` and `Succeeded`.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Round holds the turns that a run has taken, each written down before it is acted on.
+type Round struct {
+	// Number is the `rerun.count` that this round answers.
+	// +optional
+	Number int32 `json:"number,omitempty"`
+	// Kept maps each stage that is not run again to its earlier Stage.
+	// +optional
+	Kept map[string]string `json:"kept,omitempty"`
+	// Resumed maps each loop or nested graph that keeps its successful parts to its earlier Stage.
+	// +optional
+	Resumed map[string]string `json:"resumed,omitempty"`
+	// Holds are the run's own locks.
+	// +optional
+	Holds []Hold `json:"holds,omitempty"`
+	// Deadline is when the run times out.
+	// +optional
+	Deadline *metav1.MicroTime `json:"deadline,omitempty"`
+	// Interruption is set once the stages are being cancelled, and says why.
+	// +optional
+	Interruption *State `json:"interruption,omitempty"`
+	// Ending is what `finally` is told, once the stages have ended.
+	// +optional
+	Ending *Ending `json:"ending,omitempty"`
 }
 
 // StageSummary is one stage's line in a run's status.
@@ -77,15 +123,30 @@ type StageSummary struct {
 type Frozen struct {
 	// Hash identifies the definition.
 	Hash string `json:"hash"`
-	// Workflow is a copy of a small referenced Workflow's spec.
+	// Workflow is a copy of the spec of the Workflow that the run names, if the definitions are small.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Workflow *WorkflowSpec `json:"workflow,omitempty"`
-	// Revision names the ControllerRevision that holds a large one.
+	// Used holds likewise the specs of the Workflows that it uses, by name.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Used map[string]WorkflowSpec `json:"used,omitempty"`
+	// Revision names the ControllerRevision that holds large definitions.
 	// +optional
 	Revision string `json:"revision,omitempty"`
+	// Lookups holds what params read from ConfigMaps, by `NAME/KEY`.
+	// +optional
+	Lookups map[string]string `json:"lookups,omitempty"`
+	// PodGC is the workflow's.
+	// +optional
+	PodGC PodGC `json:"podGC,omitempty"`
+	// TTL is the workflow's, with its expressions rendered.
+	// +optional
+	TTL *TTL `json:"ttl,omitempty"`
 	// Labels holds those of the run's labels that expressions read.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`

@@ -27,13 +27,25 @@ type Workload interface {
 
 // Launch is one pod or call of a Stage.
 type Launch struct {
+	// Stage owns the launch. Spec is that Stage's, or for a shard its loop's.
 	Stage *v1alpha1.Stage
+	Spec  *v1alpha1.StageSpec
+	// Work has the workload and the outputs. It is a template's, if the stage uses one.
+	Work *v1alpha1.Work
+	// Pods holds the `pod` blocks that apply, each to be laid over those before it. A block may be nil.
+	Pods []PodLayer
 	// Record is what has been written down about it.
 	Record  v1alpha1.Launch
 	History v1alpha1.History
 	// Vars is the scope of the attempt.
 	Vars expr.Vars
 	Now  time.Time
+}
+
+// PodLayer is a `pod` block, with the scope that it was written in.
+type PodLayer struct {
+	*v1alpha1.Pod
+	Vars expr.Vars
 }
 
 // Meta is the metadata of the launch's object. The finalizer holds the object, and so its name,

@@ -61,12 +61,50 @@ spec:
           metadata:
             type: object
           spec:
-            description: StageSpec is a stage's workload and policy, with its expressions
-              unrendered. It is immutable.
+            description: |-
+              StageSpec is a stage's workload and policy, with its expressions unrendered. Only `suspend`,
+              `cancel` and `result` can be changed.
             properties:
+              approval:
+                description: Approval waits for a person to set the Stage's `spec.result`.
+                properties:
+                  groups:
+                    description: Groups are those whose members may answer.
+                    items:
+                      type: string
+                    type: array
+                  prompt:
+                    description: Prompt is the question. The Stage and the run show
+                      it while they wait.
+                    type: string
+                  users:
+                    description: Users may answer. With neither users nor groups,
+                      anyone who may update the Stage can.
+                    items:
+                      type: string
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              cancel:
+                description: Cancel is `Stop`, to cancel the stages and run `finally`,
+                  or `Terminate`, to cancel both.
+                enum:
+                - Stop
+                - Terminate
+                type: string
               container:
                 description: 'Container runs a pod: a Kubernetes container, plus `script`.'
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+              failFast:
+                description: |-
+                  FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
+                  `stages`, it is as on a workflow.
+                type: boolean
+              forEach:
+                description: |-
+                  ForEach is a list, or an expression that gives one. The workload runs once for each entry,
+                  with `item` and `index`, and each output becomes a list in that order.
                 x-kubernetes-preserve-unknown-fields: true
               http:
                 description: HTTP makes a call.
@@ -107,6 +145,69 @@ spec:
                       URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                       unless it is wrapped in `raw()`.
                     type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              locks:
+                description: Locks are taken, all together, for each attempt.
+                items:
+                  description: Lock is a semaphore that all runs of a namespace share.
+                    Waiters get it by priority, then by age.
+                  properties:
+                    limit:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
+                        Where limits differ, the lowest holds.
+                      x-kubernetes-int-or-string: true
+                    limitFrom:
+                      description: LimitFrom reads the limit from a ConfigMap, where
+                        0 closes the lock.
+                      properties:
+                        configMapKeyRef:
+                          description: ConfigMapKeyRef names a key of a ConfigMap
+                            in the run's namespace.
+                          properties:
+                            key:
+                              description: Key is the key.
+                              type: string
+                            name:
+                              description: Name is the object's name.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - configMapKeyRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: Name is any text of up to 253 bytes, and may hold
+                        expressions.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              matrix:
+                description: |-
+                  Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
+                  product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                x-kubernetes-preserve-unknown-fields: true
+              maxFailures:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
+                  It is 0 by default.
+                x-kubernetes-int-or-string: true
+              origin:
+                description: Origin is set by the manager on a Stage that it makes.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               outputs:
@@ -157,8 +258,44 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              parallelism:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  Parallelism is the most items of a loop that run at once, or an expression that gives it.
+                  On a template with `stages`, it is as on a workflow.
+                x-kubernetes-int-or-string: true
+              pod:
+                description: Pod sets where and as whom a container runs.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              result:
+                description: Result answers an approval.
+                properties:
+                  completedBy:
+                    description: |-
+                      CompletedBy is the user who answered. Admission fills it in, and expressions read it as
+                      `stages.NAME.completedBy`.
+                    type: string
+                  message:
+                    description: Message says why.
+                    type: string
+                  outputs:
+                    description: Outputs gives the stage's declared outputs their
+                      values.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  phase:
+                    description: Phase is `Succeeded` to approve and `Failed` to reject.
+                    type: string
+                required:
+                - phase
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               retry:
-                description: Retry tries the stage again when it does not succeed.
+                description: Retry tries the stage, or an item of it, again when it
+                  does not succeed.
                 properties:
                   backoff:
                     description: Backoff sets the pauses between attempts.
@@ -197,6 +334,14 @@ spec:
               scope:
                 description: Scope holds the values that the expressions read.
                 properties:
+                  index:
+                    description: Index is read as `index`.
+                    format: int32
+                    type: integer
+                  item:
+                    description: Item is read as `item`, if `index` is set.
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
                   params:
                     additionalProperties:
                       description: 'TypedValue is a value with its declared type,
@@ -231,6 +376,38 @@ spec:
                       createdAt:
                         format: date-time
                         type: string
+                      ending:
+                        description: Ending is set for the stages of `finally`.
+                        properties:
+                          duration:
+                            description: Duration is the time that the stages took.
+                            type: string
+                          failures:
+                            description: Failures lists up to 100 of the stages that
+                              are `Failed` or `Error`, allowed failures aside.
+                            items:
+                              description: Failure is a stage that did not succeed.
+                              properties:
+                                message:
+                                  type: string
+                                phase:
+                                  description: Phase is where a run, a stage or a
+                                    call stands.
+                                  type: string
+                                stage:
+                                  type: string
+                              required:
+                              - phase
+                              - stage
+                              type: object
+                            type: array
+                          phase:
+                            description: Phase is the outcome before `finally`.
+                            type: string
+                        required:
+                        - duration
+                        - phase
+                        type: object
                       labels:
                         additionalProperties:
                           type: string
@@ -239,6 +416,9 @@ spec:
                         type: string
                       namespace:
                         type: string
+                      priority:
+                        format: int32
+                        type: integer
                       scheduledAt:
                         format: date-time
                         type: string
@@ -253,11 +433,18 @@ spec:
                       description: StageFacts is what expressions know of a stage
                         that has ended.
                       properties:
+                        completedBy:
+                          description: CompletedBy is the user who answered an approval.
+                          type: string
                         exitCode:
                           description: ExitCode is the main container's, if it ran
                             to an end.
                           format: int32
                           type: integer
+                        items:
+                          description: Items lists the items of a loop, each with
+                            its phase and outputs.
+                          x-kubernetes-preserve-unknown-fields: true
                         message:
                           description: Message says the same in a sentence.
                           type: string
@@ -303,13 +490,39 @@ spec:
                 description: ServiceAccountName is the account of the stage's pods,
                   `default` by default.
                 type: string
+              sleep:
+                description: Sleep waits so long.
+                type: string
+              suspend:
+                description: Suspend starts nothing new while it is true. What is
+                  running goes on.
+                type: boolean
               timeout:
                 description: |-
                   Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                  default; a pod has none.
+                  default; other workloads have none.
                 type: string
+              uses:
+                description: Uses runs a template or a whole Workflow, and has its
+                  outputs.
+                properties:
+                  template:
+                    description: Template is a template's name.
+                    type: string
+                  workflow:
+                    description: Workflow is a Workflow's name.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               when:
-                description: When skips the stage if it is false.
+                description: |-
+                  When skips the stage if it is false. In a loop, one that reads `item` or `index` is
+                  evaluated for each item.
+                x-kubernetes-preserve-unknown-fields: true
+              with:
+                description: With gives the params of what the stage uses. Its strings
+                  may hold expressions.
+                type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -322,8 +535,9 @@ spec:
                 format: int32
                 type: integer
               attempts:
-                description: Attempts holds the outcomes of the earlier attempts,
-                  oldest first, up to the latest 20.
+                description: |-
+                  Attempts holds the outcomes of the earlier attempts, oldest first, up to the latest 20, or 5 for
+                  an item of a loop.
                 items:
                   description: Outcome is how an attempt or a stage ended.
                   properties:
@@ -412,16 +626,201 @@ spec:
                 description: FinishedAt is when its last attempt ended.
                 format: date-time
                 type: string
+              items:
+                description: |-
+                  Items holds the records of the items that have begun, in order. A loop of more than 200 items
+                  keeps them in shard Stages.
+                items:
+                  description: Item is the record of one item of a loop.
+                  properties:
+                    attempt:
+                      description: Attempt is the number of the current or last attempt,
+                        from 1.
+                      format: int32
+                      type: integer
+                    attempts:
+                      description: |-
+                        Attempts holds the outcomes of the earlier attempts, oldest first, up to the latest 20, or 5 for
+                        an item of a loop.
+                      items:
+                        description: Outcome is how an attempt or a stage ended.
+                        properties:
+                          exitCode:
+                            description: ExitCode is the main container's, if it ran
+                              to an end.
+                            format: int32
+                            type: integer
+                          message:
+                            description: Message says the same in a sentence.
+                            type: string
+                          phase:
+                            description: Phase is where the work stands.
+                            type: string
+                          reason:
+                            description: Reason is one word for why it failed, or
+                              for what it waits for.
+                            type: string
+                        type: object
+                      type: array
+                    exitCode:
+                      description: ExitCode is the main container's, if it ran to
+                        an end.
+                      format: int32
+                      type: integer
+                    finishedAt:
+                      description: FinishedAt is when its last attempt ended.
+                      format: date-time
+                      type: string
+                    index:
+                      description: Index is the item's position in the whole loop.
+                      format: int32
+                      type: integer
+                    launch:
+                      description: Launch is the current or last pod, call, wait or
+                        nested run.
+                      properties:
+                        deadline:
+                          description: Deadline is when the attempt times out.
+                          format: date-time
+                          type: string
+                        holds:
+                          description: Holds are its locks and slots. They are written
+                            down before the launch is made.
+                          items:
+                            description: Hold is one place in a lock, or one of the
+                              slots that a `parallelism` allows.
+                            properties:
+                              lender:
+                                description: Lender is the enclosing holder whose
+                                  place in the lock is borrowed.
+                                type: string
+                              limit:
+                                description: Limit is the number of places.
+                                format: int32
+                                type: integer
+                              name:
+                                description: Name is the lock's, or for a slot the
+                                  UID of the run or the loop that has the limit.
+                                type: string
+                              slot:
+                                description: Slot is true for a slot.
+                                type: boolean
+                            required:
+                            - limit
+                            - name
+                            type: object
+                          type: array
+                        name:
+                          description: Name is the name of the pod, the TaskSet or
+                            the run, once that is known to have been created.
+                          type: string
+                        notBefore:
+                          description: NotBefore is the end of the pause before this
+                            launch.
+                          format: date-time
+                          type: string
+                        number:
+                          description: |-
+                            Number counts the earlier launches, and never resets. It runs ahead of the attempts when a
+                            pod that never started is replaced.
+                          format: int32
+                          type: integer
+                        started:
+                          description: Started is true once the container or the call
+                            has been seen to run.
+                          type: boolean
+                        stop:
+                          description: Stop is set once the launch is being stopped.
+                          properties:
+                            at:
+                              description: At is when that was decided.
+                              format: date-time
+                              type: string
+                            message:
+                              description: Message says the same in a sentence.
+                              type: string
+                            phase:
+                              description: Phase is where the work stands.
+                              type: string
+                            reason:
+                              description: Reason is one word for why it failed, or
+                                for what it waits for.
+                              type: string
+                          required:
+                          - at
+                          type: object
+                        stuckSince:
+                          description: StuckSince is when the launch met an obstacle
+                            that it will wait ten minutes for.
+                          format: date-time
+                          type: string
+                        waitingSince:
+                          description: WaitingSince is when a sleep or an approval
+                            began.
+                          format: date-time
+                          type: string
+                      type: object
+                    message:
+                      description: Message says the same in a sentence.
+                      type: string
+                    outputs:
+                      description: Outputs holds the outputs, once the last attempt
+                        has ended.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    phase:
+                      description: Phase is where the work stands.
+                      type: string
+                    reason:
+                      description: Reason is one word for why it failed, or for what
+                        it waits for.
+                      type: string
+                    startedAt:
+                      description: StartedAt is when the execution began.
+                      format: date-time
+                      type: string
+                  required:
+                  - index
+                  type: object
+                type: array
               launch:
-                description: Launch is the current or last pod or call.
+                description: Launch is the current or last pod, call, wait or nested
+                  run.
                 properties:
                   deadline:
                     description: Deadline is when the attempt times out.
                     format: date-time
                     type: string
+                  holds:
+                    description: Holds are its locks and slots. They are written down
+                      before the launch is made.
+                    items:
+                      description: Hold is one place in a lock, or one of the slots
+                        that a `parallelism` allows.
+                      properties:
+                        lender:
+                          description: Lender is the enclosing holder whose place
+                            in the lock is borrowed.
+                          type: string
+                        limit:
+                          description: Limit is the number of places.
+                          format: int32
+                          type: integer
+                        name:
+                          description: Name is the lock's, or for a slot the UID of
+                            the run or the loop that has the limit.
+                          type: string
+                        slot:
+                          description: Slot is true for a slot.
+                          type: boolean
+                      required:
+                      - limit
+                      - name
+                      type: object
+                    type: array
                   name:
-                    description: Name is the name of the pod or the TaskSet, once
-                      that is known to have been created.
+                    description: Name is the name of the pod, the TaskSet or the run,
+                      once that is known to have been created.
                     type: string
                   notBefore:
                     description: NotBefore is the end of the pause before this launch.
@@ -462,6 +861,52 @@ spec:
                       it will wait ten minutes for.
                     format: date-time
                     type: string
+                  waitingSince:
+                    description: WaitingSince is when a sleep or an approval began.
+                    format: date-time
+                    type: string
+                type: object
+              loop:
+                description: Loop counts the items of a loop.
+                properties:
+                  active:
+                    description: Active counts the items at work.
+                    format: int32
+                    type: integer
+                  cancelled:
+                    description: Cancelled counts those that were cancelled.
+                    format: int32
+                    type: integer
+                  failed:
+                    description: Failed counts those that are `Failed` or `Error`.
+                    format: int32
+                    type: integer
+                  items:
+                    description: Items is `stages.NAME.items`, once the loop has ended,
+                      if anything reads that.
+                    x-kubernetes-preserve-unknown-fields: true
+                  overflowed:
+                    description: Overflowed is true if outputs that are read were
+                      dropped for their size.
+                    type: boolean
+                  shards:
+                    description: Shards is the number of shard Stages made so far.
+                    format: int32
+                    type: integer
+                  skipped:
+                    description: Skipped counts those that `when` filtered out.
+                    format: int32
+                    type: integer
+                  succeeded:
+                    description: Succeeded counts those that succeeded.
+                    format: int32
+                    type: integer
+                  total:
+                    description: Total is the number of items.
+                    format: int32
+                    type: integer
+                required:
+                - total
                 type: object
               message:
                 description: Message says the same in a sentence.

@@ -72,8 +72,9 @@ spec:
                       format: int32
                       type: integer
                     attempts:
-                      description: Attempts holds the outcomes of the earlier attempts,
-                        oldest first, up to the latest 20.
+                      description: |-
+                        Attempts holds the outcomes of the earlier attempts, oldest first, up to the latest 20, or 5 for
+                        an item of a loop.
                       items:
                         description: Outcome is how an attempt or a stage ended.
                         properties:
@@ -197,6 +198,14 @@ spec:
                       description: Scope holds the values that `successCondition`
                         and the outputs read.
                       properties:
+                        index:
+                          description: Index is read as `index`.
+                          format: int32
+                          type: integer
+                        item:
+                          description: Item is read as `item`, if `index` is set.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         params:
                           additionalProperties:
                             description: 'TypedValue is a value with its declared
@@ -232,6 +241,40 @@ spec:
                             createdAt:
                               format: date-time
                               type: string
+                            ending:
+                              description: Ending is set for the stages of `finally`.
+                              properties:
+                                duration:
+                                  description: Duration is the time that the stages
+                                    took.
+                                  type: string
+                                failures:
+                                  description: Failures lists up to 100 of the stages
+                                    that are `Failed` or `Error`, allowed failures
+                                    aside.
+                                  items:
+                                    description: Failure is a stage that did not succeed.
+                                    properties:
+                                      message:
+                                        type: string
+                                      phase:
+                                        description: Phase is where a run, a stage
+                                          or a call stands.
+                                        type: string
+                                      stage:
+                                        type: string
+                                    required:
+                                    - phase
+                                    - stage
+                                    type: object
+                                  type: array
+                                phase:
+                                  description: Phase is the outcome before `finally`.
+                                  type: string
+                              required:
+                              - duration
+                              - phase
+                              type: object
                             labels:
                               additionalProperties:
                                 type: string
@@ -240,6 +283,9 @@ spec:
                               type: string
                             namespace:
                               type: string
+                            priority:
+                              format: int32
+                              type: integer
                             scheduledAt:
                               format: date-time
                               type: string
@@ -254,11 +300,19 @@ spec:
                             description: StageFacts is what expressions know of a
                               stage that has ended.
                             properties:
+                              completedBy:
+                                description: CompletedBy is the user who answered
+                                  an approval.
+                                type: string
                               exitCode:
                                 description: ExitCode is the main container's, if
                                   it ran to an end.
                                 format: int32
                                 type: integer
+                              items:
+                                description: Items lists the items of a loop, each
+                                  with its phase and outputs.
+                                x-kubernetes-preserve-unknown-fields: true
                               message:
                                 description: Message says the same in a sentence.
                                 type: string

@@ -58,12 +58,46 @@ spec:
           metadata:
             type: object
           spec:
-            description: WorkflowRunSpec says what to run. It is immutable.
+            description: WorkflowRunSpec says what to run. Only `suspend`, `cancel`
+              and `rerun` can be changed.
             properties:
+              cancel:
+                description: Cancel is `Stop`, to cancel the stages and run `finally`,
+                  or `Terminate`, to cancel both.
+                enum:
+                - Stop
+                - Terminate
+                type: string
+              nesting:
+                description: Nesting is set by the manager on a run that it makes
+                  for a stage.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               params:
                 description: |-
                   Params gives the workflow's params their values. A string that parses exactly is accepted
                   for any type.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              priority:
+                description: 'Priority orders the waits for locks and slots: higher
+                  goes first.'
+                format: int32
+                type: integer
+              rerun:
+                description: Rerun runs parts of a finished run again.
+                properties:
+                  count:
+                    description: Count is raised to ask for a rerun.
+                    format: int32
+                    type: integer
+                  stages:
+                    description: Stages also run again, in full, though they succeeded.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - count
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               scheduledAt:
@@ -76,76 +110,77 @@ spec:
                 description: ServiceAccountName is the account of the run's pods,
                   `default` by default.
                 type: string
+              suspend:
+                description: Suspend starts nothing new while it is true. What is
+                  running goes on.
+                type: boolean
+              targets:
+                description: Targets runs only these stages, what they need, and `finally`.
+                items:
+                  type: string
+                type: array
               workflow:
                 description: Workflow is a Workflow's spec, inline.
                 properties:
-                  outputs:
-                    description: Outputs are the values that a run reports when it
-                      ends.
-                    items:
-                      description: WorkflowOutput declares a value that a run produces.
-                      properties:
-                        default:
-                          description: Default is used when `value` reads something
-                            that is absent.
-                          x-kubernetes-preserve-unknown-fields: true
-                        name:
-                          description: Name is an identifier, and the key in the run's
-                            `status.outputs`.
-                          type: string
-                        value:
-                          description: Value is any value, with expressions in its
-                            strings.
-                          x-kubernetes-preserve-unknown-fields: true
-                      required:
-                      - name
-                      - value
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                    type: array
-                  params:
-                    description: Params are the values that a run supplies.
-                    items:
-                      description: Param declares a value that a run supplies.
-                      properties:
-                        default:
-                          description: Default is used when the run gives no value.
-                            A param without one is required.
-                          x-kubernetes-preserve-unknown-fields: true
-                        description:
-                          description: Description is shown to whoever leaves out
-                            a required param.
-                          type: string
-                        enum:
-                          description: Enum lists the only values allowed.
-                          items:
-                            description: Value is any JSON value. It is kept as text,
-                              so integers stay exact.
+                  defaults:
+                    description: Defaults apply to every stage that is a pod or a
+                      call, in templates too.
+                    properties:
+                      pod:
+                        description: Pod lies under each stage's own, field by field.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      retry:
+                        description: Retry is as on a stage.
+                        properties:
+                          backoff:
+                            description: Backoff sets the pauses between attempts.
+                            properties:
+                              factor:
+                                description: Factor multiplies each pause to give
+                                  the next. It is at least 1, and 2 by default.
+                                type: number
+                              initial:
+                                description: Initial is the first pause, 1s by default.
+                                type: string
+                              max:
+                                description: Max is the longest pause, 5m by default.
+                                type: string
+                            type: object
                             x-kubernetes-preserve-unknown-fields: true
-                          type: array
-                        name:
-                          description: Name is an identifier. Expressions read the
-                            value as `params.NAME`.
-                          type: string
-                        type:
-                          description: Type is `string` by default.
-                          enum:
-                          - string
-                          - integer
-                          - number
-                          - boolean
-                          - array
-                          - object
-                          type: string
-                      required:
-                      - name
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                    type: array
-                  stages:
-                    description: Stages is the graph, of at most 2,000 stages.
+                          limit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: |-
+                              Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
+                              It may be left out, for no limit, only when `maxDuration` is set.
+                            x-kubernetes-int-or-string: true
+                          maxDuration:
+                            description: MaxDuration is the time, from the stage's
+                              start, after which no further attempt starts.
+                            type: string
+                          when:
+                            description: |-
+                              When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
+                              retried, except `OutcomeUnknown`.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: Timeout is as on a stage.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  failFast:
+                    description: FailFast cancels the other stages at the first failure.
+                    type: boolean
+                  finally:
+                    description: |-
+                      Finally is a second graph, run after the first has ended, however it ended. It may also read
+                      `run.phase`, `run.duration` and `run.failures`. Its failure fails a run that had succeeded.
                     items:
-                      description: StageDefinition is one stage of a workflow's graph.
+                      description: StageDefinition is one stage of a graph.
                       properties:
                         allowFailure:
                           description: |-
@@ -156,10 +191,41 @@ spec:
                           description: Always starts the stage once its needs have
                             ended, however they ended.
                           type: boolean
+                        approval:
+                          description: Approval waits for a person to set the Stage's
+                            `spec.result`.
+                          properties:
+                            groups:
+                              description: Groups are those whose members may answer.
+                              items:
+                                type: string
+                              type: array
+                            prompt:
+                              description: Prompt is the question. The Stage and the
+                                run show it while they wait.
+                              type: string
+                            users:
+                              description: Users may answer. With neither users nor
+                                groups, anyone who may update the Stage can.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         container:
                           description: 'Container runs a pod: a Kubernetes container,
                             plus `script`.'
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        failFast:
+                          description: |-
+                            FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
+                            `stages`, it is as on a workflow.
+                          type: boolean
+                        forEach:
+                          description: |-
+                            ForEach is a list, or an expression that gives one. The workload runs once for each entry,
+                            with `item` and `index`, and each output becomes a list in that order.
                           x-kubernetes-preserve-unknown-fields: true
                         http:
                           description: HTTP makes a call.
@@ -202,8 +268,68 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        locks:
+                          description: Locks are taken, all together, for each attempt.
+                          items:
+                            description: Lock is a semaphore that all runs of a namespace
+                              share. Waiters get it by priority, then by age.
+                            properties:
+                              limit:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
+                                  Where limits differ, the lowest holds.
+                                x-kubernetes-int-or-string: true
+                              limitFrom:
+                                description: LimitFrom reads the limit from a ConfigMap,
+                                  where 0 closes the lock.
+                                properties:
+                                  configMapKeyRef:
+                                    description: ConfigMapKeyRef names a key of a
+                                      ConfigMap in the run's namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - configMapKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: Name is any text of up to 253 bytes,
+                                  and may hold expressions.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        matrix:
+                          description: |-
+                            Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
+                            product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxFailures:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
+                            It is 0 by default.
+                          x-kubernetes-int-or-string: true
                         name:
-                          description: Name is a DNS label, unique in the workflow.
+                          description: Name is a DNS label, unique over `stages` and
+                            `finally`.
                           type: string
                         needs:
                           description: |-
@@ -261,9 +387,21 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
+                        parallelism:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Parallelism is the most items of a loop that run at once, or an expression that gives it.
+                            On a template with `stages`, it is as on a workflow.
+                          x-kubernetes-int-or-string: true
+                        pod:
+                          description: Pod sets where and as whom a container runs.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         retry:
-                          description: Retry tries the stage again when it does not
-                            succeed.
+                          description: Retry tries the stage, or an item of it, again
+                            when it does not succeed.
                           properties:
                             backoff:
                               description: Backoff sets the pauses between attempts.
@@ -299,19 +437,1558 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        sleep:
+                          description: Sleep waits so long.
+                          type: string
                         timeout:
                           description: |-
                             Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                            default; a pod has none.
+                            default; other workloads have none.
                           type: string
+                        uses:
+                          description: Uses runs a template or a whole Workflow, and
+                            has its outputs.
+                          properties:
+                            template:
+                              description: Template is a template's name.
+                              type: string
+                            workflow:
+                              description: Workflow is a Workflow's name.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         when:
-                          description: When skips the stage if it is false.
+                          description: |-
+                            When skips the stage if it is false. In a loop, one that reads `item` or `index` is
+                            evaluated for each item.
+                          x-kubernetes-preserve-unknown-fields: true
+                        with:
+                          description: With gives the params of what the stage uses.
+                            Its strings may hold expressions.
+                          type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - name
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
+                  locks:
+                    description: Locks are held for the whole run, `finally` included.
+                    items:
+                      description: Lock is a semaphore that all runs of a namespace
+                        share. Waiters get it by priority, then by age.
+                      properties:
+                        limit:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
+                            Where limits differ, the lowest holds.
+                          x-kubernetes-int-or-string: true
+                        limitFrom:
+                          description: LimitFrom reads the limit from a ConfigMap,
+                            where 0 closes the lock.
+                          properties:
+                            configMapKeyRef:
+                              description: ConfigMapKeyRef names a key of a ConfigMap
+                                in the run's namespace.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - configMapKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: Name is any text of up to 253 bytes, and may
+                            hold expressions.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  outputs:
+                    description: Outputs are the values that a run reports when it
+                      ends.
+                    items:
+                      description: WorkflowOutput declares a value that a run produces.
+                      properties:
+                        default:
+                          description: Default is used when `value` reads something
+                            that is absent.
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: Name is an identifier, and the key in the run's
+                            `status.outputs`.
+                          type: string
+                        value:
+                          description: Value is any value, with expressions in its
+                            strings.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - value
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  parallelism:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      Parallelism is the most pods and calls active at once, counted over loops and nested runs, or
+                      an expression that gives it.
+                    x-kubernetes-int-or-string: true
+                  params:
+                    description: Params are the values that a run supplies.
+                    items:
+                      description: Param declares a value that a run supplies.
+                      properties:
+                        default:
+                          description: Default is used when the run gives no value.
+                            A param without one is required.
+                          x-kubernetes-preserve-unknown-fields: true
+                        description:
+                          description: Description is shown to whoever leaves out
+                            a required param.
+                          type: string
+                        enum:
+                          description: Enum lists the only values allowed.
+                          items:
+                            description: Value is any JSON value. It is kept as text,
+                              so integers stay exact.
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        name:
+                          description: Name is an identifier. Expressions read the
+                            value as `params.NAME`.
+                          type: string
+                        type:
+                          description: Type is `string` by default.
+                          enum:
+                          - string
+                          - integer
+                          - number
+                          - boolean
+                          - array
+                          - object
+                          type: string
+                        valueFrom:
+                          description: ValueFrom is read when the run starts, in the
+                            place of a default.
+                          properties:
+                            configMapKeyRef:
+                              description: ConfigMapKeyRef names a key of a ConfigMap
+                                in the run's namespace.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - configMapKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  podGC:
+                    description: |-
+                      PodGC says when finished pods are deleted. By default they go with the run, but for the
+                      successful pods of a long loop's finished shards.
+                    enum:
+                    - Never
+                    - OnPodCompletion
+                    - OnPodSuccess
+                    - OnRunCompletion
+                    - OnRunSuccess
+                    type: string
+                  stages:
+                    description: Stages is the graph. A workflow has at most 2,000
+                      stages, those of `finally` and templates included.
+                    items:
+                      description: StageDefinition is one stage of a graph.
+                      properties:
+                        allowFailure:
+                          description: |-
+                            AllowFailure keeps a `Failed` or `Error` of this stage from failing the run or stopping
+                            the stages that need it.
+                          type: boolean
+                        always:
+                          description: Always starts the stage once its needs have
+                            ended, however they ended.
+                          type: boolean
+                        approval:
+                          description: Approval waits for a person to set the Stage's
+                            `spec.result`.
+                          properties:
+                            groups:
+                              description: Groups are those whose members may answer.
+                              items:
+                                type: string
+                              type: array
+                            prompt:
+                              description: Prompt is the question. The Stage and the
+                                run show it while they wait.
+                              type: string
+                            users:
+                              description: Users may answer. With neither users nor
+                                groups, anyone who may update the Stage can.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        container:
+                          description: 'Container runs a pod: a Kubernetes container,
+                            plus `script`.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        failFast:
+                          description: |-
+                            FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
+                            `stages`, it is as on a workflow.
+                          type: boolean
+                        forEach:
+                          description: |-
+                            ForEach is a list, or an expression that gives one. The workload runs once for each entry,
+                            with `item` and `index`, and each output becomes a list in that order.
+                          x-kubernetes-preserve-unknown-fields: true
+                        http:
+                          description: HTTP makes a call.
+                          properties:
+                            body:
+                              description: Body is the request's body, as text.
+                              type: string
+                            headers:
+                              description: Headers are sent with the request.
+                              items:
+                                description: Header is one header of a request.
+                                properties:
+                                  name:
+                                    description: Name is the header's name.
+                                    type: string
+                                  value:
+                                    description: Value is the header's value.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            idempotent:
+                              description: |-
+                                Idempotent says whether the call may be sent again when its outcome is unknown. By default
+                                that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                              type: boolean
+                            method:
+                              description: Method is `GET` by default.
+                              type: string
+                            successCondition:
+                              description: SuccessCondition judges `response`. By
+                                default any 2xx status is a success.
+                              x-kubernetes-preserve-unknown-fields: true
+                            url:
+                              description: |-
+                                URL is an `http` or `https` address. A value placed after the host is percent-escaped,
+                                unless it is wrapped in `raw()`.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        locks:
+                          description: Locks are taken, all together, for each attempt.
+                          items:
+                            description: Lock is a semaphore that all runs of a namespace
+                              share. Waiters get it by priority, then by age.
+                            properties:
+                              limit:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
+                                  Where limits differ, the lowest holds.
+                                x-kubernetes-int-or-string: true
+                              limitFrom:
+                                description: LimitFrom reads the limit from a ConfigMap,
+                                  where 0 closes the lock.
+                                properties:
+                                  configMapKeyRef:
+                                    description: ConfigMapKeyRef names a key of a
+                                      ConfigMap in the run's namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - configMapKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: Name is any text of up to 253 bytes,
+                                  and may hold expressions.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        matrix:
+                          description: |-
+                            Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
+                            product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxFailures:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
+                            It is 0 by default.
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: Name is a DNS label, unique over `stages` and
+                            `finally`.
+                          type: string
+                        needs:
+                          description: |-
+                            Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
+                            met by `Succeeded`, `Skipped` or an allowed failure.
+                          items:
+                            type: string
+                          type: array
+                        outputs:
+                          description: Outputs are the values that the stage produces.
+                          items:
+                            description: |-
+                              Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
+                              `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                            properties:
+                              default:
+                                description: Default is used when the source gives
+                                  nothing, and when the stage did not run.
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: Name is an identifier. Expressions read
+                                  the value as `stages.STAGE.outputs.NAME`.
+                                type: string
+                              optional:
+                                description: Optional lets the stage succeed without
+                                  this output.
+                                type: boolean
+                              path:
+                                description: Path is the file to read once the command
+                                  has ended. One trailing newline is dropped.
+                                type: string
+                              stdout:
+                                description: Stdout takes the command's standard output.
+                                  One trailing newline is dropped.
+                                type: boolean
+                              type:
+                                description: |-
+                                  Type is `string` by default for a file or standard output, whose text is otherwise parsed as
+                                  JSON. An output with a `value` has the type of that expression by default.
+                                enum:
+                                - string
+                                - integer
+                                - number
+                                - boolean
+                                - array
+                                - object
+                                type: string
+                              value:
+                                description: |-
+                                  Value is any value, with expressions in its strings. In an `http` stage they may read
+                                  `request` and `response`.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        parallelism:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Parallelism is the most items of a loop that run at once, or an expression that gives it.
+                            On a template with `stages`, it is as on a workflow.
+                          x-kubernetes-int-or-string: true
+                        pod:
+                          description: Pod sets where and as whom a container runs.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        retry:
+                          description: Retry tries the stage, or an item of it, again
+                            when it does not succeed.
+                          properties:
+                            backoff:
+                              description: Backoff sets the pauses between attempts.
+                              properties:
+                                factor:
+                                  description: Factor multiplies each pause to give
+                                    the next. It is at least 1, and 2 by default.
+                                  type: number
+                                initial:
+                                  description: Initial is the first pause, 1s by default.
+                                  type: string
+                                max:
+                                  description: Max is the longest pause, 5m by default.
+                                  type: string
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            limit:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: |-
+                                Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
+                                It may be left out, for no limit, only when `maxDuration` is set.
+                              x-kubernetes-int-or-string: true
+                            maxDuration:
+                              description: MaxDuration is the time, from the stage's
+                                start, after which no further attempt starts.
+                              type: string
+                            when:
+                              description: |-
+                                When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
+                                retried, except `OutcomeUnknown`.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        sleep:
+                          description: Sleep waits so long.
+                          type: string
+                        timeout:
+                          description: |-
+                            Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
+                            default; other workloads have none.
+                          type: string
+                        uses:
+                          description: Uses runs a template or a whole Workflow, and
+                            has its outputs.
+                          properties:
+                            template:
+                              description: Template is a template's name.
+                              type: string
+                            workflow:
+                              description: Workflow is a Workflow's name.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        when:
+                          description: |-
+                            When skips the stage if it is false. In a loop, one that reads `item` or `index` is
+                            evaluated for each item.
+                          x-kubernetes-preserve-unknown-fields: true
+                        with:
+                          description: With gives the params of what the stage uses.
+                            Its strings may hold expressions.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  templates:
+                    description: Templates are what stages can use.
+                    items:
+                      description: |-
+                        Template is work that stages can use: either one stage's workload and policy, or a graph. It sees
+                        its own `params`, and `run` is the outermost run.
+                      properties:
+                        allowFailure:
+                          description: AllowFailure is as on a stage, for each stage
+                            that uses the template.
+                          type: boolean
+                        approval:
+                          description: Approval waits for a person to set the Stage's
+                            `spec.result`.
+                          properties:
+                            groups:
+                              description: Groups are those whose members may answer.
+                              items:
+                                type: string
+                              type: array
+                            prompt:
+                              description: Prompt is the question. The Stage and the
+                                run show it while they wait.
+                              type: string
+                            users:
+                              description: Users may answer. With neither users nor
+                                groups, anyone who may update the Stage can.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        container:
+                          description: 'Container runs a pod: a Kubernetes container,
+                            plus `script`.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        failFast:
+                          description: |-
+                            FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
+                            `stages`, it is as on a workflow.
+                          type: boolean
+                        finally:
+                          description: Finally runs after `stages`, however they ended.
+                          items:
+                            description: StageDefinition is one stage of a graph.
+                            properties:
+                              allowFailure:
+                                description: |-
+                                  AllowFailure keeps a `Failed` or `Error` of this stage from failing the run or stopping
+                                  the stages that need it.
+                                type: boolean
+                              always:
+                                description: Always starts the stage once its needs
+                                  have ended, however they ended.
+                                type: boolean
+                              approval:
+                                description: Approval waits for a person to set the
+                                  Stage's `spec.result`.
+                                properties:
+                                  groups:
+                                    description: Groups are those whose members may
+                                      answer.
+                                    items:
+                                      type: string
+                                    type: array
+                                  prompt:
+                                    description: Prompt is the question. The Stage
+                                      and the run show it while they wait.
+                                    type: string
+                                  users:
+                                    description: Users may answer. With neither users
+                                      nor groups, anyone who may update the Stage
+                                      can.
+                                    items:
+                                      type: string
+                                    type: array
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              container:
+                                description: 'Container runs a pod: a Kubernetes container,
+                                  plus `script`.'
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              failFast:
+                                description: |-
+                                  FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
+                                  `stages`, it is as on a workflow.
+                                type: boolean
+                              forEach:
+                                description: |-
+                                  ForEach is a list, or an expression that gives one. The workload runs once for each entry,
+                                  with `item` and `index`, and each output becomes a list in that order.
+                                x-kubernetes-preserve-unknown-fields: true
+                              http:
+                                description: HTTP makes a call.
+                                properties:
+                                  body:
+                                    description: Body is the request's body, as text.
+                                    type: string
+                                  headers:
+                                    description: Headers are sent with the request.
+                                    items:
+                                      description: Header is one header of a request.
+                                      properties:
+                                        name:
+                                          description: Name is the header's name.
+                                          type: string
+                                        value:
+                                          description: Value is the header's value.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                  idempotent:
+                                    description: |-
+                                      Idempotent says whether the call may be sent again when its outcome is unknown. By default
+                                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                    type: boolean
+                                  method:
+                                    description: Method is `GET` by default.
+                                    type: string
+                                  successCondition:
+                                    description: SuccessCondition judges `response`.
+                                      By default any 2xx status is a success.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  url:
+                                    description: |-
+                                      URL is an `http` or `https` address. A value placed after the host is percent-escaped,
+                                      unless it is wrapped in `raw()`.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              locks:
+                                description: Locks are taken, all together, for each
+                                  attempt.
+                                items:
+                                  description: Lock is a semaphore that all runs of
+                                    a namespace share. Waiters get it by priority,
+                                    then by age.
+                                  properties:
+                                    limit:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: |-
+                                        Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
+                                        Where limits differ, the lowest holds.
+                                      x-kubernetes-int-or-string: true
+                                    limitFrom:
+                                      description: LimitFrom reads the limit from
+                                        a ConfigMap, where 0 closes the lock.
+                                      properties:
+                                        configMapKeyRef:
+                                          description: ConfigMapKeyRef names a key
+                                            of a ConfigMap in the run's namespace.
+                                          properties:
+                                            key:
+                                              description: Key is the key.
+                                              type: string
+                                            name:
+                                              description: Name is the object's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - configMapKeyRef
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    name:
+                                      description: Name is any text of up to 253 bytes,
+                                        and may hold expressions.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              matrix:
+                                description: |-
+                                  Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
+                                  product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxFailures:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
+                                  It is 0 by default.
+                                x-kubernetes-int-or-string: true
+                              name:
+                                description: Name is a DNS label, unique over `stages`
+                                  and `finally`.
+                                type: string
+                              needs:
+                                description: |-
+                                  Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
+                                  met by `Succeeded`, `Skipped` or an allowed failure.
+                                items:
+                                  type: string
+                                type: array
+                              outputs:
+                                description: Outputs are the values that the stage
+                                  produces.
+                                items:
+                                  description: |-
+                                    Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
+                                    `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                                  properties:
+                                    default:
+                                      description: Default is used when the source
+                                        gives nothing, and when the stage did not
+                                        run.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    name:
+                                      description: Name is an identifier. Expressions
+                                        read the value as `stages.STAGE.outputs.NAME`.
+                                      type: string
+                                    optional:
+                                      description: Optional lets the stage succeed
+                                        without this output.
+                                      type: boolean
+                                    path:
+                                      description: Path is the file to read once the
+                                        command has ended. One trailing newline is
+                                        dropped.
+                                      type: string
+                                    stdout:
+                                      description: Stdout takes the command's standard
+                                        output. One trailing newline is dropped.
+                                      type: boolean
+                                    type:
+                                      description: |-
+                                        Type is `string` by default for a file or standard output, whose text is otherwise parsed as
+                                        JSON. An output with a `value` has the type of that expression by default.
+                                      enum:
+                                      - string
+                                      - integer
+                                      - number
+                                      - boolean
+                                      - array
+                                      - object
+                                      type: string
+                                    value:
+                                      description: |-
+                                        Value is any value, with expressions in its strings. In an `http` stage they may read
+                                        `request` and `response`.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              parallelism:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  Parallelism is the most items of a loop that run at once, or an expression that gives it.
+                                  On a template with `stages`, it is as on a workflow.
+                                x-kubernetes-int-or-string: true
+                              pod:
+                                description: Pod sets where and as whom a container
+                                  runs.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              retry:
+                                description: Retry tries the stage, or an item of
+                                  it, again when it does not succeed.
+                                properties:
+                                  backoff:
+                                    description: Backoff sets the pauses between attempts.
+                                    properties:
+                                      factor:
+                                        description: Factor multiplies each pause
+                                          to give the next. It is at least 1, and
+                                          2 by default.
+                                        type: number
+                                      initial:
+                                        description: Initial is the first pause, 1s
+                                          by default.
+                                        type: string
+                                      max:
+                                        description: Max is the longest pause, 5m
+                                          by default.
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  limit:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    description: |-
+                                      Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
+                                      It may be left out, for no limit, only when `maxDuration` is set.
+                                    x-kubernetes-int-or-string: true
+                                  maxDuration:
+                                    description: MaxDuration is the time, from the
+                                      stage's start, after which no further attempt
+                                      starts.
+                                    type: string
+                                  when:
+                                    description: |-
+                                      When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
+                                      retried, except `OutcomeUnknown`.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              sleep:
+                                description: Sleep waits so long.
+                                type: string
+                              timeout:
+                                description: |-
+                                  Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
+                                  default; other workloads have none.
+                                type: string
+                              uses:
+                                description: Uses runs a template or a whole Workflow,
+                                  and has its outputs.
+                                properties:
+                                  template:
+                                    description: Template is a template's name.
+                                    type: string
+                                  workflow:
+                                    description: Workflow is a Workflow's name.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              when:
+                                description: |-
+                                  When skips the stage if it is false. In a loop, one that reads `item` or `index` is
+                                  evaluated for each item.
+                                x-kubernetes-preserve-unknown-fields: true
+                              with:
+                                description: With gives the params of what the stage
+                                  uses. Its strings may hold expressions.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        forEach:
+                          description: |-
+                            ForEach is a list, or an expression that gives one. The workload runs once for each entry,
+                            with `item` and `index`, and each output becomes a list in that order.
+                          x-kubernetes-preserve-unknown-fields: true
+                        http:
+                          description: HTTP makes a call.
+                          properties:
+                            body:
+                              description: Body is the request's body, as text.
+                              type: string
+                            headers:
+                              description: Headers are sent with the request.
+                              items:
+                                description: Header is one header of a request.
+                                properties:
+                                  name:
+                                    description: Name is the header's name.
+                                    type: string
+                                  value:
+                                    description: Value is the header's value.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            idempotent:
+                              description: |-
+                                Idempotent says whether the call may be sent again when its outcome is unknown. By default
+                                that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                              type: boolean
+                            method:
+                              description: Method is `GET` by default.
+                              type: string
+                            successCondition:
+                              description: SuccessCondition judges `response`. By
+                                default any 2xx status is a success.
+                              x-kubernetes-preserve-unknown-fields: true
+                            url:
+                              description: |-
+                                URL is an `http` or `https` address. A value placed after the host is percent-escaped,
+                                unless it is wrapped in `raw()`.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        locks:
+                          description: Locks are taken, all together, for each attempt.
+                          items:
+                            description: Lock is a semaphore that all runs of a namespace
+                              share. Waiters get it by priority, then by age.
+                            properties:
+                              limit:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
+                                  Where limits differ, the lowest holds.
+                                x-kubernetes-int-or-string: true
+                              limitFrom:
+                                description: LimitFrom reads the limit from a ConfigMap,
+                                  where 0 closes the lock.
+                                properties:
+                                  configMapKeyRef:
+                                    description: ConfigMapKeyRef names a key of a
+                                      ConfigMap in the run's namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - configMapKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: Name is any text of up to 253 bytes,
+                                  and may hold expressions.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        matrix:
+                          description: |-
+                            Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
+                            product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxFailures:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
+                            It is 0 by default.
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: Name is a DNS label, unique in the workflow.
+                          type: string
+                        outputs:
+                          description: Outputs are the values that the stage produces.
+                          items:
+                            description: |-
+                              Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
+                              `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                            properties:
+                              default:
+                                description: Default is used when the source gives
+                                  nothing, and when the stage did not run.
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: Name is an identifier. Expressions read
+                                  the value as `stages.STAGE.outputs.NAME`.
+                                type: string
+                              optional:
+                                description: Optional lets the stage succeed without
+                                  this output.
+                                type: boolean
+                              path:
+                                description: Path is the file to read once the command
+                                  has ended. One trailing newline is dropped.
+                                type: string
+                              stdout:
+                                description: Stdout takes the command's standard output.
+                                  One trailing newline is dropped.
+                                type: boolean
+                              type:
+                                description: |-
+                                  Type is `string` by default for a file or standard output, whose text is otherwise parsed as
+                                  JSON. An output with a `value` has the type of that expression by default.
+                                enum:
+                                - string
+                                - integer
+                                - number
+                                - boolean
+                                - array
+                                - object
+                                type: string
+                              value:
+                                description: |-
+                                  Value is any value, with expressions in its strings. In an `http` stage they may read
+                                  `request` and `response`.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        parallelism:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Parallelism is the most items of a loop that run at once, or an expression that gives it.
+                            On a template with `stages`, it is as on a workflow.
+                          x-kubernetes-int-or-string: true
+                        params:
+                          description: Params are the values that a stage gives in
+                            `with`.
+                          items:
+                            description: Param declares a value that a run supplies.
+                            properties:
+                              default:
+                                description: Default is used when the run gives no
+                                  value. A param without one is required.
+                                x-kubernetes-preserve-unknown-fields: true
+                              description:
+                                description: Description is shown to whoever leaves
+                                  out a required param.
+                                type: string
+                              enum:
+                                description: Enum lists the only values allowed.
+                                items:
+                                  description: Value is any JSON value. It is kept
+                                    as text, so integers stay exact.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              name:
+                                description: Name is an identifier. Expressions read
+                                  the value as `params.NAME`.
+                                type: string
+                              type:
+                                description: Type is `string` by default.
+                                enum:
+                                - string
+                                - integer
+                                - number
+                                - boolean
+                                - array
+                                - object
+                                type: string
+                              valueFrom:
+                                description: ValueFrom is read when the run starts,
+                                  in the place of a default.
+                                properties:
+                                  configMapKeyRef:
+                                    description: ConfigMapKeyRef names a key of a
+                                      ConfigMap in the run's namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - configMapKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        pod:
+                          description: Pod sets where and as whom a container runs.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        retry:
+                          description: Retry tries the stage, or an item of it, again
+                            when it does not succeed.
+                          properties:
+                            backoff:
+                              description: Backoff sets the pauses between attempts.
+                              properties:
+                                factor:
+                                  description: Factor multiplies each pause to give
+                                    the next. It is at least 1, and 2 by default.
+                                  type: number
+                                initial:
+                                  description: Initial is the first pause, 1s by default.
+                                  type: string
+                                max:
+                                  description: Max is the longest pause, 5m by default.
+                                  type: string
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            limit:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: |-
+                                Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
+                                It may be left out, for no limit, only when `maxDuration` is set.
+                              x-kubernetes-int-or-string: true
+                            maxDuration:
+                              description: MaxDuration is the time, from the stage's
+                                start, after which no further attempt starts.
+                              type: string
+                            when:
+                              description: |-
+                                When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
+                                retried, except `OutcomeUnknown`.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        sleep:
+                          description: Sleep waits so long.
+                          type: string
+                        stages:
+                          description: Stages is a graph, in the place of a workload.
+                            Each of the template's outputs then has a `value`.
+                          items:
+                            description: StageDefinition is one stage of a graph.
+                            properties:
+                              allowFailure:
+                                description: |-
+                                  AllowFailure keeps a `Failed` or `Error` of this stage from failing the run or stopping
+                                  the stages that need it.
+                                type: boolean
+                              always:
+                                description: Always starts the stage once its needs
+                                  have ended, however they ended.
+                                type: boolean
+                              approval:
+                                description: Approval waits for a person to set the
+                                  Stage's `spec.result`.
+                                properties:
+                                  groups:
+                                    description: Groups are those whose members may
+                                      answer.
+                                    items:
+                                      type: string
+                                    type: array
+                                  prompt:
+                                    description: Prompt is the question. The Stage
+                                      and the run show it while they wait.
+                                    type: string
+                                  users:
+                                    description: Users may answer. With neither users
+                                      nor groups, anyone who may update the Stage
+                                      can.
+                                    items:
+                                      type: string
+                                    type: array
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              container:
+                                description: 'Container runs a pod: a Kubernetes container,
+                                  plus `script`.'
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              failFast:
+                                description: |-
+                                  FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
+                                  `stages`, it is as on a workflow.
+                                type: boolean
+                              forEach:
+                                description: |-
+                                  ForEach is a list, or an expression that gives one. The workload runs once for each entry,
+                                  with `item` and `index`, and each output becomes a list in that order.
+                                x-kubernetes-preserve-unknown-fields: true
+                              http:
+                                description: HTTP makes a call.
+                                properties:
+                                  body:
+                                    description: Body is the request's body, as text.
+                                    type: string
+                                  headers:
+                                    description: Headers are sent with the request.
+                                    items:
+                                      description: Header is one header of a request.
+                                      properties:
+                                        name:
+                                          description: Name is the header's name.
+                                          type: string
+                                        value:
+                                          description: Value is the header's value.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                  idempotent:
+                                    description: |-
+                                      Idempotent says whether the call may be sent again when its outcome is unknown. By default
+                                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                    type: boolean
+                                  method:
+                                    description: Method is `GET` by default.
+                                    type: string
+                                  successCondition:
+                                    description: SuccessCondition judges `response`.
+                                      By default any 2xx status is a success.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  url:
+                                    description: |-
+                                      URL is an `http` or `https` address. A value placed after the host is percent-escaped,
+                                      unless it is wrapped in `raw()`.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              locks:
+                                description: Locks are taken, all together, for each
+                                  attempt.
+                                items:
+                                  description: Lock is a semaphore that all runs of
+                                    a namespace share. Waiters get it by priority,
+                                    then by age.
+                                  properties:
+                                    limit:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: |-
+                                        Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
+                                        Where limits differ, the lowest holds.
+                                      x-kubernetes-int-or-string: true
+                                    limitFrom:
+                                      description: LimitFrom reads the limit from
+                                        a ConfigMap, where 0 closes the lock.
+                                      properties:
+                                        configMapKeyRef:
+                                          description: ConfigMapKeyRef names a key
+                                            of a ConfigMap in the run's namespace.
+                                          properties:
+                                            key:
+                                              description: Key is the key.
+                                              type: string
+                                            name:
+                                              description: Name is the object's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - configMapKeyRef
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    name:
+                                      description: Name is any text of up to 253 bytes,
+                                        and may hold expressions.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              matrix:
+                                description: |-
+                                  Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
+                                  product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxFailures:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
+                                  It is 0 by default.
+                                x-kubernetes-int-or-string: true
+                              name:
+                                description: Name is a DNS label, unique over `stages`
+                                  and `finally`.
+                                type: string
+                              needs:
+                                description: |-
+                                  Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
+                                  met by `Succeeded`, `Skipped` or an allowed failure.
+                                items:
+                                  type: string
+                                type: array
+                              outputs:
+                                description: Outputs are the values that the stage
+                                  produces.
+                                items:
+                                  description: |-
+                                    Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
+                                    `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                                  properties:
+                                    default:
+                                      description: Default is used when the source
+                                        gives nothing, and when the stage did not
+                                        run.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    name:
+                                      description: Name is an identifier. Expressions
+                                        read the value as `stages.STAGE.outputs.NAME`.
+                                      type: string
+                                    optional:
+                                      description: Optional lets the stage succeed
+                                        without this output.
+                                      type: boolean
+                                    path:
+                                      description: Path is the file to read once the
+                                        command has ended. One trailing newline is
+                                        dropped.
+                                      type: string
+                                    stdout:
+                                      description: Stdout takes the command's standard
+                                        output. One trailing newline is dropped.
+                                      type: boolean
+                                    type:
+                                      description: |-
+                                        Type is `string` by default for a file or standard output, whose text is otherwise parsed as
+                                        JSON. An output with a `value` has the type of that expression by default.
+                                      enum:
+                                      - string
+                                      - integer
+                                      - number
+                                      - boolean
+                                      - array
+                                      - object
+                                      type: string
+                                    value:
+                                      description: |-
+                                        Value is any value, with expressions in its strings. In an `http` stage they may read
+                                        `request` and `response`.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              parallelism:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  Parallelism is the most items of a loop that run at once, or an expression that gives it.
+                                  On a template with `stages`, it is as on a workflow.
+                                x-kubernetes-int-or-string: true
+                              pod:
+                                description: Pod sets where and as whom a container
+                                  runs.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              retry:
+                                description: Retry tries the stage, or an item of
+                                  it, again when it does not succeed.
+                                properties:
+                                  backoff:
+                                    description: Backoff sets the pauses between attempts.
+                                    properties:
+                                      factor:
+                                        description: Factor multiplies each pause
+                                          to give the next. It is at least 1, and
+                                          2 by default.
+                                        type: number
+                                      initial:
+                                        description: Initial is the first pause, 1s
+                                          by default.
+                                        type: string
+                                      max:
+                                        description: Max is the longest pause, 5m
+                                          by default.
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  limit:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    description: |-
+                                      Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
+                                      It may be left out, for no limit, only when `maxDuration` is set.
+                                    x-kubernetes-int-or-string: true
+                                  maxDuration:
+                                    description: MaxDuration is the time, from the
+                                      stage's start, after which no further attempt
+                                      starts.
+                                    type: string
+                                  when:
+                                    description: |-
+                                      When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
+                                      retried, except `OutcomeUnknown`.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              sleep:
+                                description: Sleep waits so long.
+                                type: string
+                              timeout:
+                                description: |-
+                                  Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
+                                  default; other workloads have none.
+                                type: string
+                              uses:
+                                description: Uses runs a template or a whole Workflow,
+                                  and has its outputs.
+                                properties:
+                                  template:
+                                    description: Template is a template's name.
+                                    type: string
+                                  workflow:
+                                    description: Workflow is a Workflow's name.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              when:
+                                description: |-
+                                  When skips the stage if it is false. In a loop, one that reads `item` or `index` is
+                                  evaluated for each item.
+                                x-kubernetes-preserve-unknown-fields: true
+                              with:
+                                description: With gives the params of what the stage
+                                  uses. Its strings may hold expressions.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        timeout:
+                          description: |-
+                            Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
+                            default; other workloads have none.
+                          type: string
+                        uses:
+                          description: Uses runs a template or a whole Workflow, and
+                            has its outputs.
+                          properties:
+                            template:
+                              description: Template is a template's name.
+                              type: string
+                            workflow:
+                              description: Workflow is a Workflow's name.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        when:
+                          description: |-
+                            When skips the stage if it is false. In a loop, one that reads `item` or `index` is
+                            evaluated for each item.
+                          x-kubernetes-preserve-unknown-fields: true
+                        with:
+                          description: With gives the params of what the stage uses.
+                            Its strings may hold expressions.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  timeout:
+                    description: Timeout limits `stages`, from when the run has its
+                      locks. It does not cut `finally` short.
+                    type: string
+                  triggers:
+                    description: Triggers start runs.
+                    items:
+                      description: Trigger starts runs of its Workflow, which owns
+                        them.
+                      properties:
+                        concurrency:
+                          description: Concurrency says what happens when the trigger's
+                            last run has not ended. It is `Allow` by default.
+                          enum:
+                          - Allow
+                          - Forbid
+                          - Replace
+                          - Queue
+                          type: string
+                        concurrencyKey:
+                          description: ConcurrencyKey narrows `concurrency` to the
+                            runs with the same key. It may read `params` and `run`.
+                          type: string
+                        cron:
+                          description: Cron starts a run at each slot of a schedule.
+                          properties:
+                            schedules:
+                              description: Schedules are five-field cron expressions,
+                                or names such as `@daily`.
+                              items:
+                                type: string
+                              type: array
+                            startingDeadline:
+                              description: StartingDeadline is how late a slot that
+                                was missed or blocked may still start.
+                              type: string
+                            timeZone:
+                              description: TimeZone is a name such as `Europe/Paris`.
+                                It is `UTC` by default.
+                              type: string
+                          required:
+                          - schedules
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        history:
+                          description: History is how many of the trigger's finished
+                            runs are kept.
+                          properties:
+                            failed:
+                              description: Failed is the number of other runs to keep.
+                              format: int32
+                              type: integer
+                            succeeded:
+                              description: Succeeded is the number of successful runs
+                                to keep.
+                              format: int32
+                              type: integer
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: Name is a DNS label, unique in the workflow.
+                          type: string
+                        params:
+                          description: Params gives the workflow's params their values.
+                            Its strings may hold expressions over `run`.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        run:
+                          description: Run sets fields of the runs.
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            priority:
+                              format: int32
+                              type: integer
+                            serviceAccountName:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        suspend:
+                          description: Suspend starts no runs while it is true.
+                          type: boolean
+                        when:
+                          description: When passes over a slot if it is false. It
+                            may read `params` and `run`.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  ttl:
+                    description: TTL is how long a finished run stays.
+                    properties:
+                      failed:
+                        description: Failed is for any other.
+                        type: string
+                      succeeded:
+                        description: Succeeded is for a run that succeeded.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               workflowRef:
@@ -414,13 +2091,44 @@ spec:
                     description: Labels holds those of the run's labels that expressions
                       read.
                     type: object
+                  lookups:
+                    additionalProperties:
+                      type: string
+                    description: Lookups holds what params read from ConfigMaps, by
+                      `NAME/KEY`.
+                    type: object
+                  podGC:
+                    description: PodGC is the workflow's.
+                    enum:
+                    - Never
+                    - OnPodCompletion
+                    - OnPodSuccess
+                    - OnRunCompletion
+                    - OnRunSuccess
+                    type: string
                   revision:
                     description: Revision names the ControllerRevision that holds
-                      a large one.
+                      large definitions.
                     type: string
+                  ttl:
+                    description: TTL is the workflow's, with its expressions rendered.
+                    properties:
+                      failed:
+                        description: Failed is for any other.
+                        type: string
+                      succeeded:
+                        description: Succeeded is for a run that succeeded.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  used:
+                    description: Used holds likewise the specs of the Workflows that
+                      it uses, by name.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   workflow:
-                    description: Workflow is a copy of a small referenced Workflow's
-                      spec.
+                    description: Workflow is a copy of the spec of the Workflow that
+                      the run names, if the definitions are small.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 required:
@@ -444,6 +2152,104 @@ spec:
                 description: Reason is one word for why it failed, or for what it
                   waits for.
                 type: string
+              round:
+                description: Round is the course of the run, or of its latest rerun.
+                properties:
+                  deadline:
+                    description: Deadline is when the run times out.
+                    format: date-time
+                    type: string
+                  ending:
+                    description: Ending is what `finally` is told, once the stages
+                      have ended.
+                    properties:
+                      duration:
+                        description: Duration is the time that the stages took.
+                        type: string
+                      failures:
+                        description: Failures lists up to 100 of the stages that are
+                          `Failed` or `Error`, allowed failures aside.
+                        items:
+                          description: Failure is a stage that did not succeed.
+                          properties:
+                            message:
+                              type: string
+                            phase:
+                              description: Phase is where a run, a stage or a call
+                                stands.
+                              type: string
+                            stage:
+                              type: string
+                          required:
+                          - phase
+                          - stage
+                          type: object
+                        type: array
+                      phase:
+                        description: Phase is the outcome before `finally`.
+                        type: string
+                    required:
+                    - duration
+                    - phase
+                    type: object
+                  holds:
+                    description: Holds are the run's own locks.
+                    items:
+                      description: Hold is one place in a lock, or one of the slots
+                        that a `parallelism` allows.
+                      properties:
+                        lender:
+                          description: Lender is the enclosing holder whose place
+                            in the lock is borrowed.
+                          type: string
+                        limit:
+                          description: Limit is the number of places.
+                          format: int32
+                          type: integer
+                        name:
+                          description: Name is the lock's, or for a slot the UID of
+                            the run or the loop that has the limit.
+                          type: string
+                        slot:
+                          description: Slot is true for a slot.
+                          type: boolean
+                      required:
+                      - limit
+                      - name
+                      type: object
+                    type: array
+                  interruption:
+                    description: Interruption is set once the stages are being cancelled,
+                      and says why.
+                    properties:
+                      message:
+                        description: Message says the same in a sentence.
+                        type: string
+                      phase:
+                        description: Phase is where the work stands.
+                        type: string
+                      reason:
+                        description: Reason is one word for why it failed, or for
+                          what it waits for.
+                        type: string
+                    type: object
+                  kept:
+                    additionalProperties:
+                      type: string
+                    description: Kept maps each stage that is not run again to its
+                      earlier Stage.
+                    type: object
+                  number:
+                    description: Number is the `rerun.count` that this round answers.
+                    format: int32
+                    type: integer
+                  resumed:
+                    additionalProperties:
+                      type: string
+                    description: Resumed maps each loop or nested graph that keeps
+                      its successful parts to its earlier Stage.
+                    type: object
+                type: object
               stages:
                 description: Stages lists the stages. Past 200, it keeps up to 200
                   of those that failed or are active.
@@ -468,7 +2274,8 @@ spec:
                   type: object
                 type: array
               startedAt:
-                description: StartedAt is when the definition was frozen.
+                description: StartedAt is when the run, or its latest rerun, had its
+                  definition and its locks.
                 format: date-time
                 type: string
             type: object

@@ -96,7 +96,8 @@ func (p *pass) drive(ctx context.Context, record *v1alpha1.Execution, in executi
 
 func (p *pass) launch(record *v1alpha1.Execution, in execution.Input) workload.Launch {
 	return workload.Launch{
-		Stage: p.stage, Record: record.Launch, History: record.History, Vars: in.Vars.WithHistory(record.History), Now: in.Now,
+		Stage: p.stage, Spec: &p.stage.Spec, Work: in.Work, Pods: []workload.PodLayer{{Pod: in.Work.Pod, Vars: in.Vars.WithHistory(record.History)}},
+		Record: record.Launch, History: record.History, Vars: in.Vars.WithHistory(record.History), Now: in.Now,
 	}
 }
 

@@ -52,7 +52,7 @@ func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload
 		return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: launch.Record.Stop.State}}, nil
 	}
 	// The method may have been an expression; it rendered once, so it renders again.
-	call, _ := httpcall.Render(launch.Stage.Spec.HTTP, launch.Vars)
+	call, _ := httpcall.Render(launch.Work.HTTP, launch.Vars)
 	state := deleted(launch.Record.Name, !httpcall.Idempotent(call))
 	return workload.Errored(state.Reason, state.Message), nil
 }
@@ -78,7 +78,7 @@ func Halt(ctx context.Context, writer client.Writer, set *v1alpha1.TaskSet) erro
 
 // Build returns the TaskSet of a launch, with its request rendered.
 func Build(launch workload.Launch) (*v1alpha1.TaskSet, error) {
-	spec := &launch.Stage.Spec
+	spec := launch.Work
 	request, err := httpcall.Render(spec.HTTP, launch.Vars)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func Build(launch workload.Launch) (*v1alpha1.TaskSet, error) {
 	}
 	task := v1alpha1.Task{Name: taskName, HTTP: request, Timeout: v1alpha1.Duration(timeout.String()), Outputs: spec.Outputs}
 	if request.SuccessCondition != nil || len(spec.Outputs) > 0 {
-		task.Scope, task.History = spec.Scope, launch.History
+		task.Scope, task.History = launch.Spec.Scope, launch.History
 	}
 	return &v1alpha1.TaskSet{ObjectMeta: launch.Meta(), Spec: v1alpha1.TaskSetSpec{Tasks: []v1alpha1.Task{task}}}, nil
 }

@@ -32,7 +32,7 @@ const (
 
 // Build returns the pod of a launch, with its expressions rendered.
 func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
-	spec := &launch.Stage.Spec
+	spec := launch.Work
 	rendered, err := render(spec.Container, launch.Vars)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: launch.Meta(), Spec: corev1.PodSpec{
 		Containers:                    []corev1.Container{container},
 		RestartPolicy:                 corev1.RestartPolicyNever,
-		ServiceAccountName:            spec.ServiceAccountName,
+		ServiceAccountName:            launch.Spec.ServiceAccountName,
 		TerminationGracePeriodSeconds: new(int64(gracePeriod)),
 	}}
 	pod.Labels[v1alpha1.LabelComponent] = v1alpha1.ComponentStep

@@ -32,7 +32,7 @@ func newLaunch(t *testing.T, spec string) workload.Launch {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return workload.Launch{Stage: stage, Vars: vars, Now: time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC)}
+	return workload.Launch{Stage: stage, Spec: &stage.Spec, Work: &stage.Spec.Work, Vars: vars, Now: time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC)}
 }
 
 func build(t *testing.T, spec string) *corev1.Pod {

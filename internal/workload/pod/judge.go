@@ -91,7 +91,7 @@ func exited(pod *corev1.Pod, end *corev1.ContainerStateTerminated, launch worklo
 		outcome.State = startError(end.Message)
 	default:
 		message := fmt.Sprintf("exit code %d%s", end.ExitCode, exitHints[end.ExitCode])
-		if note := strings.TrimSpace(end.Message); note != "" && !Wrapped(launch.Stage.Spec.Outputs) {
+		if note := strings.TrimSpace(end.Message); note != "" && !Wrapped(launch.Work.Outputs) {
 			message += ": " + note
 		}
 		outcome.State = failed(v1alpha1.ReasonExitCode, message)

@@ -107,7 +107,7 @@ func compute(resources corev1.ResourceList) corev1.ResourceList {
 
 // collect adds to the observation of an ended pod the outputs in its termination message.
 func collect(seen *workload.Observation, message string, launch workload.Launch) {
-	declared := launch.Stage.Spec.Outputs
+	declared := launch.Work.Outputs
 	var (
 		result  runner.Result
 		problem *v1alpha1.State

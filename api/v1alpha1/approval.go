@@ -1,0 +1,35 @@
+package v1alpha1
+
+// Approval is a question to a person. The stage's declared outputs are part of the answer.
+// +kubebuilder:pruning:PreserveUnknownFields
+type Approval struct {
+	// Prompt is the question. The Stage and the run show it while they wait.
+	// +optional
+	Prompt string `json:"prompt,omitempty"`
+	// Users may answer. With neither users nor groups, anyone who may update the Stage can.
+	// +optional
+	Users []string `json:"users,omitempty"`
+	// Groups are those whose members may answer.
+	// +optional
+	Groups []string `json:"groups,omitempty"`
+}
+
+// Result is the answer to an approval. It can be set once.
+// +kubebuilder:pruning:PreserveUnknownFields
+type Result struct {
+	// Phase is `Succeeded` to approve and `Failed` to reject.
+	Phase Phase `json:"phase"`
+	// Message says why.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Outputs gives the stage's declared outputs their values.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Outputs Values `json:"outputs,omitempty"`
+	// CompletedBy is the user who answered. Admission fills it in, and expressions read it as
+	// `stages.NAME.completedBy`.
+	// +optional
+	CompletedBy string `json:"completedBy,omitempty"`
+}

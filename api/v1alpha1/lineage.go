@@ -1,0 +1,93 @@
+package v1alpha1
+
+import "k8s.io/apimachinery/pkg/types"
+
+// Origin is what the manager tells a Stage that it makes. Users cannot set it.
+type Origin struct {
+	// Lineage is what the Stage has from the runs around it.
+	Lineage `json:",inline"`
+	// Calls holds the template that the stage uses, the one that this uses, and so on.
+	// +optional
+	Calls []Call `json:"calls,omitempty"`
+	// Graph is what runs as a nested run, if the calls end in one.
+	// +optional
+	Graph *Uses `json:"graph,omitempty"`
+	// Read names the outputs of a loop that the run reads.
+	// +optional
+	Read []string `json:"read,omitempty"`
+	// ReadItems is true if the run reads the loop's `items`.
+	// +optional
+	ReadItems bool `json:"readItems,omitempty"`
+	// Previous names the Stage that this one reruns, whose successful parts are kept.
+	// +optional
+	Previous string `json:"previous,omitempty"`
+	// Shard makes the Stage a part of its owner's loop, whose spec it then follows.
+	// +optional
+	Shard *Shard `json:"shard,omitempty"`
+}
+
+// Call is one use of a template, as frozen.
+type Call struct {
+	// Params are the template's.
+	// +optional
+	Params []Param `json:"params,omitempty"`
+	// Given holds the values of params that came from ConfigMaps.
+	// +optional
+	Given Values `json:"given,omitempty"`
+
+	Work `json:",inline"`
+}
+
+// Shard is a range of a loop's items.
+type Shard struct {
+	// Offset is the index of the first.
+	Offset int32 `json:"offset"`
+	// Count is their number.
+	Count int32 `json:"count"`
+}
+
+// Lineage is what runs hand down to the Stages and runs within them.
+type Lineage struct {
+	// Root names the outermost run, which holds the frozen definitions.
+	// +optional
+	Root string `json:"root,omitempty"`
+	// RootUID is that run's UID.
+	// +optional
+	RootUID types.UID `json:"rootUID,omitempty"`
+	// Depth is the number of nested runs around this point.
+	// +optional
+	Depth int32 `json:"depth,omitempty"`
+	// Priority is the outermost run's.
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// PodGC is the outermost run's.
+	// +optional
+	PodGC PodGC `json:"podGC,omitempty"`
+	// Defaults are those of the workflows around this point, innermost first.
+	// +optional
+	Defaults []ScopedDefaults `json:"defaults,omitempty"`
+	// Slots are the `parallelism` limits that each pod and call counts against.
+	// +optional
+	Slots []Hold `json:"slots,omitempty"`
+	// Held is what the runs and attempts around this point hold, outermost first.
+	// +optional
+	Held []Holding `json:"held,omitempty"`
+}
+
+// ScopedDefaults are a workflow's defaults, with the params that they read.
+type ScopedDefaults struct {
+	Defaults `json:",inline"`
+	// Params is read as `params`.
+	// +optional
+	Params map[string]TypedValue `json:"params,omitempty"`
+}
+
+// Nesting is what a Stage tells the run that it makes for a graph. Users cannot set it.
+type Nesting struct {
+	Lineage `json:",inline"`
+	// Graph is what to run.
+	Graph Uses `json:"graph"`
+	// Previous names the run that this one reruns, whose successful stages are kept.
+	// +optional
+	Previous string `json:"previous,omitempty"`
+}

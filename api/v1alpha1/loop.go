@@ -1,0 +1,38 @@
+package v1alpha1
+
+// Item is the record of one item of a loop.
+type Item struct {
+	// Index is the item's position in the whole loop.
+	Index     int32 `json:"index"`
+	Execution `json:",inline"`
+}
+
+// Loop is how far a loop, or a shard of one, has come.
+type Loop struct {
+	// Total is the number of items.
+	Total int32 `json:"total"`
+	// Active counts the items at work.
+	// +optional
+	Active int32 `json:"active,omitempty"`
+	// Succeeded counts those that succeeded.
+	// +optional
+	Succeeded int32 `json:"succeeded,omitempty"`
+	// Failed counts those that are `Failed` or `Error`.
+	// +optional
+	Failed int32 `json:"failed,omitempty"`
+	// Skipped counts those that `when` filtered out.
+	// +optional
+	Skipped int32 `json:"skipped,omitempty"`
+	// Cancelled counts those that were cancelled.
+	// +optional
+	Cancelled int32 `json:"cancelled,omitempty"`
+	// Shards is the number of shard Stages made so far.
+	// +optional
+	Shards int32 `json:"shards,omitempty"`
+	// Overflowed is true if outputs that are read were dropped for their size.
+	// +optional
+	Overflowed bool `json:"overflowed,omitempty"`
+	// Items is `stages.NAME.items`, once the loop has ended, if anything reads that.
+	// +optional
+	Items *Value `json:"items,omitempty"`
+}

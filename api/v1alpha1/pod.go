@@ -1,0 +1,44 @@
+package v1alpha1
+
+import corev1 "k8s.io/api/core/v1"
+
+// Pod sets where and as whom a container runs. Its strings may hold expressions. Fields without a
+// description mean what they mean in a pod.
+type Pod struct {
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// ServiceAccountName wins over the run's.
+	// +optional
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// +optional
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+	// +optional
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// +optional
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+	// +optional
+	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
+	// +optional
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+	// Patch is a strategic merge patch on the pod's spec, in which the stage's container is named
+	// `main`. Any of its fields may be an expression.
+	// +optional
+	Patch *Value `json:"patch,omitempty"`
+}
+
+// PodGC says when the pods of finished work are deleted.
+// +kubebuilder:validation:Enum=Never;OnPodCompletion;OnPodSuccess;OnRunCompletion;OnRunSuccess
+type PodGC string
+
+// The times at which pods are deleted.
+const (
+	PodGCNever           PodGC = "Never"
+	PodGCOnPodCompletion PodGC = "OnPodCompletion"
+	PodGCOnPodSuccess    PodGC = "OnPodSuccess"
+	PodGCOnRunCompletion PodGC = "OnRunCompletion"
+	PodGCOnRunSuccess    PodGC = "OnRunSuccess"
+)

@@ -1,0 +1,101 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Trigger starts runs of its Workflow, which owns them.
+// +kubebuilder:pruning:PreserveUnknownFields
+type Trigger struct {
+	// Name is a DNS label, unique in the workflow.
+	Name string `json:"name"`
+	// Cron starts a run at each slot of a schedule.
+	// +optional
+	Cron *Cron `json:"cron,omitempty"`
+	// Params gives the workflow's params their values. Its strings may hold expressions over `run`.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Params Values `json:"params,omitempty"`
+	// When passes over a slot if it is false. It may read `params` and `run`.
+	// +optional
+	When *Condition `json:"when,omitempty"`
+	// Suspend starts no runs while it is true.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+	// Run sets fields of the runs.
+	// +optional
+	Run TriggeredRun `json:"run,omitzero"`
+	// Concurrency says what happens when the trigger's last run has not ended. It is `Allow` by default.
+	// +optional
+	Concurrency Concurrency `json:"concurrency,omitempty"`
+	// ConcurrencyKey narrows `concurrency` to the runs with the same key. It may read `params` and `run`.
+	// +optional
+	ConcurrencyKey string `json:"concurrencyKey,omitempty"`
+	// History is how many of the trigger's finished runs are kept.
+	// +optional
+	History HistoryLimits `json:"history,omitzero"`
+}
+
+// Cron is a schedule.
+// +kubebuilder:pruning:PreserveUnknownFields
+type Cron struct {
+	// Schedules are five-field cron expressions, or names such as `@daily`.
+	Schedules []string `json:"schedules"`
+	// TimeZone is a name such as `Europe/Paris`. It is `UTC` by default.
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
+	// StartingDeadline is how late a slot that was missed or blocked may still start.
+	// +optional
+	StartingDeadline Duration `json:"startingDeadline,omitempty"`
+}
+
+// TriggeredRun holds fields for the runs that a trigger starts.
+// +kubebuilder:pruning:PreserveUnknownFields
+type TriggeredRun struct {
+	// +optional
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Concurrency says what a trigger does while an earlier run of it has not ended.
+// +kubebuilder:validation:Enum=Allow;Forbid;Replace;Queue
+type Concurrency string
+
+const (
+	// ConcurrencyAllow starts the new run beside the old.
+	ConcurrencyAllow Concurrency = "Allow"
+	// ConcurrencyForbid starts no run until the old has ended.
+	ConcurrencyForbid Concurrency = "Forbid"
+	// ConcurrencyReplace cancels the old run.
+	ConcurrencyReplace Concurrency = "Replace"
+	// ConcurrencyQueue gives each slot its run, one after another.
+	ConcurrencyQueue Concurrency = "Queue"
+)
+
+// HistoryLimits bounds a trigger's finished runs. The oldest are deleted.
+// +kubebuilder:pruning:PreserveUnknownFields
+type HistoryLimits struct {
+	// Succeeded is the number of successful runs to keep.
+	// +optional
+	Succeeded *int32 `json:"succeeded,omitempty"`
+	// Failed is the number of other runs to keep.
+	// +optional
+	Failed *int32 `json:"failed,omitempty"`
+}
+
+// TriggerStatus is where a trigger stands.
+type TriggerStatus struct {
+	// Name is the trigger's.
+	Name string `json:"name"`
+	// LastTime is the latest slot for which a run was started.
+	// +optional
+	LastTime *metav1.Time `json:"lastTime,omitempty"`
+	// NextTime is the next slot.
+	// +optional
+	NextTime *metav1.Time `json:"nextTime,omitempty"`
+}
