@@ -5,6 +5,8 @@ const (
 	LabelRun = "windlass.dev/run"
 	// LabelStage names the stage that an object belongs to, shortened likewise.
 	LabelStage = "windlass.dev/stage"
+	// LabelItem is the index of the loop item that a pod, a TaskSet or a nested run was made for.
+	LabelItem = "windlass.dev/item"
 	// LabelSuperseded takes the place of LabelStage on a Stage that a rerun has replaced.
 	LabelSuperseded = "windlass.dev/superseded"
 	// LabelComponent marks the pods that the manager watches: ComponentStep or ComponentAgent.

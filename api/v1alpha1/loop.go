@@ -26,12 +26,18 @@ type Loop struct {
 	// Cancelled counts those that were cancelled.
 	// +optional
 	Cancelled int32 `json:"cancelled,omitempty"`
-	// Shards is the number of shard Stages made so far.
+	// Parallelism is the loop's, rendered.
+	// +optional
+	Parallelism int32 `json:"parallelism,omitempty"`
+	// Shards is the number of shard Stages that are due so far.
 	// +optional
 	Shards int32 `json:"shards,omitempty"`
-	// Overflowed is true if outputs that are read were dropped for their size.
+	// ShardsSeen is how many of them are known to have been made.
 	// +optional
-	Overflowed bool `json:"overflowed,omitempty"`
+	ShardsSeen int32 `json:"shardsSeen,omitempty"`
+	// OutputBytes is the size so far of the outputs that are collected.
+	// +optional
+	OutputBytes int64 `json:"outputBytes,omitempty"`
 	// Items is `stages.NAME.items`, once the loop has ended, if anything reads that.
 	// +optional
 	Items *Value `json:"items,omitempty"`

@@ -98,6 +98,12 @@ type Round struct {
 	// Resumed maps each loop or nested graph that keeps its successful parts to its earlier Stage.
 	// +optional
 	Resumed map[string]string `json:"resumed,omitempty"`
+	// QueuedAt is when the round first asked for the run's locks.
+	// +optional
+	QueuedAt *metav1.MicroTime `json:"queuedAt,omitempty"`
+	// BeganAt is `startedAt`, to the microsecond.
+	// +optional
+	BeganAt *metav1.MicroTime `json:"beganAt,omitempty"`
 	// Holds are the run's own locks.
 	// +optional
 	Holds []Hold `json:"holds,omitempty"`
@@ -172,6 +178,19 @@ type WorkflowRun struct {
 	Spec WorkflowRunSpec `json:"spec"`
 	// +optional
 	Status WorkflowRunStatus `json:"status,omitzero"`
+}
+
+// RerunCount returns `spec.rerun.count`, or 0.
+func (r *WorkflowRun) RerunCount() int32 {
+	if r.Spec.Rerun == nil {
+		return 0
+	}
+	return r.Spec.Rerun.Count
+}
+
+// Finished reports whether the run has ended, with no rerun asked for.
+func (r *WorkflowRun) Finished() bool {
+	return r.Status.Phase.Ended() && r.RerunCount() <= r.Status.Round.Number
 }
 
 // WorkflowRunList is a list of WorkflowRuns.

@@ -930,6 +930,14 @@ func (in *Round) DeepCopyInto(out *Round) {
 			(*out)[key] = val
 		}
 	}
+	if in.QueuedAt != nil {
+		in, out := &in.QueuedAt, &out.QueuedAt
+		*out = (*in).DeepCopy()
+	}
+	if in.BeganAt != nil {
+		in, out := &in.BeganAt, &out.BeganAt
+		*out = (*in).DeepCopy()
+	}
 	if in.Holds != nil {
 		in, out := &in.Holds, &out.Holds
 		*out = make([]Hold, len(*in))

@@ -12,9 +12,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
-
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/httpcall"
@@ -33,33 +30,11 @@ var errResponseTooLarge = errors.New("the response is over the limit of 64 MiB")
 // wants is what a task reads of a response's body.
 type wants struct{ body, json bool }
 
-func wanted(task *v1alpha1.Task) (w wants) {
-	note := func(e *expr.Expr) {
-		for _, reference := range e.References {
-			w.json = w.json || reference.Path.Covers("response", "json")
-			w.body = w.body || w.json || reference.Path.Covers("response", "body")
-		}
-	}
-	// What does not parse here is reported when it is evaluated.
-	if condition := task.HTTP.SuccessCondition; condition != nil {
-		if parsed, err := expr.ParseCondition(string(*condition)); err == nil {
-			note(parsed)
-		}
-	}
-	for _, output := range task.Outputs {
-		if output.Value == nil {
-			w.body = w.body || output.Name == outputs.Body
-		} else if tree, err := expr.FromValue(*output.Value); err == nil {
-			_, _ = expr.MapStrings(tree, "", func(_, text string) (ref.Val, error) {
-				template, _ := expr.ParseTemplate(text)
-				for _, e := range template.Exprs() {
-					note(e)
-				}
-				return types.String(text), nil
-			})
-		}
-	}
-	return w
+func wanted(task *v1alpha1.Task) wants {
+	reads := httpcall.Reads(task.HTTP, task.Outputs)
+	stored := slices.ContainsFunc(task.Outputs, func(output v1alpha1.Output) bool { return output.Value == nil && output.Name == outputs.Body })
+	json := reads.Cover("response", "json")
+	return wants{json: json, body: json || stored || reads.Cover("response", "body")}
 }
 
 // readBody reads a response to its end, and keeps only the start of a body that nothing reads.

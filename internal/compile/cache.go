@@ -3,34 +3,32 @@ package compile
 import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/lru"
-
-	"windlass.dev/windlass/api/v1alpha1"
 )
 
-const cachedPlans = 256
+const cachedPrograms = 256
 
-// Cache keeps the plans of recently used workflows, by the hash of their spec.
-type Cache struct{ plans *lru.Cache }
+// Cache keeps the programs of recently used definitions, by their hash.
+type Cache struct{ programs *lru.Cache }
 
 // NewCache returns an empty cache.
-func NewCache() *Cache { return &Cache{plans: lru.New(cachedPlans)} }
+func NewCache() *Cache { return &Cache{programs: lru.New(cachedPrograms)} }
 
-// Get returns the plan with that hash, or nil.
-func (cache *Cache) Get(hash string) *Plan {
-	cached, _ := cache.plans.Get(hash)
-	plan, _ := cached.(*Plan)
-	return plan
+// Get returns the program with that hash, or nil.
+func (cache *Cache) Get(hash string) *Program {
+	cached, _ := cache.programs.Get(hash)
+	program, _ := cached.(*Program)
+	return program
 }
 
-// Workflow is the package's Workflow, done once for each sound spec.
-func (cache *Cache) Workflow(spec *v1alpha1.WorkflowSpec, path *field.Path) (*Plan, field.ErrorList) {
-	_, hash := Encode(spec)
-	if plan := cache.Get(hash); plan != nil {
-		return plan, nil
+// Workflow is the package's Workflow, done once for each sound set of definitions.
+func (cache *Cache) Workflow(definitions Definitions, path *field.Path) (*Program, field.ErrorList) {
+	_, hash := definitions.Encode()
+	if program := cache.Get(hash); program != nil {
+		return program, nil
 	}
-	plan, errs := Workflow(spec, path)
-	if plan != nil {
-		cache.plans.Add(hash, plan)
+	program, errs := Workflow(definitions, path)
+	if program != nil {
+		cache.programs.Add(hash, program)
 	}
-	return plan, errs
+	return program, errs
 }

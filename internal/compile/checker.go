@@ -20,7 +20,7 @@ import (
 // checker gathers mistakes, and what the expressions that it has checked read.
 type checker struct {
 	errs  field.ErrorList
-	reads []expr.Path
+	reads expr.Reads
 	// quiet is set on a checker that is only asked for types and reads.
 	quiet bool
 }
@@ -54,7 +54,7 @@ func (c *checker) report(path *field.Path, err error) {
 	}
 }
 
-func (c *checker) takeReads() []expr.Path {
+func (c *checker) takeReads() expr.Reads {
 	reads := compact(c.reads)
 	c.reads = nil
 	return reads

@@ -10,15 +10,23 @@ import (
 // link joins a stage to what it needs: the stages that it lists, and those that it reads.
 func (c *checker) link(plan *Plan, node *Node) {
 	for i, name := range node.Needs {
-		if need := plan.byName[name]; need != nil {
+		switch need, at := plan.byName[name], node.path.Child("needs").Index(i); {
+		case need != nil && need.Final == node.Final:
 			node.Requires = append(node.Requires, need)
-		} else if !c.full() {
-			c.invalidf(node.path.Child("needs").Index(i), "unknown stage %q: %s", name, suggest.Advice(name, plan.stageNames()))
+		case need != nil && node.Final:
+			c.invalidf(at, "finally starts once all of stages has ended, however it ended: remove this need, or test stages.%s.phase in when", name)
+		case need != nil:
+			c.invalidf(at, "%s is in finally, which runs after this stage: remove the need, or move one of them", name)
+		case !c.full():
+			c.invalidf(at, "unknown stage %q: %s", name, suggest.Advice(name, plan.stageNames()))
 		}
 	}
 	for _, read := range node.Reads {
-		if read[0] == "stages" && len(read) > 1 && plan.byName[read[1]] != nil {
-			node.Requires = append(node.Requires, plan.byName[read[1]])
+		if read[0] != "stages" || len(read) < 2 || plan.Single {
+			continue
+		}
+		if need := plan.byName[read[1]]; need != nil && need.Final == node.Final {
+			node.Requires = append(node.Requires, need)
 		}
 	}
 	slices.SortFunc(node.Requires, func(a, b *Node) int { return a.Index - b.Index })

@@ -32,7 +32,13 @@ func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path
 	switch {
 	case output.Path != "" && output.Stdout || fromPod && output.Value != nil:
 		c.invalidf(path, "an output has one source: keep only one of path, stdout and value")
-	case work.HTTP == nil || work.Container != nil:
+	case work.Container != nil || workloads(work) == nil:
+	case work.HTTP == nil && fromPod:
+		c.invalidf(path, "only a container has files or standard output: use value")
+	case work.Approval != nil:
+	case work.HTTP == nil && output.Value == nil:
+		c.required(path.Child("value"), "a sleep produces nothing by itself: give a value")
+	case work.HTTP == nil:
 	case fromPod:
 		c.invalidf(path, `a call has no files or standard output: use value, as in "${{ response.body }}"`)
 	case output.Value == nil && !builtIn:

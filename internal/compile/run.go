@@ -1,14 +1,17 @@
 package compile
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/suggest"
 )
 
-// Run checks a run's spec. The params are checked against the inline workflow, or else against
-// referenced, which is nil if the Workflow is not known.
-func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, referenced *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
+// Run checks a run's spec. The definitions are those of its inline workflow, or of the Workflow that
+// it names, as far as they are known.
+func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions, path *field.Path) field.ErrorList {
 	if errs := checkSize(spec, path); errs != nil {
 		return errs
 	}
@@ -25,11 +28,39 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, referenced *v1alpha1.Wor
 		c.objectName(ref.Name, path.Child("workflowRef", "name"))
 	}
 	if spec.Workflow != nil {
-		_, errs := cache.Workflow(spec.Workflow, path.Child("workflow"))
-		c.errs, referenced = append(c.errs, errs...), spec.Workflow
+		_, errs := cache.Workflow(definitions, path.Child("workflow"))
+		c.errs = append(c.errs, Own(errs)...)
 	}
-	if referenced != nil {
-		c.errs = append(c.errs, Arguments(referenced.Params, spec.Params, path.Child("params"))...)
+	if workflow := definitions.Workflow; workflow != nil {
+		if len(workflow.Stages) == 0 && len(workflow.Templates) > 0 {
+			c.invalidf(path, "the workflow has only templates, so there is nothing to run: add a stage that uses one")
+		}
+		c.errs = append(c.errs, Arguments(workflow.Params, spec.Params, path.Child("params"))...)
+		c.stageNames(spec.Targets, workflow.Stages, path.Child("targets"))
+	}
+	return append(c.errs, Orders(spec, definitions.Workflow, path)...)
+}
+
+// Orders checks the fields of a run that can be changed. The workflow is nil if it is not known.
+func Orders(spec *v1alpha1.WorkflowRunSpec, workflow *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
+	c := &checker{}
+	c.orders(spec.Orders, path)
+	if rerun := spec.Rerun; rerun != nil && rerun.Count < 0 {
+		c.invalidf(path.Child("rerun", "count"), "use 1 for the first rerun, 2 for the second, and so on")
+	} else if rerun != nil && workflow != nil {
+		c.stageNames(rerun.Stages, slices.Concat(workflow.Stages, workflow.Finally), path.Child("rerun", "stages"))
 	}
 	return c.errs
+}
+
+func (c *checker) stageNames(given []string, stages []v1alpha1.StageDefinition, path *field.Path) {
+	known, all := map[string]bool{}, make([]string, len(stages))
+	for i := range stages {
+		known[stages[i].Name], all[i] = true, stages[i].Name
+	}
+	for i, name := range given {
+		if !known[name] && !c.full() {
+			c.invalidf(path.Index(i), "unknown stage %.63q: %s", name, suggest.Advice(name, all))
+		}
+	}
 }

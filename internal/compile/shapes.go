@@ -10,38 +10,135 @@ import (
 	"windlass.dev/windlass/internal/outputs"
 )
 
-// stageShapes works out the type of each stage's outputs. One with a `value` takes the type of its
-// expression, which may read the outputs of a stage declared further down.
-type stageShapes struct {
-	plan    *Plan
-	scope   *expr.Shape
-	outputs map[*Node]map[string]*expr.Shape
-	typed   map[*Node]bool
+// Types are worked out on demand. An output with a `value` takes the type of its expression, which
+// may read a stage declared further down, or one that uses another plan. What is asked for while it
+// is being worked out, as in a recursive template, has no known type.
+
+type planShapes struct {
+	params map[string]*expr.Shape
+	// main is the scope of `stages`, and final that of `finally` and the outputs.
+	main, final *expr.Shape
+	// mainStages and allStages are those scopes' `stages`.
+	mainStages, allStages map[string]*expr.Shape
+	outputs               map[string]*expr.Shape
 }
 
-func newStageShapes(plan *Plan, params map[string]*expr.Shape) *stageShapes {
-	s := &stageShapes{plan: plan, outputs: map[*Node]map[string]*expr.Shape{}, typed: map[*Node]bool{}}
-	stages := map[string]*expr.Shape{}
-	for name, node := range plan.byName {
-		s.outputs[node] = declaredShapes(&node.Work)
-		stages[name] = expr.StageShape(s.outputs[node])
-	}
-	s.scope = expr.ScopeShape(params, stages)
+type nodeShapes struct {
+	begun bool
+	// outputs is nil if their names are not known.
+	outputs map[string]*expr.Shape
+}
+
+func newPlanShapes(plan *Plan, params map[string]*expr.Shape) planShapes {
+	s := planShapes{params: params, mainStages: map[string]*expr.Shape{}, allStages: map[string]*expr.Shape{}}
 	for _, node := range plan.Stages {
-		s.infer(node)
+		s.set(node, expr.StageShape(nil).WithItems(nil))
 	}
+	s.main, s.final = expr.ScopeShape(params, s.mainStages), expr.ScopeShape(params, s.allStages)
 	return s
 }
 
-func declaredShapes(work *v1alpha1.Work) map[string]*expr.Shape {
+func (s planShapes) set(node *Node, shape *expr.Shape) {
+	if node.plan.Single || node.plan.byName[node.Name] != node {
+		return
+	}
+	s.allStages[node.Name] = shape
+	if !node.Final {
+		s.mainStages[node.Name] = shape
+	}
+}
+
+// of returns the scope of a stage.
+func (s planShapes) of(node *Node) *expr.Shape {
+	if node.Final {
+		return s.final.WithEnding()
+	}
+	return s.main
+}
+
+// infer works out the shapes of a stage's outputs. Mistakes are left for the stage's own check.
+func (n *Node) infer() {
+	if n.shapes.begun {
+		return
+	}
+	n.shapes.begun = true
+	var each map[string]*expr.Shape
+	switch {
+	case n.Uses == nil:
+		each = n.ownOutputs()
+	case n.callee != nil:
+		each = n.callee.outputShapes()
+	}
+	n.shapes.outputs = each
+	if n.Loops() && each != nil {
+		n.shapes.outputs = map[string]*expr.Shape{}
+		for name, shape := range each {
+			n.shapes.outputs[name] = expr.ListOf(shape.OrNull())
+		}
+	}
+	shape := expr.StageShape(n.shapes.outputs)
+	if n.Loops() {
+		shape = shape.WithItems(each)
+	} else if n.Looped || n.unknown() {
+		shape = shape.WithItems(nil)
+	}
+	n.plan.shapes.set(n, shape)
+}
+
+// ownOutputs also writes each output's type into the stage.
+func (n *Node) ownOutputs() map[string]*expr.Shape {
 	shapes := map[string]*expr.Shape{}
-	if work.HTTP != nil {
+	if n.HTTP != nil {
 		shapes[outputs.StatusCode], shapes[outputs.Body] = expr.ShapeOf(v1alpha1.TypeInteger), expr.ShapeOf(v1alpha1.TypeString)
 	}
-	for _, output := range work.Outputs {
-		shapes[output.Name] = expr.ShapeOf(declaredType(work, output))
+	for i := range n.Outputs {
+		output := &n.Outputs[i]
+		if output.Type = declaredType(&n.Work, *output); output.Type == "" {
+			output.Type = n.plan.typeOf(func(trial *checker) v1alpha1.ValueType {
+				return trial.value(*output.Value, "", field.NewPath(""), outputScope(&n.Work, trial.loop(&n.Work, n.path, n.plan.shapes.of(n))))
+			})
+		}
+		shapes[output.Name] = expr.ShapeOf(output.Type)
 	}
 	return shapes
+}
+
+func (p *Plan) outputShapes() map[string]*expr.Shape {
+	if p.Single {
+		p.Stages[0].infer()
+		return p.Stages[0].shapes.outputs
+	}
+	if p.shapes.outputs != nil {
+		return p.shapes.outputs
+	}
+	p.shapes.outputs = map[string]*expr.Shape{}
+	for _, output := range p.Outputs {
+		p.shapes.outputs[output.Name] = expr.ShapeOf("")
+	}
+	for _, output := range p.Outputs {
+		p.shapes.outputs[output.Name] = expr.ShapeOf(p.typeOf(func(trial *checker) (typ v1alpha1.ValueType) {
+			if output.Value != nil {
+				typ = trial.value(*output.Value, "", field.NewPath(""), p.shapes.final)
+			}
+			if output.Default != nil && typ != trial.value(*output.Default, "", field.NewPath(""), p.shapes.final) {
+				return ""
+			}
+			return typ
+		}))
+	}
+	return p.shapes.outputs
+}
+
+// typeOf checks something twice: to learn which stages it reads, and once those are worked out.
+func (p *Plan) typeOf(check func(trial *checker) v1alpha1.ValueType) v1alpha1.ValueType {
+	trial := &checker{quiet: true}
+	check(trial)
+	for _, read := range trial.takeReads() {
+		if read[0] == "stages" && len(read) > 1 && p.byName[read[1]] != nil {
+			p.byName[read[1]].infer()
+		}
+	}
+	return check(trial)
 }
 
 // declaredType is an output's type as far as its declaration tells.
@@ -55,29 +152,6 @@ func declaredType(work *v1alpha1.Work, output v1alpha1.Output) v1alpha1.ValueTyp
 	return cmp.Or(output.Type, v1alpha1.TypeString)
 }
 
-// infer writes each output's type into the node. Mistakes are left for the stage's own check.
-func (s *stageShapes) infer(node *Node) {
-	if s.typed[node] || s.outputs[node] == nil {
-		return
-	}
-	s.typed[node] = true
-	for i := range node.Outputs {
-		output := &node.Outputs[i]
-		if output.Type = declaredType(&node.Work, *output); output.Type != "" {
-			continue
-		}
-		scope, trial := outputScope(&node.Work, s.scope), &checker{quiet: true}
-		trial.value(*output.Value, "", field.NewPath(""), scope)
-		for _, read := range trial.takeReads() {
-			if read[0] == "stages" && len(read) > 1 && s.plan.byName[read[1]] != nil {
-				s.infer(s.plan.byName[read[1]])
-			}
-		}
-		output.Type = trial.value(*output.Value, "", field.NewPath(""), scope)
-		s.outputs[node][output.Name] = expr.ShapeOf(output.Type)
-	}
-}
-
 // outputScope is what an output's `value` may read.
 func outputScope(work *v1alpha1.Work, scope *expr.Shape) *expr.Shape {
 	if work.HTTP != nil {
@@ -88,7 +162,7 @@ func outputScope(work *v1alpha1.Work, scope *expr.Shape) *expr.Shape {
 
 // scopeShape is the shape of the values that a Stage or a task carries.
 func (c *checker) scopeShape(scope *v1alpha1.Scope, path *field.Path) *expr.Shape {
-	_, err := expr.NewVars(scope)
+	vars, err := expr.NewVars(scope)
 	c.report(path, err)
 	shapes := func(values map[string]v1alpha1.TypedValue) map[string]*expr.Shape {
 		result := map[string]*expr.Shape{}
@@ -101,11 +175,17 @@ func (c *checker) scopeShape(scope *v1alpha1.Scope, path *field.Path) *expr.Shap
 	}
 	stages := map[string]*expr.Shape{}
 	for name, facts := range scope.Stages {
-		stages[name] = expr.StageShape(shapes(facts.Outputs))
+		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithItems(nil)
 	}
 	shape := expr.ScopeShape(shapes(scope.Params), stages)
-	if scope.Run == nil {
+	if item := vars["item"]; item != nil {
+		shape = shape.WithItem(expr.ShapeOf(expr.TypeOf(item)))
+	}
+	switch {
+	case scope.Run == nil:
 		return shape.Without("run")
+	case scope.Run.Ending != nil:
+		return shape.WithEnding()
 	}
 	return shape
 }

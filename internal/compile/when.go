@@ -23,7 +23,7 @@ func (c *checker) reachableWhen(plan *Plan, node *Node) {
 		if len(test.Path) != 3 || test.Path[0] != "stages" {
 			continue
 		}
-		if need := plan.byName[test.Path[1]]; need != nil && testsUnmetNeed(test, need) {
+		if need := plan.byName[test.Path[1]]; need != nil && need.Final == node.Final && testsUnmetNeed(test, need) {
 			c.invalidf(node.path.Child("when"),
 				"it tests for a failure of %s, which would leave this stage Omitted: add `always: true`", need.Name)
 			return
@@ -50,7 +50,7 @@ func testsUnmetNeed(test expr.Test, need *Node) bool {
 func testsUnmetPhase(negated bool, need *Node, lists func(v1alpha1.Phase) bool) bool {
 	met := []v1alpha1.Phase{v1alpha1.PhaseSucceeded}
 	unmet := []v1alpha1.Phase{v1alpha1.PhaseOmitted, v1alpha1.PhaseCancelled}
-	if need.When != nil {
+	if need.When != nil || need.Uses != nil {
 		met = append(met, v1alpha1.PhaseSkipped)
 	}
 	if need.AllowFailure {

@@ -1,88 +1,93 @@
 package compile
 
 import (
-	"errors"
+	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/retry"
 )
 
-// Stage checks a Stage that stands alone.
-func Stage(spec *v1alpha1.StageSpec, path *field.Path) field.ErrorList {
-	if errs := checkSize(spec, path); errs != nil {
-		return errs
-	}
-	c := &checker{}
-	c.objectName(spec.ServiceAccountName, path.Child("serviceAccountName"))
-	c.work(&spec.Work, path, c.scopeShape(&spec.Scope, path.Child("scope")))
-	return c.errs
+// named is a field's name, and whether it is set.
+type named struct {
+	name  string
+	isSet bool
 }
 
-func (c *checker) work(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
-	attempt := scope.WithHistory()
-	var workloads []string
+func set(fields ...named) (names []string) {
+	for _, each := range fields {
+		if each.isSet {
+			names = append(names, each.name)
+		}
+	}
+	return names
+}
+
+func workloads(work *v1alpha1.Work) []string {
+	return set(named{"container", work.Container != nil}, named{"http", work.HTTP != nil}, named{"sleep", work.Sleep != ""},
+		named{"approval", work.Approval != nil}, named{"uses", work.Uses != nil})
+}
+
+// work checks a stage's workload and policy.
+func (c *checker) work(node *Node, scope *expr.Shape) {
+	work, path := &node.Work, node.path
+	item := c.loop(work, path, scope)
+	attempt := item.WithHistory()
 	if work.Container != nil {
-		workloads = append(workloads, "container")
 		c.container(work, path.Child("container"), attempt)
 	}
 	if work.HTTP != nil {
-		workloads = append(workloads, "http")
 		c.http(work.HTTP, path.Child("http"), attempt)
 	}
-	switch len(workloads) {
+	c.duration(work.Sleep, path.Child("sleep"), attempt)
+	c.approval(node, attempt)
+	c.with(node, attempt)
+	switch kinds := workloads(work); len(kinds) {
 	case 0:
-		c.required(path, "a stage needs a workload: set container or http")
+		c.required(path, "a stage needs a workload: set container, http, sleep, approval or uses")
 	case 1:
 	default:
-		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages", strings.Join(workloads, " and "))
+		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages", strings.Join(kinds, " and "))
 	}
-	c.condition(work.When, path.Child("when"), scope)
+	c.condition(work.When, path.Child("when"), item)
+	c.loopPolicy(node, scope)
 	c.timeout(work.Timeout, path.Child("timeout"), attempt)
 	c.retry(work.Retry, path.Child("retry"), attempt)
-	c.outputs(work, path.Child("outputs"), scope)
+	c.locks(work.Locks, path.Child("locks"), attempt)
+	c.pod(work.Pod, path.Child("pod"), attempt)
+	if last := node.last(); work.Pod != nil && last.Container == nil && workloads(work) != nil && (!node.unknown() || node.plan.key == standalone) {
+		c.invalidf(path.Child("pod"), "this is for a container, or a template that is one: move it there, or into the workflow's defaults")
+	}
+	if work.Uses != nil && work.Outputs != nil {
+		c.invalidf(path.Child("outputs"), "a stage has the outputs of what it uses: declare them there")
+	} else {
+		c.outputs(work, path.Child("outputs"), item)
+	}
 }
 
-func (c *checker) timeout(timeout v1alpha1.Duration, path *field.Path, scope *expr.Shape) {
-	c.duration(timeout, path, scope)
-	if expr.HasExpr(string(timeout)) {
+func (c *checker) approval(node *Node, scope *expr.Shape) {
+	if node.Retry != nil && node.last().Approval != nil {
+		c.invalidf(node.path.Child("retry"), "an approval is answered once: remove this, and rerun the run to ask again")
+	}
+	approval, path := node.Approval, node.path.Child("approval")
+	if approval == nil {
 		return
 	}
-	if length, err := (expr.Vars{}).Duration(timeout, 1); err == nil && length == 0 {
-		c.report(path, errors.New("a timeout must be longer than zero: lengthen it, or leave it out"))
+	if node.Loops() {
+		c.invalidf(path, "a Stage takes one answer: to ask for each item, put the approval in a template and loop over that")
 	}
-}
-
-func (c *checker) retry(policy *v1alpha1.Retry, path *field.Path, scope *expr.Shape) {
-	switch {
-	case policy == nil:
-		return
-	case policy.Limit == nil && policy.MaxDuration == "":
-		c.required(path.Child("limit"), "give the number of further attempts, or -1 for no limit")
-	case policy.Limit != nil:
-		c.retryLimit(*policy.Limit, path.Child("limit"), scope)
-	}
-	c.duration(policy.MaxDuration, path.Child("maxDuration"), scope)
-	c.condition(policy.When, path.Child("when"), scope)
-	if backoff := policy.Backoff; backoff != nil {
-		c.duration(backoff.Initial, path.Child("backoff", "initial"), scope)
-		c.duration(backoff.Max, path.Child("backoff", "max"), scope)
-		if backoff.Factor != nil && *backoff.Factor < 1 {
-			c.invalidf(path.Child("backoff", "factor"), "%v would shorten the pauses: use 1 or more", *backoff.Factor)
+	c.text(approval.Prompt, path.Child("prompt"), scope, nil)
+	for _, list := range []struct {
+		names []string
+		path  *field.Path
+	}{{approval.Users, path.Child("users")}, {approval.Groups, path.Child("groups")}} {
+		if i := slices.Index(list.names, ""); i >= 0 {
+			c.required(list.path.Index(i), "give a name, or remove the entry")
 		}
-	}
-}
-
-func (c *checker) retryLimit(limit intstr.IntOrString, path *field.Path, scope *expr.Shape) {
-	typ := c.text(limit.String(), path, scope, func(string) error {
-		_, err := retry.Limit(&limit, nil)
-		return err
-	})
-	if !mayFit(typ, v1alpha1.TypeInteger) {
-		c.invalidf(path, "it is %s, not an integer: convert it with int()", expr.Article(typ))
+		for i, name := range list.names {
+			c.text(name, list.path.Index(i), scope, nil)
+		}
 	}
 }

@@ -1,21 +1,19 @@
-// Package compile decides whether a spec is sound, and turns a workflow into the checked graph that
+// Package compile decides whether a spec is sound, and turns a workflow into the checked graphs that
 // a run follows. Admission, `windlass lint` and the reconcilers all call it. It reports every
 // mistake that it finds, each with its field path and the fix.
 package compile
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/outputs"
 )
 
 // Limits on a workflow.
@@ -25,75 +23,54 @@ const (
 	MaxSpecSize = 1 << 20
 )
 
-// Plan is a workflow that has been checked. It is immutable and may be shared.
-type Plan struct {
-	Spec *v1alpha1.WorkflowSpec
-	// Stages is in the order declared; Order has each stage after all that it needs.
-	Stages, Order []*Node
-	// OutputReads is what the workflow's outputs read; Reads is what any of its expressions does.
-	OutputReads, Reads []expr.Path
-
-	byName map[string]*Node
-	// defaultReads is what each param's default reads.
-	defaultReads [][]expr.Path
-}
-
-// Node is one stage of a Plan.
-type Node struct {
-	// StageDefinition is as written, except that its outputs include the built-in ones that are
-	// read, and each has its type where that is known.
-	v1alpha1.StageDefinition
-	// Index is the position in Plan.Stages.
-	Index int
-	// Requires holds the needs, declared and implied.
-	Requires []*Node
-	// Reads is what the stage's expressions read.
-	Reads []expr.Path
-
-	path *field.Path
-}
-
-// Stage returns the stage of that name, or nil.
-func (p *Plan) Stage(name string) *Node { return p.byName[name] }
-
-// Encode returns a spec as JSON, with the hash that identifies it.
-func Encode(spec *v1alpha1.WorkflowSpec) (data []byte, hash string) {
-	data, _ = json.Marshal(spec) // a decoded spec always encodes
-	sum := sha256.Sum256(data)
-	return data, hex.EncodeToString(sum[:])
-}
-
-// Workflow checks a workflow's spec. The plan is nil if there are errors.
-func Workflow(spec *v1alpha1.WorkflowSpec, path *field.Path) (*Plan, field.ErrorList) {
-	if len(spec.Stages) > MaxStages {
-		return nil, field.ErrorList{field.TooMany(path.Child("stages"), len(spec.Stages), MaxStages)}
-	}
-	if errs := checkSize(spec, path); errs != nil {
+// Workflow checks a workflow with what it uses. The program is nil if there are errors. A use of a
+// Workflow that the definitions lack is taken on trust, and such a program must not be run.
+func Workflow(definitions Definitions, path *field.Path) (*Program, field.ErrorList) {
+	if errs := checkLimits(definitions, path); errs != nil {
 		return nil, errs
 	}
-	plan := &Plan{Spec: spec.DeepCopy(), byName: map[string]*Node{}}
 	c := &checker{}
-	params := c.params(plan, path.Child("params"))
-	plan.Reads = slices.Concat(plan.defaultReads...)
-	c.declareStages(plan, path.Child("stages"))
-	scope := newStageShapes(plan, params).scope
-
-	for _, node := range plan.Stages {
-		c.work(&node.Work, node.path, scope)
-		node.Reads = c.takeReads()
-		plan.Reads = append(plan.Reads, node.Reads...)
-		c.link(plan, node)
-		c.reachableWhen(plan, node)
+	program := c.declareAll(definitions, path)
+	for _, plan := range program.order {
+		c.graph(program, plan)
 	}
-	plan.Order = c.sort(plan.Stages)
-	c.workflowOutputs(plan.Spec.Outputs, path.Child("outputs"), scope)
-	plan.OutputReads = c.takeReads()
-	plan.Reads = compact(append(plan.Reads, plan.OutputReads...))
+	c.endless(program)
+	if spec := program.Workflow; spec != nil {
+		c.triggers(spec, program.order[0].shapes.params, path.Child("triggers"))
+	}
 	if len(c.errs) > 0 {
 		return nil, c.errs
 	}
-	plan.keepReadBodies()
-	return plan, nil
+	program.Reads = compact(program.Reads)
+	for _, plan := range program.order {
+		plan.describeCalls()
+	}
+	for _, plan := range program.order {
+		plan.noteWhatIsRead()
+	}
+	return program, nil
+}
+
+// Own leaves out the mistakes that lie in the Workflows that are used. Admission does not hold them
+// against their user, or two Workflows that use each other could never be mended.
+func Own(errs field.ErrorList) field.ErrorList {
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return strings.HasPrefix(err.Field, usedRoot+"[") })
+}
+
+func checkLimits(definitions Definitions, path *field.Path) field.ErrorList {
+	if spec := definitions.Workflow; spec != nil {
+		count := len(spec.Stages) + len(spec.Finally)
+		for _, template := range spec.Templates {
+			count += max(1, len(template.Stages)+len(template.Finally))
+		}
+		if count > MaxStages {
+			return field.ErrorList{field.TooMany(path.Child("stages"), count, MaxStages)}
+		}
+	}
+	if len(definitions.Used) > maxUsed {
+		return field.ErrorList{invalid(path, "it uses more than the limit of 100 Workflows: gather their templates into fewer")}
+	}
+	return checkSize(&definitions, path)
 }
 
 func checkSize[Spec any](spec *Spec, path *field.Path) field.ErrorList {
@@ -103,13 +80,69 @@ func checkSize[Spec any](spec *Spec, path *field.Path) field.ErrorList {
 	return nil
 }
 
-func (c *checker) declareStages(plan *Plan, path *field.Path) {
-	if len(plan.Spec.Stages) == 0 {
-		c.required(path, "add at least one stage")
+// declareAll makes a plan of each workflow and template, and joins each `uses` to what it names.
+func (c *checker) declareAll(definitions Definitions, path *field.Path) *Program {
+	program := &Program{plans: map[v1alpha1.Uses]*Plan{}}
+	program.Used = map[string]v1alpha1.WorkflowSpec{}
+	if definitions.Workflow != nil {
+		program.Workflow = definitions.Workflow.DeepCopy()
+		c.declare(program, "", program.Workflow, path)
 	}
+	for _, name := range slices.Sorted(maps.Keys(definitions.Used)) {
+		spec := new(definitions.Used[name]).DeepCopy()
+		program.Used[name] = *spec
+		c.declare(program, name, spec, usedPath(name))
+	}
+	for _, plan := range program.order {
+		for _, node := range plan.Stages {
+			node.callee = c.callee(program, node)
+		}
+	}
+	for _, plan := range program.order {
+		for _, node := range plan.Stages {
+			node.followCalls()
+		}
+	}
+	return program
+}
+
+func (c *checker) declare(program *Program, name string, spec *v1alpha1.WorkflowSpec, path *field.Path) {
+	whole := &Plan{
+		key: v1alpha1.Uses{Workflow: name}, path: path, Params: spec.Params, Outputs: spec.Outputs,
+		Parallelism: spec.Parallelism, FailFast: spec.FailFast, Timeout: spec.Timeout, Locks: spec.Locks,
+		Defaults: spec.Defaults, PodGC: spec.PodGC, TTL: spec.TTL,
+	}
+	if len(spec.Stages) == 0 && (len(spec.Templates) == 0 || len(spec.Finally)+len(spec.Triggers) > 0) {
+		c.required(path.Child("stages"), "add at least one stage")
+	}
+	c.declareStages(whole, spec.Stages, spec.Finally)
+	c.add(program, whole)
 	seen := nameSet{}
-	for i, definition := range plan.Spec.Stages {
-		node := &Node{StageDefinition: *definition.DeepCopy(), Index: i, path: path.Index(i)}
+	for i := range spec.Templates {
+		template, at := &spec.Templates[i], path.Child("templates").Index(i)
+		c.label(template.Name, at.Child("name"))
+		c.unique(seen, template.Name, at.Child("name"))
+		c.add(program, c.template(template, v1alpha1.Uses{Workflow: name, Template: template.Name}, at))
+	}
+}
+
+func (c *checker) add(program *Program, plan *Plan) {
+	plan.shapes = newPlanShapes(plan, c.params(plan.Params, plan.path.Child("params")))
+	program.note(c.takeReads())
+	program.order = append(program.order, plan)
+	if program.plans[plan.key] == nil {
+		program.plans[plan.key] = plan
+	}
+}
+
+func (c *checker) declareStages(plan *Plan, stages, finally []v1alpha1.StageDefinition) {
+	plan.byName = map[string]*Node{}
+	seen := nameSet{}
+	for i, definition := range slices.Concat(stages, finally) {
+		node := &Node{StageDefinition: *definition.DeepCopy(), Index: i, Final: i >= len(stages), plan: plan, path: plan.path.Child("stages").Index(i)}
+		if node.Final {
+			node.path = plan.path.Child("finally").Index(i - len(stages))
+		}
 		plan.Stages = append(plan.Stages, node)
 		c.label(definition.Name, node.path.Child("name"))
 		if c.unique(seen, definition.Name, node.path.Child("name")) {
@@ -118,30 +151,51 @@ func (c *checker) declareStages(plan *Plan, path *field.Path) {
 	}
 }
 
-// keepReadBodies declares the built-in output `body` of each call whose body is read. The others
-// do not store it.
-func (p *Plan) keepReadBodies() {
-	for _, read := range p.Reads {
-		if read[0] != "stages" || !read.Covers("stages", read[1], "outputs", outputs.Body) {
-			continue
-		}
-		if node := p.byName[read[1]]; node.HTTP != nil && node.Output(outputs.Body) == nil {
-			node.Outputs = append(node.Outputs, v1alpha1.Output{Name: outputs.Body, Type: v1alpha1.TypeString})
-		}
+// graph checks a plan's stages, outputs and policy.
+func (c *checker) graph(program *Program, plan *Plan) {
+	for _, node := range plan.Stages {
+		node.infer()
 	}
+	for _, node := range plan.Stages {
+		c.work(node, plan.shapes.of(node))
+		node.Reads = program.note(c.takeReads())
+		c.link(plan, node)
+		c.reachableWhen(plan, node)
+	}
+	plan.Order = c.sort(plan.Stages)
+	c.workflowOutputs(plan.Outputs, plan.path.Child("outputs"), plan.shapes.final)
+	plan.OutputReads = program.note(c.takeReads())
+
+	bare := expr.ScopeShape(plan.shapes.params, nil)
+	if defaults, at := plan.Defaults, plan.path.Child("defaults"); defaults != nil {
+		c.retry(defaults.Retry, at.Child("retry"), bare.WithHistory())
+		c.timeout(defaults.Timeout, at.Child("timeout"), bare.WithHistory())
+		c.pod(defaults.Pod, at.Child("pod"), bare.WithHistory())
+		plan.DefaultsReads = program.note(c.takeReads())
+	}
+	c.count(plan.Parallelism, 1, plan.path.Child("parallelism"), bare)
+	c.timeout(plan.Timeout, plan.path.Child("timeout"), bare)
+	c.locks(plan.Locks, plan.path.Child("locks"), bare)
+	oneOf(c, plan.PodGC, plan.path.Child("podGC"), v1alpha1.PodGCNever,
+		v1alpha1.PodGCOnPodCompletion, v1alpha1.PodGCOnPodSuccess, v1alpha1.PodGCOnRunCompletion, v1alpha1.PodGCOnRunSuccess)
+	if plan.TTL != nil {
+		c.duration(plan.TTL.Succeeded, plan.path.Child("ttl", "succeeded"), bare)
+		c.duration(plan.TTL.Failed, plan.path.Child("ttl", "failed"), bare)
+	}
+	program.note(c.takeReads())
 }
 
-// Output returns the stage's declared output of that name, or nil.
-func (n *Node) Output(name string) *v1alpha1.Output {
-	if i := slices.IndexFunc(n.Outputs, func(o v1alpha1.Output) bool { return o.Name == name }); i >= 0 {
-		return &n.Outputs[i]
+// note keeps what is read of `run`, and passes the reads on.
+func (p *Program) note(reads expr.Reads) expr.Reads {
+	for _, read := range reads {
+		if read[0] == "run" {
+			p.Reads = append(p.Reads, read)
+		}
 	}
-	return nil
+	return reads
 }
 
-func (p *Plan) stageNames() []string { return slices.Collect(maps.Keys(p.byName)) }
-
-func compact(paths []expr.Path) []expr.Path {
+func compact(paths expr.Reads) expr.Reads {
 	slices.SortFunc(paths, slices.Compare)
 	return slices.CompactFunc(paths, slices.Equal)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/outputs"
 	"windlass.dev/windlass/internal/retry"
@@ -34,9 +35,10 @@ func ended(record *v1alpha1.Execution, seen workload.Observation, in Input) Next
 	attempts := append(slices.Clone(record.Attempts), outcome)
 	following := v1alpha1.History{Attempt: record.Attempt + 1, Attempts: attempts[max(0, len(attempts)-maxAttemptsKept):]}
 	failure := retry.Failure{State: outcome.State, Attempt: record.Attempt, Elapsed: in.Now.Sub(record.StartedAt.Time)}
-	pause, again, err := retry.Plan(in.Work.Retry, failure, in.Vars.WithHistory(following))
+	policy := in.Policy(func(work *v1alpha1.Work) bool { return work.Retry != nil })
+	pause, again, err := retry.Plan(policy.Retry, failure, policy.Vars.WithHistory(following))
 	if err != nil {
-		outcome.State = unevaluable(fmt.Errorf("%w (after: %s)", err, outcome.Message))
+		outcome.State = *job.Unevaluable(fmt.Errorf("%w (after: %s)", err, outcome.Message))
 	}
 	if !again {
 		finish(record, outcome, seen.Outputs, in)
@@ -52,28 +54,28 @@ func relaunch(record *v1alpha1.Execution, pause time.Duration, why string, in In
 	return Next{WakeAt: record.Launch.NotBefore.Time}
 }
 
-// Abort ends an execution that cannot be launched at all.
-func Abort(record *v1alpha1.Execution, reason string, cause error, now time.Time) {
-	record.State = bounded(v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: reason, Message: cause.Error()})
-	record.FinishedAt = stamp(now)
+// Forgo ends an execution whose work is not to be done, with the defaults of its outputs.
+func Forgo(record *v1alpha1.Execution, state v1alpha1.State, in Input) {
+	finish(record, v1alpha1.Outcome{State: state}, nil, in)
+}
+
+// Abort ends an execution in a state, and touches nothing else.
+func Abort(record *v1alpha1.Execution, state v1alpha1.State, now time.Time) {
+	record.State, record.FinishedAt = bounded(state), stamp(now)
 }
 
 // finish records the outcome and the outputs together.
 func finish(record *v1alpha1.Execution, outcome v1alpha1.Outcome, values v1alpha1.Values, in Input) {
 	record.Outcome, record.FinishedAt = outcome, stamp(in.Now)
-	record.State, record.Launch.Stop = bounded(outcome.State), nil
-	record.Outputs, _ = outputs.WithDefaults(values, in.Work.Outputs, in.Vars) // a default that fails stays absent
+	record.State, record.Launch.Stop, record.Launch.Holds = bounded(outcome.State), nil, nil
+	record.Outputs, _ = outputs.WithDefaults(values, in.Workload().Outputs, in.Workload().Vars) // a default that fails stays absent
 }
 
 func explain(record *v1alpha1.Execution, reason, message string) {
-	record.Reason, record.Message = reason, names.Cut(message, names.MaxMessage)
+	record.Reason, record.Message = reason, names.Abridge(message, names.MaxMessage)
 }
 
 func bounded(state v1alpha1.State) v1alpha1.State {
-	state.Message = names.Cut(state.Message, names.MaxMessage)
+	state.Message = names.Abridge(state.Message, names.MaxMessage)
 	return state
-}
-
-func unevaluable(err error) v1alpha1.State {
-	return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonExpression, Message: err.Error()}
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -25,9 +25,7 @@ const (
 
 // Input is all that the next step of an execution depends on, besides its record.
 type Input struct {
-	Work *v1alpha1.Work
-	// Vars is the stage's scope, without the history of its attempts.
-	Vars expr.Vars
+	job.Job
 	// DefaultTimeout applies if the work sets none. Zero is no timeout.
 	DefaultTimeout time.Duration
 	// Cancel, if set, is the state in which the execution is to end.
@@ -45,27 +43,14 @@ type Next struct {
 	WakeAt time.Time
 }
 
-// Begin opens the record of an execution. It ends the execution at once if its `when` is false.
-func Begin(record *v1alpha1.Execution, in Input) {
-	record.Phase, record.Attempt, record.StartedAt = v1alpha1.PhasePending, 1, stamp(in.Now)
-	if state := Gate(in.Work.When, in.Vars); state != nil {
-		finish(record, v1alpha1.Outcome{State: *state}, nil, in)
-	}
+// Begin opens the record of an execution.
+func Begin(record *v1alpha1.Execution, now time.Time) {
+	record.Phase, record.Attempt, record.StartedAt = v1alpha1.PhasePending, 1, stamp(now)
 }
 
-// Gate evaluates a `when`. It returns nil if the work is to be done, and otherwise its state.
-func Gate(when *v1alpha1.Condition, vars expr.Vars) *v1alpha1.State {
-	if when == nil {
-		return nil
-	}
-	holds, err := vars.Holds(*when)
-	switch {
-	case err != nil:
-		return new(unevaluable(fmt.Errorf("when: %w", err)))
-	case !holds:
-		return &v1alpha1.State{Phase: v1alpha1.PhaseSkipped, Reason: v1alpha1.ReasonConditionFalse, Message: fmt.Sprintf("`%.200s` is false", *when)}
-	}
-	return nil
+// Postpone says why a launch that is due is not made yet.
+func Postpone(record *v1alpha1.Execution, why v1alpha1.State) {
+	explain(record, why.Reason, why.Message)
 }
 
 // Advance updates the record of an execution with what is seen of its launch.
@@ -76,7 +61,7 @@ func Advance(record *v1alpha1.Execution, seen workload.Observation, in Input) Ne
 		return absent(record, in)
 	case workload.Blocked:
 		return blocked(record, seen.Wait, in)
-	case workload.Pending, workload.Running:
+	case workload.Pending, workload.Running, workload.Waiting:
 		return active(record, seen, in)
 	case workload.Ended:
 	}
@@ -92,7 +77,7 @@ func absent(record *v1alpha1.Execution, in Input) Next {
 		return Next{WakeAt: notBefore.Time}
 	}
 	// Nothing is launched that would have to be stopped for a timeout that cannot be computed.
-	if _, err := timeout(record, in); err != nil {
+	if _, err := Timeout(record, in); err != nil {
 		return ended(record, workload.Errored(v1alpha1.ReasonExpression, err.Error()), in)
 	}
 	return Next{Start: true}
@@ -112,7 +97,10 @@ func active(record *v1alpha1.Execution, seen workload.Observation, in Input) Nex
 	if seen.Progress == workload.Running {
 		record.Phase, launch.Started = v1alpha1.PhaseRunning, true
 	}
-	length, _ := timeout(record, in) // it was computed before the launch
+	if seen.Progress == workload.Waiting {
+		record.Phase, launch.Started, launch.WaitingSince = v1alpha1.PhaseWaiting, true, stamp(seen.Since)
+	}
+	length, _ := Timeout(record, in) // it was computed before the launch
 	if launch.Deadline == nil && length > 0 && !seen.Since.IsZero() {
 		launch.Deadline = stamp(seen.Since.Add(length))
 	}
@@ -127,25 +115,26 @@ func active(record *v1alpha1.Execution, seen workload.Observation, in Input) Nex
 		return Next{Stop: true, WakeAt: seen.RecheckAt}
 	}
 	explain(record, seen.Wait.Reason, seen.Wait.Message)
-	var next Next
+	next := Next{WakeAt: seen.RecheckAt}
 	if launch.Deadline != nil {
-		next.WakeAt = launch.Deadline.Time
+		next.wakeBy(launch.Deadline.Time)
 	}
-	if stuck := launch.StuckSince; stuck != nil && seen.Wait.Stuck && (next.WakeAt.IsZero() || stuck.Add(patience).Before(next.WakeAt)) {
-		next.WakeAt = stuck.Add(patience)
+	if stuck := launch.StuckSince; stuck != nil && seen.Wait.Stuck {
+		next.wakeBy(stuck.Add(patience))
 	}
 	return next
 }
 
-func timeout(record *v1alpha1.Execution, in Input) (time.Duration, error) {
-	length, err := in.Vars.WithHistory(record.History).Duration(in.Work.Timeout, in.DefaultTimeout)
-	if err == nil && length == 0 && in.Work.Timeout != "" {
-		return 0, fmt.Errorf("timeout: %s gives zero, but a timeout must be longer", in.Work.Timeout)
+func (n *Next) wakeBy(at time.Time) {
+	if n.WakeAt.IsZero() || at.Before(n.WakeAt) {
+		n.WakeAt = at
 	}
-	if err != nil {
-		return 0, fmt.Errorf("timeout: %w", err)
-	}
-	return length, nil
+}
+
+// Timeout renders the current attempt's timeout, which is zero if it has none.
+func Timeout(record *v1alpha1.Execution, in Input) (time.Duration, error) {
+	layer := in.Policy(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
+	return layer.Vars.WithHistory(record.History).Timeout(layer.Timeout, in.DefaultTimeout)
 }
 
 func timedOut(launch *v1alpha1.Launch, length time.Duration, wait workload.Wait, now time.Time) *v1alpha1.State {

@@ -18,23 +18,31 @@ import (
 // Check checks the expression's names and types against a scope. It returns the type of its
 // value, or "" if only the run can tell. Several mistakes come joined in one error.
 func (e *Expr) Check(scope *Shape) (v1alpha1.ValueType, error) {
+	shape, err := e.infer(scope)
+	if err != nil {
+		return "", err
+	}
+	return shape.Type(), nil
+}
+
+func (e *Expr) infer(scope *Shape) (*Shape, error) {
 	errs := e.checkFunctions()
-	resolved := map[int64]*cel.Type{}
+	resolved := map[int64]*Shape{}
 	for _, reference := range e.References {
-		node, typ, err := resolve(reference, scope)
+		node, shape, err := resolve(reference, scope)
 		if err != nil {
 			errs = append(errs, err)
 		}
-		resolved[node] = typ
+		resolved[node] = shape
 	}
 	for _, test := range e.Tests {
 		errs = append(errs, checkTest(test, scope))
 	}
 	if err := errors.Join(errs...); err != nil {
-		return "", err
+		return nil, err
 	}
-	if typ := resolved[e.tree.NativeRep().Expr().ID()]; typ != nil {
-		return jsonType(typ), nil
+	if shape := resolved[e.tree.NativeRep().Expr().ID()]; shape != nil {
+		return shape, nil
 	}
 	return e.checkTypes(resolved)
 }
@@ -85,8 +93,8 @@ func descend(path Path, shape *Shape) (*Shape, int, error) {
 	return shape, len(path), nil
 }
 
-// resolve returns the outermost node of a reference whose type the scope knows, with that type.
-func resolve(reference Reference, scope *Shape) (int64, *cel.Type, error) {
+// resolve returns the outermost node of a reference whose shape the scope knows, with that shape.
+func resolve(reference Reference, scope *Shape) (int64, *Shape, error) {
 	shape, depth, err := descend(reference.Path, scope)
 	if err != nil {
 		return 0, nil, err
@@ -96,11 +104,11 @@ func resolve(reference Reference, scope *Shape) (int64, *cel.Type, error) {
 	}
 	switch last := reference.steps[depth-1]; {
 	case last.test:
-		return last.node, cel.BoolType, nil
+		return last.node, ShapeOf(v1alpha1.TypeBoolean), nil
 	case last.optional:
-		return last.node, cel.OptionalType(shape.typ), nil
+		return last.node, &Shape{typ: cel.OptionalType(shape.typ)}, nil
 	default:
-		return last.node, shape.typ, nil
+		return last.node, shape, nil
 	}
 }
 
@@ -118,30 +126,30 @@ func checkTest(test Test, scope *Shape) error {
 	return nil
 }
 
-func (e *Expr) checkTypes(resolved map[int64]*cel.Type) (v1alpha1.ValueType, error) {
+func (e *Expr) checkTypes(resolved map[int64]*Shape) (*Shape, error) {
 	// Going through the protobuf form is the one way to copy a tree that is cheaper than parsing.
 	original, err := cel.AstToParsedExpr(e.tree)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	tree := cel.ParsedExprToAstWithSource(original, e.tree.Source())
 	factory := ast.NewExprFactory()
 	ast.PreOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		if typ := resolved[node.ID()]; typ != nil {
-			node.SetKindCase(factory.NewIdent(node.ID(), placeholder(typ)))
+		if shape := resolved[node.ID()]; shape != nil {
+			node.SetKindCase(factory.NewIdent(node.ID(), placeholder(shape.typ)))
 		}
 	}))
 	boundTypes(tree.NativeRep())
 	checked, issues := environment().Check(tree)
 	if issues.Err() == nil {
-		return jsonType(checked.OutputType()), nil
+		return shapeOfType(checked.OutputType()), nil
 	}
 	message := issues.Errors()[0].Message
 	if operands, ok := strings.CutPrefix(message, "found no matching overload for "); ok {
 		message = strings.Replace(operands, " applied to ", " cannot be applied to ", 1) +
 			"; convert a value with string(), int() or double(), or declare its type"
 	}
-	return "", fmt.Errorf("type error in %s: %s", e, message)
+	return nil, fmt.Errorf("type error in %s: %s", e, message)
 }
 
 // boundTypes hides the types of what the lists, maps and optionals hold, past the first few. Each

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/names"
@@ -92,6 +94,11 @@ func (v Vars) RenderValue(value v1alpha1.Value) (ref.Val, error) {
 	if err != nil {
 		return nil, err
 	}
+	return v.RenderTree(tree)
+}
+
+// RenderTree is RenderValue for a value that has been read.
+func (v Vars) RenderTree(tree ref.Val) (ref.Val, error) {
 	return MapStrings(tree, "", func(_, text string) (ref.Val, error) {
 		if template, err := ParseTemplate(text); err == nil && template.Only() != nil {
 			return template.Only().Eval(v)
@@ -124,6 +131,39 @@ func (v Vars) Duration(duration v1alpha1.Duration, fallback time.Duration) (time
 		return 0, fmt.Errorf("%q is not a length of time: write a number with a unit, such as 500ms, 90s or 1h30m", names.Cut(text, maxQuoted))
 	}
 	return parsed, nil
+}
+
+// Timeout renders a `timeout`, which cannot be zero. It is fallback if the field is not set.
+func (v Vars) Timeout(timeout v1alpha1.Duration, fallback time.Duration) (time.Duration, error) {
+	length, err := v.Duration(timeout, fallback)
+	if err == nil && length == 0 && timeout != "" {
+		err = fmt.Errorf("%s gives zero, but a timeout must be longer", timeout)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("timeout: %w", err)
+	}
+	return length, nil
+}
+
+// Count renders a whole number of at least so much. It is fallback if the field is not set.
+func (v Vars) Count(count *intstr.IntOrString, least, fallback int32) (int32, error) {
+	if count == nil {
+		return fallback, nil
+	}
+	text, err := v.Render(count.String())
+	if err != nil {
+		return 0, err
+	}
+	return ParseCount(text, least)
+}
+
+// ParseCount reads a whole number of at least so much.
+func ParseCount(text string, least int32) (int32, error) {
+	number, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || int32(number) < least {
+		return 0, fmt.Errorf("%.40q is not a count: use a whole number, %d or more", text, least)
+	}
+	return int32(number), nil
 }
 
 // MapStrings replaces each string in a value, keys aside. It tells replace where the string is,

@@ -51,17 +51,34 @@ func NewVars(scope *v1alpha1.Scope) (Vars, error) {
 	}
 	stages := Vars{}
 	for name, facts := range scope.Stages {
-		fields := outcomeVars(facts.Outcome)
-		if fields["outputs"], err = typedValues(facts.Outputs); err != nil {
-			return nil, fmt.Errorf("stages.%s.outputs.%w", name, err)
+		if stages[name], err = stageValue(facts); err != nil {
+			return nil, fmt.Errorf("stages.%s.%w", name, err)
 		}
-		stages[name] = newObject(fields)
 	}
 	vars := Vars{"params": params, "stages": newObject(stages)}
 	if scope.Run != nil {
 		vars["run"] = runValue(scope.Run)
 	}
-	return vars, nil
+	if scope.Index == nil {
+		return vars, nil
+	}
+	item, err := FromValue(scope.Item)
+	if err != nil {
+		return nil, fmt.Errorf("item: %w", err)
+	}
+	return vars.WithItem(item, *scope.Index), nil
+}
+
+// WithItem adds `item` and `index` to a scope.
+func (s *Shape) WithItem(item *Shape) *Shape {
+	return s.With(map[string]*Shape{"item": item, "index": integerShape})
+}
+
+// WithItem adds `item` and `index`.
+func (v Vars) WithItem(item ref.Val, index int32) Vars {
+	vars := maps.Clone(v)
+	vars["item"], vars["index"] = item, types.Int(index)
+	return vars
 }
 
 func typedValues(values map[string]v1alpha1.TypedValue) (ref.Val, error) {
@@ -85,10 +102,19 @@ func typedValues(values map[string]v1alpha1.TypedValue) (ref.Val, error) {
 var runShape = Record("field", map[string]*Shape{
 	"name": stringShape, "namespace": stringShape, "uid": stringShape, "serviceAccountName": stringShape,
 	"labels": stringMapShape, "annotations": stringMapShape, "createdAt": timeShape, "scheduledAt": timeShape,
+	"priority": integerShape,
 })
 
+// WithEnding adds to `run` what only `finally` can read.
+func (s *Shape) WithEnding() *Shape {
+	failure := Record("field", map[string]*Shape{"stage": stringShape, "phase": phaseShape, "message": stringShape})
+	return s.With(map[string]*Shape{"run": runShape.With(map[string]*Shape{
+		"phase": phaseShape, "duration": {typ: cel.DurationType}, "failures": ListOf(failure),
+	})})
+}
+
 func runValue(run *v1alpha1.RunFacts) ref.Val {
-	return newObject(Vars{
+	fields := Vars{
 		"name":               types.String(run.Name),
 		"namespace":          types.String(run.Namespace),
 		"uid":                types.String(run.UID),
@@ -97,7 +123,16 @@ func runValue(run *v1alpha1.RunFacts) ref.Val {
 		"annotations":        stringMap(run.Annotations),
 		"createdAt":          types.Timestamp{Time: run.CreatedAt.UTC()},
 		"scheduledAt":        types.Timestamp{Time: run.ScheduledAt.UTC()},
-	})
+		"priority":           types.Int(run.Priority),
+	}
+	if ending := run.Ending; ending != nil {
+		failures := make([]ref.Val, len(ending.Failures))
+		for i, failure := range ending.Failures {
+			failures[i] = stringMap(map[string]string{"stage": failure.Stage, "phase": string(failure.Phase), "message": failure.Message})
+		}
+		fields["phase"], fields["duration"], fields["failures"] = types.String(ending.Phase), types.Duration{Duration: ending.Duration.Duration}, newList(failures)
+	}
+	return newObject(fields)
 }
 
 func stringMap(entries map[string]string) ref.Val {
@@ -108,17 +143,47 @@ func stringMap(entries map[string]string) ref.Val {
 	return newObject(fields)
 }
 
-var outcomeShape = Record("field", map[string]*Shape{
-	"phase": {typ: cel.StringType, values: []string{
+var (
+	phaseShape = &Shape{typ: cel.StringType, values: []string{
 		string(v1alpha1.PhaseSucceeded), string(v1alpha1.PhaseFailed), string(v1alpha1.PhaseError),
 		string(v1alpha1.PhaseCancelled), string(v1alpha1.PhaseSkipped), string(v1alpha1.PhaseOmitted),
-	}},
-	"reason": stringShape, "message": stringShape, "exitCode": integerShape,
-})
+	}}
+	outcomeShape = Record("field", map[string]*Shape{"phase": phaseShape, "reason": stringShape, "message": stringShape, "exitCode": integerShape})
+)
+
+// OutputsShape is the shape of these outputs. Nil stands for outputs whose names are not known.
+func OutputsShape(outputs map[string]*Shape) *Shape {
+	if outputs == nil {
+		return ShapeOf(v1alpha1.TypeObject)
+	}
+	return Record("output", outputs)
+}
 
 // StageShape is the shape of `stages.NAME` for a stage with these outputs.
 func StageShape(outputs map[string]*Shape) *Shape {
-	return outcomeShape.With(map[string]*Shape{"outputs": Record("output", outputs)})
+	return outcomeShape.With(map[string]*Shape{"outputs": OutputsShape(outputs), "completedBy": stringShape})
+}
+
+// WithItems adds `items` to the shape of a stage that is a loop, given the outputs of one item.
+func (s *Shape) WithItems(outputs map[string]*Shape) *Shape {
+	item := Record("field", map[string]*Shape{"item": ShapeOf(""), "phase": phaseShape, "outputs": OutputsShape(outputs)})
+	return s.With(map[string]*Shape{"items": ListOf(item)})
+}
+
+func stageValue(facts v1alpha1.StageFacts) (value ref.Val, err error) {
+	fields := outcomeVars(facts.Outcome)
+	if fields["outputs"], err = typedValues(facts.Outputs); err != nil {
+		return nil, fmt.Errorf("outputs.%w", err)
+	}
+	if facts.Items != nil {
+		if fields["items"], err = FromValue(*facts.Items); err != nil {
+			return nil, fmt.Errorf("items: %w", err)
+		}
+	}
+	if facts.CompletedBy != "" {
+		fields["completedBy"] = types.String(facts.CompletedBy)
+	}
+	return newObject(fields), nil
 }
 
 func outcomeVars(outcome v1alpha1.Outcome) Vars {

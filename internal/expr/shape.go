@@ -15,8 +15,10 @@ type Shape struct {
 	// fields is set on a record, whose names are all known; noun is what a message calls one of them.
 	fields map[string]*Shape
 	noun   string
-	// element is set on a list of records.
+	// element is set on a list whose entries are known.
 	element *Shape
+	// likely is the type of a value that CEL must treat as dynamic, such as an integer or null.
+	likely v1alpha1.ValueType
 	// namedOnly refuses to read the record as a whole or by a computed name.
 	namedOnly bool
 	// values lists the only values that a string can have.
@@ -95,7 +97,7 @@ func jsonType(typ *cel.Type) v1alpha1.ValueType {
 func placeholder(typ *cel.Type) string { return "@" + typ.String() }
 
 func placeholders() []cel.EnvOption {
-	all := []*cel.Type{cel.TimestampType, stringMapType}
+	all := []*cel.Type{cel.TimestampType, cel.DurationType, stringMapType}
 	for _, typ := range celTypes {
 		all = append(all, typ)
 	}

@@ -1,16 +1,18 @@
-// Package flow decides the course of a run: which stages start, which are skipped or omitted, and
-// how the run ends. It has no client and no clock, and the same facts always give the same decision.
+// Package flow decides the course of a run: which stages start, which are skipped, omitted or
+// cancelled, and how the run ends. It has no client and no clock, and the same facts always give
+// the same decision.
 package flow
 
 import (
 	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/execution"
-	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/outputs"
 )
 
 // Input is all that a decision depends on.
@@ -18,19 +20,32 @@ type Input struct {
 	Plan   *compile.Plan
 	Params map[string]v1alpha1.TypedValue
 	Run    *v1alpha1.RunFacts
-	// Stage returns the Stage that was made for a stage, or nil.
-	Stage func(name string) *v1alpha1.Stage
-	// Recorded is the run's last summary.
+	// Lineage is what the run hands down to its Stages, and Lookups what params read from ConfigMaps.
+	Lineage v1alpha1.Lineage
+	Lookups map[string]string
+	Targets []string
+	Orders  v1alpha1.Orders
+
+	// Round and Recorded, the summary, are from the run's status.
+	Round    v1alpha1.Round
 	Recorded []v1alpha1.StageSummary
+	// Stage returns the Stage that stands for a stage in this round, or nil.
+	Stage func(name string) *v1alpha1.Stage
+
+	StartedAt, Now time.Time
 }
 
 // Decision is where a run stands, and what is to be done for it.
 type Decision struct {
-	// Start holds the Stages to make.
-	Start []Start
-	// Lost names the stages newly taken to have lost their Stage. The decision stands only if the
-	// API server confirms that.
-	Lost []string
+	// Absent names the stages whose fate rests on their having no Stage. The decision stands only
+	// if the API server confirms that.
+	Absent []string
+	// Round must be written down, if it has changed, before anything is started or ordered.
+	Round v1alpha1.Round
+	// Start holds the Stages to make, and Orders those that have yet to be told something.
+	Start  []Start
+	Orders []Order
+
 	// Stages has the state of every stage, in the order declared.
 	Stages []v1alpha1.StageSummary
 	// State is the run's own.
@@ -45,113 +60,131 @@ type Start struct {
 	Spec v1alpha1.StageSpec
 }
 
+// Order is what a Stage is to be told.
+type Order struct {
+	Stage *v1alpha1.Stage
+	v1alpha1.Orders
+}
+
 // result is what is known of one stage.
 type result struct {
 	v1alpha1.Outcome
 	outputs v1alpha1.Values
+	// stage is nil if it has no Stage.
+	stage *v1alpha1.Stage
 }
 
 type walk struct {
-	Input
+	in Input
 	Decision
 	recorded map[string]v1alpha1.State
 	results  []result
+	// main and final are the two graphs, each with a stage after all that it needs.
+	main, final []*compile.Node
+	// targeted is nil if all stages are.
+	targeted []bool
 }
 
 // Decide works out a run's state from its Stages. A stage that is skipped or omitted has no Stage:
 // that follows anew each time from facts that no longer change.
 func Decide(in Input) Decision {
-	w := &walk{Input: in, recorded: map[string]v1alpha1.State{}, results: make([]result, len(in.Plan.Stages))}
-	for _, summary := range in.Recorded {
-		w.recorded[summary.Name] = summary.State
+	w := newWalk(in)
+	w.resolveAll(w.main)
+	if why := w.interruption(); why != nil {
+		in.Round.Interruption = why
+		w = newWalk(in)
+		w.resolveAll(w.main)
 	}
-	w.Stages = make([]v1alpha1.StageSummary, len(in.Plan.Stages))
-	for _, node := range in.Plan.Order {
-		w.results[node.Index] = w.resolve(node)
-		w.Stages[node.Index] = v1alpha1.StageSummary{Name: node.Name, State: w.results[node.Index].State}
+	if w.ended(w.main) && len(w.final) > 0 {
+		if w.Round.Ending == nil {
+			w.Round.Ending = w.ending()
+		}
+		w.resolveAll(w.final)
+	}
+	for _, node := range in.Plan.Stages {
+		w.Stages = append(w.Stages, v1alpha1.StageSummary{Name: node.Name, State: w.results[node.Index].State})
 	}
 	w.conclude()
-	w.State.Message = names.Cut(w.State.Message, names.MaxMessage)
+	w.State.Message = names.Abridge(w.State.Message, names.MaxMessage)
 	return w.Decision
 }
 
-var pending = result{Outcome: v1alpha1.Outcome{State: v1alpha1.State{Phase: v1alpha1.PhasePending}}}
-
-func (w *walk) resolve(node *compile.Node) result {
-	if stage := w.Stage(node.Name); stage != nil {
-		if stage.Status.Phase == "" {
-			return pending
-		}
-		return result{Outcome: stage.Status.Outcome, outputs: stage.Status.Outputs}
+func newWalk(in Input) *walk {
+	w := &walk{in: in, recorded: map[string]v1alpha1.State{}, results: slices.Repeat([]result{pending}, len(in.Plan.Stages))}
+	w.Round = in.Round
+	for _, summary := range in.Recorded {
+		w.recorded[summary.Name] = summary.State
 	}
-	var unmet *compile.Node
-	for _, need := range node.Requires {
-		if !w.results[need.Index].Phase.Ended() {
-			return pending
-		}
-		if unmet == nil && !w.met(need) {
-			unmet = need
+	order := in.Plan.Order
+	if w.main = order; order[len(order)-1].Final {
+		first := slices.IndexFunc(order, func(node *compile.Node) bool { return node.Final })
+		w.main, w.final = order[:first], order[first:]
+	}
+	if len(in.Targets) > 0 {
+		w.targeted = make([]bool, len(order))
+		for _, node := range slices.Backward(w.main) {
+			if w.targeted[node.Index] = w.targeted[node.Index] || slices.Contains(in.Targets, node.Name); w.targeted[node.Index] {
+				for _, need := range node.Requires {
+					w.targeted[need.Index] = true
+				}
+			}
 		}
 	}
-	if unmet != nil && !node.Always {
-		return w.without(node, v1alpha1.State{
-			Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonNeedNotMet,
-			Message: fmt.Sprintf("it needs %s, which is %s", unmet.Name, w.results[unmet.Index].Phase),
-		})
-	}
-	return w.ready(node)
+	return w
 }
 
-// met reports whether a stage that has ended lets those that need it start.
-func (w *walk) met(node *compile.Node) bool {
-	phase := w.results[node.Index].Phase
-	return phase == v1alpha1.PhaseSucceeded || phase == v1alpha1.PhaseSkipped ||
-		node.AllowFailure && (phase == v1alpha1.PhaseFailed || phase == v1alpha1.PhaseError)
+func (w *walk) resolveAll(graph []*compile.Node) {
+	for _, node := range graph {
+		w.results[node.Index] = w.resolve(node)
+	}
 }
 
-// ready resolves a stage whose needs are met, and that has no Stage.
-func (w *walk) ready(node *compile.Node) result {
-	scope := w.scope(node.Reads)
-	if state := gate(node, &scope); state != nil {
-		return w.without(node, *state)
-	}
-	switch recorded := w.recorded[node.Name]; {
-	case recorded.Phase == v1alpha1.PhaseError && (recorded.Reason == v1alpha1.ReasonDeleted || recorded.Reason == v1alpha1.ReasonRefused):
-		return w.without(node, recorded)
-	case recorded.Phase != "" && recorded.Phase != v1alpha1.PhasePending:
-		w.Lost = append(w.Lost, node.Name)
-		return w.without(node, v1alpha1.State{
-			Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted, Message: "its Stage was removed before the run had ended",
-		})
-	}
-	spec := v1alpha1.StageSpec{Work: node.Work, ServiceAccountName: w.Run.ServiceAccountName, Scope: scope}
-	spec.When = nil
-	w.Start = append(w.Start, Start{Node: node, Spec: spec})
-	return pending
+func (w *walk) ended(graph []*compile.Node) bool {
+	return !slices.ContainsFunc(graph, func(node *compile.Node) bool { return !w.results[node.Index].Phase.Ended() })
 }
 
-// gate returns the state of a ready stage that is not to start, or nil.
-func gate(node *compile.Node, scope *v1alpha1.Scope) *v1alpha1.State {
-	if node.When != nil {
-		vars, err := expr.NewVars(scope)
-		if err != nil {
-			return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonExpression, Message: err.Error()}
-		}
-		if state := execution.Gate(node.When, vars); state != nil {
-			return state
-		}
+// Cancelled is the state of a run that was told to end.
+var Cancelled = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "the run was cancelled"}
+
+// interruption returns the reason, if there is a new one, to cancel the stages that are left.
+func (w *walk) interruption() *v1alpha1.State {
+	switch deadline := w.Round.Deadline; {
+	case w.Round.Interruption != nil || w.ended(w.main):
+		return nil
+	case w.in.Orders.Cancel != "":
+		return new(Cancelled)
+	case deadline != nil && !w.in.Now.Before(deadline.Time):
+		return &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: fmt.Sprintf(
+			"the run timed out after %s", deadline.Sub(w.in.StartedAt).Round(time.Millisecond))}
+	case w.in.Plan.FailFast:
+		return w.failure(w.main, failed, errored)
 	}
-	return oversized(scope)
+	return nil
 }
 
-// without is the result of a stage that has no Stage. Its outputs are their defaults.
-func (w *walk) without(node *compile.Node, state v1alpha1.State) result {
-	state.Message = names.Cut(state.Message, names.MaxMessage)
-	ended := result{Outcome: v1alpha1.Outcome{State: state}}
-	if len(node.Outputs) > 0 {
-		if vars, err := expr.NewVars(new(w.scope(node.Reads))); err == nil {
-			ended.outputs, _ = outputs.WithDefaults(nil, node.Outputs, vars) // a default that fails stays absent
+// ending is what `finally` is told of the stages before it.
+func (w *walk) ending() *v1alpha1.Ending {
+	const maxFailures = 100
+	ending := &v1alpha1.Ending{Phase: w.mainOutcome().Phase, Duration: metav1.Duration{Duration: w.in.Now.Sub(w.in.StartedAt).Round(time.Millisecond)}}
+	for _, node := range w.main {
+		known := w.results[node.Index]
+		if (known.Phase == v1alpha1.PhaseFailed || known.Phase == v1alpha1.PhaseError) && !w.met(node) && len(ending.Failures) < maxFailures {
+			ending.Failures = append(ending.Failures, v1alpha1.Failure{Stage: node.Name, Phase: known.Phase, Message: names.Abridge(known.Message, maxSummaryMessage)})
 		}
 	}
-	return ended
+	return ending
+}
+
+// orders returns what a stage is to obey. Work that is being ended is not suspended, or it would
+// never end.
+func (w *walk) orders(node *compile.Node) v1alpha1.Orders {
+	given := w.in.Orders
+	orders := v1alpha1.Orders{Suspend: given.Suspend && given.Cancel == "" && w.Round.Interruption == nil}
+	switch {
+	case given.Cancel == v1alpha1.CancelTerminate:
+		orders.Cancel = v1alpha1.CancelTerminate
+	case w.Round.Interruption != nil && !node.Final:
+		orders.Cancel = v1alpha1.CancelStop
+	}
+	return orders
 }

@@ -2,60 +2,55 @@ package flow
 
 import (
 	"fmt"
-	"slices"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/job"
 )
 
 // maxScopeSize leaves room in a Stage for its workload and its status.
 const maxScopeSize = 512 << 10
 
 // scope gathers the values that are read, and no others.
-func (w *walk) scope(reads []expr.Path) v1alpha1.Scope {
-	scope := v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{}, Stages: map[string]v1alpha1.StageFacts{}}
+func (w *walk) scope(reads expr.Reads, final bool) v1alpha1.Scope {
+	whole := v1alpha1.Scope{Params: w.in.Params, Run: w.facts(final), Stages: map[string]v1alpha1.StageFacts{}}
 	for _, read := range reads {
-		switch read[0] {
-		case "run":
-			scope.Run = w.Run
-		case "params":
-			for name, value := range w.Params {
-				if read.Covers("params", name) {
-					scope.Params[name] = value
-				}
-			}
-		case "stages":
-			w.addStage(&scope, read)
-		}
-	}
-	return scope
-}
-
-func (w *walk) addStage(scope *v1alpha1.Scope, read expr.Path) {
-	node := w.Plan.Stage(read[1])
-	known := w.results[node.Index]
-	facts, found := scope.Stages[node.Name]
-	if !found {
-		facts = v1alpha1.StageFacts{Outcome: known.Outcome, Outputs: map[string]v1alpha1.TypedValue{}}
-		facts.Message = ""
-	}
-	if read.Covers("stages", node.Name, "message") {
-		facts.Message = known.Message
-	}
-	for name, value := range known.outputs {
-		if !read.Covers("stages", node.Name, "outputs", name) {
+		if read[0] != "stages" {
 			continue
 		}
-		typed := v1alpha1.TypedValue{Value: value}
-		if declared := node.Output(name); declared != nil {
-			typed.Type = declared.Type
-		} else if name == outputs.StatusCode {
-			typed.Type = v1alpha1.TypeInteger
+		if _, gathered := whole.Stages[read[1]]; !gathered {
+			whole.Stages[read[1]] = w.stageFacts(w.in.Plan.Stage(read[1]))
 		}
-		facts.Outputs[name] = typed
 	}
-	scope.Stages[node.Name] = facts
+	return reads.Narrow(&whole)
+}
+
+func (w *walk) facts(final bool) *v1alpha1.RunFacts {
+	if !final {
+		return w.in.Run
+	}
+	facts := *w.in.Run
+	facts.Ending = w.Round.Ending
+	return &facts
+}
+
+func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageFacts {
+	known := w.results[node.Index]
+	facts := v1alpha1.StageFacts{Outcome: known.Outcome, Outputs: map[string]v1alpha1.TypedValue{}}
+	for name, value := range known.outputs {
+		facts.Outputs[name] = v1alpha1.TypedValue{Value: value}
+		// JSON keeps every other type.
+		if node.OutputType(name) == v1alpha1.TypeNumber && string(value.Raw) != "null" {
+			facts.Outputs[name] = v1alpha1.TypedValue{Type: v1alpha1.TypeNumber, Value: value}
+		}
+	}
+	if stage := known.stage; stage != nil && stage.Status.Loop != nil {
+		facts.Items = stage.Status.Loop.Items
+	} else if stage != nil && stage.Spec.Result != nil && (known.Phase == v1alpha1.PhaseSucceeded || known.Reason == v1alpha1.ReasonRejected) {
+		facts.CompletedBy = stage.Spec.Result.CompletedBy
+	}
+	return facts
 }
 
 // oversized returns the state of a stage that reads more than its Stage can carry, or nil.
@@ -68,22 +63,22 @@ func oversized(scope *v1alpha1.Scope) *v1alpha1.State {
 	}
 	add(scope.Params)
 	for _, facts := range scope.Stages {
-		add(facts.Outputs)
+		if add(facts.Outputs); facts.Items != nil {
+			size += len(facts.Items.Raw)
+		}
 	}
 	if size <= maxScopeSize {
 		return nil
 	}
-	return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonExpression, Message: fmt.Sprintf(
-		"the values that it reads take %d bytes, over the limit of 512 KiB for one stage", size)}
+	return job.Unevaluable(fmt.Errorf("the values that it reads take %d bytes, over the limit of 512 KiB for one stage", size))
 }
 
-// Read returns the entries of a run's labels or annotations that any of the paths reads.
-func Read(entries map[string]string, field string, reads []expr.Path) map[string]string {
+// Read returns the entries of a run's labels or annotations that are read.
+func Read(entries map[string]string, field string, reads expr.Reads) map[string]string {
 	var kept map[string]string
 	for key, value := range entries {
 		// kubectl keeps a copy of the whole object under this key.
-		if key != "kubectl.kubernetes.io/last-applied-configuration" &&
-			slices.ContainsFunc(reads, func(read expr.Path) bool { return read.Covers("run", field, key) }) {
+		if key != "kubectl.kubernetes.io/last-applied-configuration" && reads.Cover("run", field, key) {
 			if kept == nil {
 				kept = map[string]string{}
 			}

@@ -29,7 +29,7 @@ func Summarize(stages []v1alpha1.StageSummary) (summary []v1alpha1.StageSummary,
 		summary = summary[:min(len(summary), maxSummarized)]
 	}
 	for i := range summary {
-		summary[i].Message = names.Cut(summary[i].Message, maxSummaryMessage)
+		summary[i].Message = names.Abridge(summary[i].Message, maxSummaryMessage)
 	}
 	return summary, fmt.Sprintf("%d/%d", ended, len(stages))
 }

@@ -42,6 +42,15 @@ func OutcomeUnknown(cause string) v1alpha1.State {
 		", so it is not known whether the call took effect; set http.idempotent if it is safe to send again"}
 }
 
+// Reads returns what the expressions that the agent evaluates read.
+func Reads(call *v1alpha1.HTTP, outputs []v1alpha1.Output) expr.Reads {
+	reads := expr.ConditionReads(call.SuccessCondition)
+	for _, output := range outputs {
+		reads = slices.Concat(reads, expr.ValueReads(output.Value), expr.ValueReads(output.Default))
+	}
+	return reads
+}
+
 // Walk visits each string of a request, with the rule that its final text must pass.
 func Walk(call *v1alpha1.HTTP, path *field.Path, visit func(path *field.Path, text *string, rule func(string) error)) {
 	visit(path.Child("method"), &call.Method, checkMethod)

@@ -33,10 +33,16 @@ func Label(name string) string {
 	return join(name, Hash(name))
 }
 
-// Stage names the Stage that a run makes for one of its stages.
-func Stage(run string, runUID types.UID, stage string) string {
+// Stage names the Stage that a run makes for one of its stages, in one round.
+func Stage(run string, runUID types.UID, stage string, round int32) string {
 	const runLength = 30 // leaves room to recognise the stage
-	return join(trim(run, runLength)+"-"+stage, Hash(string(runUID), stage))
+	return join(trim(run, runLength)+"-"+stage, Hash(string(runUID), stage, strconv.Itoa(int(round))))
+}
+
+// Shard names the Stage that has a loop's items from an offset. It is listed right after the loop.
+func Shard(loop string, loopUID types.UID, offset int32) string {
+	const loopLength = 200 // leaves room in the 253 characters of an object's name
+	return trim(loop, loopLength) + "-" + Hash(string(loopUID))[:hashLength/2] + "-" + strconv.Itoa(int(offset))
 }
 
 // Launch names a Stage's pod or TaskSet. The same launch always gets the same name, so it cannot
@@ -44,6 +50,14 @@ func Stage(run string, runUID types.UID, stage string) string {
 func Launch(stage string, stageUID types.UID, number int32) string {
 	return join(stage, Hash(string(stageUID))[:hashLength/2]+"-"+strconv.Itoa(int(number)))
 }
+
+// ItemLaunch is Launch for one item of a loop.
+func ItemLaunch(stage string, stageUID types.UID, index, number int32) string {
+	return join(stage, Hash(string(stageUID))[:hashLength/2]+"-"+strconv.Itoa(int(index))+"-"+strconv.Itoa(int(number)))
+}
+
+// LaunchItem returns the index that ItemLaunch put in a name.
+func LaunchItem(name string) int32 { return LaunchNumber(name[:max(0, strings.LastIndex(name, "-"))]) }
 
 // LaunchNumber returns the number that Launch put in a name. Unlike a label, it cannot be edited.
 func LaunchNumber(name string) int32 {
@@ -62,6 +76,14 @@ func join(prefix, suffix string) string {
 
 func trim(name string, length int) string {
 	return strings.TrimRight(strings.ReplaceAll(name[:min(len(name), length)], ".", "-"), "-")
+}
+
+// Abridge is Cut for a message that ends with its cause, as one from nested runs does: it drops the middle.
+func Abridge(text string, limit int) string {
+	if len(text) <= limit {
+		return Cut(text, limit)
+	}
+	return Cut(text, limit/2) + strings.ToValidUTF8(text[len(text)-limit/2:], "")
 }
 
 // Cut shortens text to at most limit bytes of valid UTF-8, and marks the cut.

@@ -20,6 +20,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/taskset"
@@ -66,11 +67,12 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	// The context only registers indexes with a cache that has not started, so nothing waits on it.
 	ctx, plans := context.Background(), compile.NewCache()
 	webhooks.Setup(mgr, plans)
-	return mgr, errors.Join(
+	desk, err := holds.Setup(mgr)
+	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(mgr, plans),
-		workflowrun.Setup(ctx, mgr, plans),
-		stage.Setup(mgr, options.Image),
+		workflowrun.Setup(ctx, mgr, desk, plans),
+		stage.Setup(mgr, desk, options.Image),
 		taskset.Setup(ctx, mgr, options.Image, cmp.Or(options.AgentIdle, defaultAgentIdle)),
 	)
 }

@@ -25,21 +25,30 @@ type Workload interface {
 	Stop(ctx context.Context, launch Launch) error
 }
 
-// Launch is one pod or call of a Stage.
+// Launch is one pod, call, wait or nested run of a Stage.
 type Launch struct {
 	// Stage owns the launch. Spec is that Stage's, or for a shard its loop's.
 	Stage *v1alpha1.Stage
 	Spec  *v1alpha1.StageSpec
 	// Work has the workload and the outputs. It is a template's, if the stage uses one.
 	Work *v1alpha1.Work
-	// Pods holds the `pod` blocks that apply, each to be laid over those before it. A block may be nil.
+	// Pods holds the `pod` blocks that apply, each to be laid over those before it.
 	Pods []PodLayer
 	// Record is what has been written down about it.
 	Record  v1alpha1.Launch
 	History v1alpha1.History
-	// Vars is the scope of the attempt.
-	Vars expr.Vars
-	Now  time.Time
+	// Vars is the scope of the attempt, and Scope the same as it is stored, less the history.
+	Vars  expr.Vars
+	Scope *v1alpha1.Scope
+	// Timeout is the attempt's, or zero.
+	Timeout time.Duration
+	// Index is the item's, in a loop.
+	Index *int32
+	// Held is what the launch, and all around it, holds.
+	Held []v1alpha1.Holding
+	// Previous names the nested run that this launch reruns, if it does.
+	Previous string
+	Now      time.Time
 }
 
 // PodLayer is a `pod` block, with the scope that it was written in.
@@ -48,22 +57,29 @@ type PodLayer struct {
 	Vars expr.Vars
 }
 
-// Meta is the metadata of the launch's object. The finalizer holds the object, and so its name,
-// until its outcome is recorded.
+// Meta is the metadata of the launch's object.
 func (l Launch) Meta() metav1.ObjectMeta {
-	labels := map[string]string{v1alpha1.LabelStage: names.Label(l.Stage.Name)}
+	meta := ChildMeta(l.Stage, names.Launch(l.Stage.Name, l.Stage.UID, l.Record.Number))
+	meta.Annotations = map[string]string{v1alpha1.AnnotationAttempt: strconv.Itoa(int(l.History.Attempt))}
+	if l.Index != nil {
+		meta.Name = names.ItemLaunch(l.Stage.Name, l.Stage.UID, *l.Index, l.Record.Number)
+		meta.Labels[v1alpha1.LabelItem] = strconv.Itoa(int(*l.Index))
+	}
+	return meta
+}
+
+// ChildMeta is the metadata of an object that a Stage makes. The finalizer holds the object, and so
+// its name, until its outcome is recorded.
+func ChildMeta(stage *v1alpha1.Stage, name string) metav1.ObjectMeta {
+	labels := map[string]string{v1alpha1.LabelStage: names.Label(stage.Name)}
 	for _, key := range []string{v1alpha1.LabelRun, v1alpha1.LabelStage} {
-		if value, found := l.Stage.Labels[key]; found {
+		if value, found := stage.Labels[key]; found {
 			labels[key] = value
 		}
 	}
 	return metav1.ObjectMeta{
-		Namespace:       l.Stage.Namespace,
-		Name:            names.Launch(l.Stage.Name, l.Stage.UID, l.Record.Number),
-		Labels:          labels,
-		Annotations:     map[string]string{v1alpha1.AnnotationAttempt: strconv.Itoa(int(l.History.Attempt))},
-		Finalizers:      []string{v1alpha1.Finalizer},
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(l.Stage, v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage))},
+		Namespace: stage.Namespace, Name: name, Labels: labels, Finalizers: []string{v1alpha1.Finalizer},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(stage, v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage))},
 	}
 }
 
@@ -79,6 +95,8 @@ const (
 	Pending
 	// Running is at work.
 	Running
+	// Waiting waits for a person, or for the time to pass.
+	Waiting
 	// Ended is over.
 	Ended
 )

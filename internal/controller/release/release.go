@@ -40,13 +40,18 @@ type Rule[Owner, Child client.Object] struct {
 
 type releaser[Owner, Child client.Object] struct {
 	Rule[Owner, Child]
-	client client.Client
-	live   client.Reader
+	ownerKind string
+	client    client.Client
+	live      client.Reader
 }
 
 // Setup adds the controller that applies a rule.
 func Setup[Owner, Child client.Object](mgr manager.Manager, rule Rule[Owner, Child]) error {
-	r := &releaser[Owner, Child]{Rule: rule, client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	kind, err := mgr.GetClient().GroupVersionKindFor(rule.Owner)
+	if err != nil {
+		return err
+	}
+	r := &releaser[Owner, Child]{Rule: rule, ownerKind: kind.Kind, client: mgr.GetClient(), live: mgr.GetAPIReader()}
 	return builder.ControllerManagedBy(mgr).Named(rule.Name).
 		For(rule.Child, builder.WithPredicates(predicate.NewPredicateFuncs(held))).
 		Watches(rule.Owner, handler.EnqueueRequestsFromMapFunc(r.heldBy)).
@@ -57,11 +62,13 @@ func held(child client.Object) bool {
 	return controllerutil.ContainsFinalizer(child, v1alpha1.Finalizer)
 }
 
+// heldBy returns the children that an owner holds and no longer needs.
 func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object) (requests []reconcile.Request) {
-	children := empty(r.Children)
+	current, children := empty(r.Owner), empty(r.Children)
+	gone := r.client.Get(ctx, client.ObjectKeyFromObject(owner), current, client.UnsafeDisableDeepCopy) != nil || current.GetUID() != owner.GetUID()
 	_ = owned.By(ctx, r.client, owner, children) // it fails only before the start, which visits every child
 	_ = meta.EachListItem(children, func(item runtime.Object) error {
-		if child := item.(Child); held(child) {
+		if child := item.(Child); held(child) && (gone || !r.Needs(current, child)) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(child)})
 		}
 		return nil
@@ -80,6 +87,9 @@ func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcil
 	}
 	// A child without an owner was orphaned on purpose, and is left to run.
 	if reference := metav1.GetControllerOf(child); reference != nil {
+		if reference.Kind != r.ownerKind { // another rule has it
+			return reconcile.Result{}, nil
+		}
 		if needed, err := r.needed(ctx, child, reference); needed || err != nil {
 			return reconcile.Result{}, err
 		}

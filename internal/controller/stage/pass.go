@@ -1,111 +1,139 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/execution"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/httpcall"
+	"windlass.dev/windlass/internal/job"
+	"windlass.dev/windlass/internal/ledger"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
+	"windlass.dev/windlass/internal/workload/nested"
 	"windlass.dev/windlass/internal/workload/pod"
+	"windlass.dev/windlass/internal/workload/wait"
+)
+
+var (
+	cancelled = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "it was cancelled"}
+	deleted   = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonDeleted, Message: "its Stage was deleted"}
+	suspended = v1alpha1.State{Reason: v1alpha1.ReasonSuspended, Message: "suspended"}
 )
 
 // pass is one look at a Stage.
 type pass struct {
-	stage    *v1alpha1.Stage
-	guard    *guard.Guard
-	workload workload.Workload
-	input    execution.Input
+	*reconciler
+	stage *v1alpha1.Stage
+	now   time.Time
+	// held is what the stored status holds.
+	held []v1alpha1.Holding
+	// cancel is the state in which the work is to end, if it is to.
+	cancel *v1alpha1.State
 
-	// stale is set if the Stage turned out not to be the latest version.
-	stale bool
+	// definer has the spec to follow: it is the Stage, or the loop that this is a shard of.
+	definer  *v1alpha1.Stage
+	source   *job.Source
+	workload workload.Workload
+
+	// due holds the executions whose launch is to be made.
+	due []*unit
+	// claims holds what to ask of the ledger, and answered what to do with each answer.
+	claims   []ledger.Claim
+	answered []func(ledger.Answer)
 	// stops holds the launches to stop once the status has been written.
 	stops  []workload.Launch
 	wakeAt []time.Time
+	// stale is set if the Stage turned out not to be the latest version.
+	stale bool
 }
 
 func (r *reconciler) newPass(stage *v1alpha1.Stage, now time.Time) *pass {
-	p := &pass{stage: stage, guard: r.guard, input: execution.Input{Work: &stage.Spec.Work, Now: now}}
-	if stage.Spec.HTTP != nil {
-		p.workload, p.input.DefaultTimeout = call.Workload{Clients: r.clients}, httpcall.DefaultTimeout
-	} else {
-		p.workload = pod.Workload{Clients: r.clients, Image: r.image}
-	}
+	p := &pass{reconciler: r, stage: stage, definer: stage, now: now, held: holds.OfStage(stage)}
 	if stage.DeletionTimestamp != nil {
-		p.input.Cancel = &v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonDeleted, Message: "its Stage was deleted"}
+		p.cancel = &deleted
+	} else if stage.Spec.Cancel != "" {
+		p.cancel = &cancelled
 	}
 	return p
 }
 
 // advance brings the Stage's status up to date, and launches what is due.
 func (p *pass) advance(ctx context.Context) error {
-	record := &p.stage.Status.Execution
-	if invalid := p.prepare(); invalid != nil {
-		execution.Abort(record, v1alpha1.ReasonInvalidSpec, invalid, p.input.Now)
-		return nil
+	if p.stage.Spec.Origin.Shard != nil {
+		if found, err := p.findLoop(ctx); !found {
+			return err
+		}
 	}
-	return p.drive(ctx, record, p.input)
+	if invalid := p.prepare(); invalid != nil {
+		execution.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: invalid.Error()}, p.now)
+		return nil //nolint:nilerr // the status reports it
+	}
+	if job.Loops(&p.stage.Spec) {
+		return p.advanceLoop(ctx)
+	}
+	only := &unit{record: &p.stage.Status.Execution}
+	for _, earlier := range p.earlier(ctx) {
+		only.previous = cmp.Or(only.previous, earlier.Status.Launch.Name)
+	}
+	if err := p.observe(ctx, only); err != nil {
+		return err
+	}
+	return p.launchDue(ctx)
 }
 
-// prepare reads the scope. It also checks a Stage that no run has compiled, in case the webhooks
-// were bypassed.
+// prepare reads the spec. It also checks one that no run has compiled, in case the webhooks were bypassed.
 func (p *pass) prepare() (err error) {
-	if _, made := p.stage.Labels[v1alpha1.LabelRun]; p.stage.Status.Phase == "" && (!made || len(p.stage.OwnerReferences) == 0) {
-		if errs := compile.Stage(&p.stage.Spec, field.NewPath("spec")); errs != nil {
+	spec := &p.definer.Spec
+	if p.definer.Status.Phase == "" && spec.Origin.Root == "" {
+		if errs := compile.Stage(spec, nil, field.NewPath("spec")); errs != nil {
 			return errs.ToAggregate()
 		}
 	}
-	p.input.Vars, err = expr.NewVars(&p.stage.Spec.Scope)
-	return err
-}
-
-func (p *pass) drive(ctx context.Context, record *v1alpha1.Execution, in execution.Input) error {
-	if record.Phase == "" {
-		if execution.Begin(record, in); record.Phase.Ended() {
-			return nil
-		}
-	}
-	seen, err := p.workload.Observe(ctx, p.launch(record, in))
-	if err != nil {
+	if p.source, err = job.New(spec); err != nil {
 		return err
 	}
-	next := execution.Advance(record, seen, in)
-	if next.Start {
-		fresh, err := p.guard.Fresh(ctx, p.stage)
-		if p.stale = !fresh; p.stale {
-			return err
-		}
-		if seen, err = p.workload.Start(ctx, p.launch(record, in)); err != nil {
-			return err
-		}
-		next = execution.Advance(record, seen, in)
+	switch work := p.source.Innermost(); {
+	case work.Container != nil:
+		p.workload = pod.Workload{Clients: p.clients, Image: p.image}
+	case work.HTTP != nil:
+		p.workload = call.Workload{Clients: p.clients}
+	case work.Uses != nil:
+		p.workload = nested.Workload{Clients: p.clients}
+	default:
+		p.workload = wait.Workload{}
 	}
-	if next.Stop {
-		p.stops = append(p.stops, p.launch(record, in))
-	}
-	p.wakeAt = append(p.wakeAt, next.WakeAt)
 	return nil
 }
 
-func (p *pass) launch(record *v1alpha1.Execution, in execution.Input) workload.Launch {
-	return workload.Launch{
-		Stage: p.stage, Spec: &p.stage.Spec, Work: in.Work, Pods: []workload.PodLayer{{Pod: in.Work.Pod, Vars: in.Vars.WithHistory(record.History)}},
-		Record: record.Launch, History: record.History, Vars: in.Vars.WithHistory(record.History), Now: in.Now,
+// earlier returns the Stages that this one reruns, latest first, as far back as they still exist.
+// They share memory with the cache.
+func (p *pass) earlier(ctx context.Context) (stages []*v1alpha1.Stage) {
+	for name := p.definer.Spec.Origin.Previous; name != ""; name = stages[len(stages)-1].Spec.Origin.Previous {
+		stage := p.cached(ctx, name)
+		if stage == nil {
+			break
+		}
+		stages = append(stages, stage)
 	}
+	return stages
+}
+
+// cached returns a Stage that shares memory with the cache, or nil.
+func (p *pass) cached(ctx context.Context, name string) *v1alpha1.Stage {
+	var stage v1alpha1.Stage
+	if p.clients.Get(ctx, client.ObjectKey{Namespace: p.stage.Namespace, Name: name}, &stage, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	return &stage
 }
 
 func (p *pass) stop(ctx context.Context) error {
-	for _, launch := range p.stops {
-		if err := p.workload.Stop(ctx, launch); err != nil {
-			return err
-		}
-	}
-	return nil
+	return workload.Each(p.stops, func(launch workload.Launch) error { return p.workload.Stop(ctx, launch) })
 }

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -9,25 +10,46 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/release"
+	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
+	"windlass.dev/windlass/internal/workload/nested"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-func releaseLaunches(mgr manager.Manager) error {
+func releaseChildren(mgr manager.Manager) error {
+	owner := &v1alpha1.Stage{}
 	return errors.Join(
 		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *corev1.Pod]{
-			Name: "release-pod", Owner: &v1alpha1.Stage{}, Child: &corev1.Pod{}, Children: &corev1.PodList{},
+			Name: "release-pod", Owner: owner, Child: &corev1.Pod{}, Children: &corev1.PodList{},
 			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt,
 		}),
 		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
-			Name: "release-taskset", Owner: &v1alpha1.Stage{}, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},
+			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},
 			Needs: unrecorded[*v1alpha1.TaskSet], Halt: call.Halt,
+		}),
+		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *v1alpha1.WorkflowRun]{
+			Name: "release-run", Owner: owner, Child: &v1alpha1.WorkflowRun{}, Children: &v1alpha1.WorkflowRunList{},
+			Needs: unrecorded[*v1alpha1.WorkflowRun], Halt: nested.Halt,
+		}),
+		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *v1alpha1.Stage]{
+			Name: "release-shard", Owner: owner, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
+			Needs: func(loop, _ *v1alpha1.Stage) bool { return !loop.Status.Phase.Ended() }, Halt: workload.HaltStage,
 		}))
 }
 
 // unrecorded reports whether a launch's outcome has yet to reach the Stage's status. The record
 // only moves forward, so an old one errs on the side of holding on.
 func unrecorded[Launch client.Object](stage *v1alpha1.Stage, launch Launch) bool {
-	return !stage.Status.Phase.Ended() && names.LaunchNumber(launch.GetName()) >= stage.Status.Launch.Number
+	record := &stage.Status.Execution
+	if !record.Phase.Ended() && job.Loops(&stage.Spec) {
+		index := names.LaunchItem(launch.GetName())
+		i := slices.IndexFunc(stage.Status.Items, func(item v1alpha1.Item) bool { return item.Index == index })
+		if i < 0 {
+			return true
+		}
+		record = &stage.Status.Items[i].Execution
+	}
+	return !record.Phase.Ended() && names.LaunchNumber(launch.GetName()) >= record.Launch.Number
 }

@@ -3,154 +3,210 @@ package workflowrun
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/holds"
+	"windlass.dev/windlass/internal/controller/library"
 	"windlass.dev/windlass/internal/flow"
+	"windlass.dev/windlass/internal/locks"
 	"windlass.dev/windlass/internal/names"
 )
 
 const (
-	// patience is how long a run waits for the Workflow that it names.
+	// patience is how long a run waits for a Workflow or a ConfigMap that it names.
 	patience = 5 * time.Minute
-	// maxInStatus is the size of the largest definition that is frozen in the run's own status.
+	// maxInStatus is the size of the largest definitions that are frozen in the run's own status.
 	maxInStatus = 8 << 10
+	maxLookups  = 128 << 10
 
-	awaitedIndex = "awaited"
+	unfrozenIndex = "unfrozen"
 )
 
-// awaited names the Workflow that a run has yet to freeze.
-func awaited(object client.Object) []string {
-	if run := object.(*v1alpha1.WorkflowRun); run.Spec.WorkflowRef != nil && run.Status.Frozen == nil && underway(run) {
-		return []string{run.Spec.WorkflowRef.Name}
-	}
-	return nil
+func unfrozen(object client.Object) []string {
+	run := object.(*v1alpha1.WorkflowRun)
+	return []string{strconv.FormatBool(run.Status.Frozen == nil && outermost(run) && underway(run))}
 }
 
+func outermost(run *v1alpha1.WorkflowRun) bool {
+	return run.Spec.Nesting == nil || run.Spec.Nesting.Root == ""
+}
+
+// awaiting returns the runs that may be waiting for a Workflow.
 func (r *reconciler) awaiting(ctx context.Context, workflow client.Object) (requests []reconcile.Request) {
 	var runs v1alpha1.WorkflowRunList
 	// It fails only before the start, which visits every run.
-	_ = r.client.List(ctx, &runs, client.InNamespace(workflow.GetNamespace()),
-		client.MatchingFields{awaitedIndex: workflow.GetName()}, client.UnsafeDisableDeepCopy)
+	_ = r.clients.List(ctx, &runs, client.InNamespace(workflow.GetNamespace()), client.MatchingFields{unfrozenIndex: "true"}, client.UnsafeDisableDeepCopy)
 	for i := range runs.Items {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&runs.Items[i])})
 	}
 	return requests
 }
 
-// definition returns the plan that the run follows. Without one, the run's status says why.
-func (p *pass) definition(ctx context.Context) (*compile.Plan, error) {
-	frozen := p.run.Status.Frozen
+// definitions returns what the outermost run has frozen. Without that, the run's status says why.
+func (p *pass) definitions(ctx context.Context) (*compile.Program, error) {
+	if p.root = p.run; !outermost(p.run) {
+		// The cache had the outermost run frozen before this one was made.
+		p.root = &v1alpha1.WorkflowRun{}
+		err := p.clients.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: p.run.Spec.Nesting.Root}, p.root, client.UnsafeDisableDeepCopy)
+		if p.root.UID != p.run.Spec.Nesting.RootUID || p.root.Status.Frozen == nil {
+			p.abort(v1alpha1.ReasonDeleted, errors.New("the run around it was deleted"))
+			return nil, client.IgnoreNotFound(err)
+		}
+	}
+	frozen := p.root.Status.Frozen
 	if frozen == nil {
 		return p.freeze(ctx)
 	}
-	if plan := p.plans.Get(frozen.Hash); plan != nil {
-		return plan, nil
+	if program := p.programs.Get(frozen.Hash); program != nil {
+		return program, nil
 	}
-	spec := p.run.Spec.Workflow
-	switch {
-	case frozen.Workflow != nil:
-		spec = frozen.Workflow
-	case frozen.Revision != "":
+	definitions := compile.Definitions{Workflow: frozen.Workflow, Used: frozen.Used}
+	if frozen.Revision != "" {
 		var revision appsv1.ControllerRevision
-		err := p.live.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: frozen.Revision}, &revision)
+		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: frozen.Revision}, &revision)
 		if apierrors.IsNotFound(err) {
-			p.abort(v1alpha1.ReasonDeleted, fmt.Errorf("its definition was deleted: %w", err))
+			p.abort(v1alpha1.ReasonDeleted, fmt.Errorf("its definitions were deleted: %w", err))
 			return nil, nil
+		}
+		if err == nil {
+			err = json.Unmarshal(revision.Data.Raw, &definitions)
 		}
 		if err != nil {
 			return nil, err
 		}
-		spec = &v1alpha1.WorkflowSpec{}
-		if err := json.Unmarshal(revision.Data.Raw, spec); err != nil {
-			return nil, err
-		}
 	}
-	return p.compile(spec), nil
+	if definitions.Workflow == nil {
+		definitions.Workflow = p.root.Spec.Workflow
+	}
+	return p.compile(definitions), nil
 }
 
-func (p *pass) compile(spec *v1alpha1.WorkflowSpec) *compile.Plan {
-	plan, errs := p.plans.Workflow(spec, field.NewPath("workflow"))
+func (p *pass) compile(definitions compile.Definitions) *compile.Program {
+	program, errs := p.programs.Workflow(definitions, field.NewPath("workflow"))
 	if errs != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 	}
-	return plan
+	return program
 }
 
-// freeze fixes the run's definition, and stores that before anything starts.
-func (p *pass) freeze(ctx context.Context) (*compile.Plan, error) {
-	spec, err := p.source(ctx)
-	if spec == nil {
+// freeze fixes the run's definitions and what it reads from outside. The round begins with a write,
+// so that is stored before anything starts.
+func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
+	definitions, err := p.gather(ctx)
+	if definitions == nil {
 		return nil, err
 	}
-	plan := p.compile(spec)
-	if plan == nil {
+	program := p.compile(*definitions)
+	if program == nil {
 		return nil, nil
 	}
-	data, hash := compile.Encode(spec)
-	frozen := &v1alpha1.Frozen{
-		Hash:        hash,
-		Labels:      flow.Read(p.run.Labels, "labels", plan.Reads),
-		Annotations: flow.Read(p.run.Annotations, "annotations", plan.Reads),
+	if errs := p.programs.Run(&p.run.Spec, *definitions, field.NewPath("spec")); errs != nil && p.run.Spec.Nesting == nil {
+		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
+		return nil, nil
 	}
-	switch {
-	case p.run.Spec.Workflow != nil: // an inline one is immutable where it is
-	case len(data) <= maxInStatus:
-		frozen.Workflow = spec
-	default:
-		revision := &appsv1.ControllerRevision{ObjectMeta: p.childMeta(names.Revision(p.run.Name, p.run.UID, hash)), Data: runtime.RawExtension{Raw: data}}
-		if err := p.client.Create(ctx, revision); client.IgnoreAlreadyExists(err) != nil {
+	frozen := &v1alpha1.Frozen{
+		PodGC:       definitions.Workflow.PodGC,
+		Labels:      flow.Read(p.run.Labels, "labels", program.Reads),
+		Annotations: flow.Read(p.run.Annotations, "annotations", program.Reads),
+	}
+	if found, err := p.lookUp(ctx, program, frozen); !found {
+		return nil, err
+	}
+	_, frozen.Hash = definitions.Encode()
+	if p.run.Spec.Workflow != nil { // an inline one is immutable where it is
+		definitions.Workflow = nil
+	}
+	if data, _ := definitions.Encode(); len(data) <= maxInStatus {
+		frozen.Workflow, frozen.Used = definitions.Workflow, definitions.Used
+	} else {
+		frozen.Revision = names.Revision(p.run.Name, p.run.UID, frozen.Hash)
+		revision := &appsv1.ControllerRevision{ObjectMeta: p.childMeta(frozen.Revision), Data: runtime.RawExtension{Raw: data}}
+		if err := p.clients.Client.Create(ctx, revision); client.IgnoreAlreadyExists(err) != nil {
 			return nil, err
 		}
-		frozen.Revision = revision.Name
 	}
-
-	status := &p.run.Status
-	status.Frozen, status.StartedAt, status.State = frozen, &metav1.Time{Time: p.now}, v1alpha1.State{Phase: v1alpha1.PhaseRunning}
-	status.Stages, status.Progress = flow.Summarize(flow.Unstarted(plan))
-	if err := p.record(ctx); err != nil || p.stale {
-		return nil, err
-	}
-	p.recorder.Eventf(p.run, nil, corev1.EventTypeNormal, "Started", "Start", "the run has started")
-	return plan, nil
+	p.run.Status.Frozen = frozen
+	return program, nil
 }
 
-// source returns the definition to freeze. It is read live, or a run applied along with an edit of
-// its Workflow could freeze the version before.
-func (p *pass) source(ctx context.Context) (*v1alpha1.WorkflowSpec, error) {
-	ref := p.run.Spec.WorkflowRef
-	if ref == nil || p.run.Spec.Workflow != nil {
-		if errs := p.plans.Run(&p.run.Spec, nil, field.NewPath("spec")); errs != nil {
-			p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
+// gather returns the definitions to freeze. They are read live, or a run applied along with an edit
+// of its Workflow could freeze the version before.
+func (p *pass) gather(ctx context.Context) (*compile.Definitions, error) {
+	spec, find := p.run.Spec.Workflow, library.In(p.clients.Live, p.run.Namespace)
+	if spec == nil {
+		name := ptr.Deref(p.run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
+		if name == "" {
+			p.abort(v1alpha1.ReasonInvalidSpec, errors.New("the run has neither workflowRef nor workflow"))
 			return nil, nil
 		}
-		return p.run.Spec.Workflow, nil
+		var err error
+		if spec, err = find(ctx, name); spec == nil {
+			p.awaitWorkflow(name)
+			return nil, err
+		}
+		find = find.With(name, spec)
 	}
-	var workflow v1alpha1.Workflow
-	switch err := p.live.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: ref.Name}, &workflow); {
-	case err == nil:
-		return &workflow.Spec, nil
-	case !apierrors.IsNotFound(err):
+	definitions, missing, err := compile.Gather(ctx, spec, nil, find)
+	if len(missing) > 0 {
+		p.awaitWorkflow(missing[0].Name)
+	}
+	if len(missing) > 0 || err != nil {
 		return nil, err
 	}
-	if deadline := p.run.CreationTimestamp.Add(patience); p.now.Before(deadline) {
-		p.wakeAt = append(p.wakeAt, deadline)
-		p.run.Status.State = v1alpha1.State{
-			Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonWorkflowNotFound, Message: fmt.Sprintf("waiting for Workflow %s to exist", ref.Name),
-		}
-	} else {
-		p.abort(v1alpha1.ReasonWorkflowNotFound, fmt.Errorf("there is still no Workflow %s after five minutes: apply it, then make a new run", ref.Name))
+	return &definitions, nil
+}
+
+// lookUp reads the ConfigMaps that params come from, and reports whether all were there.
+func (p *pass) lookUp(ctx context.Context, program *compile.Program, frozen *v1alpha1.Frozen) (bool, error) {
+	entry := program.Plan(ptr.Deref(p.run.Spec.Nesting, v1alpha1.Nesting{}).Graph)
+	if entry == nil {
+		return true, nil // the run ends for that
 	}
-	return nil, nil
+	configMaps, size := holds.NewConfigMaps(ctx, p.clients.Live, p.run.Namespace), 0
+	frozen.Lookups = map[string]string{}
+	for _, key := range program.Lookups(entry, p.run.Spec.Params) {
+		text, found := configMaps.Lookup(key)
+		if !found {
+			p.awaitConfigMap(&locks.MissingError{KeyRef: key}, p.run.CreationTimestamp.Time)
+			return false, configMaps.Err
+		}
+		if size += len(text); size > maxLookups {
+			p.abort(v1alpha1.ReasonInvalidSpec, fmt.Errorf("%s takes the params from ConfigMaps over the limit of 128 KiB", compile.LookupKey(key)))
+			return false, nil
+		}
+		frozen.Lookups[compile.LookupKey(key)] = text
+	}
+	return true, nil
+}
+
+func (p *pass) awaitWorkflow(name string) {
+	p.await(v1alpha1.ReasonWorkflowNotFound, fmt.Sprintf("waiting for Workflow %s to exist", name), p.run.CreationTimestamp.Time)
+}
+
+func (p *pass) awaitConfigMap(missing *locks.MissingError, since time.Time) {
+	// One that is applied along with its run is there in a moment.
+	p.wakeAt = append(p.wakeAt, p.now.Add(min(max(p.now.Sub(since)/2, time.Second/4), locks.Recheck)))
+	p.await(v1alpha1.ReasonConfigMapNotFound, missing.Error(), since)
+}
+
+func (p *pass) await(reason, message string, since time.Time) {
+	if deadline := since.Add(patience); p.now.Before(deadline) {
+		p.wakeAt = append(p.wakeAt, deadline)
+		p.postpone(v1alpha1.State{Reason: reason, Message: message})
+	} else {
+		p.abort(reason, fmt.Errorf("gave up after five minutes of %s: apply it, then rerun", message))
+	}
 }

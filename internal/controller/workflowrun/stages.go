@@ -3,17 +3,15 @@ package workflowrun
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/names"
@@ -23,136 +21,147 @@ import (
 const (
 	// maxStarts bounds one pass, so that a wide run takes turns with the others. The new Stages'
 	// events bring the next pass.
-	maxStarts       = 64
-	parallelCreates = 16
-	// blockedPause is the wait before a Stage that could not be made is tried again.
-	blockedPause = 2 * time.Second
+	maxStarts = 64
+
+	// A summary is written at most so often. The pause grows with the graph, as the object does, so
+	// that the bytes written stay linear in the number of stages.
+	minSummaryPause      = 250 * time.Millisecond
+	summaryPausePerStage = 2500 * time.Microsecond
 )
 
-// advance brings the run's status up to date, and makes the Stages that are due.
-func (p *pass) advance(ctx context.Context, plan *compile.Plan) error {
-	input, err := p.input(ctx, plan)
-	if input == nil {
-		return err
-	}
-	decision := flow.Decide(*input)
-	if err := p.confirm(ctx, decision); err != nil || p.stale {
-		return err
-	}
-	p.pause = max(minSummaryPause, time.Duration(len(plan.Stages))*summaryPausePerStage)
-	if len(decision.Lost) > 0 {
-		p.pause = 0
-	}
-	if len(decision.Start) > 0 {
-		p.start(ctx, &decision)
-	}
+// steer decides for a run that has begun, and acts on that.
+func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 	status := &p.run.Status
+	in.Lineage.Held = slices.Concat(in.Lineage.Held, holds.OfRun(p.run))
+	stages, err := p.look(ctx, p.run, in)
+	if err != nil {
+		return err
+	}
+	decision := flow.Decide(*in)
+	if err := p.confirm(ctx, decision.Absent); err != nil || p.stale {
+		return err
+	}
+	if !equality.Semantic.DeepEqual(status.Round, decision.Round) {
+		status.Round = decision.Round
+		if err := p.record(ctx); err != nil || p.stale {
+			return err
+		}
+	}
+	if len(decision.Absent) == 0 && p.observed() {
+		p.pause = max(minSummaryPause, time.Duration(len(in.Plan.Stages))*summaryPausePerStage)
+	}
+	if deadline := status.Round.Deadline; deadline != nil && deadline.After(p.now) {
+		p.wakeAt = append(p.wakeAt, deadline.Time)
+	}
+	if err := p.act(ctx, &decision, stages); err != nil {
+		return err
+	}
 	status.State, status.Outputs = decision.State, decision.Outputs
 	status.Stages, status.Progress = flow.Summarize(decision.Stages)
 	return nil
 }
 
-func (p *pass) input(ctx context.Context, plan *compile.Plan) (*flow.Input, error) {
-	run := p.run
-	facts := &v1alpha1.RunFacts{
-		Name: run.Name, Namespace: run.Namespace, UID: string(run.UID),
-		Labels: run.Status.Frozen.Labels, Annotations: run.Status.Frozen.Annotations,
-		CreatedAt: run.CreationTimestamp, ScheduledAt: ptr.Deref(run.Spec.ScheduledAt, run.CreationTimestamp),
-		ServiceAccountName: cmp.Or(run.Spec.ServiceAccountName, "default"),
-	}
-	params, invalid := plan.Bind(run.Spec.Params, facts)
-	if invalid != nil {
-		p.abort(v1alpha1.ReasonInvalidSpec, invalid)
-		return nil, nil
-	}
+// observed reports whether the stored status already answers the latest orders.
+func (p *pass) observed() bool {
+	return len(p.stored.Conditions) > 0 && p.stored.Conditions[0].ObservedGeneration == p.run.Generation
+}
+
+// look adds to the input what a run has recorded, and its Stages. It returns those that the run
+// owns, which share memory with the cache.
+func (p *pass) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *flow.Input) ([]v1alpha1.Stage, error) {
 	var stages v1alpha1.StageList
-	if err := owned.By(ctx, p.client, run, &stages); err != nil {
+	if err := owned.By(ctx, p.clients, run, &stages); err != nil {
 		return nil, err
 	}
 	byName := make(map[string]*v1alpha1.Stage, len(stages.Items))
 	for i := range stages.Items {
 		byName[stages.Items[i].Name] = &stages.Items[i]
 	}
-	return &flow.Input{
-		Plan: plan, Params: params, Run: facts, Recorded: run.Status.Stages,
-		Stage: func(name string) *v1alpha1.Stage { return byName[p.stageKey(name).Name] },
-	}, nil
+	// A nested run keeps Stages of the run that it reruns.
+	for _, name := range run.Status.Round.Kept {
+		if byName[name] != nil {
+			continue
+		}
+		var kept v1alpha1.Stage
+		if err := p.clients.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, &kept, client.UnsafeDisableDeepCopy); err == nil {
+			byName[name] = &kept
+		}
+	}
+	in.Round, in.Recorded = run.Status.Round, run.Status.Stages
+	in.StartedAt = cmp.Or(run.Status.Round.BeganAt, &metav1.MicroTime{}).Time
+	in.Stage = func(name string) *v1alpha1.Stage { return byName[stageName(run, name)] }
+	return stages.Items, nil
 }
 
-func (p *pass) stageKey(stage string) client.ObjectKey {
-	return client.ObjectKey{Namespace: p.run.Namespace, Name: names.Stage(p.run.Name, p.run.UID, stage)}
+// stageName names the Stage that stands for a stage in the run's current round.
+func stageName(run *v1alpha1.WorkflowRun, stage string) string {
+	if kept := run.Status.Round.Kept[stage]; kept != "" {
+		return kept
+	}
+	return names.Stage(run.Name, run.UID, stage, run.Status.Round.Number)
 }
 
-// confirm checks with the API server whatever the cache cannot be trusted for: that a lost Stage is
-// gone, and that a run which starts something has not ended meanwhile.
-func (p *pass) confirm(ctx context.Context, decision flow.Decision) (err error) {
-	for _, name := range decision.Lost {
+// confirm asks the API server whether stages really have no Stage.
+func (p *pass) confirm(ctx context.Context, absent []string) error {
+	for _, name := range absent {
 		var stage v1alpha1.Stage
-		err := p.live.Get(ctx, p.stageKey(name), &stage)
+		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, name)}, &stage)
 		if p.stale = metav1.IsControlledBy(&stage, p.run); p.stale || client.IgnoreNotFound(err) != nil {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	return nil
+}
+
+// act gives orders and makes Stages. Nothing is made for a run that may have moved on meanwhile.
+func (p *pass) act(ctx context.Context, decision *flow.Decision, stages []v1alpha1.Stage) (err error) {
+	if p.run.Status.Round.Number > 0 {
+		if err := p.supersede(ctx, stages); err != nil {
 			return err
 		}
 	}
-	if len(decision.Start) > 0 && !p.fresh {
-		p.fresh, err = p.guard.Fresh(ctx, p.run)
-		p.stale = !p.fresh
+	err = workload.Each(decision.Orders, func(order flow.Order) error {
+		return workload.Order(ctx, p.clients.Client, order.Stage, order.Stage.Spec.Orders, order.Orders)
+	})
+	if err != nil || len(decision.Start) == 0 {
+		return err
 	}
-	return err
+	if !p.fresh {
+		if p.fresh, err = p.guard.Fresh(ctx, p.run); !p.fresh {
+			p.stale = true
+			return err
+		}
+	}
+	p.start(ctx, decision)
+	return nil
 }
 
 // start makes Stages, and puts into the decision why any could not be made.
 func (p *pass) start(ctx context.Context, decision *flow.Decision) {
 	starts := decision.Start[:min(len(decision.Start), maxStarts)]
-	var group errgroup.Group
-	group.SetLimit(parallelCreates)
-	for _, start := range starts {
-		group.Go(func() error {
-			if state := p.create(ctx, start); state != nil {
-				decision.Stages[start.Index].State = *state
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // failures are in the states
+	_ = workload.Each(starts, func(start flow.Start) error { // failures go into the states
+		// The spec shares memory with the plan, and the client decodes its answer into the object.
+		stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(stageName(p.run, start.Name)), Spec: *start.Spec.DeepCopy()}
+		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.Finalizer}
+		if state := p.clients.MakeStage(ctx, stage); state != nil {
+			decision.Stages[start.Index].State = *state
+		}
+		return nil
+	})
 	for _, start := range starts {
 		if state := decision.Stages[start.Index].State; state.Phase.Ended() {
 			p.pause = 0 // only the summary remembers a refusal
 		} else if state.Reason != "" {
-			p.wakeAt = append(p.wakeAt, p.now.Add(blockedPause))
+			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
 		}
 	}
 	decision.State = flow.Underway(decision.Stages)
 }
 
-// create makes one Stage. It returns the stage's state if that did not work.
-func (p *pass) create(ctx context.Context, start flow.Start) *v1alpha1.State {
-	key := p.stageKey(start.Name)
-	// The spec shares memory with the plan, and the client decodes its answer into the object.
-	stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(key.Name), Spec: *start.Spec.DeepCopy()}
-	stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.Finalizer}
-	err := p.client.Create(ctx, stage)
-	if apierrors.IsAlreadyExists(err) {
-		var existing v1alpha1.Stage
-		if err = p.live.Get(ctx, key, &existing); err == nil && !metav1.IsControlledBy(&existing, p.run) {
-			return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRefused, Message: fmt.Sprintf(
-				"the name %s is taken by a Stage of another owner", key.Name)}
-		}
-	}
-	if err == nil {
-		return nil
-	}
-	wait, final := workload.Refusal(err)
-	state := &v1alpha1.State{Phase: v1alpha1.PhasePending, Reason: wait.Reason, Message: wait.Message}
-	if final {
-		state.Phase = v1alpha1.PhaseError
-	}
-	return state
-}
-
 func (p *pass) childMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: p.run.Namespace, Name: name,
-		Labels:          map[string]string{v1alpha1.LabelRun: names.Label(p.run.Name)},
+		Labels:          map[string]string{v1alpha1.LabelRun: names.Label(p.root.Name)},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p.run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))},
 	}
 }

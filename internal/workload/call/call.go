@@ -3,6 +3,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -83,15 +84,11 @@ func Build(launch workload.Launch) (*v1alpha1.TaskSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	timeout, err := launch.Vars.Duration(spec.Timeout, httpcall.DefaultTimeout)
-	if err != nil {
-		return nil, fmt.Errorf("timeout: %w", err)
-	}
-	task := v1alpha1.Task{Name: taskName, HTTP: request, Timeout: v1alpha1.Duration(timeout.String()), Outputs: spec.Outputs}
+	task := v1alpha1.Task{Name: taskName, HTTP: request, Timeout: v1alpha1.Duration(cmp.Or(launch.Timeout, httpcall.DefaultTimeout).String()), Outputs: spec.Outputs}
 	if request.SuccessCondition != nil || len(spec.Outputs) > 0 {
-		task.Scope, task.History = launch.Spec.Scope, launch.History
+		task.Scope, task.History = httpcall.Reads(request, spec.Outputs).Narrow(launch.Scope), launch.History
 	}
-	return &v1alpha1.TaskSet{ObjectMeta: launch.Meta(), Spec: v1alpha1.TaskSetSpec{Tasks: []v1alpha1.Task{task}}}, nil
+	return &v1alpha1.TaskSet{ObjectMeta: launch.Meta(), Spec: v1alpha1.TaskSetSpec{Tasks: []v1alpha1.Task{*task.DeepCopy()}}}, nil
 }
 
 // Judge says where a launch stands, given its TaskSet.

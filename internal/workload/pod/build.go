@@ -48,6 +48,10 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 		TerminationGracePeriodSeconds: new(int64(gracePeriod)),
 	}}
 	pod.Labels[v1alpha1.LabelComponent] = v1alpha1.ComponentStep
+	if len(launch.Held) > 0 {
+		held, _ := json.Marshal(launch.Held) // strings and numbers always encode
+		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)
+	}
 	if spec.Container.Script != "" {
 		addScript(pod, rendered.Script)
 	}

@@ -97,6 +97,11 @@ func up(pod *corev1.Pod) bool {
 	return !Terminal(pod) && ended < len(pod.Spec.Containers)
 }
 
+// Stopped reports whether a pod's main container has ended, or never will run.
+func Stopped(pod *corev1.Pod) bool {
+	return Terminal(pod) || status(pod.Status.ContainerStatuses, v1alpha1.MainContainer).State.Terminated != nil
+}
+
 // Terminal reports whether a pod has reached its last phase.
 func Terminal(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
@@ -104,7 +109,10 @@ func Terminal(pod *corev1.Pod) bool {
 
 // Strip drops what Windlass does not read of a pod, before it is cached.
 func Strip(pod *corev1.Pod) {
-	pod.ManagedFields, pod.Annotations = nil, nil
+	held := pod.Annotations[v1alpha1.AnnotationHeld]
+	if pod.ManagedFields, pod.Annotations = nil, nil; held != "" {
+		pod.Annotations = map[string]string{v1alpha1.AnnotationHeld: held}
+	}
 	containers := make([]corev1.Container, len(pod.Spec.Containers))
 	for i, container := range pod.Spec.Containers {
 		containers[i] = corev1.Container{Name: container.Name, Image: container.Image}

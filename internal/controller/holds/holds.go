@@ -1,0 +1,128 @@
+// Package holds connects the ledger to the cluster. It decides what each stored object holds, and
+// rebuilds the ledger from that before a new leader grants anything.
+package holds
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/ledger"
+	"windlass.dev/windlass/internal/workload/pod"
+)
+
+const kindPod = "Pod"
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Desk is where reconcilers reach the one ledger.
+type Desk struct {
+	cache  client.Reader
+	ledger *ledger.Ledger
+
+	mutex   sync.Mutex
+	rebuilt bool
+	// queues maps a kind to the queue of its reconciler.
+	queues sync.Map
+}
+
+// Setup returns a desk, and adds the controller that keeps a pod's holds until the pod has stopped,
+// though its Stage and its run may be gone by then.
+func Setup(mgr manager.Manager) (*Desk, error) {
+	d := &Desk{cache: mgr.GetClient()}
+	d.ledger = ledger.New(d.wake)
+	holding := predicate.NewPredicateFuncs(func(object client.Object) bool { return object.GetAnnotations()[v1alpha1.AnnotationHeld] != "" })
+	return d, builder.ControllerManagedBy(mgr).Named("pod-holds").For(&corev1.Pod{}, builder.WithPredicates(holding)).
+		Complete(reconcile.Func(d.reconcilePod))
+}
+
+func (d *Desk) reconcilePod(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	var current corev1.Pod
+	if err := d.cache.Get(ctx, request.NamespacedName, &current, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
+	}
+	_, err := d.Sync(ctx, kindPod, request.NamespacedName, ofPod(&current), nil)
+	return reconcile.Result{}, err
+}
+
+// Wakes is a source of the objects of a kind whose answers have changed.
+func (d *Desk) Wakes(kind string) source.Source {
+	return source.Func(func(_ context.Context, wakes queue) error {
+		d.queues.Store(kind, wakes)
+		return nil
+	})
+}
+
+func (d *Desk) wake(waiter ledger.Source) {
+	if wakes, started := d.queues.Load(waiter.Kind); started {
+		wakes.(queue).Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: waiter.Namespace, Name: waiter.Name}})
+	}
+}
+
+// Sync replaces what an object holds and wants. What it holds must come from its stored status: a
+// place is given up only once that is written down.
+func (d *Desk) Sync(ctx context.Context, kind string, key client.ObjectKey, held []v1alpha1.Holding, wanted []ledger.Claim) (map[string]ledger.Answer, error) {
+	if err := d.rebuild(ctx); err != nil {
+		return nil, err
+	}
+	return d.ledger.Sync(ledger.Source{Kind: kind, Namespace: key.Namespace, Name: key.Name}, held, wanted), nil
+}
+
+// Forget frees all that an object held and wanted.
+func (d *Desk) Forget(ctx context.Context, kind string, key client.ObjectKey) error {
+	_, err := d.Sync(ctx, kind, key, nil, nil)
+	return err
+}
+
+// rebuild runs within the first Sync, so whatever changes after its listing is synced after it.
+func (d *Desk) rebuild(ctx context.Context) error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.rebuilt {
+		return nil
+	}
+	for _, list := range []client.ObjectList{&v1alpha1.StageList{}, &v1alpha1.WorkflowRunList{}, &corev1.PodList{}} {
+		if err := d.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("rebuilding the ledger: %w", err)
+		}
+		_ = meta.EachListItem(list, func(item runtime.Object) error { // it fails only if this does
+			kind, held := of(item)
+			object := item.(metav1.Object)
+			d.ledger.Sync(ledger.Source{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, held, nil)
+			return nil
+		})
+	}
+	d.rebuilt = true
+	return nil
+}
+
+func of(object runtime.Object) (kind string, held []v1alpha1.Holding) {
+	switch typed := object.(type) {
+	case *v1alpha1.Stage:
+		return v1alpha1.KindStage, OfStage(typed)
+	case *v1alpha1.WorkflowRun:
+		return v1alpha1.KindWorkflowRun, OfRun(typed)
+	}
+	return kindPod, ofPod(object.(*corev1.Pod))
+}
+
+func ofPod(current *corev1.Pod) (held []v1alpha1.Holding) {
+	if text := current.Annotations[v1alpha1.AnnotationHeld]; text != "" && !pod.Stopped(current) {
+		_ = json.Unmarshal([]byte(text), &held) // its Stage still counts if someone has garbled it
+	}
+	return held
+}

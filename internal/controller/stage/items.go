@@ -1,0 +1,241 @@
+package stage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/holds"
+	"windlass.dev/windlass/internal/execution"
+	"windlass.dev/windlass/internal/job"
+	"windlass.dev/windlass/internal/ledger"
+	"windlass.dev/windlass/internal/locks"
+	"windlass.dev/windlass/internal/loop"
+	"windlass.dev/windlass/internal/names"
+)
+
+var abandoned = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "the loop was bound to fail"}
+
+// plannedLoop is what a loop's expressions give. Its shards share it.
+type plannedLoop struct {
+	loop.Policy
+	list   loop.List
+	wanted loop.Wanted
+}
+
+// plan evaluates the loop, or returns the state of one that is not to run.
+func (p *pass) plan() (*plannedLoop, *v1alpha1.State) {
+	if cached, found := p.loops.Get(p.definer.UID); found {
+		return cached.(*plannedLoop), nil
+	}
+	outer, halt := p.source.Loop()
+	if halt != nil {
+		return nil, halt
+	}
+	planned := &plannedLoop{wanted: loop.WantedOf(&p.definer.Spec)}
+	var err error
+	if planned.list, err = loop.Evaluate(outer.Workload().Work, outer.Workload().Vars); err == nil {
+		planned.Policy, err = outer.LoopPolicy()
+	}
+	if err != nil {
+		return nil, job.Unevaluable(err)
+	}
+	p.loops.Add(p.definer.UID, planned)
+	return planned, nil
+}
+
+func (p *pass) advanceLoop(ctx context.Context) error {
+	status := &p.stage.Status
+	if status.Phase == "" {
+		execution.Begin(&status.Execution, p.now)
+	}
+	planned, halt := p.plan()
+	if halt != nil {
+		execution.Abort(&status.Execution, *halt, p.now)
+		status.Outputs = loop.Unrun(p.source.Innermost().Outputs)
+		return nil
+	}
+	part := cmp.Or(p.stage.Spec.Origin.Shard, &v1alpha1.Shard{Count: planned.list.Len})
+	if status.Loop == nil {
+		status.Loop = &v1alpha1.Loop{Total: part.Count, Parallelism: planned.Parallelism}
+	}
+	if part.Count > loop.MaxUnsharded {
+		return p.advanceShards(ctx, planned)
+	}
+	return p.advanceItems(ctx, planned, *part)
+}
+
+// itemPass is the part of a pass that is about the Stage's items.
+type itemPass struct {
+	*pass
+	*plannedLoop
+	// records holds the items that have begun, by index. open holds those that had not ended.
+	records map[int32]*v1alpha1.Item
+	open    []*v1alpha1.Item
+	// before holds the latest record of each item in the Stages that this one reruns.
+	before map[int32]*v1alpha1.Item
+}
+
+func (p *pass) advanceItems(ctx context.Context, planned *plannedLoop, part v1alpha1.Shard) error {
+	status := &p.stage.Status
+	it := &itemPass{pass: p, plannedLoop: planned, records: map[int32]*v1alpha1.Item{}, before: p.earlierItems(ctx)}
+	if p.cancel == nil && it.abandons() {
+		p.cancel = &abandoned
+	}
+	for i := range status.Items {
+		item := &status.Items[i]
+		if it.records[item.Index] = item; item.Phase.Ended() {
+			continue
+		}
+		it.open = append(it.open, item)
+		if err := p.observe(ctx, it.unit(item)); err != nil {
+			return err
+		}
+	}
+	// What has just failed must stop this very pass from launching more.
+	if loop.Count(status.Loop, status.Items); p.cancel == nil && it.abandons() {
+		p.due = nil
+	} else if err := it.beginItems(ctx, part); err != nil {
+		return err
+	}
+	if err := p.launchDue(ctx); err != nil {
+		return err
+	}
+	it.record()
+	return nil
+}
+
+// abandons also goes by the loop's own tally, which has the failures in the other shards.
+func (it *itemPass) abandons() bool {
+	return it.Abandons(it.stage.Status.Loop) || it.definer.Status.Loop != nil && it.Abandons(it.definer.Status.Loop)
+}
+
+func (it *itemPass) unit(item *v1alpha1.Item) *unit {
+	u := &unit{record: &item.Execution, item: &job.Item{Index: item.Index, Value: it.list.At(item.Index)}}
+	if earlier := it.before[item.Index]; earlier != nil {
+		u.previous = earlier.Launch.Name
+	}
+	return u
+}
+
+// beginItems opens records in order, as far as the loop's parallelism allows. An item that is kept
+// from an earlier round, or filtered out, needs no slot.
+func (it *itemPass) beginItems(ctx context.Context, part v1alpha1.Shard) error {
+	if it.cancel != nil || it.stage.Spec.Suspend {
+		return nil
+	}
+	for index, asked := part.Offset, int32(0); index < part.Offset+part.Count && asked <= it.Parallelism; index++ {
+		if it.records[index] != nil {
+			continue
+		}
+		item := &v1alpha1.Item{Index: index}
+		begin := func() { it.records[index], it.open = item, append(it.open, item) }
+		if earlier := it.before[index]; earlier != nil && earlier.Phase == v1alpha1.PhaseSucceeded {
+			earlier.DeepCopyInto(item)
+			begin()
+			continue
+		}
+		slot := holds.Item(it.stage, index)
+		if slot == nil {
+			begin()
+			if err := it.observe(ctx, it.unit(item)); err != nil {
+				return err
+			}
+			continue
+		}
+		if it.resolve(it.unit(item)); item.Phase.Ended() {
+			begin()
+			continue
+		}
+		asked++
+		it.claim(slot[0], it.definer.Spec.Origin.Held, index, func(answer ledger.Answer) {
+			if answer.Deadlock != nil {
+				execution.Abort(&item.Execution, locks.Refusal(answer), it.now)
+			}
+			if answer.Granted || answer.Deadlock != nil {
+				begin()
+			}
+		})
+	}
+	return nil
+}
+
+// record puts the items into the status, and says where the whole stands.
+func (it *itemPass) record() {
+	status := &it.stage.Status
+	for _, item := range it.open {
+		if item.Phase.Ended() {
+			it.wanted.Close(&item.Execution, status.Loop)
+		} else {
+			loop.Trim(&item.Execution)
+		}
+	}
+	status.Items = make([]v1alpha1.Item, 0, len(it.records))
+	for _, item := range it.records {
+		status.Items = append(status.Items, *item)
+	}
+	slices.SortFunc(status.Items, func(a, b v1alpha1.Item) int { return cmp.Compare(a.Index, b.Index) })
+	loop.Count(status.Loop, status.Items)
+
+	ended := loop.Ended(status.Loop)
+	if ended == status.Loop.Total || it.cancel != nil && int(ended) == len(status.Items) {
+		it.conclude(it.plannedLoop, itemsOf(it.stage))
+		return
+	}
+	var wait v1alpha1.State
+	if i := slices.IndexFunc(status.Items, func(item v1alpha1.Item) bool { return !item.Phase.Ended() && item.Message != "" }); i >= 0 {
+		wait = v1alpha1.State{Reason: status.Items[i].Reason, Message: fmt.Sprintf("item %d: %s", status.Items[i].Index, status.Items[i].Message)}
+	} else if it.stage.Spec.Suspend {
+		wait = suspended
+	}
+	status.State = loop.Underway(status.Loop, wait)
+}
+
+// conclude ends a loop or a shard in which nothing runs any more. Items that never began count as cancelled.
+func (p *pass) conclude(planned *plannedLoop, items iter.Seq[*v1alpha1.Item]) {
+	status := &p.stage.Status
+	status.Loop.Cancelled += status.Loop.Total - loop.Ended(status.Loop)
+	state := planned.Outcome(status.Loop, items, p.cancel)
+	if p.stage.Spec.Origin.Shard == nil {
+		if problem := planned.wanted.Collect(status, planned.list, items); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
+			state = *problem
+		}
+	}
+	execution.Abort(&status.Execution, state, p.now)
+}
+
+func itemsOf(stages ...*v1alpha1.Stage) iter.Seq[*v1alpha1.Item] {
+	return func(yield func(*v1alpha1.Item) bool) {
+		for _, stage := range stages {
+			for i := range stage.Status.Items {
+				if !yield(&stage.Status.Items[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// earlierItems looks back through all rounds, since one may have been cancelled before it came to an item.
+func (p *pass) earlierItems(ctx context.Context) map[int32]*v1alpha1.Item {
+	latest := map[int32]*v1alpha1.Item{}
+	for _, stage := range p.earlier(ctx) {
+		if shard := p.stage.Spec.Origin.Shard; shard != nil {
+			if stage = p.cached(ctx, names.Shard(stage.Name, stage.UID, shard.Offset)); stage == nil {
+				continue
+			}
+		}
+		if stage.Status.Loop == nil || stage.Status.Loop.OutputBytes > loop.MaxOutputSize { // its records have lost their outputs
+			continue
+		}
+		for item := range itemsOf(stage) {
+			if latest[item.Index] == nil && (item.Phase == v1alpha1.PhaseSucceeded || item.Launch.Name != "") {
+				latest[item.Index] = item
+			}
+		}
+	}
+	return latest
+}

@@ -1,0 +1,138 @@
+package stage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/execution"
+	"windlass.dev/windlass/internal/loop"
+	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// findLoop finds the Stage that this is a shard of. A shard carries only its range: a copy of the
+// spec, with a long list in its scope, would make the bytes written grow with the square of the items.
+func (p *pass) findLoop(ctx context.Context) (bool, error) {
+	if owner := metav1.GetControllerOf(p.stage); owner != nil {
+		// The cache had the loop before the shard was made, so if it lacks it now, it is gone.
+		if definer := p.cached(ctx, owner.Name); definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil {
+			p.definer = definer
+			return true, nil
+		}
+	}
+	execution.Abort(&p.stage.Status.Execution, deleted, p.now)
+	return false, nil
+}
+
+// advanceShards sums up a long loop's shards, passes its orders on, and makes those that are due.
+// Their number is written down before they are made, so none can run unnoticed.
+func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
+	status := &p.stage.Status
+	shards, unmade, err := p.findShards(ctx)
+	if err != nil || p.stale || status.Phase.Ended() {
+		return err
+	}
+	tally := &v1alpha1.Loop{Total: status.Loop.Total, Parallelism: planned.Parallelism, Shards: status.Loop.Shards, ShardsSeen: status.Loop.ShardsSeen}
+	var (
+		running []*v1alpha1.Stage
+		wait    v1alpha1.State
+	)
+	for _, shard := range shards {
+		loop.Add(tally, cmp.Or(shard.Status.Loop, &v1alpha1.Loop{}))
+		if !shard.Status.Phase.Ended() {
+			running = append(running, shard)
+			wait = cmp.Or(wait, v1alpha1.State{Reason: shard.Status.Reason, Message: shard.Status.Message})
+		} else if shard.Status.Loop == nil { // it ended before it had begun
+			tally.Cancelled += shard.Spec.Origin.Shard.Count
+		}
+	}
+	status.Loop = tally
+	orders := p.stage.Spec.Orders
+	if p.cancel != nil || planned.Abandons(tally) {
+		orders.Cancel = max(orders.Cancel, v1alpha1.CancelStop)
+	}
+	switch {
+	case len(running) == 0 && (orders.Cancel != "" || loop.Ended(tally) == tally.Total):
+		p.conclude(planned, itemsOf(shards...))
+		return nil
+	case orders.Cancel == "" && orders.Suspend:
+		wait = cmp.Or(wait, suspended)
+	case orders.Cancel == "":
+		tally.Shards = loop.ShardsDue(tally)
+		blocked, err := p.makeShards(ctx, unmade)
+		if err != nil {
+			return err
+		}
+		wait = cmp.Or(blocked, wait)
+	}
+	if status.State = loop.Underway(tally, wait); wait.Phase.Ended() {
+		execution.Abort(&status.Execution, wait, p.now)
+	}
+	return workload.Each(running, func(shard *v1alpha1.Stage) error {
+		return workload.Order(ctx, p.clients.Client, shard, shard.Spec.Orders, orders)
+	})
+}
+
+// findShards returns the shards in order, and the offsets of those that are yet to be made. It ends
+// the loop if one that it has seen is gone, since that one's items must not run again.
+func (p *pass) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade []int32, err error) {
+	var children v1alpha1.StageList
+	if err := owned.By(ctx, p.clients, p.stage, &children); err != nil {
+		return nil, nil, err
+	}
+	byOffset := map[int32]*v1alpha1.Stage{}
+	for i := range children.Items {
+		if part := children.Items[i].Spec.Origin.Shard; part != nil {
+			byOffset[part.Offset] = &children.Items[i]
+		}
+	}
+	tally := p.stage.Status.Loop
+	for number := range tally.Shards {
+		offset := number * loop.ShardSize
+		if shard := byOffset[offset]; shard != nil {
+			if shards = append(shards, shard); len(unmade) == 0 {
+				tally.ShardsSeen = max(tally.ShardsSeen, number+1)
+			}
+			continue
+		}
+		var shard v1alpha1.Stage
+		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: p.stage.Namespace, Name: names.Shard(p.stage.Name, p.stage.UID, offset)}, &shard)
+		if p.stale = metav1.IsControlledBy(&shard, p.stage); p.stale || client.IgnoreNotFound(err) != nil {
+			return nil, nil, err
+		}
+		if number < tally.ShardsSeen {
+			execution.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted,
+				Message: fmt.Sprintf("the shard with the items from %d was removed before the loop had ended", offset)}, p.now)
+			break
+		}
+		unmade = append(unmade, offset)
+	}
+	return shards, unmade, nil
+}
+
+// makeShards returns why a shard could not be made, if one could not.
+func (p *pass) makeShards(ctx context.Context, offsets []int32) (v1alpha1.State, error) {
+	if len(offsets) == 0 {
+		return v1alpha1.State{}, nil
+	}
+	fresh, err := p.guard.Fresh(ctx, p.stage)
+	if p.stale = !fresh; p.stale {
+		return v1alpha1.State{}, err
+	}
+	for _, offset := range offsets {
+		shard := &v1alpha1.Stage{ObjectMeta: workload.ChildMeta(p.stage, names.Shard(p.stage.Name, p.stage.UID, offset))}
+		shard.Spec.Origin.PodGC = p.stage.Spec.Origin.PodGC
+		shard.Spec.Origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, p.stage.Status.Loop.Total-offset)}
+		if state := p.clients.MakeStage(ctx, shard); state != nil {
+			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
+			return *state, nil
+		}
+	}
+	return v1alpha1.State{}, nil
+}

@@ -1,0 +1,200 @@
+package stage
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/holds"
+	"windlass.dev/windlass/internal/execution"
+	"windlass.dev/windlass/internal/httpcall"
+	"windlass.dev/windlass/internal/job"
+	"windlass.dev/windlass/internal/ledger"
+	"windlass.dev/windlass/internal/locks"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// unit is one execution: the Stage's own, or an item's.
+type unit struct {
+	record *v1alpha1.Execution
+	// item is nil outside a loop.
+	item *job.Item
+	// previous names the nested run that the first attempt reruns, if there is one.
+	previous string
+
+	input execution.Input
+	// started is what came of making its launch in this pass.
+	started *workload.Observation
+}
+
+func (u *unit) index() int32 {
+	if u.item == nil {
+		return 0
+	}
+	return u.item.Index
+}
+
+// resolve works out the unit's job, and ends the execution if there is nothing to do.
+func (p *pass) resolve(u *unit) {
+	if u.record.Phase == "" {
+		execution.Begin(u.record, p.now)
+	}
+	resolved, halt := p.source.Resolve(u.item, u.record.History)
+	u.input = execution.Input{Job: resolved, Cancel: p.cancel, Now: p.now}
+	if p.source.Innermost().HTTP != nil {
+		u.input.DefaultTimeout = httpcall.DefaultTimeout
+	}
+	if halt != nil {
+		execution.Forgo(u.record, *halt, u.input)
+	}
+}
+
+// observe updates an execution with what its workload sees.
+func (p *pass) observe(ctx context.Context, u *unit) error {
+	if p.resolve(u); u.record.Phase.Ended() {
+		return nil
+	}
+	seen, err := p.workload.Observe(ctx, p.launch(u))
+	if err == nil {
+		p.follow(u, seen)
+	}
+	return err
+}
+
+func (p *pass) follow(u *unit, seen workload.Observation) {
+	next := execution.Advance(u.record, seen, u.input)
+	if next.Start {
+		p.due = append(p.due, u)
+	}
+	if next.Stop {
+		p.stops = append(p.stops, p.launch(u))
+	}
+	p.wakeAt = append(p.wakeAt, next.WakeAt)
+}
+
+// around returns what is held around an execution's launches.
+func (p *pass) around(u *unit) []v1alpha1.Holding {
+	return slices.Concat(p.definer.Spec.Origin.Held, holds.Item(p.stage, u.index()))
+}
+
+func (p *pass) launch(u *unit) workload.Launch {
+	record, inner := u.record, u.input.Workload()
+	launch := workload.Launch{
+		Stage: p.stage, Spec: &p.definer.Spec, Work: inner.Work, Pods: u.input.Pods(record.History), Scope: &u.input.Scope,
+		Record: record.Launch, History: record.History, Vars: inner.Vars.WithHistory(record.History), Held: p.around(u), Now: p.now,
+	}
+	launch.Timeout, _ = execution.Timeout(record, u.input) // nothing is launched if it fails
+	if u.item != nil {
+		launch.Index = &u.item.Index
+	}
+	if record.Attempt == 1 {
+		launch.Previous = u.previous
+	}
+	if record.Launch.Holds != nil {
+		launch.Held = append(launch.Held, holds.Launch(p.stage, u.index(), record.Launch.Number, record.Launch.Holds))
+	}
+	return launch
+}
+
+// launchDue makes the launches that are due and have their locks and slots, and asks for the rest's.
+// A grant is only written down here; that write brings the pass that makes the launch.
+func (p *pass) launchDue(ctx context.Context) error {
+	configMaps := holds.NewConfigMaps(ctx, p.clients.Live, p.stage.Namespace)
+	var ready []*unit
+	for _, u := range p.due {
+		switch {
+		case p.stage.Spec.Suspend:
+			execution.Postpone(u.record, suspended)
+		case u.record.Launch.Holds != nil || !p.claimLaunch(u, configMaps):
+			ready = append(ready, u)
+		}
+	}
+	if configMaps.Err != nil {
+		return configMaps.Err
+	}
+	if configMaps.Used() {
+		p.wakeAt = append(p.wakeAt, p.now.Add(locks.Recheck))
+	}
+	answers, err := p.desk.Sync(ctx, v1alpha1.KindStage, client.ObjectKeyFromObject(p.stage), p.held, p.claims)
+	if err != nil {
+		return err
+	}
+	for i, claim := range p.claims {
+		p.answered[i](answers[claim.Holder])
+	}
+	return p.start(ctx, ready)
+}
+
+// claimLaunch reports whether a launch needs anything from the ledger, and asks for that.
+func (p *pass) claimLaunch(u *unit, configMaps *holds.ConfigMaps) bool {
+	around, layer := p.around(u), u.input.Policy(func(work *v1alpha1.Work) bool { return work.Locks != nil })
+	needs, err := locks.Render(layer.Locks, layer.Vars.WithHistory(u.record.History), around, configMaps.Lookup)
+	if missing, ok := errors.AsType[*locks.MissingError](err); ok {
+		p.follow(u, workload.Observation{Progress: workload.Blocked, Wait: workload.Wait{
+			Reason: v1alpha1.ReasonConfigMapNotFound, Message: missing.Error(), Stuck: true,
+		}})
+		return true
+	}
+	if err != nil {
+		p.follow(u, workload.Errored(v1alpha1.ReasonExpression, err.Error()))
+		return true
+	}
+	if job.Occupies(p.source.Innermost()) {
+		needs = append(needs, p.definer.Spec.Origin.Slots...)
+	}
+	if len(needs) == 0 {
+		return false
+	}
+	p.claim(holds.Launch(p.stage, u.index(), u.record.Launch.Number, needs), around, u.index(), func(answer ledger.Answer) {
+		if answer.Granted {
+			execution.Postpone(u.record, v1alpha1.State{})
+			u.record.Launch.Holds = needs
+		} else if refusal := locks.Refusal(answer); refusal.Phase.Ended() {
+			p.follow(u, workload.Errored(refusal.Reason, refusal.Message))
+		} else {
+			execution.Postpone(u.record, refusal)
+		}
+	})
+	return true
+}
+
+func (p *pass) claim(holding v1alpha1.Holding, around []v1alpha1.Holding, index int32, answered func(ledger.Answer)) {
+	p.answered = append(p.answered, answered)
+	p.claims = append(p.claims, ledger.Claim{
+		Holding: holding, Ancestors: locks.Holders(around),
+		Priority: p.definer.Spec.Origin.Priority, Since: p.definer.Status.StartedAt.Time, Index: index,
+	})
+}
+
+// start makes launches, if the Stage is still the latest version. Once one is blocked, by a quota
+// say, the rest are not tried.
+func (p *pass) start(ctx context.Context, ready []*unit) error {
+	if len(ready) == 0 {
+		return nil
+	}
+	fresh, err := p.guard.Fresh(ctx, p.stage)
+	if p.stale = !fresh; p.stale {
+		return err
+	}
+	var blocked atomic.Bool
+	err = workload.Each(ready, func(u *unit) error {
+		if blocked.Load() {
+			return nil
+		}
+		seen, err := p.workload.Start(ctx, p.launch(u))
+		if u.started = &seen; seen.Progress == workload.Blocked {
+			blocked.Store(true)
+		}
+		return err
+	})
+	for _, u := range ready {
+		if err == nil && u.started != nil {
+			p.follow(u, *u.started)
+		}
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package workflowrun
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/holds"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/flow"
+	"windlass.dev/windlass/internal/ledger"
+	"windlass.dev/windlass/internal/locks"
+)
+
+// begin starts a round once it has its locks, and stores that before any stage starts.
+func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error) {
+	status := &p.run.Status
+	status.Stages, status.Progress = flow.Summarize(flow.Unstarted(in.Plan))
+	vars, invalid := in.Vars()
+	timeout, badTimeout := vars.Timeout(in.Plan.Timeout, 0)
+	if p.run == p.root && invalid == nil {
+		status.Frozen.TTL, invalid = in.TTL(vars)
+	}
+	if invalid = errors.Join(invalid, badTimeout); invalid != nil {
+		p.abort(v1alpha1.ReasonExpression, invalid)
+		return false, nil //nolint:nilerr // the status reports it
+	}
+	if granted, err := p.acquire(ctx, in, vars); !granted {
+		return false, err
+	}
+	if err := p.resume(ctx, in); err != nil {
+		return false, err
+	}
+	status.StartedAt, status.State = &metav1.Time{Time: p.now}, v1alpha1.State{Phase: v1alpha1.PhaseRunning}
+	if status.Round.BeganAt = stamp(p.now); timeout > 0 {
+		status.Round.Deadline = stamp(status.Round.BeganAt.Add(timeout))
+	}
+	if err := p.record(ctx); err != nil || p.stale {
+		return false, err
+	}
+	p.recorder.Eventf(p.run, nil, corev1.EventTypeNormal, "Started", "Start", "the run has started")
+	return true, nil
+}
+
+// acquire reports whether the run may begin: it is not suspended, and has its locks.
+func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (bool, error) {
+	round, key := &p.run.Status.Round, client.ObjectKeyFromObject(p.run)
+	if p.run.Spec.Suspend && p.run.Spec.Cancel == "" {
+		p.postpone(flow.Suspended)
+		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
+	}
+	if len(in.Plan.Locks) == 0 {
+		return true, nil
+	}
+	if round.QueuedAt == nil {
+		round.QueuedAt = stamp(p.now)
+	}
+	configMaps := holds.NewConfigMaps(ctx, p.clients.Live, p.run.Namespace)
+	needs, invalid := locks.Render(in.Plan.Locks, vars, in.Lineage.Held, configMaps.Lookup)
+	if configMaps.Err != nil {
+		return false, configMaps.Err
+	}
+	if missing, ok := errors.AsType[*locks.MissingError](invalid); ok {
+		p.awaitConfigMap(missing, round.QueuedAt.Time)
+	} else if invalid != nil {
+		p.abort(v1alpha1.ReasonExpression, invalid)
+	}
+	if invalid != nil {
+		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
+	}
+	claim := ledger.Claim{Holding: holds.Run(p.run, needs), Ancestors: locks.Holders(in.Lineage.Held), Priority: in.Lineage.Priority, Since: round.QueuedAt.Time}
+	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []ledger.Claim{claim})
+	switch answer := answers[claim.Holder]; {
+	case answer.Granted:
+		round.Holds = needs
+		return true, nil
+	case answer.Deadlock != nil:
+		p.run.Status.State = locks.Refusal(answer)
+	default:
+		if p.postpone(locks.Refusal(answer)); configMaps.Used() {
+			p.wakeAt = append(p.wakeAt, p.now.Add(locks.Recheck))
+		}
+	}
+	return false, err
+}

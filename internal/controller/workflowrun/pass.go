@@ -1,0 +1,147 @@
+package workflowrun
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/holds"
+	"windlass.dev/windlass/internal/controller/report"
+	"windlass.dev/windlass/internal/flow"
+	"windlass.dev/windlass/internal/names"
+)
+
+// pass is one look at a run.
+type pass struct {
+	*reconciler
+	run *v1alpha1.WorkflowRun
+	// root is the outermost run, which may be this one.
+	root *v1alpha1.WorkflowRun
+	// stored is the status that the API server has.
+	stored *v1alpha1.WorkflowRunStatus
+	now    time.Time
+
+	// fresh and stale say that the run has proved to be the latest version, or not to be.
+	fresh, stale bool
+	// pause is how long after the last write a mere change of the summary is written.
+	pause  time.Duration
+	wakeAt []time.Time
+}
+
+// advance brings the run's status up to date, and acts on its Stages. Each step goes on to the
+// next only if the run can; otherwise the status says why not.
+func (p *pass) advance(ctx context.Context) error {
+	status := &p.run.Status
+	rerun := status.Phase.Ended()
+	if status.FinishedAt = nil; status.Phase == "" {
+		status.Round.Number = p.run.RerunCount()
+	}
+	program, err := p.definitions(ctx)
+	if program == nil {
+		if rerun {
+			status.Round.Number = p.run.RerunCount()
+		}
+		return err
+	}
+	if rerun {
+		return p.reopen(ctx, program)
+	}
+	input, invalid := p.input(program)
+	if invalid != nil {
+		p.abort(v1alpha1.ReasonInvalidSpec, invalid)
+		return nil //nolint:nilerr // the status reports it
+	}
+	if status.StartedAt == nil {
+		if begun, err := p.begin(ctx, input); !begun {
+			return err
+		}
+	}
+	if _, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run), holds.OfRun(p.run), nil); err != nil {
+		return err
+	}
+	return p.steer(ctx, input)
+}
+
+// input returns what is fixed for the whole run.
+func (p *pass) input(program *compile.Program) (*flow.Input, error) {
+	run, root := p.run, p.root
+	nesting := ptr.Deref(run.Spec.Nesting, v1alpha1.Nesting{})
+	in := &flow.Input{
+		Plan: program.Plan(nesting.Graph), Lineage: nesting.Lineage, Lookups: root.Status.Frozen.Lookups,
+		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now,
+		Run: &v1alpha1.RunFacts{
+			Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
+			Labels: root.Status.Frozen.Labels, Annotations: root.Status.Frozen.Annotations,
+			CreatedAt: root.CreationTimestamp, ScheduledAt: ptr.Deref(root.Spec.ScheduledAt, root.CreationTimestamp),
+			ServiceAccountName: cmp.Or(root.Spec.ServiceAccountName, "default"),
+		},
+	}
+	if in.Plan == nil {
+		return nil, fmt.Errorf("the workflow has no template %q", nesting.Graph.Template)
+	}
+	in.Lineage.Root, in.Lineage.RootUID, in.Lineage.Priority, in.Lineage.PodGC = root.Name, root.UID, root.Spec.Priority, root.Status.Frozen.PodGC
+	given := field.NewPath("spec", "params")
+	if run.Spec.Nesting != nil {
+		given = field.NewPath("with")
+	}
+	if errs := compile.Arguments(in.Plan.Params, run.Spec.Params, given); errs != nil {
+		return nil, errs.ToAggregate()
+	}
+	var err error
+	if in.Params, err = compile.Bind(in.Plan.Params, compile.Supply(in.Plan.Params, run.Spec.Params, in.Lookups), in.Run); err != nil {
+		return nil, err
+	}
+	return in, in.Inherit(run.UID)
+}
+
+// record writes the status if it has changed: at once if the phase has, and otherwise coalesced.
+func (p *pass) record(ctx context.Context) error {
+	status := &p.run.Status
+	status.Message = names.Abridge(status.Message, names.MaxMessage)
+	if status.Phase.Ended() && status.FinishedAt == nil {
+		status.FinishedAt = &metav1.Time{Time: p.now}
+	}
+	report.Conditions(&status.Conditions, status.State, p.run.Generation)
+	if equality.Semantic.DeepEqual(p.stored, status) {
+		return nil
+	}
+	if due := p.guard.WrittenAt(p.run).Add(p.pause); status.Phase == p.stored.Phase && due.After(p.now) {
+		p.wakeAt = append(p.wakeAt, due)
+		return nil
+	}
+	// The client decodes its answer into the object, whose parts the pass still points to.
+	sent := p.run.DeepCopy()
+	written, err := p.guard.WriteStatus(ctx, sent)
+	if p.fresh, p.stale = written, !written; written {
+		report.Event(p.recorder, p.run, p.stored.State, status.State)
+		p.run.ResourceVersion, p.stored = sent.ResourceVersion, status.DeepCopy()
+	}
+	return err
+}
+
+// abort ends a run that cannot go on.
+func (p *pass) abort(reason string, cause error) {
+	p.run.Status.State = v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: reason, Message: cause.Error()}
+}
+
+// postpone says why a run has not begun. One that is cancelled meanwhile ends, with nothing to tidy.
+func (p *pass) postpone(why v1alpha1.State) {
+	if why.Phase = v1alpha1.PhasePending; p.run.Spec.Cancel != "" {
+		why = flow.Cancelled
+	}
+	p.run.Status.State = why
+}
+
+// stamp cuts a time to what the API server stores, so that a status equals itself when read back.
+func stamp(at time.Time) *metav1.MicroTime {
+	return &metav1.MicroTime{Time: at.Truncate(time.Microsecond)}
+}

@@ -1,0 +1,75 @@
+package workflowrun
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/flow"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// reopen turns a finished run into one whose next round has yet to begin.
+func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
+	status := &p.run.Status
+	next := v1alpha1.Round{}
+	in, invalid := p.input(program)
+	if errs := compile.Orders(&p.run.Spec, program.Workflow, field.NewPath("spec")); invalid == nil && errs != nil {
+		invalid = errs.ToAggregate()
+	}
+	if invalid == nil {
+		if _, err := p.look(ctx, p.run, in); err != nil {
+			return err
+		}
+		next = flow.Rerun(*in, p.run.Spec.Rerun.Stages)
+	}
+	next.Number = p.run.RerunCount()
+	status.Round, status.StartedAt, status.Outputs = next, nil, nil
+	if status.State = (v1alpha1.State{Phase: v1alpha1.PhasePending}); invalid != nil {
+		p.abort(v1alpha1.ReasonInvalidSpec, invalid)
+	} else {
+		status.Stages, status.Progress = flow.Summarize(flow.Unstarted(in.Plan))
+	}
+	return nil
+}
+
+// resume has a nested run keep what succeeded in the one that it reruns.
+func (p *pass) resume(ctx context.Context, in *flow.Input) error {
+	for nesting := p.run.Spec.Nesting; nesting != nil && nesting.Previous != ""; {
+		var previous v1alpha1.WorkflowRun
+		if err := p.clients.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: nesting.Previous}, &previous); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		if nesting = previous.Spec.Nesting; previous.Status.StartedAt == nil {
+			continue
+		}
+		finished := *in
+		if _, err := p.look(ctx, &previous, &finished); err != nil {
+			return err
+		}
+		next := flow.Rerun(finished, nil)
+		p.run.Status.Round.Kept, p.run.Status.Round.Resumed = next.Kept, next.Resumed
+		break
+	}
+	return nil
+}
+
+// supersede takes the stage's label off each Stage that a rerun has replaced, so that the label
+// still selects one Stage. The Stage stays, with its pods and their logs.
+func (p *pass) supersede(ctx context.Context, stages []v1alpha1.Stage) error {
+	var replaced []*v1alpha1.Stage
+	for i := range stages {
+		if name := stages[i].Labels[v1alpha1.LabelStage]; name != "" && stageName(p.run, name) != stages[i].Name {
+			replaced = append(replaced, &stages[i])
+		}
+	}
+	return workload.Each(replaced, func(stage *v1alpha1.Stage) error {
+		patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null,%q:%q}}}`, v1alpha1.LabelStage, v1alpha1.LabelSuperseded, stage.Labels[v1alpha1.LabelStage])
+		return client.IgnoreNotFound(p.clients.Patch(ctx, stage.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))
+	})
+}

@@ -1,0 +1,104 @@
+package expr
+
+import (
+	"slices"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// Reads is what some expressions read. One that does not parse reads nothing here: it is reported
+// where it is checked or evaluated.
+type Reads []Path
+
+// Cover reports whether any of the reads may read a path, or anything in it.
+func (r Reads) Cover(path ...string) bool {
+	return slices.ContainsFunc(r, func(read Path) bool { return read.Covers(path...) })
+}
+
+func (e *Expr) reads() Reads {
+	reads := make(Reads, len(e.References))
+	for i, reference := range e.References {
+		reads[i] = reference.Path
+	}
+	return reads
+}
+
+// ConditionReads returns what a condition reads.
+func ConditionReads(condition *v1alpha1.Condition) Reads {
+	if condition == nil {
+		return nil
+	}
+	parsed, err := ParseCondition(string(*condition))
+	if err != nil {
+		return nil
+	}
+	return parsed.reads()
+}
+
+// ValueReads returns what the strings of a value read.
+func ValueReads(value *v1alpha1.Value) (reads Reads) {
+	if value == nil {
+		return nil
+	}
+	tree, _ := FromValue(*value)
+	_, _ = MapStrings(tree, "", func(_, text string) (ref.Val, error) {
+		template, _ := ParseTemplate(text)
+		for _, e := range template.Exprs() {
+			reads = append(reads, e.reads()...)
+		}
+		return types.String(text), nil
+	})
+	return reads
+}
+
+// Narrow returns the part of a scope that is read. It shares memory with the whole.
+func (r Reads) Narrow(whole *v1alpha1.Scope) v1alpha1.Scope {
+	part := v1alpha1.Scope{Params: r.among(whole.Params, "params")}
+	for name, facts := range whole.Stages {
+		if !r.Cover("stages", name) {
+			continue
+		}
+		facts.Outputs = r.among(facts.Outputs, "stages", name, "outputs")
+		if !r.Cover("stages", name, "message") {
+			facts.Message = ""
+		}
+		if !r.Cover("stages", name, "items") {
+			facts.Items = nil
+		}
+		if part.Stages == nil {
+			part.Stages = map[string]v1alpha1.StageFacts{}
+		}
+		part.Stages[name] = facts
+	}
+	if r.Cover("run") {
+		part.Run = whole.Run
+	}
+	if r.Cover("item") || r.Cover("index") {
+		part.Item, part.Index = whole.Item, whole.Index
+	}
+	return part
+}
+
+func (r Reads) among(values map[string]v1alpha1.TypedValue, parent ...string) (read map[string]v1alpha1.TypedValue) {
+	keep := func(name string) {
+		if value, found := values[name]; found {
+			if read == nil {
+				read = map[string]v1alpha1.TypedValue{}
+			}
+			read[name] = value
+		}
+	}
+	for _, path := range r {
+		switch {
+		case !path.Covers(parent...):
+		case len(path) <= len(parent) || path[len(parent)] == anyIndex:
+			return values
+		default:
+			keep(path[len(parent)])
+		}
+	}
+	return read
+}

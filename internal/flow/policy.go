@@ -1,0 +1,57 @@
+package flow
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+)
+
+// Vars returns the scope of the run's own policy.
+func (in *Input) Vars() (expr.Vars, error) {
+	return expr.NewVars(&v1alpha1.Scope{Params: in.Params, Run: in.Run})
+}
+
+// Inherit adds to the lineage what the run's plan adds for its Stages: its defaults, and its
+// parallelism, whose slots go by the run's UID.
+func (in *Input) Inherit(uid types.UID) error {
+	if defaults := in.Plan.Defaults; defaults != nil {
+		own := v1alpha1.ScopedDefaults{Defaults: *defaults, Params: in.Plan.DefaultsReads.Narrow(&v1alpha1.Scope{Params: in.Params}).Params}
+		in.Lineage.Defaults = slices.Concat([]v1alpha1.ScopedDefaults{own}, in.Lineage.Defaults)
+	}
+	if in.Plan.Parallelism == nil {
+		return nil
+	}
+	vars, err := in.Vars()
+	if err != nil {
+		return err
+	}
+	limit, err := vars.Count(in.Plan.Parallelism, 1, 0)
+	if err != nil {
+		return fmt.Errorf("parallelism: %w", err)
+	}
+	in.Lineage.Slots = slices.Concat(in.Lineage.Slots, []v1alpha1.Hold{{Name: string(uid), Slot: true, Limit: limit}})
+	return nil
+}
+
+// TTL renders how long the run stays once it has ended.
+func (in *Input) TTL(vars expr.Vars) (*v1alpha1.TTL, error) {
+	ttl := in.Plan.TTL.DeepCopy()
+	if ttl == nil {
+		return nil, nil
+	}
+	for _, field := range []*v1alpha1.Duration{&ttl.Succeeded, &ttl.Failed} {
+		if *field == "" {
+			continue
+		}
+		length, err := vars.Duration(*field, 0)
+		if err != nil {
+			return nil, fmt.Errorf("ttl: %w", err)
+		}
+		*field = v1alpha1.Duration(length.String())
+	}
+	return ttl, nil
+}

@@ -1,0 +1,99 @@
+package loop
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+const (
+	// MaxUnsharded is the length of the longest loop whose Stage holds its items itself.
+	MaxUnsharded = 200
+	// ShardSize is the number of items in a shard.
+	ShardSize = 100
+	// lookahead is how many items may wait in the shards before no further one is made. It keeps a
+	// long loop from flooding the scheduler and the ledger.
+	lookahead = 200
+)
+
+// Policy is a loop's policy, rendered.
+type Policy struct {
+	// Parallelism is 0 for no limit.
+	Parallelism, MaxFailures int32
+	FailFast                 bool
+}
+
+// Count brings a tally up to date with the items' records.
+func Count(tally *v1alpha1.Loop, items []v1alpha1.Item) {
+	tally.Active, tally.Succeeded, tally.Failed, tally.Skipped, tally.Cancelled = 0, 0, 0, 0, 0
+	for i := range items {
+		switch items[i].Phase {
+		case v1alpha1.PhaseRunning, v1alpha1.PhaseWaiting:
+			tally.Active++
+		case v1alpha1.PhaseSucceeded:
+			tally.Succeeded++
+		case v1alpha1.PhaseFailed, v1alpha1.PhaseError:
+			tally.Failed++
+		case v1alpha1.PhaseSkipped:
+			tally.Skipped++
+		case v1alpha1.PhaseCancelled:
+			tally.Cancelled++
+		default:
+		}
+	}
+}
+
+// Add adds a shard's tally to its loop's.
+func Add(tally, shard *v1alpha1.Loop) {
+	tally.Active += shard.Active
+	tally.Succeeded += shard.Succeeded
+	tally.Failed += shard.Failed
+	tally.Skipped += shard.Skipped
+	tally.Cancelled += shard.Cancelled
+	tally.OutputBytes += shard.OutputBytes
+}
+
+// Ended counts the items that have ended.
+func Ended(tally *v1alpha1.Loop) int32 {
+	return tally.Succeeded + tally.Failed + tally.Skipped + tally.Cancelled
+}
+
+// ShardsDue returns how many shards a loop should have by now, given those that it has.
+func ShardsDue(tally *v1alpha1.Loop) int32 {
+	reach := min(Ended(tally)+tally.Active+lookahead, tally.Total)
+	return max(tally.Shards, (reach+ShardSize-1)/ShardSize)
+}
+
+// Abandons reports whether the items that are left are to be cancelled.
+func (p Policy) Abandons(tally *v1alpha1.Loop) bool {
+	return p.FailFast && (tally.Failed > p.MaxFailures || tally.OutputBytes > MaxOutputSize)
+}
+
+// Outcome is the state of a loop in which nothing runs any more, or will.
+func (p Policy) Outcome(tally *v1alpha1.Loop, items iter.Seq[*v1alpha1.Item], cancel *v1alpha1.State) v1alpha1.State {
+	first := map[v1alpha1.Phase]*v1alpha1.Item{}
+	for item := range items {
+		first[item.Phase] = cmp.Or(first[item.Phase], item)
+	}
+	switch culprit := cmp.Or(first[v1alpha1.PhaseFailed], first[v1alpha1.PhaseError]); {
+	case tally.Failed > p.MaxFailures && culprit != nil:
+		return v1alpha1.State{Phase: culprit.Phase, Reason: v1alpha1.ReasonItemsFailed, Message: fmt.Sprintf(
+			"%d of %d items failed; item %d: %s", tally.Failed, tally.Total, culprit.Index, culprit.Message)}
+	case tally.OutputBytes > MaxOutputSize:
+		return tooLarge
+	case tally.Cancelled == 0 && Ended(tally) == tally.Total:
+		return v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
+	}
+	return *cmp.Or(cancel, &v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "some of its items were cancelled"})
+}
+
+// Underway is the state of a loop that has not ended. It repeats a wait, if there is one.
+func Underway(tally *v1alpha1.Loop, wait v1alpha1.State) v1alpha1.State {
+	wait.Phase = v1alpha1.PhaseRunning
+	if tally.Active+Ended(tally) == tally.Skipped {
+		wait.Phase = v1alpha1.PhasePending
+	}
+	return wait
+}

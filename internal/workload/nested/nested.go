@@ -1,0 +1,110 @@
+// Package nested is the workload of a stage that uses a graph. It decides what run a launch is, and
+// what became of it.
+package nested
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/job"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// MaxDepth is how deep runs may be nested.
+const MaxDepth = 100
+
+// Workload runs a graph as a WorkflowRun of its own.
+type Workload struct{ workload.Clients }
+
+// Start implements workload.Workload.
+func (w Workload) Start(ctx context.Context, launch workload.Launch) (workload.Observation, error) {
+	if launch.Spec.Origin.Depth >= MaxDepth {
+		return workload.Errored(v1alpha1.ReasonTooDeep,
+			"the recursion is over the limit of 100 levels of nesting depth: give it a `when` that ends it sooner"), nil
+	}
+	run, err := Build(launch)
+	if err != nil {
+		return workload.Errored(v1alpha1.ReasonExpression, err.Error()), nil
+	}
+	made, refusal, err := w.Create(ctx, launch, run, &v1alpha1.WorkflowRun{})
+	if made == nil {
+		return refusal, err
+	}
+	return Judge(made.(*v1alpha1.WorkflowRun), launch), nil
+}
+
+// Observe implements workload.Workload. It also passes the Stage's `suspend` on.
+func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload.Observation, error) {
+	var run v1alpha1.WorkflowRun
+	found, err := w.Find(ctx, launch, &run)
+	switch {
+	case err != nil || !found && launch.Record.Name == "":
+		return workload.Observation{}, err
+	case !found:
+		return deleted(launch.Record.Name), nil
+	case !run.Status.Phase.Ended():
+		err = workload.Order(ctx, w.Client, &run, run.Spec.Orders, v1alpha1.Orders{Suspend: launch.Stage.Spec.Suspend})
+	}
+	return Judge(&run, launch), err
+}
+
+// Stop implements workload.Workload. The run's `finally` still runs, unless the Stage is terminated.
+func (w Workload) Stop(ctx context.Context, launch workload.Launch) error {
+	var run v1alpha1.WorkflowRun
+	if found, err := w.Find(ctx, launch, &run); !found {
+		return err
+	}
+	orders := launch.Stage.Spec.Orders
+	orders.Cancel = max(orders.Cancel, v1alpha1.CancelStop)
+	return workload.Order(ctx, w.Client, &run, run.Spec.Orders, orders)
+}
+
+// Halt terminates a run, unless it is over.
+func Halt(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun) error {
+	if run.Status.Phase.Ended() || run.DeletionTimestamp != nil {
+		return nil
+	}
+	return workload.Order(ctx, writer, run, run.Spec.Orders, v1alpha1.Orders{Cancel: v1alpha1.CancelTerminate})
+}
+
+// Build returns the run of a launch, with its params rendered.
+func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
+	params, err := job.Arguments(launch.Work.With, launch.Vars)
+	if err != nil {
+		return nil, err
+	}
+	origin := &launch.Spec.Origin
+	nesting := &v1alpha1.Nesting{Lineage: origin.Lineage, Previous: launch.Previous}
+	nesting.Depth, nesting.Held = origin.Depth+1, launch.Held
+	spec := v1alpha1.WorkflowRunSpec{Params: params, ServiceAccountName: launch.Spec.ServiceAccountName, Priority: origin.Priority, Nesting: nesting}
+	if origin.Graph != nil {
+		nesting.Graph = *origin.Graph
+	} else { // a Stage that stands alone has no frozen definitions, so its run is an outermost one
+		spec.WorkflowRef, nesting.Graph.Template = &v1alpha1.WorkflowRef{Name: launch.Work.Uses.Workflow}, launch.Work.Uses.Template
+	}
+	return &v1alpha1.WorkflowRun{ObjectMeta: launch.Meta(), Spec: *spec.DeepCopy()}, nil
+}
+
+// Judge says where a launch stands, given its run.
+func Judge(run *v1alpha1.WorkflowRun, launch workload.Launch) workload.Observation {
+	state := run.Status.State
+	switch stop := launch.Record.Stop; {
+	case state.Phase.Ended():
+		if stop != nil && state.Phase == v1alpha1.PhaseCancelled {
+			state = stop.State
+		}
+		return workload.Observation{Progress: workload.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: run.Status.Outputs}
+	case run.DeletionTimestamp != nil:
+		return deleted(run.Name)
+	}
+	return workload.Observation{
+		Progress: workload.Running, Name: run.Name, Since: launch.Now, Wait: workload.Wait{Reason: state.Reason, Message: state.Message},
+	}
+}
+
+func deleted(name string) workload.Observation {
+	return workload.Errored(v1alpha1.ReasonDeleted, fmt.Sprintf("its run %s was deleted", name))
+}

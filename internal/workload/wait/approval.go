@@ -1,0 +1,83 @@
+package wait
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// Question returns an approval with its expressions rendered.
+func Question(approval *v1alpha1.Approval, vars expr.Vars) (*v1alpha1.Approval, error) {
+	question := approval.DeepCopy()
+	var first error
+	render := func(field string, text *string) {
+		var err error
+		if *text, err = vars.Render(*text); err != nil && first == nil {
+			first = fmt.Errorf("approval.%s: %w", field, err)
+		}
+	}
+	render("prompt", &question.Prompt)
+	for i := range question.Users {
+		render("users", &question.Users[i])
+	}
+	for i := range question.Groups {
+		render("groups", &question.Groups[i])
+	}
+	return question, first
+}
+
+// Approvers names those who may answer a question. It is empty if anyone may.
+func Approvers(question *v1alpha1.Approval) string {
+	who := slices.Clone(question.Users)
+	for _, group := range question.Groups {
+		who = append(who, "group "+group)
+	}
+	return strings.Join(who, " or ")
+}
+
+func approval(seen workload.Observation, launch workload.Launch) workload.Observation {
+	if result := launch.Spec.Result; result != nil {
+		return answered(result, launch)
+	}
+	question, err := Question(launch.Work.Approval, launch.Vars)
+	if err != nil {
+		return workload.Errored(v1alpha1.ReasonExpression, err.Error())
+	}
+	seen.Wait = workload.Wait{Reason: v1alpha1.ReasonApproval, Message: "waiting for approval"}
+	if who := Approvers(question); who != "" {
+		seen.Wait.Message += " by " + who
+	}
+	if question.Prompt != "" {
+		seen.Wait.Message += ": " + question.Prompt
+	}
+	return seen
+}
+
+func answered(result *v1alpha1.Result, launch workload.Launch) workload.Observation {
+	texts := map[string]string{}
+	for _, output := range launch.Work.Outputs {
+		given, found := result.Outputs[output.Name]
+		if value, err := expr.FromValue(given); found && err == nil {
+			texts[output.Name], _ = expr.Text(value) // it was read from JSON
+		}
+	}
+	approved := result.Phase == v1alpha1.PhaseSucceeded
+	values, problem := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Produced{
+		Texts: texts, Evaluate: approved, Missing: func(v1alpha1.Output) string { return "the result does not have it" },
+	})
+	note := " by " + result.CompletedBy
+	if result.Message != "" {
+		note += ": " + result.Message
+	}
+	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonRejected, Message: "rejected" + note}
+	if approved {
+		state = *cmp.Or(problem, &v1alpha1.State{Phase: v1alpha1.PhaseSucceeded, Message: "approved" + note})
+	}
+	return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: state}, Outputs: values}
+}
