@@ -14,7 +14,7 @@ import (
 
 // pin records that a waiter's ancestors cannot let go until it has all that it lacks.
 func (l *Ledger) pin(r *request) {
-	if len(r.Ancestors) == 0 || r.pinned != nil {
+	if len(r.Ancestors) == 0 {
 		return
 	}
 	for _, s := range r.seats {

@@ -46,6 +46,7 @@ type Ledger struct {
 	semaphores map[semaphoreID]*semaphore
 	seats      map[holderID]counts[need]
 	waiting    map[holderID]sets.Set[*request]
+	lines      map[string]*btree.BTreeG[*request]
 	// pins has, for each holder, the needs of the waiters that keep it from letting go.
 	pins map[holderID]map[need]sets.Set[*request]
 	// awaited counts the entries of pins by semaphore.
@@ -68,6 +69,7 @@ func New(wake func(Source)) *Ledger {
 		semaphores: map[semaphoreID]*semaphore{},
 		seats:      map[holderID]counts[need]{},
 		waiting:    map[holderID]sets.Set[*request]{},
+		lines:      map[string]*btree.BTreeG[*request]{},
 		pins:       map[holderID]map[need]sets.Set[*request]{},
 		awaited:    counts[semaphoreID]{},
 		ready:      newQueue(),
@@ -106,8 +108,8 @@ func (l *Ledger) update(source Source, held []v1alpha1.Holding, wanted []Claim) 
 		l.release(oldSeats)
 	}
 	for holder, r := range oldRequests {
-		if requests[holder] != r {
-			l.withdraw(r)
+		if requests[holder] != r && r.granted {
+			l.release(r.seats)
 		}
 	}
 	l.held[source], l.wanted[source] = seats, requests
@@ -127,25 +129,31 @@ func (l *Ledger) update(source Source, held []v1alpha1.Holding, wanted []Claim) 
 	return answers, changed
 }
 
-// enter returns a request for each claim, which is the old one if the claim is as it was.
+// enter returns a request for each claim, which is the old one if the claim is as it was. The
+// other old ones leave the queue first, as one may tie with its successor.
 func (l *Ledger) enter(source Source, wanted []Claim, old map[string]*request) map[string]*request {
 	requests := make(map[string]*request, len(wanted))
 	for _, claim := range wanted {
-		previous := old[claim.Holder]
+		r := old[claim.Holder]
+		if r == nil || !r.equal(claim) {
+			victim := r != nil && r.victim
+			r = newRequest(source, claim)
+			r.victim = victim
+		}
+		requests[claim.Holder] = r
+	}
+	for holder, r := range old {
+		if requests[holder] != r && !r.granted {
+			l.dequeue(r)
+		}
+	}
+	for holder, r := range requests {
 		switch {
-		case requests[claim.Holder] != nil:
-		case previous != nil && previous.equal(claim):
-			requests[claim.Holder] = previous
-		default:
-			r := newRequest(source, claim)
-			r.victim = previous != nil && previous.victim
-			requests[claim.Holder] = r
-			// The two may tie in queue order, and a queue keeps only one of a tie.
-			if previous != nil && !previous.granted {
-				l.withdraw(previous)
-				delete(old, claim.Holder)
-			}
+		case old[holder] == r:
+		case slices.ContainsFunc(r.seats, l.lacks):
 			l.enqueue(r)
+		default:
+			l.grant(r)
 		}
 	}
 	return requests

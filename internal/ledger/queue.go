@@ -2,20 +2,22 @@ package ledger
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/google/btree"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// request is a claim in the ledger. While it waits it is parked on one need that has no room, and
-// costs nothing until that need has.
+// request is a claim in the ledger. Waiters that lack the same needs form a line, and only its
+// first is ever looked at. That one is parked on a need that has no room, until the need has.
 type request struct {
 	Claim
 	source  Source
 	seats   []seat // one for each of Holds
 	granted bool
 	victim  bool
+	line    string
 	parked  *need
 	pinned  []need
 }
@@ -52,41 +54,59 @@ func (l *Ledger) blocker(r *request) int {
 }
 
 func (l *Ledger) enqueue(r *request) {
-	if !slices.ContainsFunc(r.seats, l.lacks) {
-		l.grant(r)
-		return
+	var lacking []need
+	for _, s := range r.seats {
+		if l.lacks(s) {
+			lacking = append(lacking, s.need)
+		}
 	}
+	r.line = fmt.Sprintf("%#v", lacking)
+	if l.lines[r.line] == nil {
+		l.lines[r.line] = newQueue()
+	}
+	if first, ok := l.lines[r.line].Min(); !ok {
+		l.ready.ReplaceOrInsert(r)
+	} else if queueOrder(r, first) < 0 {
+		l.unpark(first)
+		l.ready.ReplaceOrInsert(r)
+	}
+	l.lines[r.line].ReplaceOrInsert(r)
+
 	if l.waiting[r.holder()] == nil {
 		l.waiting[r.holder()] = sets.New[*request]()
 	}
 	l.waiting[r.holder()].Insert(r)
-	l.ready.ReplaceOrInsert(r)
-}
-
-func (l *Ledger) grant(r *request) {
-	r.granted = true
-	l.take(r.seats)
-}
-
-func (l *Ledger) withdraw(r *request) {
-	if r.granted {
-		l.release(r.seats)
-		return
+	if !r.victim {
+		l.pin(r)
 	}
+}
+
+func (l *Ledger) dequeue(r *request) {
 	l.unpark(r)
 	l.unpin(r)
-	l.ready.Delete(r)
 	if l.waiting[r.holder()].Delete(r).Len() == 0 {
 		delete(l.waiting, r.holder())
 	}
+	l.lines[r.line].Delete(r)
+	if first, ok := l.lines[r.line].Min(); ok {
+		l.ready.ReplaceOrInsert(first)
+	} else {
+		delete(l.lines, r.line)
+	}
 }
 
-// reconsider looks again at the waiting claims of a holder that has gained or lost a place.
+// reconsider queues the waiting claims of a holder anew, when it has gained or lost a place.
 func (l *Ledger) reconsider(holder holderID) {
-	for r := range l.waiting[holder] {
-		l.unpin(r)
-		l.ready.ReplaceOrInsert(r)
+	for _, r := range l.waiting[holder].UnsortedList() {
+		l.dequeue(r)
+		l.enqueue(r)
 	}
+}
+
+func (l *Ledger) grant(r *request) {
+	r.granted, r.victim = true, false
+	l.take(r.seats)
+	l.changed = append(l.changed, r.source)
 }
 
 // serve grants what fits, in queue order. It merges the queues that have room by keeping only the
@@ -101,20 +121,12 @@ func (l *Ledger) serve() {
 	}
 	l.freed = nil
 	for l.ready.Len() > 0 {
-		r, _ := l.ready.DeleteMin()
-		from := r.parked
+		r, _ := l.ready.Min()
 		if i := l.blocker(r); i >= 0 {
 			l.park(r, &r.seats[i].need)
-			if !r.victim {
-				l.pin(r)
-			}
 		} else {
-			l.withdraw(r)
+			l.dequeue(r)
 			l.grant(r)
-			l.changed = append(l.changed, r.source)
-		}
-		if from != nil {
-			l.callFirst(*from)
 		}
 	}
 }
@@ -136,7 +148,9 @@ func (l *Ledger) park(r *request, n *need) {
 	r.parked = n
 }
 
+// unpark takes a waiter out of ready and out of its semaphore's queue, and passes on its turn.
 func (l *Ledger) unpark(r *request) {
+	l.ready.Delete(r)
 	n := r.parked
 	if n == nil {
 		return
@@ -147,4 +161,5 @@ func (l *Ledger) unpark(r *request) {
 		delete(queues, n.limit)
 		l.forgetIfIdle(n.semaphore)
 	}
+	l.callFirst(*n)
 }

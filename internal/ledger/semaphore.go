@@ -131,10 +131,11 @@ func (l *Ledger) release(seats []seat) {
 		}
 		sem := l.semaphores[s.semaphore]
 		sem.limits.remove(s.limit)
-		if sem.holders.remove(s.holder) {
-			l.reconsider(s.holder)
-		}
+		left := sem.holders.remove(s.holder)
 		l.freed = append(l.freed, s.semaphore)
 		l.forgetIfIdle(s.semaphore)
+		if left {
+			l.reconsider(s.holder)
+		}
 	}
 }
