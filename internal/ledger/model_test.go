@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -79,13 +80,15 @@ func (m *model) waiters(except sets.Set[string]) (queue []Claim) {
 
 // sync returns the holders that were served from the queue.
 func (m *model) sync(source Source, held []v1alpha1.Holding, wanted []Claim) (served []string) {
-	before := slices.Concat(m.holdings(), held)
+	before, queue := slices.Concat(m.holdings(), held), m.waiters(nil)
 	maps.DeleteFunc(m.claims, func(holder string, _ Claim) bool { return owner(holder) == source })
 	maps.DeleteFunc(m.granted, func(holder string, _ sets.Empty) bool { return owner(holder) == source })
 	m.held[source] = held
 	for _, c := range wanted {
 		m.claims[c.Holder] = c
-		if len(lacking(before, c)) == 0 {
+		// A claim that is in the queue is served from there, even if it has come to lack nothing.
+		queued := slices.ContainsFunc(queue, func(waiter Claim) bool { return reflect.DeepEqual(waiter, c) })
+		if !queued && len(lacking(before, c)) == 0 {
 			m.granted.Insert(c.Holder)
 		}
 	}
