@@ -15,6 +15,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/strict"
 	"windlass.dev/windlass/internal/suggest"
 )
 
@@ -98,13 +99,13 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request) (Verdict, erro
 }
 
 func review[Spec any](request Request, rules rules[Spec]) (verdict Verdict, err error) {
-	object, err := parseTree(request.Object)
+	object, err := strict.Parse(request.Object)
 	if err != nil {
 		return verdict, err
 	}
 	var spec Spec
 	path := field.NewPath("spec")
-	misfits, err := decodeStrictly(object["spec"], &spec, path)
+	misfits, err := strict.Decode(object["spec"], &spec, path)
 	if err != nil {
 		return verdict, err
 	}

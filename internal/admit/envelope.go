@@ -6,11 +6,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/strict"
 )
+
+type tree = strict.Tree
 
 // Envelope checks what is around an object's spec. In a cluster, the API server does that itself.
 func Envelope(raw []byte) (field.ErrorList, error) {
-	object, err := parseTree(raw)
+	object, err := strict.Parse(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -20,7 +23,7 @@ func Envelope(raw []byte) (field.ErrorList, error) {
 		Spec            v1alpha1.Value    `json:"spec"`
 		Status          v1alpha1.Value    `json:"status"`
 	}
-	errs, err := decodeStrictly(object, &outer, nil)
+	errs, err := strict.Decode(object, &outer, nil)
 	if err != nil {
 		return nil, err
 	}
