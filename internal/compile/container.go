@@ -2,7 +2,6 @@ package compile
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,21 +35,26 @@ func (c *checker) container(work *v1alpha1.Work, path *field.Path, scope *expr.S
 	c.env(container.Env, path.Child("env"))
 	c.resources(container.Resources, path.Child("resources"))
 
-	carriers := valueCarriers(container.Env, scope)
+	carriers := patchedCarriers(work, scope)
 	splice.Walk(container, path, func(at *field.Path, text string, use splice.Use) string {
 		if use.Language == splice.Data {
 			c.text(text, at, scope, nil)
 		} else {
 			c.code(text, use.Language, at, scope)
 		}
-		if !use.Expanded || use.Language == splice.Data {
-			return text
-		}
-		if name := expands(text, carriers); name != "" {
-			c.invalidf(at, `the kubelet would paste the value of $(%s) into this code: read it from the env instead, as in "$%[1]s"`, name)
-		}
+		c.unpasted(text, use, carriers, at)
 		return text
 	})
+}
+
+// unpasted checks that the kubelet expands no variable that holds a value into code.
+func (c *checker) unpasted(text string, use splice.Use, carriers map[string]bool, path *field.Path) {
+	if !use.Expanded || use.Language == splice.Data {
+		return
+	}
+	if name := expands(text, carriers); name != "" {
+		c.report(path, splice.PasteError(name))
+	}
 }
 
 func (c *checker) env(env []corev1.EnvVar, path *field.Path) {
@@ -141,17 +145,10 @@ func (c *checker) quoteHazards(template expr.Template, language splice.Language,
 	return make([]string, len(exprs))
 }
 
-var kubeletReference = regexp.MustCompile(`\$\$|\$\(([^)]*)\)`)
-
 // expands returns the first of the variables that the kubelet would expand in text.
 func expands(text string, variables map[string]bool) string {
 	template, _ := expr.ParseTemplate(text) // a mistake is reported by the check of the text
-	for _, match := range kubeletReference.FindAllStringSubmatch(template.ForKubelet().Fill(strconv.Itoa), -1) {
-		if variables[match[1]] {
-			return match[1]
-		}
-	}
-	return ""
+	return splice.Expands(template.ForKubelet().Fill(strconv.Itoa), variables)
 }
 
 // valueCarriers returns the variables that hold text from an expression, directly or through another.

@@ -30,6 +30,7 @@ func (c *checker) work(work *v1alpha1.Work, path *field.Path, scope *expr.Shape)
 		workloads = append(workloads, "container")
 		c.container(work, path.Child("container"), attempt)
 	}
+	c.pod(work.Pod, path.Child("pod"), attempt)
 	if work.HTTP != nil {
 		workloads = append(workloads, "http")
 		c.http(work.HTTP, path.Child("http"), attempt)

@@ -3,6 +3,8 @@
 package splice
 
 import (
+	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,6 +24,21 @@ type Use struct {
 	Language Language
 	// Expanded is true if the kubelet expands `$(VAR)` and `$$` in it.
 	Expanded bool
+}
+
+// FitsProcess checks that a process can be given a rendered string.
+func FitsProcess(text string, use Use) error {
+	size := len(text)
+	if use.Expanded {
+		size -= strings.Count(text, "$$")
+	}
+	if size >= MaxString {
+		return fmt.Errorf("%d bytes is over the limit of 128 KiB for a variable, an argument or a script", size)
+	}
+	if strings.ContainsRune(text, 0) {
+		return errors.New("a process cannot be given a NUL byte: encode the value, with base64.encode() for example")
+	}
+	return nil
 }
 
 // Visitor is given each string of a container, and returns what should stand there.
@@ -96,19 +113,22 @@ func (w *walker) walk(value reflect.Value, path *field.Path) {
 		w.walkMap(value, path)
 	case reflect.Struct:
 		for member, memberValue := range value.Fields() {
-			if !member.IsExported() || memberValue.IsZero() {
-				continue
-			}
-			if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
-				w.walk(memberValue, path.Child(name))
-			} else {
-				w.walk(memberValue, path)
-			}
+			w.walkMember(member, memberValue, path)
 		}
 	}
 }
 
-// walkMap visits a map of strings, the only kind of map in a container.
+func (w *walker) walkMember(member reflect.StructField, value reflect.Value, path *field.Path) {
+	if !member.IsExported() || value.IsZero() {
+		return
+	}
+	if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
+		path = path.Child(name)
+	}
+	w.walk(value, path)
+}
+
+// walkMap visits a map of strings, the only kind of map in a container or a pod block.
 func (w *walker) walkMap(value reflect.Value, path *field.Path) {
 	keys := value.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })

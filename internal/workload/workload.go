@@ -46,6 +46,8 @@ type Launch struct {
 type PodLayer struct {
 	*v1alpha1.Pod
 	Vars expr.Vars
+	// Defaults marks the workflow's `defaults.pod`, which comes first and lies under the container too.
+	Defaults bool
 }
 
 // Meta is the metadata of the launch's object. The finalizer holds the object, and so its name,

@@ -2,23 +2,22 @@ package pod
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/podpatch"
 	"windlass.dev/windlass/internal/splice"
 	"windlass.dev/windlass/internal/workload"
 )
 
 // Root is the folder under which Windlass mounts what it adds to a container.
-const Root = "/.windlass"
+const Root = podpatch.Root
 
 const (
 	scriptAnnotation = "windlass.dev/script"
@@ -32,8 +31,8 @@ const (
 
 // Build returns the pod of a launch, with its expressions rendered.
 func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
-	spec := launch.Work
-	rendered, err := render(spec.Container, launch.Vars)
+	spec, trail := launch.Work, newTrail(launch.Pods)
+	rendered, err := render(spec.Container, launch.Vars, trail)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +47,12 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 		TerminationGracePeriodSeconds: new(int64(gracePeriod)),
 	}}
 	pod.Labels[v1alpha1.LabelComponent] = v1alpha1.ComponentStep
+	if err := applyLayers(pod, launch.Pods, spec.Container, trail); err != nil {
+		return nil, err
+	}
+	if err := trail.Check(&pod.Spec, rendered.Script); err != nil {
+		return nil, err
+	}
 	if spec.Container.Script != "" {
 		addScript(pod, rendered.Script)
 	}
@@ -57,11 +62,12 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 	return pod, nil
 }
 
-func render(container *v1alpha1.Container, vars expr.Vars) (*v1alpha1.Container, error) {
-	rendered := container.DeepCopy()
+func render(container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
+	rendered, root := container.DeepCopy(), field.NewPath("container")
+	rendered.Name = v1alpha1.MainContainer
 	var first error
-	splice.Walk(rendered, field.NewPath("container"), func(at *field.Path, text string, use splice.Use) string {
-		var guards []expr.Guard
+	splice.Walk(rendered, root, func(at *field.Path, text string, use splice.Use) string {
+		guards := trail.Guards(at, text)
 		if use.Language != splice.Data {
 			guards = append(guards, expr.InCode)
 		}
@@ -71,28 +77,15 @@ func render(container *v1alpha1.Container, vars expr.Vars) (*v1alpha1.Container,
 		}
 		result, err := render(text, guards...)
 		if err == nil {
-			err = fitsProcess(result, use)
+			err = splice.FitsProcess(result, use)
 		}
 		if err != nil && first == nil {
 			first = fmt.Errorf("%s: %w", at, err)
 		}
 		return result
 	})
+	trail.Place(rendered, root)
 	return rendered, first
-}
-
-func fitsProcess(text string, use splice.Use) error {
-	size := len(text)
-	if use.Expanded {
-		size -= strings.Count(text, "$$")
-	}
-	if size >= splice.MaxString {
-		return fmt.Errorf("%d bytes is over the limit of 128 KiB for a variable, an argument or a script", size)
-	}
-	if strings.ContainsRune(text, 0) {
-		return errors.New("a process cannot be given a NUL byte: encode the value, with base64.encode() for example")
-	}
-	return nil
 }
 
 // convert goes through JSON, in which the two kinds of container have the same fields.
@@ -104,7 +97,6 @@ func convert(rendered *v1alpha1.Container) (container corev1.Container, err erro
 	if err := json.Unmarshal(data, &container); err != nil {
 		return container, fmt.Errorf("container.resources: %w", err)
 	}
-	container.Name = v1alpha1.MainContainer
 	return container, nil
 }
 

@@ -130,12 +130,17 @@ func abandoned(pod *corev1.Pod, stop *v1alpha1.Stop) v1alpha1.State {
 	if stop != nil {
 		return stop.State
 	}
-	for _, init := range pod.Status.InitContainerStatuses {
+	// The last to have ended badly is the cause: those before it are sidecars, stopped because of it.
+	for _, init := range slices.Backward(pod.Status.InitContainerStatuses) {
 		end := init.State.Terminated
-		if end != nil && end.ExitCode != 0 && pod.DeletionTimestamp == nil && pod.Status.Reason == "" && disruption(pod) == nil {
-			return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRunnerFailed, Message: fmt.Sprintf(
-				"init container %s ended with exit code %d: %s", init.Name, end.ExitCode, cmp.Or(strings.TrimSpace(end.Message), end.Reason))}
+		if end == nil || end.ExitCode == 0 || end.Reason == "ContainerStatusUnknown" || pod.DeletionTimestamp != nil || pod.Status.Reason != "" || disruption(pod) != nil {
+			continue
 		}
+		message := fmt.Sprintf("init container %s ended with exit code %d: %s", init.Name, end.ExitCode, cmp.Or(strings.TrimSpace(end.Message), end.Reason))
+		if init.Name == initContainer {
+			return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRunnerFailed, Message: message}
+		}
+		return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonExitCode, Message: message}
 	}
 	return lost(pod)
 }

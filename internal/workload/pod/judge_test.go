@@ -84,13 +84,14 @@ func TestJudge(t *testing.T) {
 		mainEnded("exitCode: 137, reason: OOMKilled"):                  "Ended Failed OOMKilled; the container ran out of memory",
 		mainEnded("exitCode: 128, reason: StartError, message: no sh"): "Ended Failed StartError; the command could not be started: no sh",
 
-		evicted + mainEnded("exitCode: 137"):                                                                          "Ended Error PodLost; pod p was lost: low on disk",
-		disrupted("TerminationByKubelet") + mainEnded("exitCode: 0"):                                                  "Ended Error PodLost;",
-		"phase: Running, " + mainEnded("exitCode: 137, reason: ContainerStatusUnknown"):                               "Ended Error PodLost; pod p was lost: its node no longer knows",
-		"phase: Failed, startTime: @01, reason: OutOfcpu":                                                             "Ended untouched Error PodLost; pod p was lost: OutOfcpu",
-		"phase: Failed, startTime: @01, " + mainRunning:                                                               "Ended Error PodLost;",
-		disrupted("DeletionByPodGC") + "phase: Failed, startTime: @01":                                                "Ended Error PodLost;",
-		"phase: Failed, initContainerStatuses: [{name: i, state: {terminated: {exitCode: 125, message: disk full}}}]": "Ended Error RunnerFailed; init container i ended with exit code 125: disk full",
+		evicted + mainEnded("exitCode: 137"):                                                                                                        "Ended Error PodLost; pod p was lost: low on disk",
+		disrupted("TerminationByKubelet") + mainEnded("exitCode: 0"):                                                                                "Ended Error PodLost;",
+		"phase: Running, " + mainEnded("exitCode: 137, reason: ContainerStatusUnknown"):                                                             "Ended Error PodLost; pod p was lost: its node no longer knows",
+		"phase: Failed, startTime: @01, reason: OutOfcpu":                                                                                           "Ended untouched Error PodLost; pod p was lost: OutOfcpu",
+		"phase: Failed, startTime: @01, " + mainRunning:                                                                                             "Ended Error PodLost;",
+		disrupted("DeletionByPodGC") + "phase: Failed, startTime: @01":                                                                              "Ended Error PodLost;",
+		"phase: Failed, initContainerStatuses: [{name: windlass-init, state: {terminated: {exitCode: 125, message: disk full}}}]":                   "Ended Error RunnerFailed; init container windlass-init ended with exit code 125: disk full",
+		"phase: Failed, initContainerStatuses: [{name: side, state: {terminated: {exitCode: 143}}}, {name: i, state: {terminated: {exitCode: 2}}}]": "Ended Failed ExitCode; init container i ended with exit code 2",
 	} {
 		expect(t, status, Judge(newPod(t, "name: p", status), newLaunch(t, "")), want)
 	}

@@ -2,6 +2,7 @@ package pod
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -61,6 +62,9 @@ func outputPath(output v1alpha1.Output) string {
 // addRunner wraps the main container's command in the runner, which an init container brings.
 func addRunner(pod *corev1.Pod, declared []v1alpha1.Output, vars expr.Vars, image Image) error {
 	main := &pod.Spec.Containers[0]
+	if len(main.Command) == 0 {
+		return errors.New("pod.patch: it removes the command, which is wrapped to collect the outputs: keep it, or give another")
+	}
 	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, resultPath)
 	job := runner.Job{ResultPath: main.TerminationMessagePath}
 	for _, output := range declared {

@@ -1,0 +1,142 @@
+package pod
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/podpatch"
+	"windlass.dev/windlass/internal/splice"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// newTrail returns nil unless there is a patch to follow values through.
+func newTrail(layers []workload.PodLayer) *splice.Trail {
+	if slices.ContainsFunc(layers, func(layer workload.PodLayer) bool { return layer.Pod != nil && layer.Patch != nil }) {
+		return splice.NewTrail()
+	}
+	return nil
+}
+
+// applyLayers lays the pod blocks over a pod that has only the stage's container.
+func applyLayers(pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.Container, trail *splice.Trail) (err error) {
+	var defaults corev1.ResourceRequirements
+	for _, layer := range layers {
+		switch {
+		case layer.Pod == nil:
+		case layer.Defaults:
+			defaults, err = applyDefaults(pod, layer, written, trail)
+		default:
+			err = applyLayer(pod, layer, field.NewPath("pod"), trail)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	giveWay(&pod.Spec.Containers[0].Resources, defaults)
+	return nil
+}
+
+// applyDefaults puts a block under the stage's container, and returns the resources that it gave that.
+func applyDefaults(pod *corev1.Pod, layer workload.PodLayer, written *v1alpha1.Container, trail *splice.Trail) (given corev1.ResourceRequirements, err error) {
+	path := field.NewPath("defaults", "pod")
+	if layer.Patch == nil {
+		return given, applyLayer(pod, layer, path, trail)
+	}
+	own := pod.Spec.Containers[0]
+	pod.Spec.Containers[0] = corev1.Container{Name: own.Name}
+	if err := applyLayer(pod, layer, path, trail); err != nil {
+		return given, err
+	}
+	main := &pod.Spec.Containers[0]
+	if written.Script != "" || len(written.Command) > 0 { // as a command displaces an image's arguments too
+		main.Command, main.Args = nil, nil
+	}
+	given = main.Resources
+	return given, podpatch.Overlay(&pod.Spec, own)
+}
+
+// giveWay moves a default limit or request that contradicts the stage's own request or limit.
+func giveWay(resources *corev1.ResourceRequirements, defaults corev1.ResourceRequirements) {
+	for name, request := range resources.Requests {
+		limit, limited := resources.Limits[name]
+		if !limited || request.Cmp(limit) <= 0 {
+			continue
+		}
+		switch defaultLimit, defaultRequest := limit.Equal(defaults.Limits[name]), request.Equal(defaults.Requests[name]); {
+		case defaultLimit && !defaultRequest:
+			resources.Limits[name] = request
+		case defaultRequest && !defaultLimit:
+			resources.Requests[name] = limit
+		}
+	}
+}
+
+func applyLayer(pod *corev1.Pod, layer workload.PodLayer, path *field.Path, trail *splice.Trail) error {
+	block, err := renderBlock(layer.Pod, path, layer.Vars)
+	if err != nil {
+		return err
+	}
+	spec := &pod.Spec
+	maps.Copy(pod.Labels, block.Labels)
+	maps.Copy(pod.Annotations, block.Annotations)
+	if spec.NodeSelector == nil {
+		spec.NodeSelector = block.NodeSelector
+	}
+	maps.Copy(spec.NodeSelector, block.NodeSelector)
+	spec.ServiceAccountName = cmp.Or(block.ServiceAccountName, spec.ServiceAccountName)
+	spec.PriorityClassName = cmp.Or(block.PriorityClassName, spec.PriorityClassName)
+	spec.Affinity = cmp.Or(block.Affinity, spec.Affinity)
+	spec.SecurityContext = cmp.Or(block.SecurityContext, spec.SecurityContext)
+	if len(block.Tolerations) > 0 {
+		spec.Tolerations = block.Tolerations
+	}
+	if len(block.ImagePullSecrets) > 0 {
+		spec.ImagePullSecrets = block.ImagePullSecrets
+	}
+	if block.Patch == nil {
+		return nil
+	}
+	patch, err := podpatch.Render(*block.Patch, path.Child("patch"), layer.Vars, trail)
+	if err != nil {
+		return err
+	}
+	if err := patch.Apply(spec); err != nil {
+		return fmt.Errorf("%s: %w", path.Child("patch"), err)
+	}
+	return nil
+}
+
+// renderBlock renders all of a block but its patch.
+func renderBlock(block *v1alpha1.Pod, path *field.Path, vars expr.Vars) (*v1alpha1.Pod, error) {
+	rendered := block.DeepCopy()
+	var first error
+	splice.WalkPod(rendered, path, func(at *field.Path, text string, _ splice.Use) string {
+		result, err := vars.Render(text)
+		if err != nil && first == nil {
+			first = fmt.Errorf("%s: %w", at, err)
+		}
+		return result
+	})
+	if first != nil {
+		return nil, first
+	}
+	// The API server would refuse these without naming the key.
+	return rendered, cmp.Or(labelValues(rendered.Labels, path.Child("labels")), labelValues(rendered.NodeSelector, path.Child("nodeSelector")))
+}
+
+func labelValues(labels map[string]string, path *field.Path) error {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if err := names.CheckLabelValue(labels[key]); err != nil {
+			return fmt.Errorf("%s: %w", path.Child(key), err)
+		}
+	}
+	return nil
+}
