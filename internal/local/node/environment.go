@@ -155,7 +155,7 @@ func podField(pod *corev1.Pod, fieldPath string) (string, error) {
 		"metadata.name":           pod.Name,
 		"metadata.namespace":      pod.Namespace,
 		"metadata.uid":            string(pod.UID),
-		"spec.nodeName":           Name,
+		"spec.nodeName":           pod.Spec.NodeName,
 		"spec.serviceAccountName": serviceAccount(pod),
 		"status.hostIP":           address,
 		"status.hostIPs":          address,

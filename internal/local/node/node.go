@@ -1,7 +1,7 @@
 // Package node stands in for a scheduler and a kubelet. It takes every pod, runs its containers as
 // processes of this machine, and reports on them as a kubelet would. It decides what can be run that
-// way, and refuses the rest by name. It is not a container runtime: images, resources and security
-// contexts are ignored, and a process sees the machine's own files.
+// way, and refuses the rest by name. It is not a container runtime: images, resources, scheduling
+// and security contexts are ignored, and a process sees the machine's own files.
 package node
 
 import (
@@ -42,7 +42,9 @@ type node struct {
 	server *rest.Config
 	tether *tether.Tether
 	// self is this executable.
-	self  string
+	self string
+	// port is where it serves logs.
+	port  int32
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 	mutex sync.Mutex
@@ -63,11 +65,10 @@ func Setup(ctx context.Context, mgr manager.Manager, tether *tether.Tether, iden
 	if err := os.Mkdir(n.podsDir(), 0o700); err != nil {
 		return err
 	}
-	port, err := n.serveLogs(ctx, mgr, identity)
-	if err != nil {
+	if n.port, err = n.serveLogs(ctx, mgr, identity); err != nil {
 		return err
 	}
-	if err := n.register(ctx, port); err != nil {
+	if err := n.register(ctx, Name); err != nil {
 		return err
 	}
 	waiters := handler.EnqueueRequestsFromMapFunc(n.waiters)
@@ -86,13 +87,13 @@ func Setup(ctx context.Context, mgr manager.Manager, tether *tether.Tether, iden
 
 func (n *node) podsDir() string { return filepath.Join(n.tether.Dir, "pods") }
 
-// register creates the Node, from which the API server learns where to ask for logs.
-func (n *node) register(ctx context.Context, port int32) error {
+// register creates a Node, from which the API server learns where to ask for logs.
+func (n *node) register(ctx context.Context, name string) error {
 	return n.client.Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: Name},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Status: corev1.NodeStatus{
 			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address}},
-			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: port}},
+			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: n.port}},
 			Conditions:      []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	})
@@ -127,9 +128,12 @@ func (n *node) Reconcile(ctx context.Context, request reconcile.Request) (reconc
 		return reconcile.Result{}, nil
 	case pod.Spec.NodeName == "":
 		return reconcile.Result{}, n.bind(ctx, &pod)
-	case pod.Spec.NodeName != Name:
-		return reconcile.Result{}, nil
 	case box == nil:
+		if name := pod.Spec.NodeName; name != Name { // it stands in for whichever node a pod asks for
+			if err := client.IgnoreAlreadyExists(n.register(ctx, name)); err != nil {
+				return reconcile.Result{}, err
+			}
+		}
 		box = n.newSandbox(&pod)
 		n.setSandbox(request.NamespacedName, box)
 	}

@@ -16,6 +16,13 @@ func refusal(pod *corev1.Pod) error {
 	if policy := pod.Spec.RestartPolicy; policy != corev1.RestartPolicyNever {
 		needs = append(needs, "restartPolicy "+string(policy))
 	}
+	// With the machine's own names instead, a step could reach another host than the one it was meant to.
+	if len(pod.Spec.HostAliases) > 0 {
+		needs = append(needs, "hostAliases")
+	}
+	if dns := pod.Spec.DNSConfig; dns != nil && len(dns.Nameservers)+len(dns.Searches) > 0 {
+		needs = append(needs, "the nameservers and searches of dnsConfig")
+	}
 	for _, volume := range pod.Spec.Volumes {
 		if volume.EmptyDir == nil && volume.DownwardAPI == nil {
 			needs = append(needs, fmt.Sprintf("volume %s, which is neither emptyDir nor downwardAPI", volume.Name))

@@ -14,6 +14,10 @@ func TestWhatCannotRunEndsAtOnceAndSaysWhy(t *testing.T) {
 			main.Command = nil
 		},
 		"restartPolicy Always": func(spec *corev1.PodSpec, _ *corev1.Container) { spec.RestartPolicy = corev1.RestartPolicyAlways },
+		"hostAliases; the nameservers and searches of dnsConfig": func(spec *corev1.PodSpec, _ *corev1.Container) {
+			spec.HostAliases = []corev1.HostAlias{{IP: "127.0.0.1", Hostnames: []string{"db"}}}
+			spec.DNSConfig = &corev1.PodDNSConfig{Searches: []string{"example.com"}}
+		},
 		"restartPolicy in container sidecar": func(spec *corev1.PodSpec, main *corev1.Container) {
 			spec.InitContainers = []corev1.Container{{
 				Name: "sidecar", Image: main.Image, Command: main.Command, RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
