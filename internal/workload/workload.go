@@ -55,6 +55,8 @@ type Launch struct {
 type PodLayer struct {
 	*v1alpha1.Pod
 	Vars expr.Vars
+	// Defaults marks the workflow's `defaults.pod`, which comes first and lies under the container too.
+	Defaults bool
 }
 
 // Meta is the metadata of the launch's object.
