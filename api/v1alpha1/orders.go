@@ -30,3 +30,8 @@ type Rerun struct {
 	// +optional
 	Stages []string `json:"stages,omitempty"`
 }
+
+// AtRest reports whether the run has ended, and no rerun of it is about to begin.
+func (r *WorkflowRun) AtRest() bool {
+	return r.Status.Phase.Ended() && (r.Spec.Rerun == nil || r.Spec.Rerun.Count <= r.Status.Round.Number)
+}

@@ -19,7 +19,7 @@ type Trigger struct {
 	// When passes over a slot if it is false. It may read `params` and `run`.
 	// +optional
 	When *Condition `json:"when,omitempty"`
-	// Suspend starts no runs while it is true.
+	// Suspend starts no runs while it is true. The slots of that time are not made up for.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 	// Run sets fields of the runs.
@@ -28,7 +28,8 @@ type Trigger struct {
 	// Concurrency says what happens when the trigger's last run has not ended. It is `Allow` by default.
 	// +optional
 	Concurrency Concurrency `json:"concurrency,omitempty"`
-	// ConcurrencyKey narrows `concurrency` to the runs with the same key. It may read `params` and `run`.
+	// ConcurrencyKey narrows `concurrency` to the runs with the same key. Its expressions may read
+	// `params` and `run`.
 	// +optional
 	ConcurrencyKey string `json:"concurrencyKey,omitempty"`
 	// History is how many of the trigger's finished runs are kept.
@@ -44,7 +45,8 @@ type Cron struct {
 	// TimeZone is a name such as `Europe/Paris`. It is `UTC` by default.
 	// +optional
 	TimeZone string `json:"timeZone,omitempty"`
-	// StartingDeadline is how late a slot that was missed or blocked may still start.
+	// StartingDeadline is how late a slot that was missed or blocked may still start. By default it
+	// may until the next slot. In a `Queue` there is no default, and a slot that has its place keeps it.
 	// +optional
 	StartingDeadline Duration `json:"startingDeadline,omitempty"`
 }
@@ -52,12 +54,16 @@ type Cron struct {
 // TriggeredRun holds fields for the runs that a trigger starts.
 // +kubebuilder:pruning:PreserveUnknownFields
 type TriggeredRun struct {
+	// ServiceAccountName is as on a run.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// Priority is as on a run.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
+	// Labels are the run's. Their values may hold expressions over `run`.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are likewise.
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
@@ -71,7 +77,7 @@ const (
 	ConcurrencyAllow Concurrency = "Allow"
 	// ConcurrencyForbid starts no run until the old has ended.
 	ConcurrencyForbid Concurrency = "Forbid"
-	// ConcurrencyReplace cancels the old run.
+	// ConcurrencyReplace cancels the old run with `Stop`, and starts the new at once.
 	ConcurrencyReplace Concurrency = "Replace"
 	// ConcurrencyQueue gives each slot its run, one after another.
 	ConcurrencyQueue Concurrency = "Queue"
@@ -80,10 +86,10 @@ const (
 // HistoryLimits bounds a trigger's finished runs. The oldest are deleted.
 // +kubebuilder:pruning:PreserveUnknownFields
 type HistoryLimits struct {
-	// Succeeded is the number of successful runs to keep.
+	// Succeeded is the number of successful runs to keep, 3 by default.
 	// +optional
 	Succeeded *int32 `json:"succeeded,omitempty"`
-	// Failed is the number of other runs to keep.
+	// Failed is the number of other runs to keep, 3 by default.
 	// +optional
 	Failed *int32 `json:"failed,omitempty"`
 }
@@ -95,7 +101,36 @@ type TriggerStatus struct {
 	// LastTime is the latest slot for which a run was started.
 	// +optional
 	LastTime *metav1.Time `json:"lastTime,omitempty"`
-	// NextTime is the next slot.
+	// NextTime is the next slot. A suspended trigger has none.
 	// +optional
 	NextTime *metav1.Time `json:"nextTime,omitempty"`
+	// Waiting lists the slots that are due and have yet to start, oldest first, up to 100.
+	// +optional
+	Waiting []metav1.Time `json:"waiting,omitempty"`
+	// Message says what the oldest of those waits for, or else why the last slot had no run.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// ScheduleHash identifies the schedules and the time zone that `nextTime` comes from.
+	// +optional
+	ScheduleHash string `json:"scheduleHash,omitempty"`
 }
+
+// What marks a run that a trigger has started.
+const (
+	// LabelWorkflow names the Workflow, shortened as in LabelRun.
+	LabelWorkflow = "windlass.dev/workflow"
+	// LabelTrigger names the trigger.
+	LabelTrigger = "windlass.dev/trigger"
+	// AnnotationConcurrencyKey holds the trigger's `concurrencyKey`, rendered.
+	AnnotationConcurrencyKey = "windlass.dev/concurrency-key"
+)
+
+// Reasons of the events that tell what became of a trigger's slots.
+const (
+	ReasonRunStarted  = "RunStarted"
+	ReasonRunReplaced = "RunReplaced"
+	ReasonSlotWaiting = "SlotWaiting"
+	ReasonSlotSkipped = "SlotSkipped"
+	ReasonSlotMissed  = "SlotMissed"
+	ReasonSlotFailed  = "SlotFailed"
+)

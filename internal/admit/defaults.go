@@ -12,6 +12,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/httpcall"
 	"windlass.dev/windlass/internal/retry"
+	"windlass.dev/windlass/internal/trigger"
 )
 
 // Defaults only spell out what an absent field already means, so nothing depends on them.
@@ -22,6 +23,18 @@ func defaultWorkflow(spec *v1alpha1.WorkflowSpec) {
 	}
 	for i := range spec.Stages {
 		defaultWork(&spec.Stages[i].Work)
+	}
+	for i := range spec.Triggers {
+		defaultTrigger(&spec.Triggers[i])
+	}
+}
+
+func defaultTrigger(spec *v1alpha1.Trigger) {
+	spec.Concurrency = cmp.Or(spec.Concurrency, v1alpha1.ConcurrencyAllow)
+	spec.History.Succeeded = new(ptr.Deref(spec.History.Succeeded, trigger.DefaultHistory))
+	spec.History.Failed = new(ptr.Deref(spec.History.Failed, trigger.DefaultHistory))
+	if spec.Cron != nil {
+		spec.Cron.TimeZone = cmp.Or(spec.Cron.TimeZone, "UTC")
 	}
 }
 

@@ -25,6 +25,7 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, referenced *v1alpha1.Wor
 		c.objectName(ref.Name, path.Child("workflowRef", "name"))
 	}
 	if spec.Workflow != nil {
+		c.noTriggers(spec.Workflow, path.Child("workflow", "triggers"))
 		_, errs := cache.Workflow(spec.Workflow, path.Child("workflow"))
 		c.errs, referenced = append(c.errs, errs...), spec.Workflow
 	}

@@ -89,6 +89,7 @@ func Workflow(spec *v1alpha1.WorkflowSpec, path *field.Path) (*Plan, field.Error
 	c.workflowOutputs(plan.Spec.Outputs, path.Child("outputs"), scope)
 	plan.OutputReads = c.takeReads()
 	plan.Reads = compact(append(plan.Reads, plan.OutputReads...))
+	c.triggers(plan.Spec, params, path.Child("triggers"))
 	if len(c.errs) > 0 {
 		return nil, c.errs
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -54,6 +55,12 @@ func LaunchNumber(name string) int32 {
 // Revision names the ControllerRevision that holds a run's frozen definition.
 func Revision(run string, runUID types.UID, definitionHash string) string {
 	return join(run, Hash(string(runUID), definitionHash))
+}
+
+// Slot names the run that a Workflow's trigger starts for a slot, which it shows in UTC.
+func Slot(workflow string, workflowUID types.UID, trigger string, slot time.Time) string {
+	const workflowLength = 26 // leaves room to recognise the trigger
+	return join(trim(workflow, workflowLength)+"-"+trigger, slot.UTC().Format("20060102-1504-")+Hash(string(workflowUID), trigger))
 }
 
 func join(prefix, suffix string) string {

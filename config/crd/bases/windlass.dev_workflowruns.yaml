@@ -1901,8 +1901,9 @@ spec:
                           - Queue
                           type: string
                         concurrencyKey:
-                          description: ConcurrencyKey narrows `concurrency` to the
-                            runs with the same key. It may read `params` and `run`.
+                          description: |-
+                            ConcurrencyKey narrows `concurrency` to the runs with the same key. Its expressions may read
+                            `params` and `run`.
                           type: string
                         cron:
                           description: Cron starts a run at each slot of a schedule.
@@ -1914,8 +1915,9 @@ spec:
                                 type: string
                               type: array
                             startingDeadline:
-                              description: StartingDeadline is how late a slot that
-                                was missed or blocked may still start.
+                              description: |-
+                                StartingDeadline is how late a slot that was missed or blocked may still start. By default it
+                                may until the next slot. In a `Queue` there is no default, and a slot that has its place keeps it.
                               type: string
                             timeZone:
                               description: TimeZone is a name such as `Europe/Paris`.
@@ -1930,12 +1932,13 @@ spec:
                             runs are kept.
                           properties:
                             failed:
-                              description: Failed is the number of other runs to keep.
+                              description: Failed is the number of other runs to keep,
+                                3 by default.
                               format: int32
                               type: integer
                             succeeded:
                               description: Succeeded is the number of successful runs
-                                to keep.
+                                to keep, 3 by default.
                               format: int32
                               type: integer
                           type: object
@@ -1954,20 +1957,26 @@ spec:
                             annotations:
                               additionalProperties:
                                 type: string
+                              description: Annotations are likewise.
                               type: object
                             labels:
                               additionalProperties:
                                 type: string
+                              description: Labels are the run's. Their values may
+                                hold expressions over `run`.
                               type: object
                             priority:
+                              description: Priority is as on a run.
                               format: int32
                               type: integer
                             serviceAccountName:
+                              description: ServiceAccountName is as on a run.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         suspend:
-                          description: Suspend starts no runs while it is true.
+                          description: Suspend starts no runs while it is true. The
+                            slots of that time are not made up for.
                           type: boolean
                         when:
                           description: When passes over a slot if it is false. It

@@ -1,0 +1,69 @@
+package compile
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+func TestTriggers(t *testing.T) {
+	const workflow = `
+params:
+  - {name: count, type: integer, default: 1}
+  - {name: size, default: s, enum: [s, m]}
+  - {name: region, valueFrom: {configMapKeyRef: {name: c, key: k}}}
+stages: [{name: a, BOX}]
+triggers: [{%s}]`
+	for trigger, want := range map[string]string{
+		`TICK`:         "",
+		`TICK}, {TICK`: "triggers[1].name: rename one",
+		`name: Tick, cron: {schedules: ["@daily"]}`: "name: not a DNS label",
+		`name: t`:                        "cron: say when it fires",
+		`name: t, cron: {schedules: []}`: "cron.schedules: at least one",
+		`name: t, cron: {schedules: ["@daily", "0 0 30 2 *"]}`:         "schedules[1]: never fires",
+		`name: t, cron: {schedules: ["@daily"], timeZone: Oslo}`:       "timeZone: not a time zone",
+		`name: t, cron: {schedules: ["@daily"], startingDeadline: 0s}`: "startingDeadline: 1s or more",
+		`name: t, cron: {schedules: ["@daily"], startingDeadline: 1d}`: "startingDeadline: with a unit",
+
+		`TICK, params: {count: "${{ run.scheduledAt.getHours() }}", size: "${{ 'm' }}"}`: "",
+		`TICK, params: {count: "${{ true }}"}`:                                           "params.count: the declared type is integer",
+		`TICK, params: {count: "${{ params.size }}"}`:                                    "params.count: unknown name",
+		`TICK, params: {size: xl}`:                                                       "params.size: is not allowed",
+		`TICK, params: {size: "${{ run.uid }}"}`:                                         "params.size: run.uid is not known",
+		`TICK, params: {cuont: 1}`:                                                       `params.cuont: did you mean "count"?`,
+		`TICK, when: params.count`:                                                       "when: not true or false",
+		`TICK, when: "stages.a.phase == 'Failed'"`:                                       "when: unknown name",
+		`TICK, when: "params.region == 'eu'"`:                                            "when: params.region is not known",
+		`TICK, when: "params.region == 'eu'", params: {region: eu}`:                      "",
+
+		`TICK, concurrency: Queu`:                                     `concurrency: did you mean "Queue"?`,
+		`TICK, concurrencyKey: k`:                                     "concurrencyKey: no effect",
+		`TICK, concurrency: Queue, concurrencyKey: "${{ params.x }}"`: "concurrencyKey: unknown param",
+		`TICK, history: {succeeded: 0, failed: -1}`:                   "history.failed: 0 or more",
+		`TICK, run: {serviceAccountName: A_B}`:                        "serviceAccountName: cannot name an object",
+		`TICK, run: {labels: {windlass.dev/run: x}}`:                  "labels[windlass.dev/run]: reserved",
+		`TICK, run: {annotations: {windlass.dev/x: x}}`:               "annotations[windlass.dev/x]: reserved",
+		`TICK, run: {labels: {a b: x, c: d e}}`:                       "labels[a b]: not a valid key\nlabels[c]: cannot be a label's value",
+		`TICK, run: {labels: {a: "${{ run.labels.b }}"}}`:             "labels[a]: run.labels is not known",
+	} {
+		text := fmt.Sprintf(workflow, strings.ReplaceAll(trigger, "TICK", `name: tick, cron: {schedules: ["@daily"]}`))
+		_, errs := Workflow(decode[v1alpha1.WorkflowSpec](t, text), field.NewPath("spec"))
+		expect(t, trigger, errs, want)
+	}
+}
+
+func TestATriggerGivesTheRequiredParams(t *testing.T) {
+	const text = `{params: [{name: day}], stages: [{name: a, BOX}], triggers: [{name: t, cron: {schedules: ["@daily"]}}]}`
+	_, errs := Workflow(decode[v1alpha1.WorkflowSpec](t, text), field.NewPath("spec"))
+	expect(t, text, errs, "triggers[0].params.day: has no default")
+}
+
+func TestAnInlineWorkflowHasNoTriggers(t *testing.T) {
+	const text = `workflow: {stages: [{name: a, BOX}], triggers: [{name: t, cron: {schedules: ["@daily"]}}]}`
+	errs := NewCache().Run(decode[v1alpha1.WorkflowRunSpec](t, text), nil, field.NewPath("spec"))
+	expect(t, text, errs, "spec.workflow.triggers: put the triggers in a Workflow")
+}
