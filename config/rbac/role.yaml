@@ -68,6 +68,7 @@ rules:
   - tasksets/status
   - workflowruns/finalizers
   - workflowruns/status
+  - workflows/finalizers
   - workflows/status
   verbs:
   - update
@@ -75,6 +76,16 @@ rules:
   - windlass.dev
   resources:
   - workflowruns
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - windlass.dev
+  resources:
   - workflows
   verbs:
   - get

@@ -14,12 +14,14 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/cleanup"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/taskset"
@@ -37,6 +39,8 @@ type Options struct {
 	Image pod.Image
 	// AgentIdle is how long an agent without work stays up, five minutes by default.
 	AgentIdle time.Duration
+	// TriggerClock tells triggers the time. It is the real clock by default.
+	TriggerClock clock.PassiveClock
 }
 
 const (
@@ -68,10 +72,11 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	webhooks.Setup(mgr, plans)
 	return mgr, errors.Join(
 		owned.Index(ctx, mgr.GetFieldIndexer()),
-		workflow.Setup(mgr, plans),
+		workflow.Setup(mgr, plans, cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})),
 		workflowrun.Setup(ctx, mgr, plans),
 		stage.Setup(mgr, options.Image),
 		taskset.Setup(ctx, mgr, options.Image, cmp.Or(options.AgentIdle, defaultAgentIdle)),
+		cleanup.Setup(ctx, mgr),
 	)
 }
 

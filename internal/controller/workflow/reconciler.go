@@ -1,4 +1,5 @@
-// Package workflow reconciles Workflows. It decides whether one can be run.
+// Package workflow reconciles Workflows. It decides whether one can be run, and does what
+// package trigger decides for its triggers.
 package workflow
 
 import (
@@ -10,7 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -24,18 +27,24 @@ import (
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows/status,verbs=update
 
 type reconciler struct {
+	client   client.Client
+	live     client.Reader
+	clock    clock.PassiveClock
 	guard    *guard.Guard
 	recorder events.EventRecorder
 	plans    *compile.Cache
 }
 
 // Setup adds the Workflow reconciler.
-func Setup(mgr manager.Manager, plans *compile.Cache) error {
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).Complete(&reconciler{
+func Setup(mgr manager.Manager, plans *compile.Cache, clock clock.PassiveClock) error {
+	r := &reconciler{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock,
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
 		plans:    plans,
-	})
+	}
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).
+		Owns(&v1alpha1.WorkflowRun{}, builder.WithPredicates(matters)).Complete(r)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -47,18 +56,23 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	ready := r.readiness(&workflow)
 	workflow.Status.StageCount = int32(len(workflow.Spec.Stages))
 	changed := meta.SetStatusCondition(&workflow.Status.Conditions, ready)
-	if equality.Semantic.DeepEqual(before, &workflow.Status) {
-		return reconcile.Result{}, nil
+	triggers := &firing{reconciler: r, workflow: &workflow}
+	if err := triggers.fire(ctx); err != nil || triggers.stale {
+		return reconcile.Result{}, err
 	}
-	written, err := r.guard.WriteStatus(ctx, &workflow)
-	if written && changed {
+	if !equality.Semantic.DeepEqual(before, &workflow.Status) {
+		if written, err := r.guard.WriteStatus(ctx, &workflow); !written {
+			return reconcile.Result{}, err
+		}
+	}
+	if changed {
 		kind := corev1.EventTypeNormal
 		if ready.Status != metav1.ConditionTrue {
 			kind = corev1.EventTypeWarning
 		}
 		r.recorder.Eventf(&workflow, nil, kind, ready.Reason, "Compile", "%s", ready.Message)
 	}
-	return reconcile.Result{}, err
+	return triggers.finish(ctx), nil
 }
 
 func (r *reconciler) readiness(workflow *v1alpha1.Workflow) metav1.Condition {

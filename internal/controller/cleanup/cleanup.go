@@ -1,0 +1,25 @@
+// Package cleanup decides when finished work is deleted: runs by their `ttl`, and pods by `podGC`.
+package cleanup
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns,verbs=get;list;watch;delete
+// +kubebuilder:rbac:groups=windlass.dev,resources=workflows;stages,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;delete
+
+// Setup adds the controllers that delete runs and pods.
+func Setup(ctx context.Context, mgr manager.Manager) error {
+	return errors.Join(setupTTL(mgr), setupPodGC(ctx, mgr))
+}
+
+// finished reports whether a run is an outermost one that has ended, and so has policies to apply.
+func finished(run *v1alpha1.WorkflowRun) bool {
+	return run.AtRest() && run.Status.Frozen != nil && (run.Spec.Nesting == nil || run.Spec.Nesting.Root == "")
+}
