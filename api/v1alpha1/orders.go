@@ -30,3 +30,16 @@ type Rerun struct {
 	// +optional
 	Stages []string `json:"stages,omitempty"`
 }
+
+// RerunCount returns `spec.rerun.count`, or 0.
+func (r *WorkflowRun) RerunCount() int32 {
+	if r.Spec.Rerun == nil {
+		return 0
+	}
+	return r.Spec.Rerun.Count
+}
+
+// AtRest reports whether the run has ended, and no rerun of it is about to begin.
+func (r *WorkflowRun) AtRest() bool {
+	return r.Status.Phase.Ended() && r.RerunCount() <= r.Status.Round.Number
+}

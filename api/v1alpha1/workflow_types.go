@@ -83,7 +83,7 @@ type TTL struct {
 
 // WorkflowStatus says whether a Workflow can be run.
 type WorkflowStatus struct {
-	// StageCount is the number of stages in the graph.
+	// StageCount is the number of stages, those of `finally` included.
 	// +optional
 	StageCount int32 `json:"stageCount,omitempty"`
 	// Triggers says where each trigger stands.

@@ -180,19 +180,6 @@ type WorkflowRun struct {
 	Status WorkflowRunStatus `json:"status,omitzero"`
 }
 
-// RerunCount returns `spec.rerun.count`, or 0.
-func (r *WorkflowRun) RerunCount() int32 {
-	if r.Spec.Rerun == nil {
-		return 0
-	}
-	return r.Spec.Rerun.Count
-}
-
-// Finished reports whether the run has ended, with no rerun asked for.
-func (r *WorkflowRun) Finished() bool {
-	return r.Status.Phase.Ended() && r.RerunCount() <= r.Status.Round.Number
-}
-
 // WorkflowRunList is a list of WorkflowRuns.
 // +kubebuilder:object:root=true
 type WorkflowRunList struct {

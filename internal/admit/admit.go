@@ -5,12 +5,12 @@ package admit
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
-	"k8s.io/apimachinery/pkg/util/validation"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -27,20 +27,25 @@ var Kinds = []string{v1alpha1.KindWorkflow, v1alpha1.KindWorkflowRun, v1alpha1.K
 
 // Request asks about one object.
 type Request struct {
-	Kind string
+	Kind, Name string
 	// Object is the object as JSON. Old is the stored one if this is an update.
 	Object, Old []byte
-	// FindWorkflow returns the spec of a Workflow in the object's namespace, or nil if there is
-	// none. Without it, a run's params are not checked against the Workflow that it names.
-	FindWorkflow func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error)
+	// User is who asks. It is empty outside a cluster.
+	User authenticationv1.UserInfo
+	// FindWorkflow finds the Workflows of the object's namespace. Without it, what names one is not
+	// checked against it.
+	FindWorkflow compile.Finder
+	// FindFrozen, if set, returns the definitions that a run has frozen.
+	FindFrozen func(context.Context, *v1alpha1.WorkflowRun) (compile.Definitions, error)
 }
 
 // Verdict is the answer to a Request.
 type Verdict struct {
 	// Errors holds every mistake. The object is accepted if there is none.
-	Errors   field.ErrorList
-	Warnings []string
-	// Defaults is a JSON patch that only adds fields, so the user's values are never re-encoded.
+	Errors field.ErrorList
+	// Missing holds the Workflows that are named, and were not found. They may yet be applied.
+	Missing []compile.Missing
+	// Defaults is a JSON patch that only adds or removes fields, so the user's values are never re-encoded.
 	Defaults []jsonpatch.Operation
 }
 
@@ -55,47 +60,33 @@ type rules[Spec any] struct {
 }
 
 // Review judges an object. The error is for a failure to judge, never for a mistake in the object.
-func (r Reviewer) Review(ctx context.Context, request Request) (Verdict, error) {
+func (r Reviewer) Review(ctx context.Context, request Request) (verdict Verdict, err error) {
+	refs := &references{find: request.FindWorkflow}
 	switch request.Kind {
 	case v1alpha1.KindWorkflow:
-		return review(request, rules[v1alpha1.WorkflowSpec]{defaults: defaultWorkflow, create: r.createWorkflow})
+		verdict, err = r.reviewWorkflow(ctx, request, refs)
 	case v1alpha1.KindWorkflowRun:
-		return r.reviewRun(ctx, request)
+		verdict, err = r.reviewRun(ctx, request, refs)
 	case v1alpha1.KindStage:
-		return review(request, rules[v1alpha1.StageSpec]{defaults: defaultStage, create: compile.Stage, update: updateStage})
+		verdict, err = reviewStage(ctx, request, refs)
 	case v1alpha1.KindTaskSet:
-		return review(request, rules[v1alpha1.TaskSetSpec]{defaults: defaultTaskSet, create: compile.TaskSet, update: updateTaskSet})
+		verdict, err = review(request, rules[v1alpha1.TaskSetSpec]{defaults: defaultTaskSet, create: compile.TaskSet, update: updateTaskSet})
+	default:
+		verdict.Errors = field.ErrorList{field.Invalid(field.NewPath("kind"), request.Kind, "unknown kind: "+suggest.Advice(request.Kind, Kinds))}
 	}
-	unknown := field.Invalid(field.NewPath("kind"), request.Kind, "unknown kind: "+suggest.Advice(request.Kind, Kinds))
-	return Verdict{Errors: field.ErrorList{unknown}}, nil
+	verdict.Missing = refs.missing
+	return verdict, errors.Join(err, refs.err)
 }
 
-func (r Reviewer) createWorkflow(spec *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
-	_, errs := r.Plans.Workflow(spec, path)
-	return errs
-}
-
-func (r Reviewer) reviewRun(ctx context.Context, request Request) (Verdict, error) {
-	var (
-		warnings  []string
-		lookupErr error
-	)
-	create := func(spec *v1alpha1.WorkflowRunSpec, path *field.Path) field.ErrorList {
-		var referenced *v1alpha1.WorkflowSpec
-		if ref := spec.WorkflowRef; ref != nil && validation.IsDNS1123Subdomain(ref.Name) == nil && request.FindWorkflow != nil {
-			if referenced, lookupErr = request.FindWorkflow(ctx, ref.Name); referenced == nil {
-				warnings = append(warnings, fmt.Sprintf(
-					"spec.workflowRef.name: Workflow %q was not found; the run will wait up to five minutes for it", ref.Name))
-			}
+func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *references) (Verdict, error) {
+	create := func(spec *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
+		if refs.find != nil { // what is stored under its own name is about to be replaced
+			refs.find = refs.find.With(request.Name, spec)
 		}
-		return r.Plans.Run(spec, referenced, path)
+		_, errs := r.Plans.Workflow(refs.gather(ctx, spec, path), path)
+		return compile.Own(errs)
 	}
-	verdict, err := review(request, rules[v1alpha1.WorkflowRunSpec]{defaults: defaultRun, create: create, update: updateRun})
-	if lookupErr != nil {
-		return Verdict{}, fmt.Errorf("looking up the Workflow: %w", lookupErr)
-	}
-	verdict.Warnings = warnings
-	return verdict, err
+	return review(request, rules[v1alpha1.WorkflowSpec]{defaults: defaultWorkflow, create: create})
 }
 
 func review[Spec any](request Request, rules rules[Spec]) (verdict Verdict, err error) {

@@ -12,16 +12,40 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/httpcall"
 	"windlass.dev/windlass/internal/retry"
+	"windlass.dev/windlass/internal/trigger"
 )
 
 // Defaults only spell out what an absent field already means, so nothing depends on them.
 
 func defaultWorkflow(spec *v1alpha1.WorkflowSpec) {
-	for i := range spec.Params {
-		spec.Params[i].Type = cmp.Or(spec.Params[i].Type, v1alpha1.TypeString)
+	defaultGraph(spec.Params, spec.Stages, spec.Finally)
+	for i := range spec.Templates {
+		template := &spec.Templates[i]
+		defaultGraph(template.Params, template.Stages, template.Finally)
+		defaultWork(&template.Work)
 	}
-	for i := range spec.Stages {
-		defaultWork(&spec.Stages[i].Work)
+	for i := range spec.Triggers {
+		defaultTrigger(&spec.Triggers[i])
+	}
+}
+
+func defaultGraph(params []v1alpha1.Param, graphs ...[]v1alpha1.StageDefinition) {
+	for i := range params {
+		params[i].Type = cmp.Or(params[i].Type, v1alpha1.TypeString)
+	}
+	for _, stages := range graphs {
+		for i := range stages {
+			defaultWork(&stages[i].Work)
+		}
+	}
+}
+
+func defaultTrigger(spec *v1alpha1.Trigger) {
+	spec.Concurrency = cmp.Or(spec.Concurrency, v1alpha1.ConcurrencyAllow)
+	spec.History.Succeeded = new(ptr.Deref(spec.History.Succeeded, trigger.DefaultHistory))
+	spec.History.Failed = new(ptr.Deref(spec.History.Failed, trigger.DefaultHistory))
+	if spec.Cron != nil {
+		spec.Cron.TimeZone = cmp.Or(spec.Cron.TimeZone, "UTC")
 	}
 }
 

@@ -56,14 +56,6 @@ func differences(before, after any, path *field.Path) (changed []*field.Path) {
 	return []*field.Path{path}
 }
 
-func updateRun(before, after *v1alpha1.WorkflowRunSpec, path *field.Path) field.ErrorList {
-	return unchanged(before, after, path, "a run is one execution; delete it first, or give the new one another name")
-}
-
-func updateStage(before, after *v1alpha1.StageSpec, path *field.Path) field.ErrorList {
-	return unchanged(before, after, path, "a Stage is one execution; delete it first, or give the new one another name")
-}
-
 func updateTaskSet(before, after *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
 	for i := range min(len(before.Tasks), len(after.Tasks)) {
 		before.Tasks[i].Cancel = before.Tasks[i].Cancel || after.Tasks[i].Cancel

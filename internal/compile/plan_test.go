@@ -18,7 +18,7 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 func mustPlan(t *testing.T, spec string) *Plan {
 	t.Helper()
-	plan, errs := Workflow(decode[v1alpha1.WorkflowSpec](t, spec), field.NewPath("spec"))
+	plan, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, spec)}, field.NewPath("spec"))
 	if errs != nil {
 		t.Fatal(errs)
 	}
@@ -133,7 +133,7 @@ func TestAnyGraphIsOrderedOrHasItsCycleNamed(t *testing.T) {
 			root.Needs = []string{leaf} // every stage needs the root
 		}
 		spec.Stages = rapid.Permutation(spec.Stages).Draw(t, "order")
-		plan, errs := Workflow(&spec, field.NewPath("spec"))
+		plan, errs := Workflow(Definitions{Workflow: &spec}, field.NewPath("spec"))
 		if cyclic {
 			if message := fmt.Sprint(errs); !strings.Contains(message, "cycle") || !strings.Contains(message, "s0 -> "+leaf) {
 				t.Fatalf("got %s", message)
@@ -168,7 +168,7 @@ func TestLimits(t *testing.T) {
 		"spec.stages: at most 2000":          ring(MaxStages + 1),
 		"spec: limit of 1 MiB":               long,
 	} {
-		_, errs := Workflow(spec, field.NewPath("spec"))
+		_, errs := Workflow(Definitions{Workflow: spec}, field.NewPath("spec"))
 		expect(t, "", errs, want)
 	}
 }

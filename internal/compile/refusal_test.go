@@ -47,7 +47,7 @@ stages:
   - {name: flaky, BOX, allowFailure: true}
   - {name: maybe, BOX, when: params.count > 1}`
 	for stage, want := range cases {
-		_, errs := Workflow(decode[v1alpha1.WorkflowSpec](t, fmt.Sprintf(workflow, stage)), field.NewPath("spec"))
+		_, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, fmt.Sprintf(workflow, stage))}, field.NewPath("spec"))
 		expect(t, stage, errs, want)
 	}
 }
@@ -69,7 +69,7 @@ func TestGraph(t *testing.T) {
 		`{stages: [{name: a, BOX}], outputs: [{name: x}, {name: x, value: ["${{ stages.a.outputs.z }}"], default: "${{ last }}"}]}`: "spec.outputs[0].value: give a value\n" +
 			"outputs[1].name: Duplicate\noutputs[1].value[0]: unknown output \"z\"\noutputs[1].default: unknown name \"last\"",
 	} {
-		plan, errs := Workflow(decode[v1alpha1.WorkflowSpec](t, spec), field.NewPath("spec"))
+		plan, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, spec)}, field.NewPath("spec"))
 		expect(t, spec, errs, want)
 		if plan != nil {
 			t.Errorf("%s has a plan", spec)
@@ -91,7 +91,7 @@ func TestParams(t *testing.T) {
 		`{name: a, default: "${{ params.b }}"}, {name: b}`: `params[0].default: unknown param "b"`,
 		`{name: a, default: "${{ stages.s.phase }}"}`:      `params[0].default: unknown stage "s"`,
 	} {
-		_, errs := Workflow(decode[v1alpha1.WorkflowSpec](t, "{stages: [{name: s, BOX}], params: ["+params+"]}"), field.NewPath("spec"))
+		_, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, "{stages: [{name: s, BOX}], params: ["+params+"]}")}, field.NewPath("spec"))
 		expect(t, params, errs, want)
 	}
 }
@@ -213,7 +213,7 @@ func TestStageAlone(t *testing.T) {
 		`{BOX, when: run.name == ''}`:                            `spec.when: unknown name "run"`,
 		`{BOX, scope: {params: {a: {type: integer, value: x}}}}`: "spec.scope: params.a: must be an integer",
 	} {
-		expect(t, spec, Stage(decode[v1alpha1.StageSpec](t, spec), field.NewPath("spec")), want)
+		expect(t, spec, Stage(decode[v1alpha1.StageSpec](t, spec), nil, field.NewPath("spec")), want)
 	}
 }
 

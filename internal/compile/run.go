@@ -30,6 +30,7 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions,
 	if spec.Workflow != nil {
 		_, errs := cache.Workflow(definitions, path.Child("workflow"))
 		c.errs = append(c.errs, Own(errs)...)
+		c.noTriggers(spec.Workflow, path.Child("workflow", "triggers"))
 	}
 	if workflow := definitions.Workflow; workflow != nil {
 		if len(workflow.Stages) == 0 && len(workflow.Templates) > 0 {
@@ -43,8 +44,7 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions,
 
 // Orders checks the fields of a run that can be changed. The workflow is nil if it is not known.
 func Orders(spec *v1alpha1.WorkflowRunSpec, workflow *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
-	c := &checker{}
-	c.orders(spec.Orders, path)
+	c := &checker{errs: StageOrders(spec.Orders, path)}
 	if rerun := spec.Rerun; rerun != nil && rerun.Count < 0 {
 		c.invalidf(path.Child("rerun", "count"), "use 1 for the first rerun, 2 for the second, and so on")
 	} else if rerun != nil && workflow != nil {

@@ -14,9 +14,8 @@ func Stage(spec *v1alpha1.StageSpec, used map[string]v1alpha1.WorkflowSpec, path
 	if errs := checkSize(spec, path); errs != nil {
 		return errs
 	}
-	c := &checker{}
+	c := &checker{errs: StageOrders(spec.Orders, path)}
 	c.objectName(spec.ServiceAccountName, path.Child("serviceAccountName"))
-	c.orders(spec.Orders, path)
 	program := (&checker{quiet: true}).declareAll(Definitions{Used: used}, path)
 	node := &Node{plan: &Plan{key: standalone}, path: path, StageDefinition: v1alpha1.StageDefinition{Work: spec.Work}}
 	node.callee = c.callee(program, node)
@@ -25,6 +24,9 @@ func Stage(spec *v1alpha1.StageSpec, used map[string]v1alpha1.WorkflowSpec, path
 	return c.errs
 }
 
-func (c *checker) orders(orders v1alpha1.Orders, path *field.Path) {
+// StageOrders checks the fields of a Stage that can be changed.
+func StageOrders(orders v1alpha1.Orders, path *field.Path) field.ErrorList {
+	c := &checker{}
 	oneOf(c, orders.Cancel, path.Child("cancel"), v1alpha1.CancelStop, v1alpha1.CancelTerminate)
+	return c.errs
 }

@@ -112,7 +112,7 @@ func (c *checker) declare(program *Program, name string, spec *v1alpha1.Workflow
 		Parallelism: spec.Parallelism, FailFast: spec.FailFast, Timeout: spec.Timeout, Locks: spec.Locks,
 		Defaults: spec.Defaults, PodGC: spec.PodGC, TTL: spec.TTL,
 	}
-	if len(spec.Stages) == 0 && (len(spec.Templates) == 0 || len(spec.Finally)+len(spec.Triggers) > 0) {
+	if len(spec.Stages) == 0 && (len(spec.Templates) == 0 || len(spec.Finally) > 0) {
 		c.required(path.Child("stages"), "add at least one stage")
 	}
 	c.declareStages(whole, spec.Stages, spec.Finally)

@@ -48,9 +48,9 @@ func (j Job) Policy(sets func(*v1alpha1.Work) bool) Layer {
 
 // Pods returns the `pod` blocks, weakest first.
 func (j Job) Pods(history v1alpha1.History) (pods []workload.PodLayer) {
-	for _, layer := range slices.Backward(slices.Concat(j.Layers, j.Defaults)) {
+	for i, layer := range slices.Backward(slices.Concat(j.Layers, j.Defaults)) {
 		if layer.Pod != nil {
-			pods = append(pods, workload.PodLayer{Pod: layer.Pod, Vars: layer.Vars.WithHistory(history)})
+			pods = append(pods, workload.PodLayer{Pod: layer.Pod, Vars: layer.Vars.WithHistory(history), Defaults: i >= len(j.Layers)})
 		}
 	}
 	return pods

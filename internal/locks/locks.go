@@ -88,6 +88,16 @@ func render(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.Holding, looku
 	return hold, nil
 }
 
+// Granted returns the holds to record for a claim that was granted. A lock that has been closed since
+// then must not stay closed for as long as this holder lasts.
+func Granted(holds []v1alpha1.Hold) []v1alpha1.Hold {
+	holds = slices.Clone(holds)
+	for i := range holds {
+		holds[i].Limit = max(holds[i].Limit, 1)
+	}
+	return holds
+}
+
 // Holders lists who holds something, for a claim's Ancestors.
 func Holders(around []v1alpha1.Holding) (holders []string) {
 	for _, holding := range around {

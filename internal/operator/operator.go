@@ -14,12 +14,14 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/cleanup"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/stage"
@@ -38,6 +40,8 @@ type Options struct {
 	Image pod.Image
 	// AgentIdle is how long an agent without work stays up, five minutes by default.
 	AgentIdle time.Duration
+	// TriggerClock tells triggers the time. It is the real clock by default.
+	TriggerClock clock.PassiveClock
 }
 
 const (
@@ -70,10 +74,11 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	desk, err := holds.Setup(mgr)
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
-		workflow.Setup(mgr, plans),
+		workflow.Setup(ctx, mgr, plans, cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})),
 		workflowrun.Setup(ctx, mgr, desk, plans),
 		stage.Setup(mgr, desk, options.Image),
 		taskset.Setup(ctx, mgr, options.Image, cmp.Or(options.AgentIdle, defaultAgentIdle)),
+		cleanup.Setup(ctx, mgr),
 	)
 }
 

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/admit"
 	"windlass.dev/windlass/internal/cli/manifest"
@@ -72,10 +70,8 @@ func (c *checker) check(ctx context.Context, object manifest.Object) error {
 	if err != nil {
 		return err
 	}
-	request := admit.Request{Kind: object.GetKind(), Object: raw}
-	if spec := c.referenced(object); spec != nil {
-		request.FindWorkflow = func(context.Context, string) (*v1alpha1.WorkflowSpec, error) { return spec, nil }
-	}
+	request := admit.Request{Kind: object.GetKind(), Name: object.GetName(), Object: raw}
+	request.FindWorkflow = func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, object), nil }
 	verdict, err := c.reviewer.Review(ctx, request)
 	if err != nil {
 		return err
@@ -84,30 +80,29 @@ func (c *checker) check(ctx context.Context, object manifest.Object) error {
 	for _, mistake := range slices.Concat(mistakes, verdict.Errors) {
 		c.report.Mistakes = append(c.report.Mistakes, fmt.Sprintf("%s: %s", object, mistake))
 	}
-	for _, warning := range verdict.Warnings {
-		c.report.Warnings = append(c.report.Warnings, fmt.Sprintf("%s: %s", object, warning))
+	for _, missing := range verdict.Missing {
+		found, others := c.find(missing.Name, object)
+		if found != nil {
+			continue // the Workflow's own check says why it cannot be read
+		}
+		line := fmt.Sprintf("%s: %s: Workflow %q is not in the files given", object, missing.Path, missing.Name)
+		if nearest, ok := suggest.Nearest(missing.Name, others); ok {
+			line += fmt.Sprintf(" (did you mean %q?)", nearest)
+		}
+		c.report.Unresolved = append(c.report.Unresolved, line)
 	}
 	return nil
 }
 
-// referenced returns the spec of the Workflow that a run names, if the files hold a readable one.
-func (c *checker) referenced(run manifest.Object) *v1alpha1.WorkflowSpec {
-	name, _, _ := unstructured.NestedString(run.Object, "spec", "workflowRef", "name")
-	if name == "" || !run.Is(v1alpha1.KindWorkflowRun) {
-		return nil
-	}
-	found, others := c.find(name, run)
+// spec returns that of the Workflow which an object names, if the files hold a readable one.
+func (c *checker) spec(name string, user manifest.Object) *v1alpha1.WorkflowSpec {
+	found, _ := c.find(name, user)
 	if found == nil {
-		line := fmt.Sprintf("%s: spec.workflowRef.name: Workflow %q is not in the files given", run, name)
-		if nearest, ok := suggest.Nearest(name, others); ok {
-			line += fmt.Sprintf(" (did you mean %q?)", nearest)
-		}
-		c.report.Unresolved = append(c.report.Unresolved, line)
 		return nil
 	}
 	var spec v1alpha1.WorkflowSpec
 	if raw, err := json.Marshal(found.Object["spec"]); err != nil || json.Unmarshal(raw, &spec) != nil {
-		return nil // the Workflow's own check says why
+		return nil
 	}
 	return &spec
 }

@@ -1,4 +1,4 @@
-// Package library finds the Workflows of a namespace for the compiler.
+// Package library finds definitions for the compiler: the Workflows of a namespace, and those that a run has frozen.
 package library
 
 import (

@@ -1,4 +1,5 @@
-// Package workflow reconciles Workflows. It decides whether one can be run.
+// Package workflow reconciles Workflows. It decides whether one can be run, and does what
+// package trigger decides for its triggers.
 package workflow
 
 import (
@@ -8,34 +9,46 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/guard"
-	"windlass.dev/windlass/internal/names"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows,verbs=get;list;watch
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows/status,verbs=update
 
 type reconciler struct {
+	client   client.Client
+	live     client.Reader
+	clock    clock.PassiveClock
 	guard    *guard.Guard
 	recorder events.EventRecorder
 	plans    *compile.Cache
 }
 
 // Setup adds the Workflow reconciler.
-func Setup(mgr manager.Manager, plans *compile.Cache) error {
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).Complete(&reconciler{
+func Setup(ctx context.Context, mgr manager.Manager, plans *compile.Cache, clock clock.PassiveClock) error {
+	r := &reconciler{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock,
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
 		plans:    plans,
-	})
+	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Workflow{}, usesIndex, used); err != nil {
+		return err
+	}
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).
+		Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.users), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Owns(&v1alpha1.WorkflowRun{}, builder.WithPredicates(matters)).Complete(r)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -44,31 +57,27 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	before := workflow.Status.DeepCopy()
-	ready := r.readiness(&workflow)
-	workflow.Status.StageCount = int32(len(workflow.Spec.Stages))
-	changed := meta.SetStatusCondition(&workflow.Status.Conditions, ready)
-	if equality.Semantic.DeepEqual(before, &workflow.Status) {
-		return reconcile.Result{}, nil
+	ready, err := r.readiness(ctx, &workflow)
+	if err != nil {
+		return reconcile.Result{}, err
 	}
-	written, err := r.guard.WriteStatus(ctx, &workflow)
-	if written && changed {
+	workflow.Status.StageCount = int32(len(workflow.Spec.Stages) + len(workflow.Spec.Finally))
+	changed := meta.SetStatusCondition(&workflow.Status.Conditions, ready)
+	triggers := &firing{reconciler: r, workflow: &workflow}
+	if err := triggers.fire(ctx); err != nil || triggers.stale {
+		return reconcile.Result{}, err
+	}
+	if !equality.Semantic.DeepEqual(before, &workflow.Status) {
+		if written, err := r.guard.WriteStatus(ctx, &workflow); !written {
+			return reconcile.Result{}, err
+		}
+	}
+	if changed {
 		kind := corev1.EventTypeNormal
 		if ready.Status != metav1.ConditionTrue {
 			kind = corev1.EventTypeWarning
 		}
 		r.recorder.Eventf(&workflow, nil, kind, ready.Reason, "Compile", "%s", ready.Message)
 	}
-	return reconcile.Result{}, err
-}
-
-func (r *reconciler) readiness(workflow *v1alpha1.Workflow) metav1.Condition {
-	ready := metav1.Condition{
-		Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, ObservedGeneration: workflow.Generation,
-		Reason: v1alpha1.ReasonCompiled, Message: "the workflow can be run",
-	}
-	if _, errs := r.plans.Workflow(&workflow.Spec, field.NewPath("spec")); errs != nil {
-		ready.Status, ready.Reason = metav1.ConditionFalse, v1alpha1.ReasonInvalidSpec
-		ready.Message = names.Cut(errs.ToAggregate().Error(), names.MaxMessage)
-	}
-	return ready
+	return triggers.finish(ctx), nil
 }

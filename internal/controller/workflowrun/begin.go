@@ -76,7 +76,7 @@ func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []ledger.Claim{claim})
 	switch answer := answers[claim.Holder]; {
 	case answer.Granted:
-		round.Holds = needs
+		round.Holds = locks.Granted(needs)
 		return true, nil
 	case answer.Deadlock != nil:
 		p.run.Status.State = locks.Refusal(answer)

@@ -2,7 +2,6 @@ package workflowrun
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -73,23 +72,12 @@ func (p *pass) definitions(ctx context.Context) (*compile.Program, error) {
 	if program := p.programs.Get(frozen.Hash); program != nil {
 		return program, nil
 	}
-	definitions := compile.Definitions{Workflow: frozen.Workflow, Used: frozen.Used}
-	if frozen.Revision != "" {
-		var revision appsv1.ControllerRevision
-		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: frozen.Revision}, &revision)
-		if apierrors.IsNotFound(err) {
-			p.abort(v1alpha1.ReasonDeleted, fmt.Errorf("its definitions were deleted: %w", err))
-			return nil, nil
-		}
-		if err == nil {
-			err = json.Unmarshal(revision.Data.Raw, &definitions)
-		}
-		if err != nil {
-			return nil, err
-		}
+	definitions, err := library.Frozen(ctx, p.clients.Live, p.root)
+	if apierrors.IsNotFound(err) {
+		p.abort(v1alpha1.ReasonDeleted, fmt.Errorf("its definitions were deleted: %w", err))
 	}
-	if definitions.Workflow == nil {
-		definitions.Workflow = p.root.Spec.Workflow
+	if err != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
 	return p.compile(definitions), nil
 }

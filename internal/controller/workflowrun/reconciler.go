@@ -53,7 +53,7 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, programs 
 			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
 }
 
-func underway(run *v1alpha1.WorkflowRun) bool { return run.DeletionTimestamp == nil && !run.Finished() }
+func underway(run *v1alpha1.WorkflowRun) bool { return run.DeletionTimestamp == nil && !run.AtRest() }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var run v1alpha1.WorkflowRun

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -19,9 +18,6 @@ func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
 	status := &p.run.Status
 	next := v1alpha1.Round{}
 	in, invalid := p.input(program)
-	if errs := compile.Orders(&p.run.Spec, program.Workflow, field.NewPath("spec")); invalid == nil && errs != nil {
-		invalid = errs.ToAggregate()
-	}
 	if invalid == nil {
 		if _, err := p.look(ctx, p.run, in); err != nil {
 			return err

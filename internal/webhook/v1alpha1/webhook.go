@@ -4,6 +4,7 @@ package v1alpha1
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	api "windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/admit"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/library"
 )
 
 // +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-workflow,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=workflows,verbs=create;update,versions=v1alpha1,name=default.workflow.windlass.dev,admissionReviewVersions=v1
@@ -55,12 +57,9 @@ func (h *handler) mutate(ctx context.Context, request admission.Request) admissi
 
 func (h *handler) validate(ctx context.Context, request admission.Request) admission.Response {
 	ask := question(request)
-	ask.FindWorkflow = func(ctx context.Context, name string) (*api.WorkflowSpec, error) {
-		var workflow api.Workflow
-		if err := h.live.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name}, &workflow); err != nil {
-			return nil, client.IgnoreNotFound(err)
-		}
-		return &workflow.Spec, nil
+	ask.FindWorkflow = library.In(h.live, request.Namespace)
+	ask.FindFrozen = func(ctx context.Context, run *api.WorkflowRun) (compile.Definitions, error) {
+		return library.Frozen(ctx, h.live, run)
 	}
 	verdict, err := h.reviewer.Review(ctx, ask)
 	if err != nil {
@@ -71,9 +70,12 @@ func (h *handler) validate(ctx context.Context, request admission.Request) admis
 		refusal := apierrors.NewInvalid(api.GroupVersion.WithKind(request.Kind.Kind).GroupKind(), request.Name, verdict.Errors)
 		response.Allowed, response.Result = false, &refusal.ErrStatus
 	}
-	return response.WithWarnings(verdict.Warnings...)
+	for _, missing := range verdict.Missing {
+		response = response.WithWarnings(fmt.Sprintf("%s: Workflow %q was not found; a run will wait up to five minutes for it", missing.Path, missing.Name))
+	}
+	return response
 }
 
 func question(request admission.Request) admit.Request {
-	return admit.Request{Kind: request.Kind.Kind, Object: request.Object.Raw, Old: request.OldObject.Raw}
+	return admit.Request{Kind: request.Kind.Kind, Name: request.Name, User: request.UserInfo, Object: request.Object.Raw, Old: request.OldObject.Raw}
 }
