@@ -110,7 +110,7 @@ func TestARunIsCheckedAgainstItsWorkflow(t *testing.T) {
 			}}
 	}
 	expect(t, "known", ask(t, request("known")).Errors, "spec.params.p: Required")
-	if verdict := ask(t, request("later")); len(verdict.Errors) > 0 || !strings.Contains(fmt.Sprint(verdict.Warnings), `"later" was not found`) {
+	if verdict := ask(t, request("later")); len(verdict.Errors) > 0 || fmt.Sprint(verdict.Missing) != "[{later spec.workflowRef.name}]" {
 		t.Errorf("a Workflow that does not exist yet: %+v", verdict)
 	}
 	if _, err := (Reviewer{Plans: compile.NewCache()}).Review(t.Context(), request("far")); !errors.Is(err, unreachable) {

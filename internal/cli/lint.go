@@ -40,11 +40,8 @@ func (a *app) lint(ctx context.Context, paths []string) error {
 	for _, mistake := range report.Mistakes {
 		out.Error(mistake)
 	}
-	for _, warning := range report.Warnings {
-		out.Warn(warning)
-	}
 	for _, reference := range report.Unresolved {
-		out.Warn(reference + ", so the run's params were not checked")
+		out.Warn(reference + ", so the params given to it were not checked")
 	}
 	mistakes := len(unreadable) + len(report.Mistakes)
 	a.console.Printf("%s checked, %s", count(report.Checked, "object"), count(mistakes, "mistake"))

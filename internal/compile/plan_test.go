@@ -22,7 +22,7 @@ func mustPlan(t *testing.T, spec string) *Plan {
 	if errs != nil {
 		t.Fatal(errs)
 	}
-	return plan
+	return plan.Plan(v1alpha1.Uses{})
 }
 
 func TestPlan(t *testing.T) {
@@ -48,13 +48,13 @@ outputs: [{name: pong, value: "${{ stages.ping.outputs.body }}"}]`)
 		}
 		got = append(got, line)
 	}
-	got = append(got, fmt.Sprint(plan.Stage("report").Reads, plan.OutputReads, plan.Reads[:2]))
+	got = append(got, fmt.Sprint(plan.Stage("report").Reads, plan.OutputReads))
 	want := []string{
 		"fetch size:integer",
 		"add-up <fetch sum:integer file:string",
 		"ping body:string",
 		"report <add-up <ping",
-		"[stages.add-up.outputs.sum] [stages.ping.outputs.body] [response.body run.uid]",
+		"[stages.add-up.outputs.sum] [stages.ping.outputs.body]",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -76,10 +76,10 @@ params:
 		`{}`:                          `r {"id":9007199254740993,"next":9007199254740994,"text":"${{"}`,
 		`{id: "1", text: "${{ 1 }}"}`: `r {"id":1,"next":2,"text":"${{ 1 }}"}`,
 		`{id: 5}`:                     "param next: the integer 6 is not allowed",
-		`{id: x}`:                     "spec.params.id: Invalid value: must be an integer",
+		`{id: x}`:                     "param id: must be an integer",
 	} {
 		var got string
-		if bound, err := plan.Bind(*decode[v1alpha1.Values](t, given), &v1alpha1.RunFacts{Name: "r"}); err != nil {
+		if bound, err := Bind(plan.Params, *decode[v1alpha1.Values](t, given), &v1alpha1.RunFacts{Name: "r"}); err != nil {
 			got = err.Error()
 		} else {
 			_ = json.Unmarshal(bound["all"].Value.Raw, &got)
@@ -95,21 +95,21 @@ func TestDefaultsCannotGrowWithoutBound(t *testing.T) {
 	for i := range 20 {
 		spec += fmt.Sprintf("\n  - {name: p%d, default: '${{ params.p%d }}${{ params.p%[2]d }}'}", i+1, i)
 	}
-	if _, err := mustPlan(t, spec).Bind(nil, nil); err == nil || !strings.Contains(err.Error(), "together over the limit of 16 MiB") {
+	if _, err := Bind(mustPlan(t, spec).Params, nil, nil); err == nil || !strings.Contains(err.Error(), "together over the limit of 16 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestCacheKeepsSoundPlansByHash(t *testing.T) {
 	cache, spec := NewCache(), decode[v1alpha1.WorkflowSpec](t, "stages: [{name: a, BOX}]")
-	_, hash := Encode(spec)
-	first, _ := cache.Workflow(spec, nil)
-	if again, _ := cache.Workflow(spec.DeepCopy(), nil); first == nil || again != first || cache.Get(hash) != first {
+	_, hash := Definitions{Workflow: spec}.Encode()
+	first, _ := cache.Workflow(Definitions{Workflow: spec}, nil)
+	if again, _ := cache.Workflow(Definitions{Workflow: spec.DeepCopy()}, nil); first == nil || again != first || cache.Get(hash) != first {
 		t.Errorf("got %p, then %p, and %p by hash", first, again, cache.Get(hash))
 	}
 	spec.Stages[0].Name = "B"
-	if plan, errs := cache.Workflow(spec, nil); plan != nil || len(errs) != 1 || first.Spec.Stages[0].Name != "a" {
-		t.Errorf("after an edit, got %v, %v, and the first plan has %v", plan, errs, first.Spec)
+	if plan, errs := cache.Workflow(Definitions{Workflow: spec}, nil); plan != nil || len(errs) != 1 || first.Workflow.Stages[0].Name != "a" {
+		t.Errorf("after an edit, got %v, %v, and the first plan has %v", plan, errs, first.Workflow)
 	}
 }
 
@@ -133,15 +133,19 @@ func TestAnyGraphIsOrderedOrHasItsCycleNamed(t *testing.T) {
 			root.Needs = []string{leaf} // every stage needs the root
 		}
 		spec.Stages = rapid.Permutation(spec.Stages).Draw(t, "order")
-		plan, errs := Workflow(Definitions{Workflow: &spec}, field.NewPath("spec"))
+		program, errs := Workflow(Definitions{Workflow: &spec}, field.NewPath("spec"))
 		if cyclic {
 			if message := fmt.Sprint(errs); !strings.Contains(message, "cycle") || !strings.Contains(message, "s0 -> "+leaf) {
 				t.Fatalf("got %s", message)
 			}
 			return
 		}
-		if errs != nil || len(plan.Order) != len(spec.Stages) {
-			t.Fatalf("got %v, %v", plan, errs)
+		if errs != nil {
+			t.Fatal(errs)
+		}
+		plan := program.Plan(v1alpha1.Uses{})
+		if len(plan.Order) != len(spec.Stages) {
+			t.Fatalf("got %v", plan.Order)
 		}
 		for i, node := range plan.Order {
 			for _, need := range node.Needs {

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -202,7 +203,8 @@ func TestRun(t *testing.T) {
 		`workflow: {params: [{name: p}]}`:                                         "spec.workflow.stages: at least one\nspec.params.p: give a string",
 		`{workflowRef: {name: W}, serviceAccountName: a_b, params: {version: v}}`: "serviceAccountName: cannot name\nworkflowRef.name: cannot name",
 	} {
-		expect(t, spec, NewCache().Run(decode[v1alpha1.WorkflowRunSpec](t, spec), referenced, field.NewPath("spec")), want)
+		run := decode[v1alpha1.WorkflowRunSpec](t, spec)
+		expect(t, spec, NewCache().Run(run, Definitions{Workflow: cmp.Or(run.Workflow, referenced)}, field.NewPath("spec")), want)
 	}
 }
 

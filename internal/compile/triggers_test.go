@@ -64,6 +64,7 @@ func TestATriggerGivesTheRequiredParams(t *testing.T) {
 
 func TestAnInlineWorkflowHasNoTriggers(t *testing.T) {
 	const text = `workflow: {stages: [{name: a, BOX}], triggers: [{name: t, cron: {schedules: ["@daily"]}}]}`
-	errs := NewCache().Run(decode[v1alpha1.WorkflowRunSpec](t, text), nil, field.NewPath("spec"))
+	run := decode[v1alpha1.WorkflowRunSpec](t, text)
+	errs := NewCache().Run(run, Definitions{Workflow: run.Workflow}, field.NewPath("spec"))
 	expect(t, text, errs, "spec.workflow.triggers: put the triggers in a Workflow")
 }

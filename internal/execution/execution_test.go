@@ -2,7 +2,6 @@ package execution
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,7 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -44,11 +43,19 @@ type course struct {
 
 func begin(t *testing.T, work string) *course {
 	t.Helper()
-	c := &course{t: t, in: Input{Vars: expr.Vars{}, Now: epoch}}
-	if err := yaml.UnmarshalStrict([]byte(work), &c.in.Work); err != nil {
+	var spec v1alpha1.StageSpec
+	if err := yaml.UnmarshalStrict([]byte(work), &spec); err != nil {
 		t.Fatal(err)
 	}
-	Begin(&c.record, c.in)
+	source, err := job.New(&spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resolved, halt := source.Resolve(nil, v1alpha1.History{})
+	c := &course{t: t, in: Input{Job: resolved, Now: epoch}}
+	if Begin(&c.record, epoch); halt != nil {
+		Forgo(&c.record, *halt, c.in)
+	}
 	return c
 }
 
@@ -124,7 +131,7 @@ func TestTheRecordStaysBounded(t *testing.T) {
 	if kept := c.record.Attempts; len(kept) != maxAttemptsKept || max(len(kept[0].Message), len(c.record.Message)) > names.MaxMessage {
 		t.Errorf("%d attempts, with messages of %d and %d bytes", len(kept), len(kept[0].Message), len(c.record.Message))
 	}
-	Abort(&c.record, v1alpha1.ReasonInvalidSpec, errors.New(wordy.Outcome.Message), epoch)
+	Abort(&c.record, wordy.Outcome.State, epoch)
 	c.says(`"phase":"Error","reason":"InvalidSpec","message":"` + strings.Repeat("x", names.MaxMessage-3) + `..."`)
 }
 

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"bytes"
 	"iter"
 	"maps"
 	"slices"
@@ -66,7 +67,7 @@ func (w Wanted) Close(record *v1alpha1.Execution, tally *v1alpha1.Loop) {
 	record.Outputs = maps.Clone(record.Outputs)
 	unread := 0
 	for _, name := range slices.Sorted(maps.Keys(record.Outputs)) {
-		size := len(record.Outputs[name].Raw)
+		size := storedSize(record.Outputs[name].Raw)
 		if w.has(name) && record.Phase == v1alpha1.PhaseSucceeded {
 			tally.OutputBytes += int64(size)
 		} else if unread += len(name) + size; unread > maxUnreadSize {
@@ -143,13 +144,18 @@ func describe(list List, index int32, phase v1alpha1.Phase, values v1alpha1.Valu
 	return encoded
 }
 
+// storedSize is that of JSON as the API server writes it, with six bytes for each of <, > and &.
+func storedSize(text []byte) int {
+	return len(text) + 5*(bytes.Count(text, []byte("<"))+bytes.Count(text, []byte(">"))+bytes.Count(text, []byte("&")))
+}
+
 // jsonList is a JSON array that lacks its end.
 type jsonList []byte
 
 func (l *jsonList) add(value v1alpha1.Value) (size int) {
 	text, _ := value.MarshalJSON() // it cannot fail
 	*l = append(append(*l, ','), text...)
-	return len(text) + 1
+	return storedSize(text) + 1
 }
 
 func (l *jsonList) value() v1alpha1.Value {

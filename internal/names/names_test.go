@@ -20,7 +20,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 		number := rapid.Int32Range(0, 1<<30).Draw(t, "number")
 		seen := map[string]bool{}
 		for _, name := range []string{
-			Stage(run, "u", stage), Stage(run, "u", stage+"x"), Stage(run, "v", stage),
+			Stage(run, "u", stage, 0), Stage(run, "u", stage+"x", 0), Stage(run, "v", stage, 0),
 			Launch(run, "u", number), Launch(run, "u", number+1), Launch(run, "v", number),
 			Revision(run, "u", "#1"), Revision(run, "u", "#2"),
 		} {
@@ -40,7 +40,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 
 // A manager that named things otherwise than the one before it would run every attempt again.
 func TestNamesNeverChange(t *testing.T) {
-	stage := Stage(strings.Repeat("a.", 124)+"bb", "run-uid", "unit-test")
+	stage := Stage(strings.Repeat("a.", 124)+"bb", "run-uid", "unit-test", 0)
 	if got, want := Launch(stage, "stage-uid", 2), "a-a-a-a-a-a-a-a-a-a-a-a-a-a-a-unit-test-3iowd7tsut-prmt2-2"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

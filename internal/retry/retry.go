@@ -2,6 +2,7 @@
 package retry
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -47,7 +48,9 @@ func Plan(policy *v1alpha1.Retry, failure Failure, vars expr.Vars) (pause time.D
 	}
 	again = failure.Reason != v1alpha1.ReasonOutcomeUnknown
 	if policy.When != nil {
-		if again, err = vars.Holds(*policy.When); err != nil {
+		again, err = vars.Holds(*policy.When)
+		// An attempt that timed out or was lost has no exit code to test, and its outcome must not be hidden.
+		if absent, ok := errors.AsType[*expr.AbsentError](err); err != nil && (!ok || absent.Path != "last.exitCode") {
 			return 0, false, fmt.Errorf("retry.when: %w", err)
 		}
 	}

@@ -20,7 +20,6 @@ type Report struct {
 	// Checked counts Windlass's objects. Those of other API groups are passed over.
 	Checked  int
 	Mistakes []string
-	Warnings []string
 	// Unresolved lists the references to Workflows that the files do not hold. Whether those are
 	// mistakes depends on where the files are to be applied.
 	Unresolved []string

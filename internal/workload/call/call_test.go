@@ -33,7 +33,7 @@ func newLaunch(t *testing.T, spec string) workload.Launch {
 	t.Helper()
 	launch := workload.Launch{Now: now, Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}}
 	decode(t, spec, &launch.Stage.Spec)
-	launch.Spec, launch.Work = &launch.Stage.Spec, &launch.Stage.Spec.Work
+	launch.Spec, launch.Work, launch.Scope = &launch.Stage.Spec, &launch.Stage.Spec.Work, &launch.Stage.Spec.Scope
 	return launch
 }
 

@@ -4,8 +4,10 @@ package pod
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,6 +44,10 @@ func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload
 		return w.judge(ctx, &pod, launch)
 	case err != nil || launch.Record.Name == "":
 		return workload.Observation{}, err
+	case pod.Name != "" && metav1.GetControllerOf(&pod) == nil && !Stopped(&pod):
+		// Someone has taken its owner off, so it brings no events. It must stop before another starts.
+		seen := workload.Observation{Progress: workload.Running, RecheckAt: launch.Now.Add(time.Second)}
+		return seen, Halt(ctx, w.Client, &pod)
 	case launch.Record.Stop != nil:
 		return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: launch.Record.Stop.State}}, nil
 	}

@@ -92,6 +92,7 @@ func addRunner(pod *corev1.Pod, declared []v1alpha1.Output, vars expr.Vars, imag
 	install.VolumeMounts = []corev1.VolumeMount{mount}
 	// With the main container's resources it adds nothing to the pod's, and satisfies the same quota.
 	install.Resources = corev1.ResourceRequirements{Limits: compute(main.Resources.Limits), Requests: compute(main.Resources.Requests)}
+	pod.Annotations["kubectl.kubernetes.io/default-container"] = v1alpha1.MainContainer
 	pod.Spec.InitContainers = append(pod.Spec.InitContainers, install)
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
 		Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
