@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,10 +19,16 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/httpcall"
+	"windlass.dev/windlass/internal/outputs"
 )
 
-// maxWritePause bounds the wait between tries to store a result.
-const maxWritePause = 5 * time.Second
+const (
+	// maxWritePause bounds the wait between tries to store a result.
+	maxWritePause = 5 * time.Second
+	// maxSetSize is where a TaskSet takes no more outputs. The rest of etcd's 1.5 MiB is for the
+	// messages of the results still to come.
+	maxSetSize = 1280 << 10
+)
 
 var cancelled = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Message: "the call was cancelled"}
 
@@ -53,6 +60,8 @@ func setup(mgr manager.Manager, calls *calls, onError func(error)) error {
 type batch struct {
 	set     *v1alpha1.TaskSet
 	changed bool
+	// size is that of the TaskSet as JSON, once it has been measured.
+	size int
 	// claims holds the calls to send once the write has succeeded.
 	claims []claim
 }
@@ -101,7 +110,7 @@ func (c *claimer) consider(ctx context.Context, b *batch, task *v1alpha1.Task, i
 	switch {
 	case stored != nil && stored.Phase.Ended():
 	case ours && held.result != nil:
-		b.put(*held.result)
+		b.put(b.fitted(*held.result))
 	case ours:
 		if unwanted {
 			held.abort()
@@ -138,6 +147,29 @@ func (c *claimer) claim(ctx context.Context, b *batch, task v1alpha1.Task, earli
 		record.State, record.Outputs = c.sender.perform(ctx, &task, string(id.set)+"-"+id.task, record.StartedAt.Time)
 		return record
 	}})
+}
+
+// fitted returns a result without the outputs that the TaskSet has no room for, since with them it
+// could never be stored.
+func (b *batch) fitted(result v1alpha1.TaskResult) v1alpha1.TaskResult {
+	if len(result.Outputs) <= 1 { // nothing but the status code
+		return result
+	}
+	if b.size == 0 {
+		set, _ := json.Marshal(b.set) // a decoded object always encodes
+		b.size = len(set)
+	}
+	if values, _ := json.Marshal(result.Outputs); b.size+len(values) <= maxSetSize {
+		b.size += len(values)
+		return result
+	}
+	result.Outputs = v1alpha1.Values{outputs.StatusCode: result.Outputs[outputs.StatusCode]}
+	if result.Phase == v1alpha1.PhaseSucceeded {
+		result.State = v1alpha1.State{
+			Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge, Message: "its outputs take the TaskSet over the limit of 1.25 MiB",
+		}
+	}
+	return result
 }
 
 // put copies the result, since the client decodes its answer into the TaskSet.

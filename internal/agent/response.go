@@ -26,9 +26,14 @@ const (
 	maxResponse = 64 << 20
 	// excerptSize is how much of a bad response's body its message shows.
 	excerptSize = 200
+	// smallBody is how much of a body is kept without waiting for a turn.
+	smallBody = 256 << 10
 )
 
-var errResponseTooLarge = errors.New("the response is over the limit of 64 MiB")
+var (
+	errResponseTooLarge = errors.New("the response is over the limit of 64 MiB")
+	errJSONTooLarge     = errors.New("the response is over the limit of 16 MiB for response.json")
+)
 
 // wants is what a task reads of a response's body.
 type wants struct{ body, json bool }
@@ -63,17 +68,22 @@ func wanted(task *v1alpha1.Task) (w wants) {
 }
 
 // readBody reads a response to its end, and keeps only the start of a body that nothing reads.
-func readBody(response *http.Response, w wants) ([]byte, error) {
+// It calls await before it keeps a large one.
+func readBody(response *http.Response, w wants, await func() error) ([]byte, error) {
 	if response.ContentLength > maxResponse && response.Body != http.NoBody {
 		return nil, errResponseTooLarge
 	}
 	rest := &io.LimitedReader{R: response.Body, N: maxResponse + 1}
 	keep := int64(2 * excerptSize)
 	if w.body {
-		keep = maxResponse
+		keep = smallBody
 	}
-	var kept bytes.Buffer
-	_, err := kept.ReadFrom(io.LimitReader(rest, keep))
+	kept, err := io.ReadAll(io.LimitReader(rest, keep))
+	if len(kept) == smallBody && err == nil {
+		if err = await(); err == nil {
+			kept, err = io.ReadAll(io.MultiReader(bytes.NewReader(kept), rest))
+		}
+	}
 	if err == nil {
 		_, err = io.Copy(io.Discard, rest)
 	}
@@ -83,7 +93,10 @@ func readBody(response *http.Response, w wants) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the response: %w", err)
 	}
-	return kept.Bytes(), nil
+	if w.json && len(kept) > expr.MaxValueSize {
+		return nil, errJSONTooLarge
+	}
+	return kept, nil
 }
 
 // judge says what a response makes of its task. A call that failed keeps the outputs that can be
@@ -92,13 +105,13 @@ func judge(task *v1alpha1.Task, scope expr.Vars, exchange expr.Exchange) (v1alph
 	vars := scope.WithHistory(task.History).WithExchange(exchange)
 	code := strconv.Itoa(exchange.Response.StatusCode)
 	texts := map[string]string{outputs.StatusCode: code}
-	if wanted(task).body && utf8.Valid(exchange.ResponseBody) {
-		texts[outputs.Body] = string(exchange.ResponseBody)
-	}
 	declared := slices.Clone(task.Outputs)
 	for i, output := range declared {
 		if output.Name == outputs.StatusCode && output.Value == nil {
 			declared[i].Type = cmp.Or(output.Type, v1alpha1.TypeInteger)
+		}
+		if output.Name == outputs.Body && output.Value == nil && utf8.Valid(exchange.ResponseBody) {
+			texts[outputs.Body] = string(exchange.ResponseBody)
 		}
 	}
 	values, problem := outputs.Collect(declared, vars, outputs.Produced{

@@ -24,6 +24,7 @@ type sender struct {
 	// once never reuses a connection. If a reused one drops, Go sends any request that has an
 	// Idempotency-Key again, and the server may have acted on the first.
 	once, repeatable *http.Client
+	large            *largeBodies
 }
 
 func newSender() *sender {
@@ -31,7 +32,7 @@ func newSender() *sender {
 	pooled.MaxIdleConnsPerHost = pooled.MaxIdleConns
 	single := pooled.Clone()
 	single.DisableKeepAlives = true
-	return &sender{once: &http.Client{Transport: single}, repeatable: &http.Client{Transport: pooled}}
+	return &sender{once: &http.Client{Transport: single}, repeatable: &http.Client{Transport: pooled}, large: newLargeBodies()}
 }
 
 // perform makes a task's call, and returns how it ended.
@@ -55,14 +56,17 @@ func (s *sender) attempt(ctx context.Context, task *v1alpha1.Task, key string, s
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 
-	exchange, err := s.exchange(ctx, task, key)
+	turn := s.large.turn()
+	defer turn.end()
+	exchange, err := s.exchange(ctx, task, key, turn)
 	if cause, ok := errors.AsType[*url.Error](err); ok {
 		err = fmt.Errorf("%s %s: %w", httpcall.Method(task.HTTP), address(cause.URL), cause.Err)
 	}
 	switch {
 	case err == nil:
+		turn.awaitJudging()
 		return judge(task, vars, exchange)
-	case errors.Is(err, errResponseTooLarge):
+	case errors.Is(err, errResponseTooLarge), errors.Is(err, errJSONTooLarge):
 		return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonBadResponse, Message: err.Error()}, nil
 	case errors.Is(ctx.Err(), context.Canceled):
 		return cancelled, nil
@@ -74,7 +78,7 @@ func (s *sender) attempt(ctx context.Context, task *v1alpha1.Task, key string, s
 	return errored(v1alpha1.ReasonRequestFailed, err), nil
 }
 
-func (s *sender) exchange(ctx context.Context, task *v1alpha1.Task, key string) (expr.Exchange, error) {
+func (s *sender) exchange(ctx context.Context, task *v1alpha1.Task, key string, turn *turn) (expr.Exchange, error) {
 	call := task.HTTP
 	// Go escapes a space in a path, but sends one in a query as it is, which breaks the request line.
 	request, err := http.NewRequestWithContext(ctx, httpcall.Method(call), strings.ReplaceAll(call.URL, " ", "%20"), strings.NewReader(call.Body))
@@ -100,10 +104,9 @@ func (s *sender) exchange(ctx context.Context, task *v1alpha1.Task, key string) 
 	}
 	defer response.Body.Close()
 	wants := wanted(task)
-	body, err := readBody(response, wants)
+	body, err := readBody(response, wants, func() error { return turn.awaitReading(ctx) })
 	return expr.Exchange{
-		Request: request, RequestBody: call.Body, Response: response, ResponseBody: body,
-		ParseJSON: wants.json && len(body) <= expr.MaxValueSize,
+		Request: request, RequestBody: call.Body, Response: response, ResponseBody: body, ParseJSON: wants.json,
 	}, err
 }
 

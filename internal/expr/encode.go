@@ -69,6 +69,9 @@ func (e *encoder) value(value ref.Val, depth int) error {
 		return errTooDeep
 	}
 	if text, ok := asString(value); ok {
+		if len(text) > MaxValueSize {
+			return errTooLarge
+		}
 		if !utf8.ValidString(text) {
 			return errors.New("the value is not UTF-8 text")
 		}

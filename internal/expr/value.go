@@ -50,13 +50,13 @@ func fromTree(tree any, depth int) (value ref.Val, err error) {
 		}
 		return newList(items), nil
 	case map[string]any:
-		fields := make(Vars, len(node))
+		// The decoder's map is reused: a copy would double the memory that a large response takes.
 		for key, field := range node {
-			if fields[key], err = fromTree(field, depth+1); err != nil {
+			if node[key], err = fromTree(field, depth+1); err != nil {
 				return nil, err
 			}
 		}
-		return newObject(fields), nil
+		return inKeyOrder(types.NewStringInterfaceMap(types.DefaultTypeAdapter, node)), nil
 	}
 	return types.DefaultTypeAdapter.NativeToValue(tree), nil
 }

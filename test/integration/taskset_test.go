@@ -63,6 +63,8 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 		Entry("a response of 5 MiB", `{http: {url: $WEB/mebibytes/5}, outputs: [{name: size, value: "${{ size(response.body) }}"}]}`,
 			HaveOutputs(`{size: 5242880, statusCode: 200}`), 1),
 		Entry("a response over the limit", `http: {url: $WEB/mebibytes/65}`, BeIn(api.PhaseFailed, api.ReasonBadResponse, "64 MiB"), 1),
+		Entry("too much to parse", `http: {url: $WEB/mebibytes/17, successCondition: has(response.json)}`,
+			BeIn(api.PhaseFailed, api.ReasonBadResponse, "16 MiB"), 1),
 		Entry("a timeout", `{timeout: 1s, http: {url: $WEB/hang}}`, BeIn(api.PhaseFailed, api.ReasonTimedOut), 1),
 		Entry("a dropped GET", `http: {url: $WEB/drop}`, BeIn(api.PhaseError, api.ReasonRequestFailed), 1),
 		Entry("a dropped POST, which is not retried", `{http: {method: POST, url: $WEB/drop}, retry: {limit: 3}}`,
@@ -135,6 +137,18 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 
 		Eventually(space.TaskSets).Should(HaveEach(HaveField("Status.Results", And(HaveLen(100), HaveEach(HaveSucceeded())))))
 		Expect(web.seen()).To(HaveLen(300))
+	})
+
+	It("fails the calls whose outputs their TaskSet has no room for, and completes it", func() {
+		var tasks strings.Builder
+		for i := range 40 {
+			fmt.Fprintf(&tasks, `{name: t%d, http: {url: $WEB/mebibytes/1}, outputs: [{name: v, value: "${{ response.body.substring(0, 60000) }}"}]},`, i)
+		}
+		space.Apply(api.KindTaskSet, "full", web.in("tasks: ["+tasks.String()+"]"))
+
+		Eventually(space.TaskSets).WithPolling(200 * time.Millisecond).Should(ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1)))
+		Expect(space.TaskSets()[0].Status.Results).To(And(
+			ContainElement(HaveSucceeded()), ContainElement(BeIn(api.PhaseFailed, api.ReasonOutputTooLarge, "1.25 MiB"))))
 	})
 
 	It("says why no agent can start, and goes on when one can", func() {

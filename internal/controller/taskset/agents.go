@@ -113,7 +113,9 @@ func judge(agent *corev1.Pod, image pod.Image, now time.Time) (state health, rep
 		return starting, false
 	case pod.Terminal(agent) || main.Terminated != nil:
 		cause := cmp.Or(agent.Status.Message, agent.Status.Reason)
-		if end := main.Terminated; end != nil {
+		if end := main.Terminated; end != nil && end.Reason == "OOMKilled" {
+			cause = "it ran out of memory" // the message is the end of its log, which does not say so
+		} else if end != nil {
 			cause = fmt.Sprintf("%s, exit code %d: %s", end.Reason, end.ExitCode, strings.TrimSpace(end.Message))
 		}
 		state = troubled(v1alpha1.ReasonAgentUnavailable, "it stopped ("+cause+") and is being replaced")

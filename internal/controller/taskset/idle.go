@@ -2,6 +2,7 @@ package taskset
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,20 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 )
 
+// +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch
+
+const (
+	starvedIndex = "starved"
+	// idleUnderQuota is how long an idle agent keeps its share of a quota that a Stage waits for.
+	idleUnderQuota = 2 * time.Second
+)
+
+// starved reports whether a Stage's pod waits for quota.
+func starved(object client.Object) bool {
+	status := &object.(*v1alpha1.Stage).Status
+	return status.Reason == v1alpha1.ReasonQuota && !status.Phase.Ended()
+}
+
 // idler stops agents that have no work. Work that arrives just then is not lost: a stopping agent
 // claims nothing, and its going brings the next.
 type idler struct {
@@ -27,9 +42,14 @@ type idler struct {
 	since map[client.ObjectKey]time.Time
 }
 
-func setupIdleStop(mgr manager.Manager, after time.Duration) error {
-	agentOf := func(_ context.Context, set client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: set.GetNamespace(), Name: agentName}}}
+func setupIdleStop(ctx context.Context, mgr manager.Manager, after time.Duration) error {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Stage{}, starvedIndex, func(stage client.Object) []string {
+		return []string{strconv.FormatBool(starved(stage))}
+	}); err != nil {
+		return err
+	}
+	agentOf := func(_ context.Context, object client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: agentName}}}
 	}
 	opensOrCloses := predicate.Funcs{UpdateFunc: func(change event.UpdateEvent) bool {
 		return open(change.ObjectOld.(*v1alpha1.TaskSet)) != open(change.ObjectNew.(*v1alpha1.TaskSet))
@@ -38,6 +58,7 @@ func setupIdleStop(mgr manager.Manager, after time.Duration) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
 		For(&corev1.Pod{}, builder.WithPredicates(isAgent)).
 		Watches(&v1alpha1.TaskSet{}, handler.EnqueueRequestsFromMapFunc(agentOf), builder.WithPredicates(opensOrCloses)).
+		Watches(&v1alpha1.Stage{}, handler.EnqueueRequestsFromMapFunc(agentOf), builder.WithPredicates(predicate.NewPredicateFuncs(starved))).
 		Complete(&idler{client: mgr.GetClient(), after: after, since: map[client.ObjectKey]time.Time{}})
 }
 
@@ -55,7 +76,16 @@ func (i *idler) Reconcile(ctx context.Context, request reconcile.Request) (recon
 	if i.since[key].IsZero() {
 		i.since[key] = time.Now()
 	}
-	if due := i.since[key].Add(i.after); time.Now().Before(due) {
+	var waiting v1alpha1.StageList
+	if err := i.client.List(ctx, &waiting, client.InNamespace(key.Namespace), client.MatchingFields{starvedIndex: "true"},
+		client.Limit(1), client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, err
+	}
+	after := i.after
+	if len(waiting.Items) > 0 {
+		after = min(after, idleUnderQuota)
+	}
+	if due := i.since[key].Add(after); time.Now().Before(due) {
 		return guard.WakeAt(due), nil
 	}
 	return reconcile.Result{}, stop(ctx, i.client, &agent)

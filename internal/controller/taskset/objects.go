@@ -31,6 +31,8 @@ func agentObjects(namespace string, image pod.Image) []client.Object {
 	}
 	container := image.Container(agentContainer, agent.Program)
 	container.Args = []string{"--namespace", namespace}
+	// Go's collector does not know of the container's limit.
+	container.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: "400MiB"}}
 	// A quota on limits refuses a pod that sets none.
 	container.Resources = corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("64Mi")},

@@ -48,7 +48,7 @@ func Setup(ctx context.Context, mgr manager.Manager, image pod.Image, idle time.
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.TaskSet{}, openIndex, func(set client.Object) []string {
 			return []string{fmt.Sprint(open(set.(*v1alpha1.TaskSet)))}
 		}),
-		setupIdleStop(mgr, idle),
+		setupIdleStop(ctx, mgr, idle),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.TaskSet{}).
 			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.servedBy), builder.WithPredicates(isAgent)).Complete(r))
 }

@@ -1,0 +1,36 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("The agent", func() {
+	It("stays within its memory when several large responses are parsed", func() {
+		witness()
+		kubectl("exec", "witness", "--", "sh", "-c", `{ echo [; seq 300000 | sed 's/.*/{"id":&,"name":"n&","ok":true},/'; echo '{}]'; } >/site/list`)
+		var stages strings.Builder
+		for i := range 4 {
+			fmt.Fprintf(&stages, `{name: s%d, timeout: 90s, http: {url: "http://witness/list", idempotent: false, successCondition: "size(response.json) == 300001"}},`, i)
+		}
+		Expect(space.Start("{stages: [" + stages.String() + "]}").End()).To(HaveSucceeded())
+	})
+
+	It("gives up its share of a quota when it is idle and a pod waits", func() {
+		witness()
+		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: two}, spec: {hard: {pods: "2"}}}`)
+		Eventually(Getter[corev1.ResourceQuota](space, "two")).Should(HaveField("Status.Hard", Not(BeEmpty())))
+		Expect(space.Start(`
+			stages:
+			  - {name: call, http: {url: "http://witness/"}}
+			  - {name: pod, needs: [call], container: {image: $IMAGE, command: ["true"]}}`).End()).To(HaveSucceeded())
+	})
+})
