@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	_ "time/tzdata" // the image has no zones of its own, for getHours('Europe/Paris') and the like
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"

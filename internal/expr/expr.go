@@ -143,6 +143,9 @@ func (e *Expr) explain(err error, vars Vars) error {
 	if !absent {
 		key, absent = strings.CutPrefix(err.Error(), "no such attribute(s): ")
 	}
+	if strings.HasPrefix(err.Error(), "no such overload") {
+		return fmt.Errorf("%s: its values have the wrong types (%w): convert one with string(), int() or double()", e, err)
+	}
 	if !absent {
 		return fmt.Errorf("%s: %w", e, err)
 	}

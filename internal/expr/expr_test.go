@@ -70,6 +70,7 @@ func TestEval(t *testing.T) {
 		"params.for + run.namespace":     "reservedns",
 		"run.labels['app/name']":         "web",
 		"9223372036854775807 + 1":        "!overflow",
+		"params.list[1] * 2":             "!wrong types",
 		"1.0 / 0.0":                      "!+Inf",
 		"duration('90s')":                "1m30s",
 		"run.scheduledAt":                "2030-01-02T03:04:05Z",
@@ -225,6 +226,22 @@ func TestCheck(t *testing.T) {
 
 func nested(opening, inner, closing string, depth int) string {
 	return strings.Repeat(opening, depth) + inner + strings.Repeat(closing, depth)
+}
+
+func TestABoundThatRulesOutZeroIsATest(t *testing.T) {
+	for source, want := range map[string]string{
+		"last.exitCode > 0":       "[{last.exitCode [0] true}]",
+		"last.exitCode >= 128":    "[{last.exitCode [0] true}]",
+		"!(last.exitCode > 0)":    "[{last.exitCode [0] false}]",
+		"last.exitCode >= 0":      "[]",
+		"last.exitCode > attempt": "[]",
+	} {
+		e, err := Parse(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, source, fmt.Sprint(e.Tests), nil, want)
+	}
 }
 
 func TestReferences(t *testing.T) {

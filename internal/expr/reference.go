@@ -49,7 +49,8 @@ func (r *Reference) extend(name string, next step) *Reference {
 	return &Reference{Path: append(slices.Clip(r.Path), name), steps: append(slices.Clip(r.steps), next)}
 }
 
-// Test is a comparison of a reference with literals: `==`, `!=` or `in`.
+// Test is a comparison of a reference with literals: `==`, `!=` or `in`. A bound that rules out
+// zero, as in `exitCode > 0`, counts as `!= 0`.
 type Test struct {
 	Path     Path
 	Literals []ref.Val
@@ -135,6 +136,13 @@ func (c *collector) call(node ast.Expr, bound locals, negated bool) *Reference {
 		if right := c.collect(args[1], bound, negated); name != operators.In {
 			c.test(right, args[0], negated)
 		}
+		return nil
+	case operators.Greater, operators.GreaterEquals:
+		reference := c.collect(args[0], bound, negated)
+		if limit, ok := args[1].AsLiteral().(types.Int); ok && reference != nil && (limit > 0 || limit == 0 && name == operators.Greater) {
+			c.into.Tests = append(c.into.Tests, Test{Path: reference.Path, Literals: []ref.Val{types.IntZero}, Negated: !negated})
+		}
+		c.collect(args[1], bound, negated)
 		return nil
 	case operators.LogicalNot:
 		negated = !negated

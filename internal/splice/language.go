@@ -30,6 +30,10 @@ var (
 	usualOptions = regexp.MustCompile(`^-[ceilouvx]+$`)
 	// optionWithValue matches the shell options that take the next word, as in `-euo pipefail`.
 	optionWithValue = regexp.MustCompile(`^([-+][a-zA-Z]*[oO]|--rcfile|--init-file)$`)
+	// interpreterOptionWithValue is the same for the other interpreters, as in `python -W ignore`.
+	interpreterOptionWithValue = regexp.MustCompile(`^(-[WXr]|--require|--import)$`)
+	// shellStarter matches the programs that hand the word after `-c` to a shell, wherever that stands.
+	shellStarter = regexp.MustCompile(`^(su|runuser|flock)$`)
 
 	// interpreters pairs other programs with their option that takes code.
 	interpreters = []struct{ name, option *regexp.Regexp }{
@@ -82,6 +86,11 @@ func codeArguments(words []string) map[int]Language {
 		if isShell(word) || i == 0 && expr.HasExpr(word) {
 			mark(shellCode(words, i+1, isShell(word)), Shell)
 		}
+		if shellStarter.MatchString(path.Base(word)) {
+			if option := slices.IndexFunc(words[i:], func(w string) bool { return codeOption.MatchString(w) || w == "--command" }); option > 0 {
+				mark(i+option+1, Shell)
+			}
+		}
 		for _, interpreter := range interpreters {
 			if interpreter.name.MatchString(path.Base(word)) {
 				mark(optionValue(words, i+1, interpreter.option), OtherCode)
@@ -116,6 +125,9 @@ func optionValue(words []string, from int, option *regexp.Regexp) int {
 	for i := from; i < len(words) && strings.HasPrefix(words[i], "-"); i++ {
 		if option.MatchString(words[i]) {
 			return i + 1
+		}
+		if interpreterOptionWithValue.MatchString(words[i]) && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
+			i++
 		}
 	}
 	return -1

@@ -26,6 +26,12 @@ var _ = Describe("The installation", func() {
 		Expect(space.Start(`stages: [{name: a, http: {url: "http://witness/"}}]`).End()).To(HaveSucceeded())
 	})
 
+	It("knows the time zones, though its image has no such files", func() {
+		Expect(space.Start(`
+			stages: [{name: a, when: false, container: {image: $IMAGE}}]
+			outputs: [{name: hour, value: "${{ timestamp('2030-01-02T12:00:00Z').getHours('Europe/Paris') }}"}]`).End()).To(HaveOutputs(`hour: 13`))
+	})
+
 	DescribeTable("extends the cluster's own roles", func(role, verb, subresource, answer string) {
 		kubectl("create", "rolebinding", "someone", "--clusterrole", role, "--user", "someone")
 		Eventually(func() string {
