@@ -61,9 +61,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      # A table of cases may be long.
+      # A table of cases may be long, and misspell a name on purpose.
       - path: _test\.go$
-        linters: [funlen]
+        linters: [funlen, misspell]
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -39,7 +39,7 @@ func asString(value ref.Val) (string, bool) {
 	case types.Timestamp:
 		return v.UTC().Format(time.RFC3339Nano), true
 	case types.Duration:
-		return v.Duration.String(), true
+		return v.String(), true
 	case *types.Optional:
 		if v.HasValue() {
 			return asString(v.GetValue())

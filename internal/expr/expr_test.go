@@ -146,8 +146,8 @@ func TestHistoryAndExchange(t *testing.T) {
 		{State: v1alpha1.State{Reason: "PodLost"}}, {State: v1alpha1.State{Reason: "ExitCode"}, ExitCode: new(int32(9))},
 	}}
 	vars := testVars(t).WithHistory(history).WithExchange(Exchange{
-		Request:      &http.Request{Method: "PUT", URL: &url.URL{Scheme: "http", Host: "web"}},
-		Response:     &http.Response{StatusCode: 201, Header: http.Header{"X-Id": {"a", "b"}}},
+		Request:      &http.Request{Method: http.MethodPut, URL: &url.URL{Scheme: "http", Host: "web"}},
+		Response:     &http.Response{StatusCode: http.StatusCreated, Header: http.Header{"X-Id": {"a", "b"}}},
 		ResponseBody: []byte(`{"id": 9007199254740993}`),
 		ParseJSON:    true,
 	})

@@ -193,7 +193,7 @@ func TestStopLeavesNothing(t *testing.T) {
 	t.Setenv("TMPDIR", temp)
 	own, err := local.Start(t.Context(), local.Options{})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	defer own.Stop()
+	defer func() { _ = own.Stop() }()
 	u := newUser(t, own.Config)
 	u.until(u.start(`container: {image: ignored, script: "mkdir -p a/b; chmod 0 a; sleep 3600"}`), Equal(v1alpha1.PhaseRunning))
 

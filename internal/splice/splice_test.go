@@ -65,7 +65,7 @@ func TestWhatReadsAString(t *testing.T) {
 
 func TestShebang(t *testing.T) {
 	for script, want := range map[string][]string{
-		"#!/bin/sh\r\necho": {"/bin/sh"}, "#! /usr/bin/env -S awk -f ": {"/usr/bin/env", "-S awk -f"}, "#!\n": nil, "echo\n#!/bin/sh": nil,
+		"#!/bin/sh\r\necho": {"/bin/sh"}, "#! /usr/bin/env -S awk -f \n": {"/usr/bin/env", "-S awk -f"}, "#!\n": nil, "echo\n#!/bin/sh": nil,
 	} {
 		if got := Shebang(script); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, want %q", script, got, want)
