@@ -39,7 +39,7 @@ func asString(value ref.Val) (string, bool) {
 	case types.Timestamp:
 		return v.UTC().Format(time.RFC3339Nano), true
 	case types.Duration:
-		return v.Duration.String(), true
+		return v.String(), true
 	case *types.Optional:
 		if v.HasValue() {
 			return asString(v.GetValue())
@@ -69,6 +69,9 @@ func (e *encoder) value(value ref.Val, depth int) error {
 		return errTooDeep
 	}
 	if text, ok := asString(value); ok {
+		if len(text) > MaxValueSize {
+			return errTooLarge
+		}
 		if !utf8.ValidString(text) {
 			return errors.New("the value is not UTF-8 text")
 		}

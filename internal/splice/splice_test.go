@@ -31,6 +31,9 @@ func TestWhatReadsAString(t *testing.T) {
 		`livenessProbe: {exec: {command: [sh, -c, X]}}`:        shell,
 		`lifecycle: {preStop: {exec: {command: [sh, -c, X]}}}`: {Language: Shell},
 		`command: [python3.12, -u, -c, X]`:                     other,
+		`command: [python, -W, ignore, -c, X]`:                 other,
+		`command: [perl, -W, -e, X]`:                           other,
+		`command: [su, nobody, -c, X]`:                         shell,
 		`command: [node, --eval, X]`:                           other,
 		`command: [sh, -c, s, X]`:                              argument,
 		`command: [sh, run.sh, -c, X]`:                         argument,
@@ -62,7 +65,7 @@ func TestWhatReadsAString(t *testing.T) {
 
 func TestShebang(t *testing.T) {
 	for script, want := range map[string][]string{
-		"#!/bin/sh\r\necho": {"/bin/sh"}, "#! /usr/bin/env -S awk -f ": {"/usr/bin/env", "-S awk -f"}, "#!\n": nil, "echo\n#!/bin/sh": nil,
+		"#!/bin/sh\r\necho": {"/bin/sh"}, "#! /usr/bin/env -S awk -f \n": {"/usr/bin/env", "-S awk -f"}, "#!\n": nil, "echo\n#!/bin/sh": nil,
 	} {
 		if got := Shebang(script); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, want %q", script, got, want)
