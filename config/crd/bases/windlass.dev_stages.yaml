@@ -885,12 +885,23 @@ spec:
                     description: Items is `stages.NAME.items`, once the loop has ended,
                       if anything reads that.
                     x-kubernetes-preserve-unknown-fields: true
-                  overflowed:
-                    description: Overflowed is true if outputs that are read were
-                      dropped for their size.
-                    type: boolean
+                  outputBytes:
+                    description: OutputBytes is the size so far of the outputs that
+                      are collected.
+                    format: int64
+                    type: integer
+                  parallelism:
+                    description: Parallelism is the loop's, rendered.
+                    format: int32
+                    type: integer
                   shards:
-                    description: Shards is the number of shard Stages made so far.
+                    description: Shards is the number of shard Stages that are due
+                      so far.
+                    format: int32
+                    type: integer
+                  shardsSeen:
+                    description: ShardsSeen is how many of them are known to have
+                      been made.
                     format: int32
                     type: integer
                   skipped:

@@ -2164,6 +2164,10 @@ spec:
               round:
                 description: Round is the course of the run, or of its latest rerun.
                 properties:
+                  beganAt:
+                    description: BeganAt is `startedAt`, to the microsecond.
+                    format: date-time
+                    type: string
                   deadline:
                     description: Deadline is when the run times out.
                     format: date-time
@@ -2252,6 +2256,11 @@ spec:
                     description: Number is the `rerun.count` that this round answers.
                     format: int32
                     type: integer
+                  queuedAt:
+                    description: QueuedAt is when the round first asked for the run's
+                      locks.
+                    format: date-time
+                    type: string
                   resumed:
                     additionalProperties:
                       type: string

@@ -1975,7 +1975,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               stageCount:
-                description: StageCount is the number of stages in the graph.
+                description: StageCount is the number of stages, those of `finally`
+                  included.
                 format: int32
                 type: integer
               triggers:

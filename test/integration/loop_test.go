@@ -1,0 +1,160 @@
+package integration
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+// peak returns how many steps were ever between `mark in` and `mark out` at once.
+func peak() (most int) {
+	now := 0
+	for _, word := range disk.trace() {
+		now += map[string]int{"in": 1, "out": -1}[word]
+		most = max(most, now)
+	}
+	return most
+}
+
+var _ = Describe("A loop", func() {
+	It("collects objects in the order of a computed list, and keeps each item's digits", func() {
+		Expect(start(`
+			stages:
+			  - name: list
+			    container: {image: x, script: "echo [9007199254740993, 1234567, 3]"}
+			    outputs: [{name: ids, type: array, stdout: true}]
+			  - name: each
+			    forEach: stages.list.outputs.ids
+			    container:
+			      image: x
+			      env: [{name: ID, value: "${{ item }}"}]
+			      script: 'test ${{ index }} != 0 || sleep 0.2; echo "{\"id\": $ID}"'
+			    outputs: [{name: row, type: object, stdout: true}]
+			outputs: [{name: rows, value: "${{ stages.each.outputs.row }}"}]`).End(),
+		).To(HaveOutputs(`rows: [{id: 9007199254740993}, {id: 1234567}, {id: 3}]`))
+		Eventually(space.Pods).Should(And(HaveLen(4), released))
+	})
+
+	It("succeeds over nothing, runs over a matrix, and filters its items", func() {
+		Expect(start(`
+			stages:
+			  - {name: none, forEach: [], container: {image: x, script: exit 1}, outputs: [{name: v}]}
+			  - name: grid
+			    matrix: {size: "range(1, 3)", colour: [red, blue]}
+			    when: index != 2
+			    sleep: 0s
+			    outputs: [{name: v, value: "${{ item.colour }}${{ item.size }}"}]
+			outputs:
+			  - {name: none, value: "${{ stages.none.outputs.v }}"}
+			  - {name: grid, value: "${{ stages.grid.outputs.v }}"}
+			  - {name: phases, value: "${{ stages.grid.items.map(i, i.phase) }}"}`).End(),
+		).To(HaveOutputs(`{none: [], grid: [red1, red2, blue2], phases: [Succeeded, Succeeded, Skipped, Succeeded]}`))
+	})
+
+	It("keeps to its parallelism, and with one slot to its order, retries included", func() {
+		Expect(start(`stages: [{name: a, forEach: range(6), parallelism: 2, container: {image: x, script: "mark in; sleep 0.1; mark out"}}]`).End()).To(HaveSucceeded())
+		Expect(peak()).To(BeNumerically("<=", 2))
+
+		Expect(start(`
+			stages:
+			  - name: a
+			    forEach: [1, 2]
+			    parallelism: 1
+			    retry: {limit: 1, backoff: {initial: 100ms}}
+			    container: {image: x, script: "mark ${{ item }}.${{ attempt }}; test ${{ attempt }} = 2"}`).End()).To(HaveSucceeded())
+		Expect(disk.trace()[12:]).To(Equal([]string{"1.1", "1.2", "2.1", "2.2"}))
+	})
+
+	DescribeTable("with an item that fails", func(policy string, outcome OmegaMatcher, ran ...string) {
+		Expect(start(`
+			stages:
+			  - name: a
+			    forEach: [0, 3, 0]
+			    parallelism: 1
+			    ` + policy + `
+			    container: {image: x, script: "mark ${{ index }}; echo ok; exit ${{ item }}"}
+			    outputs: [{name: v, stdout: true}]
+			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`).End()).To(outcome)
+		Expect(disk.trace()).To(Equal(ran))
+	},
+		Entry("runs the rest, and fails", "", BeIn(api.PhaseFailed, api.ReasonStageFailed, "1 of 3", "item 1", "exit code 3"), "0", "1", "2"),
+		Entry("succeeds within maxFailures", "maxFailures: 1", And(HaveSucceeded(), HaveOutputs(`v: [ok, null, ok]`)), "0", "1", "2"),
+		Entry("stops with failFast", "failFast: true", BeIn(api.PhaseFailed, api.ReasonStageFailed), "0", "1"),
+	)
+
+	It("cancels the running items with failFast", func() {
+		run := start(`stages: [{name: a, forEach: [0, 1], failFast: true, container: {image: x, script: "test ${{ item }} = 1 && exit 1; exec sleep 600"}}]`)
+		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
+		Expect(run.Stage("a").Status.Items).To(HaveExactElements(HaveField("Phase", api.PhaseCancelled), HaveField("Phase", api.PhaseFailed)))
+	})
+
+	It("names the cause when what it is given is not a list, or is too long", func() {
+		Expect(start(`stages: [{name: a, forEach: "fromJSON('7')", sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "forEach", "not a list"))
+		Expect(start(`stages: [{name: a, matrix: {x: range(2000), z: range(2000)}, sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "1,000,000"))
+	})
+
+	It("names the limit on collected outputs, and that on a variable", func() {
+		workflow := func(items string) string {
+			return `
+				stages:
+				  - {name: a, forEach: "range(` + items + `)", sleep: 0s, outputs: [{name: v, value: "${{ range(1000).map(i, 'x').join() }}"}]}
+				  - {name: b, container: {image: x, command: ["true"], env: [{name: ALL, value: "${{ stages.a.outputs.v }}"}]}}`
+		}
+		Expect(start(workflow("150")).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "stage b", "128 KiB"))
+		Expect(start(workflow("300")).End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage a", "256 KiB"))
+	})
+
+	It("runs alone", func() {
+		Expect(alone(`{forEach: [a, b], container: {image: x, command: [echo, "${{ item }}"]}, outputs: [{name: v, stdout: true}]}`)).
+			To(And(HaveSucceeded(), HaveOutputs(`v: [a, b]`)))
+	})
+
+	Context("that is long", func() {
+		It("becomes shards, and collects over them", func() {
+			Expect(start(`
+				stages: [{name: a, forEach: range(1050), when: item % 2 == 0, sleep: 0s, outputs: [{name: v, value: "${{ item }}"}]}]
+				outputs: [{name: same, value: "${{ stages.a.outputs.v == range(525).map(i, 2 * i) }}"}]`).End()).To(HaveOutputs(`same: true`))
+			Eventually(space.Stages).Should(And(HaveLen(12), released))
+		})
+
+		It("makes shards as they are needed, under one parallelism, and is cancelled as a whole", func() {
+			run := start(`stages: [{name: a, forEach: range(100000), parallelism: 150, sleep: 1h}]`)
+			loop := func() *api.Loop { return space.Stages()[0].Status.Loop }
+			Eventually(space.Stages).Should(HaveLen(5))
+			Eventually(loop).Should(HaveField("Active", int32(150)))
+			withoutManager(func() {})
+			Consistently(loop).Should(And(HaveField("Active", int32(150)), HaveField("Shards", int32(4))))
+
+			run.Patch(`{cancel: Stop}`)
+			Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+			Expect(space.Stages()).To(HaveEach(HaveField("Status.Phase", api.PhaseCancelled)))
+			Expect(loop().Cancelled).To(BeEquivalentTo(100000))
+		})
+
+		It("makes each call once across a restart, and on a rerun only those that failed", func() {
+			web := newServer()
+			run := start(web.in(`
+				stages:
+				  - name: a
+				    forEach: range(210)
+				    http: {method: POST, url: "$WEB/count?${{ item }}", successCondition: "item != 205 || response.json > 210"}
+				outputs: [{name: codes, value: "${{ stages.a.outputs.statusCode.filter(c, c == 200).size() }}"}]`))
+			Eventually(web.seen).ShouldNot(BeEmpty())
+			withoutManager(func() {})
+			Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "item 205"))
+			Expect(web.seen()).To(HaveLen(210))
+
+			run.Patch(`{rerun: {count: 1}}`)
+			Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`codes: 210`)))
+			Expect(web.seen()[210:]).To(ConsistOf(HaveField("URI", "/count?205")))
+		})
+
+		It("stops making shards with failFast", func() {
+			status := start(`stages: [{name: a, forEach: range(100000), failFast: true, sleep: "${{ item == 150 ? 'soon' : '50ms' }}"}]`).End()
+			Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "item 150", "soon"))
+			Expect(len(space.Stages())).To(BeNumerically("<", 100))
+		})
+	})
+})

@@ -1,0 +1,152 @@
+package integration
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("A run's policy", func() {
+	It("tells finally how the stages ended, and keeps their outcome", func() {
+		status := start(`
+			stages: [{name: a, container: {image: x, script: exit 3}}, {name: b, needs: [a], sleep: 0s}]
+			finally:
+			  - {name: cheer, when: run.phase == 'Succeeded', sleep: 0s}
+			  - name: report
+			    sleep: 0s
+			    outputs: [{name: v, value: "${{ [run.phase, run.failures[0].stage, stages.b.phase, run.duration > duration('0s')] }}"}]
+			outputs: [{name: v, value: "${{ stages.report.outputs.v }}"}]`).End()
+		Expect(status).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage a"), HaveOutputs(`v: [Failed, a, Omitted, true]`),
+			HaveStages(Phases{"cheer": api.PhaseSkipped, "report": api.PhaseSucceeded})))
+	})
+
+	It("fails a run that had succeeded when finally fails", func() {
+		Expect(start(`{stages: [{name: a, sleep: 0s}], finally: [{name: tidy, container: {image: x, script: exit 1}}]}`).End()).
+			To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage tidy"))
+	})
+
+	It("stops retries at the timeout, and then runs all of finally", func() {
+		Expect(start(`
+			timeout: 500ms
+			stages: [{name: a, retry: {limit: -1, backoff: {initial: 50ms, factor: 1}}, container: {image: x, script: exit 1}}]
+			finally: [{name: first, sleep: 200ms}, {name: second, needs: [first], when: run.phase == 'Failed', sleep: 0s}]`).End(),
+		).To(And(BeIn(api.PhaseFailed, api.ReasonTimedOut, "500ms"), HaveStages(Phases{"a": api.PhaseCancelled, "second": api.PhaseSucceeded})))
+	})
+
+	It("does not time out in finally", func() {
+		Expect(start(`{timeout: 1s, stages: [{name: a, when: false, sleep: 0s}], finally: [{name: tidy, sleep: 1200ms}]}`).End()).To(HaveSucceeded())
+	})
+
+	It("cancels the other branches with failFast", func() {
+		Expect(start(`
+			failFast: true
+			stages:
+			  - {name: slow, sleep: 1h}
+			  - {name: next, needs: [slow], always: true, sleep: 0s}
+			  - {name: broken, container: {image: x, script: exit 1}}`).End(),
+		).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage broken"), HaveStages(Phases{"slow": api.PhaseCancelled, "next": api.PhaseOmitted})))
+	})
+
+	It("counts parallelism over loops and nested runs, and not what waits", func() {
+		const step = `container: {image: x, script: "mark in; sleep 0.1; mark out"}`
+		run := start(`
+			parallelism: 2
+			templates: [{name: pair, stages: [{name: a, ` + step + `}, {name: b, ` + step + `}]}]
+			stages:
+			  - {name: gate, approval: {}}
+			  - {name: nap, sleep: 1h}
+			  - {name: each, forEach: range(3), ` + step + `}
+			  - {name: nested, forEach: range(2), uses: {template: pair}}`)
+		Eventually(run.Status).Should(HaveStages(Phases{"each": api.PhaseSucceeded, "nested": api.PhaseSucceeded}))
+		Expect(disk.trace()).To(HaveLen(14))
+		Expect(peak()).To(BeNumerically("<=", 2))
+	})
+
+	It("runs only its targets, what they need, and finally", func() {
+		Expect(space.StartRun("r", `
+			targets: [b]
+			priority: 7
+			scheduledAt: "2030-01-02T03:04:05Z"
+			workflow:
+			  stages: [{name: a, sleep: 0s}, {name: b, needs: [a], sleep: 0s}, {name: c, needs: [b], sleep: 0s, outputs: [{name: v, value: 1}]}]
+			  finally: [{name: tidy, sleep: 0s}]
+			  outputs:
+			    - {name: absent, value: "${{ stages.c.outputs.v }}"}
+			    - {name: run, value: "${{ run.priority }} ${{ strftime(run.scheduledAt, '%F') }}"}`).End(),
+		).To(And(HaveSucceeded(), HaveOutputs(`run: 7 2030-01-02`),
+			HaveStages(Phases{"a": api.PhaseSucceeded, "c": api.PhaseOmitted, "tidy": api.PhaseSucceeded})))
+	})
+
+	It("reads params from a ConfigMap once, waiting for it if need be", func() {
+		settings := func(size string) {
+			space.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {size: "` + size + `\n", text: "${{ 1 }}"}}`)
+		}
+		run := space.StartRun("r", disk.script(`
+			params: {given: mine}
+			workflow:
+			  params:
+			    - {name: size, type: integer, valueFrom: {configMapKeyRef: {name: settings, key: size}}}
+			    - {name: given, valueFrom: {configMapKeyRef: {name: absent, key: k}}}
+			  templates:
+			    - {name: t, params: [{name: text, valueFrom: {configMapKeyRef: {name: settings, key: text}}}], sleep: 0s, outputs: [{name: v, value: "${{ params.text }}"}]}
+			  stages: [{name: a, container: {image: x, script: await go}}, {name: b, needs: [a], uses: {template: t}}]
+			  outputs: [{name: v, value: "${{ [params.size, params.given, stages.b.outputs.v] }}"}]`))
+		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonConfigMapNotFound, "settings"))
+		settings("3")
+		run.Await("a", api.PhaseRunning)
+		settings("4")
+		disk.open("go")
+		Expect(run.End()).To(HaveOutputs(`v: [3, mine, "${{ 1 }}"]`))
+	})
+})
+
+var _ = Describe("An approval", func() {
+	as := func(name string, groups ...string) *Space {
+		user, err := cluster.AddUser(name, append(groups, "system:masters")...)
+		Expect(err).NotTo(HaveOccurred())
+		return space.As(user)
+	}
+	var run Run
+	BeforeEach(func() {
+		run = start(`
+			params: [{name: owner, default: owner}]
+			stages:
+			  - name: gate
+			    approval: {prompt: "How many, ${{ params.owner }}?", users: ["${{ params.owner }}"], groups: [release]}
+			    outputs: [{name: replicas, type: integer}, {name: note, default: none}]
+			outputs: [{name: v, value: "${{ [stages.gate.completedBy, stages.gate.outputs] }}"}]`)
+		run.Await("gate", api.PhaseWaiting)
+	})
+
+	It("takes one well-typed answer from someone who may give it, and records who", func() {
+		Expect(run.Status()).To(BeIn(api.PhaseRunning, api.ReasonApproval, "stage gate", "How many, owner?"))
+		answer := func(who *Space, result string) error { return who.TryPatch(run.Stage("gate"), `spec: {result: `+result+`}`) }
+		member := as("member", "release")
+		Expect(answer(as("stranger"), `{phase: Succeeded, outputs: {replicas: 3}}`)).To(beRefused("stranger may not", "owner or group release"))
+		Expect(answer(member, `{phase: Done, completedBy: owner, outputs: {replicas: many, nota: x}}`)).
+			To(beRefused("spec.result.phase", "spec.result.completedBy", "spec.result.outputs.replicas", `did you mean "note"?`))
+		Expect(answer(member, `{phase: Succeeded}`)).To(beRefused("spec.result.outputs.replicas: Required"))
+		Expect(answer(member, `{phase: Succeeded, outputs: {replicas: "3"}}`)).To(Succeed())
+		Expect(answer(as("owner"), `{phase: Failed}`)).To(beRefused("member has already given a result"))
+
+		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`v: [member, {note: none, replicas: 3}]`)))
+	})
+
+	It("fails when it is rejected, and asks again on a rerun", func() {
+		Expect(as("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed, message: not today}}`)).To(Succeed())
+		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "rejected by owner: not today"))
+
+		run.Patch(`{rerun: {count: 1}}`)
+		run.Await("gate", api.PhaseWaiting)
+		Expect(run.Stage("gate").Spec.Result).To(BeNil())
+	})
+
+	It("takes no answer once it is over", func() {
+		run.Patch(`{cancel: Stop}`)
+		run.End()
+		Expect(as("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed}}`)).To(beRefused("no longer waiting"))
+		Expect(alone(`{timeout: 50ms, approval: {}}`)).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
+	})
+})
