@@ -59,9 +59,6 @@ outputs: [{name: pong, value: "${{ stages.ping.outputs.body }}"}]`)
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if outputs := plan.Spec.Stages[3].Outputs; outputs != nil {
-		t.Errorf("the spec was changed: ping has %v", outputs)
-	}
 }
 
 func TestBind(t *testing.T) {

@@ -2,10 +2,6 @@ package compile
 
 import (
 	"testing"
-
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"windlass.dev/windlass/api/v1alpha1"
 )
 
 // expectWithin checks each case after it is put between two texts, in a stage with a plain container.
@@ -87,12 +83,12 @@ func TestAValueInAPatchDoesNotBecomeCode(t *testing.T) {
 }
 
 func TestReadingAStageInAPodBlockIsANeed(t *testing.T) {
-	plan, errs := Workflow(decode[v1alpha1.WorkflowSpec](t, `
+	plan := mustPlan(t, `
 stages:
   - {name: a, BOX}
   - {name: b, BOX}
-  - {name: c, BOX, pod: {labels: {a: "${{ stages.a.phase }}"}, patch: {priority: "${{ stages.b.exitCode }}"}}}`), field.NewPath("spec"))
-	if errs != nil || len(plan.Stage("c").Requires) != 2 {
-		t.Errorf("got %v and %v", plan, errs)
+  - {name: c, BOX, pod: {labels: {a: "${{ stages.a.phase }}"}, patch: {priority: "${{ stages.b.exitCode }}"}}}`)
+	if needs := plan.Stage("c").Requires; len(needs) != 2 {
+		t.Errorf("got %v", needs)
 	}
 }

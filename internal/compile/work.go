@@ -38,7 +38,6 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	if work.Container != nil {
 		c.container(work, path.Child("container"), attempt)
 	}
-	c.pod(work.Pod, path.Child("pod"), attempt)
 	if work.HTTP != nil {
 		c.http(work.HTTP, path.Child("http"), attempt)
 	}

@@ -44,7 +44,9 @@ type course struct {
 func begin(t *testing.T, work string) *course {
 	t.Helper()
 	var spec v1alpha1.StageSpec
-	if err := yaml.UnmarshalStrict([]byte(work), &spec); err != nil {
+	// Given a struct, the YAML library sets the first pointer of an inlined one, which here is `when`.
+	data, _ := yaml.YAMLToJSON([]byte(work))
+	if err := json.Unmarshal(data, &spec); err != nil {
 		t.Fatal(err)
 	}
 	source, err := job.New(&spec)
@@ -117,7 +119,9 @@ func TestRetryConditions(t *testing.T) {
 	begin(t, `retry: {limit: 5}`).at(0, succeeded, "Succeeded 1.0")
 	begin(t, `retry: {maxDuration: 1m}`).at(60, failed, "Failed ExitCode 1.0")
 
-	c = begin(t, `retry: {limit: 5, when: last.exitCode == 1}`)
+	begin(t, `retry: {limit: 5, when: last.exitCode == 1}`).at(0, lost, "Error PodLost 1.0")
+
+	c = begin(t, `retry: {limit: 5, when: params.gone}`)
 	c.at(0, lost, "Error ExpressionError 1.0")
 	c.says("(after: why)")
 }
@@ -132,7 +136,7 @@ func TestTheRecordStaysBounded(t *testing.T) {
 		t.Errorf("%d attempts, with messages of %d and %d bytes", len(kept), len(kept[0].Message), len(c.record.Message))
 	}
 	Abort(&c.record, wordy.Outcome.State, epoch)
-	c.says(`"phase":"Error","reason":"InvalidSpec","message":"` + strings.Repeat("x", names.MaxMessage-3) + `..."`)
+	c.says(`"phase":"Failed","reason":"ExitCode","message":"` + strings.Repeat("x", names.MaxMessage/2-3) + "..." + strings.Repeat("x", names.MaxMessage/2) + `"`)
 }
 
 func TestALaunchThatNeverStartedUsesNoAttempt(t *testing.T) {

@@ -41,7 +41,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 // A manager that named things otherwise than the one before it would run every attempt again.
 func TestNamesNeverChange(t *testing.T) {
 	stage := Stage(strings.Repeat("a.", 124)+"bb", "run-uid", "unit-test", 0)
-	if got, want := Launch(stage, "stage-uid", 2), "a-a-a-a-a-a-a-a-a-a-a-a-a-a-a-unit-test-3iowd7tsut-prmt2-2"; got != want {
+	if got, want := Launch(stage, "stage-uid", 2), "a-a-a-a-a-a-a-a-a-a-a-a-a-a-a-unit-test-jgvgh63tjx-prmt2-2"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

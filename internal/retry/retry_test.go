@@ -41,7 +41,8 @@ func TestPlan(t *testing.T) {
 		{`maxDuration: 1m`, Failure{failed, 2, 58 * time.Second}, "2s"},
 		{`maxDuration: 1m`, Failure{failed, 2, 59 * time.Second}, "never"},
 		{`limit: "${{ -2 }}"`, Failure{failed, 1, 0}, `retry.limit: "-2" is not`},
-		{`{limit: 1, when: last.exitCode == 1}`, Failure{lost, 1, 0}, "retry.when: last.exitCode is absent"},
+		{`{limit: 1, when: last.exitCode == 1}`, Failure{lost, 1, 0}, "never"},
+		{`{limit: 1, when: params.gone}`, Failure{lost, 1, 0}, `retry.when: "params.gone"`},
 		{`{limit: 1, backoff: {initial: "${{ 1 }}"}}`, Failure{failed, 1, 0}, "retry.backoff.initial: "},
 	} {
 		var policy *v1alpha1.Retry

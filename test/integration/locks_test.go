@@ -62,7 +62,7 @@ var _ = Describe("A lock", func() {
 	It("stays taken while the pod of a deleted run is still stopping", func() {
 		first := start(`
 			locks: [{name: db}]
-			stages: [{name: a, container: {image: x, script: "trap 'mark stopping; await stopped; exit' TERM; mark first; sleep 600 & wait"}}]`)
+			stages: [{name: a, container: {image: x, script: "stop() { mark stopping; await stopped; exit; }; trap stop TERM; mark first; sleep 600 & wait"}}]`)
 		Eventually(disk.trace).Should(HaveLen(1))
 		next := waiter("next", 0, db)
 		space.Remove(first.Get())

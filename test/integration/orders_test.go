@@ -65,7 +65,7 @@ var _ = Describe("Cancelling a run", func() {
 		GinkgoHelper()
 		Expect(run.End()).To(And(BeIn(api.PhaseCancelled, api.ReasonCancelled),
 			HaveStages(Phases{"nested": api.PhaseCancelled, "each": api.PhaseCancelled, "next": api.PhaseOmitted, "tidy": tidy})))
-		Expect(space.Stages()).To(HaveEach(HaveField("Status.Phase.Ended()", true)))
+		Expect(space.Stages()).To(HaveEach(HaveField("Status.Phase", BeElementOf(api.PhaseCancelled, api.PhaseSucceeded))))
 		Eventually(space.Pods).ShouldNot(ContainElement(HaveField("Status.Phase", corev1.PodRunning)))
 	}
 

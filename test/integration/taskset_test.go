@@ -119,7 +119,7 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 		Eventually(web.seen).Should(HaveLen(1))
 		space.Remove(run.Stage("slow"))
 
-		Expect(run.End()).To(BeIn(api.PhaseCancelled, api.ReasonDeleted, "stage slow"))
+		Expect(run.End()).To(BeIn(api.PhaseCancelled, api.ReasonCancelled, "stage slow", "its Stage was deleted"))
 		Eventually(web.aborted.Load).Should(BeEquivalentTo(1))
 	})
 

@@ -34,6 +34,7 @@ func newLaunch(t *testing.T, spec string) workload.Launch {
 	launch := workload.Launch{Now: now, Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}}
 	decode(t, spec, &launch.Stage.Spec)
 	launch.Spec, launch.Work, launch.Scope = &launch.Stage.Spec, &launch.Stage.Spec.Work, &launch.Stage.Spec.Scope
+	launch.Timeout, _ = time.ParseDuration(string(launch.Work.Timeout))
 	return launch
 }
 
@@ -42,7 +43,7 @@ func stopped(state v1alpha1.State, ago time.Duration) *v1alpha1.Stop {
 }
 
 func summary(seen workload.Observation) string {
-	text := fmt.Sprint([]string{"Absent", "Blocked", "Pending", "Running", "Ended"}[seen.Progress], " ", seen.Outcome.Phase, " ", seen.Outcome.Reason, seen.Wait.Reason)
+	text := fmt.Sprint([]string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[seen.Progress], " ", seen.Outcome.Phase, " ", seen.Outcome.Reason, seen.Wait.Reason)
 	if seen.Wait.Stuck {
 		text += " stuck"
 	}
@@ -62,8 +63,8 @@ func TestBuild(t *testing.T) {
 	const scope = `scope: {params: {p: {value: 1}}}`
 	for spec, want := range map[string]string{
 		`{http: {url: "http://h/${{ 'a b' }}"}, ` + scope + `}`:                          "http://h/a%20b 30s 0",
-		`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`: "http://h 1m30s 1",
-		`{http: {url: "http://h"}, outputs: [{name: o, value: 1}], ` + scope + `}`:       "http://h 30s 1",
+		`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`: "http://h 1m30s 0",
+		`{http: {url: "http://h"}, outputs: [{name: o, value: "${{ params.p }}"}], ` + scope + `}`:       "http://h 30s 1",
 	} {
 		set, err := Build(newLaunch(t, spec))
 		if err != nil {

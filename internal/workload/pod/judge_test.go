@@ -47,7 +47,7 @@ func newPod(t *testing.T, metadata, status string) *corev1.Pod {
 // expect compares the start of a one-line account of an observation.
 func expect(t *testing.T, input string, seen workload.Observation, want string) {
 	t.Helper()
-	got := []string{"Absent", "Blocked", "Pending", "Running", "Ended"}[seen.Progress]
+	got := []string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[seen.Progress]
 	if seen.Untouched {
 		got += " untouched"
 	}
