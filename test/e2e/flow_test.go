@@ -1,0 +1,87 @@
+//go:build e2e
+
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("Control flow", func() {
+	const stoppable = `container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}`
+
+	It("keeps a lock to one holder though the manager is killed", func() {
+		marks := witness()
+		run := space.Start(`
+			stages:
+			  - name: critical
+			    forEach: range(3)
+			    locks: [{name: db}]
+			    container: {image: $IMAGE, script: "wget -qO- http://witness/cgi-bin/mark?in; sleep 3; wget -qO- http://witness/cgi-bin/mark?out"}`)
+		Eventually(marks).ShouldNot(BeEmpty())
+		killManager()
+
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(marks()).To(Equal([]string{"in", "out", "in", "out", "in", "out"}))
+	})
+
+	It("stops the pods of loops and nested runs through kubectl patch, and reruns", func() {
+		run := space.Start(`
+			templates: [{name: inner, stages: [{name: work, ` + stoppable + `}]}]
+			stages: [{name: each, forEach: [1, 2], ` + stoppable + `}, {name: nested, uses: {template: inner}}]
+			finally: [{name: tidy, container: {image: $IMAGE, command: ["true"]}}]`)
+		running := ContainElement(HaveField("Status.Phase", corev1.PodRunning))
+		Eventually(space.Pods).Should(And(HaveLen(3), HaveEach(HaveField("Status.Phase", corev1.PodRunning))))
+		kubectl("patch", "wlrun", run.Name, "--type", "merge", "--patch", `{"spec":{"cancel":"Stop"}}`)
+		Expect(run.End()).To(And(BeIn(api.PhaseCancelled, api.ReasonCancelled), HaveStages(Phases{"tidy": api.PhaseSucceeded})))
+		Eventually(space.Pods).ShouldNot(running)
+
+		kubectl("patch", "wlrun", run.Name, "--type", "merge", "--patch", `{"spec":{"rerun":{"count":1}}}`)
+		Eventually(space.Pods).Should(And(HaveLen(7), running))
+		kubectl("patch", "wlrun", run.Name, "--type", "merge", "--patch", `{"spec":{"cancel":"Terminate"}}`)
+		Expect(run.End()).To(HaveStages(Phases{"tidy": api.PhaseOmitted}))
+		Eventually(space.Pods).ShouldNot(Or(running, ContainElement(HaveField("Status.Phase", corev1.PodPending))))
+	})
+
+	It("runs a loop through a quota of two pods, using no attempt", func() {
+		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {pods: "2"}}}`)
+		Eventually(Getter[corev1.ResourceQuota](space, "small")).Should(HaveField("Status.Hard", Not(BeEmpty())))
+		run := space.Start(`stages: [{name: a, forEach: range(5), container: {image: $IMAGE, command: ["true"]}}]`)
+		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonQuota, "quota"))
+
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.Stage("a").Status.Items).To(And(HaveLen(5), HaveEach(HaveField("Attempt", int32(1)))))
+	})
+
+	It("deletes the successful pods of a long loop's shards, and then the run by its ttl", func() {
+		run := space.Start(`
+			ttl: {failed: 10s}
+			stages:
+			  - {name: a, forEach: range(300), when: item % 100 == 0, container: {image: $IMAGE, script: "test ${{ item }} != 200"}}`)
+		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "item 200"))
+		Eventually(space.Pods).Should(ConsistOf(HaveField("Labels", HaveKeyWithValue(api.LabelItem, "200"))))
+
+		Eventually(space.Runs).Should(BeEmpty())
+		Eventually(space.Stages).Should(BeEmpty())
+		Eventually(space.Pods).Should(BeEmpty())
+	})
+
+	It("takes an approval from an editor who is named, and from no other", func() {
+		kubectl("create", "rolebinding", "editors", "--clusterrole", "edit", "--user", "named", "--user", "other")
+		run := space.Start(`
+			stages: [{name: gate, approval: {users: [named]}}]
+			outputs: [{name: by, value: "${{ stages.gate.completedBy }}"}]`)
+		run.Await("gate", api.PhaseWaiting)
+		approve := func(user string) string {
+			output, _ := tryKubectl("patch", "--as", user, "wlstage", run.Stage("gate").Name, "--type", "merge", "--patch", `{"spec":{"result":{"phase":"Succeeded"}}}`)
+			return output
+		}
+		Eventually(approve).WithArguments("other").Should(ContainSubstring("other may not answer"))
+		Expect(approve("named")).To(ContainSubstring("patched"))
+		Expect(run.End()).To(HaveOutputs(`by: named`))
+	})
+})
