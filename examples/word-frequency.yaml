@@ -1,5 +1,5 @@
-# A word-frequency report over the text files in a folder. Three branches run in parallel, and a
-# fourth stage joins their results. On a cluster, the folder is one of the image's.
+# A word-frequency report over the text files in a folder: one stage lists them, a loop counts each in
+# a pod of its own, and a third stage adds up the counts. On a cluster, the folder is one of the image's.
 #
 #   windlass run --local examples/word-frequency.yaml -p dir="$PWD/docs"
 apiVersion: windlass.dev/v1alpha1
@@ -9,75 +9,69 @@ metadata:
 spec:
   params:
     - {name: dir, default: /etc, description: the absolute path of a folder}
-    # A pod's outputs must fit in 4 KiB, so only the top of each ranking is passed on.
-    - {name: top, type: integer, default: 10, description: "the length of each ranking, up to 40"}
+    - {name: files, type: integer, default: 20, description: "how many files to read, up to 30"}
+    - {name: top, type: integer, default: 10, description: "the length of each ranking, up to 25"}
   stages:
-    - name: totals
-      container:
-        image: busybox:1.35
-        env: &env
-          - {name: DIR, value: "${{ params.dir }}"}
-          - {name: LC_ALL, value: C}
-          # Prints the words of each file, one to a line and in lower case, after a line of "-".
-          # It passes over what cannot be read, and files that start with binary data.
-          - name: WORDS
-            value: |
-              for file; do
-                [ -r "$file" ] && [ "$(head -c 512 "$file" | tr -cd '\000' | wc -c)" -eq 0 ] || continue
-                printf '\n-\n'
-                tr -cs 'A-Za-z' '\n' < "$file" | tr 'A-Z' 'a-z'
-              done
-        script: |
-          cd "$DIR"
-          find . -type f -exec sh -c "$WORDS" sh {} + 2> /dev/null | awk '
-            $0 == "-" { files++; next }
-            NF        { words++; if (!seen[$0]++) distinct++ }
-            END       { printf "{\"files\": %d, \"words\": %d, \"distinct\": %d}\n", files, words, distinct }'
-      outputs:
-        - {name: counts, type: object, stdout: true}
-
-    - name: short-words
-      container:
-        image: busybox:1.35
-        env: *env
-        script: |
-          cd "$DIR"
-          find . -type f -exec sh -c "$WORDS" sh {} + 2> /dev/null | grep -E '^.{3,6}$' |
-            sort | uniq -c | sort -k1,1nr -k2,2 | awk 'NR <= ${{ params.top }}' > "$OUTPUTS/ranking"
-      outputs:
-        - {name: ranking}
-
-    - name: long-words
-      container:
-        image: busybox:1.35
-        env: *env
-        script: |
-          cd "$DIR"
-          find . -type f -exec sh -c "$WORDS" sh {} + 2> /dev/null | grep -E '^.{7,24}$' |
-            sort | uniq -c | sort -k1,1nr -k2,2 | awk 'NR <= ${{ params.top }}' > "$OUTPUTS/ranking"
-      outputs:
-        - {name: ranking}
-
-    - name: report # waits for all three, because it reads their outputs
+    - name: list
       container:
         image: busybox:1.35
         env:
-          - name: TITLE
-            value: "${{ stages.totals.outputs.counts.words }} words, ${{ stages.totals.outputs.counts.distinct }} distinct, in ${{ stages.totals.outputs.counts.files }} files under ${{ params.dir }}"
-          - {name: SHORT, value: "${{ stages.short-words.outputs.ranking }}"}
-          - {name: LONG, value: "${{ stages.long-words.outputs.ranking }}"}
+          - {name: DIR, value: "${{ params.dir }}"}
+          - {name: LC_ALL, value: C}
+        # It passes over what cannot be read, and files that start with binary data. A pod's outputs
+        # must fit in 4 KiB, and a variable in 128 KiB, which the report's would pass with over 30 files.
+        script: |
+          cd "$DIR"
+          find . -type f ! -path '*[[:cntrl:]]*' 2> /dev/null | sort | while IFS= read -r file; do
+            [ -r "$file" ] && [ "$(head -c 512 "$file" | tr -cd '\000' | wc -c)" -eq 0 ] || continue
+            printf '%s\n' "$file"
+          done | awk 'NR > ${{ math.least(params.files, 30) }} || (size += length($0) + 1) > 3800 { exit } 1' > "$OUTPUTS/files"
+      outputs:
+        - {name: files}
+
+    - name: count
+      forEach: "${{ stages.list.outputs.files.split('\\n').filter(file, file != '') }}"
+      parallelism: 4
+      container:
+        image: busybox:1.35
+        env:
+          - {name: FILE, value: "${{ params.dir }}/${{ item }}"}
+          - {name: LC_ALL, value: C}
+        # Only a file's commonest words fit in 4 KiB, so a word is not counted where it is rare.
+        script: |
+          words() { tr -cs 'A-Za-z' '\n' < "$FILE" | tr 'A-Z' 'a-z'; }
+          words | awk 'NF { n++ } END { print n + 0 }' > "$OUTPUTS/words"
+          words | grep -E '^.{3,24}$' | sort | uniq -c | sort -k1,1nr -k2,2 |
+            awk '(size += length($1 $2) + 2) <= 3800 { print $1, $2 }' > "$OUTPUTS/counts"
+      outputs:
+        - {name: words, type: integer}
+        - {name: counts}
+
+    - name: report # each output of the loop is a list, with an entry for each file
+      container:
+        image: busybox:1.35
+        env:
+          - {name: DIR, value: "${{ params.dir }}"}
+          - {name: WORDS, value: "${{ stages.count.outputs.words.map(n, string(n)).join(' ') }}"}
+          - {name: COUNTS, value: "${{ stages.count.outputs.counts.join('\\n') }}"}
+          - {name: LC_ALL, value: C}
         script: |
           chart() {
-            printf '\n%s\n' "$1"
-            printf '%s\n' "$2" | awk 'NF {
-              if (!most) most = $1
-              printf "  %-16s %6d %s\n", $2, $1, substr("##############################", 1, 1 + int(29 * $1 / most))
-            }'
+            printf '\nWords of %d to %d letters\n' "$1" "$2"
+            printf '%s\n' "$COUNTS" |
+              awk -v least="$1" -v most="$2" 'length($2) >= least && length($2) <= most { sum[$2] += $1 }
+                END { for (word in sum) print sum[word], word }' |
+              sort -k1,1nr -k2,2 | awk 'NR <= ${{ math.least(params.top, 25) }} {
+                if (!first) first = $1
+                printf "  %-16s %6d %s\n", $2, $1, substr("##############################", 1, 1 + int(29 * $1 / first))
+              }'
           }
+          total=0
+          for words in $WORDS; do total=$((total + words)); done
           {
-            printf '%s\n' "$TITLE"
-            chart "Words of 3 to 6 letters" "$SHORT"
-            chart "Longer words" "$LONG"
+            printf '%d words in %d files under %s\n' "$total" ${{ size(stages.count.outputs.words) }} "$DIR"
+            chart 3 6
+            chart 7 24
           } > "$OUTPUTS/text"
       outputs:
         - {name: text}

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/internal/cli/console"
+	"windlass.dev/windlass/internal/cli/kubectl"
 	"windlass.dev/windlass/internal/cli/submit"
 	"windlass.dev/windlass/internal/local"
 	"windlass.dev/windlass/internal/operator"
@@ -28,6 +31,8 @@ type cluster struct {
 	// namespace is enforced if it was given as a flag.
 	namespace string
 	enforced  bool
+	// kubectl is what takes kubectl there.
+	kubectl kubectl.Flags
 }
 
 // addClusterFlags adds kubectl's flags for choosing a cluster and a namespace.
@@ -48,7 +53,17 @@ func (a *app) connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
 	if err != nil {
 		return cluster{}, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	return a.dial(config, namespace, enforced)
+	target, err := a.dial(config, namespace, enforced)
+	// Tokens and passwords are left out, since the commands are printed.
+	for _, flag := range []struct {
+		name  string
+		value *string
+	}{{"kubeconfig", flags.KubeConfig}, {"context", flags.Context}, {"cluster", flags.ClusterName}, {"user", flags.AuthInfoName}, {"server", flags.APIServer}} {
+		if *flag.value != "" {
+			target.kubectl = append(target.kubectl, "--"+flag.name, *flag.value)
+		}
+	}
+	return target, err
 }
 
 func (a *app) dial(config *rest.Config, namespace string, enforced bool) (cluster, error) {
@@ -78,8 +93,8 @@ func (w serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int,
 
 const verboseUsage = "Also print the logs of local mode's manager and node"
 
-// withLocal calls use with a cluster on this machine, and then removes the cluster.
-func (a *app) withLocal(ctx context.Context, verbose bool, use func(*local.Cluster) error) error {
+// withLocal calls use with a cluster on this machine and the path of its kubeconfig, and then removes both.
+func (a *app) withLocal(ctx context.Context, verbose bool, use func(started *local.Cluster, kubeconfig string) error) error {
 	options := local.Options{Log: logr.Discard(), Notices: a.console}
 	if verbose {
 		options.Log = funcr.New(func(name, fields string) { a.console.Printf("%s %s", name, fields) }, funcr.Options{})
@@ -97,5 +112,15 @@ func (a *app) withLocal(ctx context.Context, verbose bool, use func(*local.Clust
 			a.console.Warn("stopping local mode: " + err.Error())
 		}
 	}()
-	return use(started)
+	// Only its owner can read the file, since whoever holds it can run commands on this host.
+	file, err := os.CreateTemp("", "windlass-*.kubeconfig")
+	if err == nil {
+		defer os.Remove(file.Name())
+		_, err = file.Write(started.KubeConfig)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return exit{exitUnavailable, fmt.Errorf("writing the kubeconfig: %w", err)}
+	}
+	return use(started, file.Name())
 }

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
@@ -23,9 +21,9 @@ windlass at it is printed. Nothing is kept afterwards.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, stop := untilInterrupted(command.Context())
 			defer stop()
-			return a.withLocal(ctx, verbose, func(started *local.Cluster) error {
-				if err := a.serve(ctx, started.KubeConfig); err != nil {
-					return exit{exitUnavailable, fmt.Errorf("writing the kubeconfig: %w", err)}
+			return a.withLocal(ctx, verbose, func(_ *local.Cluster, kubeconfig string) error {
+				if err := a.serve(ctx, kubeconfig); err != nil {
+					return exit{exitUnavailable, fmt.Errorf("printing the kubeconfig's path: %w", err)}
 				}
 				return nil
 			})
@@ -35,19 +33,9 @@ windlass at it is printed. Nothing is kept afterwards.`,
 	return command
 }
 
-// serve keeps a kubeconfig on disk until ctx ends. Only its owner can read it, since whoever holds
-// it can run commands on this host.
-func (a *app) serve(ctx context.Context, kubeconfig []byte) error {
-	file, err := os.CreateTemp("", "windlass-*.kubeconfig")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(kubeconfig)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	path, err := syntax.Quote(file.Name(), syntax.LangPOSIX)
+// serve says where the kubeconfig is, and waits until ctx ends.
+func (a *app) serve(ctx context.Context, kubeconfig string) error {
+	path, err := syntax.Quote(kubeconfig, syntax.LangPOSIX)
 	if err != nil {
 		return err
 	}

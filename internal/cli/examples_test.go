@@ -6,13 +6,15 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 )
 
 const wordReport = `report<<EOF
-11 words, 5 distinct, in 2 files under `
+11 words in 2 files under `
 
 const wordCharts = `
 
@@ -20,10 +22,45 @@ Words of 3 to 6 letters
   the                   4 ##############################
   anchor                2 ###############
 
-Longer words
+Words of 7 to 24 letters
   windlass              3 ##############################
 EOF
 `
+
+// result is what an example must do. Its output and a part of its log are patterns.
+type result struct {
+	args     []string
+	code     int
+	out, log string
+}
+
+func exactly(lines ...string) string { return regexp.QuoteMeta(strings.Join(lines, "\n") + "\n") }
+
+// results holds the examples that need no person.
+func results(url, texts string) map[string]result {
+	return map[string]result{
+		"hello.yaml":              {log: exactly("[greet] | Hello from Windlass")},
+		"params-and-outputs.yaml": {out: exactly("length=11", "text<<EOF", "Hello, Ada!", "Hello, Ada!", "EOF"), log: `\[compose\] Succeeded`},
+		"conditions.yaml":         {out: exactly("audit=Failed", "backUp=Skipped"), log: `\[back-up\] Skipped: `},
+		"retry-and-timeout.yaml":  {out: exactly(`setbacks=["ExitCode","TimedOut"]`), log: exactly("[flaky] | connection refused")},
+		"stage-alone.yaml":        {out: exactly("answer=42"), log: exactly("] | 42")},
+		"http.yaml":               {args: []string{"-p", "url=" + url + "/a?b=c"}, out: exactly("length=4", "status=200"), log: "has 4 characters"},
+		"word-frequency.yaml": {
+			args: []string{"-p", "dir=" + texts, "-p", "top=2"}, out: regexp.QuoteMeta(wordReport + texts + wordCharts), log: `\[count\] Succeeded in \S+: 2 items`,
+		},
+		"loops.yaml":                 {out: exactly("failed=[0]", "quotients=[28,null,21]"), log: `\[divide#2\] Failed (?s:.*): 4 items, 1 failed, 1 skipped`},
+		"matrix.yaml":                {out: exactly(`binaries=["app-linux-amd64","app-linux-arm64","app-darwin-arm64"]`), log: exactly("[build#3] | app-darwin-arm64")},
+		"templates.yaml":             {out: exactly(`calls=["AHOY, ARGO","AHOY, BEAGLE"]`), log: exactly("[fleet#1/call] | AHOY, BEAGLE")},
+		"recursion.yaml":             {out: exactly("odd=5"), log: exactly("[reduce/again/again/halve] | 5")},
+		"finally.yaml":               {args: []string{"-p", "fail=true"}, code: 1, log: exactly("[alert] | these failed: test")},
+		"run-policy.yaml":            {code: 1, log: `\[compile\] Succeeded in \S+ \(attempt 2\)(?s:.*)\[soak\] Cancelled`},
+		"targets.yaml":               {out: exactly("table=sales-2024-02-29"), log: exactly("[publish] Omitted: no target needs it")},
+		"params-from-configmap.yaml": {log: exactly("[scale] | 3 replicas in eu-west")},
+		"locks.yaml":                 {log: `(?s)(/deploy\] \| deployed.*){2}`},
+		"pod.yaml":                   {log: exactly("[crunch] | team deck, tier batch")},
+		"cron.yaml":                  {out: `archive=manual-\d{4}-\d\d-\d\d\.tar\n`, log: "Workflow cron has triggers"},
+	}
+}
 
 func TestExamples(t *testing.T) {
 	t.Parallel()
@@ -39,28 +76,22 @@ func TestExamples(t *testing.T) {
 		g.Expect(os.WriteFile(filepath.Join(texts, name), []byte(text), 0o600)).To(Succeed())
 	}
 
-	examples := map[string]struct {
-		args     []string
-		out, log string
-	}{
-		"hello.yaml":              {log: "[greet] | Hello from Windlass\n"},
-		"params-and-outputs.yaml": {out: "length=11\ntext<<EOF\nHello, Ada!\nHello, Ada!\nEOF\n", log: "[compose] Succeeded"},
-		"conditions.yaml":         {out: "audit=Failed\nbackUp=Skipped\n", log: "[back-up] Skipped: "},
-		"retry-and-timeout.yaml":  {out: `setbacks=["ExitCode","TimedOut"]` + "\n", log: "[flaky] | connection refused\n"},
-		"stage-alone.yaml":        {out: "answer=42\n", log: "] | 42\n"},
-		"http.yaml":               {args: []string{"-p", "url=" + server.URL + "/a?b=c"}, out: "length=4\nstatus=200\n", log: "has 4 characters"},
-		"word-frequency.yaml":     {args: []string{"-p", "dir=" + texts, "-p", "top=2"}, out: wordReport + texts + wordCharts, log: "[report] Succeeded"},
-	}
+	examples := results(server.URL, texts)
 	paths, err := filepath.Glob("../../examples/*.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(paths).To(HaveLen(len(examples)))
+	g.Expect(paths).To(HaveLen(len(examples) + len(attended)))
 	for _, path := range paths {
-		example, known := examples[filepath.Base(path)]
-		g.Expect(known).To(BeTrue(), "%s has no expected result", path)
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
+			g := NewWithT(t)
+			if attend := attended[filepath.Base(path)]; attend != nil {
+				attend(t, g, path)
+				return
+			}
+			example, known := examples[filepath.Base(path)]
+			g.Expect(known).To(BeTrue(), "%s has no expected result", path)
 			got := newSandbox(t).run(t, "", append(example.args, path)...)
-			NewWithT(t).Expect(got).To(And(HaveField("Code", 0), HaveField("Out", example.out), HaveField("Err", ContainSubstring(example.log))))
+			g.Expect(got).To(And(HaveField("Code", example.code), HaveField("Out", MatchRegexp("^"+example.out+"$")), HaveField("Err", MatchRegexp(example.log))))
 		})
 	}
 }

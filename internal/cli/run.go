@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,7 +24,8 @@ import (
 )
 
 const runHelp = `Lint files and folders, or standard input for -, apply all that they hold, and follow each
-WorkflowRun and Stage to its end. If they hold neither, but one Workflow, a run of it is started.
+WorkflowRun and Stage to its end. If they hold neither, a run is started of the one Workflow that
+has stages and that no other uses.
 
 Progress and logs go to standard error, and the run's outputs to standard output.
 
@@ -84,12 +86,13 @@ func (r *runner) run(ctx context.Context, paths []string) error {
 func (r *runner) runLocally(ctx context.Context, objects []manifest.Object) error {
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	return r.withLocal(ctx, r.verbose, func(started *local.Cluster) error {
+	return r.withLocal(ctx, r.verbose, func(started *local.Cluster, kubeconfig string) error {
 		namespace := *r.flags.Namespace
 		target, err := r.dial(started.Config, cmp.Or(namespace, metav1.NamespaceDefault), namespace != "")
 		if err != nil {
 			return exit{exitUnavailable, err}
 		}
+		target.kubectl = []string{"--kubeconfig", kubeconfig}
 		return r.execute(ctx, target, objects)
 	})
 }
@@ -149,13 +152,16 @@ func (r *runner) check(ctx context.Context, objects []manifest.Object) error {
 }
 
 func (r *runner) execute(ctx context.Context, target cluster, objects []manifest.Object) error {
-	submitter := submit.Submitter{Client: target.client, Namespace: target.namespace, Enforced: target.enforced, CreateNamespaces: r.local}
+	submitter := submit.Submitter{
+		Client: target.client, Namespace: target.namespace, Enforced: target.enforced, CreateNamespaces: r.local, Kubectl: target.kubectl,
+	}
 	started, err := submitter.Submit(ctx, objects)
 	for _, run := range started {
 		r.console.Printf("%s %s created in namespace %s", run.GetKind(), run.GetName(), run.GetNamespace())
 	}
 	results := make([]follow.Result, len(started))
 	if err == nil {
+		r.mentionTriggers(target, objects)
 		err = r.followAll(ctx, target, started, results)
 	}
 	for i, run := range started {
@@ -168,17 +174,31 @@ func (r *runner) execute(ctx context.Context, target cluster, objects []manifest
 	if err == nil {
 		return verdict(results)
 	}
-	return r.giveUp(ctx, err, started, results)
+	return r.giveUp(ctx, target, err, started, results)
+}
+
+// mentionTriggers warns of the Workflows that will go on starting runs after this command.
+func (r *runner) mentionTriggers(target cluster, objects []manifest.Object) {
+	for _, object := range objects {
+		if !r.local && slices.ContainsFunc(submit.SpecOf(object).Triggers, func(trigger v1alpha1.Trigger) bool { return !trigger.Suspend }) {
+			r.console.Printf("Workflow %s has triggers, which start runs until it is deleted: %s",
+				object.GetName(), target.kubectl.Delete(v1alpha1.KindWorkflow, object))
+		}
+	}
 }
 
 func (r *runner) followAll(ctx context.Context, target cluster, runs []manifest.Object, results []follow.Result) error {
-	follower := follow.Follower{Client: target.client, OpenLog: target.openLog, Console: r.console, Qualify: len(runs) > 1}
+	follower := follow.Follower{Client: target.client, OpenLog: target.openLog, Console: r.console, Kubectl: target.kubectl, Qualify: len(runs) > 1}
 	group, ctx := errgroup.WithContext(ctx)
 	for i, run := range runs {
 		identity := metav1.ObjectMeta{Namespace: run.GetNamespace(), Name: run.GetName(), UID: run.GetUID(), Labels: run.GetLabels()}
 		var subject client.Object = &v1alpha1.WorkflowRun{ObjectMeta: identity}
 		if run.Is(v1alpha1.KindStage) {
-			subject = &v1alpha1.Stage{ObjectMeta: identity}
+			stage := &v1alpha1.Stage{ObjectMeta: identity}
+			if workflow, found, _ := unstructured.NestedString(run.Object, "spec", "uses", "workflow"); found {
+				stage.Spec.Uses = &v1alpha1.Uses{Workflow: workflow}
+			}
+			subject = stage
 		}
 		group.Go(func() (err error) {
 			results[i], err = follower.Follow(ctx, subject)
@@ -189,7 +209,7 @@ func (r *runner) followAll(ctx context.Context, target cluster, runs []manifest.
 }
 
 // giveUp says why the runs are no longer followed, and what becomes of them.
-func (r *runner) giveUp(ctx context.Context, cause error, started []manifest.Object, results []follow.Result) error {
+func (r *runner) giveUp(ctx context.Context, target cluster, cause error, started []manifest.Object, results []follow.Result) error {
 	code := exitUnavailable
 	switch _, refused := errors.AsType[submit.RefusedError](cause); {
 	case ctx.Err() != nil:
@@ -207,7 +227,7 @@ func (r *runner) giveUp(ctx context.Context, cause error, started []manifest.Obj
 		case r.local:
 			r.console.Printf("%s %s is stopped, with local mode.", run.GetKind(), run.GetName())
 		default:
-			r.console.Printf("%s %s goes on in the cluster. To stop it: %s", run.GetKind(), run.GetName(), submit.DeleteCommand(run))
+			r.console.Printf("%s %s goes on in the cluster. To stop it: %s", run.GetKind(), run.GetName(), target.kubectl.Cancel(run.GetKind(), run))
 		}
 	}
 	return exit{code: code}

@@ -38,6 +38,7 @@ func TestRunRefusesBeforeItStartsAnything(t *testing.T) {
 		"malformed param":  {workflow, []string{"-p", "count"}, "write it as -p name=value"},
 		"param of a Stage": {object("Stage", "name: s", "{container: {image: i, script: x}}"), []string{"-p", "a=1"}, "a Stage has none"},
 		"two Workflows":    {workflow + object("Workflow", "name: v", counting), nil, "2 Workflows and no run"},
+		"only a library":   {object("Workflow", "name: l", "{templates: [{name: t, sleep: 1s}]}"), nil, "is a library: give a file that uses it"},
 		"absent Workflow":  {object("WorkflowRun", "name: r", "{workflowRef: {name: w}}"), nil, "local mode starts empty"},
 		"nothing of ours":  {configMap, nil, "no Windlass object"},
 	} {
@@ -157,6 +158,19 @@ func TestRunLosesNoLineOfAnyAttempt(t *testing.T) {
 	}
 }
 
+func TestRunStartsTheWorkflowThatNoOtherUses(t *testing.T) {
+	t.Parallel()
+	outer := object("Workflow", "name: outer", "{stages: [{name: use, uses: {workflow: inner}}]}")
+	NewWithT(t).Expect(newSandbox(t).run(t, object("Workflow", "name: inner", scripted("echo within"))+outer, "-")).To(And(
+		HaveField("Code", 0), HaveField("Err", And(HavePrefix("WorkflowRun outer-"), ContainSubstring("[use/s] | within\n")))))
+}
+
+func TestRunFollowsAStageAloneIntoWhatItUses(t *testing.T) {
+	t.Parallel()
+	input := object("Workflow", "name: inner", scripted("echo within")) + object("Stage", "name: alone", "{uses: {workflow: inner}}")
+	NewWithT(t).Expect(newSandbox(t).run(t, input, "-")).To(And(HaveField("Code", 0), HaveField("Err", ContainSubstring("[alone/s] | within\n"))))
+}
+
 func startSleeper(t *testing.T, box sandbox) (process, *v1alpha1.WorkflowRun) {
 	t.Helper()
 	g := NewWithT(t)
@@ -172,10 +186,16 @@ func TestInterruptingLeavesTheRunOnACluster(t *testing.T) {
 	g, box := NewWithT(t), newSandbox(t)
 	command, run := startSleeper(t, box)
 	g.Expect(command.signal(g, os.Interrupt)).To(Equal(130))
-	g.Expect(command.err).To(gbytes.Say("WorkflowRun long goes on in the cluster. To stop it: kubectl delete -n " + run.Namespace + " workflowruns.windlass.dev long"))
+	g.Expect(command.err).To(gbytes.Say("WorkflowRun long goes on in the cluster. To stop it: kubectl patch -n " + run.Namespace + " workflowruns.windlass.dev long"))
 	g.Expect(box.Get(t.Context(), client.ObjectKeyFromObject(run), run)).To(Succeed())
 	g.Expect(run.DeletionTimestamp).To(BeNil())
 	g.Expect(run.Status.Phase.Ended()).To(BeFalse())
+
+	obey(g, command.err, "To stop it")
+	g.Eventually(func() (v1alpha1.Phase, error) {
+		err := box.Get(t.Context(), client.ObjectKeyFromObject(run), run)
+		return run.Status.Phase, err
+	}).Should(Equal(v1alpha1.PhaseCancelled))
 }
 
 func TestDeletingTheRunCancelsIt(t *testing.T) {

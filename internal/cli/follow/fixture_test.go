@@ -23,6 +23,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/follow"
+	"windlass.dev/windlass/internal/names"
 )
 
 // world is a cluster in memory, on a simulated clock, with one run that is being followed.
@@ -111,7 +112,10 @@ func childOf(owner client.Object, kind, name, stage string) metav1.ObjectMeta {
 }
 
 func stageOf(run *v1alpha1.WorkflowRun, name string) *v1alpha1.Stage {
-	return &v1alpha1.Stage{ObjectMeta: childOf(run, v1alpha1.KindWorkflowRun, string(run.UID)+"-"+name, name)}
+	return &v1alpha1.Stage{
+		ObjectMeta: childOf(run, v1alpha1.KindWorkflowRun, names.Stage(run.Name, run.UID, name, run.Status.Round.Number), name),
+		Spec:       v1alpha1.StageSpec{Work: v1alpha1.Work{Container: &v1alpha1.Container{}}},
+	}
 }
 
 var (
@@ -120,10 +124,17 @@ var (
 )
 
 func (w *world) launch(stage *v1alpha1.Stage, number int, state corev1.ContainerState, answer log) {
-	pod := &corev1.Pod{
+	w.start(podOf(stage, number, state), answer)
+}
+
+func podOf(stage *v1alpha1.Stage, number int, state corev1.ContainerState) *corev1.Pod {
+	return &corev1.Pod{
 		ObjectMeta: childOf(stage, v1alpha1.KindStage, fmt.Sprintf("%s-%d", stage.Name, number), stage.Labels[v1alpha1.LabelStage]),
 		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: v1alpha1.MainContainer, State: state}}},
 	}
+}
+
+func (w *world) start(pod *corev1.Pod, answer log) {
 	w.mutex.Lock()
 	w.logs[pod.Name] = answer
 	w.mutex.Unlock()

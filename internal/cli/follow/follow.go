@@ -1,23 +1,22 @@
 // Package follow decides what a person sees of a run, or of a Stage alone, until it ends: each
-// change of a stage once, and each line of each pod's log once.
+// change of a stage once, a loop's counts at a steady pace, and each line of each pod's log once.
 package follow
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
+	"windlass.dev/windlass/internal/cli/kubectl"
 	"windlass.dev/windlass/internal/names"
 )
 
@@ -29,6 +28,8 @@ type Follower struct {
 	Client  client.WithWatch
 	OpenLog OpenLog
 	Console *console.Console
+	// Kubectl reaches the same cluster.
+	Kubectl kubectl.Flags
 	// Qualify puts the run's name before each stage's, for when several runs share the console.
 	Qualify bool
 }
@@ -44,39 +45,62 @@ type session struct {
 	Follower
 	subject client.Object
 	family  family
-	// said holds the last line of progress for each stage.
-	said map[string]progress
-	// tails holds the logs being read, by the UID of their Stage and then the name of their pod.
-	tails   map[types.UID]map[string]*tail
+	// own is the voice of the subject as a whole.
+	own *voice
+	// round is the rerun that is being followed. The events of earlier ones are passed over.
+	round int32
+	// counts holds the latest line of each loop, until it is time for it.
+	counts  map[*voice]progress
+	logs    *logs
 	workers sync.WaitGroup
 }
 
 // Follow reports on a WorkflowRun or a Stage, as the API server returned it, until it has ended
 // and its logs have been written. One that is deleted counts as Cancelled.
 func (f Follower) Follow(ctx context.Context, subject client.Object) (Result, error) {
-	s := &session{Follower: f, subject: subject, said: map[string]progress{}, tails: map[types.UID]map[string]*tail{}}
+	s := &session{Follower: f, subject: subject, own: &voice{subject: title(subject)}, counts: map[*voice]progress{}, logs: newLogs(f)}
 	defer s.workers.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 
 	s.family = newFamily(subject, s.rootName())
 	events := s.watch(ctx, cancel)
+	pace := time.NewTicker(loopPace)
+	defer pace.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return Result{}, context.Cause(ctx)
+		case <-pace.C:
+			s.tellCounts()
 		case event := <-events:
 			if event.object.GetUID() != subject.GetUID() {
 				s.handle(ctx, event)
-				continue
+			} else if result, ended := s.showSubject(ctx, event); ended {
+				return result, context.Cause(ctx)
 			}
-			if result, _ := summarise(event.object); result.Phase.Ended() || event.gone {
-				return s.finish(ctx, event.object), context.Cause(ctx)
-			}
-			s.show(ctx, event, s.rootName())
 		}
 	}
 }
+
+func (s *session) showSubject(ctx context.Context, event event) (_ Result, ended bool) {
+	run, _ := event.object.(*v1alpha1.WorkflowRun)
+	if run != nil && run.Status.Round.Number < s.round && !event.gone {
+		return Result{}, false
+	}
+	if result, _ := summarise(event.object); !result.Phase.Ended() && !event.gone {
+		s.show(ctx, event, s.root())
+		return Result{}, false
+	}
+	// In this order, nothing of a rerun can be in the list unless the rerun is followed.
+	rest := s.listAll(ctx)
+	if run != nil && !event.gone && s.reruns(ctx, run) {
+		return Result{}, false
+	}
+	return s.finish(ctx, event.object, rest), true
+}
+
+func (s *session) root() place { return s.family.places[s.subject.GetUID()] }
 
 func (s *session) rootName() string {
 	if _, alone := s.subject.(*v1alpha1.Stage); alone || s.Qualify {
@@ -87,8 +111,12 @@ func (s *session) rootName() string {
 
 // selector finds what the subject has made, and what earlier subjects of its name have left.
 func (s *session) selector() client.MatchingLabels {
-	if _, alone := s.subject.(*v1alpha1.Stage); !alone {
+	stage, alone := s.subject.(*v1alpha1.Stage)
+	if !alone {
 		return client.MatchingLabels{v1alpha1.LabelRun: names.Label(s.subject.GetName())}
+	}
+	if stage.Spec.Uses != nil { // what its runs make has their labels, not its own
+		return client.MatchingLabels{}
 	}
 	if own, found := s.subject.GetLabels()[v1alpha1.LabelStage]; found {
 		return client.MatchingLabels{v1alpha1.LabelStage: own}
@@ -98,67 +126,51 @@ func (s *session) selector() client.MatchingLabels {
 
 func (s *session) handle(ctx context.Context, event event) {
 	for _, member := range s.family.admit(event) {
-		s.show(ctx, member.event, member.name)
+		s.show(ctx, member.event, member.place)
 	}
 }
 
-func (s *session) show(ctx context.Context, event event, name string) {
+func (s *session) show(ctx context.Context, event event, at place) {
 	switch object := event.object.(type) {
 	case *corev1.Pod:
-		s.showPod(ctx, object, name, event.gone)
+		s.showPod(ctx, object, at, event.gone)
 	case *v1alpha1.Stage:
-		if object.Status.Phase.Ended() || object.Status.Reason == v1alpha1.ReasonBackoff {
-			s.awaitLogs(ctx, object, name)
-		}
-		// A Stage that belongs to a Stage is a part of it, and its owner speaks for it.
-		if owner := metav1.GetControllerOf(object); owner == nil || owner.Kind != v1alpha1.KindStage {
-			s.say(name, stageProgress(object))
-		}
+		s.showStage(ctx, object, at)
 	case *v1alpha1.WorkflowRun:
-		s.showRun(object, name)
-	}
-}
-
-func (s *session) showRun(run *v1alpha1.WorkflowRun, name string) {
-	// Once a run has begun, its message only repeats those of its stages.
-	if run.UID == s.subject.GetUID() && run.Status.StartedAt == nil && !run.Status.Phase.Ended() {
-		s.announce(title(run), stateProgress(run.Status.State, ""))
-	}
-	for _, stage := range run.Status.Stages {
-		// These have no Stage to speak for them.
-		if stage.Phase == v1alpha1.PhaseSkipped || stage.Phase == v1alpha1.PhaseOmitted {
-			s.say(path.Join(name, stage.Name), stateProgress(stage.State, ""))
-		}
+		s.showRun(object, at)
 	}
 }
 
 // finish catches up with what the watches have not delivered yet, and says how the subject ended.
-func (s *session) finish(ctx context.Context, subject client.Object) Result {
-	for _, object := range s.listAll(ctx) {
+func (s *session) finish(ctx context.Context, subject client.Object, rest []client.Object) Result {
+	for _, object := range rest {
 		s.handle(ctx, event{object: object})
 	}
-	for _, tails := range s.tails {
-		for _, tail := range tails {
+	var tails []*tail
+	for _, stage := range s.family.voices {
+		for _, tail := range stage.tails {
 			tail.end()
+			tails = append(tails, tail)
 		}
 	}
-	for _, tails := range s.tails {
-		for _, tail := range tails {
-			<-tail.done
-		}
+	for _, tail := range tails {
+		<-tail.done
 	}
-	if run, ok := subject.(*v1alpha1.WorkflowRun); ok {
-		for _, stage := range run.Status.Stages {
+	switch subject := subject.(type) {
+	case *v1alpha1.WorkflowRun:
+		for _, stage := range subject.Status.Stages {
 			if stage.Phase.Ended() {
-				s.say(path.Join(s.rootName(), stage.Name), stateProgress(stage.State, ""))
+				s.say(s.voiceOf(subject, s.root(), stage.Name), stateProgress(stage.State, ""))
 			}
 		}
+	case *v1alpha1.Stage:
+		s.showFailures(ctx, subject, s.root())
 	}
 	result, took := summarise(subject)
 	if !result.Phase.Ended() {
 		result.State = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonDeleted, Message: "it was deleted"}
 	}
-	s.announce(title(subject), stateProgress(result.State, took))
+	s.say(s.own, stateProgress(result.State, took))
 	return result
 }
 
@@ -200,7 +212,7 @@ func summarise(subject client.Object) (result Result, took string) {
 	case *v1alpha1.WorkflowRun:
 		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, runDuration(&subject.Status)
 	case *v1alpha1.Stage:
-		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, stageDuration(&subject.Status)
+		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, executionDuration(&subject.Status.Execution)
 	}
 	return Result{}, ""
 }

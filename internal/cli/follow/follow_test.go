@@ -132,7 +132,7 @@ func TestASilentNodeCostsAWarningAndNotTheEnd(t *testing.T) {
 			return silence{ctx.Done()}, nil
 		})
 		w.Expect(w.end(v1alpha1.PhaseError)).To(Equal([]string{
-			"[s] Running", "warning: [s] the log of pod run-s-0 may be incomplete: the node did not answer", "WorkflowRun run Error",
+			"[s] Running", "warning: [s] the log of pod " + stage.Name + "-0 may be incomplete: the node did not answer", "WorkflowRun run Error",
 		}))
 	})
 }

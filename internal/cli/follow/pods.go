@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -17,30 +16,38 @@ import (
 const orderWait = 2 * time.Second
 
 // showPod starts to read a pod's log once there is one, and tells the reader when no more can come.
-func (s *session) showPod(ctx context.Context, pod *corev1.Pod, name string, gone bool) {
-	stage := metav1.GetControllerOf(pod).UID
+func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone bool) {
+	v := at.stage
 	started, ended := mainContainer(pod)
-	reader := s.tails[stage][pod.Name]
+	reader := v.tails[pod.Name]
 	if reader == nil && !started {
 		return
 	}
 	fresh := reader == nil
 	if fresh {
 		// The Stage learns this from the pod, so it would say it after the first lines of the log.
-		if s.said[tag(name)].phase != v1alpha1.PhaseRunning {
-			s.say(name, stateProgress(v1alpha1.State{Phase: v1alpha1.PhaseRunning}, ""))
+		s.sayStarted(v)
+		if v.tails == nil {
+			v.tails = map[string]*tail{}
 		}
-		if s.tails[stage] == nil {
-			s.tails[stage] = map[string]*tail{}
-		}
-		reader = newTail(s.Follower, client.ObjectKeyFromObject(pod), tag(name))
-		s.tails[stage][pod.Name] = reader
+		reader = s.logs.newTail(client.ObjectKeyFromObject(pod), tag(at.path), v.subject)
+		v.tails[pod.Name] = reader
+	}
+	if gone || pod.DeletionTimestamp != nil {
+		reader.deleted.Store(true)
 	}
 	if ended || gone {
 		reader.end()
 	}
 	if fresh {
 		s.workers.Go(func() { reader.run(ctx) })
+	}
+	select {
+	case <-reader.done:
+		if gone {
+			delete(v.tails, pod.Name)
+		}
+	default:
 	}
 }
 
@@ -55,22 +62,44 @@ func mainContainer(pod *corev1.Pod) (started, ended bool) {
 }
 
 // awaitLogs gives the logs of a Stage whose attempt has ended a moment to be written.
-func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, name string) {
-	if s.said[tag(name)].phase.Ended() {
+func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
+	if v.said.phase.Ended() || v.muted() || workload(stage).Container == nil {
 		return
 	}
-	// The pod's events may be behind the Stage's. If it cannot be read now, they will bring it.
-	if last := stage.Status.Launch.Name; last != "" && stage.Spec.Container != nil && s.tails[stage.UID][last] == nil {
-		var pod corev1.Pod
-		if s.Client.Get(ctx, client.ObjectKey{Namespace: stage.Namespace, Name: last}, &pod) == nil && metav1.IsControlledBy(&pod, stage) {
-			s.showPod(ctx, &pod, name, false)
-		}
+	s.fetchPod(ctx, v, stage.Status.Launch.Name)
+	await(ctx, v, func(pod string) bool {
+		// A later one is the next attempt, which the Stage's events have yet to tell of.
+		return stage.Status.Phase.Ended() || names.LaunchNumber(pod) < stage.Status.Launch.Number
+	})
+}
+
+// awaitItemLogs does the same for a loop that has ended.
+func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
+	if v.said.phase.Ended() || v.muted() || workload(stage).Container == nil {
+		return
 	}
+	for _, item := range stage.Status.Items {
+		s.fetchPod(ctx, v, item.Launch.Name)
+	}
+	await(ctx, v, func(string) bool { return true })
+}
+
+// fetchPod catches up with a pod whose events are behind its Stage's. If it cannot be read now,
+// they will bring it.
+func (s *session) fetchPod(ctx context.Context, v *voice, name string) {
+	var pod corev1.Pod
+	if name != "" && v.tails[name] == nil && s.Client.Get(ctx, client.ObjectKey{Namespace: s.subject.GetNamespace(), Name: name}, &pod) == nil {
+		s.handle(ctx, event{object: &pod})
+	}
+}
+
+// await waits a moment for the logs of those of a stage's pods that are over.
+func await(ctx context.Context, v *voice, over func(pod string) bool) {
 	patience, cancel := context.WithTimeout(ctx, orderWait)
 	defer cancel()
-	for pod, reader := range s.tails[stage.UID] {
-		if !stage.Status.Phase.Ended() && names.LaunchNumber(pod) >= stage.Status.Launch.Number {
-			continue // the next attempt, which the Stage's events have yet to tell of
+	for pod, reader := range v.tails {
+		if !over(pod) {
+			continue
 		}
 		reader.end()
 		select {

@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -13,11 +14,14 @@ import (
 type progress struct {
 	phase        v1alpha1.Phase
 	word, detail string
+	// asks is true if a person must act.
+	asks bool
 }
 
 var colours = map[v1alpha1.Phase]console.Colour{
 	v1alpha1.PhasePending:   console.Yellow,
 	v1alpha1.PhaseRunning:   console.Cyan,
+	v1alpha1.PhaseWaiting:   console.Yellow,
 	v1alpha1.PhaseSucceeded: console.Green,
 	v1alpha1.PhaseFailed:    console.Red,
 	v1alpha1.PhaseError:     console.Red,
@@ -36,22 +40,26 @@ func stateProgress(state v1alpha1.State, took string) progress {
 	if why != "" {
 		line.detail += ": " + why
 	}
-	if state.Reason == v1alpha1.ReasonBackoff {
+	switch state.Reason {
+	case v1alpha1.ReasonBackoff:
 		line.word = "Retrying"
+	case v1alpha1.ReasonStopping:
+		line.word = "Stopping"
+	case v1alpha1.ReasonApproval:
+		line.detail = strings.TrimPrefix(line.detail, ": waiting") // the word says so
 	}
 	return line
 }
 
-func stageProgress(stage *v1alpha1.Stage) progress {
-	status := &stage.Status
-	line := stateProgress(status.State, stageDuration(status))
+func executionProgress(status *v1alpha1.Execution) progress {
+	line := stateProgress(status.State, executionDuration(status))
 	if status.Attempt > 1 && status.Reason != v1alpha1.ReasonBackoff {
 		line.detail += fmt.Sprintf(" (attempt %d)", status.Attempt)
 	}
 	return line
 }
 
-func stageDuration(status *v1alpha1.StageStatus) string {
+func executionDuration(status *v1alpha1.Execution) string {
 	if status.StartedAt == nil || status.FinishedAt == nil {
 		return ""
 	}
@@ -71,20 +79,4 @@ func runDuration(status *v1alpha1.WorkflowRunStatus) string {
 		return took.String()
 	}
 	return "under 1s"
-}
-
-func tag(stage string) string { return "[" + stage + "]" }
-
-func (s *session) say(stage string, line progress) { s.announce(tag(stage), line) }
-
-// announce writes a line if it is news. Several sources tell of the same stage, each with its own
-// delay, so one that is behind is not heard.
-func (s *session) announce(subject string, line progress) {
-	last := s.said[subject]
-	behind := last.phase.Ended() || last.phase == v1alpha1.PhaseRunning && line.phase == v1alpha1.PhasePending
-	if line.phase == "" || line == last || behind {
-		return
-	}
-	s.said[subject] = line
-	s.Console.Status(subject, cmp.Or(colours[line.phase], console.Faint), line.word, line.detail)
 }

@@ -4,10 +4,8 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,9 +34,11 @@ var errSilent = errors.New("the node did not answer")
 // tail writes one pod's log. It streams the log while the container runs, and then reads it once
 // more, since the end of a stream does not prove that it was whole.
 type tail struct {
-	Follower
-	pod    types.NamespacedName
-	prefix string
+	*logs
+	pod types.NamespacedName
+	// prefix begins each line, and stage is that without the item.
+	prefix, stage string
+	deleted       atomic.Bool
 	// end says that the container will write no more.
 	end        func()
 	over, done chan struct{}
@@ -52,14 +52,6 @@ type tail struct {
 	unfinished string
 }
 
-func newTail(follower Follower, pod types.NamespacedName, prefix string) *tail {
-	over := make(chan struct{})
-	return &tail{
-		Follower: follower, pod: pod, prefix: prefix,
-		end: sync.OnceFunc(func() { close(over) }), over: over, done: make(chan struct{}),
-	}
-}
-
 func (t *tail) run(ctx context.Context) {
 	defer close(t.done)
 	whole := t.stream(ctx)
@@ -68,12 +60,20 @@ func (t *tail) run(ctx context.Context) {
 		t.Console.Log(t.prefix, text)
 	}
 	if err != nil && !whole && ctx.Err() == nil {
-		t.Console.Warn(fmt.Sprintf("%s the log of pod %s may be incomplete: %v", t.prefix, t.pod.Name, err))
+		t.warn(err)
 	}
 }
 
 // stream follows the log until the container has ended, and reports whether it saw the log's end.
 func (t *tail) stream(ctx context.Context) (whole bool) {
+	select {
+	case t.streams <- struct{}{}:
+		defer func() { <-t.streams }()
+	case <-t.over:
+		return false
+	case <-ctx.Done():
+		return false
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -102,6 +102,12 @@ func (t *tail) stream(ctx context.Context) (whole bool) {
 }
 
 func (t *tail) readRest(ctx context.Context) (err error) {
+	select {
+	case t.reads <- struct{}{}:
+		defer func() { <-t.reads }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	for try := range lastReads {
 		select {
 		case <-ctx.Done():
@@ -116,7 +122,7 @@ func (t *tail) readRest(ctx context.Context) (err error) {
 		if err != nil && errors.Is(context.Cause(reading), errSilent) {
 			return errSilent
 		}
-		if err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+		if err == nil || t.deleted.Load() || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/manifest"
+	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/names"
 )
 
@@ -53,11 +55,17 @@ func (p Params) Set(objects []manifest.Object) (found bool) {
 	return found
 }
 
-// ImpliedRun returns a run of the only Workflow among the objects.
+// ImpliedRun returns a run of the only Workflow among the objects that is there to be run.
 func ImpliedRun(objects []manifest.Object) (manifest.Object, error) {
 	workflows := slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool { return !o.Is(v1alpha1.KindWorkflow) })
 	if len(workflows) == 0 {
 		return manifest.Object{}, errors.New("nothing to run: give a file with a Workflow, a WorkflowRun or a Stage")
+	}
+	if workflows = slices.DeleteFunc(workflows, func(o manifest.Object) bool { return len(SpecOf(o).Stages) == 0 }); len(workflows) == 0 {
+		return manifest.Object{}, errors.New("nothing to run, since a Workflow with only templates is a library: give a file that uses it too")
+	}
+	if unused := withoutUsed(workflows, objects); len(unused) > 0 {
+		workflows = unused
 	}
 	if len(workflows) > 1 {
 		return manifest.Object{}, fmt.Errorf("the files hold %d Workflows and no run: give only one, or add a WorkflowRun whose workflowRef names the one to run", len(workflows))
@@ -75,4 +83,25 @@ func ImpliedRun(objects []manifest.Object) (manifest.Object, error) {
 	run.SetNamespace(workflow.GetNamespace())
 	run.SetGenerateName(names.Label(workflow.GetName()) + "-")
 	return manifest.Object{Unstructured: run, File: workflow.File}, nil
+}
+
+// withoutUsed returns the Workflows that no other among the objects uses.
+func withoutUsed(workflows, objects []manifest.Object) []manifest.Object {
+	used := map[string]bool{}
+	for _, user := range objects {
+		for name := range compile.UsedWorkflows(SpecOf(user), nil) {
+			used[name] = used[name] || name != user.GetName()
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(workflows), func(o manifest.Object) bool { return used[o.GetName()] })
+}
+
+// SpecOf returns the spec of a Workflow that has passed lint, and an empty one for any other kind.
+func SpecOf(object manifest.Object) *v1alpha1.WorkflowSpec {
+	var spec v1alpha1.WorkflowSpec
+	if object.Is(v1alpha1.KindWorkflow) {
+		raw, _ := json.Marshal(object.Object["spec"]) // it was read from JSON
+		_ = json.Unmarshal(raw, &spec)                // as lint has done
+	}
+	return &spec
 }

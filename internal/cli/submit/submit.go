@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/cli/kubectl"
 	"windlass.dev/windlass/internal/cli/manifest"
 )
 
@@ -39,6 +40,8 @@ type Submitter struct {
 	Enforced  bool
 	// CreateNamespaces is for a cluster that starts empty.
 	CreateNamespaces bool
+	// Kubectl reaches the same cluster.
+	Kubectl kubectl.Flags
 }
 
 // Submit applies the objects, and creates the runs last. It returns the runs that it has started,
@@ -51,7 +54,7 @@ func (s Submitter) Submit(ctx context.Context, objects []manifest.Object) (start
 	}
 	for _, object := range objects {
 		if err := s.write(ctx, object); err != nil {
-			return started, explain(object, err)
+			return started, s.explain(object, err)
 		}
 		if object.Runs() {
 			started = append(started, object)
@@ -104,7 +107,7 @@ func (s Submitter) check(ctx context.Context, objects []manifest.Object) error {
 		}
 		files[key] = object.File
 		if runsOnce(object) && s.Client.Get(ctx, client.ObjectKeyFromObject(object), object.DeepCopy()) == nil {
-			return exists(object)
+			return s.exists(object)
 		}
 	}
 	return nil
@@ -114,7 +117,7 @@ func (s Submitter) place(object manifest.Object) error {
 	namespaced, err := s.Client.IsObjectNamespaced(object.Unstructured)
 	switch own := object.GetNamespace(); {
 	case err != nil:
-		return explain(object, err)
+		return s.explain(object, err)
 	case !namespaced:
 		object.SetNamespace("")
 	case own == "":
@@ -160,21 +163,15 @@ func (s Submitter) replace(ctx context.Context, workflow *unstructured.Unstructu
 	})
 }
 
-// DeleteCommand returns the command that deletes one of Windlass's objects, and so stops it.
-func DeleteCommand(object manifest.Object) string {
-	return fmt.Sprintf("kubectl delete -n %s %ss.%s %s",
-		object.GetNamespace(), strings.ToLower(object.GetKind()), v1alpha1.GroupVersion.Group, object.GetName())
-}
-
-func exists(object manifest.Object) error {
+func (s Submitter) exists(object manifest.Object) error {
 	return refusef("%s already exists, and runs only once: delete it with `%s`, or write metadata.generateName in place of metadata.name",
-		object, DeleteCommand(object))
+		object, s.Kubectl.Delete(object.GetKind(), object))
 }
 
-func explain(object manifest.Object, err error) error {
+func (s Submitter) explain(object manifest.Object, err error) error {
 	switch {
 	case apierrors.IsAlreadyExists(err) && runsOnce(object):
-		return exists(object)
+		return s.exists(object)
 	case meta.IsNoMatchError(err):
 		return refusef("%s: the cluster has no such kind in %s: correct apiVersion and kind, or install what defines it", object, object.GetAPIVersion())
 	case apierrors.IsNotFound(err):

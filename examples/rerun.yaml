@@ -1,0 +1,26 @@
+# A run that fails for want of a setting, and is run again from there. Use a cluster, or `windlass dev`.
+#
+#   windlass run examples/rerun.yaml
+#
+# Once it has failed, supply the setting and rerun it. Only deploy runs again.
+#
+#   kubectl create configmap rerun-target --from-literal host=staging
+#   kubectl patch wlrun rerun --type merge -p '{"spec": {"rerun": {"count": 1}}}'
+#   kubectl wait wlrun rerun --for condition=Succeeded --timeout 2m
+apiVersion: windlass.dev/v1alpha1
+kind: WorkflowRun
+metadata:
+  name: rerun
+spec:
+  workflow:
+    stages:
+      - name: build
+        container: {image: "busybox:1.35", script: echo building}
+      - name: deploy
+        needs: [build]
+        container:
+          image: busybox:1.35
+          env:
+            - name: TARGET
+              valueFrom: {configMapKeyRef: {name: rerun-target, key: host, optional: true}}
+          script: echo "deploying to ${TARGET:?there is no target}"

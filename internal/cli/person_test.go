@@ -1,0 +1,85 @@
+package cli_test
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+	"mvdan.cc/sh/v3/shell"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// obey waits for the `kubectl patch` that follows a cue, and does what it would, since these tests
+// need no kubectl. The edits are pairs of old and new text.
+func obey(g Gomega, said *gbytes.Buffer, cue string, edits ...string) {
+	line := regexp.MustCompile(cue + `.*: kubectl patch (.+)\n`)
+	g.Eventually(said.Contents).Should(MatchRegexp(line.String()))
+	words, err := shell.Fields(strings.NewReplacer(edits...).Replace(string(line.FindSubmatch(said.Contents())[1])), nil)
+	g.Expect(err).NotTo(HaveOccurred())
+	flags := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	kubeconfig, namespace := flags.String("kubeconfig", "", ""), flags.StringP("namespace", "n", "", "")
+	kind, patch := flags.String("type", "", ""), flags.StringP("patch", "p", "", "")
+	g.Expect(flags.Parse(words)).To(Succeed())
+	g.Expect(*kind).To(Equal("merge"))
+	g.Expect(*kubeconfig).To(BeAnExistingFile())
+	config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
+	g.Expect(err).NotTo(HaveOccurred())
+	resource := schema.ParseGroupResource(flags.Arg(0)).WithVersion(v1alpha1.GroupVersion.Version)
+	_, err = dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(*namespace).
+		Patch(context.Background(), flags.Arg(1), types.MergePatchType, []byte(*patch), metav1.PatchOptions{})
+	g.Expect(err).NotTo(HaveOccurred())
+}
+
+func (s sandbox) order(t *testing.T, name, spec string) *v1alpha1.WorkflowRun {
+	t.Helper()
+	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	NewWithT(t).Expect(s.Patch(t.Context(), run, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`)))).To(Succeed())
+	return run
+}
+
+// attended holds the examples that need a person, and plays that person.
+var attended = map[string]func(t *testing.T, g Gomega, path string){
+	"approval.yaml": func(t *testing.T, g Gomega, path string) {
+		command := start(t, "", "run", "--local", path)
+		obey(g, command.err, "to approve", `"percent":0`, `"percent":25`)
+		g.Expect(command.Wait()).To(Succeed())
+		g.Expect(command.err).To(gbytes.Say(`\[roll-out\] \| rolling out to 25%, as \S+ said`))
+		kubeconfig := regexp.MustCompile(`--kubeconfig '?([^' ]+)`).FindSubmatch(command.err.Contents())[1]
+		g.Expect(string(kubeconfig)).NotTo(BeAnExistingFile())
+	},
+	"suspend-and-cancel.yaml": func(t *testing.T, g Gomega, path string) {
+		box := newSandbox(t)
+		command := start(t, "", append([]string{"run", path}, box.flags...)...)
+		obey(g, command.err, "to resume")
+		g.Eventually(command.err).Should(gbytes.Say(`\[soak\] Waiting: sleeping`))
+		box.order(t, "suspend-and-cancel", `{"cancel": "Stop"}`)
+		g.Expect(command.Wait()).To(MatchError("exit status 4"))
+		g.Expect(string(command.err.Contents())).To(And(
+			ContainSubstring("[promote] Omitted"), ContainSubstring("[tidy] | tidying up after a run that is Cancelled\n")))
+	},
+	"rerun.yaml": func(t *testing.T, g Gomega, path string) {
+		box := newSandbox(t)
+		g.Expect(box.run(t, "", path)).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("there is no target"))))
+		target := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "rerun-target"}, Data: map[string]string{"host": "staging"}}
+		g.Expect(box.Create(t.Context(), target)).To(Succeed())
+		run := box.order(t, "rerun", `{"rerun": {"count": 1}}`)
+		g.Eventually(func() (bool, error) {
+			err := box.Get(t.Context(), client.ObjectKeyFromObject(run), run)
+			return run.AtRest(), err
+		}).Should(BeTrue())
+		g.Expect(run.Status.Phase).To(Equal(v1alpha1.PhaseSucceeded))
+		g.Expect(run.Status.Round.Kept).To(And(HaveLen(1), HaveKey("build")))
+	},
+}
