@@ -181,9 +181,10 @@ func (w *walk) orders(node *compile.Node) v1alpha1.Orders {
 	given := w.in.Orders
 	orders := v1alpha1.Orders{Suspend: given.Suspend && given.Cancel == "" && w.Round.Interruption == nil}
 	switch {
+	case w.Round.Interruption == nil && !node.Final: // stages are cut short only once the run knows why
 	case given.Cancel == v1alpha1.CancelTerminate:
 		orders.Cancel = v1alpha1.CancelTerminate
-	case w.Round.Interruption != nil && !node.Final:
+	case !node.Final:
 		orders.Cancel = v1alpha1.CancelStop
 	}
 	return orders

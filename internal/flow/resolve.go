@@ -57,6 +57,9 @@ func (w *walk) follow(node *compile.Node, stage *v1alpha1.Stage) result {
 		known.Phase = v1alpha1.PhasePending
 	}
 	orders, has := w.orders(node), stage.Spec.Orders
+	if orders.Cancel != "" { // a nested run that was resumed first could start work before it is cancelled
+		orders.Suspend = has.Suspend
+	}
 	if !known.Phase.Ended() && (orders.Suspend != has.Suspend || orders.Cancel > has.Cancel) {
 		w.Orders = append(w.Orders, Order{Stage: stage, Orders: orders})
 	}
