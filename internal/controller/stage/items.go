@@ -98,8 +98,8 @@ func (p *pass) advanceItems(ctx context.Context, planned *plannedLoop, part v1al
 	// What has just failed must stop this very pass from launching more.
 	if loop.Count(status.Loop, status.Items); p.cancel == nil && it.abandons() {
 		p.due = nil
-	} else if err := it.beginItems(ctx, part); err != nil {
-		return err
+	} else {
+		it.beginItems(part)
 	}
 	if err := p.launchDue(ctx); err != nil {
 		return err
@@ -122,10 +122,11 @@ func (it *itemPass) unit(item *v1alpha1.Item) *unit {
 }
 
 // beginItems opens records in order, as far as the loop's parallelism allows. An item that is kept
-// from an earlier round, or filtered out, needs no slot.
-func (it *itemPass) beginItems(ctx context.Context, part v1alpha1.Shard) error {
+// from an earlier round, or filtered out, needs no slot. A record is only written down here, and
+// that write brings the pass that launches it, so a loop knows of every item that may be up.
+func (it *itemPass) beginItems(part v1alpha1.Shard) {
 	if it.cancel != nil || it.stage.Spec.Suspend {
-		return nil
+		return
 	}
 	for index, asked := part.Offset, int32(0); index < part.Offset+part.Count && asked <= it.Parallelism; index++ {
 		if it.records[index] != nil {
@@ -139,14 +140,7 @@ func (it *itemPass) beginItems(ctx context.Context, part v1alpha1.Shard) error {
 			continue
 		}
 		slot := holds.Item(it.stage, index)
-		if slot == nil {
-			begin()
-			if err := it.observe(ctx, it.unit(item)); err != nil {
-				return err
-			}
-			continue
-		}
-		if it.resolve(it.unit(item)); item.Phase.Ended() {
+		if it.resolve(it.unit(item)); item.Phase.Ended() || slot == nil {
 			begin()
 			continue
 		}
@@ -160,7 +154,6 @@ func (it *itemPass) beginItems(ctx context.Context, part v1alpha1.Shard) error {
 			}
 		})
 	}
-	return nil
 }
 
 // record puts the items into the status, and says where the whole stands.
@@ -232,8 +225,10 @@ func (p *pass) earlierItems(ctx context.Context) map[int32]*v1alpha1.Item {
 			continue
 		}
 		for item := range itemsOf(stage) {
-			if latest[item.Index] == nil && (item.Phase == v1alpha1.PhaseSucceeded || item.Launch.Name != "") {
-				latest[item.Index] = item
+			last := *item
+			last.Launch.Name = lastLaunch(stage, &item.Index, item.Launch)
+			if latest[item.Index] == nil && (last.Phase == v1alpha1.PhaseSucceeded || last.Launch.Name != "") {
+				latest[item.Index] = &last
 			}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"windlass.dev/windlass/internal/execution"
 	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/ledger"
+	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/nested"
@@ -80,7 +81,7 @@ func (p *pass) advance(ctx context.Context) error {
 	}
 	only := &unit{record: &p.stage.Status.Execution}
 	for _, earlier := range p.earlier(ctx) {
-		only.previous = cmp.Or(only.previous, earlier.Status.Launch.Name)
+		only.previous = cmp.Or(only.previous, lastLaunch(earlier, nil, earlier.Status.Launch))
 	}
 	if err := p.observe(ctx, only); err != nil {
 		return err
@@ -99,17 +100,20 @@ func (p *pass) prepare() (err error) {
 	if p.source, err = job.New(spec); err != nil {
 		return err
 	}
+	p.workload = p.workloadOver(p.clients)
+	return nil
+}
+
+func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 	switch work := p.source.Innermost(); {
 	case work.Container != nil:
-		p.workload = pod.Workload{Clients: p.clients, Image: p.image}
+		return pod.Workload{Clients: clients, Image: p.image}
 	case work.HTTP != nil:
-		p.workload = call.Workload{Clients: p.clients}
+		return call.Workload{Clients: clients}
 	case work.Uses != nil:
-		p.workload = nested.Workload{Clients: p.clients}
-	default:
-		p.workload = wait.Workload{}
+		return nested.Workload{Clients: clients}
 	}
-	return nil
+	return wait.Workload{}
 }
 
 // earlier returns the Stages that this one reruns, latest first, as far back as they still exist.
@@ -123,6 +127,18 @@ func (p *pass) earlier(ctx context.Context) (stages []*v1alpha1.Stage) {
 		stages = append(stages, stage)
 	}
 	return stages
+}
+
+// lastLaunch names what an execution launched last, if anything. One that was cancelled between two
+// attempts has only the number of the next. The index is nil outside a loop.
+func lastLaunch(stage *v1alpha1.Stage, index *int32, launch v1alpha1.Launch) string {
+	switch {
+	case launch.Name != "" || launch.Number == 0:
+		return launch.Name
+	case index == nil:
+		return names.Launch(stage.Name, stage.UID, launch.Number-1)
+	}
+	return names.ItemLaunch(stage.Name, stage.UID, *index, launch.Number-1)
 }
 
 // cached returns a Stage that shares memory with the cache, or nil.

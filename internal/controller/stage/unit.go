@@ -59,10 +59,31 @@ func (p *pass) observe(ctx context.Context, u *unit) error {
 		return nil
 	}
 	seen, err := p.workload.Observe(ctx, p.launch(u))
+	// The write that carries a cancel can be the very one that kept a launch from being recorded.
+	if err == nil && seen.Progress == workload.Absent && p.cancel != nil && !u.queued() {
+		live := workload.Clients{Client: uncached{p.clients.Client, p.clients.Live}, Live: p.clients.Live}
+		seen, err = p.workloadOver(live).Observe(ctx, p.launch(u))
+	}
 	if err == nil {
 		p.follow(u, seen)
 	}
 	return err
+}
+
+// queued reports whether a launch waits for the ledger. It cannot have been made then, since a grant
+// is written down first.
+func (u *unit) queued() bool {
+	return u.record.Reason == v1alpha1.ReasonLock || u.record.Reason == v1alpha1.ReasonParallelism
+}
+
+// uncached gets objects from the API server.
+type uncached struct {
+	client.Client
+	live client.Reader
+}
+
+func (c uncached) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	return c.live.Get(ctx, key, object, options...)
 }
 
 func (p *pass) follow(u *unit, seen workload.Observation) {
