@@ -18,11 +18,11 @@ spec:
         env:
           - {name: DIR, value: "${{ params.dir }}"}
           - {name: LC_ALL, value: C}
-        # It passes over what cannot be read, and files that start with binary data. A pod's outputs
+        # It passes over files that are empty, unreadable or binary at their start. A pod's outputs
         # must fit in 4 KiB, and a variable in 128 KiB, which the report's would pass with over 30 files.
         script: |
           cd "$DIR"
-          find . -type f ! -path '*[[:cntrl:]]*' 2> /dev/null | sort | while IFS= read -r file; do
+          find . -type f -size +0c ! -path '*[[:cntrl:]]*' 2> /dev/null | sort | while IFS= read -r file; do
             [ -r "$file" ] && [ "$(head -c 512 "$file" | tr -cd '\000' | wc -c)" -eq 0 ] || continue
             printf '%s\n' "$file"
           done | awk 'NR > ${{ math.least(params.files, 30) }} || (size += length($0) + 1) > 3800 { exit } 1' > "$OUTPUTS/files"

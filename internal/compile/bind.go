@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,10 +17,18 @@ import (
 // LookupKey names a ConfigMap's key among a run's lookups.
 func LookupKey(key v1alpha1.KeyRef) string { return key.Name + "/" + key.Key }
 
-// Supply returns the given values, together with those of the other params that were looked up.
+// Supply returns the given values, together with those of the other params that were looked up. A
+// number or a boolean for a string becomes its text: one that a person wrote has been refused before.
 func Supply(params []v1alpha1.Param, given v1alpha1.Values, lookups map[string]string) v1alpha1.Values {
 	all := v1alpha1.Values{}
+	maps.Copy(all, given)
 	for _, param := range params {
+		if raw, found := given[param.Name]; found {
+			if paramType(param) == v1alpha1.TypeString && !bytes.HasPrefix(raw.Raw, []byte(`"`)) {
+				all[param.Name] = encodedText(raw)
+			}
+			continue
+		}
 		if param.ValueFrom == nil {
 			continue
 		}
@@ -30,8 +39,26 @@ func Supply(params []v1alpha1.Param, given v1alpha1.Values, lookups map[string]s
 			all[param.Name], _ = expr.ToJSON(types.String(text)) // a ConfigMap's text always encodes
 		}
 	}
-	maps.Copy(all, given)
 	return all
+}
+
+func encodedText(raw v1alpha1.Value) v1alpha1.Value {
+	if value, err := expr.FromValue(raw); err == nil {
+		raw, _ = expr.ToJSON(asText(value)) // it was read from JSON
+	}
+	return raw
+}
+
+// asText returns a number or a boolean as a string, and any other value as it is.
+func asText(value ref.Val) ref.Val {
+	if !expr.Harmless(expr.TypeOf(value)) {
+		return value
+	}
+	text, err := expr.Text(value)
+	if err != nil {
+		return value
+	}
+	return types.String(text)
 }
 
 // Bind gives each param its value: the one given, which is never scanned for expressions, or else
@@ -66,8 +93,14 @@ func bind(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.Scope) (r
 	if err != nil {
 		return nil, err
 	}
-	value, err := vars.RenderAs(*param.Default, paramType(param))
+	value, err := vars.RenderValue(*param.Default)
 	if err != nil {
+		return nil, err
+	}
+	if paramType(param) == v1alpha1.TypeString {
+		value = asText(value)
+	}
+	if value, err = expr.Fit(value, paramType(param)); err != nil {
 		return nil, err
 	}
 	return value, inEnum(value, param)

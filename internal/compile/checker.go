@@ -23,6 +23,8 @@ type checker struct {
 	reads expr.Reads
 	// quiet is set on a checker that is only asked for types and reads.
 	quiet bool
+	// idle is set while checking a loop without items, whose `item` has no type.
+	idle bool
 }
 
 // maxErrors is more mistakes than anyone is shown. Past it, the costly ones are not worded.
@@ -174,6 +176,8 @@ func (c *checker) condition(condition *v1alpha1.Condition, path *field.Path, sco
 	}
 }
 
+const mistyped = "it is %s, but the declared type is %s: convert it, or change the type"
+
 // value checks a field that takes any value, against a declared type if there is one. It returns
 // the value's own type.
 func (c *checker) value(value v1alpha1.Value, declared v1alpha1.ValueType, path *field.Path, scope *expr.Shape) v1alpha1.ValueType {
@@ -195,7 +199,7 @@ func (c *checker) value(value v1alpha1.Value, declared v1alpha1.ValueType, path 
 		_, err := expr.Fit(tree, declared)
 		c.report(path, err)
 	} else if !mayFit(typ, declared) {
-		c.invalidf(path, "it is %s, but the declared type is %s: convert it, or change the type", expr.Article(typ), declared)
+		c.invalidf(path, mistyped, expr.Article(typ), declared)
 	}
 	return typ
 }

@@ -117,7 +117,7 @@ func (c *checker) code(text string, language splice.Language, path *field.Path, 
 	for i, e := range template.Exprs() {
 		typ, sound := c.expression(e, path, scope)
 		switch {
-		case !sound || expr.Harmless(typ) || e.Wrapper == expr.Raw:
+		case !sound || expr.Harmless(typ) || e.Wrapper == expr.Raw || typ == "" && c.idle:
 		case language != splice.Shell && e.Wrapper == expr.Quote:
 			c.invalidf(path, "%s quotes for a shell, but this is not a shell's script: pass the value through env", e)
 		case language != splice.Shell:

@@ -11,10 +11,8 @@ import (
 func (c *checker) link(plan *Plan, node *Node) {
 	for i, name := range node.Needs {
 		switch need, at := plan.byName[name], node.path.Child("needs").Index(i); {
-		case need != nil && need.Final == node.Final:
+		case need != nil && (node.Final || !need.Final):
 			node.Requires = append(node.Requires, need)
-		case need != nil && node.Final:
-			c.invalidf(at, "finally starts once all of stages has ended, however it ended: remove this need, or test stages.%s.phase in when", name)
 		case need != nil:
 			c.invalidf(at, "%s is in finally, which runs after this stage: remove the need, or move one of them", name)
 		case !c.full():

@@ -46,8 +46,15 @@ func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path
 	}
 }
 
-func (c *checker) workflowOutputs(declared []v1alpha1.WorkflowOutput, path *field.Path, scope *expr.Shape) {
+func (c *checker) workflowOutputs(declared []v1alpha1.WorkflowOutput, path *field.Path, plan *Plan) {
 	seen := nameSet{}
+	// A graph's outputs are not converted, so a declared type only says what the value is.
+	check := func(value v1alpha1.Value, declared v1alpha1.ValueType, at *field.Path) {
+		typ := c.value(value, "", at, plan.shapes.all)
+		if typ != "" && declared != "" && typ != declared && (typ != v1alpha1.TypeInteger || declared != v1alpha1.TypeNumber) {
+			c.invalidf(at, mistyped, expr.Article(typ), declared)
+		}
+	}
 	for i, output := range declared {
 		at := path.Index(i)
 		c.identifier(output.Name, at.Child("name"))
@@ -55,10 +62,10 @@ func (c *checker) workflowOutputs(declared []v1alpha1.WorkflowOutput, path *fiel
 		if output.Value == nil {
 			c.required(at.Child("value"), `give a value, as in "${{ stages.build.outputs.digest }}"`)
 		} else {
-			c.value(*output.Value, "", at.Child("value"), scope)
+			check(*output.Value, plan.outputTypes[output.Name], at.Child("value"))
 		}
 		if output.Default != nil {
-			c.value(*output.Default, "", at.Child("default"), scope)
+			check(*output.Default, plan.outputTypes[output.Name], at.Child("default"))
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (c *checker) params(params []v1alpha1.Param, path *field.Path) map[string]*
 			c.report(at.Child("enum").Index(j), err)
 		}
 		if param.Default != nil {
-			c.unrendered(param, *param.Default, at.Child("default"), above)
+			c.bound(param, *param.Default, at.Child("default"), above)
 		}
 		c.source(param.ValueFrom, at.Child("valueFrom"))
 		if param.Default != nil && param.ValueFrom != nil {
@@ -81,23 +81,52 @@ func inEnum(value ref.Val, param v1alpha1.Param) error {
 // Arguments checks the values that a run gives against the declared params.
 func Arguments(params []v1alpha1.Param, given v1alpha1.Values, path *field.Path) field.ErrorList {
 	c := &checker{}
-	c.arguments("the workflow", params, given, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
+	c.arguments("the workflow", newSignature(params), given, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
 		_, err := argument(param, value)
 		c.report(at, err)
 	})
 	return c.errs
 }
 
+// signature indexes declared params, so that checking a use costs no more than what it gives.
+type signature struct {
+	params   []v1alpha1.Param
+	index    map[string]int
+	required []int
+}
+
+func newSignature(params []v1alpha1.Param) signature {
+	s := signature{params: params, index: map[string]int{}}
+	for i, param := range params {
+		if s.index[param.Name] = i; param.Default == nil && param.ValueFrom == nil && param.Name != "" {
+			s.required = append(s.required, i)
+		}
+	}
+	return s
+}
+
 // arguments checks that the right params are given, and passes each value to check.
-func (c *checker) arguments(callee string, params []v1alpha1.Param, given v1alpha1.Values, path *field.Path,
+func (c *checker) arguments(callee string, declared signature, given v1alpha1.Values, path *field.Path,
 	check func(v1alpha1.Param, v1alpha1.Value, *field.Path),
 ) {
-	declared := map[string]bool{}
-	for _, param := range params {
-		declared[param.Name] = true
+	if c.full() {
+		return
+	}
+	var unknown []string
+	involved := slices.Clone(declared.required)
+	for name := range given {
+		if i, found := declared.index[name]; found {
+			involved = append(involved, i)
+		} else {
+			unknown = append(unknown, name)
+		}
+	}
+	slices.Sort(involved)
+	for _, i := range slices.Compact(involved) {
+		param := declared.params[i]
 		if value, found := given[param.Name]; found {
 			check(param, value, path.Child(param.Name))
-		} else if param.Default == nil && param.ValueFrom == nil && param.Name != "" && !c.full() {
+		} else if !c.full() {
 			fix := callee + " has no default for it, so give " + expr.Article(cmp.Or(paramType(param), "value"))
 			if param.Description != "" {
 				fix += " (" + param.Description + ")"
@@ -105,10 +134,21 @@ func (c *checker) arguments(callee string, params []v1alpha1.Param, given v1alph
 			c.required(path.Child(param.Name), fix)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !declared[name] && !c.full() {
-			c.invalidf(path.Child(name), "%s has no such param: %s", callee, suggest.Advice(name, slices.Collect(maps.Keys(declared))))
+	slices.Sort(unknown)
+	for _, name := range unknown {
+		if !c.full() {
+			c.invalidf(path.Child(name), "%s has no such param: %s", callee, suggest.Advice(name, slices.Collect(maps.Keys(declared.index))))
 		}
+	}
+}
+
+// bound is unrendered for a value that goes through Bind, where a computed number or boolean serves
+// as a string.
+func (c *checker) bound(param v1alpha1.Param, value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
+	if paramType(param) == v1alpha1.TypeString && expr.HasExpr(string(value.Raw)) && expr.Harmless(literalShape(value, scope).Type()) {
+		c.value(value, "", path, scope)
+	} else {
+		c.unrendered(param, value, path, scope)
 	}
 }
 

@@ -27,12 +27,15 @@ func (p *Program) Plan(graph v1alpha1.Uses) *Plan { return p.plans[graph] }
 
 // Lookups returns the ConfigMap keys that a run of a plan may read, if it gives these params.
 func (p *Program) Lookups(entry *Plan, given v1alpha1.Values) (keys []v1alpha1.KeyRef) {
-	reached := map[*Plan]bool{}
+	reached, listed := map[*Plan]bool{}, map[v1alpha1.KeyRef]bool{}
 	var call func(*Plan, v1alpha1.Values)
 	call = func(plan *Plan, given v1alpha1.Values) {
 		for _, param := range plan.Params {
-			if _, found := given[param.Name]; !found && param.ValueFrom != nil && !slices.Contains(keys, param.ValueFrom.ConfigMapKeyRef) {
-				keys = append(keys, param.ValueFrom.ConfigMapKeyRef)
+			if param.ValueFrom == nil {
+				continue
+			}
+			if _, found := given[param.Name]; !found && !listed[param.ValueFrom.ConfigMapKeyRef] {
+				keys, listed[param.ValueFrom.ConfigMapKeyRef] = append(keys, param.ValueFrom.ConfigMapKeyRef), true
 			}
 		}
 		if reached[plan] {
@@ -75,6 +78,9 @@ type Plan struct {
 	path   *field.Path
 	byName map[string]*Node
 	shapes planShapes
+	// signature indexes Params, and outputTypes holds the types that a template's Outputs declare.
+	signature   signature
+	outputTypes map[string]v1alpha1.ValueType
 	// allowFailure is a template's, for the stages that use it.
 	allowFailure bool
 }
@@ -138,10 +144,15 @@ func (n *Node) Declared() []v1alpha1.Output {
 	return declared
 }
 
-// OutputType returns the type of one of the stage's outputs, or "" if only its value tells.
+// OutputType returns the type of one of the stage's outputs, or for a loop that of its entries. It is
+// "" if only the value tells.
 func (n *Node) OutputType(name string) v1alpha1.ValueType {
-	if shape := n.shapes.outputs[name]; shape != nil {
-		return shape.Type()
+	shapes := n.shapes.outputs
+	if n.shapes.loop != nil {
+		shapes = n.shapes.loop.each
+	}
+	if shape := shapes[name]; shape != nil {
+		return shape.Certain()
 	}
 	return ""
 }

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"maps"
 	"slices"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -12,18 +11,19 @@ import (
 // noteWhatIsRead tells each stage what is read of it, so that it stores no more than that of what
 // can be large: a call's body, and the lists of a loop.
 func (p *Plan) noteWhatIsRead() {
-	byStage := map[string]expr.Reads{}
-	collect := func(reads expr.Reads) {
-		for _, read := range reads {
-			if read[0] == "stages" {
-				byStage[read[1]] = append(byStage[read[1]], read)
+	all := slices.Clone(p.OutputReads)
+	for _, node := range p.Stages {
+		all = append(all, node.Reads...)
+		// A loop over another's items reads their outputs through `item`.
+		if slices.ContainsFunc(node.Reads, func(read expr.Path) bool { return len(read) > 2 && read.Covers("item", "outputs", outputs.Body) }) {
+			for _, read := range node.Reads {
+				if len(read) == 3 && read[0] == "stages" && read[2] == "items" {
+					all = append(all, expr.Path{"stages", read[1], "outputs", outputs.Body})
+				}
 			}
 		}
 	}
-	collect(p.OutputReads)
-	for _, node := range p.Stages {
-		collect(node.Reads)
-	}
+	byStage, _ := all.ByStage()
 	for _, node := range p.Stages {
 		reads := byStage[node.Name]
 		throughItems := slices.ContainsFunc(reads, func(read expr.Path) bool {
@@ -32,16 +32,29 @@ func (p *Plan) noteWhatIsRead() {
 		if throughItems || reads.Cover("stages", node.Name, "outputs", outputs.Body) {
 			node.keepBody()
 		}
-		if !node.Looped {
-			continue
-		}
-		node.Origin.ReadItems = reads.Cover("stages", node.Name, "items")
-		for _, name := range slices.Sorted(maps.Keys(node.shapes.outputs)) {
-			if p.Single || node.Origin.ReadItems || reads.Cover("stages", node.Name, "outputs", name) {
-				node.Origin.Read = append(node.Origin.Read, name)
-			}
+		if node.Looped {
+			node.Origin.ReadItems = reads.Cover("stages", node.Name, "items")
+			node.Origin.Read = node.listsRead(reads)
 		}
 	}
+}
+
+// listsRead names those of a loop's outputs that some reads of it cover.
+func (n *Node) listsRead(reads expr.Reads) (names []string) {
+	if n.shapes.loop == nil {
+		return nil
+	}
+	// No output has an empty name, so only a read of them all covers that.
+	if n.plan.Single || n.Origin.ReadItems || reads.Cover("stages", n.Name, "outputs", "") {
+		return n.shapes.loop.names
+	}
+	for _, read := range reads {
+		if len(read) > 3 && read[2] == "outputs" {
+			names = append(names, read[3])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // keepBody declares the built-in output `body` of the call that a stage ends in.

@@ -1,8 +1,11 @@
 package compile
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -12,11 +15,20 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// decode reads YAML in which BOX stands for a plain container.
+var echo = regexp.MustCompile(`ECHO<(.*?)>`)
+
+// decode reads YAML in which BOX stands for a plain container, and ECHO<x> for one with x in its script.
 func decode[T any](t *testing.T, text string) *T {
 	t.Helper()
 	var value T
-	if err := yaml.UnmarshalStrict([]byte(strings.ReplaceAll(text, "BOX", "container: {image: i, script: s}")), &value); err != nil {
+	data, err := yaml.YAMLToJSON([]byte(echo.ReplaceAllString(strings.ReplaceAll(text, "BOX", "container: {image: i, script: s}"),
+		`container: {image: i, script: "echo $${{ $1 }}"}`)))
+	if err == nil {
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&value)
+	}
+	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
 	return &value
@@ -56,7 +68,7 @@ stages:
 func TestGraph(t *testing.T) {
 	for spec, want := range map[string]string{
 		`{}`:                            "spec.stages: at least one stage",
-		`stages: [{name: a}]`:           "spec.stages[0]: set container or http",
+		`stages: [{name: a}]`:           "spec.stages[0]: needs a workload",
 		`stages: [{BOX}]`:               "stages[0].name: give it a name",
 		`stages: [{name: My_Job, BOX}]`: "stages[0].name: not a DNS label",
 
@@ -82,9 +94,12 @@ func TestParams(t *testing.T) {
 	for params, want := range map[string]string{
 		`{name: a, type: integer, default: "4", enum: [4, "5"]}, {name: b, default: "${{ run.name }}-${{ params.a }}"}`: "",
 
-		`{name: a-b}, {name: "in"}`:                        "params[0].name: not an identifier\nparams[1].name: keyword",
-		`{name: a}, {name: a}`:                             "params[1].name: Duplicate",
-		`{name: a, type: interger, default: 1}`:            `params[0].type: did you mean "integer"?`,
+		`{name: a-b}, {name: "in"}`:             "params[0].name: not an identifier\nparams[1].name: keyword",
+		`{name: a}, {name: a}`:                  "params[1].name: Duplicate",
+		`{name: a, type: interger, default: 1}`: `params[0].type: did you mean "integer"?`,
+		`{name: a, valueFrom: {configMapKeyRef: {name: c, key: k}}}, {name: b, default: "${{ 1 }}"}`: "",
+		`{name: a, default: x, valueFrom: {configMapKeyRef: {key: a b}}}`:                            "configMapKeyRef.name: name a ConfigMap\nconfigMapKeyRef.key: name a key\nparams[0]: keep only one",
+
 		`{name: a, default: 1.10}`:                         "params[0].default: quote it",
 		`{name: a, enum: [x, 2]}`:                          "params[0].enum[1]: quote it",
 		`{name: a, enum: [p, q], default: r}`:              `params[0].default: use one of "p", "q"`,
@@ -195,12 +210,14 @@ func TestRun(t *testing.T) {
 		ref + `params: {version: "${{", shards: "2"}`: "",
 
 		ref: "spec.params.version: give a string (what to ship)",
-		ref + `params: {version: 1.10, shards: two}`:                              "params.version: quote it\nparams.shards: must be an integer",
-		ref + `params: {version: v, shards: 3}`:                                   "params.shards: use one of 1, 2",
-		ref + `params: {version: v, shard: 1}`:                                    `params.shard: did you mean "shards"?`,
-		ref + `workflow: {stages: [{name: a, BOX}]}`:                              "spec: exactly one of",
-		`params: {version: v}`:                                                    "spec.workflowRef: or give one inline",
-		`workflow: {params: [{name: p}]}`:                                         "spec.workflow.stages: at least one\nspec.params.p: give a string",
+		ref + `params: {version: 1.10, shards: two}`: "params.version: quote it\nparams.shards: must be an integer",
+		ref + `params: {version: v, shards: 3}`:      "params.shards: use one of 1, 2",
+		ref + `params: {version: v, shard: 1}`:       `params.shard: did you mean "shards"?`,
+		ref + `workflow: {stages: [{name: a, BOX}]}`: "spec: exactly one of",
+		`{workflow: {templates: [{name: t, BOX}]}}`:  "spec: nothing to run",
+		`{workflow: {stages: [{name: build, BOX}], finally: [{name: z, BOX}]}, targets: [build, biuld, z], rerun: {count: 1, stages: [z, q]}}`: "targets[1]: did you mean\ntargets[2]: is in finally\nrerun.stages[1]: unknown stage",
+		`params: {version: v}`:            "spec.workflowRef: or give one inline",
+		`workflow: {params: [{name: p}]}`: "spec.workflow.stages: at least one\nspec.params.p: give a string",
 		`{workflowRef: {name: W}, serviceAccountName: a_b, params: {version: v}}`: "serviceAccountName: cannot name\nworkflowRef.name: cannot name",
 	} {
 		run := decode[v1alpha1.WorkflowRunSpec](t, spec)
@@ -212,6 +229,11 @@ func TestStageAlone(t *testing.T) {
 	for spec, want := range map[string]string{
 		`{BOX, when: params.a > stages.s.outputs.b, scope: {params: {a: {value: 1}}, stages: {s: {outputs: {b: {type: number}}}}}}`: "",
 
+		`{uses: {workflow: w}, parallelism: 2, failFast: true}`:                                                        "",
+		`{BOX, when: "stages.s.outputs.b[0] > 1.0", scope: {stages: {s: {outputs: {b: {type: number, value: [1]}}}}}}`: "",
+
+		`{uses: {template: t}}`:                                  "spec.uses.workflow: name the Workflow",
+		`{BOX, cancel: stop}`:                                    `spec.cancel: did you mean "Stop"?`,
 		`{BOX, when: run.name == ''}`:                            `spec.when: unknown name "run"`,
 		`{BOX, scope: {params: {a: {type: integer, value: x}}}}`: "spec.scope: params.a: must be an integer",
 	} {

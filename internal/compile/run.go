@@ -37,7 +37,12 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions,
 			c.invalidf(path, "the workflow has only templates, so there is nothing to run: add a stage that uses one")
 		}
 		c.errs = append(c.errs, Arguments(workflow.Params, spec.Params, path.Child("params"))...)
-		c.stageNames(spec.Targets, workflow.Stages, path.Child("targets"))
+		c.stageNames(spec.Targets, slices.Concat(workflow.Stages, workflow.Finally), path.Child("targets"))
+		for _, final := range workflow.Finally {
+			if i := slices.Index(spec.Targets, final.Name); i >= 0 {
+				c.invalidf(path.Child("targets").Index(i), "%s is in finally, which runs whatever the targets are: remove it", final.Name)
+			}
+		}
 	}
 	return append(c.errs, Orders(spec, definitions.Workflow, path)...)
 }

@@ -2,6 +2,8 @@ package compile
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -16,25 +18,47 @@ import (
 
 type planShapes struct {
 	params map[string]*expr.Shape
-	// main is the scope of `stages`, and final that of `finally` and the outputs.
-	main, final *expr.Shape
+	// main is the scope of `stages`, final that of `finally`, and all that of the outputs.
+	main, final, all *expr.Shape
 	// mainStages and allStages are those scopes' `stages`.
 	mainStages, allStages map[string]*expr.Shape
 	outputs               map[string]*expr.Shape
+	// collected is what a loop over the plan gives. All such loops share it.
+	collected *collected
 }
 
 type nodeShapes struct {
 	begun bool
 	// outputs is nil if their names are not known.
 	outputs map[string]*expr.Shape
+	// item and loop are set if the stage, or a template inlined in it, is a loop.
+	item *expr.Shape
+	loop *collected
 }
 
-func newPlanShapes(plan *Plan, params map[string]*expr.Shape) planShapes {
+// collected holds the outputs of one item of a loop, and the lists of them.
+type collected struct {
+	each, lists map[string]*expr.Shape
+	names       []string
+}
+
+func collect(each map[string]*expr.Shape) *collected {
+	all := &collected{each: each, lists: maps.Clone(each), names: slices.Sorted(maps.Keys(each))}
+	for name, shape := range each {
+		all.lists[name] = expr.ListOf(shape.OrNull())
+	}
+	return all
+}
+
+var unknownStage = expr.StageShape(nil).WithItems(expr.ShapeOf(""), nil)
+
+func newPlanShapes(plan *Plan, params map[string]*expr.Shape, hint func(expr.Path) string) planShapes {
 	s := planShapes{params: params, mainStages: map[string]*expr.Shape{}, allStages: map[string]*expr.Shape{}}
 	for _, node := range plan.Stages {
-		s.set(node, expr.StageShape(nil).WithItems(nil))
+		s.set(node, unknownStage)
 	}
-	s.main, s.final = expr.ScopeShape(params, s.mainStages), expr.ScopeShape(params, s.allStages)
+	s.main, s.all = expr.ScopeShape(params, s.mainStages).WithHint(hint), expr.ScopeShape(params, s.allStages).WithHint(hint)
+	s.final = s.all.WithEnding()
 	return s
 }
 
@@ -48,10 +72,11 @@ func (s planShapes) set(node *Node, shape *expr.Shape) {
 	}
 }
 
-// of returns the scope of a stage.
+// of returns the scope of a stage. A template with one workload may be used in `finally`, so what it
+// reads of the ending is checked where it is used.
 func (s planShapes) of(node *Node) *expr.Shape {
-	if node.Final {
-		return s.final.WithEnding()
+	if node.Final || node.plan.Single {
+		return s.final
 	}
 	return s.main
 }
@@ -62,43 +87,61 @@ func (n *Node) infer() {
 		return
 	}
 	n.shapes.begun = true
-	var each map[string]*expr.Shape
+	own, scope := n.shapes, n.plan.shapes.of(n)
+	if n.Loops() {
+		own.item = n.plan.shapeOf(func(trial *checker) *expr.Shape { return trial.item(&n.Work, n.path, scope) })
+		scope = scope.WithItem(own.item)
+	}
 	switch {
 	case n.Uses == nil:
-		each = n.ownOutputs()
+		own.outputs = n.ownOutputs(scope)
 	case n.callee != nil:
-		each = n.callee.outputShapes()
+		own.outputs = n.callee.outputShapes()
 	}
-	n.shapes.outputs = each
-	if n.Loops() && each != nil {
-		n.shapes.outputs = map[string]*expr.Shape{}
-		for name, shape := range each {
-			n.shapes.outputs[name] = expr.ListOf(shape.OrNull())
-		}
+	switch {
+	case n.Loops():
+		own.loop = n.collect(own.outputs)
+		own.outputs = own.loop.lists
+	case n.Looped:
+		own.item, own.loop = n.inlined[0].shapes.item, n.inlined[0].shapes.loop
 	}
-	shape := expr.StageShape(n.shapes.outputs)
-	if n.Loops() {
-		shape = shape.WithItems(each)
+	shape := expr.StageShape(own.outputs)
+	if own.loop != nil {
+		shape = shape.WithItems(own.item, own.loop.each)
 	} else if n.Looped || n.unknown() {
-		shape = shape.WithItems(nil)
+		shape = shape.WithItems(expr.ShapeOf(""), nil)
 	}
+	n.shapes = own
 	n.plan.shapes.set(n, shape)
 }
 
-// ownOutputs also writes each output's type into the stage.
-func (n *Node) ownOutputs() map[string]*expr.Shape {
+func (n *Node) collect(each map[string]*expr.Shape) *collected {
+	if n.callee == nil || each == nil {
+		return collect(each)
+	}
+	if n.callee.shapes.collected == nil {
+		n.callee.shapes.collected = collect(each)
+	}
+	return n.callee.shapes.collected
+}
+
+// ownOutputs also writes each output's type into the stage, where that is certain.
+func (n *Node) ownOutputs(scope *expr.Shape) map[string]*expr.Shape {
 	shapes := map[string]*expr.Shape{}
 	if n.HTTP != nil {
 		shapes[outputs.StatusCode], shapes[outputs.Body] = expr.ShapeOf(v1alpha1.TypeInteger), expr.ShapeOf(v1alpha1.TypeString)
 	}
 	for i := range n.Outputs {
 		output := &n.Outputs[i]
-		if output.Type = declaredType(&n.Work, *output); output.Type == "" {
-			output.Type = n.plan.typeOf(func(trial *checker) v1alpha1.ValueType {
-				return trial.value(*output.Value, "", field.NewPath(""), outputScope(&n.Work, trial.loop(&n.Work, n.path, n.plan.shapes.of(n))))
-			})
+		output.Type = declaredType(&n.Work, *output)
+		shape := expr.ShapeOf(output.Type)
+		if output.Type == "" {
+			shape = n.plan.valueShape(outputScope(&n.Work, scope), output.Value)
+			if output.Type = shape.Certain(); output.Default != nil {
+				shape = expr.ShapeOf(output.Type)
+			}
 		}
-		shapes[output.Name] = expr.ShapeOf(output.Type)
+		shapes[output.Name] = shape
 	}
 	return shapes
 }
@@ -113,32 +156,53 @@ func (p *Plan) outputShapes() map[string]*expr.Shape {
 	}
 	p.shapes.outputs = map[string]*expr.Shape{}
 	for _, output := range p.Outputs {
-		p.shapes.outputs[output.Name] = expr.ShapeOf("")
+		p.shapes.outputs[output.Name] = expr.ShapeOf(p.outputTypes[output.Name])
 	}
 	for _, output := range p.Outputs {
-		p.shapes.outputs[output.Name] = expr.ShapeOf(p.typeOf(func(trial *checker) (typ v1alpha1.ValueType) {
-			if output.Value != nil {
-				typ = trial.value(*output.Value, "", field.NewPath(""), p.shapes.final)
-			}
-			if output.Default != nil && typ != trial.value(*output.Default, "", field.NewPath(""), p.shapes.final) {
-				return ""
-			}
-			return typ
-		}))
+		if p.outputTypes[output.Name] == "" {
+			p.shapes.outputs[output.Name] = p.valueShape(p.shapes.all, output.Value, output.Default)
+		}
 	}
+	p.shapes.collected = nil // a recursion has seen the outputs before they had their types
 	return p.shapes.outputs
 }
 
-// typeOf checks something twice: to learn which stages it reads, and once those are worked out.
-func (p *Plan) typeOf(check func(trial *checker) v1alpha1.ValueType) v1alpha1.ValueType {
+// valueShape is the shape of an output that is one of some values, which may be nil.
+func (p *Plan) valueShape(scope *expr.Shape, values ...*v1alpha1.Value) *expr.Shape {
+	return p.shapeOf(func(trial *checker) *expr.Shape {
+		var shapes []*expr.Shape
+		for _, value := range values {
+			if value != nil {
+				trial.reads = append(trial.reads, expr.ValueReads(value)...)
+				shapes = append(shapes, literalShape(*value, scope))
+			}
+		}
+		return expr.AnyOf(shapes...).Stored()
+	})
+}
+
+func literalShape(value v1alpha1.Value, scope *expr.Shape) *expr.Shape {
+	tree, err := expr.FromValue(value)
+	if err != nil {
+		return expr.ShapeOf("")
+	}
+	return expr.ShapeOfLiteral(tree, scope)
+}
+
+// shapeOf checks something to learn which stages it reads, and again once those are worked out.
+func (p *Plan) shapeOf(check func(trial *checker) *expr.Shape) *expr.Shape {
 	trial := &checker{quiet: true}
-	check(trial)
+	shape, again := check(trial), false
 	for _, read := range trial.takeReads() {
-		if read[0] == "stages" && len(read) > 1 && p.byName[read[1]] != nil {
+		if read[0] == "stages" && len(read) > 1 && p.byName[read[1]] != nil && !p.byName[read[1]].shapes.begun {
 			p.byName[read[1]].infer()
+			again = true
 		}
 	}
-	return check(trial)
+	if again {
+		return check(trial)
+	}
+	return shape
 }
 
 // declaredType is an output's type as far as its declaration tells.
@@ -167,7 +231,9 @@ func (c *checker) scopeShape(scope *v1alpha1.Scope, path *field.Path) *expr.Shap
 	shapes := func(values map[string]v1alpha1.TypedValue) map[string]*expr.Shape {
 		result := map[string]*expr.Shape{}
 		for name, typed := range values {
-			if value, err := expr.FromValue(typed.Value); err == nil {
+			if value, err := expr.FromValue(typed.Value); err == nil && expr.TypeOf(value) == v1alpha1.TypeArray {
+				result[name] = expr.ShapeOf(v1alpha1.TypeArray) // the type of a loop's output is that of its entries
+			} else if err == nil {
 				result[name] = expr.ShapeOf(cmp.Or(typed.Type, expr.TypeOf(value)))
 			}
 		}
@@ -175,7 +241,7 @@ func (c *checker) scopeShape(scope *v1alpha1.Scope, path *field.Path) *expr.Shap
 	}
 	stages := map[string]*expr.Shape{}
 	for name, facts := range scope.Stages {
-		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithItems(nil)
+		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithItems(expr.ShapeOf(""), nil)
 	}
 	shape := expr.ScopeShape(shapes(scope.Params), stages)
 	if item := vars["item"]; item != nil {

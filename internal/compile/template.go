@@ -35,9 +35,11 @@ func (c *checker) template(template *v1alpha1.Template, key v1alpha1.Uses, path 
 	) {
 		c.invalidf(path.Child(misplaced), "a template with stages cannot have this: put it on one of them, or on the stage that uses the template")
 	}
+	plan.outputTypes = map[string]v1alpha1.ValueType{}
 	for i, output := range template.Outputs {
-		for _, misplaced := range set(named{"type", output.Type != ""}, named{"path", output.Path != ""}, named{"stdout", output.Stdout}, named{"optional", output.Optional}) {
-			c.invalidf(path.Child("outputs").Index(i).Child(misplaced), "an output of a template with stages has only name, value and default: remove it")
+		plan.outputTypes[output.Name] = c.valueType(output.Type, path.Child("outputs").Index(i).Child("type"))
+		for _, misplaced := range set(named{"path", output.Path != ""}, named{"stdout", output.Stdout}, named{"optional", output.Optional}) {
+			c.invalidf(path.Child("outputs").Index(i).Child(misplaced), "an output of a template with stages has only name, type, value and default: remove it")
 		}
 		plan.Outputs = append(plan.Outputs, v1alpha1.WorkflowOutput{Name: output.Name, Value: output.Value, Default: output.Default})
 	}
@@ -83,10 +85,9 @@ func (c *checker) callee(program *Program, node *Node) *Plan {
 // at a template that one Stage could not hold as well: a second loop, an approval in a loop, or
 // one that is recursive.
 func (n *Node) followCalls() {
-	n.Looped = n.Loops()
+	// A template that runs nested must report its failure; its user allows it.
+	n.Looped, n.AllowFailure = n.Loops(), !n.plan.Single && (n.AllowFailure || n.callee.allowsFailure())
 	for callee := n.callee; callee != nil; callee = callee.Stages[0].callee {
-		// A template that runs nested must report its failure; its user allows it.
-		n.AllowFailure = !n.plan.Single && (n.AllowFailure || callee.allowFailure)
 		if !callee.Single || n.plan.key == standalone {
 			n.nested = callee
 			return
@@ -98,6 +99,17 @@ func (n *Node) followCalls() {
 		}
 		n.inlined, n.Looped = append(n.inlined, inner), n.Looped || inner.Loops()
 	}
+}
+
+// allowsFailure reports whether a template, or one that is its workload, says allowFailure.
+func (p *Plan) allowsFailure() bool {
+	// The bound ends a recursion.
+	for steps := 0; p != nil && steps < MaxStages; p, steps = p.Stages[0].callee, steps+1 {
+		if p.allowFailure || !p.Single {
+			return p.allowFailure
+		}
+	}
+	return false
 }
 
 // last returns the stage, or else the last template inlined in it.
@@ -123,9 +135,9 @@ func (c *checker) with(node *Node, scope *expr.Shape) {
 		if callee.key.Template == "" {
 			what = "the workflow"
 		}
-		c.arguments(what, callee.Params, node.With, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
+		c.arguments(what, callee.signature, node.With, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
 			checked[param.Name] = true
-			c.unrendered(param, value, at, scope)
+			c.bound(param, value, at, scope)
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(node.With)) {

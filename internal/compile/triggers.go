@@ -86,7 +86,7 @@ func (c *checker) cron(cron *v1alpha1.Cron, path *field.Path) {
 }
 
 func (c *checker) triggerParams(declared []v1alpha1.Param, given v1alpha1.Values, path *field.Path, scope *expr.Shape) {
-	c.arguments("the workflow", declared, given, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
+	c.arguments("the workflow", newSignature(declared), given, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
 		c.unrendered(param, value, at, scope)
 		c.refuseUnknown(at, runUID)
 	})

@@ -23,7 +23,7 @@ func (c *checker) reachableWhen(plan *Plan, node *Node) {
 		if len(test.Path) != 3 || test.Path[0] != "stages" {
 			continue
 		}
-		if need := plan.byName[test.Path[1]]; need != nil && need.Final == node.Final && testsUnmetNeed(test, need) {
+		if need := plan.byName[test.Path[1]]; slices.Contains(node.Requires, need) && !need.unknown() && testsUnmetNeed(test, need) {
 			c.invalidf(node.path.Child("when"),
 				"it tests for a failure of %s, which would leave this stage Omitted: add `always: true`", need.Name)
 			return
@@ -50,7 +50,7 @@ func testsUnmetNeed(test expr.Test, need *Node) bool {
 func testsUnmetPhase(negated bool, need *Node, lists func(v1alpha1.Phase) bool) bool {
 	met := []v1alpha1.Phase{v1alpha1.PhaseSucceeded}
 	unmet := []v1alpha1.Phase{v1alpha1.PhaseOmitted, v1alpha1.PhaseCancelled}
-	if need.When != nil || need.Uses != nil {
+	if need.skippable() {
 		met = append(met, v1alpha1.PhaseSkipped)
 	}
 	if need.AllowFailure {
@@ -62,4 +62,18 @@ func testsUnmetPhase(negated bool, need *Node, lists func(v1alpha1.Phase) bool) 
 		return !slices.ContainsFunc(met, func(phase v1alpha1.Phase) bool { return !lists(phase) })
 	}
 	return slices.ContainsFunc(unmet, lists)
+}
+
+// skippable reports whether some `when` decides for the whole stage, and not for each item.
+func (n *Node) skippable() bool {
+	for _, layer := range slices.Concat([]*Node{n}, n.inlined) {
+		reads := expr.ConditionReads(layer.When)
+		if layer.When != nil && !reads.Cover("item") && !reads.Cover("index") {
+			return true
+		}
+		if layer.Loops() {
+			break
+		}
+	}
+	return false
 }

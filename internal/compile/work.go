@@ -36,7 +36,9 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	item := c.loop(work, path, scope)
 	attempt := item.WithHistory()
 	if work.Container != nil {
+		c.idle = hasNoItems(work)
 		c.container(work, path.Child("container"), attempt)
+		c.idle = false
 	}
 	if work.HTTP != nil {
 		c.http(work.HTTP, path.Child("http"), attempt)

@@ -35,6 +35,7 @@ func Workflow(definitions Definitions, path *field.Path) (*Program, field.ErrorL
 		c.graph(program, plan)
 	}
 	c.endless(program)
+	c.endings(program)
 	if spec := program.Workflow; spec != nil {
 		c.triggers(spec, program.order[0].shapes.params, path.Child("triggers"))
 	}
@@ -127,7 +128,8 @@ func (c *checker) declare(program *Program, name string, spec *v1alpha1.Workflow
 }
 
 func (c *checker) add(program *Program, plan *Plan) {
-	plan.shapes = newPlanShapes(plan, c.params(plan.Params, plan.path.Child("params")))
+	plan.shapes = newPlanShapes(plan, c.params(plan.Params, plan.path.Child("params")), program.hints(plan))
+	plan.signature = newSignature(plan.Params)
 	program.note(c.takeReads())
 	program.order = append(program.order, plan)
 	if program.plans[plan.key] == nil {
@@ -163,10 +165,10 @@ func (c *checker) graph(program *Program, plan *Plan) {
 		c.reachableWhen(plan, node)
 	}
 	plan.Order = c.sort(plan.Stages)
-	c.workflowOutputs(plan.Outputs, plan.path.Child("outputs"), plan.shapes.final)
+	c.workflowOutputs(plan.Outputs, plan.path.Child("outputs"), plan)
 	plan.OutputReads = program.note(c.takeReads())
 
-	bare := expr.ScopeShape(plan.shapes.params, nil)
+	bare := expr.ScopeShape(plan.shapes.params, nil).WithHint(program.hints(plan))
 	if defaults, at := plan.Defaults, plan.path.Child("defaults"); defaults != nil {
 		c.retry(defaults.Retry, at.Child("retry"), bare.WithHistory())
 		c.timeout(defaults.Timeout, at.Child("timeout"), bare.WithHistory())

@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/suggest"
@@ -44,7 +45,30 @@ func (e *Expr) infer(scope *Shape) (*Shape, error) {
 	if shape := resolved[e.tree.NativeRep().Expr().ID()]; shape != nil {
 		return shape, nil
 	}
-	return e.checkTypes(resolved)
+	shape, err := e.checkTypes(resolved, false)
+	if err != nil {
+		return nil, err
+	}
+	return e.sharpen(shape, resolved, scope), nil
+}
+
+// sharpen says more of a sound expression's value than CEL does, which must treat whatever may be
+// null as dynamic: the sum of two entries of a loop's integers is an integer.
+func (e *Expr) sharpen(shape *Shape, resolved map[int64]*Shape, scope *Shape) *Shape {
+	if e.filtered != nil {
+		if list, depth, _ := descend(e.filtered.Path, scope); depth == len(e.filtered.Path) && list.element != nil {
+			return ListOf(list.element)
+		}
+	}
+	vague := shape.Type() == "" || shape.element != nil && shape.element.Type() == ""
+	if !vague || !slices.ContainsFunc(slices.Collect(maps.Values(resolved)), func(s *Shape) bool { return s.hopeful() != s.typ }) {
+		return shape
+	}
+	hoped, err := e.checkTypes(resolved, true)
+	if err != nil {
+		return shape
+	}
+	return hoped.Stored().OrNull()
 }
 
 // lateError is worded only if it is shown. Finding the nearest name is a search of them all, and a
@@ -71,7 +95,8 @@ func (e *Expr) checkFunctions() []error {
 }
 
 // descend follows path through a shape as far as the shape goes, and returns how far that was.
-func descend(path Path, shape *Shape) (*Shape, int, error) {
+func descend(path Path, scope *Shape) (*Shape, int, error) {
+	shape := scope
 	for depth, name := range path {
 		switch {
 		case name == anyIndex && shape.element != nil:
@@ -79,13 +104,7 @@ func descend(path Path, shape *Shape) (*Shape, int, error) {
 		case name == anyIndex || shape.fields == nil:
 			return shape, depth, nil
 		case shape.fields[name] == nil:
-			where := ""
-			if depth > 0 {
-				where = " in " + path[:depth+1].String()
-			}
-			return nil, 0, lateError(func() string {
-				return fmt.Sprintf("unknown %s %q%s: %s", shape.noun, name, where, suggest.Advice(name, slices.Collect(maps.Keys(shape.fields))))
-			})
+			return shape, depth, lateError(func() string { return unknown(path[:depth+1], shape, scope) })
 		default:
 			shape = shape.fields[name]
 		}
@@ -93,10 +112,26 @@ func descend(path Path, shape *Shape) (*Shape, int, error) {
 	return shape, len(path), nil
 }
 
+// unknown words the mistake in a path whose last name is not among a record's.
+func unknown(path Path, record, scope *Shape) string {
+	name, where, advice := path[len(path)-1], "", ""
+	if len(path) > 1 {
+		where = " in " + path.String()
+	}
+	if scope.hint != nil {
+		advice = scope.hint(path)
+	}
+	if advice == "" {
+		advice = suggest.Advice(name, slices.Collect(maps.Keys(record.fields)))
+	}
+	return fmt.Sprintf("unknown %s %q%s: %s", record.noun, name, where, advice)
+}
+
 // resolve returns the outermost node of a reference whose shape the scope knows, with that shape.
 func resolve(reference Reference, scope *Shape) (int64, *Shape, error) {
 	shape, depth, err := descend(reference.Path, scope)
-	if err != nil {
+	// To ask whether a map has a key is sound, even if it is known not to.
+	if err != nil && (shape.noun != Key || !reference.steps[depth].test && !reference.steps[depth].optional) {
 		return 0, nil, err
 	}
 	if shape.namedOnly {
@@ -106,7 +141,7 @@ func resolve(reference Reference, scope *Shape) (int64, *Shape, error) {
 	case last.test:
 		return last.node, ShapeOf(v1alpha1.TypeBoolean), nil
 	case last.optional:
-		return last.node, &Shape{typ: cel.OptionalType(shape.typ)}, nil
+		return last.node, &Shape{typ: cel.OptionalType(shape.typ), held: shape}, nil
 	default:
 		return last.node, shape, nil
 	}
@@ -126,7 +161,8 @@ func checkTest(test Test, scope *Shape) error {
 	return nil
 }
 
-func (e *Expr) checkTypes(resolved map[int64]*Shape) (*Shape, error) {
+// checkTypes asks CEL. If hopeful, it supposes that no reference holds a null.
+func (e *Expr) checkTypes(resolved map[int64]*Shape, hopeful bool) (*Shape, error) {
 	// Going through the protobuf form is the one way to copy a tree that is cheaper than parsing.
 	original, err := cel.AstToParsedExpr(e.tree)
 	if err != nil {
@@ -135,9 +171,18 @@ func (e *Expr) checkTypes(resolved map[int64]*Shape) (*Shape, error) {
 	tree := cel.ParsedExprToAstWithSource(original, e.tree.Source())
 	factory := ast.NewExprFactory()
 	ast.PreOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		if shape := resolved[node.ID()]; shape != nil {
-			node.SetKindCase(factory.NewIdent(node.ID(), placeholder(shape.typ)))
+		var typ *cel.Type
+		switch shape := resolved[node.ID()]; {
+		case shape != nil && hopeful:
+			typ = shape.hopeful()
+		case shape != nil:
+			typ = shape.typ
+		case hopeful && node.AsLiteral() == ref.Val(types.NullValue):
+			typ = cel.DynType
+		default:
+			return
 		}
+		node.SetKindCase(factory.NewIdent(node.ID(), placeholder(typ)))
 	}))
 	boundTypes(tree.NativeRep())
 	checked, issues := environment().Check(tree)

@@ -34,7 +34,9 @@ type Expr struct {
 
 	tree      *cel.Ast
 	functions []string
-	program   func() (cel.Program, error)
+	// filtered is the list that the whole expression only filters, if it does.
+	filtered *Reference
+	program  func() (cel.Program, error)
 }
 
 var parsed = lru.New(4096)
@@ -61,7 +63,9 @@ func Parse(source string) (*Expr, error) {
 	if root.Kind() == ast.CallKind && !root.AsCall().IsMemberFunction() {
 		e.Wrapper = root.AsCall().FunctionName()
 	}
-	(&collector{into: e}).collect(root, nil, false)
+	gathered := &collector{into: e, filters: map[int64]*Reference{}}
+	gathered.collect(root, nil, false)
+	e.filtered = gathered.filters[root.ID()]
 	e.program = sync.OnceValues(func() (cel.Program, error) {
 		return environment().Program(tree,
 			cel.CustomDecoratorV2(metered), cel.CostTracking(meter{}), cel.CostLimit(costBudget), cel.InterruptCheckFrequency(16))

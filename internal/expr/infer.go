@@ -1,7 +1,7 @@
 package expr
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"cel.dev/cel-go/cel"
@@ -20,12 +20,54 @@ func (s *Shape) Type() v1alpha1.ValueType {
 	return jsonType(s.typ)
 }
 
+// Certain is Type, but "" for a value that may be null, or a number of either kind.
+func (s *Shape) Certain() v1alpha1.ValueType { return jsonType(s.typ) }
+
 // ListOf is the shape of a list.
 func ListOf(element *Shape) *Shape { return &Shape{typ: listType, element: element} }
 
+// Key is what messages call a field of a map that a user wrote.
+const Key = "key"
+
 // OrNull is the shape of a value that may also be null. It can be compared with null, and still has
 // its type where it stands alone.
-func (s *Shape) OrNull() *Shape { return &Shape{typ: cel.DynType, likely: s.Type()} }
+func (s *Shape) OrNull() *Shape {
+	return &Shape{typ: cel.DynType, likely: s.Type(), element: s.element, fields: s.fields, noun: s.noun}
+}
+
+// Stored is the shape of a value that has been written as JSON and read again. It knows only the
+// first level, so that shapes cannot grow along a chain of stages.
+func (s *Shape) Stored() *Shape {
+	const maxFields = 100
+	loose := func(inner *Shape) *Shape { return ShapeOf(inner.Type()).OrNull() }
+	stored := ShapeOf(s.Certain())
+	if s.Certain() == "" {
+		stored = loose(s)
+	}
+	if s.element != nil {
+		stored.element = loose(s.element)
+	}
+	if s.fields != nil && len(s.fields) <= maxFields {
+		stored.noun, stored.fields = Key, map[string]*Shape{}
+		for name, field := range s.fields {
+			stored.fields[name] = loose(field)
+		}
+	}
+	return stored
+}
+
+// hopeful is the CEL type that a value has if nothing in it is null.
+func (s *Shape) hopeful() *cel.Type {
+	switch {
+	case s.held != nil:
+		return cel.OptionalType(s.held.hopeful())
+	case s.element != nil && s.element.Type() != "":
+		return cel.ListType(celTypes[s.element.Type()])
+	case s.likely != "":
+		return celTypes[s.likely]
+	}
+	return s.typ
+}
 
 // Element is the shape of what a list holds.
 func (s *Shape) Element() *Shape {
@@ -41,7 +83,7 @@ func (e *Expr) Shape(scope *Shape) *Shape {
 	if err != nil {
 		return ShapeOf("")
 	}
-	return shape
+	return cmp.Or(shape.held, shape)
 }
 
 // shapeOfType keeps of a computed type only what survives being stored.
@@ -62,44 +104,80 @@ func ShapeOfLiteral(value ref.Val, scope *Shape) *Shape {
 		if template, err := ParseTemplate(string(v)); err == nil && template.Only() != nil {
 			return template.Only().Shape(scope)
 		}
+	case types.Null:
+		return nullShape
 	case traits.Lister:
-		var element *Shape
-		for i := range length(v) {
-			element = either(element, ShapeOfLiteral(v.Get(types.Int(i)), scope))
+		entries := make([]*Shape, length(v))
+		for i := range entries {
+			entries[i] = ShapeOfLiteral(v.Get(types.Int(i)), scope)
 		}
-		return ListOf(element)
+		return ListOf(AnyOf(entries...))
 	case object:
 		fields := map[string]*Shape{}
 		for key, field := range Members(v) {
 			fields[key] = ShapeOfLiteral(field, scope)
 		}
-		return Record("key", fields)
+		return Record(Key, fields)
 	}
 	return ShapeOf(TypeOf(value))
 }
 
-// either is the shape of a value that has one of two shapes. A nil shape adds nothing.
-func either(a, b *Shape) *Shape {
-	numeric := []v1alpha1.ValueType{v1alpha1.TypeInteger, v1alpha1.TypeNumber}
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	case a.fields != nil && b.fields != nil:
-		fields := maps.Clone(a.fields)
-		for key, field := range b.fields {
-			fields[key] = either(fields[key], field)
-		}
-		return Record(a.noun, fields)
-	case a.typ == listType && b.typ == listType:
-		return ListOf(either(a.Element(), b.Element()))
-	case a.typ == b.typ && a.likely == b.likely:
-		return &Shape{typ: a.typ, likely: a.likely}
-	case slices.Contains(numeric, a.Type()) && slices.Contains(numeric, b.Type()):
-		return &Shape{typ: cel.DynType, likely: v1alpha1.TypeNumber}
+// AnyOf is the shape of a value that has one of these shapes.
+func AnyOf(shapes ...*Shape) *Shape {
+	all := func(holds func(*Shape) bool) bool {
+		return !slices.ContainsFunc(shapes, func(s *Shape) bool { return !holds(s) })
 	}
-	return ShapeOf("")
+	switch {
+	case len(shapes) == 0:
+		return ShapeOf("")
+	case all(func(s *Shape) bool { return s == shapes[0] }):
+		return shapes[0]
+	case slices.ContainsFunc(shapes, isNull):
+		return AnyOf(slices.DeleteFunc(slices.Clone(shapes), isNull)...).OrNull()
+	case all(func(s *Shape) bool { return s.Type() == v1alpha1.TypeInteger || s.Type() == v1alpha1.TypeNumber }) &&
+		!all(func(s *Shape) bool { return s.Type() == shapes[0].Type() }):
+		return ShapeOf(v1alpha1.TypeNumber).OrNull()
+	case !all(func(s *Shape) bool { return s.Type() == shapes[0].Type() }):
+		return ShapeOf("")
+	}
+	common := &Shape{typ: shapes[0].typ, likely: shapes[0].likely}
+	if !all(func(s *Shape) bool { return s.typ == common.typ }) {
+		common = common.OrNull()
+	}
+	if all(func(s *Shape) bool { return s.fields != nil }) {
+		common.noun, common.fields = Key, commonFields(shapes)
+	}
+	if all(func(s *Shape) bool { return s.element != nil }) {
+		elements := make([]*Shape, len(shapes))
+		for i, s := range shapes {
+			elements[i] = s.element
+		}
+		common.element = AnyOf(elements...)
+	}
+	return common
+}
+
+var nullShape = ShapeOf("")
+
+func isNull(s *Shape) bool { return s == nullShape }
+
+// commonFields has each field that any of the records has.
+func commonFields(records []*Shape) map[string]*Shape {
+	byName, seen := map[string][]*Shape{}, map[*Shape]bool{}
+	for _, record := range records {
+		if seen[record] {
+			continue
+		}
+		seen[record] = true
+		for name, field := range record.fields {
+			byName[name] = append(byName[name], field)
+		}
+	}
+	fields := map[string]*Shape{}
+	for name, shapes := range byName {
+		fields[name] = AnyOf(shapes...)
+	}
+	return fields
 }
 
 // Members returns the fields of a map by name, or nil if the value is not one.

@@ -18,6 +18,21 @@ func (r Reads) Cover(path ...string) bool {
 	return slices.ContainsFunc(r, func(read Path) bool { return read.Covers(path...) })
 }
 
+// ByStage sorts the reads of `stages` by the stage's name. Those that name none may read any.
+func (r Reads) ByStage() (named map[string]Reads, unnamed Reads) {
+	named = map[string]Reads{}
+	for _, read := range r {
+		switch {
+		case read[0] != "stages":
+		case len(read) == 1 || read[1] == anyIndex:
+			unnamed = append(unnamed, read)
+		default:
+			named[read[1]] = append(named[read[1]], read)
+		}
+	}
+	return named, unnamed
+}
+
 func (e *Expr) reads() Reads {
 	reads := make(Reads, len(e.References))
 	for i, reference := range e.References {
@@ -57,15 +72,17 @@ func ValueReads(value *v1alpha1.Value) (reads Reads) {
 // Narrow returns the part of a scope that is read. It shares memory with the whole.
 func (r Reads) Narrow(whole *v1alpha1.Scope) v1alpha1.Scope {
 	part := v1alpha1.Scope{Params: r.among(whole.Params, "params")}
+	named, unnamed := r.ByStage()
 	for name, facts := range whole.Stages {
-		if !r.Cover("stages", name) {
+		own := slices.Concat(named[name], unnamed)
+		if len(own) == 0 {
 			continue
 		}
-		facts.Outputs = r.among(facts.Outputs, "stages", name, "outputs")
-		if !r.Cover("stages", name, "message") {
+		facts.Outputs = own.among(facts.Outputs, "stages", name, "outputs")
+		if !own.Cover("stages", name, "message") {
 			facts.Message = ""
 		}
-		if !r.Cover("stages", name, "items") {
+		if !own.Cover("stages", name, "items") {
 			facts.Items = nil
 		}
 		if part.Stages == nil {

@@ -62,7 +62,11 @@ type Test struct {
 type locals map[string]*Reference
 
 // collector gathers an expression's references, tests and function names.
-type collector struct{ into *Expr }
+type collector struct {
+	into *Expr
+	// filters maps each call of filter() to the list that its entries come from.
+	filters map[int64]*Reference
+}
 
 // collect walks node, and records it if it is a reference.
 func (c *collector) collect(node ast.Expr, bound locals, negated bool) *Reference {
@@ -95,7 +99,7 @@ func (c *collector) walk(node ast.Expr, bound locals, negated bool) *Reference {
 			c.collect(entry.AsMapEntry().Value(), bound, negated)
 		}
 	case ast.ComprehensionKind:
-		c.comprehension(node.AsComprehension(), bound, negated)
+		c.comprehension(node, bound, negated)
 	}
 	return nil
 }
@@ -179,13 +183,29 @@ func (c *collector) test(reference *Reference, other ast.Expr, negated bool) {
 	c.into.Tests = append(c.into.Tests, test)
 }
 
-func (c *collector) comprehension(loop ast.ComprehensionExpr, bound locals, negated bool) {
-	inner := locals{}
+func (c *collector) comprehension(whole ast.Expr, bound locals, negated bool) {
+	loop, inner := whole.AsComprehension(), locals{}
 	maps.Copy(inner, bound)
-	inner[loop.IterVar()] = c.collect(loop.IterRange(), bound, negated)
+	source := c.collect(loop.IterRange(), bound, negated)
+	if source == nil {
+		source = c.filters[loop.IterRange().ID()]
+	}
+	if inner[loop.IterVar()] = source; isFilter(loop) {
+		c.filters[whole.ID()] = source
+	}
 	inner[loop.AccuVar()] = nil
 	c.collect(loop.AccuInit(), bound, negated)
 	for _, node := range []ast.Expr{loop.LoopCondition(), loop.LoopStep(), loop.Result()} {
 		c.collect(node, inner, negated)
 	}
+}
+
+// isFilter recognises the step that filter() expands to: `condition ? result + [entry] : result`.
+func isFilter(loop ast.ComprehensionExpr) bool {
+	choice := loop.LoopStep().AsCall()
+	if choice.FunctionName() != operators.Conditional || choice.Args()[1].AsCall().FunctionName() != operators.Add {
+		return false
+	}
+	added := choice.Args()[1].AsCall().Args()[1].AsList().Elements()
+	return len(added) == 1 && added[0].AsIdent() == loop.IterVar()
 }

@@ -9,6 +9,7 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -45,7 +46,7 @@ func ScopeShape(params, stages map[string]*Shape) *Shape {
 
 // NewVars reads the values of a scope.
 func NewVars(scope *v1alpha1.Scope) (Vars, error) {
-	params, err := typedValues(scope.Params)
+	params, err := typedValues(scope.Params, Convert)
 	if err != nil {
 		return nil, fmt.Errorf("params.%w", err)
 	}
@@ -81,7 +82,7 @@ func (v Vars) WithItem(item ref.Val, index int32) Vars {
 	return vars
 }
 
-func typedValues(values map[string]v1alpha1.TypedValue) (ref.Val, error) {
+func typedValues(values map[string]v1alpha1.TypedValue, convert func(ref.Val, v1alpha1.ValueType) (ref.Val, error)) (ref.Val, error) {
 	fields := Vars{}
 	for name, typed := range values {
 		if typed.Value.Raw == nil {
@@ -89,7 +90,7 @@ func typedValues(values map[string]v1alpha1.TypedValue) (ref.Val, error) {
 		}
 		value, err := FromValue(typed.Value)
 		if err == nil {
-			value, err = Convert(value, typed.Type)
+			value, err = convert(value, typed.Type)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -97,6 +98,24 @@ func typedValues(values map[string]v1alpha1.TypedValue) (ref.Val, error) {
 		fields[name] = value
 	}
 	return newObject(fields), nil
+}
+
+// convertOutput is Convert for a stage's output. Of a loop's numbers, it converts each.
+func convertOutput(value ref.Val, declared v1alpha1.ValueType) (_ ref.Val, err error) {
+	list, collected := value.(traits.Lister)
+	if !collected || declared != v1alpha1.TypeNumber {
+		return Convert(value, declared)
+	}
+	entries := make([]ref.Val, length(list))
+	for i := range entries {
+		if entries[i] = list.Get(types.Int(i)); TypeOf(entries[i]) == "" {
+			continue
+		}
+		if entries[i], err = Convert(entries[i], declared); err != nil {
+			return nil, err
+		}
+	}
+	return newList(entries), nil
 }
 
 var runShape = Record("field", map[string]*Shape{
@@ -164,15 +183,15 @@ func StageShape(outputs map[string]*Shape) *Shape {
 	return outcomeShape.With(map[string]*Shape{"outputs": OutputsShape(outputs), "completedBy": stringShape})
 }
 
-// WithItems adds `items` to the shape of a stage that is a loop, given the outputs of one item.
-func (s *Shape) WithItems(outputs map[string]*Shape) *Shape {
-	item := Record("field", map[string]*Shape{"item": ShapeOf(""), "phase": phaseShape, "outputs": OutputsShape(outputs)})
-	return s.With(map[string]*Shape{"items": ListOf(item)})
+// WithItems adds `items` to the shape of a stage that is a loop, given one item and its outputs.
+func (s *Shape) WithItems(item *Shape, outputs map[string]*Shape) *Shape {
+	entry := Record("field", map[string]*Shape{"item": item.Stored().OrNull(), "phase": phaseShape, "outputs": OutputsShape(outputs)})
+	return s.With(map[string]*Shape{"items": ListOf(entry)})
 }
 
 func stageValue(facts v1alpha1.StageFacts) (value ref.Val, err error) {
 	fields := outcomeVars(facts.Outcome)
-	if fields["outputs"], err = typedValues(facts.Outputs); err != nil {
+	if fields["outputs"], err = typedValues(facts.Outputs, convertOutput); err != nil {
 		return nil, fmt.Errorf("outputs.%w", err)
 	}
 	if facts.Items != nil {

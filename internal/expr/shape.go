@@ -19,6 +19,10 @@ type Shape struct {
 	element *Shape
 	// likely is the type of a value that CEL must treat as dynamic, such as an integer or null.
 	likely v1alpha1.ValueType
+	// held is what an optional holds.
+	held *Shape
+	// hint is set on a scope. See WithHint.
+	hint func(Path) string
 	// namedOnly refuses to read the record as a whole or by a computed name.
 	namedOnly bool
 	// values lists the only values that a string can have.
@@ -72,6 +76,14 @@ func (s *Shape) Without(name string) *Shape {
 	return reduced
 }
 
+// WithHint returns a scope that asks hint for the fix when a path ends in an unknown name. If that
+// gives none, the nearest name is advised.
+func (s *Shape) WithHint(hint func(Path) string) *Shape {
+	hinted := *s
+	hinted.hint = hint
+	return &hinted
+}
+
 // jsonType is the type that a value of a CEL type has once stored, or "" if only its value tells.
 func jsonType(typ *cel.Type) v1alpha1.ValueType {
 	switch typ.Kind() { //nolint:exhaustive // the other kinds have no one JSON type
@@ -99,7 +111,9 @@ func placeholder(typ *cel.Type) string { return "@" + typ.String() }
 func placeholders() []cel.EnvOption {
 	all := []*cel.Type{cel.TimestampType, cel.DurationType, stringMapType}
 	for _, typ := range celTypes {
-		all = append(all, typ)
+		if all = append(all, typ); typ != cel.DynType {
+			all = append(all, cel.ListType(typ))
+		}
 	}
 	options := make([]cel.EnvOption, 0, 2*len(all))
 	for _, typ := range all {

@@ -120,7 +120,16 @@ func (s *Source) Resolve(item *Item, history v1alpha1.History) (Job, *v1alpha1.S
 }
 
 // Loop returns the layers of a loop down to the one that has its list, which is then the last.
-func (s *Source) Loop() (Job, *v1alpha1.State) { return s.descend(nil, v1alpha1.History{}) }
+// The templates below it, which have no params yet, are its defaults.
+func (s *Source) Loop() (Job, *v1alpha1.State) {
+	job, state := s.descend(nil, v1alpha1.History{})
+	if job.Defaults = nil; s.Innermost().Uses == nil { // otherwise their policy is for the nested run
+		for _, work := range s.works[len(job.Layers):] {
+			job.Defaults = append(job.Defaults, Layer{Work: work, Vars: expr.Vars{}})
+		}
+	}
+	return job, state
+}
 
 // descend goes from each layer to the next. It evaluates `when` before `with`, which it may guard.
 func (s *Source) descend(item *Item, history v1alpha1.History) (Job, *v1alpha1.State) {
@@ -163,7 +172,7 @@ func (s *Source) call(job *Job, call *v1alpha1.Call, history v1alpha1.History) (
 			given[name] = value
 		}
 	}
-	params, err := compile.Bind(call.Params, given, s.Spec.Scope.Run)
+	params, err := compile.Bind(call.Params, compile.Supply(call.Params, given, nil), s.Spec.Scope.Run)
 	if err != nil {
 		return nil, fmt.Errorf("with: %w", err)
 	}

@@ -11,7 +11,7 @@ import (
 
 // LoopPolicy renders the policy of the job that Source.Loop returns.
 func (j Job) LoopPolicy() (policy loop.Policy, err error) {
-	policy.FailFast = ptr.Deref(j.Policy(func(work *v1alpha1.Work) bool { return work.FailFast != nil }).FailFast, false)
+	policy.FailFast = ptr.Deref(j.Policy(setsFailFast).FailFast, false)
 	layer := j.Policy(func(work *v1alpha1.Work) bool { return work.Parallelism != nil })
 	if policy.Parallelism, err = layer.Vars.Count(layer.Parallelism, 1, 0); err != nil {
 		return policy, fmt.Errorf("parallelism: %w", err)
@@ -22,3 +22,5 @@ func (j Job) LoopPolicy() (policy loop.Policy, err error) {
 	}
 	return policy, nil
 }
+
+func setsFailFast(work *v1alpha1.Work) bool { return work.FailFast != nil }

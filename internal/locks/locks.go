@@ -78,7 +78,10 @@ func render(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.Holding, looku
 	if lock.LimitFrom == nil {
 		hold.Limit, err = vars.Count(lock.Limit, 1, 1)
 	} else if text, found := lookup(lock.LimitFrom.ConfigMapKeyRef); found {
-		hold.Limit, err = expr.ParseCount(strings.TrimSpace(text), 0)
+		if hold.Limit, err = expr.ParseCount(strings.TrimSpace(text), 0); err != nil {
+			key := lock.LimitFrom.ConfigMapKeyRef
+			return hold, fmt.Errorf("limitFrom: in key %s of ConfigMap %s, %w", key.Key, key.Name, err)
+		}
 	} else {
 		err = &MissingError{lock.LimitFrom.ConfigMapKeyRef}
 	}

@@ -18,6 +18,7 @@ import (
 	"windlass.dev/windlass/internal/controller/report"
 	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/workload/nested"
 )
 
 // pass is one look at a run.
@@ -76,7 +77,7 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 	run, root := p.run, p.root
 	nesting := ptr.Deref(run.Spec.Nesting, v1alpha1.Nesting{})
 	in := &flow.Input{
-		Plan: program.Plan(nesting.Graph), Lineage: nesting.Lineage, Lookups: root.Status.Frozen.Lookups,
+		Plan: nested.Plan(program, run), Lineage: nesting.Lineage, Lookups: root.Status.Frozen.Lookups,
 		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now,
 		Run: &v1alpha1.RunFacts{
 			Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
@@ -93,7 +94,7 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 	if run.Spec.Nesting != nil {
 		given = field.NewPath("with")
 	}
-	if errs := compile.Arguments(in.Plan.Params, run.Spec.Params, given); errs != nil {
+	if errs := compile.Arguments(in.Plan.Params, compile.Supply(in.Plan.Params, run.Spec.Params, nil), given); errs != nil {
 		return nil, errs.ToAggregate()
 	}
 	var err error

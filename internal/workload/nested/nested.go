@@ -4,11 +4,13 @@ package nested
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -85,7 +87,32 @@ func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
 	} else { // a Stage that stands alone has no frozen definitions, so its run is an outermost one
 		spec.WorkflowRef, nesting.Graph.Template = &v1alpha1.WorkflowRef{Name: launch.Work.Uses.Workflow}, launch.Work.Uses.Template
 	}
-	return &v1alpha1.WorkflowRun{ObjectMeta: launch.Meta(), Spec: *spec.DeepCopy()}, nil
+	run := &v1alpha1.WorkflowRun{ObjectMeta: launch.Meta(), Spec: *spec.DeepCopy()}
+	overrides, err := job.Overrides(launch)
+	if err != nil {
+		return nil, err
+	}
+	if overrides != (compile.Overrides{}) {
+		data, _ := json.Marshal(overrides) // numbers, booleans and text always encode
+		run.Annotations[overridesKey] = string(data)
+	}
+	return run, nil
+}
+
+// overridesKey names the annotation in which a run has the policy of the stage that made it.
+const overridesKey = "windlass.dev/overrides"
+
+// Plan returns the graph that a run follows, or nil. A nested run's is under its caller's policy.
+func Plan(program *compile.Program, run *v1alpha1.WorkflowRun) *compile.Plan {
+	if run.Spec.Nesting == nil {
+		return program.Plan(v1alpha1.Uses{})
+	}
+	var overrides compile.Overrides
+	plan := program.Plan(run.Spec.Nesting.Graph)
+	if plan == nil || json.Unmarshal([]byte(run.Annotations[overridesKey]), &overrides) != nil {
+		return plan
+	}
+	return plan.Under(overrides)
 }
 
 // Judge says where a launch stands, given its run.
@@ -100,9 +127,11 @@ func Judge(run *v1alpha1.WorkflowRun, launch workload.Launch) workload.Observati
 	case run.DeletionTimestamp != nil:
 		return deleted(run.Name)
 	}
-	return workload.Observation{
-		Progress: workload.Running, Name: run.Name, Since: launch.Now, Wait: workload.Wait{Reason: state.Reason, Message: state.Message},
+	seen := workload.Observation{Progress: workload.Running, Name: run.Name, Wait: workload.Wait{Reason: state.Reason, Message: state.Message}}
+	if run.Status.StartedAt != nil { // its wait for its own locks does not count against the timeout
+		seen.Since = launch.Now
 	}
+	return seen
 }
 
 func deleted(name string) workload.Observation {

@@ -1,0 +1,76 @@
+package job
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"cel.dev/cel-go/common/types"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+func decode[T any](t *testing.T, text string) *T {
+	t.Helper()
+	var value T
+	data, err := yaml.YAMLToJSON([]byte(text))
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return &value
+}
+
+func source(t *testing.T, stage, template string) *Source {
+	t.Helper()
+	s, err := New(decode[v1alpha1.StageSpec](t, `{uses: {template: t}, scope: {params: {p: {value: "1"}}}, `+stage+`, origin: {
+  defaults: [{timeout: "${{ params.p }}s", params: {p: {value: "9"}}}],
+  calls: [{params: [{name: p, default: "2"}], `+template+`}]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestEachLayerHasItsOwnScope(t *testing.T) {
+	const timeout, box = `timeout: "${{ params.p }}s"`, "container: {image: i}, "
+	for _, c := range []struct{ stage, template, want string }{
+		{timeout, box + timeout, "1s"},
+		{"with: {}", box + timeout, "2s"},
+		{"with: {}", box, "9s"},
+		{"with: {}", "sleep: 1s", "0s"},
+		{`forEach: [7], with: {p: "${{ item + attempt }}"}`, box + timeout, "8s"},
+		{`forEach: [7], when: item != 7, with: {p: "${{ 1 / 0 }}"}`, box, "Skipped"},
+		{"with: {}", box + "when: params.p == '1'", "Skipped"},
+		{`with: {p: "${{ [1] }}"}`, box, "Error with: param p: must be a string"},
+	} {
+		job, halt := source(t, c.stage, c.template).Resolve(&Item{Value: types.Int(7)}, v1alpha1.History{})
+		layer := job.Policy(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
+		length, _ := layer.Vars.Timeout(layer.Timeout, 0)
+		got := length.String()
+		if halt != nil {
+			got = fmt.Sprint(halt.Phase, " ", halt.Message)
+		}
+		if !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s over %s: got %s, want %s", c.stage, c.template, got, c.want)
+		}
+	}
+}
+
+func TestLoopPolicy(t *testing.T) {
+	const policy = "parallelism: 3, maxFailures: 1, failFast: true, "
+	for _, c := range []struct{ stage, template, want string }{
+		{`parallelism: "${{ params.p }}", failFast: false`, policy + "forEach: [], sleep: 1s", "{1 1 false}"},
+		{"forEach: [], maxFailures: 2", policy + "sleep: 1s", "{3 2 true}"},
+		{"forEach: []", "parallelism: 3, uses: {template: graph}", "{0 0 false}"},
+	} {
+		job, _ := source(t, c.stage, c.template).Loop()
+		if got, err := job.LoopPolicy(); err != nil || fmt.Sprint(got) != c.want {
+			t.Errorf("%s over %s: got %v, %v, want %s", c.stage, c.template, got, err, c.want)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package nested
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/workload"
+)
+
+func decode[T any](t *testing.T, text string) *T {
+	t.Helper()
+	var value T
+	data, err := yaml.YAMLToJSON([]byte(text))
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return &value
+}
+
+const templates = `
+templates:
+  - {name: graph, parallelism: 5, failFast: true, timeout: 5s, stages: [{name: a, sleep: 1s}]}
+  - {name: wrapper, params: [{name: most, type: integer}], parallelism: "${{ params.most }}", uses: {template: graph}}
+  - {name: again, when: false, timeout: 5s, retry: {limit: 5}, uses: {template: again}}
+`
+
+func TestTheCallersPolicyWins(t *testing.T) {
+	for stage, want := range map[string]string{
+		`uses: {template: graph}`: "5 true 5s",
+		`uses: {template: graph}, parallelism: "${{ 1 + 1 }}", failFast: false, timeout: 1m`:   "2 false ",
+		`uses: {template: graph}, forEach: [1], parallelism: 2, failFast: false`:               "5 true 5s",
+		`uses: {template: wrapper}, with: {most: 3}, parallelism: 2`:                           "2 true 5s",
+		`uses: {template: wrapper}, with: {most: "${{ item }}"}, forEach: [3], parallelism: 2`: "3 true 5s",
+		`uses: {template: again}, timeout: 1m`:                                                 "1m0s 0",
+	} {
+		program, errs := compile.Workflow(compile.Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, templates+"stages: [{name: a, "+stage+"}]")}, field.NewPath("spec"))
+		if errs != nil {
+			t.Fatal(errs)
+		}
+		node := program.Plan(v1alpha1.Uses{}).Stages[0]
+		owner := &v1alpha1.Stage{Spec: v1alpha1.StageSpec{Work: node.Work, Origin: node.Origin}}
+		launch := workload.Launch{Stage: owner, Spec: &owner.Spec, Work: node.Innermost(), Vars: expr.Vars{}}
+		if launch.Timeout, _ = launch.Vars.Timeout(node.Timeout, 0); node.Looped {
+			launch.Index = new(int32(0))
+		}
+		run, err := Build(launch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		plan := Plan(program, run)
+		got := fmt.Sprint(plan.Parallelism, " ", plan.FailFast, " ", plan.Timeout)
+		if plan.Single {
+			got = fmt.Sprint(plan.Order[0].Timeout, " ", plan.Order[0].Retry.Limit)
+		}
+		if got != want || run.Spec.Nesting.Depth != 1 {
+			t.Errorf("%s: got %q at depth %d, want %q", stage, got, run.Spec.Nesting.Depth, want)
+		}
+	}
+}
+
+func TestJudge(t *testing.T) {
+	for _, c := range []struct{ run, record, want string }{
+		{`status: {phase: Pending, reason: Lock}`, "", "Lock timed=false"},
+		{`status: {phase: Running, startedAt: "2030-01-01T00:00:00Z"}`, "", " timed=true"},
+		{`status: {phase: Cancelled}`, "stop: {phase: Failed, reason: TimedOut}", "TimedOut timed=false"},
+		{`status: {phase: Failed, reason: StageFailed}`, "stop: {reason: TimedOut}", "StageFailed timed=false"},
+		{`metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`, "", "Deleted timed=false"},
+	} {
+		seen := Judge(decode[v1alpha1.WorkflowRun](t, c.run), workload.Launch{Record: *decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
+		if got := fmt.Sprintf("%s%s timed=%t", seen.Wait.Reason, seen.Outcome.Reason, !seen.Since.IsZero()); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.run, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package wait
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/workload"
+)
+
+func decode[T any](t *testing.T, text string) *T {
+	t.Helper()
+	var value T
+	data, err := yaml.YAMLToJSON([]byte(text))
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return &value
+}
+
+func TestAMinuteIntoAWait(t *testing.T) {
+	began := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	const ask = `approval: {prompt: "${{ 1 + 1 }}?", users: [ann], groups: [ops]}, outputs: [{name: o, type: array, default: []}], `
+	for _, c := range []struct{ spec, record, want string }{
+		{"sleep: 2m", "", "sleeping for 2m0s"},
+		{"sleep: 1m, outputs: [{name: o, value: 1}]", "", "Succeeded  1"},
+		{"sleep: 30s", `deadline: "2030-01-01T00:00:10.000000Z"`, "sleeping for 30s"},
+		{"sleep: 1m", "stop: {phase: Cancelled}", "Cancelled"},
+		{`sleep: "${{ 'soon' }}"`, "", "Error sleep: "},
+		{ask, "", "waiting for approval by ann or group ops: 2?"},
+		{ask + "result: {phase: Succeeded, completedBy: ann, outputs: {o: [9007199254740993]}}", "", "Succeeded approved by ann [9007199254740993]"},
+		{ask + "result: {phase: Failed, completedBy: ann, message: too late}", "", "Failed rejected by ann: too late []"},
+	} {
+		spec, record := decode[v1alpha1.StageSpec](t, "{"+c.spec+"}"), decode[v1alpha1.Launch](t, "{"+c.record+"}")
+		record.WaitingSince = &metav1.MicroTime{Time: began}
+		seen, err := Workload{}.Observe(t.Context(), workload.Launch{Spec: spec, Work: &spec.Work, Record: *record, Vars: expr.Vars{}, Now: began.Add(time.Minute)})
+		got := seen.Wait.Message
+		if seen.Progress == workload.Ended {
+			got = fmt.Sprintf("%s %s %s", seen.Outcome.Phase, seen.Outcome.Message, seen.Outputs["o"].Raw)
+		}
+		if err != nil || !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got %q, %v, want %q", c.spec, got, err, c.want)
+		}
+	}
+}
