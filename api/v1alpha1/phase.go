@@ -100,6 +100,7 @@ const (
 	ReasonSuspended     = "Suspended"
 	ReasonSleep         = "Sleep"
 	ReasonApproval      = "Approval"
+	ReasonNotReady      = "NotReady"
 	ReasonStopping      = "Stopping"
 )
 

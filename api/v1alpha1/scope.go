@@ -33,6 +33,9 @@ type StageFacts struct {
 	// Items lists the items of a loop, each with its phase and outputs.
 	// +optional
 	Items *Value `json:"items,omitempty"`
+	// IP is the address of a daemon.
+	// +optional
+	IP string `json:"ip,omitempty"`
 	// CompletedBy is the user who answered an approval.
 	// +optional
 	CompletedBy string `json:"completedBy,omitempty"`

@@ -89,6 +89,9 @@ type Launch struct {
 	// Started is true once the container or the call has been seen to run.
 	// +optional
 	Started bool `json:"started,omitempty"`
+	// IP is the address of a daemon's pod, once that has been ready.
+	// +optional
+	IP string `json:"ip,omitempty"`
 	// StuckSince is when the launch met an obstacle that it will wait ten minutes for.
 	// +optional
 	StuckSince *metav1.MicroTime `json:"stuckSince,omitempty"`

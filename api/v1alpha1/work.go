@@ -41,6 +41,10 @@ type Work struct {
 	// Outputs are the values that the stage produces.
 	// +optional
 	Outputs []Output `json:"outputs,omitempty"`
+	// Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+	// ended. What needs it starts once its pod is ready, and being stopped is its success.
+	// +optional
+	Daemon bool `json:"daemon,omitempty"`
 	// Pod sets where and as whom a container runs.
 	// +optional
 	// +kubebuilder:validation:Schemaless
@@ -83,7 +87,7 @@ type StageDefinition struct {
 	// Name is a DNS label, unique over `stages` and `finally`.
 	Name string `json:"name"`
 	// Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-	// met by `Succeeded`, `Skipped` or an allowed failure.
+	// met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
 	// +optional
 	Needs []string `json:"needs,omitempty"`
 	// Always starts the stage once its needs have ended, however they ended.

@@ -32,7 +32,7 @@ type nodeShapes struct {
 func newPlanShapes(plan *Plan, params map[string]*expr.Shape) planShapes {
 	s := planShapes{params: params, mainStages: map[string]*expr.Shape{}, allStages: map[string]*expr.Shape{}}
 	for _, node := range plan.Stages {
-		s.set(node, expr.StageShape(nil).WithItems(nil))
+		s.set(node, expr.StageShape(nil).WithItems(nil).AsDaemon())
 	}
 	s.main, s.final = expr.ScopeShape(params, s.mainStages), expr.ScopeShape(params, s.allStages)
 	return s
@@ -81,6 +81,9 @@ func (n *Node) infer() {
 		shape = shape.WithItems(each)
 	} else if n.Looped || n.unknown() {
 		shape = shape.WithItems(nil)
+	}
+	if n.IsDaemon() || n.unknown() {
+		shape = shape.AsDaemon()
 	}
 	n.plan.shapes.set(n, shape)
 }
@@ -175,7 +178,7 @@ func (c *checker) scopeShape(scope *v1alpha1.Scope, path *field.Path) *expr.Shap
 	}
 	stages := map[string]*expr.Shape{}
 	for name, facts := range scope.Stages {
-		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithItems(nil)
+		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithItems(nil).AsDaemon()
 	}
 	shape := expr.ScopeShape(shapes(scope.Params), stages)
 	if item := vars["item"]; item != nil {

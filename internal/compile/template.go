@@ -31,7 +31,7 @@ func (c *checker) template(template *v1alpha1.Template, key v1alpha1.Uses, path 
 	for _, misplaced := range set(
 		named{"when", template.When != nil}, named{"forEach", template.ForEach != nil}, named{"matrix", template.Matrix != nil},
 		named{"maxFailures", template.MaxFailures != nil}, named{"retry", template.Retry != nil}, named{"pod", template.Pod != nil},
-		named{"with", template.With != nil},
+		named{"with", template.With != nil}, named{"daemon", template.Daemon},
 	) {
 		c.invalidf(path.Child(misplaced), "a template with stages cannot have this: put it on one of them, or on the stage that uses the template")
 	}

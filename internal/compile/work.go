@@ -43,6 +43,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	}
 	c.duration(work.Sleep, path.Child("sleep"), attempt)
 	c.approval(node, attempt)
+	c.daemon(node)
 	c.with(node, attempt)
 	switch kinds := workloads(work); len(kinds) {
 	case 0:

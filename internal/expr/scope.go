@@ -164,6 +164,12 @@ func StageShape(outputs map[string]*Shape) *Shape {
 	return outcomeShape.With(map[string]*Shape{"outputs": OutputsShape(outputs), "completedBy": stringShape})
 }
 
+// AsDaemon adds `ip` to the shape of a stage, and lets its phase be `Running`.
+func (s *Shape) AsDaemon() *Shape {
+	phase := &Shape{typ: cel.StringType, values: append([]string{string(v1alpha1.PhaseRunning)}, phaseShape.values...)}
+	return s.With(map[string]*Shape{"ip": stringShape, "phase": phase})
+}
+
 // WithItems adds `items` to the shape of a stage that is a loop, given the outputs of one item.
 func (s *Shape) WithItems(outputs map[string]*Shape) *Shape {
 	item := Record("field", map[string]*Shape{"item": ShapeOf(""), "phase": phaseShape, "outputs": OutputsShape(outputs)})
@@ -179,6 +185,9 @@ func stageValue(facts v1alpha1.StageFacts) (value ref.Val, err error) {
 		if fields["items"], err = FromValue(*facts.Items); err != nil {
 			return nil, fmt.Errorf("items: %w", err)
 		}
+	}
+	if facts.IP != "" {
+		fields["ip"] = types.String(facts.IP)
 	}
 	if facts.CompletedBy != "" {
 		fields["completedBy"] = types.String(facts.CompletedBy)

@@ -137,6 +137,7 @@ func (w *walk) resolveAll(graph []*compile.Node) {
 	for _, node := range graph {
 		w.results[node.Index] = w.resolve(node)
 	}
+	w.dismiss(graph)
 }
 
 func (w *walk) ended(graph []*compile.Node) bool {

@@ -106,7 +106,7 @@ func (w *walk) runOutputs() (v1alpha1.Values, *v1alpha1.State) {
 	if w.in.Plan.Single {
 		return w.results[0].outputs, nil
 	}
-	vars, err := expr.NewVars(new(w.scope(w.in.Plan.OutputReads, false)))
+	vars, err := expr.NewVars(new(w.scope(nil)))
 	if err != nil {
 		return nil, job.Unevaluable(err)
 	}

@@ -38,5 +38,6 @@ func Rerun(finished Input, named []string) v1alpha1.Round {
 			}
 		}
 	}
+	w.revive(&next, again)
 	return next
 }

@@ -28,7 +28,7 @@ func (w *walk) resolve(node *compile.Node) result {
 	if w.targeted != nil && !node.Final && !w.targeted[node.Index] {
 		return w.without(node, notTargeted)
 	}
-	if !w.ended(node.Requires) {
+	if !w.settled(node) {
 		return pending
 	}
 	cutShort := slices.ContainsFunc(node.Requires, func(need *compile.Node) bool {
@@ -63,16 +63,16 @@ func (w *walk) follow(node *compile.Node, stage *v1alpha1.Stage) result {
 	return known
 }
 
-// met reports whether a stage that has ended lets those that need it start.
+// met reports whether a stage lets those that need it start.
 func (w *walk) met(node *compile.Node) bool {
 	phase := w.results[node.Index].Phase
-	return phase == v1alpha1.PhaseSucceeded || phase == v1alpha1.PhaseSkipped ||
+	return phase == v1alpha1.PhaseSucceeded || phase == v1alpha1.PhaseSkipped || w.serving(node) ||
 		node.AllowFailure && (phase == v1alpha1.PhaseFailed || phase == v1alpha1.PhaseError)
 }
 
 // ready resolves a stage whose needs are met, and that has no Stage.
 func (w *walk) ready(node *compile.Node) result {
-	scope := w.scope(node.Reads, node.Final)
+	scope := w.scope(node)
 	if state := gate(node, &scope); state != nil {
 		return w.without(node, *state)
 	}
@@ -142,7 +142,7 @@ func (w *walk) without(node *compile.Node, state v1alpha1.State) result {
 	}
 	var scope v1alpha1.Scope
 	if node.Uses == nil {
-		scope = w.scope(node.Reads, node.Final)
+		scope = w.scope(node)
 	}
 	if node.Looped {
 		ended.outputs = loop.Unrun(declared)

@@ -12,15 +12,23 @@ import (
 // maxScopeSize leaves room in a Stage for its workload and its status.
 const maxScopeSize = 512 << 10
 
-// scope gathers the values that are read, and no others.
-func (w *walk) scope(reads expr.Reads, final bool) v1alpha1.Scope {
+// scope gathers the values that a stage reads, and no others. Without a reader, it is for the outputs.
+func (w *walk) scope(reader *compile.Node) v1alpha1.Scope {
+	reads, final := w.in.Plan.OutputReads, false
+	if reader != nil {
+		reads, final = reader.Reads, reader.Final
+	}
 	whole := v1alpha1.Scope{Params: w.in.Params, Run: w.facts(final), Stages: map[string]v1alpha1.StageFacts{}}
 	for _, read := range reads {
 		if read[0] != "stages" {
 			continue
 		}
-		if _, gathered := whole.Stages[read[1]]; !gathered {
-			whole.Stages[read[1]] = w.stageFacts(w.in.Plan.Stage(read[1]))
+		if _, gathered := whole.Stages[read[1]]; gathered {
+			continue
+		}
+		node := w.in.Plan.Stage(read[1])
+		if whole.Stages[node.Name] = w.stageFacts(node); reader != nil && reader.Final == node.Final {
+			whole.Stages[node.Name] = asNeed(node, whole.Stages[node.Name])
 		}
 	}
 	return reads.Narrow(&whole)
@@ -37,7 +45,7 @@ func (w *walk) facts(final bool) *v1alpha1.RunFacts {
 
 func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageFacts {
 	known := w.results[node.Index]
-	facts := v1alpha1.StageFacts{Outcome: known.Outcome, Outputs: map[string]v1alpha1.TypedValue{}}
+	facts := v1alpha1.StageFacts{Outcome: known.Outcome, IP: known.ip(), Outputs: map[string]v1alpha1.TypedValue{}}
 	for name, value := range known.outputs {
 		facts.Outputs[name] = v1alpha1.TypedValue{Value: value}
 		// JSON keeps every other type.

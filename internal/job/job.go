@@ -94,7 +94,7 @@ func New(spec *v1alpha1.StageSpec) (*Source, error) {
 		return nil, err
 	}
 	s := &Source{Spec: spec, works: works(spec), vars: vars}
-	if !Occupies(s.Innermost()) {
+	if !s.Occupies() {
 		return s, nil
 	}
 	for _, defaults := range spec.Origin.Defaults {
@@ -105,6 +105,14 @@ func New(spec *v1alpha1.StageSpec) (*Source, error) {
 	}
 	return s, nil
 }
+
+// Daemon reports whether any layer makes the work a daemon.
+func (s *Source) Daemon() bool {
+	return slices.ContainsFunc(s.works, func(work *v1alpha1.Work) bool { return work.Daemon })
+}
+
+// Occupies reports whether the work counts against `parallelism`, and takes the `defaults`.
+func (s *Source) Occupies() bool { return Occupies(s.Innermost()) && !s.Daemon() }
 
 // Innermost returns the work that has the workload.
 func (s *Source) Innermost() *v1alpha1.Work { return s.works[len(s.works)-1] }

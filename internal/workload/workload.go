@@ -46,6 +46,8 @@ type Launch struct {
 	Index *int32
 	// Held is what the launch, and all around it, holds.
 	Held []v1alpha1.Holding
+	// Daemon is true if the pod is to stay up, and be reached by its address.
+	Daemon bool
 	// Previous names the nested run that this launch reruns, if it does.
 	Previous string
 	Now      time.Time
@@ -113,6 +115,8 @@ type Observation struct {
 	// RecheckAt is when the observation will change though nothing happens.
 	RecheckAt time.Time
 
+	// IP is the address of a daemon that is ready.
+	IP string
 	// Wait says why the launch is Blocked or Pending.
 	Wait Wait
 	// Doom is set on a launch that must be stopped, and will then end so.

@@ -96,6 +96,11 @@ spec:
                 description: 'Container runs a pod: a Kubernetes container, plus `script`.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              daemon:
+                description: |-
+                  Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                  ended. What needs it starts once its pod is ready, and being stopped is its success.
+                type: boolean
               failFast:
                 description: |-
                   FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -441,6 +446,9 @@ spec:
                             to an end.
                           format: int32
                           type: integer
+                        ip:
+                          description: IP is the address of a daemon.
+                          type: string
                         items:
                           description: Items lists the items of a loop, each with
                             its phase and outputs.
@@ -710,6 +718,10 @@ spec:
                             - name
                             type: object
                           type: array
+                        ip:
+                          description: IP is the address of a daemon's pod, once that
+                            has been ready.
+                          type: string
                         name:
                           description: Name is the name of the pod, the TaskSet or
                             the run, once that is known to have been created.
@@ -818,6 +830,10 @@ spec:
                       - name
                       type: object
                     type: array
+                  ip:
+                    description: IP is the address of a daemon's pod, once that has
+                      been ready.
+                    type: string
                   name:
                     description: Name is the name of the pod, the TaskSet or the run,
                       once that is known to have been created.

@@ -309,6 +309,9 @@ spec:
                                   it ran to an end.
                                 format: int32
                                 type: integer
+                              ip:
+                                description: IP is the address of a daemon.
+                                type: string
                               items:
                                 description: Items lists the items of a loop, each
                                   with its phase and outputs.

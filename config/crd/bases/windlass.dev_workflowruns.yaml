@@ -217,6 +217,11 @@ spec:
                             plus `script`.'
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        daemon:
+                          description: |-
+                            Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                            ended. What needs it starts once its pod is ready, and being stopped is its success.
+                          type: boolean
                         failFast:
                           description: |-
                             FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -334,7 +339,7 @@ spec:
                         needs:
                           description: |-
                             Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                            met by `Succeeded`, `Skipped` or an allowed failure.
+                            met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
                           items:
                             type: string
                           type: array
@@ -664,6 +669,11 @@ spec:
                             plus `script`.'
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        daemon:
+                          description: |-
+                            Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                            ended. What needs it starts once its pod is ready, and being stopped is its success.
+                          type: boolean
                         failFast:
                           description: |-
                             FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -781,7 +791,7 @@ spec:
                         needs:
                           description: |-
                             Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                            met by `Succeeded`, `Skipped` or an allowed failure.
+                            met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
                           items:
                             type: string
                           type: array
@@ -956,6 +966,11 @@ spec:
                             plus `script`.'
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        daemon:
+                          description: |-
+                            Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                            ended. What needs it starts once its pod is ready, and being stopped is its success.
+                          type: boolean
                         failFast:
                           description: |-
                             FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1003,6 +1018,11 @@ spec:
                                   plus `script`.'
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
+                              daemon:
+                                description: |-
+                                  Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                                  ended. What needs it starts once its pod is ready, and being stopped is its success.
+                                type: boolean
                               failFast:
                                 description: |-
                                   FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1122,7 +1142,7 @@ spec:
                               needs:
                                 description: |-
                                   Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                                  met by `Succeeded`, `Skipped` or an allowed failure.
+                                  met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
                                 items:
                                   type: string
                                 type: array
@@ -1584,6 +1604,11 @@ spec:
                                   plus `script`.'
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
+                              daemon:
+                                description: |-
+                                  Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                                  ended. What needs it starts once its pod is ready, and being stopped is its success.
+                                type: boolean
                               failFast:
                                 description: |-
                                   FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1703,7 +1728,7 @@ spec:
                               needs:
                                 description: |-
                                   Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                                  met by `Succeeded`, `Skipped` or an allowed failure.
+                                  met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
                                 items:
                                   type: string
                                 type: array

@@ -153,6 +153,11 @@ spec:
                         plus `script`.'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    daemon:
+                      description: |-
+                        Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                        ended. What needs it starts once its pod is ready, and being stopped is its success.
+                      type: boolean
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -269,7 +274,7 @@ spec:
                     needs:
                       description: |-
                         Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                        met by `Succeeded`, `Skipped` or an allowed failure.
+                        met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
                       items:
                         type: string
                       type: array
@@ -597,6 +602,11 @@ spec:
                         plus `script`.'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    daemon:
+                      description: |-
+                        Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                        ended. What needs it starts once its pod is ready, and being stopped is its success.
+                      type: boolean
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -713,7 +723,7 @@ spec:
                     needs:
                       description: |-
                         Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                        met by `Succeeded`, `Skipped` or an allowed failure.
+                        met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
                       items:
                         type: string
                       type: array
@@ -888,6 +898,11 @@ spec:
                         plus `script`.'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    daemon:
+                      description: |-
+                        Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                        ended. What needs it starts once its pod is ready, and being stopped is its success.
+                      type: boolean
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -933,6 +948,11 @@ spec:
                               plus `script`.'
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          daemon:
+                            description: |-
+                              Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                              ended. What needs it starts once its pod is ready, and being stopped is its success.
+                            type: boolean
                           failFast:
                             description: |-
                               FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1051,7 +1071,7 @@ spec:
                           needs:
                             description: |-
                               Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                              met by `Succeeded`, `Skipped` or an allowed failure.
+                              met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
                             items:
                               type: string
                             type: array
@@ -1503,6 +1523,11 @@ spec:
                               plus `script`.'
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          daemon:
+                            description: |-
+                              Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
+                              ended. What needs it starts once its pod is ready, and being stopped is its success.
+                            type: boolean
                           failFast:
                             description: |-
                               FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1621,7 +1646,7 @@ spec:
                           needs:
                             description: |-
                               Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                              met by `Succeeded`, `Skipped` or an allowed failure.
+                              met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
                             items:
                               type: string
                             type: array

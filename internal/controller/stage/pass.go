@@ -24,6 +24,7 @@ import (
 var (
 	cancelled = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "it was cancelled"}
 	deleted   = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonDeleted, Message: "its Stage was deleted"}
+	dismissed = v1alpha1.State{Phase: v1alpha1.PhaseSucceeded, Message: "the daemon is no longer needed"}
 	suspended = v1alpha1.State{Reason: v1alpha1.ReasonSuspended, Message: "suspended"}
 )
 
@@ -98,6 +99,9 @@ func (p *pass) prepare() (err error) {
 	}
 	if p.source, err = job.New(spec); err != nil {
 		return err
+	}
+	if p.cancel == &cancelled && p.source.Daemon() {
+		p.cancel = &dismissed
 	}
 	switch work := p.source.Innermost(); {
 	case work.Container != nil:

@@ -85,7 +85,7 @@ func (p *pass) launch(u *unit) workload.Launch {
 	record, inner := u.record, u.input.Workload()
 	launch := workload.Launch{
 		Stage: p.stage, Spec: &p.definer.Spec, Work: inner.Work, Pods: u.input.Pods(record.History), Scope: &u.input.Scope,
-		Record: record.Launch, History: record.History, Vars: inner.Vars.WithHistory(record.History), Held: p.around(u), Now: p.now,
+		Record: record.Launch, History: record.History, Vars: inner.Vars.WithHistory(record.History), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
 	}
 	launch.Timeout, _ = execution.Timeout(record, u.input) // nothing is launched if it fails
 	if u.item != nil {
@@ -143,7 +143,7 @@ func (p *pass) claimLaunch(u *unit, configMaps *holds.ConfigMaps) bool {
 		p.follow(u, workload.Errored(v1alpha1.ReasonExpression, err.Error()))
 		return true
 	}
-	if job.Occupies(p.source.Innermost()) {
+	if p.source.Occupies() {
 		needs = append(needs, p.definer.Spec.Origin.Slots...)
 	}
 	if len(needs) == 0 {

@@ -49,6 +49,7 @@ func containerNeeds(c *corev1.Container) (needs []string) {
 	need(c.RestartPolicy != nil, "restartPolicy")
 	need(c.Lifecycle != nil, "lifecycle")
 	need(c.LivenessProbe != nil, "livenessProbe")
+	need(c.ReadinessProbe != nil, "readinessProbe")
 	need(c.StartupProbe != nil, "startupProbe")
 	need(c.Stdin, "stdin")
 	need(c.TTY, "tty")

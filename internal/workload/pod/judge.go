@@ -49,6 +49,8 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 		if main.State.Running == nil {
 			seen.Progress = workload.Pending
 			seen.Wait, seen.Doom = Waiting(pod)
+		} else if launch.Daemon && launch.Record.IP == "" {
+			seen.IP, seen.Wait = address(pod)
 		}
 		if pod.DeletionTimestamp != nil {
 			seen.Doom = new(lost(pod))

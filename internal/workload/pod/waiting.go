@@ -10,6 +10,17 @@ import (
 	"windlass.dev/windlass/internal/workload"
 )
 
+// address returns the address of a daemon's pod if that is ready, and otherwise the wait.
+func address(pod *corev1.Pod) (string, workload.Wait) {
+	ready := slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	})
+	if ready && pod.Status.PodIP != "" {
+		return pod.Status.PodIP, workload.Wait{}
+	}
+	return "", workload.Wait{Reason: v1alpha1.ReasonNotReady, Message: "waiting for the daemon's pod to be ready"}
+}
+
 // Waiting says what holds up a pod that has not started, if anything does. doom is set if waiting
 // cannot help.
 func Waiting(pod *corev1.Pod) (wait workload.Wait, doom *v1alpha1.State) {

@@ -1,0 +1,23 @@
+package compile
+
+import "slices"
+
+// IsDaemon reports whether the stage, or a template inlined in it, is a daemon.
+func (n *Node) IsDaemon() bool {
+	return n.Daemon || slices.ContainsFunc(n.inlined, func(inner *Node) bool { return inner.Daemon })
+}
+
+func (c *checker) daemon(node *Node) {
+	path := node.path.Child("daemon")
+	switch last := node.last(); {
+	case node.nested != nil && node.nested.Single && node.nested.Stages[0].IsDaemon():
+		c.invalidf(node.path.Child("uses"), "the template is a daemon, which cannot run nested: use it from a plain stage of a workflow")
+	case !node.IsDaemon() || node.unknown() && node.plan.key != standalone:
+	case node.Looped:
+		c.invalidf(path, "a daemon is one pod with one address: to have one for each item, put it in a template with stages and loop over that")
+	case last.Container == nil && workloads(&node.Work) != nil:
+		c.invalidf(path, "only a container can be a daemon: remove this")
+	case len(last.Outputs) > 0:
+		c.invalidf(path, "what needs a daemon starts before it ends, so it can have no outputs: remove them, and read stages.%s.ip", node.Name)
+	}
+}
