@@ -50,7 +50,7 @@ func collect(each map[string]*expr.Shape) *collected {
 	return all
 }
 
-var unknownStage = expr.StageShape(nil).WithItems(expr.ShapeOf(""), nil)
+var unknownStage = expr.StageShape(nil).WithItems(expr.ShapeOf(""), nil).AsDaemon()
 
 func newPlanShapes(plan *Plan, params map[string]*expr.Shape, hint func(expr.Path) string) planShapes {
 	s := planShapes{params: params, mainStages: map[string]*expr.Shape{}, allStages: map[string]*expr.Shape{}}
@@ -110,6 +110,9 @@ func (n *Node) infer() {
 		shape = shape.WithItems(own.item, own.loop.each)
 	} else if n.Looped || n.unknown() {
 		shape = shape.WithItems(expr.ShapeOf(""), nil)
+	}
+	if n.IsDaemon() || n.unknown() {
+		shape = shape.AsDaemon()
 	}
 	n.shapes = own
 	n.plan.shapes.set(n, shape)
@@ -241,7 +244,7 @@ func (c *checker) scopeShape(scope *v1alpha1.Scope, path *field.Path) *expr.Shap
 	}
 	stages := map[string]*expr.Shape{}
 	for name, facts := range scope.Stages {
-		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithItems(expr.ShapeOf(""), nil)
+		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithItems(expr.ShapeOf(""), nil).AsDaemon()
 	}
 	shape := expr.ScopeShape(shapes(scope.Params), stages)
 	if item := vars["item"]; item != nil {

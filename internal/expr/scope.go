@@ -183,6 +183,12 @@ func StageShape(outputs map[string]*Shape) *Shape {
 	return outcomeShape.With(map[string]*Shape{"outputs": OutputsShape(outputs), "completedBy": stringShape})
 }
 
+// AsDaemon adds `ip` to the shape of a stage, and lets its phase be `Running`.
+func (s *Shape) AsDaemon() *Shape {
+	phase := &Shape{typ: cel.StringType, values: append([]string{string(v1alpha1.PhaseRunning)}, phaseShape.values...)}
+	return s.With(map[string]*Shape{"ip": stringShape, "phase": phase})
+}
+
 // WithItems adds `items` to the shape of a stage that is a loop, given one item and its outputs.
 func (s *Shape) WithItems(item *Shape, outputs map[string]*Shape) *Shape {
 	entry := Record("field", map[string]*Shape{"item": item.Stored().OrNull(), "phase": phaseShape, "outputs": OutputsShape(outputs)})
@@ -198,6 +204,9 @@ func stageValue(facts v1alpha1.StageFacts) (value ref.Val, err error) {
 		if fields["items"], err = FromValue(*facts.Items); err != nil {
 			return nil, fmt.Errorf("items: %w", err)
 		}
+	}
+	if facts.IP != "" {
+		fields["ip"] = types.String(facts.IP)
 	}
 	if facts.CompletedBy != "" {
 		fields["completedBy"] = types.String(facts.CompletedBy)
