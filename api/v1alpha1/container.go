@@ -5,7 +5,7 @@ import corev1 "k8s.io/api/core/v1"
 // Container is a Kubernetes container with an optional script. Its strings may hold expressions.
 // Fields without a description mean what they mean in a pod.
 type Container struct {
-	// Name can only be `main`.
+	// Name can only be `main`, but for an init container or a sidecar, which must have another.
 	// +optional
 	Name string `json:"name,omitempty"`
 	// Image is the image to run.
@@ -28,6 +28,9 @@ type Container struct {
 	Env []corev1.EnvVar `json:"env,omitempty"`
 	// +optional
 	Resources Resources `json:"resources,omitzero"`
+	// VolumeMounts name the workflow's `volumes` and `volumeClaims`.
+	// +optional
+	VolumeMounts []corev1.VolumeMount `json:"volumeMounts,omitempty"`
 	// +optional
 	LivenessProbe *corev1.Probe `json:"livenessProbe,omitempty"`
 	// +optional

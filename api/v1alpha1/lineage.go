@@ -1,6 +1,9 @@
 package v1alpha1
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // Origin is what the manager tells a Stage that it makes. Users cannot set it.
 type Origin struct {
@@ -66,6 +69,9 @@ type Lineage struct {
 	// Defaults are those of the workflows around this point, innermost first.
 	// +optional
 	Defaults []ScopedDefaults `json:"defaults,omitempty"`
+	// Volumes are what a pod can mount: the volumes and claims of the workflows around this point, rendered.
+	// +optional
+	Volumes []corev1.Volume `json:"volumes,omitempty"`
 	// Slots are the `parallelism` limits that each pod and call counts against.
 	// +optional
 	Slots []Hold `json:"slots,omitempty"`

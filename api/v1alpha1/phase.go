@@ -91,6 +91,8 @@ const (
 // Reasons of a wait.
 const (
 	ReasonUnschedulable = "Unschedulable"
+	ReasonVolume        = "Volume"
+	ReasonSidecar       = "Sidecar"
 	ReasonQuota         = "Quota"
 	ReasonCreateBlocked = "CreateBlocked"
 	ReasonAgentStarting = "AgentStarting"

@@ -24,6 +24,14 @@ type Pod struct {
 	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
 	// +optional
 	PriorityClassName string `json:"priorityClassName,omitempty"`
+	// InitContainers run one after another, before the sidecars start. Each replaces the init container
+	// or sidecar of the same name in a weaker block.
+	// +optional
+	InitContainers []Companion `json:"initContainers,omitempty"`
+	// Sidecars start in order before the stage's container, are restarted if they end, and are stopped
+	// after it. Each replaces its namesake likewise.
+	// +optional
+	Sidecars []Companion `json:"sidecars,omitempty"`
 	// Patch is a strategic merge patch on the pod's spec, in which the stage's container is named
 	// `main`. Any of its fields may be an expression.
 	// +optional

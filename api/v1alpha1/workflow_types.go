@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -40,6 +41,15 @@ type WorkflowSpec struct {
 	// Defaults apply to every stage that is a pod or a call, in templates too.
 	// +optional
 	Defaults *Defaults `json:"defaults,omitempty"`
+	// Volumes are Kubernetes volumes, of which a pod gets those that it mounts. Their strings may hold
+	// expressions, which read `params` and `run`.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Volumes []corev1.Volume `json:"volumes,omitempty"`
+	// VolumeClaims are made for each run, and mounted as volumes are.
+	// +optional
+	VolumeClaims []VolumeClaim `json:"volumeClaims,omitempty"`
 	// PodGC says when finished pods are deleted. By default they go with the run, but for the
 	// successful pods of a long loop's finished shards.
 	// +optional

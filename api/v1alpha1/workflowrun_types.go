@@ -98,6 +98,9 @@ type Round struct {
 	// Resumed maps each loop or nested graph that keeps its successful parts to its earlier Stage.
 	// +optional
 	Resumed map[string]string `json:"resumed,omitempty"`
+	// Claims maps each volume claim that is kept from an earlier round to its PersistentVolumeClaim.
+	// +optional
+	Claims map[string]string `json:"claims,omitempty"`
 	// QueuedAt is when the round first asked for the run's locks.
 	// +optional
 	QueuedAt *metav1.MicroTime `json:"queuedAt,omitempty"`

@@ -33,6 +33,7 @@ func (c *checker) container(work *v1alpha1.Work, path *field.Path, scope *expr.S
 		oneOf(c, container.ImagePullPolicy, path.Child("imagePullPolicy"), corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
 	}
 	c.env(container.Env, path.Child("env"))
+	c.volumeMounts(container.VolumeMounts, path.Child("volumeMounts"))
 	c.resources(container.Resources, path.Child("resources"))
 
 	carriers := patchedCarriers(work, scope)

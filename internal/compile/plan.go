@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -70,6 +71,9 @@ type Plan struct {
 	Defaults *v1alpha1.Defaults
 	PodGC    v1alpha1.PodGC
 	TTL      *v1alpha1.TTL
+	// Volumes and Claims are too: a template has those of the run that it is in.
+	Volumes []corev1.Volume
+	Claims  []v1alpha1.VolumeClaim
 
 	key    v1alpha1.Uses
 	path   *field.Path

@@ -34,6 +34,7 @@ func (c *checker) pod(pod *v1alpha1.Pod, path *field.Path, scope *expr.Shape) {
 		ServiceAccountName: pod.ServiceAccountName, PriorityClassName: pod.PriorityClassName, ImagePullSecrets: pod.ImagePullSecrets,
 		NodeSelector: pod.NodeSelector, Affinity: pod.Affinity, Tolerations: pod.Tolerations,
 	}, path)
+	c.companions(pod, path, scope)
 	if pod.Patch != nil {
 		c.podPatch(*pod.Patch, path.Child("patch"), scope)
 	}

@@ -61,7 +61,7 @@ func TestPatch(t *testing.T) {
 		`{containers: [{name: main, $patch: delete}]}`:            "containers[0].$patch: would remove the stage's container",
 		`{containers: [{$patch: replace}, {name: other}]}`:        "containers[0].$patch: would remove the stage's container",
 		`{initContainers: [{name: main}, {name: windlass-init}]}`: "initContainers[0].name: the stage's container\ninitContainers[1].name: reserved",
-		`{volumes: [{name: windlass-work}], containers: [{name: main, volumeMounts: [{name: a, mountPath: //.windlass}]}]}`: "mountPath: reserved\nvolumes[0].name: reserved",
+		`{volumes: [{name: windlass-work}, {name: a}], containers: [{name: main, volumeMounts: [{name: a, mountPath: //.windlass}]}]}`: "mountPath: reserved\nvolumes[0].name: reserved",
 	})
 }
 

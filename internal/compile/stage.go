@@ -21,6 +21,7 @@ func Stage(spec *v1alpha1.StageSpec, used map[string]v1alpha1.WorkflowSpec, path
 	node.callee = c.callee(program, node)
 	node.followCalls()
 	c.work(node, c.scopeShape(&spec.Scope, path.Child("scope")))
+	c.knownMounts(&Plan{Stages: []*Node{node}})
 	return c.errs
 }
 

@@ -110,7 +110,7 @@ func (c *checker) declare(program *Program, name string, spec *v1alpha1.Workflow
 	whole := &Plan{
 		key: v1alpha1.Uses{Workflow: name}, path: path, Params: spec.Params, Outputs: spec.Outputs,
 		Parallelism: spec.Parallelism, FailFast: spec.FailFast, Timeout: spec.Timeout, Locks: spec.Locks,
-		Defaults: spec.Defaults, PodGC: spec.PodGC, TTL: spec.TTL,
+		Defaults: spec.Defaults, PodGC: spec.PodGC, TTL: spec.TTL, Volumes: spec.Volumes, Claims: spec.VolumeClaims,
 	}
 	if len(spec.Stages) == 0 && (len(spec.Templates) == 0 || len(spec.Finally) > 0) {
 		c.required(path.Child("stages"), "add at least one stage")
@@ -172,6 +172,10 @@ func (c *checker) graph(program *Program, plan *Plan) {
 		c.timeout(defaults.Timeout, at.Child("timeout"), bare.WithHistory())
 		c.pod(defaults.Pod, at.Child("pod"), bare.WithHistory())
 		plan.DefaultsReads = program.note(c.takeReads())
+	}
+	if !plan.isTemplate() {
+		c.volumes(plan, bare)
+		c.knownMounts(plan)
 	}
 	c.count(plan.Parallelism, 1, plan.path.Child("parallelism"), bare)
 	c.timeout(plan.Timeout, plan.path.Child("timeout"), bare)

@@ -127,7 +127,9 @@ func (w *walk) spec(node *compile.Node, scope v1alpha1.Scope) v1alpha1.StageSpec
 		origin.Calls[i].Given = compile.Supply(origin.Calls[i].Params, nil, w.in.Lookups)
 	}
 	if inner := node.Innermost(); !job.Occupies(inner) && inner.Uses == nil {
-		origin.Defaults, origin.Slots = nil, nil
+		origin.Defaults, origin.Slots, origin.Volumes = nil, nil, nil
+	} else if inner.HTTP != nil {
+		origin.Volumes = nil
 	}
 	if len(origin.Calls)+len(origin.Defaults) > 0 {
 		spec.Scope.Run = w.facts(node.Final)

@@ -94,7 +94,8 @@ func configureServer(flags *envtest.Arguments, identity *node.Identity) {
 	flags.Set("etcd-servers", etcdSocket)
 	flags.Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	// The node ignores where and as whom a pod runs, so the account and the classes that it names need not exist.
-	flags.Set("disable-admission-plugins", "ServiceAccount,Priority,RuntimeClass")
+	// Nothing here would take the protecting finalizer off a claim.
+	flags.Set("disable-admission-plugins", "ServiceAccount,Priority,RuntimeClass,StorageObjectInUseProtection")
 	// Left to itself the server looks for a default route, which a machine off the network lacks.
 	flags.Set("advertise-address", loopback).Set("endpoint-reconciler-type", "none")
 	flags.Set("enable-priority-and-fairness", "false").Set("profiling", "false")

@@ -82,12 +82,14 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	)
 }
 
-// cacheOptions keeps only Windlass's own pods in memory, and of those only what is read.
+// cacheOptions keeps only Windlass's own pods and claims in memory, and of the pods only what is read.
 func cacheOptions() cache.Options {
 	ours, _ := labels.Parse(v1alpha1.LabelComponent) // a key alone is a valid selector
+	claims, _ := labels.Parse(v1alpha1.LabelClaim)
 	return cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
+			&corev1.PersistentVolumeClaim{}: {Label: claims},
 			&corev1.Pod{}: {Label: ours, Transform: func(object any) (any, error) {
 				if cached, ok := object.(*corev1.Pod); ok {
 					pod.Strip(cached)

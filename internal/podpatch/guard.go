@@ -20,12 +20,15 @@ import (
 const (
 	// Root is the folder under which Windlass mounts what it adds to a container.
 	Root = "/.windlass"
-	// reservedPrefix starts the name of each container and volume that Windlass adds.
-	reservedPrefix = "windlass-"
+	// ReservedPrefix starts the name of each container and volume that Windlass adds.
+	ReservedPrefix = "windlass-"
 
 	keepMain = "that would remove the stage's container, " + v1alpha1.MainContainer + ": patch its fields one by one"
 	runOnce  = "an attempt runs once: use the stage's retry"
 )
+
+// InRoot reports whether a folder is Root, or lies in it.
+func InRoot(folder string) bool { return strings.HasPrefix(path.Clean(folder)+"/", Root+"/") }
 
 type guardian struct {
 	errs field.ErrorList
@@ -68,7 +71,7 @@ func (g *guardian) container(container strict.Tree, at *field.Path) {
 	g.unreserved(container, at)
 	for at, mount := range entries(container, "volumeMounts", at) {
 		g.unreserved(mount, at)
-		if folder, _ := mount["mountPath"].(string); strings.HasPrefix(path.Clean(folder)+"/", Root+"/") {
+		if folder, _ := mount["mountPath"].(string); InRoot(folder) {
 			g.refuse(at.Child("mountPath"), Root+" is reserved for Windlass: mount it elsewhere")
 		}
 	}
@@ -107,8 +110,8 @@ func (g *guardian) keyed(entry strict.Tree, mergeKey string, at *field.Path) {
 }
 
 func (g *guardian) unreserved(entry strict.Tree, at *field.Path) {
-	if name, _ := entry["name"].(string); strings.HasPrefix(name, reservedPrefix) {
-		g.refuse(at.Child("name"), "names that start with "+reservedPrefix+" are reserved for Windlass: choose another")
+	if name, _ := entry["name"].(string); strings.HasPrefix(name, ReservedPrefix) {
+		g.refuse(at.Child("name"), "names that start with "+ReservedPrefix+" are reserved for Windlass: choose another")
 	}
 }
 

@@ -24,7 +24,7 @@ func (h *head) Write(data []byte) (int, error) {
 }
 
 // collect reads the outputs, and leaves out those that the result has no room for.
-func collect(sources []Source, stdout *head) Result {
+func collect(sources []Source, stdout *head, limit int) Result {
 	result := Result{Texts: map[string]string{}}
 	for _, source := range sources {
 		content, err := stdout, error(nil)
@@ -43,12 +43,17 @@ func collect(sources []Source, stdout *head) Result {
 			result.Texts[source.Name] = string(bytes.TrimSuffix(content.kept, []byte("\n")))
 		}
 	}
-	for len(result.Encode()) > MaxResult {
+	for {
+		if result.Problem != nil && limit < MaxResult {
+			result.Problem.Limit = limit
+		}
+		if len(result.Encode()) <= limit || len(result.Texts) == 0 {
+			return result
+		}
 		largest := result.largest(sources)
 		result.refuse(Problem{Output: largest, Size: max(int64(len(result.Texts[largest])), 1)})
 		delete(result.Texts, largest)
 	}
-	return result
 }
 
 func (r *Result) refuse(problem Problem) {

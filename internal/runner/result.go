@@ -33,6 +33,8 @@ type Problem struct {
 	Output string `json:"output"`
 	Size   int64  `json:"size,omitempty"`
 	Detail string `json:"detail,omitempty"`
+	// Limit is the room that the report had, if that was less than MaxResult.
+	Limit int `json:"limit,omitempty"`
 }
 
 // header is the first line of a report. The texts follow it in the order of their names, as they

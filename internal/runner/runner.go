@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -30,6 +31,8 @@ type Job struct {
 	// ResultPath is the container's termination message file.
 	ResultPath string
 	Outputs    []Source
+	// Limit is the size of the largest report that will arrive whole. Zero stands for MaxResult.
+	Limit int
 }
 
 // Source says where an output's text comes from: the file at Path, or else standard output.
@@ -38,6 +41,9 @@ type Source struct{ Name, Path string }
 // Args returns the arguments that make the runner do the job. The command follows them.
 func (j Job) Args() []string {
 	args := []string{"exec", "-result", j.ResultPath}
+	if j.Limit > 0 && j.Limit < MaxResult {
+		args = append(args, "-limit", strconv.Itoa(j.Limit))
+	}
 	for _, output := range j.Outputs {
 		args = append(args, "-output", output.Name+"="+output.Path)
 	}
@@ -64,13 +70,14 @@ func dispatch(args []string) (int, error) {
 	var job Job
 	flags := flag.NewFlagSet(Program, flag.ContinueOnError)
 	flags.StringVar(&job.ResultPath, "result", "", "file to write the result to")
+	flags.IntVar(&job.Limit, "limit", MaxResult, "most bytes in the result")
 	flags.Func("output", "NAME=PATH, or NAME= for standard output", func(value string) error {
 		name, path, _ := strings.Cut(value, "=")
 		job.Outputs = append(job.Outputs, Source{Name: name, Path: path})
 		return nil
 	})
 	if len(args) == 0 || args[0] != "exec" || flags.Parse(args[1:]) != nil || flags.NArg() == 0 {
-		return 0, errors.New("usage: install DIR | exec -result FILE [-output NAME=PATH]... -- COMMAND")
+		return 0, errors.New("usage: install DIR | exec -result FILE [-limit BYTES] [-output NAME=PATH]... -- COMMAND")
 	}
 	return job.run(flags.Args())
 }
@@ -106,7 +113,7 @@ func (j Job) run(command []string) (int, error) {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
 		result.StartError = fmt.Sprintf("%.200s", err)
 	} else {
-		result = collect(j.Outputs, stdout)
+		result = collect(j.Outputs, stdout, j.Limit)
 	}
 	return code, os.WriteFile(j.ResultPath, result.Encode(), 0o666)
 }

@@ -10,11 +10,11 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// WalkPod visits the strings of a pod block, its patch aside. Nothing expands or runs any of them.
+// WalkPod visits the strings of a pod block, its patch and containers aside. Nothing expands or runs any of them.
 func WalkPod(pod *v1alpha1.Pod, path *field.Path, visit Visitor) {
 	w := walker{visit: visit}
 	for member, value := range reflect.ValueOf(pod).Elem().Fields() {
-		if member.Type != reflect.TypeOf(pod.Patch) {
+		if member.Type != reflect.TypeOf(pod.Patch) && member.Type != reflect.TypeOf(pod.Sidecars) {
 			w.walkMember(member, value, path)
 		}
 	}

@@ -56,6 +56,9 @@ func Walk(container *v1alpha1.Container, path *field.Path, visit Visitor) {
 	for i := range container.Env {
 		w.uses[&container.Env[i].Value] = Use{Expanded: true}
 	}
+	for i := range container.VolumeMounts {
+		w.uses[&container.VolumeMounts[i].SubPathExpr] = Use{Expanded: true}
+	}
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe, container.StartupProbe} {
 		if probe != nil && probe.Exec != nil {
 			w.markCommand(true, probe.Exec.Command)
@@ -110,7 +113,9 @@ func (w *walker) walk(value reflect.Value, path *field.Path) {
 			w.walk(value.Index(i), path.Index(i))
 		}
 	case reflect.Map:
-		w.walkMap(value, path)
+		if value.Type().Elem().Kind() == reflect.String {
+			w.walkMap(value, path)
+		}
 	case reflect.Struct:
 		for member, memberValue := range value.Fields() {
 			w.walkMember(member, memberValue, path)
@@ -128,7 +133,7 @@ func (w *walker) walkMember(member reflect.StructField, value reflect.Value, pat
 	w.walk(value, path)
 }
 
-// walkMap visits a map of strings, the only kind of map in a container or a pod block.
+// walkMap visits a map of strings.
 func (w *walker) walkMap(value reflect.Value, path *field.Path) {
 	keys := value.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })

@@ -19,6 +19,8 @@ type Trail struct {
 	// rendered holds, by path, the origins of the strings that have yet to be placed.
 	rendered map[string]origin
 	placed   map[place]origin
+	// scripts holds, by name, what the containers beside the main one are to run.
+	scripts map[string]string
 }
 
 // origin is where a string that holds a value was written.
@@ -33,7 +35,16 @@ type origin struct {
 type place struct{ container, field, text string }
 
 // NewTrail returns an empty Trail.
-func NewTrail() *Trail { return &Trail{rendered: map[string]origin{}, placed: map[place]origin{}} }
+func NewTrail() *Trail {
+	return &Trail{rendered: map[string]origin{}, placed: map[place]origin{}, scripts: map[string]string{}}
+}
+
+// Runs records the script, which may be empty, of a container beside the main one.
+func (t *Trail) Runs(container, script string) {
+	if t != nil {
+		t.scripts[container] = script
+	}
+}
 
 // Guards returns what notes the values that are rendered into the text at a path.
 func (t *Trail) Guards(path *field.Path, text string) []expr.Guard {
@@ -96,7 +107,7 @@ func (t *Trail) Check(spec *corev1.PodSpec, script string) (err error) {
 		return nil
 	}
 	for _, container := range Containers(spec, nil) {
-		if container.Name == v1alpha1.MainContainer {
+		if container.Script = t.scripts[container.Name]; container.Name == v1alpha1.MainContainer {
 			container.Script = script
 		}
 		carriers := map[string]bool{}

@@ -1908,6 +1908,42 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              volumeClaims:
+                description: VolumeClaims are made for each run, and mounted as volumes
+                  are.
+                items:
+                  description: VolumeClaim is a PersistentVolumeClaim that is made
+                    for each run, and mounted by its name.
+                  properties:
+                    name:
+                      description: Name is a DNS label, unique over `volumes` and
+                        `volumeClaims`.
+                      type: string
+                    retain:
+                      description: |-
+                        Retain says when the claim outlives the end of the run, `Never` by default. Deleting the run
+                        always deletes it.
+                      enum:
+                      - Never
+                      - OnFailure
+                      - Always
+                      type: string
+                    spec:
+                      description: Spec is the claim's. Its strings and its size may
+                        hold expressions, which read `params` and `run`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - spec
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              volumes:
+                description: |-
+                  Volumes are Kubernetes volumes, of which a pod gets those that it mounts. Their strings may hold
+                  expressions, which read `params` and `run`.
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:

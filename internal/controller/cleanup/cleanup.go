@@ -1,4 +1,5 @@
-// Package cleanup decides when finished work is deleted: runs by their `ttl`, and pods by `podGC`.
+// Package cleanup decides when finished work is deleted: runs by their `ttl`, pods by `podGC`, and
+// volume claims by their `retain`.
 package cleanup
 
 import (
@@ -14,9 +15,9 @@ import (
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows;stages,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;delete
 
-// Setup adds the controllers that delete runs and pods.
+// Setup adds the controllers that delete runs, pods and claims.
 func Setup(ctx context.Context, mgr manager.Manager) error {
-	return errors.Join(setupTTL(mgr), setupPodGC(ctx, mgr))
+	return errors.Join(setupTTL(mgr), setupPodGC(ctx, mgr), setupClaims(mgr))
 }
 
 // finished reports whether a run is an outermost one that has ended, and so has policies to apply.

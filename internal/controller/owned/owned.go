@@ -16,7 +16,7 @@ const index = "controller"
 
 // Index prepares the cache for By.
 func Index(ctx context.Context, indexer client.FieldIndexer) error {
-	for _, child := range []client.Object{&v1alpha1.Stage{}, &v1alpha1.TaskSet{}, &v1alpha1.WorkflowRun{}, &corev1.Pod{}} {
+	for _, child := range []client.Object{&v1alpha1.Stage{}, &v1alpha1.TaskSet{}, &v1alpha1.WorkflowRun{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{}} {
 		if err := indexer.IndexField(ctx, child, index, controller); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 	"windlass.dev/windlass/internal/locks"
 )
 
-// begin starts a round once it has its locks, and stores that before any stage starts.
+// begin starts a round once it has its locks and claims, and stores that before any stage starts.
 func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error) {
 	status := &p.run.Status
 	status.Stages, status.Progress = flow.Summarize(flow.Unstarted(in.Plan))
@@ -33,6 +33,12 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 		return false, err
 	}
 	if err := p.resume(ctx, in); err != nil {
+		return false, err
+	}
+	if provided, err := p.provide(ctx, in, vars); !provided {
+		return false, err
+	}
+	if err := p.adoptClaims(ctx); err != nil {
 		return false, err
 	}
 	status.StartedAt, status.State = &metav1.Time{Time: p.now}, v1alpha1.State{Phase: v1alpha1.PhaseRunning}

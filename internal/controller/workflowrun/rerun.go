@@ -22,7 +22,11 @@ func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
 		if _, err := p.look(ctx, p.run, in); err != nil {
 			return err
 		}
-		next = flow.Rerun(*in, p.run.Spec.Rerun.Stages)
+		left, err := p.claimsLeft(ctx, p.run, in)
+		if err != nil {
+			return err
+		}
+		next = flow.RerunWith(left, *in, p.run.Spec.Rerun.Stages)
 	}
 	next.Number = p.run.RerunCount()
 	status.Round, status.StartedAt, status.Outputs = next, nil, nil
@@ -48,8 +52,12 @@ func (p *pass) resume(ctx context.Context, in *flow.Input) error {
 		if _, err := p.look(ctx, &previous, &finished); err != nil {
 			return err
 		}
-		next := flow.Rerun(finished, nil)
-		p.run.Status.Round.Kept, p.run.Status.Round.Resumed = next.Kept, next.Resumed
+		left, err := p.claimsLeft(ctx, &previous, in)
+		if err != nil {
+			return err
+		}
+		next, round := flow.RerunWith(left, finished, nil), &p.run.Status.Round
+		round.Kept, round.Resumed, round.Claims = next.Kept, next.Resumed, next.Claims
 		break
 	}
 	return nil

@@ -33,6 +33,7 @@ const (
 func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 	status := &p.run.Status
 	in.Lineage.Held = slices.Concat(in.Lineage.Held, holds.OfRun(p.run))
+	in.Lineage.Volumes, _ = in.Volumes(p.run) // the round would not have begun if that failed
 	stages, err := p.look(ctx, p.run, in)
 	if err != nil {
 		return err

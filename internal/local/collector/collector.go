@@ -38,6 +38,7 @@ var kinds = []schema.GroupVersionKind{
 	v1alpha1.GroupVersion.WithKind("Stage"),
 	v1alpha1.GroupVersion.WithKind("TaskSet"),
 	corev1.SchemeGroupVersion.WithKind("Pod"),
+	corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"),
 	appsv1.SchemeGroupVersion.WithKind("ControllerRevision"),
 }
 

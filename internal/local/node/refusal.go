@@ -46,7 +46,7 @@ func containerNeeds(c *corev1.Container) (needs []string) {
 		}
 	}
 	need(len(c.Command) == 0, "the entrypoint of image "+c.Image+" (set command or script)")
-	need(c.RestartPolicy != nil, "restartPolicy")
+	need(c.RestartPolicy != nil, "a sidecar's restartPolicy")
 	need(c.Lifecycle != nil, "lifecycle")
 	need(c.LivenessProbe != nil, "livenessProbe")
 	need(c.StartupProbe != nil, "startupProbe")

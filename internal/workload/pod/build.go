@@ -51,14 +51,19 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 		held, _ := json.Marshal(launch.Held) // strings and numbers always encode
 		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)
 	}
-	if err := applyLayers(pod, launch.Pods, spec.Container, trail); err != nil {
+	beside := companions{}
+	if err := applyLayers(pod, launch.Pods, spec.Container, beside, trail); err != nil {
 		return nil, err
 	}
 	if err := trail.Check(&pod.Spec, rendered.Script); err != nil {
 		return nil, err
 	}
+	if err := addVolumes(&pod.Spec, launch.Spec.Origin.Volumes); err != nil {
+		return nil, err
+	}
+	beside.finish(pod)
 	if spec.Container.Script != "" {
-		addScript(pod, rendered.Script)
+		runScript(pod, &pod.Spec.Containers[0], rendered.Script, "")
 	}
 	if Wrapped(spec.Outputs) {
 		return pod, addRunner(pod, spec.Outputs, launch.Vars, image)
@@ -67,8 +72,12 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 }
 
 func render(container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
-	rendered, root := container.DeepCopy(), field.NewPath("container")
-	rendered.Name = v1alpha1.MainContainer
+	return renderAs(v1alpha1.MainContainer, field.NewPath("container"), container, vars, trail)
+}
+
+func renderAs(name string, root *field.Path, container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
+	rendered := container.DeepCopy()
+	rendered.Name = name
 	var first error
 	splice.Walk(rendered, root, func(at *field.Path, text string, use splice.Use) string {
 		guards := trail.Guards(at, text)
@@ -104,28 +113,27 @@ func convert(rendered *v1alpha1.Container) (container corev1.Container, err erro
 	return container, nil
 }
 
-// addScript makes the main container run a script. The default shell takes it as an argument. Any
+// runScript makes a container run a script. The default shell takes it as an argument. Any
 // other interpreter gets a file, which the kubelet writes from an annotation, so that no container
-// has to be added.
-func addScript(pod *corev1.Pod, script string) {
-	main := &pod.Spec.Containers[0]
+// has to be added. The suffix tells that annotation and its volume from those of other containers.
+func runScript(pod *corev1.Pod, container *corev1.Container, script, suffix string) {
 	if shebang := splice.Shebang(script); shebang != nil {
-		main.Command = literally(shebang)
+		container.Command = literally(shebang)
 	}
-	if len(main.Command) == 0 {
-		main.Command = []string{"sh", "-e", "-c", expr.DoubleDollars(script), "sh"}
+	if len(container.Command) == 0 {
+		container.Command = []string{"sh", "-e", "-c", expr.DoubleDollars(script), "sh"}
 		return
 	}
-	const volume = "windlass-script"
-	main.Command = append(slices.Clip(main.Command), path.Join(scriptDir, scriptName))
-	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: scriptDir, ReadOnly: true})
-	pod.Annotations[scriptAnnotation] = script
+	volume, annotation := "windlass-script"+suffix, scriptAnnotation+suffix
+	container.Command = append(slices.Clip(container.Command), path.Join(scriptDir, scriptName))
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: scriptDir, ReadOnly: true})
+	pod.Annotations[annotation] = script
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
 		DownwardAPI: &corev1.DownwardAPIVolumeSource{
 			DefaultMode: new(int32(0o555)),
 			Items: []corev1.DownwardAPIVolumeFile{{
 				Path:     scriptName,
-				FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + scriptAnnotation + "']"},
+				FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + annotation + "']"},
 			}},
 		},
 	}})

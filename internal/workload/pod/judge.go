@@ -48,7 +48,11 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 		seen.Progress = workload.Running
 		if main.State.Running == nil {
 			seen.Progress = workload.Pending
-			seen.Wait, seen.Doom = Waiting(pod)
+			if seen.Wait, seen.Doom = Waiting(pod); seen.Wait.Reason == "" {
+				seen.Wait, seen.RecheckAt = mounting(pod, launch.Now)
+			}
+		} else {
+			seen.Wait, _ = sidecarWait(pod)
 		}
 		if pod.DeletionTimestamp != nil {
 			seen.Doom = new(lost(pod))
@@ -94,7 +98,7 @@ func exited(pod *corev1.Pod, end *corev1.ContainerStateTerminated, launch worklo
 		if note := strings.TrimSpace(end.Message); note != "" && !Wrapped(launch.Work.Outputs) {
 			message += ": " + note
 		}
-		outcome.State = failed(v1alpha1.ReasonExitCode, message)
+		outcome.State = failed(v1alpha1.ReasonExitCode, message+sidecarNote(pod, end))
 	}
 	return outcome
 }
@@ -136,11 +140,11 @@ func abandoned(pod *corev1.Pod, stop *v1alpha1.Stop) v1alpha1.State {
 		if end == nil || end.ExitCode == 0 || end.Reason == "ContainerStatusUnknown" || pod.DeletionTimestamp != nil || pod.Status.Reason != "" || disruption(pod) != nil {
 			continue
 		}
-		message := fmt.Sprintf("init container %s ended with exit code %d: %s", init.Name, end.ExitCode, cmp.Or(strings.TrimSpace(end.Message), end.Reason))
+		state := ending("init container "+init.Name, end)
 		if init.Name == initContainer {
-			return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRunnerFailed, Message: message}
+			state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonRunnerFailed
 		}
-		return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonExitCode, Message: message}
+		return state
 	}
 	return lost(pod)
 }

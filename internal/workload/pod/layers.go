@@ -26,9 +26,12 @@ func newTrail(layers []workload.PodLayer) *splice.Trail {
 }
 
 // applyLayers lays the pod blocks over a pod that has only the stage's container.
-func applyLayers(pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.Container, trail *splice.Trail) (err error) {
+func applyLayers(pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.Container, beside companions, trail *splice.Trail) (err error) {
 	var defaults corev1.ResourceRequirements
 	for _, layer := range layers {
+		if err := beside.add(&pod.Spec, layer, trail); err != nil {
+			return err
+		}
 		switch {
 		case layer.Pod == nil:
 		case layer.Defaults:
@@ -114,7 +117,7 @@ func applyLayer(pod *corev1.Pod, layer workload.PodLayer, path *field.Path, trai
 	return nil
 }
 
-// renderBlock renders all of a block but its patch.
+// renderBlock renders all of a block but its patch and its containers.
 func renderBlock(block *v1alpha1.Pod, path *field.Path, vars expr.Vars) (*v1alpha1.Pod, error) {
 	rendered := block.DeepCopy()
 	var first error

@@ -123,7 +123,13 @@ func Strip(pod *corev1.Pod) {
 	for i, container := range pod.Spec.Containers {
 		containers[i] = corev1.Container{Name: container.Name, Image: container.Image}
 	}
+	var inits []corev1.Container
+	for _, container := range pod.Spec.InitContainers {
+		inits = append(inits, corev1.Container{Name: container.Name, RestartPolicy: container.RestartPolicy})
+	}
 	pod.Spec = corev1.PodSpec{
+		InitContainers:                inits,
+		Volumes:                       outsideVolumes(pod.Spec.Volumes),
 		Containers:                    containers,
 		NodeName:                      pod.Spec.NodeName,
 		ActiveDeadlineSeconds:         pod.Spec.ActiveDeadlineSeconds,
@@ -131,7 +137,7 @@ func Strip(pod *corev1.Pod) {
 	}
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for i, status := range statuses {
-			statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState}
+			statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState, Started: status.Started}
 		}
 	}
 }

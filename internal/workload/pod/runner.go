@@ -66,7 +66,8 @@ func addRunner(pod *corev1.Pod, declared []v1alpha1.Output, vars expr.Vars, imag
 		return errors.New("pod.patch: it removes the command, which is wrapped to collect the outputs: keep it, or give another")
 	}
 	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, resultPath)
-	job := runner.Job{ResultPath: main.TerminationMessagePath}
+	containers := len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + 1 // the last brings the runner
+	job := runner.Job{ResultPath: main.TerminationMessagePath, Limit: runner.Limit(containers)}
 	for _, output := range declared {
 		if output.Stdout {
 			job.Outputs = append(job.Outputs, runner.Source{Name: output.Name})
@@ -139,12 +140,21 @@ func collect(seen *workload.Observation, message string, launch workload.Launch)
 
 func readResult(message string) (runner.Result, *v1alpha1.State) {
 	result, err := runner.Decode(message)
+	if err != nil {
+		if result.Problem = runner.Overflow(message); result.Problem != nil {
+			err = nil
+		}
+	}
 	switch problem := result.Problem; {
 	case err != nil:
 		return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRunnerFailed, Message: fmt.Sprintf(
 			"%v, so the outputs are lost; the kubelet passes on at most 12 KiB divided by the number of the pod's containers", err)}
 	case problem == nil:
 		return result, nil
+	case problem.Size > 0 && problem.Limit > 0:
+		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge, Message: fmt.Sprintf(
+			"output %s: its %d bytes do not fit in the limit of %d bytes for this pod's outputs together, which is 12 KiB divided by the number of its containers",
+			problem.Output, problem.Size, problem.Limit)}
 	case problem.Size > 0:
 		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge, Message: fmt.Sprintf(
 			"output %s: its %d bytes do not fit in the limit of 4 KiB for a pod's outputs together", problem.Output, problem.Size)}

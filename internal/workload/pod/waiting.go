@@ -26,7 +26,11 @@ func Waiting(pod *corev1.Pod) (wait workload.Wait, doom *v1alpha1.State) {
 		if waiting == nil {
 			continue
 		}
-		switch detail := waiting.Reason + ": " + waiting.Message; waiting.Reason {
+		detail := waiting.Reason + ": " + waiting.Message
+		if container.Name != v1alpha1.MainContainer && len(pod.Spec.InitContainers) > 0 {
+			detail += " (container " + container.Name + ")"
+		}
+		switch waiting.Reason {
 		case "InvalidImageName":
 			return wait, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonImagePull, Message: "the image cannot be pulled: " + detail}
 		case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
@@ -35,5 +39,5 @@ func Waiting(pod *corev1.Pod) (wait workload.Wait, doom *v1alpha1.State) {
 			return workload.Wait{Reason: v1alpha1.ReasonContainerConfig, Message: "waiting to create the container: " + detail, Stuck: true}, nil
 		}
 	}
-	return wait, nil
+	return sidecarWait(pod)
 }

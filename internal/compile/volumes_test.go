@@ -1,0 +1,89 @@
+package compile
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+const claimSpec = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+
+func mounting(volume string) string {
+	return "container: {image: i, volumeMounts: [{name: " + volume + ", mountPath: /m}]}"
+}
+
+func withLibrary(t *testing.T, spec string) (*Program, field.ErrorList) {
+	t.Helper()
+	return Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, "{params: [{name: p}], "+spec+"}"), Used: map[string]v1alpha1.WorkflowSpec{
+		"lib": *decode[v1alpha1.WorkflowSpec](t, "templates: [{name: one, "+mounting("work")+"}, {name: graph, stages: [{name: a, uses: {template: one}}]}]"),
+		"own": *decode[v1alpha1.WorkflowSpec](t, "{volumes: [{name: work, emptyDir: {}}], stages: [{name: a, "+mounting("work")+"}]}"),
+	}}, field.NewPath("spec"))
+}
+
+func TestVolumesAndClaims(t *testing.T) {
+	for spec, want := range map[string]string{
+		`volumes: [{name: a, secret: {secretName: "${{ params.p }}"}}]`:                                                   "",
+		`volumeClaims: [{name: a, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: "${{ 1 }}Gi"}}}}]`: "",
+
+		`volumes: [{name: a, secret: {secretName: "${{ attempt }}"}}]`:                                        `volumes[0].secret.secretName: unknown name "attempt"`,
+		`volumes: [{name: windlass-a}]`:                                                                       "name: reserved\nvolumes[0]: exactly one source",
+		`volumes: [{name: a, emptyDir: {}}], volumeClaims: [{name: a, ` + claimSpec + `}]`:                    "volumeClaims[0].name: has that name",
+		`volumeClaims: [{name: a, retain: OnFailur, spec: {}}]`:                                               "retain: did you mean \"OnFailure\"?\naccessModes: give one\nstorage: give a size",
+		`volumeClaims: [{name: a, spec: {accessModes: [ReadWriteOne], resources: {requests: {storage: x}}}}]`: "accessModes[0]: did you mean\nrequests.storage: is not a size",
+	} {
+		_, errs := withLibrary(t, spec+", stages: [{name: s, BOX}]")
+		expect(t, spec, errs, want)
+	}
+}
+
+func TestAMountNamesAVolumeOfTheRun(t *testing.T) {
+	const sidecar = "{sidecars: [{name: s, image: i, volumeMounts: [{name: work, mountPath: /m}]}]}"
+	for stage, want := range map[string]string{
+		mounting("wrok"):              "",
+		mounting(`"${{ params.p }}"`): "",
+		"uses: {workflow: own}":       "",
+		mounting("work") + ", pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}":                  "",
+		mounting("work") + `, pod: {patch: {volumes: "${{ fromJSON(params.p) }}"}}`:                   "",
+		"uses: {workflow: lib, template: one}, pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}": "",
+
+		mounting("work"):                         `stages[0].container.volumeMounts[0].name: did you mean "wrok"?`,
+		"BOX, pod: " + sidecar:                   `pod.sidecars[0].volumeMounts[0].name: did you mean "wrok"?`,
+		"uses: {workflow: lib, template: graph}": `spec.stages[0].uses: templates[0].container.volumeMounts[0].name: did you mean "wrok"?`,
+
+		"container: {image: i, volumeMounts: [{name: wrok, mountPath: /.windlass/x}, {name: wrok, mountPath: /a}, {name: wrok, mountPath: /a/}]}": "[0].mountPath: reserved\n[2].mountPath: another volume",
+	} {
+		_, errs := withLibrary(t, "volumes: [{name: wrok, emptyDir: {}}], stages: [{name: s, "+stage+"}]")
+		expect(t, stage, errs, want)
+	}
+	expect(t, "alone", Stage(decode[v1alpha1.StageSpec](t, mounting("work")), nil, field.NewPath("spec")), "volumeMounts[0].name: pod.patch")
+}
+
+func TestWhichStagesMountAClaim(t *testing.T) {
+	const byDefault = "defaults: {pod: {patch: {containers: [{name: main, volumeMounts: [{name: work, mountPath: /w}]}]}}}, "
+	for spec, want := range map[string]bool{
+		"stages: [{name: s, BOX}]":                                    false,
+		"stages: [{name: s, uses: {workflow: own}}]":                  false,
+		byDefault + "stages: [{name: s, sleep: 1s}]":                  false,
+		byDefault + "stages: [{name: s, BOX}]":                        true,
+		"stages: [{name: s, uses: {workflow: lib, template: graph}}]": true,
+		"stages: [{name: s, " + mounting(`"${{ params.p }}"`) + "}]":  true,
+	} {
+		program, errs := withLibrary(t, "volumeClaims: [{name: work, "+claimSpec+"}], "+spec)
+		if errs != nil || program.Plan(v1alpha1.Uses{}).Stage("s").Mounts("work") != want {
+			t.Errorf("%s: want %t; %v", spec, want, errs)
+		}
+	}
+}
+
+func TestCompanions(t *testing.T) {
+	expectWithin(t, "pod: {", "}", map[string]string{
+		`sidecars: [{name: a, image: i, script: "echo ${{ quote(params.text) }} ${{ attempt }}"}]`: "",
+
+		`sidecars: [{name: a, image: i, script: "echo ${{ params.text }}"}]`:                                            "sidecars[0].script: would become code",
+		`initContainers: [{name: a, image: i, env: [{name: V, value: "${{ params.text }}"}], command: [sh, -c, $(V)]}]`: "command[2]: would paste",
+		`initContainers: [{name: a, image: i, startupProbe: {}}], sidecars: [{name: a}]`:                                "startupProbe: move the container\nsidecars[0].name: has that name\nimage: name the image",
+		`sidecars: [{name: main, image: i}, {name: windlass-init, image: i}, {image: i}]`:                               "[0].name: the stage's container\n[1].name: reserved\n[2].name: give it a name",
+	})
+}
