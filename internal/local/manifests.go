@@ -100,5 +100,8 @@ func (m *manifests) install(ctx context.Context, plane *envtest.Environment) err
 			return err
 		}
 	}
+	if err := fillUserRoles(ctx, admin); err != nil {
+		return err
+	}
 	return installCRDs(ctx, plane.Config, m.crds)
 }

@@ -45,12 +45,15 @@ func (s *sandbox) command(c *corev1.Container, env environment) (*exec.Cmd, erro
 }
 
 // words returns a container's command line. Paths are mapped only where Windlass puts its own: the
-// program, the runner's arguments, and the script that ends the command. The rest is the user's text.
+// program, the runner's and the agent's arguments, and the script that ends the command. The rest is
+// the user's text.
 func (s *sandbox) words(c *corev1.Container, env environment) []string {
 	words := slices.Concat(c.Command, c.Args)
 	ours := 1
 	if path.Base(words[0]) == runner.Program {
 		ours = slices.Index(append(slices.Clip(words), "--"), "--")
+	} else if words[0] == "/"+agent.Program {
+		ours = len(words)
 	}
 	for i, word := range words {
 		words[i] = env.expand(word)

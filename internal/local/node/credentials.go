@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // lifetime outlasts any cluster, since nothing here renews a credential.
@@ -66,6 +67,12 @@ func serviceAccount(pod *corev1.Pod) string { return cmp.Or(pod.Spec.ServiceAcco
 // writeKubeConfig stands in for a mounted token: it is of the pod's own account, and ends with the pod.
 func (n *node) writeKubeConfig(ctx context.Context, pod *corev1.Pod, path string) error {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: serviceAccount(pod)}}
+	// No controller gives each namespace its default account here.
+	if account.Name == "default" {
+		if err := n.client.Create(ctx, account.DeepCopy()); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		ExpirationSeconds: new(int64(lifetime.Seconds())),
 		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
