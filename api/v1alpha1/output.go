@@ -17,7 +17,7 @@ type Output struct {
 	// +optional
 	Stdout bool `json:"stdout,omitempty"`
 	// Value is any value, with expressions in its strings. In an `http` stage they may read
-	// `request` and `response`.
+	// `request` and `response`, and in a `resource` stage `resource`.
 	// +optional
 	Value *Value `json:"value,omitempty"`
 	// Default is used when the source gives nothing, and when the stage did not run.

@@ -57,6 +57,9 @@ type Work struct {
 	// HTTP makes a call.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
+	// Resource creates, applies, patches, deletes or gets a Kubernetes object.
+	// +optional
+	Resource *Resource `json:"resource,omitempty"`
 	// Sleep waits so long.
 	// +optional
 	Sleep Duration `json:"sleep,omitempty"`

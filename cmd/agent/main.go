@@ -1,4 +1,5 @@
-// The agent makes the HTTP calls of one namespace.
+// The agent makes the HTTP calls of one namespace. Its subcommand `resource` does the work of a
+// `resource` stage.
 package main
 
 import (

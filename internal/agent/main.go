@@ -24,6 +24,8 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/resource"
+	"windlass.dev/windlass/internal/resource/act"
 )
 
 const (
@@ -35,12 +37,20 @@ const (
 
 // Main runs the program and returns its exit code.
 func Main(args []string) int {
-	flags := flag.NewFlagSet(Program, flag.ExitOnError)
-	namespace := flags.String("namespace", "default", "namespace whose TaskSets to serve")
-	_ = flags.Parse(args) // it exits on an error
 	log.SetLogger(zap.New())
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
+	if len(args) > 0 && args[0] == resource.Subcommand {
+		code, err := act.Main(ctx, args[1:])
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
+			return 1
+		}
+		return code
+	}
+	flags := flag.NewFlagSet(Program, flag.ExitOnError)
+	namespace := flags.String("namespace", "default", "namespace whose TaskSets to serve")
+	_ = flags.Parse(args) // it exits on an error
 	cluster, err := config.GetConfig()
 	if err == nil {
 		err = Run(ctx, cluster, *namespace)

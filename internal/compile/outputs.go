@@ -32,6 +32,8 @@ func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path
 	switch {
 	case output.Path != "" && output.Stdout || fromPod && output.Value != nil:
 		c.invalidf(path, "an output has one source: keep only one of path, stdout and value")
+	case work.Resource != nil:
+		c.resourceOutput(work.Resource, output, path)
 	case work.Container != nil || workloads(work) == nil:
 	case work.HTTP == nil && fromPod:
 		c.invalidf(path, "only a container has files or standard output: use value")

@@ -157,6 +157,9 @@ func outputScope(work *v1alpha1.Work, scope *expr.Shape) *expr.Shape {
 	if work.HTTP != nil {
 		return scope.WithHistory().WithExchange()
 	}
+	if work.Resource != nil {
+		return scope.WithHistory().WithResource()
+	}
 	return scope.WithHistory()
 }
 

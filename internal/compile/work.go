@@ -27,7 +27,7 @@ func set(fields ...named) (names []string) {
 
 func workloads(work *v1alpha1.Work) []string {
 	return set(named{"container", work.Container != nil}, named{"http", work.HTTP != nil}, named{"sleep", work.Sleep != ""},
-		named{"approval", work.Approval != nil}, named{"uses", work.Uses != nil})
+		named{"approval", work.Approval != nil}, named{"resource", work.Resource != nil}, named{"uses", work.Uses != nil})
 }
 
 // work checks a stage's workload and policy.
@@ -41,12 +41,13 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	if work.HTTP != nil {
 		c.http(work.HTTP, path.Child("http"), attempt)
 	}
+	c.resource(work.Resource, path.Child("resource"), attempt)
 	c.duration(work.Sleep, path.Child("sleep"), attempt)
 	c.approval(node, attempt)
 	c.with(node, attempt)
 	switch kinds := workloads(work); len(kinds) {
 	case 0:
-		c.required(path, "a stage needs a workload: set container, http, sleep, approval or uses")
+		c.required(path, "a stage needs a workload: set container, http, resource, sleep, approval or uses")
 	case 1:
 	default:
 		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages", strings.Join(kinds, " and "))
@@ -57,7 +58,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	c.retry(work.Retry, path.Child("retry"), attempt)
 	c.locks(work.Locks, path.Child("locks"), attempt)
 	c.pod(work.Pod, path.Child("pod"), attempt)
-	if last := node.last(); work.Pod != nil && last.Container == nil && workloads(work) != nil && (!node.unknown() || node.plan.key == standalone) {
+	if last := node.last(); work.Pod != nil && last.Container == nil && last.Resource == nil && workloads(work) != nil && (!node.unknown() || node.plan.key == standalone) {
 		c.invalidf(path.Child("pod"), "this is for a container, or a template that is one: move it there, or into the workflow's defaults")
 	}
 	if work.Uses != nil && work.Outputs != nil {

@@ -43,12 +43,17 @@ func collect(sources []Source, stdout *head) Result {
 			result.Texts[source.Name] = string(bytes.TrimSuffix(content.kept, []byte("\n")))
 		}
 	}
-	for len(result.Encode()) > MaxResult {
-		largest := result.largest(sources)
-		result.refuse(Problem{Output: largest, Size: max(int64(len(result.Texts[largest])), 1)})
-		delete(result.Texts, largest)
-	}
+	result.Fit(sources)
 	return result
+}
+
+// Fit leaves out the largest of the outputs until the result has room for the rest.
+func (r *Result) Fit(sources []Source) {
+	for len(r.Texts) > 0 && len(r.Encode()) > MaxResult {
+		largest := r.largest(sources)
+		r.refuse(Problem{Output: largest, Size: max(int64(len(r.Texts[largest])), 1)})
+		delete(r.Texts, largest)
+	}
 }
 
 func (r *Result) refuse(problem Problem) {

@@ -26,6 +26,15 @@ type Result struct {
 	Problem *Problem `json:"problem,omitempty"`
 	// StartError says why the command could not be started.
 	StartError string `json:"startError,omitempty"`
+	// Verdict says why a `resource` stage did not succeed.
+	Verdict *Verdict `json:"verdict,omitempty"`
+}
+
+// Verdict is the state of work that has failed or, unless Failed is set, is in error.
+type Verdict struct {
+	Failed  bool   `json:"failed,omitempty"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
 }
 
 // Problem is an output that was too large, if Size is set, or else unreadable.

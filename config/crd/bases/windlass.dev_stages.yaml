@@ -251,7 +251,7 @@ spec:
                     value:
                       description: |-
                         Value is any value, with expressions in its strings. In an `http` stage they may read
-                        `request` and `response`.
+                        `request` and `response`, and in a `resource` stage `resource`.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -268,6 +268,60 @@ spec:
                 x-kubernetes-int-or-string: true
               pod:
                 description: Pod sets where and as whom a container runs.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              resource:
+                description: Resource creates, applies, patches, deletes or gets a
+                  Kubernetes object.
+                properties:
+                  action:
+                    description: Action is `create`, `apply`, `patch`, `delete` or
+                      `get`.
+                    type: string
+                  failureCondition:
+                    description: FailureCondition fails the stage once it holds, even
+                      if `successCondition` holds too.
+                    x-kubernetes-preserve-unknown-fields: true
+                  manifest:
+                    description: |-
+                      Manifest is one object, or its YAML text, with expressions in its strings. For `patch` it is the
+                      patch. Without a `target`, it also names the object to patch, delete or get.
+                    x-kubernetes-preserve-unknown-fields: true
+                  owned:
+                    description: Owned has what is created or applied deleted with
+                      the run, or with a Stage that stands alone.
+                    type: boolean
+                  patchType:
+                    description: |-
+                      PatchType is `strategic`, `merge` or `json`. By default it is `strategic` for a built-in kind,
+                      and `merge` for a custom one.
+                    type: string
+                  successCondition:
+                    description: SuccessCondition is waited for. It does not hold
+                      while it reads a field that is absent.
+                    x-kubernetes-preserve-unknown-fields: true
+                  target:
+                    description: Target names what to patch, delete or get.
+                    properties:
+                      apiVersion:
+                        description: APIVersion is as in a manifest, such as `v1`
+                          or `batch/v1`.
+                        type: string
+                      kind:
+                        description: Kind is as in a manifest, such as `Job`.
+                        type: string
+                      name:
+                        description: Name is that of one object.
+                        type: string
+                      namespace:
+                        description: Namespace is the stage's by default.
+                        type: string
+                      selector:
+                        description: Selector is a label selector, such as `app=web,tier!=test`.
+                          The objects are then `resource.items`.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               result:

@@ -187,7 +187,7 @@ spec:
                           value:
                             description: |-
                               Value is any value, with expressions in its strings. In an `http` stage they may read
-                              `request` and `response`.
+                              `request` and `response`, and in a `resource` stage `resource`.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name

@@ -60,7 +60,7 @@ func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, name str
 		return
 	}
 	// The pod's events may be behind the Stage's. If it cannot be read now, they will bring it.
-	if last := stage.Status.Launch.Name; last != "" && stage.Spec.Container != nil && s.tails[stage.UID][last] == nil {
+	if last := stage.Status.Launch.Name; last != "" && (stage.Spec.Container != nil || stage.Spec.Resource != nil) && s.tails[stage.UID][last] == nil {
 		var pod corev1.Pod
 		if s.Client.Get(ctx, client.ObjectKey{Namespace: stage.Namespace, Name: last}, &pod) == nil && metav1.IsControlledBy(&pod, stage) {
 			s.showPod(ctx, &pod, name, false)

@@ -100,7 +100,7 @@ func (p *pass) prepare() (err error) {
 		return err
 	}
 	switch work := p.source.Innermost(); {
-	case work.Container != nil:
+	case work.Container != nil, work.Resource != nil:
 		p.workload = pod.Workload{Clients: p.clients, Image: p.image}
 	case work.HTTP != nil:
 		p.workload = call.Workload{Clients: p.clients}

@@ -31,6 +31,9 @@ const (
 
 // Build returns the pod of a launch, with its expressions rendered.
 func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
+	if launch.Work.Resource != nil {
+		return buildResource(launch, image)
+	}
 	spec, trail := launch.Work, newTrail(launch.Pods)
 	rendered, err := render(spec.Container, launch.Vars, trail)
 	if err != nil {

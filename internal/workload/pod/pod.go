@@ -1,4 +1,4 @@
-// Package pod is the `container` workload. It decides what pod a launch is, and what became of it.
+// Package pod is the `container` and `resource` workloads. It decides what pod a launch is, and what became of it.
 package pod
 
 import (

@@ -112,6 +112,10 @@ func compute(resources corev1.ResourceList) corev1.ResourceList {
 
 // collect adds to the observation of an ended pod the outputs in its termination message.
 func collect(seen *workload.Observation, message string, launch workload.Launch) {
+	if launch.Work.Resource != nil {
+		collectResource(seen, message, launch)
+		return
+	}
 	declared := launch.Work.Outputs
 	var (
 		result  runner.Result

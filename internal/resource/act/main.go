@@ -1,0 +1,105 @@
+// Package act is the program in the pod of a `resource` stage. It does the action, and decides when
+// the wait for the conditions is over, and how it ended.
+package act
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/resource"
+	"windlass.dev/windlass/internal/runner"
+)
+
+const (
+	// exitStopped is the exit code of a process that SIGTERM ends.
+	exitStopped = 143
+	// maxMessage leaves room in the result for outputs, even if each byte is escaped.
+	maxMessage = 600
+)
+
+// Main does the job in the file args[0] until ctx ends, writes the result to the file args[1], and
+// returns the exit code.
+func Main(ctx context.Context, args []string) (int, error) {
+	if len(args) != 2 {
+		return 1, errors.New("usage: " + resource.Subcommand + " JOB RESULT")
+	}
+	var job resource.Job
+	data, err := os.ReadFile(args[0])
+	if err == nil {
+		err = json.Unmarshal(data, &job)
+	}
+	if err != nil {
+		return 1, err
+	}
+	cluster, err := config.GetConfig()
+	if err != nil {
+		return 1, err
+	}
+	result, code := run(ctx, cluster, &job), 0
+	if result.Verdict != nil {
+		fmt.Println(result.Verdict.Message)
+		if code = 1; ctx.Err() != nil {
+			code = exitStopped
+		}
+	}
+	return code, os.WriteFile(args[1], result.Encode(), 0o666)
+}
+
+// session is one job being done.
+type session struct {
+	*resource.Job
+	*objects
+	// vars has `resource` once something has been seen.
+	vars expr.Vars
+	// awaited says what the session waits for, if it does.
+	awaited string
+}
+
+// run keeps the outputs that can be computed of a job that fails, so that later stages can tell why.
+func run(ctx context.Context, cluster *rest.Config, job *resource.Job) runner.Result {
+	s := &session{Job: job}
+	vars, err := expr.NewVars(&job.Scope)
+	if err == nil {
+		s.vars = vars.WithHistory(job.History)
+		s.objects, err = locate(ctx, cluster, job.Subject())
+	}
+	if err == nil {
+		err = s.do(ctx)
+	}
+	values, problem := outputs.Collect(job.Outputs, s.vars, outputs.Produced{Evaluate: true})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		problem = &v1alpha1.State{Reason: v1alpha1.ReasonPodLost, Message: "it was stopped while waiting for " + s.waitsFor()}
+	case err != nil:
+		problem = new(explain(err))
+	}
+	result := runner.Result{Texts: map[string]string{}}
+	if problem != nil {
+		result.Verdict = &runner.Verdict{Failed: problem.Phase == v1alpha1.PhaseFailed, Reason: problem.Reason, Message: names.Cut(problem.Message, maxMessage)}
+	}
+	var sources []runner.Source
+	for _, output := range job.Outputs {
+		if value, found := values[output.Name]; found {
+			result.Texts[output.Name], sources = string(value.Raw), append(sources, runner.Source{Name: output.Name})
+		}
+	}
+	result.Fit(sources)
+	return result
+}
+
+func (s *session) waitsFor() string {
+	if s.awaited == "" {
+		return "the API server"
+	}
+	return s.awaited
+}

@@ -1,0 +1,124 @@
+package pod
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+	quantity "k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/agent"
+	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/resource"
+	"windlass.dev/windlass/internal/workload"
+)
+
+const (
+	jobAnnotation = "windlass.dev/resource"
+	jobDir        = Root + "/resource"
+	jobName       = "job"
+	// maxJob leaves room for others in the 256 KiB that a pod's annotations may take.
+	maxJob = 240 << 10
+)
+
+// buildResource returns the pod of a `resource` stage. It is built as that of a container stage, so
+// that the pod blocks mean the same.
+func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
+	job, err := resource.NewJob(launch.Work, launch.Scope, launch.Vars)
+	if err != nil {
+		return nil, err
+	}
+	job.Namespace, job.Owner, job.History = launch.Stage.Namespace, owner(launch), launch.History
+	encoded, err := json.Marshal(job)
+	if err != nil {
+		return nil, err
+	}
+	if len(encoded) > maxJob {
+		return nil, fmt.Errorf("resource: the manifest and the values that the conditions and outputs read take %d bytes, over the limit of 240 KiB", len(encoded))
+	}
+	launch.Work = &v1alpha1.Work{Container: resourceContainer(image)}
+	pod, err := Build(launch, image)
+	if err != nil {
+		return nil, err
+	}
+	addJob(pod, string(encoded))
+	return pod, nil
+}
+
+func resourceContainer(image Image) (container *v1alpha1.Container) {
+	own := image.Container(v1alpha1.MainContainer, agent.Program)
+	// Go's collector does not know of the container's limit.
+	own.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: "200MiB"}}
+	own.Resources = corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: quantity.MustParse("10m"), corev1.ResourceMemory: quantity.MustParse("32Mi")},
+		Limits:   corev1.ResourceList{corev1.ResourceCPU: quantity.MustParse("1"), corev1.ResourceMemory: quantity.MustParse("256Mi")},
+	}
+	data, _ := json.Marshal(own) // in JSON, the two kinds of container have the same fields
+	_ = json.Unmarshal(data, &container)
+	return container
+}
+
+// addJob hands the job over in a file that the kubelet writes from an annotation, and so does not expand.
+func addJob(pod *corev1.Pod, job string) {
+	const volume = "windlass-resource"
+	main := &pod.Spec.Containers[0]
+	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, resultPath)
+	main.Args = literally([]string{resource.Subcommand, path.Join(jobDir, jobName), main.TerminationMessagePath})
+	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: jobDir, ReadOnly: true})
+	pod.Annotations[jobAnnotation] = job
+	// An account, or the workflow's defaults, may keep the token from ordinary steps.
+	pod.Spec.AutomountServiceAccountToken = new(true)
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
+		DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
+			Path: jobName, FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + jobAnnotation + "']"},
+		}}},
+	}})
+}
+
+// owner refers to the outermost run, or else to the Stage that stands alone. The reference does not
+// block its owner's deletion, which would take the right to update that owner's finalizers.
+func owner(launch workload.Launch) metav1.OwnerReference {
+	origin, stage := launch.Spec.Origin, launch.Stage
+	owner := metav1.OwnerReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindStage, Name: stage.Name, UID: stage.UID}
+	if origin.Root != "" {
+		owner.Kind, owner.Name, owner.UID = v1alpha1.KindWorkflowRun, origin.Root, origin.RootUID
+	} else if loop := metav1.GetControllerOf(stage); loop != nil && stage.Spec.Origin.Shard != nil {
+		owner.Name, owner.UID = loop.Name, loop.UID
+	}
+	return owner
+}
+
+// collectResource is collect for a `resource` stage, whose pod computes the outputs and says how it went.
+func collectResource(seen *workload.Observation, message string, launch workload.Launch) {
+	result, problem := readResult(message)
+	var values v1alpha1.Values
+	for _, output := range launch.Work.Outputs {
+		if text := []byte(result.Texts[output.Name]); json.Valid(text) {
+			if values == nil {
+				values = v1alpha1.Values{}
+			}
+			values[output.Name] = v1alpha1.Value{Raw: text}
+		}
+	}
+	values, unmet := outputs.WithDefaults(values, launch.Work.Outputs, launch.Vars)
+	seen.Outputs = values
+
+	state, verdict := &seen.Outcome.State, result.Verdict
+	switch problem = cmp.Or(problem, unmet); {
+	case state.Phase == v1alpha1.PhaseSucceeded && problem != nil:
+		*state = *problem
+	case state.Reason == v1alpha1.ReasonExitCode && verdict == nil:
+		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonRunnerFailed
+	case state.Reason == v1alpha1.ReasonExitCode:
+		*state = v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: verdict.Reason, Message: verdict.Message}
+		if verdict.Failed {
+			state.Phase = v1alpha1.PhaseFailed
+		}
+	case state.Reason == v1alpha1.ReasonTimedOut && verdict != nil:
+		state.Message += "; " + verdict.Message
+	}
+}

@@ -1,0 +1,49 @@
+//go:build e2e
+
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("A resource stage", func() {
+	BeforeEach(func() {
+		kubectl("create", "rolebinding", "edit", "--clusterrole=edit", "--serviceaccount="+space.Name+":default")
+	})
+
+	It("waits for a Job, which then goes with the run", func() {
+		run := space.Start(`
+			stages:
+			  - name: job
+			    resource:
+			      action: create
+			      owned: true
+			      manifest:
+			        apiVersion: batch/v1
+			        kind: Job
+			        metadata: {generateName: job-}
+			        spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: $IMAGE, command: ["true"]}]}}}
+			      successCondition: resource.status.succeeded > 0
+			    outputs: [{name: done, value: "${{ resource.status.succeeded }}"}]
+			outputs: [{name: done, value: "${{ stages.job.outputs.done }}"}]`)
+		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("done: 1")))
+		space.Remove(run.Get())
+		Eventually(func() string { return kubectl("get", "jobs", "--output=name") }).Should(BeEmpty())
+	})
+
+	It("runs at the restricted level under a quota, and says what it waited for when its time is up", func() {
+		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
+		kubectl("create", "quota", "all", "--hard=requests.cpu=1,requests.memory=1Gi,limits.cpu=1,limits.memory=1Gi")
+		run := space.Start(`
+			defaults: {timeout: 8s, pod: {patch: {automountServiceAccountToken: false}}}
+			stages:
+			  - name: it
+			    resource: {action: create, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}, successCondition: resource.data.a == 'b'}`)
+		run.End()
+		Expect(run.Stage("it").Status).To(BeIn(api.PhaseFailed, api.ReasonTimedOut, "ConfigMap a, in which resource.data is absent"))
+	})
+})
