@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -46,7 +47,7 @@ var _ = Describe("A resource stage", func() {
 
 	It("does each action, and keeps values as data", func() {
 		const value = "a: \"b\"\n---\nkind: 'c' $(GOMEMLIMIT) $$ ${{ 1 }} さよなら"
-		text, _ := json.Marshal(value)
+		text, _ := json.Marshal(strings.ReplaceAll(value, "${{", "$${{")) // a default is rendered once
 		run := space.Start(`
 			params: [{name: text, default: ` + string(text) + `}]
 			templates:
