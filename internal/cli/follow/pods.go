@@ -63,7 +63,7 @@ func mainContainer(pod *corev1.Pod) (started, ended bool) {
 
 // awaitLogs gives the logs of a Stage whose attempt has ended a moment to be written.
 func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || workload(stage).Container == nil {
+	if v.said.phase.Ended() || v.muted() || !workload(stage).IsPod() {
 		return
 	}
 	s.fetchPod(ctx, v, stage.Status.Launch.Name)
@@ -75,7 +75,7 @@ func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice
 
 // awaitItemLogs does the same for a loop that has ended.
 func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || workload(stage).Container == nil {
+	if v.said.phase.Ended() || v.muted() || !workload(stage).IsPod() {
 		return
 	}
 	for _, item := range stage.Status.Items {

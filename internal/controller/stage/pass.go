@@ -110,7 +110,7 @@ func (p *pass) prepare() (err error) {
 
 func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 	switch work := p.source.Innermost(); {
-	case work.Container != nil:
+	case work.IsPod():
 		return pod.Workload{Clients: clients, Image: p.image}
 	case work.HTTP != nil:
 		return call.Workload{Clients: clients}
