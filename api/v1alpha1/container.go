@@ -5,7 +5,7 @@ import corev1 "k8s.io/api/core/v1"
 // Container is a Kubernetes container with an optional script. Its strings may hold expressions.
 // Fields without a description mean what they mean in a pod.
 type Container struct {
-	// Name can only be `main`.
+	// Name is a DNS label for a step. For a stage's `container` it can only be `main`.
 	// +optional
 	Name string `json:"name,omitempty"`
 	// Image is the image to run.

@@ -23,6 +23,9 @@ const (
 	// AnnotationHeld lists, as JSON, the locks and slots that stay taken until a pod has stopped.
 	AnnotationHeld = "windlass.dev/held"
 
+	// AnnotationSteps lists, with commas between them, the containers of a pod that are its stage's steps.
+	AnnotationSteps = "windlass.dev/steps"
+
 	// Finalizer keeps a Stage, a pod, a TaskSet or a nested run until its owner no longer needs its outcome.
 	Finalizer = "windlass.dev/outcome"
 

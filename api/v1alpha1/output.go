@@ -13,7 +13,7 @@ type Output struct {
 	// Path is the file to read once the command has ended. One trailing newline is dropped.
 	// +optional
 	Path string `json:"path,omitempty"`
-	// Stdout takes the command's standard output. One trailing newline is dropped.
+	// Stdout takes the command's standard output, or the last step's. One trailing newline is dropped.
 	// +optional
 	Stdout bool `json:"stdout,omitempty"`
 	// Value is any value, with expressions in its strings. In an `http` stage they may read

@@ -72,6 +72,7 @@ const (
 // Reasons of a stage or run in Error. Some also explain a wait that may end in one.
 const (
 	ReasonPodLost           = "PodLost"
+	ReasonEntrypointLookup  = "EntrypointLookup"
 	ReasonImagePull         = "ImagePull"
 	ReasonContainerConfig   = "ContainerConfig"
 	ReasonRefused           = "Refused"

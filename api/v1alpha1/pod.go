@@ -25,7 +25,7 @@ type Pod struct {
 	// +optional
 	PriorityClassName string `json:"priorityClassName,omitempty"`
 	// Patch is a strategic merge patch on the pod's spec, in which the stage's container is named
-	// `main`. Any of its fields may be an expression.
+	// `main`, as is each of its steps. Any of its fields may be an expression.
 	// +optional
 	Patch *Value `json:"patch,omitempty"`
 }

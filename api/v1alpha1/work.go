@@ -54,6 +54,12 @@ type Work struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Container *Container `json:"container,omitempty"`
+	// Steps runs named containers, each with an optional `script`, in order in one pod. They share
+	// the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Steps []Container `json:"steps,omitempty"`
 	// HTTP makes a call.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
@@ -76,6 +82,9 @@ type Work struct {
 
 // Loops reports whether the work has `forEach` or `matrix`.
 func (w *Work) Loops() bool { return w.ForEach != nil || w.Matrix != nil }
+
+// HasContainers reports whether the workload is `container` or `steps`.
+func (w *Work) HasContainers() bool { return w.Container != nil || w.Steps != nil }
 
 // StageDefinition is one stage of a graph.
 // +kubebuilder:pruning:PreserveUnknownFields

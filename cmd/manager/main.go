@@ -8,6 +8,7 @@ import (
 	"flag"
 	"os"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // for registries: the image has no certificates of its own
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"

@@ -2,6 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - service_account.yaml
+  - pull_secrets.yaml
   - role.yaml
   - role_binding.yaml
   - housekeeping.yaml

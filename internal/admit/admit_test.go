@@ -64,7 +64,7 @@ spec:
 spec.workflow.stages[2].container.arg: unknown field: did you mean "args"?
 spec.workflow.stages[3].timeout: write a number with a unit
 spec.workflow.stages[1].name: rename one of them
-spec.workflow.stages[0]: set container, http
+spec.workflow.stages[0]: set container, steps, http
 spec.workflow.stages[1]: split it into stages
 spec.workflow.stages[2].needs[1]: did you mean "idle"?
 spec.workflow.stages[3].container.script: pass it through env
@@ -93,7 +93,7 @@ func TestAnUnreadableFieldIsReportedOnce(t *testing.T) {
 		`{container: {image: i}, retry: {limit: 1.5}}`:            "spec.retry.limit: must be a whole number",
 		`{http: {url: "http://h", headers: {a: b}}}`:              "spec.http.headers: must be a list",
 		`[]`:   "spec: must be a map",
-		`null`: "spec: set container, http",
+		`null`: "spec: set container, steps, http",
 	} {
 		expect(t, spec, ask(t, Request{Kind: "Stage", Object: toJSON(t, "spec: "+spec)}).Errors, want)
 	}

@@ -67,7 +67,7 @@ func defaultTaskSet(spec *v1alpha1.TaskSetSpec) {
 func defaultWork(work *v1alpha1.Work) {
 	defaultHTTP(work.HTTP)
 	for i := range work.Outputs {
-		if output := &work.Outputs[i]; work.Container != nil && output.Value == nil {
+		if output := &work.Outputs[i]; work.HasContainers() && output.Value == nil {
 			output.Type = cmp.Or(output.Type, v1alpha1.TypeString)
 		}
 	}

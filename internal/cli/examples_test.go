@@ -48,6 +48,7 @@ func TestExamples(t *testing.T) {
 		"conditions.yaml":         {out: "audit=Failed\nbackUp=Skipped\n", log: "[back-up] Skipped: "},
 		"retry-and-timeout.yaml":  {out: `setbacks=["ExitCode","TimedOut"]` + "\n", log: "[flaky] | connection refused\n"},
 		"stage-alone.yaml":        {out: "answer=42\n", log: "] | 42\n"},
+		"steps.yaml":              {out: "first=anchor\nlines=3\n", log: "[tidy/sort] | anchor\n"},
 		"http.yaml":               {args: []string{"-p", "url=" + server.URL + "/a?b=c"}, out: "length=4\nstatus=200\n", log: "has 4 characters"},
 		"word-frequency.yaml":     {args: []string{"-p", "dir=" + texts, "-p", "top=2"}, out: wordReport + texts + wordCharts, log: "[report] Succeeded"},
 	}

@@ -22,12 +22,17 @@ func (c *checker) container(work *v1alpha1.Work, path *field.Path, scope *expr.S
 	if container.Name != "" && container.Name != v1alpha1.MainContainer {
 		c.invalidf(path.Child("name"), "a stage's container is always named %s: leave the name out", v1alpha1.MainContainer)
 	}
+	c.process(work, container, path, scope)
+}
+
+// process checks what a stage's container and a step have in common.
+func (c *checker) process(work *v1alpha1.Work, container *v1alpha1.Container, path *field.Path, scope *expr.Shape) {
 	if strings.TrimSpace(container.Image) == "" {
 		c.required(path.Child("image"), "name the image to run")
 	}
 	readsFiles := slices.ContainsFunc(work.Outputs, func(output v1alpha1.Output) bool { return output.Value == nil })
-	if readsFiles && container.Script == "" && len(container.Command) == 0 {
-		c.required(path.Child("command"), "outputs are collected by wrapping the command, so give a command or a script")
+	if readsFiles && container.Script == "" && len(container.Command) == 0 && container.ImagePullPolicy == corev1.PullNever {
+		c.required(path.Child("command"), "outputs are collected by wrapping the command, and that of an image which is never pulled cannot be looked up: give a command or a script")
 	}
 	if !expr.HasExpr(string(container.ImagePullPolicy)) {
 		oneOf(c, container.ImagePullPolicy, path.Child("imagePullPolicy"), corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
@@ -35,7 +40,7 @@ func (c *checker) container(work *v1alpha1.Work, path *field.Path, scope *expr.S
 	c.env(container.Env, path.Child("env"))
 	c.resources(container.Resources, path.Child("resources"))
 
-	carriers := patchedCarriers(work, scope)
+	carriers := patchedCarriers(work, container, scope)
 	splice.Walk(container, path, func(at *field.Path, text string, use splice.Use) string {
 		if use.Language == splice.Data {
 			c.text(text, at, scope, nil)
@@ -43,6 +48,9 @@ func (c *checker) container(work *v1alpha1.Work, path *field.Path, scope *expr.S
 			c.code(text, use.Language, at, scope)
 		}
 		c.unpasted(text, use, carriers, at)
+		if !readsFiles {
+			c.noOutputsFolder(work, container, text, use, at)
+		}
 		return text
 	})
 }

@@ -32,7 +32,7 @@ func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path
 	switch {
 	case output.Path != "" && output.Stdout || fromPod && output.Value != nil:
 		c.invalidf(path, "an output has one source: keep only one of path, stdout and value")
-	case work.Container != nil || workloads(work) == nil:
+	case work.HasContainers() || workloads(work) == nil:
 	case work.HTTP == nil && fromPod:
 		c.invalidf(path, "only a container has files or standard output: use value")
 	case work.Approval != nil:

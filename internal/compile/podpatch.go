@@ -86,7 +86,7 @@ func (c *checker) blindArgument(text string, path *field.Path, scope *expr.Shape
 }
 
 // patchedCarriers is valueCarriers for a stage's container, with the variables that its own patch gives it.
-func patchedCarriers(work *v1alpha1.Work, scope *expr.Shape) map[string]bool {
+func patchedCarriers(work *v1alpha1.Work, own *v1alpha1.Container, scope *expr.Shape) map[string]bool {
 	var added []corev1.EnvVar
 	if work.Pod != nil && work.Pod.Patch != nil {
 		patch, _, _ := podpatch.Read(*work.Pod.Patch, nil) // its mistakes are reported by podPatch
@@ -96,5 +96,5 @@ func patchedCarriers(work *v1alpha1.Work, scope *expr.Shape) map[string]bool {
 			}
 		}
 	}
-	return valueCarriers(slices.Concat(added, work.Container.Env), scope)
+	return valueCarriers(slices.Concat(added, own.Env), scope)
 }

@@ -56,7 +56,7 @@ stages:
 func TestGraph(t *testing.T) {
 	for spec, want := range map[string]string{
 		`{}`:                            "spec.stages: at least one stage",
-		`stages: [{name: a}]`:           "spec.stages[0]: set container or http",
+		`stages: [{name: a}]`:           "spec.stages[0]: set container, steps, http",
 		`stages: [{BOX}]`:               "stages[0].name: give it a name",
 		`stages: [{name: My_Job, BOX}]`: "stages[0].name: not a DNS label",
 
@@ -130,13 +130,13 @@ func TestOutputs(t *testing.T) {
 	expectOfStages(t, map[string]string{
 		call + `outputs: [{name: body, type: object}, {name: id, value: "${{ response.json.id }}", default: 0}]`: "",
 
-		`BOX, outputs: [{name: a, path: /a, stdout: true}]`:        "outputs[0]: keep only one",
-		`BOX, outputs: [{name: a}, {name: a, type: list}]`:         "outputs[1].name: Duplicate\noutputs[1].type: use one of",
-		`BOX, outputs: [{name: a, type: integer, default: x}]`:     "outputs[0].default: must be an integer",
-		`BOX, outputs: [{name: a, value: "${{ response.body }}"}]`: `outputs[0].value: unknown name "response"`,
-		`container: {image: i}, outputs: [{name: a}]`:              "container.command: give a command or a script",
-		call + `outputs: [{name: a, stdout: true}, {name: b}]`:     "outputs[0]: a call has no files\noutputs[1].value: say what to take",
-		call + `outputs: [{name: a, value: {k: ["${{ nope }}"]}}]`: "stages[0].outputs[0].value.k[0]: unknown name",
+		`BOX, outputs: [{name: a, path: /a, stdout: true}]`:                   "outputs[0]: keep only one",
+		`BOX, outputs: [{name: a}, {name: a, type: list}]`:                    "outputs[1].name: Duplicate\noutputs[1].type: use one of",
+		`BOX, outputs: [{name: a, type: integer, default: x}]`:                "outputs[0].default: must be an integer",
+		`BOX, outputs: [{name: a, value: "${{ response.body }}"}]`:            `outputs[0].value: unknown name "response"`,
+		`container: {image: i, imagePullPolicy: Never}, outputs: [{name: a}]`: "container.command: give a command or a script",
+		call + `outputs: [{name: a, stdout: true}, {name: b}]`:                "outputs[0]: a call has no files\noutputs[1].value: say what to take",
+		call + `outputs: [{name: a, value: {k: ["${{ nope }}"]}}]`:            "stages[0].outputs[0].value.k[0]: unknown name",
 	})
 }
 

@@ -26,7 +26,7 @@ func set(fields ...named) (names []string) {
 }
 
 func workloads(work *v1alpha1.Work) []string {
-	return set(named{"container", work.Container != nil}, named{"http", work.HTTP != nil}, named{"sleep", work.Sleep != ""},
+	return set(named{"container", work.Container != nil}, named{"steps", work.Steps != nil}, named{"http", work.HTTP != nil}, named{"sleep", work.Sleep != ""},
 		named{"approval", work.Approval != nil}, named{"uses", work.Uses != nil})
 }
 
@@ -38,6 +38,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	if work.Container != nil {
 		c.container(work, path.Child("container"), attempt)
 	}
+	c.steps(work, path.Child("steps"), attempt)
 	if work.HTTP != nil {
 		c.http(work.HTTP, path.Child("http"), attempt)
 	}
@@ -46,7 +47,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	c.with(node, attempt)
 	switch kinds := workloads(work); len(kinds) {
 	case 0:
-		c.required(path, "a stage needs a workload: set container, http, sleep, approval or uses")
+		c.required(path, "a stage needs a workload: set container, steps, http, sleep, approval or uses")
 	case 1:
 	default:
 		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages", strings.Join(kinds, " and "))
@@ -57,7 +58,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	c.retry(work.Retry, path.Child("retry"), attempt)
 	c.locks(work.Locks, path.Child("locks"), attempt)
 	c.pod(work.Pod, path.Child("pod"), attempt)
-	if last := node.last(); work.Pod != nil && last.Container == nil && workloads(work) != nil && (!node.unknown() || node.plan.key == standalone) {
+	if last := node.last(); work.Pod != nil && !last.HasContainers() && workloads(work) != nil && (!node.unknown() || node.plan.key == standalone) {
 		c.invalidf(path.Child("pod"), "this is for a container, or a template that is one: move it there, or into the workflow's defaults")
 	}
 	if work.Uses != nil && work.Outputs != nil {

@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	// patience is how long a stuck launch is waited for.
-	patience = 10 * time.Minute
-
 	// A launch that could not be made is tried again after a pause that grows with the wait.
 	minBlockedPause = 500 * time.Millisecond
 	maxBlockedPause = 15 * time.Second
@@ -120,7 +117,7 @@ func active(record *v1alpha1.Execution, seen workload.Observation, in Input) Nex
 		next.wakeBy(launch.Deadline.Time)
 	}
 	if stuck := launch.StuckSince; stuck != nil && seen.Wait.Stuck {
-		next.wakeBy(stuck.Add(patience))
+		next.wakeBy(stuck.Add(workload.Patience))
 	}
 	return next
 }
@@ -157,8 +154,8 @@ func outOfPatience(record *v1alpha1.Execution, wait workload.Wait, now time.Time
 		launch.StuckSince = nil
 	case wait.Stuck && launch.StuckSince == nil:
 		launch.StuckSince = stamp(now)
-	case wait.Stuck && now.Sub(launch.StuckSince.Time) >= patience:
-		return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: wait.Reason, Message: "gave up after ten minutes of " + wait.Message}
+	case wait.Stuck && now.Sub(launch.StuckSince.Time) >= workload.Patience:
+		return wait.GiveUp()
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config,
 		return err
 	}
 	hooks := c.plane.WebhookInstallOptions
-	options := operator.Options{Manager: c.managerOptions("manager"), Image: pod.Image{Name: "windlass:local"}}
+	options := operator.Options{Manager: c.managerOptions("manager"), Image: pod.Image{Name: "windlass:local"}, IgnoreImages: true}
 	options.Manager.WebhookServer = webhook.NewServer(webhook.Options{
 		Host: hooks.LocalServingHost, Port: hooks.LocalServingPort, CertDir: hooks.LocalServingCertDir,
 	})

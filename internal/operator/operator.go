@@ -28,6 +28,7 @@ import (
 	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
+	"windlass.dev/windlass/internal/entrypoint"
 	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -38,6 +39,8 @@ type Options struct {
 	Manager manager.Options
 	// Image holds the runner and the agent.
 	Image pod.Image
+	// IgnoreImages is for a node that runs no images: no registry is asked for an entrypoint.
+	IgnoreImages bool
 	// AgentIdle is how long an agent without work stays up, five minutes by default.
 	AgentIdle time.Duration
 	// TriggerClock tells triggers the time. It is the real clock by default.
@@ -71,12 +74,16 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	// The context only registers indexes with a cache that has not started, so nothing waits on it.
 	ctx, plans := context.Background(), compile.NewCache()
 	webhooks.Setup(mgr, plans)
+	var entrypoints *entrypoint.Finder
+	if !options.IgnoreImages {
+		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
+	}
 	desk, err := holds.Setup(mgr)
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, plans, cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})),
 		workflowrun.Setup(ctx, mgr, desk, plans),
-		stage.Setup(mgr, desk, options.Image),
+		stage.Setup(mgr, desk, options.Image, entrypoints),
 		taskset.Setup(ctx, mgr, options.Image, cmp.Or(options.AgentIdle, defaultAgentIdle)),
 		cleanup.Setup(ctx, mgr),
 	)

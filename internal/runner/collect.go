@@ -67,9 +67,20 @@ func (r *Result) largest(sources []Source) string {
 	return name
 }
 
+// readNote returns as much as there is room for of the message that the command left in a file.
+func readNote(path string, room int) string {
+	content, err := readHead(path)
+	if err != nil {
+		return ""
+	}
+	return strings.ToValidUTF8(string(content.kept[:max(0, min(room, len(content.kept)))]), "")
+}
+
 func readHead(path string) (*head, error) {
-	if rest, found := strings.CutPrefix(path, "$"+OutputsEnv+"/"); found {
-		path = os.Getenv(OutputsEnv) + "/" + rest
+	for _, variable := range []string{OutputsEnv, WorkspaceEnv} {
+		if rest, found := strings.CutPrefix(path, "$"+variable+"/"); found {
+			path = os.Getenv(variable) + "/" + rest
+		}
 	}
 	info, err := os.Stat(path)
 	if err != nil {

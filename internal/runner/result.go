@@ -26,6 +26,9 @@ type Result struct {
 	Problem *Problem `json:"problem,omitempty"`
 	// StartError says why the command could not be started.
 	StartError string `json:"startError,omitempty"`
+	// Note is the termination message of a command that failed. It follows the frame, so that a
+	// cut takes from it before it harms the outputs.
+	Note string `json:"-"`
 }
 
 // Problem is an output that was too large, if Size is set, or else unreadable.
@@ -51,7 +54,7 @@ func (r *Result) Encode() []byte {
 		texts.WriteString(r.Texts[name])
 	}
 	line, _ := json.Marshal(first) // strings and numbers always encode
-	return []byte(frame(string(line) + "\n" + texts.String()))
+	return []byte(frame(string(line)+"\n"+texts.String()) + r.Note)
 }
 
 func frame(payload string) string {
@@ -64,20 +67,26 @@ func Decode(message string) (Result, error) {
 		return Result{}, errors.New("the runner reported nothing")
 	}
 	parts := strings.SplitN(message, " ", 3)
-	if len(parts) != 3 || frame(parts[2]) != message {
+	if len(parts) != 3 {
 		return Result{}, errDamaged
 	}
-	line, texts, _ := strings.Cut(parts[2], "\n")
+	line, rest, whole := strings.Cut(parts[2], "\n")
 	first := header{Result: Result{Texts: map[string]string{}}}
-	if json.Unmarshal([]byte(line), &first) != nil {
+	if !whole || json.Unmarshal([]byte(line), &first) != nil {
 		return Result{}, errDamaged
 	}
 	for _, name := range slices.Sorted(maps.Keys(first.Sizes)) {
 		size := first.Sizes[name]
-		if size < 0 || size > len(texts) {
+		if size < 0 || size > len(rest) {
 			return Result{}, errDamaged
 		}
-		first.Texts[name], texts = texts[:size], texts[size:]
+		first.Texts[name], rest = rest[:size], rest[size:]
+	}
+	if first.Note = rest; frame(strings.TrimSuffix(parts[2], rest))+rest != message {
+		return Result{}, errDamaged
 	}
 	return first.Result, nil
 }
+
+// IsReport reports whether a termination message is the runner's, whole or not.
+func IsReport(message string) bool { return strings.HasPrefix(message, magic+" ") }

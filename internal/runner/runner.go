@@ -19,8 +19,11 @@ const (
 	OutputsDir = "outputs"
 )
 
-// OutputsEnv is the variable that names the folder for outputs.
-const OutputsEnv = "OUTPUTS"
+// The variables that name the folder for outputs, and the one that steps share.
+const (
+	OutputsEnv   = "OUTPUTS"
+	WorkspaceEnv = "WORKSPACE"
+)
 
 // exitRunnerFailed is the exit code when the runner itself fails, as for env(1) and timeout(1).
 const exitRunnerFailed = 125
@@ -107,6 +110,9 @@ func (j Job) run(command []string) (int, error) {
 		result.StartError = fmt.Sprintf("%.200s", err)
 	} else {
 		result = collect(j.Outputs, stdout)
+	}
+	if code != 0 {
+		result.Note = readNote(j.ResultPath, MaxResult-len(result.Encode()))
 	}
 	return code, os.WriteFile(j.ResultPath, result.Encode(), 0o666)
 }

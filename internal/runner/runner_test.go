@@ -3,6 +3,7 @@ package runner
 import (
 	"bufio"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -117,6 +118,40 @@ func TestAProcessLeftBehindDoesNotHoldUpTheReport(t *testing.T) {
 	_, _ = process.StdinPipe() // closing it, once the runner has ended, ends cat
 	if err := process.Run(); err != nil || report(t, process).Texts["out"] != "done" {
 		t.Errorf("got %v, %+v", err, report(t, process))
+	}
+}
+
+func TestAFailedCommandsOwnMessageIsPassedOn(t *testing.T) {
+	for script, want := range map[string]string{
+		`echo no disk > result; exit 1`:    "no disk\n",
+		`printf 'a\377b' > result; exit 1`: "ab",
+		`echo fine > result`:               "",
+	} {
+		process := wrap(t, sources, "sh", "-c", "echo kept > a; "+script)
+		_ = process.Run()
+		if got := report(t, process); got.Note != want || got.Texts["a"] != "kept" {
+			t.Errorf("%s: got %+v", script, got)
+		}
+	}
+	process := wrap(t, sources, "sh", "-c", `printf %04000d 0 > a; printf %09000d 0 > result; exit 1`)
+	_ = process.Run()
+	if got := report(t, process); len(got.Texts["a"]) != 4000 || len(got.Encode()) != MaxResult {
+		t.Errorf("a long message left %d bytes of the output, and kept %d of its own", len(got.Texts["a"]), len(got.Note))
+	}
+}
+
+func TestEverySignalThatAStepMayHandleIsForwarded(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH} {
+		process := wrap(t, nil, "sh", "-c", fmt.Sprintf(`trap 'exit 7' %d; echo up; while :; do sleep 0.01; done`, signal))
+		stdout, _ := process.StdoutPipe()
+		if err := process.Start(); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = bufio.NewReader(stdout).ReadString('\n')
+		_ = process.Process.Signal(signal)
+		if _ = process.Wait(); process.ProcessState.ExitCode() != 7 {
+			t.Errorf("%s: %s", signal, process.ProcessState)
+		}
 	}
 }
 

@@ -132,6 +132,14 @@ type Wait struct {
 	Stuck bool
 }
 
+// Patience is how long an obstacle that is Stuck is waited for.
+const Patience = 10 * time.Minute
+
+// GiveUp is the end of a launch that has been stuck for that long.
+func (w Wait) GiveUp() *v1alpha1.State {
+	return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: w.Reason, Message: "gave up after ten minutes of " + w.Message}
+}
+
 // Errored is the observation of a launch that the machinery has failed.
 func Errored(reason, message string) Observation {
 	return Observation{Progress: Ended, Outcome: v1alpha1.Outcome{

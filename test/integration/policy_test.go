@@ -122,7 +122,9 @@ var _ = Describe("An approval", func() {
 
 	It("takes one well-typed answer from someone who may give it, and records who", func() {
 		Expect(run.Status()).To(BeIn(api.PhaseRunning, api.ReasonApproval, "stage gate", "How many, owner?"))
-		answer := func(who *Space, result string) error { return who.TryPatch(run.Stage("gate"), `spec: {result: `+result+`}`) }
+		answer := func(who *Space, result string) error {
+			return who.TryPatch(run.Stage("gate"), `spec: {result: `+result+`}`)
+		}
 		member := as("member", "release")
 		Expect(answer(as("stranger"), `{phase: Succeeded, outputs: {replicas: 3}}`)).To(beRefused("stranger may not", "owner or group release"))
 		Expect(answer(member, `{phase: Done, completedBy: owner, outputs: {replicas: many, nota: x}}`)).

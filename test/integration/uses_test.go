@@ -107,7 +107,9 @@ var _ = Describe("A stage that uses", func() {
 
 	It("makes its Workflow ready only while all that it reaches exists and fits", func() {
 		workflow := Getter[api.Workflow](space, "top")
-		reason := func(word string) OmegaMatcher { return HaveField("Status.Conditions", ConsistOf(HaveField("Reason", word))) }
+		reason := func(word string) OmegaMatcher {
+			return HaveField("Status.Conditions", ConsistOf(HaveField("Reason", word)))
+		}
 		space.Apply(api.KindWorkflow, "top", `stages: [{name: a, uses: {workflow: middle}}]`)
 		space.Apply(api.KindWorkflow, "middle", `stages: [{name: a, uses: {workflow: library, template: greet}, with: {who: you}}]`)
 		Eventually(workflow).Should(reason(api.ReasonWorkflowNotFound))

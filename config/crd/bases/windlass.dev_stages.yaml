@@ -233,8 +233,8 @@ spec:
                         One trailing newline is dropped.
                       type: string
                     stdout:
-                      description: Stdout takes the command's standard output. One
-                        trailing newline is dropped.
+                      description: Stdout takes the command's standard output, or
+                        the last step's. One trailing newline is dropped.
                       type: boolean
                     type:
                       description: |-
@@ -493,6 +493,11 @@ spec:
               sleep:
                 description: Sleep waits so long.
                 type: string
+              steps:
+                description: |-
+                  Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                  the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: Suspend starts nothing new while it is true. What is
                   running goes on.

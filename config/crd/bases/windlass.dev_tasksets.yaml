@@ -169,8 +169,8 @@ spec:
                               has ended. One trailing newline is dropped.
                             type: string
                           stdout:
-                            description: Stdout takes the command's standard output.
-                              One trailing newline is dropped.
+                            description: Stdout takes the command's standard output,
+                              or the last step's. One trailing newline is dropped.
                             type: boolean
                           type:
                             description: |-

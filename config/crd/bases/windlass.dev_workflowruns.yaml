@@ -362,8 +362,8 @@ spec:
                                   has ended. One trailing newline is dropped.
                                 type: string
                               stdout:
-                                description: Stdout takes the command's standard output.
-                                  One trailing newline is dropped.
+                                description: Stdout takes the command's standard output,
+                                  or the last step's. One trailing newline is dropped.
                                 type: boolean
                               type:
                                 description: |-
@@ -440,6 +440,11 @@ spec:
                         sleep:
                           description: Sleep waits so long.
                           type: string
+                        steps:
+                          description: |-
+                            Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                            the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                          x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
                             Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -809,8 +814,8 @@ spec:
                                   has ended. One trailing newline is dropped.
                                 type: string
                               stdout:
-                                description: Stdout takes the command's standard output.
-                                  One trailing newline is dropped.
+                                description: Stdout takes the command's standard output,
+                                  or the last step's. One trailing newline is dropped.
                                 type: boolean
                               type:
                                 description: |-
@@ -887,6 +892,11 @@ spec:
                         sleep:
                           description: Sleep waits so long.
                           type: string
+                        steps:
+                          description: |-
+                            Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                            the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                          x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
                             Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1154,7 +1164,8 @@ spec:
                                       type: string
                                     stdout:
                                       description: Stdout takes the command's standard
-                                        output. One trailing newline is dropped.
+                                        output, or the last step's. One trailing newline
+                                        is dropped.
                                       type: boolean
                                     type:
                                       description: |-
@@ -1236,6 +1247,11 @@ spec:
                               sleep:
                                 description: Sleep waits so long.
                                 type: string
+                              steps:
+                                description: |-
+                                  Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                                  the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                                x-kubernetes-preserve-unknown-fields: true
                               timeout:
                                 description: |-
                                   Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1400,8 +1416,8 @@ spec:
                                   has ended. One trailing newline is dropped.
                                 type: string
                               stdout:
-                                description: Stdout takes the command's standard output.
-                                  One trailing newline is dropped.
+                                description: Stdout takes the command's standard output,
+                                  or the last step's. One trailing newline is dropped.
                                 type: boolean
                               type:
                                 description: |-
@@ -1735,7 +1751,8 @@ spec:
                                       type: string
                                     stdout:
                                       description: Stdout takes the command's standard
-                                        output. One trailing newline is dropped.
+                                        output, or the last step's. One trailing newline
+                                        is dropped.
                                       type: boolean
                                     type:
                                       description: |-
@@ -1817,6 +1834,11 @@ spec:
                               sleep:
                                 description: Sleep waits so long.
                                 type: string
+                              steps:
+                                description: |-
+                                  Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                                  the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                                x-kubernetes-preserve-unknown-fields: true
                               timeout:
                                 description: |-
                                   Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1849,6 +1871,11 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
+                        steps:
+                          description: |-
+                            Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                            the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                          x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
                             Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by

@@ -297,8 +297,8 @@ spec:
                               has ended. One trailing newline is dropped.
                             type: string
                           stdout:
-                            description: Stdout takes the command's standard output.
-                              One trailing newline is dropped.
+                            description: Stdout takes the command's standard output,
+                              or the last step's. One trailing newline is dropped.
                             type: boolean
                           type:
                             description: |-
@@ -375,6 +375,11 @@ spec:
                     sleep:
                       description: Sleep waits so long.
                       type: string
+                    steps:
+                      description: |-
+                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                      x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
                         Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -741,8 +746,8 @@ spec:
                               has ended. One trailing newline is dropped.
                             type: string
                           stdout:
-                            description: Stdout takes the command's standard output.
-                              One trailing newline is dropped.
+                            description: Stdout takes the command's standard output,
+                              or the last step's. One trailing newline is dropped.
                             type: boolean
                           type:
                             description: |-
@@ -819,6 +824,11 @@ spec:
                     sleep:
                       description: Sleep waits so long.
                       type: string
+                    steps:
+                      description: |-
+                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                      x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
                         Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1080,7 +1090,8 @@ spec:
                                   type: string
                                 stdout:
                                   description: Stdout takes the command's standard
-                                    output. One trailing newline is dropped.
+                                    output, or the last step's. One trailing newline
+                                    is dropped.
                                   type: boolean
                                 type:
                                   description: |-
@@ -1158,6 +1169,11 @@ spec:
                           sleep:
                             description: Sleep waits so long.
                             type: string
+                          steps:
+                            description: |-
+                              Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                              the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                            x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             description: |-
                               Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1322,8 +1338,8 @@ spec:
                               has ended. One trailing newline is dropped.
                             type: string
                           stdout:
-                            description: Stdout takes the command's standard output.
-                              One trailing newline is dropped.
+                            description: Stdout takes the command's standard output,
+                              or the last step's. One trailing newline is dropped.
                             type: boolean
                           type:
                             description: |-
@@ -1650,7 +1666,8 @@ spec:
                                   type: string
                                 stdout:
                                   description: Stdout takes the command's standard
-                                    output. One trailing newline is dropped.
+                                    output, or the last step's. One trailing newline
+                                    is dropped.
                                   type: boolean
                                 type:
                                   description: |-
@@ -1728,6 +1745,11 @@ spec:
                           sleep:
                             description: Sleep waits so long.
                             type: string
+                          steps:
+                            description: |-
+                              Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                              the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                            x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             description: |-
                               Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1760,6 +1782,11 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    steps:
+                      description: |-
+                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                      x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
                         Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by

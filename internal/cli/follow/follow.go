@@ -46,15 +46,15 @@ type session struct {
 	family  family
 	// said holds the last line of progress for each stage.
 	said map[string]progress
-	// tails holds the logs being read, by the UID of their Stage and then the name of their pod.
-	tails   map[types.UID]map[string]*tail
+	// tails holds the logs being read, by the UID of their Stage and then their pod and container.
+	tails   map[types.UID]map[logKey]*tail
 	workers sync.WaitGroup
 }
 
 // Follow reports on a WorkflowRun or a Stage, as the API server returned it, until it has ended
 // and its logs have been written. One that is deleted counts as Cancelled.
 func (f Follower) Follow(ctx context.Context, subject client.Object) (Result, error) {
-	s := &session{Follower: f, subject: subject, said: map[string]progress{}, tails: map[types.UID]map[string]*tail{}}
+	s := &session{Follower: f, subject: subject, said: map[string]progress{}, tails: map[types.UID]map[logKey]*tail{}}
 	defer s.workers.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -15,8 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"windlass.dev/windlass/api/v1alpha1"
 )
 
 const (
@@ -33,12 +31,15 @@ const (
 
 var errSilent = errors.New("the node did not answer")
 
-// tail writes one pod's log. It streams the log while the container runs, and then reads it once
+// tail writes one container's log. It streams the log while the container runs, and then reads it once
 // more, since the end of a stream does not prove that it was whole.
 type tail struct {
 	Follower
-	pod    types.NamespacedName
-	prefix string
+	pod       types.NamespacedName
+	container string
+	prefix    string
+	// after is the tail of the step before, whose lines come first. It may be nil.
+	after *tail
 	// end says that the container will write no more.
 	end        func()
 	over, done chan struct{}
@@ -52,16 +53,19 @@ type tail struct {
 	unfinished string
 }
 
-func newTail(follower Follower, pod types.NamespacedName, prefix string) *tail {
+func newTail(follower Follower, pod types.NamespacedName, container, prefix string, after *tail) *tail {
 	over := make(chan struct{})
 	return &tail{
-		Follower: follower, pod: pod, prefix: prefix,
+		Follower: follower, pod: pod, container: container, prefix: prefix, after: after,
 		end: sync.OnceFunc(func() { close(over) }), over: over, done: make(chan struct{}),
 	}
 }
 
 func (t *tail) run(ctx context.Context) {
 	defer close(t.done)
+	if t.after != nil {
+		<-t.after.done
+	}
 	whole := t.stream(ctx)
 	err := t.readRest(ctx)
 	if _, text := splitStamp(t.unfinished); text != "" {
@@ -126,7 +130,7 @@ func (t *tail) readRest(ctx context.Context) (err error) {
 // read writes the lines that have not been written yet. If silence is given, it runs only while
 // the node is being waited for, and not while a slow reader of the console is.
 func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error {
-	options := &corev1.PodLogOptions{Container: v1alpha1.MainContainer, Follow: follow, Timestamps: true}
+	options := &corev1.PodLogOptions{Container: t.container, Follow: follow, Timestamps: true}
 	if !t.since.IsZero() {
 		options.SinceTime = &metav1.Time{Time: t.since}
 	}

@@ -100,8 +100,8 @@ func (p *pass) prepare() (err error) {
 		return err
 	}
 	switch work := p.source.Innermost(); {
-	case work.Container != nil:
-		p.workload = pod.Workload{Clients: p.clients, Image: p.image}
+	case work.HasContainers():
+		p.workload = pod.Workload{Clients: p.clients, Image: p.image, Entrypoints: p.entrypoints}
 	case work.HTTP != nil:
 		p.workload = call.Workload{Clients: p.clients}
 	case work.Uses != nil:

@@ -45,7 +45,7 @@ func containerNeeds(c *corev1.Container) (needs []string) {
 			needs = append(needs, what)
 		}
 	}
-	need(len(c.Command) == 0, "the entrypoint of image "+c.Image+" (set command or script)")
+	need(len(c.Command) == 0 || podworkload.LacksCommand(c), "the entrypoint of image "+c.Image+" (set command or script)")
 	need(c.RestartPolicy != nil, "restartPolicy")
 	need(c.Lifecycle != nil, "lifecycle")
 	need(c.LivenessProbe != nil, "livenessProbe")

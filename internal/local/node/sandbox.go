@@ -15,6 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
 // The reasons that a kubelet gives for a container's state.
@@ -78,8 +80,11 @@ func (n *node) newSandbox(pod *corev1.Pod) *sandbox {
 		err = box.makeFolders(pod)
 	}
 	if err != nil {
-		for _, c := range box.mains {
-			c.end(exitStartError, reasonStartError, err.Error())
+		first := podworkload.Steps(pod)[0] // the step whose end is read
+		for _, c := range box.containers() {
+			if c.spec.Name == first || slices.Contains(box.mains, c) {
+				c.end(exitStartError, reasonStartError, err.Error())
+			}
 		}
 	}
 	return box

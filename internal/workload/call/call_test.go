@@ -62,9 +62,9 @@ func summary(seen workload.Observation) string {
 func TestBuild(t *testing.T) {
 	const scope = `scope: {params: {p: {value: 1}}}`
 	for spec, want := range map[string]string{
-		`{http: {url: "http://h/${{ 'a b' }}"}, ` + scope + `}`:                          "http://h/a%20b 30s 0",
-		`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`: "http://h 1m30s 0",
-		`{http: {url: "http://h"}, outputs: [{name: o, value: "${{ params.p }}"}], ` + scope + `}`:       "http://h 30s 1",
+		`{http: {url: "http://h/${{ 'a b' }}"}, ` + scope + `}`:                                    "http://h/a%20b 30s 0",
+		`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`:           "http://h 1m30s 0",
+		`{http: {url: "http://h"}, outputs: [{name: o, value: "${{ params.p }}"}], ` + scope + `}`: "http://h 30s 1",
 	} {
 		set, err := Build(newLaunch(t, spec))
 		if err != nil {

@@ -29,14 +29,30 @@ const (
 	gracePeriod = 10
 )
 
-// Build returns the pod of a launch, with its expressions rendered.
-func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
-	spec, trail := launch.Work, newTrail(launch.Pods)
-	rendered, err := render(spec.Container, launch.Vars, trail)
+// Build returns the pod of a launch, with its expressions rendered. A container that LacksCommand
+// has yet to be given its image's entrypoint.
+func Build(launch workload.Launch, image Image) (pod *corev1.Pod, err error) {
+	spec := launch.Work
+	if spec.Steps != nil {
+		pod, err = draftSteps(launch)
+	} else {
+		pod, err = draft(launch, spec.Container, field.NewPath("container"), "")
+	}
+	if err == nil && Wrapped(spec.Outputs) {
+		err = addRunner(pod, spec.Outputs, launch.Vars, image)
+	}
+	return pod, err
+}
+
+// draft returns a pod whose main container is the one written at root, without the runner. The
+// suffix keeps its script's file apart from those of other steps.
+func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path, suffix string) (*corev1.Pod, error) {
+	trail := newTrail(launch.Pods)
+	rendered, err := render(written, root, launch.Vars, trail)
 	if err != nil {
 		return nil, err
 	}
-	container, err := convert(rendered)
+	container, err := convert(rendered, root)
 	if err != nil {
 		return nil, err
 	}
@@ -51,23 +67,20 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 		held, _ := json.Marshal(launch.Held) // strings and numbers always encode
 		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)
 	}
-	if err := applyLayers(pod, launch.Pods, spec.Container, trail); err != nil {
+	if err := applyLayers(pod, launch.Pods, written, trail); err != nil {
 		return nil, err
 	}
 	if err := trail.Check(&pod.Spec, rendered.Script); err != nil {
 		return nil, err
 	}
-	if spec.Container.Script != "" {
-		addScript(pod, rendered.Script)
-	}
-	if Wrapped(spec.Outputs) {
-		return pod, addRunner(pod, spec.Outputs, launch.Vars, image)
+	if written.Script != "" {
+		addScript(pod, rendered.Script, suffix)
 	}
 	return pod, nil
 }
 
-func render(container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
-	rendered, root := container.DeepCopy(), field.NewPath("container")
+func render(container *v1alpha1.Container, root *field.Path, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
+	rendered := container.DeepCopy()
 	rendered.Name = v1alpha1.MainContainer
 	var first error
 	splice.Walk(rendered, root, func(at *field.Path, text string, use splice.Use) string {
@@ -93,13 +106,13 @@ func render(container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) 
 }
 
 // convert goes through JSON, in which the two kinds of container have the same fields.
-func convert(rendered *v1alpha1.Container) (container corev1.Container, err error) {
+func convert(rendered *v1alpha1.Container, root *field.Path) (container corev1.Container, err error) {
 	data, err := json.Marshal(rendered)
 	if err != nil {
 		return container, err
 	}
 	if err := json.Unmarshal(data, &container); err != nil {
-		return container, fmt.Errorf("container.resources: %w", err)
+		return container, fmt.Errorf("%s: %w", root.Child("resources"), err)
 	}
 	return container, nil
 }
@@ -107,7 +120,7 @@ func convert(rendered *v1alpha1.Container) (container corev1.Container, err erro
 // addScript makes the main container run a script. The default shell takes it as an argument. Any
 // other interpreter gets a file, which the kubelet writes from an annotation, so that no container
 // has to be added.
-func addScript(pod *corev1.Pod, script string) {
+func addScript(pod *corev1.Pod, script, suffix string) {
 	main := &pod.Spec.Containers[0]
 	if shebang := splice.Shebang(script); shebang != nil {
 		main.Command = literally(shebang)
@@ -116,16 +129,16 @@ func addScript(pod *corev1.Pod, script string) {
 		main.Command = []string{"sh", "-e", "-c", expr.DoubleDollars(script), "sh"}
 		return
 	}
-	const volume = "windlass-script"
+	volume, annotation := "windlass-script"+suffix, scriptAnnotation+suffix
 	main.Command = append(slices.Clip(main.Command), path.Join(scriptDir, scriptName))
 	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: scriptDir, ReadOnly: true})
-	pod.Annotations[scriptAnnotation] = script
+	pod.Annotations[annotation] = script
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
 		DownwardAPI: &corev1.DownwardAPIVolumeSource{
 			DefaultMode: new(int32(0o555)),
 			Items: []corev1.DownwardAPIVolumeFile{{
 				Path:     scriptName,
-				FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + scriptAnnotation + "']"},
+				FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + annotation + "']"},
 			}},
 		},
 	}})

@@ -81,8 +81,8 @@ func TestOutputsBringTheRunner(t *testing.T) {
 container: {image: i, command: [ls], env: [{name: F, value: $(OUTPUTS)/a}], resources: {limits: {memory: 1Gi, a.io/gpu: 1}}}
 outputs: [{name: a}, {name: b, stdout: true}, {name: c, path: "/${{ params.v }}"}, {name: d, value: 1}]`)
 	main, install := pod.Spec.Containers[0], pod.Spec.InitContainers[0]
-	const want = "/.windlass/work/windlass-runner exec -result /.windlass/result -output a=$$OUTPUTS/a -output b= -output c=/$$(A) '$$$$ -- ls"
-	if got := strings.Join(main.Command, " "); got != want || main.TerminationMessagePath != "/.windlass/result" {
+	const want = "/.windlass/work/windlass-runner exec -result /dev/termination-log -output a=$$OUTPUTS/a -output b= -output c=/$$(A) '$$$$ -- ls"
+	if got := strings.Join(main.Command, " "); got != want || main.TerminationMessagePath != "" {
 		t.Errorf("the command is %s, and it reports in %s", got, main.TerminationMessagePath)
 	}
 	if first := main.Env[0]; first.Name != "OUTPUTS" || first.Value != "/.windlass/work/outputs" {

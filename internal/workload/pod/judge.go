@@ -25,22 +25,24 @@ const (
 )
 
 // Judge says where a launch stands, given its pod. The main container's end decides the outcome,
-// whatever else is in the pod, and without waiting for the pod's phase.
+// whatever else is in the pod, and without waiting for the pod's phase. With steps, that container is
+// the last one, or the one that failed.
 func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 	seen := workload.Observation{Name: pod.Name, Since: pod.CreationTimestamp.Add(precision)}
 	if launch.Now.Before(seen.Since) {
 		seen.Since = launch.Now
 	}
-	main, stop := status(pod.Status.ContainerStatuses, v1alpha1.MainContainer), launch.Record.Stop
+	at, stop := progressOf(pod), launch.Record.Stop
+	main := at.current
 	switch end := main.State.Terminated; {
 	case end != nil && end.Reason != "ContainerStatusUnknown":
 		seen.Progress, seen.Outcome = workload.Ended, exited(pod, end, launch)
-		collect(&seen, end.Message, launch)
+		collect(&seen, at.report(end.Message, seen.Outcome.Phase), launch)
 	case end != nil && !Terminal(pod): // the kubelet has lost the container, and a sidecar keeps the pod up
 		seen.Progress, seen.Outcome.State = workload.Ended, abandoned(pod, stop)
 	case Terminal(pod) || pod.DeletionTimestamp != nil && pod.Spec.NodeName == "":
 		seen.Progress, seen.Outcome.State = workload.Ended, abandoned(pod, stop)
-		seen.Untouched = !launch.Record.Started && main.State.Running == nil && main.LastTerminationState.Terminated == nil && confirmed(pod)
+		seen.Untouched = !launch.Record.Started && len(at.done) == 0 && main.State.Running == nil && main.LastTerminationState.Terminated == nil && confirmed(pod)
 	case stop != nil && !launch.Now.Before(stopDeadline(pod, stop)):
 		seen.Progress, seen.Outcome.State = workload.Ended, stop.State
 		seen.Outcome.Message += "; its node has not confirmed that it stopped"
@@ -56,6 +58,9 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 		if stop != nil {
 			seen.RecheckAt = stopDeadline(pod, stop)
 		}
+	}
+	if launch.Work.Steps != nil {
+		at.amend(&seen, launch)
 	}
 	return seen
 }
@@ -83,7 +88,7 @@ func exited(pod *corev1.Pod, end *corev1.ContainerStateTerminated, launch worklo
 		outcome.State = stop.State
 	case interrupted(pod, end):
 		outcome.State = lost(pod)
-	case end.ExitCode == 0:
+	case end.ExitCode == 0 && !starved(pod, end):
 		outcome.Phase = v1alpha1.PhaseSucceeded
 	case end.Reason == "OOMKilled":
 		outcome.State = failed(v1alpha1.ReasonOOMKilled, "the container ran out of memory and was killed; raise resources.limits.memory")
@@ -91,8 +96,8 @@ func exited(pod *corev1.Pod, end *corev1.ContainerStateTerminated, launch worklo
 		outcome.State = startError(end.Message)
 	default:
 		message := fmt.Sprintf("exit code %d%s", end.ExitCode, exitHints[end.ExitCode])
-		if note := strings.TrimSpace(end.Message); note != "" && !Wrapped(launch.Work.Outputs) {
-			message += ": " + note
+		if said := note(end.Message, launch.Work.Outputs); said != "" {
+			message += ": " + said
 		}
 		outcome.State = failed(v1alpha1.ReasonExitCode, message)
 	}

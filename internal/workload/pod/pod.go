@@ -1,4 +1,4 @@
-// Package pod is the `container` workload. It decides what pod a launch is, and what became of it.
+// Package pod is the `container` and `steps` workloads. It decides what pod a launch is, and what became of it.
 package pod
 
 import (
@@ -8,10 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/entrypoint"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -20,6 +23,8 @@ type Workload struct {
 	workload.Clients
 	// Image holds the runner.
 	Image Image
+	// Entrypoints is nil where images are ignored.
+	Entrypoints *entrypoint.Finder
 }
 
 // Start implements workload.Workload.
@@ -27,6 +32,9 @@ func (w Workload) Start(ctx context.Context, launch workload.Launch) (workload.O
 	pod, err := Build(launch, w.Image)
 	if err != nil {
 		return workload.Errored(v1alpha1.ReasonExpression, err.Error()), nil
+	}
+	if obstacle, err := w.addEntrypoints(ctx, pod, launch); obstacle != nil || err != nil {
+		return ptr.Deref(obstacle, workload.Observation{}), err
 	}
 	made, refusal, err := w.Create(ctx, launch, pod, &corev1.Pod{})
 	if made == nil {
@@ -103,9 +111,9 @@ func up(pod *corev1.Pod) bool {
 	return !Terminal(pod) && ended < len(pod.Spec.Containers)
 }
 
-// Stopped reports whether a pod's main container has ended, or never will run.
+// Stopped reports whether a pod's main container or steps have ended, or never will run.
 func Stopped(pod *corev1.Pod) bool {
-	return Terminal(pod) || status(pod.Status.ContainerStatuses, v1alpha1.MainContainer).State.Terminated != nil
+	return Terminal(pod) || progressOf(pod).current.State.Terminated != nil
 }
 
 // Terminal reports whether a pod has reached its last phase.
@@ -115,10 +123,13 @@ func Terminal(pod *corev1.Pod) bool {
 
 // Strip drops what Windlass does not read of a pod, before it is cached.
 func Strip(pod *corev1.Pod) {
-	held := pod.Annotations[v1alpha1.AnnotationHeld]
-	if pod.ManagedFields, pod.Annotations = nil, nil; held != "" {
-		pod.Annotations = map[string]string{v1alpha1.AnnotationHeld: held}
+	var kept map[string]string
+	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps} {
+		if value := pod.Annotations[key]; value != "" {
+			kept = labels.Merge(kept, labels.Set{key: value})
+		}
 	}
+	pod.ManagedFields, pod.Annotations = nil, kept
 	containers := make([]corev1.Container, len(pod.Spec.Containers))
 	for i, container := range pod.Spec.Containers {
 		containers[i] = corev1.Container{Name: container.Name, Image: container.Image}

@@ -2,10 +2,10 @@ package pod
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,7 +19,7 @@ import (
 const (
 	initContainer = "windlass-init"
 	workDir       = Root + "/work"
-	resultPath    = Root + "/result"
+	runnerPath    = workDir + "/" + runner.Program
 	// imageUser is the user of Windlass's own image.
 	imageUser = 65532
 )
@@ -59,45 +59,65 @@ func outputPath(output v1alpha1.Output) string {
 	return cmp.Or(output.Path, "$"+runner.OutputsEnv+"/"+output.Name)
 }
 
-// addRunner wraps the main container's command in the runner, which an init container brings.
+// addRunner wraps the command of the main container, or of each step, in the runner, which an init
+// container brings.
 func addRunner(pod *corev1.Pod, declared []v1alpha1.Output, vars expr.Vars, image Image) error {
-	main := &pod.Spec.Containers[0]
-	if len(main.Command) == 0 {
-		return errors.New("pod.patch: it removes the command, which is wrapped to collect the outputs: keep it, or give another")
+	sources, err := outputSources(declared, vars)
+	if err != nil {
+		return err
 	}
-	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, resultPath)
-	job := runner.Job{ResultPath: main.TerminationMessagePath}
-	for _, output := range declared {
-		if output.Stdout {
-			job.Outputs = append(job.Outputs, runner.Source{Name: output.Name})
-		} else if output.Value == nil {
-			file, err := vars.Render(outputPath(output))
-			if err != nil {
-				return fmt.Errorf("output %s: path: %w", output.Name, err)
-			}
-			if file == "" {
-				return fmt.Errorf("output %s: its path is empty", output.Name)
-			}
-			job.Outputs = append(job.Outputs, runner.Source{Name: output.Name, Path: file})
-		}
-	}
-
+	files := slices.DeleteFunc(slices.Clone(sources), func(source runner.Source) bool { return source.Path == "" })
 	mount := corev1.VolumeMount{Name: "windlass-work", MountPath: workDir}
-	main.Command = slices.Concat([]string{path.Join(workDir, runner.Program)}, literally(job.Args()), main.Command)
-	main.Env = slices.Insert(main.Env, 0, corev1.EnvVar{Name: runner.OutputsEnv, Value: path.Join(workDir, runner.OutputsDir)})
-	main.VolumeMounts = append(main.VolumeMounts, mount)
+	main, steps := &pod.Spec.Containers[0], stepContainers(pod)
+	for _, step := range steps {
+		// The runner reports in the file in which the command may leave a message, and passes that on.
+		job := runner.Job{ResultPath: cmp.Or(step.TerminationMessagePath, corev1.TerminationMessagePathDefault), Outputs: files}
+		if step == main {
+			job.Outputs = sources
+		}
+		step.Command = slices.Concat([]string{runnerPath}, literally(job.Args()), step.Command)
+		step.Env = slices.Insert(step.Env, 0, corev1.EnvVar{Name: runner.OutputsEnv, Value: path.Join(workDir, runner.OutputsDir)})
+		step.VolumeMounts = append(step.VolumeMounts, mount)
+	}
 
 	install := image.Container(initContainer, runner.Program)
 	install.Args = runner.InstallArgs(workDir)
 	install.VolumeMounts = []corev1.VolumeMount{mount}
 	// With the main container's resources it adds nothing to the pod's, and satisfies the same quota.
 	install.Resources = corev1.ResourceRequirements{Limits: compute(main.Resources.Limits), Requests: compute(main.Resources.Requests)}
-	pod.Annotations["kubectl.kubernetes.io/default-container"] = v1alpha1.MainContainer
-	pod.Spec.InitContainers = append(pod.Spec.InitContainers, install)
+	pod.Annotations["kubectl.kubernetes.io/default-container"] = main.Name
+	pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, len(pod.Spec.InitContainers)-(len(steps)-1), install)
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
 		Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
 	})
 	return nil
+}
+
+func outputSources(declared []v1alpha1.Output, vars expr.Vars) (sources []runner.Source, err error) {
+	for _, output := range declared {
+		if output.Stdout {
+			sources = append(sources, runner.Source{Name: output.Name})
+		} else if output.Value == nil {
+			file, err := vars.Render(outputPath(output))
+			if err != nil {
+				return nil, fmt.Errorf("output %s: path: %w", output.Name, err)
+			}
+			if file == "" {
+				return nil, fmt.Errorf("output %s: its path is empty", output.Name)
+			}
+			sources = append(sources, runner.Source{Name: output.Name, Path: file})
+		}
+	}
+	return sources, nil
+}
+
+// note returns what a command left in its termination message. A runner that was killed has not framed it.
+func note(message string, declared []v1alpha1.Output) string {
+	if Wrapped(declared) && runner.IsReport(message) {
+		result, _ := runner.Decode(message) // a report that was cut has lost its note
+		message = result.Note
+	}
+	return strings.TrimSpace(message)
 }
 
 func compute(resources corev1.ResourceList) corev1.ResourceList {

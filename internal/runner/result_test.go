@@ -1,0 +1,53 @@
+package runner
+
+import (
+	"maps"
+	"reflect"
+	"testing"
+)
+
+// FuzzDecode gives Decode any message, since a step can write its own.
+func FuzzDecode(f *testing.F) {
+	for _, result := range []Result{
+		{}, {Texts: map[string]string{"a": "x\ny", "b": ""}, Note: "no disk"}, {StartError: "not found"}, {Problem: &Problem{Output: "a", Size: 5000}},
+	} {
+		f.Add(string(result.Encode()))
+	}
+	for _, payload := range []string{"", "\n", "null\n", "{}", `{"sizes":{"a":-1}}` + "\n", `{"sizes":{"a":9223372036854775807,"b":1}}` + "\nx"} {
+		f.Add(frame(payload))
+	}
+	f.Add("a step's own words")
+	f.Fuzz(func(t *testing.T, text string) {
+		// Framing it takes the fuzzer past the checksum.
+		for _, message := range []string{text, frame(text)} {
+			result, err := Decode(message)
+			if err != nil {
+				continue
+			}
+			if again, err := Decode(string(result.Encode())); err != nil || !reflect.DeepEqual(again, result) || !IsReport(message) {
+				t.Fatalf("%q reads as %+v, and that as %+v, %v", message, result, again, err)
+			}
+		}
+	})
+}
+
+// FuzzCut cuts a report as the kubelet does. The outputs arrive whole or not at all, and the note gives way first.
+func FuzzCut(f *testing.F) {
+	f.Add("", "", "", uint16(0))
+	f.Add("x\ny", "さよなら", "no disk", uint16(3))
+	f.Add("x", "windlass1 00000000 {}\n", "n", uint16(2))
+	f.Add("\xff\x00", "{}", "", uint16(1))
+	f.Fuzz(func(t *testing.T, a, b, note string, cut uint16) {
+		sent := Result{Texts: map[string]string{"a": a, "b": b}, Note: note}
+		message := string(sent.Encode())
+		lost := min(int(cut), len(message))
+		got, err := Decode(message[:len(message)-lost])
+		if lost > len(note) {
+			if err == nil {
+				t.Fatalf("%q less %d bytes reads as %+v", message, lost, got)
+			}
+		} else if err != nil || !maps.Equal(got.Texts, sent.Texts) || got.Note != note[:len(note)-lost] {
+			t.Fatalf("%q less %d bytes reads as %+v, %v", message, lost, got, err)
+		}
+	})
+}

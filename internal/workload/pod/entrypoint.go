@@ -1,0 +1,71 @@
+package pod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// LacksCommand reports whether a container has the runner, and no command for it to run.
+func LacksCommand(container *corev1.Container) bool {
+	words := container.Command
+	return len(words) > 0 && words[0] == runnerPath && slices.Index(words, "--") == len(words)-1
+}
+
+// addEntrypoints gives each container that LacksCommand its image's. If it cannot, it returns the
+// observation that says why, having asked for all of them.
+func (w Workload) addEntrypoints(ctx context.Context, pod *corev1.Pod, launch workload.Launch) (obstacle *workload.Observation, err error) {
+	for _, step := range stepContainers(pod) {
+		if w.Entrypoints == nil || !LacksCommand(step) {
+			continue
+		}
+		answer, err := w.Entrypoints.Find(ctx, pod, step, client.ObjectKeyFromObject(launch.Stage))
+		if err != nil {
+			return nil, err
+		}
+		if seen := useEntrypoint(step, answer); seen != nil && (obstacle == nil || seen.Progress == workload.Ended || seen.Wait.Stuck && obstacle.Progress != workload.Ended) {
+			obstacle = seen
+		}
+	}
+	if obstacle == nil {
+		return nil, nil
+	}
+	// A manager before this one may have made the pod, and ended before it wrote that down.
+	var made corev1.Pod
+	if err := w.Live.Get(ctx, client.ObjectKeyFromObject(pod), &made); err != nil {
+		return obstacle, client.IgnoreNotFound(err)
+	}
+	return nil, nil
+}
+
+// useEntrypoint completes a command as a container runtime would: `args` take the place of the image's own.
+func useEntrypoint(container *corev1.Container, answer entrypoint.Answer) *workload.Observation {
+	const advice = "give a command, which needs no lookup"
+	wait := workload.Wait{Reason: v1alpha1.ReasonEntrypointLookup, Message: "waiting for the entrypoint of image " + container.Image}
+	switch {
+	case errors.Is(answer.Err, entrypoint.ErrPending):
+		return &workload.Observation{Progress: workload.Blocked, Wait: wait}
+	case errors.Is(answer.Err, entrypoint.ErrImpossible):
+		return new(workload.Errored(wait.Reason, fmt.Sprintf("image %s: %v; %s", container.Image, answer.Err, advice)))
+	case answer.Err != nil:
+		wait.Message, wait.Stuck = fmt.Sprintf("%s: %v; %s", wait.Message, answer.Err, advice), true
+		return &workload.Observation{Progress: workload.Blocked, Wait: wait}
+	}
+	if len(container.Args) == 0 {
+		container.Args = literally(answer.Cmd)
+	}
+	if len(answer.Entrypoint)+len(container.Args) == 0 {
+		state := startError("image " + container.Image + " has no entrypoint: give a command or a script")
+		return &workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: state}}
+	}
+	container.Command = append(container.Command, literally(answer.Entrypoint)...)
+	return nil
+}

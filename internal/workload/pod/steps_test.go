@@ -1,0 +1,114 @@
+package pod
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/workload"
+)
+
+const twoSteps = `
+steps: [{name: a, image: i, script: "#!/bin/sh\none", resources: {limits: {memory: 1Gi}}}, {name: b, image: i, script: "#!/bin/sh\ntwo"}]
+outputs: [{name: o}, {name: s, stdout: true, optional: true}]`
+
+func TestStepsFollowTheRunnerAndEachGetsTheDefaults(t *testing.T) {
+	launch := newLaunch(t, twoSteps)
+	var defaults v1alpha1.Pod
+	decode(t, `patch: {initContainers: [{name: first, image: i}], containers: [{name: main, lifecycle: {}, resources: {limits: {memory: 1Mi}}}]}`, &defaults)
+	launch.Pods = []workload.PodLayer{{Pod: &defaults, Vars: launch.Vars, Defaults: true}}
+	pod, err := Build(launch, Image{})
+	must(t, err)
+	var got []string
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		got = append(got, fmt.Sprintf("%s %s stdout:%t hooks:%t", c.Name, c.Resources.Limits.Memory(), slices.Contains(c.Command, "s="), c.Lifecycle != nil))
+	}
+	want := []string{"first 0 stdout:false hooks:false", "windlass-init 1Mi stdout:false hooks:false", "a 1Gi stdout:false hooks:false", "b 1Mi stdout:true hooks:true"}
+	if !slices.Equal(got, want) || !strings.HasSuffix(pod.Annotations[scriptAnnotation+"-0"], "one") || len(pod.Spec.Volumes) != 4 {
+		t.Errorf("got %q, with %v and %v", got, pod.Annotations, pod.Spec.Volumes)
+	}
+
+	launch.Work.Steps[1].Name = "first"
+	if _, err := Build(launch, Image{}); err == nil || !strings.Contains(err.Error(), "steps[1].name: the pod block has a container named first") {
+		t.Errorf("a name taken twice: %v", err)
+	}
+}
+
+func TestJudgeSteps(t *testing.T) {
+	ended := func(fields, output, note string) string {
+		message, _ := json.Marshal(string((&runner.Result{Texts: map[string]string{"o": output}, Note: note}).Encode()))
+		return fmt.Sprintf("terminated: {finishedAt: @10, message: %s, %s}", message, fields)
+	}
+	const unknown, pulling = "terminated: {exitCode: 137, reason: ContainerStatusUnknown}", "waiting: {reason: ErrImagePull}"
+	passed := ended("exitCode: 0", "a", "")
+	for _, c := range []struct {
+		a, b, status string
+		later        time.Duration
+		want, output string
+	}{
+		{a: "waiting: {}", want: "Pending;"},
+		{a: "running: {}", want: "Running;"},
+		{a: "running: {}", b: unknown, want: "Running;"},
+		{a: passed, b: "waiting: {}", want: "Running;"},
+		{a: passed, b: pulling, want: "Running stuck recheck:10:10 ImagePull;"},
+		{a: passed, b: pulling, later: 10 * time.Minute, want: "Running stuck doom:ImagePull"},
+		{a: passed, b: ended("exitCode: 0", "b", ""), want: "Ended Succeeded;", output: `"b"`},
+		{a: passed, b: "terminated: {exitCode: 0}", want: "Ended Error RunnerFailed;"},
+		{a: ended("exitCode: 3", "a", "no disk\n"), want: "Ended Failed ExitCode; step a: exit code 3: no disk", output: `"a"`},
+		{a: ended("exitCode: 0, reason: OOMKilled", "a", ""), want: "Ended Failed OOMKilled; step a: ", output: `"a"`},
+		{a: passed, b: "terminated: {exitCode: 137, reason: OOMKilled}", want: "Ended Failed OOMKilled; step b: ", output: `"a"`},
+		{a: passed, b: unknown, status: "phase: Failed, startTime: @01", want: "Ended Error PodLost;", output: `"a"`},
+	} {
+		pod := newPod(t, "name: p, annotations: {windlass.dev/steps: 'a,b'}",
+			fmt.Sprintf("initContainerStatuses: [{name: a, state: {%s}}], containerStatuses: [{name: b, state: {%s}}], %s", c.a, c.b, c.status))
+		launch := newLaunch(t, twoSteps)
+		launch.Now = launch.Now.Add(c.later)
+		seen := Judge(pod, launch)
+		expect(t, fmt.Sprint(c), seen, c.want)
+		output, _ := json.Marshal(seen.Outputs["o"])
+		if strings.TrimPrefix(string(output), "null") != c.output || Stopped(pod) != (seen.Progress == workload.Ended) {
+			t.Errorf("%v: the output is %s, and stopped is %t", c, output, Stopped(pod))
+		}
+	}
+}
+
+func TestAnEntrypointCompletesTheCommand(t *testing.T) {
+	both := entrypoint.Answer{Entrypoint: []string{"e", "$(A)"}, Cmd: []string{"$$"}}
+	for _, c := range []struct {
+		args   string
+		answer entrypoint.Answer
+		want   string
+	}{
+		{"", both, "e $$(A) $$$$"},
+		{"own", both, "e $$(A) own"},
+		{"own", entrypoint.Answer{Cmd: []string{"sh"}}, "own"},
+		{"", entrypoint.Answer{}, "Ended Failed StartError;"},
+		{"", entrypoint.Answer{Err: entrypoint.ErrPending}, "Blocked EntrypointLookup; waiting for the entrypoint of image i"},
+		{"", entrypoint.Answer{Err: errors.New("down")}, "Blocked stuck EntrypointLookup; waiting for the entrypoint of image i: down; give a command"},
+		{"", entrypoint.Answer{Err: entrypoint.ErrImpossible}, "Ended Error EntrypointLookup;"},
+	} {
+		main := &build(t, "container: {image: i, args: ["+c.args+"]}\noutputs: [{name: o}]").Spec.Containers[0]
+		if !LacksCommand(main) {
+			t.Fatalf("the command is %q", main.Command)
+		}
+		if seen := useEntrypoint(main, c.answer); seen != nil {
+			expect(t, c.want, *seen, c.want)
+		} else if got := commandLine(main); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+}
+
+func commandLine(container *corev1.Container) string {
+	_, line, _ := strings.Cut(strings.Join(slices.Concat(container.Command, container.Args), " "), " -- ")
+	return line
+}
