@@ -35,10 +35,10 @@ var _ = Describe("Steps", func() {
 			      - {name: one, image: x, script: 'mark one; echo noise; echo "$TAG${{ params.v }}" > "$WORKSPACE/w"; echo f > "$OUTPUTS/file"'}
 			      - {name: two, image: x, script: "#!/bin/sh\nmark two; echo $TAG; cat $WORKSPACE/w"}
 			    outputs: [{name: file}, {name: said, stdout: true}, {name: kept, path: $WORKSPACE/w}]
-			stages: [{name: a, forEach: [1, 2], uses: {template: t}, with: {v: "${{ item }}"}}]`)
+			stages: [{name: a, forEach: [1, 2], uses: {template: t}, with: {v: "${{ item }}"}}]
+			outputs: [{name: all, value: "${{ stages.a.outputs.file + stages.a.outputs.kept + stages.a.outputs.said }}"}]`)
 
-		Expect(run.End()).To(HaveSucceeded())
-		Expect(run.Stage("a").Status).To(HaveOutputs(`{file: [f, f], kept: [d1, d2], said: ["d\nd1", "d\nd2"]}`))
+		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`all: [f, f, d1, d2, "d\nd1", "d\nd2"]`)))
 		Expect(disk.trace()).To(HaveExactElements("one", "two", "one", "two"))
 	})
 
@@ -61,7 +61,8 @@ var _ = Describe("Steps", func() {
 		run := start(`stages: [{name: a, ` + slow + `}]`)
 		run.Await("a", api.PhaseRunning)
 		space.Remove(&space.Pods()[0])
-		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonPodLost))
+		run.End()
+		Expect(run.Stage("a").Status).To(BeIn(api.PhaseError, api.ReasonPodLost))
 		Expect(run.Stage("a").Status.Launch.Number).To(BeZero())
 	})
 
