@@ -5,7 +5,7 @@ import corev1 "k8s.io/api/core/v1"
 // Container is a Kubernetes container with an optional script. Its strings may hold expressions.
 // Fields without a description mean what they mean in a pod.
 type Container struct {
-	// Name can only be `main`, but for an init container or a sidecar, which must have another.
+	// Name can only be `main` for a stage's `container`. A step, an init container or a sidecar must have another.
 	// +optional
 	Name string `json:"name,omitempty"`
 	// Image is the image to run.

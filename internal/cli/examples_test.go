@@ -44,6 +44,7 @@ func results(url, texts string) map[string]result {
 		"conditions.yaml":         {out: exactly("audit=Failed", "backUp=Skipped"), log: `\[back-up\] Skipped: `},
 		"retry-and-timeout.yaml":  {out: exactly(`setbacks=["ExitCode","TimedOut"]`), log: exactly("[flaky] | connection refused")},
 		"stage-alone.yaml":        {out: exactly("answer=42"), log: exactly("] | 42")},
+		"steps.yaml":              {out: exactly("first=anchor", "lines=3"), log: exactly("[tidy/sort] | anchor")},
 		"http.yaml":               {args: []string{"-p", "url=" + url + "/a?b=c"}, out: exactly("length=4", "status=200"), log: "has 4 characters"},
 		"word-frequency.yaml": {
 			args: []string{"-p", "dir=" + texts, "-p", "top=2"}, out: regexp.QuoteMeta(wordReport + texts + wordCharts), log: `\[count\] Succeeded in \S+: 2 items`,

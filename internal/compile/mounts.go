@@ -93,6 +93,9 @@ func (n *Node) storage() (s storage) {
 		if layer.Container != nil {
 			s.addMounts(layer.Container.VolumeMounts, layer.path.Child("container"))
 		}
+		for i := range layer.Steps {
+			s.addMounts(layer.Steps[i].VolumeMounts, layer.path.Child("steps").Index(i))
+		}
 		s.addBlock(layer.Pod, layer.path.Child("pod"))
 	}
 	return s
@@ -127,7 +130,7 @@ func (c *checker) knownMounts(plan *Plan) {
 	for _, entry := range plan.Stages {
 		entry.reach(seen, (*Plan).isTemplate, func(node *Node) {
 			own := node.storage()
-			if node.last().Container == nil || own.addsAny || defaults.addsAny {
+			if !node.last().IsPod() || own.addsAny || defaults.addsAny {
 				return
 			}
 			known := slices.Concat(declared, own.patched)
@@ -168,7 +171,7 @@ func (n *Node) Mounts(volume string) (may bool) {
 		enter = func(*Plan) bool { return true }
 	}
 	n.reach(map[*Plan]bool{}, enter, func(node *Node) {
-		may = may || node.last().Container != nil && (byDefault || has(node.storage()))
+		may = may || node.last().IsPod() && (byDefault || has(node.storage()))
 	})
 	return may
 }

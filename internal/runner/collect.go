@@ -43,12 +43,18 @@ func collect(sources []Source, stdout *head, limit int) Result {
 			result.Texts[source.Name] = string(bytes.TrimSuffix(content.kept, []byte("\n")))
 		}
 	}
+	result.Fit(sources, limit)
+	return result
+}
+
+// Fit leaves out the largest of the outputs until the result has room for the rest.
+func (result *Result) Fit(sources []Source, limit int) {
 	for {
 		if result.Problem != nil && limit < MaxResult {
 			result.Problem.Limit = limit
 		}
 		if len(result.Encode()) <= limit || len(result.Texts) == 0 {
-			return result
+			return
 		}
 		largest := result.largest(sources)
 		result.refuse(Problem{Output: largest, Size: max(int64(len(result.Texts[largest])), 1)})
@@ -72,9 +78,20 @@ func (r *Result) largest(sources []Source) string {
 	return name
 }
 
+// readNote returns as much as there is room for of the message that the command left in a file.
+func readNote(path string, room int) string {
+	content, err := readHead(path)
+	if err != nil {
+		return ""
+	}
+	return strings.ToValidUTF8(string(content.kept[:max(0, min(room, len(content.kept)))]), "")
+}
+
 func readHead(path string) (*head, error) {
-	if rest, found := strings.CutPrefix(path, "$"+OutputsEnv+"/"); found {
-		path = os.Getenv(OutputsEnv) + "/" + rest
+	for _, variable := range []string{OutputsEnv, WorkspaceEnv} {
+		if rest, found := strings.CutPrefix(path, "$"+variable+"/"); found {
+			path = os.Getenv(variable) + "/" + rest
+		}
 	}
 	info, err := os.Stat(path)
 	if err != nil {

@@ -367,8 +367,8 @@ spec:
                                   has ended. One trailing newline is dropped.
                                 type: string
                               stdout:
-                                description: Stdout takes the command's standard output.
-                                  One trailing newline is dropped.
+                                description: Stdout takes the command's standard output,
+                                  or the last step's. One trailing newline is dropped.
                                 type: boolean
                               type:
                                 description: |-
@@ -500,6 +500,11 @@ spec:
                         sleep:
                           description: Sleep waits so long.
                           type: string
+                        steps:
+                          description: |-
+                            Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                            the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                          x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
                             Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -874,8 +879,8 @@ spec:
                                   has ended. One trailing newline is dropped.
                                 type: string
                               stdout:
-                                description: Stdout takes the command's standard output.
-                                  One trailing newline is dropped.
+                                description: Stdout takes the command's standard output,
+                                  or the last step's. One trailing newline is dropped.
                                 type: boolean
                               type:
                                 description: |-
@@ -1007,6 +1012,11 @@ spec:
                         sleep:
                           description: Sleep waits so long.
                           type: string
+                        steps:
+                          description: |-
+                            Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                            the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                          x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
                             Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1284,7 +1294,8 @@ spec:
                                       type: string
                                     stdout:
                                       description: Stdout takes the command's standard
-                                        output. One trailing newline is dropped.
+                                        output, or the last step's. One trailing newline
+                                        is dropped.
                                       type: boolean
                                     type:
                                       description: |-
@@ -1426,6 +1437,11 @@ spec:
                               sleep:
                                 description: Sleep waits so long.
                                 type: string
+                              steps:
+                                description: |-
+                                  Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                                  the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                                x-kubernetes-preserve-unknown-fields: true
                               timeout:
                                 description: |-
                                   Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1590,8 +1606,8 @@ spec:
                                   has ended. One trailing newline is dropped.
                                 type: string
                               stdout:
-                                description: Stdout takes the command's standard output.
-                                  One trailing newline is dropped.
+                                description: Stdout takes the command's standard output,
+                                  or the last step's. One trailing newline is dropped.
                                 type: boolean
                               type:
                                 description: |-
@@ -1985,7 +2001,8 @@ spec:
                                       type: string
                                     stdout:
                                       description: Stdout takes the command's standard
-                                        output. One trailing newline is dropped.
+                                        output, or the last step's. One trailing newline
+                                        is dropped.
                                       type: boolean
                                     type:
                                       description: |-
@@ -2127,6 +2144,11 @@ spec:
                               sleep:
                                 description: Sleep waits so long.
                                 type: string
+                              steps:
+                                description: |-
+                                  Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                                  the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                                x-kubernetes-preserve-unknown-fields: true
                               timeout:
                                 description: |-
                                   Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -2159,6 +2181,11 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
+                        steps:
+                          description: |-
+                            Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                            the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                          x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
                             Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by

@@ -302,8 +302,8 @@ spec:
                               has ended. One trailing newline is dropped.
                             type: string
                           stdout:
-                            description: Stdout takes the command's standard output.
-                              One trailing newline is dropped.
+                            description: Stdout takes the command's standard output,
+                              or the last step's. One trailing newline is dropped.
                             type: boolean
                           type:
                             description: |-
@@ -434,6 +434,11 @@ spec:
                     sleep:
                       description: Sleep waits so long.
                       type: string
+                    steps:
+                      description: |-
+                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                      x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
                         Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -805,8 +810,8 @@ spec:
                               has ended. One trailing newline is dropped.
                             type: string
                           stdout:
-                            description: Stdout takes the command's standard output.
-                              One trailing newline is dropped.
+                            description: Stdout takes the command's standard output,
+                              or the last step's. One trailing newline is dropped.
                             type: boolean
                           type:
                             description: |-
@@ -937,6 +942,11 @@ spec:
                     sleep:
                       description: Sleep waits so long.
                       type: string
+                    steps:
+                      description: |-
+                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                      x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
                         Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1208,7 +1218,8 @@ spec:
                                   type: string
                                 stdout:
                                   description: Stdout takes the command's standard
-                                    output. One trailing newline is dropped.
+                                    output, or the last step's. One trailing newline
+                                    is dropped.
                                   type: boolean
                                 type:
                                   description: |-
@@ -1344,6 +1355,11 @@ spec:
                           sleep:
                             description: Sleep waits so long.
                             type: string
+                          steps:
+                            description: |-
+                              Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                              the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                            x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             description: |-
                               Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -1508,8 +1524,8 @@ spec:
                               has ended. One trailing newline is dropped.
                             type: string
                           stdout:
-                            description: Stdout takes the command's standard output.
-                              One trailing newline is dropped.
+                            description: Stdout takes the command's standard output,
+                              or the last step's. One trailing newline is dropped.
                             type: boolean
                           type:
                             description: |-
@@ -1895,7 +1911,8 @@ spec:
                                   type: string
                                 stdout:
                                   description: Stdout takes the command's standard
-                                    output. One trailing newline is dropped.
+                                    output, or the last step's. One trailing newline
+                                    is dropped.
                                   type: boolean
                                 type:
                                   description: |-
@@ -2031,6 +2048,11 @@ spec:
                           sleep:
                             description: Sleep waits so long.
                             type: string
+                          steps:
+                            description: |-
+                              Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                              the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                            x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             description: |-
                               Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
@@ -2063,6 +2085,11 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    steps:
+                      description: |-
+                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
+                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                      x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
                         Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by

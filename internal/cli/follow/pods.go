@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,56 +10,68 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/names"
+	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
 // orderWait is how long the news of a stage's end is held back, so that it comes after the
 // stage's log. A log that takes longer is still written in full.
 const orderWait = 2 * time.Second
 
-// showPod starts to read a pod's log once there is one, and tells the reader when no more can come.
+// showPod starts to read each log of a pod once there is one, and tells its reader when no more can come.
 func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone bool) {
-	v := at.stage
-	started, ended := mainContainer(pod)
+	v, steps := at.stage, podworkload.Steps(pod)
 	reader := v.tails[pod.Name]
-	if reader == nil && !started {
-		return
+	if reader != nil {
+		steps = steps[max(0, slices.Index(steps, reader.container)):]
 	}
-	fresh := reader == nil
-	if fresh {
-		// The Stage learns this from the pod, so it would say it after the first lines of the log.
-		s.sayStarted(v)
-		if v.tails == nil {
-			v.tails = map[string]*tail{}
+	for _, step := range steps {
+		state := podworkload.State(pod, step)
+		fresh := reader == nil || reader.container != step
+		// When a pod stops, the steps that it never came to are given an end too.
+		if fresh && state.Running == nil && (state.Terminated == nil || hasSteps(pod) && !podworkload.Exited(state)) {
+			break
 		}
-		reader = s.logs.newTail(client.ObjectKeyFromObject(pod), tag(at.path), v.subject)
-		v.tails[pod.Name] = reader
+		if fresh {
+			reader = s.addTail(pod, step, at, reader)
+		}
+		if gone || pod.DeletionTimestamp != nil {
+			reader.deleted.Store(true)
+		}
+		if state.Terminated != nil || gone {
+			reader.end()
+		}
+		if started := reader; fresh {
+			s.workers.Go(func() { started.run(ctx) })
+		}
 	}
-	if gone || pod.DeletionTimestamp != nil {
-		reader.deleted.Store(true)
-	}
-	if ended || gone {
-		reader.end()
-	}
-	if fresh {
-		s.workers.Go(func() { reader.run(ctx) })
-	}
-	select {
-	case <-reader.done:
-		if gone {
+	if reader != nil && gone {
+		select {
+		case <-reader.done:
 			delete(v.tails, pod.Name)
+		default:
 		}
-	default:
 	}
 }
 
-func mainContainer(pod *corev1.Pod) (started, ended bool) {
-	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == v1alpha1.MainContainer {
-			ended = status.State.Terminated != nil
-			started = ended || status.State.Running != nil
-		}
+func hasSteps(pod *corev1.Pod) bool { return pod.Annotations[v1alpha1.AnnotationSteps] != "" }
+
+func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail) *tail {
+	v := at.stage
+	// The Stage learns this from the pod, so it would say it after the first lines of the log.
+	s.sayStarted(v)
+	if hasSteps(pod) {
+		at.path += "/" + step
 	}
-	return started, ended
+	if previous != nil {
+		previous.end()
+	}
+	reader := s.logs.newTail(client.ObjectKeyFromObject(pod), tag(at.path), v.subject)
+	reader.container, reader.after = step, previous
+	if v.tails == nil {
+		v.tails = map[string]*tail{}
+	}
+	v.tails[pod.Name] = reader
+	return reader
 }
 
 // awaitLogs gives the logs of a Stage whose attempt has ended a moment to be written.

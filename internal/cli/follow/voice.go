@@ -19,7 +19,7 @@ type voice struct {
 	failures []int32
 	// long is true of a loop with more than maxItemsTold items.
 	long bool
-	// tails holds the logs of its pods, by name.
+	// tails holds the latest log of each of its pods, by name.
 	tails map[string]*tail
 }
 

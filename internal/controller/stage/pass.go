@@ -111,7 +111,7 @@ func (p *pass) prepare() (err error) {
 func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 	switch work := p.source.Innermost(); {
 	case work.IsPod():
-		return pod.Workload{Clients: clients, Image: p.image}
+		return pod.Workload{Clients: clients, Image: p.image, Entrypoints: p.entrypoints}
 	case work.HTTP != nil:
 		return call.Workload{Clients: clients}
 	case work.Uses != nil:

@@ -93,7 +93,7 @@ func run(ctx context.Context, cluster *rest.Config, job *resource.Job) runner.Re
 			result.Texts[output.Name], sources = string(value.Raw), append(sources, runner.Source{Name: output.Name})
 		}
 	}
-	result.Fit(sources)
+	result.Fit(sources, runner.MaxResult)
 	return result
 }
 

@@ -29,17 +29,33 @@ const (
 	gracePeriod = 10
 )
 
-// Build returns the pod of a launch, with its expressions rendered.
-func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
-	if launch.Work.Resource != nil {
+// Build returns the pod of a launch, with its expressions rendered. A container that LacksCommand
+// has yet to be given its image's entrypoint.
+func Build(launch workload.Launch, image Image) (pod *corev1.Pod, err error) {
+	spec := launch.Work
+	if spec.Resource != nil {
 		return buildResource(launch, image)
 	}
-	spec, trail := launch.Work, newTrail(launch.Pods)
-	rendered, err := render(spec.Container, launch.Vars, trail)
+	if spec.Steps != nil {
+		pod, err = draftSteps(launch)
+	} else {
+		pod, err = draft(launch, spec.Container, field.NewPath("container"), "")
+	}
+	if err == nil && Wrapped(spec.Outputs) {
+		err = addRunner(pod, spec.Outputs, launch.Vars, image)
+	}
+	return pod, err
+}
+
+// draft returns a pod whose main container is the one written at root, without the runner. The
+// suffix keeps its script's file apart from those of other steps.
+func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path, suffix string) (*corev1.Pod, error) {
+	trail := newTrail(launch.Pods)
+	rendered, err := render(v1alpha1.MainContainer, root, written, launch.Vars, trail)
 	if err != nil {
 		return nil, err
 	}
-	container, err := convert(rendered)
+	container, err := convert(rendered, root)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +71,7 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)
 	}
 	beside := companions{}
-	if err := applyLayers(pod, launch.Pods, spec.Container, beside, trail); err != nil {
+	if err := applyLayers(pod, launch.Pods, written, beside, trail); err != nil {
 		return nil, err
 	}
 	if err := trail.Check(&pod.Spec, rendered.Script); err != nil {
@@ -65,20 +81,13 @@ func Build(launch workload.Launch, image Image) (*corev1.Pod, error) {
 		return nil, err
 	}
 	beside.finish(pod)
-	if spec.Container.Script != "" {
-		runScript(pod, &pod.Spec.Containers[0], rendered.Script, "")
-	}
-	if Wrapped(spec.Outputs) {
-		return pod, addRunner(pod, spec.Outputs, launch.Vars, image)
+	if written.Script != "" {
+		runScript(pod, &pod.Spec.Containers[0], rendered.Script, suffix)
 	}
 	return pod, nil
 }
 
-func render(container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
-	return renderAs(v1alpha1.MainContainer, field.NewPath("container"), container, vars, trail)
-}
-
-func renderAs(name string, root *field.Path, container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
+func render(name string, root *field.Path, container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
 	rendered := container.DeepCopy()
 	rendered.Name = name
 	var first error
@@ -105,13 +114,13 @@ func renderAs(name string, root *field.Path, container *v1alpha1.Container, vars
 }
 
 // convert goes through JSON, in which the two kinds of container have the same fields.
-func convert(rendered *v1alpha1.Container) (container corev1.Container, err error) {
+func convert(rendered *v1alpha1.Container, root *field.Path) (container corev1.Container, err error) {
 	data, err := json.Marshal(rendered)
 	if err != nil {
 		return container, err
 	}
 	if err := json.Unmarshal(data, &container); err != nil {
-		return container, fmt.Errorf("container.resources: %w", err)
+		return container, fmt.Errorf("%s: %w", root.Child("resources"), err)
 	}
 	return container, nil
 }

@@ -1,8 +1,6 @@
 package pod
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -39,13 +37,13 @@ func (all companions) add(spec *corev1.PodSpec, layer workload.PodLayer, trail *
 		if first := len(layer.InitContainers); i >= first {
 			at, policy = path.Child("sidecars").Index(i-first), new(corev1.ContainerRestartPolicyAlways)
 		}
-		rendered, err := renderAs(companion.Name, at, &companion.Container, layer.Vars, trail)
+		rendered, err := render(companion.Name, at, &companion.Container, layer.Vars, trail)
 		if err != nil {
 			return err
 		}
-		container, err := convert(rendered)
+		container, err := convert(rendered, at)
 		if err != nil {
-			return fmt.Errorf("%s: %w", at, errors.Unwrap(err))
+			return err
 		}
 		container.RestartPolicy, companion.Container = policy, *rendered
 		spec.InitContainers, all[companion.Name] = place(spec.InitContainers, container), companion

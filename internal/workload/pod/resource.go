@@ -66,7 +66,7 @@ func resourceContainer(image Image) (container *v1alpha1.Container) {
 func addJob(pod *corev1.Pod, job string) {
 	const volume = "windlass-resource"
 	main := &pod.Spec.Containers[0]
-	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, resultPath)
+	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, corev1.TerminationMessagePathDefault)
 	main.Args = literally([]string{resource.Subcommand, path.Join(jobDir, jobName), main.TerminationMessagePath})
 	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: jobDir, ReadOnly: true})
 	pod.Annotations[jobAnnotation] = job
