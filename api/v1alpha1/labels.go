@@ -26,6 +26,9 @@ const (
 	// AnnotationSteps lists, with commas between them, the containers of a pod that are its stage's steps.
 	AnnotationSteps = "windlass.dev/steps"
 
+	// AnnotationLogs holds, as JSON, the Shelf in which a pod's logs are to be kept.
+	AnnotationLogs = "windlass.dev/logs"
+
 	// Finalizer keeps a Stage, a pod, a TaskSet or a nested run until its owner no longer needs its outcome.
 	Finalizer = "windlass.dev/outcome"
 

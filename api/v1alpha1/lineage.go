@@ -66,6 +66,15 @@ type Lineage struct {
 	// PodGC is the outermost run's.
 	// +optional
 	PodGC PodGC `json:"podGC,omitempty"`
+	// Repository is the outermost run's.
+	// +optional
+	Repository string `json:"repository,omitempty"`
+	// ArchiveLogs is the outermost run's.
+	// +optional
+	ArchiveLogs bool `json:"archiveLogs,omitempty"`
+	// Definitions is the hash of the outermost run's frozen definitions.
+	// +optional
+	Definitions string `json:"definitions,omitempty"`
 	// Defaults are those of the workflows around this point, innermost first.
 	// +optional
 	Defaults []ScopedDefaults `json:"defaults,omitempty"`

@@ -10,7 +10,8 @@ type Output struct {
 	// JSON. An output with a `value` has the type of that expression by default.
 	// +optional
 	Type ValueType `json:"type,omitempty"`
-	// Path is the file to read once the command has ended. One trailing newline is dropped.
+	// Path is the file, or an artifact's file or folder, to read once the command has ended. One
+	// trailing newline is dropped from text.
 	// +optional
 	Path string `json:"path,omitempty"`
 	// Stdout takes the command's standard output, or the last step's. One trailing newline is dropped.
@@ -26,6 +27,15 @@ type Output struct {
 	// Optional lets the stage succeed without this output.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
+	// Retain keeps an artifact after its run has been deleted.
+	// +optional
+	Retain bool `json:"retain,omitempty"`
+	// To is a location that an artifact is sent to, and that it then stands for.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	To *Location `json:"to,omitempty"`
 }
 
 // WorkflowOutput declares a value that a run produces.

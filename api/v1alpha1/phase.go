@@ -66,6 +66,8 @@ const (
 	ReasonOutputTooLarge = "OutputTooLarge"
 	ReasonRejected       = "Rejected"
 	ReasonItemsFailed    = "ItemsFailed"
+	ReasonInputMissing   = "InputMissing"
+	ReasonInputInvalid   = "InputInvalid"
 	ReasonStageFailed    = "StageFailed"
 )
 
@@ -77,6 +79,7 @@ const (
 	ReasonContainerConfig   = "ContainerConfig"
 	ReasonRefused           = "Refused"
 	ReasonRunnerFailed      = "RunnerFailed"
+	ReasonTransferFailed    = "TransferFailed"
 	ReasonExpression        = "ExpressionError"
 	ReasonInvalidSpec       = "InvalidSpec"
 	ReasonRequestFailed     = "RequestFailed"
@@ -93,6 +96,7 @@ const (
 const (
 	ReasonUnschedulable = "Unschedulable"
 	ReasonVolume        = "Volume"
+	ReasonGateway       = "Gateway"
 	ReasonSidecar       = "Sidecar"
 	ReasonQuota         = "Quota"
 	ReasonCreateBlocked = "CreateBlocked"
@@ -116,6 +120,9 @@ const (
 	ReasonCancelled      = "Cancelled"
 	ReasonDeleted        = "Deleted"
 )
+
+// ReasonCached is that of a stage that took the outputs of an earlier success.
+const ReasonCached = "Cached"
 
 // Reasons of conditions.
 const (

@@ -18,6 +18,12 @@ type Task struct {
 	// nothing in them.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
+	// BodyRef is the request's body, if that is too large for `http.body`.
+	// +optional
+	BodyRef *Blob `json:"bodyRef,omitempty"`
+	// Shelf is where outputs over 64 KiB are kept. Without it, they fail the call.
+	// +optional
+	Shelf *Shelf `json:"shelf,omitempty"`
 	// Timeout limits the call, from its first claim. It is 30s by default.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`

@@ -8,7 +8,7 @@ import (
 )
 
 // ValueType is the type of a param or an output.
-// +kubebuilder:validation:Enum=string;integer;number;boolean;array;object
+// +kubebuilder:validation:Enum=string;integer;number;boolean;array;object;artifact
 type ValueType string
 
 // The value types.
@@ -19,6 +19,8 @@ const (
 	TypeBoolean ValueType = "boolean"
 	TypeArray   ValueType = "array"
 	TypeObject  ValueType = "object"
+	// TypeArtifact is a file or a folder, which reaches a stage as one of its `inputs`.
+	TypeArtifact ValueType = "artifact"
 )
 
 // Value is any JSON value. It is kept as text, so integers stay exact.

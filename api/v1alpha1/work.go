@@ -38,6 +38,14 @@ type Work struct {
 	// Locks are taken, all together, for each attempt.
 	// +optional
 	Locks []Lock `json:"locks,omitempty"`
+	// Cache reuses an earlier success.
+	// +optional
+	Cache *Cache `json:"cache,omitempty"`
+	// Inputs are files for a `container` or `steps`.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Inputs []Input `json:"inputs,omitempty"`
 	// Outputs are the values that the stage produces.
 	// +optional
 	Outputs []Output `json:"outputs,omitempty"`

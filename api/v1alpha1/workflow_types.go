@@ -57,6 +57,13 @@ type WorkflowSpec struct {
 	// TTL is how long a finished run stays.
 	// +optional
 	TTL *TTL `json:"ttl,omitempty"`
+	// Repository names the gateway's repository that keeps the run's artifacts and large values,
+	// `default` by default. That of the outermost run counts.
+	// +optional
+	Repository string `json:"repository,omitempty"`
+	// ArchiveLogs keeps the logs of the run's pods in its repository too.
+	// +optional
+	ArchiveLogs bool `json:"archiveLogs,omitempty"`
 	// Triggers start runs.
 	// +optional
 	Triggers []Trigger `json:"triggers,omitempty"`

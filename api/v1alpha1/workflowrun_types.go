@@ -71,6 +71,9 @@ type WorkflowRunStatus struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Outputs Values `json:"outputs,omitempty"`
+	// OutputRefs holds the outputs over 64 KiB, and those that take the outputs together over 128 KiB.
+	// +optional
+	OutputRefs map[string]ValueRef `json:"outputRefs,omitempty"`
 	// Stages lists the stages. Past 200, it keeps up to 200 of those that failed or are active.
 	// +optional
 	Stages []StageSummary `json:"stages,omitempty"`
@@ -153,6 +156,12 @@ type Frozen struct {
 	// PodGC is the workflow's.
 	// +optional
 	PodGC PodGC `json:"podGC,omitempty"`
+	// Repository is the workflow's.
+	// +optional
+	Repository string `json:"repository,omitempty"`
+	// ArchiveLogs is the workflow's.
+	// +optional
+	ArchiveLogs bool `json:"archiveLogs,omitempty"`
 	// TTL is the workflow's, with its expressions rendered.
 	// +optional
 	TTL *TTL `json:"ttl,omitempty"`

@@ -29,6 +29,7 @@ import (
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/transfer"
 	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -39,6 +40,8 @@ type Options struct {
 	Manager manager.Options
 	// Image holds the runner and the agent.
 	Image pod.Image
+	// Gateway keeps artifacts and large values.
+	Gateway transfer.Endpoint
 	// IgnoreImages is for a node that runs no images: no registry is asked for an entrypoint.
 	IgnoreImages bool
 	// AgentIdle is how long an agent without work stays up, five minutes by default.

@@ -85,6 +85,20 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              cache:
+                description: Cache reuses an earlier success.
+                properties:
+                  key:
+                    description: |-
+                      Key says which successes count as the same. By default it is a hash of the first attempt's
+                      rendered workload, the declared outputs and the inputs' content.
+                    type: string
+                  maxAge:
+                    description: MaxAge is how long a success is reused, `168h` by
+                      default.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               cancel:
                 description: Cancel is `Stop`, to cancel the stages and run `finally`,
                   or `Terminate`, to cancel both.
@@ -151,6 +165,9 @@ spec:
                       unless it is wrapped in `raw()`.
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+              inputs:
+                description: Inputs are files for a `container` or `steps`.
                 x-kubernetes-preserve-unknown-fields: true
               locks:
                 description: Locks are taken, all together, for each attempt.
@@ -234,13 +251,23 @@ spec:
                       description: Optional lets the stage succeed without this output.
                       type: boolean
                     path:
-                      description: Path is the file to read once the command has ended.
-                        One trailing newline is dropped.
+                      description: |-
+                        Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                        trailing newline is dropped from text.
                       type: string
+                    retain:
+                      description: Retain keeps an artifact after its run has been
+                        deleted.
+                      type: boolean
                     stdout:
                       description: Stdout takes the command's standard output, or
                         the last step's. One trailing newline is dropped.
                       type: boolean
+                    to:
+                      description: To is a location that an artifact is sent to, and
+                        that it then stands for.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     type:
                       description: |-
                         Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -252,6 +279,7 @@ spec:
                       - boolean
                       - array
                       - object
+                      - artifact
                       type: string
                     value:
                       description: |-
@@ -416,6 +444,7 @@ spec:
                           - boolean
                           - array
                           - object
+                          - artifact
                           type: string
                         value:
                           description: Value is left out when the value is absent.
@@ -526,6 +555,7 @@ spec:
                                 - boolean
                                 - array
                                 - object
+                                - artifact
                                 type: string
                               value:
                                 description: Value is left out when the value is absent.

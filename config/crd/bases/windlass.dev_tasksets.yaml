@@ -95,6 +95,29 @@ spec:
                             type: string
                         type: object
                       type: array
+                    bodyRef:
+                      description: BodyRef is the request's body, if that is too large
+                        for `http.body`.
+                      properties:
+                        key:
+                          description: Key is the place in the repository.
+                          type: string
+                        repository:
+                          description: Repository names the gateway's repository.
+                          type: string
+                        sha256:
+                          description: SHA256 is their checksum, in hexadecimal.
+                          type: string
+                        size:
+                          description: Size is the number of bytes.
+                          format: int64
+                          type: integer
+                      required:
+                      - key
+                      - repository
+                      - sha256
+                      - size
+                      type: object
                     cancel:
                       description: Cancel aborts the call, or keeps it from being
                         made. It cannot be taken back.
@@ -165,13 +188,23 @@ spec:
                               output.
                             type: boolean
                           path:
-                            description: Path is the file to read once the command
-                              has ended. One trailing newline is dropped.
+                            description: |-
+                              Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                              trailing newline is dropped from text.
                             type: string
+                          retain:
+                            description: Retain keeps an artifact after its run has
+                              been deleted.
+                            type: boolean
                           stdout:
                             description: Stdout takes the command's standard output,
                               or the last step's. One trailing newline is dropped.
                             type: boolean
+                          to:
+                            description: To is a location that an artifact is sent
+                              to, and that it then stands for.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           type:
                             description: |-
                               Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -183,6 +216,7 @@ spec:
                             - boolean
                             - array
                             - object
+                            - artifact
                             type: string
                           value:
                             description: |-
@@ -222,6 +256,7 @@ spec:
                                 - boolean
                                 - array
                                 - object
+                                - artifact
                                 type: string
                               value:
                                 description: Value is left out when the value is absent.
@@ -335,6 +370,7 @@ spec:
                                       - boolean
                                       - array
                                       - object
+                                      - artifact
                                       type: string
                                     value:
                                       description: Value is left out when the value
@@ -358,6 +394,21 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    shelf:
+                      description: Shelf is where outputs over 64 KiB are kept. Without
+                        it, they fail the call.
+                      properties:
+                        owner:
+                          description: Owner is `runs/NAME/UID` for the outermost
+                            run, or `stages/NAME/UID` for a Stage that stands alone.
+                          type: string
+                        repository:
+                          description: Repository names the gateway's repository,
+                            `default` by default.
+                          type: string
+                      required:
+                      - owner
+                      type: object
                     timeout:
                       description: Timeout limits the call, from its first claim.
                         It is 30s by default.

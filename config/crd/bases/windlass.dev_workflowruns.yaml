@@ -122,6 +122,10 @@ spec:
               workflow:
                 description: Workflow is a Workflow's spec, inline.
                 properties:
+                  archiveLogs:
+                    description: ArchiveLogs keeps the logs of the run's pods in its
+                      repository too.
+                    type: boolean
                   defaults:
                     description: Defaults apply to every stage that is a pod or a
                       call, in templates too.
@@ -212,6 +216,20 @@ spec:
                               type: array
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        cache:
+                          description: Cache reuses an earlier success.
+                          properties:
+                            key:
+                              description: |-
+                                Key says which successes count as the same. By default it is a hash of the first attempt's
+                                rendered workload, the declared outputs and the inputs' content.
+                              type: string
+                            maxAge:
+                              description: MaxAge is how long a success is reused,
+                                `168h` by default.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         container:
                           description: 'Container runs a pod: a Kubernetes container,
                             plus `script`.'
@@ -272,6 +290,9 @@ spec:
                                 unless it is wrapped in `raw()`.
                               type: string
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        inputs:
+                          description: Inputs are files for a `container` or `steps`.
                           x-kubernetes-preserve-unknown-fields: true
                         locks:
                           description: Locks are taken, all together, for each attempt.
@@ -363,13 +384,23 @@ spec:
                                   this output.
                                 type: boolean
                               path:
-                                description: Path is the file to read once the command
-                                  has ended. One trailing newline is dropped.
+                                description: |-
+                                  Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                                  trailing newline is dropped from text.
                                 type: string
+                              retain:
+                                description: Retain keeps an artifact after its run
+                                  has been deleted.
+                                type: boolean
                               stdout:
                                 description: Stdout takes the command's standard output,
                                   or the last step's. One trailing newline is dropped.
                                 type: boolean
+                              to:
+                                description: To is a location that an artifact is
+                                  sent to, and that it then stands for.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               type:
                                 description: |-
                                   Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -381,6 +412,7 @@ spec:
                                 - boolean
                                 - array
                                 - object
+                                - artifact
                                 type: string
                               value:
                                 description: |-
@@ -648,6 +680,7 @@ spec:
                           - boolean
                           - array
                           - object
+                          - artifact
                           type: string
                         valueFrom:
                           description: ValueFrom is read when the run starts, in the
@@ -688,6 +721,11 @@ spec:
                     - OnRunCompletion
                     - OnRunSuccess
                     type: string
+                  repository:
+                    description: |-
+                      Repository names the gateway's repository that keeps the run's artifacts and large values,
+                      `default` by default. That of the outermost run counts.
+                    type: string
                   stages:
                     description: Stages is the graph. A workflow has at most 2,000
                       stages, those of `finally` and templates included.
@@ -722,6 +760,20 @@ spec:
                               items:
                                 type: string
                               type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        cache:
+                          description: Cache reuses an earlier success.
+                          properties:
+                            key:
+                              description: |-
+                                Key says which successes count as the same. By default it is a hash of the first attempt's
+                                rendered workload, the declared outputs and the inputs' content.
+                              type: string
+                            maxAge:
+                              description: MaxAge is how long a success is reused,
+                                `168h` by default.
+                              type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         container:
@@ -784,6 +836,9 @@ spec:
                                 unless it is wrapped in `raw()`.
                               type: string
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        inputs:
+                          description: Inputs are files for a `container` or `steps`.
                           x-kubernetes-preserve-unknown-fields: true
                         locks:
                           description: Locks are taken, all together, for each attempt.
@@ -875,13 +930,23 @@ spec:
                                   this output.
                                 type: boolean
                               path:
-                                description: Path is the file to read once the command
-                                  has ended. One trailing newline is dropped.
+                                description: |-
+                                  Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                                  trailing newline is dropped from text.
                                 type: string
+                              retain:
+                                description: Retain keeps an artifact after its run
+                                  has been deleted.
+                                type: boolean
                               stdout:
                                 description: Stdout takes the command's standard output,
                                   or the last step's. One trailing newline is dropped.
                                 type: boolean
+                              to:
+                                description: To is a location that an artifact is
+                                  sent to, and that it then stands for.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               type:
                                 description: |-
                                   Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -893,6 +958,7 @@ spec:
                                 - boolean
                                 - array
                                 - object
+                                - artifact
                                 type: string
                               value:
                                 description: |-
@@ -1081,6 +1147,20 @@ spec:
                               type: array
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        cache:
+                          description: Cache reuses an earlier success.
+                          properties:
+                            key:
+                              description: |-
+                                Key says which successes count as the same. By default it is a hash of the first attempt's
+                                rendered workload, the declared outputs and the inputs' content.
+                              type: string
+                            maxAge:
+                              description: MaxAge is how long a success is reused,
+                                `168h` by default.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         container:
                           description: 'Container runs a pod: a Kubernetes container,
                             plus `script`.'
@@ -1131,6 +1211,20 @@ spec:
                                     items:
                                       type: string
                                     type: array
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              cache:
+                                description: Cache reuses an earlier success.
+                                properties:
+                                  key:
+                                    description: |-
+                                      Key says which successes count as the same. By default it is a hash of the first attempt's
+                                      rendered workload, the declared outputs and the inputs' content.
+                                    type: string
+                                  maxAge:
+                                    description: MaxAge is how long a success is reused,
+                                      `168h` by default.
+                                    type: string
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               container:
@@ -1193,6 +1287,10 @@ spec:
                                       unless it is wrapped in `raw()`.
                                     type: string
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              inputs:
+                                description: Inputs are files for a `container` or
+                                  `steps`.
                                 x-kubernetes-preserve-unknown-fields: true
                               locks:
                                 description: Locks are taken, all together, for each
@@ -1288,15 +1386,24 @@ spec:
                                         without this output.
                                       type: boolean
                                     path:
-                                      description: Path is the file to read once the
-                                        command has ended. One trailing newline is
-                                        dropped.
+                                      description: |-
+                                        Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                                        trailing newline is dropped from text.
                                       type: string
+                                    retain:
+                                      description: Retain keeps an artifact after
+                                        its run has been deleted.
+                                      type: boolean
                                     stdout:
                                       description: Stdout takes the command's standard
                                         output, or the last step's. One trailing newline
                                         is dropped.
                                       type: boolean
+                                    to:
+                                      description: To is a location that an artifact
+                                        is sent to, and that it then stands for.
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     type:
                                       description: |-
                                         Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -1308,6 +1415,7 @@ spec:
                                       - boolean
                                       - array
                                       - object
+                                      - artifact
                                       type: string
                                     value:
                                       description: |-
@@ -1520,6 +1628,9 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        inputs:
+                          description: Inputs are files for a `container` or `steps`.
+                          x-kubernetes-preserve-unknown-fields: true
                         locks:
                           description: Locks are taken, all together, for each attempt.
                           items:
@@ -1602,13 +1713,23 @@ spec:
                                   this output.
                                 type: boolean
                               path:
-                                description: Path is the file to read once the command
-                                  has ended. One trailing newline is dropped.
+                                description: |-
+                                  Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                                  trailing newline is dropped from text.
                                 type: string
+                              retain:
+                                description: Retain keeps an artifact after its run
+                                  has been deleted.
+                                type: boolean
                               stdout:
                                 description: Stdout takes the command's standard output,
                                   or the last step's. One trailing newline is dropped.
                                 type: boolean
+                              to:
+                                description: To is a location that an artifact is
+                                  sent to, and that it then stands for.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               type:
                                 description: |-
                                   Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -1620,6 +1741,7 @@ spec:
                                 - boolean
                                 - array
                                 - object
+                                - artifact
                                 type: string
                               value:
                                 description: |-
@@ -1673,6 +1795,7 @@ spec:
                                 - boolean
                                 - array
                                 - object
+                                - artifact
                                 type: string
                               valueFrom:
                                 description: ValueFrom is read when the run starts,
@@ -1840,6 +1963,20 @@ spec:
                                     type: array
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
+                              cache:
+                                description: Cache reuses an earlier success.
+                                properties:
+                                  key:
+                                    description: |-
+                                      Key says which successes count as the same. By default it is a hash of the first attempt's
+                                      rendered workload, the declared outputs and the inputs' content.
+                                    type: string
+                                  maxAge:
+                                    description: MaxAge is how long a success is reused,
+                                      `168h` by default.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               container:
                                 description: 'Container runs a pod: a Kubernetes container,
                                   plus `script`.'
@@ -1900,6 +2037,10 @@ spec:
                                       unless it is wrapped in `raw()`.
                                     type: string
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              inputs:
+                                description: Inputs are files for a `container` or
+                                  `steps`.
                                 x-kubernetes-preserve-unknown-fields: true
                               locks:
                                 description: Locks are taken, all together, for each
@@ -1995,15 +2136,24 @@ spec:
                                         without this output.
                                       type: boolean
                                     path:
-                                      description: Path is the file to read once the
-                                        command has ended. One trailing newline is
-                                        dropped.
+                                      description: |-
+                                        Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                                        trailing newline is dropped from text.
                                       type: string
+                                    retain:
+                                      description: Retain keeps an artifact after
+                                        its run has been deleted.
+                                      type: boolean
                                     stdout:
                                       description: Stdout takes the command's standard
                                         output, or the last step's. One trailing newline
                                         is dropped.
                                       type: boolean
+                                    to:
+                                      description: To is a location that an artifact
+                                        is sent to, and that it then stands for.
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     type:
                                       description: |-
                                         Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -2015,6 +2165,7 @@ spec:
                                       - boolean
                                       - array
                                       - object
+                                      - artifact
                                       type: string
                                     value:
                                       description: |-
@@ -2464,6 +2615,9 @@ spec:
                     description: Annotations holds those of the run's annotations
                       that expressions read.
                     type: object
+                  archiveLogs:
+                    description: ArchiveLogs is the workflow's.
+                    type: boolean
                   hash:
                     description: Hash identifies the definition.
                     type: string
@@ -2487,6 +2641,9 @@ spec:
                     - OnPodSuccess
                     - OnRunCompletion
                     - OnRunSuccess
+                    type: string
+                  repository:
+                    description: Repository is the workflow's.
                     type: string
                   revision:
                     description: Revision names the ControllerRevision that holds
@@ -2519,6 +2676,50 @@ spec:
               message:
                 description: Message says the same in a sentence.
                 type: string
+              outputRefs:
+                additionalProperties:
+                  description: |-
+                    ValueRef stands for a value that is too large to be stored in an object. Its blob holds a string
+                    as it is, and any other value as JSON.
+                  properties:
+                    artifacts:
+                      description: Artifacts is true if there are artifacts within
+                        the value.
+                      type: boolean
+                    key:
+                      description: Key is the place in the repository.
+                      type: string
+                    repository:
+                      description: Repository names the gateway's repository.
+                      type: string
+                    sha256:
+                      description: SHA256 is their checksum, in hexadecimal.
+                      type: string
+                    size:
+                      description: Size is the number of bytes.
+                      format: int64
+                      type: integer
+                    type:
+                      description: Type is the value's.
+                      enum:
+                      - string
+                      - integer
+                      - number
+                      - boolean
+                      - array
+                      - object
+                      - artifact
+                      type: string
+                  required:
+                  - key
+                  - repository
+                  - sha256
+                  - size
+                  - type
+                  type: object
+                description: OutputRefs holds the outputs over 64 KiB, and those that
+                  take the outputs together over 128 KiB.
+                type: object
               outputs:
                 description: Outputs holds the workflow's outputs. A run that did
                   not succeed has those that can be computed.

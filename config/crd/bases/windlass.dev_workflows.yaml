@@ -58,6 +58,10 @@ spec:
             description: WorkflowSpec is a graph of stages with its params and outputs.
               With only templates, it is a library.
             properties:
+              archiveLogs:
+                description: ArchiveLogs keeps the logs of the run's pods in its repository
+                  too.
+                type: boolean
               defaults:
                 description: Defaults apply to every stage that is a pod or a call,
                   in templates too.
@@ -148,6 +152,20 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    cache:
+                      description: Cache reuses an earlier success.
+                      properties:
+                        key:
+                          description: |-
+                            Key says which successes count as the same. By default it is a hash of the first attempt's
+                            rendered workload, the declared outputs and the inputs' content.
+                          type: string
+                        maxAge:
+                          description: MaxAge is how long a success is reused, `168h`
+                            by default.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     container:
                       description: 'Container runs a pod: a Kubernetes container,
                         plus `script`.'
@@ -208,6 +226,9 @@ spec:
                             unless it is wrapped in `raw()`.
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    inputs:
+                      description: Inputs are files for a `container` or `steps`.
                       x-kubernetes-preserve-unknown-fields: true
                     locks:
                       description: Locks are taken, all together, for each attempt.
@@ -298,13 +319,23 @@ spec:
                               output.
                             type: boolean
                           path:
-                            description: Path is the file to read once the command
-                              has ended. One trailing newline is dropped.
+                            description: |-
+                              Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                              trailing newline is dropped from text.
                             type: string
+                          retain:
+                            description: Retain keeps an artifact after its run has
+                              been deleted.
+                            type: boolean
                           stdout:
                             description: Stdout takes the command's standard output,
                               or the last step's. One trailing newline is dropped.
                             type: boolean
+                          to:
+                            description: To is a location that an artifact is sent
+                              to, and that it then stands for.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           type:
                             description: |-
                               Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -316,6 +347,7 @@ spec:
                             - boolean
                             - array
                             - object
+                            - artifact
                             type: string
                           value:
                             description: |-
@@ -580,6 +612,7 @@ spec:
                       - boolean
                       - array
                       - object
+                      - artifact
                       type: string
                     valueFrom:
                       description: ValueFrom is read when the run starts, in the place
@@ -620,6 +653,11 @@ spec:
                 - OnRunCompletion
                 - OnRunSuccess
                 type: string
+              repository:
+                description: |-
+                  Repository names the gateway's repository that keeps the run's artifacts and large values,
+                  `default` by default. That of the outermost run counts.
+                type: string
               stages:
                 description: Stages is the graph. A workflow has at most 2,000 stages,
                   those of `finally` and templates included.
@@ -654,6 +692,20 @@ spec:
                           items:
                             type: string
                           type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    cache:
+                      description: Cache reuses an earlier success.
+                      properties:
+                        key:
+                          description: |-
+                            Key says which successes count as the same. By default it is a hash of the first attempt's
+                            rendered workload, the declared outputs and the inputs' content.
+                          type: string
+                        maxAge:
+                          description: MaxAge is how long a success is reused, `168h`
+                            by default.
+                          type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     container:
@@ -716,6 +768,9 @@ spec:
                             unless it is wrapped in `raw()`.
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    inputs:
+                      description: Inputs are files for a `container` or `steps`.
                       x-kubernetes-preserve-unknown-fields: true
                     locks:
                       description: Locks are taken, all together, for each attempt.
@@ -806,13 +861,23 @@ spec:
                               output.
                             type: boolean
                           path:
-                            description: Path is the file to read once the command
-                              has ended. One trailing newline is dropped.
+                            description: |-
+                              Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                              trailing newline is dropped from text.
                             type: string
+                          retain:
+                            description: Retain keeps an artifact after its run has
+                              been deleted.
+                            type: boolean
                           stdout:
                             description: Stdout takes the command's standard output,
                               or the last step's. One trailing newline is dropped.
                             type: boolean
+                          to:
+                            description: To is a location that an artifact is sent
+                              to, and that it then stands for.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           type:
                             description: |-
                               Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -824,6 +889,7 @@ spec:
                             - boolean
                             - array
                             - object
+                            - artifact
                             type: string
                           value:
                             description: |-
@@ -1011,6 +1077,20 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    cache:
+                      description: Cache reuses an earlier success.
+                      properties:
+                        key:
+                          description: |-
+                            Key says which successes count as the same. By default it is a hash of the first attempt's
+                            rendered workload, the declared outputs and the inputs' content.
+                          type: string
+                        maxAge:
+                          description: MaxAge is how long a success is reused, `168h`
+                            by default.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     container:
                       description: 'Container runs a pod: a Kubernetes container,
                         plus `script`.'
@@ -1059,6 +1139,20 @@ spec:
                                 items:
                                   type: string
                                 type: array
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          cache:
+                            description: Cache reuses an earlier success.
+                            properties:
+                              key:
+                                description: |-
+                                  Key says which successes count as the same. By default it is a hash of the first attempt's
+                                  rendered workload, the declared outputs and the inputs' content.
+                                type: string
+                              maxAge:
+                                description: MaxAge is how long a success is reused,
+                                  `168h` by default.
+                                type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           container:
@@ -1121,6 +1215,9 @@ spec:
                                   unless it is wrapped in `raw()`.
                                 type: string
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          inputs:
+                            description: Inputs are files for a `container` or `steps`.
                             x-kubernetes-preserve-unknown-fields: true
                           locks:
                             description: Locks are taken, all together, for each attempt.
@@ -1213,14 +1310,24 @@ spec:
                                     this output.
                                   type: boolean
                                 path:
-                                  description: Path is the file to read once the command
-                                    has ended. One trailing newline is dropped.
+                                  description: |-
+                                    Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                                    trailing newline is dropped from text.
                                   type: string
+                                retain:
+                                  description: Retain keeps an artifact after its
+                                    run has been deleted.
+                                  type: boolean
                                 stdout:
                                   description: Stdout takes the command's standard
                                     output, or the last step's. One trailing newline
                                     is dropped.
                                   type: boolean
+                                to:
+                                  description: To is a location that an artifact is
+                                    sent to, and that it then stands for.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 type:
                                   description: |-
                                     Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -1232,6 +1339,7 @@ spec:
                                   - boolean
                                   - array
                                   - object
+                                  - artifact
                                   type: string
                                 value:
                                   description: |-
@@ -1438,6 +1546,9 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    inputs:
+                      description: Inputs are files for a `container` or `steps`.
+                      x-kubernetes-preserve-unknown-fields: true
                     locks:
                       description: Locks are taken, all together, for each attempt.
                       items:
@@ -1520,13 +1631,23 @@ spec:
                               output.
                             type: boolean
                           path:
-                            description: Path is the file to read once the command
-                              has ended. One trailing newline is dropped.
+                            description: |-
+                              Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                              trailing newline is dropped from text.
                             type: string
+                          retain:
+                            description: Retain keeps an artifact after its run has
+                              been deleted.
+                            type: boolean
                           stdout:
                             description: Stdout takes the command's standard output,
                               or the last step's. One trailing newline is dropped.
                             type: boolean
+                          to:
+                            description: To is a location that an artifact is sent
+                              to, and that it then stands for.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           type:
                             description: |-
                               Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -1538,6 +1659,7 @@ spec:
                             - boolean
                             - array
                             - object
+                            - artifact
                             type: string
                           value:
                             description: |-
@@ -1590,6 +1712,7 @@ spec:
                             - boolean
                             - array
                             - object
+                            - artifact
                             type: string
                           valueFrom:
                             description: ValueFrom is read when the run starts, in
@@ -1754,6 +1877,20 @@ spec:
                                 type: array
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          cache:
+                            description: Cache reuses an earlier success.
+                            properties:
+                              key:
+                                description: |-
+                                  Key says which successes count as the same. By default it is a hash of the first attempt's
+                                  rendered workload, the declared outputs and the inputs' content.
+                                type: string
+                              maxAge:
+                                description: MaxAge is how long a success is reused,
+                                  `168h` by default.
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           container:
                             description: 'Container runs a pod: a Kubernetes container,
                               plus `script`.'
@@ -1814,6 +1951,9 @@ spec:
                                   unless it is wrapped in `raw()`.
                                 type: string
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          inputs:
+                            description: Inputs are files for a `container` or `steps`.
                             x-kubernetes-preserve-unknown-fields: true
                           locks:
                             description: Locks are taken, all together, for each attempt.
@@ -1906,14 +2046,24 @@ spec:
                                     this output.
                                   type: boolean
                                 path:
-                                  description: Path is the file to read once the command
-                                    has ended. One trailing newline is dropped.
+                                  description: |-
+                                    Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                                    trailing newline is dropped from text.
                                   type: string
+                                retain:
+                                  description: Retain keeps an artifact after its
+                                    run has been deleted.
+                                  type: boolean
                                 stdout:
                                   description: Stdout takes the command's standard
                                     output, or the last step's. One trailing newline
                                     is dropped.
                                   type: boolean
+                                to:
+                                  description: To is a location that an artifact is
+                                    sent to, and that it then stands for.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 type:
                                   description: |-
                                     Type is `string` by default for a file or standard output, whose text is otherwise parsed as
@@ -1925,6 +2075,7 @@ spec:
                                   - boolean
                                   - array
                                   - object
+                                  - artifact
                                   type: string
                                 value:
                                   description: |-

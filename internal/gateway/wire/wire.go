@@ -1,0 +1,58 @@
+// Package wire is what the gateway and its clients agree on. It imports no API types, so that the
+// runner stays small.
+package wire
+
+import (
+	"encoding/json"
+	"time"
+)
+
+const (
+	// Audience is that of the tokens which the gateway accepts.
+	Audience = "windlass-gateway"
+	// DefaultRepository is the repository of a run that names none.
+	DefaultRepository = "default"
+)
+
+// The kinds of owner. An owner is written KIND/NAME/UID.
+const (
+	Runs   = "runs"
+	Stages = "stages"
+)
+
+// Place is where something is stored, and with whom it goes.
+type Place struct {
+	Repository string `json:"repository"`
+	Namespace  string `json:"namespace"`
+	Owner      string `json:"owner"`
+}
+
+// Blob is v1alpha1.Blob, to which it converts.
+type Blob struct {
+	Repository string `json:"repository"`
+	Key        string `json:"key"`
+	Size       int64  `json:"size"`
+	SHA256     string `json:"sha256"`
+}
+
+// Stored answers an upload, and is an entry of a listing.
+type Stored struct {
+	Key  string `json:"key"`
+	Size int64  `json:"size"`
+}
+
+// Entry is a success that can be reused.
+type Entry struct {
+	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
+	// Blobs lists all that the outputs refer to.
+	Blobs []Blob `json:"blobs,omitempty"`
+	// MaxAge is how long the entry and its blobs are kept.
+	MaxAge time.Duration `json:"maxAge"`
+}
+
+// Use asks for an entry. Its blobs are then kept for as long as the owner exists.
+type Use struct {
+	Owner string `json:"owner"`
+	// MaxAge is the age of the oldest entry that will do.
+	MaxAge time.Duration `json:"maxAge"`
+}

@@ -1,0 +1,209 @@
+// Package transfer is the gateway's client. It decides which failures are worth another try, and
+// lets no damaged or short blob pass for a whole one.
+package transfer
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// The files in the folder that a pod is given to reach the gateway with.
+const (
+	AddressFile = "address"
+	CAFile      = "ca.crt"
+	TokenFile   = "token"
+)
+
+const (
+	// Patience is how long a pod keeps trying a transfer that makes no progress.
+	Patience = 10 * time.Minute
+
+	minPause   = 100 * time.Millisecond
+	maxPause   = 5 * time.Second
+	bufferSize = 256 << 10
+	maxRefusal = 500
+)
+
+// Endpoint is how the manager reaches the gateway, and tells pods to.
+type Endpoint struct {
+	// Address is the gateway's URL, with no path.
+	Address string
+	// Authority returns, as PEM, the authority that has signed the gateway's certificate. It must not wait.
+	Authority func() ([]byte, error)
+	// Token returns the manager's token.
+	Token func() (string, error)
+}
+
+// Client talks to one gateway.
+type Client struct {
+	// Patience is how long a failure that may clear is tried again. With zero, there is one try.
+	Patience time.Duration
+	// Notify, if set, is told of the first failure of each request that is tried again.
+	Notify func(error)
+
+	address string
+	token   func() (string, error)
+	http    *http.Client
+}
+
+// New returns a client that trusts only the given authority. It asks for the token at each
+// request, since tokens are rotated.
+func New(address string, authority []byte, token func() (string, error)) *Client {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(authority)
+	// HTTP/1.1 moves one large stream faster than HTTP/2, and no proxy is to see the token.
+	return &Client{address: address, token: token, http: &http.Client{Transport: &http.Transport{
+		TLSClientConfig:       &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS13},
+		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		TLSHandshakeTimeout:   10 * time.Second,
+		ExpectContinueTimeout: 10 * time.Second,
+		ResponseHeaderTimeout: Patience,
+		IdleConnTimeout:       time.Minute,
+		MaxIdleConnsPerHost:   16,
+		WriteBufferSize:       bufferSize,
+		DisableCompression:    true,
+	}}}
+}
+
+// ForPod returns the client of a pod that has its files in dir.
+func ForPod(dir string) (*Client, error) {
+	address, addressErr := os.ReadFile(filepath.Join(dir, AddressFile))
+	authority, authorityErr := os.ReadFile(filepath.Join(dir, CAFile))
+	client := New(string(address), authority, TokenIn(filepath.Join(dir, TokenFile)))
+	client.Patience = Patience
+	client.Notify = func(err error) { fmt.Fprintf(os.Stderr, "windlass: trying again for up to ten minutes: %v\n", err) }
+	return client, errors.Join(addressErr, authorityErr)
+}
+
+// TokenIn reads a token from a file.
+func TokenIn(file string) func() (string, error) {
+	return func() (string, error) {
+		token, err := os.ReadFile(file)
+		return string(token), err
+	}
+}
+
+// Outage is a failure that may clear.
+type Outage struct{ Cause error }
+
+func (o *Outage) Error() string { return "the gateway is not available: " + o.Cause.Error() }
+func (o *Outage) Unwrap() error { return o.Cause }
+
+// Refusal is an answer that another try would not change.
+type Refusal struct {
+	Code    int
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// IsOutage reports whether an error may clear.
+func IsOutage(err error) bool {
+	return errors.As(err, new(*Outage))
+}
+
+// IsNotFound reports whether the gateway does not have what was asked for.
+func IsNotFound(err error) bool {
+	refusal, refused := errors.AsType[*Refusal](err)
+	return refused && refusal.Code == http.StatusNotFound
+}
+
+// persist repeats a try until it is not an outage, or outages have lasted for the client's patience.
+func (c *Client) persist(ctx context.Context, try func() error) error {
+	var deadline time.Time
+	for pause := minPause; ; pause = min(2*pause, maxPause) {
+		err := try()
+		first := deadline.IsZero()
+		if first {
+			deadline = time.Now().Add(c.Patience)
+		}
+		if !IsOutage(err) || ctx.Err() != nil || time.Until(deadline) < pause {
+			return err
+		}
+		if first && c.Notify != nil {
+			c.Notify(err)
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (c *Client) request(ctx context.Context, method string, body io.Reader, route ...string) (*http.Request, error) {
+	token, err := c.token()
+	if err != nil {
+		return nil, fmt.Errorf("reading the gateway's token: %w", err)
+	}
+	path := url.URL{Path: "/v1/" + strings.Join(route, "/")}
+	request, err := http.NewRequestWithContext(ctx, method, c.address+path.EscapedPath(), body)
+	if err == nil {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	return request, err
+}
+
+// send returns a response that is a success, or an *Outage or a *Refusal.
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, &Outage{errors.Unwrap(err)} // without the URL, which is long
+	}
+	code := response.StatusCode
+	if code/100 == 2 {
+		return response, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal)) // the status is the answer
+	refusal := &Refusal{Code: code, Message: strings.TrimSpace(string(text))}
+	if code >= http.StatusInternalServerError && code != http.StatusInsufficientStorage || code == http.StatusTooManyRequests {
+		return nil, &Outage{refusal}
+	}
+	return nil, refusal
+}
+
+// answer sends a request, and decodes the response into a T, unless it has no content.
+func answer[T any](c *Client, request *http.Request) (decoded T, err error) {
+	response, err := c.send(request)
+	if err != nil {
+		return decoded, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNoContent {
+		return decoded, nil
+	}
+	if err := json.NewDecoder(response.Body).Decode(&decoded); err != nil {
+		return decoded, &Outage{err}
+	}
+	return decoded, nil
+}
+
+// exchange sends a message as JSON, with retries, and returns the answer.
+func exchange[Answer, Message any](ctx context.Context, c *Client, method string, message Message, route ...string) (got Answer, err error) {
+	body, err := json.Marshal(message)
+	if err != nil {
+		return got, err
+	}
+	err = c.persist(ctx, func() error {
+		request, err := c.request(ctx, method, bytes.NewReader(body), route...)
+		if err == nil {
+			got, err = answer[Answer](c, request)
+		}
+		return err
+	})
+	return got, err
+}

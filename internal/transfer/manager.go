@@ -1,0 +1,29 @@
+package transfer
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+// The gateway takes these requests only from the manager.
+
+// Remember stores a cache entry under a hash, in the place of any before it.
+func (c *Client) Remember(ctx context.Context, place wire.Place, hash string, entry wire.Entry) error {
+	_, err := exchange[struct{}](ctx, c, http.MethodPut, entry, "cache", place.Repository, place.Namespace, hash)
+	return err
+}
+
+// Recall returns the cache entry under a hash, or nil. Its blobs then stay for as long as the place's owner.
+func (c *Client) Recall(ctx context.Context, place wire.Place, hash string, maxAge time.Duration) (*wire.Entry, error) {
+	use := wire.Use{Owner: place.Owner, MaxAge: maxAge}
+	return exchange[*wire.Entry](ctx, c, http.MethodPost, use, "cache", place.Repository, place.Namespace, hash, "uses")
+}
+
+// ArchiveLogs has the gateway keep the logs of a pod's containers.
+func (c *Client) ArchiveLogs(ctx context.Context, place wire.Place, pod string) error {
+	_, err := exchange[struct{}](ctx, c, http.MethodPost, struct{}{}, "logs", place.Repository, place.Namespace, place.Owner, pod)
+	return err
+}
