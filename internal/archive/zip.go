@@ -3,9 +3,12 @@ package archive
 import (
 	"archive/zip"
 	"bufio"
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -72,7 +75,11 @@ func ReadZip(file, dir string, o Options) error {
 		return err
 	}
 	// The section keeps a wild offset from becoming an error of the file.
-	in, err := zip.NewReader(io.NewSectionReader(opened, 0, info.Size()), info.Size())
+	section := io.NewSectionReader(opened, 0, info.Size())
+	if err := checkZipCount(section); err != nil {
+		return err
+	}
+	in, err := zip.NewReader(section, section.Size())
 	if err != nil {
 		return zipFault(err)
 	}
@@ -91,6 +98,25 @@ func ReadZip(file, dir string, o Options) error {
 		}
 		return nil
 	})
+}
+
+// checkZipCount refuses a zip that declares too many entries, before package
+// zip loads them all. So large a count is in the zip64 record, which with its
+// locator stands right before the last record and the comment.
+func checkZipCount(file *io.SectionReader) error {
+	const zip64Size, locatorSize, lastSize, countAt = 56, 20, 22, 32
+	tail := make([]byte, min(file.Size(), zip64Size+locatorSize+lastSize+math.MaxUint16))
+	if _, err := file.ReadAt(tail, file.Size()-int64(len(tail))); err != nil {
+		return zipFault(err)
+	}
+	at := bytes.LastIndex(tail, []byte("PK\x05\x06")) - locatorSize - zip64Size
+	if at < 0 || !bytes.HasPrefix(tail[at:], []byte("PK\x06\x06")) {
+		return nil
+	}
+	if count := binary.LittleEndian.Uint64(tail[at+countAt:]); count > MaxEntries {
+		return refuse("the archive lists %d entries, which passes the limit of %d entries", count, MaxEntries)
+	}
+	return nil
 }
 
 func addZipped(x *extractor, f *zip.File) error {

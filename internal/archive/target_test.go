@@ -1,0 +1,166 @@
+package archive
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/iotest"
+)
+
+func TestAFileIsWrittenInPlace(t *testing.T) {
+	for name, write := range map[string]func(target string) error{
+		"Unpack": func(target string) error {
+			return unpack(t, zstdOf(t, tarOf(t, reg(ownFile, "new"))), target, Options{})
+		},
+		"WriteFile": func(target string) error { return WriteFile(strings.NewReader("new"), target, Options{}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, _ := unprivileged(t)
+			plant(t, dir, tree{"target": file(0o400, "old and longer")})
+			must(t, os.Link(dir+"/target", dir+"/mounted"))
+			setUmask(t, 0o077)
+			must(t, errors.Join(write(dir+"/target"), write(dir+"/a/b")))
+			wantTree(t, dir, tree{
+				"target": file(0o644, "new"), "mounted": file(0o644, "new"),
+				"a": folder(0o755), "a/b": file(0o644, "new"),
+			})
+		})
+	}
+}
+
+// The targets belong to another user only when the tests start as root.
+func TestTheTargetMayBelongToAnotherUser(t *testing.T) {
+	dir, owner := unprivileged(t)
+	owner(func() {
+		plant(t, dir, tree{"file": file(0o666, "old"), "folder": folder(0o777), "folder/sub": folder(0o777)})
+	})
+	must(t, unpack(t, zstdOf(t, tarOf(t, reg(ownFile, "new"))), dir+"/file", Options{}))
+	must(t, unpack(t, zstdOf(t, ownTarOf(t, dirOf("sub/", 0o755), reg("sub/a", "a"))), dir+"/folder", Options{}))
+	got := survey(t, dir)
+	if got["file"].text != "new" || got["folder"] != folder(0o777) || got["folder/sub/a"] != file(0o644, "a") {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestOnlyANewTargetGetsThePackedMode(t *testing.T) {
+	dir, _ := unprivileged(t)
+	plant(t, dir, tree{"old": folder(0o550 | fs.ModeSticky), "link": symlink("old")})
+	data := zstdOf(t, tarOf(t, dirOf(ownFolder, 0o511), reg("a", "a")))
+	must(t, errors.Join(unpack(t, data, dir+"/link", Options{}), unpack(t, data, dir+"/new/", Options{})))
+	wantTree(t, dir, tree{
+		"old": folder(0o550 | fs.ModeSticky), "old/a": file(0o644, "a"), "link": symlink("old"),
+		"new": folder(0o511), "new/a": file(0o644, "a"),
+	})
+}
+
+func TestATargetOfTheOtherKindStays(t *testing.T) {
+	before := tree{"file": file(0o644, "old"), "folder": folder(0o755)}
+	dir := plant(t, scratch(t), before)
+	for mention, err := range map[string]error{
+		"which is a folder": unpack(t, zstdOf(t, tarOf(t, reg(ownFile, "new"))), dir+"/folder", Options{}),
+		"which is a file":   unpack(t, zstdOf(t, ownTarOf(t)), dir+"/file", Options{}),
+	} {
+		if err == nil || !strings.Contains(err.Error(), mention) {
+			t.Errorf("got %v, want %q", err, mention)
+		}
+	}
+	wantTree(t, dir, before)
+}
+
+func TestEveryKindReplacesEveryOther(t *testing.T) {
+	olds := map[string]tree{
+		"file":           {"x": file(0o400, "old")},
+		"sealed folder":  {"x": folder(0o555), "x/in": folder(0o500), "x/in/a": file(0o400, "old")},
+		"link to file":   {"x": symlink("../outside/secret")},
+		"link to folder": {"x": symlink("../outside")},
+		"link within":    {"x": symlink("kept")},
+		"dangling link":  {"x": symlink("../outside/new")},
+	}
+	news := map[string]tree{
+		"file":   {"x": file(0o640, "new")},
+		"link":   {"x": symlink("new")},
+		"folder": {"x": folder(0o750), "x/in": file(0o640, "new")},
+	}
+	for oldName, old := range olds {
+		for newName, want := range news {
+			t.Run(newName+" over "+oldName, func(t *testing.T) {
+				dir, _ := unprivileged(t)
+				outside := tree{"secret": file(0o600, "secret")}
+				plant(t, dir+"/outside", outside)
+				plant(t, plant(t, dir+"/to", old), tree{"kept": file(0o600, "kept")})
+				must(t, unpack(t, written(t, Pack, plant(t, dir+"/from", want)), dir+"/to", Options{}))
+				wantTree(t, dir+"/to", survey(t, plant(t, dir+"/from", tree{"kept": file(0o600, "kept")})))
+				wantTree(t, dir+"/outside", outside)
+			})
+		}
+	}
+}
+
+func TestReplacingAFileLeavesItsOtherNamesAlone(t *testing.T) {
+	dir := plant(t, scratch(t), tree{"outside": file(0o600, "old"), "to": folder(0o755)})
+	must(t, os.Link(dir+"/outside", dir+"/to/a"))
+	must(t, readTar(t, tarOf(t, reg("a", "new")), dir+"/to", Options{}))
+	wantTree(t, dir, tree{"outside": file(0o600, "old"), "to": folder(0o755), "to/a": file(0o644, "new")})
+}
+
+func TestModeAppliesToRegularFilesOnly(t *testing.T) {
+	o := Options{Mode: new(0o460 | fs.ModeSetuid)}
+	from := plant(t, scratch(t), tree{"d": folder(0o750), "d/a": file(0o755, "a"), "l": symlink("d")})
+	eachFormat(t, func(t *testing.T, f format) {
+		to := scratch(t)
+		must(t, f.read(t, written(t, f.write, from), to, o))
+		wantTree(t, to, tree{"d": folder(0o750), "d/a": file(0o460, "a"), "l": symlink("d")})
+	})
+	to := scratch(t)
+	must(t, unpack(t, written(t, Pack, from+"/d/a"), to+"/a", o))
+	must(t, WriteFile(strings.NewReader("b"), to+"/b", o))
+	wantTree(t, to, tree{"a": file(0o460, "a"), "b": file(0o460, "b")})
+}
+
+func TestTheReadersErrorComesBack(t *testing.T) {
+	from := plant(t, scratch(t), tree{"a": file(0o644, noise(2*bufferSize))})
+	for name, c := range map[string]struct {
+		data []byte
+		read func(io.Reader, string, Options) error
+	}{
+		"folder":    {written(t, Pack, from), Unpack},
+		"file":      {written(t, Pack, from+"/a"), Unpack},
+		"gzip":      {written(t, WriteTar, from), ReadTar},
+		"plain":     {tarOf(t, reg("a", noise(2000))), ReadTar},
+		"WriteFile": {[]byte("content"), WriteFile},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// A lost connection gives the first, and a check of the hash comes after the last byte.
+			for _, cause := range []error{io.ErrUnexpectedEOF, errors.New("wrong hash")} {
+				for _, at := range []int{0, 3, len(c.data) / 2, len(c.data) - 1, len(c.data)} {
+					r := io.MultiReader(bytes.NewReader(c.data[:at]), iotest.ErrReader(cause))
+					wantCause(t, c.read(r, scratch(t)+"/to", Options{}), cause)
+				}
+			}
+			must(t, c.read(iotest.DataErrReader(bytes.NewReader(c.data)), scratch(t)+"/to", Options{}))
+		})
+	}
+}
+
+// A limit on the size of files stands in for a full disk.
+func TestAFullDiskIsNoRefusal(t *testing.T) {
+	const room = 4 << 20
+	from := plant(t, scratch(t), tree{"a": file(0o644, strings.Repeat("a", room+1))})
+	var before syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: before.Max}))
+	var errs []error
+	for _, f := range formats {
+		errs = append(errs, f.read(t, written(t, f.write, from), scratch(t), Options{}))
+	}
+	errs = append(errs, unpack(t, written(t, Pack, from+"/a"), scratch(t)+"/a", Options{}))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before))
+	for _, err := range errs {
+		wantCause(t, err, syscall.EFBIG)
+	}
+}
