@@ -150,6 +150,8 @@ func TestCompressionIsToldByMagic(t *testing.T) {
 		"zstd":            zstdOf(t, plain),
 		"pzstd":           append([]byte("\x50\x2a\x4d\x18\x04\x00\x00\x00size"), zstdOf(t, plain)...),
 		"bzip2":           testdata(t, "text.tar.bz2"),
+		"padded zstd":     append(zstdOf(t, plain), make([]byte, 100)...),
+		"padded bzip2":    append(testdata(t, "text.tar.bz2"), make([]byte, 100)...),
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := scratch(t)

@@ -69,11 +69,18 @@ func readStream(r io.Reader, open decompressor, use func(*tarStream) error) (err
 	if err := use(&tarStream{tar: tar.NewReader(meter), meter: meter}); err != nil {
 		return err
 	}
-	meter.Reader = io.MultiReader(plain, raw)
-	if _, err := io.Copy(io.Discard, meter); err != nil {
-		return damaged(err)
+	for _, meter.Reader = range []io.Reader{plain, raw} {
+		if _, err := io.Copy(io.Discard, meter); err != nil && !isPadding(err) {
+			return damaged(err)
+		}
 	}
 	return nil
+}
+
+// isPadding says whether a compressed stream ended well but something else
+// followed it, such as the zeros with which bsdtar pads what it writes to a pipe.
+func isPadding(err error) bool {
+	return errors.Is(err, zstd.ErrMagicMismatch) || errors.Is(err, bzip2.StructuralError("bad magic value in continuation file"))
 }
 
 func damaged(err error) error {
@@ -121,8 +128,8 @@ func openByMagic(r *bufio.Reader) (io.ReadCloser, error) {
 	}
 }
 
-// gzipMembers reads gzip members until something else follows, such as the
-// zeros with which bsdtar pads what it writes to a pipe.
+// gzipMembers reads gzip members until something else follows. Package gzip
+// would report a few bytes of padding as a stream that is cut short.
 type gzipMembers struct {
 	member *gzip.Reader
 	raw    *bufio.Reader
@@ -131,7 +138,7 @@ type gzipMembers struct {
 func (g *gzipMembers) Read(p []byte) (int, error) {
 	for {
 		n, err := g.member.Read(p)
-		if err != io.EOF {
+		if !errors.Is(err, io.EOF) {
 			return n, err
 		}
 		if n > 0 {
@@ -192,7 +199,7 @@ func (t *tarStream) next() (*tar.Header, error) {
 
 func (t *tarStream) Read(p []byte) (int, error) {
 	n, err := t.tar.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = damaged(err)
 	}
 	return n, err

@@ -147,10 +147,12 @@ func TestTheReadersErrorComesBack(t *testing.T) {
 	}
 }
 
-// A limit on the size of files stands in for a full disk.
+// A limit on the size of files stands in for a full disk. It must stay far above
+// the size of the log in which go test lists the files that were opened.
 func TestAFullDiskIsNoRefusal(t *testing.T) {
-	const room = 4 << 20
-	from := plant(t, scratch(t), tree{"a": file(0o644, strings.Repeat("a", room+1))})
+	const room = 32 << 20
+	from := plant(t, scratch(t), tree{"a": file(0o644, "")})
+	must(t, os.Truncate(from+"/a", room+1))
 	var before syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before))
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: before.Max}))

@@ -180,7 +180,7 @@ type zipContent struct{ io.Reader }
 
 func (z zipContent) Read(p []byte) (int, error) {
 	n, err := z.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = zipFault(err)
 	}
 	return n, err
