@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"cloud.google.com/go/storage"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"gocloud.dev/blob"
+	"gocloud.dev/gcerrors"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/api/googleapi"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/archive"
@@ -33,20 +37,24 @@ func fetchBucket(ctx context.Context, loc *v1alpha1.Location, s secret, target s
 	}
 	defer bucket.Close()
 	key := loc.Bucket().Key
+	var object *blob.Reader
 	if !strings.HasSuffix(key, "/") {
-		object, err := bucket.NewReader(ctx, key, nil)
-		if err == nil {
+		if object, err = bucket.NewReader(ctx, key, nil); err == nil {
 			defer object.Close()
-			return unpack(object, loc.Archive, target)
-		}
-		if !isNoObject(err) {
+		} else if !isNoObject(err) {
 			return err
 		}
+	}
+	// Some stores, SeaweedFS among them, answer for a folder with an empty object.
+	if object != nil && object.Size() != 0 {
+		return unpack(object, loc.Archive, target)
 	}
 	// The listing also tells a missing object from a missing bucket, which GCS answers alike.
 	objects := bucket.List(&blob.ListOptions{Prefix: folderPrefix(key)})
 	first, err := objects.Next(ctx)
 	switch {
+	case object != nil && (errors.Is(err, io.EOF) || isForbidden(err)):
+		return unpack(object, loc.Archive, target)
 	case errors.Is(err, io.EOF):
 		return ErrNotFound
 	case err != nil:
@@ -61,6 +69,16 @@ func fetchBucket(ctx context.Context, loc *v1alpha1.Location, s secret, target s
 func isNoObject(err error) bool {
 	_, inS3 := errors.AsType[*types.NoSuchKey](err)
 	return inS3 || errors.Is(err, storage.ErrObjectNotExist) || bloberror.HasCode(err, bloberror.BlobNotFound)
+}
+
+func isForbidden(err error) bool {
+	if gcs, ok := errors.AsType[*googleapi.Error](err); ok {
+		return gcs.Code == http.StatusForbidden
+	}
+	if azure, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return azure.StatusCode == http.StatusForbidden
+	}
+	return gcerrors.Code(err) == gcerrors.PermissionDenied
 }
 
 func checkKey(loc *v1alpha1.Location) error {

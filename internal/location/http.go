@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,7 +20,11 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-const maxRedirects = 10
+const (
+	maxRedirects = 10
+	// checksumHeader lets Artifactory check an upload.
+	checksumHeader = "X-Checksum-Sha256"
+)
 
 // transport leaves a body as it is stored, even if it is labelled as gzip.
 var transport = func() *http.Transport {
@@ -86,7 +91,7 @@ func put(req *http.Request, file *os.File) error {
 		}
 		return io.NopCloser(io.NewSectionReader(file, 0, size))
 	}
-	req.Header.Set("X-Checksum-Sha256", hex.EncodeToString(sum.Sum(nil)))
+	req.Header.Set(checksumHeader, hex.EncodeToString(sum.Sum(nil)))
 	req.ContentLength = size
 	req.GetBody = func() (io.ReadCloser, error) { return body(), nil }
 	return withRetries(req.Context(), func() error {
@@ -169,7 +174,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	}
 	// This also drops the Referer, which holds the query of the URL before.
 	if elsewhere(next) || slices.ContainsFunc(via, elsewhere) {
-		clear(next.Header)
+		maps.DeleteFunc(next.Header, func(name string, _ []string) bool { return name != checksumHeader })
 	}
 	return nil
 }
