@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH
 RUN --mount=type=cache,target=/root/.cache/go-build \
-    for program in manager agent runner; do \
+    for program in manager agent runner courier gateway; do \
       CGO_ENABLED=0 GOARCH=$TARGETARCH \
         go build -buildvcs=false -trimpath -ldflags '-s -w' -o /out/windlass-$program ./cmd/$program || exit; \
     done

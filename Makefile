@@ -15,7 +15,7 @@ GOLANGCI_LINT := bin/tools/golangci-lint/v2.15.0/golangci-lint
 IMAGE ?= $(shell awk '$$1 == "image:" {print $$2}' config/manager/deployment.yaml)
 ARCH ?= $(shell go env GOARCH)
 # The first is the image's entrypoint.
-PROGRAMS := manager agent runner
+PROGRAMS := manager agent runner courier gateway
 USE_TEST_CLUSTER := eval "$$(hack/testcluster env)"
 
 .PHONY: help
@@ -60,9 +60,13 @@ docker-build: ## Build the same image with Docker
 test: ## Run the unit, property and integration tests
 	go test ./...
 
+.PHONY: test-emulators
+test-emulators: ## Test the Azure and GCS locations against emulators
+	go test -tags emulators ./internal/location
+
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
-	go vet -tags e2e ./...
+	go vet -tags e2e,emulators ./...
 	$(GOLANGCI_LINT) run
 
 .PHONY: verify

@@ -30,7 +30,7 @@ type Output struct {
 	// Retain keeps an artifact after its run has been deleted.
 	// +optional
 	Retain bool `json:"retain,omitempty"`
-	// To is a location that an artifact is sent to, and that it then stands for.
+	// To is a location that gets a copy of an artifact, if the command succeeds.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import "k8s.io/apimachinery/pkg/util/intstr"
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
 
 // Work is what a stage does: exactly one workload, and the policy around it.
 type Work struct {
@@ -100,6 +104,11 @@ func (w *Work) Loops() bool { return w.ForEach != nil || w.Matrix != nil }
 
 // HasContainers reports whether the workload is `container` or `steps`.
 func (w *Work) HasContainers() bool { return w.Container != nil || w.Steps != nil }
+
+// MovesFiles reports whether a container or steps have inputs, or outputs from files or standard output.
+func (w *Work) MovesFiles() bool {
+	return w.HasContainers() && (len(w.Inputs) > 0 || slices.ContainsFunc(w.Outputs, func(output Output) bool { return output.Value == nil }))
+}
 
 // IsPod reports whether the workload runs in a pod of its own.
 func (w *Work) IsPod() bool { return w.HasContainers() || w.Resource != nil }

@@ -7,4 +7,4 @@ import (
 	"windlass.dev/windlass/internal/runner"
 )
 
-func main() { os.Exit(runner.Main(os.Args[1:])) }
+func main() { os.Exit(runner.Main(os.Args[1:], nil)) }

@@ -80,13 +80,15 @@ func checkResult(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus, user au
 		return field.ErrorList{field.Forbidden(path, "only an approval takes a result: remove it")}
 	}
 	resolved, halt := source.Resolve(nil, status.History)
-	question, err := wait.Question(source.Innermost().Approval, resolved.Workload().Vars.WithHistory(status.History))
+	who := *source.Innermost().Approval
+	who.Prompt = "" // it may read a large value, which admission cannot wait for
+	question, err := wait.Question(&who, resolved.Workload().Vars.WithHistory(status.History))
 	if halt != nil || err != nil || status.Phase.Ended() || status.Launch.Stop != nil || spec.Cancel != "" {
 		return field.ErrorList{field.Forbidden(path, "the approval is no longer waiting: rerun the run to be asked again")}
 	}
 	inGroup := slices.ContainsFunc(user.Groups, func(group string) bool { return slices.Contains(question.Groups, group) })
-	if who := wait.Approvers(question); len(question.Users)+len(question.Groups) > 0 && user.Username != "" && !inGroup && !slices.Contains(question.Users, user.Username) {
-		return field.ErrorList{field.Forbidden(path, fmt.Sprintf("%s may not answer this approval: ask %s", user.Username, who))}
+	if len(question.Users)+len(question.Groups) > 0 && user.Username != "" && !inGroup && !slices.Contains(question.Users, user.Username) {
+		return field.ErrorList{field.Forbidden(path, fmt.Sprintf("%s may not answer this approval: ask %s", user.Username, wait.Approvers(question)))}
 	}
 
 	var errs field.ErrorList

@@ -42,7 +42,7 @@ type claimer struct {
 	onError func(error)
 }
 
-func setup(mgr manager.Manager, calls *calls, onError func(error)) error {
+func setup(mgr manager.Manager, calls *calls, sender *sender, onError func(error)) error {
 	finished := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		calls.wake = func(set types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: set}) }
 		return nil
@@ -52,7 +52,7 @@ func setup(mgr manager.Manager, calls *calls, onError func(error)) error {
 		WithOptions(controller.Options{RateLimiter: limiter}).
 		Complete(&claimer{
 			process: rand.Text(), client: mgr.GetClient(), guard: guard.New(mgr.GetClient(), mgr.GetAPIReader()),
-			calls: calls, sender: newSender(), onError: onError,
+			calls: calls, sender: sender, onError: onError,
 		})
 }
 

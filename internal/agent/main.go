@@ -4,6 +4,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -26,6 +27,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/resource"
 	"windlass.dev/windlass/internal/resource/act"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 const (
@@ -50,10 +52,12 @@ func Main(args []string) int {
 	}
 	flags := flag.NewFlagSet(Program, flag.ExitOnError)
 	namespace := flags.String("namespace", "default", "namespace whose TaskSets to serve")
+	plan := flags.String("plan", "", "folder with the files for reaching the gateway")
 	_ = flags.Parse(args) // it exits on an error
 	cluster, err := config.GetConfig()
-	if err == nil {
-		err = Run(ctx, cluster, *namespace)
+	gateway, unreachable := transfer.ForPod(*plan)
+	if err = errors.Join(err, unreachable); err == nil {
+		err = Run(ctx, cluster, *namespace, gateway)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
@@ -63,7 +67,7 @@ func Main(args []string) int {
 }
 
 // Run serves a namespace until ctx ends, and then until the calls in flight are recorded.
-func Run(ctx context.Context, cluster *rest.Config, namespace string) error {
+func Run(ctx context.Context, cluster *rest.Config, namespace string, gateway *transfer.Client) error {
 	serving, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer end(nil)
 	// An agent whose account or binding is gone ends, so that the manager makes them again.
@@ -93,7 +97,7 @@ func Run(ctx context.Context, cluster *rest.Config, namespace string) error {
 		return err
 	}
 	calls := newCalls()
-	if err := setup(mgr, calls, endIfDenied); err != nil {
+	if err := setup(mgr, calls, newSender(namespace, gateway), endIfDenied); err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() {

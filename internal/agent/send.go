@@ -13,8 +13,11 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/httpcall"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 const idempotencyKey = "Idempotency-Key"
@@ -25,14 +28,19 @@ type sender struct {
 	// Idempotency-Key again, and the server may have acted on the first.
 	once, repeatable *http.Client
 	large            *largeBodies
+	namespace        string
+	gateway          *transfer.Client
 }
 
-func newSender() *sender {
+func newSender(namespace string, gateway *transfer.Client) *sender {
 	pooled := http.DefaultTransport.(*http.Transport).Clone()
 	pooled.MaxIdleConnsPerHost = pooled.MaxIdleConns
 	single := pooled.Clone()
 	single.DisableKeepAlives = true
-	return &sender{once: &http.Client{Transport: single}, repeatable: &http.Client{Transport: pooled}, large: newLargeBodies()}
+	return &sender{
+		once: &http.Client{Transport: single}, repeatable: &http.Client{Transport: pooled}, large: newLargeBodies(),
+		namespace: namespace, gateway: gateway,
+	}
 }
 
 // perform makes a task's call, and returns how it ended.
@@ -47,17 +55,23 @@ func (s *sender) attempt(ctx context.Context, task *v1alpha1.Task, key string, s
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, err), nil
 	}
+	if task.Shelf != nil { // the call's timeout is not for the gateway
+		vars = vars.WithShelf(shelf.NewDirect(ctx, s.gateway, shelf.Place(s.namespace, *task.Shelf)))
+	}
 	timeout, err := vars.WithHistory(task.History).Duration(task.Timeout, httpcall.DefaultTimeout)
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, fmt.Errorf("timeout: %w", err)), nil
 	}
 	ctx, cancel := context.WithDeadline(ctx, since.Add(timeout))
 	defer cancel()
+	turn := s.large.turn()
+	defer turn.end()
+	if task, err = s.withBody(ctx, task, turn); err != nil {
+		return errored(v1alpha1.ReasonTransferFailed, fmt.Errorf("http.body: %w", err)), nil
+	}
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 
-	turn := s.large.turn()
-	defer turn.end()
 	exchange, err := s.exchange(ctx, task, key, turn)
 	if cause, ok := errors.AsType[*url.Error](err); ok {
 		err = fmt.Errorf("%s %s: %w", httpcall.Method(task.HTTP), address(cause.URL), cause.Err)
@@ -76,6 +90,23 @@ func (s *sender) attempt(ctx context.Context, task *v1alpha1.Task, key string, s
 		return httpcall.OutcomeUnknown(names.Cut(err.Error(), names.MaxMessage/2)), nil
 	}
 	return errored(v1alpha1.ReasonRequestFailed, err), nil
+}
+
+// withBody returns the task with its body in it, if the gateway has that.
+func (s *sender) withBody(ctx context.Context, task *v1alpha1.Task, turn *turn) (*v1alpha1.Task, error) {
+	if task.BodyRef == nil {
+		return task, nil
+	}
+	if task.BodyRef.Size > expr.MaxValueSize {
+		return nil, expr.ErrTooLarge
+	}
+	if err := turn.awaitReading(ctx); err != nil {
+		return nil, err
+	}
+	body, err := s.gateway.GetBytes(ctx, wire.Blob(*task.BodyRef))
+	whole := task.DeepCopy()
+	whole.HTTP.Body = string(body)
+	return whole, err
 }
 
 func (s *sender) exchange(ctx context.Context, task *v1alpha1.Task, key string, turn *turn) (expr.Exchange, error) {

@@ -27,6 +27,9 @@ type turn struct {
 func (l *largeBodies) turn() *turn { return &turn{of: l} }
 
 func (t *turn) awaitReading(ctx context.Context) error {
+	if t.reading {
+		return nil
+	}
 	err := t.of.reading.Acquire(ctx, 1)
 	t.reading = err == nil
 	return err

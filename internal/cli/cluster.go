@@ -22,6 +22,7 @@ import (
 	"windlass.dev/windlass/internal/cli/submit"
 	"windlass.dev/windlass/internal/local"
 	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 // cluster is a connection to a cluster that has Windlass.
@@ -33,6 +34,8 @@ type cluster struct {
 	enforced  bool
 	// kubectl is what takes kubectl there.
 	kubectl kubectl.Flags
+	// gateway is set in local mode.
+	gateway *transfer.Endpoint
 }
 
 // addClusterFlags adds kubectl's flags for choosing a cluster and a namespace.

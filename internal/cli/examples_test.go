@@ -45,6 +45,9 @@ func results(url, texts string) map[string]result {
 		"retry-and-timeout.yaml":  {out: exactly(`setbacks=["ExitCode","TimedOut"]`), log: exactly("[flaky] | connection refused")},
 		"stage-alone.yaml":        {out: exactly("answer=42"), log: exactly("] | 42")},
 		"steps.yaml":              {out: exactly("first=anchor", "lines=3"), log: exactly("[tidy/sort] | anchor")},
+		"artifacts.yaml":          {out: exactly("song=HEAVE AWAY HAUL AWAY")},
+		"cache.yaml":              {out: exactly("second=Cached"), log: exactly("[first] | compiling")},
+		"large-values.yaml":       {out: `count=100000\nids=\[1,2,[\d,]+,100000\]\n`, log: exactly("[sample#1] | checking 80000")},
 		"http.yaml":               {args: []string{"-p", "url=" + url + "/a?b=c"}, out: exactly("length=4", "status=200"), log: "has 4 characters"},
 		"word-frequency.yaml": {
 			args: []string{"-p", "dir=" + texts, "-p", "top=2"}, out: regexp.QuoteMeta(wordReport + texts + wordCharts), log: `\[count\] Succeeded in \S+: 2 items`,

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,7 +12,34 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/transfer"
 )
+
+// loadOutputs replaces the references to large values by the values, in local mode, whose gateway ends
+// with the command.
+func (c cluster) loadOutputs(ctx context.Context, namespace string, outputs v1alpha1.Values) error {
+	for name, stored := range outputs {
+		if c.gateway == nil || stored.Ref() == nil {
+			continue
+		}
+		authority, err := c.gateway.Authority()
+		if err != nil {
+			return err
+		}
+		client := transfer.New(c.gateway.Address, authority, c.gateway.Token)
+		value, err := shelf.NewDirect(ctx, client, wire.Place{Namespace: namespace}).Load(*stored.Ref())
+		if err == nil {
+			outputs[name], err = expr.ToJSON(value)
+		}
+		if err != nil {
+			return fmt.Errorf("output %s: %w", name, err)
+		}
+	}
+	return nil
+}
 
 // writeOutputs writes NAME=VALUE for each output, or a here-document for a string of several
 // lines. A pipe gets the exact bytes, and a terminal no control characters.

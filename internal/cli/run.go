@@ -93,6 +93,7 @@ func (r *runner) runLocally(ctx context.Context, objects []manifest.Object) erro
 			return exit{exitUnavailable, err}
 		}
 		target.kubectl = []string{"--kubeconfig", kubeconfig}
+		target.gateway = new(started.Gateway())
 		return r.execute(ctx, target, objects)
 	})
 }
@@ -169,7 +170,7 @@ func (r *runner) execute(ctx context.Context, target cluster, objects []manifest
 		if len(started) > 1 {
 			prefix = run.GetName() + "/"
 		}
-		err = errors.Join(err, writeOutputs(r.Out, prefix, results[i].Outputs, printers.IsTerminal(r.Out)))
+		err = errors.Join(err, target.loadOutputs(ctx, run.GetNamespace(), results[i].Outputs), writeOutputs(r.Out, prefix, results[i].Outputs, printers.IsTerminal(r.Out)))
 	}
 	if err == nil {
 		return verdict(results)

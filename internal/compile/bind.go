@@ -63,10 +63,10 @@ func asText(value ref.Val) ref.Val {
 
 // Bind gives each param its value: the one given, which is never scanned for expressions, or else
 // its default.
-func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunFacts) (map[string]v1alpha1.TypedValue, error) {
+func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunFacts, shelf expr.Shelf) (map[string]v1alpha1.TypedValue, error) {
 	bound, size := &v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{}, Run: run}, 0
 	for _, param := range params {
-		value, err := bind(param, given, bound)
+		value, err := bind(param, given, bound, shelf)
 		if err != nil {
 			return nil, fmt.Errorf("param %s: %w", param.Name, err)
 		}
@@ -82,7 +82,7 @@ func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunFacts
 	return bound.Params, nil
 }
 
-func bind(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.Scope) (ref.Val, error) {
+func bind(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.Scope, shelf expr.Shelf) (ref.Val, error) {
 	if value, found := given[param.Name]; found {
 		return argument(param, value)
 	}
@@ -93,7 +93,7 @@ func bind(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.Scope) (r
 	if err != nil {
 		return nil, err
 	}
-	value, err := vars.RenderValue(*param.Default)
+	value, err := vars.WithShelf(shelf).Pass(*param.Default)
 	if err != nil {
 		return nil, err
 	}

@@ -124,7 +124,7 @@ func oneOf[T ~string](c *checker, value T, path *field.Path, allowed ...T) bool 
 // valueType checks a declared type. An unknown one counts as none, so that it causes no further errors.
 func (c *checker) valueType(declared v1alpha1.ValueType, path *field.Path) v1alpha1.ValueType {
 	if oneOf(c, declared, path, v1alpha1.TypeString, v1alpha1.TypeInteger, v1alpha1.TypeNumber,
-		v1alpha1.TypeBoolean, v1alpha1.TypeArray, v1alpha1.TypeObject) {
+		v1alpha1.TypeBoolean, v1alpha1.TypeArray, v1alpha1.TypeObject, v1alpha1.TypeArtifact) {
 		return declared
 	}
 	return ""
@@ -142,6 +142,16 @@ func (c *checker) expression(e *expr.Expr, path *field.Path, scope *expr.Shape) 
 
 // text checks the expressions in a string. If there is none, it calls literal, if given, on the text.
 func (c *checker) text(text string, path *field.Path, scope *expr.Shape, literal func(string) error) v1alpha1.ValueType {
+	typ := c.typed(text, path, scope, literal)
+	if typ == v1alpha1.TypeArtifact {
+		c.report(path, expr.ErrArtifactAsText)
+		return ""
+	}
+	return typ
+}
+
+// typed is text for a string within a value, which may be one expression of any type.
+func (c *checker) typed(text string, path *field.Path, scope *expr.Shape, literal func(string) error) v1alpha1.ValueType {
 	if !expr.HasExpr(text) {
 		if literal != nil {
 			c.report(path, literal(text))
@@ -154,6 +164,8 @@ func (c *checker) text(text string, path *field.Path, scope *expr.Shape, literal
 	for _, e := range template.Exprs() {
 		if each, _ := c.expression(e, path, scope); e == template.Only() {
 			typ = each
+		} else if each == v1alpha1.TypeArtifact {
+			c.report(path, expr.ErrArtifactAsText)
 		}
 	}
 	if err != nil {
@@ -189,9 +201,9 @@ func (c *checker) value(value v1alpha1.Value, declared v1alpha1.ValueType, path 
 	typ, computed := expr.TypeOf(tree), false
 	_, _ = expr.MapStrings(tree, "", func(within, text string) (ref.Val, error) {
 		if within == "" {
-			typ, computed = c.text(text, path, scope, nil), expr.HasExpr(text)
+			typ, computed = c.typed(text, path, scope, nil), expr.HasExpr(text)
 		} else {
-			c.text(text, descend(path, within), scope, nil)
+			c.typed(text, descend(path, within), scope, nil)
 		}
 		return types.String(text), nil
 	})
@@ -212,6 +224,9 @@ func descend(path *field.Path, suffix string) *field.Path {
 // mayFit reports whether some value of a type is accepted for a declared one.
 func mayFit(typ, declared v1alpha1.ValueType) bool {
 	numeric := func(t v1alpha1.ValueType) bool { return t == v1alpha1.TypeInteger || t == v1alpha1.TypeNumber }
+	if declared == v1alpha1.TypeArtifact {
+		return typ == "" || typ == declared || typ == v1alpha1.TypeObject
+	}
 	return typ == "" || declared == "" || typ == declared || typ == v1alpha1.TypeString || numeric(typ) && numeric(declared)
 }
 

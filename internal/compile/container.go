@@ -30,9 +30,9 @@ func (c *checker) process(work *v1alpha1.Work, container *v1alpha1.Container, pa
 	if strings.TrimSpace(container.Image) == "" {
 		c.required(path.Child("image"), "name the image to run")
 	}
-	readsFiles := slices.ContainsFunc(work.Outputs, func(output v1alpha1.Output) bool { return output.Value == nil })
+	readsFiles := work.MovesFiles()
 	if readsFiles && container.Script == "" && len(container.Command) == 0 && container.ImagePullPolicy == corev1.PullNever {
-		c.required(path.Child("command"), "outputs are collected by wrapping the command, and that of an image which is never pulled cannot be looked up: give a command or a script")
+		c.required(path.Child("command"), "inputs and outputs are moved by wrapping the command, and that of an image which is never pulled cannot be looked up: give a command or a script")
 	}
 	if !expr.HasExpr(string(container.ImagePullPolicy)) {
 		oneOf(c, container.ImagePullPolicy, path.Child("imagePullPolicy"), corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
@@ -126,6 +126,8 @@ func (c *checker) code(text string, language splice.Language, path *field.Path, 
 	for i, e := range template.Exprs() {
 		typ, sound := c.expression(e, path, scope)
 		switch {
+		case typ == v1alpha1.TypeArtifact:
+			c.report(path, expr.ErrArtifactAsText)
 		case !sound || expr.Harmless(typ) || e.Wrapper == expr.Raw || typ == "" && c.idle:
 		case language != splice.Shell && e.Wrapper == expr.Quote:
 			c.invalidf(path, "%s quotes for a shell, but this is not a shell's script: pass the value through env", e)

@@ -15,6 +15,7 @@ func (c *checker) outputs(work *v1alpha1.Work, path *field.Path, scope *expr.Sha
 		c.identifier(output.Name, at.Child("name"))
 		c.unique(seen, output.Name, at.Child("name"))
 		c.outputSource(work, output, at)
+		c.artifact(work, output, at, scope.WithHistory())
 		c.text(output.Path, at.Child("path"), scope.WithHistory(), nil)
 		typ := c.valueType(declaredType(work, output), at.Child("type"))
 		if output.Value != nil {

@@ -14,6 +14,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/locate"
 	"windlass.dev/windlass/internal/suggest"
 )
 
@@ -154,7 +155,9 @@ func (c *checker) bound(param v1alpha1.Param, value v1alpha1.Value, path *field.
 
 // unrendered checks a value for a param, in whose strings expressions may stand.
 func (c *checker) unrendered(param v1alpha1.Param, value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
-	c.value(value, paramType(param), path, scope)
+	if c.value(value, paramType(param), path, scope); param.Type == v1alpha1.TypeArtifact {
+		c.locatedParam(value, path)
+	}
 	// A computed one is left for the run: each may spend a whole cost budget.
 	if literal, err := expr.FromArgument(value, paramType(param)); err == nil && !expr.HasExpr(string(value.Raw)) {
 		c.report(path, inEnum(literal, param))
@@ -165,6 +168,11 @@ func argument(param v1alpha1.Param, given v1alpha1.Value) (ref.Val, error) {
 	value, err := expr.FromArgument(given, paramType(param))
 	if err != nil {
 		return nil, err
+	}
+	if artifact := expr.AsArtifact(value); artifact != nil && artifact.Location != nil {
+		if errs := locate.CheckFinal(artifact.Location, nil); errs != nil {
+			return nil, errs.ToAggregate()
+		}
 	}
 	return value, inEnum(value, param)
 }

@@ -76,7 +76,7 @@ params:
 		`{id: x}`:                     "param id: must be an integer",
 	} {
 		var got string
-		if bound, err := Bind(plan.Params, *decode[v1alpha1.Values](t, given), &v1alpha1.RunFacts{Name: "r"}); err != nil {
+		if bound, err := Bind(plan.Params, *decode[v1alpha1.Values](t, given), &v1alpha1.RunFacts{Name: "r"}, nil); err != nil {
 			got = err.Error()
 		} else {
 			_ = json.Unmarshal(bound["all"].Value.Raw, &got)
@@ -92,7 +92,7 @@ func TestDefaultsCannotGrowWithoutBound(t *testing.T) {
 	for i := range 20 {
 		spec += fmt.Sprintf("\n  - {name: p%d, default: '${{ params.p%d }}${{ params.p%[2]d }}'}", i+1, i)
 	}
-	if _, err := Bind(mustPlan(t, spec).Params, nil, nil); err == nil || !strings.Contains(err.Error(), "together over the limit of 16 MiB") {
+	if _, err := Bind(mustPlan(t, spec).Params, nil, nil, nil); err == nil || !strings.Contains(err.Error(), "together over the limit of 16 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

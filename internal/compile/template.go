@@ -31,14 +31,16 @@ func (c *checker) template(template *v1alpha1.Template, key v1alpha1.Uses, path 
 	for _, misplaced := range set(
 		named{"when", template.When != nil}, named{"forEach", template.ForEach != nil}, named{"matrix", template.Matrix != nil},
 		named{"maxFailures", template.MaxFailures != nil}, named{"retry", template.Retry != nil}, named{"pod", template.Pod != nil},
-		named{"with", template.With != nil}, named{"daemon", template.Daemon},
+		named{"with", template.With != nil}, named{"daemon", template.Daemon}, named{"inputs", template.Inputs != nil},
+		named{"cache", template.Cache != nil},
 	) {
 		c.invalidf(path.Child(misplaced), "a template with stages cannot have this: put it on one of them, or on the stage that uses the template")
 	}
 	plan.outputTypes = map[string]v1alpha1.ValueType{}
 	for i, output := range template.Outputs {
 		plan.outputTypes[output.Name] = c.valueType(output.Type, path.Child("outputs").Index(i).Child("type"))
-		for _, misplaced := range set(named{"path", output.Path != ""}, named{"stdout", output.Stdout}, named{"optional", output.Optional}) {
+		for _, misplaced := range set(named{"path", output.Path != ""}, named{"stdout", output.Stdout}, named{"optional", output.Optional},
+			named{"retain", output.Retain}, named{"to", output.To != nil}) {
 			c.invalidf(path.Child("outputs").Index(i).Child(misplaced), "an output of a template with stages has only name, type, value and default: remove it")
 		}
 		plan.Outputs = append(plan.Outputs, v1alpha1.WorkflowOutput{Name: output.Name, Value: output.Value, Default: output.Default})

@@ -48,6 +48,8 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	c.duration(work.Sleep, path.Child("sleep"), attempt)
 	c.approval(node, attempt)
 	c.daemon(node)
+	c.inputs(work, path.Child("inputs"), attempt)
+	c.cache(node, attempt)
 	c.with(node, attempt)
 	switch kinds := workloads(work); len(kinds) {
 	case 0:

@@ -116,6 +116,9 @@ func (c *checker) declare(program *Program, name string, spec *v1alpha1.Workflow
 	if len(spec.Stages) == 0 && (len(spec.Templates) == 0 || len(spec.Finally) > 0) {
 		c.required(path.Child("stages"), "add at least one stage")
 	}
+	if spec.Repository != "" {
+		c.label(spec.Repository, path.Child("repository"))
+	}
 	c.declareStages(whole, spec.Stages, spec.Finally)
 	c.add(program, whole)
 	seen := nameSet{}

@@ -40,7 +40,7 @@ type meter struct{}
 
 func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	if textLength(result) > MaxValueSize {
-		stop(errTooLarge.Error())
+		stop(ErrTooLarge.Error())
 	}
 	cost := uint64(1)
 	switch function {
@@ -108,7 +108,7 @@ var products = map[string]func(args []ref.Val) uint64{
 // textCost prices text that is about to be made.
 func textCost(size uint64) uint64 {
 	if size > MaxValueSize {
-		stop(errTooLarge.Error())
+		stop(ErrTooLarge.Error())
 	}
 	return size / bytesPerUnit
 }

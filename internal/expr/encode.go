@@ -18,13 +18,20 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-var errTooLarge = errors.New("the value is over the limit of 16 MiB")
+var (
+	// ErrTooLarge is the failure of a value over MaxValueSize.
+	ErrTooLarge = errors.New("the value is over the limit of 16 MiB")
+	errNotText  = errors.New("the value is not UTF-8 text")
+)
 
 // Text is a value as it goes into a string: a string as it is, an integer digit for digit, a list
 // or a map as compact JSON.
 func Text(value ref.Val) (string, error) {
 	if text, ok := asString(value); ok {
 		return text, nil
+	}
+	if AsArtifact(value) != nil {
+		return "", ErrArtifactAsText
 	}
 	encoded, err := ToJSON(value)
 	return string(encoded.Raw), err
@@ -50,9 +57,7 @@ func asString(value ref.Val) (string, bool) {
 
 // ToJSON encodes a value compactly, with sorted keys.
 func ToJSON(value ref.Val) (v1alpha1.Value, error) {
-	var e encoder
-	e.scalars = json.NewEncoder(&e.out)
-	e.scalars.SetEscapeHTML(false)
+	e := newEncoder()
 	if err := e.value(value, 0); err != nil {
 		return v1alpha1.Value{}, err
 	}
@@ -62,6 +67,27 @@ func ToJSON(value ref.Val) (v1alpha1.Value, error) {
 type encoder struct {
 	out     bytes.Buffer
 	scalars *json.Encoder
+	// artifacts lists those written so far.
+	artifacts []v1alpha1.Artifact
+	// byContent writes what an artifact or a reference holds, and not where it is.
+	byContent bool
+}
+
+func newEncoder() *encoder {
+	e := &encoder{}
+	e.scalars = json.NewEncoder(&e.out)
+	e.scalars.SetEscapeHTML(false)
+	return e
+}
+
+func (e *encoder) elsewhere(stored v1alpha1.Value, content string) error {
+	if e.byContent {
+		stored.Raw = []byte("#" + content)
+	}
+	if e.out.Write(stored.Raw); e.out.Len() > MaxValueSize {
+		return ErrTooLarge
+	}
+	return nil
 }
 
 func (e *encoder) value(value ref.Val, depth int) error {
@@ -70,16 +96,21 @@ func (e *encoder) value(value ref.Val, depth int) error {
 	}
 	if text, ok := asString(value); ok {
 		if len(text) > MaxValueSize {
-			return errTooLarge
+			return ErrTooLarge
 		}
 		if !utf8.ValidString(text) {
-			return errors.New("the value is not UTF-8 text")
+			return errNotText
 		}
 		return e.scalar(text)
 	}
 	switch v := value.(type) {
 	case types.Int, types.Uint, types.Double, types.Bool:
 		return e.scalar(v.Value())
+	case artifact:
+		e.artifacts = append(e.artifacts, v.Artifact)
+		return e.elsewhere(v.Artifact.Value(), v.content())
+	case reference:
+		return e.elsewhere(v.ValueRef.Value(), v.SHA256)
 	case types.Null:
 		return e.scalar(nil)
 	case *types.Optional:
@@ -101,14 +132,14 @@ func (e *encoder) scalar(value any) error {
 	}
 	e.out.Truncate(e.out.Len() - len("\n"))
 	if e.out.Len() > MaxValueSize {
-		return errTooLarge
+		return ErrTooLarge
 	}
 	return nil
 }
 
 func (e *encoder) list(list traits.Lister, depth int) error {
 	if e.out.Len() > MaxValueSize {
-		return errTooLarge
+		return ErrTooLarge
 	}
 	e.out.WriteByte('[')
 	for it, first := list.Iterator(), true; it.HasNext() == types.True; first = false {
@@ -129,6 +160,9 @@ func (e *encoder) object(mapper traits.Mapper, depth int) error {
 		name, err := Text(key)
 		if err != nil {
 			return err
+		}
+		if name == v1alpha1.KeyArtifact || name == v1alpha1.KeyValueRef {
+			return fmt.Errorf("the key %s is reserved: pass the value as a string", name)
 		}
 		fields[name] = mapper.Get(key)
 	}

@@ -31,7 +31,7 @@ const (
 const (
 	Quote     = "quote"
 	Raw       = "raw"
-	urlEscape = "urlEscape"
+	URLEscape = "urlEscape"
 )
 
 var environment = sync.OnceValue(func() *cel.Env {
@@ -77,7 +77,7 @@ func functions() []cel.EnvOption {
 			text, err := Text(v)
 			return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'", err
 		}),
-		textFunction(urlEscape, func(v ref.Val) (string, error) {
+		textFunction(URLEscape, func(v ref.Val) (string, error) {
 			text, err := Text(v)
 			return percentEscape(text), err
 		}),

@@ -100,6 +100,10 @@ func (e *AbsentError) Error() string {
 
 // Eval evaluates the expression. Reading something absent gives an *AbsentError.
 func (e *Expr) Eval(vars Vars) (ref.Val, error) {
+	vars, err := vars.loaded(e)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
 	defer cancel()
 	return e.eval(ctx, vars)

@@ -73,7 +73,7 @@ func (v Vars) render(template Template, guards []Guard) (text string, err error)
 			}
 		}
 		if out.WriteString(insertion.Text); out.Len() > MaxValueSize {
-			return "", errTooLarge
+			return "", ErrTooLarge
 		}
 	}
 	return out.String(), nil
@@ -225,7 +225,7 @@ func InURL(in Insertion) (string, error) {
 		return in.Text, nil
 	case !strings.ContainsAny(afterScheme, "?#") && afterScheme[strings.LastIndex(afterScheme, "/")+1:]+in.Text == "..":
 		return "", fmt.Errorf("%s gives %q, which would climb out of the URL's path: wrap it in raw() if that is meant", in.Expr, in.Text)
-	case in.Expr.Wrapper == urlEscape:
+	case in.Expr.Wrapper == URLEscape:
 		return in.Text, nil
 	}
 	return percentEscape(in.Text), nil

@@ -61,13 +61,13 @@ func NewVars(scope *v1alpha1.Scope) (Vars, error) {
 		vars["run"] = runValue(scope.Run)
 	}
 	if scope.Index == nil {
-		return vars, nil
+		return vars.noteRefs(scope), nil
 	}
 	item, err := FromValue(scope.Item)
 	if err != nil {
 		return nil, fmt.Errorf("item: %w", err)
 	}
-	return vars.WithItem(item, *scope.Index), nil
+	return vars.WithItem(item, *scope.Index).noteRefs(scope), nil
 }
 
 // WithItem adds `item` and `index` to a scope.
@@ -89,7 +89,7 @@ func typedValues(values map[string]v1alpha1.TypedValue, convert func(ref.Val, v1
 			continue
 		}
 		value, err := FromValue(typed.Value)
-		if err == nil {
+		if err == nil && AsRef(value) == nil {
 			value, err = convert(value, typed.Type)
 		}
 		if err != nil {
@@ -103,6 +103,9 @@ func typedValues(values map[string]v1alpha1.TypedValue, convert func(ref.Val, v1
 // convertOutput is Convert for a stage's output. Of a loop's numbers, it converts each.
 func convertOutput(value ref.Val, declared v1alpha1.ValueType) (_ ref.Val, err error) {
 	list, collected := value.(traits.Lister)
+	if collected && declared == v1alpha1.TypeArtifact {
+		return fanIn{list}, nil
+	}
 	if !collected || declared != v1alpha1.TypeNumber {
 		return Convert(value, declared)
 	}

@@ -35,13 +35,14 @@ var (
 	stringMapType = cel.MapType(cel.StringType, cel.StringType)
 
 	celTypes = map[v1alpha1.ValueType]*cel.Type{
-		"":                   cel.DynType,
-		v1alpha1.TypeString:  cel.StringType,
-		v1alpha1.TypeInteger: cel.IntType,
-		v1alpha1.TypeNumber:  cel.DoubleType,
-		v1alpha1.TypeBoolean: cel.BoolType,
-		v1alpha1.TypeArray:   listType,
-		v1alpha1.TypeObject:  mapType,
+		"":                    cel.DynType,
+		v1alpha1.TypeString:   cel.StringType,
+		v1alpha1.TypeInteger:  cel.IntType,
+		v1alpha1.TypeNumber:   cel.DoubleType,
+		v1alpha1.TypeBoolean:  cel.BoolType,
+		v1alpha1.TypeArray:    listType,
+		v1alpha1.TypeObject:   mapType,
+		v1alpha1.TypeArtifact: artifactType,
 	}
 )
 
@@ -100,6 +101,9 @@ func jsonType(typ *cel.Type) v1alpha1.ValueType {
 	case types.MapKind:
 		return v1alpha1.TypeObject
 	case types.OpaqueKind:
+		if len(typ.Parameters()) == 0 {
+			return v1alpha1.TypeArtifact
+		}
 		return jsonType(typ.Parameters()[0]) // an optional
 	}
 	return ""

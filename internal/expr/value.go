@@ -21,7 +21,10 @@ import (
 var errTooDeep = errors.New("the value is over the limit of 100 levels of nesting")
 
 // ParseJSON reads one JSON value. A whole number is an int, exact to 64 bits.
-func ParseJSON(data []byte) (ref.Val, error) {
+func ParseJSON(data []byte) (ref.Val, error) { return parseJSON(data, false) }
+
+// parseJSON finds artifacts only in what is stored, which Windlass or a workflow's author has written.
+func parseJSON(data []byte, stored bool) (ref.Val, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	var tree any
@@ -31,10 +34,10 @@ func ParseJSON(data []byte) (ref.Val, error) {
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return nil, errors.New("not valid JSON: text follows the value")
 	}
-	return fromTree(tree, 0)
+	return fromTree(tree, 0, stored)
 }
 
-func fromTree(tree any, depth int) (value ref.Val, err error) {
+func fromTree(tree any, depth int, stored bool) (value ref.Val, err error) {
 	if depth > MaxDepth {
 		return nil, errTooDeep
 	}
@@ -44,15 +47,18 @@ func fromTree(tree any, depth int) (value ref.Val, err error) {
 	case []any:
 		items := make([]ref.Val, len(node))
 		for i, item := range node {
-			if items[i], err = fromTree(item, depth+1); err != nil {
+			if items[i], err = fromTree(item, depth+1, stored); err != nil {
 				return nil, err
 			}
 		}
 		return newList(items), nil
 	case map[string]any:
+		if content, found := node[v1alpha1.KeyArtifact]; found && stored {
+			return storedArtifact(content)
+		}
 		// The decoder's map is reused: a copy would double the memory that a large response takes.
 		for key, field := range node {
-			if node[key], err = fromTree(field, depth+1); err != nil {
+			if node[key], err = fromTree(field, depth+1, stored); err != nil {
 				return nil, err
 			}
 		}
@@ -162,6 +168,14 @@ func Fit(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 	text, isText := value.(types.String)
 	structured := declared == v1alpha1.TypeArray || declared == v1alpha1.TypeObject
 	switch {
+	case declared == v1alpha1.TypeArtifact && isText && json.Valid([]byte(text)) && strings.HasPrefix(string(text), "{"):
+		parsed, err := parseJSON([]byte(text), true)
+		if err != nil {
+			return nil, err
+		}
+		return Fit(parsed, declared)
+	case declared == v1alpha1.TypeArtifact && TypeOf(value) == v1alpha1.TypeObject:
+		return located(value)
 	case isText && (structured || strings.TrimSpace(string(text)) == string(text)):
 		return FromText(string(text), declared)
 	case !isText && declared == v1alpha1.TypeString && TypeOf(value) != declared:
@@ -184,12 +198,15 @@ func FromValue(value v1alpha1.Value) (ref.Val, error) {
 	if len(value.Raw) == 0 {
 		return types.NullValue, nil
 	}
-	return ParseJSON(value.Raw)
+	if stored := value.Ref(); stored != nil {
+		return NewRef(*stored), nil
+	}
+	return parseJSON(value.Raw, true)
 }
 
 // TypeOf returns a value's type, or "" for null.
 func TypeOf(value ref.Val) v1alpha1.ValueType {
-	if typ, ok := value.Type().(*types.Type); ok && typ.Kind() != types.OpaqueKind {
+	if typ, ok := value.Type().(*types.Type); ok && (typ.Kind() != types.OpaqueKind || typ == artifactType) {
 		return jsonType(typ)
 	}
 	return ""
@@ -197,7 +214,7 @@ func TypeOf(value ref.Val) v1alpha1.ValueType {
 
 // Article returns a type's name with its article.
 func Article(typ v1alpha1.ValueType) string {
-	if strings.ContainsAny(string(typ[:1]), "aio") {
+	if strings.IndexAny(string(typ), "aio") == 0 {
 		return "an " + string(typ)
 	}
 	return "a " + string(typ)
@@ -206,6 +223,11 @@ func Article(typ v1alpha1.ValueType) string {
 // Describe names a value in a message.
 func Describe(value ref.Val) string {
 	typ := TypeOf(value)
+	if r := AsRef(value); r != nil {
+		return fmt.Sprintf("%s of %d bytes", Article(r.Type), r.Size)
+	} else if typ == v1alpha1.TypeArtifact {
+		return Article(typ)
+	}
 	encoded, err := ToJSON(value)
 	switch {
 	case err != nil:

@@ -12,6 +12,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/names"
 )
 
@@ -23,6 +24,8 @@ type Input struct {
 	// Lineage is what the run hands down to its Stages, and Lookups what params read from ConfigMaps.
 	Lineage v1alpha1.Lineage
 	Lookups map[string]string
+	// Shelf has the large values.
+	Shelf   expr.Shelf
 	Targets []string
 	Orders  v1alpha1.Orders
 

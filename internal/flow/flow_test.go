@@ -14,6 +14,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/expr/exprtest"
 )
 
 // The course of whole runs is checked against a model, in test/model.
@@ -109,15 +110,16 @@ outputs: [{name: result, value: "${{ stages.a.outputs.unread }}"}]`
 
 func TestAStageCarriesOnlyWhatItReads(t *testing.T) {
 	g := NewWithT(t)
-	large := strings.Repeat("x", maxScopeSize)
+	large := strings.Repeat("x", 512<<10)
 	starts := Decide(input(g, reader, `a: {phase: Succeeded, outputs: {read: small, unread: `+large+`}}`)).Start
 	g.Expect(starts).To(HaveLen(1))
 	g.Expect(starts[0].Spec.Scope.Stages["a"].Outputs).To(And(HaveLen(1), HaveKey("read")))
 	g.Expect(starts[0].Spec.Scope.Run).To(BeNil())
 
-	refused := Decide(input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`))
-	g.Expect(refused.Start).To(BeEmpty())
-	g.Expect(refused.Stages[1].Message).To(ContainSubstring("over the limit of 512 KiB"))
+	in, shelf := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &exprtest.Shelf{}
+	in.Shelf = shelf
+	g.Expect(Decide(in).Start[0].Spec.Scope.Stages["a"].Outputs["read"].Value.Ref()).To(HaveField("Size", int64(len(large))))
+	g.Expect(shelf.Saved).To(HaveLen(1))
 }
 
 func TestAnAbsentOutputIsAnErrorUnlessThereAreTargets(t *testing.T) {

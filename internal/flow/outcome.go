@@ -106,19 +106,19 @@ func (w *walk) runOutputs() (v1alpha1.Values, *v1alpha1.State) {
 	if w.in.Plan.Single {
 		return w.results[0].outputs, nil
 	}
-	vars, err := expr.NewVars(new(w.scope(nil)))
+	vars, err := w.in.varsOf(new(w.scope(nil)))
 	if err != nil {
 		return nil, job.Unevaluable(err)
 	}
 	var (
-		set   outputs.Set
+		set   = outputs.Set{Vars: vars}
 		first *v1alpha1.State
 	)
 	for _, output := range w.in.Plan.Outputs {
-		value, err := vars.RenderValue(*output.Value)
+		value, err := vars.Pass(*output.Value)
 		_, absent := errors.AsType[*expr.AbsentError](err)
 		if absent && output.Default != nil {
-			value, err = vars.RenderValue(*output.Default)
+			value, err = vars.Pass(*output.Default)
 		}
 		if err == nil {
 			first = cmp.Or(first, set.Add(output.Name, value))

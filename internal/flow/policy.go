@@ -12,7 +12,12 @@ import (
 
 // Vars returns the scope of the run's own policy.
 func (in *Input) Vars() (expr.Vars, error) {
-	return expr.NewVars(&v1alpha1.Scope{Params: in.Params, Run: in.Run})
+	return in.varsOf(&v1alpha1.Scope{Params: in.Params, Run: in.Run})
+}
+
+func (in *Input) varsOf(scope *v1alpha1.Scope) (expr.Vars, error) {
+	vars, err := expr.NewVars(scope)
+	return vars.WithShelf(in.Shelf), err
 }
 
 // Inherit adds to the lineage what the run's plan adds for its Stages: its defaults, and its

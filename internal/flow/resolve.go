@@ -76,7 +76,8 @@ func (w *walk) met(node *compile.Node) bool {
 // ready resolves a stage whose needs are met, and that has no Stage.
 func (w *walk) ready(node *compile.Node) result {
 	scope := w.scope(node)
-	if state := gate(node, &scope); state != nil {
+	when, state := gate(node, &scope)
+	if state != nil {
 		return w.without(node, *state)
 	}
 	switch recorded, orders := w.recorded[node.Name], w.orders(node); {
@@ -89,7 +90,13 @@ func (w *walk) ready(node *compile.Node) result {
 		w.doubt(node)
 		return w.without(node, runEnded)
 	case !orders.Suspend:
-		w.Start = append(w.Start, Start{Node: node, Spec: w.spec(node, scope)})
+		scope, err := expr.Vars{}.WithShelf(w.in.Shelf).Slim(scope)
+		if err != nil {
+			return w.without(node, *job.Unevaluable(err))
+		}
+		spec := w.spec(node, scope)
+		spec.When = when
+		w.Start = append(w.Start, Start{Node: node, Spec: spec})
 	}
 	return pending
 }
@@ -101,26 +108,25 @@ func (w *walk) doubt(node *compile.Node) {
 	}
 }
 
-// gate returns the state of a ready stage that is not to start, or nil.
-func gate(node *compile.Node, scope *v1alpha1.Scope) *v1alpha1.State {
-	if node.When != nil && !job.PerItem(&node.Work) {
-		vars, err := expr.NewVars(scope)
-		if err != nil {
-			return job.Unevaluable(err)
-		}
-		if state := job.Gate(node.When, vars); state != nil {
-			return state
-		}
+// gate returns the state of a ready stage that is not to start, or nil. A `when` that is left for the
+// Stage is returned too: one for each item, and one that reads a large value, which the run does not wait for.
+func gate(node *compile.Node, scope *v1alpha1.Scope) (*v1alpha1.Condition, *v1alpha1.State) {
+	if node.When == nil || job.PerItem(&node.Work) {
+		return node.When, nil
 	}
-	return oversized(scope)
+	vars, err := expr.NewVars(scope)
+	if err != nil {
+		return nil, job.Unevaluable(err)
+	}
+	if vars.Defers(expr.ConditionReads(node.When)) {
+		return node.When, nil
+	}
+	return nil, job.Gate(node.When, vars)
 }
 
 // spec returns the spec of a stage's Stage. It shares memory with the plan.
 func (w *walk) spec(node *compile.Node, scope v1alpha1.Scope) v1alpha1.StageSpec {
 	spec := v1alpha1.StageSpec{Work: node.Work, ServiceAccountName: w.in.Run.ServiceAccountName, Scope: scope, Origin: node.Origin}
-	if !job.PerItem(&node.Work) {
-		spec.When = nil
-	}
 	origin := &spec.Origin
 	origin.Lineage, origin.Previous, origin.Calls = w.in.Lineage, w.Round.Resumed[node.Name], slices.Clone(origin.Calls)
 	for i := range origin.Calls {
@@ -151,7 +157,7 @@ func (w *walk) without(node *compile.Node, state v1alpha1.State) result {
 	}
 	if node.Looped {
 		ended.outputs = loop.Unrun(declared)
-	} else if vars, err := expr.NewVars(&scope); err == nil {
+	} else if vars, err := w.in.varsOf(&scope); err == nil {
 		ended.outputs, _ = outputs.WithDefaults(nil, declared, vars) // a default that fails stays absent
 	}
 	return ended

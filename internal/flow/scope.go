@@ -1,16 +1,10 @@
 package flow
 
 import (
-	"fmt"
-
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/job"
 )
-
-// maxScopeSize leaves room in a Stage for its workload and its status.
-const maxScopeSize = 512 << 10
 
 // scope gathers the values that a stage reads, and no others. Without a reader, it is for the outputs.
 func (w *walk) scope(reader *compile.Node) v1alpha1.Scope {
@@ -48,9 +42,9 @@ func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageFacts {
 	facts := v1alpha1.StageFacts{Outcome: known.Outcome, IP: known.ip(), Outputs: map[string]v1alpha1.TypedValue{}}
 	for name, value := range known.outputs {
 		facts.Outputs[name] = v1alpha1.TypedValue{Value: value}
-		// JSON keeps every other type.
-		if node.OutputType(name) == v1alpha1.TypeNumber && string(value.Raw) != "null" {
-			facts.Outputs[name] = v1alpha1.TypedValue{Type: v1alpha1.TypeNumber, Value: value}
+		// JSON does not keep that 1 is a number, nor that an empty list is one of artifacts.
+		if typ := node.OutputType(name); (typ == v1alpha1.TypeNumber || typ == v1alpha1.TypeArtifact) && string(value.Raw) != "null" {
+			facts.Outputs[name] = v1alpha1.TypedValue{Type: typ, Value: value}
 		}
 	}
 	if stage := known.stage; stage != nil && stage.Status.Loop != nil {
@@ -59,26 +53,6 @@ func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageFacts {
 		facts.CompletedBy = stage.Spec.Result.CompletedBy
 	}
 	return facts
-}
-
-// oversized returns the state of a stage that reads more than its Stage can carry, or nil.
-func oversized(scope *v1alpha1.Scope) *v1alpha1.State {
-	size := 0
-	add := func(values map[string]v1alpha1.TypedValue) {
-		for _, typed := range values {
-			size += len(typed.Value.Raw)
-		}
-	}
-	add(scope.Params)
-	for _, facts := range scope.Stages {
-		if add(facts.Outputs); facts.Items != nil {
-			size += len(facts.Items.Raw)
-		}
-	}
-	if size <= maxScopeSize {
-		return nil
-	}
-	return job.Unevaluable(fmt.Errorf("the values that it reads take %d bytes, over the limit of 512 KiB for one stage", size))
 }
 
 // Read returns the entries of a run's labels or annotations that are read.

@@ -79,7 +79,7 @@ func Render(call *v1alpha1.HTTP, vars expr.Vars) (*v1alpha1.HTTP, error) {
 			first = fmt.Errorf("%s: %w", path, err)
 		}
 	})
-	rendered.URL = escapeStrays(rendered.URL)
+	rendered.URL = EscapeStrays(rendered.URL)
 	return rendered, first
 }
 
@@ -88,9 +88,9 @@ var (
 	stray  = regexp.MustCompile("[ \"<>\\\\^`{|}[:^ascii:]]")
 )
 
-// escapeStrays percent-escapes the characters that no URL may hold after its host. Given one in a
+// EscapeStrays percent-escapes the characters that no URL may hold after its host. Given one in a
 // path, net/url would escape the whole path afresh, and turn a value's %2F back into a slash.
-func escapeStrays(address string) string {
+func EscapeStrays(address string) string {
 	start := origin.FindString(address)
 	return start + stray.ReplaceAllStringFunc(address[len(start):], url.PathEscape)
 }

@@ -106,6 +106,16 @@ func New(spec *v1alpha1.StageSpec) (*Source, error) {
 	return s, nil
 }
 
+// On returns the source with a shelf for its large values.
+func (s *Source) On(shelf expr.Shelf) *Source {
+	on := *s
+	on.vars, on.defaults = s.vars.WithShelf(shelf), slices.Clone(s.defaults)
+	for i := range on.defaults {
+		on.defaults[i].Vars = on.defaults[i].Vars.WithShelf(shelf)
+	}
+	return &on
+}
+
 // Daemon reports whether any layer makes the work a daemon.
 func (s *Source) Daemon() bool {
 	return slices.ContainsFunc(s.works, func(work *v1alpha1.Work) bool { return work.Daemon })
@@ -180,19 +190,20 @@ func (s *Source) call(job *Job, call *v1alpha1.Call, history v1alpha1.History) (
 			given[name] = value
 		}
 	}
-	params, err := compile.Bind(call.Params, compile.Supply(call.Params, given, nil), s.Spec.Scope.Run)
+	params, err := compile.Bind(call.Params, compile.Supply(call.Params, given, nil), s.Spec.Scope.Run, s.vars.Shelf())
 	if err != nil {
 		return nil, fmt.Errorf("with: %w", err)
 	}
 	job.Scope = v1alpha1.Scope{Params: params, Run: s.Spec.Scope.Run}
-	return expr.NewVars(&job.Scope)
+	vars, err := expr.NewVars(&job.Scope)
+	return vars.WithShelf(s.vars.Shelf()), err
 }
 
 // Arguments renders a `with`.
 func Arguments(with v1alpha1.Values, vars expr.Vars) (v1alpha1.Values, error) {
 	given := v1alpha1.Values{}
 	for _, name := range slices.Sorted(maps.Keys(with)) {
-		value, err := vars.RenderValue(with[name])
+		value, err := vars.Pass(with[name])
 		if err == nil {
 			given[name], err = expr.ToJSON(value)
 		}

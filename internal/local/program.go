@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"windlass.dev/windlass/internal/agent"
+	"windlass.dev/windlass/internal/courier"
 	"windlass.dev/windlass/internal/runner"
 )
 
@@ -12,8 +13,8 @@ import (
 // it runs that program and exits. Whatever calls Start calls this first, in main or TestMain.
 func RunProgram() {
 	switch filepath.Base(os.Args[0]) {
-	case runner.Program:
-		os.Exit(runner.Main(os.Args[1:]))
+	case runner.Program, runner.Courier:
+		os.Exit(courier.Main(os.Args[1:]))
 	case agent.Program:
 		os.Exit(agent.Main(os.Args[1:]))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/expr/exprtest"
 )
 
 func decode[T any](t *testing.T, text string) *T {
@@ -54,6 +55,7 @@ func TestItems(t *testing.T) {
 
 func TestOutcomeAndOutputs(t *testing.T) {
 	list, _ := Evaluate(decode[v1alpha1.Work](t, "forEach: [a, b, c]"), expr.Vars{})
+	vast := v1alpha1.ValueRef{Blob: v1alpha1.Blob{Size: MaxOutputSize + 1}}.Value()
 	const good = "{index: 2, phase: Succeeded, outputs: {o: 1, unread: 2}}, "
 	for _, c := range []struct {
 		records string
@@ -65,23 +67,30 @@ func TestOutcomeAndOutputs(t *testing.T) {
 		{good + "{index: 0, phase: Error}, {index: 1, phase: Failed}", Policy{MaxFailures: 1}, "Failed [null,null,1]"},
 		{good + "{index: 0, phase: Error}", Policy{FailFast: true}, "Error [null,null,1] abandoned"},
 		{good, Policy{FailFast: true}, "Cancelled [null,null,1]"},
-		{strings.Replace(good, "o: 1", "o: "+strings.Repeat("x", MaxOutputSize), 1), Policy{}, "Failed  over the limit"},
+		{strings.Replace(good, "o: 1", "o: "+strings.Repeat("x", 100_000), 1), Policy{}, "Cancelled 100014 shelved"},
+		{strings.Replace(good, "o: 1", "o: "+string(vast.Raw), 1), Policy{}, "Failed  over the limit"},
 	} {
 		status, wanted := decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), Wanted{Names: []string{"o"}, Items: true}
+		shelf := &exprtest.Shelf{}
 		var records []*v1alpha1.Item
 		for i := range status.Items {
-			wanted.Close(&status.Items[i].Execution, status.Loop)
+			wanted.Close(&status.Items[i].Execution, 3, shelf)
 			records = append(records, &status.Items[i])
 		}
 		Count(status.Loop, status.Items)
-		problem := wanted.Collect(status, list, slices.Values(records))
+		status.Loop.OutputBytes = wanted.Size(status.Items)
+		problem := wanted.Collect(status, list, slices.Values(records), shelf)
+		stored := status.Outputs["o"].Ref()
+		if stored != nil {
+			status.Outputs["o"] = v1alpha1.Value{Raw: fmt.Appendf(nil, "%d shelved", stored.Size)}
+		}
 		got := fmt.Sprintf("%s %s", c.policy.Outcome(status.Loop, slices.Values(records), nil).Phase, status.Outputs["o"].Raw)
 		if c.policy.Abandons(status.Loop) {
 			got += " abandoned"
 		}
 		if problem != nil {
 			got += " over the limit"
-		} else if !strings.HasSuffix(string(status.Loop.Items.Raw), `,{"item":"c","outputs":{"o":1,"unread":2},"phase":"Succeeded"}]`) {
+		} else if stored == nil && !strings.HasSuffix(string(status.Loop.Items.Raw), `,{"item":"c","outputs":{"o":1},"phase":"Succeeded"}]`) {
 			t.Errorf("%s: items are %s", c.records, status.Loop.Items.Raw)
 		}
 		if got != c.want {

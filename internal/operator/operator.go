@@ -85,9 +85,9 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, plans, cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})),
-		workflowrun.Setup(ctx, mgr, desk, plans),
-		stage.Setup(mgr, desk, options.Image, entrypoints),
-		taskset.Setup(ctx, mgr, options.Image, cmp.Or(options.AgentIdle, defaultAgentIdle)),
+		workflowrun.Setup(ctx, mgr, desk, plans, options.Gateway),
+		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}),
+		taskset.Setup(ctx, mgr, options.Image, options.Gateway, cmp.Or(options.AgentIdle, defaultAgentIdle)),
 		cleanup.Setup(ctx, mgr),
 	)
 }

@@ -13,11 +13,8 @@ import (
 	"windlass.dev/windlass/internal/expr"
 )
 
-// Limits on outputs, as JSON. They are stored in objects, which must stay small.
-const (
-	MaxSize      = 64 << 10
-	MaxTotalSize = 128 << 10
-)
+// MaxInline is how much room outputs may take together in an object. The rest are shelved.
+const MaxInline = 2 * expr.MaxInline
 
 // The built-in outputs of an http stage.
 const (
@@ -29,6 +26,8 @@ const (
 type Produced struct {
 	// Texts holds the text of each output that was read from a file, a stream or a response.
 	Texts map[string]string
+	// Stored holds the artifacts, and the references to texts that are large.
+	Stored map[string]ref.Val
 	// Evaluate is true if the outputs with a `value` are to be computed.
 	Evaluate bool
 	// Missing says where an output that has no text was looked for.
@@ -39,7 +38,7 @@ type Produced struct {
 // work that went well must still not count as a success.
 func Collect(declared []v1alpha1.Output, vars expr.Vars, produced Produced) (v1alpha1.Values, *v1alpha1.State) {
 	var (
-		set   Set
+		set   = Set{Vars: vars}
 		first *v1alpha1.State
 	)
 	for _, output := range declared {
@@ -68,6 +67,9 @@ func read(output v1alpha1.Output, vars expr.Vars, produced Produced) (ref.Val, *
 		}
 		return evaluate(output, vars)
 	}
+	if value, found := produced.Stored[output.Name]; found {
+		return value, nil
+	}
 	text, found := produced.Texts[output.Name]
 	if !found {
 		return nil, failed(v1alpha1.ReasonOutputMissing, output.Name, produced.Missing(output))
@@ -80,7 +82,7 @@ func read(output v1alpha1.Output, vars expr.Vars, produced Produced) (ref.Val, *
 }
 
 func evaluate(output v1alpha1.Output, vars expr.Vars) (ref.Val, *v1alpha1.State) {
-	value, err := vars.RenderValue(*output.Value)
+	value, err := vars.Pass(*output.Value)
 	if absent, ok := errors.AsType[*expr.AbsentError](err); ok {
 		// What a response lacks is the work's failure. What another stage lacks is the workflow's mistake.
 		if output.Optional || output.Default != nil || !strings.HasPrefix(absent.Path, "stages.") {
@@ -98,7 +100,7 @@ func evaluate(output v1alpha1.Output, vars expr.Vars) (ref.Val, *v1alpha1.State)
 
 // WithDefaults returns values together with the default of each declared output that it lacks.
 func WithDefaults(values v1alpha1.Values, declared []v1alpha1.Output, vars expr.Vars) (v1alpha1.Values, *v1alpha1.State) {
-	set := Set{Values: maps.Clone(values)}
+	set := Set{Vars: vars, Values: maps.Clone(values)}
 	for _, value := range values {
 		set.size += len(value.Raw)
 	}
@@ -120,30 +122,59 @@ func WithDefaults(values v1alpha1.Values, declared []v1alpha1.Output, vars expr.
 	return set.Values, first
 }
 
-// Set gathers outputs within the limits on their size.
+// Set gathers outputs, and shelves those that an object has no room for.
 type Set struct {
+	// Vars has the shelf.
+	Vars   expr.Vars
 	Values v1alpha1.Values
 	size   int
 }
 
 // Add stores a value, or says why it cannot be stored.
 func (s *Set) Add(name string, value ref.Val) *v1alpha1.State {
-	encoded, err := expr.ToJSON(value)
-	size := len(encoded.Raw)
-	switch {
-	case err != nil:
-		return failed(v1alpha1.ReasonOutputInvalid, name, err.Error())
-	case size > MaxSize:
-		return failed(v1alpha1.ReasonOutputTooLarge, name, fmt.Sprintf("%d bytes is over the limit of 64 KiB for one output", size))
-	case s.size+size > MaxTotalSize:
-		return failed(v1alpha1.ReasonOutputTooLarge, name, "it takes the outputs together over the limit of 128 KiB")
+	encoded, err := s.Vars.Store(value, min(expr.MaxInline, MaxInline-s.size))
+	if err != nil {
+		return Unstored(name, err)
 	}
 	if s.Values == nil {
 		s.Values = v1alpha1.Values{}
 	}
 	s.Values[name] = encoded
-	s.size += size
+	s.size += len(encoded.Raw)
 	return nil
+}
+
+// Unstored is the state of work whose output could not be stored.
+func Unstored(name string, err error) *v1alpha1.State {
+	state := failed(v1alpha1.ReasonOutputInvalid, name, err.Error())
+	if errors.Is(err, expr.ErrTooLarge) || errors.Is(err, expr.ErrNoShelf) {
+		state.Reason = v1alpha1.ReasonOutputTooLarge
+	} else if errors.As(err, new(*expr.ShelfError)) {
+		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonTransferFailed
+	}
+	return state
+}
+
+// Split parts a run's outputs into those that its status holds, and the references to the rest.
+func Split(values v1alpha1.Values) (inline v1alpha1.Values, refs map[string]v1alpha1.ValueRef) {
+	inline, refs = maps.Clone(values), map[string]v1alpha1.ValueRef{}
+	for name, value := range values {
+		if stored := value.Ref(); stored != nil {
+			refs[name] = *stored
+			delete(inline, name)
+		}
+	}
+	return inline, refs
+}
+
+// Of returns all the outputs of a run.
+func Of(status *v1alpha1.WorkflowRunStatus) v1alpha1.Values {
+	values := v1alpha1.Values{}
+	maps.Copy(values, status.Outputs)
+	for name, stored := range status.OutputRefs {
+		values[name] = stored.Value()
+	}
+	return values
 }
 
 // Unevaluable is the state of work whose output has an expression that failed.

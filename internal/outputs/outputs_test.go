@@ -10,6 +10,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/expr/exprtest"
 )
 
 func TestCollect(t *testing.T) {
@@ -17,9 +18,11 @@ func TestCollect(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	large := strings.Repeat("x", MaxSize-len(`""`))
+	vars = vars.WithShelf(&exprtest.Shelf{})
+	large := strings.Repeat("x", expr.MaxInline-len(`""`))
 	texts := map[string]string{
 		"id": "9007199254740993", "list": "[1,\r\n null]\r", "word": "${{ 1 }}", "empty": "", "a": large, "b": large, "huge": large + "x",
+		"medium": large[:300], "vast": strings.Repeat("x", expr.MaxValueSize+1),
 	}
 	for _, c := range []struct {
 		declared, values, problem string
@@ -38,15 +41,21 @@ func TestCollect(t *testing.T) {
 		{declared: `{name: p, value: "${{ fromJSON('{}').id }}"}`, values: `null`, problem: `Failed OutputMissing output p: "id"`},
 		{declared: `{name: p, value: "${{ stages.skipped.outputs.x }}"}`, values: `null`, problem: "Error ExpressionError output p: stages.skipped.outputs.x is absent"},
 		{declared: `{name: p, default: "${{ 1 / 0 }}"}`, values: `null`, problem: "Error ExpressionError output p: default:"},
-		{declared: `{name: huge}`, values: `null`, problem: "Failed OutputTooLarge output huge: 65537 bytes is over the limit of 64 KiB"},
-		{declared: `{name: a}, {name: b}, {name: id}`, values: `{"a":"L","b":"L"}`, problem: "Failed OutputTooLarge output id: it takes the outputs together"},
-		{declared: `{name: a}, {name: b}, {name: p, default: d}`, values: `{"a":"L","b":"L"}`, problem: "Failed OutputTooLarge output p:"},
+		{declared: `{name: vast}`, values: `null`, problem: "Failed OutputTooLarge output vast: the value is over the limit of 16 MiB"},
+
+		{declared: `{name: huge}`, values: `{"huge":"65535 shelved"}`},
+		{declared: `{name: a}, {name: b}, {name: medium}, {name: p, default: d}`, values: `{"a":"L","b":"L","medium":"300 shelved","p":"d"}`},
 	} {
 		var declared []v1alpha1.Output
 		if err := yaml.UnmarshalStrict([]byte("["+c.declared+"]"), &declared); err != nil {
 			t.Fatal(err)
 		}
 		values, state := Collect(declared, vars, Produced{Texts: texts, Evaluate: !c.failed, Missing: func(v1alpha1.Output) string { return "no file" }})
+		for name, value := range values {
+			if stored := value.Ref(); stored != nil {
+				values[name] = v1alpha1.Value{Raw: fmt.Appendf(nil, `"%d shelved"`, stored.Size)}
+			}
+		}
 		encoded, _ := json.Marshal(values)
 		got, problem := strings.ReplaceAll(string(encoded), large, "L"), ""
 		if state != nil {

@@ -16,7 +16,8 @@ import (
 )
 
 // Subcommand is the first argument of the agent's program when it is to do a Job. The file that
-// holds the Job follows, and then the file to write the result to.
+// holds the Job follows, and then the file to write the result to, the folder with the runner's plan
+// and the number of the pod's containers.
 const Subcommand = "resource"
 
 // Job is what a stage's pod is asked to do.
@@ -46,8 +47,8 @@ func NewJob(work *v1alpha1.Work, scope *v1alpha1.Scope, vars expr.Vars) (*Job, e
 		output.Optional, output.Default = output.Optional || output.Default != nil, nil
 		job.Outputs, reads = append(job.Outputs, output), append(reads, expr.ValueReads(output.Value)...)
 	}
-	job.Scope = reads.Narrow(scope)
-	return job, nil
+	job.Scope, err = vars.Slim(reads.Narrow(scope))
+	return job, err
 }
 
 // Subject returns what the job acts on. The name is empty if the server is to generate it.

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
-	"strings"
+	"slices"
 	"unicode/utf8"
 )
+
+// MaxValue is the size of the largest output that is not an artifact.
+const MaxValue = 16 << 20
 
 // head keeps the start of a stream, and counts the rest.
 type head struct {
@@ -18,48 +22,53 @@ type head struct {
 }
 
 func (h *head) Write(data []byte) (int, error) {
-	h.kept = append(h.kept, data[:min(len(data), MaxResult-len(h.kept))]...)
+	h.kept = append(h.kept, data[:min(len(data), MaxValue+len("\n")-len(h.kept))]...)
 	h.size += int64(len(data))
 	return len(data), nil
 }
 
-// collect reads the outputs, and leaves out those that the result has no room for.
-func collect(sources []Source, stdout *head, limit int) Result {
+// collect reads the outputs that are text.
+func collect(sources []Source, stdout *head) Result {
 	result := Result{Texts: map[string]string{}}
 	for _, source := range sources {
+		if source.Type == TypeArtifact {
+			continue
+		}
 		content, err := stdout, error(nil)
 		if source.Path != "" {
-			content, err = readHead(source.Path)
+			content, err = readHead(expand(source.Path), MaxValue+int64(len("\n")))
 		}
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
 			result.refuse(Problem{Output: source.Name, Detail: fmt.Sprintf("%.80s", err)})
-		case content.size > MaxResult:
+			continue
+		}
+		switch text := bytes.TrimSuffix(content.kept, []byte("\n")); {
+		case content.size > int64(len(content.kept)) || len(text) > MaxValue:
 			result.refuse(Problem{Output: source.Name, Size: content.size})
-		case !utf8.Valid(content.kept):
-			result.refuse(Problem{Output: source.Name, Detail: "it is not UTF-8 text; encode it, with base64 for example"})
+		case !utf8.Valid(text):
+			result.refuse(Problem{Output: source.Name, Detail: "it is not UTF-8 text; make it an artifact, or encode it"})
 		default:
-			result.Texts[source.Name] = string(bytes.TrimSuffix(content.kept, []byte("\n")))
+			result.Texts[source.Name] = string(text)
 		}
 	}
-	result.Fit(sources, limit)
 	return result
 }
 
-// Fit leaves out the largest of the outputs until the result has room for the rest.
-func (result *Result) Fit(sources []Source, limit int) {
-	for {
-		if result.Problem != nil && limit < MaxResult {
-			result.Problem.Limit = limit
+// fitted returns the result without its largest outputs, if it has no room for them.
+func (r Result) fitted(limit int) Result {
+	r.Texts, r.Refs = maps.Clone(r.Texts), maps.Clone(r.Refs)
+	bySize := slices.SortedFunc(maps.Keys(r.Texts), func(a, b string) int { return len(r.Texts[b]) - len(r.Texts[a]) })
+	for _, name := range slices.Concat(bySize, slices.Sorted(maps.Keys(r.Refs))) {
+		if len(r.Texts[name]) <= limit && len(r.Encode()) <= limit {
+			break
 		}
-		if len(result.Encode()) <= limit || len(result.Texts) == 0 {
-			return
-		}
-		largest := result.largest(sources)
-		result.refuse(Problem{Output: largest, Size: max(int64(len(result.Texts[largest])), 1)})
-		delete(result.Texts, largest)
+		r.refuse(Problem{Output: name, Size: max(int64(len(r.Texts[name])), 1), Limit: limit})
+		delete(r.Texts, name)
+		delete(r.Refs, name)
 	}
+	return r
 }
 
 func (r *Result) refuse(problem Problem) {
@@ -68,47 +77,32 @@ func (r *Result) refuse(problem Problem) {
 	}
 }
 
-func (r *Result) largest(sources []Source) string {
-	name, size := "", -1
-	for _, source := range sources {
-		if text, found := r.Texts[source.Name]; found && len(text) > size {
-			name, size = source.Name, len(text)
-		}
-	}
-	return name
-}
-
-// readNote returns as much as there is room for of the message that the command left in a file.
-func readNote(path string, room int) string {
-	content, err := readHead(path)
+// readNote returns the start of the message that the command left in a file.
+func readNote(path string) string {
+	content, err := readHead(path, MaxResult)
 	if err != nil {
 		return ""
 	}
-	return strings.ToValidUTF8(string(content.kept[:max(0, min(room, len(content.kept)))]), "")
+	return string(content.kept)
 }
 
-func readHead(path string) (*head, error) {
-	for _, variable := range []string{OutputsEnv, WorkspaceEnv} {
-		if rest, found := strings.CutPrefix(path, "$"+variable+"/"); found {
-			path = os.Getenv(variable) + "/" + rest
-		}
-	}
+func readHead(path string, limit int64) (*head, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
+		return nil, errors.New("it is not a regular file; for a folder, set type: artifact")
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	content := &head{}
-	_, err = io.Copy(content, io.LimitReader(file, MaxResult+1))
-	if content.size > MaxResult {
-		content.size = max(content.size, info.Size())
+	kept := bytes.NewBuffer(make([]byte, 0, min(info.Size(), limit)+bytes.MinRead))
+	size, err := kept.ReadFrom(io.LimitReader(file, limit))
+	if size == limit {
+		size = max(size, info.Size())
 	}
-	return content, err
+	return &head{kept: kept.Bytes(), size: size}, err
 }

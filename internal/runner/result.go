@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // MaxResult is the size of the largest termination message that the kubelet passes on. It passes
@@ -22,6 +24,10 @@ var errDamaged = errors.New("the runner's report was cut or overwritten")
 type Result struct {
 	// Texts holds each output that exists, less one trailing newline.
 	Texts map[string]string `json:"-"`
+	// Refs holds the artifacts, and the texts that the gateway has in their place.
+	Refs map[string]Ref `json:"refs,omitempty"`
+	// Whole is set, alone, if the gateway has the result.
+	Whole *wire.Blob `json:"whole,omitempty"`
 	// Problem is the first output that exists but could not be passed on.
 	Problem *Problem `json:"problem,omitempty"`
 	// StartError says why the command could not be started.
@@ -29,8 +35,16 @@ type Result struct {
 	// Note is the termination message of a command that failed. It follows the frame, so that a
 	// cut takes from it before it harms the outputs.
 	Note string `json:"-"`
-	// Verdict says why a `resource` stage did not succeed.
+	// Unstarted is true if the inputs could not be put in place, so that the command has not run.
+	Unstarted bool `json:"unstarted,omitempty"`
+	// Verdict says why a transfer, or a `resource` stage, did not succeed.
 	Verdict *Verdict `json:"verdict,omitempty"`
+}
+
+// Ref is an output that the gateway has.
+type Ref struct {
+	wire.Blob
+	Folder bool `json:"folder,omitempty"`
 }
 
 // Verdict is the state of work that has failed or, unless Failed is set, is in error.
@@ -40,12 +54,17 @@ type Verdict struct {
 	Message string `json:"message"`
 }
 
+// newVerdict bounds the message, which must fit in a small report.
+func newVerdict(failed bool, reason string, err error) *Verdict {
+	return &Verdict{Failed: failed, Reason: reason, Message: fmt.Sprintf("%.500s", err)}
+}
+
 // Problem is an output that was too large, if Size is set, or else unreadable.
 type Problem struct {
 	Output string `json:"output"`
 	Size   int64  `json:"size,omitempty"`
 	Detail string `json:"detail,omitempty"`
-	// Limit is the room that the report had, if that was less than MaxResult.
+	// Limit is the room that the report had, if the output was left out for want of it.
 	Limit int `json:"limit,omitempty"`
 }
 

@@ -4,12 +4,15 @@ import (
 	"maps"
 	"reflect"
 	"testing"
+
+	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // FuzzDecode gives Decode any message, since a step can write its own.
 func FuzzDecode(f *testing.F) {
 	for _, result := range []Result{
 		{}, {Texts: map[string]string{"a": "x\ny", "b": ""}, Note: "no disk"}, {StartError: "not found"}, {Problem: &Problem{Output: "a", Size: 5000}},
+		{Refs: map[string]Ref{"a": {Folder: true}}, Verdict: &Verdict{Reason: "r"}}, {Whole: &wire.Blob{Key: "k", Size: 1}},
 	} {
 		f.Add(string(result.Encode()))
 	}
@@ -23,6 +26,9 @@ func FuzzDecode(f *testing.F) {
 			result, err := Decode(message)
 			if err != nil {
 				continue
+			}
+			if len(result.Refs) == 0 {
+				result.Refs = nil
 			}
 			if again, err := Decode(string(result.Encode())); err != nil || !reflect.DeepEqual(again, result) || !IsReport(message) {
 				t.Fatalf("%q reads as %+v, and that as %+v, %v", message, result, again, err)

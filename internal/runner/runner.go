@@ -1,27 +1,38 @@
-// Package runner is the small program around a step's command. It decides nothing: it runs the
-// command, and reports the text of its outputs in the termination message.
+// Package runner is the small program around a step's command. It decides nothing: it puts the
+// inputs in place, runs the command, and reports its outputs in the termination message.
 package runner
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
-// The names in the folder that Install fills.
+// The programs. The courier is the runner with the means to reach locations.
 const (
-	Program    = "windlass-runner"
+	Program = "windlass-runner"
+	Courier = "windlass-courier"
+)
+
+// The folders in the work folder, beside the program.
+const (
+	InputsDir  = "inputs"
 	OutputsDir = "outputs"
+	// MountsDir has an entry for each input that is mounted at a path of its own.
+	MountsDir  = "mounts"
+	scratchDir = "scratch"
 )
 
-// The variables that name the folder for outputs, and the one that steps share.
+// The variables that name the folders for inputs and outputs, and the one that steps share.
 const (
+	InputsEnv    = "INPUTS"
 	OutputsEnv   = "OUTPUTS"
 	WorkspaceEnv = "WORKSPACE"
 )
@@ -29,36 +40,54 @@ const (
 // exitRunnerFailed is the exit code when the runner itself fails, as for env(1) and timeout(1).
 const exitRunnerFailed = 125
 
-// Job is what the runner is asked to do.
+// Job is what the runner is asked to do in one container. Each path is an argument of its own, so
+// that local mode can map it.
 type Job struct {
+	// PlanDir holds the plan and the files for reaching the gateway. WorkDir is shared by the containers.
+	PlanDir, WorkDir string
 	// ResultPath is the container's termination message file.
 	ResultPath string
-	Outputs    []Source
-	// Limit is the size of the largest report that will arrive whole. Zero stands for MaxResult.
-	Limit int
+	// Secrets lists the folders that hold the Secrets of locations.
+	Secrets []string
+
+	// Install is the program to copy into WorkDir. It is set in the init container, and the rest is not.
+	Install string
+
+	// Inputs holds NAME=PATH for each input to put in place, in order.
+	Inputs []string
+	// Early is true of a step that another follows.
+	Early bool
+	// Containers counts the pod's, which share the room for termination messages.
+	Containers int
 }
 
-// Source says where an output's text comes from: the file at Path, or else standard output.
-type Source struct{ Name, Path string }
-
-// Args returns the arguments that make the runner do the job. The command follows them.
+// Args returns the arguments that make the runner do the job. A step's command follows them.
 func (j Job) Args() []string {
-	args := []string{"exec", "-result", j.ResultPath}
-	if j.Limit > 0 && j.Limit < MaxResult {
-		args = append(args, "-limit", strconv.Itoa(j.Limit))
+	args := []string{"-plan", j.PlanDir, "-work", j.WorkDir, "-result", j.ResultPath}
+	for _, dir := range j.Secrets {
+		args = append(args, "-secret", dir)
 	}
-	for _, output := range j.Outputs {
-		args = append(args, "-output", output.Name+"="+output.Path)
+	if j.Install != "" {
+		return append(args, InstallFlag, j.Install)
 	}
-	return append(args, "--")
+	for _, input := range j.Inputs {
+		args = append(args, "-input", input)
+	}
+	if j.Early {
+		args = append(args, "-early")
+	}
+	return append(args, "-containers", strconv.Itoa(j.Containers), "--")
 }
 
-// InstallArgs returns the arguments that make the runner copy itself into dir.
-func InstallArgs(dir string) []string { return []string{"install", dir} }
+// InstallFlag is followed by the program to install. LinkFlag has the running one linked to instead.
+const (
+	InstallFlag = "-install"
+	LinkFlag    = "-link"
+)
 
-// Main runs the program and returns its exit code.
-func Main(args []string) int {
-	code, err := dispatch(args)
+// Main runs the program and returns its exit code. Outside is nil but in the courier.
+func Main(args []string, outside Outside) int {
+	code, err := dispatch(args, outside)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
 		return exitRunnerFailed
@@ -66,60 +95,83 @@ func Main(args []string) int {
 	return code
 }
 
-func dispatch(args []string) (int, error) {
-	if len(args) == 2 && args[0] == "install" {
-		return 0, install(args[1])
-	}
+func dispatch(args []string, outside Outside) (int, error) {
 	var job Job
+	list := func(into *[]string) func(string) error {
+		return func(value string) error { *into = append(*into, value); return nil }
+	}
 	flags := flag.NewFlagSet(Program, flag.ContinueOnError)
+	flags.StringVar(&job.PlanDir, "plan", "", "folder with the plan and the gateway's token")
+	flags.StringVar(&job.WorkDir, "work", "", "folder that the pod's containers share")
 	flags.StringVar(&job.ResultPath, "result", "", "file to write the result to")
-	flags.IntVar(&job.Limit, "limit", MaxResult, "most bytes in the result")
-	flags.Func("output", "NAME=PATH, or NAME= for standard output", func(value string) error {
-		name, path, _ := strings.Cut(value, "=")
-		job.Outputs = append(job.Outputs, Source{Name: name, Path: path})
-		return nil
-	})
-	if len(args) == 0 || args[0] != "exec" || flags.Parse(args[1:]) != nil || flags.NArg() == 0 {
-		return 0, errors.New("usage: install DIR | exec -result FILE [-limit BYTES] [-output NAME=PATH]... -- COMMAND")
+	flags.Func("secret", "folder with a location's Secret", list(&job.Secrets))
+	flags.StringVar(&job.Install, InstallFlag[1:], "", "program to copy into the work folder, in the place of running a command")
+	link := flags.Bool(LinkFlag[1:], false, "link to this program, and copy none")
+	flags.Func("input", "NAME=PATH of an input to put in place", list(&job.Inputs))
+	flags.BoolVar(&job.Early, "early", false, "another step follows")
+	flags.IntVar(&job.Containers, "containers", 1, "number of containers in the pod")
+	if flags.Parse(args) != nil || (job.Install == "") == (flags.NArg() == 0) {
+		return 0, errors.New("give -install PROGRAM, or -- COMMAND")
 	}
-	return job.run(flags.Args())
+	session, err := Open(job.PlanDir)
+	if err != nil {
+		return 0, err
+	}
+	session.outside, session.secrets, session.workDir = outside, job.Secrets, job.WorkDir
+	if job.Install == "" {
+		return session.run(job, flags.Args())
+	}
+	if err := session.install(job.Install, *link); err != nil {
+		return 0, err
+	}
+	return job.prepare(session.stageInputs)
 }
 
-// install copies this program into dir, and makes a folder for outputs that any user can write.
-func install(dir string) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
+// prepare does what must come before the command, and reports why if it cannot.
+func (j Job) prepare(work func(context.Context) error) (int, error) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	err := work(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return exitBySignal + int(syscall.SIGTERM), nil
+	case err == nil:
+		return 0, nil
 	}
-	source, err := os.Open(self)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	program, outputs := filepath.Join(dir, Program), filepath.Join(dir, OutputsDir)
-	target, err := os.Create(program)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close(), os.Chmod(program, 0o755), os.MkdirAll(outputs, 0o777), os.Chmod(outputs, 0o777))
+	return exitRunnerFailed, errors.Join(err, j.report(Result{Verdict: inputVerdict(err), Unstarted: true}))
 }
 
-func (j Job) run(command []string) (int, error) {
+func (j Job) report(result Result) error { return os.WriteFile(j.ResultPath, result.Encode(), 0o666) }
+
+func (s *Session) run(job Job, command []string) (int, error) {
+	if code, err := job.prepare(func(ctx context.Context) error { return s.placeInputs(ctx, job.Inputs) }); code != 0 {
+		return code, err
+	}
 	var stdout *head
-	if slices.ContainsFunc(j.Outputs, func(output Source) bool { return output.Path == "" }) {
+	if job.Early {
+		s.Outputs = slices.DeleteFunc(s.Outputs, func(output Source) bool { return output.Path == "" })
+	} else if slices.ContainsFunc(s.Outputs, func(output Source) bool { return output.Path == "" }) {
 		stdout = &head{}
 	}
-	var result Result
 	code, err := supervise(command, stdout)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
-		result.StartError = fmt.Sprintf("%.200s", err)
-	} else {
-		result = collect(j.Outputs, stdout, j.Limit)
+		return code, job.report(Result{StartError: fmt.Sprintf("%.200s", err)})
 	}
+	var note string
 	if code != 0 {
-		result.Note = readNote(j.ResultPath, MaxResult-len(result.Encode()))
+		note = readNote(job.ResultPath)
 	}
-	return code, os.WriteFile(j.ResultPath, result.Encode(), 0o666)
+	write := func(result Result) error {
+		room := max(0, MaxResult-len(result.Encode()))
+		result.Note = strings.ToValidUTF8(note[:min(room, len(note))], "")
+		return job.report(result)
+	}
+	// What needs no gateway is reported first, in case the container is killed during a transfer.
+	result := collect(s.Outputs, stdout)
+	if err := write(result.fitted(Limit(job.Containers))); err != nil || job.Early && code == 0 {
+		return code, err
+	}
+	s.deliver(context.Background(), &result, code == 0)
+	return code, write(s.Shorten(context.Background(), result, job.Containers))
 }

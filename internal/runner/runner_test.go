@@ -21,22 +21,29 @@ const asRunner = "WINDLASS_TEST_AS_RUNNER"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asRunner) != "" {
-		os.Exit(Main(os.Args[1:]))
+		os.Exit(Main(os.Args[1:], nil))
 	}
 	_ = flag.Set("rapid.seed", "1")
 	m.Run()
 }
 
-// wrap returns the runner's process for a command, in a folder that is also $OUTPUTS.
+// wrap returns the runner's process for a command with these outputs.
 func wrap(t *testing.T, outputs []Source, command ...string) *exec.Cmd {
+	t.Helper()
+	return asProcess(t, newGateway(t).job(t, Plan{Outputs: outputs}), command...)
+}
+
+// asProcess returns the process of a job, in its work folder, which is also $OUTPUTS.
+func asProcess(t *testing.T, job Job, command ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	process := exec.CommandContext(t.Context(), self, append(Job{ResultPath: "result", Outputs: outputs}.Args(), command...)...)
-	process.Dir = t.TempDir()
-	process.Env = append(os.Environ(), asRunner+"=1", OutputsEnv+"="+process.Dir, "GORACE=atexit_sleep_ms=0")
+	process := exec.CommandContext(t.Context(), self, append(job.Args(), command...)...)
+	process.Dir = job.WorkDir
+	process.Env = append(os.Environ(), asRunner+"=1", OutputsEnv+"="+process.Dir, InputsEnv+"="+filepath.Join(job.WorkDir, InputsDir),
+		"GORACE=atexit_sleep_ms=0")
 	return process
 }
 
@@ -57,7 +64,6 @@ var sources = []Source{{Name: "out"}, {Name: "a", Path: "$OUTPUTS/a"}, {Name: "b
 
 func TestOutputsAndExitCodes(t *testing.T) {
 	type texts = map[string]string
-	const fill = `fill() { head -c "$1" /dev/zero | tr '\0' "$2"; }; `
 	for script, want := range map[string]struct {
 		code    int
 		printed int
@@ -67,13 +73,9 @@ func TestOutputsAndExitCodes(t *testing.T) {
 		`cat; echo err >&2; printf 'x\n\n' > a; : > b=c`: {printed: 3, texts: texts{"out": "in", "a": "x\n", "b": ""}},
 		`echo partial > "$OUTPUTS/a"; exit 3`:            {code: 3, texts: texts{"out": "", "a": "partial"}},
 		`kill -KILL $$`:                                  {code: 137, texts: texts{"out": ""}},
-		`fill 4000 '"' > a`:                              {texts: texts{"out": "", "a": strings.Repeat(`"`, 4000)}},
-		`fill 4090 x > a; echo kept`:                     {printed: 5, texts: texts{"out": "kept"}, problem: &Problem{Output: "a", Size: 4090}},
-		`fill 2000 x > a; fill 2100 y > b=c`:             {texts: texts{"out": "", "a": strings.Repeat("x", 2000)}, problem: &Problem{Output: "b", Size: 2100}},
-		`fill 1000000 x > a`:                             {texts: texts{"out": ""}, problem: &Problem{Output: "a", Size: 1_000_000}},
-		`fill 1000000 x`:                                 {printed: 1_000_000, texts: texts{}, problem: &Problem{Output: "out", Size: 1_000_000}},
-		`mkfifo a`:                                       {texts: texts{"out": ""}, problem: &Problem{Output: "a", Detail: "it is not a regular file"}},
-		`printf '\377' > a`:                              {texts: texts{"out": ""}, problem: &Problem{Output: "a", Detail: "it is not UTF-8 text; encode it, with base64 for example"}},
+		`fill 1400 '"' > a`:                              {texts: texts{"out": "", "a": strings.Repeat(`"`, 1400)}},
+		`mkfifo a`:                                       {texts: texts{"out": ""}, problem: &Problem{Output: "a", Detail: "it is not a regular file; for a folder, set type: artifact"}},
+		`printf '\377' > a`:                              {texts: texts{"out": ""}, problem: &Problem{Output: "a", Detail: "it is not UTF-8 text; make it an artifact, or encode it"}},
 	} {
 		process := wrap(t, sources, "sh", "-c", fill+script)
 		process.Stdin = strings.NewReader("in\n")
@@ -133,9 +135,9 @@ func TestAFailedCommandsOwnMessageIsPassedOn(t *testing.T) {
 			t.Errorf("%s: got %+v", script, got)
 		}
 	}
-	process := wrap(t, sources, "sh", "-c", `printf %04000d 0 > a; printf %09000d 0 > result; exit 1`)
+	process := wrap(t, sources, "sh", "-c", `printf %01000d 0 > a; printf %09000d 0 > result; exit 1`)
 	_ = process.Run()
-	if got := report(t, process); len(got.Texts["a"]) != 4000 || len(got.Encode()) != MaxResult {
+	if got := report(t, process); len(got.Texts["a"]) != 1000 || len(got.Encode()) != MaxResult {
 		t.Errorf("a long message left %d bytes of the output, and kept %d of its own", len(got.Texts["a"]), len(got.Note))
 	}
 }
@@ -156,9 +158,11 @@ func TestEverySignalThatAStepMayHandleIsForwarded(t *testing.T) {
 }
 
 func TestInstall(t *testing.T) {
-	dir := t.TempDir()
+	job := newGateway(t).job(t, Plan{})
+	dir := job.WorkDir
+	job.Install, _ = os.Executable()
 	for range 2 { // an init container may run again
-		if code := Main(InstallArgs(dir)); code != 0 {
+		if code := Main(job.Args(), nil); code != 0 {
 			t.Fatalf("exit code %d", code)
 		}
 	}
@@ -167,7 +171,7 @@ func TestInstall(t *testing.T) {
 	}
 	copied := wrap(t, nil)
 	copied.Path = filepath.Join(dir, Program)
-	if printed, _ := copied.CombinedOutput(); copied.ProcessState.ExitCode() != 125 || !strings.Contains(string(printed), "usage:") {
+	if printed, _ := copied.CombinedOutput(); copied.ProcessState.ExitCode() != 125 || !strings.Contains(string(printed), "-- COMMAND") {
 		t.Errorf("the copy, given no command: %v, %s", copied.ProcessState, printed)
 	}
 }

@@ -33,7 +33,7 @@ func FitsProcess(text string, use Use) error {
 		size -= strings.Count(text, "$$")
 	}
 	if size >= MaxString {
-		return fmt.Errorf("%d bytes is over the limit of 128 KiB for a variable, an argument or a script", size)
+		return fmt.Errorf("%d bytes is over the limit of 128 KiB for a variable, an argument or a script: pass the value as a file, under inputs", size)
 	}
 	if strings.ContainsRune(text, 0) {
 		return errors.New("a process cannot be given a NUL byte: encode the value, with base64.encode() for example")

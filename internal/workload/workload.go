@@ -4,6 +4,7 @@ package workload
 
 import (
 	"context"
+	"path"
 	"strconv"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/names"
 )
 
@@ -40,6 +42,8 @@ type Launch struct {
 	// Vars is the scope of the attempt, and Scope the same as it is stored, less the history.
 	Vars  expr.Vars
 	Scope *v1alpha1.Scope
+	// Shelf is where its artifacts and large values go.
+	Shelf v1alpha1.Shelf
 	// Timeout is the attempt's, or zero.
 	Timeout time.Duration
 	// Index is the item's, in a loop.
@@ -59,6 +63,20 @@ type PodLayer struct {
 	Vars expr.Vars
 	// Defaults marks the workflow's `defaults.pod`, which comes first and lies under the container too.
 	Defaults bool
+}
+
+// Shelf returns where the gateway keeps what a Stage makes, given the Stage that has the spec: with its
+// outermost run, or else with itself.
+func Shelf(definer *v1alpha1.Stage) v1alpha1.Shelf {
+	if origin := definer.Spec.Origin; origin.Root != "" {
+		return RunShelf(origin.Lineage)
+	}
+	return v1alpha1.Shelf{Owner: path.Join(wire.Stages, definer.Name, string(definer.UID))}
+}
+
+// RunShelf returns the shelf of an outermost run.
+func RunShelf(lineage v1alpha1.Lineage) v1alpha1.Shelf {
+	return v1alpha1.Shelf{Repository: lineage.Repository, Owner: path.Join(wire.Runs, lineage.Root, string(lineage.RootUID))}
 }
 
 // Meta is the metadata of the launch's object.

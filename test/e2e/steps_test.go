@@ -65,7 +65,7 @@ var _ = Describe("The runner", func() {
 			      script: 'orphan=$(sleep 0.1 >/dev/null & echo $!); while test -e /proc/$orphan; do sleep 0.1; done; echo $PPID'
 			    outputs: [{name: parent, stdout: true}]
 			  - name: bare
-			    container: {image: %q, command: [/windlass-runner, install, $(OUTPUTS)], securityContext: {readOnlyRootFilesystem: true}}
+			    container: {image: %q, command: [/windlass-agent, --help], securityContext: {readOnlyRootFilesystem: true}}
 			    outputs: [{name: said, stdout: true}]`, bare))
 
 		Expect(run.End()).To(HaveSucceeded())

@@ -92,7 +92,7 @@ func witness() (marks func() []string) {
 // killManager gives the manager no time to finish anything, and waits for the next to serve.
 func killManager() {
 	GinkgoHelper()
-	kubectl("--namespace", "windlass-system", "delete", "pods", "--all", "--force", "--grace-period", "0")
+	kubectl("--namespace", "windlass-system", "delete", "pods", "--selector", "app.kubernetes.io/component=manager", "--force", "--grace-period", "0")
 	Eventually(func() error {
 		_, err := tryKubectl("apply", "--dry-run=server", "--filename", "../../config/samples/workflow.yaml")
 		return err

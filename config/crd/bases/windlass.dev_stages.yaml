@@ -264,8 +264,8 @@ spec:
                         the last step's. One trailing newline is dropped.
                       type: boolean
                     to:
-                      description: To is a location that an artifact is sent to, and
-                        that it then stands for.
+                      description: To is a location that gets a copy of an artifact,
+                        if the command succeeds.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type:

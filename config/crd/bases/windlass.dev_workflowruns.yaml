@@ -397,8 +397,8 @@ spec:
                                   or the last step's. One trailing newline is dropped.
                                 type: boolean
                               to:
-                                description: To is a location that an artifact is
-                                  sent to, and that it then stands for.
+                                description: To is a location that gets a copy of
+                                  an artifact, if the command succeeds.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type:
@@ -943,8 +943,8 @@ spec:
                                   or the last step's. One trailing newline is dropped.
                                 type: boolean
                               to:
-                                description: To is a location that an artifact is
-                                  sent to, and that it then stands for.
+                                description: To is a location that gets a copy of
+                                  an artifact, if the command succeeds.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type:
@@ -1400,8 +1400,8 @@ spec:
                                         is dropped.
                                       type: boolean
                                     to:
-                                      description: To is a location that an artifact
-                                        is sent to, and that it then stands for.
+                                      description: To is a location that gets a copy
+                                        of an artifact, if the command succeeds.
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
                                     type:
@@ -1726,8 +1726,8 @@ spec:
                                   or the last step's. One trailing newline is dropped.
                                 type: boolean
                               to:
-                                description: To is a location that an artifact is
-                                  sent to, and that it then stands for.
+                                description: To is a location that gets a copy of
+                                  an artifact, if the command succeeds.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type:
@@ -2150,8 +2150,8 @@ spec:
                                         is dropped.
                                       type: boolean
                                     to:
-                                      description: To is a location that an artifact
-                                        is sent to, and that it then stands for.
+                                      description: To is a location that gets a copy
+                                        of an artifact, if the command succeeds.
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
                                     type:

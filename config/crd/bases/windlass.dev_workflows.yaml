@@ -332,8 +332,8 @@ spec:
                               or the last step's. One trailing newline is dropped.
                             type: boolean
                           to:
-                            description: To is a location that an artifact is sent
-                              to, and that it then stands for.
+                            description: To is a location that gets a copy of an artifact,
+                              if the command succeeds.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type:
@@ -874,8 +874,8 @@ spec:
                               or the last step's. One trailing newline is dropped.
                             type: boolean
                           to:
-                            description: To is a location that an artifact is sent
-                              to, and that it then stands for.
+                            description: To is a location that gets a copy of an artifact,
+                              if the command succeeds.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type:
@@ -1324,8 +1324,8 @@ spec:
                                     is dropped.
                                   type: boolean
                                 to:
-                                  description: To is a location that an artifact is
-                                    sent to, and that it then stands for.
+                                  description: To is a location that gets a copy of
+                                    an artifact, if the command succeeds.
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                                 type:
@@ -1644,8 +1644,8 @@ spec:
                               or the last step's. One trailing newline is dropped.
                             type: boolean
                           to:
-                            description: To is a location that an artifact is sent
-                              to, and that it then stands for.
+                            description: To is a location that gets a copy of an artifact,
+                              if the command succeeds.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type:
@@ -2060,8 +2060,8 @@ spec:
                                     is dropped.
                                   type: boolean
                                 to:
-                                  description: To is a location that an artifact is
-                                    sent to, and that it then stands for.
+                                  description: To is a location that gets a copy of
+                                    an artifact, if the command succeeds.
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                                 type:

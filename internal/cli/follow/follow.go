@@ -18,6 +18,7 @@ import (
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/kubectl"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/outputs"
 )
 
 // OpenLog opens a pod's log.
@@ -210,7 +211,7 @@ func finishedAt(stage *v1alpha1.Stage) time.Time {
 func summarise(subject client.Object) (result Result, took string) {
 	switch subject := subject.(type) {
 	case *v1alpha1.WorkflowRun:
-		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, runDuration(&subject.Status)
+		return Result{State: subject.Status.State, Outputs: outputs.Of(&subject.Status)}, runDuration(&subject.Status)
 	case *v1alpha1.Stage:
 		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, executionDuration(&subject.Status.Execution)
 	}

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/owned"
@@ -36,6 +37,10 @@ type Rule[Owner, Child client.Object] struct {
 	Needs func(Owner, Child) bool
 	// Halt, if set, stops whatever a child that nobody needs is still doing.
 	Halt func(context.Context, client.Writer, Child) error
+	// Lingers, if set, reports whether such a child is to be held a while yet. An event of the child's,
+	// or of Wakes, must follow.
+	Lingers func(context.Context, Child) bool
+	Wakes   source.Source
 }
 
 type releaser[Owner, Child client.Object] struct {
@@ -52,8 +57,11 @@ func Setup[Owner, Child client.Object](mgr manager.Manager, rule Rule[Owner, Chi
 		return err
 	}
 	r := &releaser[Owner, Child]{Rule: rule, ownerKind: kind.Kind, client: mgr.GetClient(), live: mgr.GetAPIReader()}
-	return builder.ControllerManagedBy(mgr).Named(rule.Name).
-		For(rule.Child, builder.WithPredicates(predicate.NewPredicateFuncs(held))).
+	releases := builder.ControllerManagedBy(mgr).Named(rule.Name)
+	if rule.Wakes != nil {
+		releases = releases.WatchesRawSource(rule.Wakes)
+	}
+	return releases.For(rule.Child, builder.WithPredicates(predicate.NewPredicateFuncs(held))).
 		Watches(rule.Owner, handler.EnqueueRequestsFromMapFunc(r.heldBy)).
 		Complete(r)
 }
@@ -97,6 +105,9 @@ func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcil
 			if err := r.Halt(ctx, r.client, child); err != nil {
 				return reconcile.Result{}, err
 			}
+		}
+		if r.Lingers != nil && r.Lingers(ctx, child) {
+			return reconcile.Result{}, nil
 		}
 	}
 	return reconcile.Result{}, r.unhold(ctx, child)

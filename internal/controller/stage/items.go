@@ -15,6 +15,7 @@ import (
 	"windlass.dev/windlass/internal/locks"
 	"windlass.dev/windlass/internal/loop"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/shelf"
 )
 
 var abandoned = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "the loop was bound to fail"}
@@ -27,11 +28,11 @@ type plannedLoop struct {
 }
 
 // plan evaluates the loop, or returns the state of one that is not to run.
-func (p *pass) plan() (*plannedLoop, *v1alpha1.State) {
+func (p *pass) plan(view *shelf.View) (*plannedLoop, *v1alpha1.State) {
 	if cached, found := p.loops.Get(p.definer.UID); found {
 		return cached.(*plannedLoop), nil
 	}
-	outer, halt := p.source.Loop()
+	outer, halt := p.source.On(view).Loop()
 	if halt != nil {
 		return nil, halt
 	}
@@ -52,7 +53,11 @@ func (p *pass) advanceLoop(ctx context.Context) error {
 	if status.Phase == "" {
 		execution.Begin(&status.Execution, p.now)
 	}
-	planned, halt := p.plan()
+	view := p.shelf()
+	planned, halt := p.plan(view)
+	if p.awaits(view) {
+		return nil
+	}
 	if halt != nil {
 		execution.Abort(&status.Execution, *halt, p.now)
 		status.Outputs = loop.Unrun(p.source.Innermost().Outputs)
@@ -68,6 +73,15 @@ func (p *pass) advanceLoop(ctx context.Context) error {
 	return p.advanceItems(ctx, planned, *part)
 }
 
+// awaits reports whether a decision for the whole Stage must wait for the gateway, and says so.
+func (p *pass) awaits(view *shelf.View) bool {
+	wait := view.Waiting()
+	if wait != nil && wait.Message != "" {
+		execution.Postpone(&p.stage.Status.Execution, *wait)
+	}
+	return wait != nil
+}
+
 // itemPass is the part of a pass that is about the Stage's items.
 type itemPass struct {
 	*pass
@@ -77,6 +91,8 @@ type itemPass struct {
 	open    []*v1alpha1.Item
 	// before holds the latest record of each item in the Stages that this one reruns.
 	before map[int32]*v1alpha1.Item
+	// wait is set if the next item cannot begin for want of a large value.
+	wait *v1alpha1.State
 }
 
 func (p *pass) advanceItems(ctx context.Context, planned *plannedLoop, part v1alpha1.Shard) error {
@@ -114,7 +130,8 @@ func (it *itemPass) abandons() bool {
 }
 
 func (it *itemPass) unit(item *v1alpha1.Item) *unit {
-	u := &unit{record: &item.Execution, item: &job.Item{Index: item.Index, Value: it.list.At(item.Index)}}
+	u := &unit{record: &item.Execution, item: &job.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
+	u.close = func(u *unit) { it.wanted.Close(u.record, it.stage.Status.Loop.Total, u.shelf) }
 	if earlier := it.before[item.Index]; earlier != nil {
 		u.previous = earlier.Launch.Name
 	}
@@ -140,7 +157,12 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 			continue
 		}
 		slot := holds.Item(it.stage, index)
-		if it.resolve(it.unit(item)); item.Phase.Ended() || slot == nil {
+		u := it.unit(item)
+		if it.resolve(u); u.shelf.Waiting() != nil {
+			it.wait = u.shelf.Waiting()
+			return
+		}
+		if item.Phase.Ended() || slot == nil {
 			begin()
 			continue
 		}
@@ -160,11 +182,7 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 func (it *itemPass) record() {
 	status := &it.stage.Status
 	for _, item := range it.open {
-		if item.Phase.Ended() {
-			it.wanted.Close(&item.Execution, status.Loop)
-		} else {
-			loop.Trim(&item.Execution)
-		}
+		loop.Trim(&item.Execution)
 	}
 	status.Items = make([]v1alpha1.Item, 0, len(it.records))
 	for _, item := range it.records {
@@ -172,6 +190,7 @@ func (it *itemPass) record() {
 	}
 	slices.SortFunc(status.Items, func(a, b v1alpha1.Item) int { return cmp.Compare(a.Index, b.Index) })
 	loop.Count(status.Loop, status.Items)
+	status.Loop.OutputBytes = it.wanted.Size(status.Items)
 
 	ended := loop.Ended(status.Loop)
 	if ended == status.Loop.Total || it.cancel != nil && int(ended) == len(status.Items) {
@@ -183,21 +202,27 @@ func (it *itemPass) record() {
 		wait = v1alpha1.State{Reason: status.Items[i].Reason, Message: fmt.Sprintf("item %d: %s", status.Items[i].Index, status.Items[i].Message)}
 	} else if it.stage.Spec.Suspend {
 		wait = suspended
+	} else if it.wait != nil {
+		wait = *it.wait
 	}
 	status.State = loop.Underway(status.Loop, wait)
 }
 
 // conclude ends a loop or a shard in which nothing runs any more. Items that never began count as cancelled.
 func (p *pass) conclude(planned *plannedLoop, items iter.Seq[*v1alpha1.Item]) {
-	status := &p.stage.Status
+	status, view := p.stage.Status, p.shelf()
+	status.Loop = status.Loop.DeepCopy()
 	status.Loop.Cancelled += status.Loop.Total - loop.Ended(status.Loop)
 	state := planned.Outcome(status.Loop, items, p.cancel)
 	if p.stage.Spec.Origin.Shard == nil {
-		if problem := planned.wanted.Collect(status, planned.list, items); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
+		if problem := planned.wanted.Collect(&status, planned.list, items, view); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
 			state = *problem
 		}
 	}
-	execution.Abort(&status.Execution, state, p.now)
+	if !p.awaits(view) {
+		execution.Abort(&status.Execution, state, p.now)
+		p.stage.Status = status
+	}
 }
 
 func itemsOf(stages ...*v1alpha1.Stage) iter.Seq[*v1alpha1.Item] {
@@ -221,7 +246,7 @@ func (p *pass) earlierItems(ctx context.Context) map[int32]*v1alpha1.Item {
 				continue
 			}
 		}
-		if stage.Status.Loop == nil || stage.Status.Loop.OutputBytes > loop.MaxOutputSize { // its records have lost their outputs
+		if stage.Status.Loop == nil {
 			continue
 		}
 		for item := range itemsOf(stage) {

@@ -15,10 +15,10 @@ import (
 	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/ledger"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/nested"
-	"windlass.dev/windlass/internal/workload/pod"
 	"windlass.dev/windlass/internal/workload/wait"
 )
 
@@ -80,7 +80,7 @@ func (p *pass) advance(ctx context.Context) error {
 	if job.Loops(&p.stage.Spec) {
 		return p.advanceLoop(ctx)
 	}
-	only := &unit{record: &p.stage.Status.Execution}
+	only := &unit{record: &p.stage.Status.Execution, shelf: p.shelf()}
 	for _, earlier := range p.earlier(ctx) {
 		only.previous = cmp.Or(only.previous, lastLaunch(earlier, nil, earlier.Status.Launch))
 	}
@@ -111,13 +111,22 @@ func (p *pass) prepare() (err error) {
 func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 	switch work := p.source.Innermost(); {
 	case work.IsPod():
-		return pod.Workload{Clients: clients, Image: p.image, Entrypoints: p.entrypoints}
+		pods := p.pods
+		pods.Clients = clients
+		return pods
 	case work.HTTP != nil:
 		return call.Workload{Clients: clients}
 	case work.Uses != nil:
 		return nested.Workload{Clients: clients}
 	}
 	return wait.Workload{}
+}
+
+// shelf returns a view of the gateway for one decision.
+func (p *pass) shelf() *shelf.View {
+	view := p.keeper.View(p.stage, workload.Shelf(p.definer))
+	view.Impatient = p.cancel != nil
+	return view
 }
 
 // earlier returns the Stages that this one reruns, latest first, as far back as they still exist.

@@ -18,7 +18,7 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/report"
-	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -35,27 +35,27 @@ type reconciler struct {
 	guard    *guard.Guard
 	desk     *holds.Desk
 	recorder events.EventRecorder
-	image    pod.Image
-	// entrypoints is nil if no registry is to be contacted.
-	entrypoints *entrypoint.Finder
+	keeper   *shelf.Keeper
+	// pods lacks its clients.
+	pods pod.Workload
 	// loops maps a loop's UID to its *plannedLoop.
 	loops *lru.Cache
 }
 
 // Setup adds the Stage reconciler, and those that release what it makes.
-func Setup(mgr manager.Manager, desk *holds.Desk, image pod.Image, entrypoints *entrypoint.Finder) error {
+func Setup(mgr manager.Manager, desk *holds.Desk, pods pod.Workload) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
-		desk:     desk, image: image, entrypoints: entrypoints, loops: lru.New(cachedLoops),
+		desk:     desk, pods: pods, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
 	}
-	if err := releaseChildren(mgr); err != nil {
+	if err := releaseChildren(mgr, pods.Gateway); err != nil {
 		return err
 	}
-	stages := builder.ControllerManagedBy(mgr)
-	if entrypoints != nil {
-		stages = stages.WatchesRawSource(entrypoints)
+	stages := builder.ControllerManagedBy(mgr).WatchesRawSource(r.keeper)
+	if pods.Entrypoints != nil {
+		stages = stages.WatchesRawSource(pods.Entrypoints)
 	}
 	return stages.For(&v1alpha1.Stage{}).WatchesRawSource(desk.Wakes(v1alpha1.KindStage)).
 		Owns(&corev1.Pod{}).Owns(&v1alpha1.TaskSet{}).Owns(&v1alpha1.WorkflowRun{}).Owns(&v1alpha1.Stage{}).Complete(r)

@@ -15,6 +15,7 @@ import (
 	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/ledger"
 	"windlass.dev/windlass/internal/locks"
+	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -25,6 +26,11 @@ type unit struct {
 	item *job.Item
 	// previous names the nested run that the first attempt reruns, if there is one.
 	previous string
+
+	// shelf has its large values. While it waits, the record stays as it is.
+	shelf *shelf.View
+	// close, if set, is called when the execution ends.
+	close func(*unit)
 
 	input execution.Input
 	// started is what came of making its launch in this pass.
@@ -38,24 +44,44 @@ func (u *unit) index() int32 {
 	return u.item.Index
 }
 
-// resolve works out the unit's job, and ends the execution if there is nothing to do.
-func (p *pass) resolve(u *unit) {
+// change applies an update to the record, unless that turns out to rest on a value that has not come.
+func (u *unit) change(update func()) (applied bool) {
+	before := u.record.DeepCopy()
+	if u.shelf.Waiting() == nil {
+		if update(); u.record.Phase.Ended() && u.close != nil {
+			u.close(u)
+		}
+	}
+	wait := u.shelf.Waiting()
+	if wait == nil {
+		return true
+	}
+	if *u.record = *before; wait.Message != "" {
+		execution.Postpone(u.record, *wait)
+	}
+	return false
+}
+
+// resolve works out the unit's job, and ends the execution if there is nothing to do. It reports
+// whether the execution can go on.
+func (p *pass) resolve(u *unit) bool {
 	if u.record.Phase == "" {
 		execution.Begin(u.record, p.now)
 	}
-	resolved, halt := p.source.Resolve(u.item, u.record.History)
+	resolved, halt := p.source.On(u.shelf).Resolve(u.item, u.record.History)
 	u.input = execution.Input{Job: resolved, Cancel: p.cancel, Now: p.now}
 	if p.source.Innermost().HTTP != nil {
 		u.input.DefaultTimeout = httpcall.DefaultTimeout
 	}
 	if halt != nil {
-		execution.Forgo(u.record, *halt, u.input)
+		u.change(func() { execution.Forgo(u.record, *halt, u.input) })
 	}
+	return halt == nil
 }
 
 // observe updates an execution with what its workload sees.
 func (p *pass) observe(ctx context.Context, u *unit) error {
-	if p.resolve(u); u.record.Phase.Ended() {
+	if !p.resolve(u) {
 		return nil
 	}
 	seen, err := p.workload.Observe(ctx, p.launch(u))
@@ -87,7 +113,13 @@ func (c uncached) Get(ctx context.Context, key client.ObjectKey, object client.O
 }
 
 func (p *pass) follow(u *unit, seen workload.Observation) {
-	next := execution.Advance(u.record, seen, u.input)
+	var next execution.Next
+	if !u.change(func() {
+		next = execution.Advance(u.record, seen, u.input)
+		p.remember(u)
+	}) {
+		return
+	}
 	if next.Start {
 		p.due = append(p.due, u)
 	}
@@ -106,7 +138,7 @@ func (p *pass) launch(u *unit) workload.Launch {
 	record, inner := u.record, u.input.Workload()
 	launch := workload.Launch{
 		Stage: p.stage, Spec: &p.definer.Spec, Work: inner.Work, Pods: u.input.Pods(record.History), Scope: &u.input.Scope,
-		Record: record.Launch, History: record.History, Vars: inner.Vars.WithHistory(record.History), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
+		Shelf: workload.Shelf(p.definer), Record: record.Launch, History: record.History, Vars: inner.Vars.WithHistory(record.History), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
 	}
 	launch.Timeout, _ = execution.Timeout(record, u.input) // nothing is launched if it fails
 	if u.item != nil {
@@ -206,7 +238,11 @@ func (p *pass) start(ctx context.Context, ready []*unit) error {
 		if blocked.Load() {
 			return nil
 		}
-		seen, err := p.workload.Start(ctx, p.launch(u))
+		launch := p.launch(u)
+		if u.started = p.recall(u, launch); u.started != nil {
+			return nil
+		}
+		seen, err := p.workload.Start(ctx, launch)
 		if u.started = &seen; seen.Progress == workload.Blocked {
 			blocked.Store(true)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -51,9 +52,10 @@ func waiting(wait workload.Wait, hopeless bool) health {
 }
 
 type agents struct {
-	client client.Client
-	live   client.Reader
-	image  pod.Image
+	client  client.Client
+	live    client.Reader
+	image   pod.Image
+	gateway transfer.Endpoint
 }
 
 // ensure starts or replaces a namespace's agent as needed. Its pod has a fixed name, so that a new
@@ -75,7 +77,13 @@ func (a agents) ensure(ctx context.Context, namespace string, now time.Time) (he
 }
 
 func (a agents) create(ctx context.Context, namespace string, now time.Time) health {
-	for _, object := range agentObjects(namespace, a.image) {
+	objects, err := agentObjects(namespace, a.image, a.gateway)
+	if err != nil {
+		state := waiting(workload.Refusal(err))
+		state.recheckAt = now.Add(restartPause)
+		return state
+	}
+	for _, object := range objects {
 		err := a.client.Create(ctx, object)
 		if _, isPod := object.(*corev1.Pod); isPod && apierrors.IsAlreadyExists(err) {
 			return a.existing(ctx, client.ObjectKeyFromObject(object), now)

@@ -12,6 +12,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -25,12 +27,12 @@ const (
 )
 
 // agentObjects returns all that a namespace needs for its calls, in the order of creation.
-func agentObjects(namespace string, image pod.Image) []client.Object {
+func agentObjects(namespace string, image pod.Image, gateway transfer.Endpoint) ([]client.Object, error) {
 	meta := func() metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: namespace, Name: agentName, Labels: map[string]string{v1alpha1.LabelComponent: v1alpha1.ComponentAgent}}
 	}
 	container := image.Container(agentContainer, agent.Program)
-	container.Args = []string{"--namespace", namespace}
+	container.Args = []string{"--namespace", namespace, "--plan", pod.PlanDir}
 	// Go's collector does not know of the container's limit.
 	container.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: "400MiB"}}
 	// A quota on limits refuses a pod that sets none.
@@ -46,6 +48,7 @@ func agentObjects(namespace string, image pod.Image) []client.Object {
 		TerminationGracePeriodSeconds: new(int64((agent.DrainTime + 10*time.Second).Seconds())),
 	}}
 	worker.Labels[imageLabel] = names.Hash(image.Name)
+	worker.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{pod.AddPlan(worker, runner.Plan{})}
 	return []client.Object{
 		&corev1.ServiceAccount{ObjectMeta: meta()},
 		&rbacv1.RoleBinding{
@@ -54,5 +57,5 @@ func agentObjects(namespace string, image pod.Image) []client.Object {
 			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: agentName}},
 		},
 		worker,
-	}
+	}, pod.Connect(worker, gateway)
 }

@@ -21,6 +21,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -37,12 +38,12 @@ type reconciler struct {
 }
 
 // Setup adds the TaskSet reconciler, and the one that stops an agent once it has been idle so long.
-func Setup(ctx context.Context, mgr manager.Manager, image pod.Image, idle time.Duration) error {
+func Setup(ctx context.Context, mgr manager.Manager, image pod.Image, gateway transfer.Endpoint, idle time.Duration) error {
 	r := &reconciler{
 		client:   mgr.GetClient(),
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/taskset"),
-		agents:   agents{client: mgr.GetClient(), live: mgr.GetAPIReader(), image: image},
+		agents:   agents{client: mgr.GetClient(), live: mgr.GetAPIReader(), image: image, gateway: gateway},
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.TaskSet{}, openIndex, func(set client.Object) []string {

@@ -41,6 +41,9 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 	if err := p.adoptClaims(ctx); err != nil {
 		return false, err
 	}
+	if p.waits() {
+		return false, nil
+	}
 	status.StartedAt, status.State = &metav1.Time{Time: p.now}, v1alpha1.State{Phase: v1alpha1.PhaseRunning}
 	if status.Round.BeganAt = stamp(p.now); timeout > 0 {
 		status.Round.Deadline = stamp(status.Round.BeganAt.Add(timeout))

@@ -18,6 +18,8 @@ import (
 	"windlass.dev/windlass/internal/controller/report"
 	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/nested"
 )
 
@@ -30,6 +32,8 @@ type pass struct {
 	// stored is the status that the API server has.
 	stored *v1alpha1.WorkflowRunStatus
 	now    time.Time
+	// shelf is set once the outermost run is known.
+	shelf *shelf.View
 
 	// fresh and stale say that the run has proved to be the latest version, or not to be.
 	fresh, stale bool
@@ -90,6 +94,11 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 		return nil, fmt.Errorf("the workflow has no template %q", nesting.Graph.Template)
 	}
 	in.Lineage.Root, in.Lineage.RootUID, in.Lineage.Priority, in.Lineage.PodGC = root.Name, root.UID, root.Spec.Priority, root.Status.Frozen.PodGC
+	in.Lineage.Repository, in.Lineage.ArchiveLogs, in.Lineage.Definitions = root.Status.Frozen.Repository, root.Status.Frozen.ArchiveLogs, root.Status.Frozen.Hash
+	round := run.Status.Round
+	p.shelf = p.keeper.View(run, workload.RunShelf(in.Lineage))
+	p.shelf.Impatient = run.Spec.Cancel != "" || round.Interruption != nil || round.Deadline != nil && round.Deadline.Time.Before(p.now)
+	in.Shelf = p.shelf
 	given := field.NewPath("spec", "params")
 	if run.Spec.Nesting != nil {
 		given = field.NewPath("with")
@@ -98,10 +107,21 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 		return nil, errs.ToAggregate()
 	}
 	var err error
-	if in.Params, err = compile.Bind(in.Plan.Params, compile.Supply(in.Plan.Params, run.Spec.Params, in.Lookups), in.Run); err != nil {
+	if in.Params, err = compile.Bind(in.Plan.Params, compile.Supply(in.Plan.Params, run.Spec.Params, in.Lookups), in.Run, in.Shelf); err != nil {
 		return nil, err
 	}
 	return in, in.Inherit(run.UID)
+}
+
+// waits reports whether what has been decided rests on a large value that has not come.
+func (p *pass) waits() bool { return p.shelf != nil && p.shelf.Waiting() != nil }
+
+// awaitGateway takes such a decision back, and reports whether there is an outage to tell of.
+func (p *pass) awaitGateway() bool {
+	wait, status := *p.shelf.Waiting(), &p.run.Status
+	*status = *p.stored.DeepCopy()
+	status.Reason, status.Message = wait.Reason, wait.Message
+	return wait.Message != "" && status.Phase != "" && !status.Phase.Ended()
 }
 
 // record writes the status if it has changed: at once if the phase has, and otherwise coalesced.

@@ -18,6 +18,8 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/release"
+	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -32,15 +34,16 @@ type reconciler struct {
 	desk     *holds.Desk
 	recorder events.EventRecorder
 	programs *compile.Cache
+	keeper   *shelf.Keeper
 }
 
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
-func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, programs *compile.Cache) error {
+func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, programs *compile.Cache, gateway transfer.Endpoint) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
-		desk:     desk, programs: programs,
+		desk:     desk, programs: programs, keeper: shelf.NewKeeper(gateway),
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
@@ -49,7 +52,7 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, programs 
 			Needs: func(run *v1alpha1.WorkflowRun, _ *v1alpha1.Stage) bool { return underway(run) }, Halt: workload.HaltStage,
 		}),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Owns(&v1alpha1.Stage{}).
-			WatchesRawSource(desk.Wakes(v1alpha1.KindWorkflowRun)).
+			WatchesRawSource(desk.Wakes(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).
 			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
 }
 
@@ -66,7 +69,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	p := &pass{reconciler: r, run: &run, stored: run.Status.DeepCopy(), now: time.Now()}
 	if underway(&run) {
-		if err := p.advance(ctx); err != nil || p.stale {
+		if err := p.advance(ctx); err != nil || p.stale || p.waits() && !p.awaitGateway() {
 			return reconcile.Result{}, err
 		}
 	}

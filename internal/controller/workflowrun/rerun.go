@@ -29,7 +29,7 @@ func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
 		next = flow.RerunWith(left, *in, p.run.Spec.Rerun.Stages)
 	}
 	next.Number = p.run.RerunCount()
-	status.Round, status.StartedAt, status.Outputs = next, nil, nil
+	status.Round, status.StartedAt, status.Outputs, status.OutputRefs = next, nil, nil, nil
 	if status.State = (v1alpha1.State{Phase: v1alpha1.PhasePending}); invalid != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, invalid)
 	} else {

@@ -15,6 +15,7 @@ import (
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/outputs"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -39,6 +40,9 @@ func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 		return err
 	}
 	decision := flow.Decide(*in)
+	if p.waits() {
+		return nil
+	}
 	if err := p.confirm(ctx, decision.Absent); err != nil || p.stale {
 		return err
 	}
@@ -57,7 +61,8 @@ func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 	if err := p.act(ctx, &decision, stages); err != nil {
 		return err
 	}
-	status.State, status.Outputs = decision.State, decision.Outputs
+	status.State = decision.State
+	status.Outputs, status.OutputRefs = outputs.Split(decision.Outputs)
 	status.Stages, status.Progress = flow.Summarize(decision.Stages)
 	return nil
 }

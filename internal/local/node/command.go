@@ -17,9 +17,6 @@ import (
 	"windlass.dev/windlass/internal/runner"
 )
 
-// link does the runner's `install` without copying this executable, which is far larger than the runner.
-const link = `ln -s "$1" "$2/` + runner.Program + `" && mkdir "$2/` + runner.OutputsDir + `"`
-
 // command returns the process that stands for a container.
 func (s *sandbox) command(c *corev1.Container, env environment) (*exec.Cmd, error) {
 	command := &exec.Cmd{Args: s.words(c, env), Env: s.processEnv(env), Dir: s.path(workDir)}
@@ -30,10 +27,10 @@ func (s *sandbox) command(c *corev1.Container, env environment) (*exec.Cmd, erro
 		}
 	}
 	words := command.Args
-	switch last := words[len(words)-1]; {
-	case words[0] == "/"+runner.Program && slices.Equal(words[1:], runner.InstallArgs(last)):
-		command.Path, command.Args = "/bin/sh", []string{"sh", "-c", link, "sh", s.node.self, last}
-	case words[0] == "/"+runner.Program || words[0] == "/"+agent.Program:
+	switch {
+	case isInstaller(words[0]): // this executable is far larger than the runner, so it is not copied
+		command.Path, command.Args = s.node.self, append(words, runner.LinkFlag)
+	case words[0] == "/"+agent.Program:
 		command.Path = s.node.self
 	default:
 		var err error
@@ -50,7 +47,7 @@ func (s *sandbox) command(c *corev1.Container, env environment) (*exec.Cmd, erro
 func (s *sandbox) words(c *corev1.Container, env environment) []string {
 	words := slices.Concat(c.Command, c.Args)
 	ours := 1
-	if path.Base(words[0]) == runner.Program {
+	if path.Base(words[0]) == runner.Program || isInstaller(words[0]) {
 		ours = slices.Index(append(slices.Clip(words), "--"), "--")
 	} else if words[0] == "/"+agent.Program {
 		ours = len(words)
@@ -62,6 +59,10 @@ func (s *sandbox) words(c *corev1.Container, env environment) []string {
 		}
 	}
 	return words
+}
+
+func isInstaller(program string) bool {
+	return program == "/"+runner.Program || program == "/"+runner.Courier
 }
 
 func isFile(path string) bool {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -18,6 +19,7 @@ import (
 	"windlass.dev/windlass/internal/outputs"
 	"windlass.dev/windlass/internal/resource"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/shelf"
 )
 
 const (
@@ -30,8 +32,8 @@ const (
 // Main does the job in the file args[0] until ctx ends, writes the result to the file args[1], and
 // returns the exit code.
 func Main(ctx context.Context, args []string) (int, error) {
-	if len(args) != 2 {
-		return 1, errors.New("usage: " + resource.Subcommand + " JOB RESULT")
+	if len(args) != 4 {
+		return 1, errors.New("usage: " + resource.Subcommand + " JOB RESULT PLAN CONTAINERS")
 	}
 	var job resource.Job
 	data, err := os.ReadFile(args[0])
@@ -45,13 +47,19 @@ func Main(ctx context.Context, args []string) (int, error) {
 	if err != nil {
 		return 1, err
 	}
-	result, code := run(ctx, cluster, &job), 0
+	gateway, err := runner.Open(args[2])
+	containers, badCount := strconv.Atoi(args[3])
+	if err = errors.Join(err, badCount); err != nil {
+		return 1, err
+	}
+	result, code := run(ctx, cluster, &job, shelf.NewDirect(ctx, gateway.Gateway, gateway.Place)), 0
 	if result.Verdict != nil {
 		fmt.Println(result.Verdict.Message)
 		if code = 1; ctx.Err() != nil {
 			code = exitStopped
 		}
 	}
+	result = gateway.Shorten(ctx, result, containers)
 	return code, os.WriteFile(args[1], result.Encode(), 0o666)
 }
 
@@ -66,11 +74,11 @@ type session struct {
 }
 
 // run keeps the outputs that can be computed of a job that fails, so that later stages can tell why.
-func run(ctx context.Context, cluster *rest.Config, job *resource.Job) runner.Result {
+func run(ctx context.Context, cluster *rest.Config, job *resource.Job, large expr.Shelf) runner.Result {
 	s := &session{Job: job}
 	vars, err := expr.NewVars(&job.Scope)
 	if err == nil {
-		s.vars = vars.WithHistory(job.History)
+		s.vars = vars.WithShelf(large).WithHistory(job.History)
 		s.objects, err = locate(ctx, cluster, job.Subject())
 	}
 	if err == nil {
@@ -87,13 +95,9 @@ func run(ctx context.Context, cluster *rest.Config, job *resource.Job) runner.Re
 	if problem != nil {
 		result.Verdict = &runner.Verdict{Failed: problem.Phase == v1alpha1.PhaseFailed, Reason: problem.Reason, Message: names.Cut(problem.Message, maxMessage)}
 	}
-	var sources []runner.Source
-	for _, output := range job.Outputs {
-		if value, found := values[output.Name]; found {
-			result.Texts[output.Name], sources = string(value.Raw), append(sources, runner.Source{Name: output.Name})
-		}
+	for name, value := range values {
+		result.Texts[name] = string(value.Raw)
 	}
-	result.Fit(sources, runner.MaxResult)
 	return result
 }
 

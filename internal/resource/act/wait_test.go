@@ -75,7 +75,7 @@ func TestTheWaitResumes(t *testing.T) {
 			result := run(t.Context(), &rest.Config{Host: server.URL}, &resource.Job{Resource: v1alpha1.Resource{
 				Action: v1alpha1.ActionGet, Target: &v1alpha1.ResourceTarget{APIVersion: "v1", Kind: "Thing", Name: "a"},
 				SuccessCondition: new(v1alpha1.Condition("resource.state == 'done'")),
-			}})
+			}}, nil)
 			NewWithT(t).Expect(result.Verdict).To(Equal(each.want))
 		})
 	}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/httpcall"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -86,7 +87,17 @@ func Build(launch workload.Launch) (*v1alpha1.TaskSet, error) {
 	}
 	task := v1alpha1.Task{Name: taskName, HTTP: request, Timeout: v1alpha1.Duration(cmp.Or(launch.Timeout, httpcall.DefaultTimeout).String()), Outputs: spec.Outputs}
 	if request.SuccessCondition != nil || len(spec.Outputs) > 0 {
-		task.Scope, task.History = httpcall.Reads(request, spec.Outputs).Narrow(launch.Scope), launch.History
+		task.Shelf, task.History = &launch.Shelf, launch.History
+		if task.Scope, err = launch.Vars.Slim(httpcall.Reads(request, spec.Outputs).Narrow(launch.Scope)); err != nil {
+			return nil, err
+		}
+	}
+	if len(request.Body) > expr.MaxInline {
+		body, err := launch.Vars.Save([]byte(request.Body))
+		if err != nil {
+			return nil, fmt.Errorf("http.body: %w", err)
+		}
+		task.BodyRef, request.Body = &body, ""
 	}
 	return &v1alpha1.TaskSet{ObjectMeta: launch.Meta(), Spec: v1alpha1.TaskSetSpec{Tasks: []v1alpha1.Task{*task.DeepCopy()}}}, nil
 }

@@ -11,7 +11,9 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/job"
+	"windlass.dev/windlass/internal/outputs"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -78,6 +80,9 @@ func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
 	if err != nil {
 		return nil, err
 	}
+	if params, err = shelve(params, launch.Vars); err != nil {
+		return nil, err
+	}
 	origin := &launch.Spec.Origin
 	nesting := &v1alpha1.Nesting{Lineage: origin.Lineage, Previous: launch.Previous}
 	nesting.Depth, nesting.Held = origin.Depth+1, launch.Held
@@ -97,6 +102,19 @@ func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
 		run.Annotations[overridesKey] = string(data)
 	}
 	return run, nil
+}
+
+// shelve keeps large params out of a run's spec.
+func shelve(params v1alpha1.Values, vars expr.Vars) (v1alpha1.Values, error) {
+	scope := v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{}}
+	for name, value := range params {
+		scope.Params[name] = v1alpha1.TypedValue{Value: value}
+	}
+	scope, err := vars.Slim(scope)
+	for name, typed := range scope.Params {
+		params[name] = typed.Value
+	}
+	return params, err
 }
 
 // overridesKey names the annotation in which a run has the policy of the stage that made it.
@@ -123,7 +141,7 @@ func Judge(run *v1alpha1.WorkflowRun, launch workload.Launch) workload.Observati
 		if stop != nil && state.Phase == v1alpha1.PhaseCancelled {
 			state = stop.State
 		}
-		return workload.Observation{Progress: workload.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: run.Status.Outputs}
+		return workload.Observation{Progress: workload.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: outputs.Of(&run.Status)}
 	case run.DeletionTimestamp != nil:
 		return deleted(run.Name)
 	}

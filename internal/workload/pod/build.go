@@ -41,8 +41,8 @@ func Build(launch workload.Launch, image Image) (pod *corev1.Pod, err error) {
 	} else {
 		pod, err = draft(launch, spec.Container, field.NewPath("container"), "")
 	}
-	if err == nil && Wrapped(spec.Outputs) {
-		err = addRunner(pod, spec.Outputs, launch.Vars, image)
+	if err == nil && spec.MovesFiles() {
+		err = addRunner(pod, launch, image)
 	}
 	return pod, err
 }
@@ -69,6 +69,10 @@ func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path
 	if len(launch.Held) > 0 {
 		held, _ := json.Marshal(launch.Held) // strings and numbers always encode
 		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)
+	}
+	if launch.Spec.Origin.ArchiveLogs {
+		where, _ := json.Marshal(launch.Shelf) // strings always encode
+		pod.Annotations[v1alpha1.AnnotationLogs] = string(where)
 	}
 	beside := companions{}
 	if err := applyLayers(pod, launch.Pods, written, beside, trail); err != nil {

@@ -28,11 +28,18 @@ func newLaunch(t *testing.T, spec string) workload.Launch {
 	t.Helper()
 	stage := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}
 	decode(t, spec+"\nscope: {params: {v: {value: $(A) '$$}}}", &stage.Spec)
-	vars, err := expr.NewVars(&stage.Spec.Scope)
+	launch := workload.Launch{Stage: stage, Spec: &stage.Spec, Work: &stage.Spec.Work, Now: time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC)}
+	launch.Vars = varsOf(t, launch)
+	return launch
+}
+
+func varsOf(t *testing.T, launch workload.Launch) expr.Vars {
+	t.Helper()
+	vars, err := expr.NewVars(&launch.Spec.Scope)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return workload.Launch{Stage: stage, Spec: &stage.Spec, Work: &stage.Spec.Work, Vars: vars, Now: time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC)}
+	return vars
 }
 
 func build(t *testing.T, spec string) *corev1.Pod {
@@ -81,12 +88,15 @@ func TestOutputsBringTheRunner(t *testing.T) {
 container: {image: i, command: [ls], env: [{name: F, value: $(OUTPUTS)/a}], resources: {limits: {memory: 1Gi, a.io/gpu: 1}}}
 outputs: [{name: a}, {name: b, stdout: true}, {name: c, path: "/${{ params.v }}"}, {name: d, value: 1}]`)
 	main, install := pod.Spec.Containers[0], pod.Spec.InitContainers[0]
-	const want = "/.windlass/work/windlass-runner exec -result /dev/termination-log -output a=$$OUTPUTS/a -output b= -output c=/$$(A) '$$$$ -- ls"
+	const want = "/.windlass/work/windlass-runner -plan /.windlass/plan -work /.windlass/work -result /dev/termination-log -containers 2 -- ls"
 	if got := strings.Join(main.Command, " "); got != want || main.TerminationMessagePath != "" {
 		t.Errorf("the command is %s, and it reports in %s", got, main.TerminationMessagePath)
 	}
-	if first := main.Env[0]; first.Name != "OUTPUTS" || first.Value != "/.windlass/work/outputs" {
+	if first := main.Env[1]; first.Name != "OUTPUTS" || first.Value != "/.windlass/work/outputs" {
 		t.Errorf("the first variable is %v", first)
+	}
+	if got := pod.Annotations[planAnnotation]; !strings.Contains(got, `[{"name":"a","path":"$OUTPUTS/a"},{"name":"b"},{"name":"c","path":"/$(A) '$$"}]`) {
+		t.Errorf("the plan is %s", got)
 	}
 	if install.Image != "windlass" || !*install.SecurityContext.RunAsNonRoot || len(install.Resources.Limits) != 1 || install.VolumeMounts[0].Name != main.VolumeMounts[0].Name {
 		t.Errorf("the init container is %v", install)
@@ -100,7 +110,7 @@ func TestWhatNoProcessCanBeGivenIsRefused(t *testing.T) {
 		`container: {script: "echo ${{ params.v }}"}`:                       "which would become code",
 		`container: {image: "${{ params.gone }}"}`:                          "container.image: params.gone is absent",
 		`container: {resources: {limits: {cpu: "${{ 'x' }}"}}}`:             "container.resources: ",
-		"container: {script: s}\noutputs: [{name: o, path: \"${{ '' }}\"}]": "output o: its path is empty",
+		"container: {script: s}\noutputs: [{name: o, path: \"${{ '' }}\"}]": "output o: path: it is empty",
 	} {
 		if _, err := Build(newLaunch(t, spec), Image{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", spec, err, want)

@@ -6,9 +6,6 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-
-	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/runner"
 )
 
 func TestCompanionsMergeByName(t *testing.T) {
@@ -27,7 +24,7 @@ func TestCompanionsMergeByName(t *testing.T) {
   {name: b, image: "0", workingDir: /w, restartPolicy: Always}]`, &want)
 	g.Expect(pod.Spec.InitContainers[:3]).To(Equal(want))
 	g.Expect(pod.Annotations).To(HaveKeyWithValue(scriptAnnotation+"-init-0", "#!/bin/awk -f\n$1"))
-	g.Expect(strings.Join(pod.Spec.Containers[0].Command, " ")).To(ContainSubstring("-limit 2457"))
+	g.Expect(strings.Join(pod.Spec.Containers[0].Command, " ")).To(ContainSubstring("-containers 5"))
 }
 
 func TestAPatchMakesNoValueCodeInASidecar(t *testing.T) {
@@ -89,11 +86,4 @@ func TestCompanionsAndVolumesSayWhatIsWrong(t *testing.T) {
 		}
 		NewWithT(t).Expect(strings.TrimSpace(got.Reason+" "+got.Message)).To(MatchRegexp(want), status)
 	}
-}
-
-func TestAReportThatInjectedContainersCutNamesItsLargestOutput(t *testing.T) {
-	report := runner.Result{Texts: map[string]string{"big": strings.Repeat("x", 3500), "small": "x"}}
-	_, problem := readResult(string(report.Encode()[:runner.Limit(4)]))
-	NewWithT(t).Expect(problem).To(And(
-		HaveField("Reason", v1alpha1.ReasonOutputTooLarge), HaveField("Message", MatchRegexp("^output big: its 3500 bytes .* 3072 bytes"))))
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -101,7 +102,7 @@ func exited(pod *corev1.Pod, end *corev1.ContainerStateTerminated, launch worklo
 		outcome.State = startError(end.Message)
 	default:
 		message := fmt.Sprintf("exit code %d%s", end.ExitCode, exitHints[end.ExitCode])
-		if said := note(end.Message, launch.Work.Outputs); said != "" {
+		if said := note(end.Message, launch.Work); said != "" {
 			message += ": " + said
 		}
 		outcome.State = failed(v1alpha1.ReasonExitCode, message+sidecarNote(pod, end))
@@ -149,6 +150,9 @@ func abandoned(pod *corev1.Pod, stop *v1alpha1.Stop) v1alpha1.State {
 		state := ending("init container "+init.Name, end)
 		if init.Name == initContainer {
 			state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonRunnerFailed
+			if result, _ := runner.Decode(end.Message); result.Verdict != nil {
+				state = *verdict(result.Verdict)
+			}
 		}
 		return state
 	}

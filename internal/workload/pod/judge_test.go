@@ -143,7 +143,7 @@ func TestJudgeAStoppedPod(t *testing.T) {
 }
 
 func TestOutputsComeFromTheTerminationMessage(t *testing.T) {
-	launch := newLaunch(t, "outputs: [{name: id, type: integer}, {name: fixed, value: 1}]")
+	launch := newLaunch(t, "container: {image: i}\noutputs: [{name: id, type: integer}, {name: fixed, value: 1}]")
 	report := func(result runner.Result) string { return string(result.Encode()) }
 	whole := report(runner.Result{Texts: map[string]string{"id": "9007199254740993"}})
 	for _, c := range []struct {

@@ -15,6 +15,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -23,6 +24,8 @@ type Workload struct {
 	workload.Clients
 	// Image holds the runner.
 	Image Image
+	// Gateway is what the runner is told of.
+	Gateway transfer.Endpoint
 	// Entrypoints is nil where images are ignored.
 	Entrypoints *entrypoint.Finder
 }
@@ -35,6 +38,9 @@ func (w Workload) Start(ctx context.Context, launch workload.Launch) (workload.O
 	}
 	if obstacle, err := w.addEntrypoints(ctx, pod, launch); obstacle != nil || err != nil {
 		return ptr.Deref(obstacle, workload.Observation{}), err
+	}
+	if err := Connect(pod, w.Gateway); err != nil {
+		return workload.Observation{}, err
 	}
 	made, refusal, err := w.Create(ctx, launch, pod, &corev1.Pod{})
 	if made == nil {
@@ -124,7 +130,7 @@ func Terminal(pod *corev1.Pod) bool {
 // Strip drops what Windlass does not read of a pod, before it is cached.
 func Strip(pod *corev1.Pod) {
 	var kept map[string]string
-	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps} {
+	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps, v1alpha1.AnnotationLogs} {
 		if value := pod.Annotations[key]; value != "" {
 			kept = labels.Merge(kept, labels.Set{key: value})
 		}

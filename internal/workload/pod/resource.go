@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	quantity "k8s.io/apimachinery/pkg/api/resource"
@@ -14,6 +15,8 @@ import (
 	"windlass.dev/windlass/internal/agent"
 	"windlass.dev/windlass/internal/outputs"
 	"windlass.dev/windlass/internal/resource"
+	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -45,7 +48,7 @@ func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	addJob(pod, string(encoded))
+	addJob(pod, string(encoded), runner.Plan{Place: shelf.Place(launch.Stage.Namespace, launch.Shelf)})
 	return pod, nil
 }
 
@@ -63,12 +66,13 @@ func resourceContainer(image Image) (container *v1alpha1.Container) {
 }
 
 // addJob hands the job over in a file that the kubelet writes from an annotation, and so does not expand.
-func addJob(pod *corev1.Pod, job string) {
+func addJob(pod *corev1.Pod, job string, plan runner.Plan) {
 	const volume = "windlass-resource"
 	main := &pod.Spec.Containers[0]
 	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, corev1.TerminationMessagePathDefault)
-	main.Args = literally([]string{resource.Subcommand, path.Join(jobDir, jobName), main.TerminationMessagePath})
-	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: jobDir, ReadOnly: true})
+	main.Args = literally([]string{resource.Subcommand, path.Join(jobDir, jobName), main.TerminationMessagePath,
+		PlanDir, strconv.Itoa(len(pod.Spec.Containers) + len(pod.Spec.InitContainers))})
+	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: jobDir, ReadOnly: true}, AddPlan(pod, plan))
 	pod.Annotations[jobAnnotation] = job
 	// An account, or the workflow's defaults, may keep the token from ordinary steps.
 	pod.Spec.AutomountServiceAccountToken = new(true)
@@ -94,7 +98,7 @@ func owner(launch workload.Launch) metav1.OwnerReference {
 
 // collectResource is collect for a `resource` stage, whose pod computes the outputs and says how it went.
 func collectResource(seen *workload.Observation, message string, launch workload.Launch) {
-	result, problem := readResult(message)
+	result, problem := readResult(message, launch.Vars)
 	var values v1alpha1.Values
 	for _, output := range launch.Work.Outputs {
 		if text := []byte(result.Texts[output.Name]); json.Valid(text) {
@@ -107,18 +111,15 @@ func collectResource(seen *workload.Observation, message string, launch workload
 	values, unmet := outputs.WithDefaults(values, launch.Work.Outputs, launch.Vars)
 	seen.Outputs = values
 
-	state, verdict := &seen.Outcome.State, result.Verdict
-	switch problem = cmp.Or(problem, unmet); {
+	state, given := &seen.Outcome.State, verdict(result.Verdict)
+	switch problem = cmp.Or(given, problem, unmet); {
 	case state.Phase == v1alpha1.PhaseSucceeded && problem != nil:
 		*state = *problem
-	case state.Reason == v1alpha1.ReasonExitCode && verdict == nil:
+	case state.Reason == v1alpha1.ReasonExitCode && given == nil:
 		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonRunnerFailed
 	case state.Reason == v1alpha1.ReasonExitCode:
-		*state = v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: verdict.Reason, Message: verdict.Message}
-		if verdict.Failed {
-			state.Phase = v1alpha1.PhaseFailed
-		}
-	case state.Reason == v1alpha1.ReasonTimedOut && verdict != nil:
-		state.Message += "; " + verdict.Message
+		*state = *given
+	case state.Reason == v1alpha1.ReasonTimedOut && given != nil:
+		state.Message += "; " + given.Message
 	}
 }

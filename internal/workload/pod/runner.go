@@ -2,123 +2,126 @@ package pod
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
-	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
 )
 
 const (
 	initContainer = "windlass-init"
+	workVolume    = "windlass-work"
 	workDir       = Root + "/work"
 	runnerPath    = workDir + "/" + runner.Program
-	// imageUser is the user of Windlass's own image.
-	imageUser = 65532
+	// maxInputs is the room for the list of inputs in the pod's annotation.
+	maxInputs = 96 << 10
 )
-
-// Image is Windlass's own image, which holds the runner and the agent.
-type Image struct {
-	Name       string
-	PullPolicy corev1.PullPolicy
-}
-
-// Container returns a container that runs one of the image's programs at the `restricted` Pod
-// Security level.
-func (i Image) Container(name, program string) corev1.Container {
-	return corev1.Container{
-		Name:                     name,
-		Image:                    i.Name,
-		ImagePullPolicy:          i.PullPolicy,
-		Command:                  []string{"/" + program},
-		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot:             new(true),
-			RunAsUser:                new(int64(imageUser)),
-			AllowPrivilegeEscalation: new(false),
-			ReadOnlyRootFilesystem:   new(true),
-			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-	}
-}
-
-// Wrapped reports whether a stage with these outputs needs the runner.
-func Wrapped(declared []v1alpha1.Output) bool {
-	return slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Value == nil })
-}
-
-func outputPath(output v1alpha1.Output) string {
-	return cmp.Or(output.Path, "$"+runner.OutputsEnv+"/"+output.Name)
-}
 
 // addRunner wraps the command of the main container, or of each step, in the runner, which an init
 // container brings.
-func addRunner(pod *corev1.Pod, declared []v1alpha1.Output, vars expr.Vars, image Image) error {
-	sources, err := outputSources(declared, vars)
+func addRunner(pod *corev1.Pod, launch workload.Launch, image Image) error {
+	in, out := &planner{vars: launch.Vars}, &planner{vars: launch.Vars}
+	inputs, inputsErr := in.inputs(launch.Work.Inputs)
+	sources, outputsErr := out.outputs(launch.Work.Outputs)
+	if err := errors.Join(inputsErr, outputsErr); err != nil {
+		return err
+	}
+	main, steps := &pod.Spec.Containers[0], stepContainers(pod)
+	writes := placeInputs(inputs, steps)
+	plan, err := newPlan(launch, inputs, sources)
 	if err != nil {
 		return err
 	}
-	files := slices.DeleteFunc(slices.Clone(sources), func(source runner.Source) bool { return source.Path == "" })
-	limit := runner.Limit(len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + 1) // the last brings the runner
-	mount := corev1.VolumeMount{Name: "windlass-work", MountPath: workDir}
-	main, steps := &pod.Spec.Containers[0], stepContainers(pod)
-	for _, step := range steps {
+	mounts := []corev1.VolumeMount{{Name: workVolume, MountPath: workDir}, AddPlan(pod, plan)}
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: workVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	for i, step := range steps {
 		// The runner reports in the file in which the command may leave a message, and passes that on.
-		job := runner.Job{ResultPath: cmp.Or(step.TerminationMessagePath, corev1.TerminationMessagePathDefault), Outputs: files, Limit: limit}
+		job := newJob(step)
+		job.Inputs, job.Early = writes[i], step != main
+		job.Containers = len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + 1 // the last brings the runner
 		if step == main {
-			job.Outputs = sources
+			job.Secrets = mountSecrets(pod, step, out.secrets)
 		}
 		step.Command = slices.Concat([]string{runnerPath}, literally(job.Args()), step.Command)
-		step.Env = slices.Insert(step.Env, 0, corev1.EnvVar{Name: runner.OutputsEnv, Value: path.Join(workDir, runner.OutputsDir)})
-		step.VolumeMounts = append(step.VolumeMounts, mount)
+		step.Env = slices.Insert(step.Env, 0,
+			corev1.EnvVar{Name: runner.InputsEnv, Value: path.Join(workDir, runner.InputsDir)},
+			corev1.EnvVar{Name: runner.OutputsEnv, Value: path.Join(workDir, runner.OutputsDir)})
+		step.VolumeMounts = append(step.VolumeMounts, mounts...)
 	}
 
-	install := image.Container(initContainer, runner.Program)
-	install.Args = runner.InstallArgs(workDir)
-	install.VolumeMounts = []corev1.VolumeMount{mount}
+	fetches := slices.ContainsFunc(inputs, func(in *input) bool { return in.IsOutside() })
+	sends := slices.ContainsFunc(sources, func(source runner.Source) bool { return source.To != nil })
+	install := image.Container(initContainer, program(fetches))
+	install.VolumeMounts = mounts
+	job := newJob(&install)
+	job.Install, job.Secrets = "/"+program(sends), mountSecrets(pod, &install, in.secrets)
+	install.Args = job.Args()
 	// With the main container's resources it adds nothing to the pod's, and satisfies the same quota.
 	install.Resources = corev1.ResourceRequirements{Limits: compute(main.Resources.Limits), Requests: compute(main.Resources.Requests)}
+	if user := userOf(pod, steps[0]); user != 0 { // what it mounts for the step is then the step's own
+		install.SecurityContext.RunAsUser = &user
+	}
 	pod.Annotations["kubectl.kubernetes.io/default-container"] = main.Name
 	pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, len(pod.Spec.InitContainers)-(len(steps)-1), install)
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
-		Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
-	})
 	return nil
 }
 
-func outputSources(declared []v1alpha1.Output, vars expr.Vars) (sources []runner.Source, err error) {
-	for _, output := range declared {
-		if output.Stdout {
-			sources = append(sources, runner.Source{Name: output.Name})
-		} else if output.Value == nil {
-			file, err := vars.Render(outputPath(output))
-			if err != nil {
-				return nil, fmt.Errorf("output %s: path: %w", output.Name, err)
-			}
-			if file == "" {
-				return nil, fmt.Errorf("output %s: its path is empty", output.Name)
-			}
-			sources = append(sources, runner.Source{Name: output.Name, Path: file})
-		}
+func newPlan(launch workload.Launch, inputs []*input, sources []runner.Source) (runner.Plan, error) {
+	plan := runner.Plan{Place: shelf.Place(launch.Stage.Namespace, launch.Shelf), Outputs: sources}
+	for _, in := range inputs {
+		plan.Inputs = append(plan.Inputs, in.Input)
 	}
-	return sources, nil
+	if encoded, _ := json.Marshal(plan.Inputs); len(encoded) > maxInputs { // strings, numbers and JSON always encode
+		blob, err := launch.Vars.Save(encoded)
+		if err != nil {
+			return plan, fmt.Errorf("inputs: %w", err)
+		}
+		plan.Inputs, plan.InputsBlob = nil, new(wire.Blob(blob))
+	}
+	return plan, nil
 }
 
-// note returns what a command left in its termination message. A runner that was killed has not framed it.
-func note(message string, declared []v1alpha1.Output) string {
-	if Wrapped(declared) && runner.IsReport(message) {
-		result, _ := runner.Decode(message) // a report that was cut has lost its note
-		message = result.Note
+func newJob(container *corev1.Container) runner.Job {
+	return runner.Job{PlanDir: PlanDir, WorkDir: workDir, ResultPath: cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)}
+}
+
+func program(reachesLocations bool) string {
+	if reachesLocations {
+		return runner.Courier
 	}
-	return strings.TrimSpace(message)
+	return runner.Program
+}
+
+func secretVolume(secret string) string { return "windlass-secret-" + names.Hash(secret) }
+
+// mountSecrets gives one container some Secrets, and returns their folders.
+func mountSecrets(pod *corev1.Pod, container *corev1.Container, secrets []string) (dirs []string) {
+	slices.Sort(secrets)
+	for _, secret := range slices.Compact(secrets) {
+		name := secretVolume(secret)
+		dirs = append(dirs, path.Join(Root, name))
+		container.VolumeMounts = append(slices.Clip(container.VolumeMounts), corev1.VolumeMount{Name: name, MountPath: path.Join(Root, name), ReadOnly: true})
+		if !slices.Contains(volumeNames(pod.Spec.Volumes), name) {
+			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}})
+		}
+	}
+	return dirs
+}
+
+// userOf returns the user that a container is told to run as, or 0.
+func userOf(pod *corev1.Pod, container *corev1.Container) int64 {
+	own, shared := ptr.Deref(container.SecurityContext, corev1.SecurityContext{}), ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{})
+	return ptr.Deref(cmp.Or(own.RunAsUser, shared.RunAsUser), 0)
 }
 
 func compute(resources corev1.ResourceList) corev1.ResourceList {
@@ -129,61 +132,4 @@ func compute(resources corev1.ResourceList) corev1.ResourceList {
 		}
 	}
 	return kept
-}
-
-// collect adds to the observation of an ended pod the outputs in its termination message.
-func collect(seen *workload.Observation, message string, launch workload.Launch) {
-	if launch.Work.Resource != nil {
-		collectResource(seen, message, launch)
-		return
-	}
-	declared := launch.Work.Outputs
-	var (
-		result  runner.Result
-		problem *v1alpha1.State
-	)
-	if Wrapped(declared) {
-		result, problem = readResult(message)
-	}
-	succeeded := seen.Outcome.Phase == v1alpha1.PhaseSucceeded
-	values, unmet := outputs.Collect(declared, launch.Vars, outputs.Produced{
-		Texts:    result.Texts,
-		Evaluate: succeeded,
-		Missing: func(output v1alpha1.Output) string {
-			return fmt.Sprintf("the step did not write %s; write it, give the output a default, or make it optional", outputPath(output))
-		},
-	})
-	seen.Outputs = values
-	if problem = cmp.Or(problem, unmet); problem != nil && succeeded {
-		seen.Outcome.State = *problem
-	}
-	if result.StartError != "" {
-		seen.Outcome.State = startError(result.StartError)
-	}
-}
-
-func readResult(message string) (runner.Result, *v1alpha1.State) {
-	result, err := runner.Decode(message)
-	if err != nil {
-		if result.Problem = runner.Overflow(message); result.Problem != nil {
-			err = nil
-		}
-	}
-	switch problem := result.Problem; {
-	case err != nil:
-		return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRunnerFailed, Message: fmt.Sprintf(
-			"%v, so the outputs are lost; the kubelet passes on at most 12 KiB divided by the number of the pod's containers", err)}
-	case problem == nil:
-		return result, nil
-	case problem.Size > 0 && problem.Limit > 0:
-		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge, Message: fmt.Sprintf(
-			"output %s: its %d bytes do not fit in the limit of %d bytes for this pod's outputs together, which is 12 KiB divided by the number of its containers",
-			problem.Output, problem.Size, problem.Limit)}
-	case problem.Size > 0:
-		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge, Message: fmt.Sprintf(
-			"output %s: its %d bytes do not fit in the limit of 4 KiB for a pod's outputs together", problem.Output, problem.Size)}
-	default:
-		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputInvalid, Message: fmt.Sprintf(
-			"output %s: %s", problem.Output, problem.Detail)}
-	}
 }

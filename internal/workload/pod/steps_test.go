@@ -30,10 +30,10 @@ func TestStepsFollowTheRunnerAndEachGetsTheDefaults(t *testing.T) {
 	must(t, err)
 	var got []string
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		got = append(got, fmt.Sprintf("%s %s stdout:%t hooks:%t", c.Name, c.Resources.Limits.Memory(), slices.Contains(c.Command, "s="), c.Lifecycle != nil))
+		got = append(got, fmt.Sprintf("%s %s early:%t hooks:%t", c.Name, c.Resources.Limits.Memory(), slices.Contains(c.Command, "-early"), c.Lifecycle != nil))
 	}
-	want := []string{"first 0 stdout:false hooks:false", "windlass-init 1Mi stdout:false hooks:false", "a 1Gi stdout:false hooks:false", "b 1Mi stdout:true hooks:true"}
-	if !slices.Equal(got, want) || !strings.HasSuffix(pod.Annotations[scriptAnnotation+"-0"], "one") || len(pod.Spec.Volumes) != 4 {
+	want := []string{"first 0 early:false hooks:false", "windlass-init 1Mi early:false hooks:false", "a 1Gi early:true hooks:false", "b 1Mi early:false hooks:true"}
+	if !slices.Equal(got, want) || !strings.HasSuffix(pod.Annotations[scriptAnnotation+"-0"], "one") || len(pod.Spec.Volumes) != 5 {
 		t.Errorf("got %q, with %v and %v", got, pod.Annotations, pod.Spec.Volumes)
 	}
 

@@ -57,7 +57,7 @@ func volumeNames(volumes []corev1.Volume) (names []string) {
 func outsideVolumes(volumes []corev1.Volume) (outside []corev1.Volume) {
 	for _, volume := range volumes {
 		// The API server adds the last kind, for the service account's token.
-		if volume.EmptyDir == nil && volume.DownwardAPI == nil && !strings.HasPrefix(volume.Name, "kube-api-access-") {
+		if volume.EmptyDir == nil && volume.DownwardAPI == nil && volume.Name != planVolume && !strings.HasPrefix(volume.Name, "kube-api-access-") {
 			outside = append(outside, corev1.Volume{Name: volume.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: volume.PersistentVolumeClaim}})
 		}
 	}

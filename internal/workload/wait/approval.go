@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"cel.dev/cel-go/common/types/ref"
+
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/outputs"
@@ -60,16 +62,18 @@ func approval(seen workload.Observation, launch workload.Launch) workload.Observ
 }
 
 func answered(result *v1alpha1.Result, launch workload.Launch) workload.Observation {
-	texts := map[string]string{}
+	texts, artifacts := map[string]string{}, map[string]ref.Val{}
 	for _, output := range launch.Work.Outputs {
 		given, found := result.Outputs[output.Name]
-		if value, err := expr.FromValue(given); found && err == nil {
+		if value, err := expr.FromArgument(given, output.Type); found && err == nil && (output.Type == v1alpha1.TypeArtifact || expr.AsRef(value) != nil) {
+			artifacts[output.Name] = value
+		} else if value, err := expr.FromValue(given); found && err == nil {
 			texts[output.Name], _ = expr.Text(value) // it was read from JSON
 		}
 	}
 	approved := result.Phase == v1alpha1.PhaseSucceeded
 	values, problem := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Produced{
-		Texts: texts, Evaluate: approved, Missing: func(v1alpha1.Output) string { return "the result does not have it" },
+		Texts: texts, Stored: artifacts, Evaluate: approved, Missing: func(v1alpha1.Output) string { return "the result does not have it" },
 	})
 	note := " by " + result.CompletedBy
 	if result.Message != "" {

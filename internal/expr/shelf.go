@@ -1,0 +1,297 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// MaxInline is the size of the largest value that is stored in an object, as JSON.
+const MaxInline = 64 << 10
+
+// Shelf keeps the values that are too large for an object.
+type Shelf interface {
+	Load(v1alpha1.ValueRef) (ref.Val, error)
+	Save([]byte) (v1alpha1.Blob, error)
+}
+
+// ErrNoShelf is the failure to keep or to read a large value where there is no gateway.
+var ErrNoShelf = errors.New("a value over 64 KiB needs the gateway, which cannot be used here")
+
+// The entries of Vars that no expression can name.
+const (
+	shelfKey = "@shelf"
+	refsKey  = "@refs"
+)
+
+type shelfEntry struct {
+	opaque
+	Shelf
+}
+
+// refsEntry lists the references in a scope, so that one without any costs nothing.
+type refsEntry struct {
+	opaque
+	placed []placedRef
+}
+
+type placedRef struct {
+	path Path
+	reference
+}
+
+// reference is a value that has not been loaded. An expression never sees one.
+type reference struct {
+	opaque
+	v1alpha1.ValueRef
+	// declared is applied once it has been.
+	declared v1alpha1.ValueType
+}
+
+func (r reference) Type() ref.Type { return ShapeOf(r.ValueRef.Type).typ }
+func (r reference) Value() any     { return r.ValueRef }
+
+// NewRef makes a value of a reference.
+func NewRef(stored v1alpha1.ValueRef) ref.Val { return reference{ValueRef: stored} }
+
+// AsRef returns the reference that a value is, or nil.
+func AsRef(value ref.Val) *v1alpha1.ValueRef {
+	if r, ok := value.(reference); ok {
+		return &r.ValueRef
+	}
+	return nil
+}
+
+// DecodeRef reads the content of a reference's blob.
+func DecodeRef(stored v1alpha1.ValueRef, data []byte) (ref.Val, error) {
+	if stored.Type == v1alpha1.TypeString {
+		return types.String(data), nil
+	}
+	return parseJSON(data, stored.Artifacts)
+}
+
+// WithShelf says where large values are.
+func (v Vars) WithShelf(shelf Shelf) Vars {
+	if shelf == nil {
+		return v
+	}
+	vars := Vars{}
+	maps.Copy(vars, v)
+	vars[shelfKey] = shelfEntry{Shelf: shelf}
+	return vars
+}
+
+// Shelf returns where large values are, or nil.
+func (v Vars) Shelf() Shelf {
+	entry, _ := v[shelfKey].(shelfEntry)
+	return entry.Shelf
+}
+
+// Load returns the value that a reference stands for, and any other value as it is.
+func (v Vars) Load(value ref.Val) (ref.Val, error) {
+	r, ok := value.(reference)
+	switch {
+	case !ok:
+		return value, nil
+	case v.Shelf() == nil:
+		return nil, ErrNoShelf
+	}
+	loaded, err := v.Shelf().Load(r.ValueRef)
+	if err != nil {
+		return nil, err
+	}
+	return convertOutput(loaded, r.declared)
+}
+
+// Save stores bytes.
+func (v Vars) Save(data []byte) (v1alpha1.Blob, error) {
+	if v.Shelf() == nil {
+		return v1alpha1.Blob{}, ErrNoShelf
+	}
+	return v.Shelf().Save(data)
+}
+
+// Store encodes a value. If it takes more than so much room, it is shelved and its reference is returned.
+func (v Vars) Store(value ref.Val, room int) (v1alpha1.Value, error) {
+	// A reference takes room too, and only text, lists and maps can be longer than it.
+	const refSize = 256
+	room = max(room, refSize)
+	text, isText := asString(value)
+	stored, data := v1alpha1.ValueRef{Type: TypeOf(value)}, []byte(text)
+	if !isText || len(text) <= room {
+		e := newEncoder()
+		if err := e.value(value, 0); err != nil || e.out.Len() <= room || AsRef(value) != nil || AsArtifact(value) != nil {
+			return v1alpha1.Value{Raw: e.out.Bytes()}, err
+		}
+		if stored.Artifacts = len(e.artifacts) > 0; !isText {
+			data = e.out.Bytes()
+		}
+	}
+	switch {
+	case len(data) > MaxValueSize:
+		return v1alpha1.Value{}, ErrTooLarge
+	case !utf8.Valid(data):
+		return v1alpha1.Value{}, errNotText
+	}
+	blob, err := v.Save(data)
+	if stored.Blob = blob; err != nil {
+		return v1alpha1.Value{}, &ShelfError{err}
+	}
+	return stored.Value(), nil
+}
+
+// ShelfError is a failure to keep a value that is sound.
+type ShelfError struct{ error }
+
+func (e *ShelfError) Unwrap() error { return e.error }
+
+// Pass is RenderValue, but a value that only names a large one gives its reference, unloaded.
+func (v Vars) Pass(value v1alpha1.Value) (ref.Val, error) {
+	tree, err := FromValue(value)
+	if err != nil {
+		return nil, err
+	}
+	if text, ok := tree.(types.String); ok {
+		if template, err := ParseTemplate(string(text)); err == nil && template.Only() != nil {
+			return template.Only().pass(v)
+		}
+	}
+	return v.RenderTree(tree)
+}
+
+func (e *Expr) pass(vars Vars) (ref.Val, error) {
+	if len(e.References) == 1 {
+		only := e.References[0]
+		last := only.steps[len(only.steps)-1]
+		whole := last.node == e.tree.NativeRep().Expr().ID() && !last.test
+		for _, each := range vars.refs() {
+			if whole && slices.Equal(each.path, only.Path) {
+				return each.reference, nil
+			}
+		}
+	}
+	return e.Eval(vars)
+}
+
+// Defers reports whether some reads would have to load a large value.
+func (v Vars) Defers(reads Reads) bool {
+	return slices.ContainsFunc(v.refs(), func(each placedRef) bool { return reads.Cover(each.path...) })
+}
+
+func (v Vars) refs() []placedRef {
+	entry, _ := v[refsKey].(refsEntry)
+	return entry.placed
+}
+
+// noteRefs lists the references at those paths of a scope at which one can be.
+func (v Vars) noteRefs(scope *v1alpha1.Scope) Vars {
+	var placed []placedRef
+	eachValue(scope, func(path Path, value *v1alpha1.Value, declared v1alpha1.ValueType) {
+		if stored := value.Ref(); stored != nil {
+			placed = append(placed, placedRef{path, reference{ValueRef: *stored, declared: declared}})
+		}
+	})
+	if placed != nil {
+		v[refsKey] = refsEntry{placed: placed}
+	}
+	return v
+}
+
+// eachValue visits the values of a scope. What visit changes is written back.
+func eachValue(scope *v1alpha1.Scope, visit func(Path, *v1alpha1.Value, v1alpha1.ValueType)) {
+	among := func(values map[string]v1alpha1.TypedValue, parent ...string) {
+		for name, typed := range values {
+			size := len(typed.Value.Raw)
+			if visit(append(slices.Clip(parent), name), &typed.Value, typed.Type); len(typed.Value.Raw) != size {
+				values[name] = typed
+			}
+		}
+	}
+	among(scope.Params, "params")
+	for name, facts := range scope.Stages {
+		if among(facts.Outputs, "stages", name, "outputs"); facts.Items != nil {
+			visit(Path{"stages", name, "items"}, facts.Items, "")
+		}
+	}
+	visit(Path{"item"}, &scope.Item, "")
+}
+
+// Slim returns a scope that is small enough to be carried by an object, by shelving values if need be.
+func (v Vars) Slim(scope v1alpha1.Scope) (_ v1alpha1.Scope, err error) {
+	const maxScope, maxKept = 2 * MaxInline, 1 << 10
+	size := 0
+	eachValue(&scope, func(_ Path, value *v1alpha1.Value, _ v1alpha1.ValueType) { size += len(value.Raw) })
+	if size <= maxScope || v.Shelf() == nil {
+		return scope, nil
+	}
+	slim := scope.DeepCopy()
+	eachValue(slim, func(path Path, value *v1alpha1.Value, _ v1alpha1.ValueType) {
+		if len(value.Raw) <= maxKept {
+			return
+		}
+		decoded, failure := FromValue(*value)
+		if failure == nil {
+			*value, failure = v.Store(decoded, maxKept)
+		}
+		if failure != nil {
+			err = fmt.Errorf("%s: %w", path, failure)
+		}
+	})
+	return *slim, err
+}
+
+// loaded returns the scope with every large value in it that an expression may read. It asks for
+// all of them, even if one is not there yet.
+func (v Vars) loaded(e *Expr) (_ Vars, err error) {
+	vars := v
+	for _, each := range v.refs() {
+		if !e.reads().Cover(each.path...) {
+			continue
+		}
+		value, failure := v.Load(each.reference)
+		if failure != nil {
+			err = fmt.Errorf("reading %s: %w", each.path, failure)
+			continue
+		}
+		vars = replaced(vars, each.path, value)
+	}
+	return vars, err
+}
+
+func replaced(fields Vars, path Path, value ref.Val) Vars {
+	if len(path) > 1 {
+		value = newObject(replaced(Members(fields[path[0]]), path[1:], value))
+	}
+	fields = maps.Clone(fields)
+	fields[path[0]] = value
+	return fields
+}
+
+// Blobs lists all that a stored value needs the gateway to keep.
+func (v Vars) Blobs(stored v1alpha1.Value) (blobs []v1alpha1.Blob, err error) {
+	value, err := FromValue(stored)
+	if r := AsRef(value); r != nil {
+		if blobs = append(blobs, r.Blob); !r.Artifacts {
+			return blobs, nil
+		}
+		value, err = v.Load(value)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e := newEncoder()
+	err = e.value(value, 0)
+	for _, each := range e.artifacts {
+		if each.Blob != nil {
+			blobs = append(blobs, *each.Blob)
+		}
+	}
+	return blobs, err
+}

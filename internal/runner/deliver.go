@@ -1,0 +1,123 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"windlass.dev/windlass/internal/archive"
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/transfer"
+)
+
+// maxInline is the size of the largest text that travels in a report.
+const maxInline = 64 << 10
+
+// deliver hands the gateway the artifacts, and the texts that are large. Only a command that has
+// succeeded gets its artifacts sent to their locations.
+func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool) {
+	result.Refs = map[string]Ref{}
+	for _, source := range s.Outputs {
+		var err error
+		if source.Type == TypeArtifact {
+			err = s.deliverArtifact(ctx, result, source)
+		} else if len(result.Texts[source.Name]) > maxInline {
+			err = s.deliverText(ctx, result, source)
+		}
+		result.fail(source, err)
+	}
+	for _, source := range s.Outputs {
+		if _, exists := result.Refs[source.Name]; exists && source.To != nil && succeeded && result.Verdict == nil {
+			err := s.outside.Send(ctx, source.To.Spec, s.secretDir(source.To), expand(source.Path), filepath.Join(s.workDir, scratchDir))
+			result.fail(source, err)
+		}
+	}
+}
+
+// fail notes the first output that could not be delivered.
+func (r *Result) fail(source Source, err error) {
+	if err == nil || r.Verdict != nil {
+		return
+	}
+	err = fmt.Errorf("output %s: %w", source.Name, err)
+	if r.Verdict = newVerdict(false, reasonTransferFailed, err); errors.Is(err, archive.ErrRefused) || errors.Is(err, fs.ErrPermission) {
+		r.Verdict = newVerdict(true, reasonOutputInvalid, err)
+	}
+}
+
+func (s *Session) deliverArtifact(ctx context.Context, result *Result, source Source) error {
+	path := expand(source.Path)
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	blob, err := s.put(ctx, source.Retain, func(w io.Writer) error { return archive.Pack(w, path) })
+	if err == nil {
+		result.Refs[source.Name] = Ref{Blob: blob, Folder: info.IsDir()}
+	}
+	return err
+}
+
+// deliverText checks a text against its type, since nothing may ever load it.
+func (s *Session) deliverText(ctx context.Context, result *Result, source Source) error {
+	text, typ := result.Texts[source.Name], cmp.Or(source.Type, typeString)
+	delete(result.Texts, source.Name)
+	if typ != typeString {
+		var compact bytes.Buffer
+		err := json.Compact(&compact, []byte(text))
+		if text = compact.String(); err == nil && len(text) <= maxInline {
+			result.Texts[source.Name] = text
+			return nil
+		}
+		if err != nil || text[0] != map[string]byte{"array": '[', "object": '{'}[typ] {
+			result.refuse(Problem{Output: source.Name, Detail: "it is not JSON of type " + typ})
+			return nil //nolint:nilerr // the result reports it
+		}
+	}
+	blob, err := s.put(ctx, false, func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	})
+	if err == nil {
+		result.Refs[source.Name] = Ref{Blob: blob}
+	}
+	return err
+}
+
+// put gives up at once after an outage that has outlasted the patience of an earlier transfer.
+func (s *Session) put(ctx context.Context, retain bool, write func(io.Writer) error) (wire.Blob, error) {
+	blob, err := s.Gateway.Put(ctx, s.Place, retain, write)
+	if transfer.IsOutage(err) {
+		s.Gateway.Patience = 0
+	}
+	return blob, err
+}
+
+// Shorten returns a result that arrives whole from a pod of so many containers, even if more have been
+// injected: the result itself, or else one that says where the gateway has it.
+func (s *Session) Shorten(ctx context.Context, result Result, containers int) Result {
+	whole, limit := result.Encode(), Limit(containers)
+	if len(whole) <= Limit(containers+injected) {
+		return result
+	}
+	if len(whole) <= limit { // it most likely arrives as it is, so an outage is not waited out
+		s.Gateway.Patience = 0
+	}
+	blob, err := s.Gateway.PutBytes(ctx, s.Place, whole)
+	if err == nil {
+		return Result{Whole: &blob}
+	}
+	if len(whole) > limit {
+		result.Verdict = cmp.Or(result.Verdict, newVerdict(false, reasonTransferFailed, fmt.Errorf("outputs: %w", err)))
+	}
+	return result.fitted(limit)
+}

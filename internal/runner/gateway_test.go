@@ -1,0 +1,78 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"encoding/pem"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/transfer"
+)
+
+// gateway keeps blobs in memory.
+type gateway struct {
+	*httptest.Server
+	mutex sync.Mutex
+	blobs [][]byte
+	// refusal, if set, is the status of every answer.
+	refusal int
+}
+
+func newGateway(t *testing.T) *gateway {
+	g := &gateway{}
+	g.Server = httptest.NewTLSServer(g)
+	t.Cleanup(g.Close)
+	return g
+}
+
+func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	index, _ := strconv.Atoi(path.Base(r.URL.Path))
+	switch {
+	case g.refusal != 0 || err != nil:
+		http.Error(w, "no room", max(g.refusal, http.StatusBadRequest))
+	case r.Method == http.MethodPost:
+		g.blobs = append(g.blobs, body)
+		_ = json.NewEncoder(w).Encode(wire.Stored{Key: strconv.Itoa(len(g.blobs) - 1), Size: int64(len(body))})
+	case index < len(g.blobs):
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(g.blobs[index]))
+	default:
+		http.Error(w, "it is gone", http.StatusNotFound)
+	}
+}
+
+func (g *gateway) blob(blob wire.Blob) string {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	index, _ := strconv.Atoi(blob.Key)
+	return string(g.blobs[index])
+}
+
+// job writes a plan, and returns the job of a pod with two containers and a fresh work folder.
+func (g *gateway) job(t *testing.T, plan Plan) Job {
+	t.Helper()
+	job := Job{PlanDir: t.TempDir(), WorkDir: t.TempDir(), Containers: 2}
+	job.ResultPath = filepath.Join(job.WorkDir, "result")
+	encoded, _ := json.Marshal(plan)
+	for name, content := range map[string][]byte{
+		PlanFile: encoded, transfer.AddressFile: []byte(g.URL), transfer.TokenFile: []byte("token"),
+		transfer.CAFile: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw}),
+	} {
+		if err := os.WriteFile(filepath.Join(job.PlanDir, name), content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return job
+}

@@ -1,0 +1,150 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/transfer"
+)
+
+// PlanFile holds the Plan, in the folder that has the files for reaching the gateway.
+const PlanFile = "plan"
+
+// The types of output that the runner tells apart.
+const (
+	TypeArtifact = "artifact"
+	typeString   = "string"
+)
+
+// Plan is what goes into a pod, and what comes out of it.
+type Plan struct {
+	// Place is where the gateway is to keep what comes out.
+	Place  wire.Place `json:"place"`
+	Inputs []Input    `json:"inputs,omitempty"`
+	// InputsBlob holds Inputs as JSON, if they are too many for the pod's annotation.
+	InputsBlob *wire.Blob `json:"inputsBlob,omitempty"`
+	Outputs    []Source   `json:"outputs,omitempty"`
+}
+
+// Source says where an output comes from: Path, or else standard output.
+type Source struct {
+	Name string `json:"name"`
+	Path string `json:"path,omitempty"`
+	// Type is the declared one, `string` by default.
+	Type   string    `json:"type,omitempty"`
+	Retain bool      `json:"retain,omitempty"`
+	To     *Location `json:"to,omitempty"`
+}
+
+// Input is a file or a folder for the command.
+type Input struct {
+	Name string `json:"name"`
+	// Folder is true if it is known to be one.
+	Folder bool   `json:"folder,omitempty"`
+	Parts  []Part `json:"parts,omitempty"`
+	// SubPath, Mode and Optional are as declared.
+	SubPath  string       `json:"subPath,omitempty"`
+	Mode     *fs.FileMode `json:"mode,omitempty"`
+	Optional bool         `json:"optional,omitempty"`
+	// Mounted is true if the pod mounts the input's entry in MountsDir at its path.
+	Mounted bool `json:"mounted,omitempty"`
+}
+
+// Part is all of an input, or one entry of its folder. It is text unless another field is set.
+type Part struct {
+	Entry    string     `json:"entry,omitempty"`
+	Text     string     `json:"text,omitempty"`
+	Value    *wire.Blob `json:"value,omitempty"`
+	Artifact *wire.Blob `json:"artifact,omitempty"`
+	Location *Location  `json:"location,omitempty"`
+}
+
+// Location is a place outside Windlass, which only Outside can read.
+type Location struct {
+	Spec json.RawMessage `json:"spec"`
+	// Secret is the last element of the folder that holds its Secret, if it has one.
+	Secret string `json:"secret,omitempty"`
+}
+
+// Outside reaches locations. Only the courier has it, since it makes a program ten times as large.
+type Outside interface {
+	// Fetch makes a file or a folder at target.
+	Fetch(ctx context.Context, location json.RawMessage, secretDir, target string) error
+	// IsAbsent reports whether an error of Fetch says that the location has nothing.
+	IsAbsent(error) bool
+	Send(ctx context.Context, location json.RawMessage, secretDir, path, scratchDir string) error
+}
+
+// Staged reports whether the init container fetches the input. It alone has the Secrets of
+// locations, and must know before the step starts whether a sub-path is a file or a folder.
+func (in *Input) Staged() bool { return in.SubPath != "" || in.IsOutside() }
+
+// IsOutside reports whether any of the input comes from a location.
+func (in *Input) IsOutside() bool {
+	for _, part := range in.Parts {
+		if part.Location != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Session is a plan with the means to carry it out.
+type Session struct {
+	Plan
+	Gateway *transfer.Client
+
+	outside Outside
+	secrets []string
+	workDir string
+}
+
+// Open reads the plan in a folder. It contacts nothing.
+func Open(dir string) (*Session, error) {
+	var session Session
+	data, err := os.ReadFile(filepath.Join(dir, PlanFile))
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, &session.Plan); err != nil {
+		return nil, fmt.Errorf("reading the plan: %w", err)
+	}
+	session.Gateway, err = transfer.ForPod(dir)
+	return &session, err
+}
+
+func (s *Session) loadInputs(ctx context.Context) error {
+	if s.InputsBlob == nil {
+		return nil
+	}
+	data, err := s.Gateway.GetBytes(ctx, *s.InputsBlob)
+	if err != nil {
+		return fmt.Errorf("the list of inputs: %w", err)
+	}
+	return json.Unmarshal(data, &s.Inputs)
+}
+
+func (s *Session) secretDir(location *Location) string {
+	for _, dir := range s.secrets {
+		if filepath.Base(dir) == location.Secret {
+			return dir
+		}
+	}
+	return ""
+}
+
+// expand replaces the variable that a path may begin with.
+func expand(path string) string {
+	for _, variable := range []string{InputsEnv, OutputsEnv, WorkspaceEnv} {
+		if rest, found := strings.CutPrefix(path, "$"+variable); found && (rest == "" || rest[0] == '/') {
+			return os.Getenv(variable) + rest
+		}
+	}
+	return path
+}

@@ -1,0 +1,132 @@
+package runner
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+const fill = `fill() { head -c "$1" /dev/zero | tr '\0' "$2"; }; `
+
+// step runs a script with a job's inputs, as a pod would, and returns what it printed and reported.
+func step(t *testing.T, job Job, script string) (string, Result) {
+	t.Helper()
+	install := job
+	install.Install = os.DevNull
+	if process := asProcess(t, install); process.Run() != nil {
+		return "", report(t, process)
+	}
+	process := asProcess(t, job, "sh", "-ec", fill+script)
+	printed, _ := process.Output()
+	return strings.TrimSpace(string(printed)), report(t, process)
+}
+
+func TestLargeOutputsGoThroughTheGateway(t *testing.T) {
+	g, gateway := NewWithT(t), newGateway(t)
+	plan := Plan{Outputs: []Source{{Name: "out"}, {Name: "a", Path: "a", Type: "array"}}}
+
+	_, got := step(t, gateway.job(t, plan), `fill 16777216 x; echo; { echo [; fill 70000 ' '; echo 1]; } > a`)
+	g.Expect(got.Texts).To(Equal(map[string]string{"a": "[1]"}))
+	g.Expect(gateway.blob(got.Refs["out"].Blob) == strings.Repeat("x", MaxValue)).To(BeTrue())
+
+	_, got = step(t, gateway.job(t, plan), `fill 16777217 x`)
+	g.Expect(got.Problem).To(Equal(&Problem{Output: "out", Size: MaxValue + 1}))
+	_, got = step(t, gateway.job(t, plan), `fill 70000 1 > a`)
+	g.Expect(got.Problem).To(Equal(&Problem{Output: "a", Detail: "it is not JSON of type array"}))
+}
+
+func TestAReportSurvivesInjectedContainers(t *testing.T) {
+	g, gateway := NewWithT(t), newGateway(t)
+	for size := 1300; size < 5000; size += 450 {
+		job := gateway.job(t, Plan{Outputs: []Source{{Name: "out"}}})
+		_, got := step(t, job, fmt.Sprintf("fill %d x", size))
+		g.Expect(len(got.Encode())).To(BeNumerically("<=", Limit(job.Containers+injected)))
+		if got.Whole != nil {
+			got, _ = Decode(gateway.blob(*got.Whole))
+		}
+		g.Expect(got.Texts["out"]).To(HaveLen(size))
+	}
+}
+
+func TestWhatFitsAReportNeedsNoGateway(t *testing.T) {
+	g, gateway := NewWithT(t), newGateway(t)
+	plan := Plan{Outputs: []Source{{Name: "out"}, {Name: "a", Path: "a", Type: TypeArtifact}}}
+	gateway.refusal = http.StatusServiceUnavailable
+	_, got := step(t, gateway.job(t, plan), "fill 4000 x")
+	g.Expect(got).To(And(HaveField("Texts", HaveKeyWithValue("out", HaveLen(4000))), HaveField("Verdict", BeNil())))
+
+	gateway = newGateway(t)
+	gateway.refusal = http.StatusInsufficientStorage
+	_, got = step(t, gateway.job(t, plan), "echo small; fill 1000000 x > a")
+	g.Expect(got.Texts).To(HaveKeyWithValue("out", "small"))
+	g.Expect(got.Refs).To(BeEmpty())
+	g.Expect(got.Verdict).To(Equal(&Verdict{Reason: "TransferFailed", Message: "output a: no room"}))
+}
+
+func TestInputs(t *testing.T) {
+	g, gateway := NewWithT(t), newGateway(t)
+	_, made := step(t, gateway.job(t, Plan{Outputs: []Source{{Name: "tree", Path: "tree", Type: TypeArtifact}}}),
+		`mkdir -p tree/sub/empty; echo in > tree/sub/file; chmod 750 tree/sub/file; ln -s /etc tree/out`)
+	g.Expect(made.Refs["tree"].Folder).To(BeTrue())
+	tree, gone := []Part{{Artifact: new(made.Refs["tree"].Blob)}}, []Part{{Artifact: &wire.Blob{Key: "99", Size: 1}}}
+	damaged := made.Refs["tree"].Blob
+	damaged.SHA256 = "other"
+
+	for _, c := range []struct {
+		input         Input
+		printed, says string
+	}{
+		{input: Input{Parts: []Part{{Text: "x"}}, Mode: new(fs.FileMode(0o600))}, printed: "600 i"},
+		{input: Input{Parts: tree, SubPath: "sub/file"}, printed: "750 i"},
+		{input: Input{Parts: tree, SubPath: "sub"}, printed: "750 i/file"},
+		{input: Input{Parts: []Part{{Entry: "0/2", Artifact: tree[0].Artifact}}}, printed: "750 i/0/2/sub/file"},
+		{input: Input{Parts: tree, SubPath: "none", Optional: true}},
+		{input: Input{Parts: gone, Optional: true}},
+
+		{input: Input{Parts: tree, SubPath: "none"}, says: `InputMissing input i: it has no "none"`},
+		{input: Input{Parts: tree, SubPath: "out/passwd"}, says: "InputInvalid input i: "},
+		{input: Input{Parts: gone}, says: "InputMissing input i: it is gone"},
+		{input: Input{Parts: []Part{{Artifact: &damaged}}}, says: "TransferFailed input i: the stored copy is damaged"},
+	} {
+		c.input.Name = "i"
+		job := gateway.job(t, Plan{Inputs: []Input{c.input}})
+		job.Inputs = []string{"i=$INPUTS/i"}
+		printed, got := step(t, job, `cd "$INPUTS"; for file in $(find * -type f 2>/dev/null); do echo $(ls -l $file | cut -c2-10) $file; done`)
+		g.Expect(strings.NewReplacer("rw-------", "600", "rwxr-x---", "750").Replace(printed)).To(Equal(c.printed), "%+v", c.input)
+		if g.Expect(got.Unstarted).To(Equal(c.says != ""), "%+v", got.Verdict); got.Unstarted {
+			g.Expect(got.Verdict.Reason + " " + got.Verdict.Message).To(HavePrefix(c.says))
+		}
+	}
+}
+
+func TestAnArtifactThatClimbsOutIsRefusedBeforeTheCommandRuns(t *testing.T) {
+	g, gateway := NewWithT(t), newGateway(t)
+	var packed bytes.Buffer
+	compressed, _ := zstd.NewWriter(&packed)
+	entries := tar.NewWriter(compressed)
+	g.Expect(entries.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "./", Mode: 0o755})).To(Succeed())
+	g.Expect(entries.WriteHeader(&tar.Header{Name: "../x", Mode: 0o644})).To(Succeed())
+	g.Expect(entries.Close()).To(Succeed())
+	g.Expect(compressed.Close()).To(Succeed())
+	gateway.blobs = [][]byte{packed.Bytes()}
+	blob := &wire.Blob{Key: "0", Size: int64(packed.Len()), SHA256: fmt.Sprintf("%x", sha256.Sum256(packed.Bytes()))}
+
+	job := gateway.job(t, Plan{Inputs: []Input{{Name: "i", Parts: []Part{{Artifact: blob}}}}})
+	job.Inputs = []string{"i=$INPUTS/i"}
+	printed, got := step(t, job, "echo ran")
+	g.Expect(printed).To(BeEmpty())
+	g.Expect(got.Verdict).To(And(HaveField("Reason", "InputInvalid"), HaveField("Message", ContainSubstring("../x"))))
+	g.Expect(filepath.Join(job.WorkDir, InputsDir, "x")).NotTo(BeAnExistingFile())
+}

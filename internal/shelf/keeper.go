@@ -1,0 +1,164 @@
+package shelf
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"cel.dev/cel-go/common/types/ref"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/transfer"
+)
+
+const (
+	maxRequests = 16
+	// keepIdle is how long an answer that nobody asks for stays in memory.
+	keepIdle = 30 * time.Second
+	// retryPause is the pause before a request that met an outage is made again.
+	retryPause  = time.Second
+	requestTime = 2 * time.Minute
+)
+
+var errNoGateway = errors.New("no gateway is configured")
+
+// Keeper makes one controller's requests to the gateway in the background. It is a source of that
+// controller.
+type Keeper struct {
+	endpoint transfer.Endpoint
+	slots    chan struct{}
+
+	mutex    sync.Mutex
+	requests map[string]*request
+	// client trusts authority.
+	client    *transfer.Client
+	authority []byte
+	// launch is set by Start.
+	launch func(*request, time.Duration, ask)
+}
+
+// ask is one try at a request.
+type ask func(context.Context, *transfer.Client) answer
+
+// answer has the field that its request asked for, or an error.
+type answer struct {
+	value ref.Val
+	blob  wire.Blob
+	entry *wire.Entry
+	err   error
+}
+
+type request struct {
+	answer
+	done bool
+	// outage is the first failure of those that may clear, and since is when that was.
+	outage error
+	since  time.Time
+	asked  time.Time
+	// waiters is nil unless a try is under way.
+	waiters sets.Set[reconcile.Request]
+}
+
+// NewKeeper returns the Keeper of a gateway.
+func NewKeeper(endpoint transfer.Endpoint) *Keeper {
+	return &Keeper{endpoint: endpoint, slots: make(chan struct{}, maxRequests), requests: map[string]*request{}}
+}
+
+// String names the source in the controller's log, which would otherwise print its fields.
+func (k *Keeper) String() string { return "the gateway's answers" }
+
+// Start implements source.Source. A controller calls it before it reconciles anything.
+func (k *Keeper) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	k.launch = func(r *request, pause time.Duration, try ask) {
+		time.Sleep(pause)
+		for waiter := range k.finish(r, k.try(ctx, try)) {
+			queue.Add(waiter)
+		}
+	}
+	go wait.UntilWithContext(ctx, k.forget, keepIdle/3)
+	return nil
+}
+
+func (k *Keeper) forget(context.Context) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	maps.DeleteFunc(k.requests, func(_ string, r *request) bool { return r.waiters == nil && time.Since(r.asked) > keepIdle })
+}
+
+func (k *Keeper) try(ctx context.Context, try ask) answer {
+	k.slots <- struct{}{}
+	defer func() { <-k.slots }()
+	client, err := k.connect()
+	if err != nil {
+		return answer{err: err}
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	defer cancel()
+	return try(ctx, client)
+}
+
+func (k *Keeper) connect() (*transfer.Client, error) {
+	if k.endpoint.Address == "" {
+		return nil, errNoGateway
+	}
+	authority, err := k.endpoint.Authority()
+	if err != nil {
+		return nil, &transfer.Outage{Cause: err}
+	}
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	if k.client == nil || !bytes.Equal(authority, k.authority) {
+		k.client, k.authority = transfer.New(k.endpoint.Address, authority, k.endpoint.Token), authority
+	}
+	return k.client, nil
+}
+
+// finish stores the answer to a try, and returns those who wait for it.
+func (k *Keeper) finish(r *request, got answer) (waiters sets.Set[reconcile.Request]) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	waiters, r.waiters, r.asked = r.waiters, nil, time.Now()
+	if !transfer.IsOutage(got.err) {
+		r.answer, r.done = got, true
+	} else if r.outage == nil {
+		r.outage, r.since = got.err, time.Now()
+	}
+	return waiters
+}
+
+// get returns a copy of where a request stands. Unless it is done, a try is under way, at whose end
+// the waiter is reconciled. So a request is tried again only for as long as someone asks for it.
+func (k *Keeper) get(key string, waiter reconcile.Request, try ask) request {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	r := k.requests[key]
+	if r == nil {
+		r = &request{}
+		k.requests[key] = r
+	}
+	// A refusal is not kept fresh, since its cause may be mended.
+	if r.err == nil {
+		r.asked = time.Now()
+	}
+	if r.done {
+		return *r
+	}
+	if r.waiters == nil {
+		var pause time.Duration
+		if r.waiters = sets.New[reconcile.Request](); r.outage != nil {
+			pause = retryPause
+		}
+		go k.launch(r, pause, try)
+	}
+	r.waiters.Insert(waiter)
+	return *r
+}

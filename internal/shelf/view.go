@@ -1,0 +1,106 @@
+package shelf
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"cel.dev/cel-go/common/types/ref"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/transfer"
+)
+
+// How long an outage is waited out.
+const (
+	forever = time.Duration(math.MaxInt64)
+	// A stage can do without its cache entry, by running.
+	cachePatience = 15 * time.Second
+	logsPatience  = transfer.Patience
+)
+
+// ErrPending is the answer while a request is under way.
+var ErrPending = errors.New("waiting for the gateway")
+
+// View is an expr.Shelf for one decision. Whatever has been decided while Waiting is not nil rests on
+// a value that has not come, and must be thrown away. It is for one goroutine at a time.
+type View struct {
+	keeper *Keeper
+	waiter reconcile.Request
+	place  wire.Place
+	// Impatient has an outage fail a request, for work that is being cancelled.
+	Impatient bool
+
+	waiting *v1alpha1.State
+}
+
+// View returns a shelf on behalf of an object, which is reconciled when there is news.
+func (k *Keeper) View(waiter client.Object, shelf v1alpha1.Shelf) *View {
+	return &View{keeper: k, waiter: reconcile.Request{NamespacedName: client.ObjectKeyFromObject(waiter)}, place: Place(waiter.GetNamespace(), shelf)}
+}
+
+// Waiting returns nil unless something has been asked for that has not come. The state has a message
+// only if the gateway is down.
+func (v *View) Waiting() *v1alpha1.State { return v.waiting }
+
+func (v *View) get(key string, patience time.Duration, try ask) answer {
+	r := v.keeper.get(fmt.Sprint(v.place, key), v.waiter, try)
+	switch {
+	case r.done:
+		return r.answer
+	case r.outage != nil && (v.Impatient || time.Since(r.since) > patience):
+		return answer{err: r.outage}
+	case r.outage != nil:
+		v.waiting = &v1alpha1.State{Reason: v1alpha1.ReasonGateway, Message: "waiting, since " + r.outage.Error()}
+	case v.waiting == nil:
+		v.waiting = &v1alpha1.State{}
+	}
+	return answer{err: ErrPending}
+}
+
+// Load implements expr.Shelf.
+func (v *View) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
+	got := v.get(fmt.Sprint("load ", stored), forever, func(ctx context.Context, c *transfer.Client) (got answer) {
+		got.value, got.err = load(ctx, c, v.place, stored)
+		return got
+	})
+	return got.value, got.err
+}
+
+// Save implements expr.Shelf.
+func (v *View) Save(data []byte) (v1alpha1.Blob, error) {
+	got := v.get(fmt.Sprintf("save %x", sha256.Sum256(data)), forever, func(ctx context.Context, c *transfer.Client) (got answer) {
+		got.blob, got.err = c.PutBytes(ctx, v.place, data)
+		return got
+	})
+	return v1alpha1.Blob(got.blob), got.err
+}
+
+// Recall returns the cache entry that a launch can use, or nil.
+func (v *View) Recall(launch, hash string, maxAge time.Duration) (*wire.Entry, error) {
+	got := v.get("recall "+launch, cachePatience, func(ctx context.Context, c *transfer.Client) (got answer) {
+		got.entry, got.err = c.Recall(ctx, v.place, hash, maxAge)
+		return got
+	})
+	return got.entry, got.err
+}
+
+// Remember stores the cache entry of a launch.
+func (v *View) Remember(launch, hash string, entry wire.Entry) error {
+	return v.get("remember "+launch, cachePatience, func(ctx context.Context, c *transfer.Client) answer {
+		return answer{err: c.Remember(ctx, v.place, hash, entry)}
+	}).err
+}
+
+// ArchiveLogs keeps the logs of a pod.
+func (v *View) ArchiveLogs(pod string) error {
+	return v.get("logs "+pod, logsPatience, func(ctx context.Context, c *transfer.Client) answer {
+		return answer{err: c.ArchiveLogs(ctx, v.place, pod)}
+	}).err
+}

@@ -1,0 +1,58 @@
+package pod
+
+import (
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/transfer"
+)
+
+const (
+	// PlanDir is where a container has its plan, and the files with which it reaches the gateway.
+	PlanDir    = Root + "/plan"
+	planVolume = "windlass-plan"
+
+	planAnnotation      = "windlass.dev/plan"
+	addressAnnotation   = "windlass.dev/gateway"
+	authorityAnnotation = "windlass.dev/gateway-ca"
+)
+
+// AddPlan gives a pod a plan and a token for the gateway, and returns the mount that has them. The
+// kubelet writes the files from annotations, and so expands nothing in them.
+func AddPlan(pod *corev1.Pod, plan runner.Plan) corev1.VolumeMount {
+	if pod.Annotations == nil {
+		pod.Annotations = map[string]string{}
+	}
+	encoded, _ := json.Marshal(plan) // strings, numbers and JSON always encode
+	pod.Annotations[planAnnotation] = string(encoded)
+	file := func(name, annotation string) corev1.DownwardAPIVolumeFile {
+		return corev1.DownwardAPIVolumeFile{Path: name, FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + annotation + "']"}}
+	}
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: planVolume, VolumeSource: corev1.VolumeSource{
+		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
+			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: wire.Audience, Path: transfer.TokenFile}},
+			{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
+				file(runner.PlanFile, planAnnotation), file(transfer.AddressFile, addressAnnotation), file(transfer.CAFile, authorityAnnotation),
+			}}},
+		}},
+	}})
+	return corev1.VolumeMount{Name: planVolume, MountPath: PlanDir, ReadOnly: true}
+}
+
+// Connect tells a pod that has a plan where the gateway is. It fails only in the moments after
+// installation, before the gateway has a certificate.
+func Connect(pod *corev1.Pod, gateway transfer.Endpoint) error {
+	if pod.Annotations[planAnnotation] == "" || gateway.Address == "" {
+		return nil
+	}
+	authority, err := gateway.Authority()
+	if err != nil {
+		return fmt.Errorf("the gateway's certificate: %w", err)
+	}
+	pod.Annotations[addressAnnotation], pod.Annotations[authorityAnnotation] = gateway.Address, string(authority)
+	return nil
+}

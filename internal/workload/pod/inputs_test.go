@@ -1,0 +1,104 @@
+package pod
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr/exprtest"
+	"windlass.dev/windlass/internal/runner"
+)
+
+func planOf(g Gomega, pod *corev1.Pod) (plan runner.Plan) {
+	g.Expect(json.Unmarshal([]byte(pod.Annotations[planAnnotation]), &plan)).To(Succeed())
+	return plan
+}
+
+// writes lists the inputs that a container writes, and then after a bar where it mounts some.
+func writes(container corev1.Container) string {
+	var words []string
+	for i, word := range container.Command {
+		if word == "-input" {
+			words = append(words, container.Command[i+1])
+		}
+	}
+	words = append(words, "|")
+	for _, mount := range container.VolumeMounts {
+		if mount.SubPath != "" {
+			words = append(words, mount.MountPath)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+const volumeA = "origin: {volumes: [{name: a, emptyDir: {}}]}\n"
+
+func TestWhereAnInputLands(t *testing.T) {
+	for inputs, want := range map[string]string{
+		`{name: i, value: x}`:                  "i=$$INPUTS/i |",
+		`{name: i, value: x, path: /etc/i}`:    "i=/etc/i | /etc/i",
+		`{name: i, value: x, path: /data/i}`:   "i=/data/i |",
+		`{name: i, value: x, path: /database}`: "i=/database | /database",
+		`{name: j, value: x, path: /src/j}, {name: i, path: /src/, git: {url: "http://h"}}`: "i=/src j=/src/j | /src",
+		`{name: i, value: "${{ params.gone }}", path: /i, optional: true}`:                  "|",
+		`{name: i, value: "${{ null }}", path: /i, optional: true}`:                         "|",
+		`{name: i, http: {url: "http://h"}, path: /i, optional: true}`:                      "i=/i |",
+	} {
+		pod := build(t, volumeA+"container: {image: i, script: s, volumeMounts: [{name: a, mountPath: /data/}]}\ninputs: ["+inputs+"]")
+		NewWithT(t).Expect(writes(pod.Spec.Containers[0])).To(Equal(want), inputs)
+	}
+}
+
+func TestTheFirstStepToSeeAnInputsPlaceWritesIt(t *testing.T) {
+	g := NewWithT(t)
+	pod := build(t, volumeA+`
+steps:
+  - {name: one, image: i, script: s}
+  - {name: two, image: i, script: s, volumeMounts: [{name: a, mountPath: /data}]}
+  - {name: three, image: i, script: s, volumeMounts: [{name: a, mountPath: /data}]}
+inputs: [{name: i, value: x}, {name: j, value: x, path: /data/j}]`)
+	g.Expect(writes(pod.Spec.InitContainers[1])).To(Equal("j=/data/j i=$$INPUTS/i | /data/j"))
+	g.Expect(writes(pod.Spec.InitContainers[2])).To(Equal("j=/data/j |"))
+	g.Expect(writes(pod.Spec.Containers[0])).To(Equal("|"))
+}
+
+func TestOnlyTheContainerThatNeedsASecretOrTheCourierHasIt(t *testing.T) {
+	g := NewWithT(t)
+	has := func(container corev1.Container, secret string) bool {
+		return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == secretVolume(secret) })
+	}
+	const input = "container: {image: i, script: s}\ninputs: [{name: i, http: {url: \"http://h/${{ params.v }}\", secretRef: {name: read}}}]\n"
+	pod := build(t, input)
+	install := pod.Spec.InitContainers[0]
+	g.Expect([]bool{has(install, "read"), has(pod.Spec.Containers[0], "read")}).To(Equal([]bool{true, false}))
+	g.Expect(slices.Concat(install.Command, install.Args[len(install.Args)-1:])).To(Equal([]string{"/windlass-courier", "/windlass-runner"}))
+	g.Expect(string(planOf(g, pod).Inputs[0].Parts[0].Location.Spec)).To(ContainSubstring("http://h/%24%28A%29%20%27%24%24"))
+
+	pod = build(t, input+"outputs: [{name: o, type: artifact, to: {s3: {bucket: b, key: k, secretRef: {name: write}}}}]")
+	install = pod.Spec.InitContainers[0]
+	g.Expect([]bool{has(install, "write"), has(pod.Spec.Containers[0], "write")}).To(Equal([]bool{false, true}))
+	g.Expect(install.Args).To(ContainElement("/windlass-courier"))
+}
+
+func TestAPodStaysSmallWhateverItsInputs(t *testing.T) {
+	g, shelf := NewWithT(t), &exprtest.Shelf{}
+	launch := newLaunch(t, `
+container: {image: i, script: s}
+inputs:
+  - {name: text, value: "${{ range(100000) }}"}
+  - {name: many, value: "${{ range(5000).map(i, params.file) }}"}`)
+	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()}
+	launch.Vars = varsOf(t, launch).WithShelf(shelf)
+	pod, err := Build(launch, Image{})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(len(pod.Annotations[planAnnotation])).To(BeNumerically("<", 1000))
+	var inputs []runner.Input
+	g.Expect(json.Unmarshal(shelf.Saved[1], &inputs)).To(Succeed())
+	g.Expect(inputs[0].Parts[0].Value.Size).To(BeEquivalentTo(len(shelf.Saved[0])))
+	g.Expect(inputs[1].Parts[4999].Entry).To(Equal("4999"))
+}

@@ -1,0 +1,56 @@
+package pod
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"windlass.dev/windlass/internal/runner"
+)
+
+// placeInputs decides how each input gets to its path. It mounts what must be mounted, and returns for each
+// step the inputs that it is to write, as NAME=PATH.
+//
+// A path in one of the step's mounts lies in that volume. Any other path gets a mount of its own, since
+// the step's user may be unable to write there. An input that may turn out to be absent gets none,
+// which would make a folder in its place.
+func placeInputs(inputs []*input, steps []*corev1.Container) (writes [][]string) {
+	// An input that lies within another is written after it.
+	inputs = slices.SortedStableFunc(slices.Values(inputs), func(a, b *input) int { return cmp.Compare(len(a.path), len(b.path)) })
+	type target struct{ input, volume, path string }
+	written := map[target]bool{}
+	for _, step := range steps {
+		var own []string
+		for _, in := range inputs {
+			at := target{input: in.Name}
+			switch mount := mountOf(step, in.path); {
+			case !path.IsAbs(in.path):
+			case mount != nil:
+				at.volume, at.path = mount.Name, path.Join(mount.SubPath+mount.SubPathExpr, strings.TrimPrefix(in.path, path.Clean(mount.MountPath)))
+			case in.Optional && in.Staged():
+				at.path = step.Name
+			default:
+				in.Mounted = true
+				step.VolumeMounts = append(step.VolumeMounts, corev1.VolumeMount{Name: workVolume, MountPath: in.path, SubPath: path.Join(runner.MountsDir, in.Name)})
+			}
+			if !written[at] {
+				written[at], own = true, append(own, in.Name+"="+in.path)
+			}
+		}
+		writes = append(writes, own)
+	}
+	return writes
+}
+
+// mountOf returns the deepest of a container's mounts that has a path in it, or nil.
+func mountOf(container *corev1.Container, file string) (deepest *corev1.VolumeMount) {
+	for i, mount := range container.VolumeMounts {
+		if strings.HasPrefix(file+"/", path.Clean(mount.MountPath)+"/") && (deepest == nil || len(mount.MountPath) > len(deepest.MountPath)) {
+			deepest = &container.VolumeMounts[i]
+		}
+	}
+	return deepest
+}
