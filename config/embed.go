@@ -6,5 +6,5 @@ import "embed"
 
 // FS holds the kustomization in `default` and everything that it refers to.
 //
-//go:embed crd default manager rbac webhook
+//go:embed crd default gateway manager rbac webhook
 var FS embed.FS

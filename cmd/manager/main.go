@@ -21,10 +21,11 @@ import (
 )
 
 type settings struct {
-	namespace, pod, image string
-	probeAddress          string
-	webhookPort           int
-	leaderElect           bool
+	namespace, pod, image        string
+	probeAddress                 string
+	gatewayAddress, gatewayToken string
+	webhookPort                  int
+	leaderElect                  bool
 }
 
 func main() {
@@ -36,6 +37,8 @@ func main() {
 	flag.StringVar(&s.pod, "pod", os.Getenv("POD_NAME"), "The name of the manager's own pod; $POD_NAME by default.")
 	flag.StringVar(&s.image, "image", "", "The image of the runner and the agent; that of the manager's own pod by default.")
 	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
+	flag.StringVar(&s.gatewayAddress, "gateway-address", "", "The URL at which the manager and pods reach the gateway; https://windlass-gateway.NAMESPACE.svc by default.")
+	flag.StringVar(&s.gatewayToken, "gateway-token-file", "/var/run/windlass/gateway/token", "The file with the manager's token for the gateway.")
 	flag.IntVar(&s.webhookPort, "webhook-port", webhook.DefaultPort, "The port of the webhooks.")
 	flag.BoolVar(&s.leaderElect, "leader-elect", true, "Reconcile only while holding the lease. Without it, no two managers may ever run at once.")
 	logging.BindFlags(flag.CommandLine)
@@ -67,8 +70,12 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
+	gateway, gatewayHost, err := findGateway(s, keeper)
+	if err != nil {
+		return err
+	}
 	server := webhook.NewServer(webhook.Options{Port: s.webhookPort, TLSOpts: []func(*tls.Config){keeper.ConfigureTLS}})
-	mgr, err := operator.New(config, operator.Options{Image: image, Manager: ctrl.Options{
+	mgr, err := operator.New(config, operator.Options{Image: image, Gateway: gateway, Manager: ctrl.Options{
 		WebhookServer:                 server,
 		HealthProbeBindAddress:        s.probeAddress,
 		Metrics:                       metrics.Options{BindAddress: "0"},
@@ -82,6 +89,7 @@ func run(ctx context.Context, s settings) error {
 	}
 	if err := errors.Join(
 		keeper.AddTo(mgr),
+		keeper.AddGatewayTo(ctx, mgr, gatewayHost),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("certificate", keeper.Ready),
 		mgr.AddReadyzCheck("webhooks", server.StartedChecker()),

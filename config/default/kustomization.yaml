@@ -11,3 +11,4 @@ resources:
   - ../rbac
   - ../webhook
   - ../manager
+  - ../gateway

@@ -72,6 +72,12 @@ spec:
             - name: certificate
               mountPath: /var/run/windlass/webhook
               readOnly: true
+            - name: gateway-certificate
+              mountPath: /var/run/windlass/gateway-certificate
+              readOnly: true
+            - name: gateway-token
+              mountPath: /var/run/windlass/gateway
+              readOnly: true
       volumes:
         # The certificate rotator stops the manager unless this file appears within minutes.
         # The webhooks do not wait for it: they are served from a watch on the Secret.
@@ -82,3 +88,17 @@ spec:
             items:
               - key: tls.crt
                 path: tls.crt
+        # So does the rotator of the gateway's certificate.
+        - name: gateway-certificate
+          secret:
+            secretName: windlass-gateway-certificate
+            optional: true
+            items:
+              - key: tls.crt
+                path: tls.crt
+        - name: gateway-token
+          projected:
+            sources:
+              - serviceAccountToken:
+                  audience: windlass-gateway
+                  path: token

@@ -15,13 +15,13 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # The certificate rotator watches the whole namespace, and writes one Secret.
+  # The certificate rotators watch the whole namespace, and write one Secret each.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [windlass-webhook-certificate]
+    resourceNames: [windlass-webhook-certificate, windlass-gateway-certificate]
     verbs: [update]
   # The manager reads its image from its own pod.
   - apiGroups: [""]

@@ -1,6 +1,6 @@
 // Package local runs Windlass on one machine, with no cluster, Docker or root: a real API server,
-// the real manager under its own permissions, and stand-ins for the node and the garbage collector.
-// It decides how those are put together.
+// the real manager and gateway under their own permissions, and stand-ins for the node and the garbage
+// collector. It decides how those are put together.
 package local
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"windlass.dev/windlass/internal/local/collector"
 	"windlass.dev/windlass/internal/local/node"
 	"windlass.dev/windlass/internal/local/tether"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 const (
@@ -32,8 +34,8 @@ const (
 
 // Options is what a cluster is started with.
 type Options struct {
-	// Log gets the logs of the manager and the stand-ins. The first cluster of a process also makes
-	// it the logger of controller-runtime and client-go.
+	// Log gets the logs of the manager, the gateway and the stand-ins. The first cluster of a process
+	// also makes it the logger of controller-runtime and client-go.
 	Log logr.Logger
 	// Notices gets one-line notices for a person, such as that of a first-time download.
 	Notices io.Writer
@@ -54,10 +56,14 @@ type Cluster struct {
 	tether   *tether.Tether
 	plane    *envtest.Environment
 	standIns *running
+	port     *net.TCPListener
+	endpoint transfer.Endpoint
 
-	// mutex guards manager, and the certificate authority that users are added with.
+	// mutex guards the fields after it, and the certificate authority that users are added with.
 	mutex   sync.Mutex
 	manager *running
+	// Either gateway or refuser has the port.
+	gateway, refuser *running
 }
 
 var setLoggers sync.Once
@@ -98,6 +104,12 @@ func (c *Cluster) start(ctx context.Context, programs string, options Options) e
 		return err
 	}
 	if err := c.startControlPlane(ctx, programs, identity); err != nil {
+		return err
+	}
+	if err := c.prepareGateway(ctx); err != nil {
+		return fmt.Errorf("preparing the gateway: %w", err)
+	}
+	if err := c.StartGateway(); err != nil {
 		return err
 	}
 	if err := c.startStandIns(ctx, identity, options); err != nil {
@@ -154,6 +166,10 @@ func (c *Cluster) Stop() error {
 	err := c.standIns.stop()
 	// The manager is waited for last: its webhook server takes a second to dismiss a live API server.
 	c.manager.interrupt()
+	err = errors.Join(err, c.gateway.stop(), c.refuser.stop())
+	if c.port != nil {
+		_ = c.port.Close() // an earlier Stop may have
+	}
 	err = errors.Join(err, c.tether.Cut(), c.manager.stop())
 	if c.plane != nil {
 		err = errors.Join(err, c.plane.WebhookInstallOptions.Cleanup())

@@ -18,8 +18,9 @@ import (
 
 const (
 	managerNamespace = "windlass-system"
+	managerAccount   = "windlass-manager"
 	// ManagerUser is the name under which the manager talks to the API server.
-	ManagerUser = "system:serviceaccount:" + managerNamespace + ":windlass-manager"
+	ManagerUser = "system:serviceaccount:" + managerNamespace + ":" + managerAccount
 )
 
 // StartManager starts the reconcilers and the webhooks, and returns once the webhooks answer. Each
@@ -39,7 +40,9 @@ func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config,
 		return err
 	}
 	hooks := c.plane.WebhookInstallOptions
-	options := operator.Options{Manager: c.managerOptions("manager"), Image: pod.Image{Name: "windlass:local"}, IgnoreImages: true}
+	options := operator.Options{
+		Manager: c.managerOptions("manager"), Image: pod.Image{Name: "windlass:local"}, Gateway: c.endpoint, IgnoreImages: true,
+	}
 	options.Manager.WebhookServer = webhook.NewServer(webhook.Options{
 		Host: hooks.LocalServingHost, Port: hooks.LocalServingPort, CertDir: hooks.LocalServingCertDir,
 	})
@@ -77,21 +80,27 @@ func (c *Cluster) managerOptions(name string) manager.Options {
 	}
 }
 
-// running is a controller-runtime manager in the background.
+// running is a controller-runtime manager, or a server, in the background.
 type running struct {
 	cancel context.CancelFunc
 	ended  chan struct{}
 	err    error
 }
 
-// run starts a manager and waits until it is ready. ctx bounds only the wait.
-func run(ctx context.Context, mgr manager.Manager, ready func() bool) (*running, error) {
+// background calls start with a context that only stop and interrupt end.
+func background(ctx context.Context, start func(context.Context) error) *running {
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	r := &running{cancel: cancel, ended: make(chan struct{})}
 	go func() {
 		defer close(r.ended)
-		r.err = mgr.Start(life)
+		r.err = start(life)
 	}()
+	return r
+}
+
+// run starts a manager and waits until it is ready. ctx bounds only the wait.
+func run(ctx context.Context, mgr manager.Manager, ready func() bool) (*running, error) {
+	r := background(ctx, mgr.Start)
 	err := await(ctx, func(context.Context) (bool, error) {
 		select {
 		case <-r.ended:

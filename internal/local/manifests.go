@@ -18,7 +18,7 @@ import (
 	"windlass.dev/windlass/config"
 )
 
-// manifests is config/default, less what runs the manager in a pod.
+// manifests is config/default, less what runs the manager and the gateway in pods.
 type manifests struct {
 	crds       []*apiextensionsv1.CustomResourceDefinition
 	mutating   []*admissionv1.MutatingWebhookConfiguration
@@ -62,7 +62,7 @@ func buildManifests() (*manifests, error) {
 
 func (m *manifests) add(kind string, data []byte) error {
 	switch kind {
-	case "Deployment", "Service":
+	case "Deployment", "Service", "PersistentVolumeClaim":
 		return nil
 	case "CustomResourceDefinition":
 		return decodeInto(&m.crds, data)

@@ -1,5 +1,6 @@
 // Package webhookcert decides which certificate the webhooks present, and whether the API server
-// will trust it. Every replica issues, rotates and serves it, so that none waits for a leader.
+// will trust it. Every replica issues, rotates and serves it, so that none waits for a leader. The
+// gateway's certificate is issued in the same way.
 package webhookcert
 
 import (
@@ -42,7 +43,7 @@ func New(config *rest.Config, namespace string) (*Keeper, error) {
 	named := func(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 	watches, err := cluster.New(config, func(options *cluster.Options) {
 		options.Cache.ByObject = map[client.Object]cache.ByObject{
-			&corev1.Secret{}: {Field: named(secretName), Namespaces: map[string]cache.Config{namespace: {}}},
+			&corev1.Secret{}: {Namespaces: map[string]cache.Config{namespace: {}}},
 			&admissionv1.MutatingWebhookConfiguration{}:   {Field: named(mutatingName)},
 			&admissionv1.ValidatingWebhookConfiguration{}: {Field: named(validatingName)},
 		}

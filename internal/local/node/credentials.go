@@ -12,14 +12,18 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/internal/agent"
 )
 
 // lifetime outlasts any cluster, since nothing here renews a credential.
@@ -64,25 +68,44 @@ func NewIdentity(dir string) (*Identity, error) {
 
 func serviceAccount(pod *corev1.Pod) string { return cmp.Or(pod.Spec.ServiceAccountName, "default") }
 
-// writeKubeConfig stands in for a mounted token: it is of the pod's own account, and ends with the pod.
-func (n *node) writeKubeConfig(ctx context.Context, pod *corev1.Pod, path string) error {
+// token returns a token of the pod's own account, which ends with the pod. With create, the account
+// is made if there is none.
+func (n *node) token(ctx context.Context, pod *corev1.Pod, create bool, audiences ...string) (string, error) {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: serviceAccount(pod)}}
-	// No controller gives each namespace its default account here.
-	if account.Name == "default" {
-		if err := n.client.Create(ctx, account.DeepCopy()); client.IgnoreAlreadyExists(err) != nil {
-			return err
-		}
-	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		Audiences:         audiences,
 		ExpirationSeconds: new(int64(lifetime.Seconds())),
 		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
 	}}
-	if err := n.client.SubResource("token").Create(ctx, account, request); err != nil {
+	err := n.client.SubResource("token").Create(ctx, account, request)
+	// No controller gives each namespace its default account here.
+	if apierrors.IsNotFound(err) && (create || account.Name == "default") {
+		if err = client.IgnoreAlreadyExists(n.client.Create(ctx, account.DeepCopy())); err == nil {
+			err = n.client.SubResource("token").Create(ctx, account, request)
+		}
+	}
+	return request.Status.Token, err
+}
+
+// projectedToken returns the token for a volume. A step may name an account that only its real cluster
+// has, since the gateway asks nothing of it. A token for the API server waits for its account.
+func (n *node) projectedToken(ctx context.Context, pod *corev1.Pod, audience string) (string, error) {
+	if audience == "" {
+		return n.token(ctx, pod, false)
+	}
+	callsServer := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Command[0] == "/"+agent.Program })
+	return n.token(ctx, pod, !callsServer, audience)
+}
+
+// writeKubeConfig stands in for the token that a cluster mounts.
+func (n *node) writeKubeConfig(ctx context.Context, pod *corev1.Pod, path string) error {
+	token, err := n.token(ctx, pod, false)
+	if err != nil {
 		return err
 	}
 	return clientcmd.WriteToFile(api.Config{
 		Clusters:       map[string]*api.Cluster{Name: {Server: n.server.Host, CertificateAuthorityData: n.server.CAData}},
-		AuthInfos:      map[string]*api.AuthInfo{Name: {Token: request.Status.Token}},
+		AuthInfos:      map[string]*api.AuthInfo{Name: {Token: token}},
 		Contexts:       map[string]*api.Context{Name: {Cluster: Name, AuthInfo: Name, Namespace: pod.Namespace}},
 		CurrentContext: Name,
 	}, path)

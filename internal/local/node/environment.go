@@ -82,7 +82,7 @@ func (s *sandbox) processEnv(env environment) (list []string) {
 	return list
 }
 
-// sources reads what a pod's variables refer to.
+// sources reads what a pod's variables and volumes refer to.
 type sources struct {
 	reader client.Reader
 	pod    *corev1.Pod
@@ -127,11 +127,15 @@ func (s sources) configMap(ctx context.Context, name string, optional *bool) (ma
 func (s sources) secret(ctx context.Context, name string, optional *bool) (map[string]string, error) {
 	var secret corev1.Secret
 	err := s.get(ctx, name, optional, &secret)
+	return texts(secret.Data), err
+}
+
+func texts(binary map[string][]byte) map[string]string {
 	data := map[string]string{}
-	for key, value := range secret.Data {
+	for key, value := range binary {
 		data[key] = string(value)
 	}
-	return data, err
+	return data
 }
 
 func (s sources) get(ctx context.Context, name string, optional *bool, into client.Object) error {

@@ -1,15 +1,12 @@
 package node
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 )
 
 // The folders of a pod.
@@ -34,32 +31,8 @@ func (s *sandbox) makeFolders(pod *corev1.Pod) error {
 		}
 	}
 	for _, volume := range pod.Spec.Volumes {
-		dir := s.path(volumesDir, volume.Name)
-		err := os.MkdirAll(dir, 0o700)
-		if err == nil && volume.DownwardAPI != nil {
-			err = project(dir, volume.DownwardAPI, pod)
-		}
-		if err != nil {
+		if err := os.MkdirAll(s.path(volumesDir, volume.Name), 0o700); err != nil {
 			return fmt.Errorf("volume %s: %w", volume.Name, err)
-		}
-	}
-	return nil
-}
-
-// project writes the files of a downwardAPI volume. The API server has checked that they lie in it.
-func project(dir string, volume *corev1.DownwardAPIVolumeSource, pod *corev1.Pod) error {
-	for _, item := range volume.Items {
-		if item.FieldRef == nil {
-			return errors.New("it takes a real node for a resourceFieldRef")
-		}
-		content, err := podField(pod, item.FieldRef.FieldPath)
-		if err != nil {
-			return err
-		}
-		file := filepath.Join(dir, item.Path)
-		mode := fs.FileMode(ptr.Deref(item.Mode, *volume.DefaultMode))
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(content), mode)); err != nil {
-			return err
 		}
 	}
 	return nil

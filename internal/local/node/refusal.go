@@ -24,9 +24,7 @@ func refusal(pod *corev1.Pod) error {
 		needs = append(needs, "the nameservers and searches of dnsConfig")
 	}
 	for _, volume := range pod.Spec.Volumes {
-		if volume.EmptyDir == nil && volume.DownwardAPI == nil {
-			needs = append(needs, fmt.Sprintf("volume %s, which is neither emptyDir nor downwardAPI", volume.Name))
-		}
+		needs = append(needs, volumeNeeds(pod, volume)...)
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, need := range containerNeeds(&container) {

@@ -23,7 +23,7 @@ func TestWhatCannotRunEndsAtOnceAndSaysWhy(t *testing.T) {
 				Name: "sidecar", Image: main.Image, Command: main.Command, RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
 			}}
 		},
-		"volume data, which is neither emptyDir nor downwardAPI; the mount at /data in container main": func(spec *corev1.PodSpec, main *corev1.Container) {
+		"volume data, which is not emptyDir, downwardAPI, secret or projected; the mount at /data in container main": func(spec *corev1.PodSpec, main *corev1.Container) {
 			spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
 			}}}

@@ -42,6 +42,8 @@ type sandbox struct {
 	wake func()
 
 	inits, mains []*container
+	// filled is set once the volumes have their files.
+	filled bool
 	// killAt is when the grace period ends, once the pod is stopping.
 	killAt  time.Time
 	expired bool
@@ -131,6 +133,9 @@ func (s *sandbox) launch(ctx context.Context, pod *corev1.Pod) {
 			continue
 		}
 		env, err := s.environment(ctx, pod, &c.spec)
+		if err == nil {
+			err = s.fillVolumes(ctx, pod)
+		}
 		if err != nil {
 			c.state.Waiting = &corev1.ContainerStateWaiting{Reason: reasonConfigError, Message: err.Error()}
 			continue

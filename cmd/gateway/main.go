@@ -1,0 +1,83 @@
+// The gateway keeps artifacts, large values, cache entries and logs, on its volume or in buckets.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	_ "golang.org/x/crypto/x509roots/fallback" // for buckets: the image has no certificates of its own
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"windlass.dev/windlass/internal/gateway"
+)
+
+type settings struct {
+	gateway.Options
+	address, probeAddress string
+}
+
+func main() {
+	var (
+		s       settings
+		logging zap.Options
+	)
+	flag.StringVar(&s.Namespace, "namespace", os.Getenv("POD_NAMESPACE"), "The namespace that Windlass is installed in; $POD_NAMESPACE by default.")
+	flag.StringVar(&s.ManagerUser, "manager-user", "", "The manager's user; system:serviceaccount:NAMESPACE:windlass-manager by default.")
+	flag.StringVar(&s.Dir, "dir", "/var/lib/windlass/blobs", "The folder of the repository on the volume.")
+	flag.DurationVar(&s.Grace, "grace", 20*time.Second, "How long transfers may go on after SIGTERM.")
+	flag.StringVar(&s.address, "bind-address", ":8443", "The address of the service.")
+	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
+	logging.BindFlags(flag.CommandLine)
+	flag.Parse()
+
+	s.Log = zap.New(zap.UseFlagOptions(&logging))
+	logf.SetLogger(s.Log)
+	klog.SetLogger(s.Log)
+	if err := run(signals.SetupSignalHandler(), s); err != nil {
+		s.Log.Error(err, "The gateway stopped")
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, s settings) error {
+	if s.Namespace == "" {
+		return errors.New("the namespace is unknown: set --namespace or $POD_NAMESPACE")
+	}
+	server, err := config.GetConfig()
+	if err != nil {
+		return err
+	}
+	service, err := gateway.New(server, s.Options)
+	if err != nil {
+		return err
+	}
+	listener, listenErr := new(net.ListenConfig).Listen(ctx, "tcp", s.address)
+	probes, probesErr := new(net.ListenConfig).Listen(ctx, "tcp", s.probeAddress)
+	if err := errors.Join(listenErr, probesErr); err != nil {
+		return err
+	}
+	go serveProbes(probes, service.Ready)
+	s.Log.Info("Starting the gateway", "address", listener.Addr().String())
+	return service.Serve(ctx, listener)
+}
+
+// serveProbes answers for as long as the process lives. If it fails, so does the liveness probe.
+func serveProbes(listener net.Listener, ready func() error) {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
+	})
+	_ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}).Serve(listener)
+}

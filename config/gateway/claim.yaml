@@ -1,0 +1,10 @@
+# The repository `default`.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: windlass-gateway
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      storage: 10Gi

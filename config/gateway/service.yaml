@@ -1,0 +1,12 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: windlass-gateway
+spec:
+  selector:
+    app.kubernetes.io/name: windlass
+    app.kubernetes.io/component: gateway
+  ports:
+    - name: https
+      port: 443
+      targetPort: https

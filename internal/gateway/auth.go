@@ -1,0 +1,129 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+const (
+	accountPrefix = "system:serviceaccount:"
+	podNameExtra  = "authentication.kubernetes.io/pod-name"
+	podUIDExtra   = "authentication.kubernetes.io/pod-uid"
+
+	// reviewLife is how long a token is not reviewed again. The API server has a cache as long.
+	reviewLife  = 10 * time.Second
+	maxReviewed = 4096
+	apiTimeout  = 30 * time.Second
+)
+
+// caller is whom a token stands for.
+type caller struct {
+	user    authenticationv1.UserInfo
+	manager bool
+	// namespace is that of a service account.
+	namespace string
+}
+
+func (g *Gateway) authenticate(r *http.Request) (caller, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return caller{}, problem.New(http.StatusUnauthorized, "the request needs a bearer token with the audience %s", wire.Audience)
+	}
+	digest := sha256.Sum256([]byte(token))
+	if known, found := g.reviewed.Get(digest); found {
+		return known.(caller), nil
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
+	defer cancel()
+	review, err := g.tokens.Create(ctx, &authenticationv1.TokenReview{
+		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{wire.Audience}},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return caller{}, fmt.Errorf("the API server cannot check the token: %w", err)
+	}
+	// An authenticator that knows nothing of audiences accepts a token for any.
+	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, wire.Audience) {
+		return caller{}, problem.New(http.StatusUnauthorized,
+			"the token is not valid: it must have the audience %s, and neither have expired nor have lost its pod or its account", wire.Audience)
+	}
+	from := caller{user: review.Status.User, manager: review.Status.User.Username == g.options.ManagerUser}
+	if account, found := strings.CutPrefix(from.user.Username, accountPrefix); found {
+		from.namespace, _, _ = strings.Cut(account, ":")
+	}
+	g.reviewed.Add(digest, from, reviewLife)
+	return from, nil
+}
+
+func managerOnly(handle handler) handler {
+	return func(w http.ResponseWriter, r *http.Request, from caller) error {
+		if !from.manager {
+			return problem.New(http.StatusForbidden, "only the manager may ask for this, and %s is not the manager", from.user.Username)
+		}
+		return handle(w, r, from)
+	}
+}
+
+func (c caller) mayEnter(namespace string) error {
+	if !c.manager && c.namespace != namespace {
+		return problem.New(http.StatusForbidden, "what namespace %s keeps is only for its own service accounts, and %s is not one", namespace, c.user.Username)
+	}
+	return nil
+}
+
+// writer returns the name under which a caller may write in a namespace at this moment.
+func (g *Gateway) writer(ctx context.Context, from caller, namespace string) (string, error) {
+	if err := from.mayEnter(namespace); err != nil || from.manager {
+		return layout.Manager, err
+	}
+	name, uid := from.user.Extra[podNameExtra], from.user.Extra[podUIDExtra]
+	if len(name) != 1 || len(uid) != 1 {
+		return "", problem.New(http.StatusForbidden, "only a pod may write, and this token is bound to none")
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	pod, err := g.core.Pods(namespace).Get(ctx, name[0], metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("the API server cannot say whether pod %s runs: %w", name[0], err)
+	}
+	if err != nil || string(pod.UID) != uid[0] || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return "", problem.New(http.StatusForbidden, "pod %s has ended, so its token may no longer write", name[0])
+	}
+	return uid[0], nil
+}
+
+// mayDelete lets those delete what runs have retained who may delete the runs.
+func (g *Gateway) mayDelete(ctx context.Context, from caller, namespace string) error {
+	runs := resources[wire.Runs]
+	question := authorizationv1.SubjectAccessReviewSpec{
+		User: from.user.Username, UID: from.user.UID, Groups: from.user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "delete", Group: runs.Group, Resource: runs.Resource},
+	}
+	for key, values := range from.user.Extra {
+		question.Extra[key] = authorizationv1.ExtraValue(values)
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	review, err := g.access.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: question}, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("the API server cannot check the permission: %w", err)
+	}
+	if !review.Status.Allowed {
+		return problem.New(http.StatusForbidden, "%s may not delete workflowruns in namespace %s, so neither what they have retained", from.user.Username, namespace)
+	}
+	return nil
+}

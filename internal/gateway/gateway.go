@@ -1,0 +1,149 @@
+// Package gateway is Windlass's one HTTP service. It decides who may read, write and delete what is
+// kept for runs, so that a step needs no permissions and never sees a store's credentials.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	authenticationv1client "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	authorizationv1client "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"windlass.dev/windlass/internal/gateway/repository"
+	"windlass.dev/windlass/internal/gateway/retention"
+	"windlass.dev/windlass/internal/gateway/store"
+)
+
+// Options is what a gateway is made from.
+type Options struct {
+	// Namespace holds its certificate, its list of repositories and their Secrets.
+	Namespace string
+	// ManagerUser is the user that the manager's token stands for. By default it is the service account
+	// windlass-manager of Namespace.
+	ManagerUser string
+	// Dir is its folder on the volume.
+	Dir string
+	// Grace is how long transfers may go on once it is told to stop.
+	Grace time.Duration
+	// Clock ages cache entries, and times the sweeps. It is the real clock by default.
+	Clock clock.WithTicker
+	// Log gets what an administrator may have to act on.
+	Log logr.Logger
+}
+
+// Gateway is the service. It is served once.
+type Gateway struct {
+	options Options
+
+	core     corev1client.CoreV1Interface
+	tokens   authenticationv1client.TokenReviewInterface
+	access   authorizationv1client.SubjectAccessReviewInterface
+	reviewed *utilcache.LRUExpireCache
+
+	settings     *settings
+	repositories *repository.Set
+	owners       *owners
+	keeper       *retention.Keeper
+}
+
+// New returns a gateway that talks to the API server with a configuration.
+func New(config *rest.Config, options Options) (*Gateway, error) {
+	options.ManagerUser = cmp.Or(options.ManagerUser, accountPrefix+options.Namespace+":windlass-manager")
+	options.Clock = cmp.Or[clock.WithTicker](options.Clock, clock.RealClock{})
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // each upload costs a request or two, and the API server shares itself out fairly
+	web, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	core, coreErr := corev1client.NewForConfigAndClient(config, web)
+	authentication, authenticationErr := authenticationv1client.NewForConfigAndClient(config, web)
+	authorization, authorizationErr := authorizationv1client.NewForConfigAndClient(config, web)
+	objects, objectsErr := metadata.NewForConfigAndClient(config, web)
+	if err := errors.Join(coreErr, authenticationErr, authorizationErr, objectsErr); err != nil {
+		return nil, err
+	}
+	volume, err := store.OpenVolume(options.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("opening the volume: %w", err)
+	}
+	g := &Gateway{
+		options: options, core: core, tokens: authentication.TokenReviews(), access: authorization.SubjectAccessReviews(),
+		reviewed: utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects),
+	}
+	g.repositories = repository.NewSet(volume, g.settings.secret, options.Log)
+	g.keeper = retention.New(g.repositories, g.owners, options.Clock)
+	return g, nil
+}
+
+// Ready returns why the gateway cannot take a request yet, or nil.
+func (g *Gateway) Ready() error {
+	if !g.settings.loaded.Load() {
+		return errors.New("the settings have not been read yet")
+	}
+	_, err := g.settings.certificate(nil)
+	return err
+}
+
+// Serve answers on a listener, over TLS, and sweeps. It returns once ctx has ended, and with it all
+// that it has started.
+func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
+	defer listener.Close()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, stop := context.WithCancel(logr.NewContext(ctx, g.options.Log))
+	defer stop()
+	if err := g.settings.watch(ctx, &tasks, g.repositories.Configure); err != nil || ctx.Err() != nil {
+		return err
+	}
+	if err := g.startSweeping(ctx, &tasks); err != nil {
+		return err
+	}
+	requests, cut := context.WithCancel(context.WithoutCancel(ctx))
+	defer cut()
+	server := &http.Server{
+		Handler:           g.routes(),
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: time.Minute,
+		IdleTimeout:       2 * time.Minute, // longer than the client's, so that it is the one to close
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(logr.ToSlogHandler(g.options.Log), slog.LevelDebug),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				tasks.Add(1)
+			} else if state == http.StateClosed {
+				tasks.Done()
+			}
+		},
+	}
+	tasks.Go(func() {
+		<-ctx.Done()
+		grace, cancel := context.WithTimeout(requests, g.options.Grace)
+		defer cancel()
+		_ = server.Shutdown(grace) // what has not ended by then is cut, and its client tries again
+		cut()
+		_ = server.Close()
+	})
+	// This offers no HTTP/2, which moves one large stream more slowly.
+	err := server.Serve(tls.NewListener(listener, &tls.Config{GetCertificate: g.settings.certificate, MinVersion: tls.VersionTLS13}))
+	stop()
+	tasks.Wait()
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}

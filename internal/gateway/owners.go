@@ -1,0 +1,113 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+var (
+	resources = map[string]schema.GroupVersionResource{
+		wire.Runs:   v1alpha1.GroupVersion.WithResource("workflowruns"),
+		wire.Stages: v1alpha1.GroupVersion.WithResource("stages"),
+	}
+	// The Stages of a run own nothing, and are many.
+	selectors = map[string]string{wire.Stages: "!" + v1alpha1.LabelRun}
+)
+
+// owners watches the names of runs, and of Stages that stand alone.
+type owners struct {
+	client    metadata.Interface
+	informers map[string]cache.SharedIndexInformer
+}
+
+func newOwners(client metadata.Interface) *owners {
+	o := &owners{client: client, informers: map[string]cache.SharedIndexInformer{}}
+	for kind, resource := range resources {
+		o.informers[kind] = cache.NewSharedIndexInformer(&cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.LabelSelector = selectors[kind]
+				return client.Resource(resource).List(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.LabelSelector = selectors[kind]
+				return client.Resource(resource).Watch(ctx, options)
+			},
+		}, &metav1.PartialObjectMetadata{}, 0, nil)
+	}
+	return o
+}
+
+// watch tells left of each owner that may have been deleted.
+func (o *owners) watch(ctx context.Context, tasks *sync.WaitGroup, left func(layout.Owner)) error {
+	for kind, informer := range o.informers {
+		owner := func(object any) layout.Owner {
+			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = missed.Obj
+			}
+			meta := object.(*metav1.PartialObjectMetadata)
+			return layout.Owner{Namespace: meta.Namespace, Kind: kind, Name: meta.Name, UID: string(meta.UID)}
+		}
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			DeleteFunc: func(object any) { left(owner(object)) },
+			UpdateFunc: func(before, after any) {
+				if owner(before) != owner(after) { // a namesake has come while the watch was broken
+					left(owner(before))
+				}
+			},
+		})
+		if err := errors.Join(err, informer.SetTransform(keepName)); err != nil {
+			return err
+		}
+		tasks.Go(func() { informer.RunWithContext(ctx) })
+	}
+	return nil
+}
+
+func keepName(object any) (any, error) {
+	if meta, ok := object.(*metav1.PartialObjectMetadata); ok {
+		meta.ObjectMeta = metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion}
+	}
+	return object, nil
+}
+
+// synced waits until every owner has been seen, or ctx has ended.
+func (o *owners) synced(ctx context.Context) bool {
+	return cache.WaitFor(ctx, "", o.informers[wire.Runs].HasSyncedChecker(), o.informers[wire.Stages].HasSyncedChecker())
+}
+
+// Seen implements retention.Owners.
+func (o *owners) Seen(owner layout.Owner) bool {
+	object, found, _ := o.informers[owner.Kind].GetStore().GetByKey(owner.Namespace + "/" + owner.Name) // it is a map
+	return found && string(object.(*metav1.PartialObjectMetadata).UID) == owner.UID
+}
+
+// Gone implements retention.Owners.
+func (o *owners) Gone(ctx context.Context, owner layout.Owner) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	object, err := o.client.Resource(resources[owner.Kind]).Namespace(owner.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+	status, _ := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case err == nil:
+		return string(object.UID) != owner.UID, nil
+	// A 404 from a proxy, or for a kind that is not being served, says nothing about the owner.
+	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.Status().Details != nil && status.Status().Details.Name == owner.Name:
+		return true, nil
+	}
+	return false, fmt.Errorf("asking the API server for %s: %w", owner.Folder(), err)
+}

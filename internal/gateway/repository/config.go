@@ -1,0 +1,93 @@
+package repository
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	strictjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// settings is one item of the ConfigMap's list.
+type settings struct {
+	Name       string                   `json:"name"`
+	S3         *v1alpha1.BucketLocation `json:"s3"`
+	GCS        *v1alpha1.BucketLocation `json:"gcs"`
+	Azure      *v1alpha1.BucketLocation `json:"azure"`
+	Namespaces []string                 `json:"namespaces"`
+
+	// mistake is why the item cannot be used.
+	mistake error
+}
+
+// parse reads the ConfigMap's data. A mistake within an item that has a name is that item's alone.
+func parse(data map[string]string) (map[string]settings, error) {
+	text, found := data[ConfigKey]
+	if !found && len(data) > 0 {
+		return nil, fmt.Errorf("it needs the key %s", ConfigKey)
+	}
+	list, err := yaml.YAMLToJSONStrict([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(list, &items) != nil {
+		return nil, fmt.Errorf("%s must be a list of repositories", ConfigKey)
+	}
+	all := map[string]settings{}
+	for i, raw := range items {
+		var item settings
+		unknown, err := strictjson.UnmarshalStrict(raw, &item)
+		if item.mistake = errors.Join(append(unknown, err)...); item.mistake == nil {
+			item.mistake = item.check()
+		}
+		if item.Name == "" {
+			item.Name, item.mistake = fmt.Sprintf("number %d", i+1), errors.New("name: it is required")
+		}
+		if _, taken := all[item.Name]; taken {
+			item.mistake = errors.New("name: two repositories have it")
+		}
+		all[item.Name] = item
+	}
+	return all, nil
+}
+
+func (s settings) check() error {
+	kinds := slices.DeleteFunc([]*v1alpha1.BucketLocation{s.S3, s.GCS, s.Azure}, func(kind *v1alpha1.BucketLocation) bool { return kind == nil })
+	switch {
+	case len(validation.IsDNS1123Label(s.Name)) > 0:
+		return errors.New("name: it must be at most 63 lower-case letters, digits and dashes")
+	case len(kinds) != 1:
+		return errors.New("it needs exactly one of s3, gcs and azure")
+	case len(s.Namespaces) == 0:
+		return errors.New(`namespaces: list those that may use it, or "*" for all`)
+	}
+	for _, pattern := range s.Namespaces {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf(`namespaces: %q is not a pattern such as "team-*"`, pattern)
+		}
+	}
+	return nil
+}
+
+func (s settings) location() *v1alpha1.Location {
+	return &v1alpha1.Location{S3: s.S3, GCS: s.GCS, Azure: s.Azure}
+}
+
+func (s settings) prefix() string {
+	return strings.TrimPrefix(strings.Trim(s.location().Bucket().Key, "/")+"/", "/")
+}
+
+func (s settings) allows(namespace string) bool {
+	return slices.ContainsFunc(s.Namespaces, func(pattern string) bool {
+		matched, _ := path.Match(pattern, namespace) // check has refused a bad pattern
+		return matched
+	})
+}

@@ -1,0 +1,112 @@
+// Package retention decides how long things are kept. A blob goes with its owner, unless a hold keeps
+// it: a cache entry's until the entry expires, or a use's while the using owner exists. Holds lie in
+// the folder of the blobs that they keep, so sweeping one owner reads nothing else.
+package retention
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"k8s.io/utils/clock"
+
+	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/repository"
+	"windlass.dev/windlass/internal/gateway/store"
+)
+
+// version is that of the JSON which is stored.
+const version = 1
+
+var errDamaged = errors.New("it is damaged")
+
+// Owners says which runs and Stages exist.
+type Owners interface {
+	// Seen reports whether an owner existed a moment ago. It does not wait.
+	Seen(owner layout.Owner) bool
+	// Gone asks the API server whether an owner has been deleted.
+	Gone(ctx context.Context, owner layout.Owner) (bool, error)
+}
+
+// Keeper keeps the cache, and sweeps. A repository has one at a time.
+type Keeper struct {
+	repositories *repository.Set
+	owners       Owners
+	clock        clock.PassiveClock
+	// locks keeps a hold from being added to a folder, or an entry replaced, between a sweep's reading and its deleting.
+	locks locks
+}
+
+// New returns the Keeper of some repositories.
+func New(repositories *repository.Set, owners Owners, clock clock.PassiveClock) *Keeper {
+	return &Keeper{repositories: repositories, owners: owners, clock: clock, locks: locks{held: map[lockKey]chan struct{}{}}}
+}
+
+type record interface{ entry | hold }
+
+func write[T record](ctx context.Context, to store.Store, key string, content T) error {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false) // outputs come back as they were written
+	if err := encoder.Encode(content); err != nil {
+		return err
+	}
+	_, err := to.Put(ctx, key, &data, store.ManagerLane)
+	return err
+}
+
+func read[T record](ctx context.Context, from store.Store, key string) (content T, err error) {
+	reader, _, err := from.Open(ctx, key, 0)
+	if err != nil {
+		return content, err
+	}
+	defer reader.Close()
+	data, err := io.ReadAll(reader)
+	if err != nil {
+		return content, fmt.Errorf("reading %s: %w", key, err)
+	}
+	if json.Unmarshal(data, &content) != nil {
+		return content, fmt.Errorf("reading %s: %w", key, errDamaged)
+	}
+	return content, nil
+}
+
+type lockKey struct{ repository, path string }
+
+type locks struct {
+	mutex sync.Mutex
+	held  map[lockKey]chan struct{}
+}
+
+// with calls do while no other call has the same key.
+func (l *locks) with(ctx context.Context, key lockKey, do func() error) error {
+	mine := make(chan struct{})
+	for theirs := l.take(key, mine); theirs != nil; theirs = l.take(key, mine) {
+		select {
+		case <-theirs:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	defer func() {
+		l.mutex.Lock()
+		defer l.mutex.Unlock()
+		delete(l.held, key)
+		close(mine)
+	}()
+	return do()
+}
+
+// take returns nil if it has taken the lock, and otherwise what to wait for.
+func (l *locks) take(key lockKey, mine chan struct{}) (theirs chan struct{}) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if theirs = l.held[key]; theirs == nil {
+		l.held[key] = mine
+	}
+	return theirs
+}
