@@ -15,6 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	gittransport "github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	"github.com/go-git/go-git/v5/storage/filesystem"
@@ -27,6 +28,12 @@ const (
 	// gitLargeObject is the size from which a file is checked out as a stream.
 	gitLargeObject = 1 << 20
 )
+
+// Azure DevOps serves only clients that offer multi_ack. go-git leaves it out because it cannot use it to
+// negotiate what it already has, and a new repository has nothing.
+func init() {
+	gittransport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
+}
 
 // clone is a repository that is being filled from its origin.
 type clone struct {

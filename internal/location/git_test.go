@@ -132,6 +132,24 @@ func TestGitRevisions(t *testing.T) {
 	expectFetch(t, repository(address, s.commits["two"], 0), "", checkoutOf("two"))
 }
 
+func TestGitAmbiguousCommit(t *testing.T) {
+	dir := t.TempDir()
+	runGit(t, dir, "init", "--bare", "--initial-branch=trunk")
+	load := exec.CommandContext(t.Context(), "git", "fast-import", "--quiet")
+	load.Dir, load.Env = dir, gitEnv
+	load.Stdin = strings.NewReader(strings.Repeat("commit refs/heads/trunk\ncommitter a <a@example.com> 1 +0000\ndata 0\n", 1000))
+	must(t, load.Run())
+	seen, twice := map[string]bool{}, ""
+	for hash := range strings.Lines(runGit(t, dir, "rev-list", "trunk")) {
+		if seen[hash[:4]] {
+			twice = hash[:4]
+		}
+		seen[hash[:4]] = true
+	}
+	_, err := fetch(t, repository(serve(t, gitBackend(t, dir)), twice, 0), "")
+	expectFailure(t, err, "give more of the hash")
+}
+
 func TestGitSubmodulesStayEmpty(t *testing.T) {
 	dir := tree{"a": "text"}.write(t)
 	runGit(t, dir, "init")

@@ -2,6 +2,7 @@ package location
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -48,11 +49,20 @@ func TestS3(t *testing.T) {
 		expectFailure(t, err, "AccessDenied")
 	})
 	t.Run("a folder that a console made", func(t *testing.T) {
-		for _, key := range []string{"made/", "made/empty/"} {
-			must(t, s.open(t).WriteAll(t.Context(), key, nil, nil))
-		}
+		// SeaweedFS leaves such objects out of its listings, and Amazon does not.
+		front := s.behind(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if !r.URL.Query().Has("prefix") {
+				next.ServeHTTP(w, r)
+				return
+			}
+			fmt.Fprint(w, "<ListBucketResult>")
+			for _, key := range []string{"made/", "made/a", "made/empty/"} {
+				fmt.Fprintf(w, "<Contents><Key>%s</Key><Size>0</Size><LastModified>2020-01-01T00:00:00Z</LastModified></Contents>", key)
+			}
+			fmt.Fprint(w, "</ListBucketResult>")
+		})
 		must(t, send(t, s.at("made/a"), s.secretDir, text))
-		expectFetch(t, s.at("made/"), s.secretDir, tree{"a": "text", "empty/": ""})
+		expectFetch(t, front.at("made/"), s.secretDir, tree{"a": "text", "empty/": ""})
 	})
 	t.Run("a cancelled upload leaves neither an object nor its parts", func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())

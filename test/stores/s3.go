@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	seaweedVersion = "4.18"
+	// A new 4.18 takes no writes for 15 seconds.
+	seaweedVersion = "4.09"
 	bucketName     = "windlass"
 
 	// PublicPrefix starts the keys that anyone may read from the bucket of S3, with no login.
@@ -41,17 +42,11 @@ func S3(t TB) Bucket {
 	endpoint := server{
 		ports: len(portFlags),
 		command: func(dir string, ports []string) []string {
-			// Each volume after the first would hold up writes until the master is 15 seconds old.
-			must(t, os.WriteFile(filepath.Join(dir, "master.toml"), []byte("[master.volume_growth]\ncopy_1 = 1\n"), 0o600))
 			args := []string{filepath.Join(prefix, "bin", "weed"), "-logtostderr", "server", "-dir=" + dir, "-ip=" + loopback,
 				"-master.peers=none", "-master.telemetry=false", "-volume.max=100", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock",
 				"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0", "-s3.localSocket=s3.sock"}
 			for i, flag := range portFlags {
 				args = append(args, "-"+flag+"="+ports[i])
-				if part, ok := strings.CutSuffix(flag, ".port.grpc"); ok {
-					// No flag moves these sockets.
-					t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + part + "-grpc-" + ports[i] + ".sock") })
-				}
 			}
 			return args
 		},
