@@ -22,7 +22,7 @@ import (
 type environment map[string]string
 
 // pathVariables are those in which Windlass hands a step a path.
-var pathVariables = []string{runner.OutputsEnv, runner.WorkspaceEnv}
+var pathVariables = []string{runner.InputsEnv, runner.OutputsEnv, runner.WorkspaceEnv}
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
