@@ -49,14 +49,14 @@ var _ = Describe("Large values", func() {
 			  - name: each
 			    forEach: stages.make.outputs.list.filter(n, n % 50000 == 0)
 			    sleep: 0s
-			    outputs: [{name: n, value: "${{ item }}"}]
+			    outputs: [{name: id, value: "${{ item }}"}]
 			  - {name: nest, uses: {template: graph}, with: {list: "${{ stages.make.outputs.list }}", text: "${{ stages.make.outputs.text + '!' }}"}}
 			  - name: count
 			    inputs: [{name: text, value: "${{ stages.nest.outputs.text }}"}, {name: list, value: "${{ stages.make.outputs.list }}"}]
 			    container: {image: i, script: 'cd "$INPUTS"; echo $(grep -c . text) $(tail -c 8 list)'}
 			    outputs: [{name: said, stdout: true}]
 			outputs:
-			  - {name: each, value: "${{ stages.each.outputs.n }}"}
+			  - {name: each, value: "${{ stages.each.outputs.id }}"}
 			  - {name: last, value: "${{ stages.nest.outputs.last }}"}
 			  - {name: said, value: "${{ stages.count.outputs.said }}"}
 			  - {name: text, value: "${{ stages.nest.outputs.text }}"}`)
