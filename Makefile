@@ -98,7 +98,7 @@ deploy: ## Install Windlass in kubectl's current cluster, and wait for its webho
 cluster-up: image-archive ## Start a one-node test cluster (needs root), and deploy this build in it
 	hack/testcluster up
 	hack/testcluster load bin/windlass-image.tar
-	$(USE_TEST_CLUSTER); kubectl -n windlass-system delete deployment windlass-manager --ignore-not-found --cascade=foreground
+	$(USE_TEST_CLUSTER); kubectl -n windlass-system delete deployment windlass-manager windlass-gateway --ignore-not-found --cascade=foreground
 	$(USE_TEST_CLUSTER); kubectl delete pods --all-namespaces -l windlass.dev/component=agent --ignore-not-found --wait=false
 	$(USE_TEST_CLUSTER); $(MAKE) deploy
 	@echo 'To use the cluster: $(USE_TEST_CLUSTER)'
@@ -106,6 +106,10 @@ cluster-up: image-archive ## Start a one-node test cluster (needs root), and dep
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end tests on the test cluster, or on the one in KUBECONFIG
 	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go test -tags e2e -count=1 -timeout 20m ./test/e2e/...
+
+.PHONY: bench-artifact
+bench-artifact: ## Time a 2 GiB artifact on the test cluster, beside tar and zstd
+	hack/bench-artifact
 
 .PHONY: cluster-down
 cluster-down: ## Stop the test cluster and delete its state

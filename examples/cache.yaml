@@ -9,7 +9,7 @@ spec:
         params: [{name: source}]
         cache: {maxAge: 1h}
         inputs: [{name: source, value: "${{ params.source }}"}]
-        container: {image: "busybox:1.35", script: 'echo compiling; cksum < "$INPUTS/source" > "$OUTPUTS/app"'}
+        container: {image: "busybox:1.35", script: 'echo compiling; tr a-z A-Z < "$INPUTS/source" > "$OUTPUTS/app"'}
         outputs: [{name: app, type: artifact}]
     stages:
       - {name: first, uses: {template: build}, with: {source: "int main;"}}

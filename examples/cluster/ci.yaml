@@ -1,26 +1,22 @@
 # A CI pipeline: check out, start a service, run a matrix of tests against it, and keep the package.
 #
-# Give it a repository with a script test.sh, which is run with $SERVICE, $SUITE and $LOCALE:
-#     windlass run examples/cluster/ci.yaml -p repository=https://example.com/app.git
+# The source has a script test.sh, which is run with $SERVICE, $SUITE and $LOCALE:
+#     windlass run examples/cluster/ci.yaml -p source='{"git": {"url": "https://example.com/app.git", "depth": 1}}'
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow
 metadata: {name: ci}
 spec:
   params:
-    - {name: repository, description: "a git URL"}
-    - {name: revision, default: main}
+    - {name: source, type: artifact, description: "a git repository, or any other location"}
     - {name: image, default: "busybox:1.35"}
   timeout: 30m
   archiveLogs: true
   stages:
     - name: checkout
       retry: {limit: 2}
-      inputs:
-        - name: source
-          path: /src
-          git: {url: "${{ params.repository }}", revision: "${{ params.revision }}", depth: 1}
+      inputs: [{name: source, path: /src, value: "${{ params.source }}"}]
       # Without the history, the same files are the same artifact, and the build can be cached.
-      container: {image: "${{ params.image }}", script: rm -r /src/.git}
+      container: {image: "${{ params.image }}", script: rm -rf /src/.git}
       outputs: [{name: source, type: artifact, path: /src}]
 
     - name: service

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -28,6 +29,7 @@ type course struct {
 
 var courses = map[string]course{
 	"http.yaml":               {args: []string{"-p", "url=http://witness/cgi-bin/mark"}},
+	"ci.yaml":                 {args: []string{"-p", `source={"archive": "Tar", "http": {"url": "http://witness/source.tgz"}}`}, says: "unit C.UTF-8 ok\napi C.UTF-8 ok"},
 	"word-frequency.yaml":     {args: []string{"-p", "files=3"}, says: `[1-9]\d* words in 3 files under /etc`},
 	"loops.yaml":              {says: `quotients=\[28,null,21\]`},
 	"run-policy.yaml":         {code: 1, says: `\[soak\] Cancelled`},
@@ -35,6 +37,9 @@ var courses = map[string]course{
 	"suspend-and-cancel.yaml": {code: 4, cues: []string{"to resume", "sleeping"}, says: "after a run that is Cancelled"},
 	"rerun.yaml":              {code: 1, cues: []string{"WorkflowRun rerun Failed", "", ""}, says: "there is no target"},
 }
+
+// publishSource gives ci.yaml something to test.
+const publishSource = `cd /tmp; printf '#!/bin/sh\necho $SUITE $LOCALE $(wget -qO- $SERVICE/health)' > test.sh; chmod +x test.sh; tar czf /site/source.tgz test.sh`
 
 // playPerson runs the kubectl commands in an example's comments, as they stand, each at its cue.
 func playPerson(ctx context.Context, path string, cues []string, said *gbytes.Buffer) {
@@ -51,7 +56,7 @@ func playPerson(ctx context.Context, path string, cues []string, said *gbytes.Bu
 	}
 }
 
-var _ = Describe("The CLI, installed outside the checkout", Ordered, func() {
+var _ = Describe("The CLI, installed outside the checkout", Ordered, ContinueOnFailure, func() {
 	var home string
 	BeforeAll(func(ctx context.Context) {
 		home = GinkgoT().TempDir()
@@ -60,14 +65,16 @@ var _ = Describe("The CLI, installed outside the checkout", Ordered, func() {
 	})
 
 	examples, _ := filepath.Glob("../../examples/*.yaml") // the pattern is sound
-	for _, example := range examples {
+	onCluster, _ := filepath.Glob("../../examples/cluster/*.yaml")
+	for _, example := range append(examples, onCluster...) {
 		It("runs "+filepath.Base(example), func(ctx context.Context) {
 			path, err := filepath.Abs(example)
 			Expect(err).NotTo(HaveOccurred())
-			if filepath.Base(example) == "http.yaml" {
-				witness()
-			}
 			want, said := courses[filepath.Base(example)], gbytes.NewBuffer()
+			if strings.Contains(strings.Join(want.args, ""), "//witness/") {
+				witness()
+				kubectl("exec", "witness", "--", "sh", "-ec", publishSource)
+			}
 			command := exec.CommandContext(ctx, "./windlass", append([]string{"run", "--namespace", space.Name, path}, want.args...)...)
 			command.Dir = home
 			both := io.MultiWriter(said, GinkgoWriter)

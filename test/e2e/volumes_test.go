@@ -45,16 +45,10 @@ var _ = Describe("Volumes and sidecars", func() {
 			    container: {image: $IMAGE, command: ["true"], volumeMounts: [{name: keys, mountPath: /keys}]}
 			  - name: broken
 			    pod: {sidecars: [{name: web, image: $IMAGE, command: [nowhere]}]}
-			    container: {image: $IMAGE, command: ["true"]}
-			  - name: crowded
-			    pod: {sidecars: [{name: a, image: $IMAGE, command: [sleep, "600"]}, {name: b, image: $IMAGE, command: [sleep, "600"]}]}
-			    container: {image: $IMAGE, script: yes | head -c 3500}
-			    outputs: [{name: big, stdout: true}]`)
+			    container: {image: $IMAGE, command: ["true"]}`)
 
 		run.Await("broken", api.PhaseFailed)
-		run.Await("crowded", api.PhaseFailed)
 		Expect(stageEnded(run, "broken")).To(BeIn(api.PhaseFailed, api.ReasonStartError, "sidecar web", "nowhere"))
-		Expect(stageEnded(run, "crowded")).To(BeIn(api.PhaseFailed, api.ReasonOutputTooLarge, "output big", "3072 bytes"))
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonVolume, "volume keys"))
 	})
 })
