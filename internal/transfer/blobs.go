@@ -58,9 +58,9 @@ func (c *Client) put(ctx context.Context, place wire.Place, retain bool, write f
 	if retain {
 		request.URL.RawQuery = "retain=true"
 	}
-	sent, written := &digest{hash: sha256.New()}, make(chan error, 1)
+	sent, written := &upload{digest: digest{hash: sha256.New()}, pipe: pipe}, make(chan error, 1)
 	go func() {
-		buffered := bufio.NewWriterSize(io.MultiWriter(pipe, sent), bufferSize)
+		buffered := bufio.NewWriterSize(sent, bufferSize)
 		err := write(buffered)
 		if err == nil {
 			err = buffered.Flush()
@@ -72,7 +72,7 @@ func (c *Client) put(ctx context.Context, place wire.Place, retain bool, write f
 	body.CloseWithError(errAbandoned)
 	writeErr := <-written
 	switch {
-	case writeErr != nil && !errors.Is(writeErr, errAbandoned):
+	case writeErr != nil && !sent.abandoned:
 		return wire.Blob{}, writeErr
 	case err != nil:
 		return wire.Blob{}, err
@@ -80,6 +80,22 @@ func (c *Client) put(ctx context.Context, place wire.Place, retain bool, write f
 		return wire.Blob{}, &Outage{fmt.Errorf("it stored %d bytes of %d", stored.Size, sent.size)}
 	}
 	return wire.Blob{Repository: place.Repository, Key: stored.Key, Size: sent.size, SHA256: sent.sum()}, nil
+}
+
+// upload hashes what the request takes.
+type upload struct {
+	digest
+	pipe *io.PipeWriter
+	// abandoned is set if the request has ended first. Whatever the writer then returns is only a consequence.
+	abandoned bool
+}
+
+func (u *upload) Write(data []byte) (int, error) {
+	if _, err := u.pipe.Write(data); err != nil {
+		u.abandoned = true
+		return 0, err
+	}
+	return u.digest.Write(data)
 }
 
 // Get hands a blob to read as a stream, which resumes where a connection broke. It is whole only if

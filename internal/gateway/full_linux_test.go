@@ -1,0 +1,58 @@
+package gateway_test
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/rest"
+
+	"windlass.dev/windlass/internal/gateway"
+)
+
+// The volume is a small tmpfs. Where that may not be mounted, the kernel's /dev/full takes the place
+// of the file that is being written.
+func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
+	s, dir := newScene(t), t.TempDir()
+	mounted := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m") == nil
+	if mounted {
+		t.Cleanup(func() { s.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
+	}
+	s.restart(func(_ *rest.Config, options *gateway.Options) { options.Dir = dir })
+	run, step := s.run("build"), s.as(s.running())
+
+	_, err := step.Put(s.ctx, run.Place, false, func(w io.Writer) error {
+		_, _ = w.Write(make([]byte, 1<<20)) // the next write has the same error
+		if !mounted {
+			s.Eventually(runOutOfRoom).WithArguments(dir).Should(Succeed())
+		}
+		_, err := w.Write(make([]byte, 3*large))
+		return err
+	})
+	s.Expect(err).To(refused(http.StatusInsufficientStorage, "repository default is full: delete runs"))
+	s.Expect(os.ReadDir(dir)).To(BeEmpty())
+	s.Expect(step.get(step.put(run, "there is room again"))).To(Equal("there is room again"))
+}
+
+// runOutOfRoom points this process's descriptor of a temporary file in dir at /dev/full.
+func runOutOfRoom(dir string) error {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer full.Close()
+	links, _ := filepath.Glob("/proc/self/fd/*") // the pattern is sound
+	for _, link := range links {
+		if file, _ := os.Readlink(link); strings.HasPrefix(file, dir) && strings.HasSuffix(file, ".tmp") {
+			descriptor, _ := strconv.Atoi(filepath.Base(link))
+			return syscall.Dup3(int(full.Fd()), descriptor, syscall.O_CLOEXEC)
+		}
+	}
+	return os.ErrNotExist
+}
