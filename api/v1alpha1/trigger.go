@@ -10,13 +10,17 @@ type Trigger struct {
 	// Cron starts a run at each slot of a schedule.
 	// +optional
 	Cron *Cron `json:"cron,omitempty"`
+	// Webhook starts a run for each request that proves to know a secret. The trigger's expressions may
+	// then also read `event.headers` and `event.body`.
+	// +optional
+	Webhook *Webhook `json:"webhook,omitempty"`
 	// Params gives the workflow's params their values. Its strings may hold expressions over `run`.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Params Values `json:"params,omitempty"`
-	// When passes over a slot if it is false. It may read `params` and `run`.
+	// When passes over a slot or a delivery if it is false. It may read `params` and `run`.
 	// +optional
 	When *Condition `json:"when,omitempty"`
 	// Suspend starts no runs while it is true. The slots of that time are not made up for.
@@ -51,6 +55,13 @@ type Cron struct {
 	StartingDeadline Duration `json:"startingDeadline,omitempty"`
 }
 
+// Webhook takes deliveries at the gateway's path `/v1/hooks/NAMESPACE/WORKFLOW/TRIGGER`.
+// +kubebuilder:pruning:PreserveUnknownFields
+type Webhook struct {
+	// SecretKeyRef names the secret that a sender signs the body with, or presents as a bearer token.
+	SecretKeyRef KeyRef `json:"secretKeyRef"`
+}
+
 // TriggeredRun holds fields for the runs that a trigger starts.
 // +kubebuilder:pruning:PreserveUnknownFields
 type TriggeredRun struct {
@@ -79,7 +90,7 @@ const (
 	ConcurrencyForbid Concurrency = "Forbid"
 	// ConcurrencyReplace cancels the old run with `Stop`, and starts the new at once.
 	ConcurrencyReplace Concurrency = "Replace"
-	// ConcurrencyQueue gives each slot its run, one after another.
+	// ConcurrencyQueue gives each slot or delivery its run, one after another.
 	ConcurrencyQueue Concurrency = "Queue"
 )
 
@@ -98,7 +109,7 @@ type HistoryLimits struct {
 type TriggerStatus struct {
 	// Name is the trigger's.
 	Name string `json:"name"`
-	// LastTime is the latest slot for which a run was started.
+	// LastTime is the latest slot for which a run was started, or when the latest delivery was accepted.
 	// +optional
 	LastTime *metav1.Time `json:"lastTime,omitempty"`
 	// NextTime is the next slot. A suspended trigger has none.
@@ -113,6 +124,13 @@ type TriggerStatus struct {
 	// ScheduleHash identifies the schedules and the time zone that `nextTime` comes from.
 	// +optional
 	ScheduleHash string `json:"scheduleHash,omitempty"`
+	// Queue names the runs of accepted deliveries that have yet to start, oldest first, up to 100.
+	// +optional
+	Queue []string `json:"queue,omitempty"`
+	// Deliveries remembers the latest deliveries that got a run, oldest first. Each is the run's name, a
+	// digest of the delivery's ID and a digest of its signed body, with commas between them.
+	// +optional
+	Deliveries []string `json:"deliveries,omitempty"`
 }
 
 // What marks a run that a trigger has started.
@@ -123,6 +141,8 @@ const (
 	LabelTrigger = "windlass.dev/trigger"
 	// AnnotationConcurrencyKey holds the trigger's `concurrencyKey`, rendered.
 	AnnotationConcurrencyKey = "windlass.dev/concurrency-key"
+	// AnnotationQueued keeps the run of a delivery from starting, until its trigger takes it off.
+	AnnotationQueued = "windlass.dev/queued"
 )
 
 // Reasons of the events that tell what became of a trigger's slots.
@@ -133,4 +153,12 @@ const (
 	ReasonSlotSkipped = "SlotSkipped"
 	ReasonSlotMissed  = "SlotMissed"
 	ReasonSlotFailed  = "SlotFailed"
+)
+
+// Reasons that only a webhook trigger gives.
+const (
+	// ReasonQueued is that of a run which waits for its turn.
+	ReasonQueued          = "Queued"
+	ReasonDeliveryRefused = "DeliveryRefused"
+	ReasonSecretUnusable  = "SecretUnusable"
 )

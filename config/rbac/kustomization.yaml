@@ -4,6 +4,7 @@ resources:
   - service_account.yaml
   - pull_secrets.yaml
   - role.yaml
+  - trigger_secrets.yaml
   - role_binding.yaml
   - housekeeping.yaml
   - ca_injection.yaml

@@ -21,8 +21,8 @@ windlass at it is printed. Nothing is kept afterwards.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, stop := untilInterrupted(command.Context())
 			defer stop()
-			return a.withLocal(ctx, verbose, func(_ *local.Cluster, kubeconfig string) error {
-				if err := a.serve(ctx, kubeconfig); err != nil {
+			return a.withLocal(ctx, verbose, func(cluster *local.Cluster, kubeconfig string) error {
+				if err := a.serve(ctx, kubeconfig, cluster.Gateway().Address); err != nil {
 					return exit{exitUnavailable, fmt.Errorf("printing the kubeconfig's path: %w", err)}
 				}
 				return nil
@@ -33,12 +33,13 @@ windlass at it is printed. Nothing is kept afterwards.`,
 	return command
 }
 
-// serve says where the kubeconfig is, and waits until ctx ends.
-func (a *app) serve(ctx context.Context, kubeconfig string) error {
+// serve says where the gateway and the kubeconfig are, and waits until ctx ends.
+func (a *app) serve(ctx context.Context, kubeconfig, gateway string) error {
 	path, err := syntax.Quote(kubeconfig, syntax.LangPOSIX)
 	if err != nil {
 		return err
 	}
+	a.console.Printf("The gateway is at %s, with a self-signed certificate.", gateway)
 	a.console.Printf("Windlass is up until Ctrl-C. In another terminal:")
 	if _, err := fmt.Fprintf(a.Out, "export KUBECONFIG=%s\n", path); err != nil {
 		return err

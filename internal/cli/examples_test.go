@@ -62,6 +62,7 @@ func results(url, texts string) map[string]result {
 		"params-from-configmap.yaml": {log: exactly("[scale] | 3 replicas in eu-west")},
 		"locks.yaml":                 {log: `(?s)(/deploy\] \| deployed.*){2}`},
 		"pod.yaml":                   {log: exactly("[crunch] | team deck, tier batch")},
+		"webhook.yaml":               {out: exactly("built=main at HEAD"), log: "Workflow webhook has triggers"},
 		"cron.yaml":                  {out: `archive=manual-\d{4}-\d\d-\d\d\.tar\n`, log: "Workflow cron has triggers"},
 	}
 }

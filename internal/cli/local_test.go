@@ -31,6 +31,7 @@ func TestDevServesUntilItIsTerminated(t *testing.T) {
 	g := NewWithT(t)
 	dev := start(t, "", "dev")
 	g.Eventually(dev.out).Should(gbytes.Say("^export KUBECONFIG=.+\n"))
+	g.Eventually(dev.err).Should(gbytes.Say(`The gateway is at https://127\.0\.0\.1:\d+`))
 	kubeconfig := strings.Trim(strings.TrimPrefix(string(dev.out.Contents()), "export KUBECONFIG="), "'\n")
 	info, err := os.Stat(kubeconfig)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -22,6 +22,7 @@ import (
 const (
 	maxTriggers  = 50
 	maxSchedules = 50
+	maxWebhooks  = 10
 )
 
 // triggers checks the triggers, which are at path. What they read is no concern of a run, so it is not kept.
@@ -35,13 +36,19 @@ func (c *checker) triggers(spec *v1alpha1.WorkflowSpec, params map[string]*expr.
 	}
 	earlier := c.takeReads()
 	defer func() { c.reads = earlier }()
-	scope, seen := expr.ScopeShape(params, nil).Without("stages"), nameSet{}
+	seen, webhooks := nameSet{}, 0
 	for i := range spec.Triggers {
 		trigger, at := &spec.Triggers[i], path.Index(i)
 		c.label(trigger.Name, at.Child("name"))
 		c.unique(seen, trigger.Name, at.Child("name"))
-		c.cron(trigger.Cron, at.Child("cron"))
-		c.triggerParams(spec.Params, trigger.Params, at.Child("params"), scope.Without("params"))
+		scope := expr.ScopeShape(params, nil).Without("stages")
+		if trigger.Webhook == nil {
+			c.cron(trigger.Cron, at.Child("cron"))
+		} else {
+			scope, webhooks = scope.WithEvent(), webhooks+1
+			c.webhook(trigger, webhooks, at)
+		}
+		c.triggerParams(spec.Params, trigger, at.Child("params"), scope.Without("params"))
 		c.triggeredRun(trigger.Run, at.Child("run"), scope.Without("params"))
 
 		unknown := unknownToTrigger(spec.Params, trigger.Params)
@@ -62,7 +69,7 @@ func (c *checker) noTriggers(inline *v1alpha1.WorkflowSpec, path *field.Path) {
 
 func (c *checker) cron(cron *v1alpha1.Cron, path *field.Path) {
 	if cron == nil {
-		c.required(path, `say when it fires, as in {schedules: ["0 6 * * *"]}`)
+		c.required(path, `say when it fires, as in {schedules: ["0 6 * * *"]}, or give the trigger a webhook`)
 		return
 	}
 	switch at := path.Child("schedules"); {
@@ -85,9 +92,36 @@ func (c *checker) cron(cron *v1alpha1.Cron, path *field.Path) {
 	}
 }
 
-func (c *checker) triggerParams(declared []v1alpha1.Param, given v1alpha1.Values, path *field.Path, scope *expr.Shape) {
-	c.arguments("the workflow", newSignature(declared), given, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
+// webhook checks the trigger at path, which is the count-th to have one.
+func (c *checker) webhook(trigger *v1alpha1.Trigger, count int, path *field.Path) {
+	if trigger.Cron != nil {
+		c.invalidf(path, "keep only one of cron and webhook: for both, add a second trigger")
+	}
+	if count == maxWebhooks+1 {
+		c.invalidf(path.Child("webhook"), "a workflow has at most %d webhook triggers: let one take several kinds of event", maxWebhooks)
+	}
+	key, at := trigger.Webhook.SecretKeyRef, path.Child("webhook", "secretKeyRef")
+	if key.Name == "" {
+		c.required(at.Child("name"), "name a Secret of this namespace")
+	}
+	c.objectName(key.Name, at.Child("name"))
+	if validation.IsConfigMapKey(key.Key) != nil {
+		c.invalidf(at.Child("key"), "name a key of the Secret: letters, digits, dashes, dots and _")
+	}
+}
+
+// fromSender reports whether a read may give what the sender of a delivery has written.
+func fromSender(read expr.Path) bool {
+	return read.Covers("event") || read.Covers("run", "labels") || read.Covers("run", "annotations")
+}
+
+func (c *checker) triggerParams(declared []v1alpha1.Param, trigger *v1alpha1.Trigger, path *field.Path, scope *expr.Shape) {
+	c.arguments("the workflow", newSignature(declared), trigger.Params, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
 		c.unrendered(param, value, at, scope)
+		// A sender could otherwise name any blob of the namespace, or have any of its Secrets sent to any host.
+		if trigger.Webhook != nil && param.Type == v1alpha1.TypeArtifact && slices.ContainsFunc(c.reads, fromSender) {
+			c.invalidf(at, "an artifact cannot come from the event: pass the revision or the key as a string param, and use that in a location")
+		}
 		c.refuseUnknown(at, runUID)
 	})
 }

@@ -68,3 +68,35 @@ func TestAnInlineWorkflowHasNoTriggers(t *testing.T) {
 	errs := NewCache().Run(run, Definitions{Workflow: run.Workflow}, field.NewPath("spec"))
 	expect(t, text, errs, "spec.workflow.triggers: put the triggers in a Workflow")
 }
+
+func TestWebhookTriggers(t *testing.T) {
+	const workflow = `
+params: [{name: count, type: integer, default: 1}, {name: source, type: artifact, default: {http: {url: "https://example.com/a"}}}]
+stages: [{name: a, BOX}]
+triggers: [{name: t, %s}]`
+	var many string
+	for i := range maxWebhooks {
+		many += fmt.Sprintf("}, {name: t%d, HOOK", i)
+	}
+	for trigger, want := range map[string]string{
+		`HOOK, when: "event.headers['x-kind'] == 'a'", params: {count: "${{ event.body.n }}"}, run: {labels: {a: "${{ event.body.a }}"}}`: "",
+		`HOOK, concurrency: Queue, concurrencyKey: "${{ event.body.ref }}"`:                                                               "",
+
+		`HOOK` + many:                                                "triggers[10].webhook: at most 10",
+		`HOOK, cron: {schedules: ["@daily"]}`:                        "triggers[0]: only one of cron and webhook",
+		`cron: {schedules: ["@daily"]}, when: event.body.ok`:         "when: unknown name",
+		`webhook: {secretKeyRef: {name: "", key: ""}}`:               "secretKeyRef.name: name a Secret\nsecretKeyRef.key: name a key",
+		`HOOK, when: event.bdy.ok`:                                   `when: did you mean "body"?`,
+		`HOOK, when: event.headers.a`:                                "when: not true or false",
+		`HOOK, params: {count: "${{ has(event.body.a) }}"}`:          "params.count: the declared type is integer",
+		`HOOK, concurrency: Queue, concurrencyKey: "${{ event.x }}"`: "concurrencyKey: unknown field",
+
+		`HOOK, params: {source: {http: {url: "https://example.com/b"}}}`:      "",
+		`HOOK, params: {source: "${{ event.body.source }}"}`:                  "params.source: cannot come from the event",
+		`HOOK, params: {source: {http: {url: "${{ run.annotations.url }}"}}}`: "params.source: cannot come from the event",
+	} {
+		text := fmt.Sprintf(workflow, strings.ReplaceAll(trigger, "HOOK", `webhook: {secretKeyRef: {name: s, key: k}}`))
+		_, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, text)}, field.NewPath("spec"))
+		expect(t, trigger, errs, want)
+	}
+}

@@ -295,6 +295,28 @@ func (v Vars) WithExchange(exchange Exchange) Vars {
 	return vars
 }
 
+// WithEvent adds `event` to a scope.
+func (s *Shape) WithEvent() *Shape {
+	return s.With(map[string]*Shape{"event": Record("field", map[string]*Shape{"headers": stringMapShape, "body": ShapeOf("")})})
+}
+
+// Event is a request that a webhook trigger has got.
+type Event struct {
+	Headers http.Header
+	// Body comes from ParseJSON.
+	Body ref.Val
+}
+
+// WithEvent adds `event`, if there is one.
+func (v Vars) WithEvent(event *Event) Vars {
+	if event == nil {
+		return v
+	}
+	vars := Vars{"event": newObject(Vars{"headers": newHeaders(event.Headers), "body": event.Body})}
+	maps.Copy(vars, v)
+	return vars
+}
+
 // headers is a map with lower-case keys that finds a name in any case.
 type headers struct{ object }
 

@@ -35,6 +35,9 @@ type Options struct {
 	// ManagerUser is the user that the manager's token stands for. By default it is the service account
 	// windlass-manager of Namespace.
 	ManagerUser string
+	// ManagerAddress is the host and port to which deliveries for webhook triggers are passed. By default
+	// it is the manager's Service in Namespace.
+	ManagerAddress string
 	// Dir is its folder on the volume.
 	Dir string
 	// Grace is how long transfers may go on once it is told to stop.

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"windlass.dev/windlass/internal/gateway/intake"
 	"windlass.dev/windlass/internal/gateway/layout"
 	"windlass.dev/windlass/internal/gateway/problem"
 )
@@ -16,6 +17,7 @@ type handler func(w http.ResponseWriter, r *http.Request, from caller) error
 func (g *Gateway) routes() http.Handler {
 	const owner = "{repository}/{namespace}/{kind}/{name}/{uid}"
 	mux := http.NewServeMux()
+	mux.Handle(intake.Route, g.newRelay())
 	for pattern, handle := range map[string]handler{
 		"POST /v1/blobs/" + owner:                             g.upload,
 		"GET /v1/blobs/{repository}/{key...}":                 g.download,

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -50,6 +51,12 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 	if _, err := core.Secrets(managerNamespace).Update(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: wire.CertificateSecret},
 		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, wire.AuthorityKey: certificate},
+	}, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	if _, err := core.Secrets(managerNamespace).Update(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: wire.ManagerSecret},
+		Data:       map[string][]byte{wire.AuthorityKey: c.plane.WebhookInstallOptions.LocalServingCAData},
 	}, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
@@ -99,6 +106,8 @@ func (c *Cluster) StartGateway(adjust ...func(*rest.Config, *gateway.Options)) e
 		return err
 	}
 	options := gateway.Options{Namespace: managerNamespace, Dir: c.GatewayDir(), Log: c.log.WithName("gateway")}
+	hooks := &c.plane.WebhookInstallOptions
+	options.ManagerAddress = net.JoinHostPort(hooks.LocalServingHost, strconv.Itoa(hooks.LocalServingPort))
 	for _, change := range adjust {
 		change(account, &options)
 	}

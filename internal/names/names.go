@@ -77,6 +77,12 @@ func Slot(workflow string, workflowUID types.UID, trigger string, slot time.Time
 	return join(trim(workflow, workflowLength)+"-"+trigger, slot.UTC().Format("20060102-1504-")+Hash(string(workflowUID), trigger))
 }
 
+// Delivery names the run that a Workflow's trigger makes for one request, whose time it shows in UTC.
+func Delivery(workflow, trigger string, at time.Time, nonce string) string {
+	const workflowLength = 24 // leaves room to recognise the trigger
+	return join(trim(workflow, workflowLength)+"-"+trigger, at.UTC().Format("20060102-150405-")+Hash(nonce))
+}
+
 func join(prefix, suffix string) string {
 	return trim(prefix, maxLength-len(suffix)-1) + "-" + suffix
 }

@@ -29,6 +29,7 @@ import (
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/receiver"
 	"windlass.dev/windlass/internal/transfer"
 	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
 	"windlass.dev/windlass/internal/workload/pod"
@@ -77,6 +78,8 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	// The context only registers indexes with a cache that has not started, so nothing waits on it.
 	ctx, plans := context.Background(), compile.NewCache()
 	webhooks.Setup(mgr, plans)
+	triggerClock := cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})
+	receiver.Setup(mgr, plans, triggerClock)
 	var entrypoints *entrypoint.Finder
 	if !options.IgnoreImages {
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
@@ -84,7 +87,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	desk, err := holds.Setup(mgr)
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
-		workflow.Setup(ctx, mgr, plans, cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})),
+		workflow.Setup(ctx, mgr, plans, triggerClock),
 		workflowrun.Setup(ctx, mgr, desk, plans, options.Gateway),
 		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}),
 		taskset.Setup(ctx, mgr, options.Image, options.Gateway, cmp.Or(options.AgentIdle, defaultAgentIdle)),

@@ -25,7 +25,19 @@ func Labels(workflow *v1alpha1.Workflow, trigger string) map[string]string {
 }
 
 func (in Input) runName(slot time.Time) string {
+	if in.delivery != nil {
+		return names.Delivery(in.Workflow.Name, in.Trigger.Name, slot, in.delivery.Nonce)
+	}
 	return names.Slot(in.Workflow.Name, in.Workflow.UID, in.Trigger.Name, slot)
+}
+
+// vars returns the values of a scope, with `event` if there is a delivery.
+func (in Input) vars(scope *v1alpha1.Scope) (expr.Vars, error) {
+	vars, err := expr.NewVars(scope)
+	if err == nil && in.delivery != nil {
+		vars = vars.WithEvent(in.delivery.Event)
+	}
+	return vars, err
 }
 
 // build returns the run of a slot, or nil if `when` is false. No webhook will see the run, so whatever
@@ -70,7 +82,7 @@ func (in Input) facts(slot time.Time) (*v1alpha1.RunFacts, error) {
 		CreatedAt: metav1.NewTime(in.Now.Truncate(time.Second)), ScheduledAt: metav1.NewTime(slot),
 		ServiceAccountName: cmp.Or(settings.ServiceAccountName, "default"), Priority: settings.Priority,
 	}
-	vars, err := expr.NewVars(&v1alpha1.Scope{Run: facts})
+	vars, err := in.vars(&v1alpha1.Scope{Run: facts})
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +114,7 @@ func (in Input) arguments(facts *v1alpha1.RunFacts) (v1alpha1.Values, error) {
 		if !found {
 			continue
 		}
-		rendered, err := renderParam(param, value, &v1alpha1.Scope{Run: facts})
+		rendered, err := in.renderParam(param, value, &v1alpha1.Scope{Run: facts})
 		if err != nil {
 			return nil, fmt.Errorf("params.%s: %w", param.Name, err)
 		}
@@ -114,10 +126,10 @@ func (in Input) arguments(facts *v1alpha1.RunFacts) (v1alpha1.Values, error) {
 	return given, nil
 }
 
-func renderParam(param v1alpha1.Param, value v1alpha1.Value, scope *v1alpha1.Scope) (typed v1alpha1.TypedValue, err error) {
+func (in Input) renderParam(param v1alpha1.Param, value v1alpha1.Value, scope *v1alpha1.Scope) (typed v1alpha1.TypedValue, err error) {
 	var vars expr.Vars
 	if expr.HasExpr(string(value.Raw)) {
-		if vars, err = expr.NewVars(scope); err != nil {
+		if vars, err = in.vars(scope); err != nil {
 			return typed, err
 		}
 	}
@@ -134,7 +146,7 @@ func (in Input) gate(run *v1alpha1.WorkflowRun, facts *v1alpha1.RunFacts) (wante
 	if in.Trigger.When == nil && in.Trigger.ConcurrencyKey == "" {
 		return true, nil
 	}
-	vars, err := expr.NewVars(in.scope(run.Spec.Params, facts))
+	vars, err := in.vars(in.scope(run.Spec.Params, facts))
 	if err != nil {
 		return false, err
 	}
@@ -165,8 +177,8 @@ func (in Input) scope(given v1alpha1.Values, facts *v1alpha1.RunFacts) *v1alpha1
 	for _, param := range in.Workflow.Spec.Params {
 		if value, found := given[param.Name]; found {
 			scope.Params[param.Name] = v1alpha1.TypedValue{Type: cmp.Or(param.Type, v1alpha1.TypeString), Value: value}
-		} else if param.Default != nil {
-			if typed, err := renderParam(param, *param.Default, scope); err == nil {
+		} else if _, set := in.Trigger.Params[param.Name]; !set && param.Default != nil {
+			if typed, err := in.renderParam(param, *param.Default, scope); err == nil {
 				scope.Params[param.Name] = typed
 			}
 		}

@@ -1,9 +1,13 @@
-// Package trigger decides which slots of a trigger get a run, when, and what that run is, and which
-// old runs go.
+// Package trigger decides which slots and deliveries of a trigger get a run, when, and what that run
+// is, and which old runs go.
 //
 // A slot is open while it is the status's nextTime or later, or is listed there as waiting. Only an
 // open slot starts, its run has a fixed name, and that run is kept until the slot is stored as closed.
 // So no slot starts twice.
+//
+// A delivery's run is made first, marked as queued, so that it cannot start. One write of the Workflow's
+// status, guarded by its version, then accepts the delivery: it remembers it and puts the run in the
+// queue. Only a run in the queue is let go. So no delivery starts twice, and none that was accepted is lost.
 package trigger
 
 import (
@@ -33,6 +37,8 @@ type Input struct {
 	// Runs are the trigger's.
 	Runs []*v1alpha1.WorkflowRun
 	Now  time.Time
+
+	delivery *Delivery
 }
 
 type pass struct {
@@ -55,6 +61,10 @@ type loss struct {
 
 // Decide says what a trigger does now.
 func Decide(in Input) (*Decision, error) {
+	if in.Trigger.Cron == nil {
+		stored := in.Stored()
+		return &Decision{Status: v1alpha1.TriggerStatus{Name: stored.Name, LastTime: stored.LastTime, Queue: stored.Queue, Deliveries: stored.Deliveries}}, nil
+	}
 	p, err := newPass(in)
 	if err != nil {
 		return nil, err
@@ -76,16 +86,21 @@ func Decide(in Input) (*Decision, error) {
 	return &p.Decision, nil
 }
 
-func newPass(in Input) (p *pass, err error) {
-	p = &pass{Input: in, stored: v1alpha1.TriggerStatus{Name: in.Trigger.Name}, active: map[string][]*v1alpha1.WorkflowRun{}}
+// Stored returns the status that the Workflow holds for the trigger.
+func (in Input) Stored() v1alpha1.TriggerStatus {
 	for _, status := range in.Workflow.Status.Triggers {
 		if status.Name == in.Trigger.Name {
-			p.stored = status
+			return status
 		}
 	}
+	return v1alpha1.TriggerStatus{Name: in.Trigger.Name}
+}
+
+func newPass(in Input) (p *pass, err error) {
+	p = &pass{Input: in, stored: in.Stored(), active: map[string][]*v1alpha1.WorkflowRun{}}
 	cron := in.Trigger.Cron
 	p.before, p.Status = p.stored.Message, v1alpha1.TriggerStatus{
-		Name: in.Trigger.Name, LastTime: p.stored.LastTime, Message: p.stored.Message,
+		Name: in.Trigger.Name, LastTime: p.stored.LastTime, Message: p.stored.Message, Queue: p.stored.Queue,
 		ScheduleHash: names.Hash(slices.Concat(cron.Schedules, []string{cmp.Or(cron.TimeZone, "UTC")})...),
 	}
 	if p.deadline, err = (expr.Vars{}).Duration(cron.StartingDeadline, 0); err != nil {

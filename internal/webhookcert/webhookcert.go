@@ -19,12 +19,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // These names are those of config/default.
 const (
-	secretName     = "windlass-webhook-certificate"
-	serviceName    = "windlass-webhook-service"
+	secretName     = wire.ManagerSecret
+	serviceName    = wire.ManagerService
 	mutatingName   = "windlass-mutating-webhook-configuration"
 	validatingName = "windlass-validating-webhook-configuration"
 	mountPath      = "/var/run/windlass/webhook"

@@ -2466,9 +2466,33 @@ spec:
                           description: Suspend starts no runs while it is true. The
                             slots of that time are not made up for.
                           type: boolean
+                        webhook:
+                          description: |-
+                            Webhook starts a run for each request that proves to know a secret. The trigger's expressions may
+                            then also read `event.headers` and `event.body`.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names the secret that a sender
+                                signs the body with, or presents as a bearer token.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - secretKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         when:
-                          description: When passes over a slot if it is false. It
-                            may read `params` and `run`.
+                          description: When passes over a slot or a delivery if it
+                            is false. It may read `params` and `run`.
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - name

@@ -2369,9 +2369,33 @@ spec:
                       description: Suspend starts no runs while it is true. The slots
                         of that time are not made up for.
                       type: boolean
+                    webhook:
+                      description: |-
+                        Webhook starts a run for each request that proves to know a secret. The trigger's expressions may
+                        then also read `event.headers` and `event.body`.
+                      properties:
+                        secretKeyRef:
+                          description: SecretKeyRef names the secret that a sender
+                            signs the body with, or presents as a bearer token.
+                          properties:
+                            key:
+                              description: Key is the key.
+                              type: string
+                            name:
+                              description: Name is the object's name.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - secretKeyRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     when:
-                      description: When passes over a slot if it is false. It may
-                        read `params` and `run`.
+                      description: When passes over a slot or a delivery if it is
+                        false. It may read `params` and `run`.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -2501,9 +2525,16 @@ spec:
                 items:
                   description: TriggerStatus is where a trigger stands.
                   properties:
+                    deliveries:
+                      description: |-
+                        Deliveries remembers the latest deliveries that got a run, oldest first. Each is the run's name, a
+                        digest of the delivery's ID and a digest of its signed body, with commas between them.
+                      items:
+                        type: string
+                      type: array
                     lastTime:
                       description: LastTime is the latest slot for which a run was
-                        started.
+                        started, or when the latest delivery was accepted.
                       format: date-time
                       type: string
                     message:
@@ -2518,6 +2549,12 @@ spec:
                         has none.
                       format: date-time
                       type: string
+                    queue:
+                      description: Queue names the runs of accepted deliveries that
+                        have yet to start, oldest first, up to 100.
+                      items:
+                        type: string
+                      type: array
                     scheduleHash:
                       description: ScheduleHash identifies the schedules and the time
                         zone that `nextTime` comes from.

@@ -67,6 +67,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := triggers.fire(ctx); err != nil || triggers.stale {
 		return reconcile.Result{}, err
 	}
+	if err := triggers.drain(ctx); err != nil || triggers.stale {
+		return reconcile.Result{}, err
+	}
 	if !equality.Semantic.DeepEqual(before, &workflow.Status) {
 		if written, err := r.guard.WriteStatus(ctx, &workflow); !written {
 			return reconcile.Result{}, err

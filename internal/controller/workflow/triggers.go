@@ -45,6 +45,9 @@ type firing struct {
 	// decisions and runs are in the order of the triggers.
 	decisions []*trigger.Decision
 	runs      [][]*v1alpha1.WorkflowRun
+	// turns are the decisions on the queues, and sweepAt is when to look for strays again.
+	turns   []*trigger.Decision
+	sweepAt time.Time
 }
 
 // fire starts the runs that are due, and brings status.triggers up to date.
@@ -74,7 +77,7 @@ func (f *firing) fire(ctx context.Context) error {
 		}
 		f.decisions, f.runs, statuses = append(f.decisions, decision), append(f.runs, input.Runs), append(statuses, decision.Status)
 	}
-	workflow.Status.Triggers = statuses
+	workflow.Status.Triggers = append(statuses, trigger.Leftovers(workflow)...)
 	return nil
 }
 
@@ -94,17 +97,21 @@ func (f *firing) decide(ctx context.Context, input trigger.Input) (*trigger.Deci
 	if err != nil || len(decision.Starts)+len(decision.Notes) == 0 {
 		return decision, err
 	}
+	if input.Runs, err = f.liveRuns(ctx, input.Trigger); err != nil || f.stale {
+		return nil, err
+	}
+	return trigger.Decide(input)
+}
+
+// liveRuns asks the API server for a trigger's runs, unless the Workflow proves to be stale.
+func (f *firing) liveRuns(ctx context.Context, spec *v1alpha1.Trigger) ([]*v1alpha1.WorkflowRun, error) {
 	fresh, err := f.guard.Fresh(ctx, f.workflow)
 	if f.stale = !fresh; f.stale {
 		return nil, err
 	}
 	var live v1alpha1.WorkflowRunList
-	err = f.live.List(ctx, &live, client.InNamespace(f.workflow.Namespace), client.MatchingLabels(trigger.Labels(f.workflow, input.Trigger.Name)))
-	if err != nil {
-		return nil, err
-	}
-	input.Runs = f.runsOf(input.Trigger, &live)
-	return trigger.Decide(input)
+	err = f.live.List(ctx, &live, client.InNamespace(f.workflow.Namespace), client.MatchingLabels(trigger.Labels(f.workflow, spec.Name)))
+	return f.runsOf(spec, &live), err
 }
 
 func (f *firing) start(ctx context.Context, start trigger.Start) error {
@@ -136,11 +143,16 @@ func (f *firing) cancel(ctx context.Context, run *v1alpha1.WorkflowRun) error {
 // error, whose backoff would take the place of the wake-up for the next slot.
 func (f *firing) finish(ctx context.Context) reconcile.Result {
 	var waits []time.Duration
-	for i, decision := range f.decisions {
+	if !f.sweepAt.IsZero() {
+		waits = append(waits, max(f.sweepAt.Sub(f.clock.Now()), time.Millisecond))
+	}
+	for _, decision := range slices.Concat(f.decisions, f.turns) {
 		f.announce(decision)
 		if !decision.WakeAt.IsZero() {
 			waits = append(waits, max(decision.WakeAt.Sub(f.clock.Now()), time.Millisecond))
 		}
+	}
+	for i := range f.decisions {
 		for _, run := range trigger.Surplus(f.workflow.Spec.Triggers[i].History, &f.workflow.Status, f.runs[i]) {
 			// After a conflict the run may have been rerun, and its event brings another look.
 			err := f.client.Delete(ctx, run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion})

@@ -14,6 +14,7 @@ import (
 	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/ledger"
 	"windlass.dev/windlass/internal/locks"
+	"windlass.dev/windlass/internal/trigger"
 )
 
 // begin starts a round once it has its locks and claims, and stores that before any stage starts.
@@ -55,9 +56,13 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 	return true, nil
 }
 
-// acquire reports whether the run may begin: it is not suspended, and has its locks.
+// acquire reports whether the run may begin: it is neither queued nor suspended, and has its locks.
 func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (bool, error) {
 	round, key := &p.run.Status.Round, client.ObjectKeyFromObject(p.run)
+	if trigger.Queued(p.run) {
+		p.postpone(v1alpha1.State{Reason: v1alpha1.ReasonQueued, Message: "waiting for its turn in the queue of trigger " + p.run.Labels[v1alpha1.LabelTrigger]})
+		return false, nil
+	}
 	if p.run.Spec.Suspend && p.run.Spec.Cancel == "" {
 		p.postpone(flow.Suspended)
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)

@@ -16,6 +16,9 @@ const (
 	// AuthorityKey the authority that has signed it.
 	CertificateSecret = "windlass-gateway-certificate"
 	AuthorityKey      = "ca.crt"
+	// ManagerSecret is the same for the manager's own certificate, and ManagerService is what that is for.
+	ManagerSecret  = "windlass-webhook-certificate"
+	ManagerService = "windlass-webhook-service"
 )
 
 // The kinds of owner. An owner is written KIND/NAME/UID.

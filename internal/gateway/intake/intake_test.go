@@ -1,0 +1,50 @@
+package intake
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/internal/gateway/problem"
+)
+
+func read(in *Intake, announced int64, body io.Reader, use func([]byte) error) error {
+	request := httptest.NewRequest(http.MethodPost, "/", body)
+	request.ContentLength = announced
+	return in.Read(httptest.NewRecorder(), request, use)
+}
+
+func ignore([]byte) error { return nil }
+
+func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
+	g, in := NewWithT(t), New()
+	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, MaxBody} {
+		var got string
+		sent := strings.Repeat("abc", size)[:size]
+		g.Expect(read(in, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
+		g.Expect(got == sent).To(BeTrue(), "%d bytes", size)
+	}
+	broken := iotest.ErrReader(errors.New("broken"))
+	g.Expect(read(in, -1, strings.NewReader(strings.Repeat("a", MaxBody+1)), ignore)).To(MatchError(errTooLarge))
+	g.Expect(read(in, MaxBody+1, broken, ignore)).To(MatchError(errTooLarge))
+	g.Expect(problem.Status(read(in, 1, broken, ignore))).To(Equal(http.StatusRequestTimeout))
+	g.Expect(in.room.TryAcquire(capacity)).To(BeTrue(), "some room has not been given back")
+}
+
+func TestRoomIsTakenOnlyByWhatHasArrived(t *testing.T) {
+	g, in := NewWithT(t), New()
+	g.Expect(in.room.TryAcquire(capacity - 2*overhead)).To(BeTrue())
+	g.Expect(read(in, MaxBody, strings.NewReader(strings.Repeat("a", MaxBody)), ignore)).To(MatchError(errBusy))
+	var second error
+	g.Expect(read(in, MaxBody, strings.NewReader("a"), func([]byte) error {
+		second = read(in, 1, strings.NewReader("a"), ignore)
+		return nil
+	})).To(Succeed())
+	g.Expect(second).To(MatchError(errBusy))
+}
