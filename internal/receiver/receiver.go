@@ -140,7 +140,7 @@ func (r *receiver) answer(ctx context.Context, in trigger.Input, identity delive
 	if err != nil {
 		return trigger.Answer{}, problem.New(http.StatusBadRequest, "%v", err)
 	}
-	run, answer, err := trigger.Receive(in, trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()})
+	run, answer, err := trigger.Consider(in, trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()})
 	switch {
 	case err != nil:
 		return answer, problem.New(http.StatusUnprocessableEntity, "%v", err)

@@ -59,11 +59,13 @@ type loss struct {
 	first, last   time.Time
 }
 
-// Decide says what a trigger does now.
+// Decide says what a trigger does now. Only a schedule has slots: a queue is left to Drain.
 func Decide(in Input) (*Decision, error) {
 	if in.Trigger.Cron == nil {
 		stored := in.Stored()
-		return &Decision{Status: v1alpha1.TriggerStatus{Name: stored.Name, LastTime: stored.LastTime, Queue: stored.Queue, Deliveries: stored.Deliveries}}, nil
+		return &Decision{Status: v1alpha1.TriggerStatus{
+			Name: stored.Name, LastTime: stored.LastTime, Queue: stored.Queue, Deliveries: share(in.Workflow, stored.Deliveries),
+		}}, nil
 	}
 	p, err := newPass(in)
 	if err != nil {

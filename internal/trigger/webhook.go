@@ -50,9 +50,9 @@ type Answer struct {
 	Message string `json:"message"`
 }
 
-// Receive returns the run that a delivery asks for, or else the answer. It needs no runs in its input,
+// Consider returns the run that a delivery asks for, or else the answer. It needs no runs in its input,
 // and the Workflow may be out of date. An error is a mistake in the trigger or in the event.
-func Receive(in Input, received Delivery) (*v1alpha1.WorkflowRun, Answer, error) {
+func Consider(in Input, received Delivery) (*v1alpha1.WorkflowRun, Answer, error) {
 	if answer, found := in.recall(received.Identity); found {
 		return nil, answer, nil
 	}
@@ -103,7 +103,7 @@ func (in Input) unwanted(slot time.Time) bool {
 	return err == nil && !wanted
 }
 
-// Accept decides on the run that Receive has returned. If it is accepted, the status of in.Workflow is
+// Accept decides on the run that Consider has returned. If it is accepted, the status of in.Workflow is
 // changed, and the answer holds once that is stored. Under Forbid, in.Runs must be read after the Workflow.
 func Accept(in Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (Answer, error) {
 	if answer, found := in.recall(identity); found {
@@ -120,8 +120,7 @@ func Accept(in Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (An
 		return Answer{}, ErrQueueFull
 	}
 	status.LastTime, status.Queue = &metav1.Time{Time: in.Now}, append(status.Queue, run.Name)
-	status.Deliveries = append(status.Deliveries, strings.Join([]string{run.Name, identity.ID, identity.Body}, ","))
-	status.Deliveries = status.Deliveries[max(0, len(status.Deliveries)-share(in.Workflow)):]
+	status.Deliveries = share(in.Workflow, append(status.Deliveries, strings.Join([]string{run.Name, identity.ID, identity.Body}, ",")))
 	statuses := &in.Workflow.Status.Triggers
 	if i := slices.IndexFunc(*statuses, func(each v1alpha1.TriggerStatus) bool { return each.Name == status.Name }); i >= 0 {
 		(*statuses)[i] = status
@@ -131,14 +130,15 @@ func Accept(in Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (An
 	return Answer{Outcome: Accepted, Run: run.Name, Message: "the run has been made"}, nil
 }
 
-func share(workflow *v1alpha1.Workflow) int {
+// share returns the latest of a trigger's deliveries, as many as it may remember.
+func share(workflow *v1alpha1.Workflow, deliveries []string) []string {
 	webhooks := 0
 	for i := range workflow.Spec.Triggers {
 		if workflow.Spec.Triggers[i].Webhook != nil {
 			webhooks++
 		}
 	}
-	return Remembered / cmp.Or(webhooks, 1)
+	return deliveries[max(0, len(deliveries)-Remembered/cmp.Or(webhooks, 1)):]
 }
 
 // recall looks for a delivery among those that have been accepted.

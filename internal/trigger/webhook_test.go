@@ -24,7 +24,7 @@ func (w *world) receive(identity delivery.Identity, body string) (*v1alpha1.Work
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return Receive(w.Input, Delivery{Identity: identity, Event: event, Nonce: strconv.Itoa(len(w.Runs))})
+	return Consider(w.Input, Delivery{Identity: identity, Event: event, Nonce: strconv.Itoa(len(w.Runs))})
 }
 
 func (w *world) deliver(identity delivery.Identity, body string) (Answer, error) {

@@ -85,7 +85,7 @@ var _ = Describe("A webhook trigger", func() {
 		apply(`history: {succeeded: 0}`, "")
 		Expect(together(8, func(i int) Reply { return signed(9007199254740993, strconv.Itoa(i%2)) })).
 			To(Equal(map[trigger.Outcome]int{trigger.Accepted: 1, trigger.Duplicate: 7}))
-		Expect(send(`{"n": 2}`, token, "Idempotency-Key: k")).To(accepted)
+		Expect(send(`{"n": 2}`, token, "Idempotency-Key: k", "Expect: 100-continue")).To(accepted)
 		Eventually(disk.trace).Should(ConsistOf("9007199254740993", "2"))
 		Eventually(space.Runs).Should(BeEmpty())
 		Eventually(space.Events).Should(ContainElement("Workflow Normal RunStarted"))
@@ -118,7 +118,7 @@ var _ = Describe("A webhook trigger", func() {
 		Expect(send(`{"n": 1}`, token, "X-GitHub-Event: ping")).To(is(http.StatusOK, trigger.Skipped))
 		Expect(send(`{"n": `, token)).To(refused(http.StatusBadRequest, "not valid JSON"))
 		Expect(send(`{"n": "1; id"}`, token)).To(refused(http.StatusUnprocessableEntity, "params.num: must be an integer"))
-		Expect(send(string(make([]byte, intake.MaxBody+1)), token)).To(refused(http.StatusRequestEntityTooLarge, "1 MiB"))
+		Expect(send(string(make([]byte, intake.MaxBody+1)), token, "Expect: 100-continue")).To(refused(http.StatusRequestEntityTooLarge, "1 MiB"))
 		Eventually(space.Events).Should(ContainElement("Workflow Warning DeliveryRefused"))
 		apply(`suspend: true`, "")
 		Expect(signed(1, "a")).To(is(http.StatusConflict, trigger.Suspended))
