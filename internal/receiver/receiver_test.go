@@ -63,7 +63,7 @@ func (s *scene) replica(faults interceptor.Funcs) func(token, id string) int {
 	mux := http.NewServeMux()
 	mux.Handle(intake.Route, newReceiver(interceptor.NewClient(s.server, faults), live, &events.FakeRecorder{}, compile.NewCache(), s.clock))
 	return func(token, id string) int {
-		request, answer := httptest.NewRequest(http.MethodPost, "/v1/hooks/ns/w/t", strings.NewReader("{}")), httptest.NewRecorder()
+		request, answer := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", strings.NewReader("{}")), httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+token)
 		request.Header.Set("Idempotency-Key", id)
 		if mux.ServeHTTP(answer, request); answer.Code == http.StatusTooManyRequests {

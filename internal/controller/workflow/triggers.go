@@ -77,7 +77,7 @@ func (f *firing) fire(ctx context.Context) error {
 		}
 		f.decisions, f.runs, statuses = append(f.decisions, decision), append(f.runs, input.Runs), append(statuses, decision.Status)
 	}
-	workflow.Status.Triggers = append(statuses, trigger.Leftovers(workflow)...)
+	workflow.Status.Triggers = slices.Concat(statuses, trigger.Leftovers(workflow))
 	return nil
 }
 

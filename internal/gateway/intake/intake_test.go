@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -15,7 +16,7 @@ import (
 )
 
 func read(in *Intake, announced int64, body io.Reader, use func([]byte) error) error {
-	request := httptest.NewRequest(http.MethodPost, "/", body)
+	request := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/", body)
 	request.ContentLength = announced
 	return in.Read(httptest.NewRecorder(), request, use)
 }
@@ -28,7 +29,7 @@ func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
 		var got string
 		sent := strings.Repeat("abc", size)[:size]
 		g.Expect(read(in, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
-		g.Expect(got == sent).To(BeTrue(), "%d bytes", size)
+		g.Expect(got).To(Equal(sent), "%d bytes", size)
 	}
 	broken := iotest.ErrReader(errors.New("broken"))
 	g.Expect(read(in, -1, strings.NewReader(strings.Repeat("a", MaxBody+1)), ignore)).To(MatchError(errTooLarge))
