@@ -10,7 +10,7 @@ spec:
         outputs: [{name: ids, type: array, stdout: true}]
       - name: sample
         forEach: "${{ stages.list.outputs.ids.filter(id, id % 40000 == 0) }}"
-        container: {image: "busybox:1.35", script: "echo checking ${{ item }}"}
+        container: {image: "busybox:1.35", script: "echo checking ${{ int(item) }}"}
     outputs:
       - {name: count, value: "${{ size(stages.list.outputs.ids) }}"}
       - {name: ids, value: "${{ stages.list.outputs.ids }}"}

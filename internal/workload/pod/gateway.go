@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -27,6 +28,8 @@ func AddPlan(pod *corev1.Pod, plan runner.Plan) corev1.VolumeMount {
 	if pod.Annotations == nil {
 		pod.Annotations = map[string]string{}
 	}
+	// A pod with a token must name its account, and not every cluster fills that in.
+	pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, "default")
 	encoded, _ := json.Marshal(plan) // strings, numbers and JSON always encode
 	pod.Annotations[planAnnotation] = string(encoded)
 	file := func(name, annotation string) corev1.DownwardAPIVolumeFile {
