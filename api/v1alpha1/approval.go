@@ -14,10 +14,10 @@ type Approval struct {
 	Groups []string `json:"groups,omitempty"`
 }
 
-// Result is the answer to an approval. It can be set once.
+// Result is the answer to an approval, or the report of a delegate. It can be set once for an attempt.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Result struct {
-	// Phase is `Succeeded` to approve and `Failed` to reject.
+	// Phase is `Succeeded` or `Failed`, which approve and reject.
 	Phase Phase `json:"phase"`
 	// Message says why.
 	// +optional
@@ -32,4 +32,7 @@ type Result struct {
 	// `stages.NAME.completedBy`.
 	// +optional
 	CompletedBy string `json:"completedBy,omitempty"`
+	// Attempt is the one that a delegate's result is for. Admission fills it in, and refuses another than the current.
+	// +optional
+	Attempt int32 `json:"attempt,omitempty"`
 }

@@ -35,6 +35,9 @@ type Loop struct {
 	// ShardsSeen is how many of them are known to have been made.
 	// +optional
 	ShardsSeen int32 `json:"shardsSeen,omitempty"`
+	// Batches counts the TaskSets that calls have been assigned to.
+	// +optional
+	Batches int32 `json:"batches,omitempty"`
 	// OutputBytes is the size so far of the outputs that are collected.
 	// +optional
 	OutputBytes int64 `json:"outputBytes,omitempty"`

@@ -94,21 +94,23 @@ const (
 
 // Reasons of a wait.
 const (
-	ReasonUnschedulable = "Unschedulable"
-	ReasonVolume        = "Volume"
-	ReasonGateway       = "Gateway"
-	ReasonSidecar       = "Sidecar"
-	ReasonQuota         = "Quota"
-	ReasonCreateBlocked = "CreateBlocked"
-	ReasonAgentStarting = "AgentStarting"
-	ReasonBackoff       = "Backoff"
-	ReasonLock          = "Lock"
-	ReasonParallelism   = "Parallelism"
-	ReasonSuspended     = "Suspended"
-	ReasonSleep         = "Sleep"
-	ReasonApproval      = "Approval"
-	ReasonNotReady      = "NotReady"
-	ReasonStopping      = "Stopping"
+	ReasonUnschedulable  = "Unschedulable"
+	ReasonVolume         = "Volume"
+	ReasonGateway        = "Gateway"
+	ReasonPolling        = "Polling"
+	ReasonSecretNotFound = "SecretNotFound"
+	ReasonSidecar        = "Sidecar"
+	ReasonQuota          = "Quota"
+	ReasonCreateBlocked  = "CreateBlocked"
+	ReasonAgentStarting  = "AgentStarting"
+	ReasonBackoff        = "Backoff"
+	ReasonLock           = "Lock"
+	ReasonParallelism    = "Parallelism"
+	ReasonSuspended      = "Suspended"
+	ReasonSleep          = "Sleep"
+	ReasonApproval       = "Approval"
+	ReasonNotReady       = "NotReady"
+	ReasonStopping       = "Stopping"
 )
 
 // Reasons of a stage that is Skipped, Omitted or Cancelled.

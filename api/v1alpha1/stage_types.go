@@ -15,7 +15,7 @@ type StageSpec struct {
 	Scope Scope `json:"scope,omitzero"`
 
 	Orders `json:",inline"`
-	// Result answers an approval.
+	// Result answers an approval, or ends the wait for a delegate.
 	// +optional
 	Result *Result `json:"result,omitempty"`
 
@@ -74,6 +74,9 @@ type Launch struct {
 	// Name is the name of the pod, the TaskSet or the run, once that is known to have been created.
 	// +optional
 	Name string `json:"name,omitempty"`
+	// Batch names the TaskSet that is to have the call of a loop's item. It is written down before that is made.
+	// +optional
+	Batch string `json:"batch,omitempty"`
 	// NotBefore is the end of the pause before this launch.
 	// +optional
 	NotBefore *metav1.MicroTime `json:"notBefore,omitempty"`

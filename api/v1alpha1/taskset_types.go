@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// TaskSetSpec is a batch of calls. Only a task's `cancel` can be changed.
+// TaskSetSpec is a batch of calls. Only a task's `cancel` and `report` can be changed.
 // +kubebuilder:pruning:PreserveUnknownFields
 type TaskSetSpec struct {
 	// Tasks holds from 1 to 100 calls.
@@ -14,23 +14,31 @@ type TaskSetSpec struct {
 type Task struct {
 	// Name is a DNS label, unique in the batch.
 	Name string `json:"name"`
-	// HTTP is the call. Its method, URL, headers and body are sent as they are: `${{` means
-	// nothing in them.
+	// HTTP is the call. Its request is sent as it is: `${{` means nothing in it.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
-	// BodyRef is the request's body, if that is too large for `http.body`.
+	// Plugin takes the place of `http`.
+	// +optional
+	Plugin *PluginCall `json:"plugin,omitempty"`
+	// Callback is added to the body, which must be a JSON object, with a token for this task alone.
+	// +optional
+	Callback *Callback `json:"callback,omitempty"`
+	// Report is what has come to the callback. The gateway sets it, once.
+	// +optional
+	Report *Result `json:"report,omitempty"`
+	// BodyRef is the request's body, if that is too large for a TaskSet.
 	// +optional
 	BodyRef *Blob `json:"bodyRef,omitempty"`
 	// Shelf is where outputs over 64 KiB are kept. Without it, they fail the call.
 	// +optional
 	Shelf *Shelf `json:"shelf,omitempty"`
-	// Timeout limits the call, from its first claim. It is 30s by default.
+	// Timeout limits the call, from its first claim. It is 30s by default, but for a poll or a plugin.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 	// Outputs are computed from the response.
 	// +optional
 	Outputs []Output `json:"outputs,omitempty"`
-	// Scope holds the values that `successCondition` and the outputs read.
+	// Scope holds the values that the conditions and the outputs read.
 	// +optional
 	Scope Scope `json:"scope,omitzero"`
 	// Cancel aborts the call, or keeps it from being made. It cannot be taken back.
@@ -59,18 +67,40 @@ type TaskResult struct {
 	// Name is the task's.
 	Name  string `json:"name"`
 	State `json:",inline"`
-	// Agent identifies the process that claimed the task.
+	// Agent identifies the process that claimed the task. It is empty once that has handed the task on.
 	// +optional
 	Agent string `json:"agent,omitempty"`
 	// StartedAt is when the task was first claimed.
 	// +optional
 	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
+	// TokenHash is the SHA-256 of the callback's token, in hexadecimal.
+	// +optional
+	TokenHash string `json:"tokenHash,omitempty"`
+	// Declined lists the plugins that did not take the task.
+	// +optional
+	Declined []string `json:"declined,omitempty"`
+	// Accepted is true once a plugin has said that it is at work, and so expects to be asked again.
+	// +optional
+	Accepted bool `json:"accepted,omitempty"`
 	// Outputs holds the outputs that could be computed.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Outputs Values `json:"outputs,omitempty"`
+}
+
+// Server names the plugin whose turn it is to be asked, given the task's result so far. It is empty for
+// an HTTP call.
+func (t *Task) Server(result *TaskResult) string {
+	if t.Plugin == nil || len(t.Plugin.Offers) == 0 {
+		return ""
+	}
+	asked := 0
+	if result != nil {
+		asked = len(result.Declined)
+	}
+	return t.Plugin.Offers[min(asked, len(t.Plugin.Offers)-1)]
 }
 
 // Result returns the entry for a task, or nil if no agent has claimed it.

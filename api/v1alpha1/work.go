@@ -35,8 +35,8 @@ type Work struct {
 	// Retry tries the stage, or an item of it, again when it does not succeed.
 	// +optional
 	Retry *Retry `json:"retry,omitempty"`
-	// Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-	// default; other workloads have none.
+	// Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+	// call is 30s by default, unless it polls; other workloads have none.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 	// Locks are taken, all together, for each attempt.
@@ -82,6 +82,15 @@ type Work struct {
 	// Resource creates, applies, patches, deletes or gets a Kubernetes object.
 	// +optional
 	Resource *Resource `json:"resource,omitempty"`
+	// Plugin is `{NAME: any}`, a task for the executor plugin of that name. Its strings may hold expressions.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Plugin Values `json:"plugin,omitempty"`
+	// Delegate posts the stage to an outside service, and waits for its result.
+	// +optional
+	Delegate *Delegate `json:"delegate,omitempty"`
 	// Sleep waits so long.
 	// +optional
 	Sleep Duration `json:"sleep,omitempty"`
@@ -109,6 +118,9 @@ func (w *Work) HasContainers() bool { return w.Container != nil || w.Steps != ni
 func (w *Work) MovesFiles() bool {
 	return w.HasContainers() && (len(w.Inputs) > 0 || slices.ContainsFunc(w.Outputs, func(output Output) bool { return output.Value == nil }))
 }
+
+// IsCall reports whether the agent does the workload, or begins it.
+func (w *Work) IsCall() bool { return w.HTTP != nil || w.Plugin != nil || w.Delegate != nil }
 
 // IsPod reports whether the workload runs in a pod of its own.
 func (w *Work) IsPod() bool { return w.HasContainers() || w.Resource != nil }

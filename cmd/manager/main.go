@@ -16,6 +16,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/operator"
 	"windlass.dev/windlass/internal/webhookcert"
 )
@@ -24,6 +25,8 @@ type settings struct {
 	namespace, pod, image        string
 	probeAddress                 string
 	gatewayAddress, gatewayToken string
+	callbackURL                  string
+	agent                        taskset.Settings
 	webhookPort                  int
 	leaderElect                  bool
 }
@@ -39,6 +42,8 @@ func main() {
 	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
 	flag.StringVar(&s.gatewayAddress, "gateway-address", "", "The URL at which the manager and pods reach the gateway; https://windlass-gateway.NAMESPACE.svc by default.")
 	flag.StringVar(&s.gatewayToken, "gateway-token-file", "/var/run/windlass/gateway/token", "The file with the manager's token for the gateway.")
+	flag.StringVar(&s.callbackURL, "callback-url", "", "The URL at which delegates reach the gateway; its own address by default.")
+	bindAgentFlags(flag.CommandLine, &s.agent)
 	flag.IntVar(&s.webhookPort, "webhook-port", webhook.DefaultPort, "The port of the webhooks.")
 	flag.BoolVar(&s.leaderElect, "leader-elect", true, "Reconcile only while holding the lease. Without it, no two managers may ever run at once.")
 	logging.BindFlags(flag.CommandLine)
@@ -75,7 +80,7 @@ func run(ctx context.Context, s settings) error {
 		return err
 	}
 	server := webhook.NewServer(webhook.Options{Port: s.webhookPort, TLSOpts: []func(*tls.Config){keeper.ConfigureTLS}})
-	mgr, err := operator.New(config, operator.Options{Image: image, Gateway: gateway, Manager: ctrl.Options{
+	mgr, err := operator.New(config, operator.Options{Namespace: s.namespace, Image: image, Gateway: gateway, Agent: s.agent, CallbackURL: s.callbackURL, Manager: ctrl.Options{
 		WebhookServer:                 server,
 		HealthProbeBindAddress:        s.probeAddress,
 		Metrics:                       metrics.Options{BindAddress: "0"},

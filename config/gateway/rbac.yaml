@@ -23,6 +23,10 @@ rules:
   - apiGroups: [windlass.dev]
     resources: [workflowruns, stages]
     verbs: [get, list, watch]
+  # A delegate's report. Admission lets it change nothing else of a task but `cancel`.
+  - apiGroups: [windlass.dev]
+    resources: [tasksets]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

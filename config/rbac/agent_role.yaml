@@ -10,3 +10,24 @@ rules:
   - apiGroups: [windlass.dev]
     resources: [tasksets/status]
     verbs: [update]
+  # Those that calls name, for their headers and URLs.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+---
+# And this one to the account of the plugins' agents, in each namespace that uses a plugin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: windlass-plugin
+rules:
+  - apiGroups: [windlass.dev]
+    resources: [tasksets]
+    verbs: [get, list, watch]
+  - apiGroups: [windlass.dev]
+    resources: [tasksets/status]
+    verbs: [update]
+  # For a plugin that asks for the token of its own account, which is not the pod's.
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    verbs: [create]

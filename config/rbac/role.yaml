@@ -10,6 +10,8 @@ rules:
   - configmaps
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - ""
   resources:
@@ -46,6 +48,7 @@ rules:
   - rbac.authorization.k8s.io
   resourceNames:
   - windlass-agent
+  - windlass-plugin
   resources:
   - clusterroles
   verbs:

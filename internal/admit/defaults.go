@@ -60,7 +60,9 @@ func defaultStage(spec *v1alpha1.StageSpec) { defaultWork(&spec.Work) }
 func defaultTaskSet(spec *v1alpha1.TaskSetSpec) {
 	for i := range spec.Tasks {
 		defaultHTTP(spec.Tasks[i].HTTP)
-		spec.Tasks[i].Timeout = cmp.Or(spec.Tasks[i].Timeout, v1alpha1.Duration(httpcall.DefaultTimeout.String()))
+		if timeout := httpcall.Timeout(spec.Tasks[i].HTTP); timeout > 0 {
+			spec.Tasks[i].Timeout = cmp.Or(spec.Tasks[i].Timeout, v1alpha1.Duration(timeout.String()))
+		}
 	}
 }
 

@@ -56,9 +56,13 @@ func differences(before, after any, path *field.Path) (changed []*field.Path) {
 	return []*field.Path{path}
 }
 
-func updateTaskSet(before, after *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
+func updateTaskSet(before, after *v1alpha1.TaskSetSpec, path *field.Path) (errs field.ErrorList) {
 	for i := range min(len(before.Tasks), len(after.Tasks)) {
-		before.Tasks[i].Cancel = before.Tasks[i].Cancel || after.Tasks[i].Cancel
+		old, task := &before.Tasks[i], &after.Tasks[i]
+		old.Cancel = old.Cancel || task.Cancel
+		if old.Callback != nil && old.Report == nil && task.Report != nil {
+			old.Report, errs = task.Report, append(errs, checkOutcome(old.Callback.Outputs, task.Report, path.Child("tasks").Index(i).Child("report"))...)
+		}
 	}
-	return unchanged(before, after, path, "a task can only be cancelled; make another TaskSet for other calls")
+	return append(errs, unchanged(before, after, path, "a task can only be cancelled; make another TaskSet for other calls")...)
 }

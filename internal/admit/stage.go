@@ -41,6 +41,9 @@ func reviewStage(ctx context.Context, request Request, refs *references) (Verdic
 		if spec.Result.CompletedBy == "" {
 			amendments = append(amendments, jsonpatch.NewOperation("add", "/spec/result/completedBy", request.User.Username))
 		}
+		if spec.Result.Attempt == 0 && delegates(spec) {
+			amendments = append(amendments, jsonpatch.NewOperation("add", "/spec/result/attempt", max(stored.Status.Attempt, 1)))
+		}
 		return checkResult(spec, &stored.Status, request.User, path.Child("result"))
 	}
 	create := func(spec *v1alpha1.StageSpec, path *field.Path) field.ErrorList {
@@ -73,36 +76,70 @@ func reviewStage(ctx context.Context, request Request, refs *references) (Verdic
 	return verdict, err
 }
 
-// checkResult checks a new answer to an approval, and who gives it.
-func checkResult(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus, user authenticationv1.UserInfo, path *field.Path) field.ErrorList {
+func delegates(spec *v1alpha1.StageSpec) bool {
 	source, err := job.New(spec)
-	if err != nil || source.Innermost().Approval == nil {
-		return field.ErrorList{field.Forbidden(path, "only an approval takes a result: remove it")}
+	return err == nil && source.Innermost().Delegate != nil
+}
+
+// checkResult checks a new result for an approval or a delegate, and who gives it.
+func checkResult(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus, user authenticationv1.UserInfo, path *field.Path) (errs field.ErrorList) {
+	source, err := job.New(spec)
+	refusal := "only an approval or a delegate takes a result: remove it"
+	switch {
+	case err != nil:
+	case source.Innermost().Approval != nil:
+		refusal = mayAnswer(source, status, user)
+	case source.Innermost().Delegate != nil:
+		refusal = mayReport(spec, status)
 	}
+	if refusal != "" {
+		return field.ErrorList{field.Forbidden(path, refusal)}
+	}
+	if by := spec.Result.CompletedBy; by != "" && by != user.Username {
+		errs = append(errs, field.Forbidden(path.Child("completedBy"), "admission records who answered: leave it out"))
+	}
+	return append(errs, checkOutcome(source.Innermost().Outputs, spec.Result, path)...)
+}
+
+// mayAnswer says why a user cannot answer an approval, if that is so.
+func mayAnswer(source *job.Source, status *v1alpha1.StageStatus, user authenticationv1.UserInfo) string {
 	resolved, halt := source.Resolve(nil, status.History)
 	who := *source.Innermost().Approval
 	who.Prompt = "" // it may read a large value, which admission cannot wait for
 	question, err := wait.Question(&who, resolved.Workload().Vars.WithHistory(status.History))
-	if halt != nil || err != nil || status.Phase.Ended() || status.Launch.Stop != nil || spec.Cancel != "" {
-		return field.ErrorList{field.Forbidden(path, "the approval is no longer waiting: rerun the run to be asked again")}
+	if halt != nil || err != nil || status.Phase.Ended() || status.Launch.Stop != nil || source.Spec.Cancel != "" {
+		return "the approval is no longer waiting: rerun the run to be asked again"
 	}
 	inGroup := slices.ContainsFunc(user.Groups, func(group string) bool { return slices.Contains(question.Groups, group) })
 	if len(question.Users)+len(question.Groups) > 0 && user.Username != "" && !inGroup && !slices.Contains(question.Users, user.Username) {
-		return field.ErrorList{field.Forbidden(path, fmt.Sprintf("%s may not answer this approval: ask %s", user.Username, wait.Approvers(question)))}
+		return fmt.Sprintf("%s may not answer this approval: ask %s", user.Username, wait.Approvers(question))
 	}
+	return ""
+}
 
-	var errs field.ErrorList
-	result := spec.Result
-	if result.Phase != v1alpha1.PhaseSucceeded && result.Phase != v1alpha1.PhaseFailed {
-		errs = append(errs, field.Invalid(path.Child("phase"), result.Phase, "use Succeeded to approve, or Failed to reject"))
+// mayReport says why a delegate takes no result, if it does not. Its service may be told of the attempt
+// before the Stage's status is, so that cannot be asked to show a launch.
+func mayReport(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus) string {
+	switch attempt, current := spec.Result.Attempt, max(status.Attempt, 1); {
+	case job.Loops(spec):
+		return "a Stage takes one result, and this one is a loop: report each item to its callback"
+	case status.Phase.Ended() || status.Launch.Stop != nil || spec.Cancel != "":
+		return "the delegate is no longer waited for"
+	case attempt != 0 && attempt != current:
+		return fmt.Sprintf("it is for attempt %d, and the current one is %d", attempt, current)
 	}
-	if result.CompletedBy != "" && result.CompletedBy != user.Username {
-		errs = append(errs, field.Forbidden(path.Child("completedBy"), "admission records who answered: leave it out"))
+	return ""
+}
+
+// checkOutcome checks what a result says.
+func checkOutcome(declared []v1alpha1.Output, result *v1alpha1.Result, path *field.Path) (errs field.ErrorList) {
+	if result.Phase != v1alpha1.PhaseSucceeded && result.Phase != v1alpha1.PhaseFailed {
+		errs = append(errs, field.Invalid(path.Child("phase"), result.Phase, "use Succeeded, which approves, or Failed"))
 	}
 	if len(result.Message) > maxResultMessage {
 		errs = append(errs, field.TooLong(path.Child("message"), "", maxResultMessage))
 	}
-	return append(errs, checkAnswers(source.Innermost().Outputs, result, path.Child("outputs"))...)
+	return append(errs, checkAnswers(declared, result, path.Child("outputs"))...)
 }
 
 func checkAnswers(declared []v1alpha1.Output, result *v1alpha1.Result, path *field.Path) (errs field.ErrorList) {
@@ -135,7 +172,7 @@ func checkAnswers(declared []v1alpha1.Output, result *v1alpha1.Result, path *fie
 	}
 	for _, name := range slices.Sorted(maps.Keys(result.Outputs)) {
 		if !slices.Contains(asked, name) && len(errs) <= maxErrors {
-			refuse(name, "the approval asks for no such output: "+suggest.Advice(name, asked))
+			refuse(name, "the stage declares no such output: "+suggest.Advice(name, asked))
 		}
 	}
 	return errs

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// maxCalls bounds the calls in flight.
-const maxCalls = 256
+// errHandOver ends a call between two requests, so that the next agent goes on with it.
+var errHandOver = errors.New("the agent is stopping")
 
 // taskID names a task of one TaskSet, and not of a later one with the same name.
 type taskID struct {
@@ -22,25 +23,26 @@ type taskID struct {
 // call is a claimed task, from just before its claim until its result has been stored.
 type call struct {
 	abort context.CancelFunc
-	// result is nil while the call is in flight.
-	result *v1alpha1.TaskResult
+	// latest is what is to be stored, or nil. The call is over if finished is set.
+	latest   *v1alpha1.TaskResult
+	finished bool
 }
 
 // calls is what this process has in hand.
 type calls struct {
-	mutex sync.Mutex
-	bySet map[types.NamespacedName]map[taskID]*call
-	count int
-	// waiting holds, oldest first, the TaskSets that found no room.
-	waiting  []types.NamespacedName
-	draining bool
+	pool *pool
+	// stopping is closed when the agent begins to drain.
+	stopping chan struct{}
 	drained  chan struct{}
 	// wake asks for a TaskSet to be reconciled.
 	wake func(types.NamespacedName)
+
+	mutex sync.Mutex
+	bySet map[types.NamespacedName]map[taskID]*call
 }
 
 func newCalls() *calls {
-	return &calls{bySet: map[types.NamespacedName]map[taskID]*call{}, drained: make(chan struct{}, 1)}
+	return &calls{pool: newPool(), bySet: map[types.NamespacedName]map[taskID]*call{}, stopping: make(chan struct{}), drained: make(chan struct{}, 1)}
 }
 
 // of returns a copy of what is in hand for a TaskSet.
@@ -54,40 +56,68 @@ func (c *calls) of(set types.NamespacedName) map[taskID]call {
 	return snapshot
 }
 
-// reserve makes room for a call, and returns the context that aborts it. Without room it returns
-// nil, and the TaskSet is woken when there is some.
-func (c *calls) reserve(ctx context.Context, set types.NamespacedName, id taskID) context.Context {
+// ticket is the room for one call. It is for the goroutine that makes it.
+type ticket struct {
+	*calls
+	set types.NamespacedName
+	id  taskID
+	run string
+	// seated is true while it has a slot of the pool.
+	seated bool
+}
+
+// reserve makes room for a call, and returns the context that aborts it. Without room it returns no
+// ticket, and the TaskSet is woken when there is some.
+func (c *calls) reserve(ctx context.Context, set types.NamespacedName, id taskID, run string) (context.Context, *ticket) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.draining {
-		return nil
-	}
-	if c.count == maxCalls {
-		if len(c.waiting) == 0 || c.waiting[len(c.waiting)-1] != set {
-			c.waiting = append(c.waiting, set)
-		}
-		return nil
+	if c.isDraining() || !c.pool.take(run, waiter{name: set.Name, wake: func() { c.wake(set) }}) {
+		return ctx, nil
 	}
 	if c.bySet[set] == nil {
 		c.bySet[set] = map[taskID]*call{}
 	}
 	ctx, abort := context.WithCancel(ctx)
 	c.bySet[set][id] = &call{abort: abort}
-	c.count++
-	return ctx
+	return ctx, &ticket{calls: c, set: set, id: id, run: run, seated: true}
 }
 
-// finish keeps a call's result until it has been stored.
-func (c *calls) finish(set types.NamespacedName, id taskID, result v1alpha1.TaskResult) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if held := c.bySet[set][id]; held != nil {
-		held.result = &result
-		c.wake(set)
+func (t *ticket) leave() {
+	if t.seated {
+		t.seated = false
+		t.pool.give(t.run)
 	}
 }
 
-// drop aborts a call if it is in flight, and frees its room.
+// pause waits between two requests, and takes no room meanwhile.
+func (t *ticket) pause(ctx context.Context, length time.Duration) error {
+	t.leave()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-t.stopping:
+		return errHandOver
+	case <-time.After(length):
+	}
+	err := t.pool.await(ctx, t.run, string(t.id.set)+"/"+t.id.task)
+	t.seated = err == nil
+	return err
+}
+
+// report keeps the state of a call until it has been stored.
+func (t *ticket) report(result v1alpha1.TaskResult, finished bool) {
+	if finished {
+		t.leave()
+	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if held := t.bySet[t.set][t.id]; held != nil {
+		held.latest, held.finished = &result, finished
+		t.wake(t.set)
+	}
+}
+
+// drop aborts a call if it is in flight, and forgets it.
 func (c *calls) drop(set types.NamespacedName, id taskID) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -95,25 +125,13 @@ func (c *calls) drop(set types.NamespacedName, id taskID) {
 	if delete(c.bySet[set], id); len(c.bySet[set]) == 0 {
 		delete(c.bySet, set)
 	}
-	c.count--
 	c.signalDrained()
 }
 
-// offerRoom wakes the longest-waiting TaskSet if there is room. Each reconcile ends with it, so the
-// offer passes on from one that no longer wants it.
-func (c *calls) offerRoom() {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if len(c.waiting) > 0 && c.count < maxCalls {
-		c.wake(c.waiting[0])
-		c.waiting = c.waiting[1:]
-	}
-}
-
-// drain refuses new calls, and waits until those in hand are stored.
+// drain refuses new calls, and waits until those in hand are stored or handed over.
 func (c *calls) drain(limit time.Duration) {
 	c.mutex.Lock()
-	c.draining = true
+	close(c.stopping)
 	c.signalDrained()
 	c.mutex.Unlock()
 	select {
@@ -123,14 +141,17 @@ func (c *calls) drain(limit time.Duration) {
 }
 
 func (c *calls) isDraining() bool {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return c.draining
+	select {
+	case <-c.stopping:
+		return true
+	default:
+		return false
+	}
 }
 
 // signalDrained sends at most once, since nothing is reserved while draining.
 func (c *calls) signalDrained() {
-	if c.draining && c.count == 0 {
+	if c.isDraining() && len(c.bySet) == 0 {
 		c.drained <- struct{}{}
 	}
 }

@@ -1,14 +1,18 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -18,6 +22,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/httpcall"
 	"windlass.dev/windlass/internal/outputs"
 )
@@ -67,22 +72,23 @@ type batch struct {
 }
 
 type claim struct {
-	id   taskID
-	send func() v1alpha1.TaskResult
+	send   func()
+	ticket *ticket
 }
 
 // Reconcile stores a TaskSet's new claims and results in one guarded write, and then sends the calls.
 func (c *claimer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	defer c.calls.offerRoom()
+	defer c.calls.pool.offer()
 	key, b := request.NamespacedName, &batch{set: &v1alpha1.TaskSet{}}
 	current, err := c.guard.Get(ctx, key, b.set)
 	if err != nil || !current && b.set.UID != "" {
 		return reconcile.Result{}, err
 	}
 	inHand := c.calls.of(key)
-	for id := range inHand {
-		if result := b.set.Status.Result(id.task); id.set != b.set.UID || result != nil && result.Phase.Ended() {
+	for id, held := range inHand {
+		if result := b.set.Status.Result(id.task); id.set != b.set.UID || result != nil && (result.Phase.Ended() || held.finished && result.Agent != c.process) {
 			c.calls.drop(key, id)
+			delete(inHand, id)
 		}
 	}
 	for i := range b.set.Spec.Tasks {
@@ -94,9 +100,10 @@ func (c *claimer) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	written, err := c.guard.WriteStatus(ctx, b.set)
 	for _, claimed := range b.claims {
 		if written {
-			go func() { c.calls.finish(key, claimed.id, claimed.send()) }()
+			go claimed.send()
 		} else {
-			c.calls.drop(key, claimed.id)
+			claimed.ticket.leave()
+			c.calls.drop(key, claimed.ticket.id)
 		}
 	}
 	c.onError(err)
@@ -109,50 +116,64 @@ func (c *claimer) consider(ctx context.Context, b *batch, task *v1alpha1.Task, i
 	unwanted := task.Cancel || b.set.DeletionTimestamp != nil
 	switch {
 	case stored != nil && stored.Phase.Ended():
-	case ours && held.result != nil:
-		b.put(b.fitted(*held.result))
+	case ours && held.finished:
+		b.put(b.fitted(*held.latest))
 	case ours:
 		if unwanted {
 			held.abort()
+		} else if held.latest != nil && !equality.Semantic.DeepEqual(held.latest, stored) {
+			b.put(*held.latest)
 		}
+	case task.Server(stored) != c.sender.Plugin.Name: // it is another agent's
 	case c.calls.isDraining(): // the rest is for the next agent, which may be up already
-	case task.HTTP == nil:
+	case task.HTTP == nil && task.Server(stored) == "":
 		b.put(v1alpha1.TaskResult{Name: task.Name, State: v1alpha1.State{
 			Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: "the task has no call",
 		}})
 	// A claim of this process that is not in hand was never sent: the reply to its write was lost.
-	case stored != nil && stored.Agent != c.process && !httpcall.Idempotent(task.HTTP):
+	case httpcall.InDoubt(task, stored) && stored.Agent != c.process:
 		lost := *stored
 		lost.State = httpcall.OutcomeUnknown("the agent stopped during the call")
 		b.put(lost)
 	case unwanted:
 		b.put(v1alpha1.TaskResult{Name: task.Name, State: cancelled})
 	default:
-		c.claim(ctx, b, *task.DeepCopy(), stored)
+		c.claim(ctx, b, task, stored)
 	}
 }
 
-func (c *claimer) claim(ctx context.Context, b *batch, task v1alpha1.Task, earlier *v1alpha1.TaskResult) {
+func (c *claimer) claim(ctx context.Context, b *batch, task *v1alpha1.Task, earlier *v1alpha1.TaskResult) {
 	id := taskID{set: b.set.UID, task: task.Name}
-	ctx = c.calls.reserve(context.WithoutCancel(ctx), client.ObjectKeyFromObject(b.set), id)
-	if ctx == nil {
+	ctx, ticket := c.calls.reserve(context.WithoutCancel(ctx), client.ObjectKeyFromObject(b.set), id, runOf(b.set))
+	if ticket == nil {
 		return
 	}
-	record := v1alpha1.TaskResult{Name: task.Name, State: v1alpha1.State{Phase: v1alpha1.PhaseRunning}, Agent: c.process, StartedAt: new(metav1.NowMicro())}
-	if earlier != nil && earlier.StartedAt != nil {
-		record.StartedAt = earlier.StartedAt
+	record := ptr.Deref(earlier.DeepCopy(), v1alpha1.TaskResult{Name: task.Name})
+	// The time is cut to what is stored, so that the record equals itself when read back.
+	record.StartedAt = cmp.Or(record.StartedAt, &metav1.MicroTime{Time: time.Now().Truncate(time.Microsecond)})
+	record.State, record.Agent = v1alpha1.State{Phase: v1alpha1.PhaseRunning}, c.process
+	next := &attempt{sender: c.sender, ticket: ticket, task: task.DeepCopy()}
+	if task.Shelf != nil {
+		next.room = outputs.MaxInline / len(b.set.Spec.Tasks)
 	}
+	if task.Callback != nil {
+		next.token = rand.Text()
+		record.TokenHash = wire.HashToken(next.token)
+	}
+	next.record = record
 	b.put(record)
-	b.claims = append(b.claims, claim{id: id, send: func() v1alpha1.TaskResult {
-		record.State, record.Outputs = c.sender.perform(ctx, &task, string(id.set)+"-"+id.task, record.StartedAt.Time)
-		return record
-	}})
+	b.claims = append(b.claims, claim{ticket: ticket, send: func() { next.perform(ctx) }})
+}
+
+// runOf names those whose calls share one part of the pool: a run, or else a Stage that stands alone.
+func runOf(set *v1alpha1.TaskSet) string {
+	return cmp.Or(set.Labels[v1alpha1.LabelRun], set.Labels[v1alpha1.LabelStage])
 }
 
 // fitted returns a result without the outputs that the TaskSet has no room for, since with them it
 // could never be stored.
 func (b *batch) fitted(result v1alpha1.TaskResult) v1alpha1.TaskResult {
-	if len(result.Outputs) <= 1 { // nothing but the status code
+	if _, coded := result.Outputs[outputs.StatusCode]; len(result.Outputs) == 0 || len(result.Outputs) == 1 && coded {
 		return result
 	}
 	if b.size == 0 {
@@ -163,7 +184,8 @@ func (b *batch) fitted(result v1alpha1.TaskResult) v1alpha1.TaskResult {
 		b.size += len(values)
 		return result
 	}
-	result.Outputs = v1alpha1.Values{outputs.StatusCode: result.Outputs[outputs.StatusCode]}
+	result.Outputs = maps.Clone(result.Outputs)
+	maps.DeleteFunc(result.Outputs, func(name string, _ v1alpha1.Value) bool { return name != outputs.StatusCode })
 	if result.Phase == v1alpha1.PhaseSucceeded {
 		result.State = v1alpha1.State{
 			Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge, Message: "its outputs take the TaskSet over the limit of 1.25 MiB",

@@ -9,11 +9,16 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strconv"
 	"syscall"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -25,6 +30,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/resource"
 	"windlass.dev/windlass/internal/resource/act"
 	"windlass.dev/windlass/internal/transfer"
@@ -37,37 +43,85 @@ const (
 	DrainTime = 80 * time.Second
 )
 
+// Options is what an agent is told.
+type Options struct {
+	Namespace string
+	// PlanDir has the files for reaching the gateway, and ScratchDir takes responses on their way there.
+	PlanDir, ScratchDir string
+	// Plugin has no name in the agent that makes the HTTP calls.
+	Plugin Plugin
+}
+
+// PrepareFlag has the program call Prepare, and end.
+const PrepareFlag = "--prepare"
+
+// Args returns the program's arguments.
+func (o Options) Args() []string {
+	args := []string{"--namespace", o.Namespace, "--plan", o.PlanDir, "--scratch", o.ScratchDir}
+	if plugin := o.Plugin; plugin.Name != "" {
+		args = append(args, "--plugin", plugin.Name, "--port", strconv.Itoa(plugin.Port), "--token-dir", plugin.TokenDir, "--account-dir", plugin.AccountDir)
+	}
+	return args
+}
+
 // Main runs the program and returns its exit code.
 func Main(args []string) int {
 	log.SetLogger(zap.New())
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	if len(args) > 0 && args[0] == resource.Subcommand {
-		code, err := act.Main(ctx, args[1:])
-		if err != nil {
-			fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
-			return 1
-		}
-		return code
-	}
-	flags := flag.NewFlagSet(Program, flag.ExitOnError)
-	namespace := flags.String("namespace", "default", "namespace whose TaskSets to serve")
-	plan := flags.String("plan", "", "folder with the files for reaching the gateway")
-	_ = flags.Parse(args) // it exits on an error
-	cluster, err := config.GetConfig()
-	gateway, unreachable := transfer.ForPod(*plan)
-	if err = errors.Join(err, unreachable); err == nil {
-		err = Run(ctx, cluster, *namespace, gateway)
-	}
+	code, err := dispatch(ctx, args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
 		return 1
 	}
-	return 0
+	return code
+}
+
+func dispatch(ctx context.Context, args []string) (int, error) {
+	if len(args) > 0 && args[0] == resource.Subcommand {
+		return act.Main(ctx, args[1:])
+	}
+	var options Options
+	flags := flag.NewFlagSet(Program, flag.ExitOnError)
+	flags.StringVar(&options.Namespace, "namespace", "default", "namespace whose TaskSets to serve")
+	flags.StringVar(&options.PlanDir, "plan", "", "folder with the files for reaching the gateway")
+	flags.StringVar(&options.ScratchDir, "scratch", "", "folder for responses that are kept as artifacts")
+	flags.StringVar(&options.Plugin.Name, "plugin", "", "executor plugin to serve, in the place of HTTP calls")
+	flags.IntVar(&options.Plugin.Port, "port", 0, "the plugin's port")
+	flags.StringVar(&options.Plugin.TokenDir, "token-dir", "", "folder with the token that the plugin is called with")
+	flags.StringVar(&options.Plugin.AccountDir, "account-dir", "", "folder for the token of the plugin's service account")
+	prepare := flags.Bool(PrepareFlag[2:], false, "write the plugin's tokens, and end")
+	_ = flags.Parse(args) // it exits on an error
+	cluster, err := config.GetConfig()
+	switch {
+	case err != nil:
+		return 0, err
+	case *prepare:
+		return 0, Prepare(ctx, cluster, options)
+	}
+	return 0, Run(ctx, cluster, options)
+}
+
+func newSender(ctx context.Context, mgr manager.Manager, options Options) (*sender, error) {
+	gateway, err := transfer.ForPod(options.PlanDir)
+	if err == nil && options.Plugin.Name != "" {
+		var token []byte
+		token, err = os.ReadFile(filepath.Join(options.Plugin.TokenDir, plugins.TokenFile))
+		options.Plugin.token = string(token)
+		go wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if err := renewAccount(ctx, mgr.GetConfig(), options); err != nil {
+				log.Log.Error(err, "The plugin's token was not renewed")
+			}
+		}, accountRenewal)
+	}
+	return &sender{
+		Options: options, gateway: gateway, clients: newClients(), large: newLargeBodies(),
+		secrets: &secrets{live: mgr.GetAPIReader(), namespace: options.Namespace, known: utilcache.NewLRUExpireCache(maxSecrets)},
+	}, err
 }
 
 // Run serves a namespace until ctx ends, and then until the calls in flight are recorded.
-func Run(ctx context.Context, cluster *rest.Config, namespace string, gateway *transfer.Client) error {
+func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	serving, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer end(nil)
 	// An agent whose account or binding is gone ends, so that the manager makes them again.
@@ -77,7 +131,7 @@ func Run(ctx context.Context, cluster *rest.Config, namespace string, gateway *t
 		}
 	}
 	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	mgr, err := manager.New(cluster, manager.Options{
@@ -85,7 +139,7 @@ func Run(ctx context.Context, cluster *rest.Config, namespace string, gateway *t
 		Metrics:    metrics.Options{BindAddress: "0"},
 		Controller: ctrlconfig.Controller{MaxConcurrentReconciles: 8, SkipNameValidation: new(true)},
 		Cache: cache.Options{
-			DefaultNamespaces: map[string]cache.Config{namespace: {}},
+			DefaultNamespaces: map[string]cache.Config{options.Namespace: {}},
 			DefaultTransform:  cache.TransformStripManagedFields(),
 			DefaultWatchErrorHandler: func(ctx context.Context, reflector *toolscache.Reflector, err error) {
 				toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
@@ -96,8 +150,12 @@ func Run(ctx context.Context, cluster *rest.Config, namespace string, gateway *t
 	if err != nil {
 		return err
 	}
+	sender, err := newSender(serving, mgr, options)
+	if err != nil {
+		return err
+	}
 	calls := newCalls()
-	if err := setup(mgr, calls, newSender(namespace, gateway), endIfDenied); err != nil {
+	if err := setup(mgr, calls, sender, endIfDenied); err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() {

@@ -1,12 +1,12 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,113 +19,108 @@ import (
 	"windlass.dev/windlass/internal/outputs"
 )
 
-const (
-	maxResponse = 64 << 20
-	// excerptSize is how much of a bad response's body its message shows.
-	excerptSize = 200
-	// smallBody is how much of a body is kept without waiting for a turn.
-	smallBody = 256 << 10
-)
+// excerptSize is how much of a bad response's body its message shows.
+const excerptSize = 200
 
-var (
-	errResponseTooLarge = errors.New("the response is over the limit of 64 MiB")
-	errJSONTooLarge     = errors.New("the response is over the limit of 16 MiB for response.json")
-)
-
-// wants is what a task reads of a response's body.
-type wants struct{ body, json bool }
-
-func wanted(task *v1alpha1.Task) wants {
-	reads := httpcall.Reads(task.HTTP, task.Outputs)
-	stored := slices.ContainsFunc(task.Outputs, func(output v1alpha1.Output) bool { return output.Value == nil && output.Name == outputs.Body })
-	json := reads.Cover("response", "json")
-	return wants{json: json, body: json || stored || reads.Cover("response", "body")}
-}
-
-// readBody reads a response to its end, and keeps only the start of a body that nothing reads.
-// It calls await before it keeps a large one.
-func readBody(response *http.Response, w wants, await func() error) ([]byte, error) {
-	if response.ContentLength > maxResponse && response.Body != http.NoBody {
-		return nil, errResponseTooLarge
+// receive reads a response and says what it makes of the task. A call that failed keeps the outputs
+// that can be computed, so that later stages can tell why.
+func (a *attempt) receive(ctx context.Context, request *http.Request, sent []byte, response *http.Response) (v1alpha1.State, error) {
+	wants := wanted(a.task)
+	var file *os.File
+	if wants.file {
+		var err error
+		if file, err = os.CreateTemp(a.ScratchDir, ""); err != nil {
+			return errored(v1alpha1.ReasonTransferFailed, err), nil
+		}
+		defer os.Remove(file.Name())
+		defer file.Close()
+		_ = file.Chmod(0o644) // it is the artifact's mode
 	}
-	rest := &io.LimitedReader{R: response.Body, N: maxResponse + 1}
-	keep := int64(2 * excerptSize)
-	if w.body {
-		keep = smallBody
+	body, err := readBody(response, wants, file, func() error { return a.turn.awaitReading(ctx) })
+	if errors.As(err, new(tooLarge)) {
+		return failed(v1alpha1.ReasonBadResponse, err.Error()), nil
+	} else if err != nil {
+		return v1alpha1.State{}, err
 	}
-	kept, err := io.ReadAll(io.LimitReader(rest, keep))
-	if len(kept) == smallBody && err == nil {
-		if err = await(); err == nil {
-			kept, err = io.ReadAll(io.MultiReader(bytes.NewReader(kept), rest))
+	a.turn.awaitJudging()
+	exchange := expr.Exchange{
+		Request: request, RequestBody: string(sent), Hide: a.hidden.hide,
+		Response: response, ResponseBody: asText(body, response.Header), ParseJSON: wants.json,
+	}
+	vars := a.vars.WithExchange(exchange)
+	state := a.verdict(vars, exchange)
+	if state.Phase.Ended() {
+		if problem := a.collect(vars, exchange, file); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
+			state = *problem
 		}
 	}
-	if err == nil {
-		_, err = io.Copy(io.Discard, rest)
-	}
-	if rest.N == 0 {
-		return nil, errResponseTooLarge
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the response: %w", err)
-	}
-	if w.json && len(kept) > expr.MaxValueSize {
-		return nil, errJSONTooLarge
-	}
-	return kept, nil
+	return state, nil
 }
 
-// judge says what a response makes of its task. A call that failed keeps the outputs that can be
-// computed, so that later stages can tell why.
-func judge(task *v1alpha1.Task, scope expr.Vars, exchange expr.Exchange) (v1alpha1.State, v1alpha1.Values) {
-	vars := scope.WithHistory(task.History).WithExchange(exchange)
+func (a *attempt) collect(vars expr.Vars, exchange expr.Exchange, file *os.File) *v1alpha1.State {
 	code := strconv.Itoa(exchange.Response.StatusCode)
-	texts := map[string]string{outputs.StatusCode: code}
-	declared := slices.Clone(task.Outputs)
+	produced := outputs.Produced{Texts: map[string]string{outputs.StatusCode: code}, Evaluate: true, Room: a.room, Missing: func(v1alpha1.Output) string {
+		return "the response is not text: keep it as an output of type artifact, or take base64.encode(bytes(response.body))"
+	}}
+	declared := slices.Clone(a.task.Outputs)
 	for i, output := range declared {
 		if output.Name == outputs.StatusCode && output.Value == nil {
 			declared[i].Type = cmp.Or(output.Type, v1alpha1.TypeInteger)
 		}
-		if output.Name == outputs.Body && output.Value == nil && utf8.Valid(exchange.ResponseBody) {
-			texts[outputs.Body] = string(exchange.ResponseBody)
+		if output.Name == outputs.Body && output.Value == nil && !isBodyArtifact(output) && utf8.Valid(exchange.ResponseBody) {
+			produced.Texts[outputs.Body] = string(exchange.ResponseBody)
 		}
 	}
-	values, problem := outputs.Collect(declared, vars, outputs.Produced{
-		Texts: texts, Evaluate: true,
-		Missing: func(v1alpha1.Output) string { return "the response is not UTF-8 text" },
-	})
-	if values == nil {
-		values = v1alpha1.Values{}
+	var unkept, problem *v1alpha1.State
+	var err error
+	if produced.Stored, err = a.keep(file); err != nil {
+		unkept = new(errored(v1alpha1.ReasonTransferFailed, err))
 	}
-	if _, found := values[outputs.StatusCode]; !found {
-		values[outputs.StatusCode] = v1alpha1.Value{Raw: []byte(code)}
+	if a.record.Outputs, problem = outputs.Collect(declared, vars, produced); a.record.Outputs == nil {
+		a.record.Outputs = v1alpha1.Values{}
 	}
-	state := verdict(task.HTTP, vars, exchange)
-	if state.Phase == v1alpha1.PhaseSucceeded && problem != nil {
-		state = *problem
+	if _, found := a.record.Outputs[outputs.StatusCode]; !found {
+		a.record.Outputs[outputs.StatusCode] = v1alpha1.Value{Raw: []byte(code)}
 	}
-	return state, values
+	return cmp.Or(unkept, problem)
 }
 
-func verdict(call *v1alpha1.HTTP, vars expr.Vars, exchange expr.Exchange) v1alpha1.State {
-	answer := fmt.Sprintf("%s %s answered %s", httpcall.Method(call), address(call.URL), exchange.Response.Status)
-	holds := exchange.Response.StatusCode/100 == 2
-	if call.SuccessCondition != nil {
-		var err error
-		holds, err = vars.Holds(*call.SuccessCondition)
-		// What a response lacks is the work's failure, not the workflow's mistake.
-		if absent, ok := errors.AsType[*expr.AbsentError](err); ok && !strings.HasPrefix(absent.Path, "stages.") {
-			answer += ", without " + absent.Path
-		} else if err != nil {
-			return errored(v1alpha1.ReasonExpression, fmt.Errorf("successCondition: %w", err))
+// verdict is Running if a poll is to go on.
+func (a *attempt) verdict(vars expr.Vars, exchange expr.Exchange) v1alpha1.State {
+	call, ok := a.task.HTTP, exchange.Response.StatusCode/100 == 2
+	answer := a.describe() + " answered " + exchange.Response.Status
+	holds := func(name string, condition *v1alpha1.Condition, otherwise bool) (bool, error) {
+		if condition == nil {
+			return otherwise, nil
 		}
+		holds, err := vars.Holds(*condition)
+		// What a response lacks is the work's failure, not the workflow's mistake.
+		if absent, lacks := errors.AsType[*expr.AbsentError](err); lacks && !strings.HasPrefix(absent.Path, "stages.") {
+			if condition == call.SuccessCondition {
+				answer += ", without " + absent.Path
+			}
+		} else if err != nil && (ok || !httpcall.Polls(call)) { // a poll goes on through an error page
+			return false, fmt.Errorf("%s: %w", name, err)
+		}
+		return holds, nil
+	}
+	fails, failureErr := holds("failureCondition", call.FailureCondition, false)
+	succeeds, successErr := holds("successCondition", call.SuccessCondition, ok)
+	switch err := cmp.Or(failureErr, successErr); {
+	case fails:
+		answer += ", so failureCondition holds"
+	case err != nil:
+		return errored(v1alpha1.ReasonExpression, err)
+	case succeeds:
+		return v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
+	case httpcall.Polls(call): // with no excerpt, which would make a write of every request
+		return v1alpha1.State{Phase: v1alpha1.PhaseRunning, Message: answer}
+	case call.SuccessCondition != nil:
 		answer += ", so successCondition does not hold"
 	}
-	if holds {
-		return v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
-	}
-	start := exchange.ResponseBody[:min(len(exchange.ResponseBody), 2*excerptSize)]
-	if excerpt := strings.Join(strings.Fields(string(start)), " "); excerpt != "" {
+	start := exchange.ResponseBody[:min(len(exchange.ResponseBody), 2*excerptSize+a.hidden.longest())]
+	if excerpt := strings.Join(strings.Fields(a.hidden.hide(string(start))), " "); excerpt != "" {
 		answer += ": " + names.Cut(excerpt, excerptSize)
 	}
-	return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonBadResponse, Message: answer}
+	return failed(v1alpha1.ReasonBadResponse, answer)
 }

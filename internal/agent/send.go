@@ -4,11 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptrace"
-	"net/url"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -20,136 +15,132 @@ import (
 	"windlass.dev/windlass/internal/transfer"
 )
 
-const idempotencyKey = "Idempotency-Key"
-
-// sender makes calls.
+// sender is what all calls share.
 type sender struct {
-	// once never reuses a connection. If a reused one drops, Go sends any request that has an
-	// Idempotency-Key again, and the server may have acted on the first.
-	once, repeatable *http.Client
-	large            *largeBodies
-	namespace        string
-	gateway          *transfer.Client
+	Options
+	gateway *transfer.Client
+	secrets *secrets
+	clients *clients
+	large   *largeBodies
 }
 
-func newSender(namespace string, gateway *transfer.Client) *sender {
-	pooled := http.DefaultTransport.(*http.Transport).Clone()
-	pooled.MaxIdleConnsPerHost = pooled.MaxIdleConns
-	single := pooled.Clone()
-	single.DisableKeepAlives = true
-	return &sender{
-		once: &http.Client{Transport: single}, repeatable: &http.Client{Transport: pooled}, large: newLargeBodies(),
-		namespace: namespace, gateway: gateway,
+// attempt is one task being done.
+type attempt struct {
+	*sender
+	*ticket
+	task *v1alpha1.Task
+	// record is the claim, and then the result.
+	record v1alpha1.TaskResult
+	// token is the callback's, if the task has one.
+	token string
+	// room is what the outputs may take in the TaskSet.
+	room int
+
+	// lasting ends with a cancel, but not with the timeout, which is not for the gateway.
+	lasting context.Context
+	vars    expr.Vars
+	turn    *turn
+	hidden  redactor
+	// last says how the latest request went, if another was to follow.
+	last string
+}
+
+// perform does the task, and reports how it ended.
+func (a *attempt) perform(ctx context.Context) {
+	a.lasting, a.turn = ctx, a.large.turn()
+	state, err := a.run(ctx)
+	a.turn.end()
+	switch {
+	case errors.Is(err, errHandOver):
+		state, a.record.Agent = a.record.State, ""
+	case errors.Is(ctx.Err(), context.Canceled) && err != nil:
+		state = cancelled
+	case err != nil:
+		state = errored(v1alpha1.ReasonRequestFailed, err)
+	}
+	a.record.State = a.shown(state)
+	a.report(a.record, true)
+}
+
+func (a *attempt) shown(state v1alpha1.State) v1alpha1.State {
+	state.Message = names.Cut(a.hidden.hide(state.Message), names.MaxMessage)
+	return state
+}
+
+// progress says why a task that is under way waits.
+func (a *attempt) progress(reason, message string) {
+	state := a.shown(v1alpha1.State{Phase: v1alpha1.PhaseRunning, Reason: reason, Message: message})
+	if a.last = message; state != a.record.State {
+		a.record.State = state
+		a.report(a.record, false)
 	}
 }
 
-// perform makes a task's call, and returns how it ended.
-func (s *sender) perform(ctx context.Context, task *v1alpha1.Task, key string, since time.Time) (v1alpha1.State, v1alpha1.Values) {
-	state, values := s.attempt(ctx, task, key, since)
-	state.Message = names.Cut(state.Message, names.MaxMessage)
-	return state, values
-}
-
-func (s *sender) attempt(ctx context.Context, task *v1alpha1.Task, key string, since time.Time) (v1alpha1.State, v1alpha1.Values) {
-	vars, err := expr.NewVars(&task.Scope)
+func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
+	vars, err := expr.NewVars(&a.task.Scope)
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, err), nil
 	}
-	if task.Shelf != nil { // the call's timeout is not for the gateway
-		vars = vars.WithShelf(shelf.NewDirect(ctx, s.gateway, shelf.Place(s.namespace, *task.Shelf)))
+	if a.vars = vars.WithHistory(a.task.History); a.task.Shelf != nil {
+		a.vars = a.vars.WithShelf(shelf.NewDirect(ctx, a.gateway, a.place()))
 	}
-	timeout, err := vars.WithHistory(task.History).Duration(task.Timeout, httpcall.DefaultTimeout)
+	timeout, err := a.vars.Duration(a.task.Timeout, httpcall.Timeout(a.task.HTTP))
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, fmt.Errorf("timeout: %w", err)), nil
 	}
-	ctx, cancel := context.WithDeadline(ctx, since.Add(timeout))
-	defer cancel()
-	turn := s.large.turn()
-	defer turn.end()
-	if task, err = s.withBody(ctx, task, turn); err != nil {
-		return errored(v1alpha1.ReasonTransferFailed, fmt.Errorf("http.body: %w", err)), nil
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, a.record.StartedAt.Add(timeout))
+		defer cancel()
 	}
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-
-	exchange, err := s.exchange(ctx, task, key, turn)
-	if cause, ok := errors.AsType[*url.Error](err); ok {
-		err = fmt.Errorf("%s %s: %w", httpcall.Method(task.HTTP), address(cause.URL), cause.Err)
+	do := a.call
+	if a.task.Plugin != nil {
+		do = a.askPlugin
 	}
-	switch {
-	case err == nil:
-		turn.awaitJudging()
-		return judge(task, vars, exchange)
-	case errors.Is(err, errResponseTooLarge), errors.Is(err, errJSONTooLarge):
-		return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonBadResponse, Message: err.Error()}, nil
-	case errors.Is(ctx.Err(), context.Canceled):
-		return cancelled, nil
-	case ctx.Err() != nil:
-		return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: fmt.Sprintf("timed out after %s", timeout)}, nil
-	case connected.Load() && !httpcall.Idempotent(task.HTTP):
-		return httpcall.OutcomeUnknown(names.Cut(err.Error(), names.MaxMessage/2)), nil
+	state, err := do(ctx)
+	if err == nil || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return state, err
 	}
-	return errored(v1alpha1.ReasonRequestFailed, err), nil
+	state = v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: fmt.Sprintf("timed out after %s", timeout)}
+	if a.last != "" {
+		state.Message += ", " + a.last
+	}
+	return state, nil
 }
 
-// withBody returns the task with its body in it, if the gateway has that.
-func (s *sender) withBody(ctx context.Context, task *v1alpha1.Task, turn *turn) (*v1alpha1.Task, error) {
-	if task.BodyRef == nil {
-		return task, nil
+func (a *attempt) place() wire.Place { return shelf.Place(a.Namespace, *a.task.Shelf) }
+
+// body returns a request's body, which the gateway may have.
+func (a *attempt) body(ctx context.Context, inline []byte) ([]byte, error) {
+	stored := a.task.BodyRef
+	if stored == nil {
+		return inline, nil
 	}
-	if task.BodyRef.Size > expr.MaxValueSize {
+	if stored.Size > expr.MaxValueSize {
 		return nil, expr.ErrTooLarge
 	}
-	if err := turn.awaitReading(ctx); err != nil {
-		return nil, err
+	if stored.Size > smallBody {
+		if err := a.turn.awaitReading(ctx); err != nil {
+			return nil, err
+		}
 	}
-	body, err := s.gateway.GetBytes(ctx, wire.Blob(*task.BodyRef))
-	whole := task.DeepCopy()
-	whole.HTTP.Body = string(body)
-	return whole, err
+	data, err := a.gateway.GetBytes(ctx, wire.Blob(*stored))
+	if err != nil {
+		return nil, fmt.Errorf("fetching the body: %w", err)
+	}
+	return data, nil
 }
 
-func (s *sender) exchange(ctx context.Context, task *v1alpha1.Task, key string, turn *turn) (expr.Exchange, error) {
-	call := task.HTTP
-	// Go escapes a space in a path, but sends one in a query as it is, which breaks the request line.
-	request, err := http.NewRequestWithContext(ctx, httpcall.Method(call), strings.ReplaceAll(call.URL, " ", "%20"), strings.NewReader(call.Body))
-	if err != nil {
-		return expr.Exchange{}, err
-	}
-	for _, header := range call.Headers {
-		request.Header.Add(header.Name, header.Value)
-	}
-	if host := request.Header.Get("Host"); host != "" {
-		request.Host = host
-	}
-	if request.Header.Get(idempotencyKey) == "" {
-		request.Header.Set(idempotencyKey, key)
-	}
-	client := s.once
-	if httpcall.Idempotent(call) {
-		client = s.repeatable
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return expr.Exchange{}, err
-	}
-	defer response.Body.Close()
-	wants := wanted(task)
-	body, err := readBody(response, wants, func() error { return turn.awaitReading(ctx) })
-	return expr.Exchange{
-		Request: request, RequestBody: call.Body, Response: response, ResponseBody: body, ParseJSON: wants.json,
-	}, err
-}
-
-// address leaves out of a URL the parts that tend to hold credentials.
-func address(text string) string {
-	parsed, err := url.Parse(text)
-	if err != nil {
-		return "the URL"
-	}
-	return (&url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}).String()
+// wait pauses between two requests.
+func (a *attempt) wait(ctx context.Context, length time.Duration) error {
+	a.turn.end()
+	return a.pause(ctx, length)
 }
 
 func errored(reason string, err error) v1alpha1.State {
 	return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: reason, Message: err.Error()}
+}
+
+func failed(reason, message string) v1alpha1.State {
+	return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: reason, Message: message}
 }

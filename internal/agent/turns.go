@@ -48,4 +48,5 @@ func (t *turn) end() {
 	if t.reading {
 		t.of.reading.Release(1)
 	}
+	t.reading, t.judging = false, false
 }

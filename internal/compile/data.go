@@ -93,11 +93,11 @@ func (c *checker) artifact(work *v1alpha1.Work, output v1alpha1.Output, path *fi
 	switch {
 	case made && output.Stdout:
 		c.invalidf(path.Child("stdout"), `an artifact is a file or a folder: redirect the output, as in > "$OUTPUTS/%s"`, output.Name)
-	case made && work.HTTP != nil:
-		c.invalidf(path.Child("type"), "a call has no files: give a container the URL as an input")
+	case made && work.Plugin != nil:
+		c.invalidf(path.Child("type"), "a plugin gives only values: choose another type")
 	}
 	if !made || !work.HasContainers() {
-		for _, misplaced := range set(named{"retain", output.Retain}, named{"to", output.To != nil}) {
+		for _, misplaced := range set(named{"retain", output.Retain && (!made || work.HTTP == nil)}, named{"to", output.To != nil}) {
 			c.invalidf(path.Child(misplaced), "this is for an output of type artifact that a container writes: set the type, or remove this")
 		}
 	} else if output.To != nil {

@@ -29,7 +29,7 @@ func (c *checker) outputs(work *v1alpha1.Work, path *field.Path, scope *expr.Sha
 
 func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path *field.Path) {
 	fromPod := output.Path != "" || output.Stdout
-	builtIn := output.Name == outputs.StatusCode || output.Name == outputs.Body
+	builtIn := output.Name == outputs.StatusCode || output.Name == outputs.Body || output.Type == v1alpha1.TypeArtifact
 	switch {
 	case output.Path != "" && output.Stdout || fromPod && output.Value != nil:
 		c.invalidf(path, "an output has one source: keep only one of path, stdout and value")
@@ -38,7 +38,7 @@ func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path
 	case work.HasContainers() || workloads(work) == nil:
 	case work.HTTP == nil && fromPod:
 		c.invalidf(path, "only a container has files or standard output: use value")
-	case work.Approval != nil:
+	case work.Approval != nil, work.Plugin != nil, work.Delegate != nil:
 	case work.HTTP == nil && output.Value == nil:
 		c.required(path.Child("value"), "a sleep produces nothing by itself: give a value")
 	case work.HTTP == nil:

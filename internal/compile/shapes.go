@@ -10,6 +10,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/plugins"
 )
 
 // Types are worked out on demand. An output with a `value` takes the type of its expression, which
@@ -133,6 +134,11 @@ func (n *Node) ownOutputs(scope *expr.Shape) map[string]*expr.Shape {
 	shapes := map[string]*expr.Shape{}
 	if n.HTTP != nil {
 		shapes[outputs.StatusCode], shapes[outputs.Body] = expr.ShapeOf(v1alpha1.TypeInteger), expr.ShapeOf(v1alpha1.TypeString)
+	}
+	if n.Plugin != nil && n.Outputs == nil { // it has whichever the plugin gives
+		return nil
+	} else if n.Plugin != nil {
+		shapes[plugins.Result] = expr.ShapeOf(v1alpha1.TypeString)
 	}
 	for i := range n.Outputs {
 		output := &n.Outputs[i]

@@ -27,6 +27,7 @@ func set(fields ...named) (names []string) {
 
 func workloads(work *v1alpha1.Work) []string {
 	return set(named{"container", work.Container != nil}, named{"steps", work.Steps != nil}, named{"http", work.HTTP != nil},
+		named{"plugin", work.Plugin != nil}, named{"delegate", work.Delegate != nil},
 		named{"sleep", work.Sleep != ""}, named{"approval", work.Approval != nil}, named{"resource", work.Resource != nil}, named{"uses", work.Uses != nil})
 }
 
@@ -41,9 +42,9 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	}
 	c.steps(work, path.Child("steps"), attempt)
 	c.idle = false
-	if work.HTTP != nil {
-		c.http(work.HTTP, path.Child("http"), attempt)
-	}
+	c.http(work.HTTP, path.Child("http"), attempt)
+	c.plugin(work.Plugin, path.Child("plugin"), attempt)
+	c.delegate(work.Delegate, path.Child("delegate"), attempt)
 	c.resource(work.Resource, path.Child("resource"), attempt)
 	c.duration(work.Sleep, path.Child("sleep"), attempt)
 	c.approval(node, attempt)
@@ -53,7 +54,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	c.with(node, attempt)
 	switch kinds := workloads(work); len(kinds) {
 	case 0:
-		c.required(path, "a stage needs a workload: set container, steps, http, resource, sleep, approval or uses")
+		c.required(path, "a stage needs a workload: set container, steps, http, plugin, delegate, resource, sleep, approval or uses")
 	case 1:
 	default:
 		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages", strings.Join(kinds, " and "))

@@ -79,7 +79,7 @@ func functions() []cel.EnvOption {
 		}),
 		textFunction(URLEscape, func(v ref.Val) (string, error) {
 			text, err := Text(v)
-			return percentEscape(text), err
+			return PercentEscape(text), err
 		}),
 	}
 }

@@ -228,7 +228,8 @@ func InURL(in Insertion) (string, error) {
 	case in.Expr.Wrapper == URLEscape:
 		return in.Text, nil
 	}
-	return percentEscape(in.Text), nil
+	return PercentEscape(in.Text), nil
 }
 
-func percentEscape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+// PercentEscape keeps text within one part of a URL.
+func PercentEscape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }

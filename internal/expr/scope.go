@@ -264,8 +264,10 @@ func (s *Shape) WithExchange() *Shape {
 
 // Exchange is an HTTP request with its response.
 type Exchange struct {
-	Request      *http.Request
-	RequestBody  string
+	Request     *http.Request
+	RequestBody string
+	// Hide, if set, takes the secrets out of what is shown of the request.
+	Hide         func(string) string
 	Response     *http.Response
 	ResponseBody []byte
 	// ParseJSON asks for `response.json`, which is absent if the body is not JSON.
@@ -286,10 +288,19 @@ func (v Vars) WithExchange(exchange Exchange) Vars {
 	}
 	vars := maps.Clone(v)
 	vars["response"] = newObject(response)
+	address, header := exchange.Request.URL.String(), exchange.Request.Header.Clone()
+	if hide := exchange.Hide; hide != nil {
+		address = hide(address)
+		for _, values := range header {
+			for i := range values {
+				values[i] = hide(values[i])
+			}
+		}
+	}
 	vars["request"] = newObject(Vars{
 		"method":  types.String(exchange.Request.Method),
-		"url":     types.String(exchange.Request.URL.String()),
-		"headers": newHeaders(exchange.Request.Header),
+		"url":     types.String(address),
+		"headers": newHeaders(header),
 		"body":    types.String(exchange.RequestBody),
 	})
 	return vars

@@ -134,7 +134,7 @@ func (w *walk) spec(node *compile.Node, scope v1alpha1.Scope) v1alpha1.StageSpec
 	}
 	if inner := node.Innermost(); !job.Occupies(inner) && inner.Uses == nil {
 		origin.Defaults, origin.Slots, origin.Volumes = nil, nil, nil
-	} else if inner.HTTP != nil {
+	} else if inner.IsCall() {
 		origin.Volumes = nil
 	}
 	if len(origin.Calls)+len(origin.Defaults) > 0 {

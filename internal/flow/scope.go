@@ -49,7 +49,7 @@ func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageFacts {
 	}
 	if stage := known.stage; stage != nil && stage.Status.Loop != nil {
 		facts.Items = stage.Status.Loop.Items
-	} else if stage != nil && stage.Spec.Result != nil && (known.Phase == v1alpha1.PhaseSucceeded || known.Reason == v1alpha1.ReasonRejected) {
+	} else if stage != nil && stage.Spec.Result != nil && (known.Phase == v1alpha1.PhaseSucceeded || known.Reason == v1alpha1.ReasonRejected || known.Reason == v1alpha1.ReasonDelegateFailed) {
 		facts.CompletedBy = stage.Spec.Result.CompletedBy
 	}
 	return facts

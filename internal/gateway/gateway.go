@@ -54,6 +54,7 @@ type Gateway struct {
 	access   authorizationv1client.SubjectAccessReviewInterface
 	reviewed *utilcache.LRUExpireCache
 
+	callbacks    *callbacks
 	settings     *settings
 	repositories *repository.Set
 	owners       *owners
@@ -74,7 +75,8 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	authentication, authenticationErr := authenticationv1client.NewForConfigAndClient(config, web)
 	authorization, authorizationErr := authorizationv1client.NewForConfigAndClient(config, web)
 	objects, objectsErr := metadata.NewForConfigAndClient(config, web)
-	if err := errors.Join(coreErr, authenticationErr, authorizationErr, objectsErr); err != nil {
+	reports, reportsErr := newCallbacks(config, web)
+	if err := errors.Join(coreErr, reportsErr, authenticationErr, authorizationErr, objectsErr); err != nil {
 		return nil, err
 	}
 	volume, err := store.OpenVolume(options.Dir)
@@ -83,7 +85,8 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		options: options, core: core, tokens: authentication.TokenReviews(), access: authorization.SubjectAccessReviews(),
-		reviewed: utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects),
+		callbacks: reports,
+		reviewed:  utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects),
 	}
 	g.repositories = repository.NewSet(volume, g.settings.secret, options.Log)
 	g.keeper = retention.New(g.repositories, g.owners, options.Clock)
@@ -139,7 +142,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		_ = server.Close()
 	})
 	// This offers no HTTP/2, which moves one large stream more slowly.
-	err := server.Serve(tls.NewListener(listener, &tls.Config{GetCertificate: g.settings.certificate, MinVersion: tls.VersionTLS13}))
+	err := server.Serve(tls.NewListener(listener, &tls.Config{GetCertificate: g.settings.certificate, MinVersion: tls.VersionTLS12}))
 	stop()
 	tasks.Wait()
 	if errors.Is(err, http.ErrServerClosed) {

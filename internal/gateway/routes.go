@@ -8,6 +8,7 @@ import (
 
 	"windlass.dev/windlass/internal/gateway/layout"
 	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // handler answers a caller whose token has been checked. It returns an error only if it has written nothing.
@@ -34,6 +35,11 @@ func (g *Gateway) routes() http.Handler {
 			}
 		})
 	}
+	mux.HandleFunc("POST "+wire.Callbacks+"/{namespace}/{taskset}/{task}", func(w http.ResponseWriter, r *http.Request) {
+		if err := g.callbacks.report(w, r); err != nil {
+			g.fail(w, r, err)
+		}
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The mux would redirect a path with dots in it, and decode an escaped slash into a part.
 		if r.URL.RawPath != "" || path.Clean(r.URL.Path) != strings.TrimSuffix(r.URL.Path, "/") && r.URL.Path != "/" {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -22,7 +23,7 @@ func decode(t *testing.T, text string) *v1alpha1.HTTP {
 
 func TestRender(t *testing.T) {
 	for text, want := range map[string]string{
-		`{method: "${{ 'post' }}", url: "http://h/${{ 'a/b' }}", headers: [{name: K, value: "${{ 'a/b' }}"}], body: "${{ {'a': '$$'} }} $${{"}`: `POST /a%2Fb [{K a/b}] {"a":"$$"} ${{`,
+		`{method: "${{ 'post' }}", url: "http://h/${{ 'a/b' }}", headers: [{name: K, value: "${{ 'a/b' }}"}], body: "${{ {'a': '$$'} }} $${{"}`: `POST /a%2Fb [{K a/b <nil> }] {"a":"$$"} ${{`,
 
 		`url: "http://h/café menu/${{ 'a/../b' }}?q={x y}"`: "GET /caf%C3%A9%20menu/a%2F..%2Fb?q=%7Bx%20y%7D [] ",
 		`url: "http://[::1]:80/a%20b?c[]=d"`:                "GET /a%20b?c[]=d [] ",
@@ -35,7 +36,7 @@ func TestRender(t *testing.T) {
 	} {
 		call := decode(t, text)
 		before := fmt.Sprint(call)
-		rendered, err := Render(call, nil)
+		rendered, err := Render(call, field.NewPath("http"), nil)
 		got := fmt.Sprint(err)
 		if err == nil {
 			address, _ := url.Parse(rendered.URL)

@@ -8,6 +8,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/httpcall"
 	"windlass.dev/windlass/internal/locate"
 )
 
@@ -61,11 +62,12 @@ func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.Hi
 	vars := work.Vars.WithHistory(history)
 	does := v1alpha1.Work{
 		Container: work.Container, Steps: work.Steps, HTTP: work.HTTP, Resource: work.Resource, Sleep: work.Sleep,
+		Plugin: work.Plugin, Delegate: work.Delegate,
 		Uses: work.Uses, With: work.With, Inputs: work.Inputs, Outputs: work.Outputs,
 	}
 	sum.Add(encoded(does), vars)
 	if work.HTTP != nil {
-		sum.AddReads(expr.ConditionReads(work.HTTP.SuccessCondition), vars)
+		sum.AddReads(httpcall.Reads(work.HTTP, nil), vars)
 	}
 	if work.Resource != nil {
 		sum.AddReads(slices.Concat(expr.ConditionReads(work.Resource.SuccessCondition), expr.ConditionReads(work.Resource.FailureCondition)), vars)

@@ -85,7 +85,9 @@ func Loops(spec *v1alpha1.StageSpec) bool {
 
 // Occupies reports whether a workload is a pod or a call, which are what `parallelism` counts and
 // `defaults` applies to.
-func Occupies(work *v1alpha1.Work) bool { return work.IsPod() || work.HTTP != nil }
+func Occupies(work *v1alpha1.Work) bool {
+	return work.IsPod() || work.HTTP != nil || work.Plugin != nil
+}
 
 // New reads a spec.
 func New(spec *v1alpha1.StageSpec) (*Source, error) {

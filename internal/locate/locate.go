@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -24,7 +24,7 @@ type Visitor func(path *field.Path, text *string, rule func(string) error)
 func Walk(location *v1alpha1.Location, root *field.Path, visit Visitor) {
 	secret := func(ref *v1alpha1.SecretRef, path *field.Path) {
 		if ref != nil {
-			visit(path.Child("secretRef", "name"), &ref.Name, checkSecretName)
+			visit(path.Child("secretRef", "name"), &ref.Name, httpcall.CheckSecretName)
 		}
 	}
 	bucket := func(bucket *v1alpha1.BucketLocation, path *field.Path, endpoint func(string) error) {
@@ -70,6 +70,9 @@ func Check(location *v1alpha1.Location, path *field.Path) (errs field.ErrorList)
 	}
 	if kinds != 1 {
 		refuse(path, "a location has exactly one of s3, gcs, azure, http and git")
+	}
+	if web := location.HTTP; web != nil && slices.ContainsFunc(web.Headers, func(header v1alpha1.Header) bool { return header.ValueFrom != nil || header.Prefix != "" }) {
+		refuse(path.Child("http", "headers"), "a location's header has only a name and a value: put the login or the token in secretRef")
 	}
 	if location.Git != nil && location.Git.Depth < 0 {
 		refuse(path.Child("git", "depth"), "give a number of commits, or leave it out for all of them")
@@ -135,13 +138,6 @@ func required(fix string) func(string) error {
 		}
 		return nil
 	}
-}
-
-func checkSecretName(name string) error {
-	if validation.IsDNS1123Subdomain(name) != nil {
-		return fmt.Errorf("%.80q cannot name a Secret: use lower-case letters, digits, dashes and dots", name)
-	}
-	return nil
 }
 
 func checkGitURL(text string) error {

@@ -29,8 +29,10 @@ import (
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/transfer"
 	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
+	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -44,8 +46,12 @@ type Options struct {
 	Gateway transfer.Endpoint
 	// IgnoreImages is for a node that runs no images: no registry is asked for an entrypoint.
 	IgnoreImages bool
-	// AgentIdle is how long an agent without work stays up, five minutes by default.
-	AgentIdle time.Duration
+	// Namespace is the manager's own, whose plugins serve every namespace.
+	Namespace string
+	// Agent is what agents are made from. By default they have Image, and stay up for five idle minutes.
+	Agent taskset.Settings
+	// CallbackURL is where delegates reach the gateway, if that is not at its own address.
+	CallbackURL string
 	// TriggerClock tells triggers the time. It is the real clock by default.
 	TriggerClock clock.PassiveClock
 }
@@ -78,7 +84,11 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	ctx, plans := context.Background(), compile.NewCache()
 	webhooks.Setup(mgr, plans)
 	var entrypoints *entrypoint.Finder
+	catalog, calls := &plugins.Catalog{Cache: mgr.GetClient(), Live: mgr.GetAPIReader(), Shared: options.Namespace},
+		call.Workload{Gateway: options.Gateway, CallbackURL: options.CallbackURL}
+	options.Agent.Image, options.Agent.Idle = cmp.Or(options.Agent.Image, options.Image), cmp.Or(options.Agent.Idle, defaultAgentIdle)
 	if !options.IgnoreImages {
+		calls.Plugins = catalog
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
 	}
 	desk, err := holds.Setup(mgr)
@@ -86,13 +96,13 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, plans, cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})),
 		workflowrun.Setup(ctx, mgr, desk, plans, options.Gateway),
-		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}),
-		taskset.Setup(ctx, mgr, options.Image, options.Gateway, cmp.Or(options.AgentIdle, defaultAgentIdle)),
+		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls),
+		taskset.Setup(ctx, mgr, options.Agent, options.Gateway, catalog),
 		cleanup.Setup(ctx, mgr),
 	)
 }
 
-// cacheOptions keeps only Windlass's own pods and claims in memory, and of the pods only what is read.
+// cacheOptions keeps only Windlass's own pods and claims, and plugins, in memory, and of the pods only what is read.
 func cacheOptions() cache.Options {
 	ours, _ := labels.Parse(v1alpha1.LabelComponent) // a key alone is a valid selector
 	claims, _ := labels.Parse(v1alpha1.LabelClaim)
@@ -100,6 +110,7 @@ func cacheOptions() cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.PersistentVolumeClaim{}: {Label: claims},
+			&corev1.ConfigMap{}:             {Label: plugins.Label.AsSelector()},
 			&corev1.Pod{}: {Label: ours, Transform: func(object any) (any, error) {
 				if cached, ok := object.(*corev1.Pod); ok {
 					pod.Strip(cached)

@@ -2,6 +2,7 @@
 package outputs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,6 +29,8 @@ type Produced struct {
 	Texts map[string]string
 	// Stored holds the artifacts, and the references to texts that are large.
 	Stored map[string]ref.Val
+	// Room is what the outputs may take together before they are shelved, MaxInline by default.
+	Room int
 	// Evaluate is true if the outputs with a `value` are to be computed.
 	Evaluate bool
 	// Missing says where an output that has no text was looked for.
@@ -38,7 +41,7 @@ type Produced struct {
 // work that went well must still not count as a success.
 func Collect(declared []v1alpha1.Output, vars expr.Vars, produced Produced) (v1alpha1.Values, *v1alpha1.State) {
 	var (
-		set   = Set{Vars: vars}
+		set   = Set{Vars: vars, size: MaxInline - cmp.Or(produced.Room, MaxInline)}
 		first *v1alpha1.State
 	)
 	for _, output := range declared {

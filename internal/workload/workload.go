@@ -27,6 +27,16 @@ type Workload interface {
 	Stop(ctx context.Context, launch Launch) error
 }
 
+// Batcher is a Workload that makes the launches of a loop's items in batches.
+type Batcher interface {
+	// StartAll and StopAll are Start and Stop for launches whose records name the same batch.
+	StartAll(ctx context.Context, launches []Launch) ([]Observation, error)
+	StopAll(ctx context.Context, launches []Launch) error
+}
+
+// Batched reports whether the items of a loop over some work are launched in batches.
+func Batched(work *v1alpha1.Work) bool { return work.HTTP != nil || work.Plugin != nil }
+
 // Launch is one pod, call, wait or nested run of a Stage.
 type Launch struct {
 	// Stage owns the launch. Spec is that Stage's, or for a shard its loop's.
@@ -143,6 +153,8 @@ type Observation struct {
 	// Outcome and Outputs are set once it has Ended.
 	Outcome v1alpha1.Outcome
 	Outputs v1alpha1.Values
+	// LeftOut is true of a launch that is not in its batch, and needs another.
+	LeftOut bool
 	// Untouched is true if it Ended and is known to have done no work.
 	Untouched bool
 }

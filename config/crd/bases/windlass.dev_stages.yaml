@@ -115,6 +115,65 @@ spec:
                   Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                   ended. What needs it starts once its pod is ready, and being stopped is its success.
                 type: boolean
+              delegate:
+                description: Delegate posts the stage to an outside service, and waits
+                  for its result.
+                properties:
+                  config:
+                    description: Config is text for the service.
+                    type: string
+                  headers:
+                    description: Headers are sent with the request.
+                    items:
+                      description: Header is one header of a request.
+                      properties:
+                        name:
+                          description: Name is the header's name.
+                          type: string
+                        prefix:
+                          description: Prefix comes before the secret, as `Bearer
+                            ` does.
+                          type: string
+                        value:
+                          description: Value is the header's value.
+                          type: string
+                        valueFrom:
+                          description: ValueFrom takes the place of a value that is
+                            a secret. A location has `secretRef` instead.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names a key of a Secret of
+                                the same namespace.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - secretKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  type:
+                    description: Type tells the service what kind of work it is.
+                    type: string
+                  url:
+                    description: URL gets one POST for each attempt, with the stage,
+                      its workflow, its run and a callback.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               failFast:
                 description: |-
                   FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -131,6 +190,17 @@ spec:
                   body:
                     description: Body is the request's body, as text.
                     type: string
+                  bodyBase64:
+                    description: BodyBase64 is a body that is not text.
+                    type: string
+                  caBundle:
+                    description: CABundle holds the authorities to trust in the place
+                      of the public ones, as PEM or its base64.
+                    type: string
+                  failureCondition:
+                    description: FailureCondition fails the call if it holds, even
+                      if `successCondition` holds too.
+                    x-kubernetes-preserve-unknown-fields: true
                   headers:
                     description: Headers are sent with the request.
                     items:
@@ -139,9 +209,36 @@ spec:
                         name:
                           description: Name is the header's name.
                           type: string
+                        prefix:
+                          description: Prefix comes before the secret, as `Bearer
+                            ` does.
+                          type: string
                         value:
                           description: Value is the header's value.
                           type: string
+                        valueFrom:
+                          description: ValueFrom takes the place of a value that is
+                            a secret. A location has `secretRef` instead.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names a key of a Secret of
+                                the same namespace.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - secretKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - name
                       type: object
@@ -150,11 +247,27 @@ spec:
                   idempotent:
                     description: |-
                       Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                     type: boolean
+                  insecureSkipVerify:
+                    description: InsecureSkipVerify accepts any certificate.
+                    type: boolean
+                  json:
+                    description: JSON is a body of any value, with expressions in
+                      its strings. It sets `Content-Type`.
+                    x-kubernetes-preserve-unknown-fields: true
                   method:
                     description: Method is `GET` by default.
                     type: string
+                  pollInterval:
+                    description: PollInterval has the request sent again after so
+                      long, until one of the conditions holds.
+                    type: string
+                  query:
+                    description: Query is added to the URL's. A list repeats its name,
+                      and null leaves it out.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   successCondition:
                     description: SuccessCondition judges `response`. By default any
                       2xx status is a success.
@@ -164,6 +277,29 @@ spec:
                       URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                       unless it is wrapped in `raw()`.
                     type: string
+                  urlFrom:
+                    description: URLFrom takes the place of a URL that is itself a
+                      secret.
+                    properties:
+                      secretKeyRef:
+                        description: SecretKeyRef names a key of a Secret of the same
+                          namespace.
+                        properties:
+                          key:
+                            description: Key is the key.
+                            type: string
+                          name:
+                            description: Name is the object's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - secretKeyRef
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               inputs:
@@ -299,6 +435,11 @@ spec:
                   Parallelism is the most items of a loop that run at once, or an expression that gives it.
                   On a template with `stages`, it is as on a workflow.
                 x-kubernetes-int-or-string: true
+              plugin:
+                description: 'Plugin is `{NAME: any}`, a task for the executor plugin
+                  of that name. Its strings may hold expressions.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               pod:
                 description: Pod sets where and as whom a container runs.
                 type: object
@@ -358,8 +499,13 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               result:
-                description: Result answers an approval.
+                description: Result answers an approval, or ends the wait for a delegate.
                 properties:
+                  attempt:
+                    description: Attempt is the one that a delegate's result is for.
+                      Admission fills it in, and refuses another than the current.
+                    format: int32
+                    type: integer
                   completedBy:
                     description: |-
                       CompletedBy is the user who answered. Admission fills it in, and expressions read it as
@@ -374,7 +520,8 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   phase:
-                    description: Phase is `Succeeded` to approve and `Failed` to reject.
+                    description: Phase is `Succeeded` or `Failed`, which approve and
+                      reject.
                     type: string
                 required:
                 - phase
@@ -596,8 +743,8 @@ spec:
                 type: boolean
               timeout:
                 description: |-
-                  Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                  default; other workloads have none.
+                  Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                  call is 30s by default, unless it polls; other workloads have none.
                 type: string
               uses:
                 description: Uses runs a template or a whole Workflow, and has its
@@ -776,6 +923,11 @@ spec:
                       description: Launch is the current or last pod, call, wait or
                         nested run.
                       properties:
+                        batch:
+                          description: Batch names the TaskSet that is to have the
+                            call of a loop's item. It is written down before that
+                            is made.
+                          type: string
                         deadline:
                           description: Deadline is when the attempt times out.
                           format: date-time
@@ -888,6 +1040,10 @@ spec:
                 description: Launch is the current or last pod, call, wait or nested
                   run.
                 properties:
+                  batch:
+                    description: Batch names the TaskSet that is to have the call
+                      of a loop's item. It is written down before that is made.
+                    type: string
                   deadline:
                     description: Deadline is when the attempt times out.
                     format: date-time
@@ -976,6 +1132,11 @@ spec:
                 properties:
                   active:
                     description: Active counts the items at work.
+                    format: int32
+                    type: integer
+                  batches:
+                    description: Batches counts the TaskSets that calls have been
+                      assigned to.
                     format: int32
                     type: integer
                   cancelled:

@@ -58,8 +58,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: TaskSetSpec is a batch of calls. Only a task's `cancel` can
-              be changed.
+            description: TaskSetSpec is a batch of calls. Only a task's `cancel` and
+              `report` can be changed.
             properties:
               tasks:
                 description: Tasks holds from 1 to 100 calls.
@@ -97,7 +97,7 @@ spec:
                       type: array
                     bodyRef:
                       description: BodyRef is the request's body, if that is too large
-                        for `http.body`.
+                        for a TaskSet.
                       properties:
                         key:
                           description: Key is the place in the repository.
@@ -118,18 +118,103 @@ spec:
                       - sha256
                       - size
                       type: object
+                    callback:
+                      description: Callback is added to the body, which must be a
+                        JSON object, with a token for this task alone.
+                      properties:
+                        caBundle:
+                          description: CABundle is the gateway's authority, as PEM,
+                            if the URL is its own.
+                          type: string
+                        outputs:
+                          description: Outputs are those that the report is to have.
+                          items:
+                            description: |-
+                              Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
+                              `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                            properties:
+                              default:
+                                description: Default is used when the source gives
+                                  nothing, and when the stage did not run.
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: Name is an identifier. Expressions read
+                                  the value as `stages.STAGE.outputs.NAME`.
+                                type: string
+                              optional:
+                                description: Optional lets the stage succeed without
+                                  this output.
+                                type: boolean
+                              path:
+                                description: |-
+                                  Path is the file, or an artifact's file or folder, to read once the command has ended. One
+                                  trailing newline is dropped from text.
+                                type: string
+                              retain:
+                                description: Retain keeps an artifact after its run
+                                  has been deleted.
+                                type: boolean
+                              stdout:
+                                description: Stdout takes the command's standard output,
+                                  or the last step's. One trailing newline is dropped.
+                                type: boolean
+                              to:
+                                description: To is a location that gets a copy of
+                                  an artifact, if the command succeeds.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type:
+                                description: |-
+                                  Type is `string` by default for a file or standard output, whose text is otherwise parsed as
+                                  JSON. An output with a `value` has the type of that expression by default.
+                                enum:
+                                - string
+                                - integer
+                                - number
+                                - boolean
+                                - array
+                                - object
+                                - artifact
+                                type: string
+                              value:
+                                description: |-
+                                  Value is any value, with expressions in its strings. In an `http` stage they may read
+                                  `request` and `response`, and in a `resource` stage `resource`.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        url:
+                          description: URL is on the gateway.
+                          type: string
+                      required:
+                      - url
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     cancel:
                       description: Cancel aborts the call, or keeps it from being
                         made. It cannot be taken back.
                       type: boolean
                     http:
-                      description: |-
-                        HTTP is the call. Its method, URL, headers and body are sent as they are: `${{` means
-                        nothing in them.
+                      description: 'HTTP is the call. Its request is sent as it is:
+                        `${{` means nothing in it.'
                       properties:
                         body:
                           description: Body is the request's body, as text.
                           type: string
+                        bodyBase64:
+                          description: BodyBase64 is a body that is not text.
+                          type: string
+                        caBundle:
+                          description: CABundle holds the authorities to trust in
+                            the place of the public ones, as PEM or its base64.
+                          type: string
+                        failureCondition:
+                          description: FailureCondition fails the call if it holds,
+                            even if `successCondition` holds too.
+                          x-kubernetes-preserve-unknown-fields: true
                         headers:
                           description: Headers are sent with the request.
                           items:
@@ -138,9 +223,36 @@ spec:
                               name:
                                 description: Name is the header's name.
                                 type: string
+                              prefix:
+                                description: Prefix comes before the secret, as `Bearer
+                                  ` does.
+                                type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
+                              valueFrom:
+                                description: ValueFrom takes the place of a value
+                                  that is a secret. A location has `secretRef` instead.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                             required:
                             - name
                             type: object
@@ -149,11 +261,27 @@ spec:
                         idempotent:
                           description: |-
                             Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                           type: boolean
+                        insecureSkipVerify:
+                          description: InsecureSkipVerify accepts any certificate.
+                          type: boolean
+                        json:
+                          description: JSON is a body of any value, with expressions
+                            in its strings. It sets `Content-Type`.
+                          x-kubernetes-preserve-unknown-fields: true
                         method:
                           description: Method is `GET` by default.
                           type: string
+                        pollInterval:
+                          description: PollInterval has the request sent again after
+                            so long, until one of the conditions holds.
+                          type: string
+                        query:
+                          description: Query is added to the URL's. A list repeats
+                            its name, and null leaves it out.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         successCondition:
                           description: SuccessCondition judges `response`. By default
                             any 2xx status is a success.
@@ -163,6 +291,29 @@ spec:
                             URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                             unless it is wrapped in `raw()`.
                           type: string
+                        urlFrom:
+                          description: URLFrom takes the place of a URL that is itself
+                            a secret.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names a key of a Secret of
+                                the same namespace.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - secretKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     name:
@@ -228,9 +379,56 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    plugin:
+                      description: Plugin takes the place of `http`.
+                      properties:
+                        offers:
+                          description: Offers names the plugins to ask, in order,
+                            until one takes the task.
+                          items:
+                            type: string
+                          type: array
+                        request:
+                          description: Request is the body that they are sent.
+                          type: string
+                      required:
+                      - offers
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    report:
+                      description: Report is what has come to the callback. The gateway
+                        sets it, once.
+                      properties:
+                        attempt:
+                          description: Attempt is the one that a delegate's result
+                            is for. Admission fills it in, and refuses another than
+                            the current.
+                          format: int32
+                          type: integer
+                        completedBy:
+                          description: |-
+                            CompletedBy is the user who answered. Admission fills it in, and expressions read it as
+                            `stages.NAME.completedBy`.
+                          type: string
+                        message:
+                          description: Message says why.
+                          type: string
+                        outputs:
+                          description: Outputs gives the stage's declared outputs
+                            their values.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        phase:
+                          description: Phase is `Succeeded` or `Failed`, which approve
+                            and reject.
+                          type: string
+                      required:
+                      - phase
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     scope:
-                      description: Scope holds the values that `successCondition`
-                        and the outputs read.
+                      description: Scope holds the values that the conditions and
+                        the outputs read.
                       properties:
                         index:
                           description: Index is read as `index`.
@@ -411,7 +609,7 @@ spec:
                       type: object
                     timeout:
                       description: Timeout limits the call, from its first claim.
-                        It is 30s by default.
+                        It is 30s by default, but for a poll or a plugin.
                       type: string
                   required:
                   - name
@@ -493,9 +691,20 @@ spec:
                   description: TaskResult is first the claim on a task, in phase `Running`,
                     and then its result.
                   properties:
+                    accepted:
+                      description: Accepted is true once a plugin has said that it
+                        is at work, and so expects to be asked again.
+                      type: boolean
                     agent:
                       description: Agent identifies the process that claimed the task.
+                        It is empty once that has handed the task on.
                       type: string
+                    declined:
+                      description: Declined lists the plugins that did not take the
+                        task.
+                      items:
+                        type: string
+                      type: array
                     message:
                       description: Message says the same in a sentence.
                       type: string
@@ -516,6 +725,10 @@ spec:
                     startedAt:
                       description: StartedAt is when the task was first claimed.
                       format: date-time
+                      type: string
+                    tokenHash:
+                      description: TokenHash is the SHA-256 of the callback's token,
+                        in hexadecimal.
                       type: string
                   required:
                   - name

@@ -240,6 +240,67 @@ spec:
                             Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                             ended. What needs it starts once its pod is ready, and being stopped is its success.
                           type: boolean
+                        delegate:
+                          description: Delegate posts the stage to an outside service,
+                            and waits for its result.
+                          properties:
+                            config:
+                              description: Config is text for the service.
+                              type: string
+                            headers:
+                              description: Headers are sent with the request.
+                              items:
+                                description: Header is one header of a request.
+                                properties:
+                                  name:
+                                    description: Name is the header's name.
+                                    type: string
+                                  prefix:
+                                    description: Prefix comes before the secret, as
+                                      `Bearer ` does.
+                                    type: string
+                                  value:
+                                    description: Value is the header's value.
+                                    type: string
+                                  valueFrom:
+                                    description: ValueFrom takes the place of a value
+                                      that is a secret. A location has `secretRef`
+                                      instead.
+                                    properties:
+                                      secretKeyRef:
+                                        description: SecretKeyRef names a key of a
+                                          Secret of the same namespace.
+                                        properties:
+                                          key:
+                                            description: Key is the key.
+                                            type: string
+                                          name:
+                                            description: Name is the object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            type:
+                              description: Type tells the service what kind of work
+                                it is.
+                              type: string
+                            url:
+                              description: URL gets one POST for each attempt, with
+                                the stage, its workflow, its run and a callback.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         failFast:
                           description: |-
                             FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -256,6 +317,17 @@ spec:
                             body:
                               description: Body is the request's body, as text.
                               type: string
+                            bodyBase64:
+                              description: BodyBase64 is a body that is not text.
+                              type: string
+                            caBundle:
+                              description: CABundle holds the authorities to trust
+                                in the place of the public ones, as PEM or its base64.
+                              type: string
+                            failureCondition:
+                              description: FailureCondition fails the call if it holds,
+                                even if `successCondition` holds too.
+                              x-kubernetes-preserve-unknown-fields: true
                             headers:
                               description: Headers are sent with the request.
                               items:
@@ -264,9 +336,37 @@ spec:
                                   name:
                                     description: Name is the header's name.
                                     type: string
+                                  prefix:
+                                    description: Prefix comes before the secret, as
+                                      `Bearer ` does.
+                                    type: string
                                   value:
                                     description: Value is the header's value.
                                     type: string
+                                  valueFrom:
+                                    description: ValueFrom takes the place of a value
+                                      that is a secret. A location has `secretRef`
+                                      instead.
+                                    properties:
+                                      secretKeyRef:
+                                        description: SecretKeyRef names a key of a
+                                          Secret of the same namespace.
+                                        properties:
+                                          key:
+                                            description: Key is the key.
+                                            type: string
+                                          name:
+                                            description: Name is the object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 required:
                                 - name
                                 type: object
@@ -275,11 +375,27 @@ spec:
                             idempotent:
                               description: |-
                                 Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                               type: boolean
+                            insecureSkipVerify:
+                              description: InsecureSkipVerify accepts any certificate.
+                              type: boolean
+                            json:
+                              description: JSON is a body of any value, with expressions
+                                in its strings. It sets `Content-Type`.
+                              x-kubernetes-preserve-unknown-fields: true
                             method:
                               description: Method is `GET` by default.
                               type: string
+                            pollInterval:
+                              description: PollInterval has the request sent again
+                                after so long, until one of the conditions holds.
+                              type: string
+                            query:
+                              description: Query is added to the URL's. A list repeats
+                                its name, and null leaves it out.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             successCondition:
                               description: SuccessCondition judges `response`. By
                                 default any 2xx status is a success.
@@ -289,6 +405,29 @@ spec:
                                 URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                                 unless it is wrapped in `raw()`.
                               type: string
+                            urlFrom:
+                              description: URLFrom takes the place of a URL that is
+                                itself a secret.
+                              properties:
+                                secretKeyRef:
+                                  description: SecretKeyRef names a key of a Secret
+                                    of the same namespace.
+                                  properties:
+                                    key:
+                                      description: Key is the key.
+                                      type: string
+                                    name:
+                                      description: Name is the object's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - secretKeyRef
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         inputs:
@@ -432,6 +571,11 @@ spec:
                             Parallelism is the most items of a loop that run at once, or an expression that gives it.
                             On a template with `stages`, it is as on a workflow.
                           x-kubernetes-int-or-string: true
+                        plugin:
+                          description: 'Plugin is `{NAME: any}`, a task for the executor
+                            plugin of that name. Its strings may hold expressions.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         pod:
                           description: Pod sets where and as whom a container runs.
                           type: object
@@ -539,8 +683,8 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
-                            Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                            default; other workloads have none.
+                            Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                            call is 30s by default, unless it polls; other workloads have none.
                           type: string
                         uses:
                           description: Uses runs a template or a whole Workflow, and
@@ -786,6 +930,67 @@ spec:
                             Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                             ended. What needs it starts once its pod is ready, and being stopped is its success.
                           type: boolean
+                        delegate:
+                          description: Delegate posts the stage to an outside service,
+                            and waits for its result.
+                          properties:
+                            config:
+                              description: Config is text for the service.
+                              type: string
+                            headers:
+                              description: Headers are sent with the request.
+                              items:
+                                description: Header is one header of a request.
+                                properties:
+                                  name:
+                                    description: Name is the header's name.
+                                    type: string
+                                  prefix:
+                                    description: Prefix comes before the secret, as
+                                      `Bearer ` does.
+                                    type: string
+                                  value:
+                                    description: Value is the header's value.
+                                    type: string
+                                  valueFrom:
+                                    description: ValueFrom takes the place of a value
+                                      that is a secret. A location has `secretRef`
+                                      instead.
+                                    properties:
+                                      secretKeyRef:
+                                        description: SecretKeyRef names a key of a
+                                          Secret of the same namespace.
+                                        properties:
+                                          key:
+                                            description: Key is the key.
+                                            type: string
+                                          name:
+                                            description: Name is the object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            type:
+                              description: Type tells the service what kind of work
+                                it is.
+                              type: string
+                            url:
+                              description: URL gets one POST for each attempt, with
+                                the stage, its workflow, its run and a callback.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         failFast:
                           description: |-
                             FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -802,6 +1007,17 @@ spec:
                             body:
                               description: Body is the request's body, as text.
                               type: string
+                            bodyBase64:
+                              description: BodyBase64 is a body that is not text.
+                              type: string
+                            caBundle:
+                              description: CABundle holds the authorities to trust
+                                in the place of the public ones, as PEM or its base64.
+                              type: string
+                            failureCondition:
+                              description: FailureCondition fails the call if it holds,
+                                even if `successCondition` holds too.
+                              x-kubernetes-preserve-unknown-fields: true
                             headers:
                               description: Headers are sent with the request.
                               items:
@@ -810,9 +1026,37 @@ spec:
                                   name:
                                     description: Name is the header's name.
                                     type: string
+                                  prefix:
+                                    description: Prefix comes before the secret, as
+                                      `Bearer ` does.
+                                    type: string
                                   value:
                                     description: Value is the header's value.
                                     type: string
+                                  valueFrom:
+                                    description: ValueFrom takes the place of a value
+                                      that is a secret. A location has `secretRef`
+                                      instead.
+                                    properties:
+                                      secretKeyRef:
+                                        description: SecretKeyRef names a key of a
+                                          Secret of the same namespace.
+                                        properties:
+                                          key:
+                                            description: Key is the key.
+                                            type: string
+                                          name:
+                                            description: Name is the object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 required:
                                 - name
                                 type: object
@@ -821,11 +1065,27 @@ spec:
                             idempotent:
                               description: |-
                                 Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                               type: boolean
+                            insecureSkipVerify:
+                              description: InsecureSkipVerify accepts any certificate.
+                              type: boolean
+                            json:
+                              description: JSON is a body of any value, with expressions
+                                in its strings. It sets `Content-Type`.
+                              x-kubernetes-preserve-unknown-fields: true
                             method:
                               description: Method is `GET` by default.
                               type: string
+                            pollInterval:
+                              description: PollInterval has the request sent again
+                                after so long, until one of the conditions holds.
+                              type: string
+                            query:
+                              description: Query is added to the URL's. A list repeats
+                                its name, and null leaves it out.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             successCondition:
                               description: SuccessCondition judges `response`. By
                                 default any 2xx status is a success.
@@ -835,6 +1095,29 @@ spec:
                                 URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                                 unless it is wrapped in `raw()`.
                               type: string
+                            urlFrom:
+                              description: URLFrom takes the place of a URL that is
+                                itself a secret.
+                              properties:
+                                secretKeyRef:
+                                  description: SecretKeyRef names a key of a Secret
+                                    of the same namespace.
+                                  properties:
+                                    key:
+                                      description: Key is the key.
+                                      type: string
+                                    name:
+                                      description: Name is the object's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - secretKeyRef
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         inputs:
@@ -978,6 +1261,11 @@ spec:
                             Parallelism is the most items of a loop that run at once, or an expression that gives it.
                             On a template with `stages`, it is as on a workflow.
                           x-kubernetes-int-or-string: true
+                        plugin:
+                          description: 'Plugin is `{NAME: any}`, a task for the executor
+                            plugin of that name. Its strings may hold expressions.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         pod:
                           description: Pod sets where and as whom a container runs.
                           type: object
@@ -1085,8 +1373,8 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
-                            Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                            default; other workloads have none.
+                            Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                            call is 30s by default, unless it polls; other workloads have none.
                           type: string
                         uses:
                           description: Uses runs a template or a whole Workflow, and
@@ -1171,6 +1459,67 @@ spec:
                             Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                             ended. What needs it starts once its pod is ready, and being stopped is its success.
                           type: boolean
+                        delegate:
+                          description: Delegate posts the stage to an outside service,
+                            and waits for its result.
+                          properties:
+                            config:
+                              description: Config is text for the service.
+                              type: string
+                            headers:
+                              description: Headers are sent with the request.
+                              items:
+                                description: Header is one header of a request.
+                                properties:
+                                  name:
+                                    description: Name is the header's name.
+                                    type: string
+                                  prefix:
+                                    description: Prefix comes before the secret, as
+                                      `Bearer ` does.
+                                    type: string
+                                  value:
+                                    description: Value is the header's value.
+                                    type: string
+                                  valueFrom:
+                                    description: ValueFrom takes the place of a value
+                                      that is a secret. A location has `secretRef`
+                                      instead.
+                                    properties:
+                                      secretKeyRef:
+                                        description: SecretKeyRef names a key of a
+                                          Secret of the same namespace.
+                                        properties:
+                                          key:
+                                            description: Key is the key.
+                                            type: string
+                                          name:
+                                            description: Name is the object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            type:
+                              description: Type tells the service what kind of work
+                                it is.
+                              type: string
+                            url:
+                              description: URL gets one POST for each attempt, with
+                                the stage, its workflow, its run and a callback.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         failFast:
                           description: |-
                             FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1237,6 +1586,69 @@ spec:
                                   Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                                   ended. What needs it starts once its pod is ready, and being stopped is its success.
                                 type: boolean
+                              delegate:
+                                description: Delegate posts the stage to an outside
+                                  service, and waits for its result.
+                                properties:
+                                  config:
+                                    description: Config is text for the service.
+                                    type: string
+                                  headers:
+                                    description: Headers are sent with the request.
+                                    items:
+                                      description: Header is one header of a request.
+                                      properties:
+                                        name:
+                                          description: Name is the header's name.
+                                          type: string
+                                        prefix:
+                                          description: Prefix comes before the secret,
+                                            as `Bearer ` does.
+                                          type: string
+                                        value:
+                                          description: Value is the header's value.
+                                          type: string
+                                        valueFrom:
+                                          description: ValueFrom takes the place of
+                                            a value that is a secret. A location has
+                                            `secretRef` instead.
+                                          properties:
+                                            secretKeyRef:
+                                              description: SecretKeyRef names a key
+                                                of a Secret of the same namespace.
+                                              properties:
+                                                key:
+                                                  description: Key is the key.
+                                                  type: string
+                                                name:
+                                                  description: Name is the object's
+                                                    name.
+                                                  type: string
+                                              required:
+                                              - key
+                                              - name
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - secretKeyRef
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                  type:
+                                    description: Type tells the service what kind
+                                      of work it is.
+                                    type: string
+                                  url:
+                                    description: URL gets one POST for each attempt,
+                                      with the stage, its workflow, its run and a
+                                      callback.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               failFast:
                                 description: |-
                                   FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1253,6 +1665,19 @@ spec:
                                   body:
                                     description: Body is the request's body, as text.
                                     type: string
+                                  bodyBase64:
+                                    description: BodyBase64 is a body that is not
+                                      text.
+                                    type: string
+                                  caBundle:
+                                    description: CABundle holds the authorities to
+                                      trust in the place of the public ones, as PEM
+                                      or its base64.
+                                    type: string
+                                  failureCondition:
+                                    description: FailureCondition fails the call if
+                                      it holds, even if `successCondition` holds too.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   headers:
                                     description: Headers are sent with the request.
                                     items:
@@ -1261,9 +1686,38 @@ spec:
                                         name:
                                           description: Name is the header's name.
                                           type: string
+                                        prefix:
+                                          description: Prefix comes before the secret,
+                                            as `Bearer ` does.
+                                          type: string
                                         value:
                                           description: Value is the header's value.
                                           type: string
+                                        valueFrom:
+                                          description: ValueFrom takes the place of
+                                            a value that is a secret. A location has
+                                            `secretRef` instead.
+                                          properties:
+                                            secretKeyRef:
+                                              description: SecretKeyRef names a key
+                                                of a Secret of the same namespace.
+                                              properties:
+                                                key:
+                                                  description: Key is the key.
+                                                  type: string
+                                                name:
+                                                  description: Name is the object's
+                                                    name.
+                                                  type: string
+                                              required:
+                                              - key
+                                              - name
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - secretKeyRef
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       type: object
@@ -1272,11 +1726,28 @@ spec:
                                   idempotent:
                                     description: |-
                                       Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                                     type: boolean
+                                  insecureSkipVerify:
+                                    description: InsecureSkipVerify accepts any certificate.
+                                    type: boolean
+                                  json:
+                                    description: JSON is a body of any value, with
+                                      expressions in its strings. It sets `Content-Type`.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   method:
                                     description: Method is `GET` by default.
                                     type: string
+                                  pollInterval:
+                                    description: PollInterval has the request sent
+                                      again after so long, until one of the conditions
+                                      holds.
+                                    type: string
+                                  query:
+                                    description: Query is added to the URL's. A list
+                                      repeats its name, and null leaves it out.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   successCondition:
                                     description: SuccessCondition judges `response`.
                                       By default any 2xx status is a success.
@@ -1286,6 +1757,29 @@ spec:
                                       URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                                       unless it is wrapped in `raw()`.
                                     type: string
+                                  urlFrom:
+                                    description: URLFrom takes the place of a URL
+                                      that is itself a secret.
+                                    properties:
+                                      secretKeyRef:
+                                        description: SecretKeyRef names a key of a
+                                          Secret of the same namespace.
+                                        properties:
+                                          key:
+                                            description: Key is the key.
+                                            type: string
+                                          name:
+                                            description: Name is the object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               inputs:
@@ -1435,6 +1929,12 @@ spec:
                                   Parallelism is the most items of a loop that run at once, or an expression that gives it.
                                   On a template with `stages`, it is as on a workflow.
                                 x-kubernetes-int-or-string: true
+                              plugin:
+                                description: 'Plugin is `{NAME: any}`, a task for
+                                  the executor plugin of that name. Its strings may
+                                  hold expressions.'
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               pod:
                                 description: Pod sets where and as whom a container
                                   runs.
@@ -1552,8 +2052,8 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               timeout:
                                 description: |-
-                                  Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                                  default; other workloads have none.
+                                  Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                                  call is 30s by default, unless it polls; other workloads have none.
                                 type: string
                               uses:
                                 description: Uses runs a template or a whole Workflow,
@@ -1593,6 +2093,17 @@ spec:
                             body:
                               description: Body is the request's body, as text.
                               type: string
+                            bodyBase64:
+                              description: BodyBase64 is a body that is not text.
+                              type: string
+                            caBundle:
+                              description: CABundle holds the authorities to trust
+                                in the place of the public ones, as PEM or its base64.
+                              type: string
+                            failureCondition:
+                              description: FailureCondition fails the call if it holds,
+                                even if `successCondition` holds too.
+                              x-kubernetes-preserve-unknown-fields: true
                             headers:
                               description: Headers are sent with the request.
                               items:
@@ -1601,9 +2112,37 @@ spec:
                                   name:
                                     description: Name is the header's name.
                                     type: string
+                                  prefix:
+                                    description: Prefix comes before the secret, as
+                                      `Bearer ` does.
+                                    type: string
                                   value:
                                     description: Value is the header's value.
                                     type: string
+                                  valueFrom:
+                                    description: ValueFrom takes the place of a value
+                                      that is a secret. A location has `secretRef`
+                                      instead.
+                                    properties:
+                                      secretKeyRef:
+                                        description: SecretKeyRef names a key of a
+                                          Secret of the same namespace.
+                                        properties:
+                                          key:
+                                            description: Key is the key.
+                                            type: string
+                                          name:
+                                            description: Name is the object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 required:
                                 - name
                                 type: object
@@ -1612,11 +2151,27 @@ spec:
                             idempotent:
                               description: |-
                                 Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                               type: boolean
+                            insecureSkipVerify:
+                              description: InsecureSkipVerify accepts any certificate.
+                              type: boolean
+                            json:
+                              description: JSON is a body of any value, with expressions
+                                in its strings. It sets `Content-Type`.
+                              x-kubernetes-preserve-unknown-fields: true
                             method:
                               description: Method is `GET` by default.
                               type: string
+                            pollInterval:
+                              description: PollInterval has the request sent again
+                                after so long, until one of the conditions holds.
+                              type: string
+                            query:
+                              description: Query is added to the URL's. A list repeats
+                                its name, and null leaves it out.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             successCondition:
                               description: SuccessCondition judges `response`. By
                                 default any 2xx status is a success.
@@ -1626,6 +2181,29 @@ spec:
                                 URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                                 unless it is wrapped in `raw()`.
                               type: string
+                            urlFrom:
+                              description: URLFrom takes the place of a URL that is
+                                itself a secret.
+                              properties:
+                                secretKeyRef:
+                                  description: SecretKeyRef names a key of a Secret
+                                    of the same namespace.
+                                  properties:
+                                    key:
+                                      description: Key is the key.
+                                      type: string
+                                    name:
+                                      description: Name is the object's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - secretKeyRef
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         inputs:
@@ -1825,6 +2403,11 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
+                        plugin:
+                          description: 'Plugin is `{NAME: any}`, a task for the executor
+                            plugin of that name. Its strings may hold expressions.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         pod:
                           description: Pod sets where and as whom a container runs.
                           type: object
@@ -1987,6 +2570,69 @@ spec:
                                   Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                                   ended. What needs it starts once its pod is ready, and being stopped is its success.
                                 type: boolean
+                              delegate:
+                                description: Delegate posts the stage to an outside
+                                  service, and waits for its result.
+                                properties:
+                                  config:
+                                    description: Config is text for the service.
+                                    type: string
+                                  headers:
+                                    description: Headers are sent with the request.
+                                    items:
+                                      description: Header is one header of a request.
+                                      properties:
+                                        name:
+                                          description: Name is the header's name.
+                                          type: string
+                                        prefix:
+                                          description: Prefix comes before the secret,
+                                            as `Bearer ` does.
+                                          type: string
+                                        value:
+                                          description: Value is the header's value.
+                                          type: string
+                                        valueFrom:
+                                          description: ValueFrom takes the place of
+                                            a value that is a secret. A location has
+                                            `secretRef` instead.
+                                          properties:
+                                            secretKeyRef:
+                                              description: SecretKeyRef names a key
+                                                of a Secret of the same namespace.
+                                              properties:
+                                                key:
+                                                  description: Key is the key.
+                                                  type: string
+                                                name:
+                                                  description: Name is the object's
+                                                    name.
+                                                  type: string
+                                              required:
+                                              - key
+                                              - name
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - secretKeyRef
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                  type:
+                                    description: Type tells the service what kind
+                                      of work it is.
+                                    type: string
+                                  url:
+                                    description: URL gets one POST for each attempt,
+                                      with the stage, its workflow, its run and a
+                                      callback.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               failFast:
                                 description: |-
                                   FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -2003,6 +2649,19 @@ spec:
                                   body:
                                     description: Body is the request's body, as text.
                                     type: string
+                                  bodyBase64:
+                                    description: BodyBase64 is a body that is not
+                                      text.
+                                    type: string
+                                  caBundle:
+                                    description: CABundle holds the authorities to
+                                      trust in the place of the public ones, as PEM
+                                      or its base64.
+                                    type: string
+                                  failureCondition:
+                                    description: FailureCondition fails the call if
+                                      it holds, even if `successCondition` holds too.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   headers:
                                     description: Headers are sent with the request.
                                     items:
@@ -2011,9 +2670,38 @@ spec:
                                         name:
                                           description: Name is the header's name.
                                           type: string
+                                        prefix:
+                                          description: Prefix comes before the secret,
+                                            as `Bearer ` does.
+                                          type: string
                                         value:
                                           description: Value is the header's value.
                                           type: string
+                                        valueFrom:
+                                          description: ValueFrom takes the place of
+                                            a value that is a secret. A location has
+                                            `secretRef` instead.
+                                          properties:
+                                            secretKeyRef:
+                                              description: SecretKeyRef names a key
+                                                of a Secret of the same namespace.
+                                              properties:
+                                                key:
+                                                  description: Key is the key.
+                                                  type: string
+                                                name:
+                                                  description: Name is the object's
+                                                    name.
+                                                  type: string
+                                              required:
+                                              - key
+                                              - name
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - secretKeyRef
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
                                       required:
                                       - name
                                       type: object
@@ -2022,11 +2710,28 @@ spec:
                                   idempotent:
                                     description: |-
                                       Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                                     type: boolean
+                                  insecureSkipVerify:
+                                    description: InsecureSkipVerify accepts any certificate.
+                                    type: boolean
+                                  json:
+                                    description: JSON is a body of any value, with
+                                      expressions in its strings. It sets `Content-Type`.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   method:
                                     description: Method is `GET` by default.
                                     type: string
+                                  pollInterval:
+                                    description: PollInterval has the request sent
+                                      again after so long, until one of the conditions
+                                      holds.
+                                    type: string
+                                  query:
+                                    description: Query is added to the URL's. A list
+                                      repeats its name, and null leaves it out.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                   successCondition:
                                     description: SuccessCondition judges `response`.
                                       By default any 2xx status is a success.
@@ -2036,6 +2741,29 @@ spec:
                                       URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                                       unless it is wrapped in `raw()`.
                                     type: string
+                                  urlFrom:
+                                    description: URLFrom takes the place of a URL
+                                      that is itself a secret.
+                                    properties:
+                                      secretKeyRef:
+                                        description: SecretKeyRef names a key of a
+                                          Secret of the same namespace.
+                                        properties:
+                                          key:
+                                            description: Key is the key.
+                                            type: string
+                                          name:
+                                            description: Name is the object's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               inputs:
@@ -2185,6 +2913,12 @@ spec:
                                   Parallelism is the most items of a loop that run at once, or an expression that gives it.
                                   On a template with `stages`, it is as on a workflow.
                                 x-kubernetes-int-or-string: true
+                              plugin:
+                                description: 'Plugin is `{NAME: any}`, a task for
+                                  the executor plugin of that name. Its strings may
+                                  hold expressions.'
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               pod:
                                 description: Pod sets where and as whom a container
                                   runs.
@@ -2302,8 +3036,8 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               timeout:
                                 description: |-
-                                  Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                                  default; other workloads have none.
+                                  Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                                  call is 30s by default, unless it polls; other workloads have none.
                                 type: string
                               uses:
                                 description: Uses runs a template or a whole Workflow,
@@ -2339,8 +3073,8 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: |-
-                            Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                            default; other workloads have none.
+                            Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                            call is 30s by default, unless it polls; other workloads have none.
                           type: string
                         uses:
                           description: Uses runs a template or a whole Workflow, and

@@ -176,6 +176,66 @@ spec:
                         Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                         ended. What needs it starts once its pod is ready, and being stopped is its success.
                       type: boolean
+                    delegate:
+                      description: Delegate posts the stage to an outside service,
+                        and waits for its result.
+                      properties:
+                        config:
+                          description: Config is text for the service.
+                          type: string
+                        headers:
+                          description: Headers are sent with the request.
+                          items:
+                            description: Header is one header of a request.
+                            properties:
+                              name:
+                                description: Name is the header's name.
+                                type: string
+                              prefix:
+                                description: Prefix comes before the secret, as `Bearer
+                                  ` does.
+                                type: string
+                              value:
+                                description: Value is the header's value.
+                                type: string
+                              valueFrom:
+                                description: ValueFrom takes the place of a value
+                                  that is a secret. A location has `secretRef` instead.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        type:
+                          description: Type tells the service what kind of work it
+                            is.
+                          type: string
+                        url:
+                          description: URL gets one POST for each attempt, with the
+                            stage, its workflow, its run and a callback.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -192,6 +252,17 @@ spec:
                         body:
                           description: Body is the request's body, as text.
                           type: string
+                        bodyBase64:
+                          description: BodyBase64 is a body that is not text.
+                          type: string
+                        caBundle:
+                          description: CABundle holds the authorities to trust in
+                            the place of the public ones, as PEM or its base64.
+                          type: string
+                        failureCondition:
+                          description: FailureCondition fails the call if it holds,
+                            even if `successCondition` holds too.
+                          x-kubernetes-preserve-unknown-fields: true
                         headers:
                           description: Headers are sent with the request.
                           items:
@@ -200,9 +271,36 @@ spec:
                               name:
                                 description: Name is the header's name.
                                 type: string
+                              prefix:
+                                description: Prefix comes before the secret, as `Bearer
+                                  ` does.
+                                type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
+                              valueFrom:
+                                description: ValueFrom takes the place of a value
+                                  that is a secret. A location has `secretRef` instead.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                             required:
                             - name
                             type: object
@@ -211,11 +309,27 @@ spec:
                         idempotent:
                           description: |-
                             Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                           type: boolean
+                        insecureSkipVerify:
+                          description: InsecureSkipVerify accepts any certificate.
+                          type: boolean
+                        json:
+                          description: JSON is a body of any value, with expressions
+                            in its strings. It sets `Content-Type`.
+                          x-kubernetes-preserve-unknown-fields: true
                         method:
                           description: Method is `GET` by default.
                           type: string
+                        pollInterval:
+                          description: PollInterval has the request sent again after
+                            so long, until one of the conditions holds.
+                          type: string
+                        query:
+                          description: Query is added to the URL's. A list repeats
+                            its name, and null leaves it out.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         successCondition:
                           description: SuccessCondition judges `response`. By default
                             any 2xx status is a success.
@@ -225,6 +339,29 @@ spec:
                             URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                             unless it is wrapped in `raw()`.
                           type: string
+                        urlFrom:
+                          description: URLFrom takes the place of a URL that is itself
+                            a secret.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names a key of a Secret of
+                                the same namespace.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - secretKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
@@ -367,6 +504,11 @@ spec:
                         Parallelism is the most items of a loop that run at once, or an expression that gives it.
                         On a template with `stages`, it is as on a workflow.
                       x-kubernetes-int-or-string: true
+                    plugin:
+                      description: 'Plugin is `{NAME: any}`, a task for the executor
+                        plugin of that name. Its strings may hold expressions.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     pod:
                       description: Pod sets where and as whom a container runs.
                       type: object
@@ -473,8 +615,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
-                        Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                        default; other workloads have none.
+                        Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                        call is 30s by default, unless it polls; other workloads have none.
                       type: string
                     uses:
                       description: Uses runs a template or a whole Workflow, and has
@@ -718,6 +860,66 @@ spec:
                         Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                         ended. What needs it starts once its pod is ready, and being stopped is its success.
                       type: boolean
+                    delegate:
+                      description: Delegate posts the stage to an outside service,
+                        and waits for its result.
+                      properties:
+                        config:
+                          description: Config is text for the service.
+                          type: string
+                        headers:
+                          description: Headers are sent with the request.
+                          items:
+                            description: Header is one header of a request.
+                            properties:
+                              name:
+                                description: Name is the header's name.
+                                type: string
+                              prefix:
+                                description: Prefix comes before the secret, as `Bearer
+                                  ` does.
+                                type: string
+                              value:
+                                description: Value is the header's value.
+                                type: string
+                              valueFrom:
+                                description: ValueFrom takes the place of a value
+                                  that is a secret. A location has `secretRef` instead.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        type:
+                          description: Type tells the service what kind of work it
+                            is.
+                          type: string
+                        url:
+                          description: URL gets one POST for each attempt, with the
+                            stage, its workflow, its run and a callback.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -734,6 +936,17 @@ spec:
                         body:
                           description: Body is the request's body, as text.
                           type: string
+                        bodyBase64:
+                          description: BodyBase64 is a body that is not text.
+                          type: string
+                        caBundle:
+                          description: CABundle holds the authorities to trust in
+                            the place of the public ones, as PEM or its base64.
+                          type: string
+                        failureCondition:
+                          description: FailureCondition fails the call if it holds,
+                            even if `successCondition` holds too.
+                          x-kubernetes-preserve-unknown-fields: true
                         headers:
                           description: Headers are sent with the request.
                           items:
@@ -742,9 +955,36 @@ spec:
                               name:
                                 description: Name is the header's name.
                                 type: string
+                              prefix:
+                                description: Prefix comes before the secret, as `Bearer
+                                  ` does.
+                                type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
+                              valueFrom:
+                                description: ValueFrom takes the place of a value
+                                  that is a secret. A location has `secretRef` instead.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                             required:
                             - name
                             type: object
@@ -753,11 +993,27 @@ spec:
                         idempotent:
                           description: |-
                             Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                           type: boolean
+                        insecureSkipVerify:
+                          description: InsecureSkipVerify accepts any certificate.
+                          type: boolean
+                        json:
+                          description: JSON is a body of any value, with expressions
+                            in its strings. It sets `Content-Type`.
+                          x-kubernetes-preserve-unknown-fields: true
                         method:
                           description: Method is `GET` by default.
                           type: string
+                        pollInterval:
+                          description: PollInterval has the request sent again after
+                            so long, until one of the conditions holds.
+                          type: string
+                        query:
+                          description: Query is added to the URL's. A list repeats
+                            its name, and null leaves it out.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         successCondition:
                           description: SuccessCondition judges `response`. By default
                             any 2xx status is a success.
@@ -767,6 +1023,29 @@ spec:
                             URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                             unless it is wrapped in `raw()`.
                           type: string
+                        urlFrom:
+                          description: URLFrom takes the place of a URL that is itself
+                            a secret.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names a key of a Secret of
+                                the same namespace.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - secretKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
@@ -909,6 +1188,11 @@ spec:
                         Parallelism is the most items of a loop that run at once, or an expression that gives it.
                         On a template with `stages`, it is as on a workflow.
                       x-kubernetes-int-or-string: true
+                    plugin:
+                      description: 'Plugin is `{NAME: any}`, a task for the executor
+                        plugin of that name. Its strings may hold expressions.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     pod:
                       description: Pod sets where and as whom a container runs.
                       type: object
@@ -1015,8 +1299,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
-                        Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                        default; other workloads have none.
+                        Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                        call is 30s by default, unless it polls; other workloads have none.
                       type: string
                     uses:
                       description: Uses runs a template or a whole Workflow, and has
@@ -1101,6 +1385,66 @@ spec:
                         Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                         ended. What needs it starts once its pod is ready, and being stopped is its success.
                       type: boolean
+                    delegate:
+                      description: Delegate posts the stage to an outside service,
+                        and waits for its result.
+                      properties:
+                        config:
+                          description: Config is text for the service.
+                          type: string
+                        headers:
+                          description: Headers are sent with the request.
+                          items:
+                            description: Header is one header of a request.
+                            properties:
+                              name:
+                                description: Name is the header's name.
+                                type: string
+                              prefix:
+                                description: Prefix comes before the secret, as `Bearer
+                                  ` does.
+                                type: string
+                              value:
+                                description: Value is the header's value.
+                                type: string
+                              valueFrom:
+                                description: ValueFrom takes the place of a value
+                                  that is a secret. A location has `secretRef` instead.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        type:
+                          description: Type tells the service what kind of work it
+                            is.
+                          type: string
+                        url:
+                          description: URL gets one POST for each attempt, with the
+                            stage, its workflow, its run and a callback.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1165,6 +1509,67 @@ spec:
                               Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                               ended. What needs it starts once its pod is ready, and being stopped is its success.
                             type: boolean
+                          delegate:
+                            description: Delegate posts the stage to an outside service,
+                              and waits for its result.
+                            properties:
+                              config:
+                                description: Config is text for the service.
+                                type: string
+                              headers:
+                                description: Headers are sent with the request.
+                                items:
+                                  description: Header is one header of a request.
+                                  properties:
+                                    name:
+                                      description: Name is the header's name.
+                                      type: string
+                                    prefix:
+                                      description: Prefix comes before the secret,
+                                        as `Bearer ` does.
+                                      type: string
+                                    value:
+                                      description: Value is the header's value.
+                                      type: string
+                                    valueFrom:
+                                      description: ValueFrom takes the place of a
+                                        value that is a secret. A location has `secretRef`
+                                        instead.
+                                      properties:
+                                        secretKeyRef:
+                                          description: SecretKeyRef names a key of
+                                            a Secret of the same namespace.
+                                          properties:
+                                            key:
+                                              description: Key is the key.
+                                              type: string
+                                            name:
+                                              description: Name is the object's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              type:
+                                description: Type tells the service what kind of work
+                                  it is.
+                                type: string
+                              url:
+                                description: URL gets one POST for each attempt, with
+                                  the stage, its workflow, its run and a callback.
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           failFast:
                             description: |-
                               FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1181,6 +1586,17 @@ spec:
                               body:
                                 description: Body is the request's body, as text.
                                 type: string
+                              bodyBase64:
+                                description: BodyBase64 is a body that is not text.
+                                type: string
+                              caBundle:
+                                description: CABundle holds the authorities to trust
+                                  in the place of the public ones, as PEM or its base64.
+                                type: string
+                              failureCondition:
+                                description: FailureCondition fails the call if it
+                                  holds, even if `successCondition` holds too.
+                                x-kubernetes-preserve-unknown-fields: true
                               headers:
                                 description: Headers are sent with the request.
                                 items:
@@ -1189,9 +1605,37 @@ spec:
                                     name:
                                       description: Name is the header's name.
                                       type: string
+                                    prefix:
+                                      description: Prefix comes before the secret,
+                                        as `Bearer ` does.
+                                      type: string
                                     value:
                                       description: Value is the header's value.
                                       type: string
+                                    valueFrom:
+                                      description: ValueFrom takes the place of a
+                                        value that is a secret. A location has `secretRef`
+                                        instead.
+                                      properties:
+                                        secretKeyRef:
+                                          description: SecretKeyRef names a key of
+                                            a Secret of the same namespace.
+                                          properties:
+                                            key:
+                                              description: Key is the key.
+                                              type: string
+                                            name:
+                                              description: Name is the object's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                   required:
                                   - name
                                   type: object
@@ -1200,11 +1644,27 @@ spec:
                               idempotent:
                                 description: |-
                                   Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                  that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                  that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                                 type: boolean
+                              insecureSkipVerify:
+                                description: InsecureSkipVerify accepts any certificate.
+                                type: boolean
+                              json:
+                                description: JSON is a body of any value, with expressions
+                                  in its strings. It sets `Content-Type`.
+                                x-kubernetes-preserve-unknown-fields: true
                               method:
                                 description: Method is `GET` by default.
                                 type: string
+                              pollInterval:
+                                description: PollInterval has the request sent again
+                                  after so long, until one of the conditions holds.
+                                type: string
+                              query:
+                                description: Query is added to the URL's. A list repeats
+                                  its name, and null leaves it out.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               successCondition:
                                 description: SuccessCondition judges `response`. By
                                   default any 2xx status is a success.
@@ -1214,6 +1674,29 @@ spec:
                                   URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                                   unless it is wrapped in `raw()`.
                                 type: string
+                              urlFrom:
+                                description: URLFrom takes the place of a URL that
+                                  is itself a secret.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           inputs:
@@ -1359,6 +1842,11 @@ spec:
                               Parallelism is the most items of a loop that run at once, or an expression that gives it.
                               On a template with `stages`, it is as on a workflow.
                             x-kubernetes-int-or-string: true
+                          plugin:
+                            description: 'Plugin is `{NAME: any}`, a task for the
+                              executor plugin of that name. Its strings may hold expressions.'
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           pod:
                             description: Pod sets where and as whom a container runs.
                             type: object
@@ -1470,8 +1958,8 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             description: |-
-                              Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                              default; other workloads have none.
+                              Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                              call is 30s by default, unless it polls; other workloads have none.
                             type: string
                           uses:
                             description: Uses runs a template or a whole Workflow,
@@ -1511,6 +1999,17 @@ spec:
                         body:
                           description: Body is the request's body, as text.
                           type: string
+                        bodyBase64:
+                          description: BodyBase64 is a body that is not text.
+                          type: string
+                        caBundle:
+                          description: CABundle holds the authorities to trust in
+                            the place of the public ones, as PEM or its base64.
+                          type: string
+                        failureCondition:
+                          description: FailureCondition fails the call if it holds,
+                            even if `successCondition` holds too.
+                          x-kubernetes-preserve-unknown-fields: true
                         headers:
                           description: Headers are sent with the request.
                           items:
@@ -1519,9 +2018,36 @@ spec:
                               name:
                                 description: Name is the header's name.
                                 type: string
+                              prefix:
+                                description: Prefix comes before the secret, as `Bearer
+                                  ` does.
+                                type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
+                              valueFrom:
+                                description: ValueFrom takes the place of a value
+                                  that is a secret. A location has `secretRef` instead.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                             required:
                             - name
                             type: object
@@ -1530,11 +2056,27 @@ spec:
                         idempotent:
                           description: |-
                             Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                           type: boolean
+                        insecureSkipVerify:
+                          description: InsecureSkipVerify accepts any certificate.
+                          type: boolean
+                        json:
+                          description: JSON is a body of any value, with expressions
+                            in its strings. It sets `Content-Type`.
+                          x-kubernetes-preserve-unknown-fields: true
                         method:
                           description: Method is `GET` by default.
                           type: string
+                        pollInterval:
+                          description: PollInterval has the request sent again after
+                            so long, until one of the conditions holds.
+                          type: string
+                        query:
+                          description: Query is added to the URL's. A list repeats
+                            its name, and null leaves it out.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         successCondition:
                           description: SuccessCondition judges `response`. By default
                             any 2xx status is a success.
@@ -1544,6 +2086,29 @@ spec:
                             URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                             unless it is wrapped in `raw()`.
                           type: string
+                        urlFrom:
+                          description: URLFrom takes the place of a URL that is itself
+                            a secret.
+                          properties:
+                            secretKeyRef:
+                              description: SecretKeyRef names a key of a Secret of
+                                the same namespace.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - secretKeyRef
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
@@ -1742,6 +2307,11 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    plugin:
+                      description: 'Plugin is `{NAME: any}`, a task for the executor
+                        plugin of that name. Its strings may hold expressions.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     pod:
                       description: Pod sets where and as whom a container runs.
                       type: object
@@ -1901,6 +2471,67 @@ spec:
                               Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
                               ended. What needs it starts once its pod is ready, and being stopped is its success.
                             type: boolean
+                          delegate:
+                            description: Delegate posts the stage to an outside service,
+                              and waits for its result.
+                            properties:
+                              config:
+                                description: Config is text for the service.
+                                type: string
+                              headers:
+                                description: Headers are sent with the request.
+                                items:
+                                  description: Header is one header of a request.
+                                  properties:
+                                    name:
+                                      description: Name is the header's name.
+                                      type: string
+                                    prefix:
+                                      description: Prefix comes before the secret,
+                                        as `Bearer ` does.
+                                      type: string
+                                    value:
+                                      description: Value is the header's value.
+                                      type: string
+                                    valueFrom:
+                                      description: ValueFrom takes the place of a
+                                        value that is a secret. A location has `secretRef`
+                                        instead.
+                                      properties:
+                                        secretKeyRef:
+                                          description: SecretKeyRef names a key of
+                                            a Secret of the same namespace.
+                                          properties:
+                                            key:
+                                              description: Key is the key.
+                                              type: string
+                                            name:
+                                              description: Name is the object's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              type:
+                                description: Type tells the service what kind of work
+                                  it is.
+                                type: string
+                              url:
+                                description: URL gets one POST for each attempt, with
+                                  the stage, its workflow, its run and a callback.
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           failFast:
                             description: |-
                               FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1917,6 +2548,17 @@ spec:
                               body:
                                 description: Body is the request's body, as text.
                                 type: string
+                              bodyBase64:
+                                description: BodyBase64 is a body that is not text.
+                                type: string
+                              caBundle:
+                                description: CABundle holds the authorities to trust
+                                  in the place of the public ones, as PEM or its base64.
+                                type: string
+                              failureCondition:
+                                description: FailureCondition fails the call if it
+                                  holds, even if `successCondition` holds too.
+                                x-kubernetes-preserve-unknown-fields: true
                               headers:
                                 description: Headers are sent with the request.
                                 items:
@@ -1925,9 +2567,37 @@ spec:
                                     name:
                                       description: Name is the header's name.
                                       type: string
+                                    prefix:
+                                      description: Prefix comes before the secret,
+                                        as `Bearer ` does.
+                                      type: string
                                     value:
                                       description: Value is the header's value.
                                       type: string
+                                    valueFrom:
+                                      description: ValueFrom takes the place of a
+                                        value that is a secret. A location has `secretRef`
+                                        instead.
+                                      properties:
+                                        secretKeyRef:
+                                          description: SecretKeyRef names a key of
+                                            a Secret of the same namespace.
+                                          properties:
+                                            key:
+                                              description: Key is the key.
+                                              type: string
+                                            name:
+                                              description: Name is the object's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                   required:
                                   - name
                                   type: object
@@ -1936,11 +2606,27 @@ spec:
                               idempotent:
                                 description: |-
                                   Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                  that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE.
+                                  that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
                                 type: boolean
+                              insecureSkipVerify:
+                                description: InsecureSkipVerify accepts any certificate.
+                                type: boolean
+                              json:
+                                description: JSON is a body of any value, with expressions
+                                  in its strings. It sets `Content-Type`.
+                                x-kubernetes-preserve-unknown-fields: true
                               method:
                                 description: Method is `GET` by default.
                                 type: string
+                              pollInterval:
+                                description: PollInterval has the request sent again
+                                  after so long, until one of the conditions holds.
+                                type: string
+                              query:
+                                description: Query is added to the URL's. A list repeats
+                                  its name, and null leaves it out.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               successCondition:
                                 description: SuccessCondition judges `response`. By
                                   default any 2xx status is a success.
@@ -1950,6 +2636,29 @@ spec:
                                   URL is an `http` or `https` address. A value placed after the host is percent-escaped,
                                   unless it is wrapped in `raw()`.
                                 type: string
+                              urlFrom:
+                                description: URLFrom takes the place of a URL that
+                                  is itself a secret.
+                                properties:
+                                  secretKeyRef:
+                                    description: SecretKeyRef names a key of a Secret
+                                      of the same namespace.
+                                    properties:
+                                      key:
+                                        description: Key is the key.
+                                        type: string
+                                      name:
+                                        description: Name is the object's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - secretKeyRef
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           inputs:
@@ -2095,6 +2804,11 @@ spec:
                               Parallelism is the most items of a loop that run at once, or an expression that gives it.
                               On a template with `stages`, it is as on a workflow.
                             x-kubernetes-int-or-string: true
+                          plugin:
+                            description: 'Plugin is `{NAME: any}`, a task for the
+                              executor plugin of that name. Its strings may hold expressions.'
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           pod:
                             description: Pod sets where and as whom a container runs.
                             type: object
@@ -2206,8 +2920,8 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             description: |-
-                              Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                              default; other workloads have none.
+                              Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                              call is 30s by default, unless it polls; other workloads have none.
                             type: string
                           uses:
                             description: Uses runs a template or a whole Workflow,
@@ -2243,8 +2957,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
-                        Timeout limits each attempt, from when its pod exists or its call begins. A call's is 30s by
-                        default; other workloads have none.
+                        Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
+                        call is 30s by default, unless it polls; other workloads have none.
                       type: string
                     uses:
                       description: Uses runs a template or a whole Workflow, and has

@@ -150,7 +150,11 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 			continue
 		}
 		item := &v1alpha1.Item{Index: index}
-		begin := func() { it.records[index], it.open = item, append(it.open, item) }
+		begin := func() {
+			if it.records[index], it.open = item, append(it.open, item); it.batches() && !item.Phase.Ended() {
+				it.assign(&item.Execution)
+			}
+		}
 		if earlier := it.before[index]; earlier != nil && earlier.Phase == v1alpha1.PhaseSucceeded {
 			earlier.DeepCopyInto(item)
 			begin()

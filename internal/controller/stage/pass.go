@@ -17,7 +17,6 @@ import (
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
-	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/nested"
 	"windlass.dev/windlass/internal/workload/wait"
 )
@@ -46,6 +45,8 @@ type pass struct {
 
 	// due holds the executions whose launch is to be made.
 	due []*unit
+	// assigned counts the calls that have been put in batches.
+	assigned int
 	// claims holds what to ask of the ledger, and answered what to do with each answer.
 	claims   []ledger.Claim
 	answered []func(ledger.Answer)
@@ -114,8 +115,10 @@ func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 		pods := p.pods
 		pods.Clients = clients
 		return pods
-	case work.HTTP != nil:
-		return call.Workload{Clients: clients}
+	case work.IsCall():
+		calls := p.calls
+		calls.Clients = clients
+		return calls
 	case work.Uses != nil:
 		return nested.Workload{Clients: clients}
 	}
@@ -161,8 +164,4 @@ func (p *pass) cached(ctx context.Context, name string) *v1alpha1.Stage {
 		return nil
 	}
 	return &stage
-}
-
-func (p *pass) stop(ctx context.Context) error {
-	return workload.Each(p.stops, func(launch workload.Launch) error { return p.workload.Stop(ctx, launch) })
 }

@@ -20,6 +20,7 @@ import (
 	"windlass.dev/windlass/internal/controller/report"
 	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -36,19 +37,20 @@ type reconciler struct {
 	desk     *holds.Desk
 	recorder events.EventRecorder
 	keeper   *shelf.Keeper
-	// pods lacks its clients.
-	pods pod.Workload
+	// pods and calls lack their clients.
+	pods  pod.Workload
+	calls call.Workload
 	// loops maps a loop's UID to its *plannedLoop.
 	loops *lru.Cache
 }
 
 // Setup adds the Stage reconciler, and those that release what it makes.
-func Setup(mgr manager.Manager, desk *holds.Desk, pods pod.Workload) error {
+func Setup(mgr manager.Manager, desk *holds.Desk, pods pod.Workload, calls call.Workload) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
-		desk:     desk, pods: pods, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
+		desk:     desk, pods: pods, calls: calls, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
 	}
 	if err := releaseChildren(mgr, pods.Gateway); err != nil {
 		return err

@@ -29,7 +29,7 @@ func releaseChildren(mgr manager.Manager, gateway transfer.Endpoint) error {
 		}),
 		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
 			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},
-			Needs: unrecorded[*v1alpha1.TaskSet], Halt: call.Halt,
+			Needs: unrecordedCalls, Halt: call.Halt,
 		}),
 		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *v1alpha1.WorkflowRun]{
 			Name: "release-run", Owner: owner, Child: &v1alpha1.WorkflowRun{}, Children: &v1alpha1.WorkflowRunList{},
@@ -39,6 +39,15 @@ func releaseChildren(mgr manager.Manager, gateway transfer.Endpoint) error {
 			Name: "release-shard", Owner: owner, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
 			Needs: func(loop, _ *v1alpha1.Stage) bool { return !loop.Status.Phase.Ended() }, Halt: workload.HaltStage,
 		}))
+}
+
+// unrecordedCalls is unrecorded for a TaskSet, which may be a batch. The records name that before it exists.
+func unrecordedCalls(stage *v1alpha1.Stage, set *v1alpha1.TaskSet) bool {
+	if tally := stage.Status.Loop; tally == nil || tally.Batches == 0 {
+		return unrecorded(stage, set)
+	}
+	return !stage.Status.Phase.Ended() && (names.LaunchNumber(set.Name) > stage.Status.Loop.Batches ||
+		slices.ContainsFunc(stage.Status.Items, func(item v1alpha1.Item) bool { return item.Launch.Batch == set.Name && !item.Phase.Ended() }))
 }
 
 // unrecorded reports whether a launch's outcome has yet to reach the Stage's status. The record

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -70,9 +69,7 @@ func (p *pass) resolve(u *unit) bool {
 	}
 	resolved, halt := p.source.On(u.shelf).Resolve(u.item, u.record.History)
 	u.input = execution.Input{Job: resolved, Cancel: p.cancel, Now: p.now}
-	if p.source.Innermost().HTTP != nil {
-		u.input.DefaultTimeout = httpcall.DefaultTimeout
-	}
+	u.input.DefaultTimeout = httpcall.Timeout(p.source.Innermost().HTTP)
 	if halt != nil {
 		u.change(func() { execution.Forgo(u.record, *halt, u.input) })
 	}
@@ -221,37 +218,4 @@ func (p *pass) claim(holding v1alpha1.Holding, around []v1alpha1.Holding, index 
 		Holding: holding, Ancestors: locks.Holders(around),
 		Priority: p.definer.Spec.Origin.Priority, Since: p.definer.Status.StartedAt.Time, Index: index,
 	})
-}
-
-// start makes launches, if the Stage is still the latest version. Once one is blocked, by a quota
-// say, the rest are not tried.
-func (p *pass) start(ctx context.Context, ready []*unit) error {
-	if len(ready) == 0 {
-		return nil
-	}
-	fresh, err := p.guard.Fresh(ctx, p.stage)
-	if p.stale = !fresh; p.stale {
-		return err
-	}
-	var blocked atomic.Bool
-	err = workload.Each(ready, func(u *unit) error {
-		if blocked.Load() {
-			return nil
-		}
-		launch := p.launch(u)
-		if u.started = p.recall(u, launch); u.started != nil {
-			return nil
-		}
-		seen, err := p.workload.Start(ctx, launch)
-		if u.started = &seen; seen.Progress == workload.Blocked {
-			blocked.Store(true)
-		}
-		return err
-	})
-	for _, u := range ready {
-		if err == nil && u.started != nil {
-			p.follow(u, *u.started)
-		}
-	}
-	return err
 }

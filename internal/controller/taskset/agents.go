@@ -3,7 +3,9 @@ package taskset
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
@@ -22,12 +25,14 @@ import (
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;create;delete
 // +kubebuilder:rbac:groups="",resources=serviceaccounts,verbs=create
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=rolebindings,verbs=create
-// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,resourceNames=windlass-agent,verbs=bind
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,resourceNames=windlass-agent;windlass-plugin,verbs=bind
 
 // restartPause is the least time between two starts of a namespace's agent.
 const restartPause = 3 * time.Second
 
-var isAgent = predicate.NewPredicateFuncs(func(object client.Object) bool { return object.GetName() == agentName })
+var isAgent = predicate.NewPredicateFuncs(func(object client.Object) bool {
+	return object.GetLabels()[v1alpha1.LabelComponent] == v1alpha1.ComponentAgent
+})
 
 // health is how a namespace's agent is doing.
 type health struct {
@@ -52,38 +57,48 @@ func waiting(wait workload.Wait, hopeless bool) health {
 }
 
 type agents struct {
-	client  client.Client
-	live    client.Reader
-	image   pod.Image
-	gateway transfer.Endpoint
+	client   client.Client
+	live     client.Reader
+	settings Settings
+	plugins  *plugins.Catalog
+	gateway  transfer.Endpoint
 }
 
-// ensure starts or replaces a namespace's agent as needed. Its pod has a fixed name, so that a new
+// ensure starts or replaces, as needed, a namespace's agent for a plugin, or with none for HTTP calls.
+// Its pod has a fixed name, so that a new
 // one starts only when the last is gone, and the claims that it finds are those of the dead.
-func (a agents) ensure(ctx context.Context, namespace string, now time.Time) (health, error) {
+func (a agents) ensure(ctx context.Context, namespace, name string, now time.Time) (_ health, err error) {
+	var plugin *plugins.Plugin
+	if name != "" {
+		if plugin, err = a.plugins.Find(ctx, namespace, name); errors.Is(err, plugins.ErrUnusable) {
+			return troubled(v1alpha1.ReasonAgentUnavailable, err.Error()), nil
+		} else if err != nil {
+			return health{}, err
+		}
+	}
 	var agent corev1.Pod
-	err := a.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: agentName}, &agent)
+	wanted := agentPod(namespace, a.settings, plugin)
+	err = a.client.Get(ctx, client.ObjectKeyFromObject(wanted), &agent)
 	if apierrors.IsNotFound(err) {
-		return a.create(ctx, namespace, now), nil
+		return a.create(ctx, wanted, now), nil
 	}
 	if err != nil {
 		return health{}, err
 	}
-	state, replace := judge(&agent, a.image, now)
+	state, replace := judge(&agent, wanted, now)
 	if replace {
 		err = stop(ctx, a.client, &agent)
 	}
 	return state, err
 }
 
-func (a agents) create(ctx context.Context, namespace string, now time.Time) health {
-	objects, err := agentObjects(namespace, a.image, a.gateway)
-	if err != nil {
+func (a agents) create(ctx context.Context, worker *corev1.Pod, now time.Time) health {
+	if err := pod.Connect(worker, a.gateway); err != nil {
 		state := waiting(workload.Refusal(err))
 		state.recheckAt = now.Add(restartPause)
 		return state
 	}
-	for _, object := range objects {
+	for _, object := range agentObjects(worker) {
 		err := a.client.Create(ctx, object)
 		if _, isPod := object.(*corev1.Pod); isPod && apierrors.IsAlreadyExists(err) {
 			return a.existing(ctx, client.ObjectKeyFromObject(object), now)
@@ -102,17 +117,18 @@ func (a agents) existing(ctx context.Context, key client.ObjectKey, now time.Tim
 	var other corev1.Pod
 	state := starting
 	if a.live.Get(ctx, key, &other) == nil && other.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentAgent {
-		state = troubled(v1alpha1.ReasonAgentUnavailable, fmt.Sprintf("another pod has the name %s; delete it", agentName))
+		state = troubled(v1alpha1.ReasonAgentUnavailable, fmt.Sprintf("another pod has the name %s; delete it", key.Name))
 	}
 	state.recheckAt = now.Add(restartPause)
 	return state
 }
 
 // judge says how an agent is doing, and whether its pod is to be replaced.
-func judge(agent *corev1.Pod, image pod.Image, now time.Time) (state health, replace bool) {
+func judge(agent, wanted *corev1.Pod, now time.Time) (state health, replace bool) {
 	var main corev1.ContainerState
-	for _, status := range agent.Status.ContainerStatuses {
-		if status.Name == agentContainer {
+	for _, status := range slices.Concat(agent.Status.ContainerStatuses, agent.Status.InitContainerStatuses) {
+		end := status.State.Terminated
+		if status.Name == agentContainer || status.Name == prepareContainer && end != nil && end.ExitCode != 0 {
 			main = status.State
 		}
 	}
@@ -132,7 +148,7 @@ func judge(agent *corev1.Pod, image pod.Image, now time.Time) (state health, rep
 			state.recheckAt, replace = time.Time{}, true
 		}
 		return state, replace
-	case agent.Labels[imageLabel] != names.Hash(image.Name):
+	case agent.Labels[versionLabel] != wanted.Labels[versionLabel]:
 		return starting, true
 	case main.Running != nil:
 		return running, false

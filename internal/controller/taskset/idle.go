@@ -2,6 +2,7 @@ package taskset
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch
 
 const (
+	agentIndex   = "agent"
 	starvedIndex = "starved"
 	// idleUnderQuota is how long an idle agent keeps its share of a quota that a Stage waits for.
 	idleUnderQuota = 2 * time.Second
@@ -48,23 +50,34 @@ func setupIdleStop(ctx context.Context, mgr manager.Manager, after time.Duration
 	}); err != nil {
 		return err
 	}
-	agentOf := func(_ context.Context, object client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: agentName}}}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, agentIndex, func(pod client.Object) []string {
+		return []string{strconv.FormatBool(pod.GetLabels()[v1alpha1.LabelComponent] == v1alpha1.ComponentAgent)}
+	}); err != nil {
+		return err
+	}
+	agentsOf := func(ctx context.Context, object client.Object) (requests []reconcile.Request) {
+		var agents corev1.PodList
+		// It fails only before the start, which visits every agent.
+		_ = mgr.GetClient().List(ctx, &agents, client.InNamespace(object.GetNamespace()), client.MatchingFields{agentIndex: "true"}, client.UnsafeDisableDeepCopy)
+		for i := range agents.Items {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&agents.Items[i])})
+		}
+		return requests
 	}
 	opensOrCloses := predicate.Funcs{UpdateFunc: func(change event.UpdateEvent) bool {
-		return open(change.ObjectOld.(*v1alpha1.TaskSet)) != open(change.ObjectNew.(*v1alpha1.TaskSet))
+		return !slices.Equal(servers(change.ObjectOld.(*v1alpha1.TaskSet)), servers(change.ObjectNew.(*v1alpha1.TaskSet)))
 	}}
 	return builder.ControllerManagedBy(mgr).Named("idle-agent").
 		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
 		For(&corev1.Pod{}, builder.WithPredicates(isAgent)).
-		Watches(&v1alpha1.TaskSet{}, handler.EnqueueRequestsFromMapFunc(agentOf), builder.WithPredicates(opensOrCloses)).
-		Watches(&v1alpha1.Stage{}, handler.EnqueueRequestsFromMapFunc(agentOf), builder.WithPredicates(predicate.NewPredicateFuncs(starved))).
+		Watches(&v1alpha1.TaskSet{}, handler.EnqueueRequestsFromMapFunc(agentsOf), builder.WithPredicates(opensOrCloses)).
+		Watches(&v1alpha1.Stage{}, handler.EnqueueRequestsFromMapFunc(agentsOf), builder.WithPredicates(predicate.NewPredicateFuncs(starved))).
 		Complete(&idler{client: mgr.GetClient(), after: after, since: map[client.ObjectKey]time.Time{}})
 }
 
 func (i *idler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	key := request.NamespacedName
-	sets, err := openSets(ctx, i.client, key.Namespace)
+	sets, err := openSets(ctx, i.client, key)
 	var agent corev1.Pod
 	if err == nil {
 		err = i.client.Get(ctx, key, &agent)

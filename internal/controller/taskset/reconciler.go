@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,13 +22,14 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/transfer"
-	"windlass.dev/windlass/internal/workload/pod"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=tasksets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=windlass.dev,resources=tasksets/status,verbs=update
 
+// openIndex finds a TaskSet by the agents' pods that it has work for.
 const openIndex = "open"
 
 type reconciler struct {
@@ -38,45 +40,67 @@ type reconciler struct {
 }
 
 // Setup adds the TaskSet reconciler, and the one that stops an agent once it has been idle so long.
-func Setup(ctx context.Context, mgr manager.Manager, image pod.Image, gateway transfer.Endpoint, idle time.Duration) error {
+func Setup(ctx context.Context, mgr manager.Manager, settings Settings, gateway transfer.Endpoint, catalog *plugins.Catalog) error {
 	r := &reconciler{
 		client:   mgr.GetClient(),
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/taskset"),
-		agents:   agents{client: mgr.GetClient(), live: mgr.GetAPIReader(), image: image, gateway: gateway},
+		agents:   agents{client: mgr.GetClient(), live: mgr.GetAPIReader(), settings: settings, gateway: gateway, plugins: catalog},
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.TaskSet{}, openIndex, func(set client.Object) []string {
-			return []string{fmt.Sprint(open(set.(*v1alpha1.TaskSet)))}
+			return podNames(set.(*v1alpha1.TaskSet))
 		}),
-		setupIdleStop(ctx, mgr, idle),
+		setupIdleStop(ctx, mgr, settings.Idle),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.TaskSet{}).
-			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.servedBy), builder.WithPredicates(isAgent)).Complete(r))
+			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.servedBy), builder.WithPredicates(isAgent)).
+			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.offeredTo)).Complete(r))
 }
 
-// open reports whether a TaskSet has work for an agent.
-func open(set *v1alpha1.TaskSet) bool {
-	return set.DeletionTimestamp == nil && slices.ContainsFunc(set.Spec.Tasks, func(task v1alpha1.Task) bool {
-		if result := set.Status.Result(task.Name); result != nil {
-			return !result.Phase.Ended()
+// servers lists the plugins that a TaskSet has work for, with "" for HTTP calls.
+func servers(set *v1alpha1.TaskSet) (names []string) {
+	for i := range set.Spec.Tasks {
+		task := &set.Spec.Tasks[i]
+		result := set.Status.Result(task.Name)
+		open := result == nil && !task.Cancel || result != nil && !result.Phase.Ended() && (result.Agent != "" || !task.Cancel)
+		if server := task.Server(result); open && set.DeletionTimestamp == nil && !slices.Contains(names, server) {
+			names = append(names, server)
 		}
-		return !task.Cancel
-	})
+	}
+	return names
 }
 
-// openSets lists a namespace's open TaskSets, which share memory with the cache.
-func openSets(ctx context.Context, cache client.Reader, namespace string) ([]v1alpha1.TaskSet, error) {
+func podNames(set *v1alpha1.TaskSet) []string {
+	names := servers(set)
+	for i, server := range names {
+		names[i] = podName(server)
+	}
+	return names
+}
+
+// openSets lists the TaskSets that have work for an agent, in any namespace if its key has none. They
+// share memory with the cache.
+func openSets(ctx context.Context, cache client.Reader, agent client.ObjectKey) ([]v1alpha1.TaskSet, error) {
 	var sets v1alpha1.TaskSetList
-	err := cache.List(ctx, &sets, client.InNamespace(namespace), client.MatchingFields{openIndex: "true"}, client.UnsafeDisableDeepCopy)
+	err := cache.List(ctx, &sets, client.InNamespace(agent.Namespace), client.MatchingFields{openIndex: agent.Name}, client.UnsafeDisableDeepCopy)
 	return sets.Items, err
 }
 
-func (r *reconciler) servedBy(ctx context.Context, agent client.Object) (requests []reconcile.Request) {
-	sets, _ := openSets(ctx, r.client, agent.GetNamespace()) // it fails only before the start, which visits every TaskSet
+func (r *reconciler) waitingFor(ctx context.Context, agent client.ObjectKey) (requests []reconcile.Request) {
+	sets, _ := openSets(ctx, r.client, agent) // it fails only before the start, which visits every TaskSet
 	for i := range sets {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&sets[i])})
 	}
 	return requests
+}
+
+func (r *reconciler) servedBy(ctx context.Context, agent client.Object) []reconcile.Request {
+	return r.waitingFor(ctx, client.ObjectKeyFromObject(agent))
+}
+
+// offeredTo looks in every namespace, since the plugin may be the manager's.
+func (r *reconciler) offeredTo(ctx context.Context, plugin client.Object) []reconcile.Request {
+	return r.waitingFor(ctx, client.ObjectKey{Name: podName(strings.TrimSuffix(plugin.GetName(), plugins.Suffix))})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -84,12 +108,18 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if current, err := r.guard.Get(ctx, request.NamespacedName, &set); !current || set.DeletionTimestamp != nil {
 		return reconcile.Result{}, err
 	}
-	if !open(&set) {
+	needed, agent := servers(&set), running
+	if needed == nil {
 		return reconcile.Result{}, r.complete(ctx, &set)
 	}
-	agent, err := r.agents.ensure(ctx, set.Namespace, time.Now())
-	if err != nil {
-		return reconcile.Result{}, err
+	for _, server := range needed {
+		each, err := r.agents.ensure(ctx, set.Namespace, server, time.Now())
+		if err != nil {
+			return reconcile.Result{}, err
+		}
+		if agent == running {
+			agent = each
+		}
 	}
 	// A write would only get in the way of a running agent's claim.
 	if agent.reason == v1alpha1.ReasonAgentRunning && len(set.Status.Conditions) == 0 {

@@ -3,7 +3,9 @@
 package wire
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"time"
 )
 
@@ -23,6 +25,12 @@ const (
 	Runs   = "runs"
 	Stages = "stages"
 )
+
+// Callbacks begins the path of a callback, which goes on with /NAMESPACE/TASKSET/TASK.
+const Callbacks = "/v1/callbacks"
+
+// HashToken returns what is stored of a callback's token.
+func HashToken(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
 
 // Place is where something is stored, and with whom it goes.
 type Place struct {

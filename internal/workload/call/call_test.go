@@ -66,11 +66,11 @@ func TestBuild(t *testing.T) {
 		`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`:           "http://h 1m30s 0",
 		`{http: {url: "http://h"}, outputs: [{name: o, value: "${{ params.p }}"}], ` + scope + `}`: "http://h 30s 1",
 	} {
-		set, err := Build(newLaunch(t, spec))
+		task, err := builder{}.task(newLaunch(t, spec))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if task := set.Spec.Tasks[0]; fmt.Sprintf("%s %s %d", task.HTTP.URL, task.Timeout, len(task.Scope.Params)) != want {
+		if fmt.Sprintf("%s %s %d", task.HTTP.URL, task.Timeout, len(task.Scope.Params)) != want {
 			t.Errorf("%s: got %+v with %+v, want %s", spec, task, task.HTTP, want)
 		}
 	}
@@ -78,8 +78,8 @@ func TestBuild(t *testing.T) {
 
 func TestJudge(t *testing.T) {
 	const (
-		get, post = "spec: {tasks: [{http: {}}]}\n", "spec: {tasks: [{http: {method: POST}}]}\n"
-		claimed   = "status: {results: [{name: call, phase: Running}]}\n"
+		get, post = "spec: {tasks: [{name: call, http: {}}]}\n", "spec: {tasks: [{name: call, http: {method: POST}}]}\n"
+		claimed   = "status: {results: [{name: call, phase: Running, agent: a}]}\n"
 		deleting  = "metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}\n"
 	)
 	for _, c := range []struct {
@@ -97,7 +97,7 @@ func TestJudge(t *testing.T) {
 		{post + deleting, nil, "Pending doom:Deleted"},
 
 		{post, stopped(timedOut, time.Second), "Pending recheck:9s"},
-		{"spec: {tasks: [{cancel: true, http: {method: POST}}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
+		{"spec: {tasks: [{name: call, cancel: true, http: {method: POST}}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
 		{post + "status: {results: [{name: call, phase: Succeeded}]}", stopped(timedOut, 0), "Ended Succeeded"},
 		{post + "status: {results: [{name: call, phase: Cancelled}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
 		{get + claimed, stopped(timedOut, silence), "Ended Failed TimedOut"},
@@ -118,7 +118,7 @@ func TestTheLifeOfACall(t *testing.T) {
 		t.Fatal(err)
 	}
 	server, ctx := fake.NewClientBuilder().WithScheme(scheme).Build(), t.Context()
-	w, launch := Workload{workload.Clients{Client: server, Live: server}}, newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
+	w, launch := Workload{Clients: workload.Clients{Client: server, Live: server}}, newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
 	var got []string
 	note := func(seen workload.Observation, err error) {
 		t.Helper()

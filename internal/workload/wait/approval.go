@@ -45,7 +45,8 @@ func Approvers(question *v1alpha1.Approval) string {
 
 func approval(seen workload.Observation, launch workload.Launch) workload.Observation {
 	if result := launch.Spec.Result; result != nil {
-		return answered(result, launch)
+		by := " by " + result.CompletedBy
+		return Answered(result, launch, "approved"+by, v1alpha1.State{Reason: v1alpha1.ReasonRejected, Message: "rejected" + by})
 	}
 	question, err := Question(launch.Work.Approval, launch.Vars)
 	if err != nil {
@@ -61,7 +62,8 @@ func approval(seen workload.Observation, launch workload.Launch) workload.Observ
 	return seen
 }
 
-func answered(result *v1alpha1.Result, launch workload.Launch) workload.Observation {
+// Answered is the end that a result gives a launch, with the words for either outcome.
+func Answered(result *v1alpha1.Result, launch workload.Launch, success string, failure v1alpha1.State) workload.Observation {
 	texts, artifacts := map[string]string{}, map[string]ref.Val{}
 	for _, output := range launch.Work.Outputs {
 		given, found := result.Outputs[output.Name]
@@ -75,13 +77,10 @@ func answered(result *v1alpha1.Result, launch workload.Launch) workload.Observat
 	values, problem := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Produced{
 		Texts: texts, Stored: artifacts, Evaluate: approved, Missing: func(v1alpha1.Output) string { return "the result does not have it" },
 	})
-	note := " by " + result.CompletedBy
-	if result.Message != "" {
-		note += ": " + result.Message
-	}
-	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonRejected, Message: "rejected" + note}
+	noted := func(words string) string { return strings.Trim(words+": "+result.Message, ": ") }
+	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: failure.Reason, Message: noted(failure.Message)}
 	if approved {
-		state = *cmp.Or(problem, &v1alpha1.State{Phase: v1alpha1.PhaseSucceeded, Message: "approved" + note})
+		state = *cmp.Or(problem, &v1alpha1.State{Phase: v1alpha1.PhaseSucceeded, Message: noted(success)})
 	}
 	return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: state}, Outputs: values}
 }

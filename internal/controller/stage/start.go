@@ -1,0 +1,121 @@
+package stage
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// start makes launches, if the Stage is still the latest version. Once one is blocked, by a quota
+// say, the rest are not tried.
+func (p *pass) start(ctx context.Context, ready []*unit) error {
+	groups := p.group(ready)
+	if len(groups) == 0 {
+		return nil
+	}
+	fresh, err := p.guard.Fresh(ctx, p.stage)
+	if p.stale = !fresh; p.stale {
+		return err
+	}
+	var blocked atomic.Bool
+	err = workload.Each(groups, func(group []*unit) error {
+		if blocked.Load() {
+			return nil
+		}
+		err := p.startGroup(ctx, group)
+		if seen := group[0].started; seen != nil && seen.Progress == workload.Blocked {
+			blocked.Store(true)
+		}
+		return err
+	})
+	for _, u := range ready {
+		switch {
+		case err != nil || u.started == nil:
+		case u.started.LeftOut:
+			p.assign(u.record)
+		default:
+			p.follow(u, *u.started)
+		}
+	}
+	return err
+}
+
+// group returns the launches that are made together. A call that has no batch yet is only given one.
+func (p *pass) group(ready []*unit) (groups [][]*unit) {
+	batches := map[string][]*unit{}
+	for _, u := range ready {
+		switch batch := u.record.Launch.Batch; {
+		case u.item == nil || !p.batches():
+			groups = append(groups, []*unit{u})
+		case batch == "":
+			p.assign(u.record)
+		default:
+			batches[batch] = append(batches[batch], u)
+		}
+	}
+	return slices.AppendSeq(groups, maps.Values(batches))
+}
+
+func (p *pass) batches() bool { return workload.Batched(p.source.Innermost()) }
+
+// assign puts an item's call in a batch that is new in this pass. Since that is written down before the
+// TaskSet is made, and a TaskSet never gains a task, a call is in at most one.
+func (p *pass) assign(record *v1alpha1.Execution) {
+	tally := p.stage.Status.Loop
+	if p.assigned%compile.MaxTasks == 0 {
+		tally.Batches++
+	}
+	p.assigned++
+	record.Launch.Batch = names.Launch(p.stage.Name, p.stage.UID, tally.Batches)
+}
+
+func (p *pass) startGroup(ctx context.Context, group []*unit) error {
+	var (
+		uncached []*unit
+		launches []workload.Launch
+	)
+	for _, u := range group {
+		launch := p.launch(u)
+		if u.started = p.recall(u, launch); u.started == nil {
+			uncached, launches = append(uncached, u), append(launches, launch)
+		}
+	}
+	if launches == nil {
+		return nil
+	}
+	if launches[0].Record.Batch == "" {
+		seen, err := p.workload.Start(ctx, launches[0])
+		uncached[0].started = &seen
+		return err
+	}
+	seen, err := p.workload.(workload.Batcher).StartAll(ctx, launches)
+	for i, u := range uncached {
+		u.started = &seen[i]
+	}
+	return err
+}
+
+// stop stops what is to be stopped, with one request for each batch.
+func (p *pass) stop(ctx context.Context) error {
+	var groups [][]workload.Launch
+	batches := map[string][]workload.Launch{}
+	for _, launch := range p.stops {
+		if batch := launch.Record.Batch; batch != "" {
+			batches[batch] = append(batches[batch], launch)
+		} else {
+			groups = append(groups, []workload.Launch{launch})
+		}
+	}
+	return workload.Each(slices.AppendSeq(groups, maps.Values(batches)), func(group []workload.Launch) error {
+		if group[0].Record.Batch == "" {
+			return p.workload.Stop(ctx, group[0])
+		}
+		return p.workload.(workload.Batcher).StopAll(ctx, group)
+	})
+}

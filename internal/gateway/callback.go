@@ -1,0 +1,134 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/strict"
+)
+
+const (
+	maxReport = 128 << 10
+	// callbacksPerSecond bounds what strangers can cost the API server, since a token is checked there.
+	callbacksPerSecond = 200
+	// reporter stands for whoever had the token.
+	reporter = "callback"
+)
+
+// callbacks takes the reports of delegates. A token is good for one task of one TaskSet, whose status
+// has its hash, so the gateway keeps nothing.
+type callbacks struct {
+	client  client.Client
+	limiter *rate.Limiter
+}
+
+func newCallbacks(config *rest.Config, web *http.Client) (*callbacks, error) {
+	scheme := runtime.NewScheme()
+	err := v1alpha1.AddToScheme(scheme)
+	sets, unconnected := client.New(config, client.Options{Scheme: scheme, HTTPClient: web})
+	return &callbacks{client: sets, limiter: rate.NewLimiter(callbacksPerSecond, callbacksPerSecond)}, errors.Join(err, unconnected)
+}
+
+func (c *callbacks) report(w http.ResponseWriter, r *http.Request) error {
+	if !c.limiter.Allow() {
+		w.Header().Set("Retry-After", "1")
+		return problem.New(http.StatusTooManyRequests, "there are too many callbacks: try again in a second")
+	}
+	var report struct {
+		Phase   v1alpha1.Phase  `json:"phase"`
+		Message string          `json:"message"`
+		Outputs v1alpha1.Values `json:"outputs"`
+		// Token is for a service that cannot set a header.
+		Token string `json:"token"`
+	}
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReport))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&report); errors.As(err, new(*http.MaxBytesError)) {
+		return problem.New(http.StatusRequestEntityTooLarge, "a report may have at most 128 KiB")
+	} else if err != nil {
+		return problem.New(http.StatusBadRequest, "a report is JSON with phase, message and outputs: %v", err)
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		report.Token = token
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
+	defer cancel()
+	key := client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("taskset")}
+	result := v1alpha1.Result{Phase: report.Phase, Message: report.Message, Outputs: report.Outputs, CompletedBy: reporter}
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return c.record(ctx, key, r.PathValue("task"), report.Token, result) })
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, token string, result v1alpha1.Result) error {
+	var set v1alpha1.TaskSet
+	if validation.IsDNS1123Label(key.Namespace) == nil && validation.IsDNS1123Subdomain(key.Name) == nil {
+		if err := c.client.Get(ctx, key, &set); client.IgnoreNotFound(err) != nil {
+			return errors.New("the API server cannot check the token")
+		}
+	}
+	claim, i := set.Status.Result(name), slices.IndexFunc(set.Spec.Tasks, func(task v1alpha1.Task) bool { return task.Name == name })
+	if claim == nil || i < 0 || subtle.ConstantTimeCompare([]byte(claim.TokenHash), []byte(wire.HashToken(token))) != 1 {
+		return problem.New(http.StatusUnauthorized, "the token is not that of this callback, or its run is gone: send callback.token as a bearer token")
+	}
+	switch task := set.Spec.Tasks[i]; {
+	case task.Report != nil && sameReport(*task.Report, result): // its answer was lost
+		return nil
+	case task.Report != nil:
+		return problem.New(http.StatusConflict, "the attempt has a result already, and there is only one")
+	case task.Cancel || set.DeletionTimestamp != nil:
+		return problem.New(http.StatusGone, "the attempt has ended")
+	}
+	encoded, _ := json.Marshal(result) // it was decoded from JSON
+	// A JSON patch keeps integers exact, and the version makes the first report the only one.
+	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/metadata/resourceVersion","value":%q},{"op":"add","path":"/spec/tasks/%d/report","value":%s}]`,
+		set.ResourceVersion, i, encoded)
+	err := c.client.Patch(ctx, &set, client.RawPatch(types.JSONPatchType, patch))
+	if status, refused := errors.AsType[*apierrors.StatusError](err); refused && apierrors.IsInvalid(err) {
+		return problem.New(http.StatusUnprocessableEntity, "%s", mistakes(status))
+	}
+	return err
+}
+
+func sameReport(a, b v1alpha1.Result) bool {
+	canonical := func(result v1alpha1.Result) (tree strict.Tree) {
+		encoded, _ := json.Marshal(result) // it was decoded from JSON
+		tree, _ = strict.Parse(encoded)
+		return tree
+	}
+	return reflect.DeepEqual(canonical(a), canonical(b))
+}
+
+// mistakes words a refusal in the terms of the report, and not of the TaskSet.
+func mistakes(status *apierrors.StatusError) string {
+	var lines []string
+	for _, cause := range ptr.Deref(status.ErrStatus.Details, metav1.StatusDetails{}).Causes {
+		_, field, _ := strings.Cut(cause.Field, ".report.")
+		lines = append(lines, field+": "+cause.Message)
+	}
+	return cmp.Or(strings.Join(lines, "\n"), status.Error())
+}

@@ -1,0 +1,158 @@
+package call
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"cel.dev/cel-go/common/types/ref"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/httpcall"
+	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// maxTasksSize is what the tasks of a batch may take. Their results take about as much again.
+const maxTasksSize = 96 << 10
+
+// StartAll implements workload.Batcher.
+func (w Workload) StartAll(ctx context.Context, launches []workload.Launch) ([]workload.Observation, error) {
+	seen, first := make([]workload.Observation, len(launches)), launches[0]
+	common, obstacle, err := w.prepare(ctx, first)
+	if obstacle != nil || err != nil {
+		return slices.Repeat([]workload.Observation{ptr.Deref(obstacle, workload.Observation{})}, len(seen)), err
+	}
+	set, size := &v1alpha1.TaskSet{ObjectMeta: first.Meta()}, 0
+	if first.Record.Batch != "" {
+		set.ObjectMeta = workload.ChildMeta(first.Stage, first.Record.Batch)
+	}
+	for i, launch := range launches {
+		if seen[i].LeftOut = size > maxTasksSize; seen[i].LeftOut {
+			continue
+		}
+		task, err := common.task(launch)
+		if err != nil {
+			seen[i] = workload.Errored(v1alpha1.ReasonExpression, err.Error())
+			continue
+		}
+		encoded, _ := json.Marshal(task) // it was rendered from JSON
+		set.Spec.Tasks, size = append(set.Spec.Tasks, *task.DeepCopy()), size+len(encoded)
+	}
+	if set.Spec.Tasks == nil {
+		return seen, nil
+	}
+	// If an earlier try has made the TaskSet, it is the one that counts, whatever is in it.
+	made, refusal, err := w.Create(ctx, first, set, &v1alpha1.TaskSet{})
+	for i, launch := range launches {
+		switch stored, _ := made.(*v1alpha1.TaskSet); {
+		case stored != nil && taskIndex(stored, launch) >= 0:
+			seen[i] = Judge(stored, launch)
+		case seen[i].Progress == workload.Ended:
+		case stored != nil:
+			seen[i].LeftOut = true
+		default:
+			seen[i] = refusal
+		}
+	}
+	return seen, err
+}
+
+// builder has what the tasks of a batch have in common.
+type builder struct {
+	offers []string
+	// parcel and callback are a delegate's.
+	parcel   *parcel
+	callback v1alpha1.Callback
+}
+
+// prepare returns the observation of every launch, if none can be made.
+func (w Workload) prepare(ctx context.Context, launch workload.Launch) (b builder, obstacle *workload.Observation, err error) {
+	switch work := launch.Work; {
+	case work.Delegate != nil:
+		return w.prepareDelegate(ctx, launch)
+	case work.Plugin == nil:
+		return b, nil, nil
+	case w.Plugins == nil:
+		return b, new(workload.Errored(v1alpha1.ReasonPluginUnavailable, "local mode ignores images, and it takes a real node to run a plugin")), nil
+	}
+	key := slices.Collect(maps.Keys(launch.Work.Plugin))[0]
+	if b.offers, err = w.Plugins.Offers(ctx, launch.Stage.Namespace, key); err == nil && b.offers == nil {
+		obstacle = &workload.Observation{Progress: workload.Blocked, Wait: workload.Wait{
+			Reason: v1alpha1.ReasonPluginUnavailable, Stuck: true,
+			Message: fmt.Sprintf("waiting for plugin %s: apply the ConfigMap %s, with the label %s", key, key+plugins.Suffix, plugins.Label),
+		}}
+	}
+	return b, obstacle, err
+}
+
+// task returns the task of a launch, with its request rendered.
+func (b builder) task(launch workload.Launch) (task *v1alpha1.Task, err error) {
+	work := launch.Work
+	task = &v1alpha1.Task{Name: taskName(launch), Outputs: work.Outputs}
+	if timeout := cmp.Or(launch.Timeout, httpcall.Timeout(work.HTTP)); timeout > 0 {
+		task.Timeout = v1alpha1.Duration(timeout.String())
+	}
+	switch {
+	case work.Delegate != nil:
+		err = b.delegate(task, launch)
+	case work.Plugin != nil:
+		err = b.plugin(task, launch)
+	default:
+		task.HTTP, err = httpcall.Render(work.HTTP, field.NewPath("http"), launch.Vars)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if reads := httpcall.Reads(task.HTTP, task.Outputs); reads != nil {
+		task.History = launch.History
+		if task.Scope, err = launch.Vars.Slim(reads.Narrow(launch.Scope)); err != nil {
+			return nil, err
+		}
+	}
+	if task.Outputs != nil || task.Plugin != nil {
+		task.Shelf = &launch.Shelf
+	}
+	return task, shelveBody(task, launch.Vars)
+}
+
+func (b builder) plugin(task *v1alpha1.Task, launch workload.Launch) error {
+	fields := map[string]ref.Val{}
+	for key, value := range launch.Work.Plugin {
+		var err error
+		if fields[key], err = launch.Vars.RenderValue(value); err != nil {
+			return fmt.Errorf("plugin.%s: %w", key, err)
+		}
+	}
+	rendered, err := expr.ToJSON(expr.Object(fields))
+	stage, origin := launch.Stage, launch.Spec.Origin
+	run := v1alpha1.RunFacts{Name: cmp.Or(origin.Root, stage.Name), Namespace: stage.Namespace, UID: string(cmp.Or(origin.RootUID, stage.UID))}
+	task.Plugin = &v1alpha1.PluginCall{Offers: b.offers, Request: plugins.Request(run, cmp.Or(stage.Labels[v1alpha1.LabelStage], stage.Name), rendered)}
+	return err
+}
+
+// shelveBody moves a body that is too large for a TaskSet to the gateway.
+func shelveBody(task *v1alpha1.Task, vars expr.Vars) (err error) {
+	var body []byte
+	switch call := task.HTTP; {
+	case call == nil && len(task.Plugin.Request) > expr.MaxInline:
+		body, task.Plugin.Request = []byte(task.Plugin.Request), ""
+	case call != nil && len(call.Body)+len(call.BodyBase64) > expr.MaxInline:
+		body, err = httpcall.Body(call)
+		call.Body, call.BodyBase64 = "", ""
+	default:
+		return nil
+	}
+	blob, unsaved := vars.Save(body)
+	if task.BodyRef = &blob; errors.Join(err, unsaved) != nil {
+		return fmt.Errorf("the request's body: %w", errors.Join(err, unsaved))
+	}
+	return nil
+}
