@@ -63,7 +63,7 @@ func TestOnlyWindlassMayWriteAStatus(t *testing.T) {
 		g.Expect(yaml.Unmarshal(object, &role)).To(Succeed())
 		for _, rule := range role.Rules {
 			g.Expect([][]string{rule.APIGroups, rule.Resources, rule.Verbs}).NotTo(ContainElement(ContainElement("*")), role.Name)
-			ours := role.Name == "windlass-manager" || role.Name == "windlass-agent"
+			ours := role.Name == "windlass-manager" || role.Name == "windlass-agent" || role.Name == "windlass-plugin"
 			if !ours && strings.Contains(strings.Join(rule.Resources, " "), "/status") {
 				g.Expect(rule.Verbs).To(ConsistOf("get"), role.Name)
 			}

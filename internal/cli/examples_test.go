@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	service "windlass.dev/windlass/examples/delegate-service"
 )
 
 const wordReport = `report<<EOF
@@ -37,7 +39,7 @@ type result struct {
 func exactly(lines ...string) string { return regexp.QuoteMeta(strings.Join(lines, "\n") + "\n") }
 
 // results holds the examples that need no person.
-func results(url, texts string) map[string]result {
+func results(url, delegate, texts string) map[string]result {
 	return map[string]result{
 		"hello.yaml":              {log: exactly("[greet] | Hello from Windlass")},
 		"params-and-outputs.yaml": {out: exactly("length=11", "text<<EOF", "Hello, Ada!", "Hello, Ada!", "EOF"), log: `\[compose\] Succeeded`},
@@ -48,6 +50,7 @@ func results(url, texts string) map[string]result {
 		"artifacts.yaml":          {out: exactly("song=HEAVE AWAY HAUL AWAY")},
 		"cache.yaml":              {out: exactly("second=Cached"), log: exactly("[first] | compiling")},
 		"large-values.yaml":       {out: `count=100000\nids=\[1,2,[\d,]+,100000\]\n`, log: exactly("[sample#1] | checking 80000")},
+		"delegate.yaml":           {args: []string{"-p", "url=" + delegate}, out: exactly("words=4")},
 		"http.yaml":               {args: []string{"-p", "url=" + url + "/a?b=c"}, out: exactly("length=4", "status=200"), log: "has 4 characters"},
 		"word-frequency.yaml": {
 			args: []string{"-p", "dir=" + texts, "-p", "top=2"}, out: regexp.QuoteMeta(wordReport + texts + wordCharts), log: `\[count\] Succeeded in \S+: 2 items`,
@@ -81,7 +84,9 @@ func TestExamples(t *testing.T) {
 		g.Expect(os.WriteFile(filepath.Join(texts, name), []byte(text), 0o600)).To(Succeed())
 	}
 
-	examples := results(server.URL, texts)
+	delegate := httptest.NewServer(http.HandlerFunc(service.Accept))
+	t.Cleanup(delegate.Close)
+	examples := results(server.URL, delegate.URL, texts)
 	paths, err := filepath.Glob("../../examples/*.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(paths).To(HaveLen(len(examples) + len(attended)))

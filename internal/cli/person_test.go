@@ -2,6 +2,9 @@ package cli_test
 
 import (
 	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -68,6 +71,21 @@ var attended = map[string]func(t *testing.T, g Gomega, path string){
 		g.Expect(command.Wait()).To(MatchError("exit status 4"))
 		g.Expect(string(command.err.Contents())).To(And(
 			ContainSubstring("[promote] Omitted"), ContainSubstring("[tidy] | tidying up after a run that is Cancelled\n")))
+	},
+	"release.yaml": func(t *testing.T, g Gomega, path string) {
+		orders := make(chan string, 10)
+		deployer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				orders <- r.URL.Path + " " + r.Header.Get("Authorization")
+			}
+			_, _ = io.WriteString(w, `{"state": "degraded"}`)
+		}))
+		defer deployer.Close()
+		command := start(t, "", append([]string{"run", path, "-p", "url=" + deployer.URL}, newSandbox(t).flags...)...)
+		obey(g, command.err, "to approve")
+		g.Expect(command.Wait()).To(MatchError("exit status 1"))
+		g.Expect(orders).To(HaveLen(2))
+		g.Expect([]string{<-orders, <-orders}).To(Equal([]string{"/canary Bearer an-example", "/rollback Bearer an-example"}))
 	},
 	"rerun.yaml": func(t *testing.T, g Gomega, path string) {
 		box := newSandbox(t)

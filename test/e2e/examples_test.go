@@ -30,6 +30,9 @@ type course struct {
 var courses = map[string]course{
 	"http.yaml":               {args: []string{"-p", "url=http://witness/cgi-bin/mark"}},
 	"ci.yaml":                 {args: []string{"-p", `source={"archive": "Tar", "http": {"url": "http://witness/source.tgz"}}`}, says: "unit C.UTF-8 ok\napi C.UTF-8 ok"},
+	"release.yaml":            {args: []string{"-p", "url=http://witness/cgi-bin/healthy"}, cues: []string{"to approve"}, says: `\[rollback\] Skipped`},
+	"delegate.yaml":           {args: []string{"-p", "url=http://witness/cgi-bin/delegate"}, says: "words=4"},
+	"plugin.yaml":             {says: "said=ahoy, Beagle"},
 	"word-frequency.yaml":     {args: []string{"-p", "files=3"}, says: `[1-9]\d* words in 3 files under /etc`},
 	"loops.yaml":              {says: `quotients=\[28,null,21\]`},
 	"run-policy.yaml":         {code: 1, says: `\[soak\] Cancelled`},
@@ -38,8 +41,18 @@ var courses = map[string]course{
 	"rerun.yaml":              {code: 1, cues: []string{"WorkflowRun rerun Failed", "", ""}, says: "there is no target"},
 }
 
-// publishSource gives ci.yaml something to test.
-const publishSource = `cd /tmp; printf '#!/bin/sh\necho $SUITE $LOCALE $(wget -qO- $SERVICE/health)' > test.sh; chmod +x test.sh; tar czf /site/source.tgz test.sh`
+// furnish gives the witness what the examples ask of it: a source to test, a deployment service and a delegate.
+const furnish = `
+cd /tmp; printf '#!/bin/sh\necho $SUITE $LOCALE $(wget -qO- $SERVICE/health)' > test.sh; chmod +x test.sh; tar czf /site/source.tgz test.sh
+cd /site/cgi-bin
+printf '#!/bin/sh\necho Content-Type: application/json; echo; echo %s' "'{\"state\": \"healthy\"}'" > healthy
+cat > delegate <<'END'
+#!/bin/sh
+set -- $(head -c "$CONTENT_LENGTH" | cut -d'"' -f6,10 | tr '"' ' ')
+timeout 20 wget -qO- --header "Authorization: Bearer $2" --post-data '{"phase": "Succeeded", "outputs": {"words": 4}}' "$1" >&2
+echo Content-Type: text/plain; echo
+END
+chmod +x healthy delegate`
 
 // playPerson runs the kubectl commands in an example's comments, as they stand, each at its cue.
 func playPerson(ctx context.Context, path string, cues []string, said *gbytes.Buffer) {
@@ -73,7 +86,7 @@ var _ = Describe("The CLI, installed outside the checkout", Ordered, ContinueOnF
 			want, said := courses[filepath.Base(example)], gbytes.NewBuffer()
 			if strings.Contains(strings.Join(want.args, ""), "//witness/") {
 				witness()
-				kubectl("exec", "witness", "--", "sh", "-ec", publishSource)
+				kubectl("exec", "witness", "--", "sh", "-ec", furnish)
 			}
 			command := exec.CommandContext(ctx, "./windlass", append([]string{"run", "--namespace", space.Name, path}, want.args...)...)
 			command.Dir = home

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 )
@@ -42,6 +43,25 @@ func newServer() *server {
 	routes.HandleFunc("/mebibytes/{count}", func(w http.ResponseWriter, r *http.Request) {
 		count, _ := strconv.Atoi(r.PathValue("count"))
 		_, _ = w.Write(bytes.Repeat([]byte("x"), count<<20))
+	})
+	routes.HandleFunc("/slow", func(http.ResponseWriter, *http.Request) { time.Sleep(20 * time.Millisecond) })
+	routes.HandleFunc("/redirect", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.FormValue("to"), http.StatusFound) })
+	routes.HandleFunc("/reflect", func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, r.Header.Get("X-Token"), http.StatusForbidden)
+	})
+	routes.HandleFunc("/latin", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=ISO-8859-1")
+		fmt.Fprint(w, "caf\xe9")
+	})
+	routes.HandleFunc("/shaky", func(w http.ResponseWriter, _ *http.Request) {
+		switch count := len(s.seen()); count {
+		case 1:
+			panic(http.ErrAbortHandler)
+		case 2:
+			http.Error(w, "out of order", http.StatusBadGateway)
+		default:
+			fmt.Fprint(w, count)
+		}
 	})
 	routes.HandleFunc("/hang", func(_ http.ResponseWriter, r *http.Request) {
 		select {

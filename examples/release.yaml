@@ -1,0 +1,51 @@
+# A release: a person approves, a canary starts and is watched, and it is promoted or rolled back.
+# The service takes POSTs at /canary, /promote and /rollback, and answers GET /health with {"state": ...}.
+#
+#   kubectl patch "$(kubectl get wlstage -l windlass.dev/stage=sign-off -o name)" --type merge -p '{"spec":{"result":{"phase":"Succeeded"}}}'
+apiVersion: v1
+kind: Secret
+metadata: {name: deployer}
+stringData: {token: an-example}
+---
+apiVersion: windlass.dev/v1alpha1
+kind: Workflow
+metadata: {name: release}
+spec:
+  params:
+    - {name: url, description: "the deployment service"}
+    - {name: version, default: "1.10"}
+  locks: [{name: production}]
+  templates:
+    - name: order
+      params: [{name: url}, {name: action}, {name: version}]
+      http:
+        method: POST
+        url: "${{ params.url }}/${{ params.action }}"
+        headers: [{name: Authorization, prefix: "Bearer ", valueFrom: {secretKeyRef: {name: deployer, key: token}}}]
+        json: {version: "${{ params.version }}"}
+  stages:
+    - name: sign-off
+      approval: {prompt: "Ship ${{ params.version }}?"}
+    - name: canary
+      needs: [sign-off]
+      uses: {template: order}
+      with: {url: "${{ params.url }}", action: canary, version: "${{ params.version }}"}
+    - name: watch
+      needs: [canary]
+      timeout: 15m
+      http:
+        url: "${{ params.url }}/health"
+        query: {version: "${{ params.version }}"}
+        pollInterval: 1s
+        successCondition: response.json.state == 'healthy'
+        failureCondition: response.json.state == 'degraded'
+    - name: promote
+      needs: [watch]
+      uses: {template: order}
+      with: {url: "${{ params.url }}", action: promote, version: "${{ params.version }}"}
+  finally:
+    # Also after a timeout, a cancel with Stop, or a canary whose outcome is unknown.
+    - name: rollback
+      when: stages.canary.phase != 'Omitted' && stages.promote.phase != 'Succeeded'
+      uses: {template: order}
+      with: {url: "${{ params.url }}", action: rollback, version: "${{ params.version }}"}

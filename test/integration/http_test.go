@@ -1,0 +1,123 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	eventsv1 "k8s.io/api/events/v1"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("An http stage", func() {
+	var web *server
+	BeforeEach(func() { web = newServer() })
+
+	It("sends a query, JSON and binary bodies, with values kept as data", func() {
+		run := space.StartRun("r", web.in(`
+			params: {text: "a&b=\"c\" #"}
+			workflow:
+			  params: [{name: text}]
+			  stages:
+			    - name: json
+			      http:
+			        method: POST
+			        url: "$WEB/echo/?first=1"
+			        query: {q: "${{ params.text }}", page: 2, tag: [x, "${{ 1 + 1 }}"], none: "${{ null }}"}
+			        json: {text: "${{ params.text }}", id: "${{ 9007199254740993 }}", none: "${{ null }}"}
+			    - {name: binary, needs: [json], http: {method: PUT, url: $WEB/echo/, bodyBase64: "/wD+"}, outputs: [{name: v, value: "${{ base64.encode(bytes(response.body)) }}"}]}
+			  outputs: [{name: v, value: "${{ stages.binary.outputs.v }}"}]`))
+
+		Expect(run.End()).To(HaveOutputs(`v: /wD+`))
+		Expect(web.seen()).To(HaveExactElements(
+			And(HaveField("URI", "/echo/?first=1&page=2&q=a%26b%3D%22c%22%20%23&tag=x&tag=2"),
+				HaveField("Body", `{"id":9007199254740993,"none":null,"text":"a&b=\"c\" #"}`),
+				HaveField("Header", HaveKeyWithValue("Content-Type", []string{"application/json"}))),
+			HaveField("Body", "\xff\x00\xfe")))
+	})
+
+	It("keeps a response over the limit as an artifact, and converts one in another charset", func() {
+		run := start(web.in(`
+			stages:
+			  - {name: get, http: {url: $WEB/mebibytes/65}, outputs: [{name: file, type: artifact}]}
+			  - name: size
+			    inputs: [{name: file, value: "${{ stages.get.outputs.file }}"}]
+			    container: {image: i, script: 'wc -c < "$INPUTS/file"'}
+			    outputs: [{name: bytes, type: integer, stdout: true}]
+			  - {name: latin, http: {url: $WEB/latin}}
+			outputs: [{name: bytes, value: "${{ stages.size.outputs.bytes }}"}, {name: text, value: "${{ stages.latin.outputs.body }}"}]`))
+
+		Expect(run.End()).To(HaveOutputs(`{bytes: 68157440, text: café}`))
+	})
+
+	It("keeps Secrets out of every object, and from a redirect to another host", func() {
+		other := newServer()
+		run := start(web.in(`
+			stages:
+			  - name: header
+			    http:
+			      url: $WEB/redirect
+			      query: {to: ` + other.url + `/count}
+			      headers: [&secret {name: X-Token, prefix: "Key ", valueFrom: {secretKeyRef: {name: api, key: token}}}]
+			    outputs: [{name: sent, value: "${{ request.headers['X-Token'] }}"}]
+			  - {name: repeated, allowFailure: true, http: {url: $WEB/reflect, headers: [*secret]}}
+			  - {name: url, http: {urlFrom: {secretKeyRef: {name: api, key: url}}}, outputs: [{name: sent, value: "${{ request.url }}"}]}
+			  - {name: closed, allowFailure: true, http: {urlFrom: {secretKeyRef: {name: api, key: closed}}}}`))
+		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret api"))
+		gone := httptest.NewServer(nil)
+		gone.Close()
+		space.ApplyManifest(web.in(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {token: "s3cret-token\n",
+			url: "$WEB/redirect?key=s3cret-url&to=` + url.QueryEscape(other.url+"/count") + `", closed: "` + gone.URL + `/s3cret-path"}}`))
+
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(web.seen()).To(ContainElement(HaveField("Header", HaveKeyWithValue("X-Token", []string{"Key s3cret-token"}))))
+		Expect(run.Stage("repeated").Status).To(BeIn(api.PhaseFailed, api.ReasonBadResponse, "Key ***"))
+		Expect(run.Stage("closed").Status).To(BeIn(api.PhaseError, api.ReasonRequestFailed, "the URL in Secret api", "refused"))
+		var events eventsv1.EventList
+		Expect(space.List(context.Background(), &events)).To(Succeed())
+		Expect(other.seen()).To(HaveLen(2))
+		Expect(json.Marshal(struct{ A, B, C, D, E any }{run.Get(), space.Stages(), space.TaskSets(), events, other.seen()})).NotTo(ContainSubstring("s3cret"))
+	})
+
+	It("trusts a caBundle, and no other private authority", func() {
+		secure := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		DeferCleanup(secure.Close)
+		bundle := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
+		run := start(fmt.Sprintf(`
+			stages:
+			  - {name: trusts, http: {url: %q, caBundle: %q}}
+			  - {name: skips, http: {url: %[1]q, insecureSkipVerify: true}}
+			  - {name: doubts, needs: [trusts, skips], http: {url: %[1]q}}`, secure.URL, bundle))
+
+		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonStageError, "stage doubts", "certificate"))
+	})
+
+	DescribeTable("polls", func(spec string, outcome OmegaMatcher) {
+		Expect(alone(web.in(spec))).To(outcome)
+	},
+		Entry("through errors and lost connections", `http: {method: POST, url: $WEB/shaky, pollInterval: 100ms, successCondition: "int(response.body) >= 4"}`,
+			HaveSucceeded()),
+		Entry("until it is to fail", `http: {url: $WEB/count, pollInterval: 100ms, successCondition: response.json == 2, failureCondition: response.json == 2}`,
+			BeIn(api.PhaseFailed, api.ReasonBadResponse, "failureCondition holds: 2")),
+		Entry("until its timeout", `{timeout: 1s, http: {url: $WEB/broken, pollInterval: 100ms}}`,
+			BeIn(api.PhaseFailed, api.ReasonTimedOut, "502")),
+	)
+
+	It("hands a poll to the next agent at once, and stops it when cancelled", func() {
+		run := start(web.in(`stages: [{name: a, http: {method: POST, url: $WEB/broken, pollInterval: 1h}}]`))
+		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonPolling, "502"))
+		space.Remove(agentOf(space))
+		Eventually(web.seen).Should(HaveLen(2))
+
+		run.Patch("{cancel: Stop}")
+		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+	})
+})
