@@ -72,6 +72,9 @@ type Lineage struct {
 	// ArchiveLogs is the outermost run's.
 	// +optional
 	ArchiveLogs bool `json:"archiveLogs,omitempty"`
+	// Execution is the outermost run's, with its namespace filled in, if the pods run elsewhere.
+	// +optional
+	Execution *Elsewhere `json:"execution,omitempty"`
 	// Definitions is the hash of the outermost run's frozen definitions.
 	// +optional
 	Definitions string `json:"definitions,omitempty"`

@@ -60,6 +60,9 @@ type TriggeredRun struct {
 	// Priority is as on a run.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
+	// Execution is as on a run. The right to another namespace is asked of whoever changes the Workflow.
+	// +optional
+	Execution *Elsewhere `json:"execution,omitempty"`
 	// Labels are the run's. Their values may hold expressions over `run`.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`

@@ -32,6 +32,9 @@ type WorkflowRunSpec struct {
 	// Targets runs only these stages, what they need, and `finally`.
 	// +optional
 	Targets []string `json:"targets,omitempty"`
+	// Execution runs the pods in another namespace or cluster.
+	// +optional
+	Execution *Elsewhere `json:"execution,omitempty"`
 
 	Orders `json:",inline"`
 	// Rerun runs parts of a finished run again.

@@ -1,5 +1,6 @@
-# For looking up an image's entrypoint with a pod's pull secrets. It is a role of its own so that the
-# binding can be dropped, or replaced by RoleBindings in chosen namespaces.
+# For looking up an image's entrypoint with a pod's pull secrets, and for the kubeconfig of another
+# cluster. It is a role of its own so that the binding can be dropped, or replaced
+# by RoleBindings in chosen namespaces.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

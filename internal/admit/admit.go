@@ -27,7 +27,7 @@ var Kinds = []string{v1alpha1.KindWorkflow, v1alpha1.KindWorkflowRun, v1alpha1.K
 
 // Request asks about one object.
 type Request struct {
-	Kind, Name string
+	Kind, Namespace, Name string
 	// Object is the object as JSON. Old is the stored one if this is an update.
 	Object, Old []byte
 	// User is who asks. It is empty outside a cluster.
@@ -37,6 +37,8 @@ type Request struct {
 	FindWorkflow compile.Finder
 	// FindFrozen, if set, returns the definitions that a run has frozen.
 	FindFrozen func(context.Context, *v1alpha1.WorkflowRun) (compile.Definitions, error)
+	// Access, if set, decides who may have pods run in another namespace.
+	Access Access
 }
 
 // Verdict is the answer to a Request.
@@ -83,8 +85,8 @@ func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *ref
 		if refs.find != nil { // what is stored under its own name is about to be replaced
 			refs.find = refs.find.With(request.Name, spec)
 		}
-		_, errs := r.Plans.Workflow(refs.gather(ctx, spec, path), path)
-		return compile.Own(errs)
+		program, errs := r.Plans.Workflow(refs.gather(ctx, spec, path), path)
+		return slices.Concat(compile.Own(errs), triggersElsewhere(ctx, request, refs, spec, program, path), usersElsewhere(ctx, request, refs, path))
 	}
 	return review(request, rules[v1alpha1.WorkflowSpec]{defaults: defaultWorkflow, create: create})
 }

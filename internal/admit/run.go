@@ -31,6 +31,9 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 			definitions.Workflow = refs.workflow(ctx, spec.WorkflowRef.Name, path.Child("workflowRef", "name"))
 		}
 		errs := r.Plans.Run(spec, definitions, path)
+		if len(errs) == 0 {
+			errs = r.runElsewhere(ctx, request, refs, spec, definitions.Workflow, path)
+		}
 		if spec.Nesting != nil {
 			errs = append(errs, field.Forbidden(path.Child("nesting"), managerOnly))
 		}
@@ -49,6 +52,9 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 			amendments = append(amendments, jsonpatch.NewOperation("remove", "/spec/cancel", nil))
 		}
 		errs := append(compile.Orders(after, workflow, path), checkRerun(&stored, after, path.Child("rerun"))...)
+		if rerun {
+			errs = append(errs, mayUse(ctx, request, refs, before.Execution, path.Child("rerun"), "the run's pods are there")...)
+		}
 		if !stored.Status.Phase.Ended() {
 			errs = append(errs, keepsCancel(before.Orders, after.Orders, path)...)
 		}

@@ -17,6 +17,7 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions,
 	}
 	c := &checker{}
 	c.objectName(spec.ServiceAccountName, path.Child("serviceAccountName"))
+	c.elsewhere(spec.Execution, path.Child("execution"))
 	switch ref := spec.WorkflowRef; {
 	case ref == nil && spec.Workflow == nil:
 		c.required(path.Child("workflowRef"), "name a Workflow here, or give one inline in workflow")

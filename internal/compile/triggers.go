@@ -94,6 +94,7 @@ func (c *checker) triggerParams(declared []v1alpha1.Param, given v1alpha1.Values
 
 func (c *checker) triggeredRun(run v1alpha1.TriggeredRun, path *field.Path, scope *expr.Shape) {
 	c.objectName(run.ServiceAccountName, path.Child("serviceAccountName"))
+	c.elsewhere(run.Execution, path.Child("execution"))
 	c.runMetadata(run.Labels, path.Child("labels"), scope, func(value string) error {
 		if validation.IsValidLabelValue(value) != nil {
 			return fmt.Errorf("%q cannot be a label's value: use up to 63 letters, digits, dashes, _ and dots, with a letter or digit at each end",

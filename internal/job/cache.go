@@ -55,7 +55,7 @@ func (s *Source) Cache(item *Item) (*Cache, error) {
 	return &Cache{Hash: sum.Sum(), MaxAge: maxAge}, nil
 }
 
-// fingerprint adds all that says what the work does, and nothing of when or where it runs.
+// fingerprint adds all that says what the work does, and nothing of when or on which node it runs.
 func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.History) {
 	work := job.Workload()
 	vars := work.Vars.WithHistory(history)
@@ -72,6 +72,10 @@ func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.Hi
 	}
 	if work.Uses != nil {
 		sum.Text(s.Spec.Origin.Definitions)
+	}
+	if place := s.Spec.Origin.Execution; place != nil { // the same names mean other Secrets, volumes and objects there
+		where, _ := json.Marshal(place) // strings always encode
+		sum.Text(string(where))
 	}
 	for i := range work.Inputs {
 		if location, err := locate.Render(&work.Inputs[i].Location, vars); err == nil && location.IsSet() {

@@ -24,11 +24,13 @@ import (
 	"windlass.dev/windlass/internal/controller/cleanup"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/remotepods"
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/transfer"
 	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
 	"windlass.dev/windlass/internal/workload/pod"
@@ -46,6 +48,8 @@ type Options struct {
 	IgnoreImages bool
 	// AgentIdle is how long an agent without work stays up, five minutes by default.
 	AgentIdle time.Duration
+	// RemotePatience is how long a deleted Stage tries to delete its pods elsewhere, five minutes by default.
+	RemotePatience time.Duration
 	// TriggerClock tells triggers the time. It is the real clock by default.
 	TriggerClock clock.PassiveClock
 }
@@ -81,12 +85,14 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	if !options.IgnoreImages {
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
 	}
+	sites := &remote.Sites{Home: config, Secrets: mgr.GetAPIReader(), Patience: cmp.Or(options.RemotePatience, remote.DefaultPatience)}
 	desk, err := holds.Setup(mgr)
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, plans, cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})),
 		workflowrun.Setup(ctx, mgr, desk, plans, options.Gateway),
-		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}),
+		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, sites),
+		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, options.Image, options.Gateway, cmp.Or(options.AgentIdle, defaultAgentIdle)),
 		cleanup.Setup(ctx, mgr),
 	)

@@ -28,7 +28,7 @@ func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool) {
 		var err error
 		if source.Type == TypeArtifact {
 			err = s.deliverArtifact(ctx, result, source)
-		} else if len(result.Texts[source.Name]) > maxInline {
+		} else if len(result.Texts[source.Name]) > maxInline && !s.Gateway.Absent {
 			err = s.deliverText(ctx, result, source)
 		}
 		result.fail(source, err)
@@ -108,6 +108,9 @@ func (s *Session) Shorten(ctx context.Context, result Result, containers int) Re
 	whole, limit := result.Encode(), Limit(containers)
 	if len(whole) <= Limit(containers+injected) {
 		return result
+	}
+	if s.Gateway.Absent {
+		return result.unaided(limit)
 	}
 	if len(whole) <= limit { // it most likely arrives as it is, so an outage is not waited out
 		s.Gateway.Patience = 0

@@ -53,6 +53,8 @@ type Client struct {
 	Patience time.Duration
 	// Notify, if set, is told of the first failure of each request that is tried again.
 	Notify func(error)
+	// Absent is set in a pod that is given no gateway. Each request then fails with ErrAbsent.
+	Absent bool
 
 	address string
 	token   func() (string, error)
@@ -83,7 +85,7 @@ func ForPod(dir string) (*Client, error) {
 	address, addressErr := os.ReadFile(filepath.Join(dir, AddressFile))
 	authority, authorityErr := os.ReadFile(filepath.Join(dir, CAFile))
 	client := New(string(address), authority, TokenIn(filepath.Join(dir, TokenFile)))
-	client.Patience = Patience
+	client.Patience, client.Absent = Patience, len(address) == 0
 	client.Notify = func(err error) { fmt.Fprintf(os.Stderr, "windlass: trying again for up to ten minutes: %v\n", err) }
 	return client, errors.Join(addressErr, authorityErr)
 }
@@ -95,6 +97,9 @@ func TokenIn(file string) func() (string, error) {
 		return string(token), err
 	}
 }
+
+// ErrAbsent is the failure of every request from a pod that is given no gateway.
+var ErrAbsent = errors.New("artifacts and large values need the gateway, which a pod that runs elsewhere cannot use")
 
 // Outage is a failure that may clear.
 type Outage struct{ Cause error }
@@ -145,6 +150,9 @@ func (c *Client) persist(ctx context.Context, try func() error) error {
 }
 
 func (c *Client) request(ctx context.Context, method string, body io.Reader, route ...string) (*http.Request, error) {
+	if c.Absent {
+		return nil, ErrAbsent
+	}
 	token, err := c.token()
 	if err != nil {
 		return nil, fmt.Errorf("reading the gateway's token: %w", err)

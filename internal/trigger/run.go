@@ -46,7 +46,7 @@ func (in Input) build(slot time.Time) (*v1alpha1.WorkflowRun, error) {
 		},
 		Spec: v1alpha1.WorkflowRunSpec{
 			WorkflowRef: &v1alpha1.WorkflowRef{Name: in.Workflow.Name}, Params: given, ScheduledAt: &facts.ScheduledAt,
-			ServiceAccountName: in.Trigger.Run.ServiceAccountName, Priority: in.Trigger.Run.Priority,
+			ServiceAccountName: in.Trigger.Run.ServiceAccountName, Priority: in.Trigger.Run.Priority, Execution: in.Trigger.Run.Execution.DeepCopy(),
 		},
 	}
 	if wanted, err := in.gate(run, facts); !wanted {

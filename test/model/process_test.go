@@ -28,6 +28,7 @@ import (
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -79,7 +80,7 @@ func startProcess(api *server, programs *compile.Cache) (*process, error) {
 	)
 	p.stop = func() { cancel(); running.Wait() }
 	p.desk, err = holds.Setup(p)
-	err = errors.Join(err, owned.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, programs, transfer.Endpoint{}), stage.Setup(p, p.desk, pod.Workload{}))
+	err = errors.Join(err, owned.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, programs, transfer.Endpoint{}), stage.Setup(p, p.desk, pod.Workload{}, &remote.Sites{}))
 	for i, runnable := range p.controllers {
 		running.Go(func() { _ = runnable.Start(context.WithValue(ctx, controllerKey{}, i)) }) // one that fails leaves a run stuck
 	}

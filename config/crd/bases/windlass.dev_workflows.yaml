@@ -2350,6 +2350,33 @@ spec:
                             type: string
                           description: Annotations are likewise.
                           type: object
+                        execution:
+                          description: Execution is as on a run. The right to another
+                            namespace is asked of whoever changes the Workflow.
+                          properties:
+                            kubeconfigSecretRef:
+                              description: |-
+                                KubeconfigSecretRef is a key of a Secret in the run's namespace, with a kubeconfig for another
+                                cluster. Its credentials must be inline.
+                              properties:
+                                key:
+                                  description: Key is the key.
+                                  type: string
+                                name:
+                                  description: Name is the object's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            namespace:
+                              description: |-
+                                Namespace is that of the pods, by default the run's own. In this cluster, whoever submits the
+                                run must be allowed to create pods there.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         labels:
                           additionalProperties:
                             type: string

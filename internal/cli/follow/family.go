@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
 // family knows which objects descend from the subject. Labels cannot tell: the pods of a deleted
@@ -58,7 +59,7 @@ func (f family) stageIn(run place, stage, object string) place {
 
 // admit returns the event if it is a descendant's, preceded by the events that were waiting for it.
 func (f family) admit(e event) []member {
-	owner := metav1.GetControllerOf(e.object)
+	owner := cmp.Or(metav1.GetControllerOf(e.object), podworkload.RemoteOwner(e.object))
 	if owner == nil {
 		return nil
 	}

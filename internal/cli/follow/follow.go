@@ -65,6 +65,7 @@ func (f Follower) Follow(ctx context.Context, subject client.Object) (Result, er
 	defer cancel(nil)
 
 	s.family = newFamily(subject, s.rootName())
+	s.tellPlace()
 	events := s.watch(ctx, cancel)
 	pace := time.NewTicker(loopPace)
 	defer pace.Stop()
@@ -184,7 +185,7 @@ func (s *session) listAll(ctx context.Context) []client.Object {
 		objects []client.Object
 	)
 	for _, list := range []client.ObjectList{&runs, &pods, &stages} {
-		if err := s.Client.List(ctx, list, client.InNamespace(s.subject.GetNamespace()), s.selector()); err != nil && ctx.Err() == nil {
+		if err := s.Client.List(ctx, list, client.InNamespace(s.namespaceOf(list)), s.selector()); err != nil && ctx.Err() == nil {
 			s.Console.Warn(fmt.Sprintf("the last lines of %s may be missing: %v", title(s.subject), err))
 		}
 	}

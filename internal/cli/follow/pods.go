@@ -101,7 +101,7 @@ func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *v
 // they will bring it.
 func (s *session) fetchPod(ctx context.Context, v *voice, name string) {
 	var pod corev1.Pod
-	if name != "" && v.tails[name] == nil && s.Client.Get(ctx, client.ObjectKey{Namespace: s.subject.GetNamespace(), Name: name}, &pod) == nil {
+	if name != "" && v.tails[name] == nil && s.Client.Get(ctx, client.ObjectKey{Namespace: s.podNamespace(), Name: name}, &pod) == nil {
 		s.handle(ctx, event{object: &pod})
 	}
 }

@@ -51,7 +51,7 @@ func (s *session) watch(ctx context.Context, abort func(error)) <-chan event {
 		{what: "stages", object: &v1alpha1.Stage{}, list: &v1alpha1.StageList{}, filter: s.selector()},
 		{what: "pods", object: &corev1.Pod{}, list: &corev1.PodList{}, filter: s.selector()},
 	} {
-		source.Follower, source.namespace = s.Follower, client.InNamespace(s.subject.GetNamespace())
+		source.Follower, source.namespace = s.Follower, client.InNamespace(s.namespaceOf(source.list))
 		s.workers.Go(func() { source.run(ctx, send) })
 	}
 	return events

@@ -69,7 +69,7 @@ func (c *checker) check(ctx context.Context, object manifest.Object) error {
 	if err != nil {
 		return err
 	}
-	request := admit.Request{Kind: object.GetKind(), Name: object.GetName(), Object: raw}
+	request := admit.Request{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Object: raw}
 	request.FindWorkflow = func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, object), nil }
 	verdict, err := c.reviewer.Review(ctx, request)
 	if err != nil {

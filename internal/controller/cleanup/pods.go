@@ -148,3 +148,8 @@ func (c collector) discarded(ctx context.Context, pod *corev1.Pod) (bool, error)
 	err = c.byRun(ctx, pod.Namespace, pod.Labels[v1alpha1.LabelRun], &runs)
 	return slices.ContainsFunc(runs.Items, func(run v1alpha1.WorkflowRun) bool { return runDiscards(&run) }), err
 }
+
+// Discards reports whether podGC deletes a Stage's pod whose outcome is recorded, given the outermost run.
+func Discards(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage, pod string) bool {
+	return stageDiscards(stage, pod) || runDiscards(run)
+}

@@ -3,6 +3,7 @@ package holds
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,6 +57,9 @@ func OfStage(stage *v1alpha1.Stage) (held []v1alpha1.Holding) {
 		if launch.Holds != nil {
 			held = append(held, Launch(stage, index, launch.Number, launch.Holds))
 		}
+	}
+	if slices.Contains(stage.Finalizers, v1alpha1.FinalizerRemotePods) { // it stands in for its pods, which may outlast the run
+		held = slices.Clone(stage.Spec.Origin.Held)
 	}
 	add(0, &stage.Status.Launch)
 	for i := range stage.Status.Items {

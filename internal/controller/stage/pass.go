@@ -19,6 +19,7 @@ import (
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/nested"
+	"windlass.dev/windlass/internal/workload/remotepod"
 	"windlass.dev/windlass/internal/workload/wait"
 )
 
@@ -113,6 +114,9 @@ func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 	case work.IsPod():
 		pods := p.pods
 		pods.Clients = clients
+		if p.definer.Spec.Origin.Execution != nil {
+			return remotepod.Workload{Pods: pods, Sites: p.sites}
+		}
 		return pods
 	case work.HTTP != nil:
 		return call.Workload{Clients: clients}

@@ -18,6 +18,7 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/report"
+	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
@@ -37,23 +38,24 @@ type reconciler struct {
 	recorder events.EventRecorder
 	keeper   *shelf.Keeper
 	// pods lacks its clients.
-	pods pod.Workload
+	pods  pod.Workload
+	sites *remote.Sites
 	// loops maps a loop's UID to its *plannedLoop.
 	loops *lru.Cache
 }
 
 // Setup adds the Stage reconciler, and those that release what it makes.
-func Setup(mgr manager.Manager, desk *holds.Desk, pods pod.Workload) error {
+func Setup(mgr manager.Manager, desk *holds.Desk, pods pod.Workload, sites *remote.Sites) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
-		desk:     desk, pods: pods, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
+		desk:     desk, pods: pods, sites: sites, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
 	}
 	if err := releaseChildren(mgr, pods.Gateway); err != nil {
 		return err
 	}
-	stages := builder.ControllerManagedBy(mgr).WatchesRawSource(r.keeper)
+	stages := builder.ControllerManagedBy(mgr).WatchesRawSource(r.keeper).WatchesRawSource(sites.Wakes())
 	if pods.Entrypoints != nil {
 		stages = stages.WatchesRawSource(pods.Entrypoints)
 	}

@@ -128,6 +128,7 @@ func (p *pass) makeShards(ctx context.Context, offsets []int32) (v1alpha1.State,
 	for _, offset := range offsets {
 		shard := &v1alpha1.Stage{ObjectMeta: workload.ChildMeta(p.stage, names.Shard(p.stage.Name, p.stage.UID, offset))}
 		shard.Spec.Origin.PodGC = p.stage.Spec.Origin.PodGC
+		shareElsewhere(p.stage, shard)
 		shard.Spec.Origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, p.stage.Status.Loop.Total-offset)}
 		if state := p.clients.MakeStage(ctx, shard); state != nil {
 			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))

@@ -105,6 +105,10 @@ func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 		return nil, nil
 	}
+	if errs := program.Elsewhere(p.run.Spec.Execution.From(p.run.Namespace), field.NewPath("spec", "execution")); errs != nil {
+		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
+		return nil, nil
+	}
 	frozen := &v1alpha1.Frozen{
 		PodGC:       definitions.Workflow.PodGC,
 		Repository:  definitions.Workflow.Repository,

@@ -95,6 +95,7 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 	}
 	in.Lineage.Root, in.Lineage.RootUID, in.Lineage.Priority, in.Lineage.PodGC = root.Name, root.UID, root.Spec.Priority, root.Status.Frozen.PodGC
 	in.Lineage.Repository, in.Lineage.ArchiveLogs, in.Lineage.Definitions = root.Status.Frozen.Repository, root.Status.Frozen.ArchiveLogs, root.Status.Frozen.Hash
+	in.Lineage.Execution = root.Spec.Execution.From(root.Namespace)
 	round := run.Status.Round
 	p.shelf = p.keeper.View(run, workload.RunShelf(in.Lineage))
 	p.shelf.Impatient = run.Spec.Cancel != "" || round.Interruption != nil || round.Deadline != nil && round.Deadline.Time.Before(p.now)

@@ -149,6 +149,9 @@ func (p *pass) start(ctx context.Context, decision *flow.Decision) {
 		// The spec shares memory with the plan, and the client decodes its answer into the object.
 		stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(stageName(p.run, start.Name)), Spec: *start.Spec.DeepCopy()}
 		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.Finalizer}
+		if stage.Spec.Origin.Execution != nil && start.Innermost().IsPod() {
+			stage.Finalizers = append(stage.Finalizers, v1alpha1.FinalizerRemotePods)
+		}
 		if state := p.clients.MakeStage(ctx, stage); state != nil {
 			decision.Stages[start.Index].State = *state
 		}

@@ -31,7 +31,7 @@ import (
 // Setup registers the webhooks of the four kinds. They take the raw object: controller-runtime's
 // typed ones would drop misspelt fields and round large integers.
 func Setup(mgr manager.Manager, plans *compile.Cache) {
-	h := &handler{reviewer: admit.Reviewer{Plans: plans}, live: mgr.GetAPIReader()}
+	h := &handler{reviewer: admit.Reviewer{Plans: plans}, live: mgr.GetAPIReader(), access: access{mgr.GetClient()}}
 	for _, kind := range admit.Kinds {
 		suffix := "-windlass-dev-v1alpha1-" + strings.ToLower(kind)
 		mgr.GetWebhookServer().Register("/mutate"+suffix, &admission.Webhook{Handler: admission.HandlerFunc(h.mutate)})
@@ -42,7 +42,8 @@ func Setup(mgr manager.Manager, plans *compile.Cache) {
 type handler struct {
 	reviewer admit.Reviewer
 	// live is not the cache, which may lack a Workflow that was applied along with its run.
-	live client.Reader
+	live   client.Reader
+	access admit.Access
 }
 
 // mutate adds defaults. It also refuses a bad spec, because the API server checks the CRD's schema
@@ -57,7 +58,7 @@ func (h *handler) mutate(ctx context.Context, request admission.Request) admissi
 
 func (h *handler) validate(ctx context.Context, request admission.Request) admission.Response {
 	ask := question(request)
-	ask.FindWorkflow = library.In(h.live, request.Namespace)
+	ask.FindWorkflow, ask.Access = library.In(h.live, request.Namespace), h.access
 	ask.FindFrozen = func(ctx context.Context, run *api.WorkflowRun) (compile.Definitions, error) {
 		return library.Frozen(ctx, h.live, run)
 	}
@@ -77,5 +78,5 @@ func (h *handler) validate(ctx context.Context, request admission.Request) admis
 }
 
 func question(request admission.Request) admit.Request {
-	return admit.Request{Kind: request.Kind.Kind, Name: request.Name, User: request.UserInfo, Object: request.Object.Raw, Old: request.OldObject.Raw}
+	return admit.Request{Kind: request.Kind.Kind, Namespace: request.Namespace, Name: request.Name, User: request.UserInfo, Object: request.Object.Raw, Old: request.OldObject.Raw}
 }

@@ -130,7 +130,7 @@ func Terminal(pod *corev1.Pod) bool {
 // Strip drops what Windlass does not read of a pod, before it is cached.
 func Strip(pod *corev1.Pod) {
 	var kept map[string]string
-	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps, v1alpha1.AnnotationLogs} {
+	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps, v1alpha1.AnnotationLogs, v1alpha1.AnnotationOwner} {
 		if value := pod.Annotations[key]; value != "" {
 			kept = labels.Merge(kept, labels.Set{key: value})
 		}

@@ -35,7 +35,7 @@ func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	job.Namespace, job.Owner, job.History = launch.Stage.Namespace, owner(launch), launch.History
+	job.Namespace, job.Owner, job.History = Namespace(launch), owner(launch), launch.History
 	encoded, err := json.Marshal(job)
 	if err != nil {
 		return nil, err

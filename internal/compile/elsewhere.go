@@ -1,0 +1,85 @@
+package compile
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// elsewhere checks how an `execution` is written.
+func (c *checker) elsewhere(place *v1alpha1.Elsewhere, path *field.Path) {
+	if place == nil {
+		return
+	}
+	if place.Namespace != "" {
+		c.label(place.Namespace, path.Child("namespace"))
+	}
+	secret, at := place.KubeconfigSecretRef, path.Child("kubeconfigSecretRef")
+	if secret == nil {
+		if place.Namespace == "" {
+			c.required(path, "set namespace, kubeconfigSecretRef or both")
+		}
+		return
+	}
+	if c.objectName(secret.Name, at.Child("name")); secret.Name == "" {
+		c.required(at.Child("name"), "name a Secret of this namespace")
+	}
+	if validation.IsConfigMapKey(secret.Key) != nil {
+		c.invalidf(at.Child("key"), "name the Secret's key that holds the kubeconfig, in letters, digits, dashes, _ and dots")
+	}
+}
+
+// Elsewhere reports what a run of the program cannot do with its pods in a place, which is nil for the
+// run's own namespace. The path is that of the `execution`. Templates that no stage uses do not count.
+func (p *Program) Elsewhere(place *v1alpha1.Elsewhere, path *field.Path) (errs field.ErrorList) {
+	if place == nil {
+		return nil
+	}
+	entry := p.Plan(v1alpha1.Uses{})
+	refuse := func(what *field.Path, why string) {
+		if len(errs) < maxErrors {
+			within := strings.TrimPrefix(what.String(), entry.path.String()+".") // a cached program has the path of its first caller
+			errs = append(errs, field.Forbidden(path, fmt.Sprintf("%s cannot work there: %s", within, why)))
+		}
+	}
+	if p.Workflow.ArchiveLogs {
+		refuse(entry.path.Child("archiveLogs"), "the gateway reads only the logs of the run's own namespace; remove it")
+	}
+	reached := map[*Plan]bool{entry: true}
+	for queue := []*Plan{entry}; len(queue) > 0; queue = queue[1:] {
+		plan := queue[0]
+		if len(plan.Claims) > 0 {
+			refuse(plan.path.Child("volumeClaims"), "they are made in the run's own namespace; make a claim where the pods are, and name it in volumes")
+		}
+		for _, node := range plan.Stages {
+			node.elsewhere(place, refuse)
+			if node.callee != nil && !reached[node.callee] {
+				reached[node.callee], queue = true, append(queue, node.callee)
+			}
+		}
+	}
+	return errs
+}
+
+func (n *Node) elsewhere(place *v1alpha1.Elsewhere, refuse func(what *field.Path, why string)) {
+	for i, output := range n.Outputs {
+		if n.HasContainers() && output.Type == v1alpha1.TypeArtifact && output.Value == nil {
+			refuse(n.path.Child("outputs").Index(i), "an artifact needs the gateway, which those pods cannot use; have the step store the files itself")
+		}
+	}
+	if n.Resource != nil && n.Resource.Owned {
+		refuse(n.path.Child("resource", "owned"), "a run owns only objects of its own namespace; delete the object in finally")
+	}
+	if place.KubeconfigSecretRef == nil || n.Innermost().HTTP == nil {
+		return
+	}
+	for _, need := range n.Requires {
+		if n.Reads.Cover("stages", need.Name, "ip") {
+			refuse(n.path, fmt.Sprintf("a call is made from this cluster, and stages.%s.ip is an address in the other; make the request from a container", need.Name))
+		}
+	}
+}

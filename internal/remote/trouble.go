@@ -1,0 +1,52 @@
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// SecretError is a Secret that gives no kubeconfig to use.
+type SecretError struct {
+	Message string
+	// Refused is true if it has one that is not accepted, and false if one may yet be there.
+	Refused bool
+}
+
+func (e *SecretError) Error() string { return e.Message }
+
+var errSlow = errors.New("it does not answer in time")
+
+// plain returns an error that is fit for a status. The library's name the server, which is part of the
+// Secret, and quote whatever answered in its place, which may be any server that the manager can reach.
+func plain(err error) error {
+	if _, own := errors.AsType[*SecretError](err); own || err == nil {
+		return err
+	}
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		switch {
+		case apierrors.IsUnauthorized(err):
+			return errors.New("it does not accept the credentials")
+		case apierrors.IsUnexpectedServerError(err):
+			return fmt.Errorf("it answers with status %d, and not as an API server does", status.ErrStatus.Code)
+		}
+		return status
+	}
+	failure, network := errors.AsType[net.Error](err)
+	switch {
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return errors.New("its certificate is not trusted; check cluster.certificate-authority-data")
+	case errors.As(err, new(*net.DNSError)):
+		return errors.New("its name cannot be resolved")
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return errors.New("it refuses the connection")
+	case errors.Is(err, context.DeadlineExceeded), network && failure.Timeout():
+		return errSlow
+	}
+	return errors.New("the connection fails")
+}

@@ -1,0 +1,151 @@
+package remotepod
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/remote"
+	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/pod"
+)
+
+// brief is a wait for an API server that is not worth a word.
+const brief = 2 * time.Second
+
+// facts is what is known of a launch and its place.
+type facts struct {
+	place string
+	// stopPatience is how long a stop waits for a place that cannot be reached.
+	stopPatience time.Duration
+	reach        remote.Reach
+	// watched is the pod as the watch last had it, or nil.
+	watched        *corev1.Pod
+	create, lookup remote.Reply
+}
+
+func (f facts) judge(launch workload.Launch) workload.Observation {
+	switch {
+	case f.create.Underway: // were the pod recorded and deleted meanwhile, the request would make it again
+		return f.await(launch, f.create)
+	case f.watched != nil:
+		return f.judgePod(f.watched, launch)
+	case launch.Record.Name == "":
+		return f.unmade(launch)
+	case !f.reach.Watched:
+		return f.await(launch, remote.Reply{At: f.reach.Since, Err: f.reach.Err})
+	case !f.lookup.Done():
+		return f.await(launch, f.lookup)
+	case len(f.lookup.Pods) > 0:
+		seen := f.judgePod(&f.lookup.Pods[0], launch)
+		seen.RecheckAt = sooner(seen.RecheckAt, f.lookup.At.Add(brief))
+		return seen
+	case launch.Record.Stop != nil:
+		return stopped(launch, "")
+	}
+	return workload.Errored(v1alpha1.ReasonPodLost, fmt.Sprintf("pod %s was removed from %s before its outcome was known", launch.Record.Name, f.place))
+}
+
+// judgePod takes an end for a fact however old the news of it is, and anything else only from a live watch.
+func (f facts) judgePod(seen *corev1.Pod, launch workload.Launch) workload.Observation {
+	verdict := pod.Judge(seen, launch)
+	if verdict.Progress == workload.Ended {
+		return verdict
+	}
+	if f.reach.Err != nil {
+		wait := f.await(launch, remote.Reply{Err: f.reach.Err})
+		wait.Name, wait.Since = verdict.Name, verdict.Since
+		return wait
+	}
+	if launch.Record.Stop != nil { // a request to stop it that has failed is sent again then
+		verdict.RecheckAt = sooner(verdict.RecheckAt, launch.Now.Add(brief))
+	}
+	return verdict
+}
+
+// unmade judges a launch whose pod is not known to exist. If it does after all, and the launch is given
+// up, the pod is stopped as soon as it is seen.
+func (f facts) unmade(launch workload.Launch) workload.Observation {
+	switch refusal := f.refusal(); {
+	case f.create.Done() && pod.RemoteOf(&f.create.Pods[0], launch.Stage):
+		return f.judgePod(&f.create.Pods[0], launch)
+	case launch.Record.Stop != nil:
+		return stopped(launch, "")
+	case f.create.Done():
+		return workload.Errored(v1alpha1.ReasonRefused, fmt.Sprintf("the name %s is taken by a pod of another owner in %s", f.create.Pods[0].Name, f.place))
+	case refusal != nil:
+		return *refusal
+	case !f.create.Due(launch.Now):
+		return f.await(launch, f.create)
+	case !f.reach.Watched && f.reach.Err == nil: // the first list may bring it
+		return f.await(launch, remote.Reply{At: f.reach.Since})
+	}
+	return workload.Observation{}
+}
+
+// refusal returns the end of a launch whose pod it is pointless to ask for again, or nil.
+func (f facts) refusal() *workload.Observation {
+	if secret, ok := errors.AsType[*remote.SecretError](f.create.Err); ok && secret.Refused {
+		return new(workload.Errored(v1alpha1.ReasonKubeconfig, secret.Message))
+	}
+	if f.create.Err != nil {
+		if wait, final := workload.Refusal(f.create.Err); final {
+			return new(workload.Errored(wait.Reason, f.place+": "+wait.Message))
+		}
+	}
+	return nil
+}
+
+// await is the observation while an answer is lacking. It is Pending and not Blocked, so that a launch
+// which may exist is stopped like one that does.
+func (f facts) await(launch workload.Launch, reply remote.Reply) workload.Observation {
+	seen := workload.Observation{Progress: workload.Pending, RecheckAt: reply.RetryAt}
+	switch slowAt := reply.At.Add(brief); {
+	case reply.Err != nil:
+		seen.Wait = f.explain(reply.Err)
+	case launch.Now.Before(slowAt):
+		seen.RecheckAt = slowAt
+	default:
+		seen.Wait = workload.Wait{Reason: v1alpha1.ReasonCluster, Message: fmt.Sprintf("waiting for %s: it is slow to answer", f.place)}
+	}
+	// A pod that exists may be at work, so only its timeout or a cancellation gives it up.
+	seen.Wait.Stuck = seen.Wait.Stuck && launch.Record.Name == ""
+	if stop := launch.Record.Stop; stop != nil {
+		deadline := stop.At.Add(f.stopPatience)
+		if !launch.Now.Before(deadline) {
+			return stopped(launch, fmt.Sprintf("; %s has not confirmed that it stopped", f.place))
+		}
+		seen.RecheckAt = sooner(seen.RecheckAt, deadline)
+	}
+	return seen
+}
+
+func (f facts) explain(err error) workload.Wait {
+	if errors.As(err, new(*remote.SecretError)) {
+		return workload.Wait{Reason: v1alpha1.ReasonKubeconfig, Message: "waiting for a kubeconfig: " + err.Error(), Stuck: true}
+	}
+	if wait, final := workload.Refusal(err); !final && apierrors.IsForbidden(err) {
+		wait.Message += " (" + f.place + ")"
+		return wait
+	}
+	return workload.Wait{Reason: v1alpha1.ReasonCluster, Message: fmt.Sprintf("waiting for %s: %v", f.place, err), Stuck: apierrors.IsNotFound(err)}
+}
+
+func stopped(launch workload.Launch, note string) workload.Observation {
+	state := launch.Record.Stop.State
+	state.Message += note
+	return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: state}}
+}
+
+// sooner takes a zero time for never.
+func sooner(a, b time.Time) time.Time {
+	if !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return cmp.Or(a, b)
+}
