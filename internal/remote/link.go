@@ -31,7 +31,7 @@ func newLink(config *rest.Config, kubeconfig []byte) (*link, error) {
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Pod"), meta.RESTScopeNamespace)
 	// The transport would add the token to a request that is sent on to another host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	pods, err := client.NewWithWatch(config, client.Options{Mapper: mapper, HTTPClient: &http.Client{Transport: transport, CheckRedirect: stay}})
+	pods, err := client.NewWithWatch(config, client.Options{Mapper: mapper, HTTPClient: &http.Client{Transport: frank{transport}, CheckRedirect: stay}})
 	return &link{WithWatch: pods, kubeconfig: kubeconfig}, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"syscall"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,7 +21,21 @@ type SecretError struct {
 
 func (e *SecretError) Error() string { return e.Message }
 
-var errSlow = errors.New("it does not answer in time")
+// trouble is a failure to get an answer, in plain words.
+type trouble string
+
+func (t trouble) Error() string { return string(t) }
+
+const errSlow = trouble("it does not answer in time")
+
+// frank hides the cause of a broken connection from the library, which would otherwise try again in
+// silence, and pass it off as a watch without events.
+type frank struct{ http.RoundTripper }
+
+func (f frank) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := f.RoundTripper.RoundTrip(request)
+	return response, plain(err)
+}
 
 // plain returns an error that is fit for a status. The library's name the server, which is part of the
 // Secret, and quote whatever answered in its place, which may be any server that the manager can reach.
@@ -28,10 +43,13 @@ func plain(err error) error {
 	if _, own := errors.AsType[*SecretError](err); own || err == nil {
 		return err
 	}
+	if known, ok := errors.AsType[trouble](err); ok {
+		return known
+	}
 	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		switch {
 		case apierrors.IsUnauthorized(err):
-			return errors.New("it does not accept the credentials")
+			return trouble("it does not accept the credentials")
 		case apierrors.IsUnexpectedServerError(err):
 			return fmt.Errorf("it answers with status %d, and not as an API server does", status.ErrStatus.Code)
 		}
@@ -40,13 +58,13 @@ func plain(err error) error {
 	failure, network := errors.AsType[net.Error](err)
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return errors.New("its certificate is not trusted; check cluster.certificate-authority-data")
+		return trouble("its certificate is not trusted; check cluster.certificate-authority-data")
 	case errors.As(err, new(*net.DNSError)):
-		return errors.New("its name cannot be resolved")
+		return trouble("its name cannot be resolved")
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return errors.New("it refuses the connection")
+		return trouble("it refuses the connection")
 	case errors.Is(err, context.DeadlineExceeded), network && failure.Timeout():
 		return errSlow
 	}
-	return errors.New("the connection fails")
+	return trouble("the connection fails")
 }

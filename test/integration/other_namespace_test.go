@@ -72,9 +72,9 @@ var _ = Describe("A run with execution in another namespace", func() {
 			  locks: [{name: one}]
 			  stages:
 			    - name: loop
-			      forEach: ${{ lists.range(201) }}
+			      forEach: ${{ range(201) }}
 			      when: item == 200
-			      container: {image: i, script: "trap 'mark stopping; await go; exit' TERM; mark up; while true; do sleep 0.05; done"}`, there.Name)))
+			      container: {image: i, script: "stop() { mark stopping; await go; exit; }; trap stop TERM; mark up; while true; do sleep 0.05; done"}`, there.Name)))
 		Eventually(disk.trace).Should(Equal([]string{"up"}))
 		Expect(there.Pods()).To(HaveLen(1))
 		next := start(`{locks: [{name: one}], stages: [{name: next, container: {image: i, script: "mark next"}}]}`)

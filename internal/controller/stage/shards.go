@@ -21,7 +21,8 @@ import (
 func (p *pass) findLoop(ctx context.Context) (bool, error) {
 	if owner := metav1.GetControllerOf(p.stage); owner != nil {
 		// The cache had the loop before the shard was made, so if it lacks it now, it is gone.
-		if definer := p.cached(ctx, owner.Name); definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil {
+		if definer := p.cached(ctx, owner.Name); definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil &&
+			p.stage.Name == names.Shard(definer.Name, definer.UID, p.stage.Spec.Origin.Shard.Offset) { // an owner reference can be edited
 			p.definer = definer
 			return true, nil
 		}

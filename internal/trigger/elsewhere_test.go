@@ -1,0 +1,10 @@
+package trigger
+
+import "testing"
+
+func TestARunHasItsTriggersExecution(t *testing.T) {
+	run, err := newWorld(t, "run: {execution: {namespace: other}}", "").build(epoch)
+	if err != nil || run.Spec.Execution == nil || run.Spec.Execution.Namespace != "other" {
+		t.Errorf("got %+v, %v", run, err)
+	}
+}
