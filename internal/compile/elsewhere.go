@@ -74,7 +74,8 @@ func (n *Node) elsewhere(place *v1alpha1.Elsewhere, refuse func(what *field.Path
 	if n.Resource != nil && n.Resource.Owned {
 		refuse(n.path.Child("resource", "owned"), "a run owns only objects of its own namespace; delete the object in finally")
 	}
-	if place.KubeconfigSecretRef == nil || n.Innermost().HTTP == nil {
+	// A delegate's service may well be in the other cluster.
+	if work := n.Innermost(); place.KubeconfigSecretRef == nil || work.HTTP == nil && work.Plugin == nil {
 		return
 	}
 	for _, need := range n.Requires {

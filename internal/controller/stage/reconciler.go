@@ -21,6 +21,7 @@ import (
 	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -37,20 +38,21 @@ type reconciler struct {
 	desk     *holds.Desk
 	recorder events.EventRecorder
 	keeper   *shelf.Keeper
-	// pods lacks its clients.
+	// pods and calls lack their clients.
 	pods  pod.Workload
+	calls call.Workload
 	sites *remote.Sites
 	// loops maps a loop's UID to its *plannedLoop.
 	loops *lru.Cache
 }
 
 // Setup adds the Stage reconciler, and those that release what it makes.
-func Setup(mgr manager.Manager, desk *holds.Desk, pods pod.Workload, sites *remote.Sites) error {
+func Setup(mgr manager.Manager, desk *holds.Desk, pods pod.Workload, calls call.Workload, sites *remote.Sites) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
-		desk:     desk, pods: pods, sites: sites, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
+		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
 	}
 	if err := releaseChildren(mgr, pods.Gateway); err != nil {
 		return err
