@@ -24,6 +24,7 @@ import (
 	"windlass.dev/windlass/internal/controller/cleanup"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/remotepods"
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/controller/workflow"
@@ -31,6 +32,7 @@ import (
 	"windlass.dev/windlass/internal/entrypoint"
 	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/receiver"
+	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/transfer"
 	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
 	"windlass.dev/windlass/internal/workload/call"
@@ -53,6 +55,8 @@ type Options struct {
 	Agent taskset.Settings
 	// CallbackURL is where delegates reach the gateway, if that is not at its own address.
 	CallbackURL string
+	// RemotePatience is how long a deleted Stage tries to delete its pods elsewhere, five minutes by default.
+	RemotePatience time.Duration
 	// TriggerClock tells triggers the time. It is the real clock by default.
 	TriggerClock clock.PassiveClock
 }
@@ -94,12 +98,14 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		calls.Plugins = catalog
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
 	}
+	sites := &remote.Sites{Home: config, Secrets: mgr.GetAPIReader(), Patience: cmp.Or(options.RemotePatience, remote.DefaultPatience)}
 	desk, err := holds.Setup(mgr)
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, plans, triggerClock),
 		workflowrun.Setup(ctx, mgr, desk, plans, options.Gateway),
-		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls),
+		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites),
+		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, options.Agent, options.Gateway, catalog),
 		cleanup.Setup(ctx, mgr),
 	)

@@ -21,7 +21,8 @@ import (
 func (p *pass) findLoop(ctx context.Context) (bool, error) {
 	if owner := metav1.GetControllerOf(p.stage); owner != nil {
 		// The cache had the loop before the shard was made, so if it lacks it now, it is gone.
-		if definer := p.cached(ctx, owner.Name); definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil {
+		if definer := p.cached(ctx, owner.Name); definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil &&
+			p.stage.Name == names.Shard(definer.Name, definer.UID, p.stage.Spec.Origin.Shard.Offset) { // an owner reference can be edited
 			p.definer = definer
 			return true, nil
 		}
@@ -128,6 +129,7 @@ func (p *pass) makeShards(ctx context.Context, offsets []int32) (v1alpha1.State,
 	for _, offset := range offsets {
 		shard := &v1alpha1.Stage{ObjectMeta: workload.ChildMeta(p.stage, names.Shard(p.stage.Name, p.stage.UID, offset))}
 		shard.Spec.Origin.PodGC = p.stage.Spec.Origin.PodGC
+		shareElsewhere(p.stage, shard)
 		shard.Spec.Origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, p.stage.Status.Loop.Total-offset)}
 		if state := p.clients.MakeStage(ctx, shard); state != nil {
 			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
