@@ -15,7 +15,7 @@ type Origin struct {
 	// Graph is what runs as a nested run, if the calls end in one.
 	// +optional
 	Graph *Uses `json:"graph,omitempty"`
-	// Read names the outputs of a loop that the run reads.
+	// Read names the outputs of a loop or a graph that the run reads.
 	// +optional
 	Read []string `json:"read,omitempty"`
 	// ReadItems is true if the run reads the loop's `items`.

@@ -35,12 +35,14 @@ func (p *Plan) noteWhatIsRead() {
 		if node.Looped {
 			node.Origin.ReadItems = reads.Cover("stages", node.Name, "items")
 			node.Origin.Read = node.listsRead(reads)
+		} else if node.nested != nil { // a cache entry that stands in for the graph must have these
+			node.Origin.Read = outputsNamed(reads)
 		}
 	}
 }
 
 // listsRead names those of a loop's outputs that some reads of it cover.
-func (n *Node) listsRead(reads expr.Reads) (names []string) {
+func (n *Node) listsRead(reads expr.Reads) []string {
 	if n.shapes.loop == nil {
 		return nil
 	}
@@ -48,6 +50,10 @@ func (n *Node) listsRead(reads expr.Reads) (names []string) {
 	if n.plan.Single || n.Origin.ReadItems || reads.Cover("stages", n.Name, "outputs", "") {
 		return n.shapes.loop.names
 	}
+	return outputsNamed(reads)
+}
+
+func outputsNamed(reads expr.Reads) (names []string) {
 	for _, read := range reads {
 		if len(read) > 3 && read[2] == "outputs" {
 			names = append(names, read[3])

@@ -38,17 +38,18 @@ func (f *Fingerprint) Text(text string) { fmt.Fprintf(f.hash, "%d:%s", len(text)
 func (f *Fingerprint) Add(value v1alpha1.Value, vars Vars) {
 	tree, err := FromValue(value)
 	if err == nil {
-		tree, err = MapStrings(tree, "", func(_, text string) (ref.Val, error) { return f.render(text, vars), nil })
+		tree, err = MapStrings(tree, "", func(at, text string) (ref.Val, error) { return f.render(at, text, vars), nil })
 	}
 	if f.fail(err); err == nil {
 		f.value(tree, vars)
 	}
 }
 
-func (f *Fingerprint) render(text string, vars Vars) ref.Val {
+func (f *Fingerprint) render(at, text string, vars Vars) ref.Val {
 	template, _ := ParseTemplate(text) // one that does not parse fails the stage anyway
 	if only := template.Only(); only != nil {
 		if value, err := only.pass(vars); err == nil && (AsRef(value) != nil || HoldsArtifacts(value)) {
+			f.Text(at) // or it could change places with a real null
 			f.value(value, vars)
 			return types.NullValue
 		} else if err == nil {

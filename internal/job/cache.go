@@ -18,6 +18,8 @@ const DefaultMaxAge = 7 * 24 * time.Hour
 type Cache struct {
 	Hash   string
 	MaxAge time.Duration
+	// Keyed is true if the hash is of a key, which other work may share.
+	Keyed bool
 }
 
 // Cached reports whether any layer has a `cache`.
@@ -52,7 +54,7 @@ func (s *Source) Cache(item *Item) (*Cache, error) {
 	if slices.ContainsFunc(sum.Locations, locate.MayChange) {
 		return nil, nil
 	}
-	return &Cache{Hash: sum.Sum(), MaxAge: maxAge}, nil
+	return &Cache{Hash: sum.Sum(), MaxAge: maxAge, Keyed: layer.Cache.Key != ""}, nil
 }
 
 // fingerprint adds all that says what the work does, and nothing of when or where it runs.
@@ -71,7 +73,10 @@ func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.Hi
 		sum.AddReads(slices.Concat(expr.ConditionReads(work.Resource.SuccessCondition), expr.ConditionReads(work.Resource.FailureCondition)), vars)
 	}
 	if work.Uses != nil {
-		sum.Text(s.Spec.Origin.Definitions)
+		// Libraries may have templates of one name, and a graph's pods get the defaults around it.
+		origin := s.Spec.Origin
+		around, _ := json.Marshal(v1alpha1.Origin{Graph: origin.Graph, Lineage: v1alpha1.Lineage{Definitions: origin.Definitions, Defaults: origin.Defaults}}) // it was decoded from JSON
+		sum.Text(string(around))
 	}
 	for i := range work.Inputs {
 		if location, err := locate.Render(&work.Inputs[i].Location, vars); err == nil && location.IsSet() {

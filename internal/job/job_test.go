@@ -74,3 +74,31 @@ func TestLoopPolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDefaultCacheKeyTellsWorkApart(t *testing.T) {
+	const (
+		file   = `{value: {windlass.dev/artifact: {blob: {key: k, sha256: s}}}}`
+		inputs = `container: {image: i}, inputs: [{name: a, value: "${{ %s }}"}, {name: b, value: "${{ %s }}"}], scope: {params: {f: ` + file + `}}`
+		graph  = `uses: {template: t}, origin: {graph: {workflow: %s, template: t}, defaults: [{params: {p: {value: %s}}}]}`
+	)
+	hash := func(spec string) string {
+		s, err := New(decode[v1alpha1.StageSpec](t, "{cache: {}, "+spec+"}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		cache, err := s.Cache(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return cache.Hash
+	}
+	for one, other := range map[string]string{
+		fmt.Sprintf(inputs, "params.f", "null"): fmt.Sprintf(inputs, "null", "params.f"),
+		fmt.Sprintf(graph, "lib", "a"):          fmt.Sprintf(graph, "other", "a"),
+		fmt.Sprintf(graph, "lib", "b"):          fmt.Sprintf(graph, "lib", "c"),
+	} {
+		if hash(one) == hash(other) {
+			t.Errorf("%s has the key of %s", one, other)
+		}
+	}
+}

@@ -56,6 +56,18 @@ var _ = Describe("The cache", func() {
 		Expect(pipeline("elsewhere", "two", "{key: k}").End()).To(HaveOutputs("text: two"))
 	})
 
+	It("runs a graph whose key has an entry without an output that is read", func() {
+		run := start(`
+			templates: [{name: graph, stages: [{name: s, container: {image: i, script: mark graph}}], outputs: [{name: o, value: made}]}]
+			stages:
+			  - {name: other, cache: {key: k}, container: {image: i, script: mark other}}
+			  - {name: once, needs: [other], cache: {key: k}, uses: {template: graph}}
+			  - {name: twice, needs: [once], cache: {key: k}, uses: {template: graph}}
+			outputs: [{name: o, value: "${{ stages.once.outputs.o + stages.twice.outputs.o }}"}]`)
+		Expect(run.End()).To(HaveOutputs("o: mademade"))
+		Expect(disk.trace()).To(Equal([]string{"other", "graph"}))
+	})
+
 	It("keeps each item, a success on a later attempt and a graph, but no failure", func() {
 		const workflow = `
 			templates: [{name: graph, stages: [{name: s, container: {image: i, script: mark graph}}]}]

@@ -45,6 +45,9 @@ func (p *pass) recall(u *unit, launch workload.Launch) *workload.Observation {
 	if slices.ContainsFunc(launch.Work.Outputs, func(output v1alpha1.Output) bool { return !satisfies(values, output) }) {
 		return nil
 	}
+	if cache.Keyed && launch.Work.Uses != nil && slices.ContainsFunc(launch.Spec.Origin.Read, func(name string) bool { return values[name].Raw == nil }) {
+		return nil
+	}
 	return &workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: reused}, Outputs: values}
 }
 
