@@ -42,7 +42,26 @@ func setupClaims(mgr manager.Manager) error {
 	}}
 	return builder.ControllerManagedBy(mgr).Named("claim-gc").For(&corev1.PersistentVolumeClaim{}).
 		Watches(&v1alpha1.WorkflowRun{}, handler.EnqueueRequestsFromMapFunc(r.claimsOf), builder.WithPredicates(turned)).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(mountedBy), becomes(logsKept)).
 		Complete(r)
+}
+
+// logsAwaited reports whether a pod's logs have yet to be archived. Deleting it would lose them.
+func logsAwaited(pod *corev1.Pod) bool {
+	return pod.Annotations[v1alpha1.AnnotationLogs] != "" && !released(pod)
+}
+
+func logsKept(pod *corev1.Pod) bool {
+	return pod.Annotations[v1alpha1.AnnotationLogs] != "" && released(pod)
+}
+
+func mountedBy(_ context.Context, pod client.Object) (requests []reconcile.Request) {
+	for _, volume := range pod.(*corev1.Pod).Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: pod.GetNamespace(), Name: claim.ClaimName}})
+		}
+	}
+	return requests
 }
 
 func (r reclaimer) claimsOf(ctx context.Context, run client.Object) (requests []reconcile.Request) {
@@ -86,7 +105,7 @@ func (r reclaimer) deletePods(ctx context.Context, claim *corev1.PersistentVolum
 		mounts := slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
 			return volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == claim.Name
 		})
-		if !mounts || pod.DeletionTimestamp != nil {
+		if !mounts || pod.DeletionTimestamp != nil || logsAwaited(pod) {
 			continue
 		}
 		if err := r.client.Delete(ctx, pod.DeepCopy()); client.IgnoreNotFound(err) != nil {
