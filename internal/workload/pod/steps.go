@@ -26,6 +26,7 @@ func draftSteps(launch workload.Launch) (pod *corev1.Pod, err error) {
 		volumes     = []corev1.Volume{{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 		annotations = map[string]string{}
 		steps       []corev1.Container
+		companions  []corev1.Container
 		order       []string
 	)
 	for i := range launch.Work.Steps {
@@ -37,6 +38,8 @@ func draftSteps(launch workload.Launch) (pod *corev1.Pod, err error) {
 			return nil, fmt.Errorf("%s: the pod block has a container named %s too: rename one, or patch %s, which stands for every step",
 				at.Child("name"), written.Name, v1alpha1.MainContainer)
 		}
+		keepMounts(pod.Spec.InitContainers, companions)
+		companions = pod.Spec.InitContainers
 		step := pod.Spec.Containers[0]
 		step.Name = written.Name
 		step.Env = slices.Insert(step.Env, 0, corev1.EnvVar{Name: runner.WorkspaceEnv, Value: workspaceDir})
@@ -58,6 +61,18 @@ func draftSteps(launch workload.Launch) (pod *corev1.Pod, err error) {
 	annotations[v1alpha1.AnnotationSteps] = strings.Join(order, ",")
 	pod.Annotations, pod.Spec.Volumes, pod.Spec.Containers[0] = annotations, volumes, steps[last]
 	return pod, nil
+}
+
+// keepMounts gives containers the mounts that they mirrored from the steps before. At one path, the later step's wins.
+func keepMounts(containers, before []corev1.Container) {
+	for i := range before {
+		own := &containers[i].VolumeMounts
+		for _, mount := range before[i].VolumeMounts {
+			if !slices.ContainsFunc(*own, func(other corev1.VolumeMount) bool { return other.MountPath == mount.MountPath }) {
+				*own = append(*own, mount)
+			}
+		}
+	}
 }
 
 func named(name string) func(corev1.Container) bool {

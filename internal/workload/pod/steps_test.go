@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -111,4 +112,21 @@ func TestAnEntrypointCompletesTheCommand(t *testing.T) {
 func commandLine(container *corev1.Container) string {
 	_, line, _ := strings.Cut(strings.Join(slices.Concat(container.Command, container.Args), " "), " -- ")
 	return line
+}
+
+func TestASidecarMirrorsTheMountsOfEveryStep(t *testing.T) {
+	launch := newLaunch(t, `
+origin: {volumes: [{name: a, emptyDir: {}}, {name: b, emptyDir: {}}]}
+steps:
+  - {name: one, image: i, volumeMounts: [{name: a, mountPath: /first}, {name: a, mountPath: /both}]}
+  - {name: two, image: i, volumeMounts: [{name: b, mountPath: /both}]}
+  - {name: three, image: i}
+pod: {sidecars: [{name: mirror, image: i, mirrorVolumeMounts: true}, {name: plain, image: i}]}`)
+	launch.Pods = []workload.PodLayer{{Pod: launch.Work.Pod, Vars: launch.Vars}}
+	pod, err := Build(launch, Image{})
+	must(t, err)
+	want := []corev1.VolumeMount{{Name: "b", MountPath: "/both"}, {Name: "a", MountPath: "/first"}}
+	if got := pod.Spec.InitContainers; !reflect.DeepEqual(got[0].VolumeMounts, want) || got[1].VolumeMounts != nil {
+		t.Errorf("the sidecars mount %v and %v", got[0].VolumeMounts, got[1].VolumeMounts)
+	}
 }
