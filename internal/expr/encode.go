@@ -30,10 +30,10 @@ func Text(value ref.Val) (string, error) {
 	if text, ok := asString(value); ok {
 		return text, nil
 	}
-	if AsArtifact(value) != nil {
+	encoded, err := ToJSON(value)
+	if err == nil && HoldsArtifacts(value) {
 		return "", ErrArtifactAsText
 	}
-	encoded, err := ToJSON(value)
 	return string(encoded.Raw), err
 }
 

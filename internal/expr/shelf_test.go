@@ -104,6 +104,8 @@ func TestArtifactsSurviveBeingStored(t *testing.T) {
 	g.Expect(vars.Render("${{ stages.a.outputs.one == stages.a.outputs.many[0] }}")).To(Equal("true"))
 	_, err := vars.Render("${{ stages.a.outputs.one }}")
 	g.Expect(err).To(MatchError(expr.ErrArtifactAsText))
+	_, err = vars.Render("${{ stages.a.outputs.many }}")
+	g.Expect(err).To(MatchError(expr.ErrArtifactAsText))
 
 	list, _ := vars.Pass(quoted("${{ stages.a.outputs.many }}"))
 	g.Expect(vars.Blobs(expr.AsRef(list).Value())).To(HaveLen(1001))
