@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -39,11 +40,18 @@ const (
 func inputVerdict(err error) *Verdict {
 	switch {
 	case errors.As(err, new(absentError)):
-		return newVerdict(true, reasonInputMissing, fmt.Errorf("%w; make the input optional if that is expected", err))
-	case errors.Is(err, archive.ErrRefused), errors.Is(err, fs.ErrPermission):
+		return newVerdict(true, reasonInputMissing, err)
+	case errors.Is(err, archive.ErrRefused), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		return newVerdict(true, reasonInputInvalid, err)
 	}
 	return newVerdict(false, reasonTransferFailed, err)
+}
+
+func (in *Input) failure(err error) error {
+	if !in.Optional && errors.As(err, new(absentError)) {
+		err = fmt.Errorf("%w; make the input optional if that is expected", err)
+	}
+	return fmt.Errorf("input %s: %w", in.Name, err)
 }
 
 func (s *Session) staged(input *Input) string {
@@ -64,7 +72,7 @@ func (s *Session) stageInputs(ctx context.Context) error {
 			err = makeShared(filepath.Join(s.workDir, MountsDir, input.Name), input.Folder)
 		}
 		if err != nil && (!input.Optional || !errors.As(err, new(absentError))) {
-			return fmt.Errorf("input %s: %w", input.Name, err)
+			return input.failure(err)
 		}
 	}
 	return nil
@@ -128,11 +136,13 @@ func (s *Session) placeInputs(ctx context.Context, placements []string) error {
 		name, path, _ := strings.Cut(placement, "=")
 		input := &s.Inputs[slices.IndexFunc(s.Inputs, func(input Input) bool { return input.Name == name })]
 		err := s.place(ctx, input, expand(path))
-		if errors.Is(err, fs.ErrPermission) {
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 			err = fmt.Errorf("%w; choose a path that the step's user can write", err)
 		}
-		if err != nil && (!input.Optional || input.Mounted || !errors.As(err, new(absentError))) {
-			return fmt.Errorf("input %s: %w", name, err)
+		// A mount, or the entries that did arrive, would pass for the input.
+		traces := input.Mounted || len(input.Parts) > 1 && !input.Staged()
+		if err != nil && (!input.Optional || traces || !errors.As(err, new(absentError))) {
+			return input.failure(err)
 		}
 	}
 	return nil

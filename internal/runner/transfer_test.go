@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -98,6 +99,7 @@ func TestInputs(t *testing.T) {
 		{input: Input{Parts: tree, SubPath: "none"}, says: `InputMissing input i: it has no "none"`},
 		{input: Input{Parts: tree, SubPath: "out/passwd"}, says: "InputInvalid input i: "},
 		{input: Input{Parts: gone}, says: "InputMissing input i: it is gone"},
+		{input: Input{Parts: []Part{{Entry: "0", Artifact: tree[0].Artifact}, {Entry: "1", Artifact: gone[0].Artifact}}, Optional: true}, says: "InputMissing input i: entry 1: it is gone"},
 		{input: Input{Parts: []Part{{Artifact: &damaged}}}, says: "TransferFailed input i: the stored copy is damaged"},
 	} {
 		c.input.Name = "i"
@@ -109,6 +111,10 @@ func TestInputs(t *testing.T) {
 			g.Expect(got.Verdict.Reason + " " + got.Verdict.Message).To(HavePrefix(c.says))
 		}
 	}
+}
+
+func TestAReadOnlyVolumeIsTheInputsFault(t *testing.T) {
+	NewWithT(t).Expect(inputVerdict(&fs.PathError{Op: "open", Path: "/config/i", Err: syscall.EROFS}).Reason).To(Equal(reasonInputInvalid))
 }
 
 func TestAnArtifactThatClimbsOutIsRefusedBeforeTheCommandRuns(t *testing.T) {
