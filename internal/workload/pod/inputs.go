@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -70,16 +72,17 @@ func (p *planner) input(declared *v1alpha1.Input) (_ *input, err error) {
 		return in, err
 	}
 	value, err := p.vars.Pass(*declared.Value)
+	loaded := value
+	if err == nil && expr.HoldsArtifacts(value) { // a reference does not say whether they are within objects
+		loaded, err = p.vars.Load(value)
+	}
 	switch {
 	case err != nil || declared.Optional && value == types.NullValue:
 		return nil, err
-	case expr.HoldsArtifacts(value):
-		if value, err = p.vars.Load(value); err != nil {
-			return nil, err
-		}
-		artifact := expr.AsArtifact(value)
+	case expr.HoldsArtifacts(loaded):
+		artifact := expr.AsArtifact(loaded)
 		in.Folder = artifact == nil || artifact.Folder
-		return in, p.artifacts(in, "", value)
+		return in, p.artifacts(in, "", loaded)
 	case in.SubPath != "":
 		return nil, fmt.Errorf("subPath: the value is %s, and only an artifact has files within it", expr.Describe(value))
 	}
@@ -89,7 +92,7 @@ func (p *planner) input(declared *v1alpha1.Input) (_ *input, err error) {
 }
 
 func (p *planner) render(field, text string, check func(string) error) (string, error) {
-	rendered, err := p.vars.Render(text)
+	rendered, err := p.vars.Render(text, staysInFolder)
 	if err == nil {
 		err = check(rendered)
 	}
@@ -97,6 +100,14 @@ func (p *planner) render(field, text string, check func(string) error) (string, 
 		return "", fmt.Errorf("%s: %w", field, err)
 	}
 	return rendered, nil
+}
+
+// staysInFolder guards a path: a value may supply its start, but cannot climb out of what stands before it.
+func staysInFolder(in expr.Insertion) (string, error) {
+	if in.Before != "" && in.Expr.Wrapper != expr.Raw && slices.Contains(strings.Split(in.Text, "/"), "..") {
+		return "", fmt.Errorf("%s gives %.80q, which climbs out of its folder: wrap it in raw() if that is meant", in.Expr, in.Text)
+	}
+	return in.Text, nil
 }
 
 // artifacts adds an artifact, or those in a list. An item that left null leaves a gap.

@@ -102,3 +102,35 @@ inputs:
 	g.Expect(inputs[0].Parts[0].Value.Size).To(BeEquivalentTo(len(shelf.Saved[0])))
 	g.Expect(inputs[1].Parts[4999].Entry).To(Equal("4999"))
 }
+
+func TestAValueDoesNotClimbOutOfAPath(t *testing.T) {
+	g := NewWithT(t)
+	for _, fields := range []string{
+		`inputs: [{name: i, value: x, path: "/data/${{ '../bin/sh' }}"}]`,
+		`inputs: [{name: i, git: {url: "http://h"}, subPath: "docs/${{ '../keys' }}"}]`,
+		`outputs: [{name: o, path: "$OUTPUTS/${{ 'a/../../../plan/token' }}"}]`,
+	} {
+		_, err := Build(newLaunch(t, "container: {image: i, script: s}\n"+fields), Image{})
+		g.Expect(err).To(MatchError(ContainSubstring("climbs out of its folder")), fields)
+	}
+	pod := build(t, `container: {image: i, script: s}
+inputs: [{name: i, value: x, path: "/data/${{ 'a..b/c' }}"}, {name: j, value: x, path: "/data/${{ raw('../j') }}"}]
+outputs: [{name: o, path: "${{ '../o' }}"}]`)
+	g.Expect(writes(pod.Spec.Containers[0])).To(HavePrefix("j=/j i=/data/a..b/c |"))
+}
+
+func TestObjectsWithArtifactsAreJSONAtAnySize(t *testing.T) {
+	g, shelf := NewWithT(t), &exprtest.Shelf{}
+	launch := newLaunch(t, "container: {image: i, script: s}\ninputs: [{name: i, value: '${{ params.items }}'}]")
+	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()}
+	vars := varsOf(t, launch).WithShelf(shelf)
+	items, err := vars.Pass(v1alpha1.Value{Raw: []byte(`"${{ range(50).map(i, {'file': params.file}) }}"`)})
+	g.Expect(err).NotTo(HaveOccurred())
+	stored, err := vars.Store(items, 0)
+	g.Expect(err).NotTo(HaveOccurred())
+	launch.Spec.Scope.Params["items"] = v1alpha1.TypedValue{Value: stored}
+	launch.Vars = varsOf(t, launch).WithShelf(shelf)
+	pod, err := Build(launch, Image{})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(planOf(g, pod).Inputs[0].Parts[0].Value.SHA256).To(Equal(stored.Ref().SHA256))
+}
