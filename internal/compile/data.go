@@ -1,8 +1,10 @@
 package compile
 
 import (
+	"cmp"
 	"encoding/json"
 	"io/fs"
+	"path/filepath"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -22,26 +24,31 @@ func (c *checker) inputs(work *v1alpha1.Work, path *field.Path, scope *expr.Shap
 	default:
 		c.invalidf(path, "only a container or steps can be given files: remove this")
 	}
-	names, paths := nameSet{}, map[string]*field.Path{}
+	names, paths := nameSet{}, map[string]int{}
 	for i := range work.Inputs {
 		input, at := &work.Inputs[i], path.Index(i)
 		c.identifier(input.Name, at.Child("name"))
 		c.unique(names, input.Name, at.Child("name"))
 		if input.Path != "" {
 			c.text(input.Path, at.Child("path"), scope, podpatch.CheckInputPath)
-			if first := paths[input.Path]; first != nil {
-				c.invalidf(at.Child("path"), "%s is the same: give each input a path of its own", first)
-			}
-			paths[input.Path] = at.Child("path")
 		}
-		if strings.HasPrefix(input.Path, "$"+runner.WorkspaceEnv) && work.Steps == nil {
-			c.invalidf(at.Child("path"), "only steps have a $WORKSPACE: choose another path")
+		place := filepath.Clean(cmp.Or(input.Path, "$"+runner.InputsEnv+"/"+input.Name))
+		if first, taken := paths[place]; taken && work.Inputs[first].Name != input.Name {
+			c.invalidf(at.Child("path"), "%s is the same: give each input a path of its own", path.Index(first).Child("path"))
 		}
+		paths[place] = i
+		c.workspace(work, input.Path, at.Child("path"))
 		if input.Mode != nil && (*input.Mode < 0 || *input.Mode > int32(fs.ModePerm)) {
 			c.invalidf(at.Child("mode"), "%d is not a mode: write one in octal, such as 0644 or 0755", *input.Mode)
 		}
 		c.text(input.SubPath, at.Child("subPath"), scope, podpatch.CheckSubPath)
 		c.inputSource(input, at, scope)
+	}
+}
+
+func (c *checker) workspace(work *v1alpha1.Work, file string, path *field.Path) {
+	if strings.HasPrefix(file, "$"+runner.WorkspaceEnv) && work.Steps == nil {
+		c.invalidf(path, "only steps have a $WORKSPACE: choose another path")
 	}
 }
 

@@ -32,6 +32,10 @@ func TestInputsLocationsAndCache(t *testing.T) {
 		`BOX, outputs: [{name: a, type: artifact, stdout: true}]`:                 "outputs[0].stdout: a file or a folder",
 		`BOX, outputs: [{name: a, type: artifact, to: {git: {url: "http://h"}}}]`: "to.git: only be read",
 
+		`BOX, outputs: [{name: a, path: $WORKSPACE/a}]`:                                "outputs[0].path: only steps",
+		`BOX, inputs: [{name: a, value: 1}, {name: b, value: 1, path: $INPUTS/a}]`:     "inputs[1].path: a path of its own",
+		`BOX, inputs: [{name: a, value: 1, path: /p}, {name: b, value: 1, path: /p/}]`: "inputs[1].path: a path of its own",
+
 		`BOX, cache: {}`:               "",
 		`BOX, cache: {maxAge: 1d}`:     "cache.maxAge: not a length of time",
 		`approval: {}, cache: {}`:      "cache: for one run",

@@ -17,6 +17,7 @@ func (c *checker) outputs(work *v1alpha1.Work, path *field.Path, scope *expr.Sha
 		c.outputSource(work, output, at)
 		c.artifact(work, output, at, scope.WithHistory())
 		c.text(output.Path, at.Child("path"), scope.WithHistory(), nil)
+		c.workspace(work, output.Path, at.Child("path"))
 		typ := c.valueType(declaredType(work, output), at.Child("type"))
 		if output.Value != nil {
 			c.value(*output.Value, typ, at.Child("value"), outputScope(work, scope))
