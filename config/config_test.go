@@ -7,8 +7,11 @@ import (
 
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
@@ -54,6 +57,24 @@ func TestEveryWebhookLetsRunningWorkPass(t *testing.T) {
 			HaveField("Rules", HaveEach(HaveField("Resources", HaveEach(Not(ContainSubstring("/")))))),
 		)))
 	}
+}
+
+func TestEachServiceReachesOneDeployment(t *testing.T) {
+	g, reached := NewWithT(t), map[string][]string{}
+	deployments := installed(g, "Deployment")
+	for _, object := range installed(g, "Service") {
+		var service corev1.Service
+		g.Expect(yaml.UnmarshalStrict(object, &service)).To(Succeed())
+		for _, object := range deployments {
+			var deployment appsv1.Deployment
+			g.Expect(yaml.UnmarshalStrict(object, &deployment)).To(Succeed())
+			if pod := deployment.Spec.Template; labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+				reached[service.Name] = append(reached[service.Name], deployment.Name)
+				g.Expect(pod.Spec.Containers[0].Ports).To(ContainElement(HaveField("Name", service.Spec.Ports[0].TargetPort.StrVal)))
+			}
+		}
+	}
+	g.Expect(reached).To(Equal(map[string][]string{"windlass-webhook-service": {"windlass-manager"}, "windlass-gateway": {"windlass-gateway"}}))
 }
 
 func TestOnlyWindlassMayWriteAStatus(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"time"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // for buckets: the image has no certificates of its own
@@ -19,6 +20,8 @@ import (
 
 	"windlass.dev/windlass/internal/gateway"
 )
+
+const gcPercent = 25
 
 type settings struct {
 	gateway.Options
@@ -39,6 +42,10 @@ func main() {
 	logging.BindFlags(flag.CommandLine)
 	flag.Parse()
 
+	// Most of the heap is buffers, which cost the collector next to nothing to go over.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	s.Log = zap.New(zap.UseFlagOptions(&logging))
 	logf.SetLogger(s.Log)
 	klog.SetLogger(s.Log)

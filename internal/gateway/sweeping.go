@@ -81,13 +81,15 @@ func (s *sweeper) rounds(ctx context.Context, ticks <-chan time.Time) {
 		}
 		next := map[store.Store]chan retention.Notes{}
 		for from, name := range names {
-			if next[from] = idle[from]; next[from] == nil {
-				next[from] = make(chan retention.Notes, 1)
-				next[from] <- retention.Notes{}
+			notes := idle[from]
+			if notes == nil {
+				notes = make(chan retention.Notes, 1)
+				notes <- retention.Notes{}
 			}
+			next[from] = notes
 			select {
-			case last := <-next[from]:
-				s.tasks.Go(func() { next[from] <- s.round(ctx, name, from, last) })
+			case last := <-notes:
+				s.tasks.Go(func() { notes <- s.round(ctx, name, from, last) })
 			default:
 			}
 		}

@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 const (
@@ -75,6 +77,19 @@ func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 	} {
 		g.Expect(ready(cluster)).To(MatchError(ContainSubstring(want)))
 	}
+}
+
+func TestTheGatewaysAuthorityIsThatOfItsOwnSecret(t *testing.T) {
+	g := NewWithT(t)
+	cluster := installation(map[string][]byte{wire.AuthorityKey: []byte("the webhooks'")}, nil, nil)
+	keeper, own := Keeper{namespace: namespace, reader: cluster}, secret(nil)
+	own.Name = wire.CertificateSecret
+	g.Expect(cluster.Create(t.Context(), own)).To(Succeed())
+	g.Expect(keeper.GatewayAuthority()).Error().To(MatchError(ContainSubstring("has not been issued yet")))
+
+	own.Data = map[string][]byte{wire.AuthorityKey: []byte("the gateway's")}
+	g.Expect(cluster.Update(t.Context(), own)).To(Succeed())
+	g.Expect(keeper.GatewayAuthority()).To(BeEquivalentTo("the gateway's"))
 }
 
 func TestARotatedCertificateIsServedAtTheNextHandshake(t *testing.T) {

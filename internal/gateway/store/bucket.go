@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	"golang.org/x/sync/semaphore"
 
@@ -16,7 +18,7 @@ import (
 )
 
 const (
-	// A large upload takes about 50 MiB, for the parts that are on their way.
+	// A large upload takes 20 to 30 MiB, for the parts that are on their way.
 	podUploads     = 4
 	managerUploads = 2
 	// A small upload is in memory before it is sent, and waits for no large one.
@@ -56,6 +58,11 @@ func (b *Bucket) Put(ctx context.Context, key string, body io.Reader, lane Lane)
 		body, turns, options.BufferSize = bytes.NewReader(head[:n]), b.small, smallSize
 	default:
 		return 0, err
+	}
+	if client := new(s3.Client); b.objects.As(&client) {
+		frugal(client, options)
+		body = &limited{body: body, left: s3MaxSize, excess: problem.New(http.StatusRequestEntityTooLarge,
+			"repository %s takes at most %d GiB in one artifact: split it, or pass it in a volume claim", b.name, s3MaxSize>>30)}
 	}
 	if err := turns.Acquire(ctx, 1); err != nil {
 		return 0, b.explain(err)

@@ -1,0 +1,218 @@
+package retention
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/repository"
+	"windlass.dev/windlass/internal/gateway/store"
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+const (
+	namespace = "team"
+	volume    = wire.DefaultRepository
+)
+
+// world is a Keeper on a volume, with owners and a clock that the test sets.
+type world struct {
+	*WithT
+	*Keeper
+	store.Store
+	ctx   context.Context
+	time  *clocktesting.FakeClock
+	alive map[layout.Owner]bool
+	notes Notes
+	// opened is called before a sweep reads an object.
+	opened func()
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	files, err := store.OpenVolume(t.TempDir())
+	w := &world{WithT: NewWithT(t), Store: files, ctx: t.Context(), time: clocktesting.NewFakeClock(time.Now()), alive: map[layout.Owner]bool{}, opened: func() {}}
+	w.Expect(err).NotTo(HaveOccurred())
+	w.Keeper = New(repository.NewSet(files, nil, logr.Discard()), w, w.time)
+	return w
+}
+
+func (w *world) Seen(owner layout.Owner) bool { return w.alive[owner] }
+func (w *world) Gone(_ context.Context, owner layout.Owner) (bool, error) {
+	return !w.alive[owner], nil
+}
+
+func (w *world) Open(ctx context.Context, key string, offset int64) (io.ReadCloser, int64, error) {
+	w.opened()
+	return w.Store.Open(ctx, key, offset)
+}
+
+func (w *world) owner() layout.Owner {
+	owner := layout.Owner{Namespace: namespace, Kind: wire.Runs, Name: "run", UID: string(uuid.NewUUID())}
+	w.alive[owner] = true
+	return owner
+}
+
+func (w *world) put(key, content string) wire.Blob {
+	size, err := w.Put(w.ctx, key, strings.NewReader(content), store.PodLane)
+	w.Expect(err).NotTo(HaveOccurred())
+	return wire.Blob{Repository: volume, Key: key, Size: size}
+}
+
+func (w *world) blob(owner layout.Owner) wire.Blob {
+	return w.put(owner.NewKey(layout.Manager, false), "content")
+}
+
+func (w *world) remember(hash string, maxAge time.Duration, blobs ...wire.Blob) {
+	w.Expect(w.Remember(w.ctx, volume, namespace, hash, wire.Entry{Blobs: blobs, MaxAge: maxAge})).To(Succeed())
+}
+
+func (w *world) hit(hash string, user layout.Owner, maxAge time.Duration) bool {
+	found, err := w.Recall(w.ctx, volume, namespace, hash, wire.Use{Owner: user.String(), MaxAge: maxAge})
+	w.Expect(err).NotTo(HaveOccurred())
+	return found != nil
+}
+
+// round makes one, and returns the keys that are left.
+func (w *world) round() (keys []string, err error) {
+	w.notes, err = w.Round(w.ctx, volume, w, w.notes)
+	w.Expect(w.Walk(w.ctx, "", func(object wire.Stored) error {
+		keys = append(keys, object.Key)
+		return nil
+	})).To(Succeed())
+	return keys, err
+}
+
+func aHold() OmegaMatcher { return ContainSubstring("/holds/") }
+
+func TestEntryIsAHitWhileItIsYoungerThanBothAges(t *testing.T) {
+	w := newWorld(t)
+	user := w.owner()
+	w.remember("hash", 2*time.Hour)
+	w.time.Step(time.Hour)
+	w.Expect(w.hit("hash", user, time.Hour)).To(BeFalse())
+	w.Expect(w.hit("hash", user, time.Hour+1)).To(BeTrue())
+	w.Expect(w.round()).To(ConsistOf("team/cache/hash"))
+	w.time.Step(time.Hour)
+	w.Expect(w.hit("hash", user, 9*time.Hour)).To(BeFalse())
+	w.Expect(w.round()).To(BeEmpty())
+}
+
+func TestOutputsComeBackByteForByte(t *testing.T) {
+	w := newWorld(t)
+	success := wire.Entry{Outputs: map[string]json.RawMessage{"a": json.RawMessage(`{"z":9007199254740993,"a":"<é>&"}`)}, MaxAge: time.Hour}
+	w.Expect(w.Remember(w.ctx, volume, namespace, "hash", success)).To(Succeed())
+	w.Expect(w.Recall(w.ctx, volume, namespace, "hash", wire.Use{Owner: w.owner().String(), MaxAge: time.Hour})).To(Equal(&success))
+}
+
+func TestEntryWhoseBlobIsGoneOrCutIsAMiss(t *testing.T) {
+	w := newWorld(t)
+	maker, user := w.owner(), w.owner()
+	whole, cut, retained := w.blob(maker), w.blob(maker), w.put(maker.NewKey(layout.Manager, true), "retained")
+	w.remember("cut", time.Hour, whole, cut)
+	w.remember("gone", time.Hour, whole, retained)
+	w.remember("elsewhere", time.Hour, wire.Blob{Repository: "dropped", Key: retained.Key})
+	w.Expect([]bool{w.hit("cut", user, time.Hour), w.hit("gone", user, time.Hour)}).To(HaveEach(BeTrue()))
+
+	w.put(cut.Key, "con")
+	w.Expect(w.Delete(w.ctx, retained.Key)).To(Succeed())
+	for _, hash := range []string{"cut", "gone", "elsewhere"} {
+		w.Expect(w.hit(hash, user, time.Hour)).To(BeFalse(), hash)
+	}
+}
+
+func TestEntryMayHoldOnlyBlobsOfItsNamespace(t *testing.T) {
+	w := newWorld(t)
+	mine, theirs := w.owner(), w.owner()
+	theirs.Namespace = "other"
+	for _, key := range []string{theirs.NewKey(layout.Manager, false), "team/../" + theirs.NewKey(layout.Manager, false), mine.HoldKey("a"), "team/cache/hash"} {
+		success := wire.Entry{Blobs: []wire.Blob{{Repository: volume, Key: key}}, MaxAge: time.Hour}
+		w.Expect(w.Remember(w.ctx, volume, namespace, "hash", success)).To(MatchError(HaveSuffix("is not a blob of namespace team")))
+	}
+	w.Expect(w.round()).To(BeEmpty())
+}
+
+func TestBlobStaysUntilItsOwnerItsEntriesAndItsUsersAreAllGone(t *testing.T) {
+	w := newWorld(t)
+	maker, first, second := w.owner(), w.owner(), w.owner()
+	short, long, used := w.blob(maker), w.blob(maker), w.blob(maker)
+	w.blob(maker)
+	w.remember("short", time.Hour, short, long)
+	w.remember("long", 2*time.Hour, long)
+	w.remember("used", time.Hour, used)
+	w.Expect([]bool{w.hit("used", first, time.Hour), w.hit("used", first, time.Hour), w.hit("used", second, time.Hour)}).To(HaveEach(BeTrue()))
+	w.Expect(w.round()).To(HaveLen(4 + 3 + 5))
+
+	delete(w.alive, maker)
+	w.Expect(w.round()).To(And(HaveLen(3+3+5), ContainElements(short.Key, long.Key, used.Key)))
+	w.time.Step(time.Hour)
+	w.Expect(w.round()).To(ConsistOf(long.Key, used.Key, "team/cache/long", aHold(), aHold(), aHold()))
+	w.time.Step(time.Hour)
+	delete(w.alive, first)
+	w.Expect(w.round()).To(ConsistOf(used.Key, aHold()))
+	delete(w.alive, second)
+	w.Expect(w.round()).To(BeEmpty())
+}
+
+func TestRoundReadsNothingAgainUntilSomethingChanges(t *testing.T) {
+	w := newWorld(t)
+	maker := w.owner()
+	w.remember("hash", time.Hour, w.blob(maker))
+	delete(w.alive, maker)
+	w.Expect(w.round()).To(HaveLen(3))
+	reads := 0
+	w.opened = func() { reads++ }
+	w.Expect(w.round()).To(HaveLen(3))
+	w.Expect(reads).To(BeZero())
+
+	w.blob(maker) // an upload that ended after its run
+	w.Expect(w.round()).To(HaveLen(3))
+}
+
+func TestWhatCannotBeReadIsAMissAndDeletesNoBlob(t *testing.T) {
+	w := newWorld(t)
+	user := w.owner()
+	w.put("team/cache/damaged", "{")
+	w.put("team/cache/newer", `{"version": 2, "created": "2999-01-01T00:00:00Z", "maxAge": 1}`)
+	w.Expect([]bool{w.hit("damaged", user, time.Hour), w.hit("newer", user, time.Hour)}).To(HaveEach(BeFalse()))
+	w.Expect(w.round()).To(ConsistOf("team/cache/newer"))
+
+	maker, other := w.owner(), w.owner()
+	blob := w.blob(maker)
+	w.blob(other)
+	clear(w.alive)
+	for content, want := range map[string]string{"{": "it is damaged", `{"version": 2}`: "has version 2"} {
+		w.put(maker.HoldKey("a"), content)
+		keys, err := w.round()
+		w.Expect(err).To(MatchError(ContainSubstring(want)))
+		w.Expect(keys).To(ConsistOf("team/cache/newer", blob.Key, aHold()))
+	}
+}
+
+func TestUseDuringASweepIsNotGivenBlobsThatAreGoing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		maker, user := w.owner(), w.owner()
+		w.remember("hash", time.Hour, w.blob(maker))
+		delete(w.alive, maker)
+		hit := make(chan bool)
+		// The use finds the entry in its last moment, when the sweep has listed the holds.
+		w.opened = func() {
+			go func() { hit <- w.hit("hash", user, time.Hour) }()
+			synctest.Wait()
+			w.time.Step(time.Hour)
+		}
+		w.Expect(w.sweep(w.ctx, w, Folder{volume, maker})).Error().NotTo(HaveOccurred())
+		w.Expect(<-hit).To(BeFalse())
+	})
+}

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	. "github.com/onsi/gomega"
+	"gocloud.dev/blob/memblob"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/api/googleapi"
+
+	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+type readFunc func([]byte) (int, error)
+
+func (r readFunc) Read(data []byte) (int, error) { return r(data) }
+
+// andThen is a body that is too large to be held in memory, and then goes on with rest.
+func andThen(rest io.Reader) io.Reader {
+	return io.MultiReader(strings.NewReader(strings.Repeat("x", 2*smallSize)), rest)
+}
+
+func TestLargeUploadsWaitForATurnAndHoldUpNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, bucket, gate := NewWithT(t), NewBucket("test", memblob.OpenBucket(nil), ""), make(chan struct{})
+		var (
+			underWay atomic.Int64
+			uploads  errgroup.Group
+		)
+		for i := range 3 * podUploads {
+			uploads.Go(func() error {
+				_, err := bucket.Put(t.Context(), strconv.Itoa(i), andThen(readFunc(func([]byte) (int, error) {
+					underWay.Add(1)
+					<-gate
+					return 0, io.EOF
+				})), PodLane)
+				return err
+			})
+		}
+		synctest.Wait()
+		g.Expect(underWay.Load()).To(BeEquivalentTo(podUploads))
+		g.Expect(bucket.Put(t.Context(), "small", strings.NewReader("small"), PodLane)).To(BeEquivalentTo(5))
+		g.Expect(bucket.Put(t.Context(), "value", andThen(http.NoBody), ManagerLane)).To(BeEquivalentTo(2 * smallSize))
+		close(gate)
+		g.Expect(uploads.Wait()).To(Succeed())
+	})
+}
+
+func TestFailedBodyLeavesWhatWasThere(t *testing.T) {
+	g := NewWithT(t)
+	volume, err := OpenVolume(t.TempDir())
+	g.Expect(err).NotTo(HaveOccurred())
+	for _, to := range []Store{volume, NewBucket("test", memblob.OpenBucket(nil), "")} {
+		g.Expect(to.Put(t.Context(), "a/key", strings.NewReader("kept"), PodLane)).To(BeEquivalentTo(4))
+		// A request that was cut has this error, which some libraries take for the end.
+		g.Expect(to.Put(t.Context(), "a/key", andThen(iotest.ErrReader(io.ErrUnexpectedEOF)), PodLane)).Error().To(BeIdenticalTo(io.ErrUnexpectedEOF))
+		g.Expect(to.Size(t.Context(), "a/key")).To(BeEquivalentTo(4))
+	}
+}
+
+func TestUploadUnderWayIsNeitherListedNorTidiedAway(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	volume, err := OpenVolume(dir)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(volume.Put(t.Context(), "a/b/key", andThen(readFunc(func([]byte) (int, error) {
+		g.Expect(volume.Walk(t.Context(), "", func(found wire.Stored) error { return errors.New(found.Key) })).To(Succeed())
+		g.Expect(volume.Tidy(t.Context())).To(Succeed())
+		return 0, io.EOF
+	})), PodLane)).To(BeEquivalentTo(2 * smallSize))
+	g.Expect(volume.Delete(t.Context(), "a/b/key")).To(Succeed())
+	g.Expect(os.ReadDir(dir)).To(BeEmpty())
+}
+
+func TestWalkGoesPastTheFirstPage(t *testing.T) {
+	g, bucket := NewWithT(t), NewBucket("test", memblob.OpenBucket(nil), "prefix/")
+	for i := range pageSize + 1 {
+		g.Expect(bucket.Put(t.Context(), fmt.Sprintf("a/%d", i), http.NoBody, PodLane)).To(BeZero())
+	}
+	seen := map[string]bool{}
+	g.Expect(bucket.Walk(t.Context(), "a/", func(found wire.Stored) error {
+		seen[found.Key] = true
+		return bucket.Delete(t.Context(), found.Key)
+	})).To(Succeed())
+	g.Expect(seen).To(And(HaveLen(pageSize+1), HaveKey("a/0")))
+}
+
+func TestBodyPastItsLimitFails(t *testing.T) {
+	g, excess := NewWithT(t), errors.New("too large")
+	g.Expect(io.ReadAll(&limited{strings.NewReader("four"), 4, excess})).To(BeEquivalentTo("four"))
+	_, err := io.ReadAll(&limited{strings.NewReader("four"), 3, excess})
+	g.Expect(err).To(MatchError(excess))
+}
+
+func TestAnswersOfOtherProvidersAreExplainedAndNotQuoted(t *testing.T) {
+	for answer, want := range map[error]int{
+		&googleapi.Error{Code: http.StatusForbidden, Message: "signature"}:                      problem.Misconfigured,
+		&googleapi.Error{Code: http.StatusBadGateway, Message: "signature"}:                     http.StatusServiceUnavailable,
+		&azcore.ResponseError{StatusCode: http.StatusNotFound, ErrorCode: "ContainerNotFound"}:  problem.Misconfigured,
+		&azcore.ResponseError{StatusCode: http.StatusTooManyRequests, ErrorCode: "ServerBusy"}:  http.StatusServiceUnavailable,
+		&azcore.ResponseError{StatusCode: http.StatusInsufficientStorage, ErrorCode: "NoSpace"}: http.StatusInsufficientStorage,
+	} {
+		g, err := NewWithT(t), (&Bucket{name: "test"}).explain(answer)
+		g.Expect(problem.Status(err)).To(Equal(want))
+		g.Expect(err.Error()).To(And(ContainSubstring("repository test"), Not(ContainSubstring("signature"))))
+	}
+}
