@@ -57,7 +57,7 @@ func TestPodWritesWhileItIsStoppedButNotOnceItHasEnded(t *testing.T) {
 	pod := s.pod(corev1.PodRunning, shell("main", `trap "" TERM; cd `+dir+`; touch trapped; until [ -e gate ]; do sleep 0.02; done`))
 	run, step := s.run("build"), s.as(pod)
 	s.patch(pod, `{"metadata": {"finalizers": ["example.com/test"]}}`)
-	s.Eventually(filepath.Join(dir, "trapped")).Should(BeAnExistingFile())
+	s.Eventually(filepath.Join).WithArguments(dir, "trapped").Should(BeAnExistingFile())
 	s.delete(pod)
 	blob := step.put(run, "last words")
 

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func blobsComeBackWhole(s *scene) {
 		blob := step.put(run, content)
 		got, err := step.get(blob)
 		s.Expect(err).NotTo(HaveOccurred())
-		s.Expect(got == content).To(BeTrue(), "%d bytes", size)
+		s.Expect(sha256.Sum256([]byte(got))).To(Equal(sha256.Sum256([]byte(content))), "%d bytes", size)
 		listing = append(listing, wire.Stored{Key: blob.Key, Size: int64(size)})
 	}
 	var listed []wire.Stored

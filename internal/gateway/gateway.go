@@ -123,10 +123,12 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(logr.ToSlogHandler(g.options.Log), slog.LevelDebug),
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				tasks.Add(1)
-			} else if state == http.StateClosed {
+			case http.StateClosed:
 				tasks.Done()
+			default:
 			}
 		},
 	}

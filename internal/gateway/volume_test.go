@@ -68,7 +68,7 @@ func TestStartSweepsWhatWasLeftMeanwhile(t *testing.T) {
 
 	s.Eventually(s.files).WithArguments(cluster.GatewayDir()).Should(ConsistOf(kept, foreign))
 	s.Expect(onVolume(s.namespace + "/stages")).NotTo(BeADirectory())
-	s.Eventually(onVolume(s.namespace + "/runs/replaced")).ShouldNot(BeADirectory())
+	s.Eventually(onVolume).WithArguments(s.namespace + "/runs/replaced").ShouldNot(BeADirectory())
 }
 
 func TestNothingIsSweptUnlessTheAPIServerSaysThatItsOwnerIsGone(t *testing.T) {

@@ -65,7 +65,8 @@ func TestFailedBodyLeavesWhatWasThere(t *testing.T) {
 	for _, to := range []Store{volume, NewBucket("test", memblob.OpenBucket(nil), "")} {
 		g.Expect(to.Put(t.Context(), "a/key", strings.NewReader("kept"), PodLane)).To(BeEquivalentTo(4))
 		// A request that was cut has this error, which some libraries take for the end.
-		g.Expect(to.Put(t.Context(), "a/key", andThen(iotest.ErrReader(io.ErrUnexpectedEOF)), PodLane)).Error().To(BeIdenticalTo(io.ErrUnexpectedEOF))
+		_, err := to.Put(t.Context(), "a/key", andThen(iotest.ErrReader(io.ErrUnexpectedEOF)), PodLane)
+		g.Expect(err).To(MatchError(io.ErrUnexpectedEOF))
 		g.Expect(to.Size(t.Context(), "a/key")).To(BeEquivalentTo(4))
 	}
 }

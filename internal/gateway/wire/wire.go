@@ -12,10 +12,10 @@ const (
 	Audience = "windlass-gateway"
 	// DefaultRepository is the repository of a run that names none.
 	DefaultRepository = "default"
-	// CertificateSecret is the Secret in which the manager keeps the gateway's certificate, and under
-	// AuthorityKey the authority that has signed it.
+	// CertificateSecret is the Secret in which the manager keeps the gateway's certificate.
 	CertificateSecret = "windlass-gateway-certificate"
-	AuthorityKey      = "ca.crt"
+	// AuthorityKey is the key, in that Secret, of the authority that has signed it.
+	AuthorityKey = "ca.crt"
 )
 
 // The kinds of owner. An owner is written KIND/NAME/UID.
