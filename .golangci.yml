@@ -64,6 +64,10 @@ linters:
       # A table of cases may be long, and misspell a name on purpose.
       - path: _test\.go$
         linters: [funlen, misspell]
+      # A test may build a short string in a loop.
+      - path: _test\.go$
+        linters: [modernize]
+        text: stringsbuilder
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -10,7 +10,7 @@ export GOFLAGS := -buildvcs=false -trimpath
 # A tool's version is part of its path, so changing the version installs it anew.
 CONTROLLER_GEN := bin/tools/controller-gen/v0.23.0/controller-gen
 CRD_REF_DOCS := bin/tools/crd-ref-docs/v0.3.0/crd-ref-docs
-GOLANGCI_LINT := bin/tools/golangci-lint/v2.15.0/golangci-lint
+GOLANGCI_LINT := bin/tools/golangci-lint/2.12.2/bin/golangci-lint
 
 IMAGE ?= $(shell awk '$$1 == "image:" {print $$2}' config/manager/deployment.yaml)
 ARCH ?= $(shell go env GOARCH)
@@ -128,5 +128,6 @@ $(CONTROLLER_GEN):
 $(CRD_REF_DOCS):
 	$(call go-install,github.com/elastic/crd-ref-docs)
 
+# Compiling it would take minutes.
 $(GOLANGCI_LINT):
-	$(call go-install,github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+	micromamba create -y -q -p "$(abspath $(@D)/..)" -c conda-forge golangci-lint=$(notdir $(abspath $(@D)/..))

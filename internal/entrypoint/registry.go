@@ -45,11 +45,12 @@ func (q query) ask(ctx context.Context) Answer {
 		config, err := q.config(ctx, login)
 		if err != nil {
 			first = cmp.Or(first, err)
-		} else if len(strings.Join(slices.Concat(config.Entrypoint, config.Cmd), " ")) > maxCommand {
-			return Answer{Err: errors.New("its command line is over the limit of 128 KiB")}
-		} else {
-			return Answer{Entrypoint: config.Entrypoint, Cmd: config.Cmd}
+			continue
 		}
+		if len(strings.Join(slices.Concat(config.Entrypoint, config.Cmd), " ")) > maxCommand {
+			return Answer{Err: errors.New("its command line is over the limit of 128 KiB")}
+		}
+		return Answer{Entrypoint: config.Entrypoint, Cmd: config.Cmd}
 	}
 	// The user chose the host and the manager reached it, so the body of its answer is not the user's to read.
 	if refusal, ok := errors.AsType[*transport.Error](first); ok {

@@ -83,7 +83,7 @@ func (s *Session) stage(ctx context.Context, input *Input) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch) //nolint:errcheck // what is left goes with the pod
+	defer os.RemoveAll(scratch) // what is left goes with the pod
 	content := filepath.Join(scratch, "content")
 	if err := s.write(ctx, input, content, archive.Options{}); err != nil {
 		return err

@@ -40,7 +40,7 @@ func TestLargeOutputsGoThroughTheGateway(t *testing.T) {
 
 	_, got := step(t, gateway.job(t, plan), `fill 16777216 x; echo; { echo [; fill 70000 ' '; echo 1]; } > a`)
 	g.Expect(got.Texts).To(Equal(map[string]string{"a": "[1]"}))
-	g.Expect(gateway.blob(got.Refs["out"].Blob) == strings.Repeat("x", MaxValue)).To(BeTrue())
+	g.Expect(strings.Count(gateway.blob(got.Refs["out"].Blob), "x")).To(And(Equal(MaxValue), BeEquivalentTo(got.Refs["out"].Size)))
 
 	_, got = step(t, gateway.job(t, plan), `fill 16777217 x`)
 	g.Expect(got.Problem).To(Equal(&Problem{Output: "out", Size: MaxValue + 1}))

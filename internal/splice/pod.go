@@ -14,7 +14,7 @@ import (
 func WalkPod(pod *v1alpha1.Pod, path *field.Path, visit Visitor) {
 	w := walker{visit: visit}
 	for member, value := range reflect.ValueOf(pod).Elem().Fields() {
-		if member.Type != reflect.TypeOf(pod.Patch) && member.Type != reflect.TypeOf(pod.Sidecars) {
+		if member.Type != reflect.TypeFor[*v1alpha1.Value]() && member.Type != reflect.TypeFor[[]v1alpha1.Companion]() {
 			w.walkMember(member, value, path)
 		}
 	}

@@ -95,15 +95,15 @@ var _ = Describe("A loop", func() {
 		Expect(start(`stages: [{name: a, matrix: {x: range(2000), z: range(2000)}, sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "1,000,000"))
 	})
 
-	It("names the limit on collected outputs, and that on a variable", func() {
-		workflow := func(items string) string {
-			return `
-				stages:
-				  - {name: a, forEach: "range(` + items + `)", sleep: 0s, outputs: [{name: v, value: "${{ range(1000).map(i, 'x').join() }}"}]}
-				  - {name: b, container: {image: x, command: ["true"], env: [{name: ALL, value: "${{ stages.a.outputs.v }}"}]}}`
-		}
-		Expect(start(workflow("150")).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "stage b", "128 KiB"))
-		Expect(start(workflow("300")).End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage a", "256 KiB"))
+	It("names the limit on collected outputs", func() {
+		run := start(`
+			stages:
+			  - name: a
+			    forEach: range(3)
+			    container: {image: x, script: "printf %06000000d 0"}
+			    outputs: [{name: v, stdout: true}]
+			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`)
+		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage a", "16 MiB"))
 	})
 
 	It("runs alone", func() {

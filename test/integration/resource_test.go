@@ -78,7 +78,8 @@ var _ = Describe("A resource stage", func() {
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("keys: [[k, text], [text]]")))
 		Expect(configMap("a")).To(And(HaveField("Data", HaveKeyWithValue("text", value)), HaveField("OwnerReferences", ConsistOf(HaveField("UID", run.Get().UID)))))
-		Expect(Getter[corev1.ConfigMap](space, "b")()).Error().To(Satisfy(apierrors.IsNotFound))
+		_, err := Getter[corev1.ConfigMap](space, "b")()
+		Expect(err).To(Satisfy(apierrors.IsNotFound))
 	})
 
 	It("applies and patches a custom kind, with exact integers, for a Stage alone", func() {
@@ -169,6 +170,12 @@ var _ = Describe("A resource stage", func() {
 		Entry("with an owner elsewhere", "resource: {action: create, owned: true, manifest: {apiVersion: v1, kind: Namespace, metadata: {name: a}}}",
 			api.PhaseError, api.ReasonInvalidSpec, "only what is in its namespace"),
 		Entry("with a condition", "resource: {action: get, "+target+", successCondition: resource.kind > 1}", api.PhaseError, api.ReasonExpression, "successCondition"),
-		Entry("with a large output", "{resource: {action: get, "+target+`}, outputs: [{name: big, value: "${{ range(2000) }}"}]}`, api.PhaseFailed, api.ReasonOutputTooLarge, "4 KiB"),
 	)
+
+	It("has outputs that no termination message holds", func() {
+		status := alone("{resource: {action: get, " + target + `}, outputs: [
+			{name: medium, value: "${{ range(2000) }}"}, {name: large, value: "${{ range(20000) }}"}]}`)
+		Expect(string(status.Outputs["medium"].Raw)).To(HaveSuffix(",1999]"))
+		Expect(kept(status.Outputs["large"].Ref().Blob)()).To(HaveSuffix(",19999]"))
+	})
 })

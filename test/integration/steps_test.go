@@ -32,7 +32,7 @@ var _ = Describe("Steps", func() {
 			  - name: t
 			    params: [{name: v, type: integer}]
 			    steps:
-			      - {name: one, image: x, script: 'mark one; echo noise; echo "$TAG${{ params.v }}" > "$WORKSPACE/w"; echo f > "$OUTPUTS/file"'}
+			      - {name: one, image: x, script: 'mark one; echo noise; echo "${TAG}${{ params.v }}" > "$WORKSPACE/w"; echo f > "$OUTPUTS/file"'}
 			      - {name: two, image: x, script: "#!/bin/sh\nmark two; echo $TAG; cat $WORKSPACE/w"}
 			    outputs: [{name: file}, {name: said, stdout: true}, {name: kept, path: $WORKSPACE/w}]
 			stages: [{name: a, forEach: [1, 2], uses: {template: t}, with: {v: "${{ item }}"}}]

@@ -68,10 +68,8 @@ func (r *reconciler) newPass(stage *v1alpha1.Stage, now time.Time) *pass {
 
 // advance brings the Stage's status up to date, and launches what is due.
 func (p *pass) advance(ctx context.Context) error {
-	if p.stage.Spec.Origin.Shard != nil {
-		if found, err := p.findLoop(ctx); !found {
-			return err
-		}
+	if p.stage.Spec.Origin.Shard != nil && !p.findLoop(ctx) {
+		return nil
 	}
 	if invalid := p.prepare(); invalid != nil {
 		execution.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: invalid.Error()}, p.now)

@@ -18,16 +18,16 @@ import (
 
 // findLoop finds the Stage that this is a shard of. A shard carries only its range: a copy of the
 // spec, with a long list in its scope, would make the bytes written grow with the square of the items.
-func (p *pass) findLoop(ctx context.Context) (bool, error) {
+func (p *pass) findLoop(ctx context.Context) bool {
 	if owner := metav1.GetControllerOf(p.stage); owner != nil {
 		// The cache had the loop before the shard was made, so if it lacks it now, it is gone.
 		if definer := p.cached(ctx, owner.Name); definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil {
 			p.definer = definer
-			return true, nil
+			return true
 		}
 	}
 	execution.Abort(&p.stage.Status.Execution, deleted, p.now)
-	return false, nil
+	return false
 }
 
 // advanceShards sums up a long loop's shards, passes its orders on, and makes those that are due.

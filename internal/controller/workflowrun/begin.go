@@ -27,7 +27,7 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 	}
 	if invalid = errors.Join(invalid, badTimeout); invalid != nil {
 		p.abort(v1alpha1.ReasonExpression, invalid)
-		return false, nil //nolint:nilerr // the status reports it
+		return false, nil // the status reports it
 	}
 	if granted, err := p.acquire(ctx, in, vars); !granted {
 		return false, err

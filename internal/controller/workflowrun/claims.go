@@ -33,7 +33,7 @@ func (p *pass) provide(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 	claims, invalid := p.claims(in, vars)
 	if invalid != nil {
 		p.abort(v1alpha1.ReasonExpression, invalid)
-		return false, nil //nolint:nilerr // the status reports it
+		return false, nil // the status reports it
 	}
 	if len(claims) == 0 {
 		return true, nil

@@ -63,7 +63,7 @@ func (p *pass) advance(ctx context.Context) error {
 	input, invalid := p.input(program)
 	if invalid != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, invalid)
-		return nil //nolint:nilerr // the status reports it
+		return nil // the status reports it
 	}
 	if status.StartedAt == nil {
 		if begun, err := p.begin(ctx, input); !begun {

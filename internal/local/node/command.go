@@ -29,7 +29,7 @@ func (s *sandbox) command(c *corev1.Container, env environment) (*exec.Cmd, erro
 	words := command.Args
 	switch {
 	case isInstaller(words[0]): // this executable is far larger than the runner, so it is not copied
-		command.Path, command.Args = s.node.self, append(words, runner.LinkFlag)
+		command.Path, command.Args = s.node.self, append(command.Args, runner.LinkFlag)
 	case words[0] == "/"+agent.Program:
 		command.Path = s.node.self
 	default:

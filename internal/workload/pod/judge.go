@@ -48,14 +48,15 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 		seen.Outcome.Message += "; its node has not confirmed that it stopped"
 	default:
 		seen.Progress = workload.Running
-		if main.State.Running == nil {
+		switch {
+		case main.State.Running == nil:
 			seen.Progress = workload.Pending
 			if seen.Wait, seen.Doom = Waiting(pod); seen.Wait.Reason == "" {
 				seen.Wait, seen.RecheckAt = mounting(pod, launch.Now)
 			}
-		} else if launch.Daemon && launch.Record.IP == "" {
+		case launch.Daemon && launch.Record.IP == "":
 			seen.IP, seen.Wait = address(pod)
-		} else {
+		default:
 			seen.Wait, _ = sidecarWait(pod)
 		}
 		if pod.DeletionTimestamp != nil {
