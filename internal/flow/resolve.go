@@ -90,9 +90,9 @@ func (w *walk) ready(node *compile.Node) result {
 		w.doubt(node)
 		return w.without(node, runEnded)
 	case !orders.Suspend:
-		scope, err := expr.Vars{}.WithShelf(w.in.Shelf).Slim(scope)
-		if err != nil {
-			return w.without(node, *job.Unevaluable(err))
+		// If the gateway will not have them, the values may still fit, and the API server says so if not.
+		if slim, err := (expr.Vars{}).WithShelf(w.in.Shelf).Slim(scope); err == nil {
+			scope = slim
 		}
 		spec := w.spec(node, scope)
 		spec.When = when

@@ -1,33 +1,19 @@
 package job
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	"cel.dev/cel-go/common/types"
-	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/test/literal"
 )
-
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	var value T
-	data, err := yaml.YAMLToJSON([]byte(text))
-	if err == nil {
-		err = json.Unmarshal(data, &value)
-	}
-	if err != nil {
-		t.Fatalf("%s: %v", text, err)
-	}
-	return &value
-}
 
 func source(t *testing.T, stage, template string) *Source {
 	t.Helper()
-	s, err := New(decode[v1alpha1.StageSpec](t, `{uses: {template: t}, scope: {params: {p: {value: "1"}}}, `+stage+`, origin: {
+	s, err := New(literal.Decode[v1alpha1.StageSpec](t, `{uses: {template: t}, scope: {params: {p: {value: "1"}}}, `+stage+`, origin: {
   defaults: [{timeout: "${{ params.p }}s", params: {p: {value: "9"}}}],
   calls: [{params: [{name: p, default: "2"}], `+template+`}]}}`))
 	if err != nil {
@@ -82,7 +68,7 @@ func TestTheDefaultCacheKeyTellsWorkApart(t *testing.T) {
 		graph  = `uses: {template: t}, origin: {graph: {workflow: %s, template: t}, defaults: [{params: {p: {value: %s}}}]}`
 	)
 	hash := func(spec string) string {
-		s, err := New(decode[v1alpha1.StageSpec](t, "{cache: {}, "+spec+"}"))
+		s, err := New(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, "+spec+"}"))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,32 +1,17 @@
 package locks
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
-	"sigs.k8s.io/yaml"
-
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/test/literal"
 )
 
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	var value T
-	data, err := yaml.YAMLToJSON([]byte(text))
-	if err == nil {
-		err = json.Unmarshal(data, &value)
-	}
-	if err != nil {
-		t.Fatalf("%s: %v", text, err)
-	}
-	return &value
-}
-
 func TestRender(t *testing.T) {
-	around := *decode[[]v1alpha1.Holding](t, `[{holder: far, holds: [{name: held}]}, {holder: near, holds: [{name: held}, {name: a, slot: true}]}]`)
+	around := *literal.Decode[[]v1alpha1.Holding](t, `[{holder: far, holds: [{name: held}]}, {holder: near, holds: [{name: held}, {name: a, slot: true}]}]`)
 	lookup := func(key v1alpha1.KeyRef) (string, bool) {
 		text, found := map[string]string{"closed": "0\n", "bad": "many"}[key.Key]
 		return text, found
@@ -42,7 +27,7 @@ func TestRender(t *testing.T) {
 		fmt.Sprintf(from, "bad"):       "locks[0].limitFrom: in key bad of ConfigMap c",
 		fmt.Sprintf(from, "absent"):    "waiting for key absent of ConfigMap c",
 	} {
-		holds, err := Render(*decode[[]v1alpha1.Lock](t, "["+declared+"]"), expr.Vars{}, around, lookup)
+		holds, err := Render(*literal.Decode[[]v1alpha1.Lock](t, "["+declared+"]"), expr.Vars{}, around, lookup)
 		if got := fmt.Sprint(holds, err); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", declared, got, want)
 		}

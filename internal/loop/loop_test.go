@@ -1,31 +1,16 @@
 package loop
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
-	"sigs.k8s.io/yaml"
-
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/expr/exprtest"
+	"windlass.dev/windlass/test/literal"
 )
-
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	var value T
-	data, err := yaml.YAMLToJSON([]byte(text))
-	if err == nil {
-		err = json.Unmarshal(data, &value)
-	}
-	if err != nil {
-		t.Fatalf("%s: %v", text, err)
-	}
-	return &value
-}
 
 func TestItems(t *testing.T) {
 	for work, want := range map[string]string{
@@ -38,7 +23,7 @@ func TestItems(t *testing.T) {
 		`forEach: "1"`:                             "forEach: it is the integer 1, not a list",
 		`matrix: {a: range(1001), b: range(1000)}`: "matrix: the loop is over the limit of 1,000,000",
 	} {
-		list, err := Evaluate(decode[v1alpha1.Work](t, work), expr.Vars{})
+		list, err := Evaluate(literal.Decode[v1alpha1.Work](t, work), expr.Vars{})
 		got := ""
 		for i := range list.Len {
 			text, _ := expr.Text(list.At(i))
@@ -54,7 +39,7 @@ func TestItems(t *testing.T) {
 }
 
 func TestOutcomeAndOutputs(t *testing.T) {
-	list, _ := Evaluate(decode[v1alpha1.Work](t, "forEach: [a, b, c]"), expr.Vars{})
+	list, _ := Evaluate(literal.Decode[v1alpha1.Work](t, "forEach: [a, b, c]"), expr.Vars{})
 	vast := v1alpha1.ValueRef{Blob: v1alpha1.Blob{Size: MaxOutputSize + 1}}.Value()
 	const good = "{index: 2, phase: Succeeded, outputs: {o: 1, unread: 2}}, "
 	for _, c := range []struct {
@@ -70,7 +55,7 @@ func TestOutcomeAndOutputs(t *testing.T) {
 		{strings.Replace(good, "o: 1", "o: "+strings.Repeat("x", 100_000), 1), Policy{}, "Cancelled 100014 shelved"},
 		{strings.Replace(good, "o: 1", "o: "+string(vast.Raw), 1), Policy{}, "Failed  over the limit"},
 	} {
-		status, wanted := decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), Wanted{Names: []string{"o"}, Items: true}
+		status, wanted := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), Wanted{Names: []string{"o"}, Items: true}
 		shelf := &exprtest.Shelf{}
 		var records []*v1alpha1.Item
 		for i := range status.Items {

@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/transfer"
 	. "windlass.dev/windlass/test/scenario"
+	"windlass.dev/windlass/test/stores"
 )
 
 // gatewayClient has the manager's token.
@@ -166,6 +168,27 @@ var _ = Describe("Artifacts", func() {
 
 		run.End()
 		Expect(run.Stage("make").Status).To(BeIn(api.PhaseError, api.ReasonTransferFailed, "output a", "typo", "default"))
+	})
+
+	It("go to S3, and come back through an artifact param", func() {
+		bucket := stores.S3(GinkgoTB())
+		keys, _ := json.Marshal(bucket.Secret)
+		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: s3}, stringData: ` + string(keys) + `}`)
+		folder := fmt.Sprintf(`{s3: {endpoint: %q, bucket: %s, key: "${{ run.name }}/site", secretRef: {name: s3}}}`, bucket.Endpoint, bucket.Name)
+		run := start(`
+			params: [{name: site, type: artifact, default: ` + folder + `}]
+			stages:
+			  - name: send
+			    container: {image: i, script: 'mkdir -p "$OUTPUTS/site/a b"; echo in > "$OUTPUTS/site/a b/file"'}
+			    outputs: [{name: site, type: artifact, to: ` + folder + `}]
+			  - name: fetch
+			    needs: [send]
+			    inputs: [{name: part, value: "${{ params.site }}", subPath: a b}]
+			    container: {image: i, script: 'cat "$INPUTS/part/file"'}
+			    outputs: [{name: text, stdout: true}]`)
+
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.Stage("fetch").Status).To(HaveOutputs("text: in"))
 	})
 
 	It("are sent to a location and fetched from it, with a Secret", func() {

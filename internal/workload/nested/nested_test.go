@@ -1,32 +1,18 @@
 package nested
 
 import (
-	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/test/literal"
 )
-
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	var value T
-	data, err := yaml.YAMLToJSON([]byte(text))
-	if err == nil {
-		err = json.Unmarshal(data, &value)
-	}
-	if err != nil {
-		t.Fatalf("%s: %v", text, err)
-	}
-	return &value
-}
 
 const templates = `
 templates:
@@ -44,7 +30,7 @@ func TestTheCallersPolicyWins(t *testing.T) {
 		`uses: {template: wrapper}, with: {most: "${{ item }}"}, forEach: [3], parallelism: 2`: "3 true 5s",
 		`uses: {template: again}, timeout: 1m`:                                                 "1m0s 0",
 	} {
-		program, errs := compile.Workflow(compile.Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, templates+"stages: [{name: a, "+stage+"}]")}, field.NewPath("spec"))
+		program, errs := compile.Workflow(compile.Definitions{Workflow: literal.Decode[v1alpha1.WorkflowSpec](t, templates+"stages: [{name: a, "+stage+"}]")}, field.NewPath("spec"))
 		if errs != nil {
 			t.Fatal(errs)
 		}
@@ -77,7 +63,7 @@ func TestJudge(t *testing.T) {
 		{`status: {phase: Failed, reason: StageFailed}`, "stop: {reason: TimedOut}", "StageFailed timed=false"},
 		{`metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`, "", "Deleted timed=false"},
 	} {
-		seen := Judge(decode[v1alpha1.WorkflowRun](t, c.run), workload.Launch{Record: *decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
+		seen := Judge(literal.Decode[v1alpha1.WorkflowRun](t, c.run), workload.Launch{Record: *literal.Decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
 		if got := fmt.Sprintf("%s%s timed=%t", seen.Wait.Reason, seen.Outcome.Reason, !seen.Since.IsZero()); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.run, got, c.want)
 		}

@@ -1,32 +1,18 @@
 package wait
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/test/literal"
 )
-
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	var value T
-	data, err := yaml.YAMLToJSON([]byte(text))
-	if err == nil {
-		err = json.Unmarshal(data, &value)
-	}
-	if err != nil {
-		t.Fatalf("%s: %v", text, err)
-	}
-	return &value
-}
 
 func TestAMinuteIntoAWait(t *testing.T) {
 	began := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -41,7 +27,7 @@ func TestAMinuteIntoAWait(t *testing.T) {
 		{ask + "result: {phase: Succeeded, completedBy: ann, outputs: {o: [9007199254740993]}}", "", "Succeeded approved by ann [9007199254740993]"},
 		{ask + "result: {phase: Failed, completedBy: ann, message: too late}", "", "Failed rejected by ann: too late []"},
 	} {
-		spec, record := decode[v1alpha1.StageSpec](t, "{"+c.spec+"}"), decode[v1alpha1.Launch](t, "{"+c.record+"}")
+		spec, record := literal.Decode[v1alpha1.StageSpec](t, "{"+c.spec+"}"), literal.Decode[v1alpha1.Launch](t, "{"+c.record+"}")
 		record.WaitingSince = &metav1.MicroTime{Time: began}
 		seen, err := Workload{}.Observe(t.Context(), workload.Launch{Spec: spec, Work: &spec.Work, Record: *record, Vars: expr.Vars{}, Now: began.Add(time.Minute)})
 		got := seen.Wait.Message
