@@ -112,6 +112,17 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestADelegateWaitsSinceItWasFirstSeenTo(t *testing.T) {
+	var set v1alpha1.TaskSet
+	decode(t, "spec: {tasks: [{name: call, http: {method: POST}, callback: {}}]}\nstatus: {results: [{name: call, phase: Succeeded}]}", &set)
+	launch := newLaunch(t, `delegate: {url: "http://h"}`)
+	launch.Record.WaitingSince = &metav1.MicroTime{Time: Judge(&set, launch).Since}
+	launch.Now = now.Add(time.Minute)
+	if seen := Judge(&set, launch); seen.Progress != workload.Waiting || !seen.Since.Equal(now) {
+		t.Errorf("got %s since %s, want Waiting since %s", summary(seen), seen.Since, now)
+	}
+}
+
 func TestTheLifeOfACall(t *testing.T) {
 	scheme := runtime.NewScheme()
 	if err := v1alpha1.AddToScheme(scheme); err != nil {

@@ -133,7 +133,9 @@ func judgeDelegate(post workload.Observation, set *v1alpha1.TaskSet, task *v1alp
 	case state.Phase == v1alpha1.PhaseSucceeded && set.DeletionTimestamp != nil:
 		*state = deleted(set.Name, true)
 	case state.Phase == v1alpha1.PhaseSucceeded:
-		return workload.Observation{Progress: workload.Waiting, Since: launch.Now, Wait: workload.Wait{
+		// A time that moved would make a write of every pass, and a pass of every write.
+		since := cmp.Or(launch.Record.WaitingSince, &metav1.MicroTime{Time: launch.Now})
+		return workload.Observation{Progress: workload.Waiting, Since: since.Time, Wait: workload.Wait{
 			Reason: v1alpha1.ReasonDelegationSucceed, Message: "waiting for the delegate's result",
 		}}
 	case state.Reason != v1alpha1.ReasonOutcomeUnknown && state.Phase != v1alpha1.PhaseCancelled:
