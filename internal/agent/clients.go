@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net/http"
+	"net/url"
 
 	"k8s.io/utils/lru"
 
@@ -57,8 +58,7 @@ func redirect(call *v1alpha1.HTTP, next *http.Request, via []*http.Request) erro
 		return errors.New("it was redirected ten times")
 	}
 	next.Header.Del("Referer") // it repeats the URL
-	first := via[0].URL
-	if next.URL.Host == first.Host && (next.URL.Scheme == first.Scheme || next.URL.Scheme == "https") {
+	if stays(via[0].URL, next.URL) {
 		return nil
 	}
 	next.Header.Del("Authorization")
@@ -68,4 +68,17 @@ func redirect(call *v1alpha1.HTTP, next *http.Request, via []*http.Request) erro
 		}
 	}
 	return nil
+}
+
+// redirectDelegate follows only a redirect that repeats the POST on the same host. The answer to a GET
+// would pass for acceptance, and the body has the callback's token.
+func redirectDelegate(next *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects || next.Method != http.MethodPost || !stays(via[0].URL, next.URL) {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+func stays(first, next *url.URL) bool {
+	return next.Host == first.Host && (next.Scheme == first.Scheme || next.Scheme == "https")
 }

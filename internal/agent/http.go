@@ -11,6 +11,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -66,9 +67,15 @@ func (a *attempt) once(ctx context.Context) (v1alpha1.State, error) {
 	} else if err != nil {
 		return v1alpha1.State{}, err
 	}
+	if a.record.Reason == v1alpha1.ReasonSecretNotFound { // or a timeout would say that nothing was sent
+		a.progress("", "")
+	}
 	client, err := a.clients.of(call)
 	if err != nil {
 		return errored(v1alpha1.ReasonRequestFailed, fmt.Errorf("caBundle: %w", err)), nil
+	}
+	if a.task.Callback != nil {
+		client.CheckRedirect = redirectDelegate
 	}
 	var state v1alpha1.State
 	response, err := client.Do(request.WithContext(traced))
@@ -90,8 +97,9 @@ func cause(err error) string {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		failure.Source = nil
+	// The error is left as it is, since the calls on one HTTP/2 connection share it.
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Source != nil {
+		return strings.Replace(err.Error(), failure.Source.String()+"->", "", 1)
 	}
 	return err.Error()
 }

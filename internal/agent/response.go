@@ -118,8 +118,7 @@ func (a *attempt) verdict(vars expr.Vars, exchange expr.Exchange) v1alpha1.State
 	case call.SuccessCondition != nil:
 		answer += ", so successCondition does not hold"
 	}
-	start := exchange.ResponseBody[:min(len(exchange.ResponseBody), 2*excerptSize+a.hidden.longest())]
-	if excerpt := strings.Join(strings.Fields(a.hidden.hide(string(start))), " "); excerpt != "" {
+	if excerpt := strings.Join(strings.Fields(a.hidden.start(exchange.ResponseBody, 2*excerptSize)), " "); excerpt != "" {
 		answer += ": " + names.Cut(excerpt, excerptSize)
 	}
 	return failed(v1alpha1.ReasonBadResponse, answer)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -73,12 +74,17 @@ type redactor struct{ secrets []string }
 
 const (
 	hiddenMark = "***"
-	// minURLPart is the length of the shortest part of a secret URL that is hidden by itself.
-	minURLPart = 6
+	// minPart is the length of the shortest part of a secret that is hidden by itself.
+	minPart = 6
 )
 
 func (r *redactor) add(secret string) {
-	for _, form := range []string{secret, url.QueryEscape(secret)} {
+	forms := []string{secret, url.QueryEscape(secret)}
+	// Of a value such as "Bearer TOKEN", an answer may repeat just the token.
+	if words := strings.Fields(secret); len(words) > 0 && len(words[len(words)-1]) >= minPart {
+		forms = append(forms, words[len(words)-1])
+	}
+	for _, form := range forms {
 		if form != "" && !slices.Contains(r.secrets, form) {
 			r.secrets = append(r.secrets, form)
 		}
@@ -94,7 +100,7 @@ func (r *redactor) addURL(address *url.URL) {
 	password, _ := address.User.Password()
 	separates := func(c rune) bool { return strings.ContainsRune("/?&=", c) }
 	for _, part := range append(strings.FieldsFunc(address.RequestURI(), separates), password) {
-		if len(part) >= minURLPart {
+		if len(part) >= minPart {
 			r.add(part)
 		}
 	}
@@ -107,10 +113,14 @@ func (r *redactor) hide(text string) string {
 	return text
 }
 
-// longest is how far past a cut a secret that begins before it may reach.
-func (r *redactor) longest() int {
-	if r.secrets == nil {
-		return 0
+// start returns a text up to a length, and on to the end of a secret that lies across that, hidden.
+func (r *redactor) start(text []byte, length int) string {
+	end := min(length, len(text))
+	for _, secret := range r.secrets {
+		from := max(0, length-len(secret)+1)
+		if around := text[min(from, len(text)):min(length+len(secret)-1, len(text))]; bytes.Contains(around, []byte(secret)) {
+			end = max(end, from+bytes.Index(around, []byte(secret))+len(secret))
+		}
 	}
-	return len(r.secrets[0])
+	return r.hide(string(text[:end]))
 }

@@ -92,6 +92,15 @@ var _ = Describe("A delegate", func() {
 		Expect(web.seen()).To(HaveLen(1))
 	})
 
+	It("is not written to while it waits, and takes no redirect's page for acceptance", func() {
+		run := start(web.in(`stages: [{name: waits, delegate: {url: $WEB/count}}, {name: moved, delegate: {url: "$WEB/redirect?to=/count"}}]`))
+		run.Await("waits", api.PhaseWaiting)
+		version := run.Stage("waits").ResourceVersion
+		run.Await("moved", api.PhaseFailed)
+		Expect(run.Stage("moved").Status).To(BeIn(api.PhaseFailed, api.ReasonDelegationFailure, "302"))
+		Consistently(func() string { return run.Stage("waits").ResourceVersion }, "300ms").Should(Equal(version))
+	})
+
 	It("counts a report that comes while its POST hangs", func() {
 		run := start(web.in(`stages: [{name: a, delegate: {url: $WEB/hang}, outputs: [{name: id, type: integer}]}]`))
 		Expect(web.callback(1).report(done)).To(HavePrefix("204"))

@@ -87,6 +87,15 @@ var _ = Describe("An http stage", func() {
 		Expect(json.Marshal(struct{ A, B, C, D, E any }{run.Get(), space.Stages(), space.TaskSets(), events, other.seen()})).NotTo(ContainSubstring("s3cret"))
 	})
 
+	It("stops saying that it waits for a Secret once it has that", func() {
+		run := start(web.in(`stages: [{name: a, http: {url: $WEB/hang, headers: [{name: X-Token, valueFrom: {secretKeyRef: {name: late, key: token}}}]}}]`))
+		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret late"))
+		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {token: s3cret-token}}`)
+
+		Eventually(web.seen).Should(HaveLen(1))
+		Eventually(func() string { return run.Stage("a").Status.Message }).Should(BeEmpty())
+	})
+
 	It("trusts a caBundle, and no other private authority", func() {
 		secure := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		DeferCleanup(secure.Close)
