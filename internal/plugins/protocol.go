@@ -97,6 +97,9 @@ func Read(status int, body []byte) Reply {
 		return Reply{}
 	}
 	reply := Reply{State: v1alpha1.State{Phase: got.Node.Phase, Message: got.Node.Message}, Texts: got.texts()}
+	if reply.Phase == "" && got.Requeue != nil {
+		reply.Phase = v1alpha1.PhaseRunning
+	}
 	switch reply.Phase {
 	case v1alpha1.PhaseSucceeded:
 	case v1alpha1.PhaseFailed, v1alpha1.PhaseError:

@@ -24,13 +24,14 @@ func TestRead(t *testing.T) {
 		`200 {"node":{"phase":"Error"}}`:                                   "Error PluginFailed it gave no reason 0s map[]",
 		`200 {"node":{"phase":"Pending"}}`:                                 "Running Plugin 10s map[]",
 		`200 {"node":{"phase":"Running","message":"half"},"requeue":"2m"}`: "Running Plugin half 2m0s map[]",
-		`200 {}`:          "0s map[]",
-		`200 `:            "0s map[]",
-		`404 gone`:        "0s map[]",
-		`503 later`:       "0s map[] busy",
-		`403 who are you`: "Failed BadResponse it answered 403 Forbidden: who are you 0s map[]",
-		`200 <html>`:      "Failed BadResponse it answered with something other than a reply: <html> 0s map[]",
-		`200 {"node":{}}`: `Failed BadResponse it answered with no phase that is known: {"node":{}} 0s map[]`,
+		`200 {"node":{},"requeue":"1s"}`:                                   "Running Plugin 1s map[]",
+		`200 {}`:                                                           "0s map[]",
+		`200 `:                                                             "0s map[]",
+		`404 gone`:                                                         "0s map[]",
+		`503 later`:                                                        "0s map[] busy",
+		`403 who are you`:                                                  "Failed BadResponse it answered 403 Forbidden: who are you 0s map[]",
+		`200 <html>`:                                                       "Failed BadResponse it answered with something other than a reply: <html> 0s map[]",
+		`200 {"node":{}}`:                                                  `Failed BadResponse it answered with no phase that is known: {"node":{}} 0s map[]`,
 	} {
 		var status int
 		_, _ = fmt.Sscan(answer, &status)

@@ -76,7 +76,7 @@ var _ = Describe("A loop of calls", func() {
 	})
 
 	It("sends no POST twice and finishes every GET, though the agent is killed again and again", func() {
-		const calls = 1000
+		const calls = 1000 // of each method
 		run := start(web.in(fmt.Sprintf(`
 			stages:
 			  - {name: get, forEach: range(%d), parallelism: 20, timeout: 5m, http: {url: "$WEB/slow?get=${{ item }}"}}
