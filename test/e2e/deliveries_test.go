@@ -20,17 +20,22 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
+// forwardGateway returns an address of this machine that leads to the gateway.
+func forwardGateway(ctx context.Context) string {
+	GinkgoHelper()
+	forward := exec.CommandContext(ctx, "kubectl", "--namespace", "windlass-system", "port-forward", "service/windlass-gateway", ":443")
+	session, err := gexec.Start(forward, GinkgoWriter, GinkgoWriter)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() { session.Kill() })
+	Eventually(session).Should(gbytes.Say(`127\.0\.0\.1:\d+ `))
+	return regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(string(session.Out.Contents()))
+}
+
 var _ = Describe("A webhook trigger", func() {
 	It("starts one run for a signed delivery, and none for an unsigned or a replayed one", func(ctx context.Context) {
 		var certificate corev1.Secret
 		Expect(admin.Get(ctx, client.ObjectKey{Namespace: "windlass-system", Name: wire.CertificateSecret}, &certificate)).To(Succeed())
-		forward := exec.CommandContext(ctx, "kubectl", "--namespace", "windlass-system", "port-forward", "service/windlass-gateway", ":443")
-		session, err := gexec.Start(forward, GinkgoWriter, GinkgoWriter)
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(func() { session.Kill() })
-		Eventually(session).Should(gbytes.Say(`127\.0\.0\.1:\d+ `))
-		address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(string(session.Out.Contents()))
-		sender := NewSender("https://"+address, "windlass-gateway.windlass-system.svc", certificate.Data[wire.AuthorityKey])
+		sender := NewSender("https://"+forwardGateway(ctx), "windlass-gateway.windlass-system.svc", certificate.Data[wire.AuthorityKey])
 
 		kubectl("create", "secret", "generic", "webhook", "--from-literal", "secret=sesame")
 		kubectl("apply", "--filename", "../../examples/webhook.yaml")

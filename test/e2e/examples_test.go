@@ -5,7 +5,12 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
 	"io"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,14 +29,16 @@ type course struct {
 	code int
 	// cues holds, for each kubectl command in its comments, the output that a person would wait for.
 	cues []string
-	says string
+	// meanwhile, if set, does what else the run waits for.
+	meanwhile func(context.Context, *gbytes.Buffer)
+	says      string
 }
 
 var courses = map[string]course{
 	"http.yaml":               {args: []string{"-p", "url=http://witness/cgi-bin/mark"}},
 	"ci.yaml":                 {args: []string{"-p", `source={"archive": "Tar", "http": {"url": "http://witness/source.tgz"}}`}, says: "unit C.UTF-8 ok\napi C.UTF-8 ok"},
 	"release.yaml":            {args: []string{"-p", "url=http://witness/cgi-bin/healthy"}, cues: []string{"to approve"}, says: `\[rollback\] Skipped`},
-	"delegate.yaml":           {args: []string{"-p", "url=http://witness/cgi-bin/delegate"}, says: "words=4"},
+	"delegate.yaml":           {args: []string{"-p", "url=http://witness/cgi-bin/delegate"}, meanwhile: playDelegate, says: "words=4"},
 	"plugin.yaml":             {says: "said=ahoy, Beagle"},
 	"word-frequency.yaml":     {args: []string{"-p", "files=3"}, says: `[1-9]\d* words in 3 files under /etc`},
 	"loops.yaml":              {says: `quotients=\[28,null,21\]`},
@@ -46,13 +53,29 @@ const furnish = `
 cd /tmp; printf '#!/bin/sh\necho $SUITE $LOCALE $(wget -qO- $SERVICE/health)' > test.sh; chmod +x test.sh; tar czf /site/source.tgz test.sh
 cd /site/cgi-bin
 printf '#!/bin/sh\necho Content-Type: application/json; echo; echo %s' "'{\"state\": \"healthy\"}'" > healthy
-cat > delegate <<'END'
-#!/bin/sh
-set -- $(head -c "$CONTENT_LENGTH" | cut -d'"' -f6,10 | tr '"' ' ')
-timeout 20 wget -qO- --header "Authorization: Bearer $2" --post-data '{"phase": "Succeeded", "outputs": {"words": 4}}' "$1" >&2
-echo Content-Type: text/plain; echo
-END
+printf '#!/bin/sh\nhead -c $CONTENT_LENGTH > /tmp/order; echo Content-Type: text/plain; echo' > delegate
 chmod +x healthy delegate`
+
+// playDelegate reports to the callback that the witness was sent. The TLS of busybox is too old to do that.
+func playDelegate(ctx context.Context, said *gbytes.Buffer) {
+	GinkgoHelper()
+	Eventually(said.Contents).Should(ContainSubstring("waiting for the delegate's result"))
+	var order struct {
+		Callback struct{ URL, Token, CABundle string }
+	}
+	Expect(json.Unmarshal([]byte(kubectl("exec", "witness", "--", "cat", "/tmp/order")), &order)).To(Succeed())
+	roots, address := x509.NewCertPool(), forwardGateway(ctx)
+	roots.AppendCertsFromPEM([]byte(order.Callback.CABundle))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, order.Callback.URL, strings.NewReader(`{"phase": "Succeeded", "outputs": {"words": 4}}`))
+	Expect(err).NotTo(HaveOccurred())
+	request.Header.Set("Authorization", "Bearer "+order.Callback.Token)
+	response, err := (&http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}}).RoundTrip(request)
+	Expect(err).NotTo(HaveOccurred())
+	defer response.Body.Close()
+	Expect(response).To(HaveHTTPStatus(http.StatusNoContent))
+}
 
 // playPerson runs the kubectl commands in an example's comments, as they stand, each at its cue.
 func playPerson(ctx context.Context, path string, cues []string, said *gbytes.Buffer) {
@@ -94,6 +117,9 @@ var _ = Describe("The CLI, installed outside the checkout", Ordered, ContinueOnF
 			session, err := gexec.Start(command, both, both)
 			Expect(err).NotTo(HaveOccurred())
 			playPerson(ctx, path, want.cues, said)
+			if want.meanwhile != nil {
+				want.meanwhile(ctx, said)
+			}
 			Eventually(session).Should(gexec.Exit(want.code))
 			Expect(string(said.Contents())).To(MatchRegexp(cmp.Or(want.says, "Succeeded")))
 		})
