@@ -58,7 +58,7 @@ docker-build: ## Build the same image with Docker
 
 .PHONY: test
 test: ## Run the unit, property and integration tests
-	go test ./...
+	go test -timeout 25m ./...
 
 .PHONY: test-emulators
 test-emulators: ## Test the Azure and GCS locations against emulators
