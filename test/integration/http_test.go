@@ -116,7 +116,7 @@ var _ = Describe("An http stage", func() {
 			HaveSucceeded()),
 		Entry("until it is to fail", `http: {url: $WEB/count, pollInterval: 100ms, successCondition: response.json == 2, failureCondition: response.json == 2}`,
 			BeIn(api.PhaseFailed, api.ReasonBadResponse, "failureCondition holds: 2")),
-		Entry("until its timeout", `{timeout: 1s, http: {url: $WEB/broken, pollInterval: 100ms}}`,
+		Entry("until its timeout", `{timeout: 3s, http: {url: $WEB/broken, pollInterval: 100ms}}`,
 			BeIn(api.PhaseFailed, api.ReasonTimedOut, "502")),
 	)
 

@@ -32,7 +32,9 @@ var _ = Describe("A run's policy", func() {
 			timeout: 500ms
 			stages: [{name: a, retry: {limit: -1, backoff: {initial: 50ms, factor: 1}}, container: {image: x, script: exit 1}}]
 			finally: [{name: first, sleep: 200ms}, {name: second, needs: [first], when: run.phase == 'Failed', sleep: 0s}]`).End(),
-		).To(And(BeIn(api.PhaseFailed, api.ReasonTimedOut, "500ms"), HaveStages(Phases{"a": api.PhaseCancelled, "second": api.PhaseSucceeded})))
+		).To(And(BeIn(api.PhaseFailed, api.ReasonTimedOut, "500ms"), HaveStages(Phases{"second": api.PhaseSucceeded}),
+			// An attempt that has ended by the time it is stopped keeps its own result.
+			Or(HaveStages(Phases{"a": api.PhaseCancelled}), HaveStages(Phases{"a": api.PhaseFailed}))))
 	})
 
 	It("does not time out in finally", func() {

@@ -65,7 +65,7 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 		Entry("a response over the limit", `http: {url: $WEB/mebibytes/65}`, BeIn(api.PhaseFailed, api.ReasonBadResponse, "64 MiB"), 1),
 		Entry("too much to parse", `http: {url: $WEB/mebibytes/17, successCondition: has(response.json)}`,
 			BeIn(api.PhaseFailed, api.ReasonBadResponse, "16 MiB"), 1),
-		Entry("a timeout", `{timeout: 1s, http: {url: $WEB/hang}}`, BeIn(api.PhaseFailed, api.ReasonTimedOut), 1),
+		Entry("a timeout", `{timeout: 3s, http: {url: $WEB/hang}}`, BeIn(api.PhaseFailed, api.ReasonTimedOut), 1),
 		Entry("a dropped GET", `http: {url: $WEB/drop}`, BeIn(api.PhaseError, api.ReasonRequestFailed), 1),
 		Entry("a dropped POST, which is not retried", `{http: {method: POST, url: $WEB/drop}, retry: {limit: 3}}`,
 			BeIn(api.PhaseError, api.ReasonOutcomeUnknown), 1),

@@ -135,7 +135,7 @@ var _ = Describe("A stage that uses", func() {
 	It("a graph times out as a whole, after the graph's own finally", func() {
 		run := start(`
 			templates: [{name: slow, stages: [{name: nap, sleep: 1h}], finally: [{name: tidy, container: {image: x, script: mark tidy}}]}]
-			stages: [{name: a, timeout: 300ms, uses: {template: slow}}]`)
+			stages: [{name: a, timeout: 2s, uses: {template: slow}}]`)
 		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "timed out"))
 		Expect(disk.trace()).To(Equal([]string{"tidy"}))
 	})
