@@ -17,8 +17,9 @@ import (
 const (
 	// Route is where a plugin takes tasks.
 	Route = "/api/v1/template.execute"
-	// TokenDir is where it finds the file TokenFile, with the token that it is called with.
-	TokenDir  = "/var/run/argo"
+	// TokenDir is where it finds TokenFile.
+	TokenDir = "/var/run/argo"
+	// TokenFile holds the token that it is called with.
 	TokenFile = "token"
 	// Result is the output that a plugin gives beside its parameters.
 	Result = "result"

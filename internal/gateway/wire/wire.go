@@ -18,8 +18,9 @@ const (
 	CertificateSecret = "windlass-gateway-certificate"
 	// AuthorityKey is the key, in that Secret, of the authority that has signed it.
 	AuthorityKey = "ca.crt"
-	// ManagerSecret is the same for the manager's own certificate, and ManagerService is what that is for.
-	ManagerSecret  = "windlass-webhook-certificate"
+	// ManagerSecret is the Secret in which the manager keeps its own certificate.
+	ManagerSecret = "windlass-webhook-certificate"
+	// ManagerService is the Service that the manager's certificate is for.
 	ManagerService = "windlass-webhook-service"
 )
 
