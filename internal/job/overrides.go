@@ -38,6 +38,7 @@ func resolve(launch workload.Launch) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
+	source = source.On(launch.Vars.Shelf())
 	var item *Item
 	if launch.Index != nil {
 		outer, halt := source.Loop()

@@ -139,4 +139,13 @@ var _ = Describe("A stage that uses", func() {
 		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "timed out"))
 		Expect(disk.trace()).To(Equal([]string{"tidy"}))
 	})
+
+	It("a graph takes its user's parallelism when the user's condition reads a large value", func() {
+		Expect(start(`
+			templates: [{name: graph, stages: [{name: inner, container: {image: x, script: mark ran}}]}]
+			stages:
+			  - {name: big, container: {image: x, script: "printf %0100000d 0"}, outputs: [{name: text, stdout: true}]}
+			  - {name: a, when: size(stages.big.outputs.text) > 0, parallelism: 1, uses: {template: graph}}`).End()).To(HaveSucceeded())
+		Expect(disk.trace()).To(Equal([]string{"ran"}))
+	})
 })
