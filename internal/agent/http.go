@@ -182,8 +182,9 @@ func (a *attempt) secret(ctx context.Context, source *v1alpha1.SecretSource, che
 	if err != nil {
 		return "", err
 	}
-	if a.hidden.add(value); check(value) != nil {
-		return "", fmt.Errorf("key %s of Secret %s: %w", source.SecretKeyRef.Key, source.SecretKeyRef.Name, check(value))
+	a.hidden.add(value)
+	if err := check(value); err != nil {
+		return "", fmt.Errorf("key %s of Secret %s: %w", source.SecretKeyRef.Key, source.SecretKeyRef.Name, err)
 	}
 	return value, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/httpcall"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/schedule"
 )
@@ -105,9 +106,7 @@ func (c *checker) webhook(trigger *v1alpha1.Trigger, count int, path *field.Path
 		c.required(at.Child("name"), "name a Secret of this namespace")
 	}
 	c.objectName(key.Name, at.Child("name"))
-	if validation.IsConfigMapKey(key.Key) != nil {
-		c.invalidf(at.Child("key"), "name a key of the Secret: letters, digits, dashes, dots and _")
-	}
+	c.report(at.Child("key"), httpcall.CheckSecretKey(key.Key))
 }
 
 // fromSender reports whether a read may give what the sender of a delivery has written.

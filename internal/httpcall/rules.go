@@ -24,7 +24,7 @@ func Walk(call *v1alpha1.HTTP, path *field.Path, visit func(path *field.Path, te
 	secret := func(source *v1alpha1.SecretSource, path *field.Path) {
 		if source != nil {
 			visit(path.Child("secretKeyRef", "name"), &source.SecretKeyRef.Name, CheckSecretName)
-			visit(path.Child("secretKeyRef", "key"), &source.SecretKeyRef.Key, checkSecretKey)
+			visit(path.Child("secretKeyRef", "key"), &source.SecretKeyRef.Key, CheckSecretKey)
 		}
 	}
 	visit(path.Child("method"), &call.Method, checkMethod)
@@ -100,7 +100,8 @@ func CheckSecretName(name string) error {
 	return nil
 }
 
-func checkSecretKey(key string) error {
+// CheckSecretKey checks a key of a Secret.
+func CheckSecretKey(key string) error {
 	if validation.IsConfigMapKey(key) != nil {
 		return errors.New("name a key of the Secret: letters, digits, dashes, dots and _")
 	}

@@ -35,7 +35,7 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 	at, stop := progressOf(pod), launch.Record.Stop
 	main := at.current
 	switch end := main.State.Terminated; {
-	case end != nil && end.Reason != "ContainerStatusUnknown":
+	case Exited(main.State):
 		seen.Progress, seen.Outcome = workload.Ended, exited(pod, end, launch)
 		collect(&seen, at.report(end.Message, seen.Outcome.Phase), launch)
 	case end != nil && !Terminal(pod): // the kubelet has lost the container, and a sidecar keeps the pod up

@@ -83,13 +83,11 @@ func verdict(given *runner.Verdict) *v1alpha1.State {
 func readResult(message string, vars expr.Vars) (runner.Result, *v1alpha1.State) {
 	result, err := runner.Decode(message)
 	if err == nil && result.Whole != nil {
-		whole, err := vars.Load(expr.NewRef(v1alpha1.ValueRef{Blob: v1alpha1.Blob(*result.Whole), Type: v1alpha1.TypeString}))
-		if err != nil {
-			return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonTransferFailed, Message: fmt.Sprintf("outputs: %v", err)}
+		whole, unread := vars.Load(expr.NewRef(v1alpha1.ValueRef{Blob: v1alpha1.Blob(*result.Whole), Type: v1alpha1.TypeString}))
+		if unread != nil {
+			return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonTransferFailed, Message: fmt.Sprintf("outputs: %v", unread)}
 		}
 		message, _ = expr.Text(whole) // it is a string
-	}
-	if err == nil && result.Whole != nil {
 		result, err = runner.Decode(message)
 	}
 	switch problem := result.Problem; {
