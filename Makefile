@@ -17,6 +17,7 @@ ARCH ?= $(shell go env GOARCH)
 # The first is the image's entrypoint.
 PROGRAMS := manager agent runner courier gateway
 USE_TEST_CLUSTER := eval "$$(hack/testcluster env)"
+IN_TEST_CLUSTER := $(CURDIR)/hack/testcluster exec
 
 .PHONY: help
 help: ## List the targets
@@ -106,6 +107,14 @@ cluster-up: image-archive ## Start a one-node test cluster (needs root), and dep
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end tests on the test cluster, or on the one in KUBECONFIG
 	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go test -tags e2e -count=1 -timeout 20m ./test/e2e/...
+
+.PHONY: bench
+bench: ## Time Windlass beside a Job and a bare client, on the test cluster; ARGS=-h lists the options
+	$(USE_TEST_CLUSTER); go run -exec '$(IN_TEST_CLUSTER)' ./test/bench $(ARGS)
+
+.PHONY: test-bench
+test-bench: ## Run the benchmark at a tiny size, and check the writes that a step takes
+	$(USE_TEST_CLUSTER); go test -tags e2e -count=1 -exec '$(IN_TEST_CLUSTER)' ./test/bench
 
 .PHONY: bench-artifact
 bench-artifact: ## Time a 2 GiB artifact on the test cluster, beside tar and zstd

@@ -23,7 +23,7 @@ import (
 
 type settings struct {
 	namespace, pod, image        string
-	probeAddress                 string
+	probeAddress, pprofAddress   string
 	gatewayAddress, gatewayToken string
 	callbackURL                  string
 	agent                        taskset.Settings
@@ -40,6 +40,7 @@ func main() {
 	flag.StringVar(&s.pod, "pod", os.Getenv("POD_NAME"), "The name of the manager's own pod; $POD_NAME by default.")
 	flag.StringVar(&s.image, "image", "", "The image of the runner and the agent; that of the manager's own pod by default.")
 	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
+	flag.StringVar(&s.pprofAddress, "pprof-bind-address", "", "The address of /debug/pprof, which asks for no credentials. It is off by default.")
 	flag.StringVar(&s.gatewayAddress, "gateway-address", "", "The URL at which the manager and pods reach the gateway; https://windlass-gateway.NAMESPACE.svc by default.")
 	flag.StringVar(&s.gatewayToken, "gateway-token-file", "/var/run/windlass/gateway/token", "The file with the manager's token for the gateway.")
 	flag.StringVar(&s.callbackURL, "callback-url", "", "The URL at which delegates reach the gateway; its own address by default.")
@@ -83,6 +84,7 @@ func run(ctx context.Context, s settings) error {
 	mgr, err := operator.New(config, operator.Options{Namespace: s.namespace, Image: image, Gateway: gateway, Agent: s.agent, CallbackURL: s.callbackURL, Manager: ctrl.Options{
 		WebhookServer:                 server,
 		HealthProbeBindAddress:        s.probeAddress,
+		PprofBindAddress:              s.pprofAddress,
 		Metrics:                       metrics.Options{BindAddress: "0"},
 		LeaderElection:                s.leaderElect,
 		LeaderElectionID:              "windlass-manager",

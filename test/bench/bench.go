@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"windlass.dev/windlass/internal/operator"
+)
+
+type settings struct {
+	rounds        int
+	jobs, verbose bool
+}
+
+// bench is the cluster, with the stand-ins running.
+type bench struct {
+	settings
+	client.WithWatch
+	api    rest.Interface
+	server *server
+	close  func()
+	// manager is the one that was started last.
+	manager process
+	// baselines keeps the times of work that several shapes share.
+	baselines map[work]time.Duration
+}
+
+func newBench(ctx context.Context, s settings) (*bench, error) {
+	logf.SetLogger(logr.Discard())
+	cluster, err := config.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	b := &bench{settings: s, baselines: map[work]time.Duration{}, api: kubernetes.NewForConfigOrDie(cluster).RESTClient()}
+	if b.WithWatch, err = client.NewWithWatch(cluster, client.Options{Scheme: operator.Scheme()}); err != nil {
+		return nil, err
+	}
+	ctx, b.close = context.WithCancel(ctx)
+	if b.server, err = serve(ctx); err != nil {
+		return nil, err
+	}
+	return b, b.standIn(ctx)
+}
+
+// contender does some work in a namespace, and returns how long it took from its first request.
+type contender func(ctx context.Context, namespace string, w work) (time.Duration, error)
+
+// sample is one timing, with what the work cost until the cluster was quiet again.
+type sample struct {
+	took time.Duration
+	usage
+}
+
+// measure times a contender in a namespace of its own, and leaves the cluster as it was.
+func (b *bench) measure(ctx context.Context, name string, do contender, w work) (s sample, err error) {
+	err = b.inNamespace(ctx, func(namespace string) error {
+		if w.venue == agent {
+			if _, err := b.windlass(ctx, namespace, work{agent, chain, 1}); err != nil {
+				return fmt.Errorf("starting the agent: %w", err)
+			}
+		}
+		before, err := b.quiet(ctx)
+		if err != nil {
+			return err
+		}
+		if s.took, err = do(ctx, namespace, w); err != nil {
+			return err
+		}
+		after, err := b.quiet(ctx)
+		s.usage = after.since(before)
+		return err
+	})
+	log.Printf("%s, %d steps: %.2f s, %.2f writes a step", name, w.steps, s.took.Seconds(), s.writes()/float64(w.steps))
+	if b.verbose {
+		log.Printf("manager %.2f s, %.1f KiB a step, %v", s.cpu.Seconds(), s.etcdBytes/1024/float64(w.steps), s.requests)
+	}
+	return s, err
+}
+
+func median(samples []sample) sample {
+	if samples == nil {
+		return sample{}
+	}
+	slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(a.took, b.took) })
+	return samples[len(samples)/2]
+}
+
+// compare has the contenders take turns, so that a drift in the machine's speed touches all alike.
+func (b *bench) compare(ctx context.Context, s shape) (r row, err error) {
+	if err := b.restartManager(ctx); err != nil {
+		return r, err
+	}
+	var bare, jobs, ours []sample
+	entries := []struct {
+		name    string
+		do      contender
+		work    work
+		into    *[]sample
+		entered bool
+	}{
+		{"baseline", b.baseline, s.bare(), &bare, b.baselines[s.bare()] == 0},
+		{"Windlass", b.windlass, s.work, &ours, true},
+		{"Job", b.job, s.work, &jobs, b.jobs && s.fitsJob()},
+	}
+	for range b.rounds {
+		for _, entry := range entries {
+			if !entry.entered {
+				continue
+			}
+			taken, err := b.measure(ctx, s.name+": "+entry.name, entry.do, entry.work)
+			if err != nil {
+				return r, fmt.Errorf("%s: %w", entry.name, err)
+			}
+			*entry.into = append(*entry.into, taken)
+		}
+	}
+	b.baselines[s.bare()] = cmp.Or(b.baselines[s.bare()], median(bare).took)
+	r = row{shape: s, baseline: b.baselines[s.bare()], job: median(jobs).took, ours: median(ours)}
+	r.peak, err = b.manager.peak()
+	return r, err
+}
