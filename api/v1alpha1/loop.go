@@ -14,6 +14,9 @@ type Loop struct {
 	// Active counts the items at work.
 	// +optional
 	Active int32 `json:"active,omitempty"`
+	// Queued counts those of them whose retry or nested run has yet to get a pod or a call going.
+	// +optional
+	Queued int32 `json:"queued,omitempty"`
 	// Succeeded counts those that succeeded.
 	// +optional
 	Succeeded int32 `json:"succeeded,omitempty"`

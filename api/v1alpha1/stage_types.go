@@ -12,6 +12,7 @@ type StageSpec struct {
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// Scope holds the values that the expressions read.
 	// +optional
+	// +structType=atomic
 	Scope Scope `json:"scope,omitzero"`
 
 	Orders `json:",inline"`
@@ -24,10 +25,12 @@ type StageSpec struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
 	Origin Origin `json:"origin,omitzero"`
 }
 
 // StageStatus is the record of a stage's execution.
+// +structType=atomic
 type StageStatus struct {
 	Execution `json:",inline"`
 	// Loop counts the items of a loop.
@@ -92,6 +95,9 @@ type Launch struct {
 	// Started is true once the container or the call has been seen to run.
 	// +optional
 	Started bool `json:"started,omitempty"`
+	// Queued is true of a nested run while none of its stages is at work.
+	// +optional
+	Queued bool `json:"queued,omitempty"`
 	// IP is the address of a daemon's pod, once that has been ready.
 	// +optional
 	IP string `json:"ip,omitempty"`

@@ -49,6 +49,7 @@ type Task struct {
 }
 
 // TaskSetStatus holds the results, which the agent writes, and the conditions, which the manager writes.
+// +structType=atomic
 type TaskSetStatus struct {
 	// Results has an entry for each task that an agent has claimed.
 	// +optional

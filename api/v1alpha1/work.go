@@ -62,6 +62,7 @@ type Work struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
 	Pod *Pod `json:"pod,omitempty"`
 
 	// Container runs a pod: a Kubernetes container, plus `script`.
@@ -69,6 +70,7 @@ type Work struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
 	Container *Container `json:"container,omitempty"`
 	// Steps runs named containers, each with an optional `script`, in order in one pod. They share
 	// the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.

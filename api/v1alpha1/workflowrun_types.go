@@ -57,6 +57,7 @@ type WorkflowRef struct {
 }
 
 // WorkflowRunStatus is a summary of a run. The Stages hold the detail.
+// +structType=atomic
 type WorkflowRunStatus struct {
 	State `json:",inline"`
 	// StartedAt is when the run, or its latest rerun, had its definition and its locks.

@@ -30,6 +30,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/terse"
 	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/resource"
 	"windlass.dev/windlass/internal/resource/act"
@@ -136,6 +137,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	}
 	mgr, err := manager.New(cluster, manager.Options{
 		Scheme:     scheme,
+		NewClient:  terse.NewClient,
 		Metrics:    metrics.Options{BindAddress: "0"},
 		Controller: ctrlconfig.Controller{MaxConcurrentReconciles: 8, SkipNameValidation: new(true)},
 		Cache: cache.Options{

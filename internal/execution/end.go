@@ -67,7 +67,7 @@ func Abort(record *v1alpha1.Execution, state v1alpha1.State, now time.Time) {
 // finish records the outcome and the outputs together.
 func finish(record *v1alpha1.Execution, outcome v1alpha1.Outcome, values v1alpha1.Values, in Input) {
 	record.Outcome, record.FinishedAt = outcome, stamp(in.Now)
-	record.State, record.Launch.Stop, record.Launch.Holds = bounded(outcome.State), nil, nil
+	record.State, record.Launch.Stop, record.Launch.Holds, record.Launch.Queued = bounded(outcome.State), nil, nil, false
 	record.Outputs, _ = outputs.WithDefaults(values, in.Workload().Outputs, in.Workload().Vars) // a default that fails stays absent
 }
 

@@ -97,7 +97,7 @@ func active(record *v1alpha1.Execution, seen workload.Observation, in Input) Nex
 	if seen.Progress == workload.Waiting {
 		record.Phase, launch.Started, launch.WaitingSince = v1alpha1.PhaseWaiting, true, stamp(seen.Since)
 	}
-	launch.IP = cmp.Or(launch.IP, seen.IP)
+	launch.IP, launch.Queued = cmp.Or(launch.IP, seen.IP), seen.Queued
 	length, _ := Timeout(record, in) // it was computed before the launch
 	if launch.Deadline == nil && length > 0 && !seen.Since.IsZero() {
 		launch.Deadline = stamp(seen.Since.Add(length))

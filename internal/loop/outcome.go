@@ -27,11 +27,14 @@ type Policy struct {
 
 // Count brings a tally up to date with the items' records.
 func Count(tally *v1alpha1.Loop, items []v1alpha1.Item) {
-	tally.Active, tally.Succeeded, tally.Failed, tally.Skipped, tally.Cancelled = 0, 0, 0, 0, 0
+	tally.Active, tally.Queued, tally.Succeeded, tally.Failed, tally.Skipped, tally.Cancelled = 0, 0, 0, 0, 0, 0
 	for i := range items {
 		switch items[i].Phase {
 		case v1alpha1.PhaseRunning, v1alpha1.PhaseWaiting:
 			tally.Active++
+			if launch := &items[i].Launch; launch.Queued || launch.Name != "" && !launch.Started {
+				tally.Queued++
+			}
 		case v1alpha1.PhaseSucceeded:
 			tally.Succeeded++
 		case v1alpha1.PhaseFailed, v1alpha1.PhaseError:
@@ -48,6 +51,7 @@ func Count(tally *v1alpha1.Loop, items []v1alpha1.Item) {
 // Add adds a shard's tally to its loop's.
 func Add(tally, shard *v1alpha1.Loop) {
 	tally.Active += shard.Active
+	tally.Queued += shard.Queued
 	tally.Succeeded += shard.Succeeded
 	tally.Failed += shard.Failed
 	tally.Skipped += shard.Skipped
@@ -62,7 +66,7 @@ func Ended(tally *v1alpha1.Loop) int32 {
 
 // ShardsDue returns how many shards a loop should have by now, given those that it has.
 func ShardsDue(tally *v1alpha1.Loop) int32 {
-	reach := min(Ended(tally)+tally.Active+lookahead, tally.Total)
+	reach := min(Ended(tally)+tally.Active-tally.Queued+lookahead, tally.Total)
 	return max(tally.Shards, (reach+ShardSize-1)/ShardSize)
 }
 

@@ -22,11 +22,14 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/cleanup"
+	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/remotepods"
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/taskset"
+	"windlass.dev/windlass/internal/controller/terse"
+	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/entrypoint"
@@ -81,6 +84,10 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	options.Manager.Scheme, options.Manager.Cache = Scheme(), cacheOptions()
 	options.Manager.Controller.MaxConcurrentReconciles = workers
 	options.Manager.Controller.SkipNameValidation = new(true) // a test starts several in one process
+	options.Manager.NewClient = terse.NewClient
+	lanes, direct := traffic.NewLanes(), config
+	config = rest.CopyConfig(config)
+	config.Wrap(lanes.Wrap)
 	mgr, err := manager.New(config, options.Manager)
 	if err != nil {
 		return nil, err
@@ -98,16 +105,17 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		calls.Plugins = catalog
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
 	}
-	sites := &remote.Sites{Home: config, Secrets: mgr.GetAPIReader(), Patience: cmp.Or(options.RemotePatience, remote.DefaultPatience)}
+	sites := &remote.Sites{Home: direct, Secrets: mgr.GetAPIReader(), Patience: cmp.Or(options.RemotePatience, remote.DefaultPatience)}
 	desk, err := holds.Setup(mgr)
+	stages := guard.New(mgr.GetClient(), mgr.GetAPIReader())
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, plans, triggerClock),
-		workflowrun.Setup(ctx, mgr, desk, plans, options.Gateway),
-		stage.Setup(mgr, desk, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites),
+		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, options.Gateway),
+		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites),
 		remotepods.Setup(mgr, sites),
-		taskset.Setup(ctx, mgr, options.Agent, options.Gateway, catalog),
-		cleanup.Setup(ctx, mgr),
+		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
+		cleanup.Setup(ctx, mgr, lanes),
 	)
 }
 

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/guard"
 )
 
 const (
@@ -32,9 +33,9 @@ func Each[T any](things []T, do func(T) error) error {
 
 // MakeStage creates a Stage of a run or a loop, unless an earlier try did. If that does not work, it
 // returns the state of the work: Error if trying again is pointless, and otherwise Pending.
-func (c Clients) MakeStage(ctx context.Context, stage *v1alpha1.Stage) *v1alpha1.State {
+func (c Clients) MakeStage(ctx context.Context, stages *guard.Guard, stage *v1alpha1.Stage) *v1alpha1.State {
 	owner := metav1.GetControllerOf(stage)
-	err := c.Client.Create(ctx, stage)
+	err := stages.Create(ctx, stage)
 	if apierrors.IsAlreadyExists(err) {
 		var existing v1alpha1.Stage
 		err = c.Live.Get(ctx, client.ObjectKeyFromObject(stage), &existing)

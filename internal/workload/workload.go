@@ -153,6 +153,8 @@ type Observation struct {
 	// Outcome and Outputs are set once it has Ended.
 	Outcome v1alpha1.Outcome
 	Outputs v1alpha1.Values
+	// Queued is true of a nested run that is Running, while none of its stages is at work.
+	Queued bool
 	// LeftOut is true of a launch that is not in its batch, and needs another.
 	LeftOut bool
 	// Untouched is true if it Ended and is known to have done no work.

@@ -109,6 +109,7 @@ spec:
               container:
                 description: 'Container runs a pod: a Kubernetes container, plus `script`.'
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               daemon:
                 description: |-
@@ -367,6 +368,7 @@ spec:
               origin:
                 description: Origin is set by the manager on a Stage that it makes.
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               outputs:
                 description: Outputs are the values that the stage produces.
@@ -443,6 +445,7 @@ spec:
               pod:
                 description: Pod sets where and as whom a container runs.
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               resource:
                 description: Resource creates, applies, patches, deletes or gets a
@@ -724,6 +727,7 @@ spec:
                     description: Stages is read as `stages`.
                     type: object
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               serviceAccountName:
                 description: ServiceAccountName is the account of the stage's pods,
@@ -978,6 +982,10 @@ spec:
                             pod that never started is replaced.
                           format: int32
                           type: integer
+                        queued:
+                          description: Queued is true of a nested run while none of
+                            its stages is at work.
+                          type: boolean
                         started:
                           description: Started is true once the container or the call
                             has been seen to run.
@@ -1093,6 +1101,10 @@ spec:
                       pod that never started is replaced.
                     format: int32
                     type: integer
+                  queued:
+                    description: Queued is true of a nested run while none of its
+                      stages is at work.
+                    type: boolean
                   started:
                     description: Started is true once the container or the call has
                       been seen to run.
@@ -1160,6 +1172,11 @@ spec:
                     description: Parallelism is the loop's, rendered.
                     format: int32
                     type: integer
+                  queued:
+                    description: Queued counts those of them whose retry or nested
+                      run has yet to get a pod or a call going.
+                    format: int32
+                    type: integer
                   shards:
                     description: Shards is the number of shard Stages that are due
                       so far.
@@ -1205,6 +1222,7 @@ spec:
                 format: date-time
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

@@ -738,6 +738,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

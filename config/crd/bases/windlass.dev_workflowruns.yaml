@@ -260,6 +260,7 @@ spec:
                           description: 'Container runs a pod: a Kubernetes container,
                             plus `script`.'
                           type: object
+                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         daemon:
                           description: |-
@@ -605,6 +606,7 @@ spec:
                         pod:
                           description: Pod sets where and as whom a container runs.
                           type: object
+                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         resource:
                           description: Resource creates, applies, patches, deletes
@@ -950,6 +952,7 @@ spec:
                           description: 'Container runs a pod: a Kubernetes container,
                             plus `script`.'
                           type: object
+                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         daemon:
                           description: |-
@@ -1295,6 +1298,7 @@ spec:
                         pod:
                           description: Pod sets where and as whom a container runs.
                           type: object
+                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         resource:
                           description: Resource creates, applies, patches, deletes
@@ -1479,6 +1483,7 @@ spec:
                           description: 'Container runs a pod: a Kubernetes container,
                             plus `script`.'
                           type: object
+                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         daemon:
                           description: |-
@@ -1606,6 +1611,7 @@ spec:
                                 description: 'Container runs a pod: a Kubernetes container,
                                   plus `script`.'
                                 type: object
+                                x-kubernetes-map-type: atomic
                                 x-kubernetes-preserve-unknown-fields: true
                               daemon:
                                 description: |-
@@ -1965,6 +1971,7 @@ spec:
                                 description: Pod sets where and as whom a container
                                   runs.
                                 type: object
+                                x-kubernetes-map-type: atomic
                                 x-kubernetes-preserve-unknown-fields: true
                               resource:
                                 description: Resource creates, applies, patches, deletes
@@ -2437,6 +2444,7 @@ spec:
                         pod:
                           description: Pod sets where and as whom a container runs.
                           type: object
+                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         resource:
                           description: Resource creates, applies, patches, deletes
@@ -2590,6 +2598,7 @@ spec:
                                 description: 'Container runs a pod: a Kubernetes container,
                                   plus `script`.'
                                 type: object
+                                x-kubernetes-map-type: atomic
                                 x-kubernetes-preserve-unknown-fields: true
                               daemon:
                                 description: |-
@@ -2949,6 +2958,7 @@ spec:
                                 description: Pod sets where and as whom a container
                                   runs.
                                 type: object
+                                x-kubernetes-map-type: atomic
                                 x-kubernetes-preserve-unknown-fields: true
                               resource:
                                 description: Resource creates, applies, patches, deletes
@@ -3689,6 +3699,7 @@ spec:
                 format: date-time
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

@@ -170,6 +170,7 @@ spec:
                       description: 'Container runs a pod: a Kubernetes container,
                         plus `script`.'
                       type: object
+                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     daemon:
                       description: |-
@@ -512,6 +513,7 @@ spec:
                     pod:
                       description: Pod sets where and as whom a container runs.
                       type: object
+                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     resource:
                       description: Resource creates, applies, patches, deletes or
@@ -854,6 +856,7 @@ spec:
                       description: 'Container runs a pod: a Kubernetes container,
                         plus `script`.'
                       type: object
+                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     daemon:
                       description: |-
@@ -1196,6 +1199,7 @@ spec:
                     pod:
                       description: Pod sets where and as whom a container runs.
                       type: object
+                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     resource:
                       description: Resource creates, applies, patches, deletes or
@@ -1379,6 +1383,7 @@ spec:
                       description: 'Container runs a pod: a Kubernetes container,
                         plus `script`.'
                       type: object
+                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     daemon:
                       description: |-
@@ -1503,6 +1508,7 @@ spec:
                             description: 'Container runs a pod: a Kubernetes container,
                               plus `script`.'
                             type: object
+                            x-kubernetes-map-type: atomic
                             x-kubernetes-preserve-unknown-fields: true
                           daemon:
                             description: |-
@@ -1850,6 +1856,7 @@ spec:
                           pod:
                             description: Pod sets where and as whom a container runs.
                             type: object
+                            x-kubernetes-map-type: atomic
                             x-kubernetes-preserve-unknown-fields: true
                           resource:
                             description: Resource creates, applies, patches, deletes
@@ -2315,6 +2322,7 @@ spec:
                     pod:
                       description: Pod sets where and as whom a container runs.
                       type: object
+                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     resource:
                       description: Resource creates, applies, patches, deletes or
@@ -2465,6 +2473,7 @@ spec:
                             description: 'Container runs a pod: a Kubernetes container,
                               plus `script`.'
                             type: object
+                            x-kubernetes-map-type: atomic
                             x-kubernetes-preserve-unknown-fields: true
                           daemon:
                             description: |-
@@ -2812,6 +2821,7 @@ spec:
                           pod:
                             description: Pod sets where and as whom a container runs.
                             type: object
+                            x-kubernetes-map-type: atomic
                             x-kubernetes-preserve-unknown-fields: true
                           resource:
                             description: Resource creates, applies, patches, deletes

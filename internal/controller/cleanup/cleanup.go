@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/traffic"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns,verbs=get;list;watch;delete
@@ -16,8 +17,8 @@ import (
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;delete
 
 // Setup adds the controllers that delete runs, pods and claims.
-func Setup(ctx context.Context, mgr manager.Manager) error {
-	return errors.Join(setupTTL(mgr), setupPodGC(ctx, mgr), setupClaims(mgr))
+func Setup(ctx context.Context, mgr manager.Manager, lanes *traffic.Lanes) error {
+	return errors.Join(setupTTL(mgr), setupPodGC(ctx, mgr, lanes), setupClaims(mgr))
 }
 
 // finished reports whether a run is an outermost one that has ended, and so has policies to apply.

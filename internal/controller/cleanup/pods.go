@@ -19,6 +19,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/names"
 )
 
@@ -63,10 +64,13 @@ func succeeded(stage *v1alpha1.Stage, pod string) bool {
 
 // collector is keyed by the pod. A pod is looked at when it is released, and once more when its shard
 // or its run ends, however often those are written meanwhile.
-type collector struct{ client client.Client }
+type collector struct {
+	client  client.Client
+	backlog *traffic.Backlog
+}
 
-func setupPodGC(ctx context.Context, mgr manager.Manager) error {
-	c := collector{client: mgr.GetClient()}
+func setupPodGC(ctx context.Context, mgr manager.Manager, lanes *traffic.Lanes) error {
+	c := collector{client: mgr.GetClient(), backlog: lanes.NewBacklog()}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, runIndex, func(pod client.Object) []string {
 			return []string{pod.GetLabels()[v1alpha1.LabelRun]}
@@ -74,7 +78,7 @@ func setupPodGC(ctx context.Context, mgr manager.Manager) error {
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, runIndex, func(run client.Object) []string {
 			return []string{names.Label(run.GetName())}
 		}),
-		builder.ControllerManagedBy(mgr).Named("pod-gc").
+		builder.ControllerManagedBy(mgr).Named("pod-gc").WatchesRawSource(c.backlog).
 			For(&corev1.Pod{}, builder.WithPredicates(predicate.NewPredicateFuncs(released))).
 			Watches(&v1alpha1.Stage{}, handler.EnqueueRequestsFromMapFunc(c.ofStage), becomes(finishedShard)).
 			Watches(&v1alpha1.WorkflowRun{}, handler.EnqueueRequestsFromMapFunc(c.ofRun), becomes(runDiscards)).
@@ -120,10 +124,10 @@ func (c collector) Reconcile(ctx context.Context, request reconcile.Request) (re
 	if err := c.client.Get(ctx, request.NamespacedName, &pod); err != nil || !released(&pod) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if discarded, err := c.discarded(ctx, &pod); !discarded {
+	if discarded, err := c.discarded(ctx, &pod); !discarded || c.backlog.Postpones(&pod) {
 		return reconcile.Result{}, err
 	}
-	err := c.client.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID})
+	err := c.client.Delete(traffic.Chore(ctx), &pod, client.Preconditions{UID: &pod.UID})
 	if apierrors.IsConflict(err) { // another pod has the name by now
 		return reconcile.Result{}, nil
 	}

@@ -16,12 +16,13 @@ import (
 // remembered is how many objects' last writes are kept. Forgetting one costs a refused write at most.
 const remembered = 8192
 
-// Guard reads and writes the objects of one reconciler. Whenever it answers false without an
+// Guard reads and writes the objects of one kind. Whenever it answers false without an
 // error, a watch event for the object is on its way, so the caller need not requeue.
 type Guard struct {
 	client client.Client
 	live   client.Reader
-	writes *lru.Cache
+	// writes maps a UID to its last write, and births a key to its *birth.
+	writes, births *lru.Cache
 }
 
 type write struct {
@@ -31,13 +32,13 @@ type write struct {
 
 // New returns a guard that reads through cached, and checks against live.
 func New(cached client.Client, live client.Reader) *Guard {
-	return &Guard{client: cached, live: live, writes: lru.New(remembered)}
+	return &Guard{client: cached, live: live, writes: lru.New(remembered), births: lru.New(remembered)}
 }
 
 // Get reads an object from the cache. It answers false if there is none, or if the cache still
 // holds the version that the last WriteStatus replaced.
-func (g *Guard) Get(ctx context.Context, key client.ObjectKey, object client.Object) (bool, error) {
-	if err := g.client.Get(ctx, key, object); err != nil {
+func (g *Guard) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) (bool, error) {
+	if err := g.client.Get(ctx, key, object, options...); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
 	return g.lastWrite(object).replaced != object.GetResourceVersion(), nil
@@ -45,6 +46,9 @@ func (g *Guard) Get(ctx context.Context, key client.ObjectKey, object client.Obj
 
 // Fresh asks the API server whether the object is its latest version.
 func (g *Guard) Fresh(ctx context.Context, object client.Object) (bool, error) {
+	if g.justMade(object) {
+		return true, nil
+	}
 	kind, err := g.client.GroupVersionKindFor(object)
 	if err != nil {
 		return false, err

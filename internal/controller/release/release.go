@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,6 +24,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/traffic"
 )
 
 // Rule says how one kind of owner holds one kind of child.
@@ -46,18 +48,24 @@ type Rule[Owner, Child client.Object] struct {
 type releaser[Owner, Child client.Object] struct {
 	Rule[Owner, Child]
 	ownerKind string
+	childKind schema.GroupVersionKind
 	client    client.Client
 	live      client.Reader
+	backlog   *traffic.Backlog
 }
 
 // Setup adds the controller that applies a rule.
-func Setup[Owner, Child client.Object](mgr manager.Manager, rule Rule[Owner, Child]) error {
+func Setup[Owner, Child client.Object](mgr manager.Manager, lanes *traffic.Lanes, rule Rule[Owner, Child]) error {
 	kind, err := mgr.GetClient().GroupVersionKindFor(rule.Owner)
 	if err != nil {
 		return err
 	}
-	r := &releaser[Owner, Child]{Rule: rule, ownerKind: kind.Kind, client: mgr.GetClient(), live: mgr.GetAPIReader()}
-	releases := builder.ControllerManagedBy(mgr).Named(rule.Name)
+	childKind, err := mgr.GetClient().GroupVersionKindFor(rule.Child)
+	if err != nil {
+		return err
+	}
+	r := &releaser[Owner, Child]{Rule: rule, ownerKind: kind.Kind, childKind: childKind, client: mgr.GetClient(), live: mgr.GetAPIReader(), backlog: lanes.NewBacklog()}
+	releases := builder.ControllerManagedBy(mgr).Named(rule.Name).WatchesRawSource(r.backlog)
 	if rule.Wakes != nil {
 		releases = releases.WatchesRawSource(rule.Wakes)
 	}
@@ -110,6 +118,9 @@ func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcil
 			return reconcile.Result{}, nil
 		}
 	}
+	if r.backlog.Postpones(child) {
+		return reconcile.Result{}, nil
+	}
 	return reconcile.Result{}, r.unhold(ctx, child)
 }
 
@@ -129,11 +140,16 @@ func (r *releaser[Owner, Child]) needed(ctx context.Context, child Child, refere
 }
 
 // unhold uses a JSON patch, which neither conflicts with the kubelet's writes nor re-encodes the spec.
+// It also clears the record of who wrote which field. The work is over, and keeping that record up would
+// be a third of what the patch costs the API server.
 func (r *releaser[Owner, Child]) unhold(ctx context.Context, child Child) error {
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},`+
-		`{"op":"test","path":"/metadata/finalizers/%d","value":%q},{"op":"remove","path":"/metadata/finalizers/%[2]d"}]`,
+		`{"op":"test","path":"/metadata/finalizers/%d","value":%q},{"op":"remove","path":"/metadata/finalizers/%[2]d"},`+
+		`{"op":"add","path":"/metadata/managedFields","value":[{}]}]`,
 		child.GetUID(), slices.Index(child.GetFinalizers(), v1alpha1.Finalizer), v1alpha1.Finalizer)
-	err := r.client.Patch(ctx, child, client.RawPatch(types.JSONPatchType, patch))
+	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: child.GetNamespace(), Name: child.GetName()}}
+	target.SetGroupVersionKind(r.childKind)
+	err := r.client.Patch(traffic.Chore(ctx), target, client.RawPatch(types.JSONPatchType, patch))
 	if apierrors.IsInvalid(err) { // a test fails if the cache is behind
 		latest := empty(r.Child)
 		if r.live.Get(ctx, client.ObjectKeyFromObject(child), latest) == nil && !held(latest) {

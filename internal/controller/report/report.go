@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
@@ -33,10 +33,13 @@ func Conditions(conditions *[]metav1.Condition, state v1alpha1.State, generation
 	meta.SetStatusCondition(conditions, succeeded)
 }
 
-// Event announces an end, or a new reason to wait. Call it once the change has been written.
-func Event(recorder events.EventRecorder, object runtime.Object, before, after v1alpha1.State) {
+// Event announces an end, or a new reason to wait. Call it once the change has been written. An event is
+// a write like any other, so there is none for the success of a mere part of a run or a loop.
+func Event(recorder events.EventRecorder, object client.Object, before, after v1alpha1.State) {
 	ended := after.Phase.Ended() && after.Phase != before.Phase
-	if !ended && (after.Reason == "" || after.Reason == before.Reason) {
+	owner := metav1.GetControllerOfNoCopy(object)
+	part := owner != nil && (owner.Kind == v1alpha1.KindWorkflowRun || owner.Kind == v1alpha1.KindStage)
+	if part && after.Phase == v1alpha1.PhaseSucceeded || !ended && (after.Reason == "" || after.Reason == before.Reason) {
 		return
 	}
 	kind, action := corev1.EventTypeNormal, "Wait"

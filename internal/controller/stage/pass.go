@@ -32,8 +32,11 @@ var (
 // pass is one look at a Stage.
 type pass struct {
 	*reconciler
-	stage *v1alpha1.Stage
-	now   time.Time
+	// stored is the Stage as the API server has it, and shares memory with the cache. stage is a copy, with
+	// the status of the draft if there is one.
+	stored, stage *v1alpha1.Stage
+	draft         *draft
+	now           time.Time
 	// held is what the stored status holds.
 	held []v1alpha1.Holding
 	// cancel is the state in which the work is to end, if it is to.
@@ -44,6 +47,8 @@ type pass struct {
 	source   *job.Source
 	workload workload.Workload
 
+	// observed counts the executions that have been looked at.
+	observed int
 	// due holds the executions whose launch is to be made.
 	due []*unit
 	// assigned counts the calls that have been put in batches.
@@ -58,8 +63,13 @@ type pass struct {
 	stale bool
 }
 
-func (r *reconciler) newPass(stage *v1alpha1.Stage, now time.Time) *pass {
-	p := &pass{reconciler: r, stage: stage, definer: stage, now: now, held: holds.OfStage(stage)}
+func (r *reconciler) newPass(stored *v1alpha1.Stage, now time.Time) *pass {
+	start, draft := *stored, r.drafts.of(stored)
+	if draft != nil {
+		start.Status = draft.status
+	}
+	stage := start.DeepCopy()
+	p := &pass{reconciler: r, stored: stored, stage: stage, draft: draft, definer: stage, now: now, held: holds.OfStage(stored)}
 	if stage.DeletionTimestamp != nil {
 		p.cancel = &deleted
 	} else if stage.Spec.Cancel != "" {

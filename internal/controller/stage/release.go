@@ -10,6 +10,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/release"
+	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/shelf"
@@ -20,22 +21,22 @@ import (
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-func releaseChildren(mgr manager.Manager, gateway transfer.Endpoint) error {
+func releaseChildren(mgr manager.Manager, lanes *traffic.Lanes, gateway transfer.Endpoint) error {
 	owner, logs := &v1alpha1.Stage{}, archivist{shelf.NewKeeper(gateway), mgr.GetEventRecorder("windlass.dev/stage")}
 	return errors.Join(
-		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *corev1.Pod]{
+		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *corev1.Pod]{
 			Name: "release-pod", Owner: owner, Child: &corev1.Pod{}, Children: &corev1.PodList{},
 			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt, Lingers: logs.lingers, Wakes: logs.keeper,
 		}),
-		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
+		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
 			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},
 			Needs: unrecordedCalls, Halt: call.Halt,
 		}),
-		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *v1alpha1.WorkflowRun]{
+		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *v1alpha1.WorkflowRun]{
 			Name: "release-run", Owner: owner, Child: &v1alpha1.WorkflowRun{}, Children: &v1alpha1.WorkflowRunList{},
 			Needs: unrecorded[*v1alpha1.WorkflowRun], Halt: nested.Halt,
 		}),
-		release.Setup(mgr, release.Rule[*v1alpha1.Stage, *v1alpha1.Stage]{
+		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *v1alpha1.Stage]{
 			Name: "release-shard", Owner: owner, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
 			Needs: func(loop, _ *v1alpha1.Stage) bool { return !loop.Status.Phase.Ended() }, Halt: workload.HaltStage,
 		}))

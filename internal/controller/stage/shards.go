@@ -10,6 +10,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/execution"
 	"windlass.dev/windlass/internal/loop"
 	"windlass.dev/windlass/internal/names"
@@ -131,7 +132,7 @@ func (p *pass) makeShards(ctx context.Context, offsets []int32) (v1alpha1.State,
 		shard.Spec.Origin.PodGC = p.stage.Spec.Origin.PodGC
 		shareElsewhere(p.stage, shard)
 		shard.Spec.Origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, p.stage.Status.Loop.Total-offset)}
-		if state := p.clients.MakeStage(ctx, shard); state != nil {
+		if state := p.clients.MakeStage(traffic.Bulk(ctx), p.guard, shard); state != nil {
 			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
 			return *state, nil
 		}

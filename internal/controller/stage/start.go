@@ -8,6 +8,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -22,6 +23,9 @@ func (p *pass) start(ctx context.Context, ready []*unit) error {
 	fresh, err := p.guard.Fresh(ctx, p.stage)
 	if p.stale = !fresh; p.stale {
 		return err
+	}
+	if len(groups) > few {
+		ctx = traffic.Bulk(ctx)
 	}
 	var blocked atomic.Bool
 	err = workload.Each(groups, func(group []*unit) error {

@@ -78,7 +78,7 @@ func (p *pass) resolve(u *unit) bool {
 
 // observe updates an execution with what its workload sees.
 func (p *pass) observe(ctx context.Context, u *unit) error {
-	if !p.resolve(u) {
+	if p.observed++; !p.resolve(u) {
 		return nil
 	}
 	seen, err := p.workload.Observe(ctx, p.launch(u))

@@ -22,6 +22,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/transfer"
 )
@@ -37,14 +38,16 @@ type reconciler struct {
 	guard    *guard.Guard
 	recorder events.EventRecorder
 	agents   agents
+	backlog  *traffic.Backlog
 }
 
 // Setup adds the TaskSet reconciler, and the one that stops an agent once it has been idle so long.
-func Setup(ctx context.Context, mgr manager.Manager, settings Settings, gateway transfer.Endpoint, catalog *plugins.Catalog) error {
+func Setup(ctx context.Context, mgr manager.Manager, lanes *traffic.Lanes, settings Settings, gateway transfer.Endpoint, catalog *plugins.Catalog) error {
 	r := &reconciler{
 		client:   mgr.GetClient(),
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/taskset"),
+		backlog:  lanes.NewBacklog(),
 		agents:   agents{client: mgr.GetClient(), live: mgr.GetAPIReader(), settings: settings, gateway: gateway, plugins: catalog},
 	}
 	return errors.Join(
@@ -52,7 +55,7 @@ func Setup(ctx context.Context, mgr manager.Manager, settings Settings, gateway 
 			return podNames(set.(*v1alpha1.TaskSet))
 		}),
 		setupIdleStop(ctx, mgr, settings.Idle),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.TaskSet{}).
+		builder.ControllerManagedBy(mgr).For(&v1alpha1.TaskSet{}).WatchesRawSource(r.backlog).
 			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.servedBy), builder.WithPredicates(isAgent)).
 			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.offeredTo)).Complete(r))
 }
@@ -147,8 +150,10 @@ func setAgentReady(set *v1alpha1.TaskSet, agent health) (changed bool) {
 	return meta.SetStatusCondition(&set.Status.Conditions, ready)
 }
 
+// complete is a chore if a Stage owns the TaskSet, since that goes by the results.
 func (r *reconciler) complete(ctx context.Context, set *v1alpha1.TaskSet) error {
-	if meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionCompleted) {
+	alone := metav1.GetControllerOfNoCopy(set) == nil
+	if meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionCompleted) || !alone && r.backlog.Postpones(set) {
 		return nil
 	}
 	succeeded := 0
@@ -165,8 +170,8 @@ func (r *reconciler) complete(ctx context.Context, set *v1alpha1.TaskSet) error 
 		Type: v1alpha1.ConditionCompleted, Status: metav1.ConditionTrue,
 		Reason: v1alpha1.ReasonCallsEnded, Message: message, ObservedGeneration: set.Generation,
 	})
-	written, err := r.guard.WriteStatus(ctx, set)
-	if written {
+	written, err := r.guard.WriteStatus(traffic.Chore(ctx), set)
+	if written && alone {
 		r.recorder.Eventf(set, nil, corev1.EventTypeNormal, v1alpha1.ReasonCallsEnded, "End", "%s", message)
 	}
 	return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -52,7 +51,6 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 	if err := p.record(ctx); err != nil || p.stale {
 		return false, err
 	}
-	p.recorder.Eventf(p.run, nil, corev1.EventTypeNormal, "Started", "Start", "the run has started")
 	return true, nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/release"
+	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
@@ -29,8 +30,10 @@ import (
 // +kubebuilder:rbac:groups=apps,resources=controllerrevisions,verbs=get;create
 
 type reconciler struct {
-	clients  workload.Clients
-	guard    *guard.Guard
+	clients workload.Clients
+	guard   *guard.Guard
+	// stages is the guard of the Stage reconciler.
+	stages   *guard.Guard
 	desk     *holds.Desk
 	recorder events.EventRecorder
 	programs *compile.Cache
@@ -38,16 +41,16 @@ type reconciler struct {
 }
 
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
-func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, programs *compile.Cache, gateway transfer.Endpoint) error {
+func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard, programs *compile.Cache, gateway transfer.Endpoint) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
-		desk:     desk, programs: programs, keeper: shelf.NewKeeper(gateway),
+		desk:     desk, stages: stages, programs: programs, keeper: shelf.NewKeeper(gateway),
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
-		release.Setup(mgr, release.Rule[*v1alpha1.WorkflowRun, *v1alpha1.Stage]{
+		release.Setup(mgr, lanes, release.Rule[*v1alpha1.WorkflowRun, *v1alpha1.Stage]{
 			Name: "release-stage", Owner: &v1alpha1.WorkflowRun{}, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
 			Needs: func(run *v1alpha1.WorkflowRun, _ *v1alpha1.Stage) bool { return underway(run) }, Halt: workload.HaltStage,
 		}),

@@ -19,16 +19,16 @@ import (
 	"windlass.dev/windlass/internal/workload"
 )
 
-const (
-	// maxStarts bounds one pass, so that a wide run takes turns with the others. The new Stages'
-	// events bring the next pass.
-	maxStarts = 64
+// maxStarts bounds one pass, so that a wide run takes turns with the others. The new Stages'
+// events bring the next pass.
+const maxStarts = 64
 
-	// A summary is written at most so often. The pause grows with the graph, as the object does, so
-	// that the bytes written stay linear in the number of stages.
-	minSummaryPause      = 250 * time.Millisecond
-	summaryPausePerStage = 2500 * time.Microsecond
-)
+// summaryPause is the least time between two writes of a summary. It grows with the graph, as the object
+// does, so that the bytes written stay linear in the number of stages: 1 s for 100, and 5 s for 2,000.
+func summaryPause(stages int) time.Duration {
+	each := time.Duration(stages) * time.Millisecond
+	return max(250*time.Millisecond, min(10*each, time.Second), each*5/2)
+}
 
 // steer decides for a run that has begun, and acts on that.
 func (p *pass) steer(ctx context.Context, in *flow.Input) error {
@@ -53,7 +53,7 @@ func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 		}
 	}
 	if len(decision.Absent) == 0 && p.observed() {
-		p.pause = max(minSummaryPause, time.Duration(len(in.Plan.Stages))*summaryPausePerStage)
+		p.pause = summaryPause(len(in.Plan.Stages))
 	}
 	if deadline := status.Round.Deadline; deadline != nil && deadline.After(p.now) {
 		p.wakeAt = append(p.wakeAt, deadline.Time)
@@ -152,7 +152,7 @@ func (p *pass) start(ctx context.Context, decision *flow.Decision) {
 		if stage.Spec.Origin.Execution != nil && start.Innermost().IsPod() {
 			stage.Finalizers = append(stage.Finalizers, v1alpha1.FinalizerRemotePods)
 		}
-		if state := p.clients.MakeStage(ctx, stage); state != nil {
+		if state := p.clients.MakeStage(ctx, p.stages, stage); state != nil {
 			decision.Stages[start.Index].State = *state
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -146,6 +147,9 @@ func Judge(run *v1alpha1.WorkflowRun, launch workload.Launch) workload.Observati
 		return deleted(run.Name)
 	}
 	seen := workload.Observation{Progress: workload.Running, Name: run.Name, Wait: workload.Wait{Reason: state.Reason, Message: state.Message}}
+	seen.Queued = !slices.ContainsFunc(run.Status.Stages, func(stage v1alpha1.StageSummary) bool {
+		return stage.Phase == v1alpha1.PhaseRunning || stage.Phase == v1alpha1.PhaseWaiting
+	})
 	if run.Status.StartedAt != nil { // its wait for its own locks does not count against the timeout
 		seen.Since = launch.Now
 	}

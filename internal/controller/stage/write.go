@@ -1,0 +1,79 @@
+package stage
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/lru"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/report"
+	"windlass.dev/windlass/internal/controller/traffic"
+	"windlass.dev/windlass/internal/execution"
+)
+
+const (
+	// routinePause is how long a routine change waits for others, to be written along with them.
+	routinePause = 500 * time.Millisecond
+	// maxDrafts bounds the Stages in such a pause. To forget a draft is to work it out again, as a new leader would.
+	maxDrafts = 4096
+)
+
+// draft is a status that differs only by routine changes from the stored one, base.
+type draft struct {
+	base   *v1alpha1.Stage
+	status v1alpha1.StageStatus
+	due    time.Time
+}
+
+// drafts maps a Stage's UID to its *draft.
+type drafts struct{ *lru.Cache }
+
+func newDrafts() drafts { return drafts{lru.New(maxDrafts)} }
+
+// of returns a Stage's draft, if its status has not been written since.
+func (d drafts) of(stored *v1alpha1.Stage) *draft {
+	value, _ := d.Get(stored.UID)
+	kept, _ := value.(*draft)
+	if kept == nil || kept.base.ResourceVersion != stored.ResourceVersion && !equality.Semantic.DeepEqual(&kept.base.Status, &stored.Status) {
+		return nil
+	}
+	return kept
+}
+
+// write stores the status if it has changed, or keeps it as a draft. It reports whether all that the
+// pass has decided is written down.
+func (p *pass) write(ctx context.Context) (bool, error) {
+	stored, status := &p.stored.Status, &p.stage.Status
+	report.Conditions(&status.Conditions, status.State, p.stage.Generation)
+	if equality.Semantic.DeepEqual(stored, status) {
+		p.drafts.Remove(p.stage.UID)
+		return true, nil
+	}
+	due := p.now.Add(routinePause)
+	if p.draft != nil {
+		due = p.draft.due
+	}
+	if p.now.Before(due) && p.upToDate() && execution.Routine(stored, status) {
+		p.drafts.Add(p.stage.UID, &draft{base: p.stored, status: *status, due: due})
+		p.wakeAt = append(p.wakeAt, due)
+		return true, nil
+	}
+	if status.Loop != nil && status.Loop.Total > few && (!status.Phase.Ended() || p.stage.Spec.Origin.Shard != nil) {
+		ctx = traffic.Bulk(ctx)
+	}
+	// The client may decode its answer into the object, whose parts the pass still points to.
+	written, err := p.guard.WriteStatus(ctx, p.stage.DeepCopy())
+	if written {
+		p.drafts.Remove(p.stage.UID)
+		report.Event(p.recorder, p.stage, stored.State, status.State)
+	}
+	return written, err
+}
+
+// upToDate reports whether the stored status already answers the latest orders, if there have been any.
+func (p *pass) upToDate() bool {
+	conditions := p.stored.Status.Conditions
+	return len(conditions) == 0 || conditions[0].ObservedGeneration == p.stage.Generation
+}
