@@ -39,6 +39,8 @@ type StageStatus struct {
 	// Items holds the records of the items that have begun, in order. A loop of more than 200 items
 	// keeps them in shard Stages.
 	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
 	Items []Item `json:"items,omitempty"`
 	// Conditions holds `Completed` and `Succeeded`.
 	// +optional

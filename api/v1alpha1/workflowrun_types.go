@@ -11,6 +11,10 @@ type WorkflowRunSpec struct {
 	WorkflowRef *WorkflowRef `json:"workflowRef,omitempty"`
 	// Workflow is a Workflow's spec, inline.
 	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
 	Workflow *WorkflowSpec `json:"workflow,omitempty"`
 	// Params gives the workflow's params their values. A string that parses exactly is accepted
 	// for any type.
@@ -80,6 +84,8 @@ type WorkflowRunStatus struct {
 	OutputRefs map[string]ValueRef `json:"outputRefs,omitempty"`
 	// Stages lists the stages. Past 200, it keeps up to 200 of those that failed or are active.
 	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
 	Stages []StageSummary `json:"stages,omitempty"`
 	// Frozen is what the run fixed when it started.
 	// +optional

@@ -30,6 +30,8 @@ import (
 const (
 	// maxWritePause bounds the wait between tries to store a result.
 	maxWritePause = 5 * time.Second
+	// pausePerTask is how long results wait for the rest of their batch, since each write carries all of it.
+	pausePerTask = 2 * time.Millisecond
 	// maxSetSize is where a TaskSet takes no more outputs. The rest of etcd's 1.5 MiB is for the
 	// messages of the results still to come.
 	maxSetSize = 1280 << 10
@@ -65,6 +67,8 @@ func setup(mgr manager.Manager, calls *calls, sender *sender, onError func(error
 type batch struct {
 	set     *v1alpha1.TaskSet
 	changed bool
+	// awaited is true if a call is still in flight.
+	awaited bool
 	// size is that of the TaskSet as JSON, once it has been measured.
 	size int
 	// claims holds the calls to send once the write has succeeded.
@@ -97,6 +101,10 @@ func (c *claimer) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	if !b.changed {
 		return reconcile.Result{}, nil
 	}
+	due := c.guard.WrittenAt(b.set).Add(time.Duration(len(b.set.Spec.Tasks)) * pausePerTask)
+	if b.claims == nil && b.awaited && time.Now().Before(due) {
+		return guard.WakeAt(due), nil
+	}
 	written, err := c.guard.WriteStatus(ctx, b.set)
 	for _, claimed := range b.claims {
 		if written {
@@ -119,7 +127,7 @@ func (c *claimer) consider(ctx context.Context, b *batch, task *v1alpha1.Task, i
 	case ours && held.finished:
 		b.put(b.fitted(*held.latest))
 	case ours:
-		if unwanted {
+		if b.awaited = true; unwanted {
 			held.abort()
 		} else if held.latest != nil && !equality.Semantic.DeepEqual(held.latest, stored) {
 			b.put(*held.latest)

@@ -6,7 +6,6 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/loop"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -41,15 +40,7 @@ func resolve(launch workload.Launch) (Job, error) {
 	source = source.On(launch.Vars.Shelf())
 	var item *Item
 	if launch.Index != nil {
-		outer, halt := source.Loop()
-		if halt != nil {
-			return Job{}, errors.New(halt.Message)
-		}
-		list, err := loop.Evaluate(outer.Workload().Work, outer.Workload().Vars)
-		if err != nil {
-			return Job{}, err
-		}
-		item = &Item{Index: *launch.Index, Value: list.At(*launch.Index)}
+		item = &Item{Index: *launch.Index, Value: launch.Item}
 	}
 	job, halt := source.Resolve(item, launch.History)
 	if halt != nil {

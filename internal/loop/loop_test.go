@@ -93,3 +93,17 @@ func TestShardsAreMadeAsTheyAreNeeded(t *testing.T) {
 		}
 	}
 }
+
+func TestItemsThatOnlyWaitForAPodMakeNoRoom(t *testing.T) {
+	for record, want := range map[string]int32{
+		`phase: Pending, launch: {name: pod}`:                              2,
+		`phase: Running, launch: {name: pod, started: true}`:               3,
+		`phase: Running, attempt: 2, launch: {name: pod}`:                  2,
+		`phase: Running, launch: {name: run, started: true, queued: true}`: 2,
+	} {
+		tally := &v1alpha1.Loop{Total: 1000}
+		if Count(tally, *literal.Decode[[]v1alpha1.Item](t, "[{"+record+"}]")); ShardsDue(tally) != want {
+			t.Errorf("%s: got %d shards, want %d", record, ShardsDue(tally), want)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"cel.dev/cel-go/common/types/ref"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -56,8 +57,9 @@ type Launch struct {
 	Shelf v1alpha1.Shelf
 	// Timeout is the attempt's, or zero.
 	Timeout time.Duration
-	// Index is the item's, in a loop.
+	// Index and Item are set in a loop.
 	Index *int32
+	Item  ref.Val
 	// Held is what the launch, and all around it, holds.
 	Held []v1alpha1.Holding
 	// Daemon is true if the pod is to stay up, and be reached by its address.

@@ -58,7 +58,8 @@ type contender func(ctx context.Context, namespace string, w work) (time.Duratio
 
 // sample is one timing, with what the work cost until the cluster was quiet again.
 type sample struct {
-	took time.Duration
+	// took is the time until the work had ended, and tidy that until all had been cleared up after it.
+	took, tidy time.Duration
 	usage
 }
 
@@ -70,22 +71,36 @@ func (b *bench) measure(ctx context.Context, name string, do contender, w work) 
 				return fmt.Errorf("starting the agent: %w", err)
 			}
 		}
-		before, err := b.quiet(ctx)
+		before, err := b.rested(ctx)
 		if err != nil {
 			return err
 		}
 		if s.took, err = do(ctx, namespace, w); err != nil {
 			return err
 		}
-		after, err := b.quiet(ctx)
-		s.usage = after.since(before)
+		ended := time.Now()
+		last, err := quiet(ctx)
+		if err != nil {
+			return err
+		}
+		after, err := b.usage(ctx)
+		s.tidy, s.usage = s.took+last.Sub(ended), after.since(before)
 		return err
 	})
-	log.Printf("%s, %d steps: %.2f s, %.2f writes a step", name, w.steps, s.took.Seconds(), s.writes()/float64(w.steps))
+	log.Printf("%s, %d steps: %.2f s, tidy at %.2f s, %.2f writes a step", name, w.steps, s.took.Seconds(), s.tidy.Seconds(), s.writes()/float64(w.steps))
 	if b.verbose {
 		log.Printf("manager %.2f s, %.1f KiB a step, %v", s.cpu.Seconds(), s.etcdBytes/1024/float64(w.steps), s.requests)
 	}
 	return s, err
+}
+
+// rested returns the usage of a cluster that has nothing left to do, not even for that question.
+func (b *bench) rested(ctx context.Context) (usage, error) {
+	if _, err := quiet(ctx); err != nil {
+		return usage{}, err
+	}
+	defer time.Sleep(lull / 2)
+	return b.usage(ctx)
 }
 
 func median(samples []sample) sample {

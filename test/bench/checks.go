@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -52,6 +53,7 @@ func (b *bench) fairness(ctx context.Context, items, probes int) (finding string
 			if failed := group.Wait(); failed != nil || err != nil {
 				return fmt.Errorf("the loop: %w; the probes: %w", failed, err)
 			}
+			log.Printf("fairness: the loop took %.2f s", took.Seconds())
 			if probed > took {
 				return fmt.Errorf("the loop ended %s before the probes", probed-took)
 			}
@@ -89,7 +91,7 @@ func (b *bench) pending(ctx context.Context, items int) (count int, err error) {
 		if err := b.Create(ctx, newRun(namespace, workflow)); err != nil {
 			return err
 		}
-		if _, err := b.quiet(ctx); err != nil {
+		if _, err := quiet(ctx); err != nil {
 			return err
 		}
 		var pods corev1.PodList

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -54,17 +55,20 @@ func (u usage) since(before usage) usage {
 	return spent
 }
 
-// quiet returns the usage once nothing is being written, so that tidying up after a run counts too.
-func (b *bench) quiet(ctx context.Context) (usage, error) {
-	for last := -1.0; ; {
-		now, err := b.usage(ctx)
-		if err != nil || now.writes() == last {
-			time.Sleep(lull / 2) // for the API server to collect the garbage of its metrics
-			return now, err
+// quiet waits until next to nothing is written, and returns when that began. Leases are renewed all the time.
+func quiet(ctx context.Context) (time.Time, error) {
+	const leases = 2
+	since, known := time.Now(), -1.0
+	for ; time.Since(since) < lull; time.Sleep(lull / 10) {
+		revision, err := etcdGauge(ctx, "etcd_debugging_mvcc_current_revision")
+		if err != nil {
+			return since, err
 		}
-		last = now.writes()
-		time.Sleep(lull)
+		if revision > known+leases {
+			since, known = time.Now(), revision
+		}
 	}
+	return since, nil
 }
 
 func (b *bench) usage(ctx context.Context) (u usage, err error) {
@@ -86,29 +90,32 @@ func (b *bench) usage(ctx context.Context) (u usage, err error) {
 			u.requests[labels["verb"]+" "+resource] += series.GetCounter().GetValue()
 		}
 	}
-	if u.etcdBytes, err = etcdBytes(ctx); err != nil {
+	if u.etcdBytes, err = etcdGauge(ctx, "etcd_debugging_mvcc_total_put_size_in_bytes"); err != nil {
 		return u, err
 	}
 	u.cpu, err = b.manager.cpu()
 	return u, err
 }
 
-func etcdBytes(ctx context.Context) (float64, error) {
+func etcdGauge(ctx context.Context, name string) (float64, error) {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, etcdMetrics, nil) // the address is a constant
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0, err
 	}
 	defer response.Body.Close()
-	put, err := metric(response.Body, "etcd_debugging_mvcc_total_put_size_in_bytes")
+	series, err := metric(response.Body, name)
 	if err != nil {
 		return 0, err
 	}
-	return put[0].GetGauge().GetValue(), nil
+	return series[0].GetGauge().GetValue(), nil
 }
 
 func metric(text io.Reader, name string) ([]*dto.Metric, error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(text)
+	if err == nil && families[name] == nil {
+		err = fmt.Errorf("there is no metric %s", name)
+	}
 	return families[name].GetMetric(), err
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-const tableHead = `| Shape | Baseline | Job | Windlass | Target | Writes a step | etcd KiB a step | Manager CPU a step | Manager peak |
-|---|--:|--:|--:|--:|--:|--:|--:|--:|
+const tableHead = `| Shape | Baseline | Job | Windlass | Target | Until tidy | Writes a step | etcd KiB a step | Manager CPU a step | Manager peak |
+|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|
 `
 
 // row is the medians of one shape.
@@ -22,8 +22,8 @@ func (r row) String() string {
 	if r.job > 0 {
 		job = fmt.Sprintf("%.2f", ratio(r.job, r.baseline))
 	}
-	return fmt.Sprintf("| %s | %.2f s | %s | **%.2f** | %g | %.2f | %.1f | %.1f ms | %s |", r.title, r.baseline.Seconds(), job,
-		ratio(r.ours.took, r.baseline), r.target, r.ours.writes()/steps, r.ours.etcdBytes/1024/steps, milliseconds(r.ours.cpu)/steps, r.peak)
+	return fmt.Sprintf("| %s | %.2f s | %s | **%.2f** | %g | %.2f | %.2f | %.1f | %.1f ms | %s |", r.title, r.baseline.Seconds(), job,
+		ratio(r.ours.took, r.baseline), r.target, ratio(r.ours.tidy, r.baseline), r.ours.writes()/steps, r.ours.etcdBytes/1024/steps, milliseconds(r.ours.cpu)/steps, r.peak)
 }
 
 type mebibytes float64

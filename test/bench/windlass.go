@@ -85,13 +85,13 @@ func arrangement(w work, index int) string {
 func (b *bench) step(w work, index int) string {
 	switch {
 	case w.venue == agent:
-		return fmt.Sprintf("http: {method: POST, url: %q}", b.server.url)
+		return fmt.Sprintf("http: {url: %q}", b.server.url)
 	case w.form == relay:
 		given := "0"
 		if index > 0 {
 			given = fmt.Sprintf("${{ stages.%s.outputs.count }}", stepName(index-1))
 		}
-		return fmt.Sprintf(`container: {image: %q, env: [{name: N, value: %q}], script: 'echo $((N + 1)) >"$OUTPUTS/count"'}, outputs: [{name: count}]`, image, given)
+		return fmt.Sprintf(`container: {image: %q, env: [{name: COUNT, value: %q}], script: 'echo $((COUNT + 1)) >"$OUTPUTS/count"'}, outputs: [{name: count}]`, image, given)
 	case w.venue == realNode:
 		return fmt.Sprintf(`container: {image: %q, command: ["true"]}`, image)
 	}

@@ -11,9 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/test/literal"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -94,6 +96,21 @@ var _ = Describe("The reconcilers together", func() {
 		space.Remove(quota)
 
 		Consistently(space.Pods, "1500ms").Should(BeEmpty())
+	})
+
+	It("leave the spec, the labels and their owners alone when they write a status", func(ctx SpecContext) {
+		apply := func(labels, owner string) error {
+			run := literal.Decode[unstructured.Unstructured](GinkgoTB(), `{apiVersion: windlass.dev/v1alpha1, kind: WorkflowRun,
+  metadata: {name: r, labels: {`+labels+`}}, spec: {workflow: {stages: [{name: a, sleep: 1ms}]}}}`)
+			return space.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(run), client.FieldOwner(owner))
+		}
+		Expect(apply("team: a, tier: b", "ours")).To(Succeed())
+		Eventually(Getter[api.WorkflowRun](space, "r")).Should(HaveField("Status", HaveSucceeded()))
+
+		Expect(apply("team: other", "theirs")).To(MatchError(ContainSubstring(`conflict with "ours"`)))
+		Expect(apply("team: a", "ours")).To(Succeed())
+		Expect(space.Runs()).To(ConsistOf(And(
+			HaveField("Labels", Equal(map[string]string{"team": "a"})), HaveField("Generation", BeEquivalentTo(1)))))
 	})
 
 	It("keep a finished Stage that is deleted until its run has ended", func() {

@@ -54,6 +54,12 @@ var _ = Describe("The webhooks", func() {
 		Expect(space.TaskSets()[0].Spec.Tasks[0].Timeout).To(BeEquivalentTo("30s"))
 	})
 
+	It("take an empty field of an inline workflow for an absent one", func() {
+		const spec = `workflow: {params: null, stages: [{name: a, needs: null, retry: {limit: 1, backoff: null}, container: {image: x, script: "true", env: null}}]}`
+		Expect(space.StartRun("r", spec).End()).To(HaveSucceeded())
+		space.Apply(api.KindWorkflowRun, "r", spec)
+	})
+
 	It("accept the same run twice, and refuse an edit by its field", func() {
 		spec := func(script string) string {
 			return disk.script(`workflow: {params: [{name: p, default: x}], stages: [{name: a, retry: {limit: 1}, container: {image: x, script: ` + script + `}}]}`)

@@ -35,7 +35,7 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 		Expect(run.Get()).To(And(
 			haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1), haveCondition(api.ConditionSucceeded, metav1.ConditionTrue, 1)))
 		Expect(metav1.IsControlledBy(run.Stage("first"), run.Get())).To(BeTrue())
-		Eventually(space.Events).Should(ContainElements("WorkflowRun Normal Started", "WorkflowRun Normal Succeeded", "Stage Normal Succeeded"))
+		Eventually(space.Events).Should(ConsistOf("WorkflowRun Normal Started", "WorkflowRun Normal Succeeded"))
 	})
 
 	It("omits what needs a failure, goes on with the rest, and names the cause", func() {

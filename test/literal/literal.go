@@ -9,7 +9,7 @@ import (
 )
 
 // Decode reads YAML as the API server does: as JSON, with no regard to the fields' types.
-func Decode[T any](t *testing.T, text string) *T {
+func Decode[T any](t testing.TB, text string) *T {
 	t.Helper()
 	var value T
 	data, err := yaml.YAMLToJSON([]byte(text))

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,9 +22,11 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/stage"
+	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/operator"
 	"windlass.dev/windlass/internal/remote"
@@ -81,7 +82,9 @@ func startProcess(api *server, programs *compile.Cache) (*process, error) {
 	)
 	p.stop = func() { cancel(); running.Wait() }
 	p.desk, err = holds.Setup(p)
-	err = errors.Join(err, owned.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, programs, transfer.Endpoint{}), stage.Setup(p, p.desk, pod.Workload{}, call.Workload{}, &remote.Sites{}))
+	lanes, stages := traffic.NewLanes(), guard.New(p.GetClient(), p.GetAPIReader())
+	err = errors.Join(err, owned.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, transfer.Endpoint{}),
+		stage.Setup(p, p.desk, lanes, stages, pod.Workload{}, call.Workload{}, &remote.Sites{}))
 	for i, runnable := range p.controllers {
 		running.Go(func() { _ = runnable.Start(context.WithValue(ctx, controllerKey{}, i)) }) // one that fails leaves a run stuck
 	}
@@ -138,13 +141,6 @@ func (p *process) GetEventRecorder(string) recorder.EventRecorder { return &even
 
 func (p *process) GetControllerOptions() config.Controller {
 	return config.Controller{MaxConcurrentReconciles: 16, SkipNameValidation: new(true), RecoverPanic: new(false)}
-}
-
-func (p *process) GetRESTMapper() meta.RESTMapper {
-	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage), meta.RESTScopeNamespace)
-	mapper.Add(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun), meta.RESTScopeNamespace)
-	return mapper
 }
 
 // connection is a client that reads either the cache or the server.

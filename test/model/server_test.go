@@ -117,6 +117,9 @@ func (s *server) update(object client.Object) error {
 
 func (s *server) patch(object client.Object, patch client.Patch) error {
 	data, err := patch.Data(object)
+	if _, partial := object.(*metav1.PartialObjectMetadata); partial && s.objects[keyOf(object)] != nil {
+		object = s.objects[keyOf(object)].DeepCopyObject().(client.Object)
+	}
 	if err == nil {
 		err = s.get(object.GetName(), object)
 	}

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +18,7 @@ type birth struct {
 	// version is empty if the create failed.
 	version string
 	at      time.Time
+	used    atomic.Bool
 }
 
 // Create creates an object that this guard's reconciler is about to act on. The answer then saves that
@@ -32,20 +34,34 @@ func (g *Guard) Create(ctx context.Context, object client.Object) error {
 	return err
 }
 
-// justMade reports, once, whether an object is the very version that Create has just returned. The watch
-// may have been quicker than that answer.
+// OnItsWay returns until when an object that Create has made may be expected in the cache, or the zero
+// time. To make it again before then would only be refused.
+func (g *Guard) OnItsWay(key client.ObjectKey) time.Time {
+	if made := g.born(key); made != nil {
+		return made.at.Add(newborn)
+	}
+	return time.Time{}
+}
+
+// justMade reports, once, whether an object is the very version that Create has just returned.
 func (g *Guard) justMade(object client.Object) bool {
-	key := client.ObjectKeyFromObject(object)
+	made := g.born(client.ObjectKeyFromObject(object))
+	return made != nil && made.version == object.GetResourceVersion() && !made.used.Swap(true)
+}
+
+// born returns the birth of an object that is still newborn. The watch may have been quicker than the answer.
+func (g *Guard) born(key client.ObjectKey) *birth {
 	value, found := g.births.Get(key)
 	if !found {
-		return false
+		return nil
 	}
-	g.births.Remove(key)
 	made := value.(*birth)
 	select {
 	case <-made.answered:
-		return made.version == object.GetResourceVersion() && time.Since(made.at) < newborn
+		if made.version != "" && time.Since(made.at) < newborn {
+			return made
+		}
 	case <-time.After(newborn - time.Since(made.at)):
-		return false
 	}
+	return nil
 }

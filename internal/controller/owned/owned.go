@@ -4,10 +4,13 @@ package owned
 
 import (
 	"context"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
@@ -29,6 +32,18 @@ func controller(child client.Object) []string {
 		return []string{string(owner.UID)}
 	}
 	return nil
+}
+
+// Wakes enqueues the controller of a child, if it is of that kind. Unlike the builder's Owns, it asks no
+// REST mapper, which would be the greater part of what a pod's event costs.
+func Wakes(kind string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
+		owner := metav1.GetControllerOfNoCopy(child)
+		if owner == nil || owner.Kind != kind || !strings.HasPrefix(owner.APIVersion, v1alpha1.GroupVersion.Group+"/") {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: child.GetNamespace(), Name: owner.Name}}}
+	})
 }
 
 // By lists the objects that owner controls. They share memory with the cache: do not change them.

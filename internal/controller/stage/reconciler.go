@@ -17,6 +17,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
+	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/shelf"
@@ -63,8 +64,10 @@ func Setup(mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *
 	if pods.Entrypoints != nil {
 		built = built.WatchesRawSource(pods.Entrypoints)
 	}
-	return built.For(&v1alpha1.Stage{}).WatchesRawSource(desk.Wakes(v1alpha1.KindStage)).
-		Owns(&corev1.Pod{}).Owns(&v1alpha1.TaskSet{}).Owns(&v1alpha1.WorkflowRun{}).Owns(&v1alpha1.Stage{}).Complete(r)
+	for _, child := range []client.Object{&corev1.Pod{}, &v1alpha1.TaskSet{}, &v1alpha1.WorkflowRun{}, &v1alpha1.Stage{}} {
+		built = built.Watches(child, owned.Wakes(v1alpha1.KindStage))
+	}
+	return built.For(&v1alpha1.Stage{}).WatchesRawSource(desk.Wakes(v1alpha1.KindStage)).Complete(r)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

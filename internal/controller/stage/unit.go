@@ -139,7 +139,7 @@ func (p *pass) launch(u *unit) workload.Launch {
 	}
 	launch.Timeout, _ = execution.Timeout(record, u.input) // nothing is launched if it fails
 	if u.item != nil {
-		launch.Index = &u.item.Index
+		launch.Index, launch.Item = &u.item.Index, u.item.Value
 	}
 	if record.Attempt == 1 {
 		launch.Previous = u.previous

@@ -108,9 +108,10 @@ func (r *reconciler) offeredTo(ctx context.Context, plugin client.Object) []reco
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var set v1alpha1.TaskSet
-	if current, err := r.guard.Get(ctx, request.NamespacedName, &set); !current || set.DeletionTimestamp != nil {
+	if current, err := r.guard.Get(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy); !current || set.DeletionTimestamp != nil {
 		return reconcile.Result{}, err
 	}
+	set.Status.Conditions = slices.Clone(set.Status.Conditions) // all else is only read
 	needed, agent := servers(&set), running
 	if needed == nil {
 		return reconcile.Result{}, r.complete(ctx, &set)

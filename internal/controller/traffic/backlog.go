@@ -15,7 +15,7 @@ const (
 	grace = 20 * time.Second
 	// A backlog looks so often for a lull, and in one keeps so many requests before its controller.
 	poll  = 20 * time.Millisecond
-	ahead = 2 * width
+	ahead = 4 * width
 )
 
 // Backlog keeps the chores of one controller until the manager has time for them. It is a source of that

@@ -6,6 +6,7 @@ package traffic
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,8 +15,11 @@ import (
 
 const (
 	// width is how many requests of loops and chores are in flight at once. Each takes several lanes
-	// while steps are being served, so that those do not queue behind many in the API server.
-	width, widthBesideSteps = 16, 4
+	// while a few steps are being served, so that those do not queue behind many in the API server. In a
+	// burst of steps that would starve the rest.
+	width, widthBesideSteps = 8, 2
+	// crowd is how many writes for steps in flight at once make a burst.
+	crowd = 4
 	// lull is how long after a write its class still counts as being served.
 	lull = 100 * time.Millisecond
 )
@@ -41,24 +45,33 @@ type Lanes struct {
 	lanes *semaphore.Weighted
 	// queue keeps all loops together from outnumbering the chores that they cause, in the wait for a lane.
 	queue *semaphore.Weighted
-	// served is what each class is doing.
-	served [chore + 1]activity
+	// firstEvent has room for the one event that looks out for the end of a burst.
+	firstEvent chan struct{}
+	// served is what each class is doing, and crowded when there was last a burst.
+	served  [chore + 1]activity
+	crowded moment
 }
 
 // NewLanes returns lanes that are idle until Wrap has put them in a client's way.
 func NewLanes() *Lanes {
-	return &Lanes{lanes: semaphore.NewWeighted(width), queue: semaphore.NewWeighted(width)}
+	return &Lanes{lanes: semaphore.NewWeighted(width), queue: semaphore.NewWeighted(width / 2), firstEvent: make(chan struct{}, 1)}
+}
+
+type moment struct{ at atomic.Pointer[time.Time] }
+
+func (m *moment) mark() { m.at.Store(new(time.Now())) }
+
+func (m *moment) recent() bool {
+	at := m.at.Load()
+	return at != nil && time.Since(*at) < lull
 }
 
 type activity struct {
 	inFlight atomic.Int32
-	last     atomic.Pointer[time.Time]
+	last     moment
 }
 
-func (a *activity) recent() bool {
-	last := a.last.Load()
-	return a.inFlight.Load() > 0 || last != nil && time.Since(*last) < lull
-}
+func (a *activity) recent() bool { return a.inFlight.Load() > 0 || a.last.recent() }
 
 // busy reports whether work is being started or recorded.
 func (l *Lanes) busy() bool { return l.served[step].recent() || l.served[bulk].recent() }
@@ -72,32 +85,52 @@ type transport struct {
 }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodGet {
+	kind, _ := request.Context().Value(classKey{}).(class)
+	switch path := request.URL.Path; {
+	case request.Method == http.MethodGet || strings.Contains(path, "/apis/coordination.k8s.io/"):
 		return t.next.RoundTrip(request)
+	case strings.Contains(path, "/apis/events.k8s.io/"):
+		t.outwaitCrowd()
+		kind = chore
 	}
-	ctx := request.Context()
-	kind, _ := ctx.Value(classKey{}).(class)
 	served := &t.served[kind]
-	served.inFlight.Add(1)
-	defer func() {
-		served.last.Store(new(time.Now()))
-		served.inFlight.Add(-1)
-	}()
-	if kind == bulk {
-		if err := t.queue.Acquire(ctx, 1); err != nil {
-			return nil, err
-		}
-		defer t.queue.Release(1)
+	if served.inFlight.Add(1) > crowd && kind == step {
+		t.crowded.mark()
 	}
-	if kind != step {
-		lanes := int64(1)
-		if t.served[step].recent() {
-			lanes = width / widthBesideSteps
-		}
-		if err := t.lanes.Acquire(ctx, lanes); err != nil {
-			return nil, err
-		}
-		defer t.lanes.Release(lanes)
+	defer served.inFlight.Add(-1)
+	defer served.last.mark()
+	leave, err := t.enter(request.Context(), kind)
+	if err != nil {
+		return nil, err
 	}
+	defer leave()
 	return t.next.RoundTrip(request)
+}
+
+// outwaitCrowd holds an event back during a burst of steps. The recorder sends each in a goroutine of its own.
+func (l *Lanes) outwaitCrowd() {
+	due := time.Now().Add(grace)
+	l.firstEvent <- struct{}{}
+	defer func() { <-l.firstEvent }()
+	for l.crowded.recent() && time.Now().Before(due) {
+		time.Sleep(poll)
+	}
+}
+
+// enter waits for a write's turn.
+func (l *Lanes) enter(ctx context.Context, kind class) (leave func(), err error) {
+	if kind == step {
+		return func() {}, nil
+	}
+	if kind == bulk {
+		if err := l.queue.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer l.queue.Release(1)
+	}
+	lanes := int64(1)
+	if l.served[step].recent() && !l.crowded.recent() {
+		lanes = width / widthBesideSteps
+	}
+	return func() { l.lanes.Release(lanes) }, l.lanes.Acquire(ctx, lanes)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -50,6 +51,9 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 	}
 	if err := p.record(ctx); err != nil || p.stale {
 		return false, err
+	}
+	if p.run == p.root {
+		p.recorder.Eventf(p.run, nil, corev1.EventTypeNormal, "Started", "Start", "the run has started")
 	}
 	return true, nil
 }

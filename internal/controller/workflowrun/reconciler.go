@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,6 +18,7 @@ import (
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
+	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/release"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/shelf"
@@ -54,7 +56,7 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, lanes *tr
 			Name: "release-stage", Owner: &v1alpha1.WorkflowRun{}, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
 			Needs: func(run *v1alpha1.WorkflowRun, _ *v1alpha1.Stage) bool { return underway(run) }, Halt: workload.HaltStage,
 		}),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Owns(&v1alpha1.Stage{}).
+		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, owned.Wakes(v1alpha1.KindWorkflowRun)).
 			WatchesRawSource(desk.Wakes(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).
 			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
 }
@@ -63,14 +65,17 @@ func underway(run *v1alpha1.WorkflowRun) bool { return run.DeletionTimestamp == 
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var run v1alpha1.WorkflowRun
-	current, err := r.guard.Get(ctx, request.NamespacedName, &run)
+	current, err := r.guard.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy)
 	if err == nil && (run.UID == "" || !underway(&run)) {
 		err = r.desk.Forget(ctx, v1alpha1.KindWorkflowRun, request.NamespacedName)
 	}
 	if err != nil || !current || run.DeletionTimestamp != nil {
 		return reconcile.Result{}, err
 	}
-	p := &pass{reconciler: r, run: &run, stored: run.Status.DeepCopy(), now: time.Now()}
+	// The spec, which may be large, stays the cache's: a pass changes only the status.
+	stored := run.Status
+	run.Status = *stored.DeepCopy()
+	p := &pass{reconciler: r, run: &run, stored: &stored, now: time.Now()}
 	if underway(&run) {
 		if err := p.advance(ctx); err != nil || p.stale || p.waits() && !p.awaitGateway() {
 			return reconcile.Result{}, err

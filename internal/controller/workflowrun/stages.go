@@ -129,6 +129,11 @@ func (p *pass) act(ctx context.Context, decision *flow.Decision, stages []v1alph
 	err = workload.Each(decision.Orders, func(order flow.Order) error {
 		return workload.Order(ctx, p.clients.Client, order.Stage, order.Stage.Spec.Orders, order.Orders)
 	})
+	decision.Start = slices.DeleteFunc(decision.Start, func(start flow.Start) bool {
+		expected := p.stages.OnItsWay(client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, start.Name)})
+		p.wakeAt = append(p.wakeAt, expected)
+		return !expected.IsZero()
+	})
 	if err != nil || len(decision.Start) == 0 {
 		return err
 	}

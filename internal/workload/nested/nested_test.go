@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"cel.dev/cel-go/common/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -38,7 +39,7 @@ func TestTheCallersPolicyWins(t *testing.T) {
 		owner := &v1alpha1.Stage{Spec: v1alpha1.StageSpec{Work: node.Work, Origin: node.Origin}}
 		launch := workload.Launch{Stage: owner, Spec: &owner.Spec, Work: node.Innermost(), Vars: expr.Vars{}}
 		if launch.Timeout, _ = launch.Vars.Timeout(node.Timeout, 0); node.Looped {
-			launch.Index = new(int32(0))
+			launch.Index, launch.Item = new(int32(0)), types.Int(3)
 		}
 		run, err := Build(launch)
 		if err != nil {
@@ -66,6 +67,17 @@ func TestJudge(t *testing.T) {
 		seen := Judge(literal.Decode[v1alpha1.WorkflowRun](t, c.run), workload.Launch{Record: *literal.Decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
 		if got := fmt.Sprintf("%s%s timed=%t", seen.Wait.Reason, seen.Outcome.Reason, !seen.Since.IsZero()); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.run, got, c.want)
+		}
+	}
+}
+
+func TestARunIsQueuedUntilOneOfItsStagesIsAtWork(t *testing.T) {
+	for stages, want := range map[string]bool{
+		``: true, `{phase: Succeeded}, {phase: Pending}`: true, `{phase: Pending}, {phase: Running}`: false, `{phase: Waiting}`: false,
+	} {
+		run := literal.Decode[v1alpha1.WorkflowRun](t, "status: {phase: Running, stages: ["+stages+"]}")
+		if got := Judge(run, workload.Launch{}).Queued; got != want {
+			t.Errorf("%s: got %t", stages, got)
 		}
 	}
 }
