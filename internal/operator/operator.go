@@ -123,6 +123,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 func cacheOptions() cache.Options {
 	ours, _ := labels.Parse(v1alpha1.LabelComponent) // a key alone is a valid selector
 	claims, _ := labels.Parse(v1alpha1.LabelClaim)
+	var compactor pod.Compactor
 	return cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
@@ -130,7 +131,7 @@ func cacheOptions() cache.Options {
 			&corev1.ConfigMap{}:             {Label: plugins.Label.AsSelector()},
 			&corev1.Pod{}: {Label: ours, Transform: func(object any) (any, error) {
 				if cached, ok := object.(*corev1.Pod); ok {
-					pod.Strip(cached)
+					compactor.Compact(cached)
 				}
 				return object, nil
 			}},

@@ -34,6 +34,8 @@ type bench struct {
 	manager process
 	// baselines keeps the times of work that several shapes share.
 	baselines map[work]time.Duration
+	// timed keeps Windlass's medians, for the checks.
+	timed map[work]sample
 }
 
 func newBench(ctx context.Context, s settings) (*bench, error) {
@@ -42,7 +44,7 @@ func newBench(ctx context.Context, s settings) (*bench, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{settings: s, baselines: map[work]time.Duration{}, api: kubernetes.NewForConfigOrDie(cluster).RESTClient()}
+	b := &bench{settings: s, baselines: map[work]time.Duration{}, timed: map[work]sample{}, api: kubernetes.NewForConfigOrDie(cluster).RESTClient()}
 	if b.WithWatch, err = client.NewWithWatch(cluster, client.Options{Scheme: operator.Scheme()}); err != nil {
 		return nil, err
 	}
@@ -142,6 +144,7 @@ func (b *bench) compare(ctx context.Context, s shape) (r row, err error) {
 	}
 	b.baselines[s.bare()] = cmp.Or(b.baselines[s.bare()], median(bare).took)
 	r = row{shape: s, baseline: b.baselines[s.bare()], job: median(jobs).took, ours: median(ours)}
+	b.timed[s.work] = r.ours
 	r.peak, err = b.manager.peak()
 	return r, err
 }

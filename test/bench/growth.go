@@ -31,15 +31,19 @@ func (b *bench) grown(ctx context.Context, name string, w work) (small, large sa
 		}
 		return b.windlass(ctx, namespace, w)
 	}
-	samples := make([]sample, b.rounds)
-	for i := range samples {
-		if samples[i], err = b.measure(ctx, name, watched, w); err != nil {
-			return small, large, 0, err
+	small, known := b.timed[w]
+	if !known {
+		samples := make([]sample, b.rounds)
+		for i := range samples {
+			if samples[i], err = b.measure(ctx, name, b.windlass, w); err != nil {
+				return small, large, 0, err
+			}
 		}
+		small = median(samples)
 	}
 	w.steps *= growth
 	large, err = b.measure(ctx, name, watched, w)
-	return median(samples), large, size.Load(), err
+	return small, large, size.Load(), err
 }
 
 // watchSize raises largest to the length of each version of each object. A watch sends one a line.
@@ -67,8 +71,8 @@ func (b *bench) loopGrowth(ctx context.Context, items int) (string, error) {
 		return "", err
 	}
 	peak, err := b.manager.peak()
-	return fmt.Sprintf("a loop of %d takes %.0f s, which is %.2f times as long an item as one of %d (target 1.2); the manager takes %s (target 300), and the largest object %d KiB (target 256)",
-		items*growth, large.took.Seconds(), ratio(large.took, small.took)/growth, items, peak, largest>>10), err
+	return fmt.Sprintf("a loop of %d takes %.0f s, which is %.2f times as long an item as one of %d (target 1.2), and %.2f times until tidy; the manager takes %s (target 300), and the largest object %d KiB (target 256)",
+		items*growth, large.took.Seconds(), ratio(large.took, small.took)/growth, items, ratio(large.tidy, small.tidy)/growth, peak, largest>>10), err
 }
 
 func (b *bench) graphGrowth(ctx context.Context, stages int) (string, error) {

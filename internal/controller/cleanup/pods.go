@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +18,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/release"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/names"
 )
@@ -127,30 +127,36 @@ func (c collector) Reconcile(ctx context.Context, request reconcile.Request) (re
 	if discarded, err := c.discarded(ctx, &pod); !discarded || c.backlog.Postpones(&pod) {
 		return reconcile.Result{}, err
 	}
-	err := c.client.Delete(traffic.Chore(ctx), &pod, client.Preconditions{UID: &pod.UID})
-	if apierrors.IsConflict(err) { // another pod has the name by now
-		return reconcile.Result{}, nil
-	}
-	return reconcile.Result{}, client.IgnoreNotFound(err)
+	return reconcile.Result{}, release.Discard(ctx, c.client, &pod)
 }
 
 // discarded leaves alone a pod whose Stage is gone: it goes with the Stage, or was orphaned on purpose.
 func (c collector) discarded(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil {
-		return false, nil
-	}
-	var stage v1alpha1.Stage
-	err := c.client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, &stage, client.UnsafeDisableDeepCopy)
-	if err != nil || stage.UID != owner.UID {
-		return false, client.IgnoreNotFound(err)
-	}
-	if stageDiscards(&stage, pod.Name) {
-		return true, nil
+	stage := stageOf(ctx, c.client, pod)
+	if stage == nil || stageDiscards(stage, pod.Name) {
+		return stage != nil, nil
 	}
 	var runs v1alpha1.WorkflowRunList
-	err = c.byRun(ctx, pod.Namespace, pod.Labels[v1alpha1.LabelRun], &runs)
+	err := c.byRun(ctx, pod.Namespace, pod.Labels[v1alpha1.LabelRun], &runs)
 	return slices.ContainsFunc(runs.Items, func(run v1alpha1.WorkflowRun) bool { return runDiscards(&run) }), err
+}
+
+// stageOf returns a pod's Stage, which shares memory with the cache, or nil.
+func stageOf(ctx context.Context, cache client.Reader, pod *corev1.Pod) *v1alpha1.Stage {
+	var stage v1alpha1.Stage
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || cache.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, &stage, client.UnsafeDisableDeepCopy) != nil || stage.UID != owner.UID {
+		return nil
+	}
+	return &stage
+}
+
+// ByStage returns a test of whether a pod whose outcome is recorded is to go, whatever becomes of the run.
+func ByStage(cache client.Reader) func(context.Context, *corev1.Pod) bool {
+	return func(ctx context.Context, pod *corev1.Pod) bool {
+		stage := stageOf(ctx, cache, pod)
+		return stage != nil && stageDiscards(stage, pod.Name)
+	}
 }
 
 // Discards reports whether podGC deletes a Stage's pod whose outcome is recorded, given the outermost run.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -26,6 +27,9 @@ import (
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/traffic"
 )
+
+// remembered is how many discarded children are known. Forgetting one costs a needless request at most.
+const remembered = 4096
 
 // Rule says how one kind of owner holds one kind of child.
 type Rule[Owner, Child client.Object] struct {
@@ -43,6 +47,9 @@ type Rule[Owner, Child client.Object] struct {
 	// or of Wakes, must follow.
 	Lingers func(context.Context, Child) bool
 	Wakes   source.Source
+	// Discards, if set, reports whether the child is to be deleted as well. To do that before the finalizer
+	// comes off saves the API server one write in three.
+	Discards func(context.Context, Child) bool
 }
 
 type releaser[Owner, Child client.Object] struct {
@@ -52,6 +59,8 @@ type releaser[Owner, Child client.Object] struct {
 	client    client.Client
 	live      client.Reader
 	backlog   *traffic.Backlog
+	// discarded maps the keys of the latest children to go to their UIDs, since the cache shows them a while yet.
+	discarded *lru.Cache
 }
 
 // Setup adds the controller that applies a rule.
@@ -64,7 +73,10 @@ func Setup[Owner, Child client.Object](mgr manager.Manager, lanes *traffic.Lanes
 	if err != nil {
 		return err
 	}
-	r := &releaser[Owner, Child]{Rule: rule, ownerKind: kind.Kind, childKind: childKind, client: mgr.GetClient(), live: mgr.GetAPIReader(), backlog: lanes.NewBacklog()}
+	r := &releaser[Owner, Child]{
+		Rule: rule, ownerKind: kind.Kind, childKind: childKind, client: mgr.GetClient(), live: mgr.GetAPIReader(),
+		backlog: lanes.NewBacklog(), discarded: lru.New(remembered),
+	}
 	releases := builder.ControllerManagedBy(mgr).Named(rule.Name).WatchesRawSource(r.backlog)
 	if rule.Wakes != nil {
 		releases = releases.WatchesRawSource(rule.Wakes)
@@ -95,6 +107,9 @@ func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object
 func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	child := empty(r.Child)
 	err := r.client.Get(ctx, request.NamespacedName, child)
+	if uid, found := r.discarded.Get(request.NamespacedName); found && (err != nil || uid == child.GetUID()) {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
 	if apierrors.IsNotFound(err) { // a pod also leaves the cache when someone changes its label
 		err = r.live.Get(ctx, request.NamespacedName, child)
 	}
@@ -121,7 +136,30 @@ func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcil
 	if r.backlog.Postpones(child) {
 		return reconcile.Result{}, nil
 	}
-	return reconcile.Result{}, r.unhold(ctx, child)
+	return reconcile.Result{}, r.release(ctx, child)
+}
+
+func (r *releaser[Owner, Child]) release(ctx context.Context, child Child) error {
+	if r.Discards == nil || child.GetDeletionTimestamp() != nil || !r.Discards(ctx, child) {
+		return r.unhold(ctx, child)
+	}
+	err := Discard(ctx, r.client, child)
+	if err == nil {
+		err = r.unhold(ctx, child)
+	}
+	if err == nil {
+		r.discarded.Add(client.ObjectKeyFromObject(child), child.GetUID())
+	}
+	return err
+}
+
+// Discard deletes an object as a chore, unless another has its name by now.
+func Discard(ctx context.Context, writer client.Writer, object client.Object) error {
+	err := writer.Delete(traffic.Chore(ctx), object, client.Preconditions{UID: new(object.GetUID())})
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
 }
 
 // needed does not take the cache's word for the owner's absence.

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/cleanup"
 	"windlass.dev/windlass/internal/controller/release"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/job"
@@ -26,7 +27,7 @@ func releaseChildren(mgr manager.Manager, lanes *traffic.Lanes, gateway transfer
 	return errors.Join(
 		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *corev1.Pod]{
 			Name: "release-pod", Owner: owner, Child: &corev1.Pod{}, Children: &corev1.PodList{},
-			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt, Lingers: logs.lingers, Wakes: logs.keeper,
+			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt, Lingers: logs.lingers, Wakes: logs.keeper, Discards: cleanup.ByStage(mgr.GetClient()),
 		}),
 		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
 			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},

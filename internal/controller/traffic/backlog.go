@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -10,9 +11,11 @@ import (
 )
 
 const (
-	// grace is the age at which an object's chore no longer gives way. So chores fall only so far behind,
-	// however long the work goes on.
-	grace = 20 * time.Second
+	// grace is the age at which an object's chore no longer gives way, and maxHeld how many do at once. So
+	// chores fall only so far behind, however long the work goes on: short of the 12,500 finished pods at
+	// which Kubernetes starts to delete everyone's.
+	grace   = time.Minute
+	maxHeld = 10_000
 	// A backlog looks so often for a lull, and in one keeps so many requests before its controller.
 	poll  = 20 * time.Millisecond
 	ahead = 4 * width
@@ -23,6 +26,8 @@ const (
 type Backlog struct {
 	lanes *Lanes
 	held  *workqueue.Typed[postponed]
+	// crowdedOut is the latest due time, in Unix seconds, of a chore that had to make room.
+	crowdedOut atomic.Int64
 }
 
 type postponed struct {
@@ -39,10 +44,11 @@ func (l *Lanes) NewBacklog() *Backlog {
 // may be waiting for an object that is being deleted.
 func (b *Backlog) Postpones(object client.Object) bool {
 	born := object.GetCreationTimestamp().Time
-	if object.GetDeletionTimestamp() != nil || time.Since(born).Abs() >= grace || !b.lanes.busy() {
+	due := born.Add(grace)
+	if object.GetDeletionTimestamp() != nil || time.Since(born).Abs() >= grace || due.Unix() <= b.crowdedOut.Load() || !b.lanes.busy() {
 		return false
 	}
-	b.held.Add(postponed{reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object)}, born.Add(grace)})
+	b.held.Add(postponed{reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object)}, due})
 	return true
 }
 
@@ -52,6 +58,10 @@ func (b *Backlog) Start(ctx context.Context, queue workqueue.TypedRateLimitingIn
 	go func() {
 		for next, ended := b.held.Get(); !ended; next, ended = b.held.Get() {
 			for ctx.Err() == nil && time.Now().Before(next.due) && (b.lanes.busy() || queue.Len() >= ahead) {
+				if b.held.Len() >= maxHeld {
+					b.crowdedOut.Store(max(b.crowdedOut.Load(), next.due.Unix()))
+					break
+				}
 				time.Sleep(poll)
 			}
 			b.held.Done(next)

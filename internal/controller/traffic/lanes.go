@@ -22,6 +22,8 @@ const (
 	crowd = 4
 	// lull is how long after a write its class still counts as being served.
 	lull = 100 * time.Millisecond
+	// eventGrace is the longest that a burst holds an event back.
+	eventGrace = 20 * time.Second
 )
 
 type class int
@@ -109,7 +111,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // outwaitCrowd holds an event back during a burst of steps. The recorder sends each in a goroutine of its own.
 func (l *Lanes) outwaitCrowd() {
-	due := time.Now().Add(grace)
+	due := time.Now().Add(eventGrace)
 	l.firstEvent <- struct{}{}
 	defer func() { <-l.firstEvent }()
 	for l.crowded.recent() && time.Now().Before(due) {

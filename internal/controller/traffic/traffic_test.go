@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -62,7 +63,11 @@ func TestWhoWaitsForALane(t *testing.T) {
 }
 
 func TestAChoreWaitsForALullButNotForLong(t *testing.T) {
-	for work, want := range map[time.Duration]time.Duration{time.Second: time.Second + lull, time.Hour: grace} {
+	for _, c := range []struct {
+		work, want time.Duration
+		later      int
+	}{{time.Second, time.Second + lull, 0}, {time.Hour, grace, 0}, {time.Hour, 0, maxHeld}} {
+		work, want := c.work, c.want
 		synctest.Test(t, func(t *testing.T) {
 			api := &stalled{Lanes: NewLanes()}
 			backlog, queue := api.NewBacklog(), workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
@@ -77,6 +82,9 @@ func TestAChoreWaitsForALullButNotForLong(t *testing.T) {
 			deleted := pod.DeepCopy()
 			if deleted.DeletionTimestamp = &pod.CreationTimestamp; !backlog.Postpones(pod) || backlog.Postpones(deleted) {
 				t.Fatal("a busy manager is to postpone a chore, unless the object is being deleted")
+			}
+			for i := range c.later {
+				backlog.Postpones(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i), CreationTimestamp: pod.CreationTimestamp}})
 			}
 			queue.Get()
 			if waited := time.Since(pod.CreationTimestamp.Time); waited < want || waited > want+poll || backlog.Postpones(pod) {

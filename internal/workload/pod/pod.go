@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -125,36 +124,4 @@ func Stopped(pod *corev1.Pod) bool {
 // Terminal reports whether a pod has reached its last phase.
 func Terminal(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-// Strip drops what Windlass does not read of a pod, before it is cached.
-func Strip(pod *corev1.Pod) {
-	var kept map[string]string
-	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps, v1alpha1.AnnotationLogs, v1alpha1.AnnotationOwner} {
-		if value := pod.Annotations[key]; value != "" {
-			kept = labels.Merge(kept, labels.Set{key: value})
-		}
-	}
-	pod.ManagedFields, pod.Annotations = nil, kept
-	containers := make([]corev1.Container, len(pod.Spec.Containers))
-	for i, container := range pod.Spec.Containers {
-		containers[i] = corev1.Container{Name: container.Name, Image: container.Image}
-	}
-	var inits []corev1.Container
-	for _, container := range pod.Spec.InitContainers {
-		inits = append(inits, corev1.Container{Name: container.Name, RestartPolicy: container.RestartPolicy})
-	}
-	pod.Spec = corev1.PodSpec{
-		InitContainers:                inits,
-		Volumes:                       outsideVolumes(pod.Spec.Volumes),
-		Containers:                    containers,
-		NodeName:                      pod.Spec.NodeName,
-		ActiveDeadlineSeconds:         pod.Spec.ActiveDeadlineSeconds,
-		TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
-	}
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for i, status := range statuses {
-			statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState, Started: status.Started}
-		}
-	}
 }

@@ -1,0 +1,67 @@
+package pod
+
+import (
+	"reflect"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// Strip drops what Windlass does not read of a pod, before it is cached.
+func Strip(pod *corev1.Pod) {
+	var kept map[string]string
+	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps, v1alpha1.AnnotationLogs, v1alpha1.AnnotationOwner} {
+		if value := pod.Annotations[key]; value != "" {
+			kept = labels.Merge(kept, labels.Set{key: value})
+		}
+	}
+	pod.ManagedFields, pod.Annotations = nil, kept
+	containers := make([]corev1.Container, len(pod.Spec.Containers))
+	for i, container := range pod.Spec.Containers {
+		containers[i] = corev1.Container{Name: container.Name, Image: container.Image}
+	}
+	var inits []corev1.Container
+	for _, container := range pod.Spec.InitContainers {
+		inits = append(inits, corev1.Container{Name: container.Name, RestartPolicy: container.RestartPolicy})
+	}
+	pod.Spec = corev1.PodSpec{
+		InitContainers:                inits,
+		Volumes:                       outsideVolumes(pod.Spec.Volumes),
+		Containers:                    containers,
+		NodeName:                      pod.Spec.NodeName,
+		ActiveDeadlineSeconds:         pod.Spec.ActiveDeadlineSeconds,
+		TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
+	}
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i, status := range statuses {
+			statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState, Started: status.Started}
+		}
+	}
+}
+
+// Compactor strips pods for a cache, where nothing changes them, and lets each share with the one before
+// what they have in common. For the pods of a loop that is much of their memory.
+type Compactor struct{ last atomic.Pointer[corev1.Pod] }
+
+// Compact takes over a pod.
+func (c *Compactor) Compact(pod *corev1.Pod) {
+	Strip(pod)
+	delete(pod.Labels, v1alpha1.LabelItem)
+	if last := c.last.Load(); last != nil {
+		share(&pod.Labels, last.Labels)
+		share(&pod.Finalizers, last.Finalizers)
+		share(&pod.OwnerReferences, last.OwnerReferences)
+		share(&pod.Spec.Containers, last.Spec.Containers)
+		share(&pod.Spec.InitContainers, last.Spec.InitContainers)
+	}
+	c.last.Store(pod)
+}
+
+func share[T any](own *T, other T) {
+	if reflect.DeepEqual(*own, other) {
+		*own = other
+	}
+}
