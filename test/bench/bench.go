@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +22,8 @@ import (
 type settings struct {
 	rounds        int
 	jobs, verbose bool
+	// oneManager saves the time of its restarts, at the price of a peak memory that means little.
+	oneManager bool
 }
 
 // bench is the cluster, with the stand-ins running.
@@ -29,11 +32,11 @@ type bench struct {
 	client.WithWatch
 	api    rest.Interface
 	server *server
-	close  func()
+	stop   func()
 	// manager is the one that was started last.
 	manager process
-	// baselines keeps the times of work that several shapes share.
-	baselines map[work]time.Duration
+	// used holds the namespaces that have been made.
+	used []*corev1.Namespace
 	// timed keeps Windlass's medians, for the checks.
 	timed map[work]sample
 }
@@ -44,11 +47,11 @@ func newBench(ctx context.Context, s settings) (*bench, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{settings: s, baselines: map[work]time.Duration{}, timed: map[work]sample{}, api: kubernetes.NewForConfigOrDie(cluster).RESTClient()}
+	b := &bench{settings: s, timed: map[work]sample{}, api: kubernetes.NewForConfigOrDie(cluster).RESTClient()}
 	if b.WithWatch, err = client.NewWithWatch(cluster, client.Options{Scheme: operator.Scheme()}); err != nil {
 		return nil, err
 	}
-	ctx, b.close = context.WithCancel(ctx)
+	ctx, b.stop = context.WithCancel(ctx)
 	if b.server, err = serve(ctx); err != nil {
 		return nil, err
 	}
@@ -126,7 +129,7 @@ func (b *bench) compare(ctx context.Context, s shape) (r row, err error) {
 		into    *[]sample
 		entered bool
 	}{
-		{"baseline", b.baseline, s.bare(), &bare, b.baselines[s.bare()] == 0},
+		{"baseline", b.baseline, s.bare(), &bare, true},
 		{"Windlass", b.windlass, s.work, &ours, true},
 		{"Job", b.job, s.work, &jobs, b.jobs && s.fitsJob()},
 	}
@@ -142,8 +145,7 @@ func (b *bench) compare(ctx context.Context, s shape) (r row, err error) {
 			*entry.into = append(*entry.into, taken)
 		}
 	}
-	b.baselines[s.bare()] = cmp.Or(b.baselines[s.bare()], median(bare).took)
-	r = row{shape: s, baseline: b.baselines[s.bare()], job: median(jobs).took, ours: median(ours)}
+	r = row{shape: s, baseline: median(bare).took, job: median(jobs).took, ours: median(ours)}
 	b.timed[s.work] = r.ours
 	r.peak, err = b.manager.peak()
 	return r, err

@@ -2,8 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"log"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,7 +19,7 @@ var checks = []struct {
 	name string
 	run  func(*bench, context.Context) (string, error)
 }{
-	{"fairness", func(b *bench, ctx context.Context) (string, error) { return b.fairness(ctx, 10_000, 21) }},
+	{"fairness", func(b *bench, ctx context.Context) (string, error) { return b.fairness(ctx, 20_000) }},
 	{"pending", func(b *bench, ctx context.Context) (string, error) {
 		pods, err := b.pending(ctx, 10_000)
 		return fmt.Sprintf("a loop of 10,000 whose pods are never scheduled makes %d of them", pods), err
@@ -28,52 +29,47 @@ var checks = []struct {
 	{"loop-growth", func(b *bench, ctx context.Context) (string, error) { return b.loopGrowth(ctx, 10_000) }},
 }
 
-// fairness times one-step runs, alone and then in another namespace than a loop under way.
-func (b *bench) fairness(ctx context.Context, items, probes int) (finding string, err error) {
+// fairness times one-step runs: alone, and then in another namespace for as long as a loop takes.
+func (b *bench) fairness(ctx context.Context, items int) (finding string, err error) {
+	const idleProbes = 21
 	if err := b.restartManager(ctx); err != nil {
 		return "", err
 	}
 	err = b.inNamespace(ctx, func(namespace string) error {
-		idle, err := b.probe(ctx, namespace, probes)
+		idle, err := b.probe(ctx, namespace, func(made int) bool { return made == idleProbes })
 		if err != nil {
 			return err
 		}
 		return b.inNamespace(ctx, func(other string) error {
 			var (
 				group errgroup.Group
-				took  time.Duration
-				start = time.Now()
+				ended atomic.Bool
 			)
-			group.Go(func() (err error) {
-				took, err = b.windlass(ctx, other, work{instantNode, loop, items})
+			group.Go(func() error {
+				defer ended.Store(true)
+				_, err := b.windlass(ctx, other, work{instantNode, loop, items})
 				return err
 			})
-			busy, err := b.probe(ctx, namespace, probes)
-			probed := time.Since(start)
-			if failed := group.Wait(); failed != nil || err != nil {
-				return fmt.Errorf("the loop: %w; the probes: %w", failed, err)
-			}
-			log.Printf("fairness: the loop took %.2f s", took.Seconds())
-			if probed > took {
-				return fmt.Errorf("the loop ended %s before the probes", probed-took)
+			busy, err := b.probe(ctx, namespace, func(made int) bool { return made > 0 && ended.Load() })
+			if err = errors.Join(err, group.Wait()); err != nil {
+				return err
 			}
 			alone, during := median(idle).took, median(busy).took
 			finding = fmt.Sprintf("a one-step run takes %.0f ms alone, and %.0f ms during a loop of %d: %.1f times as long (target 5); the slowest of %d took %.0f ms",
-				milliseconds(alone), milliseconds(during), items, ratio(during, alone), probes, milliseconds(busy[probes-1].took))
+				milliseconds(alone), milliseconds(during), items, ratio(during, alone), len(busy), milliseconds(busy[len(busy)-1].took))
 			return nil
 		})
 	})
 	return finding, err
 }
 
-func (b *bench) probe(ctx context.Context, namespace string, count int) ([]sample, error) {
-	samples := make([]sample, count)
-	for i := range samples {
-		time.Sleep(lull)
-		var err error
-		if samples[i].took, err = b.windlass(ctx, namespace, oneStep); err != nil {
+func (b *bench) probe(ctx context.Context, namespace string, enough func(made int) bool) (samples []sample, err error) {
+	for time.Sleep(lull); !enough(len(samples)); time.Sleep(lull) {
+		took, err := b.windlass(ctx, namespace, oneStep)
+		if err != nil {
 			return nil, err
 		}
+		samples = append(samples, sample{took: took})
 	}
 	return samples, nil
 }

@@ -28,6 +28,9 @@ func (p process) peak() (mebibytes, error) {
 
 // restartManager gives a measurement a manager whose peak memory is its own, and waits until that leads.
 func (b *bench) restartManager(ctx context.Context) error {
+	if _, err := quiet(ctx); err != nil || b.oneManager && b.manager.PID != 0 {
+		return err
+	}
 	system, managers := client.InNamespace("windlass-system"), client.MatchingLabels{"app.kubernetes.io/component": "manager"}
 	if err := b.DeleteAllOf(ctx, &corev1.Pod{}, system, managers); err != nil {
 		return err
@@ -54,7 +57,7 @@ func (b *bench) restartManager(ctx context.Context) error {
 		// The Service's routes follow the pod's readiness by a moment.
 		return until(ctx, func() (bool, error) {
 			_, err := b.windlass(ctx, namespace, oneStep)
-			return err == nil, nil //nolint:nilerr // it is tried again
+			return err == nil, nil
 		})
 	})
 }

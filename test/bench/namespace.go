@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"log"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,6 +26,7 @@ func (b *bench) inNamespace(ctx context.Context, do func(namespace string) error
 	if err := b.Create(ctx, namespace); err != nil {
 		return err
 	}
+	b.used = append(b.used, namespace)
 	err := until(ctx, func() (bool, error) {
 		err := b.Get(ctx, client.ObjectKey{Namespace: namespace.Name, Name: "default"}, &corev1.ServiceAccount{})
 		return err == nil, client.IgnoreNotFound(err)
@@ -33,13 +34,14 @@ func (b *bench) inNamespace(ctx context.Context, do func(namespace string) error
 	if err == nil {
 		err = do(namespace.Name)
 	}
-	return errors.Join(err, b.remove(context.WithoutCancel(ctx), namespace))
+	return errors.Join(err, b.empty(context.WithoutCancel(ctx), namespace))
 }
 
-// remove deletes the numerous kinds itself, which the namespace controller would do one by one.
-func (b *bench) remove(ctx context.Context, namespace *corev1.Namespace) error {
+// empty deletes the numerous kinds itself, which the garbage collector would do one by one.
+func (b *bench) empty(ctx context.Context, namespace *corev1.Namespace) error {
 	for _, kind := range []schema.GroupVersionKind{
 		v1alpha1.GroupVersion.WithKind("WorkflowRunList"), batchv1.SchemeGroupVersion.WithKind("JobList"),
+		v1alpha1.GroupVersion.WithKind("StageList"), v1alpha1.GroupVersion.WithKind("TaskSetList"),
 		corev1.SchemeGroupVersion.WithKind("PodList"), corev1.SchemeGroupVersion.WithKind("EventList"),
 	} {
 		var list metav1.PartialObjectMetadataList
@@ -53,11 +55,15 @@ func (b *bench) remove(ctx context.Context, namespace *corev1.Namespace) error {
 			return err
 		}
 	}
-	if err := b.Delete(ctx, namespace); err != nil {
-		return err
+	return nil
+}
+
+// close deletes the namespaces only now, since each takes Kubernetes five seconds.
+func (b *bench) close() {
+	defer b.stop()
+	for _, namespace := range b.used {
+		if err := b.Delete(context.Background(), namespace); err != nil {
+			log.Print(err)
+		}
 	}
-	return until(ctx, func() (bool, error) {
-		err := b.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
-		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
-	})
 }

@@ -67,8 +67,8 @@ var shapes = []shape{
 	{"instant-runs", "Instant node, 500 one-step runs", work{instantNode, runs, 500}, 4},
 	{"instant-loop-1k", "Instant node, loop of 1,000", work{instantNode, loop, 1_000}, 1.5},
 	{"instant-loop-10k", "Instant node, loop of 10,000", work{instantNode, loop, 10_000}, 1.5},
-	{"http-chain", "HTTP, chain of 100", work{agent, chain, 100}, 5},
-	{"http-loop", "HTTP, loop of 10,000", work{agent, loop, 10_000}, 0.1},
+	{"http-chain", "HTTP, chain of 100, against 100 pods", work{agent, chain, 100}, 5},
+	{"http-loop", "HTTP, loop of 10,000, against 10,000 pods", work{agent, loop, 10_000}, 0.1},
 }
 
 func stepName(index int) string { return fmt.Sprintf("s%d", index) }

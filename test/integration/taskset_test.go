@@ -48,7 +48,7 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 			HaveField("Header", And(HaveKeyWithValue("X-Text", []string{"a/b?c=d e"}), HaveKey("Idempotency-Key"))))))
 		Expect(metav1.IsControlledBy(&space.TaskSets()[0], run.Stage("call"))).To(BeTrue())
 		Eventually(space.TaskSets).Should(And(released, ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1))))
-		Eventually(space.Events).Should(ContainElement("TaskSet Normal CallsEnded"))
+		Expect(space.Events()).NotTo(ContainElement(HavePrefix("TaskSet")))
 	})
 
 	DescribeTable("explains how a call ended", func(spec string, outcome OmegaMatcher, requests int) {

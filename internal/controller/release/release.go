@@ -129,12 +129,9 @@ func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcil
 				return reconcile.Result{}, err
 			}
 		}
-		if r.Lingers != nil && r.Lingers(ctx, child) {
+		if r.backlog.Postpones(child) || r.Lingers != nil && r.Lingers(ctx, child) {
 			return reconcile.Result{}, nil
 		}
-	}
-	if r.backlog.Postpones(child) {
-		return reconcile.Result{}, nil
 	}
 	return reconcile.Result{}, r.release(ctx, child)
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,9 @@ const (
 	crowd = 4
 	// lull is how long after a write its class still counts as being served.
 	lull = 100 * time.Millisecond
+	// maxStay is how long a request keeps its lanes. A slower one waits for something else than the API server,
+	// such as one namespace's admission webhook, and must not hold up the others.
+	maxStay = 250 * time.Millisecond
 	// eventGrace is the longest that a burst holds an event back.
 	eventGrace = 20 * time.Second
 )
@@ -105,7 +109,9 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	leave = sync.OnceFunc(leave)
 	defer leave()
+	defer time.AfterFunc(maxStay, leave).Stop()
 	return t.next.RoundTrip(request)
 }
 

@@ -32,7 +32,7 @@ func (s *stalled) RoundTrip(request *http.Request) (*http.Response, error) {
 func (s *stalled) send(ctx context.Context, count int, method, path string) int {
 	before := s.arrived.Load()
 	for range count {
-		go s.Wrap(s).RoundTrip(httptest.NewRequestWithContext(ctx, method, path, nil)) //nolint:errcheck,bodyclose // there is no answer
+		go s.Wrap(s).RoundTrip(httptest.NewRequestWithContext(ctx, method, path, nil)) //nolint:errcheck // there is no answer
 	}
 	synctest.Wait()
 	return int(s.arrived.Load() - before)
@@ -58,6 +58,11 @@ func TestWhoWaitsForALane(t *testing.T) {
 				api.send(Chore(ctx), 1, http.MethodPut, "/apis/coordination.k8s.io/v1/leases/a") != many+2 {
 				t.Errorf("%s: a step, a read or the lease has been held back", name)
 			}
+			before := api.arrived.Load()
+			time.Sleep(maxStay)
+			if synctest.Wait(); api.arrived.Load() == before {
+				t.Errorf("%s: requests that hang keep their lanes", name)
+			}
 		})
 	}
 }
@@ -72,6 +77,7 @@ func TestAChoreWaitsForALullButNotForLong(t *testing.T) {
 			api := &stalled{Lanes: NewLanes()}
 			backlog, queue := api.NewBacklog(), workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
 			defer queue.ShutDown()
+			t.Cleanup(func() { time.Sleep(poll) }) // for the backlog to see the end
 			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "a", CreationTimestamp: metav1.Now()}}
 			if err := backlog.Start(t.Context(), queue); err != nil || backlog.Postpones(pod) {
 				t.Fatalf("an idle manager postpones a chore, or: %v", err)

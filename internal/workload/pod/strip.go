@@ -49,7 +49,10 @@ type Compactor struct{ last atomic.Pointer[corev1.Pod] }
 // Compact takes over a pod.
 func (c *Compactor) Compact(pod *corev1.Pod) {
 	Strip(pod)
-	delete(pod.Labels, v1alpha1.LabelItem)
+	// A relist brings a pod here twice, and even an idle delete counts as a write to a map that is shared by then.
+	if pod.Labels[v1alpha1.LabelItem] != "" {
+		delete(pod.Labels, v1alpha1.LabelItem)
+	}
 	if last := c.last.Load(); last != nil {
 		share(&pod.Labels, last.Labels)
 		share(&pod.Finalizers, last.Finalizers)
