@@ -19,9 +19,11 @@ import (
 	"windlass.dev/windlass/config"
 )
 
-// installed returns, as JSON, the objects whose kind has a suffix.
-func installed(g Gomega, kind string) [][]byte {
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), "default")
+func installed(g Gomega, kind string) [][]byte { return built(g, "default", kind) }
+
+// built returns, as JSON, those of a kustomization's objects whose kind has a suffix.
+func built(g Gomega, dir, kind string) [][]byte {
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	var objects [][]byte
 	for _, resource := range resources.Resources() {

@@ -34,7 +34,8 @@ type KeyRef struct {
 
 // Hold is one place in a lock, or one of the slots that a `parallelism` allows.
 type Hold struct {
-	// Name is the lock's, or for a slot the UID of the run or the loop that has the limit.
+	// Name is the lock's. For a slot it is the UID of the run or the loop that has the limit, or `runs` for
+	// the limit of a namespace's active runs.
 	Name string `json:"name"`
 	// Slot is true for a slot.
 	// +optional

@@ -6,7 +6,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"flag"
+	"net/url"
 	"os"
+	"time"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // for registries: the image has no certificates of its own
 	"k8s.io/klog/v2"
@@ -17,7 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"windlass.dev/windlass/internal/controller/taskset"
+	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/webhookcert"
 )
 
@@ -26,6 +30,8 @@ type settings struct {
 	probeAddress, pprofAddress   string
 	gatewayAddress, gatewayToken string
 	callbackURL                  string
+	metricsAddress, tracesURL    string
+	maxActiveRuns                int32
 	agent                        taskset.Settings
 	webhookPort                  int
 	leaderElect                  bool
@@ -44,6 +50,18 @@ func main() {
 	flag.StringVar(&s.gatewayAddress, "gateway-address", "", "The URL at which the manager and pods reach the gateway; https://windlass-gateway.NAMESPACE.svc by default.")
 	flag.StringVar(&s.gatewayToken, "gateway-token-file", "/var/run/windlass/gateway/token", "The file with the manager's token for the gateway.")
 	flag.StringVar(&s.callbackURL, "callback-url", "", "The URL at which delegates reach the gateway; its own address by default.")
+	flag.StringVar(&s.metricsAddress, "metrics-bind-address", ":8080", "The address of /metrics, which asks for no credentials. 0 turns it off.")
+	flag.Func("traces-url", "The `URL` that takes spans by OTLP over HTTP, such as http://collector:4318/v1/traces. Nothing is traced by default.", func(text string) error {
+		if parsed, err := url.Parse(text); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+			return errors.New("give a URL that starts with http:// or https://")
+		}
+		s.tracesURL = text
+		return nil
+	})
+	flag.Func("max-active-runs", "The `number` of runs that may be under way in each namespace; any by default.", func(text string) (err error) {
+		s.maxActiveRuns, err = expr.ParseCount(text, 0)
+		return err
+	})
 	bindAgentFlags(flag.CommandLine, &s.agent)
 	flag.IntVar(&s.webhookPort, "webhook-port", webhook.DefaultPort, "The port of the webhooks.")
 	flag.BoolVar(&s.leaderElect, "leader-elect", true, "Reconcile only while holding the lease. Without it, no two managers may ever run at once.")
@@ -81,16 +99,18 @@ func run(ctx context.Context, s settings) error {
 		return err
 	}
 	server := webhook.NewServer(webhook.Options{Port: s.webhookPort, TLSOpts: []func(*tls.Config){keeper.ConfigureTLS}})
-	mgr, err := operator.New(config, operator.Options{Namespace: s.namespace, Image: image, Gateway: gateway, Agent: s.agent, CallbackURL: s.callbackURL, Manager: ctrl.Options{
+	options := operator.Options{Namespace: s.namespace, Image: image, Gateway: gateway, Agent: s.agent, CallbackURL: s.callbackURL, MaxActiveRuns: s.maxActiveRuns}
+	options.Manager = ctrl.Options{
 		WebhookServer:                 server,
 		HealthProbeBindAddress:        s.probeAddress,
 		PprofBindAddress:              s.pprofAddress,
-		Metrics:                       metrics.Options{BindAddress: "0"},
+		Metrics:                       metrics.Options{BindAddress: s.metricsAddress},
 		LeaderElection:                s.leaderElect,
 		LeaderElectionID:              "windlass-manager",
 		LeaderElectionNamespace:       s.namespace,
 		LeaderElectionReleaseOnCancel: true,
-	}})
+	}
+	mgr, err := operator.New(config, options)
 	if err != nil {
 		return err
 	}
@@ -104,5 +124,20 @@ func run(ctx context.Context, s settings) error {
 		return err
 	}
 	ctrl.Log.Info("Starting the manager", "image", image.Name)
-	return mgr.Start(ctx)
+	return traced(ctx, s.tracesURL, mgr.Start)
+}
+
+// traced sends spans to an address while something runs, unless the address is empty.
+func traced(ctx context.Context, address string, run func(context.Context) error) error {
+	if address == "" {
+		return run(ctx)
+	}
+	stop, err := telemetry.Trace(ctx, address)
+	if err != nil {
+		return err
+	}
+	err = run(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	return errors.Join(err, stop(ctx))
 }

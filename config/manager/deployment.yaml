@@ -39,6 +39,8 @@ spec:
               containerPort: 9443
             - name: health
               containerPort: 8081
+            - name: metrics
+              containerPort: 8080
           livenessProbe:
             httpGet:
               path: /healthz

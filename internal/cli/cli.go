@@ -32,7 +32,7 @@ func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(a.runCommand(), a.devCommand(), a.lintCommand())
+	root.AddCommand(a.runCommand(), a.devCommand(), a.lintCommand(), a.uninstallCommand())
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)

@@ -38,6 +38,20 @@ type Input struct {
 	StartedAt, Now time.Time
 }
 
+// ReadyAt returns when the last of a stage's needs ended. It is zero unless there are some, and each has a Stage that has.
+func (in *Input) ReadyAt(node *compile.Node) (last time.Time) {
+	for _, need := range node.Requires {
+		stage := in.Stage(need.Name)
+		if node.Final || stage == nil || stage.Status.FinishedAt == nil {
+			return time.Time{}
+		}
+		if stage.Status.FinishedAt.After(last) {
+			last = stage.Status.FinishedAt.Time
+		}
+	}
+	return last
+}
+
 // Decision is where a run stands, and what is to be done for it.
 type Decision struct {
 	// Absent names the stages whose fate rests on their having no Stage. The decision stands only

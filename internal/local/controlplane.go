@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
@@ -37,7 +38,7 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 	if err := configureEtcd(ctx, etcd); err != nil {
 		return err
 	}
-	server := &envtest.APIServer{CertDir: c.tether.Dir, Out: output, Err: output}
+	server := &envtest.APIServer{CertDir: c.tether.Dir, Out: output, Err: output, StopTimeout: time.Millisecond}
 	if server.Path, err = c.tether.Wrap(filepath.Join(programs, "kube-apiserver")); err != nil {
 		return err
 	}
@@ -73,6 +74,16 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 		return fmt.Errorf("installing the manifests: %w", err)
 	}
 	return nil
+}
+
+// RestartAPIServer kills the API server, and returns once another answers in its place.
+func (c *Cluster) RestartAPIServer() error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	server := c.plane.ControlPlane.APIServer
+	_ = server.Stop() // it reports that it had to kill
+	server.Out, server.Err = nil, nil
+	return server.Start()
 }
 
 // configureEtcd leaves etcd one port, for envtest's health check.

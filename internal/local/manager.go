@@ -35,9 +35,28 @@ func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config,
 	if c.manager != nil {
 		return errors.New("the manager is already running")
 	}
+	mgr, err := c.newManager(adjust)
+	if err == nil {
+		serving := mgr.GetWebhookServer().StartedChecker()
+		c.manager, err = run(ctx, mgr, func() bool { return serving(&http.Request{}) == nil })
+	}
+	if err != nil {
+		return fmt.Errorf("starting the manager: %w", err)
+	}
+	return nil
+}
+
+// NewManager returns a manager like that of StartManager, for the caller to run.
+func (c *Cluster) NewManager(adjust ...func(*rest.Config, *operator.Options)) (manager.Manager, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.newManager(adjust)
+}
+
+func (c *Cluster) newManager(adjust []func(*rest.Config, *operator.Options)) (manager.Manager, error) {
 	account, err := c.addUser(ManagerUser, "system:serviceaccounts", "system:serviceaccounts:"+managerNamespace)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	hooks := c.plane.WebhookInstallOptions
 	options := operator.Options{
@@ -49,15 +68,7 @@ func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config,
 	for _, change := range adjust {
 		change(account, &options)
 	}
-	mgr, err := operator.New(account, options)
-	if err == nil {
-		serving := mgr.GetWebhookServer().StartedChecker()
-		c.manager, err = run(ctx, mgr, func() bool { return serving(&http.Request{}) == nil })
-	}
-	if err != nil {
-		return fmt.Errorf("starting the manager: %w", err)
-	}
-	return nil
+	return operator.New(account, options)
 }
 
 // StopManager stops the manager, if it is running, and waits for its end. Pods go on meanwhile, and

@@ -2,20 +2,16 @@ package local
 
 import (
 	"context"
-	"fmt"
-	"io/fs"
-	"path"
+	"errors"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
-	"windlass.dev/windlass/config"
+	installation "windlass.dev/windlass/internal/manifests"
 )
 
 // manifests is config/default, less what runs the manager and the gateway in pods.
@@ -27,57 +23,33 @@ type manifests struct {
 }
 
 func buildManifests() (*manifests, error) {
-	files := filesys.MakeFsInMemory()
-	err := fs.WalkDir(config.FS, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		content, err := fs.ReadFile(config.FS, name)
-		if err != nil {
-			return err
-		}
-		return files.WriteFile(path.Join("/config", name), content)
-	})
-	if err != nil {
-		return nil, err
-	}
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionLegacy // a namespace comes before what is in it
-	resources, err := krusty.MakeKustomizer(options).Run(files, "/config/default")
-	if err != nil {
-		return nil, err
-	}
+	objects, err := installation.Default()
 	built := &manifests{}
-	for _, resource := range resources.Resources() {
-		data, err := resource.MarshalJSON()
-		if err == nil {
-			err = built.add(resource.GetKind(), data)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", resource.CurId(), err)
-		}
+	for _, object := range objects {
+		err = errors.Join(err, built.add(object))
 	}
-	return built, nil
+	return built, err
 }
 
-func (m *manifests) add(kind string, data []byte) error {
-	switch kind {
+func (m *manifests) add(object *unstructured.Unstructured) error {
+	switch object.GetKind() {
 	case "Deployment", "Service", "PersistentVolumeClaim":
 		return nil
 	case "CustomResourceDefinition":
-		return decodeInto(&m.crds, data)
+		return convertInto(&m.crds, object)
 	case "MutatingWebhookConfiguration":
-		return decodeInto(&m.mutating, data)
+		return convertInto(&m.mutating, object)
 	case "ValidatingWebhookConfiguration":
-		return decodeInto(&m.validating, data)
+		return convertInto(&m.validating, object)
 	}
-	return decodeInto(&m.others, data)
+	m.others = append(m.others, object)
+	return nil
 }
 
-func decodeInto[T any](list *[]*T, data []byte) error {
-	object := new(T)
-	*list = append(*list, object)
-	return json.Unmarshal(data, object)
+func convertInto[T any](list *[]*T, object *unstructured.Unstructured) error {
+	typed := new(T)
+	*list = append(*list, typed)
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
 }
 
 // install creates the CRDs last. The API server learns of the rest through watches of its own, which

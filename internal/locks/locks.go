@@ -91,6 +91,14 @@ func render(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.Holding, looku
 	return hold, nil
 }
 
+// activeRuns names the slots of a namespace's runs. The other slots are named by UIDs.
+const activeRuns = "runs"
+
+// RunSlot returns one of so many places for a namespace's active runs.
+func RunSlot(limit int32) v1alpha1.Hold {
+	return v1alpha1.Hold{Name: activeRuns, Slot: true, Limit: limit}
+}
+
 // Granted returns the holds to record for a claim that was granted. A lock that has been closed since
 // then must not stay closed for as long as this holder lasts.
 func Granted(holds []v1alpha1.Hold) []v1alpha1.Hold {
@@ -117,6 +125,8 @@ func Refusal(answer ledger.Answer) v1alpha1.State {
 		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonDeadlock
 		state.Message = fmt.Sprintf("deadlock over the locks %s: each is held by work that waits for another; take them together, in one `locks` list",
 			strings.Join(answer.Deadlock, ", "))
+	case blocker.Slot && blocker.Name == activeRuns:
+		state.Reason, state.Message = v1alpha1.ReasonQueued, fmt.Sprintf("waiting for its turn: the limit of active runs in a namespace is %d", blocker.Limit)
 	case blocker.Slot:
 		state.Reason, state.Message = v1alpha1.ReasonParallelism, fmt.Sprintf("waiting for a slot: parallelism is %d", blocker.Limit)
 	default:

@@ -36,6 +36,7 @@ import (
 	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/receiver"
 	"windlass.dev/windlass/internal/remote"
+	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/transfer"
 	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
 	"windlass.dev/windlass/internal/workload/call"
@@ -56,6 +57,8 @@ type Options struct {
 	Namespace string
 	// Agent is what agents are made from. By default they have Image, and stay up for five idle minutes.
 	Agent taskset.Settings
+	// MaxActiveRuns is how many outermost runs may be under way in one namespace, or 0 for any number.
+	MaxActiveRuns int32
 	// CallbackURL is where delegates reach the gateway, if that is not at its own address.
 	CallbackURL string
 	// RemotePatience is how long a deleted Stage tries to delete its pods elsewhere, five minutes by default.
@@ -106,16 +109,17 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
 	}
 	sites := &remote.Sites{Home: direct, Secrets: mgr.GetAPIReader(), Patience: cmp.Or(options.RemotePatience, remote.DefaultPatience)}
-	desk, err := holds.Setup(mgr)
 	stages := guard.New(mgr.GetClient(), mgr.GetAPIReader())
+	desk, err := holds.Setup(mgr, stages.CatchUp)
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, plans, triggerClock),
-		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, options.Gateway),
+		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{Gateway: options.Gateway, MaxActive: options.MaxActiveRuns}),
 		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites),
 		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
 		cleanup.Setup(ctx, mgr, lanes),
+		mgr.Add(telemetry.Census(mgr.GetClient())),
 	)
 }
 

@@ -64,6 +64,8 @@ type Launch struct {
 	Held []v1alpha1.Holding
 	// Daemon is true if the pod is to stay up, and be reached by its address.
 	Daemon bool
+	// TraceParent is the W3C trace context to hand to the work, if it is traced.
+	TraceParent string
 	// Previous names the nested run that this launch reruns, if it does.
 	Previous string
 	Now      time.Time

@@ -30,7 +30,6 @@ import (
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/operator"
 	"windlass.dev/windlass/internal/remote"
-	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -81,9 +80,9 @@ func startProcess(api *server, programs *compile.Cache) (*process, error) {
 		err     error
 	)
 	p.stop = func() { cancel(); running.Wait() }
-	p.desk, err = holds.Setup(p)
+	p.desk, err = holds.Setup(p, func(context.Context) error { return nil }) // a new process starts with all that the server has
 	lanes, stages := traffic.NewLanes(), guard.New(p.GetClient(), p.GetAPIReader())
-	err = errors.Join(err, owned.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, transfer.Endpoint{}),
+	err = errors.Join(err, owned.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, workflowrun.Settings{}),
 		stage.Setup(p, p.desk, lanes, stages, pod.Workload{}, call.Workload{}, &remote.Sites{}))
 	for i, runnable := range p.controllers {
 		running.Go(func() { _ = runnable.Start(context.WithValue(ctx, controllerKey{}, i)) }) // one that fails leaves a run stuck

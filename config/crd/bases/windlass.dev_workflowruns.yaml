@@ -426,8 +426,9 @@ spec:
                           format: int32
                           type: integer
                         name:
-                          description: Name is the lock's, or for a slot the UID of
-                            the run or the loop that has the limit.
+                          description: |-
+                            Name is the lock's. For a slot it is the UID of the run or the loop that has the limit, or `runs` for
+                            the limit of a namespace's active runs.
                           type: string
                         slot:
                           description: Slot is true for a slot.

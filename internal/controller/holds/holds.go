@@ -31,8 +31,11 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Desk is where reconcilers reach the one ledger.
 type Desk struct {
-	cache  client.Reader
-	ledger *ledger.Ledger
+	cache client.Reader
+	// catchUp waits for the cache to have all that the last leader wrote.
+	catchUp func(context.Context) error
+	ledger  *ledger.Ledger
+	waits   waits
 
 	mutex   sync.Mutex
 	rebuilt bool
@@ -42,8 +45,8 @@ type Desk struct {
 
 // Setup returns a desk, and adds the controller that keeps a pod's holds until the pod has stopped,
 // though its Stage and its run may be gone by then.
-func Setup(mgr manager.Manager) (*Desk, error) {
-	d := &Desk{cache: mgr.GetClient()}
+func Setup(mgr manager.Manager, catchUp func(context.Context) error) (*Desk, error) {
+	d := &Desk{cache: mgr.GetClient(), catchUp: catchUp}
 	d.ledger = ledger.New(d.wake)
 	holding := predicate.NewPredicateFuncs(func(object client.Object) bool { return object.GetAnnotations()[v1alpha1.AnnotationHeld] != "" })
 	return d, builder.ControllerManagedBy(mgr).Named("pod-holds").For(&corev1.Pod{}, builder.WithPredicates(holding)).
@@ -51,6 +54,9 @@ func Setup(mgr manager.Manager) (*Desk, error) {
 }
 
 func (d *Desk) reconcilePod(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if err := d.Ready(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
 	var current corev1.Pod
 	if err := d.cache.Get(ctx, request.NamespacedName, &current, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
@@ -76,10 +82,13 @@ func (d *Desk) wake(waiter ledger.Source) {
 // Sync replaces what an object holds and wants. What it holds must come from its stored status: a
 // place is given up only once that is written down.
 func (d *Desk) Sync(ctx context.Context, kind string, key client.ObjectKey, held []v1alpha1.Holding, wanted []ledger.Claim) (map[string]ledger.Answer, error) {
-	if err := d.rebuild(ctx); err != nil {
+	if err := d.Ready(ctx); err != nil {
 		return nil, err
 	}
-	return d.ledger.Sync(ledger.Source{Kind: kind, Namespace: key.Namespace, Name: key.Name}, held, wanted), nil
+	asker := ledger.Source{Kind: kind, Namespace: key.Namespace, Name: key.Name}
+	answers := d.ledger.Sync(asker, held, wanted)
+	d.waits.note(asker, answers)
+	return answers, nil
 }
 
 // Forget frees all that an object held and wanted.
@@ -88,12 +97,16 @@ func (d *Desk) Forget(ctx context.Context, kind string, key client.ObjectKey) er
 	return err
 }
 
-// rebuild runs within the first Sync, so whatever changes after its listing is synced after it.
-func (d *Desk) rebuild(ctx context.Context) error {
+// Ready rebuilds the ledger, the first time. A reconciler calls it before it reads its object, which
+// could otherwise be older than what the ledger has been told, and give up a place that it holds.
+func (d *Desk) Ready(ctx context.Context) error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.rebuilt {
 		return nil
+	}
+	if err := d.catchUp(ctx); err != nil {
+		return err
 	}
 	for _, list := range []client.ObjectList{&v1alpha1.StageList{}, &v1alpha1.WorkflowRunList{}, &corev1.PodList{}} {
 		if err := d.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {

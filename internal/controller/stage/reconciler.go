@@ -71,6 +71,9 @@ func Setup(mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if err := r.desk.Ready(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
 	var cached v1alpha1.Stage
 	current, err := r.guard.Get(ctx, request.NamespacedName, &cached, client.UnsafeDisableDeepCopy)
 	if err == nil && (cached.UID == "" || cached.Status.Phase.Ended()) {

@@ -10,6 +10,7 @@ import (
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -86,6 +87,7 @@ func (p *pass) startGroup(ctx context.Context, group []*unit) error {
 	)
 	for _, u := range group {
 		launch := p.launch(u)
+		launch.TraceParent = telemetry.TraceParent(p.definer, func() string { return launch.Meta().Name })
 		if u.started = p.recall(u, launch); u.started == nil {
 			uncached, launches = append(uncached, u), append(launches, launch)
 		}

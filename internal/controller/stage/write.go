@@ -6,11 +6,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/report"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/execution"
+	"windlass.dev/windlass/internal/telemetry"
 )
 
 const (
@@ -68,8 +70,16 @@ func (p *pass) write(ctx context.Context) (bool, error) {
 	if written {
 		p.drafts.Remove(p.stage.UID)
 		report.Event(p.recorder, p.stage, stored.State, status.State)
+		telemetry.StageWritten(p.stage, p.definer, stored, func(run string) int32 { return p.roundOf(ctx, run) }, p.now)
 	}
 	return written, err
+}
+
+// roundOf returns a run's current round, or 0 if the run is gone.
+func (p *pass) roundOf(ctx context.Context, name string) int32 {
+	var run v1alpha1.WorkflowRun
+	_ = p.clients.Get(ctx, client.ObjectKey{Namespace: p.stage.Namespace, Name: name}, &run, client.UnsafeDisableDeepCopy)
+	return run.Status.Round.Number
 }
 
 // upToDate reports whether the stored status already answers the latest orders, if there have been any.

@@ -58,7 +58,7 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 	return true, nil
 }
 
-// acquire reports whether the run may begin: it is neither queued nor suspended, and has its locks.
+// acquire reports whether the run may begin: it is neither queued nor suspended, and has its locks and its slot.
 func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (bool, error) {
 	round, key := &p.run.Status.Round, client.ObjectKeyFromObject(p.run)
 	if trigger.Queued(p.run) {
@@ -69,7 +69,8 @@ func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 		p.postpone(flow.Suspended)
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
 	}
-	if len(in.Plan.Locks) == 0 {
+	capped := p.MaxActive > 0 && p.run == p.root
+	if len(in.Plan.Locks) == 0 && !capped {
 		return true, nil
 	}
 	if round.QueuedAt == nil {
@@ -87,6 +88,9 @@ func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 	}
 	if invalid != nil {
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
+	}
+	if capped {
+		needs = append(needs, locks.RunSlot(p.MaxActive))
 	}
 	claim := ledger.Claim{Holding: holds.Run(p.run, needs), Ancestors: locks.Holders(in.Lineage.Held), Priority: in.Lineage.Priority, Since: round.QueuedAt.Time}
 	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []ledger.Claim{claim})

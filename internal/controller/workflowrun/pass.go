@@ -19,6 +19,7 @@ import (
 	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/nested"
 )
@@ -145,6 +146,7 @@ func (p *pass) record(ctx context.Context) error {
 	written, err := p.guard.WriteStatus(ctx, sent)
 	if p.fresh, p.stale = written, !written; written {
 		report.Event(p.recorder, p.run, p.stored.State, status.State)
+		telemetry.RunWritten(p.run, p.stored, p.now)
 		p.run.ResourceVersion, p.stored = sent.ResourceVersion, status.DeepCopy()
 	}
 	return err

@@ -31,7 +31,15 @@ import (
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch;create;patch
 // +kubebuilder:rbac:groups=apps,resources=controllerrevisions,verbs=get;create
 
+// Settings is what differs between installations.
+type Settings struct {
+	Gateway transfer.Endpoint
+	// MaxActive is how many outermost runs may be under way in one namespace, or 0 for any number.
+	MaxActive int32
+}
+
 type reconciler struct {
+	Settings
 	clients workload.Clients
 	guard   *guard.Guard
 	// stages is the guard of the Stage reconciler.
@@ -43,12 +51,12 @@ type reconciler struct {
 }
 
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
-func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard, programs *compile.Cache, gateway transfer.Endpoint) error {
+func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard, programs *compile.Cache, settings Settings) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
-		desk:     desk, stages: stages, programs: programs, keeper: shelf.NewKeeper(gateway),
+		desk:     desk, stages: stages, programs: programs, keeper: shelf.NewKeeper(settings.Gateway), Settings: settings,
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
@@ -64,6 +72,9 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, lanes *tr
 func underway(run *v1alpha1.WorkflowRun) bool { return run.DeletionTimestamp == nil && !run.AtRest() }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if err := r.desk.Ready(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
 	var run v1alpha1.WorkflowRun
 	current, err := r.guard.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy)
 	if err == nil && (run.UID == "" || !underway(&run)) {

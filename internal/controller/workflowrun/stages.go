@@ -16,6 +16,7 @@ import (
 	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -58,7 +59,7 @@ func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 	if deadline := status.Round.Deadline; deadline != nil && deadline.After(p.now) {
 		p.wakeAt = append(p.wakeAt, deadline.Time)
 	}
-	if err := p.act(ctx, &decision, stages); err != nil {
+	if err := p.act(ctx, in, &decision, stages); err != nil {
 		return err
 	}
 	status.State = decision.State
@@ -120,7 +121,7 @@ func (p *pass) confirm(ctx context.Context, absent []string) error {
 }
 
 // act gives orders and makes Stages. Nothing is made for a run that may have moved on meanwhile.
-func (p *pass) act(ctx context.Context, decision *flow.Decision, stages []v1alpha1.Stage) (err error) {
+func (p *pass) act(ctx context.Context, in *flow.Input, decision *flow.Decision, stages []v1alpha1.Stage) (err error) {
 	if p.run.Status.Round.Number > 0 {
 		if err := p.supersede(ctx, stages); err != nil {
 			return err
@@ -143,12 +144,12 @@ func (p *pass) act(ctx context.Context, decision *flow.Decision, stages []v1alph
 			return err
 		}
 	}
-	p.start(ctx, decision)
+	p.start(ctx, in, decision)
 	return nil
 }
 
 // start makes Stages, and puts into the decision why any could not be made.
-func (p *pass) start(ctx context.Context, decision *flow.Decision) {
+func (p *pass) start(ctx context.Context, in *flow.Input, decision *flow.Decision) {
 	starts := decision.Start[:min(len(decision.Start), maxStarts)]
 	_ = workload.Each(starts, func(start flow.Start) error { // failures go into the states
 		// The spec shares memory with the plan, and the client decodes its answer into the object.
@@ -159,6 +160,8 @@ func (p *pass) start(ctx context.Context, decision *flow.Decision) {
 		}
 		if state := p.clients.MakeStage(ctx, p.stages, stage); state != nil {
 			decision.Stages[start.Index].State = *state
+		} else if ready := in.ReadyAt(start.Node); !ready.IsZero() && p.run.Generation == 1 { // else it may have been suspended
+			telemetry.StageMade(time.Since(ready))
 		}
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/types/ref"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -106,7 +107,9 @@ func (b builder) task(launch workload.Launch) (task *v1alpha1.Task, err error) {
 	case work.Plugin != nil:
 		err = b.plugin(task, launch)
 	default:
-		task.HTTP, err = httpcall.Render(work.HTTP, field.NewPath("http"), launch.Vars)
+		if task.HTTP, err = httpcall.Render(work.HTTP, field.NewPath("http"), launch.Vars); err == nil {
+			addTraceParent(task.HTTP, launch.TraceParent)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -121,6 +124,14 @@ func (b builder) task(launch workload.Launch) (task *v1alpha1.Task, err error) {
 		task.Shelf = &launch.Shelf
 	}
 	return task, shelveBody(task, launch.Vars)
+}
+
+// addTraceParent leaves a header that the user has set as it is.
+func addTraceParent(call *v1alpha1.HTTP, value string) {
+	const name = "traceparent"
+	if value != "" && !slices.ContainsFunc(call.Headers, func(set v1alpha1.Header) bool { return strings.EqualFold(set.Name, name) }) {
+		call.Headers = append(call.Headers, v1alpha1.Header{Name: name, Value: value})
+	}
 }
 
 func (b builder) plugin(task *v1alpha1.Task, launch workload.Launch) error {

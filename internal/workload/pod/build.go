@@ -85,10 +85,19 @@ func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path
 		return nil, err
 	}
 	beside.finish(pod)
+	addTraceParent(&pod.Spec.Containers[0], launch.TraceParent)
 	if written.Script != "" {
 		runScript(pod, &pod.Spec.Containers[0], rendered.Script, suffix)
 	}
 	return pod, nil
+}
+
+// addTraceParent leaves a variable that the user has set as it is.
+func addTraceParent(container *corev1.Container, value string) {
+	const name = "TRACEPARENT"
+	if value != "" && !slices.ContainsFunc(container.Env, func(set corev1.EnvVar) bool { return set.Name == name }) {
+		container.Env = slices.Insert(container.Env, 0, corev1.EnvVar{Name: name, Value: value})
+	}
 }
 
 func render(name string, root *field.Path, container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {

@@ -1,0 +1,7 @@
+# Two managers, of which one leads and both serve the webhooks.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - budget.yaml
+patches:
+  - path: manager.yaml

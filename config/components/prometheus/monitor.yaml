@@ -1,0 +1,13 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: windlass-manager
+  namespace: windlass-system
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: windlass
+      app.kubernetes.io/component: manager
+  jobLabel: app.kubernetes.io/name # the rules and the dashboard select job="windlass"
+  podMetricsEndpoints:
+    - port: metrics

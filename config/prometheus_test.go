@@ -1,0 +1,75 @@
+//go:build promtool
+
+package config_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"windlass.dev/windlass/test/literal"
+)
+
+const monitored = "testdata/prometheus"
+
+func promtool(t *testing.T, dir string, args ...string) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "promtool", args...)
+	command.Dir = dir
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Errorf("promtool %s: %v\n%s", args, err, output)
+	}
+}
+
+func TestEachAlertFiresOnlyForItsTrouble(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	rule := literal.Decode[struct{ Spec json.RawMessage }](t, string(built(g, monitored, "PrometheusRule")[0]))
+	g.Expect(os.CopyFS(dir, os.DirFS(monitored))).To(Succeed())
+	g.Expect(os.WriteFile(filepath.Join(dir, "rules.json"), rule.Spec, 0o600)).To(Succeed())
+	promtool(t, dir, "test", "rules", "alerts.yaml")
+}
+
+func TestTheDashboardsQueriesAreSound(t *testing.T) {
+	g := NewWithT(t)
+	file := literal.Decode[corev1.ConfigMap](t, string(built(g, monitored, "ConfigMap")[0])).Data["windlass.json"]
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	g.Expect(json.Unmarshal([]byte(file), &dashboard)).To(Succeed())
+	g.Expect(dashboard.Panels).To(HaveEach(HaveField("Targets", Not(BeEmpty()))))
+	var rules []string
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			rules = append(rules, fmt.Sprintf("{record: query%d, expr: %q}", len(rules), strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")))
+		}
+	}
+	dir := t.TempDir()
+	g.Expect(os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte("groups: [{name: a, rules: ["+strings.Join(rules, ",")+"]}]"), 0o600)).To(Succeed())
+	promtool(t, dir, "check", "rules", "rules.yaml")
+}
+
+func TestTheMonitorReachesTheManagersMetrics(t *testing.T) {
+	g := NewWithT(t)
+	monitor := literal.Decode[struct {
+		Spec struct {
+			Selector            struct{ MatchLabels map[string]string }
+			JobLabel            string
+			PodMetricsEndpoints []struct{ Port string }
+		}
+	}](t, string(built(g, monitored, "PodMonitor")[0])).Spec
+	var pods []corev1.PodTemplateSpec
+	for _, object := range built(g, monitored, "Deployment") {
+		pods = append(pods, literal.Decode[appsv1.Deployment](t, string(object)).Spec.Template)
+	}
+	g.Expect(pods).To(ContainElement(And(
+		HaveField("Labels", And(Equal(monitor.Selector.MatchLabels), HaveKeyWithValue(monitor.JobLabel, "windlass"))),
+		HaveField("Spec.Containers", ContainElement(HaveField("Ports", ContainElement(HaveField("Name", monitor.PodMetricsEndpoints[0].Port))))))))
+}
