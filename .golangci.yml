@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, emulators]
+  build-tags: [e2e, emulators, chaos, promtool]
 linters:
   default: standard
   enable:

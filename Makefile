@@ -11,8 +11,10 @@ export GOFLAGS := -buildvcs=false -trimpath
 CONTROLLER_GEN := bin/tools/controller-gen/v0.23.0/controller-gen
 CRD_REF_DOCS := bin/tools/crd-ref-docs/v0.3.0/crd-ref-docs
 GOLANGCI_LINT := bin/tools/golangci-lint/2.12.2/bin/golangci-lint
+PROMTOOL := bin/tools/prometheus/usr/bin/promtool
 
 IMAGE ?= $(shell awk '$$1 == "image:" {print $$2}' config/manager/deployment.yaml)
+FUZZTIME ?= 2m
 ARCH ?= $(shell go env GOARCH)
 # The first is the image's entrypoint.
 PROGRAMS := manager agent runner courier gateway
@@ -51,6 +53,11 @@ image-archive: ## Write the image to bin/windlass-image.tar, without Docker
 	done
 	go run ./hack/image -tag $(IMAGE) -arch $(ARCH) -output bin/windlass-image.tar $(PROGRAMS:%=bin/image/windlass-%)
 
+.PHONY: build-installer
+build-installer: ## Write the whole installation, with IMAGE, to bin/install.yaml
+	@mkdir -p bin
+	kubectl kustomize config/default | sed -E 's|^( +image: ).*|\1$(IMAGE)|' >bin/install.yaml
+
 .PHONY: docker-build
 docker-build: ## Build the same image with Docker
 	docker build --tag $(IMAGE) .
@@ -65,9 +72,22 @@ test: ## Run the unit, property and integration tests
 test-emulators: ## Test the Azure and GCS locations against emulators
 	go test -tags emulators ./internal/location
 
+.PHONY: test-alerts
+test-alerts: $(PROMTOOL) ## Test the alerts and the dashboard's queries, on Debian
+	PATH="$(abspath $(dir $(PROMTOOL))):$$PATH" go test -tags promtool ./config
+
+.PHONY: chaos
+chaos: ## Run workflows under injected faults; ARGS='-seed 2 -faults 100' chooses which, and how many
+	go test -tags chaos -count=1 -timeout 2h -v ./test/chaos $(ARGS)
+
+.PHONY: fuzz
+fuzz: ## Fuzz the expression scanner and the compiler, each for FUZZTIME
+	go test ./internal/expr -run '^$$' -fuzz FuzzTemplate -fuzztime $(FUZZTIME)
+	go test ./internal/admit -run '^$$' -fuzz FuzzWorkflow -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
-	go vet -tags e2e,emulators ./...
+	go vet -tags e2e,emulators,chaos,promtool ./...
 	$(GOLANGCI_LINT) run
 
 .PHONY: verify
@@ -136,6 +156,11 @@ $(CONTROLLER_GEN):
 
 $(CRD_REF_DOCS):
 	$(call go-install,github.com/elastic/crd-ref-docs)
+
+# The package is only unpacked, since installing it would start a server.
+$(PROMTOOL):
+	mkdir -p bin/tools/prometheus
+	cd bin/tools/prometheus && apt-get download -qq prometheus && dpkg -x prometheus_*.deb .
 
 # Compiling it would take minutes.
 $(GOLANGCI_LINT):
