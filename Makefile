@@ -128,6 +128,10 @@ cluster-up: image-archive ## Start a one-node test cluster (needs root), and dep
 test-e2e: ## Run the end-to-end tests on the test cluster, or on the one in KUBECONFIG
 	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go test -tags e2e -count=1 -timeout 20m ./test/e2e/...
 
+.PHONY: test-components
+test-components: build ## Test the components, certificate rotation and uninstalling, on the test cluster
+	$(USE_TEST_CLUSTER); go test -tags e2e -count=1 -exec '$(IN_TEST_CLUSTER)' ./test/components $(ARGS)
+
 .PHONY: bench
 bench: ## Time Windlass beside a Job and a bare client, on the test cluster; ARGS=-h lists the options
 	$(USE_TEST_CLUSTER); go run -exec '$(IN_TEST_CLUSTER)' ./test/bench $(ARGS)

@@ -21,6 +21,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: make test
       - run: make demo
+      - run: make chaos ARGS='-faults 40'
       - run: make lint
       - run: make verify
   e2e:

@@ -11,6 +11,8 @@ const (
 	LabelSuperseded = "windlass.dev/superseded"
 	// LabelComponent marks the pods that the manager watches: ComponentStep or ComponentAgent.
 	LabelComponent = "windlass.dev/component"
+	// LabelInstance gives an object, and all that it makes, to the managers with that `--instance-id`. It cannot be changed.
+	LabelInstance = "windlass.dev/instance"
 
 	// ComponentStep is the LabelComponent of a stage's pod.
 	ComponentStep = "step"

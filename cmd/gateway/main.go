@@ -36,6 +36,8 @@ func main() {
 	flag.StringVar(&s.Namespace, "namespace", os.Getenv("POD_NAMESPACE"), "The namespace that Windlass is installed in; $POD_NAMESPACE by default.")
 	flag.StringVar(&s.ManagerUser, "manager-user", "", "The manager's user; system:serviceaccount:NAMESPACE:windlass-manager by default.")
 	flag.StringVar(&s.Dir, "dir", "/var/lib/windlass/blobs", "The folder of the repository on the volume.")
+	flag.BoolVar(&s.NoVolume, "no-volume", false, "Keep nothing in --dir: the repository default must be a bucket.")
+	flag.StringVar(&s.Served, "watch-namespace", "", "The only namespace that is served; all by default.")
 	flag.DurationVar(&s.Grace, "grace", 20*time.Second, "How long transfers may go on after SIGTERM.")
 	flag.StringVar(&s.address, "bind-address", ":8443", "The address of the service.")
 	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")

@@ -8,6 +8,7 @@ import (
 	"flag"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // for registries: the image has no certificates of its own
@@ -21,6 +22,7 @@ import (
 	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/webhookcert"
 )
@@ -34,7 +36,8 @@ type settings struct {
 	maxActiveRuns                int32
 	agent                        taskset.Settings
 	webhookPort                  int
-	leaderElect                  bool
+	remit                        remit.Remit
+	leaderElect, issue           bool
 }
 
 func main() {
@@ -62,7 +65,9 @@ func main() {
 		s.maxActiveRuns, err = expr.ParseCount(text, 0)
 		return err
 	})
+	bindRemitFlags(flag.CommandLine, &s.remit)
 	bindAgentFlags(flag.CommandLine, &s.agent)
+	flag.BoolVar(&s.issue, "issue-certificates", true, "Issue and renew the certificates. Without it, something else must fill their Secrets, and the webhooks' caBundle.")
 	flag.IntVar(&s.webhookPort, "webhook-port", webhook.DefaultPort, "The port of the webhooks.")
 	flag.BoolVar(&s.leaderElect, "leader-elect", true, "Reconcile only while holding the lease. Without it, no two managers may ever run at once.")
 	logging.BindFlags(flag.CommandLine)
@@ -100,13 +105,13 @@ func run(ctx context.Context, s settings) error {
 	}
 	server := webhook.NewServer(webhook.Options{Port: s.webhookPort, TLSOpts: []func(*tls.Config){keeper.ConfigureTLS}})
 	options := operator.Options{Namespace: s.namespace, Image: image, Gateway: gateway, Agent: s.agent, CallbackURL: s.callbackURL, MaxActiveRuns: s.maxActiveRuns}
-	options.Manager = ctrl.Options{
+	options.Remit, options.Manager = s.remit, ctrl.Options{
 		WebhookServer:                 server,
 		HealthProbeBindAddress:        s.probeAddress,
 		PprofBindAddress:              s.pprofAddress,
 		Metrics:                       metrics.Options{BindAddress: s.metricsAddress},
 		LeaderElection:                s.leaderElect,
-		LeaderElectionID:              "windlass-manager",
+		LeaderElectionID:              strings.TrimSuffix("windlass-manager-"+s.remit.Instance, "-"),
 		LeaderElectionNamespace:       s.namespace,
 		LeaderElectionReleaseOnCancel: true,
 	}
@@ -114,9 +119,11 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(
-		keeper.AddTo(mgr),
-		keeper.AddGatewayTo(ctx, mgr, gatewayHost),
+	if s.issue {
+		err = errors.Join(keeper.Issue(mgr), keeper.IssueForGateway(mgr, gatewayHost))
+	}
+	if err := errors.Join(err,
+		keeper.AddTo(ctx, mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("certificate", keeper.Ready),
 		mgr.AddReadyzCheck("webhooks", server.StartedChecker()),

@@ -32,6 +32,8 @@ spec:
           image: windlass.dev/windlass:v0.1.0
           imagePullPolicy: IfNotPresent
           command: [/windlass-gateway]
+          # The default, so that patches have a list to add to.
+          args: [--bind-address=:8443]
           env:
             - name: POD_NAMESPACE
               valueFrom:

@@ -25,7 +25,11 @@ spec:
         - name: manager
           image: windlass.dev/windlass:v0.1.0
           imagePullPolicy: IfNotPresent
+          # The default, so that patches have a list to add to.
+          args: [--leader-elect]
           env:
+            - name: GOMEMLIMIT
+              value: 800MiB
             - name: POD_NAME
               valueFrom:
                 fieldRef:

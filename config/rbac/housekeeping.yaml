@@ -4,14 +4,10 @@ kind: Role
 metadata:
   name: windlass-housekeeping
 rules:
-  # Leader election. A create cannot be limited by name.
+  # Leader election, with a lease for each instance.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [windlass-manager]
-    verbs: [get, update]
+    verbs: [create, get, update]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -5,7 +5,9 @@
     - name: not-the-manager
       expression: request.userInfo.username != 'system:serviceaccount:windlass-system:windlass-manager'
     - name: spec-is-new
-      expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec
+      expression: >-
+        request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
+        object.metadata.?labels[?'windlass.dev/instance'] != oldObject.metadata.?labels[?'windlass.dev/instance']
 # Left to its default, the scope would make each `kubectl apply` report a change.
 - op: add
   path: /webhooks/0/rules/0/scope

@@ -52,7 +52,11 @@ type Verdict struct {
 }
 
 // Reviewer gives verdicts.
-type Reviewer struct{ Plans *compile.Cache }
+type Reviewer struct {
+	Plans *compile.Cache
+	// Served, if set, is the only namespace in which objects can be made.
+	Served string
+}
 
 // rules is what differs between the kinds. A kind with no update rule is checked anew on each update.
 type rules[Spec any] struct {
@@ -63,6 +67,10 @@ type rules[Spec any] struct {
 
 // Review judges an object. The error is for a failure to judge, never for a mistake in the object.
 func (r Reviewer) Review(ctx context.Context, request Request) (verdict Verdict, err error) {
+	if r.Served != "" && request.Namespace != r.Served { // nothing can be read there
+		return Verdict{Errors: field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), request.Namespace,
+			"this installation of Windlass serves one namespace: use "+r.Served)}}, nil
+	}
 	refs := &references{find: request.FindWorkflow}
 	switch request.Kind {
 	case v1alpha1.KindWorkflow:
@@ -76,7 +84,7 @@ func (r Reviewer) Review(ctx context.Context, request Request) (verdict Verdict,
 	default:
 		verdict.Errors = field.ErrorList{field.Invalid(field.NewPath("kind"), request.Kind, "unknown kind: "+suggest.Advice(request.Kind, Kinds))}
 	}
-	verdict.Missing = refs.missing
+	verdict.Errors, verdict.Missing = append(reviewInstance(request), verdict.Errors...), refs.missing
 	return verdict, errors.Join(err, refs.err)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -32,6 +33,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/terse"
 	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/resource"
 	"windlass.dev/windlass/internal/resource/act"
 	"windlass.dev/windlass/internal/transfer"
@@ -47,6 +49,8 @@ const (
 // Options is what an agent is told.
 type Options struct {
 	Namespace string
+	// Instance is that of the TaskSets which it serves.
+	Instance string
 	// PlanDir has the files for reaching the gateway, and ScratchDir takes responses on their way there.
 	PlanDir, ScratchDir string
 	// Plugin has no name in the agent that makes the HTTP calls.
@@ -59,6 +63,9 @@ const PrepareFlag = "--prepare"
 // Args returns the program's arguments.
 func (o Options) Args() []string {
 	args := []string{"--namespace", o.Namespace, "--plan", o.PlanDir, "--scratch", o.ScratchDir}
+	if o.Instance != "" {
+		args = append(args, "--instance-id", o.Instance)
+	}
 	if plugin := o.Plugin; plugin.Name != "" {
 		args = append(args, "--plugin", plugin.Name, "--port", strconv.Itoa(plugin.Port), "--token-dir", plugin.TokenDir, "--account-dir", plugin.AccountDir)
 	}
@@ -85,6 +92,7 @@ func dispatch(ctx context.Context, args []string) (int, error) {
 	var options Options
 	flags := flag.NewFlagSet(Program, flag.ExitOnError)
 	flags.StringVar(&options.Namespace, "namespace", "default", "namespace whose TaskSets to serve")
+	flags.StringVar(&options.Instance, "instance-id", "", "instance whose TaskSets to serve")
 	flags.StringVar(&options.PlanDir, "plan", "", "folder with the files for reaching the gateway")
 	flags.StringVar(&options.ScratchDir, "scratch", "", "folder for responses that are kept as artifacts")
 	flags.StringVar(&options.Plugin.Name, "plugin", "", "executor plugin to serve, in the place of HTTP calls")
@@ -141,8 +149,9 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		Metrics:    metrics.Options{BindAddress: "0"},
 		Controller: ctrlconfig.Controller{MaxConcurrentReconciles: 8, SkipNameValidation: new(true)},
 		Cache: cache.Options{
-			DefaultNamespaces: map[string]cache.Config{options.Namespace: {}},
-			DefaultTransform:  cache.TransformStripManagedFields(),
+			DefaultNamespaces:    map[string]cache.Config{options.Namespace: {}},
+			DefaultLabelSelector: remit.Remit{Instance: options.Instance}.Narrow(labels.Everything()),
+			DefaultTransform:     cache.TransformStripManagedFields(),
 			DefaultWatchErrorHandler: func(ctx context.Context, reflector *toolscache.Reflector, err error) {
 				toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
 				endIfDenied(err)

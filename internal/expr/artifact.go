@@ -95,8 +95,7 @@ func HoldsArtifacts(value ref.Val) bool {
 }
 
 // storedArtifact reads what stands under KeyArtifact.
-func storedArtifact(tree any) (ref.Val, error) {
-	data, _ := json.Marshal(tree) // it was decoded from JSON
+func storedArtifact(data []byte) (ref.Val, error) {
 	var stored v1alpha1.Artifact
 	if err := json.Unmarshal(data, &stored); err != nil || (stored.Blob == nil) == (stored.Location == nil) {
 		return nil, fmt.Errorf("%s must have a blob or a location: copy it whole from an output", v1alpha1.KeyArtifact)

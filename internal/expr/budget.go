@@ -1,10 +1,13 @@
 package expr
 
 import (
+	"errors"
 	"math/bits"
 	"strings"
+	"sync"
 	"time"
 
+	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -18,6 +21,8 @@ const (
 	// element or bytesPerUnit of text that an operation is given.
 	costBudget   = 10_000_000
 	bytesPerUnit = 16
+	// lightBudget is what one may spend beside any number of others. See Expr.Eval.
+	lightBudget = 100_000
 	// stepsPerUnit is how many turns of a library's inner loop count as one operation.
 	stepsPerUnit = 16
 
@@ -25,20 +30,32 @@ const (
 	// Spending the whole budget takes about a tenth of it.
 	timeLimit = 10 * time.Second
 
-	overBudget = "it is over the cost budget of 10,000,000 operations; do this work in a stage"
-
 	// literalCall is the call that stands for writing out a list or a map.
 	literalCall = "@literal"
 )
 
+var errOverBudget = errors.New("it is over the cost budget of 10,000,000 operations; do this work in a stage")
+
 // stop ends an evaluation, as CEL's own cost limit does. An error value could be swallowed by `||`.
 func stop(why string) { panic(interpreter.EvalCancelledError{Message: why}) }
 
+func overspent(err error) bool {
+	cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err)
+	return ok && cancelled.Cause == interpreter.CostLimitExceeded
+}
+
 // meter prices calls by their arguments. CEL's own prices go by overload, which an unchecked
 // program does not know, so they would make doubling a string as cheap as adding two numbers.
-type meter struct{}
+type meter struct{ budget uint64 }
 
-func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
+// program returns what plans an expression, once, to run within the budget.
+func (m meter) program(tree *cel.Ast) func() (cel.Program, error) {
+	return sync.OnceValues(func() (cel.Program, error) {
+		return environment().Program(tree, cel.CustomDecoratorV2(m.decorate), cel.CostTracking(m), cel.CostLimit(m.budget), cel.InterruptCheckFrequency(16))
+	})
+}
+
+func (m meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	if textLength(result) > MaxValueSize {
 		stop(ErrTooLarge.Error())
 	}
@@ -47,7 +64,7 @@ func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint6
 	case "size", "type", "dyn":
 		return new(cost + textLength(args[0])/bytesPerUnit)
 	case "range", "lists.range", "fromJSON", "split":
-		cost += weight(result, costBudget)
+		cost += weight(result, m.budget)
 	case operators.Add:
 		if _, accumulator := args[0].(traits.MutableLister); accumulator {
 			return &cost // a macro adds a literal, which has been paid for
@@ -61,7 +78,7 @@ func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint6
 		cost += price(args)
 	}
 	for _, arg := range args {
-		cost += weight(arg, costBudget)
+		cost += weight(arg, m.budget)
 	}
 	return &cost
 }
@@ -169,8 +186,8 @@ func length(value ref.Val) uint64 {
 	return textLength(value)
 }
 
-// metered rewrites the nodes that the meter would see too late, or not at all.
-func metered(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+// decorate rewrites the nodes that the meter would see too late, or not at all.
+func (m meter) decorate(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	switch n := node.(type) {
 	case interpreter.InterpretableConstructor:
 		// A literal is paid for by its weight, so no later call meets a value larger than the budget.
@@ -182,14 +199,14 @@ func metered(node interpreter.InterpretableV2) (interpreter.InterpretableV2, err
 		}), nil
 	case interpreter.InterpretableCall:
 		if products[n.Function()] != nil {
-			return pricedFirst(n)
+			return m.pricedFirst(n)
 		}
 	}
 	return node, nil
 }
 
 // pricedFirst returns a call that does not start if its price alone is over the budget.
-func pricedFirst(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
+func (m meter) pricedFirst(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
 	name := call.Function()
 	bindings, err := environment().Functions()[name].Bindings()
 	if err != nil {
@@ -200,8 +217,8 @@ func pricedFirst(call interpreter.InterpretableCall) (interpreter.InterpretableV
 			continue
 		}
 		return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
-			if products[name](args) > costBudget {
-				stop(overBudget)
+			if products[name](args) > m.budget {
+				panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded})
 			}
 			switch {
 			case binding.OperandTrait != 0 && !args[0].Type().HasTrait(binding.OperandTrait):

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"context"
 	"runtime"
 	"strings"
 	"testing"
@@ -76,8 +75,6 @@ func TestALoopStopsAtTheTimeLimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	expired, cancel := context.WithCancel(t.Context())
-	cancel()
-	_, err = e.eval(expired, nil)
+	_, err = e.eval(e.heavy, 0, nil)
 	expect(t, e.Source, "", err, "!ran for over 10s")
 }

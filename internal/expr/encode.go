@@ -154,7 +154,7 @@ func (e *encoder) list(list traits.Lister, depth int) error {
 }
 
 func (e *encoder) object(mapper traits.Mapper, depth int) error {
-	fields := Vars{}
+	keys := map[string]ref.Val{}
 	for it := mapper.Iterator(); it.HasNext() == types.True; {
 		key := it.Next()
 		name, err := Text(key)
@@ -164,10 +164,10 @@ func (e *encoder) object(mapper traits.Mapper, depth int) error {
 		if name == v1alpha1.KeyArtifact || name == v1alpha1.KeyValueRef {
 			return fmt.Errorf("the key %s is reserved: pass the value as a string", name)
 		}
-		fields[name] = mapper.Get(key)
+		keys[name] = key
 	}
 	e.out.WriteByte('{')
-	for i, name := range slices.Sorted(maps.Keys(fields)) {
+	for i, name := range slices.Sorted(maps.Keys(keys)) {
 		if i > 0 {
 			e.out.WriteByte(',')
 		}
@@ -175,7 +175,7 @@ func (e *encoder) object(mapper traits.Mapper, depth int) error {
 			return err
 		}
 		e.out.WriteByte(':')
-		if err := e.value(fields[name], depth+1); err != nil {
+		if err := e.value(mapper.Get(keys[name]), depth+1); err != nil {
 			return err
 		}
 	}

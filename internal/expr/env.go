@@ -102,11 +102,11 @@ func intRange(fromValue, toValue ref.Val) ref.Val {
 	if to > from && uint64(to-from) > MaxRange {
 		return types.NewErr("range(%d, %d) is over the limit of 1,000,000 items", from, to)
 	}
-	items := make([]ref.Val, 0, max(from, to)-from)
-	for i := from; i < to; i++ {
-		items = append(items, types.Int(i))
+	items := make([]int64, max(from, to)-from)
+	for i := range items {
+		items[i] = from + int64(i)
 	}
-	return newList(items)
+	return types.NewList(types.DefaultTypeAdapter, items)
 }
 
 func fromJSON(text ref.Val) ref.Val {

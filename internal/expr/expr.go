@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
-	"cel.dev/cel-go/interpreter"
 	"k8s.io/utils/lru"
 
 	"windlass.dev/windlass/internal/names"
@@ -36,10 +36,15 @@ type Expr struct {
 	functions []string
 	// filtered is the list that the whole expression only filters, if it does.
 	filtered *Reference
-	program  func() (cel.Program, error)
+	// light and heavy are the same program with two budgets.
+	light, heavy func() (cel.Program, error)
 }
 
-var parsed = lru.New(4096)
+var (
+	parsed = lru.New(4096)
+	// heavyWork is held by the one evaluation that is past lightBudget.
+	heavyWork sync.Mutex
+)
 
 // Parse parses the text between `${{` and `}}`.
 func Parse(source string) (*Expr, error) {
@@ -66,10 +71,7 @@ func Parse(source string) (*Expr, error) {
 	gathered := &collector{into: e, filters: map[int64]*Reference{}}
 	gathered.collect(root, nil, false)
 	e.filtered = gathered.filters[root.ID()]
-	e.program = sync.OnceValues(func() (cel.Program, error) {
-		return environment().Program(tree,
-			cel.CustomDecoratorV2(metered), cel.CostTracking(meter{}), cel.CostLimit(costBudget), cel.InterruptCheckFrequency(16))
-	})
+	e.light, e.heavy = meter{lightBudget}.program(tree), meter{costBudget}.program(tree)
 	parsed.Add(e.Source, e)
 	return e, nil
 }
@@ -98,19 +100,25 @@ func (e *AbsentError) Error() string {
 	return e.Path + " is absent; test for it with has(), or give a fallback with .? and orValue()"
 }
 
-// Eval evaluates the expression. Reading something absent gives an *AbsentError.
+// Eval evaluates the expression. Reading something absent gives an *AbsentError. One that proves costly may
+// take hundreds of MiB, so it starts again when no other such is under way.
 func (e *Expr) Eval(vars Vars) (ref.Val, error) {
 	vars, err := vars.loaded(e)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
-	defer cancel()
-	return e.eval(ctx, vars)
+	if value, err := e.eval(e.light, timeLimit, vars); !errors.Is(err, errOverBudget) {
+		return value, err
+	}
+	heavyWork.Lock()
+	defer heavyWork.Unlock()
+	return e.eval(e.heavy, timeLimit, vars)
 }
 
-func (e *Expr) eval(ctx context.Context, vars Vars) (ref.Val, error) {
-	program, err := e.program()
+func (e *Expr) eval(plan func() (cel.Program, error), limit time.Duration, vars Vars) (ref.Val, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	program, err := plan()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e, err)
 	}
@@ -144,8 +152,8 @@ func (e *Expr) EvalBool(vars Vars) (bool, error) {
 }
 
 func (e *Expr) explain(err error, vars Vars) error {
-	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
-		return fmt.Errorf("%s: %s", e, overBudget)
+	if overspent(err) {
+		return fmt.Errorf("%s: %w", e, errOverBudget)
 	}
 	key, absent := strings.CutPrefix(err.Error(), "no such key: ")
 	if !absent {

@@ -94,7 +94,7 @@ func TestEval(t *testing.T) {
 		"toJSON('a\"b')":                       `"a\"b"`,
 		"fromJSON('[9007199254740993]')[0]":    "9007199254740993",
 		"fromJSON('18446744073709551615')":     "18446744073709551615",
-		"fromJSON('{} x')":                     "!text follows",
+		"fromJSON('{} x')":                     "!after top-level value",
 		"strftime(run.scheduledAt, '%F %H%M')": "2030-01-02 0304",
 		"urlEscape('a b&c/é')":                 "a%20b%26c%2F%C3%A9",
 		"quote(\"it's\")":                      `'it'\''s'`,

@@ -1,11 +1,9 @@
 package expr
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,55 +15,6 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/names"
 )
-
-var errTooDeep = errors.New("the value is over the limit of 100 levels of nesting")
-
-// ParseJSON reads one JSON value. A whole number is an int, exact to 64 bits.
-func ParseJSON(data []byte) (ref.Val, error) { return parseJSON(data, false) }
-
-// parseJSON finds artifacts only in what is stored, which Windlass or a workflow's author has written.
-func parseJSON(data []byte, stored bool) (ref.Val, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var tree any
-	if err := decoder.Decode(&tree); err != nil {
-		return nil, fmt.Errorf("not valid JSON: %w", err)
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("not valid JSON: text follows the value")
-	}
-	return fromTree(tree, 0, stored)
-}
-
-func fromTree(tree any, depth int, stored bool) (value ref.Val, err error) {
-	if depth > MaxDepth {
-		return nil, errTooDeep
-	}
-	switch node := tree.(type) {
-	case json.Number:
-		return number(node)
-	case []any:
-		items := make([]ref.Val, len(node))
-		for i, item := range node {
-			if items[i], err = fromTree(item, depth+1, stored); err != nil {
-				return nil, err
-			}
-		}
-		return newList(items), nil
-	case map[string]any:
-		if content, found := node[v1alpha1.KeyArtifact]; found && stored {
-			return storedArtifact(content)
-		}
-		// The decoder's map is reused: a copy would double the memory that a large response takes.
-		for key, field := range node {
-			if node[key], err = fromTree(field, depth+1, stored); err != nil {
-				return nil, err
-			}
-		}
-		return inKeyOrder(types.NewStringInterfaceMap(types.DefaultTypeAdapter, node)), nil
-	}
-	return types.DefaultTypeAdapter.NativeToValue(tree), nil
-}
 
 func number(text json.Number) (ref.Val, error) {
 	if whole, err := text.Int64(); err == nil {

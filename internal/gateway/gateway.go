@@ -32,6 +32,8 @@ import (
 type Options struct {
 	// Namespace holds its certificate, its list of repositories and their Secrets.
 	Namespace string
+	// Served, if set, is the only namespace whose runs are watched.
+	Served string
 	// ManagerUser is the user that the manager's token stands for. By default it is the service account
 	// windlass-manager of Namespace.
 	ManagerUser string
@@ -40,6 +42,8 @@ type Options struct {
 	ManagerAddress string
 	// Dir is its folder on the volume.
 	Dir string
+	// NoVolume says that Dir does not last, so that only buckets can be used.
+	NoVolume bool
 	// Grace is how long transfers may go on once it is told to stop.
 	Grace time.Duration
 	// Clock ages cache entries, and times the sweeps. It is the real clock by default.
@@ -89,9 +93,10 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	g := &Gateway{
 		options: options, core: core, tokens: authentication.TokenReviews(), access: authorization.SubjectAccessReviews(),
 		callbacks: reports,
-		reviewed:  utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects),
+		reviewed:  utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects, options.Served),
 	}
 	g.repositories = repository.NewSet(volume, g.settings.secret, options.Log)
+	g.repositories.NoVolume = options.NoVolume
 	g.keeper = retention.New(g.repositories, g.owners, options.Clock)
 	return g, nil
 }

@@ -34,17 +34,17 @@ type owners struct {
 	informers map[string]cache.SharedIndexInformer
 }
 
-func newOwners(client metadata.Interface) *owners {
+func newOwners(client metadata.Interface, namespace string) *owners {
 	o := &owners{client: client, informers: map[string]cache.SharedIndexInformer{}}
 	for kind, resource := range resources {
 		o.informers[kind] = cache.NewSharedIndexInformer(&cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 				options.LabelSelector = selectors[kind]
-				return client.Resource(resource).List(ctx, options)
+				return client.Resource(resource).Namespace(namespace).List(ctx, options)
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 				options.LabelSelector = selectors[kind]
-				return client.Resource(resource).Watch(ctx, options)
+				return client.Resource(resource).Namespace(namespace).Watch(ctx, options)
 			},
 		}, &metav1.PartialObjectMetadata{}, 0, nil)
 	}

@@ -76,6 +76,11 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 	return nil
 }
 
+// EtcdURL returns the socket of the cluster's store.
+func (c *Cluster) EtcdURL() string {
+	return "unix://" + filepath.Join(c.tether.Dir, strings.TrimPrefix(etcdSocket, "unix://"))
+}
+
 // RestartAPIServer kills the API server, and returns once another answers in its place.
 func (c *Cluster) RestartAPIServer() error {
 	c.mutex.Lock()

@@ -30,11 +30,13 @@ import (
 	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/controller/terse"
 	"windlass.dev/windlass/internal/controller/traffic"
+	"windlass.dev/windlass/internal/controller/trust"
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/entrypoint"
 	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/receiver"
+	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/transfer"
@@ -55,6 +57,8 @@ type Options struct {
 	IgnoreImages bool
 	// Namespace is the manager's own, whose plugins serve every namespace.
 	Namespace string
+	// Remit is which objects are reconciled.
+	Remit remit.Remit
 	// Agent is what agents are made from. By default they have Image, and stay up for five idle minutes.
 	Agent taskset.Settings
 	// MaxActiveRuns is how many outermost runs may be under way in one namespace, or 0 for any number.
@@ -84,7 +88,7 @@ func Scheme() *runtime.Scheme {
 
 // New returns a manager with the four reconcilers and the webhooks, ready to be started.
 func New(config *rest.Config, options Options) (manager.Manager, error) {
-	options.Manager.Scheme, options.Manager.Cache = Scheme(), cacheOptions()
+	options.Manager.Scheme, options.Manager.Cache = Scheme(), cacheOptions(options.Remit)
 	options.Manager.Controller.MaxConcurrentReconciles = workers
 	options.Manager.Controller.SkipNameValidation = new(true) // a test starts several in one process
 	options.Manager.NewClient = terse.NewClient
@@ -97,43 +101,49 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	}
 	// The context only registers indexes with a cache that has not started, so nothing waits on it.
 	ctx, plans := context.Background(), compile.NewCache()
-	webhooks.Setup(mgr, plans)
+	webhooks.Setup(mgr, plans, options.Remit)
 	triggerClock := cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})
 	receiver.Setup(mgr, plans, triggerClock)
 	var entrypoints *entrypoint.Finder
 	catalog, calls := &plugins.Catalog{Cache: mgr.GetClient(), Live: mgr.GetAPIReader(), Shared: options.Namespace},
 		call.Workload{Gateway: options.Gateway, CallbackURL: options.CallbackURL}
 	options.Agent.Image, options.Agent.Idle = cmp.Or(options.Agent.Image, options.Image), cmp.Or(options.Agent.Idle, defaultAgentIdle)
+	if options.Agent.Instance = options.Remit.Instance; options.Remit.Namespace != "" {
+		catalog.Shared = ""
+	}
 	if !options.IgnoreImages {
 		calls.Plugins = catalog
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
 	}
 	sites := &remote.Sites{Home: direct, Secrets: mgr.GetAPIReader(), Patience: cmp.Or(options.RemotePatience, remote.DefaultPatience)}
 	stages := guard.New(mgr.GetClient(), mgr.GetAPIReader())
-	desk, err := holds.Setup(mgr, stages.CatchUp)
+	desk, err := holds.Setup(mgr, func(ctx context.Context) error { return stages.CatchUp(ctx, options.Remit) })
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
-		workflow.Setup(ctx, mgr, plans, triggerClock),
+		workflow.Setup(ctx, mgr, options.Remit, plans, triggerClock),
 		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{Gateway: options.Gateway, MaxActive: options.MaxActiveRuns}),
 		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites),
 		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
 		cleanup.Setup(ctx, mgr, lanes),
+		trust.Setup(mgr, options.Remit, options.Gateway),
 		mgr.Add(telemetry.Census(mgr.GetClient())),
 	)
 }
 
-// cacheOptions keeps only Windlass's own pods and claims, and plugins, in memory, and of the pods only what is read.
-func cacheOptions() cache.Options {
-	ours, _ := labels.Parse(v1alpha1.LabelComponent) // a key alone is a valid selector
-	claims, _ := labels.Parse(v1alpha1.LabelClaim)
+// cacheOptions keeps only a remit's work, its pods and claims, and plugins, in memory, and of the pods only what is read.
+func cacheOptions(ours remit.Remit) cache.Options {
+	claims, _ := labels.Parse(v1alpha1.LabelClaim) // a key alone is a valid selector
 	var compactor pod.Compactor
-	return cache.Options{
+	options := cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.PersistentVolumeClaim{}: {Label: claims},
+			&v1alpha1.WorkflowRun{}:         {Label: ours.Narrow(labels.Everything())},
+			&v1alpha1.Stage{}:               {Label: ours.Narrow(labels.Everything())},
+			&v1alpha1.TaskSet{}:             {Label: ours.Narrow(labels.Everything())},
+			&corev1.PersistentVolumeClaim{}: {Label: ours.Narrow(claims)},
 			&corev1.ConfigMap{}:             {Label: plugins.Label.AsSelector()},
-			&corev1.Pod{}: {Label: ours, Transform: func(object any) (any, error) {
+			&corev1.Pod{}: {Label: ours.Narrow(remit.Pods()), Transform: func(object any) (any, error) {
 				if cached, ok := object.(*corev1.Pod); ok {
 					compactor.Compact(cached)
 				}
@@ -141,4 +151,8 @@ func cacheOptions() cache.Options {
 			}},
 		},
 	}
+	if ours.Namespace != "" {
+		options.DefaultNamespaces = map[string]cache.Config{ours.Namespace: {}}
+	}
+	return options
 }

@@ -22,6 +22,8 @@ const (
 	maxRequests = 16
 	// keepIdle is how long an answer that nobody asks for stays in memory.
 	keepIdle = 30 * time.Second
+	// While the values in memory have more than roomy bytes of text, that is only keepCrowded.
+	roomy, keepCrowded = 64 << 20, 2 * time.Second
 	// retryPause is the pause before a request that met an outage is made again.
 	retryPause  = time.Second
 	requestTime = 2 * time.Minute
@@ -50,6 +52,7 @@ type ask func(context.Context, *transfer.Client) answer
 // answer has the field that its request asked for, or an error.
 type answer struct {
 	value ref.Val
+	size  int64 // of the value's text
 	blob  wire.Blob
 	entry *wire.Entry
 	err   error
@@ -57,7 +60,8 @@ type answer struct {
 
 type request struct {
 	answer
-	done bool
+	// read says that someone has had the answer.
+	done, read bool
 	// outage is the first failure of those that may clear, and since is when that was.
 	outage error
 	since  time.Time
@@ -84,14 +88,21 @@ func (k *Keeper) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 			queue.Add(waiter)
 		}
 	}
-	go wait.UntilWithContext(ctx, k.forget, keepIdle/3)
+	go wait.UntilWithContext(ctx, k.forget, keepCrowded/2)
 	return nil
 }
 
 func (k *Keeper) forget(context.Context) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	maps.DeleteFunc(k.requests, func(_ string, r *request) bool { return r.waiters == nil && time.Since(r.asked) > keepIdle })
+	var held int64
+	for _, r := range k.requests {
+		held += r.size
+	}
+	maps.DeleteFunc(k.requests, func(_ string, r *request) bool {
+		idle := time.Since(r.asked)
+		return r.waiters == nil && (idle > keepIdle || held > roomy && r.size > 0 && r.read && idle > keepCrowded)
+	})
 }
 
 func (k *Keeper) try(ctx context.Context, try ask) answer {
@@ -149,7 +160,7 @@ func (k *Keeper) get(key string, waiter reconcile.Request, try ask) request {
 	if r.err == nil {
 		r.asked = time.Now()
 	}
-	if r.done {
+	if r.read = r.done; r.done {
 		return *r
 	}
 	if r.waiters == nil {

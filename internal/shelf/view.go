@@ -68,6 +68,7 @@ func (v *View) get(key string, patience time.Duration, try ask) answer {
 func (v *View) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
 	got := v.get(fmt.Sprint("load ", stored), forever, func(ctx context.Context, c *transfer.Client) (got answer) {
 		got.value, got.err = load(ctx, c, v.place, stored)
+		got.size = stored.Size
 		return got
 	})
 	return got.value, got.err

@@ -85,3 +85,14 @@ func TestAnOutageIsWaitedOutOnlyByThoseWhoCan(t *testing.T) {
 		s.Expect([]error{optional.err, cancelled.err}).To(HaveEach(Satisfy(transfer.IsOutage)))
 	})
 }
+
+func TestValuesThatCrowdMemoryAreForgottenSoonOnceRead(t *testing.T) {
+	play(t, func(s *scene) {
+		s.next = answer{size: roomy + 1}
+		for _, tries := range []int{1, 1, 2} {
+			s.ask(forever, false)
+			s.Expect(s.tries).To(Equal(tries))
+			time.Sleep(2 * keepCrowded)
+		}
+	})
+}

@@ -64,11 +64,9 @@ type Client struct {
 // New returns a client that trusts only the given authority. It asks for the token at each
 // request, since tokens are rotated.
 func New(address string, authority []byte, token func() (string, error)) *Client {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(authority)
 	// HTTP/1.1 moves one large stream faster than HTTP/2, and no proxy is to see the token.
 	return &Client{address: address, token: token, http: &http.Client{Transport: &http.Transport{
-		TLSClientConfig:       &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS13},
+		TLSClientConfig:       trust(authority),
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSHandshakeTimeout:   10 * time.Second,
 		ExpectContinueTimeout: 10 * time.Second,
@@ -82,12 +80,30 @@ func New(address string, authority []byte, token func() (string, error)) *Client
 
 // ForPod returns the client of a pod that has its files in dir.
 func ForPod(dir string) (*Client, error) {
-	address, addressErr := os.ReadFile(filepath.Join(dir, AddressFile))
-	authority, authorityErr := os.ReadFile(filepath.Join(dir, CAFile))
-	client := New(string(address), authority, TokenIn(filepath.Join(dir, TokenFile)))
+	address, err := os.ReadFile(filepath.Join(dir, AddressFile))
+	client := New(string(address), nil, TokenIn(filepath.Join(dir, TokenFile)))
+	client.http.Transport.(*http.Transport).DialTLSContext = trusting(filepath.Join(dir, CAFile))
 	client.Patience, client.Absent = Patience, len(address) == 0
 	client.Notify = func(err error) { fmt.Fprintf(os.Stderr, "windlass: trying again for up to ten minutes: %v\n", err) }
-	return client, errors.Join(addressErr, authorityErr)
+	return client, err
+}
+
+// trusting reads the authority for each connection, since the manager tells a pod of a new one.
+func trusting(file string) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		authority, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 15 * time.Second}, Config: trust(authority)}
+		return dialer.DialContext(ctx, network, address)
+	}
+}
+
+func trust(authority []byte) *tls.Config {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(authority)
+	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS13}
 }
 
 // TokenIn reads a token from a file.

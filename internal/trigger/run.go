@@ -15,13 +15,14 @@ import (
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/remit"
 )
 
 const maxKeyLength = 200
 
 // Labels returns the labels that every run of a trigger has.
 func Labels(workflow *v1alpha1.Workflow, trigger string) map[string]string {
-	return map[string]string{v1alpha1.LabelWorkflow: names.Label(workflow.Name), v1alpha1.LabelTrigger: trigger}
+	return remit.Mark(map[string]string{v1alpha1.LabelWorkflow: names.Label(workflow.Name), v1alpha1.LabelTrigger: trigger}, remit.Of(workflow))
 }
 
 func (in Input) runName(slot time.Time) string {

@@ -21,13 +21,9 @@ const (
 // GatewayHost is the name of the gateway's Service.
 func (k *Keeper) GatewayHost() string { return gatewayService + "." + k.namespace + ".svc" }
 
-// AddGatewayTo has a manager issue and rotate the gateway's certificate, for a host as well as the
+// IssueForGateway has a manager issue and rotate the gateway's certificate, for a host as well as the
 // Service. Its authority is not the webhooks', so that the API server trusts nothing that the gateway serves.
-func (k *Keeper) AddGatewayTo(ctx context.Context, mgr manager.Manager, host string) error {
-	// Asked for now, the watch is filled before any reconciler starts.
-	if _, err := k.watches.GetCache().GetInformer(ctx, &corev1.Secret{}); err != nil {
-		return err
-	}
+func (k *Keeper) IssueForGateway(mgr manager.Manager, host string) error {
 	return rotator.AddRotator(mgr, &rotator.CertRotator{
 		ControllerName: "gateway-cert-rotator",
 		SecretKey:      client.ObjectKey{Namespace: k.namespace, Name: wire.CertificateSecret},

@@ -56,11 +56,17 @@ func New(config *rest.Config, namespace string) (*Keeper, error) {
 	return &Keeper{namespace: namespace, watches: watches, reader: watches.GetCache()}, nil
 }
 
-// AddTo has a manager run the watches and the rotation.
-func (k *Keeper) AddTo(mgr manager.Manager) error {
-	if err := mgr.Add(k.watches); err != nil {
+// AddTo has a manager run the watches.
+func (k *Keeper) AddTo(ctx context.Context, mgr manager.Manager) error {
+	// Asked for now, the watch is filled before any reconciler starts.
+	if _, err := k.watches.GetCache().GetInformer(ctx, &corev1.Secret{}); err != nil {
 		return err
 	}
+	return mgr.Add(k.watches)
+}
+
+// Issue has a manager issue and rotate the webhooks' certificate.
+func (k *Keeper) Issue(mgr manager.Manager) error {
 	return rotator.AddRotator(mgr, &rotator.CertRotator{
 		SecretKey:      client.ObjectKey{Namespace: k.namespace, Name: secretName},
 		CertDir:        mountPath,

@@ -55,9 +55,18 @@ func (c Clients) Find(ctx context.Context, launch Launch, object client.Object) 
 	return err == nil && metav1.IsControlledBy(object, launch.Stage), client.IgnoreNotFound(err)
 }
 
-// Refusal explains why an object could not be created, and whether trying again is pointless.
-// Only a definite refusal is final: after a timeout, the object may yet appear.
+// Refusal is RefusalElsewhere for a request under the manager's own roles. That they do not allow it is no
+// mistake of a run's, and an API server that has just started says so until it has read them.
 func Refusal(err error) (wait Wait, final bool) {
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource") {
+		return Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: "waiting for the manager to be allowed it: " + err.Error(), Stuck: true}, false
+	}
+	return RefusalElsewhere(err)
+}
+
+// RefusalElsewhere explains why an object could not be created, and whether trying again is pointless.
+// Only a definite refusal is final: after a timeout, the object may yet appear.
+func RefusalElsewhere(err error) (wait Wait, final bool) {
 	message := err.Error()
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		message = status.ErrStatus.Message
@@ -68,7 +77,7 @@ func Refusal(err error) (wait Wait, final bool) {
 		return Wait{Reason: v1alpha1.ReasonQuota, Message: "waiting for quota: " + message}, false
 	case apierrors.IsForbidden(err) && strings.Contains(message, "error looking up service account"):
 		return Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: "waiting for the service account: " + message, Stuck: true}, false
-	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), strings.Contains(message, "not yet ready to handle request"):
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
 		return Wait{Reason: v1alpha1.ReasonRefused, Message: "the API server refused it: " + message}, true
 	}

@@ -77,6 +77,8 @@ func TestRefusal(t *testing.T) {
 		{err: forbidden("exceeded quota: q, requested: pods=1"), reason: v1alpha1.ReasonQuota},
 		{err: forbidden("error looking up service account ns/default"), reason: v1alpha1.ReasonCreateBlocked, stuck: true},
 		{err: forbidden("being terminated", metav1.StatusCause{Type: corev1.NamespaceTerminatingCause}), reason: v1alpha1.ReasonCreateBlocked},
+		{err: forbidden(`User "manager" cannot create resource "pods"`), reason: v1alpha1.ReasonCreateBlocked, stuck: true},
+		{err: forbidden("not yet ready to handle request"), reason: v1alpha1.ReasonCreateBlocked},
 		{err: apierrors.NewTimeoutError("slow webhook", 1), reason: v1alpha1.ReasonCreateBlocked},
 		{err: errors.New("connection refused"), reason: v1alpha1.ReasonCreateBlocked},
 		{err: forbidden("failed quota: q: must specify limits.cpu"), reason: v1alpha1.ReasonRefused, final: true},

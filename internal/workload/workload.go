@@ -108,7 +108,7 @@ func (l Launch) Meta() metav1.ObjectMeta {
 // its name, until its outcome is recorded.
 func ChildMeta(stage *v1alpha1.Stage, name string) metav1.ObjectMeta {
 	labels := map[string]string{v1alpha1.LabelStage: names.Label(stage.Name)}
-	for _, key := range []string{v1alpha1.LabelRun, v1alpha1.LabelStage} {
+	for _, key := range []string{v1alpha1.LabelRun, v1alpha1.LabelStage, v1alpha1.LabelInstance} {
 		if value, found := stage.Labels[key]; found {
 			labels[key] = value
 		}

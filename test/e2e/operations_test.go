@@ -14,27 +14,21 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// system is kubectl in Windlass's own namespace.
-func system(args ...string) string {
-	GinkgoHelper()
-	return kubectl(append([]string{"--namespace", "windlass-system"}, args...)...)
-}
-
 func managers() []string {
 	GinkgoHelper()
-	return strings.Fields(system("get", "pods", "--selector", "app.kubernetes.io/component=manager", "--output", "jsonpath={.items[*].metadata.name}"))
+	return strings.Fields(System("get", "pods", "--selector", "app.kubernetes.io/component=manager", "--output", "jsonpath={.items[*].metadata.name}"))
 }
 
 var _ = Describe("A highly available installation", func() {
 	It("loses nothing, and admits throughout, while every component is restarted", func() {
-		system("apply", "--kustomize", "../../config/testdata/high-availability")
+		System("apply", "--kustomize", "../../config/testdata/high-availability")
 		DeferCleanup(func() {
-			system("apply", "--kustomize", "../../config/default")
-			system("delete", "poddisruptionbudget", "windlass-manager")
+			System("apply", "--kustomize", "../../config/default")
+			System("delete", "poddisruptionbudget", "windlass-manager")
 			Eventually(managers).Should(HaveLen(1))
 		})
 		marks := witness()
-		system("rollout", "status", "deployment/windlass-manager")
+		System("rollout", "status", "deployment/windlass-manager")
 		Eventually(managers).Should(HaveLen(2))
 		const items = 12
 		run := space.Start(fmt.Sprintf(`
@@ -55,7 +49,7 @@ var _ = Describe("A highly available installation", func() {
 
 		old := managers()
 		Expect(old).To(HaveLen(2))
-		system("rollout", "restart", "deployment/windlass-manager", "deployment/windlass-gateway")
+		System("rollout", "restart", "deployment/windlass-manager", "deployment/windlass-gateway")
 		kubectl("delete", "pod", "windlass-agent", "--wait=false")
 		Expect(run.Status().Phase).To(Equal(api.PhaseRunning))
 		Eventually(func() bool {

@@ -5,8 +5,6 @@
 package e2e
 
 import (
-	"context"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -45,17 +43,12 @@ var _ = BeforeEach(func() {
 	Eventually(scenario.Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
 })
 
-func tryKubectl(args ...string) (string, error) {
-	output, err := exec.CommandContext(context.Background(), "kubectl", append([]string{"--namespace", space.Name}, args...)...).CombinedOutput()
-	return strings.TrimSpace(string(output)), err
-}
+func tryKubectl(args ...string) (string, error) { return scenario.TryKubectl(space.Name, args...) }
 
 // kubectl runs in the spec's namespace, unless the arguments name another.
 func kubectl(args ...string) string {
 	GinkgoHelper()
-	output, err := tryKubectl(args...)
-	Expect(err).NotTo(HaveOccurred(), output)
-	return output
+	return scenario.Kubectl(space.Name, args...)
 }
 
 // witness starts a server at http://witness that keeps the query of each call to /cgi-bin/mark, and

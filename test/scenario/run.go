@@ -32,8 +32,11 @@ func (s *Space) Start(workflow string) Run {
 func (s *Space) StartRun(name, spec string) Run {
 	ginkgo.GinkgoHelper()
 	s.Apply(v1alpha1.KindWorkflowRun, name, spec)
-	return Run{space: s, Name: name}
+	return s.Run(name)
 }
+
+// Run follows a run that exists.
+func (s *Space) Run(name string) Run { return Run{space: s, Name: name} }
 
 // Get reads the run.
 func (r Run) Get() *v1alpha1.WorkflowRun {

@@ -43,7 +43,13 @@ func Connect(config *rest.Config) client.Client {
 // NewSpace makes a namespace, whose work is deleted when the spec ends.
 func NewSpace(admin client.Client) *Space {
 	ginkgo.GinkgoHelper()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
+	return NamedSpace(admin, "")
+}
+
+// NamedSpace is NewSpace for a namespace whose name matters.
+func NamedSpace(admin client.Client, name string) *Space {
+	ginkgo.GinkgoHelper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, GenerateName: "test-"}}
 	gomega.Expect(admin.Create(context.Background(), namespace)).To(gomega.Succeed())
 	s := &Space{Client: client.NewNamespacedClient(admin, namespace.Name), Name: namespace.Name}
 	ginkgo.DeferCleanup(func(ctx context.Context) {

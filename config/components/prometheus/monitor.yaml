@@ -7,7 +7,8 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: windlass
-      app.kubernetes.io/component: manager
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: [manager, instance]}
   jobLabel: app.kubernetes.io/name # the rules and the dashboard select job="windlass"
   podMetricsEndpoints:
     - port: metrics

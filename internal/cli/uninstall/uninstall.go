@@ -36,10 +36,13 @@ var (
 		{kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage)}, {kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindTaskSet)},
 		{corev1.SchemeGroupVersion.WithKind("Pod"), v1alpha1.ComponentStep},
 	}
-	agents = []group{
+	strays = []group{
 		{corev1.SchemeGroupVersion.WithKind("Pod"), v1alpha1.ComponentAgent},
 		{rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), v1alpha1.ComponentAgent},
 		{corev1.SchemeGroupVersion.WithKind("ServiceAccount"), v1alpha1.ComponentAgent},
+		// The component single-namespace leaves these outside Windlass's namespace.
+		{rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), "installation"},
+		{rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "installation"},
 	}
 )
 
@@ -71,7 +74,7 @@ func Remove(ctx context.Context, cluster client.Client) error {
 	if err != nil {
 		return err
 	}
-	if _, err := visit(ctx, cluster, agents, deleter(ctx, cluster)); err != nil {
+	if _, err := visit(ctx, cluster, strays, deleter(ctx, cluster)); err != nil {
 		return err
 	}
 	for _, definitions := range []bool{false, true} {

@@ -9,20 +9,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/remit"
 )
 
 const catchUpPoll = 50 * time.Millisecond
 
-// CatchUp returns once the cache has every Stage, run and pod at least as new as it is now. A manager that
+// CatchUp returns once the cache has every Stage, run and pod of a remit at least as new as it is now. A manager that
 // has stood by may take the lead before its watches have brought the last leader's last writes.
-func (g *Guard) CatchUp(ctx context.Context) error {
+func (g *Guard) CatchUp(ctx context.Context, ours remit.Remit) error {
 	for blank, selector := range map[client.Object]labels.Selector{
 		&v1alpha1.Stage{}: labels.Everything(), &v1alpha1.WorkflowRun{}: labels.Everything(),
 		&corev1.Pod{}: labels.SelectorFromSet(labels.Set{v1alpha1.LabelComponent: v1alpha1.ComponentStep}),
@@ -31,16 +30,11 @@ func (g *Guard) CatchUp(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
-			var list metav1.PartialObjectMetadataList
-			list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-			return &list, g.live.List(ctx, &list, client.MatchingLabelsSelector{Selector: selector}, client.Limit(page.Limit), client.Continue(page.Continue))
-		})
-		if err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-			listed := item.(*metav1.PartialObjectMetadata)
-			listed.SetGroupVersionKind(kind)
-			return wait.PollUntilContextCancel(ctx, catchUpPoll, true, func(ctx context.Context) (bool, error) { return g.reached(ctx, blank, listed, selector) })
-		}); err != nil {
+		if err := EachLive(ctx, g.live, kind, func(listed *metav1.PartialObjectMetadata) error {
+			return wait.PollUntilContextCancel(ctx, catchUpPoll, true, func(ctx context.Context) (bool, error) {
+				return g.reached(ctx, blank, listed, ours.Narrow(selector))
+			})
+		}, ours.List(selector)); err != nil {
 			return fmt.Errorf("waiting for the cache of %ss: %w", kind.Kind, err)
 		}
 	}

@@ -47,6 +47,7 @@ type reconciler struct {
 	loops  *lru.Cache
 	drafts drafts
 	pace   *pace
+	share  traffic.Share
 }
 
 // Setup adds the Stage reconciler, and those that release what it makes.
@@ -83,6 +84,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if !current {
 		return reconcile.Result{}, err
 	}
+	leave, turn := r.share.Take(&cached, time.Now())
+	if leave == nil {
+		return guard.WakeAt(turn), nil
+	}
+	defer leave()
 	done, turn := r.pace.take(&cached)
 	if done == nil {
 		return guard.WakeAt(turn), nil

@@ -17,6 +17,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
@@ -116,7 +117,7 @@ func (a agents) create(ctx context.Context, worker *corev1.Pod, now time.Time) h
 func (a agents) existing(ctx context.Context, key client.ObjectKey, now time.Time) health {
 	var other corev1.Pod
 	state := starting
-	if a.live.Get(ctx, key, &other) == nil && other.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentAgent {
+	if a.live.Get(ctx, key, &other) == nil && (other.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentAgent || remit.Of(&other) != a.settings.Instance) {
 		state = troubled(v1alpha1.ReasonAgentUnavailable, fmt.Sprintf("another pod has the name %s; delete it", key.Name))
 	}
 	state.recheckAt = now.Add(restartPause)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"windlass.dev/windlass/internal/agent"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -41,6 +43,8 @@ type Settings struct {
 	PullSecrets []corev1.LocalObjectReference
 	// Idle is how long an agent without work stays up.
 	Idle time.Duration
+	// Instance is the manager's. Its agents serve only its TaskSets.
+	Instance string
 }
 
 // A quota on limits refuses a pod that sets none.
@@ -50,11 +54,12 @@ var defaultResources = corev1.ResourceRequirements{
 }
 
 // podName names the agent that serves a plugin, or with none the HTTP calls.
-func podName(plugin string) string {
-	if plugin == "" {
-		return agentName
+func podName(instance, plugin string) string {
+	name := agentName
+	if plugin != "" {
+		name = pluginAgent + "-" + plugin
 	}
-	return names.Label(pluginAgent + "-" + plugin)
+	return names.Label(strings.TrimPrefix(instance+"-"+name, "-"))
 }
 
 func agentMeta(namespace, name string) metav1.ObjectMeta {
@@ -63,12 +68,13 @@ func agentMeta(namespace, name string) metav1.ObjectMeta {
 
 // agentPod returns the pod of a namespace's agent. The plugin is nil for the one that makes HTTP calls.
 func agentPod(namespace string, settings Settings, plugin *plugins.Plugin) *corev1.Pod {
-	container, options := settings.Image.Container(agentContainer, agent.Program), agent.Options{Namespace: namespace, PlanDir: pod.PlanDir, ScratchDir: scratchDir}
+	container := settings.Image.Container(agentContainer, agent.Program)
+	options := agent.Options{Namespace: namespace, Instance: settings.Instance, PlanDir: pod.PlanDir, ScratchDir: scratchDir}
 	container.Args, container.Resources = options.Args(), *cmp.Or(settings.Resources, &defaultResources).DeepCopy()
 	if limit := container.Resources.Limits.Memory().Value(); limit > 0 { // Go's collector does not know of it
 		container.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: strconv.FormatInt(limit/5*4, 10)}}
 	}
-	worker := &corev1.Pod{ObjectMeta: agentMeta(namespace, agentName), Spec: corev1.PodSpec{
+	worker := &corev1.Pod{ObjectMeta: agentMeta(namespace, podName(settings.Instance, "")), Spec: corev1.PodSpec{
 		ServiceAccountName: agentName,
 		ImagePullSecrets:   settings.PullSecrets,
 		// The kubelet's own restarts back off for up to five minutes.
@@ -80,7 +86,7 @@ func agentPod(namespace string, settings Settings, plugin *plugins.Plugin) *core
 		addPlugin(worker, options, plugin)
 	}
 	spec, _ := json.Marshal(worker.Spec) // a pod always encodes
-	worker.Labels[versionLabel] = names.Hash(string(spec))
+	remit.Mark(worker.Labels, settings.Instance)[versionLabel] = names.Hash(string(spec))
 	return worker
 }
 

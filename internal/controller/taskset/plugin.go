@@ -20,7 +20,7 @@ const (
 // addPlugin turns an agent's pod into that of a plugin. The plugin is a native sidecar, so the kubelet
 // starts it again if it crashes, and stops it only once the agent has drained.
 func addPlugin(worker *corev1.Pod, options agent.Options, plugin *plugins.Plugin) {
-	worker.Name, worker.Spec.ServiceAccountName = podName(plugin.Name), pluginAgent
+	worker.Name, worker.Spec.ServiceAccountName = podName(options.Instance, plugin.Name), pluginAgent
 	own, sidecar := &worker.Spec.Containers[0], plugin.Container.DeepCopy()
 	sidecar.Name, sidecar.RestartPolicy = cmp.Or(sidecar.Name, "plugin"), new(corev1.ContainerRestartPolicyAlways)
 	options.Plugin = agent.Plugin{Name: plugin.Name, Port: int(sidecar.Ports[0].ContainerPort), TokenDir: pod.Root + "/plugin"}

@@ -24,6 +24,7 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/transfer"
 )
 
@@ -76,7 +77,7 @@ func servers(set *v1alpha1.TaskSet) (names []string) {
 func podNames(set *v1alpha1.TaskSet) []string {
 	names := servers(set)
 	for i, server := range names {
-		names[i] = podName(server)
+		names[i] = podName(remit.Of(set), server)
 	}
 	return names
 }
@@ -103,7 +104,7 @@ func (r *reconciler) servedBy(ctx context.Context, agent client.Object) []reconc
 
 // offeredTo looks in every namespace, since the plugin may be the manager's.
 func (r *reconciler) offeredTo(ctx context.Context, plugin client.Object) []reconcile.Request {
-	return r.waitingFor(ctx, client.ObjectKey{Name: podName(strings.TrimSuffix(plugin.GetName(), plugins.Suffix))})
+	return r.waitingFor(ctx, client.ObjectKey{Name: podName(r.agents.settings.Instance, strings.TrimSuffix(plugin.GetName(), plugins.Suffix))})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

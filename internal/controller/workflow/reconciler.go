@@ -21,6 +21,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/remit"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows,verbs=get;list;watch
@@ -33,15 +34,17 @@ type reconciler struct {
 	guard    *guard.Guard
 	recorder events.EventRecorder
 	plans    *compile.Cache
+	ours     remit.Remit
 }
 
-// Setup adds the Workflow reconciler.
-func Setup(ctx context.Context, mgr manager.Manager, plans *compile.Cache, clock clock.PassiveClock) error {
+// Setup adds the Workflow reconciler. The cache has every instance's Workflows, since any run may use them.
+func Setup(ctx context.Context, mgr manager.Manager, ours remit.Remit, plans *compile.Cache, clock clock.PassiveClock) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock,
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
 		plans:    plans,
+		ours:     ours,
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Workflow{}, usesIndex, used); err != nil {
 		return err
@@ -53,7 +56,7 @@ func Setup(ctx context.Context, mgr manager.Manager, plans *compile.Cache, clock
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var workflow v1alpha1.Workflow
-	if current, err := r.guard.Get(ctx, request.NamespacedName, &workflow); !current {
+	if current, err := r.guard.Get(ctx, request.NamespacedName, &workflow); !current || !r.ours.Has(&workflow) {
 		return reconcile.Result{}, err
 	}
 	before := workflow.Status.DeepCopy()

@@ -48,6 +48,7 @@ type reconciler struct {
 	recorder events.EventRecorder
 	programs *compile.Cache
 	keeper   *shelf.Keeper
+	share    traffic.Share
 }
 
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
@@ -83,6 +84,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil || !current || run.DeletionTimestamp != nil {
 		return reconcile.Result{}, err
 	}
+	leave, turn := r.share.Take(&run, time.Now())
+	if leave == nil {
+		return guard.WakeAt(turn), nil
+	}
+	defer leave()
 	// The spec, which may be large, stays the cache's: a pass changes only the status.
 	stored := run.Status
 	run.Status = *stored.DeepCopy()

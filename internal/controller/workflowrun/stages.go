@@ -16,6 +16,7 @@ import (
 	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -178,7 +179,7 @@ func (p *pass) start(ctx context.Context, in *flow.Input, decision *flow.Decisio
 func (p *pass) childMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: p.run.Namespace, Name: name,
-		Labels:          map[string]string{v1alpha1.LabelRun: names.Label(p.root.Name)},
+		Labels:          remit.Mark(map[string]string{v1alpha1.LabelRun: names.Label(p.root.Name)}, remit.Of(p.run)),
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p.run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))},
 	}
 }

@@ -38,6 +38,8 @@ type Secrets func(name string) (*corev1.Secret, error)
 type Set struct {
 	// Volume is the repository `default`, unless another has that name.
 	Volume *store.Volume
+	// NoVolume keeps Volume from being used.
+	NoVolume bool
 
 	secrets Secrets
 	log     logr.Logger
@@ -103,7 +105,7 @@ func (s *Set) Open(ctx context.Context, name, namespace string) (store.Store, er
 	configured, unreadable := s.snapshot()
 	found := configured[name]
 	switch {
-	case found == nil && name == wire.DefaultRepository:
+	case found == nil && name == wire.DefaultRepository && !s.NoVolume:
 		return s.Volume, nil
 	case found == nil && unreadable != nil:
 		return nil, misconfigured(name, unreadable)
@@ -126,7 +128,7 @@ func (s *Set) choice(namespace string) string {
 // Usable returns the names of the repositories that a namespace may use, in order.
 func (s *Set) Usable(namespace string) (names []string) {
 	configured, _ := s.snapshot()
-	if configured[wire.DefaultRepository] == nil {
+	if configured[wire.DefaultRepository] == nil && !s.NoVolume {
 		names = append(names, wire.DefaultRepository)
 	}
 	for name, found := range configured {

@@ -9,12 +9,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/remit"
 )
 
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 
-// access is an admit.Access. It lists from the cache, since every write of a Workflow asks.
-type access struct{ client client.Client }
+// access is an admit.Access. It lists from the cache what is there, since every write of a Workflow asks.
+type access struct {
+	client client.Client
+	live   client.Reader
+	ours   remit.Remit
+}
 
 func (a access) MayCreatePods(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error) {
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
@@ -30,11 +35,12 @@ func (a access) MayCreatePods(ctx context.Context, user authenticationv1.UserInf
 
 func (a access) List(ctx context.Context, namespace string) ([]api.Workflow, []api.WorkflowRun, error) {
 	var (
-		workflows api.WorkflowList
-		runs      api.WorkflowRunList
+		workflows    api.WorkflowList
+		runs, others api.WorkflowRunList
 	)
 	err := errors.Join(
 		a.client.List(ctx, &workflows, client.InNamespace(namespace), client.UnsafeDisableDeepCopy),
-		a.client.List(ctx, &runs, client.InNamespace(namespace), client.UnsafeDisableDeepCopy))
-	return workflows.Items, runs.Items, err
+		a.client.List(ctx, &runs, client.InNamespace(namespace), client.UnsafeDisableDeepCopy),
+		a.live.List(ctx, &others, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: a.ours.Others()}))
+	return workflows.Items, append(runs.Items, others.Items...), err
 }

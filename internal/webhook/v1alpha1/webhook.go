@@ -17,6 +17,7 @@ import (
 	"windlass.dev/windlass/internal/admit"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/library"
+	"windlass.dev/windlass/internal/remit"
 )
 
 // +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-workflow,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=workflows,verbs=create;update,versions=v1alpha1,name=default.workflow.windlass.dev,admissionReviewVersions=v1
@@ -30,8 +31,9 @@ import (
 
 // Setup registers the webhooks of the four kinds. They take the raw object: controller-runtime's
 // typed ones would drop misspelt fields and round large integers.
-func Setup(mgr manager.Manager, plans *compile.Cache) {
-	h := &handler{reviewer: admit.Reviewer{Plans: plans}, live: mgr.GetAPIReader(), access: access{mgr.GetClient()}}
+func Setup(mgr manager.Manager, plans *compile.Cache, ours remit.Remit) {
+	h := &handler{reviewer: admit.Reviewer{Plans: plans, Served: ours.Namespace}, live: mgr.GetAPIReader()}
+	h.access = access{client: mgr.GetClient(), live: h.live, ours: ours}
 	for _, kind := range admit.Kinds {
 		suffix := "-windlass-dev-v1alpha1-" + strings.ToLower(kind)
 		mgr.GetWebhookServer().Register("/mutate"+suffix, &admission.Webhook{Handler: admission.HandlerFunc(h.mutate)})

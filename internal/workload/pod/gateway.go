@@ -17,9 +17,10 @@ const (
 	PlanDir    = Root + "/plan"
 	planVolume = "windlass-plan"
 
-	planAnnotation      = "windlass.dev/plan"
-	addressAnnotation   = "windlass.dev/gateway"
-	authorityAnnotation = "windlass.dev/gateway-ca"
+	planAnnotation    = "windlass.dev/plan"
+	addressAnnotation = "windlass.dev/gateway"
+	// AuthorityAnnotation holds, as PEM, the authority that a pod trusts for the gateway.
+	AuthorityAnnotation = "windlass.dev/gateway-ca"
 )
 
 // AddPlan gives a pod a plan and a token for the gateway, and returns the mount that has them. The
@@ -39,7 +40,7 @@ func AddPlan(pod *corev1.Pod, plan runner.Plan) corev1.VolumeMount {
 		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
 			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: wire.Audience, Path: transfer.TokenFile}},
 			{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
-				file(runner.PlanFile, planAnnotation), file(transfer.AddressFile, addressAnnotation), file(transfer.CAFile, authorityAnnotation),
+				file(runner.PlanFile, planAnnotation), file(transfer.AddressFile, addressAnnotation), file(transfer.CAFile, AuthorityAnnotation),
 			}}},
 		}},
 	}})
@@ -56,6 +57,6 @@ func Connect(pod *corev1.Pod, gateway transfer.Endpoint) error {
 	if err != nil {
 		return fmt.Errorf("the gateway's certificate: %w", err)
 	}
-	pod.Annotations[addressAnnotation], pod.Annotations[authorityAnnotation] = gateway.Address, string(authority)
+	pod.Annotations[addressAnnotation], pod.Annotations[AuthorityAnnotation] = gateway.Address, string(authority)
 	return nil
 }

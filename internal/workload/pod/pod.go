@@ -4,6 +4,7 @@ package pod
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -67,13 +69,15 @@ func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload
 	return workload.Errored(v1alpha1.ReasonPodLost, fmt.Sprintf("pod %s was removed before its outcome was known", launch.Record.Name)), nil
 }
 
-var restoreLabel = client.RawPatch(types.MergePatchType,
-	fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, v1alpha1.LabelComponent, v1alpha1.ComponentStep))
-
-// judge first puts back the label that the manager watches pods by, if someone has changed it.
+// judge first puts back the labels that the manager watches pods by, if someone has changed them.
 func (w Workload) judge(ctx context.Context, pod *corev1.Pod, launch workload.Launch) (workload.Observation, error) {
-	if pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep {
-		if err := w.Patch(ctx, pod, restoreLabel); err != nil {
+	if instance := remit.Of(launch.Stage); pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep || !(remit.Remit{Instance: instance}).Has(pod) {
+		value := "null"
+		if instance != "" {
+			value = strconv.Quote(instance)
+		}
+		patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q,%q:%s}}}`, v1alpha1.LabelComponent, v1alpha1.ComponentStep, v1alpha1.LabelInstance, value)
+		if err := w.Patch(ctx, pod, client.RawPatch(types.MergePatchType, patch)); err != nil {
 			return workload.Observation{}, err
 		}
 	}

@@ -94,7 +94,7 @@ func (f facts) refusal() *workload.Observation {
 		return new(workload.Errored(v1alpha1.ReasonKubeconfig, secret.Message))
 	}
 	if f.create.Err != nil {
-		if wait, final := workload.Refusal(f.create.Err); final {
+		if wait, final := workload.RefusalElsewhere(f.create.Err); final {
 			return new(workload.Errored(wait.Reason, f.place+": "+wait.Message))
 		}
 	}
@@ -129,7 +129,7 @@ func (f facts) explain(err error) workload.Wait {
 	if errors.As(err, new(*remote.SecretError)) {
 		return workload.Wait{Reason: v1alpha1.ReasonKubeconfig, Message: "waiting for a kubeconfig: " + err.Error(), Stuck: true}
 	}
-	if wait, final := workload.Refusal(err); !final && apierrors.IsForbidden(err) {
+	if wait, final := workload.RefusalElsewhere(err); !final && apierrors.IsForbidden(err) {
 		wait.Message += " (" + f.place + ")"
 		return wait
 	}

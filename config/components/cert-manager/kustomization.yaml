@@ -1,0 +1,22 @@
+# cert-manager issues and renews both certificates, and the manager loses the right to.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - certificates.yaml
+patches:
+  - target: {group: admissionregistration.k8s.io}
+    patch: |
+      - op: add
+        path: /metadata/annotations
+        value: {cert-manager.io/inject-ca-from: windlass-system/windlass-webhook}
+  - target: {kind: Deployment, name: windlass-manager.*}
+    patch: '- {op: add, path: /spec/template/spec/containers/0/args/-, value: --issue-certificates=false}'
+  - target: {kind: ClusterRole, name: windlass-ca-injection}
+    patch: |
+      - {op: test, path: /rules/0/verbs, value: [list, watch]}
+      - {op: remove, path: /rules/2}
+      - {op: remove, path: /rules/1}
+  - target: {kind: Role, name: windlass-housekeeping}
+    patch: |
+      - {op: test, path: /rules/3/verbs, value: [update]}
+      - {op: remove, path: /rules/3}

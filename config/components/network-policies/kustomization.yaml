@@ -1,0 +1,5 @@
+# Closes Windlass's pods to all but those that need them.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - policies.yaml

@@ -1,0 +1,30 @@
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: windlass-manager, namespace: windlass-system}
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: [manager, instance]}
+  policyTypes: [Ingress]
+  ingress:
+    # The webhooks. No selector can name the API server.
+    - ports: [{port: 9443}]
+    - ports: [{port: 8080}]
+      from:
+        - namespaceSelector: {matchLabels: {windlass.dev/metrics: allowed}}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: windlass-gateway, namespace: windlass-system}
+spec:
+  podSelector: {matchLabels: {app.kubernetes.io/component: gateway}}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8443}]
+      from:
+        - podSelector: {matchLabels: {app.kubernetes.io/name: windlass}}
+        # Steps and agents.
+        - namespaceSelector: {}
+          podSelector: {matchExpressions: [{key: windlass.dev/component, operator: Exists}]}
+        # Delegates, senders of webhooks, and an ingress controller for those outside.
+        - namespaceSelector: {matchLabels: {windlass.dev/gateway: allowed}}

@@ -1,0 +1,4 @@
+$patch: delete
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: windlass-gateway, namespace: windlass-system}

@@ -1,0 +1,32 @@
+package admit
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/remit"
+)
+
+// reviewInstance refuses what no manager could take, and what would pass from one manager to another
+// without the objects that it has made.
+func reviewInstance(request Request) field.ErrorList {
+	path := field.NewPath("metadata", "labels").Key(v1alpha1.LabelInstance)
+	instance, labelled := instanceOf(request.Object)
+	if before, _ := instanceOf(request.Old); request.Old != nil && before != instance {
+		return field.ErrorList{field.Forbidden(path, "an object stays with its instance: make a new one for the other")}
+	}
+	if err := remit.CheckInstance(instance); labelled && err != nil {
+		return field.ErrorList{field.Invalid(path, instance, err.Error())}
+	}
+	return nil
+}
+
+func instanceOf(raw []byte) (instance string, labelled bool) {
+	var object metav1.PartialObjectMetadata
+	_ = json.Unmarshal(raw, &object) // Envelope, or the API server, reports what is unreadable
+	instance, labelled = object.Labels[v1alpha1.LabelInstance]
+	return instance, labelled
+}
