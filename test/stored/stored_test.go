@@ -74,7 +74,7 @@ var library = fmt.Sprintf(`
 	    outputs: [{name: file, type: artifact}, {name: large, stdout: true}]
 	  - name: use
 	    inputs: [{name: file, value: "${{ stages.make.outputs.file }}"}]
-	    container: {%[1]s, script: 'echo $(cat "$INPUTS/file") ${{ stages.make.outputs.large.substring(0, 3) }} $ERA; test ${{ params.fail }}-$ERA != true-old'}
+	    container: {%[1]s, script: 'echo $(cat "$INPUTS/file") ${{ quote(stages.make.outputs.large.substring(0, 3)) }} $ERA; test ${{ params.fail }}-$ERA != true-old'}
 	    %[2]s
 	outputs: [{name: by, value: "${{ stages.use.outputs.by }}"}]`, step, says, strings.Repeat("x", 9000))
 
