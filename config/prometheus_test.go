@@ -14,6 +14,8 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"windlass.dev/windlass/test/literal"
 )
@@ -60,16 +62,19 @@ func TestTheMonitorReachesTheManagersMetrics(t *testing.T) {
 	g := NewWithT(t)
 	monitor := literal.Decode[struct {
 		Spec struct {
-			Selector            struct{ MatchLabels map[string]string }
+			Selector            metav1.LabelSelector
 			JobLabel            string
 			PodMetricsEndpoints []struct{ Port string }
 		}
 	}](t, string(built(g, monitored, "PodMonitor")[0])).Spec
+	selector, err := metav1.LabelSelectorAsSelector(&monitor.Selector)
+	g.Expect(err).NotTo(HaveOccurred())
+	selected := func(set map[string]string) bool { return selector.Matches(labels.Set(set)) }
 	var pods []corev1.PodTemplateSpec
 	for _, object := range built(g, monitored, "Deployment") {
 		pods = append(pods, literal.Decode[appsv1.Deployment](t, string(object)).Spec.Template)
 	}
 	g.Expect(pods).To(ContainElement(And(
-		HaveField("Labels", And(Equal(monitor.Selector.MatchLabels), HaveKeyWithValue(monitor.JobLabel, "windlass"))),
+		HaveField("Labels", And(Satisfy(selected), HaveKeyWithValue(monitor.JobLabel, "windlass"))),
 		HaveField("Spec.Containers", ContainElement(HaveField("Ports", ContainElement(HaveField("Name", monitor.PodMetricsEndpoints[0].Port))))))))
 }

@@ -210,7 +210,7 @@ func (w *world) awaitSweep(ctx context.Context, j *judge) {
 			}
 			return err
 		})
-		return err == nil && left == nil, nil //nolint:nilerr // a folder has gone during the walk
+		return err == nil && left == nil, nil // a folder has gone during the walk
 	})
 	if err != nil {
 		j.objects("the gateway's folder has not come to be empty: %v", left)
