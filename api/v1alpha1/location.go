@@ -86,6 +86,9 @@ type GitLocation struct {
 type SecretRef struct {
 	// Name is the Secret's name.
 	Name string `json:"name"`
+	// Keys gives the Secret's own key for each that it names differently, as in `accessKeyId: accesskey`.
+	// +optional
+	Keys map[string]string `json:"keys,omitempty"`
 }
 
 // IsSet reports whether the location has any of its kinds.

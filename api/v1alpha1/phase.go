@@ -65,6 +65,7 @@ const (
 	ReasonOutputInvalid  = "OutputInvalid"
 	ReasonOutputTooLarge = "OutputTooLarge"
 	ReasonRejected       = "Rejected"
+	ReasonFail           = "Fail"
 	ReasonItemsFailed    = "ItemsFailed"
 	ReasonInputMissing   = "InputMissing"
 	ReasonInputInvalid   = "InputInvalid"

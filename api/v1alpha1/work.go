@@ -96,6 +96,9 @@ type Work struct {
 	// Sleep waits so long.
 	// +optional
 	Sleep Duration `json:"sleep,omitempty"`
+	// Fail ends the stage as `Failed` at once, with this message. With `when`, it is a check that needs no pod.
+	// +optional
+	Fail string `json:"fail,omitempty"`
 	// Approval waits for a person to set the Stage's `spec.result`.
 	// +optional
 	Approval *Approval `json:"approval,omitempty"`

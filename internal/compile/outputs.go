@@ -34,6 +34,8 @@ func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path
 	switch {
 	case output.Path != "" && output.Stdout || fromPod && output.Value != nil:
 		c.invalidf(path, "an output has one source: keep only one of path, stdout and value")
+	case work.Fail != "":
+		c.invalidf(path, "a stage that fails has no outputs: remove this")
 	case work.Resource != nil:
 		c.resourceOutput(work.Resource, output, path)
 	case work.HasContainers() || workloads(work) == nil:

@@ -28,7 +28,8 @@ func set(fields ...named) (names []string) {
 func workloads(work *v1alpha1.Work) []string {
 	return set(named{"container", work.Container != nil}, named{"steps", work.Steps != nil}, named{"http", work.HTTP != nil},
 		named{"plugin", work.Plugin != nil}, named{"delegate", work.Delegate != nil},
-		named{"sleep", work.Sleep != ""}, named{"approval", work.Approval != nil}, named{"resource", work.Resource != nil}, named{"uses", work.Uses != nil})
+		named{"sleep", work.Sleep != ""}, named{"fail", work.Fail != ""},
+		named{"approval", work.Approval != nil}, named{"resource", work.Resource != nil}, named{"uses", work.Uses != nil})
 }
 
 // work checks a stage's workload and policy.
@@ -47,6 +48,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	c.delegate(work.Delegate, path.Child("delegate"), attempt)
 	c.resource(work.Resource, path.Child("resource"), attempt)
 	c.duration(work.Sleep, path.Child("sleep"), attempt)
+	c.text(work.Fail, path.Child("fail"), attempt, nil)
 	c.approval(node, attempt)
 	c.daemon(node)
 	c.inputs(work, path.Child("inputs"), attempt)
@@ -54,7 +56,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	c.with(node, attempt)
 	switch kinds := workloads(work); len(kinds) {
 	case 0:
-		c.required(path, "a stage needs a workload: set container, steps, http, plugin, delegate, resource, sleep, approval or uses")
+		c.required(path, "a stage needs a workload: set container, steps, http, plugin, delegate, resource, sleep, fail, approval or uses")
 	case 1:
 	default:
 		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages", strings.Join(kinds, " and "))

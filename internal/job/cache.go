@@ -63,7 +63,7 @@ func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.Hi
 	work := job.Workload()
 	vars := work.Vars.WithHistory(history)
 	does := v1alpha1.Work{
-		Container: work.Container, Steps: work.Steps, HTTP: work.HTTP, Resource: work.Resource, Sleep: work.Sleep,
+		Container: work.Container, Steps: work.Steps, HTTP: work.HTTP, Resource: work.Resource, Sleep: work.Sleep, Fail: work.Fail,
 		Plugin: work.Plugin, Delegate: work.Delegate,
 		Uses: work.Uses, With: work.With, Inputs: work.Inputs, Outputs: work.Outputs,
 	}

@@ -5,10 +5,12 @@ package locate
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -57,6 +59,10 @@ func Walk(location *v1alpha1.Location, root *field.Path, visit Visitor) {
 	visit(root.Child("archive"), (*string)(&location.Archive), checkArchive)
 }
 
+var secretKeys = []string{
+	"accessKeyId", "secretAccessKey", "sessionToken", "serviceAccountKey", "accountKey", "sasToken", "username", "password", "token", "ssh-privatekey", "known_hosts",
+}
+
 // Check returns the mistakes in a location that are not in its strings.
 func Check(location *v1alpha1.Location, path *field.Path) (errs field.ErrorList) {
 	refuse := func(path *field.Path, detail string) {
@@ -73,6 +79,15 @@ func Check(location *v1alpha1.Location, path *field.Path) (errs field.ErrorList)
 	}
 	if web := location.HTTP; web != nil && slices.ContainsFunc(web.Headers, func(header v1alpha1.Header) bool { return header.ValueFrom != nil || header.Prefix != "" }) {
 		refuse(path.Child("http", "headers"), "a location's header has only a name and a value: put the login or the token in secretRef")
+	}
+	if ref := location.Secret(); ref != nil {
+		for _, key := range slices.Sorted(maps.Keys(ref.Keys)) {
+			if !slices.Contains(secretKeys, key) {
+				refuse(path, fmt.Sprintf("secretRef.keys: no location reads a key %q: %s", key, suggest.Advice(key, secretKeys)))
+			} else if validation.IsConfigMapKey(ref.Keys[key]) != nil {
+				refuse(path, fmt.Sprintf("secretRef.keys.%s: a Secret cannot have the key %q: write one of letters, digits, -, _ and .", key, ref.Keys[key]))
+			}
+		}
 	}
 	if location.Git != nil && location.Git.Depth < 0 {
 		refuse(path.Child("git", "depth"), "give a number of commits, or leave it out for all of them")

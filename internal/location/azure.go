@@ -34,7 +34,7 @@ func azureClient(ctx context.Context, name string, endpoint *url.URL, as access)
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	options := &container.ClientOptions{ClientOptions: policy.ClientOptions{Transport: web}}
-	if as.secret == "" {
+	if as.secret.dir == "" {
 		identity, err := azidentity.NewDefaultAzureCredential(nil)
 		if err != nil {
 			return nil, err

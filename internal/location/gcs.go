@@ -33,7 +33,7 @@ func openGCS(ctx context.Context, bucket string, endpoint *url.URL, as access) (
 }
 
 func googleLogin(ctx context.Context, as access) (option.ClientOption, error) {
-	if as.secret == "" {
+	if as.secret.dir == "" {
 		found, err := google.FindDefaultCredentials(ctx, storage.ScopeReadWrite)
 		switch {
 		case err == nil:

@@ -26,7 +26,7 @@ func gitRemote(address string, s secret) (string, gittransport.AuthMethod, error
 		return "", nil, errors.New("url: it must be like https://HOST/PATH, http://HOST/PATH, ssh://USER@HOST/PATH or USER@HOST:PATH")
 	}
 	as, err := s.login()
-	if s == "" && u.User != nil {
+	if s.dir == "" && u.User != nil {
 		as.username = u.User.Username()
 		as.password, _ = u.User.Password()
 	}
@@ -39,7 +39,7 @@ func gitRemote(address string, s secret) (string, gittransport.AuthMethod, error
 }
 
 func sshLogin(endpoint *gittransport.Endpoint, s secret) (gittransport.AuthMethod, error) {
-	if s == "" {
+	if s.dir == "" {
 		return nil, errors.New(`secretRef: SSH needs a Secret with the keys "ssh-privatekey" and "known_hosts"`)
 	}
 	key, keyErr := s.required("ssh-privatekey")
@@ -51,7 +51,7 @@ func sshLogin(endpoint *gittransport.Endpoint, s secret) (gittransport.AuthMetho
 	if err != nil {
 		return nil, errors.New(`secretRef: "ssh-privatekey" must be a private key with no passphrase`)
 	}
-	hosts, err := gitssh.NewKnownHostsDb(filepath.Join(string(s), "known_hosts"))
+	hosts, err := gitssh.NewKnownHostsDb(filepath.Join(s.dir, s.key("known_hosts")))
 	if err != nil {
 		return nil, errors.New(`secretRef: "known_hosts" must hold lines like those that ssh-keyscan prints`)
 	}

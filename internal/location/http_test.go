@@ -86,6 +86,15 @@ func TestHTTPLogin(t *testing.T) {
 	expectFailure(t, err, `"X-Key" has a character`)
 }
 
+func TestASecretMayNameItsKeysDifferently(t *testing.T) {
+	location := web(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		name, password, _ := r.BasicAuth()
+		_, _ = w.Write([]byte(name + ":" + password))
+	}))
+	location.HTTP.SecretRef = &v1alpha1.SecretRef{Name: "login", Keys: map[string]string{"username": "user"}}
+	expectFetch(t, location, stores.SecretDir(t, map[string]string{"user": "ada", "username": "other", "password": "p"}), tree{".": "ada:p"})
+}
+
 func TestHTTPStatuses(t *testing.T) {
 	for status, tries := range map[int]int32{400: 1, 401: 1, 403: 1, 404: 1, 410: 1, 429: 4, 503: 4} {
 		var requests atomic.Int32

@@ -41,7 +41,7 @@ func Fetch(ctx context.Context, loc *v1alpha1.Location, secretDir, target string
 		}
 		defer os.RemoveAll(scratch)
 		content := filepath.Join(scratch, "content")
-		if err := fetch(ctx, loc, secret(secretDir), content); err != nil {
+		if err := fetch(ctx, loc, secretOf(loc, secretDir), content); err != nil {
 			return err
 		}
 		return os.Rename(content, target)
@@ -55,9 +55,9 @@ func Send(ctx context.Context, loc *v1alpha1.Location, secretDir, path, scratchD
 	}
 	switch {
 	case loc.Bucket() != nil:
-		return describe(loc, sendBucket(ctx, loc, secret(secretDir), path))
+		return describe(loc, sendBucket(ctx, loc, secretOf(loc, secretDir), path))
 	case loc.HTTP != nil:
-		return describe(loc, sendHTTP(ctx, loc, secret(secretDir), path, scratchDir))
+		return describe(loc, sendHTTP(ctx, loc, secretOf(loc, secretDir), path, scratchDir))
 	}
 	return errors.New("to: it needs one of s3, gcs, azure and http; git can only be read")
 }

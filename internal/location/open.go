@@ -20,7 +20,7 @@ const (
 // OpenBucket opens the whole bucket of an s3, gcs or azure location, whatever its key. secretDir holds
 // a file for each key of the location's Secret; if it is "", the credentials are the process's own.
 func OpenBucket(ctx context.Context, loc *v1alpha1.Location, secretDir string) (*blob.Bucket, error) {
-	return openBucket(ctx, loc, access{secret: secret(secretDir)})
+	return openBucket(ctx, loc, access{secret: secretOf(loc, secretDir)})
 }
 
 // WriterOptions bounds the memory that an upload takes. To abandon an upload, cancel the writer's

@@ -45,7 +45,7 @@ func openS3(ctx context.Context, where *v1alpha1.BucketLocation, endpoint *url.U
 }
 
 func awsConfig(ctx context.Context, region string, as access) (aws.Config, error) {
-	if as.secret == "" {
+	if as.secret.dir == "" {
 		cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithDefaultRegion(defaultRegion))
 		if err == nil && as.orAnonymous {
 			if _, err := cfg.Credentials.Retrieve(ctx); err != nil {

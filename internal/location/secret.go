@@ -1,20 +1,34 @@
 package location
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// secret is the folder in which a location's Secret is mounted, or "" if it has none.
-type secret string
+// secret is a location's Secret.
+type secret struct {
+	// dir is the folder in which it is mounted, or "" if there is none.
+	dir string
+	// keys holds its own names for the keys.
+	keys map[string]string
+}
+
+func secretOf(loc *v1alpha1.Location, dir string) secret {
+	return secret{dir: dir, keys: cmp.Or(loc.Secret(), &v1alpha1.SecretRef{}).Keys}
+}
+
+func (s secret) key(name string) string { return cmp.Or(s.keys[name], name) }
 
 // optional returns the value of key, or "". Editors and `echo` end a value with a newline that is no part of it.
 func (s secret) optional(key string) (string, error) {
-	value, err := os.ReadFile(filepath.Join(string(s), key))
+	value, err := os.ReadFile(filepath.Join(s.dir, s.key(key)))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("secretRef: %w", err)
 	}
@@ -24,7 +38,7 @@ func (s secret) optional(key string) (string, error) {
 func (s secret) required(key string) (string, error) {
 	value, err := s.optional(key)
 	if err == nil && value == "" {
-		return "", fmt.Errorf("secretRef: the Secret needs the key %q", key)
+		return "", fmt.Errorf("secretRef: the Secret needs the key %q", s.key(key))
 	}
 	return value, err
 }
@@ -33,7 +47,7 @@ func (s secret) required(key string) (string, error) {
 type login struct{ username, password, token string }
 
 func (s secret) login() (login, error) {
-	if s == "" {
+	if s.dir == "" {
 		return login{}, nil
 	}
 	username, usernameErr := s.optional("username")

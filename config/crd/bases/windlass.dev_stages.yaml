@@ -175,6 +175,10 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              fail:
+                description: Fail ends the stage as `Failed` at once, with this message.
+                  With `when`, it is a check that needs no pod.
+                type: string
               failFast:
                 description: |-
                   FailFast cancels the rest of a loop once the stage is bound to fail. On a template with

@@ -237,6 +237,10 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    fail:
+                      description: Fail ends the stage as `Failed` at once, with this
+                        message. With `when`, it is a check that needs no pod.
+                      type: string
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -923,6 +927,10 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    fail:
+                      description: Fail ends the stage as `Failed` at once, with this
+                        message. With `when`, it is a check that needs no pod.
+                      type: string
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1450,6 +1458,10 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    fail:
+                      description: Fail ends the stage as `Failed` at once, with this
+                        message. With `when`, it is a check that needs no pod.
+                      type: string
                     failFast:
                       description: |-
                         FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -1576,6 +1588,11 @@ spec:
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          fail:
+                            description: Fail ends the stage as `Failed` at once,
+                              with this message. With `when`, it is a check that needs
+                              no pod.
+                            type: string
                           failFast:
                             description: |-
                               FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
@@ -2541,6 +2558,11 @@ spec:
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          fail:
+                            description: Fail ends the stage as `Failed` at once,
+                              with this message. With `when`, it is a check that needs
+                              no pod.
+                            type: string
                           failFast:
                             description: |-
                               FailFast cancels the rest of a loop once the stage is bound to fail. On a template with

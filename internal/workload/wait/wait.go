@@ -1,4 +1,4 @@
-// Package wait holds the workloads that make no object: `sleep` and `approval`. Their whole state is
+// Package wait holds the workloads that make no object: `sleep`, `fail` and `approval`. Their whole state is
 // in the Stage.
 package wait
 
@@ -24,6 +24,9 @@ func (Workload) Start(_ context.Context, launch workload.Launch) (workload.Obser
 	if launch.Work.Approval != nil {
 		return approval(seen, launch), nil
 	}
+	if launch.Work.Fail != "" {
+		return fail(launch), nil
+	}
 	return sleep(seen, launch), nil
 }
 
@@ -40,6 +43,15 @@ func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload
 
 // Stop implements workload.Workload. Writing the decision down is all that it takes.
 func (Workload) Stop(context.Context, workload.Launch) error { return nil }
+
+func fail(launch workload.Launch) workload.Observation {
+	message, err := launch.Vars.Render(launch.Work.Fail)
+	if err != nil {
+		return workload.Errored(v1alpha1.ReasonExpression, "fail: "+err.Error())
+	}
+	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonFail, Message: message}
+	return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: state}}
+}
 
 func sleep(seen workload.Observation, launch workload.Launch) workload.Observation {
 	length, err := launch.Vars.Duration(launch.Work.Sleep, 0)
