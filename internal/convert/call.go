@@ -1,0 +1,158 @@
+package convert
+
+import (
+	"cmp"
+	"slices"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/convert/source"
+	"windlass.dev/windlass/internal/convert/translate"
+)
+
+// callee resolves what a step or a hook runs. The template is nil if it is not known.
+func (s scope) callee(caller *source.Node, name string) (callee *template, uses *v1alpha1.Uses) {
+	switch ref, inline := caller.Get("templateRef"), caller.Get("inline"); {
+	case ref != nil:
+		ref.Get("clusterScope").Bool()
+		uses = &v1alpha1.Uses{Workflow: s.constant(ref.Get("name")), Template: label(s.constant(ref.Get("template")))}
+		if library := s.libraries[uses.Workflow]; library != nil {
+			return library.find(ref.Get("template"), s.log), uses
+		}
+		s.log.Warnf(ref, "%s is not among the files, so it is not given the workflow's parameters, nor asked for a result: convert them together", uses.Workflow)
+		return nil, uses
+	case inline != nil:
+		name = s.template.written + "-" + name
+		if i := slices.IndexFunc(s.templates, func(t *template) bool { return t.inline == inline }); i >= 0 {
+			callee = s.templates[i]
+		} else {
+			callee = s.unit.declare(name, inline)
+			callee.inline = inline
+		}
+	case caller.Has("template"):
+		return s.local(caller.Get("template"))
+	default:
+		s.log.Errorf(caller, "it runs nothing: give it a template, a templateRef or an inline template")
+		return nil, nil
+	}
+	return callee, &v1alpha1.Uses{Template: callee.name}
+}
+
+// local resolves the name of one of the workflow's own templates.
+func (s scope) local(name *source.Node) (callee *template, uses *v1alpha1.Uses) {
+	if base := s.spec.Get("workflowTemplateRef", "name"); base != nil && s.base() == nil {
+		return nil, &v1alpha1.Uses{Workflow: base.Text(), Template: label(name.Text())}
+	}
+	if callee = s.find(name, s.log); callee != nil {
+		s.learn(&callee.called)
+	}
+	return callee, &v1alpha1.Uses{Template: label(name.Text())}
+}
+
+// arguments converts those of a step or a hook. Argo passes over one that the template has no input for.
+func (s scope) arguments(callee *template, caller *source.Node) v1alpha1.Values {
+	with := v1alpha1.Values{}
+	for _, given := range caller.Get("arguments", "parameters").Items() {
+		name := given.Get("name").Text()
+		input := named(callee.get("inputs", "parameters"), name)
+		if input == nil && callee != nil {
+			given.Take()
+			continue
+		}
+		value := s.argument(given)
+		// The output of a step that was skipped gives way to the input's default.
+		if fallback := input.Get("default"); fallback != nil && value.Maybe != "" {
+			value = value.Else(translate.Literal(fallback.TextOrJSON()))
+		}
+		with[identifier(name)] = *valueOf(value.Argument())
+	}
+	for _, given := range caller.Get("arguments", "artifacts").Items() {
+		if input := named(callee.get("inputs", "artifacts"), given.Get("name").Text()); input != nil || callee == nil {
+			with = merged(with, callee.give(s, cmp.Or(input, given), s.artifact(given)))
+		} else {
+			given.Take()
+		}
+	}
+	return merged(with, s.supply(callee, caller))
+}
+
+func (s scope) argument(given *source.Node) translate.Value {
+	for _, cosmetic := range []string{"description", "enum"} {
+		given.Get(cosmetic).Take()
+	}
+	ref := given.Get("valueFrom", "configMapKeyRef")
+	switch from := given.Get("valueFrom"); {
+	case given.Has("value") || from == nil:
+		return s.text(cmp.Or(given.Get("value"), given.Get("default")))
+	case ref == nil:
+		return s.derived(from)
+	}
+	param := s.param(given)
+	param.Name = identifier(ref.Get("name").Text() + "_" + ref.Get("key").Text())
+	s.declare(param)
+	return translate.Name(translate.String, "params."+param.Name)
+}
+
+// derived reads a valueFrom that takes its value from other steps.
+func (s scope) derived(from *source.Node) (value translate.Value) {
+	switch {
+	case from.Has("expression"):
+		value = s.read(from.Get("expression"), translate.Expression).Text()
+	case from.Has("parameter"):
+		value = s.text(from.Get("parameter"))
+	default:
+		s.log.Errorf(from.Take(), "here valueFrom takes a parameter or an expression")
+	}
+	if fallback := from.Get("default"); fallback != nil {
+		return value.Else(s.text(fallback))
+	}
+	return value
+}
+
+// loop converts a step's, if it has one, and returns the scope of each item.
+func (s scope) loop(node *source.Node, work *v1alpha1.Work) scope {
+	item := translate.Name(translate.Any, "item")
+	switch {
+	case node.Has("withItems"):
+		items := node.Get("withItems")
+		work.ForEach = valueOf(items.Tree(func(text *source.Node) any { return s.text(text).Argument() }))
+		if !slices.ContainsFunc(items.Items(), func(entry *source.Node) bool { return !entry.IsString() }) {
+			item = item.As(translate.String)
+		}
+	case node.Has("withParam"):
+		work.ForEach = valueOf(s.text(node.Get("withParam")).Parsed().Typed())
+	case node.Has("withSequence"):
+		sequence := node.Get("withSequence")
+		work.ForEach, item = valueOf(s.sequence(sequence).Typed()), item.As(translate.Int)
+		if format := sequence.Get("format"); format != nil {
+			var err error
+			item, err = translate.FormatNumber(item, s.constant(format))
+			s.fail(format, err)
+		}
+	default:
+		return s
+	}
+	s.item = &item
+	return s
+}
+
+func (s scope) sequence(node *source.Node) translate.Value {
+	start, one := translate.Integer(0), translate.Integer(1)
+	if node.Has("start") {
+		start = s.text(node.Get("start")).Int()
+	}
+	span := func(from, to translate.Value) translate.Value {
+		if from.Code == "0" {
+			return translate.Code(translate.List, "range(%v)", to)
+		}
+		return translate.Code(translate.List, "range(%v, %v)", from, to)
+	}
+	if !node.Has("end") {
+		return span(start, translate.Arithmetic(start, "+", s.text(node.Get("count")).Int()))
+	}
+	end := s.text(node.Get("end")).Int()
+	rises := translate.Compare(start, "<=", end)
+	if gap, known := translate.Arithmetic(end, "-", start).Constant(); known {
+		rises = translate.Boolean(gap[0] != '-')
+	}
+	return translate.Choose(rises, span(start, translate.Arithmetic(end, "+", one)), translate.Code(translate.List, "%s.reverse()", span(end, translate.Arithmetic(start, "+", one))))
+}

@@ -1,0 +1,150 @@
+// Package convert decides what Argo's workflows are in Windlass. Whatever differs is a finding with its
+// place in the source, and an object is written only if all of it was understood and passes admission.
+package convert
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/convert/render"
+	"windlass.dev/windlass/internal/convert/source"
+)
+
+// Argo's group and kinds.
+const (
+	argoGroup       = "argoproj.io/"
+	argoWorkflow    = "Workflow"
+	argoTemplate    = "WorkflowTemplate"
+	argoClusterWide = "ClusterWorkflowTemplate"
+	argoCron        = "CronWorkflow"
+)
+
+// File is one input.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Result is what became of some files.
+type Result struct {
+	// Documents holds the YAML of each object that was converted, and of each that is not Argo's.
+	Documents []string
+	Findings  []source.Finding
+	// Converted and Refused count Argo's objects.
+	Converted, Refused int
+}
+
+// converter is what the objects of one conversion share.
+type converter struct {
+	// images maps an image, with or without its tag, to the one to use.
+	images    map[string]string
+	libraries map[string]*unit
+	// configMaps may hold the repository of an artifact that gives only its key.
+	configMaps map[string]*source.Node
+	// learnt is set when a pass finds out something of a template that an earlier part of the pass may have needed.
+	learnt bool
+}
+
+// Files converts Argo's objects, with the references among them resolved.
+func Files(ctx context.Context, files []File, images map[string]string) (result Result, err error) {
+	var (
+		log   source.Log
+		units []*unit
+		c     = &converter{images: images, libraries: map[string]*unit{}, configMaps: map[string]*source.Node{}}
+	)
+	for _, file := range files {
+		for _, document := range source.Parse(file.Name, file.Data, &log) {
+			units = append(units, c.open(document, &log)...)
+		}
+	}
+	// What a template is given depends on its callers, and what they give on the template.
+	for c.learnt = true; c.learnt; {
+		c.learnt = false
+		for _, u := range units {
+			u.convert()
+		}
+	}
+	for _, u := range units {
+		if err := u.check(ctx); err != nil {
+			return result, err
+		}
+		log.Add(u.log)
+		if err := result.add(u); err != nil {
+			return result, err
+		}
+	}
+	result.Findings = log.Findings()
+	return result, nil
+}
+
+func (r *Result) add(u *unit) error {
+	if u.log.Failed() {
+		r.Refused++
+		return nil
+	}
+	if u.kind != "" {
+		r.Converted++
+	}
+	for _, object := range u.objects {
+		text, err := render.YAML(object)
+		if err != nil {
+			return err
+		}
+		r.Documents = append(r.Documents, text)
+	}
+	return nil
+}
+
+// open returns the objects of a document.
+func (c *converter) open(document *source.Node, log *source.Log) (units []*unit) {
+	if !document.Has("apiVersion") || !document.Has("kind") {
+		log.Errorf(document, "not a Kubernetes object: it needs apiVersion and kind")
+		return nil
+	}
+	kind, name := document.Get("kind").Text(), document.Get("metadata", "name").Text()
+	if strings.HasSuffix(kind, "List") && document.Has("items") {
+		for _, item := range document.Get("items").Items() {
+			units = append(units, c.open(item, log)...)
+		}
+		return units
+	}
+	u := &unit{converter: c, document: document, name: name}
+	if strings.HasPrefix(document.Get("apiVersion").Text(), argoGroup) {
+		u.kind = kind
+	}
+	if u.isLibrary() {
+		other := c.libraries[name]
+		if other != nil && (other.kind != kind || other.document.Place.File == document.Place.File && other.namespace() == u.namespace()) {
+			log.Errorf(document, "the %s at %s has the same name, and both would be the Workflow %q: rename one", other.kind, other.document.Place, name)
+			return nil
+		}
+		c.libraries[name] = cmp.Or(other, u)
+	}
+	if kind == "ConfigMap" {
+		c.configMaps[name] = document
+	}
+	return []*unit{u}
+}
+
+// learn records a fact about a template.
+func (c *converter) learn(fact *bool) {
+	c.learnt, *fact = c.learnt || !*fact, true
+}
+
+// learnOf adds to a list of facts.
+func (c *converter) learnOf(facts *[]string, fact string) {
+	if !slices.Contains(*facts, fact) {
+		c.learnt, *facts = true, append(*facts, fact)
+	}
+}
+
+func encode[T any](value T) []byte {
+	data, _ := json.Marshal(value) // all that is built here came from JSON's types
+	return data
+}
+
+func valueOf[T any](value T) *v1alpha1.Value { return &v1alpha1.Value{Raw: encode(value)} }

@@ -1,0 +1,106 @@
+// Package render decides how an object is laid out as YAML, for a person to read and keep.
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxFlow is the most text that a list or a map may hold, and still be written on one line.
+const maxFlow = 80
+
+var (
+	// word matches the text that needs no quotes in any place, unless it is a keyword.
+	word    = regexp.MustCompile(`^[A-Za-z/_][A-Za-z0-9/_.-]*( [A-Za-z0-9/_.-]+)*$|^[0-9]+(ms|s|m|h|Mi|Gi)$|^--?[a-zA-Z][a-zA-Z-]*$`)
+	keyword = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+
+	// order ranks keys: what a thing is, when it runs, what it does, and what comes of it. Any other key has rank 0.
+	order = map[string]int{
+		"apiVersion": -9, "kind": -8, "metadata": -7, "name": -6, "image": -5, "command": -4, "needs": -4, "always": -3, "when": -2, "params": -5,
+		"script": 1, "pod": 2, "stages": 3, "finally": 4, "outputs": 5, "templates": 6,
+	}
+)
+
+// YAML writes a JSON object as a YAML document.
+func YAML(object []byte) (string, error) {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	decoder.UseNumber()
+	root, err := read(decoder)
+	if err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(root); err != nil {
+		return "", err
+	}
+	err = encoder.Close()
+	return text.String(), err
+}
+
+func read(decoder *json.Decoder) (*yaml.Node, error) {
+	token, err := decoder.Token()
+	if err != nil {
+		return nil, err
+	}
+	switch value := token.(type) {
+	case string:
+		return text(value), nil
+	case nil:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, nil
+	case json.Delim:
+	default:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value)}, nil
+	}
+	node := &yaml.Node{Kind: yaml.SequenceNode}
+	for decoder.More() {
+		child, err := read(decoder)
+		if err != nil {
+			return nil, err
+		}
+		node.Content = append(node.Content, child)
+	}
+	if token == json.Delim('{') {
+		pairs := slices.Collect(slices.Chunk(node.Content, 2))
+		slices.SortStableFunc(pairs, func(a, b []*yaml.Node) int { return cmp.Compare(order[a[0].Value], order[b[0].Value]) })
+		node.Kind, node.Content = yaml.MappingNode, slices.Concat(pairs...)
+	}
+	if fitsLine(node) {
+		node.Style = yaml.FlowStyle
+	}
+	_, err = decoder.Token()
+	return node, err
+}
+
+func text(value string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
+	switch {
+	case word.MatchString(value) && !keyword.MatchString(value):
+	case strings.Contains(value, "\n") && strings.TrimLeft(value, " \t\n") == value:
+		node.Style = yaml.LiteralStyle
+	case strings.Contains(value, `"`) && !strings.ContainsAny(value, "'\n"):
+		node.Style = yaml.SingleQuotedStyle
+	default:
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
+}
+
+func fitsLine(node *yaml.Node) bool {
+	width := 0
+	for _, child := range node.Content {
+		if child.Kind != yaml.ScalarNode || strings.Contains(child.Value, "\n") {
+			return false
+		}
+		width += len(child.Value) + len(", ")
+	}
+	return width <= maxFlow
+}

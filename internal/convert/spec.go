@@ -1,0 +1,233 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/convert/source"
+	"windlass.dev/windlass/internal/convert/translate"
+)
+
+// workflowSpec converts all of a spec but what it says of a run.
+func (u *unit) workflowSpec() *v1alpha1.WorkflowSpec {
+	spec := &v1alpha1.WorkflowSpec{}
+	u.workflow = spec
+	s := scope{unit: u, params: &spec.Params, top: true}
+	s.workflowParams()
+	entry := u.entrypoint()
+	s.graph = &graph{names: stageNames{}}
+	if entry != nil && u.hoists(entry) {
+		s.hoist(entry)
+	} else {
+		s.enter(entry)
+	}
+	for _, name := range s.graph.exports() {
+		output := v1alpha1.WorkflowOutput{Name: identifier(name.name), Value: valueOf(s.graph.exported(name, nil).Typed())}
+		if !slices.ContainsFunc(spec.Outputs, func(other v1alpha1.WorkflowOutput) bool { return other.Name == output.Name }) && s.graph.isSure(name) {
+			spec.Outputs = append(spec.Outputs, output)
+		}
+	}
+	s.workflowHooks()
+	// An inline template joins the list while its graph is converted.
+	for i := 0; i < len(u.templates); i++ {
+		if t := u.templates[i]; t != entry || !u.hoists(entry) {
+			spec.Templates = append(spec.Templates, t.convert()...)
+		}
+	}
+	s.graph = nil
+	s.workflowPolicy()
+	s.workflowStorage()
+	u.plugins()
+	return spec
+}
+
+func (s scope) workflowParams() {
+	for _, node := range s.spec.Get("arguments", "parameters").Items() {
+		param := s.param(node)
+		for _, choice := range node.Get("enum").Items() {
+			param.Enum = append(param.Enum, *valueOf(choice.Text()))
+		}
+		if name := node.Get("name"); name.Text() != param.Name {
+			s.log.Warnf(name, "a param's name is an identifier, so this one is now %s", param.Name)
+		}
+		s.declare(param)
+	}
+	for _, node := range s.spec.Get("arguments", "artifacts").Items() {
+		param := v1alpha1.Param{Name: artifactName(node.Get("name").Text(), s.spec.Get("arguments")), Type: v1alpha1.TypeArtifact}
+		if text := node.Get("raw", "data"); text != nil {
+			param.Type, param.Default = "", valueOf(s.text(text).Argument())
+		} else if location := s.location(node, false); location != nil {
+			param.Default = valueOf(location)
+		}
+		s.declare(param)
+	}
+}
+
+func (u *unit) entrypoint() *template {
+	name := u.spec.Get("entrypoint")
+	if name == nil || u.spec.Has("workflowTemplateRef") && u.base() == nil {
+		return nil
+	}
+	return u.find(name, u.log)
+}
+
+// hoists reports whether the entrypoint can be the workflow's own stages, which reads better and saves a nested run.
+func (u *unit) hoists(entry *template) bool {
+	policy := slices.ContainsFunc([]string{"retryStrategy", "memoize", "timeout", "activeDeadlineSeconds", "synchronization"}, entry.node.Has) ||
+		entry.node.Has("parallelism") && u.spec.Has("parallelism")
+	unusual := slices.ContainsFunc(entry.node.Get("inputs", "artifacts").Items(), func(input *source.Node) bool { return input.Has("optional") })
+	return !u.isLibrary() && !entry.called && !unusual && (!entry.isGraph() || !policy)
+}
+
+func (s scope) hoist(entry *template) {
+	s.template, s.origins[""] = entry, entry.node
+	for _, input := range entry.node.Get("inputs", "artifacts").Items() {
+		if given := named(s.spec.Get("arguments", "artifacts"), input.Get("name").Text()); given != nil {
+			entry.give(s, input, s.argumentOf(given))
+		}
+	}
+	body := entry.body(s)
+	if entry.isGraph() {
+		s.workflow.Stages, s.workflow.Parallelism, s.workflow.FailFast = body.Stages, body.Parallelism, body.FailFast != nil
+		for _, output := range body.Outputs {
+			s.workflow.Outputs = append(s.workflow.Outputs, v1alpha1.WorkflowOutput{Name: output.Name, Value: output.Value, Default: output.Default})
+		}
+		return
+	}
+	only := &task{stage: v1alpha1.StageDefinition{Name: s.graph.names.take(entry.name), Work: body.Work}, callee: entry}
+	s.graph.tasks, s.workflow.Stages = []*task{only}, []v1alpha1.StageDefinition{only.stage}
+}
+
+// argumentOf returns the param that stands for one of the workflow's artifacts.
+func (s scope) argumentOf(given *source.Node) artifact {
+	typ := translate.Artifact
+	if given.Has("raw") {
+		typ = translate.String
+	}
+	return artifact{value: translate.Name(typ, "params."+artifactName(given.Get("name").Text(), s.spec.Get("arguments")))}
+}
+
+// enter gives the workflow one stage, which uses its entrypoint.
+func (s scope) enter(entry *template) {
+	ref, name := s.spec.Get("workflowTemplateRef", "name"), s.spec.Get("entrypoint")
+	only := &task{callee: entry, stage: v1alpha1.StageDefinition{Name: s.graph.names.take(cmp.Or(name.Text(), ref.Text()))}}
+	switch {
+	case entry != nil:
+		only.stage.Uses, only.stage.With = &v1alpha1.Uses{Template: entry.name}, s.workflowArguments(entry)
+	case ref != nil && s.base() == nil:
+		s.log.Warnf(ref, "%s is not among the files, so it is given every param and keeps its own settings: convert them together", ref.Text())
+		only.stage.Uses, only.stage.With = &v1alpha1.Uses{Workflow: ref.Text()}, v1alpha1.Values{}
+		if name != nil {
+			only.stage.Uses.Template = label(name.Text())
+		}
+		for _, param := range *s.params {
+			only.stage.With[param.Name] = *valueOf("${{ params." + param.Name + " }}")
+		}
+	case name == nil && !s.isLibrary():
+		s.log.Errorf(s.spec, "there is no entrypoint: name the template to start with")
+		fallthrough
+	default:
+		return
+	}
+	s.graph.tasks, s.workflow.Stages = []*task{only}, []v1alpha1.StageDefinition{only.stage}
+	for _, output := range entry.get("outputs", "parameters").Items() {
+		name := identifier(output.Get("name").Text())
+		s.workflow.Outputs = append(s.workflow.Outputs, v1alpha1.WorkflowOutput{Name: name, Value: valueOf(only.field("outputs", name).Typed())})
+	}
+}
+
+// workflowArguments gives a template those of the workflow's arguments that it has inputs for.
+func (s scope) workflowArguments(callee *template) v1alpha1.Values {
+	with := v1alpha1.Values{}
+	for _, input := range callee.get("inputs", "parameters").Items() {
+		name := input.Get("name").Text()
+		if named(s.spec.Get("arguments", "parameters"), name) != nil || !slices.ContainsFunc([]string{"value", "default", "valueFrom"}, input.Has) {
+			with[identifier(name)] = *valueOf(s.workflowParam(name).Argument())
+		}
+	}
+	for _, input := range callee.get("inputs", "artifacts").Items() {
+		if given := named(s.spec.Get("arguments", "artifacts"), input.Get("name").Text()); given != nil {
+			with = merged(with, callee.give(s, input, s.argumentOf(given)))
+		}
+	}
+	return merged(with, s.supply(callee, s.spec))
+}
+
+var podGC = map[string]v1alpha1.PodGC{
+	"OnPodCompletion": v1alpha1.PodGCOnPodCompletion, "OnPodSuccess": v1alpha1.PodGCOnPodSuccess,
+	"OnWorkflowCompletion": v1alpha1.PodGCOnRunCompletion, "OnWorkflowSuccess": v1alpha1.PodGCOnRunSuccess,
+}
+
+func (s scope) workflowPolicy() {
+	spec, node := s.workflow, s.spec
+	spec.Parallelism = cmp.Or(s.count(node.Get("parallelism")), spec.Parallelism)
+	spec.Timeout, spec.Locks = s.length(node.Get("activeDeadlineSeconds")), s.locks(node.Get("synchronization"))
+	defaults := v1alpha1.Defaults{Retry: s.retry(node.Get("retryStrategy")), Pod: s.pod(nil, node)}
+	s.log.Warnf(node.Get("retryStrategy"), "this retries each pod and each call, but not the steps and DAGs around them as well")
+	if defaults != (v1alpha1.Defaults{}) {
+		spec.Defaults = &defaults
+	}
+	if ttl := node.Get("ttlStrategy"); ttl != nil {
+		either := ttl.Get("secondsAfterCompletion")
+		spec.TTL = &v1alpha1.TTL{Succeeded: s.length(cmp.Or(ttl.Get("secondsAfterSuccess"), either)), Failed: s.length(cmp.Or(ttl.Get("secondsAfterFailure"), either))}
+	}
+	spec.PodGC = choose(s.log, node.Get("podGC", "strategy"), podGC)
+	s.log.Warnf(node.Get("podGC", "deleteDelayDuration"), "pods are deleted with no delay")
+	if selector := node.Get("podGC", "labelSelector"); selector != nil {
+		spec.PodGC = ""
+		s.log.Warnf(selector.Take(), "podGC takes all of a run's pods or none, so it is left out, and the pods go with the run")
+	}
+	s.metrics(node)
+	s.log.Warnf(node.Get("podDisruptionBudget").Take(), "no PodDisruptionBudget is made: apply one that selects the pods by a label from podMetadata")
+	s.log.Errorf(node.Get("shutdown"), "this workflow was being stopped: remove this to convert it")
+}
+
+func (s scope) metrics(holder *source.Node) {
+	s.log.Warnf(holder.Get("metrics").Take(), "custom metrics are left out: the manager's own count and time runs and stages by outcome")
+}
+
+func (s scope) workflowStorage() {
+	spec, node := s.workflow, s.spec
+	into(s, node.Get("volumes"), &spec.Volumes)
+	retain := choose(s.log, node.Get("volumeClaimGC", "strategy"), map[string]v1alpha1.Retain{"OnWorkflowCompletion": v1alpha1.RetainNever, "OnWorkflowSuccess": v1alpha1.RetainOnFailure})
+	for _, entry := range node.Get("volumeClaimTemplates").Items() {
+		claim := v1alpha1.VolumeClaim{Name: entry.Get("metadata", "name").Text(), Retain: cmp.Or(retain, v1alpha1.RetainOnFailure)}
+		into(s, entry.Get("spec"), &claim.Spec)
+		for _, key := range []string{"labels", "annotations"} {
+			s.log.Warnf(entry.Get("metadata", key).Take(), "a claim's %s are left out", key)
+		}
+		entry.Get("metadata", "creationTimestamp")
+		entry.Get("status").Take()
+		spec.VolumeClaims = append(spec.VolumeClaims, claim)
+	}
+	spec.ArchiveLogs = node.Get("archiveLogs").Bool() || s.archivesLogs
+	node.Get("artifactGC").Take()
+	node.Get("templateDefaults")
+	if ref := node.Get("artifactRepositoryRef"); ref != nil {
+		s.log.Warnf(ref.Take(), "artifacts without a key of their own go to the gateway's default repository: to choose another, set `repository`")
+	}
+}
+
+// plugins makes a ConfigMap of each plugin that the workflow brings along.
+func (u *unit) plugins() {
+	for _, plugin := range u.spec.Get("executorPlugins").Items() {
+		sidecar := plugin.Get("spec", "sidecar")
+		container, _ := yaml.JSONToYAML(encode(sidecar.Get("container").Tree(nil))) // it is JSON
+		declaration := corev1.ConfigMap{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: plugin.Get("metadata").Take().Get("name").Text() + "-executor-plugin", Namespace: u.namespace(),
+				Labels: map[string]string{"workflows.argoproj.io/configmap-type": "ExecutorPlugin"},
+			},
+			Data: map[string]string{"sidecar.container": string(container), "sidecar.automountServiceAccountToken": fmt.Sprint(sidecar.Get("automountServiceAccountToken").Bool())},
+		}
+		u.objects = append(u.objects, encode(declaration))
+		u.log.Warnf(plugin, "the plugin becomes the ConfigMap %s, which serves every run of the namespace", declaration.Name)
+	}
+}

@@ -1,0 +1,159 @@
+package convert
+
+import (
+	"slices"
+	"strings"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/convert/source"
+	"windlass.dev/windlass/internal/suggest"
+)
+
+// template is one of Argo's, with what has been learnt of its use.
+type template struct {
+	unit *unit
+	// node has the templateDefaults beneath it.
+	node *source.Node
+	// written is Argo's name for it, and kind the field that holds its work.
+	written, name, kind string
+	// inline is set if it is written in a step.
+	inline *source.Node
+
+	called, resultRead bool
+	// wants holds the variables that only the workflow knows, such as workflow.parameters.x. Each becomes a param.
+	wants []string
+	// given, asText and inPart name the artifact inputs that some caller gives, gives as raw text, and gives with a subPath.
+	given, asText, inPart []string
+	// exports holds the global outputs that a graph passes on from its tasks.
+	exports []string
+}
+
+var templateKinds = []string{"container", "script", "steps", "dag", "containerSet", "http", "resource", "suspend", "plugin", "data"}
+
+func (u *unit) declare(name string, node *source.Node) *template {
+	t := &template{unit: u, written: name, name: label(name)}
+	if i := slices.IndexFunc(templateKinds, node.Has); i >= 0 {
+		t.kind = templateKinds[i]
+	}
+	// The defaults for one kind of template are not for another.
+	defaults := u.spec.Get("templateDefaults").Take()
+	t.node = source.Merge(node, defaults.Without(slices.DeleteFunc(append(slices.Clone(templateKinds), "name"), func(kind string) bool { return kind == t.kind })...))
+	u.templates = append(u.templates, t)
+	return t
+}
+
+// find returns the template that a field names, or else nil, with an error in log.
+func (u *unit) find(name *source.Node, log *source.Log) *template {
+	u.load()
+	var known []string
+	for _, t := range u.templates {
+		if known = append(known, t.written); t.written == name.Text() {
+			return t
+		}
+	}
+	if strings.Contains(name.Text(), "{{") {
+		log.Errorf(name, "a template's name cannot be computed: write a step for each choice, with a `when`")
+	} else {
+		log.Errorf(name, "there is no template %q: %s", name.Text(), suggest.Advice(name.Text(), known))
+	}
+	return nil
+}
+
+func (t *template) isGraph() bool { return t != nil && (t.kind == "steps" || t.kind == "dag") }
+
+// get reads a field of a template that may be unknown.
+func (t *template) get(keys ...string) *source.Node {
+	if t == nil {
+		return nil
+	}
+	return t.node.Get(keys...)
+}
+
+// convert returns the template, and for a graph with retries or a cache also the one that holds its stages.
+func (t *template) convert() []v1alpha1.Template {
+	var params []v1alpha1.Param
+	s := scope{unit: t.unit, template: t, params: &params, graph: &graph{names: stageNames{}}}
+	// They come first, since a default may read them.
+	for _, variable := range t.wants {
+		s.declare(wanted(variable))
+	}
+	converted := t.body(s)
+	converted.Name, converted.Params, s.origins[t.name] = t.name, params, t.node
+	if !t.isGraph() || converted.Retry == nil && converted.Cache == nil {
+		return []v1alpha1.Template{converted}
+	}
+	outer := v1alpha1.Template{Name: t.name, Params: params, Work: v1alpha1.Work{Retry: converted.Retry, Cache: converted.Cache, With: v1alpha1.Values{}}}
+	converted.Name, converted.Retry, converted.Cache, converted.Params = label(t.name+"-stages"), nil, nil, nil
+	outer.Uses, s.origins[converted.Name] = &v1alpha1.Uses{Template: converted.Name}, t.node
+	for _, param := range params {
+		converted.Params = append(converted.Params, v1alpha1.Param{Name: param.Name, Type: param.Type})
+		outer.With[param.Name] = *valueOf("${{ params." + param.Name + " }}")
+	}
+	return []v1alpha1.Template{outer, converted}
+}
+
+// body converts all but the name, and declares the params in the scope.
+func (t *template) body(s scope) (converted v1alpha1.Template) {
+	node, work := t.node, &converted.Work
+	for _, input := range node.Get("inputs", "parameters").Items() {
+		input.Get("enum").Take() // Argo does not enforce a template's
+		s.declare(s.param(input))
+	}
+	work.Inputs = s.inputs()
+	switch body := node.Get(t.kind); t.kind {
+	case "steps", "dag":
+		s.stages(&converted)
+	case "container", "script":
+		work.Container = s.container(body)
+	case "containerSet":
+		s.containerSet(body, work)
+	case "http":
+		s.http(body, work)
+	case "resource":
+		work.Resource = s.resource(body)
+	case "suspend":
+		s.suspend(body, work)
+	case "plugin":
+		work.Plugin = v1alpha1.Values{}
+		for name, task := range body.Fields() {
+			work.Plugin[name] = *valueOf(task.Tree(func(text *source.Node) any { return s.text(text).Argument() }))
+		}
+	case "data":
+		s.log.Errorf(node.Take(), "a data template has no counterpart: list the artifacts in a container, and loop over what it prints")
+	default:
+		s.log.Errorf(node, "the template does nothing: give it one of %s", strings.Join(templateKinds, ", "))
+	}
+	work.Outputs = s.outputs()
+	s.policy(work)
+	s.place(work)
+	for _, cosmetic := range []string{"name", "annotations"} {
+		node.Get(cosmetic).Take()
+	}
+	return converted
+}
+
+// param converts an argument of the workflow's, or an input of a template's.
+func (s scope) param(node *source.Node) v1alpha1.Param {
+	param := v1alpha1.Param{Name: identifier(node.Get("name").Text()), Description: node.Get("description").Text()}
+	value, fallback := node.Get("value"), node.Get("default")
+	node.Get("valueFrom", "supplied").Take()
+	switch ref := node.Get("valueFrom", "configMapKeyRef"); {
+	case value != nil:
+		param.Default = valueOf(s.text(value).Argument())
+	case ref != nil:
+		param.ValueFrom = &v1alpha1.ValueSource{ConfigMapKeyRef: s.keyRef(ref)}
+		if node.Get("valueFrom", "default") != nil || fallback != nil || ref.Get("optional").Bool() {
+			s.log.Warnf(ref, "a run waits for this key, and ends in error if it does not come: there is no default beside it")
+		}
+	case fallback != nil:
+		param.Default = valueOf(s.text(fallback).Argument())
+	}
+	node.Get("valueFrom", "default")
+	return param
+}
+
+// keyRef reads the key of a ConfigMap or a Secret.
+func (s scope) keyRef(ref *source.Node) v1alpha1.KeyRef {
+	ref.Get("optional")
+	return v1alpha1.KeyRef{Name: s.text(ref.Get("name")).Template(), Key: s.text(ref.Get("key")).Template()}
+}

@@ -1,0 +1,219 @@
+package translate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func binary(typ Type, level int, left Value, operator string, right Value) Value {
+	return Value{Type: typ, level: level, Code: left.within(level) + " " + operator + " " + right.within(level-1)}
+}
+
+// And holds if all of the conditions do.
+func And(conditions ...Value) Value { return connect(conditions, true, conjunction, " && ") }
+
+// Or holds if any of the conditions does.
+func Or(conditions ...Value) Value { return connect(conditions, false, disjunction, " || ") }
+
+func connect(conditions []Value, neutral bool, level int, operator string) Value {
+	var open []Value
+	var codes []string
+	for _, condition := range conditions {
+		switch code := condition.within(level); {
+		case condition.Is(!neutral):
+			return condition
+		case !condition.Is(neutral) && !slices.Contains(codes, code):
+			open, codes = append(open, condition), append(codes, code)
+		}
+	}
+	switch len(open) {
+	case 0:
+		return Boolean(neutral)
+	case 1:
+		return open[0]
+	}
+	return Value{Type: Bool, level: level, Code: strings.Join(codes, operator)}
+}
+
+// Not negates a condition.
+func Not(condition Value) Value {
+	if condition.Is(true) || condition.Is(false) {
+		return Boolean(condition.Is(false))
+	}
+	if condition.level == unary && strings.HasPrefix(condition.Code, "!") {
+		return Name(Bool, condition.Code[1:])
+	}
+	return Value{Type: Bool, level: unary, Code: "!" + condition.within(primary)}
+}
+
+// Choose is one of two values.
+func Choose(condition, then, otherwise Value) Value {
+	switch {
+	case condition.Is(true):
+		return then
+	case condition.Is(false):
+		return otherwise
+	case then.Type != otherwise.Type && then.Type != Any && otherwise.Type != Any:
+		then = Code(Any, "dyn(%v)", then)
+	}
+	chosen := Value{level: choice, Code: condition.within(disjunction) + " ? " + then.within(disjunction) + " : " + otherwise.Code}
+	if then.Type == otherwise.Type {
+		chosen.Type = then.Type
+	}
+	return chosen
+}
+
+// OneOf holds if a string is among some constants.
+func OneOf(value Value, texts ...string) Value {
+	if text, known := value.Constant(); known {
+		return Boolean(slices.Contains(texts, text))
+	}
+	entries := make([]Value, len(texts))
+	for i, text := range texts {
+		entries[i] = Literal(text)
+	}
+	switch len(entries) {
+	case 0:
+		return Boolean(false)
+	case 1:
+		return binary(Bool, relation, value, "==", entries[0])
+	}
+	return binary(Bool, relation, value, "in", ListOf(entries...))
+}
+
+// Concat joins values as text.
+func Concat(values ...Value) Value {
+	var pieces []Value
+	for _, value := range values {
+		if value = value.Text(); value.pieces != nil {
+			pieces = append(pieces, value.pieces...)
+		} else if value.Code != "''" {
+			pieces = append(pieces, value)
+		}
+	}
+	for i := len(pieces) - 1; i > 0; i-- {
+		if before, after := pieces[i-1].literal, pieces[i].literal; before != nil && after != nil {
+			pieces = slices.Replace(pieces, i-1, i+1, Literal(*before+*after))
+		}
+	}
+	switch len(pieces) {
+	case 0:
+		return Literal("")
+	case 1:
+		return pieces[0]
+	}
+	codes := make([]string, len(pieces))
+	for i, piece := range pieces {
+		codes[i] = piece.within(product)
+	}
+	return Value{Type: String, level: sum, Code: strings.Join(codes, " + "), pieces: pieces}
+}
+
+// Compare applies one of == != < <= > >=.
+func Compare(left Value, operator string, right Value) Value {
+	if operator != "==" && operator != "!=" {
+		if left.isNumber() || right.isNumber() || left.bare && right.bare {
+			left, right = left.number(), right.number()
+		}
+		return binary(Bool, relation, left, operator, right)
+	}
+	if left.literal != nil && right.literal == nil || left.Type == Null || right.bare && !left.bare {
+		left, right = right, left
+	}
+	if same, decided := equalAtOnce(left, right); decided {
+		if operator == "!=" {
+			return Not(same)
+		}
+		return same
+	}
+	switch {
+	case left.bare && right.isNumber():
+		left = left.number()
+	case left.bare && right.Type == Bool:
+		left, right = left.trimmed(), right.Text()
+	case left.bare && right.bare:
+		left, right = left.trimmed(), right.trimmed()
+	case left.bare:
+		left = left.trimmed()
+	}
+	if left.isNumber() && right.isNumber() && left.Type != right.Type {
+		left, right = left.Float(), right.Float()
+	}
+	return binary(Bool, relation, left, operator, right)
+}
+
+// equalAtOnce deals with the equalities that are not written with ==.
+func equalAtOnce(left, right Value) (same Value, decided bool) {
+	switch {
+	case left.literal != nil && right.literal != nil:
+		return Boolean(*left.literal == *right.literal && (left.Type == right.Type || left.bare || left.isNumber() && right.isNumber())), true
+	case right.Type == Null && left.Origin().Maybe != "":
+		return Not(left.Present()), true
+	case right.Type == Null && left.Type != Any:
+		return Boolean(left.Type == Null), true
+	case left.bare && !left.Origin().isNumber() && right.Type == Int && right.literal != nil:
+		// Text that is no number is not equal to one, where double() would fail.
+		return OneOf(left.trimmed(), *right.literal, *right.literal+".0"), true
+	}
+	return Value{}, false
+}
+
+// number reads bare text as a number, and leaves any other value as it is.
+func (v Value) number() Value {
+	switch {
+	case !v.bare:
+		return v
+	case v.Origin().isNumber():
+		return v.Origin()
+	}
+	return v.Float()
+}
+
+// Arithmetic applies one of + - * / %. A quotient is a double.
+func Arithmetic(left Value, operator string, right Value) Value {
+	if operator != "+" || left.isNumber() || right.isNumber() || left.bare && right.bare {
+		left, right = left.number(), right.number()
+	}
+	level := product
+	if operator == "+" || operator == "-" {
+		level = sum
+	}
+	if operator == "-" && left.Origin().Type == Time {
+		left, right = left.Origin(), right.Origin()
+	}
+	switch {
+	case left.Type == Time && right.Type == Time:
+		return binary(Duration, level, left, operator, right)
+	case left.Origin().Type == Time && right.Type == Duration, left.Type == Duration, left.Type == List:
+		return binary(left.Origin().Type, level, left.Origin(), operator, right)
+	case operator == "+" && (left.Type == String || right.Type == String):
+		return Concat(left, right)
+	case operator == "%":
+		return binary(Int, level, left.Int(), operator, right.Int())
+	case operator != "/" && left.Type == Int && right.Type == Int:
+		return wholeArithmetic(left, operator, right, level)
+	case operator == "+" && left.Type == Any && right.Type == Any:
+		return binary(Any, level, left, operator, right)
+	}
+	return binary(Float, level, left.Float(), operator, right.Float())
+}
+
+func wholeArithmetic(left Value, operator string, right Value, level int) Value {
+	var a, b int32
+	if _, err := fmt.Sscan(left.Code+" "+right.Code, &a, &b); err == nil && left.literal != nil && right.literal != nil {
+		return Integer(map[string]int{"+": int(a) + int(b), "-": int(a) - int(b), "*": int(a) * int(b)}[operator])
+	}
+	if operator == "+" && left.Code == "0" {
+		return right
+	}
+	return binary(Int, level, left, operator, right)
+}
+
+func negative(value Value) Value {
+	value = value.number()
+	if text, known := value.Constant(); known && value.isNumber() && value.level == primary {
+		return Value{Type: value.Type, level: unary, Code: "-" + value.Code, literal: new("-" + text)}
+	}
+	return Value{Type: value.Type, level: unary, Code: "-" + value.within(primary)}
+}

@@ -1,0 +1,314 @@
+// Package translate decides what Argo's small languages say in CEL: `{{ }}` tags, expr-lang
+// expressions, `when`, `depends`, JSONPath and the conditions of a resource.
+package translate
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Type is what is known of a value before a run.
+type Type int
+
+// The types. Any is a value of which nothing is known.
+const (
+	Any Type = iota
+	String
+	Int
+	Float
+	Bool
+	List
+	Map
+	Time
+	Duration
+	Null
+	Artifact
+)
+
+// CEL's levels of precedence, loosest last.
+const (
+	primary = iota
+	unary
+	product
+	sum
+	relation
+	conjunction
+	disjunction
+	choice
+)
+
+// Value is a CEL expression.
+type Value struct {
+	Code string
+	Type Type
+	// Maybe is the expression as an optional, if it reads something that can be absent.
+	Maybe string
+	// Padded is true for text that a program wrote, which may have spaces around it.
+	Padded bool
+
+	level int
+	// literal is the text of a constant.
+	literal *string
+	// origin is the value that this is the text of.
+	origin *Value
+	// bare is true for text that Argo pastes into an expression without quotes, to be read as whatever it looks like.
+	bare bool
+	// pieces are the strings that this is the concatenation of.
+	pieces []Value
+}
+
+// Scope tells what the variables of one place mean.
+type Scope interface {
+	// Variable resolves a name such as `inputs.parameters.x`, split at its dots. It returns ErrForeign
+	// for one that is not Argo's.
+	Variable(path []string) (Value, error)
+	// Differs notes a difference in meaning.
+	Differs(message string)
+}
+
+// Code makes a value of a name, a call or a method call. In format, each %s is an argument as it
+// may stand before a dot or beside any operator, and each %v one as it may stand between commas.
+func Code(typ Type, format string, args ...Value) Value {
+	operands := make([]any, len(args))
+	for i, arg := range args {
+		operands[i] = arg
+	}
+	return Value{Type: typ, Code: fmt.Sprintf(format, operands...)}
+}
+
+// Name makes a value of a name and the fields after it.
+func Name(typ Type, code string) Value { return Value{Type: typ, Code: code} }
+
+// Format serves Code.
+func (v Value) Format(out fmt.State, verb rune) {
+	if verb == 's' {
+		v.Code = v.within(primary)
+	}
+	_, _ = fmt.Fprint(out, v.Code) // it is a buffer
+}
+
+func (v Value) within(level int) string {
+	if v.level > level {
+		return "(" + v.Code + ")"
+	}
+	return v.Code
+}
+
+// Literal makes a constant string.
+func Literal(text string) Value {
+	quoted := strconv.Quote(text)
+	quoted = strings.NewReplacer(`\\`, `\\`, `\"`, `"`, `'`, `\'`).Replace(quoted[1 : len(quoted)-1])
+	return Value{Type: String, Code: "'" + quoted + "'", literal: &text}
+}
+
+// Integer makes a constant integer.
+func Integer(number int) Value { return constant(Int, strconv.Itoa(number)) }
+
+// Boolean makes a constant boolean.
+func Boolean(holds bool) Value { return constant(Bool, strconv.FormatBool(holds)) }
+
+func float(number float64) Value {
+	text := strconv.FormatFloat(number, 'f', -1, 64)
+	value := constant(Float, text)
+	if !strings.Contains(text, ".") {
+		value.Code += ".0"
+	}
+	return value
+}
+
+func constant(typ Type, text string) Value {
+	value := Value{Type: typ, Code: text, literal: &text}
+	if strings.HasPrefix(text, "-") {
+		value.level = unary
+	}
+	return value
+}
+
+// Constant returns the text of a value that is known before a run.
+func (v Value) Constant() (string, bool) {
+	if v.literal == nil {
+		return "", false
+	}
+	return *v.literal, true
+}
+
+// Is reports whether the value is that constant boolean.
+func (v Value) Is(holds bool) bool { return v.Type == Bool && v.Code == strconv.FormatBool(holds) }
+
+// Origin returns the value that a text was made from, or else the value itself.
+func (v Value) Origin() Value {
+	if v.origin != nil {
+		return *v.origin
+	}
+	return v
+}
+
+// Text is the value as a string. All of Argo's variables are such.
+func (v Value) Text() (text Value) {
+	switch {
+	case v.Type == String:
+		return v
+	case v.literal != nil:
+		text = Literal(*v.literal)
+	case v.Type == List || v.Type == Map:
+		text = Code(String, "toJSON(%v)", v)
+	case v.Type == Any || v.Type == Float || v.Type == Null:
+		text = Code(String, "raw(%v)", v)
+	default:
+		text = Code(String, "string(%v)", v)
+	}
+	text.origin = &v
+	return text
+}
+
+// Parsed is the value that a text holds as JSON.
+func (v Value) Parsed() Value {
+	if v.origin != nil && v.origin.Type != Any {
+		return *v.origin
+	}
+	return Code(Any, "fromJSON(%v)", v.Text())
+}
+
+// Guessed is what YAML would make of a text without quotes: a number, a boolean or JSON, or else that text.
+func (v Value) Guessed() Value {
+	if v.Type != String || v.origin != nil {
+		return v.Origin()
+	}
+	structured := Code(Bool, `%s.matches('(?s)^(-?(0|[1-9][0-9]*)([.][0-9]+)?|true|false|[{[].*[]}])$')`, v)
+	return Choose(structured, v.Parsed(), v)
+}
+
+// Int is the value as an integer.
+func (v Value) Int() Value {
+	if v = v.Origin(); v.Type == Int {
+		return v
+	}
+	if text, known := v.Constant(); known {
+		if number, err := strconv.Atoi(strings.TrimSpace(text)); err == nil {
+			return Integer(number)
+		}
+	}
+	return Code(Int, "int(%v)", v.trimmed())
+}
+
+// Float is the value as a double.
+func (v Value) Float() Value {
+	if v = v.Origin(); v.Type == Float {
+		return v
+	}
+	if text, known := v.Constant(); known && numeral.MatchString(text) {
+		number, _ := strconv.ParseFloat(text, 64) // it matched
+		return float(number)
+	}
+	return Code(Float, "double(%v)", v.trimmed())
+}
+
+// Bool is the value as a boolean.
+func (v Value) Bool() Value {
+	if v = v.Origin(); v.Type == Bool {
+		return v
+	}
+	if text, _ := v.Constant(); text == "true" || text == "false" {
+		return Boolean(text == "true")
+	}
+	return Code(Bool, "bool(%v)", v.trimmed())
+}
+
+func (v Value) trimmed() Value {
+	if v.Padded {
+		return Code(String, "%s.trim()", v)
+	}
+	return v
+}
+
+func (v Value) isNumber() bool { return v.Type == Int || v.Type == Float }
+
+var (
+	numeral    = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?$`)
+	identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	position   = regexp.MustCompile(`^[0-9]+$`)
+)
+
+// IsIdentifier reports whether a name can follow a dot.
+func IsIdentifier(name string) bool {
+	return identifier.MatchString(name) && !slices.Contains([]string{"true", "false", "null", "in"}, name)
+}
+
+// Select follows keys, and positions in lists, into a value.
+func (v Value) Select(keys ...string) Value {
+	for _, key := range keys {
+		maybe := v.Maybe
+		if maybe == "" {
+			maybe = v.within(primary)
+		}
+		if IsIdentifier(key) {
+			v = Value{Code: v.within(primary) + "." + key, Maybe: maybe + ".?" + key}
+			continue
+		}
+		if !position.MatchString(key) {
+			key = Literal(key).Code
+		}
+		v = Value{Code: v.within(primary) + "[" + key + "]", Maybe: maybe + "[?" + key + "]"}
+	}
+	return v
+}
+
+// As says what type a value has.
+func (v Value) As(typ Type) Value {
+	v.Type = typ
+	return v
+}
+
+// Present holds unless the value is absent.
+func (v Value) Present() Value {
+	if maybe := v.Origin().Maybe; maybe != "" {
+		return Name(Bool, maybe+".hasValue()")
+	}
+	return Boolean(true)
+}
+
+// Else is the value, or another where that is absent.
+func (v Value) Else(other Value) Value {
+	switch {
+	case v.origin != nil && v.origin.Maybe != "":
+		return Choose(v.Present(), v, other)
+	case v.Maybe == "":
+		return v
+	case v.Type != other.Type && v.Type != Any:
+		return Choose(v.Present(), v, other)
+	}
+	either := Value{Type: v.Type, Code: v.Maybe + ".orValue(" + other.Code + ")", Padded: v.Padded}
+	if other.Maybe != "" {
+		either.Code = Choose(v.Present(), v, other).within(primary)
+		either.Maybe = v.Maybe + ".or(" + other.Maybe + ")"
+	}
+	return either
+}
+
+// Lenient is Else, but can still be asked whether the value was there.
+func (v Value) Lenient(other Value) Value {
+	either := v.Else(other)
+	either.Maybe = v.Maybe
+	return either
+}
+
+// ListOf makes a list.
+func ListOf(entries ...Value) Value {
+	codes := make([]string, len(entries))
+	for i, entry := range entries {
+		codes[i] = entry.Code
+	}
+	return Name(List, "["+strings.Join(codes, ", ")+"]")
+}
+
+// MapOf makes a map of keys and values, given in turn.
+func MapOf(pairs ...Value) Value {
+	var codes []string
+	for pair := range slices.Chunk(pairs, 2) {
+		codes = append(codes, pair[0].within(disjunction)+": "+pair[1].Code)
+	}
+	return Name(Map, "{"+strings.Join(codes, ", ")+"}")
+}

@@ -1,0 +1,210 @@
+package convert
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"windlass.dev/windlass/internal/convert/source"
+	"windlass.dev/windlass/internal/convert/translate"
+	"windlass.dev/windlass/internal/suggest"
+)
+
+var errNoCounterpart = errors.New("Windlass has no such variable here")
+
+// Variable implements translate.Scope.
+func (s scope) Variable(path []string) (translate.Value, error) {
+	switch root, rest := path[0], path[1:]; root {
+	case "workflow":
+		return s.workflowVariable(rest)
+	case "inputs", "outputs":
+		return s.ownVariable(root, rest)
+	case "steps", "tasks":
+		if slices.Equal(rest, []string{"name"}) {
+			return s.want(taskName)
+		}
+		return s.taskVariable(rest)
+	case "item":
+		if s.item == nil {
+			return translate.Value{}, errors.New("the step has no withItems, withParam or withSequence")
+		}
+		return s.item.Select(rest...).Text(), nil
+	case "retries", "lastRetry":
+		return s.retryVariable(strings.Join(path, "."))
+	case "request", "response":
+		if s.template != nil && s.template.kind == "http" && len(rest) > 0 {
+			return callVariable(root, rest), nil
+		}
+	case "cronworkflow":
+		return translate.Value{}, errors.New("a trigger's `when` sees only its slot, as run.scheduledAt: remove this, and use concurrencyPolicy or a lock")
+	case "pod", "node":
+		if slices.Equal(rest, []string{"name"}) {
+			return translate.Value{}, errors.New("an expression cannot read a pod's name: in a script, use $HOSTNAME")
+		}
+	}
+	return translate.Value{}, translate.ErrForeign
+}
+
+// ownVariable reads the template's inputs, or the path of one of its outputs.
+func (s scope) ownVariable(root string, path []string) (translate.Value, error) {
+	if len(path) == 0 || s.template == nil {
+		return translate.Value{}, errNoCounterpart
+	}
+	list := s.template.get(root, path[0])
+	if len(path) == 1 && root == "inputs" && path[0] == "parameters" {
+		return asJSON(list, func(name string) translate.Value { return translate.Name(translate.String, "params."+identifier(name)) }), nil
+	}
+	if len(path) == 1 {
+		return translate.Value{}, errNoCounterpart
+	}
+	entry, err := lookUp(list, path[1])
+	switch rest := strings.Join(path[2:], "."); {
+	case err != nil:
+		return translate.Value{}, err
+	case rest == "path" && strings.Contains(entry.Get("path").Text()+entry.Get("valueFrom", "path").Text(), ".path"):
+		return translate.Value{}, errors.New("one path is made of another: write it out")
+	case rest == "path" && entry.Has("path"):
+		return s.text(entry.Get("path")), nil
+	case rest == "path":
+		return s.text(entry.Get("valueFrom", "path")), nil
+	case root == "outputs" || rest != "":
+		return translate.Value{}, errNoCounterpart
+	case path[0] == "artifacts":
+		return s.inputArtifact(entry).value, nil
+	}
+	return translate.Name(translate.String, "params."+identifier(path[1])), nil
+}
+
+func lookUp(list *source.Node, name string) (*source.Node, error) {
+	if entry := named(list, name); entry != nil {
+		return entry, nil
+	}
+	var known []string
+	for _, entry := range list.Items() {
+		known = append(known, entry.Get("name").Text())
+	}
+	return nil, fmt.Errorf("%q is not declared: %s", name, suggest.Advice(name, known))
+}
+
+// asJSON writes a list of parameters as Argo does.
+func asJSON(list *source.Node, value func(name string) translate.Value) translate.Value {
+	var entries []translate.Value
+	for _, entry := range list.Items() {
+		name := entry.Get("name").Text()
+		entries = append(entries, translate.MapOf(translate.Literal("name"), translate.Literal(name), translate.Literal("value"), value(name)))
+	}
+	return translate.ListOf(entries...).Text()
+}
+
+func (s scope) retryVariable(name string) (translate.Value, error) {
+	if s.template.isGraph() && s.task != nil {
+		return translate.Value{}, errors.New("the steps of a template are not told of its attempts")
+	}
+	last := translate.Name(translate.Any, "last")
+	switch name {
+	case "retries":
+		return translate.Arithmetic(translate.Name(translate.Int, "attempt"), "-", translate.Integer(1)).Text(), nil
+	case "lastRetry.exitCode":
+		return last.Select("exitCode").As(translate.Int).Else(translate.Choose(translate.Name(translate.Bool, "(attempt == 1)"), translate.Integer(0), translate.Integer(-1))).Text(), nil
+	case "lastRetry.status":
+		return last.Select("phase").As(translate.String).Else(translate.Literal("")), nil
+	case "lastRetry.message":
+		s.Differs("Windlass words its messages differently: test last.reason, such as 'PodLost' or 'OOMKilled'")
+		return last.Select("message").As(translate.String).Else(translate.Literal("")), nil
+	case "lastRetry.duration":
+		return translate.Value{}, errors.New("an attempt's length is not kept: bound the retries with backoff.maxDuration")
+	}
+	return translate.Value{}, errNoCounterpart
+}
+
+func callVariable(root string, path []string) translate.Value {
+	call := translate.Name(translate.Any, root)
+	switch {
+	case path[0] == "statusCode":
+		return call.Select(path[0]).As(translate.Int)
+	case path[0] != "headers":
+		return call.Select(path...).As(translate.String)
+	case len(path) == 1:
+		return call.Select("headers").As(translate.Map)
+	}
+	// Argo has a list for each header, and Windlass its entries joined.
+	header := call.Select("headers", path[1]).As(translate.String)
+	if len(path) == 2 {
+		return translate.ListOf(header)
+	}
+	if path[2] == "0" {
+		return header
+	}
+	return translate.Code(translate.List, "%s.split(', ')", header).Select(path[2]).As(translate.String)
+}
+
+// taskVariable reads what another task has come to.
+func (s scope) taskVariable(path []string) (translate.Value, error) {
+	if len(path) < 2 || s.graph == nil {
+		return translate.Value{}, errNoCounterpart
+	}
+	t, err := s.graph.find(path[0])
+	if err != nil {
+		return translate.Value{}, err
+	}
+	switch path[1] {
+	case "status":
+		if t == s.starting {
+			return translate.Literal("Running"), nil
+		}
+		return s.status(t), nil
+	case "ip":
+		return t.field("ip").As(translate.String), nil
+	case "exitCode":
+		return t.field("exitCode").As(translate.Int).Text().Else(translate.Literal("")), nil
+	case "outputs":
+		return s.taskOutput(t, path[2:])
+	}
+	return translate.Value{}, errors.New("of another stage, an expression reads only its status, exitCode, ip and outputs")
+}
+
+func (s scope) taskOutput(t *task, path []string) (translate.Value, error) {
+	switch {
+	case slices.Equal(path, []string{"result"}):
+		if t.callee != nil {
+			s.learn(&t.callee.resultRead)
+		}
+		return t.output(resultName(t.callee), translate.Value.Guessed), nil
+	case slices.Equal(path, []string{"parameters"}) && t.loops() && t.callee != nil:
+		var pairs []translate.Value
+		for _, output := range t.callee.get("outputs", "parameters").Items() {
+			name := output.Get("name").Text()
+			pairs = append(pairs, translate.Literal(name), translate.Name(translate.Any, "each.outputs."+identifier(name)))
+		}
+		return translate.Code(translate.List, "%s.filter(each, each.phase == 'Succeeded').map(each, %v)", t.field("items"), translate.MapOf(pairs...)).Text(), nil
+	case len(path) != 2 || path[0] != "parameters" && path[0] != "artifacts":
+		return translate.Value{}, errNoCounterpart
+	}
+	if t.callee != nil && t.callee.kind != "plugin" {
+		if _, err := lookUp(t.callee.get("outputs", path[0]), path[1]); err != nil {
+			return translate.Value{}, err
+		}
+	}
+	if path[0] == "artifacts" {
+		return t.field("outputs", artifactName(path[1], t.callee.get("outputs"))).As(translate.Artifact), nil
+	}
+	return t.output(identifier(path[1]), func(text translate.Value) translate.Value {
+		return translate.Choose(translate.Code(translate.Bool, `%s.matches('(?s)^([{].*[}]|[[].*[]])$')`, text), text.Parsed(), text)
+	}), nil
+}
+
+// output reads a task's text. Of a loop it is a JSON list, for which each says what an entry becomes.
+func (t *task) output(name string, each func(translate.Value) translate.Value) translate.Value {
+	text := t.field("outputs", name).As(translate.String)
+	switch text.Padded = true; {
+	case t.loops() && t.mayLack():
+		return translate.Code(translate.List, "%s.map(text, type(text) == string, %v)", text.As(translate.List).Else(translate.ListOf()), each(translate.Name(translate.String, "text"))).Text()
+	case t.loops():
+		return translate.Code(translate.List, "%s.map(text, %v)", text, each(translate.Name(translate.String, "text"))).Text()
+	case t.mayLack():
+		return text.Lenient(translate.Literal(""))
+	}
+	text.Maybe = ""
+	return text
+}
