@@ -15,6 +15,8 @@ PROMTOOL := bin/tools/prometheus/usr/bin/promtool
 
 IMAGE ?= $(shell awk '$$1 == "image:" {print $$2}' config/manager/deployment.yaml)
 FUZZTIME ?= 2m
+VERSION ?= $(lastword $(subst :, ,$(IMAGE)))
+OS ?= $(shell go env GOOS)
 ARCH ?= $(shell go env GOARCH)
 # The first is the image's entrypoint.
 PROGRAMS := manager agent runner courier gateway
@@ -30,6 +32,18 @@ help: ## List the targets
 .PHONY: build
 build: ## Build the CLI, bin/windlass
 	go build -o bin/windlass ./cmd/windlass
+
+.PHONY: release
+release: NAME = windlass-$(VERSION)-$(OS)-$(ARCH)
+release: build ## Write an archive of the CLI into bin/release, for VERSION, OS and ARCH
+	rm -rf bin/release/$(NAME)
+	GOOS=$(OS) GOARCH=$(ARCH) go build -ldflags '-s -w -X windlass.dev/windlass/internal/cli.release=$(VERSION)' -o bin/release/$(NAME)/windlass ./cmd/windlass
+	ln -s windlass bin/release/$(NAME)/kubectl-windlass
+	ln -s windlass bin/release/$(NAME)/kubectl_complete-windlass
+	bin/windlass schema >bin/release/$(NAME)/windlass.schema.json
+	cp -R LICENSE README.md docs examples bin/release/$(NAME)
+	tar -czf bin/release/$(NAME).tar.gz -C bin/release $(NAME)
+	rm -rf bin/release/$(NAME)
 
 .PHONY: demo
 demo: build ## Run an example workflow, with no cluster
@@ -81,9 +95,10 @@ chaos: ## Run workflows under injected faults; ARGS='-seed 2 -faults 100' choose
 	go test -tags chaos -count=1 -timeout 2h -v ./test/chaos $(ARGS)
 
 .PHONY: fuzz
-fuzz: ## Fuzz the expression scanner and the compiler, each for FUZZTIME
+fuzz: ## Fuzz the expression scanner, the compiler and the converter, each for FUZZTIME
 	go test ./internal/expr -run '^$$' -fuzz FuzzTemplate -fuzztime $(FUZZTIME)
 	go test ./internal/admit -run '^$$' -fuzz FuzzWorkflow -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./internal/convert -run '^$$' -fuzz FuzzFiles -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
@@ -125,7 +140,7 @@ cluster-up: image-archive ## Start a one-node test cluster (needs root), and dep
 	@echo 'To use the cluster: $(USE_TEST_CLUSTER)'
 
 .PHONY: test-e2e
-test-e2e: ## Run the end-to-end tests on the test cluster, or on the one in KUBECONFIG
+test-e2e: build ## Run the end-to-end tests on the test cluster, or on the one in KUBECONFIG
 	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go test -tags e2e -count=1 -timeout 20m ./test/e2e/...
 
 .PHONY: test-components

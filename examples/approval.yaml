@@ -4,7 +4,7 @@
 #
 # That prints the commands that answer it. On a cluster, or under `windlass dev`, this approves too:
 #
-#   kubectl patch $(kubectl get wlstage -o name -l windlass.dev/run=approval,windlass.dev/stage=sign-off) --type merge -p '{"spec": {"result": {"phase": "Succeeded", "outputs": {"percent": 25}}}}'
+#   windlass approve approval --set percent=25
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata:

@@ -1,7 +1,7 @@
 # A release: a person approves, a canary starts and is watched, and it is promoted or rolled back.
 # The service takes POSTs at /canary, /promote and /rollback, and answers GET /health with {"state": ...}.
 #
-#   kubectl patch "$(kubectl get wlstage -l windlass.dev/stage=sign-off -o name)" --type merge -p '{"spec":{"result":{"phase":"Succeeded"}}}'
+#   windlass approve @latest
 apiVersion: v1
 kind: Secret
 metadata: {name: deployer}

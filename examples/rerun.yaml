@@ -5,8 +5,7 @@
 # Once it has failed, supply the setting and rerun it. Only deploy runs again.
 #
 #   kubectl create configmap rerun-target --from-literal host=staging
-#   kubectl patch wlrun rerun --type merge -p '{"spec": {"rerun": {"count": 1}}}'
-#   kubectl wait wlrun rerun --for condition=Succeeded --timeout 2m
+#   windlass rerun rerun
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata:

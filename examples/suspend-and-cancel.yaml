@@ -4,8 +4,8 @@
 #
 # In another terminal, let it start, and once it sleeps, cancel it. Terminate would leave out finally.
 #
-#   kubectl patch wlrun suspend-and-cancel --type merge -p '{"spec": {"suspend": false}}'
-#   kubectl patch wlrun suspend-and-cancel --type merge -p '{"spec": {"cancel": "Stop"}}'
+#   windlass resume suspend-and-cancel
+#   windlass stop suspend-and-cancel
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata:

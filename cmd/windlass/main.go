@@ -14,5 +14,5 @@ import (
 func main() {
 	local.RunProgram()
 	streams := genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
-	os.Exit(cli.Main(context.Background(), os.Args[1:], streams))
+	os.Exit(cli.Main(context.Background(), os.Args, streams))
 }

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
+	"slices"
 
-	"github.com/go-logr/logr"
-	"github.com/go-logr/logr/funcr"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,73 +16,133 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/cli/kubectl"
+	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/cli/submit"
-	"windlass.dev/windlass/internal/local"
+	"windlass.dev/windlass/internal/gateway/reach"
+	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/operator"
-	"windlass.dev/windlass/internal/transfer"
 )
 
 // cluster is a connection to a cluster that has Windlass.
 type cluster struct {
-	client client.WithWatch
-	pods   corev1client.PodsGetter
+	client  client.WithWatch
+	pods    corev1client.PodsGetter
+	gateway *reach.Gateway
 	// namespace is enforced if it was given as a flag.
 	namespace string
 	enforced  bool
-	// kubectl is what takes kubectl there.
-	kubectl kubectl.Flags
-	// gateway is set in local mode.
-	gateway *transfer.Endpoint
+	hints     hint.Hints
+	// fleeting is true if the cluster ends with the command.
+	fleeting bool
 }
 
-// addClusterFlags adds kubectl's flags for choosing a cluster and a namespace.
-func addClusterFlags(flags *pflag.FlagSet) *genericclioptions.ConfigFlags {
-	config := genericclioptions.NewConfigFlags(true)
-	config.CacheDir = nil // nothing is cached
-	config.AddFlags(flags)
-	return config
+// addClusterFlags adds kubectl's flags for choosing a cluster and a namespace. Help shows the usual ones.
+func (a *app) addClusterFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	a.flags = genericclioptions.NewConfigFlags(true)
+	a.flags.CacheDir = nil // nothing is cached
+	a.flags.AddFlags(flags)
+	flags.StringVar(&a.home, "windlass-namespace", reach.DefaultNamespace, "The namespace that Windlass is installed in")
+	usual := map[string]string{"kubeconfig": "The kubeconfig file; kubectl's other such flags work too", "context": "The kubeconfig's context", "namespace": "The namespace"}
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage, flag.Hidden = usual[flag.Name], usual[flag.Name] == "" })
+	complete(root, "context", a.completeContexts)
+	complete(root, "namespace", a.completeNamespaces)
 }
 
 // connect reaches the cluster that the flags and the kubeconfig choose.
-func (a *app) connect(flags *genericclioptions.ConfigFlags) (cluster, error) {
-	config, err := flags.ToRESTConfig()
+func (a *app) connect() (*cluster, error) {
+	config, err := a.flags.ToRESTConfig()
 	if err != nil {
-		return cluster{}, fmt.Errorf("reading the kubeconfig: %w", err)
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	namespace, enforced, err := flags.ToRawKubeConfigLoader().Namespace()
+	namespace, enforced, err := a.flags.ToRawKubeConfigLoader().Namespace()
 	if err != nil {
-		return cluster{}, fmt.Errorf("reading the kubeconfig: %w", err)
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	target, err := a.dial(config, namespace, enforced)
+	c, err := a.dial(config, namespace, enforced)
+	if err != nil {
+		return nil, err
+	}
 	// Tokens and passwords are left out, since the commands are printed.
 	for _, flag := range []struct {
 		name  string
 		value *string
-	}{{"kubeconfig", flags.KubeConfig}, {"context", flags.Context}, {"cluster", flags.ClusterName}, {"user", flags.AuthInfoName}, {"server", flags.APIServer}} {
+	}{{"kubeconfig", a.flags.KubeConfig}, {"context", a.flags.Context}, {"cluster", a.flags.ClusterName}, {"user", a.flags.AuthInfoName}, {"server", a.flags.APIServer}} {
 		if *flag.value != "" {
-			target.kubectl = append(target.kubectl, "--"+flag.name, *flag.value)
+			c.hints.Flags = append(c.hints.Flags, "--"+flag.name, *flag.value)
 		}
 	}
-	return target, err
+	return c, nil
 }
 
-func (a *app) dial(config *rest.Config, namespace string, enforced bool) (cluster, error) {
+func (a *app) dial(config *rest.Config, namespace string, enforced bool) (*cluster, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // each pod costs a few requests, and the API server shares itself out fairly
 	config.WarningHandlerWithContext = serverWarnings{a.console}
 	objects, err := client.NewWithWatch(config, client.Options{Scheme: operator.Scheme(), FieldValidation: "Strict"})
 	if err != nil {
-		return cluster{}, err
+		return nil, err
 	}
-	pods, err := corev1client.NewForConfig(config)
+	core, err := corev1client.NewForConfig(config)
 	if err != nil {
-		return cluster{}, err
+		return nil, err
 	}
-	return cluster{client: objects, pods: pods, namespace: namespace, enforced: enforced}, submit.CheckInstalled(objects.RESTMapper())
+	c := &cluster{client: objects, pods: core, gateway: reach.New(config, core, a.home), namespace: namespace, enforced: enforced}
+	if c.hints.Program = a.program; !enforced {
+		c.hints.Implied = namespace
+	}
+	return c, submit.CheckInstalled(objects.RESTMapper())
 }
 
-func (c cluster) openLog(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+// clusterWork is what a command does once it is connected.
+type clusterWork func(ctx context.Context, c *cluster, args []string) error
+
+// onCluster connects for some work, and gives its error an exit code.
+func (a *app) onCluster(work clusterWork) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		c, err := a.connect()
+		if err != nil {
+			return exit{exitUnavailable, err}
+		}
+		defer c.gateway.Close()
+		ctx, stop := untilInterrupted(command.Context())
+		defer stop()
+		return classify(ctx, work(ctx, c, args))
+	}
+}
+
+// sight is a run as it is now, with the part of it that a command line names.
+type sight struct {
+	*inspect.Snapshot
+	pattern inspect.Pattern
+}
+
+// look reads the arguments RUN [STAGE].
+func (c *cluster) look(ctx context.Context, args []string) (v sight, err error) {
+	if v.pattern, err = inspect.ParsePattern(slices.Concat(args, []string{""})[1]); err != nil {
+		return v, err
+	}
+	run, err := inspect.FindRun(ctx, c.client, c.namespace, args[0])
+	if err == nil {
+		v.Snapshot, err = inspect.Load(ctx, c.client, run)
+	}
+	return v, err
+}
+
+// lookAt returns the nodes that the arguments RUN [STAGE] name, of which there is at least one.
+func (c *cluster) lookAt(ctx context.Context, args []string) (sight, []*inspect.Node, error) {
+	v, err := c.look(ctx, args)
+	if err != nil {
+		return v, nil, err
+	}
+	nodes, _, err := v.pattern.Find(v.Root())
+	if err == nil && len(nodes) == 0 {
+		err = inspect.Mistakef("%s has not begun", args[1])
+	}
+	return v, nodes, err
+}
+
+func (c *cluster) openLog(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error) {
 	return c.pods.Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 }
 
@@ -92,38 +150,4 @@ type serverWarnings struct{ console *console.Console }
 
 func (w serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
 	w.console.Warn(text)
-}
-
-const verboseUsage = "Also print the logs of local mode's manager and node"
-
-// withLocal calls use with a cluster on this machine and the path of its kubeconfig, and then removes both.
-func (a *app) withLocal(ctx context.Context, verbose bool, use func(started *local.Cluster, kubeconfig string) error) error {
-	options := local.Options{Log: logr.Discard(), Notices: a.console}
-	if verbose {
-		options.Log = funcr.New(func(name, fields string) { a.console.Printf("%s %s", name, fields) }, funcr.Options{})
-	}
-	a.console.Printf("Starting local mode: images are ignored, and commands run on this host, as you.")
-	started, err := local.Start(ctx, options)
-	if err != nil && ctx.Err() != nil {
-		return exit{code: exitInterrupted}
-	}
-	if err != nil {
-		return exit{exitUnavailable, fmt.Errorf("starting local mode: %w", err)}
-	}
-	defer func() {
-		if err := started.Stop(); err != nil {
-			a.console.Warn("stopping local mode: " + err.Error())
-		}
-	}()
-	// Only its owner can read the file, since whoever holds it can run commands on this host.
-	file, err := os.CreateTemp("", "windlass-*.kubeconfig")
-	if err == nil {
-		defer os.Remove(file.Name())
-		_, err = file.Write(started.KubeConfig)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return exit{exitUnavailable, fmt.Errorf("writing the kubeconfig: %w", err)}
-	}
-	return use(started, file.Name())
 }

@@ -1,11 +1,16 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/follow"
+	"windlass.dev/windlass/internal/inspect"
 )
 
 // The exit codes.
@@ -16,6 +21,7 @@ const (
 	exitError       = 3
 	exitCancelled   = 4
 	exitUnavailable = 5
+	exitTimedOut    = 124
 	exitInterrupted = 130
 )
 
@@ -27,6 +33,23 @@ type exit struct {
 }
 
 func (e exit) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.cause) }
+
+// classify gives an exit code to an error from the work on a cluster.
+func classify(ctx context.Context, err error) error {
+	_, classified := errors.AsType[exit](err)
+	_, mistake := errors.AsType[inspect.Mistake](err)
+	switch reason, stopped := errors.AsType[exit](context.Cause(ctx)); {
+	case err == nil || classified:
+		return err
+	case stopped:
+		return reason
+	case ctx.Err() != nil:
+		return exit{code: exitInterrupted}
+	case mistake, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsConflict(err):
+		return exit{exitRefused, err}
+	}
+	return exit{exitUnavailable, err}
+}
 
 // verdict ranks the ends of several runs as a run ranks those of its stages.
 func verdict(results []follow.Result) error {

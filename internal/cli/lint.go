@@ -1,54 +1,75 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/lint"
 	"windlass.dev/windlass/internal/cli/manifest"
+	"windlass.dev/windlass/internal/schema"
 )
 
 func (a *app) lintCommand() *cobra.Command {
-	return &cobra.Command{
+	var strict bool
+	command := &cobra.Command{
 		Use:   "lint FILE...",
 		Short: "Check files as a cluster would, without one",
 		Long: `Check Windlass's objects in files and folders, or in standard input for -, as a cluster would.
-Each mistake is printed with its file, object, field and fix. The exit code is 1 if there is any.`,
+Each mistake is printed with its file, line, column, field and fix. The exit code is 1 if there is any.`,
 		Example: "  windlass lint examples/\n  kubectl kustomize deploy | windlass lint -",
 		Args:    needFiles,
-		RunE:    func(command *cobra.Command, paths []string) error { return a.lint(command.Context(), paths) },
 	}
+	output := addFormat(command, formatJSON, formatYAML)
+	command.Flags().BoolVar(&strict, "strict", false, "Fail on a warning too: a reference to a Workflow that is not in the files")
+	command.RunE = func(command *cobra.Command, paths []string) error {
+		objects, unreadable := manifest.Read(paths, a.In)
+		report, err := lint.Check(command.Context(), objects)
+		if err == nil && report.Checked == 0 && unreadable == nil {
+			err = errors.New(lint.NothingOfOurs(objects))
+		}
+		if report.Findings = append(lint.Unreadable(unreadable), report.Findings...); err == nil {
+			err = a.printReport(output, report)
+		}
+		if err != nil || report.Mistakes() > 0 || strict && len(report.Findings) > 0 {
+			return exit{exitFailed, err}
+		}
+		return nil
+	}
+	return command
 }
 
-func (a *app) lint(ctx context.Context, paths []string) error {
-	objects, unreadable := manifest.Read(paths, a.In)
-	report, err := lint.Check(ctx, objects)
-	if err != nil {
-		return exit{exitFailed, err}
+func (a *app) printReport(output *format, report lint.Report) error {
+	if output.forPrograms() {
+		return encode(a.Out, output, report)
 	}
-	if report.Checked == 0 && unreadable == nil {
-		return exit{exitFailed, errors.New(lint.NothingOfOurs(objects))}
+	out := a.results()
+	for _, finding := range report.Findings {
+		if finding.Severity == lint.SeverityError {
+			out.Error(finding.String())
+		} else {
+			out.Warn(finding.String() + ", so the params given to it were not checked")
+		}
 	}
-	out := console.New(a.Out)
-	for _, err := range unreadable {
-		out.Error(err.Error())
-	}
-	for _, mistake := range report.Mistakes {
-		out.Error(mistake)
-	}
-	for _, reference := range report.Unresolved {
-		out.Warn(reference + ", so the params given to it were not checked")
-	}
-	mistakes := len(unreadable) + len(report.Mistakes)
-	a.console.Printf("%s checked, %s", count(report.Checked, "object"), count(mistakes, "mistake"))
-	if mistakes > 0 {
-		return exit{code: exitFailed}
-	}
+	a.console.Printf("%s checked, %s", count(report.Checked, "object"), count(report.Mistakes(), "mistake"))
 	return nil
+}
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "schema",
+		Short:   "Print a JSON Schema, with which an editor completes and checks files",
+		Example: "  windlass schema >windlass.schema.json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			text, err := schema.JSON()
+			if err == nil {
+				_, err = fmt.Fprintf(a.Out, "%s\n", text)
+			}
+			return err
+		},
+	}
 }
 
 func count(number int, noun string) string {

@@ -38,8 +38,8 @@ var shared struct {
 
 func TestMain(m *testing.M) {
 	local.RunProgram()
-	if os.Args[0] == programName {
-		os.Exit(cli.Main(context.Background(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	if strings.HasSuffix(os.Args[0], programName) {
+		os.Exit(cli.Main(context.Background(), os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 	}
 	SetDefaultEventuallyTimeout(patience)
 	code := m.Run()
@@ -81,6 +81,21 @@ func (s sandbox) run(t *testing.T, stdin string, args ...string) outcome {
 	return windlass(t, stdin, slices.Concat([]string{"run"}, s.flags, args)...)
 }
 
+// do runs any other command.
+func (s sandbox) do(t *testing.T, args ...string) outcome {
+	t.Helper()
+	return windlass(t, "", slices.Concat(args, s.flags)...)
+}
+
+// says matches an outcome by its exit code, and by patterns for what it printed on either stream.
+func says(code int, patterns ...string) OmegaMatcher {
+	matchers := []OmegaMatcher{HaveField("Code", code)}
+	for _, pattern := range patterns {
+		matchers = append(matchers, WithTransform(func(got outcome) string { return got.Err + got.Out }, MatchRegexp("(?m)"+pattern)))
+	}
+	return And(matchers...)
+}
+
 func file(t *testing.T, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
@@ -99,7 +114,7 @@ func windlass(t *testing.T, stdin string, args ...string) outcome {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	code := cli.Main(ctx, args, genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &stdout, ErrOut: &stderr})
+	code := cli.Main(ctx, append([]string{programName}, args...), genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &stdout, ErrOut: &stderr})
 	t.Logf("windlass %s: exit code %d\n%s%s", strings.Join(args, " "), code, &stderr, &stdout)
 	return outcome{Code: code, Out: stdout.String(), Err: stderr.String()}
 }
@@ -112,12 +127,17 @@ type process struct {
 
 func start(t *testing.T, stdin string, args ...string) process {
 	t.Helper()
-	g := NewWithT(t)
+	p := prepare(t, stdin, args...)
+	NewWithT(t).Expect(p.Start()).To(Succeed())
+	return p
+}
+
+func prepare(t *testing.T, stdin string, args ...string) process {
+	t.Helper()
 	self, err := os.Executable()
-	g.Expect(err).NotTo(HaveOccurred())
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	p := process{Cmd: exec.CommandContext(t.Context(), self, args...), out: gbytes.NewBuffer(), err: gbytes.NewBuffer()}
 	p.Args[0], p.Stdin, p.Stdout, p.Stderr = programName, strings.NewReader(stdin), p.out, p.err
-	g.Expect(p.Start()).To(Succeed())
 	return p
 }
 
@@ -135,4 +155,12 @@ func object(kind, metadata, spec string) string {
 // scripted is a Workflow's spec with one stage, `s`, which runs a script.
 func scripted(script string) string {
 	return fmt.Sprintf(`{stages: [{name: s, container: {image: "busybox:1.35", script: %q}}]}`, script)
+}
+
+func (s sandbox) pods(t *testing.T) func() ([]corev1.Pod, error) {
+	return func() ([]corev1.Pod, error) {
+		var list corev1.PodList
+		err := s.List(t.Context(), &list)
+		return list.Items, err
+	}
 }

@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -11,38 +10,23 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
-	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/clientcmd"
 	"mvdan.cc/sh/v3/shell"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// obey waits for the `kubectl patch` that follows a cue, and does what it would, since these tests
-// need no kubectl. The edits are pairs of old and new text.
-func obey(g Gomega, said *gbytes.Buffer, cue string, edits ...string) {
-	line := regexp.MustCompile(cue + `.*: kubectl patch (.+)\n`)
+// obey waits for the command that follows a cue, and runs it. The edits are pairs of old and new text.
+func obey(t *testing.T, said *gbytes.Buffer, cue string, edits ...string) {
+	t.Helper()
+	g, line := NewWithT(t), regexp.MustCompile(cue+`.*: windlass (.+?)\r?\n`)
 	g.Eventually(said.Contents).Should(MatchRegexp(line.String()))
 	words, err := shell.Fields(strings.NewReplacer(edits...).Replace(string(line.FindSubmatch(said.Contents())[1])), nil)
 	g.Expect(err).NotTo(HaveOccurred())
-	flags := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
-	kubeconfig, namespace := flags.String("kubeconfig", "", ""), flags.StringP("namespace", "n", "", "")
-	kind, patch := flags.String("type", "", ""), flags.StringP("patch", "p", "", "")
-	g.Expect(flags.Parse(words)).To(Succeed())
-	g.Expect(*kind).To(Equal("merge"))
-	g.Expect(*kubeconfig).To(BeAnExistingFile())
-	config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
-	g.Expect(err).NotTo(HaveOccurred())
-	resource := schema.ParseGroupResource(flags.Arg(0)).WithVersion(v1alpha1.GroupVersion.Version)
-	_, err = dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(*namespace).
-		Patch(context.Background(), flags.Arg(1), types.MergePatchType, []byte(*patch), metav1.PatchOptions{})
-	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(windlass(t, "", words...)).To(says(0))
 }
 
 func (s sandbox) order(t *testing.T, name, spec string) *v1alpha1.WorkflowRun {
@@ -56,7 +40,7 @@ func (s sandbox) order(t *testing.T, name, spec string) *v1alpha1.WorkflowRun {
 var attended = map[string]func(t *testing.T, g Gomega, path string){
 	"approval.yaml": func(t *testing.T, g Gomega, path string) {
 		command := start(t, "", "run", "--local", path)
-		obey(g, command.err, "to approve", `"percent":0`, `"percent":25`)
+		obey(t, command.err, "to approve", "percent=0", "percent=25")
 		g.Expect(command.Wait()).To(Succeed())
 		g.Expect(command.err).To(gbytes.Say(`\[roll-out\] \| rolling out to 25%, as \S+ said`))
 		kubeconfig := regexp.MustCompile(`--kubeconfig '?([^' ]+)`).FindSubmatch(command.err.Contents())[1]
@@ -65,7 +49,7 @@ var attended = map[string]func(t *testing.T, g Gomega, path string){
 	"suspend-and-cancel.yaml": func(t *testing.T, g Gomega, path string) {
 		box := newSandbox(t)
 		command := start(t, "", append([]string{"run", path}, box.flags...)...)
-		obey(g, command.err, "to resume")
+		obey(t, command.err, "to resume")
 		g.Eventually(command.err).Should(gbytes.Say(`\[soak\] Waiting: sleeping`))
 		box.order(t, "suspend-and-cancel", `{"cancel": "Stop"}`)
 		g.Expect(command.Wait()).To(MatchError("exit status 4"))
@@ -82,7 +66,7 @@ var attended = map[string]func(t *testing.T, g Gomega, path string){
 		}))
 		defer deployer.Close()
 		command := start(t, "", append([]string{"run", path, "-p", "url=" + deployer.URL}, newSandbox(t).flags...)...)
-		obey(g, command.err, "to approve")
+		obey(t, command.err, "to approve")
 		g.Expect(command.Wait()).To(MatchError("exit status 1"))
 		g.Expect(orders).To(HaveLen(2))
 		g.Expect([]string{<-orders, <-orders}).To(Equal([]string{"/canary Bearer an-example", "/rollback Bearer an-example"}))

@@ -3,16 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -20,67 +19,122 @@ import (
 	"windlass.dev/windlass/internal/cli/lint"
 	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/cli/submit"
+	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/local"
 )
 
 const runHelp = `Lint files and folders, or standard input for -, apply all that they hold, and follow each
 WorkflowRun and Stage to its end. If they hold neither, a run is started of the one Workflow that
-has stages and that no other uses.
+has stages and that no other uses. --workflow chooses another, or one that is in the cluster.
 
 Progress and logs go to standard error, and the run's outputs to standard output.
 
-Exit codes: 0 Succeeded, 1 Failed, 2 input or usage refused, 3 Error, 4 Cancelled,
-5 no cluster to use, 130 interrupted.`
+` + exitHelp
 
 // runner is one use of `windlass run`.
 type runner struct {
 	*app
-	flags          *genericclioptions.ConfigFlags
-	params         []string
-	local, verbose bool
+	params          paramFlags
+	how             following
+	output          *format
+	workflow        string
+	labels, targets []string
+	local, verbose  bool
 }
 
 func (a *app) runCommand() *cobra.Command {
 	r := &runner{app: a}
 	command := &cobra.Command{
-		Use:     "run [--local] FILE...",
+		Use:     "run [FILE...] [--workflow NAME]",
+		Aliases: []string{"submit"},
 		Short:   "Run workflows and follow them to their end",
 		Long:    runHelp,
-		Example: "  windlass run --local examples/hello.yaml\n  windlass run -n ci release.yaml -p version=1.10",
-		Args:    needFiles,
-		RunE:    func(command *cobra.Command, paths []string) error { return r.run(command.Context(), paths) },
+		Example: "  windlass run --local examples/hello.yaml\n  windlass run -n ci release.yaml -p version=1.10\n  windlass run -w nightly --target test --detach",
+		Args:    r.checkUsage,
+		RunE:    r.run,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
+	flags.StringVarP(&r.workflow, "workflow", "w", "", "Run the Workflow of this `name`, from the files or else from the cluster")
+	r.params.addFlags(flags)
+	flags.StringSliceVarP(&r.targets, "target", "t", nil, "Run only these `stages`, what they need, and finally")
+	flags.StringArrayVarP(&r.labels, "label", "l", nil, "Label the run, as `name=value`; may be repeated")
+	r.how.addFlags(flags, true)
+	r.output = addFormat(command, objectFormats...)
 	flags.BoolVar(&r.local, "local", false, "Run on this machine, with no cluster")
-	flags.StringArrayVarP(&r.params, "param", "p", nil, "Set a param of each run, as `name=value`; may be repeated")
 	flags.BoolVarP(&r.verbose, "verbose", "v", false, verboseUsage)
-	r.flags = addClusterFlags(flags)
-	for _, choice := range []string{"kubeconfig", "context", "cluster", "server"} {
-		command.MarkFlagsMutuallyExclusive("local", choice)
-	}
+	complete(command, "workflow", a.offer(workflowNames))
 	return command
 }
 
-func (r *runner) run(ctx context.Context, paths []string) error {
-	params, err := submit.ParseParams(r.params)
-	if err != nil {
-		return exit{exitRefused, err}
+func (r *runner) checkUsage(command *cobra.Command, paths []string) error {
+	for _, flag := range []string{"kubeconfig", "context", "cluster", "server", "detach"} {
+		if r.local && command.Flags().Changed(flag) {
+			return fmt.Errorf("--local makes a cluster of its own, which ends with the command: leave out --%s", flag)
+		}
 	}
-	objects, err := r.load(ctx, paths, params)
+	switch {
+	case r.output.chosen != "" && !r.how.detach:
+		return errors.New("--output prints the run as it is created: add --detach")
+	case slices.Contains(paths, "-") && slices.Contains(r.params.files, "-"):
+		return errors.New("standard input cannot hold both the workflow and the params: put one of them in a file")
+	case len(paths) == 0 && r.workflow == "":
+		return errors.New("name at least one file or folder, or - for standard input, or a Workflow of the cluster with --workflow")
+	case len(paths) == 0 && r.local:
+		return errors.New("local mode starts empty: give the Workflow's file")
+	}
+	return nil
+}
+
+func (r *runner) run(command *cobra.Command, paths []string) error {
+	params, err := r.params.read(r.In)
 	if err != nil {
 		return err
 	}
-	if r.local {
-		return r.runLocally(ctx, objects)
+	settings := submit.Settings{Params: params, Targets: r.targets}
+	if settings.Labels, err = submit.ParsePairs("--label", r.labels); err != nil {
+		return exit{exitRefused, err}
 	}
-	target, err := r.connect(r.flags)
+	objects, err := r.read(paths)
 	if err != nil {
-		return exit{exitUnavailable, err}
+		return err
 	}
-	ctx, stop := untilInterrupted(ctx)
-	defer stop()
-	return r.execute(ctx, target, objects)
+	stored := r.workflow != "" && !r.local && !slices.ContainsFunc(lint.Workflows(objects), r.chosen)
+	if !stored {
+		if objects, err = r.prepare(command.Context(), objects, settings); err != nil {
+			return err
+		}
+	}
+	if r.local {
+		return r.runLocally(command.Context(), objects)
+	}
+	return r.onCluster(func(ctx context.Context, c *cluster, _ []string) (err error) {
+		if stored {
+			if objects, err = r.prepareStored(ctx, c, objects, settings); err != nil {
+				return err
+			}
+		}
+		return r.execute(ctx, c, objects)
+	})(command, paths)
+}
+
+func (r *runner) chosen(workflow manifest.Object) bool { return workflow.GetName() == r.workflow }
+
+func (r *runner) read(paths []string) ([]manifest.Object, error) {
+	objects, unreadable := manifest.Read(paths, r.In)
+	for _, err := range unreadable {
+		r.console.Error(err.Error())
+	}
+	if len(paths) == 1 && errors.Is(errors.Join(unreadable...), fs.ErrNotExist) && !strings.ContainsAny(paths[0], "./") {
+		r.console.Printf("To run a Workflow that is in the cluster, write --workflow %s.", paths[0])
+	}
+	if unreadable != nil {
+		return nil, exit{code: exitRefused}
+	}
+	if r.workflow != "" {
+		objects = slices.DeleteFunc(objects, manifest.Object.Runs)
+	}
+	return objects, nil
 }
 
 func (r *runner) runLocally(ctx context.Context, objects []manifest.Object) error {
@@ -88,41 +142,44 @@ func (r *runner) runLocally(ctx context.Context, objects []manifest.Object) erro
 	defer stop()
 	return r.withLocal(ctx, r.verbose, func(started *local.Cluster, kubeconfig string) error {
 		namespace := *r.flags.Namespace
-		target, err := r.dial(started.Config, cmp.Or(namespace, metav1.NamespaceDefault), namespace != "")
+		c, err := r.dial(started.Config, cmp.Or(namespace, metav1.NamespaceDefault), namespace != "")
 		if err != nil {
 			return exit{exitUnavailable, err}
 		}
-		target.kubectl = []string{"--kubeconfig", kubeconfig}
-		target.gateway = new(started.Gateway())
-		return r.execute(ctx, target, objects)
+		c.hints.Flags, c.fleeting = []string{"--kubeconfig", kubeconfig}, true
+		return r.execute(ctx, c, objects)
 	})
 }
 
-// load returns the objects to submit, with at least one run among them and no mistake.
-func (r *runner) load(ctx context.Context, paths []string, params submit.Params) ([]manifest.Object, error) {
-	objects, unreadable := manifest.Read(paths, r.In)
-	for _, err := range unreadable {
-		r.console.Error(err.Error())
-	}
-	if unreadable != nil {
-		return nil, exit{code: exitRefused}
-	}
-	takesParams := params.Set(objects)
+// prepare returns the objects to submit, with at least one run among them and no mistake.
+func (r *runner) prepare(ctx context.Context, objects []manifest.Object, settings submit.Settings) ([]manifest.Object, error) {
+	takesSettings := settings.Apply(objects)
 	if err := r.check(ctx, objects); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(objects, manifest.Object.Runs) {
-		if len(params) > 0 && !takesParams {
-			return nil, exit{exitRefused, errors.New("-p sets the params of a WorkflowRun, and a Stage has none: remove -p")}
+		if len(settings.Params)+len(settings.Targets) > 0 && !takesSettings {
+			return nil, exit{exitRefused, errors.New("a WorkflowRun has params and targets, and a Stage has none: leave them out")}
 		}
 		return objects, nil
 	}
-	run, err := submit.ImpliedRun(objects)
+	run, err := submit.ImpliedRun(objects, r.workflow)
 	if err != nil {
 		return nil, exit{exitRefused, err}
 	}
 	objects = append(objects, run)
-	params.Set(objects)
+	settings.Apply(objects)
+	return objects, r.check(ctx, objects)
+}
+
+// prepareStored adds a run of a Workflow that is in the cluster, whose admission checks the params.
+func (r *runner) prepareStored(ctx context.Context, c *cluster, objects []manifest.Object, settings submit.Settings) ([]manifest.Object, error) {
+	workflow, err := inspect.FindWorkflow(ctx, c.client, c.namespace, r.workflow)
+	if err != nil {
+		return nil, err
+	}
+	objects = append(objects, submit.RunOf(workflow, "--workflow"))
+	settings.Apply(objects)
 	return objects, r.check(ctx, objects)
 }
 
@@ -135,101 +192,49 @@ func (r *runner) check(ctx context.Context, objects []manifest.Object) error {
 	if report.Checked == 0 {
 		return exit{exitRefused, errors.New(lint.NothingOfOurs(objects))}
 	}
-	if r.local {
-		for _, reference := range report.Unresolved {
-			report.Mistakes = append(report.Mistakes, reference+", and local mode starts empty: give its file too")
+	var refused, ofParams bool
+	for _, finding := range report.Findings {
+		switch {
+		case finding.Severity == lint.SeverityError:
+			r.console.Error(finding.String())
+		case r.local:
+			r.console.Error(finding.String() + ", and local mode starts empty: give its file too")
+		default:
+			continue
 		}
+		refused, ofParams = true, ofParams || strings.HasPrefix(finding.Field, "spec.params.")
 	}
-	for _, mistake := range report.Mistakes {
-		r.console.Error(mistake)
-	}
-	if slices.ContainsFunc(report.Mistakes, func(mistake string) bool { return strings.Contains(mistake, ": spec.params.") }) {
+	if ofParams {
 		r.console.Printf("A param can be set with -p name=value.")
 	}
-	if report.Mistakes != nil {
+	if refused {
 		return exit{code: exitRefused}
 	}
 	return nil
 }
 
-func (r *runner) execute(ctx context.Context, target cluster, objects []manifest.Object) error {
-	submitter := submit.Submitter{
-		Client: target.client, Namespace: target.namespace, Enforced: target.enforced, CreateNamespaces: r.local, Kubectl: target.kubectl,
-	}
+func (r *runner) execute(ctx context.Context, c *cluster, objects []manifest.Object) error {
+	submitter := submit.Submitter{Client: c.client, Namespace: c.namespace, Enforced: c.enforced, CreateNamespaces: c.fleeting, Hints: c.hints}
 	started, err := submitter.Submit(ctx, objects)
-	for _, run := range started {
+	subjects := make([]client.Object, len(started))
+	for i, run := range started {
 		r.console.Printf("%s %s created in namespace %s", run.GetKind(), run.GetName(), run.GetNamespace())
-	}
-	results := make([]follow.Result, len(started))
-	if err == nil {
-		r.mentionTriggers(target, objects)
-		err = r.followAll(ctx, target, started, results)
-	}
-	for i, run := range started {
-		prefix := ""
-		if len(started) > 1 {
-			prefix = run.GetName() + "/"
+		if subjects[i] = new(v1alpha1.WorkflowRun); run.Is(v1alpha1.KindStage) {
+			subjects[i] = new(v1alpha1.Stage)
 		}
-		err = errors.Join(err, target.loadOutputs(ctx, run.GetNamespace(), results[i].Outputs), writeOutputs(r.Out, prefix, results[i].Outputs, printers.IsTerminal(r.Out)))
+		raw, _ := run.MarshalJSON() // it has just been read from JSON
+		err = errors.Join(err, json.Unmarshal(raw, subjects[i]))
 	}
-	if err == nil {
-		return verdict(results)
+	if err != nil {
+		return r.giveUp(ctx, c, err, subjects, make([]follow.Result, len(subjects)))
 	}
-	return r.giveUp(ctx, target, err, started, results)
-}
-
-// mentionTriggers warns of the Workflows that will go on starting runs after this command.
-func (r *runner) mentionTriggers(target cluster, objects []manifest.Object) {
 	for _, object := range objects {
-		if !r.local && slices.ContainsFunc(submit.SpecOf(object).Triggers, func(trigger v1alpha1.Trigger) bool { return !trigger.Suspend }) {
-			r.console.Printf("Workflow %s has triggers, which start runs until it is deleted: %s",
-				object.GetName(), target.kubectl.Delete(v1alpha1.KindWorkflow, object))
+		if !c.fleeting && slices.ContainsFunc(submit.SpecOf(object).Triggers, func(trigger v1alpha1.Trigger) bool { return !trigger.Suspend }) {
+			r.console.Printf("Workflow %s has triggers, which start runs until it is deleted: %s", object.GetName(), c.hints.Delete(v1alpha1.KindWorkflow, object))
 		}
 	}
-}
-
-func (r *runner) followAll(ctx context.Context, target cluster, runs []manifest.Object, results []follow.Result) error {
-	follower := follow.Follower{Client: target.client, OpenLog: target.openLog, Console: r.console, Kubectl: target.kubectl, Qualify: len(runs) > 1}
-	group, ctx := errgroup.WithContext(ctx)
-	for i, run := range runs {
-		identity := metav1.ObjectMeta{Namespace: run.GetNamespace(), Name: run.GetName(), UID: run.GetUID(), Labels: run.GetLabels()}
-		var subject client.Object = &v1alpha1.WorkflowRun{ObjectMeta: identity}
-		if run.Is(v1alpha1.KindStage) {
-			stage := &v1alpha1.Stage{ObjectMeta: identity}
-			if workflow, found, _ := unstructured.NestedString(run.Object, "spec", "uses", "workflow"); found {
-				stage.Spec.Uses = &v1alpha1.Uses{Workflow: workflow}
-			}
-			subject = stage
-		}
-		group.Go(func() (err error) {
-			results[i], err = follower.Follow(ctx, subject)
-			return err
-		})
+	if r.output.forPrograms() {
+		return printObjects(r.Out, r.output, subjects)
 	}
-	return group.Wait()
-}
-
-// giveUp says why the runs are no longer followed, and what becomes of them.
-func (r *runner) giveUp(ctx context.Context, target cluster, cause error, started []manifest.Object, results []follow.Result) error {
-	code := exitUnavailable
-	switch _, refused := errors.AsType[submit.RefusedError](cause); {
-	case ctx.Err() != nil:
-		code = exitInterrupted
-		r.console.Printf("Interrupted.")
-	case refused:
-		code = exitRefused
-		fallthrough
-	default:
-		r.console.Error(cause.Error())
-	}
-	for i, run := range started {
-		switch {
-		case results[i].Phase.Ended():
-		case r.local:
-			r.console.Printf("%s %s is stopped, with local mode.", run.GetKind(), run.GetName())
-		default:
-			r.console.Printf("%s %s goes on in the cluster. To stop it: %s", run.GetKind(), run.GetName(), target.kubectl.Cancel(run.GetKind(), run))
-		}
-	}
-	return exit{code: code}
+	return r.follow(ctx, c, r.how, subjects...)
 }

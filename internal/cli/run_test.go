@@ -28,19 +28,24 @@ func TestRunRefusesBeforeItStartsAnything(t *testing.T) {
 		args  []string
 		says  string
 	}{
-		"unknown flag":     {workflow, []string{"--loacl"}, "See `windlass run --help`"},
-		"two clusters":     {workflow, []string{"--context", "c"}, "[context local]"},
-		"missing file":     {workflow, []string{"nowhere.yaml"}, "nowhere.yaml: no such file"},
-		"a mistake":        {inline("name: r", scripted("${{ params.x }}")), nil, "WorkflowRun r: spec.workflow.stages[0].container.script: "},
-		"missing param":    {workflow, nil, "A param can be set with -p name=value"},
-		"ill-typed param":  {workflow, []string{"-p", "count=1.5"}, "spec.params.count: "},
-		"misspelt param":   {workflow, []string{"-p", "cuont=1"}, `did you mean "count"?`},
-		"malformed param":  {workflow, []string{"-p", "count"}, "write it as -p name=value"},
-		"param of a Stage": {object("Stage", "name: s", "{container: {image: i, script: x}}"), []string{"-p", "a=1"}, "a Stage has none"},
-		"two Workflows":    {workflow + object("Workflow", "name: v", counting), nil, "2 Workflows and no run"},
-		"only a library":   {object("Workflow", "name: l", "{templates: [{name: t, sleep: 1s}]}"), nil, "is a library: give a file that uses it"},
-		"absent Workflow":  {object("WorkflowRun", "name: r", "{workflowRef: {name: w}}"), nil, "local mode starts empty"},
-		"nothing of ours":  {configMap, nil, "no Windlass object"},
+		"unknown flag":       {workflow, []string{"--loacl"}, "See `windlass run --help`"},
+		"two clusters":       {workflow, []string{"--context", "c"}, "leave out --context"},
+		"missing file":       {workflow, []string{"nowhere.yaml"}, "nowhere.yaml: no such file"},
+		"a mistake":          {inline("name: r", scripted("${{ params.x }}")), nil, "WorkflowRun r: spec.workflow.stages[0].container.script: "},
+		"missing param":      {workflow, nil, "A param can be set with -p name=value"},
+		"ill-typed param":    {workflow, []string{"-p", "count=1.5"}, "spec.params.count: "},
+		"misspelt param":     {workflow, []string{"-p", "cuont=1"}, `did you mean "count"?`},
+		"malformed param":    {workflow, []string{"-p", "count"}, "write it as -p name=value"},
+		"param of a Stage":   {object("Stage", "name: s", "{container: {image: i, script: x}}"), []string{"-p", "a=1"}, "a Stage has none"},
+		"two Workflows":      {workflow + object("Workflow", "name: v", counting), nil, "2 Workflows and no run"},
+		"only a library":     {object("Workflow", "name: l", "{templates: [{name: t, sleep: 1s}]}"), nil, "is a library: give a file that uses it"},
+		"absent Workflow":    {object("WorkflowRun", "name: r", "{workflowRef: {name: w}}"), nil, "local mode starts empty"},
+		"no such Workflow":   {workflow, []string{"--workflow", "x"}, `the files hold no Workflow "x"`},
+		"unknown target":     {workflow, []string{"-p", "count=1", "--target", "t"}, "spec.targets[0]: "},
+		"detached":           {workflow, []string{"--detach"}, "leave out --detach"},
+		"params of no shape": {workflow, []string{"--params-file", file(t, "params.yaml", "- 1")}, "params.yaml:1:1: a file of params holds one map"},
+		"for Argo":           {strings.Replace(workflow, "windlass.dev", "argoproj.io", 1), nil, "windlass convert"},
+		"nothing of ours":    {configMap, nil, "no Windlass object"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -97,7 +102,7 @@ func TestRunRefusesWhatTheClusterCannotTake(t *testing.T) {
 	g.Expect(box.run(t, inline("name: once", scripted("true")), "-").Code).To(BeZero())
 	fresh := inline("name: fresh", scripted("true"))
 	for says, input := range map[string]string{
-		"WorkflowRun once already exists, and runs only once: delete it with `kubectl delete -n test-": inline("name: once", scripted("true")),
+		"WorkflowRun once already exists, and runs only once: delete it with `windlass delete once -n test-": inline("name: once", scripted("true")),
 		"has one of the same name":      fresh,
 		`metadata.namespace is "other"`: inline("name: r, namespace: other", scripted("true")),
 		"the cluster has no such kind":  strings.Replace(configMap, "ConfigMap", "ConfigMop", 1),
@@ -186,12 +191,12 @@ func TestInterruptingLeavesTheRunOnACluster(t *testing.T) {
 	g, box := NewWithT(t), newSandbox(t)
 	command, run := startSleeper(t, box)
 	g.Expect(command.signal(g, os.Interrupt)).To(Equal(130))
-	g.Expect(command.err).To(gbytes.Say("WorkflowRun long goes on in the cluster. To stop it: kubectl patch -n " + run.Namespace + " workflowruns.windlass.dev long"))
+	g.Expect(command.err).To(gbytes.Say("WorkflowRun long goes on in the cluster. To stop it: windlass stop long -n " + run.Namespace))
 	g.Expect(box.Get(t.Context(), client.ObjectKeyFromObject(run), run)).To(Succeed())
 	g.Expect(run.DeletionTimestamp).To(BeNil())
 	g.Expect(run.Status.Phase.Ended()).To(BeFalse())
 
-	obey(g, command.err, "To stop it")
+	obey(t, command.err, "To stop it")
 	g.Eventually(func() (v1alpha1.Phase, error) {
 		err := box.Get(t.Context(), client.ObjectKeyFromObject(run), run)
 		return run.Status.Phase, err

@@ -23,25 +23,19 @@ func (a *app) uninstallCommand() *cobra.Command {
 the agents and the installation, with the gateway's volume. Without --yes, only say what would go.`,
 		Args: cobra.NoArgs,
 	}
-	flags := addClusterFlags(command.Flags())
 	command.Flags().BoolVar(&yes, "yes", false, "Go ahead")
 	command.Flags().DurationVar(&timeout, "timeout", 10*time.Minute, "How long to wait for the work to go")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if *flags.Namespace != "" {
-			return fmt.Errorf("this removes Windlass from every namespace, not only from %s: leave out --namespace", *flags.Namespace)
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if *a.flags.Namespace != "" {
+			return fmt.Errorf("this removes Windlass from every namespace, not only from %s: leave out --namespace", *a.flags.Namespace)
 		}
-		ctx, stop := untilInterrupted(command.Context())
-		defer stop()
-		target, err := a.connect(flags)
-		if err != nil {
-			return exit{exitUnavailable, err}
-		}
-		return a.uninstall(ctx, target, yes, timeout)
+		return nil
 	}
+	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, _ []string) error { return a.uninstall(ctx, c, yes, timeout) })
 	return command
 }
 
-func (a *app) uninstall(ctx context.Context, target cluster, yes bool, timeout time.Duration) error {
+func (a *app) uninstall(ctx context.Context, target *cluster, yes bool, timeout time.Duration) error {
 	found, err := uninstall.Survey(ctx, target.client)
 	if err != nil {
 		return exit{exitUnavailable, err}

@@ -48,8 +48,12 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.port, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)}); err != nil {
+		return err
+	}
+	address := "https://" + c.port.Addr().String()
 	if _, err := core.Secrets(managerNamespace).Update(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: wire.CertificateSecret},
+		ObjectMeta: metav1.ObjectMeta{Name: wire.CertificateSecret, Annotations: map[string]string{wire.AddressAnnotation: address}},
 		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, wire.AuthorityKey: certificate},
 	}, metav1.UpdateOptions{}); err != nil {
 		return err
@@ -66,11 +70,8 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.port, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)}); err != nil {
-		return err
-	}
 	c.endpoint = transfer.Endpoint{
-		Address:   "https://" + c.port.Addr().String(),
+		Address:   address,
 		Authority: func() ([]byte, error) { return certificate, nil },
 		Token:     func() (string, error) { return token.Status.Token, nil },
 	}

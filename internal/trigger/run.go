@@ -41,6 +41,9 @@ func (in Input) vars(scope *v1alpha1.Scope) (expr.Vars, error) {
 	return vars, err
 }
 
+// ForSlot returns the run that a trigger makes for a slot, or nil if its `when` is false.
+func ForSlot(in Input, slot time.Time) (*v1alpha1.WorkflowRun, error) { return in.build(slot) }
+
 // build returns the run of a slot, or nil if `when` is false. No webhook will see the run, so whatever
 // is computed is checked here.
 func (in Input) build(slot time.Time) (*v1alpha1.WorkflowRun, error) {

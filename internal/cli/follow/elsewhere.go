@@ -32,7 +32,7 @@ func (s *session) namespaceOf(list client.ObjectList) string {
 
 // tellPlace says why there will be no logs, if the pods are in another cluster.
 func (s *session) tellPlace() {
-	if place := s.elsewhere(); place != nil && place.KubeconfigSecretRef != nil {
+	if place := s.elsewhere(); place != nil && place.KubeconfigSecretRef != nil && s.OpenLog != nil {
 		s.Console.Printf("%s has its pods in another cluster, so their logs are not shown", title(s.subject))
 		s.Console.Printf("  to read them there: kubectl logs --namespace %s --selector %s=%s --prefix --tail -1",
 			place.Namespace, v1alpha1.LabelRun, s.selector()[v1alpha1.LabelRun])

@@ -5,40 +5,53 @@ package follow
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/cli/kubectl"
+	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/runlog"
 )
 
-// OpenLog opens a pod's log.
-type OpenLog func(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error)
+// untilPace is the time between two calls of a follower's Until.
+const untilPace = 250 * time.Millisecond
 
 // Follower follows the work in one cluster.
 type Follower struct {
-	Client  client.WithWatch
-	OpenLog OpenLog
-	Console *console.Console
-	// Kubectl reaches the same cluster.
-	Kubectl kubectl.Flags
+	Client client.WithWatch
+	// OpenLog is nil if no logs are wanted. OpenKept, if set, has the rest of a log whose pod has gone.
+	OpenLog  runlog.OpenLive
+	OpenKept runlog.OpenKept
+	Console  *console.Console
+	Hints    hint.Hints
 	// Qualify puts the run's name before each stage's, for when several runs share the console.
 	Qualify bool
+	// Quiet tells only of what a person must do.
+	Quiet bool
+
+	// Container, if set, is read in the place of the steps.
+	Container string
+	// Lines, if set, says where each log goes in the place of the console. It returns nil for one that is not wanted.
+	Lines func(runlog.Source) func(line string)
+	// Observe, if set, is shown each version of the subject, its Stages and its nested runs.
+	Observe func(client.Object)
+	// Until, if set, ends the following once it is true, with a result that has no phase.
+	Until func() bool
 }
 
 // Result is how a run or a Stage ended.
 type Result struct {
 	v1alpha1.State
 	Outputs v1alpha1.Values
+
+	took string
 }
 
 // session is the following of one subject. Only one goroutine uses it.
@@ -50,6 +63,8 @@ type session struct {
 	own *voice
 	// round is the rerun that is being followed. The events of earlier ones are passed over.
 	round int32
+	// past reports whether a Stage is of a round before the following began.
+	past func(stage *v1alpha1.Stage) bool
 	// counts holds the latest line of each loop, until it is time for it.
 	counts  map[*voice]progress
 	logs    *logs
@@ -65,16 +80,26 @@ func (f Follower) Follow(ctx context.Context, subject client.Object) (Result, er
 	defer cancel(nil)
 
 	s.family = newFamily(subject, s.rootName())
+	s.round, s.past = rounds(subject)
 	s.tellPlace()
 	events := s.watch(ctx, cancel)
 	pace := time.NewTicker(loopPace)
 	defer pace.Stop()
+	var asking <-chan time.Time
+	if f.Until != nil {
+		asking = time.Tick(untilPace)
+	}
 	for {
 		select {
 		case <-ctx.Done():
 			return Result{}, context.Cause(ctx)
 		case <-pace.C:
 			s.tellCounts()
+		case <-asking:
+			if f.Until() {
+				s.catchUp(ctx, s.listAll(ctx))
+				return Result{}, context.Cause(ctx)
+			}
 		case event := <-events:
 			if event.object.GetUID() != subject.GetUID() {
 				s.handle(ctx, event)
@@ -86,6 +111,7 @@ func (f Follower) Follow(ctx context.Context, subject client.Object) (Result, er
 }
 
 func (s *session) showSubject(ctx context.Context, event event) (_ Result, ended bool) {
+	s.observe(event.object)
 	run, _ := event.object.(*v1alpha1.WorkflowRun)
 	if run != nil && run.Status.Round.Number < s.round && !event.gone {
 		return Result{}, false
@@ -126,7 +152,17 @@ func (s *session) selector() client.MatchingLabels {
 	return client.MatchingLabels{v1alpha1.LabelStage: names.Label(s.subject.GetName())}
 }
 
+func (s *session) observe(object client.Object) {
+	if s.Observe != nil {
+		s.Observe(object)
+	}
+}
+
 func (s *session) handle(ctx context.Context, event event) {
+	s.observe(event.object)
+	if stage, ok := event.object.(*v1alpha1.Stage); ok && s.past(stage) {
+		return
+	}
 	for _, member := range s.family.admit(event) {
 		s.show(ctx, member.event, member.place)
 	}
@@ -143,8 +179,8 @@ func (s *session) show(ctx context.Context, event event, at place) {
 	}
 }
 
-// finish catches up with what the watches have not delivered yet, and says how the subject ended.
-func (s *session) finish(ctx context.Context, subject client.Object, rest []client.Object) Result {
+// catchUp handles what the watches have not delivered yet, and waits for the logs.
+func (s *session) catchUp(ctx context.Context, rest []client.Object) {
 	for _, object := range rest {
 		s.handle(ctx, event{object: object})
 	}
@@ -158,6 +194,11 @@ func (s *session) finish(ctx context.Context, subject client.Object, rest []clie
 	for _, tail := range tails {
 		<-tail.done
 	}
+}
+
+// finish catches up, and says how the subject ended.
+func (s *session) finish(ctx context.Context, subject client.Object, rest []client.Object) Result {
+	s.catchUp(ctx, rest)
 	switch subject := subject.(type) {
 	case *v1alpha1.WorkflowRun:
 		for _, stage := range subject.Status.Stages {
@@ -173,7 +214,14 @@ func (s *session) finish(ctx context.Context, subject client.Object, rest []clie
 		result.State = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonDeleted, Message: "it was deleted"}
 	}
 	s.say(s.own, stateProgress(result.State, took))
+	result.took = took
 	return result
+}
+
+// Tell writes the line that ends the following of a subject, which a Quiet follower leaves out.
+func (r Result) Tell(to *console.Console, subject string) {
+	line := stateProgress(r.State, r.took)
+	to.Status(subject, console.ColourOf(line.phase), line.word, line.detail)
 }
 
 // listAll returns the runs, pods and Stages as they are now, with the Stages in the order of their ends.
@@ -185,6 +233,9 @@ func (s *session) listAll(ctx context.Context) []client.Object {
 		objects []client.Object
 	)
 	for _, list := range []client.ObjectList{&runs, &pods, &stages} {
+		if list == &pods && s.OpenLog == nil {
+			continue
+		}
 		if err := s.Client.List(ctx, list, client.InNamespace(s.namespaceOf(list)), s.selector()); err != nil && ctx.Err() == nil {
 			s.Console.Warn(fmt.Sprintf("the last lines of %s may be missing: %v", title(s.subject), err))
 		}

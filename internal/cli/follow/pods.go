@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -9,7 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/runlog"
 	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -20,6 +23,9 @@ const orderWait = 2 * time.Second
 // showPod starts to read each log of a pod once there is one, and tells its reader when no more can come.
 func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone bool) {
 	v, steps := at.stage, podworkload.Steps(pod)
+	if s.Container != "" {
+		steps = []string{s.Container}
+	}
 	reader := v.tails[pod.Name]
 	if reader != nil {
 		steps = steps[max(0, slices.Index(steps, reader.container)):]
@@ -59,6 +65,7 @@ func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail
 	v := at.stage
 	// The Stage learns this from the pod, so it would say it after the first lines of the log.
 	s.sayStarted(v)
+	from := runlog.Source{Path: at.path, Attempt: runlog.AttemptOf(pod), Pod: pod.Name, Container: step}
 	if hasSteps(pod) {
 		at.path += "/" + step
 	}
@@ -67,6 +74,10 @@ func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail
 	}
 	reader := s.logs.newTail(client.ObjectKeyFromObject(pod), tag(at.path), v.subject)
 	reader.container, reader.after = step, previous
+	if reader.emit = func(line string) { s.Console.Log(reader.prefix, line) }; s.Lines != nil {
+		reader.emit = s.Lines(from)
+	}
+	_ = json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationLogs]), &reader.shelf) // without it, the log is not archived
 	if v.tails == nil {
 		v.tails = map[string]*tail{}
 	}
@@ -76,7 +87,7 @@ func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail
 
 // awaitLogs gives the logs of a Stage whose attempt has ended a moment to be written.
 func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !workload(stage).IsPod() {
+	if v.said.phase.Ended() || v.muted() || !inspect.Workload(stage).IsPod() {
 		return
 	}
 	s.fetchPod(ctx, v, stage.Status.Launch.Name)
@@ -88,7 +99,7 @@ func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice
 
 // awaitItemLogs does the same for a loop that has ended.
 func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !workload(stage).IsPod() {
+	if v.said.phase.Ended() || v.muted() || !inspect.Workload(stage).IsPod() {
 		return
 	}
 	for _, item := range stage.Status.Items {
@@ -101,7 +112,7 @@ func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *v
 // they will bring it.
 func (s *session) fetchPod(ctx context.Context, v *voice, name string) {
 	var pod corev1.Pod
-	if name != "" && v.tails[name] == nil && s.Client.Get(ctx, client.ObjectKey{Namespace: s.podNamespace(), Name: name}, &pod) == nil {
+	if name != "" && s.OpenLog != nil && v.tails[name] == nil && s.Client.Get(ctx, client.ObjectKey{Namespace: s.podNamespace(), Name: name}, &pod) == nil {
 		s.handle(ctx, event{object: &pod})
 	}
 }

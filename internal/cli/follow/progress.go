@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
@@ -16,16 +15,6 @@ type progress struct {
 	word, detail string
 	// asks is true if a person must act.
 	asks bool
-}
-
-var colours = map[v1alpha1.Phase]console.Colour{
-	v1alpha1.PhasePending:   console.Yellow,
-	v1alpha1.PhaseRunning:   console.Cyan,
-	v1alpha1.PhaseWaiting:   console.Yellow,
-	v1alpha1.PhaseSucceeded: console.Green,
-	v1alpha1.PhaseFailed:    console.Red,
-	v1alpha1.PhaseError:     console.Red,
-	v1alpha1.PhaseCancelled: console.Yellow,
 }
 
 func stateProgress(state v1alpha1.State, took string) progress {
@@ -63,11 +52,7 @@ func executionDuration(status *v1alpha1.Execution) string {
 	if status.StartedAt == nil || status.FinishedAt == nil {
 		return ""
 	}
-	took := status.FinishedAt.Sub(status.StartedAt.Time)
-	if took < time.Second {
-		return took.Round(time.Millisecond).String()
-	}
-	return took.Round(time.Second / 10).String()
+	return console.Duration(status.FinishedAt.Sub(status.StartedAt.Time))
 }
 
 // runDuration is in whole seconds, as the run's times are.

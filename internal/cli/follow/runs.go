@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -46,8 +47,8 @@ func (s *session) showCourse(run *v1alpha1.WorkflowRun) {
 	case status.Round.Interruption != nil:
 		s.say(s.own, progress{phase: status.Phase, word: "Stopping", detail: ": " + status.Round.Interruption.Message})
 	case status.Reason == v1alpha1.ReasonSuspended && run.Spec.Suspend:
-		if s.say(s.own, progress{phase: status.Phase, word: suspended}) {
-			s.Console.Printf("  to resume: %s", s.Kubectl.Resume(v1alpha1.KindWorkflowRun, run))
+		if s.say(s.own, progress{phase: status.Phase, word: suspended, asks: true}) {
+			s.Console.Printf("  to resume: %s", s.Hints.Resume(v1alpha1.KindWorkflowRun, run))
 		}
 	case s.own.said.word == suspended && !run.Spec.Suspend:
 		s.say(s.own, progress{phase: status.Phase, word: "Resumed"})
@@ -72,4 +73,24 @@ func (s *session) reruns(ctx context.Context, ended *v1alpha1.WorkflowRun) bool 
 	s.round, s.own = runs.Items[i].RerunCount(), &voice{subject: s.own.subject}
 	s.say(s.own, progress{phase: v1alpha1.PhasePending, word: "Rerunning", detail: fmt.Sprintf(": rerun.count is %d", s.round)})
 	return true
+}
+
+// rounds returns the round that a subject is in or about to begin, and a test for the Stages that it has replaced.
+func rounds(subject client.Object) (int32, func(*v1alpha1.Stage) bool) {
+	run, _ := subject.(*v1alpha1.WorkflowRun)
+	if run == nil || run.RerunCount() == 0 {
+		return 0, func(*v1alpha1.Stage) bool { return false }
+	}
+	return run.RerunCount(), func(stage *v1alpha1.Stage) bool {
+		name := cmp.Or(stage.Labels[v1alpha1.LabelStage], stage.Labels[v1alpha1.LabelSuperseded])
+		if !metav1.IsControlledBy(stage, run) || run.Status.Round.Number == run.RerunCount() && run.Status.Round.Kept[name] == stage.Name {
+			return false
+		}
+		for round := range run.RerunCount() {
+			if stage.Name == names.Stage(run.Name, run.UID, name, round) {
+				return true
+			}
+		}
+		return false
+	}
 }

@@ -118,11 +118,10 @@ func TestWithinALongLoopOnlyApprovalsAreTold(t *testing.T) {
 		ask.Spec.Outputs = []v1alpha1.Output{{Name: "n", Type: v1alpha1.TypeInteger}, {Name: "note", Optional: true}}
 		w.set(ask, v1alpha1.PhaseWaiting, v1alpha1.ReasonApproval, "waiting for approval: Ship?")
 		w.save(ask)
-		patch := "kubectl patch -n ns stages.windlass.dev " + ask.Name + " --type merge -p "
 		w.Expect(w.lines()).To(Equal([]string{
 			"[short] Running: 20 items", "[short#3/work] Running", "[long] Running: 21 items", "[long#3/ask] Waiting for approval: Ship?",
-			"  to approve, with your own outputs: " + patch + `'{"spec":{"result":{"phase":"Succeeded","outputs":{"n":0}}}}'`,
-			"  to reject: " + patch + `'{"spec":{"result":{"phase":"Failed"}}}'`,
+			"  to approve, with your own outputs: windlass approve run 'long#3/ask' --set 'n=0' -n ns",
+			"  to reject: windlass reject run 'long#3/ask' -n ns",
 		}))
 		w.end(succeeded)
 	})

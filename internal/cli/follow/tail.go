@@ -13,6 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/runlog"
 )
 
 const (
@@ -38,6 +41,10 @@ type tail struct {
 	prefix, stage string
 	deleted       atomic.Bool
 	container     string
+	// emit is nil if the log is not wanted.
+	emit func(line string)
+	// shelf is where the log is archived, if it is.
+	shelf *v1alpha1.Shelf
 	// after is the tail of the step before, whose lines come first. It may be nil.
 	after *tail
 	// end says that the container will write no more.
@@ -49,6 +56,8 @@ type tail struct {
 	// written counts the lines from then on, which the next read skips.
 	since   time.Time
 	written int
+	// total counts all the lines written.
+	total int
 	// unfinished is the text after the last newline.
 	unfinished string
 }
@@ -58,10 +67,16 @@ func (t *tail) run(ctx context.Context) {
 	if t.after != nil {
 		<-t.after.done
 	}
+	if t.emit == nil {
+		return
+	}
 	whole := t.stream(ctx)
 	err := t.readRest(ctx)
+	if err != nil && t.readKept(ctx) {
+		return
+	}
 	if _, text := splitStamp(t.unfinished); text != "" {
-		t.Console.Log(t.prefix, text)
+		t.emit(text)
 	}
 	if err != nil && !whole && ctx.Err() == nil {
 		t.warn(err)
@@ -133,6 +148,25 @@ func (t *tail) readRest(ctx context.Context) (err error) {
 	return err
 }
 
+// readKept writes the rest of the log from the archive, and reports whether it could.
+func (t *tail) readKept(ctx context.Context) bool {
+	if t.shelf == nil || t.OpenKept == nil {
+		return false
+	}
+	log, err := t.OpenKept(ctx, t.pod.Namespace, *t.shelf, t.pod.Name, t.container)
+	if err != nil || log == nil {
+		return false
+	}
+	defer log.Close()
+	skip := t.total
+	t.unfinished = ""
+	return runlog.Lines(log, func(line string) {
+		if skip--; skip < 0 {
+			t.emit(line)
+		}
+	}) == nil
+}
+
 // read writes the lines that have not been written yet. If silence is given, it runs only while
 // the node is being waited for, and not while a slow reader of the console is.
 func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error {
@@ -171,8 +205,9 @@ func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error
 
 func (t *tail) write(line string) {
 	at, text := splitStamp(strings.TrimSuffix(line, "\n"))
-	t.Console.Log(t.prefix, text)
+	t.emit(text)
 	t.unfinished = ""
+	t.total++
 	t.flowing.Store(true)
 	switch second := at.Truncate(time.Second); {
 	case second.After(t.since):

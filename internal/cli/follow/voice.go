@@ -1,8 +1,6 @@
 package follow
 
 import (
-	"cmp"
-
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
 )
@@ -38,6 +36,8 @@ func (s *session) say(v *voice, line progress) bool {
 		return false
 	}
 	v.said = line
-	s.Console.Status(v.subject, cmp.Or(colours[line.phase], console.Faint), line.word, line.detail)
+	if line.asks || !s.Quiet {
+		s.Console.Status(v.subject, console.ColourOf(line.phase), line.word, line.detail)
+	}
 	return true
 }

@@ -51,6 +51,9 @@ func (s *session) watch(ctx context.Context, abort func(error)) <-chan event {
 		{what: "stages", object: &v1alpha1.Stage{}, list: &v1alpha1.StageList{}, filter: s.selector()},
 		{what: "pods", object: &corev1.Pod{}, list: &corev1.PodList{}, filter: s.selector()},
 	} {
+		if _, pods := source.object.(*corev1.Pod); pods && s.OpenLog == nil {
+			continue
+		}
 		source.Follower, source.namespace = s.Follower, client.InNamespace(s.namespaceOf(source.list))
 		s.workers.Go(func() { source.run(ctx, send) })
 	}

@@ -4,6 +4,7 @@ package lint
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,24 +16,63 @@ import (
 	"windlass.dev/windlass/internal/suggest"
 )
 
-// Report is what was found. Each line names its file, object and field.
+// Report is what was found.
 type Report struct {
 	// Checked counts Windlass's objects. Those of other API groups are passed over.
-	Checked  int
-	Mistakes []string
-	// Unresolved lists the references to Workflows that the files do not hold. Whether those are
-	// mistakes depends on where the files are to be applied.
-	Unresolved []string
+	Checked  int       `json:"checked"`
+	Findings []Finding `json:"findings"`
+}
+
+// The severities. A reference to a Workflow that the files do not hold is a warning, since whether it
+// is a mistake depends on where they are to be applied.
+const (
+	SeverityError   = "error"
+	SeverityWarning = "warning"
+)
+
+// Finding is one mistake or unresolved reference.
+type Finding struct {
+	manifest.Place
+	Severity string `json:"severity"`
+	// Object and Field are empty if the file cannot be read.
+	Object  string `json:"object,omitempty"`
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+// String is the finding without its severity.
+func (f Finding) String() string {
+	parts := []string{f.Place.String(), f.Object, f.Field, f.Message}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
+
+func (r *Report) add(severity string, object manifest.Object, field, message string) {
+	r.Findings = append(r.Findings, Finding{Place: object.Locate(field), Severity: severity, Object: object.Title(), Field: field, Message: message})
+}
+
+// Unreadable returns a finding for each error of manifest.Read.
+func Unreadable(errs []error) []Finding {
+	findings := []Finding{}
+	for _, err := range errs {
+		failure, _ := errors.AsType[manifest.Error](err)
+		findings = append(findings, Finding{Place: failure.Place, Severity: SeverityError, Message: failure.Cause.Error()})
+	}
+	return findings
+}
+
+// Mistakes counts the findings that are errors.
+func (r Report) Mistakes() (count int) {
+	for _, finding := range r.Findings {
+		if finding.Severity == SeverityError {
+			count++
+		}
+	}
+	return count
 }
 
 // Check reviews each of Windlass's objects. The error is for a failure to judge.
 func Check(ctx context.Context, objects []manifest.Object) (Report, error) {
-	c := checker{reviewer: admit.Reviewer{Plans: compile.NewCache()}}
-	for _, object := range objects {
-		if object.Is(v1alpha1.KindWorkflow) {
-			c.workflows = append(c.workflows, object)
-		}
-	}
+	c := checker{reviewer: admit.Reviewer{Plans: compile.NewCache()}, workflows: Workflows(objects)}
 	for _, object := range objects {
 		if !object.Ours() {
 			continue
@@ -46,6 +86,9 @@ func Check(ctx context.Context, objects []manifest.Object) (Report, error) {
 
 // NothingOfOurs explains input that holds none of Windlass's objects.
 func NothingOfOurs(objects []manifest.Object) string {
+	if slices.ContainsFunc(objects, func(object manifest.Object) bool { return strings.HasPrefix(object.GetAPIVersion(), "argoproj.io/") }) {
+		return "the input is for Argo: turn it into Windlass's with `windlass convert`"
+	}
 	found := "it is empty"
 	if len(objects) > 0 {
 		found = fmt.Sprintf("%s is of %s", objects[0], objects[0].GetAPIVersion())
@@ -77,20 +120,31 @@ func (c *checker) check(ctx context.Context, object manifest.Object) error {
 	}
 	c.report.Checked++
 	for _, mistake := range slices.Concat(mistakes, verdict.Errors) {
-		c.report.Mistakes = append(c.report.Mistakes, fmt.Sprintf("%s: %s", object, mistake))
+		c.report.add(SeverityError, object, mistake.Field, mistake.ErrorBody())
 	}
 	for _, missing := range verdict.Missing {
 		found, others := c.find(missing.Name, object)
 		if found != nil {
 			continue // the Workflow's own check says why it cannot be read
 		}
-		line := fmt.Sprintf("%s: %s: Workflow %q is not in the files given", object, missing.Path, missing.Name)
+		line := fmt.Sprintf("Workflow %q is not in the files given", missing.Name)
 		if nearest, ok := suggest.Nearest(missing.Name, others); ok {
 			line += fmt.Sprintf(" (did you mean %q?)", nearest)
 		}
-		c.report.Unresolved = append(c.report.Unresolved, line)
+		c.report.add(SeverityWarning, object, missing.Path.String(), line)
 	}
 	return nil
+}
+
+// Finder finds the Workflows among some objects, as one of them would.
+func Finder(objects []manifest.Object, user manifest.Object) compile.Finder {
+	c := checker{workflows: Workflows(objects)}
+	return func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, user), nil }
+}
+
+// Workflows returns those among some objects.
+func Workflows(objects []manifest.Object) []manifest.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(object manifest.Object) bool { return !object.Is(v1alpha1.KindWorkflow) })
 }
 
 // spec returns that of the Workflow which an object names, if the files hold a readable one.

@@ -2,6 +2,7 @@ package manifest_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,18 +77,18 @@ func TestEveryWayToSaveAFileGivesTheSameObjects(t *testing.T) {
 
 func TestBadInputIsPlacedAndExplained(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
-		"syntax":              {clean + "---\nkind: Stage\nwhen: a: b\n", "yaml: line 12: mapping values are not allowed"},
-		"forgotten separator": {clean + clean, `line 10: mapping key "apiVersion" already defined at line 1: remove one, or put a line of ---`},
-		"no kind":             {clean + "---\napiVersion: v1\n", "document 2: kind is missing"},
-		"no apiVersion":       {"kind: Stage\n", "document 1: apiVersion is missing from the Stage"},
-		"prose":               {"just some words\n", "document 1: not a Kubernetes object"},
-		"list item":           {"apiVersion: v1\nkind: List\nitems: [" + asJSON + ", 3]", "document 1: items[1]: not a Kubernetes object"},
-		"cut JSON":            {asJSON[:50], "document 1: "},
-		"Latin-1":             {strings.ReplaceAll(asJSON, "ï", "\xef"), "the text is not UTF-8"},
+		"syntax":              {clean + "---\nkind: Stage\nwhen: a: b\n", "12: mapping values are not allowed"},
+		"forgotten separator": {clean + clean, `10: mapping key "apiVersion" already defined at line 1: remove one, or put a line of ---`},
+		"no kind":             {clean + "---\napiVersion: v1\n", "11:1: kind is missing"},
+		"no apiVersion":       {"kind: Stage\n", "1:1: apiVersion is missing from the Stage"},
+		"prose":               {"just some words\n", "1:1: not a Kubernetes object"},
+		"list item":           {"apiVersion: v1\nkind: List\nitems: [" + asJSON + ", 3]", fmt.Sprintf("3:%d: not a Kubernetes object", len([]rune(asJSON))+11)},
+		"cut JSON":            {asJSON[:50], "1:51: the JSON ends too soon"},
+		"Latin-1":             {strings.ReplaceAll(asJSON, "ï", "\xef"), " the text is not UTF-8"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := read(c.text)
-			NewWithT(t).Expect(err).To(MatchError(HavePrefix("standard input: " + c.want)))
+			NewWithT(t).Expect(err).To(MatchError(HavePrefix("standard input:" + c.want)))
 		})
 	}
 }
@@ -106,5 +107,5 @@ func TestFoldersAreReadInOrderAndEachFileOnce(t *testing.T) {
 	g.Expect(objects).To(HaveExactElements(
 		HaveField("File", "flows/a.json"), HaveField("File", "flows/b.yml"), HaveField("File", "flows/deep/c.YAML"), HaveField("File", "pipeline")))
 	g.Expect(errs).To(HaveExactElements(
-		MatchError(HavePrefix("flows/broken.yaml: yaml: line 1")), MatchError("missing.yaml: no such file or directory")))
+		MatchError(HavePrefix("flows/broken.yaml:1: ")), MatchError("missing.yaml: no such file or directory")))
 }

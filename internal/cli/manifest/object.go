@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	yamlv3 "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -14,6 +15,8 @@ import (
 type Object struct {
 	*unstructured.Unstructured
 	File string
+	// source is nil for an object that was not read from text.
+	source *yamlv3.Node
 }
 
 // Ours reports whether the object is of Windlass's API group, in whatever version.
@@ -31,6 +34,9 @@ func (o Object) Is(kinds ...string) bool {
 func (o Object) Runs() bool { return o.Is(v1alpha1.KindWorkflowRun, v1alpha1.KindStage) }
 
 // String names the object as its author would look for it.
-func (o Object) String() string {
-	return o.File + ": " + o.GetKind() + " " + cmp.Or(o.GetName(), o.GetGenerateName(), "without a name")
+func (o Object) String() string { return o.File + ": " + o.Title() }
+
+// Title is the object's kind and name.
+func (o Object) Title() string {
+	return o.GetKind() + " " + cmp.Or(o.GetName(), o.GetGenerateName(), "without a name")
 }

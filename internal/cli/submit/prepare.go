@@ -5,59 +5,40 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/control"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/suggest"
 )
 
-// Params holds the values given on the command line. They are strings, which admission accepts
-// for any type that they parse as.
-type Params map[string]string
-
-// ParseParams reads NAME=VALUE pairs. Of two with the same name, the later wins.
-func ParseParams(pairs []string) (Params, error) {
-	params := Params{}
-	for _, pair := range pairs {
-		name, value, found := strings.Cut(pair, "=")
-		if !found || name == "" {
-			return nil, fmt.Errorf("-p %q: write it as -p name=value", pair)
-		}
-		if !utf8.ValidString(value) {
-			return nil, fmt.Errorf("-p %s: the value is not UTF-8 text: encode it, with base64 for example", name)
-		}
-		params[name] = value
+// ImpliedRun returns a run of the Workflow that Choose does.
+func ImpliedRun(objects []manifest.Object, name string) (manifest.Object, error) {
+	workflow, err := Choose(objects, name)
+	if err != nil {
+		return manifest.Object{}, err
 	}
-	return params, nil
+	return RunOf(workflow, workflow.File), nil
 }
 
-// Set gives the values to each WorkflowRun, over those in its file, and reports whether there was one.
-func (p Params) Set(objects []manifest.Object) (found bool) {
-	for _, object := range objects {
-		if !object.Is(v1alpha1.KindWorkflowRun) {
-			continue
-		}
-		found = true
-		if spec, ok := object.Object["spec"].(map[string]any); ok && spec["params"] == nil {
-			delete(spec, "params") // `params:` with nothing under it
-		}
-		for name, value := range p {
-			// This fails only where the spec or its params are not maps, which lint reports.
-			_ = unstructured.SetNestedField(object.Object, value, "spec", "params", name)
-		}
-	}
-	return found
-}
-
-// ImpliedRun returns a run of the only Workflow among the objects that is there to be run.
-func ImpliedRun(objects []manifest.Object) (manifest.Object, error) {
+// Choose returns the Workflow of a name or, without one, the only Workflow that is there to be run.
+func Choose(objects []manifest.Object, name string) (manifest.Object, error) {
 	workflows := slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool { return !o.Is(v1alpha1.KindWorkflow) })
+	if name != "" {
+		var others []string
+		for _, workflow := range workflows {
+			if others = append(others, workflow.GetName()); workflow.GetName() == name {
+				return workflow, nil
+			}
+		}
+		return manifest.Object{}, fmt.Errorf("the files hold no Workflow %q: %s", name, suggest.Advice(name, others))
+	}
 	if len(workflows) == 0 {
 		return manifest.Object{}, errors.New("nothing to run: give a file with a Workflow, a WorkflowRun or a Stage")
 	}
@@ -68,9 +49,13 @@ func ImpliedRun(objects []manifest.Object) (manifest.Object, error) {
 		workflows = unused
 	}
 	if len(workflows) > 1 {
-		return manifest.Object{}, fmt.Errorf("the files hold %d Workflows and no run: give only one, or add a WorkflowRun whose workflowRef names the one to run", len(workflows))
+		return manifest.Object{}, fmt.Errorf("the files hold %d Workflows and no run: choose one with --workflow NAME", len(workflows))
 	}
-	workflow := workflows[0]
+	return workflows[0], nil
+}
+
+// RunOf returns a run of a Workflow, under a generated name. A mistake in it is laid to source.
+func RunOf(workflow metav1.Object, source string) manifest.Object {
 	if workflow.GetName() == "" {
 		// The run has to name it before the API server could.
 		const suffixLength = 5
@@ -82,7 +67,8 @@ func ImpliedRun(objects []manifest.Object) (manifest.Object, error) {
 	run.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
 	run.SetNamespace(workflow.GetNamespace())
 	run.SetGenerateName(names.Label(workflow.GetName()) + "-")
-	return manifest.Object{Unstructured: run, File: workflow.File}, nil
+	run.SetLabels(control.Inherited(workflow))
+	return manifest.Object{Unstructured: run, File: source}
 }
 
 // withoutUsed returns the Workflows that no other among the objects uses.

@@ -21,16 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cli/kubectl"
+	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/cli/manifest"
+	"windlass.dev/windlass/internal/inspect"
 )
 
 const fieldOwner = client.FieldOwner("windlass")
-
-// RefusedError is an error that lies in the files, not in the cluster.
-type RefusedError struct{ error }
-
-func refusef(format string, args ...any) error { return RefusedError{fmt.Errorf(format, args...)} }
 
 // Submitter puts objects into one cluster.
 type Submitter struct {
@@ -40,8 +36,7 @@ type Submitter struct {
 	Enforced  bool
 	// CreateNamespaces is for a cluster that starts empty.
 	CreateNamespaces bool
-	// Kubectl reaches the same cluster.
-	Kubectl kubectl.Flags
+	Hints            hint.Hints
 }
 
 // Submit applies the objects, and creates the runs last. It returns the runs that it has started,
@@ -83,10 +78,10 @@ func CheckInstalled(mapper meta.RESTMapper) error {
 	kind := v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun)
 	_, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) {
-		return errors.New("this cluster does not have Windlass installed: install it with `kubectl apply -k config/default` in Windlass's source, or run without a cluster with --local")
+		return errors.New("this cluster does not have Windlass installed: install it with `kubectl apply -k config/default` in Windlass's source, or try it without a cluster with `windlass run --local` or `windlass dev`")
 	}
 	if err != nil {
-		return fmt.Errorf("cannot reach the cluster (%w): choose one with --kubeconfig or --context, or run without one with --local", err)
+		return fmt.Errorf("cannot reach the cluster (%w): choose one with --kubeconfig or --context, or do without one with `windlass run --local` or `windlass dev`", err)
 	}
 	return nil
 }
@@ -103,7 +98,7 @@ func (s Submitter) check(ctx context.Context, objects []manifest.Object) error {
 		}
 		key := object.GetKind() + "/" + client.ObjectKeyFromObject(object).String()
 		if first, found := files[key]; found {
-			return refusef("%s: %s has one of the same name: rename one of them", object, first)
+			return inspect.Mistakef("%s: %s has one of the same name: rename one of them", object, first)
 		}
 		files[key] = object.File
 		if runsOnce(object) && s.Client.Get(ctx, client.ObjectKeyFromObject(object), object.DeepCopy()) == nil {
@@ -123,7 +118,7 @@ func (s Submitter) place(object manifest.Object) error {
 	case own == "":
 		object.SetNamespace(s.Namespace)
 	case s.Enforced && own != s.Namespace:
-		return refusef("%s: metadata.namespace is %q, but --namespace is %q: remove one of them", object, own, s.Namespace)
+		return inspect.Mistakef("%s: metadata.namespace is %q, but --namespace is %q: remove one of them", object, own, s.Namespace)
 	}
 	return nil
 }
@@ -164,8 +159,8 @@ func (s Submitter) replace(ctx context.Context, workflow *unstructured.Unstructu
 }
 
 func (s Submitter) exists(object manifest.Object) error {
-	return refusef("%s already exists, and runs only once: delete it with `%s`, or write metadata.generateName in place of metadata.name",
-		object, s.Kubectl.Delete(object.GetKind(), object))
+	return inspect.Mistakef("%s already exists, and runs only once: delete it with `%s`, or write metadata.generateName in place of metadata.name",
+		object, s.Hints.Delete(object.GetKind(), object))
 }
 
 func (s Submitter) explain(object manifest.Object, err error) error {
@@ -173,14 +168,14 @@ func (s Submitter) explain(object manifest.Object, err error) error {
 	case apierrors.IsAlreadyExists(err) && runsOnce(object):
 		return s.exists(object)
 	case meta.IsNoMatchError(err):
-		return refusef("%s: the cluster has no such kind in %s: correct apiVersion and kind, or install what defines it", object, object.GetAPIVersion())
+		return inspect.Mistakef("%s: the cluster has no such kind in %s: correct apiVersion and kind, or install what defines it", object, object.GetAPIVersion())
 	case apierrors.IsNotFound(err):
-		return refusef("%s: %w: create it, or choose another with --namespace", object, err)
+		return inspect.Mistakef("%s: %w: create it, or choose another with --namespace", object, err)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
-		return refusef("%s: %w", object, err)
+		return inspect.Mistakef("%s: %w", object, err)
 	// The API server gives these two causes in words only.
 	case strings.Contains(err.Error(), "failed to create typed patch object"):
-		return refusef("%s: %w", object, err)
+		return inspect.Mistakef("%s: %w", object, err)
 	case object.Ours() && strings.Contains(err.Error(), "failed calling webhook"):
 		return fmt.Errorf("%s: %w: check that Windlass's manager is running and ready", object, err)
 	}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"windlass.dev/windlass/internal/control"
+	"windlass.dev/windlass/internal/inspect"
+)
+
+func (a *app) rerunCommand() *cobra.Command {
+	var how following
+	command := &cobra.Command{
+		Use:   "rerun RUN [STAGE...]",
+		Short: "Run again what did not succeed, and keep the rest",
+		Long: `Run again the parts of a finished run that did not succeed, and the named stages with all that needs
+them. The run keeps its name, its params and the definitions that it started with.
+
+` + exitHelp,
+		Example:           "  windlass rerun @latest\n  windlass rerun release-x7k2p build",
+		Args:              needRun(math.MaxInt),
+		ValidArgsFunction: a.offer(runThenStage),
+		RunE: a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
+			run, err := inspect.FindRun(ctx, c.client, c.namespace, args[0])
+			if err == nil {
+				err = control.Rerun(ctx, c.client, run, args[1:])
+			}
+			if err != nil {
+				return err
+			}
+			a.console.Printf("WorkflowRun %s runs again", run.Name)
+			return a.follow(ctx, c, how, run)
+		}),
+	}
+	how.addFlags(command.Flags(), true)
+	return command
+}
+
+func (a *app) resubmitCommand() *cobra.Command {
+	var (
+		how    following
+		params paramFlags
+	)
+	command := &cobra.Command{
+		Use:               "resubmit RUN",
+		Short:             "Start a new run like an old one",
+		Long:              "Start a new run with an old one's params, and with its Workflow as that is now.\n\n" + exitHelp,
+		Example:           "  windlass resubmit @latest -p version=1.11",
+		Args:              needRun(1),
+		ValidArgsFunction: a.offer(runNames),
+	}
+	params.addFlags(command.Flags())
+	how.addFlags(command.Flags(), true)
+	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
+		changed, err := params.read(a.In)
+		if err != nil {
+			return err
+		}
+		run, err := inspect.FindRun(ctx, c.client, c.namespace, args[0])
+		if err == nil {
+			run, err = control.Resubmission(run, control.Texts(changed))
+		}
+		if err == nil {
+			err = c.client.Create(ctx, run)
+		}
+		if err != nil {
+			return err
+		}
+		a.console.Printf("WorkflowRun %s created in namespace %s", run.Name, run.Namespace)
+		return a.follow(ctx, c, how, run)
+	})
+	return command
+}

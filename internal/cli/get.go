@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/internal/cli/view"
+	"windlass.dev/windlass/internal/inspect"
+)
+
+const stageHelp = `STAGE is a stage's name, STAGE#INDEX an item of a loop, and STAGE/STAGE a stage of a nested run.`
+
+func (a *app) getCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:               "get RUN [STAGE]",
+		Short:             "Show a run or a stage: its tree, params and outputs",
+		Long:              "Show a run or a stage. What has succeeded is folded, and so is a long loop: name it to open it.\n" + stageHelp,
+		Example:           "  windlass get @latest\n  windlass get release-x7k2p deploy#2 -o wide",
+		Args:              needRun(2),
+		ValidArgsFunction: a.offer(runThenStage),
+	}
+	output := addFormat(command, append(objectFormats, formatWide)...)
+	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
+		seen, nodes, err := c.lookAt(ctx, args)
+		if err != nil {
+			return err
+		}
+		if output.forPrograms() {
+			objects, err := objectsOf(nodes)
+			return errors.Join(err, printObjects(a.Out, output, objects))
+		}
+		out := a.results()
+		tree := view.Tree{Paint: out.Paint, Wide: output.chosen == formatWide, Now: time.Now()}
+		if !tree.Wide {
+			tree.Width, _ = out.Size()
+		}
+		for _, node := range nodes {
+			out.Lines(tree.Draw(node))
+			out.Lines(tree.Facts(node))
+		}
+		if nodes[0].Failed() {
+			a.console.Printf("To see why: %s", c.hints.Windlass("why", seen.Run, args[1:]...))
+		}
+		return nil
+	})
+	return command
+}
+
+// objectsOf returns the run's object, or the Stages that hold the records of some nodes.
+func objectsOf(nodes []*inspect.Node) (objects []client.Object, err error) {
+	for _, node := range nodes {
+		switch {
+		case node.Path == "":
+			objects = append(objects, node.Run)
+		case node.Holder == nil:
+			return nil, inspect.Mistakef("%s has not run, so it has no object: leave out --output", node.Title())
+		default:
+			objects = append(objects, node.Holder)
+		}
+	}
+	return objects, nil
+}

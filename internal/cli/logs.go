@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/cli/console"
+	"windlass.dev/windlass/internal/cli/follow"
+	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/runlog"
+)
+
+// logReader is one use of `windlass logs`.
+type logReader struct {
+	*app
+	query               runlog.Query
+	attempt, tail       uint16
+	item                int
+	following, prefixed bool
+
+	out     *console.Console
+	pattern inspect.Pattern
+	// sole is the path of the stage that was asked for by itself, whose lines need no prefix.
+	sole string
+	// begun holds the pods from which a line has come.
+	begun map[string]bool
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	l := &logReader{app: a, out: a.results(), begun: map[string]bool{}}
+	command := &cobra.Command{
+		Use:               "logs RUN [STAGE]",
+		Short:             "Print the logs of a run, a stage, an item or an attempt",
+		Long:              "Print logs: from a pod while it exists, and then from the archive, if the workflow has archiveLogs.\n" + stageHelp,
+		Example:           "  windlass logs @latest -f\n  windlass logs release-x7k2p test --item 3 --attempt 1",
+		Args:              needRun(2),
+		ValidArgsFunction: a.offer(runThenStage),
+		RunE:              a.onCluster(l.run),
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&l.following, "follow", "f", false, "Go on until the run, or STAGE, has ended")
+	flags.IntVar(&l.item, "item", -1, "Only the item of this `index`, counted from 0")
+	flags.Lookup("item").DefValue = "0" // so that help shows no default
+	flags.Uint16Var(&l.attempt, "attempt", 0, "Only the attempt of this `number`, counted from 1")
+	flags.StringVarP(&l.query.Container, "container", "c", "", "Only the step or the sidecar of this `name`")
+	flags.Uint16Var(&l.tail, "tail", 0, "Only this `number` of last lines of each log")
+	flags.BoolVar(&l.prefixed, "prefix", true, "Say whose each line is, if there are several stages or items")
+	command.MarkFlagsMutuallyExclusive("follow", "tail")
+	return command
+}
+
+func (c *cluster) logsOf(ctx context.Context, run *v1alpha1.WorkflowRun) (*runlog.Logs, error) {
+	return runlog.Open(ctx, c.client, run, c.openLog, c.gateway.OpenLog)
+}
+
+func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
+	if l.item >= 0 && len(args) == 1 {
+		return inspect.Mistakef("--item: name the loop too, after the run")
+	} else if l.item >= 0 {
+		args[1] += fmt.Sprint("#", l.item)
+	}
+	seen, err := c.look(ctx, args)
+	if err != nil {
+		return err
+	}
+	l.query.Attempt, l.query.Tail, l.query.Ended, l.query.Read = int32(l.attempt), int(l.tail), l.following, map[string]bool{}
+	l.pattern, l.sole = seen.pattern, strings.Join(args[1:], "")
+	tally, err := l.readOnce(ctx, c, seen.Snapshot)
+	if err == nil && l.following && !l.over(seen.Root()) {
+		tally, err = l.follow(ctx, c, seen.Snapshot)
+	}
+	switch {
+	case err != nil:
+		return err
+	case tally.Gone > 0 && tally.Found+len(l.query.Read) == 0:
+		return exit{exitFailed, fmt.Errorf("there is no log: %s", runlog.Lost)}
+	case tally.Gone > 0:
+		l.console.Warn(fmt.Sprintf("for %s there is no log: %s", count(tally.Gone, "attempt"), runlog.Lost))
+	case tally.Found+len(l.query.Read) == 0:
+		l.console.Printf("There is no such log. To see what has run: %s", c.hints.Windlass("get", seen.Run, args[1:]...))
+	}
+	return nil
+}
+
+func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *inspect.Snapshot) (tally runlog.Tally, err error) {
+	tops, _, err := l.pattern.Find(snapshot.Root())
+	if err != nil {
+		return tally, err
+	}
+	logs, err := c.logsOf(ctx, snapshot.Run)
+	if err != nil {
+		return tally, err
+	}
+	var nodes []*inspect.Node
+	for _, top := range tops {
+		nodes = slices.AppendSeq(nodes, top.All())
+	}
+	slices.SortStableFunc(nodes, func(a, b *inspect.Node) int { return a.Began().Compare(b.Began()) })
+	for _, node := range nodes {
+		err := logs.Read(ctx, node, l.query, &tally, func(from runlog.Source, line string) {
+			l.announce(from)
+			l.out.Log(l.prefix(from), line)
+		})
+		if err != nil {
+			return tally, err
+		}
+	}
+	return tally, nil
+}
+
+// follow takes up the pods that readOnce has not, and afterwards reads any that came and went unseen.
+func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *inspect.Snapshot) (tally runlog.Tally, err error) {
+	run, mirror := snapshot.Run, inspect.NewMirror(c.client, snapshot)
+	l.query.Read, l.begun = l.begun, map[string]bool{}
+	follower := follow.Follower{
+		Client: c.client, OpenLog: c.openLog, OpenKept: c.gateway.OpenLog, Console: l.console, Hints: c.hints, Quiet: true,
+		Container: l.query.Container, Observe: mirror.Put,
+		Until: func() (over bool) {
+			mirror.Read(ctx, func(root *inspect.Node) { over = l.over(root) })
+			return over
+		},
+		Lines: func(from runlog.Source) func(string) {
+			if l.query.Read[from.Pod] || !l.pattern.Covers(from.Path) || l.attempt != 0 && from.Attempt != l.query.Attempt {
+				return nil
+			}
+			l.announce(from)
+			prefix := l.prefix(from)
+			return func(line string) { l.out.Log(prefix, line) }
+		},
+	}
+	if _, err := follower.Follow(ctx, run); err != nil {
+		return tally, err
+	}
+	maps.Copy(l.query.Read, l.begun)
+	return l.readOnce(ctx, c, snapshot)
+}
+
+// over reports whether all that was asked for has ended.
+func (l *logReader) over(root *inspect.Node) bool {
+	nodes, open, _ := l.pattern.Find(root)
+	return root.Phase.Ended() || l.pattern != nil && !open && !slices.ContainsFunc(nodes, func(node *inspect.Node) bool { return !node.Phase.Ended() })
+}
+
+// announce tells the attempts apart, on standard error.
+func (l *logReader) announce(from runlog.Source) {
+	if !l.begun[from.Pod] && from.Attempt > 1 && l.attempt == 0 {
+		l.console.Status("["+from.Path+"]", console.Faint, fmt.Sprint("attempt ", from.Attempt), "")
+	}
+	l.begun[from.Pod] = true
+}
+
+func (l *logReader) prefix(from runlog.Source) string {
+	if l.query.Container == "" && from.Container != v1alpha1.MainContainer {
+		from.Path += "/" + from.Container
+	}
+	if !l.prefixed || from.Path == l.sole {
+		return ""
+	}
+	return "[" + from.Path + "]"
+}

@@ -1,0 +1,37 @@
+package reach
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"os"
+	"path/filepath"
+
+	"windlass.dev/windlass/internal/archive"
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/inspect"
+)
+
+// Download writes an artifact or a large value at a path that is free. Nothing appears there until it
+// is whole and its checksum is right.
+func (g *Gateway) Download(ctx context.Context, namespace string, artifact inspect.Artifact, target string) error {
+	client, err := g.Client(ctx, namespace)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+		return err
+	}
+	partial := filepath.Join(filepath.Dir(target), ".windlass-"+rand.Text())
+	defer os.RemoveAll(partial)
+	err = client.Get(ctx, wire.Blob(*artifact.Blob), func(content io.Reader) error {
+		if artifact.Kind == inspect.LargeValue {
+			return archive.WriteFile(content, partial, archive.Options{})
+		}
+		return archive.Unpack(content, partial, archive.Options{})
+	})
+	if err != nil {
+		return err
+	}
+	return os.Rename(partial, target)
+}

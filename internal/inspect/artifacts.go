@@ -1,0 +1,88 @@
+package inspect
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/outputs"
+)
+
+// ArtifactKind is what a download gives.
+type ArtifactKind string
+
+// The kinds. A location is not the gateway's, so it has nothing to download.
+const (
+	File       ArtifactKind = "file"
+	Folder     ArtifactKind = "folder"
+	LargeValue ArtifactKind = "value"
+	Location   ArtifactKind = "location"
+)
+
+// Artifact is an output that is kept outside the run's objects.
+type Artifact struct {
+	// Name is PATH.OUTPUT, or outputs.OUTPUT for the run's own, and then any index or key within the
+	// value. It is safe as a relative path.
+	Name     string             `json:"name"`
+	Kind     ArtifactKind       `json:"kind"`
+	Blob     *v1alpha1.Blob     `json:"blob,omitempty"`
+	Location *v1alpha1.Location `json:"location,omitempty"`
+}
+
+// Under reports whether the artifact has a name, or belongs to the stage, the item or the output of that name.
+func (a Artifact) Under(name string) bool {
+	rest, found := strings.CutPrefix(a.Name, name)
+	return found && (rest == "" || strings.ContainsAny(rest[:1], "./#"))
+}
+
+// Artifacts lists those of a node and of all beneath it. One that a loop or a nested run only passes on
+// is listed where it was made.
+func Artifacts(top *Node) []Artifact {
+	found := []Artifact{}
+	for node := range top.All() {
+		var values v1alpha1.Values
+		if node.Path == "" {
+			values = outputs.Of(&node.Run.Status)
+		} else if node.Record != nil {
+			values = node.Record.Outputs
+		}
+		passesOn := node.Path != "" && (node.Loop != nil || node.Run != nil)
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if !passesOn || values[name].Ref() != nil {
+				found = gather(found, cmp.Or(node.Path, "outputs")+"."+url.PathEscape(name), values[name])
+			}
+		}
+	}
+	return found
+}
+
+func gather(found []Artifact, name string, value v1alpha1.Value) []Artifact {
+	var (
+		list   []v1alpha1.Value
+		object v1alpha1.Values
+	)
+	switch artifact, ref := value.Artifact(), value.Ref(); {
+	case ref != nil:
+		return append(found, Artifact{Name: name, Kind: LargeValue, Blob: &ref.Blob})
+	case artifact != nil && artifact.Blob == nil:
+		return append(found, Artifact{Name: name, Kind: Location, Location: artifact.Location})
+	case artifact != nil && artifact.Folder:
+		return append(found, Artifact{Name: name, Kind: Folder, Blob: artifact.Blob})
+	case artifact != nil:
+		return append(found, Artifact{Name: name, Kind: File, Blob: artifact.Blob})
+	case json.Unmarshal(value.Raw, &list) == nil:
+		for i, entry := range list {
+			found = gather(found, name+"."+strconv.Itoa(i), entry)
+		}
+	case json.Unmarshal(value.Raw, &object) == nil:
+		for _, key := range slices.Sorted(maps.Keys(object)) {
+			found = gather(found, name+"."+url.PathEscape(key), object[key])
+		}
+	}
+	return found
+}

@@ -1,0 +1,126 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/suggest"
+)
+
+// Latest stands for the name of the newest run.
+const Latest = "@latest"
+
+// Filter chooses outermost runs. The zero value takes all, of every namespace.
+type Filter struct {
+	Namespace string
+	Labels    labels.Selector
+	Workflow  string
+	Phases    []v1alpha1.Phase
+	// FinishedBefore, if set, takes only the runs that have been at rest since then.
+	FinishedBefore time.Time
+}
+
+func (f Filter) takes(run *v1alpha1.WorkflowRun) bool {
+	finished := run.Status.FinishedAt
+	return (f.Workflow == "" || WorkflowOf(run) == f.Workflow) &&
+		(f.Phases == nil || slices.Contains(f.Phases, NewSnapshot(run).Root().Phase)) &&
+		(f.FinishedBefore.IsZero() || run.AtRest() && (finished == nil || !finished.After(f.FinishedBefore)))
+}
+
+// WorkflowOf names a run's Workflow. It is empty for an inline one.
+func WorkflowOf(run *v1alpha1.WorkflowRun) string {
+	if run.Spec.WorkflowRef == nil {
+		return ""
+	}
+	return run.Spec.WorkflowRef.Name
+}
+
+// Runs returns the runs that a filter takes, newest first.
+func Runs(ctx context.Context, reader client.Reader, filter Filter) ([]v1alpha1.WorkflowRun, error) {
+	outermost, _ := labels.NewRequirement(v1alpha1.LabelRun, selection.DoesNotExist, nil) // the key is valid
+	if filter.Labels == nil {
+		filter.Labels = labels.Everything()
+	}
+	var list v1alpha1.WorkflowRunList
+	err := reader.List(ctx, &list, client.InNamespace(filter.Namespace), client.MatchingLabelsSelector{Selector: filter.Labels.Add(*outermost)})
+	if err != nil {
+		return nil, fmt.Errorf("listing the runs: %w", err)
+	}
+	runs := slices.DeleteFunc(list.Items, func(run v1alpha1.WorkflowRun) bool { return !filter.takes(&run) })
+	slices.SortStableFunc(runs, func(a, b v1alpha1.WorkflowRun) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), began(&b).Compare(began(&a)))
+	})
+	return runs, nil
+}
+
+// began orders the runs of one second.
+func began(run *v1alpha1.WorkflowRun) time.Time {
+	if at := run.Status.Round.BeganAt; at != nil {
+		return at.Time
+	}
+	return run.CreationTimestamp.Add(time.Hour)
+}
+
+// FindRun returns the outermost run of a name, which may be Latest.
+func FindRun(ctx context.Context, reader client.Reader, namespace, name string) (*v1alpha1.WorkflowRun, error) {
+	if name == Latest {
+		runs, err := Runs(ctx, reader, Filter{Namespace: namespace})
+		if err == nil && len(runs) == 0 {
+			err = Mistakef("namespace %s has no runs", namespace)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &runs[0], nil
+	}
+	var run v1alpha1.WorkflowRun
+	if err := find(ctx, reader, v1alpha1.KindWorkflowRun, client.ObjectKey{Namespace: namespace, Name: name}, &run); err != nil {
+		return nil, err
+	}
+	if nesting := run.Spec.Nesting; nesting != nil && nesting.Root != "" {
+		return nil, Mistakef("%s is nested in the run %s: name that one", name, nesting.Root)
+	}
+	return &run, nil
+}
+
+// FindWorkflow returns the Workflow of a name.
+func FindWorkflow(ctx context.Context, reader client.Reader, namespace, name string) (*v1alpha1.Workflow, error) {
+	var workflow v1alpha1.Workflow
+	return &workflow, find(ctx, reader, v1alpha1.KindWorkflow, client.ObjectKey{Namespace: namespace, Name: name}, &workflow)
+}
+
+func find(ctx context.Context, reader client.Reader, kind string, key client.ObjectKey, object client.Object) error {
+	if validation.IsDNS1123Subdomain(key.Name) == nil {
+		if err := reader.Get(ctx, key, object); !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	known, _ := Names(ctx, reader, kind, key.Namespace) // they are only for the advice
+	if nearest, ok := suggest.Nearest(key.Name, known); ok {
+		return Mistakef("namespace %s has no %s %q: did you mean %q?", key.Namespace, kind, key.Name, nearest)
+	}
+	return Mistakef("namespace %s has no %s %q: check the name and the namespace", key.Namespace, kind, key.Name)
+}
+
+// Names lists a namespace's Workflows or outermost runs, without reading more than their metadata.
+func Names(ctx context.Context, reader client.Reader, kind, namespace string) (found []string, err error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
+	outermost, _ := labels.Parse("!" + v1alpha1.LabelRun) // the key is valid
+	err = reader.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: outermost})
+	for _, item := range list.Items {
+		found = append(found, item.Name)
+	}
+	return found, err
+}
