@@ -39,6 +39,12 @@ type StageFacts struct {
 	// CompletedBy is the user who answered an approval.
 	// +optional
 	CompletedBy string `json:"completedBy,omitempty"`
+	// StartedAt is when the stage began, if it ran.
+	// +optional
+	StartedAt metav1.Time `json:"startedAt,omitzero"`
+	// FinishedAt is when it ended.
+	// +optional
+	FinishedAt metav1.Time `json:"finishedAt,omitzero"`
 }
 
 // RunFacts is what expressions know of their run, as it was when it started.

@@ -40,7 +40,7 @@ func TestLookingAtARunThatFailed(t *testing.T) {
 			g.Expect(box.do(t, "get", "@latest")).To(says(0,
 				`^✗ r +Failed`, `^├ ✓ build +Succeeded`, `^├ ✗ deploy .* 2/2, 1 failed`, `^│ └ ✗ #1`, `^│   ├ ✗ push .*attempt 2  exit code 1`, `^└ - announce +Omitted`,
 				`^Workflow +release`, `^  version +1.10`))
-			g.Expect(box.do(t, "get", "r", "build")).To(says(0, `^  dist +\(an artifact, \d+ B\)`, `^  long +\(a large string, 19\d KiB\)`))
+			g.Expect(box.do(t, "get", "r", "build")).To(says(0, `^  dist +\(an artifact, \d+ B\)`, `^  long +\(a large string, 165 KiB\)`))
 			g.Expect(box.do(t, "get", "r", "deploy#1/push", "-o", "jsonpath={.status.attempt}").Out).To(Equal("2"))
 			g.Expect(box.do(t, "why", "r")).To(says(0,
 				`^Run r failed\.\n\nStage deploy#1/push failed after 2 attempts: exit code 1\n  \| site 1 try 2\n  It holds up deploy#1/check\.`,
@@ -61,10 +61,10 @@ func TestArtifactsAreListedAndSaved(t *testing.T) {
 	t.Parallel()
 	g, box, folder := NewWithT(t), newSandbox(t), t.TempDir()
 	g.Expect(box.run(t, object("Workflow", "name: release", troubled), "-", "--target", "build")).To(says(0))
-	g.Expect(box.do(t, "artifacts", "@latest")).To(says(0, `^build\.dist +folder`, `^build\.long +value +19\d KiB`))
+	g.Expect(box.do(t, "artifacts", "@latest")).To(says(0, `^build\.dist +folder`, `^build\.long +value +165 KiB`))
 	g.Expect(box.do(t, "artifacts", "download", "@latest", "build", "--dir", folder)).To(says(0))
 	g.Expect(os.ReadFile(filepath.Join(folder, "build.dist", "app"))).To(BeEquivalentTo("app\n"))
-	g.Expect(os.ReadFile(filepath.Join(folder, "build.long"))).To(HavePrefix(`"1\n2\n`))
+	g.Expect(os.ReadFile(filepath.Join(folder, "build.long"))).To(HavePrefix("1\n2\n"))
 	g.Expect(box.do(t, "artifacts", "download", "@latest", "--dir", folder)).To(says(2, "build.dist exists"))
 	g.Expect(box.do(t, "artifacts", "list", "@latest", "build.dost")).To(says(2, `did you mean "build.dist"`))
 }

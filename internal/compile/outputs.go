@@ -15,7 +15,7 @@ func (c *checker) outputs(work *v1alpha1.Work, path *field.Path, scope *expr.Sha
 		c.identifier(output.Name, at.Child("name"))
 		c.unique(seen, output.Name, at.Child("name"))
 		c.outputSource(work, output, at)
-		c.artifact(work, output, at, scope.WithHistory())
+		c.artifact(work, output, at, scope.WithHistory().WithPod())
 		c.text(output.Path, at.Child("path"), scope.WithHistory(), nil)
 		c.workspace(work, output.Path, at.Child("path"))
 		typ := c.valueType(declaredType(work, output), at.Child("type"))

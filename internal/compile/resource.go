@@ -14,7 +14,7 @@ func (c *checker) resource(written *v1alpha1.Resource, path *field.Path, scope *
 		return
 	}
 	block := *written
-	resource.Walk(&block, path, func(at *field.Path, text *string) { c.text(*text, at, scope, nil) })
+	resource.Walk(&block, path, func(at *field.Path, text *string) { c.text(*text, at, scope.WithPod(), nil) })
 	c.condition(block.SuccessCondition, path.Child("successCondition"), scope.WithResource())
 	c.condition(block.FailureCondition, path.Child("failureCondition"), scope.WithResource())
 	if at := path.Child("manifest"); block.Manifest != nil {
@@ -24,7 +24,7 @@ func (c *checker) resource(written *v1alpha1.Resource, path *field.Path, scope *
 			return
 		}
 		block.Manifest = &document
-		if typ := c.value(document, "", at, scope); expr.Harmless(typ) && document.Raw[0] == '"' {
+		if typ := c.value(document, "", at, scope.WithPod()); expr.Harmless(typ) && document.Raw[0] == '"' {
 			c.invalidf(at, "it is %s: give an object, or its YAML text", expr.Article(typ))
 		}
 	}

@@ -37,11 +37,12 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	work, path := &node.Work, node.path
 	item := c.loop(work, path, scope)
 	attempt := item.WithHistory()
+	inPod := attempt.WithPod()
 	c.idle = hasNoItems(work)
 	if work.Container != nil {
-		c.container(work, path.Child("container"), attempt)
+		c.container(work, path.Child("container"), inPod)
 	}
-	c.steps(work, path.Child("steps"), attempt)
+	c.steps(work, path.Child("steps"), inPod)
 	c.idle = false
 	c.http(work.HTTP, path.Child("http"), attempt)
 	c.plugin(work.Plugin, path.Child("plugin"), attempt)
@@ -66,7 +67,7 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	c.timeout(work.Timeout, path.Child("timeout"), attempt)
 	c.retry(work.Retry, path.Child("retry"), attempt)
 	c.locks(work.Locks, path.Child("locks"), attempt)
-	c.pod(work.Pod, path.Child("pod"), attempt)
+	c.pod(work.Pod, path.Child("pod"), inPod)
 	if last := node.last(); work.Pod != nil && !last.IsPod() && workloads(work) != nil && (!node.unknown() || node.plan.key == standalone) {
 		c.invalidf(path.Child("pod"), "this is for a container, or a template that is one: move it there, or into the workflow's defaults")
 	}

@@ -175,7 +175,7 @@ func (c *checker) graph(program *Program, plan *Plan) {
 	if defaults, at := plan.Defaults, plan.path.Child("defaults"); defaults != nil {
 		c.retry(defaults.Retry, at.Child("retry"), bare.WithHistory())
 		c.timeout(defaults.Timeout, at.Child("timeout"), bare.WithHistory())
-		c.pod(defaults.Pod, at.Child("pod"), bare.WithHistory())
+		c.pod(defaults.Pod, at.Child("pod"), bare.WithHistory().WithPod())
 		plan.DefaultsReads = program.note(c.takeReads())
 	}
 	if !plan.isTemplate() {

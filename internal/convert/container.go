@@ -70,6 +70,14 @@ func (c *converter) image(written string) string {
 	return cmp.Or(c.images[written], c.images[repository], written)
 }
 
+// withImage returns a node's text, replaced if it is an image.
+func (c *converter) withImage(node *source.Node) string {
+	if node.Key == "image" {
+		return c.image(node.Text())
+	}
+	return node.Text()
+}
+
 func (s scope) companions(list *source.Node) (companions []v1alpha1.Companion) {
 	for _, node := range list.Items() {
 		companions = append(companions, v1alpha1.Companion{Container: s.anyContainer(node, "mirrorVolumeMounts"), MirrorVolumeMounts: node.Get("mirrorVolumeMounts").Bool()})

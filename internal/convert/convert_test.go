@@ -70,6 +70,8 @@ func TestWhatBecomesOfEachFeature(t *testing.T) {
 			"target:{apiVersion:apps/v1,kind:Deployment,selector:app=${{ raw(run.name) }}}", ""},
 		"a child workflow": {alone("", `resource: {action: create, manifest: "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: c}, spec: {workflowTemplateRef: {name: '{{workflow.name}}'}}}"}`),
 			"kind:WorkflowRun,metadata:{name:c},spec:{workflowRef:{name:${{ run.name }}}}", "becomes a WorkflowRun"},
+		"a pod's name":     {alone("", "resource: {action: get, flags: [pod, '{{pod.name}}']}"), "name:${{ pod.name }}", ""},
+		"a step's times":   {alone("", "steps: [[{name: s, inline: {"+box+"}}], [{name: t, when: \"'{{steps.s.finishedAt}}' != ''\", inline: {"+box+"}}]]"), "finishedAt", ""},
 		"a plugin":         {alone("", "plugin: {chat: {text: '{{workflow.uid}}', loud: true}}"), "plugin:{chat:{loud:true,text:${{ run.uid }}}}", ""},
 		"a supplied value": {alone("", "suspend: {}, outputs: {parameters: [{name: v, valueFrom: {supplied: {}, default: d}}]}"), "outputs:[{default:d,name:v}]", "approval"},
 		"a missing param":  {alone("", "container: {image: '{{workflow.parameters.image}}'}"), "params:[{name:image}]", "give it with -p"},
@@ -132,6 +134,14 @@ func TestEveryWayToSaveAFileConvertsAlike(t *testing.T) {
 		objects, findings := converted(t, text)
 		NewWithT(t).Expect(objects + findings).To(And(Equal(want), ContainSubstring(`script:echo é\ntrue\n`)))
 	}
+}
+
+func TestAnImageIsReplacedWhereverItStands(t *testing.T) {
+	g, input := NewWithT(t), alone("executorPlugins: [{metadata: {name: p}, spec: {sidecar: {container: {name: p, image: 'old:1'}}}}], ",
+		`resource: {action: create, manifest: "{apiVersion: v1, kind: Pod, metadata: {name: old}, spec: {containers: [{image: old}]}}"}`)
+	result, err := convert.Files(t.Context(), []convert.File{{Name: "f", Data: []byte(input)}}, map[string]string{"old": "new"})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(result.Documents).To(HaveExactElements(ContainSubstring("image: new"), And(ContainSubstring("image: new"), ContainSubstring("name: old"))))
 }
 
 func FuzzFiles(f *testing.F) {

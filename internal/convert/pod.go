@@ -135,6 +135,7 @@ func (s scope) joinPatch(patch map[string]any, document embedded, isDefault bool
 
 // embedded is YAML within a string, in which tags may stand.
 type embedded struct {
+	*converter
 	masked translate.Masked
 	// root is nil if the tags give it its structure, so that it can be read only in a run.
 	root *source.Node
@@ -142,7 +143,7 @@ type embedded struct {
 
 func (s scope) embedded(node *source.Node) (document embedded) {
 	var err error
-	s.at = node
+	s.at, document.converter = node, s.converter
 	document.masked, err = translate.Mask(node.Text(), s)
 	s.fail(node, err)
 	root, err := source.Embedded(document.masked.Text, node)
@@ -167,7 +168,7 @@ var alwaysText = []string{"name", "generateName", "namespace", "uid", "image", "
 
 // scalar gives what stands for a string. A tag without quotes is whatever YAML would make of its value.
 func (e embedded) scalar(node *source.Node) any {
-	value := e.masked.Fill(node.Text())
+	value := e.masked.Fill(e.withImage(node))
 	if node.Plain && e.masked.IsTag(node.Text()) && !slices.Contains(alwaysText, node.Key) {
 		return value.Guessed().Typed()
 	}

@@ -218,7 +218,7 @@ func (s scope) workflowStorage() {
 func (u *unit) plugins() {
 	for _, plugin := range u.spec.Get("executorPlugins").Items() {
 		sidecar := plugin.Get("spec", "sidecar")
-		container, _ := yaml.JSONToYAML(encode(sidecar.Get("container").Tree(nil))) // it is JSON
+		container, _ := yaml.JSONToYAML(encode(sidecar.Get("container").Tree(func(text *source.Node) any { return u.withImage(text) }))) // it is JSON
 		declaration := corev1.ConfigMap{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 			ObjectMeta: metav1.ObjectMeta{

@@ -38,9 +38,13 @@ func (s scope) Variable(path []string) (translate.Value, error) {
 		}
 	case "cronworkflow":
 		return translate.Value{}, errors.New("a trigger's `when` sees only its slot, as run.scheduledAt: remove this, and use concurrencyPolicy or a lock")
-	case "pod", "node":
+	case "pod":
 		if slices.Equal(rest, []string{"name"}) {
-			return translate.Value{}, errors.New("an expression cannot read a pod's name: in a script, use $HOSTNAME")
+			return translate.Name(translate.String, "pod.name"), nil
+		}
+	case "node":
+		if slices.Equal(rest, []string{"name"}) {
+			return translate.Value{}, errors.New("a run has no nodes with names: use pod.name")
 		}
 	}
 	return translate.Value{}, translate.ErrForeign
@@ -158,10 +162,12 @@ func (s scope) taskVariable(path []string) (translate.Value, error) {
 		return t.field("ip").As(translate.String), nil
 	case "exitCode":
 		return t.field("exitCode").As(translate.Int).Text().Else(translate.Literal("")), nil
+	case "startedAt", "finishedAt":
+		return t.field(path[1]).As(translate.Time).Text().Else(translate.Literal("")), nil
 	case "outputs":
 		return s.taskOutput(t, path[2:])
 	}
-	return translate.Value{}, errors.New("of another stage, an expression reads only its status, exitCode, ip and outputs")
+	return translate.Value{}, errors.New("of another stage, an expression reads only its status, exitCode, ip, times and outputs")
 }
 
 func (s scope) taskOutput(t *task, path []string) (translate.Value, error) {

@@ -6,6 +6,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
@@ -84,6 +86,9 @@ func (r Reads) Narrow(whole *v1alpha1.Scope) v1alpha1.Scope {
 		}
 		if !own.Cover("stages", name, "items") {
 			facts.Items = nil
+		}
+		if !own.Cover("stages", name, "startedAt") && !own.Cover("stages", name, "finishedAt") {
+			facts.StartedAt, facts.FinishedAt = metav1.Time{}, metav1.Time{}
 		}
 		if part.Stages == nil {
 			part.Stages = map[string]v1alpha1.StageFacts{}

@@ -183,7 +183,7 @@ func OutputsShape(outputs map[string]*Shape) *Shape {
 
 // StageShape is the shape of `stages.NAME` for a stage with these outputs.
 func StageShape(outputs map[string]*Shape) *Shape {
-	return outcomeShape.With(map[string]*Shape{"outputs": OutputsShape(outputs), "completedBy": stringShape})
+	return outcomeShape.With(map[string]*Shape{"outputs": OutputsShape(outputs), "completedBy": stringShape, "startedAt": timeShape, "finishedAt": timeShape})
 }
 
 // AsDaemon adds `ip` to the shape of a stage, and lets its phase be `Running`.
@@ -213,6 +213,12 @@ func stageValue(facts v1alpha1.StageFacts) (value ref.Val, err error) {
 	}
 	if facts.CompletedBy != "" {
 		fields["completedBy"] = types.String(facts.CompletedBy)
+	}
+	if !facts.StartedAt.IsZero() {
+		fields["startedAt"] = types.Timestamp{Time: facts.StartedAt.UTC()}
+	}
+	if !facts.FinishedAt.IsZero() {
+		fields["finishedAt"] = types.Timestamp{Time: facts.FinishedAt.UTC()}
 	}
 	return newObject(fields), nil
 }
@@ -247,6 +253,18 @@ func (v Vars) WithHistory(history v1alpha1.History) Vars {
 	}
 	vars := maps.Clone(v)
 	vars["attempt"], vars["attempts"], vars["last"] = types.Int(max(history.Attempt, 1)), newList(attempts), last
+	return vars
+}
+
+// WithPod adds `pod` to a scope.
+func (s *Shape) WithPod() *Shape {
+	return s.With(map[string]*Shape{"pod": Record("field", map[string]*Shape{"name": stringShape})})
+}
+
+// WithPod adds `pod`.
+func (v Vars) WithPod(name string) Vars {
+	vars := Vars{"pod": stringMap(map[string]string{"name": name})}
+	maps.Copy(vars, v)
 	return vars
 }
 

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/expr"
@@ -46,6 +48,9 @@ func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageFacts {
 		if typ := node.OutputType(name); (typ == v1alpha1.TypeNumber || typ == v1alpha1.TypeArtifact) && string(value.Raw) != "null" {
 			facts.Outputs[name] = v1alpha1.TypedValue{Type: typ, Value: value}
 		}
+	}
+	if stage := known.stage; stage != nil && stage.Status.StartedAt != nil && stage.Status.FinishedAt != nil {
+		facts.StartedAt, facts.FinishedAt = metav1.NewTime(stage.Status.StartedAt.Time), metav1.NewTime(stage.Status.FinishedAt.Time)
 	}
 	if stage := known.stage; stage != nil && stage.Status.Loop != nil {
 		facts.Items = stage.Status.Loop.Items

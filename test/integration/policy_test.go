@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -20,6 +22,25 @@ var _ = Describe("A run's policy", func() {
 			outputs: [{name: v, value: "${{ stages.report.outputs.v }}"}]`).End()
 		Expect(status).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage a"), HaveOutputs(`v: [Failed, a, Omitted, true]`),
 			HaveStages(Phases{"cheer": api.PhaseSkipped, "report": api.PhaseSucceeded})))
+	})
+
+	It("tells a stage its pod's name and when another ran, and fails where it is told to", func() {
+		run := space.Start(`
+			stages:
+			  - {name: never, when: false, sleep: 0s}
+			  - name: first
+			    pod: {annotations: {own: "${{ pod.name }}"}}
+			    container: {image: $IMAGE, command: [echo, "${{ pod.name }}"]}
+			    outputs: [{name: pod, stdout: true}]
+			  - name: verdict
+			    when: "stages.first.finishedAt >= stages.first.startedAt && !has(stages.never.startedAt)"
+			    fail: "${{ stages.first.outputs.pod }} began at ${{ stages.first.startedAt }}"`)
+
+		end, pod := run.End(), space.Pods()[0]
+		Expect(end).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, pod.Name+" began at "+run.Stage("first").Status.StartedAt.UTC().Format(time.RFC3339)))
+		Expect(run.Stage("verdict").Status.Reason).To(Equal(api.ReasonFail))
+		Expect(pod.Annotations).To(HaveKeyWithValue("own", pod.Name))
+		Expect(space.TryApply("Workflow", "w", `stages: [{name: s, sleep: "${{ pod.name }}"}]`)).To(beRefused("spec.stages[0].sleep", "pod"))
 	})
 
 	It("fails a run that had succeeded when finally fails", func() {

@@ -683,6 +683,10 @@ spec:
                             to an end.
                           format: int32
                           type: integer
+                        finishedAt:
+                          description: FinishedAt is when it ended.
+                          format: date-time
+                          type: string
                         ip:
                           description: IP is the address of a daemon.
                           type: string
@@ -725,6 +729,10 @@ spec:
                         reason:
                           description: Reason is one word for why it failed, or for
                             what it waits for.
+                          type: string
+                        startedAt:
+                          description: StartedAt is when the stage began, if it ran.
+                          format: date-time
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true

@@ -32,7 +32,11 @@ const (
 // Build returns the pod of a launch, with its expressions rendered. A container that LacksCommand
 // has yet to be given its image's entrypoint.
 func Build(launch workload.Launch, image Image) (pod *corev1.Pod, err error) {
-	spec := launch.Work
+	spec, name := launch.Work, launch.Meta().Name
+	launch.Vars, launch.Pods = launch.Vars.WithPod(name), slices.Clone(launch.Pods)
+	for i := range launch.Pods {
+		launch.Pods[i].Vars = launch.Pods[i].Vars.WithPod(name)
+	}
 	if spec.Resource != nil {
 		return buildResource(launch, image)
 	}

@@ -7,7 +7,7 @@
 # prints: the global is 42
 # prints: only the target
 # never: off target
-# also: again\] Succeeded.*(?i:cache)
+# also: again\] Succeeded.*an earlier success
 apiVersion: argoproj.io/v1alpha1
 kind: WorkflowTemplate
 metadata: {name: tools}
