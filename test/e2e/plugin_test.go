@@ -22,7 +22,7 @@ task=$(head -c "$size")
 [ "$known" ] || { printf 'HTTP/1.0 403 Forbidden\r\n\r\n'; exit; }
 printf 'HTTP/1.0 200 OK\r\n\r\n'
 ` + script
-	container := fmt.Sprintf(`{name: it, image: "busybox:1.35", ports: [{containerPort: 4355}], command: [sh, -c, 'trap exit TERM; nc -ll -p 4355 -e sh -c "$0" & wait', %q]}`, serve)
+	container := fmt.Sprintf(`{name: it, image: "busybox:1.35", ports: [{containerPort: 4355}], securityContext: {runAsNonRoot: %t}, command: [sh, -c, 'trap exit TERM; nc -ll -p 4355 -e sh -c "$0" & wait', %q]}`, account, serve)
 	space.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap,
 		metadata: {name: %s-executor-plugin, labels: {workflows.argoproj.io/configmap-type: ExecutorPlugin}},
 		data: {sidecar.container: %q, sidecar.automountServiceAccountToken: "%t"}}`, name, container, account))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/internal/agent"
 	"windlass.dev/windlass/internal/plugins"
@@ -15,6 +16,8 @@ const (
 	prepareContainer = "windlass-prepare"
 	// accountDir is where a Kubernetes client looks for its pod's token.
 	accountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
+	// argoUser is that of Argo's agent pod, on which plugins rely if their image's user is root.
+	argoUser = 8737
 )
 
 // addPlugin turns an agent's pod into that of a plugin. The plugin is a native sidecar, so the kubelet
@@ -23,6 +26,9 @@ func addPlugin(worker *corev1.Pod, options agent.Options, plugin *plugins.Plugin
 	worker.Name, worker.Spec.ServiceAccountName = podName(options.Instance, plugin.Name), pluginAgent
 	own, sidecar := &worker.Spec.Containers[0], plugin.Container.DeepCopy()
 	sidecar.Name, sidecar.RestartPolicy = cmp.Or(sidecar.Name, "plugin"), new(corev1.ContainerRestartPolicyAlways)
+	if security := sidecar.SecurityContext; security != nil && security.RunAsUser == nil && ptr.Deref(security.RunAsNonRoot, false) {
+		security.RunAsUser = new(int64(argoUser))
+	}
 	options.Plugin = agent.Plugin{Name: plugin.Name, Port: int(sidecar.Ports[0].ContainerPort), TokenDir: pod.Root + "/plugin"}
 	share := func(volume, ours, theirs string) {
 		own.VolumeMounts = append(own.VolumeMounts, addFolder(worker, volume, ours))
