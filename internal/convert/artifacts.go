@@ -153,10 +153,10 @@ func (s scope) fromParam(input *v1alpha1.Input, node *source.Node, location *v1a
 		param.Default = valueOf(location)
 	}
 	if own.value.Code == "params."+param.Name || input.Optional {
-		s.declare(param)
+		s.declare(param, node, "the artifact "+node.Get("name").Text())
 	}
 	if input.Value = valueOf(own.value.As(translate.Any).Else(translate.Name(translate.Null, "null")).Typed()); own.subPath != nil {
-		s.declare(v1alpha1.Param{Name: param.Name + subPathSuffix, Default: valueOf("")})
+		s.declare(v1alpha1.Param{Name: param.Name + subPathSuffix, Default: valueOf("")}, node, "the subPath of "+node.Get("name").Text())
 		input.SubPath = own.subPath.Template()
 	}
 }

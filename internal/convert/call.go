@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -15,10 +16,13 @@ func (s scope) callee(caller *source.Node, name string) (callee *template, uses 
 	case ref != nil:
 		ref.Get("clusterScope").Bool()
 		uses = &v1alpha1.Uses{Workflow: s.constant(ref.Get("name")), Template: label(s.constant(ref.Get("template")))}
-		if library := s.libraries[uses.Workflow]; library != nil {
+		if library := s.libraries.seenFrom(s.unit, uses.Workflow); library != nil {
+			if library != s.unit && (s.spec.Has("templateDefaults") || library.ownSpec().Has("templateDefaults")) {
+				s.log.Warnf(ref, "this template has the templateDefaults of %s, and not those of the workflow that is running", uses.Workflow)
+			}
 			return library.find(ref.Get("template"), s.log), uses
 		}
-		s.log.Warnf(ref, "%s is not among the files, so it is not given the workflow's parameters, nor asked for a result: convert them together", uses.Workflow)
+		s.log.Warnf(ref, "%s is not among the files for this namespace, so it is not given the workflow's parameters, nor asked for a result: convert them together", uses.Workflow)
 		return nil, uses
 	case inline != nil:
 		name = s.template.written + "-" + name
@@ -82,14 +86,24 @@ func (s scope) argument(given *source.Node) translate.Value {
 	ref := given.Get("valueFrom", "configMapKeyRef")
 	switch from := given.Get("valueFrom"); {
 	case given.Has("value") || from == nil:
-		return s.text(cmp.Or(given.Get("value"), given.Get("default")))
+		return s.value(cmp.Or(given.Get("value"), given.Get("default")))
 	case ref == nil:
 		return s.derived(from)
 	}
 	param := s.param(given)
 	param.Name = identifier(ref.Get("name").Text() + "_" + ref.Get("key").Text())
-	s.declare(param)
+	s.declare(param, given, "the key "+ref.Get("key").Text()+" of "+ref.Get("name").Text())
 	return translate.Name(translate.String, "params."+param.Name)
+}
+
+var envReference = regexp.MustCompile(`\$\([A-Z_][A-Z0-9_]*\)`)
+
+// value reads that of a parameter.
+func (s scope) value(node *source.Node) translate.Value {
+	if found := envReference.FindString(node.TextOrJSON()); found != "" {
+		s.log.Warnf(node, "%s stays as it is in a value, and the kubelet does not expand it: write it in the container's args or env", found)
+	}
+	return s.text(node)
 }
 
 // derived reads a valueFrom that takes its value from other steps.

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -29,7 +30,7 @@ func (u *unit) check(ctx context.Context) error {
 	}
 	request := admit.Request{Kind: v1alpha1.KindWorkflow, Namespace: u.namespace(), Object: object}
 	request.FindWorkflow = func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
-		if library := u.libraries[name]; library != nil && !library.log.Failed() {
+		if library := u.libraries.seenFrom(u, name); library != nil && !library.log.Failed() {
 			return library.workflow, nil
 		}
 		return nil, nil
@@ -53,6 +54,10 @@ func (u *unit) check(ctx context.Context) error {
 
 // origin returns the part of the source that a field of the result comes from.
 func (u *unit) origin(path string) *source.Node {
+	if strings.HasPrefix(path, "spec.triggers") {
+		own := u.document.Get("spec")
+		return cmp.Or(own.Get("schedules"), own.Get("schedule"), own)
+	}
 	name := ""
 	if match := inTemplate.FindStringSubmatch(path); match != nil {
 		index, _ := strconv.Atoi(match[1]) // it matched

@@ -3,7 +3,6 @@
 package convert
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -42,11 +41,32 @@ type Result struct {
 type converter struct {
 	// images maps an image, with or without its tag, to the one to use.
 	images    map[string]string
-	libraries map[string]*unit
+	libraries namesakes
 	// configMaps may hold the repository of an artifact that gives only its key.
-	configMaps map[string]*source.Node
+	configMaps namesakes
 	// learnt is set when a pass finds out something of a template that an earlier part of the pass may have needed.
 	learnt bool
+}
+
+// namesakes holds the objects of each name.
+type namesakes map[string][]*unit
+
+// seenFrom returns the one that an object means by a name: that of its namespace, or else one with none.
+// An object that has no namespace itself may be applied in any, so it sees a name that only one namespace has.
+func (n namesakes) seenFrom(u *unit, name string) *unit {
+	for u.namespace() == "" && u.parent != nil {
+		u = u.parent
+	}
+	all := n[name]
+	for _, namespace := range []string{u.namespace(), ""} {
+		if i := slices.IndexFunc(all, func(other *unit) bool { return other.namespace() == namespace }); i >= 0 {
+			return all[i]
+		}
+	}
+	if u.namespace() != "" || len(all) == 0 || slices.ContainsFunc(all, func(other *unit) bool { return other.namespace() != all[0].namespace() }) {
+		return nil
+	}
+	return all[0]
 }
 
 // Files converts Argo's objects, with the references among them resolved.
@@ -54,7 +74,7 @@ func Files(ctx context.Context, files []File, images map[string]string) (result 
 	var (
 		log   source.Log
 		units []*unit
-		c     = &converter{images: images, libraries: map[string]*unit{}, configMaps: map[string]*source.Node{}}
+		c     = &converter{images: images, libraries: namesakes{}, configMaps: namesakes{}}
 	)
 	for _, file := range files {
 		for _, document := range source.Parse(file.Name, file.Data, &log) {
@@ -117,15 +137,16 @@ func (c *converter) open(document *source.Node, log *source.Log) (units []*unit)
 		u.kind = kind
 	}
 	if u.isLibrary() {
-		other := c.libraries[name]
-		if other != nil && (other.kind != kind || other.document.Place.File == document.Place.File && other.namespace() == u.namespace()) {
-			log.Errorf(document, "the %s at %s has the same name, and both would be the Workflow %q: rename one", other.kind, other.document.Place, name)
-			return nil
+		for _, other := range c.libraries[name] {
+			if other.kind != kind || other.document.Place.File == document.Place.File && other.namespace() == u.namespace() {
+				log.Errorf(document, "the %s at %s has the same name, and both would be the Workflow %q: rename one", other.kind, other.document.Place, name)
+				return nil
+			}
 		}
-		c.libraries[name] = cmp.Or(other, u)
+		c.libraries[name] = append(c.libraries[name], u)
 	}
 	if kind == "ConfigMap" {
-		c.configMaps[name] = document
+		c.configMaps[name] = append(c.configMaps[name], u)
 	}
 	return []*unit{u}
 }

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,9 @@ import (
 
 // taskName is the variable for the name of the step that uses a template.
 const taskName = "step.name"
+
+// outer starts a variable of the step in which an inline template is written.
+const outer = "outer."
 
 func (s scope) workflowVariable(path []string) (translate.Value, error) {
 	if len(path) == 0 || s.scheduling {
@@ -94,7 +98,7 @@ func (s scope) workflowParam(name string) translate.Value {
 	if given := named(s.spec.Get("arguments", "parameters"), name); s.fixed && given.Has("value") {
 		return translate.Literal(given.Get("value").TextOrJSON())
 	} else if !s.fixed {
-		s.declare(v1alpha1.Param{Name: identifier(name)})
+		s.declare(v1alpha1.Param{Name: identifier(name)}, cmp.Or(s.at, s.spec), name)
 	}
 	return translate.Name(translate.String, "params."+identifier(name))
 }
@@ -125,7 +129,7 @@ func (s scope) supply(callee *template, at *source.Node) v1alpha1.Values {
 	with := v1alpha1.Values{}
 	s.at = at
 	for i := 0; callee != nil && i < len(callee.wants); i++ {
-		value, err := s.want(callee.wants[i])
+		value, err := s.given(callee.wants[i])
 		if err != nil {
 			s.log.Errorf(at, "template %s reads %s: %v", callee.written, callee.wants[i], err)
 		} else if value.Type == translate.Artifact {
@@ -135,6 +139,27 @@ func (s scope) supply(callee *template, at *source.Node) v1alpha1.Values {
 		}
 	}
 	return with
+}
+
+func (s scope) given(variable string) (translate.Value, error) {
+	if own, found := strings.CutPrefix(variable, outer); found {
+		return s.Variable(strings.Split(own, "."))
+	}
+	return s.want(variable)
+}
+
+// isOuter reports whether an inline template has a variable only from the step that it is written in.
+func (s scope) isOuter(path []string) bool {
+	if s.template == nil || s.template.inline == nil || len(path) < 3 && path[0] != "item" {
+		return false
+	}
+	switch path[0] {
+	case "item":
+		return s.item == nil
+	case "inputs":
+		return path[1] == "parameters" && named(s.template.get("inputs", "parameters"), path[2]) == nil
+	}
+	return (path[0] == "steps" || path[0] == "tasks") && !s.template.isGraph() && !slices.Contains(path, "artifacts")
 }
 
 // global is an output with a globalName.
@@ -199,7 +224,11 @@ func (g *graph) exports() (found []global) {
 
 // isSure reports whether a global has a value whenever the graph has succeeded. Text always has: at worst, it is empty.
 func (g *graph) isSure(wanted global) bool {
-	return !wanted.artifact || slices.ContainsFunc(g.tasks, func(t *task) bool {
+	return !wanted.artifact || g.alwaysSets(wanted)
+}
+
+func (g *graph) alwaysSets(wanted global) bool {
+	return slices.ContainsFunc(g.tasks, func(t *task) bool {
 		return !t.mayLack() && !t.loops() && slices.ContainsFunc(t.callee.globals(), func(each export) bool { return each.global == wanted })
 	})
 }

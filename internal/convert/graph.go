@@ -194,6 +194,9 @@ func (s scope) stagesOf(t *task) []v1alpha1.StageDefinition {
 	if t.gate != nil {
 		stage.Always, runs = true, translate.And(*t.gate, runs)
 	}
+	if t.loops() && t.callee.globals() != nil {
+		s.log.Warnf(t.node, "a loop's items set no global output: read the step's outputs, which are lists")
+	}
 	within := s.loop(t.node, &stage.Work)
 	runs = translate.And(runs, within.when(t.node.Get("when")))
 	stage.When, stage.With = condition(runs), within.arguments(t.callee, t.node)

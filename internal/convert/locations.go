@@ -61,7 +61,11 @@ func (s scope) repository(kind string) *source.Node {
 		return own
 	}
 	ref := s.spec.Get("artifactRepositoryRef")
-	configMap := s.configMaps[cmp.Or(ref.Get("configMap").Text(), "artifact-repositories")]
+	found := s.configMaps.seenFrom(s.unit, cmp.Or(ref.Get("configMap").Text(), "artifact-repositories"))
+	if found == nil {
+		return nil
+	}
+	configMap := found.document
 	text := configMap.Get("data", cmp.Or(ref.Get("key"), configMap.Get("metadata", "annotations", "workflows.argoproj.io/default-artifact-repository")).Text())
 	if text == nil {
 		return nil

@@ -31,6 +31,9 @@ func (s scope) outputs() (outputs []v1alpha1.Output) {
 	}
 	for _, passed := range s.graph.exports() {
 		if !s.top && s.graph.isSure(passed) {
+			if !s.graph.alwaysSets(passed) {
+				s.log.Warnf(t.node, "if no step here sets the global %s, it is empty from here on, and does not keep an earlier value", passed.name)
+			}
 			s.learnOf(&t.exports, passed.variable())
 			outputs = append(outputs, v1alpha1.Output{Name: wanted(passed.variable()).Name, Value: valueOf(s.graph.exported(passed, nil).Typed())})
 		}

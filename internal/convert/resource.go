@@ -72,26 +72,6 @@ func (s scope) manifest(written *source.Node) *v1alpha1.Value {
 	return valueOf(document.root.Tree(document.scalar))
 }
 
-// child converts a Workflow that a resource template acts on. The words that stand for tags pass through as text.
-func (s scope) child(root, written *source.Node) *source.Node {
-	s.log.Warnf(written, "the Workflow in this manifest becomes a WorkflowRun, which the stage's account needs rights for: consider `uses` in its place")
-	object := encode(map[string]any{"apiVersion": v1alpha1.GroupVersion.String(), "kind": v1alpha1.KindWorkflowRun, "metadata": root.Get("metadata").Tree(nil)})
-	if root.Has("spec") && s.template.get("resource", "action").Text() == "patch" {
-		s.log.Errorf(written, "a run's spec cannot be patched, but for suspend, cancel and rerun")
-	} else if root.Has("spec") {
-		if s.children[written] == nil {
-			s.children = merged(s.children, map[*source.Node]*unit{written: {converter: s.converter, document: root, kind: argoWorkflow, name: root.Get("metadata", "name").Text()}})
-		}
-		child := s.children[written]
-		child.convert()
-		child.document.Unread(child.log)
-		s.log.Add(child.log)
-		object = child.objects[len(child.objects)-1]
-	}
-	converted, _ := source.Embedded(string(object), written) // it is JSON
-	return converted
-}
-
 // target reads the flags that Argo would give kubectl.
 func (s scope) target(list *source.Node) *v1alpha1.ResourceTarget {
 	var words []string

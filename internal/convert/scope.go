@@ -25,7 +25,9 @@ type scope struct {
 	// params are the template's or, if top is true, the workflow's.
 	params *[]v1alpha1.Param
 	top    bool
-	graph  *graph
+	// meanings says what each of the params stands for in the source.
+	meanings map[string]string
+	graph    *graph
 	// task is the one whose fields are read. With none, the whole graph has run.
 	task *task
 	item *translate.Value
@@ -43,10 +45,12 @@ func (u *unit) settled() scope { return scope{unit: u, top: true, fixed: true} }
 // Differs implements translate.Scope.
 func (s scope) Differs(message string) { s.log.Warnf(s.at, "%s", message) }
 
-// declare adds a param, unless there is one of its name.
-func (s scope) declare(param v1alpha1.Param) {
-	if !slices.ContainsFunc(*s.params, func(other v1alpha1.Param) bool { return other.Name == param.Name }) {
-		*s.params = append(*s.params, param)
+// declare adds the param for something of the source, unless it has one.
+func (s scope) declare(param v1alpha1.Param, at *source.Node, meaning string) {
+	if other, taken := s.meanings[param.Name]; !taken {
+		*s.params, s.meanings[param.Name] = append(*s.params, param), meaning
+	} else if other != meaning {
+		s.log.Errorf(at, "%s and %s would both be the param %s: rename one", other, meaning, param.Name)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 func (u *unit) workflowSpec() *v1alpha1.WorkflowSpec {
 	spec := &v1alpha1.WorkflowSpec{}
 	u.workflow = spec
-	s := scope{unit: u, params: &spec.Params, top: true}
+	s := scope{unit: u, params: &spec.Params, meanings: map[string]string{}, top: true}
 	s.workflowParams()
 	entry := u.entrypoint()
 	s.graph = &graph{names: stageNames{}}
@@ -56,7 +56,7 @@ func (s scope) workflowParams() {
 		if name := node.Get("name"); name.Text() != param.Name {
 			s.log.Warnf(name, "a param's name is an identifier, so this one is now %s", param.Name)
 		}
-		s.declare(param)
+		s.declare(param, node, node.Get("name").Text())
 	}
 	for _, node := range s.spec.Get("arguments", "artifacts").Items() {
 		param := v1alpha1.Param{Name: artifactName(node.Get("name").Text(), s.spec.Get("arguments")), Type: v1alpha1.TypeArtifact}
@@ -65,7 +65,7 @@ func (s scope) workflowParams() {
 		} else if location := s.location(node, false); location != nil {
 			param.Default = valueOf(location)
 		}
-		s.declare(param)
+		s.declare(param, node, "the artifact "+node.Get("name").Text())
 	}
 }
 

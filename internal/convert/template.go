@@ -37,7 +37,11 @@ func (u *unit) declare(name string, node *source.Node) *template {
 	}
 	// The defaults for one kind of template are not for another.
 	defaults := u.spec.Get("templateDefaults").Take()
-	t.node = source.Merge(node, defaults.Without(slices.DeleteFunc(append(slices.Clone(templateKinds), "name"), func(kind string) bool { return kind == t.kind })...))
+	others := slices.DeleteFunc(append(slices.Clone(templateKinds), "name"), func(kind string) bool { return kind == t.kind })
+	if slices.Contains([]string{"steps", "dag", "suspend", "http", "plugin"}, t.kind) {
+		others = append(others, "activeDeadlineSeconds") // it is a pod's
+	}
+	t.node = source.Merge(node, defaults.Without(others...))
 	u.templates = append(u.templates, t)
 	return t
 }
@@ -72,24 +76,24 @@ func (t *template) get(keys ...string) *source.Node {
 // convert returns the template, and for a graph with retries or a cache also the one that holds its stages.
 func (t *template) convert() []v1alpha1.Template {
 	var params []v1alpha1.Param
-	s := scope{unit: t.unit, template: t, params: &params, graph: &graph{names: stageNames{}}}
+	s := scope{unit: t.unit, template: t, params: &params, meanings: map[string]string{}, graph: &graph{names: stageNames{}}}
 	// They come first, since a default may read them.
 	for _, variable := range t.wants {
-		s.declare(wanted(variable))
+		s.declare(wanted(variable), t.node, variable)
 	}
 	converted := t.body(s)
 	converted.Name, converted.Params, s.origins[t.name] = t.name, params, t.node
 	if !t.isGraph() || converted.Retry == nil && converted.Cache == nil {
 		return []v1alpha1.Template{converted}
 	}
-	outer := v1alpha1.Template{Name: t.name, Params: params, Work: v1alpha1.Work{Retry: converted.Retry, Cache: converted.Cache, With: v1alpha1.Values{}}}
+	around := v1alpha1.Template{Name: t.name, Params: params, Work: v1alpha1.Work{Retry: converted.Retry, Cache: converted.Cache, With: v1alpha1.Values{}}}
 	converted.Name, converted.Retry, converted.Cache, converted.Params = label(t.name+"-stages"), nil, nil, nil
-	outer.Uses, s.origins[converted.Name] = &v1alpha1.Uses{Template: converted.Name}, t.node
+	around.Uses, s.origins[converted.Name] = &v1alpha1.Uses{Template: converted.Name}, t.node
 	for _, param := range params {
 		converted.Params = append(converted.Params, v1alpha1.Param{Name: param.Name, Type: param.Type})
-		outer.With[param.Name] = *valueOf("${{ params." + param.Name + " }}")
+		around.With[param.Name] = *valueOf("${{ params." + param.Name + " }}")
 	}
-	return []v1alpha1.Template{outer, converted}
+	return []v1alpha1.Template{around, converted}
 }
 
 // body converts all but the name, and declares the params in the scope.
@@ -97,7 +101,7 @@ func (t *template) body(s scope) (converted v1alpha1.Template) {
 	node, work := t.node, &converted.Work
 	for _, input := range node.Get("inputs", "parameters").Items() {
 		input.Get("enum").Take() // Argo does not enforce a template's
-		s.declare(s.param(input))
+		s.declare(s.param(input), input, input.Get("name").Text())
 	}
 	work.Inputs = s.inputs()
 	switch body := node.Get(t.kind); t.kind {
@@ -139,14 +143,14 @@ func (s scope) param(node *source.Node) v1alpha1.Param {
 	node.Get("valueFrom", "supplied").Take()
 	switch ref := node.Get("valueFrom", "configMapKeyRef"); {
 	case value != nil:
-		param.Default = valueOf(s.text(value).Argument())
+		param.Default = valueOf(s.value(value).Argument())
 	case ref != nil:
 		param.ValueFrom = &v1alpha1.ValueSource{ConfigMapKeyRef: s.keyRef(ref)}
 		if node.Get("valueFrom", "default") != nil || fallback != nil || ref.Get("optional").Bool() {
 			s.log.Warnf(ref, "a run waits for this key, and ends in error if it does not come: there is no default beside it")
 		}
 	case fallback != nil:
-		param.Default = valueOf(s.text(fallback).Argument())
+		param.Default = valueOf(s.value(fallback).Argument())
 	}
 	node.Get("valueFrom", "default")
 	return param

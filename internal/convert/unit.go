@@ -26,6 +26,9 @@ type unit struct {
 	templates []*template
 	// children are the Workflows that its resource templates create.
 	children map[*source.Node]*unit
+	// parent is the one whose child this is, and inherited holds the words that stand for its tags.
+	parent    *unit
+	inherited []string
 	// archivesLogs is learnt from a template.
 	archivesLogs bool
 
@@ -59,6 +62,9 @@ func (u *unit) convert() {
 		u.log.Errorf(u.document.Take(), "the %s has no workflow's spec", u.kind)
 		return
 	}
+	if base := u.base(); base != nil && !u.onlyRefers() {
+		u.log.Warnf(u.ownSpec().Get("workflowTemplateRef"), "%s is copied in, so later changes to it have no effect here: convert this alone to refer to it", base.name)
+	}
 	var object []byte
 	if u.kind == argoWorkflow {
 		object = encode(u.run())
@@ -80,7 +86,7 @@ func (u *unit) ownSpec() *source.Node {
 func (u *unit) base() *unit {
 	ref := u.ownSpec().Get("workflowTemplateRef")
 	ref.Get("clusterScope").Bool()
-	if library := u.libraries[ref.Get("name").Text()]; ref != nil && library != u {
+	if library := u.libraries.seenFrom(u, ref.Get("name").Text()); ref != nil && library != u {
 		return library
 	}
 	return nil
@@ -141,6 +147,7 @@ func (u *unit) run() *v1alpha1.WorkflowRun {
 		}
 	} else {
 		run.Spec.Workflow = u.workflowSpec()
+		u.handOver(&run.Spec)
 	}
 	settings := u.runSettings()
 	run.Labels, run.Annotations = merged(run.Labels, settings.Labels), merged(run.Annotations, settings.Annotations)
@@ -155,7 +162,7 @@ func (u *unit) definition() *v1alpha1.Workflow {
 	}
 	switch u.kind {
 	case argoCron:
-		if u.libraries[u.name] != nil || u.spec.Get("workflowTemplateRef", "name").Text() == u.name && u.name != "" {
+		if u.libraries.seenFrom(u, u.name) != nil || u.spec.Get("workflowTemplateRef", "name").Text() == u.name && u.name != "" {
 			workflow.Name += "-cron"
 			u.log.Warnf(u.document.Get("metadata", "name"), "a template has this name, so the schedule's Workflow is %s", workflow.Name)
 		}

@@ -15,13 +15,16 @@ var errNoCounterpart = errors.New("Windlass has no such variable here")
 
 // Variable implements translate.Scope.
 func (s scope) Variable(path []string) (translate.Value, error) {
+	if s.isOuter(path) {
+		return s.want(outer + strings.Join(path, "."))
+	}
 	switch root, rest := path[0], path[1:]; root {
 	case "workflow":
 		return s.workflowVariable(rest)
 	case "inputs", "outputs":
 		return s.ownVariable(root, rest)
 	case "steps", "tasks":
-		if slices.Equal(rest, []string{"name"}) {
+		if slices.Equal(rest, []string{"name"}) && !s.scheduling {
 			return s.want(taskName)
 		}
 		return s.taskVariable(rest)
@@ -196,7 +199,7 @@ func (s scope) taskOutput(t *task, path []string) (translate.Value, error) {
 		return t.field("outputs", artifactName(path[1], t.callee.get("outputs"))).As(translate.Artifact), nil
 	}
 	return t.output(identifier(path[1]), func(text translate.Value) translate.Value {
-		return translate.Choose(translate.Code(translate.Bool, `%s.matches('(?s)^([{].*[}]|[[].*[]])$')`, text), text.Parsed(), text)
+		return translate.Choose(translate.Code(translate.Bool, `(%[1]s.matches('^[{[]') && isJSON(%[1]v))`, text), text.Parsed(), text)
 	}), nil
 }
 

@@ -7,6 +7,7 @@
 package expr
 
 import (
+	"encoding/json"
 	"strings"
 	"sync"
 	"time"
@@ -66,6 +67,9 @@ func functions() []cel.EnvOption {
 			cel.Overload("range_from_to", []*cel.Type{cel.IntType, cel.IntType}, integers, cel.BinaryBinding(intRange))),
 		cel.Function("fromJSON",
 			cel.Overload("fromJSON", []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(fromJSON))),
+		cel.Function("isJSON",
+			cel.Overload("isJSON", []*cel.Type{cel.StringType}, cel.BoolType,
+				cel.UnaryBinding(func(text ref.Val) ref.Val { return types.Bool(json.Valid([]byte(text.(types.String)))) }))),
 		cel.Function("strftime",
 			cel.Overload("strftime", []*cel.Type{cel.TimestampType, cel.StringType}, cel.StringType, cel.BinaryBinding(formatTime))),
 		textFunction("toJSON", func(v ref.Val) (string, error) {

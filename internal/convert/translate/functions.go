@@ -16,6 +16,9 @@ type pattern struct {
 	format string
 }
 
+// orNull ends the format of a function that may find nothing.
+const orNull = ".orValue(null)"
+
 // patterns holds expr-lang's functions, Sprig's, and, after a dot, the methods of Go's times.
 var patterns = map[string][]pattern{
 	"len":         {{"a", Int, "size(%v)"}},
@@ -38,9 +41,9 @@ var patterns = map[string][]pattern{
 	"ceil":        {{"f", Float, "math.ceil(%v)"}},
 	"floor":       {{"f", Float, "math.floor(%v)"}},
 	"round":       {{"f", Float, "math.round(%v)"}},
-	"first":       {{"a", Any, "%s[0]"}},
-	"last":        {{"a", Any, "%[1]s[size(%[1]v) - 1]"}},
-	"get":         {{"aa", Any, "%s[?%v].orValue(null)"}},
+	"first":       {{"a", Any, "dyn(%v)[?0]" + orNull}},
+	"last":        {{"a", Any, "dyn(%[1]v)[?size(%[1]v) - 1]" + orNull}},
+	"get":         {{"aa", Any, "dyn(%v)[?%v]" + orNull}},
 	"take":        {{"ai", List, "%[1]s.slice(0, math.least(%[2]v, size(%[1]v)))"}},
 	"keys":        {{"a", List, "%s.map(key, key)"}},
 	"values":      {{"a", List, "%[1]s.map(key, %[1]s[key])"}},
@@ -54,11 +57,11 @@ var patterns = map[string][]pattern{
 	"sprig.contains":   {{"ss", Bool, "%[2]s.contains(%[1]v)"}},
 	"sprig.regexMatch": {{"ss", Bool, "%[2]s.matches(%[1]v)"}},
 	"sprig.replace":    {{"sss", String, "%[3]s.replace(%[1]v, %[2]v)"}},
-	"sprig.substr":     {{"iis", String, "%[3]s.substring(%[1]v, math.least(%[2]v, size(%[3]v)))"}},
+	"sprig.substr":     {{"iis", String, "%[3]s.substring(math.greatest(0, %[1]v), %[2]s < 0 ? size(%[3]v) : math.least(%[2]v, size(%[3]v)))"}},
+	"sprig.join":       {{"sa", String, "%[2]s.map(entry, raw(entry)).join(%[1]v)"}},
 	"sprig.quote":      {{"s", String, "toJSON(%v)"}},
 	"sprig.squote":     {{"s", String, `('\'' + %s + '\'')`}},
 	"sprig.nospace":    {{"s", String, `%s.split('').filter(c, c.trim() != '').join()`}},
-	"sprig.empty":      {{"s", Bool, "(%s == '')"}},
 	"sprig.has":        {{"aa", Bool, "(%s in %s)"}},
 	"sprig.hasKey":     {{"as", Bool, "(%[2]s in %[1]s)"}},
 	"sprig.until":      {{"i", List, "range(%v)"}},
@@ -87,14 +90,14 @@ var patterns = map[string][]pattern{
 // synonyms gives the other names of a function, and mirrored those that take two arguments the other way round.
 var (
 	synonyms = map[string]string{
-		"asInt": "int", "sprig.int": "int", "sprig.int64": "int", "sprig.atoi": "int", "asFloat": "float", "sprig.float64": "float",
+		"asInt": "int", "sprig.int64": "sprig.int", "sprig.atoi": "sprig.int", "asFloat": "float", "sprig.float64": "float",
 		"sprig.toString": "string", "toJson": "toJSON", "sprig.toJson": "toJSON", "sprig.toRawJson": "toJSON", "sprig.fromJson": "fromJSON",
 		"sprig.trim": "trim", "sprig.upper": "upper", "sprig.lower": "lower", "sprig.b64enc": "toBase64", "sprig.b64dec": "fromBase64",
 		"sprig.first": "first", "sprig.last": "last", "sprig.uniq": "uniq", "sprig.reverse": "reverse", "sprig.keys": "keys", "sprig.sortAlpha": "sort",
 		"sprig.ceil": "ceil", "sprig.floor": "floor", "sprig.now": "now", "sprig.concat": "concat", "sprig.date_modify": "sprig.dateModify",
 	}
 	mirrored = map[string]string{
-		"sprig.splitList": "split", "sprig.join": "join", "sprig.hasPrefix": "hasPrefix", "sprig.hasSuffix": "hasSuffix",
+		"sprig.splitList": "split", "sprig.hasPrefix": "hasPrefix", "sprig.hasSuffix": "hasSuffix",
 		"sprig.trimPrefix": "trimPrefix", "sprig.trimSuffix": "trimSuffix", "sprig.repeat": "repeat", "sprig.date": ".Format",
 	}
 	// predicates take a list, the name of its element, and an expression over that.
@@ -107,7 +110,7 @@ var (
 		"one":    {gives: Bool, format: "%s.exists_one(%v, %v)"},
 		"none":   {gives: Bool, format: "(!%s.exists(%v, %v))"},
 		"count":  {gives: Int, format: "size(%s.filter(%v, %v))"},
-		"find":   {gives: Any, format: "%s.filter(%v, %v)[0]"},
+		"find":   {gives: Any, format: "dyn(%s.filter(%v, %v))[?0]" + orNull},
 	}
 )
 
@@ -149,7 +152,23 @@ func (p pattern) apply(args []Value) Value {
 			args[i] = args[i].time()
 		}
 	}
-	return Code(p.gives, p.format, args...)
+	return p.fill(args...)
+}
+
+func (p pattern) fill(args ...Value) Value {
+	value := Code(p.gives, p.format, args...)
+	if strings.HasSuffix(p.format, orNull) {
+		value.Maybe = strings.TrimSuffix(value.Code, orNull)
+	}
+	return value
+}
+
+// empty holds for what Sprig takes to be no value.
+func empty(value Value) Value {
+	if value = value.Else(Literal("")); value.Type == String {
+		return Compare(value, "==", Literal(""))
+	}
+	return Code(Bool, "(dyn(%v) in [dyn(''), 0, false, null, [], {}])", value)
 }
 
 func (v Value) time() Value {
@@ -168,7 +187,7 @@ func (w *walker) predicate(each pattern, list, body ast.Node) Value {
 		element.Code += strconv.Itoa(w.depth)
 	}
 	defer func() { w.depth-- }()
-	return Code(each.gives, each.format, of, element, w.with("#", element, body))
+	return each.fill(of, element, w.with("#", element, body))
 }
 
 func (w *walker) conversion(name string, args []Value) (Value, bool) {
@@ -177,6 +196,11 @@ func (w *walker) conversion(name string, args []Value) (Value, bool) {
 	}
 	switch name {
 	case "int":
+		return args[0].Int(), true
+	case "sprig.int": // which takes other text for 0
+		if text := args[0].Origin(); text.Type == String {
+			return Choose(Code(Bool, "%s.matches('^-?[0-9]+$')", text.trimmed()), text.Int(), Integer(0)), true
+		}
 		return args[0].Int(), true
 	case "float":
 		return args[0].Float(), true
@@ -238,10 +262,12 @@ func (w *walker) special(name string, args []Value) (Value, bool) {
 		return Name(Time, "run.createdAt"), true
 	case "sprig.ternary/3":
 		return Choose(args[2], args[0], args[1]), true
+	case "sprig.empty/1":
+		return empty(args[0]), true
 	case "sprig.default/2":
-		return Choose(Compare(args[1].Else(Literal("")).Text(), "==", Literal("")), args[0], args[1]), true
+		return Choose(empty(args[1]), args[0], args[1]), true
 	case "sprig.coalesce/2":
-		return Choose(Compare(args[0].Else(Literal("")).Text(), "==", Literal("")), args[1], args[0]), true
+		return Choose(empty(args[0]), args[1], args[0]), true
 	case "sprig.trunc/2":
 		if text, _ := args[0].Constant(); strings.HasPrefix(text, "-") {
 			return Code(String, "%[1]s.substring(math.greatest(0, size(%[1]v) - %[2]v))", args[1].Text(), constant(Int, text[1:])), true

@@ -154,7 +154,9 @@ func equalAtOnce(left, right Value) (same Value, decided bool) {
 		return Boolean(left.Type == Null), true
 	case left.bare && !left.Origin().isNumber() && right.Type == Int && right.literal != nil:
 		// Text that is no number is not equal to one, where double() would fail.
-		return OneOf(left.trimmed(), *right.literal, *right.literal+".0"), true
+		digits := strings.TrimPrefix(*right.literal, "-")
+		sign := strings.TrimSuffix(*right.literal, digits)
+		return Code(Bool, "%s.matches(%v)", left.trimmed(), Literal("^"+sign+"0*"+digits+"([.]0*)?$")), true
 	}
 	return Value{}, false
 }

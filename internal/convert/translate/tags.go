@@ -74,6 +74,11 @@ func readTag(content string, scope Scope) (Value, error) {
 	return scope.Variable(strings.Split(strings.TrimSpace(content), "."))
 }
 
+// ReplaceStandIns replaces each word that stands for a tag.
+func ReplaceStandIns(text string, with func(word string) string) string {
+	return standIn.ReplaceAllStringFunc(text, with)
+}
+
 // HasTags reports whether a part of the text stands for any.
 func (Masked) HasTags(part string) bool { return standIn.MatchString(part) }
 

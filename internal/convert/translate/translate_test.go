@@ -13,7 +13,7 @@ import (
 	"windlass.dev/windlass/internal/expr"
 )
 
-var variables = map[string]string{"n": "7", "half": "3.5", "word": "heave-ho", "list": "a,b,,c", "yes": "true", "doc": `{"a": [{"b": 1}, {"b": 2}], "t": "x"}`}
+var variables = map[string]string{"n": "7", "day": "01", "half": "3.5", "word": "heave-ho", "list": "a,b,,c", "yes": "true", "doc": `{"a": [{"b": 1}, {"b": 2}], "t": "x"}`}
 
 // scope hides the values from the translation, as a run would.
 type scope struct{}
@@ -41,6 +41,7 @@ func TestExpressionsMeanWhatTheyDoInExprLang(t *testing.T) {
 		"len(word)", "word[1:3]", "word[-2:]", "word[:99]", "upper(word)", "replace(word, 'h', 'H')", "trimPrefix(word, 'heave')", "trimSuffix(word, 'x')", "repeat(n, 3)",
 		"split(list, ',')", "split(list, ',')[-1]", "join(filter(split(list, ','), # != ''), '+')", "map(1..3, # * int(n))", "all(split(list, ','), {len(#) < 2})",
 		"count(1..int(n), # > 5)", "let twice = int(n) * 2; twice + 1", "fromJSON(doc).a[1].b", "fromJSON(doc)?.z ?? 'none'", "fromBase64(toBase64(word))", `"it's \"" + n + '\\'`,
+		"get(fromJSON(doc), 'z') ?? 'none'", "first([]) ?? 'none'", "last([]) ?? 'none'", "last(split(list, ','))", "first(fromJSON(doc).a).b", "find(1..3, # > 5) ?? 0", "find(1..3, # > 1)",
 	} {
 		want, err := exprlang.Eval(code, variables)
 		NewWithT(t).Expect(err).NotTo(HaveOccurred(), code)
@@ -58,6 +59,8 @@ func TestTagsAndArgosOwnFunctions(t *testing.T) {
 		"{{=jsonpath(doc, '$.a[1].b')}}": "2", "{{=jsonpath(doc, '$.a[*].b')}}": "[1,2]", "{{=sprig.trunc(5, word)}}": "heave", "{{=sprig.default('d', '')}}": "d",
 		"{{=sprig.replace('-', '_', word)}}": "heave_ho", "{{=sprig.add(n, 1, 2)}}": "10", "{{=toJson(sprig.splitList('-', word))}}": `["heave","ho"]`,
 		"{{=sprig.date('2006/01/02', sprig.dateModify('-24h', sprig.toDate('2006-01-02', '2024-03-01')))}}": "2024/02/29",
+		"{{=sprig.default(5, 0)}} {{=sprig.empty([])}} {{=sprig.empty('0')}}":                               "5 true false", "{{=sprig.join(',', [1, 2])}}": "1,2", "{{=sprig.substr(6, -1, word)}}": "ho",
+		"{{=sprig.int(word)}} {{=sprig.int(n)}}": "0 7",
 	} {
 		NewWithT(t).Expect(rendered(translate.Tags(text, scope{}))).To(Equal(want), text)
 	}
@@ -67,6 +70,7 @@ func TestWhen(t *testing.T) {
 	for text, want := range map[string]bool{
 		"{{n}} == 7": true, "{{n}} < 10": true, "{{n}} + 1 > {{half}} * 2": true, "{{word}} == 7": false, "'{{word}}' == 'heave-ho'": true, "{{yes}}": true,
 		"!({{yes}} == true) || {{n}} != 7": false, "'{{word}}' =~ '^he'": true, "'{{word}}' !~ ho": false, "{{n}} in (1, 7)": true, "{{=n == '7'}} && left != right": true, "": true,
+		"{{day}} == 01": true, "{{day}} != 1": false, "{{day}} == 10": false,
 	} {
 		NewWithT(t).Expect(rendered(translate.When(text, scope{}))).To(Equal(fmt.Sprint(want)), text)
 	}

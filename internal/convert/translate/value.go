@@ -177,7 +177,7 @@ func (v Value) Guessed() Value {
 	if v.Type != String || v.origin != nil {
 		return v.Origin()
 	}
-	structured := Code(Bool, `%s.matches('(?s)^(-?(0|[1-9][0-9]*)([.][0-9]+)?|true|false|[{[].*[]}])$')`, v)
+	structured := Code(Bool, `(%[1]s.matches('(?s)^(-?[0-9.]+|true|false|[{[].*[]}])$') && isJSON(%[1]v))`, v)
 	return Choose(structured, v.Parsed(), v)
 }
 

@@ -6,6 +6,8 @@
 # prints: 7 2\.5 BEAGLE
 # prints: script got first
 # prints: pasted Beagle
+# prints: \[INFO\] 1\.10 7 \[ok\]
+# prints: \["\[INFO\] 1\.10 7 \[ok\]"\]
 # also: (?m)^sum=7$
 apiVersion: v1
 kind: ConfigMap
@@ -36,6 +38,10 @@ spec:
         - - {name: scripted, inline: {script: {image: x, command: [sh, -c], args: ['. "$1"', first], source: "#!/bin/false\necho script got $0"}}}
         - - name: expanded
             inline: {container: {image: x, command: [sh, -c, "echo pasted $(SHIP)"], env: [{name: SHIP, value: "{{workflow.parameters.ship-name}}"}]}}
+        - - name: each
+            withItems: [INFO]
+            inline: {container: {image: x, command: [echo, "[{{item}}] {{inputs.parameters.version}} {{steps.sum.outputs.parameters.total}} [ok]"]}}
+        - - {name: all, template: say, arguments: {parameters: [{name: the-text, value: "{{steps.each.outputs.result}}"}]}}
       outputs: {parameters: [{name: sum, valueFrom: {parameter: "{{steps.sum.outputs.parameters.total}}"}}]}
     - name: outer
       dag: {tasks: [{name: inner, template: deep}]}
