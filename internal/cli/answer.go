@@ -45,7 +45,7 @@ func (a *app) answerCommand(approve bool) *cobra.Command {
 		questions, err := c.questions(ctx, args, all)
 		for i := 0; i < len(questions) && err == nil; i++ {
 			if err = control.Answer(ctx, c.client, questions[i], result); err == nil {
-				a.results().Printf("%s %s", questions[i].Path, done)
+				a.results.Printf("%s %s", questions[i].Path, done)
 			}
 		}
 		return err

@@ -125,7 +125,7 @@ func (a *app) downloadCommand() *cobra.Command {
 			} else if err := c.gateway.Download(ctx, c.namespace, artifact, target); err != nil {
 				return fmt.Errorf("%s: %w", artifact.Name, err)
 			} else {
-				a.results().Printf("%s", target)
+				a.results.Printf("%s", target)
 			}
 		}
 		return nil

@@ -84,7 +84,7 @@ func (b *backfiller) fill(ctx context.Context, c *cluster, slot control.Slot) (r
 		b.console.Printf("%s is passed over: %s", at, slot.Skipped)
 		return result, nil
 	case b.dryRun:
-		b.results().Printf("%s %s", at, slot.Run.Name)
+		b.results.Printf("%s %s", at, slot.Run.Name)
 		return result, nil
 	}
 	fresh, err := slot.Start(ctx, c.client)
@@ -95,7 +95,7 @@ func (b *backfiller) fill(ctx context.Context, c *cluster, slot control.Slot) (r
 		b.console.Printf("%s has a run already", at)
 	}
 	if b.detach {
-		b.results().Printf("%s", slot.Run.Name)
+		b.results.Printf("%s", slot.Run.Name)
 		return result, nil
 	}
 	if result, err = (follow.Follower{Client: c.client, Console: b.console, Hints: c.hints, Qualify: true, Quiet: true}).Follow(ctx, slot.Run); err == nil {

@@ -24,6 +24,8 @@ import (
 type app struct {
 	genericiooptions.IOStreams
 	console *console.Console
+	// results is Out, for lines that a person reads.
+	results *console.Console
 	// program is what a person types to call the CLI.
 	program string
 	flags   *genericclioptions.ConfigFlags
@@ -33,7 +35,7 @@ type app struct {
 
 // Main runs a command line, which begins with the program's name, and returns its exit code.
 func Main(ctx context.Context, line []string, streams genericiooptions.IOStreams) int {
-	a, args := &app{IOStreams: streams, console: console.New(streams.ErrOut), program: "windlass"}, line[1:]
+	a, args := &app{IOStreams: streams, console: console.New(streams.ErrOut), results: console.New(streams.Out), program: "windlass"}, line[1:]
 	switch filepath.Base(line[0]) {
 	case "kubectl_complete-windlass":
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
@@ -49,6 +51,9 @@ func Main(ctx context.Context, line []string, streams genericiooptions.IOStreams
 
 	// The commands report what goes wrong, so client-go's logs would only repeat it.
 	command, err := root.ExecuteContextC(logr.NewContext(ctx, logr.Discard()))
+	if err == nil && a.results.Err() != nil {
+		err = exit{exitFailed, a.results.Err()}
+	}
 	if err == nil {
 		return exitSucceeded
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -100,6 +101,9 @@ type clusterWork func(ctx context.Context, c *cluster, args []string) error
 // onCluster connects for some work, and gives its error an exit code.
 func (a *app) onCluster(work clusterWork) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
+		if given := *a.flags.Namespace; given != "" && validation.IsDNS1123Label(given) != nil {
+			return fmt.Errorf("--namespace: %q cannot be the name of one: write lower-case letters, digits and hyphens", given)
+		}
 		c, err := a.connect()
 		if err != nil {
 			return exit{exitUnavailable, err}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -35,8 +34,6 @@ type result struct {
 	args     []string
 	code     int
 	out, log string
-	// local gives the example a cluster of its own, whose gateway the command can read.
-	local bool
 }
 
 func exactly(lines ...string) string { return regexp.QuoteMeta(strings.Join(lines, "\n") + "\n") }
@@ -52,7 +49,7 @@ func results(url, delegate, texts string) map[string]result {
 		"steps.yaml":              {out: exactly("first=anchor", "lines=3"), log: exactly("[tidy/sort] | anchor")},
 		"artifacts.yaml":          {out: exactly("song=HEAVE AWAY HAUL AWAY")},
 		"cache.yaml":              {out: exactly("second=Cached"), log: exactly("[first] | compiling")},
-		"large-values.yaml":       {local: true, out: `count=100000\nids=\[1,2,[\d,]+,100000\]\n`, log: exactly("[sample#1] | checking 80000")},
+		"large-values.yaml":       {out: `count=100000\nids=\[1,2,[\d,]+,100000\]\n`, log: exactly("[sample#1] | checking 80000")},
 		"delegate.yaml":           {args: []string{"-p", "url=" + delegate}, out: exactly("words=4")},
 		"http.yaml":               {args: []string{"-p", "url=" + url + "/a?b=c"}, out: exactly("length=4", "status=200"), log: "has 4 characters"},
 		"word-frequency.yaml": {
@@ -103,12 +100,7 @@ func TestExamples(t *testing.T) {
 			}
 			example, known := examples[filepath.Base(path)]
 			g.Expect(known).To(BeTrue(), "%s has no expected result", path)
-			var got outcome
-			if example.local {
-				got = windlass(t, "", slices.Concat([]string{"run", "--local", path}, example.args)...)
-			} else {
-				got = newSandbox(t).run(t, "", append(example.args, path)...)
-			}
+			got := newSandbox(t).run(t, "", append(example.args, path)...)
 			g.Expect(got).To(And(HaveField("Code", example.code), HaveField("Out", MatchRegexp("^"+example.out+"$")), HaveField("Err", MatchRegexp(example.log))))
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +39,7 @@ func (e exit) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.
 func classify(ctx context.Context, err error) error {
 	_, classified := errors.AsType[exit](err)
 	_, mistake := errors.AsType[inspect.Mistake](err)
+	_, ofFile := errors.AsType[*fs.PathError](err)
 	switch reason, stopped := errors.AsType[exit](context.Cause(ctx)); {
 	case err == nil || classified:
 		return err
@@ -45,7 +47,7 @@ func classify(ctx context.Context, err error) error {
 		return reason
 	case ctx.Err() != nil:
 		return exit{code: exitInterrupted}
-	case mistake, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsConflict(err):
+	case mistake, ofFile, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsConflict(err):
 		return exit{exitRefused, err}
 	}
 	return exit{exitUnavailable, err}

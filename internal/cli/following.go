@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -50,7 +51,7 @@ func kindOf(subject client.Object) string {
 func (a *app) follow(ctx context.Context, c *cluster, how following, subjects ...client.Object) error {
 	if how.detach {
 		for _, subject := range subjects {
-			a.results().Printf("%s", subject.GetName())
+			a.results.Printf("%s", subject.GetName())
 		}
 		return nil
 	}
@@ -60,7 +61,11 @@ func (a *app) follow(ctx context.Context, c *cluster, how following, subjects ..
 		if len(subjects) > 1 {
 			prefix = subject.GetName() + "/"
 		}
-		err = errors.Join(err, c.loadOutputs(ctx, subject.GetNamespace(), results[i].Outputs), writeOutputs(a.Out, prefix, results[i].Outputs, printers.IsTerminal(a.Out)))
+		// Not everyone who may start a run may reach the gateway.
+		if err := c.loadOutputs(ctx, subject.GetNamespace(), results[i].Outputs); err != nil {
+			a.console.Warn(fmt.Sprintf("a large output is printed as its reference, since it cannot be fetched: %v", err))
+		}
+		err = errors.Join(err, writeOutputs(a.Out, prefix, results[i].Outputs, printers.IsTerminal(a.Out)))
 		if phase := results[i].Phase; !c.fleeting && kindOf(subject) == v1alpha1.KindWorkflowRun && (phase == v1alpha1.PhaseFailed || phase == v1alpha1.PhaseError) {
 			a.console.Printf("To see why: %s", c.hints.Windlass("why", subject))
 		}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/internal/cli/console"
+	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/operator"
 )
 
@@ -69,11 +70,12 @@ func printObjects[T runtime.Object](out io.Writer, f *format, objects []T) error
 	for i := 0; i < len(objects) && err == nil; i++ {
 		err = printer.PrintObj(objects[i], out)
 	}
+	if err != nil && strings.HasPrefix(f.chosen, formatPath) {
+		problem, _, _ := strings.Cut(err.Error(), ". Printing more information") // which is the whole object
+		return inspect.Mistakef("--output: %s", problem)
+	}
 	return err
 }
-
-// results is standard output, for lines that a person reads.
-func (a *app) results() *console.Console { return console.New(a.Out) }
 
 // encode prints in JSON or in YAML what is no Kubernetes object.
 func encode[T any](out io.Writer, f *format, value T) error {

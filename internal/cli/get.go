@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/view"
 	"windlass.dev/windlass/internal/inspect"
 )
@@ -33,7 +34,7 @@ func (a *app) getCommand() *cobra.Command {
 			objects, err := objectsOf(nodes)
 			return errors.Join(err, printObjects(a.Out, output, objects))
 		}
-		out := a.results()
+		out := a.results
 		tree := view.Tree{Paint: out.Paint, Wide: output.chosen == formatWide, Now: time.Now()}
 		if !tree.Wide {
 			tree.Width, _ = out.Size()
@@ -50,7 +51,7 @@ func (a *app) getCommand() *cobra.Command {
 	return command
 }
 
-// objectsOf returns the run's object, or the Stages that hold the records of some nodes.
+// objectsOf returns the run's object, or the Stages that hold the records of some nodes. For an item, the status is the item's own.
 func objectsOf(nodes []*inspect.Node) (objects []client.Object, err error) {
 	for _, node := range nodes {
 		switch {
@@ -58,6 +59,10 @@ func objectsOf(nodes []*inspect.Node) (objects []client.Object, err error) {
 			objects = append(objects, node.Run)
 		case node.Holder == nil:
 			return nil, inspect.Mistakef("%s has not run, so it has no object: leave out --output", node.Title())
+		case node.Index != nil && node.Record != nil:
+			item := *node.Holder
+			item.Status = v1alpha1.StageStatus{Execution: *node.Record}
+			objects = append(objects, &item)
 		default:
 			objects = append(objects, node.Holder)
 		}

@@ -44,7 +44,7 @@ func (a *app) printReport(output *format, report lint.Report) error {
 	if output.forPrograms() {
 		return encode(a.Out, output, report)
 	}
-	out := a.results()
+	out := a.results
 	for _, finding := range report.Findings {
 		if finding.Severity == lint.SeverityError {
 			out.Error(finding.String())

@@ -25,7 +25,7 @@ func TestLintPrintsEveryMistakeWithItsPlace(t *testing.T) {
 	got := windlass(t, runs, "lint", "-", broken, workflows)
 	g.Expect(got.Code).To(Equal(1))
 	g.Expect(strings.Split(strings.TrimSpace(got.Out), "\n")).To(HaveExactElements(
-		HavePrefix("error: "+broken+":1: "),
+		HavePrefix("error: "+broken+":1:1: "),
 		HavePrefix("error: standard input:10:48: WorkflowRun r-: spec.params.count: "),
 		HavePrefix("error: "+workflows+":9:12: Workflow Bad: metadata.name: "),
 		And(HavePrefix("error: "+workflows+":10:61: Workflow Bad: spec.stages[0].container.comand: "), HaveSuffix(`did you mean "command"?`)),
@@ -45,6 +45,7 @@ func TestLintVerdicts(t *testing.T) {
 		"unknown Workflow":   {workflow + object("WorkflowRun", "name: r", `{workflowRef: {name: countng}}`), 0, `warning: standard input:10:22: WorkflowRun r: spec.workflowRef.name: Workflow "countng" is not in the files given (did you mean "counting"?)`},
 		"another namespace":  {workflow + object("WorkflowRun", "name: r, namespace: b", `{workflowRef: {name: counting}}`), 0, "is not in the files given,"},
 		"unknown version":    {strings.Replace(workflow, "v1alpha1", "v1", 1), 1, "use windlass.dev/v1alpha1"},
+		"misspelt group":     {workflow + strings.Replace(workflow, "windlass.dev", "windlas.dev", 1), 1, `apiVersion: did you mean "windlass.dev/v1alpha1"?`},
 		"unknown kind":       {object("Workflw", "name: w", counting), 1, `did you mean "Workflow"?`},
 		"no spec":            {object("Stage", "name: s", ""), 1, "Stage s: spec"},
 		"spec of no shape":   {object("WorkflowRun", "name: r", "[1]"), 1, "WorkflowRun r: spec: "},

@@ -21,7 +21,8 @@ type logReader struct {
 	*app
 	query               runlog.Query
 	attempt, tail       uint16
-	item                int
+	item                uint32
+	oneItem             bool
 	following, prefixed bool
 
 	out     *console.Console
@@ -33,7 +34,7 @@ type logReader struct {
 }
 
 func (a *app) logsCommand() *cobra.Command {
-	l := &logReader{app: a, out: a.results(), begun: map[string]bool{}}
+	l := &logReader{app: a, out: a.results, begun: map[string]bool{}}
 	command := &cobra.Command{
 		Use:               "logs RUN [STAGE]",
 		Short:             "Print the logs of a run, a stage, an item or an attempt",
@@ -41,12 +42,12 @@ func (a *app) logsCommand() *cobra.Command {
 		Example:           "  windlass logs @latest -f\n  windlass logs release-x7k2p test --item 3 --attempt 1",
 		Args:              needRun(2),
 		ValidArgsFunction: a.offer(runThenStage),
+		PreRun:            func(command *cobra.Command, _ []string) { l.oneItem = command.Flags().Changed("item") },
 		RunE:              a.onCluster(l.run),
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&l.following, "follow", "f", false, "Go on until the run, or STAGE, has ended")
-	flags.IntVar(&l.item, "item", -1, "Only the item of this `index`, counted from 0")
-	flags.Lookup("item").DefValue = "0" // so that help shows no default
+	flags.Uint32Var(&l.item, "item", 0, "Only the item of this `index`, counted from 0")
 	flags.Uint16Var(&l.attempt, "attempt", 0, "Only the attempt of this `number`, counted from 1")
 	flags.StringVarP(&l.query.Container, "container", "c", "", "Only the step or the sidecar of this `name`")
 	flags.Uint16Var(&l.tail, "tail", 0, "Only this `number` of last lines of each log")
@@ -60,9 +61,9 @@ func (c *cluster) logsOf(ctx context.Context, run *v1alpha1.WorkflowRun) (*runlo
 }
 
 func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
-	if l.item >= 0 && len(args) == 1 {
+	if l.oneItem && len(args) == 1 {
 		return inspect.Mistakef("--item: name the loop too, after the run")
-	} else if l.item >= 0 {
+	} else if l.oneItem {
 		args[1] += fmt.Sprint("#", l.item)
 	}
 	seen, err := c.look(ctx, args)
@@ -84,6 +85,9 @@ func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 		l.console.Warn(fmt.Sprintf("for %s there is no log: %s", count(tally.Gone, "attempt"), runlog.Lost))
 	case tally.Found+len(l.query.Read) == 0:
 		l.console.Printf("There is no such log. To see what has run: %s", c.hints.Windlass("get", seen.Run, args[1:]...))
+		if l.attempt != 0 || l.query.Container != "" {
+			return exit{code: exitFailed}
+		}
 	}
 	return nil
 }

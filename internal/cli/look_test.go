@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,9 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"windlass.dev/windlass/internal/cli"
 )
 
 // troubled fails within the second item of a loop of nested runs, after two attempts.
@@ -67,6 +71,25 @@ func TestArtifactsAreListedAndSaved(t *testing.T) {
 	g.Expect(os.ReadFile(filepath.Join(folder, "build.long"))).To(HavePrefix("1\n2\n"))
 	g.Expect(box.do(t, "artifacts", "download", "@latest", "--dir", folder)).To(says(2, "build.dist exists"))
 	g.Expect(box.do(t, "artifacts", "list", "@latest", "build.dost")).To(says(2, `did you mean "build.dist"`))
+}
+
+func TestALongLoopShowsItsFirstFailures(t *testing.T) {
+	t.Parallel()
+	g, box := NewWithT(t), newSandbox(t)
+	g.Expect(box.run(t, inline("name: r", `{stages: [{name: big, forEach: "${{ range(22) }}", container: {image: x, script: "test ${{ item }} -lt 17"}}]}`), "-")).To(says(1))
+	g.Expect(box.do(t, "get", "r")).To(And(says(0, `22/22, 5 failed\n.*#17 .*\n.*#18 .*\n.*└ ✗ #19 `), Not(says(0, "#16"))))
+	g.Expect(box.do(t, "get", "r", "-o", "wide")).To(says(0, "✓ #0 ", "✗ #21 "))
+	g.Expect(box.do(t, "get", "r", "big#7", "-o", "jsonpath={.status.phase}").Out).To(Equal("Succeeded"))
+	g.Expect(box.do(t, "logs", "r", "big#7", "--attempt", "9")).To(says(1, "no such log"))
+	g.Expect(box.do(t, "list", "-o", "jsonpath={.items[9]}")).To(And(says(2, "--output: .*out of bounds"), Not(says(2, "forEach"))))
+	g.Expect(windlass(t, "", "list", "-n", "a/b")).To(says(2, "--namespace"))
+}
+
+func TestAFailureToPrintIsNoSuccess(t *testing.T) {
+	closed, out := io.Pipe()
+	NewWithT(t).Expect(closed.Close()).To(Succeed())
+	streams := genericiooptions.IOStreams{In: strings.NewReader(object("WorkflowRun", "name: r", "{workflowRef: {name: w}}")), Out: out, ErrOut: io.Discard}
+	NewWithT(t).Expect(cli.Main(t.Context(), []string{programName, "lint", "-"}, streams)).To(Equal(1))
 }
 
 func TestLogsSayWhenTheyWentWithThePod(t *testing.T) {

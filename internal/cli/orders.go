@@ -89,9 +89,9 @@ func (a *app) giveOrder(ctx context.Context, c *cluster, o order, runs []v1alpha
 			end, _ := errors.AsType[exit](classify(ctx, err))
 			failure = exit{code: end.code}
 		case changed:
-			a.results().Printf("%s %s%s", runs[i].Name, o.done, note)
+			a.results.Printf("%s %s%s", runs[i].Name, o.done, note)
 		default:
-			a.results().Printf("%s %s", runs[i].Name, o.needless)
+			a.results.Printf("%s %s", runs[i].Name, o.needless)
 		}
 	}
 	return failure

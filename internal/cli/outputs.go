@@ -15,11 +15,10 @@ import (
 	"windlass.dev/windlass/internal/shelf"
 )
 
-// loadOutputs replaces the references to large values by the values, in local mode, whose gateway ends
-// with the command.
+// loadOutputs replaces the references to large values by the values, as far as it can.
 func (c *cluster) loadOutputs(ctx context.Context, namespace string, outputs v1alpha1.Values) error {
 	for name, stored := range outputs {
-		if !c.fleeting || stored.Ref() == nil {
+		if stored.Ref() == nil {
 			continue
 		}
 		client, err := c.gateway.Client(ctx, namespace)
@@ -28,11 +27,12 @@ func (c *cluster) loadOutputs(ctx context.Context, namespace string, outputs v1a
 		}
 		value, err := shelf.NewDirect(ctx, client, wire.Place{Namespace: namespace}).Load(*stored.Ref())
 		if err == nil {
-			outputs[name], err = expr.ToJSON(value)
+			stored, err = expr.ToJSON(value)
 		}
 		if err != nil {
 			return fmt.Errorf("output %s: %w", name, err)
 		}
+		outputs[name] = stored
 	}
 	return nil
 }

@@ -132,6 +132,11 @@ func (r *runner) read(paths []string) ([]manifest.Object, error) {
 		return nil, exit{code: exitRefused}
 	}
 	if r.workflow != "" {
+		for _, object := range objects {
+			if object.Runs() {
+				r.console.Warn(fmt.Sprintf("%s is left out, since --workflow starts a run of its own", object))
+			}
+		}
 		objects = slices.DeleteFunc(objects, manifest.Object.Runs)
 	}
 	return objects, nil

@@ -173,7 +173,10 @@ func TestRunStartsTheWorkflowThatNoOtherUses(t *testing.T) {
 func TestRunFollowsAStageAloneIntoWhatItUses(t *testing.T) {
 	t.Parallel()
 	input := object("Workflow", "name: inner", scripted("echo within")) + object("Stage", "name: alone", "{uses: {workflow: inner}}")
-	NewWithT(t).Expect(newSandbox(t).run(t, input, "-")).To(And(HaveField("Code", 0), HaveField("Err", ContainSubstring("[alone/s] | within\n"))))
+	g, box := NewWithT(t), newSandbox(t)
+	g.Expect(box.run(t, input, "-")).To(And(HaveField("Code", 0), HaveField("Err", ContainSubstring("[alone/s] | within\n"))))
+	g.Expect(box.do(t, "wait", "alone")).To(says(0, "^Stage alone Succeeded"))
+	g.Expect(box.run(t, input, "-", "-w", "inner")).To(says(0, "Stage alone is left out"))
 }
 
 func startSleeper(t *testing.T, box sandbox) (process, *v1alpha1.WorkflowRun) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -23,10 +24,12 @@ type selection struct {
 	labels, workflow string
 	phases           []string
 	olderThan        time.Duration
+	flags            *pflag.FlagSet
 }
 
 func (a *app) addSelection(command *cobra.Command) *selection {
-	s, flags := &selection{}, command.Flags()
+	flags := command.Flags()
+	s := &selection{flags: flags}
 	flags.StringVarP(&s.labels, "selector", "l", "", "Only the runs with these `labels`, as for kubectl")
 	flags.StringVarP(&s.workflow, "workflow", "w", "", "Only the runs of the Workflow of this `name`")
 	flags.StringSliceVar(&s.phases, "phase", nil, "Only the runs in these `phases`, such as Failed,Error")
@@ -41,6 +44,12 @@ func (s *selection) narrows() bool {
 }
 
 func (s *selection) filter(namespace string) (filter inspect.Filter, err error) {
+	// An unset variable in a script must not widen the choice.
+	for flag, value := range map[string]string{"selector": s.labels, "workflow": s.workflow, "phase": strings.Join(s.phases, "")} {
+		if s.flags.Changed(flag) && strings.TrimSpace(value) == "" {
+			return filter, inspect.Mistakef("--%s is blank: give it a value, or leave it out", flag)
+		}
+	}
 	filter = inspect.Filter{Namespace: namespace, Workflow: s.workflow}
 	if filter.Labels, err = labels.Parse(s.labels); err != nil {
 		return filter, inspect.Mistakef("--selector: %w", err)

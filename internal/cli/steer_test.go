@@ -53,8 +53,11 @@ func TestOrdersReachTheRunsThatAreChosen(t *testing.T) {
 	g.Eventually(func() outcome { return box.do(t, "list") }).Should(says(0, "^a .*Sleep", "^b .*Sleep"))
 	g.Expect(box.do(t, "suspend", "a", "a").Out).To(Equal("a suspended\n"))
 	g.Eventually(func() outcome { return box.do(t, "why", "a") }).Should(says(0, "To resume: windlass resume a"))
-	g.Expect(box.do(t, "resume", "a", "b").Out).To(Equal("a resumed\nb is not suspended\n"))
+	g.Eventually(func() string { return box.do(t, "list", "--phase", "Waiting", "-o", "name").Out }).Should(Equal("workflowrun.windlass.dev/a\n"))
+	g.Expect(box.do(t, "resume", "workflowrun.windlass.dev/a", "b").Out).To(Equal("a resumed\nb is not suspended\n"))
 	g.Expect(box.do(t, "stop")).To(says(2, "either name runs, or choose them"))
+	g.Expect(box.do(t, "delete", "-w", "", "--phase", "Running")).To(says(2, "--workflow is blank"))
+	g.Expect(box.do(t, "delete", "-l", " ")).To(says(2, "--selector is blank"))
 	g.Expect(box.do(t, "delete", "b", "c")).To(says(2, `no WorkflowRun "c"`))
 	g.Expect(box.do(t, "delete", "--all", "--dry-run")).To(says(0, `^a deleted \(dry run\)`))
 

@@ -38,9 +38,9 @@ func (a *app) versionCommand() *cobra.Command {
 		if output.forPrograms() {
 			return encode(a.Out, output, found)
 		}
-		a.results().Printf("windlass %s %s", found.Client, found.Platform)
+		a.results.Printf("windlass %s %s", found.Client, found.Platform)
 		if found.Manager != "" {
-			a.results().Printf("manager %s", found.Manager)
+			a.results.Printf("manager %s", found.Manager)
 		}
 		return nil
 	}

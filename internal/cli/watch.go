@@ -4,10 +4,14 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/inspect"
 )
 
 func (a *app) watchCommand() *cobra.Command {
@@ -48,13 +52,24 @@ func (a *app) waitCommand() *cobra.Command {
 }
 
 func (a *app) followNamed(ctx context.Context, c *cluster, how following, names []string) error {
-	runs, err := c.named(ctx, names)
-	if err != nil {
-		return err
-	}
-	subjects := make([]client.Object, len(runs))
-	for i := range runs {
-		subjects[i] = &runs[i]
+	var subjects []client.Object
+	for _, name := range names {
+		subject, err := c.runOrStage(ctx, name)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(subjects, func(known client.Object) bool { return known.GetUID() == subject.GetUID() }) {
+			subjects = append(subjects, subject)
+		}
 	}
 	return a.follow(ctx, c, how, subjects...)
+}
+
+// runOrStage finds what `run --detach` has named.
+func (c *cluster) runOrStage(ctx context.Context, name string) (client.Object, error) {
+	run, err := inspect.FindRun(ctx, c.client, c.namespace, name)
+	if alone := new(v1alpha1.Stage); err != nil && c.client.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, alone) == nil {
+		return alone, nil
+	}
+	return run, err
 }

@@ -53,7 +53,7 @@ func (a *app) whyCommand() *cobra.Command {
 }
 
 func (a *app) explain(c *cluster, run *v1alpha1.WorkflowRun, why inspect.Explanation) {
-	out := a.results()
+	out := a.results
 	out.Status("", console.ColourOf(why.Phase), why.Summary, "")
 	for _, cause := range why.Causes {
 		out.Printf("")

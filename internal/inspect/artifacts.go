@@ -58,6 +58,13 @@ func Artifacts(top *Node) []Artifact {
 			}
 		}
 	}
+	// A stage may be named outputs, and a key may hold a dot.
+	seen := map[string]int{}
+	for i, artifact := range found {
+		if seen[artifact.Name]++; seen[artifact.Name] > 1 {
+			found[i].Name += "#" + strconv.Itoa(seen[artifact.Name])
+		}
+	}
 	return found
 }
 

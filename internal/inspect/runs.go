@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,9 +33,11 @@ type Filter struct {
 }
 
 func (f Filter) takes(run *v1alpha1.WorkflowRun) bool {
-	finished := run.Status.FinishedAt
+	finished, root := run.Status.FinishedAt, NewSnapshot(run).Root()
+	// Only a stage has the phase Waiting. A run that waits for a person says so in its reason.
+	waits := !root.Phase.Ended() && (root.Reason == v1alpha1.ReasonApproval || root.Reason == v1alpha1.ReasonSuspended)
 	return (f.Workflow == "" || WorkflowOf(run) == f.Workflow) &&
-		(f.Phases == nil || slices.Contains(f.Phases, NewSnapshot(run).Root().Phase)) &&
+		(f.Phases == nil || slices.Contains(f.Phases, root.Phase) || waits && slices.Contains(f.Phases, v1alpha1.PhaseWaiting)) &&
 		(f.FinishedBefore.IsZero() || run.AtRest() && (finished == nil || !finished.After(f.FinishedBefore)))
 }
 
@@ -85,6 +88,7 @@ func FindRun(ctx context.Context, reader client.Reader, namespace, name string) 
 		return &runs[0], nil
 	}
 	var run v1alpha1.WorkflowRun
+	name = strings.TrimPrefix(name, "workflowrun."+v1alpha1.GroupVersion.Group+"/") // as `-o name` prints it
 	if err := find(ctx, reader, v1alpha1.KindWorkflowRun, client.ObjectKey{Namespace: namespace, Name: name}, &run); err != nil {
 		return nil, err
 	}

@@ -46,6 +46,7 @@ type Console struct {
 	mutex              sync.Mutex
 	out                io.Writer
 	coloured, terminal bool
+	failure            error
 }
 
 // New returns a console that uses colour if out is a terminal and NO_COLOR is not set.
@@ -91,11 +92,20 @@ func (c *Console) Divert(to io.Writer) (restore func()) {
 func (c *Console) Write(lines []byte) (int, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return c.out.Write(lines)
+	written, err := c.out.Write(lines)
+	c.failure = cmp.Or(c.failure, err)
+	return written, err
+}
+
+// Err returns the first failure to write.
+func (c *Console) Err() error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.failure
 }
 
 func (c *Console) line(text string) {
-	_, _ = io.WriteString(c, text+"\n") // there is nowhere to report it
+	_, _ = io.WriteString(c, text+"\n") // Err tells
 }
 
 // Printf writes one line.

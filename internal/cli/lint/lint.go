@@ -75,6 +75,9 @@ func Check(ctx context.Context, objects []manifest.Object) (Report, error) {
 	c := checker{reviewer: admit.Reviewer{Plans: compile.NewCache()}, workflows: Workflows(objects)}
 	for _, object := range objects {
 		if !object.Ours() {
+			if _, near := suggest.Nearest(object.GroupVersionKind().Group, []string{v1alpha1.GroupVersion.Group}); near && slices.Contains(admit.Kinds, object.GetKind()) {
+				c.report.add(SeverityError, object, "apiVersion", fmt.Sprintf("did you mean %q?", v1alpha1.GroupVersion))
+			}
 			continue
 		}
 		if err := c.check(ctx, object); err != nil {

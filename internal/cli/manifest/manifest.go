@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -26,12 +27,14 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // Read returns the objects in files, in folders, and in stdin for the path "-". It goes on after
 // a file that cannot be read, and returns an Error for each.
 func Read(paths []string, stdin io.Reader) ([]Object, []error) {
-	var r reader
+	r := reader{named: append([]string{"standard input"}, paths...)}
 	r.errs = append(Each(paths, stdin, r.stream), r.errs...)
 	return r.objects, r.errs
 }
 
 type reader struct {
+	// named holds the files that were asked for, and not only found in a folder.
+	named   []string
 	objects []Object
 	errs    []error
 }
@@ -99,6 +102,8 @@ func (r *reader) add(file string, source *yamlv3.Node, document any) {
 	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, File: file, source: source}
 	items, hasItems := fields["items"].([]any)
 	switch place := placeOf(file, source); {
+	case !slices.Contains(r.named, file) && fields["apiVersion"] == nil && fields["kind"] == nil && fields["spec"] == nil:
+		// A folder may hold params, a schema or a kustomization too.
 	case fields == nil:
 		r.fail(place, errors.New("not a Kubernetes object: write a map with apiVersion, kind, metadata and spec"))
 	case object.GetKind() == "":

@@ -77,8 +77,10 @@ func TestEveryWayToSaveAFileGivesTheSameObjects(t *testing.T) {
 
 func TestBadInputIsPlacedAndExplained(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
-		"syntax":              {clean + "---\nkind: Stage\nwhen: a: b\n", "12: mapping values are not allowed"},
-		"forgotten separator": {clean + clean, `10: mapping key "apiVersion" already defined at line 1: remove one, or put a line of ---`},
+		"syntax":              {clean + "---\nkind: Stage\nwhen: a: b\n", "12:1: mapping values are not allowed"},
+		"indent":              {"kind: Stage\nspec:\n  steps:\n    - name: a\n      image: i\n   - name: b\nmore: 1\n", "6:4: did not find expected key"},
+		"alias":               {"kind: Stage\nspec:\n  a: *nope\n  b: 1\n", "3:3: unknown anchor"},
+		"forgotten separator": {clean + clean, `10:1: mapping key "apiVersion" already defined at line 1: remove one, or put a line of ---`},
 		"no kind":             {clean + "---\napiVersion: v1\n", "11:1: kind is missing"},
 		"no apiVersion":       {"kind: Stage\n", "1:1: apiVersion is missing from the Stage"},
 		"prose":               {"just some words\n", "1:1: not a Kubernetes object"},
@@ -98,7 +100,7 @@ func TestFoldersAreReadInOrderAndEachFileOnce(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for path, text := range map[string]string{
 		"flows/b.yml": clean, "flows/a.json": asJSON, "flows/deep/c.YAML": clean, "flows/broken.yaml": "a: [",
-		"flows/README.md": "# prose", "flows/.git/x.yaml": "a: [", "pipeline": clean,
+		"flows/README.md": "# prose", "flows/params.yaml": "size: 3", "flows/.git/x.yaml": "a: [", "pipeline": clean,
 	} {
 		g.Expect(os.MkdirAll(filepath.Dir(path), 0o750)).To(Succeed())
 		g.Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
@@ -107,5 +109,5 @@ func TestFoldersAreReadInOrderAndEachFileOnce(t *testing.T) {
 	g.Expect(objects).To(HaveExactElements(
 		HaveField("File", "flows/a.json"), HaveField("File", "flows/b.yml"), HaveField("File", "flows/deep/c.YAML"), HaveField("File", "pipeline")))
 	g.Expect(errs).To(HaveExactElements(
-		MatchError(HavePrefix("flows/broken.yaml:1: ")), MatchError("missing.yaml: no such file or directory")))
+		MatchError(HavePrefix("flows/broken.yaml:1:1: ")), MatchError("missing.yaml: no such file or directory")))
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -16,38 +16,42 @@ import (
 var (
 	// looksLikeJSON tells JSON from YAML in its flow style, whose first key has no quotes.
 	looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
-	yamlLine      = regexp.MustCompile(`^(?:yaml: )?line (\d+): `)
+	yamlPrefix    = regexp.MustCompile(`^(yaml: )?(line \d+: )?`)
 )
 
 // syntaxOf does what kubectl's decoder does not. It keeps positions, counted from the top of the file,
 // and in YAML it refuses a repeated key, by which a forgotten `---` would drop a whole object.
 func syntaxOf(text string) (documents []*yamlv3.Node, line, column int, err error) {
 	if !looksLikeJSON.MatchString(text) {
-		documents, line, err = yamlSyntax(text)
-		return documents, line, 0, err
+		if documents, err = yamlSyntax(text); err != nil {
+			line, column, err = explainYAML(text, err)
+		}
+		return documents, line, column, err
 	}
 	if documents, line, column, err = jsonSyntax(text); err != nil {
 		// kubectl reads it as YAML then, which allows a comment or a last comma.
-		if documents, _, err := yamlSyntax(text); err == nil {
+		if documents, err := yamlSyntax(text); err == nil {
 			return documents, 0, 0, nil
 		}
 	}
 	return documents, line, column, err
 }
 
-func yamlSyntax(text string) (documents []*yamlv3.Node, line int, err error) {
+func yamlSyntax(text string) (documents []*yamlv3.Node, err error) {
 	for decoder := yamlv3.NewDecoder(strings.NewReader(text)); ; {
 		var document yamlv3.Node
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
-			return documents, 0, nil
+			return documents, nil
 		}
 		if err == nil {
 			err = document.Decode(new(any))
 		}
+		if repeats, ok := errors.AsType[*yamlv3.TypeError](err); ok {
+			repeats.Errors = repeats.Errors[:1]
+		}
 		if err != nil {
-			line, err = explainYAML(err)
-			return nil, line, err
+			return nil, err
 		}
 		if root := document.Content[0]; root.Tag != "!!null" {
 			documents = append(documents, root)
@@ -55,16 +59,21 @@ func yamlSyntax(text string) (documents []*yamlv3.Node, line int, err error) {
 	}
 }
 
-func explainYAML(err error) (line int, _ error) {
+// explainYAML places a mistake at the start of its line. The parser names the line on which the block
+// around it begins, or none, so the line is found as the first by whose end the same mistake has been made.
+func explainYAML(text string, err error) (line, column int, _ error) {
+	lines := strings.SplitAfter(text, "\n")
+	index := sort.Search(len(lines)-1, func(last int) bool {
+		_, sooner := yamlSyntax(strings.Join(lines[:last+1], ""))
+		return sooner != nil && sooner.Error() == err.Error()
+	})
 	message := err.Error() + " (indent with spaces, and quote a value that holds `${{` or `: `)"
 	if repeats, ok := errors.AsType[*yamlv3.TypeError](err); ok {
 		message = repeats.Errors[0] + ": remove one, or put a line of --- between two objects"
+	} else if strings.Contains(message, "unknown anchor") {
+		message = err.Error() + ": define it earlier with &, or quote a value that starts with *"
 	}
-	if found := yamlLine.FindStringSubmatch(message); found != nil {
-		line, _ = strconv.Atoi(found[1]) // they are digits
-		message = message[len(found[0]):]
-	}
-	return line, errors.New(message)
+	return index + 1, len(lines[index]) - len(strings.TrimLeft(lines[index], " ")) + 1, errors.New(yamlPrefix.ReplaceAllString(message, ""))
 }
 
 // jsonReader makes the nodes that YAML's parser would, which cannot read all of JSON's escapes, nor a stream of objects.

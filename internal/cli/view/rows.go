@@ -10,8 +10,11 @@ import (
 	"windlass.dev/windlass/internal/inspect"
 )
 
-// maxOpened is the length of the longest loop that shows any items of its own accord.
-const maxOpened = 20
+// A loop of more than maxOpened items shows of its own accord only its first failures.
+const (
+	maxOpened     = 20
+	firstFailures = 3
+)
 
 // row is a node at its depth beneath the top.
 type row struct {
@@ -24,13 +27,18 @@ type row struct {
 // rows returns those beneath a node. What has succeeded is folded, and so is a long loop.
 func (t Tree) rows(node *inspect.Node, depth int) (rows []row) {
 	all := depth == 0 || t.Wide
-	if depth > 0 && node.Loop != nil && node.Loop.Total > maxOpened || !all && node.Phase == v1alpha1.PhaseSucceeded {
+	if !all && node.Phase == v1alpha1.PhaseSucceeded {
 		return nil
 	}
+	long, shown := !all && node.Loop != nil && node.Loop.Total > maxOpened, int32(0)
 	for child := range node.Children() {
-		if !all && node.Loop != nil && !child.Failed() && (child.Phase.Ended() || child.Run == nil) {
+		if long && shown == min(node.Loop.Failed, firstFailures) {
+			break
+		}
+		if !all && node.Loop != nil && !child.Failed() && (long || child.Phase.Ended() || child.Run == nil) {
 			continue
 		}
+		shown++
 		own, beneath := row{Node: child, depth: depth, interest: interest(child)}, t.rows(child, depth+1)
 		for _, other := range beneath {
 			own.interest = max(own.interest, other.interest)

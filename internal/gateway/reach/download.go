@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -32,6 +33,9 @@ func (g *Gateway) Download(ctx context.Context, namespace string, artifact inspe
 	})
 	if err != nil {
 		return err
+	}
+	if _, err := os.Lstat(target); err == nil {
+		return &fs.PathError{Op: "saving", Path: target, Err: fs.ErrExist}
 	}
 	return os.Rename(partial, target)
 }
