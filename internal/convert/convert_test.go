@@ -94,7 +94,9 @@ func TestWhatBecomesOfEachFeature(t *testing.T) {
 			g := NewWithT(t)
 			objects, findings := converted(t, c.input)
 			g.Expect(findings).To(And(ContainSubstring(c.warns), Not(ContainSubstring("error: "))))
-			g.Expect(findings == "").To(Equal(c.warns == ""), findings)
+			if c.warns == "" {
+				g.Expect(findings).To(BeEmpty())
+			}
 			g.Expect(objects).To(ContainSubstring(c.holds))
 		})
 	}

@@ -129,12 +129,12 @@ func (s scope) supply(callee *template, at *source.Node) v1alpha1.Values {
 	with := v1alpha1.Values{}
 	s.at = at
 	for i := 0; callee != nil && i < len(callee.wants); i++ {
-		value, err := s.given(callee.wants[i])
-		if err != nil {
+		switch value, err := s.given(callee.wants[i]); {
+		case err != nil:
 			s.log.Errorf(at, "template %s reads %s: %v", callee.written, callee.wants[i], err)
-		} else if value.Type == translate.Artifact {
+		case value.Type == translate.Artifact:
 			with[wanted(callee.wants[i]).Name] = *valueOf(value.Typed())
-		} else {
+		default:
 			with[wanted(callee.wants[i]).Name] = *valueOf(value.Argument())
 		}
 	}

@@ -92,7 +92,7 @@ func (s scope) patch(template, workflow *source.Node) *v1alpha1.Value {
 			continue
 		}
 		document := s.embedded(written)
-		if document.root == nil && len(patch) == 0 && !(workflow.Has("podSpecPatch") && template.Has("podSpecPatch")) {
+		if document.root == nil && len(patch) == 0 && (!workflow.Has("podSpecPatch") || !template.Has("podSpecPatch")) {
 			s.log.Warnf(written, "a patch that is computed as a whole must be JSON")
 			return valueOf(document.masked.Fill(document.masked.Text).Parsed().Typed())
 		}

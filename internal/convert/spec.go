@@ -34,8 +34,7 @@ func (u *unit) workflowSpec() *v1alpha1.WorkflowSpec {
 		}
 	}
 	s.workflowHooks()
-	// An inline template joins the list while its graph is converted.
-	for i := 0; i < len(u.templates); i++ {
+	for i := 0; i < len(u.templates); i++ { //nolint:intrange // an inline template joins the list while its graph is converted
 		if t := u.templates[i]; t != entry || !u.hoists(entry) {
 			spec.Templates = append(spec.Templates, t.convert()...)
 		}

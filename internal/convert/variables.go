@@ -11,7 +11,7 @@ import (
 	"windlass.dev/windlass/internal/suggest"
 )
 
-var errNoCounterpart = errors.New("Windlass has no such variable here")
+var errNoCounterpart = errors.New("there is no such variable here in Windlass")
 
 // Variable implements translate.Scope.
 func (s scope) Variable(path []string) (translate.Value, error) {

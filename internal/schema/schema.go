@@ -4,6 +4,7 @@ package schema
 
 import (
 	"encoding/json"
+	"maps"
 	"path"
 	"reflect"
 	"strings"
@@ -41,9 +42,7 @@ func JSON() ([]byte, error) {
 	names := &jsonschema.Schema{Enum: []any{v1alpha1.KindTaskSet}}
 	for _, kind := range kinds {
 		reflected := reflector.ReflectFromType(kind)
-		for name, definition := range reflected.Definitions {
-			root.Definitions[name] = definition
-		}
+		maps.Copy(root.Definitions, reflected.Definitions)
 		names.Enum = append(names.Enum, kind.Name())
 		ours.AllOf = append(ours.AllOf, &jsonschema.Schema{If: having("kind", kind.Name()), Then: &jsonschema.Schema{Ref: reflected.Ref}})
 	}

@@ -45,7 +45,7 @@ type Error struct {
 	Cause error
 }
 
-func (e Error) Error() string { return e.Place.String() + ": " + e.Cause.Error() }
+func (e Error) Error() string { return e.String() + ": " + e.Cause.Error() }
 
 func (e Error) Unwrap() error { return e.Cause }
 

@@ -44,7 +44,7 @@ func ParseDepends(text string) (depends Depends, err error) {
 		return Depends{}, err
 	}
 	if depends.tree, err = parse(code); err != nil || depends.Fold(func(Term) Value { return Name(Bool, "x") }).Type != Bool || strings.Trim(code, "0123456789&|!() \t\n") != "" {
-		return Depends{}, fmt.Errorf("%.80q is not valid: join tasks and their results with &&, || and !", text)
+		return Depends{}, fmt.Errorf("%.80q is not valid: join tasks and their results with `&&`, `||` and `!`", text)
 	}
 	return depends, nil
 }

@@ -18,7 +18,7 @@ const (
 	CertificateSecret = "windlass-gateway-certificate"
 	// AuthorityKey is the key, in that Secret, of the authority that has signed it.
 	AuthorityKey = "ca.crt"
-	// AddressAnnotation, on that Secret, holds the URL of local mode's gateway, which has no pod.
+	// AddressAnnotation holds, on that Secret, the URL of local mode's gateway, which has no pod.
 	AddressAnnotation = "windlass.dev/address"
 	// ManagerSecret is the Secret in which the manager keeps its own certificate.
 	ManagerSecret = "windlass-webhook-certificate"
