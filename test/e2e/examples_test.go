@@ -27,7 +27,7 @@ import (
 type course struct {
 	args []string
 	code int
-	// cues holds, for each kubectl command in its comments, the output that a person would wait for.
+	// cues holds, for each command in its comments but `windlass run`, the output that a person would wait for.
 	cues []string
 	// meanwhile, if set, does what else the run waits for.
 	meanwhile func(context.Context, *gbytes.Buffer)
@@ -45,7 +45,7 @@ var courses = map[string]course{
 	"run-policy.yaml":         {code: 1, says: `\[soak\] Cancelled`},
 	"approval.yaml":           {cues: []string{"to approve"}, says: "rolling out to 25%"},
 	"suspend-and-cancel.yaml": {code: 4, cues: []string{"to resume", "sleeping"}, says: "after a run that is Cancelled"},
-	"rerun.yaml":              {code: 1, cues: []string{"WorkflowRun rerun Failed", "", ""}, says: "there is no target"},
+	"rerun.yaml":              {code: 1, cues: []string{"WorkflowRun rerun Failed", ""}, says: "there is no target"},
 }
 
 // furnish gives the witness what the examples ask of it: a source to test, a deployment service and a delegate.
@@ -77,17 +77,17 @@ func playDelegate(ctx context.Context, said *gbytes.Buffer) {
 	Expect(response).To(HaveHTTPStatus(http.StatusNoContent))
 }
 
-// playPerson runs the kubectl commands in an example's comments, as they stand, each at its cue.
-func playPerson(ctx context.Context, path string, cues []string, said *gbytes.Buffer) {
+// playPerson runs the commands in an example's comments, as they stand, each at its cue.
+func playPerson(ctx context.Context, home, path string, cues []string, said *gbytes.Buffer) {
 	GinkgoHelper()
 	text, err := os.ReadFile(path)
 	Expect(err).NotTo(HaveOccurred())
-	commands := regexp.MustCompile(`(?m)^# {3}(kubectl .+)$`).FindAllStringSubmatch(string(text), -1)
+	commands := regexp.MustCompile(`(?m)^# {3}((?:kubectl|windlass (?:approve|resume|stop|rerun)) .+)$`).FindAllStringSubmatch(string(text), -1)
 	Expect(commands).To(HaveLen(len(cues)))
 	for i, command := range commands {
 		Eventually(said.Contents).Should(MatchRegexp(cues[i]))
-		script := `kubectl() { command kubectl --namespace "$0" "$@"; }; ` + command[1]
-		output, err := exec.CommandContext(ctx, "sh", "-c", script, space.Name).CombinedOutput()
+		script := `kubectl() { command kubectl --namespace "$0" "$@"; }; home=$1; windlass() { "$home/windlass" --namespace "$0" "$@"; }; ` + command[1]
+		output, err := exec.CommandContext(ctx, "sh", "-c", script, space.Name, home).CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", output)
 	}
 }
@@ -116,7 +116,7 @@ var _ = Describe("The CLI, installed outside the checkout", Ordered, ContinueOnF
 			both := io.MultiWriter(said, GinkgoWriter)
 			session, err := gexec.Start(command, both, both)
 			Expect(err).NotTo(HaveOccurred())
-			playPerson(ctx, path, want.cues, said)
+			playPerson(ctx, home, path, want.cues, said)
 			if want.meanwhile != nil {
 				want.meanwhile(ctx, said)
 			}

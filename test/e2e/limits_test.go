@@ -32,7 +32,7 @@ var _ = Describe("Under the installation's memory limits", func() {
 	It("each limit is refused by name, all at once", func() {
 		witness()
 		kubectl("exec", "witness", "--", "truncate", "-s", "65M", "/site/large")
-		Expect(space.TryApply(api.KindWorkflow, "long", stages(2001, "sleep: 0s"))).To(MatchError(ContainSubstring("2,000")))
+		Expect(space.TryApply(api.KindWorkflow, "long", stages(2001, "sleep: 0s"))).To(MatchError(ContainSubstring("at most 2000")))
 		deep := strings.Repeat("[", 5000) + strings.Repeat("]", 5000)
 		Expect(space.TryApply(api.KindWorkflow, "deep", `{params: [{name: p, type: array, default: `+deep+`}], `+stages(1, "sleep: 0s")+`}`)).
 			To(MatchError(ContainSubstring("100 levels")))
@@ -44,7 +44,7 @@ var _ = Describe("Under the installation's memory limits", func() {
 			`stages: [{name: a, forEach: "range(1000000 + size(run.name))", sleep: 0s}]`:                                                         "1,000,000",
 			`stages: [{name: a, matrix: {x: "range(size(run.name) * 1000)", z: "range(1000)"}, sleep: 0s}]`:                                      "1,000,000",
 			`stages: [` + dense + `, {name: b, forEach: stages.a.outputs.v, sleep: 0s}]`:                                                         "1,000,000",
-			`stages: [` + fmt.Sprintf(prints, "yes | head -c 2000000000", "string") + `]`:                                                        "16 MiB",
+			`stages: [` + fmt.Sprintf(prints, `head -c 200000000 /dev/zero | tr "\0" x`, "string") + `]`:                                         "16 MiB",
 			`stages: [` + fmt.Sprintf(prints, "echo '"+deep+"'", "array") + `]`:                                                                  "100 levels",
 			`stages: [{name: a, http: {url: "http://witness/large"}}]`:                                                                           "64 MiB",
 			`{templates: [{name: t, stages: [{name: a, when: run.name != '', uses: {template: t}}]}], stages: [{name: a, uses: {template: t}}]}`: "100",
