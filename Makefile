@@ -78,9 +78,10 @@ docker-build: ## Build the same image with Docker
 
 ##@ Check
 
+# The longest suite mostly waits, so it starts first.
 .PHONY: test
 test: ## Run the unit, property and integration tests
-	go test -timeout 25m ./...
+	go test -timeout 25m ./test/integration ./...
 
 .PHONY: test-emulators
 test-emulators: ## Test the Azure and GCS locations against emulators
