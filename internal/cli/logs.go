@@ -25,7 +25,6 @@ type logReader struct {
 	oneItem             bool
 	following, prefixed bool
 
-	out     *console.Console
 	pattern inspect.Pattern
 	// sole is the path of the stage that was asked for by itself, whose lines need no prefix.
 	sole string
@@ -34,7 +33,7 @@ type logReader struct {
 }
 
 func (a *app) logsCommand() *cobra.Command {
-	l := &logReader{app: a, out: a.results, begun: map[string]bool{}}
+	l := &logReader{app: a, begun: map[string]bool{}}
 	command := &cobra.Command{
 		Use:               "logs RUN [STAGE]",
 		Short:             "Print the logs of a run, a stage, an item or an attempt",
@@ -109,7 +108,7 @@ func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *inspect.
 	for _, node := range nodes {
 		err := logs.Read(ctx, node, l.query, &tally, func(from runlog.Source, line string) {
 			l.announce(from)
-			l.out.Log(l.prefix(from), line)
+			l.results.Log(l.prefix(from), line)
 		})
 		if err != nil {
 			return tally, err
@@ -135,7 +134,7 @@ func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *inspect.Sn
 			}
 			l.announce(from)
 			prefix := l.prefix(from)
-			return func(line string) { l.out.Log(prefix, line) }
+			return func(line string) { l.results.Log(prefix, line) }
 		},
 	}
 	if _, err := follower.Follow(ctx, run); err != nil {
