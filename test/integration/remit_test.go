@@ -26,6 +26,15 @@ var _ = Describe("A manager's remit", func() {
 		space.ApplyManifest(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: %s, labels: {%s: %s}}, spec: %s}`, api.GroupVersion, kind, name, api.LabelInstance, instance, spec))
 	}
 	untouched := BeZero()
+	awaitTidy := func() {
+		GinkgoHelper()
+		Eventually(space.Pods).Should(released)
+		Eventually(func() ([]corev1.PersistentVolumeClaim, error) {
+			var claims corev1.PersistentVolumeClaimList
+			err := space.List(context.Background(), &claims)
+			return claims.Items, err
+		}).Should(BeEmpty())
+	}
 
 	It("is the objects with its instance, and all that they make", func() {
 		web := newServer()
@@ -37,16 +46,13 @@ var _ = Describe("A manager's remit", func() {
 		theirs := space.Run("theirs")
 		Expect(space.StartRun("first", `workflowRef: {name: shared}`).End()).To(HaveSucceeded())
 		Expect(theirs.Status()).To(untouched)
+		awaitTidy() // the next manager will not tidy up after this one
 
 		DeferCleanup(withoutManager, func() {})
 		serve(remit.Remit{Instance: "batch"})
 		plain := space.StartRun("second", `workflowRef: {name: shared}`)
 		Expect(theirs.End()).To(HaveSucceeded())
-		Eventually(space.Pods).Should(released)
-		Eventually(func() ([]corev1.PersistentVolumeClaim, error) {
-			var claims corev1.PersistentVolumeClaimList
-			return claims.Items, space.List(context.Background(), &claims)
-		}).Should(BeEmpty())
+		awaitTidy()
 		Expect(plain.Status()).To(untouched)
 		Expect(web.seen()).To(HaveLen(2))
 		Expect(Getter[corev1.Pod](space, "batch-windlass-agent")()).To(HaveField("Labels", HaveKeyWithValue(api.LabelInstance, "batch")))
