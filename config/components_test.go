@@ -76,7 +76,8 @@ func TestTheNetworkPoliciesAdmitOnlyThoseWhoNeedAPort(t *testing.T) {
 		}
 	}
 	g.Expect(admitted).To(SatisfyAll(
-		HaveLen(5),
+		HaveLen(6),
+		HaveKeyWithValue("windlass-gateway read", HaveLen(len(callers))),
 		HaveKeyWithValue("windlass-gateway https", ConsistOf("step", "agent", "sender", "windlass")),
 		HaveKeyWithValue("windlass-manager webhook", HaveLen(len(callers))),
 		HaveKeyWithValue("windlass-manager metrics", ConsistOf("scraper")),

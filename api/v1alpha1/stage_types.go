@@ -65,9 +65,26 @@ type Execution struct {
 	// FinishedAt is when its last attempt ended.
 	// +optional
 	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
+	// Worked holds when each of the latest attempts was at work. The rest of the time was spent waiting.
+	// The items of a loop do not record it.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Worked []Span `json:"worked,omitempty"`
 	// Launch is the current or last pod, call, wait or nested run.
 	// +optional
 	Launch Launch `json:"launch,omitzero"`
+}
+
+// Span is the time for which an attempt's container, call or nested run was at work, as the manager saw it.
+type Span struct {
+	// Attempt is the attempt's number.
+	Attempt int32 `json:"attempt"`
+	// From is when the work began.
+	From metav1.MicroTime `json:"from"`
+	// To is when it ended.
+	// +optional
+	To *metav1.MicroTime `json:"to,omitempty"`
 }
 
 // Launch is one pod, call, wait or nested run.

@@ -1,4 +1,4 @@
-// The gateway keeps artifacts, large values, cache entries and logs, on its volume or in buckets.
+// The gateway keeps artifacts, large values, cache entries and logs, on its volume or in buckets, and the history of runs.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // for buckets: the image has no certificates of its own
@@ -19,13 +20,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"windlass.dev/windlass/internal/gateway"
+	"windlass.dev/windlass/internal/gateway/recorder"
 )
 
 const gcPercent = 25
 
 type settings struct {
 	gateway.Options
-	address, probeAddress string
+	history                            recorder.Settings
+	noHistory                          bool
+	address, readAddress, probeAddress string
 }
 
 func main() {
@@ -38,8 +42,12 @@ func main() {
 	flag.StringVar(&s.Dir, "dir", "/var/lib/windlass/blobs", "The folder of the repository on the volume.")
 	flag.BoolVar(&s.NoVolume, "no-volume", false, "Keep nothing in --dir: the repository default must be a bucket.")
 	flag.StringVar(&s.Served, "watch-namespace", "", "The only namespace that is served; all by default.")
+	flag.BoolVar(&s.noHistory, "no-history", false, "Record no runs. The logs of deleted runs are then deleted too.")
+	flag.StringVar(&s.history.Dir, "history-dir", "/var/lib/windlass/history", "The folder of history's SQLite database, and of the records that wait for a database.")
+	flag.DurationVar(&s.history.Retention, "history-retention", recorder.DefaultRetention, "How long after its end a run stays in history; 0 is for ever.")
 	flag.DurationVar(&s.Grace, "grace", 20*time.Second, "How long transfers may go on after SIGTERM.")
 	flag.StringVar(&s.address, "bind-address", ":8443", "The address of the service.")
+	flag.StringVar(&s.readAddress, "read-bind-address", ":8444", "The address at which the API server's proxy reads for users.")
 	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
 	logging.BindFlags(flag.CommandLine)
 	flag.Parse()
@@ -61,6 +69,13 @@ func run(ctx context.Context, s settings) error {
 	if s.Namespace == "" {
 		return errors.New("the namespace is unknown: set --namespace or $POD_NAMESPACE")
 	}
+	if s.history.Retention < 0 {
+		return errors.New("--history-retention is negative: write a duration such as 720h, or 0 for ever")
+	}
+	// A password does not belong in a flag.
+	if s.history.URL = strings.TrimSpace(os.Getenv("WINDLASS_HISTORY_URL")); !s.noHistory && (s.history.URL != "" || !s.NoVolume) {
+		s.History = &s.history
+	}
 	server, err := config.GetConfig()
 	if err != nil {
 		return err
@@ -70,13 +85,14 @@ func run(ctx context.Context, s settings) error {
 		return err
 	}
 	listener, listenErr := new(net.ListenConfig).Listen(ctx, "tcp", s.address)
+	forReading, readingErr := new(net.ListenConfig).Listen(ctx, "tcp", s.readAddress)
 	probes, probesErr := new(net.ListenConfig).Listen(ctx, "tcp", s.probeAddress)
-	if err := errors.Join(listenErr, probesErr); err != nil {
+	if err := errors.Join(listenErr, readingErr, probesErr); err != nil {
 		return err
 	}
 	go serveProbes(probes, service.Ready)
-	s.Log.Info("Starting the gateway", "address", listener.Addr().String())
-	return service.Serve(ctx, listener)
+	s.Log.Info("Starting the gateway", "address", listener.Addr().String(), "history", s.History != nil)
+	return service.Serve(ctx, listener, forReading)
 }
 
 // serveProbes answers for as long as the process lives. If it fails, so does the liveness probe.

@@ -1,4 +1,4 @@
-# The repository `default`.
+# The repository `default`, and history.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

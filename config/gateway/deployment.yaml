@@ -44,6 +44,8 @@ spec:
           ports:
             - name: https
               containerPort: 8443
+            - name: read
+              containerPort: 8444
             - name: health
               containerPort: 8081
           livenessProbe:

@@ -2,6 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - rbac.yaml
+  - readers.yaml
   - secret.yaml
   - claim.yaml
   - deployment.yaml

@@ -19,10 +19,13 @@ rules:
   - apiGroups: [""]
     resources: [pods, pods/log]
     verbs: [get]
-  # Whose blobs are to go.
+  # Whose blobs are to go, and what history records.
   - apiGroups: [windlass.dev]
     resources: [workflowruns, stages]
     verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get]
   # A delegate's report. Admission lets it change nothing else of a task but `cancel`.
   - apiGroups: [windlass.dev]
     resources: [tasksets]

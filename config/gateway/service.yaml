@@ -10,3 +10,6 @@ spec:
     - name: https
       port: 443
       targetPort: https
+    - name: read
+      port: 8444
+      targetPort: read

@@ -26,6 +26,10 @@ them. The run keeps its name, its params and the definitions that it started wit
 			run, err := inspect.FindRun(ctx, c.client, c.namespace, args[0])
 			if err == nil {
 				err = control.Rerun(ctx, c.client, run, args[1:])
+			} else if inspect.IsAbsent(err) {
+				if recorded, _ := inspect.Recall(ctx, c.gateway, c.namespace, args[0], err); recorded != nil && recorded.Run.Name == args[0] {
+					err = inspect.Mistakef("run %s is only in history, so its stages cannot be kept: start it afresh with `%s`", args[0], c.hints.Windlass("resubmit", recorded.Run))
+				}
 			}
 			if err != nil {
 				return err
@@ -46,7 +50,7 @@ func (a *app) resubmitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "resubmit RUN",
 		Short:             "Start a new run like an old one",
-		Long:              "Start a new run with an old one's params, and with its Workflow as that is now.\n\n" + exitHelp,
+		Long:              "Start a new run with an old one's params, and with its Workflow as that is now. The old one may be in history.\n\n" + exitHelp,
 		Example:           "  windlass resubmit @latest -p version=1.11",
 		Args:              needRun(1),
 		ValidArgsFunction: a.offer(runNames),
@@ -59,6 +63,12 @@ func (a *app) resubmitCommand() *cobra.Command {
 			return err
 		}
 		run, err := inspect.FindRun(ctx, c.client, c.namespace, args[0])
+		if inspect.IsAbsent(err) {
+			var recorded *inspect.Snapshot
+			if recorded, err = inspect.Recall(ctx, c.gateway, c.namespace, args[0], err); err == nil {
+				run = recorded.Run
+			}
+		}
 		if err == nil {
 			run, err = control.Resubmission(run, control.Texts(changed))
 		}

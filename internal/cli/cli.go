@@ -88,7 +88,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("Start", a.runCommand(), a.rerunCommand(), a.resubmitCommand(), a.backfillCommand(), a.devCommand())
-	group("Look", a.listCommand(), a.getCommand(), a.watchCommand(), a.waitCommand(), a.whyCommand(), a.logsCommand(), a.artifactsCommand(), a.graphCommand())
+	group("Look", a.listCommand(), a.getCommand(), a.watchCommand(), a.waitCommand(), a.whyCommand(), a.logsCommand(), a.artifactsCommand(), a.graphCommand(), a.uiCommand())
 	group("Steer", append([]*cobra.Command{a.answerCommand(true), a.answerCommand(false)}, a.orderCommands()...)...)
 	group("Write", a.lintCommand(), a.convertCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.uninstallCommand())

@@ -108,14 +108,13 @@ func (a *app) onCluster(work clusterWork) func(*cobra.Command, []string) error {
 		if err != nil {
 			return exit{exitUnavailable, err}
 		}
-		defer c.gateway.Close()
 		ctx, stop := untilInterrupted(command.Context())
 		defer stop()
 		return classify(ctx, work(ctx, c, args))
 	}
 }
 
-// sight is a run as it is now, with the part of it that a command line names.
+// sight is a run as it is now, or as history has it, with the part of it that a command line names.
 type sight struct {
 	*inspect.Snapshot
 	pattern inspect.Pattern
@@ -126,10 +125,7 @@ func (c *cluster) look(ctx context.Context, args []string) (v sight, err error) 
 	if v.pattern, err = inspect.ParsePattern(slices.Concat(args, []string{""})[1]); err != nil {
 		return v, err
 	}
-	run, err := inspect.FindRun(ctx, c.client, c.namespace, args[0])
-	if err == nil {
-		v.Snapshot, err = inspect.Load(ctx, c.client, run)
-	}
+	v.Snapshot, err = inspect.Look(ctx, c.client, c.gateway, c.namespace, args[0])
 	return v, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/follow"
 	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 // The exit codes.
@@ -40,6 +42,7 @@ func classify(ctx context.Context, err error) error {
 	_, classified := errors.AsType[exit](err)
 	_, mistake := errors.AsType[inspect.Mistake](err)
 	_, ofFile := errors.AsType[*fs.PathError](err)
+	refusal, _ := errors.AsType[*transfer.Refusal](err)
 	switch reason, stopped := errors.AsType[exit](context.Cause(ctx)); {
 	case err == nil || classified:
 		return err
@@ -47,7 +50,7 @@ func classify(ctx context.Context, err error) error {
 		return reason
 	case ctx.Err() != nil:
 		return exit{code: exitInterrupted}
-	case mistake, ofFile, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsConflict(err):
+	case mistake, ofFile, refusal != nil && refusal.Code == http.StatusBadRequest, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsConflict(err):
 		return exit{exitRefused, err}
 	}
 	return exit{exitUnavailable, err}

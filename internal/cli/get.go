@@ -43,6 +43,9 @@ func (a *app) getCommand() *cobra.Command {
 			out.Lines(tree.Draw(node))
 			out.Lines(tree.Facts(node))
 		}
+		if seen.Recorded {
+			a.console.Printf("This is the run as history has it.")
+		}
 		if nodes[0].Failed() {
 			a.console.Printf("To see why: %s", c.hints.Windlass("why", seen.Run, args[1:]...))
 		}

@@ -55,8 +55,8 @@ func (a *app) logsCommand() *cobra.Command {
 	return command
 }
 
-func (c *cluster) logsOf(ctx context.Context, run *v1alpha1.WorkflowRun) (*runlog.Logs, error) {
-	return runlog.Open(ctx, c.client, run, c.openLog, c.gateway.OpenLog)
+func (c *cluster) logsOf(ctx context.Context, seen *inspect.Snapshot) (*runlog.Logs, error) {
+	return runlog.Open(ctx, c.client, seen, nil, c.openLog, c.gateway.OpenLog)
 }
 
 func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
@@ -96,7 +96,7 @@ func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *inspect.
 	if err != nil {
 		return tally, err
 	}
-	logs, err := c.logsOf(ctx, snapshot.Run)
+	logs, err := c.logsOf(ctx, snapshot)
 	if err != nil {
 		return tally, err
 	}

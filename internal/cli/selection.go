@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/inspect"
 )
 
@@ -43,14 +44,14 @@ func (s *selection) narrows() bool {
 	return s.labels != "" || s.workflow != "" || len(s.phases) > 0 || s.olderThan > 0
 }
 
-func (s *selection) filter(namespace string) (filter inspect.Filter, err error) {
+func (s *selection) filter(namespace string) (filter history.Filter, err error) {
 	// An unset variable in a script must not widen the choice.
 	for flag, value := range map[string]string{"selector": s.labels, "workflow": s.workflow, "phase": strings.Join(s.phases, "")} {
 		if s.flags.Changed(flag) && strings.TrimSpace(value) == "" {
 			return filter, inspect.Mistakef("--%s is blank: give it a value, or leave it out", flag)
 		}
 	}
-	filter = inspect.Filter{Namespace: namespace, Workflow: s.workflow}
+	filter = history.Filter{Namespace: namespace, Workflow: s.workflow}
 	if filter.Labels, err = labels.Parse(s.labels); err != nil {
 		return filter, inspect.Mistakef("--selector: %w", err)
 	}

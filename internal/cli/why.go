@@ -41,7 +41,7 @@ func (a *app) whyCommand() *cobra.Command {
 		}
 		why := inspect.Why(nodes[0])
 		if tail > 0 {
-			runlog.Quote(ctx, &why, int(tail), func() (*runlog.Logs, error) { return c.logsOf(ctx, seen.Run) })
+			runlog.Quote(ctx, &why, int(tail), func() (*runlog.Logs, error) { return c.logsOf(ctx, seen.Snapshot) })
 		}
 		if output.forPrograms() {
 			return encode(a.Out, output, why)

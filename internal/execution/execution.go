@@ -53,6 +53,7 @@ func Postpone(record *v1alpha1.Execution, why v1alpha1.State) {
 // Advance updates the record of an execution with what is seen of its launch.
 func Advance(record *v1alpha1.Execution, seen workload.Observation, in Input) Next {
 	record.Launch.Name = cmp.Or(seen.Name, record.Launch.Name)
+	noteWork(record, seen, in.Now)
 	switch seen.Progress {
 	case workload.Absent:
 		return absent(record, in)

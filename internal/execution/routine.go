@@ -27,6 +27,7 @@ func routine(stored, now *v1alpha1.Execution) bool {
 	}
 	followed.Phase, followed.Launch.Name, followed.Launch.Deadline = now.Phase, now.Launch.Name, now.Launch.Deadline
 	followed.Launch.Started, followed.Launch.Queued = now.Launch.Started, now.Launch.Queued
+	followed.Worked = now.Worked
 	return equality.Semantic.DeepEqual(&followed, now)
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -37,36 +38,79 @@ type caller struct {
 	manager bool
 	// namespace is that of a service account.
 	namespace string
+	// reader is true if the token is for the history of the namespace that the request is about.
+	reader bool
+}
+
+// credential is a token, as used for a namespace.
+type credential struct {
+	digest    [sha256.Size]byte
+	namespace string
+}
+
+func bearer(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
 }
 
 func (g *Gateway) authenticate(r *http.Request) (caller, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token := cmp.Or(r.Header.Get(wire.TokenHeader), bearer(r))
+	if token == "" {
 		return caller{}, problem.New(http.StatusUnauthorized, "the request needs a bearer token with the audience %s", wire.Audience)
 	}
-	digest := sha256.Sum256([]byte(token))
-	if known, found := g.reviewed.Get(digest); found {
+	namespace, _, _ := strings.Cut(cmp.Or(r.PathValue("namespace"), r.PathValue("key")), "/")
+	used, readers := credential{sha256.Sum256([]byte(token)), namespace}, wire.ReaderAudience(namespace)
+	if known, found := g.reviewed.Get(used); found {
 		return known.(caller), nil
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
 	defer cancel()
 	review, err := g.tokens.Create(ctx, &authenticationv1.TokenReview{
-		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{wire.Audience}},
+		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{wire.Audience, readers}},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return caller{}, fmt.Errorf("the API server cannot check the token: %w", err)
 	}
-	// An authenticator that knows nothing of audiences accepts a token for any.
-	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, wire.Audience) {
-		return caller{}, problem.New(http.StatusUnauthorized,
-			"the token is not valid: it must have the audience %s, and neither have expired nor have lost its pod or its account", wire.Audience)
+	user, audience := review.Status.User, wire.Audience
+	from := caller{user: user, manager: user.Username == g.options.ManagerUser, reader: user.Username == accountPrefix+g.options.Namespace+":"+wire.Reader}
+	if from.reader {
+		audience = readers
 	}
-	from := caller{user: review.Status.User, manager: review.Status.User.Username == g.options.ManagerUser}
-	if account, found := strings.CutPrefix(from.user.Username, accountPrefix); found {
+	// An authenticator that knows nothing of audiences accepts a token for any.
+	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, audience) {
+		return caller{}, problem.New(http.StatusUnauthorized,
+			"the token is not valid: it must have the audience %s, or for history %.100s, and neither have expired nor have lost its pod or its account", wire.Audience, readers)
+	}
+	if from.reader {
+		if err := g.checkPolicy(ctx); err != nil {
+			return caller{}, err
+		}
+	} else if account, found := strings.CutPrefix(user.Username, accountPrefix); found {
 		from.namespace, _, _ = strings.Cut(account, ":")
 	}
-	g.reviewed.Add(digest, from, reviewLife)
+	g.reviewed.Add(used, from, reviewLife)
 	return from, nil
+}
+
+// checkPolicy asks for a reader's token that the admission policy must refuse. Without the policy, anyone could have one.
+func (g *Gateway) checkPolicy(ctx context.Context) error {
+	type inForce struct{}
+	if _, found := g.reviewed.Get(inForce{}); found {
+		return nil
+	}
+	_, err := g.core.ServiceAccounts(g.options.Namespace).CreateToken(ctx, wire.Reader, &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{"none"}},
+	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	switch {
+	case err == nil:
+		return problem.New(problem.Misconfigured, "history is closed while the ValidatingAdmissionPolicy %s is not in force: apply Windlass's manifests again", wire.Reader)
+	case !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+wire.Reader+"'"):
+		return fmt.Errorf("the API server cannot say whether the policy for history's tokens is in force: %w", err)
+	}
+	g.reviewed.Add(inForce{}, true, reviewLife)
+	return nil
 }
 
 func managerOnly(handle handler) handler {
@@ -79,7 +123,7 @@ func managerOnly(handle handler) handler {
 }
 
 func (c caller) mayEnter(namespace string) error {
-	if !c.manager && c.namespace != namespace {
+	if !c.manager && (c.reader || c.namespace != namespace) {
 		return problem.New(http.StatusForbidden, "what namespace %s keeps is only for its own service accounts, and %s is not one", namespace, c.user.Username)
 	}
 	return nil

@@ -15,10 +15,8 @@ import (
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,11 +42,8 @@ type callbacks struct {
 	limiter *rate.Limiter
 }
 
-func newCallbacks(config *rest.Config, web *http.Client) (*callbacks, error) {
-	scheme := runtime.NewScheme()
-	err := v1alpha1.AddToScheme(scheme)
-	sets, unconnected := client.New(config, client.Options{Scheme: scheme, HTTPClient: web})
-	return &callbacks{client: sets, limiter: rate.NewLimiter(callbacksPerSecond, callbacksPerSecond)}, errors.Join(err, unconnected)
+func newCallbacks(cluster client.Client) *callbacks {
+	return &callbacks{client: cluster, limiter: rate.NewLimiter(callbacksPerSecond, callbacksPerSecond)}
 }
 
 func (c *callbacks) report(w http.ResponseWriter, r *http.Request) error {
@@ -70,7 +65,7 @@ func (c *callbacks) report(w http.ResponseWriter, r *http.Request) error {
 	} else if err != nil {
 		return problem.New(http.StatusBadRequest, "a report is JSON with phase, message and outputs: %v", err)
 	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+	if token := bearer(r); token != "" {
 		report.Token = token
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)

@@ -26,7 +26,8 @@ func (g *Gateway) download(w http.ResponseWriter, r *http.Request, from caller) 
 		return problem.New(http.StatusBadRequest, "%.300q is neither the key of a blob or a log, nor a folder of them with a slash at its end", key)
 	}
 	namespace, _, _ := strings.Cut(key, "/")
-	if err := from.mayEnter(namespace); err != nil {
+	readsLog := from.reader && layout.Parse(key).Class == layout.Log
+	if err := from.mayEnter(namespace); err != nil && !readsLog {
 		return err
 	}
 	source, err := g.repositories.Open(r.Context(), r.PathValue("repository"), namespace)

@@ -15,6 +15,9 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	authenticationv1client "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	authorizationv1client "k8s.io/client-go/kubernetes/typed/authorization/v1"
@@ -22,7 +25,10 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/recorder"
 	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/retention"
 	"windlass.dev/windlass/internal/gateway/store"
@@ -44,9 +50,11 @@ type Options struct {
 	Dir string
 	// NoVolume says that Dir does not last, so that only buckets can be used.
 	NoVolume bool
+	// History is nil if none is kept.
+	History *recorder.Settings
 	// Grace is how long transfers may go on once it is told to stop.
 	Grace time.Duration
-	// Clock ages cache entries, and times the sweeps. It is the real clock by default.
+	// Clock ages cache entries and records, and times the sweeps. It is the real clock by default.
 	Clock clock.WithTicker
 	// Log gets what an administrator may have to act on.
 	Log logr.Logger
@@ -66,6 +74,8 @@ type Gateway struct {
 	repositories *repository.Set
 	owners       *owners
 	keeper       *retention.Keeper
+	// recorder is nil if no history is kept.
+	recorder *recorder.Recorder
 }
 
 // New returns a gateway that talks to the API server with a configuration.
@@ -82,8 +92,10 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	authentication, authenticationErr := authenticationv1client.NewForConfigAndClient(config, web)
 	authorization, authorizationErr := authorizationv1client.NewForConfigAndClient(config, web)
 	objects, objectsErr := metadata.NewForConfigAndClient(config, web)
-	reports, reportsErr := newCallbacks(config, web)
-	if err := errors.Join(coreErr, reportsErr, authenticationErr, authorizationErr, objectsErr); err != nil {
+	scheme := runtime.NewScheme()
+	schemeErr := errors.Join(v1alpha1.AddToScheme(scheme), appsv1.AddToScheme(scheme))
+	cluster, clusterErr := client.NewWithWatch(config, client.Options{Scheme: scheme, HTTPClient: web})
+	if err := errors.Join(coreErr, schemeErr, clusterErr, authenticationErr, authorizationErr, objectsErr); err != nil {
 		return nil, err
 	}
 	volume, err := store.OpenVolume(options.Dir)
@@ -92,12 +104,18 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		options: options, core: core, tokens: authentication.TokenReviews(), access: authorization.SubjectAccessReviews(),
-		callbacks: reports,
+		callbacks: newCallbacks(cluster),
 		reviewed:  utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects, options.Served),
 	}
 	g.repositories = repository.NewSet(volume, g.settings.secret, options.Log)
 	g.repositories.NoVolume = options.NoVolume
 	g.keeper = retention.New(g.repositories, g.owners, options.Clock)
+	if options.History != nil {
+		if g.recorder, err = recorder.New(*options.History, cluster, options.Served, options.Clock, options.Log.WithName("history")); err != nil {
+			return nil, fmt.Errorf("opening history: %w", err)
+		}
+		g.keeper.History = g.recorder
+	}
 	return g, nil
 }
 
@@ -110,24 +128,43 @@ func (g *Gateway) Ready() error {
 	return err
 }
 
-// Serve answers on a listener, over TLS, and sweeps. It returns once ctx has ended, and with it all
-// that it has started.
-func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
-	defer listener.Close()
+// Serve answers on a listener, and on any further ones only what reads. It also records and sweeps. It
+// returns once ctx has ended, and with it all that it has started.
+func (g *Gateway) Serve(ctx context.Context, listener net.Listener, forReading ...net.Listener) error {
+	listeners := append([]net.Listener{listener}, forReading...)
+	for _, listener := range listeners {
+		defer listener.Close()
+	}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, stop := context.WithCancel(logr.NewContext(ctx, g.options.Log))
 	defer stop()
+	if g.recorder != nil {
+		g.recorder.Start(ctx, &tasks)
+	}
 	if err := g.settings.watch(ctx, &tasks, g.repositories.Configure); err != nil || ctx.Err() != nil {
 		return err
 	}
 	if err := g.startSweeping(ctx, &tasks); err != nil {
 		return err
 	}
+	servers, ctx := errgroup.WithContext(ctx)
+	routes := g.routes()
+	servers.Go(func() error { return g.answer(ctx, listener, routes) })
+	for _, listener := range forReading {
+		servers.Go(func() error { return g.answer(ctx, listener, onlyReading(routes)) })
+	}
+	return servers.Wait()
+}
+
+// answer serves over TLS until ctx ends, and returns once its connections have.
+func (g *Gateway) answer(ctx context.Context, listener net.Listener, routes http.Handler) error {
+	var tasks sync.WaitGroup
+	ctx, stop := context.WithCancel(ctx)
 	requests, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
 	server := &http.Server{
-		Handler:           g.routes(),
+		Handler:           routes,
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: time.Minute,
 		IdleTimeout:       2 * time.Minute, // longer than the client's, so that it is the one to close

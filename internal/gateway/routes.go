@@ -26,6 +26,10 @@ func (g *Gateway) routes() http.Handler {
 		"PUT /v1/cache/{repository}/{namespace}/{hash}":       managerOnly(g.remember),
 		"POST /v1/cache/{repository}/{namespace}/{hash}/uses": managerOnly(g.recall),
 		"POST /v1/logs/" + owner + "/{pod}":                   managerOnly(g.archiveLogs),
+		"GET /v1/history":                                     g.listRecords,
+		"GET /v1/history/{namespace}":                         g.listRecords,
+		"GET /v1/history/{namespace}/{run}":                   g.sendRecord,
+		"PUT /v1/history/{namespace}/{name}/{uid}":            managerOnly(g.confirmRecord),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			from, err := g.authenticate(r)
@@ -49,6 +53,18 @@ func (g *Gateway) routes() http.Handler {
 			return
 		}
 		mux.ServeHTTP(w, r)
+	})
+}
+
+// onlyReading serves the port that is open to all, since a network policy cannot name the API server.
+func onlyReading(routes http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			w.Header().Set("Allow", http.MethodGet)
+			http.Error(w, "this port is only for reading", http.StatusMethodNotAllowed)
+			return
+		}
+		routes.ServeHTTP(w, r)
 	})
 }
 

@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 	"maps"
 	"net/url"
 	"slices"
@@ -43,15 +44,30 @@ func (a Artifact) Under(name string) bool {
 // Artifacts lists those of a node and of all beneath it. One that a loop or a nested run only passes on
 // is listed where it was made.
 func Artifacts(top *Node) []Artifact {
+	return artifacts(top.All(), false)
+}
+
+// OwnArtifacts lists those in a node's own outputs, wherever they were made.
+func OwnArtifacts(node *Node) []Artifact {
+	return artifacts(slices.Values([]*Node{node}), true)
+}
+
+// Outputs returns those of the run, the stage or the item.
+func (n *Node) Outputs() v1alpha1.Values {
+	switch {
+	case n.Path == "":
+		return outputs.Of(&n.Run.Status)
+	case n.Record != nil:
+		return n.Record.Outputs
+	}
+	return nil
+}
+
+func artifacts(nodes iter.Seq[*Node], passedOn bool) []Artifact {
 	found := []Artifact{}
-	for node := range top.All() {
-		var values v1alpha1.Values
-		if node.Path == "" {
-			values = outputs.Of(&node.Run.Status)
-		} else if node.Record != nil {
-			values = node.Record.Outputs
-		}
-		passesOn := node.Path != "" && (node.Loop != nil || node.Run != nil)
+	for node := range nodes {
+		values := node.Outputs()
+		passesOn := !passedOn && node.Path != "" && (node.Loop != nil || node.Run != nil)
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			if !passesOn || values[name].Ref() != nil {
 				found = gather(found, cmp.Or(node.Path, "outputs")+"."+url.PathEscape(name), values[name])

@@ -16,41 +16,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/suggest"
 )
 
 // Latest stands for the name of the newest run.
 const Latest = "@latest"
 
-// Filter chooses outermost runs. The zero value takes all, of every namespace.
-type Filter struct {
-	Namespace string
-	Labels    labels.Selector
-	Workflow  string
-	Phases    []v1alpha1.Phase
-	// FinishedBefore, if set, takes only the runs that have been at rest since then.
-	FinishedBefore time.Time
-}
-
-func (f Filter) takes(run *v1alpha1.WorkflowRun) bool {
-	finished, root := run.Status.FinishedAt, NewSnapshot(run).Root()
-	// Only a stage has the phase Waiting. A run that waits for a person says so in its reason.
-	waits := !root.Phase.Ended() && (root.Reason == v1alpha1.ReasonApproval || root.Reason == v1alpha1.ReasonSuspended)
-	return (f.Workflow == "" || WorkflowOf(run) == f.Workflow) &&
-		(f.Phases == nil || slices.Contains(f.Phases, root.Phase) || waits && slices.Contains(f.Phases, v1alpha1.PhaseWaiting)) &&
-		(f.FinishedBefore.IsZero() || run.AtRest() && (finished == nil || !finished.After(f.FinishedBefore)))
-}
-
-// WorkflowOf names a run's Workflow. It is empty for an inline one.
-func WorkflowOf(run *v1alpha1.WorkflowRun) string {
-	if run.Spec.WorkflowRef == nil {
-		return ""
-	}
-	return run.Spec.WorkflowRef.Name
-}
-
 // Runs returns the runs that a filter takes, newest first.
-func Runs(ctx context.Context, reader client.Reader, filter Filter) ([]v1alpha1.WorkflowRun, error) {
+func Runs(ctx context.Context, reader client.Reader, filter history.Filter) ([]v1alpha1.WorkflowRun, error) {
 	outermost, _ := labels.NewRequirement(v1alpha1.LabelRun, selection.DoesNotExist, nil) // the key is valid
 	if filter.Labels == nil {
 		filter.Labels = labels.Everything()
@@ -60,11 +34,14 @@ func Runs(ctx context.Context, reader client.Reader, filter Filter) ([]v1alpha1.
 	if err != nil {
 		return nil, fmt.Errorf("listing the runs: %w", err)
 	}
-	runs := slices.DeleteFunc(list.Items, func(run v1alpha1.WorkflowRun) bool { return !filter.takes(&run) })
-	slices.SortStableFunc(runs, func(a, b v1alpha1.WorkflowRun) int {
-		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), began(&b).Compare(began(&a)))
-	})
+	runs := slices.DeleteFunc(list.Items, func(run v1alpha1.WorkflowRun) bool { return !filter.Takes(&run) })
+	slices.SortStableFunc(runs, func(a, b v1alpha1.WorkflowRun) int { return NewestFirst(&a, &b) })
 	return runs, nil
+}
+
+// NewestFirst orders runs.
+func NewestFirst(a, b *v1alpha1.WorkflowRun) int {
+	return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), began(b).Compare(began(a)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // began orders the runs of one second.
@@ -78,9 +55,9 @@ func began(run *v1alpha1.WorkflowRun) time.Time {
 // FindRun returns the outermost run of a name, which may be Latest.
 func FindRun(ctx context.Context, reader client.Reader, namespace, name string) (*v1alpha1.WorkflowRun, error) {
 	if name == Latest {
-		runs, err := Runs(ctx, reader, Filter{Namespace: namespace})
+		runs, err := Runs(ctx, reader, history.Filter{Namespace: namespace})
 		if err == nil && len(runs) == 0 {
-			err = Mistakef("namespace %s has no runs", namespace)
+			err = absent("namespace %s has no runs", namespace)
 		}
 		if err != nil {
 			return nil, err
@@ -88,7 +65,7 @@ func FindRun(ctx context.Context, reader client.Reader, namespace, name string) 
 		return &runs[0], nil
 	}
 	var run v1alpha1.WorkflowRun
-	name = strings.TrimPrefix(name, "workflowrun."+v1alpha1.GroupVersion.Group+"/") // as `-o name` prints it
+	name = bareName(name)
 	if err := find(ctx, reader, v1alpha1.KindWorkflowRun, client.ObjectKey{Namespace: namespace, Name: name}, &run); err != nil {
 		return nil, err
 	}
@@ -96,6 +73,11 @@ func FindRun(ctx context.Context, reader client.Reader, namespace, name string) 
 		return nil, Mistakef("%s is nested in the run %s: name that one", name, nesting.Root)
 	}
 	return &run, nil
+}
+
+// bareName takes a name as `-o name` prints it too.
+func bareName(name string) string {
+	return strings.TrimPrefix(name, "workflowrun."+v1alpha1.GroupVersion.Group+"/")
 }
 
 // FindWorkflow returns the Workflow of a name.
@@ -112,9 +94,9 @@ func find(ctx context.Context, reader client.Reader, kind string, key client.Obj
 	}
 	known, _ := Names(ctx, reader, kind, key.Namespace) // they are only for the advice
 	if nearest, ok := suggest.Nearest(key.Name, known); ok {
-		return Mistakef("namespace %s has no %s %q: did you mean %q?", key.Namespace, kind, key.Name, nearest)
+		return absent("namespace %s has no %s %q: did you mean %q?", key.Namespace, kind, key.Name, nearest)
 	}
-	return Mistakef("namespace %s has no %s %q: check the name and the namespace", key.Namespace, kind, key.Name)
+	return absent("namespace %s has no %s %q: check the name and the namespace", key.Namespace, kind, key.Name)
 }
 
 // Names lists a namespace's Workflows or outermost runs, without reading more than their metadata.

@@ -22,6 +22,8 @@ type Snapshot struct {
 	Run *v1alpha1.WorkflowRun
 	// Program is what the run has frozen. Without it, the tree has the stages in the runs' summaries.
 	Program *compile.Program
+	// Recorded is true if it comes from history.
+	Recorded bool
 
 	runs   map[string]*v1alpha1.WorkflowRun
 	stages map[string]*v1alpha1.Stage
@@ -55,16 +57,19 @@ func Load(ctx context.Context, reader client.Reader, run *v1alpha1.WorkflowRun) 
 	for i := range stages.Items {
 		s.Put(&stages.Items[i])
 	}
-	s.compile(ctx, reader)
+	s.Compile(ctx, reader)
 	return s, nil
 }
 
-// compile leaves Program nil if the definitions cannot be had: a run whose own are gone is still worth reading.
-func (s *Snapshot) compile(ctx context.Context, reader client.Reader) {
-	if s.Run.Status.Frozen == nil {
-		return
+// Compile sets Program. It leaves that nil if the definitions cannot be had: a run whose own are gone is still worth reading.
+func (s *Snapshot) Compile(ctx context.Context, reader client.Reader) {
+	if s.Run.Status.Frozen != nil {
+		s.adopt(library.Frozen(ctx, reader, s.Run))
 	}
-	if definitions, err := library.Frozen(ctx, reader, s.Run); err == nil && definitions.Workflow != nil {
+}
+
+func (s *Snapshot) adopt(definitions compile.Definitions, err error) {
+	if err == nil && definitions.Workflow != nil {
 		s.Program, _ = compile.NewCache().Workflow(definitions, field.NewPath("workflow"))
 	}
 }
@@ -109,7 +114,7 @@ func (m *Mirror) Read(ctx context.Context, read func(root *Node)) {
 	defer m.mutex.Unlock()
 	if !m.compiled && m.snapshot.Run.Status.Frozen != nil {
 		m.compiled = true
-		m.snapshot.compile(ctx, m.reader)
+		m.snapshot.Compile(ctx, m.reader)
 	}
 	read(m.snapshot.Root())
 }

@@ -10,6 +10,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/loop"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/workload/nested"
@@ -44,11 +45,7 @@ type Node struct {
 
 // Root returns the run's own node.
 func (s *Snapshot) Root() *Node {
-	state := s.Run.Status.State
-	if state.Phase == "" || state.Phase.Ended() && !s.Run.AtRest() {
-		state = v1alpha1.State{Phase: v1alpha1.PhasePending}
-	}
-	return &Node{Name: s.Run.Name, State: state, Run: s.Run, snapshot: s}
+	return &Node{Name: s.Run.Name, State: history.StateOf(s.Run), Run: s.Run, snapshot: s}
 }
 
 // Children yields the stages of a run in the order declared, or the items of a loop that have begun.

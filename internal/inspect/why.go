@@ -82,6 +82,8 @@ func Why(node *Node) Explanation {
 		e.Summary = capital(node.Title()) + " is waiting."
 	}
 	switch {
+	case node.snapshot.Recorded:
+		e.Next = []Action{ActionResubmit}
 	case !root.Phase.Ended():
 		e.Next = []Action{ActionWatch}
 	case root.Phase != v1alpha1.PhaseSucceeded:
@@ -165,7 +167,7 @@ func (n *Node) cause(around *Node) Cause {
 		c.Next = []Action{ActionApprove, ActionReject}
 	case n.Reason == v1alpha1.ReasonSuspended:
 		c.Next = []Action{ActionResume}
-	case pods != nil && n.Record.Launch.Name != "" && slices.Contains(podTroubles, n.Reason):
+	case pods != nil && n.Record.Launch.Name != "" && !n.snapshot.Recorded && slices.Contains(podTroubles, n.Reason):
 		c.Next = []Action{ActionDescribe}
 	case pods != nil && (n.Phase != v1alpha1.PhasePending || n.Reason == v1alpha1.ReasonBackoff):
 		c.Next = []Action{ActionLogs}

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"windlass.dev/windlass/internal/gateway"
+	"windlass.dev/windlass/internal/gateway/recorder"
 	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/transfer"
 )
@@ -53,7 +54,7 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 	}
 	address := "https://" + c.port.Addr().String()
 	if _, err := core.Secrets(managerNamespace).Update(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: wire.CertificateSecret, Annotations: map[string]string{wire.AddressAnnotation: address}},
+		ObjectMeta: metav1.ObjectMeta{Name: wire.CertificateSecret},
 		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, wire.AuthorityKey: certificate},
 	}, metav1.UpdateOptions{}); err != nil {
 		return err
@@ -62,6 +63,12 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 		ObjectMeta: metav1.ObjectMeta{Name: wire.ManagerSecret},
 		Data:       map[string][]byte{wire.AuthorityKey: c.plane.WebhookInstallOptions.LocalServingCAData},
 	}, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	if _, err := core.Services(managerNamespace).Create(ctx, &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: wire.Service, Annotations: map[string]string{wire.AddressAnnotation: address, wire.AuthorityAnnotation: string(certificate)}},
+		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
+	}, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	token, err := core.ServiceAccounts(managerNamespace).CreateToken(ctx, managerAccount, &authenticationv1.TokenRequest{
@@ -107,6 +114,7 @@ func (c *Cluster) StartGateway(adjust ...func(*rest.Config, *gateway.Options)) e
 		return err
 	}
 	options := gateway.Options{Namespace: managerNamespace, Dir: c.GatewayDir(), Log: c.log.WithName("gateway")}
+	options.History = &recorder.Settings{Dir: filepath.Join(c.tether.Dir, "history"), Retention: recorder.DefaultRetention}
 	hooks := &c.plane.WebhookInstallOptions
 	options.ManagerAddress = net.JoinHostPort(hooks.LocalServingHost, strconv.Itoa(hooks.LocalServingPort))
 	for _, change := range adjust {
@@ -117,7 +125,7 @@ func (c *Cluster) StartGateway(adjust ...func(*rest.Config, *gateway.Options)) e
 		return fmt.Errorf("starting the gateway: %w", err)
 	}
 	_ = c.refuser.stop() // it has no error
-	c.gateway = c.lendPort(service.Serve)
+	c.gateway = c.lendPort(func(ctx context.Context, port net.Listener) error { return service.Serve(ctx, port) })
 	return nil
 }
 

@@ -57,8 +57,9 @@ func WantedOf(spec *v1alpha1.StageSpec) Wanted {
 
 func (w Wanted) has(name string) bool { return w.Any || slices.Contains(w.Names, name) }
 
-// Trim bounds the messages in the record of an item.
+// Trim bounds the record of an item.
 func Trim(record *v1alpha1.Execution) {
+	record.Worked = nil
 	record.Message = names.Abridge(record.Message, maxItemMessage)
 	record.Attempts = record.Attempts[max(0, len(record.Attempts)-maxItemAttempts):]
 	for i := range record.Attempts {

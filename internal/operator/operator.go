@@ -51,7 +51,7 @@ type Options struct {
 	Manager manager.Options
 	// Image holds the runner and the agent.
 	Image pod.Image
-	// Gateway keeps artifacts and large values.
+	// Gateway keeps artifacts, large values and history.
 	Gateway transfer.Endpoint
 	// IgnoreImages is for a node that runs no images: no registry is asked for an entrypoint.
 	IgnoreImages bool
@@ -120,12 +120,12 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	desk, err := holds.Setup(mgr, func(ctx context.Context) error { return stages.CatchUp(ctx, options.Remit) })
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
-		workflow.Setup(ctx, mgr, options.Remit, plans, triggerClock),
+		workflow.Setup(ctx, mgr, options.Remit, plans, triggerClock, options.Gateway),
 		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{Gateway: options.Gateway, MaxActive: options.MaxActiveRuns}),
 		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites),
 		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
-		cleanup.Setup(ctx, mgr, lanes),
+		cleanup.Setup(ctx, mgr, lanes, options.Gateway),
 		trust.Setup(mgr, options.Remit, options.Gateway),
 		mgr.Add(telemetry.Census(mgr.GetClient())),
 	)

@@ -44,6 +44,8 @@ type Query struct {
 	Container string
 	// Tail is how many of the last lines of each log to take, if not zero.
 	Tail int
+	// Follow goes on until each container that is running has ended.
+	Follow bool
 	// Ended leaves out the attempt that is under way.
 	Ended bool
 	// Read holds the names of the pods whose logs are not wanted again.
@@ -64,20 +66,28 @@ type Tally struct {
 	Found, Gone int
 }
 
-// Open lists the pods of a run.
-func Open(ctx context.Context, reader client.Reader, run *v1alpha1.WorkflowRun, live OpenLive, kept OpenKept) (*Logs, error) {
-	namespace := run.Namespace
+// Open lists the pods of a run, or if there is a node only those of that stage or item. A run from history has none.
+func Open(ctx context.Context, reader client.Reader, seen *inspect.Snapshot, only *inspect.Node, live OpenLive, kept OpenKept) (*Logs, error) {
+	run, namespace, chosen := seen.Run, seen.Run.Namespace, inspect.Family(seen.Run)
+	l := &Logs{run: run, live: live, kept: kept, pods: map[string]*corev1.Pod{}}
+	if seen.Recorded {
+		return l, nil
+	}
 	if place := run.Spec.Execution.From(namespace); place != nil && place.KubeconfigSecretRef != nil {
 		return nil, inspect.Mistakef("run %s has its pods in another cluster: read them there, with `kubectl logs --namespace %s --selector %s=%s`",
-			run.Name, place.Namespace, v1alpha1.LabelRun, inspect.Family(run)[v1alpha1.LabelRun])
+			run.Name, place.Namespace, v1alpha1.LabelRun, chosen[v1alpha1.LabelRun])
 	} else if place != nil {
 		namespace = place.Namespace
 	}
+	if only != nil && only.Stage != nil {
+		if chosen[v1alpha1.LabelStage] = only.Stage.Labels[v1alpha1.LabelStage]; only.Index != nil {
+			chosen[v1alpha1.LabelItem] = strconv.Itoa(int(*only.Index))
+		}
+	}
 	var pods corev1.PodList
-	if err := reader.List(ctx, &pods, client.InNamespace(namespace), inspect.Family(run)); err != nil {
+	if err := reader.List(ctx, &pods, client.InNamespace(namespace), chosen); err != nil {
 		return nil, fmt.Errorf("listing the pods of %s: %w", run.Name, err)
 	}
-	l := &Logs{run: run, live: live, kept: kept, pods: map[string]*corev1.Pod{}}
 	for i := range pods.Items {
 		l.pods[pods.Items[i].Name] = &pods.Items[i]
 	}
@@ -153,7 +163,7 @@ func (l *Logs) Last(ctx context.Context, node *inspect.Node, count int, tally *T
 func (l *Logs) readPod(ctx context.Context, node *inspect.Node, from Source, query Query, emit func(Source, string)) (found bool, err error) {
 	pod := l.pods[from.Pod]
 	for _, from.Container = range containers(pod, node.Work(), query.Container) {
-		log, err := l.open(ctx, pod, from, query.Tail)
+		log, tail, err := l.open(ctx, pod, from, query)
 		if err != nil {
 			return found, err
 		}
@@ -161,7 +171,7 @@ func (l *Logs) readPod(ctx context.Context, node *inspect.Node, from Source, que
 			continue
 		}
 		found = true
-		if err := errors.Join(copyLines(log, query.Tail, func(line string) { emit(from, line) }), log.Close()); err != nil {
+		if err := errors.Join(copyLines(log, tail, func(line string) { emit(from, line) }), log.Close()); err != nil {
 			return found, err
 		}
 	}
@@ -195,26 +205,27 @@ func containers(pod *corev1.Pod, work *v1alpha1.Work, chosen string) (names []st
 	return append(names, steps...)
 }
 
-// open returns nil if the container has no log, here or in the archive.
-func (l *Logs) open(ctx context.Context, pod *corev1.Pod, from Source, tail int) (io.ReadCloser, error) {
+// open returns nil if the container has no log, here or in the archive. The tail is left for the caller to take.
+func (l *Logs) open(ctx context.Context, pod *corev1.Pod, from Source, query Query) (log io.ReadCloser, tail int, err error) {
 	if pod != nil {
 		if state := podworkload.State(pod, from.Container); state.Running == nil && !podworkload.Exited(state) {
-			return nil, nil
+			return nil, 0, nil
 		}
-		options := &corev1.PodLogOptions{Container: from.Container}
-		if tail > 0 {
-			options.TailLines = new(int64(tail))
+		options := &corev1.PodLogOptions{Container: from.Container, Follow: query.Follow}
+		if query.Tail > 0 {
+			options.TailLines = new(int64(query.Tail))
 		}
 		// The kubelet answers 400 for a container that it no longer has.
 		if log, err := l.live(ctx, client.ObjectKeyFromObject(pod), options); !apierrors.IsNotFound(err) && !apierrors.IsBadRequest(err) {
-			return log, err
+			return log, 0, err
 		}
 	}
 	if !l.Archived() {
-		return nil, nil
+		return nil, 0, nil
 	}
 	shelf := workload.RunShelf(v1alpha1.Lineage{Root: l.run.Name, RootUID: l.run.UID, Repository: l.run.Status.Frozen.Repository})
-	return l.kept(ctx, l.run.Namespace, shelf, from.Pod, from.Container)
+	log, err = l.kept(ctx, l.run.Namespace, shelf, from.Pod, from.Container)
+	return log, query.Tail, err
 }
 
 // copyLines hands over all lines, or the last few.

@@ -24,7 +24,7 @@ const (
 	keepIdle = 30 * time.Second
 	// While the values in memory have more than roomy bytes of text, that is only keepCrowded.
 	roomy, keepCrowded = 64 << 20, 2 * time.Second
-	// retryPause is the pause before a request that met an outage is made again.
+	// retryPause is the least pause before a request that met an outage is made again.
 	retryPause  = time.Second
 	requestTime = 2 * time.Minute
 )
@@ -65,6 +65,8 @@ type request struct {
 	// outage is the first failure of those that may clear, and since is when that was.
 	outage error
 	since  time.Time
+	// latest is the last such failure.
+	latest error
 	asked  time.Time
 	// waiters is nil unless a try is under way.
 	waiters sets.Set[reconcile.Request]
@@ -141,14 +143,17 @@ func (k *Keeper) finish(r *request, got answer) (waiters sets.Set[reconcile.Requ
 	if !transfer.IsOutage(got.err) {
 		r.answer, r.done = got, true
 	} else if r.outage == nil {
-		r.outage, r.since = got.err, time.Now()
+		r.outage, r.latest, r.since = got.err, got.err, time.Now()
+	} else {
+		r.latest = got.err
 	}
 	return waiters
 }
 
 // get returns a copy of where a request stands. Unless it is done, a try is under way, at whose end
-// the waiter is reconciled. So a request is tried again only for as long as someone asks for it.
-func (k *Keeper) get(key string, waiter reconcile.Request, try ask) request {
+// the waiter is reconciled. So a request is tried again only for as long as someone asks for it, after
+// a pause that grows with the outage, up to maxPause.
+func (k *Keeper) get(key string, waiter reconcile.Request, maxPause time.Duration, try ask) request {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	r := k.requests[key]
@@ -166,7 +171,7 @@ func (k *Keeper) get(key string, waiter reconcile.Request, try ask) request {
 	if r.waiters == nil {
 		var pause time.Duration
 		if r.waiters = sets.New[reconcile.Request](); r.outage != nil {
-			pause = retryPause
+			pause = min(max(retryPause, time.Since(r.since)/4), maxPause)
 		}
 		go k.launch(r, pause, try)
 	}

@@ -50,7 +50,7 @@ func (k *Keeper) View(waiter client.Object, shelf v1alpha1.Shelf) *View {
 func (v *View) Waiting() *v1alpha1.State { return v.waiting }
 
 func (v *View) get(key string, patience time.Duration, try ask) answer {
-	r := v.keeper.get(fmt.Sprint(v.place, key), v.waiter, try)
+	r := v.keeper.get(fmt.Sprint(v.place, key), v.waiter, retryPause, try)
 	switch {
 	case r.done:
 		return r.answer

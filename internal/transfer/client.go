@@ -18,6 +18,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // The files in the folder that a pod is given to reach the gateway with.
@@ -59,6 +61,7 @@ type Client struct {
 	address string
 	token   func() (string, error)
 	http    *http.Client
+	proxied bool
 }
 
 // New returns a client that trusts only the given authority. It asks for the token at each
@@ -175,7 +178,11 @@ func (c *Client) request(ctx context.Context, method string, body io.Reader, rou
 	}
 	path := url.URL{Path: "/v1/" + strings.Join(route, "/")}
 	request, err := http.NewRequestWithContext(ctx, method, c.address+path.EscapedPath(), body)
-	if err == nil {
+	switch {
+	case err != nil:
+	case c.proxied:
+		request.Header.Set(wire.TokenHeader, token)
+	default:
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	return request, err
@@ -194,6 +201,9 @@ func (c *Client) send(request *http.Request) (*http.Response, error) {
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal)) // the status is the answer
 	refusal := &Refusal{Code: code, Message: strings.TrimSpace(string(text))}
+	if status := (struct{ Message string }{}); json.Unmarshal(text, &status) == nil && status.Message != "" { // the proxy's own
+		refusal.Message = status.Message
+	}
 	if code >= http.StatusInternalServerError && code != http.StatusInsufficientStorage || code == http.StatusTooManyRequests {
 		return nil, &Outage{refusal}
 	}

@@ -22,6 +22,12 @@ func (c *Client) Recall(ctx context.Context, place wire.Place, hash string, maxA
 	return exchange[*wire.Entry](ctx, c, http.MethodPost, use, "cache", place.Repository, place.Namespace, hash, "uses")
 }
 
+// ConfirmRecord succeeds once a round of a run is in history, or need not be.
+func (c *Client) ConfirmRecord(ctx context.Context, namespace, name, uid string, round wire.Round) error {
+	_, err := exchange[struct{}](ctx, c, http.MethodPut, round, "history", namespace, name, uid)
+	return err
+}
+
 // ArchiveLogs has the gateway keep the logs of a pod's containers.
 func (c *Client) ArchiveLogs(ctx context.Context, place wire.Place, pod string) error {
 	_, err := exchange[struct{}](ctx, c, http.MethodPost, struct{}{}, "logs", place.Repository, place.Namespace, place.Owner, pod)

@@ -144,6 +144,8 @@ type Observation struct {
 	Name string
 	// Since is when the attempt's timeout starts. It is zero until then.
 	Since time.Time
+	// Began is when the work began at the latest, if that is known. Otherwise it is when it is first seen Running.
+	Began time.Time
 	// RecheckAt is when the observation will change though nothing happens.
 	RecheckAt time.Time
 

@@ -20,6 +20,8 @@ spec:
   podSelector: {matchLabels: {app.kubernetes.io/component: gateway}}
   policyTypes: [Ingress]
   ingress:
+    # Users' reading, through the API server.
+    - ports: [{port: 8444}]
     - ports: [{port: 8443}]
       from:
         - podSelector: {matchLabels: {app.kubernetes.io/name: windlass}}

@@ -1069,6 +1069,11 @@ spec:
                 description: StartedAt is when the execution began.
                 format: date-time
                 type: string
+              worked:
+                description: |-
+                  Worked holds when each of the latest attempts was at work. The rest of the time was spent waiting.
+                  The items of a loop do not record it.
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-map-type: atomic
         required:

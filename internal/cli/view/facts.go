@@ -12,8 +12,8 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
+	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/outputs"
 )
 
 // fact is a label and its text.
@@ -24,10 +24,10 @@ func (t Tree) Facts(node *inspect.Node) (lines []string) {
 	if node.Path == "" {
 		run := node.Run
 		lines = t.section("", []fact{
-			{"Workflow", inspect.WorkflowOf(run)}, {"Trigger", run.Labels[v1alpha1.LabelTrigger]}, {"Scheduled for", moment(run.Spec.ScheduledAt)},
+			{"Workflow", history.WorkflowOf(run)}, {"Trigger", run.Labels[v1alpha1.LabelTrigger]}, {"Scheduled for", moment(run.Spec.ScheduledAt)},
 			{"Started", moment(run.Status.StartedAt)}, {"Ended", moment(run.Status.FinishedAt)}, {"Reruns", nonzero(run.RerunCount())},
 		})
-		return slices.Concat(lines, t.section("Params", valueFacts(inspect.Params(node))), t.section("Outputs", valueFacts(outputs.Of(&run.Status))))
+		return slices.Concat(lines, t.section("Params", valueFacts(inspect.Params(node))), t.section("Outputs", valueFacts(node.Outputs())))
 	}
 	if node.Record == nil {
 		return nil

@@ -10,6 +10,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/traffic"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns,verbs=get;list;watch;delete
@@ -17,8 +18,8 @@ import (
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;delete
 
 // Setup adds the controllers that delete runs, pods and claims.
-func Setup(ctx context.Context, mgr manager.Manager, lanes *traffic.Lanes) error {
-	return errors.Join(setupTTL(mgr), setupPodGC(ctx, mgr, lanes), setupClaims(mgr))
+func Setup(ctx context.Context, mgr manager.Manager, lanes *traffic.Lanes, gateway transfer.Endpoint) error {
+	return errors.Join(setupTTL(mgr, gateway), setupPodGC(ctx, mgr, lanes), setupClaims(mgr))
 }
 
 // finished reports whether a run is an outermost one that has ended, and so has policies to apply.

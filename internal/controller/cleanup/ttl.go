@@ -16,6 +16,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/trigger"
 )
 
@@ -35,12 +36,15 @@ func expiry(run *v1alpha1.WorkflowRun) time.Time {
 	return run.Status.FinishedAt.Add(ttl)
 }
 
-type expirer struct{ client client.Client }
+type expirer struct {
+	client client.Client
+	gate   Gate
+}
 
-func setupTTL(mgr manager.Manager) error {
-	e := expirer{client: mgr.GetClient()}
+func setupTTL(mgr manager.Manager, gateway transfer.Endpoint) error {
+	e := expirer{client: mgr.GetClient(), gate: NewGate(mgr, gateway)}
 	expires := predicate.NewPredicateFuncs(func(run client.Object) bool { return !expiry(run.(*v1alpha1.WorkflowRun)).IsZero() })
-	return builder.ControllerManagedBy(mgr).Named("ttl").
+	return builder.ControllerManagedBy(mgr).Named("ttl").WatchesRawSource(e.gate).
 		For(&v1alpha1.WorkflowRun{}, builder.WithPredicates(expires)).
 		Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(e.overdue)).
 		Complete(e)
@@ -68,6 +72,9 @@ func (e expirer) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	}
 	if needed, err := e.holdsSlot(ctx, &run); needed || err != nil {
 		return reconcile.Result{}, err
+	}
+	if passes, pause := e.gate.Passes(ctx, &run, &run); !passes {
+		return reconcile.Result{RequeueAfter: pause}, nil
 	}
 	err := e.client.Delete(ctx, &run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion})
 	if apierrors.IsConflict(err) { // it may have been rerun, and its event is on the way

@@ -20,8 +20,10 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/cleanup"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/remit"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows,verbs=get;list;watch
@@ -35,21 +37,23 @@ type reconciler struct {
 	recorder events.EventRecorder
 	plans    *compile.Cache
 	ours     remit.Remit
+	gate     cleanup.Gate
 }
 
 // Setup adds the Workflow reconciler. The cache has every instance's Workflows, since any run may use them.
-func Setup(ctx context.Context, mgr manager.Manager, ours remit.Remit, plans *compile.Cache, clock clock.PassiveClock) error {
+func Setup(ctx context.Context, mgr manager.Manager, ours remit.Remit, plans *compile.Cache, clock clock.PassiveClock, gateway transfer.Endpoint) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock,
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
 		plans:    plans,
 		ours:     ours,
+		gate:     cleanup.NewGate(mgr, gateway),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Workflow{}, usesIndex, used); err != nil {
 		return err
 	}
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).
+	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).WatchesRawSource(r.gate).
 		Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.users), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&v1alpha1.WorkflowRun{}, builder.WithPredicates(matters)).Complete(r)
 }

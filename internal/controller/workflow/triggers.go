@@ -154,6 +154,12 @@ func (f *firing) finish(ctx context.Context) reconcile.Result {
 	}
 	for i := range f.decisions {
 		for _, run := range trigger.Surplus(f.workflow.Spec.Triggers[i].History, &f.workflow.Status, f.runs[i]) {
+			if passes, pause := f.gate.Passes(ctx, f.workflow, run); !passes {
+				if pause > 0 {
+					waits = append(waits, pause)
+				}
+				continue
+			}
 			// After a conflict the run may have been rerun, and its event brings another look.
 			err := f.client.Delete(ctx, run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion})
 			if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {

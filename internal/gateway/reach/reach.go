@@ -1,5 +1,5 @@
-// Package reach decides how a person with a kubeconfig gets at what the gateway keeps: through a port
-// that the API server forwards, with a short-lived token of the namespace's own.
+// Package reach decides how a person with a kubeconfig gets at what the gateway keeps: through the API
+// server's proxy, with a short-lived token that the API server has issued on their rights.
 package reach
 
 import (
@@ -11,7 +11,6 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -39,68 +38,59 @@ type Gateway struct {
 	home   string
 
 	mutex   sync.Mutex
-	clients map[string]*transfer.Client
-	tunnel  *tunnel
+	clients map[grant]*transfer.Client
 }
+
+// grant is what a token is asked for.
+type grant struct{ namespace, account, audience string }
 
 // New returns the way to the gateway that is installed in the namespace home.
 func New(config *rest.Config, core corev1client.CoreV1Interface, home string) *Gateway {
-	return &Gateway{config: config, core: core, home: home, clients: map[string]*transfer.Client{}}
+	return &Gateway{config: config, core: core, home: home, clients: map[grant]*transfer.Client{}}
 }
 
-// Close ends the forwarding, if there is any.
-func (g *Gateway) Close() {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	if g.tunnel != nil {
-		g.tunnel.close()
-	}
-}
-
-// Client returns a client that reads what one namespace keeps.
+// Client returns a client that reads a namespace's artifacts and large values, as its default account.
 func (g *Gateway) Client(ctx context.Context, namespace string) (*transfer.Client, error) {
+	return g.client(ctx, grant{namespace, "default", wire.Audience})
+}
+
+// reader returns a client that reads a namespace's history and archived logs.
+func (g *Gateway) reader(ctx context.Context, namespace string) (*transfer.Client, error) {
+	return g.client(ctx, grant{g.home, wire.Reader, wire.ReaderAudience(namespace)})
+}
+
+func (g *Gateway) client(ctx context.Context, rights grant) (*transfer.Client, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if known := g.clients[namespace]; known != nil {
+	if known := g.clients[rights]; known != nil {
 		return known, nil
 	}
-	pod, err := g.findPod(ctx)
+	service, err := g.core.Services(g.home).Get(ctx, wire.Service, metav1.GetOptions{})
 	if err != nil {
+		return nil, fmt.Errorf("finding the gateway: %w; if Windlass is not in namespace %s, give --windlass-namespace", err, g.home)
+	}
+	token := g.tokens(context.WithoutCancel(ctx), rights)
+	if _, err := token(); err != nil {
 		return nil, err
 	}
-	token := g.tokens(context.WithoutCancel(ctx), namespace)
 	var client *transfer.Client
-	if pod != nil {
-		client = transfer.Tunnelled("https://windlass-gateway", g.dial, token)
-		err = g.open(ctx)
+	if address := service.Annotations[wire.AddressAnnotation]; address != "" { // local mode's gateway is no pod
+		client = transfer.New(address, []byte(service.Annotations[wire.AuthorityAnnotation]), token)
 	} else {
-		client, err = g.local(ctx, token)
+		web, err := rest.HTTPClientFor(g.config)
+		if err != nil {
+			return nil, err
+		}
+		proxy := g.core.RESTClient().Get().Namespace(g.home).Resource("services").Name(wire.ReadPort).SubResource("proxy").URL()
+		proxy.RawQuery = ""
+		client = transfer.Proxied(proxy.String(), web, token)
 	}
-	if err == nil {
-		_, err = token()
-	}
-	if err != nil {
-		return nil, err
-	}
-	client.Patience, g.clients[namespace] = patience, client
+	client.Patience, g.clients[rights] = patience, client
 	return client, nil
 }
 
-// local returns a client of local mode's gateway, which is no pod but a port of this machine.
-func (g *Gateway) local(ctx context.Context, token func() (string, error)) (*transfer.Client, error) {
-	secret, err := g.core.Secrets(g.home).Get(ctx, wire.CertificateSecret, metav1.GetOptions{})
-	if err != nil || secret.Annotations[wire.AddressAnnotation] == "" {
-		return nil, g.notRunning()
-	}
-	return transfer.New(secret.Annotations[wire.AddressAnnotation], secret.Data[wire.AuthorityKey], token), nil
-}
-
-func (g *Gateway) notRunning() error {
-	return fmt.Errorf("no gateway is running in namespace %s: see to its Deployment, windlass-gateway", g.home)
-}
-
-// tokens returns a source of tokens of the namespace's default account, which the gateway lets read and no more.
-func (g *Gateway) tokens(ctx context.Context, namespace string) func() (string, error) {
+// tokens returns a source of tokens, which renews them.
+func (g *Gateway) tokens(ctx context.Context, rights grant) func() (string, error) {
 	var (
 		mutex sync.Mutex
 		token string
@@ -112,31 +102,16 @@ func (g *Gateway) tokens(ctx context.Context, namespace string) func() (string, 
 		if time.Now().Before(renew) {
 			return token, nil
 		}
-		made, err := g.core.ServiceAccounts(namespace).CreateToken(ctx, "default", &authenticationv1.TokenRequest{
-			Spec: authenticationv1.TokenRequestSpec{Audiences: []string{wire.Audience}, ExpirationSeconds: new(int64(tokenLife.Seconds()))},
+		made, err := g.core.ServiceAccounts(rights.namespace).CreateToken(ctx, rights.account, &authenticationv1.TokenRequest{
+			Spec: authenticationv1.TokenRequestSpec{Audiences: []string{rights.audience}, ExpirationSeconds: new(int64(tokenLife.Seconds()))},
 		}, metav1.CreateOptions{})
 		if err != nil {
-			return "", fmt.Errorf("the gateway takes a token of the account %s/default: %w", namespace, err)
+			return "", fmt.Errorf("the gateway takes a token of the account %s/%s: %w", rights.namespace, rights.account, err)
 		}
-		token, renew = made.Status.Token, time.Now().Add(tokenLife/2)
+		// Without its monotonic reading, the time goes on while a laptop sleeps.
+		token, renew = made.Status.Token, time.Now().Round(0).Add(tokenLife/2)
 		return token, nil
 	}
-}
-
-// findPod returns nil if no gateway is running as a pod.
-func (g *Gateway) findPod(ctx context.Context) (*corev1.Pod, error) {
-	pods, err := g.core.Pods(g.home).List(ctx, metav1.ListOptions{
-		LabelSelector: "app.kubernetes.io/name=windlass,app.kubernetes.io/component=gateway", FieldSelector: "status.phase=Running",
-	})
-	if err != nil {
-		return nil, fmt.Errorf("finding the gateway: %w", err)
-	}
-	for i := range pods.Items {
-		if pods.Items[i].DeletionTimestamp == nil {
-			return &pods.Items[i], nil
-		}
-	}
-	return nil, nil
 }
 
 // OpenLog returns a container's archived log, or nil if there is none.
@@ -145,7 +120,7 @@ func (g *Gateway) OpenLog(ctx context.Context, namespace string, shelf v1alpha1.
 	if err != nil {
 		return nil, err
 	}
-	client, err := g.Client(ctx, namespace)
+	client, err := g.reader(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 // Package retention decides how long things are kept. A blob goes with its owner, unless a hold keeps
 // it: a cache entry's until the entry expires, or a use's while the using owner exists. Holds lie in
-// the folder of the blobs that they keep, so sweeping one owner reads nothing else.
+// the folder of the blobs that they keep, so sweeping one owner reads nothing else. A run's logs
+// also stay while history has its record.
 package retention
 
 import (
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"k8s.io/utils/clock"
 
@@ -32,8 +34,17 @@ type Owners interface {
 	Gone(ctx context.Context, owner layout.Owner) (bool, error)
 }
 
+// History says which runs are recorded.
+type History interface {
+	// Keeps reports whether a run has a record, and until when at least. The zero time is for ever.
+	Keeps(ctx context.Context, uid string) (kept bool, until time.Time, err error)
+}
+
 // Keeper keeps the cache, and sweeps. A repository has one at a time.
 type Keeper struct {
+	// History, if set, has a run's logs stay for as long as its record.
+	History History
+
 	repositories *repository.Set
 	owners       Owners
 	clock        clock.PassiveClock

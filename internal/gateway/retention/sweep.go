@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -35,9 +36,15 @@ func (k *Keeper) Sweep(ctx context.Context, folder Folder) error {
 // remains is what a sweep has left in a folder, and on what terms.
 type remains struct {
 	objects int
-	// until is when the first of the timed holds ends, if there is one.
+	// until is when the first of the timed holds ends, or the record that keeps the logs.
 	until time.Time
 	users map[layout.Owner]bool
+}
+
+func (r *remains) endBy(at time.Time) {
+	if r.until.IsZero() || at.Before(r.until) {
+		r.until = at
+	}
 }
 
 func (k *Keeper) sweep(ctx context.Context, from store.Store, folder Folder) (left remains, err error) {
@@ -54,15 +61,35 @@ func (k *Keeper) sweep(ctx context.Context, from store.Store, folder Folder) (le
 		if kept, left, err = k.readHolds(ctx, from, folder.Owner); err != nil {
 			return err
 		}
-		return DeleteAll(ctx, from, folder.Owner.Folder(), func(key string) bool {
-			ours := layout.Parse(key).Class.Owned()
-			if ours && kept[key] {
+		// History is asked only if there is a log. While it cannot tell, the logs stay and the rest goes.
+		var unknown error
+		logsStay := sync.OnceValue(func() (recorded bool) {
+			recorded, unknown = k.recorded(ctx, folder.Owner, &left)
+			return recorded || unknown != nil
+		})
+		err = DeleteAll(ctx, from, folder.Owner.Folder(), func(key string) bool {
+			class := layout.Parse(key).Class
+			stays := class.Owned() && (kept[key] || class == layout.Log && logsStay())
+			if stays {
 				left.objects++
 			}
-			return ours && !kept[key]
+			return class.Owned() && !stays
 		})
+		return errors.Join(err, unknown)
 	})
 	return left, err
+}
+
+// recorded reports whether history has an owner, and notes when that may end.
+func (k *Keeper) recorded(ctx context.Context, owner layout.Owner, left *remains) (bool, error) {
+	if k.History == nil || owner.Kind != wire.Runs {
+		return false, nil
+	}
+	kept, until, err := k.History.Keeps(ctx, owner.UID)
+	if kept && !until.IsZero() {
+		left.endBy(until)
+	}
+	return kept, err
 }
 
 // readHolds returns the keys of the holds that are in force, and of the blobs that they keep. A hold
@@ -85,9 +112,7 @@ func (k *Keeper) readHolds(ctx context.Context, from store.Store, owner layout.O
 			if !k.clock.Now().Before(found.Until) {
 				return nil
 			}
-			if left.until.IsZero() || found.Until.Before(left.until) {
-				left.until = found.Until
-			}
+			left.endBy(found.Until)
 		case err != nil || departed[user]:
 			return err
 		case !left.users[user]:

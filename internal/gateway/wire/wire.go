@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"time"
 )
 
@@ -18,13 +19,36 @@ const (
 	CertificateSecret = "windlass-gateway-certificate"
 	// AuthorityKey is the key, in that Secret, of the authority that has signed it.
 	AuthorityKey = "ca.crt"
-	// AddressAnnotation holds, on that Secret, the URL of local mode's gateway, which has no pod.
+	// Service is the gateway's.
+	Service = "windlass-gateway"
+	// ReadPort names, for the API server's proxy, the port of that Service which only reads.
+	ReadPort = "https:" + Service + ":read"
+	// TokenHeader has the token of a request through that proxy, which removes Authorization.
+	TokenHeader = "Windlass-Token"
+	// AddressAnnotation holds, on that Service, the URL of local mode's gateway, which has no pod.
 	AddressAnnotation = "windlass.dev/address"
+	// AuthorityAnnotation holds its certificate there.
+	AuthorityAnnotation = "windlass.dev/authority"
 	// ManagerSecret is the Secret in which the manager keeps its own certificate.
 	ManagerSecret = "windlass-webhook-certificate"
 	// ManagerService is the Service that the manager's certificate is for.
 	ManagerService = "windlass-webhook-service"
 )
+
+// Reader is the account whose tokens read history and archived logs. An admission policy decides who gets one.
+const Reader = "windlass-history-reader"
+
+// ReaderAudience returns the audience of such a token for a namespace, or without one for all.
+func ReaderAudience(namespace string) string { return "windlass-history:" + namespace }
+
+// StatusNoHistory answers a request for history where none is kept.
+const StatusNoHistory = http.StatusGone
+
+// Round is a run, or one of its reruns, that has ended.
+type Round struct {
+	Number   int32     `json:"number"`
+	Finished time.Time `json:"finished"`
+}
 
 // The kinds of owner. An owner is written KIND/NAME/UID.
 const (

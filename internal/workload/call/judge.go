@@ -31,6 +31,9 @@ func judgeCall(set *v1alpha1.TaskSet, task *v1alpha1.Task, launch workload.Launc
 	result, stop := set.Status.Result(task.Name), launch.Record.Stop
 	inDoubt, unclaimed := httpcall.InDoubt(task, result), result == nil || result.Agent == ""
 	seen := workload.Observation{Progress: workload.Ended}
+	if result != nil && result.StartedAt != nil {
+		seen.Began = result.StartedAt.Time
+	}
 	switch {
 	case result != nil && result.Phase.Ended():
 		seen.Outcome.State, seen.Outputs = result.State, result.Outputs

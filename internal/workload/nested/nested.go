@@ -142,7 +142,11 @@ func Judge(run *v1alpha1.WorkflowRun, launch workload.Launch) workload.Observati
 		if stop != nil && state.Phase == v1alpha1.PhaseCancelled {
 			state = stop.State
 		}
-		return workload.Observation{Progress: workload.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: outputs.Of(&run.Status)}
+		seen := workload.Observation{Progress: workload.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: outputs.Of(&run.Status)}
+		if began := run.Status.Round.BeganAt; began != nil {
+			seen.Began = began.Time
+		}
+		return seen
 	case run.DeletionTimestamp != nil:
 		return deleted(run.Name)
 	}

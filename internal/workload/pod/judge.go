@@ -34,6 +34,7 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 	}
 	at, stop := progressOf(pod), launch.Record.Stop
 	main := at.current
+	seen.Began = at.began()
 	switch end := main.State.Terminated; {
 	case Exited(main.State):
 		seen.Progress, seen.Outcome = workload.Ended, exited(pod, end, launch)

@@ -2,6 +2,7 @@ package pod
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,6 +30,23 @@ func progressOf(pod *corev1.Pod) (at progress) {
 		at.done = append(at.done, *end)
 	}
 	return at
+}
+
+// began returns the end of the second in which the first step started, or zero.
+func (at progress) began() time.Time {
+	var started time.Time
+	switch state := at.current.State; {
+	case len(at.done) > 0:
+		started = at.done[0].StartedAt.Time
+	case state.Running != nil:
+		started = state.Running.StartedAt.Time
+	case state.Terminated != nil:
+		started = state.Terminated.StartedAt.Time
+	}
+	if started.Unix() <= 0 { // a container that could not start has the epoch
+		return time.Time{}
+	}
+	return started.Add(precision)
 }
 
 func stepStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {

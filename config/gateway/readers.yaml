@@ -1,0 +1,80 @@
+# How a user proves to the gateway that they may read a namespace's runs. Anyone may ask for a token of this
+# account, which has no rights, and the policy grants it only for a namespace whose runs they may list.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: windlass-history-reader
+automountServiceAccountToken: false
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: windlass-history-reader
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [serviceaccounts/token]
+        resourceNames: [windlass-history-reader]
+  variables:
+    - name: audience
+      expression: "has(object.spec.audiences) && object.spec.audiences != null && size(object.spec.audiences) == 1 ? object.spec.audiences[0] : ''"
+    # Empty for all namespaces.
+    - name: scope
+      expression: "variables.audience.replace('windlass-history:', '', 1)"
+  validations:
+    - expression: >-
+        variables.audience.startsWith('windlass-history:') && object.spec.expirationSeconds <= 600 &&
+        (!has(object.spec.boundObjectRef) || object.spec.boundObjectRef == null)
+      message: a token of this account has the one audience windlass-history:NAMESPACE, lasts ten minutes, and is bound to nothing
+      reason: Forbidden
+    - expression: authorizer.group('windlass.dev').resource('workflowruns').namespace(variables.scope).check('list').allowed()
+      messageExpression: >-
+        'history is for those who may list workflowruns ' + (variables.scope == '' ? 'in all namespaces' : 'in namespace ' + variables.scope)
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: windlass-history-reader
+spec:
+  policyName: windlass-history-reader
+  validationActions: [Deny]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: windlass-visitor
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [windlass-history-reader]
+    verbs: [create]
+  # The way to the gateway's port for reading, where each request needs a token.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [windlass-gateway]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:windlass-gateway:read"]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: windlass-visitor
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: windlass-visitor
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
+  # It checks that the policy is in force.
+  - kind: ServiceAccount
+    name: windlass-gateway

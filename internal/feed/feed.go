@@ -1,0 +1,68 @@
+// Package feed decides how a person's program keeps up with objects: by a list that is never stale,
+// and then a watch that is resumed when it breaks.
+package feed
+
+import (
+	"context"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Source is some objects of one kind.
+type Source struct {
+	Client client.WithWatch
+	// Object and List are empty ones of the kind.
+	Object client.Object
+	List   client.ObjectList
+	// Namespace is empty for all.
+	Namespace string
+	Filter    client.ListOption
+	// Listed, if set, is shown each whole list.
+	Listed func(client.ObjectList)
+	// Report is told of each failure to list or to watch, and with nil of each watch that has begun.
+	Report func(error)
+}
+
+// Informer returns one that keeps its store current while it runs. The handler and transform are as for any informer.
+func (s Source) Informer(handler cache.ResourceEventHandler, transform cache.TransformFunc) (cache.Store, func(context.Context), func() bool) {
+	quiet := logr.Discard()
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		Logger: &quiet, ObjectType: s.Object, Handler: handler, Transform: transform,
+		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: s.listNow, WatchFuncWithContext: s.watchFrom}, s),
+	})
+	return store, func(ctx context.Context) { informer.RunWithContext(logr.NewContext(ctx, quiet)) }, informer.HasSynced
+}
+
+// IsWatchListSemanticsUnSupported makes the informer begin with listNow.
+func (Source) IsWatchListSemanticsUnSupported() bool { return true }
+
+// listNow names no resourceVersion, so it is never answered from before an object that the caller has just made.
+func (s Source) listNow(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	list := s.List.DeepCopyObject().(client.ObjectList)
+	if err := s.Client.List(ctx, list, client.InNamespace(s.Namespace), s.Filter); err != nil {
+		s.report(ctx, err)
+		return nil, err
+	}
+	if s.Listed != nil {
+		s.Listed(list)
+	}
+	return list, nil
+}
+
+func (s Source) watchFrom(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	watcher, err := s.Client.Watch(ctx, s.List, client.InNamespace(s.Namespace), s.Filter, &client.ListOptions{Raw: &options})
+	s.report(ctx, err)
+	return watcher, err
+}
+
+func (s Source) report(ctx context.Context, err error) {
+	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
+		s.Report(err)
+	}
+}

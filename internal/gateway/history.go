@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/recorder"
+	"windlass.dev/windlass/internal/gateway/records"
+	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/history"
+)
+
+// database returns history's, to a caller who may read the namespace of a request.
+func (g *Gateway) database(r *http.Request, from caller) (*records.Database, error) {
+	switch namespace := r.PathValue("namespace"); {
+	case !from.reader:
+		return nil, problem.New(http.StatusForbidden, "history is read with a token of the account %s, for the audience %s", wire.Reader, wire.ReaderAudience(namespace))
+	case namespace != "" && validation.IsDNS1123Label(namespace) != nil:
+		return nil, problem.New(http.StatusBadRequest, "%.80q is not the name of a namespace", namespace)
+	case g.recorder == nil:
+		return nil, problem.New(wire.StatusNoHistory, "this installation keeps no history: its gateway has --no-history, or neither a volume nor a database")
+	}
+	return g.recorder.Database()
+}
+
+func (g *Gateway) listRecords(w http.ResponseWriter, r *http.Request, from caller) error {
+	database, err := g.database(r, from)
+	if err != nil {
+		return err
+	}
+	query, err := history.ParseQuery(r.PathValue("namespace"), r.URL.Query())
+	if err != nil {
+		return problem.New(http.StatusBadRequest, "%v", err)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
+	defer cancel()
+	page, err := database.List(ctx, query)
+	if err != nil {
+		return recorder.Unavailable(err)
+	}
+	page.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun + "List"))
+	reply(w, http.StatusOK, page)
+	return nil
+}
+
+func (g *Gateway) sendRecord(w http.ResponseWriter, r *http.Request, from caller) error {
+	database, err := g.database(r, from)
+	if err != nil {
+		return err
+	}
+	namespace, run := r.PathValue("namespace"), r.PathValue("run")
+	if validation.IsDNS1123Subdomain(run) != nil {
+		return problem.New(http.StatusBadRequest, "%.300q is neither the name of a run nor a UID", run)
+	}
+	w.Header().Set("Content-Type", "application/zstd")
+	switch written, err := database.Copy(r.Context(), downloadBody{w}, namespace, run); {
+	case err != nil && written > 0:
+		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole
+	case err == nil && written == 0:
+		return problem.New(http.StatusNotFound, "namespace %s has no record of a run %s", namespace, run)
+	default:
+		return recorder.Unavailable(err)
+	}
+}
+
+// confirmRecord succeeds if a run may be deleted without a loss to history.
+func (g *Gateway) confirmRecord(w http.ResponseWriter, r *http.Request, _ caller) error {
+	run, err := layout.ParseOwner(r.PathValue("namespace"), wire.Runs+"/"+r.PathValue("name")+"/"+r.PathValue("uid"))
+	if err != nil {
+		return err
+	}
+	var round wire.Round
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&round); err != nil {
+		return problem.New(http.StatusBadRequest, "the body is not a round: %v", err)
+	}
+	if g.recorder != nil {
+		if err := g.recorder.Confirm(r.Context(), types.NamespacedName{Namespace: run.Namespace, Name: run.Name}, run.UID, round); err != nil {
+			// The recorder has logged whatever is amiss.
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return nil //nolint:nilerr // it has been answered
+		}
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}

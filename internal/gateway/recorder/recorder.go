@@ -1,0 +1,159 @@
+// Package recorder decides when a finished run is recorded, and for how long. A record goes to a
+// folder first and from there to the database, so that an outage of the database only delays it.
+package recorder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/records"
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+// DefaultRetention is how long after its end a run stays recorded.
+const DefaultRetention = 30 * 24 * time.Hour
+
+const (
+	// lookupTimeout bounds a question to the database, and transferTimeout the reading or the storing of a whole run.
+	lookupTimeout   = 10 * time.Second
+	transferTimeout = 10 * time.Minute
+)
+
+// Settings say where history is kept, and for how long.
+type Settings struct {
+	// Dir has the records that are on their way, and the SQLite database.
+	Dir string
+	// URL, if set, is that of a PostgreSQL database to use instead.
+	URL string
+	// Retention is zero to keep records for ever.
+	Retention time.Duration
+}
+
+// Recorder records the runs of one namespace, or of all.
+type Recorder struct {
+	cluster   client.WithWatch
+	namespace string
+	retention time.Duration
+	clock     clock.WithTicker
+	log       logr.Logger
+
+	database *records.Database
+	// outage is why the database cannot be read, and trouble why records do not reach it. Either may be nil.
+	outage, trouble atomic.Pointer[error]
+	// tried is closed once outage says whether the database could be opened.
+	tried chan struct{}
+	spool *spool
+	queue workqueue.TypedRateLimitingInterface[subject]
+}
+
+// subject is a run that may be due to be recorded.
+type subject struct {
+	types.NamespacedName
+	uid string
+}
+
+// New returns a recorder, which does nothing until it is started.
+func New(settings Settings, cluster client.WithWatch, namespace string, clock clock.WithTicker, log logr.Logger) (r *Recorder, err error) {
+	r = &Recorder{
+		cluster: cluster, namespace: namespace, retention: settings.Retention, clock: clock, log: log,
+		spool: newSpool(filepath.Join(settings.Dir, "spool")), tried: make(chan struct{}),
+	}
+	r.outage.Store(&errUnopened)
+	if settings.URL == "" {
+		r.database, err = records.SQLite(filepath.Join(settings.Dir, "history.db"))
+	} else {
+		r.database, err = records.PostgreSQL(settings.URL)
+	}
+	return r, err
+}
+
+// Start records until ctx ends.
+func (r *Recorder) Start(ctx context.Context, tasks *sync.WaitGroup) {
+	r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[subject](100*time.Millisecond, time.Minute))
+	context.AfterFunc(ctx, r.queue.ShutDown)
+	r.spool.discardUnfinished()
+	tasks.Go(func() {
+		defer r.database.Close()
+		r.deliver(ctx, sync.OnceFunc(func() { close(r.tried) }))
+	})
+	tasks.Go(func() { r.watch(ctx) })
+}
+
+// Database returns the database, or why it cannot be used now.
+func (r *Recorder) Database() (*records.Database, error) {
+	<-r.tried
+	if outage := r.outage.Load(); outage != nil {
+		return nil, Unavailable(*outage)
+	}
+	return r.database, nil
+}
+
+// Unavailable explains an error of the database's, unless it is the caller's.
+func Unavailable(err error) error {
+	if err == nil || problem.Status(err) != http.StatusServiceUnavailable {
+		return err
+	}
+	return fmt.Errorf("history's database cannot be used: %w", err)
+}
+
+func (r *Recorder) entry(ctx context.Context, uid string) (*records.Entry, error) {
+	database, err := r.Database()
+	if err != nil {
+		return nil, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	entry, err := database.Entry(bounded, uid)
+	if err != nil && ctx.Err() == nil {
+		r.fail(err)
+	}
+	return entry, Unavailable(err)
+}
+
+// recorded reports whether the database needs nothing more of a round.
+func (r *Recorder) recorded(ctx context.Context, uid string, round wire.Round) (bool, error) {
+	if r.retention > 0 && r.clock.Since(round.Finished) > r.retention {
+		return true, nil
+	}
+	entry, err := r.entry(ctx, uid)
+	return entry != nil && entry.Round >= round.Number, err
+}
+
+// Confirm returns nil if a run may be deleted, since a round of it is in the database or too old to be.
+func (r *Recorder) Confirm(ctx context.Context, run types.NamespacedName, uid string, round wire.Round) error {
+	if recorded, err := r.recorded(ctx, uid, round); recorded || err != nil {
+		return err
+	}
+	if trouble := r.trouble.Load(); trouble != nil {
+		return Unavailable(*trouble)
+	}
+	r.queue.Add(subject{run, uid}) // the database may have lost it
+	return errors.New("the run is not recorded yet")
+}
+
+// Keeps reports whether a run has a record, and until when: the zero time is for ever. It is an error
+// if that cannot be told yet.
+func (r *Recorder) Keeps(ctx context.Context, uid string) (kept bool, until time.Time, err error) {
+	// A record leaves the spool only once it is in the database, so in this order it cannot be missed.
+	if r.spool.has(uid) {
+		return true, r.clock.Now(), nil
+	}
+	entry, err := r.entry(ctx, uid)
+	if entry != nil && r.retention > 0 {
+		until = entry.Finished.Add(r.retention)
+	}
+	return entry != nil, until, err
+}

@@ -1,0 +1,127 @@
+package records
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/history"
+)
+
+const (
+	partSize = 256 << 10
+	// forgottenAtOnce keeps each of Forget's transactions short.
+	forgottenAtOnce = 200
+)
+
+// Entry is what is known of a record without reading it.
+type Entry struct {
+	Round    int32
+	Finished time.Time
+}
+
+// Entry returns that of a run, or nil.
+func (d *Database) Entry(ctx context.Context, uid string) (*Entry, error) {
+	var (
+		round    int32
+		finished int64
+	)
+	err := d.sql.QueryRowContext(ctx, `SELECT round, finished FROM windlass_runs WHERE uid = $1`, uid).Scan(&round, &finished)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Entry{Round: round, Finished: time.Unix(finished, 0)}, nil
+}
+
+// Put stores the record of a run, whole or not at all. It takes the place only of an earlier round's.
+func (d *Database) Put(ctx context.Context, run *v1alpha1.WorkflowRun, record io.Reader) error {
+	tx, err := d.sql.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // it does nothing after a commit
+	uid, round := string(run.UID), run.Status.Round.Number
+	if _, err := tx.ExecContext(ctx, `DELETE FROM windlass_runs WHERE uid = $1 AND round < $2`, uid, round); err != nil {
+		return err
+	}
+	if added, err := insert(ctx, tx, run); !added {
+		return err
+	}
+	for number := 0; ; number++ {
+		part, err := io.ReadAll(io.LimitReader(record, partSize))
+		if err != nil {
+			return err
+		}
+		if len(part) == 0 {
+			return tx.Commit()
+		}
+		if _, err := tx.ExecContext(ctx, `INSERT INTO windlass_parts (uid, number, data) VALUES ($1, $2, $3)`, uid, number, part); err != nil {
+			return err
+		}
+	}
+}
+
+// insert adds a run's row, unless it has one.
+func insert(ctx context.Context, tx *sql.Tx, run *v1alpha1.WorkflowRun) (bool, error) {
+	summary, err := json.Marshal(history.Summary(run))
+	if err != nil {
+		return false, err
+	}
+	result, err := tx.ExecContext(ctx, `INSERT INTO windlass_runs (uid, namespace, name, workflow, phase, round, finished, place, summary)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (uid) DO NOTHING`,
+		string(run.UID), run.Namespace, run.Name, history.WorkflowOf(run), string(run.Status.Phase), run.Status.Round.Number,
+		history.Finished(run).Unix(), placeOf(run), summary)
+	if err != nil {
+		return false, err
+	}
+	added, err := result.RowsAffected()
+	return added > 0, err
+}
+
+// Copy writes a namespace's record of the run that has a UID, or else of the last to end with that
+// name. It writes nothing if there is none.
+func (d *Database) Copy(ctx context.Context, w io.Writer, namespace, run string) (written int, err error) {
+	parts, err := d.sql.QueryContext(ctx, `SELECT data FROM windlass_parts WHERE uid = COALESCE(
+			(SELECT uid FROM windlass_runs WHERE uid = $2 AND namespace = $1),
+			(SELECT uid FROM windlass_runs WHERE namespace = $1 AND name = $2 ORDER BY place DESC LIMIT 1)
+		) ORDER BY number`, namespace, run)
+	if err != nil {
+		return 0, err
+	}
+	defer parts.Close()
+	for parts.Next() {
+		var part []byte
+		if err := parts.Scan(&part); err != nil {
+			return written, err
+		}
+		written += len(part)
+		if _, err := w.Write(part); err != nil {
+			return written, err
+		}
+	}
+	return written, parts.Err()
+}
+
+// Forget deletes the records of the runs that ended before a time.
+func (d *Database) Forget(ctx context.Context, before time.Time) error {
+	for _, phase := range endings {
+		for deleted := int64(forgottenAtOnce); deleted == forgottenAtOnce; {
+			result, err := d.sql.ExecContext(ctx, `DELETE FROM windlass_runs WHERE uid IN (
+				SELECT uid FROM windlass_runs WHERE phase = $1 AND place < $2 ORDER BY place LIMIT $3)`, string(phase), placeAt(before), forgottenAtOnce)
+			if err == nil {
+				deleted, err = result.RowsAffected()
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

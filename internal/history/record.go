@@ -1,0 +1,152 @@
+// Package history is what the gateway and its clients agree on about recorded runs: the form of a
+// record, and how a page of them is asked for.
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/names"
+)
+
+const (
+	// version is that of a record's format.
+	version = 1
+	// atOnce is how many of a run's objects are in memory while it is recorded.
+	atOnce = 200
+)
+
+// Record is a finished run with all that it has made, but for pods and TaskSets.
+type Record struct {
+	Run *v1alpha1.WorkflowRun
+	// Revision has the run's definitions, if they are large.
+	Revision *appsv1.ControllerRevision
+	Stages   []*v1alpha1.Stage
+	Nested   []*v1alpha1.WorkflowRun
+}
+
+// line is one line of a record, which is JSON compressed with zstd. The first has Version and Run,
+// and each of the others one object.
+type line struct {
+	Version  int                        `json:"version,omitempty"`
+	Run      *v1alpha1.WorkflowRun      `json:"run,omitempty"`
+	Revision *appsv1.ControllerRevision `json:"revision,omitempty"`
+	Stage    *v1alpha1.Stage            `json:"stage,omitempty"`
+	Nested   *v1alpha1.WorkflowRun      `json:"nested,omitempty"`
+}
+
+// Write writes the record of a run, as it reads the run's objects from the cluster.
+func Write(ctx context.Context, w io.Writer, cluster client.Reader, run *v1alpha1.WorkflowRun) error {
+	packed, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true))
+	if err != nil {
+		return err
+	}
+	out := writer{lines: json.NewEncoder(packed)}
+	out.lines.SetEscapeHTML(false)
+	out.put(run, line{Version: version, Run: run})
+	if frozen := run.Status.Frozen; frozen != nil && frozen.Revision != "" {
+		var revision appsv1.ControllerRevision
+		if err := cluster.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: frozen.Revision}, &revision); err == nil {
+			out.put(&revision, line{Revision: &revision})
+		} else if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	nests := false
+	err = pages(ctx, cluster, run, func(page *v1alpha1.StageList) {
+		for i := range page.Items {
+			out.put(&page.Items[i], line{Stage: &page.Items[i]})
+		}
+		nests = nests || slices.ContainsFunc(page.Items, func(stage v1alpha1.Stage) bool { return stage.Spec.Origin.Graph != nil })
+	})
+	if err == nil && nests {
+		err = pages(ctx, cluster, run, func(page *v1alpha1.WorkflowRunList) {
+			for i := range page.Items {
+				out.put(&page.Items[i], line{Nested: &page.Items[i]})
+			}
+		})
+	}
+	return errors.Join(err, out.err, packed.Close())
+}
+
+// writer keeps its first error.
+type writer struct {
+	lines *json.Encoder
+	err   error
+}
+
+func (w *writer) put(object client.Object, holding line) {
+	if object.SetManagedFields(nil); w.err == nil {
+		w.err = w.lines.Encode(holding)
+	}
+}
+
+// pages lists one kind of what a run has made.
+func pages[T any, List interface {
+	*T
+	client.ObjectList
+}](ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun, visit func(List)) error {
+	family := client.MatchingLabels{v1alpha1.LabelRun: names.Label(run.Name)}
+	for next, more := "", true; more; more = next != "" {
+		page := List(new(T))
+		if err := cluster.List(ctx, page, client.InNamespace(run.Namespace), family, client.Limit(atOnce), client.Continue(next)); err != nil {
+			return err
+		}
+		next = page.GetContinue()
+		visit(page)
+	}
+	return nil
+}
+
+// Read reads a whole record.
+func Read(r io.Reader) (*Record, error) { return read(r, true) }
+
+// ReadRun reads only the run at the start of a record.
+func ReadRun(r io.Reader) (*v1alpha1.WorkflowRun, error) {
+	record, err := read(r, false)
+	if err != nil {
+		return nil, err
+	}
+	return record.Run, nil
+}
+
+func read(r io.Reader, whole bool) (*Record, error) {
+	unpacked, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return nil, err
+	}
+	defer unpacked.Close()
+	lines, first := json.NewDecoder(unpacked), line{}
+	if err := lines.Decode(&first); err != nil {
+		return nil, fmt.Errorf("reading a record: %w", err)
+	}
+	if first.Version != version || first.Run == nil {
+		return nil, fmt.Errorf("the record has format %d, and this program knows only %d: use a later Windlass", first.Version, version)
+	}
+	record := &Record{Run: first.Run}
+	for whole {
+		var next line
+		switch err := lines.Decode(&next); {
+		case errors.Is(err, io.EOF):
+			return record, nil
+		case err != nil:
+			return nil, fmt.Errorf("reading the record of %s: %w", record.Run.Name, err)
+		case next.Stage != nil:
+			record.Stages = append(record.Stages, next.Stage)
+		case next.Nested != nil:
+			record.Nested = append(record.Nested, next.Nested)
+		case next.Revision != nil:
+			record.Revision = next.Revision
+		}
+	}
+	return record, nil
+}

@@ -1,0 +1,157 @@
+package ui
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/ui/layout"
+)
+
+const (
+	// A graph of more than maxRoomy stages has boxes of one line.
+	maxRoomy                 = 40
+	roomyHeight, tightHeight = 54, 30
+	// A box has room for so many letters of a name, of about letterWidth each, beside its icon.
+	minLetters, maxLetters = 15, 26
+	letterWidth, iconWidth = 7.4, 46
+)
+
+type graphView struct {
+	*layout.Drawing
+	// Key changes with the shape, and then the view is placed anew.
+	Key   string
+	Tight bool
+	Nodes []box
+	// Problem says why there is no drawing.
+	Problem string
+}
+
+type box struct {
+	layout.Rect
+	Name, Label, Link string
+	// Detail is the second line.
+	Detail string
+	// Status has no word in the graph of a Workflow.
+	Status status
+	Bar    *progress
+	// Stacked is true of a stage with more within it.
+	Stacked, Chosen bool
+}
+
+// drawPlan draws a graph that is not being run.
+func (s *Server) drawPlan(plan *compile.Plan, at address) graphView {
+	view, letters := graphView{Tight: len(plan.Stages) > maxRoomy}, minLetters
+	graph := layout.Graph{BoxHeight: roomyHeight, Stages: make([]layout.Stage, len(plan.Stages))}
+	if view.Tight {
+		graph.BoxHeight, letters = tightHeight, minLetters/2
+	}
+	for i, stage := range plan.Stages {
+		graph.Stages[i].Final, letters = stage.Final, max(letters, min(len(stage.Name), maxLetters))
+		for _, need := range stage.Requires {
+			graph.Stages[i].Needs = append(graph.Stages[i].Needs, need.Index)
+		}
+	}
+	graph.BoxWidth = iconWidth + int(letterWidth*float64(letters))
+	view.Key = fmt.Sprintf("graph-%.8x", sha256.Sum256(fmt.Append(nil, graph)))
+	drawing, err := remember(s, view.Key, time.Hour, func() (*layout.Drawing, error) { return layout.Draw(graph) })
+	if err != nil {
+		return graphView{Problem: err.Error()}
+	}
+	view.Drawing = drawing
+	for i, stage := range plan.Stages {
+		view.Nodes = append(view.Nodes, box{
+			Rect: drawing.Boxes[i], Name: stage.Name, Label: shorten(stage.Name, letters), Link: at.With("stage", stage.Name).String(),
+			Detail: shorten(describe(stage), letters+4), Status: status{Kind: "plain"}, Stacked: stage.Looped || stage.Innermost().Uses != nil, Chosen: stage.Name == at.Get("stage"),
+		})
+	}
+	return view
+}
+
+// drawRun draws the graph of a node's run, with the state of each stage.
+func (s *Server) drawRun(run *inspect.Node, at address, now time.Time) graphView {
+	plan := run.Plan()
+	switch {
+	case plan == nil && run.Run.Status.Frozen == nil && run.Path == "":
+		return graphView{Problem: "the run has not begun, so it has no graph"}
+	case plan == nil:
+		return graphView{Problem: "the run's definitions cannot be read"}
+	}
+	view, chosen := s.drawPlan(plan, at), at.Get("stage")
+	if view.Drawing == nil {
+		return view
+	}
+	for stage := range run.Children() {
+		b := &view.Nodes[stage.Definition.Index]
+		b.Link, b.Status, b.Bar = at.AtStage(stage.Path).String(), statusOf(stage.Phase), loopProgress(stage.Loop)
+		b.Chosen, b.Detail = chosen == stage.Path || strings.HasPrefix(chosen, stage.Path+"#") || strings.HasPrefix(chosen, stage.Path+"/"), caption(stage, now)
+	}
+	return view
+}
+
+// caption is a stage's state in a few words.
+func caption(stage *inspect.Node, now time.Time) string {
+	word, length := statusOf(stage.Phase).Word, took(stage.Took(now))
+	switch bar := loopProgress(stage.Loop); {
+	case stage.Asks():
+		return "Needs approval"
+	case bar != nil && stage.Loop.Failed > 0 && stage.Phase.Ended():
+		return humanize.Comma(int64(stage.Loop.Failed)) + " of " + humanize.Comma(int64(bar.Total)) + " failed"
+	case bar != nil:
+		return humanize.Comma(int64(bar.Ended)) + " / " + humanize.Comma(int64(bar.Total))
+	case stage.Reason == v1alpha1.ReasonCached:
+		return "Cached"
+	case stage.Record != nil && stage.Record.Attempt > 1:
+		return fmt.Sprint(word, " · try ", stage.Record.Attempt)
+	case length == "" || stage.Phase == v1alpha1.PhaseSkipped:
+		return word
+	}
+	return word + " · " + length
+}
+
+// describe says what kind of work a stage is.
+func describe(stage *compile.Node) string {
+	kind := kindOf(stage.Innermost())
+	if stage.Uses != nil {
+		kind = "uses " + path.Join(stage.Uses.Workflow, stage.Uses.Template)
+	}
+	if stage.Looped {
+		kind = "loop · " + kind
+	}
+	if stage.When != nil {
+		kind += " · when"
+	}
+	return kind
+}
+
+func kindOf(work *v1alpha1.Work) (kind string) {
+	for name, set := range map[string]bool{
+		"container": work.Container != nil, "steps": work.Steps != nil, "http": work.HTTP != nil, "resource": work.Resource != nil, "plugin": work.Plugin != nil,
+		"delegate": work.Delegate != nil, "sleep": work.Sleep != "", "fail": work.Fail != "", "approval": work.Approval != nil,
+	} {
+		if set {
+			kind = name
+		}
+	}
+	if work.Daemon {
+		return "daemon"
+	}
+	return cmp.Or(kind, "nested run")
+}
+
+// shorten cuts out the middle, since names that are alike tend to differ at the end.
+func shorten(text string, most int) string {
+	letters := []rune(text)
+	if len(letters) <= most {
+		return text
+	}
+	return string(letters[:most-most/3-1]) + "…" + string(letters[len(letters)-most/3:])
+}

@@ -1,0 +1,73 @@
+package ui
+
+import (
+	"cmp"
+	"time"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/cli/console"
+	"windlass.dev/windlass/internal/inspect"
+)
+
+// itemsView is one page of a loop's items that have begun.
+type itemsView struct {
+	Bar   *progress
+	Tabs  []tab
+	Rows  []itemRow
+	Pager pager
+}
+
+type itemRow struct {
+	Name, Link, Value, Took, Message string
+	Status                           status
+}
+
+// maxItemText keeps a row to one line.
+const maxItemText = 60
+
+func itemsOf(loop *inspect.Node, at address, now time.Time) *itemsView {
+	view, tally := &itemsView{Bar: loopProgress(loop.Loop)}, loop.Loop
+	in := func(phase v1alpha1.Phase) func(*inspect.Node) bool {
+		return func(item *inspect.Node) bool { return item.Phase == phase }
+	}
+	takes := func(*inspect.Node) bool { return true }
+	for _, choice := range []struct {
+		label string
+		count int32
+		takes func(*inspect.Node) bool
+	}{
+		{"", tally.Total, takes}, {"Failed", tally.Failed, (*inspect.Node).Failed},
+		{"Active", tally.Active, func(item *inspect.Node) bool { return !item.Phase.Ended() }},
+		{"Succeeded", tally.Succeeded, in(v1alpha1.PhaseSucceeded)}, {"Skipped", tally.Skipped, in(v1alpha1.PhaseSkipped)}, {"Cancelled", tally.Cancelled, in(v1alpha1.PhaseCancelled)},
+	} {
+		current := choice.label == at.Get("show")
+		if current {
+			takes = choice.takes
+		}
+		if current || choice.count > 0 {
+			view.Tabs = append(view.Tabs, tab{choice.label, at.With("show", choice.label, "page", "").String(), int(choice.count), current})
+		}
+	}
+	// It keeps the rows of each page up to the one that is asked for, so a page past the end gives the last.
+	var page []*inspect.Node
+	total, last := 0, max(1, at.number("page"))*pageSize
+	for item := range loop.Children() {
+		if !takes(item) {
+			continue
+		}
+		if total < last {
+			page = append(page[:total%pageSize], item)
+		}
+		total++
+	}
+	view.Pager = paginate(at, total)
+	valueOf := inspect.Items(loop.Stage)
+	for _, item := range page {
+		row := itemRow{Name: item.Name, Link: at.AtStage(item.Path).String(), Took: took(item.Took(now)), Message: cmp.Or(item.Message, item.Reason), Status: statusOf(item.Phase)}
+		if value, known := valueOf(*item.Index); known && "#"+console.Text(value) != item.Name {
+			row.Value = shorten(console.Text(value), maxItemText)
+		}
+		view.Rows = append(view.Rows, row)
+	}
+	return view
+}

@@ -1,0 +1,80 @@
+package layout
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func graphOf(stages ...Stage) Graph { return Graph{Stages: stages, BoxWidth: 160, BoxHeight: 50} }
+
+// random has each stage need up to so many of those that are within some distance before it.
+func random(seed uint64, count, most, within int) Graph {
+	source, stages := rand.New(rand.NewPCG(seed, 0)), make([]Stage, count)
+	for i := 1; i < count; i++ {
+		for range source.IntN(most + 1) {
+			stages[i].Needs = append(stages[i].Needs, i-1-source.IntN(min(i, within)))
+		}
+	}
+	return graphOf(stages...)
+}
+
+func TestBoxesLieApartWithinTheDrawingAndAfterWhatTheyNeed(t *testing.T) {
+	for seed := range uint64(200) {
+		graph := random(seed, 1+int(seed%40), int(seed%4), 1+int(seed%9))
+		graph.Stages = append(graph.Stages, Stage{Final: seed%2 == 0})
+		drawing, err := Draw(graph)
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		for i, box := range drawing.Boxes {
+			if box.X < 0 || box.Y < 0 || box.X+box.Width > drawing.Width || box.Y+box.Height > drawing.Height || box.Width != graph.BoxWidth {
+				t.Fatalf("seed %d: box %d is at %v, in a drawing of %d by %d", seed, i, box, drawing.Width, drawing.Height)
+			}
+			for j, other := range drawing.Boxes[:i] {
+				if box.X < other.X+other.Width && other.X < box.X+box.Width && box.Y < other.Y+other.Height && other.Y < box.Y+box.Height {
+					t.Fatalf("seed %d: boxes %d and %d overlap", seed, i, j)
+				}
+				if graph.Stages[i].Final && box.X <= other.X {
+					t.Fatalf("seed %d: finally is not after box %d", seed, j)
+				}
+			}
+			for _, need := range graph.Stages[i].Needs {
+				if box.X <= drawing.Boxes[need].X+graph.BoxWidth {
+					t.Fatalf("seed %d: box %d is not after box %d", seed, i, need)
+				}
+			}
+		}
+	}
+}
+
+func TestANeedThatAnotherImpliesHasNoArrow(t *testing.T) {
+	NewWithT(t).Expect(Draw(graphOf(Stage{}, Stage{Needs: []int{0}}, Stage{Needs: []int{0, 1, 1}}))).To(HaveField("Arrows", HaveLen(2)))
+}
+
+func TestAWideFanIsOneBlockWithOneArrowEachWay(t *testing.T) {
+	stages, last := []Stage{{}}, Stage{}
+	for i := range 500 {
+		stages, last.Needs = append(stages, Stage{Needs: []int{0}}), append(last.Needs, i+1)
+	}
+	NewWithT(t).Expect(Draw(graphOf(append(stages, last)...))).To(And(
+		HaveField("Blocks", HaveLen(1)), HaveField("Arrows", HaveLen(2)), HaveField("Height", BeNumerically("<", 2500))))
+}
+
+func TestATangleIsRefused(t *testing.T) {
+	NewWithT(t).Expect(Draw(random(1, 2000, 40, 2000))).Error().To(MatchError(ErrTangled))
+}
+
+func BenchmarkDraw(b *testing.B) {
+	for _, shape := range [][3]int{{500, 3, 30}, {500, 4, 500}, {500, 12, 500}, {2000, 1, 1}, {2000, 3, 30}, {2000, 3, 2000}} {
+		graph := random(1, shape[0], shape[1], shape[2])
+		b.Run(fmt.Sprint(shape), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := Draw(graph); err != nil {
+					b.Log(err)
+				}
+			}
+			b.ReportMetric(float64(spans(gather(reduce(withJunction(graph.Stages)), shape[0]))), "spans")
+		})
+	}
+}

@@ -1,0 +1,96 @@
+package ui
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/control"
+	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/names"
+)
+
+// maxForm is more than the API server would store of a run.
+const maxForm = 4 << 20
+
+// act answers a form with the address to go to next, which is empty to stay.
+func act(do func(*http.Request) (next string, err error)) http.HandlerFunc {
+	return send(func(w http.ResponseWriter, r *http.Request) error {
+		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+		if err := r.ParseForm(); err != nil {
+			return inspect.Mistakef("the form cannot be read, and may have at most 4 MiB: %w", err)
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		defer cancel()
+		next, err := do(r.WithContext(ctx))
+		if err == nil {
+			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+			_, _ = io.WriteString(w, next) // a browser that has left cannot be told
+		}
+		return err
+	})
+}
+
+func (s *Server) start(r *http.Request) (string, error) {
+	workflow, err := inspect.FindWorkflow(r.Context(), s.Client, r.PathValue("namespace"), r.PathValue("name"))
+	if err != nil {
+		return "", err
+	}
+	run := &v1alpha1.WorkflowRun{Spec: v1alpha1.WorkflowRunSpec{
+		WorkflowRef: &v1alpha1.WorkflowRef{Name: workflow.Name}, Params: filledIn(paramFields(workflow.Spec.Params), r.PostForm),
+	}}
+	run.Namespace, run.GenerateName, run.Labels = workflow.Namespace, names.Label(workflow.Name)+"-", control.Inherited(workflow)
+	return s.create(r.Context(), run)
+}
+
+func (s *Server) create(ctx context.Context, run *v1alpha1.WorkflowRun) (string, error) {
+	err := s.Client.Create(ctx, run)
+	return runLink(run.Namespace, run.Name), err
+}
+
+// order carries out what a button of a run's page says, if the run is still the one that the page showed.
+func (s *Server) order(r *http.Request) (next string, err error) {
+	seen, err := s.look(r)
+	if err != nil {
+		return "", err
+	}
+	ctx, run, verb := r.Context(), seen.Run.DeepCopy(), r.PostFormValue("order")
+	if string(run.UID) != r.PostFormValue("uid") {
+		return "", inspect.Mistakef("another run has taken the name %s: look at it first", run.Name)
+	}
+	switch verb {
+	case "suspend", "resume":
+		_, err = control.Suspend(ctx, s.Client, run, verb == "suspend")
+	case "stop":
+		_, err = control.Cancel(ctx, s.Client, run, v1alpha1.CancelStop)
+	case "terminate":
+		_, err = control.Cancel(ctx, s.Client, run, v1alpha1.CancelTerminate)
+	case "rerun":
+		err = control.Rerun(ctx, s.Client, run, r.PostForm["stage"])
+	case "resubmit":
+		if run, err = control.Resubmission(run, nil); err == nil {
+			return s.create(ctx, run)
+		}
+	case "approve", "reject":
+		err = s.answer(r, seen.Root(), verb == "approve")
+	default:
+		err = inspect.Mistakef("order: %.40q is none of suspend, resume, stop, terminate, rerun, resubmit, approve and reject", verb)
+	}
+	return "", err
+}
+
+func (s *Server) answer(r *http.Request, root *inspect.Node, approve bool) error {
+	question, err := find(root, r.PostFormValue("stage"))
+	if err != nil {
+		return err
+	}
+	if !question.Asks() || string(question.Stage.UID) != r.PostFormValue("question") {
+		return inspect.Mistakef("%s no longer waits for this answer", question.Title())
+	}
+	result := v1alpha1.Result{Phase: v1alpha1.PhaseFailed, Message: r.PostFormValue("message")}
+	if approve {
+		result.Phase, result.Outputs = v1alpha1.PhaseSucceeded, filledIn(outputFields(question.Work().Outputs), r.PostForm)
+	}
+	return control.Answer(r.Context(), s.Client, question, result)
+}

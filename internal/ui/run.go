@@ -1,0 +1,163 @@
+package ui
+
+import (
+	"cmp"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/inspect"
+)
+
+type runView struct {
+	runRow
+	At       address
+	Recorded bool
+	Orders   orders
+	// Causes is empty while all is well.
+	Causes     []causeView
+	MoreCauses int
+	// Trail leads from the run to the nested one that is shown.
+	Trail []tab
+	// Either Graph or Timeline is set.
+	Graph    *graphView
+	Timeline *timelineView
+	// Stage is the one that is chosen. StageProblem says why it cannot be shown.
+	Stage        *stageView
+	StageProblem string
+	Facts        runFacts
+}
+
+// orders are those that make sense now.
+type orders struct{ Suspend, Resume, Stop, Terminate, Rerun, Resubmit bool }
+
+type causeView struct {
+	Summary, Advice, Link string
+	Status                status
+	Asks                  bool
+}
+
+type runFacts struct {
+	Started, Ended, Scheduled moment
+	Reruns                    int32
+	Account                   string
+	Labels                    map[string]string
+	Params                    []valueView
+	Outputs                   outputsView
+}
+
+func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
+	seen, err := s.look(r)
+	if err != nil {
+		return runView{}, err
+	}
+	run, root, now, at := seen.Run, seen.Root(), time.Now(), addressOf(r)
+	if at.path = runLink(run.Namespace, run.Name); seen.Recorded {
+		at.path, around.Section = runLink(run.Namespace, string(run.UID)), sectionHistory
+	}
+	view := runView{runRow: rowOf(run), At: at, Recorded: seen.Recorded, Orders: ordersFor(seen.Snapshot), Facts: factsOf(root, at)}
+	if around.Title = run.Name + " · " + view.Status.Word; run.AtRest() {
+		around.Pause = calm
+	}
+	if seen.incomplete != nil {
+		around.Warning = "Only a summary of the stages can be shown: " + seen.incomplete.Error()
+	}
+	view.Causes, view.MoreCauses = troubles(root, at)
+	if chosen := at.Get("stage"); chosen != "" {
+		if stage, err := find(root, chosen); err == nil {
+			view.Stage = stageOf(stage, seen.Snapshot, at, now)
+		} else {
+			view.StageProblem = err.Error()
+		}
+	}
+	shown := shownGraph(root, at)
+	view.Trail = trail(shown, run.Name, at)
+	if at = at.With("in", shown.Path); at.Get("view") == "timeline" {
+		view.Timeline = new(timelineOf(shown, at, now))
+	} else {
+		view.Graph = new(s.drawRun(shown, at, now))
+	}
+	return view, nil
+}
+
+// shownGraph is the run that the address names, or else the one that has the chosen stage.
+func shownGraph(root *inspect.Node, at address) *inspect.Node {
+	around, _ := path.Split(at.Get("stage"))
+	if node, _ := find(root, cmp.Or(at.Get("in"), strings.TrimSuffix(around, "/"))); node != nil && node.Run != nil {
+		return node
+	}
+	return root
+}
+
+// trail links each run around a nested one, with the stage that leads further in chosen.
+func trail(shown *inspect.Node, run string, at address) (steps []tab) {
+	if shown.Path == "" {
+		return nil
+	}
+	label, within := run, ""
+	for step := range strings.SplitSeq(shown.Path, "/") {
+		steps = append(steps, tab{Label: label, Link: at.AtStage(path.Join(within, step)).With("in", "").String()})
+		label, within = step, path.Join(within, step)
+	}
+	return append(steps, tab{Label: label, Link: at.String(), Current: true})
+}
+
+func ordersFor(seen *inspect.Snapshot) orders {
+	spec, underway := &seen.Run.Spec, !seen.Run.AtRest()
+	return orders{
+		Suspend: underway && !spec.Suspend && spec.Cancel == "", Resume: underway && spec.Suspend,
+		Stop: underway && spec.Cancel == "", Terminate: underway && spec.Cancel != v1alpha1.CancelTerminate,
+		Rerun: !underway && !seen.Recorded && seen.Run.Status.Phase != v1alpha1.PhaseSucceeded, Resubmit: !underway && spec.Nesting == nil,
+	}
+}
+
+// maxTroubles leaves room for the graph.
+const maxTroubles = 3
+
+// troubles returns what has failed or is held up, and how much more there is.
+func troubles(root *inspect.Node, at address) (causes []causeView, more int) {
+	if root.Phase == v1alpha1.PhaseSucceeded {
+		return nil, 0
+	}
+	why := inspect.Why(root)
+	for _, cause := range why.Causes {
+		routine := cause.Reason == "" || cause.Reason == v1alpha1.ReasonParallelism || cause.Reason == v1alpha1.ReasonSleep
+		if routine && !cause.Phase.Ended() && (cause.Path != "" || cause.Advice == "" || time.Since(root.Run.CreationTimestamp.Time) < calm) {
+			continue
+		}
+		causes = append(causes, causeOf(cause, at))
+	}
+	if root.Phase.Ended() {
+		more = why.More
+	}
+	return causes[:min(len(causes), maxTroubles)], more + max(0, len(causes)-maxTroubles)
+}
+
+func causeOf(cause inspect.Cause, at address) causeView {
+	view := causeView{Summary: cause.Summary, Advice: cause.Advice, Status: statusOf(cause.Phase), Asks: cause.Node.Asks()}
+	if !cause.Phase.Ended() && cause.Reason != "" {
+		view.Status = statusOf(v1alpha1.PhaseWaiting)
+	}
+	if cause.Path == "" {
+		if rest, found := strings.CutPrefix(view.Summary, "It "); found {
+			view.Summary = "The run " + rest
+		}
+	} else if cause.Path != at.Get("stage") {
+		view.Link = at.AtStage(cause.Path).With("in", "").String()
+	}
+	return view
+}
+
+func factsOf(root *inspect.Node, at address) runFacts {
+	run := root.Run
+	facts := runFacts{
+		Started: momentOf(run.Status.StartedAt), Ended: momentOf(run.Status.FinishedAt), Reruns: run.RerunCount(),
+		Account: run.Spec.ServiceAccountName, Labels: run.Labels, Params: valuesOf(inspect.Params(root)), Outputs: outputsOf(root, at),
+	}
+	if run.Labels[v1alpha1.LabelWorkflow] != "" {
+		facts.Scheduled = momentOf(run.Spec.ScheduledAt)
+	}
+	return facts
+}

@@ -1,0 +1,75 @@
+// Shows the page of the address, and keeps it current while it can be seen.
+
+import { morph } from "./morph.js";
+import { ask, unreachable } from "./server.js";
+
+/** @type {AbortController | undefined} */
+let loading;
+let timer = 0;
+let version = "";
+/** The address that is shown, which a page that failed to load leaves behind. */
+let shown = "";
+/** Until then the page asks more often, since an order is taking effect. */
+let eager = 0;
+
+const app = () => /** @type {HTMLElement} */ (document.getElementById("app"));
+
+/** Shows a note at the foot of the page, or with no text hides it. @param {"offline" | "refusal"} id @param {string} text */
+export function toast(id, text) {
+  const note = /** @type {HTMLElement} */ (document.getElementById(id));
+  if (note.textContent !== text) note.textContent = text;
+  note.hidden = !text;
+}
+
+/** @param {string | URL} address @param {{typing?: boolean}} how typing leaves the forms, and the browser's history, as they are */
+export function go(address, { typing = false } = {}) {
+  history[typing ? "replaceState" : "pushState"](null, "", address);
+  toast("refusal", "");
+  return load(!typing);
+}
+
+/** Loads the page at once, and again soon. */
+export function hurry() {
+  eager = performance.now() + 3000;
+  return load(false);
+}
+
+/** @param {boolean} moved */
+export async function load(moved) {
+  clearTimeout(timer);
+  loading?.abort();
+  const { signal } = (loading = new AbortController());
+  const began = performance.now();
+  const same = shown === location.href && !moved;
+  try {
+    const response = await ask(location.href, { signal, headers: same ? { "If-None-Match": version } : {} });
+    const text = await response.text();
+    if (response.redirected) history.replaceState(null, "", response.url);
+    const next = new DOMParser().parseFromString(text, "text/html");
+    // A passing failure leaves what is there, with whatever has been typed into it.
+    const stale = same && response.status >= 500 && !document.getElementById("problem");
+    toast("offline", stale ? `This page is out of date: ${next.getElementById("cause")?.textContent ?? text}` : "");
+    if (response.status !== 304 && !stale) show(next, moved);
+    if (!stale) [shown, version] = [location.href, response.headers.get("ETag") ?? ""];
+  } catch {
+    if (signal.aborted) return;
+    toast("offline", unreachable);
+  }
+  // A page that takes long to make is asked for less often.
+  const pause = performance.now() < eager ? 250 : Number(app().dataset.pause) || 2000;
+  timer = setTimeout(() => document.hidden || load(false), Math.max(pause, 3 * (performance.now() - began)));
+}
+
+/** @param {Document} next @param {boolean} moved */
+function show(next, moved) {
+  const page = next.getElementById("app");
+  if (!page) throw new Error("not a page");
+  const before = document.querySelector("main")?.id;
+  document.title = next.title;
+  morph(app(), page, moved);
+  if (before !== document.querySelector("main")?.id) scrollTo(0, 0);
+  document.dispatchEvent(new CustomEvent("shown", { detail: { moved } }));
+}
+
+addEventListener("popstate", () => load(true));
+document.addEventListener("visibilitychange", () => document.hidden || load(false));

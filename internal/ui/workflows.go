@@ -1,0 +1,176 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/library"
+	"windlass.dev/windlass/internal/history"
+	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/schedule"
+	"windlass.dev/windlass/internal/trigger"
+)
+
+const (
+	recentRuns = 5
+	nextTimes  = 3
+)
+
+type workflowList struct {
+	At         address
+	Everywhere bool
+	Rows       []workflowRow
+	Pager      pager
+}
+
+type workflowRow struct {
+	Namespace, Name string
+	Stages          int
+	// Problem says why it cannot be run.
+	Problem  string
+	Triggers []triggerRow
+	Last     *runRow
+}
+
+type triggerRow struct {
+	Name string
+	// Source is its schedules, or the path of its webhook.
+	Source, Message string
+	Suspended       bool
+	Last            moment
+	Next            []moment
+}
+
+func summarize(workflow *v1alpha1.Workflow) workflowRow {
+	row := workflowRow{Namespace: workflow.Namespace, Name: workflow.Name, Stages: len(workflow.Spec.Stages) + len(workflow.Spec.Finally)}
+	if ready := meta.FindStatusCondition(workflow.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Status == metav1.ConditionFalse {
+		row.Problem = ready.Message
+	}
+	for i := range workflow.Spec.Triggers {
+		spec := &workflow.Spec.Triggers[i]
+		stored := trigger.Input{Workflow: workflow, Trigger: spec}.Stored()
+		each := triggerRow{
+			Name: spec.Name, Source: "POST /v1/hooks/" + workflow.Namespace + "/" + workflow.Name + "/" + spec.Name,
+			Message: stored.Message, Suspended: spec.Suspend, Last: momentOf(stored.LastTime),
+		}
+		if cron := spec.Cron; cron != nil {
+			each.Source, each.Next = strings.Join(cron.Schedules, ", ")+" ("+cmp.Or(cron.TimeZone, "UTC")+")", upcoming(cron, stored.NextTime)
+		}
+		row.Triggers = append(row.Triggers, each)
+	}
+	return row
+}
+
+func upcoming(cron *v1alpha1.Cron, next *metav1.Time) (times []moment) {
+	slots, err := schedule.Parse(cron.Schedules, cron.TimeZone)
+	for ; err == nil && !next.IsZero() && len(times) < nextTimes; next = new(metav1.NewTime(slots.Next(next.Time))) {
+		times = append(times, momentOf(next))
+	}
+	return times
+}
+
+func (s *Server) workflowsPage(r *http.Request, around *frame) (workflowList, error) {
+	around.Title, around.Section = "Workflows", sectionWorkflows
+	list := workflowList{At: addressOf(r), Everywhere: scope(r) == ""}
+	workflows, err := s.live.Workflows(r.Context(), scope(r))
+	workflows = slices.DeleteFunc(workflows, func(w *v1alpha1.Workflow) bool { return !history.Mentions(list.At.Get("search"), w.Name, w.Namespace) })
+	slices.SortFunc(workflows, func(a, b *v1alpha1.Workflow) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	list.Pager = paginate(list.At, len(workflows))
+	runs, _ := s.live.Runs(r.Context(), scope(r)) // a list of Workflows does without them
+	for _, workflow := range workflows[list.Pager.First-1 : list.Pager.Last] {
+		row := summarize(workflow)
+		if recent := latest(runs, workflow); recent != nil {
+			row.Last = &recent[0]
+		}
+		list.Rows = append(list.Rows, row)
+	}
+	return list, err
+}
+
+func latest(runs []*v1alpha1.WorkflowRun, workflow *v1alpha1.Workflow) (rows []runRow) {
+	runs = slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.WorkflowRun) bool {
+		return run.Namespace != workflow.Namespace || history.WorkflowOf(run) != workflow.Name
+	})
+	slices.SortFunc(runs, inspect.NewestFirst)
+	for _, run := range runs[:min(len(runs), recentRuns)] {
+		rows = append(rows, rowOf(run))
+	}
+	return rows
+}
+
+type workflowView struct {
+	workflowRow
+	At address
+	// Generation tells the form of one version from that of the next.
+	Generation int64
+	// Graphs has the workflow's own, and those of its templates.
+	Graphs     []tab
+	Graph      graphView
+	Fields     []formField
+	Recent     []runRow
+	Stage      string
+	Definition string
+}
+
+func (s *Server) workflowPage(r *http.Request, around *frame) (workflowView, error) {
+	around.Title, around.Section = r.PathValue("name"), sectionWorkflows
+	workflow, err := inspect.FindWorkflow(r.Context(), s.Client, around.Namespace, r.PathValue("name"))
+	if err != nil {
+		return workflowView{}, err
+	}
+	runs, _ := s.live.Runs(r.Context(), workflow.Namespace) // the page does without them
+	at := addressOf(r)
+	view := workflowView{workflowRow: summarize(workflow), At: at, Generation: workflow.Generation, Fields: paramFields(workflow.Spec.Params), Recent: latest(runs, workflow)}
+	graphs := []string{""}
+	for _, template := range workflow.Spec.Templates {
+		graphs = append(graphs, template.Name)
+	}
+	if view.Stages == 0 && len(graphs) > 1 { // a library
+		graphs = graphs[1:]
+	}
+	chosen := cmp.Or(at.Get("template"), graphs[0])
+	for _, name := range graphs {
+		view.Graphs = append(view.Graphs, tab{cmp.Or(name, "Stages"), at.With("template", name, "stage", "").String(), -1, name == chosen})
+	}
+	program, err := s.compileWorkflow(r, workflow)
+	if err != nil {
+		view.Graph.Problem = err.Error()
+		return view, nil //nolint:nilerr // the rest of the page is still of use
+	}
+	plan := program.Plan(v1alpha1.Uses{Template: chosen})
+	if plan == nil {
+		return view, inspect.Mistakef("Workflow %s has no template %.80q", workflow.Name, chosen)
+	}
+	view.Graph = s.drawPlan(plan, at)
+	if stage := plan.Stage(at.Get("stage")); stage != nil {
+		view.Stage, view.Definition = stage.Name, asYAML(&stage.StageDefinition)
+	}
+	return view, nil
+}
+
+// compileWorkflow notices a change of a Workflow that is used only after a pause.
+func (s *Server) compileWorkflow(r *http.Request, workflow *v1alpha1.Workflow) (*compile.Program, error) {
+	return remember(s, fmt.Sprint("workflow ", workflow.UID, workflow.Generation), 4*calm, func() (*compile.Program, error) {
+		at := field.NewPath("spec")
+		definitions, _, err := compile.Gather(r.Context(), &workflow.Spec, at, library.In(s.Client, workflow.Namespace))
+		if err != nil {
+			return nil, err
+		}
+		program, mistakes := compile.NewCache().Workflow(definitions, at)
+		if len(mistakes) > 0 {
+			return nil, mistakes.ToAggregate()
+		}
+		return program, nil
+	})
+}
