@@ -83,6 +83,15 @@ docker-build: ## Build the same image with Docker
 test: ## Run the unit, property and integration tests
 	go test -timeout 25m ./test/integration ./...
 
+.PHONY: test-browser
+test-browser: ## Test the UI in Chromium, which must be installed
+	go test -tags browser -count=1 ./test/ui -ginkgo.label-filter browser
+
+.PHONY: test-postgres
+test-postgres: ## Test history against Debian's PostgreSQL, which must be installed
+	go test -tags postgres -count=1 ./internal/gateway/records
+	go test -tags postgres -count=1 ./internal/gateway -run PostgreSQL
+
 .PHONY: test-emulators
 test-emulators: ## Test the Azure and GCS locations against emulators
 	go test -tags emulators ./internal/location
@@ -103,7 +112,7 @@ fuzz: ## Fuzz the expression scanner, the compiler and the converter, each for F
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
-	go vet -tags e2e,emulators,chaos,promtool ./...
+	go vet -tags e2e,emulators,chaos,promtool,browser,postgres ./...
 	$(GOLANGCI_LINT) run
 
 .PHONY: verify

@@ -85,6 +85,18 @@ func TestTheNetworkPoliciesAdmitOnlyThoseWhoNeedAPort(t *testing.T) {
 	))
 }
 
+func TestPostgreSQLGivesTheGatewayAloneItsURL(t *testing.T) {
+	g, secrets := NewWithT(t), map[string]string{}
+	for _, deployment := range decoded[appsv1.Deployment](g, "testdata/confined", "Deployment") {
+		for _, variable := range deployment.Spec.Template.Spec.Containers[0].Env {
+			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
+				secrets[deployment.Name+" "+variable.Name] = from.SecretKeyRef.Name + " " + from.SecretKeyRef.Key
+			}
+		}
+	}
+	g.Expect(secrets).To(Equal(map[string]string{"windlass-gateway WINDLASS_HISTORY_URL": "windlass-history url"}))
+}
+
 func TestCertManagerIsAskedForWhatTheProgramsServe(t *testing.T) {
 	type certificate struct {
 		Metadata metav1.ObjectMeta

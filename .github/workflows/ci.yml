@@ -20,6 +20,7 @@ jobs:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v2
       - run: make test
+      - run: make test-browser test-postgres
       - run: make demo
       - run: make chaos ARGS='-faults 40'
       - run: make lint

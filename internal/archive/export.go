@@ -3,7 +3,6 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
-	"errors"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
@@ -31,6 +30,8 @@ func ExportFolder(w io.Writer, r io.Reader) error {
 	}
 	defer plain.Close()
 	packed := gzip.NewWriter(w)
-	_, err = io.Copy(packed, plain)
-	return errors.Join(err, packed.Close())
+	if _, err := io.Copy(packed, plain); err != nil {
+		return err
+	}
+	return packed.Close()
 }

@@ -16,6 +16,7 @@ import (
 
 	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 const artifactHelp = "An artifact is named STAGE.OUTPUT, or outputs.OUTPUT if it is the run's own. A NAME may also be a stage, for all of its artifacts."
@@ -122,7 +123,9 @@ func (a *app) downloadCommand() *cobra.Command {
 			target := filepath.Join(folder, artifact.Name)
 			if artifact.Blob == nil {
 				a.console.Warn(artifact.Name + " is at a location of the workflow's own, which `artifacts list -o wide` shows: fetch it from there")
-			} else if err := c.gateway.Download(ctx, c.namespace, artifact, target); err != nil {
+			} else if err := c.gateway.Download(ctx, c.namespace, artifact, target); transfer.IsNotFound(err) {
+				return inspect.Gone(artifact.Name)
+			} else if err != nil {
 				return fmt.Errorf("%s: %w", artifact.Name, err)
 			} else {
 				a.results.Printf("%s", target)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/cli/submit"
@@ -118,6 +119,15 @@ func (a *app) onCluster(work clusterWork) func(*cobra.Command, []string) error {
 type sight struct {
 	*inspect.Snapshot
 	pattern inspect.Pattern
+}
+
+// hinted is the run as a hint must name it: in history by its UID, since a later run may have its name.
+func (v sight) hinted() *v1alpha1.WorkflowRun {
+	run := *v.Run
+	if v.Recorded {
+		run.Name = string(run.UID)
+	}
+	return &run
 }
 
 // look reads the arguments RUN [STAGE].

@@ -47,7 +47,7 @@ func (a *app) getCommand() *cobra.Command {
 			a.console.Printf("This is the run as history has it.")
 		}
 		if nodes[0].Failed() {
-			a.console.Printf("To see why: %s", c.hints.Windlass("why", seen.Run, args[1:]...))
+			a.console.Printf("To see why: %s", c.hints.Windlass("why", seen.hinted(), args[1:]...))
 		}
 		return nil
 	})

@@ -70,6 +70,8 @@ func (l *lister) run(ctx context.Context, c *cluster, _ []string) error {
 	case err != nil:
 	case l.output.forPrograms():
 		err = printRuns(l.Out, l.output, runs, next)
+	case len(runs) == 0 && next != "":
+		l.console.Printf("No such runs so far in %s.", place)
 	case len(runs) == 0 && l.chosen.narrows():
 		l.console.Printf("No such runs in %s.", place)
 	case len(runs) == 0:
@@ -89,7 +91,7 @@ func (l *lister) find(ctx context.Context, c *cluster, namespace string) (runs [
 		return nil, "", err
 	}
 	if l.recorded {
-		return inspect.Recorded(ctx, c.gateway, history.Query{Filter: filter, Limit: int(l.limit), Continue: l.resume}, func() bool { return false })
+		return inspect.Recorded(ctx, c.gateway, history.Query{Filter: filter, Limit: int(l.limit), Continue: l.resume})
 	}
 	if runs, err = inspect.Runs(ctx, c.client, filter); l.limit > 0 {
 		runs = runs[:min(len(runs), int(l.limit))]

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"io/fs"
+	"net/http"
 	"os"
 	"regexp"
 	"strconv"
@@ -32,6 +33,9 @@ func TestDevServesUntilItIsTerminated(t *testing.T) {
 	dev := start(t, "", "dev")
 	g.Eventually(dev.out).Should(gbytes.Say("^export KUBECONFIG=.+\n"))
 	g.Eventually(dev.err).Should(gbytes.Say(`The gateway is at https://127\.0\.0\.1:\d+`))
+	g.Eventually(dev.err).Should(gbytes.Say(`The UI is at http://127\.0\.0\.1:\d+/\?token=\w+\n`))
+	g.Expect(http.Get(regexp.MustCompile(`http://\S+`).FindString(string(dev.err.Contents())))). //nolint:noctx,bodyclose // it is local, and the matcher closes it
+													To(HaveHTTPBody(ContainSubstring("No runs here")))
 	kubeconfig := strings.Trim(strings.TrimPrefix(string(dev.out.Contents()), "export KUBECONFIG="), "'\n")
 	info, err := os.Stat(kubeconfig)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -83,7 +83,7 @@ func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 	case tally.Gone > 0:
 		l.console.Warn(fmt.Sprintf("for %s there is no log: %s", count(tally.Gone, "attempt"), runlog.Lost))
 	case tally.Found+len(l.query.Read) == 0:
-		l.console.Printf("There is no such log. To see what has run: %s", c.hints.Windlass("get", seen.Run, args[1:]...))
+		l.console.Printf("There is no such log. To see what has run: %s", c.hints.Windlass("get", seen.hinted(), args[1:]...))
 		if l.attempt != 0 || l.query.Container != "" {
 			return exit{code: exitFailed}
 		}

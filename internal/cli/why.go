@@ -46,7 +46,7 @@ func (a *app) whyCommand() *cobra.Command {
 		if output.forPrograms() {
 			return encode(a.Out, output, why)
 		}
-		a.explain(c, seen.Run, why)
+		a.explain(c, seen.hinted(), why)
 		return nil
 	})
 	return command

@@ -49,15 +49,19 @@ func Cancel(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun
 	return true, patch(ctx, writer, run, "cancel", how)
 }
 
+// HadSetback reports whether a finished run, or a stage that was allowed to fail, did not succeed.
+func HadSetback(run *v1alpha1.WorkflowRun) bool {
+	return run.Status.Phase != v1alpha1.PhaseSucceeded || slices.ContainsFunc(run.Status.Stages, func(stage v1alpha1.StageSummary) bool {
+		return stage.Phase == v1alpha1.PhaseFailed || stage.Phase == v1alpha1.PhaseError
+	})
+}
+
 // Rerun starts the next round of a finished run, in which the named stages run again though they succeeded.
 func Rerun(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun, stages []string) error {
 	if !run.AtRest() {
 		return inspect.Mistakef("run %s has not ended: wait for that, or stop it first", run.Name)
 	}
-	setback := slices.ContainsFunc(run.Status.Stages, func(stage v1alpha1.StageSummary) bool {
-		return stage.Phase == v1alpha1.PhaseFailed || stage.Phase == v1alpha1.PhaseError
-	})
-	if run.Status.Phase == v1alpha1.PhaseSucceeded && !setback && len(stages) == 0 {
+	if !HadSetback(run) && len(stages) == 0 {
 		return inspect.Mistakef("every stage of run %s has succeeded: name those to run again, or resubmit it", run.Name)
 	}
 	// Unlike v1alpha1.Rerun, this says so if there are no stages. Otherwise the last round's would stay.

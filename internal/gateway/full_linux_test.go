@@ -13,7 +13,9 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway"
+	"windlass.dev/windlass/internal/gateway/recorder"
 )
 
 // The volume is a small tmpfs. Where that may not be mounted, the kernel's /dev/full takes the place
@@ -38,6 +40,26 @@ func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
 	s.Expect(err).To(refused(http.StatusInsufficientStorage, "repository default is full: delete runs"))
 	s.Expect(os.ReadDir(dir)).To(BeEmpty())
 	s.Expect(step.get(step.put(run, "there is room again"))).To(Equal("there is room again"))
+}
+
+func TestAVolumeThatIsFullOfArtifactsHasRoomForHistory(t *testing.T) {
+	s, dir := newScene(t), t.TempDir()
+	if syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m") != nil {
+		t.Skip("it takes the right to mount a tmpfs")
+	}
+	t.Cleanup(func() { s.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
+	s.restart(func(_ *rest.Config, options *gateway.Options) {
+		options.Dir, options.History = filepath.Join(dir, "blobs"), &recorder.Settings{Dir: filepath.Join(dir, "history")}
+	})
+	run := s.run("build")
+	for size := 4 << 20; size > 0; {
+		if _, err := s.manager.Put(s.ctx, run.Place, false, func(w io.Writer) error { _, err := w.Write(make([]byte, size)); return err }); err != nil {
+			s.Expect(err).To(refused(http.StatusInsufficientStorage, "is full"))
+			size /= 8
+		}
+	}
+	s.end(run, 0, v1alpha1.PhaseSucceeded)
+	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
 }
 
 // runOutOfRoom points this process's descriptor of a temporary file in dir at /dev/full.

@@ -114,7 +114,7 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 		if g.recorder, err = recorder.New(*options.History, cluster, options.Served, options.Clock, options.Log.WithName("history")); err != nil {
 			return nil, fmt.Errorf("opening history: %w", err)
 		}
-		g.keeper.History = g.recorder
+		g.keeper.History, volume.Shared = g.recorder, true
 	}
 	return g, nil
 }

@@ -47,6 +47,11 @@ func Artifacts(top *Node) []Artifact {
 	return artifacts(top.All(), false)
 }
 
+// Gone is the Mistake of asking for an artifact that the gateway no longer has.
+func Gone(name string) error {
+	return Mistakef("%s is gone: an artifact is deleted with its run, unless its output says `retain`", name)
+}
+
 // OwnArtifacts lists those in a node's own outputs, wherever they were made.
 func OwnArtifacts(node *Node) []Artifact {
 	return artifacts(slices.Values([]*Node{node}), true)

@@ -1,24 +1,19 @@
 package inspect
 
 import (
+	"strings"
 	"sync"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/loop"
+	"windlass.dev/windlass/internal/workload/wait"
 )
 
 // Items returns what gives the value of each item of a Stage's loop. It gives none if the list is kept by the gateway.
 func Items(stage *v1alpha1.Stage) func(index int32) (v1alpha1.Value, bool) {
-	list := sync.OnceValue(func() (list loop.List) {
-		if source, err := job.New(&stage.Spec); err == nil {
-			if whole, state := source.Loop(); state == nil {
-				list, _ = loop.Evaluate(whole.Workload().Work, whole.Workload().Vars) // the Stage has said what is wrong
-			}
-		}
-		return list
-	})
+	list := sync.OnceValue(func() loop.List { return listOf(stage) })
 	return func(index int32) (v1alpha1.Value, bool) {
 		if index >= list().Len {
 			return v1alpha1.Value{}, false
@@ -26,6 +21,15 @@ func Items(stage *v1alpha1.Stage) func(index int32) (v1alpha1.Value, bool) {
 		value, err := expr.ToJSON(list().At(index))
 		return value, err == nil
 	}
+}
+
+func listOf(stage *v1alpha1.Stage) (list loop.List) {
+	if source, err := job.New(&stage.Spec); err == nil {
+		if whole, state := source.Loop(); state == nil {
+			list, _ = loop.Evaluate(whole.Workload().Work, whole.Workload().Vars) // the Stage has said what is wrong
+		}
+	}
+	return list
 }
 
 // Inputs returns the values that a stage or an item was given, under the names that its expressions have for them.
@@ -52,6 +56,40 @@ func Inputs(node *Node) v1alpha1.Values {
 		for name, value := range node.Run.Spec.Params {
 			values["with."+name] = value
 		}
+	} else if resolved, known := node.resolve(); known && len(resolved.Layers) > 1 {
+		for name, param := range resolved.Scope.Params {
+			values["with."+name] = param.Value
+		}
 	}
 	return values
+}
+
+// resolve returns the job of a stage or an item, unless that takes a value which the gateway keeps.
+func (n *Node) resolve() (job.Job, bool) {
+	source, err := job.New(&n.Stage.Spec)
+	if err != nil || n.Index == nil && job.Loops(&n.Stage.Spec) {
+		return job.Job{}, false
+	}
+	var item *job.Item
+	if n.Index != nil {
+		list := listOf(n.Stage)
+		if *n.Index >= list.Len {
+			return job.Job{}, false
+		}
+		item = &job.Item{Index: *n.Index, Value: list.At(*n.Index)}
+	}
+	resolved, halt := source.Resolve(item, n.Record.History)
+	return resolved, halt == nil
+}
+
+// Question returns who may answer an approval that waits, and its prompt. The status has them abridged,
+// which must do if they read a value that the gateway keeps.
+func Question(node *Node) (waiting, prompt string) {
+	waiting, prompt, _ = strings.Cut(node.Message, ": ")
+	if resolved, known := node.resolve(); known {
+		if question, err := wait.Question(node.Work().Approval, resolved.Workload().Vars.WithHistory(node.Record.History)); err == nil {
+			prompt = question.Prompt
+		}
+	}
+	return waiting, prompt
 }

@@ -12,6 +12,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/library"
 	"windlass.dev/windlass/internal/history"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 // History has the runs that have been recorded.
@@ -60,7 +61,9 @@ func Look(ctx context.Context, reader client.Reader, past History, namespace, na
 func Recall(ctx context.Context, past History, namespace, name string, missing error) (*Snapshot, error) {
 	record, err := findRecord(ctx, past, namespace, bareName(name))
 	switch {
-	case err != nil:
+	case transfer.IsOutage(err):
+		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err) //nolint:errorlint // the run may well exist
+	case err != nil && !transfer.KeepsNoHistory(err):
 		return nil, Mistakef("%w; history could not be asked: %v", missing, err) //nolint:errorlint // the first decides the kind
 	case record == nil:
 		return nil, missing
@@ -94,9 +97,11 @@ func findRecord(ctx context.Context, past History, namespace, name string) (*his
 }
 
 // Recorded returns the summaries that a query asks for, over as many pages as that takes, and what to
-// continue with if there may be more. A limit of zero takes all. It stops early once enough says so.
-func Recorded(ctx context.Context, past History, query history.Query, enough func() bool) (runs []v1alpha1.WorkflowRun, next string, err error) {
-	for wanted := query.Limit; ; {
+// continue with if there may be more. A limit of zero takes all. With any other, it gives up after a few
+// pages that are not full, so that a filter which few runs pass costs no more in a long history.
+func Recorded(ctx context.Context, past History, query history.Query) (runs []v1alpha1.WorkflowRun, next string, err error) {
+	const maxShort = 5
+	for wanted, short := query.Limit, 0; ; {
 		if query.Limit = history.MaxLimit; wanted > 0 {
 			query.Limit = min(wanted-len(runs), history.MaxLimit)
 		}
@@ -104,7 +109,10 @@ func Recorded(ctx context.Context, past History, query history.Query, enough fun
 		if err != nil {
 			return nil, "", err
 		}
-		if runs, query.Continue = append(runs, page.Items...), page.Continue; page.Continue == "" || wanted > 0 && len(runs) >= wanted || enough() {
+		if len(page.Items) < query.Limit {
+			short++
+		}
+		if runs, query.Continue = append(runs, page.Items...), page.Continue; page.Continue == "" || wanted > 0 && (len(runs) >= wanted || short == maxShort) {
 			return runs, page.Continue, nil
 		}
 	}

@@ -51,7 +51,7 @@ func TimelineOf(run *Node, now time.Time) (t Timeline) {
 		if _, lane.Kept = run.Run.Status.Round.Kept[stage.Name]; !lane.Kept && !stage.Began().IsZero() {
 			took, _ := stage.Took(now)
 			lane.Stretch = Stretch{stage.Began(), stage.Began().Add(took)}
-			lane.Worked = worked(stage, lane.Stretch)
+			lane.Worked = worked(stage, lane.Stretch, now)
 			t.From, t.To = earlier(cmp.Or(t.From, lane.From), lane.From), later(t.To, lane.To)
 		}
 		t.Lanes = append(t.Lanes, lane)
@@ -59,6 +59,23 @@ func TimelineOf(run *Node, now time.Time) (t Timeline) {
 	markCritical(t.Lanes, run.Plan())
 	slices.SortStableFunc(t.Lanes, func(a, b *Lane) int { return a.order().Compare(b.order()) })
 	return t
+}
+
+// worked returns the stretches in which any lane did.
+func (t Timeline) worked() (joined []Stretch) {
+	var all []Stretch
+	for _, lane := range t.Lanes {
+		all = append(all, lane.Worked...)
+	}
+	slices.SortFunc(all, func(a, b Stretch) int { return a.From.Compare(b.From) })
+	for _, stretch := range all {
+		if last := len(joined) - 1; last >= 0 && !stretch.From.After(joined[last].To) {
+			joined[last].To = later(joined[last].To, stretch.To)
+		} else {
+			joined = append(joined, stretch)
+		}
+	}
+	return joined
 }
 
 // order puts what is kept first, and what has not begun last.
@@ -73,14 +90,17 @@ func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}
 func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // worked takes a loop to work throughout, once an item has: its items do not record their spans.
-func worked(stage *Node, whole Stretch) (stretches []Stretch) {
+func worked(stage *Node, whole Stretch, now time.Time) (stretches []Stretch) {
 	if stage.Loop != nil {
-		if stage.Phase == v1alpha1.PhasePending || stage.Work().Sleep != "" {
+		if stage.Phase == v1alpha1.PhasePending || stage.Work().Sleep != "" || stage.Work().Approval != nil {
 			return nil
 		}
 		return []Stretch{whole}
 	}
 	for _, span := range stage.Record.Worked {
+		if stage.Run != nil && span.Attempt == stage.Record.Attempt {
+			return append(stretches, TimelineOf(stage, now).worked()...)
+		}
 		stretch := Stretch{later(span.From.Time, whole.From), whole.To}
 		if span.To != nil {
 			stretch.To = earlier(span.To.Time, whole.To)
@@ -107,8 +127,8 @@ func markCritical(lanes []*Lane, plan *compile.Plan) {
 	}
 	main := slices.DeleteFunc(slices.Clone(plan.Stages), func(stage *compile.Node) bool { return stage.Final })
 	needs := func(stage *compile.Node) []*compile.Node {
-		if stage.Final && len(stage.Requires) == 0 {
-			return main
+		if stage.Final {
+			return slices.Concat(stage.Requires, main)
 		}
 		return stage.Requires
 	}

@@ -139,6 +139,12 @@ func IsOutage(err error) bool {
 	return errors.As(err, new(*Outage))
 }
 
+// KeepsNoHistory reports whether an error says that history is off.
+func KeepsNoHistory(err error) bool {
+	refusal, refused := errors.AsType[*Refusal](err)
+	return refused && refusal.Code == wire.StatusNoHistory
+}
+
 // IsNotFound reports whether the gateway does not have what was asked for.
 func IsNotFound(err error) bool {
 	refusal, refused := errors.AsType[*Refusal](err)

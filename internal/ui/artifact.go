@@ -49,7 +49,7 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 	case err != nil && body.written:
 		panic(http.ErrAbortHandler) // so that the browser does not keep a damaged file as a whole one
 	case transfer.IsNotFound(err):
-		return inspect.Mistakef("%s is gone: an artifact is deleted with its run, unless its output says `retain`", name)
+		return inspect.Gone(name)
 	default:
 		return err
 	}

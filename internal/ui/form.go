@@ -31,9 +31,9 @@ type formField struct {
 // Key is the field's name in its form.
 func (f formField) Key() string { return fieldPrefix + f.Name }
 
-// Long reports whether the value wants several lines.
+// Long reports whether the value may have several lines, which an input would join.
 func (f formField) Long() bool {
-	return f.Type == v1alpha1.TypeArray || f.Type == v1alpha1.TypeObject || f.Type == v1alpha1.TypeArtifact || strings.ContainsAny(f.Value, "\r\n")
+	return f.Type != v1alpha1.TypeInteger && f.Type != v1alpha1.TypeNumber
 }
 
 func newField(name string, kind v1alpha1.ValueType, preset *v1alpha1.Value) formField {

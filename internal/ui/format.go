@@ -29,7 +29,7 @@ type status struct {
 }
 
 func statusOf(phase v1alpha1.Phase) status {
-	return status{Word: string(cmp.Or(phase, "Not started")), Kind: strings.ToLower(string(cmp.Or(phase, v1alpha1.PhasePending)))}
+	return status{Word: string(cmp.Or(phase, "Not run")), Kind: strings.ToLower(string(cmp.Or(phase, v1alpha1.PhasePending)))}
 }
 
 // runStatus tells a run that waits for a person from one that is at work.

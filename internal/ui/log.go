@@ -21,7 +21,7 @@ const (
 	moreHeader = "Windlass-More"
 )
 
-// log streams the log of one attempt for a page, or with `whole` sends it as a file, untouched.
+// log sends the log of one attempt for a page, with `follow` as it is written. With `whole` it sends it as a file, untouched.
 func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
 	seen, err := s.look(r)
 	if err != nil {
@@ -42,7 +42,7 @@ func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
 		attach(w, fmt.Sprintf("%s.%s.%d.log", seen.Run.Name, node.Path, query.Attempt))
 	} else {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		if query.Tail, query.Follow = tailLines, underway; underway {
+		if query.Tail, query.Follow = tailLines, underway && at.Get("follow") == "true"; underway {
 			w.Header().Set(moreHeader, "true")
 		}
 	}

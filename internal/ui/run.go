@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/control"
 	"windlass.dev/windlass/internal/inspect"
 )
 
@@ -18,7 +20,7 @@ type runView struct {
 	Orders   orders
 	// Causes is empty while all is well.
 	Causes     []causeView
-	MoreCauses int
+	MoreCauses bool
 	// Trail leads from the run to the nested one that is shown.
 	Trail []tab
 	// Either Graph or Timeline is set.
@@ -42,10 +44,16 @@ type causeView struct {
 type runFacts struct {
 	Started, Ended, Scheduled moment
 	Reruns                    int32
+	Stages                    []phaseCount
 	Account                   string
 	Labels                    map[string]string
 	Params                    []valueView
 	Outputs                   outputsView
+}
+
+type phaseCount struct {
+	Status status
+	Count  int
 }
 
 func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
@@ -109,17 +117,17 @@ func ordersFor(seen *inspect.Snapshot) orders {
 	return orders{
 		Suspend: underway && !spec.Suspend && spec.Cancel == "", Resume: underway && spec.Suspend,
 		Stop: underway && spec.Cancel == "", Terminate: underway && spec.Cancel != v1alpha1.CancelTerminate,
-		Rerun: !underway && !seen.Recorded && seen.Run.Status.Phase != v1alpha1.PhaseSucceeded, Resubmit: !underway && spec.Nesting == nil,
+		Rerun: !underway && !seen.Recorded && control.HadSetback(seen.Run), Resubmit: !underway && spec.Nesting == nil,
 	}
 }
 
 // maxTroubles leaves room for the graph.
 const maxTroubles = 3
 
-// troubles returns what has failed or is held up, and how much more there is.
-func troubles(root *inspect.Node, at address) (causes []causeView, more int) {
+// troubles returns what has failed or is held up, and whether there is more.
+func troubles(root *inspect.Node, at address) (causes []causeView, more bool) {
 	if root.Phase == v1alpha1.PhaseSucceeded {
-		return nil, 0
+		return nil, false
 	}
 	why := inspect.Why(root)
 	for _, cause := range why.Causes {
@@ -129,10 +137,7 @@ func troubles(root *inspect.Node, at address) (causes []causeView, more int) {
 		}
 		causes = append(causes, causeOf(cause, at))
 	}
-	if root.Phase.Ended() {
-		more = why.More
-	}
-	return causes[:min(len(causes), maxTroubles)], more + max(0, len(causes)-maxTroubles)
+	return causes[:min(len(causes), maxTroubles)], len(causes) > maxTroubles || why.More > 0 && len(causes) == len(why.Causes)
 }
 
 func causeOf(cause inspect.Cause, at address) causeView {
@@ -155,6 +160,14 @@ func factsOf(root *inspect.Node, at address) runFacts {
 	facts := runFacts{
 		Started: momentOf(run.Status.StartedAt), Ended: momentOf(run.Status.FinishedAt), Reruns: run.RerunCount(),
 		Account: run.Spec.ServiceAccountName, Labels: run.Labels, Params: valuesOf(inspect.Params(root)), Outputs: outputsOf(root, at),
+	}
+	for stage := range root.Children() {
+		status := statusOf(stage.Phase)
+		if i := slices.IndexFunc(facts.Stages, func(each phaseCount) bool { return each.Status == status }); i >= 0 {
+			facts.Stages[i].Count++
+		} else {
+			facts.Stages = append(facts.Stages, phaseCount{status, 1})
+		}
 	}
 	if run.Labels[v1alpha1.LabelWorkflow] != "" {
 		facts.Scheduled = momentOf(run.Spec.ScheduledAt)

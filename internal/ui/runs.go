@@ -10,9 +10,6 @@ import (
 	"windlass.dev/windlass/internal/inspect"
 )
 
-// searchTime is how long a page of history looks for runs, before it offers to look further.
-const searchTime = 2 * time.Second
-
 // runList is a page of runs, from the cluster or from history.
 type runList struct {
 	At         address
@@ -122,9 +119,7 @@ func (s *Server) runsPage(r *http.Request, around *frame) (runList, error) {
 func (s *Server) historyPage(r *http.Request, around *frame) (runList, error) {
 	around.Title, around.Section, around.Pause = "History", sectionHistory, calm
 	list, filter := s.newList(r, func(filter history.Filter) (int, bool) { return -1, filter.Phases == nil || filter.Phases[0].Ended() })
-	began := time.Now()
-	runs, next, err := inspect.Recorded(r.Context(), s.Gateway, history.Query{Filter: filter, Limit: pageSize, Continue: list.At.Get("continue")},
-		func() bool { return time.Since(began) > searchTime })
+	runs, next, err := inspect.Recorded(r.Context(), s.Gateway, history.Query{Filter: filter, Limit: pageSize, Continue: list.At.Get("continue")})
 	for i := range runs {
 		row := rowOf(&runs[i])
 		row.Link, row.When = runLink(row.Namespace, row.UID), momentOf(runs[i].Status.FinishedAt)

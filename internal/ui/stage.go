@@ -84,8 +84,8 @@ func stageOf(node *inspect.Node, seen *inspect.Snapshot, at address, now time.Ti
 		view.Nested = at.With("in", node.Path).String()
 	}
 	if node.Asks() {
-		wait, prompt, _ := strings.Cut(node.Message, ": ")
-		view.Question = &questionView{UID: string(node.Stage.UID), Wait: wait, Prompt: prompt, Fields: outputFields(node.Work().Outputs)}
+		wait, prompt := inspect.Question(node)
+		view.Question = &questionView{UID: string(node.Stage.UID), Wait: wait, Prompt: cut(prompt), Fields: outputFields(node.Work().Outputs)}
 	} else {
 		view.Causes = causesOf(node, at)
 	}

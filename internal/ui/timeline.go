@@ -10,7 +10,7 @@ import (
 type timelineView struct {
 	Ticks []tick
 	Lanes []laneView
-	// Waiting and Working are the sums along the critical path.
+	// Working is the sum along the critical path, and Waiting the rest of the time, between stages too.
 	Waiting, Working time.Duration
 }
 
@@ -64,8 +64,9 @@ func timelineOf(run *inspect.Node, at address, now time.Time) (view timelineView
 			row.Worked = append(row.Worked, place(stretch))
 		}
 		if view.Lanes = append(view.Lanes, row); lane.Critical {
-			view.Waiting, view.Working = view.Waiting+row.Waiting, view.Working+row.Working
+			view.Working += row.Working
 		}
 	}
+	view.Waiting = max(0, timeline.Length()-view.Working)
 	return view
 }

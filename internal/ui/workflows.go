@@ -112,8 +112,8 @@ func latest(runs []*v1alpha1.WorkflowRun, workflow *v1alpha1.Workflow) (rows []r
 type workflowView struct {
 	workflowRow
 	At address
-	// Generation tells the form of one version from that of the next.
-	Generation int64
+	// Version tells the form of one spec from that of the next.
+	Version string
 	// Graphs has the workflow's own, and those of its templates.
 	Graphs     []tab
 	Graph      graphView
@@ -131,7 +131,7 @@ func (s *Server) workflowPage(r *http.Request, around *frame) (workflowView, err
 	}
 	runs, _ := s.live.Runs(r.Context(), workflow.Namespace) // the page does without them
 	at := addressOf(r)
-	view := workflowView{workflowRow: summarize(workflow), At: at, Generation: workflow.Generation, Fields: paramFields(workflow.Spec.Params), Recent: latest(runs, workflow)}
+	view := workflowView{workflowRow: summarize(workflow), At: at, Version: versionOf(workflow), Fields: paramFields(workflow.Spec.Params), Recent: latest(runs, workflow)}
 	graphs := []string{""}
 	for _, template := range workflow.Spec.Templates {
 		graphs = append(graphs, template.Name)
@@ -159,9 +159,13 @@ func (s *Server) workflowPage(r *http.Request, around *frame) (workflowView, err
 	return view, nil
 }
 
+func versionOf(workflow *v1alpha1.Workflow) string {
+	return fmt.Sprint(workflow.UID, "-", workflow.Generation)
+}
+
 // compileWorkflow notices a change of a Workflow that is used only after a pause.
 func (s *Server) compileWorkflow(r *http.Request, workflow *v1alpha1.Workflow) (*compile.Program, error) {
-	return remember(s, fmt.Sprint("workflow ", workflow.UID, workflow.Generation), 4*calm, func() (*compile.Program, error) {
+	return remember(s, "workflow "+versionOf(workflow), 4*calm, func() (*compile.Program, error) {
 		at := field.NewPath("spec")
 		definitions, _, err := compile.Gather(r.Context(), &workflow.Spec, at, library.In(s.Client, workflow.Namespace))
 		if err != nil {

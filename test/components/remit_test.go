@@ -57,7 +57,7 @@ var _ = Describe("A further instance", func() {
 	})
 })
 
-var _ = Describe("An installation for one namespace, with a bucket and network policies", func() {
+var _ = Describe("An installation for one namespace, with a bucket, PostgreSQL and network policies", func() {
 	It("runs there with no right elsewhere, and is then removed whole, with work under way", func(ctx SpecContext) {
 		enter("confined")
 		bucket := stores.S3(GinkgoT())
@@ -74,12 +74,16 @@ var _ = Describe("An installation for one namespace, with a bucket and network p
 		System("create", "secret", "generic", "bucket", "--from-literal", "accessKeyId="+bucket.Secret["accessKeyId"], "--from-literal", "secretAccessKey="+bucket.Secret["secretAccessKey"])
 		System("create", "configmap", "windlass-repositories", "--from-literal", fmt.Sprintf(
 			`repositories.yaml=[{name: default, namespaces: ["*"], s3: {bucket: %s, endpoint: %q, secretRef: {name: bucket}}}]`, bucket.Name, expose(proxy)))
+		System("create", "secret", "generic", "windlass-history", "--from-literal", "url="+stores.StartPostgreSQLAt(GinkgoT(), node).URL)
 		Kubectl("", "apply", "--kustomize", "../../config/testdata/confined")
 		System("delete", "persistentvolumeclaim", "windlass-gateway", "--timeout", "2m")
 		settle()
 
 		Expect(space.Start(relay("true")).End()).To(HaveOutputs("text: passed"))
 		Expect(uploads.Load()).To(BeEquivalentTo(1))
+		Eventually(func() ([]byte, error) {
+			return exec.CommandContext(ctx, "../../bin/windlass", "list", "--history", "--namespace", "confined").CombinedOutput()
+		}).Should(MatchRegexp("run-1 .* Succeeded"))
 		for account, resource := range map[string]string{"windlass-manager": "secrets", "windlass-gateway": "pods"} {
 			Expect([]bool{allowed(account, "confined", "get", resource), allowed(account, "default", "get", resource)}).To(Equal([]bool{true, false}))
 		}
@@ -90,7 +94,7 @@ var _ = Describe("An installation for one namespace, with a bucket and network p
 		Expect(err).NotTo(HaveOccurred(), string(output))
 		Eventually(func() string {
 			return Kubectl("confined", "get", "--output", "name",
-				"namespaces,crds,clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingwebhookconfigurations,rolebindings,serviceaccounts,pods")
+				"namespaces,crds,clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,rolebindings,serviceaccounts,pods")
 		}).ShouldNot(Or(ContainSubstring("windlass"), ContainSubstring("pod/")))
 		System("apply", "--kustomize", "../../config/default")
 	})

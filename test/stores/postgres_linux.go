@@ -21,13 +21,19 @@ const nobody = 65534
 type PostgreSQL struct {
 	URL string
 
-	t                   TB
-	programs, dir, port string
-	running             *exec.Cmd
+	t                         TB
+	programs, dir, host, port string
+	running                   *exec.Cmd
 }
 
-// StartPostgreSQL starts one.
+// StartPostgreSQL starts one on the loopback address.
 func StartPostgreSQL(t TB) *PostgreSQL {
+	t.Helper()
+	return StartPostgreSQLAt(t, loopback)
+}
+
+// StartPostgreSQLAt starts one that trusts the network of an address.
+func StartPostgreSQLAt(t TB, host string) *PostgreSQL {
 	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // the pattern is valid
 	if found == nil {
@@ -36,7 +42,7 @@ func StartPostgreSQL(t TB) *PostgreSQL {
 	// A test's own folder is closed to other users.
 	dir, err := os.MkdirTemp("", "windlass-postgres-")
 	must(t, err)
-	p := &PostgreSQL{t: t, programs: filepath.Dir(found[len(found)-1]), dir: dir, port: freePorts(t, 1)[0]}
+	p := &PostgreSQL{t: t, programs: filepath.Dir(found[len(found)-1]), dir: dir, host: host, port: freePorts(t, 1)[0]}
 	t.Cleanup(func() {
 		p.Stop()
 		must(t, os.RemoveAll(dir))
@@ -45,11 +51,12 @@ func StartPostgreSQL(t TB) *PostgreSQL {
 		must(t, os.Chown(dir, nobody, nobody))
 	}
 	// A linguistic collation, as most servers have, does not sort by bytes.
-	initdb := p.command("initdb", "--no-sync", "--auth=trust", "--username=windlass", "--encoding=UTF8", "--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US", dir)
+	initdb := p.command("initdb", "--no-sync", "--username=windlass", "--encoding=UTF8", "--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US", dir)
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
-	p.URL = "postgres://windlass@" + net.JoinHostPort(loopback, p.port) + "/postgres"
+	must(t, os.WriteFile(filepath.Join(dir, "pg_hba.conf"), []byte("host all all samenet trust\n"), 0o600))
+	p.URL = "postgres://windlass@" + net.JoinHostPort(host, p.port) + "/postgres"
 	p.Start()
 	return p
 }
@@ -66,7 +73,7 @@ func (p *PostgreSQL) command(program string, args ...string) *exec.Cmd {
 func (p *PostgreSQL) Start() {
 	p.t.Helper()
 	var output bytes.Buffer
-	p.running = p.command("postgres", "-D", p.dir, "-h", loopback, "-p", p.port, "-k", "")
+	p.running = p.command("postgres", "-D", p.dir, "-h", p.host, "-p", p.port, "-k", "")
 	p.running.Stdout, p.running.Stderr = &output, &output
 	must(p.t, p.running.Start())
 	if err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {

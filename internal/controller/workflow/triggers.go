@@ -139,6 +139,9 @@ func (f *firing) cancel(ctx context.Context, run *v1alpha1.WorkflowRun) error {
 	return client.IgnoreNotFound(f.client.Patch(ctx, run, client.RawPatch(types.JSONPatchType, patch)))
 }
 
+// maxHeld is how many of a trigger's old runs wait for history at a time.
+const maxHeld = 16
+
 // finish does what must wait until the status is stored, and says when to look again. It returns no
 // error, whose backoff would take the place of the wake-up for the next slot.
 func (f *firing) finish(ctx context.Context) reconcile.Result {
@@ -153,10 +156,15 @@ func (f *firing) finish(ctx context.Context) reconcile.Result {
 		}
 	}
 	for i := range f.decisions {
+		held := 0
 		for _, run := range trigger.Surplus(f.workflow.Spec.Triggers[i].History, &f.workflow.Status, f.runs[i]) {
 			if passes, pause := f.gate.Passes(ctx, f.workflow, run); !passes {
 				if pause > 0 {
 					waits = append(waits, pause)
+				}
+				// Each run that is asked about wakes the Workflow, and an outage may hold thousands.
+				if held++; held == maxHeld {
+					break
 				}
 				continue
 			}

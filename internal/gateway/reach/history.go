@@ -2,10 +2,8 @@ package reach
 
 import (
 	"context"
-	"errors"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/transfer"
 )
@@ -26,7 +24,7 @@ func (g *Gateway) Record(ctx context.Context, namespace, run string) (*history.R
 		return nil, err
 	}
 	content, err := client.OpenRecord(ctx, namespace, run)
-	if refusal, refused := errors.AsType[*transfer.Refusal](err); transfer.IsNotFound(err) || refused && refusal.Code == wire.StatusNoHistory {
+	if transfer.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {

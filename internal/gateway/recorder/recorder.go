@@ -140,6 +140,9 @@ func (r *Recorder) Confirm(ctx context.Context, run types.NamespacedName, uid st
 	if trouble := r.trouble.Load(); trouble != nil {
 		return Unavailable(*trouble)
 	}
+	if r.spool.full.Load() {
+		return errors.New("the gateway's volume is full: enlarge the claim windlass-gateway, or delete runs that have artifacts")
+	}
 	r.queue.Add(subject{run, uid}) // the database may have lost it
 	return errors.New("the run is not recorded yet")
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/go-logr/logr"
 
@@ -27,6 +29,8 @@ type spool struct {
 	wake chan struct{}
 	// mutex keeps a later round's record from being removed in the place of the one that was delivered.
 	mutex sync.Mutex
+	// full says that the last record found no room.
+	full atomic.Bool
 }
 
 func newSpool(dir string) *spool { return &spool{dir: dir, wake: make(chan struct{}, 1)} }
@@ -71,7 +75,8 @@ func (s *spool) hasRound(uid string, round int32) bool {
 }
 
 // add keeps what write writes, if it says so. Only one call at a time may have the same UID.
-func (s *spool) add(uid string, write func(io.Writer) (keep bool, err error)) error {
+func (s *spool) add(uid string, write func(io.Writer) (keep bool, err error)) (err error) {
+	defer func() { s.full.Store(errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) }()
 	file, err := os.Create(s.path(uid + unfinished))
 	if err != nil {
 		return err

@@ -88,25 +88,26 @@ func insert(ctx context.Context, tx *sql.Tx, run *v1alpha1.WorkflowRun) (bool, e
 // Copy writes a namespace's record of the run that has a UID, or else of the last to end with that
 // name. It writes nothing if there is none.
 func (d *Database) Copy(ctx context.Context, w io.Writer, namespace, run string) (written int, err error) {
-	parts, err := d.sql.QueryContext(ctx, `SELECT data FROM windlass_parts WHERE uid = COALESCE(
+	var (
+		uid   string
+		round int32
+		part  []byte
+	)
+	err = d.sql.QueryRowContext(ctx, `SELECT uid, round FROM windlass_runs WHERE uid = COALESCE(
 			(SELECT uid FROM windlass_runs WHERE uid = $2 AND namespace = $1),
-			(SELECT uid FROM windlass_runs WHERE namespace = $1 AND name = $2 ORDER BY place DESC LIMIT 1)
-		) ORDER BY number`, namespace, run)
-	if err != nil {
-		return 0, err
-	}
-	defer parts.Close()
-	for parts.Next() {
-		var part []byte
-		if err := parts.Scan(&part); err != nil {
-			return written, err
-		}
-		written += len(part)
-		if _, err := w.Write(part); err != nil {
-			return written, err
+			(SELECT uid FROM windlass_runs WHERE namespace = $1 AND name = $2 ORDER BY place DESC LIMIT 1))`, namespace, run).Scan(&uid, &round)
+	// Each part has a query of its own, so a slow reader holds no connection. A record that is replaced meanwhile ends short, which its format shows.
+	for number := 0; err == nil; number++ {
+		err = d.sql.QueryRowContext(ctx, `SELECT data FROM windlass_parts JOIN windlass_runs USING (uid) WHERE uid = $1 AND round = $2 AND number = $3`, uid, round, number).Scan(&part)
+		if err == nil {
+			written += len(part)
+			_, err = w.Write(part)
 		}
 	}
-	return written, parts.Err()
+	if errors.Is(err, sql.ErrNoRows) {
+		return written, nil
+	}
+	return written, err
 }
 
 // Forget deletes the records of the runs that ended before a time.

@@ -24,8 +24,14 @@ import (
 // tempSuffix is how fileblob ends the name of a file that it has not committed.
 const tempSuffix = ".tmp"
 
+// A shared volume keeps one part in spareShare free, up to maxSpare bytes.
+const spareShare, maxSpare = 20, 256 << 20
+
 // Volume is the store in a folder, which no other process may write to.
 type Volume struct {
+	// Shared leaves some room free for history. Without it no run could be recorded, nor so be deleted to make room.
+	Shared bool
+
 	dir   string
 	files *blob.Bucket
 
@@ -56,7 +62,7 @@ func (v *Volume) Put(ctx context.Context, key string, body io.Reader, _ Lane) (i
 		return 0, v.explain(key, err)
 	}
 	defer v.release(file.Name())
-	size, readErr, err := Copy(writer, body)
+	size, readErr, err := Copy(sparing{writer, v}, body)
 	if readErr == nil && err == nil {
 		err = file.Sync()
 	}
@@ -70,6 +76,21 @@ func (v *Volume) Put(ctx context.Context, key string, body io.Reader, _ Lane) (i
 		err = syncFolder(filepath.Dir(file.Name()))
 	}
 	return size, v.explain(key, err)
+}
+
+// sparing is a writer for which a shared volume is full a little early.
+type sparing struct {
+	io.Writer
+	volume *Volume
+}
+
+func (s sparing) Write(data []byte) (int, error) {
+	var disk syscall.Statfs_t
+	if s.volume.Shared && syscall.Statfs(s.volume.dir, &disk) == nil && disk.Blocks > 0 &&
+		disk.Bavail*uint64(disk.Bsize) < min(maxSpare, disk.Blocks*uint64(disk.Bsize)/spareShare)+uint64(len(data)) {
+		return 0, syscall.ENOSPC
+	}
+	return s.Writer.Write(data)
 }
 
 func (v *Volume) create(ctx context.Context, key string) (writer *blob.Writer, file *os.File, err error) {

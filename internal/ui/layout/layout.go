@@ -13,8 +13,11 @@ import (
 )
 
 const (
-	margin  = 24
-	rankGap = 48
+	margin = 24
+	// The board is the room that a page commonly has for a graph.
+	boardWidth, boardHeight = 840, 640
+	// rankGap is between two columns, and rowGap between the rows of a graph that runs downwards.
+	rankGap, rowGap = 48, 34
 	// gap is between two boxes of one rank, and packedGap within a block.
 	gap, packedGap = 20, 8
 	// The junction is where the stages end and `finally` begins.
@@ -22,7 +25,7 @@ const (
 	// aspect is how much wider than high a block is.
 	aspect = 1.2
 	// maxSpans bounds the ranks that all arrows cross together, which is what a layout's time depends on.
-	maxSpans = 60_000
+	maxSpans = 30_000
 )
 
 // ErrTangled is the answer for a graph that would take long to lay out, and could not be read.
@@ -52,7 +55,7 @@ type Arrow struct {
 	Final bool
 }
 
-// Drawing is a graph from left to right.
+// Drawing is a graph from left to right, or downwards if more of it can then be seen.
 type Drawing struct {
 	Width, Height int
 	// Boxes is in the order of the stages.
@@ -72,11 +75,43 @@ func Draw(graph Graph) (*Drawing, error) {
 	if spans(units) > maxSpans {
 		return nil, ErrTangled
 	}
+	across, err := graph.draw(units, false)
+	if err != nil || across.Width <= boardWidth || across.Width*boardHeight < across.Height*boardWidth {
+		return across, err
+	}
+	down, err := graph.draw(units, true)
+	if err != nil || down.scale() > across.scale() {
+		return down, err
+	}
+	return across, nil
+}
+
+// scale is that at which the drawing fits the board.
+func (d *Drawing) scale() float64 {
+	return min(boardWidth/float64(d.Width), boardHeight/float64(d.Height))
+}
+
+// direction is true for downwards. Such a graph is laid out from left to right too, with x and y exchanged.
+type direction bool
+
+func (down direction) turn(x, y float64) (float64, float64) {
+	if down {
+		return y, x
+	}
+	return x, y
+}
+
+func (g Graph) draw(units []unit, down direction) (*Drawing, error) {
 	in := dagro.DefaultLayoutInput()
 	in.RankDir, in.RankSep, in.NodeSep, in.EdgeSep, in.MarginX, in.MarginY = "LR", rankGap, gap, gap/2, margin, margin
+	if down {
+		in.RankSep = rowGap
+	}
 	for i, unit := range units {
-		width, height := graph.size(unit)
-		in.Nodes = append(in.Nodes, dagro.LayoutNode{ID: strconv.Itoa(i), Parent: -1, Width: float64(width), Height: float64(height)})
+		width, height := g.size(unit)
+		node := dagro.LayoutNode{ID: strconv.Itoa(i), Parent: -1}
+		node.Width, node.Height = down.turn(float64(width), float64(height))
+		in.Nodes = append(in.Nodes, node)
 		for _, need := range unit.needs {
 			in.Edges = append(in.Edges, dagro.NewLayoutEdge(need, i))
 		}
@@ -85,15 +120,17 @@ func Draw(graph Graph) (*Drawing, error) {
 	if err := dagro.LayoutTyped(&in, &out); err != nil {
 		return nil, fmt.Errorf("laying the graph out: %w", err)
 	}
-	drawing := &Drawing{Width: int(out.Width), Height: int(out.Height), Boxes: make([]Rect, len(graph.Stages))}
-	reach := map[int]float64{}
+	width, height := down.turn(out.Width, out.Height)
+	drawing, reach := &Drawing{Width: int(width), Height: int(height), Boxes: make([]Rect, len(g.Stages))}, map[int]float64{}
 	for i, node := range out.Nodes {
-		graph.place(drawing, units[i], Rect{int(node.X - node.Width/2), int(node.Y - node.Height/2), int(node.Width), int(node.Height)})
+		x, y := down.turn(node.X-node.Width/2, node.Y-node.Height/2)
+		width, height := g.size(units[i])
+		g.place(drawing, units[i], Rect{int(x), int(y), width, height})
 		reach[int(node.X)] = max(reach[int(node.X)], node.Width/2)
 	}
 	for i, edge := range in.Edges {
 		drawing.Arrows = append(drawing.Arrows, Arrow{
-			Path: route(out.Nodes[edge.V], out.Edges[i].Points, out.Nodes[edge.W], reach), Final: units[edge.V].stages == nil || units[edge.W].stages == nil,
+			Path: down.route(out.Nodes[edge.V], out.Edges[i].Points, out.Nodes[edge.W], reach), Final: units[edge.V].stages == nil || units[edge.W].stages == nil,
 		})
 	}
 	return drawing, nil
@@ -132,12 +169,16 @@ func (g Graph) place(drawing *Drawing, u unit, at Rect) {
 
 // route runs level through each rank, and bends only between two, where there is no box. Reach has
 // half the width of each rank, by its middle.
-func route(from dagro.NodeLayout, via []dagro.Point, to dagro.NodeLayout, reach map[int]float64) string {
+func (down direction) route(from dagro.NodeLayout, via []dagro.Point, to dagro.NodeLayout, reach map[int]float64) string {
 	var path strings.Builder
 	x, y := from.X+reach[int(from.X)], from.Y
-	fmt.Fprintf(&path, "M%.0f %.0fH%.0f", from.X+from.Width/2, y, x)
+	at := func(x, y float64) string {
+		x, y = down.turn(x, y)
+		return fmt.Sprintf("%.0f %.0f", x, y)
+	}
+	fmt.Fprintf(&path, "M%sL%s", at(from.X+from.Width/2, y), at(x, y))
 	bend := func(toX, toY, onTo float64) {
-		fmt.Fprintf(&path, "C%.0f %.0f %.0f %.0f %.0f %.0fH%.0f", (x+toX)/2, y, (x+toX)/2, toY, toX, toY, onTo)
+		fmt.Fprintf(&path, "C%s %s %sL%s", at((x+toX)/2, y), at((x+toX)/2, toY), at(toX, toY), at(onTo, toY))
 		x, y = onTo, toY
 	}
 	for _, point := range via[1 : len(via)-1] {

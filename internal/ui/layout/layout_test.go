@@ -27,6 +27,10 @@ func TestBoxesLieApartWithinTheDrawingAndAfterWhatTheyNeed(t *testing.T) {
 		graph.Stages = append(graph.Stages, Stage{Final: seed%2 == 0})
 		drawing, err := Draw(graph)
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		across, down := true, true
+		after := func(box, other Rect) {
+			across, down = across && box.X > other.X+other.Width, down && box.Y > other.Y+other.Height
+		}
 		for i, box := range drawing.Boxes {
 			if box.X < 0 || box.Y < 0 || box.X+box.Width > drawing.Width || box.Y+box.Height > drawing.Height || box.Width != graph.BoxWidth {
 				t.Fatalf("seed %d: box %d is at %v, in a drawing of %d by %d", seed, i, box, drawing.Width, drawing.Height)
@@ -35,15 +39,16 @@ func TestBoxesLieApartWithinTheDrawingAndAfterWhatTheyNeed(t *testing.T) {
 				if box.X < other.X+other.Width && other.X < box.X+box.Width && box.Y < other.Y+other.Height && other.Y < box.Y+box.Height {
 					t.Fatalf("seed %d: boxes %d and %d overlap", seed, i, j)
 				}
-				if graph.Stages[i].Final && box.X <= other.X {
-					t.Fatalf("seed %d: finally is not after box %d", seed, j)
+				if graph.Stages[i].Final {
+					after(box, other)
 				}
 			}
 			for _, need := range graph.Stages[i].Needs {
-				if box.X <= drawing.Boxes[need].X+graph.BoxWidth {
-					t.Fatalf("seed %d: box %d is not after box %d", seed, i, need)
-				}
+				after(box, drawing.Boxes[need])
 			}
+		}
+		if !across && !down {
+			t.Fatalf("seed %d: the boxes do not follow their needs in one direction", seed)
 		}
 	}
 }
@@ -59,6 +64,15 @@ func TestAWideFanIsOneBlockWithOneArrowEachWay(t *testing.T) {
 	}
 	NewWithT(t).Expect(Draw(graphOf(append(stages, last)...))).To(And(
 		HaveField("Blocks", HaveLen(1)), HaveField("Arrows", HaveLen(2)), HaveField("Height", BeNumerically("<", 2500))))
+}
+
+func TestALongChainRunsDownwardsAndAShortOneAcross(t *testing.T) {
+	chain := []Stage{{}}
+	for i := range 9 {
+		chain = append(chain, Stage{Needs: []int{i}})
+	}
+	NewWithT(t).Expect(Draw(graphOf(chain...))).To(HaveField("Width", 160+2*margin))
+	NewWithT(t).Expect(Draw(graphOf(chain[:3]...))).To(HaveField("Height", 50+2*margin))
 }
 
 func TestATangleIsRefused(t *testing.T) {

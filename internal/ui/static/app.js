@@ -27,4 +27,7 @@ document.addEventListener("click", async (event) => {
   else go(address);
 });
 
+// The address of a stage's file, opened in a tab, leads to that stage.
+const file = location.pathname.match(/^(\/n\/[^/]+\/runs\/[^/]+)\/(log|artifact)$/);
+if (file) history.replaceState(null, "", file[1] + location.search);
 load(true);

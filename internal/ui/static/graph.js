@@ -25,6 +25,7 @@ function zoom(canvas, to, point) {
   const { width, height } = drawing().viewBox.baseVal;
   scale = Math.min(2, Math.max(Math.min(0.5, fitting(canvas)), to));
   Object.assign(drawing().style, { width: `${width * scale}px`, height: `${height * scale}px` });
+  drawing().toggleAttribute("data-far", scale < legible / 2);
   const after = drawing().getBoundingClientRect();
   canvas.scrollBy(after.left + ((x - before.left) / before.width) * after.width - x, after.top + ((y - before.top) / before.height) * after.height - y);
 }

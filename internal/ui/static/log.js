@@ -27,9 +27,9 @@ function add(view, text, anew) {
   if (atEnd) view.scrollTop = view.scrollHeight;
 }
 
-/** Reads one answer, and reports whether to ask again. @param {HTMLElement} view @param {AbortSignal} signal */
-async function read(view, signal) {
-  const response = await ask(view.dataset.log ?? "", { signal });
+/** Reads one answer, and reports whether to ask again. @param {HTMLElement} view @param {AbortSignal} signal @param {boolean} wait for lines to come */
+async function read(view, signal, wait) {
+  const response = await ask(`${view.dataset.log}&follow=${wait}`, { signal });
   if (!response.ok || !response.body) {
     const reason = await refusal(response);
     view.dataset.note = reason.charAt(0).toUpperCase() + reason.slice(1);
@@ -53,10 +53,11 @@ async function read(view, signal) {
   return more;
 }
 
-/** @param {HTMLElement} view @param {AbortSignal} signal */
+/** The first answer does not wait, so that a silent step is known to be one. @param {HTMLElement} view @param {AbortSignal} signal */
 async function follow(view, signal) {
-  for (let more = true; more && !signal.aborted; await pause(askPause)) {
-    more = await read(view, signal).catch(() => {
+  for (let more = true, round = 0; more && !signal.aborted; round++) {
+    if (round > 1) await pause(askPause);
+    more = await read(view, signal, round > 0).catch(() => {
       if (!signal.aborted && !view.firstChild) view.dataset.note = unreachable;
       return true;
     });

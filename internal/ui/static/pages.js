@@ -45,7 +45,8 @@ export async function load(moved) {
     const response = await ask(location.href, { signal, headers: same ? { "If-None-Match": version } : {} });
     const text = await response.text();
     if (response.redirected) history.replaceState(null, "", response.url);
-    const next = new DOMParser().parseFromString(text, "text/html");
+    // Any other answer may be a user's text.
+    const next = new DOMParser().parseFromString(response.headers.get("Content-Type")?.startsWith("text/html") ? text : "", "text/html");
     // A passing failure leaves what is there, with whatever has been typed into it.
     const stale = same && response.status >= 500 && !document.getElementById("problem");
     toast("offline", stale ? `This page is out of date: ${next.getElementById("cause")?.textContent ?? text}` : "");

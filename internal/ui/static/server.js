@@ -2,7 +2,8 @@
 
 const given = new URL(location.href);
 if (given.searchParams.has("token")) {
-  localStorage.setItem("token", given.searchParams.get("token") ?? "");
+  // An earlier launch's link must not lock the tabs of this one.
+  if (!document.getElementById("locked")) localStorage.setItem("token", given.searchParams.get("token") ?? "");
   given.searchParams.delete("token");
   history.replaceState(null, "", given);
 }

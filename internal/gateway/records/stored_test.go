@@ -1,0 +1,35 @@
+//go:build !postgres
+
+package records
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/history"
+)
+
+// Each file is the database of a version's `windlass dev`, after `windlass run examples/templates.yaml`.
+func TestTheDatabaseOfEachVersionOpens(t *testing.T) {
+	g := NewWithT(t)
+	copies := t.TempDir()
+	g.Expect(os.CopyFS(copies, os.DirFS("testdata"))).To(Succeed())
+	files, _ := filepath.Glob(filepath.Join(copies, "*.db")) // the pattern is valid
+	g.Expect(files).NotTo(BeEmpty())
+	for _, file := range files {
+		database, err := SQLite(file)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(database.Migrate(t.Context())).To(Succeed())
+		page, err := database.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5})
+		g.Expect(page, err).To(HaveField("Items", HaveLen(1)))
+		g.Expect(history.Read(strings.NewReader(content(t, database, "default", page.Items[0].Name)))).To(And(
+			HaveField("Run.Status.Phase", v1alpha1.PhaseSucceeded), HaveField("Run.Status.Outputs", Not(BeEmpty())),
+			HaveField("Stages", HaveEach(HaveField("Status.Phase", v1alpha1.PhaseSucceeded))), HaveField("Nested", Not(BeEmpty()))))
+		g.Expect(database.Close()).To(Succeed())
+	}
+}

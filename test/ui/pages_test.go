@@ -1,0 +1,184 @@
+package ui
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("A list", func() {
+	It("is narrowed by phase, workflow and words, in the cluster and in history", func() {
+		space.Apply(api.KindWorkflow, "nightly", `{triggers: [{name: at-two, cron: {schedules: ["0 2 1 1 *"]}}], stages: [{name: a, sleep: 0s}]}`)
+		space.StartRun("good", `workflowRef: {name: nightly}`).End()
+		space.StartRun("bad", `workflow: {stages: [{name: a, fail: the disk is full}]}`).End()
+		space.StartRun("open", `workflow: {`+asking+`}`)
+		Eventually(ui.get).WithArguments("runs").Should(shows("All 3 Active 1 Waiting 1 Succeeded 1 Failed 1 Cancelled 0", "Waiting open"))
+		Eventually(ui.get).WithArguments("history").Should(shows("Succeeded good", "Failed bad"))
+		for _, section := range []string{"runs", "history"} {
+			Expect(ui.get(section + "?phase=Failed")).To(And(shows(" bad "), Not(shows(" good "))))
+			Expect(ui.get(section + "?search=DISK+full")).To(And(shows(" bad "), Not(shows(" good "))))
+			Expect(ui.get(section + "?workflow=nightly")).To(And(shows(" good "), Not(shows(" bad "))))
+			Expect(ui.get(section + "?search=absent")).To(shows("No run matches"))
+		}
+		Eventually(ui.get).WithArguments("workflows").Should(shows(`nightly 1 Succeeded .* at-two, next in \d+`))
+		Expect(ui.get("workflows/nightly")).To(shows(`0 2 1 1 \* \(UTC\) Next (\d{4}-\S+ \S+ \S+ in \S+ ){3}Last never`))
+	})
+})
+
+var _ = Describe("The start form", func() {
+	It("gives each param its type, leaves defaults to apply, and passes admission's objections on", func() {
+		space.Apply(api.KindWorkflow, "w", `
+			params:
+			- {name: count, type: integer}
+			- {name: text, default: "1.10"}
+			- {name: cleared, default: something}
+			- {name: dry, type: boolean, default: false}
+			- {name: sites, type: array, default: [a]}
+			- {name: size, enum: [small, large], default: small}
+			stages: [{name: a, sleep: 0s}]
+			outputs: [{name: all, type: array, value: "${{ [dyn(params.count), params.text, params.cleared, params.dry, params.sites, params.size] }}"}]`)
+		form := url.Values{"value.count": {"many"}, "value.text": {"1.10"}, "value.cleared": {""}, "value.dry": {"true"}, "value.sites": {"[\r\n\"${{ b }}\"]"}, "value.size": {"huge"}}
+		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(says(http.StatusBadRequest, "count", "size"))
+		form.Set("value.count", " 9007199254740993 ")
+		form.Set("value.size", "large")
+		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(shows("^/n/" + space.Name + "/runs/w-"))
+		Expect(space.Runs()).To(HaveLen(1))
+		Expect(space.Run(space.Runs()[0].Name).End()).To(HaveOutputs(`all: [9007199254740993, "1.10", "", true, ["${{ b }}"], large]`))
+	})
+})
+
+var _ = Describe("A run's page", func() {
+	It("folds a loop, and opens it page by page", func() {
+		space.Start(`stages: [{name: big, forEach: range(220), when: item != 7, sleep: 0s}]`).End()
+		Eventually(ui.get).WithArguments("runs/run-1").Should(And(shows("big 220 / 220"), Not(shows("#0"))))
+		Expect(ui.get("runs/run-1?stage=big")).To(And(shows("All 220 Succeeded 219 Skipped 1", "1–50 of 220", "#49 "), Not(shows("#50 "))))
+		Expect(ui.get("runs/run-1?stage=big&page=99")).To(And(shows("201–220 of 220", "#200 ", "#219 "), Not(shows("#199 "))))
+		Expect(ui.get("runs/run-1?stage=big&show=Skipped")).To(And(shows("#7 "), Not(shows("#8 "))))
+		Expect(ui.get("runs/run-1?stage=big%23219")).To(shows("big#219 Succeeded", "an item of big"))
+	})
+
+	It("leads to a failure within a loop of nested runs, with each attempt's log, also once the run is deleted", func() {
+		run := space.Start(`
+			archiveLogs: true
+			templates:
+			- name: deploy
+			  params: [{name: site, type: integer}]
+			  stages:
+			  - {name: push, retry: {limit: 1, backoff: {initial: 1ms}}, container: {image: x, script: 'echo try ${{ attempt }}; test ${{ params.site }} = 0'}}
+			  - {name: check, needs: [push], sleep: 0s}
+			stages:
+			- {name: deploy, forEach: [0, 1], uses: {template: deploy}, with: {site: "${{ item }}"}}
+			- {name: none, forEach: "${{ range(0) }}", sleep: 0s}
+			- {name: skipped, when: "false", sleep: 0s}
+			finally: [{name: last, sleep: 0s}]`)
+		run.End()
+		look := func(name string) {
+			GinkgoHelper()
+			page := "runs/" + name
+			Eventually(ui.get).WithArguments(page).Should(shows("deploy#1/push failed after 2 attempts: exit code 1", "1 of 2 failed", "finally"))
+			Expect(ui.get(page + "?stage=deploy%231")).To(shows("Inputs .*site 1", "Open its graph"))
+			Expect(ui.get(page + "?stage=deploy%231/push")).To(shows("run-1 / deploy#1", "check Omitted", "Attempt 1 exit code 1 .*Attempt 2 exit code 1"))
+			Expect(ui.get(page + "/log?stage=deploy%231/push&attempt=1").Body).To(Equal("try 1\n"))
+			for _, stage := range []string{"", "none", "skipped", "last", "deploy%231/check"} {
+				Expect(ui.get(page + "?view=timeline&stage=" + stage)).To(shows("Critical path"))
+			}
+		}
+		look(run.Name)
+		Eventually(ui.get).WithArguments("history").Should(shows(run.Name))
+		Eventually(space.Pods).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
+		uid := string(run.Get().UID)
+		space.Remove(run.Get())
+		Eventually(ui.get).WithArguments("runs/" + uid).Should(And(shows("as history has it", "Resubmit"), Not(shows("Rerun"))))
+		look(uid)
+		Expect(ui.request(http.MethodPost, "runs/"+uid, url.Values{"order": {"resubmit"}, "uid": {uid}})).To(shows("/runs/run-1-"))
+	})
+
+	It("marks the needs that ended last as the critical path", func() {
+		await, open := gate()
+		run := space.Start(`
+			stages:
+			- {name: quick, sleep: 0s}
+			- {name: slow, container: {image: x, script: '` + await + `'}}
+			- {name: aside, needs: [quick], sleep: 0s}
+			- {name: passed, needs: [slow], when: "false", sleep: 0s}
+			- {name: join, needs: [quick, passed], sleep: 0s}
+			finally: [{name: last, needs: [quick], sleep: 0s}]`)
+		run.Await("aside", api.PhaseSucceeded)
+		open()
+		run.End()
+		Eventually(ui.get).WithArguments("runs/run-1?view=timeline").Should(And(
+			shows(`slow ◆ \S+s \S+s`, `join ◆`, `last ◆`), Not(shows("(quick|aside) ◆"))))
+	})
+
+	It("has an approval's whole prompt and a template's params, and counts a nested run's wait as waiting", func() {
+		prompt := strings.Repeat("word ", 400)
+		space.Start(`
+			templates:
+			- {name: ask, params: [{name: text}], approval: {prompt: "${{ params.text }}"}}
+			- {name: graph, stages: [{name: inner, uses: {template: ask}, with: {text: "` + prompt + `"}}]}
+			stages: [{name: outer, uses: {template: graph}}]`)
+		Eventually(ui.get).WithArguments("runs/run-1?stage=outer/inner").Should(shows("waiting for approval "+prompt+"Comment", "with.text "+prompt))
+		Expect(ui.get("runs/run-1?view=timeline")).To(shows("Critical path: 0ms working"))
+	})
+
+	It("suspends, resumes, rejects, stops and terminates", func() {
+		run := space.Start(`{stages: [{name: a, approval: {}}, {name: b, approval: {}}], finally: [{name: c, sleep: 1h}]}`)
+		Expect(ui.order(run, "suspend")).To(shows())
+		Eventually(ui.get).WithArguments("runs/run-1").Should(shows("Resume"))
+		Expect(ui.order(run, "resume")).To(shows())
+		Expect(run.Get().Spec.Suspend).To(BeFalse())
+		Eventually(ui.get).WithArguments("runs/run-1?stage=a").Should(shows("Approve Reject"))
+		Expect(ui.order(run, "reject", "stage", "a", "question", "earlier")).To(says(http.StatusBadRequest, "no longer waits"))
+		Expect(ui.order(run, "reject", "stage", "a", "question", string(run.Stage("a").UID), "message", "not today")).To(shows())
+		Eventually(ui.get).WithArguments("runs/run-1?stage=a").Should(shows(`Rejected by \S+ : not today`))
+		Expect(ui.order(run, "stop")).To(shows())
+		run.Await("c", api.PhaseWaiting)
+		Expect(ui.order(run, "terminate")).To(shows())
+		Expect(run.End()).To(HaveStages(Phases{"a": api.PhaseFailed, "b": api.PhaseCancelled, "c": api.PhaseCancelled}))
+	})
+
+	It("sends files, folders, large values and whole logs as downloads, never as pages", func() {
+		space.Start(`
+			stages:
+			- name: make
+			  container: {image: x, script: 'cd "$OUTPUTS"; echo "<script>" >page; mkdir site; echo hi >site/index.html; seq 30000 >long; printf "\033[1mbold\n"'}
+			  outputs: [{name: page, type: artifact}, {name: site, type: artifact}, {name: long}]`).End()
+		Eventually(ui.get).WithArguments("runs/run-1?stage=make").Should(shows("long value", "page file", "site folder"))
+		download := func(path, name string) string {
+			GinkgoHelper()
+			got := ui.get("runs/run-1/" + path)
+			Expect([]string{got.Header.Get("Content-Type"), got.Header.Get("Content-Disposition")}).To(Equal([]string{"application/octet-stream", "attachment; filename=" + name}))
+			return got.Body
+		}
+		Expect(download("artifact?stage=make&artifact=make.page", "make.page")).To(Equal("<script>\n"))
+		Expect(download("artifact?stage=make&artifact=make.long", "make.long")).To(HaveSuffix("\n29999\n30000"))
+		Expect(download("log?stage=make&attempt=1&whole=true", "run-1.make.1.log")).To(Equal("\x1b[1mbold\n"))
+		Expect(ui.get("runs/run-1/log?stage=make").Body).To(Equal("bold\n"))
+		packed, err := gzip.NewReader(strings.NewReader(download("artifact?stage=make&artifact=make.site", "make.site.tar.gz")))
+		Expect(err).NotTo(HaveOccurred())
+		folder, files := tar.NewReader(packed), map[string]string{}
+		for entry, err := folder.Next(); err == nil; entry, err = folder.Next() {
+			content, _ := io.ReadAll(folder) // a part of it would not match
+			files[entry.Name] = string(content)
+		}
+		Expect(files).To(HaveKeyWithValue(HaveSuffix("index.html"), "hi\n"))
+		Expect(ui.get("runs/run-1/artifact?stage=make&artifact=../x")).To(says(http.StatusBadRequest, "has no artifact"))
+
+		Eventually(ui.get).WithArguments("history").Should(shows("run-1"))
+		Expect(os.RemoveAll(filepath.Join(cluster.GatewayDir(), space.Name))).To(Succeed())
+		for _, name := range []string{"page", "site", "long"} {
+			Expect(ui.get("runs/run-1/artifact?stage=make&artifact=make." + name)).To(says(http.StatusBadRequest, "is gone"))
+		}
+	})
+})
