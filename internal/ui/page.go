@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 const (
@@ -114,12 +115,15 @@ func scope(r *http.Request) string {
 
 func diagnose(err error) (status int, title, advice string) {
 	_, mistake := errors.AsType[inspect.Mistake](err)
+	refusal, _ := errors.AsType[*transfer.Refusal](err)
 	switch {
+	case transfer.KeepsNoHistory(err):
+		return http.StatusNotFound, "No history", ""
 	case errors.Is(err, errNoPage), inspect.IsAbsent(err), apierrors.IsNotFound(err):
 		return http.StatusNotFound, "Not found", ""
 	case apierrors.IsForbidden(err):
 		return http.StatusForbidden, "Not allowed", "The UI has the rights of your kubeconfig. Choose another namespace, or ask for the role view in this one."
-	case mistake, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsConflict(err):
+	case mistake, refusal != nil && refusal.Code == http.StatusBadRequest, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsConflict(err):
 		return http.StatusBadRequest, "This cannot be shown", ""
 	}
 	return http.StatusBadGateway, "Not available", "This page tries again by itself."

@@ -73,7 +73,7 @@ var _ = Describe("Access", func() {
 		Expect(ui.get("runs/a%2Fb")).To(says(http.StatusNotFound))
 		Expect(ui.get("workflows/a%2Fb")).To(says(http.StatusNotFound))
 		Expect(ui.get("history?continue=x")).To(says(http.StatusBadRequest, "continue"))
-		Eventually(ui.get).WithArguments("runs/run-1?stage=aks&page=-1&in=%00").Should(shows("No such stage", `did you mean "ask"`))
+		Eventually(ui.get).WithArguments("runs/run-1?stage=aks&page=-1&in=%00").Should(shows("No such stage", "use one of: ask"))
 		Expect(ui.order(run, "explode")).To(says(http.StatusBadRequest, "none of suspend"))
 		Expect(ui.order(run, "stop", "uid", "earlier")).To(says(http.StatusBadRequest, "another run has taken the name"))
 		Expect(ui.order(run, "stop", "padding", strings.Repeat("x", 4<<20))).To(says(http.StatusBadRequest, "at most 4 MiB"))

@@ -15,7 +15,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	. "windlass.dev/windlass/test/scenario"
 )
 
 var _ = Describe("In a browser", Label("browser"), func() {
@@ -125,6 +124,7 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		}
 		b.fill("search", hostile+" absent")
 		b.text(".empty h2").Should(Equal("No run matches"))
+		Eventually(b.read).WithArguments("location.search").Should(HaveSuffix("absent"))
 		b.do(chromedp.Reload())
 		Eventually(b.read).WithArguments(`document.querySelector("[name=search]").value`).Should(Equal(hostile + " absent"))
 		Expect(b.read(`document.querySelectorAll("[data-hostile]").length`)).To(Equal("0"))
@@ -146,7 +146,7 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		b.text("#found .status").Should(Equal("Succeeded"))
 		b.press("j" + kb.Enter)
 		b.text(".node title").Should(Equal("first: Succeeded|many: Succeeded"))
-		b.press("/man" + kb.Enter)
+		b.press("/" + kb.Backspace + "man" + kb.Enter) // unlike a keyboard, chromedp types a key that the page has taken
 		b.text(".pager span").Should(Equal("1–50 of 60"))
 		b.press("]")
 		b.text(".pager span").Should(Equal("51–60 of 60"))

@@ -69,19 +69,24 @@ func (b browser) text(selector string) AsyncAssertion {
 // click uses the mouse, and aims again if the page has moved the element meanwhile.
 func (b browser) click(selector string) {
 	GinkgoHelper()
-	Eventually(func() error {
+	Eventually(func() (string, error) {
 		at, err := chromedp.Run(b.tab, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
 			const element = document.querySelector(%q);
 			element.scrollIntoView({block: "nearest", inline: "nearest"});
-			const box = element.getBoundingClientRect(), at = [box.x + box.width / 2, box.y + box.height / 2];
-			if (!element.contains(document.elementFromPoint(...at))) throw new Error("it is covered");
-			at
+			window.hit = false;
+			addEventListener("click", (event) => {
+				window.hit = element.contains(event.target);
+				if (!window.hit) event.preventDefault(), event.stopPropagation();
+			}, {capture: true, once: true});
+			const box = element.getBoundingClientRect();
+			[box.x + box.width / 2, box.y + box.height / 2]
 		}`, selector)))
 		if err != nil {
-			return err
+			return "", err
 		}
-		return chromedp.Do(b.tab, chromedp.MouseClickXY(at[0], at[1]))
-	}).Should(Succeed(), selector)
+		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		return b.read("window.hit")
+	}).Should(Equal("true"), selector)
 }
 
 func (b browser) press(keys string) {

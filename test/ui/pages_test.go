@@ -47,7 +47,7 @@ var _ = Describe("The start form", func() {
 			- {name: sites, type: array, default: [a]}
 			- {name: size, enum: [small, large], default: small}
 			stages: [{name: a, sleep: 0s}]
-			outputs: [{name: all, type: array, value: "${{ [dyn(params.count), params.text, params.cleared, params.dry, params.sites, params.size] }}"}]`)
+			outputs: [{name: all, value: "${{ [dyn(params.count), params.text, params.cleared, params.dry, params.sites, params.size] }}"}]`)
 		form := url.Values{"value.count": {"many"}, "value.text": {"1.10"}, "value.cleared": {""}, "value.dry": {"true"}, "value.sites": {"[\r\n\"${{ b }}\"]"}, "value.size": {"huge"}}
 		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(says(http.StatusBadRequest, "count", "size"))
 		form.Set("value.count", " 9007199254740993 ")
