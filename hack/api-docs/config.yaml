@@ -1,6 +1,7 @@
 processor:
   ignoreTypes:
     - List$
+    - \.Artifact$ # no field has this type
   ignoreFields:
     - TypeMeta$
 render:

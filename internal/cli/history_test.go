@@ -34,5 +34,6 @@ func TestARunThatItsTTLHasDeletedIsReadFromHistory(t *testing.T) {
 	g.Expect(box.do(t, "rerun", "r")).To(says(2, "only in history"))
 	g.Expect(box.do(t, "get", "absent")).To(says(2, "absent"))
 
-	g.Expect(box.do(t, "resubmit", first, "--detach", "-o", "jsonpath={.spec.params.version}").Out).To(Equal("first"))
+	again := strings.TrimSpace(box.do(t, "resubmit", first, "--detach").Out)
+	g.Eventually(do("get", again)).Should(says(0, `^  version +first`))
 }

@@ -109,7 +109,8 @@ func outlasts(s *scene, settings recorder.Settings, mend func()) {
 	s.delete(deleted.object)
 	s.Eventually(s.keys).WithArguments(deleted.folder()).Should(ConsistOf(log))
 	s.restart(configure)
-	s.Expect(s.confirm(kept)).To(MatchError(ContainSubstring("history's database cannot be used")))
+	// The first request may take a connection of the last gateway's.
+	s.Eventually(s.confirm).WithArguments(kept).Should(MatchError(ContainSubstring("history's database cannot be used")))
 	s.Expect(s.recorded()).Error().To(MatchError(ContainSubstring("history's database cannot be used")))
 
 	mend()
