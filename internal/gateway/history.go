@@ -84,7 +84,7 @@ func (g *Gateway) confirmRecord(w http.ResponseWriter, r *http.Request, _ caller
 		if err := g.recorder.Confirm(r.Context(), types.NamespacedName{Namespace: run.Namespace, Name: run.Name}, run.UID, round); err != nil {
 			// The recorder has logged whatever is amiss.
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return nil //nolint:nilerr // it has been answered
+			return nil
 		}
 	}
 	w.WriteHeader(http.StatusNoContent)

@@ -105,7 +105,7 @@ func outlasts(s *scene, settings recorder.Settings, mend func()) {
 	kept, _ := s.finished("kept")
 	deleted, log := s.finished("deleted")
 	s.manager.put(deleted, "artifact")
-	s.Eventually(filepath.Join(settings.Dir, "spool", string(deleted.object.GetUID()))).Should(BeARegularFile())
+	s.Eventually(filepath.Join).WithArguments(settings.Dir, "spool", string(deleted.object.GetUID())).Should(BeARegularFile())
 	s.delete(deleted.object)
 	s.Eventually(s.keys).WithArguments(deleted.folder()).Should(ConsistOf(log))
 	s.restart(configure)

@@ -64,7 +64,7 @@ func Recall(ctx context.Context, past History, namespace, name string, missing e
 	case transfer.IsOutage(err):
 		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err) //nolint:errorlint // the run may well exist
 	case err != nil && !transfer.KeepsNoHistory(err):
-		return nil, Mistakef("%w; history could not be asked: %v", missing, err) //nolint:errorlint // the first decides the kind
+		return nil, Mistakef("%w; history could not be asked: %v", missing, err)
 	case record == nil:
 		return nil, missing
 	}

@@ -65,7 +65,7 @@ type request struct {
 	// outage is the first failure of those that may clear, and since is when that was.
 	outage error
 	since  time.Time
-	// latest is the last such failure.
+	// latest is the error of the last try.
 	latest error
 	asked  time.Time
 	// waiters is nil unless a try is under way.
@@ -140,12 +140,10 @@ func (k *Keeper) finish(r *request, got answer) (waiters sets.Set[reconcile.Requ
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	waiters, r.waiters, r.asked = r.waiters, nil, time.Now()
-	if !transfer.IsOutage(got.err) {
+	if r.latest = got.err; !transfer.IsOutage(got.err) {
 		r.answer, r.done = got, true
 	} else if r.outage == nil {
-		r.outage, r.latest, r.since = got.err, got.err, time.Now()
-	} else {
-		r.latest = got.err
+		r.outage, r.since = got.err, time.Now()
 	}
 	return waiters
 }

@@ -23,6 +23,7 @@ import (
 )
 
 // These tests run on SQLite, and with the tag postgres on PostgreSQL.
+var open, readsEverything = openSQLite, scansInSQLite
 
 var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -86,7 +87,7 @@ func TestARecordIsStoredWholeAndReplacedOnlyByALaterRound(t *testing.T) {
 	g.Expect(put(1, strings.NewReader("again"))).To(Succeed())
 	g.Expect(put(0, strings.NewReader("earlier"))).To(Succeed())
 	g.Expect(put(2, io.MultiReader(strings.NewReader(long), iotest.ErrReader(errors.New("cut short"))))).To(MatchError("cut short"))
-	g.Expect(content(t, database, run.Namespace, run.Name) == long).To(BeTrue())
+	g.Expect(content(t, database, run.Namespace, run.Name)).To(Equal(long))
 
 	g.Expect(put(2, strings.NewReader("later"))).To(Succeed())
 	g.Expect(content(t, database, run.Namespace, run.Name)).To(Equal("later"))

@@ -1,5 +1,3 @@
-//go:build !postgres
-
 package records
 
 import (
@@ -11,15 +9,15 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func open(t testing.TB) *Database {
+func openSQLite(t testing.TB) *Database {
 	t.Helper()
 	database, err := SQLite(filepath.Join(t.TempDir(), "a name? #with 100%.db"))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return database
 }
 
-// readsEverything reports whether the plan of a statement goes through a whole table or index.
-func readsEverything(t *testing.T, database *Database, statement string, arguments []any) bool {
+// scansInSQLite reports whether the plan of a statement goes through a whole table or index.
+func scansInSQLite(t *testing.T, database *Database, statement string, arguments []any) bool {
 	t.Helper()
 	rows, err := database.sql.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+statement, arguments...)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())

@@ -33,11 +33,11 @@ func progressOf(pod *corev1.Pod) (at progress) {
 }
 
 // began returns the end of the second in which the first step started, or zero.
-func (at progress) began() time.Time {
+func (p progress) began() time.Time {
 	var started time.Time
-	switch state := at.current.State; {
-	case len(at.done) > 0:
-		started = at.done[0].StartedAt.Time
+	switch state := p.current.State; {
+	case len(p.done) > 0:
+		started = p.done[0].StartedAt.Time
 	case state.Running != nil:
 		started = state.Running.StartedAt.Time
 	case state.Terminated != nil:
