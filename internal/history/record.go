@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	appsv1 "k8s.io/api/apps/v1"
@@ -44,12 +45,17 @@ type line struct {
 	Nested   *v1alpha1.WorkflowRun      `json:"nested,omitempty"`
 }
 
+// An encoder's tables take longer to make and to collect than a small record takes to write.
+var encoders = sync.Pool{New: func() any {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true)) // the options are valid
+	return encoder
+}}
+
 // Write writes the record of a run, as it reads the run's objects from the cluster.
 func Write(ctx context.Context, w io.Writer, cluster client.Reader, run *v1alpha1.WorkflowRun) error {
-	packed, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true))
-	if err != nil {
-		return err
-	}
+	packed := encoders.Get().(*zstd.Encoder)
+	defer encoders.Put(packed)
+	packed.Reset(w)
 	out := writer{lines: json.NewEncoder(packed)}
 	out.lines.SetEscapeHTML(false)
 	out.put(run, line{Version: version, Run: run})
@@ -62,7 +68,7 @@ func Write(ctx context.Context, w io.Writer, cluster client.Reader, run *v1alpha
 		}
 	}
 	nests := false
-	err = pages(ctx, cluster, run, func(page *v1alpha1.StageList) {
+	err := pages(ctx, cluster, run, func(page *v1alpha1.StageList) {
 		for i := range page.Items {
 			out.put(&page.Items[i], line{Stage: &page.Items[i]})
 		}
