@@ -151,7 +151,7 @@ cluster-up: image-archive ## Start a one-node test cluster (needs root), and dep
 
 .PHONY: test-e2e
 test-e2e: build ## Run the end-to-end tests on the test cluster, or on the one in KUBECONFIG
-	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go test -tags e2e -count=1 -timeout 20m ./test/e2e/...
+	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go tool ginkgo --tags e2e --procs 2 --timeout 20m ./test/e2e
 
 .PHONY: test-components
 test-components: build ## Test the components, certificate rotation and uninstalling, on the test cluster

@@ -73,7 +73,7 @@ var _ = Describe("Artifacts", func() {
 		Expect(run.End()).To(HaveOutputs("{same: false, text: xx}"))
 	})
 
-	It("pass under the restricted level, in a small container, across a gateway that is killed", func() {
+	It("pass under the restricted level, in a small container, across a gateway that is killed", Serial, func() {
 		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
 		run := space.Start(`
 			defaults:

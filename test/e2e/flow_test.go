@@ -14,7 +14,7 @@ import (
 var _ = Describe("Control flow", func() {
 	const stoppable = `container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}`
 
-	It("keeps a lock to one holder though the manager is killed", func() {
+	It("keeps a lock to one holder though the manager is killed", Serial, func() {
 		marks := witness()
 		run := space.Start(`
 			stages:

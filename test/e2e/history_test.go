@@ -43,7 +43,7 @@ func serveUI(ctx SpecContext, flags ...string) func(path string) *http.Response 
 	}
 }
 
-var _ = Describe("History", func() {
+var _ = Describe("History", Serial, func() {
 	It("outlasts a ttl and the gateway's pod, with the logs, for a viewer of the namespace alone", func(ctx SpecContext) {
 		space.Start(`{ttl: {failed: 0s}, archiveLogs: true, stages: [{name: a, container: {image: $IMAGE, script: echo last words; exit 3}}]}`)
 		Eventually(space.Runs).Should(BeEmpty())

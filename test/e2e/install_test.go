@@ -10,7 +10,7 @@ import (
 )
 
 var _ = Describe("The installation", func() {
-	It("can be applied again, and then runs the samples, applied twice", func() {
+	It("can be applied again, and then runs the samples, applied twice", Serial, func() {
 		kubectl("--namespace", "windlass-system", "apply", "--kustomize", "../../config/default")
 		for range 2 {
 			kubectl("apply", "--kustomize", "../../config/samples")

@@ -13,7 +13,7 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-var _ = Describe("Under the installation's memory limits", func() {
+var _ = Describe("Under the installation's memory limits", Serial, func() {
 	BeforeEach(func() {
 		processes := func() string {
 			return System("get", "pods", "--output", "jsonpath={.items[*].status.containerStatuses[*].containerID}")

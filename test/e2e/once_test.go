@@ -14,7 +14,7 @@ import (
 )
 
 var _ = Describe("An attempt", func() {
-	It("runs once though the manager is killed in the middle of the run", func() {
+	It("runs once though the manager is killed in the middle of the run", Serial, func() {
 		marks := witness()
 		var (
 			stages strings.Builder

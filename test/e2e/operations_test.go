@@ -19,7 +19,7 @@ func managers() []string {
 	return strings.Fields(System("get", "pods", "--selector", "app.kubernetes.io/component=manager", "--output", "jsonpath={.items[*].metadata.name}"))
 }
 
-var _ = Describe("A highly available installation", func() {
+var _ = Describe("A highly available installation", Serial, func() {
 	It("loses nothing, and admits throughout, while every component is restarted", func() {
 		System("apply", "--kustomize", "../../config/testdata/high-availability")
 		DeferCleanup(func() {

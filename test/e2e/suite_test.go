@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package e2e tests a deployed Windlass on a real node. It needs a kubeconfig, kubectl and the image
-// busybox:1.35.
+// busybox:1.35. Specs run two at a time, so one that disturbs the installation must be Serial.
 package e2e
 
 import (
