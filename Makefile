@@ -3,9 +3,10 @@ SHELL := bash
 .DEFAULT_GOAL := help
 MAKEFLAGS += --no-print-directory
 
-# Every target compiles with the same settings, so that one build cache serves them all.
+# Every target compiles with the same settings, so that one build cache serves them all. Debuggers' tables
+# take time to write, and `make lint` vets the code, so the tests need not.
 export CGO_ENABLED := 0
-export GOFLAGS := -buildvcs=false -trimpath
+export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false -vet=off
 
 # A tool's version is part of its path, so changing the version installs it anew.
 CONTROLLER_GEN := bin/tools/controller-gen/v0.23.0/controller-gen
@@ -177,6 +178,10 @@ cluster-down: ## Stop the test cluster and delete its state
 
 .PHONY: tools
 tools: $(GOLANGCI_LINT) $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Install the tools into bin/ ahead of their use
+
+.PHONY: cluster-tools
+cluster-tools: ## Install the test cluster's programs ahead of their use (needs root)
+	hack/testcluster install
 
 go-install = GOBIN="$(CURDIR)/$(@D)" go install $(1)@$(notdir $(@D))
 
