@@ -53,7 +53,14 @@ func TestThePromisesHold(t *testing.T) {
 
 func TestTheJudgeObjectsIfPodsHaveNoFinalizer(t *testing.T) {
 	w := newWorld(t, *seed, true)
-	w.storm(t.Context(), []fault{{"pods end and go unseen", 1, (*world).deletePodsUnseen}}, 5)
+	// Whether a pod ends in the moment that the watch stands still is luck, so the faults go on until one has.
+	for range 100 {
+		w.storm(t.Context(), []fault{{"pods end and go unseen", 1, (*world).deletePodsUnseen}}, 1)
+		soFar := &judge{runs: w.runs, record: w.witness.entries(NewWithT(t))}
+		if soFar.checkAttempts(); soFar.violations != nil {
+			break
+		}
+	}
 	NewWithT(t).Expect(w.verdict(t.Context())).To(ContainElement(Or(ContainSubstring("a success was lost"), ContainSubstring("started twice"))))
 }
 

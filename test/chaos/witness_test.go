@@ -52,6 +52,9 @@ func (w *witness) entries(g Gomega) (all []entry) {
 	text, err := os.ReadFile(w.path)
 	g.Expect(err).NotTo(HaveOccurred())
 	for line := range strings.Lines(string(text)) {
+		if !strings.HasSuffix(line, "\n") {
+			break // it is being written
+		}
 		var e entry
 		g.Expect(fmt.Sscan(line, &e.event, &e.key, &e.attempt, &e.result)).To(Equal(4))
 		all = append(all, e)
