@@ -53,9 +53,9 @@ func TestThePromisesHold(t *testing.T) {
 
 func TestTheJudgeObjectsIfPodsHaveNoFinalizer(t *testing.T) {
 	w := newWorld(t, *seed, true)
-	// Whether a pod ends in the moment that the watch stands still is luck, so the faults go on until one has.
-	for range 100 {
-		w.storm(t.Context(), []fault{{"pods end and go unseen", 1, (*world).deletePodsUnseen}}, 1)
+	// It is likely but not certain that a pod succeeds between two leaders, so the faults go on until one has.
+	for range 20 {
+		w.storm(t.Context(), []fault{{"pods end and go between leaders", 1, (*world).deletePodsBetweenLeaders}}, 1)
 		soFar := &judge{runs: w.runs, record: w.witness.entries(NewWithT(t))}
 		if soFar.checkAttempts(); soFar.violations != nil {
 			break

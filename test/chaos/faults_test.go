@@ -149,8 +149,22 @@ func (w *world) deletePodsUnseen(ctx context.Context, dice *rand.Rand) bool {
 	return w.deleteFinishedPods(ctx, dice)
 }
 
+// deletePodsBetweenLeaders lets pods end and go while a dead leader's lease lasts, and gives the next leader time to act.
+func (w *world) deletePodsBetweenLeaders(ctx context.Context, dice *rand.Rand) bool {
+	leader := w.replicas.find(true)
+	if leader == nil || len(w.pods(ctx, unfinished)) == 0 {
+		return false
+	}
+	leader.kill()
+	time.Sleep(2 * time.Second)
+	defer time.Sleep(6 * time.Second)
+	return w.deleteFinishedPods(ctx, dice)
+}
+
+func unfinished(p *corev1.Pod) bool { return !pod.Terminal(p) }
+
 func (w *world) deleteRunningPod(ctx context.Context, dice *rand.Rand) bool {
-	running := w.pods(ctx, func(p *corev1.Pod) bool { return !pod.Terminal(p) })
+	running := w.pods(ctx, unfinished)
 	if len(running) == 0 {
 		return false
 	}
