@@ -43,6 +43,18 @@ func TestPodRunsOnceAndSucceeds(t *testing.T) {
 	s.Expect(s.await("starts")).To(Equal("started"))
 }
 
+func TestPodThatHasEndedIsNotStarted(t *testing.T) {
+	s := newScene(t)
+	ended := s.pod(`echo ended >>"$DIR/starts"`)
+	ended.Name, ended.Spec.SchedulingGates = "ended", []corev1.PodSchedulingGate{{Name: "test"}}
+	s.create(ended)
+	s.Expect(admin.Status().Patch(s.ctx, ended, client.RawPatch(types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`)))).To(Succeed())
+	s.Expect(admin.Patch(s.ctx, ended, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`)))).To(Succeed())
+
+	s.run(s.pod(`echo later >>"$DIR/starts"`))
+	s.Expect(s.await("starts")).To(Equal("later"))
+}
+
 func TestExitCodes(t *testing.T) {
 	for script, code := range map[string]int32{"exit 3": 3, "kill -KILL $$": 137} {
 		t.Run(script, func(t *testing.T) {

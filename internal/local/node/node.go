@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"windlass.dev/windlass/internal/local/tether"
+	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
 const (
@@ -124,7 +125,7 @@ func (n *node) Reconcile(ctx context.Context, request reconcile.Request) (reconc
 		return reconcile.Result{}, box.discard()
 	}
 	switch {
-	case pod.UID == "":
+	case pod.UID == "", box == nil && podworkload.Terminal(&pod): // it is gone, or ended before it came here
 		return reconcile.Result{}, nil
 	case pod.Spec.NodeName == "":
 		return reconcile.Result{}, n.bind(ctx, &pod)
