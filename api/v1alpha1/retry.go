@@ -9,7 +9,8 @@ type Retry struct {
 	// It may be left out, for no limit, only when `maxDuration` is set.
 	// +optional
 	Limit *intstr.IntOrString `json:"limit,omitempty"`
-	// MaxDuration is the time, from the stage's start, after which no further attempt starts.
+	// MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
+	// Waiting for a lock or a slot does not count.
 	// +optional
 	MaxDuration Duration `json:"maxDuration,omitempty"`
 	// Backoff sets the pauses between attempts.

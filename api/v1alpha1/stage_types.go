@@ -65,6 +65,10 @@ type Execution struct {
 	// FinishedAt is when its last attempt ended.
 	// +optional
 	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
+	// RetryWindowStart is the time from which `retry.maxDuration` counts. It is the start of the first attempt,
+	// moved later by the time that further attempts have waited for locks and slots.
+	// +optional
+	RetryWindowStart *metav1.MicroTime `json:"retryWindowStart,omitempty"`
 	// Worked holds when each of the latest attempts was at work. The rest of the time was spent waiting.
 	// The items of a loop do not record it.
 	// +optional

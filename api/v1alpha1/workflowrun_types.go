@@ -87,6 +87,14 @@ type WorkflowRunStatus struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Stages []StageSummary `json:"stages,omitempty"`
+	// StagePhases is set past 200 stages, where `stages` cannot list them all. It has one letter for each
+	// stage, in the order declared: `.` Pending, `r` Running, `w` Waiting, `S` Succeeded, `F` Failed, `E` Error,
+	// `R` Refused, `D` Deleted, `C` Cancelled, `K` Skipped, and for Omitted `N` NeedNotMet, `T` NotTargeted or `X` RunEnded.
+	// +optional
+	StagePhases string `json:"stagePhases,omitempty"`
+	// TTL is the workflow's, on a run that ended before it began and so has no `frozen.ttl`.
+	// +optional
+	TTL *TTL `json:"ttl,omitempty"`
 	// Frozen is what the run fixed when it started.
 	// +optional
 	Frozen *Frozen `json:"frozen,omitempty"`
