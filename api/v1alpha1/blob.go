@@ -42,6 +42,10 @@ type Artifact struct {
 	Blob *Blob `json:"blob,omitempty"`
 	// Folder is true if the blob holds a folder.
 	Folder bool `json:"folder,omitempty"`
+	// Name is the name that the file or the folder had. It is left out if that is unknown, or is the output's name.
+	Name string `json:"name,omitempty"`
+	// Size is the number of bytes in its files before compression, if that was recorded.
+	Size *int64 `json:"size,omitempty"`
 	// Location is set in the place of Blob.
 	Location *Location `json:"location,omitempty"`
 }

@@ -70,11 +70,17 @@ type Execution struct {
 	// +optional
 	RetryWindowStart *metav1.MicroTime `json:"retryWindowStart,omitempty"`
 	// Worked holds when each of the latest attempts was at work. The rest of the time was spent waiting.
-	// The items of a loop do not record it.
+	// The items of a loop have only `periods`.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Worked []Span `json:"worked,omitempty"`
+	// Periods says when the execution worked, and when it waited and for what. It holds the latest 32 periods.
+	// Until the first one, the execution waited for its work to start.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Periods []Period `json:"periods,omitempty"`
 	// Launch is the current or last pod, call, wait or nested run.
 	// +optional
 	Launch Launch `json:"launch,omitzero"`

@@ -128,6 +128,11 @@ type Round struct {
 	// BeganAt is `startedAt`, to the microsecond.
 	// +optional
 	BeganAt *metav1.MicroTime `json:"beganAt,omitempty"`
+	// Waits holds the latest 20 times when the run waited to begin, or was suspended.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Waits []RunWait `json:"waits,omitempty"`
 	// Holds are the run's own locks.
 	// +optional
 	Holds []Hold `json:"holds,omitempty"`

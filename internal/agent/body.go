@@ -105,7 +105,7 @@ func asText(body []byte, header http.Header) []byte {
 var errNoShelf = errors.New("an artifact needs the task to have a shelf")
 
 // keep stores a response's body for each output that is to be an artifact of it.
-func (a *attempt) keep(file *os.File) (map[string]ref.Val, error) {
+func (a *attempt) keep(file *os.File, header http.Header) (map[string]ref.Val, error) {
 	kept := map[string]ref.Val{}
 	for _, output := range a.task.Outputs {
 		if !isBodyArtifact(output) {
@@ -114,11 +114,16 @@ func (a *attempt) keep(file *os.File) (map[string]ref.Val, error) {
 		if a.task.Shelf == nil {
 			return nil, errNoShelf
 		}
-		blob, err := a.gateway.Put(a.lasting, a.place(), output.Retain, func(w io.Writer) error { return archive.Pack(w, file.Name()) })
+		var size int64
+		blob, err := a.gateway.Put(a.lasting, a.place(), output.Retain, func(w io.Writer) (err error) {
+			size, err = archive.PackAndMeasure(w, file.Name())
+			return err
+		})
 		if err != nil {
 			return nil, fmt.Errorf("output %s: %w", output.Name, err)
 		}
-		kept[output.Name] = expr.NewArtifact(v1alpha1.Artifact{Blob: new(v1alpha1.Blob(blob))})
+		name := a.hidden.hide(fileName(header, a.task.HTTP.URL))
+		kept[output.Name] = expr.NewArtifact(v1alpha1.Artifact{Blob: new(v1alpha1.Blob(blob)), Name: name, Size: &size})
 	}
 	return kept, nil
 }

@@ -73,7 +73,7 @@ func (a *attempt) collect(vars expr.Vars, exchange expr.Exchange, file *os.File)
 	}
 	var unkept, problem *v1alpha1.State
 	var err error
-	if produced.Stored, err = a.keep(file); err != nil {
+	if produced.Stored, err = a.keep(file, exchange.Response.Header); err != nil {
 		unkept = new(errored(v1alpha1.ReasonTransferFailed, err))
 	}
 	if a.record.Outputs, problem = outputs.Collect(declared, vars, produced); a.record.Outputs == nil {

@@ -27,9 +27,15 @@ const (
 // Only a missing path gives fs.ErrNotExist, and nothing is written then. What
 // was written before any other error is not a complete archive.
 func Pack(w io.Writer, path string) error {
+	_, err := PackAndMeasure(w, path)
+	return err
+}
+
+// PackAndMeasure is like Pack, and also returns the number of bytes in the regular files that it has packed.
+func PackAndMeasure(w io.Writer, path string) (size int64, err error) {
 	info, err := inspect(path)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	// Each of these changes the bytes, and with them every cache key.
@@ -39,7 +45,7 @@ func Pack(w io.Writer, path string) error {
 		zstd.WithEncoderConcurrency(2),
 		zstd.WithEncoderCRC(false))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// Unlike Close, this waits for the encoder's writes without ending the frame.
 	defer encoder.Reset(io.Discard)
@@ -47,13 +53,19 @@ func Pack(w io.Writer, path string) error {
 	out := tarWriter{Writer: tar.NewWriter(encoder)}
 	if info.IsDir() {
 		if _, err := out.start(ownFolder, info, ""); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	if err := walk(out.start, path, ownFile, info); err != nil {
-		return err
+	measure := func(name string, info fs.FileInfo, link string) (io.Writer, error) {
+		if info.Mode().IsRegular() {
+			size += info.Size()
+		}
+		return out.start(name, info, link)
 	}
-	return finish(buffered, out, encoder)
+	if err := walk(measure, path, ownFile, info); err != nil {
+		return 0, err
+	}
+	return size, finish(buffered, out, encoder)
 }
 
 // WriteTar writes a gzip-compressed tar for other programs to read: a folder's

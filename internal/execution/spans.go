@@ -14,6 +14,10 @@ func noteWork(record *v1alpha1.Execution, seen workload.Observation, now time.Ti
 	if began.IsZero() && seen.Progress == workload.Running && !seen.Queued || began.After(now) {
 		began = now
 	}
+	// The workload may know that the work began earlier than now, or that it has begun and ended unseen.
+	if !began.IsZero() && !record.Launch.Started && seen.Progress != workload.Pending {
+		beginPeriod(record, "", began)
+	}
 	if last := len(record.Worked) - 1; !began.IsZero() && (last < 0 || record.Worked[last].Attempt != record.Attempt) {
 		record.Worked = append(slices.Clone(record.Worked[max(0, last+1-maxAttemptsKept):]), v1alpha1.Span{Attempt: record.Attempt, From: *stamp(began)})
 	}

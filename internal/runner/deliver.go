@@ -60,11 +60,20 @@ func (s *Session) deliverArtifact(ctx context.Context, result *Result, source So
 	} else if err != nil {
 		return err
 	}
-	blob, err := s.put(ctx, source.Retain, func(w io.Writer) error { return archive.Pack(w, path) })
-	if err == nil {
-		result.Refs[source.Name] = Ref{Blob: blob, Folder: info.IsDir()}
+	var size int64
+	blob, err := s.put(ctx, source.Retain, func(w io.Writer) (err error) {
+		size, err = archive.PackAndMeasure(w, path)
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	ref := Ref{Blob: blob, Folder: info.IsDir(), Unpacked: &size}
+	if name := filepath.Base(path); name != source.Name && name != "." && filepath.IsLocal(name) {
+		ref.Name = name
+	}
+	result.Refs[source.Name] = ref
+	return nil
 }
 
 // deliverText checks a text against its type, since nothing may ever load it.

@@ -45,6 +45,10 @@ type Result struct {
 type Ref struct {
 	wire.Blob
 	Folder bool `json:"folder,omitempty"`
+	// Name is that of an artifact's file or folder, unless it is the output's name.
+	Name string `json:"name,omitempty"`
+	// Unpacked is the size of an artifact before compression.
+	Unpacked *int64 `json:"unpacked,omitempty"`
 }
 
 // Verdict is the state of work that has failed or, unless Failed is set, is in error.

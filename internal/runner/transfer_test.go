@@ -81,6 +81,7 @@ func TestInputs(t *testing.T) {
 	_, made := step(t, gateway.job(t, Plan{Outputs: []Source{{Name: "tree", Path: "tree", Type: TypeArtifact}}}),
 		`mkdir -p tree/sub/empty; echo in > tree/sub/file; chmod 750 tree/sub/file; ln -s /etc tree/out`)
 	g.Expect(made.Refs["tree"].Folder).To(BeTrue())
+	g.Expect(made.Refs["tree"].Unpacked).To(HaveValue(BeEquivalentTo(len("in\n"))))
 	tree, gone := []Part{{Artifact: new(made.Refs["tree"].Blob)}}, []Part{{Artifact: &wire.Blob{Key: "99", Size: 1}}}
 	damaged := made.Refs["tree"].Blob
 	damaged.SHA256 = "other"

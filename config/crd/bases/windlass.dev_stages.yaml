@@ -562,8 +562,9 @@ spec:
                       It may be left out, for no limit, only when `maxDuration` is set.
                     x-kubernetes-int-or-string: true
                   maxDuration:
-                    description: MaxDuration is the time, from the stage's start,
-                      after which no further attempt starts.
+                    description: |-
+                      MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
+                      Waiting for a lock or a slot does not count.
                     type: string
                   when:
                     description: |-
@@ -1058,12 +1059,23 @@ spec:
                   ended.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              periods:
+                description: |-
+                  Periods says when the execution worked, and when it waited and for what. It holds the latest 32 periods.
+                  Until the first one, the execution waited for its work to start.
+                x-kubernetes-preserve-unknown-fields: true
               phase:
                 description: Phase is where the work stands.
                 type: string
               reason:
                 description: Reason is one word for why it failed, or for what it
                   waits for.
+                type: string
+              retryWindowStart:
+                description: |-
+                  RetryWindowStart is the time from which `retry.maxDuration` counts. It is the start of the first attempt,
+                  moved later by the time that further attempts have waited for locks and slots.
+                format: date-time
                 type: string
               startedAt:
                 description: StartedAt is when the execution began.
@@ -1072,7 +1084,7 @@ spec:
               worked:
                 description: |-
                   Worked holds when each of the latest attempts was at work. The rest of the time was spent waiting.
-                  The items of a loop do not record it.
+                  The items of a loop have only `periods`.
                 x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-map-type: atomic

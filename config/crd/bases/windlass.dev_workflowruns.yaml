@@ -474,7 +474,17 @@ spec:
                     description: Resumed maps each loop or nested graph that keeps
                       its successful parts to its earlier Stage.
                     type: object
+                  waits:
+                    description: Waits holds the latest 20 times when the run waited
+                      to begin, or was suspended.
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
+              stagePhases:
+                description: |-
+                  StagePhases is set past 200 stages, where `stages` cannot list them all. It has one letter for each
+                  stage, in the order declared: `.` Pending, `r` Running, `w` Waiting, `S` Succeeded, `F` Failed, `E` Error,
+                  `R` Refused, `D` Deleted, `C` Cancelled, `K` Skipped, and for Omitted `N` NeedNotMet, `T` NotTargeted or `X` RunEnded.
+                type: string
               stages:
                 description: Stages lists the stages. Past 200, it keeps up to 200
                   of those that failed or are active.
@@ -484,6 +494,18 @@ spec:
                   definition and its locks.
                 format: date-time
                 type: string
+              ttl:
+                description: TTL is the workflow's, on a run that ended before it
+                  began and so has no `frozen.ttl`.
+                properties:
+                  failed:
+                    description: Failed is for any other.
+                    type: string
+                  succeeded:
+                    description: Succeeded is for a run that succeeded.
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-map-type: atomic
         required:

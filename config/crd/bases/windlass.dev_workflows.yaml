@@ -97,8 +97,9 @@ spec:
                           It may be left out, for no limit, only when `maxDuration` is set.
                         x-kubernetes-int-or-string: true
                       maxDuration:
-                        description: MaxDuration is the time, from the stage's start,
-                          after which no further attempt starts.
+                        description: |-
+                          MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
+                          Waiting for a lock or a slot does not count.
                         type: string
                       when:
                         description: |-
@@ -601,8 +602,9 @@ spec:
                             It may be left out, for no limit, only when `maxDuration` is set.
                           x-kubernetes-int-or-string: true
                         maxDuration:
-                          description: MaxDuration is the time, from the stage's start,
-                            after which no further attempt starts.
+                          description: |-
+                            MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
+                            Waiting for a lock or a slot does not count.
                           type: string
                         when:
                           description: |-
@@ -1291,8 +1293,9 @@ spec:
                             It may be left out, for no limit, only when `maxDuration` is set.
                           x-kubernetes-int-or-string: true
                         maxDuration:
-                          description: MaxDuration is the time, from the stage's start,
-                            after which no further attempt starts.
+                          description: |-
+                            MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
+                            Waiting for a lock or a slot does not count.
                           type: string
                         when:
                           description: |-
@@ -1962,8 +1965,9 @@ spec:
                                   It may be left out, for no limit, only when `maxDuration` is set.
                                 x-kubernetes-int-or-string: true
                               maxDuration:
-                                description: MaxDuration is the time, from the stage's
-                                  start, after which no further attempt starts.
+                                description: |-
+                                  MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
+                                  Waiting for a lock or a slot does not count.
                                 type: string
                               when:
                                 description: |-
@@ -2423,8 +2427,9 @@ spec:
                             It may be left out, for no limit, only when `maxDuration` is set.
                           x-kubernetes-int-or-string: true
                         maxDuration:
-                          description: MaxDuration is the time, from the stage's start,
-                            after which no further attempt starts.
+                          description: |-
+                            MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
+                            Waiting for a lock or a slot does not count.
                           type: string
                         when:
                           description: |-
@@ -2932,8 +2937,9 @@ spec:
                                   It may be left out, for no limit, only when `maxDuration` is set.
                                 x-kubernetes-int-or-string: true
                               maxDuration:
-                                description: MaxDuration is the time, from the stage's
-                                  start, after which no further attempt starts.
+                                description: |-
+                                  MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
+                                  Waiting for a lock or a slot does not count.
                                 type: string
                               when:
                                 description: |-

@@ -48,6 +48,7 @@ func (d drafts) of(stored *v1alpha1.Stage) *draft {
 // pass has decided is written down.
 func (p *pass) write(ctx context.Context) (bool, error) {
 	stored, status := &p.stored.Status, &p.stage.Status
+	execution.NotePeriods(status, p.now)
 	report.Conditions(&status.Conditions, status.State, p.stage.Generation)
 	if equality.Semantic.DeepEqual(stored, status) {
 		p.drafts.Remove(p.stage.UID)

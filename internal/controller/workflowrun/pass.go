@@ -133,6 +133,7 @@ func (p *pass) record(ctx context.Context) error {
 	if status.Phase.Ended() && status.FinishedAt == nil {
 		status.FinishedAt = &metav1.Time{Time: p.now}
 	}
+	status.Round.Waits = flow.NoteWait(status.Round.Waits, status.State, p.now)
 	report.Conditions(&status.Conditions, status.State, p.run.Generation)
 	if equality.Semantic.DeepEqual(p.stored, status) {
 		return nil

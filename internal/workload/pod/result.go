@@ -60,7 +60,8 @@ func stored(result runner.Result, declared []v1alpha1.Output) map[string]ref.Val
 	for _, output := range declared {
 		kept, found := result.Refs[output.Name]
 		if blob := v1alpha1.Blob(kept.Blob); found && output.Type == v1alpha1.TypeArtifact {
-			values[output.Name] = expr.NewArtifact(v1alpha1.Artifact{Blob: &blob, Folder: kept.Folder})
+			artifact := v1alpha1.Artifact{Blob: &blob, Folder: kept.Folder, Name: kept.Name, Size: kept.Unpacked}
+			values[output.Name] = expr.NewArtifact(artifact)
 		} else if found {
 			values[output.Name] = expr.NewRef(v1alpha1.ValueRef{Blob: blob, Type: cmp.Or(output.Type, v1alpha1.TypeString)})
 		}
