@@ -112,6 +112,7 @@ const (
 	ReasonApproval       = "Approval"
 	ReasonNotReady       = "NotReady"
 	ReasonStopping       = "Stopping"
+	ReasonManagerMemory  = "ManagerMemory"
 )
 
 // Reasons of a stage that is Skipped, Omitted or Cancelled.
