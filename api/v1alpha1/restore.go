@@ -7,22 +7,59 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// AnnotationStartedAs holds NAME/UID of the object on which work was started.
-// A backup tool creates an object again with its annotations but with a new UID and no status.
-// This annotation is then the only evidence that the work must not be done again.
-const AnnotationStartedAs = "windlass.dev/started-as"
+const (
+	// AnnotationStartedAs holds NAME/UID of the object on which work was started.
+	// A backup tool creates an object again with its annotations but with a new UID and no status.
+	// This annotation is then the only evidence that the work must not be done again.
+	//
+	// A part, which is a Stage, a TaskSet or a nested run that the manager creates for another object, has it from
+	// its creation. Its UID is not known then, so the value is NAME/ alone.
+	AnnotationStartedAs = "windlass.dev/started-as"
+
+	// AnnotationStartedWith holds, as JSON, the `scheduledAt` and the `params` that a run had though its spec does
+	// not give them. A restored run can be resubmitted with them even if history has no record of it.
+	AnnotationStartedWith = "windlass.dev/started-with"
+
+	// LabelRestored marks a step's pod that was created again from a backup. It is never scheduled.
+	LabelRestored = "windlass.dev/restored"
+
+	// LabelExcludeFromBackup makes Velero leave an object out of its backups, if its value is "true".
+	LabelExcludeFromBackup = "velero.io/exclude-from-backup"
+)
+
+// UnknownUID stands in AnnotationStartedAs for the UID that a restored part had before the backup.
+const UnknownUID types.UID = "unknown"
 
 // ReasonRestored is the reason of a run, a Stage or a TaskSet that was restored from a backup after it had started.
 const ReasonRestored = "Restored"
 
+// StartedAs returns the UID in an object's AnnotationStartedAs, and whether it has that annotation.
+// The UID is empty for a part. An annotation that was copied from an object of another name does not count.
+func StartedAs(object metav1.Object) (types.UID, bool) {
+	name, uid, found := strings.Cut(object.GetAnnotations()[AnnotationStartedAs], "/")
+	if !found || name != object.GetName() {
+		return "", false
+	}
+	return types.UID(uid), true
+}
+
+// MarkPart gives AnnotationStartedAs to a part that is about to be created.
+func MarkPart(part metav1.Object) {
+	annotations := part.GetAnnotations()
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	annotations[AnnotationStartedAs] = part.GetName() + "/"
+	part.SetAnnotations(annotations)
+}
+
 // OriginalUID returns the UID under which the object's work was started, and under which its files are stored.
 // It differs from the object's own UID only after a restore. A copy under another name has its own UID.
 func OriginalUID(object metav1.Object) types.UID {
-	name, uid, found := strings.Cut(object.GetAnnotations()[AnnotationStartedAs], "/")
-	if !found || uid == "" || name != object.GetName() {
-		return object.GetUID()
+	if uid, _ := StartedAs(object); uid != "" {
+		return uid
 	}
-	return types.UID(uid)
+	return object.GetUID()
 }
 
 // Restored reports whether the object was created again, under the same name, after its work had started.

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // Trigger starts runs of its Workflow, which owns them.
 // +kubebuilder:pruning:PreserveUnknownFields
@@ -127,6 +130,10 @@ type TriggerStatus struct {
 	// ScheduleHash identifies the schedules and the time zone that `nextTime` comes from.
 	// +optional
 	ScheduleHash string `json:"scheduleHash,omitempty"`
+	// WorkflowUID is the UID of the Workflow for which `nextTime` and `waiting` were worked out. If a backup
+	// tool copies them to a restored Workflow, they are ignored, because those slots may have had their runs.
+	// +optional
+	WorkflowUID types.UID `json:"workflowUID,omitempty"`
 	// Queue names the runs of accepted deliveries that have yet to start, oldest first, up to 100.
 	// +optional
 	Queue []string `json:"queue,omitempty"`
@@ -145,7 +152,11 @@ const (
 	// AnnotationConcurrencyKey holds the trigger's `concurrencyKey`, rendered.
 	AnnotationConcurrencyKey = "windlass.dev/concurrency-key"
 	// AnnotationQueued keeps the run of a delivery from starting, until its trigger takes it off.
+	// It holds the UID of the Workflow that the delivery came to.
 	AnnotationQueued = "windlass.dev/queued"
+	// AnnotationDelivery holds the digests of the ID and of the signed body of the delivery that a run was made for.
+	// A restored Workflow recognises repeated deliveries by it.
+	AnnotationDelivery = "windlass.dev/delivery"
 )
 
 // Reasons of the events that tell what became of a trigger's slots.

@@ -16,6 +16,13 @@ type WorkflowRunSpec struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +structType=atomic
 	Workflow *WorkflowSpec `json:"workflow,omitempty"`
+	// Definitions holds specs that this run uses in the place of the namespace's Workflows of the same
+	// names, whether `workflowRef` or a `uses` names them. It is how an edit is tried without applying it.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Definitions map[string]WorkflowSpec `json:"definitions,omitempty"`
 	// Params gives the workflow's params their values. A string that parses exactly is accepted
 	// for any type.
 	// +optional
@@ -73,6 +80,14 @@ type WorkflowRunStatus struct {
 	// Progress counts the stages that have ended, as in `3/7`.
 	// +optional
 	Progress string `json:"progress,omitempty"`
+	// Params holds the values that an outermost run's params have, whether they were given, read from a
+	// ConfigMap or computed from a default. It holds the smallest, up to 8 KiB together. `windlass get`
+	// also shows the others, which follow from the spec and from `frozen`.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Params Values `json:"params,omitempty"`
 	// Outputs holds the workflow's outputs. A run that did not succeed has those that can be computed.
 	// +optional
 	// +kubebuilder:validation:Schemaless

@@ -2665,6 +2665,13 @@ func (in *WorkflowRunSpec) DeepCopyInto(out *WorkflowRunSpec) {
 		*out = new(WorkflowSpec)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Definitions != nil {
+		in, out := &in.Definitions, &out.Definitions
+		*out = make(map[string]WorkflowSpec, len(*in))
+		for key, val := range *in {
+			(*out)[key] = *val.DeepCopy()
+		}
+	}
 	if in.Params != nil {
 		in, out := &in.Params, &out.Params
 		*out = make(Values, len(*in))
@@ -2720,6 +2727,13 @@ func (in *WorkflowRunStatus) DeepCopyInto(out *WorkflowRunStatus) {
 	if in.FinishedAt != nil {
 		in, out := &in.FinishedAt, &out.FinishedAt
 		*out = (*in).DeepCopy()
+	}
+	if in.Params != nil {
+		in, out := &in.Params, &out.Params
+		*out = make(Values, len(*in))
+		for key, val := range *in {
+			(*out)[key] = *val.DeepCopy()
+		}
 	}
 	if in.Outputs != nil {
 		in, out := &in.Outputs, &out.Outputs

@@ -68,6 +68,12 @@ spec:
                 - Stop
                 - Terminate
                 type: string
+              definitions:
+                description: |-
+                  Definitions holds specs that this run uses in the place of the namespace's Workflows of the same
+                  names, whether `workflowRef` or a `uses` names them. It is how an edit is tried without applying it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               execution:
                 description: Execution runs the pods in another namespace or cluster.
                 properties:
@@ -349,6 +355,13 @@ spec:
               outputs:
                 description: Outputs holds the workflow's outputs. A run that did
                   not succeed has those that can be computed.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              params:
+                description: |-
+                  Params holds the values that an outermost run's params have, whether they were given, read from a
+                  ConfigMap or computed from a default. It holds the smallest, up to 8 KiB together. `windlass get`
+                  also shows the others, which follow from the spec and from `frozen`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               phase:

@@ -3345,6 +3345,11 @@ spec:
                         format: date-time
                         type: string
                       type: array
+                    workflowUID:
+                      description: |-
+                        WorkflowUID is the UID of the Workflow for which `nextTime` and `waiting` were worked out. If a backup
+                        tool copies them to a restored Workflow, they are ignored, because those slots may have had their runs.
+                      type: string
                   required:
                   - name
                   type: object
