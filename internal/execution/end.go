@@ -34,8 +34,8 @@ func ended(record *v1alpha1.Execution, seen workload.Observation, in Input) Next
 
 	attempts := append(slices.Clone(record.Attempts), outcome)
 	following := v1alpha1.History{Attempt: record.Attempt + 1, Attempts: attempts[max(0, len(attempts)-maxAttemptsKept):]}
-	failure := retry.Failure{State: outcome.State, Attempt: record.Attempt, Elapsed: in.Now.Sub(record.StartedAt.Time)}
-	policy := in.Policy(func(work *v1alpha1.Work) bool { return work.Retry != nil })
+	failure := retry.Failure{State: outcome.State, Attempt: record.Attempt, Elapsed: retryTimeUsed(record, seen, in)}
+	policy := retryLayer(in)
 	pause, again, err := retry.Plan(policy.Retry, failure, policy.Vars.WithHistory(following))
 	if err != nil {
 		outcome.State = *job.Unevaluable(fmt.Errorf("%w (after: %s)", err, outcome.Message))
@@ -68,6 +68,7 @@ func Abort(record *v1alpha1.Execution, state v1alpha1.State, now time.Time) {
 func finish(record *v1alpha1.Execution, outcome v1alpha1.Outcome, values v1alpha1.Values, in Input) {
 	record.Outcome, record.FinishedAt = outcome, stamp(in.Now)
 	record.State, record.Launch.Stop, record.Launch.Holds, record.Launch.Queued = bounded(outcome.State), nil, nil, false
+	record.RetryWindowStart = nil
 	record.Outputs, _ = outputs.WithDefaults(values, in.Workload().Outputs, in.Workload().Vars) // a default that fails stays absent
 }
 

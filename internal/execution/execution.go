@@ -92,6 +92,7 @@ func blocked(record *v1alpha1.Execution, wait workload.Wait, in Input) Next {
 
 func active(record *v1alpha1.Execution, seen workload.Observation, in Input) Next {
 	launch := &record.Launch
+	openRetryWindow(record, seen, in)
 	if seen.Progress == workload.Running {
 		record.Phase, launch.Started = v1alpha1.PhaseRunning, true
 	}

@@ -117,7 +117,9 @@ func TestRetryConditions(t *testing.T) {
 	c.at(1, failed, "Failed ExitCode 2.1")
 
 	begin(t, `retry: {limit: 5}`).at(0, succeeded, "Succeeded 1.0")
-	begin(t, `retry: {maxDuration: 1m}`).at(60, failed, "Failed ExitCode 1.0")
+	c = begin(t, `retry: {maxDuration: 1m}`)
+	c.at(0, running, "Running 1.0")
+	c.at(60, failed, "Failed ExitCode 1.0")
 
 	begin(t, `retry: {limit: 5, when: last.exitCode == 1}`).at(0, lost, "Error PodLost 1.0")
 

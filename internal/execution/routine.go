@@ -28,6 +28,9 @@ func routine(stored, now *v1alpha1.Execution) bool {
 	followed.Phase, followed.Launch.Name, followed.Launch.Deadline = now.Phase, now.Launch.Name, now.Launch.Deadline
 	followed.Launch.Started, followed.Launch.Queued = now.Launch.Started, now.Launch.Queued
 	followed.Worked, followed.Periods = now.Worked, now.Periods
+	if followed.RetryWindowStart == nil {
+		followed.RetryWindowStart = now.RetryWindowStart
+	}
 	return equality.Semantic.DeepEqual(&followed, now)
 }
 

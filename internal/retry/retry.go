@@ -29,7 +29,7 @@ type Failure struct {
 	v1alpha1.State
 	// Attempt is its number, from 1.
 	Attempt int32
-	// Elapsed is the time since the first attempt began.
+	// Elapsed is the time since the first attempt began, less the waits for locks and slots.
 	Elapsed time.Duration
 }
 

@@ -202,6 +202,7 @@ func (p *pass) claimLaunch(u *unit, configMaps *holds.ConfigMaps) bool {
 	p.claim(holds.Launch(p.stage, u.index(), u.record.Launch.Number, needs), around, u.index(), func(answer ledger.Answer) {
 		if answer.Granted {
 			execution.Postpone(u.record, v1alpha1.State{})
+			execution.DiscountWait(u.record, p.now)
 			u.record.Launch.Holds = locks.Granted(needs)
 		} else if refusal := locks.Refusal(answer); refusal.Phase.Ended() {
 			p.follow(u, workload.Errored(refusal.Reason, refusal.Message))
