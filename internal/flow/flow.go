@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
@@ -32,6 +33,8 @@ type Input struct {
 	// Round and Recorded, the summary, are from the run's status.
 	Round    v1alpha1.Round
 	Recorded []v1alpha1.StageSummary
+	// Seen names the stages whose Stage has been seen in this round. The summary may not say so yet.
+	Seen sets.Set[string]
 	// Stage returns the Stage that stands for a stage in this round, or nil.
 	Stage func(name string) *v1alpha1.Stage
 

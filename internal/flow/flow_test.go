@@ -149,14 +149,16 @@ func TestALongSummaryKeepsFailuresAndThenWorkInHand(t *testing.T) {
 		}
 	}
 	add(maxSummarized, succeeded)
-	summary, _ := Summarize(stages)
-	g.Expect(summary).To(Equal(stages))
+	var status v1alpha1.WorkflowRunStatus
+	Summarize(&status, stages)
+	g.Expect(status.Stages).To(Equal(stages))
 
 	add(100, pending.State)
 	add(maxSummarized, v1alpha1.State{Phase: v1alpha1.PhaseRunning})
 	add(1, v1alpha1.State{Phase: v1alpha1.PhaseFailed, Message: strings.Repeat("x", 900) + " the cause"})
-	summary, progress := Summarize(stages)
-	g.Expect(progress).To(Equal("201/501"))
+	Summarize(&status, stages)
+	summary := status.Stages
+	g.Expect(status.Progress).To(Equal("201/501"))
 	g.Expect(summary).To(HaveLen(maxSummarized))
 	g.Expect(summary[0].Message).To(And(HaveLen(maxSummaryMessage), HaveSuffix("the cause")))
 	g.Expect(summary[1:]).To(HaveEach(HaveField("Phase", v1alpha1.PhaseRunning)))

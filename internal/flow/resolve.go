@@ -83,7 +83,7 @@ func (w *walk) ready(node *compile.Node) result {
 	switch recorded, orders := w.recorded[node.Name], w.orders(node); {
 	case recorded.Phase == v1alpha1.PhaseError && (recorded.Reason == v1alpha1.ReasonDeleted || recorded.Reason == v1alpha1.ReasonRefused):
 		return w.without(node, recorded)
-	case w.Round.Kept[node.Name] != "" || recorded.Phase != "" && recorded.Phase != v1alpha1.PhasePending && recorded.Phase != v1alpha1.PhaseOmitted:
+	case w.hadStage(node):
 		w.Absent = append(w.Absent, node.Name)
 		return w.without(node, lost)
 	case orders.Cancel != "":
@@ -99,6 +99,15 @@ func (w *walk) ready(node *compile.Node) result {
 		w.Start = append(w.Start, Start{Node: node, Spec: spec})
 	}
 	return pending
+}
+
+// hadStage reports whether there is evidence that a stage's Stage was made, so that it must not be made again.
+func (w *walk) hadStage(node *compile.Node) bool {
+	if w.Round.Kept[node.Name] != "" || w.in.Seen.Has(node.Name) {
+		return true
+	}
+	phase := w.recorded[node.Name].Phase
+	return phase != "" && phase != v1alpha1.PhasePending && phase != v1alpha1.PhaseOmitted
 }
 
 // doubt notes a stage that is omitted though its Stage may have been made a moment ago.

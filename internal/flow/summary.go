@@ -14,16 +14,17 @@ const (
 	maxSummaryMessage = 300
 )
 
-// Summarize bounds the states of a run's stages for its status, and counts those that have ended.
-func Summarize(stages []v1alpha1.StageSummary) (summary []v1alpha1.StageSummary, progress string) {
+// Summarize puts the states of all of a run's stages into its status, in a form whose size is bounded.
+func Summarize(status *v1alpha1.WorkflowRunStatus, stages []v1alpha1.StageSummary) {
 	ended := 0
 	for _, stage := range stages {
 		if stage.Phase.Ended() {
 			ended++
 		}
 	}
-	summary = slices.Clone(stages)
+	summary := slices.Clone(stages)
 	if len(summary) > maxSummarized {
+		status.StagePhases = encodePhases(stages)
 		summary = slices.DeleteFunc(summary, func(stage v1alpha1.StageSummary) bool { return interest(stage) == 0 })
 		slices.SortStableFunc(summary, func(a, b v1alpha1.StageSummary) int { return interest(b) - interest(a) })
 		summary = summary[:min(len(summary), maxSummarized)]
@@ -31,7 +32,8 @@ func Summarize(stages []v1alpha1.StageSummary) (summary []v1alpha1.StageSummary,
 	for i := range summary {
 		summary[i].Message = names.Abridge(summary[i].Message, maxSummaryMessage)
 	}
-	return summary, fmt.Sprintf("%d/%d", ended, len(stages))
+	status.Stages = summary
+	status.Progress = fmt.Sprintf("%d/%d", ended, len(stages))
 }
 
 // interest ranks failures above work in hand, and that above the rest.

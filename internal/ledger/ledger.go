@@ -89,6 +89,13 @@ func (l *Ledger) Sync(source Source, held []v1alpha1.Holding, wanted []Claim) ma
 	return answers
 }
 
+// Holds reports whether a source holds any place.
+func (l *Ledger) Holds(source Source) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.held[source]) > 0
+}
+
 func (l *Ledger) update(source Source, held []v1alpha1.Holding, wanted []Claim) (map[string]Answer, []Source) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -59,6 +59,24 @@ func Add(tally, shard *v1alpha1.Loop) {
 	tally.OutputBytes += shard.OutputBytes
 }
 
+// OfShard returns what a shard adds to its loop's tally. A shard can be aborted, for example because the loop's
+// list could not be read again. The items that it has not ended then count as cancelled, and aborted says why.
+func OfShard(shard *v1alpha1.Stage) (tally v1alpha1.Loop, aborted *v1alpha1.State) {
+	if shard.Status.Loop != nil {
+		tally = *shard.Status.Loop
+	}
+	part := shard.Spec.Origin.Shard
+	unfinished := part.Count - Ended(&tally)
+	if !shard.Status.Phase.Ended() || unfinished == 0 {
+		return tally, nil
+	}
+	tally.Active = 0
+	tally.Queued = 0
+	tally.Cancelled += unfinished
+	message := fmt.Sprintf("the shard with the items from %d could not go on: %s", part.Offset, shard.Status.Message)
+	return tally, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: shard.Status.Reason, Message: message}
+}
+
 // Ended counts the items that have ended.
 func Ended(tally *v1alpha1.Loop) int32 {
 	return tally.Succeeded + tally.Failed + tally.Skipped + tally.Cancelled

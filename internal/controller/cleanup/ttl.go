@@ -22,12 +22,16 @@ import (
 
 // expiry returns when a run is to be deleted, or zero if it is not.
 func expiry(run *v1alpha1.WorkflowRun) time.Time {
-	if !finished(run) || run.Status.Frozen.TTL == nil || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil {
+	policy := run.Status.TTL
+	if finished(run) && run.Status.Frozen.TTL != nil {
+		policy = run.Status.Frozen.TTL
+	}
+	if policy == nil || !run.AtRest() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil {
 		return time.Time{}
 	}
-	text := run.Status.Frozen.TTL.Failed
+	text := policy.Failed
 	if run.Status.Phase == v1alpha1.PhaseSucceeded {
-		text = run.Status.Frozen.TTL.Succeeded
+		text = policy.Succeeded
 	}
 	ttl, err := time.ParseDuration(string(text))
 	if err != nil { // there is none for this outcome

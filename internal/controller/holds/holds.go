@@ -48,7 +48,11 @@ type Desk struct {
 func Setup(mgr manager.Manager, catchUp func(context.Context) error) (*Desk, error) {
 	d := &Desk{cache: mgr.GetClient(), catchUp: catchUp}
 	d.ledger = ledger.New(d.wake)
-	holding := predicate.NewPredicateFuncs(func(object client.Object) bool { return object.GetAnnotations()[v1alpha1.AnnotationHeld] != "" })
+	// Someone may remove the annotation from a pod, which the ledger must still hear the end of.
+	holding := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		source := ledger.Source{Kind: kindPod, Namespace: object.GetNamespace(), Name: object.GetName()}
+		return object.GetAnnotations()[v1alpha1.AnnotationHeld] != "" || d.ledger.Holds(source)
+	})
 	return d, builder.ControllerManagedBy(mgr).Named("pod-holds").For(&corev1.Pod{}, builder.WithPredicates(holding)).
 		Complete(reconcile.Func(d.reconcilePod))
 }
@@ -61,7 +65,11 @@ func (d *Desk) reconcilePod(ctx context.Context, request reconcile.Request) (rec
 	if err := d.cache.Get(ctx, request.NamespacedName, &current, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	_, err := d.Sync(ctx, kindPod, request.NamespacedName, ofPod(&current), nil)
+	held := ofPod(&current)
+	if held == nil && current.UID != "" && !pod.Stopped(&current) {
+		return reconcile.Result{}, nil // it has lost its annotation, and keeps what it held until it stops
+	}
+	_, err := d.Sync(ctx, kindPod, request.NamespacedName, held, nil)
 	return reconcile.Result{}, err
 }
 

@@ -3,6 +3,7 @@ package stage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -115,9 +116,13 @@ func (p *pass) prepare() (err error) {
 		p.cancel = &dismissed
 	}
 	p.workload = p.workloadOver(p.clients)
+	if p.workload == nil {
+		return errors.New("the stage has no workload that this version of Windlass knows: upgrade the manager, or set one")
+	}
 	return nil
 }
 
+// workloadOver returns the workload of the Stage, which uses those clients. It is nil if the kind is unknown.
 func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 	switch work := p.source.Innermost(); {
 	case work.IsPod():
@@ -133,8 +138,10 @@ func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 		return calls
 	case work.Uses != nil:
 		return nested.Workload{Clients: clients}
+	case work.Sleep != "" || work.Fail != "" || work.Approval != nil:
+		return wait.Workload{}
 	}
-	return wait.Workload{}
+	return nil
 }
 
 // shelf returns a view of the gateway for one decision.

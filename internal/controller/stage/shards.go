@@ -44,14 +44,15 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 	var (
 		running []*v1alpha1.Stage
 		wait    v1alpha1.State
+		aborted *v1alpha1.State
 	)
 	for _, shard := range shards {
-		loop.Add(tally, cmp.Or(shard.Status.Loop, &v1alpha1.Loop{}))
+		counted, problem := loop.OfShard(shard)
+		loop.Add(tally, &counted)
+		aborted = cmp.Or(aborted, problem)
 		if !shard.Status.Phase.Ended() {
 			running = append(running, shard)
 			wait = cmp.Or(wait, v1alpha1.State{Reason: shard.Status.Reason, Message: shard.Status.Message})
-		} else if shard.Status.Loop == nil { // it ended before it had begun
-			tally.Cancelled += shard.Spec.Origin.Shard.Count
 		}
 	}
 	status.Loop = tally
@@ -61,6 +62,7 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 	}
 	switch {
 	case len(running) == 0 && (orders.Cancel != "" || loop.Ended(tally) == tally.Total):
+		p.cancel = cmp.Or(p.cancel, aborted)
 		p.conclude(planned, itemsOf(shards...))
 		return nil
 	case orders.Cancel == "" && orders.Suspend:

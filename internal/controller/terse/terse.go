@@ -18,8 +18,8 @@ import (
 
 const onlyMetadata = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
-// NewClient is a client.NewClientFunc. Its Status().Update of a run, a Stage or a TaskSet changes nothing
-// in the object but the resourceVersion.
+// NewClient is a client.NewClientFunc. Its Status().Update of a run, a Stage or a TaskSet, if it has no options,
+// changes nothing in the object but the resourceVersion.
 func NewClient(config *rest.Config, options client.Options) (client.Client, error) {
 	whole, err := client.New(config, options)
 	if err != nil {
@@ -45,6 +45,10 @@ type statusWriter struct {
 }
 
 func (w statusWriter) Update(ctx context.Context, object client.Object, options ...client.SubResourceUpdateOption) error {
+	// The options, such as a dry run, are rare enough to take the ordinary way.
+	if len(options) > 0 {
+		return w.SubResourceWriter.Update(ctx, object, options...)
+	}
 	switch typed := object.(type) {
 	case *v1alpha1.WorkflowRun:
 		return put(ctx, w.api, v1alpha1.KindWorkflowRun, &typed.ObjectMeta, &typed.Status)
@@ -53,7 +57,7 @@ func (w statusWriter) Update(ctx context.Context, object client.Object, options 
 	case *v1alpha1.TaskSet:
 		return put(ctx, w.api, v1alpha1.KindTaskSet, &typed.ObjectMeta, &typed.Status)
 	}
-	return w.SubResourceWriter.Update(ctx, object, options...)
+	return w.SubResourceWriter.Update(ctx, object)
 }
 
 func put[Status any](ctx context.Context, api rest.Interface, kind string, meta *metav1.ObjectMeta, status *Status) error {

@@ -20,7 +20,7 @@ import (
 // begin starts a round once it has its locks and claims, and stores that before any stage starts.
 func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error) {
 	status := &p.run.Status
-	status.Stages, status.Progress = flow.Summarize(flow.Unstarted(in.Plan))
+	flow.Summarize(status, flow.Unstarted(in.Plan))
 	vars, invalid := in.Vars()
 	timeout, badTimeout := vars.Timeout(in.Plan.Timeout, 0)
 	if p.run == p.root && invalid == nil {

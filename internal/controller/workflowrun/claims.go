@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,16 +14,9 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/flow"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;create;patch;delete
-
-// A claim that could not be made is tried again after a pause that grows with the run's age.
-const (
-	minClaimPause = 500 * time.Millisecond
-	maxClaimPause = 15 * time.Second
-)
 
 // provide reports whether a round has its volumes, and makes its claims. A run that waits for one
 // gives up its locks meanwhile, or it could hold up the run whose end would make room.
@@ -47,14 +38,7 @@ func (p *pass) provide(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 		if err == nil {
 			continue
 		}
-		wait, final := workload.Refusal(err)
-		message := fmt.Sprintf("volume claim %s: %s", claim.Labels[v1alpha1.LabelClaim], wait.Message)
-		if final {
-			p.abort(wait.Reason, errors.New(message))
-		} else {
-			p.postpone(v1alpha1.State{Reason: wait.Reason, Message: message})
-			p.wakeAt = append(p.wakeAt, p.now.Add(min(max(p.now.Sub(p.run.CreationTimestamp.Time)/4, minClaimPause), maxClaimPause)))
-		}
+		p.refused("volume claim "+claim.Labels[v1alpha1.LabelClaim], err)
 		p.run.Status.Round.Holds = nil
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run))
 	}

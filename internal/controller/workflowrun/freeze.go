@@ -127,13 +127,27 @@ func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
 		frozen.Workflow, frozen.Used = definitions.Workflow, definitions.Used
 	} else {
 		frozen.Revision = names.Revision(p.run.Name, p.run.UID, frozen.Hash)
-		revision := &appsv1.ControllerRevision{ObjectMeta: p.childMeta(frozen.Revision), Data: runtime.RawExtension{Raw: data}}
-		if err := p.clients.Client.Create(ctx, revision); client.IgnoreAlreadyExists(err) != nil {
-			return nil, err
+		if !p.storeRevision(ctx, frozen.Revision, data) {
+			return nil, nil
 		}
 	}
 	p.run.Status.Frozen = frozen
 	return program, nil
+}
+
+// storeRevision stores large definitions, and reports whether they are stored. If not, the run's status says why.
+func (p *pass) storeRevision(ctx context.Context, name string, data []byte) bool {
+	revision := &appsv1.ControllerRevision{ObjectMeta: p.childMeta(name), Data: runtime.RawExtension{Raw: data}}
+	err := p.clients.Client.Create(ctx, revision)
+	if client.IgnoreAlreadyExists(err) == nil {
+		return true
+	}
+	// A full quota refuses even a revision that an earlier pass has made.
+	if p.clients.Live.Get(ctx, client.ObjectKeyFromObject(revision), revision) == nil {
+		return true
+	}
+	p.refused("the ControllerRevision for its definitions", err)
+	return false
 }
 
 // gather returns the definitions to freeze. They are read live, or a run applied along with an edit
@@ -153,6 +167,7 @@ func (p *pass) gather(ctx context.Context) (*compile.Definitions, error) {
 		}
 		find = find.With(name, spec)
 	}
+	p.workflow = spec
 	definitions, missing, err := compile.Gather(ctx, spec, nil, find)
 	if len(missing) > 0 {
 		p.awaitWorkflow(missing[0].Name)

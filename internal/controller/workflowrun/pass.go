@@ -3,6 +3,7 @@ package workflowrun
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -33,6 +34,8 @@ type pass struct {
 	// stored is the status that the API server has.
 	stored *v1alpha1.WorkflowRunStatus
 	now    time.Time
+	// workflow is the definition that this pass has read in order to freeze it, if it has read one.
+	workflow *v1alpha1.WorkflowSpec
 	// shelf is set once the outermost run is known.
 	shelf *shelf.View
 
@@ -83,13 +86,11 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 	nesting := ptr.Deref(run.Spec.Nesting, v1alpha1.Nesting{})
 	in := &flow.Input{
 		Plan: nested.Plan(program, run), Lineage: nesting.Lineage, Lookups: root.Status.Frozen.Lookups,
-		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now,
-		Run: &v1alpha1.RunFacts{
-			Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
-			Labels: root.Status.Frozen.Labels, Annotations: root.Status.Frozen.Annotations,
-			CreatedAt: root.CreationTimestamp, ScheduledAt: ptr.Deref(root.Spec.ScheduledAt, root.CreationTimestamp),
-			ServiceAccountName: cmp.Or(root.Spec.ServiceAccountName, "default"),
-		},
+		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now, Run: factsOf(root),
+	}
+	// The deletion of the outermost run reaches a nested run as the deletion of its Stage, which is only a Stop.
+	if root.DeletionTimestamp != nil {
+		in.Orders.Cancel = v1alpha1.CancelTerminate
 	}
 	if in.Plan == nil {
 		return nil, fmt.Errorf("the workflow has no template %q", nesting.Graph.Template)
@@ -115,6 +116,21 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 	return in, in.Inherit(run.UID)
 }
 
+// factsOf returns what expressions read as `run`, given the outermost run.
+func factsOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunFacts {
+	facts := &v1alpha1.RunFacts{
+		Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
+		Labels: root.Labels, Annotations: root.Annotations,
+		CreatedAt: root.CreationTimestamp, ScheduledAt: ptr.Deref(root.Spec.ScheduledAt, root.CreationTimestamp),
+		ServiceAccountName: cmp.Or(root.Spec.ServiceAccountName, "default"),
+	}
+	if frozen := root.Status.Frozen; frozen != nil {
+		facts.Labels = frozen.Labels
+		facts.Annotations = frozen.Annotations
+	}
+	return facts
+}
+
 // waits reports whether what has been decided rests on a large value that has not come.
 func (p *pass) waits() bool { return p.shelf != nil && p.shelf.Waiting() != nil }
 
@@ -126,19 +142,25 @@ func (p *pass) awaitGateway() bool {
 	return wait.Message != "" && status.Phase != "" && !status.Phase.Ended()
 }
 
-// record writes the status if it has changed: at once if the phase has, and otherwise coalesced.
+// record writes the status if it has changed. A change of the phase or the round is written at once, because
+// the pass goes on to act on it. Any other change may wait for p.pause, to be written along with later ones.
 func (p *pass) record(ctx context.Context) error {
 	status := &p.run.Status
 	status.Message = names.Abridge(status.Message, names.MaxMessage)
 	if status.Phase.Ended() && status.FinishedAt == nil {
 		status.FinishedAt = &metav1.Time{Time: p.now}
+		if p.workflow != nil && (status.Frozen == nil || status.Frozen.TTL == nil) {
+			status.TTL = compile.PartialTTL(p.workflow, p.run.Spec.Params, factsOf(p.run))
+		}
 	}
 	status.Round.Waits = flow.NoteWait(status.Round.Waits, status.State, p.now)
 	report.Conditions(&status.Conditions, status.State, p.run.Generation)
 	if equality.Semantic.DeepEqual(p.stored, status) {
 		return nil
 	}
-	if due := p.guard.WrittenAt(p.run).Add(p.pause); status.Phase == p.stored.Phase && due.After(p.now) {
+	due := p.guard.WrittenAt(p.run).Add(p.pause)
+	routine := status.Phase == p.stored.Phase && equality.Semantic.DeepEqual(status.Round, p.stored.Round)
+	if routine && due.After(p.now) {
 		p.wakeAt = append(p.wakeAt, due)
 		return nil
 	}
@@ -164,6 +186,21 @@ func (p *pass) postpone(why v1alpha1.State) {
 		why = flow.Cancelled
 	}
 	p.run.Status.State = why
+}
+
+// refused ends or postpones a run for which the API server has not created something that it needs.
+// What may yet be created is tried again after a pause that grows with the run's age.
+func (p *pass) refused(what string, cause error) {
+	const minPause, maxPause = 500 * time.Millisecond, 15 * time.Second
+	wait, final := workload.Refusal(cause)
+	message := what + ": " + wait.Message
+	if final {
+		p.abort(wait.Reason, errors.New(message))
+		return
+	}
+	p.postpone(v1alpha1.State{Reason: wait.Reason, Message: message})
+	age := p.now.Sub(p.run.CreationTimestamp.Time)
+	p.wakeAt = append(p.wakeAt, p.now.Add(min(max(age/4, minPause), maxPause)))
 }
 
 // stamp cuts a time to what the API server stores, so that a status equals itself when read back.

@@ -49,6 +49,7 @@ type reconciler struct {
 	programs *compile.Cache
 	keeper   *shelf.Keeper
 	share    traffic.Share
+	seen     seenStages
 }
 
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
@@ -57,6 +58,7 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, lanes *tr
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
+		seen:     newSeenStages(),
 		desk:     desk, stages: stages, programs: programs, keeper: shelf.NewKeeper(settings.Gateway), Settings: settings,
 	}
 	return errors.Join(
@@ -79,6 +81,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var run v1alpha1.WorkflowRun
 	current, err := r.guard.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy)
 	if err == nil && (run.UID == "" || !underway(&run)) {
+		r.seen.forget(request.NamespacedName)
 		err = r.desk.Forget(ctx, v1alpha1.KindWorkflowRun, request.NamespacedName)
 	}
 	if err != nil || !current || run.DeletionTimestamp != nil {

@@ -33,7 +33,7 @@ func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
 	if status.State = (v1alpha1.State{Phase: v1alpha1.PhasePending}); invalid != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, invalid)
 	} else {
-		status.Stages, status.Progress = flow.Summarize(flow.Unstarted(in.Plan))
+		flow.Summarize(status, flow.Unstarted(in.Plan))
 	}
 	return nil
 }

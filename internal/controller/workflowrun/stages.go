@@ -41,6 +41,7 @@ func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 	if err != nil {
 		return err
 	}
+	in.Seen = p.seen.note(p.run, stages)
 	decision := flow.Decide(*in)
 	if p.waits() {
 		return nil
@@ -65,7 +66,7 @@ func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 	}
 	status.State = decision.State
 	status.Outputs, status.OutputRefs = outputs.Split(decision.Outputs)
-	status.Stages, status.Progress = flow.Summarize(decision.Stages)
+	flow.Summarize(status, decision.Stages)
 	return nil
 }
 
@@ -95,7 +96,7 @@ func (p *pass) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *flow.Inp
 			byName[name] = &kept
 		}
 	}
-	in.Round, in.Recorded = run.Status.Round, run.Status.Stages
+	in.Round, in.Recorded = run.Status.Round, flow.RecordedStages(in.Plan, &run.Status)
 	in.StartedAt = cmp.Or(run.Status.Round.BeganAt, &metav1.MicroTime{}).Time
 	in.Stage = func(name string) *v1alpha1.Stage { return byName[stageName(run, name)] }
 	return stages.Items, nil

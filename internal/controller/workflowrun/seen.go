@@ -1,0 +1,45 @@
+package workflowrun
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// maxSeenRuns bounds the runs whose Stages are remembered. A run that is forgotten goes by its stored summary.
+const maxSeenRuns = 4096
+
+// seenStages remembers which stages of each running round have had a Stage. A run's summary is written up to
+// five seconds late, and a Stage that is forced away within that time must not be made again.
+type seenStages struct{ rounds *lru.Cache }
+
+type seenRound struct {
+	run    types.UID
+	number int32
+	stages sets.Set[string]
+}
+
+func newSeenStages() seenStages { return seenStages{rounds: lru.New(maxSeenRuns)} }
+
+// note adds the stages that have a Stage in the run's current round, and returns all that have had one.
+func (s seenStages) note(run *v1alpha1.WorkflowRun, stages []v1alpha1.Stage) sets.Set[string] {
+	key := client.ObjectKeyFromObject(run)
+	value, _ := s.rounds.Get(key)
+	round, found := value.(seenRound)
+	if !found || round.run != run.UID || round.number != run.Status.Round.Number {
+		round = seenRound{run: run.UID, number: run.Status.Round.Number, stages: sets.New[string]()}
+		s.rounds.Add(key, round)
+	}
+	for i := range stages {
+		name := stages[i].Labels[v1alpha1.LabelStage]
+		if !round.stages.Has(name) && stageName(run, name) == stages[i].Name {
+			round.stages.Insert(name)
+		}
+	}
+	return round.stages
+}
+
+func (s seenStages) forget(run client.ObjectKey) { s.rounds.Remove(run) }

@@ -1,0 +1,153 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/test/literal"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+// forbid has the API server refuse to create a resource in the spec's namespace, as a company's policy might.
+// It returns once the probe, an object of that resource, is refused.
+func forbid(ctx context.Context, group, resource string, probe client.Object) {
+	GinkgoHelper()
+	policy := literal.Decode[admissionv1.ValidatingAdmissionPolicy](GinkgoTB(), fmt.Sprintf(`
+metadata: {name: %s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [%s], apiVersions: ["*"], resources: [%s], operations: [CREATE]}]
+  validations: [{expression: "false", message: not in this company}]`, space.Name, group, resource))
+	binding := literal.Decode[admissionv1.ValidatingAdmissionPolicyBinding](GinkgoTB(),
+		fmt.Sprintf(`{metadata: {name: %s}, spec: {policyName: %[1]s, validationActions: [Deny]}}`, space.Name))
+	for _, object := range []client.Object{policy, binding} {
+		Expect(admin.Create(ctx, object)).To(Succeed())
+		DeferCleanup(func(ctx context.Context) error { return admin.Delete(ctx, object) })
+	}
+	Eventually(func() error {
+		return space.Create(ctx, probe.DeepCopyObject().(client.Object), client.DryRunAll)
+	}).Should(MatchError(ContainSubstring("not in this company")))
+}
+
+// manyStages returns the entries of a `stages` list, each with the same fields.
+func manyStages(count int, fields string) string {
+	var stages strings.Builder
+	for i := range count {
+		fmt.Fprintf(&stages, "{name: s%d, %s},", i, fields)
+	}
+	return stages.String()
+}
+
+var _ = Describe("A run that cannot go on", func() {
+	probe := metav1.ObjectMeta{Name: "probe"}
+
+	It("ends when more of its Stages are refused than its summary lists", func(ctx context.Context) {
+		forbid(ctx, "windlass.dev", "stages", &api.Stage{ObjectMeta: probe, Spec: api.StageSpec{Work: api.Work{Sleep: "0s"}}})
+		status := start(`stages: [` + manyStages(270, "sleep: 0s") + `]`).End()
+		Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "and 269 more", "not in this company"))
+		Expect(status.StagePhases).To(Equal(strings.Repeat("R", 270)))
+	})
+
+	It("says that its ControllerRevision was refused", func(ctx context.Context) {
+		revision := &appsv1.ControllerRevision{ObjectMeta: probe, Data: runtime.RawExtension{Raw: []byte(`{}`)}}
+		forbid(ctx, "apps", "controllerrevisions", revision)
+		space.Apply(api.KindWorkflow, "large", `stages: [`+manyStages(400, "sleep: 0s")+`]`)
+		status := space.StartRun("r", `workflowRef: {name: large}`).End()
+		Expect(status).To(BeIn(api.PhaseError, api.ReasonRefused, "ControllerRevision", "not in this company"))
+	})
+
+	It("ends when a shard of its loop has been aborted", func(ctx context.Context) {
+		run := start(`stages: [{name: a, forEach: range(201), sleep: "${{ item == 200 ? '1h' : '0s' }}"}]`)
+		lastShard := func() *api.Stage {
+			for _, stage := range space.Stages() {
+				if part := stage.Spec.Origin.Shard; part != nil && part.Offset == 200 {
+					return &stage
+				}
+			}
+			return &api.Stage{}
+		}
+		Eventually(lastShard).Should(HaveField("Status.Items", ConsistOf(HaveField("Phase", api.PhaseWaiting))))
+		withoutManager(func() {
+			shard := lastShard()
+			shard.Status.State = api.State{Phase: api.PhaseError, Reason: api.ReasonExpression, Message: "the list is gone"}
+			Expect(space.Status().Update(ctx, shard)).To(Succeed())
+		})
+		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonStageError, "items from 200", "the list is gone"))
+	})
+
+	It("ends when a Stage has no workload that the manager knows", func() {
+		// A newer manager could have made it. The webhooks do not check what a manager writes.
+		manager, err := cluster.AddUser("system:serviceaccount:windlass-system:windlass-manager", "system:masters")
+		Expect(err).NotTo(HaveOccurred())
+		space.As(manager).Apply(api.KindStage, "new", `{teleport: {to: mars}, origin: {root: r, rootUID: u}}`)
+		Eventually(Getter[api.Stage](space, "new")).Should(
+			HaveField("Status", BeIn(api.PhaseError, api.ReasonInvalidSpec, "no workload")))
+	})
+
+	DescribeTable("is deleted after ttl.failed though it never began", func(workflow, orders string) {
+		run := space.StartRun("r", `{workflow: {ttl: {failed: "${{ params.keep }}"}, `+workflow+`}, params: {keep: 1s}}`)
+		if orders != "" {
+			Eventually(run.Status).Should(HaveField("Phase", api.PhasePending))
+			run.Patch(orders)
+		}
+		Eventually(space.Runs).Should(BeEmpty())
+	},
+		Entry("because a default cannot be computed",
+			`params: [{name: keep}, {name: count, default: "${{ string(int(run.name)) }}"}], stages: [{name: a, sleep: 0s}]`, ""),
+		Entry("because it was cancelled while a library was missing",
+			`params: [{name: keep}], stages: [{name: a, uses: {workflow: missing}}]`, `{cancel: Stop}`),
+	)
+})
+
+var _ = Describe("A finished Stage of a graph with over 200 stages", func() {
+	DescribeTable("is not run again when it is forced away", func(around func(func())) {
+		run := start(`stages: [` + manyStages(200, "when: false, sleep: 0s") + `
+			{name: once, container: {image: x, script: mark once}},
+			{name: last, needs: [once], container: {image: x, script: await go}}]`)
+		run.Await("last", api.PhaseRunning)
+		around(func() {
+			Expect(space.TryPatch(run.Stage("once"), `metadata: {finalizers: null}`)).To(Succeed())
+			space.Remove(run.Stage("once"))
+		})
+		Eventually(run.Status).Should(HaveStages(Phases{"once": api.PhaseError}))
+		disk.open("go")
+
+		status := run.End()
+		Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "its Stage was removed"))
+		Expect(status.StagePhases).To(Equal(strings.Repeat("K", 200) + "DS"))
+		Expect(disk.trace()).To(Equal([]string{"once"}))
+	},
+		Entry("under the same manager", func(do func()) { do() }),
+		Entry("between two managers", withoutManager),
+	)
+})
+
+var _ = Describe("A pod that loses the annotation of its locks", func() {
+	It("keeps them until it has stopped, and no longer", func() {
+		const script = `stop() { mark stopping; await stopped; exit; }; trap stop TERM; mark first; sleep 600 & wait`
+		first := start(`stages: [{name: a, locks: [{name: db}], container: {image: x, script: "` + script + `"}}]`)
+		Eventually(disk.trace).Should(HaveLen(1))
+		next := start(`stages: [{name: a, locks: [{name: db}], container: {image: x, script: mark next}}]`)
+		Eventually(next.Status).Should(BeIn(api.PhaseRunning, api.ReasonLock))
+
+		patch := fmt.Sprintf(`metadata: {annotations: {%s: null}}`, api.AnnotationHeld)
+		Expect(space.TryPatch(first.RunningPod("a"), patch)).To(Succeed())
+		space.Remove(first.Get())
+		Eventually(disk.trace).Should(HaveLen(2))
+		Consistently(disk.trace).Should(HaveLen(2))
+
+		disk.open("stopped")
+		Expect(next.End()).To(HaveSucceeded())
+	})
+})
