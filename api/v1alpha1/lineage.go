@@ -84,6 +84,13 @@ type Lineage struct {
 	// Volumes are what a pod can mount: the volumes and claims of the workflows around this point, rendered.
 	// +optional
 	Volumes []corev1.Volume `json:"volumes,omitempty"`
+	// Images maps images to the digests that are in the cache keys of the stages around this point.
+	// +optional
+	Images map[string]string `json:"images,omitempty"`
+	// RefreshCache is set on a stage that a rerun names, and on all within it. They run without looking
+	// in the cache, and replace its entries.
+	// +optional
+	RefreshCache bool `json:"refreshCache,omitempty"`
 	// Slots are the `parallelism` limits that each pod and call counts against.
 	// +optional
 	Slots []Hold `json:"slots,omitempty"`

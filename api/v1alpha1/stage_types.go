@@ -81,6 +81,12 @@ type Execution struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Periods []Period `json:"periods,omitempty"`
+	// Cache records the lookup of a stage that has `cache`. Its field `notCached` says why the cache was not used.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Cache *CacheLookup `json:"cache,omitempty"`
 	// Launch is the current or last pod, call, wait or nested run.
 	// +optional
 	Launch Launch `json:"launch,omitzero"`

@@ -79,6 +79,10 @@ type TaskResult struct {
 	// TokenHash is the SHA-256 of the callback's token, in hexadecimal.
 	// +optional
 	TokenHash string `json:"tokenHash,omitempty"`
+	// SecretDigests lets the gateway mask the call's Secrets in a report without being able to read them.
+	// Each is a length and a hash that is keyed with the callback's token.
+	// +optional
+	SecretDigests []string `json:"secretDigests,omitempty"`
 	// Declined lists the plugins that did not take the task.
 	// +optional
 	Declined []string `json:"declined,omitempty"`

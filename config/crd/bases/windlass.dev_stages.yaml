@@ -90,8 +90,8 @@ spec:
                 properties:
                   key:
                     description: |-
-                      Key says which successes count as the same. By default it is a hash of the first attempt's
-                      rendered workload, the declared outputs and the inputs' content.
+                      Key says which successes count as the same. By default it is a hash of everything that the work
+                      depends on, and a stage that depends on something which cannot be known is not cached.
                     type: string
                   maxAge:
                     description: MaxAge is how long a success is reused, `168h` by
@@ -819,6 +819,11 @@ spec:
                       type: string
                   type: object
                 type: array
+              cache:
+                description: Cache records the lookup of a stage that has `cache`.
+                  Its field `notCached` says why the cache was not used.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 description: Conditions holds `Completed` and `Succeeded`.
                 items:

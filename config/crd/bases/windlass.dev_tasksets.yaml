@@ -170,6 +170,13 @@ spec:
                       description: Reason is one word for why it failed, or for what
                         it waits for.
                       type: string
+                    secretDigests:
+                      description: |-
+                        SecretDigests lets the gateway mask the call's Secrets in a report without being able to read them.
+                        Each is a length and a hash that is keyed with the callback's token.
+                      items:
+                        type: string
+                      type: array
                     startedAt:
                       description: StartedAt is when the task was first claimed.
                       format: date-time

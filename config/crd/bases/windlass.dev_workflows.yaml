@@ -158,8 +158,8 @@ spec:
                       properties:
                         key:
                           description: |-
-                            Key says which successes count as the same. By default it is a hash of the first attempt's
-                            rendered workload, the declared outputs and the inputs' content.
+                            Key says which successes count as the same. By default it is a hash of everything that the work
+                            depends on, and a stage that depends on something which cannot be known is not cached.
                           type: string
                         maxAge:
                           description: MaxAge is how long a success is reused, `168h`
@@ -849,8 +849,8 @@ spec:
                       properties:
                         key:
                           description: |-
-                            Key says which successes count as the same. By default it is a hash of the first attempt's
-                            rendered workload, the declared outputs and the inputs' content.
+                            Key says which successes count as the same. By default it is a hash of everything that the work
+                            depends on, and a stage that depends on something which cannot be known is not cached.
                           type: string
                         maxAge:
                           description: MaxAge is how long a success is reused, `168h`
@@ -1381,8 +1381,8 @@ spec:
                       properties:
                         key:
                           description: |-
-                            Key says which successes count as the same. By default it is a hash of the first attempt's
-                            rendered workload, the declared outputs and the inputs' content.
+                            Key says which successes count as the same. By default it is a hash of everything that the work
+                            depends on, and a stage that depends on something which cannot be known is not cached.
                           type: string
                         maxAge:
                           description: MaxAge is how long a success is reused, `168h`
@@ -1510,8 +1510,8 @@ spec:
                             properties:
                               key:
                                 description: |-
-                                  Key says which successes count as the same. By default it is a hash of the first attempt's
-                                  rendered workload, the declared outputs and the inputs' content.
+                                  Key says which successes count as the same. By default it is a hash of everything that the work
+                                  depends on, and a stage that depends on something which cannot be known is not cached.
                                 type: string
                               maxAge:
                                 description: MaxAge is how long a success is reused,
@@ -2482,8 +2482,8 @@ spec:
                             properties:
                               key:
                                 description: |-
-                                  Key says which successes count as the same. By default it is a hash of the first attempt's
-                                  rendered workload, the declared outputs and the inputs' content.
+                                  Key says which successes count as the same. By default it is a hash of everything that the work
+                                  depends on, and a stage that depends on something which cannot be known is not cached.
                                 type: string
                               maxAge:
                                 description: MaxAge is how long a success is reused,
