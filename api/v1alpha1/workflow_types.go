@@ -61,9 +61,9 @@ type WorkflowSpec struct {
 	// `default` by default. That of the outermost run counts.
 	// +optional
 	Repository string `json:"repository,omitempty"`
-	// ArchiveLogs keeps the logs of the run's pods in its repository too.
+	// ArchiveLogs is `false` to let logs go with their pods. By default they are kept in the run's repository.
 	// +optional
-	ArchiveLogs bool `json:"archiveLogs,omitempty"`
+	ArchiveLogs *bool `json:"archiveLogs,omitempty"`
 	// Triggers start runs.
 	// +optional
 	Triggers []Trigger `json:"triggers,omitempty"`

@@ -46,7 +46,7 @@ func (p *Program) Elsewhere(place *v1alpha1.Elsewhere, path *field.Path) (errs f
 			errs = append(errs, field.Forbidden(path, fmt.Sprintf("%s cannot work there: %s", within, why)))
 		}
 	}
-	if p.Workflow.ArchiveLogs {
+	if archive := p.Workflow.ArchiveLogs; archive != nil && *archive {
 		refuse(entry.path.Child("archiveLogs"), "the gateway reads only the logs of the run's own namespace; remove it")
 	}
 	reached := map[*Plan]bool{entry: true}

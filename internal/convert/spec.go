@@ -205,7 +205,9 @@ func (s scope) workflowStorage() {
 		entry.Get("status").Take()
 		spec.VolumeClaims = append(spec.VolumeClaims, claim)
 	}
-	spec.ArchiveLogs = node.Get("archiveLogs").Bool() || s.archivesLogs
+	if written := node.Get("archiveLogs"); written != nil || s.archivesLogs {
+		spec.ArchiveLogs = new(written.Bool() || s.archivesLogs)
+	}
 	node.Get("artifactGC").Take()
 	node.Get("templateDefaults")
 	if ref := node.Get("artifactRepositoryRef"); ref != nil {

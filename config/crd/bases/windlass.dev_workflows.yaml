@@ -59,8 +59,8 @@ spec:
               With only templates, it is a library.
             properties:
               archiveLogs:
-                description: ArchiveLogs keeps the logs of the run's pods in its repository
-                  too.
+                description: ArchiveLogs is `false` to let logs go with their pods.
+                  By default they are kept in the run's repository.
                 type: boolean
               defaults:
                 description: Defaults apply to every stage that is a pod or a call,

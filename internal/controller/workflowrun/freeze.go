@@ -112,7 +112,7 @@ func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
 	frozen := &v1alpha1.Frozen{
 		PodGC:       definitions.Workflow.PodGC,
 		Repository:  definitions.Workflow.Repository,
-		ArchiveLogs: definitions.Workflow.ArchiveLogs,
+		ArchiveLogs: definitions.Workflow.ArchivesLogs(p.run),
 		Labels:      flow.Read(p.run.Labels, "labels", program.Reads),
 		Annotations: flow.Read(p.run.Annotations, "annotations", program.Reads),
 	}
