@@ -21,6 +21,9 @@ type Origin struct {
 	// ReadItems is true if the run reads the loop's `items`.
 	// +optional
 	ReadItems bool `json:"readItems,omitempty"`
+	// Numbers names the outputs of a loop whose type is `number`.
+	// +optional
+	Numbers []string `json:"numbers,omitempty"`
 	// Previous names the Stage that this one reruns, whose successful parts are kept.
 	// +optional
 	Previous string `json:"previous,omitempty"`
@@ -102,6 +105,9 @@ type Lineage struct {
 // ScopedDefaults are a workflow's defaults, with the params that they read.
 type ScopedDefaults struct {
 	Defaults `json:",inline"`
+	// Workflow names the Workflow that has them. It is empty for an inline workflow.
+	// +optional
+	Workflow string `json:"workflow,omitempty"`
 	// Params is read as `params`.
 	// +optional
 	Params map[string]TypedValue `json:"params,omitempty"`

@@ -65,6 +65,8 @@ type RunFacts struct {
 	// +optional
 	ScheduledAt metav1.Time `json:"scheduledAt,omitzero"`
 	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
+	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// +optional
 	Priority int32 `json:"priority,omitempty"`

@@ -1,7 +1,6 @@
 package v1alpha1
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"strconv"
@@ -30,17 +29,17 @@ type Value struct {
 	Raw []byte `json:"-"`
 }
 
-// MarshalJSON writes the value as it is.
+// MarshalJSON writes the value as it is, except for the numbers that need KeyNumber.
 func (v Value) MarshalJSON() ([]byte, error) {
 	if len(v.Raw) == 0 {
 		return []byte("null"), nil
 	}
-	return v.Raw, nil
+	return quoteNumbers(v.Raw), nil
 }
 
-// UnmarshalJSON keeps a copy of the text.
+// UnmarshalJSON keeps a copy of the text, with a plain number in the place of each object that has KeyNumber.
 func (v *Value) UnmarshalJSON(data []byte) error {
-	v.Raw = bytes.Clone(data)
+	v.Raw = unquoteNumbers(data)
 	return nil
 }
 

@@ -34,6 +34,10 @@ type WorkflowRunSpec struct {
 	// `run.scheduledAt`; it does not delay the run.
 	// +optional
 	ScheduledAt *metav1.Time `json:"scheduledAt,omitempty"`
+	// TimeZone is the zone in which `strftime` writes times, such as `Europe/Paris`. It is `UTC` by default.
+	// A run that a schedule starts has the schedule's zone.
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
 	// ServiceAccountName is the account of the run's pods, `default` by default.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
@@ -173,6 +177,10 @@ type StageSummary struct {
 type Frozen struct {
 	// Hash identifies the definition.
 	Hash string `json:"hash"`
+	// Fault says why the workflow's `stages` could not be run. The definitions are then cut down to what
+	// `finally` needs, and a rerun reads them again.
+	// +optional
+	Fault *State `json:"fault,omitempty"`
 	// Workflow is a copy of the spec of the Workflow that the run names, if the definitions are small.
 	// +optional
 	// +kubebuilder:validation:Schemaless

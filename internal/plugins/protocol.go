@@ -41,14 +41,14 @@ func Request(run v1alpha1.RunFacts, stage string, task v1alpha1.Value) string {
 			Metadata metadata `json:"metadata"`
 		} `json:"workflow"`
 		Template struct {
-			Name    string         `json:"name"`
-			Inputs  struct{}       `json:"inputs"`
-			Outputs struct{}       `json:"outputs"`
-			Plugin  v1alpha1.Value `json:"plugin"`
+			Name    string          `json:"name"`
+			Inputs  struct{}        `json:"inputs"`
+			Outputs struct{}        `json:"outputs"`
+			Plugin  json.RawMessage `json:"plugin"`
 		} `json:"template"`
 	}
 	request.Workflow.Metadata = metadata{Name: run.Name, Namespace: run.Namespace, UID: run.UID}
-	request.Template.Name, request.Template.Plugin = stage, task
+	request.Template.Name, request.Template.Plugin = stage, task.Raw
 	encoded, _ := json.Marshal(request) // strings and JSON always encode
 	return string(encoded)
 }

@@ -667,6 +667,8 @@ spec:
                         type: string
                       serviceAccountName:
                         type: string
+                      timeZone:
+                        type: string
                       uid:
                         type: string
                     type: object

@@ -151,6 +151,11 @@ spec:
                 items:
                   type: string
                 type: array
+              timeZone:
+                description: |-
+                  TimeZone is the zone in which `strftime` writes times, such as `Europe/Paris`. It is `UTC` by default.
+                  A run that a schedule starts has the schedule's zone.
+                type: string
               workflow:
                 description: Workflow is a Workflow's spec, inline.
                 type: object
@@ -250,6 +255,22 @@ spec:
                   archiveLogs:
                     description: ArchiveLogs is the workflow's.
                     type: boolean
+                  fault:
+                    description: |-
+                      Fault says why the workflow's `stages` could not be run. The definitions are then cut down to what
+                      `finally` needs, and a rerun reads them again.
+                    properties:
+                      message:
+                        description: Message says the same in a sentence.
+                        type: string
+                      phase:
+                        description: Phase is where the work stands.
+                        type: string
+                      reason:
+                        description: Reason is one word for why it failed, or for
+                          what it waits for.
+                        type: string
+                    type: object
                   hash:
                     description: Hash identifies the definition.
                     type: string
