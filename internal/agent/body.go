@@ -52,7 +52,7 @@ func wanted(task *v1alpha1.Task) wants {
 
 // readBody reads a response to its end, into file too if that is set. It keeps only the start of a body
 // that nothing reads, and calls await before it keeps a large one.
-func readBody(response *http.Response, w wants, file *os.File, await func() error) ([]byte, error) {
+func readBody(response *http.Response, w wants, file io.Writer, await func() error) ([]byte, error) {
 	limit, over := int64(maxResponse), tooLarge("64 MiB: keep it as an output of type artifact, and do not read it in an expression")
 	var source io.Reader = response.Body
 	if file != nil {
@@ -122,7 +122,7 @@ func (a *attempt) keep(file *os.File, header http.Header) (map[string]ref.Val, e
 		if err != nil {
 			return nil, fmt.Errorf("output %s: %w", output.Name, err)
 		}
-		name := a.hidden.hide(fileName(header, a.task.HTTP.URL))
+		name := a.hidden.inOutputs.String(fileName(header, a.task.HTTP.URL))
 		kept[output.Name] = expr.NewArtifact(v1alpha1.Artifact{Blob: new(v1alpha1.Blob(blob)), Name: name, Size: &size})
 	}
 	return kept, nil

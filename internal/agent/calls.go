@@ -26,6 +26,8 @@ type call struct {
 	// latest is what is to be stored, or nil. The call is over if finished is set.
 	latest   *v1alpha1.TaskResult
 	finished bool
+	// onStored, if set, is called once latest has been stored. It may be called again.
+	onStored func()
 }
 
 // calls is what this process has in hand.
@@ -109,10 +111,23 @@ func (t *ticket) report(result v1alpha1.TaskResult, finished bool) {
 	if finished {
 		t.leave()
 	}
+	t.offer(result, finished, nil)
+}
+
+// store reports the state of a call that is under way, and waits until that has been stored.
+func (t *ticket) store(ctx context.Context, result v1alpha1.TaskResult) error {
+	waiting, stored := context.WithCancel(ctx)
+	defer stored()
+	t.offer(result, false, stored)
+	<-waiting.Done()
+	return ctx.Err()
+}
+
+func (t *ticket) offer(result v1alpha1.TaskResult, finished bool, onStored func()) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if held := t.bySet[t.set][t.id]; held != nil {
-		held.latest, held.finished = &result, finished
+		held.latest, held.finished, held.onStored = &result, finished, onStored
 		t.wake(t.set)
 	}
 }

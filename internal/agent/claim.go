@@ -131,6 +131,8 @@ func (c *claimer) consider(ctx context.Context, b *batch, task *v1alpha1.Task, i
 			held.abort()
 		} else if held.latest != nil && !equality.Semantic.DeepEqual(held.latest, stored) {
 			b.put(*held.latest)
+		} else if held.onStored != nil {
+			held.onStored()
 		}
 	case task.Server(stored) != c.sender.Plugin.Name: // it is another agent's
 	case c.calls.isDraining(): // the rest is for the next agent, which may be up already

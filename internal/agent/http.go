@@ -70,6 +70,9 @@ func (a *attempt) once(ctx context.Context) (v1alpha1.State, error) {
 	if a.record.Reason == v1alpha1.ReasonSecretNotFound { // or a timeout would say that nothing was sent
 		a.progress("", "")
 	}
+	if err := a.shareDigests(ctx); err != nil {
+		return v1alpha1.State{}, err
+	}
 	client, err := a.clients.of(call)
 	if err != nil {
 		return errored(v1alpha1.ReasonRequestFailed, fmt.Errorf("caBundle: %w", err)), nil
@@ -87,7 +90,7 @@ func (a *attempt) once(ctx context.Context) (v1alpha1.State, error) {
 	case err == nil || httpcall.Polls(call) || ctx.Err() != nil:
 		return state, err
 	case connected.Load() && !httpcall.Idempotent(call):
-		return httpcall.OutcomeUnknown(names.Cut(a.hidden.hide(a.describe()+": "+cause(err)), names.MaxMessage/2)), nil
+		return httpcall.OutcomeUnknown(names.Cut(a.hidden.inMessages.String(a.describe()+": "+cause(err)), names.MaxMessage/2)), nil
 	}
 	return state, fmt.Errorf("%s: %s", a.describe(), cause(err))
 }
@@ -141,6 +144,7 @@ func (a *attempt) request(ctx context.Context) (*http.Request, []byte, error) {
 			if header.Value, err = a.secret(ctx, from, httpcall.CheckHeaderValue); err != nil {
 				return nil, nil, err
 			}
+			a.hidden.addHeader(header.Prefix, header.Value)
 		}
 		request.Header.Add(header.Name, header.Prefix+header.Value)
 	}
@@ -170,15 +174,12 @@ func (a *attempt) address(ctx context.Context) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	address, err := httpcall.WithQuery(text, call)
-	if err == nil {
-		a.hidden.addURL(address)
-	}
-	return address, err
+	a.hidden.addURL(text)
+	return httpcall.WithQuery(text, call)
 }
 
 func (a *attempt) secret(ctx context.Context, source *v1alpha1.SecretSource, check func(string) error) (string, error) {
-	value, err := a.secrets.get(ctx, source.SecretKeyRef)
+	value, err := a.secrets.get(ctx, source.SecretKeyRef, a.record.StartedAt.Time)
 	if err != nil {
 		return "", err
 	}
@@ -187,6 +188,17 @@ func (a *attempt) secret(ctx context.Context, source *v1alpha1.SecretSource, che
 		return "", fmt.Errorf("key %s of Secret %s: %w", source.SecretKeyRef.Key, source.SecretKeyRef.Name, err)
 	}
 	return value, nil
+}
+
+// shareDigests stores what the gateway needs to mask a delegate's Secrets in its report. It waits for that
+// write, because the report may come as soon as the request is sent.
+func (a *attempt) shareDigests(ctx context.Context) error {
+	fromSecret := func(header v1alpha1.Header) bool { return header.ValueFrom != nil }
+	if a.task.Callback == nil || !slices.ContainsFunc(a.task.HTTP.Headers, fromSecret) {
+		return nil
+	}
+	a.record.SecretDigests = a.hidden.inOutputs.Digests(a.token)
+	return a.store(ctx, a.record)
 }
 
 // withCallback adds the callback to a delegate's request, which is a JSON object.

@@ -116,5 +116,5 @@ func (a *attempt) ask(ctx context.Context) (plugins.Reply, error) {
 	if len(answer) > expr.MaxValueSize {
 		return plugins.Reply{State: failed(v1alpha1.ReasonBadResponse, tooLarge("16 MiB").Error())}, nil
 	}
-	return plugins.Read(response.StatusCode, answer), err
+	return plugins.Read(response.StatusCode, a.hidden.inOutputs.Document(answer)), err
 }

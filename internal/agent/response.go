@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -27,6 +28,8 @@ const excerptSize = 200
 func (a *attempt) receive(ctx context.Context, request *http.Request, sent []byte, response *http.Response) (v1alpha1.State, error) {
 	wants := wanted(a.task)
 	var file *os.File
+	var toFile io.Writer
+	flush := func() error { return nil }
 	if wants.file {
 		var err error
 		if file, err = os.CreateTemp(a.ScratchDir, ""); err != nil {
@@ -35,26 +38,54 @@ func (a *attempt) receive(ctx context.Context, request *http.Request, sent []byt
 		defer os.Remove(file.Name())
 		defer file.Close()
 		_ = file.Chmod(0o644) // it is the artifact's mode
+		masking := a.hidden.inOutputs.Writer(file)
+		toFile, flush = masking, masking.Flush
 	}
-	body, err := readBody(response, wants, file, func() error { return a.turn.awaitReading(ctx) })
+	body, err := readBody(response, wants, toFile, func() error { return a.turn.awaitReading(ctx) })
 	if errors.As(err, new(tooLarge)) {
 		return failed(v1alpha1.ReasonBadResponse, err.Error()), nil
 	} else if err != nil {
 		return v1alpha1.State{}, err
 	}
+	if err := flush(); err != nil {
+		return errored(v1alpha1.ReasonTransferFailed, fmt.Errorf("writing the response to a file: %w", err)), nil
+	}
 	a.turn.awaitJudging()
 	exchange := expr.Exchange{
-		Request: request, RequestBody: string(sent), Hide: a.hidden.hide,
+		Request: request, RequestBody: string(sent), Hide: a.hidden.inMessages.String,
 		Response: response, ResponseBody: asText(body, response.Header), ParseJSON: wants.json,
 	}
+	return a.conclude(exchange, file), nil
+}
+
+// conclude evaluates the conditions on the response as it came, and the outputs on the response with its
+// secrets masked.
+func (a *attempt) conclude(exchange expr.Exchange, file *os.File) v1alpha1.State {
 	vars := a.vars.WithExchange(exchange)
 	state := a.verdict(vars, exchange)
-	if state.Phase.Ended() {
-		if problem := a.collect(vars, exchange, file); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
-			state = *problem
+	if !state.Phase.Ended() {
+		return state
+	}
+	if masked, changed := a.hidden.maskResponse(exchange); changed {
+		exchange = masked
+		vars = a.vars.WithExchange(masked)
+		if state.Reason == v1alpha1.ReasonExpression {
+			state.Message = a.maskedFailure(vars, masked)
 		}
 	}
-	return state, nil
+	if problem := a.collect(vars, exchange, file); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
+		return *problem
+	}
+	return state
+}
+
+// maskedFailure words a condition's error again for the masked response. The first wording may quote only a
+// part of a secret, which could not be masked afterwards.
+func (a *attempt) maskedFailure(vars expr.Vars, masked expr.Exchange) string {
+	if again := a.verdict(vars, masked); again.Reason == v1alpha1.ReasonExpression {
+		return again.Message
+	}
+	return "a condition cannot be evaluated on a part of the response that repeats a Secret"
 }
 
 func (a *attempt) collect(vars expr.Vars, exchange expr.Exchange, file *os.File) *v1alpha1.State {
@@ -118,7 +149,8 @@ func (a *attempt) verdict(vars expr.Vars, exchange expr.Exchange) v1alpha1.State
 	case call.SuccessCondition != nil:
 		answer += ", so successCondition does not hold"
 	}
-	if excerpt := strings.Join(strings.Fields(a.hidden.start(exchange.ResponseBody, 2*excerptSize)), " "); excerpt != "" {
+	start := a.hidden.inMessages.Prefix(exchange.ResponseBody, 2*excerptSize)
+	if excerpt := strings.Join(strings.Fields(string(start)), " "); excerpt != "" {
 		answer += ": " + names.Cut(excerpt, excerptSize)
 	}
 	return failed(v1alpha1.ReasonBadResponse, answer)

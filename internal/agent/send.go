@@ -40,7 +40,7 @@ type attempt struct {
 	lasting context.Context
 	vars    expr.Vars
 	turn    *turn
-	hidden  redactor
+	hidden  hidden
 	// last says how the latest request went, if another was to follow.
 	last string
 }
@@ -63,7 +63,7 @@ func (a *attempt) perform(ctx context.Context) {
 }
 
 func (a *attempt) shown(state v1alpha1.State) v1alpha1.State {
-	state.Message = names.Cut(a.hidden.hide(state.Message), names.MaxMessage)
+	state.Message = names.Cut(a.hidden.inMessages.String(state.Message), names.MaxMessage)
 	return state
 }
 

@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/time/rate"
@@ -24,6 +26,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/redact"
 	"windlass.dev/windlass/internal/strict"
 )
 
@@ -90,6 +93,9 @@ func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, toke
 	if claim == nil || i < 0 || subtle.ConstantTimeCompare([]byte(claim.TokenHash), []byte(wire.HashToken(token))) != 1 {
 		return problem.New(http.StatusUnauthorized, "the token is not that of this callback, or its run is gone: send callback.token as a bearer token")
 	}
+	result = maskSecrets(result, token, claim.SecretDigests)
+	// The manager ends an attempt without a report only after it has set cancel, and a report that was stored
+	// before that counts.
 	switch task := set.Spec.Tasks[i]; {
 	case task.Report != nil && sameReport(*task.Report, result): // its answer was lost
 		return nil
@@ -107,6 +113,22 @@ func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, toke
 		return problem.New(http.StatusUnprocessableEntity, "%s", mistakes(status))
 	}
 	return err
+}
+
+// maskSecrets masks the callback's token in a report, and the Secrets that the delegate was sent.
+func maskSecrets(result v1alpha1.Result, token string, digests []string) v1alpha1.Result {
+	redactor := redact.FromDigests(token, digests)
+	redactor.Add(token)
+	result.Message = redactor.String(result.Message)
+	result.Outputs = maps.Clone(result.Outputs)
+	for name, value := range result.Outputs {
+		masked := redactor.Document(value.Raw)
+		if !json.Valid(masked) { // the secret was itself a piece of JSON
+			masked = []byte(strconv.Quote(redact.Mask))
+		}
+		result.Outputs[name] = v1alpha1.Value{Raw: masked}
+	}
+	return result
 }
 
 func sameReport(a, b v1alpha1.Result) bool {

@@ -133,7 +133,28 @@ var _ = Describe("A delegate", func() {
 
 		run.Patch("{cancel: Stop}")
 		Expect(run.End()).To(HaveStages(Phases{"waits": api.PhaseCancelled}))
-		Eventually(func() string { return web.callback(2).report(`{"phase": "Succeeded"}`) }).Should(HavePrefix("410"))
+		Expect(web.callback(2).report(`{"phase": "Succeeded"}`)).To(HavePrefix("410"))
+	})
+
+	It("has its Secrets and its token masked in its report", func() {
+		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: farm}, stringData: {token: s3cret/token}}`)
+		run := start(web.in(`
+			stages:
+			  - name: a
+			    delegate:
+			      url: $WEB/hang
+			      headers: [{name: X-Token, valueFrom: {secretKeyRef: {name: farm, key: token}}}]
+			    outputs: [{name: seen, type: array}]`))
+		back := web.callback(1)
+		report := `{"phase": "Succeeded", "message": "used s3cret%2Ftoken",
+			"outputs": {"seen": ["s3cret\/token", "czNjcmV0L3Rva2Vu", "` + back.Token + `", 1]}}`
+		Expect(back.report(report)).To(HavePrefix("204"))
+		Expect(back.report(report)).To(HavePrefix("204"))
+
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.Stage("a").Status).To(HaveOutputs(`seen: ["***", "***", "***", 1]`))
+		Expect(run.Stage("a").Status.Message).To(Equal("used ***"))
+		Expect(json.Marshal(space.TaskSets())).NotTo(ContainSubstring("s3cret"))
 	})
 })
 

@@ -87,6 +87,33 @@ var _ = Describe("An http stage", func() {
 		Expect(json.Marshal(struct{ A, B, C, D, E any }{run.Get(), space.Stages(), space.TaskSets(), events, other.seen()})).NotTo(ContainSubstring("s3cret"))
 	})
 
+	It("masks a Secret that the server repeats in every kind of output, but not for its conditions", func() {
+		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {token: "s3cret<&>token"}}`)
+		run := start(web.in(`
+			stages:
+			  - name: small
+			    http:
+			      url: $WEB/repeat/1
+			      headers: &secret [{name: X-Token, valueFrom: {secretKeyRef: {name: api, key: token}}}]
+			      successCondition: response.json[0].size() == 14
+			    outputs:
+			      - {name: json, value: "${{ response.json }}"}
+			      - {name: cut, value: "${{ response.body.substring(0, 8) }}"}
+			      - {name: header, value: "${{ response.headers.location }}"}
+			  - {name: large, http: {url: $WEB/repeat/1000000, headers: *secret}, outputs: [{name: file, type: artifact}]}
+			  - name: read
+			    inputs:
+			      - {name: file, value: "${{ stages.large.outputs.file }}"}
+			      - {name: body, value: "${{ stages.large.outputs.body }}"}
+			    container: {image: i, script: 'cat "$INPUTS/file" "$INPUTS/body" | tr -d "x\n"'}
+			    outputs: [{name: text, stdout: true}]`))
+
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.Stage("small").Status).To(HaveOutputs(
+			`{json: ["***", "***", x, "***"], cut: '["***","', header: "/?token=***", statusCode: 200}`))
+		Expect(run.Stage("read").Status).To(HaveOutputs(`text: '["***","***","","***"]["***","***","","***"]'`))
+	})
+
 	It("stops saying that it waits for a Secret once it has that", func() {
 		run := start(web.in(`stages: [{name: a, http: {url: $WEB/hang, headers: [{name: X-Token, valueFrom: {secretKeyRef: {name: late, key: token}}}]}}]`))
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret late"))

@@ -2,10 +2,13 @@ package integration
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +51,14 @@ func newServer() *server {
 	routes.HandleFunc("/redirect", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.FormValue("to"), http.StatusFound) })
 	routes.HandleFunc("/reflect", func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, r.Header.Get("X-Token"), http.StatusForbidden)
+	})
+	routes.HandleFunc("/repeat/{padding}", func(w http.ResponseWriter, r *http.Request) {
+		token := r.Header.Get("X-Token")
+		padding, _ := strconv.Atoi(r.PathValue("padding"))
+		w.Header().Set("Location", "/?token="+url.QueryEscape(token))
+		_ = json.NewEncoder(w).Encode([]string{
+			token, base64.StdEncoding.EncodeToString([]byte(token)), strings.Repeat("x", padding), token,
+		})
 	})
 	routes.HandleFunc("/latin", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; charset=ISO-8859-1")
