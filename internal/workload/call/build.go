@@ -55,7 +55,9 @@ func (w Workload) StartAll(ctx context.Context, launches []workload.Launch) ([]w
 	for i, launch := range launches {
 		switch stored, _ := made.(*v1alpha1.TaskSet); {
 		case stored != nil && taskIndex(stored, launch) >= 0:
-			seen[i] = Judge(stored, launch)
+			if seen[i], err = w.judge(ctx, stored, launch); err != nil {
+				return seen, err
+			}
 		case seen[i].Progress == workload.Ended:
 		case stored != nil:
 			seen[i].LeftOut = true

@@ -78,7 +78,7 @@ func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload
 	set, err := w.find(ctx, launch)
 	switch {
 	case set != nil:
-		return Judge(set, launch), nil
+		return w.judge(ctx, set, launch)
 	case err != nil || launch.Record.Name == "":
 		return workload.Observation{}, err
 	case launch.Record.Stop != nil && launch.Record.Stop.Phase == v1alpha1.PhaseCancelled:
@@ -117,19 +117,32 @@ func Halt(ctx context.Context, writer client.Writer, set *v1alpha1.TaskSet) erro
 }
 
 func cancel(ctx context.Context, writer client.Writer, set *v1alpha1.TaskSet, meant func(*v1alpha1.Task) bool) error {
-	var operations []string
+	var indexes []int
 	for i := range set.Spec.Tasks {
 		task := &set.Spec.Tasks[i]
 		result := set.Status.Result(task.Name)
 		// A delegate that has reported from within its call is left to answer that.
 		open := task.Report == nil && (task.Callback != nil || !cmp.Or(result, &v1alpha1.TaskResult{}).Phase.Ended())
 		if open && !task.Cancel && meant(task) {
-			operations = append(operations, fmt.Sprintf(`{"op":"add","path":"/spec/tasks/%d/cancel","value":true}`, i))
+			indexes = append(indexes, i)
 		}
 	}
-	if operations == nil {
+	if indexes == nil {
 		return nil
 	}
-	target := &v1alpha1.TaskSet{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name}}
-	return client.IgnoreNotFound(writer.Patch(ctx, target, client.RawPatch(types.JSONPatchType, []byte("["+strings.Join(operations, ",")+"]"))))
+	_, err := cancelTasks(ctx, writer, set, indexes)
+	return client.IgnoreNotFound(err)
+}
+
+// cancelTasks sets cancel on some of a TaskSet's tasks, and returns the TaskSet as it is then stored.
+func cancelTasks(
+	ctx context.Context, writer client.Writer, set *v1alpha1.TaskSet, indexes []int,
+) (*v1alpha1.TaskSet, error) {
+	var operations []string
+	for _, i := range indexes {
+		operations = append(operations, fmt.Sprintf(`{"op":"add","path":"/spec/tasks/%d/cancel","value":true}`, i))
+	}
+	patch := client.RawPatch(types.JSONPatchType, []byte("["+strings.Join(operations, ",")+"]"))
+	latest := &v1alpha1.TaskSet{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name}}
+	return latest, writer.Patch(ctx, latest, patch)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -120,6 +121,43 @@ func TestADelegateWaitsSinceItWasFirstSeenTo(t *testing.T) {
 	launch.Now = now.Add(time.Minute)
 	if seen := Judge(&set, launch); seen.Progress != workload.Waiting || !seen.Since.Equal(now) {
 		t.Errorf("got %s since %s, want Waiting since %s", summary(seen), seen.Since, now)
+	}
+}
+
+func TestADelegatesAttemptEndsOnlyWithItsReportOrItsCallbackClosed(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		post, result string
+		stop         *v1alpha1.Stop
+		want         string
+	}{
+		"a timeout":      {"Succeeded", "null", stopped(timedOut, 0), "Ended Failed TimedOut"},
+		"a cancel":       {"Succeeded", "null", stopped(cancelled, 0), "Ended Cancelled"},
+		"a refused POST": {"Failed", "null", nil, "Ended Failed DelegationFailure"},
+		"spec.result":    {"Succeeded", "{phase: Failed}", nil, "Ended Failed DelegateFailed"},
+	} {
+		for _, reported := range []bool{false, true} {
+			g := NewWithT(t)
+			launch := newLaunch(t, `{delegate: {url: "http://h"}, result: `+c.result+`}`)
+			launch.Record.Stop = c.stop
+			cached := &v1alpha1.TaskSet{ObjectMeta: launch.Meta()}
+			decode(t, "tasks: [{name: call, http: {method: POST}, callback: {}}]", &cached.Spec)
+			decode(t, "results: [{name: call, phase: "+c.post+"}]", &cached.Status)
+			stored, want := cached.DeepCopy(), c.want
+			if reported { // the gateway has accepted a report that the manager's cache lacks
+				stored.Spec.Tasks[0].Report, want = &v1alpha1.Result{Phase: v1alpha1.PhaseSucceeded}, "Ended Succeeded"
+			}
+			server := fake.NewClientBuilder().WithScheme(scheme).WithObjects(stored).Build()
+
+			seen, err := Workload{Clients: workload.Clients{Client: server}}.judge(t.Context(), cached, launch)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(summary(seen)).To(Equal(want), name)
+			g.Expect(server.Get(t.Context(), client.ObjectKeyFromObject(stored), stored)).To(Succeed())
+			g.Expect(stored.Spec.Tasks[0].Cancel).To(BeTrue(), name)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -115,15 +116,40 @@ func (b builder) delegate(task *v1alpha1.Task, launch workload.Launch) (err erro
 	return err
 }
 
-// judgeDelegate goes on from the judgement of the POST. A result counts however that goes.
+// judge is Judge, but it first closes the callback of a delegate whose attempt would end without a report.
+// Otherwise the gateway could accept a report that is then ignored.
+func (w Workload) judge(
+	ctx context.Context, set *v1alpha1.TaskSet, launch workload.Launch,
+) (workload.Observation, error) {
+	seen, index := Judge(set, launch), taskIndex(set, launch)
+	task := &set.Spec.Tasks[index]
+	open := task.Callback != nil && task.Report == nil && !task.Cancel && set.DeletionTimestamp == nil
+	if !open || seen.Progress != workload.Ended {
+		return seen, nil
+	}
+	latest, err := cancelTasks(ctx, w.Client, set, []int{index})
+	if apierrors.IsNotFound(err) {
+		return seen, nil
+	}
+	if err != nil {
+		return workload.Observation{}, fmt.Errorf("closing the callback of TaskSet %s: %w", set.Name, err)
+	}
+	if latest.UID != set.UID || taskIndex(latest, launch) < 0 {
+		return seen, nil
+	}
+	return Judge(latest, launch), nil
+}
+
+// judgeDelegate goes on from the judgement of the POST. A result counts however that goes. A report to the
+// callback counts even if the attempt is being stopped, because the gateway has accepted it.
 func judgeDelegate(post workload.Observation, set *v1alpha1.TaskSet, task *v1alpha1.Task, launch workload.Launch) workload.Observation {
-	result, stop := task.Report, launch.Record.Stop
-	if given := launch.Spec.Result; result == nil && given != nil && given.Attempt >= launch.History.Attempt {
+	result, stop, given := task.Report, launch.Record.Stop, launch.Spec.Result
+	if result == nil && stop == nil && given != nil && given.Attempt >= launch.History.Attempt {
 		result = given
 	}
 	seen := workload.Observation{Progress: workload.Ended, Outcome: post.Outcome}
 	switch state := &seen.Outcome.State; {
-	case result != nil && stop == nil:
+	case result != nil:
 		failure := v1alpha1.State{Reason: v1alpha1.ReasonDelegateFailed, Message: "the delegate has failed"}
 		return wait.Answered(result, launch, "", failure)
 	case post.Progress != workload.Ended:
