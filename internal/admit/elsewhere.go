@@ -118,6 +118,9 @@ func usersOf(name, home string, workflows []v1alpha1.Workflow, runs []v1alpha1.W
 			spec = &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Work: v1alpha1.Work{Uses: &v1alpha1.Uses{Workflow: ref.Name}}}}}
 		}
 		add(run.Spec.Execution, spec, "WorkflowRun "+run.Name)
+		for _, definition := range run.Spec.Definitions {
+			add(run.Spec.Execution, &definition, "WorkflowRun "+run.Name)
+		}
 	}
 	return users
 }

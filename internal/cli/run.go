@@ -23,9 +23,12 @@ import (
 	"windlass.dev/windlass/internal/local"
 )
 
-const runHelp = `Lint files and folders, or standard input for -, apply all that they hold, and follow each
+const runHelp = `Lint files and folders, or standard input for -, create what they hold, and follow each
 WorkflowRun and Stage to its end. If they hold neither, a run is started of the one Workflow that
 has stages and that no other uses. --workflow chooses another, or one that is in the cluster.
+
+Without --apply, nothing that exists is changed and no trigger is switched on. The run then uses
+the files' versions of the Workflows, and the cluster keeps its own.
 
 Progress and logs go to standard error, and the run's outputs to standard output.
 
@@ -40,6 +43,7 @@ type runner struct {
 	workflow        string
 	labels, targets []string
 	local, verbose  bool
+	apply           bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -59,6 +63,7 @@ func (a *app) runCommand() *cobra.Command {
 	r.params.addFlags(flags)
 	flags.StringSliceVarP(&r.targets, "target", "t", nil, "Run only these `stages`, what they need, and finally")
 	flags.StringArrayVarP(&r.labels, "label", "l", nil, "Label the run, as `name=value`; may be repeated")
+	flags.BoolVar(&r.apply, "apply", false, "Also change objects that exist, and store Workflows that have triggers")
 	r.how.addFlags(flags, true)
 	r.output = addFormat(command, objectFormats...)
 	flags.BoolVar(&r.local, "local", false, "Run on this machine, with no cluster")
@@ -130,6 +135,9 @@ func (r *runner) read(paths []string) ([]manifest.Object, error) {
 	}
 	if unreadable != nil {
 		return nil, exit{code: exitRefused}
+	}
+	for _, object := range objects {
+		submit.ForgetSaved(object)
 	}
 	if r.workflow != "" {
 		for _, object := range objects {
@@ -219,7 +227,10 @@ func (r *runner) check(ctx context.Context, objects []manifest.Object) error {
 }
 
 func (r *runner) execute(ctx context.Context, c *cluster, objects []manifest.Object) error {
-	submitter := submit.Submitter{Client: c.client, Namespace: c.namespace, Enforced: c.enforced, CreateNamespaces: c.fleeting, Hints: c.hints}
+	submitter := submit.Submitter{
+		Client: c.client, Namespace: c.namespace, Enforced: c.enforced, CreateNamespaces: c.fleeting,
+		Apply: r.apply, Hints: c.hints, Note: func(note string) { r.console.Printf("%s", note) },
+	}
 	started, err := submitter.Submit(ctx, objects)
 	subjects := make([]client.Object, len(started))
 	for i, run := range started {
@@ -234,7 +245,7 @@ func (r *runner) execute(ctx context.Context, c *cluster, objects []manifest.Obj
 		return r.giveUp(ctx, c, err, subjects, make([]follow.Result, len(subjects)))
 	}
 	for _, object := range objects {
-		if !c.fleeting && slices.ContainsFunc(submit.SpecOf(object).Triggers, func(trigger v1alpha1.Trigger) bool { return !trigger.Suspend }) {
+		if r.apply && !c.fleeting && submit.HasActiveTriggers(object) {
 			r.console.Printf("Workflow %s has triggers, which start runs until it is deleted: %s", object.GetName(), c.hints.Delete(v1alpha1.KindWorkflow, object))
 		}
 	}

@@ -42,6 +42,14 @@ func (find Finder) With(known string, spec *v1alpha1.WorkflowSpec) Finder {
 	}
 }
 
+// WithAll returns a finder that knows some Workflows already.
+func (find Finder) WithAll(known map[string]v1alpha1.WorkflowSpec) Finder {
+	for name, spec := range known {
+		find = find.With(name, &spec)
+	}
+	return find
+}
+
 // Missing is a Workflow that is used, and was not found.
 type Missing struct {
 	Name string

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -32,6 +33,11 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions,
 		_, errs := cache.Workflow(definitions, path.Child("workflow"))
 		c.errs = append(c.errs, Own(errs)...)
 		c.noTriggers(spec.Workflow, path.Child("workflow", "triggers"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Definitions)) {
+		at := path.Child("definitions").Key(name)
+		c.objectName(name, at)
+		c.noTriggers(new(spec.Definitions[name]), at.Child("triggers"))
 	}
 	if workflow := definitions.Workflow; workflow != nil {
 		if len(workflow.Stages) == 0 && len(workflow.Templates) > 0 {

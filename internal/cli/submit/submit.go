@@ -15,12 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/inspect"
@@ -36,16 +34,26 @@ type Submitter struct {
 	Enforced  bool
 	// CreateNamespaces is for a cluster that starts empty.
 	CreateNamespaces bool
-	Hints            hint.Hints
+	// Apply lets existing objects be changed, and Workflows with triggers be stored.
+	Apply bool
+	Hints hint.Hints
+	// Note is told of each Workflow that is not stored as the files have it.
+	Note func(string)
 }
 
-// Submit applies the objects, and creates the runs last. It returns the runs that it has started,
+// Submit stores the objects, and creates the runs last. It returns the runs that it has started,
 // also with an error.
 func (s Submitter) Submit(ctx context.Context, objects []manifest.Object) (started []manifest.Object, err error) {
 	objects = slices.Clone(objects)
 	slices.SortStableFunc(objects, func(a, b manifest.Object) int { return cmp.Compare(rank(a), rank(b)) })
 	if err := s.check(ctx, objects); err != nil {
 		return nil, err
+	}
+	if !s.Apply {
+		objects, err = s.try(ctx, objects)
+		if err != nil {
+			return nil, err
+		}
 	}
 	for _, object := range objects {
 		if err := s.write(ctx, object); err != nil {
@@ -56,6 +64,17 @@ func (s Submitter) Submit(ctx context.Context, objects []manifest.Object) (start
 		}
 	}
 	return started, nil
+}
+
+// ForgetSaved removes what a file has from having been saved from a cluster. The API server would refuse such an
+// object, or the manager would take it for one that was restored and must not run.
+func ForgetSaved(object manifest.Object) {
+	for _, field := range []string{"resourceVersion", "uid", "managedFields"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	for _, key := range backup.Annotations {
+		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", key)
+	}
 }
 
 // rank puts an object after those that it may need.
@@ -130,32 +149,10 @@ func (s Submitter) write(ctx context.Context, object manifest.Object) error {
 			return err
 		}
 	}
-	// A file saved from `kubectl get` holds these, and the API server would refuse them.
-	for _, field := range []string{"resourceVersion", "uid", "managedFields"} {
-		unstructured.RemoveNestedField(object.Object, "metadata", field)
-	}
-	switch {
-	case runsOnce(object) || object.GetName() == "":
+	if runsOnce(object) || object.GetName() == "" {
 		return s.Client.Create(ctx, object.Unstructured, fieldOwner)
-	case object.Is(v1alpha1.KindWorkflow):
-		return s.replace(ctx, object.Unstructured)
 	}
-	return s.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object.Unstructured), fieldOwner, client.ForceOwnership)
-}
-
-// replace makes a Workflow's spec exactly the file's. Applying it would keep the fields that
-// another client had set, and the run would not be of what was linted.
-func (s Submitter) replace(ctx context.Context, workflow *unstructured.Unstructured) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		stored := workflow.DeepCopy()
-		_, err := controllerutil.CreateOrUpdate(ctx, s.Client, stored, func() error {
-			stored.Object["spec"] = workflow.Object["spec"]
-			stored.SetLabels(labels.Merge(stored.GetLabels(), workflow.GetLabels()))
-			stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), workflow.GetAnnotations()))
-			return nil
-		})
-		return err
-	})
+	return s.apply(ctx, object)
 }
 
 func (s Submitter) exists(object manifest.Object) error {

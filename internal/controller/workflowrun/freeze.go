@@ -153,7 +153,7 @@ func (p *pass) storeRevision(ctx context.Context, name string, data []byte) bool
 // gather returns the definitions to freeze. They are read live, or a run applied along with an edit
 // of its Workflow could freeze the version before.
 func (p *pass) gather(ctx context.Context) (*compile.Definitions, error) {
-	spec, find := p.run.Spec.Workflow, library.In(p.clients.Live, p.run.Namespace)
+	spec, find := p.run.Spec.Workflow, library.In(p.clients.Live, p.run.Namespace).WithAll(p.run.Spec.Definitions)
 	if spec == nil {
 		name := ptr.Deref(p.run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
 		if name == "" {
