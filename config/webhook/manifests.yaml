@@ -84,6 +84,31 @@ webhooks:
     resources:
     - workflowruns
   sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /mutate-v1-pod
+  failurePolicy: Fail
+  name: restored.pod.windlass.dev
+  objectSelector:
+    matchExpressions:
+    - key: windlass.dev/stage
+      operator: Exists
+    matchLabels:
+      windlass.dev/component: step
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

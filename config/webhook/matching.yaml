@@ -7,7 +7,8 @@
     - name: spec-is-new
       expression: >-
         request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
-        object.metadata.?labels[?'windlass.dev/instance'] != oldObject.metadata.?labels[?'windlass.dev/instance']
+        object.metadata.?labels[?'windlass.dev/instance'] != oldObject.metadata.?labels[?'windlass.dev/instance'] ||
+        object.metadata.?annotations[?'windlass.dev/started-as'] != oldObject.metadata.?annotations[?'windlass.dev/started-as']
 # Left to its default, the scope would make each `kubectl apply` report a change.
 - op: add
   path: /webhooks/0/rules/0/scope

@@ -80,12 +80,20 @@ func (r Reviewer) Review(ctx context.Context, request Request) (verdict Verdict,
 	case v1alpha1.KindStage:
 		verdict, err = reviewStage(ctx, request, refs)
 	case v1alpha1.KindTaskSet:
-		verdict, err = review(request, rules[v1alpha1.TaskSetSpec]{defaults: defaultTaskSet, create: compile.TaskSet, update: updateTaskSet})
+		verdict, err = reviewTaskSet(request)
 	default:
 		verdict.Errors = field.ErrorList{field.Invalid(field.NewPath("kind"), request.Kind, "unknown kind: "+suggest.Advice(request.Kind, Kinds))}
 	}
 	verdict.Errors, verdict.Missing = append(reviewInstance(request), verdict.Errors...), refs.missing
+	verdict.Defaults = append(verdict.Defaults, amendMetadata(request)...)
 	return verdict, errors.Join(err, refs.err)
+}
+
+func reviewTaskSet(request Request) (Verdict, error) {
+	if restores(request) {
+		return reviewRestored[v1alpha1.TaskSetSpec](request)
+	}
+	return review(request, rules[v1alpha1.TaskSetSpec]{defaults: defaultTaskSet, create: compile.TaskSet, update: updateTaskSet})
 }
 
 func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *references) (Verdict, error) {

@@ -1,9 +1,6 @@
 package admit
 
 import (
-	"encoding/json"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -25,8 +22,6 @@ func reviewInstance(request Request) field.ErrorList {
 }
 
 func instanceOf(raw []byte) (instance string, labelled bool) {
-	var object metav1.PartialObjectMetadata
-	_ = json.Unmarshal(raw, &object) // Envelope, or the API server, reports what is unreadable
-	instance, labelled = object.Labels[v1alpha1.LabelInstance]
+	instance, labelled = metadataOf(raw).Labels[v1alpha1.LabelInstance]
 	return instance, labelled
 }

@@ -17,6 +17,9 @@ import (
 const managerOnly = "only the manager sets this: remove it"
 
 func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *references) (Verdict, error) {
+	if restores(request) {
+		return reviewRestored[v1alpha1.WorkflowRunSpec](request)
+	}
 	var stored v1alpha1.WorkflowRun
 	if request.Old != nil {
 		if err := json.Unmarshal(request.Old, &stored); err != nil {
@@ -24,13 +27,14 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 		}
 	}
 	create := func(spec *v1alpha1.WorkflowRunSpec, path *field.Path) field.ErrorList {
+		errs := r.checkDefinitions(ctx, refs, spec.Definitions, path.Child("definitions"))
 		var definitions compile.Definitions
 		if spec.Workflow != nil {
 			definitions = refs.gather(ctx, spec.Workflow, path.Child("workflow"))
 		} else if spec.WorkflowRef != nil {
 			definitions.Workflow = refs.workflow(ctx, spec.WorkflowRef.Name, path.Child("workflowRef", "name"))
 		}
-		errs := r.Plans.Run(spec, definitions, path)
+		errs = append(errs, r.Plans.Run(spec, definitions, path)...)
 		if len(errs) == 0 {
 			errs = r.runElsewhere(ctx, request, refs, spec, definitions.Workflow, path)
 		}
@@ -42,7 +46,7 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 	var amendments []jsonpatch.Operation
 	update := func(before, after *v1alpha1.WorkflowRunSpec, path *field.Path) field.ErrorList {
 		rerun, workflow := after.Rerun != nil && after.Rerun.Count > stored.RerunCount(), stored.Spec.Workflow
-		if rerun && request.FindFrozen != nil && stored.Status.Frozen != nil {
+		if rerun && request.FindFrozen != nil && stored.Status.Frozen != nil && !v1alpha1.Restored(&stored) {
 			definitions, err := request.FindFrozen(ctx, &stored)
 			refs.note(err)
 			workflow = definitions.Workflow
@@ -77,6 +81,9 @@ func checkRerun(stored *v1alpha1.WorkflowRun, after *v1alpha1.WorkflowRunSpec, p
 		}
 	case stored.Spec.Nesting != nil:
 		return field.ErrorList{field.Forbidden(path, "a nested run is rerun through the outermost one: patch that")}
+	case v1alpha1.Restored(stored):
+		return field.ErrorList{field.Forbidden(path, "the run was restored from a backup, so its stages cannot be kept: "+
+			"start it afresh with `windlass resubmit "+stored.Name+"`")}
 	case !stored.AtRest():
 		return field.ErrorList{field.Forbidden(path, "the run has not finished: wait for that, or cancel it first")}
 	}

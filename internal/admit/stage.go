@@ -25,6 +25,9 @@ import (
 const maxResultMessage = 4 << 10
 
 func reviewStage(ctx context.Context, request Request, refs *references) (Verdict, error) {
+	if restores(request) {
+		return reviewRestored[v1alpha1.StageSpec](request)
+	}
 	var (
 		stored     v1alpha1.Stage
 		amendments []jsonpatch.Operation

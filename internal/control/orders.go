@@ -58,6 +58,9 @@ func HadSetback(run *v1alpha1.WorkflowRun) bool {
 
 // Rerun starts the next round of a finished run, in which the named stages run again though they succeeded.
 func Rerun(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun, stages []string) error {
+	if v1alpha1.Restored(run) {
+		return inspect.Mistakef("run %s was restored from a backup, so its stages cannot be kept: resubmit it", run.Name)
+	}
 	if !run.AtRest() {
 		return inspect.Mistakef("run %s has not ended: wait for that, or stop it first", run.Name)
 	}

@@ -114,18 +114,30 @@ func pages[T any, List interface {
 }
 
 // Read reads a whole record.
-func Read(r io.Reader) (*Record, error) { return read(r, true) }
-
-// ReadRun reads only the run at the start of a record.
-func ReadRun(r io.Reader) (*v1alpha1.WorkflowRun, error) {
-	record, err := read(r, false)
+func Read(r io.Reader) (*Record, error) {
+	record := &Record{}
+	run, err := scan(r, func(next line) {
+		switch {
+		case next.Stage != nil:
+			record.Stages = append(record.Stages, next.Stage)
+		case next.Nested != nil:
+			record.Nested = append(record.Nested, next.Nested)
+		case next.Revision != nil:
+			record.Revision = next.Revision
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
-	return record.Run, nil
+	record.Run = run
+	return record, nil
 }
 
-func read(r io.Reader, whole bool) (*Record, error) {
+// ReadRun reads only the run at the start of a record.
+func ReadRun(r io.Reader) (*v1alpha1.WorkflowRun, error) { return scan(r, nil) }
+
+// scan returns the run at the start of a record. Unless visit is nil, it is called with each of the other lines.
+func scan(r io.Reader, visit func(line)) (*v1alpha1.WorkflowRun, error) {
 	unpacked, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		return nil, err
@@ -138,21 +150,16 @@ func read(r io.Reader, whole bool) (*Record, error) {
 	if first.Version != version || first.Run == nil {
 		return nil, fmt.Errorf("the record has format %d, and this program knows only %d: use a later Windlass", first.Version, version)
 	}
-	record := &Record{Run: first.Run}
-	for whole {
+	for visit != nil {
 		var next line
-		switch err := lines.Decode(&next); {
-		case errors.Is(err, io.EOF):
-			return record, nil
-		case err != nil:
-			return nil, fmt.Errorf("reading the record of %s: %w", record.Run.Name, err)
-		case next.Stage != nil:
-			record.Stages = append(record.Stages, next.Stage)
-		case next.Nested != nil:
-			record.Nested = append(record.Nested, next.Nested)
-		case next.Revision != nil:
-			record.Revision = next.Revision
+		err := lines.Decode(&next)
+		if errors.Is(err, io.EOF) {
+			break
 		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the record of %s: %w", first.Run.Name, err)
+		}
+		visit(next)
 	}
-	return record, nil
+	return first.Run, nil
 }

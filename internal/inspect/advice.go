@@ -28,6 +28,7 @@ var advice = map[string]string{
 	v1alpha1.ReasonInvalidSpec:       "Correct the workflow, and start a new run.",
 	v1alpha1.ReasonRequestFailed:     "Check the URL, and that the namespace's agent can reach it.",
 	v1alpha1.ReasonOutcomeUnknown:    "The call may have taken effect: check that before you run it again.",
+	v1alpha1.ReasonRestored:          "Some or all of its work may have been done: check that before you run it again.",
 	v1alpha1.ReasonAgentUnavailable:  "Look at the agent's pod, which has the label windlass.dev/component=agent.",
 	v1alpha1.ReasonWorkflowNotFound:  "Apply that Workflow in the run's namespace.",
 	v1alpha1.ReasonConfigMapNotFound: "Create it in the run's namespace.",

@@ -47,6 +47,9 @@ func Look(ctx context.Context, reader client.Reader, past History, namespace, na
 	} else if err != nil {
 		return nil, err
 	}
+	if recorded := Original(ctx, past, run); recorded != nil {
+		return recorded, nil
+	}
 	snapshot, err := Load(ctx, reader, run)
 	// To read history takes no right to Stages.
 	if apierrors.IsForbidden(err) && run.AtRest() {

@@ -86,6 +86,8 @@ func Why(node *Node) Explanation {
 		e.Next = []Action{ActionResubmit}
 	case !root.Phase.Ended():
 		e.Next = []Action{ActionWatch}
+	case v1alpha1.Restored(root.Run):
+		e.Next = []Action{ActionResubmit}
 	case root.Phase != v1alpha1.PhaseSucceeded:
 		e.Next = []Action{ActionRerun, ActionResubmit}
 	}

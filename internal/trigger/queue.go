@@ -19,10 +19,11 @@ const (
 	strayAge = 5 * time.Minute
 )
 
-// Queued reports whether a run has yet to be let go by its trigger.
+// Queued reports whether a run has yet to be let go by its trigger. A restored run waits for its Workflow to adopt it.
 func Queued(run *v1alpha1.WorkflowRun) bool {
 	owner := metav1.GetControllerOfNoCopy(run)
-	return run.Annotations[v1alpha1.AnnotationQueued] != "" && owner != nil && owner.Kind == v1alpha1.KindWorkflow
+	ofTrigger := owner != nil && owner.Kind == v1alpha1.KindWorkflow || Adopter(run) != ""
+	return ofTrigger && run.Annotations[v1alpha1.AnnotationQueued] != ""
 }
 
 // Named returns a Workflow's trigger, or nil.

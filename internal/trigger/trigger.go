@@ -91,7 +91,7 @@ func Decide(in Input) (*Decision, error) {
 // Stored returns the status that the Workflow holds for the trigger.
 func (in Input) Stored() v1alpha1.TriggerStatus {
 	for _, status := range in.Workflow.Status.Triggers {
-		if status.Name == in.Trigger.Name {
+		if status.Name == in.Trigger.Name && !copied(in.Workflow, status) {
 			return status
 		}
 	}

@@ -66,7 +66,8 @@ func Consider(in Input, received Delivery) (*v1alpha1.WorkflowRun, Answer, error
 	slot := in.Now.Truncate(time.Second)
 	switch run, err := in.build(slot); {
 	case run != nil:
-		run.Annotations[v1alpha1.AnnotationQueued] = "true"
+		run.Annotations[v1alpha1.AnnotationQueued] = string(in.Workflow.UID)
+		run.Annotations[v1alpha1.AnnotationDelivery] = received.Identity.ID + "," + received.Identity.Body
 		return run, Answer{}, nil
 	case err == nil || in.unwanted(slot):
 		return nil, Answer{Outcome: Skipped, Message: "`when` is false"}, nil

@@ -39,6 +39,11 @@ func (s *Server) look(r *http.Request) (sight, error) {
 			return sight{Snapshot: seen}, err
 		}
 	}
+	if v1alpha1.Restored(run) {
+		if recorded, _ := s.recall(ctx, namespace, run.Name); recorded != nil && recorded.Recorded {
+			return sight{Snapshot: recorded}, nil
+		}
+	}
 	seen, err := s.live.Snapshot(ctx, run)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return sight{}, err

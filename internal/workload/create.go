@@ -24,6 +24,10 @@ type Clients struct {
 // Create creates a launch's object. If an earlier try did, it reads that one into existing. It
 // returns the object, or else nil with the observation that says why there is none.
 func (c Clients) Create(ctx context.Context, launch Launch, object, existing client.Object) (client.Object, Observation, error) {
+	// Admission recognises a restored pod by its labels.
+	if _, isPod := object.(*corev1.Pod); !isPod {
+		v1alpha1.MarkPart(object)
+	}
 	err := c.Client.Create(ctx, object)
 	if apierrors.IsAlreadyExists(err) {
 		if err := c.Live.Get(ctx, client.ObjectKeyFromObject(object), existing); err != nil {

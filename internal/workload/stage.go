@@ -35,6 +35,7 @@ func Each[T any](things []T, do func(T) error) error {
 // returns the state of the work: Error if trying again is pointless, and otherwise Pending.
 func (c Clients) MakeStage(ctx context.Context, stages *guard.Guard, stage *v1alpha1.Stage) *v1alpha1.State {
 	owner := metav1.GetControllerOf(stage)
+	v1alpha1.MarkPart(stage)
 	err := stages.Create(ctx, stage)
 	if apierrors.IsAlreadyExists(err) {
 		var existing v1alpha1.Stage

@@ -81,6 +81,7 @@ func agentPod(namespace string, settings Settings, plugin *plugins.Plugin) *core
 		RestartPolicy:                 corev1.RestartPolicyNever,
 		TerminationGracePeriodSeconds: new(int64((agent.DrainTime + 10*time.Second).Seconds())),
 	}}
+	worker.Labels[v1alpha1.LabelExcludeFromBackup] = "true"
 	container.VolumeMounts = []corev1.VolumeMount{pod.AddPlan(worker, runner.Plan{}), addFolder(worker, "windlass-scratch", scratchDir)}
 	if worker.Spec.Containers = []corev1.Container{container}; plugin != nil {
 		addPlugin(worker, options, plugin)

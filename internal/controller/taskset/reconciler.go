@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/plugins"
@@ -111,6 +112,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var set v1alpha1.TaskSet
 	if current, err := r.guard.Get(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy); !current || set.DeletionTimestamp != nil {
 		return reconcile.Result{}, err
+	}
+	// Package restore ends the calls of a restored TaskSet, and no agent is started for them.
+	if backup.Restored(&set) && servers(&set) != nil {
+		return reconcile.Result{}, nil
 	}
 	set.Status.Conditions = slices.Clone(set.Status.Conditions) // all else is only read
 	needed, agent := servers(&set), running

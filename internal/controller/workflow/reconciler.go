@@ -53,14 +53,21 @@ func Setup(ctx context.Context, mgr manager.Manager, ours remit.Remit, plans *co
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Workflow{}, usesIndex, used); err != nil {
 		return err
 	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, adopterIndex, adopterKeys); err != nil {
+		return err
+	}
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).WatchesRawSource(r.gate).
 		Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.users), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.WorkflowRun{}, handler.EnqueueRequestsFromMapFunc(adopter)).
 		Owns(&v1alpha1.WorkflowRun{}, builder.WithPredicates(matters)).Complete(r)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var workflow v1alpha1.Workflow
 	if current, err := r.guard.Get(ctx, request.NamespacedName, &workflow); !current || !r.ours.Has(&workflow) {
+		return reconcile.Result{}, err
+	}
+	if written, err := r.recoverRuns(ctx, &workflow); written || err != nil {
 		return reconcile.Result{}, err
 	}
 	before := workflow.Status.DeepCopy()

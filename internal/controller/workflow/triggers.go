@@ -78,6 +78,9 @@ func (f *firing) fire(ctx context.Context) error {
 		f.decisions, f.runs, statuses = append(f.decisions, decision), append(f.runs, input.Runs), append(statuses, decision.Status)
 	}
 	workflow.Status.Triggers = slices.Concat(statuses, trigger.Leftovers(workflow))
+	for i := range workflow.Status.Triggers {
+		workflow.Status.Triggers[i].WorkflowUID = workflow.UID
+	}
 	return nil
 }
 

@@ -21,6 +21,9 @@ import (
 func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error) {
 	status := &p.run.Status
 	flow.Summarize(status, flow.Unstarted(in.Plan))
+	if p.run == p.root {
+		status.Params = in.RecordedParams()
+	}
 	vars, invalid := in.Vars()
 	timeout, badTimeout := vars.Timeout(in.Plan.Timeout, 0)
 	if p.run == p.root && invalid == nil {
@@ -44,6 +47,9 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 	}
 	if p.waits() {
 		return false, nil
+	}
+	if marked, err := p.mark(ctx); !marked {
+		return false, err
 	}
 	status.StartedAt, status.State = &metav1.Time{Time: p.now}, v1alpha1.State{Phase: v1alpha1.PhaseRunning}
 	if status.Round.BeganAt = stamp(p.now); timeout > 0 {

@@ -34,6 +34,7 @@ import (
 func Setup(mgr manager.Manager, plans *compile.Cache, ours remit.Remit) {
 	h := &handler{reviewer: admit.Reviewer{Plans: plans, Served: ours.Namespace}, live: mgr.GetAPIReader()}
 	h.access = access{client: mgr.GetClient(), live: h.live, ours: ours}
+	mgr.GetWebhookServer().Register(podPath, &admission.Webhook{Handler: admission.HandlerFunc(mutatePod)})
 	for _, kind := range admit.Kinds {
 		suffix := "-windlass-dev-v1alpha1-" + strings.ToLower(kind)
 		mgr.GetWebhookServer().Register("/mutate"+suffix, &admission.Webhook{Handler: admission.HandlerFunc(h.mutate)})

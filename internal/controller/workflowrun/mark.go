@@ -1,0 +1,32 @@
+package workflowrun
+
+import (
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
+	"windlass.dev/windlass/internal/controller/restore"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// mark records in the metadata of an outermost run that it starts, and reports whether that is stored.
+// A backup keeps the metadata and loses the status, so nothing may start before this.
+func (p *pass) mark(ctx context.Context) (bool, error) {
+	if uid, _ := v1alpha1.StartedAs(p.run); p.run != p.root || uid == p.run.UID {
+		return true, nil
+	}
+	marked, err := restore.PatchMetadata(ctx, p.clients.Client, p.run, metav1.ObjectMeta{Annotations: backup.RunMarks(p.run)})
+	if err == nil {
+		p.stale = !marked
+		return marked, nil
+	}
+	refusal, final := workload.Refusal(err)
+	if !final {
+		return false, err
+	}
+	p.abort(refusal.Reason, errors.New("recording its start in an annotation: "+refusal.Message))
+	return false, nil
+}

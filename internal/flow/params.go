@@ -1,0 +1,29 @@
+package flow
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// maxRecordedParams is how many bytes of params a run's status holds. The status is written again and again.
+const maxRecordedParams = 8 << 10
+
+// RecordedParams returns the values for `status.params`: the smallest, as many as there is room for.
+func (in *Input) RecordedParams() v1alpha1.Values {
+	size := func(name string) int { return len(name) + in.Params[name].Value.StoredSize() }
+	smallestFirst := slices.SortedFunc(maps.Keys(in.Params), func(a, b string) int {
+		return cmp.Or(cmp.Compare(size(a), size(b)), cmp.Compare(a, b))
+	})
+	recorded, total := v1alpha1.Values{}, 0
+	for _, name := range smallestFirst {
+		total += size(name)
+		if total > maxRecordedParams {
+			break
+		}
+		recorded[name] = in.Params[name].Value
+	}
+	return recorded
+}

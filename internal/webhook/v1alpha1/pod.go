@@ -1,0 +1,31 @@
+package v1alpha1
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"windlass.dev/windlass/internal/admit"
+)
+
+// +kubebuilder:webhook:path=/mutate-v1-pod,mutating=true,failurePolicy=fail,sideEffects=None,groups="",resources=pods,verbs=create,versions=v1,name=restored.pod.windlass.dev,admissionReviewVersions=v1,patch=`{"objectSelector":{"matchLabels":{"windlass.dev/component":"step"},"matchExpressions":[{"key":"windlass.dev/stage","operator":"Exists"}]}}`
+
+const podPath = "/mutate-v1-pod"
+
+// mutatePod sees only pods that have the labels of a step, and that the manager does not create.
+func mutatePod(_ context.Context, request admission.Request) admission.Response {
+	var pod corev1.Pod
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	patch := admit.RestoredPod(&pod)
+	if patch == nil {
+		return admission.Allowed("")
+	}
+	return admission.Patched("", patch...).WithWarnings(
+		"the pod of a step runs only once, so this one is deleted without running; " +
+			"to run a copy, remove the label windlass.dev/component")
+}
