@@ -85,12 +85,15 @@ func Summary(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	}
 }
 
-// Finished returns when a run that is at rest ended.
+// Finished returns when a run ended, or when it was deleted if it had not ended.
 func Finished(run *v1alpha1.WorkflowRun) time.Time {
-	if run.Status.FinishedAt == nil {
-		return run.CreationTimestamp.Time
+	switch {
+	case run.Status.FinishedAt != nil:
+		return run.Status.FinishedAt.Time
+	case run.DeletionTimestamp != nil:
+		return run.DeletionTimestamp.Time
 	}
-	return run.Status.FinishedAt.Time
+	return run.CreationTimestamp.Time
 }
 
 // Query asks for a page of summaries, those that ended last coming first. The answer is a list with a

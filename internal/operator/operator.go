@@ -25,6 +25,7 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/remotepods"
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/taskset"
@@ -117,15 +118,19 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	}
 	sites := &remote.Sites{Home: direct, Secrets: mgr.GetAPIReader(), Patience: cmp.Or(options.RemotePatience, remote.DefaultPatience)}
 	stages := guard.New(mgr.GetClient(), mgr.GetAPIReader())
+	logs, err := podlogs.Setup(ctx, mgr, options.Gateway)
+	if err != nil {
+		return nil, err
+	}
 	desk, err := holds.Setup(mgr, func(ctx context.Context) error { return stages.CatchUp(ctx, options.Remit) })
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, options.Remit, plans, triggerClock, options.Gateway),
-		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{Gateway: options.Gateway, MaxActive: options.MaxActiveRuns}),
-		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites),
+		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns}),
+		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs),
 		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
-		cleanup.Setup(ctx, mgr, lanes, options.Gateway),
+		cleanup.Setup(ctx, mgr, lanes, options.Gateway, logs),
 		trust.Setup(mgr, options.Remit, options.Gateway),
 		mgr.Add(telemetry.Census(mgr.GetClient())),
 	)

@@ -110,7 +110,7 @@ func (k *Keeper) forget(context.Context) {
 func (k *Keeper) try(ctx context.Context, try ask) answer {
 	k.slots <- struct{}{}
 	defer func() { <-k.slots }()
-	client, err := k.connect()
+	client, err := k.Connect()
 	if err != nil {
 		return answer{err: err}
 	}
@@ -119,7 +119,8 @@ func (k *Keeper) try(ctx context.Context, try ask) answer {
 	return try(ctx, client)
 }
 
-func (k *Keeper) connect() (*transfer.Client, error) {
+// Connect returns a client for the gateway, which trusts its current authority.
+func (k *Keeper) Connect() (*transfer.Client, error) {
 	if k.endpoint.Address == "" {
 		return nil, errNoGateway
 	}

@@ -30,6 +30,9 @@ const (
 // Recorded reports whether a finished run can be deleted without a loss to history. If not, the waiter
 // is reconciled when there is news.
 func (k *Keeper) Recorded(waiter client.Object, run *v1alpha1.WorkflowRun, recorder events.EventRecorder) bool {
+	if !history.Recordable(run) {
+		return true
+	}
 	namespace, name, uid := run.Namespace, run.Name, string(run.UID)
 	round := wire.Round{Number: run.Status.Round.Number, Finished: history.Finished(run)}
 	r := k.get(fmt.Sprint("record ", uid, round.Number), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(waiter)}, maxRecordPause,

@@ -22,7 +22,6 @@ const (
 	forever = time.Duration(math.MaxInt64)
 	// A stage can do without its cache entry, by running.
 	cachePatience = 15 * time.Second
-	logsPatience  = transfer.Patience
 )
 
 // ErrPending is the answer while a request is under way.
@@ -96,12 +95,5 @@ func (v *View) Recall(launch, hash string, maxAge time.Duration) (*wire.Entry, e
 func (v *View) Remember(launch, hash string, entry wire.Entry) error {
 	return v.get("remember "+launch, cachePatience, func(ctx context.Context, c *transfer.Client) answer {
 		return answer{err: c.Remember(ctx, v.place, hash, entry)}
-	}).err
-}
-
-// ArchiveLogs keeps the logs of a pod.
-func (v *View) ArchiveLogs(pod string) error {
-	return v.get("logs "+pod, logsPatience, func(ctx context.Context, c *transfer.Client) answer {
-		return answer{err: c.ArchiveLogs(ctx, v.place, pod)}
 	}).err
 }

@@ -11,10 +11,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/manifests"
@@ -93,7 +95,7 @@ func Remove(ctx context.Context, cluster client.Client) error {
 func deleter(ctx context.Context, cluster client.Client) func(*metav1.PartialObjectMetadata) error {
 	return func(object *metav1.PartialObjectMetadata) error {
 		if object.DeletionTimestamp != nil {
-			return nil
+			return skipHistory(ctx, cluster, object)
 		}
 		// A run then stays until its claims and revisions have gone, which need its CRD to be collected.
 		policy := metav1.DeletePropagationBackground
@@ -102,6 +104,19 @@ func deleter(ctx context.Context, cluster client.Client) func(*metav1.PartialObj
 		}
 		return client.IgnoreNotFound(cluster.Delete(ctx, object, client.PropagationPolicy(policy)))
 	}
+}
+
+// skipHistory lets a deleted run go without being recorded, so that uninstalling does not wait for the gateway.
+func skipHistory(ctx context.Context, cluster client.Client, object *metav1.PartialObjectMetadata) error {
+	released := object.DeepCopy()
+	if !controllerutil.RemoveFinalizer(released, v1alpha1.FinalizerRecord) {
+		return nil
+	}
+	err := cluster.Patch(ctx, released, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{}))
+	if apierrors.IsConflict(err) { // The next poll tries again.
+		return nil
+	}
+	return client.IgnoreNotFound(err)
 }
 
 func visit(ctx context.Context, cluster client.Client, groups []group, do func(*metav1.PartialObjectMetadata) error) (tally Tally, err error) {

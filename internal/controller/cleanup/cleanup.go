@@ -1,5 +1,5 @@
 // Package cleanup decides when finished work is deleted: runs by their `ttl`, pods by `podGC`, and
-// volume claims by their `retain`.
+// volume claims by their `retain`. It also lets a run go once history has it.
 package cleanup
 
 import (
@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/transfer"
 )
@@ -18,8 +19,11 @@ import (
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;delete
 
 // Setup adds the controllers that delete runs, pods and claims.
-func Setup(ctx context.Context, mgr manager.Manager, lanes *traffic.Lanes, gateway transfer.Endpoint) error {
-	return errors.Join(setupTTL(mgr, gateway), setupPodGC(ctx, mgr, lanes), setupClaims(mgr))
+func Setup(
+	ctx context.Context, mgr manager.Manager, lanes *traffic.Lanes, gateway transfer.Endpoint, logs *podlogs.Archiver,
+) error {
+	return errors.Join(setupTTL(mgr, gateway), setupPodGC(ctx, mgr, lanes), setupClaims(mgr),
+		setupRecords(mgr, lanes, gateway, logs))
 }
 
 // finished reports whether a run is an outermost one that has ended, and so has policies to apply.

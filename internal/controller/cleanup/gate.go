@@ -35,8 +35,7 @@ func NewGate(mgr manager.Manager, gateway transfer.Endpoint) Gate {
 // Passes reports whether a run may be deleted now. If not, the waiter is to look again after the pause,
 // or without one will be woken.
 func (g Gate) Passes(ctx context.Context, waiter client.Object, run *v1alpha1.WorkflowRun) (passes bool, pause time.Duration) {
-	// A run that someone has labelled as another's part is never recorded.
-	if _, part := run.Labels[v1alpha1.LabelRun]; !part && !g.Recorded(waiter, run, g.recorder) {
+	if !g.Recorded(waiter, run, g.recorder) {
 		return false, 0
 	}
 	// A run ends a moment before its last pod does, and the kubelet removes a deleted pod's logs.

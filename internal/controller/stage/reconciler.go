@@ -18,6 +18,7 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/shelf"
@@ -51,14 +52,17 @@ type reconciler struct {
 }
 
 // Setup adds the Stage reconciler, and those that release what it makes.
-func Setup(mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard, pods pod.Workload, calls call.Workload, sites *remote.Sites) error {
+func Setup(
+	mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard,
+	pods pod.Workload, calls call.Workload, sites *remote.Sites, logs *podlogs.Archiver,
+) error {
 	r := &reconciler{
 		clients: workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:   stages, drafts: newDrafts(), pace: newPace(),
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
 		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
 	}
-	if err := releaseChildren(mgr, lanes, pods.Gateway); err != nil {
+	if err := releaseChildren(mgr, lanes, logs.NewWatcher()); err != nil {
 		return err
 	}
 	built := builder.ControllerManagedBy(mgr).WatchesRawSource(r.keeper).WatchesRawSource(sites.Wakes())

@@ -10,24 +10,23 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/cleanup"
+	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/release"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/job"
 	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/shelf"
-	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/nested"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-func releaseChildren(mgr manager.Manager, lanes *traffic.Lanes, gateway transfer.Endpoint) error {
-	owner, logs := &v1alpha1.Stage{}, archivist{shelf.NewKeeper(gateway), mgr.GetEventRecorder("windlass.dev/stage")}
+func releaseChildren(mgr manager.Manager, lanes *traffic.Lanes, logs *podlogs.Watcher) error {
+	owner := &v1alpha1.Stage{}
 	return errors.Join(
 		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *corev1.Pod]{
 			Name: "release-pod", Owner: owner, Child: &corev1.Pod{}, Children: &corev1.PodList{},
-			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt, Lingers: logs.lingers, Wakes: logs.keeper, Discards: cleanup.ByStage(mgr.GetClient()),
+			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt, Lingers: logs.Holds, Wakes: logs, Discards: cleanup.ByStage(mgr.GetClient()),
 		}),
 		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
 			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},

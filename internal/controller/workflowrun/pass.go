@@ -51,6 +51,11 @@ type pass struct {
 func (p *pass) advance(ctx context.Context) error {
 	status := &p.run.Status
 	rerun := status.Phase.Ended()
+	if rerun {
+		if err := p.saveEndedRound(ctx); err != nil {
+			return err
+		}
+	}
 	if status.FinishedAt = nil; status.Phase == "" {
 		status.Round.Number = p.run.RerunCount()
 	}

@@ -19,6 +19,7 @@ import (
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/release"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/shelf"
@@ -34,6 +35,8 @@ import (
 // Settings is what differs between installations.
 type Settings struct {
 	Gateway transfer.Endpoint
+	// Logs is nil if there is no gateway.
+	Logs *podlogs.Archiver
 	// MaxActive is how many outermost runs may be under way in one namespace, or 0 for any number.
 	MaxActive int32
 }
@@ -48,6 +51,7 @@ type reconciler struct {
 	recorder events.EventRecorder
 	programs *compile.Cache
 	keeper   *shelf.Keeper
+	logs     *podlogs.Watcher
 	share    traffic.Share
 	seen     seenStages
 }
@@ -59,16 +63,17 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, lanes *tr
 		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
 		seen:     newSeenStages(),
+		logs:     settings.Logs.NewWatcher(),
 		desk:     desk, stages: stages, programs: programs, keeper: shelf.NewKeeper(settings.Gateway), Settings: settings,
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
 		release.Setup(mgr, lanes, release.Rule[*v1alpha1.WorkflowRun, *v1alpha1.Stage]{
 			Name: "release-stage", Owner: &v1alpha1.WorkflowRun{}, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
-			Needs: func(run *v1alpha1.WorkflowRun, _ *v1alpha1.Stage) bool { return underway(run) }, Halt: workload.HaltStage,
+			Needs: needsStage, Halt: workload.HaltStage,
 		}),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, owned.Wakes(v1alpha1.KindWorkflowRun)).
-			WatchesRawSource(desk.Wakes(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).
+			WatchesRawSource(desk.Wakes(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).WatchesRawSource(r.logs).
 			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
 }
 
@@ -100,6 +105,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if err := p.advance(ctx); err != nil || p.stale || p.waits() && !p.awaitGateway() {
 			return reconcile.Result{}, err
 		}
+	}
+	if until, err := p.awaitLogs(ctx); err != nil || !until.IsZero() {
+		return guard.WakeAt(until), err
 	}
 	if err := p.record(ctx); err != nil {
 		return reconcile.Result{}, err

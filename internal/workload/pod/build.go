@@ -74,7 +74,8 @@ func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path
 		held, _ := json.Marshal(launch.Held) // strings and numbers always encode
 		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)
 	}
-	if launch.Spec.Origin.ArchiveLogs {
+	// A Stage that stands alone has no workflow to turn archiving off.
+	if origin := &launch.Spec.Origin; origin.ArchiveLogs || origin.Root == "" {
 		where, _ := json.Marshal(launch.Shelf) // strings always encode
 		pod.Annotations[v1alpha1.AnnotationLogs] = string(where)
 	}

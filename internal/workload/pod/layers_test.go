@@ -58,7 +58,7 @@ func TestLaterBlocksWin(t *testing.T) {
 		serviceAccountName: t, priorityClassName: d, hostname: t, nodeSelector: {a: d, b: o}, tolerations: [{key: o2}],
 		imagePullSecrets: [{name: d}], securityContext: {runAsUser: 2}, affinity: {nodeAffinity: {}}}`)
 	expectSame(t, input, pod.Labels, `{a: "0", b: "1", windlass.dev/stage: s, windlass.dev/component: step}`)
-	expectSame(t, input, pod.Annotations, `{a: $(A) '$$, windlass.dev/attempt: "0"}`)
+	expectSame(t, input, pod.Annotations, `{a: $(A) '$$, windlass.dev/attempt: "0", windlass.dev/logs: '{"owner":""}'}`)
 }
 
 func TestTheMainContainerLiesOverTheDefaultsAndUnderOtherPatches(t *testing.T) {

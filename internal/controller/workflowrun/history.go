@@ -1,0 +1,105 @@
+package workflowrun
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/history"
+	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/trigger"
+)
+
+// logsPatience is how long the end of a run is held back for a log that is being archived.
+const logsPatience = 5 * time.Second
+
+// needsStage reports whether a run's Stage must keep its finalizer. It does while the run is under way, and after that
+// until history has the run. A Stage that still runs is released at once, which stops it, unless the garbage collector
+// is about to delete it.
+func needsStage(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage) bool {
+	if underway(run) {
+		return true
+	}
+	return controllerutil.ContainsFinalizer(run, v1alpha1.FinalizerRecord) &&
+		(stage.Status.Phase.Ended() || controllerutil.ContainsFinalizer(run, metav1.FinalizerDeleteDependents))
+}
+
+// recordable reports whether history is to have the run. One that waits in a trigger's queue may yet be discarded.
+func (p *pass) recordable() bool {
+	return p.Gateway.Address != "" && history.Recordable(p.run) && !trigger.Queued(p.run)
+}
+
+// holdForHistory gives a run the finalizer that keeps it until it is recorded. It sets p.stale if the run has changed.
+func (p *pass) holdForHistory(ctx context.Context) error {
+	if !p.recordable() || controllerutil.ContainsFinalizer(p.run, v1alpha1.FinalizerRecord) {
+		return nil
+	}
+	before := &metav1.PartialObjectMetadata{ObjectMeta: p.run.ObjectMeta}
+	before.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
+	after := before.DeepCopy()
+	controllerutil.AddFinalizer(after, v1alpha1.FinalizerRecord)
+	err := p.clients.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		p.stale = true
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("adding the finalizer %s: %w", v1alpha1.FinalizerRecord, err)
+	}
+	p.run.Finalizers, p.run.ResourceVersion = after.Finalizers, after.ResourceVersion
+	return nil
+}
+
+// saveEndedRound stores the run as it has ended, before a rerun overwrites its status. The gateway records that round
+// from the copy, so a rerun need not wait for the gateway.
+func (p *pass) saveEndedRound(ctx context.Context) error {
+	if !p.recordable() {
+		return nil
+	}
+	ended := *p.run
+	ended.ManagedFields = nil
+	data, err := json.Marshal(&ended)
+	if err != nil {
+		return fmt.Errorf("encoding the run before its rerun: %w", err)
+	}
+	owner := metav1.NewControllerRef(p.run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
+	revision := &appsv1.ControllerRevision{Data: runtime.RawExtension{Raw: data}, ObjectMeta: metav1.ObjectMeta{
+		Namespace: p.run.Namespace, Name: history.EarlierRoundName(p.run, p.run.RerunCount()),
+		OwnerReferences: []metav1.OwnerReference{*owner},
+	}}
+	err = client.IgnoreAlreadyExists(p.clients.Client.Create(ctx, revision))
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		p.recorder.Eventf(p.run, nil, corev1.EventTypeWarning, shelf.ReasonNotRecorded, "Rerun",
+			"history has the round before this one only if the gateway had read it: %.500v", err)
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("saving the run before its rerun: %w", err)
+	}
+	return nil
+}
+
+// awaitLogs returns until when the end of an outermost run is held back, or the zero time if it may be reported.
+// Someone may delete the run and its pods as soon as it is, and the kubelet then removes the logs.
+// The run is woken when they are archived. It does not wait for a gateway that is failing.
+func (p *pass) awaitLogs(ctx context.Context) (time.Time, error) {
+	if p.run != p.root || p.stored.Phase.Ended() || !p.run.Status.Phase.Ended() {
+		return time.Time{}, nil
+	}
+	pending, err := p.logs.OfRun(ctx, p.run)
+	until := pending.AskedAt.Add(logsPatience)
+	if err != nil || !pending.Any() || pending.Failing || !until.After(p.now) {
+		return time.Time{}, err
+	}
+	return until, nil
+}
