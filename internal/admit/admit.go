@@ -84,7 +84,8 @@ func (r Reviewer) Review(ctx context.Context, request Request) (verdict Verdict,
 	default:
 		verdict.Errors = field.ErrorList{field.Invalid(field.NewPath("kind"), request.Kind, "unknown kind: "+suggest.Advice(request.Kind, Kinds))}
 	}
-	verdict.Errors, verdict.Missing = append(reviewInstance(request), verdict.Errors...), refs.missing
+	verdict.Errors = slices.Concat(reviewInstance(request), reviewNumbers(request), verdict.Errors)
+	verdict.Missing = refs.missing
 	verdict.Defaults = append(verdict.Defaults, amendMetadata(request)...)
 	return verdict, errors.Join(err, refs.err)
 }

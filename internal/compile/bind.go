@@ -70,7 +70,7 @@ func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunFacts
 		if err != nil {
 			return nil, fmt.Errorf("param %s: %w", param.Name, err)
 		}
-		encoded, err := expr.ToJSON(value)
+		encoded, err := expr.ToStored(value)
 		if err != nil {
 			return nil, fmt.Errorf("param %s: %w", param.Name, err)
 		}

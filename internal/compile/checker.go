@@ -225,7 +225,7 @@ func descend(path *field.Path, suffix string) *field.Path {
 func mayFit(typ, declared v1alpha1.ValueType) bool {
 	numeric := func(t v1alpha1.ValueType) bool { return t == v1alpha1.TypeInteger || t == v1alpha1.TypeNumber }
 	if declared == v1alpha1.TypeArtifact {
-		return typ == "" || typ == declared || typ == v1alpha1.TypeObject
+		return typ == "" || typ == declared || typ == v1alpha1.TypeObject || typ == v1alpha1.TypeArray
 	}
 	return typ == "" || declared == "" || typ == declared || typ == v1alpha1.TypeString || numeric(typ) && numeric(declared)
 }

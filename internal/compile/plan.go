@@ -148,15 +148,20 @@ func (n *Node) Declared() []v1alpha1.Output {
 	return declared
 }
 
-// OutputType returns the type of one of the stage's outputs, or for a loop that of its entries. It is
-// "" if only the value tells.
-func (n *Node) OutputType(name string) v1alpha1.ValueType {
+// OutputTypes returns the types that JSON does not keep, by the name of the stage's output: `number`, since 1.0
+// is stored as 1, and `artifact`, since a list of them may be empty. For a loop, the type is that of the entries.
+func (n *Node) OutputTypes() map[string]v1alpha1.ValueType {
 	shapes := n.shapes.outputs
 	if n.shapes.loop != nil {
 		shapes = n.shapes.loop.each
 	}
-	if shape := shapes[name]; shape != nil {
-		return shape.Certain()
+	types := map[string]v1alpha1.ValueType{}
+	for name, shape := range shapes {
+		if shape.HoldsArtifacts() {
+			types[name] = v1alpha1.TypeArtifact
+		} else if shape.Type() == v1alpha1.TypeNumber {
+			types[name] = v1alpha1.TypeNumber
+		}
 	}
-	return ""
+	return types
 }

@@ -30,7 +30,7 @@ finally:
   - {name: tidy, needs: [twice], sleep: 1s, when: "stages.sifted.items.filter(i, true).all(i, i.outputs.body == '')"}`)
 	for name, want := range map[string]string{
 		"inlined":   "calls=2 graph=<nil> read=[statusCode] allowed outputs=ratio:number ratio=number",
-		"twice":     "calls=0 graph=&{ fan} read=[] allowed outputs= ratio=array",
+		"twice":     "calls=0 graph=&{ fan} read=[] allowed outputs= ratio=number",
 		"recursive": "calls=1 graph=&{ again} read=[] outputs= ratio=",
 		"sifted":    "calls=0 graph=<nil> read=[body statusCode] outputs=body:string ratio=",
 		"relayed":   "calls=0 graph=<nil> read=[body statusCode] outputs=body:string ratio=",
@@ -45,7 +45,7 @@ finally:
 		for _, output := range node.Innermost().Outputs {
 			got += output.Name + ":" + string(output.Type)
 		}
-		if got += " ratio=" + string(node.OutputType("ratio")); got != want {
+		if got += " ratio=" + string(node.OutputTypes()["ratio"]); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, want)
 		}
 	}

@@ -35,6 +35,7 @@ func (p *Plan) noteWhatIsRead() {
 		if node.Looped {
 			node.Origin.ReadItems = reads.Cover("stages", node.Name, "items")
 			node.Origin.Read = node.listsRead(reads)
+			node.Origin.Numbers = node.numbersAmong(node.Origin.Read)
 		} else if node.nested != nil { // a cache entry that stands in for the graph must have these
 			node.Origin.Read = outputsNamed(reads)
 		}
@@ -51,6 +52,21 @@ func (n *Node) listsRead(reads expr.Reads) []string {
 		return n.shapes.loop.names
 	}
 	return outputsNamed(reads)
+}
+
+// numbersAmong returns those of some outputs whose type is `number`.
+func (n *Node) numbersAmong(names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	var numbers []string
+	types := n.OutputTypes()
+	for _, name := range names {
+		if types[name] == v1alpha1.TypeNumber {
+			numbers = append(numbers, name)
+		}
+	}
+	return numbers
 }
 
 func outputsNamed(reads expr.Reads) (names []string) {

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/schedule"
 	"windlass.dev/windlass/internal/suggest"
 )
 
@@ -19,6 +20,8 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions,
 	c := &checker{}
 	c.objectName(spec.ServiceAccountName, path.Child("serviceAccountName"))
 	c.elsewhere(spec.Execution, path.Child("execution"))
+	_, unknownZone := schedule.Zone(spec.TimeZone)
+	c.report(path.Child("timeZone"), unknownZone)
 	switch ref := spec.WorkflowRef; {
 	case ref == nil && spec.Workflow == nil:
 		c.required(path.Child("workflowRef"), "name a Workflow here, or give one inline in workflow")

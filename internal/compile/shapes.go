@@ -146,7 +146,10 @@ func (n *Node) ownOutputs(scope *expr.Shape) map[string]*expr.Shape {
 		shape := expr.ShapeOf(output.Type)
 		if output.Type == "" {
 			shape = n.plan.valueShape(outputScope(&n.Work, scope), output.Value)
-			if output.Type = shape.Certain(); output.Default != nil {
+			output.Type = shape.Certain()
+			if output.Default != nil && output.Type == "" {
+				shape = n.plan.valueShape(outputScope(&n.Work, scope), output.Value, output.Default)
+			} else if output.Default != nil {
 				shape = expr.ShapeOf(output.Type)
 			}
 		}

@@ -46,7 +46,7 @@ func (s scope) workflowVariable(path []string) (translate.Value, error) {
 		case "s":
 			return translate.Code(translate.Int, "int(%v)", created).Text(), nil
 		}
-		return translate.Code(translate.String, "strftime(%v, %v)", created, translate.Literal("%"+rest)), nil
+		return translate.Strftime(created, "%"+rest), nil
 	case "parameters", "outputs", "status", "duration", "failures", "mainEntrypoint":
 		return s.want("workflow." + strings.Join(path, "."))
 	}

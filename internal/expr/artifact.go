@@ -12,6 +12,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+	"github.com/tidwall/gjson"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
@@ -74,7 +75,7 @@ func AsArtifact(value ref.Val) *v1alpha1.Artifact {
 	return nil
 }
 
-// fanIn is a loop's artifacts. It is known for that even if it has none.
+// fanIn is a list of artifacts, such as a loop's. It is known for that even if it has none.
 type fanIn struct{ traits.Lister }
 
 // HoldsArtifacts reports whether a value is an artifact, or a list with one in it at any depth.
@@ -94,8 +95,15 @@ func HoldsArtifacts(value ref.Val) bool {
 	return false
 }
 
-// storedArtifact reads what stands under KeyArtifact.
+// storedArtifact reads what stands under KeyArtifact: an artifact, or a list of artifacts that has none in it.
 func storedArtifact(data []byte) (ref.Val, error) {
+	if bytes.HasPrefix(data, []byte("[")) {
+		// ParseJSON could wait for the lock that the document around this list holds.
+		list, err := (&document{}).value(gjson.ParseBytes(data), 0)
+		if err == nil && isHollow(list) {
+			return fanIn{list.(traits.Lister)}, nil
+		}
+	}
 	var stored v1alpha1.Artifact
 	if err := json.Unmarshal(data, &stored); err != nil || (stored.Blob == nil) == (stored.Location == nil) {
 		return nil, fmt.Errorf("%s must have a blob or a location: copy it whole from an output", v1alpha1.KeyArtifact)

@@ -2,12 +2,14 @@ package expr
 
 import (
 	"errors"
+	"fmt"
 	"math/bits"
 	"strings"
 	"sync"
 	"time"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/decls"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -113,7 +115,7 @@ var products = map[string]func(args []ref.Val) uint64{
 	"join": func(args []ref.Val) uint64 {
 		return textCost(length(args[0]) * textLength(args[len(args)-1]))
 	},
-	"strftime": func(args []ref.Val) uint64 { return length(args[1]) },
+	strftimeFunction: func(args []ref.Val) uint64 { return length(args[1]) },
 	"matches": func(args []ref.Val) uint64 {
 		return regexSize(args[1]) * (1 + length(args[0])/stepsPerUnit)
 	},
@@ -198,28 +200,47 @@ func (m meter) decorate(node interpreter.InterpretableV2) (interpreter.Interpret
 			return args[0]
 		}), nil
 	case interpreter.InterpretableCall:
-		if products[n.Function()] != nil {
-			return m.pricedFirst(n)
-		}
+		return m.wrap(n)
 	}
 	return node, nil
 }
 
-// pricedFirst returns a call that does not start if its price alone is over the budget.
-func (m meter) pricedFirst(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
+// wrap returns a call that takes numbers of any kind, and that does not start if its price alone is over the budget.
+func (m meter) wrap(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
 	name := call.Function()
-	bindings, err := environment().Functions()[name].Bindings()
+	price, adapt := products[name], acrossNumbers[name]
+	if price == nil && adapt == nil {
+		return call, nil
+	}
+	run, err := implementation(name)
 	if err != nil {
 		return nil, err
+	}
+	if adapt != nil {
+		run = adapt(run)
+	}
+	return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+		if price != nil && price(args) > m.budget {
+			panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded})
+		}
+		return run(args...)
+	}), nil
+}
+
+// declarations is kept because the environment copies them for each caller.
+var declarations = sync.OnceValue(func() map[string]*decls.FunctionDecl { return environment().Functions() })
+
+// implementation returns what CEL itself runs for a function.
+func implementation(name string) (function, error) {
+	bindings, err := declarations()[name].Bindings()
+	if err != nil {
+		return nil, fmt.Errorf("finding the function %s: %w", name, err)
 	}
 	for _, binding := range bindings {
 		if binding.Operator != name {
 			continue
 		}
-		return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
-			if products[name](args) > m.budget {
-				panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded})
-			}
+		return func(args ...ref.Val) ref.Val {
 			switch {
 			case binding.OperandTrait != 0 && !args[0].Type().HasTrait(binding.OperandTrait):
 				return types.NoSuchOverloadErr()
@@ -229,7 +250,7 @@ func (m meter) pricedFirst(call interpreter.InterpretableCall) (interpreter.Inte
 				return binding.Binary(args[0], args[1])
 			}
 			return binding.Function(args...)
-		}), nil
+		}, nil
 	}
-	return call, nil
+	return nil, fmt.Errorf("the function %s has no implementation", name)
 }

@@ -36,6 +36,10 @@ func (e *Expr) infer(scope *Shape) (*Shape, error) {
 		}
 		resolved[node] = shape
 	}
+	for _, zone := range e.zones {
+		_, err := findZone(zone)
+		errs = append(errs, err)
+	}
 	for _, test := range e.Tests {
 		errs = append(errs, checkTest(test, scope))
 	}
@@ -60,7 +64,8 @@ func (e *Expr) sharpen(shape *Shape, resolved map[int64]*Shape, scope *Shape) *S
 			return ListOf(list.element)
 		}
 	}
-	vague := shape.Type() == "" || shape.element != nil && shape.element.Type() == ""
+	isVague := func(s *Shape) bool { return s.Type() == "" || s.likely == v1alpha1.TypeInteger }
+	vague := isVague(shape) || shape.element != nil && isVague(shape.element)
 	if !vague || !slices.ContainsFunc(slices.Collect(maps.Values(resolved)), func(s *Shape) bool { return s.hopeful() != s.typ }) {
 		return shape
 	}
@@ -129,6 +134,9 @@ func unknown(path Path, record, scope *Shape) string {
 
 // resolve returns the outermost node of a reference whose shape the scope knows, with that shape.
 func resolve(reference Reference, scope *Shape) (int64, *Shape, error) {
+	if reference.implied {
+		return reference.steps[len(reference.steps)-1].node, stringShape, nil
+	}
 	shape, depth, err := descend(reference.Path, scope)
 	// To ask whether a map has a key is sound, even if it is known not to.
 	if err != nil && (shape.noun != Key || !reference.steps[depth].test && !reference.steps[depth].optional) {
@@ -185,16 +193,15 @@ func (e *Expr) checkTypes(resolved map[int64]*Shape, hopeful bool) (*Shape, erro
 		node.SetKindCase(factory.NewIdent(node.ID(), placeholder(typ)))
 	}))
 	boundTypes(tree.NativeRep())
-	checked, issues := environment().Check(tree)
-	if issues.Err() == nil {
-		return shapeOfType(checked.OutputType()), nil
+	checked, err := checkAcrossNumbers(tree)
+	if err != nil {
+		return nil, fmt.Errorf("type error in %s: %w", e, err)
 	}
-	message := issues.Errors()[0].Message
-	if operands, ok := strings.CutPrefix(message, "found no matching overload for "); ok {
-		message = strings.Replace(operands, " applied to ", " cannot be applied to ", 1) +
-			"; convert a value with string(), int() or double(), or declare its type"
+	shape := shapeOfType(checked.OutputType())
+	if assumesIntegers(checked.NativeRep()) {
+		return shape.orFractions(), nil
 	}
-	return nil, fmt.Errorf("type error in %s: %s", e, message)
+	return shape, nil
 }
 
 // boundTypes hides the types of what the lists, maps and optionals hold, past the first few. Each

@@ -71,7 +71,14 @@ type encoder struct {
 	artifacts []v1alpha1.Artifact
 	// byContent writes what an artifact or a reference holds, and not where it is.
 	byContent bool
+	// markLists and markNumbers ask for the marks that stored.go describes.
+	markLists, markNumbers bool
+	// hasListMarks and hasNumberMarks say whether any have been written.
+	hasListMarks, hasNumberMarks bool
 }
+
+// hollowListPrefix starts the mark of a list of artifacts that has none in it.
+const hollowListPrefix = `{"` + v1alpha1.KeyArtifact + `":`
 
 func newEncoder() *encoder {
 	e := &encoder{}
@@ -104,8 +111,12 @@ func (e *encoder) value(value ref.Val, depth int) error {
 		return e.scalar(text)
 	}
 	switch v := value.(type) {
-	case types.Int, types.Uint, types.Double, types.Bool:
+	case types.Int, types.Uint, types.Bool, largeInteger:
 		return e.scalar(v.Value())
+	case types.Double:
+		return e.double(v, depth)
+	case fanIn:
+		return e.artifactList(v, depth)
 	case artifact:
 		e.artifacts = append(e.artifacts, v.Artifact)
 		return e.elsewhere(v.Artifact.Value(), v.content())
@@ -135,6 +146,32 @@ func (e *encoder) scalar(value any) error {
 		return ErrTooLarge
 	}
 	return nil
+}
+
+func (e *encoder) double(number types.Double, depth int) error {
+	start := e.out.Len()
+	if err := e.scalar(number.Value()); err != nil {
+		return err
+	}
+	if e.markNumbers && depth > 0 && !writtenAsFraction(string(e.out.Bytes()[start:])) {
+		e.out.WriteString(".0")
+		e.hasNumberMarks = true
+	}
+	return nil
+}
+
+func (e *encoder) artifactList(list fanIn, depth int) error {
+	if !e.markLists && !e.byContent || !isHollow(list) {
+		return e.list(list, depth)
+	}
+	plain := newEncoder()
+	if err := plain.list(list, depth); err != nil {
+		return err
+	}
+	e.hasListMarks = true
+	e.out.WriteString(hollowListPrefix)
+	e.out.Write(plain.out.Bytes())
+	return e.out.WriteByte('}')
 }
 
 func (e *encoder) list(list traits.Lister, depth int) error {

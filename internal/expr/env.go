@@ -10,14 +10,12 @@ import (
 	"encoding/json"
 	"strings"
 	"sync"
-	"time"
 	_ "time/tzdata" // the image has no zones of its own, for getHours('Europe/Paris') and the like
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
-	"github.com/lestrrat-go/strftime"
 )
 
 // Limits on expressions and values.
@@ -50,6 +48,8 @@ var environment = sync.OnceValue(func() *cel.Env {
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
 	}
 	options = append(options, functions()...)
+	options = append(options, declareStrftime()...)
+	options = append(options, declareWiden())
 	options = append(options, placeholders()...)
 	env, err := cel.NewEnv(options...)
 	if err != nil {
@@ -70,8 +70,6 @@ func functions() []cel.EnvOption {
 		cel.Function("isJSON",
 			cel.Overload("isJSON", []*cel.Type{cel.StringType}, cel.BoolType,
 				cel.UnaryBinding(func(text ref.Val) ref.Val { return types.Bool(json.Valid([]byte(text.(types.String)))) }))),
-		cel.Function("strftime",
-			cel.Overload("strftime", []*cel.Type{cel.TimestampType, cel.StringType}, cel.StringType, cel.BinaryBinding(formatTime))),
 		textFunction("toJSON", func(v ref.Val) (string, error) {
 			value, err := ToJSON(v)
 			return string(value.Raw), err
@@ -119,12 +117,4 @@ func fromJSON(text ref.Val) ref.Val {
 		return types.NewErr("fromJSON: %v", err)
 	}
 	return value
-}
-
-func formatTime(at, format ref.Val) ref.Val {
-	text, err := strftime.Format(string(format.(types.String)), at.(types.Timestamp).In(time.UTC), strftime.WithUnixSeconds('s'))
-	if err != nil {
-		return types.NewErr("strftime: %v", err)
-	}
-	return types.String(text)
 }

@@ -34,6 +34,8 @@ type Expr struct {
 
 	tree      *cel.Ast
 	functions []string
+	// zones holds the time zones that it names in calls of strftime().
+	zones []string
 	// filtered is the list that the whole expression only filters, if it does.
 	filtered *Reference
 	// light and heavy are the same program with two budgets.
@@ -133,9 +135,9 @@ func (e *Expr) eval(plan func() (cel.Program, error), limit time.Duration, vars 
 		if !optional.HasValue() {
 			return nil, &AbsentError{Path: e.Source}
 		}
-		return optional.GetValue(), nil
+		value = optional.GetValue()
 	}
-	return value, nil
+	return e.markArtifactList(value, vars), nil
 }
 
 // EvalBool evaluates a condition.

@@ -70,7 +70,7 @@ func TestEval(t *testing.T) {
 		"params.for + run.namespace":     "reservedns",
 		"run.labels['app/name']":         "web",
 		"9223372036854775807 + 1":        "!overflow",
-		"params.list[1] * 2":             "!wrong types",
+		"params.list[2] * 2":             "!wrong types",
 		"1.0 / 0.0":                      "!+Inf",
 		"duration('90s')":                "1m30s",
 		"run.scheduledAt":                "2030-01-02T03:04:05Z",

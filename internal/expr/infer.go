@@ -77,6 +77,11 @@ func (s *Shape) Element() *Shape {
 	return s.element
 }
 
+// HoldsArtifacts reports whether a value of this shape is an artifact, or a list of them at any depth.
+func (s *Shape) HoldsArtifacts() bool {
+	return s.Type() == v1alpha1.TypeArtifact || s.element != nil && s.element.HoldsArtifacts()
+}
+
 // Shape returns what is known of the expression's value. Of an unsound one, nothing is.
 func (e *Expr) Shape(scope *Shape) *Shape {
 	shape, err := e.infer(scope)
@@ -106,6 +111,10 @@ func ShapeOfLiteral(value ref.Val, scope *Shape) *Shape {
 		}
 	case types.Null:
 		return nullShape
+	case types.Double:
+		if asInteger(v) != value { // it may have been written as an integer, so it may be used as one
+			return ShapeOf(v1alpha1.TypeNumber).OrNull()
+		}
 	case traits.Lister:
 		entries := make([]*Shape, length(v))
 		for i := range entries {

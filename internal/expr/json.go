@@ -25,7 +25,7 @@ var (
 	indexing sync.Mutex
 )
 
-// ParseJSON reads one JSON value. A whole number is an int, exact to 64 bits.
+// ParseJSON reads one JSON value. Integers keep all their digits.
 func ParseJSON(data []byte) (ref.Val, error) { return parseJSON(data, false) }
 
 // parseJSON finds artifacts only in what is stored, which Windlass or a workflow's author has written.
@@ -37,12 +37,13 @@ func parseJSON(data []byte, stored bool) (ref.Val, error) {
 		}
 		return nil, fmt.Errorf("not valid JSON: %w", err)
 	}
-	d := &document{text: string(data), stored: stored}
+	d := &document{stored: stored}
 	if len(data) > MaxInline {
 		d.parsed = map[span]ref.Val{}
 		indexing.Lock()
 		defer indexing.Unlock()
 	}
+	d.text = restoreFractions(string(data))
 	return d.value(gjson.Parse(d.text), 0)
 }
 
@@ -77,7 +78,7 @@ func (d *document) value(node gjson.Result, depth int) (ref.Val, error) {
 	case node.IsObject():
 		return d.object(node, depth)
 	case node.Type == gjson.Number:
-		return number(json.Number(node.Raw))
+		return number(node.Raw)
 	case node.Type == gjson.String:
 		return types.String(unquote(node)), nil
 	case node.IsBool():

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"maps"
 	"slices"
 
 	"cel.dev/cel-go/common/types"
@@ -80,12 +81,15 @@ func (r Reads) Narrow(whole *v1alpha1.Scope) v1alpha1.Scope {
 		if len(own) == 0 {
 			continue
 		}
-		facts.Outputs = own.among(facts.Outputs, "stages", name, "outputs")
+		all := facts.Outputs
+		facts.Outputs = own.among(all, "stages", name, "outputs")
 		if !own.Cover("stages", name, "message") {
 			facts.Message = ""
 		}
 		if !own.Cover("stages", name, "items") {
 			facts.Items = nil
+		} else {
+			facts.Outputs = withArtifactTypes(facts.Outputs, all)
 		}
 		if !own.Cover("stages", name, "startedAt") && !own.Cover("stages", name, "finishedAt") {
 			facts.StartedAt, facts.FinishedAt = metav1.Time{}, metav1.Time{}
@@ -102,6 +106,22 @@ func (r Reads) Narrow(whole *v1alpha1.Scope) v1alpha1.Scope {
 		part.Item, part.Index = whole.Item, whole.Index
 	}
 	return part
+}
+
+// withArtifactTypes adds to the outputs that are read the types of the other artifacts, without their values.
+// They are what tells that a list made from a loop's `items` is one of artifacts, when it is empty.
+func withArtifactTypes(read, all map[string]v1alpha1.TypedValue) map[string]v1alpha1.TypedValue {
+	extended := map[string]v1alpha1.TypedValue{}
+	for name, output := range all {
+		if output.Type == v1alpha1.TypeArtifact {
+			extended[name] = v1alpha1.TypedValue{Type: output.Type}
+		}
+	}
+	if len(extended) == 0 {
+		return read
+	}
+	maps.Copy(extended, read)
+	return extended
 }
 
 func (r Reads) among(values map[string]v1alpha1.TypedValue, parent ...string) (read map[string]v1alpha1.TypedValue) {

@@ -36,6 +36,8 @@ type Reference struct {
 	Path Path
 	// steps has the syntax of each element of Path.
 	steps []step
+	// implied is true of the time zone that strftime() reads by default, which needs no `run` in the scope.
+	implied bool
 }
 
 type step struct {
@@ -106,6 +108,9 @@ func (c *collector) walk(node ast.Expr, bound locals, negated bool) *Reference {
 
 func identifier(node ast.Expr, bound locals) *Reference {
 	name := node.AsIdent()
+	if name == zoneKey {
+		return &Reference{Path: Path{"run", "timeZone"}, steps: []step{{}, {node: node.ID()}}, implied: true}
+	}
 	if elements, local := bound[name]; local {
 		if elements == nil {
 			return nil
@@ -150,6 +155,13 @@ func (c *collector) call(node ast.Expr, bound locals, negated bool) *Reference {
 		return nil
 	case operators.LogicalNot:
 		negated = !negated
+	case strftimeFunction:
+		if len(args) != 3 {
+			break
+		}
+		if zone, ok := args[2].AsLiteral().(types.String); ok {
+			c.into.zones = append(c.into.zones, string(zone))
+		}
 	}
 	if call.IsMemberFunction() {
 		if qualified := call.Target().AsIdent() + "." + name; environment().HasFunction(qualified) {

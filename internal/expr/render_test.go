@@ -83,7 +83,7 @@ func TestRenderAs(t *testing.T) {
 		{`" ${{ params.big }}"`, "", `string " 9007199254740993"`},
 		{`{"${{ 1 }}": ["${{ [true] }}", "$${{", null]}`, "", `map {"${{ 1 }}":[[true],"${{",null]}`},
 		{`2`, "number", "double 2"},
-		{`2.0`, "", "int 2"},
+		{`2.0`, "", "double 2"},
 		{`9007199254740993.0`, "integer", "!must be an integer"},
 		{`"-9223372036854775808"`, "integer", "int -9223372036854775808"},
 		{`"true"`, "boolean", "bool true"},

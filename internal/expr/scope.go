@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -24,6 +25,9 @@ type Vars map[string]ref.Val
 // ResolveName makes Vars a CEL activation.
 func (v Vars) ResolveName(name string) (any, bool) {
 	value, found := v[name]
+	if !found && name == zoneKey {
+		return defaultZone, true
+	}
 	return value, found
 }
 
@@ -57,8 +61,10 @@ func NewVars(scope *v1alpha1.Scope) (Vars, error) {
 		}
 	}
 	vars := Vars{"params": params, "stages": newObject(stages)}
+	vars.noteArtifacts(scope)
 	if scope.Run != nil {
 		vars["run"] = runValue(scope.Run)
+		vars[zoneKey] = zoneOf(scope.Run)
 	}
 	if scope.Index == nil {
 		return vars.noteRefs(scope), nil
@@ -109,22 +115,22 @@ func convertOutput(value ref.Val, declared v1alpha1.ValueType) (_ ref.Val, err e
 	if !collected || declared != v1alpha1.TypeNumber {
 		return Convert(value, declared)
 	}
-	entries := make([]ref.Val, length(list))
-	for i := range entries {
-		if entries[i] = list.Get(types.Int(i)); TypeOf(entries[i]) == "" {
+	numbers := entries(list)
+	for i, entry := range numbers {
+		if TypeOf(entry) == "" {
 			continue
 		}
-		if entries[i], err = Convert(entries[i], declared); err != nil {
+		if numbers[i], err = Convert(entry, declared); err != nil {
 			return nil, err
 		}
 	}
-	return newList(entries), nil
+	return newList(numbers), nil
 }
 
 var runShape = Record("field", map[string]*Shape{
 	"name": stringShape, "namespace": stringShape, "uid": stringShape, "serviceAccountName": stringShape,
 	"labels": stringMapShape, "annotations": stringMapShape, "createdAt": timeShape, "scheduledAt": timeShape,
-	"priority": integerShape,
+	"priority": integerShape, "timeZone": stringShape,
 })
 
 // WithEnding adds to `run` what only `finally` can read.
@@ -146,6 +152,7 @@ func runValue(run *v1alpha1.RunFacts) ref.Val {
 		"createdAt":          types.Timestamp{Time: run.CreatedAt.UTC()},
 		"scheduledAt":        types.Timestamp{Time: run.ScheduledAt.UTC()},
 		"priority":           types.Int(run.Priority),
+		"timeZone":           zoneOf(run),
 	}
 	if ending := run.Ending; ending != nil {
 		failures := make([]ref.Val, len(ending.Failures))
@@ -155,6 +162,10 @@ func runValue(run *v1alpha1.RunFacts) ref.Val {
 		fields["phase"], fields["duration"], fields["failures"] = types.String(ending.Phase), types.Duration{Duration: ending.Duration.Duration}, newList(failures)
 	}
 	return newObject(fields)
+}
+
+func zoneOf(run *v1alpha1.RunFacts) types.String {
+	return cmp.Or(types.String(run.TimeZone), defaultZone)
 }
 
 func stringMap(entries map[string]string) ref.Val {

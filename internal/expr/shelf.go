@@ -126,12 +126,14 @@ func (v Vars) Store(value ref.Val, room int) (v1alpha1.Value, error) {
 	text, isText := asString(value)
 	stored, data := v1alpha1.ValueRef{Type: TypeOf(value)}, []byte(text)
 	if !isText || len(text) <= room {
-		e := newEncoder()
-		if err := e.value(value, 0); err != nil || e.out.Len() <= room || AsRef(value) != nil || AsArtifact(value) != nil {
-			return v1alpha1.Value{Raw: e.out.Bytes()}, err
+		e, err := encodeStored(value)
+		inline := v1alpha1.Value{Raw: e.out.Bytes()}
+		if err != nil || inline.StoredSize() <= room || AsRef(value) != nil || AsArtifact(value) != nil {
+			return inline, err
 		}
-		if stored.Artifacts = len(e.artifacts) > 0; !isText {
-			data = e.out.Bytes()
+		stored.Artifacts = len(e.artifacts) > 0 || e.hasListMarks
+		if !isText {
+			data = inline.Raw
 		}
 	}
 	switch {
@@ -227,13 +229,13 @@ func eachValue(scope *v1alpha1.Scope, visit func(Path, *v1alpha1.Value, v1alpha1
 func (v Vars) Slim(scope v1alpha1.Scope) (_ v1alpha1.Scope, err error) {
 	const maxScope, maxKept = 2 * MaxInline, 1 << 10
 	size := 0
-	eachValue(&scope, func(_ Path, value *v1alpha1.Value, _ v1alpha1.ValueType) { size += len(value.Raw) })
+	eachValue(&scope, func(_ Path, value *v1alpha1.Value, _ v1alpha1.ValueType) { size += value.StoredSize() })
 	if size <= maxScope || v.Shelf() == nil {
 		return scope, nil
 	}
 	slim := scope.DeepCopy()
 	eachValue(slim, func(path Path, value *v1alpha1.Value, _ v1alpha1.ValueType) {
-		if len(value.Raw) <= maxKept {
+		if value.StoredSize() <= maxKept {
 			return
 		}
 		decoded, failure := FromValue(*value)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
@@ -16,31 +15,15 @@ import (
 	"windlass.dev/windlass/internal/names"
 )
 
-func number(text json.Number) (ref.Val, error) {
-	if whole, err := text.Int64(); err == nil {
-		return types.Int(whole), nil
-	}
-	if whole, err := strconv.ParseUint(text.String(), 10, 64); err == nil {
-		return types.Uint(whole), nil
-	}
-	value, err := text.Float64()
-	if err != nil {
-		return nil, fmt.Errorf("the number %s is out of range", names.Cut(text.String(), maxQuoted))
-	}
-	if whole, exact := wholeNumber(value); exact {
-		return types.Int(whole), nil
-	}
-	return types.Double(value), nil
-}
-
-// maxExactFloat is where float64 stops telling neighbouring integers apart.
-const maxExactFloat = 1 << 53
-
-func wholeNumber(value float64) (int64, bool) {
-	return int64(value), -maxExactFloat < value && value < maxExactFloat && value == float64(int64(value))
-}
-
 func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, items) }
+
+func entries(list traits.Lister) []ref.Val {
+	all := make([]ref.Val, length(list))
+	for i := range all {
+		all[i] = list.Get(types.Int(i))
+	}
+	return all
+}
 
 // object is a map that iterates in key order, so that an expression always gives the same value.
 type object struct {
@@ -78,17 +61,19 @@ func (o object) Iterator() traits.Iterator {
 // IsZeroValue serves optional.ofNonZeroValue().
 func (o object) IsZeroValue() bool { return len(o.keys) == 0 }
 
-// Convert gives a value its declared type. Only whole and fractional numbers convert into each other.
+// Convert gives a value its declared type. Integers and numbers convert into each other, and a list of
+// artifacts serves as an artifact.
 func Convert(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
-	switch v := value.(type) {
-	case types.Int, types.Uint:
-		if declared == v1alpha1.TypeNumber {
-			return v.ConvertToType(types.DoubleType), nil
-		}
-	case types.Double:
-		if whole, exact := wholeNumber(float64(v)); exact && declared == v1alpha1.TypeInteger {
-			return types.Int(whole), nil
-		}
+	list, isList := value.(traits.Lister)
+	switch {
+	case declared == v1alpha1.TypeNumber:
+		value = AsNumber(value)
+	case declared == v1alpha1.TypeInteger:
+		value = asInteger(value)
+	case declared == v1alpha1.TypeArtifact && isList:
+		return asArtifactList(list)
+	case declared == v1alpha1.TypeArtifact && TypeOf(value) == v1alpha1.TypeArray && HoldsArtifacts(value):
+		return value, nil // a reference to a long list
 	}
 	if declared == "" || declared == TypeOf(value) {
 		return value, nil
@@ -155,6 +140,9 @@ func FromValue(value v1alpha1.Value) (ref.Val, error) {
 
 // TypeOf returns a value's type, or "" for null.
 func TypeOf(value ref.Val) v1alpha1.ValueType {
+	if large, ok := value.(largeInteger); ok {
+		return large.declared
+	}
 	if typ, ok := value.Type().(*types.Type); ok && (typ.Kind() != types.OpaqueKind || typ == artifactType) {
 		return jsonType(typ)
 	}

@@ -44,8 +44,11 @@ func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageFacts {
 	facts := v1alpha1.StageFacts{Outcome: known.Outcome, IP: known.ip(), Outputs: map[string]v1alpha1.TypedValue{}}
 	for name, value := range known.outputs {
 		facts.Outputs[name] = v1alpha1.TypedValue{Value: value}
-		// JSON does not keep that 1 is a number, nor that an empty list is one of artifacts.
-		if typ := node.OutputType(name); (typ == v1alpha1.TypeNumber || typ == v1alpha1.TypeArtifact) && string(value.Raw) != "null" {
+	}
+	for name, typ := range node.OutputTypes() {
+		// An absent list of artifacts keeps its type, for the empty list that an expression may put in its place.
+		value, present := known.outputs[name]
+		if string(value.Raw) != "null" && (present || typ == v1alpha1.TypeArtifact) {
 			facts.Outputs[name] = v1alpha1.TypedValue{Type: typ, Value: value}
 		}
 	}

@@ -82,7 +82,7 @@ func Headers(call *v1alpha1.HTTP) []v1alpha1.Header {
 func Body(call *v1alpha1.HTTP) ([]byte, error) {
 	switch {
 	case call.JSON != nil:
-		return call.JSON.MarshalJSON()
+		return call.JSON.Raw, nil
 	case call.BodyBase64 != "":
 		return decodeBase64(call.BodyBase64)
 	}

@@ -162,7 +162,7 @@ func (s *Source) descend(item *Item, history v1alpha1.History) (Job, *v1alpha1.S
 			}
 		}
 		if work.Loops() && item != nil {
-			encoded, err := expr.ToJSON(item.Value)
+			encoded, err := expr.ToStoredItem(item.Value)
 			if err != nil {
 				return job, Unevaluable(fmt.Errorf("item: %w", err))
 			}
@@ -207,7 +207,7 @@ func Arguments(with v1alpha1.Values, vars expr.Vars) (v1alpha1.Values, error) {
 	for _, name := range slices.Sorted(maps.Keys(with)) {
 		value, err := vars.Pass(with[name])
 		if err == nil {
-			given[name], err = expr.ToJSON(value)
+			given[name], err = expr.ToStored(value)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("with.%s: %w", name, err)

@@ -105,7 +105,7 @@ func evaluate(output v1alpha1.Output, vars expr.Vars) (ref.Val, *v1alpha1.State)
 func WithDefaults(values v1alpha1.Values, declared []v1alpha1.Output, vars expr.Vars) (v1alpha1.Values, *v1alpha1.State) {
 	set := Set{Vars: vars, Values: maps.Clone(values)}
 	for _, value := range values {
-		set.size += len(value.Raw)
+		set.size += value.StoredSize()
 	}
 	var first *v1alpha1.State
 	for _, output := range declared {
@@ -143,7 +143,7 @@ func (s *Set) Add(name string, value ref.Val) *v1alpha1.State {
 		s.Values = v1alpha1.Values{}
 	}
 	s.Values[name] = encoded
-	s.size += len(encoded.Raw)
+	s.size += encoded.StoredSize()
 	return nil
 }
 
@@ -156,6 +156,16 @@ func Unstored(name string, err error) *v1alpha1.State {
 		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonTransferFailed
 	}
 	return state
+}
+
+// Plain returns outputs as plain JSON. It is for an outermost run and for a Stage that stands alone, whose
+// outputs are read by people and programs, and not by further expressions.
+func Plain(values v1alpha1.Values) v1alpha1.Values {
+	plain := maps.Clone(values)
+	for name, value := range values {
+		plain[name] = expr.Plain(value)
+	}
+	return plain
 }
 
 // Split parts a run's outputs into those that its status holds, and the references to the rest.

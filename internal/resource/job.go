@@ -104,6 +104,9 @@ func render(block *v1alpha1.Resource, vars expr.Vars) (_ *v1alpha1.Resource, fir
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", root.Child("manifest"), err)
 		}
+		if errs := refuseRounded(manifest, root.Child("manifest")); errs != nil {
+			return nil, errs.ToAggregate()
+		}
 		rendered.Manifest = &manifest
 	}
 	c := checker{rendered: true}

@@ -9,11 +9,13 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/common/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/strict"
 )
 
 // Document returns a manifest with its text, if it is text, parsed. Its expressions are still in its
@@ -84,4 +86,14 @@ func renderManifest(manifest v1alpha1.Value, vars expr.Vars) (v1alpha1.Value, er
 		return parse(string(text))
 	}
 	return expr.ToJSON(rendered)
+}
+
+// refuseRounded refuses a rendered manifest that has an integer which the API server would round.
+func refuseRounded(manifest v1alpha1.Value, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	for at, number := range strict.RoundedNumbers(manifest.Raw, path) {
+		errs = append(errs, field.Invalid(at, field.OmitValueType{},
+			fmt.Sprintf("Kubernetes would round %s, since it keeps only 64-bit integers: make it a string", number)))
+	}
+	return errs
 }

@@ -62,6 +62,7 @@ func (in Input) build(slot time.Time) (*v1alpha1.WorkflowRun, error) {
 		},
 		Spec: v1alpha1.WorkflowRunSpec{
 			WorkflowRef: &v1alpha1.WorkflowRef{Name: in.Workflow.Name}, Params: given, ScheduledAt: &facts.ScheduledAt,
+			TimeZone:           facts.TimeZone,
 			ServiceAccountName: in.Trigger.Run.ServiceAccountName, Priority: in.Trigger.Run.Priority, Execution: in.Trigger.Run.Execution.DeepCopy(),
 		},
 	}
@@ -85,6 +86,9 @@ func (in Input) facts(slot time.Time) (*v1alpha1.RunFacts, error) {
 		Name: in.runName(slot), Namespace: in.Workflow.Namespace,
 		CreatedAt: metav1.NewTime(in.Now.Truncate(time.Second)), ScheduledAt: metav1.NewTime(slot),
 		ServiceAccountName: cmp.Or(settings.ServiceAccountName, "default"), Priority: settings.Priority,
+	}
+	if cron := in.Trigger.Cron; cron != nil {
+		facts.TimeZone = cron.TimeZone
 	}
 	vars, err := in.vars(&v1alpha1.Scope{Run: facts})
 	if err != nil {
@@ -140,7 +144,7 @@ func (in Input) renderParam(param v1alpha1.Param, value v1alpha1.Value, scope *v
 	typed.Type = cmp.Or(param.Type, v1alpha1.TypeString)
 	rendered, err := vars.RenderAs(value, typed.Type)
 	if err == nil {
-		typed.Value, err = expr.ToJSON(rendered)
+		typed.Value, err = expr.ToStored(rendered)
 	}
 	return typed, err
 }

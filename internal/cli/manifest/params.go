@@ -1,11 +1,13 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
@@ -40,8 +42,28 @@ func ReadParams(file string, source io.Reader) (map[string]string, error) {
 		case values[key.Value] == nil:
 			return nil, Error{placeOf(file, key), fmt.Errorf("YAML reads %s as another type than text: quote it", key.Value)}
 		default:
+			if rounded := roundedByYAML(value, values[key.Value]); rounded != nil {
+				return nil, Error{placeOf(file, rounded), fmt.Errorf(
+					"YAML would round this integer: write all of %s as JSON in quotes, or make the file JSON", key.Value)}
+			}
 			params[key.Value] = string(values[key.Value])
 		}
 	}
 	return params, nil
+}
+
+var longInteger = regexp.MustCompile(`^-?[1-9]\d{18,}$`)
+
+// roundedByYAML returns an integer within a node whose digits are not in the JSON that was made of it, or nil.
+func roundedByYAML(node *yamlv3.Node, converted json.RawMessage) *yamlv3.Node {
+	node = cmp.Or(node.Alias, node)
+	if longInteger.MatchString(node.Value) && !bytes.Contains(converted, []byte(node.Value)) {
+		return node
+	}
+	for _, child := range node.Content {
+		if rounded := roundedByYAML(child, converted); rounded != nil {
+			return rounded
+		}
+	}
+	return nil
 }

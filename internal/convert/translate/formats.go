@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	// layouts turns Go's reference time into strftime's directives. Windlass's times are in UTC.
+	// layouts turns Go's reference time into strftime's directives. The times are written in UTC.
 	layouts = strings.NewReplacer(
 		"%", "%%", "Z07:00", "Z", "Z0700", "Z", "-07:00", "+%%z:%%z", "-0700", "%z", "MST", "UTC", "2006", "%Y", "January", "%B", "Jan", "%b",
 		"Monday", "%A", "Mon", "%a", "002", "%j", "01", "%m", "02", "%d", "_2", "%e", "15", "%H", "03", "%I", "04", "%M", "05", "%S", "06", "%y", "PM", "%p")
@@ -21,7 +21,12 @@ func formatTime(at Value, layout string) (Value, error) {
 	if strings.ContainsAny(format, "0123456789") {
 		return Value{}, fmt.Errorf("the layout %q has no counterpart in strftime(): use fields of two digits", layout)
 	}
-	return Code(String, "strftime(%v, %v)", at, Literal(strings.ReplaceAll(format, "%%z", "00"))), nil
+	return Strftime(at, strings.ReplaceAll(format, "%%z", "00")), nil
+}
+
+// Strftime writes a time in UTC, as Argo does. Without a zone, a run of a schedule would use the schedule's.
+func Strftime(at Value, format string) Value {
+	return Code(String, "strftime(%v, %v, 'UTC')", at, Literal(format))
 }
 
 func parseTime(text Value, layout string) (Value, error) {
