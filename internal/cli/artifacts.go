@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"windlass.dev/windlass/internal/inspect"
@@ -56,12 +55,12 @@ func (a *app) listArtifactsCommand(verb string) *cobra.Command {
 }
 
 func artifactRows(artifacts []inspect.Artifact, wide bool) [][]string {
-	rows := [][]string{{"NAME", "KIND", "STORED", "WHERE"}}
+	rows := [][]string{{"NAME", "KIND", "SIZE", "WHERE"}}
 	for _, artifact := range artifacts {
 		where, _ := json.Marshal(artifact.Location) // it was read from JSON
 		row := []string{artifact.Name, string(artifact.Kind), "-", string(where)}
 		if blob := artifact.Blob; blob != nil {
-			row[2], row[3] = humanize.IBytes(uint64(blob.Size)), blob.Repository+":"+blob.Key
+			row[2], row[3] = inspect.SizeText(artifact.Size, blob), blob.Repository+":"+blob.Key
 		}
 		rows = append(rows, row)
 	}

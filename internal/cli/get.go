@@ -13,7 +13,8 @@ import (
 	"windlass.dev/windlass/internal/inspect"
 )
 
-const stageHelp = `STAGE is a stage's name, STAGE#INDEX an item of a loop, and STAGE/STAGE a stage of a nested run.`
+const stageHelp = `STAGE is a stage's name, STAGE#INDEX an item of a loop, and STAGE/STAGE a stage of a nested run.
+STAGE@ATTEMPT is an earlier attempt at a nested run that was retried.`
 
 func (a *app) getCommand() *cobra.Command {
 	command := &cobra.Command{

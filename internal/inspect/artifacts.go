@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/outputs"
 )
@@ -33,12 +35,26 @@ type Artifact struct {
 	Kind     ArtifactKind       `json:"kind"`
 	Blob     *v1alpha1.Blob     `json:"blob,omitempty"`
 	Location *v1alpha1.Location `json:"location,omitempty"`
+	// FileName is the name that the file or the folder had, if that is known and is not the output's name.
+	FileName string `json:"fileName,omitempty"`
+	// Size is the number of bytes before compression, if that was recorded. The blob's size is as stored.
+	Size *int64 `json:"size,omitempty"`
+	// Type is that of a large value.
+	Type v1alpha1.ValueType `json:"type,omitempty"`
 }
 
 // Under reports whether the artifact has a name, or belongs to the stage, the item or the output of that name.
 func (a Artifact) Under(name string) bool {
 	rest, found := strings.CutPrefix(a.Name, name)
 	return found && (rest == "" || strings.ContainsAny(rest[:1], "./#"))
+}
+
+// SizeText says how large an artifact's files are. If only the size of its blob is known, it says so.
+func SizeText(size *int64, blob *v1alpha1.Blob) string {
+	if size == nil {
+		return humanize.IBytes(uint64(blob.Size)) + " compressed"
+	}
+	return humanize.IBytes(uint64(*size))
 }
 
 // Artifacts lists those of a node and of all beneath it. One that a loop or a nested run only passes on
@@ -96,13 +112,15 @@ func gather(found []Artifact, name string, value v1alpha1.Value) []Artifact {
 	)
 	switch artifact, ref := value.Artifact(), value.Ref(); {
 	case ref != nil:
-		return append(found, Artifact{Name: name, Kind: LargeValue, Blob: &ref.Blob})
+		return append(found, Artifact{Name: name, Kind: LargeValue, Blob: &ref.Blob, Size: &ref.Size, Type: ref.Type})
 	case artifact != nil && artifact.Blob == nil:
 		return append(found, Artifact{Name: name, Kind: Location, Location: artifact.Location})
-	case artifact != nil && artifact.Folder:
-		return append(found, Artifact{Name: name, Kind: Folder, Blob: artifact.Blob})
 	case artifact != nil:
-		return append(found, Artifact{Name: name, Kind: File, Blob: artifact.Blob})
+		stored := Artifact{Name: name, Kind: File, Blob: artifact.Blob, FileName: artifact.Name, Size: artifact.Size}
+		if artifact.Folder {
+			stored.Kind = Folder
+		}
+		return append(found, stored)
 	case json.Unmarshal(value.Raw, &list) == nil:
 		for i, entry := range list {
 			found = gather(found, name+"."+strconv.Itoa(i), entry)

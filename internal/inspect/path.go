@@ -22,6 +22,8 @@ type segment struct {
 	stage string
 	// item is #INDEX, or empty.
 	item string
+	// attempt is the number after @, which chooses among the nested runs of a retried stage. It is zero without one.
+	attempt int32
 }
 
 // ParsePattern reads a pattern.
@@ -30,16 +32,36 @@ func ParsePattern(text string) (pattern Pattern, err error) {
 		return nil, nil
 	}
 	for part := range strings.SplitSeq(text, "/") {
-		stage, index, indexed := strings.Cut(part, "#")
-		number, err := strconv.ParseUint(index, 10, 31)
-		if stage == "" || indexed && err != nil {
-			return nil, Mistakef("%q is not the path of a stage: write STAGE, STAGE#INDEX for an item, or STAGE/STAGE within a nested run", text)
+		parsed, valid := parseSegment(part)
+		if !valid {
+			return nil, Mistakef("%q is not the path of a stage: write STAGE, STAGE#INDEX for an item, "+
+				"STAGE/STAGE within a nested run, or STAGE@ATTEMPT for an earlier attempt at one", text)
 		}
-		if pattern = append(pattern, segment{stage: stage}); indexed {
-			pattern[len(pattern)-1].item = fmt.Sprintf("#%d", number)
-		}
+		pattern = append(pattern, parsed)
 	}
 	return pattern, nil
+}
+
+// parseSegment reads STAGE, which may be followed by #INDEX and then by @ATTEMPT.
+func parseSegment(text string) (parsed segment, valid bool) {
+	text, attempt, retried := strings.Cut(text, "@")
+	if retried {
+		number, err := strconv.ParseUint(attempt, 10, 31)
+		if err != nil || number == 0 {
+			return segment{}, false
+		}
+		parsed.attempt = int32(number)
+	}
+	stage, index, indexed := strings.Cut(text, "#")
+	if indexed {
+		number, err := strconv.ParseUint(index, 10, 31)
+		if err != nil {
+			return segment{}, false
+		}
+		parsed.item = fmt.Sprintf("#%d", number)
+	}
+	parsed.stage = stage
+	return parsed, stage != ""
 }
 
 // Covers reports whether a path is that of a chosen node, or of one beneath it.
@@ -47,7 +69,8 @@ func (p Pattern) Covers(path string) bool {
 	for _, want := range p {
 		var part string
 		part, path, _ = strings.Cut(path, "/")
-		if stage, _, _ := strings.Cut(part, "#"); stage != want.stage || want.item != "" && part != want.stage+want.item {
+		got, _ := parseSegment(part)
+		if got.stage != want.stage || got.attempt != want.attempt || want.item != "" && got.item != want.item {
 			return false
 		}
 	}
@@ -64,7 +87,7 @@ func (p Pattern) Find(root *Node) (found []*Node, open bool, err error) {
 			stage, missing := around.child(want.stage)
 			if stage == nil {
 				open, err = open || around.Plan() == nil && !around.Phase.Ended(), missing
-			} else if item, missing := stage.item(want.item); item != nil {
+			} else if item, missing := stage.part(want); item != nil {
 				next = append(next, item)
 			} else {
 				open, err = open || missing == nil, missing
@@ -107,6 +130,15 @@ func (n *Node) child(name string) (*Node, error) {
 		others = append(others, child.Name)
 	}
 	return nil, Mistakef("%s has no stage %q: %s", n.Title(), name, suggest.Advice(name, others))
+}
+
+// part returns the item or the attempt of a stage that a segment chooses, as item does.
+func (n *Node) part(want segment) (*Node, error) {
+	item, err := n.item(want.item)
+	if item == nil {
+		return nil, err
+	}
+	return item.atAttempt(want.attempt)
 }
 
 // item returns an item, or the stage itself for none. With neither that nor an error, the item may yet begin.

@@ -15,44 +15,43 @@ type Stretch struct{ From, To time.Time }
 // Length is never negative.
 func (s Stretch) Length() time.Duration { return max(0, s.To.Sub(s.From)) }
 
-// Lane is one stage on a timeline. Whatever of its stretch it did not work, it waited.
+// Lane is one stage or item on a timeline.
 type Lane struct {
 	Node *Node
 	// Stretch is zero for a stage that has not begun in this round.
 	Stretch
-	Worked []Stretch
+	// Periods divide the stretch into work and waits.
+	Periods Periods
 	// Kept is true of a stage that a rerun has kept from an earlier round.
 	Kept bool
 	// Critical is true of a stage on the chain of needs that ended last, which decides how long the run takes.
 	Critical bool
 }
 
-// Working is the time that the lane worked.
-func (l Lane) Working() (total time.Duration) {
-	for _, stretch := range l.Worked {
-		total += stretch.Length()
-	}
-	return total
-}
-
-// Timeline is the stages of a run's latest round, in the order that they began.
+// Timeline is the stages of one round of a run, in the order that they began.
 type Timeline struct {
 	Stretch
+	// Waits are the times when the run as a whole waited to begin, or was suspended.
+	Waits Periods
 	Lanes []*Lane
 }
 
 // TimelineOf returns that of a node which has a run.
-func TimelineOf(run *Node, now time.Time) (t Timeline) {
+func TimelineOf(run *Node, now time.Time) Timeline {
+	t := Timeline{Waits: runWaits(run, now)}
 	if began := run.Run.Status.Round.BeganAt; began != nil {
-		t.From, t.To = began.Time, began.Time
+		t.include(Stretch{began.Time, began.Time})
+	}
+	for _, wait := range t.Waits {
+		t.include(wait.Stretch)
 	}
 	for stage := range run.Children() {
-		lane := &Lane{Node: stage}
-		if _, lane.Kept = run.Run.Status.Round.Kept[stage.Name]; !lane.Kept && !stage.Began().IsZero() {
-			took, _ := stage.Took(now)
-			lane.Stretch = Stretch{stage.Began(), stage.Began().Add(took)}
-			lane.Worked = worked(stage, lane.Stretch, now)
-			t.From, t.To = earlier(cmp.Or(t.From, lane.From), lane.From), later(t.To, lane.To)
+		_, kept := run.Run.Status.Round.Kept[stage.Name]
+		lane := &Lane{Node: stage, Kept: kept}
+		if !kept && !stage.Began().IsZero() {
+			lane.Stretch = stretchOf(stage, now)
+			lane.Periods = periodsOf(stage, lane.Stretch, now)
+			t.include(lane.Stretch)
 		}
 		t.Lanes = append(t.Lanes, lane)
 	}
@@ -61,21 +60,73 @@ func TimelineOf(run *Node, now time.Time) (t Timeline) {
 	return t
 }
 
-// worked returns the stretches in which any lane did.
-func (t Timeline) worked() (joined []Stretch) {
-	var all []Stretch
+func (t *Timeline) include(stretch Stretch) {
+	t.From = earlier(cmp.Or(t.From, stretch.From), stretch.From)
+	t.To = later(t.To, stretch.To)
+}
+
+// periods returns those of the run and of all its stages, which overlap.
+func (t Timeline) periods() []Period {
+	all := slices.Clone(t.Waits)
 	for _, lane := range t.Lanes {
-		all = append(all, lane.Worked...)
+		all = append(all, lane.Periods...)
 	}
-	slices.SortFunc(all, func(a, b Stretch) int { return a.From.Compare(b.From) })
-	for _, stretch := range all {
-		if last := len(joined) - 1; last >= 0 && !stretch.From.After(joined[last].To) {
-			joined[last].To = later(joined[last].To, stretch.To)
-		} else {
-			joined = append(joined, stretch)
+	return all
+}
+
+func runWaits(run *Node, now time.Time) (waits Periods) {
+	round := &run.Run.Status.Round
+	for _, wait := range round.Waits {
+		period := Period{Stretch{wait.From.Time, now}, wait.Reason}
+		if wait.To != nil {
+			period.To = wait.To.Time
+		} else if ended := run.Run.Status.FinishedAt; ended != nil {
+			period.To = ended.Time
+		}
+		waits = append(waits, period)
+	}
+	// A run that was stored without its waits still says when it asked for its locks or its turn.
+	if waits == nil && round.QueuedAt != nil && round.BeganAt != nil && round.QueuedAt.Before(round.BeganAt) {
+		wait := Period{Stretch{round.QueuedAt.Time, round.BeganAt.Time}, v1alpha1.ReasonQueued}
+		if plan := run.Plan(); plan != nil && len(plan.Locks) > 0 {
+			wait.Wait = v1alpha1.ReasonLock
+		}
+		waits = Periods{wait}
+	}
+	return waits
+}
+
+// SlowestItems returns the lane of the loop's item that took longest, and that of the item that worked longest.
+// They may be the same. Both are nil if fewer than two items have run.
+func SlowestItems(loop *Node, now time.Time) (slowest, busiest *Lane) {
+	count := 0
+	for item := range loop.Children() {
+		whole, ran := itemStretch(loop, item, now)
+		if !ran {
+			continue
+		}
+		count++
+		lane := &Lane{Node: item, Stretch: whole, Periods: periodsOf(item, whole, now)}
+		if slowest == nil || lane.Length() > slowest.Length() {
+			slowest = lane
+		}
+		if busiest == nil || lane.Periods.Working() > busiest.Periods.Working() {
+			busiest = lane
 		}
 	}
-	return joined
+	if count < 2 {
+		return nil, nil
+	}
+	if busiest.Periods.Working() == 0 {
+		return slowest, slowest
+	}
+	return slowest, busiest
+}
+
+// stretchOf returns the time from when a stage or an item began until it ended, or until now.
+func stretchOf(node *Node, now time.Time) Stretch {
+	took, _ := node.Took(now)
+	return Stretch{node.Began(), node.Began().Add(took)}
 }
 
 // order puts what is kept first, and what has not begun last.
@@ -88,27 +139,6 @@ func (l Lane) order() time.Time {
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
-
-// worked takes a loop to work throughout, once an item has: its items do not record their spans.
-func worked(stage *Node, whole Stretch, now time.Time) (stretches []Stretch) {
-	if stage.Loop != nil {
-		if stage.Phase == v1alpha1.PhasePending || stage.Work().Sleep != "" || stage.Work().Approval != nil {
-			return nil
-		}
-		return []Stretch{whole}
-	}
-	for _, span := range stage.Record.Worked {
-		if stage.Run != nil && span.Attempt == stage.Record.Attempt {
-			return append(stretches, TimelineOf(stage, now).worked()...)
-		}
-		stretch := Stretch{later(span.From.Time, whole.From), whole.To}
-		if span.To != nil {
-			stretch.To = earlier(span.To.Time, whole.To)
-		}
-		stretches = append(stretches, stretch)
-	}
-	return stretches
-}
 
 // markCritical goes back from the stage that ended last, each time to the need that was met last. The lanes are in the plan's order.
 func markCritical(lanes []*Lane, plan *compile.Plan) {
@@ -133,13 +163,15 @@ func markCritical(lanes []*Lane, plan *compile.Plan) {
 		return stage.Requires
 	}
 	for _, stage := range plan.Order {
-		switch lane := lanes[stage.Index]; {
+		lane := lanes[stage.Index]
+		firstWork := slices.IndexFunc(lane.Periods, func(period Period) bool { return period.Wait == "" })
+		switch {
 		case lane.From.IsZero():
 			if need := last(needs(stage)); need != nil {
 				met[stage.Index] = met[need.Index]
 			}
-		case stage.Innermost().Daemon && len(lane.Worked) > 0: // it outlasts those that need it
-			met[stage.Index] = lane.Worked[0].From
+		case stage.Innermost().Daemon && firstWork >= 0: // it outlasts those that need it
+			met[stage.Index] = lane.Periods[firstWork].From
 		default:
 			met[stage.Index] = lane.To
 		}

@@ -39,6 +39,8 @@ type Node struct {
 	Run *v1alpha1.WorkflowRun
 	// Holder has the record: Stage, or a shard of it.
 	Holder *v1alpha1.Stage
+	// Retried is set on the node of an earlier attempt at a nested run. It is the stage or the item itself.
+	Retried *Node
 
 	snapshot *Snapshot
 }

@@ -63,7 +63,7 @@ func valueFacts(values v1alpha1.Values) (facts []fact) {
 		if ref, artifact := value.Ref(), value.Artifact(); ref != nil {
 			text = fmt.Sprintf("(a large %s, %s)", ref.Type, humanize.IBytes(uint64(ref.Size)))
 		} else if artifact != nil && artifact.Blob != nil {
-			text = fmt.Sprintf("(an artifact, %s)", humanize.IBytes(uint64(artifact.Blob.Size)))
+			text = fmt.Sprintf("(an artifact, %s)", inspect.SizeText(artifact.Size, artifact.Blob))
 		}
 		facts = append(facts, fact{name, text})
 	}
