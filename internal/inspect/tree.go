@@ -10,6 +10,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/flow"
 	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/loop"
 	"windlass.dev/windlass/internal/names"
@@ -23,7 +24,7 @@ type Node struct {
 	Name string
 	// Path is the way from the root, as in deploy#2/push. The root's is empty.
 	Path string
-	// State has no phase for a stage of which a long run's summary says nothing.
+	// State has no phase for a stage that has no Stage, and of which the run's status says nothing.
 	v1alpha1.State
 	// Definition is a stage's, if the run's definitions are known.
 	Definition *compile.Node
@@ -87,15 +88,18 @@ func (n *Node) Plan() *compile.Plan {
 }
 
 func (n *Node) stages(yield func(*Node) bool) {
-	plan, summaries := n.Plan(), map[string]v1alpha1.State{}
-	for _, stage := range n.Run.Status.Stages {
-		summaries[stage.Name] = stage.State
-		if plan == nil && !yield(n.stage(stage.Name, stage.State, nil)) {
-			return
-		}
-	}
+	plan := n.Plan()
 	if plan == nil {
+		for _, stage := range n.Run.Status.Stages {
+			if !yield(n.stage(stage.Name, stage.State, nil)) {
+				return
+			}
+		}
 		return
+	}
+	summaries := map[string]v1alpha1.State{}
+	for _, stage := range flow.RecordedStages(plan, &n.Run.Status) {
+		summaries[stage.Name] = stage.State
 	}
 	for _, definition := range plan.Stages {
 		if !yield(n.stage(definition.Name, summaries[definition.Name], definition)) {

@@ -1,11 +1,16 @@
 package ui
 
 import (
+	"cmp"
 	"io"
 	"net/http"
+	"path"
 	"slices"
+	"strings"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/archive"
+	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/transfer"
@@ -32,7 +37,7 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	name, export := artifacts[i].Name, func(w io.Writer, value io.Reader) error {
+	export := func(w io.Writer, value io.Reader) error {
 		_, err := io.Copy(w, value)
 		return err
 	}
@@ -40,19 +45,47 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 	case inspect.File:
 		export = archive.ExportFile
 	case inspect.Folder:
-		name, export = name+".tar.gz", archive.ExportFolder
+		export = archive.ExportFolder
 	default:
 	}
-	attach(w, name)
+	attach(w, downloadName(node, artifacts[i]))
 	body := &counted{Writer: w}
 	switch err := gateway.Get(r.Context(), wire.Blob(*artifacts[i].Blob), func(content io.Reader) error { return export(body, content) }); {
 	case err != nil && body.written:
 		panic(http.ErrAbortHandler) // so that the browser does not keep a damaged file as a whole one
 	case transfer.IsNotFound(err):
-		return inspect.Gone(name)
+		return inspect.Gone(artifacts[i].Name)
 	default:
 		return err
 	}
+}
+
+// downloadName gives a file the name that it had, and anything else an extension that says what it is.
+func downloadName(node *inspect.Node, artifact inspect.Artifact) string {
+	// The dot in STAGE.OUTPUT would pass for an extension.
+	name := cmp.Or(artifact.FileName, declaredName(node, artifact), strings.ReplaceAll(artifact.Name, ".", "-"))
+	switch {
+	case artifact.Kind == inspect.Folder:
+		return name + ".tar.gz"
+	case artifact.Kind == inspect.LargeValue && artifact.Type == v1alpha1.TypeString:
+		return name + ".txt"
+	case artifact.Kind == inspect.LargeValue:
+		return name + ".json"
+	}
+	return name
+}
+
+// declaredName returns the end of the path that a stage declares for a file, if that has an extension.
+// It serves references that were stored without the file's name.
+func declaredName(node *inspect.Node, artifact inspect.Artifact) string {
+	for _, output := range node.Work().Outputs {
+		name := path.Base(output.Path)
+		own := artifact.Kind == inspect.File && artifact.Name == node.Path+"."+output.Name
+		if own && path.Ext(output.Path) != "" && !expr.HasExpr(output.Path) {
+			return name
+		}
+	}
+	return ""
 }
 
 type counted struct {

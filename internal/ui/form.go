@@ -2,6 +2,7 @@ package ui
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/control"
 	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/names"
 )
 
 // fieldPrefix keeps the names of values apart from a form's other fields.
@@ -79,19 +82,35 @@ func outputFields(outputs []v1alpha1.Output) (fields []formField) {
 	return fields
 }
 
-// filledIn returns the values that a person has given, as texts for admission to check. A field that
-// is as it began gives none, so its default applies.
-func filledIn(fields []formField, form url.Values) v1alpha1.Values {
-	texts, unix := map[string]string{}, strings.NewReplacer("\r\n", "\n", "\r", "\n") // a browser keeps no kind of newline apart
+// formVersion identifies what a form shows, so that a page can tell when its fields have changed.
+func formVersion(owner string, fields []formField) string {
+	return names.Hash(owner, fmt.Sprintf("%#v", fields))
+}
+
+// filledIn returns the values that a person has given, as texts for admission to check against their types.
+// A field that still holds its default gives no value, and neither does an empty field that has a fallback.
+// The error has a line for each field that cannot be read, which begins with the field's name.
+func filledIn(fields []formField, form url.Values) (v1alpha1.Values, error) {
+	unix := strings.NewReplacer("\r\n", "\n", "\r", "\n") // a browser keeps no kind of newline apart
+	texts := map[string]string{}
+	var mistakes []string
 	for _, f := range fields {
 		text := unix.Replace(form.Get(f.Key()))
 		if f.Type != v1alpha1.TypeString {
 			text = strings.TrimSpace(text)
 		}
-		cleared := f.Type == v1alpha1.TypeString && (f.Preset || f.Required)
-		if form.Has(f.Key()) && (!f.Preset || text != unix.Replace(f.Value)) && (text != "" || cleared) {
-			texts[f.Name] = text
+		unchanged := f.Preset && text == unix.Replace(f.Value)
+		leftOut := text == "" && !f.Preset && !f.Required
+		if !form.Has(f.Key()) || unchanged || leftOut {
+			continue
 		}
+		if mistake := f.mistakeIn(text); mistake != "" {
+			mistakes = append(mistakes, f.Name+": "+mistake)
+		}
+		texts[f.Name] = text
 	}
-	return control.Texts(texts)
+	if mistakes != nil {
+		return nil, inspect.Mistakef("%s", strings.Join(mistakes, "\n"))
+	}
+	return control.Texts(texts), nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/history"
+	"windlass.dev/windlass/internal/inspect"
 )
 
 var functions = template.FuncMap{
@@ -32,9 +33,22 @@ func statusOf(phase v1alpha1.Phase) status {
 	return status{Word: string(cmp.Or(phase, "Not run")), Kind: strings.ToLower(string(cmp.Or(phase, v1alpha1.PhasePending)))}
 }
 
-// runStatus tells a run that waits for a person from one that is at work.
-func runStatus(state v1alpha1.State) status {
+var stopping = status{Word: "Stopping", Kind: "stopping"}
+
+// nodeStatus is that of a stage or an item.
+func nodeStatus(node *inspect.Node) status {
+	if node.Stopping() {
+		return stopping
+	}
+	return statusOf(node.Phase)
+}
+
+// runStatus tells a run that is stopping, or waits for a person, from one that is at work.
+func runStatus(run *v1alpha1.WorkflowRun) status {
+	state := history.StateOf(run)
 	switch {
+	case inspect.RunIsStopping(run):
+		return stopping
 	case !history.AwaitsPerson(state):
 		return statusOf(state.Phase)
 	case state.Reason == v1alpha1.ReasonSuspended:

@@ -91,16 +91,20 @@ func (s *Server) drawRun(run *inspect.Node, at address, now time.Time) graphView
 	}
 	for stage := range run.Children() {
 		b := &view.Nodes[stage.Definition.Index]
-		b.Link, b.Status, b.Bar = at.AtStage(stage.Path).String(), statusOf(stage.Phase), loopProgress(stage.Loop)
-		b.Chosen, b.Detail = chosen == stage.Path || strings.HasPrefix(chosen, stage.Path+"#") || strings.HasPrefix(chosen, stage.Path+"/"), caption(stage, now)
+		b.Link, b.Status, b.Bar = at.AtStage(stage.Path).String(), nodeStatus(stage), loopProgress(stage.Loop)
+		rest, begins := strings.CutPrefix(chosen, stage.Path)
+		b.Chosen = begins && (rest == "" || strings.ContainsAny(rest[:1], "#@/"))
+		b.Detail = caption(stage, now)
 	}
 	return view
 }
 
 // caption is a stage's state in a few words.
 func caption(stage *inspect.Node, now time.Time) string {
-	word, length := statusOf(stage.Phase).Word, took(stage.Took(now))
+	word, length := nodeStatus(stage).Word, took(stage.Took(now))
 	switch bar := loopProgress(stage.Loop); {
+	case stage.Stopping():
+		return word
 	case stage.Asks():
 		return "Needs approval"
 	case bar != nil && stage.Loop.Failed > 0 && stage.Phase.Ended():

@@ -66,6 +66,11 @@ func (a address) AtStage(path string) address {
 	return a.With("stage", path, "page", "", "show", "", "attempt", "", "container", "")
 }
 
+// file returns the address of a log or an artifact of the run, and the round, that the page shows.
+func (a address) file(kind string, pairs ...string) string {
+	return address{path: a.path + "/" + kind}.With("round", a.Get("round")).With(pairs...).String()
+}
+
 // pageSize is the number of runs or items on one page.
 const pageSize = 50
 

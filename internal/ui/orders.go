@@ -37,8 +37,16 @@ func (s *Server) start(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	form := startFormOf(workflow)
+	if r.PostForm.Has("version") && r.PostFormValue("version") != form.Version {
+		return "", inspect.Mistakef("the workflow's params have changed: check the form, and start it again")
+	}
+	params, err := filledIn(form.Fields, r.PostForm)
+	if err != nil {
+		return "", err
+	}
 	run := &v1alpha1.WorkflowRun{Spec: v1alpha1.WorkflowRunSpec{
-		WorkflowRef: &v1alpha1.WorkflowRef{Name: workflow.Name}, Params: filledIn(paramFields(workflow.Spec.Params), r.PostForm),
+		WorkflowRef: &v1alpha1.WorkflowRef{Name: workflow.Name}, Params: params,
 	}}
 	run.Namespace, run.GenerateName, run.Labels = workflow.Namespace, names.Label(workflow.Name)+"-", control.Inherited(workflow)
 	return s.create(r.Context(), run)
@@ -90,7 +98,11 @@ func (s *Server) answer(r *http.Request, root *inspect.Node, approve bool) error
 	}
 	result := v1alpha1.Result{Phase: v1alpha1.PhaseFailed, Message: r.PostFormValue("message")}
 	if approve {
-		result.Phase, result.Outputs = v1alpha1.PhaseSucceeded, filledIn(outputFields(question.Work().Outputs), r.PostForm)
+		result.Phase = v1alpha1.PhaseSucceeded
+		result.Outputs, err = filledIn(outputFields(question.Work().Outputs), r.PostForm)
+		if err != nil {
+			return err
+		}
 	}
 	return control.Answer(r.Context(), s.Client, question, result)
 }

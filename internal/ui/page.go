@@ -169,7 +169,9 @@ func explain(err error) string {
 	}
 	var lines []string
 	for _, cause := range refusal.Status().Details.Causes {
-		lines = append(lines, cause.Field+": "+cause.Message)
+		// A value is named as its field in the form is.
+		name := strings.TrimPrefix(strings.TrimPrefix(cause.Field, "spec.params."), "spec.result.outputs.")
+		lines = append(lines, name+": "+cause.Message)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/control"
 	"windlass.dev/windlass/internal/inspect"
 )
@@ -18,6 +19,8 @@ type runView struct {
 	At       address
 	Recorded bool
 	Orders   orders
+	// Stopping says why the run is stopping, if it is, and what it still has to do.
+	Stopping string
 	// Causes is empty while all is well.
 	Causes     []causeView
 	MoreCauses bool
@@ -72,6 +75,7 @@ func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
 	if seen.incomplete != nil {
 		around.Warning = "Only a summary of the stages can be shown: " + seen.incomplete.Error()
 	}
+	view.Stopping = stoppingNote(root)
 	view.Causes, view.MoreCauses = troubles(root, at)
 	if chosen := at.Get("stage"); chosen != "" {
 		if stage, err := find(root, chosen); err == nil {
@@ -121,6 +125,26 @@ func ordersFor(seen *inspect.Snapshot) orders {
 	}
 }
 
+func stoppingNote(root *inspect.Node) string {
+	run, plan := root.Run, root.Plan()
+	if !root.Stopping() {
+		return ""
+	}
+	why := "The run was told to stop."
+	switch {
+	case run.DeletionTimestamp != nil:
+		return "The run is being deleted."
+	case run.Spec.Cancel == v1alpha1.CancelTerminate:
+		return "The run was told to terminate. It ends when its stages have stopped, and finally does not run."
+	case run.Spec.Cancel == "":
+		why = "The run is stopping: " + run.Status.Round.Interruption.Message + "."
+	}
+	if plan != nil && slices.ContainsFunc(plan.Stages, func(stage *compile.Node) bool { return stage.Final }) {
+		return why + " It ends when its stages have stopped and finally has run."
+	}
+	return why + " It ends when its stages have stopped."
+}
+
 // maxTroubles leaves room for the graph.
 const maxTroubles = 3
 
@@ -142,7 +166,9 @@ func troubles(root *inspect.Node, at address) (causes []causeView, more bool) {
 
 func causeOf(cause inspect.Cause, at address) causeView {
 	view := causeView{Summary: cause.Summary, Advice: cause.Advice, Status: statusOf(cause.Phase), Asks: cause.Node.Asks()}
-	if !cause.Phase.Ended() && cause.Reason != "" {
+	if cause.Node.Stopping() {
+		view.Status = stopping
+	} else if !cause.Phase.Ended() && cause.Reason != "" {
 		view.Status = statusOf(v1alpha1.PhaseWaiting)
 	}
 	if cause.Path == "" {
@@ -162,7 +188,7 @@ func factsOf(root *inspect.Node, at address) runFacts {
 		Account: run.Spec.ServiceAccountName, Labels: run.Labels, Params: valuesOf(inspect.Params(root)), Outputs: outputsOf(root, at),
 	}
 	for stage := range root.Children() {
-		status := statusOf(stage.Phase)
+		status := nodeStatus(stage)
 		if i := slices.IndexFunc(facts.Stages, func(each phaseCount) bool { return each.Status == status }); i >= 0 {
 			facts.Stages[i].Count++
 		} else {

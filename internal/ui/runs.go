@@ -44,8 +44,15 @@ func rowOf(run *v1alpha1.WorkflowRun) runRow {
 	return runRow{
 		UID: string(run.UID), Namespace: run.Namespace, Name: run.Name, Link: runLink(run.Namespace, run.Name),
 		Workflow: history.WorkflowOf(run), Trigger: run.Labels[v1alpha1.LabelTrigger], Stages: run.Status.Progress, Took: runTook(run),
-		Message: state.Message, Status: runStatus(state), When: momentOf(&run.CreationTimestamp),
+		Message: state.Message, Status: runStatus(run), When: momentOf(&run.CreationTimestamp),
 	}
+}
+
+// recordedRowOf links the run by its UID, since a later run may have taken its name.
+func recordedRowOf(run *v1alpha1.WorkflowRun) runRow {
+	row := rowOf(run)
+	row.Link = runLink(row.Namespace, row.UID)
+	return row
 }
 
 // runTook is in whole seconds, as a run's times are.
@@ -121,8 +128,8 @@ func (s *Server) historyPage(r *http.Request, around *frame) (runList, error) {
 	list, filter := s.newList(r, func(filter history.Filter) (int, bool) { return -1, filter.Phases == nil || filter.Phases[0].Ended() })
 	runs, next, err := inspect.Recorded(r.Context(), s.Gateway, history.Query{Filter: filter, Limit: pageSize, Continue: list.At.Get("continue")})
 	for i := range runs {
-		row := rowOf(&runs[i])
-		row.Link, row.When = runLink(row.Namespace, row.UID), momentOf(runs[i].Status.FinishedAt)
+		row := recordedRowOf(&runs[i])
+		row.When = momentOf(runs[i].Status.FinishedAt)
 		list.Rows = append(list.Rows, row)
 	}
 	if list.Recorded = true; next != "" {

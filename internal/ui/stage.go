@@ -3,7 +3,6 @@ package ui
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -26,6 +25,8 @@ type stageView struct {
 	Nested string
 	Causes []causeView
 	Needs  []tab
+	// MoreCauses and MoreNeeds count what is left out of those lists.
+	MoreCauses, MoreNeeds int
 	// Question is set while it waits for approval, and Answer afterwards.
 	Question   *questionView
 	Answer     *v1alpha1.Result
@@ -52,7 +53,7 @@ type attemptView struct {
 	Number          int32
 	Status          status
 	Message, Worked string
-	// Link chooses its log.
+	// Link chooses its log, or its nested run.
 	Link    string
 	Current bool
 }
@@ -66,18 +67,19 @@ type logView struct {
 
 func stageOf(node *inspect.Node, seen *inspect.Snapshot, at address, now time.Time) *stageView {
 	view := &stageView{
-		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Took(now)), Status: statusOf(node.Phase),
+		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Took(now)), Status: nodeStatus(node),
 		Began: momentOf(&metav1.Time{Time: node.Began()}), Inputs: valuesOf(inspect.Inputs(node)), Outputs: outputsOf(node, at),
 		Rerun: seen.Run.AtRest() && !seen.Recorded && node.Index == nil && !strings.Contains(node.Path, "/") && node.Phase == v1alpha1.PhaseSucceeded,
 	}
 	if node.Definition != nil {
 		view.Kind, view.Definition = describe(node.Definition), asYAML(&node.Definition.StageDefinition)
+		view.MoreNeeds = max(0, len(node.Definition.Requires)-pageSize)
 		for _, need := range node.Definition.Requires[:min(len(node.Definition.Requires), pageSize)] {
 			view.Needs = append(view.Needs, tab{Label: need.Name, Link: at.AtStage(path.Join(path.Dir(node.Path), need.Name)).String()})
 		}
 	}
 	if node.Index != nil {
-		loop := strings.TrimSuffix(node.Path, node.Name)
+		loop := strings.TrimSuffix(cmp.Or(node.Retried, node).Path, node.Name)
 		view.Loop = &tab{Label: path.Base(loop), Link: at.AtStage(loop).With("page", strconv.Itoa(int(*node.Index)/pageSize+1)).String()}
 	}
 	if node.Run != nil && at.Get("in") != node.Path {
@@ -87,7 +89,7 @@ func stageOf(node *inspect.Node, seen *inspect.Snapshot, at address, now time.Ti
 		wait, prompt := inspect.Question(node)
 		view.Question = &questionView{UID: string(node.Stage.UID), Wait: wait, Prompt: cut(prompt), Fields: outputFields(node.Work().Outputs)}
 	} else {
-		view.Causes = causesOf(node, at)
+		view.Causes, view.MoreCauses = causesOf(node, at)
 	}
 	if node.Record == nil {
 		return view
@@ -108,19 +110,26 @@ func stageOf(node *inspect.Node, seen *inspect.Snapshot, at address, now time.Ti
 }
 
 // causesOf leaves out what only says that work is going on, or has succeeded.
-func causesOf(node *inspect.Node, at address) (causes []causeView) {
-	for _, cause := range inspect.Why(node).Causes {
+func causesOf(node *inspect.Node, at address) (causes []causeView, more int) {
+	why := inspect.Why(node)
+	for _, cause := range why.Causes {
 		plain := cause.Phase == v1alpha1.PhaseSucceeded || !cause.Phase.Ended() && cause.Node.Record != nil
-		if (!plain || cause.Reason != "") && len(causes) < maxTroubles {
+		if !plain || cause.Reason != "" {
 			causes = append(causes, causeOf(cause, at))
 		}
 	}
-	return causes
+	// What Why leaves out is less urgent than all that it lists, so it counts only if all of that is a trouble.
+	if len(causes) == len(why.Causes) {
+		more = why.More
+	}
+	shown := min(len(causes), maxTroubles)
+	return causes[:shown], more + len(causes) - shown
 }
 
-// attemptsOf returns none if there is only the first.
+// attemptsOf returns the latest attempts, or none if there is only the first.
 func attemptsOf(node *inspect.Node, at address, log *logView, now time.Time) (attempts []attemptView) {
-	record := node.Record
+	retried := cmp.Or(node.Retried, node)
+	record := retried.Record
 	if record.Attempt < 2 {
 		return nil
 	}
@@ -135,7 +144,10 @@ func attemptsOf(node *inspect.Node, at address, log *logView, now time.Time) (at
 		if i := slices.IndexFunc(record.Worked, func(span v1alpha1.Span) bool { return span.Attempt == number }); i >= 0 {
 			attempt.Worked = length(cmp.Or(record.Worked[i].To, &metav1.MicroTime{Time: now}).Sub(record.Worked[i].From.Time))
 		}
-		if log != nil {
+		if nested := retried.NestedAttempt(number); nested != nil {
+			attempt.Link = at.AtStage(nested.Path).With("in", nested.Path).String()
+			attempt.Current = nested.Path == node.Path
+		} else if log != nil {
 			attempt.Link, attempt.Current = at.With("attempt", fmt.Sprint(number)).String(), number == log.Attempt
 		}
 		attempts = append(attempts, attempt)
@@ -154,7 +166,7 @@ func logOf(node *inspect.Node, at address) *logView {
 	} else if node.Record.Launch.Name == "" { // during a backoff, the last attempt is the one to read
 		log.Attempt = max(1, log.Attempt-1)
 	}
-	log.Source = at.path + "/log?" + url.Values{"stage": {node.Path}, "attempt": {fmt.Sprint(log.Attempt)}, "container": {container}}.Encode()
+	log.Source = at.file("log", "stage", node.Path, "attempt", fmt.Sprint(log.Attempt), "container", container)
 	log.Key = fmt.Sprint("log-", node.Holder.UID, node.Name, log.Attempt, container)
 	var others []string
 	for _, step := range node.Work().Steps {

@@ -1,8 +1,12 @@
 package ui
 
 import (
+	"cmp"
+	"regexp"
+	"strings"
 	"time"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/inspect"
 )
 
@@ -10,8 +14,8 @@ import (
 type timelineView struct {
 	Ticks []tick
 	Lanes []laneView
-	// Working is the sum along the critical path, and Waiting the rest of the time, between stages too.
-	Waiting, Working time.Duration
+	// Working and Unrecorded are sums along the critical path. Waiting is the rest of the time, between stages too.
+	Waiting, Working, Unrecorded time.Duration
 }
 
 type tick struct {
@@ -19,14 +23,29 @@ type tick struct {
 	Label string
 }
 
+// laneView is the run's own waits, a stage, or an item beneath its loop.
 type laneView struct {
-	Name, Link             string
+	ID, Name, Link string
+	// Stage is the name that the finder knows it by. Role says why an item is shown.
+	Stage, Role            string
 	Status                 status
 	Critical, Chosen, Kept bool
-	// Whole is nil if the stage has not begun.
-	Whole            *part
-	Worked           []part
+	// Bars is empty if the stage has not begun.
+	Bars             []bar
+	Waits            []waitView
 	Waiting, Working time.Duration
+}
+
+// bar is one period of a lane.
+type bar struct {
+	part
+	Title string
+}
+
+// waitView is the total of one kind of wait.
+type waitView struct {
+	Label string
+	Total time.Duration
 }
 
 var tickSteps = []time.Duration{
@@ -34,39 +53,148 @@ var tickSteps = []time.Duration{
 	time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 12 * time.Hour, 24 * time.Hour, 7 * 24 * time.Hour, 90 * 24 * time.Hour,
 }
 
-const maxTicks = 7
+const (
+	maxTicks = 7
+	// maxBars is about as many as a lane has room for.
+	maxBars = 300
+	// leastWidth keeps the shortest period visible.
+	leastWidth = 0.3
+)
 
-func timelineOf(run *inspect.Node, at address, now time.Time) (view timelineView) {
-	timeline := inspect.TimelineOf(run, now)
-	whole := max(timeline.Length(), time.Millisecond)
-	percent := func(d time.Duration) float64 { return 100 * float64(d) / float64(whole) }
-	place := func(stretch inspect.Stretch) part {
-		const least = 0.3
-		return part{X: min(percent(stretch.From.Sub(timeline.From)), 100-least), Width: max(percent(stretch.Length()), least)}
-	}
+// axis places times between 0 and 100 percent.
+type axis inspect.Stretch
+
+func (a axis) percent(d time.Duration) float64 {
+	return 100 * float64(d) / float64(max(a.To.Sub(a.From), time.Millisecond))
+}
+
+func (a axis) ticks() (ticks []tick) {
 	for _, step := range tickSteps {
-		if whole/step < maxTicks {
-			for offset := step; percent(offset) < 94; offset += step {
-				view.Ticks = append(view.Ticks, tick{percent(offset), length(offset)})
-			}
-			break
+		if a.To.Sub(a.From)/step >= maxTicks {
+			continue
 		}
+		for offset := step; a.percent(offset) < 94; offset += step {
+			ticks = append(ticks, tick{a.percent(offset), length(offset)})
+		}
+		break
+	}
+	return ticks
+}
+
+func timelineOf(run *inspect.Node, at address, now time.Time) timelineView {
+	timeline := inspect.TimelineOf(run, now)
+	scale := axis(timeline.Stretch)
+	view := timelineView{Ticks: scale.ticks()}
+	if timeline.Waits != nil {
+		own := laneView{ID: "own-waits", Name: "The run itself", Status: status{Kind: "plain"}}
+		own.draw(timeline.Waits, scale)
+		view.Lanes = append(view.Lanes, own)
 	}
 	for _, lane := range timeline.Lanes {
-		row := laneView{
-			Name: lane.Node.Name, Link: at.AtStage(lane.Node.Path).String(), Status: statusOf(lane.Node.Phase),
-			Critical: lane.Critical, Chosen: lane.Node.Path == at.Get("stage"), Kept: lane.Kept, Working: lane.Working(), Waiting: lane.Length() - lane.Working(),
+		view.Lanes = append(view.Lanes, laneOf(lane, scale, at))
+		if lane.Node.Loop != nil && !lane.Kept {
+			view.Lanes = append(view.Lanes, slowestItemLanes(lane.Node, scale, at, now)...)
 		}
-		if !lane.From.IsZero() {
-			row.Whole = new(place(lane.Stretch))
-		}
-		for _, stretch := range lane.Worked {
-			row.Worked = append(row.Worked, place(stretch))
-		}
-		if view.Lanes = append(view.Lanes, row); lane.Critical {
-			view.Working += row.Working
+		if lane.Critical {
+			view.Working += lane.Periods.Working()
+			view.Unrecorded += lane.Periods.Spent(v1alpha1.WaitUnrecorded)
 		}
 	}
-	view.Waiting = max(0, timeline.Length()-view.Working)
+	view.Waiting = max(0, timeline.Length()-view.Working-view.Unrecorded)
 	return view
+}
+
+func laneOf(lane *inspect.Lane, scale axis, at address) laneView {
+	node := lane.Node
+	view := laneView{
+		ID: "stage-" + node.Name, Name: node.Name, Stage: node.Name, Link: at.AtStage(node.Path).String(),
+		Status: nodeStatus(node), Critical: lane.Critical, Chosen: node.Path == at.Get("stage"), Kept: lane.Kept,
+	}
+	if lane.Periods == nil && !lane.From.IsZero() { // it ended as it began
+		view.draw(inspect.Periods{{Stretch: lane.Stretch, Wait: v1alpha1.WaitStarting}}, scale)
+	} else {
+		view.draw(lane.Periods, scale)
+	}
+	return view
+}
+
+// slowestItemLanes returns a lane for the item that took longest, and another if a different item worked longest.
+func slowestItemLanes(loop *inspect.Node, scale axis, at address, now time.Time) (lanes []laneView) {
+	add := func(item *inspect.Lane, role string) {
+		view := laneOf(item, scale, at)
+		view.ID, view.Stage, view.Role = "item-"+loop.Name+item.Node.Name, loop.Name, role
+		lanes = append(lanes, view)
+	}
+	slowest, busiest := inspect.SlowestItems(loop, now)
+	if slowest != nil {
+		add(slowest, "slowest")
+	}
+	if busiest != slowest {
+		add(busiest, "worked longest")
+	}
+	return lanes
+}
+
+// draw fills in the bars and the totals.
+func (l *laneView) draw(periods inspect.Periods, scale axis) {
+	l.Working = periods.Working()
+	for _, wait := range periods.Waits() {
+		total := periods.Spent(wait)
+		if wait != v1alpha1.WaitUnrecorded {
+			l.Waiting += total
+		}
+		if total >= time.Millisecond {
+			l.Waits = append(l.Waits, waitView{waitLabel(wait), total})
+		}
+	}
+	for _, period := range coarsened(periods) {
+		place := part{
+			Kind:  "idle",
+			X:     min(scale.percent(period.From.Sub(scale.From)), 100-leastWidth),
+			Width: max(scale.percent(period.Length()), leastWidth),
+		}
+		switch period.Wait {
+		case "":
+			place.Kind = "working"
+		case v1alpha1.WaitUnrecorded:
+			place.Kind = "unrecorded"
+		}
+		l.Bars = append(l.Bars, bar{place, waitLabel(period.Wait) + " " + length(period.Length())})
+	}
+}
+
+// coarsened joins the periods of a long loop into at most maxBars, each of the kind that takes most of its time.
+func coarsened(periods inspect.Periods) (joined inspect.Periods) {
+	if len(periods) <= maxBars {
+		return periods
+	}
+	least := periods[len(periods)-1].To.Sub(periods[0].From) / maxBars
+	first := 0
+	for i, period := range periods {
+		group := inspect.Period{Stretch: inspect.Stretch{From: periods[first].From, To: period.To}}
+		if group.Length() < least && i < len(periods)-1 {
+			continue
+		}
+		if members := periods[first : i+1]; members.Working() < group.Length()/2 {
+			group.Wait = members.Waits()[0]
+		}
+		joined = append(joined, group)
+		first = i + 1
+	}
+	return joined
+}
+
+// waitLabels has the waits whose reason does not read well as it is.
+var waitLabels = map[string]string{
+	"":                           "working",
+	v1alpha1.WaitUnrecorded:      "not recorded",
+	inspect.WaitOther:            "waiting",
+	v1alpha1.ReasonUnschedulable: "no node fits",
+}
+
+var wordStart = regexp.MustCompile(`\B[A-Z]`)
+
+// waitLabel turns a reason such as ImagePull into words.
+func waitLabel(wait string) string {
+	return cmp.Or(waitLabels[wait], strings.ToLower(wordStart.ReplaceAllString(wait, " $0")))
 }

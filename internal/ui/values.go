@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -34,8 +33,8 @@ type outputsView struct {
 }
 
 type artifactView struct {
-	Name string
-	Kind inspect.ArtifactKind
+	Name, FileName string
+	Kind           inspect.ArtifactKind
 	// Link is empty for a location, which Where then has.
 	Size, Link, Where string
 }
@@ -76,7 +75,7 @@ func cut(text string) string {
 	if len(text) <= maxShown {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxShown], "") + "\n… and " + humanize.IBytes(uint64(len(text)-maxShown)) + " more"
+	return strings.ToValidUTF8(text[:maxShown], "") + "\n… and " + humanize.IBytes(uint64(len(text)-maxShown)) + " more, which is not shown here"
 }
 
 func asYAML[T any](definition *T) string {
@@ -96,8 +95,8 @@ func outputsOf(node *inspect.Node, at address) (view outputsView) {
 		if artifact.Blob == nil {
 			each.Where = asYAML(artifact.Location)
 		} else {
-			each.Size = humanize.IBytes(uint64(artifact.Blob.Size))
-			each.Link = at.path + "/artifact?" + url.Values{"stage": {node.Path}, "artifact": {artifact.Name}}.Encode()
+			each.FileName, each.Size = artifact.FileName, inspect.SizeText(artifact.Size, artifact.Blob)
+			each.Link = at.file("artifact", "stage", node.Path, "artifact", artifact.Name)
 		}
 		view.Artifacts = append(view.Artifacts, each)
 	}

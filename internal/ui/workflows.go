@@ -87,37 +87,38 @@ func (s *Server) workflowsPage(r *http.Request, around *frame) (workflowList, er
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	list.Pager = paginate(list.At, len(workflows))
-	runs, _ := s.live.Runs(r.Context(), scope(r)) // a list of Workflows does without them
-	for _, workflow := range workflows[list.Pager.First-1 : list.Pager.Last] {
+	workflows = workflows[list.Pager.First-1 : list.Pager.Last]
+	recent, warning := s.latestRuns(r.Context(), scope(r), workflows, 1)
+	around.Warning = warning
+	for i, workflow := range workflows {
 		row := summarize(workflow)
-		if recent := latest(runs, workflow); recent != nil {
-			row.Last = &recent[0]
+		if len(recent[i]) > 0 {
+			row.Last = &recent[i][0]
 		}
 		list.Rows = append(list.Rows, row)
 	}
 	return list, err
 }
 
-func latest(runs []*v1alpha1.WorkflowRun, workflow *v1alpha1.Workflow) (rows []runRow) {
-	runs = slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.WorkflowRun) bool {
-		return run.Namespace != workflow.Namespace || history.WorkflowOf(run) != workflow.Name
-	})
-	slices.SortFunc(runs, inspect.NewestFirst)
-	for _, run := range runs[:min(len(runs), recentRuns)] {
-		rows = append(rows, rowOf(run))
-	}
-	return rows
+// startForm starts a run of a Workflow.
+type startForm struct {
+	// Version changes when the fields do, and at no other change of the Workflow.
+	Version string
+	Fields  []formField
+}
+
+func startFormOf(workflow *v1alpha1.Workflow) startForm {
+	fields := paramFields(workflow.Spec.Params)
+	return startForm{Version: formVersion(workflow.Namespace+"/"+workflow.Name, fields), Fields: fields}
 }
 
 type workflowView struct {
 	workflowRow
 	At address
-	// Version tells the form of one spec from that of the next.
-	Version string
 	// Graphs has the workflow's own, and those of its templates.
 	Graphs     []tab
 	Graph      graphView
-	Fields     []formField
+	Form       startForm
 	Recent     []runRow
 	Stage      string
 	Definition string
@@ -129,9 +130,10 @@ func (s *Server) workflowPage(r *http.Request, around *frame) (workflowView, err
 	if err != nil {
 		return workflowView{}, err
 	}
-	runs, _ := s.live.Runs(r.Context(), workflow.Namespace) // the page does without them
+	recent, warning := s.latestRuns(r.Context(), workflow.Namespace, []*v1alpha1.Workflow{workflow}, recentRuns)
+	around.Warning = warning
 	at := addressOf(r)
-	view := workflowView{workflowRow: summarize(workflow), At: at, Version: versionOf(workflow), Fields: paramFields(workflow.Spec.Params), Recent: latest(runs, workflow)}
+	view := workflowView{workflowRow: summarize(workflow), At: at, Form: startFormOf(workflow), Recent: recent[0]}
 	graphs := []string{""}
 	for _, template := range workflow.Spec.Templates {
 		graphs = append(graphs, template.Name)

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	. "github.com/onsi/ginkgo/v2"
@@ -26,8 +25,8 @@ var _ = Describe("In a browser", Label("browser"), func() {
 			- {name: build, container: {image: x, script: 'echo building ${{ quote(params.version) }}; `+await+`; echo built'}}
 			- {name: ask, needs: [build], approval: {prompt: "Ship ${{ params.version }}?"}, outputs: [{name: percent, type: integer}]}
 			- name: ship
-			  container: {image: x, script: 'echo ${{ stages.ask.outputs.percent }} percent | tee "$OUTPUTS/report"'}
-			  outputs: [{name: report, type: artifact}]`)
+			  container: {image: x, script: 'echo ${{ stages.ask.outputs.percent }} percent | tee report.csv'}
+			  outputs: [{name: report, type: artifact, path: report.csv}]`)
 		b := openBrowser()
 		b.text("main").Should(ContainSubstring("No runs here"))
 		b.click(`[data-key="w"]`)
@@ -57,10 +56,7 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		b.click("#stage-ship")
 		b.text(".log").Should(Equal("25 percent\n"))
 
-		folder := GinkgoT().TempDir()
-		Expect(chromedp.CallBrowser(b.tab, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder})).Error().NotTo(HaveOccurred())
-		b.click("#artifacts a")
-		Eventually(os.ReadFile).WithArguments(filepath.Join(folder, "ship.report")).Should(BeEquivalentTo("25 percent\n"))
+		b.download("#artifacts a", "report.csv").Should(BeEquivalentTo("25 percent\n"))
 	})
 
 	It("a failure is explained and run again", func() {
@@ -79,6 +75,7 @@ var _ = Describe("In a browser", Label("browser"), func() {
 
 		Expect(os.WriteFile(mended, []byte("all passed\n"), 0o600)).To(Succeed())
 		b.click("#rerun")
+		b.click(`#rerunning [value="rerun"]`)
 		b.text("#phase").Should(Equal("Succeeded"))
 		b.text(".log").Should(Equal("all passed\n"))
 		b.text("#causes").Should(BeEmpty())
@@ -158,7 +155,7 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		b.press(kb.Escape)
 		b.text("aside h2").Should(Equal("This run"))
 		Expect(b.read("history.back()")).Error().NotTo(HaveOccurred())
-		b.text("aside h2").Should(Equal("many"))
+		b.text("#about h2").Should(Equal("many"))
 
 		const ground = "getComputedStyle(document.body).backgroundColor"
 		light, _ := b.read(ground)

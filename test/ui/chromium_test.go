@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -66,7 +68,47 @@ func (b browser) text(selector string) AsyncAssertion {
 	return Eventually(b.read).WithArguments(fmt.Sprintf(`[...document.querySelectorAll(%q)].map((each) => each.textContent).join("|")`, selector))
 }
 
-// click uses the mouse, and aims again if the page has moved the element meanwhile.
+// value waits for what a field holds.
+func (b browser) value(name string) AsyncAssertion {
+	GinkgoHelper()
+	return Eventually(b.read).WithArguments(fmt.Sprintf(`document.getElementsByName(%q)[0].value`, name))
+}
+
+// visible waits for whether a selector finds something that can be seen.
+func (b browser) visible(selector string) AsyncAssertion {
+	GinkgoHelper()
+	const script = `[...document.querySelectorAll(%q)].some((each) => each.checkVisibility({visibilityProperty: true}))`
+	return Eventually(func() (bool, error) {
+		answer, err := b.read(fmt.Sprintf(script, selector))
+		return answer == "true", err
+	})
+}
+
+// centre waits until an element is there and is not disabled, and returns where it is.
+func (b browser) centre(selector string) (x, y float64) {
+	GinkgoHelper()
+	var at [2]float64
+	Eventually(func() (err error) {
+		at, err = chromedp.Run(b.tab, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
+			const box = document.querySelector(%q).getBoundingClientRect();
+			[box.x + box.width / 2, box.y + box.height / 2]
+		}`, selector+":not(:disabled)")))
+		return err
+	}).Should(Succeed())
+	return at[0], at[1]
+}
+
+// download clicks a link, and waits for the content of the file that the browser saves under a name.
+func (b browser) download(selector, name string) AsyncAssertion {
+	GinkgoHelper()
+	folder := GinkgoT().TempDir()
+	allow := cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder}
+	Expect(chromedp.CallBrowser(b.tab, cdpbrowser.SetDownloadBehavior, allow)).Error().NotTo(HaveOccurred())
+	b.click(selector)
+	return Eventually(os.ReadFile).WithArguments(filepath.Join(folder, name))
+}
+
+// click uses the mouse, and aims again if the page has moved the element meanwhile, or has disabled it.
 func (b browser) click(selector string) {
 	GinkgoHelper()
 	Eventually(func() (string, error) {

@@ -49,8 +49,9 @@ var _ = Describe("The start form", func() {
 			stages: [{name: a, sleep: 0s}]
 			outputs: [{name: all, value: "${{ [dyn(params.count), params.text, params.cleared, params.dry, params.sites, params.size] }}"}]`)
 		form := url.Values{"value.count": {"many"}, "value.text": {"1.10"}, "value.cleared": {""}, "value.dry": {"true"}, "value.sites": {"[\r\n\"${{ b }}\"]"}, "value.size": {"huge"}}
-		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(says(http.StatusBadRequest, "count", "size"))
+		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(says(http.StatusBadRequest, `^count: "many" is not a whole`))
 		form.Set("value.count", " 9007199254740993 ")
+		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(says(http.StatusBadRequest, "^size: .*huge"))
 		form.Set("value.size", "large")
 		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(shows("^/n/" + space.Name + "/runs/w-"))
 		Expect(space.Runs()).To(HaveLen(1))
@@ -118,7 +119,7 @@ var _ = Describe("A run's page", func() {
 		open()
 		run.End()
 		Eventually(ui.get).WithArguments("runs/run-1?view=timeline").Should(And(
-			shows(`slow ◆ \S+s \S+s`, `join ◆`, `last ◆`), Not(shows("(quick|aside) ◆"))))
+			shows(`slow ◆ .*working \S+s`, `join ◆`, `last ◆`), Not(shows("(quick|aside) ◆"))))
 	})
 
 	It("has an approval's whole prompt and a template's params, and counts a nested run's wait as waiting", func() {
@@ -154,18 +155,18 @@ var _ = Describe("A run's page", func() {
 			- name: make
 			  container: {image: x, script: 'cd "$OUTPUTS"; echo "<script>" >page; mkdir site; echo hi >site/index.html; seq 30000 >long; printf "\033[1mbold\n"'}
 			  outputs: [{name: page, type: artifact}, {name: site, type: artifact}, {name: long}]`).End()
-		Eventually(ui.get).WithArguments("runs/run-1?stage=make").Should(shows("long value", "page file", "site folder"))
+		Eventually(ui.get).WithArguments("runs/run-1?stage=make").Should(shows("long value 165 KiB", "page file 9 B", "site folder 3 B"))
 		download := func(path, name string) string {
 			GinkgoHelper()
 			got := ui.get("runs/run-1/" + path)
 			Expect([]string{got.Header.Get("Content-Type"), got.Header.Get("Content-Disposition")}).To(Equal([]string{"application/octet-stream", "attachment; filename=" + name}))
 			return got.Body
 		}
-		Expect(download("artifact?stage=make&artifact=make.page", "make.page")).To(Equal("<script>\n"))
-		Expect(download("artifact?stage=make&artifact=make.long", "make.long")).To(HaveSuffix("\n29999\n30000"))
+		Expect(download("artifact?stage=make&artifact=make.page", "make-page")).To(Equal("<script>\n"))
+		Expect(download("artifact?stage=make&artifact=make.long", "make-long.txt")).To(HaveSuffix("\n29999\n30000"))
 		Expect(download("log?stage=make&attempt=1&whole=true", "run-1.make.1.log")).To(Equal("\x1b[1mbold\n"))
 		Expect(ui.get("runs/run-1/log?stage=make").Body).To(Equal("bold\n"))
-		packed, err := gzip.NewReader(strings.NewReader(download("artifact?stage=make&artifact=make.site", "make.site.tar.gz")))
+		packed, err := gzip.NewReader(strings.NewReader(download("artifact?stage=make&artifact=make.site", "make-site.tar.gz")))
 		Expect(err).NotTo(HaveOccurred())
 		folder, files := tar.NewReader(packed), map[string]string{}
 		for entry, err := folder.Next(); err == nil; entry, err = folder.Next() {

@@ -48,7 +48,16 @@ func New(ctx context.Context, objects client.WithWatch) *Cluster {
 
 // Runs returns the summaries of a namespace's outermost runs.
 func (c *Cluster) Runs(ctx context.Context, namespace string) ([]*v1alpha1.WorkflowRun, error) {
-	return items(ctx, c, choice{v1alpha1.KindWorkflowRun, namespace, "!" + v1alpha1.LabelRun}, &v1alpha1.WorkflowRunList{}, history.Summary)
+	return items(ctx, c, choice{v1alpha1.KindWorkflowRun, namespace, "!" + v1alpha1.LabelRun}, &v1alpha1.WorkflowRunList{}, summary)
+}
+
+// summary keeps what a list shows of a run, including whether it is stopping.
+func summary(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
+	kept := history.Summary(run)
+	kept.DeletionTimestamp = run.DeletionTimestamp
+	kept.Spec.Cancel = run.Spec.Cancel
+	kept.Status.Round.Interruption = run.Status.Round.Interruption
+	return kept
 }
 
 // Workflows returns those of a namespace.

@@ -1,5 +1,6 @@
 // The script's entry: links, the theme, and the first page.
 
+import "./buttons.js";
 import "./forms.js";
 import "./graph.js";
 import "./keys.js";

@@ -1,5 +1,6 @@
 // Forms: a filter changes the address, and an order is posted.
 
+import { forgetDraft } from "./drafts.js";
 import { go, hurry, toast } from "./pages.js";
 import { ask, refusal, unreachable } from "./server.js";
 
@@ -25,6 +26,7 @@ async function post(form, button) {
     const response = await ask(form.action, { method: "POST", body: fieldsOf(form, button) });
     if (response.ok) {
       const next = await response.text();
+      forgetDraft(form);
       await (next ? go(next) : hurry());
     } else {
       problem = await refusal(response);
@@ -33,10 +35,23 @@ async function post(form, button) {
     problem = unreachable;
   }
   form.ariaBusy = null;
-  const own = form.querySelector(".refusal");
-  if (own instanceof HTMLElement) Object.assign(own, { textContent: problem, hidden: !problem });
-  else toast("refusal", problem);
+  showRefusal(form, problem);
 }
+
+/**
+ * Shows why a form was refused, or with no text that it was not. A line that begins with a field's name marks that field.
+ * @param {HTMLFormElement} form @param {string} problem
+ */
+function showRefusal(form, problem) {
+  const note = form.querySelector(".refusal");
+  if (!(note instanceof HTMLElement) || !form.isConnected) return toast("refusal", problem);
+  Object.assign(note, { textContent: problem, hidden: !problem });
+  const faulty = problem.split("\n").map((line) => `value.${line.split(":")[0]}`);
+  for (const field of form.querySelectorAll("[name]")) field.ariaInvalid = faulty.includes(field.getAttribute("name") ?? "") ? "true" : null;
+  if (problem) note.scrollIntoView({ block: "nearest" });
+}
+
+document.addEventListener("reset", ({ target }) => showRefusal(/** @type {HTMLFormElement} */ (target), ""));
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
@@ -58,17 +73,18 @@ document.addEventListener("input", (event) => {
 });
 
 // A list offers only what matches the text, so a picker is empty while it has the focus.
+// Without the focus it names what is in force, whatever was typed into it.
 document.addEventListener("focusin", ({ target }) => {
   if (target instanceof HTMLInputElement && target.hasAttribute("data-picker")) target.value = "";
 });
 document.addEventListener("focusout", ({ target }) => {
-  if (target instanceof HTMLInputElement && target.hasAttribute("data-picker")) target.value ||= target.defaultValue;
+  if (target instanceof HTMLInputElement && target.hasAttribute("data-picker")) target.value = target.defaultValue;
 });
 
 // The field for an item's index.
 document.addEventListener("keydown", ({ key, target }) => {
   if (key !== "Enter" || !(target instanceof HTMLInputElement) || !target.dataset.open || !target.value || !target.reportValidity()) return;
   const address = new URL(target.dataset.open, location.href);
-  address.searchParams.set("stage", `${address.searchParams.get("stage")}${target.valueAsNumber}`);
+  address.searchParams.set("stage", `${address.searchParams.get("stage")}${target.value}`);
   go(address);
 });

@@ -13,6 +13,11 @@ let reading;
 /** @param {number} length */
 const pause = (length) => new Promise((resolve) => setTimeout(resolve, length));
 
+/** Says above a log whether its beginning is left out. @param {HTMLElement} view @param {boolean} cut */
+function markCut(view, cut) {
+  /** @type {HTMLElement} */ (view.previousElementSibling).hidden = !cut;
+}
+
 /** Adds text, and stays at the end if the reader is there. @param {HTMLElement} view @param {string} text @param {boolean} anew */
 function add(view, text, anew) {
   const atEnd = view.scrollHeight - view.scrollTop - view.clientHeight < 30;
@@ -22,6 +27,7 @@ function add(view, text, anew) {
   for (let first = view.firstChild; length > most && first?.nextSibling; first = view.firstChild) {
     length -= first.nodeValue?.length ?? 0;
     first.remove();
+    markCut(view, true);
   }
   delete view.dataset.note;
   if (atEnd) view.scrollTop = view.scrollHeight;
@@ -36,14 +42,18 @@ async function read(view, signal, wait) {
     return response.status >= 500;
   }
   const chunks = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let [waiting, anew] = ["", true];
+  let [waiting, anew, cut] = ["", true, response.headers.has("Windlass-Cut")];
   const draw = () => {
+    if (waiting && (anew || cut)) markCut(view, cut);
     if (waiting) add(view, waiting, anew);
     [waiting, anew] = ["", anew && !waiting];
   };
   const drawing = setInterval(draw, drawPause);
   try {
-    for (let chunk = await chunks.read(); !chunk.done; chunk = await chunks.read()) waiting = (waiting + chunk.value).slice(-most);
+    for (let chunk = await chunks.read(); !chunk.done; chunk = await chunks.read()) {
+      cut ||= waiting.length + chunk.value.length > most;
+      waiting = (waiting + chunk.value).slice(-most);
+    }
   } finally {
     clearInterval(drawing);
     draw();

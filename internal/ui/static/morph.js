@@ -1,7 +1,7 @@
 // Makes a page like its next version by changing only what differs, so that focus, scrolling and selections last.
 
-// The script and the user set these, and the server never does.
-const local = new Set(["style", "open", "aria-busy", "data-passed", "data-far"]);
+// The script and the user set these, and the server never takes them away.
+const local = new Set(["style", "open", "disabled", "aria-busy", "data-passed", "data-far"]);
 
 /**
  * @param {Node} old

@@ -9,6 +9,8 @@ let timer = 0;
 let version = "";
 /** The address that is shown, which a page that failed to load leaves behind. */
 let shown = "";
+/** Whether the user has gone to an address whose page has not come yet. */
+let moving = false;
 /** Until then the page asks more often, since an order is taking effect. */
 let eager = 0;
 
@@ -34,8 +36,16 @@ export function hurry() {
   return load(false);
 }
 
-/** @param {boolean} moved */
-export async function load(moved) {
+/** @param {boolean} visible */
+function showLoading(visible) {
+  /** @type {HTMLElement} */ (document.getElementById("loading")).hidden = !visible;
+}
+
+/** @param {boolean} move whether the user has just gone to another address */
+export async function load(move) {
+  // A move stays one until its page has come, however often that has to be asked for.
+  const moved = (moving ||= move);
+  if (move || (shown !== location.href && !moved)) showLoading(true);
   clearTimeout(timer);
   loading?.abort();
   const { signal } = (loading = new AbortController());
@@ -51,11 +61,12 @@ export async function load(moved) {
     const stale = same && response.status >= 500 && !document.getElementById("problem");
     toast("offline", stale ? `This page is out of date: ${next.getElementById("cause")?.textContent ?? text}` : "");
     if (response.status !== 304 && !stale) show(next, moved);
-    if (!stale) [shown, version] = [location.href, response.headers.get("ETag") ?? ""];
+    if (!stale) [shown, version, moving] = [location.href, response.headers.get("ETag") ?? "", false];
   } catch {
     if (signal.aborted) return;
     toast("offline", unreachable);
   }
+  showLoading(false);
   // A page that takes long to make is asked for less often.
   const pause = performance.now() < eager ? 250 : Number(app().dataset.pause) || 2000;
   timer = setTimeout(() => document.hidden || load(false), Math.max(pause, 3 * (performance.now() - began)));
