@@ -5,6 +5,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -28,6 +30,7 @@ func unchanged[Spec any](before, after *Spec, path *field.Path, fix string) fiel
 }
 
 func differences(before, after any, path *field.Path) (changed []*field.Path) {
+	before, after = withoutNumberMark(before), withoutNumberMark(after)
 	switch old := before.(type) {
 	case tree:
 		if current, ok := after.(tree); ok {
@@ -54,6 +57,17 @@ func differences(before, after any, path *field.Path) (changed []*field.Path) {
 		return nil
 	}
 	return []*field.Path{path}
+}
+
+// withoutNumberMark returns the integer for a node that is 1.0 or the like, as a Value writes it.
+func withoutNumberMark(node any) any {
+	object, _ := node.(tree)
+	text, _ := object[v1alpha1.KeyNumber].(string)
+	whole, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
+	if err != nil || len(object) != 1 {
+		return node
+	}
+	return whole
 }
 
 func updateTaskSet(before, after *v1alpha1.TaskSetSpec, path *field.Path) (errs field.ErrorList) {

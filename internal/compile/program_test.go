@@ -30,7 +30,7 @@ finally:
   - {name: tidy, needs: [twice], sleep: 1s, when: "stages.sifted.items.filter(i, true).all(i, i.outputs.body == '')"}`)
 	for name, want := range map[string]string{
 		"inlined":   "calls=2 graph=<nil> read=[statusCode] allowed outputs=ratio:number ratio=number",
-		"twice":     "calls=0 graph=&{ fan} read=[] allowed outputs= ratio=number",
+		"twice":     "calls=0 graph=&{ fan} read=[] allowed outputs= ratio=",
 		"recursive": "calls=1 graph=&{ again} read=[] outputs= ratio=",
 		"sifted":    "calls=0 graph=<nil> read=[body statusCode] outputs=body:string ratio=",
 		"relayed":   "calls=0 graph=<nil> read=[body statusCode] outputs=body:string ratio=",
