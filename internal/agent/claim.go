@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/httpcall"
@@ -87,6 +88,9 @@ func (c *claimer) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	current, err := c.guard.Get(ctx, key, b.set)
 	if err != nil || !current && b.set.UID != "" {
 		return reconcile.Result{}, err
+	}
+	if b.set.UID != "" && !backup.MayWork(b.set) {
+		return reconcile.Result{}, nil
 	}
 	inHand := c.calls.of(key)
 	for id, held := range inHand {

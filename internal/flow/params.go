@@ -5,11 +5,28 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
 // maxRecordedParams is how many bytes of params a run's status holds. The status is written again and again.
 const maxRecordedParams = 8 << 10
+
+// FactsOf returns what expressions read as `run`, given the outermost run.
+func FactsOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunFacts {
+	facts := &v1alpha1.RunFacts{
+		Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
+		Labels: root.Labels, Annotations: root.Annotations,
+		CreatedAt: root.CreationTimestamp, ScheduledAt: ptr.Deref(root.Spec.ScheduledAt, root.CreationTimestamp),
+		ServiceAccountName: cmp.Or(root.Spec.ServiceAccountName, "default"),
+	}
+	if frozen := root.Status.Frozen; frozen != nil {
+		facts.Labels = frozen.Labels
+		facts.Annotations = frozen.Annotations
+	}
+	return facts
+}
 
 // RecordedParams returns the values for `status.params`: the smallest, as many as there is room for.
 func (in *Input) RecordedParams() v1alpha1.Values {

@@ -20,7 +20,7 @@ import (
 // database returns history's, to a caller who may read the namespace of a request.
 func (g *Gateway) database(r *http.Request, from caller) (*records.Database, error) {
 	switch namespace := r.PathValue("namespace"); {
-	case !from.reader:
+	case !from.reader && !from.manager: // The manager reads how a restored run ended.
 		return nil, problem.New(http.StatusForbidden, "history is read with a token of the account %s, for the audience %s", wire.Reader, wire.ReaderAudience(namespace))
 	case namespace != "" && validation.IsDNS1123Label(namespace) != nil:
 		return nil, problem.New(http.StatusBadRequest, "%.80q is not the name of a namespace", namespace)

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/transfer"
 )
 
@@ -51,11 +52,12 @@ type ask func(context.Context, *transfer.Client) answer
 
 // answer has the field that its request asked for, or an error.
 type answer struct {
-	value ref.Val
-	size  int64 // of the value's text
-	blob  wire.Blob
-	entry *wire.Entry
-	err   error
+	value    ref.Val
+	size     int64 // of the value's text
+	blob     wire.Blob
+	entry    *wire.Entry
+	outcomes *history.Outcomes
+	err      error
 }
 
 type request struct {

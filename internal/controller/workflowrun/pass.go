@@ -1,7 +1,6 @@
 package workflowrun
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +90,7 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 	nesting := ptr.Deref(run.Spec.Nesting, v1alpha1.Nesting{})
 	in := &flow.Input{
 		Plan: nested.Plan(program, run), Lineage: nesting.Lineage, Lookups: root.Status.Frozen.Lookups,
-		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now, Run: factsOf(root),
+		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now, Run: flow.FactsOf(root),
 	}
 	// The deletion of the outermost run reaches a nested run as the deletion of its Stage, which is only a Stop.
 	if root.DeletionTimestamp != nil {
@@ -121,21 +120,6 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 	return in, in.Inherit(run.UID)
 }
 
-// factsOf returns what expressions read as `run`, given the outermost run.
-func factsOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunFacts {
-	facts := &v1alpha1.RunFacts{
-		Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
-		Labels: root.Labels, Annotations: root.Annotations,
-		CreatedAt: root.CreationTimestamp, ScheduledAt: ptr.Deref(root.Spec.ScheduledAt, root.CreationTimestamp),
-		ServiceAccountName: cmp.Or(root.Spec.ServiceAccountName, "default"),
-	}
-	if frozen := root.Status.Frozen; frozen != nil {
-		facts.Labels = frozen.Labels
-		facts.Annotations = frozen.Annotations
-	}
-	return facts
-}
-
 // waits reports whether what has been decided rests on a large value that has not come.
 func (p *pass) waits() bool { return p.shelf != nil && p.shelf.Waiting() != nil }
 
@@ -155,7 +139,7 @@ func (p *pass) record(ctx context.Context) error {
 	if status.Phase.Ended() && status.FinishedAt == nil {
 		status.FinishedAt = &metav1.Time{Time: p.now}
 		if p.workflow != nil && (status.Frozen == nil || status.Frozen.TTL == nil) {
-			status.TTL = compile.PartialTTL(p.workflow, p.run.Spec.Params, factsOf(p.run))
+			status.TTL = compile.PartialTTL(p.workflow, p.run.Spec.Params, flow.FactsOf(p.run))
 		}
 	}
 	status.Round.Waits = flow.NoteWait(status.Round.Waits, status.State, p.now)

@@ -70,6 +70,7 @@ func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path
 		TerminationGracePeriodSeconds: new(int64(gracePeriod)),
 	}}
 	pod.Labels[v1alpha1.LabelComponent] = v1alpha1.ComponentStep
+	pod.Labels[v1alpha1.LabelExcludeFromBackup] = "true"
 	if len(launch.Held) > 0 {
 		held, _ := json.Marshal(launch.Held) // strings and numbers always encode
 		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)

@@ -1,0 +1,92 @@
+package scenario
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// Backup holds a namespace's step pods and Windlass's objects, in the order in which Velero restores them.
+// Unlike one of Velero's, it also has the pods that have ended or are labelled to be left out.
+type Backup []unstructured.Unstructured
+
+// Tool says how a backup tool differs from Velero with its default settings.
+type Tool struct {
+	// KeepsOwners leaves the owner references, with the UIDs from before the backup.
+	KeepsOwners bool
+	// KeepsStatus writes the saved status onto each of Windlass's objects once that is created.
+	KeepsStatus bool
+	// OwnersFirst restores in the opposite order.
+	OwnersFirst bool
+}
+
+// patient outlasts the few writes that the manager makes to a restored object.
+var patient = wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond}
+
+// Backup saves the namespace.
+func (s *Space) Backup() (saved Backup) {
+	ginkgo.GinkgoHelper()
+	saved = s.save(corev1.SchemeGroupVersion.WithKind("Pod"), client.HasLabels{v1alpha1.LabelStage})
+	for _, kind := range []string{v1alpha1.KindStage, v1alpha1.KindTaskSet, v1alpha1.KindWorkflowRun, v1alpha1.KindWorkflow} {
+		saved = append(saved, s.save(v1alpha1.GroupVersion.WithKind(kind))...)
+	}
+	return saved
+}
+
+func (s *Space) save(kind schema.GroupVersionKind, options ...client.ListOption) Backup {
+	ginkgo.GinkgoHelper()
+	var list unstructured.UnstructuredList
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	gomega.Expect(s.List(context.Background(), &list, options...)).To(gomega.Succeed())
+	return list.Items
+}
+
+// Wipe deletes all that Backup saves, and waits until it has gone.
+func (s *Space) Wipe() {
+	ginkgo.GinkgoHelper()
+	for _, object := range slices.Backward(s.Backup()) {
+		gomega.Expect(client.IgnoreNotFound(s.Delete(context.Background(), &object))).To(gomega.Succeed())
+	}
+	gomega.Eventually(s.Backup).Should(gomega.BeEmpty())
+}
+
+// Restore creates the objects of a backup, which may be another namespace's.
+func (s *Space) Restore(saved Backup, tool Tool) {
+	ginkgo.GinkgoHelper()
+	if tool.OwnersFirst {
+		saved = slices.Clone(saved)
+		slices.Reverse(saved)
+	}
+	for _, original := range saved {
+		object := original.DeepCopy()
+		for _, field := range []string{"generateName", "uid", "resourceVersion", "generation", "creationTimestamp"} {
+			unstructured.RemoveNestedField(object.Object, "metadata", field)
+		}
+		delete(object.Object, "status")
+		object.SetNamespace(s.Name)
+		if !tool.KeepsOwners {
+			object.SetOwnerReferences(nil)
+		}
+		gomega.Expect(s.Create(context.Background(), object)).To(gomega.Succeed())
+		if status, has := original.Object["status"]; has && tool.KeepsStatus && object.GetKind() != "Pod" {
+			gomega.Expect(retry.RetryOnConflict(patient, func() error {
+				if err := s.Get(context.Background(), client.ObjectKeyFromObject(object), object); err != nil {
+					return err
+				}
+				object.Object["status"] = status
+				return s.Status().Update(context.Background(), object)
+			})).To(gomega.Succeed())
+		}
+	}
+}
