@@ -37,7 +37,7 @@ func (a *app) logsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "logs RUN [STAGE]",
 		Short:             "Print the logs of a run, a stage, an item or an attempt",
-		Long:              "Print logs: from a pod while it exists, and then from the archive, if the workflow has archiveLogs.\n" + stageHelp,
+		Long:              "Print logs: from a pod while it exists, and then from the archive.\n" + stageHelp,
 		Example:           "  windlass logs @latest -f\n  windlass logs release-x7k2p test --item 3 --attempt 1",
 		Args:              needRun(2),
 		ValidArgsFunction: a.offer(runThenStage),
@@ -79,9 +79,9 @@ func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 	case err != nil:
 		return err
 	case tally.Gone > 0 && tally.Found+len(l.query.Read) == 0:
-		return exit{exitFailed, fmt.Errorf("there is no log: %s", runlog.Lost)}
+		return exit{exitFailed, fmt.Errorf("there is no log: %s", tally.Lost)}
 	case tally.Gone > 0:
-		l.console.Warn(fmt.Sprintf("for %s there is no log: %s", count(tally.Gone, "attempt"), runlog.Lost))
+		l.console.Warn(fmt.Sprintf("for %s there is no log: %s", count(tally.Gone, "attempt"), tally.Lost))
 	case tally.Found+len(l.query.Read) == 0:
 		l.console.Printf("There is no such log. To see what has run: %s", c.hints.Windlass("get", seen.hinted(), args[1:]...))
 		if l.attempt != 0 || l.query.Container != "" {

@@ -95,9 +95,9 @@ func TestAFailureToPrintIsNoSuccess(t *testing.T) {
 func TestLogsSayWhenTheyWentWithThePod(t *testing.T) {
 	t.Parallel()
 	g, box := NewWithT(t), newSandbox(t)
-	g.Expect(box.run(t, inline("name: r", `{podGC: OnPodCompletion, stages: [{name: s, container: {image: x, script: "echo gone; false"}}]}`), "-", "--logs=false")).To(says(1))
+	g.Expect(box.run(t, inline("name: r", `{archiveLogs: false, podGC: OnPodCompletion, stages: [{name: s, container: {image: x, script: "echo gone; false"}}]}`), "-", "--logs=false")).To(says(1))
 	g.Eventually(box.pods(t)).Should(BeEmpty())
-	g.Expect(box.do(t, "logs", "r")).To(says(1, "went with its pod.*archiveLogs"))
+	g.Expect(box.do(t, "logs", "r")).To(says(1, "went with its pod.*archiveLogs: false"))
 	g.Expect(box.do(t, "why", "r")).To(says(0, "Its log cannot be shown: it went with its pod"))
 }
 

@@ -8,9 +8,6 @@ import (
 	"windlass.dev/windlass/internal/inspect"
 )
 
-// Lost says what has become of a log whose pod has gone, and what to do about it.
-const Lost = "it went with its pod. With `archiveLogs: true`, a workflow keeps its logs"
-
 // Quote gives the causes of an explanation the last lines of their logs. It calls open at most once.
 func Quote(ctx context.Context, why *inspect.Explanation, count int, open func() (*Logs, error)) {
 	open = sync.OnceValues(open)
@@ -27,7 +24,7 @@ func Quote(ctx context.Context, why *inspect.Explanation, count int, open func()
 		if err != nil {
 			cause.LogProblem = err.Error()
 		} else if tally.Gone > 0 {
-			cause.LogProblem = Lost
+			cause.LogProblem = tally.Lost
 		}
 		if len(cause.Log) < count {
 			cause.Next = nil // there is no more to read

@@ -4,6 +4,7 @@ package runlog
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/workload"
 	podworkload "windlass.dev/windlass/internal/workload/pod"
@@ -64,6 +66,8 @@ type Logs struct {
 type Tally struct {
 	// Found counts the attempts that have a log, and Gone those whose log went with their pod.
 	Found, Gone int
+	// Lost says what has become of the logs that are gone.
+	Lost string
 }
 
 // Open lists the pods of a run, or if there is a node only those of that stage or item. A run from history has none.
@@ -96,6 +100,17 @@ func Open(ctx context.Context, reader client.Reader, seen *inspect.Snapshot, onl
 
 // Archived reports whether the run's logs outlast their pods.
 func (l *Logs) Archived() bool { return l.run.Status.Frozen != nil && l.run.Status.Frozen.ArchiveLogs }
+
+// whyLost says why the archive lacks a log whose pod has gone.
+func (l *Logs) whyLost() string {
+	switch {
+	case l.Archived():
+		return "it went with its pod before it could be archived, or has been deleted from the archive"
+	case l.run.Spec.Execution.From(l.run.Namespace) != nil:
+		return "it went with its pod, and the logs of pods that run elsewhere are not archived"
+	}
+	return "it went with its pod. A workflow keeps its logs unless it has `archiveLogs: false`"
+}
 
 // AttemptOf returns the number of the attempt that a pod was made for.
 func AttemptOf(pod *corev1.Pod) int32 {
@@ -142,6 +157,7 @@ func (l *Logs) Read(ctx context.Context, node *inspect.Node, query Query, tally 
 			tally.Found++
 		case wanted && pod == nil:
 			tally.Gone++
+			tally.Lost = l.whyLost()
 		}
 		attempt++
 	}
@@ -207,25 +223,64 @@ func containers(pod *corev1.Pod, work *v1alpha1.Work, chosen string) (names []st
 
 // open returns nil if the container has no log, here or in the archive. The tail is left for the caller to take.
 func (l *Logs) open(ctx context.Context, pod *corev1.Pod, from Source, query Query) (log io.ReadCloser, tail int, err error) {
+	var liveErr error
 	if pod != nil {
-		if state := podworkload.State(pod, from.Container); state.Running == nil && !podworkload.Exited(state) {
+		state := podworkload.State(pod, from.Container)
+		if state.Running == nil && state.Terminated == nil {
 			return nil, 0, nil
 		}
-		options := &corev1.PodLogOptions{Container: from.Container, Follow: query.Follow}
-		if query.Tail > 0 {
-			options.TailLines = new(int64(query.Tail))
-		}
-		// The kubelet answers 400 for a container that it no longer has.
-		if log, err := l.live(ctx, client.ObjectKeyFromObject(pod), options); !apierrors.IsNotFound(err) && !apierrors.IsBadRequest(err) {
-			return log, 0, err
+		log, liveErr = l.openLive(ctx, pod, from.Container, query)
+		if log != nil || apierrors.IsForbidden(liveErr) {
+			return log, 0, liveErr
 		}
 	}
 	if !l.Archived() {
-		return nil, 0, nil
+		return nil, 0, liveErr
 	}
-	shelf := workload.RunShelf(v1alpha1.Lineage{Root: l.run.Name, RootUID: l.run.UID, Repository: l.run.Status.Frozen.Repository})
+	shelf := workload.RunShelf(v1alpha1.Lineage{
+		Root: l.run.Name, RootUID: v1alpha1.OriginalUID(l.run), Repository: l.run.Status.Frozen.Repository,
+	})
 	log, err = l.kept(ctx, l.run.Namespace, shelf, from.Pod, from.Container)
-	return log, query.Tail, err
+	if log == nil {
+		return nil, 0, errors.Join(liveErr, err)
+	}
+	return log, query.Tail, nil
+}
+
+// openLive returns nil, and no error, if the pod's node does not have the log.
+func (l *Logs) openLive(ctx context.Context, pod *corev1.Pod, container string, query Query) (io.ReadCloser, error) {
+	state := podworkload.State(pod, container)
+	if state.Running == nil && !podworkload.Exited(state) {
+		return nil, nil
+	}
+	options := &corev1.PodLogOptions{Container: container, Follow: query.Follow}
+	if query.Tail > 0 {
+		options.TailLines = new(int64(query.Tail))
+	}
+	log, err := l.live(ctx, client.ObjectKeyFromObject(pod), options)
+	// For a container that it no longer has, the kubelet answers 400, or sends its error as if it were the log.
+	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if state.Running != nil {
+		return log, nil
+	}
+	const longestNotice = 1024
+	buffered := bufio.NewReader(log)
+	start, err := buffered.Peek(longestNotice)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.Join(err, log.Close())
+	}
+	if !bytes.ContainsRune(start, '\n') && wire.IsKubeletNotice(string(start)) {
+		return nil, log.Close()
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{buffered, log}, nil
 }
 
 // copyLines hands over all lines, or the last few.

@@ -60,7 +60,7 @@ func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
 	case err != nil && out.written:
 		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
 	case err == nil && tally.Gone > 0 && !underway:
-		return inspect.Mistakef("there is no log: %s", runlog.Lost)
+		return inspect.Mistakef("there is no log: %s", tally.Lost)
 	}
 	return err
 }

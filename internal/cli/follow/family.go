@@ -41,8 +41,9 @@ type member struct {
 func newFamily(subject client.Object, name string) family {
 	f := family{places: map[types.UID]place{}, voices: map[string]*voice{}, early: map[types.UID][]event{}}
 	root := place{path: name}
-	if _, alone := subject.(*v1alpha1.Stage); alone {
+	if stage, alone := subject.(*v1alpha1.Stage); alone {
 		root = f.stageIn(place{}, name, subject.GetName())
+		root.stage.stage = stage
 	}
 	f.places[subject.GetUID()] = root
 	return f
@@ -52,7 +53,7 @@ func newFamily(subject client.Object, name string) family {
 func (f family) stageIn(run place, stage, object string) place {
 	name := path.Join(run.path, stage)
 	if f.voices[object] == nil {
-		f.voices[object] = &voice{subject: tag(name), around: run.stage}
+		f.voices[object] = &voice{subject: tag(name), around: run.stage, sought: map[string]bool{}}
 	}
 	return place{path: name, stage: f.voices[object]}
 }
@@ -72,6 +73,9 @@ func (f family) admit(e event) []member {
 	}
 	if owner.Kind == v1alpha1.KindWorkflowRun {
 		at = f.stageIn(at, cmp.Or(labels[v1alpha1.LabelStage], labels[v1alpha1.LabelSuperseded], e.object.GetName()), e.object.GetName())
+		if stage, isStage := e.object.(*v1alpha1.Stage); isStage {
+			at.stage.stage = stage
+		}
 	} else if index, err := strconv.Atoi(labels[v1alpha1.LabelItem]); err == nil {
 		at.path = itemPath(at.path, index)
 		// An item may be ahead of the status that tells its loop's length.

@@ -24,6 +24,7 @@ import (
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/follow"
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/runlog"
 )
 
 // world is a cluster in memory, on a simulated clock, with one run that is being followed.
@@ -38,6 +39,8 @@ type world struct {
 	mutex    sync.Mutex
 	watchers []watch.Interface
 	logs     map[string]log
+	// archive is nil if no logs are archived.
+	archive runlog.OpenKept
 }
 
 // log answers one request for a pod's log.
@@ -59,7 +62,7 @@ func simulate(t *testing.T, scenario func(w *world)) {
 }
 
 func (w *world) follow() {
-	follower := follow.Follower{Client: w, OpenLog: w.openLog, Console: console.New(w.console)}
+	follower := follow.Follower{Client: w, OpenLog: w.openLog, OpenKept: w.archive, Console: console.New(w.console)}
 	subject := w.run.DeepCopy()
 	go func() {
 		result, err := follower.Follow(w.t.Context(), subject)

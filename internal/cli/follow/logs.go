@@ -1,8 +1,11 @@
 package follow
 
 import (
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,6 +25,8 @@ type logs struct {
 	streams, reads chan struct{}
 	// warned holds the stages that have had a warning, and "" once a deleted pod has.
 	warned sync.Map
+	// outageSince is when the gateway began to fail, or nil.
+	outageSince atomic.Pointer[time.Time]
 }
 
 func newLogs(follower Follower) *logs {
@@ -39,9 +44,9 @@ func (l *logs) newTail(pod types.NamespacedName, prefix, stage string) *tail {
 // warn says that a log may be incomplete. What befalls one pod of a loop tends to befall them all.
 func (t *tail) warn(err error) {
 	key, text := t.stage, fmt.Sprintf("%s the log of pod %s may be incomplete: %v", t.prefix, t.pod.Name, err)
-	if t.deleted.Load() || apierrors.IsNotFound(err) {
-		key, text = "", fmt.Sprintf("%s pod %s was deleted before its log was read to the end; "+
-			"with podGC or a long loop, other logs may be cut short too", t.prefix, t.pod.Name)
+	if (t.deleted.Load() || apierrors.IsNotFound(err)) && !errors.Is(err, errArchive) {
+		key, text = "", fmt.Sprintf("%s pod %s was deleted before its log was read to the end, "+
+			"and the log is not archived; others may be cut short too", t.prefix, t.pod.Name)
 	}
 	if _, again := t.warned.LoadOrStore(key, true); !again {
 		t.Console.Warn(text)

@@ -71,7 +71,6 @@ func (s *session) showFailures(ctx context.Context, stage *v1alpha1.Stage, at pl
 			continue
 		}
 		v.failures = append(v.failures, item.Index)
-		s.fetchPod(ctx, v, item.Launch.Name)
 		await(ctx, v, func(pod string) bool { return pod == item.Launch.Name })
 		s.say(&voice{subject: tag(itemPath(at.path, int(item.Index)))}, executionProgress(&item.Execution))
 	}

@@ -26,6 +26,11 @@ func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone b
 	if s.Container != "" {
 		steps = []string{s.Container}
 	}
+	if v.sought[pod.Name] {
+		return
+	}
+	// The archive may have the logs of steps that began and ended unseen.
+	archived := gone && !podworkload.Terminal(pod) && s.OpenKept != nil && pod.Annotations[v1alpha1.AnnotationLogs] != ""
 	reader := v.tails[pod.Name]
 	if reader != nil {
 		steps = steps[max(0, slices.Index(steps, reader.container)):]
@@ -34,11 +39,17 @@ func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone b
 		state := podworkload.State(pod, step)
 		fresh := reader == nil || reader.container != step
 		// When a pod stops, the steps that it never came to are given an end too.
-		if fresh && state.Running == nil && (state.Terminated == nil || hasSteps(pod) && !podworkload.Exited(state)) {
+		unstarted := state.Running == nil && (state.Terminated == nil || hasSteps(pod) && !podworkload.Exited(state))
+		if fresh && unstarted && !archived {
 			break
 		}
 		if fresh {
+			if !unstarted {
+				// The Stage learns this from the pod, so it would say it after the first lines of the log.
+				s.sayStarted(v)
+			}
 			reader = s.addTail(pod, step, at, reader)
+			reader.unseen = unstarted
 		}
 		if gone || pod.DeletionTimestamp != nil {
 			reader.deleted.Store(true)
@@ -49,6 +60,9 @@ func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone b
 		if started := reader; fresh {
 			s.workers.Go(func() { started.run(ctx) })
 		}
+	}
+	if reader != nil {
+		v.sought[pod.Name] = gone
 	}
 	if reader != nil && gone {
 		select {
@@ -63,8 +77,6 @@ func hasSteps(pod *corev1.Pod) bool { return pod.Annotations[v1alpha1.Annotation
 
 func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail) *tail {
 	v := at.stage
-	// The Stage learns this from the pod, so it would say it after the first lines of the log.
-	s.sayStarted(v)
 	from := runlog.Source{Path: at.path, Attempt: runlog.AttemptOf(pod), Pod: pod.Name, Container: step}
 	if hasSteps(pod) {
 		at.path += "/" + step
@@ -90,7 +102,6 @@ func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice
 	if v.said.phase.Ended() || v.muted() || !inspect.Workload(stage).IsPod() {
 		return
 	}
-	s.fetchPod(ctx, v, stage.Status.Launch.Name)
 	await(ctx, v, func(pod string) bool {
 		// A later one is the next attempt, which the Stage's events have yet to tell of.
 		return stage.Status.Phase.Ended() || names.LaunchNumber(pod) < stage.Status.Launch.Number
@@ -102,19 +113,7 @@ func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *v
 	if v.said.phase.Ended() || v.muted() || !inspect.Workload(stage).IsPod() {
 		return
 	}
-	for _, item := range stage.Status.Items {
-		s.fetchPod(ctx, v, item.Launch.Name)
-	}
 	await(ctx, v, func(string) bool { return true })
-}
-
-// fetchPod catches up with a pod whose events are behind its Stage's. If it cannot be read now,
-// they will bring it.
-func (s *session) fetchPod(ctx context.Context, v *voice, name string) {
-	var pod corev1.Pod
-	if name != "" && s.OpenLog != nil && v.tails[name] == nil && s.Client.Get(ctx, client.ObjectKey{Namespace: s.podNamespace(), Name: name}, &pod) == nil {
-		s.handle(ctx, event{object: &pod})
-	}
 }
 
 // await waits a moment for the logs of those of a stage's pods that are over.

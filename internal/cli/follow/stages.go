@@ -11,6 +11,7 @@ import (
 
 func (s *session) showStage(ctx context.Context, stage *v1alpha1.Stage, at place) {
 	status, v := &stage.Status, at.stage
+	s.seekPods(ctx, stage, at)
 	switch {
 	case stage.Spec.Origin.Shard != nil: // its loop speaks for it
 		s.showFailures(ctx, stage, at)

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 const (
@@ -30,7 +31,10 @@ const (
 	lastReads  = 3
 )
 
-var errSilent = errors.New("the node did not answer")
+var (
+	errSilent = errors.New("the node did not answer")
+	errLost   = errors.New("the node no longer has it")
+)
 
 // tail writes one container's log. It streams the log while the container runs, and then reads it once
 // more, since the end of a stream does not prove that it was whole.
@@ -45,6 +49,8 @@ type tail struct {
 	emit func(line string)
 	// shelf is where the log is archived, if it is.
 	shelf *v1alpha1.Shelf
+	// unseen is true if the pod went before the container was seen to start, so that it may have no log.
+	unseen bool
 	// after is the tail of the step before, whose lines come first. It may be nil.
 	after *tail
 	// end says that the container will write no more.
@@ -56,8 +62,9 @@ type tail struct {
 	// written counts the lines from then on, which the next read skips.
 	since   time.Time
 	written int
-	// total counts all the lines written.
+	// total counts all the lines written, and last is the latest of them.
 	total int
+	last  string
 	// unfinished is the text after the last newline.
 	unfinished string
 }
@@ -70,10 +77,20 @@ func (t *tail) run(ctx context.Context) {
 	if t.emit == nil {
 		return
 	}
+	if t.unseen {
+		if _, err := t.readArchive(ctx); err != nil && ctx.Err() == nil {
+			t.warn(err)
+		}
+		return
+	}
 	whole := t.stream(ctx)
 	err := t.readRest(ctx)
-	if err != nil && t.readKept(ctx) {
-		return
+	if err != nil {
+		found, archiveErr := t.readArchive(ctx)
+		if found {
+			return
+		}
+		err = cmp.Or(archiveErr, err)
 	}
 	if _, text := splitStamp(t.unfinished); text != "" {
 		t.emit(text)
@@ -102,7 +119,10 @@ func (t *tail) stream(ctx context.Context) (whole bool) {
 		case <-ctx.Done():
 		}
 		for graces := 0; ctx.Err() == nil && graces < maxGraces; graces++ {
-			time.Sleep(streamGrace)
+			select {
+			case <-time.After(streamGrace):
+			case <-ctx.Done():
+			}
 			if !t.flowing.Swap(false) {
 				return
 			}
@@ -141,30 +161,12 @@ func (t *tail) readRest(ctx context.Context) (err error) {
 		if err != nil && errors.Is(context.Cause(reading), errSilent) {
 			return errSilent
 		}
-		if err == nil || t.deleted.Load() || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+		if err == nil || errors.Is(err, errLost) || t.deleted.Load() ||
+			apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
 			break
 		}
 	}
 	return err
-}
-
-// readKept writes the rest of the log from the archive, and reports whether it could.
-func (t *tail) readKept(ctx context.Context) bool {
-	if t.shelf == nil || t.OpenKept == nil {
-		return false
-	}
-	log, err := t.OpenKept(ctx, t.pod.Namespace, *t.shelf, t.pod.Name, t.container)
-	if err != nil || log == nil {
-		return false
-	}
-	defer log.Close()
-	skip := t.total
-	t.unfinished = ""
-	return runlog.Lines(log, func(line string) {
-		if skip--; skip < 0 {
-			t.emit(line)
-		}
-	}) == nil
 }
 
 // read writes the lines that have not been written yet. If silence is given, it runs only while
@@ -180,22 +182,23 @@ func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error
 	}
 	defer log.Close()
 	lines := bufio.NewReader(log)
-	for skip := t.written; ; skip-- {
+	for skip := t.written; ; {
 		line, err := lines.ReadString('\n')
+		// A node stores a long line in pieces, each with its own time, and stamps only the first. So a read from
+		// some second on may begin with the end of a line that has been written.
+		stamp, _ := splitStamp(line)
+		remnant := options.SinceTime != nil && stamp.IsZero()
 		if err != nil {
-			if skip <= 0 && len(line) > len(t.unfinished) {
-				t.unfinished = line
-			}
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			return err
+			return t.endRead(line, skip <= 0 && !remnant, err)
 		}
 		if silence != nil {
 			silence.Stop()
 		}
-		if skip <= 0 {
-			t.write(line)
+		if !remnant {
+			if skip <= 0 {
+				t.write(line)
+			}
+			skip--
 		}
 		if silence != nil {
 			silence.Reset(maxSilence)
@@ -203,11 +206,26 @@ func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error
 	}
 }
 
+// endRead keeps the text after a read's last newline if it is new, and returns the error of the read, if it had one.
+func (t *tail) endRead(rest string, isNew bool, err error) error {
+	if wire.IsKubeletNotice(rest) {
+		return errLost
+	}
+	if isNew && len(rest) > len(t.unfinished) {
+		t.unfinished = rest
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
 func (t *tail) write(line string) {
 	at, text := splitStamp(strings.TrimSuffix(line, "\n"))
 	t.emit(text)
 	t.unfinished = ""
 	t.total++
+	t.last = text
 	t.flowing.Store(true)
 	switch second := at.Truncate(time.Second); {
 	case second.After(t.since):

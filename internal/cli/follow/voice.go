@@ -19,6 +19,10 @@ type voice struct {
 	long bool
 	// tails holds the latest log of each of its pods, by name.
 	tails map[string]*tail
+	// stage is the Stage that has its spec, as last seen.
+	stage *v1alpha1.Stage
+	// sought holds the names of the pods that need not be looked for again. For a pod that has gone, the value is true.
+	sought map[string]bool
 }
 
 func tag(path string) string { return "[" + path + "]" }
