@@ -19,6 +19,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"windlass.dev/windlass/internal/controller/gatewaysecrets"
 	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/operator"
@@ -121,6 +122,9 @@ func run(ctx context.Context, s settings) error {
 	}
 	if s.issue {
 		err = errors.Join(keeper.Issue(mgr), keeper.IssueForGateway(mgr, gatewayHost))
+	}
+	if s.remit.Instance == "" {
+		err = errors.Join(err, gatewaysecrets.Setup(mgr, s.namespace))
 	}
 	if err := errors.Join(err,
 		keeper.AddTo(ctx, mgr),

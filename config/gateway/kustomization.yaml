@@ -4,6 +4,7 @@ resources:
   - rbac.yaml
   - readers.yaml
   - secret.yaml
+  - locations.yaml
   - claim.yaml
   - deployment.yaml
   - service.yaml

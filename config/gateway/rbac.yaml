@@ -15,6 +15,10 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # Which of the namespaces that have had a name a request is about.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   # Whether a pod that writes still runs, and the logs that are kept.
   - apiGroups: [""]
     resources: [pods, pods/log]
@@ -50,12 +54,20 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [windlass-repositories]
+    resourceNames: [windlass-repositories, windlass-storage, windlass-gateway-locations]
     verbs: [list, watch]
-  # Its certificate, and the repositories' credentials, which may have any name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [windlass-gateway-locations]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [secrets]
+    resourceNames: [windlass-gateway-certificate]
     verbs: [list, watch]
+  # The UID of its own namespace is the installation's ID.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -65,6 +77,47 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: windlass-gateway-settings
+subjects:
+  - kind: ServiceAccount
+    name: windlass-gateway
+---
+# The manager lists the buckets' Secrets here. It has no rules, so that applying it again leaves them alone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: windlass-gateway-buckets
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: windlass-gateway-buckets
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: windlass-gateway-buckets
+subjects:
+  - kind: ServiceAccount
+    name: windlass-gateway
+---
+# The authority of the manager's certificate, for passing deliveries on.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: windlass-gateway-trust
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [windlass-validating-webhook-configuration]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: windlass-gateway-trust
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: windlass-gateway-trust
 subjects:
   - kind: ServiceAccount
     name: windlass-gateway

@@ -23,6 +23,17 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
+  # It lets the gateway read the Secrets that the repositories name, and can grant only a right that it has.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    resourceNames: [windlass-gateway-buckets]
+    verbs: [list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

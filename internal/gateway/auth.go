@@ -40,6 +40,8 @@ type caller struct {
 	namespace string
 	// reader is true if the token is for the history of the namespace that the request is about.
 	reader bool
+	// issued is when the token was made, to the second.
+	issued time.Time
 }
 
 // credential is a token, as used for a namespace.
@@ -75,6 +77,7 @@ func (g *Gateway) authenticate(r *http.Request) (caller, error) {
 	}
 	user, audience := review.Status.User, wire.Audience
 	from := caller{user: user, manager: user.Username == g.options.ManagerUser, reader: user.Username == accountPrefix+g.options.Namespace+":"+wire.Reader}
+	from.issued = issuedAt(token)
 	if from.reader {
 		audience = readers
 	}

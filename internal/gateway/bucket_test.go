@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/layout"
 	"windlass.dev/windlass/internal/location"
 	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/test/stores"
@@ -50,7 +51,7 @@ func TestS3(t *testing.T) {
 
 	objects, err := location.OpenBucket(s.ctx, &v1alpha1.Location{S3: &v1alpha1.BucketLocation{Bucket: bucket.Name, Endpoint: bucket.Endpoint}}, bucket.SecretDir(t))
 	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(objects.ReadAll(s.ctx, "some/prefix/"+s.manager.put(in("s3"), "content").Key)).To(BeEquivalentTo("content"))
+	s.Expect(objects.ReadAll(s.ctx, "some/prefix/"+layout.Path(s.manager.put(in("s3"), "content").Key, s.namespaceUID))).To(BeEquivalentTo("content"))
 
 	choice := "namespace " + s.namespace + " may use: absent, default, down, late, s3"
 	s.Expect(s.manager.tryPut(in("default"))).To(Succeed())

@@ -13,23 +13,32 @@ import (
 
 const maxMessage = 16 << 20
 
-func (g *Gateway) remember(w http.ResponseWriter, r *http.Request, _ caller) error {
+func (g *Gateway) remember(w http.ResponseWriter, r *http.Request, from caller) error {
 	entry, err := decode[wire.Entry](w, r)
-	if err == nil {
-		err = g.keeper.Remember(r.Context(), r.PathValue("repository"), r.PathValue("namespace"), r.PathValue("hash"), entry)
+	if err != nil {
+		return err
 	}
+	namespace, err := g.namespaceFor(r.Context(), from, r.PathValue("namespace"))
+	if err != nil {
+		return err
+	}
+	err = g.keeper.Remember(r.Context(), r.PathValue("repository"), namespace, r.PathValue("hash"), entry)
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}
 	return err
 }
 
-func (g *Gateway) recall(w http.ResponseWriter, r *http.Request, _ caller) error {
+func (g *Gateway) recall(w http.ResponseWriter, r *http.Request, from caller) error {
 	use, err := decode[wire.Use](w, r)
 	if err != nil {
 		return err
 	}
-	entry, err := g.keeper.Recall(r.Context(), r.PathValue("repository"), r.PathValue("namespace"), r.PathValue("hash"), use)
+	namespace, err := g.namespaceFor(r.Context(), from, r.PathValue("namespace"))
+	if err != nil {
+		return err
+	}
+	entry, err := g.keeper.Recall(r.Context(), r.PathValue("repository"), namespace, r.PathValue("hash"), use)
 	if entry != nil {
 		reply(w, http.StatusOK, entry)
 	} else if err == nil {

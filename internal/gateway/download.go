@@ -30,7 +30,7 @@ func (g *Gateway) download(w http.ResponseWriter, r *http.Request, from caller) 
 	if err := from.mayEnter(namespace); err != nil && !readsLog {
 		return err
 	}
-	source, err := g.repositories.Open(r.Context(), r.PathValue("repository"), namespace)
+	source, err := g.openRepository(r, from, namespace)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func send(w http.ResponseWriter, r *http.Request, source store.Store, key string
 	return nil
 }
 
-// list writes a JSON array as it walks, so that a folder of any size takes no memory.
+// list writes a JSON array as it walks, so that a large folder takes little memory.
 func list(ctx context.Context, w http.ResponseWriter, source store.Store, folder string) error {
 	w.Header().Set("Content-Type", "application/json")
 	body, begun := downloadBody{w}, false

@@ -38,7 +38,7 @@ func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
 		return err
 	})
 	s.Expect(err).To(refused(http.StatusInsufficientStorage, "repository default is full: delete runs"))
-	s.Expect(os.ReadDir(dir)).To(BeEmpty())
+	s.Expect(s.files(dir)).To(BeEmpty())
 	s.Expect(step.get(step.put(run, "there is room again"))).To(Equal("there is room again"))
 }
 

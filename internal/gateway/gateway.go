@@ -16,7 +16,9 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	authenticationv1client "k8s.io/client-go/kubernetes/typed/authentication/v1"
@@ -28,7 +30,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/handover"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/recorder"
+	"windlass.dev/windlass/internal/gateway/repolist"
 	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/retention"
 	"windlass.dev/windlass/internal/gateway/store"
@@ -64,6 +69,7 @@ type Options struct {
 type Gateway struct {
 	options Options
 
+	cluster  client.Reader
 	core     corev1client.CoreV1Interface
 	tokens   authenticationv1client.TokenReviewInterface
 	access   authorizationv1client.SubjectAccessReviewInterface
@@ -71,11 +77,14 @@ type Gateway struct {
 
 	callbacks    *callbacks
 	settings     *settings
+	namespaces   *namespaces.Directory
 	repositories *repository.Set
 	owners       *owners
 	keeper       *retention.Keeper
 	// recorder is nil if no history is kept.
 	recorder *recorder.Recorder
+	// settingsChanged asks for a round of sweeps.
+	settingsChanged chan struct{}
 }
 
 // New returns a gateway that talks to the API server with a configuration.
@@ -93,7 +102,8 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	authorization, authorizationErr := authorizationv1client.NewForConfigAndClient(config, web)
 	objects, objectsErr := metadata.NewForConfigAndClient(config, web)
 	scheme := runtime.NewScheme()
-	schemeErr := errors.Join(v1alpha1.AddToScheme(scheme), appsv1.AddToScheme(scheme))
+	schemeErr := errors.Join(
+		v1alpha1.AddToScheme(scheme), appsv1.AddToScheme(scheme), corev1.AddToScheme(scheme), admissionv1.AddToScheme(scheme))
 	cluster, clusterErr := client.NewWithWatch(config, client.Options{Scheme: scheme, HTTPClient: web})
 	if err := errors.Join(coreErr, schemeErr, clusterErr, authenticationErr, authorizationErr, objectsErr); err != nil {
 		return nil, err
@@ -104,17 +114,19 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		options: options, core: core, tokens: authentication.TokenReviews(), access: authorization.SubjectAccessReviews(),
-		callbacks: newCallbacks(cluster),
-		reviewed:  utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects, options.Served),
+		cluster: cluster, callbacks: newCallbacks(cluster),
+		namespaces: namespaces.New(cluster, options.Served), settingsChanged: make(chan struct{}, 1),
+		reviewed: utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects, options.Served),
 	}
-	g.repositories = repository.NewSet(volume, g.settings.secret, options.Log)
+	g.repositories = repository.NewSet(volume, g.settings, g.namespaces, options.Log)
 	g.repositories.NoVolume = options.NoVolume
-	g.keeper = retention.New(g.repositories, g.owners, options.Clock)
+	g.keeper = retention.New(g.repositories, g.namespaces, g.owners, options.Clock)
 	if options.History != nil {
-		if g.recorder, err = recorder.New(*options.History, cluster, options.Served, options.Clock, options.Log.WithName("history")); err != nil {
+		if g.recorder, err = recorder.New(*options.History, cluster, g.namespaces, options.Clock, options.Log.WithName("history")); err != nil {
 			return nil, fmt.Errorf("opening history: %w", err)
 		}
-		g.keeper.History, volume.Shared = g.recorder, true
+		g.keeper.History = recordedRuns{recorder: g.recorder, retention: options.History.Retention}
+		volume.Shared = true
 	}
 	return g, nil
 }
@@ -142,7 +154,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, forReading .
 	if g.recorder != nil {
 		g.recorder.Start(ctx, &tasks)
 	}
-	if err := g.settings.watch(ctx, &tasks, g.repositories.Configure); err != nil || ctx.Err() != nil {
+	if err := g.watchSettings(ctx, &tasks); err != nil || ctx.Err() != nil {
 		return err
 	}
 	if err := g.startSweeping(ctx, &tasks); err != nil {
@@ -155,6 +167,28 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, forReading .
 		servers.Go(func() error { return g.answer(ctx, listener, onlyReading(routes)) })
 	}
 	return servers.Wait()
+}
+
+// watchSettings returns once the settings have been read, or ctx has ended.
+func (g *Gateway) watchSettings(ctx context.Context, tasks *sync.WaitGroup) error {
+	return g.settings.watch(ctx, tasks, map[string]func(map[string]string){
+		repolist.LocationsConfigMap: g.repositories.SetLocations,
+		repolist.ConfigMap: func(data map[string]string) {
+			g.repositories.Configure(data)
+			g.requestRound()
+		},
+		handover.ConfigMap: func(data map[string]string) {
+			g.namespaces.SetDecisions(data)
+			g.requestRound()
+		},
+	})
+}
+
+// requestRound asks for a round of sweeps, unless the first is still to come.
+func (g *Gateway) requestRound() {
+	if g.settings.loaded.Load() {
+		request(g.settingsChanged)
+	}
 }
 
 // answer serves over TLS until ctx ends, and returns once its connections have.

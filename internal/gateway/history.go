@@ -41,13 +41,33 @@ func (g *Gateway) listRecords(w http.ResponseWriter, r *http.Request, from calle
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
 	defer cancel()
-	page, err := database.List(ctx, query)
+	scope, err := g.scopeOf(ctx, from, query.Namespace)
+	if err != nil {
+		return err
+	}
+	page, err := database.List(ctx, query, scope)
 	if err != nil {
 		return recorder.Unavailable(err)
 	}
 	page.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun + "List"))
 	reply(w, http.StatusOK, page)
 	return nil
+}
+
+// scopeOf keeps the records of deleted namespaces out of the list of one namespace or, without a name, of all.
+func (g *Gateway) scopeOf(ctx context.Context, from caller, name string) (records.Scope, error) {
+	if name == "" {
+		snapshot := g.namespaces.Snapshot()
+		return records.Scope{Shows: func(name, uid string) (bool, error) {
+			holder, err := snapshot.Holder(ctx, name, uid)
+			return holder.Exists, err
+		}}, nil
+	}
+	namespace, err := g.namespaceFor(ctx, from, name)
+	if problem.IsNotFound(err) {
+		return records.Scope{}, nil
+	}
+	return records.Scope{UIDs: namespace.UIDs()}, err
 }
 
 func (g *Gateway) sendRecord(w http.ResponseWriter, r *http.Request, from caller) error {
@@ -59,8 +79,12 @@ func (g *Gateway) sendRecord(w http.ResponseWriter, r *http.Request, from caller
 	if validation.IsDNS1123Subdomain(run) != nil {
 		return problem.New(http.StatusBadRequest, "%.300q is neither the name of a run nor a UID", run)
 	}
+	identity, err := g.namespaceFor(r.Context(), from, namespace)
+	if err != nil {
+		return err
+	}
 	w.Header().Set("Content-Type", "application/zstd")
-	switch written, err := database.Copy(r.Context(), downloadBody{w}, namespace, run); {
+	switch written, err := database.Copy(r.Context(), downloadBody{w}, identity, run); {
 	case err != nil && written > 0:
 		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole
 	case err == nil && written == 0:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/internal/gateway/intake"
 	"windlass.dev/windlass/internal/gateway/problem"
@@ -62,14 +65,19 @@ func (g *Gateway) newRelay() *relay {
 	}
 }
 
-// dialManager trusts the authority that is in the manager's Secret now.
+// dialManager trusts the authority that the API server trusts for the webhooks now. The manager's Secret has it too,
+// but together with the private key.
 func (g *Gateway) dialManager(ctx context.Context, network, address string) (net.Conn, error) {
-	secret, err := g.settings.secret(wire.ManagerSecret)
-	if err != nil {
-		return nil, err
+	lookup, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	var configuration admissionv1.ValidatingWebhookConfiguration
+	if err := g.cluster.Get(lookup, client.ObjectKey{Name: wire.ValidatingWebhooks}, &configuration); err != nil {
+		return nil, fmt.Errorf("reading the authority of the manager's certificate: %w", err)
 	}
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(secret.Data[wire.AuthorityKey])
+	for _, webhook := range configuration.Webhooks {
+		roots.AppendCertsFromPEM(webhook.ClientConfig.CABundle)
+	}
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: relayTimeout}, Config: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS13}}
 	return dialer.DialContext(ctx, network, address)
 }

@@ -27,7 +27,7 @@ var lostLog = []string{"unable to retrieve container logs for ", "failed to try 
 
 var errNothingNew = errors.New("the log is no longer than the one that is kept")
 
-func (g *Gateway) archiveLogs(w http.ResponseWriter, r *http.Request, _ caller) error {
+func (g *Gateway) archiveLogs(w http.ResponseWriter, r *http.Request, from caller) error {
 	owner, err := ownerOf(r)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (g *Gateway) archiveLogs(w http.ResponseWriter, r *http.Request, _ caller) 
 	if !layout.Reaches(owner.LogFolder(name), layout.Log) {
 		return problem.New(http.StatusBadRequest, "%.300q is not the name of a pod", name)
 	}
-	to, err := g.repositories.Open(ctx, r.PathValue("repository"), owner.Namespace)
+	to, err := g.openRepository(r, from, owner.Namespace)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (s *scene) archive(run owner, pod *corev1.Pod) map[string]string {
 	return logs
 }
 
-func TestLogsOfContainersThatHaveRunAreKeptUntilTheRunGoes(t *testing.T) {
+func TestLogsOfContainersThatHaveRunAreKept(t *testing.T) {
 	s := newScene(t)
 	run := s.run("build")
 	pod := s.pod(corev1.PodSucceeded, shell("main", "echo done"), shell("windlass-init", "echo fetched"), shell("quiet", "true"))
@@ -33,9 +33,6 @@ func TestLogsOfContainersThatHaveRunAreKeptUntilTheRunGoes(t *testing.T) {
 
 	pod = s.pod(corev1.PodSucceeded, shell("main", "printf 'unable to retrieve container logs for containerd://1'"))
 	s.Expect(s.archive(run, pod)).To(BeEmpty())
-
-	s.delete(run.object)
-	s.Eventually(s.keys).WithArguments(run.folder()).Should(BeEmpty())
 }
 
 func TestLogsOfOtherPodsAreNotKept(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -51,21 +52,28 @@ func newOwners(client metadata.Interface, namespace string) *owners {
 	return o
 }
 
-// watch tells left of each owner that may have been deleted.
-func (o *owners) watch(ctx context.Context, tasks *sync.WaitGroup, left func(layout.Owner)) error {
+// watch tells deleted of each owner that it sees go.
+func (o *owners) watch(ctx context.Context, tasks *sync.WaitGroup, deleted func(deletedOwner)) error {
 	for kind, informer := range o.informers {
-		owner := func(object any) layout.Owner {
+		left := func(object any) {
 			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
 				object = missed.Obj
 			}
 			meta := object.(*metav1.PartialObjectMetadata)
-			return layout.Owner{Namespace: meta.Namespace, Kind: kind, Name: meta.Name, UID: string(meta.UID)}
+			if isNested(meta) {
+				return
+			}
+			for _, uid := range ownedUIDs(meta) {
+				owner := layout.Owner{Namespace: meta.Namespace, Kind: kind, Name: meta.Name, UID: uid}
+				deleted(deletedOwner{Owner: owner, created: meta.CreationTimestamp.Time})
+			}
 		}
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			DeleteFunc: func(object any) { left(owner(object)) },
+			DeleteFunc: left,
 			UpdateFunc: func(before, after any) {
-				if owner(before) != owner(after) { // a namesake has come while the watch was broken
-					left(owner(before))
+				// A namesake may have come while the watch was broken.
+				if before.(metav1.Object).GetUID() != after.(metav1.Object).GetUID() {
+					left(before)
 				}
 			},
 		})
@@ -77,11 +85,35 @@ func (o *owners) watch(ctx context.Context, tasks *sync.WaitGroup, left func(lay
 	return nil
 }
 
+// ownedUIDs returns the UIDs under which an object's files lie. One that was restored also owns those of its original.
+func ownedUIDs(object metav1.Object) []string {
+	return slices.Compact([]string{string(object.GetUID()), string(v1alpha1.OriginalUID(object))})
+}
+
+// isNested reports whether a run is part of another, which then owns its files.
+func isNested(run metav1.Object) bool {
+	return run.GetLabels()[v1alpha1.LabelRun] != "" && len(run.GetOwnerReferences()) > 0
+}
+
+// keepName drops the metadata that this file does not read.
 func keepName(object any) (any, error) {
-	if meta, ok := object.(*metav1.PartialObjectMetadata); ok {
-		meta.ObjectMeta = metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion}
+	meta, ok := object.(*metav1.PartialObjectMetadata)
+	if !ok {
+		return object, nil
 	}
-	return object, nil
+	kept := metav1.ObjectMeta{
+		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
+		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp,
+	}
+	if v1alpha1.Restored(meta) {
+		metav1.SetMetaDataAnnotation(&kept, v1alpha1.AnnotationStartedAs, meta.Annotations[v1alpha1.AnnotationStartedAs])
+	}
+	if isNested(meta) {
+		metav1.SetMetaDataLabel(&kept, v1alpha1.LabelRun, meta.Labels[v1alpha1.LabelRun])
+		kept.OwnerReferences = meta.OwnerReferences
+	}
+	meta.ObjectMeta = kept
+	return meta, nil
 }
 
 // synced waits until every owner has been seen, or ctx has ended.
@@ -92,7 +124,7 @@ func (o *owners) synced(ctx context.Context) bool {
 // Seen implements retention.Owners.
 func (o *owners) Seen(owner layout.Owner) bool {
 	object, found, _ := o.informers[owner.Kind].GetStore().GetByKey(owner.Namespace + "/" + owner.Name) // it is a map
-	return found && string(object.(*metav1.PartialObjectMetadata).UID) == owner.UID
+	return found && slices.Contains(ownedUIDs(object.(metav1.Object)), owner.UID)
 }
 
 // Gone implements retention.Owners.
@@ -103,7 +135,7 @@ func (o *owners) Gone(ctx context.Context, owner layout.Owner) (bool, error) {
 	status, _ := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:
-		return string(object.UID) != owner.UID, nil
+		return !slices.Contains(ownedUIDs(object), owner.UID), nil
 	// A 404 from a proxy, or for a kind that is not being served, says nothing about the owner.
 	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
 		status.Status().Details != nil && status.Status().Details.Name == owner.Name:

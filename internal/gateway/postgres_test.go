@@ -3,6 +3,7 @@
 package gateway_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -22,4 +23,19 @@ func TestACrashOfPostgreSQLLosesNothing(t *testing.T) {
 	server.Stop()
 	outlasts(s, settings, server.Start)
 	s.Expect(s.recorded()).To(HaveLen(3))
+}
+
+func TestTheRecordsMoveFromSQLiteToPostgreSQL(t *testing.T) {
+	s, settings := newScene(t), recorder.Settings{Dir: t.TempDir()}
+	s.restart(func(_ *rest.Config, options *gateway.Options) { options.History = &settings })
+	run, log := s.finished("before")
+	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
+	s.delete(run.object)
+
+	settings.URL = stores.StartPostgreSQL(t).URL
+	s.restart(func(_ *rest.Config, options *gateway.Options) { options.History = &settings })
+	s.Eventually(s.recorded).Should(ConsistOf("before Failed"))
+	s.Expect(s.reaching(cluster.Config).Record(s.ctx, s.namespace, "before")).To(HaveField("Stages", HaveLen(1)))
+	s.Expect(s.keys(run.folder())).To(ConsistOf(log))
+	s.Expect(filepath.Glob(filepath.Join(settings.Dir, "history.db*"))).To(ConsistOf(HaveSuffix(".moved")))
 }

@@ -20,7 +20,7 @@ func (g *Gateway) remove(w http.ResponseWriter, r *http.Request, from caller) er
 	if err := g.mayDelete(r.Context(), from, namespace); err != nil {
 		return err
 	}
-	source, err := g.repositories.Open(r.Context(), r.PathValue("repository"), namespace)
+	source, err := g.openRepository(r, from, namespace)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func (g *Gateway) routes() http.Handler {
 		"PUT /v1/cache/{repository}/{namespace}/{hash}":       managerOnly(g.remember),
 		"POST /v1/cache/{repository}/{namespace}/{hash}/uses": managerOnly(g.recall),
 		"POST /v1/logs/" + owner + "/{pod}":                   managerOnly(g.archiveLogs),
+		"GET /v1/storage":                                     g.reportStorage,
 		"GET /v1/history":                                     g.listRecords,
 		"GET /v1/history/{namespace}":                         g.listRecords,
 		"GET /v1/history/{namespace}/{run}":                   g.sendRecord,

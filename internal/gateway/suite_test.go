@@ -27,7 +27,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway"
-	"windlass.dev/windlass/internal/gateway/repository"
+	"windlass.dev/windlass/internal/gateway/repolist"
 	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/local"
 	"windlass.dev/windlass/internal/operator"
@@ -76,6 +76,7 @@ type scene struct {
 	t                     testing.TB
 	ctx                   context.Context
 	namespace, repository string
+	namespaceUID          string
 	manager               caller
 }
 
@@ -85,7 +86,7 @@ func newScene(t testing.TB) *scene {
 	s.SetDefaultEventuallyTimeout(time.Minute)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	s.create(namespace)
-	s.namespace = namespace.Name
+	s.namespace, s.namespaceUID = namespace.Name, string(namespace.UID)
 	s.create(&corev1.ServiceAccount{ObjectMeta: s.meta("step")})
 	token, err := cluster.Gateway().Token()
 	s.Expect(err).NotTo(HaveOccurred())
@@ -290,10 +291,17 @@ func (s *scene) files(volume string) (files []string) {
 func (s *scene) configure(list, last string) {
 	s.t.Helper()
 	configMap := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repository.ConfigMap}, Data: map[string]string{repository.ConfigKey: list},
+		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repolist.ConfigMap}, Data: map[string]string{repolist.ConfigKey: list},
 	}
 	s.create(configMap)
-	s.t.Cleanup(func() { s.Expect(admin.Delete(context.Background(), configMap)).To(Succeed()) })
+	s.t.Cleanup(func() {
+		s.Expect(admin.Delete(context.Background(), configMap)).To(Succeed())
+		// A gateway that is still running could save a location again.
+		cluster.StopGateway()
+		locations := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repolist.LocationsConfigMap}}
+		s.Expect(admin.Update(context.Background(), locations)).To(Succeed())
+		s.Expect(cluster.StartGateway()).To(Succeed())
+	})
 	s.Eventually(func() int { return s.manager.curl(http.MethodGet, "/v1/blobs/"+last+"/"+s.namespace+"/").Code }).ShouldNot(Equal(http.StatusBadRequest))
 }
 

@@ -8,16 +8,16 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/namespaces"
+	"windlass.dev/windlass/internal/gateway/recorder"
 	"windlass.dev/windlass/internal/gateway/retention"
-	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 const (
 	// SweepInterval is the time between two rounds over every repository.
 	SweepInterval = 10 * time.Minute
 
-	sweepersPerRepository = 2
+	workersPerQueue = 2
 )
 
 // sweeper sweeps each repository apart from the others, so that one which is down holds up none.
@@ -26,13 +26,25 @@ type sweeper struct {
 	tasks *sync.WaitGroup
 
 	mutex  sync.Mutex
-	queues map[string]workqueue.TypedInterface[layout.Owner]
+	queues map[string]workqueue.TypedInterface[sweep]
+}
+
+// deletedOwner is an owner that a watch has seen go.
+type deletedOwner struct {
+	layout.Owner
+	created time.Time
+}
+
+// sweep is a deleted owner, and the namespace that it was in.
+type sweep struct {
+	owner     layout.Owner
+	namespace *namespaces.Identity
 }
 
 // startSweeping sweeps an owner's folders when it is deleted, and everything at intervals. A sweep
 // that fails is left to the next round.
 func (g *Gateway) startSweeping(ctx context.Context, tasks *sync.WaitGroup) error {
-	s := &sweeper{Gateway: g, tasks: tasks, queues: map[string]workqueue.TypedInterface[layout.Owner]{}}
+	s := &sweeper{Gateway: g, tasks: tasks, queues: map[string]workqueue.TypedInterface[sweep]{}}
 	ticker := g.options.Clock.NewTicker(SweepInterval)
 	tasks.Go(func() {
 		defer ticker.Stop()
@@ -40,79 +52,139 @@ func (g *Gateway) startSweeping(ctx context.Context, tasks *sync.WaitGroup) erro
 			s.rounds(ctx, ticker.C())
 		}
 	})
-	return g.owners.watch(ctx, tasks, func(owner layout.Owner) {
-		for _, name := range g.repositories.Usable(owner.Namespace) {
-			s.queue(ctx, name).Add(owner)
+	deleted := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[deletedOwner]())
+	work(ctx, tasks, deleted, func(owner deletedOwner) {
+		if err := s.noteDeletion(ctx, owner); err != nil {
+			s.report(ctx, err)
+			deleted.AddRateLimited(owner)
+			return
 		}
+		deleted.Forget(owner)
 	})
+	return g.owners.watch(ctx, tasks, deleted.Add)
 }
 
-func (s *sweeper) queue(ctx context.Context, repository string) workqueue.TypedInterface[layout.Owner] {
+// work handles the items of a queue until ctx ends.
+func work[T comparable](ctx context.Context, tasks *sync.WaitGroup, queue workqueue.TypedInterface[T], handle func(T)) {
+	context.AfterFunc(ctx, queue.ShutDown)
+	for range workersPerQueue {
+		tasks.Go(func() {
+			for item, closed := queue.Get(); !closed && ctx.Err() == nil; item, closed = queue.Get() {
+				handle(item)
+				queue.Done(item)
+			}
+		})
+	}
+}
+
+func (s *sweeper) noteDeletion(ctx context.Context, deleted deletedOwner) error {
+	namespace, sweepNow, err := s.keeper.NoteDeletion(ctx, deleted.Owner, deleted.created)
+	if !sweepNow {
+		return err
+	}
+	for _, name := range s.repositories.Usable(namespace.Name) {
+		s.queue(ctx, name).Add(sweep{owner: deleted.Owner, namespace: &namespace})
+	}
+	return nil
+}
+
+func (s *sweeper) queue(ctx context.Context, repository string) workqueue.TypedInterface[sweep] {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if queue, found := s.queues[repository]; found {
 		return queue
 	}
-	queue := workqueue.NewTyped[layout.Owner]()
+	queue := workqueue.NewTyped[sweep]()
 	s.queues[repository] = queue
-	context.AfterFunc(ctx, queue.ShutDown)
-	for range sweepersPerRepository {
-		s.tasks.Go(func() {
-			for owner, closed := queue.Get(); !closed && ctx.Err() == nil; owner, closed = queue.Get() {
-				s.report(ctx, s.keeper.Sweep(ctx, retention.Folder{Repository: repository, Owner: owner}))
-				queue.Done(owner)
-			}
-		})
-	}
+	work(ctx, s.tasks, queue, func(due sweep) {
+		s.report(ctx, s.keeper.Sweep(ctx, *due.namespace, retention.Folder{Repository: repository, Owner: due.owner}))
+	})
 	return queue
 }
 
-// rounds starts a round over each store at once, and at each tick unless its last is still under way.
+// rounds asks for a round over each repository at once, at each tick, and when the settings have changed.
 func (s *sweeper) rounds(ctx context.Context, ticks <-chan time.Time) {
-	// A store's channel has the notes of its last round, while none is under way.
-	idle := map[store.Store]chan retention.Notes{}
+	housekeeping := s.onRequest(ctx, func() {
+		s.report(ctx, s.repositories.Volume.Tidy(ctx))
+		s.report(ctx, s.discardRecords(ctx))
+	})
+	requests := map[string]chan struct{}{}
 	for {
-		buckets, err := s.repositories.Buckets(ctx)
-		s.report(ctx, err)
-		// The volume is swept even when a bucket has taken its name.
-		names := map[store.Store]string{s.repositories.Volume: wire.DefaultRepository}
-		for name, bucket := range buckets {
-			names[bucket] = name
-		}
-		next := map[store.Store]chan retention.Notes{}
-		for from, name := range names {
-			notes := idle[from]
-			if notes == nil {
-				notes = make(chan retention.Notes, 1)
-				notes <- retention.Notes{}
+		request(housekeeping)
+		for _, name := range s.repositories.Names() {
+			if requests[name] == nil {
+				var notes retention.Notes
+				requests[name] = s.onRequest(ctx, func() { notes = s.round(ctx, name, notes) })
 			}
-			next[from] = notes
-			select {
-			case last := <-notes:
-				s.tasks.Go(func() { notes <- s.round(ctx, name, from, last) })
-			default:
-			}
+			request(requests[name])
 		}
-		idle = next
 		select {
 		case <-ticks:
+		case <-s.settingsChanged:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (s *sweeper) round(ctx context.Context, name string, from store.Store, last retention.Notes) retention.Notes {
-	if volume, ok := from.(*store.Volume); ok {
-		s.report(ctx, volume.Tidy(ctx))
+// onRequest returns a channel for request. It calls do after each request, and never twice at a time.
+func (s *sweeper) onRequest(ctx context.Context, do func()) chan struct{} {
+	requests := make(chan struct{}, 1)
+	s.tasks.Go(func() {
+		for {
+			select {
+			case <-requests:
+				do()
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return requests
+}
+
+// request puts a request into a channel with room for one, unless one is waiting there already.
+func request(requests chan<- struct{}) {
+	select {
+	case requests <- struct{}{}:
+	default:
 	}
-	notes, err := s.keeper.Round(ctx, name, from, last)
+}
+
+func (s *sweeper) round(ctx context.Context, name string, last retention.Notes) retention.Notes {
+	whole, err := s.repositories.Repository(ctx, name)
+	if err != nil {
+		s.report(ctx, err)
+		return last
+	}
+	registerErr := whole.Register(ctx)
+	s.report(ctx, registerErr)
+	notes, err := s.keeper.Round(ctx, whole, last)
 	s.report(ctx, err)
+	if registerErr == nil {
+		s.report(ctx, whole.MoveFromVolume(ctx))
+	}
 	return notes
 }
 
 func (s *sweeper) report(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
-		s.options.Log.Error(err, "A sweep has failed, and is left to the next round")
+		s.options.Log.Error(err, "A sweep has failed, and will be tried again")
 	}
+}
+
+// recordedRuns implements retention.History.
+type recordedRuns struct {
+	recorder  *recorder.Recorder
+	retention time.Duration
+}
+
+func (r recordedRuns) Retention() time.Duration { return r.retention }
+
+func (r recordedRuns) Record(ctx context.Context, uid string) (*retention.Record, error) {
+	entry, err := r.recorder.Entry(ctx, uid)
+	if entry == nil {
+		return nil, err
+	}
+	return &retention.Record{NamespaceUID: entry.NamespaceUID, Finished: entry.Finished}, nil
 }

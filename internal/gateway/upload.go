@@ -27,7 +27,7 @@ func (g *Gateway) upload(w http.ResponseWriter, r *http.Request, from caller) er
 	if err != nil {
 		return err
 	}
-	to, err := g.repositories.Open(r.Context(), r.PathValue("repository"), owner.Namespace)
+	to, err := g.openRepository(r, from, owner.Namespace)
 	if err != nil {
 		return err
 	}

@@ -13,17 +13,21 @@ import (
 	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway"
+	"windlass.dev/windlass/internal/gateway/layout"
 	"windlass.dev/windlass/internal/gateway/wire"
 )
 
-func onVolume(key string) string { return filepath.Join(cluster.GatewayDir(), key) }
+func (s *scene) onVolume(key string) string {
+	return filepath.Join(cluster.GatewayDir(), layout.Path(key, s.namespaceUID))
+}
 
 func TestDamagedBlobIsNotTakenForWhole(t *testing.T) {
 	s := newScene(t)
 	blob := s.manager.put(s.run("build"), "content")
 	for content, want := range map[string]string{"Content": "its checksum is wrong", "con": "it has 3 bytes, and not 7"} {
-		s.Expect(os.WriteFile(onVolume(blob.Key), []byte(content), 0o600)).To(Succeed())
+		s.Expect(os.WriteFile(s.onVolume(blob.Key), []byte(content), 0o600)).To(Succeed())
 		s.Expect(s.manager.tryGet(blob)).To(MatchError("the stored copy is damaged: " + want))
 	}
 }
@@ -33,7 +37,7 @@ func TestOnlyPlainKeysOfBlobsAndLogsAreServed(t *testing.T) {
 	run := s.run("build")
 	blob := s.manager.put(run, "content")
 	s.Expect(s.manager.Remember(s.ctx, run.Place, "hash", wire.Entry{Blobs: []wire.Blob{blob}, MaxAge: time.Hour})).To(Succeed())
-	holds, err := os.ReadDir(onVolume(run.folder() + "holds"))
+	holds, err := os.ReadDir(s.onVolume(run.folder() + "holds"))
 	s.Expect(holds, err).To(HaveLen(1))
 
 	for _, key := range []string{
@@ -50,12 +54,16 @@ func TestOnlyPlainKeysOfBlobsAndLogsAreServed(t *testing.T) {
 	s.Expect(s.keys(s.namespace + "/")).To(ConsistOf(blob.Key))
 }
 
-func TestStartSweepsWhatWasLeftMeanwhile(t *testing.T) {
+func TestStartSweepsRecordedRunsThatWereDeletedMeanwhile(t *testing.T) {
 	s := newScene(t)
 	deleted, replaced, alive := s.run("deleted"), s.run("replaced"), s.run("alive")
 	s.manager.put(deleted, "gone")
 	s.manager.put(replaced, "gone")
-	kept, foreign := onVolume(s.manager.put(alive, "kept").Key), onVolume(deleted.folder()+"notes.txt")
+	kept, foreign := s.onVolume(s.manager.put(alive, "kept").Key), s.onVolume(deleted.folder()+"notes.txt")
+	for _, run := range []owner{deleted, replaced} {
+		s.end(run, 0, v1alpha1.PhaseSucceeded)
+		s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
+	}
 
 	cluster.StopGateway()
 	s.delete(deleted.object)
@@ -63,12 +71,12 @@ func TestStartSweepsWhatWasLeftMeanwhile(t *testing.T) {
 	s.run("replaced")
 	s.Expect(os.WriteFile(kept+".17f.tmp", nil, 0o600)).To(Succeed())
 	s.Expect(os.WriteFile(foreign, nil, 0o600)).To(Succeed())
-	s.Expect(os.MkdirAll(onVolume(s.namespace+"/stages/empty"), 0o700)).To(Succeed())
+	s.Expect(os.MkdirAll(s.onVolume(s.namespace+"/stages/empty"), 0o700)).To(Succeed())
 	s.Expect(cluster.StartGateway()).To(Succeed())
 
 	s.Eventually(s.files).WithArguments(cluster.GatewayDir()).Should(ConsistOf(kept, foreign))
-	s.Expect(onVolume(s.namespace + "/stages")).NotTo(BeADirectory())
-	s.Eventually(onVolume).WithArguments(s.namespace + "/runs/replaced").ShouldNot(BeADirectory())
+	s.Eventually(s.onVolume).WithArguments(s.namespace + "/stages").ShouldNot(BeADirectory())
+	s.Eventually(s.onVolume).WithArguments(s.namespace + "/runs/replaced").ShouldNot(BeADirectory())
 }
 
 func TestNothingIsSweptUnlessTheAPIServerSaysThatItsOwnerIsGone(t *testing.T) {

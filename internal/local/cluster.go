@@ -20,6 +20,7 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"windlass.dev/windlass/internal/controller/gatewaysecrets"
 	"windlass.dev/windlass/internal/local/assets"
 	"windlass.dev/windlass/internal/local/collector"
 	"windlass.dev/windlass/internal/local/node"
@@ -127,6 +128,9 @@ func (c *Cluster) startStandIns(ctx context.Context, identity *node.Identity, op
 		return err
 	}
 	if err := collector.Setup(ctx, mgr); err != nil {
+		return err
+	}
+	if err := gatewaysecrets.Setup(mgr, managerNamespace); err != nil {
 		return err
 	}
 	if !options.NoNode {

@@ -59,12 +59,6 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 	}, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
-	if _, err := core.Secrets(managerNamespace).Update(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: wire.ManagerSecret},
-		Data:       map[string][]byte{wire.AuthorityKey: c.plane.WebhookInstallOptions.LocalServingCAData},
-	}, metav1.UpdateOptions{}); err != nil {
-		return err
-	}
 	if _, err := core.Services(managerNamespace).Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: wire.Service, Annotations: map[string]string{wire.AddressAnnotation: address, wire.AuthorityAnnotation: string(certificate)}},
 		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},

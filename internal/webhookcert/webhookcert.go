@@ -28,7 +28,7 @@ const (
 	secretName     = wire.ManagerSecret
 	serviceName    = wire.ManagerService
 	mutatingName   = "windlass-mutating-webhook-configuration"
-	validatingName = "windlass-validating-webhook-configuration"
+	validatingName = wire.ValidatingWebhooks
 	mountPath      = "/var/run/windlass/webhook"
 )
 

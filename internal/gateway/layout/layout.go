@@ -4,8 +4,11 @@
 //	NAMESPACE/KIND/NAME/UID/WRITER/RANDOM
 //	NAMESPACE/KIND/NAME/UID/logs/POD/CONTAINER.log
 //	NAMESPACE/KIND/NAME/UID/holds/DIGEST
+//	NAMESPACE/KIND/NAME/UID/absent
 //	NAMESPACE/retained/NAME/UID/WRITER/RANDOM
 //	NAMESPACE/cache/HASH
+//
+// Clients see only keys. In a store, the UID of the namespace follows its name: see Path.
 package layout
 
 import (
@@ -28,6 +31,7 @@ const (
 	cache    = "cache"
 	logs     = "logs"
 	holds    = "holds"
+	absent   = "absent"
 	logFile  = ".log"
 
 	maxName = 253
@@ -64,6 +68,7 @@ const (
 	Log
 	Retained
 	Hold
+	Absence
 	Entry
 )
 
@@ -72,6 +77,7 @@ var forms = map[Class][]part{
 	Log:      {isLabel, isKind, isName, isUID, oneOf(logs), isName, isLogFile},
 	Retained: {isLabel, oneOf(retained), isName, isUID, isWriter, isRandom},
 	Hold:     {isLabel, isKind, isName, isUID, oneOf(holds), isHash},
+	Absence:  {isLabel, isKind, isName, isUID, oneOf(absent)},
 	Entry:    {isLabel, oneOf(cache), isHash},
 }
 
@@ -79,7 +85,7 @@ var forms = map[Class][]part{
 func (c Class) Readable() bool { return c == Blob || c == Log || c == Retained }
 
 // Owned reports whether keys of the class lie in an owner's folder.
-func (c Class) Owned() bool { return c == Blob || c == Log || c == Hold }
+func (c Class) Owned() bool { return c == Blob || c == Log || c == Hold || c == Absence }
 
 // begins reports whether parts are a form, or the start of it.
 func begins(form []part, parts []string) bool {
@@ -167,3 +173,6 @@ func (o Owner) LogKey(pod, container string) string { return o.LogFolder(pod) + 
 
 // HoldKey returns the key of a hold on some of the owner's blobs.
 func (o Owner) HoldKey(digest string) string { return o.Folder() + holds + "/" + digest }
+
+// AbsenceKey returns the key of the file that says since when the owner is missing, and whether it was seen to go.
+func (o Owner) AbsenceKey() string { return o.Folder() + absent }

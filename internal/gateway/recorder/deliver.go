@@ -29,7 +29,11 @@ func (r *Recorder) deliver(ctx context.Context, tried func()) {
 			err = r.spool.drain(r.log, func(run *v1alpha1.WorkflowRun, record io.Reader) error {
 				ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 				defer cancel()
-				return r.database.Put(ctx, run, record)
+				namespace, err := r.namespaces.Of(ctx, run)
+				if err != nil {
+					return err
+				}
+				return r.database.Put(ctx, namespace.UID, run, record)
 			})
 		}
 		// Forgetting is tried after a failure too, since it may make the room that was lacking.
@@ -66,7 +70,7 @@ func (r *Recorder) open(ctx context.Context) error {
 	defer cancel()
 	err := r.spool.prepare()
 	if err == nil {
-		err = r.database.Migrate(ctx)
+		err = r.prepareDatabase(ctx)
 	}
 	if err != nil {
 		r.outage.Store(&err)

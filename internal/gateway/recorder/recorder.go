@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/records"
 	"windlass.dev/windlass/internal/gateway/wire"
@@ -44,13 +45,16 @@ type Settings struct {
 
 // Recorder records the runs of one namespace, or of all.
 type Recorder struct {
-	cluster   client.WithWatch
-	namespace string
-	retention time.Duration
-	clock     clock.WithTicker
-	log       logr.Logger
+	cluster    client.WithWatch
+	namespace  string
+	namespaces *namespaces.Directory
+	retention  time.Duration
+	clock      clock.WithTicker
+	log        logr.Logger
 
 	database *records.Database
+	// replacedSQLite is where a SQLite database would lie, if database is PostgreSQL.
+	replacedSQLite string
 	// outage is why the database cannot be read, and trouble why records do not reach it. Either may be nil.
 	outage, trouble atomic.Pointer[error]
 	// tried is closed once outage says whether the database could be opened.
@@ -66,15 +70,20 @@ type subject struct {
 }
 
 // New returns a recorder, which does nothing until it is started.
-func New(settings Settings, cluster client.WithWatch, namespace string, clock clock.WithTicker, log logr.Logger) (r *Recorder, err error) {
+func New(
+	settings Settings, cluster client.WithWatch, directory *namespaces.Directory, clock clock.WithTicker, log logr.Logger,
+) (r *Recorder, err error) {
 	r = &Recorder{
-		cluster: cluster, namespace: namespace, retention: settings.Retention, clock: clock, log: log,
+		cluster: cluster, namespace: directory.Served(), namespaces: directory,
+		retention: settings.Retention, clock: clock, log: log,
 		spool: newSpool(filepath.Join(settings.Dir, "spool")), tried: make(chan struct{}),
 	}
 	r.outage.Store(&errUnopened)
+	file := filepath.Join(settings.Dir, "history.db")
 	if settings.URL == "" {
-		r.database, err = records.SQLite(filepath.Join(settings.Dir, "history.db"))
+		r.database, err = records.SQLite(file)
 	} else {
+		r.replacedSQLite = file
 		r.database, err = records.PostgreSQL(settings.URL)
 	}
 	return r, err
@@ -109,7 +118,8 @@ func Unavailable(err error) error {
 	return fmt.Errorf("history's database cannot be used: %w", err)
 }
 
-func (r *Recorder) entry(ctx context.Context, uid string) (*records.Entry, error) {
+// Entry returns what the database knows of a run, or nil.
+func (r *Recorder) Entry(ctx context.Context, uid string) (*records.Entry, error) {
 	database, err := r.Database()
 	if err != nil {
 		return nil, err
@@ -128,7 +138,7 @@ func (r *Recorder) recorded(ctx context.Context, uid string, round wire.Round) (
 	if r.retention > 0 && r.clock.Since(round.Finished) > r.retention {
 		return true, nil
 	}
-	entry, err := r.entry(ctx, uid)
+	entry, err := r.Entry(ctx, uid)
 	return entry != nil && entry.Round >= round.Number, err
 }
 
@@ -145,18 +155,4 @@ func (r *Recorder) Confirm(ctx context.Context, run types.NamespacedName, uid st
 	}
 	r.queue.Add(subject{run, uid}) // the database may have lost it
 	return errors.New("the run is not recorded yet")
-}
-
-// Keeps reports whether a run has a record, and until when: the zero time is for ever. It is an error
-// if that cannot be told yet.
-func (r *Recorder) Keeps(ctx context.Context, uid string) (kept bool, until time.Time, err error) {
-	// A record leaves the spool only once it is in the database, so in this order it cannot be missed.
-	if r.spool.has(uid) {
-		return true, r.clock.Now(), nil
-	}
-	entry, err := r.entry(ctx, uid)
-	if entry != nil && r.retention > 0 {
-		until = entry.Finished.Add(r.retention)
-	}
-	return entry != nil, until, err
 }

@@ -50,18 +50,8 @@ func (s *spool) nudge() {
 func (s *spool) discardUnfinished() {
 	left, _ := fs.Glob(os.DirFS(s.dir), "*"+unfinished) // the pattern is valid
 	for _, name := range left {
-		_ = os.Remove(s.path(name)) // one that stays only keeps its run's logs
+		_ = os.Remove(s.path(name)) // one that stays only takes room
 	}
-}
-
-// has reports whether a run's record may be here, or on its way here.
-func (s *spool) has(uid string) bool {
-	for _, name := range []string{uid + unfinished, uid} {
-		if _, err := os.Stat(s.path(name)); !errors.Is(err, fs.ErrNotExist) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *spool) hasRound(uid string, round int32) bool {

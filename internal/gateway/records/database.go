@@ -20,6 +20,8 @@ import (
 )
 
 const (
+	migrationsTable = "windlass_migrations"
+
 	connections    = 8
 	connectTimeout = 5 * time.Second
 )
@@ -67,7 +69,7 @@ func (d *Database) Close() error { return d.sql.Close() }
 // Migrate brings the tables up to date. It refuses those of a later Windlass, and leaves them as they are.
 func (d *Database) Migrate(ctx context.Context) error {
 	steps, _ := fs.Sub(migrations, "migrations") // the name is valid
-	provider, err := goose.NewProvider(d.dialect, d.sql, steps, goose.WithTableName("windlass_migrations"))
+	provider, err := goose.NewProvider(d.dialect, d.sql, steps, goose.WithTableName(migrationsTable))
 	if err != nil {
 		return err
 	}

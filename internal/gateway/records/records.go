@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/history"
 )
 
@@ -20,28 +21,31 @@ const (
 
 // Entry is what is known of a record without reading it.
 type Entry struct {
-	Round    int32
-	Finished time.Time
+	NamespaceUID string
+	Round        int32
+	Finished     time.Time
 }
 
 // Entry returns that of a run, or nil.
 func (d *Database) Entry(ctx context.Context, uid string) (*Entry, error) {
 	var (
-		round    int32
+		entry    Entry
 		finished int64
 	)
-	err := d.sql.QueryRowContext(ctx, `SELECT round, finished FROM windlass_runs WHERE uid = $1`, uid).Scan(&round, &finished)
+	err := d.sql.QueryRowContext(ctx, `SELECT namespace_uid, round, finished FROM windlass_runs WHERE uid = $1`, uid).
+		Scan(&entry.NamespaceUID, &entry.Round, &finished)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Entry{Round: round, Finished: time.Unix(finished, 0)}, nil
+	entry.Finished = time.Unix(finished, 0)
+	return &entry, nil
 }
 
 // Put stores the record of a run, whole or not at all. It takes the place only of an earlier round's.
-func (d *Database) Put(ctx context.Context, run *v1alpha1.WorkflowRun, record io.Reader) error {
+func (d *Database) Put(ctx context.Context, namespaceUID string, run *v1alpha1.WorkflowRun, record io.Reader) error {
 	tx, err := d.sql.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -51,7 +55,7 @@ func (d *Database) Put(ctx context.Context, run *v1alpha1.WorkflowRun, record io
 	if _, err := tx.ExecContext(ctx, `DELETE FROM windlass_runs WHERE uid = $1 AND round < $2`, uid, round); err != nil {
 		return err
 	}
-	if added, err := insert(ctx, tx, run); !added {
+	if added, err := insert(ctx, tx, namespaceUID, run); !added {
 		return err
 	}
 	for number := 0; ; number++ {
@@ -69,15 +73,15 @@ func (d *Database) Put(ctx context.Context, run *v1alpha1.WorkflowRun, record io
 }
 
 // insert adds a run's row, unless it has one.
-func insert(ctx context.Context, tx *sql.Tx, run *v1alpha1.WorkflowRun) (bool, error) {
+func insert(ctx context.Context, tx *sql.Tx, namespaceUID string, run *v1alpha1.WorkflowRun) (bool, error) {
 	summary, err := json.Marshal(history.Summary(run))
 	if err != nil {
 		return false, err
 	}
-	result, err := tx.ExecContext(ctx, `INSERT INTO windlass_runs (uid, namespace, name, workflow, phase, round, finished, place, summary)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (uid) DO NOTHING`,
+	result, err := tx.ExecContext(ctx, `INSERT INTO windlass_runs (uid, namespace, name, workflow, phase, round, finished, place, summary, namespace_uid)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (uid) DO NOTHING`,
 		string(run.UID), run.Namespace, run.Name, history.WorkflowOf(run), string(run.Status.Phase), run.Status.Round.Number,
-		history.Finished(run).Unix(), placeOf(run), summary)
+		history.Finished(run).Unix(), placeOf(run), summary, namespaceUID)
 	if err != nil {
 		return false, err
 	}
@@ -87,15 +91,17 @@ func insert(ctx context.Context, tx *sql.Tx, run *v1alpha1.WorkflowRun) (bool, e
 
 // Copy writes a namespace's record of the run that has a UID, or else of the last to end with that
 // name. It writes nothing if there is none.
-func (d *Database) Copy(ctx context.Context, w io.Writer, namespace, run string) (written int, err error) {
+func (d *Database) Copy(ctx context.Context, w io.Writer, namespace namespaces.Identity, run string) (written int, err error) {
 	var (
 		uid   string
 		round int32
 		part  []byte
 	)
+	condition, arguments := inNamespace(namespace, []any{run})
 	err = d.sql.QueryRowContext(ctx, `SELECT uid, round FROM windlass_runs WHERE uid = COALESCE(
-			(SELECT uid FROM windlass_runs WHERE uid = $2 AND namespace = $1),
-			(SELECT uid FROM windlass_runs WHERE namespace = $1 AND name = $2 ORDER BY place DESC LIMIT 1))`, namespace, run).Scan(&uid, &round)
+			(SELECT uid FROM windlass_runs WHERE uid = $1 AND `+condition+`),
+			(SELECT uid FROM windlass_runs WHERE name = $1 AND `+condition+` ORDER BY place DESC LIMIT 1))`,
+		arguments...).Scan(&uid, &round)
 	// Each part has a query of its own, so a slow reader holds no connection. A record that is replaced meanwhile ends short, which its format shows.
 	for number := 0; err == nil; number++ {
 		err = d.sql.QueryRowContext(ctx, `SELECT data FROM windlass_parts JOIN windlass_runs USING (uid) WHERE uid = $1 AND round = $2 AND number = $3`, uid, round, number).Scan(&part)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/history"
 )
 
@@ -26,6 +27,11 @@ import (
 var open, readsEverything = openSQLite, scansInSQLite
 
 var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// namespaceUID is that of every namespace, unless a test says otherwise.
+const namespaceUID = "uid"
+
+var everything = Scope{UIDs: []string{namespaceUID}, Shows: func(string, string) (bool, error) { return true, nil }}
 
 func migrated(t testing.TB) *Database {
 	t.Helper()
@@ -58,7 +64,7 @@ func fill(t testing.TB, database *Database, count int) (runs []*v1alpha1.Workflo
 	tx, err := database.sql.BeginTx(t.Context(), nil)
 	g.Expect(err).NotTo(HaveOccurred())
 	for n := range count {
-		_, err := insert(t.Context(), tx, nth(n))
+		_, err := insert(t.Context(), tx, namespaceUID, nth(n))
 		g.Expect(err).NotTo(HaveOccurred())
 		runs = append(runs, nth(count-1-n))
 	}
@@ -72,7 +78,7 @@ func fill(t testing.TB, database *Database, count int) (runs []*v1alpha1.Workflo
 func content(t *testing.T, database *Database, namespace, run string) string {
 	t.Helper()
 	var record bytes.Buffer
-	NewWithT(t).Expect(database.Copy(t.Context(), &record, namespace, run)).Error().NotTo(HaveOccurred())
+	NewWithT(t).Expect(database.Copy(t.Context(), &record, namespaces.Identity{Name: namespace, UID: namespaceUID}, run)).Error().NotTo(HaveOccurred())
 	return record.String()
 }
 
@@ -81,7 +87,7 @@ func TestARecordIsStoredWholeAndReplacedOnlyByALaterRound(t *testing.T) {
 	long := strings.Repeat("\x00\xff0123456", 3*partSize/9+1)
 	put := func(round int32, record io.Reader) error {
 		run.Status.Round.Number = round
-		return database.Put(t.Context(), run, record)
+		return database.Put(t.Context(), namespaceUID, run, record)
 	}
 	g.Expect(put(1, strings.NewReader(long))).To(Succeed())
 	g.Expect(put(1, strings.NewReader("again"))).To(Succeed())
@@ -97,8 +103,8 @@ func TestARecordIsStoredWholeAndReplacedOnlyByALaterRound(t *testing.T) {
 func TestANameFindsTheLastRunThatHadItInItsOwnNamespace(t *testing.T) {
 	g, database, old, recent := NewWithT(t), migrated(t), nth(0), nth(9)
 	old.Namespace, recent.Namespace, recent.Name = "a", "a", old.Name
-	g.Expect(database.Put(t.Context(), recent, strings.NewReader("recent"))).To(Succeed())
-	g.Expect(database.Put(t.Context(), old, strings.NewReader("old"))).To(Succeed())
+	g.Expect(database.Put(t.Context(), namespaceUID, recent, strings.NewReader("recent"))).To(Succeed())
+	g.Expect(database.Put(t.Context(), namespaceUID, old, strings.NewReader("old"))).To(Succeed())
 	g.Expect([]string{
 		content(t, database, "a", old.Name), content(t, database, "a", string(old.UID)), content(t, database, "b", old.Name), content(t, database, "b", string(old.UID)),
 	}).To(Equal([]string{"recent", "old", "", ""}))
@@ -128,7 +134,7 @@ func TestThePagesOfAListHaveEachChosenRunOnceAndInOrder(t *testing.T) {
 				}
 			}
 			for query, more := (history.Query{Filter: filter, Limit: limit}), true; more; more = query.Continue != "" {
-				page, err := database.List(t.Context(), query)
+				page, err := database.List(t.Context(), query, everything)
 				NewWithT(t).Expect(err).NotTo(HaveOccurred())
 				NewWithT(t).Expect(len(page.Items)).To(BeNumerically("<=", limit))
 				for _, run := range page.Items {
@@ -147,10 +153,10 @@ func TestAPageReadsOnlyRangesOfIndexesAndOnlySoFar(t *testing.T) {
 	g, database := NewWithT(t), migrated(t)
 	all := fill(t, database, 20_000)
 	for _, name := range []string{"all namespaces", "a namespace", "a workflow", "failures"} {
-		statement, arguments := selection(filters[name], placeAt(epoch.Add(time.Hour)), 3)
+		statement, arguments := selection(filters[name], everything.UIDs, placeAt(epoch.Add(time.Hour)), 3)
 		g.Expect(readsEverything(t, database, statement, arguments)).To(BeFalse(), name)
 	}
-	g.Expect(database.List(t.Context(), history.Query{Filter: history.Filter{Search: "absent"}, Limit: 50})).
+	g.Expect(database.List(t.Context(), history.Query{Filter: history.Filter{Search: "absent"}, Limit: 50}, everything)).
 		To(And(HaveField("Items", BeEmpty()), HaveField("ListMeta.Continue", placeOf(all[maxExamined-1]))))
 }
 
@@ -158,17 +164,17 @@ func TestAQueryThatCannotMatchIsAnsweredWithoutTheDatabase(t *testing.T) {
 	g, database := NewWithT(t), migrated(t)
 	fill(t, database, 10)
 	for _, filter := range []history.Filter{{Namespace: "a", Workflow: "w1\x00' OR 1=1"}, {Phases: []v1alpha1.Phase{"Running", "x' OR 1=1 --"}}} {
-		g.Expect(database.List(t.Context(), history.Query{Filter: filter, Limit: 5})).To(HaveField("Items", BeEmpty()))
+		g.Expect(database.List(t.Context(), history.Query{Filter: filter, Limit: 5}, everything)).To(HaveField("Items", BeEmpty()))
 	}
-	g.Expect(database.List(t.Context(), history.Query{Limit: 5, Continue: "page 2"})).Error().To(MatchError(`continue: "page 2" is not what a page has ended with`))
+	g.Expect(database.List(t.Context(), history.Query{Limit: 5, Continue: "page 2"}, everything)).Error().To(MatchError(`continue: "page 2" is not what a page has ended with`))
 }
 
 func TestForgettingTakesWhatEndedBeforeATimeWithItsParts(t *testing.T) {
 	g, database := NewWithT(t), migrated(t)
-	g.Expect(database.Put(t.Context(), nth(0), strings.NewReader("record"))).To(Succeed())
+	g.Expect(database.Put(t.Context(), namespaceUID, nth(0), strings.NewReader("record"))).To(Succeed())
 	fill(t, database, 3*forgottenAtOnce+6)
 	g.Expect(database.Forget(t.Context(), epoch.Add(forgottenAtOnce*time.Second))).To(Succeed())
-	g.Expect(database.List(t.Context(), history.Query{Limit: 50})).To(HaveField("Items", HaveLen(6)))
+	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, everything)).To(HaveField("Items", HaveLen(6)))
 	var parts int
 	g.Expect(database.sql.QueryRowContext(t.Context(), "SELECT count(*) FROM windlass_parts").Scan(&parts)).To(Succeed())
 	g.Expect(parts).To(BeZero())
@@ -180,7 +186,7 @@ func TestMigratingAgainChangesNothingAndLaterTablesAreRefused(t *testing.T) {
 	g.Expect(database.Migrate(t.Context())).To(Succeed())
 	g.Expect(database.sql.ExecContext(t.Context(), "INSERT INTO windlass_migrations (version_id, is_applied) VALUES (9999, TRUE)")).Error().NotTo(HaveOccurred())
 	g.Expect(database.Migrate(t.Context())).To(MatchError(ContainSubstring("its tables have version 9999")))
-	g.Expect(database.List(t.Context(), history.Query{Limit: 50})).To(HaveField("Items", HaveLen(3)))
+	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, everything)).To(HaveField("Items", HaveLen(3)))
 }
 
 func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
@@ -198,7 +204,7 @@ func BenchmarkPage(b *testing.B) {
 		for name, query := range queries {
 			b.Run(fmt.Sprint(name, "/", count), func(b *testing.B) {
 				for query.Limit = history.DefaultLimit; b.Loop(); {
-					page, err := database.List(b.Context(), query)
+					page, err := database.List(b.Context(), query, everything)
 					if err == nil {
 						err = json.NewEncoder(io.Discard).Encode(page)
 					}

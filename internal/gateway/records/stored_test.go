@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/history"
 )
 
@@ -23,7 +25,9 @@ func TestTheDatabaseOfEachVersionOpens(t *testing.T) {
 		database, err := SQLite(file)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(database.Migrate(t.Context())).To(Succeed())
-		page, err := database.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5})
+		namespace := namespaces.Identity{Name: "default", UID: namespaceUID, Created: time.Unix(0, 0)}
+		g.Expect(database.Adopt(t.Context(), namespace)).To(Succeed())
+		page, err := database.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}, everything)
 		g.Expect(page, err).To(HaveField("Items", HaveLen(1)))
 		g.Expect(history.Read(strings.NewReader(content(t, database, "default", page.Items[0].Name)))).To(And(
 			HaveField("Run.Status.Phase", v1alpha1.PhaseSucceeded), HaveField("Run.Status.Outputs", Not(BeEmpty())),

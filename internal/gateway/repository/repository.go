@@ -1,15 +1,13 @@
 // Package repository decides which stores there are, and which namespace may use which. It follows
 // the ConfigMap and the Secrets as they change, and keeps a mistake in one repository from the others.
+// It also finds a namespace's files wherever a repository has kept them.
 package repository
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,21 +16,23 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/repolist"
 	"windlass.dev/windlass/internal/gateway/store"
 	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/location"
 )
 
-const (
-	// ConfigMap is the optional ConfigMap, in the gateway's namespace, that lists the repositories.
-	ConfigMap = "windlass-repositories"
-	// ConfigKey is the key of the list.
-	ConfigKey = "repositories.yaml"
-)
-
-// Secrets returns a Secret of the gateway's namespace, without waiting.
-type Secrets func(name string) (*corev1.Secret, error)
+// Installation is what repositories need from the gateway's own namespace.
+type Installation interface {
+	// ID tells this installation from any other that uses the same bucket.
+	ID(ctx context.Context) (string, error)
+	// Secret returns a Secret with a bucket's credentials.
+	Secret(ctx context.Context, name string) (*corev1.Secret, error)
+	// SaveLocation adds an entry to repolist.LocationsConfigMap.
+	SaveLocation(ctx context.Context, key string, location *v1alpha1.Location) error
+}
 
 // Set is the repositories of one gateway.
 type Set struct {
@@ -41,98 +41,168 @@ type Set struct {
 	// NoVolume keeps Volume from being used.
 	NoVolume bool
 
-	secrets Secrets
-	log     logr.Logger
+	installation Installation
+	namespaces   *namespaces.Directory
+	log          logr.Logger
+	volume       *site
 
 	mutex      sync.Mutex
-	configured map[string]*repository
+	configured map[string]repolist.Settings
 	// unreadable is why the ConfigMap as a whole was not taken.
 	unreadable error
-}
-
-type repository struct {
-	settings
-
-	mutex sync.Mutex
-	store store.Store
-	// secretVersion is that of the Secret which store was opened with.
-	secretVersion string
+	// saved has the locations that repositories have or have had, and sites those that are in use. Both are by
+	// repolist.LocationKey.
+	saved map[string]*v1alpha1.Location
+	sites map[string]*site
 }
 
 // NewSet returns a set that has only the volume.
-func NewSet(volume *store.Volume, secrets Secrets, log logr.Logger) *Set {
-	return &Set{Volume: volume, secrets: secrets, log: log}
+func NewSet(volume *store.Volume, installation Installation, directory *namespaces.Directory, log logr.Logger) *Set {
+	return &Set{
+		Volume: volume, installation: installation, namespaces: directory, log: log,
+		volume: &site{repository: wire.DefaultRepository, backend: volume}, sites: map[string]*site{},
+	}
 }
 
 // Configure takes the ConfigMap's data, which is nil if there is none. If the list cannot be read at
 // all, the repositories stay as they were.
 func (s *Set) Configure(data map[string]string) {
-	all, err := parse(data)
+	all, err := repolist.Parse(data)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.unreadable = err; err != nil {
-		s.log.Error(err, "The list of repositories cannot be read", "configMap", ConfigMap)
-		// What went to the volume in the place of a bucket would be lost once the list is mended.
+	s.unreadable = err
+	if err != nil {
+		s.log.Error(err, "The list of repositories cannot be read", "configMap", repolist.ConfigMap)
+		// The list may be meant to keep files off the volume, or some namespaces out of `default`.
 		mayReplaceVolume := slices.ContainsFunc(slices.Collect(maps.Values(data)), func(text string) bool {
 			return strings.Contains(text, wire.DefaultRepository)
 		})
 		if s.configured != nil || !mayReplaceVolume {
 			return
 		}
-		all = map[string]settings{wire.DefaultRepository: {Name: wire.DefaultRepository, mistake: err}}
+		all = map[string]repolist.Settings{wire.DefaultRepository: {Name: wire.DefaultRepository, Mistake: err}}
 	}
-	next := map[string]*repository{}
 	for name, item := range all {
-		if next[name] = s.configured[name]; next[name] == nil || !reflect.DeepEqual(next[name].settings, item) {
-			next[name] = &repository{settings: item}
-		}
-		if item.mistake != nil {
-			s.log.Error(item.mistake, "A repository cannot be used", "repository", name)
+		if item.Mistake != nil {
+			s.log.Error(item.Mistake, "A repository cannot be used", "repository", name)
 		}
 	}
-	s.configured = next
+	s.configured = all
+}
+
+// SetLocations takes the data of repolist.LocationsConfigMap.
+func (s *Set) SetLocations(data map[string]string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.saved = repolist.ParseLocations(data)
 }
 
 // snapshot returns what Configure replaces, and never changes.
-func (s *Set) snapshot() (configured map[string]*repository, unreadable error) {
+func (s *Set) snapshot() (configured map[string]repolist.Settings, unreadable error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.configured, s.unreadable
 }
 
-// Open returns the store of a repository, for the use of a namespace.
-func (s *Set) Open(ctx context.Context, name, namespace string) (store.Store, error) {
+// Open returns the files that a namespace has in a repository, if it may use that repository.
+func (s *Set) Open(ctx context.Context, name string, namespace namespaces.Identity) (store.Store, error) {
 	configured, unreadable := s.snapshot()
-	found := configured[name]
+	item, listed := configured[name]
 	switch {
-	case found == nil && name == wire.DefaultRepository && !s.NoVolume:
-		return s.Volume, nil
-	case found == nil && unreadable != nil:
+	case !listed && name == wire.DefaultRepository && !s.NoVolume:
+	case !listed && unreadable != nil:
 		return nil, misconfigured(name, unreadable)
-	case found == nil:
-		return nil, problem.New(http.StatusBadRequest, "there is no repository %.63q; %s", name, s.choice(namespace))
-	case found.mistake == nil && !found.allows(namespace):
-		return nil, problem.New(http.StatusForbidden, "repository %s is not allowed here; %s", name, s.choice(namespace))
+	case !listed:
+		return nil, problem.New(http.StatusBadRequest, "there is no repository %.63q; %s", name, s.choice(namespace.Name))
+	case item.Mistake == nil && !item.Allows(namespace.Name):
+		return nil, problem.New(http.StatusForbidden, "repository %s is not allowed here; %s", name, s.choice(namespace.Name))
 	}
-	return found.open(ctx, s.secrets)
+	repository, err := s.open(ctx, name, configured)
+	if err != nil {
+		return nil, err
+	}
+	return repository.Of(namespace), nil
+}
+
+// Repository returns the whole of a repository, with the files of every namespace.
+func (s *Set) Repository(ctx context.Context, name string) (*Repository, error) {
+	configured, _ := s.snapshot()
+	return s.open(ctx, name, configured)
+}
+
+func (s *Set) open(ctx context.Context, name string, configured map[string]repolist.Settings) (*Repository, error) {
+	repository := &Repository{Name: name, set: s}
+	item, listed := configured[name]
+	if item.Mistake != nil {
+		return nil, misconfigured(name, item.Mistake)
+	}
+	if listed {
+		repository.sites = append(repository.sites, s.bucketSite(name, item.Location()))
+	}
+	if name == wire.DefaultRepository && !s.NoVolume {
+		repository.sites = append(repository.sites, s.volume)
+	}
+	if len(repository.sites) == 0 {
+		return nil, problem.New(http.StatusBadRequest, "there is no repository %.63q", name)
+	}
+	saved := s.savedLocations()
+	for _, key := range slices.Sorted(maps.Keys(saved)) {
+		isCurrent := repolist.LocationKey(name, saved[key]) == repository.sites[0].key
+		if strings.HasPrefix(key, name+".") && !isCurrent {
+			repository.sites = append(repository.sites, s.bucketSite(name, saved[key]))
+		}
+	}
+	var err error
+	repository.current, err = repository.sites[0].open(ctx, s.installation)
+	if err != nil {
+		return nil, err
+	}
+	return repository, nil
+}
+
+func (s *Set) savedLocations() map[string]*v1alpha1.Location {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.saved
+}
+
+// bucketSite returns the same site for as long as the location stays the same, so that its bucket is opened once.
+func (s *Set) bucketSite(repository string, location *v1alpha1.Location) *site {
+	key := repolist.LocationKey(repository, location)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if known := s.sites[key]; known == nil || !reflect.DeepEqual(known.location, location) {
+		s.sites[key] = &site{repository: repository, key: key, location: location}
+	}
+	return s.sites[key]
 }
 
 func (s *Set) choice(namespace string) string {
 	names := s.Usable(namespace)
 	if len(names) == 0 {
-		return fmt.Sprintf("namespace %s may use none, until an administrator allows it one in the ConfigMap %s", namespace, ConfigMap)
+		return fmt.Sprintf("namespace %s may use none, until an administrator allows it one in the ConfigMap %s",
+			namespace, repolist.ConfigMap)
 	}
 	return fmt.Sprintf("namespace %s may use: %s", namespace, strings.Join(names, ", "))
 }
 
+// Names returns the names of all repositories, in order.
+func (s *Set) Names() []string {
+	return s.names(func(repolist.Settings) bool { return true })
+}
+
 // Usable returns the names of the repositories that a namespace may use, in order.
-func (s *Set) Usable(namespace string) (names []string) {
+func (s *Set) Usable(namespace string) []string {
+	return s.names(func(item repolist.Settings) bool { return item.Mistake == nil && item.Allows(namespace) })
+}
+
+func (s *Set) names(chosen func(repolist.Settings) bool) (names []string) {
 	configured, _ := s.snapshot()
-	if configured[wire.DefaultRepository] == nil && !s.NoVolume {
+	if _, listed := configured[wire.DefaultRepository]; !listed && !s.NoVolume {
 		names = append(names, wire.DefaultRepository)
 	}
-	for name, found := range configured {
-		if found.mistake == nil && found.allows(namespace) {
+	for name, item := range configured {
+		if chosen(item) {
 			names = append(names, name)
 		}
 	}
@@ -140,63 +210,8 @@ func (s *Set) Usable(namespace string) (names []string) {
 	return names
 }
 
-// Buckets returns, by name, the stores other than the volume. The error is of those that are left out.
-func (s *Set) Buckets(ctx context.Context) (stores map[string]store.Store, failures error) {
-	configured, _ := s.snapshot()
-	stores = map[string]store.Store{}
-	for name, found := range configured {
-		if opened, err := found.open(ctx, s.secrets); err != nil {
-			failures = errors.Join(failures, err)
-		} else {
-			stores[name] = opened
-		}
-	}
-	return stores, failures
-}
-
-// open opens the bucket at its first use, and anew when its Secret has changed. The one before is not
-// closed, since transfers may be using it; it holds nothing but idle connections.
-func (r *repository) open(ctx context.Context, secrets Secrets) (store.Store, error) {
-	if r.mistake != nil {
-		return nil, misconfigured(r.Name, r.mistake)
-	}
-	var (
-		secret  *corev1.Secret
-		version string
-		err     error
-	)
-	if ref := r.location().Secret(); ref != nil {
-		if secret, err = secrets(ref.Name); err != nil {
-			return nil, misconfigured(r.Name, fmt.Errorf("secretRef: the gateway's namespace has no Secret %q", ref.Name))
-		}
-		version = secret.ResourceVersion
-	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.store != nil && r.secretVersion == version {
-		return r.store, nil
-	}
-	var dir string
-	if secret != nil {
-		if dir, err = os.MkdirTemp("", "windlass-secret-"); err != nil {
-			return nil, err
-		}
-		defer os.RemoveAll(dir)
-		for key, value := range secret.Data {
-			if err := os.WriteFile(filepath.Join(dir, key), value, 0o600); err != nil {
-				return nil, err
-			}
-		}
-	}
-	bucket, err := location.OpenBucket(context.WithoutCancel(ctx), r.location(), dir)
-	if err != nil {
-		return nil, misconfigured(r.Name, err)
-	}
-	r.store, r.secretVersion = store.NewBucket(r.Name, bucket, r.prefix()), version
-	return r.store, nil
-}
-
 func misconfigured(name string, mistake error) error {
-	return problem.New(problem.Misconfigured, "repository %.63s cannot be used until an administrator mends its settings (ConfigMap %s): %s",
-		name, ConfigMap, strings.ReplaceAll(mistake.Error(), "\n", "; "))
+	return problem.New(problem.Misconfigured,
+		"repository %.63s cannot be used until an administrator mends its settings (ConfigMap %s): %s",
+		name, repolist.ConfigMap, strings.ReplaceAll(mistake.Error(), "\n", "; "))
 }

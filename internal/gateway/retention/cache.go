@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/wire"
 )
@@ -39,8 +40,8 @@ type hold struct {
 }
 
 // Remember stores a cache entry in the place of any before it, and holds its blobs until it expires.
-func (k *Keeper) Remember(ctx context.Context, repository, namespace, hash string, success wire.Entry) error {
-	key, err := layout.EntryKey(namespace, hash)
+func (k *Keeper) Remember(ctx context.Context, repository string, namespace namespaces.Identity, hash string, success wire.Entry) error {
+	key, err := layout.EntryKey(namespace.Name, hash)
 	if err != nil {
 		return err
 	}
@@ -48,8 +49,8 @@ func (k *Keeper) Remember(ctx context.Context, repository, namespace, hash strin
 		return problem.New(http.StatusBadRequest, "maxAge: it must be more than zero")
 	}
 	for _, blob := range success.Blobs {
-		if parsed := layout.Parse(blob.Key); !parsed.Class.Readable() || parsed.Namespace != namespace {
-			return problem.New(http.StatusBadRequest, "blobs: %.200q is not a blob of namespace %s", blob.Key, namespace)
+		if parsed := layout.Parse(blob.Key); !parsed.Class.Readable() || parsed.Namespace != namespace.Name {
+			return problem.New(http.StatusBadRequest, "blobs: %.200q is not a blob of namespace %s", blob.Key, namespace.Name)
 		}
 	}
 	entries, err := k.repositories.Open(ctx, repository, namespace)
@@ -57,19 +58,19 @@ func (k *Keeper) Remember(ctx context.Context, repository, namespace, hash strin
 		return err
 	}
 	stored := entry{Version: version, Created: k.clock.Now().UTC(), Entry: success}
-	if err := k.hold(ctx, success.Blobs, repository+"/"+hash, hold{Until: stored.expiry()}); err != nil {
+	if err := k.hold(ctx, namespace, success.Blobs, repository+"/"+hash, hold{Until: stored.expiry()}); err != nil {
 		return err
 	}
 	return k.locks.with(ctx, lockKey{repository, key}, func() error { return write(ctx, entries, key, stored) })
 }
 
 // Recall returns a cache entry whose blobs it has held for the using owner, or nil.
-func (k *Keeper) Recall(ctx context.Context, repository, namespace, hash string, use wire.Use) (*wire.Entry, error) {
-	key, err := layout.EntryKey(namespace, hash)
+func (k *Keeper) Recall(ctx context.Context, repository string, namespace namespaces.Identity, hash string, use wire.Use) (*wire.Entry, error) {
+	key, err := layout.EntryKey(namespace.Name, hash)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := layout.ParseOwner(namespace, use.Owner); err != nil {
+	if _, err := layout.ParseOwner(namespace.Name, use.Owner); err != nil {
 		return nil, err
 	}
 	entries, err := k.repositories.Open(ctx, repository, namespace)
@@ -84,7 +85,7 @@ func (k *Keeper) Recall(ctx context.Context, repository, namespace, hash string,
 		return nil, err
 	}
 	// The blobs are looked for once they are held, so no sweep can take them afterwards.
-	if err = k.hold(ctx, stored.Blobs, use.Owner, hold{User: use.Owner}); err == nil {
+	if err = k.hold(ctx, namespace, stored.Blobs, use.Owner, hold{User: use.Owner}); err == nil {
 		err = k.find(ctx, namespace, stored.Blobs)
 	}
 	switch status := problem.Status(err); {
@@ -99,7 +100,7 @@ func (k *Keeper) Recall(ctx context.Context, repository, namespace, hash string,
 
 // hold puts a hold on these terms into each folder that has some of the blobs. Asking again for the
 // same holder and blobs replaces it.
-func (k *Keeper) hold(ctx context.Context, blobs []wire.Blob, holder string, terms hold) error {
+func (k *Keeper) hold(ctx context.Context, namespace namespaces.Identity, blobs []wire.Blob, holder string, terms hold) error {
 	folders := map[Folder][]string{}
 	for _, blob := range blobs {
 		if parsed := layout.Parse(blob.Key); parsed.Class.Owned() && parsed.Owner.String() != terms.User {
@@ -108,7 +109,7 @@ func (k *Keeper) hold(ctx context.Context, blobs []wire.Blob, holder string, ter
 		}
 	}
 	for folder, keys := range folders {
-		to, err := k.repositories.Open(ctx, folder.Repository, folder.Owner.Namespace)
+		to, err := k.repositories.Open(ctx, folder.Repository, namespace)
 		if err != nil {
 			return err
 		}
@@ -123,7 +124,7 @@ func (k *Keeper) hold(ctx context.Context, blobs []wire.Blob, holder string, ter
 }
 
 // find checks that each blob is there, with its size.
-func (k *Keeper) find(ctx context.Context, namespace string, blobs []wire.Blob) error {
+func (k *Keeper) find(ctx context.Context, namespace namespaces.Identity, blobs []wire.Blob) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for _, blob := range blobs {

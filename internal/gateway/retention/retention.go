@@ -1,7 +1,10 @@
 // Package retention decides how long things are kept. A blob goes with its owner, unless a hold keeps
 // it: a cache entry's until the entry expires, or a use's while the using owner exists. Holds lie in
 // the folder of the blobs that they keep, so sweeping one owner reads nothing else. A run's logs
-// also stay while history has its record.
+// also stay for as long as history keeps records.
+//
+// Deleting needs evidence. An owner that is merely missing may be on its way back from a backup, or
+// may be another installation's, so its files get a long grace period.
 package retention
 
 import (
@@ -15,14 +18,19 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 
 	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
 // version is that of the JSON which is stored.
 const version = 1
+
+// rememberedDeletions take about 10 MiB.
+const rememberedDeletions = 25_000
 
 var errDamaged = errors.New("it is damaged")
 
@@ -36,8 +44,16 @@ type Owners interface {
 
 // History says which runs are recorded.
 type History interface {
-	// Keeps reports whether a run has a record, and until when at least. The zero time is for ever.
-	Keeps(ctx context.Context, uid string) (kept bool, until time.Time, err error)
+	// Record returns what is recorded of a run, or nil.
+	Record(ctx context.Context, uid string) (*Record, error)
+	// Retention is how long after its end a run stays recorded. Zero is for ever.
+	Retention() time.Duration
+}
+
+// Record is what a sweep needs of a run's record.
+type Record struct {
+	NamespaceUID string
+	Finished     time.Time
 }
 
 // Keeper keeps the cache, and sweeps. A repository has one at a time.
@@ -46,18 +62,24 @@ type Keeper struct {
 	History History
 
 	repositories *repository.Set
+	namespaces   *namespaces.Directory
 	owners       Owners
 	clock        clock.PassiveClock
 	// locks keeps a hold from being added to a folder, or an entry replaced, between a sweep's reading and its deleting.
 	locks locks
+	// deletions has the latest deletions that a watch has seen, for the sweeps that have yet to save or use them.
+	deletions *lru.Cache
 }
 
 // New returns the Keeper of some repositories.
-func New(repositories *repository.Set, owners Owners, clock clock.PassiveClock) *Keeper {
-	return &Keeper{repositories: repositories, owners: owners, clock: clock, locks: locks{held: map[lockKey]chan struct{}{}}}
+func New(repositories *repository.Set, directory *namespaces.Directory, owners Owners, clock clock.PassiveClock) *Keeper {
+	return &Keeper{
+		repositories: repositories, namespaces: directory, owners: owners, clock: clock,
+		locks: locks{held: map[lockKey]chan struct{}{}}, deletions: lru.New(rememberedDeletions),
+	}
 }
 
-type record interface{ entry | hold }
+type record interface{ entry | hold | absence }
 
 func write[T record](ctx context.Context, to store.Store, key string, content T) error {
 	var data bytes.Buffer

@@ -15,6 +15,8 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/namespaces"
+	"windlass.dev/windlass/internal/gateway/namespaces/namespacestest"
 	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/store"
 	"windlass.dev/windlass/internal/gateway/wire"
@@ -25,30 +27,74 @@ const (
 	volume    = wire.DefaultRepository
 )
 
-// world is a Keeper on a volume, with owners and a clock that the test sets.
+// world is a Keeper on a volume, with a namespace, owners and a clock that the test sets.
 type world struct {
 	*WithT
 	*Keeper
+	// Store has the namespace's files.
 	store.Store
-	ctx   context.Context
-	time  *clocktesting.FakeClock
-	alive map[layout.Owner]bool
-	notes Notes
-	// opened is called before a sweep reads an object.
+	// Installation is nil, since the volume needs only its ID.
+	repository.Installation
+
+	ctx       context.Context
+	id, dir   string
+	time      *clocktesting.FakeClock
+	cluster   namespacestest.Cluster
+	directory *namespaces.Directory
+	namespace namespaces.Identity
+	whole     *repository.Repository
+	alive     map[layout.Owner]bool
+	notes     Notes
+	// questions counts how often the API server is asked for an owner.
+	questions int
+	// opened is called before an object is read through the world.
 	opened func()
 }
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	files, err := store.OpenVolume(t.TempDir())
-	w := &world{WithT: NewWithT(t), Store: files, ctx: t.Context(), time: clocktesting.NewFakeClock(time.Now()), alive: map[layout.Owner]bool{}, opened: func() {}}
+	return newWorldIn(t, t.TempDir())
+}
+
+// newWorldIn returns a new cluster and installation whose repository is a folder.
+func newWorldIn(t *testing.T, dir string) *world {
+	t.Helper()
+	w := &world{
+		WithT: NewWithT(t), ctx: t.Context(), id: string(uuid.NewUUID()), dir: dir,
+		time: clocktesting.NewFakeClock(time.Now()), cluster: namespacestest.Cluster{},
+		alive: map[layout.Owner]bool{}, opened: func() {},
+	}
+	w.cluster.Create(namespace, w.time.Now().Add(-time.Hour))
+	w.directory = namespaces.New(w.cluster, "")
+	var err error
+	w.namespace, err = w.directory.Current(w.ctx, namespace)
 	w.Expect(err).NotTo(HaveOccurred())
-	w.Keeper = New(repository.NewSet(files, nil, logr.Discard()), w, w.time)
+	w.restart()
 	return w
 }
 
+// restart forgets all that is not stored.
+func (w *world) restart() {
+	files, err := store.OpenVolume(w.dir)
+	w.Expect(err).NotTo(HaveOccurred())
+	set := repository.NewSet(files, w, w.directory, logr.Discard())
+	w.whole, err = set.Repository(w.ctx, volume)
+	w.Expect(err).NotTo(HaveOccurred())
+	w.Keeper, w.Store, w.notes = New(set, w.directory, w, w.time), w.whole.Of(w.namespace), Notes{}
+}
+
+// remove deletes an owner in sight of the watch.
+func (w *world) remove(owner layout.Owner) {
+	delete(w.alive, owner)
+	_, _, err := w.NoteDeletion(w.ctx, owner, w.time.Now())
+	w.Expect(err).NotTo(HaveOccurred())
+}
+
+func (w *world) ID(context.Context) (string, error) { return w.id, nil }
+
 func (w *world) Seen(owner layout.Owner) bool { return w.alive[owner] }
 func (w *world) Gone(_ context.Context, owner layout.Owner) (bool, error) {
+	w.questions++
 	return !w.alive[owner], nil
 }
 
@@ -74,20 +120,22 @@ func (w *world) blob(owner layout.Owner) wire.Blob {
 }
 
 func (w *world) remember(hash string, maxAge time.Duration, blobs ...wire.Blob) {
-	w.Expect(w.Remember(w.ctx, volume, namespace, hash, wire.Entry{Blobs: blobs, MaxAge: maxAge})).To(Succeed())
+	w.Expect(w.Remember(w.ctx, volume, w.namespace, hash, wire.Entry{Blobs: blobs, MaxAge: maxAge})).To(Succeed())
 }
 
 func (w *world) hit(hash string, user layout.Owner, maxAge time.Duration) bool {
-	found, err := w.Recall(w.ctx, volume, namespace, hash, wire.Use{Owner: user.String(), MaxAge: maxAge})
+	found, err := w.Recall(w.ctx, volume, w.namespace, hash, wire.Use{Owner: user.String(), MaxAge: maxAge})
 	w.Expect(err).NotTo(HaveOccurred())
 	return found != nil
 }
 
-// round makes one, and returns the keys that are left.
+// round makes one, and returns the keys that are left, but for those of absence files.
 func (w *world) round() (keys []string, err error) {
-	w.notes, err = w.Round(w.ctx, volume, w, w.notes)
-	w.Expect(w.Walk(w.ctx, "", func(object wire.Stored) error {
-		keys = append(keys, object.Key)
+	w.notes, err = w.Round(w.ctx, w.whole, w.notes)
+	w.Expect(w.whole.Walk(w.ctx, func(file repository.File) error {
+		if layout.Parse(file.Key).Class != layout.Absence {
+			keys = append(keys, file.Key)
+		}
 		return nil
 	})).To(Succeed())
 	return keys, err
@@ -111,8 +159,8 @@ func TestEntryIsAHitWhileItIsYoungerThanBothAges(t *testing.T) {
 func TestOutputsComeBackByteForByte(t *testing.T) {
 	w := newWorld(t)
 	success := wire.Entry{Outputs: map[string]json.RawMessage{"a": json.RawMessage(`{"z":9007199254740993,"a":"<é>&"}`)}, MaxAge: time.Hour}
-	w.Expect(w.Remember(w.ctx, volume, namespace, "hash", success)).To(Succeed())
-	w.Expect(w.Recall(w.ctx, volume, namespace, "hash", wire.Use{Owner: w.owner().String(), MaxAge: time.Hour})).To(Equal(&success))
+	w.Expect(w.Remember(w.ctx, volume, w.namespace, "hash", success)).To(Succeed())
+	w.Expect(w.Recall(w.ctx, volume, w.namespace, "hash", wire.Use{Owner: w.owner().String(), MaxAge: time.Hour})).To(Equal(&success))
 }
 
 func TestEntryWhoseBlobIsGoneOrCutIsAMiss(t *testing.T) {
@@ -137,7 +185,7 @@ func TestEntryMayHoldOnlyBlobsOfItsNamespace(t *testing.T) {
 	theirs.Namespace = "other"
 	for _, key := range []string{theirs.NewKey(layout.Manager, false), "team/../" + theirs.NewKey(layout.Manager, false), mine.HoldKey("a"), "team/cache/hash"} {
 		success := wire.Entry{Blobs: []wire.Blob{{Repository: volume, Key: key}}, MaxAge: time.Hour}
-		w.Expect(w.Remember(w.ctx, volume, namespace, "hash", success)).To(MatchError(HaveSuffix("is not a blob of namespace team")))
+		w.Expect(w.Remember(w.ctx, volume, w.namespace, "hash", success)).To(MatchError(HaveSuffix("is not a blob of namespace team")))
 	}
 	w.Expect(w.round()).To(BeEmpty())
 }
@@ -153,14 +201,14 @@ func TestBlobStaysUntilItsOwnerItsEntriesAndItsUsersAreAllGone(t *testing.T) {
 	w.Expect([]bool{w.hit("used", first, time.Hour), w.hit("used", first, time.Hour), w.hit("used", second, time.Hour)}).To(HaveEach(BeTrue()))
 	w.Expect(w.round()).To(HaveLen(4 + 3 + 5))
 
-	delete(w.alive, maker)
+	w.remove(maker)
 	w.Expect(w.round()).To(And(HaveLen(3+3+5), ContainElements(short.Key, long.Key, used.Key)))
 	w.time.Step(time.Hour)
 	w.Expect(w.round()).To(ConsistOf(long.Key, used.Key, "team/cache/long", aHold(), aHold(), aHold()))
 	w.time.Step(time.Hour)
-	delete(w.alive, first)
+	w.remove(first)
 	w.Expect(w.round()).To(ConsistOf(used.Key, aHold()))
-	delete(w.alive, second)
+	w.remove(second)
 	w.Expect(w.round()).To(BeEmpty())
 }
 
@@ -168,12 +216,11 @@ func TestRoundReadsNothingAgainUntilSomethingChanges(t *testing.T) {
 	w := newWorld(t)
 	maker := w.owner()
 	w.remember("hash", time.Hour, w.blob(maker))
-	delete(w.alive, maker)
+	w.remove(maker)
 	w.Expect(w.round()).To(HaveLen(3))
-	reads := 0
-	w.opened = func() { reads++ }
+	w.questions = 0
 	w.Expect(w.round()).To(HaveLen(3))
-	w.Expect(reads).To(BeZero())
+	w.Expect(w.questions).To(BeZero())
 
 	w.blob(maker) // an upload that ended after its run
 	w.Expect(w.round()).To(HaveLen(3))
@@ -190,7 +237,8 @@ func TestWhatCannotBeReadIsAMissAndDeletesNoBlob(t *testing.T) {
 	maker, other := w.owner(), w.owner()
 	blob := w.blob(maker)
 	w.blob(other)
-	clear(w.alive)
+	w.remove(maker)
+	w.remove(other)
 	for content, want := range map[string]string{"{": "it is damaged", `{"version": 2}`: "has version 2"} {
 		w.put(maker.HoldKey("a"), content)
 		keys, err := w.round()
@@ -204,15 +252,20 @@ func TestUseDuringASweepIsNotGivenBlobsThatAreGoing(t *testing.T) {
 		w := newWorld(t)
 		maker, user := w.owner(), w.owner()
 		w.remember("hash", time.Hour, w.blob(maker))
-		delete(w.alive, maker)
+		w.remove(maker)
 		hit := make(chan bool)
 		// The use finds the entry in its last moment, when the sweep has listed the holds.
+		opened := 0
 		w.opened = func() {
+			opened++
+			if opened == 1 { // the absence file
+				return
+			}
 			go func() { hit <- w.hit("hash", user, time.Hour) }()
 			synctest.Wait()
 			w.time.Step(time.Hour)
 		}
-		w.Expect(w.sweep(w.ctx, w, Folder{volume, maker})).Error().NotTo(HaveOccurred())
+		w.Expect(w.sweep(w.ctx, folder{repository: volume, namespace: w.namespace, owner: maker, files: w})).Error().NotTo(HaveOccurred())
 		w.Expect(<-hit).To(BeFalse())
 	})
 }

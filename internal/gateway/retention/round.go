@@ -1,65 +1,143 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/go-logr/logr"
+
 	"windlass.dev/windlass/internal/gateway/layout"
-	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/namespaces"
+	"windlass.dev/windlass/internal/gateway/repository"
 )
 
-// Notes is what one round over a store tells the next, which then need not read every entry and hold
+// Notes is what one round over a repository tells the next, which then need not read every entry and hold
 // again. Notes can only put a deletion off.
 type Notes struct {
-	expiries map[string]time.Time
-	folders  map[layout.Owner]remains
+	expiries map[entryID]time.Time
+	folders  map[folderID]remains
 }
 
-// Round sweeps the whole of a repository's store: the folders of owners that are gone, and entries
-// that have expired. It goes on past a failure, and returns the first.
-func (k *Keeper) Round(ctx context.Context, repository string, from store.Store, last Notes) (Notes, error) {
-	next := Notes{expiries: map[string]time.Time{}, folders: map[layout.Owner]remains{}}
-	var first error
-	note := func(err error) {
-		if first == nil {
-			first = err
-		}
+// entryID names a cache entry, and folderID an owner's folder, among those of all namespaces of one name.
+type (
+	entryID  struct{ namespaceUID, key string }
+	folderID struct {
+		namespaceUID string
+		owner        layout.Owner
 	}
-	unseen := map[layout.Owner]int{}
-	walked := from.Walk(ctx, "", func(object wire.Stored) error {
-		switch key := layout.Parse(object.Key); {
-		case key.Class.Owned() && !k.owners.Seen(key.Owner):
-			unseen[key.Owner]++
-		case key.Class == layout.Entry:
-			expiry := last.expiries[object.Key]
-			if !k.clock.Now().Before(expiry) {
-				var err error
-				expiry, err = k.expire(ctx, from, repository, object.Key)
-				note(err)
-			}
-			next.expiries[object.Key] = expiry
-		}
+)
+
+// unseenFolder is the folder of an owner that the watch does not show.
+type unseenFolder struct {
+	namespace namespaces.Identity
+	files     int
+}
+
+// round is one pass over a repository.
+type round struct {
+	keeper     *Keeper
+	repository *repository.Repository
+	namespaces *namespaces.Snapshot
+	exclusive  bool
+	last, next Notes
+	unseen     map[folderID]unseenFolder
+	firstErr   error
+}
+
+// Round sweeps the whole of a repository: the folders of owners that are gone, entries that have expired, and what an
+// administrator has discarded. It goes on past a failure, and returns the first.
+func (k *Keeper) Round(ctx context.Context, whole *repository.Repository, last Notes) (Notes, error) {
+	others, err := whole.OtherInstallations(ctx)
+	if err != nil {
+		return last, err
+	}
+	if len(others) > 0 {
+		logr.FromContextOrDiscard(ctx).Info(
+			"Another installation has used this repository, so files whose owner is missing are kept: see `windlass storage list`",
+			"repository", whole.Name, "installations", others)
+	}
+	r := &round{
+		keeper: k, repository: whole, namespaces: k.namespaces.Snapshot(), exclusive: len(others) == 0,
+		last: last, next: Notes{expiries: map[entryID]time.Time{}, folders: map[folderID]remains{}},
+		unseen: map[folderID]unseenFolder{},
+	}
+	walkErr := whole.Walk(ctx, func(file repository.File) error {
+		r.firstErr = cmp.Or(r.firstErr, r.visit(ctx, file))
 		return ctx.Err()
 	})
-	for owner, objects := range unseen {
-		left := last.folders[owner]
-		if left.objects != objects || !k.inForce(left) {
-			var err error
-			if left, err = k.sweep(ctx, from, Folder{repository, owner}); err != nil {
-				note(err)
-				continue
-			}
-		}
-		next.folders[owner] = left
+	for id, found := range r.unseen {
+		r.firstErr = cmp.Or(r.firstErr, r.sweep(ctx, id, found))
 	}
-	return next, errors.Join(walked, first)
+	return r.next, errors.Join(walkErr, r.firstErr)
 }
 
-// inForce reports whether all the holds that were found still are.
+func (r *round) visit(ctx context.Context, file repository.File) error {
+	key := layout.Parse(file.Key)
+	namespace, err := r.namespaces.Holder(ctx, key.Namespace, file.NamespaceUID)
+	if err != nil {
+		return err
+	}
+	switch {
+	case !namespace.Exists && !r.exclusive:
+		// The namespace may be one of the other installation's cluster.
+	case !namespace.Exists && r.keeper.namespaces.Decisions().Discards(namespace.Name, namespace.UID):
+		return r.repository.Of(namespace).Delete(ctx, file.Key)
+	case key.Class == layout.Entry:
+		return r.expire(ctx, namespace, file.Key)
+	case key.Class == layout.Absence && r.keeper.owners.Seen(key.Owner):
+		return r.forgetAbsence(ctx, namespace, key.Owner)
+	case key.Class.Owned() && !r.keeper.owners.Seen(key.Owner):
+		id := folderID{namespace.UID, key.Owner}
+		found := unseenFolder{namespace: namespace, files: r.unseen[id].files}
+		if key.Class != layout.Absence {
+			found.files++
+		}
+		r.unseen[id] = found
+	}
+	return nil
+}
+
+func (r *round) expire(ctx context.Context, namespace namespaces.Identity, key string) (err error) {
+	id := entryID{namespace.UID, key}
+	expiry := r.last.expiries[id]
+	if !r.keeper.clock.Now().Before(expiry) {
+		expiry, err = r.keeper.expire(ctx, r.repository.Of(namespace), r.repository.Name, key)
+	}
+	r.next.expiries[id] = expiry
+	return err
+}
+
+// forgetAbsence is for an owner that has been restored. If it goes missing again, its grace period starts anew.
+func (r *round) forgetAbsence(ctx context.Context, namespace namespaces.Identity, owner layout.Owner) error {
+	return r.keeper.locks.with(ctx, Folder{r.repository.Name, owner}.lockKey(), func() error {
+		if !r.keeper.owners.Seen(owner) {
+			return nil
+		}
+		return r.repository.Of(namespace).Delete(ctx, owner.AbsenceKey())
+	})
+}
+
+func (r *round) sweep(ctx context.Context, id folderID, found unseenFolder) error {
+	left := r.last.folders[id]
+	if found.files == 0 || found.files != left.files || !r.keeper.inForce(left) {
+		var err error
+		left, err = r.keeper.sweep(ctx, folder{
+			repository: r.repository.Name, namespace: found.namespace, owner: id.owner,
+			files: r.repository.Of(found.namespace), exclusive: r.exclusive,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	r.next.folders[id] = left
+	return nil
+}
+
+// inForce reports whether all the terms on which files were left still hold.
 func (k *Keeper) inForce(left remains) bool {
-	for user := range left.users {
+	for _, user := range left.users {
 		if !k.owners.Seen(user) {
 			return false
 		}

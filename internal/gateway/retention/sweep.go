@@ -3,18 +3,19 @@ package retention
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/store"
 	"windlass.dev/windlass/internal/gateway/wire"
 )
+
+// recheckInterval is how often rounds look for new evidence about an owner that is missing.
+const recheckInterval = time.Hour
 
 // Folder is what one owner has in one repository.
 type Folder struct {
@@ -24,109 +25,158 @@ type Folder struct {
 
 func (f Folder) lockKey() lockKey { return lockKey{f.Repository, f.Owner.Folder()} }
 
-// Sweep deletes what no hold keeps in a folder, if its owner is gone.
-func (k *Keeper) Sweep(ctx context.Context, folder Folder) error {
-	from, err := k.repositories.Open(ctx, folder.Repository, folder.Owner.Namespace)
-	if err == nil {
-		_, err = k.sweep(ctx, from, folder)
+// folder is a Folder that has been opened.
+type folder struct {
+	repository string
+	namespace  namespaces.Identity
+	owner      layout.Owner
+	files      store.Store
+	// exclusive is true if no other installation uses the repository. Otherwise, a missing owner may be the other's,
+	// and only a deletion that was seen counts.
+	exclusive bool
+}
+
+// Sweep deletes the files of an owner whose deletion has been noted, but for those that a hold or history keeps.
+func (k *Keeper) Sweep(ctx context.Context, namespace namespaces.Identity, f Folder) error {
+	files, err := k.repositories.Open(ctx, f.Repository, namespace)
+	if err != nil {
+		return err
 	}
+	_, err = k.sweep(ctx, folder{repository: f.Repository, namespace: namespace, owner: f.Owner, files: files})
 	return err
 }
 
 // remains is what a sweep has left in a folder, and on what terms.
 type remains struct {
-	objects int
-	// until is when the first of the timed holds ends, or the record that keeps the logs.
+	// files does not count the absence file.
+	files int
+	// until is when the first of the terms ends. It is zero if none ends at a set time.
 	until time.Time
-	users map[layout.Owner]bool
+	// users are the existing owners that have holds there.
+	users []layout.Owner
 }
 
-func (r *remains) endBy(at time.Time) {
-	if r.until.IsZero() || at.Before(r.until) {
-		r.until = at
-	}
-}
-
-func (k *Keeper) sweep(ctx context.Context, from store.Store, folder Folder) (left remains, err error) {
-	// Most owners have nothing in most repositories, and the API server need not be asked about those.
-	errSome := errors.New("there is something")
-	if err := from.Walk(ctx, folder.Owner.Folder(), func(wire.Stored) error { return errSome }); !errors.Is(err, errSome) {
-		return left, err
-	}
-	if gone, err := k.owners.Gone(ctx, folder.Owner); !gone {
-		return left, err
-	}
-	err = k.locks.with(ctx, folder.lockKey(), func() error {
-		var kept map[string]bool
-		if kept, left, err = k.readHolds(ctx, from, folder.Owner); err != nil {
-			return err
-		}
-		// History is asked only if there is a log. While it cannot tell, the logs stay and the rest goes.
-		var unknown error
-		logsStay := sync.OnceValue(func() (recorded bool) {
-			recorded, unknown = k.recorded(ctx, folder.Owner, &left)
-			return recorded || unknown != nil
-		})
-		err = DeleteAll(ctx, from, folder.Owner.Folder(), func(key string) bool {
-			class := layout.Parse(key).Class
-			stays := class.Owned() && (kept[key] || class == layout.Log && logsStay())
-			if stays {
-				left.objects++
-			}
-			return class.Owned() && !stays
-		})
-		return errors.Join(err, unknown)
-	})
-	return left, err
-}
-
-// recorded reports whether history has an owner, and notes when that may end.
-func (k *Keeper) recorded(ctx context.Context, owner layout.Owner, left *remains) (bool, error) {
-	if k.History == nil || owner.Kind != wire.Runs {
-		return false, nil
-	}
-	kept, until, err := k.History.Keeps(ctx, owner.UID)
-	if kept && !until.IsZero() {
-		left.endBy(until)
-	}
-	return kept, err
-}
-
-// readHolds returns the keys of the holds that are in force, and of the blobs that they keep. A hold
-// that cannot be read might keep anything, so it is an error.
-func (k *Keeper) readHolds(ctx context.Context, from store.Store, owner layout.Owner) (kept map[string]bool, left remains, err error) {
-	kept, left.users = map[string]bool{}, map[layout.Owner]bool{}
-	departed := map[layout.Owner]bool{}
-	err = from.Walk(ctx, owner.HoldKey(""), func(object wire.Stored) error {
-		if layout.Parse(object.Key).Class != layout.Hold {
-			return nil
-		}
-		found, err := read[hold](ctx, from, object.Key)
-		if err != nil {
-			return err
-		}
-		switch user, err := layout.ParseOwner(owner.Namespace, found.User); {
-		case found.Version != version:
-			return fmt.Errorf("%s has version %d, which this gateway does not know", object.Key, found.Version)
-		case found.User == "":
-			if !k.clock.Now().Before(found.Until) {
-				return nil
-			}
-			left.endBy(found.Until)
-		case err != nil || departed[user]:
-			return err
-		case !left.users[user]:
-			if departed[user], err = k.owners.Gone(ctx, user); err != nil || departed[user] {
-				return err
-			}
-			left.users[user] = true
-		}
-		for _, key := range slices.Concat(found.Keys, []string{object.Key}) {
-			kept[key] = true
+func (k *Keeper) sweep(ctx context.Context, f folder) (remains, error) {
+	s := &folderSweep{folder: f, keeper: k, now: k.clock.Now().UTC()}
+	empty := true
+	err := f.files.Walk(ctx, f.owner.Folder(), func(object wire.Stored) error {
+		class := layout.Parse(object.Key).Class
+		empty = empty && !class.Owned()
+		if class.Owned() && class != layout.Absence {
+			s.left.files++
 		}
 		return nil
 	})
-	return kept, left, err
+	// Most owners have nothing in most repositories, and the API server need not be asked about those.
+	if empty || err != nil {
+		return remains{}, err
+	}
+	if gone, err := k.owners.Gone(ctx, f.owner); !gone {
+		return remains{}, err
+	}
+	err = k.locks.with(ctx, Folder{f.repository, f.owner}.lockKey(), func() error { return s.run(ctx) })
+	return s.left, err
+}
+
+// folderSweep is one sweep of a folder whose owner is gone.
+type folderSweep struct {
+	folder
+	keeper *Keeper
+	now    time.Time
+	// saved is what the folder's absence file says, and gone what it is to say.
+	saved, gone absence
+	left        remains
+}
+
+func (s *folderSweep) run(ctx context.Context) error {
+	var err error
+	s.saved, err = readAbsence(ctx, s.folder)
+	if err != nil {
+		return err
+	}
+	// While history cannot be read, the logs stay, and the rest goes if the deletion was seen.
+	record, historyErr := s.keeper.recordOf(ctx, s.owner)
+	s.learn(record)
+	if !s.gone.Deleted && s.left.files > 0 && s.inGracePeriod(s.gone.Since) {
+		if !s.exclusive {
+			return historyErr
+		}
+		return errors.Join(historyErr, s.save(ctx))
+	}
+	kept, err := s.readHolds(ctx)
+	if err != nil {
+		s.gone.MissingUsers = s.saved.MissingUsers
+		return errors.Join(err, s.save(ctx))
+	}
+	// The evidence is saved first, in case the gateway is stopped. A repository that is too full to take it must still
+	// be swept, so a failure counts only the second time.
+	_ = s.save(ctx)
+	s.left.files = 0
+	err = DeleteAll(ctx, s.files, s.owner.Folder(), func(key string) bool {
+		class := layout.Parse(key).Class
+		if !class.Owned() || class == layout.Absence {
+			return false
+		}
+		stays := kept.Has(key) || class == layout.Log && (historyErr != nil || s.logsStay())
+		if stays {
+			s.left.files++
+		}
+		return !stays
+	})
+	if err != nil || s.left.files > 0 {
+		return errors.Join(err, historyErr, s.save(ctx))
+	}
+	return s.files.Delete(ctx, s.owner.AbsenceKey())
+}
+
+// learn adds what this sweep has found out about the owner to what earlier ones have saved.
+func (s *folderSweep) learn(record *Record) {
+	s.gone = absence{Version: version, Deleted: s.saved.Deleted, Since: s.saved.Since, Finished: s.saved.Finished}
+	if !s.gone.Deleted && s.keeper.wasDeleted(s.folder, s.owner, record) {
+		s.gone.Deleted = true
+		s.gone.Since = s.now
+	}
+	if s.gone.Since.IsZero() {
+		s.gone.Since = s.now
+	}
+	if record != nil {
+		s.gone.Finished = record.Finished.UTC()
+	}
+}
+
+func (s *folderSweep) save(ctx context.Context) error {
+	if s.gone.equal(s.saved) {
+		return nil
+	}
+	err := write(ctx, s.files, s.owner.AbsenceKey(), s.gone)
+	if err == nil {
+		s.saved = s.gone
+	}
+	return err
+}
+
+// staysUntil reports whether a time is still to come, and if so has the folder swept again by then.
+func (s *folderSweep) staysUntil(end time.Time) bool {
+	if !s.keeper.clock.Now().Before(end) {
+		return false
+	}
+	if s.left.until.IsZero() || end.Before(s.left.until) {
+		s.left.until = end
+	}
+	return true
+}
+
+// inGracePeriod reports whether the files of an owner that has been missing since a time still stay.
+func (s *folderSweep) inGracePeriod(since time.Time) bool {
+	if s.exclusive && !s.staysUntil(since.Add(GracePeriod)) {
+		return false
+	}
+	return s.staysUntil(s.now.Add(recheckInterval))
+}
+
+func (s *folderSweep) logsStay() bool {
+	expiry, expires := s.keeper.logsExpiry(s.owner, s.gone)
+	return !expires || s.staysUntil(expiry)
 }
 
 // DeleteAll deletes the objects of a folder that choose picks.

@@ -135,13 +135,19 @@ func (t timedReader) Close() error {
 
 // Size implements Store.
 func (b *Bucket) Size(ctx context.Context, key string) (int64, error) {
+	object, err := b.Stat(ctx, key)
+	return object.Size, err
+}
+
+// Stat implements Backend.
+func (b *Bucket) Stat(ctx context.Context, key string) (wire.Stored, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	attributes, err := b.objects.Attributes(ctx, key)
 	if err != nil {
-		return 0, b.explainRead(key, err)
+		return wire.Stored{}, b.explainRead(key, err)
 	}
-	return attributes.Size, nil
+	return wire.Stored{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
 }
 
 // Delete implements Store.
@@ -164,7 +170,7 @@ func (b *Bucket) Walk(ctx context.Context, folder string, visit func(wire.Stored
 			return b.explain(err)
 		}
 		for _, object := range page {
-			if err := visit(wire.Stored{Key: object.Key, Size: object.Size}); err != nil {
+			if err := visit(wire.Stored{Key: object.Key, Size: object.Size, Modified: object.ModTime}); err != nil {
 				return err
 			}
 		}

@@ -42,7 +42,7 @@ func (b *Bucket) explainRead(key string, err error) error {
 	status, code := answerOf(err)
 	switch {
 	case gcerrors.Code(err) == gcerrors.NotFound && code != "NoSuchBucket" && code != "ContainerNotFound" && status != http.StatusMovedPermanently:
-		return notFound(b.name, key)
+		return NotFound(b.name, key)
 	case status == http.StatusRequestedRangeNotSatisfiable:
 		return ErrRange
 	}

@@ -27,6 +27,13 @@ type Store interface {
 	Walk(ctx context.Context, folder string, visit func(wire.Stored) error) error
 }
 
+// Backend is the volume or a bucket. Unlike the Store of one namespace, it takes paths and not keys.
+type Backend interface {
+	Store
+	// Stat returns the size of an object, and when it was written.
+	Stat(ctx context.Context, key string) (wire.Stored, error)
+}
+
 // Lane is a queue in which large uploads to a bucket wait for their turn.
 type Lane int
 
@@ -39,7 +46,8 @@ const (
 // ErrRange is the error of an offset at or past the end of an object.
 var ErrRange = problem.New(http.StatusRequestedRangeNotSatisfiable, "the range starts past the end of the stored copy")
 
-func notFound(repository, key string) error {
+// NotFound returns the error for an object that a repository does not have.
+func NotFound(repository, key string) error {
 	return problem.New(http.StatusNotFound, "it is gone from repository %s, as happens when its run is deleted: %s", repository, key)
 }
 

@@ -149,11 +149,17 @@ func (v *Volume) Open(ctx context.Context, key string, offset int64) (io.ReadClo
 
 // Size implements Store.
 func (v *Volume) Size(ctx context.Context, key string) (int64, error) {
+	object, err := v.Stat(ctx, key)
+	return object.Size, err
+}
+
+// Stat implements Backend.
+func (v *Volume) Stat(ctx context.Context, key string) (wire.Stored, error) {
 	attributes, err := v.files.Attributes(ctx, key)
 	if err != nil {
-		return 0, v.explainRead(key, err)
+		return wire.Stored{}, v.explainRead(key, err)
 	}
-	return attributes.Size, nil
+	return wire.Stored{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
 }
 
 // Delete implements Store.
@@ -178,7 +184,8 @@ func (v *Volume) Walk(ctx context.Context, folder string, visit func(wire.Stored
 		if err != nil {
 			return v.explain(folder, ignoreAbsent(err))
 		}
-		return visit(wire.Stored{Key: filepath.ToSlash(path[len(v.dir)+1:]), Size: info.Size()})
+		key := filepath.ToSlash(path[len(v.dir)+1:])
+		return visit(wire.Stored{Key: key, Size: info.Size(), Modified: info.ModTime()})
 	})
 }
 
@@ -216,7 +223,7 @@ func ignoreAbsent(err error) error {
 
 func (v *Volume) explainRead(key string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return notFound(wire.DefaultRepository, key)
+		return NotFound(wire.DefaultRepository, key)
 	}
 	return v.explain(key, err)
 }

@@ -33,6 +33,8 @@ const (
 	ManagerSecret = "windlass-webhook-certificate"
 	// ManagerService is the Service that the manager's certificate is for.
 	ManagerService = "windlass-webhook-service"
+	// ValidatingWebhooks is the webhook configuration that has the authority of that certificate.
+	ValidatingWebhooks = "windlass-validating-webhook-configuration"
 )
 
 // Reader is the account whose tokens read history and archived logs. An admission policy decides who gets one.
@@ -81,6 +83,8 @@ type Blob struct {
 type Stored struct {
 	Key  string `json:"key"`
 	Size int64  `json:"size"`
+	// Modified is when it was written. Only the gateway knows that.
+	Modified time.Time `json:"-"`
 }
 
 // Entry is a success that can be reused.

@@ -1,4 +1,7 @@
-package repository
+// Package repolist reads the two ConfigMaps that describe repositories: the administrator's list, and the gateway's
+// own note of where each repository has been. The gateway opens buckets from them, and the manager grants the gateway
+// the Secrets that they name.
+package repolist
 
 import (
 	"encoding/json"
@@ -6,7 +9,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	strictjson "sigs.k8s.io/json"
@@ -15,20 +17,27 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// settings is one item of the ConfigMap's list.
-type settings struct {
+const (
+	// ConfigMap is the optional ConfigMap, in the gateway's namespace, that lists the repositories.
+	ConfigMap = "windlass-repositories"
+	// ConfigKey is the key of the list.
+	ConfigKey = "repositories.yaml"
+)
+
+// Settings is one item of the ConfigMap's list.
+type Settings struct {
 	Name       string                   `json:"name"`
 	S3         *v1alpha1.BucketLocation `json:"s3"`
 	GCS        *v1alpha1.BucketLocation `json:"gcs"`
 	Azure      *v1alpha1.BucketLocation `json:"azure"`
 	Namespaces []string                 `json:"namespaces"`
 
-	// mistake is why the item cannot be used.
-	mistake error
+	// Mistake is why the item cannot be used.
+	Mistake error `json:"-"`
 }
 
-// parse reads the ConfigMap's data. A mistake within an item that has a name is that item's alone.
-func parse(data map[string]string) (map[string]settings, error) {
+// Parse reads the ConfigMap's data. A mistake within an item that has a name is that item's alone.
+func Parse(data map[string]string) (map[string]Settings, error) {
 	text, found := data[ConfigKey]
 	if !found && len(data) > 0 {
 		return nil, fmt.Errorf("it needs the key %s", ConfigKey)
@@ -41,25 +50,25 @@ func parse(data map[string]string) (map[string]settings, error) {
 	if json.Unmarshal(list, &items) != nil {
 		return nil, fmt.Errorf("%s must be a list of repositories", ConfigKey)
 	}
-	all := map[string]settings{}
+	all := map[string]Settings{}
 	for i, raw := range items {
-		var item settings
+		var item Settings
 		unknown, err := strictjson.UnmarshalStrict(raw, &item)
-		if item.mistake = errors.Join(append(unknown, err)...); item.mistake == nil {
-			item.mistake = item.check()
+		if item.Mistake = errors.Join(append(unknown, err)...); item.Mistake == nil {
+			item.Mistake = item.check()
 		}
 		if item.Name == "" {
-			item.Name, item.mistake = fmt.Sprintf("number %d", i+1), errors.New("name: it is required")
+			item.Name, item.Mistake = fmt.Sprintf("number %d", i+1), errors.New("name: it is required")
 		}
 		if _, taken := all[item.Name]; taken {
-			item.mistake = errors.New("name: two repositories have it")
+			item.Mistake = errors.New("name: two repositories have it")
 		}
 		all[item.Name] = item
 	}
 	return all, nil
 }
 
-func (s settings) check() error {
+func (s Settings) check() error {
 	kinds := slices.DeleteFunc([]*v1alpha1.BucketLocation{s.S3, s.GCS, s.Azure}, func(kind *v1alpha1.BucketLocation) bool { return kind == nil })
 	switch {
 	case len(validation.IsDNS1123Label(s.Name)) > 0:
@@ -68,6 +77,8 @@ func (s settings) check() error {
 		return errors.New("it needs exactly one of s3, gcs and azure")
 	case len(s.Namespaces) == 0:
 		return errors.New(`namespaces: list those that may use it, or "*" for all`)
+	case s.Location().Secret() != nil && holdsPrivateKey(s.Location().Secret().Name):
+		return errors.New("secretRef: that Secret holds a private key of Windlass's; name one with the bucket's credentials")
 	}
 	for _, pattern := range s.Namespaces {
 		if _, err := path.Match(pattern, ""); err != nil {
@@ -77,15 +88,13 @@ func (s settings) check() error {
 	return nil
 }
 
-func (s settings) location() *v1alpha1.Location {
+// Location returns the repository's bucket.
+func (s Settings) Location() *v1alpha1.Location {
 	return &v1alpha1.Location{S3: s.S3, GCS: s.GCS, Azure: s.Azure}
 }
 
-func (s settings) prefix() string {
-	return strings.TrimPrefix(strings.Trim(s.location().Bucket().Key, "/")+"/", "/")
-}
-
-func (s settings) allows(namespace string) bool {
+// Allows reports whether a namespace may use the repository.
+func (s Settings) Allows(namespace string) bool {
 	return slices.ContainsFunc(s.Namespaces, func(pattern string) bool {
 		matched, _ := path.Match(pattern, namespace) // check has refused a bad pattern
 		return matched
