@@ -2,8 +2,8 @@
 #
 #   windlass run --local examples/cron.yaml
 #
-# That runs it once, now. On a cluster the trigger then goes on until the Workflow is deleted, and
-# `kubectl get wlwf cron -o 'jsonpath={.status.triggers}'` tells its next time.
+# That runs it once, now. To switch the schedule on, apply the file to a cluster.
+# `kubectl get wlwf cron -o 'jsonpath={.status.triggers}'` then tells its next time.
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow
 metadata:

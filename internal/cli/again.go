@@ -42,6 +42,11 @@ them. The run keeps its name, its params and the definitions that it started wit
 	return command
 }
 
+const resubmitHelp = `Start a new run with the scheduledAt and the params that an old one had, defaults included, and with its
+Workflow as that is now. The old one may be in history.
+
+` + exitHelp
+
 func (a *app) resubmitCommand() *cobra.Command {
 	var (
 		how    following
@@ -50,7 +55,7 @@ func (a *app) resubmitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "resubmit RUN",
 		Short:             "Start a new run like an old one",
-		Long:              "Start a new run with an old one's params, and with its Workflow as that is now. The old one may be in history.\n\n" + exitHelp,
+		Long:              resubmitHelp,
 		Example:           "  windlass resubmit @latest -p version=1.11",
 		Args:              needRun(1),
 		ValidArgsFunction: a.offer(runNames),
@@ -62,21 +67,19 @@ func (a *app) resubmitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		run, err := inspect.FindRun(ctx, c.client, c.namespace, args[0])
-		if inspect.IsAbsent(err) {
-			var recorded *inspect.Snapshot
-			if recorded, err = inspect.Recall(ctx, c.gateway, c.namespace, args[0], err); err == nil {
-				run = recorded.Run
-			}
-		}
-		if err == nil {
-			run, err = control.Resubmission(run, control.Texts(changed))
-		}
-		if err == nil {
-			err = c.client.Create(ctx, run)
-		}
+		old, err := inspect.LookAtDefinitions(ctx, c.client, c.gateway, c.namespace, args[0])
 		if err != nil {
 			return err
+		}
+		run, notes, err := control.Resubmission(ctx, c.client, old, control.Texts(changed))
+		if err != nil {
+			return err
+		}
+		if err := c.client.Create(ctx, run); err != nil {
+			return err
+		}
+		for _, note := range notes {
+			a.console.Warn(note)
 		}
 		a.console.Printf("WorkflowRun %s created in namespace %s", run.Name, run.Namespace)
 		return a.follow(ctx, c, how, run)

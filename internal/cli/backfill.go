@@ -59,6 +59,9 @@ func (b *backfiller) run(ctx context.Context, c *cluster, args []string) (err er
 	if err != nil {
 		return err
 	}
+	if err := control.KeepRestored(ctx, c.client, b.Workflow, slots); err != nil {
+		return err
+	}
 	results := make([]follow.Result, len(slots))
 	group, work := errgroup.WithContext(ctx)
 	group.SetLimit(int(b.parallel))

@@ -85,7 +85,7 @@ func TestRunAppliesEverythingAndCanBeRepeated(t *testing.T) {
     - {name: ids, value: "${{ [params.id, params.given] }}"}
     - {name: text, value: "${{ params.text }}"}`)
 	for _, version := range []string{"first", "second"} {
-		got := box.run(t, strings.Replace(input, "VERSION", version, 1), "-", "-p", "given=9007199254740995", "-p", `text=a=b,"${{ c }}"`)
+		got := box.run(t, strings.Replace(input, "VERSION", version, 1), "-", "--apply", "-p", "given=9007199254740995", "-p", `text=a=b,"${{ c }}"`)
 		g.Expect(got.Code).To(BeZero())
 		g.Expect(got.Out).To(Equal("ids=[9007199254740993,9007199254740995]\ntext=a=b,\"${{ c }}\"\n"))
 		g.Expect(got.Err).To(MatchRegexp(`^WorkflowRun r-\w+ created in namespace test-\w+\n` +

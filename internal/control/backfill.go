@@ -1,7 +1,9 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +15,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/schedule"
 	"windlass.dev/windlass/internal/suggest"
 	"windlass.dev/windlass/internal/trigger"
@@ -74,6 +77,27 @@ func (b Backfill) Slots(now time.Time) (slots []Slot, err error) {
 		slots = append(slots, slot)
 	}
 	return slots, nil
+}
+
+// KeepRestored gives each slot that has a restored run the name of that run, so that it gets no second.
+// The names differ because they come from the Workflow's UID, which a restore changes.
+func KeepRestored(ctx context.Context, cluster client.Reader, workflow *v1alpha1.Workflow, slots []Slot) error {
+	var runs v1alpha1.WorkflowRunList
+	ofWorkflow := client.MatchingLabels{v1alpha1.LabelWorkflow: names.Label(workflow.Name)}
+	if err := cluster.List(ctx, &runs, client.InNamespace(workflow.Namespace), ofWorkflow); err != nil {
+		return fmt.Errorf("listing the runs of Workflow %s: %w", workflow.Name, err)
+	}
+	for i := range runs.Items {
+		run := &runs.Items[i]
+		triggerName := cmp.Or(run.Labels[v1alpha1.LabelTrigger], run.Labels[LabelBackfill])
+		for _, slot := range slots {
+			if v1alpha1.Restored(run) && slot.Run != nil && slot.Run.Labels[LabelBackfill] == triggerName &&
+				slot.Run.Spec.ScheduledAt.Equal(run.Spec.ScheduledAt) {
+				slot.Run.Name = run.Name
+			}
+		}
+	}
+	return nil
 }
 
 // Start creates the slot's run, or reads the one that it has already, and reports whether it is new.

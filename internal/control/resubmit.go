@@ -2,14 +2,21 @@ package control
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
+	"windlass.dev/windlass/internal/controller/library"
 	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/names"
 )
@@ -22,25 +29,63 @@ func Inherited(from metav1.Object) map[string]string {
 	return nil
 }
 
-// Resubmission returns a new run like an old one, with some params changed. It has none of the old
-// one's orders, and is not its trigger's, so neither `history` nor `concurrency` counts it.
-func Resubmission(old *v1alpha1.WorkflowRun, params v1alpha1.Values) (*v1alpha1.WorkflowRun, error) {
+// Resubmission returns a new run with the `scheduledAt` and the params that an old one had, but for those changed.
+// The notes say which other params are not as they were. The run has none of the old one's orders, and is not its
+// trigger's, so neither `history` nor `concurrency` counts it.
+func Resubmission(
+	ctx context.Context, cluster client.Reader, seen *inspect.Snapshot, changed v1alpha1.Values,
+) (run *v1alpha1.WorkflowRun, notes []string, err error) {
+	old, root := seen.Run, seen.Root()
 	if old.Spec.Nesting != nil {
-		return nil, inspect.Mistakef("run %s was made by a Stage: apply that Stage again", old.Name)
+		return nil, nil, inspect.Mistakef("run %s was made by a Stage: apply that Stage again", old.Name)
 	}
+	run = copyOf(old)
+	workflow, err := workflowOf(ctx, cluster, run)
+	if err != nil {
+		return nil, nil, err
+	}
+	params := paramHistory{had: inspect.Params(root), given: old.Spec.Params, changed: changed}
+	if plan := root.Plan(); plan != nil {
+		params.before = plan.Params
+	}
+	if workflow != nil {
+		params.declared = workflow.Params
+	} else { // Admission, or else the run, checks the values against the Workflow.
+		for name := range params.had {
+			params.declared = append(params.declared, v1alpha1.Param{Name: name})
+		}
+	}
+	run.Spec.Params, notes, err = params.carryOver()
+	return run, notes, err
+}
+
+// copyOf returns a run that has not been created, with the spec and the labels that an old one ran with.
+func copyOf(old *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	run := &v1alpha1.WorkflowRun{Spec: *old.Spec.DeepCopy()}
 	run.Namespace = old.Namespace
 	run.GenerateName = cmp.Or(old.GenerateName, names.Label(old.Name)+"-")
 	if _, triggered := old.Labels[v1alpha1.LabelWorkflow]; triggered && old.Spec.WorkflowRef != nil {
 		run.GenerateName = names.Label(old.Spec.WorkflowRef.Name) + "-"
 	}
-	run.Labels, run.Annotations = labels.Merge(usersOwn(old.Labels), Inherited(old)), usersOwn(old.Annotations)
+	frozen := ptr.Deref(old.Status.Frozen, v1alpha1.Frozen{})
+	run.Labels = labels.Merge(usersOwn(labels.Merge(old.Labels, frozen.Labels)), Inherited(old))
+	run.Annotations = usersOwn(labels.Merge(old.Annotations, frozen.Annotations))
 	run.Spec.Orders, run.Spec.Rerun = v1alpha1.Orders{}, nil
-	if run.Spec.Params == nil {
-		run.Spec.Params = v1alpha1.Values{}
+	run.Spec.ScheduledAt = cmp.Or(run.Spec.ScheduledAt, backup.ReadStartedWith(old).ScheduledAt, old.CreationTimestamp.DeepCopy())
+	return run
+}
+
+// workflowOf returns the spec that a new run will follow, or nil if that does not exist or may not be read.
+func workflowOf(ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun) (*v1alpha1.WorkflowSpec, error) {
+	if run.Spec.WorkflowRef == nil {
+		return run.Spec.Workflow, nil
 	}
-	maps.Copy(run.Spec.Params, params)
-	return run, nil
+	name := run.Spec.WorkflowRef.Name
+	workflow, err := library.In(cluster, run.Namespace).WithAll(run.Spec.Definitions)(ctx, name)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("reading Workflow %s: %w", name, err)
+	}
+	return workflow, nil
 }
 
 // usersOwn returns labels or annotations without those that Windlass or kubectl has put there.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"maps"
 	"path"
 	"time"
 
@@ -239,18 +238,4 @@ func (n *Node) podName(number int32) string {
 		return last.Name[:len(last.Name)-len(fmt.Sprint(last.Number))] + fmt.Sprint(number)
 	}
 	return names.ItemLaunch(n.Holder.Name, n.Holder.UID, *n.Index, number)
-}
-
-// Params returns what the outermost run was given, and the defaults of the rest.
-func Params(root *Node) v1alpha1.Values {
-	params := v1alpha1.Values{}
-	if plan := root.Plan(); plan != nil {
-		for _, param := range plan.Params {
-			if param.Default != nil {
-				params[param.Name] = *param.Default
-			}
-		}
-	}
-	maps.Copy(params, root.Run.Spec.Params)
-	return params
 }

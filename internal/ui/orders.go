@@ -77,7 +77,8 @@ func (s *Server) order(r *http.Request) (next string, err error) {
 	case "rerun":
 		err = control.Rerun(ctx, s.Client, run, r.PostForm["stage"])
 	case "resubmit":
-		if run, err = control.Resubmission(run, nil); err == nil {
+		run, _, err = control.Resubmission(ctx, s.Client, seen.Snapshot, nil)
+		if err == nil {
 			return s.create(ctx, run)
 		}
 	case "approve", "reject":

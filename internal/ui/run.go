@@ -121,7 +121,8 @@ func ordersFor(seen *inspect.Snapshot) orders {
 	return orders{
 		Suspend: underway && !spec.Suspend && spec.Cancel == "", Resume: underway && spec.Suspend,
 		Stop: underway && spec.Cancel == "", Terminate: underway && spec.Cancel != v1alpha1.CancelTerminate,
-		Rerun: !underway && !seen.Recorded && control.HadSetback(seen.Run), Resubmit: !underway && spec.Nesting == nil,
+		Rerun:    !underway && !seen.Recorded && !v1alpha1.Restored(seen.Run) && control.HadSetback(seen.Run),
+		Resubmit: !underway && spec.Nesting == nil,
 	}
 }
 
