@@ -32,6 +32,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/terse"
+	"windlass.dev/windlass/internal/jsondepth"
 	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/remit"
 	"windlass.dev/windlass/internal/resource"
@@ -143,6 +144,8 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
 		return err
 	}
+	cluster = rest.CopyConfig(cluster)
+	cluster.Wrap(jsondepth.Wrap)
 	mgr, err := manager.New(cluster, manager.Options{
 		Scheme:     scheme,
 		NewClient:  terse.NewClient,

@@ -22,6 +22,7 @@ import (
 	"windlass.dev/windlass/internal/cli/submit"
 	"windlass.dev/windlass/internal/gateway/reach"
 	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/jsondepth"
 	"windlass.dev/windlass/internal/operator"
 )
 
@@ -80,6 +81,7 @@ func (a *app) connect() (*cluster, error) {
 func (a *app) dial(config *rest.Config, namespace string, enforced bool) (*cluster, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // each pod costs a few requests, and the API server shares itself out fairly
+	config.Wrap(jsondepth.Wrap)
 	config.WarningHandlerWithContext = serverWarnings{a.console}
 	objects, err := client.NewWithWatch(config, client.Options{Scheme: operator.Scheme(), FieldValidation: "Strict"})
 	if err != nil {
