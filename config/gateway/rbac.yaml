@@ -99,12 +99,18 @@ subjects:
   - kind: ServiceAccount
     name: windlass-gateway
 ---
-# The authority of the manager's certificate, for passing deliveries on.
+# What the gateway reads of the installation outside any namespace. It needs this even if it serves only one.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: windlass-gateway-trust
+  name: windlass-gateway-installation
 rules:
+  # Whether runs are going because their CRD is being deleted.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [workflowruns.windlass.dev, stages.windlass.dev]
+    verbs: [list, watch]
+  # The authority of the manager's certificate, for passing deliveries on.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [windlass-validating-webhook-configuration]
@@ -113,11 +119,11 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: windlass-gateway-trust
+  name: windlass-gateway-installation
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: windlass-gateway-trust
+  name: windlass-gateway-installation
 subjects:
   - kind: ServiceAccount
     name: windlass-gateway

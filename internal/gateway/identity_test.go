@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -87,8 +88,11 @@ func TestANamespaceThatIsMadeAgainHasNothingUntilItIsHandedBack(t *testing.T) {
 	s.Expect(oldReader.curl(http.MethodGet, records)).To(answered(http.StatusOK, "build"))
 	s.Expect(oldAccount.get(artifact)).To(Equal("artifact"))
 
+	reader := s.reaching(cluster.Config)
+	s.Expect(reader.Record(s.ctx, s.namespace, "build")).NotTo(BeNil())
+
 	earlier := s.makeNamespaceAgain()
-	reader, next := s.reaching(cluster.Config), s.run("next")
+	next := s.run("next")
 	s.Expect(s.recorded()).To(BeEmpty())
 	s.Expect(reader.Record(s.ctx, s.namespace, "build")).To(BeNil())
 	s.Expect(reader.Record(s.ctx, s.namespace, string(run.object.GetUID()))).To(BeNil())
@@ -130,6 +134,31 @@ func TestARestoredRunOwnsTheFilesOfItsOriginal(t *testing.T) {
 	}).Should(ConsistOf(artifact.Key))
 	s.delete(restored.object)
 	s.Eventually(s.keys).WithArguments(s.namespace + "/").Should(BeEmpty())
+}
+
+func TestOwnersThatGoWithTheirCRDKeepTheirFiles(t *testing.T) {
+	s, clock := newScene(t), clocktesting.NewFakeClock(time.Now())
+	s.restart(func(_ *rest.Config, options *gateway.Options) { options.Clock = clock })
+	stage, run := s.stage("build"), s.run("build")
+	blob := s.manager.put(stage, "content")
+	// Once this run has been swept, the gateway's watches are under way.
+	s.manager.put(run, "content")
+	s.delete(run.object)
+	s.Eventually(s.keys).WithArguments(run.folder()).Should(BeEmpty())
+
+	crd := &unstructured.Unstructured{}
+	crd.SetAPIVersion("apiextensions.k8s.io/v1")
+	crd.SetKind("CustomResourceDefinition")
+	s.Expect(admin.Get(s.ctx, client.ObjectKey{Name: "stages.windlass.dev"}, crd)).To(Succeed())
+	s.delete(crd)
+	crd.SetResourceVersion("")
+	s.Eventually(func() error { return admin.Create(s.ctx, crd.DeepCopy()) }).WithPolling(time.Second).Should(Succeed())
+
+	s.Eventually(func() ([]byte, error) {
+		clock.Step(gateway.SweepInterval)
+		return os.ReadFile(s.onVolume(stage.folder() + "absent"))
+	}).WithPolling(100 * time.Millisecond).ShouldNot(ContainSubstring("deleted"))
+	s.Expect(s.manager.get(blob)).To(Equal("content"))
 }
 
 func TestTheFilesOfVersion010BelongToANamespaceThatIsNotYoungerThanThey(t *testing.T) {

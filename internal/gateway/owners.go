@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -25,31 +27,42 @@ var (
 		wire.Runs:   v1alpha1.GroupVersion.WithResource("workflowruns"),
 		wire.Stages: v1alpha1.GroupVersion.WithResource("stages"),
 	}
+	crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	// The Stages of a run own nothing, and are many.
 	selectors = map[string]string{wire.Stages: "!" + v1alpha1.LabelRun}
 )
 
 // owners watches the names of runs, and of Stages that stand alone.
 type owners struct {
-	client    metadata.Interface
-	informers map[string]cache.SharedIndexInformer
+	client metadata.Interface
+	// informers watch the owners of each kind, and definitions the CRD of each kind.
+	informers, definitions map[string]cache.SharedIndexInformer
 }
 
 func newOwners(client metadata.Interface, namespace string) *owners {
-	o := &owners{client: client, informers: map[string]cache.SharedIndexInformer{}}
+	o := &owners{
+		client:    client,
+		informers: map[string]cache.SharedIndexInformer{}, definitions: map[string]cache.SharedIndexInformer{},
+	}
 	for kind, resource := range resources {
-		o.informers[kind] = cache.NewSharedIndexInformer(&cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.LabelSelector = selectors[kind]
-				return client.Resource(resource).Namespace(namespace).List(ctx, options)
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.LabelSelector = selectors[kind]
-				return client.Resource(resource).Namespace(namespace).Watch(ctx, options)
-			},
-		}, &metav1.PartialObjectMetadata{}, 0, nil)
+		o.informers[kind] = metadataInformer(client.Resource(resource).Namespace(namespace), selectors[kind], "")
+		named := fields.OneTermEqualSelector("metadata.name", resource.GroupResource().String())
+		o.definitions[kind] = metadataInformer(client.Resource(crds), "", named.String())
 	}
 	return o
+}
+
+func metadataInformer(objects metadata.ResourceInterface, labelSelector, fieldSelector string) cache.SharedIndexInformer {
+	return cache.NewSharedIndexInformer(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.LabelSelector, options.FieldSelector = labelSelector, fieldSelector
+			return objects.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector, options.FieldSelector = labelSelector, fieldSelector
+			return objects.Watch(ctx, options)
+		},
+	}, &metav1.PartialObjectMetadata{}, 0, nil)
 }
 
 // watch tells deleted of each owner that it sees go.
@@ -81,6 +94,7 @@ func (o *owners) watch(ctx context.Context, tasks *sync.WaitGroup, deleted func(
 			return err
 		}
 		tasks.Go(func() { informer.RunWithContext(ctx) })
+		tasks.Go(func() { o.definitions[kind].RunWithContext(ctx) })
 	}
 	return nil
 }
@@ -118,7 +132,21 @@ func keepName(object any) (any, error) {
 
 // synced waits until every owner has been seen, or ctx has ended.
 func (o *owners) synced(ctx context.Context) bool {
-	return cache.WaitFor(ctx, "", o.informers[wire.Runs].HasSyncedChecker(), o.informers[wire.Stages].HasSyncedChecker())
+	var checkers []cache.DoneChecker
+	for kind := range resources {
+		checkers = append(checkers, o.informers[kind].HasSyncedChecker(), o.definitions[kind].HasSyncedChecker())
+	}
+	return cache.WaitFor(ctx, "", checkers...)
+}
+
+// DefinedSince implements retention.Owners.
+func (o *owners) DefinedSince(kind string, at time.Time) bool {
+	object, found, _ := o.definitions[kind].GetStore().GetByKey(resources[kind].GroupResource().String()) // it is a map
+	if !found {
+		return false
+	}
+	crd := object.(metav1.Object)
+	return crd.GetDeletionTimestamp() == nil && !crd.GetCreationTimestamp().After(at)
 }
 
 // Seen implements retention.Owners.

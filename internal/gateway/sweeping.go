@@ -78,6 +78,9 @@ func work[T comparable](ctx context.Context, tasks *sync.WaitGroup, queue workqu
 }
 
 func (s *sweeper) noteDeletion(ctx context.Context, deleted deletedOwner) error {
+	if !s.owners.synced(ctx) {
+		return ctx.Err()
+	}
 	namespace, sweepNow, err := s.keeper.NoteDeletion(ctx, deleted.Owner, deleted.created)
 	if !sweepNow {
 		return err

@@ -50,14 +50,14 @@ func readAbsence(ctx context.Context, f folder) (absence, error) {
 }
 
 // NoteDeletion takes the evidence of a watch that an owner, created at a time, has been deleted. It returns the
-// namespace whose files can be swept for it, and false if the owner went with its namespace. The files then get the
-// grace period, since a namespace that was deleted by accident is restored from a backup.
+// namespace whose files can be swept for it, and false if the owner went with its namespace or its CRD. The files then
+// get the grace period, since what was deleted wholesale by accident is restored from a backup.
 func (k *Keeper) NoteDeletion(ctx context.Context, owner layout.Owner, created time.Time) (namespaces.Identity, bool, error) {
 	namespace, err := k.namespaces.Current(ctx, owner.Namespace)
 	if err != nil && !problem.IsNotFound(err) {
 		return namespace, false, err
 	}
-	if !namespace.Active() || created.Before(namespace.Created) {
+	if !namespace.Active() || created.Before(namespace.Created) || !k.owners.DefinedSince(owner.Kind, created) {
 		return namespace, false, nil
 	}
 	k.deletions.Add(deletion{owner: owner, namespaceUID: namespace.UID}, nil)
@@ -71,12 +71,16 @@ type deletion struct {
 }
 
 // wasDeleted reports whether there is evidence that a missing owner was deleted from the folder's namespace.
-// Either a watch saw it go, or it has a record from this very namespace, which still exists.
+// Either a watch saw it go, or it has a record from this very namespace, which still exists, as does the CRD.
 func (k *Keeper) wasDeleted(f folder, owner layout.Owner, record *Record) bool {
 	if _, seen := k.deletions.Get(deletion{owner: owner, namespaceUID: f.namespace.UID}); seen {
 		return true
 	}
-	return f.exclusive && record != nil && f.namespace.Active() && record.NamespaceUID == f.namespace.UID
+	if !f.exclusive || record == nil {
+		return false
+	}
+	sameNamespace := f.namespace.Active() && record.NamespaceUID == f.namespace.UID
+	return sameNamespace && k.owners.DefinedSince(owner.Kind, record.Finished)
 }
 
 // recordOf returns the record of an owner, or nil.

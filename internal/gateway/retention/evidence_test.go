@@ -102,6 +102,17 @@ func TestARecordShowsADeletionOnlyWhileItsNamespaceExists(t *testing.T) {
 	w.Expect(w.round()).To(ConsistOf(blob.Key))
 }
 
+func TestARecordFromBeforeTheCRDWasMadeAgainShowsNoDeletion(t *testing.T) {
+	w := newWorld(t)
+	owner := w.owner()
+	blob := w.blob(owner)
+	w.record(owner)
+	delete(w.alive, owner)
+	w.time.Step(time.Hour)
+	w.defined = w.time.Now()
+	w.Expect(w.round()).To(ConsistOf(blob.Key))
+}
+
 func TestAnEmptyDatabaseDeletesNoLog(t *testing.T) {
 	w := newWorld(t)
 	recorded, unrecorded := w.owner(), w.owner()

@@ -40,6 +40,8 @@ type Owners interface {
 	Seen(owner layout.Owner) bool
 	// Gone asks the API server whether an owner has been deleted.
 	Gone(ctx context.Context, owner layout.Owner) (bool, error)
+	// DefinedSince reports whether the CRD of a kind of owner has existed since a time, and is not being deleted.
+	DefinedSince(kind string, at time.Time) bool
 }
 
 // History says which runs are recorded.

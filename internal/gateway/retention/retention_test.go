@@ -45,6 +45,8 @@ type world struct {
 	whole     *repository.Repository
 	alive     map[layout.Owner]bool
 	notes     Notes
+	// defined is when the CRDs were created.
+	defined time.Time
 	// questions counts how often the API server is asked for an owner.
 	questions int
 	// opened is called before an object is read through the world.
@@ -91,6 +93,8 @@ func (w *world) remove(owner layout.Owner) {
 }
 
 func (w *world) ID(context.Context) (string, error) { return w.id, nil }
+
+func (w *world) DefinedSince(_ string, at time.Time) bool { return !w.defined.After(at) }
 
 func (w *world) Seen(owner layout.Owner) bool { return w.alive[owner] }
 func (w *world) Gone(_ context.Context, owner layout.Owner) (bool, error) {

@@ -1,0 +1,55 @@
+package config_test
+
+import (
+	"slices"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+// gatewayRules returns the rules of every role that a kustomization binds to the gateway.
+func gatewayRules(g Gomega, dir string) (rules []rbacv1.PolicyRule) {
+	roles := decoded[rbacv1.ClusterRole](g, dir, "Role")
+	for _, binding := range decoded[rbacv1.RoleBinding](g, dir, "RoleBinding") {
+		if !slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool { return subject.Name == "windlass-gateway" }) {
+			continue
+		}
+		for _, role := range roles {
+			if role.Kind == binding.RoleRef.Kind && role.Name == binding.RoleRef.Name {
+				rules = append(rules, role.Rules...)
+			}
+		}
+	}
+	return rules
+}
+
+func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
+	for _, dir := range []string{"default", "testdata/cert-manager", "testdata/confined"} {
+		g := NewWithT(t)
+		rules := gatewayRules(g, dir)
+		g.Expect(rules).To(ContainElement(HaveField("ResourceNames", ConsistOf(wire.ValidatingWebhooks))), dir)
+		var written []string
+		for _, rule := range rules {
+			if slices.Contains(rule.Resources, "secrets") {
+				g.Expect(rule.ResourceNames).To(ConsistOf(wire.CertificateSecret), dir)
+			}
+			if slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" }) {
+				written = append(written, rule.Resources...)
+			}
+		}
+		// With a pod, a run, a role or the manager's token, it could get at any Secret.
+		g.Expect(written).To(HaveEach(BeElementOf(
+			"tokenreviews", "subjectaccessreviews", "tasksets", "configmaps", "serviceaccounts/token")), dir)
+		g.Expect(rules).To(ContainElement(And(
+			HaveField("Resources", ConsistOf("serviceaccounts/token")), HaveField("ResourceNames", ConsistOf(wire.Reader)))), dir)
+		for _, deployment := range decoded[appsv1.Deployment](g, dir, "Deployment") {
+			if deployment.Name == "windlass-gateway" {
+				g.Expect(deployment.Spec.Template.Spec.Volumes).To(HaveEach(HaveField("VolumeSource.Secret", BeNil())), dir)
+			}
+		}
+	}
+}
