@@ -57,6 +57,8 @@ type Client struct {
 	Notify func(error)
 	// Absent is set in a pod that is given no gateway. Each request then fails with ErrAbsent.
 	Absent bool
+	// DropToken, if set, has the next token be a new one. A GET whose token is refused is then sent once more.
+	DropToken func()
 
 	address string
 	token   func() (string, error)
@@ -184,19 +186,41 @@ func (c *Client) request(ctx context.Context, method string, body io.Reader, rou
 	}
 	path := url.URL{Path: "/v1/" + strings.Join(route, "/")}
 	request, err := http.NewRequestWithContext(ctx, method, c.address+path.EscapedPath(), body)
-	switch {
-	case err != nil:
-	case c.proxied:
+	if err != nil {
+		return nil, err
+	}
+	c.authorize(request, token)
+	return request, nil
+}
+
+func (c *Client) authorize(request *http.Request, token string) {
+	if c.proxied {
 		request.Header.Set(wire.TokenHeader, token)
-	default:
+	} else {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	return request, err
+}
+
+// do sends a request. A token stops being valid when its namespace is made again, so a refused one may be renewed.
+func (c *Client) do(request *http.Request) (*http.Response, error) {
+	response, err := c.http.Do(request)
+	if err != nil || response.StatusCode != http.StatusUnauthorized || c.DropToken == nil || request.Method != http.MethodGet {
+		return response, err
+	}
+	c.DropToken()
+	token, renewErr := c.token()
+	if renewErr != nil {
+		return response, nil //nolint:nilerr // the gateway's refusal says more
+	}
+	_ = response.Body.Close() // it is replaced
+	request = request.Clone(request.Context())
+	c.authorize(request, token)
+	return c.http.Do(request)
 }
 
 // send returns a response that is a success, or an *Outage or a *Refusal.
 func (c *Client) send(request *http.Request) (*http.Response, error) {
-	response, err := c.http.Do(request)
+	response, err := c.do(request)
 	if err != nil {
 		return nil, &Outage{errors.Unwrap(err)} // without the URL, which is long
 	}

@@ -69,7 +69,7 @@ func (g *Gateway) client(ctx context.Context, rights grant) (*transfer.Client, e
 	if err != nil {
 		return nil, fmt.Errorf("finding the gateway: %w; if Windlass is not in namespace %s, give --windlass-namespace", err, g.home)
 	}
-	token := g.tokens(context.WithoutCancel(ctx), rights)
+	token, dropToken := g.tokens(context.WithoutCancel(ctx), rights)
 	if _, err := token(); err != nil {
 		return nil, err
 	}
@@ -85,18 +85,24 @@ func (g *Gateway) client(ctx context.Context, rights grant) (*transfer.Client, e
 		proxy.RawQuery = ""
 		client = transfer.Proxied(proxy.String(), web, token)
 	}
+	client.DropToken = dropToken
 	client.Patience, g.clients[rights] = patience, client
 	return client, nil
 }
 
-// tokens returns a source of tokens, which renews them.
-func (g *Gateway) tokens(ctx context.Context, rights grant) func() (string, error) {
+// tokens returns a source of tokens, which renews them in time and after a call of drop.
+func (g *Gateway) tokens(ctx context.Context, rights grant) (source func() (string, error), drop func()) {
 	var (
 		mutex sync.Mutex
 		token string
 		renew time.Time
 	)
-	return func() (string, error) {
+	drop = func() {
+		mutex.Lock()
+		defer mutex.Unlock()
+		renew = time.Time{}
+	}
+	source = func() (string, error) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if time.Now().Before(renew) {
@@ -112,6 +118,7 @@ func (g *Gateway) tokens(ctx context.Context, rights grant) func() (string, erro
 		token, renew = made.Status.Token, time.Now().Round(0).Add(tokenLife/2)
 		return token, nil
 	}
+	return source, drop
 }
 
 // OpenLog returns a container's archived log, or nil if there is none.
