@@ -9,9 +9,16 @@ rules:
   resources:
   - configmaps
   verbs:
+  - create
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - list
 - apiGroups:
   - ""
   resources:

@@ -28,7 +28,9 @@ func newLink(config *rest.Config, kubeconfig []byte) (*link, error) {
 		return nil, err
 	}
 	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(corev1.SchemeGroupVersion.WithKind("Pod"), meta.RESTScopeNamespace)
+	for _, kind := range []string{"Pod", "ConfigMap", "Event"} {
+		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	}
 	// The transport would add the token to a request that is sent on to another host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	pods, err := client.NewWithWatch(config, client.Options{Mapper: mapper, HTTPClient: &http.Client{Transport: frank{transport}, CheckRedirect: stay}})

@@ -21,8 +21,9 @@ import (
 const maxInline = 64 << 10
 
 // deliver hands the gateway the artifacts, and the texts that are large. Only a command that has
-// succeeded gets its artifacts sent to their locations.
-func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool) {
+// succeeded gets its artifacts sent to their locations, and here only to those without a Secret.
+// checkpoint is called after each output that the gateway has taken.
+func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool, checkpoint func(Result) error) {
 	result.Refs = map[string]Ref{}
 	for _, source := range s.Outputs {
 		var err error
@@ -32,10 +33,14 @@ func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool) {
 			err = s.deliverText(ctx, result, source)
 		}
 		result.fail(source, err)
+		if _, stored := result.Refs[source.Name]; stored {
+			result.fail(source, checkpoint(*result))
+		}
 	}
 	for _, source := range s.Outputs {
-		if _, exists := result.Refs[source.Name]; exists && source.To != nil && succeeded && result.Verdict == nil {
-			err := s.outside.Send(ctx, source.To.Spec, s.secretDir(source.To), expand(source.Path), filepath.Join(s.workDir, scratchDir))
+		_, exists := result.Refs[source.Name]
+		if exists && source.To != nil && !source.NeedsSender() && succeeded && result.Verdict == nil {
+			err := s.outside.Send(ctx, source.To.Spec, "", expand(source.Path), filepath.Join(s.workDir, scratchDir))
 			result.fail(source, err)
 		}
 	}
@@ -126,7 +131,7 @@ func (s *Session) Shorten(ctx context.Context, result Result, containers int) Re
 	}
 	blob, err := s.Gateway.PutBytes(ctx, s.Place, whole)
 	if err == nil {
-		return Result{Whole: &blob}
+		return Result{Whole: &blob, End: result.End}
 	}
 	if len(whole) > limit {
 		result.Verdict = cmp.Or(result.Verdict, newVerdict(false, reasonTransferFailed, fmt.Errorf("outputs: %w", err)))

@@ -30,6 +30,8 @@ type Plan struct {
 	// InputsBlob holds Inputs as JSON, if they are too many for the pod's annotation.
 	InputsBlob *wire.Blob `json:"inputsBlob,omitempty"`
 	Outputs    []Source   `json:"outputs,omitempty"`
+	// Stored maps outputs to the blobs that a sender is to send, in a pod that runs no command.
+	Stored map[string]wire.Blob `json:"stored,omitzero"`
 }
 
 // Source says where an output comes from: Path, or else standard output.

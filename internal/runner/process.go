@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"os/signal"
 	"syscall"
 	"time"
 )
@@ -16,42 +15,48 @@ const (
 	exitNotExecutable = 126
 	exitNotFound      = 127
 	exitBySignal      = 128
+	exitStopped       = exitBySignal + int(syscall.SIGTERM)
 )
 
 // drainTime is how long a process that the command left behind may keep its standard output open.
 const drainTime = time.Second
 
-// supervise runs a command to its end and returns its exit code. The error says why it could not
-// start. If stdout is set, it gets a copy of the command's standard output.
-func supervise(command []string, stdout *head) (int, error) {
+// exit is how a command ended.
+type exit struct {
+	code int
+	end  End
+}
+
+// supervise runs a command to its end, in a process group of its own, and passes signals on to it. The error
+// says why it could not start. If stdout is set, it gets a copy of the command's standard output.
+func supervise(command []string, stdout *head, signals <-chan os.Signal, killAfter time.Duration) (exit, error) {
 	child := exec.Command(command[0], command[1:]...) //nolint:noctx // signals end it, not a context
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+	child.SysProcAttr = newGroupAttributes()
 	if errors.Is(child.Err, exec.ErrDot) {
 		child.Err = nil // the image's PATH is the user's to set
 	}
 	if stdout != nil {
 		pipe, drain, err := tee(stdout)
 		if err != nil {
-			return exitRunnerFailed, err
+			return exit{code: exitRunnerFailed}, err
 		}
 		defer drain()
 		child.Stdout = pipe
 	}
 
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH)
-	if err := child.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return exitNotFound, err
+	err := child.Start()
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return exit{code: exitNotFound}, err
 	} else if err != nil {
-		return exitNotExecutable, err
+		return exit{code: exitNotExecutable}, err
 	}
-	go func() {
-		for received := range signals {
-			_ = child.Process.Signal(received) // it may just have ended
-		}
-	}()
-	return reapUntil(child.Process.Pid)
+	group := processGroup(child.Process.Pid)
+	if err := group.record(); err != nil {
+		group.kill()
+		return exit{code: exitRunnerFailed}, err
+	}
+	return group.wait(signals, killAfter)
 }
 
 // tee returns a pipe that is copied to standard output and to kept. drain waits for its end.

@@ -39,7 +39,21 @@ type Result struct {
 	Unstarted bool `json:"unstarted,omitempty"`
 	// Verdict says why a transfer, or a `resource` stage, did not succeed.
 	Verdict *Verdict `json:"verdict,omitempty"`
+	// End says whether the command was signalled before it ended.
+	End End `json:"end,omitempty"`
 }
+
+// End says why a command ended, as far as the runner can tell.
+type End string
+
+const (
+	// EndUnknown is the end of a command that got a signal which may or may not have meant "stop".
+	EndUnknown End = ""
+	// EndedByItself is the end of a command that got no signal.
+	EndedByItself End = "own"
+	// EndedByStop is the end of a command that got SIGTERM or SIGINT.
+	EndedByStop End = "stop"
+)
 
 // Ref is an output that the gateway has.
 type Ref struct {

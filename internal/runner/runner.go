@@ -9,10 +9,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
+	"time"
 )
 
 // The programs. The courier is the runner with the means to reach locations.
@@ -40,6 +39,9 @@ const (
 // exitRunnerFailed is the exit code when the runner itself fails, as for env(1) and timeout(1).
 const exitRunnerFailed = 125
 
+// defaultGracePeriod is that of Kubernetes.
+const defaultGracePeriod = 30 * time.Second
+
 // Job is what the runner is asked to do in one container. Each path is an argument of its own, so
 // that local mode can map it.
 type Job struct {
@@ -53,8 +55,16 @@ type Job struct {
 	// Install is the program to copy into WorkDir. It is set in the init container, and the rest is not.
 	Install string
 
+	// SendDir is the folder in which the sender unpacks what it sends. It is set in the sender's container,
+	// and the rest is not.
+	SendDir string
+
 	// Inputs holds NAME=PATH for each input to put in place, in order.
 	Inputs []string
+	// Dir, if set, is the working folder to make and enter once the inputs are in place.
+	Dir string
+	// GracePeriod is the pod's: the time from the kubelet's stop signal until it kills the container.
+	GracePeriod time.Duration
 	// Early is true of a step that another follows.
 	Early bool
 	// Containers counts the pod's, which share the room for termination messages.
@@ -70,13 +80,19 @@ func (j Job) Args() []string {
 	if j.Install != "" {
 		return append(args, InstallFlag, j.Install)
 	}
+	if j.SendDir != "" {
+		return append(args, "-send", j.SendDir)
+	}
 	for _, input := range j.Inputs {
 		args = append(args, "-input", input)
+	}
+	if j.Dir != "" {
+		args = append(args, "-dir", j.Dir)
 	}
 	if j.Early {
 		args = append(args, "-early")
 	}
-	return append(args, "-containers", strconv.Itoa(j.Containers), "--")
+	return append(args, "-grace", j.GracePeriod.String(), "-containers", strconv.Itoa(j.Containers), "--")
 }
 
 // InstallFlag is followed by the program to install. LinkFlag has the running one linked to instead.
@@ -108,16 +124,22 @@ func dispatch(args []string, outside Outside) (int, error) {
 	flags.StringVar(&job.Install, InstallFlag[1:], "", "program to copy into the work folder, in the place of running a command")
 	link := flags.Bool(LinkFlag[1:], false, "link to this program, and copy none")
 	flags.Func("input", "NAME=PATH of an input to put in place", list(&job.Inputs))
+	flags.StringVar(&job.SendDir, "send", "", "folder to unpack artifacts in; send them, and run no command")
+	flags.StringVar(&job.Dir, "dir", "", "working folder of the command")
+	flags.DurationVar(&job.GracePeriod, "grace", defaultGracePeriod, "time from a stop signal until the container is killed")
 	flags.BoolVar(&job.Early, "early", false, "another step follows")
 	flags.IntVar(&job.Containers, "containers", 1, "number of containers in the pod")
-	if flags.Parse(args) != nil || (job.Install == "") == (flags.NArg() == 0) {
-		return 0, errors.New("give -install PROGRAM, or -- COMMAND")
+	if flags.Parse(args) != nil || (job.Install == "" && job.SendDir == "") == (flags.NArg() == 0) {
+		return 0, errors.New("give -install PROGRAM, -send FOLDER, or -- COMMAND")
 	}
 	session, err := Open(job.PlanDir)
 	if err != nil {
 		return 0, err
 	}
 	session.outside, session.secrets, session.workDir = outside, job.Secrets, job.WorkDir
+	if job.SendDir != "" {
+		return session.runSender(job)
+	}
 	if job.Install == "" {
 		return session.run(job, flags.Args())
 	}
@@ -134,7 +156,7 @@ func (j Job) prepare(work func(context.Context) error) (int, error) {
 	err := work(ctx)
 	switch {
 	case ctx.Err() != nil:
-		return exitBySignal + int(syscall.SIGTERM), nil
+		return exitStopped, nil
 	case err == nil:
 		return 0, nil
 	}
@@ -142,36 +164,3 @@ func (j Job) prepare(work func(context.Context) error) (int, error) {
 }
 
 func (j Job) report(result Result) error { return os.WriteFile(j.ResultPath, result.Encode(), 0o666) }
-
-func (s *Session) run(job Job, command []string) (int, error) {
-	if code, err := job.prepare(func(ctx context.Context) error { return s.placeInputs(ctx, job.Inputs) }); code != 0 {
-		return code, err
-	}
-	var stdout *head
-	if job.Early {
-		s.Outputs = slices.DeleteFunc(s.Outputs, func(output Source) bool { return output.Path == "" })
-	} else if slices.ContainsFunc(s.Outputs, func(output Source) bool { return output.Path == "" }) {
-		stdout = &head{}
-	}
-	code, err := supervise(command, stdout)
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
-		return code, job.report(Result{StartError: fmt.Sprintf("%.200s", err)})
-	}
-	var note string
-	if code != 0 {
-		note = readNote(job.ResultPath)
-	}
-	write := func(result Result) error {
-		room := max(0, MaxResult-len(result.Encode()))
-		result.Note = strings.ToValidUTF8(note[:min(room, len(note))], "")
-		return job.report(result)
-	}
-	// What needs no gateway is reported first, in case the container is killed during a transfer.
-	result := collect(s.Outputs, stdout)
-	if err := write(result.fitted(Limit(job.Containers))); err != nil || job.Early && code == 0 {
-		return code, err
-	}
-	s.deliver(context.Background(), &result, code == 0)
-	return code, write(s.Shorten(context.Background(), result, job.Containers))
-}

@@ -82,7 +82,7 @@ func TestOutputsAndExitCodes(t *testing.T) {
 		printed, _ := process.Output()
 		got := report(t, process)
 		if code := process.ProcessState.ExitCode(); code != want.code || len(printed) != want.printed ||
-			!reflect.DeepEqual(got, Result{Texts: want.texts, Problem: want.problem}) {
+			!reflect.DeepEqual(got, Result{Texts: want.texts, Problem: want.problem, End: EndedByItself}) {
 			t.Errorf("%s: exit code %d, %d bytes printed, %.50q, %+v", script, code, len(printed), got.Texts, got.Problem)
 		}
 	}

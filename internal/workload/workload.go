@@ -66,6 +66,9 @@ type Launch struct {
 	Daemon bool
 	// TraceParent is the W3C trace context to hand to the work, if it is traced.
 	TraceParent string
+	// Cached, if not nil, holds the outputs of a cache hit. The pod then runs no command, and only sends the
+	// artifacts among them to their `to` locations.
+	Cached v1alpha1.Values
 	// Previous names the nested run that this launch reruns, if it does.
 	Previous string
 	Now      time.Time

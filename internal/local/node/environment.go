@@ -15,6 +15,7 @@ import (
 
 	"windlass.dev/windlass/internal/agent"
 	"windlass.dev/windlass/internal/runner"
+	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
 // environment is the variables that a container declares. As with an image's, `$(NAME)` does not see
@@ -52,6 +53,9 @@ func (s *sandbox) environment(ctx context.Context, pod *corev1.Pod, c *corev1.Co
 		}
 	}
 	for _, variable := range c.Env {
+		if variable.Name == podworkload.GateEnv { // This node pulls no image, so it starts nothing after a stop.
+			continue
+		}
 		value, found, err := env.expand(variable.Value), true, error(nil)
 		if variable.ValueFrom != nil {
 			value, found, err = from.value(ctx, variable.ValueFrom)

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
+
+	"windlass.dev/windlass/internal/runner"
 )
 
 const (
@@ -27,6 +30,11 @@ func (s *sandbox) start(c *container, env environment) (*process, error) {
 	command, err := s.command(&c.spec, env)
 	if err != nil {
 		return nil, err
+	}
+	// The runner puts its command in a group of its own, which must end with the container too.
+	innerGroup := s.node.tether.Reserve(string(s.uid) + "-" + c.spec.Name)
+	if filepath.Base(command.Args[0]) == runner.Program {
+		command.Env = append(command.Env, runner.GroupFileEnv+"="+innerGroup.File)
 	}
 	// The log file itself would not do: `echo >/dev/stderr` would truncate it.
 	reader, writer, err := os.Pipe()
@@ -52,6 +60,7 @@ func (s *sandbox) start(c *container, env environment) (*process, error) {
 		_ = command.Wait() // the state has the outcome
 		p.exitCode, p.endedAt = exitCode(command.ProcessState), time.Now()
 		killGroup(command) // as a container ends with its first process
+		innerGroup.Kill()
 		untie()
 		_ = reader.SetReadDeadline(time.Now().Add(drainTime)) // the log may have closed it
 		<-c.log.closed

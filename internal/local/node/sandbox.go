@@ -56,6 +56,8 @@ type container struct {
 	state   corev1.ContainerState
 	log     *log
 	process *process
+	// signalled is set once it has been told to stop.
+	signalled bool
 	// begun is set once it is no longer waiting. Unlike state, it may be read outside Reconcile.
 	begun atomic.Bool
 }
@@ -161,6 +163,7 @@ func (s *sandbox) stop(now time.Time, grace time.Duration) time.Duration {
 		s.killAt = at
 	}
 	for _, c := range s.containers() {
+		c.signalled = c.signalled || c.state.Running != nil
 		switch {
 		case c.state.Running == nil:
 		case !now.Before(s.killAt):

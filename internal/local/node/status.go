@@ -44,13 +44,16 @@ func (s *sandbox) report(ctx context.Context, pod *corev1.Pod) error {
 
 func (s *sandbox) status() corev1.PodStatus {
 	initialized := all(s.inits, (*container).succeeded)
-	ready := all(s.mains, func(c *container) bool { return c.state.Running != nil })
+	ready := !s.expired && all(s.mains, func(c *container) bool { return c.state.Running != nil })
+	// A kubelet reports the end of a container that it has stopped only with that of the pod's sandbox.
+	sandboxUp := all(s.containers(), func(c *container) bool { return !c.signalled || c.state.Running != nil })
 	status := corev1.PodStatus{
 		Phase:     s.phase(),
 		StartTime: new(metav1.NewTime(s.since)),
 		HostIP:    address,
 		PodIP:     address,
 		Conditions: []corev1.PodCondition{
+			s.condition(corev1.PodReadyToStartContainers, sandboxUp),
 			s.condition(corev1.PodInitialized, initialized),
 			s.condition(corev1.ContainersReady, ready),
 			s.condition(corev1.PodReady, ready),

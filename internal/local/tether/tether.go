@@ -76,6 +76,27 @@ func (t *Tether) Tie(group int) (untie func(), err error) {
 	return func() { _ = os.Remove(file) }, os.WriteFile(file, []byte(id+"\n"), 0o600) // Cut may have removed it
 }
 
+// Reservation is a place for a process group whose id only another process will know.
+type Reservation struct {
+	// File is where that process writes the id, followed by a newline, to tie the group.
+	File string
+}
+
+// Reserve returns a reservation. The name must not be a number, nor be in use.
+func (t *Tether) Reserve(name string) Reservation {
+	return Reservation{File: filepath.Join(t.Dir, groups, name)}
+}
+
+// Kill kills and unties the group, if one was tied.
+func (r Reservation) Kill() {
+	text, _ := os.ReadFile(r.File) // Without a file there is no id.
+	group, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err == nil && group > 1 {
+		_ = syscall.Kill(-group, syscall.SIGKILL) // It may be empty.
+	}
+	_ = os.Remove(r.File) // Cut may have removed it.
+}
+
 // Wrap returns a script that ties itself and then becomes program, in the tether's folder. It is for
 // a program that a library starts, as the leader of a group and one at a time, without giving its id.
 func (t *Tether) Wrap(program string) (string, error) {

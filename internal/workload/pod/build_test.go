@@ -88,7 +88,7 @@ func TestOutputsBringTheRunner(t *testing.T) {
 container: {image: i, command: [ls], env: [{name: F, value: $(OUTPUTS)/a}], resources: {limits: {memory: 1Gi, a.io/gpu: 1}}}
 outputs: [{name: a}, {name: b, stdout: true}, {name: c, path: "/${{ params.v }}"}, {name: d, value: 1}]`)
 	main, install := pod.Spec.Containers[0], pod.Spec.InitContainers[0]
-	const want = "/.windlass/work/windlass-runner -plan /.windlass/plan -work /.windlass/work -result /dev/termination-log -containers 2 -- ls"
+	const want = "/.windlass/work/windlass-runner -plan /.windlass/plan -work /.windlass/work -result /dev/termination-log -grace 10s -containers 2 -- ls"
 	if got := strings.Join(main.Command, " "); got != want || main.TerminationMessagePath != "" {
 		t.Errorf("the command is %s, and it reports in %s", got, main.TerminationMessagePath)
 	}

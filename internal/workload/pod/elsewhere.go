@@ -31,7 +31,7 @@ func Namespace(launch workload.Launch) string {
 // BuildRemote returns the pod of a launch that runs elsewhere, or else nil with the observation that
 // says why there is none. The pod is told of no gateway.
 func (w Workload) BuildRemote(ctx context.Context, launch workload.Launch) (*corev1.Pod, workload.Observation, error) {
-	pod, err := Build(launch, w.Image)
+	pod, err := w.build(launch)
 	if err != nil {
 		return nil, workload.Errored(v1alpha1.ReasonExpression, err.Error()), nil
 	}

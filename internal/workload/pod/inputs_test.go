@@ -78,11 +78,27 @@ func TestOnlyTheContainerThatNeedsASecretOrTheCourierHasIt(t *testing.T) {
 	g.Expect([]bool{has(install, "read"), has(pod.Spec.Containers[0], "read")}).To(Equal([]bool{true, false}))
 	g.Expect(slices.Concat(install.Command, install.Args[len(install.Args)-1:])).To(Equal([]string{"/windlass-courier", "/windlass-runner"}))
 	g.Expect(string(planOf(g, pod).Inputs[0].Parts[0].Location.Spec)).To(ContainSubstring("http://h/%24%28A%29%20%27%24%24"))
+}
 
-	pod = build(t, input+"outputs: [{name: o, type: artifact, to: {s3: {bucket: b, key: k, secretRef: {name: write}}}}]")
-	install = pod.Spec.InitContainers[0]
-	g.Expect([]bool{has(install, "write"), has(pod.Spec.Containers[0], "write")}).To(Equal([]bool{false, true}))
-	g.Expect(install.Args).To(ContainElement("/windlass-courier"))
+func TestTheRunnerMakesAWorkingFolderThatAnInputGoesThrough(t *testing.T) {
+	for _, c := range []struct{ input, workingDir, startsIn string }{
+		{"/src", "/src", "/src"},
+		{"/src", "/src/sub/deeper", "/src"},
+		{"/data/src", "/data/src", "/data"},
+		{"/data/src/file", "/data/src", "/data"},
+		{"/data/a/src", "/data/a/build", "/data"},
+		{"/data", "/data/sub", "/data"},
+		{"$INPUTS/i", "/.windlass/work/inputs/i", "/.windlass/work"},
+		{"/data/src", "/data/other", "/data/other"},
+		{"/work/src", "/work", "/work"},
+	} {
+		main := build(t, volumeA+`container: {image: i, script: s, workingDir: `+c.workingDir+
+			`, volumeMounts: [{name: a, mountPath: /data}]}`+"\ninputs: [{name: i, value: x, path: "+c.input+"}]").Spec.Containers[0]
+		deferred := strings.Contains(strings.Join(main.Command, " "), " -dir "+c.workingDir+" ")
+		if main.WorkingDir != c.startsIn || deferred != (c.startsIn != c.workingDir) {
+			t.Errorf("%+v: it starts in %s, with %q", c, main.WorkingDir, main.Command)
+		}
+	}
 }
 
 func TestAPodStaysSmallWhateverItsInputs(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/runner"
@@ -25,8 +24,8 @@ const (
 )
 
 // Judge says where a launch stands, given its pod. The main container's end decides the outcome,
-// whatever else is in the pod, and without waiting for the pod's phase. With steps, that container is
-// the last one, or the one that failed.
+// whatever else the user has put in the pod, and without waiting for the pod's phase. With steps, that
+// container is the last one, or the one that failed. A pod that NeedsEvents should come from WithEvents.
 func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 	seen := workload.Observation{Name: pod.Name, Since: pod.CreationTimestamp.Add(precision)}
 	if launch.Now.Before(seen.Since) {
@@ -36,8 +35,14 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 	main := at.current
 	seen.Began = at.began()
 	switch end := main.State.Terminated; {
+	case stoppedAtGate(pod, end):
+		seen.Progress, seen.Outcome.State = workload.Ended, abandoned(pod, stop)
+		seen.Untouched = len(at.done) == 0
+	case Exited(main.State) && launch.Cached != nil:
+		seen.Progress = workload.Ended
+		cachedSenderExited(&seen, pod, launch)
 	case Exited(main.State):
-		seen.Progress, seen.Outcome = workload.Ended, exited(pod, end, launch)
+		seen.Progress, seen.Outcome = workload.Ended, exited(pod, main, launch)
 		collect(&seen, at.report(end.Message, seen.Outcome.Phase), launch)
 	case end != nil && !Terminal(pod): // the kubelet has lost the container, and a sidecar keeps the pod up
 		seen.Progress, seen.Outcome.State = workload.Ended, abandoned(pod, stop)
@@ -45,8 +50,7 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 		seen.Progress, seen.Outcome.State = workload.Ended, abandoned(pod, stop)
 		seen.Untouched = !launch.Record.Started && len(at.done) == 0 && main.State.Running == nil && main.LastTerminationState.Terminated == nil && confirmed(pod)
 	case stop != nil && !launch.Now.Before(stopDeadline(pod, stop)):
-		seen.Progress, seen.Outcome.State = workload.Ended, stop.State
-		seen.Outcome.Message += "; its node has not confirmed that it stopped"
+		seen.Progress, seen.Outcome.State = workload.Ended, unconfirmed(stop)
 	default:
 		seen.Progress = workload.Running
 		switch {
@@ -60,17 +64,25 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 		default:
 			seen.Wait, _ = sidecarWait(pod)
 		}
-		if pod.DeletionTimestamp != nil {
-			seen.Doom = new(lost(pod))
-		}
-		if stop != nil {
-			seen.RecheckAt = stopDeadline(pod, stop)
-		}
+		watchStop(&seen, pod, stop)
 	}
-	if launch.Work.Steps != nil {
-		at.amend(&seen, launch)
+	if launch.Work.Steps != nil && launch.Cached == nil {
+		at.amend(&seen, pod, launch)
+	}
+	if seen.Outcome.Phase == v1alpha1.PhaseSucceeded && hasSender(pod) {
+		awaitSender(&seen, pod, launch)
 	}
 	return seen
+}
+
+// watchStop dooms a launch whose pod is being deleted, and has one that is stopping looked at again in time.
+func watchStop(seen *workload.Observation, pod *corev1.Pod, stop *v1alpha1.Stop) {
+	if pod.DeletionTimestamp != nil {
+		seen.Doom = new(lost(pod))
+	}
+	if stop != nil {
+		seen.RecheckAt = stopDeadline(pod, stop)
+	}
 }
 
 func status(statuses []corev1.ContainerStatus, name string) corev1.ContainerStatus {
@@ -80,27 +92,42 @@ func status(statuses []corev1.ContainerStatus, name string) corev1.ContainerStat
 	return corev1.ContainerStatus{}
 }
 
+// stopDeadline returns when a stopping pod is given up if its node is silent. One that could still start
+// is waited for longer, because its node may only be busy with an image.
 func stopDeadline(pod *corev1.Pod, stop *v1alpha1.Stop) time.Time {
-	return stop.At.Add(time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0))*time.Second + silence)
+	wait := silence
+	if mayYetStart(pod) {
+		wait = workload.Patience
+	}
+	return stop.At.Add(seconds(pod.Spec.TerminationGracePeriodSeconds) + wait)
+}
+
+func unconfirmed(stop *v1alpha1.Stop) v1alpha1.State {
+	state := stop.State
+	state.Message += "; its node has not confirmed that it stopped"
+	return state
 }
 
 // exited judges a main container that ran to an end. One that was told to stop has not succeeded,
 // even if it then exited with 0.
-func exited(pod *corev1.Pod, end *corev1.ContainerStateTerminated, launch workload.Launch) v1alpha1.Outcome {
+func exited(pod *corev1.Pod, main corev1.ContainerStatus, launch workload.Launch) v1alpha1.Outcome {
+	end, stop := main.State.Terminated, launch.Record.Stop
 	outcome := v1alpha1.Outcome{ExitCode: new(end.ExitCode)}
 	failed := func(reason, message string) v1alpha1.State {
 		return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: reason, Message: message}
 	}
-	switch stop := launch.Record.Stop; {
-	case stop != nil && end.FinishedAt.Add(precision).After(stop.At.Time):
+	// A stop for a lost pod only follows the deletion, so it is no evidence that the step was interrupted.
+	ordered := stop != nil && stop.Reason != v1alpha1.ReasonPodLost
+	switch {
+	case ordered && (end.FinishedAt.Add(precision).After(stop.At.Time) || interrupted(pod, main)):
 		outcome.State = stop.State
-	case interrupted(pod, end):
+	case interrupted(pod, main):
 		outcome.State = lost(pod)
 	case end.ExitCode == 0 && !starved(pod, end):
 		outcome.Phase = v1alpha1.PhaseSucceeded
-	case end.Reason == "OOMKilled":
+	case end.Reason == reasonOOMKilled:
 		outcome.State = failed(v1alpha1.ReasonOOMKilled, "the container ran out of memory and was killed; raise resources.limits.memory")
-	case end.Reason == "StartError" || end.Reason == "ContainerCannotRun":
+	case failedToStart(end):
 		outcome.State = startError(end.Message)
 	default:
 		message := fmt.Sprintf("exit code %d%s", end.ExitCode, exitHints[end.ExitCode])
@@ -124,20 +151,6 @@ func startError(detail string) v1alpha1.State {
 	return v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonStartError, Message: "the command could not be started: " + detail}
 }
 
-// interrupted reports whether a container ended because its pod was taken away. If both happened
-// within the same second, the exit code tells.
-func interrupted(pod *corev1.Pod, end *corev1.ContainerStateTerminated) bool {
-	switch condition := disruption(pod); {
-	case condition != nil && condition.Reason == corev1.PodReasonTerminationByKubelet, pod.Status.Reason == "Evicted" && end.ExitCode != 0:
-		return true
-	case pod.DeletionTimestamp == nil:
-		return false
-	}
-	at := pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
-	signalled := end.ExitCode == exitKilled || end.ExitCode == exitTerminated
-	return end.FinishedAt.After(at) || end.FinishedAt.Time.Equal(at) && signalled && end.Reason != "OOMKilled"
-}
-
 // abandoned judges a pod that is over though its main container did not run to an end.
 func abandoned(pod *corev1.Pod, stop *v1alpha1.Stop) v1alpha1.State {
 	if stop != nil {
@@ -146,8 +159,12 @@ func abandoned(pod *corev1.Pod, stop *v1alpha1.Stop) v1alpha1.State {
 	// The last to have ended badly is the cause: those before it are sidecars, stopped because of it.
 	for _, init := range slices.Backward(pod.Status.InitContainerStatuses) {
 		end := init.State.Terminated
-		if end == nil || end.ExitCode == 0 || end.Reason == "ContainerStatusUnknown" || pod.DeletionTimestamp != nil || pod.Status.Reason != "" || disruption(pod) != nil {
+		disrupted := pod.DeletionTimestamp != nil || pod.Status.Reason != "" || disruption(pod) != nil
+		if !Exited(init.State) || end.ExitCode == 0 || disrupted {
 			continue
+		}
+		if end.Reason == reasonUnknown {
+			break
 		}
 		state := ending("init container "+init.Name, end)
 		if init.Name == initContainer {
@@ -169,20 +186,38 @@ func confirmed(pod *corev1.Pod) bool {
 }
 
 func disruption(pod *corev1.Pod) *corev1.PodCondition {
-	for i, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.DisruptionTarget && condition.Status == corev1.ConditionTrue {
-			return &pod.Status.Conditions[i]
-		}
+	condition := findCondition(pod, corev1.DisruptionTarget)
+	if condition == nil || condition.Status != corev1.ConditionTrue {
+		return nil
 	}
-	return nil
+	return condition
 }
 
 func lost(pod *corev1.Pod) v1alpha1.State {
-	cause := "it was deleted"
-	if condition := disruption(pod); condition != nil {
-		cause = cmp.Or(condition.Message, condition.Reason)
-	} else if pod.DeletionTimestamp == nil || pod.Status.Reason == "Evicted" {
-		cause = cmp.Or(pod.Status.Message, pod.Status.Reason, "its node no longer knows of it")
+	message := fmt.Sprintf("pod %s was lost: %s", pod.Name, whyLost(pod))
+	return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonPodLost, Message: message}
+}
+
+func whyLost(pod *corev1.Pod) string {
+	condition, events := disruption(pod), findCondition(pod, conditionStopEvent)
+	rebooted := func(status corev1.ContainerStatus) bool {
+		return Exited(status.State) && status.State.Terminated.Reason == reasonUnknown
 	}
-	return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonPodLost, Message: fmt.Sprintf("pod %s was lost: %s", pod.Name, cause)}
+	switch {
+	case condition != nil:
+		return cmp.Or(condition.Message, condition.Reason)
+	case pod.DeletionTimestamp != nil && pod.Status.Reason != reasonEvicted:
+		return "it was deleted"
+	case pod.Status.Message != "" || pod.Status.Reason != "":
+		return cmp.Or(pod.Status.Message, pod.Status.Reason)
+	case slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), rebooted):
+		return "its node, or the node's container runtime, restarted"
+	case events != nil && events.Status == corev1.ConditionTrue:
+		return events.Message
+	case events != nil:
+		return "it seems to have been evicted for its use of the disk, though its events cannot be read to confirm that"
+	case Exited(progressOf(pod).current.State):
+		return "it was told to stop before it had finished"
+	}
+	return "its node no longer knows of it"
 }

@@ -101,7 +101,7 @@ func TestJudgeADeletedPod(t *testing.T) {
 	for status, want := range map[string]string{
 		mainRunning: "Running doom:PodLost;",
 		mainEnded("exitCode: 0, finishedAt: @19"):                      "Ended Succeeded;",
-		mainEnded("exitCode: 0, finishedAt: @20"):                      "Ended Succeeded;",
+		mainEnded("exitCode: 0, finishedAt: @20"):                      "Ended Error PodLost;",
 		mainEnded("exitCode: 1, finishedAt: @19"):                      "Ended Failed ExitCode;",
 		mainEnded("exitCode: 137, finishedAt: @20, reason: OOMKilled"): "Ended Failed OOMKilled;",
 		mainEnded("exitCode: 143, finishedAt: @20"):                    "Ended Error PodLost; pod p was lost: it was deleted",

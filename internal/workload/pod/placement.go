@@ -45,6 +45,34 @@ func placeInputs(inputs []*input, steps []*corev1.Container) (writes [][]string)
 	return writes
 }
 
+// deferWorkingDir returns a step's working folder if the runner is to make it, and then has the container
+// start at the top of that folder's mount. The container runtime would make the folder, and its parents,
+// as root. A step of another user could then not write an input whose path goes through one of them.
+func deferWorkingDir(step *corev1.Container, inputs []*input) string {
+	dir := path.Clean(step.WorkingDir)
+	mount := mountOf(step, dir)
+	if mount == nil || dir == path.Clean(mount.MountPath) {
+		return ""
+	}
+	top := path.Clean(mount.MountPath)
+	first, _, _ := strings.Cut(strings.TrimPrefix(dir, top+"/"), "/")
+	crosses := func(in *input) bool {
+		at := folderVariables.Replace(in.path)
+		return at == top || strings.HasPrefix(at+"/", path.Join(top, first)+"/")
+	}
+	if !slices.ContainsFunc(inputs, crosses) {
+		return ""
+	}
+	step.WorkingDir = top
+	return dir
+}
+
+// folderVariables resolves the variables that an input's path may begin with.
+var folderVariables = strings.NewReplacer(
+	"$"+runner.InputsEnv, path.Join(workDir, runner.InputsDir),
+	"$"+runner.OutputsEnv, path.Join(workDir, runner.OutputsDir),
+	"$"+runner.WorkspaceEnv, workspaceDir)
+
 // mountOf returns the deepest of a container's mounts that has a path in it, or nil.
 func mountOf(container *corev1.Container, file string) (deepest *corev1.VolumeMount) {
 	for i, mount := range container.VolumeMounts {

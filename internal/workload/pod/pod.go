@@ -3,6 +3,7 @@ package pod
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -33,7 +34,7 @@ type Workload struct {
 
 // Start implements workload.Workload.
 func (w Workload) Start(ctx context.Context, launch workload.Launch) (workload.Observation, error) {
-	pod, err := Build(launch, w.Image)
+	pod, err := w.build(launch)
 	if err != nil {
 		return workload.Errored(v1alpha1.ReasonExpression, err.Error()), nil
 	}
@@ -48,6 +49,20 @@ func (w Workload) Start(ctx context.Context, launch workload.Launch) (workload.O
 		return refusal, err
 	}
 	return w.judge(ctx, made.(*corev1.Pod), launch)
+}
+
+// build returns the pod of a launch, which can be kept from starting.
+func (w Workload) build(launch workload.Launch) (*corev1.Pod, error) {
+	build := Build
+	if launch.Cached != nil {
+		build = buildCachedSender
+	}
+	pod, err := build(launch, w.Image)
+	if err != nil {
+		return nil, err
+	}
+	addGate(pod)
+	return pod, nil
 }
 
 // Observe implements workload.Workload.
@@ -81,7 +96,14 @@ func (w Workload) judge(ctx context.Context, pod *corev1.Pod, launch workload.La
 			return workload.Observation{}, err
 		}
 	}
-	return Judge(pod, launch), nil
+	if !NeedsEvents(pod) {
+		return Judge(pod, launch), nil
+	}
+	informed, err := WithEvents(ctx, w.Live, pod)
+	if err != nil {
+		return workload.Observation{}, err
+	}
+	return Judge(informed, launch), nil
 }
 
 // Stop implements workload.Workload.
@@ -95,9 +117,18 @@ func (w Workload) Stop(ctx context.Context, launch workload.Launch) error {
 
 var expire = client.RawPatch(types.MergePatchType, []byte(`{"spec":{"activeDeadlineSeconds":1}}`))
 
-// Halt stops a pod if anything in it is still up. A pod that a kubelet has taken is given a deadline
-// in the past, which ends it and keeps its logs; any other is deleted.
+// Halt stops a pod if anything in it is still up, and keeps the rest of it from starting.
 func Halt(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
+	var err error
+	if mayYetStart(pod) {
+		err = closeGate(ctx, writer, pod)
+	}
+	return errors.Join(err, terminate(ctx, writer, pod))
+}
+
+// terminate gives a pod that a kubelet has taken a deadline in the past, which ends it and keeps its logs.
+// It deletes any other.
+func terminate(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
 	switch {
 	case !up(pod) || pod.DeletionTimestamp != nil:
 		return nil
@@ -120,9 +151,10 @@ func up(pod *corev1.Pod) bool {
 	return !Terminal(pod) && ended < len(pod.Spec.Containers)
 }
 
-// Stopped reports whether a pod's main container or steps have ended, or never will run.
+// Stopped reports whether a pod's main container or steps, and its sender, have ended or never will run.
 func Stopped(pod *corev1.Pod) bool {
-	return Terminal(pod) || progressOf(pod).current.State.Terminated != nil
+	sending := State(pod, senderContainer).Running != nil
+	return Terminal(pod) || progressOf(pod).current.State.Terminated != nil && !sending
 }
 
 // Terminal reports whether a pod has reached its last phase.

@@ -83,14 +83,15 @@ func (p progress) report(message string, phase v1alpha1.Phase) string {
 }
 
 // amend turns the judgement of the current step into that of all the steps.
-func (p progress) amend(seen *workload.Observation, launch workload.Launch) {
+func (p progress) amend(seen *workload.Observation, pod *corev1.Pod, launch workload.Launch) {
 	step := "step " + p.current.Name + ": "
 	if seen.Progress == workload.Ended {
-		if !Exited(p.current.State) && len(p.done) > 0 {
+		ran := Exited(p.current.State) && !stoppedAtGate(pod, p.current.State.Terminated)
+		if !ran && len(p.done) > 0 {
 			collect(seen, p.report("", seen.Outcome.Phase), launch)
 		}
 		blamed := []string{v1alpha1.ReasonExitCode, v1alpha1.ReasonOOMKilled, v1alpha1.ReasonStartError, v1alpha1.ReasonTimedOut}
-		if Exited(p.current.State) && slices.Contains(blamed, seen.Outcome.Reason) {
+		if ran && slices.Contains(blamed, seen.Outcome.Reason) {
 			seen.Outcome.Message = step + seen.Outcome.Message
 		}
 		return
@@ -99,12 +100,19 @@ func (p progress) amend(seen *workload.Observation, launch workload.Launch) {
 		return
 	}
 	seen.Progress = workload.Running
+	if seen.Wait.Stuck && launch.Record.Stop == nil {
+		seen.Wait.Message += " (step " + p.current.Name + ")"
+	}
+	limitWait(seen, p.done[len(p.done)-1].FinishedAt.Time, launch)
+}
+
+// limitWait dooms a launch that has been stuck for too long since one of its steps ended. The launch has
+// started by then, so its record does not time the wait.
+func limitWait(seen *workload.Observation, since time.Time, launch workload.Launch) {
 	if !seen.Wait.Stuck || launch.Record.Stop != nil {
 		return
 	}
-	// The launch has started, so its record no longer times a wait.
-	seen.Wait.Message += " (step " + p.current.Name + ")"
-	seen.RecheckAt = p.done[len(p.done)-1].FinishedAt.Add(workload.Patience)
+	seen.RecheckAt = since.Add(workload.Patience)
 	if seen.Doom == nil && !launch.Now.Before(seen.RecheckAt) {
 		seen.Doom = seen.Wait.GiveUp()
 	}

@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	quantity "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -53,13 +52,7 @@ func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
 }
 
 func resourceContainer(image Image) (container *v1alpha1.Container) {
-	own := image.Container(v1alpha1.MainContainer, agent.Program)
-	// Go's collector does not know of the container's limit.
-	own.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: "200MiB"}}
-	own.Resources = corev1.ResourceRequirements{
-		Requests: corev1.ResourceList{corev1.ResourceCPU: quantity.MustParse("10m"), corev1.ResourceMemory: quantity.MustParse("32Mi")},
-		Limits:   corev1.ResourceList{corev1.ResourceCPU: quantity.MustParse("1"), corev1.ResourceMemory: quantity.MustParse("256Mi")},
-	}
+	own := image.helper(v1alpha1.MainContainer, agent.Program)
 	data, _ := json.Marshal(own) // in JSON, the two kinds of container have the same fields
 	_ = json.Unmarshal(data, &container)
 	return container

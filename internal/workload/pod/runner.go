@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -36,31 +37,36 @@ func addRunner(pod *corev1.Pod, launch workload.Launch, image Image) error {
 	if err := errors.Join(inputsErr, outputsErr); err != nil {
 		return err
 	}
-	main, steps := &pod.Spec.Containers[0], stepContainers(pod)
-	writes := placeInputs(inputs, steps)
+	writes := placeInputs(inputs, stepContainers(pod))
 	plan, err := newPlan(launch, inputs, sources)
 	if err != nil {
 		return err
 	}
-	mounts := []corev1.VolumeMount{{Name: workVolume, MountPath: workDir}, AddPlan(pod, plan)}
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: workVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	planMount := AddPlan(pod, plan)
+	mounts := []corev1.VolumeMount{{Name: workVolume, MountPath: workDir}, planMount}
+	pod.Spec.Volumes = append(pod.Spec.Volumes, emptyDir(workVolume))
+	if len(out.secrets) > 0 {
+		if err := addSender(pod, image, planMount, out.secrets); err != nil {
+			return err
+		}
+	}
+	main, steps := &pod.Spec.Containers[0], stepContainers(pod)
 	for i, step := range steps {
+		step.VolumeMounts = append(step.VolumeMounts, mounts...)
 		// The runner reports in the file in which the command may leave a message, and passes that on.
 		job := newJob(step)
 		job.Inputs, job.Early = writes[i], step != main
 		job.Containers = len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + 1 // the last brings the runner
-		if step == main {
-			job.Secrets = mountSecrets(pod, step, out.secrets)
-		}
+		job.GracePeriod = gracePeriodOf(pod)
+		job.Dir = deferWorkingDir(step, inputs)
 		step.Command = slices.Concat([]string{runnerPath}, literally(job.Args()), step.Command)
 		step.Env = slices.Insert(step.Env, 0,
 			corev1.EnvVar{Name: runner.InputsEnv, Value: path.Join(workDir, runner.InputsDir)},
 			corev1.EnvVar{Name: runner.OutputsEnv, Value: path.Join(workDir, runner.OutputsDir)})
-		step.VolumeMounts = append(step.VolumeMounts, mounts...)
 	}
 
 	fetches := slices.ContainsFunc(inputs, func(in *input) bool { return in.IsOutside() })
-	sends := slices.ContainsFunc(sources, func(source runner.Source) bool { return source.To != nil })
+	sends := slices.ContainsFunc(sources, sentByStep)
 	install := image.Container(initContainer, program(fetches))
 	install.VolumeMounts = mounts
 	job := newJob(&install)
@@ -93,6 +99,15 @@ func newPlan(launch workload.Launch, inputs []*input, sources []runner.Source) (
 
 func newJob(container *corev1.Container) runner.Job {
 	return runner.Job{PlanDir: PlanDir, WorkDir: workDir, ResultPath: cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)}
+}
+
+// gracePeriodOf allows for a patch that has removed the field, which the API server then fills in.
+func gracePeriodOf(pod *corev1.Pod) time.Duration {
+	return seconds(cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds))))
+}
+
+func emptyDir(name string) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
 }
 
 func program(reachesLocations bool) string {

@@ -2,6 +2,7 @@ package pod
 
 import (
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +14,7 @@ import (
 // Strip drops what Windlass does not read of a pod, before it is cached.
 func Strip(pod *corev1.Pod) {
 	var kept map[string]string
-	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps, v1alpha1.AnnotationLogs, v1alpha1.AnnotationOwner} {
+	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps, v1alpha1.AnnotationLogs, v1alpha1.AnnotationOwner, gateClosedAnnotation} {
 		if value := pod.Annotations[key]; value != "" {
 			kept = labels.Merge(kept, labels.Set{key: value})
 		}
@@ -21,15 +22,20 @@ func Strip(pod *corev1.Pod) {
 	pod.ManagedFields, pod.Annotations = nil, kept
 	containers := make([]corev1.Container, len(pod.Spec.Containers))
 	for i, container := range pod.Spec.Containers {
-		containers[i] = corev1.Container{Name: container.Name, Image: container.Image}
+		containers[i] = stripContainer(container)
+		containers[i].Image = container.Image
 	}
 	var inits []corev1.Container
 	for _, container := range pod.Spec.InitContainers {
-		inits = append(inits, corev1.Container{Name: container.Name, RestartPolicy: container.RestartPolicy})
+		inits = append(inits, stripContainer(container))
+	}
+	volumes := outsideVolumes(pod.Spec.Volumes)
+	if i := slices.IndexFunc(pod.Spec.Volumes, hasSizeLimit); i >= 0 {
+		volumes = append(volumes, pod.Spec.Volumes[i])
 	}
 	pod.Spec = corev1.PodSpec{
 		InitContainers:                inits,
-		Volumes:                       outsideVolumes(pod.Spec.Volumes),
+		Volumes:                       volumes,
 		Containers:                    containers,
 		NodeName:                      pod.Spec.NodeName,
 		ActiveDeadlineSeconds:         pod.Spec.ActiveDeadlineSeconds,
@@ -40,6 +46,30 @@ func Strip(pod *corev1.Pod) {
 			statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState, Started: status.Started}
 		}
 	}
+}
+
+// stripContainer keeps what shows in which ways the kubelet may stop a container.
+func stripContainer(container corev1.Container) corev1.Container {
+	kept := corev1.Container{
+		Name:           container.Name,
+		RestartPolicy:  container.RestartPolicy,
+		Lifecycle:      presence(container.Lifecycle),
+		LivenessProbe:  presence(container.LivenessProbe),
+		ReadinessProbe: presence(container.ReadinessProbe),
+		StartupProbe:   presence(container.StartupProbe),
+	}
+	if limit, found := container.Resources.Limits[corev1.ResourceEphemeralStorage]; found {
+		kept.Resources.Limits = corev1.ResourceList{corev1.ResourceEphemeralStorage: limit}
+	}
+	return kept
+}
+
+// presence keeps of a field only whether it is set.
+func presence[T any](field *T) *T {
+	if field == nil {
+		return nil
+	}
+	return new(T)
 }
 
 // Compactor strips pods for a cache, where nothing changes them, and lets each share with the one before

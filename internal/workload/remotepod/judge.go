@@ -27,6 +27,8 @@ type facts struct {
 	// watched is the pod as the watch last had it, or nil.
 	watched        *corev1.Pod
 	create, lookup remote.Reply
+	// withEvents asks for the events of a pod that needs them. The reply has the pod to judge.
+	withEvents func(*corev1.Pod) remote.Reply
 }
 
 func (f facts) judge(launch workload.Launch) workload.Observation {
@@ -54,13 +56,23 @@ func (f facts) judge(launch workload.Launch) workload.Observation {
 // judgePod takes an end for a fact however old the news of it is, and anything else only from a live watch.
 func (f facts) judgePod(seen *corev1.Pod, launch workload.Launch) workload.Observation {
 	verdict := pod.Judge(seen, launch)
+	await := func(reply remote.Reply) workload.Observation {
+		wait := f.await(launch, reply)
+		wait.Name, wait.Since = verdict.Name, verdict.Since
+		return wait
+	}
+	if pod.NeedsEvents(seen) {
+		reply := f.withEvents(seen)
+		if !reply.Done() {
+			return await(reply)
+		}
+		verdict = pod.Judge(&reply.Pods[0], launch)
+	}
 	if verdict.Progress == workload.Ended {
 		return verdict
 	}
 	if f.reach.Err != nil {
-		wait := f.await(launch, remote.Reply{Err: f.reach.Err})
-		wait.Name, wait.Since = verdict.Name, verdict.Since
-		return wait
+		return await(remote.Reply{Err: f.reach.Err})
 	}
 	if launch.Record.Stop != nil { // a request to stop it that has failed is sent again then
 		verdict.RecheckAt = sooner(verdict.RecheckAt, launch.Now.Add(brief))

@@ -56,11 +56,23 @@ func (w Workload) Observe(_ context.Context, launch workload.Launch) (workload.O
 	known := facts{
 		place: site.String(), stopPatience: w.Sites.Patience / 10,
 		reach: site.Reach(), create: site.Reply(launch.Stage, createKey(name)), watched: site.Pod(launch.Stage, name),
+		withEvents: func(seen *corev1.Pod) remote.Reply { return site.Ensure(launch.Stage, readEvents(seen)) },
 	}
 	if known.watched == nil && launch.Record.Name != "" && known.reach.Watched {
 		known.lookup = lookUp(site, launch)
 	}
 	return known.judge(launch), nil
+}
+
+func readEvents(seen *corev1.Pod) remote.Request {
+	do := func(ctx context.Context, reader client.Client) ([]corev1.Pod, error) {
+		informed, err := pod.WithEvents(ctx, reader, seen)
+		if err != nil {
+			return nil, err
+		}
+		return []corev1.Pod{*informed}, nil
+	}
+	return remote.Request{Key: "events/" + seen.Name + "/" + seen.ResourceVersion, Do: do}
 }
 
 // lookUp asks the API server for a pod that the watch lacks. If someone has taken off the labels that

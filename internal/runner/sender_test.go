@@ -1,0 +1,100 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/internal/gateway/wire"
+)
+
+// bucket keeps what is sent to it, by the name of the file.
+type bucket struct {
+	Outside
+	files   map[string]string
+	refusal error
+}
+
+func (b *bucket) Send(_ context.Context, _ json.RawMessage, secretDir, path, _ string) error {
+	if filepath.Base(secretDir) != "login" {
+		return errors.New("no login")
+	}
+	content, err := os.ReadFile(path)
+	b.files[filepath.Base(path)] = string(content)
+	return errors.Join(err, b.refusal)
+}
+
+func releasePlan() Plan {
+	to := &Location{Spec: json.RawMessage("{}"), Secret: "login"}
+	return Plan{Outputs: []Source{{Name: "dist", Path: "$OUTPUTS/app.zip", Type: TypeArtifact, To: to}}}
+}
+
+// send runs the sender of a step's job, and returns its exit code and its report.
+func send(t *testing.T, job Job, to *bucket) (int, Result) {
+	t.Helper()
+	to.files = map[string]string{}
+	job.SendDir, job.Secrets, job.ResultPath = t.TempDir(), []string{"/secrets/login"}, filepath.Join(t.TempDir(), "result")
+	code := Main(job.Args(), to)
+	message, err := os.ReadFile(job.ResultPath)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	result, err := Decode(string(message))
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return code, result
+}
+
+func TestTheSenderSendsOnlyAfterASuccess(t *testing.T) {
+	for script, want := range map[string]map[string]string{
+		"printf built >app.zip":         {"app.zip": "built"},
+		"printf half >app.zip; exit 1":  {},
+		"true":                          {},
+		"umask 077; printf x > app.zip": {"app.zip": "x"},
+	} {
+		job, to := newGateway(t).job(t, releasePlan()), &bucket{}
+		step(t, job, script)
+		code, _ := send(t, job, to)
+		NewWithT(t).Expect(code).To(BeZero(), script)
+		NewWithT(t).Expect(to.files).To(Equal(want), script)
+	}
+}
+
+func TestTheSenderDoesNotReadTheStepsFiles(t *testing.T) {
+	g := NewWithT(t)
+	job, to := newGateway(t).job(t, releasePlan()), &bucket{}
+	step(t, job, "printf built >app.zip")
+	private := filepath.Join(t.TempDir(), "private")
+	g.Expect(os.WriteFile(private, []byte("{}"), 0o600)).To(Succeed())
+	linkToPrivate := func(name string) {
+		g.Expect(os.Remove(filepath.Join(job.WorkDir, name))).To(Succeed())
+		g.Expect(os.Symlink(private, filepath.Join(job.WorkDir, name))).To(Succeed())
+	}
+
+	linkToPrivate("app.zip")
+	send(t, job, to)
+	g.Expect(to.files).To(Equal(map[string]string{"app.zip": "built"}))
+
+	linkToPrivate(handoverFile)
+	_, got := send(t, job, to)
+	g.Expect(to.files).To(BeEmpty())
+	g.Expect(got.Verdict).To(Equal(&Verdict{Failed: true, Reason: reasonOutputInvalid, Message: errHandover.Error()}))
+}
+
+func TestTheSenderRunsAloneForStoredArtifacts(t *testing.T) {
+	g, gateway := NewWithT(t), newGateway(t)
+	plan := releasePlan()
+	_, made := step(t, gateway.job(t, plan), "printf built >app.zip")
+	plan.Stored = map[string]wire.Blob{"dist": made.Refs["dist"].Blob}
+
+	to := &bucket{}
+	code, _ := send(t, gateway.job(t, plan), to)
+	g.Expect(code).To(BeZero())
+	g.Expect(to.files).To(Equal(map[string]string{"app.zip": "built"}))
+
+	code, got := send(t, gateway.job(t, plan), &bucket{refusal: errors.New("denied")})
+	g.Expect(code).To(Equal(exitRunnerFailed))
+	g.Expect(got.Verdict).To(Equal(&Verdict{Reason: reasonTransferFailed, Message: "output dist: denied"}))
+}

@@ -1,0 +1,105 @@
+package runner
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/internal/archive"
+)
+
+// signalOnceUp signals the runner when its command has printed a line. It returns once no process holds
+// the command's output open.
+func signalOnceUp(g Gomega, process *exec.Cmd, signal syscall.Signal) {
+	stdout, err := process.StdoutPipe()
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(process.Start()).To(Succeed())
+	lines := bufio.NewReader(stdout)
+	g.Expect(lines.ReadString('\n')).To(Equal("up\n"))
+	g.Expect(process.Process.Signal(signal)).To(Succeed())
+	g.Expect(io.ReadAll(lines)).Error().NotTo(HaveOccurred())
+	_ = process.Wait() // The tests read the exit code.
+}
+
+func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
+	// The inner shell says that it is up, so that it cannot miss the signal.
+	const hang = `sh -c 'echo up; exec sleep 3600'`
+	for name, c := range map[string]struct {
+		script string
+		grace  time.Duration
+		code   int
+		saved  string
+	}{
+		"a trap that waits for a hung command": {
+			script: `trap 'echo trapped >>report; exit 1' TERM; ` + hang,
+			grace:  time.Hour, code: 1, saved: "half trapped",
+		},
+		"a command that ignores the signal": {script: `trap '' TERM; ` + hang, code: 137, saved: "half"},
+		"a trap that exits with 0":          {script: `trap 'exit 0' TERM; ` + hang, grace: time.Hour, code: 143, saved: "half"},
+		"a child that outlives its shell": {
+			script: `sh -c 'trap "sleep 0.2; echo late >>report; exit" TERM; echo up; while :; do sleep 0.01; done'; :`,
+			grace:  time.Hour, code: 143, saved: "half late",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, gateway := NewWithT(t), newGateway(t)
+			job := gateway.job(t, Plan{Outputs: []Source{{Name: "report", Path: "report", Type: TypeArtifact}}})
+			job.GracePeriod = c.grace
+			process := asProcess(t, job, "sh", "-c", "echo half >report; "+c.script)
+			signalOnceUp(g, process, syscall.SIGTERM)
+
+			got := report(t, process)
+			g.Expect(process.ProcessState.ExitCode()).To(Equal(c.code))
+			g.Expect(got.End).To(Equal(EndedByStop))
+			saved := filepath.Join(t.TempDir(), "saved")
+			g.Expect(archive.Unpack(strings.NewReader(gateway.blob(got.Refs["report"].Blob)), saved, archive.Options{})).
+				To(Succeed())
+			content, err := os.ReadFile(saved)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(string(bytes.Join(bytes.Fields(content), []byte(" ")))).To(Equal(c.saved))
+		})
+	}
+}
+
+func TestAnotherSignalLeavesTheEndUnknown(t *testing.T) {
+	g := NewWithT(t)
+	process := wrap(t, nil, "sh", "-c", `trap 'exit 0' USR1; echo up; while :; do sleep 0.01; done`)
+	signalOnceUp(g, process, syscall.SIGUSR1)
+	g.Expect(process.ProcessState.ExitCode()).To(BeZero())
+	g.Expect(report(t, process).End).To(Equal(EndUnknown))
+}
+
+func TestAScriptThatSignalsItsOwnGroupWasNotStopped(t *testing.T) {
+	g := NewWithT(t)
+	process := wrap(t, nil, "sh", "-c", `trap '' TERM; kill 0`)
+	g.Expect(process.Run()).To(Succeed())
+	g.Expect(report(t, process).End).To(Equal(EndedByItself))
+}
+
+func TestPartOfTheGracePeriodIsKeptForTheOutputs(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(killDelay(10*time.Second, true)).To(Equal(5 * time.Second))
+	g.Expect(killDelay(10*time.Minute, true)).To(Equal(9*time.Minute + 30*time.Second))
+	g.Expect(killDelay(0, true)).To(Equal(time.Second))
+	g.Expect(killDelay(10*time.Second, false)).To(Equal(10 * time.Second))
+}
+
+func TestTheWorkingFolderIsEnteredAfterTheInputsAreInPlace(t *testing.T) {
+	g, gateway := NewWithT(t), newGateway(t)
+	job := gateway.job(t, Plan{
+		Inputs:  []Input{{Name: "i", Parts: []Part{{Text: "given"}}}},
+		Outputs: []Source{{Name: "o", Path: "copy"}},
+	})
+	job.Inputs, job.Dir = []string{"i=$INPUTS/src/file"}, filepath.Join(job.WorkDir, InputsDir, "src", "build")
+	_, got := step(t, job, "cp ../file copy")
+	g.Expect(got.Texts).To(HaveKeyWithValue("o", "given"))
+}
