@@ -59,7 +59,7 @@ var _ = Describe("A step that is stopped", func() {
 			        imagePullPolicy: Always
 			        script: wget -qO- http://witness/cgi-bin/mark?second`)
 		registry.awaitPull()
-		run.Patch("cancel: Terminate")
+		run.Patch("{cancel: Terminate}")
 		Eventually(space.Pods).Should(ContainElement(HaveField("Spec.ActiveDeadlineSeconds", Not(BeNil()))))
 
 		registry.release()
@@ -77,7 +77,7 @@ var _ = Describe("A step that is stopped", func() {
 			      script: trap '' TERM; echo half >"$OUTPUTS/report"; touch /tmp/up; sleep 600
 			    outputs: [{name: report, type: artifact}]`)
 		kubectl("exec", run.RunningPod("hung").Name, "--", "sh", "-c", "until test -e /tmp/up; do sleep 0.1; done")
-		run.Patch("cancel: Terminate")
+		run.Patch("{cancel: Terminate}")
 
 		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
 		Expect(stageEnded(run, "hung").Outputs["report"].Artifact()).To(HaveField("Size", HaveValue(BeEquivalentTo(5))))

@@ -135,6 +135,24 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 		Eventually(space.Stages).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
 	})
 
+	It("does not take a step that exits with 0 when its pod is deleted for a success", func() {
+		run := away(`stages: [{name: work, container: {image: i, script: ` + obeysStop + `}}]`)
+		Eventually(disk.trace).Should(HaveLen(1))
+		there.Remove(&there.Pods()[0])
+
+		run.End()
+		Expect(run.Stage("work").Status).To(BeIn(api.PhaseError, api.ReasonPodLost))
+	})
+
+	It("keeps a waiting container from starting when it is cancelled", func() {
+		run := away(`stages: [{name: work, container: {image: i, script: mark ran, envFrom: [{configMapRef: {name: late}}]}}]`)
+		Eventually(statusOf(run, "work")).Should(BeIn(api.PhasePending, api.ReasonContainerConfig))
+		run.Patch("{cancel: Terminate}")
+
+		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+		Expect(Getter[corev1.ConfigMap](there, there.Pods()[0].Name+"-stopped")()).To(HaveField("Data", HaveLen(1)))
+	})
+
 	It("fails at once what would need the gateway", func() {
 		run := away(`
 			stages:
