@@ -91,7 +91,7 @@ func (a *app) root() *cobra.Command {
 	group("Look", a.listCommand(), a.getCommand(), a.watchCommand(), a.waitCommand(), a.whyCommand(), a.logsCommand(), a.artifactsCommand(), a.graphCommand(), a.uiCommand())
 	group("Steer", append([]*cobra.Command{a.answerCommand(true), a.answerCommand(false)}, a.orderCommands()...)...)
 	group("Write", a.lintCommand(), a.convertCommand(), a.schemaCommand())
-	root.AddCommand(a.versionCommand(), a.uninstallCommand())
+	root.AddCommand(a.versionCommand(), a.storageCommand(), a.uninstallCommand())
 	return root
 }
 
