@@ -20,7 +20,7 @@ func (r Reviewer) checkDefinitions(
 		refs.find = refs.find.WithAll(definitions)
 	}
 	for _, name := range slices.Sorted(maps.Keys(definitions)) {
-		spec, at := definitions[name], path.Key(name)
+		spec, at := definitions[name], path.Child(name)
 		_, mistakes := r.Plans.Workflow(refs.gather(ctx, &spec, at), at)
 		errs = append(errs, compile.Own(mistakes)...)
 	}

@@ -48,9 +48,9 @@ func TestARunIsCheckedAgainstItsOwnDefinitions(t *testing.T) {
 	for definition, want := range map[string]string{
 		sound:                            "",
 		`stages: [{name: a, sleep: 1s}]`: "spec.params.p: no such param",
-		sound + `, stagse: []`:           "spec.definitions[w].stagse: unknown field",
-		sound + `, finally: [{name: f}]`: "spec.definitions[w].finally[0]: set container",
-		sound + `, triggers: [{name: t, cron: {schedules: ["@daily"]}}]`: "spec.definitions[w].triggers: starts no others",
+		sound + `, stagse: []`:           "spec.definitions.w.stagse: unknown field",
+		sound + `, finally: [{name: f}]`: "spec.definitions.w.finally[0]: set container",
+		sound + `, triggers: [{name: t, cron: {schedules: ["@daily"]}}]`: "spec.definitions.w.triggers: starts no others",
 	} {
 		run := `spec: {workflowRef: {name: w}, params: {p: x}, definitions: {w: {` + definition + `}}}`
 		expect(t, run, ask(t, Request{Kind: "WorkflowRun", Object: toJSON(t, run), FindWorkflow: find}).Errors, want)

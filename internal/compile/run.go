@@ -38,7 +38,7 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions,
 		c.noTriggers(spec.Workflow, path.Child("workflow", "triggers"))
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Definitions)) {
-		at := path.Child("definitions").Key(name)
+		at := path.Child("definitions", name)
 		c.objectName(name, at)
 		c.noTriggers(new(spec.Definitions[name]), at.Child("triggers"))
 	}
