@@ -40,6 +40,7 @@ var advice = map[string]string{
 	v1alpha1.ReasonQuota:             "It goes on once the namespace's ResourceQuota has room.",
 	v1alpha1.ReasonLock:              "It goes on once a holder of the lock has ended.",
 	v1alpha1.ReasonParallelism:       "It goes on once other work has ended.",
+	v1alpha1.ReasonManagerMemory:     "It goes on once other work has ended, or the manager is given more memory.",
 	v1alpha1.ReasonSuspended:         "Nothing new starts until the run is resumed.",
 	v1alpha1.ReasonQueued:            "It goes on once the runs before it have ended.",
 }

@@ -11,6 +11,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/ledger"
+	"windlass.dev/windlass/internal/memory"
 )
 
 const (
@@ -99,6 +100,14 @@ func RunSlot(limit int32) v1alpha1.Hold {
 	return v1alpha1.Hold{Name: activeRuns, Slot: true, Limit: limit}
 }
 
+// memoryRuns names the slots of the runs that begin while the manager is short of memory.
+const memoryRuns = "memory"
+
+// MemorySlot returns one of so many places for the runs that a namespace begins while the manager is short of memory.
+func MemorySlot(limit int32) v1alpha1.Hold {
+	return v1alpha1.Hold{Name: memoryRuns, Slot: true, Limit: limit}
+}
+
 // Granted returns the holds to record for a claim that was granted. A lock that has been closed since
 // then must not stay closed for as long as this holder lasts.
 func Granted(holds []v1alpha1.Hold) []v1alpha1.Hold {
@@ -127,6 +136,8 @@ func Refusal(answer ledger.Answer) v1alpha1.State {
 			strings.Join(answer.Deadlock, ", "))
 	case blocker.Slot && blocker.Name == activeRuns:
 		state.Reason, state.Message = v1alpha1.ReasonQueued, fmt.Sprintf("waiting for its turn: the limit of active runs in a namespace is %d", blocker.Limit)
+	case blocker.Slot && blocker.Name == memoryRuns:
+		state.Reason, state.Message = memory.Wait.Reason, memory.Wait.Message
 	case blocker.Slot:
 		state.Reason, state.Message = v1alpha1.ReasonParallelism, fmt.Sprintf("waiting for a slot: parallelism is %d", blocker.Limit)
 	default:

@@ -43,6 +43,14 @@ func (l List) At(index int32) ref.Val {
 	return expr.Object(fields)
 }
 
+// Footprint estimates the bytes of memory that the list takes.
+func (l List) Footprint() (bytes int64) {
+	for _, axis := range l.axes {
+		bytes += expr.Footprint(axis)
+	}
+	return bytes
+}
+
 func size(list traits.Lister) types.Int { return list.Size().(types.Int) }
 
 // Advice says how to get the list, or for a matrix the map, that a loop needs.

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -57,19 +56,19 @@ func TestOutcomeAndOutputs(t *testing.T) {
 	} {
 		status, wanted := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), Wanted{Names: []string{"o"}, Items: true}
 		shelf := &exprtest.Shelf{}
-		var records []*v1alpha1.Item
 		for i := range status.Items {
 			wanted.Close(&status.Items[i].Execution, 3, shelf)
-			records = append(records, &status.Items[i])
 		}
 		Count(status.Loop, status.Items)
 		status.Loop.OutputBytes = wanted.Size(status.Items)
-		problem := wanted.Collect(status, list, slices.Values(records), shelf)
+		results := NewResults(wanted, c.policy, status.Loop)
+		results.Add(status.Items)
+		problem := results.Collect(status, list, shelf)
 		stored := status.Outputs["o"].Ref()
 		if stored != nil {
 			status.Outputs["o"] = v1alpha1.Value{Raw: fmt.Appendf(nil, "%d shelved", stored.Size)}
 		}
-		got := fmt.Sprintf("%s %s", c.policy.Outcome(status.Loop, slices.Values(records), nil).Phase, status.Outputs["o"].Raw)
+		got := fmt.Sprintf("%s %s", c.policy.Outcome(status.Loop, results.Failures(), nil).Phase, status.Outputs["o"].Raw)
 		if c.policy.Abandons(status.Loop) {
 			got += " abandoned"
 		}

@@ -2,14 +2,10 @@ package loop
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
-	"iter"
 	"maps"
 	"slices"
 
 	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
@@ -98,8 +94,10 @@ func (w Wanted) Close(record *v1alpha1.Execution, items int32, shelf expr.Shelf)
 // Size is that of the outputs which are to be collected of some items.
 func (w Wanted) Size(items []v1alpha1.Item) (size int64) {
 	for i := range items {
-		_, values := entry(&items[i])
-		for name, value := range values {
+		if items[i].Phase != v1alpha1.PhaseSucceeded {
+			continue
+		}
+		for name, value := range items[i].Outputs {
 			if stored := value.Ref(); stored != nil && w.has(name) {
 				size += stored.Size
 			} else if w.has(name) {
@@ -110,96 +108,9 @@ func (w Wanted) Size(items []v1alpha1.Item) (size int64) {
 	return size
 }
 
-// Collect puts a loop's outputs into its status, or says why it cannot. An item that was filtered out
-// leaves no entry, and one that did not succeed leaves null.
-func (w Wanted) Collect(status *v1alpha1.StageStatus, list List, records iter.Seq[*v1alpha1.Item], shelf expr.Shelf) (first *v1alpha1.State) {
-	if status.Loop.OutputBytes > MaxOutputSize {
-		return &tooLarge
-	}
-	vars := expr.Vars{}.WithShelf(shelf)
-	byIndex, lists := map[int32]*v1alpha1.Item{}, map[string][]ref.Val{}
-	for _, name := range w.Names {
-		lists[name] = nil
-	}
-	for record := range records {
-		byIndex[record.Index] = record
-		for name := range record.Outputs {
-			if w.Any {
-				lists[name] = nil
-			}
-		}
-	}
-	if w.Items && list.Len > MaxOutputSize/minItemSize {
-		return &tooLarge
-	}
-	var items []ref.Val
-	for index := int32(0); index < list.Len && (len(lists) > 0 || w.Items); index++ {
-		phase, stored := entry(byIndex[index])
-		values, problem := w.load(stored, vars) // it goes on, so that all that is shelved is asked for at once
-		first = cmp.Or(first, problem)
-		for name := range lists {
-			if phase != v1alpha1.PhaseSkipped {
-				lists[name] = append(lists[name], orNull(values[name]))
-			}
-		}
-		if w.Items {
-			items = append(items, expr.Object(expr.Vars{"item": list.At(index), "phase": types.String(phase), "outputs": expr.Object(values)}))
-		}
-	}
-	if first != nil {
-		return first
-	}
-	set := outputs.Set{Vars: vars, Values: v1alpha1.Values{}}
-	for _, name := range slices.Sorted(maps.Keys(lists)) {
-		first = cmp.Or(first, set.Add(name, newList(lists[name])))
-	}
-	if status.Outputs = set.Values; w.Items {
-		stored, err := vars.Store(newList(items), expr.MaxInline)
-		if err != nil {
-			return outputs.Unstored("items", err)
-		}
-		status.Loop.Items = &stored
-	}
-	return first
-}
-
-func (w Wanted) load(stored v1alpha1.Values, vars expr.Vars) (values expr.Vars, problem *v1alpha1.State) {
-	values = expr.Vars{}
-	for name := range stored {
-		if !w.has(name) {
-			continue
-		}
-		value, err := expr.FromValue(stored[name])
-		if err == nil {
-			values[name], err = vars.Load(value)
-		}
-		if err != nil {
-			delete(values, name)
-			problem = &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonTransferFailed, Message: fmt.Sprintf("output %s: %v", name, err)}
-		}
-	}
-	return values, problem
-}
-
-func orNull(value ref.Val) ref.Val {
-	if value == nil {
-		return types.NullValue
-	}
-	return value
-}
-
-func newList(entries []ref.Val) ref.Val {
-	return types.NewRefValList(types.DefaultTypeAdapter, entries)
-}
-
-func entry(record *v1alpha1.Item) (v1alpha1.Phase, v1alpha1.Values) {
-	switch {
-	case record == nil:
-		return v1alpha1.PhaseCancelled, nil
-	case record.Phase == v1alpha1.PhaseSucceeded:
-		return record.Phase, record.Outputs
-	}
-	return record.Phase, nil
+// overLimit reports whether what is wanted of a loop with that tally is too large to be collected.
+func (w Wanted) overLimit(tally *v1alpha1.Loop) bool {
+	return tally.OutputBytes > MaxOutputSize || w.Items && tally.Total > MaxOutputSize/minItemSize
 }
 
 // storedSize is that of JSON as the API server writes it, with six bytes for each of <, > and &.
@@ -212,7 +123,7 @@ func Unrun(declared []v1alpha1.Output) v1alpha1.Values {
 	var set outputs.Set
 	for _, output := range declared {
 		if output.Default != nil {
-			set.Add(output.Name, newList(nil))
+			set.Add(output.Name, types.NewRefValList(types.DefaultTypeAdapter, nil))
 		}
 	}
 	return set.Values

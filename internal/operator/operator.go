@@ -22,6 +22,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/cleanup"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
@@ -35,6 +36,7 @@ import (
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/memory"
 	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/receiver"
 	"windlass.dev/windlass/internal/remit"
@@ -70,6 +72,8 @@ type Options struct {
 	RemotePatience time.Duration
 	// TriggerClock tells triggers the time. It is the real clock by default.
 	TriggerClock clock.PassiveClock
+	// Memory is what work is held back by. By default it is this process's heap, against the Go runtime's limit.
+	Memory memory.Gauge
 }
 
 const (
@@ -77,6 +81,8 @@ const (
 	// workers is the number of objects of one kind that are reconciled at once. A worker mostly
 	// waits for the API server.
 	workers = 16
+	// finishedFraction gives whole finished objects a sixteenth of the manager's memory.
+	finishedFraction = 16
 )
 
 // Scheme returns a scheme with Windlass's kinds and Kubernetes' own.
@@ -93,6 +99,10 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	options.Manager.Controller.MaxConcurrentReconciles = workers
 	options.Manager.Controller.SkipNameValidation = new(true) // a test starts several in one process
 	options.Manager.NewClient = terse.NewClient
+	if options.Memory.Used == nil {
+		options.Memory = memory.OfProcess()
+	}
+	finished.Install(&options.Manager, options.Memory.Fraction(finishedFraction))
 	lanes, direct := traffic.NewLanes(), config
 	config = rest.CopyConfig(config)
 	config.Wrap(lanes.Wrap)
@@ -126,8 +136,10 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	return mgr, errors.Join(err,
 		owned.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, options.Remit, plans, triggerClock, options.Gateway),
-		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns}),
-		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs),
+		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{
+			Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns, Memory: options.Memory,
+		}),
+		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs, options.Memory),
 		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
 		cleanup.Setup(ctx, mgr, lanes, options.Gateway, logs),
@@ -141,7 +153,6 @@ func cacheOptions(ours remit.Remit) cache.Options {
 	claims, _ := labels.Parse(v1alpha1.LabelClaim) // a key alone is a valid selector
 	var compactor pod.Compactor
 	options := cache.Options{
-		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&v1alpha1.WorkflowRun{}:         {Label: ours.Narrow(labels.Everything())},
 			&v1alpha1.Stage{}:               {Label: ours.Narrow(labels.Everything())},

@@ -132,29 +132,33 @@ func (c collector) Reconcile(ctx context.Context, request reconcile.Request) (re
 
 // discarded leaves alone a pod whose Stage is gone: it goes with the Stage, or was orphaned on purpose.
 func (c collector) discarded(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	stage := stageOf(ctx, c.client, pod)
+	stage, err := stageOf(ctx, c.client, pod)
 	if stage == nil || stageDiscards(stage, pod.Name) {
-		return stage != nil, nil
+		return stage != nil, err
 	}
 	var runs v1alpha1.WorkflowRunList
-	err := c.byRun(ctx, pod.Namespace, pod.Labels[v1alpha1.LabelRun], &runs)
+	err = c.byRun(ctx, pod.Namespace, pod.Labels[v1alpha1.LabelRun], &runs)
 	return slices.ContainsFunc(runs.Items, func(run v1alpha1.WorkflowRun) bool { return runDiscards(&run) }), err
 }
 
 // stageOf returns a pod's Stage, which shares memory with the cache, or nil.
-func stageOf(ctx context.Context, cache client.Reader, pod *corev1.Pod) *v1alpha1.Stage {
-	var stage v1alpha1.Stage
+func stageOf(ctx context.Context, cache client.Reader, pod *corev1.Pod) (*v1alpha1.Stage, error) {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || cache.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, &stage, client.UnsafeDisableDeepCopy) != nil || stage.UID != owner.UID {
-		return nil
+	if owner == nil {
+		return nil, nil
 	}
-	return &stage
+	var stage v1alpha1.Stage
+	key := client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}
+	if err := cache.Get(ctx, key, &stage, client.UnsafeDisableDeepCopy); err != nil || stage.UID != owner.UID {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &stage, nil
 }
 
 // ByStage returns a test of whether a pod whose outcome is recorded is to go, whatever becomes of the run.
 func ByStage(cache client.Reader) func(context.Context, *corev1.Pod) bool {
 	return func(ctx context.Context, pod *corev1.Pod) bool {
-		stage := stageOf(ctx, cache, pod)
+		stage, _ := stageOf(ctx, cache, pod) // the collector looks at the pod again once it is released
 		return stage != nil && stageDiscards(stage, pod.Name)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	summaries "windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/transfer"
@@ -68,7 +69,7 @@ func (e expirer) overdue(ctx context.Context, workflow client.Object) (requests 
 
 func (e expirer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var run v1alpha1.WorkflowRun
-	if err := e.client.Get(ctx, request.NamespacedName, &run); err != nil {
+	if err := e.client.Get(ctx, request.NamespacedName, &run, summaries.AllowSummary); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if at := expiry(&run); at.IsZero() || time.Until(at) > 0 {

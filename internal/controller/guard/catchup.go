@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/remit"
 )
 
@@ -44,7 +45,7 @@ func (g *Guard) CatchUp(ctx context.Context, ours remit.Remit) error {
 // reached reports whether the cache has come to a version of an object, or has no reason to any more.
 func (g *Guard) reached(ctx context.Context, cached client.Object, listed *metav1.PartialObjectMetadata, selector labels.Selector) (bool, error) {
 	key := client.ObjectKeyFromObject(listed)
-	err := g.client.Get(ctx, key, cached, client.UnsafeDisableDeepCopy)
+	err := g.client.Get(ctx, key, cached, client.UnsafeDisableDeepCopy, finished.AllowSummary)
 	if err == nil {
 		order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), listed.ResourceVersion)
 		return order >= 0, err

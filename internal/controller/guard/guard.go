@@ -4,6 +4,7 @@ package guard
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"windlass.dev/windlass/internal/controller/finished"
 )
 
 // remembered is how many objects' last writes are kept. Forgetting one costs a refused write at most.
@@ -61,6 +64,9 @@ func (g *Guard) Fresh(ctx context.Context, object client.Object) (bool, error) {
 
 // WriteStatus stores the object's status, unless the object has changed since it was read.
 func (g *Guard) WriteStatus(ctx context.Context, object client.Object) (bool, error) {
+	if finished.IsSummary(object) {
+		return false, fmt.Errorf("writing the status of %s: it is only a summary of the stored one", object.GetName())
+	}
 	replaced := object.GetResourceVersion()
 	err := g.client.Status().Update(ctx, object)
 	if apierrors.IsConflict(err) {

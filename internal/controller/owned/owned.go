@@ -47,7 +47,14 @@ func Wakes(kind string) handler.EventHandler {
 }
 
 // By lists the objects that owner controls. They share memory with the cache: do not change them.
-func By(ctx context.Context, cache client.Reader, owner client.Object, into client.ObjectList) error {
-	return cache.List(ctx, into, client.InNamespace(owner.GetNamespace()),
-		client.MatchingFields{index: string(owner.GetUID())}, client.UnsafeDisableDeepCopy)
+// Finished ones are summaries, or are left out: see package finished.
+func By(
+	ctx context.Context, cache client.Reader, owner client.Object, into client.ObjectList, more ...client.ListOption,
+) error {
+	options := []client.ListOption{
+		client.InNamespace(owner.GetNamespace()),
+		client.MatchingFields{index: string(owner.GetUID())},
+		client.UnsafeDisableDeepCopy,
+	}
+	return cache.List(ctx, into, append(options, more...)...)
 }

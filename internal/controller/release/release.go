@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/traffic"
 )
@@ -93,7 +94,8 @@ func held(child client.Object) bool {
 // heldBy returns the children that an owner holds and no longer needs.
 func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object) (requests []reconcile.Request) {
 	current, children := empty(r.Owner), empty(r.Children)
-	gone := r.client.Get(ctx, client.ObjectKeyFromObject(owner), current, client.UnsafeDisableDeepCopy) != nil || current.GetUID() != owner.GetUID()
+	err := r.client.Get(ctx, client.ObjectKeyFromObject(owner), current, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	gone := err != nil || current.GetUID() != owner.GetUID()
 	_ = owned.By(ctx, r.client, owner, children) // it fails only before the start, which visits every child
 	_ = meta.EachListItem(children, func(item runtime.Object) error {
 		if child := item.(Child); held(child) && (gone || !r.Needs(current, child)) {
@@ -106,7 +108,7 @@ func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object
 
 func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	child := empty(r.Child)
-	err := r.client.Get(ctx, request.NamespacedName, child)
+	err := r.client.Get(ctx, request.NamespacedName, child, finished.AllowSummary)
 	if uid, found := r.discarded.Get(request.NamespacedName); found && (err != nil || uid == child.GetUID()) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}

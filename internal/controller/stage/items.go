@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/holds"
@@ -14,6 +15,7 @@ import (
 	"windlass.dev/windlass/internal/ledger"
 	"windlass.dev/windlass/internal/locks"
 	"windlass.dev/windlass/internal/loop"
+	"windlass.dev/windlass/internal/memory"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/shelf"
 )
@@ -25,18 +27,24 @@ type plannedLoop struct {
 	loop.Policy
 	list   loop.List
 	wanted loop.Wanted
+	// results is set once all of a long loop's shards have ended. Only the loop's own passes use it.
+	results *loop.Results
 }
 
-// plan evaluates the loop, or returns the state of one that is not to run.
-func (p *pass) plan(view *shelf.View) (*plannedLoop, *v1alpha1.State) {
-	if cached, found := p.loops.Get(p.definer.UID); found {
-		return cached.(*plannedLoop), nil
+// plan evaluates the loop. Or else it returns the state of one that is not to run, or that waits for memory.
+func (p *pass) plan(ctx context.Context, view *shelf.View) (*plannedLoop, *v1alpha1.State) {
+	planned, queued := p.lists.get(p.definer, p.now)
+	if queued {
+		return nil, &memory.Wait
+	}
+	if planned != nil {
+		return planned, nil
 	}
 	outer, halt := p.source.On(view).Loop()
 	if halt != nil {
 		return nil, halt
 	}
-	planned := &plannedLoop{wanted: loop.WantedOf(&p.definer.Spec)}
+	planned = &plannedLoop{wanted: loop.WantedOf(&p.definer.Spec)}
 	var err error
 	if planned.list, err = loop.Evaluate(outer.Workload().Work, outer.Workload().Vars); err == nil {
 		planned.Policy, err = outer.LoopPolicy()
@@ -44,8 +52,22 @@ func (p *pass) plan(view *shelf.View) (*plannedLoop, *v1alpha1.State) {
 	if err != nil {
 		return nil, job.Unevaluable(err)
 	}
-	p.loops.Add(p.definer.UID, planned)
+	queued = p.lists.put(p.definer, planned, planned.list.Footprint(), p.now)
+	if p.definer != p.stage {
+		p.dropListIfOver(ctx)
+	}
+	if queued {
+		return nil, &memory.Wait
+	}
 	return planned, nil
+}
+
+// dropListIfOver is for a shard that has stored its loop's list. The loop may have had its last reconcile already.
+func (p *pass) dropListIfOver(ctx context.Context) {
+	current, _ := p.cached(ctx, p.definer.Name) // only one that has ended can fail to be read
+	if current == nil || current.Status.Phase.Ended() {
+		p.lists.forget(client.ObjectKeyFromObject(p.definer))
+	}
 }
 
 func (p *pass) advanceLoop(ctx context.Context) error {
@@ -54,8 +76,13 @@ func (p *pass) advanceLoop(ctx context.Context) error {
 		execution.Begin(&status.Execution, p.now)
 	}
 	view := p.shelf()
-	planned, halt := p.plan(view)
+	planned, halt := p.plan(ctx, view)
 	if p.awaits(view) {
+		return nil
+	}
+	if halt == &memory.Wait {
+		execution.Postpone(&status.Execution, memory.Wait)
+		p.wakeAt = append(p.wakeAt, p.now.Add(memory.Recheck))
 		return nil
 	}
 	if halt != nil {
@@ -93,11 +120,17 @@ type itemPass struct {
 	before map[int32]*v1alpha1.Item
 	// wait is set if the next item cannot begin for want of a large value.
 	wait *v1alpha1.State
+	// heldBack is set if it cannot for want of memory.
+	heldBack bool
 }
 
 func (p *pass) advanceItems(ctx context.Context, planned *plannedLoop, part v1alpha1.Shard) error {
 	status := &p.stage.Status
-	it := &itemPass{pass: p, plannedLoop: planned, records: map[int32]*v1alpha1.Item{}, before: p.earlierItems(ctx)}
+	before, err := p.earlierItems(ctx)
+	if err != nil {
+		return err
+	}
+	it := &itemPass{pass: p, plannedLoop: planned, records: map[int32]*v1alpha1.Item{}, before: before}
 	if p.cancel == nil && it.abandons() {
 		p.cancel = &abandoned
 	}
@@ -145,6 +178,7 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 	if it.cancel != nil || it.stage.Spec.Suspend {
 		return
 	}
+	room := it.room()
 	for index, asked := part.Offset, int32(0); index < part.Offset+part.Count && asked <= it.Parallelism; index++ {
 		if it.records[index] != nil {
 			continue
@@ -160,11 +194,19 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 			begin()
 			continue
 		}
+		if room <= 0 {
+			it.heldBack = true
+			it.wakeAt = append(it.wakeAt, it.now.Add(memory.Recheck))
+			return
+		}
 		slot := holds.Item(it.stage, index)
 		u := it.unit(item)
 		if it.resolve(u); u.shelf.Waiting() != nil {
 			it.wait = u.shelf.Waiting()
 			return
+		}
+		if !item.Phase.Ended() {
+			room--
 		}
 		if item.Phase.Ended() || slot == nil {
 			begin()
@@ -180,6 +222,17 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 			}
 		})
 	}
+}
+
+// room returns how many more items the manager's memory allows to be under way.
+func (it *itemPass) room() int {
+	room := it.memory.Pressure().MaxItems(it.definer.Spec.Origin.Depth > 0)
+	for _, item := range it.open {
+		if !item.Phase.Ended() {
+			room--
+		}
+	}
+	return room
 }
 
 // record puts the items into the status, and says where the whole stands.
@@ -198,11 +251,19 @@ func (it *itemPass) record() {
 
 	ended := loop.Ended(status.Loop)
 	if ended == status.Loop.Total || it.cancel != nil && int(ended) == len(status.Items) {
-		it.conclude(it.plannedLoop, itemsOf(it.stage))
+		wanted := it.wanted
+		if it.stage.Spec.Origin.Shard != nil { // its loop collects the outputs
+			wanted = loop.Wanted{}
+		}
+		results := loop.NewResults(wanted, it.Policy, status.Loop)
+		results.Add(status.Items)
+		it.conclude(it.plannedLoop, results)
 		return
 	}
 	var wait v1alpha1.State
-	if i := slices.IndexFunc(status.Items, func(item v1alpha1.Item) bool { return !item.Phase.Ended() && item.Message != "" }); i >= 0 {
+	if it.heldBack {
+		wait = memory.Wait
+	} else if i := slices.IndexFunc(status.Items, func(item v1alpha1.Item) bool { return !item.Phase.Ended() && item.Message != "" }); i >= 0 {
 		wait = v1alpha1.State{Reason: status.Items[i].Reason, Message: fmt.Sprintf("item %d: %s", status.Items[i].Index, status.Items[i].Message)}
 	} else if it.stage.Spec.Suspend {
 		wait = suspended
@@ -213,13 +274,13 @@ func (it *itemPass) record() {
 }
 
 // conclude ends a loop or a shard in which nothing runs any more. Items that never began count as cancelled.
-func (p *pass) conclude(planned *plannedLoop, items iter.Seq[*v1alpha1.Item]) {
+func (p *pass) conclude(planned *plannedLoop, results *loop.Results) {
 	status, view := p.stage.Status, p.shelf()
 	status.Loop = status.Loop.DeepCopy()
 	status.Loop.Cancelled += status.Loop.Total - loop.Ended(status.Loop)
-	state := planned.Outcome(status.Loop, items, p.cancel)
+	state := planned.Outcome(status.Loop, results.Failures(), p.cancel)
 	if p.stage.Spec.Origin.Shard == nil {
-		if problem := planned.wanted.Collect(&status, planned.list, items, view); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
+		if problem := results.Collect(&status, planned.list, view); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
 			state = *problem
 		}
 	}
@@ -229,37 +290,30 @@ func (p *pass) conclude(planned *plannedLoop, items iter.Seq[*v1alpha1.Item]) {
 	}
 }
 
-func itemsOf(stages ...*v1alpha1.Stage) iter.Seq[*v1alpha1.Item] {
-	return func(yield func(*v1alpha1.Item) bool) {
-		for _, stage := range stages {
-			for i := range stage.Status.Items {
-				if !yield(&stage.Status.Items[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // earlierItems looks back through all rounds, since one may have been cancelled before it came to an item.
-func (p *pass) earlierItems(ctx context.Context) map[int32]*v1alpha1.Item {
+func (p *pass) earlierItems(ctx context.Context) (map[int32]*v1alpha1.Item, error) {
+	rounds, err := p.earlier(ctx)
+	if err != nil {
+		return nil, err
+	}
 	latest := map[int32]*v1alpha1.Item{}
-	for _, stage := range p.earlier(ctx) {
+	for _, stage := range rounds {
 		if shard := p.stage.Spec.Origin.Shard; shard != nil {
-			if stage = p.cached(ctx, names.Shard(stage.Name, stage.UID, shard.Offset)); stage == nil {
-				continue
+			stage, err = p.cached(ctx, names.Shard(stage.Name, stage.UID, shard.Offset))
+			if err != nil {
+				return nil, err
 			}
 		}
-		if stage.Status.Loop == nil {
+		if stage == nil || stage.Status.Loop == nil {
 			continue
 		}
-		for item := range itemsOf(stage) {
-			last := *item
+		for _, item := range stage.Status.Items {
+			last := item
 			last.Launch.Name = lastLaunch(stage, &item.Index, item.Launch)
 			if latest[item.Index] == nil && (last.Phase == v1alpha1.PhaseSucceeded || last.Launch.Name != "") {
 				latest[item.Index] = &last
 			}
 		}
 	}
-	return latest
+	return latest, nil
 }

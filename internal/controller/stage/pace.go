@@ -17,6 +17,8 @@ const (
 	// loopWorkers is how many workers loops may have at once, so that some are left for other Stages.
 	loopWorkers = 8
 	workerPause = 100 * time.Millisecond
+	// maxResting is how many loops' rests are remembered. A loop that is forgotten gets its next pass early.
+	maxResting = 512
 )
 
 // pace decides when a loop gets its next pass.
@@ -27,7 +29,7 @@ type pace struct {
 }
 
 func newPace() *pace {
-	return &pace{workers: semaphore.NewWeighted(loopWorkers), rests: lru.New(cachedLoops)}
+	return &pace{workers: semaphore.NewWeighted(loopWorkers), rests: lru.New(maxResting)}
 }
 
 // take returns what to call after the pass, or else the time at which to ask again.

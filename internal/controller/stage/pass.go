@@ -81,8 +81,10 @@ func (r *reconciler) newPass(stored *v1alpha1.Stage, now time.Time) *pass {
 
 // advance brings the Stage's status up to date, and launches what is due.
 func (p *pass) advance(ctx context.Context) error {
-	if p.stage.Spec.Origin.Shard != nil && !p.findLoop(ctx) {
-		return nil
+	if p.stage.Spec.Origin.Shard != nil {
+		if found, err := p.findLoop(ctx); !found {
+			return err
+		}
 	}
 	if invalid := p.prepare(); invalid != nil {
 		execution.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: invalid.Error()}, p.now)
@@ -92,7 +94,11 @@ func (p *pass) advance(ctx context.Context) error {
 		return p.advanceLoop(ctx)
 	}
 	only := &unit{record: &p.stage.Status.Execution, shelf: p.shelf()}
-	for _, earlier := range p.earlier(ctx) {
+	rounds, err := p.earlier(ctx)
+	if err != nil {
+		return err
+	}
+	for _, earlier := range rounds {
 		only.previous = cmp.Or(only.previous, lastLaunch(earlier, nil, earlier.Status.Launch))
 	}
 	if err := p.observe(ctx, only); err != nil {
@@ -153,15 +159,15 @@ func (p *pass) shelf() *shelf.View {
 
 // earlier returns the Stages that this one reruns, latest first, as far back as they still exist.
 // They share memory with the cache.
-func (p *pass) earlier(ctx context.Context) (stages []*v1alpha1.Stage) {
+func (p *pass) earlier(ctx context.Context) (stages []*v1alpha1.Stage, err error) {
 	for name := p.definer.Spec.Origin.Previous; name != ""; name = stages[len(stages)-1].Spec.Origin.Previous {
-		stage := p.cached(ctx, name)
+		stage, err := p.cached(ctx, name)
 		if stage == nil {
-			break
+			return stages, err
 		}
 		stages = append(stages, stage)
 	}
-	return stages
+	return stages, nil
 }
 
 // lastLaunch names what an execution launched last, if anything. One that was cancelled between two
@@ -176,11 +182,13 @@ func lastLaunch(stage *v1alpha1.Stage, index *int32, launch v1alpha1.Launch) str
 	return names.ItemLaunch(stage.Name, stage.UID, *index, launch.Number-1)
 }
 
-// cached returns a Stage that shares memory with the cache, or nil.
-func (p *pass) cached(ctx context.Context, name string) *v1alpha1.Stage {
+// cached returns a Stage that shares memory with the cache, or nil if there is none.
+// It may take a request to read one that has ended.
+func (p *pass) cached(ctx context.Context, name string) (*v1alpha1.Stage, error) {
 	var stage v1alpha1.Stage
-	if p.clients.Get(ctx, client.ObjectKey{Namespace: p.stage.Namespace, Name: name}, &stage, client.UnsafeDisableDeepCopy) != nil {
-		return nil
+	key := client.ObjectKey{Namespace: p.stage.Namespace, Name: name}
+	if err := p.clients.Get(ctx, key, &stage, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
-	return &stage
+	return &stage, nil
 }

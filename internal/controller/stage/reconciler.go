@@ -8,18 +8,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/traffic"
+	"windlass.dev/windlass/internal/memory"
 	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
@@ -31,8 +32,8 @@ import (
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages/status;stages/finalizers,verbs=update
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;create;patch;delete
 
-// cachedLoops is how many running loops keep their evaluated lists.
-const cachedLoops = 512
+// listsFraction gives the lists of running loops a quarter of the manager's memory.
+const listsFraction = 4
 
 type reconciler struct {
 	clients  workload.Clients
@@ -41,11 +42,11 @@ type reconciler struct {
 	recorder events.EventRecorder
 	keeper   *shelf.Keeper
 	// pods and calls lack their clients.
-	pods  pod.Workload
-	calls call.Workload
-	sites *remote.Sites
-	// loops maps a loop's UID to its *plannedLoop.
-	loops  *lru.Cache
+	pods   pod.Workload
+	calls  call.Workload
+	sites  *remote.Sites
+	memory memory.Gauge
+	lists  *loopLists
 	drafts drafts
 	pace   *pace
 	share  traffic.Share
@@ -54,13 +55,14 @@ type reconciler struct {
 // Setup adds the Stage reconciler, and those that release what it makes.
 func Setup(
 	mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard,
-	pods pod.Workload, calls call.Workload, sites *remote.Sites, logs *podlogs.Archiver,
+	pods pod.Workload, calls call.Workload, sites *remote.Sites, logs *podlogs.Archiver, gauge memory.Gauge,
 ) error {
 	r := &reconciler{
 		clients: workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:   stages, drafts: newDrafts(), pace: newPace(),
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
-		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: shelf.NewKeeper(pods.Gateway), loops: lru.New(cachedLoops),
+		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: shelf.NewKeeper(pods.Gateway),
+		memory: gauge, lists: newLoopLists(gauge.Fraction(listsFraction)),
 	}
 	if err := releaseChildren(mgr, lanes, logs.NewWatcher()); err != nil {
 		return err
@@ -80,9 +82,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	var cached v1alpha1.Stage
-	current, err := r.guard.Get(ctx, request.NamespacedName, &cached, client.UnsafeDisableDeepCopy)
-	if err == nil && (cached.UID == "" || cached.Status.Phase.Ended()) {
-		r.loops.Remove(cached.UID)
+	current, err := r.guard.Get(ctx, request.NamespacedName, &cached, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	if err == nil && (cached.UID == "" || cached.Status.Phase.Ended()) { // the summary of an evicted Stage has no UID
+		r.lists.forget(request.NamespacedName)
+		r.drafts.Remove(request.NamespacedName)
 		return reconcile.Result{}, r.desk.Forget(ctx, v1alpha1.KindStage, request.NamespacedName)
 	}
 	if !current {

@@ -4,32 +4,39 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/execution"
 	"windlass.dev/windlass/internal/loop"
+	"windlass.dev/windlass/internal/memory"
 	"windlass.dev/windlass/internal/names"
 	"windlass.dev/windlass/internal/workload"
 )
 
 // findLoop finds the Stage that this is a shard of. A shard carries only its range: a copy of the
 // spec, with a long list in its scope, would make the bytes written grow with the square of the items.
-func (p *pass) findLoop(ctx context.Context) bool {
+func (p *pass) findLoop(ctx context.Context) (bool, error) {
 	if owner := metav1.GetControllerOf(p.stage); owner != nil {
 		// The cache had the loop before the shard was made, so if it lacks it now, it is gone.
-		if definer := p.cached(ctx, owner.Name); definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil &&
+		definer, err := p.cached(ctx, owner.Name)
+		if err != nil {
+			return false, err
+		}
+		if definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil &&
 			p.stage.Name == names.Shard(definer.Name, definer.UID, p.stage.Spec.Origin.Shard.Offset) { // an owner reference can be edited
 			p.definer = definer
-			return true
+			return true, nil
 		}
 	}
 	execution.Abort(&p.stage.Status.Execution, deleted, p.now)
-	return false
+	return false, nil
 }
 
 // advanceShards sums up a long loop's shards, passes its orders on, and makes those that are due.
@@ -63,12 +70,14 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 	switch {
 	case len(running) == 0 && (orders.Cancel != "" || loop.Ended(tally) == tally.Total):
 		p.cancel = cmp.Or(p.cancel, aborted)
-		p.conclude(planned, itemsOf(shards...))
-		return nil
+		return p.concludeShards(ctx, planned, shards)
 	case orders.Cancel == "" && orders.Suspend:
 		wait = cmp.Or(wait, suspended)
 	case orders.Cancel == "":
-		tally.Shards = loop.ShardsDue(tally)
+		heldBack := p.planShards(len(running) + len(unmade))
+		if heldBack {
+			wait = memory.Wait
+		}
 		blocked, err := p.makeShards(ctx, unmade)
 		if err != nil {
 			return err
@@ -83,11 +92,58 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 	})
 }
 
+// planShards raises the number of shards that are due, given how many of them have not ended.
+// It reports whether that number is held back for want of memory.
+func (p *pass) planShards(underway int) (heldBack bool) {
+	tally := p.stage.Status.Loop
+	wanted := int(loop.ShardsDue(tally) - tally.Shards)
+	room := max(p.memory.Pressure().MaxShards()-underway, 0)
+	tally.Shards += int32(min(wanted, room))
+	if wanted > room {
+		p.wakeAt = append(p.wakeAt, p.now.Add(memory.Recheck))
+	}
+	return wanted > room
+}
+
+// concludeShards ends a long loop. The cache has only summaries of its shards, so it reads those whose items matter,
+// a few at a time. What it takes from them is kept for the next pass, in case this one has to wait for the gateway.
+func (p *pass) concludeShards(ctx context.Context, planned *plannedLoop, shards []*v1alpha1.Stage) error {
+	const readAtOnce = 16
+	if planned.results == nil {
+		results := loop.NewResults(planned.wanted, planned.Policy, p.stage.Status.Loop)
+		for some := range slices.Chunk(shards, readAtOnce) {
+			records := make([][]v1alpha1.Item, len(some))
+			err := workload.Each(some, func(shard *v1alpha1.Stage) (err error) {
+				if results.Need(shard.Status.Loop) {
+					records[slices.Index(some, shard)], err = p.itemsOf(ctx, shard)
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			results.Add(slices.Concat(records...))
+		}
+		planned.results = results
+	}
+	p.conclude(planned, planned.results)
+	return nil
+}
+
+// itemsOf returns the records in a shard. If the shard is gone, that is an error here, and a later pass ends the loop.
+func (p *pass) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]v1alpha1.Item, error) {
+	var whole v1alpha1.Stage
+	if err := p.clients.Get(ctx, client.ObjectKeyFromObject(shard), &whole, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("reading the items of shard %s: %w", shard.Name, err)
+	}
+	return whole.Status.Items, nil
+}
+
 // findShards returns the shards in order, and the offsets of those that are yet to be made. It ends
 // the loop if one that it has seen is gone, since that one's items must not run again.
 func (p *pass) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade []int32, err error) {
 	var children v1alpha1.StageList
-	if err := owned.By(ctx, p.clients, p.stage, &children); err != nil {
+	if err := owned.By(ctx, p.clients, p.stage, &children, finished.WithEvictedStages(p.stage.UID)); err != nil {
 		return nil, nil, err
 	}
 	byOffset := map[int32]*v1alpha1.Stage{}

@@ -29,16 +29,19 @@ type draft struct {
 	due    time.Time
 }
 
-// drafts maps a Stage's UID to its *draft.
+// drafts maps a Stage's key to its *draft.
 type drafts struct{ *lru.Cache }
 
 func newDrafts() drafts { return drafts{lru.New(maxDrafts)} }
 
 // of returns a Stage's draft, if its status has not been written since.
 func (d drafts) of(stored *v1alpha1.Stage) *draft {
-	value, _ := d.Get(stored.UID)
+	value, _ := d.Get(client.ObjectKeyFromObject(stored))
 	kept, _ := value.(*draft)
-	if kept == nil || kept.base.ResourceVersion != stored.ResourceVersion && !equality.Semantic.DeepEqual(&kept.base.Status, &stored.Status) {
+	if kept == nil || kept.base.UID != stored.UID {
+		return nil
+	}
+	if kept.base.ResourceVersion != stored.ResourceVersion && !equality.Semantic.DeepEqual(&kept.base.Status, &stored.Status) {
 		return nil
 	}
 	return kept
@@ -47,11 +50,11 @@ func (d drafts) of(stored *v1alpha1.Stage) *draft {
 // write stores the status if it has changed, or keeps it as a draft. It reports whether all that the
 // pass has decided is written down.
 func (p *pass) write(ctx context.Context) (bool, error) {
-	stored, status := &p.stored.Status, &p.stage.Status
+	key, stored, status := client.ObjectKeyFromObject(p.stage), &p.stored.Status, &p.stage.Status
 	execution.NotePeriods(status, p.now)
 	report.Conditions(&status.Conditions, status.State, p.stage.Generation)
 	if equality.Semantic.DeepEqual(stored, status) {
-		p.drafts.Remove(p.stage.UID)
+		p.drafts.Remove(key)
 		return true, nil
 	}
 	due := p.now.Add(routinePause)
@@ -59,7 +62,7 @@ func (p *pass) write(ctx context.Context) (bool, error) {
 		due = p.draft.due
 	}
 	if p.now.Before(due) && p.upToDate() && execution.Routine(stored, status) {
-		p.drafts.Add(p.stage.UID, &draft{base: p.stored, status: *status, due: due})
+		p.drafts.Add(key, &draft{base: p.stored, status: *status, due: due})
 		p.wakeAt = append(p.wakeAt, due)
 		return true, nil
 	}
@@ -69,7 +72,7 @@ func (p *pass) write(ctx context.Context) (bool, error) {
 	// The client may decode its answer into the object, whose parts the pass still points to.
 	written, err := p.guard.WriteStatus(ctx, p.stage.DeepCopy())
 	if written {
-		p.drafts.Remove(p.stage.UID)
+		p.drafts.Remove(key)
 		report.Event(p.recorder, p.stage, stored.State, status.State)
 		telemetry.StageWritten(p.stage, p.definer, stored, func(run string) int32 { return p.roundOf(ctx, run) }, p.now)
 	}

@@ -22,6 +22,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/backup"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/plugins"
@@ -110,7 +111,8 @@ func (r *reconciler) offeredTo(ctx context.Context, plugin client.Object) []reco
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var set v1alpha1.TaskSet
-	if current, err := r.guard.Get(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy); !current || set.DeletionTimestamp != nil {
+	current, err := r.guard.Get(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	if !current || set.DeletionTimestamp != nil || finished.IsSummary(&set) {
 		return reconcile.Result{}, err
 	}
 	// Package restore ends the calls of a restored TaskSet, and no agent is started for them.

@@ -75,8 +75,8 @@ func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 		p.postpone(flow.Suspended)
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
 	}
-	capped := p.MaxActive > 0 && p.run == p.root
-	if len(in.Plan.Locks) == 0 && !capped {
+	slots := p.slots()
+	if len(in.Plan.Locks) == 0 && slots == nil {
 		return true, nil
 	}
 	if round.QueuedAt == nil {
@@ -95,9 +95,7 @@ func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 	if invalid != nil {
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
 	}
-	if capped {
-		needs = append(needs, locks.RunSlot(p.MaxActive))
-	}
+	needs = append(needs, slots...)
 	claim := ledger.Claim{Holding: holds.Run(p.run, needs), Ancestors: locks.Holders(in.Lineage.Held), Priority: in.Lineage.Priority, Since: round.QueuedAt.Time}
 	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []ledger.Claim{claim})
 	switch answer := answers[claim.Holder]; {
@@ -107,7 +105,8 @@ func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 	case answer.Deadlock != nil:
 		p.run.Status.State = locks.Refusal(answer)
 	default:
-		if p.postpone(locks.Refusal(answer)); configMaps.Used() {
+		p.postpone(locks.Refusal(answer))
+		if configMaps.Used() || p.run.Status.Reason == v1alpha1.ReasonManagerMemory {
 			p.wakeAt = append(p.wakeAt, p.now.Add(locks.Recheck))
 		}
 	}

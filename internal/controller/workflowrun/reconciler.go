@@ -16,12 +16,14 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/release"
 	"windlass.dev/windlass/internal/controller/traffic"
+	"windlass.dev/windlass/internal/memory"
 	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/transfer"
 	"windlass.dev/windlass/internal/workload"
@@ -39,6 +41,8 @@ type Settings struct {
 	Logs *podlogs.Archiver
 	// MaxActive is how many outermost runs may be under way in one namespace, or 0 for any number.
 	MaxActive int32
+	// Memory holds back runs and stages that would not fit.
+	Memory memory.Gauge
 }
 
 type reconciler struct {
@@ -84,12 +88,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	var run v1alpha1.WorkflowRun
-	current, err := r.guard.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy)
-	if err == nil && (run.UID == "" || !underway(&run)) {
+	current, err := r.guard.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	if err == nil && (run.UID == "" || finished.IsSummary(&run) || !underway(&run)) {
 		r.seen.forget(request.NamespacedName)
 		err = r.desk.Forget(ctx, v1alpha1.KindWorkflowRun, request.NamespacedName)
 	}
-	if err != nil || !current || run.DeletionTimestamp != nil {
+	if err != nil || !current || run.DeletionTimestamp != nil || finished.IsSummary(&run) {
 		return reconcile.Result{}, err
 	}
 	leave, turn := r.share.Take(&run, time.Now())

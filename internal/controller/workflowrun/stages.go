@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/holds"
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/flow"
@@ -79,7 +80,7 @@ func (p *pass) observed() bool {
 // owns, which share memory with the cache.
 func (p *pass) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *flow.Input) ([]v1alpha1.Stage, error) {
 	var stages v1alpha1.StageList
-	if err := owned.By(ctx, p.clients, run, &stages); err != nil {
+	if err := owned.By(ctx, p.clients, run, &stages, finished.WithEvictedStages(run.UID)); err != nil {
 		return nil, err
 	}
 	byName := make(map[string]*v1alpha1.Stage, len(stages.Items))
@@ -92,8 +93,11 @@ func (p *pass) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *flow.Inp
 			continue
 		}
 		var kept v1alpha1.Stage
-		if err := p.clients.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, &kept, client.UnsafeDisableDeepCopy); err == nil {
+		err := p.clients.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, &kept, client.UnsafeDisableDeepCopy)
+		if err == nil {
 			byName[name] = &kept
+		} else if client.IgnoreNotFound(err) != nil {
+			return nil, err
 		}
 	}
 	in.Round, in.Recorded = run.Status.Round, flow.RecordedStages(in.Plan, &run.Status)
@@ -132,11 +136,13 @@ func (p *pass) act(ctx context.Context, in *flow.Input, decision *flow.Decision,
 	err = workload.Each(decision.Orders, func(order flow.Order) error {
 		return workload.Order(ctx, p.clients.Client, order.Stage, order.Stage.Spec.Orders, order.Orders)
 	})
+	due := len(decision.Start)
 	decision.Start = slices.DeleteFunc(decision.Start, func(start flow.Start) bool {
 		expected := p.stages.OnItsWay(client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, start.Name)})
 		p.wakeAt = append(p.wakeAt, expected)
 		return !expected.IsZero()
 	})
+	p.holdBack(decision, stages, due-len(decision.Start))
 	if err != nil || len(decision.Start) == 0 {
 		return err
 	}

@@ -1,0 +1,91 @@
+package stage
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// listsTest has room for 100 MiB of lists, and a clock of its own.
+type listsTest struct {
+	*loopLists
+	now time.Time
+}
+
+func newListsTest() *listsTest { return &listsTest{newLoopLists(100 << 20), time.Unix(0, 0)} }
+
+func (l *listsTest) loop(namespace, name string) *v1alpha1.Stage {
+	l.now = l.now.Add(time.Millisecond)
+	stage := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(name)}}
+	stage.Status.StartedAt = &metav1.MicroTime{Time: l.now}
+	return stage
+}
+
+// runs makes one pass over a loop whose list has so many MiB, and reports whether it could go on.
+func (l *listsTest) runs(stage *v1alpha1.Stage, mebibytes int64) bool {
+	planned, queued := l.get(stage, l.now)
+	if planned == nil && !queued {
+		queued = l.put(stage, &plannedLoop{}, mebibytes<<20, l.now)
+	}
+	if !queued && stage.Status.Loop == nil {
+		stage.Status.Loop = &v1alpha1.Loop{}
+	}
+	return !queued
+}
+
+func (l *listsTest) inMemory() (names []string) {
+	for key, entry := range l.entries {
+		if entry.planned != nil {
+			names = append(names, key.Name)
+		}
+	}
+	return names
+}
+
+func TestLoopsWhoseListsDoNotFitWaitInOrder(t *testing.T) {
+	g, l := NewWithT(t), newListsTest()
+	first, second, third := l.loop("a", "first"), l.loop("a", "second"), l.loop("a", "third")
+	g.Expect(l.runs(first, 40)).To(BeTrue())
+	g.Expect(l.runs(second, 40)).To(BeFalse())
+	g.Expect(l.runs(third, 1)).To(BeFalse(), "it would fit, but must not overtake")
+	g.Expect(l.runs(l.loop("a", "small"), 0)).To(BeTrue())
+	g.Expect(l.runs(l.loop("b", "neighbour"), 40)).To(BeTrue(), "one namespace cannot take all the room")
+	g.Expect(l.runs(l.loop("c", "late"), 40)).To(BeFalse())
+
+	urgent := l.loop("a", "urgent")
+	urgent.Spec.Origin.Priority = 1
+	l.forget(client.ObjectKeyFromObject(first))
+	g.Expect(l.runs(urgent, 1)).To(BeTrue())
+	l.forget(client.ObjectKeyFromObject(urgent))
+	g.Expect(l.runs(third, 1)).To(BeFalse())
+	g.Expect(l.runs(second, 40)).To(BeTrue())
+
+	third.Spec.Cancel = v1alpha1.CancelStop
+	g.Expect(l.runs(third, 1)).To(BeTrue())
+	g.Expect(l.inMemory()).To(ConsistOf("small", "neighbour", "second", "third"))
+}
+
+func TestALoopThatStandsStillMakesRoomForTheOneThatItWaitsFor(t *testing.T) {
+	g, l := NewWithT(t), newListsTest()
+	outer, inner := l.loop("a", "outer"), l.loop("a", "inner")
+	g.Expect(l.runs(outer, 500)).To(BeTrue(), "a list of any size fits when it is alone")
+
+	l.now = l.now.Add(stalledAfter)
+	outer.Status.Loop.Succeeded++
+	g.Expect(l.runs(outer, 500)).To(BeTrue())
+	g.Expect(l.runs(inner, 60)).To(BeFalse())
+
+	l.now = l.now.Add(stalledAfter)
+	g.Expect(l.runs(outer, 500)).To(BeTrue())
+	g.Expect(l.runs(inner, 60)).To(BeTrue())
+	g.Expect(l.inMemory()).To(ConsistOf("inner"))
+
+	g.Expect(l.runs(outer, 500)).To(BeTrue(), "a loop that has begun never waits")
+	g.Expect(l.inMemory()).To(ConsistOf("outer"))
+}

@@ -1,0 +1,114 @@
+package loop
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"unique"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// Results is what the end of a loop needs from the records of its items. It takes a few bytes for each item, besides
+// the text of the wanted outputs, so a long loop's shards need not be in memory together.
+type Results struct {
+	wanted Wanted
+	// total is the number of items, or 0 if nothing is collected of them.
+	total int32
+	// phases is by index. It is zero for an item that never began.
+	phases  []unique.Handle[v1alpha1.Phase]
+	outputs map[string]*column
+	// failures has the first item that is Failed, and the first that is Error.
+	failures map[v1alpha1.Phase]*v1alpha1.Item
+	// fails says that the loop fails because of its items, and will name one of them.
+	fails bool
+}
+
+// column holds one output of every item.
+type column struct {
+	text []byte
+	// ranges is by index. It is empty for an item that has no such output.
+	ranges []textRange
+}
+
+type textRange struct{ start, end int32 }
+
+// NewResults returns empty results for a loop, or a shard, with that final tally.
+func NewResults(wanted Wanted, policy Policy, tally *v1alpha1.Loop) *Results {
+	r := &Results{
+		wanted: wanted, fails: tally.Failed > policy.MaxFailures,
+		outputs: map[string]*column{}, failures: map[v1alpha1.Phase]*v1alpha1.Item{},
+	}
+	if (wanted.Any || wanted.Items || len(wanted.Names) > 0) && !wanted.overLimit(tally) {
+		r.total = tally.Total
+		r.phases = make([]unique.Handle[v1alpha1.Phase], r.total)
+	}
+	for _, name := range wanted.Names {
+		r.column(name)
+	}
+	return r
+}
+
+// Need reports whether the items of a shard with that tally can add anything to the results.
+func (r *Results) Need(shard *v1alpha1.Loop) bool {
+	if shard == nil {
+		return false
+	}
+	return r.total > 0 || r.fails && shard.Failed > 0 && r.failures[v1alpha1.PhaseFailed] == nil
+}
+
+// Add takes in the records of some items, which come after those that it has.
+func (r *Results) Add(records []v1alpha1.Item) {
+	for i := range records {
+		record := &records[i]
+		failed := record.Phase == v1alpha1.PhaseFailed || record.Phase == v1alpha1.PhaseError
+		if failed && r.failures[record.Phase] == nil {
+			r.failures[record.Phase] = record.DeepCopy()
+		}
+		if record.Index >= 0 && record.Index < r.total {
+			r.addOutputs(record)
+		}
+	}
+}
+
+func (r *Results) addOutputs(record *v1alpha1.Item) {
+	r.phases[record.Index] = unique.Make(record.Phase)
+	for name, value := range record.Outputs {
+		if !r.wanted.has(name) {
+			continue
+		}
+		output := r.column(name)
+		if record.Phase == v1alpha1.PhaseSucceeded {
+			start := len(output.text)
+			output.text = append(output.text, value.Raw...)
+			output.ranges[record.Index] = textRange{int32(start), int32(len(output.text))}
+		}
+	}
+}
+
+func (r *Results) column(name string) *column {
+	if r.outputs[name] == nil {
+		r.outputs[name] = &column{ranges: make([]textRange, r.total)}
+	}
+	return r.outputs[name]
+}
+
+// Failures returns the items that Policy.Outcome may name.
+func (r *Results) Failures() iter.Seq[*v1alpha1.Item] { return maps.Values(r.failures) }
+
+// names returns those of the outputs that are collected, in order.
+func (r *Results) names() []string { return slices.Sorted(maps.Keys(r.outputs)) }
+
+func (r *Results) phase(index int32) v1alpha1.Phase {
+	if r.phases[index] == (unique.Handle[v1alpha1.Phase]{}) {
+		return v1alpha1.PhaseCancelled
+	}
+	return r.phases[index].Value()
+}
+
+// output returns an item's output as it is stored, which is empty if it has none.
+func (r *Results) output(name string, index int32) v1alpha1.Value {
+	output := r.outputs[name]
+	at := output.ranges[index]
+	return v1alpha1.Value{Raw: output.text[at.start:at.end]}
+}
