@@ -18,7 +18,7 @@ import (
 
 // artifact sends a file or a large value as it is, and a folder as a compressed tar.
 func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
-	seen, err := s.look(r)
+	seen, err := s.lookAtRound(r)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ const (
 
 // log sends the log of one attempt for a page, with `follow` as it is written. With `whole` it sends it as a file, untouched.
 func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
-	seen, err := s.look(r)
+	seen, err := s.lookAtRound(r)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,8 @@ type sight struct {
 	*inspect.Snapshot
 	// incomplete says why it has only the summaries of its stages.
 	incomplete error
+	// earlier is true of a round that a rerun has replaced.
+	earlier bool
 }
 
 // look finds the run of a request as inspect.Look does, but from what is watched or remembered.
@@ -61,7 +63,7 @@ func (s *Server) look(r *http.Request) (sight, error) {
 			return seen.Program, nil
 		})
 	}
-	return sight{seen, err}, nil
+	return sight{Snapshot: seen, incomplete: err}, nil
 }
 
 // current returns the outermost run that the cluster has under a name, or nil.

@@ -18,7 +18,10 @@ type runView struct {
 	runRow
 	At       address
 	Recorded bool
-	Orders   orders
+	// Rounds is empty unless the run has been rerun. Earlier is true while a round before the latest is shown.
+	Rounds  []roundView
+	Earlier bool
+	Orders  orders
 	// Stopping says why the run is stopping, if it is, and what it still has to do.
 	Stopping string
 	// Causes is empty while all is well.
@@ -60,7 +63,11 @@ type phaseCount struct {
 }
 
 func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
-	seen, err := s.look(r)
+	latest, err := s.look(r)
+	if err != nil {
+		return runView{}, err
+	}
+	seen, err := s.chooseRound(r.Context(), latest, addressOf(r).Get("round"))
 	if err != nil {
 		return runView{}, err
 	}
@@ -68,7 +75,16 @@ func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
 	if at.path = runLink(run.Namespace, run.Name); seen.Recorded {
 		at.path, around.Section = runLink(run.Namespace, string(run.UID)), sectionHistory
 	}
-	view := runView{runRow: rowOf(run), At: at, Recorded: seen.Recorded, Orders: ordersFor(seen.Snapshot), Facts: factsOf(root, at)}
+	view := runView{runRow: rowOf(run), At: at, Recorded: seen.Recorded, Earlier: seen.earlier, Facts: factsOf(root, at)}
+	view.Rounds = s.roundsOf(r.Context(), latest, run.Status.Round.Number, at)
+	if !seen.earlier {
+		view.Orders = ordersFor(seen.Snapshot)
+	}
+	if seen.earlier && run.Status.Phase == "" {
+		view.Status = outcomeUnknown
+	} else {
+		view.Causes, view.MoreCauses = troubles(root, at)
+	}
 	if around.Title = run.Name + " · " + view.Status.Word; run.AtRest() {
 		around.Pause = calm
 	}
@@ -76,10 +92,9 @@ func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
 		around.Warning = "Only a summary of the stages can be shown: " + seen.incomplete.Error()
 	}
 	view.Stopping = stoppingNote(root)
-	view.Causes, view.MoreCauses = troubles(root, at)
 	if chosen := at.Get("stage"); chosen != "" {
 		if stage, err := find(root, chosen); err == nil {
-			view.Stage = stageOf(stage, seen.Snapshot, at, now)
+			view.Stage = stageOf(stage, seen, at, now)
 		} else {
 			view.StageProblem = err.Error()
 		}

@@ -65,12 +65,13 @@ type logView struct {
 	Containers  []tab
 }
 
-func stageOf(node *inspect.Node, seen *inspect.Snapshot, at address, now time.Time) *stageView {
+func stageOf(node *inspect.Node, seen sight, at address, now time.Time) *stageView {
 	view := &stageView{
 		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Took(now)), Status: nodeStatus(node),
 		Began: momentOf(&metav1.Time{Time: node.Began()}), Inputs: valuesOf(inspect.Inputs(node)), Outputs: outputsOf(node, at),
-		Rerun: seen.Run.AtRest() && !seen.Recorded && node.Index == nil && !strings.Contains(node.Path, "/") && node.Phase == v1alpha1.PhaseSucceeded,
 	}
+	outermost := node.Index == nil && !strings.Contains(node.Path, "/")
+	view.Rerun = seen.Run.AtRest() && !seen.Recorded && !seen.earlier && outermost && node.Phase == v1alpha1.PhaseSucceeded
 	if node.Definition != nil {
 		view.Kind, view.Definition = describe(node.Definition), asYAML(&node.Definition.StageDefinition)
 		view.MoreNeeds = max(0, len(node.Definition.Requires)-pageSize)

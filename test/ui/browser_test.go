@@ -80,6 +80,11 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		b.text(".log").Should(Equal("all passed\n"))
 		b.text("#causes").Should(BeEmpty())
 		Expect(run.Stage("build").UID).To(Equal(built))
+
+		b.click("#rounds a")
+		b.text(".node title").Should(Equal("build: Succeeded|test: Failed"))
+		b.text(".log").Should(ContainSubstring("3 tests failed\n"))
+		b.text("#orders button, #again").Should(BeEmpty())
 	})
 
 	It("hostile text is shown as text", func() {

@@ -1,0 +1,78 @@
+package ui
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"windlass.dev/windlass/internal/inspect"
+)
+
+// roundView is a link to one round of a run that has been rerun.
+type roundView struct {
+	Label, Link string
+	// Status is empty for a round that history does not have.
+	Status  status
+	Current bool
+}
+
+// outcomeUnknown is the status of an earlier round that is known only from its Stages.
+var outcomeUnknown = status{Word: "Outcome not recorded", Kind: "pending"}
+
+// lookAtRound returns the round that a request's address names, by default the latest.
+func (s *Server) lookAtRound(r *http.Request) (sight, error) {
+	latest, err := s.look(r)
+	if err != nil {
+		return sight{}, err
+	}
+	return s.chooseRound(r.Context(), latest, addressOf(r).Get("round"))
+}
+
+// chooseRound prefers history's record of an earlier round, since only that has the run's own status of the time.
+func (s *Server) chooseRound(ctx context.Context, latest sight, chosen string) (sight, error) {
+	run := latest.Run
+	if chosen == "" || chosen == fmt.Sprint(run.Status.Round.Number) {
+		return latest, nil
+	}
+	parsed, err := strconv.ParseUint(chosen, 10, 31)
+	if err != nil {
+		return sight{}, inspect.Mistakef("round: %.40q is not a number", chosen)
+	}
+	number := int32(parsed)
+	//RECORD
+	if !slices.Contains(latest.SupersededRounds(), number) {
+		return sight{}, inspect.Mistakef("nothing is left of a round %d of run %s", number, run.Name)
+	}
+	return sight{Snapshot: latest.SupersededRound(number), earlier: true}, nil
+}
+
+// roundsOf links each round of a run, or none if it has had only one.
+func (s *Server) roundsOf(ctx context.Context, latest sight, shown int32, at address) (rounds []roundView) {
+	run := latest.Run
+	current := run.Status.Round.Number
+	if current == 0 {
+		return nil
+	}
+	known := map[int32]status{}
+	for _, number := range latest.SupersededRounds() {
+		known[number] = status{}
+	}
+	//ROUNDS
+	known[current] = runStatus(run)
+	for _, number := range slices.Sorted(maps.Keys(known)) {
+		round := roundView{Label: fmt.Sprint("Rerun ", number), Status: known[number], Current: number == shown}
+		if number == 0 {
+			round.Label = "First run"
+		}
+		chosen := ""
+		if number != current {
+			chosen = fmt.Sprint(number)
+		}
+		round.Link = at.AtStage(at.Get("stage")).With("round", chosen).String()
+		rounds = append(rounds, round)
+	}
+	return rounds
+}
