@@ -5,6 +5,7 @@ package runlog
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +85,10 @@ func Open(ctx context.Context, reader client.Reader, seen *inspect.Snapshot, onl
 		namespace = place.Namespace
 	}
 	if only != nil && only.Stage != nil {
-		if chosen[v1alpha1.LabelStage] = only.Stage.Labels[v1alpha1.LabelStage]; only.Index != nil {
+		// A Stage that a rerun has replaced has the other label, but its pods keep theirs.
+		labels := only.Stage.Labels
+		chosen[v1alpha1.LabelStage] = cmp.Or(labels[v1alpha1.LabelStage], labels[v1alpha1.LabelSuperseded])
+		if only.Index != nil {
 			chosen[v1alpha1.LabelItem] = strconv.Itoa(int(*only.Index))
 		}
 	}

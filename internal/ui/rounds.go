@@ -42,7 +42,6 @@ func (s *Server) chooseRound(ctx context.Context, latest sight, chosen string) (
 		return sight{}, inspect.Mistakef("round: %.40q is not a number", chosen)
 	}
 	number := int32(parsed)
-	//RECORD
 	if !slices.Contains(latest.SupersededRounds(), number) {
 		return sight{}, inspect.Mistakef("nothing is left of a round %d of run %s", number, run.Name)
 	}
@@ -60,7 +59,6 @@ func (s *Server) roundsOf(ctx context.Context, latest sight, shown int32, at add
 	for _, number := range latest.SupersededRounds() {
 		known[number] = status{}
 	}
-	//ROUNDS
 	known[current] = runStatus(run)
 	for _, number := range slices.Sorted(maps.Keys(known)) {
 		round := roundView{Label: fmt.Sprint("Rerun ", number), Status: known[number], Current: number == shown}
