@@ -28,6 +28,7 @@ import (
 	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/remotepods"
+	"windlass.dev/windlass/internal/controller/restore"
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/controller/terse"
@@ -143,6 +144,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
 		cleanup.Setup(ctx, mgr, lanes, options.Gateway, logs),
+		restore.Setup(ctx, mgr, options.Gateway),
 		trust.Setup(mgr, options.Remit, options.Gateway),
 		mgr.Add(telemetry.Census(mgr.GetClient())),
 	)

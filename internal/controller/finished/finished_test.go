@@ -31,6 +31,7 @@ func endedStage(name string, finalizers ...string) *v1alpha1.Stage {
 		Namespace: "n", Name: name, ResourceVersion: "1", Finalizers: finalizers,
 		OwnerReferences: []metav1.OwnerReference{*owner},
 	}}
+	v1alpha1.MarkPart(stage)
 	stage.Status.Phase = v1alpha1.PhaseSucceeded
 	stage.Status.Items = make([]v1alpha1.Item, 100)
 	return stage

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 )
 
 // summaryMark is the managedFields of a summary. The API server accepts no such operation, so no stored object
@@ -113,9 +114,9 @@ func ownKey(key string) bool { return strings.HasPrefix(key, v1alpha1.GroupVersi
 func held(object metav1.Object) bool { return slices.ContainsFunc(object.GetFinalizers(), ownKey) }
 
 // evictable reports whether an object is a finished part of other work, which has let go of it.
-// No reconciler has anything left to do for such an object.
+// No reconciler has anything left to do for such an object, unless it was restored or has yet to be marked as started.
 func evictable(object client.Object) bool {
-	if !IsSummary(object) || held(object) {
+	if !IsSummary(object) || held(object) || !backup.MayWork(object) {
 		return false
 	}
 	if run, isRun := object.(*v1alpha1.WorkflowRun); isRun && (run.Spec.Nesting == nil || run.Spec.Nesting.Root == "") {

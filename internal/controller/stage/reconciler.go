@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
@@ -90,6 +91,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if !current {
 		return reconcile.Result{}, err
+	}
+	if !backup.MayWork(&cached) { // Package restore marks it, or ends it.
+		return reconcile.Result{}, nil
 	}
 	leave, turn := r.share.Take(&cached, time.Now())
 	if leave == nil {

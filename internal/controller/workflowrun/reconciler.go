@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
@@ -95,6 +96,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if err != nil || !current || run.DeletionTimestamp != nil || finished.IsSummary(&run) {
 		return reconcile.Result{}, err
+	}
+	if backup.Restored(&run) { // Package restore ends it.
+		return reconcile.Result{}, nil
 	}
 	leave, turn := r.share.Take(&run, time.Now())
 	if leave == nil {
