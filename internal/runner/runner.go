@@ -126,7 +126,7 @@ func dispatch(args []string, outside Outside) (int, error) {
 	flags.Func("input", "NAME=PATH of an input to put in place", list(&job.Inputs))
 	flags.StringVar(&job.SendDir, "send", "", "folder to unpack artifacts in; send them, and run no command")
 	flags.StringVar(&job.Dir, "dir", "", "working folder of the command")
-	flags.DurationVar(&job.GracePeriod, "grace", defaultGracePeriod, "time from a stop signal until the container is killed")
+	flags.DurationVar(&job.GracePeriod, "grace", defaultGracePeriod, "grace period of the pod")
 	flags.BoolVar(&job.Early, "early", false, "another step follows")
 	flags.IntVar(&job.Containers, "containers", 1, "number of containers in the pod")
 	if flags.Parse(args) != nil || (job.Install == "" && job.SendDir == "") == (flags.NArg() == 0) {

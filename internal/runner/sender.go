@@ -98,7 +98,8 @@ func (s *Session) runSender(job Job) (int, error) {
 	case ctx.Err() != nil:
 		return exitStopped, job.report(Result{End: EndedByStop})
 	}
-	return exitRunnerFailed, errors.Join(errors.New(verdict.Message), job.report(Result{Verdict: verdict, End: EndedByItself}))
+	err := job.report(Result{Verdict: verdict, End: EndedByItself})
+	return exitRunnerFailed, errors.Join(errors.New(verdict.Message), err)
 }
 
 // sendStored sends the artifacts that the plan lists, or else those that the step hands over. It returns

@@ -38,7 +38,8 @@ func releasePlan() Plan {
 func send(t *testing.T, job Job, to *bucket) (int, Result) {
 	t.Helper()
 	to.files = map[string]string{}
-	job.SendDir, job.Secrets, job.ResultPath = t.TempDir(), []string{"/secrets/login"}, filepath.Join(t.TempDir(), "result")
+	job.SendDir, job.Secrets = t.TempDir(), []string{"/secrets/login"}
+	job.ResultPath = filepath.Join(t.TempDir(), "result")
 	code := Main(job.Args(), to)
 	message, err := os.ReadFile(job.ResultPath)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())

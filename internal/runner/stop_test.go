@@ -44,7 +44,10 @@ func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
 			grace:  time.Hour, code: 1, saved: "half trapped",
 		},
 		"a command that ignores the signal": {script: `trap '' TERM; ` + hang, code: 137, saved: "half"},
-		"a trap that exits with 0":          {script: `trap 'exit 0' TERM; ` + hang, grace: time.Hour, code: 143, saved: "half"},
+		"a trap that exits with 0": {
+			script: `trap 'exit 0' TERM; ` + hang,
+			grace:  time.Hour, code: 143, saved: "half",
+		},
 		"a child that outlives its shell": {
 			script: `sh -c 'trap "sleep 0.2; echo late >>report; exit" TERM; echo up; while :; do sleep 0.01; done'; :`,
 			grace:  time.Hour, code: 143, saved: "half late",

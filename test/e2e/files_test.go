@@ -35,7 +35,7 @@ var _ = Describe("A step's files", func() {
 
 	It("are sent to a location whose Secret the step does not have", func() {
 		marks := witness()
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {token: made-up-token}}`)
+		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {token: made-up}}`)
 		run := space.Start(`
 			stages:
 			  - name: build
@@ -46,7 +46,9 @@ var _ = Describe("A step's files", func() {
 			        grep -c windlass-secret /proc/self/mountinfo || true
 			    outputs:
 			      - {name: mounts, stdout: true}
-			      - {name: dist, type: artifact, to: {http: {url: "http://witness/cgi-bin/mark?sent", secretRef: {name: login}}}}
+			      - name: dist
+			        type: artifact
+			        to: {http: {url: "http://witness/cgi-bin/mark?sent", secretRef: {name: login}}}
 			outputs: [{name: mounts, value: "${{ stages.build.outputs.mounts }}"}]`)
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`mounts: "0"`)))

@@ -40,7 +40,7 @@ var _ = Describe("A step that is stopped", func() {
 
 		Expect(run.End().Phase).To(Equal(api.PhaseError))
 		for stage, why := range map[string]string{
-			"drained": "Eviction API", "wrapped": "deleted", "expired": "deadline", "unhealthy": "liveness",
+			"drained": "Eviction API", "wrapped": "deleted", "expired": "deadline", "unhealthy": "Liveness",
 			"evicted": "ephemeral",
 		} {
 			Expect(stageEnded(run, stage)).To(BeIn(api.PhaseError, api.ReasonPodLost, why), stage)

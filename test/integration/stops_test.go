@@ -46,7 +46,9 @@ var _ = Describe("A step whose pod is evicted while the manager is down", func()
 
 var _ = Describe("A process that a step with outputs leaves behind", func() {
 	It("ends with the step in local mode", func() {
-		status := alone(`{container: {image: x, script: "sleep 600 >/dev/null 2>&1 & echo $!"}, outputs: [{name: pid, stdout: true}]}`)
+		status := alone(`
+			container: {image: x, script: "sleep 600 >/dev/null 2>&1 & echo $!"}
+			outputs: [{name: pid, stdout: true}]`)
 		pid, err := strconv.Atoi(strings.Trim(string(status.Outputs["pid"].Raw), `"`))
 		Expect(err).NotTo(HaveOccurred())
 		Eventually(func() bool {

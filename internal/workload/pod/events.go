@@ -17,10 +17,11 @@ import (
 // added to a copy of the pod for Judge, and never stored.
 const conditionStopEvent corev1.PodConditionType = "windlass.dev/StopEvent"
 
-// The reasons of the events that the kubelet records when it has started a container, and before it stops one.
+// The reasons of the kubelet's events: it has started a container, is about to stop one, or a probe has failed.
 const (
-	eventStarted = "Started"
-	eventKilling = "Killing"
+	eventStarted   = "Started"
+	eventKilling   = "Killing"
+	eventUnhealthy = "Unhealthy"
 )
 
 // NeedsEvents reports whether a pod's step has exited, and only the events can tell if it was told to stop.
@@ -40,15 +41,16 @@ func WithEvents(ctx context.Context, reader client.Reader, pod *corev1.Pod) (*co
 		return nil, fmt.Errorf("listing the events of pod %s: %w", pod.Name, err)
 	}
 	informed := pod.DeepCopy()
-	informed.Status.Conditions = append(informed.Status.Conditions, stopEvent(events.Items, progressOf(pod).current.Name))
+	condition := stopEvent(events.Items, progressOf(pod).current.Name)
+	informed.Status.Conditions = append(informed.Status.Conditions, condition)
 	return informed, nil
 }
 
 // stopEvent takes the lack of a Killing event as evidence only while the earlier Started event is still there.
 func stopEvent(events []corev1.Event, container string) corev1.PodCondition {
 	var (
-		started, killed   bool
-		eviction, killing string
+		started, killed bool
+		eviction, probe string
 	)
 	for _, event := range events {
 		own := strings.HasSuffix(event.InvolvedObject.FieldPath, "{"+container+"}")
@@ -58,13 +60,16 @@ func stopEvent(events []corev1.Event, container string) corev1.PodCondition {
 		case own && event.Reason == eventStarted:
 			started = true
 		case own && event.Reason == eventKilling:
-			killed, killing = true, event.Message
+			killed = true
+		case own && event.Reason == eventUnhealthy && !strings.HasPrefix(event.Message, "Readiness"):
+			probe = event.Message
 		}
 	}
 	condition := corev1.PodCondition{Type: conditionStopEvent, Status: corev1.ConditionUnknown}
 	switch {
 	case killed || eviction != "":
-		condition.Status, condition.Message = corev1.ConditionTrue, strings.TrimSpace(cmp.Or(eviction, killing))
+		condition.Status = corev1.ConditionTrue
+		condition.Message = strings.TrimSpace(cmp.Or(eviction, probe, "the kubelet stopped it"))
 	case started:
 		condition.Status = corev1.ConditionFalse
 	}

@@ -92,8 +92,9 @@ func TestTheRunnerMakesAWorkingFolderThatAnInputGoesThrough(t *testing.T) {
 		{"/data/src", "/data/other", "/data/other"},
 		{"/work/src", "/work", "/work"},
 	} {
-		main := build(t, volumeA+`container: {image: i, script: s, workingDir: `+c.workingDir+
-			`, volumeMounts: [{name: a, mountPath: /data}]}`+"\ninputs: [{name: i, value: x, path: "+c.input+"}]").Spec.Containers[0]
+		main := build(t, volumeA+`
+container: {image: i, script: s, workingDir: `+c.workingDir+`, volumeMounts: [{name: a, mountPath: /data}]}
+inputs: [{name: i, value: x, path: `+c.input+`}]`).Spec.Containers[0]
 		deferred := strings.Contains(strings.Join(main.Command, " "), " -dir "+c.workingDir+" ")
 		if main.WorkingDir != c.startsIn || deferred != (c.startsIn != c.workingDir) {
 			t.Errorf("%+v: it starts in %s, with %q", c, main.WorkingDir, main.Command)

@@ -36,10 +36,10 @@ const (
 
 // interrupted reports whether a container that has exited was told to stop, or lost its node, before that.
 func interrupted(pod *corev1.Pod, container corev1.ContainerStatus) bool {
-	cause := causeOf(pod, container)
+	shown := causeOf(pod, container)
 	events := findCondition(pod, conditionStopEvent)
-	if cause.isCertain() || events == nil || events.Status == corev1.ConditionUnknown {
-		return cause == causeStop || cause == causeLikelyStop
+	if shown.isCertain() || events == nil || events.Status == corev1.ConditionUnknown {
+		return shown == causeStop || shown == causeLikelyStop
 	}
 	return events.Status == corev1.ConditionTrue
 }
@@ -62,10 +62,10 @@ func causeOf(pod *corev1.Pod, container corev1.ContainerStatus) cause {
 		if !end.FinishedAt.Time.Before(expiryTime(pod)) {
 			return causeStop
 		}
-	case reportedBeforeTeardown(pod, container):
+	case reportedBeforeTeardown(pod, container): // The pod was not being stopped, which leaves only the probes.
 	case stoppedByKubelet(pod):
 		return causeStop
-	case end.Reason == reasonOOMKilled:
+	case end.Reason == reasonOOMKilled, failedToStart(end):
 		return causeOwn
 	case deleted && end.FinishedAt.Time.Equal(deletedAt), tornDown(pod) && (deleted || hasStorageLimit(pod)):
 		return causeLikelyStop

@@ -66,9 +66,8 @@ func (e exitedPod) informed(t *testing.T) *corev1.Pod {
 	if !NeedsEvents(pod) {
 		return pod
 	}
-	server := fake.NewClientBuilder().WithIndex(&corev1.Event{}, "involvedObject.uid", func(event client.Object) []string {
-		return []string{string(event.(*corev1.Event).InvolvedObject.UID)}
-	})
+	byUID := func(event client.Object) []string { return []string{string(event.(*corev1.Event).InvolvedObject.UID)} }
+	server := fake.NewClientBuilder().WithIndex(&corev1.Event{}, "involvedObject.uid", byUID)
 	for _, reason := range e.events {
 		event := &corev1.Event{Reason: reason, Message: reason + " event"}
 		event.Namespace, event.Name = pod.Namespace, reason
@@ -91,7 +90,9 @@ func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {
 		why string
 	}{
 		"deleted in the same second": {exitedPod{metadata: deletedIn20, conditions: tornDownAtOnce}, "it was deleted"},
-		"deleted, seen late":         {exitedPod{metadata: deletionCompleted, conditions: tornDownAtOnce}, "it was deleted"},
+		"deleted, seen late": {
+			exitedPod{metadata: deletionCompleted, conditions: tornDownAtOnce}, "it was deleted",
+		},
 		"drained, seen late": {exitedPod{
 			metadata: deletionCompleted, events: killed,
 			conditions: tornDownAtOnce + ", {type: DisruptionTarget, status: 'True', reason: EvictionByEvictionAPI}",
@@ -100,11 +101,12 @@ func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {
 			exitedPod{spec: sizeLimit, conditions: tornDownAtOnce, events: append(killed, "Evicted")}, "Evicted event",
 		},
 		"evicted for a container's limit, and the events have expired": {
-			exitedPod{container: "resources: {limits: {ephemeral-storage: 1Mi}}", conditions: tornDownAtOnce}, "it seems",
+			exitedPod{container: "resources: {limits: {ephemeral-storage: 1Mi}}", conditions: tornDownAtOnce},
+			"it seems",
 		},
 		"evicted after a readiness probe had failed": {
 			exitedPod{spec: sizeLimit, container: "readinessProbe: {}", conditions: tornDownLater, events: killed},
-			"Killing event",
+			"the kubelet stopped it",
 		},
 		"the node shut down": {exitedPod{conditions: tornDownAtOnce + byKubelet}, "node shutdown"},
 		"the node rebooted": {
@@ -115,13 +117,16 @@ func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {
 			conditions: "{type: ContainersReady, status: 'False', lastTransitionTime: @20}",
 		}, "DeadlineExceeded"},
 		"a failed liveness probe": {
-			exitedPod{container: "livenessProbe: {}", conditions: sandboxUp, events: killed}, "Killing event",
+			exitedPod{container: "livenessProbe: {}", conditions: sandboxUp, events: append(killed, "Unhealthy")},
+			"Unhealthy event",
 		},
 		"the runner was signalled": {
-			exitedPod{conditions: sandboxUp, end: "exitCode: 143, " + reported(runner.EndedByStop)}, "it was told to stop",
+			exitedPod{conditions: sandboxUp, end: "exitCode: 143, " + reported(runner.EndedByStop)},
+			"it was told to stop",
 		},
 		"a preStop hook ended the command": {exitedPod{
-			metadata: deletedIn20, container: "lifecycle: {}", conditions: tornDownAtOnce, end: reported(runner.EndedByItself),
+			metadata: deletedIn20, container: "lifecycle: {}", conditions: tornDownAtOnce,
+			end: reported(runner.EndedByItself),
 		}, "it was deleted"},
 	} {
 		expect(t, name, Judge(c.pod.informed(t), newLaunch(t, "")), podLost+c.why)

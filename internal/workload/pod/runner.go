@@ -103,7 +103,8 @@ func newJob(container *corev1.Container) runner.Job {
 
 // gracePeriodOf allows for a patch that has removed the field, which the API server then fills in.
 func gracePeriodOf(pod *corev1.Pod) time.Duration {
-	return seconds(cmp.Or(pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds))))
+	fallback := int64(corev1.DefaultTerminationGracePeriodSeconds)
+	return seconds(cmp.Or(pod.Spec.TerminationGracePeriodSeconds, &fallback))
 }
 
 func emptyDir(name string) corev1.Volume {

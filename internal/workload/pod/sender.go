@@ -45,7 +45,8 @@ func addSender(pod *corev1.Pod, image Image, plan corev1.VolumeMount, secrets []
 			"output's `to` through /proc: pass the artifact to another stage, and give that one the `to`")
 	}
 	sender := newSender(pod, image, plan, secrets)
-	sender.VolumeMounts = append(sender.VolumeMounts, corev1.VolumeMount{Name: workVolume, MountPath: workDir, ReadOnly: true})
+	handover := corev1.VolumeMount{Name: workVolume, MountPath: workDir, ReadOnly: true}
+	sender.VolumeMounts = append(sender.VolumeMounts, handover)
 	pod.Spec.Containers = append(pod.Spec.Containers, sender)
 	return nil
 }
@@ -83,7 +84,8 @@ func buildCachedSender(launch workload.Launch, image Image) (*corev1.Pod, error)
 	}
 	pod.Spec.InitContainers, pod.Spec.Containers, pod.Spec.ResourceClaims = nil, []corev1.Container{sender}, nil
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
-		return !slices.ContainsFunc(sender.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume.Name })
+		mountsIt := func(mount corev1.VolumeMount) bool { return mount.Name == volume.Name }
+		return !slices.ContainsFunc(sender.VolumeMounts, mountsIt)
 	})
 	delete(pod.Annotations, v1alpha1.AnnotationSteps)
 	return pod, nil

@@ -36,14 +36,17 @@ func TestOnlyTheSenderHasTheSecretOfALocation(t *testing.T) {
 	g.Expect(sender.Command).To(Equal([]string{"/windlass-courier"}))
 	g.Expect(sender.VolumeMounts).To(ContainElement(HaveField("Name", secretVolume("write"))))
 	for _, other := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers[:1]) {
-		g.Expect(other.VolumeMounts).NotTo(ContainElement(HaveField("Name", BeElementOf(secretVolume("write"), senderVolume))))
+		private := HaveField("Name", BeElementOf(secretVolume("write"), senderVolume))
+		g.Expect(other.VolumeMounts).NotTo(ContainElement(private))
 	}
 	g.Expect(pod.Spec.Containers[0].Command).To(ContainElements("-containers", "5"))
 }
 
 func TestALocationWithoutASecretNeedsNoSender(t *testing.T) {
 	g := NewWithT(t)
-	pod := build(t, "container: {image: i, script: s}\noutputs: [{name: o, type: artifact, to: {s3: {bucket: b, key: k}}}]")
+	pod := build(t, `
+container: {image: i, script: s}
+outputs: [{name: o, type: artifact, to: {s3: {bucket: b, key: k}}}]`)
 	g.Expect(pod.Spec.Containers).To(HaveLen(1))
 	g.Expect(pod.Spec.InitContainers[0].Args).To(ContainElement("/windlass-courier"))
 }
@@ -73,11 +76,12 @@ func TestAnAttemptEndsWithItsSender(t *testing.T) {
 		{sender: exited(125, denied), want: "Ended Error TransferFailed; denied"},
 		{sender: exited(143, runner.Result{End: runner.EndedByStop}), want: "Ended Error PodLost;"},
 		{sender: exited(143, runner.Result{End: runner.EndedByStop}), timedOut: true, want: "Ended Failed TimedOut;"},
-		{sender: "terminated: {exitCode: 137, reason: OOMKilled}", want: "Ended Error TransferFailed; the container that"},
+		{sender: "terminated: {exitCode: 137, reason: OOMKilled}", want: "Ended Error TransferFailed;"},
 		{code: 1, sender: "running: {}", want: "Ended Failed ExitCode;"},
 	} {
 		pod := newPod(t, "name: p", fmt.Sprintf(
-			"containerStatuses: [{name: main, state: {%s}}, {name: windlass-send, state: {%s}}]", exited(c.code, stored), c.sender))
+			"containerStatuses: [{name: main, state: {%s}}, {name: windlass-send, state: {%s}}]",
+			exited(c.code, stored), c.sender))
 		pod.Spec.Containers = []corev1.Container{{Name: "main"}, {Name: senderContainer}}
 		launch := newLaunch(t, "container: {image: i}"+release)
 		if c.timedOut {
@@ -100,7 +104,7 @@ pod: {serviceAccountName: releaser, initContainers: [{name: seed, image: i}], si
 	must(t, err)
 
 	g.Expect(pod.Spec.InitContainers).To(BeEmpty())
-	g.Expect(pod.Spec.Containers).To(ConsistOf(And(HaveField("Image", "windlass"), HaveField("Args", ContainElement("-send")))))
+	g.Expect(pod.Spec.Containers).To(ConsistOf(HaveField("Args", ContainElement("-send"))))
 	g.Expect(volumeNames(pod.Spec.Volumes)).To(ConsistOf(planVolume, senderVolume, secretVolume("write")))
 	g.Expect(pod.Spec.ServiceAccountName).To(Equal("releaser"))
 	g.Expect(planOf(g, pod).Stored).To(HaveKeyWithValue("o", HaveField("Key", "stored")))

@@ -11,10 +11,19 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
+// keptAnnotations are those that are read from cached pods.
+var keptAnnotations = []string{
+	v1alpha1.AnnotationHeld,
+	v1alpha1.AnnotationSteps,
+	v1alpha1.AnnotationLogs,
+	v1alpha1.AnnotationOwner,
+	gateClosedAnnotation,
+}
+
 // Strip drops what Windlass does not read of a pod, before it is cached.
 func Strip(pod *corev1.Pod) {
 	var kept map[string]string
-	for _, key := range []string{v1alpha1.AnnotationHeld, v1alpha1.AnnotationSteps, v1alpha1.AnnotationLogs, v1alpha1.AnnotationOwner, gateClosedAnnotation} {
+	for _, key := range keptAnnotations {
 		if value := pod.Annotations[key]; value != "" {
 			kept = labels.Merge(kept, labels.Set{key: value})
 		}
