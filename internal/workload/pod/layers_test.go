@@ -57,7 +57,8 @@ func TestLaterBlocksWin(t *testing.T) {
 	expectSame(t, input, pod.Spec, `{restartPolicy: Never, terminationGracePeriodSeconds: 10, containers: [{name: main, image: i}],
 		serviceAccountName: t, priorityClassName: d, hostname: t, nodeSelector: {a: d, b: o}, tolerations: [{key: o2}],
 		imagePullSecrets: [{name: d}], securityContext: {runAsUser: 2}, affinity: {nodeAffinity: {}}}`)
-	expectSame(t, input, pod.Labels, `{a: "0", b: "1", windlass.dev/stage: s, windlass.dev/component: step}`)
+	expectSame(t, input, pod.Labels, `{a: "0", b: "1", windlass.dev/stage: s, windlass.dev/component: step,
+		velero.io/exclude-from-backup: "true"}`)
 	expectSame(t, input, pod.Annotations, `{a: $(A) '$$, windlass.dev/attempt: "0", windlass.dev/logs: '{"owner":""}'}`)
 }
 
