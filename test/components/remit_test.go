@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -21,6 +22,9 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 	"windlass.dev/windlass/test/stores"
 )
+
+// artifactPath tells an artifact from a log, and from the files that the gateway keeps for itself.
+var artifactPath = regexp.MustCompile(`/[0-9a-f]{32}$`)
 
 func allowed(account, namespace, verb, resource string) bool {
 	answer, _ := TryKubectl(namespace, "auth", "can-i", "--as", "system:serviceaccount:windlass-system:"+account, verb, resource) // it fails to say no
@@ -66,7 +70,7 @@ var _ = Describe("An installation for one namespace, with a bucket, PostgreSQL a
 		var uploads atomic.Int32
 		proxy := httputil.NewSingleHostReverseProxy(store)
 		proxy.ModifyResponse = func(response *http.Response) error {
-			if response.Request.Method == http.MethodPut {
+			if response.Request.Method == http.MethodPut && artifactPath.MatchString(response.Request.URL.Path) {
 				uploads.Add(1)
 			}
 			return nil
@@ -87,6 +91,8 @@ var _ = Describe("An installation for one namespace, with a bucket, PostgreSQL a
 		for account, resource := range map[string]string{"windlass-manager": "secrets", "windlass-gateway": "pods"} {
 			Expect([]bool{allowed(account, "confined", "get", resource), allowed(account, "default", "get", resource)}).To(Equal([]bool{true, false}))
 		}
+		Expect(allowed("windlass-gateway", "windlass-system", "get", "secret/bucket")).To(BeTrue())
+		Expect(allowed("windlass-gateway", "windlass-system", "get", "secret/"+webhookSecret)).To(BeFalse())
 
 		space.Start(`stages: [{name: a, http: {url: "` + expose(http.NotFoundHandler()) + `"}}]`).End()
 		space.Start(`stages: [{name: a, container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}}]`).RunningPod("a")

@@ -1,0 +1,52 @@
+//go:build e2e
+
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("Stored data", func() {
+	It("is hidden from the next namespace of its name, until an administrator hands it back", func(ctx SpecContext) {
+		Expect(space.Start(`
+			stages:
+			- name: a
+			  container: {image: $IMAGE, script: 'echo said; echo made >"$OUTPUTS/file"'}
+			  outputs: [{name: file, type: artifact}]`).End()).To(HaveSucceeded())
+		history := func() string { return windlass(ctx, 0, "", "list", "--history") }
+		Eventually(history).Should(ContainSubstring("run-1"))
+		kubectl("delete", "namespace", space.Name, "--timeout", "2m")
+		kubectl("create", "namespace", space.Name)
+		Expect(history()).NotTo(ContainSubstring("run-1"))
+		windlass(ctx, 2, "", "logs", "run-1")
+
+		kubectl("create", "rolebinding", "owner", "--clusterrole", "cluster-admin", "--user", "owner")
+		windlass(ctx, 2, "", "storage", "hand-back", space.Name, "--as", "owner")
+		windlass(ctx, 0, "", "storage", "hand-back", space.Name)
+		Expect(windlass(ctx, 0, "", "logs", "run-1")).To(ContainSubstring("said"))
+		kubectl("wait", "--for", "create", "serviceaccount/default")
+		windlass(ctx, 0, "", "artifacts", "download", "run-1", "--dir", GinkgoT().TempDir())
+	})
+})
+
+var _ = Describe("The gateway's account", func() {
+	It("may read a bucket's Secret once a repository names it, and never the webhooks' key", Serial, func() {
+		may := func(verb, secret string) string {
+			answer, _ := TryKubectl("windlass-system", "auth", "can-i", verb, secret, // it fails to say no
+				"--as", "system:serviceaccount:windlass-system:windlass-gateway")
+			return answer
+		}
+		Expect(may("get", "secret/builds")).To(Equal("no"))
+		System("create", "configmap", "windlass-repositories", "--from-literal", `repositories.yaml=[
+			{name: builds, namespaces: [none], s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}},
+			{name: greedy, namespaces: [none], s3: {bucket: b, secretRef: {name: windlass-webhook-certificate}}}]`)
+		DeferCleanup(System, "delete", "configmap", "windlass-repositories")
+		Eventually(may).WithArguments("get", "secret/builds").Should(Equal("yes"))
+		for _, verb := range []string{"get", "list", "watch"} {
+			Expect([]string{may(verb, "secrets"), may(verb, "secret/windlass-webhook-certificate")}).To(HaveEach("no"))
+		}
+	})
+})
