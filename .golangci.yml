@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, emulators, chaos, promtool, browser, postgres]
+  build-tags: [e2e, emulators, chaos, promtool, browser, postgres, memory]
 linters:
   default: standard
   enable:

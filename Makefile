@@ -105,6 +105,10 @@ test-alerts: $(PROMTOOL) ## Test the alerts and the dashboard's queries, on Debi
 chaos: ## Run workflows under injected faults; ARGS='-seed 2 -faults 100' chooses which, and how many
 	go test -tags chaos -count=1 -timeout 2h -v ./test/chaos $(ARGS)
 
+.PHONY: test-memory
+test-memory: ## Measure the manager's memory with a million finished items, and with more work than fits
+	go test -tags memory -count=1 -timeout 2h -v ./test/memory $(ARGS)
+
 .PHONY: fuzz
 fuzz: ## Fuzz the expression scanner, the compiler and the converter, each for FUZZTIME
 	go test ./internal/expr -run '^$$' -fuzz FuzzTemplate -fuzztime $(FUZZTIME)
@@ -113,7 +117,7 @@ fuzz: ## Fuzz the expression scanner, the compiler and the converter, each for F
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
-	go vet -tags e2e,emulators,chaos,promtool,browser,postgres ./...
+	go vet -tags e2e,emulators,chaos,promtool,browser,postgres,memory ./...
 	$(GOLANGCI_LINT) run
 
 .PHONY: verify

@@ -87,6 +87,9 @@ func run(ctx context.Context, s settings) error {
 	if s.namespace == "" {
 		return errors.New("the namespace is unknown: set --namespace or $POD_NAMESPACE")
 	}
+	if err := fitMemory(); err != nil {
+		return err
+	}
 	// This configuration has no client-side rate limit: the API server's own fairness applies.
 	config, err := ctrl.GetConfig()
 	if err != nil {

@@ -28,8 +28,11 @@ spec:
           # The default, so that patches have a list to add to.
           args: [--leader-elect]
           env:
-            - name: GOMEMLIMIT
-              value: 800MiB
+            # The manager holds back work that would not fit within this.
+            - name: MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
             - name: POD_NAME
               valueFrom:
                 fieldRef:

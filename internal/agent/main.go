@@ -31,6 +31,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/terse"
 	"windlass.dev/windlass/internal/jsondepth"
 	"windlass.dev/windlass/internal/plugins"
@@ -130,6 +131,9 @@ func newSender(ctx context.Context, mgr manager.Manager, options Options) (*send
 	}, err
 }
 
+// finishedBytes is the memory for the TaskSets that have just completed.
+const finishedBytes = 8 << 20
+
 // Run serves a namespace until ctx ends, and then until the calls in flight are recorded.
 func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	serving, end := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -146,7 +150,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	}
 	cluster = rest.CopyConfig(cluster)
 	cluster.Wrap(jsondepth.Wrap)
-	mgr, err := manager.New(cluster, manager.Options{
+	settings := manager.Options{
 		Scheme:     scheme,
 		NewClient:  terse.NewClient,
 		Metrics:    metrics.Options{BindAddress: "0"},
@@ -154,13 +158,14 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		Cache: cache.Options{
 			DefaultNamespaces:    map[string]cache.Config{options.Namespace: {}},
 			DefaultLabelSelector: remit.Remit{Instance: options.Instance}.Narrow(labels.Everything()),
-			DefaultTransform:     cache.TransformStripManagedFields(),
 			DefaultWatchErrorHandler: func(ctx context.Context, reflector *toolscache.Reflector, err error) {
 				toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
 				endIfDenied(err)
 			},
 		},
-	})
+	}
+	finished.Install(&settings, finishedBytes)
+	mgr, err := manager.New(cluster, settings)
 	if err != nil {
 		return err
 	}

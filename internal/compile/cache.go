@@ -3,15 +3,12 @@ package compile
 import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/sizedlru"
 )
 
-const (
-	cacheCapacity = 128 << 20
-	// A program takes about programBytes of memory, and compiledSize bytes for each byte of its definitions' JSON.
-	programBytes = 32 << 10
-	compiledSize = 16
-)
+// cacheCapacity is in bytes.
+const cacheCapacity = 96 << 20
 
 // Cache keeps the programs of recently used definitions, by their hash.
 type Cache struct {
@@ -35,7 +32,25 @@ func (cache *Cache) Workflow(definitions Definitions, path *field.Path) (*Progra
 	}
 	program, errs := Workflow(definitions, path)
 	if program != nil {
-		cache.programs.Add(hash, program, programBytes+compiledSize*int64(len(data)))
+		cache.programs.Add(hash, program, programSize(definitions, len(data)))
 	}
 	return program, errs
+}
+
+// programSize estimates the bytes of memory that a program takes, given the length of its definitions as JSON.
+func programSize(definitions Definitions, length int) int64 {
+	const baseBytes, stageBytes, bytesPerCharacter = 32 << 10, 3 << 10, 4
+	stages := stageCount(definitions.Workflow)
+	for _, used := range definitions.Used {
+		stages += stageCount(&used)
+	}
+	return int64(baseBytes + stages*stageBytes + length*bytesPerCharacter)
+}
+
+func stageCount(spec *v1alpha1.WorkflowSpec) int {
+	count := len(spec.Stages) + len(spec.Finally)
+	for i := range spec.Templates {
+		count += len(spec.Templates[i].Stages) + len(spec.Templates[i].Finally)
+	}
+	return count
 }

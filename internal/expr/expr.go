@@ -13,9 +13,9 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
-	"k8s.io/utils/lru"
 
 	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/sizedlru"
 )
 
 // maxQuoted is how much of an expression a message repeats.
@@ -43,7 +43,7 @@ type Expr struct {
 }
 
 var (
-	parsed = lru.New(4096)
+	parsed = sizedlru.New[string, *Expr](32 << 20)
 	// heavyWork is held by the one evaluation that is past lightBudget.
 	heavyWork sync.Mutex
 )
@@ -52,7 +52,7 @@ var (
 func Parse(source string) (*Expr, error) {
 	source = strings.TrimSpace(source)
 	if cached, ok := parsed.Get(source); ok {
-		return cached.(*Expr), nil
+		return cached, nil
 	}
 	switch {
 	case source == "":
@@ -74,7 +74,9 @@ func Parse(source string) (*Expr, error) {
 	gathered.collect(root, nil, false)
 	e.filtered = gathered.filters[root.ID()]
 	e.light, e.heavy = meter{lightBudget}.program(tree), meter{costBudget}.program(tree)
-	parsed.Add(e.Source, e)
+	// A parsed and planned expression takes about so much, and so much more for each byte of its source.
+	const baseBytes, parsedSize = 4 << 10, 64
+	parsed.Add(e.Source, e, baseBytes+parsedSize*int64(len(source)))
 	return e, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"maps"
 	"sync"
 	"time"
 
@@ -25,6 +24,8 @@ const (
 	keepIdle = 30 * time.Second
 	// While the values in memory have more than roomy bytes of text, that is only keepCrowded.
 	roomy, keepCrowded = 64 << 20, 2 * time.Second
+	// While they have more than full bytes, a decision that has no large value yet must wait to get one.
+	full = 96 << 20
 	// retryPause is the least pause before a request that met an outage is made again.
 	retryPause  = time.Second
 	requestTime = 2 * time.Minute
@@ -40,6 +41,9 @@ type Keeper struct {
 
 	mutex    sync.Mutex
 	requests map[string]*request
+	// held is the sum of the requests' sizes, and crowdedOut those who wait for it to shrink.
+	held       int64
+	crowdedOut sets.Set[reconcile.Request]
 	// client trusts authority.
 	client    *transfer.Client
 	authority []byte
@@ -53,7 +57,6 @@ type ask func(context.Context, *transfer.Client) answer
 // answer has the field that its request asked for, or an error.
 type answer struct {
 	value    ref.Val
-	size     int64 // of the value's text
 	blob     wire.Blob
 	entry    *wire.Entry
 	outcomes *history.Outcomes
@@ -62,6 +65,8 @@ type answer struct {
 
 type request struct {
 	answer
+	// size is that of the text of the value that is loaded or saved.
+	size int64
 	// read says that someone has had the answer.
 	done, read bool
 	// outage is the first failure of those that may clear, and since is when that was.
@@ -76,7 +81,10 @@ type request struct {
 
 // NewKeeper returns the Keeper of a gateway.
 func NewKeeper(endpoint transfer.Endpoint) *Keeper {
-	return &Keeper{endpoint: endpoint, slots: make(chan struct{}, maxRequests), requests: map[string]*request{}}
+	return &Keeper{
+		endpoint: endpoint, slots: make(chan struct{}, maxRequests),
+		requests: map[string]*request{}, crowdedOut: sets.New[reconcile.Request](),
+	}
 }
 
 // String names the source in the controller's log, which would otherwise print its fields.
@@ -92,21 +100,54 @@ func (k *Keeper) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 			queue.Add(waiter)
 		}
 	}
-	go wait.UntilWithContext(ctx, k.forget, keepCrowded/2)
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		for waiter := range k.forget() {
+			queue.Add(waiter)
+		}
+	}, keepCrowded/2)
 	return nil
 }
 
-func (k *Keeper) forget(context.Context) {
+// forget drops the answers that are no longer asked for, and returns those who waited for the room.
+func (k *Keeper) forget() (woken sets.Set[reconcile.Request]) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	var held int64
-	for _, r := range k.requests {
-		held += r.size
-	}
-	maps.DeleteFunc(k.requests, func(_ string, r *request) bool {
+	crowded := k.held > roomy
+	for key, r := range k.requests {
 		idle := time.Since(r.asked)
-		return r.waiters == nil && (idle > keepIdle || held > roomy && r.size > 0 && r.read && idle > keepCrowded)
-	})
+		if r.waiters == nil && (idle > keepIdle || crowded && r.size > 0 && r.read && idle > keepCrowded) {
+			k.held -= r.size
+			delete(k.requests, key)
+		}
+	}
+	if k.held <= full {
+		woken, k.crowdedOut = k.crowdedOut, sets.New[reconcile.Request]()
+	}
+	return woken
+}
+
+// reserve reports whether there is room for a large value. If not, the waiter is reconciled when there may be.
+// has lists the large values that the same decision has got. A decision that has some gets the rest in any case, and
+// those that it has are kept meanwhile. Otherwise several decisions could each hold what the others wait for.
+func (k *Keeper) reserve(key string, size int64, waiter reconcile.Request, has []string) bool {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	r := k.requests[key]
+	if r == nil && has == nil && k.held > full {
+		k.crowdedOut.Insert(waiter)
+		return false
+	}
+	if r == nil {
+		r = &request{size: size, asked: time.Now()}
+		k.requests[key] = r
+		k.held += size
+	}
+	for i := 0; i < len(has) && !r.done; i++ {
+		if needed := k.requests[has[i]]; needed != nil {
+			needed.read = false
+		}
+	}
+	return true
 }
 
 func (k *Keeper) try(ctx context.Context, try ask) answer {

@@ -13,7 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/memory"
 	"windlass.dev/windlass/internal/transfer"
 )
 
@@ -37,6 +39,8 @@ type View struct {
 	Impatient bool
 
 	waiting *v1alpha1.State
+	// has lists the keys of the large values that have come.
+	has []string
 }
 
 // View returns a shelf on behalf of an object, which is reconciled when there is news.
@@ -49,7 +53,7 @@ func (k *Keeper) View(waiter client.Object, shelf v1alpha1.Shelf) *View {
 func (v *View) Waiting() *v1alpha1.State { return v.waiting }
 
 func (v *View) get(key string, patience time.Duration, try ask) answer {
-	r := v.keeper.get(fmt.Sprint(v.place, key), v.waiter, retryPause, try)
+	r := v.keeper.get(v.key(key), v.waiter, retryPause, try)
 	switch {
 	case r.done:
 		return r.answer
@@ -63,11 +67,26 @@ func (v *View) get(key string, patience time.Duration, try ask) answer {
 	return answer{err: ErrPending}
 }
 
+func (v *View) key(request string) string { return fmt.Sprint(v.place, request) }
+
+// getLarge is get for a request that has a value of so many bytes in memory.
+func (v *View) getLarge(key string, size int64, try ask) answer {
+	// The size in a reference cannot be trusted. One that is over the limit is refused before anything is read.
+	if !v.keeper.reserve(v.key(key), min(max(size, 0), expr.MaxValueSize), v.waiter, v.has) {
+		v.waiting = new(memory.Wait)
+		return answer{err: ErrPending}
+	}
+	got := v.get(key, forever, try)
+	if got.err == nil {
+		v.has = append(v.has, v.key(key))
+	}
+	return got
+}
+
 // Load implements expr.Shelf.
 func (v *View) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
-	got := v.get(fmt.Sprint("load ", stored), forever, func(ctx context.Context, c *transfer.Client) (got answer) {
+	got := v.getLarge(fmt.Sprint("load ", stored), stored.Size, func(ctx context.Context, c *transfer.Client) (got answer) {
 		got.value, got.err = load(ctx, c, v.place, stored)
-		got.size = stored.Size
 		return got
 	})
 	return got.value, got.err
@@ -75,7 +94,8 @@ func (v *View) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
 
 // Save implements expr.Shelf.
 func (v *View) Save(data []byte) (v1alpha1.Blob, error) {
-	got := v.get(fmt.Sprintf("save %x", sha256.Sum256(data)), forever, func(ctx context.Context, c *transfer.Client) (got answer) {
+	key := fmt.Sprintf("save %x", sha256.Sum256(data))
+	got := v.getLarge(key, int64(len(data)), func(ctx context.Context, c *transfer.Client) (got answer) {
 		got.blob, got.err = c.PutBytes(ctx, v.place, data)
 		return got
 	})

@@ -3,16 +3,20 @@ package shelf
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/transfer"
 )
@@ -86,11 +90,47 @@ func TestAnOutageIsWaitedOutOnlyByThoseWhoCan(t *testing.T) {
 	})
 }
 
+// load makes one decision that needs large values, and reports whether it got them all.
+func (s *scene) load(waiter string, keys ...string) (*View, bool) {
+	view := s.keeper.View(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: waiter}}, v1alpha1.Shelf{})
+	try := func(context.Context, *transfer.Client) answer { s.tries++; return answer{} }
+	for _, key := range keys {
+		if view.getLarge(key, expr.MaxValueSize, try).err != nil {
+			synctest.Wait()
+			return view, false
+		}
+	}
+	return view, true
+}
+
+func TestABurstOfLargeValuesTakesTurns(t *testing.T) {
+	play(t, func(s *scene) {
+		const decisions = 40
+		for i := range decisions {
+			s.queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: "ns", Name: strconv.Itoa(i)}})
+		}
+		reasons := sets.New[string]()
+		for made := 0; made < decisions; {
+			woken, _ := s.queue.Get()
+			view, complete := s.load(woken.Name, woken.Name+"a", woken.Name+"b")
+			s.queue.Done(woken)
+			if complete {
+				made++
+			} else {
+				reasons.Insert(view.Waiting().Reason)
+			}
+			s.Expect(s.keeper.held).To(BeNumerically("<=", 2*(full+expr.MaxValueSize)))
+		}
+		s.Expect(s.tries).To(Equal(2*decisions), "each value is loaded once")
+		s.Expect(reasons).To(HaveKey(v1alpha1.ReasonManagerMemory))
+	})
+}
+
 func TestValuesThatCrowdMemoryAreForgottenSoonOnceRead(t *testing.T) {
 	play(t, func(s *scene) {
-		s.next = answer{size: roomy + 1}
+		s.keeper.held = roomy
 		for _, tries := range []int{1, 1, 2} {
-			s.ask(forever, false)
+			s.load("s", "it")
 			s.Expect(s.tries).To(Equal(tries))
 			time.Sleep(2 * keepCrowded)
 		}
