@@ -2,6 +2,7 @@ package ui
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -50,11 +51,13 @@ type causeView struct {
 type runFacts struct {
 	Started, Ended, Scheduled moment
 	Reruns                    int32
-	Stages                    []phaseCount
-	Account                   string
-	Labels                    map[string]string
-	Params                    []valueView
-	Outputs                   outputsView
+	// Trial names the Workflows of which the run has its own, edited definitions.
+	Trial   []string
+	Stages  []phaseCount
+	Account string
+	Labels  map[string]string
+	Params  []valueView
+	Outputs outputsView
 }
 
 type phaseCount struct {
@@ -203,6 +206,7 @@ func factsOf(root *inspect.Node, at address) runFacts {
 		Started: momentOf(run.Status.StartedAt), Ended: momentOf(run.Status.FinishedAt), Reruns: run.RerunCount(),
 		Account: run.Spec.ServiceAccountName, Labels: run.Labels, Params: valuesOf(inspect.Params(root)), Outputs: outputsOf(root, at),
 	}
+	facts.Trial = slices.Sorted(maps.Keys(run.Spec.Definitions))
 	for stage := range root.Children() {
 		status := nodeStatus(stage)
 		if i := slices.IndexFunc(facts.Stages, func(each phaseCount) bool { return each.Status == status }); i >= 0 {

@@ -89,6 +89,13 @@ var _ = Describe("The facts on a page", func() {
 		}
 	})
 
+	It("are the params and the definition that a run really had", func() {
+		const edited = `{params: [{name: who, default: "${{ run.name }}"}], stages: [{name: a, sleep: 0s}]}`
+		space.Apply(api.KindWorkflow, "w", `stages: [{name: a, sleep: 0s}]`)
+		space.StartRun("tried", `{workflowRef: {name: w}, definitions: {w: `+edited+`}}`).End()
+		Expect(ui.get("runs/tried")).To(shows("Params who tried", "Tries an edit of w"))
+	})
+
 	It("are those that a run is started with", func() {
 		space.Apply(api.KindWorkflow, "w", `{params: [{name: env, default: production}], stages: [{name: a, sleep: 0s}]}`)
 		shownEarlier := url.Values{"version": {"earlier"}, "value.env": {"staging"}}
