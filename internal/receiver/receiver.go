@@ -39,9 +39,13 @@ const (
 var errStranger = problem.New(http.StatusUnauthorized,
 	"there is no such webhook trigger, or the signature or the token is wrong; if its Secret is at fault, the Workflow's events say so")
 
-var statuses = map[trigger.Outcome]int{
-	trigger.Accepted: http.StatusAccepted, trigger.Duplicate: http.StatusOK, trigger.Skipped: http.StatusOK,
-	trigger.Forbidden: http.StatusConflict, trigger.Suspended: http.StatusConflict,
+// statusOf returns a 2xx for every outcome, also for a delivery that the trigger drops on purpose.
+// GitLab disables a webhook that gets any other answer four times in a row.
+func statusOf(outcome trigger.Outcome) int {
+	if outcome == trigger.Accepted {
+		return http.StatusAccepted
+	}
+	return http.StatusOK
 }
 
 type receiver struct {
@@ -84,17 +88,22 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	})
 	if err == nil {
 		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(statuses[answer.Outcome])
+		w.WriteHeader(statusOf(answer.Outcome))
 		_ = json.NewEncoder(w).Encode(answer) // a sender that has left cannot be told
 		return
 	}
-	switch problem.Status(err) {
+	status := problem.Status(err)
+	// Some versions of GitLab disable a webhook for good after four answers of 4xx, and only for a while after 5xx.
+	if status == http.StatusTooManyRequests && request.Header.Get("X-Gitlab-Token") != "" {
+		status = http.StatusServiceUnavailable
+	}
+	switch status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", strconv.Itoa(retryAfter))
 	}
-	http.Error(w, err.Error(), problem.Status(err))
+	http.Error(w, err.Error(), status)
 }
 
 func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name string, request delivery.Request) (trigger.Answer, error) {
@@ -114,6 +123,10 @@ func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name 
 	answer, err := r.answer(ctx, in, identity, request)
 	if err != nil {
 		r.warn(in, v1alpha1.ReasonDeliveryRefused, err)
+	}
+	// The sender's log shows these as successes, so the Workflow's owner would not otherwise learn of them.
+	if answer.Outcome == trigger.Forbidden || answer.Outcome == trigger.Suspended {
+		r.warn(in, v1alpha1.ReasonDeliveryRefused, problem.New(http.StatusOK, "%s", answer.Message))
 	}
 	return answer, err
 }

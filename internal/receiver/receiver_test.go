@@ -66,6 +66,9 @@ func (s *scene) replica(faults interceptor.Funcs) func(token, id string) int {
 		request, answer := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", strings.NewReader("{}")), httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+token)
 		request.Header.Set("Idempotency-Key", id)
+		if strings.HasPrefix(id, "gitlab") {
+			request.Header.Set("X-Gitlab-Token", token)
+		}
 		if mux.ServeHTTP(answer, request); answer.Code == http.StatusTooManyRequests {
 			s.Expect(answer.Header().Get("Retry-After")).NotTo(BeEmpty())
 		}
@@ -87,6 +90,7 @@ func TestOnlyNewAndAuthenticDeliveriesUseUpTheRate(t *testing.T) {
 			To(HaveExactElements(http.StatusUnauthorized, http.StatusAccepted, http.StatusOK))
 	}
 	s.Expect(send("key", "next")).To(Equal(http.StatusTooManyRequests))
+	s.Expect(send("key", "gitlab-next")).To(Equal(http.StatusServiceUnavailable))
 	s.clock.SetTime(s.clock.Now().Add(time.Second))
 	s.Expect(send("key", "next")).To(Equal(http.StatusAccepted))
 }
@@ -113,7 +117,7 @@ func TestAnotherReplicaGetsAhead(t *testing.T) {
 		want, runs  int
 	}{
 		{v1alpha1.ConcurrencyAllow, "a", http.StatusOK, 1},
-		{v1alpha1.ConcurrencyForbid, "b", http.StatusConflict, 1},
+		{v1alpha1.ConcurrencyForbid, "b", http.StatusOK, 1},
 		{v1alpha1.ConcurrencyQueue, "b", http.StatusAccepted, 2},
 	} {
 		s := newScene(t, each.concurrency)

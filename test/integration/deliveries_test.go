@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -118,11 +119,19 @@ var _ = Describe("A webhook trigger", func() {
 		Expect(send(`{"n": 1}`, token, "X-GitHub-Event: ping")).To(is(http.StatusOK, trigger.Skipped))
 		Expect(send(`{"n": `, token)).To(refused(http.StatusBadRequest, "not valid JSON"))
 		Expect(send(`{"n": "1; id"}`, token)).To(refused(http.StatusUnprocessableEntity, "params.num: must be an integer"))
-		Expect(send(string(make([]byte, intake.MaxBody+1)), token, "Expect: 100-continue")).To(refused(http.StatusRequestEntityTooLarge, "1 MiB"))
+		Expect(send(string(make([]byte, intake.MaxBody+1)), token, "Expect: 100-continue")).To(refused(http.StatusRequestEntityTooLarge, "25 MiB"))
 		Eventually(space.Events).Should(ContainElement("Workflow Warning DeliveryRefused"))
 		apply(`suspend: true`, "")
-		Expect(signed(1, "a")).To(is(http.StatusConflict, trigger.Suspended))
+		Expect(signed(1, "a")).To(is(http.StatusOK, trigger.Suspended))
 		Expect(space.Runs()).To(BeEmpty())
+	})
+
+	It("takes deliveries as large as GitHub's, several at once", func() {
+		apply(``, "")
+		commits := strings.Repeat(`{"id": "4b825dc6", "message": "`+strings.Repeat("x", 966)+`"},`, 25_000)
+		Expect(together(4, func(i int) Reply { return send(fmt.Sprintf(`{"commits": [%s {}], "n": %d}`, commits, i), token) })).
+			To(Equal(map[trigger.Outcome]int{trigger.Accepted: 4}))
+		Eventually(disk.trace).Should(ConsistOf("0", "1", "2", "3"))
 	})
 
 	It("under Forbid, accepts one delivery for each key, though the cache shows no run", func() {
@@ -131,6 +140,8 @@ var _ = Describe("A webhook trigger", func() {
 		Expect(together(8, distinct)).To(Equal(map[trigger.Outcome]int{trigger.Accepted: 2, trigger.Forbidden: 6}))
 		network.heal()
 		Eventually(disk.trace).Should(HaveLen(2))
+		Expect(signed(8, "late")).To(is(http.StatusOK, trigger.Forbidden))
+		Eventually(space.Events).Should(ContainElement("Workflow Warning DeliveryRefused"))
 		Expect(space.Runs()).To(HaveLen(2))
 	})
 

@@ -3,6 +3,7 @@
 package intake
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -16,64 +17,123 @@ import (
 const (
 	// Route is where the gateway takes deliveries, and the manager takes them from it.
 	Route = "POST /v1/hooks/{namespace}/{workflow}/{trigger}"
-	// MaxBody is the size of the largest body.
-	MaxBody = 1 << 20
+	// MaxBody is the size of the largest body. GitHub sends up to 25 MB.
+	MaxBody = 25 << 20
 
-	// capacity is for all deliveries together. Each counts for overhead, and then for what has arrived
-	// of it, so that merely announcing a large body takes no room.
+	// capacity is for the first maxSmall bytes of all deliveries together. Each counts for overhead, and then
+	// for what has arrived of it, so that merely announcing a large body takes no room.
 	capacity    = 64 << 20
+	maxSmall    = 1 << 20
 	overhead    = 64 << 10
 	firstBuffer = 4 << 10
 	readTimeout = 10 * time.Second
+
+	// largeCapacity is for the bodies over maxSmall. Each waits until there is room for all of it. If they grew
+	// side by side instead, several could use up the room before any was whole.
+	largeCapacity = 3 * (MaxBody + 1)
+	// largeTimeout limits that wait, and then the reading of the rest.
+	largeTimeout = 20 * time.Second
 )
 
 var (
-	errTooLarge = problem.New(http.StatusRequestEntityTooLarge, "the body is over the limit of 1 MiB")
+	errTooLarge = problem.New(http.StatusRequestEntityTooLarge, "the body is over the limit of 25 MiB")
 	errBusy     = problem.New(http.StatusServiceUnavailable, "too many deliveries are arriving at once: send this one again")
+	errTooSlow  = problem.New(http.StatusRequestTimeout, "the body did not arrive whole in time")
 )
 
 // Intake reads the bodies of one server.
-type Intake struct{ room *semaphore.Weighted }
+type Intake struct{ room, largeRoom *semaphore.Weighted }
 
 // New returns an intake with all of its room free.
-func New() *Intake { return &Intake{room: semaphore.NewWeighted(capacity)} }
+func New() *Intake {
+	return &Intake{room: semaphore.NewWeighted(capacity), largeRoom: semaphore.NewWeighted(largeCapacity)}
+}
 
 // Read passes a request's body to use, which must not keep it. If it cannot, it returns a problem.
 func (i *Intake) Read(w http.ResponseWriter, r *http.Request, use func(body []byte) error) error {
-	// Setting a deadline fails only on a connection that is closed, and then so does reading.
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(readTimeout))
-	body, held, err := i.read(r)
-	defer i.room.Release(held)
-	if err != nil {
+	reader := &bodyReader{Intake: i, request: r, control: http.NewResponseController(w)}
+	defer reader.release()
+	if err := reader.read(); err != nil {
 		w.Header().Set("Connection", "close") // or the server would wait for the rest before it answers
 		return err
 	}
-	_ = control.SetReadDeadline(time.Time{})
-	return use(body)
+	reader.setDeadline(time.Time{})
+	return use(reader.body)
 }
 
-func (i *Intake) read(r *http.Request) (body []byte, held int64, err error) {
-	if r.ContentLength > MaxBody {
-		return nil, 0, errTooLarge
+// bodyReader reads the body of one request.
+type bodyReader struct {
+	*Intake
+	request *http.Request
+	control *http.ResponseController
+	body    []byte
+	// held and largeHeld are what it has taken of the two kinds of room.
+	held, largeHeld int64
+}
+
+func (b *bodyReader) release() {
+	b.room.Release(b.held)
+	b.largeRoom.Release(b.largeHeld)
+}
+
+func (b *bodyReader) setDeadline(at time.Time) {
+	_ = b.control.SetReadDeadline(at) // it fails only on a connection that is closed, and then so does reading
+}
+
+func (b *bodyReader) read() error {
+	if b.request.ContentLength > MaxBody {
+		return errTooLarge
 	}
+	b.setDeadline(time.Now().Add(readTimeout))
 	for {
-		if len(body) == cap(body) {
-			size := min(max(2*cap(body), firstBuffer), MaxBody+1)
-			need := int64(overhead + size)
-			if !i.room.TryAcquire(need - held) {
-				return nil, held, errBusy
+		if len(b.body) == cap(b.body) {
+			if err := b.grow(); err != nil {
+				return err
 			}
-			body, held = append(make([]byte, 0, size), body...), need
 		}
-		count, err := r.Body.Read(body[len(body):cap(body)])
-		switch body = body[:len(body)+count]; {
-		case len(body) > MaxBody:
-			return nil, held, errTooLarge
+		count, err := b.request.Body.Read(b.body[len(b.body):cap(b.body)])
+		b.body = b.body[:len(b.body)+count]
+		switch {
+		case len(b.body) > MaxBody:
+			return errTooLarge
 		case errors.Is(err, io.EOF):
-			return body, held, nil
+			return nil
 		case err != nil:
-			return nil, held, problem.New(http.StatusRequestTimeout, "the body did not arrive whole within %s", readTimeout)
+			return errTooSlow
 		}
 	}
+}
+
+// grow replaces a full buffer. The last one has a byte to spare, so that reading can find the body's end.
+func (b *bodyReader) grow() error {
+	size := min(max(2*int64(cap(b.body)), firstBuffer), maxSmall+1)
+	if len(b.body) > maxSmall {
+		size = MaxBody + 1
+		if announced := b.request.ContentLength; announced >= int64(len(b.body)) {
+			size = announced + 1
+		}
+		if err := b.awaitLargeRoom(size); err != nil {
+			return err
+		}
+	} else {
+		if !b.room.TryAcquire(overhead + size - b.held) {
+			return errBusy
+		}
+		b.held = overhead + size
+	}
+	b.body = append(make([]byte, 0, size), b.body...)
+	return nil
+}
+
+func (b *bodyReader) awaitLargeRoom(size int64) error {
+	ctx, cancel := context.WithTimeout(b.request.Context(), largeTimeout)
+	defer cancel()
+	b.setDeadline(time.Time{}) // with HTTP/2, a deadline that passes during the wait ends the body for good
+	err := b.largeRoom.Acquire(ctx, size-b.largeHeld)
+	b.setDeadline(time.Now().Add(largeTimeout))
+	if err != nil {
+		return errBusy
+	}
+	b.largeHeld = size
+	return nil
 }

@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 
 	. "github.com/onsi/gomega"
 
@@ -25,17 +27,45 @@ func ignore([]byte) error { return nil }
 
 func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
 	g, in := NewWithT(t), New()
-	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, MaxBody} {
+	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, maxSmall, maxSmall + 1, MaxBody} {
 		var got string
-		sent := strings.Repeat("abc", size)[:size]
+		sent := strings.Repeat("abc", size/3+1)[:size]
 		g.Expect(read(in, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
-		g.Expect(got).To(Equal(sent), "%d bytes", size)
+		g.Expect(got == sent).To(BeTrue(), "%d bytes", size)
 	}
 	broken := iotest.ErrReader(errors.New("broken"))
 	g.Expect(read(in, -1, strings.NewReader(strings.Repeat("a", MaxBody+1)), ignore)).To(MatchError(errTooLarge))
 	g.Expect(read(in, MaxBody+1, broken, ignore)).To(MatchError(errTooLarge))
 	g.Expect(problem.Status(read(in, 1, broken, ignore))).To(Equal(http.StatusRequestTimeout))
 	g.Expect(in.room.TryAcquire(capacity)).To(BeTrue(), "some room has not been given back")
+	g.Expect(in.largeRoom.TryAcquire(largeCapacity)).To(BeTrue(), "some room for large bodies has not been given back")
+}
+
+func TestLargeBodiesTakeTurnsAndLeaveRoomForSmallOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const senders = 8
+		g, in := NewWithT(t), New()
+		body := strings.Repeat("a", MaxBody)
+		var held atomic.Int64
+		done, results := make(chan struct{}), make(chan error, senders)
+		for range senders {
+			go func() {
+				results <- read(in, MaxBody, strings.NewReader(body), func(body []byte) error {
+					held.Add(int64(len(body)))
+					<-done
+					return nil
+				})
+			}()
+		}
+		synctest.Wait()
+		g.Expect(held.Load()).To(BeEquivalentTo(3 * MaxBody))
+		g.Expect(read(in, 2, strings.NewReader("{}"), ignore)).To(Succeed())
+		close(done)
+		for range senders {
+			g.Expect(<-results).To(Succeed())
+		}
+		g.Expect(held.Load()).To(BeEquivalentTo(senders * MaxBody))
+	})
 }
 
 func TestRoomIsTakenOnlyByWhatHasArrived(t *testing.T) {
