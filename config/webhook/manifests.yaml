@@ -195,3 +195,23 @@ webhooks:
     resources:
     - workflowruns
   sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
+      path: /warn-windlass-dev-v1alpha1-workflow
+  failurePolicy: Ignore
+  name: warn.workflow.windlass.dev
+  rules:
+  - apiGroups:
+    - windlass.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - DELETE
+    resources:
+    - workflows
+  sideEffects: None
+  timeoutSeconds: 2

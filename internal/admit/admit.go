@@ -47,6 +47,8 @@ type Verdict struct {
 	Errors field.ErrorList
 	// Missing holds the Workflows that are named, and were not found. They may yet be applied.
 	Missing []compile.Missing
+	// Warnings name the Workflows that an accepted change breaks.
+	Warnings []string
 	// Defaults is a JSON patch that only adds or removes fields, so the user's values are never re-encoded.
 	Defaults []jsonpatch.Operation
 }
@@ -98,14 +100,29 @@ func reviewTaskSet(request Request) (Verdict, error) {
 }
 
 func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *references) (Verdict, error) {
+	var warnings []string
 	create := func(spec *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
 		if refs.find != nil { // what is stored under its own name is about to be replaced
 			refs.find = refs.find.With(request.Name, spec)
 		}
-		program, errs := r.Plans.Workflow(refs.gather(ctx, spec, path), path)
-		return slices.Concat(compile.Own(errs), triggersElsewhere(ctx, request, refs, spec, program, path), usersElsewhere(ctx, request, refs, path))
+		program, errs := r.checkWorkflow(refs.gather(ctx, spec, path), path)
+		if len(errs) == 0 {
+			warnings = r.editWarnings(ctx, request, refs, spec)
+		}
+		return slices.Concat(errs, triggersElsewhere(ctx, request, refs, spec, program, path), usersElsewhere(ctx, request, refs, path))
 	}
-	return review(request, rules[v1alpha1.WorkflowSpec]{defaults: defaultWorkflow, create: create})
+	verdict, err := review(request, rules[v1alpha1.WorkflowSpec]{defaults: defaultWorkflow, create: create})
+	verdict.Warnings = warnings
+	return verdict, err
+}
+
+// checkWorkflow returns the mistakes that are held against a workflow. The program is nil if it does not compile.
+func (r Reviewer) checkWorkflow(definitions compile.Definitions, path *field.Path) (*compile.Program, field.ErrorList) {
+	program, errs := r.Plans.Workflow(definitions, path)
+	if program == nil {
+		return nil, compile.Own(errs)
+	}
+	return program, program.Ineffective(path)
 }
 
 func review[Spec any](request Request, rules rules[Spec]) (verdict Verdict, err error) {

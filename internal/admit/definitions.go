@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
 )
 
 // checkDefinitions checks each spec that a run brings along, as if it were a Workflow.
@@ -21,8 +20,8 @@ func (r Reviewer) checkDefinitions(
 	}
 	for _, name := range slices.Sorted(maps.Keys(definitions)) {
 		spec, at := definitions[name], path.Child(name)
-		_, mistakes := r.Plans.Workflow(refs.gather(ctx, &spec, at), at)
-		errs = append(errs, compile.Own(mistakes)...)
+		_, mistakes := r.checkWorkflow(refs.gather(ctx, &spec, at), at)
+		errs = append(errs, mistakes...)
 	}
 	return errs
 }

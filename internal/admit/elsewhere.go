@@ -91,10 +91,7 @@ func usersElsewhere(ctx context.Context, request Request, refs *references, path
 
 // usersOf maps each other namespace in which a Workflow would be run to something that would run it.
 func usersOf(name, home string, workflows []v1alpha1.Workflow, runs []v1alpha1.WorkflowRun) map[string]string {
-	specs := make(map[string]*v1alpha1.WorkflowSpec, len(workflows))
-	for i := range workflows {
-		specs[workflows[i].Name] = &workflows[i].Spec
-	}
+	specs := specsOf(workflows)
 	users := map[string]string{}
 	add := func(place *v1alpha1.Elsewhere, spec *v1alpha1.WorkflowSpec, user string) {
 		if namespace := otherNamespace(place, home); namespace != "" && users[namespace] == "" && reaches(spec, name, specs, map[string]bool{}) {

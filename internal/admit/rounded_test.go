@@ -8,10 +8,10 @@ func TestANumberThatKubernetesRoundsIsRefused(t *testing.T) {
 	}
 	const refused = "spec.params.p[0]: Kubernetes rounds"
 	for id, want := range map[string]string{
-		`9223372036854775807`:                             "",
-		`-9223372036854775808`:                            "",
-		`1e+30`:                                           "",
-		`"18446744073709551615"`:                          "",
+		`9223372036854775807`:    "",
+		`-9223372036854775808`:   "",
+		`1e+30`:                  "",
+		`"18446744073709551615"`: "",
 		`{"windlass.dev/number": "18446744073709551615"}`: "",
 		`9223372036854776000`:                             refused,
 		`-10000000000000000000`:                           refused,

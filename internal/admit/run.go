@@ -35,6 +35,9 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 			definitions.Workflow = refs.workflow(ctx, spec.WorkflowRef.Name, path.Child("workflowRef", "name"))
 		}
 		errs = append(errs, r.Plans.Run(spec, definitions, path)...)
+		if len(errs) == 0 && spec.Workflow != nil {
+			_, errs = r.checkWorkflow(definitions, path.Child("workflow"))
+		}
 		if len(errs) == 0 {
 			errs = r.runElsewhere(ctx, request, refs, spec, definitions.Workflow, path)
 		}

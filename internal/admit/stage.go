@@ -62,7 +62,7 @@ func reviewStage(ctx context.Context, request Request, refs *references) (Verdic
 		if errs := compile.Stage(spec, used, path); errs != nil {
 			return errs
 		}
-		return answer(spec, path)
+		return append(compile.IneffectiveInStage(spec, used, path), answer(spec, path)...)
 	}
 	update := func(before, after *v1alpha1.StageSpec, path *field.Path) field.ErrorList {
 		errs := append(compile.StageOrders(after.Orders, path), keepsCancel(before.Orders, after.Orders, path)...)

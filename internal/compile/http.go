@@ -120,6 +120,9 @@ func TaskSet(spec *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
 			c.required(at.Child("http"), "give the call to make")
 			continue
 		}
+		if task.BodyRef != nil && (task.HTTP.Body != "" || task.HTTP.BodyBase64 != "" || task.HTTP.JSON != nil) {
+			c.invalidf(at.Child("bodyRef"), "a request has one body: keep only this, or the one in http")
+		}
 		scope := c.scopeShape(&task.Scope, at.Child("scope"))
 		c.request(task.HTTP, at.Child("http"), func(text string, at *field.Path, rule func(string) error) { c.report(at, rule(text)) })
 		c.conditions(task.HTTP, at.Child("http"), scope.WithHistory())

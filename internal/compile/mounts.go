@@ -87,7 +87,7 @@ func (p *Plan) defaultStorage() (s storage) {
 	return s
 }
 
-// storage is what a stage, and the templates that run within its Stage, say.
+// storage is what a stage, the templates that run within its Stage, and the defaults of their libraries say.
 func (n *Node) storage() (s storage) {
 	for _, layer := range append([]*Node{n}, n.inlined...) {
 		if layer.Container != nil {
@@ -97,6 +97,10 @@ func (n *Node) storage() (s storage) {
 			s.addMounts(layer.Steps[i].VolumeMounts, layer.path.Child("steps").Index(i))
 		}
 		s.addBlock(layer.Pod, layer.path.Child("pod"))
+		whole := layer.plan.whole
+		if whole != nil && whole.key.Workflow != "" && whole.Defaults != nil && whole.library.obstacle == "" {
+			s.addBlock(whole.Defaults.Pod, whole.path.Child("defaults", "pod"))
+		}
 	}
 	return s
 }

@@ -29,9 +29,8 @@ func (p *Program) Plan(graph v1alpha1.Uses) *Plan { return p.plans[graph] }
 // Lookups returns the ConfigMap keys that a run of a plan may read, if it gives these params.
 func (p *Program) Lookups(entry *Plan, given v1alpha1.Values) (keys []v1alpha1.KeyRef) {
 	reached, listed := map[*Plan]bool{}, map[v1alpha1.KeyRef]bool{}
-	var call func(*Plan, v1alpha1.Values)
-	call = func(plan *Plan, given v1alpha1.Values) {
-		for _, param := range plan.Params {
+	list := func(params []v1alpha1.Param, given v1alpha1.Values) {
+		for _, param := range params {
 			if param.ValueFrom == nil {
 				continue
 			}
@@ -39,17 +38,24 @@ func (p *Program) Lookups(entry *Plan, given v1alpha1.Values) (keys []v1alpha1.K
 				keys, listed[param.ValueFrom.ConfigMapKeyRef] = append(keys, param.ValueFrom.ConfigMapKeyRef), true
 			}
 		}
+	}
+	var call func(plan, caller *Plan, given v1alpha1.Values)
+	call = func(plan, caller *Plan, given v1alpha1.Values) {
+		list(plan.Params, given)
+		if library := libraryOf(plan, caller); library != nil {
+			list(library.library.params, nil)
+		}
 		if reached[plan] {
 			return
 		}
 		reached[plan] = true
 		for _, node := range plan.Stages {
 			if node.callee != nil {
-				call(node.callee, node.With)
+				call(node.callee, plan, node.With)
 			}
 		}
 	}
-	call(entry, given)
+	call(entry, &Plan{key: standalone}, given)
 	return keys
 }
 
@@ -70,10 +76,11 @@ type Plan struct {
 	FailFast    bool
 	Timeout     v1alpha1.Duration
 	Locks       []v1alpha1.Lock
-	// Defaults, PodGC and TTL are set only on a whole workflow.
-	Defaults *v1alpha1.Defaults
-	PodGC    v1alpha1.PodGC
-	TTL      *v1alpha1.TTL
+	// Defaults, PodGC, TTL and ArchiveLogs are set only on a whole workflow.
+	Defaults    *v1alpha1.Defaults
+	PodGC       v1alpha1.PodGC
+	TTL         *v1alpha1.TTL
+	ArchiveLogs *bool
 	// Volumes and Claims are too: a template has those of the run that it is in.
 	Volumes []corev1.Volume
 	Claims  []v1alpha1.VolumeClaim
@@ -87,6 +94,9 @@ type Plan struct {
 	outputTypes map[string]v1alpha1.ValueType
 	// allowFailure is a template's, for the stages that use it.
 	allowFailure bool
+	// whole is set on a template, and is the workflow that has it. library is set on a workflow.
+	whole   *Plan
+	library libraryDefaults
 }
 
 // Stage returns the stage of that name, or nil.

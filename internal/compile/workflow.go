@@ -112,7 +112,9 @@ func (c *checker) declare(program *Program, name string, spec *v1alpha1.Workflow
 		key: v1alpha1.Uses{Workflow: name}, path: path, Params: spec.Params, Outputs: spec.Outputs,
 		Parallelism: spec.Parallelism, FailFast: spec.FailFast, Timeout: spec.Timeout, Locks: spec.Locks,
 		Defaults: spec.Defaults, PodGC: spec.PodGC, TTL: spec.TTL, Volumes: spec.Volumes, Claims: spec.VolumeClaims,
+		ArchiveLogs: spec.ArchiveLogs,
 	}
+	whole.library = newLibraryDefaults(spec, whole)
 	if len(spec.Stages) == 0 && (len(spec.Templates) == 0 || len(spec.Finally) > 0) {
 		c.required(path.Child("stages"), "add at least one stage")
 	}
@@ -126,7 +128,9 @@ func (c *checker) declare(program *Program, name string, spec *v1alpha1.Workflow
 		template, at := &spec.Templates[i], path.Child("templates").Index(i)
 		c.label(template.Name, at.Child("name"))
 		c.unique(seen, template.Name, at.Child("name"))
-		c.add(program, c.template(template, v1alpha1.Uses{Workflow: name, Template: template.Name}, at))
+		plan := c.template(template, v1alpha1.Uses{Workflow: name, Template: template.Name}, at)
+		plan.whole = whole
+		c.add(program, plan)
 	}
 }
 
@@ -172,12 +176,8 @@ func (c *checker) graph(program *Program, plan *Plan) {
 	plan.OutputReads = program.note(c.takeReads())
 
 	bare := expr.ScopeShape(plan.shapes.params, nil).WithHint(program.hints(plan))
-	if defaults, at := plan.Defaults, plan.path.Child("defaults"); defaults != nil {
-		c.retry(defaults.Retry, at.Child("retry"), bare.WithHistory())
-		c.timeout(defaults.Timeout, at.Child("timeout"), bare.WithHistory())
-		c.pod(defaults.Pod, at.Child("pod"), bare.WithHistory().WithPod())
-		plan.DefaultsReads = program.note(c.takeReads())
-	}
+	c.defaults(plan.Defaults, plan.path.Child("defaults"), bare)
+	plan.DefaultsReads = program.note(c.takeReads())
 	if !plan.isTemplate() {
 		c.volumes(plan, bare)
 		c.knownMounts(plan)

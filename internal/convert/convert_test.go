@@ -58,7 +58,7 @@ func TestWhatBecomesOfEachFeature(t *testing.T) {
 			"retry:{backoff:{factor:3,initial:2s,max:87600h},limit:-1,when:last.phase == 'Error'}", ""},
 		"a semaphore": {alone("synchronization: {semaphores: [{configMapKeyRef: {name: m, key: k}, namespace: other}]}, ", box),
 			"locks:[{limitFrom:{configMapKeyRef:{key:k,name:m}},name:m/k}]", "own namespace"},
-		"a daemon's pod": {alone("nodeSelector: {a: b}, ", box+", daemon: true"), "daemon:true,name:a,pod:{nodeSelector:{a:b}}", ""},
+		"a daemon's pod": {alone("nodeSelector: {a: b}, ", box+", daemon: true"), "defaults:{pod:{nodeSelector:{a:b}}}", ""},
 		"a patch": {alone("", box+`, schedulerName: s, inputs: {parameters: [{name: n, value: 1}]}, podSpecPatch: "{terminationGracePeriodSeconds: {{inputs.parameters.n}}, containers: [{name: wait}]}"`),
 			"patch:{schedulerName:s,terminationGracePeriodSeconds:${{ (params.n.matches(", "no container wait"},
 		"a bucket": {alone("", box+", inputs: {artifacts: [{name: f, path: /f, s3: {bucket: b, key: k.tgz, accessKeySecret: {name: s, key: id}, secretKeySecret: {name: s, key: secretAccessKey}}}]}"),

@@ -32,12 +32,8 @@ func (s scope) place(work *v1alpha1.Work) {
 		s.pod(node, nil) // the rest means nothing without a pod
 		return
 	}
-	var workflow *source.Node
-	if work.Daemon { // which takes no defaults
-		workflow = s.spec
-	}
-	work.Pod = s.pod(node, workflow)
-	if s.spec.Has("nodeSelector") && !work.Daemon {
+	work.Pod = s.pod(node, nil)
+	if s.spec.Has("nodeSelector") {
 		s.log.Warnf(node.Get("nodeSelector"), "this is added to the workflow's nodeSelector, where in Argo it takes its place")
 	}
 	if node.Has("sidecars") {

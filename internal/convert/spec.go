@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/convert/source"
 	"windlass.dev/windlass/internal/convert/translate"
 )
@@ -43,7 +45,27 @@ func (u *unit) workflowSpec() *v1alpha1.WorkflowSpec {
 	s.workflowPolicy()
 	s.workflowStorage()
 	u.plugins()
+	if u.isLibrary() {
+		u.asLibrary()
+	}
 	return spec
+}
+
+// asLibrary says how a WorkflowTemplate's own settings differ. One without an entrypoint keeps only those that
+// have an effect in a library.
+func (u *unit) asLibrary() {
+	spec := u.workflow
+	if spec.Defaults != nil {
+		u.log.Warnf(u.spec, "its pod settings and retryStrategy become defaults, which also apply where a templateRef uses its templates")
+	}
+	if len(spec.Stages) > 0 {
+		return
+	}
+	library := v1alpha1.WorkflowSpec{Params: compile.ParamsOfDefaults(spec), Defaults: spec.Defaults, Templates: spec.Templates}
+	if !bytes.Equal(encode(library), encode(spec)) {
+		u.log.Warnf(u.spec, "without an entrypoint it is never run, so its arguments, volumes and settings for a run are left out")
+	}
+	*spec = library
 }
 
 func (s scope) workflowParams() {

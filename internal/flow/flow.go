@@ -22,6 +22,8 @@ type Input struct {
 	Plan   *compile.Plan
 	Params map[string]v1alpha1.TypedValue
 	Run    *v1alpha1.RunFacts
+	// Workflow names the Workflow that the run is of. It is empty for an inline workflow and for a nested run.
+	Workflow string
 	// Lineage is what the run hands down to its Stages, and Lookups what params read from ConfigMaps.
 	Lineage v1alpha1.Lineage
 	Lookups map[string]string

@@ -19,7 +19,7 @@ func FactsOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunFacts {
 		Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
 		Labels: root.Labels, Annotations: root.Annotations,
 		CreatedAt: root.CreationTimestamp, ScheduledAt: ptr.Deref(root.Spec.ScheduledAt, root.CreationTimestamp),
-		ServiceAccountName: cmp.Or(root.Spec.ServiceAccountName, "default"),
+		ServiceAccountName: cmp.Or(root.Spec.ServiceAccountName, "default"), TimeZone: root.Spec.TimeZone,
 	}
 	if frozen := root.Status.Frozen; frozen != nil {
 		facts.Labels = frozen.Labels

@@ -20,12 +20,15 @@ func (in *Input) varsOf(scope *v1alpha1.Scope) (expr.Vars, error) {
 	return vars.WithShelf(in.Shelf), err
 }
 
-// Inherit adds to the lineage what the run's plan adds for its Stages: its defaults, and its
-// parallelism, whose slots go by the run's UID.
-func (in *Input) Inherit(uid types.UID) error {
-	if defaults := in.Plan.Defaults; defaults != nil {
-		own := v1alpha1.ScopedDefaults{Defaults: *defaults, Params: in.Plan.DefaultsReads.Narrow(&v1alpha1.Scope{Params: in.Params}).Params}
-		in.Lineage.Defaults = slices.Concat([]v1alpha1.ScopedDefaults{own}, in.Lineage.Defaults)
+// Inherit adds to the lineage what the run's plan adds for its Stages: its defaults, its refusal to have logs
+// archived, and its parallelism, whose slots go by the run's UID.
+func (in *Input) Inherit(uid types.UID) (err error) {
+	in.Lineage.Defaults, err = in.Plan.OwnDefaults(in.Lineage.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
+	if err != nil {
+		return err
+	}
+	if archive := in.Plan.ArchiveLogs; archive != nil && !*archive {
+		in.Lineage.ArchiveLogs = false
 	}
 	if in.Plan.Parallelism == nil {
 		return nil

@@ -96,14 +96,18 @@ func New(spec *v1alpha1.StageSpec) (*Source, error) {
 		return nil, err
 	}
 	s := &Source{Spec: spec, works: works(spec), vars: vars}
-	if !s.Occupies() {
+	if !Occupies(s.Innermost()) {
 		return s, nil
 	}
 	for _, defaults := range spec.Origin.Defaults {
 		if vars, err = expr.NewVars(&v1alpha1.Scope{Params: defaults.Params, Run: spec.Scope.Run}); err != nil {
 			return nil, err
 		}
-		s.defaults = append(s.defaults, Layer{Work: &v1alpha1.Work{Retry: defaults.Retry, Timeout: defaults.Timeout, Pod: defaults.Pod}, Vars: vars})
+		work := &v1alpha1.Work{Pod: defaults.Pod}
+		if !s.Daemon() { // a daemon is meant to outlast the other stages, and a retry would change its address
+			work.Retry, work.Timeout = defaults.Retry, defaults.Timeout
+		}
+		s.defaults = append(s.defaults, Layer{Work: work, Vars: vars})
 	}
 	return s, nil
 }
@@ -123,7 +127,7 @@ func (s *Source) Daemon() bool {
 	return slices.ContainsFunc(s.works, func(work *v1alpha1.Work) bool { return work.Daemon })
 }
 
-// Occupies reports whether the work counts against `parallelism`, and takes the `defaults`.
+// Occupies reports whether the work counts against `parallelism`.
 func (s *Source) Occupies() bool { return Occupies(s.Innermost()) && !s.Daemon() }
 
 // Innermost returns the work that has the workload.

@@ -11,7 +11,7 @@ import (
 var _ = Describe("A daemon", func() {
 	const server = `container: {image: x, script: "mark up; exec sleep 600"}`
 
-	It("serves what needs it, holds no slot, takes no defaults, and is stopped before finally", func() {
+	It("serves what needs it, holds no slot, takes only the default pod, and is stopped before finally", func() {
 		run := start(`
 			parallelism: 1
 			defaults: {pod: {labels: {plain: "true"}}}
@@ -25,7 +25,7 @@ var _ = Describe("A daemon", func() {
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`seen: [127.0.0.1, Succeeded]`),
 			HaveStages(Phases{"db": api.PhaseSucceeded, "never": api.PhaseSkipped})))
-		Expect(space.Pods()).To(ConsistOf(HaveField("Labels", HaveKey("plain")), HaveField("Labels", Not(HaveKey("plain")))))
+		Expect(space.Pods()).To(And(HaveLen(2), HaveEach(HaveField("Labels", HaveKey("plain")))))
 	})
 
 	It("fails its run if it dies", func() {

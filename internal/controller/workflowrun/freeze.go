@@ -93,15 +93,28 @@ func (p *pass) compile(definitions compile.Definitions) *compile.Program {
 // freeze fixes the run's definitions and what it reads from outside. The round begins with a write,
 // so that is stored before anything starts.
 func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
-	definitions, err := p.gather(ctx)
+	definitions, missing, err := p.gather(ctx)
 	if definitions == nil {
 		return nil, err
 	}
-	program := p.compile(*definitions)
+	if len(missing) > 0 {
+		p.awaitWorkflow(missing[0].Name)
+	} else if program, err := p.freezeAs(ctx, *definitions, nil); program != nil || err != nil {
+		return program, err
+	}
+	return p.freezeFinally(ctx, *definitions)
+}
+
+// freezeAs freezes some definitions. The fault is nil unless they have been cut down to `finally`.
+// If it returns neither a program nor an error, the run's status says why.
+func (p *pass) freezeAs(
+	ctx context.Context, definitions compile.Definitions, fault *v1alpha1.State,
+) (*compile.Program, error) {
+	program := p.compile(definitions)
 	if program == nil {
 		return nil, nil
 	}
-	if errs := p.programs.Run(&p.run.Spec, *definitions, field.NewPath("spec")); errs != nil && p.run.Spec.Nesting == nil {
+	if errs := p.programs.Run(&p.run.Spec, definitions, field.NewPath("spec")); errs != nil && p.run.Spec.Nesting == nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 		return nil, nil
 	}
@@ -110,6 +123,7 @@ func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
 		return nil, nil
 	}
 	frozen := &v1alpha1.Frozen{
+		Fault:       fault,
 		PodGC:       definitions.Workflow.PodGC,
 		Repository:  definitions.Workflow.Repository,
 		ArchiveLogs: definitions.Workflow.ArchivesLogs(p.run),
@@ -120,7 +134,7 @@ func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
 		return nil, err
 	}
 	_, frozen.Hash = definitions.Encode()
-	if p.run.Spec.Workflow != nil { // an inline one is immutable where it is
+	if p.run.Spec.Workflow != nil && fault == nil { // an inline one is immutable where it is
 		definitions.Workflow = nil
 	}
 	if data, _ := definitions.Encode(); len(data) <= maxInStatus {
@@ -150,32 +164,29 @@ func (p *pass) storeRevision(ctx context.Context, name string, data []byte) bool
 	return false
 }
 
-// gather returns the definitions to freeze. They are read live, or a run applied along with an edit
-// of its Workflow could freeze the version before.
-func (p *pass) gather(ctx context.Context) (*compile.Definitions, error) {
+// gather returns the definitions to freeze, and the Workflows that they use but lack. They are read live,
+// or a run applied along with an edit of its Workflow could freeze the version before.
+func (p *pass) gather(ctx context.Context) (*compile.Definitions, []compile.Missing, error) {
 	spec, find := p.run.Spec.Workflow, library.In(p.clients.Live, p.run.Namespace).WithAll(p.run.Spec.Definitions)
 	if spec == nil {
 		name := ptr.Deref(p.run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
 		if name == "" {
 			p.abort(v1alpha1.ReasonInvalidSpec, errors.New("the run has neither workflowRef nor workflow"))
-			return nil, nil
+			return nil, nil, nil
 		}
 		var err error
 		if spec, err = find(ctx, name); spec == nil {
 			p.awaitWorkflow(name)
-			return nil, err
+			return nil, nil, err
 		}
 		find = find.With(name, spec)
 	}
 	p.workflow = spec
 	definitions, missing, err := compile.Gather(ctx, spec, nil, find)
-	if len(missing) > 0 {
-		p.awaitWorkflow(missing[0].Name)
+	if err != nil {
+		return nil, nil, err
 	}
-	if len(missing) > 0 || err != nil {
-		return nil, err
-	}
-	return &definitions, nil
+	return &definitions, missing, nil
 }
 
 // lookUp reads the ConfigMaps that params come from, and reports whether all were there.

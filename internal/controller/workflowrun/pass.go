@@ -58,6 +58,9 @@ func (p *pass) advance(ctx context.Context) error {
 	if status.FinishedAt = nil; status.Phase == "" {
 		status.Round.Number = p.run.RerunCount()
 	}
+	if rerun {
+		p.forgetFault()
+	}
 	program, err := p.definitions(ctx)
 	if program == nil {
 		if rerun {
@@ -74,6 +77,7 @@ func (p *pass) advance(ctx context.Context) error {
 		return nil // the status reports it
 	}
 	if status.StartedAt == nil {
+		p.interruptForFault()
 		if begun, err := p.begin(ctx, input); !begun {
 			return err
 		}
@@ -100,7 +104,11 @@ func (p *pass) input(program *compile.Program) (*flow.Input, error) {
 		return nil, fmt.Errorf("the workflow has no template %q", nesting.Graph.Template)
 	}
 	in.Lineage.Root, in.Lineage.RootUID, in.Lineage.Priority, in.Lineage.PodGC = root.Name, root.UID, root.Spec.Priority, root.Status.Frozen.PodGC
-	in.Lineage.Repository, in.Lineage.ArchiveLogs, in.Lineage.Definitions = root.Status.Frozen.Repository, root.Status.Frozen.ArchiveLogs, root.Status.Frozen.Hash
+	in.Lineage.Repository, in.Lineage.Definitions = root.Status.Frozen.Repository, root.Status.Frozen.Hash
+	if outermost(run) {
+		in.Lineage.ArchiveLogs = root.Status.Frozen.ArchiveLogs
+		in.Workflow = ptr.Deref(run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
+	}
 	in.Lineage.Execution = root.Spec.Execution.From(root.Namespace)
 	round := run.Status.Round
 	p.shelf = p.keeper.View(run, workload.RunShelf(in.Lineage))

@@ -35,6 +35,7 @@ func Setup(mgr manager.Manager, plans *compile.Cache, ours remit.Remit) {
 	h := &handler{reviewer: admit.Reviewer{Plans: plans, Served: ours.Namespace}, live: mgr.GetAPIReader()}
 	h.access = access{client: mgr.GetClient(), live: h.live, ours: ours}
 	mgr.GetWebhookServer().Register(podPath, &admission.Webhook{Handler: admission.HandlerFunc(mutatePod)})
+	mgr.GetWebhookServer().Register(deletionPath, &admission.Webhook{Handler: admission.HandlerFunc(h.warnOfDeletion)})
 	for _, kind := range admit.Kinds {
 		suffix := "-windlass-dev-v1alpha1-" + strings.ToLower(kind)
 		mgr.GetWebhookServer().Register("/mutate"+suffix, &admission.Webhook{Handler: admission.HandlerFunc(h.mutate)})
@@ -73,6 +74,9 @@ func (h *handler) validate(ctx context.Context, request admission.Request) admis
 	if len(verdict.Errors) > 0 {
 		refusal := apierrors.NewInvalid(api.GroupVersion.WithKind(request.Kind.Kind).GroupKind(), request.Name, verdict.Errors)
 		response.Allowed, response.Result = false, &refusal.ErrStatus
+	}
+	if response.Allowed {
+		response = response.WithWarnings(verdict.Warnings...)
 	}
 	for _, missing := range verdict.Missing {
 		response = response.WithWarnings(fmt.Sprintf("%s: Workflow %q was not found; a run will wait up to five minutes for it", missing.Path, missing.Name))

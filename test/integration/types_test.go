@@ -1,0 +1,111 @@
+package integration
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("A value keeps its type", func() {
+	It("if it is a number that happens to be whole", func() {
+		run := start(`
+			templates:
+			  - name: halve
+			    params: [{name: rows, type: array}]
+			    stages: [{name: wait, sleep: 0s}]
+			    outputs: [{name: half, value: "${{ params.rows[0].outputs.score / 2 }}"}]
+			stages:
+			  - name: sweep
+			    forEach: ["1.0", "0.93"]
+			    container: {image: x, command: [echo, "${{ item }}"]}
+			    outputs: [{name: score, type: number, stdout: true}]
+			  - name: whole
+			    forEach: ["1"]
+			    container: {image: x, command: [echo, "${{ item }}"]}
+			    outputs: [{name: score, type: number, stdout: true}]
+			  - {name: nested, uses: {template: halve}, with: {rows: "${{ stages.whole.items }}"}}
+			  - {name: literal, forEach: [0.5, 1.0], sleep: 0s, outputs: [{name: half, value: "${{ item / 2 }}"}]}
+			  - {name: metrics, container: {image: x, command: [echo, '{"acc": 1.0}']}, outputs: [{name: all, type: object, stdout: true}]}
+			outputs:
+			  - {name: best, value: "${{ stages.sweep.items.sortBy(i, i.outputs.score).reverse()[0].item }}"}
+			  - {name: halves, value: "${{ stages.literal.outputs.half + [stages.nested.outputs.half, stages.metrics.outputs.all.acc / 2] }}"}
+			  - {name: metrics, value: "${{ stages.metrics.outputs.all }}"}`)
+		Expect(run.End()).To(HaveOutputs(`{best: "1.0", halves: [0.25, 0.5, 0.5, 0.5], metrics: {acc: 1}}`))
+		Expect(string(run.Status().Outputs["metrics"].Raw)).To(Equal(`{"acc":1}`))
+	})
+
+	It("and its digits if it is a large integer", func() {
+		const id = "123456789012345678901234567890"
+		const workflow = `
+			workflow:
+			  params: [{name: id, type: integer}]
+			  templates:
+			    - name: relay
+			      params: [{name: ids, type: array}]
+			      stages:
+			        - name: echo
+			          forEach: params.ids
+			          container: {image: x, script: "mark ${{ raw(item) }}; echo ${{ raw(item) }}"}
+			          outputs: [{name: id, type: integer, stdout: true}]
+			      outputs: [{name: ids, value: "${{ stages.echo.outputs.id }}"}]
+			  stages:
+			    - {name: relay, uses: {template: relay}, with: {ids: ["${{ params.id }}"]}}
+			    - {name: next, allowFailure: true, sleep: "${{ params.id + 1 }}s"}
+			  outputs: [{name: ids, value: "${{ stages.relay.outputs.ids }}"}]
+			`
+		Expect(space.TryApply(api.KindWorkflowRun, "bare", workflow+"params: {id: "+id+"}")).
+			To(MatchError(ContainSubstring("spec.params.id: Invalid value: Kubernetes rounds")))
+
+		run := space.StartRun("quoted", disk.script(workflow+`params: {id: "`+id+`"}`))
+		Expect(string(run.End().Outputs["ids"].Raw)).To(Equal("[" + id + "]"))
+		Expect(disk.trace()).To(ConsistOf(id))
+		Expect(run.Stage("next").Status).To(BeIn(api.PhaseError, api.ReasonExpression, id+" is too large to compute with"))
+	})
+
+	It("if it is an empty list of artifacts, which arrives as an empty folder", func() {
+		run := start(`
+			templates:
+			  - name: read
+			    params: [{name: files, type: array}]
+			    inputs: [{name: files, value: "${{ params.files }}"}]
+			    container: {image: x, script: 'rmdir "$INPUTS/files"'}
+			  - name: typed
+			    params: [{name: files, type: artifact, default: []}]
+			    uses: {template: read}
+			    with: {files: "${{ dyn(params.files) }}"}
+			  - name: graph
+			    params: [{name: files, type: array}]
+			    stages: [{name: inner, uses: {template: read}, with: {files: "${{ params.files.filter(f, f != null) }}"}}]
+			    outputs: [{name: files, value: "${{ params.files }}"}]
+			stages:
+			  - {name: none, forEach: range(0), container: {image: x, script: "true"}, outputs: [{name: part, type: artifact}]}
+			  - {name: param, uses: {template: read}, with: {files: "${{ stages.none.outputs.part }}"}}
+			  - {name: items, uses: {template: read}, with: {files: "${{ stages.none.items.map(i, i.outputs.part) }}"}}
+			  - {name: nested, uses: {template: graph}, with: {files: "${{ stages.none.outputs.part }}"}}
+			  - {name: back, uses: {template: read}, with: {files: "${{ stages.nested.outputs.files }}"}}
+			  - {name: literal, uses: {template: typed}}
+			  - {name: json, inputs: [{name: list, value: []}], container: {image: x, script: 'grep -qxF "[]" "$INPUTS/list"'}}
+			outputs: [{name: files, value: "${{ stages.nested.outputs.files }}"}]`)
+		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`files: []`)))
+	})
+})
+
+var _ = Describe("A run's time zone", func() {
+	It("is that of strftime in params, stages, nested runs and outputs", func() {
+		const day = `"${{ strftime(run.scheduledAt, '%d') }}"`
+		run := space.StartRun("r", `
+			scheduledAt: "2026-03-29T23:30:00Z"
+			timeZone: Europe/Berlin
+			workflow:
+			  params: [{name: day, default: `+day+`}]
+			  templates:
+			    - name: graph
+			      stages: [{name: s, sleep: 0s, outputs: [{name: day, value: `+day+`}]}]
+			      outputs: [{name: day, value: "${{ stages.s.outputs.day }}"}]
+			  stages: [{name: nested, uses: {template: graph}}]
+			  outputs: [{name: days, value: ["${{ params.day }}", "${{ stages.nested.outputs.day }}", `+day+`]}]`)
+		Expect(run.End()).To(HaveOutputs(`days: ["30", "30", "30"]`))
+	})
+})
