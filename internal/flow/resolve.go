@@ -90,15 +90,14 @@ func (w *walk) ready(node *compile.Node) result {
 		w.doubt(node)
 		return w.without(node, runEnded)
 	case !orders.Suspend:
-		defaults, err := node.Defaults(w.in.Lineage.Defaults, w.in.Lookups, w.in.Run)
-		if err != nil {
-			return w.without(node, *job.Unevaluable(err))
-		}
 		// If the gateway will not have them, the values may still fit, and the API server says so if not.
 		if slim, err := (expr.Vars{}).WithShelf(w.in.Shelf).Slim(scope); err == nil {
 			scope = slim
 		}
-		spec := w.spec(node, scope, defaults)
+		spec, err := w.spec(node, scope)
+		if err != nil {
+			return w.without(node, *job.Unevaluable(err))
+		}
 		spec.When = when
 		w.Start = append(w.Start, Start{Node: node, Spec: spec})
 	}
@@ -138,7 +137,11 @@ func gate(node *compile.Node, scope *v1alpha1.Scope) (*v1alpha1.Condition, *v1al
 }
 
 // spec returns the spec of a stage's Stage. It shares memory with the plan.
-func (w *walk) spec(node *compile.Node, scope v1alpha1.Scope, defaults []v1alpha1.ScopedDefaults) v1alpha1.StageSpec {
+func (w *walk) spec(node *compile.Node, scope v1alpha1.Scope) (v1alpha1.StageSpec, error) {
+	defaults, err := node.Defaults(w.in.Lineage.Defaults, w.in.Lookups, w.in.Run)
+	if err != nil {
+		return v1alpha1.StageSpec{}, err
+	}
 	spec := v1alpha1.StageSpec{Work: node.Work, ServiceAccountName: w.in.Run.ServiceAccountName, Scope: scope, Origin: node.Origin}
 	origin := &spec.Origin
 	origin.Lineage, origin.Previous, origin.Calls = w.in.Lineage, w.Round.Resumed[node.Name], slices.Clone(origin.Calls)
@@ -154,7 +157,7 @@ func (w *walk) spec(node *compile.Node, scope v1alpha1.Scope, defaults []v1alpha
 	if len(origin.Calls)+len(origin.Defaults) > 0 {
 		spec.Scope.Run = w.facts(node.Final)
 	}
-	return spec
+	return spec, nil
 }
 
 // without is the result of a stage that has no Stage. Its outputs are their defaults; of a

@@ -37,11 +37,13 @@ type Wanted struct {
 	Any bool
 	// Items asks for `items` as well.
 	Items bool
+	// Numbers names the outputs whose type is `number`. An item's record does not tell 1.0 from 1.
+	Numbers []string
 }
 
 // WantedOf returns what a run reads of a loop. Of one that stands alone, all outputs are wanted.
 func WantedOf(spec *v1alpha1.StageSpec) Wanted {
-	wanted := Wanted{Names: spec.Origin.Read, Items: spec.Origin.ReadItems}
+	wanted := Wanted{Names: spec.Origin.Read, Items: spec.Origin.ReadItems, Numbers: spec.Origin.Numbers}
 	if spec.Origin.Root == "" {
 		wanted.Any = spec.Uses != nil
 		for _, output := range spec.Outputs {
@@ -71,7 +73,7 @@ func (w Wanted) Close(record *v1alpha1.Execution, items int32, shelf expr.Shelf)
 	room, unread := itemsRoom/int(items), 0
 	for _, name := range slices.Sorted(maps.Keys(record.Outputs)) {
 		stored := record.Outputs[name]
-		switch size := storedSize(stored.Raw); {
+		switch size := storedSize(stored); {
 		case stored.Artifact() != nil:
 		case !w.has(name) || record.Phase != v1alpha1.PhaseSucceeded:
 			if unread += len(name) + size; unread > maxUnreadSize {
@@ -87,7 +89,7 @@ func (w Wanted) Close(record *v1alpha1.Execution, items int32, shelf expr.Shelf)
 				return
 			}
 		}
-		room -= storedSize(record.Outputs[name].Raw)
+		room -= storedSize(record.Outputs[name])
 	}
 }
 
@@ -113,9 +115,10 @@ func (w Wanted) overLimit(tally *v1alpha1.Loop) bool {
 	return tally.OutputBytes > MaxOutputSize || w.Items && tally.Total > MaxOutputSize/minItemSize
 }
 
-// storedSize is that of JSON as the API server writes it, with six bytes for each of <, > and &.
-func storedSize(text []byte) int {
-	return len(text) + 5*(bytes.Count(text, []byte("<"))+bytes.Count(text, []byte(">"))+bytes.Count(text, []byte("&")))
+// storedSize is that of a value as the API server writes it, with six bytes for each of <, > and &.
+func storedSize(value v1alpha1.Value) int {
+	count := func(character string) int { return bytes.Count(value.Raw, []byte(character)) }
+	return value.StoredSize() + 5*(count("<")+count(">")+count("&"))
 }
 
 // Unrun returns the outputs of a loop that did not run: an empty list for each that has a default.

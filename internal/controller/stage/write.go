@@ -12,6 +12,7 @@ import (
 	"windlass.dev/windlass/internal/controller/report"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/execution"
+	"windlass.dev/windlass/internal/outputs"
 	"windlass.dev/windlass/internal/telemetry"
 )
 
@@ -52,6 +53,9 @@ func (d drafts) of(stored *v1alpha1.Stage) *draft {
 func (p *pass) write(ctx context.Context) (bool, error) {
 	key, stored, status := client.ObjectKeyFromObject(p.stage), &p.stored.Status, &p.stage.Status
 	execution.NotePeriods(status, p.now)
+	if p.stage.Spec.Origin.Root == "" {
+		status.Outputs = outputs.Plain(status.Outputs)
+	}
 	report.Conditions(&status.Conditions, status.State, p.stage.Generation)
 	if equality.Semantic.DeepEqual(stored, status) {
 		p.drafts.Remove(key)

@@ -66,6 +66,9 @@ func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 		return err
 	}
 	status.State = decision.State
+	if p.run.Spec.Nesting == nil {
+		decision.Outputs = outputs.Plain(decision.Outputs)
+	}
 	status.Outputs, status.OutputRefs = outputs.Split(decision.Outputs)
 	flow.Summarize(status, decision.Stages)
 	return nil
