@@ -22,6 +22,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
   - persistentvolumeclaims
   - pods
   verbs:
@@ -77,8 +83,10 @@ rules:
   resources:
   - stages
   - tasksets
+  - workflowruns
   verbs:
   - create
+  - delete
   - get
   - list
   - patch
@@ -95,17 +103,6 @@ rules:
   - workflows/status
   verbs:
   - update
-- apiGroups:
-  - windlass.dev
-  resources:
-  - workflowruns
-  verbs:
-  - create
-  - delete
-  - get
-  - list
-  - patch
-  - watch
 - apiGroups:
   - windlass.dev
   resources:

@@ -25,7 +25,8 @@ import (
 	"windlass.dev/windlass/internal/transfer"
 )
 
-// +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns;stages;tasksets,verbs=get;list;watch;patch
+// Some clusters let only those who may delete an object change its owner references.
+// +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns;stages;tasksets,verbs=get;list;watch;patch;delete
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns/status;stages/status;tasksets/status,verbs=update
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;delete
 
