@@ -11,11 +11,15 @@ import (
 	"windlass.dev/windlass/internal/gateway/wire"
 )
 
+func isGateway(subject rbacv1.Subject) bool { return subject.Name == "windlass-gateway" }
+
+func writes(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" }
+
 // gatewayRules returns the rules of every role that a kustomization binds to the gateway.
 func gatewayRules(g Gomega, dir string) (rules []rbacv1.PolicyRule) {
 	roles := decoded[rbacv1.ClusterRole](g, dir, "Role")
 	for _, binding := range decoded[rbacv1.RoleBinding](g, dir, "RoleBinding") {
-		if !slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool { return subject.Name == "windlass-gateway" }) {
+		if !slices.ContainsFunc(binding.Subjects, isGateway) {
 			continue
 		}
 		for _, role := range roles {
@@ -37,7 +41,7 @@ func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
 			if slices.Contains(rule.Resources, "secrets") {
 				g.Expect(rule.ResourceNames).To(ConsistOf(wire.CertificateSecret), dir)
 			}
-			if slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" }) {
+			if slices.ContainsFunc(rule.Verbs, writes) {
 				written = append(written, rule.Resources...)
 			}
 		}
@@ -45,10 +49,12 @@ func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
 		g.Expect(written).To(HaveEach(BeElementOf(
 			"tokenreviews", "subjectaccessreviews", "tasksets", "configmaps", "serviceaccounts/token")), dir)
 		g.Expect(rules).To(ContainElement(And(
-			HaveField("Resources", ConsistOf("serviceaccounts/token")), HaveField("ResourceNames", ConsistOf(wire.Reader)))), dir)
+			HaveField("Resources", ConsistOf("serviceaccounts/token")),
+			HaveField("ResourceNames", ConsistOf(wire.Reader)))), dir)
 		for _, deployment := range decoded[appsv1.Deployment](g, dir, "Deployment") {
 			if deployment.Name == "windlass-gateway" {
-				g.Expect(deployment.Spec.Template.Spec.Volumes).To(HaveEach(HaveField("VolumeSource.Secret", BeNil())), dir)
+				g.Expect(deployment.Spec.Template.Spec.Volumes).
+					To(HaveEach(HaveField("VolumeSource.Secret", BeNil())), dir)
 			}
 		}
 	}

@@ -54,7 +54,8 @@ func (a *app) listStorageCommand() *cobra.Command {
 		}
 		for _, repository := range report.Repositories {
 			for _, id := range repository.OtherInstallations {
-				a.console.Printf("Repository %s has been used by the installation %s. If that has ended, run: %s storage take-over %[2]s",
+				a.console.Printf(
+					"Repository %s has been used by the installation %s. If that has ended, run: %s storage take-over %[2]s",
 					repository.Name, id, a.program)
 			}
 			if repository.FilesToMove > 0 {
@@ -110,7 +111,8 @@ func (a *app) handBack(ctx context.Context, c *cluster, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := a.decide(ctx, c, handover.NamespaceKey(leftover.Namespace, leftover.UID), string(namespace.UID)); err != nil {
+	key := handover.NamespaceKey(leftover.Namespace, leftover.UID)
+	if err := a.decide(ctx, c, key, string(namespace.UID)); err != nil {
 		return err
 	}
 	err = wait.PollUntilContextCancel(ctx, handBackPoll, true, func(ctx context.Context) (bool, error) {
@@ -143,14 +145,16 @@ func (a *app) discardCommand() *cobra.Command {
 			return err
 		}
 		if others := otherInstallations(report); len(others) > 0 {
-			return inspect.Mistakef("the namespace may belong to the installation %s: if that has ended, take it over first", others[0])
+			return inspect.Mistakef(
+				"the namespace may belong to the installation %s: if that has ended, take it over first", others[0])
 		}
 		what := fmt.Sprintf("what the deleted namespace %s (%s) has left (records: %d, files: %d)",
 			leftover.Namespace, leftover.UID, leftover.Records, leftover.Files)
 		if !yes {
 			return inspect.Mistakef("this would delete %s: add --yes to do so", what)
 		}
-		if err := a.decide(ctx, c, handover.NamespaceKey(leftover.Namespace, leftover.UID), handover.Discard); err != nil {
+		key := handover.NamespaceKey(leftover.Namespace, leftover.UID)
+		if err := a.decide(ctx, c, key, handover.Discard); err != nil {
 			return err
 		}
 		a.console.Printf("The gateway is deleting %s.", what)
@@ -164,7 +168,8 @@ func (a *app) takeOverCommand() *cobra.Command {
 		Use:   "take-over INSTALLATION",
 		Short: "Take over the files of an installation that has ended",
 		Long: `Declare that another installation has ended, as after a reinstallation or a restore to a new cluster.
-Its files are then swept like this installation's own: those of a run that does not exist here are deleted after 30 days.`,
+Its files are then swept like this installation's own:
+those of a run that does not exist here are deleted after 30 days.`,
 		Args: cobra.ExactArgs(1),
 		RunE: a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
 			report, err := a.storageReport(ctx, c)
@@ -172,7 +177,8 @@ Its files are then swept like this installation's own: those of a run that does 
 				return err
 			}
 			if !slices.Contains(otherInstallations(report), args[0]) {
-				return inspect.Mistakef("no repository has been used by another installation %q: see `%s storage list`", args[0], a.program)
+				return inspect.Mistakef(
+					"no repository has been used by another installation %q: see `%s storage list`", args[0], a.program)
 			}
 			if err := a.decide(ctx, c, handover.InstallationKey(args[0]), handover.TakenOver); err != nil {
 				return err
@@ -206,7 +212,8 @@ func chooseLeftover(report handover.Report, args []string) (handover.Leftover, e
 		return handover.Leftover{}, inspect.Mistakef(
 			"%d deleted namespaces had the name %s: add the UID of one, which `storage list` shows", len(found), name)
 	case uid != "":
-		return handover.Leftover{}, inspect.Mistakef("no deleted namespace %s with the UID %s has left anything", name, uid)
+		return handover.Leftover{}, inspect.Mistakef(
+			"no deleted namespace %s with the UID %s has left anything", name, uid)
 	}
 	return handover.Leftover{}, inspect.Mistakef("no deleted namespace %s has left anything", name)
 }

@@ -32,7 +32,8 @@ func TestAnAdministratorHandsBackOrDiscardsWhatEarlierNamespacesLeft(t *testing.
 	store(layout.InstallationsFolder + installation)
 	storage := func(line string) outcome { return box.do(t, strings.Fields("storage "+line)...) }
 
-	g.Expect(storage("list")).To(says(0, "^"+namespace+" +"+restored+" +0 +1 +7 B", stranger, "take-over "+installation))
+	g.Expect(storage("list")).
+		To(says(0, "^"+namespace+" +"+restored+" +0 +1 +7 B", stranger, "take-over "+installation))
 	g.Expect(storage("hand-back " + namespace)).To(says(2, "2 deleted namespaces had the name"))
 	g.Expect(storage("hand-back " + namespace + " wrong")).To(says(2, "with the UID wrong"))
 

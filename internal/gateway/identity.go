@@ -23,7 +23,7 @@ func (g *Gateway) namespaceFor(ctx context.Context, from caller, name string) (n
 	isForNamespace := from.reader || !from.manager && from.namespace == name
 	if isForNamespace && from.issued.Before(namespace.Created) {
 		return namespaces.Identity{}, problem.New(http.StatusUnauthorized,
-			"the token is older than namespace %s, and so was issued for an earlier one of that name: get a new token", name)
+			"the token is older than namespace %s, so it was issued for an earlier one: get a new token", name)
 	}
 	return namespace, nil
 }

@@ -21,7 +21,8 @@ import (
 func (g *Gateway) reportStorage(w http.ResponseWriter, r *http.Request, from caller) error {
 	if !from.reader {
 		return problem.New(http.StatusForbidden,
-			"the report is read with a token of the account %s, for the audience %s", wire.Reader, wire.ReaderAudience(""))
+			"the report is read with a token of the account %s, for the audience %s",
+			wire.Reader, wire.ReaderAudience(""))
 	}
 	ctx := r.Context()
 	id, err := g.settings.ID(ctx)

@@ -27,7 +27,9 @@ var (
 		wire.Runs:   v1alpha1.GroupVersion.WithResource("workflowruns"),
 		wire.Stages: v1alpha1.GroupVersion.WithResource("stages"),
 	}
-	crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	crds = schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	}
 	// The Stages of a run own nothing, and are many.
 	selectors = map[string]string{wire.Stages: "!" + v1alpha1.LabelRun}
 )
@@ -52,14 +54,14 @@ func newOwners(client metadata.Interface, namespace string) *owners {
 	return o
 }
 
-func metadataInformer(objects metadata.ResourceInterface, labelSelector, fieldSelector string) cache.SharedIndexInformer {
+func metadataInformer(objects metadata.ResourceInterface, byLabels, byFields string) cache.SharedIndexInformer {
 	return cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector, options.FieldSelector = labelSelector, fieldSelector
+			options.LabelSelector, options.FieldSelector = byLabels, byFields
 			return objects.List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector, options.FieldSelector = labelSelector, fieldSelector
+			options.LabelSelector, options.FieldSelector = byLabels, byFields
 			return objects.Watch(ctx, options)
 		},
 	}, &metav1.PartialObjectMetadata{}, 0, nil)
@@ -120,7 +122,8 @@ func keepName(object any) (any, error) {
 		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp,
 	}
 	if v1alpha1.Restored(meta) {
-		metav1.SetMetaDataAnnotation(&kept, v1alpha1.AnnotationStartedAs, meta.Annotations[v1alpha1.AnnotationStartedAs])
+		startedAs := meta.Annotations[v1alpha1.AnnotationStartedAs]
+		metav1.SetMetaDataAnnotation(&kept, v1alpha1.AnnotationStartedAs, startedAs)
 	}
 	if isNested(meta) {
 		metav1.SetMetaDataLabel(&kept, v1alpha1.LabelRun, meta.Labels[v1alpha1.LabelRun])

@@ -60,7 +60,9 @@ func (s *settings) informer(resource, name string, example runtime.Object) cache
 
 // watch gives the data of each named ConfigMap to its function, and nil when it is deleted. It returns once those
 // that exist have been given, or ctx has ended.
-func (s *settings) watch(ctx context.Context, tasks *sync.WaitGroup, configMaps map[string]func(map[string]string)) error {
+func (s *settings) watch(
+	ctx context.Context, tasks *sync.WaitGroup, configMaps map[string]func(map[string]string),
+) error {
 	synced := []cache.DoneChecker{s.certificateSecret.HasSyncedChecker()}
 	tasks.Go(func() { s.certificateSecret.RunWithContext(ctx) })
 	for name, configure := range configMaps {

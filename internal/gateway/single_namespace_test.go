@@ -44,6 +44,7 @@ func TestAGatewayForOneNamespaceWorksWithNoRightInAnyOther(t *testing.T) {
 	s.Eventually(s.keys).WithArguments(run.folder()).Should(ConsistOf(log))
 
 	s.Expect(s.manager.tryGet(theirs)).To(refused(http.StatusNotFound, "serves only namespace "+s.namespace))
-	s.Expect(s.reaching(cluster.Config).Storage(s.ctx)).To(And(HaveField("Errors", BeEmpty()), HaveField("Leftovers", BeEmpty())))
+	s.Expect(s.reaching(cluster.Config).Storage(s.ctx)).
+		To(And(HaveField("Errors", BeEmpty()), HaveField("Leftovers", BeEmpty())))
 	s.Expect(other.onVolume(theirs.Key)).To(BeAnExistingFile())
 }

@@ -5,11 +5,14 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
 	"windlass.dev/windlass/internal/gateway/layout"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/recorder"
+	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/retention"
 )
 
@@ -18,6 +21,7 @@ const (
 	SweepInterval = 10 * time.Minute
 
 	workersPerQueue = 2
+	grantTimeout    = time.Minute
 )
 
 // sweeper sweeps each repository apart from the others, so that one which is down holds up none.
@@ -91,16 +95,16 @@ func (s *sweeper) noteDeletion(ctx context.Context, deleted deletedOwner) error 
 	return nil
 }
 
-func (s *sweeper) queue(ctx context.Context, repository string) workqueue.TypedInterface[sweep] {
+func (s *sweeper) queue(ctx context.Context, name string) workqueue.TypedInterface[sweep] {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if queue, found := s.queues[repository]; found {
+	if queue, found := s.queues[name]; found {
 		return queue
 	}
 	queue := workqueue.NewTyped[sweep]()
-	s.queues[repository] = queue
+	s.queues[name] = queue
 	work(ctx, s.tasks, queue, func(due sweep) {
-		s.report(ctx, s.keeper.Sweep(ctx, *due.namespace, retention.Folder{Repository: repository, Owner: due.owner}))
+		s.report(ctx, s.keeper.Sweep(ctx, *due.namespace, retention.Folder{Repository: name, Owner: due.owner}))
 	})
 	return queue
 }
@@ -155,7 +159,7 @@ func request(requests chan<- struct{}) {
 }
 
 func (s *sweeper) round(ctx context.Context, name string, last retention.Notes) retention.Notes {
-	whole, err := s.repositories.Repository(ctx, name)
+	whole, err := s.openWhenGranted(ctx, name)
 	if err != nil {
 		s.report(ctx, err)
 		return last
@@ -168,6 +172,16 @@ func (s *sweeper) round(ctx context.Context, name string, last retention.Notes) 
 		s.report(ctx, whole.MoveFromVolume(ctx))
 	}
 	return notes
+}
+
+// openWhenGranted waits for the manager to grant the Secret of a repository that has just been listed.
+func (s *sweeper) openWhenGranted(ctx context.Context, name string) (whole *repository.Repository, err error) {
+	// The last try's error says more than that of the wait.
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, grantTimeout, true, func(context.Context) (bool, error) {
+		whole, err = s.repositories.Repository(ctx, name)
+		return !apierrors.IsForbidden(err), nil
+	})
+	return whole, err
 }
 
 func (s *sweeper) report(ctx context.Context, err error) {

@@ -41,7 +41,8 @@ var _ = Describe("The gateway's account", func() {
 		}
 		Expect(may("get", "secret/builds")).To(Equal("no"))
 		System("create", "configmap", "windlass-repositories", "--from-literal", `repositories.yaml=[
-			{name: builds, namespaces: [none], s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}},
+			{name: builds, namespaces: [none],
+			  s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}},
 			{name: greedy, namespaces: [none], s3: {bucket: b, secretRef: {name: windlass-webhook-certificate}}}]`)
 		DeferCleanup(System, "delete", "configmap", "windlass-repositories")
 		Eventually(may).WithArguments("get", "secret/builds").Should(Equal("yes"))

@@ -26,7 +26,8 @@ func TestRecordsAreCopiedFromSQLiteWholeAndOnce(t *testing.T) {
 
 	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(Equal(copiedAtOnce + 11))
 	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(BeZero())
-	g.Expect(target.List(t.Context(), history.Query{Limit: 500}, everything)).To(HaveField("Items", HaveLen(copiedAtOnce+12)))
+	g.Expect(target.List(t.Context(), history.Query{Limit: 500}, everything)).
+		To(HaveField("Items", HaveLen(copiedAtOnce+12)))
 	g.Expect(content(t, target, long.Namespace, long.Name)).To(Equal(text))
 	g.Expect(content(t, target, rerun.Namespace, rerun.Name)).To(Equal("later"))
 }
@@ -38,12 +39,15 @@ func TestANamespaceAdoptsOnlyRecordsThatAreNotOlderThanItself(t *testing.T) {
 	older.Status.Round.BeganAt.Time = epoch.Add(-time.Second)
 	g.Expect(database.Put(t.Context(), layout.UnknownNamespace, older, strings.NewReader("older"))).To(Succeed())
 	g.Expect(database.Put(t.Context(), layout.UnknownNamespace, newer, strings.NewReader("newer"))).To(Succeed())
-	g.Expect(database.Adopt(t.Context(), namespaces.Identity{Name: "a", UID: namespaceUID, Created: epoch})).To(Succeed())
-	g.Expect([]string{content(t, database, "a", older.Name), content(t, database, "a", newer.Name)}).To(Equal([]string{"", "newer"}))
+	g.Expect(database.Adopt(t.Context(), namespaces.Identity{Name: "a", UID: namespaceUID, Created: epoch})).
+		To(Succeed())
+	g.Expect([]string{content(t, database, "a", older.Name), content(t, database, "a", newer.Name)}).
+		To(Equal([]string{"", "newer"}))
 
 	query := history.Query{Filter: history.Filter{Namespace: "a"}, Limit: 5}
 	handedBack := Scope{UIDs: []string{namespaceUID, layout.UnknownNamespace}}
 	g.Expect(database.List(t.Context(), query, handedBack)).To(HaveField("Items", HaveLen(2)))
 	g.Expect(database.Discard(t.Context(), namespaces.Identity{Name: "a", UID: layout.UnknownNamespace})).To(Succeed())
-	g.Expect(database.Usage(t.Context())).To(ConsistOf(And(HaveField("NamespaceUID", namespaceUID), HaveField("Records", 1))))
+	g.Expect(database.Usage(t.Context())).
+		To(ConsistOf(And(HaveField("NamespaceUID", namespaceUID), HaveField("Records", 1))))
 }

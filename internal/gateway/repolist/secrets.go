@@ -11,7 +11,8 @@ import (
 // holdsPrivateKey reports whether a Secret is one that the gateway must never read.
 // The two authorities are those of the component cert-manager.
 func holdsPrivateKey(secret string) bool {
-	return secret == wire.ManagerSecret || secret == "windlass-webhook-authority" || secret == "windlass-gateway-authority"
+	return secret == wire.ManagerSecret || secret == "windlass-webhook-authority" ||
+		secret == "windlass-gateway-authority"
 }
 
 // NeededSecrets returns the names of the Secrets that the gateway may read, given the data of ConfigMap and of

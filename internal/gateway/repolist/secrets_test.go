@@ -21,7 +21,8 @@ func TestTheGatewayGetsOnlySecretsThatAnAdministratorHasNamed(t *testing.T) {
 		"a.2": `{"s3": {"bucket": "old", "secretRef": {"name": "never-listed"}}}`,
 		"a.3": "damaged",
 	}
-	g.Expect(repolist.NeededSecrets(list, locations, []string{"earlier", "unused"})).To(Equal([]string{"earlier", "listed"}))
+	g.Expect(repolist.NeededSecrets(list, locations, []string{"earlier", "unused"})).
+		To(Equal([]string{"earlier", "listed"}))
 	g.Expect(repolist.NeededSecrets(nil, nil, []string{"unused"})).To(BeEmpty())
 
 	unreadable := map[string]string{repolist.ConfigKey: "[{"}

@@ -113,9 +113,11 @@ func (s *Set) Open(ctx context.Context, name string, namespace namespaces.Identi
 	case !listed && unreadable != nil:
 		return nil, misconfigured(name, unreadable)
 	case !listed:
-		return nil, problem.New(http.StatusBadRequest, "there is no repository %.63q; %s", name, s.choice(namespace.Name))
+		return nil, problem.New(http.StatusBadRequest,
+			"there is no repository %.63q; %s", name, s.choice(namespace.Name))
 	case item.Mistake == nil && !item.Allows(namespace.Name):
-		return nil, problem.New(http.StatusForbidden, "repository %s is not allowed here; %s", name, s.choice(namespace.Name))
+		return nil, problem.New(http.StatusForbidden,
+			"repository %s is not allowed here; %s", name, s.choice(namespace.Name))
 	}
 	repository, err := s.open(ctx, name, configured)
 	if err != nil {

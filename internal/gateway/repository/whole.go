@@ -63,7 +63,8 @@ func (r *Repository) eachEarlierSite(ctx context.Context, visit func(store.Backe
 		switch {
 		case err == nil || status == problem.Misconfigured || apierrors.IsForbidden(err):
 		case status == http.StatusServiceUnavailable && earlier.location != nil:
-			return fmt.Errorf("in an earlier bucket (if that is gone for good, remove the key %s from the ConfigMap %s): %w",
+			return fmt.Errorf(
+				"in an earlier bucket (if that is gone for good, remove the key %s from the ConfigMap %s): %w",
 				earlier.key, repolist.LocationsConfigMap, err)
 		default:
 			return err

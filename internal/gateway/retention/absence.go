@@ -44,7 +44,8 @@ func readAbsence(ctx context.Context, f folder) (absence, error) {
 	case problem.IsNotFound(err) || errors.Is(err, errDamaged):
 		return absence{}, nil
 	case err == nil && found.Version != version:
-		return absence{}, fmt.Errorf("%s has version %d, which this gateway does not know", f.owner.AbsenceKey(), found.Version)
+		return absence{}, fmt.Errorf("%s has version %d, which this gateway does not know",
+			f.owner.AbsenceKey(), found.Version)
 	}
 	return found, err
 }
@@ -52,7 +53,9 @@ func readAbsence(ctx context.Context, f folder) (absence, error) {
 // NoteDeletion takes the evidence of a watch that an owner, created at a time, has been deleted. It returns the
 // namespace whose files can be swept for it, and false if the owner went with its namespace or its CRD. The files then
 // get the grace period, since what was deleted wholesale by accident is restored from a backup.
-func (k *Keeper) NoteDeletion(ctx context.Context, owner layout.Owner, created time.Time) (namespaces.Identity, bool, error) {
+func (k *Keeper) NoteDeletion(
+	ctx context.Context, owner layout.Owner, created time.Time,
+) (namespaces.Identity, bool, error) {
 	namespace, err := k.namespaces.Current(ctx, owner.Namespace)
 	if err != nil && !problem.IsNotFound(err) {
 		return namespace, false, err

@@ -40,7 +40,9 @@ type hold struct {
 }
 
 // Remember stores a cache entry in the place of any before it, and holds its blobs until it expires.
-func (k *Keeper) Remember(ctx context.Context, repository string, namespace namespaces.Identity, hash string, success wire.Entry) error {
+func (k *Keeper) Remember(
+	ctx context.Context, repository string, namespace namespaces.Identity, hash string, success wire.Entry,
+) error {
 	key, err := layout.EntryKey(namespace.Name, hash)
 	if err != nil {
 		return err
@@ -50,7 +52,8 @@ func (k *Keeper) Remember(ctx context.Context, repository string, namespace name
 	}
 	for _, blob := range success.Blobs {
 		if parsed := layout.Parse(blob.Key); !parsed.Class.Readable() || parsed.Namespace != namespace.Name {
-			return problem.New(http.StatusBadRequest, "blobs: %.200q is not a blob of namespace %s", blob.Key, namespace.Name)
+			return problem.New(http.StatusBadRequest,
+				"blobs: %.200q is not a blob of namespace %s", blob.Key, namespace.Name)
 		}
 	}
 	entries, err := k.repositories.Open(ctx, repository, namespace)
@@ -65,7 +68,9 @@ func (k *Keeper) Remember(ctx context.Context, repository string, namespace name
 }
 
 // Recall returns a cache entry whose blobs it has held for the using owner, or nil.
-func (k *Keeper) Recall(ctx context.Context, repository string, namespace namespaces.Identity, hash string, use wire.Use) (*wire.Entry, error) {
+func (k *Keeper) Recall(
+	ctx context.Context, repository string, namespace namespaces.Identity, hash string, use wire.Use,
+) (*wire.Entry, error) {
 	key, err := layout.EntryKey(namespace.Name, hash)
 	if err != nil {
 		return nil, err
@@ -100,7 +105,9 @@ func (k *Keeper) Recall(ctx context.Context, repository string, namespace namesp
 
 // hold puts a hold on these terms into each folder that has some of the blobs. Asking again for the
 // same holder and blobs replaces it.
-func (k *Keeper) hold(ctx context.Context, namespace namespaces.Identity, blobs []wire.Blob, holder string, terms hold) error {
+func (k *Keeper) hold(
+	ctx context.Context, namespace namespaces.Identity, blobs []wire.Blob, holder string, terms hold,
+) error {
 	folders := map[Folder][]string{}
 	for _, blob := range blobs {
 		if parsed := layout.Parse(blob.Key); parsed.Class.Owned() && parsed.Owner.String() != terms.User {

@@ -74,7 +74,9 @@ type Keeper struct {
 }
 
 // New returns the Keeper of some repositories.
-func New(repositories *repository.Set, directory *namespaces.Directory, owners Owners, clock clock.PassiveClock) *Keeper {
+func New(
+	repositories *repository.Set, directory *namespaces.Directory, owners Owners, clock clock.PassiveClock,
+) *Keeper {
 	return &Keeper{
 		repositories: repositories, namespaces: directory, owners: owners, clock: clock,
 		locks: locks{held: map[lockKey]chan struct{}{}}, deletions: lru.New(rememberedDeletions),

@@ -55,7 +55,7 @@ func (k *Keeper) Round(ctx context.Context, whole *repository.Repository, last N
 	}
 	if len(others) > 0 {
 		logr.FromContextOrDiscard(ctx).Info(
-			"Another installation has used this repository, so files whose owner is missing are kept: see `windlass storage list`",
+			"Another installation has used this repository, so files whose owner is missing are kept",
 			"repository", whole.Name, "installations", others)
 	}
 	r := &round{
@@ -64,7 +64,12 @@ func (k *Keeper) Round(ctx context.Context, whole *repository.Repository, last N
 		unseen: map[folderID]unseenFolder{},
 	}
 	walkErr := whole.Walk(ctx, func(file repository.File) error {
-		r.firstErr = cmp.Or(r.firstErr, r.visit(ctx, file))
+		key := layout.Parse(file.Key)
+		namespace, err := r.namespaces.Holder(ctx, key.Namespace, file.NamespaceUID)
+		if err != nil {
+			return err
+		}
+		r.firstErr = cmp.Or(r.firstErr, r.visit(ctx, namespace, key, file.Key))
 		return ctx.Err()
 	})
 	for id, found := range r.unseen {
@@ -73,19 +78,14 @@ func (k *Keeper) Round(ctx context.Context, whole *repository.Repository, last N
 	return r.next, errors.Join(walkErr, r.firstErr)
 }
 
-func (r *round) visit(ctx context.Context, file repository.File) error {
-	key := layout.Parse(file.Key)
-	namespace, err := r.namespaces.Holder(ctx, key.Namespace, file.NamespaceUID)
-	if err != nil {
-		return err
-	}
+func (r *round) visit(ctx context.Context, namespace namespaces.Identity, key layout.Key, name string) error {
 	switch {
 	case !namespace.Exists && !r.exclusive:
 		// The namespace may be one of the other installation's cluster.
 	case !namespace.Exists && r.keeper.namespaces.Decisions().Discards(namespace.Name, namespace.UID):
-		return r.repository.Of(namespace).Delete(ctx, file.Key)
+		return r.repository.Of(namespace).Delete(ctx, name)
 	case key.Class == layout.Entry:
-		return r.expire(ctx, namespace, file.Key)
+		return r.expire(ctx, namespace, name)
 	case key.Class == layout.Absence && r.keeper.owners.Seen(key.Owner):
 		return r.forgetAbsence(ctx, namespace, key.Owner)
 	case key.Class.Owned() && !r.keeper.owners.Seen(key.Owner):
