@@ -29,7 +29,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [controllerrevisions]
-    verbs: [get]
+    verbs: [list]
   # A delegate's report. Admission lets it change nothing else of a task but `cancel`.
   - apiGroups: [windlass.dev]
     resources: [tasksets]

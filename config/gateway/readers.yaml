@@ -1,5 +1,5 @@
-# How a user proves to the gateway that they may read a namespace's runs. Anyone may ask for a token of this
-# account, which has no rights, and the policy grants it only for a namespace whose runs they may list.
+# How a user proves a right to the gateway. Anyone may ask for a token of this account, which has no rights, and
+# the policy grants each audience only to those who have the matching right in the audience's namespace.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -22,18 +22,35 @@ spec:
   variables:
     - name: audience
       expression: "has(object.spec.audiences) && object.spec.audiences != null && size(object.spec.audiences) == 1 ? object.spec.audiences[0] : ''"
+    - name: purpose
+      expression: "variables.audience.contains(':') ? variables.audience.split(':', 2)[0] : ''"
     # Empty for all namespaces.
     - name: scope
-      expression: "variables.audience.replace('windlass-history:', '', 1)"
+      expression: "variables.audience.replace(variables.purpose + ':', '', 1)"
+    - name: place
+      expression: "variables.scope == '' ? 'in all namespaces' : 'in namespace ' + variables.scope"
   validations:
     - expression: >-
-        variables.audience.startsWith('windlass-history:') && object.spec.expirationSeconds <= 600 &&
-        (!has(object.spec.boundObjectRef) || object.spec.boundObjectRef == null)
-      message: a token of this account has the one audience windlass-history:NAMESPACE, lasts ten minutes, and is bound to nothing
+        variables.purpose in ['windlass-history', 'windlass-logs', 'windlass-delete-history'] &&
+        object.spec.expirationSeconds <= 600 && (!has(object.spec.boundObjectRef) || object.spec.boundObjectRef == null)
+      message: >-
+        a token of this account has the one audience windlass-history:NAMESPACE, windlass-logs:NAMESPACE or
+        windlass-delete-history:NAMESPACE, lasts ten minutes, and is bound to nothing
       reason: Forbidden
-    - expression: authorizer.group('windlass.dev').resource('workflowruns').namespace(variables.scope).check('list').allowed()
-      messageExpression: >-
-        'history is for those who may list workflowruns ' + (variables.scope == '' ? 'in all namespaces' : 'in namespace ' + variables.scope)
+    - expression: >-
+        variables.purpose != 'windlass-history' ||
+        authorizer.group('windlass.dev').resource('workflowruns').namespace(variables.scope).check('list').allowed()
+      messageExpression: "'history is for those who may list workflowruns ' + variables.place"
+      reason: Forbidden
+    - expression: >-
+        variables.purpose != 'windlass-logs' ||
+        authorizer.group('').resource('pods').subresource('log').namespace(variables.scope).check('get').allowed()
+      messageExpression: "'archived logs are for those who may get pods/log ' + variables.place"
+      reason: Forbidden
+    - expression: >-
+        variables.purpose != 'windlass-delete-history' ||
+        authorizer.group('windlass.dev').resource('workflowruns').namespace(variables.scope).check('delete').allowed()
+      messageExpression: "'deleting history is for those who may delete workflowruns ' + variables.place"
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -53,7 +70,7 @@ rules:
     resources: [serviceaccounts/token]
     resourceNames: [windlass-history-reader]
     verbs: [create]
-  # The way to the gateway's port for reading, where each request needs a token.
+  # The way to the gateway's port for users, where each request needs a token.
   - apiGroups: [""]
     resources: [services]
     resourceNames: [windlass-gateway]
@@ -61,7 +78,7 @@ rules:
   - apiGroups: [""]
     resources: [services/proxy]
     resourceNames: ["https:windlass-gateway:read"]
-    verbs: [get]
+    verbs: [get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

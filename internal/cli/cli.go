@@ -22,6 +22,9 @@ import (
 
 // app is what all commands share. Results go to Out, and all else to the console.
 type app struct {
+	// round is the value of --round, if that was given.
+	round *int32
+
 	genericiooptions.IOStreams
 	console *console.Console
 	// results is Out, for lines that a person reads.

@@ -111,6 +111,7 @@ func (a *app) onCluster(work clusterWork) func(*cobra.Command, []string) error {
 		if err != nil {
 			return exit{exitUnavailable, err}
 		}
+		c.hints.Round = a.round
 		ctx, stop := untilInterrupted(command.Context())
 		defer stop()
 		return classify(ctx, work(ctx, c, args))
@@ -137,7 +138,7 @@ func (c *cluster) look(ctx context.Context, args []string) (v sight, err error) 
 	if v.pattern, err = inspect.ParsePattern(slices.Concat(args, []string{""})[1]); err != nil {
 		return v, err
 	}
-	v.Snapshot, err = inspect.Look(ctx, c.client, c.gateway, c.namespace, args[0])
+	v.Snapshot, err = c.snapshot(ctx, args[0])
 	return v, err
 }
 

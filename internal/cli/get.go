@@ -26,6 +26,7 @@ func (a *app) getCommand() *cobra.Command {
 		ValidArgsFunction: a.offer(runThenStage),
 	}
 	output := addFormat(command, append(objectFormats, formatWide)...)
+	a.addRound(command)
 	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
 		seen, nodes, err := c.lookAt(ctx, args)
 		if err != nil {
@@ -46,6 +47,9 @@ func (a *app) getCommand() *cobra.Command {
 		}
 		if seen.Recorded {
 			a.console.Printf("This is the run as history has it.")
+		}
+		if seen.Run.Status.Round.Number > 0 && a.round == nil {
+			a.console.Printf("It has been rerun. To see its first round: %s --round 0", c.hints.Windlass("get", seen.hinted()))
 		}
 		if nodes[0].Failed() {
 			a.console.Printf("To see why: %s", c.hints.Windlass("why", seen.hinted(), args[1:]...))

@@ -51,6 +51,7 @@ func (a *app) logsCommand() *cobra.Command {
 	flags.StringVarP(&l.query.Container, "container", "c", "", "Only the step or the sidecar of this `name`")
 	flags.Uint16Var(&l.tail, "tail", 0, "Only this `number` of last lines of each log")
 	flags.BoolVar(&l.prefixed, "prefix", true, "Say whose each line is, if there are several stages or items")
+	a.addRound(command)
 	command.MarkFlagsMutuallyExclusive("follow", "tail")
 	return command
 }

@@ -17,8 +17,8 @@ type order struct {
 	verb, short string
 	// done and needless say what has become of a run, and that it was so before.
 	done, needless string
-	// ofEnded is true if it makes sense for a run that has ended.
-	ofEnded bool
+	// deletes is true of the one order that makes sense for a run that has ended.
+	deletes bool
 	give    func(context.Context, client.Writer, *v1alpha1.WorkflowRun) (changed bool, err error)
 }
 
@@ -34,12 +34,12 @@ var orders = []order{
 	{verb: "resume", short: "Let suspended runs go on", done: "resumed", needless: "is not suspended", give: giving(control.Suspend, false)},
 	{verb: "stop", short: "Cancel runs, and run their finally", done: "is stopping", needless: "is stopping already", give: giving(control.Cancel, v1alpha1.CancelStop)},
 	{verb: "terminate", short: "Cancel runs, without their finally", done: "is terminating", needless: "is terminating already", give: giving(control.Cancel, v1alpha1.CancelTerminate)},
-	{verb: "delete", short: "Delete runs, with their pods and artifacts", done: "deleted", ofEnded: true, give: control.Delete},
+	{verb: "delete", short: "Delete runs, with their pods and artifacts", done: "deleted", deletes: true, give: control.Delete},
 }
 
 func (a *app) orderCommands() (commands []*cobra.Command) {
 	for _, o := range orders {
-		var all, dryRun bool
+		var all, dryRun, recorded bool
 		command := &cobra.Command{
 			Use:               o.verb + " RUN...",
 			Short:             o.short,
@@ -49,6 +49,10 @@ func (a *app) orderCommands() (commands []*cobra.Command) {
 		chosen := a.addSelection(command)
 		command.Flags().BoolVar(&all, "all", false, "Every run of the namespace")
 		command.Flags().BoolVar(&dryRun, "dry-run", false, "Only say which runs")
+		if o.deletes {
+			command.Flags().BoolVar(&recorded, "history", false,
+				"Delete their records and archived logs too, and take runs that are only in history as well")
+		}
 		command.Args = func(_ *cobra.Command, names []string) error {
 			if (len(names) > 0) == (all || chosen.narrows()) {
 				return errors.New("either name runs, or choose them with --all, --selector, --workflow, --phase or --older-than")
@@ -56,10 +60,17 @@ func (a *app) orderCommands() (commands []*cobra.Command) {
 			return nil
 		}
 		command.RunE = a.onCluster(func(ctx context.Context, c *cluster, names []string) error {
+			if recorded {
+				runs, err := c.anywhere(ctx, names, chosen)
+				if err != nil {
+					return err
+				}
+				return a.giveOrder(ctx, c, c.withHistory(o, dryRun), runs, dryRun)
+			}
 			runs, err := c.named(ctx, names)
 			if len(names) == 0 {
 				runs, err = chosen.runs(ctx, c, c.namespace)
-				runs = slices.DeleteFunc(runs, func(run v1alpha1.WorkflowRun) bool { return run.AtRest() && !o.ofEnded })
+				runs = slices.DeleteFunc(runs, func(run v1alpha1.WorkflowRun) bool { return run.AtRest() && !o.deletes })
 			}
 			if err != nil {
 				return err
@@ -93,6 +104,9 @@ func (a *app) giveOrder(ctx context.Context, c *cluster, o order, runs []v1alpha
 		default:
 			a.results.Printf("%s %s", runs[i].Name, o.needless)
 		}
+	}
+	if o.deletes && !dryRun {
+		a.awaitDeletion(ctx, c, runs)
 	}
 	return failure
 }

@@ -31,6 +31,7 @@ func (a *app) whyCommand() *cobra.Command {
 	}
 	output := addFormat(command, formatJSON, formatYAML)
 	command.Flags().Uint16Var(&tail, "tail", 10, "The `number` of lines of each log")
+	a.addRound(command)
 	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
 		seen, nodes, err := c.lookAt(ctx, args)
 		if err != nil {

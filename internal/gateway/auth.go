@@ -38,16 +38,29 @@ type caller struct {
 	manager bool
 	// namespace is that of a service account.
 	namespace string
-	// reader is true if the token is for the history of the namespace that the request is about.
+	// reader is true if the token is of the account wire.Reader, with the audience that this very request needs.
 	reader bool
 	// issued is when the token was made, to the second.
 	issued time.Time
 }
 
-// credential is a token, as used for a namespace.
+// credential is a token, as used for the requests that need one audience of a reader.
 type credential struct {
-	digest    [sha256.Size]byte
-	namespace string
+	digest   [sha256.Size]byte
+	audience string
+}
+
+// readerAudience returns the audience that a token of the account wire.Reader must have for a request.
+// The admission policy grants each audience on a different right.
+func readerAudience(r *http.Request) string {
+	if key := r.PathValue("key"); key != "" {
+		namespace, _, _ := strings.Cut(key, "/")
+		return wire.LogsAudience(namespace)
+	}
+	if r.Method == http.MethodDelete {
+		return wire.EraserAudience(r.PathValue("namespace"))
+	}
+	return wire.ReaderAudience(r.PathValue("namespace"))
 }
 
 func bearer(r *http.Request) string {
@@ -62,8 +75,8 @@ func (g *Gateway) authenticate(r *http.Request) (caller, error) {
 	if token == "" {
 		return caller{}, problem.New(http.StatusUnauthorized, "the request needs a bearer token with the audience %s", wire.Audience)
 	}
-	namespace, _, _ := strings.Cut(cmp.Or(r.PathValue("namespace"), r.PathValue("key")), "/")
-	used, readers := credential{sha256.Sum256([]byte(token)), namespace}, wire.ReaderAudience(namespace)
+	readers := readerAudience(r)
+	used := credential{sha256.Sum256([]byte(token)), readers}
 	if known, found := g.reviewed.Get(used); found {
 		return known.(caller), nil
 	}
@@ -84,7 +97,7 @@ func (g *Gateway) authenticate(r *http.Request) (caller, error) {
 	// An authenticator that knows nothing of audiences accepts a token for any.
 	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, audience) {
 		return caller{}, problem.New(http.StatusUnauthorized,
-			"the token is not valid: it must have the audience %s, or for history %.100s, and neither have expired nor have lost its pod or its account", wire.Audience, readers)
+			"the token is not valid: it must have the audience %s, or for a reader %.100s, and neither have expired nor have lost its pod or its account", wire.Audience, readers)
 	}
 	if from.reader {
 		if err := g.checkPolicy(ctx); err != nil {
@@ -156,9 +169,32 @@ func (g *Gateway) writer(ctx context.Context, from caller, namespace string) (st
 // mayDelete lets those delete what runs have retained who may delete the runs.
 func (g *Gateway) mayDelete(ctx context.Context, from caller, namespace string) error {
 	runs := resources[wire.Runs]
+	allowed, err := g.allows(ctx, from, authorizationv1.ResourceAttributes{
+		Namespace: namespace, Verb: "delete", Group: runs.Group, Resource: runs.Resource,
+	})
+	if err == nil && !allowed {
+		return problem.New(http.StatusForbidden,
+			"%s may not delete workflowruns in namespace %s, so neither what they have retained", from.user.Username, namespace)
+	}
+	return err
+}
+
+// mayReadLogs reports whether a caller may read a namespace's archived logs, which takes the right that live logs do.
+func (g *Gateway) mayReadLogs(ctx context.Context, from caller, namespace string) (bool, error) {
+	// The manager loads any key that a user's value refers to, so it must not be able to load a log.
+	if from.manager || from.reader {
+		return from.reader, nil
+	}
+	return g.allows(ctx, from, authorizationv1.ResourceAttributes{
+		Namespace: namespace, Verb: "get", Resource: "pods", Subresource: "log",
+	})
+}
+
+// allows asks the API server whether a caller has a right.
+func (g *Gateway) allows(ctx context.Context, from caller, right authorizationv1.ResourceAttributes) (bool, error) {
 	question := authorizationv1.SubjectAccessReviewSpec{
 		User: from.user.Username, UID: from.user.UID, Groups: from.user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "delete", Group: runs.Group, Resource: runs.Resource},
+		ResourceAttributes: &right,
 	}
 	for key, values := range from.user.Extra {
 		question.Extra[key] = authorizationv1.ExtraValue(values)
@@ -167,10 +203,7 @@ func (g *Gateway) mayDelete(ctx context.Context, from caller, namespace string) 
 	defer cancel()
 	review, err := g.access.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: question}, metav1.CreateOptions{})
 	if err != nil {
-		return fmt.Errorf("the API server cannot check the permission: %w", err)
+		return false, fmt.Errorf("the API server cannot check the permission: %w", err)
 	}
-	if !review.Status.Allowed {
-		return problem.New(http.StatusForbidden, "%s may not delete workflowruns in namespace %s, so neither what they have retained", from.user.Username, namespace)
-	}
-	return nil
+	return review.Status.Allowed, nil
 }

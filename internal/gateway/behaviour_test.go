@@ -191,7 +191,7 @@ func keptLogOnlyGrows(s *scene) {
 	run, pod := s.run("build"), s.pod(corev1.PodRunning, shell("main", `trap "echo last; exit" TERM; echo first; sleep 3600 & wait`))
 	kept := func() string {
 		s.Expect(s.manager.ArchiveLogs(s.ctx, run.Place, pod.Name)).To(Succeed())
-		return s.manager.curl(http.MethodGet, s.path(run.folder()+"logs/"+pod.Name+"/main.log")).Body
+		return s.log(run.folder() + "logs/" + pod.Name + "/main.log")
 	}
 	s.Eventually(kept).Should(Equal("first\n"))
 	s.patch(pod, `{"spec": {"activeDeadlineSeconds": 1}}`)

@@ -26,17 +26,29 @@ func (g *Gateway) download(w http.ResponseWriter, r *http.Request, from caller) 
 		return problem.New(http.StatusBadRequest, "%.300q is neither the key of a blob or a log, nor a folder of them with a slash at its end", key)
 	}
 	namespace, _, _ := strings.Cut(key, "/")
-	readsLog := from.reader && layout.Parse(key).Class == layout.Log
-	if err := from.mayEnter(namespace); err != nil && !readsLog {
+	isLog, isFolder := layout.Parse(key).Class == layout.Log, strings.HasSuffix(key, "/")
+	if err := from.mayEnter(namespace); err != nil && (!from.reader || !isLog) {
 		return err
+	}
+	withLogs := false
+	if isLog || isFolder {
+		var err error
+		withLogs, err = g.mayReadLogs(r.Context(), from, namespace)
+		if err != nil {
+			return err
+		}
+	}
+	if isLog && !withLogs {
+		return problem.New(http.StatusForbidden,
+			"%s may not get pods/log in namespace %s, so neither its archived logs", from.user.Username, namespace)
 	}
 	source, err := g.openRepository(r, from, namespace)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if strings.HasSuffix(key, "/") {
-		return list(r.Context(), w, source, key)
+	if isFolder {
+		return list(r.Context(), w, source, key, withLogs || from.manager)
 	}
 	return send(w, r, source, key)
 }
@@ -67,11 +79,11 @@ func send(w http.ResponseWriter, r *http.Request, source store.Store, key string
 }
 
 // list writes a JSON array as it walks, so that a large folder takes little memory.
-func list(ctx context.Context, w http.ResponseWriter, source store.Store, folder string) error {
+func list(ctx context.Context, w http.ResponseWriter, source store.Store, folder string, withLogs bool) error {
 	w.Header().Set("Content-Type", "application/json")
 	body, begun := downloadBody{w}, false
 	err := source.Walk(ctx, folder, func(object wire.Stored) error {
-		if !layout.Parse(object.Key).Class.Readable() {
+		if class := layout.Parse(object.Key).Class; !class.Readable() || class == layout.Log && !withLogs {
 			return nil
 		}
 		separator := ","

@@ -31,6 +31,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/handover"
+	"windlass.dev/windlass/internal/gateway/logarchive"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/recorder"
 	"windlass.dev/windlass/internal/gateway/repolist"
@@ -82,6 +83,7 @@ type Gateway struct {
 	repositories *repository.Set
 	owners       *owners
 	keeper       *retention.Keeper
+	logs         *logarchive.Archiver
 	// recorder is nil if no history is kept.
 	recorder *recorder.Recorder
 	// settingsChanged asks for a round of sweeps.
@@ -120,6 +122,7 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 		namespaces: namespaces.New(cluster, options.Served), settingsChanged: make(chan struct{}, 1),
 		reviewed: utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects, options.Served),
 	}
+	g.logs = logarchive.New(core, options.Log)
 	g.repositories = repository.NewSet(volume, g.settings, g.namespaces, options.Log)
 	g.repositories.NoVolume = options.NoVolume
 	g.keeper = retention.New(g.repositories, g.namespaces, g.owners, options.Clock)
@@ -153,6 +156,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, forReading .
 	defer tasks.Wait()
 	ctx, stop := context.WithCancel(logr.NewContext(ctx, g.options.Log))
 	defer stop()
+	defer g.logs.Close()
 	if g.recorder != nil {
 		g.recorder.Start(ctx, &tasks)
 	}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/recorder"
 	"windlass.dev/windlass/internal/gateway/records"
@@ -21,7 +23,7 @@ import (
 func (g *Gateway) database(r *http.Request, from caller) (*records.Database, error) {
 	switch namespace := r.PathValue("namespace"); {
 	case !from.reader && !from.manager: // The manager reads how a restored run ended.
-		return nil, problem.New(http.StatusForbidden, "history is read with a token of the account %s, for the audience %s", wire.Reader, wire.ReaderAudience(namespace))
+		return nil, problem.New(http.StatusForbidden, "this takes a token of the account %s, for the audience %s", wire.Reader, readerAudience(r))
 	case namespace != "" && validation.IsDNS1123Label(namespace) != nil:
 		return nil, problem.New(http.StatusBadRequest, "%.80q is not the name of a namespace", namespace)
 	case g.recorder == nil:
@@ -70,25 +72,60 @@ func (g *Gateway) scopeOf(ctx context.Context, from caller, name string) (record
 	return records.Scope{UIDs: namespace.UIDs()}, err
 }
 
-func (g *Gateway) sendRecord(w http.ResponseWriter, r *http.Request, from caller) error {
+// recordedRun checks a request about one run of history, and returns the run's namespace.
+func (g *Gateway) recordedRun(r *http.Request, from caller) (*records.Database, namespaces.Identity, error) {
 	database, err := g.database(r, from)
 	if err != nil {
-		return err
+		return nil, namespaces.Identity{}, err
 	}
-	namespace, run := r.PathValue("namespace"), r.PathValue("run")
-	if validation.IsDNS1123Subdomain(run) != nil {
-		return problem.New(http.StatusBadRequest, "%.300q is neither the name of a run nor a UID", run)
+	if run := r.PathValue("run"); validation.IsDNS1123Subdomain(run) != nil {
+		return nil, namespaces.Identity{}, problem.New(http.StatusBadRequest,
+			"%.300q is neither the name of a run nor a UID", run)
 	}
-	identity, err := g.namespaceFor(r.Context(), from, namespace)
+	namespace, err := g.namespaceFor(r.Context(), from, r.PathValue("namespace"))
+	return database, namespace, err
+}
+
+// listRounds answers with the summary of each recorded round of a run. The list is empty if the run has no record.
+func (g *Gateway) listRounds(w http.ResponseWriter, r *http.Request, from caller) error {
+	database, namespace, err := g.recordedRun(r, from)
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
+	defer cancel()
+	rounds, err := database.Rounds(ctx, namespace, r.PathValue("run"))
+	if err != nil {
+		return recorder.Unavailable(err)
+	}
+	list := v1alpha1.WorkflowRunList{Items: rounds}
+	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun + "List"))
+	reply(w, http.StatusOK, list)
+	return nil
+}
+
+// sendRecord answers with the record of the round that the path names, or else of the latest.
+func (g *Gateway) sendRecord(w http.ResponseWriter, r *http.Request, from caller) error {
+	database, namespace, err := g.recordedRun(r, from)
+	if err != nil {
+		return err
+	}
+	run, written := r.PathValue("run"), 0
 	w.Header().Set("Content-Type", "application/zstd")
-	switch written, err := database.Copy(r.Context(), downloadBody{w}, identity, run); {
+	if text := r.PathValue("round"); text == "" {
+		written, err = database.Copy(r.Context(), downloadBody{w}, namespace, run)
+	} else {
+		round, invalid := strconv.ParseInt(text, 10, 32)
+		if invalid != nil {
+			return problem.New(http.StatusBadRequest, "%.40q is not the number of a round", text)
+		}
+		written, err = database.CopyRound(r.Context(), downloadBody{w}, namespace, run, int32(round))
+	}
+	switch {
 	case err != nil && written > 0:
 		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole
 	case err == nil && written == 0:
-		return problem.New(http.StatusNotFound, "namespace %s has no record of a run %s", namespace, run)
+		return problem.New(http.StatusNotFound, "namespace %s has no such record of a run %s", namespace.Name, run)
 	default:
 		return recorder.Unavailable(err)
 	}

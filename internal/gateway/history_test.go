@@ -191,8 +191,8 @@ func TestHistoryIsForThoseWhoMayListTheNamespacesRuns(t *testing.T) {
 	token, err := s.readerToken(user, forTenMinutes(ours))
 	s.Expect(err).NotTo(HaveOccurred())
 	for path, code := range map[string]int{
-		"/v1/history/" + s.namespace: http.StatusOK, "/v1/history/" + s.namespace + "/ours": http.StatusOK, s.path(log): http.StatusOK,
-		"/v1/history/" + s.namespace + "?limit=1001": http.StatusBadRequest, s.path(artifact.Key): http.StatusForbidden, s.path(run.folder()): http.StatusForbidden,
+		"/v1/history/" + s.namespace: http.StatusOK, "/v1/history/" + s.namespace + "/ours": http.StatusOK, s.path(log): http.StatusUnauthorized,
+		"/v1/history/" + s.namespace + "?limit=1001": http.StatusBadRequest, s.path(artifact.Key): http.StatusUnauthorized,
 		fmt.Sprint("/v1/history/", s.namespace, "/", theirs.object.GetUID()): http.StatusNotFound,
 		"/v1/history": http.StatusUnauthorized, "/v1/history/" + other.namespace: http.StatusUnauthorized, s.path(theirLog): http.StatusUnauthorized,
 	} {

@@ -99,7 +99,7 @@ func TestANamespaceThatIsMadeAgainHasNothingUntilItIsHandedBack(t *testing.T) {
 	s.Expect(reader.Page(s.ctx, history.Query{Limit: history.MaxLimit})).
 		To(HaveField("Items", Not(ContainElement(HaveField("Namespace", s.namespace)))))
 	s.Expect(s.keys(s.namespace + "/")).To(BeEmpty())
-	s.Expect(s.manager.curl(http.MethodGet, s.path(log))).To(HaveField("Code", http.StatusNotFound))
+	s.Expect(s.log(log)).To(ContainSubstring("gone"))
 	s.Expect(s.manager.tryGet(artifact)).To(refused(http.StatusNotFound, "gone"))
 	s.Expect(s.as(nil).tryGet(retained)).To(refused(http.StatusNotFound, "gone"))
 	s.Expect(s.manager.Recall(s.ctx, next.Place, "hash", time.Hour)).To(BeNil())

@@ -3,7 +3,6 @@ package gateway_test
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"testing"
 	"time"
 
@@ -73,7 +72,7 @@ func TestReferencesKeepWorkingWhenARepositoryMoves(t *testing.T) {
 		for _, blob := range blobs {
 			s.Eventually(s.manager.get).WithArguments(blob).Should(Equal("content"))
 		}
-		s.Expect(s.manager.curl(http.MethodGet, s.path(log))).To(HaveField("Body", "said\n"))
+		s.Expect(s.log(log)).To(Equal("said\n"))
 		s.Expect(s.manager.Recall(s.ctx, user.Place, "hash", 9000*time.Hour)).NotTo(BeNil())
 		s.Expect(s.keys(s.namespace + "/")).To(HaveLen(len(blobs) + 1))
 	}

@@ -30,6 +30,9 @@ func (g *Gateway) routes() http.Handler {
 		"GET /v1/history":                                     g.listRecords,
 		"GET /v1/history/{namespace}":                         g.listRecords,
 		"GET /v1/history/{namespace}/{run}":                   g.sendRecord,
+		"GET /v1/history/{namespace}/{run}/rounds":            g.listRounds,
+		"GET /v1/history/{namespace}/{run}/rounds/{round}":    g.sendRecord,
+		"DELETE /v1/history/{namespace}/{name}/{uid}":         g.eraseRecord,
 		"PUT /v1/history/{namespace}/{name}/{uid}":            managerOnly(g.confirmRecord),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -58,9 +61,11 @@ func (g *Gateway) routes() http.Handler {
 }
 
 // onlyReading serves the port that is open to all, since a network policy cannot name the API server.
+// It also lets users delete history, which takes a token that only the API server can grant.
 func onlyReading(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet {
+		erases := r.Method == http.MethodDelete && strings.HasPrefix(r.URL.Path, "/v1/history/")
+		if r.Method != http.MethodGet && !erases {
 			w.Header().Set("Allow", http.MethodGet)
 			http.Error(w, "this port is only for reading", http.StatusMethodNotAllowed)
 			return

@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -51,33 +51,46 @@ var encoders = sync.Pool{New: func() any {
 	return encoder
 }}
 
-// Write writes the record of a run, as it reads the run's objects from the cluster.
+// Write writes the record of a run, as it reads the run's objects from the cluster. It changes the run.
+// A run that was deleted before it ended is recorded as Cancelled, and so is all that was still under way in it.
 func Write(ctx context.Context, w io.Writer, cluster client.Reader, run *v1alpha1.WorkflowRun) error {
 	packed := encoders.Get().(*zstd.Encoder)
 	defer encoders.Put(packed)
 	packed.Reset(w)
 	out := writer{lines: json.NewEncoder(packed)}
 	out.lines.SetEscapeHTML(false)
+	interrupted, end := !run.Status.Phase.Ended(), Finished(run)
+	cancelRun(run, end)
+	dropNextRerun(run)
 	out.put(run, line{Version: version, Run: run})
 	if frozen := run.Status.Frozen; frozen != nil && frozen.Revision != "" {
-		var revision appsv1.ControllerRevision
-		if err := cluster.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: frozen.Revision}, &revision); err == nil {
-			out.put(&revision, line{Revision: &revision})
-		} else if client.IgnoreNotFound(err) != nil {
+		revision, err := findRevision(ctx, cluster, run, frozen.Revision)
+		if err != nil {
 			return err
+		}
+		if revision != nil {
+			out.put(revision, line{Revision: revision})
 		}
 	}
 	nests := false
 	err := pages(ctx, cluster, run, func(page *v1alpha1.StageList) {
 		for i := range page.Items {
-			out.put(&page.Items[i], line{Stage: &page.Items[i]})
+			stage := &page.Items[i]
+			if interrupted {
+				cancelStage(stage, end)
+			}
+			out.put(stage, line{Stage: stage})
+			nests = nests || stage.Spec.Origin.Graph != nil
 		}
-		nests = nests || slices.ContainsFunc(page.Items, func(stage v1alpha1.Stage) bool { return stage.Spec.Origin.Graph != nil })
 	})
 	if err == nil && nests {
 		err = pages(ctx, cluster, run, func(page *v1alpha1.WorkflowRunList) {
 			for i := range page.Items {
-				out.put(&page.Items[i], line{Nested: &page.Items[i]})
+				nested := &page.Items[i]
+				if interrupted {
+					cancelRun(nested, end)
+				}
+				out.put(nested, line{Nested: nested})
 			}
 		})
 	}
@@ -91,7 +104,11 @@ type writer struct {
 }
 
 func (w *writer) put(object client.Object, holding line) {
-	if object.SetManagedFields(nil); w.err == nil {
+	object.SetManagedFields(nil)
+	object.SetFinalizers(nil)
+	object.SetDeletionTimestamp(nil)
+	object.SetDeletionGracePeriodSeconds(nil)
+	if w.err == nil {
 		w.err = w.lines.Encode(holding)
 	}
 }
@@ -102,15 +119,49 @@ func pages[T any, List interface {
 	client.ObjectList
 }](ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun, visit func(List)) error {
 	family := client.MatchingLabels{v1alpha1.LabelRun: names.Label(run.Name)}
-	for next, more := "", true; more; more = next != "" {
-		page := List(new(T))
-		if err := cluster.List(ctx, page, client.InNamespace(run.Namespace), family, client.Limit(atOnce), client.Continue(next)); err != nil {
-			return err
-		}
-		next = page.GetContinue()
+	page := List(new(T))
+	err := listAsOf(ctx, cluster, run, page, family, client.Limit(atOnce))
+	for err == nil {
 		visit(page)
+		next := client.Continue(page.GetContinue())
+		if next == "" {
+			return nil
+		}
+		page = new(T)
+		err = cluster.List(ctx, page, client.InNamespace(run.Namespace), family, client.Limit(atOnce), next)
 	}
-	return nil
+	return err
+}
+
+// findRevision returns one of a run's ControllerRevisions, or nil.
+func findRevision(
+	ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun, name string,
+) (*appsv1.ControllerRevision, error) {
+	var found appsv1.ControllerRevisionList
+	if err := listAsOf(ctx, cluster, run, &found, client.MatchingFields{"metadata.name": name}); err != nil {
+		return nil, fmt.Errorf("reading ControllerRevision %s: %w", name, err)
+	}
+	if len(found.Items) == 0 {
+		return nil, nil
+	}
+	return &found.Items[0], nil
+}
+
+// listAsOf lists objects of a run's namespace as they were when the run was last written. A deletion in the foreground
+// removes a run's objects at once, whatever finalizers the run has, and the API server remembers them for some
+// minutes. If it cannot answer for that time, the list has the objects as they are now.
+func listAsOf(
+	ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun,
+	list client.ObjectList, options ...client.ListOption,
+) error {
+	options = append(options, client.InNamespace(run.Namespace))
+	then := &client.ListOptions{Raw: &metav1.ListOptions{
+		ResourceVersion: run.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchExact,
+	}}
+	if cluster.List(ctx, list, append(options, then)...) == nil {
+		return nil
+	}
+	return cluster.List(ctx, list, options...)
 }
 
 // Read reads a whole record.

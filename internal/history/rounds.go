@@ -1,13 +1,13 @@
 package history
 
 import (
+	"context"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/names"
@@ -26,13 +26,36 @@ func EarlierRoundName(run *v1alpha1.WorkflowRun, round int32) string {
 	return names.Revision(run.Name, run.UID, "before round "+strconv.Itoa(int(round)))
 }
 
-// EarlierRound returns the run that such a ControllerRevision holds.
-func EarlierRound(revision *appsv1.ControllerRevision) (*v1alpha1.WorkflowRun, error) {
-	var run v1alpha1.WorkflowRun
-	if err := json.Unmarshal(revision.Data.Raw, &run); err != nil {
-		return nil, fmt.Errorf("reading the run in ControllerRevision %s: %w", revision.Name, err)
+// EarlierRound returns a run as it had ended before its current round, or nil if the cluster has no such copy.
+func EarlierRound(ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun) (*v1alpha1.WorkflowRun, error) {
+	round := run.Status.Round.Number
+	if round == 0 {
+		return nil, nil
 	}
-	return &run, nil
+	revision, err := findRevision(ctx, cluster, run, EarlierRoundName(run, round))
+	if revision == nil {
+		return nil, err
+	}
+	var earlier v1alpha1.WorkflowRun
+	readable := json.Unmarshal(revision.Data.Raw, &earlier) == nil
+	// Whoever may create ControllerRevisions could have written anything there.
+	if !readable || earlier.UID != run.UID || earlier.Status.Round.Number >= round || !earlier.Status.Phase.Ended() {
+		return nil, nil
+	}
+	earlier.Namespace, earlier.Name, earlier.CreationTimestamp = run.Namespace, run.Name, run.CreationTimestamp
+	return &earlier, nil
+}
+
+// dropNextRerun takes from a run the request for a round after its current one, which would make it look unfinished.
+func dropNextRerun(run *v1alpha1.WorkflowRun) {
+	round := run.Status.Round.Number
+	if run.RerunCount() <= round {
+		return
+	}
+	run.Spec.Rerun = nil
+	if round > 0 {
+		run.Spec.Rerun = &v1alpha1.Rerun{Count: round}
+	}
 }
 
 // deleted is the state in which work is recorded that had not ended when its run was deleted.
@@ -53,8 +76,11 @@ func cancelRun(run *v1alpha1.WorkflowRun, at time.Time) {
 	status.FinishedAt = &metav1.Time{Time: at}
 	status.Conditions = nil
 	for i := range status.Stages {
-		if !status.Stages[i].Phase.Ended() {
-			status.Stages[i].State = deleted
+		stage := &status.Stages[i]
+		if stage.Phase == v1alpha1.PhasePending {
+			stage.State = v1alpha1.State{Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonRunEnded, Message: deleted.Message}
+		} else if !stage.Phase.Ended() {
+			stage.State = deleted
 		}
 	}
 }

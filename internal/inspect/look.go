@@ -71,6 +71,10 @@ func Recall(ctx context.Context, past History, namespace, name string, missing e
 	case record == nil:
 		return nil, missing
 	}
+	return snapshotOf(record), nil
+}
+
+func snapshotOf(record *history.Record) *Snapshot {
 	s := NewSnapshot(record.Run)
 	s.Recorded = true
 	for _, stage := range record.Stages {
@@ -82,7 +86,7 @@ func Recall(ctx context.Context, past History, namespace, name string, missing e
 	if s.Run.Status.Frozen != nil {
 		s.adopt(library.Thaw(s.Run, record.Revision))
 	}
-	return s, nil
+	return s
 }
 
 func findRecord(ctx context.Context, past History, namespace, name string) (*history.Record, error) {

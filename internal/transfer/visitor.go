@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 )
 
 // Proxied returns a client that goes through the API server's proxy, for which web has the credentials.
@@ -20,6 +21,30 @@ func (c *Client) OpenLog(ctx context.Context, repository, key string) (io.ReadCl
 // OpenRecord returns the record of a run, by its name or its UID.
 func (c *Client) OpenRecord(ctx context.Context, namespace, run string) (io.ReadCloser, error) {
 	return c.stream(ctx, "history", namespace, run)
+}
+
+// OpenRound returns the record of one of a run's rounds.
+func (c *Client) OpenRound(ctx context.Context, namespace, run string, round int32) (io.ReadCloser, error) {
+	return c.stream(ctx, "history", namespace, run, "rounds", strconv.Itoa(int(round)))
+}
+
+// ListRounds returns the summaries of a run's recorded rounds. This package does not know the API's types.
+func ListRounds[List any](ctx context.Context, c *Client, namespace, run string) (list List, err error) {
+	request, err := c.request(ctx, http.MethodGet, nil, "history", namespace, run, "rounds")
+	if err != nil {
+		return list, err
+	}
+	return answer[List](c, request)
+}
+
+// EraseRecord deletes the record of a run, with its logs.
+func (c *Client) EraseRecord(ctx context.Context, namespace, name, uid string) error {
+	request, err := c.request(ctx, http.MethodDelete, nil, "history", namespace, name, uid)
+	if err != nil {
+		return err
+	}
+	_, err = answer[struct{}](c, request)
+	return err
 }
 
 func (c *Client) stream(ctx context.Context, route ...string) (io.ReadCloser, error) {

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"crypto/sha256"
 	"fmt"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -127,26 +126,5 @@ var _ = Describe("A result near 4 KiB", func() {
 
 		Expect(run.End()).To(HaveSucceeded())
 		Expect(stageEnded(run, "a")).To(HaveOutputs(fmt.Sprintf(`o: "%04000d"`, 7)))
-	})
-})
-
-var _ = Describe("archiveLogs", func() {
-	It("keeps the log of a pod that goes with its claim", func() {
-		run := space.Start(`
-			archiveLogs: true
-			volumeClaims: [{name: work, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Mi}}}}]
-			stages: [{name: a, container: {image: $IMAGE, script: echo noted, volumeMounts: [{name: work, mountPath: /work}]}}]`)
-		Expect(run.End()).To(HaveSucceeded())
-		Eventually(space.Pods).Should(BeEmpty())
-
-		const text = "noted\n"
-		log := api.ValueRef{Type: api.TypeString, Blob: api.Blob{
-			Repository: "default", Size: int64(len(text)), SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(text))),
-			Key: fmt.Sprintf("%s/runs/%s/%s/logs/%s/main.log", space.Name, run.Name, run.Get().UID, run.Stage("a").Status.Launch.Name),
-		}}
-		Expect(space.StartRun("read", `
-			params: {log: `+string(log.Value().Raw)+`}
-			workflow: {params: [{name: log}], stages: [{name: a, sleep: 0s}], outputs: [{name: log, value: "${{ params.log.trim() }}"}]}`).End()).
-			To(HaveOutputs("log: noted"))
 	})
 })

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -234,21 +233,5 @@ var _ = Describe("Artifacts", func() {
 		Expect(run.Stage("fetch").Status).To(HaveOutputs("text: a/file:in"))
 		Expect(run.Stage("misses").Status).To(BeIn(api.PhaseFailed, api.ReasonInputMissing, "input a", "/none"))
 		Expect(disk.trace()).To(BeEmpty())
-	})
-})
-
-var _ = Describe("archiveLogs", func() {
-	It("keeps a pod's log before podGC takes the pod", func() {
-		run := start(`
-			archiveLogs: true
-			podGC: OnPodCompletion
-			stages: [{name: a, container: {image: i, script: echo for the record}}]`)
-		Expect(run.End()).To(HaveSucceeded())
-		Eventually(space.Pods).Should(BeEmpty())
-
-		const text = "for the record\n"
-		key := fmt.Sprintf("%s/runs/%s/%s/logs/%s/main.log", space.Name, run.Name, run.Get().UID, run.Stage("a").Status.Launch.Name)
-		log := api.Blob{Repository: wire.DefaultRepository, Key: key, Size: int64(len(text)), SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(text)))}
-		Expect(kept(log)()).To(Equal(text))
 	})
 })

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,10 +25,15 @@ type Hints struct {
 	Flags []string
 	// Implied is the namespace that needs no flag.
 	Implied string
+	// Round is the round that is being looked at, if one was named.
+	Round *int32
 }
 
 // Windlass is one of the CLI's own commands, about a run.
 func (h Hints) Windlass(verb string, run metav1.Object, rest ...string) string {
+	if h.Round != nil && slices.Contains([]string{"get", "why", "logs"}, verb) {
+		rest = slices.Concat(rest, []string{"--round", strconv.Itoa(int(*h.Round))})
+	}
 	return h.line(run.GetNamespace(), slices.Concat(strings.Fields(cmp.Or(h.Program, "windlass")), []string{verb, run.GetName()}, rest))
 }
 

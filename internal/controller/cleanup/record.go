@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	summaries "windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/history"
@@ -70,7 +71,8 @@ func awaitsRecord(run *v1alpha1.WorkflowRun) bool {
 func (r *recordReleaser) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	started := r.started()
 	var run v1alpha1.WorkflowRun
-	if err := r.client.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy); err != nil {
+	err := r.client.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, summaries.AllowSummary)
+	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if !awaitsRecord(&run) || r.backlog.Postpones(&run) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,9 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/restore"
 	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/workload"
 )
 
 // logsPatience is how long the end of a run is held back for a log that is being archived.
@@ -39,24 +42,31 @@ func (p *pass) recordable() bool {
 	return p.Gateway.Address != "" && history.Recordable(p.run) && !trigger.Queued(p.run)
 }
 
-// holdForHistory gives a run the finalizer that keeps it until it is recorded. It sets p.stale if the run has changed.
-func (p *pass) holdForHistory(ctx context.Context) error {
+// finalizers returns the run's finalizers, with the one that keeps it until it is recorded if it is to be.
+func (p *pass) finalizers() []string {
 	if !p.recordable() || controllerutil.ContainsFinalizer(p.run, v1alpha1.FinalizerRecord) {
+		return p.run.Finalizers
+	}
+	return slices.Concat(p.run.Finalizers, []string{v1alpha1.FinalizerRecord})
+}
+
+// holdForHistory gives that finalizer to a run which did not get it along with its mark: one that has yet to start, or
+// is being rerun. It sets p.stale if the run has changed.
+func (p *pass) holdForHistory(ctx context.Context) error {
+	finalizers := p.finalizers()
+	if len(finalizers) == len(p.run.Finalizers) {
 		return nil
 	}
-	before := &metav1.PartialObjectMetadata{ObjectMeta: p.run.ObjectMeta}
-	before.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
-	after := before.DeepCopy()
-	controllerutil.AddFinalizer(after, v1alpha1.FinalizerRecord)
-	err := p.clients.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		p.stale = true
-		return nil
-	}
+	patched, err := restore.PatchMetadata(ctx, p.clients.Client, p.run, metav1.ObjectMeta{Finalizers: finalizers})
 	if err != nil {
-		return fmt.Errorf("adding the finalizer %s: %w", v1alpha1.FinalizerRecord, err)
+		// A policy may refuse the change. The run is then recorded unless it is deleted first.
+		if _, final := workload.Refusal(err); final {
+			return nil
+		}
+		return err
 	}
-	p.run.Finalizers, p.run.ResourceVersion = after.Finalizers, after.ResourceVersion
+	p.stale = !patched
+	p.run.Finalizers = finalizers
 	return nil
 }
 

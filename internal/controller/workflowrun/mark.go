@@ -18,8 +18,10 @@ func (p *pass) mark(ctx context.Context) (bool, error) {
 	if uid, _ := v1alpha1.StartedAs(p.run); p.run != p.root || uid == p.run.UID {
 		return true, nil
 	}
-	marked, err := restore.PatchMetadata(ctx, p.clients.Client, p.run, metav1.ObjectMeta{Annotations: backup.RunMarks(p.run)})
+	changes := metav1.ObjectMeta{Annotations: backup.RunMarks(p.run), Finalizers: p.finalizers()}
+	marked, err := restore.PatchMetadata(ctx, p.clients.Client, p.run, changes)
 	if err == nil {
+		p.run.Finalizers = changes.Finalizers
 		p.stale = !marked
 		return marked, nil
 	}

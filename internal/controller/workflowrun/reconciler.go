@@ -113,6 +113,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if err := p.advance(ctx); err != nil || p.stale || p.waits() && !p.awaitGateway() {
 			return reconcile.Result{}, err
 		}
+		if err := p.holdForHistory(ctx); err != nil || p.stale {
+			return reconcile.Result{}, err
+		}
 	}
 	if until, err := p.awaitLogs(ctx); err != nil || !until.IsZero() {
 		return guard.WakeAt(until), err

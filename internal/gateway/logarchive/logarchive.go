@@ -63,7 +63,7 @@ type Archiver struct {
 type Destination struct {
 	Store store.Store
 	Owner layout.Owner
-	// Erased reports whether someone has deleted the owner's history, so that nothing more is to be stored.
+	// Erased reports whether someone has deleted the owner's history, so that no log of it is to stay.
 	Erased func(context.Context) bool
 }
 
@@ -204,7 +204,7 @@ func nodeFailure(log containerLog, cause error) error {
 // save stores a reading of a log, merged with what is archived already. The log's lock must be held.
 func save(ctx context.Context, log containerLog, reading []byte) error {
 	reading, failed := withoutNotice(reading)
-	if failed && len(reading) == 0 || log.Erased(ctx) {
+	if failed && len(reading) == 0 {
 		return nil
 	}
 	archived, found, err := load(ctx, log)
@@ -217,8 +217,14 @@ func save(ctx context.Context, log containerLog, reading []byte) error {
 			return nil
 		}
 	}
-	_, err = log.Store.Put(ctx, log.key(), bytes.NewReader(reading), store.ManagerLane)
-	return err
+	if _, err := log.Store.Put(ctx, log.key(), bytes.NewReader(reading), store.ManagerLane); err != nil {
+		return err
+	}
+	// Whoever deletes a run's history marks the run first. So either they find this log, or this finds the mark.
+	if log.Erased(ctx) {
+		return log.Store.Delete(ctx, log.key())
+	}
+	return nil
 }
 
 func load(ctx context.Context, log containerLog) (text []byte, found bool, err error) {

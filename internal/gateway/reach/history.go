@@ -2,8 +2,10 @@ package reach
 
 import (
 	"context"
+	"io"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/history"
 	"windlass.dev/windlass/internal/transfer"
 )
@@ -23,7 +25,19 @@ func (g *Gateway) Record(ctx context.Context, namespace, run string) (*history.R
 	if err != nil {
 		return nil, err
 	}
-	content, err := client.OpenRecord(ctx, namespace, run)
+	return readRecord(client.OpenRecord(ctx, namespace, run))
+}
+
+// RecordOfRound is Record for one of a run's rounds.
+func (g *Gateway) RecordOfRound(ctx context.Context, namespace, run string, round int32) (*history.Record, error) {
+	client, err := g.reader(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	return readRecord(client.OpenRound(ctx, namespace, run, round))
+}
+
+func readRecord(content io.ReadCloser, err error) (*history.Record, error) {
 	if transfer.IsNotFound(err) {
 		return nil, nil
 	}
@@ -32,4 +46,23 @@ func (g *Gateway) Record(ctx context.Context, namespace, run string) (*history.R
 	}
 	defer content.Close()
 	return history.Read(content)
+}
+
+// Rounds returns the summary of each recorded round of a run, by its name or its UID, the earliest first.
+func (g *Gateway) Rounds(ctx context.Context, namespace, run string) ([]v1alpha1.WorkflowRun, error) {
+	client, err := g.reader(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	list, err := transfer.ListRounds[v1alpha1.WorkflowRunList](ctx, client, namespace, run)
+	return list.Items, err
+}
+
+// EraseRecord deletes every recorded round of a run and its archived logs. The run is never recorded again.
+func (g *Gateway) EraseRecord(ctx context.Context, run *v1alpha1.WorkflowRun) error {
+	client, err := g.client(ctx, grant{g.home, wire.Reader, wire.EraserAudience(run.Namespace)})
+	if err != nil {
+		return err
+	}
+	return client.EraseRecord(ctx, run.Namespace, run.Name, string(v1alpha1.OriginalUID(run)))
 }

@@ -54,7 +54,7 @@ func (g *Gateway) Client(ctx context.Context, namespace string) (*transfer.Clien
 	return g.client(ctx, grant{namespace, "default", wire.Audience})
 }
 
-// reader returns a client that reads a namespace's history and archived logs.
+// reader returns a client that reads a namespace's history.
 func (g *Gateway) reader(ctx context.Context, namespace string) (*transfer.Client, error) {
 	return g.client(ctx, grant{g.home, wire.Reader, wire.ReaderAudience(namespace)})
 }
@@ -127,7 +127,7 @@ func (g *Gateway) OpenLog(ctx context.Context, namespace string, shelf v1alpha1.
 	if err != nil {
 		return nil, err
 	}
-	client, err := g.reader(ctx, namespace)
+	client, err := g.client(ctx, grant{g.home, wire.Reader, wire.LogsAudience(namespace)})
 	if err != nil {
 		return nil, err
 	}

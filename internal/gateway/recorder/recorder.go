@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,6 +32,8 @@ const (
 	// lookupTimeout bounds a question to the database, and transferTimeout the reading or the storing of a whole run.
 	lookupTimeout   = 10 * time.Second
 	transferTimeout = 10 * time.Minute
+	// Confirm waits confirmWait for a record that is on its way, and looks for it every confirmPoll.
+	confirmWait, confirmPoll = time.Second, 25 * time.Millisecond
 )
 
 // Settings say where history is kept, and for how long.
@@ -134,17 +137,32 @@ func (r *Recorder) Entry(ctx context.Context, uid string) (*records.Entry, error
 }
 
 // recorded reports whether the database needs nothing more of a round.
-func (r *Recorder) recorded(ctx context.Context, uid string, round wire.Round) (bool, error) {
+func (r *Recorder) recorded(ctx context.Context, namespace, uid string, round wire.Round) (bool, error) {
 	if r.retention > 0 && r.clock.Since(round.Finished) > r.retention {
 		return true, nil
 	}
 	entry, err := r.Entry(ctx, uid)
-	return entry != nil && entry.Round >= round.Number, err
+	if err != nil {
+		return false, err
+	}
+	return entry != nil && entry.Round >= round.Number || r.Erased(ctx, namespace, uid), nil
 }
 
-// Confirm returns nil if a run may be deleted, since a round of it is in the database or too old to be.
+// Erased reports whether someone has deleted a run's history. It reports false while the database cannot say.
+func (r *Recorder) Erased(ctx context.Context, namespace, uid string) bool {
+	database, err := r.Database()
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	erased, err := database.Erased(ctx, namespace, uid)
+	return err == nil && erased
+}
+
+// Confirm returns nil if a run may be deleted, since a round of it is in the database or is not to be.
 func (r *Recorder) Confirm(ctx context.Context, run types.NamespacedName, uid string, round wire.Round) error {
-	if recorded, err := r.recorded(ctx, uid, round); recorded || err != nil {
+	if recorded, err := r.recorded(ctx, run.Namespace, uid, round); recorded || err != nil {
 		return err
 	}
 	if trouble := r.trouble.Load(); trouble != nil {
@@ -154,5 +172,12 @@ func (r *Recorder) Confirm(ctx context.Context, run types.NamespacedName, uid st
 		return errors.New("the gateway's volume is full: enlarge the claim windlass-gateway, or delete runs that have artifacts")
 	}
 	r.queue.Add(subject{run, uid}) // the database may have lost it
-	return errors.New("the run is not recorded yet")
+	// The manager asks as soon as a run ends, and someone may be waiting for the run's deletion.
+	err := wait.PollUntilContextTimeout(ctx, confirmPoll, confirmWait, false, func(context.Context) (bool, error) {
+		return r.recorded(ctx, run.Namespace, uid, round)
+	})
+	if wait.Interrupted(err) {
+		return errors.New("the run is not recorded yet")
+	}
+	return err
 }

@@ -2,11 +2,11 @@ package recorder
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -22,13 +22,11 @@ const (
 	unreadable = ".unreadable"
 )
 
-// spool is the folder of the records that are not in the database yet, each named by its run's UID.
+// spool is the folder of the records that are not in the database yet, each named by its run's UID and its round.
 type spool struct {
 	dir string
 	// wake has a value if there may be something to deliver.
 	wake chan struct{}
-	// mutex keeps a later round's record from being removed in the place of the one that was delivered.
-	mutex sync.Mutex
 	// full says that the last record found no room.
 	full atomic.Bool
 }
@@ -54,32 +52,32 @@ func (s *spool) discardUnfinished() {
 	}
 }
 
-func (s *spool) hasRound(uid string, round int32) bool {
-	file, err := os.Open(s.path(uid))
-	if err != nil {
-		return false
+// fileName sorts the rounds of a run in their order, which is that in which they are delivered.
+func fileName(uid string, round int32) string {
+	if round == 0 {
+		return uid
 	}
-	defer file.Close()
-	run, err := history.ReadRun(file)
-	return err == nil && run.Status.Round.Number >= round
+	return fmt.Sprintf("%s_%010d", uid, round)
 }
 
-// add keeps what write writes, if it says so. Only one call at a time may have the same UID.
-func (s *spool) add(uid string, write func(io.Writer) (keep bool, err error)) (err error) {
+func (s *spool) hasRound(uid string, round int32) bool {
+	_, err := os.Stat(s.path(fileName(uid, round)))
+	return err == nil
+}
+
+// add keeps what write writes. Only one call at a time may have the same UID.
+func (s *spool) add(uid string, round int32, write func(io.Writer) error) (err error) {
 	defer func() { s.full.Store(errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) }()
 	file, err := os.Create(s.path(uid + unfinished))
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	keep, err := write(file)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil || !keep {
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	defer s.nudge()
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return os.Rename(file.Name(), s.path(uid))
+	return os.Rename(file.Name(), s.path(fileName(uid, round)))
 }
 
 // drain hands over each record, and removes those that are taken. It stops at the first that is not.
@@ -99,24 +97,16 @@ func (s *spool) hand(log logr.Logger, path string, take func(*v1alpha1.WorkflowR
 		return err
 	}
 	defer file.Close()
-	opened, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	run, damage := history.ReadRun(file)
-	if damage == nil {
-		if err := take(run, io.NewSectionReader(file, 0, opened.Size())); err != nil {
-			return err
-		}
-	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if current, err := os.Stat(path); err != nil || !os.SameFile(opened, current) {
-		return err
-	}
 	if damage != nil {
 		log.Error(damage, "A record cannot be read, and is put aside", "file", path+unreadable)
 		return os.Rename(path, path+unreadable)
+	}
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	if err := take(run, file); err != nil {
+		return err
 	}
 	return os.Remove(path)
 }

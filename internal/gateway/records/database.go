@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -33,6 +34,8 @@ var migrations embed.FS
 type Database struct {
 	sql     *sql.DB
 	dialect goose.Dialect
+	// erasing keeps a run from being marked as erased between Put's look at the marks and its commit.
+	erasing sync.RWMutex
 }
 
 // SQLite returns the database in a file.

@@ -44,15 +44,22 @@ func (d *Database) Entry(ctx context.Context, uid string) (*Entry, error) {
 	return &entry, nil
 }
 
-// Put stores the record of a run, whole or not at all. It takes the place only of an earlier round's.
+// Put stores the record of a run, whole or not at all. The record of an earlier round is set aside.
+// It stores nothing if the run has a record of this round or of a later one, or if its history has been erased.
 func (d *Database) Put(ctx context.Context, namespaceUID string, run *v1alpha1.WorkflowRun, record io.Reader) error {
+	d.erasing.RLock()
+	defer d.erasing.RUnlock()
 	tx, err := d.sql.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // it does nothing after a commit
 	uid, round := string(run.UID), run.Status.Round.Number
-	if _, err := tx.ExecContext(ctx, `DELETE FROM windlass_runs WHERE uid = $1 AND round < $2`, uid, round); err != nil {
+	var erased bool
+	if err := tx.QueryRowContext(ctx, erasedQuery, run.Namespace, uid).Scan(&erased); err != nil || erased {
+		return err
+	}
+	if err := setAside(ctx, tx, uid, round); err != nil {
 		return err
 	}
 	if added, err := insert(ctx, tx, namespaceUID, run); !added {
@@ -72,14 +79,17 @@ func (d *Database) Put(ctx context.Context, namespaceUID string, run *v1alpha1.W
 	}
 }
 
-// insert adds a run's row, unless it has one.
+// insert adds a run's row or replaces that of an earlier round, and reports whether it did.
 func insert(ctx context.Context, tx *sql.Tx, namespaceUID string, run *v1alpha1.WorkflowRun) (bool, error) {
 	summary, err := json.Marshal(history.Summary(run))
 	if err != nil {
 		return false, err
 	}
 	result, err := tx.ExecContext(ctx, `INSERT INTO windlass_runs (uid, namespace, name, workflow, phase, round, finished, place, summary, namespace_uid)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (uid) DO NOTHING`,
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (uid) DO UPDATE
+		SET phase = excluded.phase, round = excluded.round, finished = excluded.finished, place = excluded.place,
+			summary = excluded.summary
+		WHERE windlass_runs.round < excluded.round`,
 		string(run.UID), run.Namespace, run.Name, history.WorkflowOf(run), string(run.Status.Phase), run.Status.Round.Number,
 		history.Finished(run).Unix(), placeOf(run), summary, namespaceUID)
 	if err != nil {
@@ -92,32 +102,18 @@ func insert(ctx context.Context, tx *sql.Tx, namespaceUID string, run *v1alpha1.
 // Copy writes a namespace's record of the run that has a UID, or else of the last to end with that
 // name. It writes nothing if there is none.
 func (d *Database) Copy(ctx context.Context, w io.Writer, namespace namespaces.Identity, run string) (written int, err error) {
-	var (
-		uid   string
-		round int32
-		part  []byte
-	)
-	condition, arguments := inNamespace(namespace, []any{run})
-	err = d.sql.QueryRowContext(ctx, `SELECT uid, round FROM windlass_runs WHERE uid = COALESCE(
-			(SELECT uid FROM windlass_runs WHERE uid = $1 AND `+condition+`),
-			(SELECT uid FROM windlass_runs WHERE name = $1 AND `+condition+` ORDER BY place DESC LIMIT 1))`,
-		arguments...).Scan(&uid, &round)
-	// Each part has a query of its own, so a slow reader holds no connection. A record that is replaced meanwhile ends short, which its format shows.
-	for number := 0; err == nil; number++ {
-		err = d.sql.QueryRowContext(ctx, `SELECT data FROM windlass_parts JOIN windlass_runs USING (uid) WHERE uid = $1 AND round = $2 AND number = $3`, uid, round, number).Scan(&part)
-		if err == nil {
-			written += len(part)
-			_, err = w.Write(part)
-		}
+	uid, round, err := d.find(ctx, namespace, run)
+	if err != nil {
+		return 0, err
 	}
-	if errors.Is(err, sql.ErrNoRows) {
-		return written, nil
-	}
-	return written, err
+	return d.copyParts(ctx, w, uid, round)
 }
 
 // Forget deletes the records of the runs that ended before a time.
 func (d *Database) Forget(ctx context.Context, before time.Time) error {
+	if _, err := d.sql.ExecContext(ctx, `DELETE FROM windlass_erased WHERE erased < $1`, before.Unix()); err != nil {
+		return err
+	}
 	for _, phase := range endings {
 		for deleted := int64(forgottenAtOnce); deleted == forgottenAtOnce; {
 			result, err := d.sql.ExecContext(ctx, `DELETE FROM windlass_runs WHERE uid IN (

@@ -24,3 +24,9 @@ var kubeletNotices = []string{
 func IsKubeletNotice(text string) bool {
 	return slices.ContainsFunc(kubeletNotices, func(notice string) bool { return strings.HasPrefix(text, notice) })
 }
+
+// LogsAudience returns the audience of a Reader's token that reads the archived logs of a namespace.
+func LogsAudience(namespace string) string { return "windlass-logs:" + namespace }
+
+// EraserAudience returns the audience of a Reader's token that deletes records of a namespace, with their logs.
+func EraserAudience(namespace string) string { return "windlass-delete-history:" + namespace }
