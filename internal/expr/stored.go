@@ -33,7 +33,7 @@ func ToStoredItem(item ref.Val) (v1alpha1.Value, error) {
 
 // Plain returns a stored value without its marks, for a reader outside Windlass.
 func Plain(stored v1alpha1.Value) v1alpha1.Value {
-	if !bytes.Contains(stored.Raw, []byte(".0")) && !bytes.Contains(stored.Raw, []byte(hollowListPrefix+"[")) {
+	if stored.StoredSize() == len(stored.Raw) && !bytes.Contains(stored.Raw, []byte(hollowListPrefix+"[")) {
 		return stored
 	}
 	value, err := FromValue(stored)

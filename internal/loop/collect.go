@@ -3,6 +3,7 @@ package loop
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -80,6 +81,9 @@ func (c collector) value(name string, index int32) ref.Val {
 		return value
 	}
 	value, _ := expr.FromValue(stored) // loadAll has checked it
+	if slices.Contains(c.wanted.Numbers, name) {
+		return expr.AsNumber(value)
+	}
 	return value
 }
 

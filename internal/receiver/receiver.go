@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -59,6 +60,8 @@ type receiver struct {
 	rates    *rates
 	// turns only spares one replica's deliveries from conflicts with each other.
 	turns keymutex.KeyMutex
+	// parsingLarge is held while a large body is in its parsed form, which takes several times its size.
+	parsingLarge sync.Mutex
 }
 
 // Setup adds the route of deliveries to a manager's webhook server.
@@ -149,20 +152,35 @@ func (r *receiver) answer(ctx context.Context, in trigger.Input, identity delive
 	if plan, _ := r.plans.Workflow(compile.Definitions{Workflow: &in.Workflow.Spec}, field.NewPath("spec")); plan == nil {
 		return trigger.Answer{}, problem.New(http.StatusUnprocessableEntity, "the Workflow is not valid: its condition Ready says why")
 	}
-	event, err := request.Event()
-	if err != nil {
-		return trigger.Answer{}, problem.New(http.StatusBadRequest, "%v", err)
-	}
-	run, answer, err := trigger.Consider(in, trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()})
+	run, answer, err := r.consider(in, identity, request)
 	switch {
 	case err != nil:
-		return answer, problem.New(http.StatusUnprocessableEntity, "%v", err)
+		return answer, err
 	case run == nil:
 		return answer, nil
 	case !r.rates.allow(in):
 		return answer, errTooFast
 	}
 	return r.accept(ctx, in, identity, run)
+}
+
+// consider parses a delivery, and returns the run that it asks for or else the answer.
+func (r *receiver) consider(
+	in trigger.Input, identity delivery.Identity, request delivery.Request,
+) (*v1alpha1.WorkflowRun, trigger.Answer, error) {
+	if len(request.Body) > intake.MaxSmall {
+		r.parsingLarge.Lock()
+		defer r.parsingLarge.Unlock()
+	}
+	event, err := request.Event()
+	if err != nil {
+		return nil, trigger.Answer{}, problem.New(http.StatusBadRequest, "%v", err)
+	}
+	run, answer, err := trigger.Consider(in, trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()})
+	if err != nil {
+		return nil, answer, problem.New(http.StatusUnprocessableEntity, "%v", err)
+	}
+	return run, answer, nil
 }
 
 // warn tells the Workflow's owner, who seldom sees what the sender is told.

@@ -19,16 +19,17 @@ const (
 	Route = "POST /v1/hooks/{namespace}/{workflow}/{trigger}"
 	// MaxBody is the size of the largest body. GitHub sends up to 25 MB.
 	MaxBody = 25 << 20
+	// MaxSmall is the size past which a body has to wait its turn.
+	MaxSmall = 1 << 20
 
-	// capacity is for the first maxSmall bytes of all deliveries together. Each counts for overhead, and then
+	// capacity is for the first MaxSmall bytes of all deliveries together. Each counts for overhead, and then
 	// for what has arrived of it, so that merely announcing a large body takes no room.
 	capacity    = 64 << 20
-	maxSmall    = 1 << 20
 	overhead    = 64 << 10
 	firstBuffer = 4 << 10
 	readTimeout = 10 * time.Second
 
-	// largeCapacity is for the bodies over maxSmall. Each waits until there is room for all of it. If they grew
+	// largeCapacity is for the bodies over MaxSmall. Each waits until there is room for all of it. If they grew
 	// side by side instead, several could use up the room before any was whole.
 	largeCapacity = 3 * (MaxBody + 1)
 	// largeTimeout limits that wait, and then the reading of the rest.
@@ -106,8 +107,8 @@ func (b *bodyReader) read() error {
 
 // grow replaces a full buffer. The last one has a byte to spare, so that reading can find the body's end.
 func (b *bodyReader) grow() error {
-	size := min(max(2*int64(cap(b.body)), firstBuffer), maxSmall+1)
-	if len(b.body) > maxSmall {
+	size := min(max(2*int64(cap(b.body)), firstBuffer), MaxSmall+1)
+	if len(b.body) > MaxSmall {
 		size = MaxBody + 1
 		if announced := b.request.ContentLength; announced >= int64(len(b.body)) {
 			size = announced + 1

@@ -27,7 +27,7 @@ func ignore([]byte) error { return nil }
 
 func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
 	g, in := NewWithT(t), New()
-	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, maxSmall, maxSmall + 1, MaxBody} {
+	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, MaxSmall, MaxSmall + 1, MaxBody} {
 		var got string
 		sent := strings.Repeat("abc", size/3+1)[:size]
 		g.Expect(read(in, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
