@@ -107,7 +107,8 @@ func TestANamespaceThatIsMadeAgainHasNothingUntilItIsHandedBack(t *testing.T) {
 	s.Expect(oldReader.curl(http.MethodGet, records)).To(answered(http.StatusUnauthorized, "older than namespace"))
 	s.Expect(oldAccount.tryGet(s.manager.put(next, "the next team's"))).To(HaveField("Code", http.StatusUnauthorized))
 	s.Expect(s.as(nil).curl(http.MethodGet, "/v1/storage")).To(HaveField("Code", http.StatusForbidden))
-	s.Expect(s.leftovers()).To(ConsistOf(And(HaveField("UID", earlier), HaveField("Records", 1), HaveField("Files", 4))))
+	s.Expect(s.leftovers()).
+		To(ConsistOf(And(HaveField("UID", earlier), HaveField("Records", 1), HaveField("Files", 4))))
 
 	s.decide(handover.Decisions{handover.NamespaceKey(s.namespace, earlier): s.namespaceUID})
 	s.Eventually(s.recorded).Should(ConsistOf("build Failed"))

@@ -36,8 +36,10 @@ func (s *scene) gatewayMay(verb, secret string) bool {
 func TestTheGatewayMayReadOnlyTheSecretsThatItNeeds(t *testing.T) {
 	s := newScene(t)
 	s.configure(`
-- {name: greedy, namespaces: ["*"], s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: `+wire.ManagerSecret+`}}}
-- {name: builds, namespaces: ["*"], s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}}`, "builds")
+- {name: greedy, namespaces: ["*"],
+   s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: `+wire.ManagerSecret+`}}}
+- {name: builds, namespaces: ["*"],
+   s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}}`, "builds")
 	s.Eventually(s.gatewayMay).WithArguments("get", "builds").Should(BeTrue())
 	for _, verb := range []string{"get", "list", "watch", "create", "update", "patch"} {
 		for _, secret := range []string{wire.ManagerSecret, "windlass-webhook-authority", "other", ""} {
@@ -60,20 +62,22 @@ func TestReferencesKeepWorkingWhenARepositoryMoves(t *testing.T) {
 	s.secret("first", bucket.Secret)
 	s.secret("second", bucket.Secret)
 	listAt := func(place string) string {
-		return fmt.Sprintf(`[{name: default, namespaces: ["*"], s3: {bucket: %s, endpoint: %q, key: %s, secretRef: {name: %[3]s}}}]`,
+		return fmt.Sprintf(`[{name: default, namespaces: ["*"],
+			s3: {bucket: %s, endpoint: %q, key: %s, secretRef: {name: %[3]s}}}]`,
 			bucket.Name, bucket.Endpoint, place)
 	}
 	run, log := s.finished("build")
 	user := s.run("user")
 	blobs := []wire.Blob{s.manager.put(run, "content"), s.manager.retain(run, "content")}
-	s.Expect(s.manager.Remember(s.ctx, run.Place, "hash", wire.Entry{Blobs: blobs[1:], MaxAge: 9000 * time.Hour})).To(Succeed())
+	entry := wire.Entry{Blobs: blobs[1:], MaxAge: 9000 * time.Hour}
+	s.Expect(s.manager.Remember(s.ctx, run.Place, "hash", entry)).To(Succeed())
 	everythingOpens := func() {
 		t.Helper()
 		for _, blob := range blobs {
 			s.Eventually(s.manager.get).WithArguments(blob).Should(Equal("content"))
 		}
 		s.Expect(s.log(log)).To(Equal("said\n"))
-		s.Expect(s.manager.Recall(s.ctx, user.Place, "hash", 9000*time.Hour)).NotTo(BeNil())
+		s.Expect(s.manager.Recall(s.ctx, user.Place, "hash", entry.MaxAge)).NotTo(BeNil())
 		s.Expect(s.keys(s.namespace + "/")).To(HaveLen(len(blobs) + 1))
 	}
 
@@ -93,7 +97,8 @@ func TestReferencesKeepWorkingWhenARepositoryMoves(t *testing.T) {
 	cluster.StopGateway()
 	patch, err := json.Marshal(corev1.ConfigMap{Data: map[string]string{repolist.ConfigKey: listAt("second")}})
 	s.Expect(err).NotTo(HaveOccurred())
-	s.patch(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repolist.ConfigMap}}, string(patch))
+	list := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repolist.ConfigMap}}
+	s.patch(list, string(patch))
 	s.Eventually(s.gatewayMay).WithArguments("get", "second").Should(BeTrue())
 	s.restart(func(_ *rest.Config, options *gateway.Options) { options.Dir, options.NoVolume = t.TempDir(), true })
 	s.Eventually(s.savedLocations).Should(Equal(2))

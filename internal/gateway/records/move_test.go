@@ -19,17 +19,23 @@ func TestRecordsAreCopiedFromSQLiteWholeAndOnce(t *testing.T) {
 	fill(t, source, copiedAtOnce+10)
 	long, rerun := nth(1000), nth(1001)
 	text := strings.Repeat("\x00\xff0123456", 2*partSize/9+1)
+	g.Expect(source.Put(t.Context(), namespaceUID, long, strings.NewReader("first round"))).To(Succeed())
+	long.Status.Round.Number = 1
 	g.Expect(source.Put(t.Context(), namespaceUID, long, strings.NewReader(text))).To(Succeed())
+	g.Expect(source.MarkErased(t.Context(), "a", "erased", epoch)).To(Succeed())
 	g.Expect(source.Put(t.Context(), namespaceUID, rerun, strings.NewReader(text))).To(Succeed())
 	rerun.Status.Round.Number = 1
 	g.Expect(target.Put(t.Context(), namespaceUID, rerun, strings.NewReader("later"))).To(Succeed())
 
-	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(Equal(copiedAtOnce + 11))
+	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(Equal(copiedAtOnce + 12))
 	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(BeZero())
 	g.Expect(target.List(t.Context(), history.Query{Limit: 500}, everything)).
 		To(HaveField("Items", HaveLen(copiedAtOnce+12)))
 	g.Expect(content(t, target, long.Namespace, long.Name)).To(Equal(text))
 	g.Expect(content(t, target, rerun.Namespace, rerun.Name)).To(Equal("later"))
+	namespace := namespaces.Identity{Name: long.Namespace, UID: namespaceUID}
+	g.Expect(target.Rounds(t.Context(), namespace, long.Name)).To(HaveLen(2))
+	g.Expect(target.Erased(t.Context(), "a", "erased")).To(BeTrue())
 }
 
 func TestANamespaceAdoptsOnlyRecordsThatAreNotOlderThanItself(t *testing.T) {
