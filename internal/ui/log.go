@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/inspect"
@@ -59,6 +60,9 @@ func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case err != nil && out.written:
 		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("you may not read this log, which takes the right to get pods/log in namespace %s (%w)",
+			seen.Run.Namespace, err)
 	case err == nil && tally.Gone > 0 && !underway:
 		return inspect.Mistakef("there is no log: %s", tally.Lost)
 	}

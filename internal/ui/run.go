@@ -88,7 +88,7 @@ func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
 	} else {
 		view.Causes, view.MoreCauses = troubles(root, at)
 	}
-	if around.Title = run.Name + " · " + view.Status.Word; run.AtRest() {
+	if around.Title = run.Name + " · " + view.Status.Word; run.AtRest() || seen.earlier {
 		around.Pause = calm
 	}
 	if seen.incomplete != nil {

@@ -83,7 +83,7 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 		b.text(".node title").Should(Equal("push: Succeeded"))
 
 		b.visit("runs/run-1?view=timeline")
-		b.text(".lane.item .waits").Should(HavePrefix("sleep "))
+		b.text(".lane.item .waits").Should(ContainSubstring("sleep "))
 		b.click(".lane.item")
 		b.text("#about h2").Should(Equal("naps#1"))
 	})

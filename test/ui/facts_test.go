@@ -78,6 +78,29 @@ var _ = Describe("The facts on a page", func() {
 		Eventually(ui.get).WithArguments("runs/run-1?view=timeline").Should(shows("path: 0ms working", `sites ◆ .*approval \d`))
 	})
 
+	It("include each earlier round with who answered in it, also once the run is deleted", func() {
+		run := space.Start(asking)
+		for _, answer := range []string{"reject", "approve"} {
+			Eventually(ui.get).WithArguments("runs/run-1?stage=ask").Should(shows("Approve Reject"))
+			Expect(ui.order(run, answer, "stage", "ask", "question", string(run.Stage("ask").UID), "message", "I "+answer)).To(shows())
+			run.End()
+			if answer == "reject" {
+				Expect(ui.order(run, "rerun")).To(shows())
+			}
+		}
+		look := func() {
+			GinkgoHelper()
+			Eventually(ui.get).WithArguments("runs/run-1?stage=ask").Should(shows("First run Failed Rerun 1 Succeeded", "Approved by"))
+			Expect(ui.get("runs/run-1?stage=ask&round=0")).To(And(
+				shows("run-1 Failed", "an earlier round", `Rejected by \S+ : I reject`), Not(shows("Resubmit"))))
+			Expect(ui.get("runs/run-1?round=7")).To(says(http.StatusBadRequest, "nothing is left of a round 7"))
+		}
+		look()
+		space.Remove(run.Get())
+		Eventually(ui.get).WithArguments("runs/run-1").Should(shows("as history has it"))
+		look()
+	})
+
 	It("say when a log is cut, and only then", func() {
 		space.Start(`stages: [{name: say, forEach: [2000, 2001], container: {image: x, script: 'seq ${{ item }}'}}]`).End()
 		Eventually(ui.get).WithArguments("runs/run-1?stage=say").Should(shows("2 of 2 ended"))
