@@ -1,0 +1,66 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("A restore from a backup", func() {
+	It("runs no pod and sends no call again, and shows the outcome once history is handed back", func(ctx SpecContext) {
+		marks := witness()
+		finished := space.Start(`
+			stages:
+			- {name: pod, container: {image: $IMAGE, script: "wget -qO- http://witness/cgi-bin/mark?pod; echo charged"}}
+			- {name: call, http: {url: "http://witness/cgi-bin/mark?call", method: POST}}`)
+		space.Apply(api.KindStage, "alone", `
+			container: {image: $IMAGE, script: "trap exit TERM; wget -qO- http://witness/cgi-bin/mark?alone; sleep 600 & wait"}`)
+		Expect(finished.End()).To(HaveSucceeded())
+		Eventually(marks).Should(ConsistOf("pod", "call", "alone"))
+		Expect(space.Pods()).To(HaveEach(HaveField("Labels", HaveKeyWithValue(api.LabelExcludeFromBackup, "true"))))
+		saved := space.Backup()
+		Eventually(func() string { return windlass(ctx, 0, "", "list", "--history") }).Should(ContainSubstring(finished.Name))
+		kubectl("delete", "namespace", space.Name)
+
+		space = NamedSpace(admin, space.Name)
+		Eventually(Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
+		marks = witness()
+		space.Restore(saved, Tool{})
+		Expect(finished.End()).To(BeIn(api.PhaseError, api.ReasonRestored))
+		windlass(ctx, 0, "", "storage", "hand-back", space.Name)
+		Eventually(finished.Status).Should(HaveSucceeded())
+		Eventually(Getter[api.Stage](space, "alone")).Should(HaveField("Status", BeIn(api.PhaseError, api.ReasonRestored)))
+		Expect(windlass(ctx, 0, "", "logs", finished.Name, "pod")).To(ContainSubstring("charged"))
+		Eventually(func() string {
+			return kubectl("get", "pods", "--selector", api.LabelComponent+"=step", "--output", "name")
+		}).Should(BeEmpty())
+		Expect(marks()).To(BeEmpty())
+
+		space.Remove(finished.Get())
+		Eventually(space.Backup).Should(HaveLen(1), "the parts go with their run")
+	})
+})
+
+var _ = Describe("What windlass run has stored", func() {
+	const (
+		bare = `{"apiVersion": "windlass.dev/v1alpha1", "kind": "Workflow", "metadata": {"name": "w"},
+			"spec": {"stages": [{"name": "a", "sleep": "0s"}]`
+		scheduled = bare + `, "triggers": [{"name": "t", "cron": {"schedules": ["@yearly"]}}]`
+	)
+
+	DescribeTable("can be removed by kubectl apply", func(ctx SpecContext, flag string) {
+		windlass(ctx, 0, scheduled+"}}", "run", "--apply", "-")
+		edit := filepath.Join(GinkgoT().TempDir(), "edit.json")
+		Expect(os.WriteFile(edit, []byte(bare+"}}"), 0o600)).To(Succeed())
+		kubectl("apply", flag, "--filename", edit)
+		Expect(Getter[api.Workflow](space, "w")()).To(HaveField("Spec.Triggers", BeEmpty()))
+	}, Entry("client-side", "--server-side=false"), Entry("server-side", "--server-side=true"))
+})
