@@ -63,7 +63,10 @@ func itemsOf(loop *inspect.Node, at address, now time.Time) *itemsView {
 	view.Pager = paginate(at, total)
 	valueOf := inspect.Items(loop.Stage)
 	for _, item := range page {
-		row := itemRow{Name: item.Name, Link: at.AtStage(item.Path).String(), Took: took(item.Took(now)), Message: cmp.Or(item.Message, item.Reason), Status: nodeStatus(item)}
+		row := itemRow{
+			Name: item.Name, Link: at.AtStage(item.Path).String(), Took: took(item.Took(now)),
+			Message: cmp.Or(item.Message, item.Reason), Status: nodeStatus(item),
+		}
 		if value, known := valueOf(*item.Index); known && "#"+console.Text(value) != item.Name {
 			row.Value = shorten(console.Text(value), maxItemText)
 		}

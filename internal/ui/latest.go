@@ -81,9 +81,10 @@ func (s *Server) recordedRuns(ctx context.Context, workflows []*v1alpha1.Workflo
 		runs := make([][]v1alpha1.WorkflowRun, len(workflows))
 		for i, workflow := range workflows {
 			filter := history.Filter{Namespace: workflow.Namespace, Workflow: workflow.Name}
+			// History is in the order of the runs' ends, so the newest run may not come first.
+			query := history.Query{Filter: filter, Limit: count + recentRuns}
 			queries.Go(func() (err error) {
-				// History is in the order of the runs' ends, so the newest run may not come first.
-				runs[i], _, err = inspect.Recorded(limited, s.Gateway, history.Query{Filter: filter, Limit: count + recentRuns})
+				runs[i], _, err = inspect.Recorded(limited, s.Gateway, query)
 				return err
 			})
 		}

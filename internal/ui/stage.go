@@ -67,11 +67,13 @@ type logView struct {
 
 func stageOf(node *inspect.Node, seen sight, at address, now time.Time) *stageView {
 	view := &stageView{
-		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Took(now)), Status: nodeStatus(node),
-		Began: momentOf(&metav1.Time{Time: node.Began()}), Inputs: valuesOf(inspect.Inputs(node)), Outputs: outputsOf(node, at),
+		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Took(now)),
+		Status: nodeStatus(node),
+		Began:  momentOf(&metav1.Time{Time: node.Began()}), Inputs: valuesOf(inspect.Inputs(node)), Outputs: outputsOf(node, at),
 	}
 	outermost := node.Index == nil && !strings.Contains(node.Path, "/")
-	view.Rerun = seen.Run.AtRest() && !seen.Recorded && !seen.earlier && outermost && node.Phase == v1alpha1.PhaseSucceeded
+	rerunnable := seen.Run.AtRest() && !seen.Recorded && !seen.earlier
+	view.Rerun = rerunnable && outermost && node.Phase == v1alpha1.PhaseSucceeded
 	if node.Definition != nil {
 		view.Kind, view.Definition = describe(node.Definition), asYAML(&node.Definition.StageDefinition)
 		view.MoreNeeds = max(0, len(node.Definition.Requires)-pageSize)

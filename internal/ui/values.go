@@ -75,7 +75,8 @@ func cut(text string) string {
 	if len(text) <= maxShown {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxShown], "") + "\n… and " + humanize.IBytes(uint64(len(text)-maxShown)) + " more, which is not shown here"
+	rest := humanize.IBytes(uint64(len(text) - maxShown))
+	return strings.ToValidUTF8(text[:maxShown], "") + "\n… and " + rest + " more, which is not shown here"
 }
 
 func asYAML[T any](definition *T) string {

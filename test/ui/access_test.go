@@ -68,11 +68,14 @@ var _ = Describe("Access", func() {
 	It("says that an archived log takes the right to pods/log", func() {
 		space.Start(`{ttl: {succeeded: 0s}, stages: [{name: say, container: {image: x, script: echo said}}]}`)
 		const rbac = "apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: runs}, "
-		space.ApplyManifest(`{` + rbac + `kind: Role, rules: [{apiGroups: [windlass.dev], resources: ["*"], verbs: [get, list, watch]}]}`)
-		space.ApplyManifest(`{` + rbac + `kind: RoleBinding, roleRef: {kind: Role, name: runs}, subjects: [{kind: User, name: lister}]}`)
+		space.ApplyManifest(`{` + rbac + `kind: Role,
+			rules: [{apiGroups: [windlass.dev], resources: ["*"], verbs: [get, list, watch]}]}`)
+		space.ApplyManifest(`{` + rbac + `kind: RoleBinding,
+			roleRef: {kind: Role, name: runs}, subjects: [{kind: User, name: lister}]}`)
 		lister := launchUI("--as", "lister")
 		Eventually(lister.get).WithArguments("runs/run-1?stage=say").Should(shows("History / run-1"))
-		Expect(lister.get("runs/run-1/log?stage=say")).To(says(http.StatusForbidden, "^you may not read this log, .* get pods/log"))
+		Expect(lister.get("runs/run-1/log?stage=say")).
+			To(says(http.StatusForbidden, "^you may not read this log, .* get pods/log"))
 	})
 
 	It("explains an address or a form that makes no sense", func() {

@@ -48,7 +48,7 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 		b.do(chromedp.Reload())
 		b.text(".log").Should(HavePrefix("501\n"))
 		b.visible(".cut").Should(BeTrue())
-		b.download(".cut a", "run-1.work.1.log").Should(WithTransform(func(log []byte) string { return string(log) }, HavePrefix("1\n2\n")))
+		b.download(".cut a", "run-1.work.1.log").Should(HavePrefix("1\n2\n"))
 
 		b.click("#end")
 		b.click(`[value="stop"]`)
@@ -68,9 +68,13 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 			templates:
 			- name: graph
 			  params: [{name: try, type: integer}]
-			  stages: [{name: push, container: {image: x, script: 'echo try ${{ params.try }}; test ${{ params.try }} = 2'}}]
+			  stages:
+			  - {name: push, container: {image: x, script: 'echo try ${{ params.try }}; test ${{ params.try }} = 2'}}
 			stages:
-			- {name: deploy, uses: {template: graph}, with: {try: "${{ attempt }}"}, retry: {limit: 1, backoff: {initial: 1ms}}}
+			- name: deploy
+			  uses: {template: graph}
+			  with: {try: "${{ attempt }}"}
+			  retry: {limit: 1, backoff: {initial: 1ms}}
 			- {name: naps, forEach: [0s, 1s, 0s], sleep: "${{ item }}"}`).End()
 		b := openBrowser()
 		b.visit("runs/run-1?stage=deploy")
@@ -105,7 +109,8 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 			b.visit(page)
 			b.text(outcome).Should(ContainSubstring("Failed"), page)
 			Expect(b.read(`[...document.querySelectorAll("`+outcome+`")].every((each) => each.checkVisibility() &&
-				each.getBoundingClientRect().right <= 375 && each.scrollWidth <= each.clientWidth)`)).To(Equal("true"), page)
+				each.getBoundingClientRect().right <= 375 && each.scrollWidth <= each.clientWidth)`)).
+				To(Equal("true"), page)
 		}
 	})
 })

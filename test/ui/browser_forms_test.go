@@ -51,7 +51,8 @@ var _ = Describe("In a browser, a form", Label("browser"), func() {
 	})
 
 	It("keeps its input through a reload, Back and a change of the object, until it is sent", func() {
-		const rest = `{name: size, enum: [s, l], default: s}], stages: [{name: ask, approval: {}, outputs: [{name: percent}]}]}`
+		const rest = `{name: size, enum: [s, l], default: s}],
+			stages: [{name: ask, approval: {}, outputs: [{name: percent}]}]}`
 		space.Apply(api.KindWorkflow, "w", `{params: [{name: note}, {name: env, default: staging}, `+rest)
 		b := openBrowser()
 		b.visit("workflows/w")
@@ -97,8 +98,9 @@ var _ = Describe("In a browser, a button", Label("browser"), func() {
 		run := space.Start(asking)
 		b := openBrowser()
 		b.visit("runs/run-1")
-		Expect(b.read(`document.addEventListener("submit", ({submitter}) => (window.given ??= []).push(submitter.value))`)).
-			Error().NotTo(HaveOccurred())
+		Expect(b.read(`document.addEventListener("submit", ({submitter}) => {
+			(window.given ??= []).push(submitter.value);
+		})`)).Error().NotTo(HaveOccurred())
 		// This clicks Resume at the very moment when it appears.
 		Expect(b.read(`document.addEventListener("shown", () => {
 			if (!window.tried) document.getElementById("resume")?.click();

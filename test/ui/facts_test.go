@@ -59,7 +59,8 @@ var _ = Describe("The facts on a page", func() {
 			  retry: {limit: 1, backoff: {initial: 1s}}
 			  container: {image: x, script: 'test ${{ item }} = 0 -o ${{ attempt }} = 2'}`)
 		blocked := space.Start(`{locks: [{name: whole}], stages: [{name: a, sleep: 0s}]}`)
-		Eventually(ui.get).WithArguments("runs/run-2?view=timeline").Should(shows("path: 0ms working", `loop ◆ .*lock \d`))
+		Eventually(ui.get).WithArguments("runs/run-2?view=timeline").
+			Should(shows("path: 0ms working", `loop ◆ .*lock \d`))
 		Eventually(ui.get).WithArguments("runs/run-3?view=timeline").Should(shows(`The run itself lock \d`))
 		answer("hold")
 		answer("linger")
@@ -75,14 +76,16 @@ var _ = Describe("The facts on a page", func() {
 		space.Start(`
 			templates: [{name: graph, stages: [{name: ask, approval: {}}]}]
 			stages: [{name: sites, forEach: [a, b], uses: {template: graph}}]`)
-		Eventually(ui.get).WithArguments("runs/run-1?view=timeline").Should(shows("path: 0ms working", `sites ◆ .*approval \d`))
+		Eventually(ui.get).WithArguments("runs/run-1?view=timeline").
+			Should(shows("path: 0ms working", `sites ◆ .*approval \d`))
 	})
 
 	It("include each earlier round with who answered in it, also once the run is deleted", func() {
 		run := space.Start(asking)
 		for _, answer := range []string{"reject", "approve"} {
 			Eventually(ui.get).WithArguments("runs/run-1?stage=ask").Should(shows("Approve Reject"))
-			Expect(ui.order(run, answer, "stage", "ask", "question", string(run.Stage("ask").UID), "message", "I "+answer)).To(shows())
+			question := string(run.Stage("ask").UID)
+			Expect(ui.order(run, answer, "stage", "ask", "question", question, "message", "I "+answer)).To(shows())
 			run.End()
 			if answer == "reject" {
 				Expect(ui.order(run, "rerun")).To(shows())
@@ -90,7 +93,8 @@ var _ = Describe("The facts on a page", func() {
 		}
 		look := func() {
 			GinkgoHelper()
-			Eventually(ui.get).WithArguments("runs/run-1?stage=ask").Should(shows("First run Failed Rerun 1 Succeeded", "Approved by"))
+			Eventually(ui.get).WithArguments("runs/run-1?stage=ask").
+				Should(shows("First run Failed Rerun 1 Succeeded", "Approved by"))
 			Expect(ui.get("runs/run-1?stage=ask&round=0")).To(And(
 				shows("run-1 Failed", "an earlier round", `Rejected by \S+ : I reject`), Not(shows("Resubmit"))))
 			Expect(ui.get("runs/run-1?round=7")).To(says(http.StatusBadRequest, "nothing is left of a round 7"))
@@ -102,7 +106,8 @@ var _ = Describe("The facts on a page", func() {
 	})
 
 	It("say when a log is cut, and only then", func() {
-		space.Start(`stages: [{name: say, forEach: [2000, 2001], container: {image: x, script: 'seq ${{ item }}'}}]`).End()
+		space.Start(`
+			stages: [{name: say, forEach: [2000, 2001], container: {image: x, script: 'seq ${{ item }}'}}]`).End()
 		Eventually(ui.get).WithArguments("runs/run-1?stage=say").Should(shows("2 of 2 ended"))
 		for item, want := range []struct{ cut, first string }{{"", "1\n"}, {"true", "2\n"}} {
 			got := ui.get(fmt.Sprint("runs/run-1/log?stage=say%23", item))
@@ -120,9 +125,12 @@ var _ = Describe("The facts on a page", func() {
 	})
 
 	It("are those that a run is started with", func() {
-		space.Apply(api.KindWorkflow, "w", `{params: [{name: env, default: production}], stages: [{name: a, sleep: 0s}]}`)
+		space.Apply(api.KindWorkflow, "w", `
+			params: [{name: env, default: production}]
+			stages: [{name: a, sleep: 0s}]`)
 		shownEarlier := url.Values{"version": {"earlier"}, "value.env": {"staging"}}
-		Expect(ui.request(http.MethodPost, "workflows/w", shownEarlier)).To(says(http.StatusBadRequest, "params have changed"))
+		Expect(ui.request(http.MethodPost, "workflows/w", shownEarlier)).
+			To(says(http.StatusBadRequest, "params have changed"))
 		Expect(space.Runs()).To(BeEmpty())
 	})
 })

@@ -49,7 +49,8 @@ var _ = Describe("The start form", func() {
 			stages: [{name: a, sleep: 0s}]
 			outputs: [{name: all, value: "${{ [dyn(params.count), params.text, params.cleared, params.dry, params.sites, params.size] }}"}]`)
 		form := url.Values{"value.count": {"many"}, "value.text": {"1.10"}, "value.cleared": {""}, "value.dry": {"true"}, "value.sites": {"[\r\n\"${{ b }}\"]"}, "value.size": {"huge"}}
-		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(says(http.StatusBadRequest, `^count: "many" is not a whole`))
+		Expect(ui.request(http.MethodPost, "workflows/w", form)).
+			To(says(http.StatusBadRequest, `^count: "many" is not a whole`))
 		form.Set("value.count", " 9007199254740993 ")
 		Expect(ui.request(http.MethodPost, "workflows/w", form)).To(says(http.StatusBadRequest, "^size: .*huge"))
 		form.Set("value.size", "large")
@@ -155,7 +156,8 @@ var _ = Describe("A run's page", func() {
 			- name: make
 			  container: {image: x, script: 'cd "$OUTPUTS"; echo "<script>" >page; mkdir site; echo hi >site/index.html; seq 30000 >long; printf "\033[1mbold\n"'}
 			  outputs: [{name: page, type: artifact}, {name: site, type: artifact}, {name: long}]`).End()
-		Eventually(ui.get).WithArguments("runs/run-1?stage=make").Should(shows("long value 165 KiB", "page file 9 B", "site folder 3 B"))
+		Eventually(ui.get).WithArguments("runs/run-1?stage=make").
+			Should(shows("long value 165 KiB", "page file 9 B", "site folder 3 B"))
 		download := func(path, name string) string {
 			GinkgoHelper()
 			got := ui.get("runs/run-1/" + path)

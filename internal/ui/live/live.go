@@ -48,7 +48,8 @@ func New(ctx context.Context, objects client.WithWatch) *Cluster {
 
 // Runs returns the summaries of a namespace's outermost runs.
 func (c *Cluster) Runs(ctx context.Context, namespace string) ([]*v1alpha1.WorkflowRun, error) {
-	return items(ctx, c, choice{v1alpha1.KindWorkflowRun, namespace, "!" + v1alpha1.LabelRun}, &v1alpha1.WorkflowRunList{}, summary)
+	outermost := choice{v1alpha1.KindWorkflowRun, namespace, "!" + v1alpha1.LabelRun}
+	return items(ctx, c, outermost, &v1alpha1.WorkflowRunList{}, summary)
 }
 
 // summary keeps what a list shows of a run, including whether it is stopping.

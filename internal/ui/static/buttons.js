@@ -5,7 +5,8 @@ const settling = 1000;
 
 // The second click of a double click would land on whatever the first one has put under the pointer.
 document.addEventListener("click", (event) => {
-  if (event.detail < 2 || !(event.target instanceof Element) || !event.target.closest('form[method="post"] button')) return;
+  const onButton = event.target instanceof Element && event.target.closest('form[method="post"] button');
+  if (event.detail < 2 || !onButton) return;
   event.preventDefault();
   event.stopPropagation();
 }, { capture: true });

@@ -15,7 +15,10 @@ function defaultOf(field) {
   return ([...field.options].find((option) => option.defaultSelected) ?? field.options[0]).value;
 }
 
-/** Shows or hides one of a form's notes, if it has that note. @param {HTMLFormElement} form @param {string} selector @param {boolean} visible */
+/**
+ * Shows or hides one of a form's notes, if it has that note.
+ * @param {HTMLFormElement} form @param {string} selector @param {boolean} visible
+ */
 function showNote(form, selector, visible) {
   form.querySelector(selector)?.toggleAttribute("hidden", !visible);
 }

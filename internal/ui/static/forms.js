@@ -39,7 +39,8 @@ async function post(form, button) {
 }
 
 /**
- * Shows why a form was refused, or with no text that it was not. A line that begins with a field's name marks that field.
+ * Shows why a form was refused, or with no text that it was not.
+ * A line that begins with a field's name marks that field.
  * @param {HTMLFormElement} form @param {string} problem
  */
 function showRefusal(form, problem) {
@@ -47,7 +48,9 @@ function showRefusal(form, problem) {
   if (!(note instanceof HTMLElement) || !form.isConnected) return toast("refusal", problem);
   Object.assign(note, { textContent: problem, hidden: !problem });
   const faulty = problem.split("\n").map((line) => `value.${line.split(":")[0]}`);
-  for (const field of form.querySelectorAll("[name]")) field.ariaInvalid = faulty.includes(field.getAttribute("name") ?? "") ? "true" : null;
+  for (const field of form.querySelectorAll("[name]")) {
+    field.ariaInvalid = faulty.includes(field.getAttribute("name") ?? "") ? "true" : null;
+  }
   if (problem) note.scrollIntoView({ block: "nearest" });
 }
 
