@@ -1,5 +1,6 @@
-// Package entrypoint finds out what an image runs by default. It decides which credentials and which
-// platform a lookup uses, and who may share its answer for how long. No caller waits for a registry.
+// Package entrypoint finds out what an image runs by default, and which digest its tag points to. It decides which
+// credentials and which platform a lookup uses, and who may share its answer for how long. No caller waits for a
+// registry.
 package entrypoint
 
 import (
@@ -35,13 +36,17 @@ var (
 	// ErrPending is the answer until the registry has given one.
 	ErrPending = errors.New("the registry has not answered yet")
 	// ErrImpossible marks a failure that waiting cannot mend.
-	ErrImpossible = errors.New("its entrypoint cannot be looked up")
+	ErrImpossible = errors.New("it cannot be looked up")
+
+	errInvalidName = fmt.Errorf("%w, since its name is not valid", ErrImpossible)
 )
 
 // Answer is what an image runs, or why that is not known. Its slices are shared.
 type Answer struct {
 	Entrypoint, Cmd []string
-	Err             error
+	// Digest is set in the place of those by Resolve.
+	Digest string
+	Err    error
 }
 
 // key is the hash of a query, credentials included: an answer goes only to those who would have got it themselves.
@@ -97,16 +102,32 @@ func (f *Finder) String() string { return "entrypoint lookups" }
 func (f *Finder) Find(ctx context.Context, pod *corev1.Pod, container *corev1.Container, waiter client.ObjectKey) (Answer, error) {
 	image, invalid := name.ParseReference(container.Image)
 	if invalid != nil {
-		return Answer{Err: fmt.Errorf("%w, since its name is not valid", ErrImpossible)}, nil //nolint:nilerr // the answer reports it
+		return Answer{Err: errInvalidName}, nil //nolint:nilerr // the answer reports it
 	}
 	if container.ImagePullPolicy == corev1.PullNever {
 		return Answer{Err: fmt.Errorf("%w, since it is never pulled", ErrImpossible)}, nil
 	}
-	logins, unread, err := credentials(ctx, f.reader, pod, image.Context())
+	return f.lookUp(ctx, pod, query{image: image, Architectures: architectures(&pod.Spec)}, waiter)
+}
+
+// Resolve is Find for the digest that an image's tag points to. The answer is not shared with other objects,
+// since the tag may have been pushed just before this one began.
+func (f *Finder) Resolve(ctx context.Context, pod *corev1.Pod, image string, waiter client.Object) (Answer, error) {
+	reference, invalid := name.ParseReference(image)
+	if invalid != nil {
+		return Answer{Err: errInvalidName}, nil //nolint:nilerr // the answer reports it
+	}
+	return f.lookUp(ctx, pod, query{image: reference, DigestFor: waiter.GetUID()}, client.ObjectKeyFromObject(waiter))
+}
+
+// lookUp asks with the credentials that a pod has for the image.
+func (f *Finder) lookUp(ctx context.Context, pod *corev1.Pod, asked query, waiter client.ObjectKey) (Answer, error) {
+	logins, unread, err := credentials(ctx, f.reader, pod, asked.image.Context())
 	if err != nil {
 		return Answer{}, err
 	}
-	answer := f.answer(query{image: image, Logins: logins, Architectures: architectures(&pod.Spec)}, waiter)
+	asked.Logins = logins
+	answer := f.answer(asked, waiter)
 	if answer.Err != nil && unread != "" {
 		answer.Err = fmt.Errorf("%w (%s)", answer.Err, unread)
 	}

@@ -25,6 +25,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	clock "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -128,6 +129,21 @@ func TestATagIsKeptForLessLongThanADigest(t *testing.T) {
 	w.clock.Step(keepTag)
 	w.Expect(w.lookUp("a", "app:1", "")).To(runs("new"))
 	w.Expect(w.ask("a", "app@"+digest.String(), "")).To(runs("old"))
+}
+
+func TestEachObjectGetsTheDigestThatATagHasWhenItAsks(t *testing.T) {
+	w := newWorld(t, true)
+	w.secret("a", "pull", "right")
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a"}}
+	pod.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "pull"}}
+	for _, program := range []string{"old", "new"} {
+		w.push(w.image(program))
+		digest, _ := w.image(program).Digest()
+		waiter := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "stage", UID: types.UID(program)}}
+		w.Expect(w.finder.Resolve(w.ctx, pod, w.host+"/app:1", waiter)).To(HaveField("Err", MatchError(ErrPending)))
+		w.awaitWake("a")
+		w.Expect(w.finder.Resolve(w.ctx, pod, w.host+"/app:1", waiter)).To(Equal(Answer{Digest: digest.String()}))
+	}
 }
 
 func TestAnAnswerGoesOnlyToThoseWithItsCredentials(t *testing.T) {

@@ -15,10 +15,13 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
 	lookupTimeout = 30 * time.Second
+	// digestTimeout is shorter because a stage that waits for a digest can also run without it.
+	digestTimeout = 10 * time.Second
 	// maxResponse bounds a manifest and an image's configuration, and maxCommand what is kept of that.
 	maxResponse = 4 << 20
 	maxCommand  = 128 << 10
@@ -30,11 +33,17 @@ type query struct {
 	Logins []authn.AuthConfig
 	// Architectures are those that the pod may run on. It is empty if the pod does not say.
 	Architectures []string
+	// DigestFor, if set, is the object that asks for the image's digest, and not for its entrypoint.
+	DigestFor types.UID
 }
 
 // ask tries each login, and then none. It reports the first failure if all fail.
 func (q query) ask(ctx context.Context) Answer {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	try, timeout := q.command, lookupTimeout
+	if q.DigestFor != "" {
+		try, timeout = q.digest, digestTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var logins []authn.Authenticator
 	for _, login := range q.Logins {
@@ -42,15 +51,12 @@ func (q query) ask(ctx context.Context) Answer {
 	}
 	var first error
 	for _, login := range append(logins, authn.Anonymous) {
-		config, err := q.config(ctx, login)
-		if err != nil {
-			first = cmp.Or(first, err)
-			continue
+		answer, err := try(
+			remote.WithContext(ctx), remote.WithAuth(login), remote.WithTransport(bounded{remote.DefaultTransport}))
+		if err == nil {
+			return answer
 		}
-		if len(strings.Join(slices.Concat(config.Entrypoint, config.Cmd), " ")) > maxCommand {
-			return Answer{Err: errors.New("its command line is over the limit of 128 KiB")}
-		}
-		return Answer{Entrypoint: config.Entrypoint, Cmd: config.Cmd}
+		first = cmp.Or(first, err)
 	}
 	// The user chose the host and the manager reached it, so the body of its answer is not the user's to read.
 	if refusal, ok := errors.AsType[*transport.Error](first); ok {
@@ -59,20 +65,35 @@ func (q query) ask(ctx context.Context) Answer {
 	return Answer{Err: fmt.Errorf("%.300s", first.Error())}
 }
 
-func (q query) config(ctx context.Context, login authn.Authenticator) (v1.Config, error) {
-	found, err := remote.Get(q.image, remote.WithContext(ctx), remote.WithAuth(login), remote.WithTransport(bounded{remote.DefaultTransport}))
+// digest asks with HEAD, which registries do not count as a pull. Not all of them answer that with a digest.
+func (q query) digest(options ...remote.Option) (Answer, error) {
+	if found, err := remote.Head(q.image, options...); err == nil {
+		return Answer{Digest: found.Digest.String()}, nil
+	}
+	found, err := remote.Get(q.image, options...)
 	if err != nil {
-		return v1.Config{}, err
+		return Answer{}, err
+	}
+	return Answer{Digest: found.Digest.String()}, nil
+}
+
+func (q query) command(options ...remote.Option) (Answer, error) {
+	found, err := remote.Get(q.image, options...)
+	if err != nil {
+		return Answer{}, err
 	}
 	image, err := q.choose(found)
 	if err != nil {
-		return v1.Config{}, err
+		return Answer{}, err
 	}
 	file, err := image.ConfigFile()
 	if err != nil {
-		return v1.Config{}, err
+		return Answer{}, err
 	}
-	return file.Config, nil
+	if len(strings.Join(slices.Concat(file.Config.Entrypoint, file.Config.Cmd), " ")) > maxCommand {
+		return Answer{Err: errors.New("its command line is over the limit of 128 KiB")}, nil
+	}
+	return Answer{Entrypoint: file.Config.Entrypoint, Cmd: file.Config.Cmd}, nil
 }
 
 func (q query) choose(found *remote.Descriptor) (v1.Image, error) {

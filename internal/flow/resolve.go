@@ -154,7 +154,8 @@ func (w *walk) spec(node *compile.Node, scope v1alpha1.Scope) (v1alpha1.StageSpe
 	} else if inner.IsCall() {
 		origin.Volumes = nil
 	}
-	if len(origin.Calls)+len(origin.Defaults) > 0 {
+	// The cache key of a graph has what its stages read of `run`.
+	if len(origin.Calls)+len(origin.Defaults) > 0 || node.Cache != nil && origin.Graph != nil {
 		spec.Scope.Run = w.facts(node.Final)
 	}
 	return spec, nil

@@ -1,15 +1,18 @@
 package job
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/expr"
 	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/locate"
 )
 
 // DefaultMaxAge is how long a success is reused if `cache` does not say.
@@ -17,6 +20,8 @@ const DefaultMaxAge = 7 * 24 * time.Hour
 
 // Cache is a job's `cache`, rendered.
 type Cache struct {
+	// Hash is that of the `key`. Without one, it is that of the work as it is written, and lacks what the work
+	// depends on: see package cachekey.
 	Hash   string
 	MaxAge time.Duration
 	// Keyed is true if the hash is of a key, which other work may share.
@@ -28,8 +33,7 @@ func (s *Source) Cached() bool { return slices.ContainsFunc(s.works, setsCache) 
 
 func setsCache(work *v1alpha1.Work) bool { return work.Cache != nil }
 
-// Cache returns what an execution's success is kept under, which is the same for all its attempts.
-// It is nil if that cannot be known, because an input is a location whose content may change.
+// Cache renders the `cache` of an execution. The result is the same for all of its attempts.
 func (s *Source) Cache(item *Item) (*Cache, error) {
 	first := v1alpha1.History{Attempt: 1}
 	job, halt := s.Resolve(item, first)
@@ -52,51 +56,64 @@ func (s *Source) Cache(item *Item) (*Cache, error) {
 	if sum.Err != nil {
 		return nil, fmt.Errorf("cache: %w", sum.Err)
 	}
-	if slices.ContainsFunc(sum.Locations, locate.MayChange) {
-		return nil, nil
-	}
 	return &Cache{Hash: sum.Sum(), MaxAge: maxAge, Keyed: layer.Cache.Key != ""}, nil
 }
 
-// fingerprint adds all that says what the work does, and nothing of when or on which node it runs.
-func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.History) {
-	work := job.Workload()
-	vars := work.Vars.WithHistory(history)
-	does := v1alpha1.Work{
-		Container: work.Container, Steps: work.Steps, HTTP: work.HTTP, Resource: work.Resource, Sleep: work.Sleep, Fail: work.Fail,
-		Plugin: work.Plugin, Delegate: work.Delegate,
-		Uses: work.Uses, With: work.With, Inputs: work.Inputs, Outputs: work.Outputs,
+// Counted returns some work without the fields that cannot affect the outputs of a success. All other fields
+// count in the default cache key, including any that are added later.
+func Counted(work v1alpha1.Work) v1alpha1.Work {
+	// These say whether the work runs, when, and how often.
+	work.When, work.ForEach, work.Matrix = nil, nil, nil
+	work.Parallelism, work.FailFast, work.MaxFailures = nil, nil, nil
+	work.Retry, work.Timeout, work.Locks, work.Cache = nil, "", nil, nil
+	// A hit sends its outputs to their locations too.
+	work.Outputs = slices.Clone(work.Outputs)
+	for i := range work.Outputs {
+		work.Outputs[i].To = nil
 	}
-	sum.Add(encoded(does), vars)
+	if work.Pod == nil {
+		return work
+	}
+	// A label that the pod reads is counted as one of its dependencies.
+	block := *work.Pod
+	block.Labels, block.Tolerations, block.PriorityClassName, block.ImagePullSecrets = nil, nil, "", nil
+	work.Pod = &block
+	if equality.Semantic.DeepEqual(block, v1alpha1.Pod{}) {
+		work.Pod = nil
+	}
+	return work
+}
+
+// fingerprint adds the work as it is rendered, and what surrounds it.
+func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.History) {
+	layer := job.Workload()
+	vars, work := layer.Vars.WithHistory(history), Counted(*layer.Work)
+	work.Pod = nil // it is among the blocks below
+	sum.Add(encoded(work), vars)
 	if work.HTTP != nil {
 		sum.AddReads(httpcall.Reads(work.HTTP, nil), vars)
 	}
-	if work.Resource != nil {
-		sum.AddReads(slices.Concat(expr.ConditionReads(work.Resource.SuccessCondition), expr.ConditionReads(work.Resource.FailureCondition)), vars)
+	for _, block := range job.Pods(history) {
+		if counted := Counted(v1alpha1.Work{Pod: block.Pod}); counted.Pod != nil {
+			sum.Text(strconv.FormatBool(block.Defaults))
+			sum.Add(encoded(counted), block.Vars)
+		}
 	}
+
+	origin := s.Spec.Origin
+	around := v1alpha1.StageSpec{ServiceAccountName: cmp.Or(s.Spec.ServiceAccountName, "default")}
+	around.Origin.Execution = origin.Execution
 	if work.Uses != nil {
 		// Libraries may have templates of one name, and a graph's pods get the defaults around it.
-		origin := s.Spec.Origin
-		around, _ := json.Marshal(v1alpha1.Origin{Graph: origin.Graph, Lineage: v1alpha1.Lineage{Definitions: origin.Definitions, Defaults: origin.Defaults}}) // it was decoded from JSON
-		sum.Text(string(around))
+		around.Origin.Graph = origin.Graph
+		around.Origin.Definitions, around.Origin.Defaults = origin.Definitions, origin.Defaults
 	}
-	if place := s.Spec.Origin.Execution; place != nil { // the same names mean other Secrets, volumes and objects there
-		where, _ := json.Marshal(place) // strings always encode
-		sum.Text(string(where))
-	}
-	for i := range work.Inputs {
-		if location, err := locate.Render(&work.Inputs[i].Location, vars); err == nil && location.IsSet() {
-			sum.Locations = append(sum.Locations, location)
-		}
-	}
-	for _, layer := range job.Pods(history) {
-		if layer.Patch != nil || len(layer.InitContainers)+len(layer.Sidecars) > 0 {
-			sum.Add(encoded(v1alpha1.Work{Pod: &v1alpha1.Pod{InitContainers: layer.InitContainers, Sidecars: layer.Sidecars, Patch: layer.Patch}}), layer.Vars)
-		}
-	}
+	text, _ := json.Marshal(around) // it was decoded from JSON
+	sum.Text(string(text))
 }
 
-func encoded(work v1alpha1.Work) v1alpha1.Value {
+func encoded(work v1alpha1.Work) (value v1alpha1.Value) {
 	raw, _ := json.Marshal(work) // it was decoded from JSON
-	return v1alpha1.Value{Raw: raw}
+	_ = value.UnmarshalJSON(raw)
+	return value
 }

@@ -70,7 +70,8 @@ type Source struct {
 	defaults []Layer
 }
 
-func works(spec *v1alpha1.StageSpec) []*v1alpha1.Work {
+// Works returns the layers of a spec as they are written: the stage, and then each template that it calls.
+func Works(spec *v1alpha1.StageSpec) []*v1alpha1.Work {
 	all := []*v1alpha1.Work{&spec.Work}
 	for i := range spec.Origin.Calls {
 		all = append(all, &spec.Origin.Calls[i].Work)
@@ -80,7 +81,7 @@ func works(spec *v1alpha1.StageSpec) []*v1alpha1.Work {
 
 // Loops reports whether a Stage has items.
 func Loops(spec *v1alpha1.StageSpec) bool {
-	return spec.Origin.Shard != nil || slices.ContainsFunc(works(spec), (*v1alpha1.Work).Loops)
+	return spec.Origin.Shard != nil || slices.ContainsFunc(Works(spec), (*v1alpha1.Work).Loops)
 }
 
 // Occupies reports whether a workload is a pod or a call, which are what `parallelism` counts and
@@ -95,7 +96,7 @@ func New(spec *v1alpha1.StageSpec) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{Spec: spec, works: works(spec), vars: vars}
+	s := &Source{Spec: spec, works: Works(spec), vars: vars}
 	if !Occupies(s.Innermost()) {
 		return s, nil
 	}

@@ -12,7 +12,7 @@ import (
 // Overrides returns the policy that a launch lays over the plan which it runs nested. Down to a
 // loop's own layer, `parallelism` and `failFast` are for that loop.
 func Overrides(launch workload.Launch) (compile.Overrides, error) {
-	all := works(launch.Spec)
+	all := Works(launch.Spec)
 	overrides := compile.Overrides{Retry: slices.ContainsFunc(all, func(work *v1alpha1.Work) bool { return work.Retry != nil })}
 	if launch.Timeout > 0 {
 		overrides.Timeout = v1alpha1.Duration(launch.Timeout.String())

@@ -37,6 +37,7 @@ import (
 	"windlass.dev/windlass/internal/controller/workflow"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/entrypoint"
+	"windlass.dev/windlass/internal/jsondepth"
 	"windlass.dev/windlass/internal/memory"
 	"windlass.dev/windlass/internal/plugins"
 	"windlass.dev/windlass/internal/receiver"
@@ -106,6 +107,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	finished.Install(&options.Manager, options.Memory.Fraction(finishedFraction))
 	lanes, direct := traffic.NewLanes(), config
 	config = rest.CopyConfig(config)
+	config.Wrap(jsondepth.Wrap)
 	config.Wrap(lanes.Wrap)
 	mgr, err := manager.New(config, options.Manager)
 	if err != nil {
@@ -140,7 +142,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{
 			Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns, Memory: options.Memory,
 		}),
-		stage.Setup(mgr, desk, lanes, stages, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs, options.Memory),
+		stage.Setup(mgr, desk, lanes, stages, plans, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs, options.Memory),
 		remotepods.Setup(mgr, sites),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
 		cleanup.Setup(ctx, mgr, lanes, options.Gateway, logs),

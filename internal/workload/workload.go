@@ -69,6 +69,8 @@ type Launch struct {
 	// Cached, if not nil, holds the outputs of a cache hit. The pod then runs no command, and only sends the
 	// artifacts among them to their `to` locations.
 	Cached v1alpha1.Values
+	// Images maps images to the digests that its pods must run, because those are in a cache key.
+	Images map[string]string
 	// Previous names the nested run that this launch reruns, if it does.
 	Previous string
 	Now      time.Time

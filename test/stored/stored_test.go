@@ -4,8 +4,10 @@ package stored
 
 import (
 	"context"
+	"crypto/sha256"
 	"flag"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -140,6 +142,7 @@ var _ = Describe("What was stored", func() {
 		It("in "+file+" opens, and its runs finish", func(ctx SpecContext) {
 			stored := read(file)
 			space := enter(ctx, stored.Namespace, "new", "/")
+			stored.rekeyCacheEntry("kept")
 			stored.restore(ctx)
 			Expect(cluster.StartManager()).To(Succeed())
 
@@ -151,7 +154,21 @@ var _ = Describe("What was stored", func() {
 
 			space.Run("failed").Patch(`{rerun: {count: 1}}`)
 			Expect(space.Run("failed").End()).To(HaveOutputs(`by: old old new`))
-			Expect(space.StartRun("cached", `workflowRef: {name: library}`).End()).To(HaveOutputs(`by: old old new`))
+			// The cached stage reads a ConfigMap that has changed since its entry was stored.
+			Expect(space.StartRun("cached", `workflowRef: {name: library}`).End()).To(HaveOutputs(`by: new new new`))
+			keyed := strings.Replace(library, "cache: {", "cache: {key: kept, ", 1)
+			space.Apply(api.KindWorkflow, "keyed", keyed)
+			Expect(space.StartRun("keyed", `workflowRef: {name: keyed}`).End()).To(HaveOutputs(`by: old old new`))
 		})
 	}
 })
+
+// rekeyCacheEntry copies the snapshot's cache entry to where its version would have stored one with that `key`.
+func (s snapshot) rekeyCacheEntry(key string) {
+	folder := s.Namespace + "/cache/"
+	for name, content := range maps.Clone(s.Files) {
+		if strings.HasPrefix(name, folder) {
+			s.Files[fmt.Sprintf("%s%x", folder, sha256.Sum256(fmt.Appendf(nil, "%d:%s", len(key), key)))] = content
+		}
+	}
+}

@@ -47,6 +47,8 @@ type pass struct {
 	definer  *v1alpha1.Stage
 	source   *job.Source
 	workload workload.Workload
+	// cacheInputs reads what the keys of a stage with `cache` depend on.
+	cacheInputs *cacheInputs
 
 	// observed counts the executions that have been looked at.
 	observed int
@@ -90,6 +92,7 @@ func (p *pass) advance(ctx context.Context) error {
 		execution.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: invalid.Error()}, p.now)
 		return nil //nolint:nilerr // the status reports it
 	}
+	p.cacheInputs = &cacheInputs{reconciler: p.reconciler, ctx: ctx, stage: p.stage}
 	if job.Loops(&p.stage.Spec) {
 		return p.advanceLoop(ctx)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/backup"
+	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/holds"
@@ -42,6 +43,7 @@ type reconciler struct {
 	desk     *holds.Desk
 	recorder events.EventRecorder
 	keeper   *shelf.Keeper
+	programs *compile.Cache
 	// pods and calls lack their clients.
 	pods   pod.Workload
 	calls  call.Workload
@@ -55,12 +57,13 @@ type reconciler struct {
 
 // Setup adds the Stage reconciler, and those that release what it makes.
 func Setup(
-	mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard,
+	mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard, programs *compile.Cache,
 	pods pod.Workload, calls call.Workload, sites *remote.Sites, logs *podlogs.Archiver, gauge memory.Gauge,
 ) error {
 	r := &reconciler{
 		clients: workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:   stages, drafts: newDrafts(), pace: newPace(),
+		programs: programs,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
 		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: shelf.NewKeeper(pods.Gateway),
 		memory: gauge, lists: newLoopLists(gauge.Fraction(listsFraction)),

@@ -88,7 +88,12 @@ func (p *pass) startGroup(ctx context.Context, group []*unit) error {
 	for _, u := range group {
 		launch := p.launch(u)
 		launch.TraceParent = telemetry.TraceParent(p.definer, func() string { return launch.Meta().Name })
-		if u.started = p.recall(u, launch); u.started == nil {
+		recalled, err := p.recall(u, launch)
+		if err != nil {
+			return err
+		}
+		u.started = recalled
+		if recalled == nil {
 			uncached, launches = append(uncached, u), append(launches, launch)
 		}
 	}

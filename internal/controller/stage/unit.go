@@ -113,7 +113,7 @@ func (p *pass) follow(u *unit, seen workload.Observation) {
 	var next execution.Next
 	if !u.change(func() {
 		next = execution.Advance(u.record, seen, u.input)
-		p.remember(u)
+		p.settleCache(u)
 	}) {
 		return
 	}
@@ -138,6 +138,7 @@ func (p *pass) launch(u *unit) workload.Launch {
 		Shelf: workload.Shelf(p.definer), Record: record.Launch, History: record.History, Vars: inner.Vars.WithHistory(record.History), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
 	}
 	launch.Timeout, _ = execution.Timeout(record, u.input) // nothing is launched if it fails
+	useCacheLookup(&launch, record.Cache)
 	if u.item != nil {
 		launch.Index, launch.Item = &u.item.Index, u.item.Value
 	}

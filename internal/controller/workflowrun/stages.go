@@ -166,6 +166,9 @@ func (p *pass) start(ctx context.Context, in *flow.Input, decision *flow.Decisio
 		// The spec shares memory with the plan, and the client decodes its answer into the object.
 		stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(stageName(p.run, start.Name)), Spec: *start.Spec.DeepCopy()}
 		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.Finalizer}
+		if rerun := p.run.Spec.Rerun; rerun != nil && slices.Contains(rerun.Stages, start.Name) {
+			stage.Spec.Origin.RefreshCache = true
+		}
 		if stage.Spec.Origin.Execution != nil && start.Innermost().IsPod() {
 			stage.Finalizers = append(stage.Finalizers, v1alpha1.FinalizerRemotePods)
 		}

@@ -87,6 +87,7 @@ func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
 	origin := &launch.Spec.Origin
 	nesting := &v1alpha1.Nesting{Lineage: origin.Lineage, Previous: launch.Previous}
 	nesting.Depth, nesting.Held = origin.Depth+1, launch.Held
+	nesting.Images = launch.Images
 	spec := v1alpha1.WorkflowRunSpec{Params: params, ServiceAccountName: launch.Spec.ServiceAccountName, Priority: origin.Priority, Nesting: nesting}
 	if origin.Graph != nil {
 		nesting.Graph = *origin.Graph

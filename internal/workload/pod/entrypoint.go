@@ -27,7 +27,7 @@ func (w Workload) addEntrypoints(ctx context.Context, pod *corev1.Pod, launch wo
 		if w.Entrypoints == nil || !LacksCommand(step) {
 			continue
 		}
-		answer, err := w.Entrypoints.Find(ctx, pod, step, client.ObjectKeyFromObject(launch.Stage))
+		answer, err := w.findEntrypoint(ctx, pod, step, launch.Stage)
 		if err != nil {
 			return nil, err
 		}
@@ -44,6 +44,21 @@ func (w Workload) addEntrypoints(ctx context.Context, pod *corev1.Pod, launch wo
 		return obstacle, client.IgnoreNotFound(err)
 	}
 	return nil, nil
+}
+
+// findEntrypoint first pins an image whose tag may move to the digest that the tag has now. Otherwise the
+// container could be given the entrypoint of an older image than the one that the kubelet pulls.
+func (w Workload) findEntrypoint(
+	ctx context.Context, pod *corev1.Pod, step *corev1.Container, stage *v1alpha1.Stage,
+) (entrypoint.Answer, error) {
+	if entrypoint.AlwaysPulled(step.Image, step.ImagePullPolicy) {
+		resolved, err := w.Entrypoints.Resolve(ctx, pod, step.Image, stage)
+		if err != nil || resolved.Err != nil {
+			return resolved, err
+		}
+		step.Image += "@" + resolved.Digest
+	}
+	return w.Entrypoints.Find(ctx, pod, step, client.ObjectKeyFromObject(stage))
 }
 
 // useEntrypoint completes a command as a container runtime would: `args` take the place of the image's own.

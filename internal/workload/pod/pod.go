@@ -61,6 +61,7 @@ func (w Workload) build(launch workload.Launch) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
+	pinImages(&pod.Spec, launch.Images)
 	addGate(pod)
 	return pod, nil
 }

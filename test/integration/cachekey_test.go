@@ -1,0 +1,193 @@
+package integration
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/operator"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("A cache key", func() {
+	setConfigMap := func(value string) {
+		space.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {REGION: ` + value + `}}`)
+	}
+	setSecret := func(value string) {
+		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {TOKEN: ` + value + `}}`)
+	}
+	succeed := func(workflow string) Run {
+		GinkgoHelper()
+		run := start(workflow)
+		Expect(run.End()).To(HaveSucceeded())
+		return run
+	}
+
+	It("follows the ConfigMaps and Secrets of a pod, a call and a graph", func() {
+		web := newServer()
+		workflow := web.in(`
+			templates:
+			  - name: graph
+			    params: [{name: region, valueFrom: {configMapKeyRef: {name: site, key: REGION}}}]
+			    stages: [{name: s, container: {image: i, envFrom: [{secretRef: {name: api}}], script: mark graph-$TOKEN}}]
+			stages:
+			  - name: pod
+			    cache: {}
+			    container: {image: i, envFrom: [{configMapRef: {name: site}}], script: mark pod-$REGION}
+			  - name: call
+			    cache: {}
+			    http: {url: $WEB/count, headers: [{name: X-Token, valueFrom: {secretKeyRef: {name: api, key: TOKEN}}}]}
+			  - {name: graph, needs: [pod], cache: {}, uses: {template: graph}}`)
+		setConfigMap("east")
+		setSecret("one")
+		succeed(workflow)
+		succeed(workflow)
+		setSecret("two")
+		succeed(workflow)
+		setConfigMap("west")
+		succeed(workflow)
+		setConfigMap("east")
+		succeed(workflow)
+
+		Expect(disk.trace()).To(Equal([]string{"pod-east", "graph-one", "graph-two", "pod-west", "graph-two"}))
+		Expect(web.seen()).To(HaveExactElements(
+			HaveField("Header", HaveKeyWithValue("X-Token", []string{"one"})),
+			HaveField("Header", HaveKeyWithValue("X-Token", []string{"two"}))))
+	})
+
+	It("is given no result if an input changed while the stage ran, even if it changed back", func() {
+		const workflow = `
+			stages:
+			  - name: a
+			    cache: {}
+			    container: {image: i, envFrom: [{configMapRef: {name: site}}], script: "mark ran; await gate"}`
+		setConfigMap("east")
+		run := start(workflow)
+		run.RunningPod("a")
+		setConfigMap("west")
+		setConfigMap("east")
+		disk.open("gate")
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.Stage("a").Status.Message).To(Equal("not cached, since what it depends on changed while it ran"))
+
+		succeed(workflow)
+		succeed(workflow)
+		Expect(disk.trace()).To(HaveLen(2))
+	})
+
+	It("has the digest of a moving tag, which the pods then run, and is not used if the registry is down", func() {
+		server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+		DeferCleanup(server.Close)
+		tag, err := name.NewTag(server.Listener.Addr().String() + "/app:latest")
+		Expect(err).NotTo(HaveOccurred())
+		push := func(version string) (pinned string) {
+			image, err := mutate.Config(empty.Image, v1.Config{Entrypoint: []string{"echo", version}})
+			Expect(err).NotTo(HaveOccurred())
+			Expect(remote.Write(tag, image)).To(Succeed())
+			digest, err := image.Digest()
+			Expect(err).NotTo(HaveOccurred())
+			return tag.String() + "@" + digest.String()
+		}
+		cluster.StopManager()
+		startManager(func(options *operator.Options) { options.IgnoreImages = false })
+		DeferCleanup(withoutManager, func() {})
+		workflow := fmt.Sprintf(`
+			templates: [{name: graph, stages: [{name: s, container: {image: %[1]q, script: "true"}}]}]
+			stages:
+			  - {name: pod, cache: {}, container: {image: %[1]q, script: "true"}}
+			  - {name: graph, cache: {}, uses: {template: graph}}`, tag)
+		images := func() (all []string) {
+			for _, pod := range space.Pods() {
+				all = append(all, pod.Spec.Containers[0].Image)
+			}
+			return all
+		}
+
+		old := push("old")
+		succeed(workflow)
+		succeed(workflow)
+		moved := push("new")
+		succeed(workflow)
+		Expect(images()).To(ConsistOf(old, old, moved, moved))
+
+		plain := start(fmt.Sprintf(`stages: [{name: a, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`, tag))
+		Expect(plain.End()).To(HaveSucceeded())
+		Expect(plain.Stage("a").Status).To(HaveOutputs("o: new"))
+
+		server.Close()
+		run := succeed(workflow)
+		Expect(run.Stage("pod").Status).To(BeIn(api.PhaseSucceeded, "", "not cached", "cannot be resolved"))
+		Expect(images()).To(ConsistOf(old, old, moved, moved, moved, tag.String(), tag.String()))
+	})
+
+	It("is passed over by a stage that a rerun names, with all within it, whose entries are replaced", func() {
+		const workflow = `
+			templates:
+			  - name: count
+			    params: [{name: as}]
+			    cache: {}
+			    container: {image: i, script: 'mark ${{ quote(params.as) }}; echo $$'}
+			    outputs: [{name: pid, stdout: true}]
+			  - {name: graph, stages: [{name: s, uses: {template: count}, with: {as: nested}}]}
+			stages:
+			  - {name: items, forEach: [item], uses: {template: count}, with: {as: "${{ item }}"}}
+			  - {name: graph, cache: {}, uses: {template: graph}}
+			  - {name: after, needs: [items, graph], uses: {template: count}, with: {as: after}}
+			outputs: [{name: pids, value: "${{ stages.items.outputs.pid }}"}]`
+		run := succeed(workflow)
+		first := run.Status().Outputs
+		run.Patch(`{rerun: {count: 1, stages: [items, graph]}}`)
+		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.Status().Outputs).NotTo(Equal(first))
+
+		Expect(succeed(workflow).Status().Outputs).To(Equal(run.Status().Outputs))
+		Expect(disk.trace()).To(ConsistOf("item", "item", "nested", "nested", "after"))
+	})
+
+	It("leaves out where an output goes, and a hit still sends it there", func() {
+		var files sync.Map
+		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			files.Store(r.URL.Path, string(body))
+		}))
+		DeferCleanup(server.Close)
+		workflow := `
+			templates:
+			  - name: build
+			    params: [{name: as}]
+			    cache: {}
+			    container: {image: i, script: 'mark built; echo ${{ quote(params.as) }} > "$OUTPUTS/app"; seq 1000'}
+			    outputs:
+			      - {name: app, type: artifact, to: {http: {url: "` + server.URL + `/${{ run.name }}/${{ params.as }}"}}}
+			      - {name: log, stdout: true}
+			stages:
+			  - {name: one, uses: {template: build}, with: {as: one}}
+			  - {name: items, forEach: [item], uses: {template: build}, with: {as: "${{ item }}"}}
+			outputs: [{name: sizes, value: "${{ [stages.one.outputs.log.size(), stages.items.outputs.log[0].size()] }}"}]`
+		succeed(workflow)
+		run := succeed(workflow)
+
+		Expect(disk.trace()).To(HaveLen(2))
+		Expect(run.Status()).To(HaveOutputs("sizes: [3892, 3892]"))
+		Expect(run.Stage("one").Status).To(BeIn(api.PhaseSucceeded, api.ReasonCached))
+		for _, as := range []string{"one", "item"} {
+			sent, _ := files.Load("/" + run.Name + "/" + as)
+			Expect(sent).To(Equal(as + "\n"))
+		}
+		Expect(space.Pods()).To(HaveEach(HaveField("Status.Phase", corev1.PodSucceeded)))
+	})
+})
