@@ -3,7 +3,6 @@ package compile
 import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/sizedlru"
 )
 
@@ -45,12 +44,4 @@ func programSize(definitions Definitions, length int) int64 {
 		stages += stageCount(&used)
 	}
 	return int64(baseBytes + stages*stageBytes + length*bytesPerCharacter)
-}
-
-func stageCount(spec *v1alpha1.WorkflowSpec) int {
-	count := len(spec.Stages) + len(spec.Finally)
-	for i := range spec.Templates {
-		count += len(spec.Templates[i].Stages) + len(spec.Templates[i].Finally)
-	}
-	return count
 }

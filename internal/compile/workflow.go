@@ -58,13 +58,18 @@ func Own(errs field.ErrorList) field.ErrorList {
 	return slices.DeleteFunc(errs, func(err *field.Error) bool { return strings.HasPrefix(err.Field, usedRoot+"[") })
 }
 
+// stageCount includes `finally` and the templates. A template with one workload counts as a stage.
+func stageCount(spec *v1alpha1.WorkflowSpec) int {
+	count := len(spec.Stages) + len(spec.Finally)
+	for _, template := range spec.Templates {
+		count += max(1, len(template.Stages)+len(template.Finally))
+	}
+	return count
+}
+
 func checkLimits(definitions Definitions, path *field.Path) field.ErrorList {
 	if spec := definitions.Workflow; spec != nil {
-		count := len(spec.Stages) + len(spec.Finally)
-		for _, template := range spec.Templates {
-			count += max(1, len(template.Stages)+len(template.Finally))
-		}
-		if count > MaxStages {
+		if count := stageCount(spec); count > MaxStages {
 			return field.ErrorList{field.TooMany(path.Child("stages"), count, MaxStages)}
 		}
 	}

@@ -96,9 +96,10 @@ func summarizeRun(run v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 }
 
 // ownAnnotations leaves out those of other tools, one of which is kubectl's copy of the whole manifest.
+// It also leaves out a run's params, which are read only after a restore.
 func ownAnnotations(object metav1.Object) (own map[string]string) {
 	for key, value := range object.GetAnnotations() {
-		if !ownKey(key) {
+		if !ownKey(key) || key == v1alpha1.AnnotationStartedWith && !v1alpha1.Restored(object) {
 			continue
 		}
 		if own == nil {

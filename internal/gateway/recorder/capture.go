@@ -15,6 +15,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/wire"
 	"windlass.dev/windlass/internal/history"
+	"windlass.dev/windlass/internal/paging"
 )
 
 // capturers is more than one, so that a long run does not hold up the rest.
@@ -26,6 +27,10 @@ func (r *Recorder) watch(ctx context.Context) {
 		options.LabelSelector = "!" + v1alpha1.LabelRun
 		return &client.ListOptions{Namespace: r.namespace, Raw: &options, Limit: options.Limit, Continue: options.Continue}
 	}
+	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		runs := &v1alpha1.WorkflowRunList{}
+		return runs, r.cluster.List(ctx, runs, outermost(options))
+	}
 	changed := func(before, run *v1alpha1.WorkflowRun) {
 		if over(run) || run.Status.Round.Number != before.Status.Round.Number {
 			r.queue.Add(subject{client.ObjectKeyFromObject(run), string(run.UID)})
@@ -34,9 +39,10 @@ func (r *Recorder) watch(ctx context.Context) {
 	seen, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: &v1alpha1.WorkflowRun{},
 		ListerWatcher: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				runs := &v1alpha1.WorkflowRunList{}
-				return runs, r.cluster.List(ctx, runs, outermost(options))
+			ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+				return paging.List(ctx, page, func(run runtime.Object) runtime.Object {
+					return watched(run.(*v1alpha1.WorkflowRun))
+				})
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 				return r.cluster.Watch(ctx, &v1alpha1.WorkflowRunList{}, outermost(options))
