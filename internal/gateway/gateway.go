@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -88,6 +89,8 @@ type Gateway struct {
 	recorder *recorder.Recorder
 	// settingsChanged asks for a round of sweeps.
 	settingsChanged chan struct{}
+	// watching is true once every owner is being watched.
+	watching atomic.Bool
 }
 
 // New returns a gateway that talks to the API server with a configuration.
@@ -141,6 +144,9 @@ func (g *Gateway) Ready() error {
 	if !g.settings.loaded.Load() {
 		return errors.New("the settings have not been read yet")
 	}
+	if !g.watching.Load() {
+		return errors.New("the runs and Stages have not been listed yet")
+	}
 	_, err := g.settings.certificate(nil)
 	return err
 }
@@ -163,7 +169,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, forReading .
 	if err := g.watchSettings(ctx, &tasks); err != nil || ctx.Err() != nil {
 		return err
 	}
-	if err := g.startSweeping(ctx, &tasks); err != nil {
+	if err := g.startSweeping(ctx, &tasks); err != nil || ctx.Err() != nil {
 		return err
 	}
 	servers, ctx := errgroup.WithContext(ctx)

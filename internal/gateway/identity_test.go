@@ -140,12 +140,8 @@ func TestARestoredRunOwnsTheFilesOfItsOriginal(t *testing.T) {
 func TestOwnersThatGoWithTheirCRDKeepTheirFiles(t *testing.T) {
 	s, clock := newScene(t), clocktesting.NewFakeClock(time.Now())
 	s.restart(func(_ *rest.Config, options *gateway.Options) { options.Clock = clock })
-	stage, run := s.stage("build"), s.run("build")
+	stage := s.stage("build")
 	blob := s.manager.put(stage, "content")
-	// Once this run has been swept, the gateway's watches are under way.
-	s.manager.put(run, "content")
-	s.delete(run.object)
-	s.Eventually(s.keys).WithArguments(run.folder()).Should(BeEmpty())
 
 	crd := &unstructured.Unstructured{}
 	crd.SetAPIVersion("apiextensions.k8s.io/v1")

@@ -46,17 +46,19 @@ type sweep struct {
 }
 
 // startSweeping sweeps an owner's folders when it is deleted, and everything at intervals. A sweep
-// that fails is left to the next round.
+// that fails is left to the next round. It returns once every owner is being watched, or ctx has ended,
+// so that the gateway stores nothing for an owner whose deletion it could miss.
 func (g *Gateway) startSweeping(ctx context.Context, tasks *sync.WaitGroup) error {
 	s := &sweeper{Gateway: g, tasks: tasks, queues: map[string]workqueue.TypedInterface[sweep]{}}
-	ticker := g.options.Clock.NewTicker(SweepInterval)
-	tasks.Go(func() {
-		defer ticker.Stop()
-		if g.owners.synced(ctx) {
-			s.rounds(ctx, ticker.C())
-		}
-	})
 	deleted := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[deletedOwner]())
+	if err := g.owners.watch(ctx, tasks, deleted.Add); err != nil {
+		return err
+	}
+	if !g.owners.synced(ctx) {
+		deleted.ShutDown()
+		return nil
+	}
+	g.watching.Store(true)
 	work(ctx, tasks, deleted, func(owner deletedOwner) {
 		if err := s.noteDeletion(ctx, owner); err != nil {
 			s.report(ctx, err)
@@ -65,7 +67,12 @@ func (g *Gateway) startSweeping(ctx context.Context, tasks *sync.WaitGroup) erro
 		}
 		deleted.Forget(owner)
 	})
-	return g.owners.watch(ctx, tasks, deleted.Add)
+	ticker := g.options.Clock.NewTicker(SweepInterval)
+	tasks.Go(func() {
+		defer ticker.Stop()
+		s.rounds(ctx, ticker.C())
+	})
+	return nil
 }
 
 // work handles the items of a queue until ctx ends.
@@ -82,9 +89,6 @@ func work[T comparable](ctx context.Context, tasks *sync.WaitGroup, queue workqu
 }
 
 func (s *sweeper) noteDeletion(ctx context.Context, deleted deletedOwner) error {
-	if !s.owners.synced(ctx) {
-		return ctx.Err()
-	}
 	namespace, sweepNow, err := s.keeper.NoteDeletion(ctx, deleted.Owner, deleted.created)
 	if !sweepNow {
 		return err
