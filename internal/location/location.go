@@ -34,7 +34,7 @@ func Fetch(ctx context.Context, loc *v1alpha1.Location, secretDir, target string
 	default:
 		return errors.New("the location needs one of s3, gcs, azure, http and git")
 	}
-	return describe(loc, withRetries(ctx, func() error {
+	return describe(loc, secretDir, withRetries(ctx, func() error {
 		scratch, err := os.MkdirTemp(filepath.Dir(target), ".fetch-")
 		if err != nil {
 			return err
@@ -55,15 +55,16 @@ func Send(ctx context.Context, loc *v1alpha1.Location, secretDir, path, scratchD
 	}
 	switch {
 	case loc.Bucket() != nil:
-		return describe(loc, sendBucket(ctx, loc, secretOf(loc, secretDir), path))
+		return describe(loc, secretDir, sendBucket(ctx, loc, secretOf(loc, secretDir), path))
 	case loc.HTTP != nil:
-		return describe(loc, sendHTTP(ctx, loc, secretOf(loc, secretDir), path, scratchDir))
+		return describe(loc, secretDir, sendHTTP(ctx, loc, secretOf(loc, secretDir), path, scratchDir))
 	}
 	return errors.New("to: it needs one of s3, gcs, azure and http; git can only be read")
 }
 
-// describe says where an error happened.
-func describe(loc *v1alpha1.Location, err error) error {
+// describe says where an error happened, and masks the location's credentials in it.
+func describe(loc *v1alpha1.Location, secretDir string, err error) error {
+	err = secretOf(loc, secretDir).mask(err)
 	switch {
 	case err == nil:
 		return nil
