@@ -7,7 +7,7 @@ resources:
   - bases/windlass.dev_workflows.yaml
 patches:
   # The API server takes more ways to write a time than the manager can read, and one that it cannot would
-  # stop its watch of every TaskSet. This status is the only one that a namespace's own account writes.
+  # make the whole TaskSet unreadable. This status is the only one that a namespace's own account writes.
   - target: {name: tasksets.windlass.dev}
     patch: |
       - op: add

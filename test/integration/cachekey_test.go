@@ -158,6 +158,25 @@ var _ = Describe("A cache key", func() {
 		Expect(disk.trace()).To(ConsistOf("item", "item", "nested", "nested", "after"))
 	})
 
+	It("is given no result by a graph that kept stages from before its inputs changed", func() {
+		const workflow = `
+			templates:
+			  - name: graph
+			    stages:
+			      - {name: read, container: &site {image: i, envFrom: [{configMapRef: {name: site}}], script: mark $REGION}}
+			      - {name: check, needs: [read], container: {<<: *site, script: test $REGION = west}}
+			stages: [{name: a, cache: {}, uses: {template: graph}}]`
+		setConfigMap("east")
+		run := start(workflow)
+		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
+		setConfigMap("west")
+		run.Patch(`{rerun: {count: 1}}`)
+		Expect(run.End()).To(HaveSucceeded())
+
+		succeed(workflow)
+		Expect(disk.trace()).To(Equal([]string{"east", "west"}))
+	})
+
 	It("leaves out where an output goes, and a hit still sends it there", func() {
 		var files sync.Map
 		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -84,7 +84,7 @@ func startProcess(api *server, programs *compile.Cache) (*process, error) {
 	p.desk, err = holds.Setup(p, func(context.Context) error { return nil }) // a new process starts with all that the server has
 	lanes, stages := traffic.NewLanes(), guard.New(p.GetClient(), p.GetAPIReader())
 	err = errors.Join(err, owned.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, workflowrun.Settings{}),
-		stage.Setup(p, p.desk, lanes, stages, compile.NewCache(), pod.Workload{}, call.Workload{}, &remote.Sites{}, nil, managermemory.Gauge{}))
+		stage.Setup(p, p.desk, lanes, stages, programs, pod.Workload{}, call.Workload{}, &remote.Sites{}, nil, managermemory.Gauge{}))
 	for i, runnable := range p.controllers {
 		running.Go(func() { _ = runnable.Start(context.WithValue(ctx, controllerKey{}, i)) }) // one that fails leaves a run stuck
 	}

@@ -186,6 +186,10 @@ func (p *pass) settleCache(u *unit) {
 // seen either version, so neither key would be true of it.
 func (p *pass) remember(u *unit) {
 	launch := p.launch(u)
+	if launch.Work.Uses != nil && launch.Previous != "" {
+		p.goWithoutCache(u, "it kept stages from an earlier round, which may have had other inputs")
+		return
+	}
 	key, err := p.cacheKey(u, launch)
 	if err != nil || u.shelf.Waiting() != nil {
 		p.warnUnavailable(err)
