@@ -44,6 +44,10 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 		if spec.Nesting != nil {
 			errs = append(errs, field.Forbidden(path.Child("nesting"), managerOnly))
 		}
+		// The label makes a run a part of another, which hides it from lists and from history.
+		if _, labelled := metadataOf(request.Object).Labels[v1alpha1.LabelRun]; labelled {
+			errs = append(errs, field.Forbidden(field.NewPath("metadata", "labels").Key(v1alpha1.LabelRun), managerOnly))
+		}
 		return errs
 	}
 	var amendments []jsonpatch.Operation

@@ -75,8 +75,7 @@ func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path
 		held, _ := json.Marshal(launch.Held) // strings and numbers always encode
 		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)
 	}
-	// A Stage that stands alone has no workflow to turn archiving off.
-	if origin := &launch.Spec.Origin; origin.ArchiveLogs || origin.Root == "" {
+	if workload.ArchivesLogs(launch.Spec) {
 		where, _ := json.Marshal(launch.Shelf) // strings always encode
 		pod.Annotations[v1alpha1.AnnotationLogs] = string(where)
 	}
