@@ -109,7 +109,8 @@ func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *ref
 		if len(errs) == 0 {
 			warnings = r.editWarnings(ctx, request, refs, spec)
 		}
-		return slices.Concat(errs, triggersElsewhere(ctx, request, refs, spec, program, path), usersElsewhere(ctx, request, refs, path))
+		return slices.Concat(errs,
+			triggersElsewhere(ctx, request, refs, spec, program, path), usersElsewhere(ctx, request, refs, path))
 	}
 	verdict, err := review(request, rules[v1alpha1.WorkflowSpec]{defaults: defaultWorkflow, create: create})
 	verdict.Warnings = warnings

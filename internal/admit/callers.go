@@ -84,7 +84,8 @@ func (r Reviewer) editWarnings(
 		switch mistake := r.newMistake(ctx, caller, before, after); {
 		case mistake == nil:
 		case len(warnings) < maxExplained:
-			warnings = append(warnings, names.Cut(fmt.Sprintf("this breaks Workflow %s: %v", caller, mistake), maxWarning))
+			warning := fmt.Sprintf("this breaks Workflow %s: %v", caller, mistake)
+			warnings = append(warnings, names.Cut(warning, maxWarning))
 		default:
 			unexplained = append(unexplained, caller)
 		}
@@ -93,7 +94,7 @@ func (r Reviewer) editWarnings(
 		warnings = append(warnings, listWarning("this also breaks these Workflows", unexplained))
 	}
 	if len(unchecked) > 0 {
-		warnings = append(warnings, listWarning("there was no time to check these callers; see their condition Ready", unchecked))
+		warnings = append(warnings, listWarning("these callers were not checked; see their condition Ready", unchecked))
 	}
 	return warnings
 }

@@ -26,7 +26,8 @@ func OnlyFinally(definitions Definitions) (Definitions, bool) {
 		spec.Outputs, spec.Triggers, spec.Stages = nil, nil, slices.Clone(spec.Stages)
 		for i, stage := range spec.Stages {
 			if stage.Uses != nil || !keepsOwnWork {
-				spec.Stages[i] = v1alpha1.StageDefinition{Name: stage.Name, Needs: stage.Needs, Work: v1alpha1.Work{Uses: &unavailable}}
+				spec.Stages[i] = v1alpha1.StageDefinition{Name: stage.Name, Needs: stage.Needs}
+				spec.Stages[i].Uses = &unavailable
 			}
 		}
 		cut, complete := usedByFinally(spec, definitions.Used)

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -57,16 +56,19 @@ func (c *checker) ineffectiveInLibrary(spec *v1alpha1.WorkflowSpec, path *field.
 		{named{"archiveLogs", spec.ArchiveLogs != nil}, toCaller},
 	} {
 		if each.isSet {
-			c.invalidf(path.Child(each.name), "a workflow with only templates is never run, so this has no effect: %s", each.fix)
+			c.invalidf(path.Child(each.name),
+				"a workflow with only templates is never run, so this has no effect: %s", each.fix)
 		}
 	}
 	read := ParamsOfDefaults(spec)
 	for i, param := range spec.Params {
 		at := path.Child("params").Index(i)
 		if !slices.ContainsFunc(read, func(other v1alpha1.Param) bool { return other.Name == param.Name }) {
-			c.invalidf(at, "in a workflow with only templates, only the defaults can read a param: declare it in a template")
+			c.invalidf(at,
+				"in a workflow with only templates, only the defaults can read a param: declare it in a template")
 		} else if param.Default == nil && param.ValueFrom == nil {
-			c.required(at.Child("default"), "a workflow with only templates is never run, so nothing gives the param a value")
+			c.required(at.Child("default"),
+				"a workflow with only templates is never run, so nothing gives the param a value")
 		}
 	}
 }
@@ -90,8 +92,8 @@ func (c *checker) ineffectiveDefaults(program *Program, node *Node, path *field.
 	if program.Workflow != nil && equality.Semantic.DeepEqual(program.Used[library.key.Workflow], *program.Workflow) {
 		return
 	}
-	c.errs = append(c.errs, invalid(path.Child("uses"), fmt.Sprintf(
-		"the defaults of Workflow %s cannot apply to its template, because %s", library.key.Workflow, library.library.obstacle)))
+	c.invalidf(path.Child("uses"), "the defaults of Workflow %s cannot apply to its template, because %s",
+		library.key.Workflow, library.library.obstacle)
 }
 
 // IneffectiveInStage reports the fields of a Stage that stands alone that can have no effect.

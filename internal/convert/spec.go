@@ -56,14 +56,18 @@ func (u *unit) workflowSpec() *v1alpha1.WorkflowSpec {
 func (u *unit) asLibrary() {
 	spec := u.workflow
 	if spec.Defaults != nil {
-		u.log.Warnf(u.spec, "its pod settings and retryStrategy become defaults, which also apply where a templateRef uses its templates")
+		u.log.Warnf(u.spec, "its pod settings and retryStrategy become defaults, "+
+			"which also apply where a templateRef uses its templates")
 	}
 	if len(spec.Stages) > 0 {
 		return
 	}
-	library := v1alpha1.WorkflowSpec{Params: compile.ParamsOfDefaults(spec), Defaults: spec.Defaults, Templates: spec.Templates}
+	library := v1alpha1.WorkflowSpec{
+		Params: compile.ParamsOfDefaults(spec), Defaults: spec.Defaults, Templates: spec.Templates,
+	}
 	if !bytes.Equal(encode(library), encode(spec)) {
-		u.log.Warnf(u.spec, "without an entrypoint it is never run, so its arguments, volumes and settings for a run are left out")
+		u.log.Warnf(u.spec, "without an entrypoint it is never run, "+
+			"so its arguments, volumes and settings for a run are left out")
 	}
 	*spec = library
 }

@@ -32,7 +32,8 @@ func (v Vars) noteArtifacts(scope *v1alpha1.Scope) {
 	for stage, facts := range scope.Stages {
 		for name, output := range facts.Outputs {
 			if output.Type == v1alpha1.TypeArtifact {
-				paths = append(paths, Path{"stages", stage, "outputs", name}, Path{"stages", stage, "items", "outputs", name})
+				paths = append(paths,
+					Path{"stages", stage, "outputs", name}, Path{"stages", stage, "items", "outputs", name})
 			}
 		}
 	}

@@ -44,6 +44,19 @@ func input(g Gomega, workflow, statuses string) Input {
 
 const diamond = `stages: [{name: a, sleep: 1s}, {name: b, sleep: 1s}, {name: c, needs: [a, b], sleep: 1s}]`
 
+func TestANestedWorkflowCanOnlyTurnLogArchivingOff(t *testing.T) {
+	g := NewWithT(t)
+	for _, test := range []struct {
+		own          string
+		around, want bool
+	}{{"", true, true}, {"archiveLogs: false", true, false}, {"archiveLogs: true", false, false}} {
+		in := input(g, diamond+"\n"+test.own, "{}")
+		in.Lineage.ArchiveLogs = test.around
+		g.Expect(in.Inherit("uid")).To(Succeed())
+		g.Expect(Decide(in).Start).To(HaveEach(HaveField("Spec.Origin.ArchiveLogs", test.want)))
+	}
+}
+
 func TestTheRunSaysWhy(t *testing.T) {
 	for name, test := range map[string]struct {
 		statuses string

@@ -29,6 +29,7 @@ func TestEachLayerHasItsOwnScope(t *testing.T) {
 		{"with: {}", box + timeout, "2s"},
 		{"with: {}", box, "9s"},
 		{"with: {}", "sleep: 1s", "0s"},
+		{"daemon: true", box, "0s"},
 		{`forEach: [7], with: {p: "${{ item + attempt }}"}`, box + timeout, "8s"},
 		{`forEach: [7], when: item != 7, with: {p: "${{ 1 / 0 }}"}`, box, "Skipped"},
 		{"with: {}", box + "when: params.p == '1'", "Skipped"},

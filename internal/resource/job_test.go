@@ -42,6 +42,12 @@ func TestAValueCannotChangeTheStructureOfText(t *testing.T) {
 	})
 }
 
+func TestAnIntegerThatKubernetesWouldRoundIsNotSent(t *testing.T) {
+	manifest := text(header + "id: ${{ fromJSON(v) }}")
+	_, err := newJob(v1alpha1.Resource{Action: "create", Manifest: manifest}, "18446744073709551615")
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("resource.manifest.id: Invalid value: Kubernetes would round")))
+}
+
 func TestEachFormOfAManifestGivesTheSameObject(t *testing.T) {
 	const want = `{"apiVersion":"v1","kind":"K","metadata":{"name":"a"},"num":9007199254740993}`
 	for _, manifest := range []*v1alpha1.Value{

@@ -44,7 +44,7 @@ func ReadParams(file string, source io.Reader) (map[string]string, error) {
 		default:
 			if rounded := roundedByYAML(value, values[key.Value]); rounded != nil {
 				return nil, Error{placeOf(file, rounded), fmt.Errorf(
-					"YAML would round this integer: write all of %s as JSON in quotes, or make the file JSON", key.Value)}
+					"YAML would round this integer: write %s as JSON in quotes, or make the file JSON", key.Value)}
 			}
 			params[key.Value] = string(values[key.Value])
 		}

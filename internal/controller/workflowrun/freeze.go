@@ -114,7 +114,8 @@ func (p *pass) freezeAs(
 	if program == nil {
 		return nil, nil
 	}
-	if errs := p.programs.Run(&p.run.Spec, definitions, field.NewPath("spec")); errs != nil && p.run.Spec.Nesting == nil {
+	errs := p.programs.Run(&p.run.Spec, definitions, field.NewPath("spec"))
+	if errs != nil && p.run.Spec.Nesting == nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 		return nil, nil
 	}
