@@ -83,7 +83,8 @@ func RestoredPod(pod *corev1.Pod) []jsonpatch.Operation {
 		jsonpatch.NewOperation("add", "/metadata/finalizers", []string{}),
 		jsonpatch.NewOperation("add", "/metadata/ownerReferences", []metav1.OwnerReference{}),
 		jsonpatch.NewOperation("add", "/spec/nodeName", ""),
-		jsonpatch.NewOperation("add", "/spec/schedulingGates", []corev1.PodSchedulingGate{{Name: v1alpha1.LabelRestored}}),
+		jsonpatch.NewOperation("add", "/spec/schedulingGates",
+			[]corev1.PodSchedulingGate{{Name: v1alpha1.LabelRestored}}),
 	}
 }
 

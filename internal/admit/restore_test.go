@@ -33,7 +33,8 @@ func TestARestoredObjectIsAcceptedAsItWasSaved(t *testing.T) {
 
 func TestARestoredObjectCannotLoseItsMark(t *testing.T) {
 	stage := func(annotations string) []byte {
-		return toJSON(t, `{metadata: {name: a, uid: new, annotations: `+annotations+`}, spec: {sleep: 1s, origin: {root: r}}}`)
+		return toJSON(t, `{metadata: {name: a, uid: new, annotations: `+annotations+`},
+			spec: {sleep: 1s, origin: {root: r}}}`)
 	}
 	for _, edited := range []string{`null`, `{windlass.dev/started-as: a/new}`, `{windlass.dev/started-as: a/}`} {
 		verdict := ask(t, Request{Kind: "Stage", Old: stage(`{windlass.dev/started-as: a/old}`), Object: stage(edited)})
@@ -45,12 +46,13 @@ func TestARestoredObjectCannotLoseItsMark(t *testing.T) {
 func TestARunIsCheckedAgainstItsOwnDefinitions(t *testing.T) {
 	find := func(context.Context, string) (*v1alpha1.WorkflowSpec, error) { return &v1alpha1.WorkflowSpec{}, nil }
 	const sound = `params: [{name: p, default: x}], stages: [{name: a, sleep: 1s}]`
+	const schedule = `, triggers: [{name: t, cron: {schedules: ["@daily"]}}]`
 	for definition, want := range map[string]string{
 		sound:                            "",
 		`stages: [{name: a, sleep: 1s}]`: "spec.params.p: no such param",
 		sound + `, stagse: []`:           "spec.definitions.w.stagse: unknown field",
 		sound + `, finally: [{name: f}]`: "spec.definitions.w.finally[0]: set container",
-		sound + `, triggers: [{name: t, cron: {schedules: ["@daily"]}}]`: "spec.definitions.w.triggers: starts no others",
+		sound + schedule:                 "spec.definitions.w.triggers: starts no others",
 	} {
 		run := `spec: {workflowRef: {name: w}, params: {p: x}, definitions: {w: {` + definition + `}}}`
 		expect(t, run, ask(t, Request{Kind: "WorkflowRun", Object: toJSON(t, run), FindWorkflow: find}).Errors, want)

@@ -26,7 +26,8 @@ type StartedWith struct {
 // ReadStartedWith returns what a restored run had when it started. It is empty for any other run.
 func ReadStartedWith(run *v1alpha1.WorkflowRun) StartedWith {
 	var with StartedWith
-	if !v1alpha1.Restored(run) || json.Unmarshal([]byte(run.Annotations[v1alpha1.AnnotationStartedWith]), &with) != nil {
+	text := run.Annotations[v1alpha1.AnnotationStartedWith]
+	if !v1alpha1.Restored(run) || json.Unmarshal([]byte(text), &with) != nil {
 		return StartedWith{}
 	}
 	return with

@@ -34,19 +34,23 @@ func TestResubmitUsesTheValuesThatTheRunHad(t *testing.T) {
 	}
 	first := apply("first", "blue")
 	g.Expect(first).To(says(0, "^all=https://staging first blue 5000$"))
-	g.Expect(apply("second", "red", "staging", "production", "5000", "6000")).To(says(0, "^all=https://production second red 6000$"))
+	g.Expect(apply("second", "red", "staging", "production", "5000", "6000")).
+		To(says(0, "^all=https://production second red 6000$"))
 
 	var run v1alpha1.WorkflowRun
 	g.Expect(box.Get(t.Context(), client.ObjectKey{Name: "first"}, &run)).To(Succeed())
-	g.Expect(run.Status.Params).To(And(HaveLen(4), HaveKeyWithValue("url", HaveField("Raw", BeEquivalentTo(`"https://staging"`)))))
+	g.Expect(run.Status.Params).
+		To(And(HaveLen(4), HaveKeyWithValue("url", HaveField("Raw", BeEquivalentTo(`"https://staging"`)))))
 	g.Expect(box.do(t, "get", "first")).To(says(0, `^  url +https://staging$`, `^  colour +blue$`, `^  long +\[0,1,2`))
 	g.Expect(box.do(t, "rerun", "first", "s").Out).To(Equal(first.Out))
 	g.Expect(box.do(t, "resubmit", "first").Out).To(Equal(first.Out))
-	g.Expect(box.do(t, "resubmit", "first", "-p", "env=test")).To(says(0, "^all=https://test first blue 5000$", "url is computed again"))
+	g.Expect(box.do(t, "resubmit", "first", "-p", "env=test")).
+		To(says(0, "^all=https://test first blue 5000$", "url is computed again"))
 
 	g.Expect(apply("third", "red", "env", "stage")).To(says(0))
 	g.Expect(box.do(t, "resubmit", "first")).To(says(2, "lost the param env and gained stage"))
-	g.Expect(box.do(t, "resubmit", "first", "-p", "stage=test")).To(says(0, "^all=https://test first", "env is left out"))
+	g.Expect(box.do(t, "resubmit", "first", "-p", "stage=test")).
+		To(says(0, "^all=https://test first", "env is left out"))
 }
 
 func TestARestoredRunCanBeReadAndResubmitted(t *testing.T) {

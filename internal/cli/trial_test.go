@@ -17,7 +17,8 @@ const yearly = `
   triggers: [{name: t, cron: {schedules: ["@yearly"]}}]`
 
 func library(word string) string {
-	return object("Workflow", "name: library", `{stages: [{name: s, sleep: 0s}], outputs: [{name: word, value: `+word+`}]}`)
+	return object("Workflow", "name: library",
+		`{stages: [{name: s, sleep: 0s}], outputs: [{name: word, value: `+word+`}]}`)
 }
 
 // caller is a Workflow whose output is a prefix, and then the output of the Workflow that it uses.
@@ -51,10 +52,13 @@ func TestTryingAFileChangesNothingThatExists(t *testing.T) {
 	g.Expect(box.run(t, live, "-")).To(And(says(0, "^word=live-old$"), Not(says(0, "--apply"))))
 
 	edited := library("new") + caller("w", "middle", "edited-", "")
-	g.Expect(box.run(t, edited, "-", "-w", "w")).To(says(0, "^word=edited-new$", "Workflow library differs", "Workflow w differs"))
+	g.Expect(box.run(t, edited, "-", "-w", "w")).
+		To(says(0, "^word=edited-new$", "Workflow library differs", "Workflow w differs"))
 	g.Expect(box.run(t, library("new"), "-", "-w", "w")).To(says(0, "^word=live-new$"))
-	g.Expect(box.run(t, library("new")+object("Stage", "name: s", "{uses: {workflow: middle}}"), "-")).To(says(2, "add --apply"))
-	g.Expect(box.run(t, strings.Replace(live, "blue", "red", 1), "-")).To(says(2, "ConfigMap settings differs.*add --apply"))
+	g.Expect(box.run(t, library("new")+object("Stage", "name: s", "{uses: {workflow: middle}}"), "-")).
+		To(says(2, "add --apply"))
+	g.Expect(box.run(t, strings.Replace(live, "blue", "red", 1), "-")).
+		To(says(2, "ConfigMap settings differs.*add --apply"))
 
 	g.Expect(box.workflows(t)).To(And(HaveLen(3), HaveEach(HaveField("Generation", BeEquivalentTo(1)))))
 	var settings corev1.ConfigMap
@@ -67,12 +71,13 @@ func TestTryingAFileChangesNothingThatExists(t *testing.T) {
 func TestKubectlCanRemoveWhatRunHasApplied(t *testing.T) {
 	t.Parallel()
 	with, without := caller("w", "library", "", yearly), caller("w", "library", "", "")
-	for name, storedAsWindlass := range map[string]bool{"new": false, "stored with windlass as its field manager": true} {
+	for name, storedAsWindlass := range map[string]bool{"new": false, "stored with the field manager windlass": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			g, box := NewWithT(t), newSandbox(t)
 			applyAs := func(manager client.FieldOwner, manifest string) {
-				g.Expect(box.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(parse(t, manifest)), manager)).To(Succeed())
+				configuration := client.ApplyConfigurationFromUnstructured(parse(t, manifest))
+				g.Expect(box.Apply(t.Context(), configuration, manager)).To(Succeed())
 			}
 			if storedAsWindlass {
 				g.Expect(box.Create(t.Context(), parse(t, with), client.FieldOwner("windlass"))).To(Succeed())

@@ -40,7 +40,8 @@ func (h paramHistory) carryOver() (params v1alpha1.Values, notes []string, err e
 			added = append(added, param.Name)
 		case !given && readsAny(param, "params", differing...):
 			differing = append(differing, param.Name)
-			notes = append(notes, fmt.Sprintf("param %s is computed again, because its default reads a param that has changed", param.Name))
+			notes = append(notes, fmt.Sprintf(
+				"param %s is computed again, because its default reads a param that has changed", param.Name))
 		case given || len(value.Raw) <= largeParam || !h.recomputes(param):
 			params[param.Name] = value
 		}
@@ -49,15 +50,17 @@ func (h paramHistory) carryOver() (params v1alpha1.Values, notes []string, err e
 		return declaration(h.declared, name) != nil
 	})
 	if len(dropped) > 0 && len(added) > 0 {
-		return nil, nil, inspect.Mistakef("the Workflow has lost the param %s and gained %s, so one may have been renamed: "+
-			"give each new param a value with `windlass resubmit -p %s=VALUE`",
+		return nil, nil, inspect.Mistakef(
+			"the Workflow has lost the param %s and gained %s, so one may have been renamed: "+
+				"give each new param a value with `windlass resubmit -p %s=VALUE`",
 			strings.Join(dropped, ", "), strings.Join(added, ", "), added[0])
 	}
 	for _, name := range dropped {
 		notes = append(notes, fmt.Sprintf("param %s is left out, because the Workflow does not have it any more", name))
 	}
 	for _, name := range added {
-		notes = append(notes, fmt.Sprintf("param %s takes its value from the Workflow, because the old run has none for it", name))
+		notes = append(notes, fmt.Sprintf(
+			"param %s takes its value from the Workflow, because the old run has none for it", name))
 	}
 	return params, notes, nil
 }

@@ -71,7 +71,8 @@ func copyOf(old *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	run.Labels = labels.Merge(usersOwn(labels.Merge(old.Labels, frozen.Labels)), Inherited(old))
 	run.Annotations = usersOwn(labels.Merge(old.Annotations, frozen.Annotations))
 	run.Spec.Orders, run.Spec.Rerun = v1alpha1.Orders{}, nil
-	run.Spec.ScheduledAt = cmp.Or(run.Spec.ScheduledAt, backup.ReadStartedWith(old).ScheduledAt, old.CreationTimestamp.DeepCopy())
+	run.Spec.ScheduledAt = cmp.Or(
+		run.Spec.ScheduledAt, backup.ReadStartedWith(old).ScheduledAt, old.CreationTimestamp.DeepCopy())
 	return run
 }
 

@@ -23,7 +23,9 @@ func Original(ctx context.Context, past History, run *v1alpha1.WorkflowRun) *Sna
 }
 
 // LookAtDefinitions is Look for a caller who needs the run and its definitions, and none of its Stages.
-func LookAtDefinitions(ctx context.Context, reader client.Reader, past History, namespace, name string) (*Snapshot, error) {
+func LookAtDefinitions(
+	ctx context.Context, reader client.Reader, past History, namespace, name string,
+) (*Snapshot, error) {
 	run, err := FindRun(ctx, reader, namespace, name)
 	if IsAbsent(err) {
 		return Recall(ctx, past, namespace, name, err)

@@ -50,7 +50,8 @@ func Recover(workflow *v1alpha1.Workflow, owned []v1alpha1.WorkflowRun) []v1alph
 		}
 		status := &statuses[i]
 		// A run that is remembered is in the queue, or has had its turn since the backup was made.
-		if slices.ContainsFunc(status.Deliveries, func(entry string) bool { return strings.HasPrefix(entry, run.Name+",") }) {
+		ofRun := func(entry string) bool { return strings.HasPrefix(entry, run.Name+",") }
+		if slices.ContainsFunc(status.Deliveries, ofRun) {
 			continue
 		}
 		if Queued(run) && !slices.Contains(status.Queue, run.Name) {

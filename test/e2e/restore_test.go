@@ -22,12 +22,15 @@ var _ = Describe("A restore from a backup", func() {
 			- {name: pod, container: {image: $IMAGE, script: "wget -qO- http://witness/cgi-bin/mark?pod; echo charged"}}
 			- {name: call, http: {url: "http://witness/cgi-bin/mark?call", method: POST}}`)
 		space.Apply(api.KindStage, "alone", `
-			container: {image: $IMAGE, script: "trap exit TERM; wget -qO- http://witness/cgi-bin/mark?alone; sleep 600 & wait"}`)
+			container:
+			  image: $IMAGE
+			  script: trap exit TERM; wget -qO- http://witness/cgi-bin/mark?alone; sleep 600 & wait`)
 		Expect(finished.End()).To(HaveSucceeded())
 		Eventually(marks).Should(ConsistOf("pod", "call", "alone"))
 		Expect(space.Pods()).To(HaveEach(HaveField("Labels", HaveKeyWithValue(api.LabelExcludeFromBackup, "true"))))
 		saved := space.Backup()
-		Eventually(func() string { return windlass(ctx, 0, "", "list", "--history") }).Should(ContainSubstring(finished.Name))
+		Eventually(func() string { return windlass(ctx, 0, "", "list", "--history") }).
+			Should(ContainSubstring(finished.Name))
 		kubectl("delete", "namespace", space.Name)
 
 		space = NamedSpace(admin, space.Name)
@@ -37,7 +40,8 @@ var _ = Describe("A restore from a backup", func() {
 		Expect(finished.End()).To(BeIn(api.PhaseError, api.ReasonRestored))
 		windlass(ctx, 0, "", "storage", "hand-back", space.Name)
 		Eventually(finished.Status).Should(HaveSucceeded())
-		Eventually(Getter[api.Stage](space, "alone")).Should(HaveField("Status", BeIn(api.PhaseError, api.ReasonRestored)))
+		Eventually(Getter[api.Stage](space, "alone")).
+			Should(HaveField("Status", BeIn(api.PhaseError, api.ReasonRestored)))
 		Expect(windlass(ctx, 0, "", "logs", finished.Name, "pod")).To(ContainSubstring("charged"))
 		Eventually(func() string {
 			return kubectl("get", "pods", "--selector", api.LabelComponent+"=step", "--output", "name")

@@ -37,7 +37,8 @@ var _ = Describe("A restore from a backup", func() {
 
 	It("runs nothing again that had started, whatever the tool, and does run what had not", func() {
 		web := newServer()
-		space.Apply(api.KindWorkflow, "library", disk.script(`stages: [{name: a, container: {image: x, script: mark used}}]`))
+		space.Apply(api.KindWorkflow, "library",
+			disk.script(`stages: [{name: a, container: {image: x, script: mark used}}]`))
 		run := start(web.in(`
 			templates: [{name: graph, stages: [{name: inner, container: {image: x, script: mark nested}}]}]
 			stages:
@@ -45,13 +46,17 @@ var _ = Describe("A restore from a backup", func() {
 			- {name: long, forEach: range(201), when: item == 200, container: {image: x, script: mark item}}
 			- {name: call, http: {url: $WEB/count, method: POST}}
 			- {name: ask, approval: {}}
-			- {name: busy, needs: [nest, long, call, ask], retry: {limit: 2}, container: {image: x, script: mark busy; await never}}`))
+			- name: busy
+			  needs: [nest, long, call, ask]
+			  retry: {limit: 2}
+			  container: {image: x, script: mark busy; await never}`))
 		run.Await("ask", api.PhaseWaiting)
 		Expect(space.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
 		space.Apply(api.KindStage, "alone", disk.script(`container: {image: x, script: mark alone; await never}`))
 		space.Apply(api.KindStage, "user", `uses: {workflow: library}`)
 		space.Apply(api.KindTaskSet, "batch", web.in(`tasks: [{name: a, http: {url: $WEB/hang, method: POST}}]`))
-		space.StartRun("unstarted", disk.script(`{suspend: true, workflow: {stages: [{name: a, container: {image: x, script: mark new}}]}}`))
+		space.StartRun("unstarted",
+			disk.script(`{suspend: true, workflow: {stages: [{name: a, container: {image: x, script: mark new}}]}}`))
 		done := []string{"nested", "item", "busy", "alone", "used"}
 		Eventually(disk.trace).Should(ConsistOf(done))
 		Eventually(web.seen).Should(HaveLen(2))
@@ -97,7 +102,8 @@ var _ = Describe("A restore from a backup", func() {
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`answer: 42`), HaveField("Stages", before.Stages),
 			HaveField("StartedAt", before.StartedAt), HaveField("FinishedAt", before.FinishedAt)))
 		Eventually(space.Stages).Should(ConsistOf(HaveField("Status", HaveSucceeded())))
-		Expect(space.TryPatch(run.Get(), `spec: {rerun: {count: 1}}`)).To(MatchError(ContainSubstring("windlass resubmit")))
+		Expect(space.TryPatch(run.Get(), `spec: {rerun: {count: 1}}`)).
+			To(MatchError(ContainSubstring("windlass resubmit")))
 		Expect(disk.trace()).To(ConsistOf("charged"))
 	})
 
@@ -132,7 +138,8 @@ var _ = Describe("A restore from a backup", func() {
 		Eventually(run.Get).Should(marked)
 		Eventually(space.Stages).Should(ConsistOf(marked))
 		Expect(start(charge).End()).To(HaveSucceeded())
-		saved := slices.DeleteFunc(space.Backup(), func(object unstructured.Unstructured) bool { return object.GetKind() == "Pod" })
+		saved := slices.DeleteFunc(space.Backup(),
+			func(object unstructured.Unstructured) bool { return object.GetKind() == "Pod" })
 
 		space = NewSpace(admin)
 		pastTheWebhooks().Restore(saved, Tool{})
@@ -160,7 +167,8 @@ var _ = Describe("A restore from a backup", func() {
 			Expect(space.TryPatch(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "w"}}, edit)).To(Succeed())
 			awaitNext(minute + 1)
 			Eventually(space.Runs).Should(ConsistOf(And(
-				HaveField("Spec.ScheduledAt.Time", BeTemporally("==", clock.Now())), HaveField("Status", HaveSucceeded()))))
+				HaveField("Spec.ScheduledAt.Time", BeTemporally("==", clock.Now())),
+				HaveField("Status", HaveSucceeded()))))
 		}
 		space.Apply(api.KindWorkflow, "w", disk.script(`
 			triggers: [{name: t, cron: {schedules: ["* * * * *"]}, history: {succeeded: 1}}]
@@ -183,13 +191,20 @@ var _ = Describe("A restore from a backup", func() {
 		Expect(err).NotTo(HaveOccurred())
 		send := func(n int) Reply {
 			return NewSender(cluster.Gateway().Address, "", authority).
-				Send(space.Name+"/w/t", fmt.Sprintf(`{"num": %d}`, n), "Authorization: Bearer sesame", fmt.Sprint("Idempotency-Key: ", n))
+				Send(space.Name+"/w/t", fmt.Sprintf(`{"num": %d}`, n),
+					"Authorization: Bearer sesame", fmt.Sprint("Idempotency-Key: ", n))
 		}
 		space.ApplyManifest(secret)
 		space.Apply(api.KindWorkflow, "w", disk.script(`
 			params: [{name: num, type: integer}]
-			triggers: [{name: t, webhook: {secretKeyRef: {name: webhook, key: secret}}, params: {num: "${{ event.body.num }}"}, concurrency: Queue}]
-			stages: [{name: a, container: {image: x, script: "mark ${{ params.num }}; await go${{ params.num }}; mark end"}}]`))
+			triggers:
+			- name: t
+			  webhook: {secretKeyRef: {name: webhook, key: secret}}
+			  params: {num: "${{ event.body.num }}"}
+			  concurrency: Queue
+			stages:
+			- name: a
+			  container: {image: x, script: "mark ${{ params.num }}; await go${{ params.num }}; mark end"}`))
 		for n := 1; n <= 3; n++ {
 			Eventually(send).WithArguments(n).Should(HaveField("Status", http.StatusAccepted))
 		}

@@ -38,7 +38,8 @@ var patient = wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond}
 func (s *Space) Backup() (saved Backup) {
 	ginkgo.GinkgoHelper()
 	saved = s.save(corev1.SchemeGroupVersion.WithKind("Pod"), client.HasLabels{v1alpha1.LabelStage})
-	for _, kind := range []string{v1alpha1.KindStage, v1alpha1.KindTaskSet, v1alpha1.KindWorkflowRun, v1alpha1.KindWorkflow} {
+	kinds := []string{v1alpha1.KindStage, v1alpha1.KindTaskSet, v1alpha1.KindWorkflowRun, v1alpha1.KindWorkflow}
+	for _, kind := range kinds {
 		saved = append(saved, s.save(v1alpha1.GroupVersion.WithKind(kind))...)
 	}
 	return saved

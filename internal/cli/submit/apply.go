@@ -67,7 +67,8 @@ func (s Submitter) applyServerSide(ctx context.Context, stored, wanted *unstruct
 			return err
 		}
 	}
-	return s.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(wanted.DeepCopy()), serverSide, client.ForceOwnership)
+	configuration := client.ApplyConfigurationFromUnstructured(wanted.DeepCopy())
+	return s.Client.Apply(ctx, configuration, serverSide, client.ForceOwnership)
 }
 
 // handToKubectl makes kubectl's server-side apply the owner of the fields that a client-side apply has set, and of

@@ -31,7 +31,11 @@ type trial struct {
 // try returns the objects that are to be created. Each run gets the specs of the Workflows that it needs and that are
 // not created. Nothing has been written when it returns.
 func (s Submitter) try(ctx context.Context, objects []manifest.Object) (fresh []manifest.Object, err error) {
-	t := &trial{Submitter: s, inFiles: map[client.ObjectKey]manifest.Object{}, carried: map[client.ObjectKey]manifest.Object{}}
+	t := &trial{
+		Submitter: s,
+		inFiles:   map[client.ObjectKey]manifest.Object{},
+		carried:   map[client.ObjectKey]manifest.Object{},
+	}
 	for _, object := range objects {
 		create, err := t.consider(ctx, object)
 		if err != nil {
@@ -70,7 +74,8 @@ func (t *trial) consider(ctx context.Context, object manifest.Object) (bool, err
 		return true, nil
 	}
 	applied := object.DeepCopy()
-	err = t.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), serverSide, client.ForceOwnership, client.DryRunAll)
+	err = t.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied),
+		serverSide, client.ForceOwnership, client.DryRunAll)
 	if err != nil {
 		return false, t.explain(object, err)
 	}
@@ -89,7 +94,8 @@ func (t *trial) considerWorkflow(workflow manifest.Object, stored *unstructured.
 	}
 	if stored == nil {
 		t.carried[key] = workflow
-		t.notef("Workflow %s is not stored, because its triggers would start runs. To store it, add --apply.", workflow.GetName())
+		t.notef("Workflow %s is not stored, because its triggers would start runs. To store it, add --apply.",
+			workflow.GetName())
 		return false
 	}
 	live := SpecOf(manifest.Object{Unstructured: stored})

@@ -85,7 +85,8 @@ func (r *reconciler) indexed(
 ) (objects []client.Object, err error) {
 	list := emptyList.DeepCopyObject().(client.ObjectList)
 	selector := client.MatchingFields{familyIndex: key}
-	if err := r.client.List(ctx, list, client.InNamespace(namespace), selector, client.UnsafeDisableDeepCopy); err != nil {
+	err = r.client.List(ctx, list, client.InNamespace(namespace), selector, client.UnsafeDisableDeepCopy)
+	if err != nil {
 		return nil, err
 	}
 	err = meta.EachListItem(list, func(item runtime.Object) error {

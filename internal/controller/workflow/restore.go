@@ -59,7 +59,8 @@ func (r *reconciler) recoverRuns(ctx context.Context, workflow *v1alpha1.Workflo
 
 func (r *reconciler) adopt(ctx context.Context, workflow *v1alpha1.Workflow) (adopted bool, err error) {
 	var runs v1alpha1.WorkflowRunList
-	err = r.client.List(ctx, &runs, client.InNamespace(workflow.Namespace), client.MatchingFields{adopterIndex: workflow.Name})
+	ownerless := client.MatchingFields{adopterIndex: workflow.Name}
+	err = r.client.List(ctx, &runs, client.InNamespace(workflow.Namespace), ownerless)
 	if err != nil {
 		return false, fmt.Errorf("listing the restored runs of Workflow %s: %w", workflow.Name, err)
 	}
