@@ -57,25 +57,18 @@ var _ = Describe("Access", func() {
 		Eventually(viewer.get).WithArguments("runs/run-1?stage=ask").Should(shows("Needs approval", "Approve"))
 		Eventually(space.Runs).Should(HaveLen(1))
 		Expect(viewer.get("history")).To(shows("Succeeded " + done.Name))
-		Expect(viewer.get("runs/" + done.Name + "/log?stage=say")).To(shows("^said$"))
+		archived := "runs/" + done.Name + "/log?stage=say"
+		Expect(viewer.get(archived)).To(says(http.StatusForbidden, "^you may not read this log, .* get pods/log"))
+		const rbac = "apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: logs}, "
+		space.ApplyManifest(`{` + rbac + `kind: Role, rules: [{apiGroups: [""], resources: [pods/log], verbs: [get]}]}`)
+		space.ApplyManifest(`{` + rbac + `kind: RoleBinding,
+			roleRef: {kind: Role, name: logs}, subjects: [{kind: User, name: viewer}]}`)
+		Eventually(viewer.get).WithArguments(archived).Should(shows("^said$"))
 		Expect(viewer.order(run, "stop")).To(says(http.StatusForbidden, `"viewer" cannot patch`))
 		Expect(viewer.order(run, "approve", "stage", "ask", "question", string(run.Stage("ask").UID))).To(says(http.StatusForbidden))
 		for _, path := range []string{"/n/*/runs", "/n/*/history", "/n/default/history"} {
 			Expect(viewer.get(path)).To(says(http.StatusForbidden, "Not allowed"), path)
 		}
-	})
-
-	It("says that an archived log takes the right to pods/log", func() {
-		space.Start(`{ttl: {succeeded: 0s}, stages: [{name: say, container: {image: x, script: echo said}}]}`)
-		const rbac = "apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: runs}, "
-		space.ApplyManifest(`{` + rbac + `kind: Role,
-			rules: [{apiGroups: [windlass.dev], resources: ["*"], verbs: [get, list, watch]}]}`)
-		space.ApplyManifest(`{` + rbac + `kind: RoleBinding,
-			roleRef: {kind: Role, name: runs}, subjects: [{kind: User, name: lister}]}`)
-		lister := launchUI("--as", "lister")
-		Eventually(lister.get).WithArguments("runs/run-1?stage=say").Should(shows("History / run-1"))
-		Expect(lister.get("runs/run-1/log?stage=say")).
-			To(says(http.StatusForbidden, "^you may not read this log, .* get pods/log"))
 	})
 
 	It("explains an address or a form that makes no sense", func() {
