@@ -9,11 +9,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/runlog"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -37,12 +39,16 @@ var faults = []fault{
 	{"the API server is killed", 1, (*world).killAPIServer},
 	{"finished pods are deleted", 24, (*world).deleteFinishedPods},
 	{"pods end and go unseen", 3, (*world).deletePodsUnseen},
-	{"a running pod is deleted", 24, (*world).deleteRunningPod},
+	{"a running pod is deleted", 12, stopRunningPod((*world).deletePod)},
+	{"a running pod is evicted", 16, stopRunningPod((*world).evictPod)},
 	{"a Stage is deleted", 6, deletePart(v1alpha1.KindStage)},
 	{"a TaskSet is deleted", 8, deletePart(v1alpha1.KindTaskSet)},
 	{"a nested run is deleted", 6, deletePart(v1alpha1.KindWorkflowRun)},
 	{"a run is deleted", 3, (*world).deleteRun},
+	{"a run is restored", 3, (*world).restoreRun},
 	{"a namespace is deleted", 1, (*world).deleteNamespace},
+	{"a namespace is made again", 1, (*world).remakeNamespace},
+	{"a namespace is restored", 1, (*world).restoreNamespace},
 }
 
 func draw(dice *rand.Rand, among []fault) fault {
@@ -129,10 +135,11 @@ func (w *world) pods(ctx context.Context, in func(*corev1.Pod) bool) (found []co
 	return found
 }
 
-// deleteFinishedPods excuses nothing, though the manager may not have seen their ends.
+// deleteFinishedPods excuses no outcome, though the manager may not have seen their ends.
 func (w *world) deleteFinishedPods(ctx context.Context, _ *rand.Rand) (hit bool) {
 	for _, finished := range w.pods(ctx, pod.Terminal) {
-		hit = w.Delete(ctx, &finished) == nil || hit
+		w.noteDeletion(&finished)
+		hit = w.deletePod(ctx, &finished) == nil || hit
 	}
 	return hit
 }
@@ -163,14 +170,36 @@ func (w *world) deletePodsBetweenLeaders(ctx context.Context, dice *rand.Rand) b
 
 func unfinished(p *corev1.Pod) bool { return !pod.Terminal(p) }
 
-func (w *world) deleteRunningPod(ctx context.Context, dice *rand.Rand) bool {
-	running := w.pods(ctx, unfinished)
-	if len(running) == 0 {
-		return false
+func (w *world) deletePod(ctx context.Context, victim *corev1.Pod) error {
+	return w.Delete(ctx, victim)
+}
+
+// evictPod does what a drain does.
+func (w *world) evictPod(ctx context.Context, victim *corev1.Pod) error {
+	return w.SubResource("eviction").Create(ctx, victim, &policyv1.Eviction{})
+}
+
+func stopRunningPod(stop func(*world, context.Context, *corev1.Pod) error) func(*world, context.Context, *rand.Rand) bool {
+	return func(w *world, ctx context.Context, dice *rand.Rand) bool {
+		running := w.pods(ctx, unfinished)
+		if len(running) == 0 {
+			return false
+		}
+		victim := &running[dice.IntN(len(running))]
+		w.runs[victim.Labels[v1alpha1.LabelRun]].lostPod = true
+		w.noteDeletion(victim)
+		return stop(w, ctx, victim) == nil
 	}
-	victim := &running[dice.IntN(len(running))]
-	w.runs[victim.Labels[v1alpha1.LabelRun]].lostPod = true
-	return w.Delete(ctx, victim) == nil
+}
+
+// noteDeletion tells the judge which attempt's pod a fault is about to delete.
+func (w *world) noteDeletion(victim *corev1.Pod) {
+	for _, variable := range victim.Spec.Containers[0].Env {
+		if variable.Name == "KEY" {
+			attempt := entry{key: variable.Value, attempt: int(runlog.AttemptOf(victim))}
+			w.runs[victim.Labels[v1alpha1.LabelRun]].deletedPods.Insert(attemptOf(attempt))
+		}
+	}
 }
 
 func (w *world) list(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
@@ -204,15 +233,28 @@ func (w *world) deleteRun(ctx context.Context, dice *rand.Rand) bool {
 	r := w.live[dice.IntN(len(w.live))]
 	policy := []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}[dice.IntN(2)]
 	r.cut = true
-	r.gone = w.Delete(ctx, &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: r.name}}, client.PropagationPolicy(policy)) == nil
+	r.gone = w.Delete(ctx, r.object(), client.PropagationPolicy(policy)) == nil
 	return r.gone
 }
 
-// deleteNamespace does what the namespace controller would: the pods go first, and the rest in any order.
 func (w *world) deleteNamespace(ctx context.Context, dice *rand.Rand) bool {
 	slot := dice.IntN(len(w.namespaces))
-	name := w.namespaces[slot]
+	w.empty(ctx, dice, w.namespaces[slot])
+	w.namespaces[slot] = w.newNamespace(ctx)
+	return true
+}
+
+// empty deletes a namespace, and does what the namespace controller would: the pods go first, and the rest in any order.
+func (w *world) empty(ctx context.Context, dice *rand.Rand, name string) {
+	for _, ended := range w.pods(ctx, pod.Terminal) {
+		w.runs[ended.Labels[v1alpha1.LabelRun]].somePod = ended.Name
+	}
 	w.insist(ctx, func() error { return w.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}) })
+	for _, r := range w.runs {
+		if r.namespace == name {
+			r.lostNamespace = true
+		}
+	}
 	for _, r := range w.live {
 		if r.namespace == name {
 			r.cut, r.gone, r.lostAgent = true, true, true
@@ -223,6 +265,4 @@ func (w *world) deleteNamespace(ctx context.Context, dice *rand.Rand) bool {
 	for _, kind := range kinds {
 		w.deleteAll(ctx, kind, name)
 	}
-	w.namespaces[slot] = w.newNamespace(ctx)
-	return true
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -21,6 +22,19 @@ type run struct {
 	// cut excuses any outcome but none: a part of the run was deleted. gone excuses that too.
 	lostPod, lostAgent, cut, gone bool
 	status                        v1alpha1.WorkflowRunStatus
+
+	// uid is the one that the run was first created with. started is true once it has been seen to start.
+	uid     types.UID
+	started bool
+	// restored is true once the run has been made again from a backup. status is then the new object's, and
+	// beforeRestore the first one's, if that had been seen to end.
+	restored      bool
+	beforeRestore *v1alpha1.WorkflowRunStatus
+	// lostNamespace is true once the run's namespace has been deleted. somePod names a pod that had ended by then.
+	lostNamespace bool
+	somePod       string
+	// deletedPods names the attempts whose pods a fault has deleted, which may take their logs along.
+	deletedPods sets.Set[string]
 }
 
 // judge holds the record against the promises.
@@ -92,6 +106,15 @@ func (j *judge) checkOutcomes() {
 		if e.succeeded() {
 			tokens[e.key] = append(tokens[e.key], e.result)
 		}
+	}
+	unfinished := sets.New[string]()
+	for _, e := range j.record {
+		if !e.isCall() && tokens[e.key] == nil && j.runOf(e.key).status.Phase == v1alpha1.PhaseSucceeded {
+			unfinished.Insert(e.key)
+		}
+	}
+	for key := range unfinished {
+		j.objects("%s never finished its work, but its run has succeeded", key)
 	}
 	for _, r := range j.runs {
 		switch phase := r.status.Phase; {

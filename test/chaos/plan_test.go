@@ -8,18 +8,29 @@ import (
 	"strings"
 )
 
-// script tells the record when it starts and how it ends. It takes its time to stop, and must keep its
-// locks meanwhile. Its token is new for each process, unless it is to pass on a file's.
+// script tells the record when it starts and how it ends, and logs which attempt it is. It takes its time to
+// stop, must keep its locks meanwhile, and then exits with 0 as if it had done its work. Its token is new for
+// each process, unless it is to pass on a file's. The function `keep` writes its outputs.
 const script = `say() { echo "$1 $KEY ${{ attempt }} $2" >>"$RECORD"; }
-trap 'sleep 0.2; say out stopped; exit 1' TERM
+trap 'sleep 0.2; keep half-done; say out stopped; exit 0' TERM
+echo "attempt ${{ attempt }} of $KEY"
 say in -
 sleep 0.2 & wait
 trap '' TERM
 test ${{ attempt }} -gt $FAILS || { say out failed; exit 1; }
-token=$(cat "$INPUTS/file" 2>/dev/null || echo "t$$")
-echo $token >"$OUTPUTS/token"
-echo $token >"$OUTPUTS/file"
+token=$(given 2>/dev/null || echo "t$$")
+keep $token
 say out $token`
+
+// The functions that the script needs, in a pod with the runner and in a plain one.
+const (
+	withFiles = `given() { cat "$INPUTS/file"; }
+keep() { echo $1 >"$OUTPUTS/token"; echo $1 >"$OUTPUTS/file"; }
+`
+	withoutFiles = `given() { false; }
+keep() { :; }
+`
+)
 
 const lockLimit = 2
 
@@ -47,7 +58,7 @@ type planner struct {
 
 func newPlan(dice *rand.Rand, w *witness, name, namespace string) *plan {
 	p := &planner{plan: &plan{name: name, namespace: namespace, outputs: map[string][]string{}, limits: map[string][]limit{}}, witness: w, dice: dice}
-	parts := []func(name, needs string){p.single, p.loop, p.nested, p.artifact, p.locked, p.posts, p.gets}
+	parts := []func(name, needs string){p.single, p.plain, p.loop, p.nested, p.artifact, p.locked, p.posts, p.gets}
 	for i := range 2 + dice.IntN(3) {
 		needs := ""
 		if i > 0 && dice.IntN(2) == 0 {
@@ -81,8 +92,13 @@ func (p *planner) keys(stage string, count int, suffix string) (keys []string) {
 }
 
 func (p *planner) pod(key string, outputs ...string) string {
-	return fmt.Sprintf(`container: {image: x, script: %q, env: [{name: KEY, value: %q}, {name: RECORD, value: %q}, {name: FAILS, value: "%d"}]}, outputs: [{name: token}, %s]`,
-		script, key, p.path, p.dice.IntN(5)/4, strings.Join(outputs, ", "))
+	return fmt.Sprintf(`%s, outputs: [{name: token}, %s]`, p.container(key, withFiles), strings.Join(outputs, ", "))
+}
+
+func (p *planner) container(key, functions string) string {
+	env := fmt.Sprintf(`[{name: KEY, value: %q}, {name: RECORD, value: %q}, {name: FAILS, value: "%d"}]`,
+		key, p.path, p.dice.IntN(5)/4)
+	return fmt.Sprintf(`container: {image: x, script: %q, env: %s}`, functions+script, env)
 }
 
 func (p *planner) add(name string, fields ...string) {
@@ -101,6 +117,11 @@ func (p *planner) expect(stage string, looped bool, keys ...string) {
 func (p *planner) single(name, needs string) {
 	p.add(name, needs, p.pod(p.key(name, "0")))
 	p.expect(name, false, p.key(name, "0"))
+}
+
+// plain has no outputs, so its pods have no runner that could tell of a signal.
+func (p *planner) plain(name, needs string) {
+	p.add(name, needs, "forEach: range(3)", p.container(p.key(name, "${{ item }}"), withoutFiles))
 }
 
 func (p *planner) loop(name, needs string) {

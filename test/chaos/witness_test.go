@@ -33,6 +33,10 @@ func (e entry) succeeded() bool {
 	return e.event == "out" && e.result != "failed" && e.result != "stopped"
 }
 
+func (e entry) isCall() bool {
+	return strings.HasSuffix(e.key, "/GET") || strings.HasSuffix(e.key, "/POST")
+}
+
 func newWitness(t *testing.T) *witness {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "record")

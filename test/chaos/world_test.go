@@ -5,10 +5,8 @@ package chaos
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -21,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -101,10 +100,14 @@ func (w *world) insist(ctx context.Context, do func() error) {
 func (w *world) newNamespace(ctx context.Context) string {
 	name := fmt.Sprint("chaos-", len(w.every))
 	w.every = append(w.every, name)
+	w.createNamespace(ctx, name)
+	return name
+}
+
+func (w *world) createNamespace(ctx context.Context, name string) {
 	w.insist(ctx, func() error {
 		return client.IgnoreAlreadyExists(w.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	})
-	return name
 }
 
 func (w *world) deleteAll(ctx context.Context, kind schema.GroupVersionKind, namespace string) {
@@ -119,6 +122,8 @@ func (w *world) submit(ctx context.Context) {
 	r := &run{plan: newPlan(rand.New(rand.NewPCG(w.seed, uint64(number)+1)), w.witness, fmt.Sprint("run-", number), w.namespaces[number%len(w.namespaces)])}
 	object := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: r.name}, Spec: *literal.Decode[v1alpha1.WorkflowRunSpec](w.t, r.spec)}
 	w.insist(ctx, func() error { return client.IgnoreAlreadyExists(w.Create(ctx, object)) })
+	w.insist(ctx, func() error { return w.Get(ctx, client.ObjectKeyFromObject(object), object) })
+	r.uid, r.deletedPods = object.UID, sets.New[string]()
 	w.runs[r.name], w.live = r, append(w.live, r)
 }
 
@@ -128,6 +133,7 @@ func (w *world) follow(ctx context.Context) bool {
 		var object v1alpha1.WorkflowRun
 		if w.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: r.name}, &object) == nil {
 			r.status = object.Status
+			r.started = r.started || object.Status.StartedAt != nil
 		}
 		return r.gone || r.status.Phase.Ended()
 	})
@@ -172,6 +178,7 @@ func (w *world) verdict(ctx context.Context) []string {
 	j.checkLimits()
 	j.checkOutcomes()
 	if len(w.live) == 0 {
+		j.checkHistory(w.readHistory(ctx))
 		w.awaitSweep(ctx, j)
 	}
 	return j.violations
@@ -194,25 +201,5 @@ func (w *world) awaitNone(ctx context.Context, j *judge, when string, unwanted f
 	})
 	for _, object := range left {
 		j.objects("%s was left %s", object, when)
-	}
-}
-
-// awaitSweep starts the gateway anew, which brings forward the sweep that it makes every ten minutes.
-func (w *world) awaitSweep(ctx context.Context, j *judge) {
-	w.cluster.StopGateway()
-	w.must(w.cluster.StartGateway())
-	var left []string
-	err := wait.PollUntilContextTimeout(ctx, pause, patience, true, func(context.Context) (bool, error) {
-		left = nil
-		err := filepath.WalkDir(w.cluster.GatewayDir(), func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() {
-				left = append(left, path)
-			}
-			return err
-		})
-		return err == nil && left == nil, nil // a folder has gone during the walk
-	})
-	if err != nil {
-		j.objects("the gateway's folder has not come to be empty: %v", left)
 	}
 }
