@@ -14,7 +14,9 @@ import (
 
 const (
 	// minDistinct is the length of the shortest text that is unlikely to be in a response by chance.
-	minDistinct = 6
+	minDistinct = 8
+	// minPart is the length of the shortest part of a secret that is masked by itself.
+	minPart = 6
 	// minLongWord is the length from which a part of a URL is taken for a token, even if it could be a word.
 	minLongWord = 16
 )
@@ -35,16 +37,13 @@ func (h *hidden) add(secret string) {
 
 // addPart adds a piece of a secret, which a server may repeat without the rest.
 func (h *hidden) addPart(part string) {
-	if len(part) >= minDistinct {
+	if len(part) >= minPart {
 		h.add(part)
 	}
 }
 
 // addHeader adds the parts of a header whose value, after a prefix, is a secret.
 func (h *hidden) addHeader(prefix, secret string) {
-	if len(secret) < minDistinct && len(prefix+secret) >= minDistinct {
-		h.inOutputs.Add(prefix + secret)
-	}
 	words := strings.Fields(prefix + secret)
 	if len(words) < 2 {
 		return
@@ -88,7 +87,7 @@ func (h *hidden) addURL(secret string) {
 		}
 		if looksLikeToken(part) {
 			h.add(part)
-		} else if len(part) >= minDistinct {
+		} else if len(part) >= minPart {
 			h.inMessages.Add(part)
 		}
 	}
@@ -97,7 +96,7 @@ func (h *hidden) addURL(secret string) {
 // looksLikeToken tells a credential from a word or a number, such as "services" or a project's ID.
 func looksLikeToken(part string) bool {
 	mixed := strings.ContainsFunc(part, unicode.IsLetter) && strings.ContainsFunc(part, unicode.IsDigit)
-	return len(part) >= minLongWord || len(part) >= minDistinct && mixed
+	return len(part) >= minLongWord || len(part) >= minPart && mixed
 }
 
 // maskResponse returns an exchange with the secrets masked in its response, and whether there were any.
