@@ -99,84 +99,91 @@ func TestWhatAStageDependsOn(t *testing.T) {
 		header = `headers: [{name: A, valueFrom: {secretKeyRef: {name: "${{ 'hea' + 'der' }}", key: k}}}]`
 		commit = "a94a8fe5ccb19ba61c4c0873d391e987982fbbd3"
 	)
-	for stage, want := range map[string]string{
-		box: "^$",
-		`container: {image: "i:1", envFrom: [{configMapRef: {name: a}}, {secretRef: {name: b}}]}`: "^ConfigMap/a Secret/b$",
-		`steps: [{name: one, image: "i:1", env: [{name: V, valueFrom: {configMapKeyRef: {name: a, key: k}}}]},
-		  {name: two, image: "i:1", env: [{name: V, valueFrom: {secretKeyRef: {name: b, key: k}}}]}]`: "^ConfigMap/a Secret/b$",
-		box + `, pod: {initContainers: [{name: c, image: "i:1", envFrom: [{configMapRef: {name: a}}]}],
-		  sidecars: [{name: d, image: "i:1", envFrom: [{secretRef: {name: b}}]}]}`: "^ConfigMap/a Secret/b$",
-		box + `, pod: {patch: {containers: [{name: main, envFrom: [{secretRef: {name: a}}]}]}}`: "^Secret/a$",
+	for _, c := range []struct{ stage, want string }{
+		{box, "^$"},
+		{`container: {image: "i:1", envFrom: [{configMapRef: {name: a}}, {secretRef: {name: b}}]}`,
+			"^ConfigMap/a Secret/b$"},
+		{`steps: [{name: one, image: "i:1", env: [{name: V, valueFrom: {configMapKeyRef: {name: a, key: k}}}]},
+		  {name: two, image: "i:1", env: [{name: V, valueFrom: {secretKeyRef: {name: b, key: k}}}]}]`,
+			"^ConfigMap/a Secret/b$"},
+		{box + `, pod: {initContainers: [{name: c, image: "i:1", envFrom: [{configMapRef: {name: a}}]}],
+		  sidecars: [{name: d, image: "i:1", envFrom: [{secretRef: {name: b}}]}]}`, "^ConfigMap/a Secret/b$"},
+		{box + `, pod: {patch: {containers: [{name: main, envFrom: [{secretRef: {name: a}}]}]}}`, "^Secret/a$"},
 
-		mounting("scratch", ""):                "^$",
-		mounting("settings", ""):               "^ConfigMap/mounted$",
-		mounting("keys", ""):                   "^Secret/mounted$",
-		mounting("both", ""):                   "^ConfigMap/projected Secret/projected$",
-		mounting("tools", ""):                  "^image/tools$",
-		mounting("host", ""):                   "^unknown: .* mounts the volume host",
-		mounting("shared", ""):                 "^writes/shared; unknown: .* mounts the volume shared",
-		mounting("shared", ", readOnly: true"): "^unknown: .* mounts the volume shared",
+		{mounting("scratch", ""), "^$"},
+		{mounting("settings", ""), "^ConfigMap/mounted$"},
+		{mounting("keys", ""), "^Secret/mounted$"},
+		{mounting("both", ""), "^ConfigMap/projected Secret/projected$"},
+		{mounting("tools", ""), "^image/tools$"},
+		{mounting("host", ""), "^unknown: .* mounts the volume host"},
+		{mounting("shared", ""), "^writes/shared; unknown: .* mounts the volume shared"},
+		{mounting("shared", ", readOnly: true"), "^unknown: .* mounts the volume shared"},
 
-		`container: {image: "host:5000/i"}`:                         "^image/host:5000/i$",
-		`container: {image: "i:latest"}`:                            "^image/i:latest$",
-		`container: {image: "i:1", imagePullPolicy: Always}`:        "^image/i:1$",
-		`container: {image: i, imagePullPolicy: IfNotPresent}`:      "^$",
-		`container: {image: "i@sha256:0", imagePullPolicy: Always}`: "^$",
+		{`container: {image: "host:5000/i"}`, "^image/host:5000/i$"},
+		{`container: {image: "i:latest"}`, "^image/i:latest$"},
+		{`container: {image: "i:1", imagePullPolicy: Always}`, "^image/i:1$"},
+		{`container: {image: i, imagePullPolicy: IfNotPresent}`, "^$"},
+		{`container: {image: "i@sha256:0", imagePullPolicy: Always}`, "^$"},
 
-		reading("metadata.namespace"):                          "^$",
-		reading("metadata.name"):                               "^unknown: .* reads metadata.name",
-		reading("metadata.labels['injected']"):                 "^unknown: .* reads metadata.labels",
-		`container: {image: "i:1", args: ["${{ pod.name }}"]}`: "^unknown: .* reads pod.name",
+		{reading("metadata.namespace"), "^$"},
+		{reading("metadata.name"), "^unknown: .* reads metadata.name"},
+		{reading("metadata.labels['injected']"), "^unknown: .* reads metadata.labels"},
+		{`container: {image: "i:1", args: ["${{ pod.name }}"]}`, "^unknown: .* reads pod.name"},
 
-		box + `, inputs: [{name: a, git: {url: "http://h", revision: ` + commit + `, secretRef: {name: git}}}]`: "^Secret/git$",
-		box + `, inputs: [{name: a, http: {url: "http://h"}}]`:                                                  "^unknown: .* input a from a location",
+		{box + `, inputs: [{name: a, git: {url: "http://h", revision: ` + commit + `, secretRef: {name: git}}}]`,
+			"^Secret/git$"},
+		{box + `, inputs: [{name: a, http: {url: "http://h"}}]`, "^unknown: .* input a from a location"},
 
-		`http: {urlFrom: {secretKeyRef: {name: url, key: k}}, ` + header + `}`:                                      "^Secret/header Secret/url$",
-		`delegate: {url: "http://h", ` + header + `}`:                                                               "^Secret/header$",
-		`resource: {action: get, target: {apiVersion: v1, kind: ConfigMap, name: a}}`:                               "^unknown: .* acts on objects",
-		`resource: {action: create, owned: true, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}`: "^never: .* deleted with its run",
+		{`http: {urlFrom: {secretKeyRef: {name: url, key: k}}, ` + header + `}`, "^Secret/header Secret/url$"},
+		{`delegate: {url: "http://h", ` + header + `}`, "^Secret/header$"},
+		{`resource: {action: get, target: {apiVersion: v1, kind: ConfigMap, name: a}}`, "^unknown: .* acts on objects"},
+		{`resource: {action: create, owned: true, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}`,
+			"^never: .* deleted with its run"},
 	} {
-		stage = strings.ReplaceAll(stage, "\n\t\t", "")
+		stage := strings.ReplaceAll(c.stage, "\n\t\t", "")
 		for _, workflow := range []string{alone(stage), inGraph(stage)} {
-			NewWithT(t).Expect(summary(dependenciesOf(t, "r", workflow, nil))).To(MatchRegexp(want), workflow)
+			NewWithT(t).Expect(summary(dependenciesOf(t, "r", workflow, nil))).To(MatchRegexp(c.want), workflow)
 		}
 	}
 }
 
 func TestWhatAGraphDependsOn(t *testing.T) {
 	const (
-		first = `{name: first, container: {image: "i:1", script: "true"}, outputs: [{name: o}, {name: file, type: artifact}]}`
-		leaf  = `{name: leaf, params: [{name: text, default: ""}, {name: map, default: "m-${{ params.text }}"}],
+		first = `{name: first, container: {image: "i:1", script: "true"},
+    outputs: [{name: o}, {name: file, type: artifact}]}`
+		leaf = `{name: leaf, params: [{name: text, default: ""}, {name: map, default: "m-${{ params.text }}"}],
     container: {image: "i:1", args: ["${{ params.text }}"], envFrom: [{configMapRef: {name: "${{ params.map }}"}}]}}`
-		reader = `{name: reader, params: [{name: file, type: artifact}], inputs: [{name: data, value: "${{ params.file }}"}],
-    container: {image: "i:1", script: "true"}}`
+		reader = `{name: reader, params: [{name: file, type: artifact}],
+    inputs: [{name: data, value: "${{ params.file }}"}], container: {image: "i:1", script: "true"}}`
 	)
 	library := map[string]v1alpha1.WorkflowSpec{"library": *literal.Decode[v1alpha1.WorkflowSpec](t, `
 defaults: {pod: {sidecars: [{name: proxy, image: proxy}]}}
 templates: [{name: lent, container: {image: "i:1"}}]
 volumeClaims: [{name: own, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
 `+alone(mounting("own", "")))}
-	for stage, want := range map[string]string{
-		`uses: {template: leaf}, with: {text: "${{ params.p }}"}`:                                         "^ConfigMap/m-given$",
-		`uses: {template: leaf}, with: {text: "${{ stages.first.outputs.o }}", map: fixed}`:               "^ConfigMap/fixed$",
-		`uses: {template: leaf}, with: {text: "${{ stages.first.outputs.o }}"}`:                           "unknown: its stage a takes an image",
-		`forEach: [i], container: {image: "${{ item }}"}`:                                                 "unknown: its stage a takes an image",
-		`uses: {template: reader}, with: {file: "${{ stages.first.outputs.file }}"}`:                      "^$",
-		`uses: {template: reader}, with: {file: {http: {url: "http://h"}}}`:                               "^unknown: .* from a location",
-		`uses: {template: reader}, with: {file: {s3: {bucket: b, key: "${{ stages.first.outputs.o }}"}}}`: "^unknown: .* may pass a location",
-		`when: params.p != "", uses: {template: graph}, with: {p: "${{ params.p.substring(1) }}"}`:        "^$",
-		`uses: {workflow: library}`:                 "^image/proxy$",
-		`uses: {workflow: library, template: lent}`: "^image/proxy$",
-		`approval: {}`:                              "^unknown: its stage a asks a person",
-		`container: {image: "i:1", script: "true"}, outputs: [{name: o, type: artifact, to: {http: {url: "http://h"}}}]`: "^never: its stage a sends",
+	for _, c := range []struct{ stage, want string }{
+		{`uses: {template: leaf}, with: {text: "${{ params.p }}"}`, "^ConfigMap/m-given$"},
+		{`uses: {template: leaf}, with: {text: "${{ stages.first.outputs.o }}", map: fixed}`, "^ConfigMap/fixed$"},
+		{`uses: {template: leaf}, with: {text: "${{ stages.first.outputs.o }}"}`, "unknown: its stage a takes an image"},
+		{`forEach: [i], container: {image: "${{ item }}"}`, "unknown: its stage a takes an image"},
+		{`uses: {template: reader}, with: {file: "${{ stages.first.outputs.file }}"}`, "^$"},
+		{`uses: {template: reader}, with: {file: {http: {url: "http://h"}}}`, "^unknown: .* from a location"},
+		{`uses: {template: reader}, with: {file: {s3: {bucket: b, key: "${{ stages.first.outputs.o }}"}}}`,
+			"^unknown: .* may pass a location"},
+		{`when: params.p != "", uses: {template: graph}, with: {p: "${{ params.p.substring(1) }}"}`, "^$"},
+		{`uses: {workflow: library}`, "^image/proxy$"},
+		{`uses: {workflow: library, template: lent}`, "^image/proxy$"},
+		{`approval: {}`, "^unknown: its stage a asks a person"},
+		{`container: {image: "i:1", script: "true"}, outputs: [{name: o, type: artifact, to: {http: {url: "http://h"}}}]`,
+			"^never: its stage a sends"},
 	} {
 		workflow := `
 templates:
   - ` + leaf + `
   - ` + reader + `
-  - {name: graph, params: [{name: p}], stages: [` + first + `, {name: a, ` + stage + `}]}
+  - {name: graph, params: [{name: p}], stages: [` + first + `, {name: a, ` + c.stage + `}]}
 stages: [{name: top, uses: {template: graph}, with: {p: given}}]`
-		NewWithT(t).Expect(summary(dependenciesOf(t, "r", workflow, library))).To(MatchRegexp(want), stage)
+		NewWithT(t).Expect(summary(dependenciesOf(t, "r", workflow, library))).To(MatchRegexp(c.want), c.stage)
 	}
 }
 

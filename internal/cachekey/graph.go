@@ -129,7 +129,8 @@ func withOwnClaims(volumes []corev1.Volume, claims []v1alpha1.VolumeClaim) []cor
 	for _, claim := range claims {
 		i := slices.IndexFunc(volumes, func(volume corev1.Volume) bool { return volume.Name == claim.Name })
 		template := &corev1.PersistentVolumeClaimTemplate{Spec: claim.Spec.PersistentVolumeClaimSpec}
-		volumes[i].VolumeSource = corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}}
+		ephemeral := &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}
+		volumes[i].VolumeSource = corev1.VolumeSource{Ephemeral: ephemeral}
 	}
 	return volumes
 }

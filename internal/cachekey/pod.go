@@ -186,6 +186,7 @@ func (r podReader) writesTo(volume string) bool {
 	attached := func(device corev1.VolumeDevice) bool { return device.Name == volume }
 	containers := slices.Concat(r.pod.Spec.InitContainers, r.pod.Spec.Containers)
 	return slices.ContainsFunc(containers, func(container corev1.Container) bool {
-		return slices.ContainsFunc(container.VolumeMounts, writable) || slices.ContainsFunc(container.VolumeDevices, attached)
+		return slices.ContainsFunc(container.VolumeMounts, writable) ||
+			slices.ContainsFunc(container.VolumeDevices, attached)
 	})
 }

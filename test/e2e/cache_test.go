@@ -52,7 +52,10 @@ var _ = Describe("The cache", func() {
 			    container: {image: $IMAGE, command: ["true"], volumeMounts: [{name: host, mountPath: /mnt, readOnly: true}]}
 			  - name: fill
 			    params: [{name: file}]
-			    container: {image: $IMAGE, command: [touch, "/mnt/${{ params.file }}"], volumeMounts: [{name: work, mountPath: /mnt}]}
+			    container:
+			      image: $IMAGE
+			      command: [touch, "/mnt/${{ params.file }}"]
+			      volumeMounts: [{name: work, mountPath: /mnt}]
 			  - {name: graph, stages: [{name: inner, uses: {template: fill}, with: {file: b}}]}
 			stages:
 			  - {name: unknown, cache: {}, uses: {template: look}}
@@ -61,7 +64,7 @@ var _ = Describe("The cache", func() {
 			  - {name: graph, cache: {key: c}, uses: {template: graph}}
 			  - name: list
 			    needs: [fills, graph]
-			    container: {image: $IMAGE, script: echo /mnt/?, volumeMounts: [{name: work, mountPath: /mnt}]}
+			    container: {image: $IMAGE, script: "echo /mnt/?", volumeMounts: [{name: work, mountPath: /mnt}]}
 			    outputs: [{name: files, stdout: true}]
 			outputs: [{name: files, value: "${{ stages.list.outputs.files }}"}]`
 		Expect(space.Start(workflow).End()).To(HaveSucceeded())

@@ -45,7 +45,8 @@ var _ = Describe("An object that cannot be decoded", func() {
 		Eventually(space.Runs).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
 		set, stage := deep.Stage("a").Status.Launch.Name, mistyped.Stage("a").Name
 
-		addToStatus(ctx, "tasksets", set, `"results": [{"name": "call", "phase": "Succeeded", "outputs": {"o": `+nested(5)+`}}]`)
+		addToStatus(ctx, "tasksets", set,
+			`"results": [{"name": "call", "phase": "Succeeded", "outputs": {"o": `+nested(5)+`}}]`)
 		addToStatus(ctx, "stages", stage, `"items": "none"`)
 		addToStatus(ctx, "workflowruns", "deep", `"outputs": {"o": `+nested(3)+`}`)
 		addToStatus(ctx, "workflowruns", "mistyped", `"stages": 7`)

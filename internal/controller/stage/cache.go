@@ -25,7 +25,9 @@ const (
 	maxNotCached = 400
 )
 
-var reused = v1alpha1.State{Phase: v1alpha1.PhaseSucceeded, Reason: v1alpha1.ReasonCached, Message: "it has the outputs of an earlier success"}
+var reused = v1alpha1.State{
+	Phase: v1alpha1.PhaseSucceeded, Reason: v1alpha1.ReasonCached, Message: "it has the outputs of an earlier success",
+}
 
 // recall returns what takes the place of an execution's first launch, or nil if that is to be made.
 //
@@ -63,7 +65,8 @@ func (p *pass) recall(u *unit, launch workload.Launch) (*workload.Observation, e
 			return later, nil
 		}
 	case values != nil:
-		return &workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: reused}, Outputs: values}, nil
+		outcome := v1alpha1.Outcome{State: reused}
+		return &workload.Observation{Progress: workload.Ended, Outcome: outcome, Outputs: values}, nil
 	}
 	p.warnUnavailable(err)
 	if lookup == nil {
@@ -215,7 +218,8 @@ func (p *pass) remember(u *unit) {
 
 func (p *pass) warnUnavailable(err error) {
 	if err != nil && !errors.Is(err, shelf.ErrPending) {
-		p.recorder.Eventf(p.stage, nil, corev1.EventTypeWarning, "CacheUnavailable", "Cache", "going on without the cache: %.500v", err)
+		p.recorder.Eventf(p.stage, nil, corev1.EventTypeWarning, "CacheUnavailable", "Cache",
+			"going on without the cache: %.500v", err)
 	}
 }
 

@@ -67,7 +67,8 @@ func (c *cacheInputs) object(object cachekey.Object) (objectVersion, error) {
 		if !found {
 			return objectVersion{}, err
 		}
-		data, _ := json.Marshal(corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}) // text always encodes
+		content := corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
+		data, _ := json.Marshal(content) // text always encodes
 		return objectVersion{content: fmt.Sprintf("%x", sha256.Sum256(data)), version: versionOf(configMap)}, nil
 	})
 }
