@@ -60,7 +60,7 @@ func TestARestoredRunCanBeReadAndResubmitted(t *testing.T) {
   params: [{name: id, default: "${{ run.name }}"}]
   stages:
     - name: s
-      container: {image: "busybox:1.35", script: 'echo "for ${{ params.id }}" | tee "$OUTPUTS/file"'}
+      container: {image: "busybox:1.35", script: 'echo for ${{ quote(params.id) }} | tee "$OUTPUTS/file"'}
       outputs: [{name: file, type: artifact}]
   outputs: [{name: was, value: "${{ params.id }} ${{ string(run.scheduledAt) }}"}]`)
 	first := box.run(t, workflow+object("WorkflowRun", "name: r", "{workflowRef: {name: w}}"), "-")

@@ -81,13 +81,15 @@ func (s *Space) Restore(saved Backup, tool Tool) {
 		}
 		gomega.Expect(s.Create(context.Background(), object)).To(gomega.Succeed())
 		if status, has := original.Object["status"]; has && tool.KeepsStatus && object.GetKind() != "Pod" {
-			gomega.Expect(retry.RetryOnConflict(patient, func() error {
+			err := retry.RetryOnConflict(patient, func() error {
 				if err := s.Get(context.Background(), client.ObjectKeyFromObject(object), object); err != nil {
 					return err
 				}
 				object.Object["status"] = status
 				return s.Status().Update(context.Background(), object)
-			})).To(gomega.Succeed())
+			})
+			// The garbage collector deletes an object whose owner has a UID from before the backup.
+			gomega.Expect(client.IgnoreNotFound(err)).To(gomega.Succeed())
 		}
 	}
 }
