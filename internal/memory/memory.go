@@ -43,10 +43,12 @@ func liveHeap() int64 {
 }
 
 // FitContainer sets the Go runtime's memory limit from that of the container, unless GOMEMLIMIT has set one.
-// It leaves a fifth for the program's own file and for short peaks.
+// It leaves a fifth for the program's own file and for short peaks, and in a small container up to half.
 func FitContainer(containerLimit int64) {
+	const leastReserve = 128 << 20
+	reserve := max(containerLimit/5, min(leastReserve, containerLimit/2))
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		debug.SetMemoryLimit(containerLimit - containerLimit/5)
+		debug.SetMemoryLimit(containerLimit - reserve)
 	}
 }
 

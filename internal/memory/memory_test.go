@@ -22,7 +22,7 @@ func TestTheGaugeOfAProcessFollowsItsContainer(t *testing.T) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
 	g.Expect(OfProcess().Pressure()).To(Equal(Low))
 
-	FitContainer(100 << 20)
+	FitContainer(160 << 20)
 	FitContainer(1 << 30)
 	gauge := OfProcess()
 	g.Expect(gauge.Limit).To(BeEquivalentTo(80<<20), "a limit that is set already stays")

@@ -5,6 +5,7 @@ package memory
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -27,15 +28,14 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-const (
-	// installedLimit is that of config/manager/deployment.yaml.
-	installedLimit = 1 << 30
-	// settingsVariable makes this program a manager. It holds managerSettings as JSON.
-	settingsVariable = "WINDLASS_TEST_MANAGER"
-)
+// settingsVariable makes this program a manager. It holds managerSettings as JSON.
+const settingsVariable = "WINDLASS_TEST_MANAGER"
+
+var limitMiB = flag.Int64("limit", 1024, "the manager's memory limit in `MiB`, by default the installation's")
 
 // managerSettings is what a manager in another process needs to join the local cluster.
 type managerSettings struct {
+	Limit                        int64
 	Host                         string
 	TLS                          rest.TLSClientConfig
 	WebhookHost, WebhookCertDir  string
@@ -50,7 +50,7 @@ func runManager(encoded string) error {
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil {
 		return err
 	}
-	memory.FitContainer(installedLimit)
+	memory.FitContainer(s.Limit)
 	logf.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	options := operator.Options{Image: pod.Image{Name: "windlass:local"}, IgnoreImages: true, Gateway: transfer.Endpoint{
@@ -79,7 +79,7 @@ func settingsOfCluster() (s managerSettings) {
 	_, err := cluster.NewManager(func(config *rest.Config, options *operator.Options) {
 		hooks := options.Manager.WebhookServer.(*webhook.DefaultServer).Options
 		s = managerSettings{
-			Host: config.Host, TLS: config.TLSClientConfig,
+			Limit: *limitMiB << 20, Host: config.Host, TLS: config.TLSClientConfig,
 			WebhookHost: hooks.Host, WebhookPort: hooks.Port, WebhookCertDir: hooks.CertDir,
 		}
 	})
@@ -129,5 +129,5 @@ func (m manager) report(when string) {
 	status, err := process.NewStatus()
 	Expect(err).NotTo(HaveOccurred())
 	fmt.Printf("The manager's peak %s: %d MiB\n", when, status.VmHWM>>20)
-	Expect(status.VmHWM).To(And(BeNumerically(">", 0), BeNumerically("<", installedLimit)))
+	Expect(status.VmHWM).To(And(BeNumerically(">", 0), BeNumerically("<", *limitMiB<<20)))
 }

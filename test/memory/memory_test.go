@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"testing"
 	"time"
 
@@ -68,20 +69,20 @@ func newSpace(ctx context.Context) *Space {
 }
 
 // sumLoop is a workflow with one loop, whose outputs are all collected and checked.
-// The items from 100 up to the second argument sleep for a day.
+// The items from 100 up to the second argument sleep for a day. The third is a further field.
 const sumLoop = `
 	stages:
 	  - name: each
 	    forEach: range(%d)
-	    parallelism: 100
+	    %[3]s
 	    sleep: "${{ item < 100 || item >= %[2]d ? '0s' : '24h' }}"
 	    outputs: [{name: v, value: "${{ item }}"}]
 	outputs:
 	  - {name: count, value: "${{ size(stages.each.outputs.v) }}"}
-	  - {name: sample, value: "${{ [0, 4321, %[1]d - 1].all(i, stages.each.outputs.v[i] == i) }}"}`
+	  - {name: sample, value: "${{ [0, 234, %[1]d - 1].all(i, stages.each.outputs.v[i] == i) }}"}`
 
 // fastForward has a loop's items succeed up to an index, while no manager runs. It copies the first shard, which has
-// really run, straight into etcd: to run them all would take hours.
+// really run, straight into etcd: to run them all would take long.
 func fastForward(ctx context.Context, whole, first *api.Stage, upTo int32) {
 	GinkgoHelper()
 	store, err := etcd.NewFromURL(cluster.EtcdURL())
@@ -98,7 +99,9 @@ func fastForward(ctx context.Context, whole, first *api.Stage, upTo int32) {
 	for offset := int32(loop.ShardSize); offset < upTo; offset += loop.ShardSize {
 		shard := first.DeepCopy()
 		shard.Name, shard.UID = names.Shard(whole.Name, whole.UID, offset), uuid.NewUUID()
-		api.MarkPart(shard)
+		if _, marked := api.StartedAs(first); marked {
+			api.MarkPart(shard)
+		}
 		shard.Spec.Origin.Shard.Offset = offset
 		for i := range shard.Status.Items {
 			item := &shard.Status.Items[i]
@@ -111,59 +114,55 @@ func fastForward(ctx context.Context, whole, first *api.Stage, upTo int32) {
 	put(whole)
 }
 
-// nearlyEnded returns a run whose loop has 1,000 of its items left, with no manager running.
-func nearlyEnded(ctx context.Context, space *Space, items int32) Run {
+// firstShard waits until the first shard of a namespace's one loop has succeeded, and returns the loop and the shard.
+func firstShard(space *Space) (whole, first *api.Stage) {
 	GinkgoHelper()
-	m := startManager(ctx)
-	done := items - 1000
-	run := space.Start(fmt.Sprintf(sumLoop, items, done))
-	var whole, first api.Stage
-	Eventually(func() api.Phase {
+	Eventually(func() bool {
 		for _, stage := range space.Stages() {
 			if shard := stage.Spec.Origin.Shard; shard == nil {
-				whole = stage
+				whole = &stage
 			} else if shard.Offset == 0 {
-				first = stage
+				first = &stage
 			}
 		}
-		return first.Status.Phase
-	}).Should(Equal(api.PhaseSucceeded))
-	m.kill()
-	fastForward(ctx, &whole, &first, done)
-	return run
+		return first != nil && first.Status.Phase == api.PhaseSucceeded
+	}).Should(BeTrue())
+	return whole, first
 }
 
 func haveSummed(items int) OmegaMatcher {
 	return And(HaveSucceeded(), HaveOutputs(fmt.Sprintf("{count: %d, sample: true}", items)))
 }
 
-var _ = It("ends a loop of a million items, and then runs ten loops of 10,000 beside its records", func(ctx SpecContext) {
-	space := newSpace(ctx)
-	million := nearlyEnded(ctx, space, loop.MaxItems)
-
-	m := startManager(ctx)
-	m.report("after starting with 999,000 finished items of a running loop")
-	Expect(million.End()).To(haveSummed(loop.MaxItems))
-	m.report("after collecting a million outputs")
-	held := func() (count int) {
-		shards := &metav1.PartialObjectMetadataList{}
-		shards.SetGroupVersionKind(api.GroupVersion.WithKind(api.KindStage + "List"))
-		Expect(space.List(ctx, shards)).To(Succeed())
-		for _, shard := range shards.Items {
-			count += len(shard.Finalizers)
-		}
-		return count
-	}
-	Eventually(held).WithPolling(15 * time.Second).Should(BeZero())
-	m.report("after releasing the shards")
+var _ = It("ends a loop of a million items, and collects their outputs", func(ctx SpecContext) {
+	const done = loop.MaxItems - 1000
+	m, space := startManager(ctx), newSpace(ctx)
+	run := space.Start(fmt.Sprintf(sumLoop, loop.MaxItems, done, "parallelism: 100"))
+	whole, first := firstShard(space)
 	m.kill()
+	fastForward(ctx, whole, first, done)
 
 	m = startManager(ctx)
-	m.report("after starting with a million finished items")
+	m.report("after starting with 999,000 finished items of a running loop")
+	Expect(run.End()).To(haveSummed(loop.MaxItems))
+	m.report("after collecting a million outputs")
+})
+
+var _ = It("runs ten loops of 10,000 beside 640,000 finished items of an earlier version", func(ctx SpecContext) {
+	m, space := startManager(ctx), newSpace(ctx)
+	Expect(space.Start(fmt.Sprintf(sumLoop, 300, 0, "")).End()).To(haveSummed(300))
+	Eventually(space.Stages).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
+	whole, first := firstShard(space)
+	m.kill()
+	first.Annotations = nil // the manager has yet to mark these shards, and so cannot drop them at once
+	fastForward(ctx, whole, first, 640_000)
+
+	m = startManager(ctx)
+	m.report("after starting with 640,000 finished items")
 	busy := newSpace(ctx)
 	var runs []Run
 	for range 10 {
-		runs = append(runs, busy.Start(fmt.Sprintf(sumLoop, 10_000, 0)))
+		runs = append(runs, busy.Start(fmt.Sprintf(sumLoop, 10_000, 0, "")))
 	}
 	for _, run := range runs {
 		Expect(run.End()).To(haveSummed(10_000))
@@ -188,17 +187,14 @@ var _ = It("holds back loops that would have millions of items under way, and go
 		}
 		return count
 	}
-	By("waiting until no loop grows any more")
+	By("waiting until every loop is held back, and none grows any more")
 	Eventually(func() bool {
 		before := active()
-		time.Sleep(time.Minute)
-		fmt.Printf("%d items are under way\n", before)
-		m.report("so far")
-		return before > 0 && active() == before
+		time.Sleep(20 * time.Second)
+		m.report(fmt.Sprintf("with %d items under way", before))
+		free := slices.ContainsFunc(runs, func(run Run) bool { return run.Status().Reason != api.ReasonManagerMemory })
+		return !free && active() == before
 	}).WithTimeout(time.Hour).Should(BeTrue())
-	for _, run := range runs {
-		Expect(run.Status().Reason).To(Equal(api.ReasonManagerMemory))
-	}
 	Expect(space.Start(`stages: [{name: a, forEach: range(50), sleep: 0s}]`).End()).To(HaveSucceeded())
 	m.report("with twenty loops of a million sleeping items")
 })

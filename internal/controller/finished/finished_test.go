@@ -291,7 +291,7 @@ func TestAnInformerNeverHoldsTheFinishedItems(t *testing.T) {
 
 			g.Expect(informer.GetStore().List()).To(HaveLen(backlogShards / 2))
 			g.Expect(s.evicted[reflect.TypeFor[*v1alpha1.Stage]()].namesOf("run")).To(HaveLen(backlogShards / 2))
-			g.Expect(max(server.peak, liveHeap())-before).To(BeNumerically("<", 20<<20), "the items take over 200 MiB")
+			g.Expect(max(server.peak, liveHeap())-before).To(BeNumerically("<", 20<<20), "the items take about 200 MiB")
 		})
 	}
 }
