@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -184,6 +185,19 @@ templates:
   - {name: graph, params: [{name: p}], stages: [` + first + `, {name: a, ` + c.stage + `}]}
 stages: [{name: top, uses: {template: graph}, with: {p: given}}]`
 		NewWithT(t).Expect(summary(dependenciesOf(t, "r", workflow, library))).To(MatchRegexp(c.want), c.stage)
+	}
+}
+
+func TestAPluginIsKnownOnlyIfItsContainerSaysAll(t *testing.T) {
+	for container, known := range map[string]bool{
+		`{image: "i:1", env: [{name: A, value: b}]}`:        true,
+		`{image: "i:1", envFrom: [{secretRef: {name: a}}]}`: false,
+		`{image: i}`: false,
+	} {
+		var d Dependencies
+		d.AddPlugin("p", literal.Decode[corev1.Container](t, container))
+		NewWithT(t).Expect(d.Unknown == "").To(Equal(known), container)
+		NewWithT(t).Expect(d.Facts).To(ContainElement(ContainSubstring(`"image":"i`)))
 	}
 }
 

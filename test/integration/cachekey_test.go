@@ -177,6 +177,29 @@ var _ = Describe("A cache key", func() {
 		Expect(disk.trace()).To(Equal([]string{"east", "west"}))
 	})
 
+	It("has the params of the run that a delegate is sent", func() {
+		web := newServer()
+		space.Apply(api.KindWorkflow, "w", web.in(`
+			params: [{name: scene}]
+			stages: [{name: a, cache: {}, delegate: {url: $WEB/count}}]`))
+		for i, scene := range []string{"one", "two"} {
+			run := space.StartRun(scene, "{workflowRef: {name: w}, params: {scene: "+scene+"}}")
+			Expect(web.callback(i + 1).report(`{"phase": "Succeeded"}`)).To(HavePrefix("204"))
+			Expect(run.End()).To(HaveSucceeded())
+		}
+		Expect(space.StartRun("again", "{workflowRef: {name: w}, params: {scene: one}}").End()).To(HaveSucceeded())
+		Expect(web.seen()).To(HaveLen(2))
+	})
+
+	It("serves a Stage alone that uses a Workflow", func() {
+		space.Apply(api.KindWorkflow, "w", disk.script(`stages: [{name: a, container: {image: i, script: mark ran}}]`))
+		for _, name := range []string{"first", "second"} {
+			space.Apply(api.KindStage, name, `{cache: {key: k}, uses: {workflow: w}}`)
+			Eventually(Getter[api.Stage](space, name)).Should(HaveField("Status.Phase", api.PhaseSucceeded))
+		}
+		Expect(disk.trace()).To(HaveLen(1))
+	})
+
 	It("leaves out where an output goes, and a hit still sends it there", func() {
 		var files sync.Map
 		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
