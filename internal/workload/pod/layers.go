@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,20 +27,32 @@ func newTrail(layers []workload.PodLayer) *splice.Trail {
 }
 
 // applyLayers lays the pod blocks over a pod that has only the stage's container.
-func applyLayers(pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.Container, beside companions, trail *splice.Trail) (err error) {
-	var defaults corev1.ResourceRequirements
+func applyLayers(
+	pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.Container, beside companions, trail *splice.Trail,
+) error {
+	own := pod.Spec.Containers[0]
+	pod.Spec.Containers[0] = corev1.Container{Name: own.Name}
+	for len(layers) > 0 && layers[0].Defaults { // The defaults come first.
+		if err := beside.add(&pod.Spec, layers[0], trail); err != nil {
+			return err
+		}
+		if err := applyDefaults(pod, layers[0], trail); err != nil {
+			return err
+		}
+		layers = layers[1:]
+	}
+	defaults := pod.Spec.Containers[0].Resources
+	if err := overlayMain(&pod.Spec, own, written.Script != "" || len(written.Command) > 0); err != nil {
+		return err
+	}
 	for _, layer := range layers {
+		if layer.Pod == nil {
+			continue
+		}
 		if err := beside.add(&pod.Spec, layer, trail); err != nil {
 			return err
 		}
-		switch {
-		case layer.Pod == nil:
-		case layer.Defaults:
-			defaults, err = applyDefaults(pod, layer, written, trail)
-		default:
-			err = applyLayer(pod, layer, field.NewPath("pod"), trail)
-		}
-		if err != nil {
+		if err := applyLayer(pod, layer, field.NewPath("pod"), trail); err != nil {
 			return err
 		}
 	}
@@ -47,23 +60,37 @@ func applyLayers(pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.
 	return nil
 }
 
-// applyDefaults puts a block under the stage's container, and returns the resources that it gave that.
-func applyDefaults(pod *corev1.Pod, layer workload.PodLayer, written *v1alpha1.Container, trail *splice.Trail) (given corev1.ResourceRequirements, err error) {
-	path := field.NewPath("defaults", "pod")
-	if layer.Patch == nil {
-		return given, applyLayer(pod, layer, path, trail)
+// applyDefaults lays a block of defaults over the weaker ones. The main container has only what those gave it.
+func applyDefaults(pod *corev1.Pod, layer workload.PodLayer, trail *splice.Trail) error {
+	if layer.Pod == nil {
+		return nil
 	}
-	own := pod.Spec.Containers[0]
-	pod.Spec.Containers[0] = corev1.Container{Name: own.Name}
-	if err := applyLayer(pod, layer, path, trail); err != nil {
-		return given, err
+	weaker := pod.Spec.Containers[0]
+	pod.Spec.Containers[0] = corev1.Container{Name: weaker.Name}
+	if err := applyLayer(pod, layer, field.NewPath("defaults", "pod"), trail); err != nil {
+		return err
 	}
-	main := &pod.Spec.Containers[0]
-	if written.Script != "" || len(written.Command) > 0 { // as a command displaces an image's arguments too
+	stronger := pod.Spec.Containers[0]
+	pod.Spec.Containers[0] = weaker
+	if err := overlayMain(&pod.Spec, stronger, len(stronger.Command) > 0); err != nil {
+		return err
+	}
+	giveWay(&pod.Spec.Containers[0].Resources, weaker.Resources)
+	return nil
+}
+
+// overlayMain lays a container over the main container. A command displaces the arguments below it too,
+// as it does an image's.
+func overlayMain(spec *corev1.PodSpec, over corev1.Container, hasCommand bool) error {
+	main := &spec.Containers[0]
+	if reflect.DeepEqual(*main, corev1.Container{Name: main.Name}) { // Most pods need no merge, which is slow.
+		*main = over
+		return nil
+	}
+	if hasCommand {
 		main.Command, main.Args = nil, nil
 	}
-	given = main.Resources
-	return given, podpatch.Overlay(&pod.Spec, own)
+	return podpatch.Overlay(spec, over)
 }
 
 // giveWay moves a default limit or request that contradicts the stage's own request or limit.

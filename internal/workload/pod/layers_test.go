@@ -87,6 +87,25 @@ func TestTheMainContainerLiesOverTheDefaultsAndUnderOtherPatches(t *testing.T) {
 	}
 }
 
+func TestALibrarysDefaultsLieOverTheCallersAndUnderTheContainer(t *testing.T) {
+	launch := newLaunch(t, "container: {image: i, env: [{name: C, value: own}]}")
+	caller := patchMain(`command: [caller], args: [caller], securityContext: {runAsUser: 0, runAsGroup: 5},
+		resources: {limits: {memory: 1Gi}},
+		env: [{name: A, value: caller}, {name: B, valueFrom: {fieldRef: {fieldPath: f}}}]`)
+	library := patchMain(`command: [library], securityContext: {runAsUser: 1000}, resources: {requests: {memory: 2Gi}},
+		env: [{name: B, value: library}, {name: C, value: library}]`)
+	for _, text := range []string{caller, library} {
+		layer := workload.PodLayer{Pod: &v1alpha1.Pod{}, Defaults: true, Vars: launch.Vars}
+		decode(t, "{"+text+"}", layer.Pod)
+		launch.Pods = append(launch.Pods, layer)
+	}
+	pod, err := Build(launch, Image{Name: "windlass"})
+	must(t, err)
+	expectSame(t, layered{defaults: library}, pod.Spec.Containers, `[{name: main, image: i, command: [library],
+		securityContext: {runAsUser: 1000, runAsGroup: 5}, resources: {limits: {memory: 2Gi}, requests: {memory: 2Gi}},
+		env: [{name: A, value: caller}, {name: B, value: library}, {name: C, value: own}]}]`)
+}
+
 func TestTheRunnerWrapsThePatchedContainer(t *testing.T) {
 	pod, err := layered{container: "script: s", outputs: "{name: o}", own: `patch: {initContainers: [{name: first}],
 		containers: [{name: side}, {name: main, command: [bash], resources: {limits: {memory: "${{ 32 * index }}Mi"}}}]}`}.build(t)
