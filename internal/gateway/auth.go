@@ -97,7 +97,8 @@ func (g *Gateway) authenticate(r *http.Request) (caller, error) {
 	// An authenticator that knows nothing of audiences accepts a token for any.
 	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, audience) {
 		return caller{}, problem.New(http.StatusUnauthorized,
-			"the token is not valid: it must have the audience %s, or for a reader %.100s, and neither have expired nor have lost its pod or its account", wire.Audience, readers)
+			"the token is not valid: it must have the audience %s, or for a reader %.100s, "+
+				"and neither have expired nor have lost its pod or its account", wire.Audience, readers)
 	}
 	if from.reader {
 		if err := g.checkPolicy(ctx); err != nil {
@@ -174,7 +175,8 @@ func (g *Gateway) mayDelete(ctx context.Context, from caller, namespace string) 
 	})
 	if err == nil && !allowed {
 		return problem.New(http.StatusForbidden,
-			"%s may not delete workflowruns in namespace %s, so neither what they have retained", from.user.Username, namespace)
+			"%s may not delete workflowruns in namespace %s, so neither what they have retained",
+			from.user.Username, namespace)
 	}
 	return err
 }

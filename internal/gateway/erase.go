@@ -14,7 +14,7 @@ import (
 )
 
 // eraseRecord deletes every recorded round of a run and its archived logs, and keeps the run from being recorded
-// again. It succeeds if there is nothing to delete. The record goes last, so that a request which fails can be repeated.
+// again. It succeeds if there is nothing to delete. The record goes last, so that a failed request can be repeated.
 func (g *Gateway) eraseRecord(w http.ResponseWriter, r *http.Request, from caller) error {
 	if from.manager {
 		return problem.New(http.StatusForbidden, "the manager deletes no history")

@@ -23,7 +23,8 @@ import (
 func (g *Gateway) database(r *http.Request, from caller) (*records.Database, error) {
 	switch namespace := r.PathValue("namespace"); {
 	case !from.reader && !from.manager: // The manager reads how a restored run ended.
-		return nil, problem.New(http.StatusForbidden, "this takes a token of the account %s, for the audience %s", wire.Reader, readerAudience(r))
+		return nil, problem.New(http.StatusForbidden,
+			"this takes a token of the account %s, for the audience %s", wire.Reader, readerAudience(r))
 	case namespace != "" && validation.IsDNS1123Label(namespace) != nil:
 		return nil, problem.New(http.StatusBadRequest, "%.80q is not the name of a namespace", namespace)
 	case g.recorder == nil:

@@ -27,7 +27,9 @@ func EarlierRoundName(run *v1alpha1.WorkflowRun, round int32) string {
 }
 
 // EarlierRound returns a run as it had ended before its current round, or nil if the cluster has no such copy.
-func EarlierRound(ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun) (*v1alpha1.WorkflowRun, error) {
+func EarlierRound(
+	ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun,
+) (*v1alpha1.WorkflowRun, error) {
 	round := run.Status.Round.Number
 	if round == 0 {
 		return nil, nil
@@ -78,7 +80,9 @@ func cancelRun(run *v1alpha1.WorkflowRun, at time.Time) {
 	for i := range status.Stages {
 		stage := &status.Stages[i]
 		if stage.Phase == v1alpha1.PhasePending {
-			stage.State = v1alpha1.State{Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonRunEnded, Message: deleted.Message}
+			stage.State = v1alpha1.State{
+				Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonRunEnded, Message: deleted.Message,
+			}
 		} else if !stage.Phase.Ended() {
 			stage.State = deleted
 		}

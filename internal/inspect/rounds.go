@@ -30,7 +30,8 @@ func FindAnywhere(
 	}
 	recorded, err := recordedSummaries(ctx, past, namespace, bareName(name))
 	if err != nil {
-		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err) //nolint:errorlint // the run may well exist
+		//nolint:errorlint // The run may well exist, so the error must not say that it is absent.
+		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err)
 	}
 	if len(recorded) == 0 {
 		return nil, missing

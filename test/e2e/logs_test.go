@@ -34,7 +34,7 @@ var _ = Describe("An archived log", func() {
 		run.Await("a", api.PhaseRunning)
 		logs := func() string { return windlass(ctx, 0, "", "logs", run.Name, "a") }
 		Eventually(logs).Should(Equal("started\n"))
-		kubectl("delete", "workflowrun", run.Name, "--cascade", "foreground")
+		kubectl("delete", "workflowrun", run.Name, "--cascade=foreground")
 		Eventually(logs).Should(Equal("started\nstopped\n"))
 		Expect(windlass(ctx, 0, "", "list", "--history")).To(MatchRegexp(run.Name + " .* Cancelled"))
 

@@ -242,7 +242,7 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 		run := away(held)
 		run.Await("work", api.PhaseRunning)
 		withoutManager(func() {
-			space.Remove(run.Get())
+			space.Remove(run.Get(), client.PropagationPolicy(metav1.DeletePropagationForeground))
 			Eventually(space.Stages).Should(ConsistOf(HaveField("DeletionTimestamp", Not(BeNil()))))
 			Expect(there.Pods()).To(ConsistOf(HaveField("Finalizers", ConsistOf(api.FinalizerRemoteOutcome))))
 		})

@@ -30,7 +30,8 @@ func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone b
 		return
 	}
 	// The archive may have the logs of steps that began and ended unseen.
-	archived := gone && !podworkload.Terminal(pod) && s.OpenKept != nil && pod.Annotations[v1alpha1.AnnotationLogs] != ""
+	archived := gone && !podworkload.Terminal(pod) && s.OpenKept != nil &&
+		pod.Annotations[v1alpha1.AnnotationLogs] != ""
 	reader := v.tails[pod.Name]
 	if reader != nil {
 		steps = steps[max(0, slices.Index(steps, reader.container)):]

@@ -80,9 +80,10 @@ func vanishedPod(stage *v1alpha1.Stage, name string, attempt int32) *corev1.Pod 
 		steps = append(steps, step.Name)
 	}
 	shelf, _ := json.Marshal(workload.Shelf(stage)) // Strings always encode.
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: stage.Namespace, Name: name, Annotations: map[string]string{
+	annotations := map[string]string{
 		v1alpha1.AnnotationAttempt: strconv.Itoa(int(attempt)),
 		v1alpha1.AnnotationSteps:   strings.Join(steps, ","),
 		v1alpha1.AnnotationLogs:    string(shelf),
-	}}}
+	}
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: stage.Namespace, Name: name, Annotations: annotations}}
 }

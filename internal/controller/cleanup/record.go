@@ -55,7 +55,9 @@ func setupRecords(mgr manager.Manager, lanes *traffic.Lanes, gateway transfer.En
 		keeper: shelf.NewKeeper(gateway), logs: logs.NewWatcher(), backlog: lanes.NewBacklog(),
 		started: sync.OnceValue(time.Now),
 	}
-	due := predicate.NewPredicateFuncs(func(run client.Object) bool { return awaitsRecord(run.(*v1alpha1.WorkflowRun)) })
+	due := predicate.NewPredicateFuncs(func(run client.Object) bool {
+		return awaitsRecord(run.(*v1alpha1.WorkflowRun))
+	})
 	return builder.ControllerManagedBy(mgr).Named("release-recorded-run").
 		WatchesRawSource(r.keeper).WatchesRawSource(r.logs).WatchesRawSource(r.backlog).
 		For(&v1alpha1.WorkflowRun{}, builder.WithPredicates(due)).

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,11 +52,11 @@ type Archiver struct {
 	connect  func() (*transfer.Client, error)
 	recorder events.EventRecorder
 	queue    workqueue.TypedRateLimitingInterface[types.UID]
+	// gatewayDown is true from a request that met an outage until the next that the gateway answers.
+	gatewayDown atomic.Bool
 
 	mutex sync.Mutex
 	tasks map[types.UID]*task
-	// gatewayDown is true from a request that met an outage until the next that the gateway answers.
-	gatewayDown bool
 }
 
 // task is the archiving of one pod's logs.
@@ -78,7 +79,14 @@ func Setup(ctx context.Context, mgr manager.Manager, gateway transfer.Endpoint) 
 	if gateway.Address == "" {
 		return nil, nil
 	}
-	archiver := newArchiver(mgr.GetClient(), shelf.NewKeeper(gateway).Connect, mgr.GetEventRecorder("windlass.dev/stage"))
+	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](minRetryPause, maxRetryPause)
+	archiver := &Archiver{
+		cache:    mgr.GetClient(),
+		connect:  shelf.NewKeeper(gateway).Connect,
+		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
+		queue:    workqueue.NewTypedRateLimitingQueue(pauses),
+		tasks:    map[types.UID]*task{},
+	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, ownerIndex, indexByOwner); err != nil {
 		return nil, fmt.Errorf("indexing pods by the owner of their logs: %w", err)
 	}
@@ -97,14 +105,6 @@ func Setup(ctx context.Context, mgr manager.Manager, gateway transfer.Endpoint) 
 		archiver.run(ctx)
 		return nil
 	}))
-}
-
-func newArchiver(cache client.Reader, connect func() (*transfer.Client, error), recorder events.EventRecorder) *Archiver {
-	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](minRetryPause, maxRetryPause)
-	return &Archiver{
-		cache: cache, connect: connect, recorder: recorder,
-		queue: workqueue.NewTypedRateLimitingQueue(pauses), tasks: map[types.UID]*task{},
-	}
 }
 
 func indexByOwner(pod client.Object) []string {
@@ -243,10 +243,11 @@ func (a *Archiver) finish(uid types.UID, before task, failure error) {
 	defer a.mutex.Unlock()
 	task, now := a.tasks[uid], time.Now()
 	defer task.wake()
-	a.gatewayDown = failure != nil && statusOf(failure) == 0
+	unanswered := failure != nil && statusOf(failure) == 0
+	a.gatewayDown.Store(unanswered)
 	// A checkpoint that fails is not tried again before the next is due.
 	if failure != nil && before.wanted > before.archived && !hopeless(failure, before.failingSince, now) {
-		if task.failingSince.IsZero() || a.gatewayDown {
+		if task.failingSince.IsZero() || unanswered {
 			task.failingSince = now
 		}
 		a.queue.AddRateLimited(uid)

@@ -43,7 +43,7 @@ func (w *Watcher) Start(_ context.Context, queue workqueue.TypedRateLimitingInte
 type Pending struct {
 	// AskedAt is when the latest of them was asked for.
 	AskedAt time.Time
-	// Failing is true if the gateway is down, or has failed to archive each of them.
+	// Failing is true if the latest attempt to archive each of them has failed.
 	Failing bool
 }
 
@@ -60,7 +60,7 @@ func (w *Watcher) Holds(_ context.Context, pod *corev1.Pod) bool {
 	}
 	// The kubelet is about to remove these logs, so there is no point in waiting for an outage to end.
 	pending := w.await(pod, pod)
-	return pending.Any() && !pending.Failing
+	return pending.Any() && !pending.Failing && !w.archiver.gatewayDown.Load()
 }
 
 // OfRun has the logs of an outermost run's pods archived as they are now, and says which are not yet.
@@ -103,7 +103,7 @@ func (w *Watcher) await(pod *corev1.Pod, waiting client.Object) Pending {
 		return Pending{}
 	}
 	task.waiters.Insert(waiter{watcher: w, object: client.ObjectKeyFromObject(waiting)})
-	return Pending{AskedAt: task.askedAt, Failing: a.gatewayDown || !task.failingSince.IsZero()}
+	return Pending{AskedAt: task.askedAt, Failing: !task.failingSince.IsZero()}
 }
 
 // wake has the task's waiters reconciled. The Archiver's mutex must be held.

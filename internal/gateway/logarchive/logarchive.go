@@ -78,7 +78,9 @@ func (l containerLog) key() string { return l.Owner.LogKey(l.pod.Name, l.contain
 
 // New returns an Archiver, which must be closed.
 func New(pods corev1client.PodsGetter, log logr.Logger) *Archiver {
-	a := &Archiver{pods: pods, log: log, locks: keymutex.NewHashed(lockCount), memory: semaphore.NewWeighted(followMemory)}
+	a := &Archiver{
+		pods: pods, log: log, locks: keymutex.NewHashed(lockCount), memory: semaphore.NewWeighted(followMemory),
+	}
 	a.open, a.close = context.WithCancel(context.Background())
 	return a
 }

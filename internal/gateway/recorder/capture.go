@@ -77,7 +77,8 @@ func watched(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	return &v1alpha1.WorkflowRun{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: run.Namespace, Name: run.Name, UID: run.UID, ResourceVersion: run.ResourceVersion,
-			CreationTimestamp: run.CreationTimestamp, DeletionTimestamp: run.DeletionTimestamp, Finalizers: run.Finalizers,
+			CreationTimestamp: run.CreationTimestamp, DeletionTimestamp: run.DeletionTimestamp,
+			Finalizers:  run.Finalizers,
 			Annotations: map[string]string{v1alpha1.AnnotationStartedAs: run.Annotations[v1alpha1.AnnotationStartedAs]},
 		},
 		Status: v1alpha1.WorkflowRunStatus{

@@ -18,7 +18,8 @@ func setAside(ctx context.Context, tx *sql.Tx, uid string, round int32) error {
 		`INSERT INTO windlass_rounds (uid, round, summary)
 			SELECT uid, round, summary FROM windlass_runs WHERE uid = $1 AND round < $2`,
 		`INSERT INTO windlass_round_parts (uid, round, number, data)
-			SELECT uid, round, number, data FROM windlass_parts JOIN windlass_runs USING (uid) WHERE uid = $1 AND round < $2`,
+			SELECT uid, round, number, data FROM windlass_parts JOIN windlass_runs USING (uid)
+			WHERE uid = $1 AND round < $2`,
 		`DELETE FROM windlass_parts WHERE uid IN (SELECT uid FROM windlass_runs WHERE uid = $1 AND round < $2)`,
 	} {
 		if _, err := tx.ExecContext(ctx, statement, uid, round); err != nil {
@@ -30,7 +31,9 @@ func setAside(ctx context.Context, tx *sql.Tx, uid string, round int32) error {
 
 // find returns the UID and the latest round of a namespace's run that has a UID, or else of the last to end with that
 // name. The UID is empty if there is none.
-func (d *Database) find(ctx context.Context, namespace namespaces.Identity, run string) (uid string, round int32, err error) {
+func (d *Database) find(
+	ctx context.Context, namespace namespaces.Identity, run string,
+) (uid string, round int32, err error) {
 	condition, arguments := inNamespace(namespace, []any{run})
 	err = d.sql.QueryRowContext(ctx, `SELECT uid, round FROM windlass_runs WHERE uid = COALESCE(
 			(SELECT uid FROM windlass_runs WHERE uid = $1 AND `+condition+`),
@@ -43,7 +46,9 @@ func (d *Database) find(ctx context.Context, namespace namespaces.Identity, run 
 }
 
 // Rounds returns the summary of each recorded round of a run, the earliest first. The run is chosen as for Copy.
-func (d *Database) Rounds(ctx context.Context, namespace namespaces.Identity, run string) ([]v1alpha1.WorkflowRun, error) {
+func (d *Database) Rounds(
+	ctx context.Context, namespace namespaces.Identity, run string,
+) ([]v1alpha1.WorkflowRun, error) {
 	uid, _, err := d.find(ctx, namespace, run)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ const StatusNodeFailed = http.StatusBadGateway
 // LogGap begins the line that stands in an archived log for a part that is left out.
 const LogGap = "[windlass: part of this log is left out here"
 
-// kubeletNotices has the starts of the errors that a kubelet sends in a successful answer, after all that it has of a log.
+// kubeletNotices has the starts of the errors that a kubelet sends in a successful answer, at the end of a log.
 var kubeletNotices = []string{
 	"unable to retrieve container logs for ",
 	"failed to try resolving symlinks in path ",
