@@ -68,6 +68,18 @@ func TestTryingAFileChangesNothingThatExists(t *testing.T) {
 	g.Expect(box.run(t, "", "-w", "w")).To(says(0, "^word=edited-new$"))
 }
 
+func TestTryingANewCallerOfAnEditedLibrary(t *testing.T) {
+	t.Parallel()
+	g, box := NewWithT(t), newSandbox(t)
+	g.Expect(box.Create(t.Context(), parse(t, object("Workflow", "name: library", `{stages: [{name: s, sleep: 0s}]}`)))).
+		To(Succeed())
+
+	// Only the edited library has the output that its new callers read.
+	files := library("new") + caller("middle", "library", "", "") + caller("w", "middle", "tried-", "")
+	g.Expect(box.run(t, files, "-")).To(says(0, "^word=tried-new$", "Workflow middle is not stored"))
+	g.Expect(box.workflows(t)).To(ConsistOf(HaveField("Name", "library")))
+}
+
 func TestKubectlCanRemoveWhatRunHasApplied(t *testing.T) {
 	t.Parallel()
 	with, without := caller("w", "library", "", yearly), caller("w", "library", "", "")

@@ -45,8 +45,12 @@ func (s Submitter) try(ctx context.Context, objects []manifest.Object) (fresh []
 			fresh = append(fresh, object)
 		}
 	}
+	fresh, err = t.carryCallers(ctx, fresh)
+	if err != nil {
+		return nil, err
+	}
 	for _, object := range fresh {
-		if !object.Runs() || len(t.carried) == 0 {
+		if !object.Runs() {
 			continue
 		}
 		if err := t.equip(ctx, object); err != nil {
@@ -111,6 +115,46 @@ func (t *trial) considerWorkflow(workflow manifest.Object, stored *unstructured.
 	return false
 }
 
+// carryCallers returns the objects without the new Workflows that use a carried one, and has those carried too.
+// The cluster would check and run them against its own version, which may lack what they use.
+func (t *trial) carryCallers(ctx context.Context, objects []manifest.Object) (rest []manifest.Object, err error) {
+	for _, object := range objects {
+		used, err := t.carriedInUse(ctx, object.GetNamespace(), SpecOf(object), nil)
+		if err != nil {
+			return nil, t.explain(object, err)
+		}
+		if len(used) == 0 {
+			rest = append(rest, object)
+			continue
+		}
+		t.carried[client.ObjectKeyFromObject(object)] = object
+		t.notef("Workflow %s is not stored, because it uses Workflow %s as only the files have it. "+
+			"To store both, add --apply.", object.GetName(), used[0].GetName())
+	}
+	return rest, nil
+}
+
+// carriedInUse returns the carried Workflows that a spec uses, directly or not, in the order of their names.
+// The specs in own take the place of any others, and are not returned.
+func (t *trial) carriedInUse(
+	ctx context.Context, namespace string, spec *v1alpha1.WorkflowSpec, own map[string]v1alpha1.WorkflowSpec,
+) (used []manifest.Object, err error) {
+	if len(t.carried) == 0 {
+		return nil, nil
+	}
+	definitions, _, err := compile.Gather(ctx, spec, nil, t.finder(namespace).WithAll(own))
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(definitions.Used)) {
+		workflow, carried := t.carried[client.ObjectKey{Namespace: namespace, Name: name}]
+		if _, replaced := own[name]; carried && !replaced {
+			used = append(used, workflow)
+		}
+	}
+	return used, nil
+}
+
 func (t *trial) notef(format string, args ...any) {
 	t.notes = append(t.notes, fmt.Sprintf(format, args...))
 }
@@ -130,15 +174,12 @@ func (t *trial) equip(ctx context.Context, run manifest.Object) error {
 	if entry == nil {
 		entry = &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Work: v1alpha1.Work{Uses: spec.Uses}}}}
 	}
-	definitions, _, err := compile.Gather(ctx, entry, nil, t.finder(run.GetNamespace()).WithAll(spec.Definitions))
+	used, err := t.carriedInUse(ctx, run.GetNamespace(), entry, spec.Definitions)
 	if err != nil {
 		return t.explain(run, err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(definitions.Used)) {
-		workflow, carried := t.carried[client.ObjectKey{Namespace: run.GetNamespace(), Name: name}]
-		if _, has := spec.Definitions[name]; has || !carried {
-			continue
-		}
+	for _, workflow := range used {
+		name := workflow.GetName()
 		if run.Is(v1alpha1.KindStage) {
 			return inspect.Mistakef("%s uses Workflow %s, and a Stage can use only what the cluster has: "+
 				"add --apply to store the file's version, or use it from a WorkflowRun", run, name)
