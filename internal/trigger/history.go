@@ -3,10 +3,12 @@ package trigger
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 )
 
 // DefaultHistory is how many successful runs a trigger keeps, and how many others.
@@ -23,10 +25,13 @@ func Unrecorded(status *v1alpha1.WorkflowStatus, run *v1alpha1.WorkflowRun) bool
 }
 
 // Surplus returns those of a trigger's runs that are over its history limits, given the stored status.
-// The ones that finished last are kept.
-func Surplus(limits v1alpha1.HistoryLimits, status *v1alpha1.WorkflowStatus, runs []*v1alpha1.WorkflowRun) (surplus []*v1alpha1.WorkflowRun) {
+// The ones that finished last are kept. A restored run that is being spared takes no room.
+func Surplus(
+	limits v1alpha1.HistoryLimits, status *v1alpha1.WorkflowStatus, runs []*v1alpha1.WorkflowRun, now time.Time,
+) (surplus []*v1alpha1.WorkflowRun) {
 	finished := slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.WorkflowRun) bool {
-		return !run.AtRest() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil
+		spared := now.Before(backup.SparedUntil(run))
+		return !run.AtRest() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil || spared
 	})
 	// Times are whole seconds. Of two runs with the same, the later slot has the greater name.
 	slices.SortFunc(finished, func(a, b *v1alpha1.WorkflowRun) int {

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 )
 
 func init() { _ = flag.Set("rapid.seed", "1") }
@@ -106,11 +107,31 @@ func TestSurplus(t *testing.T) {
 	w.end(v1alpha1.PhaseSucceeded, w.Runs[0])
 
 	var got []int
-	for _, run := range Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs) {
+	for _, run := range Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now) {
 		got = append(got, minute(run))
 	}
 	if want := []int{7, 3, 2}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestSurplusSparesRestoredRunsOfUnknownOutcome(t *testing.T) {
+	w := newWorld(t, "history: {failed: 1}", "1h")
+	w.at("4m")
+	w.end(v1alpha1.PhaseFailed, w.Runs[0])
+	w.Now = w.Now.Add(time.Second)
+	w.end(v1alpha1.PhaseError, w.Runs[1:]...)
+	for _, run := range w.Runs[1:] {
+		run.Annotations = map[string]string{v1alpha1.AnnotationStartedAs: run.Name + "/original"}
+		run.Status.Reason = v1alpha1.ReasonRestored
+	}
+
+	if got := Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now); len(got) != 0 {
+		t.Errorf("%d runs go straight after the restore", len(got))
+	}
+	later := w.Now.Add(backup.GracePeriod)
+	if got := Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs, later); len(got) != len(w.Runs)-1 {
+		t.Errorf("%d of %d runs go after the grace period, want all but one", len(got), len(w.Runs))
 	}
 }
 
@@ -147,7 +168,7 @@ func TestNoSlotStartsTwice(t *testing.T) {
 				if active := w.active(); len(active) > 0 {
 					w.end(v1alpha1.PhaseSucceeded, active[rapid.IntRange(0, len(active)-1).Draw(t, "run")])
 				}
-				surplus := Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs)
+				surplus := Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now)
 				w.Runs = slices.DeleteFunc(w.Runs, func(run *v1alpha1.WorkflowRun) bool { return slices.Contains(surplus, run) })
 			},
 			"": func(*rapid.T) { w.checkInvariants() },

@@ -44,6 +44,20 @@ func TestARunsPolicies(t *testing.T) {
 	}
 }
 
+func TestTTLSparesARestoredRunUntilItsOutcomeIsKnown(t *testing.T) {
+	for state, want := range map[string]string{
+		`phase: Error, reason: Restored`: "2027-01-31T00:00:00Z",
+		`phase: Failed`:                  "2027-01-01T01:00:00Z",
+	} {
+		run := decode[v1alpha1.WorkflowRun](t, `{
+			metadata: {name: r, uid: new, annotations: {windlass.dev/started-as: r/original}},
+			status: {finishedAt: "2027-01-01T00:00:00Z", ttl: {failed: 1h}, `+state+`}}`)
+		if got := expiry(run).UTC().Format(time.RFC3339); got != want {
+			t.Errorf("%s: expires at %s, want %s", state, got, want)
+		}
+	}
+}
+
 func TestAStagesPods(t *testing.T) {
 	const items = `items: [{index: 0, phase: Failed, launch: {name: bad}}, {index: 1, phase: Succeeded, launch: {name: good}}]`
 	for _, c := range []struct {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/backup"
 	summaries "windlass.dev/windlass/internal/controller/finished"
 	"windlass.dev/windlass/internal/controller/guard"
 	"windlass.dev/windlass/internal/controller/owned"
@@ -38,7 +39,11 @@ func expiry(run *v1alpha1.WorkflowRun) time.Time {
 	if err != nil { // there is none for this outcome
 		return time.Time{}
 	}
-	return run.Status.FinishedAt.Add(ttl)
+	at := run.Status.FinishedAt.Add(ttl)
+	if spared := backup.SparedUntil(run); spared.After(at) {
+		return spared
+	}
+	return at
 }
 
 type expirer struct {

@@ -160,7 +160,8 @@ func (f *firing) finish(ctx context.Context) reconcile.Result {
 	}
 	for i := range f.decisions {
 		held := 0
-		for _, run := range trigger.Surplus(f.workflow.Spec.Triggers[i].History, &f.workflow.Status, f.runs[i]) {
+		limits := f.workflow.Spec.Triggers[i].History
+		for _, run := range trigger.Surplus(limits, &f.workflow.Status, f.runs[i], f.clock.Now()) {
 			if passes, pause := f.gate.Passes(ctx, f.workflow, run); !passes {
 				if pause > 0 {
 					waits = append(waits, pause)
