@@ -3,7 +3,7 @@
 // so a new leader finds what is left to do.
 //
 // The kubelet removes the logs of a deleted pod whether or not a finalizer holds it. So logs are archived as soon as
-// a pod's work ends, when it is deleted, and at growing intervals while it runs.
+// a pod's work ends, when it is deleted, just after each step starts, and at growing intervals while it runs.
 package podlogs
 
 import (
@@ -39,9 +39,12 @@ const (
 	maxRetryPause  = 15 * time.Second
 	// nodePatience is how long a pod is kept while its node does not serve its logs.
 	nodePatience = 10 * time.Minute
-	// firstCheckpoint is how long a pod runs before its logs are first archived. The pauses then double. That saves
-	// the start of a log before the kubelet rotates it away, and most of a log whose node is lost.
-	firstCheckpoint = 10 * time.Second
+	// startCheckpoint is how long a step runs before its log is first archived. The kubelet may rotate the start of a log
+	// away at any time after the log has passed its limit, and a step can write that much in a second.
+	startCheckpoint = 500 * time.Millisecond
+	// minCheckpointPause is the least pause before each later checkpoint. The pauses grow with the pod's age.
+	// That saves most of a log whose node is lost.
+	minCheckpointPause = 10 * time.Second
 	// ownerIndex finds the pods whose logs are still to be archived, by the run or Stage that the logs belong to.
 	ownerIndex = "logsOwner"
 )
@@ -65,6 +68,8 @@ type task struct {
 	place wire.Place
 	// since is when the pod was first seen with a log.
 	since time.Time
+	// step is the one that was last seen running.
+	step string
 	// wanted is the progress at which the logs were last asked for, and archived that at which they were last stored.
 	wanted, archived progress
 	// askedAt is when the logs were last asked for.
@@ -118,8 +123,15 @@ func indexByOwner(pod client.Object) []string {
 func (a *Archiver) observe(pod *corev1.Pod) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if task := a.taskOf(pod); task != nil && urgent(pod) {
+	task := a.taskOf(pod)
+	if task == nil {
+		return
+	}
+	if urgent(pod) {
 		a.request(task, pod)
+	} else if step := runningStep(pod); step != "" && step != task.step {
+		task.step = step
+		a.queue.AddAfter(pod.UID, startCheckpoint)
 	}
 }
 
@@ -135,7 +147,7 @@ func (a *Archiver) taskOf(pod *corev1.Pod) *task {
 			pod: client.ObjectKeyFromObject(pod), place: shelf.Place(pod.Namespace, where),
 			since: time.Now(), waiters: sets.New[waiter](),
 		}
-		a.queue.AddAfter(pod.UID, firstCheckpoint)
+		a.queue.AddAfter(pod.UID, minCheckpointPause)
 	}
 	return a.tasks[pod.UID]
 }
@@ -185,7 +197,7 @@ func (a *Archiver) work(ctx context.Context, uid types.UID) {
 	case !held && !untried:
 		a.forget(uid)
 	case before.archived == finished:
-		a.queue.AddAfter(uid, firstCheckpoint)
+		a.queue.AddAfter(uid, minCheckpointPause)
 	default:
 		failure := a.archive(ctx, before)
 		if ctx.Err() != nil {
@@ -257,9 +269,9 @@ func (a *Archiver) finish(uid types.UID, before task, failure error) {
 	task.failingSince = time.Time{}
 	a.queue.Forget(uid)
 	if task.archived == finished {
-		a.queue.AddAfter(uid, firstCheckpoint)
+		a.queue.AddAfter(uid, minCheckpointPause)
 	} else {
-		a.queue.AddAfter(uid, max(firstCheckpoint, now.Sub(task.since)))
+		a.queue.AddAfter(uid, max(minCheckpointPause, now.Sub(task.since)))
 	}
 }
 

@@ -51,6 +51,16 @@ func urgent(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil || podworkload.Stopped(pod)
 }
 
+// runningStep returns the name of the step that is running in a pod, or "".
+func runningStep(pod *corev1.Pod) string {
+	for _, step := range podworkload.Steps(pod) {
+		if podworkload.State(pod, step).Running != nil {
+			return step
+		}
+	}
+	return ""
+}
+
 // destination returns where a pod's logs are to be archived. It reports false if they are not to be, if the pod has
 // been released, or if it has no node and so no logs.
 func destination(pod *corev1.Pod) (v1alpha1.Shelf, bool) {
