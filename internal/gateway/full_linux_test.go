@@ -16,6 +16,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway"
 	"windlass.dev/windlass/internal/gateway/recorder"
+	"windlass.dev/windlass/internal/transfer"
 )
 
 // The volume is a small tmpfs. Where that may not be mounted, the kernel's /dev/full takes the place
@@ -42,7 +43,7 @@ func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
 	s.Expect(step.get(step.put(run, "there is room again"))).To(Equal("there is room again"))
 }
 
-func TestAVolumeThatIsFullOfArtifactsHasRoomForHistory(t *testing.T) {
+func TestAVolumeThatIsFullOfArtifactsHasRoomForLogsAndHistory(t *testing.T) {
 	s, dir := newScene(t), t.TempDir()
 	if syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m") != nil {
 		t.Skip("it takes the right to mount a tmpfs")
@@ -52,12 +53,23 @@ func TestAVolumeThatIsFullOfArtifactsHasRoomForHistory(t *testing.T) {
 		options.Dir, options.History = filepath.Join(dir, "blobs"), &recorder.Settings{Dir: filepath.Join(dir, "history")}
 	})
 	run := s.run("build")
-	for size := 4 << 20; size > 0; {
-		if _, err := s.manager.Put(s.ctx, run.Place, false, func(w io.Writer) error { _, err := w.Write(make([]byte, size)); return err }); err != nil {
+	fill := func(writer *transfer.Client) (stored int) {
+		for size := 4 << 20; size > 0; {
+			_, err := writer.Put(s.ctx, run.Place, false, func(w io.Writer) error {
+				_, err := w.Write(make([]byte, size))
+				return err
+			})
+			if err == nil {
+				stored += size
+				continue
+			}
 			s.Expect(err).To(refused(http.StatusInsufficientStorage, "is full"))
 			size /= 8
 		}
+		return stored
 	}
+	fill(s.as(s.running()).Client)
+	s.Expect(fill(s.manager.Client)).To(BeNumerically(">", 512<<10), "the manager's files include the logs")
 	s.end(run, 0, v1alpha1.PhaseSucceeded)
 	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
 }

@@ -24,7 +24,8 @@ import (
 // tempSuffix is how fileblob ends the name of a file that it has not committed.
 const tempSuffix = ".tmp"
 
-// A shared volume keeps one part in spareShare free, up to maxSpare bytes.
+// A shared volume keeps one part in spareShare free, up to maxSpare bytes. Pods leave as much again for logs,
+// since a run that has filled the volume is not deleted before its logs are archived.
 const spareShare, maxSpare = 20, 256 << 20
 
 // Volume is the store in a folder, which no other process may write to.
@@ -54,7 +55,7 @@ func OpenVolume(dir string) (*Volume, error) {
 }
 
 // Put implements Store.
-func (v *Volume) Put(ctx context.Context, key string, body io.Reader, _ Lane) (int64, error) {
+func (v *Volume) Put(ctx context.Context, key string, body io.Reader, lane Lane) (int64, error) {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	writer, file, err := v.create(ctx, key)
@@ -62,7 +63,7 @@ func (v *Volume) Put(ctx context.Context, key string, body io.Reader, _ Lane) (i
 		return 0, v.explain(key, err)
 	}
 	defer v.release(file.Name())
-	size, readErr, err := Copy(sparing{writer, v}, body)
+	size, readErr, err := Copy(sparing{Writer: writer, volume: v, lane: lane}, body)
 	if readErr == nil && err == nil {
 		err = file.Sync()
 	}
@@ -82,13 +83,19 @@ func (v *Volume) Put(ctx context.Context, key string, body io.Reader, _ Lane) (i
 type sparing struct {
 	io.Writer
 	volume *Volume
+	lane   Lane
 }
 
 func (s sparing) Write(data []byte) (int, error) {
 	var disk syscall.Statfs_t
-	if s.volume.Shared && syscall.Statfs(s.volume.dir, &disk) == nil && disk.Blocks > 0 &&
-		disk.Bavail*uint64(disk.Bsize) < min(maxSpare, disk.Blocks*uint64(disk.Bsize)/spareShare)+uint64(len(data)) {
-		return 0, syscall.ENOSPC
+	if s.volume.Shared && syscall.Statfs(s.volume.dir, &disk) == nil && disk.Blocks > 0 {
+		spare := min(maxSpare, disk.Blocks*uint64(disk.Bsize)/spareShare)
+		if s.lane == PodLane {
+			spare *= 2
+		}
+		if disk.Bavail*uint64(disk.Bsize) < spare+uint64(len(data)) {
+			return 0, syscall.ENOSPC
+		}
 	}
 	return s.Writer.Write(data)
 }
