@@ -50,6 +50,8 @@ func TestWhatBecomesOfEachFeature(t *testing.T) {
 		"an absent library":               {argo("Workflow", "w", "workflowTemplateRef: {name: lib}, entrypoint: B"), "uses:{template:b,workflow:lib}", "f:5:30: lib is not among the files"},
 		"a schedule": {library + argo("CronWorkflow", "lib", "schedule: '0 1 * * ?', timezone: Asia/Tokyo, concurrencyPolicy: Forbid, workflowSpec: {priority: 3, workflowTemplateRef: {name: lib}}"),
 			"{concurrency:Forbid,cron:{schedules:[0 1 * * *],startingDeadline:30s,timeZone:Asia/Tokyo},history:{failed:1},name:schedule,run:{priority:3}}", "Workflow is lib-cron"},
+		"a template whose logs are not archived": {
+			alone("", "archiveLocation: {archiveLogs: false}, "+box), "name:w", "these logs are kept too"},
 		"a cluster's template": {argo("ClusterWorkflowTemplate", "c", "serviceAccountName: sa, templates: [{name: a, "+box+"}]"), "defaults:{pod:{serviceAccountName:sa}}", "apply it in each"},
 		"cleaning up": {alone("activeDeadlineSeconds: 60, podGC: {strategy: OnWorkflowSuccess}, ttlStrategy: {secondsAfterCompletion: 9, secondsAfterFailure: 99}, ", box),
 			"podGC:OnRunSuccess,stages:[{container:{image:i},name:a}],timeout:60s,ttl:{failed:99s,succeeded:9s}", ""},

@@ -40,7 +40,7 @@ func (s scope) policy(work *v1alpha1.Work) {
 	if logs := node.Get("archiveLocation", "archiveLogs"); logs.Bool() {
 		s.learn(&s.archivesLogs)
 		s.log.Warnf(logs, "archiveLogs is for a whole run, so the logs of all its pods are kept")
-	} else if s.spec.Get("archiveLogs").Bool() {
+	} else if whole := s.spec.Get("archiveLogs"); whole == nil || whole.Bool() {
 		s.log.Warnf(logs, "archiveLogs is for a whole run, so these logs are kept too")
 	}
 	if location := node.Get("archiveLocation"); slices.ContainsFunc(location.Keys(), func(key string) bool { return key != "archiveLogs" }) {
