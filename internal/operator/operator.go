@@ -30,6 +30,7 @@ import (
 	"windlass.dev/windlass/internal/controller/remotepods"
 	"windlass.dev/windlass/internal/controller/restore"
 	"windlass.dev/windlass/internal/controller/stage"
+	"windlass.dev/windlass/internal/controller/stoppedpods"
 	"windlass.dev/windlass/internal/controller/taskset"
 	"windlass.dev/windlass/internal/controller/terse"
 	"windlass.dev/windlass/internal/controller/traffic"
@@ -144,6 +145,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		}),
 		stage.Setup(mgr, desk, lanes, stages, plans, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs, options.Memory),
 		remotepods.Setup(mgr, sites),
+		stoppedpods.Setup(mgr),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
 		cleanup.Setup(ctx, mgr, lanes, options.Gateway, logs),
 		restore.Setup(ctx, mgr, options.Gateway),

@@ -68,6 +68,30 @@ var _ = Describe("A step that is stopped", func() {
 		Expect(marks()).To(ConsistOf("first"))
 	})
 
+	It("does not start after its run is deleted in the foreground", func() {
+		marks, registry := witness(), startSlowRegistry()
+		run := space.Start(`
+			stages:
+			  - name: deploy
+			    container:
+			      image: "` + registry.image + `"
+			      imagePullPolicy: Always
+			      script: wget -qO- http://witness/cgi-bin/mark?deploy`)
+		registry.awaitPull()
+		name := kubectl("get", "pods", "-l", api.LabelStage+"=deploy", "-o", "jsonpath={.items[0].metadata.name}")
+		gate := Getter[corev1.ConfigMap](space, name+"-stopped")
+		run.Patch("{cancel: Terminate}")
+		Eventually(gate).ShouldNot(BeNil())
+		first, err := gate()
+		Expect(err).NotTo(HaveOccurred())
+
+		kubectl("delete", "workflowruns", "--all", "--cascade=foreground", "--wait=false")
+		Eventually(gate).Should(HaveField("UID", Not(Equal(first.UID))))
+		registry.release()
+		Eventually(space.Pods).ShouldNot(ContainElement(HaveField("Name", name)))
+		Expect(marks()).To(BeEmpty())
+	})
+
 	It("has its artifacts saved though it does not end on SIGTERM", func() {
 		run := space.Start(`
 			stages:

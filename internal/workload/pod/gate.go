@@ -49,18 +49,21 @@ func addGate(pod *corev1.Pod) {
 
 func gateClosed(pod *corev1.Pod) bool { return pod.Annotations[gateClosedAnnotation] != "" }
 
-// mayYetStart reports whether a node has a pod, and could still start one of its steps.
-func mayYetStart(pod *corev1.Pod) bool {
-	if pod.Spec.NodeName == "" || Terminal(pod) || gateClosed(pod) {
+// mayYetStart reports whether a node could still start one of a pod's steps.
+func mayYetStart(pod *corev1.Pod) bool { return !gateClosed(pod) && HasUnstartedStep(pod) }
+
+// HasUnstartedStep reports whether a node has a pod, and has yet to start one of its steps.
+func HasUnstartedStep(pod *corev1.Pod) bool {
+	if pod.Spec.NodeName == "" || Terminal(pod) {
 		return false
 	}
 	steps, current := Steps(pod), progressOf(pod).current
 	return current.State.Terminated == nil && (current.State.Running == nil || current.Name != steps[len(steps)-1])
 }
 
-// closeGate keeps a pod's containers from starting. If the ConfigMap is refused, as by a quota, the gate
+// CloseGate keeps a pod's containers from starting. If the ConfigMap is refused, as by a quota, the gate
 // stays open, and Judge waits longer for the node to confirm the stop.
-func closeGate(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
+func CloseGate(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
 	// The Stage is an owner too, because a pod that is deleted by force goes before its kubelet has noticed.
 	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}
 	if stage := metav1.GetControllerOf(pod); stage != nil {

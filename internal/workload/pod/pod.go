@@ -122,7 +122,7 @@ var expire = client.RawPatch(types.MergePatchType, []byte(`{"spec":{"activeDeadl
 func Halt(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
 	var err error
 	if mayYetStart(pod) {
-		err = closeGate(ctx, writer, pod)
+		err = CloseGate(ctx, writer, pod)
 	}
 	return errors.Join(err, terminate(ctx, writer, pod))
 }
