@@ -15,7 +15,7 @@ spec:
       params: {kind: nightly}
       concurrency: Forbid # a slot waits for the run before it
   ttl: {succeeded: 24h, failed: 168h} # how long a finished run stays
-  podGC: OnPodSuccess # only the pods that failed stay, with their logs
+  podGC: OnPodSuccess # only the pods that failed stay; every log is archived
   params:
     - {name: kind, default: manual}
   stages:

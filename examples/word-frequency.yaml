@@ -18,8 +18,8 @@ spec:
         env:
           - {name: DIR, value: "${{ params.dir }}"}
           - {name: LC_ALL, value: C}
-        # It passes over files that are empty, unreadable or binary at their start. A pod's outputs
-        # must fit in 4 KiB, and a variable in 128 KiB, which the report's would pass with over 30 files.
+        # It passes over files that are empty, unreadable or binary at their start. It lists at most
+        # 30, because the report takes their counts in a variable, which holds 128 KiB.
         script: |
           cd "$DIR"
           find . -type f -size +0c ! -path '*[[:cntrl:]]*' 2> /dev/null | sort | while IFS= read -r file; do
@@ -37,7 +37,7 @@ spec:
         env:
           - {name: FILE, value: "${{ params.dir }}/${{ item }}"}
           - {name: LC_ALL, value: C}
-        # Only a file's commonest words fit in 4 KiB, so a word is not counted where it is rare.
+        # For the same reason it keeps 4 KiB of a file's commonest words, so a word is not counted where it is rare.
         script: |
           words() { tr -cs 'A-Za-z' '\n' < "$FILE" | tr 'A-Z' 'a-z'; }
           words | awk 'NF { n++ } END { print n + 0 }' > "$OUTPUTS/words"
