@@ -41,7 +41,9 @@ func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
 			if slices.Contains(rule.Resources, "secrets") {
 				g.Expect(rule.ResourceNames).To(ConsistOf(wire.CertificateSecret), dir)
 			}
-			if slices.ContainsFunc(rule.Verbs, writes) {
+			if slices.Contains(rule.Resources, "services/proxy") { // Every user has this way to the gateway itself.
+				g.Expect(rule.ResourceNames).To(ConsistOf(wire.ReadPort), dir)
+			} else if slices.ContainsFunc(rule.Verbs, writes) {
 				written = append(written, rule.Resources...)
 			}
 		}

@@ -105,10 +105,10 @@ func Open(ctx context.Context, reader client.Reader, seen *inspect.Snapshot, onl
 // Archived reports whether the run's logs outlast their pods.
 func (l *Logs) Archived() bool { return l.run.Status.Frozen != nil && l.run.Status.Frozen.ArchiveLogs }
 
-// whyLost says why the archive lacks a log whose pod has gone.
-func (l *Logs) whyLost() string {
+// whyLost says why the archive lacks the log of a Stage's pod that has gone.
+func (l *Logs) whyLost(stage *v1alpha1.Stage) string {
 	switch {
-	case l.Archived():
+	case workload.ArchivesLogs(&stage.Spec):
 		return "it went with its pod before it could be archived, or has been deleted from the archive"
 	case l.run.Spec.Execution.From(l.run.Namespace) != nil:
 		return "it went with its pod, and the logs of pods that run elsewhere are not archived"
@@ -161,7 +161,7 @@ func (l *Logs) Read(ctx context.Context, node *inspect.Node, query Query, tally 
 			tally.Found++
 		case wanted && pod == nil:
 			tally.Gone++
-			tally.Lost = l.whyLost()
+			tally.Lost = l.whyLost(node.Stage)
 		}
 		attempt++
 	}
