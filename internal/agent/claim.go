@@ -129,7 +129,11 @@ func (c *claimer) consider(ctx context.Context, b *batch, task *v1alpha1.Task, i
 	switch {
 	case stored != nil && stored.Phase.Ended():
 	case ours && held.finished:
-		b.put(b.fitted(*held.latest))
+		result := *held.latest
+		if runOf(b.set) == "" { // The TaskSet stands alone.
+			result.Outputs = outputs.Plain(result.Outputs)
+		}
+		b.put(b.fitted(result))
 	case ours:
 		if b.awaited = true; unwanted {
 			held.abort()

@@ -11,7 +11,7 @@ import (
 
 // A value that an expression will read again is stored with two marks, for what plain JSON loses. A whole number
 // within a list or an object is written as 1.0, and a list of artifacts that has none in it is written under
-// v1alpha1.KeyArtifact. A number that stands alone needs no mark, because its param or output declares its type.
+// v1alpha1.KeyArtifact. A number that stands alone needs no mark if its param or output declares its type.
 
 // ToStored encodes a value so that FromValue gives it back with the same types in it.
 func ToStored(value ref.Val) (v1alpha1.Value, error) {
@@ -22,10 +22,10 @@ func ToStored(value ref.Val) (v1alpha1.Value, error) {
 	return v1alpha1.Value{Raw: e.out.Bytes()}, nil
 }
 
-// ToStoredItem is ToStored for a loop's item, whose type is not declared.
-func ToStoredItem(item ref.Val) (v1alpha1.Value, error) {
-	stored, err := ToStored(item)
-	if _, isNumber := item.(types.Double); isNumber && err == nil && !writtenAsFraction(string(stored.Raw)) {
+// ToStoredUntyped is ToStored for a value whose type is not declared, such as a loop's item.
+func ToStoredUntyped(value ref.Val) (v1alpha1.Value, error) {
+	stored, err := ToStored(value)
+	if _, isNumber := value.(types.Double); isNumber && err == nil && !writtenAsFraction(string(stored.Raw)) {
 		stored.Raw = append(stored.Raw, ".0"...)
 	}
 	return stored, err

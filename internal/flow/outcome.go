@@ -121,7 +121,7 @@ func (w *walk) runOutputs() (v1alpha1.Values, *v1alpha1.State) {
 			value, err = vars.Pass(*output.Default)
 		}
 		if err == nil {
-			first = cmp.Or(first, set.Add(output.Name, value))
+			first = cmp.Or(first, set.AddUntyped(output.Name, value))
 		} else if !absent || w.targeted == nil {
 			first = cmp.Or(first, outputs.Unevaluable(output.Name, err))
 		}

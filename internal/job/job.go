@@ -167,7 +167,7 @@ func (s *Source) descend(item *Item, history v1alpha1.History) (Job, *v1alpha1.S
 			}
 		}
 		if work.Loops() && item != nil {
-			encoded, err := expr.ToStoredItem(item.Value)
+			encoded, err := expr.ToStoredUntyped(item.Value)
 			if err != nil {
 				return job, Unevaluable(fmt.Errorf("item: %w", err))
 			}

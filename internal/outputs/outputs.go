@@ -49,7 +49,9 @@ func Collect(declared []v1alpha1.Output, vars expr.Vars, produced Produced) (v1a
 		if problem != nil && problem.Reason == v1alpha1.ReasonOutputMissing && (output.Optional || output.Default != nil) {
 			problem = nil
 		}
-		if value != nil {
+		if value != nil && output.Type == "" {
+			problem = set.AddUntyped(output.Name, value)
+		} else if value != nil {
 			problem = set.Add(output.Name, value)
 		}
 		if first == nil {
@@ -139,12 +141,29 @@ func (s *Set) Add(name string, value ref.Val) *v1alpha1.State {
 	if err != nil {
 		return Unstored(name, err)
 	}
+	s.put(name, encoded)
+	return nil
+}
+
+// AddUntyped is Add for an output that declares no type, so that a whole number must show that it is a number.
+func (s *Set) AddUntyped(name string, value ref.Val) *v1alpha1.State {
+	if expr.TypeOf(value) != v1alpha1.TypeNumber {
+		return s.Add(name, value)
+	}
+	encoded, err := expr.ToStoredUntyped(value)
+	if err != nil {
+		return Unstored(name, err)
+	}
+	s.put(name, encoded)
+	return nil
+}
+
+func (s *Set) put(name string, encoded v1alpha1.Value) {
 	if s.Values == nil {
 		s.Values = v1alpha1.Values{}
 	}
 	s.Values[name] = encoded
 	s.size += encoded.StoredSize()
-	return nil
 }
 
 // Unstored is the state of work whose output could not be stored.
@@ -158,8 +177,8 @@ func Unstored(name string, err error) *v1alpha1.State {
 	return state
 }
 
-// Plain returns outputs as plain JSON. It is for an outermost run and for a Stage that stands alone, whose
-// outputs are read by people and programs, and not by further expressions.
+// Plain returns outputs as plain JSON. It is for an outermost run and for a Stage or a TaskSet that stands alone,
+// whose outputs are read by people and programs, and not by further expressions.
 func Plain(values v1alpha1.Values) v1alpha1.Values {
 	plain := maps.Clone(values)
 	for name, value := range values {

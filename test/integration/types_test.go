@@ -36,6 +36,35 @@ var _ = Describe("A value keeps its type", func() {
 		Expect(string(run.Status().Outputs["metrics"].Raw)).To(Equal(`{"acc":1}`))
 	})
 
+	It("if it is a whole number in an output that declares no type", func() {
+		const call = `http: {method: POST, url: $WEB/echo/, body: '{"score": 1.0}'}, ` +
+			`outputs: [{name: score, value: "${{ response.json.score }}"}]`
+		web := newServer()
+		run := start(web.in(`
+			templates:
+			  - name: sweep
+			    stages:
+			      - name: train
+			        forEach: ["1.0", "0.93"]
+			        container: {image: x, command: [echo, "${{ item }}"]}
+			        outputs: [{name: score, type: number, stdout: true}]
+			    outputs:
+			      - name: best
+			        value: "${{ stages.train.items.sortBy(i, i.outputs.score)[1].outputs.score }}"
+			stages:
+			  - {name: sweep, uses: {template: sweep}}
+			  - {name: call, ` + call + `}
+			outputs:
+			  - {name: best, value: "${{ stages.sweep.outputs.best }}"}
+			  - {name: halves, value: "${{ [stages.sweep.outputs.best / 2, stages.call.outputs.score / 2] }}"}`))
+		Expect(run.End()).To(HaveOutputs(`{best: 1, halves: [0.5, 0.5]}`))
+		Expect(string(run.Status().Outputs["best"].Raw)).To(Equal("1"))
+
+		space.Apply(api.KindTaskSet, "alone", web.in(`tasks: [{name: call, `+call+`}]`))
+		Eventually(Getter[api.TaskSet](space, "alone")).Should(HaveField("Status.Results", ConsistOf(
+			HaveField("Outputs", HaveKeyWithValue("score", api.Value{Raw: []byte("1")})))))
+	})
+
 	It("and its digits if it is a large integer", func() {
 		const id = "123456789012345678901234567890"
 		const workflow = `
