@@ -177,6 +177,23 @@ var _ = Describe("A cron trigger", Ordered, ContinueOnFailure, func() {
 		Expect(status()).To(And(HaveField("Waiting", BeEmpty()), HaveField("LastTime", Not(BeNil()))))
 	})
 
+	It("keeps a run that someone deletes until the slot is on record", func(ctx context.Context) {
+		apply(`CRON}`, "")
+		current := workflow()
+		input := trigger.Input{Workflow: current, Trigger: &current.Spec.Triggers[0], Now: epoch.Add(time.Minute)}
+		decision, err := trigger.Decide(input)
+		Expect(err).NotTo(HaveOccurred())
+		run := decision.Starts[0].Run
+		Expect(space.Create(ctx, run)).To(Succeed())
+		Eventually(space.Runs).Should(ConsistOf(HaveField("Status.Phase", api.PhaseSucceeded)))
+		Expect(space.Delete(ctx, run)).To(Succeed())
+		Consistently(slots, time.Second).Should(ConsistOf(1))
+
+		reach(1)
+		Eventually(slots).Should(BeEmpty())
+		Consistently(disk.trace).Should(HaveExactElements("1"))
+	})
+
 	It("says why a run cannot be made, and makes it once it can", func(ctx context.Context) {
 		apply(`CRON}`, "")
 		none := corev1.ResourceList{"count/workflowruns.windlass.dev": resource.MustParse("0")}

@@ -35,9 +35,12 @@ const (
 	recordPatience = 5 * time.Minute
 	// namespaceRecheck is the pause between two looks at the namespace of such a run.
 	namespaceRecheck = 3 * time.Second
+	// slotRecheck is the pause between two looks at the Workflow of a run whose slot is not stored yet.
+	slotRecheck = time.Second
 )
 
 // recordReleaser takes FinalizerRecord off a run once history has the run and its logs are archived.
+// A schedule's run also waits until its Workflow has stored the slot, which would otherwise get a second run.
 type recordReleaser struct {
 	client   client.Client
 	live     client.Reader
@@ -84,8 +87,15 @@ func (r *recordReleaser) Reconcile(ctx context.Context, request reconcile.Reques
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if r.keeper.Recorded(&run, &run, r.recorder) && !logs.Any() {
+	slotOpen, err := holdsSlot(ctx, r.client, &run)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if r.keeper.Recorded(&run, &run, r.recorder) && !logs.Any() && !slotOpen {
 		return reconcile.Result{}, r.release(ctx, &run)
+	}
+	if run.DeletionTimestamp == nil && slotOpen {
+		return reconcile.Result{RequeueAfter: slotRecheck}, nil
 	}
 	if run.DeletionTimestamp == nil {
 		return reconcile.Result{}, nil

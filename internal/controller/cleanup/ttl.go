@@ -80,7 +80,7 @@ func (e expirer) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	if at := expiry(&run); at.IsZero() || time.Until(at) > 0 {
 		return guard.WakeAt(at), nil
 	}
-	if needed, err := e.holdsSlot(ctx, &run); needed || err != nil {
+	if needed, err := holdsSlot(ctx, e.client, &run); needed || err != nil {
 		return reconcile.Result{}, err
 	}
 	if passes, pause := e.gate.Passes(ctx, &run, &run); !passes {
@@ -95,12 +95,14 @@ func (e expirer) Reconcile(ctx context.Context, request reconcile.Request) (reco
 
 // holdsSlot reports whether a trigger would start the run again if it were gone. A slot is never
 // reopened, so an old Workflow from the cache errs on the side of keeping the run.
-func (e expirer) holdsSlot(ctx context.Context, run *v1alpha1.WorkflowRun) (bool, error) {
+func holdsSlot(ctx context.Context, reader client.Reader, run *v1alpha1.WorkflowRun) (bool, error) {
 	owner := metav1.GetControllerOfNoCopy(run)
 	if owner == nil || owner.Kind != v1alpha1.KindWorkflow {
 		return false, nil
 	}
 	var workflow v1alpha1.Workflow
-	err := e.client.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: owner.Name}, &workflow, client.UnsafeDisableDeepCopy)
-	return workflow.UID == owner.UID && trigger.Unrecorded(&workflow.Status, run), client.IgnoreNotFound(err)
+	key := client.ObjectKey{Namespace: run.Namespace, Name: owner.Name}
+	err := reader.Get(ctx, key, &workflow, client.UnsafeDisableDeepCopy)
+	fires := workflow.UID == owner.UID && workflow.DeletionTimestamp == nil
+	return fires && trigger.Unrecorded(&workflow.Status, run), client.IgnoreNotFound(err)
 }
