@@ -16,13 +16,13 @@ import (
 const (
 	// smallList is the size up to which a list counts for no more than its Stage does. It never waits for room.
 	smallList = 256 << 10
-	// stalledAfter is how long a loop keeps its claim to memory while none of its items ends. Its items may be waiting
-	// for a loop that is queued, through a lock or a nested run, so from then on its list makes room for others.
+	// stalledAfter is how long a loop keeps its claim to memory while no further item begins or ends. Its items may be
+	// waiting for a queued loop, through a lock or a nested run, so from then on its list makes room for others.
 	stalledAfter = 30 * time.Second
 )
 
 // loopLists keeps the evaluated lists of running loops within a capacity. A loop whose list does not fit waits before
-// it begins. A loop that has begun never waits: if its list was dropped, that is evaluated again and others are dropped.
+// it begins. A loop that has begun never waits: if its list was dropped, it is evaluated again and others make room.
 type loopLists struct {
 	capacity int64
 
@@ -41,8 +41,8 @@ type listEntry struct {
 
 	priority  int32
 	startedAt time.Time
-	// ended counts the items that had ended at progressAt.
-	ended      int32
+	// progress is the highest value of progressOf so far, which was reached at progressAt.
+	progress   int32
 	progressAt time.Time
 }
 
@@ -58,8 +58,8 @@ func (l *loopLists) get(stage *v1alpha1.Stage, now time.Time) (planned *plannedL
 	if entry == nil || entry.uid != stage.UID {
 		return nil, false
 	}
-	if tally := stage.Status.Loop; tally != nil && loop.Ended(tally) > entry.ended {
-		entry.ended, entry.progressAt = loop.Ended(tally), now
+	if progress := progressOf(stage.Status.Loop); progress > entry.progress {
+		entry.progress, entry.progressAt = progress, now
 	}
 	if entry.queued && (!mayWait(stage) || l.fits(entry, now)) {
 		l.reserve(entry, now)
@@ -93,6 +93,14 @@ func (l *loopLists) forget(key client.ObjectKey) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	delete(l.entries, key)
+}
+
+// progressOf counts one for each item that has begun, and one more for each that has ended.
+func progressOf(tally *v1alpha1.Loop) int32 {
+	if tally == nil {
+		return 0
+	}
+	return tally.Active + 2*loop.Ended(tally)
 }
 
 // mayWait reports whether a loop has yet to begin. One that is cancelled needs its list at once, in order to end.
