@@ -44,7 +44,9 @@ var _ = Describe("Finished work that is not in the manager's memory", func() {
 			    needs: [nested]
 			    forEach: range(210)
 			    when: item % 100 == 0
-			    container: {image: x, script: "mark ${{ item }}; echo ${{ item }}; test ${{ item }} != 100 -o -e ` + disk.path("mended") + `"}
+			    container:
+			      image: x
+			      script: "mark ${{ item }}; echo ${{ item }}; test ${{ item }} != 100 -o -e ` + disk.path("mended") + `"
 			    outputs: [{name: v, type: integer, stdout: true}]
 			outputs:
 			  - {name: first, value: "${{ stages.first.outputs.v }}"}

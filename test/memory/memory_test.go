@@ -1,7 +1,7 @@
 //go:build memory
 
 // Package memory measures the manager's memory against the installation's limit, with much finished work in the
-// cluster. It uses local mode's API server, which itself needs about 8 GiB for this.
+// cluster. It uses local mode's API server, which itself needs about 5 GiB for this.
 package memory
 
 import (
@@ -93,7 +93,8 @@ func fastForward(ctx context.Context, whole, first *api.Stage, upTo int32) {
 		stage.ResourceVersion = ""
 		data, err := json.Marshal(stage)
 		Expect(err).NotTo(HaveOccurred())
-		_, err = store.Put(ctx, path.Join("/registry", api.GroupVersion.Group, "stages", stage.Namespace, stage.Name), string(data))
+		key := path.Join("/registry", api.GroupVersion.Group, "stages", stage.Namespace, stage.Name)
+		_, err = store.Put(ctx, key, string(data))
 		Expect(err).NotTo(HaveOccurred())
 	}
 	for offset := int32(loop.ShardSize); offset < upTo; offset += loop.ShardSize {
@@ -170,7 +171,7 @@ var _ = It("runs ten loops of 10,000 beside 640,000 finished items of an earlier
 	m.report("after ten loops of 10,000 beside them")
 })
 
-var _ = It("holds back loops that would have millions of items under way, and goes on with small runs", func(ctx SpecContext) {
+var _ = It("holds back loops with more items under way than fit, and goes on with small runs", func(ctx SpecContext) {
 	m := startManager(ctx)
 	space := newSpace(ctx)
 	var runs []Run

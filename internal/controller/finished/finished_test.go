@@ -103,7 +103,8 @@ func (w *watched) relist(all ...*v1alpha1.Stage) {
 }
 
 func endOfList() watch.Event {
-	end := metav1.ObjectMeta{ResourceVersion: "1", Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}}
+	end := metav1.ObjectMeta{ResourceVersion: "1"}
+	end.Annotations = map[string]string{metav1.InitialEventsAnnotationKey: "true"}
 	return watch.Event{Type: watch.Bookmark, Object: &v1alpha1.Stage{ObjectMeta: end}}
 }
 
@@ -162,6 +163,7 @@ func TestOnlyWhatNobodyActsOnIsSummarizedOrEvicted(t *testing.T) {
 		change(run)
 		return run
 	}
+	rerun := &v1alpha1.Rerun{Count: 1}
 	nesting := func(root string) *v1alpha1.Nesting { return &v1alpha1.Nesting{Lineage: v1alpha1.Lineage{Root: root}} }
 	running, alone := endedStage("a"), endedStage("a")
 	running.Status.Phase, alone.OwnerReferences = v1alpha1.PhaseRunning, nil
@@ -181,7 +183,7 @@ func TestOnlyWhatNobodyActsOnIsSummarizedOrEvicted(t *testing.T) {
 		"a completed TaskSet":         {completed, "evicted"},
 		"an outermost run":            {run(func(*v1alpha1.WorkflowRun) {}), "summary"},
 		"a run that was edited":       {run(func(r *v1alpha1.WorkflowRun) { r.Generation++ }), "whole"},
-		"a run to rerun":              {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Rerun = &v1alpha1.Rerun{Count: 1} }), "whole"},
+		"a run to rerun":              {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Rerun = rerun }), "whole"},
 		"the run of a lone Stage":     {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("") }), "summary"},
 		"a nested run":                {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("root") }), "evicted"},
 	} {
