@@ -1,15 +1,19 @@
 package stage
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/workload"
 )
 
 // listsTest has room for 100 MiB of lists, and a clock of its own.
@@ -88,4 +92,22 @@ func TestALoopThatStandsStillMakesRoomForTheOneThatItWaitsFor(t *testing.T) {
 
 	g.Expect(l.runs(outer, 500)).To(BeTrue(), "a loop that has begun never waits")
 	g.Expect(l.inMemory()).To(ConsistOf("outer"))
+}
+
+// noStages is a cache from which every object is gone.
+type noStages struct{ client.Client }
+
+func (noStages) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return apierrors.NewNotFound(schema.GroupResource{}, "")
+}
+
+func TestAShardDoesNotBringBackTheListOfADeletedLoop(t *testing.T) {
+	g, l := NewWithT(t), newListsTest()
+	deleted := l.loop("a", "deleted")
+	g.Expect(l.runs(deleted, 1)).To(BeTrue())
+
+	r := &reconciler{lists: l.loopLists, clients: workload.Clients{Client: noStages{}}}
+	shard := &pass{reconciler: r, stage: l.loop("a", "shard"), definer: deleted}
+	shard.dropListIfOver(t.Context())
+	g.Expect(l.entries).To(BeEmpty())
 }
