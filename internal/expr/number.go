@@ -3,6 +3,7 @@ package expr
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -117,7 +118,7 @@ func exactly(value ref.Val) *big.Float {
 	exact := new(big.Float).SetPrec(precision)
 	switch v := value.(type) {
 	case types.Double:
-		if v.Equal(v) != types.True {
+		if math.IsNaN(float64(v)) {
 			return exact.SetInf(true)
 		}
 		return exact.SetFloat64(float64(v))

@@ -111,7 +111,8 @@ func (g *Gateway) sendRecord(w http.ResponseWriter, r *http.Request, from caller
 	if err != nil {
 		return err
 	}
-	run, written := r.PathValue("run"), 0
+	var written int
+	run := r.PathValue("run")
 	w.Header().Set("Content-Type", "application/zstd")
 	if text := r.PathValue("round"); text == "" {
 		written, err = database.Copy(r.Context(), downloadBody{w}, namespace, run)

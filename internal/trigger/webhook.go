@@ -67,7 +67,7 @@ func Consider(in Input, received Delivery) (*v1alpha1.WorkflowRun, Answer, error
 	switch run, err := in.build(slot); {
 	case run != nil:
 		run.Annotations[v1alpha1.AnnotationQueued] = string(in.Workflow.UID)
-		run.Annotations[v1alpha1.AnnotationDelivery] = received.Identity.ID + "," + received.Identity.Body
+		run.Annotations[v1alpha1.AnnotationDelivery] = received.ID + "," + received.Body
 		return run, Answer{}, nil
 	case err == nil || in.unwanted(slot):
 		return nil, Answer{Outcome: Skipped, Message: "`when` is false"}, nil

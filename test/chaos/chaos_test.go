@@ -13,7 +13,10 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/local"
 )
 
@@ -82,6 +85,33 @@ func TestTheJudgeObjectsToEachKindOfRecord(t *testing.T) {
 		j.checkLimits()
 		if found := slices.ContainsFunc(j.violations, func(got string) bool { return strings.Contains(got, want) }); found != (want != "") {
 			t.Errorf("%s: got %q, want %q", record, j.violations, want)
+		}
+	}
+}
+
+func TestTheJudgeObjectsToWhatHistoryLacksOrLeaks(t *testing.T) {
+	succeeded := v1alpha1.WorkflowRunStatus{State: v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}}
+	failed := v1alpha1.WorkflowRunStatus{State: v1alpha1.State{Phase: v1alpha1.PhaseFailed}}
+	whole := map[types.UID]recorded{"uid": {status: succeeded, lines: sets.New("attempt 1 of r/a")}}
+	for _, test := range []struct {
+		found         map[types.UID]recorded
+		lostNamespace bool
+		want          string
+	}{
+		{found: whole},
+		{lostNamespace: true},
+		{want: "has no record"},
+		{found: map[types.UID]recorded{"uid": {status: failed}}, want: "but it ended as"},
+		{found: map[types.UID]recorded{"uid": {status: succeeded}}, want: "the log of attempt 1 of r/a was lost"},
+		{found: whole, lostNamespace: true, want: "can be read in the next namespace"},
+	} {
+		r := &run{plan: &plan{name: "r"}, uid: "uid", started: true, status: succeeded, lostNamespace: test.lostNamespace}
+		j := &judge{runs: map[string]*run{"r": r}, record: []entry{{event: "out", key: "r/a", attempt: 1, result: "token"}}}
+		j.checkHistory(test.found)
+		if test.want == "" {
+			NewWithT(t).Expect(j.violations).To(BeEmpty())
+		} else {
+			NewWithT(t).Expect(j.violations).To(ContainElement(ContainSubstring(test.want)))
 		}
 	}
 }

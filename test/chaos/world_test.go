@@ -140,7 +140,8 @@ func (w *world) follow(ctx context.Context) bool {
 	return len(w.live) == 0
 }
 
-// storm injects so many faults while runs are under way, and counts them by name.
+// storm injects so many faults while runs are under way, and counts them by name. Each volley ends with a
+// kind that has yet to be injected, if there is one, so that a short storm has the rare kinds too.
 func (w *world) storm(ctx context.Context, among []fault, count int) map[string]int {
 	dice, injected := rand.New(rand.NewPCG(w.seed, 0)), map[string]int{}
 	for count > 0 {
@@ -148,8 +149,14 @@ func (w *world) storm(ctx context.Context, among []fault, count int) map[string]
 			w.submit(ctx)
 		}
 		time.Sleep(pause)
-		for range min(volley, count) {
-			if f, own := draw(dice, among), rand.New(rand.NewPCG(dice.Uint64(), 0)); f.inject(w, ctx, own) {
+		for left := min(volley, count); left > 0; left-- {
+			f, own := draw(dice, among), rand.New(rand.NewPCG(dice.Uint64(), 0))
+			for _, kind := range among {
+				if left == 1 && injected[kind.name] == 0 {
+					f = kind
+				}
+			}
+			if f.inject(w, ctx, own) {
 				injected[f.name]++
 				count--
 			}

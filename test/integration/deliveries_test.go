@@ -67,13 +67,13 @@ var _ = Describe("A webhook trigger", func() {
 		return outcomes
 	}
 	distinct := func(i int) Reply { return signed(i, strconv.Itoa(i)) }
-	is := func(status int, outcome trigger.Outcome) OmegaMatcher {
-		return And(HaveField("Status", status), HaveField("Outcome", outcome))
+	dropped := func(outcome trigger.Outcome) OmegaMatcher {
+		return And(HaveField("Status", http.StatusOK), HaveField("Outcome", outcome))
 	}
 	refused := func(status int, text string) OmegaMatcher {
 		return And(HaveField("Status", status), HaveField("Text", ContainSubstring(text)))
 	}
-	accepted := is(http.StatusAccepted, trigger.Accepted)
+	accepted := And(HaveField("Status", http.StatusAccepted), HaveField("Outcome", trigger.Accepted))
 
 	BeforeEach(func() {
 		authority, err := cluster.Gateway().Authority()
@@ -94,7 +94,7 @@ var _ = Describe("A webhook trigger", func() {
 		withoutManager(func() {
 			Expect(signed(3, "down")).To(refused(http.StatusServiceUnavailable, "send the delivery again"))
 		})
-		Expect([]Reply{signed(9007199254740993, "new"), signed(4, "k")}).To(HaveEach(is(http.StatusOK, trigger.Duplicate)))
+		Expect([]Reply{signed(9007199254740993, "new"), signed(4, "k")}).To(HaveEach(dropped(trigger.Duplicate)))
 		Expect(space.Runs()).To(BeEmpty())
 	})
 
@@ -115,14 +115,14 @@ var _ = Describe("A webhook trigger", func() {
 
 	It("says why a delivery has no run", func() {
 		apply(`when: "event.headers[?'x-kind'].orValue('') != 'star'"`, "")
-		Expect(send(`{}`, token, "X-Kind: star")).To(is(http.StatusOK, trigger.Skipped))
-		Expect(send(`{"n": 1}`, token, "X-GitHub-Event: ping")).To(is(http.StatusOK, trigger.Skipped))
+		Expect(send(`{}`, token, "X-Kind: star")).To(dropped(trigger.Skipped))
+		Expect(send(`{"n": 1}`, token, "X-GitHub-Event: ping")).To(dropped(trigger.Skipped))
 		Expect(send(`{"n": `, token)).To(refused(http.StatusBadRequest, "not valid JSON"))
 		Expect(send(`{"n": "1; id"}`, token)).To(refused(http.StatusUnprocessableEntity, "params.num: must be an integer"))
 		Expect(send(string(make([]byte, intake.MaxBody+1)), token, "Expect: 100-continue")).To(refused(http.StatusRequestEntityTooLarge, "25 MiB"))
 		Eventually(space.Events).Should(ContainElement("Workflow Warning DeliveryRefused"))
 		apply(`suspend: true`, "")
-		Expect(signed(1, "a")).To(is(http.StatusOK, trigger.Suspended))
+		Expect(signed(1, "a")).To(dropped(trigger.Suspended))
 		Expect(space.Runs()).To(BeEmpty())
 	})
 
@@ -140,7 +140,7 @@ var _ = Describe("A webhook trigger", func() {
 		Expect(together(8, distinct)).To(Equal(map[trigger.Outcome]int{trigger.Accepted: 2, trigger.Forbidden: 6}))
 		network.heal()
 		Eventually(disk.trace).Should(HaveLen(2))
-		Expect(signed(8, "late")).To(is(http.StatusOK, trigger.Forbidden))
+		Expect(signed(8, "late")).To(dropped(trigger.Forbidden))
 		Eventually(space.Events).Should(ContainElement("Workflow Warning DeliveryRefused"))
 		Expect(space.Runs()).To(HaveLen(2))
 	})
@@ -176,7 +176,7 @@ var _ = Describe("A webhook trigger", func() {
 		Expect(distinct(1)).To(refused(http.StatusServiceUnavailable, "send it again"))
 		network.heal()
 		again := distinct(1)
-		Expect(again).To(is(http.StatusOK, trigger.Duplicate))
+		Expect(again).To(dropped(trigger.Duplicate))
 
 		clock.SetTime(clock.Now().Add(time.Hour))
 		Expect(space.TryPatch(workflow(), `metadata: {annotations: {now: later}}`)).To(Succeed())

@@ -36,7 +36,7 @@ func (p *pass) cacheKey(u *unit, launch workload.Launch) (cacheKey, error) {
 	cache, invalid := p.source.On(u.shelf).Cache(u.item)
 	if invalid != nil {
 		failure := workload.Errored(v1alpha1.ReasonExpression, invalid.Error())
-		return cacheKey{obstacle: &failure}, nil //nolint:nilerr // the observation reports it
+		return cacheKey{obstacle: &failure}, nil // the observation reports it
 	}
 	key, err := p.completeKey(*cache, launch, u.record.Cache != nil)
 	if unknown, isUnknown := errors.AsType[unknownInput](err); isUnknown {

@@ -31,7 +31,9 @@ func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
 		var got string
 		sent := strings.Repeat("abc", size/3+1)[:size]
 		g.Expect(read(in, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
-		g.Expect(got == sent).To(BeTrue(), "%d bytes", size)
+		if got != sent { // Gomega would print both bodies
+			t.Errorf("a body of %d bytes has arrived changed, with %d", size, len(got))
+		}
 	}
 	broken := iotest.ErrReader(errors.New("broken"))
 	g.Expect(read(in, -1, strings.NewReader(strings.Repeat("a", MaxBody+1)), ignore)).To(MatchError(errTooLarge))

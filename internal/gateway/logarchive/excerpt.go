@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// HeadSize and TailSize are how much is kept of the start and of the end of a log that is longer than their sum.
+	// HeadSize is how much is kept of the start of a log that is longer than HeadSize and TailSize together.
 	HeadSize = 2 << 20
+	// TailSize is how much is kept of the end of such a log.
 	TailSize = 8 << 20
 
 	// lineSlack is how much may be given up so that a cut falls between two lines.
