@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/internal/names"
@@ -62,8 +63,11 @@ func (d *Decoder) extra(key string, members map[string]reflect.Type) reflect.Typ
 }
 
 // SelfDecoding reports whether a type reads its own JSON, as a quantity or a time does.
+// Windlass's kinds do not count. They have a decoder only to survive JSON that does not fit their fields.
 func SelfDecoding(typ reflect.Type) bool {
-	return reflect.PointerTo(typ).Implements(reflect.TypeFor[json.Unmarshaler]())
+	pointer := reflect.PointerTo(typ)
+	isKind := pointer.Implements(reflect.TypeFor[runtime.Object]())
+	return !isKind && pointer.Implements(reflect.TypeFor[json.Unmarshaler]())
 }
 
 // Fit returns node without the parts that do not fit typ.
