@@ -10,6 +10,10 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
+// annotationDeliveredAt holds when a run's delivery came, in UTC and to the microsecond, so that it sorts as text.
+// A restored queue gets its order from it.
+const annotationDeliveredAt = "windlass.dev/delivered-at"
+
 // Adopter names the Workflow that is to own a trigger's run which lost its owner in a restore, or returns "".
 func Adopter(run *v1alpha1.WorkflowRun) string {
 	ofTrigger := run.Spec.WorkflowRef != nil && run.Labels[v1alpha1.LabelTrigger] != ""
@@ -34,8 +38,8 @@ func Recover(workflow *v1alpha1.Workflow, owned []v1alpha1.WorkflowRun) []v1alph
 			restored = append(restored, run)
 		}
 	}
-	// A run's name holds the time of its delivery. The newest comes first, since each goes in front of the others.
-	slices.SortFunc(restored, func(a, b *v1alpha1.WorkflowRun) int { return cmp.Compare(b.Name, a.Name) })
+	// The newest comes first, since each goes in front of the others.
+	slices.SortFunc(restored, func(a, b *v1alpha1.WorkflowRun) int { return compareDeliveries(b, a) })
 	for _, run := range restored {
 		name := run.Labels[v1alpha1.LabelTrigger]
 		spec := Named(workflow, name)
@@ -63,6 +67,12 @@ func Recover(workflow *v1alpha1.Workflow, owned []v1alpha1.WorkflowRun) []v1alph
 		}
 	}
 	return statuses
+}
+
+// compareDeliveries orders runs by when they were delivered. A run's name holds that time too, but only to the second.
+func compareDeliveries(a, b *v1alpha1.WorkflowRun) int {
+	byTime := cmp.Compare(a.Annotations[annotationDeliveredAt], b.Annotations[annotationDeliveredAt])
+	return cmp.Or(byTime, cmp.Compare(a.Name, b.Name))
 }
 
 // copied reports whether a trigger's status was made for the Workflow that was backed up.

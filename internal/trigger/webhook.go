@@ -68,6 +68,7 @@ func Consider(in Input, received Delivery) (*v1alpha1.WorkflowRun, Answer, error
 	case run != nil:
 		run.Annotations[v1alpha1.AnnotationQueued] = string(in.Workflow.UID)
 		run.Annotations[v1alpha1.AnnotationDelivery] = received.ID + "," + received.Body
+		run.Annotations[annotationDeliveredAt] = in.Now.UTC().Format(metav1.RFC3339Micro)
 		return run, Answer{}, nil
 	case err == nil || in.unwanted(slot):
 		return nil, Answer{Outcome: Skipped, Message: "`when` is false"}, nil
