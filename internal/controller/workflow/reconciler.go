@@ -86,6 +86,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if !equality.Semantic.DeepEqual(before, &workflow.Status) {
 		if written, err := r.guard.WriteStatus(ctx, &workflow); !written {
+			triggers.announceReplacements()
 			return reconcile.Result{}, err
 		}
 	}

@@ -186,6 +186,17 @@ func (f *firing) finish(ctx context.Context) reconcile.Result {
 	return reconcile.Result{RequeueAfter: slices.Min(waits)}
 }
 
+// announceReplacements is for a pass whose status could not be stored. The next pass makes its other notes
+// again, but it finds the replaced runs cancelled already.
+func (f *firing) announceReplacements() {
+	for _, decision := range slices.Concat(f.decisions, f.turns) {
+		decision.Notes = slices.DeleteFunc(decision.Notes, func(note trigger.Note) bool {
+			return note.Reason != v1alpha1.ReasonRunReplaced
+		})
+		f.announce(decision)
+	}
+}
+
 func (f *firing) announce(decision *trigger.Decision) {
 	for _, note := range decision.Notes {
 		kind, related := corev1.EventTypeNormal, runtime.Object(nil)
