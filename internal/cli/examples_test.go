@@ -65,8 +65,8 @@ func results(url, delegate, texts string) map[string]result {
 		"params-from-configmap.yaml": {log: exactly("[scale] | 3 replicas in eu-west")},
 		"locks.yaml":                 {log: `(?s)(/deploy\] \| deployed.*){2}`},
 		"pod.yaml":                   {log: exactly("[crunch] | team deck, tier batch")},
-		"webhook.yaml":               {out: exactly("built=main at HEAD"), log: "Workflow webhook has triggers"},
-		"cron.yaml":                  {out: `archive=manual-\d{4}-\d\d-\d\d\.tar\n`, log: "Workflow cron has triggers"},
+		"webhook.yaml":               {out: exactly("built=main at HEAD"), log: "Workflow webhook is not stored"},
+		"cron.yaml":                  {out: `archive=manual-\d{4}-\d\d-\d\d\.tar\n`, log: "Workflow cron is not stored"},
 	}
 }
 

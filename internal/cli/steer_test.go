@@ -91,13 +91,13 @@ func TestABackfillRunsEachSlotOnce(t *testing.T) {
 	box.run(t, object("Workflow", "name: w", `
   params: [{name: day, default: ""}]
   triggers: [{name: daily, suspend: true, cron: {schedules: ["30 0 * * *"], timeZone: Europe/Paris}, when: "params.day != '02'", params: {day: "${{ strftime(run.scheduledAt, '%d') }}"}}]
-  stages: [{name: s, when: "params.day == '04'", fail: "nothing on the ${{ params.day }}th"}]`), "-")
+  stages: [{name: s, when: "params.day == '05'", fail: "nothing on the ${{ params.day }}th"}]`), "-")
 	backfill := func(args ...string) outcome {
 		return box.do(t, append([]string{"backfill", "w", "--from", "2024-03-02"}, args...)...)
 	}
-	g.Expect(backfill("--to", "2024-03-04", "--dry-run")).To(says(0, `^2024-03-02T00:30:00\+01:00 w-daily-20240301-2330-`, `03-03T00:30:00\+01:00 is passed over`))
+	g.Expect(backfill("--to", "2024-03-04", "--dry-run")).To(says(0, `^2024-03-03T00:30:00\+01:00 w-daily-20240302-2330-`, `03-02T00:30:00\+01:00 is passed over`))
 	g.Expect(backfill("--to", "2024-03-04", "--parallel", "2")).To(says(0, `03-04T\S+ w-daily-\S+ Succeeded`))
-	g.Expect(backfill("--to", "2024-03-05")).To(says(1, `03-02T\S+ has a run already`, `03-05T.* Failed .*nothing on the 04th`))
+	g.Expect(backfill("--to", "2024-03-05")).To(says(1, `03-03T\S+ has a run already`, `03-05T.* Failed .*nothing on the 05th`))
 	g.Expect(strings.Fields(box.do(t, "list", "-l", "windlass.dev/backfill=daily", "-o", "name").Out)).To(HaveLen(3))
 	g.Expect(backfill("--to", "March")).To(says(2, `to: "March" is not a time`))
 	g.Expect(box.do(t, "backfill", "w", "--from", "1990-01-01")).To(says(2, "more than 1000 slots"))

@@ -13,6 +13,7 @@ func TestAFootprintIsNearTheMemoryThatAValueTakes(t *testing.T) {
 	heap := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()
+		runtime.GC() // what earlier tests left in a sync.Pool takes two collections to go
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}

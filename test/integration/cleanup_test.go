@@ -70,7 +70,7 @@ var _ = Describe("Cleanup", func() {
 				item := api.Item{Index: int32(len(shard.Status.Items))}
 				item.Phase, item.Launch.Name = phase, name
 				shard.Status.Items = append(shard.Status.Items, item)
-				Expect(space.Create(ctx, &corev1.Pod{
+				Expect(manager.Create(ctx, &corev1.Pod{
 					ObjectMeta: metav1.ObjectMeta{
 						Name: name, Labels: map[string]string{api.LabelComponent: api.ComponentStep, api.LabelStage: name},
 						OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(shard, api.GroupVersion.WithKind(api.KindStage))},
