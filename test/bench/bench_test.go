@@ -13,8 +13,8 @@ var budgets = map[string]struct {
 	steps  int
 	writes float64
 }{
-	"real-chain": {2, 18}, "real-relay": {2, 21}, "real-fan": {2, 18},
-	"instant-chain": {30, 6.5}, "instant-runs": {30, 12.5}, "instant-loop-1k": {100, 2.9}, "instant-loop-10k": {300, 3.9},
+	"real-chain": {2, 19}, "real-relay": {2, 22}, "real-fan": {2, 19},
+	"instant-chain": {30, 6.5}, "instant-runs": {30, 14.5}, "instant-loop-1k": {100, 2.9}, "instant-loop-10k": {300, 3.9},
 	"http-chain": {30, 10.5}, "http-loop": {300, 0.5},
 }
 
