@@ -23,8 +23,9 @@ import (
 	"windlass.dev/windlass/test/stores"
 )
 
-// artifactPath tells an artifact from a log, and from the files that the gateway keeps for itself.
-var artifactPath = regexp.MustCompile(`/[0-9a-f]{32}$`)
+// artifactPath matches an artifact of the namespace `confined`. The bucket also gets logs, the files that the
+// gateway keeps for itself, and what earlier tests have left on the gateway's volume.
+var artifactPath = regexp.MustCompile(`/confined/.*/[0-9a-f]{32}$`)
 
 func allowed(account, namespace, verb, resource string) bool {
 	answer, _ := TryKubectl(namespace, "auth", "can-i", "--as", "system:serviceaccount:windlass-system:"+account, verb, resource) // it fails to say no
