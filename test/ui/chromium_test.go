@@ -47,7 +47,14 @@ func openBrowser() browser {
 	})
 	b := browser{tab}
 	b.do(chromedp.Navigate(ui.link.String()))
+	b.awaitPage()
 	return b
+}
+
+// awaitPage waits until no page is on its way. One that arrives replaces the forms that show the address.
+func (b browser) awaitPage() {
+	GinkgoHelper()
+	Eventually(b.read).WithArguments(`document.getElementById("loading")?.hidden`).ShouldNot(Equal("false"))
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -139,6 +146,7 @@ func (b browser) press(keys string) {
 // fill types over the text of a field.
 func (b browser) fill(name, text string) {
 	GinkgoHelper()
+	b.awaitPage()
 	b.click(fmt.Sprintf("[name=%q]", name))
 	Expect(b.read("document.activeElement.select()")).Error().NotTo(HaveOccurred())
 	b.press(text)
@@ -149,4 +157,5 @@ func (b browser) visit(path string) {
 	GinkgoHelper()
 	Eventually(b.read).WithArguments("localStorage.token").Should(Equal(ui.token()))
 	b.do(chromedp.Navigate(ui.address(path)))
+	b.awaitPage()
 }
