@@ -41,7 +41,12 @@ func TestEachAlertFiresOnlyForItsTrouble(t *testing.T) {
 
 func TestTheDashboardsQueriesAreSound(t *testing.T) {
 	g := NewWithT(t)
-	file := literal.Decode[corev1.ConfigMap](t, string(built(g, monitored, "ConfigMap")[0])).Data["windlass.json"]
+	var file string
+	for _, configMap := range decoded[corev1.ConfigMap](g, monitored, "ConfigMap") {
+		if configMap.Labels["grafana_dashboard"] != "" {
+			file = configMap.Data["windlass.json"]
+		}
+	}
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
