@@ -196,7 +196,8 @@ func TestAPluginIsKnownOnlyIfItsContainerSaysAll(t *testing.T) {
 	} {
 		var d Dependencies
 		d.AddPlugin("p", literal.Decode[corev1.Container](t, container))
-		NewWithT(t).Expect(d.Unknown == "").To(Equal(known), container)
+		allKnown := d.Unknown == ""
+		NewWithT(t).Expect(allKnown).To(Equal(known), container)
 		NewWithT(t).Expect(d.Facts).To(ContainElement(ContainSubstring(`"image":"i`)))
 	}
 }
