@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 func decoded[T any](g Gomega, dir, kind string) (objects []T) {
@@ -110,9 +110,9 @@ func TestCertManagerIsAskedForWhatTheProgramsServe(t *testing.T) {
 		hosts[c.Spec.SecretName], secrets[c.Metadata.Namespace+"/"+c.Metadata.Name] = c.Spec.DNSNames, c.Spec.SecretName
 	}
 	g.Expect(hosts).To(And(
-		HaveKeyWithValue(wire.ManagerSecret, ConsistOf(wire.ManagerService+".windlass-system.svc")),
-		HaveKeyWithValue(wire.CertificateSecret, ConsistOf("windlass-gateway.windlass-system.svc"))))
+		HaveKeyWithValue(protocol.ManagerSecret, ConsistOf(protocol.ManagerService+".windlass-system.svc")),
+		HaveKeyWithValue(protocol.CertificateSecret, ConsistOf("windlass-gateway.windlass-system.svc"))))
 	for _, webhooks := range decoded[metav1.PartialObjectMetadata](g, "testdata/cert-manager", "WebhookConfiguration") {
-		g.Expect(secrets[webhooks.Annotations["cert-manager.io/inject-ca-from"]]).To(Equal(wire.ManagerSecret))
+		g.Expect(secrets[webhooks.Annotations["cert-manager.io/inject-ca-from"]]).To(Equal(protocol.ManagerSecret))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 func isGateway(subject rbacv1.Subject) bool { return subject.Name == "windlass-gateway" }
@@ -35,14 +35,14 @@ func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
 	for _, dir := range []string{"default", "testdata/cert-manager", "testdata/confined"} {
 		g := NewWithT(t)
 		rules := gatewayRules(g, dir)
-		g.Expect(rules).To(ContainElement(HaveField("ResourceNames", ConsistOf(wire.ValidatingWebhooks))), dir)
+		g.Expect(rules).To(ContainElement(HaveField("ResourceNames", ConsistOf(protocol.ValidatingWebhooks))), dir)
 		var written []string
 		for _, rule := range rules {
 			if slices.Contains(rule.Resources, "secrets") {
-				g.Expect(rule.ResourceNames).To(ConsistOf(wire.CertificateSecret), dir)
+				g.Expect(rule.ResourceNames).To(ConsistOf(protocol.CertificateSecret), dir)
 			}
 			if slices.Contains(rule.Resources, "services/proxy") { // Every user has this way to the gateway itself.
-				g.Expect(rule.ResourceNames).To(ConsistOf(wire.ReadPort), dir)
+				g.Expect(rule.ResourceNames).To(ConsistOf(protocol.ReadPort), dir)
 			} else if slices.ContainsFunc(rule.Verbs, writes) {
 				written = append(written, rule.Resources...)
 			}
@@ -52,7 +52,7 @@ func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
 			"tokenreviews", "subjectaccessreviews", "tasksets", "configmaps", "serviceaccounts/token")), dir)
 		g.Expect(rules).To(ContainElement(And(
 			HaveField("Resources", ConsistOf("serviceaccounts/token")),
-			HaveField("ResourceNames", ConsistOf(wire.Reader)))), dir)
+			HaveField("ResourceNames", ConsistOf(protocol.Reader)))), dir)
 		for _, deployment := range decoded[appsv1.Deployment](g, dir, "Deployment") {
 			if deployment.Name == "windlass-gateway" {
 				g.Expect(deployment.Spec.Template.Spec.Volumes).

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"windlass.dev/windlass/internal/courier"
+	"windlass.dev/windlass/internal/runner/cloud"
 )
 
-func main() { os.Exit(courier.Main(os.Args[1:])) }
+func main() { os.Exit(cloud.Main(os.Args[1:])) }

@@ -19,14 +19,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"windlass.dev/windlass/internal/gateway"
-	"windlass.dev/windlass/internal/gateway/recorder"
+	"windlass.dev/windlass/internal/gateway/history/recorder"
+	"windlass.dev/windlass/internal/gateway/server"
 )
 
 const gcPercent = 25
 
 type settings struct {
-	gateway.Options
+	server.Options
 	history                            recorder.Settings
 	noHistory                          bool
 	address, readAddress, probeAddress string
@@ -76,11 +76,11 @@ func run(ctx context.Context, s settings) error {
 	if s.history.URL = strings.TrimSpace(os.Getenv("WINDLASS_HISTORY_URL")); !s.noHistory && (s.history.URL != "" || !s.NoVolume) {
 		s.History = &s.history
 	}
-	server, err := config.GetConfig()
+	gateway, err := config.GetConfig()
 	if err != nil {
 		return err
 	}
-	service, err := gateway.New(server, s.Options)
+	service, err := server.New(gateway, s.Options)
 	if err != nil {
 		return err
 	}

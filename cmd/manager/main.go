@@ -21,11 +21,11 @@ import (
 
 	"windlass.dev/windlass/internal/controller/gatewaysecrets"
 	"windlass.dev/windlass/internal/controller/taskset"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/operator"
-	"windlass.dev/windlass/internal/remit"
+	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/manager"
+	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/telemetry"
-	"windlass.dev/windlass/internal/webhookcert"
+	"windlass.dev/windlass/internal/webhook/cert"
 )
 
 type settings struct {
@@ -37,7 +37,7 @@ type settings struct {
 	maxActiveRuns                int32
 	agent                        taskset.Settings
 	webhookPort                  int
-	remit                        remit.Remit
+	remit                        scope.Remit
 	leaderElect, issue           bool
 }
 
@@ -99,7 +99,7 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	keeper, err := webhookcert.New(config, s.namespace)
+	keeper, err := cert.New(config, s.namespace)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func run(ctx context.Context, s settings) error {
 		return err
 	}
 	server := webhook.NewServer(webhook.Options{Port: s.webhookPort, TLSOpts: []func(*tls.Config){keeper.ConfigureTLS}})
-	options := operator.Options{Namespace: s.namespace, Image: image, Gateway: gateway, Agent: s.agent, CallbackURL: s.callbackURL, MaxActiveRuns: s.maxActiveRuns}
+	options := manager.Options{Namespace: s.namespace, Image: image, Gateway: gateway, Agent: s.agent, CallbackURL: s.callbackURL, MaxActiveRuns: s.maxActiveRuns}
 	options.Remit, options.Manager = s.remit, ctrl.Options{
 		WebhookServer:                 server,
 		HealthProbeBindAddress:        s.probeAddress,
@@ -119,7 +119,7 @@ func run(ctx context.Context, s settings) error {
 		LeaderElectionNamespace:       s.namespace,
 		LeaderElectionReleaseOnCancel: true,
 	}
-	mgr, err := operator.New(config, options)
+	mgr, err := manager.New(config, options)
 	if err != nil {
 		return err
 	}

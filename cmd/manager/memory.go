@@ -5,7 +5,7 @@ import (
 	"os"
 	"strconv"
 
-	"windlass.dev/windlass/internal/memory"
+	"windlass.dev/windlass/internal/kube/memory"
 )
 
 // fitMemory has the manager keep within $MEMORY_LIMIT, which the Deployment sets to its container's limit.

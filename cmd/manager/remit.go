@@ -6,10 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"windlass.dev/windlass/internal/remit"
+	"windlass.dev/windlass/internal/kube/scope"
 )
 
-func bindRemitFlags(flags *flag.FlagSet, ours *remit.Remit) {
+func bindRemitFlags(flags *flag.FlagSet, ours *scope.Remit) {
 	flags.Func("watch-namespace", "The only `namespace` that is served; all by default.", func(name string) error {
 		if ours.Namespace = name; len(validation.IsDNS1123Label(name)) > 0 {
 			return errors.New("give the name of one namespace")
@@ -18,6 +18,6 @@ func bindRemitFlags(flags *flag.FlagSet, ours *remit.Remit) {
 	})
 	flags.Func("instance-id", "Take only the objects whose label windlass.dev/instance has this `value`; by default, those without the label.", func(id string) error {
 		ours.Instance = id
-		return remit.CheckInstance(id)
+		return scope.CheckInstance(id)
 	})
 }

@@ -15,10 +15,10 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/archive"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/outputs"
+	"windlass.dev/windlass/internal/storage/archive"
 )
 
 const (

@@ -21,11 +21,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/backup"
-	"windlass.dev/windlass/internal/controller/guard"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/engine/backup"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/kube/expectations"
+	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/outputs"
 )
 
 const (
@@ -44,7 +44,7 @@ type claimer struct {
 	// process tells this process's claims from those of an agent that has died.
 	process string
 	client  client.Client
-	guard   *guard.Guard
+	guard   *expectations.Guard
 	calls   *calls
 	sender  *sender
 	onError func(error)
@@ -59,7 +59,7 @@ func setup(mgr manager.Manager, calls *calls, sender *sender, onError func(error
 	return builder.ControllerManagedBy(mgr).Named("agent").For(&v1alpha1.TaskSet{}).WatchesRawSource(finished).
 		WithOptions(controller.Options{RateLimiter: limiter}).
 		Complete(&claimer{
-			process: rand.Text(), client: mgr.GetClient(), guard: guard.New(mgr.GetClient(), mgr.GetAPIReader()),
+			process: rand.Text(), client: mgr.GetClient(), guard: expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 			calls: calls, sender: sender, onError: onError,
 		})
 }
@@ -107,7 +107,7 @@ func (c *claimer) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	}
 	due := c.guard.WrittenAt(b.set).Add(time.Duration(len(b.set.Spec.Tasks)) * pausePerTask)
 	if b.claims == nil && b.awaited && time.Now().Before(due) {
-		return guard.WakeAt(due), nil
+		return expectations.WakeAt(due), nil
 	}
 	written, err := c.guard.WriteStatus(ctx, b.set)
 	for _, claimed := range b.claims {
@@ -176,7 +176,7 @@ func (c *claimer) claim(ctx context.Context, b *batch, task *v1alpha1.Task, earl
 	}
 	if task.Callback != nil {
 		next.token = rand.Text()
-		record.TokenHash = wire.HashToken(next.token)
+		record.TokenHash = protocol.HashToken(next.token)
 	}
 	next.record = record
 	b.put(record)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/httpcall"
+	"windlass.dev/windlass/internal/spec/httpcall"
 )
 
 const (

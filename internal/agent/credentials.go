@@ -15,7 +15,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/agent/plugin"
 )
 
 const (
@@ -36,7 +36,7 @@ type Plugin struct {
 
 // Prepare writes the files that a plugin reads when it starts.
 func Prepare(ctx context.Context, cluster *rest.Config, options Options) error {
-	if err := os.WriteFile(filepath.Join(options.Plugin.TokenDir, plugins.TokenFile), []byte(rand.Text()), 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(options.Plugin.TokenDir, plugin.TokenFile), []byte(rand.Text()), 0o644); err != nil {
 		return err
 	}
 	return renewAccount(ctx, cluster, options)
@@ -45,7 +45,7 @@ func Prepare(ctx context.Context, cluster *rest.Config, options Options) error {
 // renewAccount does what the kubelet does for a pod's own account. This pod's is the agent's, which the
 // plugin must not have.
 func renewAccount(ctx context.Context, cluster *rest.Config, options Options) error {
-	dir, account := options.Plugin.AccountDir, options.Plugin.Name+plugins.Suffix
+	dir, account := options.Plugin.AccountDir, options.Plugin.Name+plugin.Suffix
 	if dir == "" {
 		return nil
 	}

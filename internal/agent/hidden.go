@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode"
 
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/redact"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/storage/redact"
 )
 
 const (

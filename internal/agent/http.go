@@ -15,8 +15,8 @@ import (
 	"sync/atomic"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/httpcall"
 )
 
 const idempotencyKey = "Idempotency-Key"

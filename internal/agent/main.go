@@ -31,14 +31,14 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/finished"
-	"windlass.dev/windlass/internal/controller/terse"
-	"windlass.dev/windlass/internal/jsondepth"
-	"windlass.dev/windlass/internal/plugins"
-	"windlass.dev/windlass/internal/remit"
-	"windlass.dev/windlass/internal/resource"
-	"windlass.dev/windlass/internal/resource/act"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/agent/plugin"
+	"windlass.dev/windlass/internal/agent/resourceaction"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/jsondepth"
+	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/kube/statusclient"
+	"windlass.dev/windlass/internal/spec/resource"
 )
 
 const (
@@ -89,7 +89,7 @@ func Main(args []string) int {
 
 func dispatch(ctx context.Context, args []string) (int, error) {
 	if len(args) > 0 && args[0] == resource.Subcommand {
-		return act.Main(ctx, args[1:])
+		return resourceaction.Main(ctx, args[1:])
 	}
 	var options Options
 	flags := flag.NewFlagSet(Program, flag.ExitOnError)
@@ -114,10 +114,10 @@ func dispatch(ctx context.Context, args []string) (int, error) {
 }
 
 func newSender(ctx context.Context, mgr manager.Manager, options Options) (*sender, error) {
-	gateway, err := transfer.ForPod(options.PlanDir)
+	gateway, err := gatewayclient.ForPod(options.PlanDir)
 	if err == nil && options.Plugin.Name != "" {
 		var token []byte
-		token, err = os.ReadFile(filepath.Join(options.Plugin.TokenDir, plugins.TokenFile))
+		token, err = os.ReadFile(filepath.Join(options.Plugin.TokenDir, plugin.TokenFile))
 		options.Plugin.token = string(token)
 		go wait.UntilWithContext(ctx, func(ctx context.Context) {
 			if err := renewAccount(ctx, mgr.GetConfig(), options); err != nil {
@@ -152,12 +152,12 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	cluster.Wrap(jsondepth.Wrap)
 	settings := manager.Options{
 		Scheme:     scheme,
-		NewClient:  terse.NewClient,
+		NewClient:  statusclient.NewClient,
 		Metrics:    metrics.Options{BindAddress: "0"},
 		Controller: ctrlconfig.Controller{MaxConcurrentReconciles: 8, SkipNameValidation: new(true)},
 		Cache: cache.Options{
 			DefaultNamespaces:    map[string]cache.Config{options.Namespace: {}},
-			DefaultLabelSelector: remit.Remit{Instance: options.Instance}.Narrow(labels.Everything()),
+			DefaultLabelSelector: scope.Remit{Instance: options.Instance}.Narrow(labels.Everything()),
 			DefaultWatchErrorHandler: func(ctx context.Context, reflector *toolscache.Reflector, err error) {
 				toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
 				endIfDenied(err)

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/outputs"
-	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/agent/plugin"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/outputs"
 )
 
 const (
@@ -69,7 +69,7 @@ func (a *attempt) declined() (v1alpha1.State, error) {
 	return failed(v1alpha1.ReasonPluginDeclined, "no plugin took the task; those asked were "+strings.Join(a.record.Declined, ", ")), nil
 }
 
-func (a *attempt) pluginEnded(subject string, reply plugins.Reply) v1alpha1.State {
+func (a *attempt) pluginEnded(subject string, reply plugin.Reply) v1alpha1.State {
 	declared := slices.Clone(a.task.Outputs)
 	for _, name := range slices.Sorted(maps.Keys(reply.Texts)) {
 		if len(declared) < len(a.task.Outputs)+maxUndeclared && !slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Name == name }) {
@@ -90,31 +90,31 @@ func (a *attempt) pluginEnded(subject string, reply plugins.Reply) v1alpha1.Stat
 	return reply.State
 }
 
-func (a *attempt) ask(ctx context.Context) (plugins.Reply, error) {
+func (a *attempt) ask(ctx context.Context) (plugin.Reply, error) {
 	body, err := a.body(ctx, []byte(a.task.Plugin.Request))
 	if err != nil {
-		return plugins.Reply{State: errored(v1alpha1.ReasonTransferFailed, err)}, nil
+		return plugin.Reply{State: errored(v1alpha1.ReasonTransferFailed, err)}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, httpcall.DefaultTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://localhost:%d%s", a.Plugin.Port, plugins.Route), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://localhost:%d%s", a.Plugin.Port, plugin.Route), bytes.NewReader(body))
 	if err != nil {
-		return plugins.Reply{}, err
+		return plugin.Reply{}, err
 	}
 	a.hidden.add(a.Plugin.token)
 	request.Header = http.Header{"Authorization": {"Bearer " + a.Plugin.token}, "Content-Type": {"application/json"}, idempotencyKey: {a.key()}}
 	client, err := a.clients.of(&v1alpha1.HTTP{Method: http.MethodPost})
 	if err != nil {
-		return plugins.Reply{}, err
+		return plugin.Reply{}, err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return plugins.Reply{}, err
+		return plugin.Reply{}, err
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, expr.MaxValueSize+1))
 	if len(answer) > expr.MaxValueSize {
-		return plugins.Reply{State: failed(v1alpha1.ReasonBadResponse, tooLarge("16 MiB").Error())}, nil
+		return plugin.Reply{State: failed(v1alpha1.ReasonBadResponse, tooLarge("16 MiB").Error())}, nil
 	}
-	return plugins.Read(response.StatusCode, a.hidden.inOutputs.Document(answer)), err
+	return plugin.Read(response.StatusCode, a.hidden.inOutputs.Document(answer)), err
 }

@@ -14,10 +14,10 @@ import (
 	"unicode/utf8"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/outputs"
 )
 
 // excerptSize is how much of a bad response's body its message shows.

@@ -7,18 +7,18 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/shelf"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/httpcall"
 )
 
 // sender is what all calls share.
 type sender struct {
 	Options
-	gateway *transfer.Client
+	gateway *gatewayclient.Client
 	secrets *secrets
 	clients *clients
 	large   *largeBodies
@@ -82,7 +82,7 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 		return errored(v1alpha1.ReasonExpression, err), nil
 	}
 	if a.vars = vars.WithHistory(a.task.History); a.task.Shelf != nil {
-		a.vars = a.vars.WithShelf(shelf.NewDirect(ctx, a.gateway, a.place()))
+		a.vars = a.vars.WithShelf(values.NewDirect(ctx, a.gateway, a.place()))
 	}
 	timeout, err := a.vars.Duration(a.task.Timeout, httpcall.Timeout(a.task.HTTP))
 	if err != nil {
@@ -108,7 +108,7 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 	return state, nil
 }
 
-func (a *attempt) place() wire.Place { return shelf.Place(a.Namespace, *a.task.Shelf) }
+func (a *attempt) place() protocol.Place { return values.Place(a.Namespace, *a.task.Shelf) }
 
 // body returns a request's body, which the gateway may have.
 func (a *attempt) body(ctx context.Context, inline []byte) ([]byte, error) {
@@ -124,7 +124,7 @@ func (a *attempt) body(ctx context.Context, inline []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
-	data, err := a.gateway.GetBytes(ctx, wire.Blob(*stored))
+	data, err := a.gateway.GetBytes(ctx, protocol.Blob(*stored))
 	if err != nil {
 		return nil, fmt.Errorf("fetching the body: %w", err)
 	}

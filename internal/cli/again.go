@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"windlass.dev/windlass/internal/control"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/actions"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 func (a *app) rerunCommand() *cobra.Command {
@@ -23,12 +23,12 @@ them. The run keeps its name, its params and the definitions that it started wit
 		Args:              needRun(math.MaxInt),
 		ValidArgsFunction: a.offer(runThenStage),
 		RunE: a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
-			run, err := inspect.FindRun(ctx, c.client, c.namespace, args[0])
+			run, err := runtree.FindRun(ctx, c.client, c.namespace, args[0])
 			if err == nil {
-				err = control.Rerun(ctx, c.client, run, args[1:])
-			} else if inspect.IsAbsent(err) {
-				if recorded, _ := inspect.Recall(ctx, c.gateway, c.namespace, args[0], err); recorded != nil && recorded.Run.Name == args[0] {
-					err = inspect.Mistakef("run %s is only in history, so its stages cannot be kept: start it afresh with `%s`", args[0], c.hints.Windlass("resubmit", recorded.Run))
+				err = actions.Rerun(ctx, c.client, run, args[1:])
+			} else if runtree.IsAbsent(err) {
+				if recorded, _ := runtree.Recall(ctx, c.gateway, c.namespace, args[0], err); recorded != nil && recorded.Run.Name == args[0] {
+					err = runtree.Mistakef("run %s is only in history, so its stages cannot be kept: start it afresh with `%s`", args[0], c.hints.Windlass("resubmit", recorded.Run))
 				}
 			}
 			if err != nil {
@@ -67,11 +67,11 @@ func (a *app) resubmitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		old, err := inspect.LookAtDefinitions(ctx, c.client, c.gateway, c.namespace, args[0])
+		old, err := runtree.LookAtDefinitions(ctx, c.client, c.gateway, c.namespace, args[0])
 		if err != nil {
 			return err
 		}
-		run, notes, err := control.Resubmission(ctx, c.client, old, control.Texts(changed))
+		run, notes, err := actions.Resubmission(ctx, c.client, old, actions.Texts(changed))
 		if err != nil {
 			return err
 		}

@@ -8,8 +8,8 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/submit"
-	"windlass.dev/windlass/internal/control"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/actions"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // maxPathsNamed keeps the error about a long loop of approvals short.
@@ -41,10 +41,10 @@ func (a *app) answerCommand(approve bool) *cobra.Command {
 		if err != nil {
 			return exit{exitRefused, err}
 		}
-		result.Outputs = control.Texts(texts)
+		result.Outputs = actions.Texts(texts)
 		questions, err := c.questions(ctx, args, all)
 		for i := 0; i < len(questions) && err == nil; i++ {
-			if err = control.Answer(ctx, c.client, questions[i], result); err == nil {
+			if err = actions.Answer(ctx, c.client, questions[i], result); err == nil {
 				a.results.Printf("%s %s", questions[i].Path, done)
 			}
 		}
@@ -53,12 +53,12 @@ func (a *app) answerCommand(approve bool) *cobra.Command {
 	return command
 }
 
-func (c *cluster) questions(ctx context.Context, args []string, all bool) ([]*inspect.Node, error) {
+func (c *cluster) questions(ctx context.Context, args []string, all bool) ([]*runtree.Node, error) {
 	seen, err := c.look(ctx, args)
 	if err != nil {
 		return nil, err
 	}
-	questions, err := control.Questions(seen.Root(), seen.pattern)
+	questions, err := actions.Questions(seen.Root(), seen.pattern)
 	if err != nil || len(questions) == 1 || all {
 		return questions, err
 	}
@@ -66,5 +66,5 @@ func (c *cluster) questions(ctx context.Context, args []string, all bool) ([]*in
 	for _, question := range questions[:min(len(questions), maxPathsNamed)] {
 		paths = append(paths, question.Path)
 	}
-	return nil, inspect.Mistakef("%d stages wait for approval: name one, such as %s, or add --all", len(questions), strings.Join(paths, ", "))
+	return nil, runtree.Mistakef("%d stages wait for approval: name one, such as %s, or add --all", len(questions), strings.Join(paths, ", "))
 }

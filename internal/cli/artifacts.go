@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/suggest"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/spec/suggest"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const artifactHelp = "An artifact is named STAGE.OUTPUT, or outputs.OUTPUT if it is the run's own. A NAME may also be a stage, for all of its artifacts."
@@ -54,13 +54,13 @@ func (a *app) listArtifactsCommand(verb string) *cobra.Command {
 	return command
 }
 
-func artifactRows(artifacts []inspect.Artifact, wide bool) [][]string {
+func artifactRows(artifacts []runtree.Artifact, wide bool) [][]string {
 	rows := [][]string{{"NAME", "KIND", "SIZE", "WHERE"}}
 	for _, artifact := range artifacts {
 		where, _ := json.Marshal(artifact.Location) // it was read from JSON
 		row := []string{artifact.Name, string(artifact.Kind), "-", string(where)}
 		if blob := artifact.Blob; blob != nil {
-			row[2], row[3] = inspect.SizeText(artifact.Size, blob), blob.Repository+":"+blob.Key
+			row[2], row[3] = runtree.SizeText(artifact.Size, blob), blob.Repository+":"+blob.Key
 		}
 		rows = append(rows, row)
 	}
@@ -73,23 +73,23 @@ func artifactRows(artifacts []inspect.Artifact, wide bool) [][]string {
 }
 
 // artifacts reads the arguments RUN [NAME...].
-func (c *cluster) artifacts(ctx context.Context, args []string) ([]inspect.Artifact, error) {
+func (c *cluster) artifacts(ctx context.Context, args []string) ([]runtree.Artifact, error) {
 	seen, err := c.look(ctx, args[:1])
 	if err != nil {
 		return nil, err
 	}
-	all, wanted := inspect.Artifacts(seen.Root()), args[1:]
+	all, wanted := runtree.Artifacts(seen.Root()), args[1:]
 	for _, name := range wanted {
-		if slices.ContainsFunc(all, func(artifact inspect.Artifact) bool { return artifact.Under(name) }) {
+		if slices.ContainsFunc(all, func(artifact runtree.Artifact) bool { return artifact.Under(name) }) {
 			continue
 		}
 		known := make([]string, len(all))
 		for i, artifact := range all {
 			known[i] = artifact.Name
 		}
-		return nil, inspect.Mistakef("run %s has no artifact %q: %s", seen.Run.Name, name, suggest.Advice(name, known))
+		return nil, runtree.Mistakef("run %s has no artifact %q: %s", seen.Run.Name, name, suggest.Advice(name, known))
 	}
-	return slices.DeleteFunc(all, func(artifact inspect.Artifact) bool {
+	return slices.DeleteFunc(all, func(artifact runtree.Artifact) bool {
 		return len(wanted) > 0 && !slices.ContainsFunc(wanted, artifact.Under)
 	}), nil
 }
@@ -111,19 +111,19 @@ func (a *app) downloadCommand() *cobra.Command {
 			return err
 		}
 		if len(artifacts) == 0 {
-			return inspect.Mistakef("run %s has no artifacts", args[0])
+			return runtree.Mistakef("run %s has no artifacts", args[0])
 		}
 		for _, artifact := range artifacts {
 			if target := filepath.Join(folder, artifact.Name); artifact.Blob != nil && exists(target) {
-				return inspect.Mistakef("%s exists: remove it, or choose another folder with --dir", target)
+				return runtree.Mistakef("%s exists: remove it, or choose another folder with --dir", target)
 			}
 		}
 		for _, artifact := range artifacts {
 			target := filepath.Join(folder, artifact.Name)
 			if artifact.Blob == nil {
 				a.console.Warn(artifact.Name + " is at a location of the workflow's own, which `artifacts list -o wide` shows: fetch it from there")
-			} else if err := c.gateway.Download(ctx, c.namespace, artifact, target); transfer.IsNotFound(err) {
-				return inspect.Gone(artifact.Name)
+			} else if err := c.gateway.Download(ctx, c.namespace, artifact, target); gatewayclient.IsNotFound(err) {
+				return runtree.Gone(artifact.Name)
 			} else if err != nil {
 				return fmt.Errorf("%s: %w", artifact.Name, err)
 			} else {

@@ -9,14 +9,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"windlass.dev/windlass/internal/cli/follow"
-	"windlass.dev/windlass/internal/control"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/actions"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // backfiller is one use of `windlass backfill`.
 type backfiller struct {
 	*app
-	control.Backfill
+	actions.Backfill
 	parallel       uint16
 	dryRun, detach bool
 }
@@ -49,9 +49,9 @@ no second, so the same command goes on where an interrupted one stopped. Times a
 
 func (b *backfiller) run(ctx context.Context, c *cluster, args []string) (err error) {
 	if b.parallel == 0 {
-		return inspect.Mistakef("--parallel: with 0 nothing would run: give at least 1")
+		return runtree.Mistakef("--parallel: with 0 nothing would run: give at least 1")
 	}
-	if b.Workflow, err = inspect.FindWorkflow(ctx, c.client, c.namespace, args[0]); err != nil {
+	if b.Workflow, err = runtree.FindWorkflow(ctx, c.client, c.namespace, args[0]); err != nil {
 		return err
 	}
 	b.Trigger = slices.Concat(args, []string{""})[1]
@@ -59,7 +59,7 @@ func (b *backfiller) run(ctx context.Context, c *cluster, args []string) (err er
 	if err != nil {
 		return err
 	}
-	if err := control.KeepRestored(ctx, c.client, b.Workflow, slots); err != nil {
+	if err := actions.KeepRestored(ctx, c.client, b.Workflow, slots); err != nil {
 		return err
 	}
 	results := make([]follow.Result, len(slots))
@@ -78,7 +78,7 @@ func (b *backfiller) run(ctx context.Context, c *cluster, args []string) (err er
 	return verdict(results)
 }
 
-func (b *backfiller) fill(ctx context.Context, c *cluster, slot control.Slot) (result follow.Result, err error) {
+func (b *backfiller) fill(ctx context.Context, c *cluster, slot actions.Slot) (result follow.Result, err error) {
 	at := slot.Time.Format(time.RFC3339)
 	switch {
 	case ctx.Err() != nil:

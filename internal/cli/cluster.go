@@ -20,17 +20,17 @@ import (
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/cli/submit"
-	"windlass.dev/windlass/internal/gateway/reach"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/jsondepth"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/gateway/proxyclient"
+	"windlass.dev/windlass/internal/kube/jsondepth"
+	"windlass.dev/windlass/internal/manager"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // cluster is a connection to a cluster that has Windlass.
 type cluster struct {
 	client  client.WithWatch
 	pods    corev1client.PodsGetter
-	gateway *reach.Gateway
+	gateway *proxyclient.Gateway
 	// namespace is enforced if it was given as a flag.
 	namespace string
 	enforced  bool
@@ -45,7 +45,7 @@ func (a *app) addClusterFlags(root *cobra.Command) {
 	a.flags = genericclioptions.NewConfigFlags(true)
 	a.flags.CacheDir = nil // nothing is cached
 	a.flags.AddFlags(flags)
-	flags.StringVar(&a.home, "windlass-namespace", reach.DefaultNamespace, "The namespace that Windlass is installed in")
+	flags.StringVar(&a.home, "windlass-namespace", proxyclient.DefaultNamespace, "The namespace that Windlass is installed in")
 	usual := map[string]string{"kubeconfig": "The kubeconfig file; kubectl's other such flags work too", "context": "The kubeconfig's context", "namespace": "The namespace"}
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage, flag.Hidden = usual[flag.Name], usual[flag.Name] == "" })
 	complete(root, "context", a.completeContexts)
@@ -83,7 +83,7 @@ func (a *app) dial(config *rest.Config, namespace string, enforced bool) (*clust
 	config.QPS = -1 // each pod costs a few requests, and the API server shares itself out fairly
 	config.Wrap(jsondepth.Wrap)
 	config.WarningHandlerWithContext = serverWarnings{a.console}
-	objects, err := client.NewWithWatch(config, client.Options{Scheme: operator.Scheme(), FieldValidation: "Strict"})
+	objects, err := client.NewWithWatch(config, client.Options{Scheme: manager.Scheme(), FieldValidation: "Strict"})
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (a *app) dial(config *rest.Config, namespace string, enforced bool) (*clust
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{client: objects, pods: core, gateway: reach.New(config, core, a.home), namespace: namespace, enforced: enforced}
+	c := &cluster{client: objects, pods: core, gateway: proxyclient.New(config, core, a.home), namespace: namespace, enforced: enforced}
 	if c.hints.Program = a.program; !enforced {
 		c.hints.Implied = namespace
 	}
@@ -120,8 +120,8 @@ func (a *app) onCluster(work clusterWork) func(*cobra.Command, []string) error {
 
 // sight is a run as it is now, or as history has it, with the part of it that a command line names.
 type sight struct {
-	*inspect.Snapshot
-	pattern inspect.Pattern
+	*runtree.Snapshot
+	pattern runtree.Pattern
 }
 
 // hinted is the run as a hint must name it: in history by its UID, since a later run may have its name.
@@ -135,7 +135,7 @@ func (v sight) hinted() *v1alpha1.WorkflowRun {
 
 // look reads the arguments RUN [STAGE].
 func (c *cluster) look(ctx context.Context, args []string) (v sight, err error) {
-	if v.pattern, err = inspect.ParsePattern(slices.Concat(args, []string{""})[1]); err != nil {
+	if v.pattern, err = runtree.ParsePattern(slices.Concat(args, []string{""})[1]); err != nil {
 		return v, err
 	}
 	v.Snapshot, err = c.snapshot(ctx, args[0])
@@ -143,14 +143,14 @@ func (c *cluster) look(ctx context.Context, args []string) (v sight, err error) 
 }
 
 // lookAt returns the nodes that the arguments RUN [STAGE] name, of which there is at least one.
-func (c *cluster) lookAt(ctx context.Context, args []string) (sight, []*inspect.Node, error) {
+func (c *cluster) lookAt(ctx context.Context, args []string) (sight, []*runtree.Node, error) {
 	v, err := c.look(ctx, args)
 	if err != nil {
 		return v, nil, err
 	}
 	nodes, _, err := v.pattern.Find(v.Root())
 	if err == nil && len(nodes) == 0 {
-		err = inspect.Mistakef("%s has not begun", args[1])
+		err = runtree.Mistakef("%s has not begun", args[1])
 	}
 	return v, nodes, err
 }

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // shortPatience is for questions to the cluster that a person should not have to wait for.
@@ -33,12 +33,12 @@ func (a *app) offer(find func(ctx context.Context, c *cluster, args []string) []
 }
 
 func runNames(ctx context.Context, c *cluster, named []string) []string {
-	found, _ := inspect.Names(ctx, c.client, v1alpha1.KindWorkflowRun, c.namespace)
-	return slices.DeleteFunc(append(found, inspect.Latest), func(name string) bool { return slices.Contains(named, name) })
+	found, _ := runtree.Names(ctx, c.client, v1alpha1.KindWorkflowRun, c.namespace)
+	return slices.DeleteFunc(append(found, runtree.Latest), func(name string) bool { return slices.Contains(named, name) })
 }
 
 func workflowNames(ctx context.Context, c *cluster, _ []string) []string {
-	found, _ := inspect.Names(ctx, c.client, v1alpha1.KindWorkflow, c.namespace)
+	found, _ := runtree.Names(ctx, c.client, v1alpha1.KindWorkflow, c.namespace)
 	return found
 }
 

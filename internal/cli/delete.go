@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/control"
-	"windlass.dev/windlass/internal/history"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/view/actions"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const (
@@ -32,11 +32,11 @@ func (c *cluster) withHistory(o order, dryRun bool) order {
 	o.done = "deleted, with its history"
 	o.give = func(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun) (bool, error) {
 		if !dryRun {
-			if err := c.gateway.EraseRecord(ctx, run); err != nil && !transfer.KeepsNoHistory(err) {
+			if err := c.gateway.EraseRecord(ctx, run); err != nil && !gatewayclient.KeepsNoHistory(err) {
 				return false, fmt.Errorf("deleting the history of run %s: %w", run.Name, err)
 			}
 		}
-		_, err := control.Delete(ctx, writer, run)
+		_, err := actions.Delete(ctx, writer, run)
 		if apierrors.IsConflict(err) { // The run is only in history, and a later one has its name.
 			return true, nil
 		}
@@ -49,7 +49,7 @@ func (c *cluster) withHistory(o order, dryRun bool) order {
 func (c *cluster) anywhere(ctx context.Context, names []string, chosen *selection) ([]v1alpha1.WorkflowRun, error) {
 	var found []v1alpha1.WorkflowRun
 	for _, name := range names {
-		run, err := inspect.FindAnywhere(ctx, c.client, c.gateway, c.namespace, name)
+		run, err := runtree.FindAnywhere(ctx, c.client, c.gateway, c.namespace, name)
 		if err != nil {
 			return nil, err
 		}
@@ -70,12 +70,12 @@ func (c *cluster) chosenAnywhere(ctx context.Context, chosen *selection) ([]v1al
 	if err != nil {
 		return nil, err
 	}
-	live, err := inspect.Runs(ctx, c.client, history.Filter{Namespace: c.namespace})
+	live, err := runtree.Runs(ctx, c.client, history.Filter{Namespace: c.namespace})
 	if err != nil {
 		return nil, err
 	}
-	recorded, _, err := inspect.Recorded(ctx, c.gateway, history.Query{Filter: filter})
-	if err != nil && !transfer.KeepsNoHistory(err) {
+	recorded, _, err := runtree.Recorded(ctx, c.gateway, history.Query{Filter: filter})
+	if err != nil && !gatewayclient.KeepsNoHistory(err) {
 		return nil, fmt.Errorf("listing the recorded runs: %w", err)
 	}
 	all := firstOfEach(slices.Concat(live, recorded))

@@ -12,8 +12,8 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/follow"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // The exit codes.
@@ -40,9 +40,9 @@ func (e exit) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.
 // classify gives an exit code to an error from the work on a cluster.
 func classify(ctx context.Context, err error) error {
 	_, classified := errors.AsType[exit](err)
-	_, mistake := errors.AsType[inspect.Mistake](err)
+	_, mistake := errors.AsType[runtree.Mistake](err)
 	_, ofFile := errors.AsType[*fs.PathError](err)
-	refusal, _ := errors.AsType[*transfer.Refusal](err)
+	refusal, _ := errors.AsType[*gatewayclient.Refusal](err)
 	switch reason, stopped := errors.AsType[exit](context.Cause(ctx)); {
 	case err == nil || classified:
 		return err

@@ -15,8 +15,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/follow"
 	"windlass.dev/windlass/internal/cli/live"
-	"windlass.dev/windlass/internal/cli/view"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/cli/textview"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const exitHelp = `Exit codes: 0 Succeeded, 1 Failed, 2 input or usage refused, 3 Error, 4 Cancelled,
@@ -81,7 +81,7 @@ func (a *app) await(ctx context.Context, c *cluster, how following, subjects []c
 	alone := slices.ContainsFunc(subjects, func(subject client.Object) bool { return kindOf(subject) == v1alpha1.KindStage })
 	if a.console.Live() && !how.plain && !how.quiet && !alone {
 		for _, subject := range subjects {
-			trees = append(trees, inspect.NewMirror(c.client, inspect.NewSnapshot(subject.(*v1alpha1.WorkflowRun))))
+			trees = append(trees, runtree.NewMirror(c.client, runtree.NewSnapshot(subject.(*v1alpha1.WorkflowRun))))
 		}
 		defer a.show(ctx, trees)()
 	}
@@ -108,14 +108,14 @@ func (a *app) await(ctx context.Context, c *cluster, how following, subjects []c
 }
 
 // forest is the runs that share a terminal.
-type forest []*inspect.Mirror
+type forest []*runtree.Mirror
 
 // show keeps the trees at the foot of the terminal until hide is called, which leaves their last state there.
 func (a *app) show(ctx context.Context, trees forest) (hide func()) {
 	draw := func(width, height int) (lines []string) {
-		tree := view.Tree{Paint: a.console.Paint, Width: width, Height: max(1, height/len(trees)), Now: time.Now()}
+		tree := textview.Tree{Paint: a.console.Paint, Width: width, Height: max(1, height/len(trees)), Now: time.Now()}
 		for _, mirror := range trees {
-			mirror.Read(ctx, func(root *inspect.Node) { lines = append(lines, tree.Draw(root)...) })
+			mirror.Read(ctx, func(root *runtree.Node) { lines = append(lines, tree.Draw(root)...) })
 		}
 		return lines
 	}

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const (
@@ -61,7 +61,7 @@ func (f *format) Set(text string) (err error) {
 func (f *format) forPrograms() bool { return f.chosen != "" && f.chosen != formatWide }
 
 func (f *format) printer() (printers.ResourcePrinter, error) {
-	return genericclioptions.NewPrintFlags("").WithTypeSetter(operator.Scheme()).WithDefaultOutput(f.chosen).ToPrinter()
+	return genericclioptions.NewPrintFlags("").WithTypeSetter(manager.Scheme()).WithDefaultOutput(f.chosen).ToPrinter()
 }
 
 // printObjects prints as kubectl would.
@@ -72,7 +72,7 @@ func printObjects[T runtime.Object](out io.Writer, f *format, objects []T) error
 	}
 	if err != nil && strings.HasPrefix(f.chosen, formatPath) {
 		problem, _, _ := strings.Cut(err.Error(), ". Printing more information") // which is the whole object
-		return inspect.Mistakef("--output: %s", problem)
+		return runtree.Mistakef("--output: %s", problem)
 	}
 	return err
 }

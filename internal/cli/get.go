@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cli/view"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/cli/textview"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const stageHelp = `STAGE is a stage's name, STAGE#INDEX an item of a loop, and STAGE/STAGE a stage of a nested run.
@@ -37,7 +37,7 @@ func (a *app) getCommand() *cobra.Command {
 			return errors.Join(err, printObjects(a.Out, output, objects))
 		}
 		out := a.results
-		tree := view.Tree{Paint: out.Paint, Wide: output.chosen == formatWide, Now: time.Now()}
+		tree := textview.Tree{Paint: out.Paint, Wide: output.chosen == formatWide, Now: time.Now()}
 		if !tree.Wide {
 			tree.Width, _ = out.Size()
 		}
@@ -60,13 +60,13 @@ func (a *app) getCommand() *cobra.Command {
 }
 
 // objectsOf returns the run's object, or the Stages that hold the records of some nodes. For an item, the status is the item's own.
-func objectsOf(nodes []*inspect.Node) (objects []client.Object, err error) {
+func objectsOf(nodes []*runtree.Node) (objects []client.Object, err error) {
 	for _, node := range nodes {
 		switch {
 		case node.Path == "":
 			objects = append(objects, node.Run)
 		case node.Holder == nil:
-			return nil, inspect.Mistakef("%s has not run, so it has no object: leave out --output", node.Title())
+			return nil, runtree.Mistakef("%s has not run, so it has no object: leave out --output", node.Title())
 		case node.Index != nil && node.Record != nil:
 			item := *node.Holder
 			item.Status = v1alpha1.StageStatus{Execution: *node.Record}

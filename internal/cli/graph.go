@@ -14,9 +14,9 @@ import (
 	"windlass.dev/windlass/internal/cli/lint"
 	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/cli/submit"
-	"windlass.dev/windlass/internal/controller/library"
-	"windlass.dev/windlass/internal/diagram"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/kube/definitions"
+	"windlass.dev/windlass/internal/view/diagram"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // grapher is one use of `windlass graph`.
@@ -67,11 +67,11 @@ func (g *grapher) run(command *cobra.Command, args []string) error {
 }
 
 func (g *grapher) stored(ctx context.Context, c *cluster, _ []string) error {
-	workflow, err := inspect.FindWorkflow(ctx, c.client, c.namespace, g.workflow)
+	workflow, err := runtree.FindWorkflow(ctx, c.client, c.namespace, g.workflow)
 	if err != nil {
 		return err
 	}
-	return g.print(diagram.OfWorkflow(ctx, &workflow.Spec, g.template, library.In(c.client, c.namespace)))
+	return g.print(diagram.OfWorkflow(ctx, &workflow.Spec, g.template, definitions.In(c.client, c.namespace)))
 }
 
 func (g *grapher) files(ctx context.Context, paths []string) error {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"windlass.dev/windlass/internal/cli/jsonschema"
 	"windlass.dev/windlass/internal/cli/lint"
 	"windlass.dev/windlass/internal/cli/manifest"
-	"windlass.dev/windlass/internal/schema"
 )
 
 func (a *app) lintCommand() *cobra.Command {
@@ -63,7 +63,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Example: "  windlass schema >windlass.schema.json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			text, err := schema.JSON()
+			text, err := jsonschema.JSON()
 			if err == nil {
 				_, err = fmt.Fprintf(a.Out, "%s\n", text)
 			}

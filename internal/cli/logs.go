@@ -12,8 +12,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/follow"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/view/runlog"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // logReader is one use of `windlass logs`.
@@ -25,7 +25,7 @@ type logReader struct {
 	oneItem             bool
 	following, prefixed bool
 
-	pattern inspect.Pattern
+	pattern runtree.Pattern
 	// sole is the path of the stage that was asked for by itself, whose lines need no prefix.
 	sole string
 	// begun holds the pods from which a line has come.
@@ -56,13 +56,13 @@ func (a *app) logsCommand() *cobra.Command {
 	return command
 }
 
-func (c *cluster) logsOf(ctx context.Context, seen *inspect.Snapshot) (*runlog.Logs, error) {
+func (c *cluster) logsOf(ctx context.Context, seen *runtree.Snapshot) (*runlog.Logs, error) {
 	return runlog.Open(ctx, c.client, seen, nil, c.openLog, c.gateway.OpenLog)
 }
 
 func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 	if l.oneItem && len(args) == 1 {
-		return inspect.Mistakef("--item: name the loop too, after the run")
+		return runtree.Mistakef("--item: name the loop too, after the run")
 	} else if l.oneItem {
 		args[1] += fmt.Sprint("#", l.item)
 	}
@@ -92,7 +92,7 @@ func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 	return nil
 }
 
-func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *inspect.Snapshot) (tally runlog.Tally, err error) {
+func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *runtree.Snapshot) (tally runlog.Tally, err error) {
 	tops, _, err := l.pattern.Find(snapshot.Root())
 	if err != nil {
 		return tally, err
@@ -101,11 +101,11 @@ func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *inspect.
 	if err != nil {
 		return tally, err
 	}
-	var nodes []*inspect.Node
+	var nodes []*runtree.Node
 	for _, top := range tops {
 		nodes = slices.AppendSeq(nodes, top.All())
 	}
-	slices.SortStableFunc(nodes, func(a, b *inspect.Node) int { return a.Began().Compare(b.Began()) })
+	slices.SortStableFunc(nodes, func(a, b *runtree.Node) int { return a.Began().Compare(b.Began()) })
 	for _, node := range nodes {
 		err := logs.Read(ctx, node, l.query, &tally, func(from runlog.Source, line string) {
 			l.announce(from)
@@ -119,14 +119,14 @@ func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *inspect.
 }
 
 // follow takes up the pods that readOnce has not, and afterwards reads any that came and went unseen.
-func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *inspect.Snapshot) (tally runlog.Tally, err error) {
-	run, mirror := snapshot.Run, inspect.NewMirror(c.client, snapshot)
+func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *runtree.Snapshot) (tally runlog.Tally, err error) {
+	run, mirror := snapshot.Run, runtree.NewMirror(c.client, snapshot)
 	l.query.Read, l.begun = l.begun, map[string]bool{}
 	follower := follow.Follower{
 		Client: c.client, OpenLog: c.openLog, OpenKept: c.gateway.OpenLog, Console: l.console, Hints: c.hints, Quiet: true,
 		Container: l.query.Container, Observe: mirror.Put,
 		Until: func() (over bool) {
-			mirror.Read(ctx, func(root *inspect.Node) { over = l.over(root) })
+			mirror.Read(ctx, func(root *runtree.Node) { over = l.over(root) })
 			return over
 		},
 		Lines: func(from runlog.Source) func(string) {
@@ -146,9 +146,9 @@ func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *inspect.Sn
 }
 
 // over reports whether all that was asked for has ended.
-func (l *logReader) over(root *inspect.Node) bool {
+func (l *logReader) over(root *runtree.Node) bool {
 	nodes, open, _ := l.pattern.Find(root)
-	return root.Phase.Ended() || l.pattern != nil && !open && !slices.ContainsFunc(nodes, func(node *inspect.Node) bool { return !node.Phase.Ended() })
+	return root.Phase.Ended() || l.pattern != nil && !open && !slices.ContainsFunc(nodes, func(node *runtree.Node) bool { return !node.Phase.Ended() })
 }
 
 // announce tells the attempts apart, on standard error.

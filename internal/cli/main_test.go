@@ -21,7 +21,7 @@ import (
 
 	"windlass.dev/windlass/internal/cli"
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 )
 
 // programName is the name under which the test binary is the CLI, for the tests that send signals.
@@ -66,7 +66,7 @@ func newSandbox(t *testing.T) sandbox {
 		shared.cluster, shared.err = local.Start(context.Background(), local.Options{Notices: os.Stderr})
 	})
 	g.Expect(shared.err).NotTo(HaveOccurred())
-	admin, err := client.New(shared.cluster.Config, client.Options{Scheme: operator.Scheme()})
+	admin, err := client.New(shared.cluster.Config, client.Options{Scheme: manager.Scheme()})
 	g.Expect(err).NotTo(HaveOccurred())
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	g.Expect(admin.Create(t.Context(), namespace)).To(Succeed())

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/control"
+	"windlass.dev/windlass/internal/view/actions"
 )
 
 // order is a command that tells runs what to do.
@@ -30,11 +30,11 @@ func giving[T any](give func(context.Context, client.Writer, *v1alpha1.WorkflowR
 }
 
 var orders = []order{
-	{verb: "suspend", short: "Let runs start nothing new", done: "suspended", needless: "is suspended already", give: giving(control.Suspend, true)},
-	{verb: "resume", short: "Let suspended runs go on", done: "resumed", needless: "is not suspended", give: giving(control.Suspend, false)},
-	{verb: "stop", short: "Cancel runs, and run their finally", done: "is stopping", needless: "is stopping already", give: giving(control.Cancel, v1alpha1.CancelStop)},
-	{verb: "terminate", short: "Cancel runs, without their finally", done: "is terminating", needless: "is terminating already", give: giving(control.Cancel, v1alpha1.CancelTerminate)},
-	{verb: "delete", short: "Delete runs, with their pods and artifacts", done: "deleted", deletes: true, give: control.Delete},
+	{verb: "suspend", short: "Let runs start nothing new", done: "suspended", needless: "is suspended already", give: giving(actions.Suspend, true)},
+	{verb: "resume", short: "Let suspended runs go on", done: "resumed", needless: "is not suspended", give: giving(actions.Suspend, false)},
+	{verb: "stop", short: "Cancel runs, and run their finally", done: "is stopping", needless: "is stopping already", give: giving(actions.Cancel, v1alpha1.CancelStop)},
+	{verb: "terminate", short: "Cancel runs, without their finally", done: "is terminating", needless: "is terminating already", give: giving(actions.Cancel, v1alpha1.CancelTerminate)},
+	{verb: "delete", short: "Delete runs, with their pods and artifacts", done: "deleted", deletes: true, give: actions.Delete},
 }
 
 func (a *app) orderCommands() (commands []*cobra.Command) {

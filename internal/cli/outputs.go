@@ -10,9 +10,9 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 // loadOutputs replaces the references to large values by the values, as far as it can.
@@ -25,7 +25,7 @@ func (c *cluster) loadOutputs(ctx context.Context, namespace string, outputs v1a
 		if err != nil {
 			return err
 		}
-		value, err := shelf.NewDirect(ctx, client, wire.Place{Namespace: namespace}).Load(*stored.Ref())
+		value, err := values.NewDirect(ctx, client, protocol.Place{Namespace: namespace}).Load(*stored.Ref())
 		if err == nil {
 			stored, err = expr.ToJSON(value)
 		}

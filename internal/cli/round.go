@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // addRound adds the flag --round to a command that looks at a run.
@@ -24,9 +24,9 @@ func (a *app) addRound(command *cobra.Command) {
 }
 
 // snapshot returns the round of a run that --round names, or else its latest.
-func (c *cluster) snapshot(ctx context.Context, name string) (*inspect.Snapshot, error) {
+func (c *cluster) snapshot(ctx context.Context, name string) (*runtree.Snapshot, error) {
 	if c.hints.Round == nil {
-		return inspect.Look(ctx, c.client, c.gateway, c.namespace, name)
+		return runtree.Look(ctx, c.client, c.gateway, c.namespace, name)
 	}
-	return inspect.LookAtRound(ctx, c.client, c.gateway, c.namespace, name, *c.hints.Round)
+	return runtree.LookAtRound(ctx, c.client, c.gateway, c.namespace, name, *c.hints.Round)
 }

@@ -19,8 +19,8 @@ import (
 	"windlass.dev/windlass/internal/cli/lint"
 	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/cli/submit"
-	"windlass.dev/windlass/internal/inspect"
 	"windlass.dev/windlass/internal/local"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const runHelp = `Lint files and folders, or standard input for -, create what they hold, and follow each
@@ -187,7 +187,7 @@ func (r *runner) prepare(ctx context.Context, objects []manifest.Object, setting
 
 // prepareStored adds a run of a Workflow that is in the cluster, whose admission checks the params.
 func (r *runner) prepareStored(ctx context.Context, c *cluster, objects []manifest.Object, settings submit.Settings) ([]manifest.Object, error) {
-	workflow, err := inspect.FindWorkflow(ctx, c.client, c.namespace, r.workflow)
+	workflow, err := runtree.FindWorkflow(ctx, c.client, c.namespace, r.workflow)
 	if err != nil {
 		return nil, err
 	}

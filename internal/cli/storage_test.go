@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"windlass.dev/windlass/internal/gateway/layout"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/keys"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 func TestAnAdministratorHandsBackOrDiscardsWhatEarlierNamespacesLeft(t *testing.T) {
@@ -25,11 +25,11 @@ func TestAnAdministratorHandsBackOrDiscardsWhatEarlierNamespacesLeft(t *testing.
 		g.Expect(os.WriteFile(file, []byte("content"), 0o600)).To(Succeed())
 		return file
 	}
-	run := layout.Owner{Namespace: namespace, Kind: wire.Runs, Name: "build", UID: string(uuid.NewUUID())}
+	run := keys.Owner{Namespace: namespace, Kind: protocol.Runs, Name: "build", UID: string(uuid.NewUUID())}
 	restored, stranger, installation := string(uuid.NewUUID()), string(uuid.NewUUID()), string(uuid.NewUUID())
-	kept := store(layout.Path(run.NewKey(layout.Manager, true), restored))
-	discarded := store(layout.Path(run.NewKey(layout.Manager, true), stranger))
-	store(layout.InstallationsFolder + installation)
+	kept := store(keys.Path(run.NewKey(keys.Manager, true), restored))
+	discarded := store(keys.Path(run.NewKey(keys.Manager, true), stranger))
+	store(keys.InstallationsFolder + installation)
 	storage := func(line string) outcome { return box.do(t, strings.Fields("storage "+line)...) }
 
 	g.Expect(storage("list")).

@@ -11,7 +11,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 )
 
 func TestUninstallLetsTheFinalizersDrainFirst(t *testing.T) {
@@ -19,7 +19,7 @@ func TestUninstallLetsTheFinalizersDrainFirst(t *testing.T) {
 	cluster, err := local.Start(ctx, local.Options{Notices: os.Stderr})
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { g.Expect(cluster.Stop()).To(Succeed()) })
-	admin, err := client.New(cluster.Config, client.Options{Scheme: operator.Scheme()})
+	admin, err := client.New(cluster.Config, client.Options{Scheme: manager.Scheme()})
 	g.Expect(err).NotTo(HaveOccurred())
 	pods := func() ([]corev1.Pod, error) {
 		var list corev1.PodList

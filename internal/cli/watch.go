@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 func (a *app) watchCommand() *cobra.Command {
@@ -67,7 +67,7 @@ func (a *app) followNamed(ctx context.Context, c *cluster, how following, names 
 
 // runOrStage finds what `run --detach` has named.
 func (c *cluster) runOrStage(ctx context.Context, name string) (client.Object, error) {
-	run, err := inspect.FindRun(ctx, c.client, c.namespace, name)
+	run, err := runtree.FindRun(ctx, c.client, c.namespace, name)
 	if alone := new(v1alpha1.Stage); err != nil && c.client.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, alone) == nil {
 		return alone, nil
 	}

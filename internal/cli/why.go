@@ -8,15 +8,15 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/view/runlog"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // purposes leads up to the command of each action.
-var purposes = map[inspect.Action]string{
-	inspect.ActionLogs: "For the whole log", inspect.ActionApprove: "To approve", inspect.ActionReject: "To reject", inspect.ActionResume: "To resume",
-	inspect.ActionRerun: "To run again what did not succeed", inspect.ActionResubmit: "To start afresh", inspect.ActionWatch: "To follow it",
-	inspect.ActionDescribe: "For the pod's events",
+var purposes = map[runtree.Action]string{
+	runtree.ActionLogs: "For the whole log", runtree.ActionApprove: "To approve", runtree.ActionReject: "To reject", runtree.ActionResume: "To resume",
+	runtree.ActionRerun: "To run again what did not succeed", runtree.ActionResubmit: "To start afresh", runtree.ActionWatch: "To follow it",
+	runtree.ActionDescribe: "For the pod's events",
 }
 
 func (a *app) whyCommand() *cobra.Command {
@@ -38,9 +38,9 @@ func (a *app) whyCommand() *cobra.Command {
 			return err
 		}
 		if len(nodes) > 1 {
-			return inspect.Mistakef("%s is in each item of a loop: name one, such as %s", args[1], nodes[0].Path)
+			return runtree.Mistakef("%s is in each item of a loop: name one, such as %s", args[1], nodes[0].Path)
 		}
-		why := inspect.Why(nodes[0])
+		why := runtree.Why(nodes[0])
 		if tail > 0 {
 			runlog.Quote(ctx, &why, int(tail), func() (*runlog.Logs, error) { return c.logsOf(ctx, seen.Snapshot) })
 		}
@@ -53,7 +53,7 @@ func (a *app) whyCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) explain(c *cluster, run *v1alpha1.WorkflowRun, why inspect.Explanation) {
+func (a *app) explain(c *cluster, run *v1alpha1.WorkflowRun, why runtree.Explanation) {
 	out := a.results
 	out.Status("", console.ColourOf(why.Phase), why.Summary, "")
 	for _, cause := range why.Causes {

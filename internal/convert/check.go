@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/admit"
-	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/convert/source"
+	"windlass.dev/windlass/internal/engine/admission"
+	"windlass.dev/windlass/internal/spec/compile"
 )
 
 var inTemplate = regexp.MustCompile(`^spec(?:\.workflow)?\.templates\[(\d+)\]`)
@@ -24,11 +24,11 @@ func (u *unit) check(ctx context.Context) error {
 		return nil
 	}
 	object := u.objects[len(u.objects)-1]
-	mistakes, err := admit.Envelope(object)
+	mistakes, err := admission.Envelope(object)
 	if err != nil {
 		return err
 	}
-	request := admit.Request{Kind: v1alpha1.KindWorkflow, Namespace: u.namespace(), Object: object}
+	request := admission.Request{Kind: v1alpha1.KindWorkflow, Namespace: u.namespace(), Object: object}
 	request.FindWorkflow = func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
 		if library := u.libraries.seenFrom(u, name); library != nil && !library.log.Failed() {
 			return library.workflow, nil
@@ -40,7 +40,7 @@ func (u *unit) check(ctx context.Context) error {
 	} else if u.isLibrary() {
 		request.Name = u.name
 	}
-	verdict, err := admit.Reviewer{Plans: compile.NewCache()}.Review(ctx, request)
+	verdict, err := admission.Reviewer{Plans: compile.NewCache()}.Review(ctx, request)
 	for _, mistake := range slices.Concat(mistakes, verdict.Errors) {
 		// A run's required params can be given when it is started.
 		if param, isParam := strings.CutPrefix(mistake.Field, "spec.params."); isParam && mistake.Type == field.ErrorTypeRequired {

@@ -10,7 +10,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/convert/source"
 	"windlass.dev/windlass/internal/convert/translate"
-	"windlass.dev/windlass/internal/splice"
+	"windlass.dev/windlass/internal/spec/interpolate"
 )
 
 // container converts a template's container or script.
@@ -31,7 +31,7 @@ func (s scope) anyContainer(node *source.Node, others ...string) (container v1al
 		container.Script, container.Command, container.Args = script.Text(), append(container.Command, container.Args...), nil
 		if !node.Has("command") {
 			s.log.Warnf(script, "without a command, the script is run by its #! line or by `sh -e`, and not by the image's entrypoint")
-		} else if interpreter := splice.Shebang(container.Script); interpreter != nil && !slices.Equal(interpreter, container.Command) {
+		} else if interpreter := interpolate.Shebang(container.Script); interpreter != nil && !slices.Equal(interpreter, container.Command) {
 			container.Script = "\n" + container.Script
 		}
 	}
@@ -43,15 +43,15 @@ func (s scope) anyContainer(node *source.Node, others ...string) (container v1al
 			computed = append(computed, "$$", "$$", "$("+variable.Name+")", variable.Value)
 		}
 	}
-	splice.Walk(&container, nil, func(path *field.Path, text string, use splice.Use) string {
+	interpolate.Walk(&container, nil, func(path *field.Path, text string, use interpolate.Use) string {
 		if s.at = node.Find(path.String()); path.String() == "script" {
 			s.at = node.Get("source")
 		}
-		if use.Language != splice.Data && use.Expanded {
+		if use.Language != interpolate.Data && use.Expanded {
 			text = strings.NewReplacer(computed...).Replace(text)
 		}
 		value, err := translate.Tags(text, s)
-		if s.fail(s.at, err); use.Language == splice.Data {
+		if s.fail(s.at, err); use.Language == interpolate.Data {
 			return value.Template()
 		}
 		if value.HoldsText() {

@@ -5,7 +5,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/convert/translate"
-	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 // A `depends` that only lists tasks becomes needs. Any other becomes a gate: `always`, and a `when`.

@@ -9,7 +9,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/convert/source"
 	"windlass.dev/windlass/internal/convert/translate"
-	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/spec/suggest"
 )
 
 // maxTasks is Windlass's limit on the stages of a workflow.

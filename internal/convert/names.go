@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"windlass.dev/windlass/internal/convert/translate"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/convert/source"
 	"windlass.dev/windlass/internal/convert/translate"
-	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/spec/suggest"
 )
 
 // scope is a place in a workflow, in which Argo's variables have a meaning. It is passed by value.

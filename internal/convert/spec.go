@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
 	"windlass.dev/windlass/internal/convert/source"
 	"windlass.dev/windlass/internal/convert/translate"
+	"windlass.dev/windlass/internal/spec/compile"
 )
 
 // workflowSpec converts all of a spec but what it says of a run.

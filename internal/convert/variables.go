@@ -8,7 +8,7 @@ import (
 
 	"windlass.dev/windlass/internal/convert/source"
 	"windlass.dev/windlass/internal/convert/translate"
-	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/spec/suggest"
 )
 
 var errNoCounterpart = errors.New("there is no such variable here in Windlass")

@@ -21,11 +21,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/internal/controller/gatewaysecrets"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/local/assets"
 	"windlass.dev/windlass/internal/local/collector"
 	"windlass.dev/windlass/internal/local/node"
-	"windlass.dev/windlass/internal/local/tether"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/local/processgroup"
 )
 
 const (
@@ -54,11 +54,11 @@ type Cluster struct {
 	KubeConfig []byte
 
 	log      logr.Logger
-	tether   *tether.Tether
+	tether   *processgroup.Tether
 	plane    *envtest.Environment
 	standIns *running
 	port     *net.TCPListener
-	endpoint transfer.Endpoint
+	endpoint gatewayclient.Endpoint
 
 	// mutex guards the fields after it, and the certificate authority that users are added with.
 	mutex   sync.Mutex
@@ -84,7 +84,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, fmt.Errorf("getting etcd and kube-apiserver: %w", err)
 	}
 	cluster := &Cluster{log: options.Log}
-	if cluster.tether, err = tether.New(); err != nil {
+	if cluster.tether, err = processgroup.New(); err != nil {
 		return nil, err
 	}
 	// Cutting the tether makes whichever step is under way fail.

@@ -23,7 +23,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 )
 
 var cluster *local.Cluster
@@ -51,7 +51,7 @@ type user struct {
 
 func newUser(t *testing.T, config *rest.Config) user {
 	t.Helper()
-	api, err := client.New(config, client.Options{Scheme: operator.Scheme()})
+	api, err := client.New(config, client.Options{Scheme: manager.Scheme()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -170,7 +170,7 @@ func TestManagerRestartsUnderItsOwnAccountWhilePodsGoOn(t *testing.T) {
 		account  *rest.Config
 		requests atomic.Int64
 	)
-	u.Expect(cluster.StartManager(func(config *rest.Config, _ *operator.Options) {
+	u.Expect(cluster.StartManager(func(config *rest.Config, _ *manager.Options) {
 		account = rest.CopyConfig(config)
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			return roundTripper(func(request *http.Request) (*http.Response, error) {

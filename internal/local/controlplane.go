@@ -50,7 +50,7 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 		ControlPlaneStartTimeout: startTimeout,
 	}
 	// The manifests are built while the servers start.
-	var manifests *manifests
+	var manifests *installation
 	built := make(chan error, 1)
 	go func() {
 		var err error

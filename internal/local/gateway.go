@@ -21,10 +21,10 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"windlass.dev/windlass/internal/gateway"
-	"windlass.dev/windlass/internal/gateway/recorder"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/history/recorder"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/server"
 )
 
 const (
@@ -34,7 +34,7 @@ const (
 )
 
 // Gateway returns how the manager reaches the gateway. Its token reads and writes in every namespace.
-func (c *Cluster) Gateway() transfer.Endpoint { return c.endpoint }
+func (c *Cluster) Gateway() gatewayclient.Endpoint { return c.endpoint }
 
 // GatewayDir returns the folder that stands in for the gateway's volume.
 func (c *Cluster) GatewayDir() string { return filepath.Join(c.tether.Dir, "blobs") }
@@ -54,24 +54,24 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 	}
 	address := "https://" + c.port.Addr().String()
 	if _, err := core.Secrets(managerNamespace).Update(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: wire.CertificateSecret},
-		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, wire.AuthorityKey: certificate},
+		ObjectMeta: metav1.ObjectMeta{Name: protocol.CertificateSecret},
+		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, protocol.AuthorityKey: certificate},
 	}, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
 	if _, err := core.Services(managerNamespace).Create(ctx, &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: wire.Service, Annotations: map[string]string{wire.AddressAnnotation: address, wire.AuthorityAnnotation: string(certificate)}},
+		ObjectMeta: metav1.ObjectMeta{Name: protocol.Service, Annotations: map[string]string{protocol.AddressAnnotation: address, protocol.AuthorityAnnotation: string(certificate)}},
 		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
 	}, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	token, err := core.ServiceAccounts(managerNamespace).CreateToken(ctx, managerAccount, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{wire.Audience}, ExpirationSeconds: new(int64(lifetime.Seconds()))},
+		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{protocol.Audience}, ExpirationSeconds: new(int64(lifetime.Seconds()))},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}
-	c.endpoint = transfer.Endpoint{
+	c.endpoint = gatewayclient.Endpoint{
 		Address:   address,
 		Authority: func() ([]byte, error) { return certificate, nil },
 		Token:     func() (string, error) { return token.Status.Token, nil },
@@ -97,7 +97,7 @@ func selfSigned() (certificate, key []byte, err error) {
 
 // StartGateway starts the gateway again, on the same port and folder. A request that comes before it is
 // ready waits. Each adjust may change what it is made from.
-func (c *Cluster) StartGateway(adjust ...func(*rest.Config, *gateway.Options)) error {
+func (c *Cluster) StartGateway(adjust ...func(*rest.Config, *server.Options)) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.gateway != nil {
@@ -107,14 +107,14 @@ func (c *Cluster) StartGateway(adjust ...func(*rest.Config, *gateway.Options)) e
 	if err != nil {
 		return err
 	}
-	options := gateway.Options{Namespace: managerNamespace, Dir: c.GatewayDir(), Log: c.log.WithName("gateway")}
+	options := server.Options{Namespace: managerNamespace, Dir: c.GatewayDir(), Log: c.log.WithName("gateway")}
 	options.History = &recorder.Settings{Dir: filepath.Join(c.tether.Dir, "history"), Retention: recorder.DefaultRetention}
 	hooks := &c.plane.WebhookInstallOptions
 	options.ManagerAddress = net.JoinHostPort(hooks.LocalServingHost, strconv.Itoa(hooks.LocalServingPort))
 	for _, change := range adjust {
 		change(account, &options)
 	}
-	service, err := gateway.New(account, options)
+	service, err := server.New(account, options)
 	if err != nil {
 		return fmt.Errorf("starting the gateway: %w", err)
 	}

@@ -8,11 +8,11 @@ import (
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmanager "sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -25,11 +25,11 @@ const (
 
 // StartManager starts the reconcilers and the webhooks, and returns once the webhooks answer. Each
 // adjust may change what the manager is made from.
-func (c *Cluster) StartManager(adjust ...func(*rest.Config, *operator.Options)) error {
+func (c *Cluster) StartManager(adjust ...func(*rest.Config, *manager.Options)) error {
 	return c.startManager(context.Background(), adjust...)
 }
 
-func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config, *operator.Options)) error {
+func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config, *manager.Options)) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.manager != nil {
@@ -47,19 +47,19 @@ func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config,
 }
 
 // NewManager returns a manager like that of StartManager, for the caller to run.
-func (c *Cluster) NewManager(adjust ...func(*rest.Config, *operator.Options)) (manager.Manager, error) {
+func (c *Cluster) NewManager(adjust ...func(*rest.Config, *manager.Options)) (ctrlmanager.Manager, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return c.newManager(adjust)
 }
 
-func (c *Cluster) newManager(adjust []func(*rest.Config, *operator.Options)) (manager.Manager, error) {
+func (c *Cluster) newManager(adjust []func(*rest.Config, *manager.Options)) (ctrlmanager.Manager, error) {
 	account, err := c.addUser(ManagerUser, "system:serviceaccounts", "system:serviceaccounts:"+managerNamespace)
 	if err != nil {
 		return nil, err
 	}
 	hooks := c.plane.WebhookInstallOptions
-	options := operator.Options{
+	options := manager.Options{
 		Manager: c.managerOptions("manager"), Image: pod.Image{Name: "windlass:local"}, Gateway: c.endpoint, IgnoreImages: true,
 	}
 	options.Manager.WebhookServer = webhook.NewServer(webhook.Options{
@@ -68,7 +68,7 @@ func (c *Cluster) newManager(adjust []func(*rest.Config, *operator.Options)) (ma
 	for _, change := range adjust {
 		change(account, &options)
 	}
-	return operator.New(account, options)
+	return manager.New(account, options)
 }
 
 // StopManager stops the manager, if it is running, and waits for its end. Pods go on meanwhile, and
@@ -82,8 +82,8 @@ func (c *Cluster) StopManager() {
 	c.manager = nil
 }
 
-func (c *Cluster) managerOptions(name string) manager.Options {
-	return manager.Options{
+func (c *Cluster) managerOptions(name string) ctrlmanager.Options {
+	return ctrlmanager.Options{
 		Logger:  c.log.WithName(name),
 		Metrics: metrics.Options{BindAddress: "0"},
 		// A manager that is started again has controllers of the same names.
@@ -110,7 +110,7 @@ func background(ctx context.Context, start func(context.Context) error) *running
 }
 
 // run starts a manager and waits until it is ready. ctx bounds only the wait.
-func run(ctx context.Context, mgr manager.Manager, ready func() bool) (*running, error) {
+func run(ctx context.Context, mgr ctrlmanager.Manager, ready func() bool) (*running, error) {
 	r := background(ctx, mgr.Start)
 	err := await(ctx, func(context.Context) (bool, error) {
 		select {

@@ -11,27 +11,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	installation "windlass.dev/windlass/internal/manifests"
+	"windlass.dev/windlass/internal/kube/manifests"
 )
 
-// manifests is config/default, less what runs the manager and the gateway in pods.
-type manifests struct {
+// installation is config/default, less what runs the manager and the gateway in pods.
+type installation struct {
 	crds       []*apiextensionsv1.CustomResourceDefinition
 	mutating   []*admissionv1.MutatingWebhookConfiguration
 	validating []*admissionv1.ValidatingWebhookConfiguration
 	others     []*unstructured.Unstructured
 }
 
-func buildManifests() (*manifests, error) {
-	objects, err := installation.Default()
-	built := &manifests{}
+func buildManifests() (*installation, error) {
+	objects, err := manifests.Default()
+	built := &installation{}
 	for _, object := range objects {
 		err = errors.Join(err, built.add(object))
 	}
 	return built, err
 }
 
-func (m *manifests) add(object *unstructured.Unstructured) error {
+func (m *installation) add(object *unstructured.Unstructured) error {
 	switch object.GetKind() {
 	case "Deployment", "Service", "PersistentVolumeClaim":
 		return nil
@@ -54,7 +54,7 @@ func convertInto[T any](list *[]*T, object *unstructured.Unstructured) error {
 
 // install creates the CRDs last. The API server learns of the rest through watches of its own, which
 // no client can wait for, and has done so by the time that it has taken in the CRDs.
-func (m *manifests) install(ctx context.Context, plane *envtest.Environment) error {
+func (m *installation) install(ctx context.Context, plane *envtest.Environment) error {
 	hooks := &plane.WebhookInstallOptions
 	hooks.MutatingWebhooks, hooks.ValidatingWebhooks = m.mutating, m.validating
 	if err := hooks.ModifyWebhookDefinitions(); err != nil {

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 
 	"windlass.dev/windlass/internal/agent"
-	"windlass.dev/windlass/internal/courier"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/runner/cloud"
 )
 
 // RunProgram does not return if the stand-in node started this process as the runner or the agent:
@@ -14,7 +14,7 @@ import (
 func RunProgram() {
 	switch filepath.Base(os.Args[0]) {
 	case runner.Program, runner.Courier:
-		os.Exit(courier.Main(os.Args[1:]))
+		os.Exit(cloud.Main(os.Args[1:]))
 	case agent.Program:
 		os.Exit(agent.Main(os.Args[1:]))
 	}

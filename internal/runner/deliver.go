@@ -12,9 +12,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"windlass.dev/windlass/internal/archive"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/storage/archive"
 )
 
 // maxInline is the size of the largest text that travels in a report.
@@ -108,9 +108,9 @@ func (s *Session) deliverText(ctx context.Context, result *Result, source Source
 }
 
 // put gives up at once after an outage that has outlasted the patience of an earlier transfer.
-func (s *Session) put(ctx context.Context, retain bool, write func(io.Writer) error) (wire.Blob, error) {
+func (s *Session) put(ctx context.Context, retain bool, write func(io.Writer) error) (protocol.Blob, error) {
 	blob, err := s.Gateway.Put(ctx, s.Place, retain, write)
-	if transfer.IsOutage(err) {
+	if gatewayclient.IsOutage(err) {
 		s.Gateway.Patience = 0
 	}
 	return blob, err

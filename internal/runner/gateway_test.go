@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // gateway keeps blobs in memory.
@@ -45,7 +45,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no room", max(g.refusal, http.StatusBadRequest))
 	case r.Method == http.MethodPost:
 		g.blobs = append(g.blobs, body)
-		_ = json.NewEncoder(w).Encode(wire.Stored{Key: strconv.Itoa(len(g.blobs) - 1), Size: int64(len(body))})
+		_ = json.NewEncoder(w).Encode(protocol.Stored{Key: strconv.Itoa(len(g.blobs) - 1), Size: int64(len(body))})
 	case index < len(g.blobs):
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(g.blobs[index]))
 	default:
@@ -53,7 +53,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (g *gateway) blob(blob wire.Blob) string {
+func (g *gateway) blob(blob protocol.Blob) string {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	index, _ := strconv.Atoi(blob.Key)
@@ -67,8 +67,8 @@ func (g *gateway) job(t *testing.T, plan Plan) Job {
 	job.ResultPath = filepath.Join(job.WorkDir, "result")
 	encoded, _ := json.Marshal(plan)
 	for name, content := range map[string][]byte{
-		PlanFile: encoded, transfer.AddressFile: []byte(g.URL), transfer.TokenFile: []byte("token"),
-		transfer.CAFile: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw}),
+		PlanFile: encoded, gatewayclient.AddressFile: []byte(g.URL), gatewayclient.TokenFile: []byte("token"),
+		gatewayclient.CAFile: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw}),
 	} {
 		if err := os.WriteFile(filepath.Join(job.PlanDir, name), content, 0o600); err != nil {
 			t.Fatal(err)

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"windlass.dev/windlass/internal/archive"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/storage/archive"
 )
 
 // The step's own runner writes every input, so that the files belong to the step's user and keep their
@@ -202,7 +202,7 @@ func (s *Session) writePart(ctx context.Context, part Part, target string, optio
 	default:
 		err = archive.WriteFile(strings.NewReader(part.Text), target, options)
 	}
-	if transfer.IsNotFound(err) {
+	if gatewayclient.IsNotFound(err) {
 		return absentError{err}
 	}
 	return err

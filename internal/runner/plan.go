@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // PlanFile holds the Plan, in the folder that has the files for reaching the gateway.
@@ -25,13 +25,13 @@ const (
 // Plan is what goes into a pod, and what comes out of it.
 type Plan struct {
 	// Place is where the gateway is to keep what comes out.
-	Place  wire.Place `json:"place"`
-	Inputs []Input    `json:"inputs,omitempty"`
+	Place  protocol.Place `json:"place"`
+	Inputs []Input        `json:"inputs,omitempty"`
 	// InputsBlob holds Inputs as JSON, if they are too many for the pod's annotation.
-	InputsBlob *wire.Blob `json:"inputsBlob,omitempty"`
-	Outputs    []Source   `json:"outputs,omitempty"`
+	InputsBlob *protocol.Blob `json:"inputsBlob,omitempty"`
+	Outputs    []Source       `json:"outputs,omitempty"`
 	// Stored maps outputs to the blobs that a sender is to send, in a pod that runs no command.
-	Stored map[string]wire.Blob `json:"stored,omitzero"`
+	Stored map[string]protocol.Blob `json:"stored,omitzero"`
 }
 
 // Source says where an output comes from: Path, or else standard output.
@@ -60,11 +60,11 @@ type Input struct {
 
 // Part is all of an input, or one entry of its folder. It is text unless another field is set.
 type Part struct {
-	Entry    string     `json:"entry,omitempty"`
-	Text     string     `json:"text,omitempty"`
-	Value    *wire.Blob `json:"value,omitempty"`
-	Artifact *wire.Blob `json:"artifact,omitempty"`
-	Location *Location  `json:"location,omitempty"`
+	Entry    string         `json:"entry,omitempty"`
+	Text     string         `json:"text,omitempty"`
+	Value    *protocol.Blob `json:"value,omitempty"`
+	Artifact *protocol.Blob `json:"artifact,omitempty"`
+	Location *Location      `json:"location,omitempty"`
 }
 
 // Location is a place outside Windlass, which only Outside can read.
@@ -100,7 +100,7 @@ func (in *Input) IsOutside() bool {
 // Session is a plan with the means to carry it out.
 type Session struct {
 	Plan
-	Gateway *transfer.Client
+	Gateway *gatewayclient.Client
 
 	outside Outside
 	secrets []string
@@ -117,7 +117,7 @@ func Open(dir string) (*Session, error) {
 	if err := json.Unmarshal(data, &session.Plan); err != nil {
 		return nil, fmt.Errorf("reading the plan: %w", err)
 	}
-	session.Gateway, err = transfer.ForPod(dir)
+	session.Gateway, err = gatewayclient.ForPod(dir)
 	return &session, err
 }
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // MaxResult is the size of the largest termination message that the kubelet passes on. It passes
@@ -27,7 +27,7 @@ type Result struct {
 	// Refs holds the artifacts, and the texts that the gateway has in their place.
 	Refs map[string]Ref `json:"refs,omitempty"`
 	// Whole is set, alone, if the gateway has the result.
-	Whole *wire.Blob `json:"whole,omitempty"`
+	Whole *protocol.Blob `json:"whole,omitempty"`
 	// Problem is the first output that exists but could not be passed on.
 	Problem *Problem `json:"problem,omitempty"`
 	// StartError says why the command could not be started.
@@ -57,7 +57,7 @@ const (
 
 // Ref is an output that the gateway has.
 type Ref struct {
-	wire.Blob
+	protocol.Blob
 	Folder bool `json:"folder,omitempty"`
 	// Name is that of an artifact's file or folder, unless it is the output's name.
 	Name string `json:"name,omitempty"`

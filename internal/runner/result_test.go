@@ -5,14 +5,14 @@ import (
 	"reflect"
 	"testing"
 
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // FuzzDecode gives Decode any message, since a step can write its own.
 func FuzzDecode(f *testing.F) {
 	for _, result := range []Result{
 		{}, {Texts: map[string]string{"a": "x\ny", "b": ""}, Note: "no disk"}, {StartError: "not found"}, {Problem: &Problem{Output: "a", Size: 5000}},
-		{Refs: map[string]Ref{"a": {Folder: true}}, Verdict: &Verdict{Reason: "r"}}, {Whole: &wire.Blob{Key: "k", Size: 1}},
+		{Refs: map[string]Ref{"a": {Folder: true}}, Verdict: &Verdict{Reason: "r"}}, {Whole: &protocol.Blob{Key: "k", Size: 1}},
 	} {
 		f.Add(string(result.Encode()))
 	}

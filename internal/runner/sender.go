@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"windlass.dev/windlass/internal/archive"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/storage/archive"
 )
 
 // The sender is the courier in a container of its own, which alone has the Secrets of `to` locations.
@@ -41,7 +41,7 @@ func (s *Session) handOver(refs map[string]Ref) error {
 	if !slices.ContainsFunc(s.Outputs, Source.NeedsSender) {
 		return nil
 	}
-	blobs := map[string]wire.Blob{}
+	blobs := map[string]protocol.Blob{}
 	for _, source := range s.Outputs {
 		if ref, found := refs[source.Name]; found && source.NeedsSender() {
 			blobs[source.Name] = ref.Blob
@@ -61,7 +61,7 @@ func (s *Session) handOver(refs map[string]Ref) error {
 }
 
 // awaitHandover waits until the step's runner has said what to send.
-func (s *Session) awaitHandover(ctx context.Context) (map[string]wire.Blob, error) {
+func (s *Session) awaitHandover(ctx context.Context) (map[string]protocol.Blob, error) {
 	for {
 		file, err := os.OpenInRoot(s.workDir, handoverFile)
 		if err == nil {
@@ -78,9 +78,9 @@ func (s *Session) awaitHandover(ctx context.Context) (map[string]wire.Blob, erro
 	}
 }
 
-func readHandover(file *os.File) (map[string]wire.Blob, error) {
+func readHandover(file *os.File) (map[string]protocol.Blob, error) {
 	defer file.Close()
-	var blobs map[string]wire.Blob
+	var blobs map[string]protocol.Blob
 	if json.NewDecoder(io.LimitReader(file, maxHandover)).Decode(&blobs) != nil {
 		return nil, errHandover
 	}
@@ -122,7 +122,7 @@ func (s *Session) sendStored(ctx context.Context, scratch string) *Verdict {
 	return result.Verdict
 }
 
-func (s *Session) sendBlob(ctx context.Context, source Source, blob wire.Blob, scratch string) error {
+func (s *Session) sendBlob(ctx context.Context, source Source, blob protocol.Blob, scratch string) error {
 	dir, err := os.MkdirTemp(scratch, "")
 	if err != nil {
 		return fmt.Errorf("making a folder to unpack it in: %w", err)

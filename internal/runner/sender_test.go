@@ -10,7 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // bucket keeps what is sent to it, by the name of the file.
@@ -88,7 +88,7 @@ func TestTheSenderRunsAloneForStoredArtifacts(t *testing.T) {
 	g, gateway := NewWithT(t), newGateway(t)
 	plan := releasePlan()
 	_, made := step(t, gateway.job(t, plan), "printf built >app.zip")
-	plan.Stored = map[string]wire.Blob{"dist": made.Refs["dist"].Blob}
+	plan.Stored = map[string]protocol.Blob{"dist": made.Refs["dist"].Blob}
 
 	to := &bucket{}
 	code, _ := send(t, gateway.job(t, plan), to)

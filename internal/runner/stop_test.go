@@ -14,7 +14,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"windlass.dev/windlass/internal/archive"
+	"windlass.dev/windlass/internal/storage/archive"
 )
 
 // signalOnceUp signals the runner when its command has printed a line. It returns once no process holds

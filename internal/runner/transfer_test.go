@@ -16,7 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	. "github.com/onsi/gomega"
 
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const fill = `fill() { head -c "$1" /dev/zero | tr '\0' "$2"; }; `
@@ -82,7 +82,7 @@ func TestInputs(t *testing.T) {
 		`mkdir -p tree/sub/empty; echo in > tree/sub/file; chmod 750 tree/sub/file; ln -s /etc tree/out`)
 	g.Expect(made.Refs["tree"].Folder).To(BeTrue())
 	g.Expect(made.Refs["tree"].Unpacked).To(HaveValue(BeEquivalentTo(len("in\n"))))
-	tree, gone := []Part{{Artifact: new(made.Refs["tree"].Blob)}}, []Part{{Artifact: &wire.Blob{Key: "99", Size: 1}}}
+	tree, gone := []Part{{Artifact: new(made.Refs["tree"].Blob)}}, []Part{{Artifact: &protocol.Blob{Key: "99", Size: 1}}}
 	damaged := made.Refs["tree"].Blob
 	damaged.SHA256 = "other"
 
@@ -128,7 +128,7 @@ func TestAnArtifactThatClimbsOutIsRefusedBeforeTheCommandRuns(t *testing.T) {
 	g.Expect(entries.Close()).To(Succeed())
 	g.Expect(compressed.Close()).To(Succeed())
 	gateway.blobs = [][]byte{packed.Bytes()}
-	blob := &wire.Blob{Key: "0", Size: int64(packed.Len()), SHA256: fmt.Sprintf("%x", sha256.Sum256(packed.Bytes()))}
+	blob := &protocol.Blob{Key: "0", Size: int64(packed.Len()), SHA256: fmt.Sprintf("%x", sha256.Sum256(packed.Bytes()))}
 
 	job := gateway.job(t, Plan{Inputs: []Input{{Name: "i", Parts: []Part{{Artifact: blob}}}}})
 	job.Inputs = []string{"i=$INPUTS/i"}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/job"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/kube/names"
 )
 
 type level string
@@ -122,7 +122,7 @@ func attempts(stage, definer *v1alpha1.Stage, before *v1alpha1.StageStatus, now 
 			workload: workloadOf(&definer.Spec), attempt: max(earlier.Attempt, 1), item: item,
 		})
 	}
-	if !job.Loops(&stage.Spec) {
+	if !effective.Loops(&stage.Spec) {
 		add(&before.Execution, &stage.Status.Execution, nil)
 	}
 	// An item's record is stored before it is launched. One that is new and over was filtered out, or kept by a rerun.

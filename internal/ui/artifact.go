@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/archive"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/storage/archive"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // artifact sends a file or a large value as it is, and a folder as a compressed tar.
@@ -26,12 +26,12 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	artifacts := inspect.OwnArtifacts(node)
-	i := slices.IndexFunc(artifacts, func(artifact inspect.Artifact) bool {
+	artifacts := runtree.OwnArtifacts(node)
+	i := slices.IndexFunc(artifacts, func(artifact runtree.Artifact) bool {
 		return artifact.Name == r.FormValue("artifact") && artifact.Blob != nil
 	})
 	if i < 0 {
-		return inspect.Mistakef("%s has no artifact %.200q", node.Title(), r.FormValue("artifact"))
+		return runtree.Mistakef("%s has no artifact %.200q", node.Title(), r.FormValue("artifact"))
 	}
 	gateway, err := s.Gateway.Client(r.Context(), seen.Run.Namespace)
 	if err != nil {
@@ -42,34 +42,34 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	switch artifacts[i].Kind {
-	case inspect.File:
+	case runtree.File:
 		export = archive.ExportFile
-	case inspect.Folder:
+	case runtree.Folder:
 		export = archive.ExportFolder
 	default:
 	}
 	attach(w, downloadName(node, artifacts[i]))
 	body := &counted{Writer: w}
-	switch err := gateway.Get(r.Context(), wire.Blob(*artifacts[i].Blob), func(content io.Reader) error { return export(body, content) }); {
+	switch err := gateway.Get(r.Context(), protocol.Blob(*artifacts[i].Blob), func(content io.Reader) error { return export(body, content) }); {
 	case err != nil && body.written:
 		panic(http.ErrAbortHandler) // so that the browser does not keep a damaged file as a whole one
-	case transfer.IsNotFound(err):
-		return inspect.Gone(artifacts[i].Name)
+	case gatewayclient.IsNotFound(err):
+		return runtree.Gone(artifacts[i].Name)
 	default:
 		return err
 	}
 }
 
 // downloadName gives a file the name that it had, and anything else an extension that says what it is.
-func downloadName(node *inspect.Node, artifact inspect.Artifact) string {
+func downloadName(node *runtree.Node, artifact runtree.Artifact) string {
 	// The dot in STAGE.OUTPUT would pass for an extension.
 	name := cmp.Or(artifact.FileName, declaredName(node, artifact), strings.ReplaceAll(artifact.Name, ".", "-"))
 	switch {
-	case artifact.Kind == inspect.Folder:
+	case artifact.Kind == runtree.Folder:
 		return name + ".tar.gz"
-	case artifact.Kind == inspect.LargeValue && artifact.Type == v1alpha1.TypeString:
+	case artifact.Kind == runtree.LargeValue && artifact.Type == v1alpha1.TypeString:
 		return name + ".txt"
-	case artifact.Kind == inspect.LargeValue:
+	case artifact.Kind == runtree.LargeValue:
 		return name + ".json"
 	}
 	return name
@@ -77,10 +77,10 @@ func downloadName(node *inspect.Node, artifact inspect.Artifact) string {
 
 // declaredName returns the end of the path that a stage declares for a file, if that has an extension.
 // It serves references that were stored without the file's name.
-func declaredName(node *inspect.Node, artifact inspect.Artifact) string {
+func declaredName(node *runtree.Node, artifact runtree.Artifact) string {
 	for _, output := range node.Work().Outputs {
 		name := path.Base(output.Path)
-		own := artifact.Kind == inspect.File && artifact.Name == node.Path+"."+output.Name
+		own := artifact.Kind == runtree.File && artifact.Name == node.Path+"."+output.Name
 		if own && path.Ext(output.Path) != "" && !expr.HasExpr(output.Path) {
 			return name
 		}

@@ -8,10 +8,10 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/control"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/view/actions"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // fieldPrefix keeps the names of values apart from a form's other fields.
@@ -110,7 +110,7 @@ func filledIn(fields []formField, form url.Values) (v1alpha1.Values, error) {
 		texts[f.Name] = text
 	}
 	if mistakes != nil {
-		return nil, inspect.Mistakef("%s", strings.Join(mistakes, "\n"))
+		return nil, runtree.Mistakef("%s", strings.Join(mistakes, "\n"))
 	}
-	return control.Texts(texts), nil
+	return actions.Texts(texts), nil
 }

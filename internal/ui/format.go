@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/history"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 var functions = template.FuncMap{
@@ -36,7 +36,7 @@ func statusOf(phase v1alpha1.Phase) status {
 var stopping = status{Word: "Stopping", Kind: "stopping"}
 
 // nodeStatus is that of a stage or an item.
-func nodeStatus(node *inspect.Node) status {
+func nodeStatus(node *runtree.Node) status {
 	if node.Stopping() {
 		return stopping
 	}
@@ -47,7 +47,7 @@ func nodeStatus(node *inspect.Node) status {
 func runStatus(run *v1alpha1.WorkflowRun) status {
 	state := history.StateOf(run)
 	switch {
-	case inspect.RunIsStopping(run):
+	case runtree.RunIsStopping(run):
 		return stopping
 	case !history.AwaitsPerson(state):
 		return statusOf(state.Phase)

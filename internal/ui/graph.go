@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/ui/layout"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const (
@@ -77,7 +77,7 @@ func (s *Server) drawPlan(plan *compile.Plan, at address) graphView {
 }
 
 // drawRun draws the graph of a node's run, with the state of each stage.
-func (s *Server) drawRun(run *inspect.Node, at address, now time.Time) graphView {
+func (s *Server) drawRun(run *runtree.Node, at address, now time.Time) graphView {
 	plan := run.Plan()
 	switch {
 	case plan == nil && run.Run.Status.Frozen == nil && run.Path == "":
@@ -100,7 +100,7 @@ func (s *Server) drawRun(run *inspect.Node, at address, now time.Time) graphView
 }
 
 // caption is a stage's state in a few words.
-func caption(stage *inspect.Node, now time.Time) string {
+func caption(stage *runtree.Node, now time.Time) string {
 	word, length := nodeStatus(stage).Word, took(stage.Took(now))
 	switch bar := loopProgress(stage.Loop); {
 	case stage.Stopping():

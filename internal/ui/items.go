@@ -6,7 +6,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // itemsView is one page of a loop's items that have begun.
@@ -25,19 +25,19 @@ type itemRow struct {
 // maxItemText keeps a row to one line.
 const maxItemText = 60
 
-func itemsOf(loop *inspect.Node, at address, now time.Time) *itemsView {
+func itemsOf(loop *runtree.Node, at address, now time.Time) *itemsView {
 	view, tally := &itemsView{Bar: loopProgress(loop.Loop)}, loop.Loop
-	in := func(phase v1alpha1.Phase) func(*inspect.Node) bool {
-		return func(item *inspect.Node) bool { return item.Phase == phase }
+	in := func(phase v1alpha1.Phase) func(*runtree.Node) bool {
+		return func(item *runtree.Node) bool { return item.Phase == phase }
 	}
-	takes := func(*inspect.Node) bool { return true }
+	takes := func(*runtree.Node) bool { return true }
 	for _, choice := range []struct {
 		label string
 		count int32
-		takes func(*inspect.Node) bool
+		takes func(*runtree.Node) bool
 	}{
-		{"", tally.Total, takes}, {"Failed", tally.Failed, (*inspect.Node).Failed},
-		{"Active", tally.Active, func(item *inspect.Node) bool { return !item.Phase.Ended() }},
+		{"", tally.Total, takes}, {"Failed", tally.Failed, (*runtree.Node).Failed},
+		{"Active", tally.Active, func(item *runtree.Node) bool { return !item.Phase.Ended() }},
 		{"Succeeded", tally.Succeeded, in(v1alpha1.PhaseSucceeded)}, {"Skipped", tally.Skipped, in(v1alpha1.PhaseSkipped)}, {"Cancelled", tally.Cancelled, in(v1alpha1.PhaseCancelled)},
 	} {
 		current := choice.label == at.Get("show")
@@ -49,7 +49,7 @@ func itemsOf(loop *inspect.Node, at address, now time.Time) *itemsView {
 		}
 	}
 	// It keeps the rows of each page up to the one that is asked for, so a page past the end gives the last.
-	var page []*inspect.Node
+	var page []*runtree.Node
 	total, last := 0, max(1, at.number("page"))*pageSize
 	for item := range loop.Children() {
 		if !takes(item) {
@@ -61,7 +61,7 @@ func itemsOf(loop *inspect.Node, at address, now time.Time) *itemsView {
 		total++
 	}
 	view.Pager = paginate(at, total)
-	valueOf := inspect.Items(loop.Stage)
+	valueOf := runtree.Items(loop.Stage)
 	for _, item := range page {
 		row := itemRow{
 			Name: item.Name, Link: at.AtStage(item.Path).String(), Took: took(item.Took(now)),

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/history"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // maxHistoryQueries is how many questions one page asks of history at once.
@@ -27,7 +27,7 @@ func (s *Server) latestRuns(
 		warning = "The runs in the cluster cannot be read, so the latest may be missing: " + err.Error()
 	}
 	recorded := s.recordedRuns(ctx, workflows, count)
-	if recorded.err != nil && !transfer.KeepsNoHistory(recorded.err) {
+	if recorded.err != nil && !gatewayclient.KeepsNoHistory(recorded.err) {
 		warning = "History cannot be read, so runs that have been deleted are missing: " + recorded.err.Error()
 	}
 	for i, workflow := range workflows {
@@ -50,7 +50,7 @@ func newestRows(live []*v1alpha1.WorkflowRun, recorded []v1alpha1.WorkflowRun, c
 			runs = append(runs, &recorded[i])
 		}
 	}
-	slices.SortFunc(runs, inspect.NewestFirst)
+	slices.SortFunc(runs, runtree.NewestFirst)
 	for _, run := range runs[:min(len(runs), count)] {
 		if slices.Contains(live, run) {
 			rows = append(rows, rowOf(run))
@@ -84,7 +84,7 @@ func (s *Server) recordedRuns(ctx context.Context, workflows []*v1alpha1.Workflo
 			// History is in the order of the runs' ends, so the newest run may not come first.
 			query := history.Query{Filter: filter, Limit: count + recentRuns}
 			queries.Go(func() (err error) {
-				runs[i], _, err = inspect.Recorded(limited, s.Gateway, query)
+				runs[i], _, err = runtree.Recorded(limited, s.Gateway, query)
 				return err
 			})
 		}

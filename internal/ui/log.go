@@ -11,8 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/view/runlog"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const (
@@ -64,13 +64,13 @@ func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
 		return fmt.Errorf("you may not read this log, which takes the right to get pods/log in namespace %s (%w)",
 			seen.Run.Namespace, err)
 	case err == nil && tally.Gone > 0 && !underway:
-		return inspect.Mistakef("there is no log: %s", tally.Lost)
+		return runtree.Mistakef("there is no log: %s", tally.Lost)
 	}
 	return err
 }
 
 // logName tells the downloads of a run's logs apart.
-func logName(run *v1alpha1.WorkflowRun, node *inspect.Node, query runlog.Query) string {
+func logName(run *v1alpha1.WorkflowRun, node *runtree.Node, query runlog.Query) string {
 	parts := []string{run.Name}
 	if round := run.Status.Round.Number; round > 0 {
 		parts = append(parts, fmt.Sprint("rerun-", round))

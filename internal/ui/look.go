@@ -12,13 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // sight is a run as a request sees it.
 type sight struct {
-	*inspect.Snapshot
+	*runtree.Snapshot
 	// incomplete says why it has only the summaries of its stages.
 	incomplete error
 	// earlier is true of a round that a rerun has replaced.
@@ -79,15 +79,15 @@ func (s *Server) current(ctx context.Context, namespace, name string) (*v1alpha1
 }
 
 // recall does not remember a run for long, since a later one may take its name.
-func (s *Server) recall(ctx context.Context, namespace, name string) (*inspect.Snapshot, error) {
-	return remember(s, fmt.Sprint("run ", namespace, "/", name), 2*calm, func() (*inspect.Snapshot, error) {
-		return inspect.Look(ctx, s.Client, s.Gateway, namespace, name)
+func (s *Server) recall(ctx context.Context, namespace, name string) (*runtree.Snapshot, error) {
+	return remember(s, fmt.Sprint("run ", namespace, "/", name), 2*calm, func() (*runtree.Snapshot, error) {
+		return runtree.Look(ctx, s.Client, s.Gateway, namespace, name)
 	})
 }
 
 // find returns the one stage or item that has a path, or for none the root.
-func find(root *inspect.Node, path string) (*inspect.Node, error) {
-	pattern, err := inspect.ParsePattern(path)
+func find(root *runtree.Node, path string) (*runtree.Node, error) {
+	pattern, err := runtree.ParsePattern(path)
 	if err != nil {
 		return nil, err
 	}
@@ -95,9 +95,9 @@ func find(root *inspect.Node, path string) (*inspect.Node, error) {
 	case err != nil:
 		return nil, err
 	case len(nodes) == 0:
-		return nil, inspect.Mistakef("%s has not begun", path)
+		return nil, runtree.Mistakef("%s has not begun", path)
 	case len(nodes) > 1:
-		return nil, inspect.Mistakef("%s is in each item of a loop: choose one, such as %s", path, nodes[0].Path)
+		return nil, runtree.Mistakef("%s is in each item of a loop: choose one, such as %s", path, nodes[0].Path)
 	default:
 		return nodes[0], nil
 	}

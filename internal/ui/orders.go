@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/control"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/view/actions"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // maxForm is more than the API server would store of a run.
@@ -19,7 +19,7 @@ func act(do func(*http.Request) (next string, err error)) http.HandlerFunc {
 	return send(func(w http.ResponseWriter, r *http.Request) error {
 		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 		if err := r.ParseForm(); err != nil {
-			return inspect.Mistakef("the form cannot be read, and may have at most 4 MiB: %w", err)
+			return runtree.Mistakef("the form cannot be read, and may have at most 4 MiB: %w", err)
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
@@ -33,13 +33,13 @@ func act(do func(*http.Request) (next string, err error)) http.HandlerFunc {
 }
 
 func (s *Server) start(r *http.Request) (string, error) {
-	workflow, err := inspect.FindWorkflow(r.Context(), s.Client, r.PathValue("namespace"), r.PathValue("name"))
+	workflow, err := runtree.FindWorkflow(r.Context(), s.Client, r.PathValue("namespace"), r.PathValue("name"))
 	if err != nil {
 		return "", err
 	}
 	form := startFormOf(workflow)
 	if r.PostForm.Has("version") && r.PostFormValue("version") != form.Version {
-		return "", inspect.Mistakef("the workflow's params have changed: check the form, and start it again")
+		return "", runtree.Mistakef("the workflow's params have changed: check the form, and start it again")
 	}
 	params, err := filledIn(form.Fields, r.PostForm)
 	if err != nil {
@@ -48,7 +48,7 @@ func (s *Server) start(r *http.Request) (string, error) {
 	run := &v1alpha1.WorkflowRun{Spec: v1alpha1.WorkflowRunSpec{
 		WorkflowRef: &v1alpha1.WorkflowRef{Name: workflow.Name}, Params: params,
 	}}
-	run.Namespace, run.GenerateName, run.Labels = workflow.Namespace, names.Label(workflow.Name)+"-", control.Inherited(workflow)
+	run.Namespace, run.GenerateName, run.Labels = workflow.Namespace, names.Label(workflow.Name)+"-", actions.Inherited(workflow)
 	return s.create(r.Context(), run)
 }
 
@@ -65,37 +65,37 @@ func (s *Server) order(r *http.Request) (next string, err error) {
 	}
 	ctx, run, verb := r.Context(), seen.Run.DeepCopy(), r.PostFormValue("order")
 	if string(run.UID) != r.PostFormValue("uid") {
-		return "", inspect.Mistakef("another run has taken the name %s: look at it first", run.Name)
+		return "", runtree.Mistakef("another run has taken the name %s: look at it first", run.Name)
 	}
 	switch verb {
 	case "suspend", "resume":
-		_, err = control.Suspend(ctx, s.Client, run, verb == "suspend")
+		_, err = actions.Suspend(ctx, s.Client, run, verb == "suspend")
 	case "stop":
-		_, err = control.Cancel(ctx, s.Client, run, v1alpha1.CancelStop)
+		_, err = actions.Cancel(ctx, s.Client, run, v1alpha1.CancelStop)
 	case "terminate":
-		_, err = control.Cancel(ctx, s.Client, run, v1alpha1.CancelTerminate)
+		_, err = actions.Cancel(ctx, s.Client, run, v1alpha1.CancelTerminate)
 	case "rerun":
-		err = control.Rerun(ctx, s.Client, run, r.PostForm["stage"])
+		err = actions.Rerun(ctx, s.Client, run, r.PostForm["stage"])
 	case "resubmit":
-		run, _, err = control.Resubmission(ctx, s.Client, seen.Snapshot, nil)
+		run, _, err = actions.Resubmission(ctx, s.Client, seen.Snapshot, nil)
 		if err == nil {
 			return s.create(ctx, run)
 		}
 	case "approve", "reject":
 		err = s.answer(r, seen.Root(), verb == "approve")
 	default:
-		err = inspect.Mistakef("order: %.40q is none of suspend, resume, stop, terminate, rerun, resubmit, approve and reject", verb)
+		err = runtree.Mistakef("order: %.40q is none of suspend, resume, stop, terminate, rerun, resubmit, approve and reject", verb)
 	}
 	return "", err
 }
 
-func (s *Server) answer(r *http.Request, root *inspect.Node, approve bool) error {
+func (s *Server) answer(r *http.Request, root *runtree.Node, approve bool) error {
 	question, err := find(root, r.PostFormValue("stage"))
 	if err != nil {
 		return err
 	}
 	if !question.Asks() || string(question.Stage.UID) != r.PostFormValue("question") {
-		return inspect.Mistakef("%s no longer waits for this answer", question.Title())
+		return runtree.Mistakef("%s no longer waits for this answer", question.Title())
 	}
 	result := v1alpha1.Result{Phase: v1alpha1.PhaseFailed, Message: r.PostFormValue("message")}
 	if approve {
@@ -105,5 +105,5 @@ func (s *Server) answer(r *http.Request, root *inspect.Node, approve bool) error
 			return err
 		}
 	}
-	return control.Answer(r.Context(), s.Client, question, result)
+	return actions.Answer(r.Context(), s.Client, question, result)
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // roundView is a link to one round of a run that has been rerun.
@@ -41,14 +41,14 @@ func (s *Server) chooseRound(ctx context.Context, latest sight, chosen string) (
 	}
 	parsed, err := strconv.ParseUint(chosen, 10, 31)
 	if err != nil {
-		return sight{}, inspect.Mistakef("round: %.40q is not a number", chosen)
+		return sight{}, runtree.Mistakef("round: %.40q is not a number", chosen)
 	}
 	number := int32(parsed)
 	if _, recorded := s.recordedRounds(ctx, run)[number]; recorded {
 		return s.recordedRound(ctx, latest, number)
 	}
 	if !slices.Contains(latest.SupersededRounds(), number) {
-		return sight{}, inspect.Mistakef("nothing is left of a round %d of run %s", number, run.Name)
+		return sight{}, runtree.Mistakef("nothing is left of a round %d of run %s", number, run.Name)
 	}
 	return sight{Snapshot: latest.SupersededRound(number), earlier: true}, nil
 }
@@ -56,12 +56,12 @@ func (s *Server) chooseRound(ctx context.Context, latest sight, chosen string) (
 func (s *Server) recordedRound(ctx context.Context, latest sight, number int32) (sight, error) {
 	run := latest.Run
 	key := fmt.Sprint("round ", run.UID, " ", number, " ", latest.Recorded)
-	round, err := remember(s, key, time.Minute, func() (*inspect.Snapshot, error) {
+	round, err := remember(s, key, time.Minute, func() (*runtree.Snapshot, error) {
 		name := run.Name
 		if latest.Recorded { // a later run may have taken the name
 			name = string(run.UID)
 		}
-		round, err := inspect.LookAtRound(ctx, s.Client, s.Gateway, run.Namespace, name, number)
+		round, err := runtree.LookAtRound(ctx, s.Client, s.Gateway, run.Namespace, name, number)
 		if err != nil {
 			return nil, err
 		}

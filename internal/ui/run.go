@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/control"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/view/actions"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 type runView struct {
@@ -113,7 +113,7 @@ func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
 }
 
 // shownGraph is the run that the address names, or else the one that has the chosen stage.
-func shownGraph(root *inspect.Node, at address) *inspect.Node {
+func shownGraph(root *runtree.Node, at address) *runtree.Node {
 	around, _ := path.Split(at.Get("stage"))
 	if node, _ := find(root, cmp.Or(at.Get("in"), strings.TrimSuffix(around, "/"))); node != nil && node.Run != nil {
 		return node
@@ -122,7 +122,7 @@ func shownGraph(root *inspect.Node, at address) *inspect.Node {
 }
 
 // trail links each run around a nested one, with the stage that leads further in chosen.
-func trail(shown *inspect.Node, run string, at address) (steps []tab) {
+func trail(shown *runtree.Node, run string, at address) (steps []tab) {
 	if shown.Path == "" {
 		return nil
 	}
@@ -134,17 +134,17 @@ func trail(shown *inspect.Node, run string, at address) (steps []tab) {
 	return append(steps, tab{Label: label, Link: at.String(), Current: true})
 }
 
-func ordersFor(seen *inspect.Snapshot) orders {
+func ordersFor(seen *runtree.Snapshot) orders {
 	spec, underway := &seen.Run.Spec, !seen.Run.AtRest()
 	return orders{
 		Suspend: underway && !spec.Suspend && spec.Cancel == "", Resume: underway && spec.Suspend,
 		Stop: underway && spec.Cancel == "", Terminate: underway && spec.Cancel != v1alpha1.CancelTerminate,
-		Rerun:    !underway && !seen.Recorded && !v1alpha1.Restored(seen.Run) && control.HadSetback(seen.Run),
+		Rerun:    !underway && !seen.Recorded && !v1alpha1.Restored(seen.Run) && actions.HadSetback(seen.Run),
 		Resubmit: !underway && spec.Nesting == nil,
 	}
 }
 
-func stoppingNote(root *inspect.Node) string {
+func stoppingNote(root *runtree.Node) string {
 	run, plan := root.Run, root.Plan()
 	if !root.Stopping() {
 		return ""
@@ -168,11 +168,11 @@ func stoppingNote(root *inspect.Node) string {
 const maxTroubles = 3
 
 // troubles returns what has failed or is held up, and whether there is more.
-func troubles(root *inspect.Node, at address) (causes []causeView, more bool) {
+func troubles(root *runtree.Node, at address) (causes []causeView, more bool) {
 	if root.Phase == v1alpha1.PhaseSucceeded {
 		return nil, false
 	}
-	why := inspect.Why(root)
+	why := runtree.Why(root)
 	for _, cause := range why.Causes {
 		routine := cause.Reason == "" || cause.Reason == v1alpha1.ReasonParallelism || cause.Reason == v1alpha1.ReasonSleep
 		if routine && !cause.Phase.Ended() && (cause.Path != "" || cause.Advice == "" || time.Since(root.Run.CreationTimestamp.Time) < calm) {
@@ -183,7 +183,7 @@ func troubles(root *inspect.Node, at address) (causes []causeView, more bool) {
 	return causes[:min(len(causes), maxTroubles)], len(causes) > maxTroubles || why.More > 0 && len(causes) == len(why.Causes)
 }
 
-func causeOf(cause inspect.Cause, at address) causeView {
+func causeOf(cause runtree.Cause, at address) causeView {
 	view := causeView{Summary: cause.Summary, Advice: cause.Advice, Status: statusOf(cause.Phase), Asks: cause.Node.Asks()}
 	if cause.Node.Stopping() {
 		view.Status = stopping
@@ -200,11 +200,11 @@ func causeOf(cause inspect.Cause, at address) causeView {
 	return view
 }
 
-func factsOf(root *inspect.Node, at address) runFacts {
+func factsOf(root *runtree.Node, at address) runFacts {
 	run := root.Run
 	facts := runFacts{
 		Started: momentOf(run.Status.StartedAt), Ended: momentOf(run.Status.FinishedAt), Reruns: run.RerunCount(),
-		Account: run.Spec.ServiceAccountName, Labels: run.Labels, Params: valuesOf(inspect.Params(root)), Outputs: outputsOf(root, at),
+		Account: run.Spec.ServiceAccountName, Labels: run.Labels, Params: valuesOf(runtree.Params(root)), Outputs: outputsOf(root, at),
 	}
 	facts.Trial = slices.Sorted(maps.Keys(run.Spec.Definitions))
 	for stage := range root.Children() {

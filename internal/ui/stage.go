@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // stageView is a stage or an item.
@@ -65,11 +65,11 @@ type logView struct {
 	Containers  []tab
 }
 
-func stageOf(node *inspect.Node, seen sight, at address, now time.Time) *stageView {
+func stageOf(node *runtree.Node, seen sight, at address, now time.Time) *stageView {
 	view := &stageView{
 		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Took(now)),
 		Status: nodeStatus(node),
-		Began:  momentOf(&metav1.Time{Time: node.Began()}), Inputs: valuesOf(inspect.Inputs(node)), Outputs: outputsOf(node, at),
+		Began:  momentOf(&metav1.Time{Time: node.Began()}), Inputs: valuesOf(runtree.Inputs(node)), Outputs: outputsOf(node, at),
 	}
 	outermost := node.Index == nil && !strings.Contains(node.Path, "/")
 	rerunnable := seen.Run.AtRest() && !seen.Recorded && !seen.earlier
@@ -89,7 +89,7 @@ func stageOf(node *inspect.Node, seen sight, at address, now time.Time) *stageVi
 		view.Nested = at.With("in", node.Path).String()
 	}
 	if node.Asks() {
-		wait, prompt := inspect.Question(node)
+		wait, prompt := runtree.Question(node)
 		view.Question = &questionView{UID: string(node.Stage.UID), Wait: wait, Prompt: cut(prompt), Fields: outputFields(node.Work().Outputs)}
 	} else {
 		view.Causes, view.MoreCauses = causesOf(node, at)
@@ -113,8 +113,8 @@ func stageOf(node *inspect.Node, seen sight, at address, now time.Time) *stageVi
 }
 
 // causesOf leaves out what only says that work is going on, or has succeeded.
-func causesOf(node *inspect.Node, at address) (causes []causeView, more int) {
-	why := inspect.Why(node)
+func causesOf(node *runtree.Node, at address) (causes []causeView, more int) {
+	why := runtree.Why(node)
 	for _, cause := range why.Causes {
 		plain := cause.Phase == v1alpha1.PhaseSucceeded || !cause.Phase.Ended() && cause.Node.Record != nil
 		if !plain || cause.Reason != "" {
@@ -130,7 +130,7 @@ func causesOf(node *inspect.Node, at address) (causes []causeView, more int) {
 }
 
 // attemptsOf returns the latest attempts, or none if there is only the first.
-func attemptsOf(node *inspect.Node, at address, log *logView, now time.Time) (attempts []attemptView) {
+func attemptsOf(node *runtree.Node, at address, log *logView, now time.Time) (attempts []attemptView) {
 	retried := cmp.Or(node.Retried, node)
 	record := retried.Record
 	if record.Attempt < 2 {
@@ -159,7 +159,7 @@ func attemptsOf(node *inspect.Node, at address, log *logView, now time.Time) (at
 }
 
 // logOf returns nil for work that has had no pod.
-func logOf(node *inspect.Node, at address) *logView {
+func logOf(node *runtree.Node, at address) *logView {
 	if node.Pods() == nil {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // timelineView has its places in percent of the whole time.
@@ -62,7 +62,7 @@ const (
 )
 
 // axis places times between 0 and 100 percent.
-type axis inspect.Stretch
+type axis runtree.Stretch
 
 func (a axis) percent(d time.Duration) float64 {
 	return 100 * float64(d) / float64(max(a.To.Sub(a.From), time.Millisecond))
@@ -81,8 +81,8 @@ func (a axis) ticks() (ticks []tick) {
 	return ticks
 }
 
-func timelineOf(run *inspect.Node, at address, now time.Time) timelineView {
-	timeline := inspect.TimelineOf(run, now)
+func timelineOf(run *runtree.Node, at address, now time.Time) timelineView {
+	timeline := runtree.TimelineOf(run, now)
 	scale := axis(timeline.Stretch)
 	view := timelineView{Ticks: scale.ticks()}
 	if timeline.Waits != nil {
@@ -104,14 +104,14 @@ func timelineOf(run *inspect.Node, at address, now time.Time) timelineView {
 	return view
 }
 
-func laneOf(lane *inspect.Lane, scale axis, at address) laneView {
+func laneOf(lane *runtree.Lane, scale axis, at address) laneView {
 	node := lane.Node
 	view := laneView{
 		ID: "stage-" + node.Name, Name: node.Name, Stage: node.Name, Link: at.AtStage(node.Path).String(),
 		Status: nodeStatus(node), Critical: lane.Critical, Chosen: node.Path == at.Get("stage"), Kept: lane.Kept,
 	}
 	if lane.Periods == nil && !lane.From.IsZero() { // it ended as it began
-		view.draw(inspect.Periods{{Stretch: lane.Stretch, Wait: v1alpha1.WaitStarting}}, scale)
+		view.draw(runtree.Periods{{Stretch: lane.Stretch, Wait: v1alpha1.WaitStarting}}, scale)
 	} else {
 		view.draw(lane.Periods, scale)
 	}
@@ -119,13 +119,13 @@ func laneOf(lane *inspect.Lane, scale axis, at address) laneView {
 }
 
 // slowestItemLanes returns a lane for the item that took longest, and another if a different item worked longest.
-func slowestItemLanes(loop *inspect.Node, scale axis, at address, now time.Time) (lanes []laneView) {
-	add := func(item *inspect.Lane, role string) {
+func slowestItemLanes(loop *runtree.Node, scale axis, at address, now time.Time) (lanes []laneView) {
+	add := func(item *runtree.Lane, role string) {
 		view := laneOf(item, scale, at)
 		view.ID, view.Stage, view.Role = "item-"+loop.Name+item.Node.Name, loop.Name, role
 		lanes = append(lanes, view)
 	}
-	slowest, busiest := inspect.SlowestItems(loop, now)
+	slowest, busiest := runtree.SlowestItems(loop, now)
 	if slowest != nil {
 		add(slowest, "slowest")
 	}
@@ -136,7 +136,7 @@ func slowestItemLanes(loop *inspect.Node, scale axis, at address, now time.Time)
 }
 
 // draw fills in the bars and the totals.
-func (l *laneView) draw(periods inspect.Periods, scale axis) {
+func (l *laneView) draw(periods runtree.Periods, scale axis) {
 	l.Working = periods.Working()
 	for _, wait := range periods.Waits() {
 		total := periods.Spent(wait)
@@ -164,14 +164,14 @@ func (l *laneView) draw(periods inspect.Periods, scale axis) {
 }
 
 // coarsened joins the periods of a long loop into at most maxBars, each of the kind that takes most of its time.
-func coarsened(periods inspect.Periods) (joined inspect.Periods) {
+func coarsened(periods runtree.Periods) (joined runtree.Periods) {
 	if len(periods) <= maxBars {
 		return periods
 	}
 	least := periods[len(periods)-1].To.Sub(periods[0].From) / maxBars
 	first := 0
 	for i, period := range periods {
-		group := inspect.Period{Stretch: inspect.Stretch{From: periods[first].From, To: period.To}}
+		group := runtree.Period{Stretch: runtree.Stretch{From: periods[first].From, To: period.To}}
 		if group.Length() < least && i < len(periods)-1 {
 			continue
 		}
@@ -188,7 +188,7 @@ func coarsened(periods inspect.Periods) (joined inspect.Periods) {
 var waitLabels = map[string]string{
 	"":                           "working",
 	v1alpha1.WaitUnrecorded:      "not recorded",
-	inspect.WaitOther:            "waiting",
+	runtree.WaitOther:            "waiting",
 	v1alpha1.ReasonUnschedulable: "no node fits",
 }
 

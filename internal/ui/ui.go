@@ -15,9 +15,9 @@ import (
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"windlass.dev/windlass/internal/gateway/reach"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/gateway/proxyclient"
 	"windlass.dev/windlass/internal/ui/live"
+	"windlass.dev/windlass/internal/view/runlog"
 )
 
 // remembered is how many programs, drawings and records are kept in memory.
@@ -30,7 +30,7 @@ var files embed.FS
 type Options struct {
 	Client  client.WithWatch
 	OpenLog runlog.OpenLive
-	Gateway *reach.Gateway
+	Gateway *proxyclient.Gateway
 	// Cluster is what the user calls it.
 	Cluster string
 	// Namespace is the one that is shown first.

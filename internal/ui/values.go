@@ -13,7 +13,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const (
@@ -34,7 +34,7 @@ type outputsView struct {
 
 type artifactView struct {
 	Name, FileName string
-	Kind           inspect.ArtifactKind
+	Kind           runtree.ArtifactKind
 	// Link is empty for a location, which Where then has.
 	Size, Link, Where string
 }
@@ -85,10 +85,10 @@ func asYAML[T any](definition *T) string {
 }
 
 // outputsOf lists as a download whatever the gateway keeps, and the rest as values.
-func outputsOf(node *inspect.Node, at address) (view outputsView) {
+func outputsOf(node *runtree.Node, at address) (view outputsView) {
 	values := maps.Clone(node.Outputs())
 	maps.DeleteFunc(values, func(_ string, value v1alpha1.Value) bool { return value.Ref() != nil || value.Artifact() != nil })
-	artifacts := inspect.OwnArtifacts(node)
+	artifacts := runtree.OwnArtifacts(node)
 	view.Values, view.More = valuesOf(values), max(0, len(artifacts)-maxArtifacts)
 	for _, artifact := range artifacts[:len(artifacts)-view.More] {
 		_, name, _ := strings.Cut(artifact.Name, ".")
@@ -96,7 +96,7 @@ func outputsOf(node *inspect.Node, at address) (view outputsView) {
 		if artifact.Blob == nil {
 			each.Where = asYAML(artifact.Location)
 		} else {
-			each.FileName, each.Size = artifact.FileName, inspect.SizeText(artifact.Size, artifact.Blob)
+			each.FileName, each.Size = artifact.FileName, runtree.SizeText(artifact.Size, artifact.Blob)
 			each.Link = at.file("artifact", "stage", node.Path, "artifact", artifact.Name)
 		}
 		view.Artifacts = append(view.Artifacts, each)

@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/library"
-	"windlass.dev/windlass/internal/history"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/schedule"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/kube/definitions"
+	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/cron"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const (
@@ -70,8 +70,8 @@ func summarize(workflow *v1alpha1.Workflow) workflowRow {
 	return row
 }
 
-func upcoming(cron *v1alpha1.Cron, next *metav1.Time) (times []moment) {
-	slots, err := schedule.Parse(cron.Schedules, cron.TimeZone)
+func upcoming(declared *v1alpha1.Cron, next *metav1.Time) (times []moment) {
+	slots, err := cron.Parse(declared.Schedules, declared.TimeZone)
 	for ; err == nil && !next.IsZero() && len(times) < nextTimes; next = new(metav1.NewTime(slots.Next(next.Time))) {
 		times = append(times, momentOf(next))
 	}
@@ -126,7 +126,7 @@ type workflowView struct {
 
 func (s *Server) workflowPage(r *http.Request, around *frame) (workflowView, error) {
 	around.Title, around.Section = r.PathValue("name"), sectionWorkflows
-	workflow, err := inspect.FindWorkflow(r.Context(), s.Client, around.Namespace, r.PathValue("name"))
+	workflow, err := runtree.FindWorkflow(r.Context(), s.Client, around.Namespace, r.PathValue("name"))
 	if err != nil {
 		return workflowView{}, err
 	}
@@ -152,7 +152,7 @@ func (s *Server) workflowPage(r *http.Request, around *frame) (workflowView, err
 	}
 	plan := program.Plan(v1alpha1.Uses{Template: chosen})
 	if plan == nil {
-		return view, inspect.Mistakef("Workflow %s has no template %.80q", workflow.Name, chosen)
+		return view, runtree.Mistakef("Workflow %s has no template %.80q", workflow.Name, chosen)
 	}
 	view.Graph = s.drawPlan(plan, at)
 	if stage := plan.Stage(at.Get("stage")); stage != nil {
@@ -169,7 +169,7 @@ func versionOf(workflow *v1alpha1.Workflow) string {
 func (s *Server) compileWorkflow(r *http.Request, workflow *v1alpha1.Workflow) (*compile.Program, error) {
 	return remember(s, "workflow "+versionOf(workflow), 4*calm, func() (*compile.Program, error) {
 		at := field.NewPath("spec")
-		definitions, _, err := compile.Gather(r.Context(), &workflow.Spec, at, library.In(s.Client, workflow.Namespace))
+		definitions, _, err := compile.Gather(r.Context(), &workflow.Spec, at, definitions.In(s.Client, workflow.Namespace))
 		if err != nil {
 			return nil, err
 		}

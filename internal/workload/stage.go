@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/kube/expectations"
 )
 
 const (
@@ -33,7 +33,7 @@ func Each[T any](things []T, do func(T) error) error {
 
 // MakeStage creates a Stage of a run or a loop, unless an earlier try did. If that does not work, it
 // returns the state of the work: Error if trying again is pointless, and otherwise Pending.
-func (c Clients) MakeStage(ctx context.Context, stages *guard.Guard, stage *v1alpha1.Stage) *v1alpha1.State {
+func (c Clients) MakeStage(ctx context.Context, stages *expectations.Guard, stage *v1alpha1.Stage) *v1alpha1.State {
 	owner := metav1.GetControllerOf(stage)
 	v1alpha1.MarkPart(stage)
 	err := stages.Create(ctx, stage)

@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 // Workload is one kind of work. An error is a failure to reach the API server; what goes wrong
@@ -90,12 +90,12 @@ func Shelf(definer *v1alpha1.Stage) v1alpha1.Shelf {
 	if origin := definer.Spec.Origin; origin.Root != "" {
 		return RunShelf(origin.Lineage)
 	}
-	return v1alpha1.Shelf{Owner: path.Join(wire.Stages, definer.Name, string(definer.UID))}
+	return v1alpha1.Shelf{Owner: path.Join(protocol.Stages, definer.Name, string(definer.UID))}
 }
 
 // RunShelf returns the shelf of an outermost run.
 func RunShelf(lineage v1alpha1.Lineage) v1alpha1.Shelf {
-	return v1alpha1.Shelf{Repository: lineage.Repository, Owner: path.Join(wire.Runs, lineage.Root, string(lineage.RootUID))}
+	return v1alpha1.Shelf{Repository: lineage.Repository, Owner: path.Join(protocol.Runs, lineage.Root, string(lineage.RootUID))}
 }
 
 // Meta is the metadata of the launch's object.

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 )
 
 type settings struct {
@@ -48,7 +48,7 @@ func newBench(ctx context.Context, s settings) (*bench, error) {
 		return nil, err
 	}
 	b := &bench{settings: s, timed: map[work]sample{}, api: kubernetes.NewForConfigOrDie(cluster).RESTClient()}
-	if b.WithWatch, err = client.NewWithWatch(cluster, client.Options{Scheme: operator.Scheme()}); err != nil {
+	if b.WithWatch, err = client.NewWithWatch(cluster, client.Options{Scheme: manager.Scheme()}); err != nil {
 		return nil, err
 	}
 	ctx, b.stop = context.WithCancel(ctx)

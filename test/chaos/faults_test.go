@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/view/runlog"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 

@@ -9,16 +9,16 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmanager "sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 )
 
 // life is one process of the manager.
 type life struct {
 	*line
-	manager manager.Manager
+	manager ctrlmanager.Manager
 	// terminate has it stop in good order, and hand over its lease.
 	terminate context.CancelFunc
 }
@@ -55,7 +55,7 @@ func (w *world) keepUp(ctx context.Context, replica int) {
 		l := &life{line: &line{mishaps: w.mishaps, unguarded: w.unguarded}}
 		l.alive, l.cut = context.WithCancel(ctx)
 		var err error
-		l.manager, err = w.cluster.NewManager(func(config *rest.Config, options *operator.Options) {
+		l.manager, err = w.cluster.NewManager(func(config *rest.Config, options *manager.Options) {
 			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return lineTransport{l.line, next} })
 			if l.unguarded {
 				config.ContentType = "application/json"

@@ -19,13 +19,13 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway"
-	"windlass.dev/windlass/internal/gateway/layout"
-	"windlass.dev/windlass/internal/gateway/reach"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/gateway/keys"
+	"windlass.dev/windlass/internal/gateway/proxyclient"
 	"windlass.dev/windlass/internal/gateway/retention"
-	"windlass.dev/windlass/internal/history"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/gateway/server"
+	"windlass.dev/windlass/internal/view/runlog"
+	"windlass.dev/windlass/internal/view/runtree"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -40,13 +40,13 @@ type recorded struct {
 func (w *world) readHistory(ctx context.Context) map[types.UID]recorded {
 	core, err := corev1client.NewForConfig(w.cluster.Config)
 	w.must(err)
-	past := reach.New(w.cluster.Config, core, reach.DefaultNamespace)
+	past := proxyclient.New(w.cluster.Config, core, proxyclient.DefaultNamespace)
 	found := map[types.UID]recorded{}
 	for _, namespace := range w.namespaces {
-		summaries, _, err := inspect.Recorded(ctx, past, history.Query{Filter: history.Filter{Namespace: namespace}})
+		summaries, _, err := runtree.Recorded(ctx, past, history.Query{Filter: history.Filter{Namespace: namespace}})
 		w.must(err)
 		for _, summary := range summaries {
-			seen, err := inspect.Recall(ctx, past, namespace, string(summary.UID), errors.New("a listed record is missing"))
+			seen, err := runtree.Recall(ctx, past, namespace, string(summary.UID), errors.New("a listed record is missing"))
 			w.must(err)
 			found[summary.UID] = recorded{status: seen.Run.Status, lines: w.readLogs(ctx, past, seen)}
 		}
@@ -63,7 +63,7 @@ func (w *world) readHistory(ctx context.Context) map[types.UID]recorded {
 	return found
 }
 
-func (w *world) readLogs(ctx context.Context, past *reach.Gateway, seen *inspect.Snapshot) sets.Set[string] {
+func (w *world) readLogs(ctx context.Context, past *proxyclient.Gateway, seen *runtree.Snapshot) sets.Set[string] {
 	lines := sets.New[string]()
 	logs, err := runlog.Open(ctx, w.Client, seen, nil, nil, past.OpenLog)
 	w.must(err)
@@ -119,16 +119,16 @@ func sameOutcome(a, b v1alpha1.WorkflowRunStatus) bool {
 func (w *world) awaitSweep(ctx context.Context, j *judge) {
 	clock := clocktesting.NewFakeClock(time.Now())
 	w.cluster.StopGateway()
-	w.must(w.cluster.StartGateway(func(_ *rest.Config, options *gateway.Options) { options.Clock = clock }))
-	w.awaitNoFile(ctx, j, "after its run had been deleted", func() {}, func(key layout.Key) bool {
-		return key.Class == layout.Blob && !w.runs[key.Owner.Name].lostNamespace
+	w.must(w.cluster.StartGateway(func(_ *rest.Config, options *server.Options) { options.Clock = clock }))
+	w.awaitNoFile(ctx, j, "after its run had been deleted", func() {}, func(key keys.Key) bool {
+		return key.Class == keys.Blob && !w.runs[key.Owner.Name].lostNamespace
 	})
-	w.awaitNoFile(ctx, j, "after its time was up", func() { clock.Step(retention.GracePeriod) }, func(key layout.Key) bool {
-		return key.Class != layout.Foreign
+	w.awaitNoFile(ctx, j, "after its time was up", func() { clock.Step(retention.GracePeriod) }, func(key keys.Key) bool {
+		return key.Class != keys.Foreign
 	})
 }
 
-func (w *world) awaitNoFile(ctx context.Context, j *judge, when string, between func(), unwanted func(layout.Key) bool) {
+func (w *world) awaitNoFile(ctx context.Context, j *judge, when string, between func(), unwanted func(keys.Key) bool) {
 	var left []string
 	dir := w.cluster.GatewayDir()
 	err := wait.PollUntilContextTimeout(ctx, pause, patience, true, func(context.Context) (bool, error) {
@@ -139,7 +139,7 @@ func (w *world) awaitNoFile(ctx context.Context, j *judge, when string, between 
 				return err
 			}
 			relative, err := filepath.Rel(dir, path)
-			if key, _ := layout.ParsePath(relative); unwanted(layout.Parse(key)) {
+			if key, _ := keys.ParsePath(relative); unwanted(keys.Parse(key)) {
 				left = append(left, relative)
 			}
 			return err

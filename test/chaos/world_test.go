@@ -25,7 +25,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 	"windlass.dev/windlass/test/literal"
 )
 
@@ -75,7 +75,7 @@ func newWorld(t *testing.T, seed uint64, unguarded bool) *world {
 		managers.Wait()
 		w.must(w.cluster.Stop())
 	})
-	w.Client, err = client.New(w.cluster.Config, client.Options{Scheme: operator.Scheme()})
+	w.Client, err = client.New(w.cluster.Config, client.Options{Scheme: manager.Scheme()})
 	w.must(err)
 	for replica := range len(w.replicas) {
 		managers.Go(func() { w.keepUp(t.Context(), replica) })

@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -34,8 +34,8 @@ func forwardGateway(ctx context.Context) string {
 var _ = Describe("A webhook trigger", func() {
 	It("starts one run for a signed delivery, and none for an unsigned or a replayed one", func(ctx context.Context) {
 		var certificate corev1.Secret
-		Expect(admin.Get(ctx, client.ObjectKey{Namespace: "windlass-system", Name: wire.CertificateSecret}, &certificate)).To(Succeed())
-		sender := NewSender("https://"+forwardGateway(ctx), "windlass-gateway.windlass-system.svc", certificate.Data[wire.AuthorityKey])
+		Expect(admin.Get(ctx, client.ObjectKey{Namespace: "windlass-system", Name: protocol.CertificateSecret}, &certificate)).To(Succeed())
+		sender := NewSender("https://"+forwardGateway(ctx), "windlass-gateway.windlass-system.svc", certificate.Data[protocol.AuthorityKey])
 
 		kubectl("create", "secret", "generic", "webhook", "--from-literal", "secret=sesame")
 		kubectl("apply", "--filename", "../../examples/webhook.yaml")

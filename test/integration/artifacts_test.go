@@ -13,25 +13,25 @@ import (
 	. "github.com/onsi/gomega"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	. "windlass.dev/windlass/test/scenario"
 	"windlass.dev/windlass/test/stores"
 )
 
 // gatewayClient has the manager's token.
-func gatewayClient() *transfer.Client {
+func gatewayClient() *gatewayclient.Client {
 	GinkgoHelper()
 	endpoint := cluster.Gateway()
 	authority, err := endpoint.Authority()
 	Expect(err).NotTo(HaveOccurred())
-	return transfer.New(endpoint.Address, authority, endpoint.Token)
+	return gatewayclient.New(endpoint.Address, authority, endpoint.Token)
 }
 
 // kept returns a function that reads a blob, for Eventually.
 func kept(blob api.Blob) func() (string, error) {
 	return func() (string, error) {
-		data, err := gatewayClient().GetBytes(context.Background(), wire.Blob(blob))
+		data, err := gatewayClient().GetBytes(context.Background(), protocol.Blob(blob))
 		return string(data), err
 	}
 }
@@ -39,7 +39,7 @@ func kept(blob api.Blob) func() (string, error) {
 func gone(blob api.Blob) func() bool {
 	return func() bool {
 		_, err := kept(blob)()
-		return transfer.IsNotFound(err)
+		return gatewayclient.IsNotFound(err)
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -103,7 +103,7 @@ var _ = Describe("A cache key", func() {
 			return tag.String() + "@" + digest.String()
 		}
 		cluster.StopManager()
-		startManager(func(options *operator.Options) { options.IgnoreImages = false })
+		startManager(func(options *manager.Options) { options.IgnoreImages = false })
 		DeferCleanup(withoutManager, func() {})
 		workflow := fmt.Sprintf(`
 			templates: [{name: graph, stages: [{name: s, container: {image: %[1]q, script: "true"}}]}]

@@ -7,14 +7,14 @@ import (
 	. "github.com/onsi/gomega"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
 var _ = Describe("A limit on active runs", func() {
 	restart := func() {
 		cluster.StopManager()
-		startManager(func(options *operator.Options) { options.MaxActiveRuns = 1 })
+		startManager(func(options *manager.Options) { options.MaxActiveRuns = 1 })
 	}
 	// Its work is in a nested run, which needs no place of its own.
 	submit := func(in *Space, name string, priority int) Run {

@@ -14,9 +14,9 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/trigger"
 	"windlass.dev/windlass/internal/gateway/intake"
-	"windlass.dev/windlass/internal/operator"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -166,7 +166,7 @@ var _ = Describe("A webhook trigger", func() {
 	It("starts a delivery once though replies are lost, and deletes the run that was never accepted", func() {
 		clock := clocktesting.NewFakePassiveClock(time.Now())
 		cluster.StopManager()
-		startManager(func(options *operator.Options) { options.TriggerClock = clock })
+		startManager(func(options *manager.Options) { options.TriggerClock = clock })
 		DeferCleanup(withoutManager, func() {})
 		apply("concurrency: Forbid", "")
 		network.loseReplies(http.MethodPost, "workflowruns", 1)

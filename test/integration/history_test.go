@@ -12,19 +12,19 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/reach"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/gateway/proxyclient"
+	"windlass.dev/windlass/internal/view/runtree"
 	"windlass.dev/windlass/internal/workload"
 	. "windlass.dev/windlass/test/scenario"
 )
 
 var _ = Describe("History", func() {
-	past := func() *reach.Gateway {
-		return reach.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), reach.DefaultNamespace)
+	past := func() *proxyclient.Gateway {
+		return proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
 	}
-	look := func(name string) *inspect.Snapshot {
+	look := func(name string) *runtree.Snapshot {
 		GinkgoHelper()
-		seen, err := inspect.Look(context.Background(), admin, past(), space.Name, name)
+		seen, err := runtree.Look(context.Background(), admin, past(), space.Name, name)
 		Expect(err).NotTo(HaveOccurred())
 		return seen
 	}
@@ -41,7 +41,7 @@ var _ = Describe("History", func() {
 			- {name: last, needs: [long, nest], container: {image: x, script: echo last words}}`)
 		Eventually(space.Runs).Should(BeEmpty())
 
-		seen, paths := look(run.Name), map[string]*inspect.Node{}
+		seen, paths := look(run.Name), map[string]*runtree.Node{}
 		for node := range seen.Root().All() {
 			paths[node.Path] = node
 			Expect(node.Phase).To(Equal(api.PhaseSucceeded), node.Path)
@@ -73,7 +73,7 @@ var _ = Describe("History", func() {
 		Expect(space.Runs()).To(ConsistOf(HaveField("Status", HaveSucceeded()), HaveField("Status", HaveSucceeded())))
 		Expect(cluster.StartGateway()).To(Succeed())
 		Eventually(space.Runs).Should(BeEmpty())
-		Expect([]*inspect.Snapshot{look(expired.Name), look("surplus")}).To(HaveEach(HaveField("Recorded", true)))
+		Expect([]*runtree.Snapshot{look(expired.Name), look("surplus")}).To(HaveEach(HaveField("Recorded", true)))
 	})
 })
 

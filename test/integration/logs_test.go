@@ -12,16 +12,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/reach"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/gateway/proxyclient"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/view/runtree"
 	"windlass.dev/windlass/internal/workload"
 	. "windlass.dev/windlass/test/scenario"
 )
 
 // archive is the way to the gateway's history and logs, as a user takes it.
-func archive() *reach.Gateway {
-	return reach.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), reach.DefaultNamespace)
+func archive() *proxyclient.Gateway {
+	return proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
 }
 
 // archivedLog returns the archived log of one of a Stage's pods, which is empty if there is none.
@@ -36,20 +36,20 @@ func archivedLog(stage *api.Stage, pod, container string) (string, error) {
 }
 
 // recordedRound returns the nodes of a round of a run by their paths, as history has them.
-func recordedRound(name string, round int32) (map[string]*inspect.Node, error) {
-	seen, err := inspect.LookAtRound(context.Background(), admin, archive(), space.Name, name, round)
+func recordedRound(name string, round int32) (map[string]*runtree.Node, error) {
+	seen, err := runtree.LookAtRound(context.Background(), admin, archive(), space.Name, name, round)
 	if err != nil {
 		return nil, err
 	}
 	Expect(seen.Recorded).To(BeTrue())
-	nodes := map[string]*inspect.Node{}
+	nodes := map[string]*runtree.Node{}
 	for node := range seen.Root().All() {
 		nodes[node.Path] = node
 	}
 	return nodes, nil
 }
 
-func mainLogOf(node *inspect.Node) (string, error) {
+func mainLogOf(node *runtree.Node) (string, error) {
 	return archivedLog(node.Stage, node.Record.Launch.Name, api.MainContainer)
 }
 

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/memory"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/kube/memory"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -57,7 +57,7 @@ var _ = Describe("Finished work that is not in the manager's memory", func() {
 
 		var asked sync.Map
 		cluster.StopManager()
-		Expect(cluster.StartManager(func(config *rest.Config, _ *operator.Options) {
+		Expect(cluster.StartManager(func(config *rest.Config, _ *manager.Options) {
 			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return flakyReads{next, &asked} })
 		})).To(Succeed())
 		DeferCleanup(withoutManager, func() {})
@@ -85,7 +85,7 @@ var _ = Describe("A manager that is short of memory", func() {
 	BeforeEach(func() {
 		percentUsed.Store(0)
 		cluster.StopManager()
-		startManager(func(options *operator.Options) {
+		startManager(func(options *manager.Options) {
 			options.Memory = memory.Gauge{Limit: limit, Used: func() int64 { return limit / 100 * percentUsed.Load() }}
 		})
 		DeferCleanup(withoutManager, func() {})

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/terse"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/kube/statusclient"
+	"windlass.dev/windlass/internal/manager"
 	"windlass.dev/windlass/internal/workload"
 	. "windlass.dev/windlass/test/scenario"
 )
@@ -44,7 +44,7 @@ var _ = Describe("The manager's writes", func() {
 			}
 		}
 		cluster.StopManager()
-		Expect(cluster.StartManager(func(config *rest.Config, _ *operator.Options) {
+		Expect(cluster.StartManager(func(config *rest.Config, _ *manager.Options) {
 			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return beforeRequest{noteRound, next} })
 		})).To(Succeed())
 		DeferCleanup(withoutManager, func() {})
@@ -92,7 +92,7 @@ var _ = Describe("The manager's writes", func() {
 		run.End()
 		httpClient, err := rest.HTTPClientFor(cluster.Config)
 		Expect(err).NotTo(HaveOccurred())
-		writer, err := terse.NewClient(cluster.Config, client.Options{Scheme: operator.Scheme(), HTTPClient: httpClient})
+		writer, err := statusclient.NewClient(cluster.Config, client.Options{Scheme: manager.Scheme(), HTTPClient: httpClient})
 		Expect(err).NotTo(HaveOccurred())
 
 		Eventually(func() error { // the manager may still be writing to the run's metadata

@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -254,7 +254,7 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 		run.Await("work", api.PhaseRunning)
 		cluster.StopManager()
 		space.Remove(secret())
-		startManager(func(options *operator.Options) { options.RemotePatience = time.Second })
+		startManager(func(options *manager.Options) { options.RemotePatience = time.Second })
 		DeferCleanup(withoutManager, func() {})
 		run.Patch("{cancel: Stop}")
 		run.End()

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/reach"
-	"windlass.dev/windlass/internal/operator"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/gateway/proxyclient"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -28,7 +28,7 @@ var _ = Describe("A restore from a backup", func() {
 	haveEnded := HaveField("Status.Phase", WithTransform(api.Phase.Ended, BeTrue()))
 	awaitRecord := func(run Run) {
 		GinkgoHelper()
-		past := reach.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), reach.DefaultNamespace)
+		past := proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
 		Eventually(past.Record).WithArguments(context.Background(), space.Name, run.Name).ShouldNot(BeNil())
 	}
 	only := func(saved Backup, kind string) Backup {
@@ -152,7 +152,7 @@ var _ = Describe("A restore from a backup", func() {
 		epoch := time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)
 		clock := clocktesting.NewFakePassiveClock(epoch)
 		cluster.StopManager()
-		startManager(func(options *operator.Options) { options.TriggerClock = clock })
+		startManager(func(options *manager.Options) { options.TriggerClock = clock })
 		DeferCleanup(withoutManager, func() {})
 		workflow := Getter[api.Workflow](space, "w")
 		awaitNext := func(minute int) {

@@ -19,7 +19,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -104,7 +104,7 @@ var _ = Describe("A container with outputs and no command", func() {
 
 		space.ApplyManifest(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: pull}]}`)
 		cluster.StopManager()
-		startManager(func(options *operator.Options) { options.IgnoreImages = false })
+		startManager(func(options *manager.Options) { options.IgnoreImages = false })
 		DeferCleanup(withoutManager, func() {})
 		gate.Lock()
 		answer := sync.OnceFunc(gate.Unlock)

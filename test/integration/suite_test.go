@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 	"windlass.dev/windlass/test/scenario"
 )
 
@@ -57,9 +57,9 @@ var _ = BeforeEach(func() {
 	DeferCleanup(network.heal)
 })
 
-func startManager(adjust ...func(*operator.Options)) {
+func startManager(adjust ...func(*manager.Options)) {
 	GinkgoHelper()
-	Expect(cluster.StartManager(func(config *rest.Config, options *operator.Options) {
+	Expect(cluster.StartManager(func(config *rest.Config, options *manager.Options) {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return faulty{faults: network, next: next} })
 		for _, change := range adjust {
 			change(options)

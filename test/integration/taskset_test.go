@@ -14,7 +14,7 @@ import (
 
 	api "windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -163,7 +163,7 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 
 	It("stops an idle agent, and starts another for the next call", func() {
 		cluster.StopManager()
-		startManager(func(options *operator.Options) { options.Agent.Idle = 200 * time.Millisecond })
+		startManager(func(options *manager.Options) { options.Agent.Idle = 200 * time.Millisecond })
 		DeferCleanup(withoutManager, func() {})
 
 		for range 2 {

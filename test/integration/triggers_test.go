@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/operator"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -25,7 +25,7 @@ var _ = Describe("A cron trigger", Ordered, ContinueOnFailure, func() {
 	// Slots fall each minute, and are known by their minute from the epoch.
 	epoch := time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)
 	clock := clocktesting.NewFakePassiveClock(epoch)
-	withClock := func(options *operator.Options) { options.TriggerClock = clock }
+	withClock := func(options *manager.Options) { options.TriggerClock = clock }
 	setClock := func(minutes float64) { clock.SetTime(epoch.Add(time.Duration(minutes * float64(time.Minute)))) }
 	workflow := func() *api.Workflow {
 		GinkgoHelper()

@@ -21,9 +21,9 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"windlass.dev/windlass/internal/memory"
-	"windlass.dev/windlass/internal/operator"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/kube/memory"
+	"windlass.dev/windlass/internal/manager"
 	"windlass.dev/windlass/internal/workload/pod"
 	. "windlass.dev/windlass/test/scenario"
 )
@@ -53,7 +53,7 @@ func runManager(encoded string) error {
 	memory.FitContainer(s.Limit)
 	logf.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	options := operator.Options{Image: pod.Image{Name: "windlass:local"}, IgnoreImages: true, Gateway: transfer.Endpoint{
+	options := manager.Options{Image: pod.Image{Name: "windlass:local"}, IgnoreImages: true, Gateway: gatewayclient.Endpoint{
 		Address:   s.GatewayAddress,
 		Authority: func() ([]byte, error) { return s.GatewayAuthority, nil },
 		Token:     func() (string, error) { return s.GatewayToken, nil },
@@ -62,7 +62,7 @@ func runManager(encoded string) error {
 	options.Manager.WebhookServer = webhook.NewServer(webhook.Options{
 		Host: s.WebhookHost, Port: s.WebhookPort, CertDir: s.WebhookCertDir,
 	})
-	mgr, err := operator.New(&rest.Config{Host: s.Host, TLSClientConfig: s.TLS, QPS: -1}, options)
+	mgr, err := manager.New(&rest.Config{Host: s.Host, TLSClientConfig: s.TLS, QPS: -1}, options)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func runManager(encoded string) error {
 
 func settingsOfCluster() (s managerSettings) {
 	GinkgoHelper()
-	_, err := cluster.NewManager(func(config *rest.Config, options *operator.Options) {
+	_, err := cluster.NewManager(func(config *rest.Config, options *manager.Options) {
 		hooks := options.Manager.WebhookServer.(*webhook.DefaultServer).Options
 		s = managerSettings{
 			Limit: *limitMiB << 20, Host: config.Host, TLS: config.TLSClientConfig,
@@ -93,15 +93,15 @@ func settingsOfCluster() (s managerSettings) {
 	return s
 }
 
-// manager is a process of its own, so that its memory can be measured.
-type manager struct{ *exec.Cmd }
+// managerProcess is a process of its own, so that its memory can be measured.
+type managerProcess struct{ *exec.Cmd }
 
 // startManager returns once a run has gone through the manager.
-func startManager(ctx context.Context) manager {
+func startManager(ctx context.Context) managerProcess {
 	GinkgoHelper()
 	encoded, err := json.Marshal(settingsOfCluster())
 	Expect(err).NotTo(HaveOccurred())
-	m := manager{exec.CommandContext(ctx, os.Args[0])}
+	m := managerProcess{exec.CommandContext(ctx, os.Args[0])}
 	m.Env = append(os.Environ(), settingsVariable+"="+string(encoded))
 	m.Stderr = os.Stderr
 	_, err = m.StdinPipe()
@@ -116,13 +116,13 @@ func startManager(ctx context.Context) manager {
 	return m
 }
 
-func (m manager) kill() {
+func (m managerProcess) kill() {
 	_ = m.Process.Signal(syscall.SIGKILL) // it may have been killed already
 	_ = m.Wait()                          // it reports the signal
 }
 
 // report prints the most memory that the manager has had resident, and requires that to be within the limit.
-func (m manager) report(when string) {
+func (m managerProcess) report(when string) {
 	GinkgoHelper()
 	process, err := procfs.NewProc(m.Process.Pid)
 	Expect(err).NotTo(HaveOccurred())

@@ -23,9 +23,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/loop"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/spec/loop"
 	. "windlass.dev/windlass/test/scenario"
 )
 

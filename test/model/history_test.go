@@ -28,7 +28,7 @@ type round struct {
 	// barred says why nothing may start under a path, save in `finally`.
 	barred map[string]string
 	// memory is the model's, from the rounds before.
-	memory memory
+	memory sharedMemory
 	over   bool
 }
 

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/ledger"
+	"windlass.dev/windlass/internal/engine/semaphore"
 )
 
 // checkLimits counts all that is up against each limit around it. A lock counts for the outermost
@@ -129,8 +129,8 @@ func (w *world) checkNothingLeft() {
 		}
 	}
 	// The only place in every semaphore can be had only if nobody holds or awaits any.
-	claim := ledger.Claim{Holding: v1alpha1.Holding{Holder: "probe", Holds: places}}
-	answers, err := w.process.desk.Sync(context.Background(), "Probe", client.ObjectKey{Namespace: namespace}, nil, []ledger.Claim{claim})
+	claim := semaphore.Claim{Holding: v1alpha1.Holding{Holder: "probe", Holds: places}}
+	answers, err := w.process.desk.Sync(context.Background(), "Probe", client.ObjectKey{Namespace: namespace}, nil, []semaphore.Claim{claim})
 	if answer := answers[claim.Holder]; !answer.Granted {
 		w.failf("the ledger is not empty: %s", fmt.Sprint(answer.Blocker, err))
 	}

@@ -31,14 +31,14 @@ const (
 	terminated
 )
 
-// memory is what a rerun knows of a graph's stages, by name.
-type memory map[string]*remembered
+// sharedMemory is what a rerun knows of a graph's stages, by name.
+type sharedMemory map[string]*remembered
 
 type remembered struct {
 	phase phase
 	// done holds the items that have succeeded, and inner each item's latest nested run.
 	done  map[int]bool
-	inner map[int]memory
+	inner map[int]sharedMemory
 }
 
 // model goes through a finished round one stage at a time, as the documentation describes it. Where
@@ -81,11 +81,11 @@ func (n *node) requires() []*node {
 
 // forget prepares a rerun. Nothing is kept of `finally`, of a named stage, or of one that needs a
 // stage which runs again.
-func (known memory) forget(g *graph, named []string) {
+func (known sharedMemory) forget(g *graph, named []string) {
 	for _, n := range slices.Concat(g.stages, g.finally) {
 		if known[n.name] == nil || n.final || slices.Contains(named, n.name) ||
 			slices.ContainsFunc(n.requires(), func(need *node) bool { return !known[need.name].kept() }) {
-			known[n.name] = &remembered{done: map[int]bool{}, inner: map[int]memory{}}
+			known[n.name] = &remembered{done: map[int]bool{}, inner: map[int]sharedMemory{}}
 		}
 	}
 }
@@ -116,7 +116,7 @@ func worst(nodes []*node, phases map[string]phase) phase {
 type walk struct {
 	model
 	at     string
-	known  memory
+	known  sharedMemory
 	phases map[string]phase
 	// ends has the version at which each stage, and all that it needs, had ended.
 	ends map[*node]int
@@ -124,7 +124,7 @@ type walk struct {
 	outcome phase
 }
 
-func (m model) graph(g *graph, run *v1alpha1.WorkflowRun, known memory, outer cut, targets []string) {
+func (m model) graph(g *graph, run *v1alpha1.WorkflowRun, known sharedMemory, outer cut, targets []string) {
 	w, status := &walk{model: m, at: param(run, "path"), known: known, phases: reported(run), ends: map[*node]int{}}, &run.Status
 	if status.StartedAt == nil {
 		if outer == uncut || status.Phase != cancelled {
@@ -303,7 +303,7 @@ func (w *walk) attempt(n *node, l *launch, c cut) (allowed []phase) {
 	if l.run != nil {
 		inner, f, within := w.known[n.name].inner, l.last(), c
 		if inner[f.index] == nil || f.attempt > 1 { // a retry starts afresh, where a rerun goes on
-			inner[f.index] = memory{}
+			inner[f.index] = sharedMemory{}
 		}
 		if inner[f.index].forget(n.graph, nil); late {
 			within = max(within, stopped)

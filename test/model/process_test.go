@@ -17,35 +17,35 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmanager "sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/recorder"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/guard"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/controller/stage"
-	"windlass.dev/windlass/internal/controller/traffic"
 	"windlass.dev/windlass/internal/controller/workflowrun"
-	managermemory "windlass.dev/windlass/internal/memory"
-	"windlass.dev/windlass/internal/operator"
-	"windlass.dev/windlass/internal/remote"
+	"windlass.dev/windlass/internal/kube/expectations"
+	"windlass.dev/windlass/internal/kube/memory"
+	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/manager"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
+	"windlass.dev/windlass/internal/workload/remotepod/remote"
 )
 
-var scheme = operator.Scheme()
+var scheme = manager.Scheme()
 
 // process is one life of the manager: the real controllers, with their watches and queues. Each of
 // their requests waits for its turn, so only one runs at a time, and in the order that the test picks.
 type process struct {
-	manager.Manager
+	ctrlmanager.Manager
 	server *server
 	cache  *laggingCache
-	desk   *holds.Desk
+	desk   *lockmanager.Desk
 
-	controllers []manager.Runnable
+	controllers []ctrlmanager.Runnable
 	stop        func()
 
 	mutex    sync.Mutex
@@ -81,10 +81,10 @@ func startProcess(api *server, programs *compile.Cache) (*process, error) {
 		err     error
 	)
 	p.stop = func() { cancel(); running.Wait() }
-	p.desk, err = holds.Setup(p, func(context.Context) error { return nil }) // a new process starts with all that the server has
-	lanes, stages := traffic.NewLanes(), guard.New(p.GetClient(), p.GetAPIReader())
-	err = errors.Join(err, owned.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, workflowrun.Settings{}),
-		stage.Setup(p, p.desk, lanes, stages, programs, pod.Workload{}, call.Workload{}, &remote.Sites{}, nil, managermemory.Gauge{}))
+	p.desk, err = lockmanager.Setup(p, func(context.Context) error { return nil }) // a new process starts with all that the server has
+	lanes, stages := throttle.NewLanes(), expectations.New(p.GetClient(), p.GetAPIReader())
+	err = errors.Join(err, ownerindex.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, workflowrun.Settings{}),
+		stage.Setup(p, p.desk, lanes, stages, programs, pod.Workload{}, call.Workload{}, &remote.Sites{}, nil, memory.Gauge{}))
 	for i, runnable := range p.controllers {
 		running.Go(func() { _ = runnable.Start(context.WithValue(ctx, controllerKey{}, i)) }) // one that fails leaves a run stuck
 	}
@@ -123,7 +123,7 @@ func (p *process) serve(ctx context.Context, verb string, about key, do func() e
 	}
 }
 
-func (p *process) Add(runnable manager.Runnable) error {
+func (p *process) Add(runnable ctrlmanager.Runnable) error {
 	p.controllers = append(p.controllers, runnable)
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-func (w *world) newRound(plan *runPlan, number int, remembered memory) *round {
+func (w *world) newRound(plan *runPlan, number int, remembered sharedMemory) *round {
 	return &round{
 		plan: plan, number: number, orders: plan.rounds[number].orders, lastOrder: w.step, memory: remembered,
 		launches: map[string]*launch{}, items: map[string]v1alpha1.Phase{}, barred: map[string]string{},

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
+	"windlass.dev/windlass/internal/spec/compile"
 )
 
 const (
@@ -74,7 +74,7 @@ func play(s scenario) *world {
 	w.boot()
 	defer func() { w.process.stop() }()
 	for _, plan := range s.runs {
-		w.rounds[plan.name] = w.newRound(plan, 0, memory{})
+		w.rounds[plan.name] = w.newRound(plan, 0, sharedMemory{})
 		w.must(w.server.create(plan.manifest()))
 	}
 	for busy := true; busy && w.problem == ""; w.step++ {

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
 )
 
 // Run is a WorkflowRun that a spec follows.

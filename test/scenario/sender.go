@@ -16,7 +16,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
 )
 
 // Sender delivers events to the gateway's webhook triggers.

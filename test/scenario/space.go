@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 )
 
 // Space is the namespace of one spec. Its client has no cache.
@@ -35,7 +35,7 @@ func Connect(config *rest.Config) client.Client {
 	ginkgo.GinkgoHelper()
 	config = rest.CopyConfig(config)
 	config.QPS = -1
-	connected, err := client.New(config, client.Options{Scheme: operator.Scheme()})
+	connected, err := client.New(config, client.Options{Scheme: manager.Scheme()})
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	return connected
 }

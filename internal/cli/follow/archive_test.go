@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/runlog"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/view/runlog"
 )
 
 // archiveOf serves logs by POD/CONTAINER, after an outage of some length.
@@ -22,7 +22,7 @@ func archiveOf(logs map[string]string, outage time.Duration) runlog.OpenKept {
 	back := time.Now().Add(outage)
 	return func(_ context.Context, _ string, _ v1alpha1.Shelf, pod, container string) (io.ReadCloser, error) {
 		if time.Now().Before(back) {
-			return nil, &transfer.Outage{Cause: io.ErrClosedPipe}
+			return nil, &gatewayclient.Outage{Cause: io.ErrClosedPipe}
 		}
 		text, found := logs[pod+"/"+container]
 		if !found {
@@ -53,7 +53,7 @@ func TestNoLineIsRepeatedAfterALongOne(t *testing.T) {
 }
 
 func TestTheArchiveHasTheRestOfALogThatTheNodeHasLost(t *testing.T) {
-	const gap = wire.LogGap + ": 9 bytes]"
+	const gap = protocol.LogGap + ": 9 bytes]"
 	for name, c := range map[string]struct {
 		archived string
 		rest     []string

@@ -6,7 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
 )
 
 func TestLogsComeFromAnotherNamespace(t *testing.T) {

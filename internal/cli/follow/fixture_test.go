@@ -23,8 +23,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/follow"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/view/runlog"
 )
 
 // world is a cluster in memory, on a simulated clock, with one run that is being followed.

@@ -15,9 +15,9 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/hint"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/outputs"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/outputs"
+	"windlass.dev/windlass/internal/view/runlog"
 )
 
 // untilPace is the time between two calls of a follower's Until.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/loop"
+	"windlass.dev/windlass/internal/spec/loop"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/inspect"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/runlog"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/view/runlog"
+	"windlass.dev/windlass/internal/view/runtree"
 	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -100,7 +100,7 @@ func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail
 
 // awaitLogs gives the logs of a Stage whose attempt has ended a moment to be written.
 func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !inspect.Workload(stage).IsPod() {
+	if v.said.phase.Ended() || v.muted() || !runtree.Workload(stage).IsPod() {
 		return
 	}
 	await(ctx, v, func(pod string) bool {
@@ -111,7 +111,7 @@ func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice
 
 // awaitItemLogs does the same for a loop that has ended.
 func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !inspect.Workload(stage).IsPod() {
+	if v.said.phase.Ended() || v.muted() || !runtree.Workload(stage).IsPod() {
 		return
 	}
 	await(ctx, v, func(string) bool { return true })

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
 )
 
 func (s *session) showRun(run *v1alpha1.WorkflowRun, at place) {

@@ -6,7 +6,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/hint"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 func (s *session) showStage(ctx context.Context, stage *v1alpha1.Stage, at place) {
@@ -23,7 +23,7 @@ func (s *session) showStage(ctx context.Context, stage *v1alpha1.Stage, at place
 		s.awaitLogs(ctx, stage, v)
 	}
 	record := status.Execution
-	if inspect.Workload(stage).Uses != nil && record.Launch.Name != "" && !record.Phase.Ended() && record.Launch.Stop == nil {
+	if runtree.Workload(stage).Uses != nil && record.Launch.Name != "" && !record.Phase.Ended() && record.Launch.Stop == nil {
 		record.Reason, record.Message = "", "" // they repeat those of its nested run
 	}
 	line := executionProgress(&record)

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const (
@@ -208,7 +208,7 @@ func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error
 
 // endRead keeps the text after a read's last newline if it is new, and returns the error of the read, if it had one.
 func (t *tail) endRead(rest string, isNew bool, err error) error {
-	if wire.IsKubeletNotice(rest) {
+	if protocol.IsKubeletNotice(rest) {
 		return errLost
 	}
 	if isNew && len(rest) > len(t.unfinished) {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/feed"
+	"windlass.dev/windlass/internal/kube/feed"
 )
 
 // event is an object as it is now, or as it was last seen if it is gone.

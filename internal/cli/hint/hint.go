@@ -14,7 +14,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // Hints words the commands for one cluster.
@@ -73,7 +73,7 @@ var blanks = map[v1alpha1.ValueType]string{
 // Required returns a blank for each output that an approval must be given.
 func Required(stage *v1alpha1.Stage) map[string]string {
 	required := map[string]string{}
-	for _, output := range inspect.Workload(stage).Outputs {
+	for _, output := range runtree.Workload(stage).Outputs {
 		if output.Value == nil && output.Default == nil && !output.Optional {
 			required[output.Name] = blanks[output.Type]
 		}
@@ -118,13 +118,13 @@ func (h Hints) line(namespace string, words []string) string {
 }
 
 // Do is the command of an action. The node is nil if it is about the whole run.
-func (h Hints) Do(action inspect.Action, run *v1alpha1.WorkflowRun, node *inspect.Node) string {
+func (h Hints) Do(action runtree.Action, run *v1alpha1.WorkflowRun, node *runtree.Node) string {
 	switch action {
-	case inspect.ActionApprove, inspect.ActionReject:
-		return h.Answer(run, node.Path, node.Stage, action == inspect.ActionApprove)
-	case inspect.ActionLogs:
+	case runtree.ActionApprove, runtree.ActionReject:
+		return h.Answer(run, node.Path, node.Stage, action == runtree.ActionApprove)
+	case runtree.ActionLogs:
 		return h.Windlass(string(action), run, node.Path)
-	case inspect.ActionDescribe:
+	case runtree.ActionDescribe:
 		namespace := run.Namespace
 		if place := run.Spec.Execution.From(namespace); place != nil {
 			namespace = place.Namespace

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/admit"
 	"windlass.dev/windlass/internal/cli/manifest"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/engine/admission"
+	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/suggest"
 )
 
 // Report is what was found.
@@ -72,10 +72,10 @@ func (r Report) Mistakes() (count int) {
 
 // Check reviews each of Windlass's objects. The error is for a failure to judge.
 func Check(ctx context.Context, objects []manifest.Object) (Report, error) {
-	c := checker{reviewer: admit.Reviewer{Plans: compile.NewCache()}, workflows: Workflows(objects)}
+	c := checker{reviewer: admission.Reviewer{Plans: compile.NewCache()}, workflows: Workflows(objects)}
 	for _, object := range objects {
 		if !object.Ours() {
-			if _, near := suggest.Nearest(object.GroupVersionKind().Group, []string{v1alpha1.GroupVersion.Group}); near && slices.Contains(admit.Kinds, object.GetKind()) {
+			if _, near := suggest.Nearest(object.GroupVersionKind().Group, []string{v1alpha1.GroupVersion.Group}); near && slices.Contains(admission.Kinds, object.GetKind()) {
 				c.report.add(SeverityError, object, "apiVersion", fmt.Sprintf("did you mean %q?", v1alpha1.GroupVersion))
 			}
 			continue
@@ -97,11 +97,11 @@ func NothingOfOurs(objects []manifest.Object) string {
 		found = fmt.Sprintf("%s is of %s", objects[0], objects[0].GetAPIVersion())
 	}
 	return fmt.Sprintf("the input holds no Windlass object (%s): give a file with `apiVersion: %s` and one of the kinds %s",
-		found, v1alpha1.GroupVersion, strings.Join(admit.Kinds, ", "))
+		found, v1alpha1.GroupVersion, strings.Join(admission.Kinds, ", "))
 }
 
 type checker struct {
-	reviewer  admit.Reviewer
+	reviewer  admission.Reviewer
 	workflows []manifest.Object
 	report    Report
 }
@@ -111,11 +111,11 @@ func (c *checker) check(ctx context.Context, object manifest.Object) error {
 	if err != nil {
 		return err
 	}
-	mistakes, err := admit.Envelope(raw)
+	mistakes, err := admission.Envelope(raw)
 	if err != nil {
 		return err
 	}
-	request := admit.Request{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Object: raw}
+	request := admission.Request{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Object: raw}
 	request.FindWorkflow = func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, object), nil }
 	verdict, err := c.reviewer.Review(ctx, request)
 	if err != nil {

@@ -12,10 +12,10 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/manifest"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/control"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/suggest"
+	"windlass.dev/windlass/internal/view/actions"
 )
 
 // ImpliedRun returns a run of the Workflow that Choose does.
@@ -67,7 +67,7 @@ func RunOf(workflow metav1.Object, source string) manifest.Object {
 	run.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
 	run.SetNamespace(workflow.GetNamespace())
 	run.SetGenerateName(names.Label(workflow.GetName()) + "-")
-	run.SetLabels(control.Inherited(workflow))
+	run.SetLabels(actions.Inherited(workflow))
 	return manifest.Object{Unstructured: run, File: source}
 }
 

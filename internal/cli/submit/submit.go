@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/backup"
 	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/cli/manifest"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/engine/backup"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const fieldOwner = client.FieldOwner("windlass")
@@ -117,7 +117,7 @@ func (s Submitter) check(ctx context.Context, objects []manifest.Object) error {
 		}
 		key := object.GetKind() + "/" + client.ObjectKeyFromObject(object).String()
 		if first, found := files[key]; found {
-			return inspect.Mistakef("%s: %s has one of the same name: rename one of them", object, first)
+			return runtree.Mistakef("%s: %s has one of the same name: rename one of them", object, first)
 		}
 		files[key] = object.File
 		if runsOnce(object) && s.Client.Get(ctx, client.ObjectKeyFromObject(object), object.DeepCopy()) == nil {
@@ -137,7 +137,7 @@ func (s Submitter) place(object manifest.Object) error {
 	case own == "":
 		object.SetNamespace(s.Namespace)
 	case s.Enforced && own != s.Namespace:
-		return inspect.Mistakef("%s: metadata.namespace is %q, but --namespace is %q: remove one of them", object, own, s.Namespace)
+		return runtree.Mistakef("%s: metadata.namespace is %q, but --namespace is %q: remove one of them", object, own, s.Namespace)
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func (s Submitter) write(ctx context.Context, object manifest.Object) error {
 }
 
 func (s Submitter) exists(object manifest.Object) error {
-	return inspect.Mistakef("%s already exists, and runs only once: delete it with `%s`, or write metadata.generateName in place of metadata.name",
+	return runtree.Mistakef("%s already exists, and runs only once: delete it with `%s`, or write metadata.generateName in place of metadata.name",
 		object, s.Hints.Delete(object.GetKind(), object))
 }
 
@@ -165,14 +165,14 @@ func (s Submitter) explain(object manifest.Object, err error) error {
 	case apierrors.IsAlreadyExists(err) && runsOnce(object):
 		return s.exists(object)
 	case meta.IsNoMatchError(err):
-		return inspect.Mistakef("%s: the cluster has no such kind in %s: correct apiVersion and kind, or install what defines it", object, object.GetAPIVersion())
+		return runtree.Mistakef("%s: the cluster has no such kind in %s: correct apiVersion and kind, or install what defines it", object, object.GetAPIVersion())
 	case apierrors.IsNotFound(err):
-		return inspect.Mistakef("%s: %w: create it, or choose another with --namespace", object, err)
+		return runtree.Mistakef("%s: %w: create it, or choose another with --namespace", object, err)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
-		return inspect.Mistakef("%s: %w", object, err)
+		return runtree.Mistakef("%s: %w", object, err)
 	// The API server gives these two causes in words only.
 	case strings.Contains(err.Error(), "failed to create typed patch object"):
-		return inspect.Mistakef("%s: %w", object, err)
+		return runtree.Mistakef("%s: %w", object, err)
 	case object.Ours() && strings.Contains(err.Error(), "failed calling webhook"):
 		return fmt.Errorf("%s: %w: check that Windlass's manager is running and ready", object, err)
 	}

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/admit"
 	"windlass.dev/windlass/internal/cli/manifest"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/library"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/engine/admission"
+	"windlass.dev/windlass/internal/kube/definitions"
+	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // trial is a submission that changes no existing object and switches on no trigger.
@@ -84,7 +84,7 @@ func (t *trial) consider(ctx context.Context, object manifest.Object) (bool, err
 		return false, t.explain(object, err)
 	}
 	if !equality.Semantic.DeepEqual(content(stored), content(applied)) {
-		return false, inspect.Mistakef("%s differs from the one in the cluster, which other runs may use: "+
+		return false, runtree.Mistakef("%s differs from the one in the cluster, which other runs may use: "+
 			"add --apply to change that, or give this one another name", object)
 	}
 	return false, nil
@@ -103,13 +103,13 @@ func (t *trial) considerWorkflow(workflow manifest.Object, stored *unstructured.
 		return false
 	}
 	live := SpecOf(manifest.Object{Unstructured: stored})
-	if admit.SameWorkflow(live, spec) {
+	if admission.SameWorkflow(live, spec) {
 		return false
 	}
 	t.notef("Workflow %s differs from the one in the cluster, which stays as it is: only this run uses the file's. "+
 		"To replace it, add --apply.", workflow.GetName())
 	live.Triggers, spec.Triggers = nil, nil
-	if !admit.SameWorkflow(live, spec) {
+	if !admission.SameWorkflow(live, spec) {
 		t.carried[key] = workflow
 	}
 	return false
@@ -181,13 +181,13 @@ func (t *trial) equip(ctx context.Context, run manifest.Object) error {
 	for _, workflow := range used {
 		name := workflow.GetName()
 		if run.Is(v1alpha1.KindStage) {
-			return inspect.Mistakef("%s uses Workflow %s, and a Stage can use only what the cluster has: "+
+			return runtree.Mistakef("%s uses Workflow %s, and a Stage can use only what the cluster has: "+
 				"add --apply to store the file's version, or use it from a WorkflowRun", run, name)
 		}
 		definition, _, _ := unstructured.NestedMap(workflow.Object, "spec") // Lint has found it to be a map.
 		delete(definition, "triggers")
 		if err := unstructured.SetNestedMap(run.Object, definition, "spec", "definitions", name); err != nil {
-			return inspect.Mistakef("%s: %w", run, err)
+			return runtree.Mistakef("%s: %w", run, err)
 		}
 	}
 	return nil
@@ -199,7 +199,7 @@ func (t *trial) finder(namespace string) compile.Finder {
 		if workflow, found := t.inFiles[client.ObjectKey{Namespace: namespace, Name: name}]; found {
 			return SpecOf(workflow), nil
 		}
-		return library.In(t.Client, namespace)(ctx, name)
+		return definitions.In(t.Client, namespace)(ctx, name)
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/manifests"
+	"windlass.dev/windlass/internal/kube/manifests"
 	"windlass.dev/windlass/internal/workload"
 )
 

@@ -24,9 +24,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/shelf"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/values"
 )
 
 // ReasonNotArchived is the reason of the event on a pod whose logs could not be archived.
@@ -52,7 +52,7 @@ const (
 // Archiver asks the gateway to archive logs, in the background. A nil Archiver archives nothing.
 type Archiver struct {
 	cache    client.Reader
-	connect  func() (*transfer.Client, error)
+	connect  func() (*gatewayclient.Client, error)
 	recorder events.EventRecorder
 	queue    workqueue.TypedRateLimitingInterface[types.UID]
 	// gatewayDown is true from a request that met an outage until the next that the gateway answers.
@@ -65,7 +65,7 @@ type Archiver struct {
 // task is the archiving of one pod's logs.
 type task struct {
 	pod   client.ObjectKey
-	place wire.Place
+	place protocol.Place
 	// since is when the pod was first seen with a log.
 	since time.Time
 	// step is the one that was last seen running.
@@ -80,14 +80,14 @@ type task struct {
 }
 
 // Setup adds an Archiver to a manager. It returns nil if there is no gateway.
-func Setup(ctx context.Context, mgr manager.Manager, gateway transfer.Endpoint) (*Archiver, error) {
+func Setup(ctx context.Context, mgr manager.Manager, gateway gatewayclient.Endpoint) (*Archiver, error) {
 	if gateway.Address == "" {
 		return nil, nil
 	}
 	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](minRetryPause, maxRetryPause)
 	archiver := &Archiver{
 		cache:    mgr.GetClient(),
-		connect:  shelf.NewKeeper(gateway).Connect,
+		connect:  values.NewKeeper(gateway).Connect,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
 		queue:    workqueue.NewTypedRateLimitingQueue(pauses),
 		tasks:    map[types.UID]*task{},
@@ -144,7 +144,7 @@ func (a *Archiver) taskOf(pod *corev1.Pod) *task {
 	}
 	if a.tasks[pod.UID] == nil {
 		a.tasks[pod.UID] = &task{
-			pod: client.ObjectKeyFromObject(pod), place: shelf.Place(pod.Namespace, where),
+			pod: client.ObjectKeyFromObject(pod), place: values.Place(pod.Namespace, where),
 			since: time.Now(), waiters: sets.New[waiter](),
 		}
 		a.queue.AddAfter(pod.UID, minCheckpointPause)
@@ -281,7 +281,7 @@ func hopeless(failure error, failingSince, now time.Time) bool {
 	switch statusOf(failure) {
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound:
 		return true
-	case wire.StatusNodeFailed:
+	case protocol.StatusNodeFailed:
 		return !failingSince.IsZero() && now.Sub(failingSince) > nodePatience
 	}
 	return false
@@ -289,7 +289,7 @@ func hopeless(failure error, failingSince, now time.Time) bool {
 
 // statusOf returns the HTTP status with which the gateway answered, or 0 if it did not.
 func statusOf(failure error) int {
-	if refusal, answered := errors.AsType[*transfer.Refusal](failure); answered {
+	if refusal, answered := errors.AsType[*gatewayclient.Refusal](failure); answered {
 		return refusal.Code
 	}
 	return 0

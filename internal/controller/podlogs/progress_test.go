@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 func TestProgressGrowsWithEachChangeThatMayBringMoreLog(t *testing.T) {
@@ -51,16 +51,16 @@ func TestProgressGrowsWithEachChangeThatMayBringMoreLog(t *testing.T) {
 
 func TestOnlyALogThatCannotBeHadIsGivenUp(t *testing.T) {
 	now := time.Now()
-	answered := func(code int) error { return &transfer.Outage{Cause: &transfer.Refusal{Code: code}} }
+	answered := func(code int) error { return &gatewayclient.Outage{Cause: &gatewayclient.Refusal{Code: code}} }
 	for name, c := range map[string]struct {
 		failure error
 		lasted  time.Duration
 		want    bool
 	}{
-		"the gateway is down":       {&transfer.Outage{Cause: errors.New("refused")}, 24 * time.Hour, false},
+		"the gateway is down":       {&gatewayclient.Outage{Cause: errors.New("refused")}, 24 * time.Hour, false},
 		"the repository is full":    {answered(http.StatusInsufficientStorage), 24 * time.Hour, false},
-		"the node has just failed":  {answered(wire.StatusNodeFailed), time.Minute, false},
-		"the node keeps failing":    {answered(wire.StatusNodeFailed), time.Hour, true},
+		"the node has just failed":  {answered(protocol.StatusNodeFailed), time.Minute, false},
+		"the node keeps failing":    {answered(protocol.StatusNodeFailed), time.Hour, true},
 		"there is no such location": {answered(http.StatusBadRequest), 0, true},
 	} {
 		if got := hopeless(c.failure, now.Add(-c.lasted), now); got != c.want {

@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/backup"
-	"windlass.dev/windlass/internal/controller/report"
-	"windlass.dev/windlass/internal/history"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/engine/backup"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/kube/conditions"
 )
 
 const (
@@ -60,7 +60,7 @@ func (r *reconciler) endRun(
 	// A restored run has no next round, whatever its spec asks for.
 	status.Round.Number = max(status.Round.Number, run.RerunCount())
 	status.Conditions = slices.Clone(before.Conditions)
-	report.Conditions(&status.Conditions, status.State, run.Generation)
+	conditions.Conditions(&status.Conditions, status.State, run.Generation)
 	if equality.Semantic.DeepEqual(before, status) {
 		return result, nil
 	}
@@ -78,7 +78,7 @@ func runStatus(
 		return *recorded.Run.Status.DeepCopy()
 	}
 	patient := run.Spec.Cancel == "" && now.Sub(run.CreationTimestamp.Time) < gatewayPatience
-	if transfer.IsOutage(failure) && patient && !run.Status.Phase.Ended() {
+	if gatewayclient.IsOutage(failure) && patient && !run.Status.Phase.Ended() {
 		return v1alpha1.WorkflowRunStatus{State: v1alpha1.State{
 			Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonGateway,
 			Message: "it was restored from a backup, and waits for the gateway to tell how it ended",
@@ -109,7 +109,7 @@ func (r *reconciler) endStage(ctx context.Context, stage *v1alpha1.Stage, parent
 	if status.FinishedAt == nil {
 		status.FinishedAt = new(metav1.NowMicro())
 	}
-	report.Conditions(&status.Conditions, status.State, stage.Generation)
+	conditions.Conditions(&status.Conditions, status.State, stage.Generation)
 	return r.write(ctx, stage, before, status.State)
 }
 
@@ -149,7 +149,7 @@ func (r *reconciler) endTaskSet(ctx context.Context, set *v1alpha1.TaskSet) erro
 func (r *reconciler) write(ctx context.Context, object client.Object, before, after v1alpha1.State) error {
 	written, err := r.guard.WriteStatus(ctx, object)
 	if written && parentKey(object) == "" {
-		report.Event(r.recorder, object, before, after)
+		conditions.Event(r.recorder, object, before, after)
 	}
 	return err
 }

@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/backup"
-	"windlass.dev/windlass/internal/controller/guard"
-	"windlass.dev/windlass/internal/controller/release"
-	"windlass.dev/windlass/internal/shelf"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/controller/finalizer"
+	"windlass.dev/windlass/internal/engine/backup"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/expectations"
 )
 
 // Some clusters let only those who may delete an object change its owner references.
@@ -33,9 +33,9 @@ import (
 // reconciler handles one of the three kinds.
 type reconciler struct {
 	client   client.Client
-	guard    *guard.Guard
+	guard    *expectations.Guard
 	recorder events.EventRecorder
-	history  *shelf.Keeper
+	history  *values.Keeper
 	kind     kind
 }
 
@@ -46,7 +46,7 @@ type kind struct {
 }
 
 // Setup adds the controllers.
-func Setup(ctx context.Context, mgr manager.Manager, gateway transfer.Endpoint) error {
+func Setup(ctx context.Context, mgr manager.Manager, gateway gatewayclient.Endpoint) error {
 	errs := []error{setupPods(mgr)}
 	for _, each := range []kind{
 		{v1alpha1.KindWorkflowRun, &v1alpha1.WorkflowRun{}, &v1alpha1.WorkflowRunList{}},
@@ -55,9 +55,9 @@ func Setup(ctx context.Context, mgr manager.Manager, gateway transfer.Endpoint) 
 	} {
 		r := &reconciler{
 			client:   mgr.GetClient(),
-			guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
+			guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 			recorder: mgr.GetEventRecorder("windlass.dev/restore"),
-			history:  shelf.NewKeeper(gateway),
+			history:  values.NewKeeper(gateway),
 			kind:     each,
 		}
 		errs = append(errs, mgr.GetFieldIndexer().IndexField(ctx, each.object, familyIndex, familyKeys), r.setup(mgr))
@@ -121,7 +121,7 @@ func setupPods(mgr manager.Manager) error {
 		if err != nil || !restored(&pod) || pod.Spec.NodeName != "" {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
-		return reconcile.Result{}, release.Discard(ctx, mgr.GetClient(), &pod)
+		return reconcile.Result{}, finalizer.Discard(ctx, mgr.GetClient(), &pod)
 	}
 	return builder.ControllerManagedBy(mgr).Named("restore-pod").
 		For(&corev1.Pod{}, builder.WithPredicates(predicate.NewPredicateFuncs(restored))).

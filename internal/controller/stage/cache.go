@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/gateway/layout"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/gateway/keys"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -53,20 +53,20 @@ func (p *pass) recall(u *unit, launch workload.Launch) (*workload.Observation, e
 		u.record.Cache = &v1alpha1.CacheLookup{Fingerprint: key.fingerprint, Images: key.images}
 	}
 
-	values, err := p.findEntry(u, launch, key)
+	outputValues, err := p.findEntry(u, launch, key)
 	switch {
-	case errors.Is(err, shelf.ErrPending):
+	case errors.Is(err, values.ErrPending):
 		return later, nil
-	case values != nil && hasToSend(launch.Work.Outputs, values):
-		if hit, fits := fitHit(u, launch, values); fits {
+	case outputValues != nil && hasToSend(launch.Work.Outputs, outputValues):
+		if hit, fits := fitHit(u, launch, outputValues); fits {
 			u.record.Cache.Hit = hit
 		}
 		if u.record.Cache.Hit != nil || u.shelf.Waiting() != nil {
 			return later, nil
 		}
-	case values != nil:
+	case outputValues != nil:
 		outcome := v1alpha1.Outcome{State: reused}
-		return &workload.Observation{Progress: workload.Ended, Outcome: outcome, Outputs: values}, nil
+		return &workload.Observation{Progress: workload.Ended, Outcome: outcome, Outputs: outputValues}, nil
 	}
 	p.warnUnavailable(err)
 	if lookup == nil {
@@ -122,7 +122,7 @@ func satisfies(values v1alpha1.Values, output v1alpha1.Output) bool {
 		if artifact == nil || artifact.Blob == nil {
 			return output.Default != nil
 		}
-		if output.Retain && layout.Parse(artifact.Blob.Key).Class != layout.Retained {
+		if output.Retain && keys.Parse(artifact.Blob.Key).Class != keys.Retained {
 			return false
 		}
 	}
@@ -202,12 +202,12 @@ func (p *pass) remember(u *unit) {
 		p.goWithoutCache(u, "what it depends on changed while it ran")
 		return
 	}
-	entry := wire.Entry{MaxAge: key.MaxAge, Outputs: map[string]json.RawMessage{}}
+	entry := protocol.Entry{MaxAge: key.MaxAge, Outputs: map[string]json.RawMessage{}}
 	for name, value := range u.record.Outputs {
 		blobs, failure := launch.Vars.Blobs(value)
 		entry.Outputs[name], err = value.Raw, errors.Join(err, failure)
 		for _, blob := range blobs {
-			entry.Blobs = append(entry.Blobs, wire.Blob(blob))
+			entry.Blobs = append(entry.Blobs, protocol.Blob(blob))
 		}
 	}
 	if u.shelf.Waiting() == nil && err == nil {
@@ -217,7 +217,7 @@ func (p *pass) remember(u *unit) {
 }
 
 func (p *pass) warnUnavailable(err error) {
-	if err != nil && !errors.Is(err, shelf.ErrPending) {
+	if err != nil && !errors.Is(err, values.ErrPending) {
 		p.recorder.Eventf(p.stage, nil, corev1.EventTypeWarning, "CacheUnavailable", "Cache",
 			"going on without the cache: %.500v", err)
 	}

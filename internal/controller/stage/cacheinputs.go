@@ -16,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cachekey"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/library"
-	"windlass.dev/windlass/internal/entrypoint"
-	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/agent/plugin"
+	"windlass.dev/windlass/internal/controller/stage/cachekey"
+	"windlass.dev/windlass/internal/kube/definitions"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
 // unknownInput says why a stage cannot be cached. Unlike a failed request, it is not worth waiting out.
@@ -142,14 +142,14 @@ func (c *cacheInputs) addPlugins(launch workload.Launch, needs *cachekey.Depende
 			return fmt.Errorf("listing the plugins: %w", err)
 		}
 		for _, name := range offers {
-			plugin, err := catalog.Find(c.ctx, namespace, name)
-			if errors.Is(err, plugins.ErrUnusable) {
+			executor, err := catalog.Find(c.ctx, namespace, name)
+			if errors.Is(err, plugin.ErrUnusable) {
 				return unknownInput(err.Error())
 			}
 			if err != nil {
 				return fmt.Errorf("reading the plugin %s: %w", name, err)
 			}
-			needs.AddPlugin(name, &plugin.Container)
+			needs.AddPlugin(name, &executor.Container)
 		}
 	}
 	return nil
@@ -189,7 +189,7 @@ func (c *cacheInputs) frozenGraph(launch workload.Launch) (*cachekey.Graph, erro
 	}
 	program := c.programs.Get(run.Status.Frozen.Hash)
 	if program == nil {
-		definitions, err := library.Frozen(c.ctx, c.clients.Live, run)
+		definitions, err := definitions.Frozen(c.ctx, c.clients.Live, run)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading the run's definitions: %w", err)
 		}
@@ -200,7 +200,7 @@ func (c *cacheInputs) frozenGraph(launch workload.Launch) (*cachekey.Graph, erro
 
 // currentGraph is for a Stage that stands alone, which has no frozen definitions.
 func (c *cacheInputs) currentGraph(uses v1alpha1.Uses) (*cachekey.Graph, error) {
-	find := library.In(c.clients.Live, c.stage.Namespace)
+	find := definitions.In(c.clients.Live, c.stage.Namespace)
 	spec, err := find(c.ctx, uses.Workflow)
 	if err != nil {
 		return nil, fmt.Errorf("reading the Workflow %s: %w", uses.Workflow, err)

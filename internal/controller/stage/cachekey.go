@@ -7,11 +7,11 @@ import (
 	"fmt"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cachekey"
-	"windlass.dev/windlass/internal/entrypoint"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/job"
+	"windlass.dev/windlass/internal/controller/stage/cachekey"
+	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
 // reasonImageLookup is that of a wait for a registry to say what a tag points to.
@@ -19,7 +19,7 @@ const reasonImageLookup = "ImageLookup"
 
 // cacheKey is what an execution's success is stored under. If there is none, obstacle or notCached says why.
 type cacheKey struct {
-	job.Cache
+	effective.Cache
 	// fingerprint changes with the hash, and also if a ConfigMap is edited and then edited back.
 	fingerprint string
 	// images maps each image whose tag was resolved to its digest.
@@ -45,7 +45,7 @@ func (p *pass) cacheKey(u *unit, launch workload.Launch) (cacheKey, error) {
 	return key, err
 }
 
-func (p *pass) completeKey(cache job.Cache, launch workload.Launch, resolved bool) (cacheKey, error) {
+func (p *pass) completeKey(cache effective.Cache, launch workload.Launch, resolved bool) (cacheKey, error) {
 	graph, err := p.cacheInputs.graph(launch)
 	if err != nil {
 		return cacheKey{}, err

@@ -9,15 +9,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/execution"
-	"windlass.dev/windlass/internal/job"
-	"windlass.dev/windlass/internal/ledger"
-	"windlass.dev/windlass/internal/locks"
-	"windlass.dev/windlass/internal/loop"
-	"windlass.dev/windlass/internal/memory"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/engine/semaphore"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/memory"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/locks"
+	"windlass.dev/windlass/internal/spec/loop"
 )
 
 var abandoned = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "the loop was bound to fail"}
@@ -32,7 +32,7 @@ type plannedLoop struct {
 }
 
 // plan evaluates the loop. Or else it returns the state of one that is not to run, or that waits for memory.
-func (p *pass) plan(ctx context.Context, view *shelf.View) (*plannedLoop, *v1alpha1.State) {
+func (p *pass) plan(ctx context.Context, view *values.View) (*plannedLoop, *v1alpha1.State) {
 	planned, queued := p.lists.get(p.definer, p.now)
 	if queued {
 		return nil, &memory.Wait
@@ -50,7 +50,7 @@ func (p *pass) plan(ctx context.Context, view *shelf.View) (*plannedLoop, *v1alp
 		planned.Policy, err = outer.LoopPolicy()
 	}
 	if err != nil {
-		return nil, job.Unevaluable(err)
+		return nil, effective.Unevaluable(err)
 	}
 	queued = p.lists.put(p.definer, planned, planned.list.Footprint(), p.now)
 	if p.definer != p.stage {
@@ -73,7 +73,7 @@ func (p *pass) dropListIfOver(ctx context.Context) {
 func (p *pass) advanceLoop(ctx context.Context) error {
 	status := &p.stage.Status
 	if status.Phase == "" {
-		execution.Begin(&status.Execution, p.now)
+		attempt.Begin(&status.Execution, p.now)
 	}
 	view := p.shelf()
 	planned, halt := p.plan(ctx, view)
@@ -81,12 +81,12 @@ func (p *pass) advanceLoop(ctx context.Context) error {
 		return nil
 	}
 	if halt == &memory.Wait {
-		execution.Postpone(&status.Execution, memory.Wait)
+		attempt.Postpone(&status.Execution, memory.Wait)
 		p.wakeAt = append(p.wakeAt, p.now.Add(memory.Recheck))
 		return nil
 	}
 	if halt != nil {
-		execution.Abort(&status.Execution, *halt, p.now)
+		attempt.Abort(&status.Execution, *halt, p.now)
 		status.Outputs = loop.Unrun(p.source.Innermost().Outputs)
 		return nil
 	}
@@ -101,10 +101,10 @@ func (p *pass) advanceLoop(ctx context.Context) error {
 }
 
 // awaits reports whether a decision for the whole Stage must wait for the gateway, and says so.
-func (p *pass) awaits(view *shelf.View) bool {
+func (p *pass) awaits(view *values.View) bool {
 	wait := view.Waiting()
 	if wait != nil && wait.Message != "" {
-		execution.Postpone(&p.stage.Status.Execution, *wait)
+		attempt.Postpone(&p.stage.Status.Execution, *wait)
 	}
 	return wait != nil
 }
@@ -163,7 +163,7 @@ func (it *itemPass) abandons() bool {
 }
 
 func (it *itemPass) unit(item *v1alpha1.Item) *unit {
-	u := &unit{record: &item.Execution, item: &job.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
+	u := &unit{record: &item.Execution, item: &effective.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
 	u.close = func(u *unit) { it.wanted.Close(u.record, it.stage.Status.Loop.Total, u.shelf) }
 	if earlier := it.before[item.Index]; earlier != nil {
 		u.previous = earlier.Launch.Name
@@ -199,7 +199,7 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 			it.wakeAt = append(it.wakeAt, it.now.Add(memory.Recheck))
 			return
 		}
-		slot := holds.Item(it.stage, index)
+		slot := lockmanager.Item(it.stage, index)
 		u := it.unit(item)
 		if it.resolve(u); u.shelf.Waiting() != nil {
 			it.wait = u.shelf.Waiting()
@@ -213,9 +213,9 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 			continue
 		}
 		asked++
-		it.claim(slot[0], it.definer.Spec.Origin.Held, index, func(answer ledger.Answer) {
+		it.claim(slot[0], it.definer.Spec.Origin.Held, index, func(answer semaphore.Answer) {
 			if answer.Deadlock != nil {
-				execution.Abort(&item.Execution, locks.Refusal(answer), it.now)
+				attempt.Abort(&item.Execution, locks.Refusal(answer), it.now)
 			}
 			if answer.Granted || answer.Deadlock != nil {
 				begin()
@@ -285,7 +285,7 @@ func (p *pass) conclude(planned *plannedLoop, results *loop.Results) {
 		}
 	}
 	if !p.awaits(view) {
-		execution.Abort(&status.Execution, state, p.now)
+		attempt.Abort(&status.Execution, state, p.now)
 		p.stage.Status = status
 	}
 }

@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/execution"
-	"windlass.dev/windlass/internal/job"
-	"windlass.dev/windlass/internal/ledger"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/engine/semaphore"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/nested"
 	"windlass.dev/windlass/internal/workload/remotepod"
@@ -45,7 +45,7 @@ type pass struct {
 
 	// definer has the spec to follow: it is the Stage, or the loop that this is a shard of.
 	definer  *v1alpha1.Stage
-	source   *job.Source
+	source   *effective.Source
 	workload workload.Workload
 	// cacheInputs reads what the keys of a stage with `cache` depend on.
 	cacheInputs *cacheInputs
@@ -57,8 +57,8 @@ type pass struct {
 	// assigned counts the calls that have been put in batches.
 	assigned int
 	// claims holds what to ask of the ledger, and answered what to do with each answer.
-	claims   []ledger.Claim
-	answered []func(ledger.Answer)
+	claims   []semaphore.Claim
+	answered []func(semaphore.Answer)
 	// stops holds the launches to stop once the status has been written.
 	stops  []workload.Launch
 	wakeAt []time.Time
@@ -72,7 +72,7 @@ func (r *reconciler) newPass(stored *v1alpha1.Stage, now time.Time) *pass {
 		start.Status = draft.status
 	}
 	stage := start.DeepCopy()
-	p := &pass{reconciler: r, stored: stored, stage: stage, draft: draft, definer: stage, now: now, held: holds.OfStage(stored)}
+	p := &pass{reconciler: r, stored: stored, stage: stage, draft: draft, definer: stage, now: now, held: lockmanager.OfStage(stored)}
 	if stage.DeletionTimestamp != nil {
 		p.cancel = &deleted
 	} else if stage.Spec.Cancel != "" {
@@ -89,11 +89,11 @@ func (p *pass) advance(ctx context.Context) error {
 		}
 	}
 	if invalid := p.prepare(); invalid != nil {
-		execution.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: invalid.Error()}, p.now)
+		attempt.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: invalid.Error()}, p.now)
 		return nil //nolint:nilerr // the status reports it
 	}
 	p.cacheInputs = &cacheInputs{reconciler: p.reconciler, ctx: ctx, stage: p.stage}
-	if job.Loops(&p.stage.Spec) {
+	if effective.Loops(&p.stage.Spec) {
 		return p.advanceLoop(ctx)
 	}
 	only := &unit{record: &p.stage.Status.Execution, shelf: p.shelf()}
@@ -118,7 +118,7 @@ func (p *pass) prepare() (err error) {
 			return errs.ToAggregate()
 		}
 	}
-	if p.source, err = job.New(spec); err != nil {
+	if p.source, err = effective.New(spec); err != nil {
 		return err
 	}
 	if p.cancel == &cancelled && p.source.Daemon() {
@@ -154,7 +154,7 @@ func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 }
 
 // shelf returns a view of the gateway for one decision.
-func (p *pass) shelf() *shelf.View {
+func (p *pass) shelf() *values.View {
 	view := p.keeper.View(p.stage, workload.Shelf(p.definer))
 	view.Impatient = p.cancel != nil
 	return view

@@ -14,20 +14,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/backup"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/finished"
-	"windlass.dev/windlass/internal/controller/guard"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/controller/podlogs"
-	"windlass.dev/windlass/internal/controller/traffic"
-	"windlass.dev/windlass/internal/memory"
-	"windlass.dev/windlass/internal/remote"
-	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/engine/backup"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/expectations"
+	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/memory"
+	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
+	"windlass.dev/windlass/internal/workload/remotepod/remote"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages;tasksets;workflowruns,verbs=get;list;watch;create;patch
@@ -39,10 +39,10 @@ const listsFraction = 4
 
 type reconciler struct {
 	clients  workload.Clients
-	guard    *guard.Guard
-	desk     *holds.Desk
+	guard    *expectations.Guard
+	desk     *lockmanager.Desk
 	recorder events.EventRecorder
-	keeper   *shelf.Keeper
+	keeper   *values.Keeper
 	programs *compile.Cache
 	// pods and calls lack their clients.
 	pods   pod.Workload
@@ -52,12 +52,12 @@ type reconciler struct {
 	lists  *loopLists
 	drafts drafts
 	pace   *pace
-	share  traffic.Share
+	share  throttle.Share
 }
 
 // Setup adds the Stage reconciler, and those that release what it makes.
 func Setup(
-	mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard, programs *compile.Cache,
+	mgr manager.Manager, desk *lockmanager.Desk, lanes *throttle.Lanes, stages *expectations.Guard, programs *compile.Cache,
 	pods pod.Workload, calls call.Workload, sites *remote.Sites, logs *podlogs.Archiver, gauge memory.Gauge,
 ) error {
 	r := &reconciler{
@@ -65,7 +65,7 @@ func Setup(
 		guard:   stages, drafts: newDrafts(), pace: newPace(),
 		programs: programs,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
-		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: shelf.NewKeeper(pods.Gateway),
+		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: values.NewKeeper(pods.Gateway),
 		memory: gauge, lists: newLoopLists(gauge.Fraction(listsFraction)),
 	}
 	if err := releaseChildren(mgr, lanes, logs.NewWatcher()); err != nil {
@@ -76,7 +76,7 @@ func Setup(
 		built = built.WatchesRawSource(pods.Entrypoints)
 	}
 	for _, child := range []client.Object{&corev1.Pod{}, &v1alpha1.TaskSet{}, &v1alpha1.WorkflowRun{}, &v1alpha1.Stage{}} {
-		built = built.Watches(child, owned.Wakes(v1alpha1.KindStage))
+		built = built.Watches(child, ownerindex.Wakes(v1alpha1.KindStage))
 	}
 	return built.For(&v1alpha1.Stage{}).WatchesRawSource(desk.Wakes(v1alpha1.KindStage)).Complete(r)
 }
@@ -100,12 +100,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	leave, turn := r.share.Take(&cached, time.Now())
 	if leave == nil {
-		return guard.WakeAt(turn), nil
+		return expectations.WakeAt(turn), nil
 	}
 	defer leave()
 	done, turn := r.pace.take(&cached)
 	if done == nil {
-		return guard.WakeAt(turn), nil
+		return expectations.WakeAt(turn), nil
 	}
 	pass := r.newPass(&cached, time.Now())
 	defer func() { done(pass.observed) }()
@@ -118,5 +118,5 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := pass.stop(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	return guard.WakeAt(pass.wakeAt...), nil
+	return expectations.WakeAt(pass.wakeAt...), nil
 }

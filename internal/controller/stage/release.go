@@ -9,34 +9,34 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/cleanup"
+	"windlass.dev/windlass/internal/controller/finalizer"
+	"windlass.dev/windlass/internal/controller/gc"
 	"windlass.dev/windlass/internal/controller/podlogs"
-	"windlass.dev/windlass/internal/controller/release"
-	"windlass.dev/windlass/internal/controller/traffic"
-	"windlass.dev/windlass/internal/job"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/nested"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-func releaseChildren(mgr manager.Manager, lanes *traffic.Lanes, logs *podlogs.Watcher) error {
+func releaseChildren(mgr manager.Manager, lanes *throttle.Lanes, logs *podlogs.Watcher) error {
 	owner := &v1alpha1.Stage{}
 	return errors.Join(
-		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *corev1.Pod]{
+		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *corev1.Pod]{
 			Name: "release-pod", Owner: owner, Child: &corev1.Pod{}, Children: &corev1.PodList{},
-			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt, Lingers: logs.Holds, Wakes: logs, Discards: cleanup.ByStage(mgr.GetClient()),
+			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt, Lingers: logs.Holds, Wakes: logs, Discards: gc.ByStage(mgr.GetClient()),
 		}),
-		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
+		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
 			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},
 			Needs: unrecordedCalls, Halt: call.Halt,
 		}),
-		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *v1alpha1.WorkflowRun]{
+		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.WorkflowRun]{
 			Name: "release-run", Owner: owner, Child: &v1alpha1.WorkflowRun{}, Children: &v1alpha1.WorkflowRunList{},
 			Needs: unrecorded[*v1alpha1.WorkflowRun], Halt: nested.Halt,
 		}),
-		release.Setup(mgr, lanes, release.Rule[*v1alpha1.Stage, *v1alpha1.Stage]{
+		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.Stage]{
 			Name: "release-shard", Owner: owner, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
 			Needs: func(loop, _ *v1alpha1.Stage) bool { return !loop.Status.Phase.Ended() }, Halt: workload.HaltStage,
 		}))
@@ -55,7 +55,7 @@ func unrecordedCalls(stage *v1alpha1.Stage, set *v1alpha1.TaskSet) bool {
 // only moves forward, so an old one errs on the side of holding on.
 func unrecorded[Launch client.Object](stage *v1alpha1.Stage, launch Launch) bool {
 	record := &stage.Status.Execution
-	if !record.Phase.Ended() && job.Loops(&stage.Spec) {
+	if !record.Phase.Ended() && effective.Loops(&stage.Spec) {
 		index := names.LaunchItem(launch.GetName())
 		i := slices.IndexFunc(stage.Status.Items, func(item v1alpha1.Item) bool { return item.Index == index })
 		if i < 0 {

@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/finished"
-	"windlass.dev/windlass/internal/controller/owned"
-	"windlass.dev/windlass/internal/controller/traffic"
-	"windlass.dev/windlass/internal/execution"
-	"windlass.dev/windlass/internal/loop"
-	"windlass.dev/windlass/internal/memory"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/memory"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/spec/loop"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -35,7 +35,7 @@ func (p *pass) findLoop(ctx context.Context) (bool, error) {
 			return true, nil
 		}
 	}
-	execution.Abort(&p.stage.Status.Execution, deleted, p.now)
+	attempt.Abort(&p.stage.Status.Execution, deleted, p.now)
 	return false, nil
 }
 
@@ -85,7 +85,7 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 		wait = cmp.Or(blocked, wait)
 	}
 	if status.State = loop.Underway(tally, wait); wait.Phase.Ended() {
-		execution.Abort(&status.Execution, wait, p.now)
+		attempt.Abort(&status.Execution, wait, p.now)
 	}
 	return workload.Each(running, func(shard *v1alpha1.Stage) error {
 		return workload.Order(ctx, p.clients.Client, shard, shard.Spec.Orders, orders)
@@ -143,7 +143,7 @@ func (p *pass) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]v1alpha1.I
 // the loop if one that it has seen is gone, since that one's items must not run again.
 func (p *pass) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade []int32, err error) {
 	var children v1alpha1.StageList
-	if err := owned.By(ctx, p.clients, p.stage, &children, finished.WithEvictedStages(p.stage.UID)); err != nil {
+	if err := ownerindex.By(ctx, p.clients, p.stage, &children, finished.WithEvictedStages(p.stage.UID)); err != nil {
 		return nil, nil, err
 	}
 	byOffset := map[int32]*v1alpha1.Stage{}
@@ -167,7 +167,7 @@ func (p *pass) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade
 			return nil, nil, err
 		}
 		if number < tally.ShardsSeen {
-			execution.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted,
+			attempt.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted,
 				Message: fmt.Sprintf("the shard with the items from %d was removed before the loop had ended", offset)}, p.now)
 			break
 		}
@@ -190,7 +190,7 @@ func (p *pass) makeShards(ctx context.Context, offsets []int32) (v1alpha1.State,
 		shard.Spec.Origin.PodGC = p.stage.Spec.Origin.PodGC
 		shareElsewhere(p.stage, shard)
 		shard.Spec.Origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, p.stage.Status.Loop.Total-offset)}
-		if state := p.clients.MakeStage(traffic.Bulk(ctx), p.guard, shard); state != nil {
+		if state := p.clients.MakeStage(throttle.Bulk(ctx), p.guard, shard); state != nil {
 			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
 			return *state, nil
 		}

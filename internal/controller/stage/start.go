@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/traffic"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -26,7 +26,7 @@ func (p *pass) start(ctx context.Context, ready []*unit) error {
 		return err
 	}
 	if len(groups) > few {
-		ctx = traffic.Bulk(ctx)
+		ctx = throttle.Bulk(ctx)
 	}
 	var blocked atomic.Bool
 	err = workload.Each(groups, func(group []*unit) error {

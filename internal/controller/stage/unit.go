@@ -8,13 +8,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/execution"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/job"
-	"windlass.dev/windlass/internal/ledger"
-	"windlass.dev/windlass/internal/locks"
-	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/engine/semaphore"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/locks"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -22,16 +22,16 @@ import (
 type unit struct {
 	record *v1alpha1.Execution
 	// item is nil outside a loop.
-	item *job.Item
+	item *effective.Item
 	// previous names the nested run that the first attempt reruns, if there is one.
 	previous string
 
 	// shelf has its large values. While it waits, the record stays as it is.
-	shelf *shelf.View
+	shelf *values.View
 	// close, if set, is called when the execution ends.
 	close func(*unit)
 
-	input execution.Input
+	input attempt.Input
 	// started is what came of making its launch in this pass.
 	started *workload.Observation
 }
@@ -56,7 +56,7 @@ func (u *unit) change(update func()) (applied bool) {
 		return true
 	}
 	if *u.record = *before; wait.Message != "" {
-		execution.Postpone(u.record, *wait)
+		attempt.Postpone(u.record, *wait)
 	}
 	return false
 }
@@ -65,13 +65,13 @@ func (u *unit) change(update func()) (applied bool) {
 // whether the execution can go on.
 func (p *pass) resolve(u *unit) bool {
 	if u.record.Phase == "" {
-		execution.Begin(u.record, p.now)
+		attempt.Begin(u.record, p.now)
 	}
 	resolved, halt := p.source.On(u.shelf).Resolve(u.item, u.record.History)
-	u.input = execution.Input{Job: resolved, Cancel: p.cancel, Now: p.now}
+	u.input = attempt.Input{Job: resolved, Cancel: p.cancel, Now: p.now}
 	u.input.DefaultTimeout = httpcall.Timeout(p.source.Innermost().HTTP)
 	if halt != nil {
-		u.change(func() { execution.Forgo(u.record, *halt, u.input) })
+		u.change(func() { attempt.Forgo(u.record, *halt, u.input) })
 	}
 	return halt == nil
 }
@@ -110,9 +110,9 @@ func (c uncached) Get(ctx context.Context, key client.ObjectKey, object client.O
 }
 
 func (p *pass) follow(u *unit, seen workload.Observation) {
-	var next execution.Next
+	var next attempt.Next
 	if !u.change(func() {
-		next = execution.Advance(u.record, seen, u.input)
+		next = attempt.Advance(u.record, seen, u.input)
 		p.settleCache(u)
 	}) {
 		return
@@ -128,7 +128,7 @@ func (p *pass) follow(u *unit, seen workload.Observation) {
 
 // around returns what is held around an execution's launches.
 func (p *pass) around(u *unit) []v1alpha1.Holding {
-	return slices.Concat(p.definer.Spec.Origin.Held, holds.Item(p.stage, u.index()))
+	return slices.Concat(p.definer.Spec.Origin.Held, lockmanager.Item(p.stage, u.index()))
 }
 
 func (p *pass) launch(u *unit) workload.Launch {
@@ -137,7 +137,7 @@ func (p *pass) launch(u *unit) workload.Launch {
 		Stage: p.stage, Spec: &p.definer.Spec, Work: inner.Work, Pods: u.input.Pods(record.History), Scope: &u.input.Scope,
 		Shelf: workload.Shelf(p.definer), Record: record.Launch, History: record.History, Vars: inner.Vars.WithHistory(record.History), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
 	}
-	launch.Timeout, _ = execution.Timeout(record, u.input) // nothing is launched if it fails
+	launch.Timeout, _ = attempt.Timeout(record, u.input) // nothing is launched if it fails
 	useCacheLookup(&launch, record.Cache)
 	if u.item != nil {
 		launch.Index, launch.Item = &u.item.Index, u.item.Value
@@ -146,7 +146,7 @@ func (p *pass) launch(u *unit) workload.Launch {
 		launch.Previous = u.previous
 	}
 	if record.Launch.Holds != nil {
-		launch.Held = append(launch.Held, holds.Launch(p.stage, u.index(), record.Launch.Number, record.Launch.Holds))
+		launch.Held = append(launch.Held, lockmanager.Launch(p.stage, u.index(), record.Launch.Number, record.Launch.Holds))
 	}
 	return launch
 }
@@ -154,12 +154,12 @@ func (p *pass) launch(u *unit) workload.Launch {
 // launchDue makes the launches that are due and have their locks and slots, and asks for the rest's.
 // A grant is only written down here; that write brings the pass that makes the launch.
 func (p *pass) launchDue(ctx context.Context) error {
-	configMaps := holds.NewConfigMaps(ctx, p.clients.Live, p.stage.Namespace)
+	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.Live, p.stage.Namespace)
 	var ready []*unit
 	for _, u := range p.due {
 		switch {
 		case p.stage.Spec.Suspend:
-			execution.Postpone(u.record, suspended)
+			attempt.Postpone(u.record, suspended)
 		case u.record.Launch.Holds != nil || !p.claimLaunch(u, configMaps):
 			ready = append(ready, u)
 		}
@@ -181,7 +181,7 @@ func (p *pass) launchDue(ctx context.Context) error {
 }
 
 // claimLaunch reports whether a launch needs anything from the ledger, and asks for that.
-func (p *pass) claimLaunch(u *unit, configMaps *holds.ConfigMaps) bool {
+func (p *pass) claimLaunch(u *unit, configMaps *lockmanager.ConfigMaps) bool {
 	around, layer := p.around(u), u.input.Policy(func(work *v1alpha1.Work) bool { return work.Locks != nil })
 	needs, err := locks.Render(layer.Locks, layer.Vars.WithHistory(u.record.History), around, configMaps.Lookup)
 	if missing, ok := errors.AsType[*locks.MissingError](err); ok {
@@ -200,23 +200,23 @@ func (p *pass) claimLaunch(u *unit, configMaps *holds.ConfigMaps) bool {
 	if len(needs) == 0 {
 		return false
 	}
-	p.claim(holds.Launch(p.stage, u.index(), u.record.Launch.Number, needs), around, u.index(), func(answer ledger.Answer) {
+	p.claim(lockmanager.Launch(p.stage, u.index(), u.record.Launch.Number, needs), around, u.index(), func(answer semaphore.Answer) {
 		if answer.Granted {
-			execution.Postpone(u.record, v1alpha1.State{})
-			execution.DiscountWait(u.record, p.now)
+			attempt.Postpone(u.record, v1alpha1.State{})
+			attempt.DiscountWait(u.record, p.now)
 			u.record.Launch.Holds = locks.Granted(needs)
 		} else if refusal := locks.Refusal(answer); refusal.Phase.Ended() {
 			p.follow(u, workload.Errored(refusal.Reason, refusal.Message))
 		} else {
-			execution.Postpone(u.record, refusal)
+			attempt.Postpone(u.record, refusal)
 		}
 	})
 	return true
 }
 
-func (p *pass) claim(holding v1alpha1.Holding, around []v1alpha1.Holding, index int32, answered func(ledger.Answer)) {
+func (p *pass) claim(holding v1alpha1.Holding, around []v1alpha1.Holding, index int32, answered func(semaphore.Answer)) {
 	p.answered = append(p.answered, answered)
-	p.claims = append(p.claims, ledger.Claim{
+	p.claims = append(p.claims, semaphore.Claim{
 		Holding: holding, Ancestors: locks.Holders(around),
 		Priority: p.definer.Spec.Origin.Priority, Since: p.definer.Status.StartedAt.Time, Index: index,
 	})

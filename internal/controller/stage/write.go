@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/report"
-	"windlass.dev/windlass/internal/controller/traffic"
-	"windlass.dev/windlass/internal/execution"
-	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/kube/conditions"
+	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/telemetry"
 )
 
@@ -52,11 +52,11 @@ func (d drafts) of(stored *v1alpha1.Stage) *draft {
 // pass has decided is written down.
 func (p *pass) write(ctx context.Context) (bool, error) {
 	key, stored, status := client.ObjectKeyFromObject(p.stage), &p.stored.Status, &p.stage.Status
-	execution.NotePeriods(status, p.now)
+	attempt.NotePeriods(status, p.now)
 	if p.stage.Spec.Origin.Root == "" {
 		status.Outputs = outputs.Plain(status.Outputs)
 	}
-	report.Conditions(&status.Conditions, status.State, p.stage.Generation)
+	conditions.Conditions(&status.Conditions, status.State, p.stage.Generation)
 	if equality.Semantic.DeepEqual(stored, status) {
 		p.drafts.Remove(key)
 		return true, nil
@@ -65,19 +65,19 @@ func (p *pass) write(ctx context.Context) (bool, error) {
 	if p.draft != nil {
 		due = p.draft.due
 	}
-	if p.now.Before(due) && p.upToDate() && execution.Routine(stored, status) {
+	if p.now.Before(due) && p.upToDate() && attempt.Routine(stored, status) {
 		p.drafts.Add(key, &draft{base: p.stored, status: *status, due: due})
 		p.wakeAt = append(p.wakeAt, due)
 		return true, nil
 	}
 	if status.Loop != nil && status.Loop.Total > few && (!status.Phase.Ended() || p.stage.Spec.Origin.Shard != nil) {
-		ctx = traffic.Bulk(ctx)
+		ctx = throttle.Bulk(ctx)
 	}
 	// The client may decode its answer into the object, whose parts the pass still points to.
 	written, err := p.guard.WriteStatus(ctx, p.stage.DeepCopy())
 	if written {
 		p.drafts.Remove(key)
-		report.Event(p.recorder, p.stage, stored.State, status.State)
+		conditions.Event(p.recorder, p.stage, stored.State, status.State)
 		telemetry.StageWritten(p.stage, p.definer, stored, func(run string) int32 { return p.roundOf(ctx, run) }, p.now)
 	}
 	return written, err

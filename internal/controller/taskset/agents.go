@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/plugins"
-	"windlass.dev/windlass/internal/remit"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/agent/plugin"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -61,24 +61,24 @@ type agents struct {
 	client   client.Client
 	live     client.Reader
 	settings Settings
-	plugins  *plugins.Catalog
-	gateway  transfer.Endpoint
+	plugins  *plugin.Catalog
+	gateway  gatewayclient.Endpoint
 }
 
 // ensure starts or replaces, as needed, a namespace's agent for a plugin, or with none for HTTP calls.
 // Its pod has a fixed name, so that a new
 // one starts only when the last is gone, and the claims that it finds are those of the dead.
 func (a agents) ensure(ctx context.Context, namespace, name string, now time.Time) (_ health, err error) {
-	var plugin *plugins.Plugin
+	var executor *plugin.Plugin
 	if name != "" {
-		if plugin, err = a.plugins.Find(ctx, namespace, name); errors.Is(err, plugins.ErrUnusable) {
+		if executor, err = a.plugins.Find(ctx, namespace, name); errors.Is(err, plugin.ErrUnusable) {
 			return troubled(v1alpha1.ReasonAgentUnavailable, err.Error()), nil
 		} else if err != nil {
 			return health{}, err
 		}
 	}
 	var agent corev1.Pod
-	wanted := agentPod(namespace, a.settings, plugin)
+	wanted := agentPod(namespace, a.settings, executor)
 	err = a.client.Get(ctx, client.ObjectKeyFromObject(wanted), &agent)
 	if apierrors.IsNotFound(err) {
 		return a.create(ctx, wanted, now), nil
@@ -117,7 +117,7 @@ func (a agents) create(ctx context.Context, worker *corev1.Pod, now time.Time) h
 func (a agents) existing(ctx context.Context, key client.ObjectKey, now time.Time) health {
 	var other corev1.Pod
 	state := starting
-	if a.live.Get(ctx, key, &other) == nil && (other.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentAgent || remit.Of(&other) != a.settings.Instance) {
+	if a.live.Get(ctx, key, &other) == nil && (other.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentAgent || scope.Of(&other) != a.settings.Instance) {
 		state = troubled(v1alpha1.ReasonAgentUnavailable, fmt.Sprintf("another pod has the name %s; delete it", key.Name))
 	}
 	state.recheckAt = now.Add(restartPause)

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/guard"
+	"windlass.dev/windlass/internal/kube/expectations"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch
@@ -99,7 +99,7 @@ func (i *idler) Reconcile(ctx context.Context, request reconcile.Request) (recon
 		after = min(after, idleUnderQuota)
 	}
 	if due := i.since[key].Add(after); time.Now().Before(due) {
-		return guard.WakeAt(due), nil
+		return expectations.WakeAt(due), nil
 	}
 	return reconcile.Result{}, stop(ctx, i.client, &agent)
 }

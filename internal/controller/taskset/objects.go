@@ -15,9 +15,9 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/plugins"
-	"windlass.dev/windlass/internal/remit"
+	"windlass.dev/windlass/internal/agent/plugin"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -67,7 +67,7 @@ func agentMeta(namespace, name string) metav1.ObjectMeta {
 }
 
 // agentPod returns the pod of a namespace's agent. The plugin is nil for the one that makes HTTP calls.
-func agentPod(namespace string, settings Settings, plugin *plugins.Plugin) *corev1.Pod {
+func agentPod(namespace string, settings Settings, plugin *plugin.Plugin) *corev1.Pod {
 	container := settings.Image.Container(agentContainer, agent.Program)
 	options := agent.Options{Namespace: namespace, Instance: settings.Instance, PlanDir: pod.PlanDir, ScratchDir: scratchDir}
 	container.Args, container.Resources = options.Args(), *cmp.Or(settings.Resources, &defaultResources).DeepCopy()
@@ -87,7 +87,7 @@ func agentPod(namespace string, settings Settings, plugin *plugins.Plugin) *core
 		addPlugin(worker, options, plugin)
 	}
 	spec, _ := json.Marshal(worker.Spec) // a pod always encodes
-	remit.Mark(worker.Labels, settings.Instance)[versionLabel] = names.Hash(string(spec))
+	scope.Mark(worker.Labels, settings.Instance)[versionLabel] = names.Hash(string(spec))
 	return worker
 }
 

@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/internal/agent"
-	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/agent/plugin"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -22,20 +22,20 @@ const (
 
 // addPlugin turns an agent's pod into that of a plugin. The plugin is a native sidecar, so the kubelet
 // starts it again if it crashes, and stops it only once the agent has drained.
-func addPlugin(worker *corev1.Pod, options agent.Options, plugin *plugins.Plugin) {
-	worker.Name, worker.Spec.ServiceAccountName = podName(options.Instance, plugin.Name), pluginAgent
-	own, sidecar := &worker.Spec.Containers[0], plugin.Container.DeepCopy()
+func addPlugin(worker *corev1.Pod, options agent.Options, executor *plugin.Plugin) {
+	worker.Name, worker.Spec.ServiceAccountName = podName(options.Instance, executor.Name), pluginAgent
+	own, sidecar := &worker.Spec.Containers[0], executor.Container.DeepCopy()
 	sidecar.Name, sidecar.RestartPolicy = cmp.Or(sidecar.Name, "plugin"), new(corev1.ContainerRestartPolicyAlways)
 	if security := sidecar.SecurityContext; security != nil && security.RunAsUser == nil && ptr.Deref(security.RunAsNonRoot, false) {
 		security.RunAsUser = new(int64(argoUser))
 	}
-	options.Plugin = agent.Plugin{Name: plugin.Name, Port: int(sidecar.Ports[0].ContainerPort), TokenDir: pod.Root + "/plugin"}
+	options.Plugin = agent.Plugin{Name: executor.Name, Port: int(sidecar.Ports[0].ContainerPort), TokenDir: pod.Root + "/plugin"}
 	share := func(volume, ours, theirs string) {
 		own.VolumeMounts = append(own.VolumeMounts, addFolder(worker, volume, ours))
 		sidecar.VolumeMounts = append(sidecar.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: theirs, ReadOnly: true})
 	}
-	share("windlass-plugin-token", options.Plugin.TokenDir, plugins.TokenDir)
-	if plugin.WantsAccount {
+	share("windlass-plugin-token", options.Plugin.TokenDir, plugin.TokenDir)
+	if executor.WantsAccount {
 		options.Plugin.AccountDir = pod.Root + "/account"
 		share("windlass-plugin-account", options.Plugin.AccountDir, accountDir)
 	}

@@ -21,13 +21,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/backup"
-	"windlass.dev/windlass/internal/controller/finished"
-	"windlass.dev/windlass/internal/controller/guard"
-	"windlass.dev/windlass/internal/controller/traffic"
-	"windlass.dev/windlass/internal/plugins"
-	"windlass.dev/windlass/internal/remit"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/agent/plugin"
+	"windlass.dev/windlass/internal/engine/backup"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/kube/expectations"
+	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/kube/throttle"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=tasksets,verbs=get;list;watch
@@ -38,17 +38,17 @@ const openIndex = "open"
 
 type reconciler struct {
 	client   client.Client
-	guard    *guard.Guard
+	guard    *expectations.Guard
 	recorder events.EventRecorder
 	agents   agents
-	backlog  *traffic.Backlog
+	backlog  *throttle.Backlog
 }
 
 // Setup adds the TaskSet reconciler, and the one that stops an agent once it has been idle so long.
-func Setup(ctx context.Context, mgr manager.Manager, lanes *traffic.Lanes, settings Settings, gateway transfer.Endpoint, catalog *plugins.Catalog) error {
+func Setup(ctx context.Context, mgr manager.Manager, lanes *throttle.Lanes, settings Settings, gateway gatewayclient.Endpoint, catalog *plugin.Catalog) error {
 	r := &reconciler{
 		client:   mgr.GetClient(),
-		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
+		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/taskset"),
 		backlog:  lanes.NewBacklog(),
 		agents:   agents{client: mgr.GetClient(), live: mgr.GetAPIReader(), settings: settings, gateway: gateway, plugins: catalog},
@@ -79,7 +79,7 @@ func servers(set *v1alpha1.TaskSet) (names []string) {
 func podNames(set *v1alpha1.TaskSet) []string {
 	names := servers(set)
 	for i, server := range names {
-		names[i] = podName(remit.Of(set), server)
+		names[i] = podName(scope.Of(set), server)
 	}
 	return names
 }
@@ -105,8 +105,8 @@ func (r *reconciler) servedBy(ctx context.Context, agent client.Object) []reconc
 }
 
 // offeredTo looks in every namespace, since the plugin may be the manager's.
-func (r *reconciler) offeredTo(ctx context.Context, plugin client.Object) []reconcile.Request {
-	return r.waitingFor(ctx, client.ObjectKey{Name: podName(r.agents.settings.Instance, strings.TrimSuffix(plugin.GetName(), plugins.Suffix))})
+func (r *reconciler) offeredTo(ctx context.Context, executor client.Object) []reconcile.Request {
+	return r.waitingFor(ctx, client.ObjectKey{Name: podName(r.agents.settings.Instance, strings.TrimSuffix(executor.GetName(), plugin.Suffix))})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -145,7 +145,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			r.recorder.Eventf(&set, nil, corev1.EventTypeWarning, agent.reason, "StartAgent", "%s", agent.message)
 		}
 	}
-	return guard.WakeAt(agent.recheckAt), nil
+	return expectations.WakeAt(agent.recheckAt), nil
 }
 
 func setAgentReady(set *v1alpha1.TaskSet, agent health) (changed bool) {
@@ -179,7 +179,7 @@ func (r *reconciler) complete(ctx context.Context, set *v1alpha1.TaskSet) error 
 		Type: v1alpha1.ConditionCompleted, Status: metav1.ConditionTrue,
 		Reason: v1alpha1.ReasonCallsEnded, Message: message, ObservedGeneration: set.Generation,
 	})
-	written, err := r.guard.WriteStatus(traffic.Chore(ctx), set)
+	written, err := r.guard.WriteStatus(throttle.Chore(ctx), set)
 	if written && alone {
 		r.recorder.Eventf(set, nil, corev1.EventTypeNormal, v1alpha1.ReasonCallsEnded, "End", "%s", message)
 	}

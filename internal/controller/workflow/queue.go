@@ -10,15 +10,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/owned"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/kube/ownerindex"
 )
 
 // drain starts the runs of accepted deliveries whose turn has come, and deletes those of deliveries
 // that were never accepted.
 func (f *firing) drain(ctx context.Context) error {
 	var cached v1alpha1.WorkflowRunList
-	if err := owned.By(ctx, f.client, f.workflow, &cached); err != nil || f.workflow.DeletionTimestamp != nil {
+	if err := ownerindex.By(ctx, f.client, f.workflow, &cached); err != nil || f.workflow.DeletionTimestamp != nil {
 		return err
 	}
 	f.sweep(ctx, &cached)

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/library"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/definitions"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/compile"
 )
 
 const usesIndex = "uses"
@@ -42,7 +42,7 @@ func (r *reconciler) users(ctx context.Context, changed client.Object) (requests
 
 func (r *reconciler) readiness(ctx context.Context, workflow *v1alpha1.Workflow) (metav1.Condition, error) {
 	path := field.NewPath("spec")
-	definitions, missing, err := compile.Gather(ctx, &workflow.Spec, path, library.In(r.client, workflow.Namespace))
+	definitions, missing, err := compile.Gather(ctx, &workflow.Spec, path, definitions.In(r.client, workflow.Namespace))
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: workflow.Generation}
 	switch _, errs := r.plans.Workflow(definitions, path); {
 	case errs != nil:

@@ -19,11 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/cleanup"
-	"windlass.dev/windlass/internal/controller/guard"
-	"windlass.dev/windlass/internal/remit"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/controller/gc"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/kube/expectations"
+	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/spec/compile"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows,verbs=get;list;watch
@@ -33,22 +33,22 @@ type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	clock    clock.PassiveClock
-	guard    *guard.Guard
+	guard    *expectations.Guard
 	recorder events.EventRecorder
 	plans    *compile.Cache
-	ours     remit.Remit
-	gate     cleanup.Gate
+	ours     scope.Remit
+	gate     gc.Gate
 }
 
 // Setup adds the Workflow reconciler. The cache has every instance's Workflows, since any run may use them.
-func Setup(ctx context.Context, mgr manager.Manager, ours remit.Remit, plans *compile.Cache, clock clock.PassiveClock, gateway transfer.Endpoint) error {
+func Setup(ctx context.Context, mgr manager.Manager, ours scope.Remit, plans *compile.Cache, clock clock.PassiveClock, gateway gatewayclient.Endpoint) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock,
-		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
+		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
 		plans:    plans,
 		ours:     ours,
-		gate:     cleanup.NewGate(mgr, gateway),
+		gate:     gc.NewGate(mgr, gateway),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Workflow{}, usesIndex, used); err != nil {
 		return err

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/owned"
 	"windlass.dev/windlass/internal/controller/restore"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/kube/ownerindex"
 )
 
 // adopterIndex finds the runs of triggers that lost their owner in a restore, by the name of their Workflow.
@@ -45,7 +45,7 @@ func (r *reconciler) recoverRuns(ctx context.Context, workflow *v1alpha1.Workflo
 		return adopted, err
 	}
 	var runs v1alpha1.WorkflowRunList
-	if err := owned.By(ctx, r.client, workflow, &runs); err != nil {
+	if err := ownerindex.By(ctx, r.client, workflow, &runs); err != nil {
 		return false, fmt.Errorf("listing the runs of Workflow %s: %w", workflow.Name, err)
 	}
 	statuses := trigger.Recover(workflow, runs.Items)

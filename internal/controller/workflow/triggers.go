@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/owned"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/spec/compile"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows/finalizers,verbs=update
@@ -57,7 +57,7 @@ func (f *firing) fire(ctx context.Context) error {
 		return nil
 	}
 	var cached v1alpha1.WorkflowRunList
-	if err := owned.By(ctx, f.client, workflow, &cached); err != nil {
+	if err := ownerindex.By(ctx, f.client, workflow, &cached); err != nil {
 		return err
 	}
 	var statuses []v1alpha1.TriggerStatus

@@ -9,18 +9,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/flow"
-	"windlass.dev/windlass/internal/ledger"
-	"windlass.dev/windlass/internal/locks"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/dag"
+	"windlass.dev/windlass/internal/engine/semaphore"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/locks"
 )
 
 // begin starts a round once it has its locks and claims, and stores that before any stage starts.
-func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error) {
+func (p *pass) begin(ctx context.Context, in *dag.Input) (begun bool, err error) {
 	status := &p.run.Status
-	flow.Summarize(status, flow.Unstarted(in.Plan))
+	dag.Summarize(status, dag.Unstarted(in.Plan))
 	if p.run == p.root {
 		status.Params = in.RecordedParams()
 	}
@@ -65,14 +65,14 @@ func (p *pass) begin(ctx context.Context, in *flow.Input) (begun bool, err error
 }
 
 // acquire reports whether the run may begin: it is neither queued nor suspended, and has its locks and its slot.
-func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (bool, error) {
+func (p *pass) acquire(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
 	round, key := &p.run.Status.Round, client.ObjectKeyFromObject(p.run)
 	if trigger.Queued(p.run) {
 		p.postpone(v1alpha1.State{Reason: v1alpha1.ReasonQueued, Message: "waiting for its turn in the queue of trigger " + p.run.Labels[v1alpha1.LabelTrigger]})
 		return false, nil
 	}
 	if p.run.Spec.Suspend && p.run.Spec.Cancel == "" {
-		p.postpone(flow.Suspended)
+		p.postpone(dag.Suspended)
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
 	}
 	slots := p.slots()
@@ -82,7 +82,7 @@ func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 	if round.QueuedAt == nil {
 		round.QueuedAt = stamp(p.now)
 	}
-	configMaps := holds.NewConfigMaps(ctx, p.clients.Live, p.run.Namespace)
+	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.Live, p.run.Namespace)
 	needs, invalid := locks.Render(in.Plan.Locks, vars, in.Lineage.Held, configMaps.Lookup)
 	if configMaps.Err != nil {
 		return false, configMaps.Err
@@ -96,8 +96,8 @@ func (p *pass) acquire(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
 	}
 	needs = append(needs, slots...)
-	claim := ledger.Claim{Holding: holds.Run(p.run, needs), Ancestors: locks.Holders(in.Lineage.Held), Priority: in.Lineage.Priority, Since: round.QueuedAt.Time}
-	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []ledger.Claim{claim})
+	claim := semaphore.Claim{Holding: lockmanager.Run(p.run, needs), Ancestors: locks.Holders(in.Lineage.Held), Priority: in.Lineage.Priority, Since: round.QueuedAt.Time}
+	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []semaphore.Claim{claim})
 	switch answer := answers[claim.Holder]; {
 	case answer.Granted:
 		round.Holds = locks.Granted(needs)

@@ -12,15 +12,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/flow"
+	"windlass.dev/windlass/internal/engine/dag"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 // +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;create;patch;delete
 
 // provide reports whether a round has its volumes, and makes its claims. A run that waits for one
 // gives up its locks meanwhile, or it could hold up the run whose end would make room.
-func (p *pass) provide(ctx context.Context, in *flow.Input, vars expr.Vars) (bool, error) {
+func (p *pass) provide(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
 	claims, invalid := p.claims(in, vars)
 	if invalid != nil {
 		p.abort(v1alpha1.ReasonExpression, invalid)
@@ -46,12 +46,12 @@ func (p *pass) provide(ctx context.Context, in *flow.Input, vars expr.Vars) (boo
 }
 
 // claims returns those that the round does not keep from an earlier one, if all of its volumes can be rendered.
-func (p *pass) claims(in *flow.Input, vars expr.Vars) (claims []*corev1.PersistentVolumeClaim, err error) {
+func (p *pass) claims(in *dag.Input, vars expr.Vars) (claims []*corev1.PersistentVolumeClaim, err error) {
 	for i, declared := range in.Plan.Claims {
 		if p.run.Status.Round.Claims[declared.Name] != "" {
 			continue
 		}
-		claim := &corev1.PersistentVolumeClaim{ObjectMeta: p.childMeta(flow.ClaimName(p.run, declared.Name))}
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: p.childMeta(dag.ClaimName(p.run, declared.Name))}
 		if claim.Spec, err = in.ClaimSpec(i, vars); err != nil {
 			return nil, err
 		}
@@ -77,14 +77,14 @@ func (p *pass) makeClaim(ctx context.Context, claim *corev1.PersistentVolumeClai
 
 // claimsLeft returns the claims of a finished run that another round can go on with. One that is not
 // retained counts as gone even if it is still there, so that a rerun does not race its deletion.
-func (p *pass) claimsLeft(ctx context.Context, finished *v1alpha1.WorkflowRun, in *flow.Input) (map[string]string, error) {
+func (p *pass) claimsLeft(ctx context.Context, finished *v1alpha1.WorkflowRun, in *dag.Input) (map[string]string, error) {
 	left := map[string]string{}
 	for _, declared := range in.Plan.Claims {
 		if !declared.Retain.Keeps(finished.Status.Phase) {
 			continue
 		}
 		var claim corev1.PersistentVolumeClaim
-		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: finished.Namespace, Name: flow.ClaimName(finished, declared.Name)}, &claim)
+		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: finished.Namespace, Name: dag.ClaimName(finished, declared.Name)}, &claim)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/compile"
 )
 
 // A run whose `stages` cannot be run, because a library has changed or gone, still runs `finally` if it can.

@@ -16,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/controller/library"
-	"windlass.dev/windlass/internal/flow"
-	"windlass.dev/windlass/internal/locks"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/dag"
+	"windlass.dev/windlass/internal/kube/definitions"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/locks"
 )
 
 const (
@@ -72,7 +72,7 @@ func (p *pass) definitions(ctx context.Context) (*compile.Program, error) {
 	if program := p.programs.Get(frozen.Hash); program != nil {
 		return program, nil
 	}
-	definitions, err := library.Frozen(ctx, p.clients.Live, p.root)
+	definitions, err := definitions.Frozen(ctx, p.clients.Live, p.root)
 	if apierrors.IsNotFound(err) {
 		p.abort(v1alpha1.ReasonDeleted, fmt.Errorf("its definitions were deleted: %w", err))
 	}
@@ -128,8 +128,8 @@ func (p *pass) freezeAs(
 		PodGC:       definitions.Workflow.PodGC,
 		Repository:  definitions.Workflow.Repository,
 		ArchiveLogs: definitions.Workflow.ArchivesLogs(p.run),
-		Labels:      flow.Read(p.run.Labels, "labels", program.Reads),
-		Annotations: flow.Read(p.run.Annotations, "annotations", program.Reads),
+		Labels:      dag.Read(p.run.Labels, "labels", program.Reads),
+		Annotations: dag.Read(p.run.Annotations, "annotations", program.Reads),
 	}
 	if found, err := p.lookUp(ctx, program, frozen); !found {
 		return nil, err
@@ -168,7 +168,7 @@ func (p *pass) storeRevision(ctx context.Context, name string, data []byte) bool
 // gather returns the definitions to freeze, and the Workflows that they use but lack. They are read live,
 // or a run applied along with an edit of its Workflow could freeze the version before.
 func (p *pass) gather(ctx context.Context) (*compile.Definitions, []compile.Missing, error) {
-	spec, find := p.run.Spec.Workflow, library.In(p.clients.Live, p.run.Namespace).WithAll(p.run.Spec.Definitions)
+	spec, find := p.run.Spec.Workflow, definitions.In(p.clients.Live, p.run.Namespace).WithAll(p.run.Spec.Definitions)
 	if spec == nil {
 		name := ptr.Deref(p.run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
 		if name == "" {
@@ -196,7 +196,7 @@ func (p *pass) lookUp(ctx context.Context, program *compile.Program, frozen *v1a
 	if entry == nil {
 		return true, nil // the run ends for that
 	}
-	configMaps, size := holds.NewConfigMaps(ctx, p.clients.Live, p.run.Namespace), 0
+	configMaps, size := lockmanager.NewConfigMaps(ctx, p.clients.Live, p.run.Namespace), 0
 	frozen.Lookups = map[string]string{}
 	for _, key := range program.Lookups(entry, p.run.Spec.Params) {
 		text, found := configMaps.Lookup(key)

@@ -17,9 +17,9 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/restore"
-	"windlass.dev/windlass/internal/history"
-	"windlass.dev/windlass/internal/shelf"
-	"windlass.dev/windlass/internal/trigger"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -89,7 +89,7 @@ func (p *pass) saveEndedRound(ctx context.Context) error {
 	}}
 	err = client.IgnoreAlreadyExists(p.clients.Client.Create(ctx, revision))
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
-		p.recorder.Eventf(p.run, nil, corev1.EventTypeWarning, shelf.ReasonNotRecorded, "Rerun",
+		p.recorder.Eventf(p.run, nil, corev1.EventTypeWarning, values.ReasonNotRecorded, "Rerun",
 			"history has the round before this one only if the gateway had read it: %.500v", err)
 		return nil
 	}

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/backup"
 	"windlass.dev/windlass/internal/controller/restore"
+	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/workload"
 )
 

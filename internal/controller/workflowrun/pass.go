@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/controller/report"
-	"windlass.dev/windlass/internal/flow"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/dag"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/conditions"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/nested"
@@ -36,7 +36,7 @@ type pass struct {
 	// workflow is the definition that this pass has read in order to freeze it, if it has read one.
 	workflow *v1alpha1.WorkflowSpec
 	// shelf is set once the outermost run is known.
-	shelf *shelf.View
+	shelf *values.View
 
 	// fresh and stale say that the run has proved to be the latest version, or not to be.
 	fresh, stale bool
@@ -82,19 +82,19 @@ func (p *pass) advance(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run), holds.OfRun(p.run), nil); err != nil {
+	if _, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run), lockmanager.OfRun(p.run), nil); err != nil {
 		return err
 	}
 	return p.steer(ctx, input)
 }
 
 // input returns what is fixed for the whole run.
-func (p *pass) input(program *compile.Program) (*flow.Input, error) {
+func (p *pass) input(program *compile.Program) (*dag.Input, error) {
 	run, root := p.run, p.root
 	nesting := ptr.Deref(run.Spec.Nesting, v1alpha1.Nesting{})
-	in := &flow.Input{
+	in := &dag.Input{
 		Plan: nested.Plan(program, run), Lineage: nesting.Lineage, Lookups: root.Status.Frozen.Lookups,
-		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now, Run: flow.FactsOf(root),
+		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now, Run: dag.FactsOf(root),
 	}
 	// The deletion of the outermost run reaches a nested run as the deletion of its Stage, which is only a Stop.
 	if root.DeletionTimestamp != nil {
@@ -147,11 +147,11 @@ func (p *pass) record(ctx context.Context) error {
 	if status.Phase.Ended() && status.FinishedAt == nil {
 		status.FinishedAt = &metav1.Time{Time: p.now}
 		if p.workflow != nil && (status.Frozen == nil || status.Frozen.TTL == nil) {
-			status.TTL = compile.PartialTTL(p.workflow, p.run.Spec.Params, flow.FactsOf(p.run))
+			status.TTL = compile.PartialTTL(p.workflow, p.run.Spec.Params, dag.FactsOf(p.run))
 		}
 	}
-	status.Round.Waits = flow.NoteWait(status.Round.Waits, status.State, p.now)
-	report.Conditions(&status.Conditions, status.State, p.run.Generation)
+	status.Round.Waits = dag.NoteWait(status.Round.Waits, status.State, p.now)
+	conditions.Conditions(&status.Conditions, status.State, p.run.Generation)
 	if equality.Semantic.DeepEqual(p.stored, status) {
 		return nil
 	}
@@ -165,7 +165,7 @@ func (p *pass) record(ctx context.Context) error {
 	sent := p.run.DeepCopy()
 	written, err := p.guard.WriteStatus(ctx, sent)
 	if p.fresh, p.stale = written, !written; written {
-		report.Event(p.recorder, p.run, p.stored.State, status.State)
+		conditions.Event(p.recorder, p.run, p.stored.State, status.State)
 		telemetry.RunWritten(p.run, p.stored, p.now)
 		p.run.ResourceVersion, p.stored = sent.ResourceVersion, status.DeepCopy()
 	}
@@ -180,7 +180,7 @@ func (p *pass) abort(reason string, cause error) {
 // postpone says why a run has not begun. One that is cancelled meanwhile ends, with nothing to tidy.
 func (p *pass) postpone(why v1alpha1.State) {
 	if why.Phase = v1alpha1.PhasePending; p.run.Spec.Cancel != "" {
-		why = flow.Cancelled
+		why = dag.Cancelled
 	}
 	p.run.Status.State = why
 }

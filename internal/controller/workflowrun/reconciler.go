@@ -15,18 +15,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/backup"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/finished"
-	"windlass.dev/windlass/internal/controller/guard"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/controller/owned"
+	"windlass.dev/windlass/internal/controller/finalizer"
+	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/controller/podlogs"
-	"windlass.dev/windlass/internal/controller/release"
-	"windlass.dev/windlass/internal/controller/traffic"
-	"windlass.dev/windlass/internal/memory"
-	"windlass.dev/windlass/internal/shelf"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/engine/backup"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/expectations"
+	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/memory"
+	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -37,7 +37,7 @@ import (
 
 // Settings is what differs between installations.
 type Settings struct {
-	Gateway transfer.Endpoint
+	Gateway gatewayclient.Endpoint
 	// Logs is nil if there is no gateway.
 	Logs *podlogs.Archiver
 	// MaxActive is how many outermost runs may be under way in one namespace, or 0 for any number.
@@ -49,35 +49,35 @@ type Settings struct {
 type reconciler struct {
 	Settings
 	clients workload.Clients
-	guard   *guard.Guard
+	guard   *expectations.Guard
 	// stages is the guard of the Stage reconciler.
-	stages   *guard.Guard
-	desk     *holds.Desk
+	stages   *expectations.Guard
+	desk     *lockmanager.Desk
 	recorder events.EventRecorder
 	programs *compile.Cache
-	keeper   *shelf.Keeper
+	keeper   *values.Keeper
 	logs     *podlogs.Watcher
-	share    traffic.Share
+	share    throttle.Share
 	seen     seenStages
 }
 
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
-func Setup(ctx context.Context, mgr manager.Manager, desk *holds.Desk, lanes *traffic.Lanes, stages *guard.Guard, programs *compile.Cache, settings Settings) error {
+func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Desk, lanes *throttle.Lanes, stages *expectations.Guard, programs *compile.Cache, settings Settings) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
-		guard:    guard.New(mgr.GetClient(), mgr.GetAPIReader()),
+		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
 		seen:     newSeenStages(),
 		logs:     settings.Logs.NewWatcher(),
-		desk:     desk, stages: stages, programs: programs, keeper: shelf.NewKeeper(settings.Gateway), Settings: settings,
+		desk:     desk, stages: stages, programs: programs, keeper: values.NewKeeper(settings.Gateway), Settings: settings,
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
-		release.Setup(mgr, lanes, release.Rule[*v1alpha1.WorkflowRun, *v1alpha1.Stage]{
+		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.WorkflowRun, *v1alpha1.Stage]{
 			Name: "release-stage", Owner: &v1alpha1.WorkflowRun{}, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
 			Needs: needsStage, Halt: workload.HaltStage,
 		}),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, owned.Wakes(v1alpha1.KindWorkflowRun)).
+		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, ownerindex.Wakes(v1alpha1.KindWorkflowRun)).
 			WatchesRawSource(desk.Wakes(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).WatchesRawSource(r.logs).
 			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
 }
@@ -102,7 +102,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	leave, turn := r.share.Take(&run, time.Now())
 	if leave == nil {
-		return guard.WakeAt(turn), nil
+		return expectations.WakeAt(turn), nil
 	}
 	defer leave()
 	// The spec, which may be large, stays the cache's: a pass changes only the status.
@@ -118,10 +118,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	if until, err := p.awaitLogs(ctx); err != nil || !until.IsZero() {
-		return guard.WakeAt(until), err
+		return expectations.WakeAt(until), err
 	}
 	if err := p.record(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	return guard.WakeAt(p.wakeAt...), nil
+	return expectations.WakeAt(p.wakeAt...), nil
 }

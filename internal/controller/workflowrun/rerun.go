@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/flow"
+	"windlass.dev/windlass/internal/engine/dag"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -26,20 +26,20 @@ func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
 		if err != nil {
 			return err
 		}
-		next = flow.RerunWith(left, *in, p.run.Spec.Rerun.Stages)
+		next = dag.RerunWith(left, *in, p.run.Spec.Rerun.Stages)
 	}
 	next.Number = p.run.RerunCount()
 	status.Round, status.StartedAt, status.Outputs, status.OutputRefs = next, nil, nil, nil
 	if status.State = (v1alpha1.State{Phase: v1alpha1.PhasePending}); invalid != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, invalid)
 	} else {
-		flow.Summarize(status, flow.Unstarted(in.Plan))
+		dag.Summarize(status, dag.Unstarted(in.Plan))
 	}
 	return nil
 }
 
 // resume has a nested run keep what succeeded in the one that it reruns.
-func (p *pass) resume(ctx context.Context, in *flow.Input) error {
+func (p *pass) resume(ctx context.Context, in *dag.Input) error {
 	for nesting := p.run.Spec.Nesting; nesting != nil && nesting.Previous != ""; {
 		var previous v1alpha1.WorkflowRun
 		if err := p.clients.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: nesting.Previous}, &previous); err != nil {
@@ -56,7 +56,7 @@ func (p *pass) resume(ctx context.Context, in *flow.Input) error {
 		if err != nil {
 			return err
 		}
-		next, round := flow.RerunWith(left, finished, nil), &p.run.Status.Round
+		next, round := dag.RerunWith(left, finished, nil), &p.run.Status.Round
 		round.Kept, round.Resumed, round.Claims = next.Kept, next.Resumed, next.Claims
 		break
 	}

@@ -11,13 +11,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/finished"
-	"windlass.dev/windlass/internal/controller/holds"
-	"windlass.dev/windlass/internal/controller/owned"
-	"windlass.dev/windlass/internal/flow"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/outputs"
-	"windlass.dev/windlass/internal/remit"
+	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/dag"
+	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -34,16 +34,16 @@ func summaryPause(stages int) time.Duration {
 }
 
 // steer decides for a run that has begun, and acts on that.
-func (p *pass) steer(ctx context.Context, in *flow.Input) error {
+func (p *pass) steer(ctx context.Context, in *dag.Input) error {
 	status := &p.run.Status
-	in.Lineage.Held = slices.Concat(in.Lineage.Held, holds.OfRun(p.run))
+	in.Lineage.Held = slices.Concat(in.Lineage.Held, lockmanager.OfRun(p.run))
 	in.Lineage.Volumes, _ = in.Volumes(p.run) // the round would not have begun if that failed
 	stages, err := p.look(ctx, p.run, in)
 	if err != nil {
 		return err
 	}
 	in.Seen = p.seen.note(p.run, stages)
-	decision := flow.Decide(*in)
+	decision := dag.Decide(*in)
 	if p.waits() {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (p *pass) steer(ctx context.Context, in *flow.Input) error {
 		decision.Outputs = outputs.Plain(decision.Outputs)
 	}
 	status.Outputs, status.OutputRefs = outputs.Split(decision.Outputs)
-	flow.Summarize(status, decision.Stages)
+	dag.Summarize(status, decision.Stages)
 	return nil
 }
 
@@ -81,9 +81,9 @@ func (p *pass) observed() bool {
 
 // look adds to the input what a run has recorded, and its Stages. It returns those that the run
 // owns, which share memory with the cache.
-func (p *pass) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *flow.Input) ([]v1alpha1.Stage, error) {
+func (p *pass) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *dag.Input) ([]v1alpha1.Stage, error) {
 	var stages v1alpha1.StageList
-	if err := owned.By(ctx, p.clients, run, &stages, finished.WithEvictedStages(run.UID)); err != nil {
+	if err := ownerindex.By(ctx, p.clients, run, &stages, finished.WithEvictedStages(run.UID)); err != nil {
 		return nil, err
 	}
 	byName := make(map[string]*v1alpha1.Stage, len(stages.Items))
@@ -103,7 +103,7 @@ func (p *pass) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *flow.Inp
 			return nil, err
 		}
 	}
-	in.Round, in.Recorded = run.Status.Round, flow.RecordedStages(in.Plan, &run.Status)
+	in.Round, in.Recorded = run.Status.Round, dag.RecordedStages(in.Plan, &run.Status)
 	in.StartedAt = cmp.Or(run.Status.Round.BeganAt, &metav1.MicroTime{}).Time
 	in.Stage = func(name string) *v1alpha1.Stage { return byName[stageName(run, name)] }
 	return stages.Items, nil
@@ -130,17 +130,17 @@ func (p *pass) confirm(ctx context.Context, absent []string) error {
 }
 
 // act gives orders and makes Stages. Nothing is made for a run that may have moved on meanwhile.
-func (p *pass) act(ctx context.Context, in *flow.Input, decision *flow.Decision, stages []v1alpha1.Stage) (err error) {
+func (p *pass) act(ctx context.Context, in *dag.Input, decision *dag.Decision, stages []v1alpha1.Stage) (err error) {
 	if p.run.Status.Round.Number > 0 {
 		if err := p.supersede(ctx, stages); err != nil {
 			return err
 		}
 	}
-	err = workload.Each(decision.Orders, func(order flow.Order) error {
+	err = workload.Each(decision.Orders, func(order dag.Order) error {
 		return workload.Order(ctx, p.clients.Client, order.Stage, order.Stage.Spec.Orders, order.Orders)
 	})
 	due := len(decision.Start)
-	decision.Start = slices.DeleteFunc(decision.Start, func(start flow.Start) bool {
+	decision.Start = slices.DeleteFunc(decision.Start, func(start dag.Start) bool {
 		expected := p.stages.OnItsWay(client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, start.Name)})
 		p.wakeAt = append(p.wakeAt, expected)
 		return !expected.IsZero()
@@ -160,9 +160,9 @@ func (p *pass) act(ctx context.Context, in *flow.Input, decision *flow.Decision,
 }
 
 // start makes Stages, and puts into the decision why any could not be made.
-func (p *pass) start(ctx context.Context, in *flow.Input, decision *flow.Decision) {
+func (p *pass) start(ctx context.Context, in *dag.Input, decision *dag.Decision) {
 	starts := decision.Start[:min(len(decision.Start), maxStarts)]
-	_ = workload.Each(starts, func(start flow.Start) error { // failures go into the states
+	_ = workload.Each(starts, func(start dag.Start) error { // failures go into the states
 		// The spec shares memory with the plan, and the client decodes its answer into the object.
 		stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(stageName(p.run, start.Name)), Spec: *start.Spec.DeepCopy()}
 		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.Finalizer}
@@ -186,13 +186,13 @@ func (p *pass) start(ctx context.Context, in *flow.Input, decision *flow.Decisio
 			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
 		}
 	}
-	decision.State = flow.Underway(decision.Stages)
+	decision.State = dag.Underway(decision.Stages)
 }
 
 func (p *pass) childMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: p.run.Namespace, Name: name,
-		Labels:          remit.Mark(map[string]string{v1alpha1.LabelRun: names.Label(p.root.Name)}, remit.Of(p.run)),
+		Labels:          scope.Mark(map[string]string{v1alpha1.LabelRun: names.Label(p.root.Name)}, scope.Of(p.run)),
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p.run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))},
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"iter"
 	"slices"
 
-	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/spec/suggest"
 )
 
 // Place is a position in a file. Line and Column count from 1, and are 0 for the file as a whole.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/spec/suggest"
 )
 
 // Results lists what `depends` can ask of a task.

@@ -11,7 +11,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
 
-	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 // ErrTooLong is the failure of an expression that outgrows Windlass's limit.

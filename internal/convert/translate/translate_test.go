@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"windlass.dev/windlass/internal/convert/translate"
-	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 var variables = map[string]string{"n": "7", "day": "01", "half": "3.5", "word": "heave-ho", "list": "a,b,,c", "yes": "true", "doc": `{"a": [{"b": 1}, {"b": 2}], "t": "x"}`}

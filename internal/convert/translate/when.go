@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"windlass.dev/windlass/internal/expr"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 var (

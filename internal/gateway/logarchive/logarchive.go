@@ -20,10 +20,10 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/keymutex"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 const (
@@ -62,7 +62,7 @@ type Archiver struct {
 // Destination is where the logs of a pod go.
 type Destination struct {
 	Store store.Store
-	Owner layout.Owner
+	Owner keys.Owner
 	// Erased reports whether someone has deleted the owner's history, so that no log of it is to stay.
 	Erased func(context.Context) bool
 }
@@ -200,7 +200,7 @@ func (a *Archiver) openStream(ctx context.Context, log containerLog, follow bool
 }
 
 func nodeFailure(log containerLog, cause error) error {
-	return problem.New(wire.StatusNodeFailed, "reading the log of container %s: %v", log.container, cause)
+	return problem.New(protocol.StatusNodeFailed, "reading the log of container %s: %v", log.container, cause)
 }
 
 // save stores a reading of a log, merged with what is archived already. The log's lock must be held.

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/internal/gateway/handover"
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/problem"
 )
 
@@ -128,7 +128,7 @@ func (d *Directory) Of(ctx context.Context, object client.Object) (Identity, err
 			return d.Deleted(name, earlier.UID), nil
 		}
 	}
-	return d.Deleted(name, layout.UnknownNamespace), nil
+	return d.Deleted(name, keys.UnknownNamespace), nil
 }
 
 func (d *Directory) stillExists(ctx context.Context, object client.Object) (bool, error) {

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/internal/gateway/handover"
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/namespaces/namespacestest"
 	"windlass.dev/windlass/internal/gateway/problem"
@@ -28,7 +28,7 @@ func TestAnObjectBelongsToTheNamespaceThatItWasCreatedIn(t *testing.T) {
 	g.Expect(directory.Of(t.Context(), pod)).To(HaveField("UID", first))
 
 	restarted := namespaces.New(cluster, "")
-	g.Expect(restarted.Of(t.Context(), pod)).To(HaveField("UID", layout.UnknownNamespace))
+	g.Expect(restarted.Of(t.Context(), pod)).To(HaveField("UID", keys.UnknownNamespace))
 }
 
 func TestDataIsHandedBackThroughSeveralRestores(t *testing.T) {

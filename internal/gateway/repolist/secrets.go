@@ -5,13 +5,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // holdsPrivateKey reports whether a Secret is one that the gateway must never read.
 // The two authorities are those of the component cert-manager.
 func holdsPrivateKey(secret string) bool {
-	return secret == wire.ManagerSecret || secret == "windlass-webhook-authority" ||
+	return secret == protocol.ManagerSecret || secret == "windlass-webhook-authority" ||
 		secret == "windlass-gateway-authority"
 }
 

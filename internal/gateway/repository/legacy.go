@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/store"
 )
@@ -44,7 +44,7 @@ func (l *legacyOwners) of(ctx context.Context, namespace string, modified time.T
 	}
 	owner := l.known[namespace]
 	if owner.UID == "" || modified.Before(owner.Created) {
-		return layout.UnknownNamespace, nil
+		return keys.UnknownNamespace, nil
 	}
 	if !owner.saved {
 		owner.saved = true
@@ -55,7 +55,7 @@ func (l *legacyOwners) of(ctx context.Context, namespace string, modified time.T
 
 // find returns the saved owner, or else the namespace that has the name now. The UID is empty if there is neither.
 func (l *legacyOwners) find(ctx context.Context, namespace string) (*legacyOwner, error) {
-	content, _, err := l.backend.Open(ctx, layout.LegacyOwnerPath(namespace), 0)
+	content, _, err := l.backend.Open(ctx, keys.LegacyOwnerPath(namespace), 0)
 	if problem.IsNotFound(err) {
 		current, err := l.repository.set.namespaces.Current(ctx, namespace)
 		if err != nil && !problem.IsNotFound(err) {
@@ -69,7 +69,7 @@ func (l *legacyOwners) find(ctx context.Context, namespace string) (*legacyOwner
 	defer content.Close()
 	owner := &legacyOwner{saved: true}
 	if err := json.NewDecoder(content).Decode(owner); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", layout.LegacyOwnerPath(namespace), err)
+		return nil, fmt.Errorf("reading %s: %w", keys.LegacyOwnerPath(namespace), err)
 	}
 	return owner, nil
 }
@@ -79,7 +79,7 @@ func (l *legacyOwners) find(ctx context.Context, namespace string) (*legacyOwner
 func (l *legacyOwners) save(ctx context.Context, namespace string, owner *legacyOwner) {
 	data, err := json.Marshal(owner)
 	if err == nil {
-		_, err = l.backend.Put(ctx, layout.LegacyOwnerPath(namespace), bytes.NewReader(data), store.ManagerLane)
+		_, err = l.backend.Put(ctx, keys.LegacyOwnerPath(namespace), bytes.NewReader(data), store.ManagerLane)
 	}
 	if err != nil {
 		l.repository.set.log.Error(err, "The owner of an earlier version's files could not be saved",

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // MoveFromVolume moves the volume's files to the bucket that has taken its place, so that the volume can be given up.
@@ -18,19 +18,19 @@ func (r *Repository) MoveFromVolume(ctx context.Context) error {
 		return nil
 	}
 	// The marks of other installations protect the files, so they go first.
-	err := r.set.Volume.Walk(ctx, layout.InstallationsFolder, func(mark wire.Stored) error {
+	err := r.set.Volume.Walk(ctx, keys.InstallationsFolder, func(mark protocol.Stored) error {
 		return r.move(ctx, mark, mark.Key)
 	})
 	if err != nil {
 		return err
 	}
 	return r.walkSite(ctx, r.set.Volume, func(file File) error {
-		source := wire.Stored{Key: file.path, Modified: file.Modified}
-		return r.move(ctx, source, layout.Path(file.Key, file.NamespaceUID))
+		source := protocol.Stored{Key: file.path, Modified: file.Modified}
+		return r.move(ctx, source, keys.Path(file.Key, file.NamespaceUID))
 	})
 }
 
-func (r *Repository) move(ctx context.Context, source wire.Stored, target string) error {
+func (r *Repository) move(ctx context.Context, source protocol.Stored, target string) error {
 	copied, err := r.current.Stat(ctx, target)
 	switch {
 	case err == nil && copied.Modified.Unix() >= source.Modified.Unix():

@@ -19,9 +19,9 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/repolist"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // Installation is what repositories need from the gateway's own namespace.
@@ -60,7 +60,7 @@ type Set struct {
 func NewSet(volume *store.Volume, installation Installation, directory *namespaces.Directory, log logr.Logger) *Set {
 	return &Set{
 		Volume: volume, installation: installation, namespaces: directory, log: log,
-		volume: &site{repository: wire.DefaultRepository, backend: volume}, sites: map[string]*site{},
+		volume: &site{repository: protocol.DefaultRepository, backend: volume}, sites: map[string]*site{},
 	}
 }
 
@@ -75,12 +75,12 @@ func (s *Set) Configure(data map[string]string) {
 		s.log.Error(err, "The list of repositories cannot be read", "configMap", repolist.ConfigMap)
 		// The list may be meant to keep files off the volume, or some namespaces out of `default`.
 		mayReplaceVolume := slices.ContainsFunc(slices.Collect(maps.Values(data)), func(text string) bool {
-			return strings.Contains(text, wire.DefaultRepository)
+			return strings.Contains(text, protocol.DefaultRepository)
 		})
 		if s.configured != nil || !mayReplaceVolume {
 			return
 		}
-		all = map[string]repolist.Settings{wire.DefaultRepository: {Name: wire.DefaultRepository, Mistake: err}}
+		all = map[string]repolist.Settings{protocol.DefaultRepository: {Name: protocol.DefaultRepository, Mistake: err}}
 	}
 	for name, item := range all {
 		if item.Mistake != nil {
@@ -109,7 +109,7 @@ func (s *Set) Open(ctx context.Context, name string, namespace namespaces.Identi
 	configured, unreadable := s.snapshot()
 	item, listed := configured[name]
 	switch {
-	case !listed && name == wire.DefaultRepository && !s.NoVolume:
+	case !listed && name == protocol.DefaultRepository && !s.NoVolume:
 	case !listed && unreadable != nil:
 		return nil, misconfigured(name, unreadable)
 	case !listed:
@@ -141,7 +141,7 @@ func (s *Set) open(ctx context.Context, name string, configured map[string]repol
 	if listed {
 		repository.sites = append(repository.sites, s.bucketSite(name, item.Location()))
 	}
-	if name == wire.DefaultRepository && !s.NoVolume {
+	if name == protocol.DefaultRepository && !s.NoVolume {
 		repository.sites = append(repository.sites, s.volume)
 	}
 	if len(repository.sites) == 0 {
@@ -200,8 +200,8 @@ func (s *Set) Usable(namespace string) []string {
 
 func (s *Set) names(chosen func(repolist.Settings) bool) (names []string) {
 	configured, _ := s.snapshot()
-	if _, listed := configured[wire.DefaultRepository]; !listed && !s.NoVolume {
-		names = append(names, wire.DefaultRepository)
+	if _, listed := configured[protocol.DefaultRepository]; !listed && !s.NoVolume {
+		names = append(names, protocol.DefaultRepository)
 	}
 	for name, item := range configured {
 		if chosen(item) {

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/namespaces/namespacestest"
 	"windlass.dev/windlass/internal/gateway/problem"
@@ -23,7 +23,7 @@ const bucket = `s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name
 
 func list(text string) map[string]string { return map[string]string{repolist.ConfigKey: text} }
 
-var team = namespaces.Identity{Name: "team", UID: layout.UnknownNamespace}
+var team = namespaces.Identity{Name: "team", UID: keys.UnknownNamespace}
 
 // installation has one Secret, which is named keys.
 type installation struct{ Installation }

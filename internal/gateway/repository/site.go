@@ -14,7 +14,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/repolist"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/location"
+	"windlass.dev/windlass/internal/storage/external"
 )
 
 // site is a place where a repository keeps files, or has kept them: the volume, or a prefix of a bucket.
@@ -60,7 +60,7 @@ func (s *site) open(ctx context.Context, installation Installation) (store.Backe
 			}
 		}
 	}
-	bucket, err := location.OpenBucket(context.WithoutCancel(ctx), s.location, dir)
+	bucket, err := external.OpenBucket(context.WithoutCancel(ctx), s.location, dir)
 	if err != nil {
 		return nil, misconfigured(s.repository, err)
 	}

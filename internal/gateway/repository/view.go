@@ -9,11 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // view is the store of one namespace in one repository. It writes to the current site, under the namespace's own UID.
@@ -35,7 +35,7 @@ func (v view) Put(ctx context.Context, key string, body io.Reader, lane store.La
 			return 0, err
 		}
 	}
-	return v.repository.current.Put(ctx, layout.Path(key, v.namespace.UID), body, lane)
+	return v.repository.current.Put(ctx, keys.Path(key, v.namespace.UID), body, lane)
 }
 
 // Open implements store.Store.
@@ -90,7 +90,7 @@ func (v view) Delete(ctx context.Context, key string) error {
 // eachPath visits the paths at which a key may lie in a site, until visit fails for another reason than a missing file.
 func (v view) eachPath(ctx context.Context, backend store.Backend, key string, visit func(path string) error) error {
 	for _, uid := range v.namespace.UIDs() {
-		if err := ignoreNotFound(visit(layout.Path(key, uid))); err != nil {
+		if err := ignoreNotFound(visit(keys.Path(key, uid))); err != nil {
 			return err
 		}
 	}
@@ -105,17 +105,17 @@ func (v view) eachPath(ctx context.Context, backend store.Backend, key string, v
 	return ignoreNotFound(visit(key))
 }
 
-func (v view) ownsLegacy(ctx context.Context, owners *legacyOwners, file wire.Stored) (bool, error) {
+func (v view) ownsLegacy(ctx context.Context, owners *legacyOwners, file protocol.Stored) (bool, error) {
 	uid, err := owners.of(ctx, v.namespace.Name, file.Modified)
 	return err == nil && slices.Contains(v.namespace.UIDs(), uid), err
 }
 
 // Walk implements store.Store. It visits each key once.
-func (v view) Walk(ctx context.Context, folder string, visit func(wire.Stored) error) error {
+func (v view) Walk(ctx context.Context, folder string, visit func(protocol.Stored) error) error {
 	// Hashes take far less memory than the keys of a large folder would.
 	seed, visited := maphash.MakeSeed(), sets.New[uint64]()
-	visitOnce := func(object wire.Stored) error {
-		object.Key, _ = layout.ParsePath(object.Key)
+	visitOnce := func(object protocol.Stored) error {
+		object.Key, _ = keys.ParsePath(object.Key)
 		hash := maphash.String(seed, object.Key)
 		if visited.Has(hash) {
 			return nil
@@ -125,14 +125,14 @@ func (v view) Walk(ctx context.Context, folder string, visit func(wire.Stored) e
 	}
 	return v.repository.eachSite(ctx, func(backend store.Backend) error {
 		for _, uid := range v.namespace.UIDs() {
-			if err := backend.Walk(ctx, layout.Path(folder, uid), visitOnce); err != nil {
+			if err := backend.Walk(ctx, keys.Path(folder, uid), visitOnce); err != nil {
 				return err
 			}
 		}
 		owners := v.repository.legacyOwners(backend)
-		return backend.Walk(ctx, folder, func(object wire.Stored) error {
+		return backend.Walk(ctx, folder, func(object protocol.Stored) error {
 			// A path with a UID in it is not a key, so this also leaves out the other namespaces of the name.
-			if layout.Parse(object.Key).Class == layout.Foreign {
+			if keys.Parse(object.Key).Class == keys.Foreign {
 				return nil
 			}
 			owned, err := v.ownsLegacy(ctx, owners, object)

@@ -11,11 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/repolist"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // Repository is one repository, with the settings that it had when it was opened.
@@ -32,7 +32,7 @@ type Repository struct {
 // File is a file that the gateway has stored for a namespace.
 type File struct {
 	// Stored has the file's key, and not its path.
-	wire.Stored
+	protocol.Stored
 	// NamespaceUID is that of the namespace for which it was stored.
 	NamespaceUID string
 	// ToMove is true if it lies on the volume, though the repository is a bucket.
@@ -81,11 +81,11 @@ func (r *Repository) Walk(ctx context.Context, visit func(File) error) error {
 func (r *Repository) walkSite(ctx context.Context, backend store.Backend, visit func(File) error) error {
 	legacy := r.legacyOwners(backend)
 	toMove := backend != r.current && backend == store.Backend(r.set.Volume)
-	return backend.Walk(ctx, "", func(object wire.Stored) error {
+	return backend.Walk(ctx, "", func(object protocol.Stored) error {
 		file := File{Stored: object, ToMove: toMove, path: object.Key}
-		file.Key, file.NamespaceUID = layout.ParsePath(object.Key)
-		key := layout.Parse(file.Key)
-		if key.Class == layout.Foreign || !r.set.namespaces.Serves(key.Namespace) {
+		file.Key, file.NamespaceUID = keys.ParsePath(object.Key)
+		key := keys.Parse(file.Key)
+		if key.Class == keys.Foreign || !r.set.namespaces.Serves(key.Namespace) {
 			return nil
 		}
 		if file.NamespaceUID == "" {
@@ -106,9 +106,9 @@ func (r *Repository) Register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mark, marked := layout.InstallationsFolder+id, false
+	mark, marked := keys.InstallationsFolder+id, false
 	// A listing, unlike a look at one file, tells a missing bucket from a missing mark.
-	err = r.current.Walk(ctx, layout.InstallationsFolder, func(object wire.Stored) error {
+	err = r.current.Walk(ctx, keys.InstallationsFolder, func(object protocol.Stored) error {
 		marked = marked || object.Key == mark
 		return nil
 	})
@@ -137,9 +137,9 @@ func (r *Repository) OtherInstallations(ctx context.Context) ([]string, error) {
 	}
 	others := sets.New[string]()
 	err = r.eachSite(ctx, func(backend store.Backend) error {
-		return backend.Walk(ctx, layout.InstallationsFolder, func(object wire.Stored) error {
-			id := strings.TrimPrefix(object.Key, layout.InstallationsFolder)
-			if layout.IsNamespaceUID(id) && id != own && !r.set.namespaces.Decisions().HasTakenOver(id) {
+		return backend.Walk(ctx, keys.InstallationsFolder, func(object protocol.Stored) error {
+			id := strings.TrimPrefix(object.Key, keys.InstallationsFolder)
+			if keys.IsNamespaceUID(id) && id != own && !r.set.namespaces.Decisions().HasTakenOver(id) {
 				others.Insert(id)
 			}
 			return nil

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"time"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // GracePeriod is how long files stay after their owner was first found missing, when nothing shows that it was deleted.
@@ -54,7 +54,7 @@ func readAbsence(ctx context.Context, f folder) (absence, error) {
 // namespace whose files can be swept for it, and false if the owner went with its namespace or its CRD. The files then
 // get the grace period, since what was deleted wholesale by accident is restored from a backup.
 func (k *Keeper) NoteDeletion(
-	ctx context.Context, owner layout.Owner, created time.Time,
+	ctx context.Context, owner keys.Owner, created time.Time,
 ) (namespaces.Identity, bool, error) {
 	namespace, err := k.namespaces.Current(ctx, owner.Namespace)
 	if err != nil && !problem.IsNotFound(err) {
@@ -69,13 +69,13 @@ func (k *Keeper) NoteDeletion(
 
 // deletion is an owner that a watch saw go from a namespace that stayed.
 type deletion struct {
-	owner        layout.Owner
+	owner        keys.Owner
 	namespaceUID string
 }
 
 // wasDeleted reports whether there is evidence that a missing owner was deleted from the folder's namespace.
 // Either a watch saw it go, or it has a record from this very namespace, which still exists, as does the CRD.
-func (k *Keeper) wasDeleted(f folder, owner layout.Owner, record *Record) bool {
+func (k *Keeper) wasDeleted(f folder, owner keys.Owner, record *Record) bool {
 	if _, seen := k.deletions.Get(deletion{owner: owner, namespaceUID: f.namespace.UID}); seen {
 		return true
 	}
@@ -87,8 +87,8 @@ func (k *Keeper) wasDeleted(f folder, owner layout.Owner, record *Record) bool {
 }
 
 // recordOf returns the record of an owner, or nil.
-func (k *Keeper) recordOf(ctx context.Context, owner layout.Owner) (*Record, error) {
-	if k.History == nil || owner.Kind != wire.Runs {
+func (k *Keeper) recordOf(ctx context.Context, owner keys.Owner) (*Record, error) {
+	if k.History == nil || owner.Kind != protocol.Runs {
 		return nil, nil
 	}
 	return k.History.Record(ctx, owner.UID)
@@ -96,9 +96,9 @@ func (k *Keeper) recordOf(ctx context.Context, owner layout.Owner) (*Record, err
 
 // logsExpiry returns when the logs of a deleted owner go, and false if they never do. That is when its record expires,
 // or would expire. It does not depend on finding the record, which a new or restored database may lack.
-func (k *Keeper) logsExpiry(owner layout.Owner, gone absence) (time.Time, bool) {
+func (k *Keeper) logsExpiry(owner keys.Owner, gone absence) (time.Time, bool) {
 	switch {
-	case k.History == nil || owner.Kind != wire.Runs:
+	case k.History == nil || owner.Kind != protocol.Runs:
 		return time.Time{}, true
 	case k.History.Retention() == 0:
 		return time.Time{}, false

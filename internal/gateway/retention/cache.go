@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // atOnce is how many small requests one task has under way in a store.
@@ -25,7 +25,7 @@ var errMiss = errors.New("a blob is gone")
 type entry struct {
 	Version int       `json:"version"`
 	Created time.Time `json:"created"`
-	wire.Entry
+	protocol.Entry
 }
 
 func (e entry) expiry() time.Time { return e.Created.Add(e.MaxAge) }
@@ -41,9 +41,9 @@ type hold struct {
 
 // Remember stores a cache entry in the place of any before it, and holds its blobs until it expires.
 func (k *Keeper) Remember(
-	ctx context.Context, repository string, namespace namespaces.Identity, hash string, success wire.Entry,
+	ctx context.Context, repository string, namespace namespaces.Identity, hash string, success protocol.Entry,
 ) error {
-	key, err := layout.EntryKey(namespace.Name, hash)
+	key, err := keys.EntryKey(namespace.Name, hash)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (k *Keeper) Remember(
 		return problem.New(http.StatusBadRequest, "maxAge: it must be more than zero")
 	}
 	for _, blob := range success.Blobs {
-		if parsed := layout.Parse(blob.Key); !parsed.Class.Readable() || parsed.Namespace != namespace.Name {
+		if parsed := keys.Parse(blob.Key); !parsed.Class.Readable() || parsed.Namespace != namespace.Name {
 			return problem.New(http.StatusBadRequest,
 				"blobs: %.200q is not a blob of namespace %s", blob.Key, namespace.Name)
 		}
@@ -69,13 +69,13 @@ func (k *Keeper) Remember(
 
 // Recall returns a cache entry whose blobs it has held for the using owner, or nil.
 func (k *Keeper) Recall(
-	ctx context.Context, repository string, namespace namespaces.Identity, hash string, use wire.Use,
-) (*wire.Entry, error) {
-	key, err := layout.EntryKey(namespace.Name, hash)
+	ctx context.Context, repository string, namespace namespaces.Identity, hash string, use protocol.Use,
+) (*protocol.Entry, error) {
+	key, err := keys.EntryKey(namespace.Name, hash)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := layout.ParseOwner(namespace.Name, use.Owner); err != nil {
+	if _, err := keys.ParseOwner(namespace.Name, use.Owner); err != nil {
 		return nil, err
 	}
 	entries, err := k.repositories.Open(ctx, repository, namespace)
@@ -106,11 +106,11 @@ func (k *Keeper) Recall(
 // hold puts a hold on these terms into each folder that has some of the blobs. Asking again for the
 // same holder and blobs replaces it.
 func (k *Keeper) hold(
-	ctx context.Context, namespace namespaces.Identity, blobs []wire.Blob, holder string, terms hold,
+	ctx context.Context, namespace namespaces.Identity, blobs []protocol.Blob, holder string, terms hold,
 ) error {
 	folders := map[Folder][]string{}
 	for _, blob := range blobs {
-		if parsed := layout.Parse(blob.Key); parsed.Class.Owned() && parsed.Owner.String() != terms.User {
+		if parsed := keys.Parse(blob.Key); parsed.Class.Owned() && parsed.Owner.String() != terms.User {
 			folder := Folder{blob.Repository, parsed.Owner}
 			folders[folder] = append(folders[folder], blob.Key)
 		}
@@ -131,7 +131,7 @@ func (k *Keeper) hold(
 }
 
 // find checks that each blob is there, with its size.
-func (k *Keeper) find(ctx context.Context, namespace namespaces.Identity, blobs []wire.Blob) error {
+func (k *Keeper) find(ctx context.Context, namespace namespaces.Identity, blobs []protocol.Blob) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for _, blob := range blobs {

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/internal/gateway/handover"
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 )
 
 const day = 24 * time.Hour
@@ -29,7 +29,7 @@ func (h *fakeHistory) Record(_ context.Context, uid string) (*Record, error) {
 
 func (h *fakeHistory) Retention() time.Duration { return 10 * day }
 
-func (w *world) record(owners ...layout.Owner) *fakeHistory {
+func (w *world) record(owners ...keys.Owner) *fakeHistory {
 	history := &fakeHistory{records: map[string]*Record{}}
 	for _, owner := range owners {
 		history.records[owner.UID] = &Record{NamespaceUID: w.namespace.UID, Finished: w.time.Now()}
@@ -178,7 +178,7 @@ func TestTwoInstallationsKeepEachOthersFilesUntilOneIsTakenOver(t *testing.T) {
 
 func TestWhatADeletedNamespaceHasRetainedStaysUntilItIsDiscarded(t *testing.T) {
 	w := newWorld(t)
-	retained := w.put(w.owner().NewKey(layout.Manager, true), "release")
+	retained := w.put(w.owner().NewKey(keys.Manager, true), "release")
 	discard := handover.Decisions{handover.NamespaceKey(namespace, w.namespace.UID): handover.Discard}
 	w.directory.SetDecisions(discard)
 	w.Expect(w.round()).To(ConsistOf(retained.Key), "an existing namespace cannot be discarded")
@@ -196,8 +196,8 @@ func TestWhatADeletedNamespaceHasRetainedStaysUntilItIsDiscarded(t *testing.T) {
 func TestTheFilesOfVersion010AreSweptLikeAnyOthers(t *testing.T) {
 	w := newWorld(t)
 	deleted, missing := w.owner(), w.owner()
-	stays := missing.NewKey(layout.Manager, false)
-	for _, key := range []string{deleted.NewKey(layout.Manager, false), stays} {
+	stays := missing.NewKey(keys.Manager, false)
+	for _, key := range []string{deleted.NewKey(keys.Manager, false), stays} {
 		w.Expect(os.MkdirAll(filepath.Dir(filepath.Join(w.dir, key)), 0o700)).To(Succeed())
 		w.Expect(os.WriteFile(filepath.Join(w.dir, key), nil, 0o600)).To(Succeed())
 	}

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"windlass.dev/windlass/internal/gateway/layout"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/keys"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // readHolds returns the keys of the holds that are in force, and of the blobs that they keep. A hold
@@ -16,8 +16,8 @@ import (
 func (s *folderSweep) readHolds(ctx context.Context) (sets.Set[string], error) {
 	kept := sets.New[string]()
 	usersStay := map[string]bool{}
-	err := s.files.Walk(ctx, s.owner.HoldKey(""), func(object wire.Stored) error {
-		if layout.Parse(object.Key).Class != layout.Hold {
+	err := s.files.Walk(ctx, s.owner.HoldKey(""), func(object protocol.Stored) error {
+		if keys.Parse(object.Key).Class != keys.Hold {
 			return nil
 		}
 		found, err := read[hold](ctx, s.files, object.Key)
@@ -46,7 +46,7 @@ func (s *folderSweep) readHolds(ctx context.Context) (sets.Set[string], error) {
 // userStays reports whether the holds of an owner that has used a cache entry are still in force.
 // Like an owner's own files, they end when it was deleted, or has been missing for the grace period.
 func (s *folderSweep) userStays(ctx context.Context, name string) (bool, error) {
-	user, err := layout.ParseOwner(s.owner.Namespace, name)
+	user, err := keys.ParseOwner(s.owner.Namespace, name)
 	if err != nil {
 		return false, err
 	}

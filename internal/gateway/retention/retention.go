@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/store"
@@ -37,9 +37,9 @@ var errDamaged = errors.New("it is damaged")
 // Owners says which runs and Stages exist.
 type Owners interface {
 	// Seen reports whether an owner existed a moment ago. It does not wait.
-	Seen(owner layout.Owner) bool
+	Seen(owner keys.Owner) bool
 	// Gone asks the API server whether an owner has been deleted.
-	Gone(ctx context.Context, owner layout.Owner) (bool, error)
+	Gone(ctx context.Context, owner keys.Owner) (bool, error)
 	// DefinedSince reports whether the CRD of a kind of owner has existed since a time, and is not being deleted.
 	DefinedSince(kind string, at time.Time) bool
 }

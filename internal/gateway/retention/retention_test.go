@@ -14,17 +14,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/namespaces/namespacestest"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 const (
 	namespace = "team"
-	volume    = wire.DefaultRepository
+	volume    = protocol.DefaultRepository
 )
 
 // world is a Keeper on a volume, with a namespace, owners and a clock that the test sets.
@@ -43,7 +43,7 @@ type world struct {
 	directory *namespaces.Directory
 	namespace namespaces.Identity
 	whole     *repository.Repository
-	alive     map[layout.Owner]bool
+	alive     map[keys.Owner]bool
 	notes     Notes
 	// defined is when the CRDs were created.
 	defined time.Time
@@ -64,7 +64,7 @@ func newWorldIn(t *testing.T, dir string) *world {
 	w := &world{
 		WithT: NewWithT(t), ctx: t.Context(), id: string(uuid.NewUUID()), dir: dir,
 		time: clocktesting.NewFakeClock(time.Now()), cluster: namespacestest.Cluster{},
-		alive: map[layout.Owner]bool{}, opened: func() {},
+		alive: map[keys.Owner]bool{}, opened: func() {},
 	}
 	w.cluster.Create(namespace, w.time.Now().Add(-time.Hour))
 	w.directory = namespaces.New(w.cluster, "")
@@ -86,7 +86,7 @@ func (w *world) restart() {
 }
 
 // remove deletes an owner in sight of the watch.
-func (w *world) remove(owner layout.Owner) {
+func (w *world) remove(owner keys.Owner) {
 	delete(w.alive, owner)
 	_, _, err := w.NoteDeletion(w.ctx, owner, w.time.Now())
 	w.Expect(err).NotTo(HaveOccurred())
@@ -96,8 +96,8 @@ func (w *world) ID(context.Context) (string, error) { return w.id, nil }
 
 func (w *world) DefinedSince(_ string, at time.Time) bool { return !w.defined.After(at) }
 
-func (w *world) Seen(owner layout.Owner) bool { return w.alive[owner] }
-func (w *world) Gone(_ context.Context, owner layout.Owner) (bool, error) {
+func (w *world) Seen(owner keys.Owner) bool { return w.alive[owner] }
+func (w *world) Gone(_ context.Context, owner keys.Owner) (bool, error) {
 	w.questions++
 	return !w.alive[owner], nil
 }
@@ -107,42 +107,42 @@ func (w *world) Open(ctx context.Context, key string, offset int64) (io.ReadClos
 	return w.Store.Open(ctx, key, offset)
 }
 
-func (w *world) owner() layout.Owner {
-	owner := layout.Owner{Namespace: namespace, Kind: wire.Runs, Name: "run", UID: string(uuid.NewUUID())}
+func (w *world) owner() keys.Owner {
+	owner := keys.Owner{Namespace: namespace, Kind: protocol.Runs, Name: "run", UID: string(uuid.NewUUID())}
 	w.alive[owner] = true
 	return owner
 }
 
-func (w *world) put(key, content string) wire.Blob {
+func (w *world) put(key, content string) protocol.Blob {
 	size, err := w.Put(w.ctx, key, strings.NewReader(content), store.PodLane)
 	w.Expect(err).NotTo(HaveOccurred())
-	return wire.Blob{Repository: volume, Key: key, Size: size}
+	return protocol.Blob{Repository: volume, Key: key, Size: size}
 }
 
-func (w *world) blob(owner layout.Owner) wire.Blob {
-	return w.put(owner.NewKey(layout.Manager, false), "content")
+func (w *world) blob(owner keys.Owner) protocol.Blob {
+	return w.put(owner.NewKey(keys.Manager, false), "content")
 }
 
-func (w *world) remember(hash string, maxAge time.Duration, blobs ...wire.Blob) {
-	w.Expect(w.Remember(w.ctx, volume, w.namespace, hash, wire.Entry{Blobs: blobs, MaxAge: maxAge})).To(Succeed())
+func (w *world) remember(hash string, maxAge time.Duration, blobs ...protocol.Blob) {
+	w.Expect(w.Remember(w.ctx, volume, w.namespace, hash, protocol.Entry{Blobs: blobs, MaxAge: maxAge})).To(Succeed())
 }
 
-func (w *world) hit(hash string, user layout.Owner, maxAge time.Duration) bool {
-	found, err := w.Recall(w.ctx, volume, w.namespace, hash, wire.Use{Owner: user.String(), MaxAge: maxAge})
+func (w *world) hit(hash string, user keys.Owner, maxAge time.Duration) bool {
+	found, err := w.Recall(w.ctx, volume, w.namespace, hash, protocol.Use{Owner: user.String(), MaxAge: maxAge})
 	w.Expect(err).NotTo(HaveOccurred())
 	return found != nil
 }
 
 // round makes one, and returns the keys that are left, but for those of absence files.
-func (w *world) round() (keys []string, err error) {
+func (w *world) round() (remaining []string, err error) {
 	w.notes, err = w.Round(w.ctx, w.whole, w.notes)
 	w.Expect(w.whole.Walk(w.ctx, func(file repository.File) error {
-		if layout.Parse(file.Key).Class != layout.Absence {
-			keys = append(keys, file.Key)
+		if keys.Parse(file.Key).Class != keys.Absence {
+			remaining = append(remaining, file.Key)
 		}
 		return nil
 	})).To(Succeed())
-	return keys, err
+	return remaining, err
 }
 
 func aHold() OmegaMatcher { return ContainSubstring("/holds/") }
@@ -162,18 +162,18 @@ func TestEntryIsAHitWhileItIsYoungerThanBothAges(t *testing.T) {
 
 func TestOutputsComeBackByteForByte(t *testing.T) {
 	w := newWorld(t)
-	success := wire.Entry{Outputs: map[string]json.RawMessage{"a": json.RawMessage(`{"z":9007199254740993,"a":"<é>&"}`)}, MaxAge: time.Hour}
+	success := protocol.Entry{Outputs: map[string]json.RawMessage{"a": json.RawMessage(`{"z":9007199254740993,"a":"<é>&"}`)}, MaxAge: time.Hour}
 	w.Expect(w.Remember(w.ctx, volume, w.namespace, "hash", success)).To(Succeed())
-	w.Expect(w.Recall(w.ctx, volume, w.namespace, "hash", wire.Use{Owner: w.owner().String(), MaxAge: time.Hour})).To(Equal(&success))
+	w.Expect(w.Recall(w.ctx, volume, w.namespace, "hash", protocol.Use{Owner: w.owner().String(), MaxAge: time.Hour})).To(Equal(&success))
 }
 
 func TestEntryWhoseBlobIsGoneOrCutIsAMiss(t *testing.T) {
 	w := newWorld(t)
 	maker, user := w.owner(), w.owner()
-	whole, cut, retained := w.blob(maker), w.blob(maker), w.put(maker.NewKey(layout.Manager, true), "retained")
+	whole, cut, retained := w.blob(maker), w.blob(maker), w.put(maker.NewKey(keys.Manager, true), "retained")
 	w.remember("cut", time.Hour, whole, cut)
 	w.remember("gone", time.Hour, whole, retained)
-	w.remember("elsewhere", time.Hour, wire.Blob{Repository: "dropped", Key: retained.Key})
+	w.remember("elsewhere", time.Hour, protocol.Blob{Repository: "dropped", Key: retained.Key})
 	w.Expect([]bool{w.hit("cut", user, time.Hour), w.hit("gone", user, time.Hour)}).To(HaveEach(BeTrue()))
 
 	w.put(cut.Key, "con")
@@ -187,8 +187,8 @@ func TestEntryMayHoldOnlyBlobsOfItsNamespace(t *testing.T) {
 	w := newWorld(t)
 	mine, theirs := w.owner(), w.owner()
 	theirs.Namespace = "other"
-	for _, key := range []string{theirs.NewKey(layout.Manager, false), "team/../" + theirs.NewKey(layout.Manager, false), mine.HoldKey("a"), "team/cache/hash"} {
-		success := wire.Entry{Blobs: []wire.Blob{{Repository: volume, Key: key}}, MaxAge: time.Hour}
+	for _, key := range []string{theirs.NewKey(keys.Manager, false), "team/../" + theirs.NewKey(keys.Manager, false), mine.HoldKey("a"), "team/cache/hash"} {
+		success := protocol.Entry{Blobs: []protocol.Blob{{Repository: volume, Key: key}}, MaxAge: time.Hour}
 		w.Expect(w.Remember(w.ctx, volume, w.namespace, "hash", success)).To(MatchError(HaveSuffix("is not a blob of namespace team")))
 	}
 	w.Expect(w.round()).To(BeEmpty())

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/repository"
 )
@@ -25,7 +25,7 @@ type (
 	entryID  struct{ namespaceUID, key string }
 	folderID struct {
 		namespaceUID string
-		owner        layout.Owner
+		owner        keys.Owner
 	}
 )
 
@@ -64,7 +64,7 @@ func (k *Keeper) Round(ctx context.Context, whole *repository.Repository, last N
 		unseen: map[folderID]unseenFolder{},
 	}
 	walkErr := whole.Walk(ctx, func(file repository.File) error {
-		key := layout.Parse(file.Key)
+		key := keys.Parse(file.Key)
 		namespace, err := r.namespaces.Holder(ctx, key.Namespace, file.NamespaceUID)
 		if err != nil {
 			return err
@@ -78,20 +78,20 @@ func (k *Keeper) Round(ctx context.Context, whole *repository.Repository, last N
 	return r.next, errors.Join(walkErr, r.firstErr)
 }
 
-func (r *round) visit(ctx context.Context, namespace namespaces.Identity, key layout.Key, name string) error {
+func (r *round) visit(ctx context.Context, namespace namespaces.Identity, key keys.Key, name string) error {
 	switch {
 	case !namespace.Exists && !r.exclusive:
 		// The namespace may be one of the other installation's cluster.
 	case !namespace.Exists && r.keeper.namespaces.Decisions().Discards(namespace.Name, namespace.UID):
 		return r.repository.Of(namespace).Delete(ctx, name)
-	case key.Class == layout.Entry:
+	case key.Class == keys.Entry:
 		return r.expire(ctx, namespace, name)
-	case key.Class == layout.Absence && r.keeper.owners.Seen(key.Owner):
+	case key.Class == keys.Absence && r.keeper.owners.Seen(key.Owner):
 		return r.forgetAbsence(ctx, namespace, key.Owner)
 	case key.Class.Owned() && !r.keeper.owners.Seen(key.Owner):
 		id := folderID{namespace.UID, key.Owner}
 		found := unseenFolder{namespace: namespace, files: r.unseen[id].files}
-		if key.Class != layout.Absence {
+		if key.Class != keys.Absence {
 			found.files++
 		}
 		r.unseen[id] = found
@@ -110,7 +110,7 @@ func (r *round) expire(ctx context.Context, namespace namespaces.Identity, key s
 }
 
 // forgetAbsence is for an owner that has been restored. If it goes missing again, its grace period starts anew.
-func (r *round) forgetAbsence(ctx context.Context, namespace namespaces.Identity, owner layout.Owner) error {
+func (r *round) forgetAbsence(ctx context.Context, namespace namespaces.Identity, owner keys.Owner) error {
 	return r.keeper.locks.with(ctx, Folder{r.repository.Name, owner}.lockKey(), func() error {
 		if !r.keeper.owners.Seen(owner) {
 			return nil

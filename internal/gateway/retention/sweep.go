@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"windlass.dev/windlass/internal/gateway/layout"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/gateway/wire"
 )
 
 // recheckInterval is how often rounds look for new evidence about an owner that is missing.
@@ -20,7 +20,7 @@ const recheckInterval = time.Hour
 // Folder is what one owner has in one repository.
 type Folder struct {
 	Repository string
-	Owner      layout.Owner
+	Owner      keys.Owner
 }
 
 func (f Folder) lockKey() lockKey { return lockKey{f.Repository, f.Owner.Folder()} }
@@ -29,7 +29,7 @@ func (f Folder) lockKey() lockKey { return lockKey{f.Repository, f.Owner.Folder(
 type folder struct {
 	repository string
 	namespace  namespaces.Identity
-	owner      layout.Owner
+	owner      keys.Owner
 	files      store.Store
 	// exclusive is true if no other installation uses the repository. Otherwise, a missing owner may be the other's,
 	// and only a deletion that was seen counts.
@@ -53,16 +53,16 @@ type remains struct {
 	// until is when the first of the terms ends. It is zero if none ends at a set time.
 	until time.Time
 	// users are the existing owners that have holds there.
-	users []layout.Owner
+	users []keys.Owner
 }
 
 func (k *Keeper) sweep(ctx context.Context, f folder) (remains, error) {
 	s := &folderSweep{folder: f, keeper: k, now: k.clock.Now().UTC()}
 	empty := true
-	err := f.files.Walk(ctx, f.owner.Folder(), func(object wire.Stored) error {
-		class := layout.Parse(object.Key).Class
+	err := f.files.Walk(ctx, f.owner.Folder(), func(object protocol.Stored) error {
+		class := keys.Parse(object.Key).Class
 		empty = empty && !class.Owned()
-		if class.Owned() && class != layout.Absence {
+		if class.Owned() && class != keys.Absence {
 			s.left.files++
 		}
 		return nil
@@ -113,11 +113,11 @@ func (s *folderSweep) run(ctx context.Context) error {
 	_ = s.save(ctx)
 	s.left.files = 0
 	err = DeleteAll(ctx, s.files, s.owner.Folder(), func(key string) bool {
-		class := layout.Parse(key).Class
-		if !class.Owned() || class == layout.Absence {
+		class := keys.Parse(key).Class
+		if !class.Owned() || class == keys.Absence {
 			return false
 		}
-		stays := kept.Has(key) || class == layout.Log && (historyErr != nil || s.logsStay())
+		stays := kept.Has(key) || class == keys.Log && (historyErr != nil || s.logsStay())
 		if stays {
 			s.left.files++
 		}
@@ -183,7 +183,7 @@ func (s *folderSweep) logsStay() bool {
 func DeleteAll(ctx context.Context, from store.Store, folder string, choose func(key string) bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
-	walked := from.Walk(ctx, folder, func(object wire.Stored) error {
+	walked := from.Walk(ctx, folder, func(object protocol.Stored) error {
 		if choose(object.Key) {
 			group.Go(func() error { return from.Delete(ctx, object.Key) })
 		}

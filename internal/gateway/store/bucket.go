@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"windlass.dev/windlass/internal/gateway/problem"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/location"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/storage/external"
 )
 
 const (
@@ -49,7 +49,7 @@ func NewBucket(name string, objects *blob.Bucket, prefix string) *Bucket {
 
 // Put implements Store.
 func (b *Bucket) Put(ctx context.Context, key string, body io.Reader, lane Lane) (int64, error) {
-	head, turns, options := make([]byte, smallSize), b.lanes[lane], location.WriterOptions()
+	head, turns, options := make([]byte, smallSize), b.lanes[lane], external.WriterOptions()
 	n, err := fill(head, body)
 	switch {
 	case err == nil:
@@ -140,14 +140,14 @@ func (b *Bucket) Size(ctx context.Context, key string) (int64, error) {
 }
 
 // Stat implements Backend.
-func (b *Bucket) Stat(ctx context.Context, key string) (wire.Stored, error) {
+func (b *Bucket) Stat(ctx context.Context, key string) (protocol.Stored, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	attributes, err := b.objects.Attributes(ctx, key)
 	if err != nil {
-		return wire.Stored{}, b.explainRead(key, err)
+		return protocol.Stored{}, b.explainRead(key, err)
 	}
-	return wire.Stored{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
+	return protocol.Stored{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
 }
 
 // Delete implements Store.
@@ -161,7 +161,7 @@ func (b *Bucket) Delete(ctx context.Context, key string) error {
 }
 
 // Walk implements Store.
-func (b *Bucket) Walk(ctx context.Context, folder string, visit func(wire.Stored) error) error {
+func (b *Bucket) Walk(ctx context.Context, folder string, visit func(protocol.Stored) error) error {
 	for token := blob.FirstPageToken; len(token) > 0; {
 		limited, cancel := context.WithTimeout(ctx, answerTimeout)
 		page, next, err := b.objects.ListPage(limited, token, pageSize, &blob.ListOptions{Prefix: folder})
@@ -170,7 +170,7 @@ func (b *Bucket) Walk(ctx context.Context, folder string, visit func(wire.Stored
 			return b.explain(err)
 		}
 		for _, object := range page {
-			if err := visit(wire.Stored{Key: object.Key, Size: object.Size, Modified: object.ModTime}); err != nil {
+			if err := visit(protocol.Stored{Key: object.Key, Size: object.Size, Modified: object.ModTime}); err != nil {
 				return err
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"windlass.dev/windlass/internal/gateway/problem"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // Store is a repository's objects. Its errors have the status and the words for a client.
@@ -24,14 +24,14 @@ type Store interface {
 	// Delete removes an object, if it is there.
 	Delete(ctx context.Context, key string) error
 	// Walk visits the objects in a folder, which is empty or ends in a slash, until visit fails.
-	Walk(ctx context.Context, folder string, visit func(wire.Stored) error) error
+	Walk(ctx context.Context, folder string, visit func(protocol.Stored) error) error
 }
 
 // Backend is the volume or a bucket. Unlike the Store of one namespace, it takes paths and not keys.
 type Backend interface {
 	Store
 	// Stat returns the size of an object, and when it was written.
-	Stat(ctx context.Context, key string) (wire.Stored, error)
+	Stat(ctx context.Context, key string) (protocol.Stored, error)
 }
 
 // Lane is a queue in which large uploads to a bucket wait for their turn.

@@ -20,7 +20,7 @@ import (
 	"google.golang.org/api/googleapi"
 
 	"windlass.dev/windlass/internal/gateway/problem"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 type readFunc func([]byte) (int, error)
@@ -76,7 +76,7 @@ func TestUploadUnderWayIsNeitherListedNorTidiedAway(t *testing.T) {
 	volume, err := OpenVolume(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(volume.Put(t.Context(), "a/b/key", andThen(readFunc(func([]byte) (int, error) {
-		g.Expect(volume.Walk(t.Context(), "", func(found wire.Stored) error { return errors.New(found.Key) })).To(Succeed())
+		g.Expect(volume.Walk(t.Context(), "", func(found protocol.Stored) error { return errors.New(found.Key) })).To(Succeed())
 		g.Expect(volume.Tidy(t.Context())).To(Succeed())
 		return 0, io.EOF
 	})), PodLane)).To(BeEquivalentTo(2 * smallSize))
@@ -90,7 +90,7 @@ func TestWalkGoesPastTheFirstPage(t *testing.T) {
 		g.Expect(bucket.Put(t.Context(), fmt.Sprintf("a/%d", i), http.NoBody, PodLane)).To(BeZero())
 	}
 	seen := map[string]bool{}
-	g.Expect(bucket.Walk(t.Context(), "a/", func(found wire.Stored) error {
+	g.Expect(bucket.Walk(t.Context(), "a/", func(found protocol.Stored) error {
 		seen[found.Key] = true
 		return bucket.Delete(t.Context(), found.Key)
 	})).To(Succeed())

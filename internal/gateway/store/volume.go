@@ -18,7 +18,7 @@ import (
 	"gocloud.dev/blob/fileblob"
 
 	"windlass.dev/windlass/internal/gateway/problem"
-	"windlass.dev/windlass/internal/gateway/wire"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // tempSuffix is how fileblob ends the name of a file that it has not committed.
@@ -161,12 +161,12 @@ func (v *Volume) Size(ctx context.Context, key string) (int64, error) {
 }
 
 // Stat implements Backend.
-func (v *Volume) Stat(ctx context.Context, key string) (wire.Stored, error) {
+func (v *Volume) Stat(ctx context.Context, key string) (protocol.Stored, error) {
 	attributes, err := v.files.Attributes(ctx, key)
 	if err != nil {
-		return wire.Stored{}, v.explainRead(key, err)
+		return protocol.Stored{}, v.explainRead(key, err)
 	}
-	return wire.Stored{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
+	return protocol.Stored{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
 }
 
 // Delete implements Store.
@@ -182,7 +182,7 @@ func (v *Volume) Delete(ctx context.Context, key string) error {
 
 // Walk implements Store. fileblob's own listing starts over for each page, and passes over a folder
 // that it cannot read, which would make a hold look absent.
-func (v *Volume) Walk(ctx context.Context, folder string, visit func(wire.Stored) error) error {
+func (v *Volume) Walk(ctx context.Context, folder string, visit func(protocol.Stored) error) error {
 	return filepath.WalkDir(filepath.Join(v.dir, folder), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || strings.HasSuffix(path, tempSuffix) {
 			return errors.Join(v.explain(folder, ignoreAbsent(err)), ctx.Err())
@@ -192,7 +192,7 @@ func (v *Volume) Walk(ctx context.Context, folder string, visit func(wire.Stored
 			return v.explain(folder, ignoreAbsent(err))
 		}
 		key := filepath.ToSlash(path[len(v.dir)+1:])
-		return visit(wire.Stored{Key: key, Size: info.Size(), Modified: info.ModTime()})
+		return visit(protocol.Stored{Key: key, Size: info.Size(), Modified: info.ModTime()})
 	})
 }
 
@@ -230,7 +230,7 @@ func ignoreAbsent(err error) error {
 
 func (v *Volume) explainRead(key string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return NotFound(wire.DefaultRepository, key)
+		return NotFound(protocol.DefaultRepository, key)
 	}
 	return v.explain(key, err)
 }
@@ -241,7 +241,7 @@ func (v *Volume) explain(key string, err error) error {
 		return nil
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return problem.New(http.StatusInsufficientStorage, "repository %s is full: delete runs or retained artifacts that are no longer needed, "+
-			"or have an administrator enlarge the claim windlass-gateway or add a bucket", wire.DefaultRepository)
+			"or have an administrator enlarge the claim windlass-gateway or add a bucket", protocol.DefaultRepository)
 	}
-	return fmt.Errorf("the volume of repository %s has failed at %s: %w", wire.DefaultRepository, key, err)
+	return fmt.Errorf("the volume of repository %s has failed at %s: %w", protocol.DefaultRepository, key, err)
 }

@@ -20,7 +20,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 )
 
 var api client.Client
@@ -41,7 +41,7 @@ func runWithCluster(m *testing.M) error {
 	// The webhooks are down, and pass over what is written in the manager's name.
 	config, err := cluster.AddUser(local.ManagerUser, "system:masters")
 	if err == nil {
-		api, err = client.New(config, client.Options{Scheme: operator.Scheme()})
+		api, err = client.New(config, client.Options{Scheme: manager.Scheme()})
 	}
 	if err == nil {
 		m.Run()

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/internal/local"
-	"windlass.dev/windlass/internal/operator"
+	"windlass.dev/windlass/internal/manager"
 )
 
 var (
@@ -40,7 +40,7 @@ func runWithCluster(m *testing.M) error {
 		return err
 	}
 	clientset = kubernetes.NewForConfigOrDie(cluster.Config)
-	if admin, err = client.New(cluster.Config, client.Options{Scheme: operator.Scheme()}); err == nil {
+	if admin, err = client.New(cluster.Config, client.Options{Scheme: manager.Scheme()}); err == nil {
 		m.Run()
 	}
 	return errors.Join(err, cluster.Stop())

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/feed"
-	"windlass.dev/windlass/internal/history"
-	"windlass.dev/windlass/internal/inspect"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/kube/feed"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // idle is how long objects that no page asks for are still watched.
@@ -67,8 +67,8 @@ func (c *Cluster) Workflows(ctx context.Context, namespace string) ([]*v1alpha1.
 }
 
 // Snapshot returns a run with its Stages and nested runs, and no Program.
-func (c *Cluster) Snapshot(ctx context.Context, run *v1alpha1.WorkflowRun) (*inspect.Snapshot, error) {
-	snapshot, family := inspect.NewSnapshot(run), labels.Set(inspect.Family(run)).String()
+func (c *Cluster) Snapshot(ctx context.Context, run *v1alpha1.WorkflowRun) (*runtree.Snapshot, error) {
+	snapshot, family := runtree.NewSnapshot(run), labels.Set(runtree.Family(run)).String()
 	stages, err := items(ctx, c, choice{v1alpha1.KindStage, run.Namespace, family}, &v1alpha1.StageList{}, trimmed[*v1alpha1.Stage])
 	for _, stage := range stages {
 		snapshot.Put(stage)

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/remit"
+	"windlass.dev/windlass/internal/kube/scope"
 )
 
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
@@ -18,7 +18,7 @@ import (
 type access struct {
 	client client.Client
 	live   client.Reader
-	ours   remit.Remit
+	ours   scope.Remit
 }
 
 func (a access) MayCreatePods(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error) {

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"windlass.dev/windlass/internal/admit"
+	"windlass.dev/windlass/internal/engine/admission"
 )
 
 // This webhook only warns. Its failures are ignored, so a Workflow can be deleted while the manager is down.
@@ -15,12 +15,12 @@ import (
 const deletionPath = "/warn-windlass-dev-v1alpha1-workflow"
 
 // warnOfDeletion allows the deletion of a Workflow, with a warning that names the Workflows which use it.
-func (h *handler) warnOfDeletion(ctx context.Context, request admission.Request) admission.Response {
+func (h *handler) warnOfDeletion(ctx context.Context, request ctrladmission.Request) ctrladmission.Response {
 	ask := question(request)
 	ask.Access = h.access
-	warnings, err := admit.DeletionWarnings(ctx, ask)
+	warnings, err := admission.DeletionWarnings(ctx, ask)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Could not find the callers of a Workflow that is being deleted")
 	}
-	return admission.Allowed("").WithWarnings(warnings...)
+	return ctrladmission.Allowed("").WithWarnings(warnings...)
 }

@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"windlass.dev/windlass/internal/admit"
+	"windlass.dev/windlass/internal/engine/admission"
 )
 
 // +kubebuilder:webhook:path=/mutate-v1-pod,mutating=true,failurePolicy=fail,sideEffects=None,groups="",resources=pods,verbs=create,versions=v1,name=restored.pod.windlass.dev,admissionReviewVersions=v1,patch=`{"objectSelector":{"matchLabels":{"windlass.dev/component":"step"},"matchExpressions":[{"key":"windlass.dev/stage","operator":"Exists"}]}}`
@@ -16,16 +16,16 @@ import (
 const podPath = "/mutate-v1-pod"
 
 // mutatePod sees only pods that have the labels of a step, and that the manager does not create.
-func mutatePod(_ context.Context, request admission.Request) admission.Response {
+func mutatePod(_ context.Context, request ctrladmission.Request) ctrladmission.Response {
 	var pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
+		return ctrladmission.Errored(http.StatusBadRequest, err)
 	}
-	patch := admit.RestoredPod(&pod)
+	patch := admission.RestoredPod(&pod)
 	if patch == nil {
-		return admission.Allowed("")
+		return ctrladmission.Allowed("")
 	}
-	return admission.Patched("", patch...).WithWarnings(
+	return ctrladmission.Patched("", patch...).WithWarnings(
 		"the pod of a step runs only once, so this one is deleted without running; " +
 			"to run a copy, remove the label windlass.dev/component")
 }

@@ -11,13 +11,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/admit"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/controller/library"
-	"windlass.dev/windlass/internal/remit"
+	"windlass.dev/windlass/internal/engine/admission"
+	"windlass.dev/windlass/internal/kube/definitions"
+	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/spec/compile"
 )
 
 // +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-workflow,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=workflows,verbs=create;update,versions=v1alpha1,name=default.workflow.windlass.dev,admissionReviewVersions=v1
@@ -31,46 +31,46 @@ import (
 
 // Setup registers the webhooks of the four kinds. They take the raw object: controller-runtime's
 // typed ones would drop misspelt fields and round large integers.
-func Setup(mgr manager.Manager, plans *compile.Cache, ours remit.Remit) {
-	h := &handler{reviewer: admit.Reviewer{Plans: plans, Served: ours.Namespace}, live: mgr.GetAPIReader()}
+func Setup(mgr manager.Manager, plans *compile.Cache, ours scope.Remit) {
+	h := &handler{reviewer: admission.Reviewer{Plans: plans, Served: ours.Namespace}, live: mgr.GetAPIReader()}
 	h.access = access{client: mgr.GetClient(), live: h.live, ours: ours}
-	mgr.GetWebhookServer().Register(podPath, &admission.Webhook{Handler: admission.HandlerFunc(mutatePod)})
-	mgr.GetWebhookServer().Register(deletionPath, &admission.Webhook{Handler: admission.HandlerFunc(h.warnOfDeletion)})
-	for _, kind := range admit.Kinds {
+	mgr.GetWebhookServer().Register(podPath, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(mutatePod)})
+	mgr.GetWebhookServer().Register(deletionPath, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(h.warnOfDeletion)})
+	for _, kind := range admission.Kinds {
 		suffix := "-windlass-dev-v1alpha1-" + strings.ToLower(kind)
-		mgr.GetWebhookServer().Register("/mutate"+suffix, &admission.Webhook{Handler: admission.HandlerFunc(h.mutate)})
-		mgr.GetWebhookServer().Register("/validate"+suffix, &admission.Webhook{Handler: admission.HandlerFunc(h.validate)})
+		mgr.GetWebhookServer().Register("/mutate"+suffix, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(h.mutate)})
+		mgr.GetWebhookServer().Register("/validate"+suffix, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(h.validate)})
 	}
 }
 
 type handler struct {
-	reviewer admit.Reviewer
+	reviewer admission.Reviewer
 	// live is not the cache, which may lack a Workflow that was applied along with its run.
 	live   client.Reader
-	access admit.Access
+	access admission.Access
 }
 
 // mutate adds defaults. It also refuses a bad spec, because the API server checks the CRD's schema
 // next, and would stop at the few mistakes that the schema shows.
-func (h *handler) mutate(ctx context.Context, request admission.Request) admission.Response {
+func (h *handler) mutate(ctx context.Context, request ctrladmission.Request) ctrladmission.Response {
 	verdict, err := h.reviewer.Review(ctx, question(request))
 	if err != nil || len(verdict.Errors) > 0 {
 		return h.validate(ctx, request)
 	}
-	return admission.Patched("", verdict.Defaults...)
+	return ctrladmission.Patched("", verdict.Defaults...)
 }
 
-func (h *handler) validate(ctx context.Context, request admission.Request) admission.Response {
+func (h *handler) validate(ctx context.Context, request ctrladmission.Request) ctrladmission.Response {
 	ask := question(request)
-	ask.FindWorkflow, ask.Access = library.In(h.live, request.Namespace), h.access
+	ask.FindWorkflow, ask.Access = definitions.In(h.live, request.Namespace), h.access
 	ask.FindFrozen = func(ctx context.Context, run *api.WorkflowRun) (compile.Definitions, error) {
-		return library.Frozen(ctx, h.live, run)
+		return definitions.Frozen(ctx, h.live, run)
 	}
 	verdict, err := h.reviewer.Review(ctx, ask)
 	if err != nil {
-		return admission.Errored(http.StatusInternalServerError, err)
+		return ctrladmission.Errored(http.StatusInternalServerError, err)
 	}
-	response := admission.Allowed("")
+	response := ctrladmission.Allowed("")
 	if len(verdict.Errors) > 0 {
 		refusal := apierrors.NewInvalid(api.GroupVersion.WithKind(request.Kind.Kind).GroupKind(), request.Name, verdict.Errors)
 		response.Allowed, response.Result = false, &refusal.ErrStatus
@@ -84,6 +84,6 @@ func (h *handler) validate(ctx context.Context, request admission.Request) admis
 	return response
 }
 
-func question(request admission.Request) admit.Request {
-	return admit.Request{Kind: request.Kind.Kind, Namespace: request.Namespace, Name: request.Name, User: request.UserInfo, Object: request.Object.Raw, Old: request.OldObject.Raw}
+func question(request ctrladmission.Request) admission.Request {
+	return admission.Request{Kind: request.Kind.Kind, Namespace: request.Namespace, Name: request.Name, User: request.UserInfo, Object: request.Object.Raw, Old: request.OldObject.Raw}
 }

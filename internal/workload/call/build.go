@@ -15,9 +15,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/plugins"
+	"windlass.dev/windlass/internal/agent/plugin"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/httpcall"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -90,7 +90,7 @@ func (w Workload) prepare(ctx context.Context, launch workload.Launch) (b builde
 	if b.offers, err = w.Plugins.Offers(ctx, launch.Stage.Namespace, key); err == nil && b.offers == nil {
 		obstacle = &workload.Observation{Progress: workload.Blocked, Wait: workload.Wait{
 			Reason: v1alpha1.ReasonPluginUnavailable, Stuck: true,
-			Message: fmt.Sprintf("waiting for plugin %s: apply the ConfigMap %s, with the label %s", key, key+plugins.Suffix, plugins.Label),
+			Message: fmt.Sprintf("waiting for plugin %s: apply the ConfigMap %s, with the label %s", key, key+plugin.Suffix, plugin.Label),
 		}}
 	}
 	return b, obstacle, err
@@ -147,7 +147,7 @@ func (b builder) plugin(task *v1alpha1.Task, launch workload.Launch) error {
 	rendered, err := expr.ToJSON(expr.Object(fields))
 	stage, origin := launch.Stage, launch.Spec.Origin
 	run := v1alpha1.RunFacts{Name: cmp.Or(origin.Root, stage.Name), Namespace: stage.Namespace, UID: string(cmp.Or(origin.RootUID, stage.UID))}
-	task.Plugin = &v1alpha1.PluginCall{Offers: b.offers, Request: plugins.Request(run, cmp.Or(stage.Labels[v1alpha1.LabelStage], stage.Name), rendered)}
+	task.Plugin = &v1alpha1.PluginCall{Offers: b.offers, Request: plugin.Request(run, cmp.Or(stage.Labels[v1alpha1.LabelStage], stage.Name), rendered)}
 	return err
 }
 

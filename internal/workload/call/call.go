@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/httpcall"
-	"windlass.dev/windlass/internal/plugins"
-	"windlass.dev/windlass/internal/transfer"
+	"windlass.dev/windlass/internal/agent/plugin"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/spec/httpcall"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -25,9 +25,9 @@ import (
 type Workload struct {
 	workload.Clients
 	// Plugins is nil where images are ignored.
-	Plugins *plugins.Catalog
+	Plugins *plugin.Catalog
 	// Gateway takes the callbacks of delegates, at CallbackURL if that is set.
-	Gateway     transfer.Endpoint
+	Gateway     gatewayclient.Endpoint
 	CallbackURL string
 }
 

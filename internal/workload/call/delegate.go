@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/httpcall"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/spec/httpcall"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/wait"
 )
@@ -105,7 +105,7 @@ func (b builder) delegate(task *v1alpha1.Task, launch workload.Launch) (err erro
 	b.parcel.Stage.Spec.StageSpec, b.parcel.Stage.Spec.Delegation = launch.Spec, told
 	body, err := json.Marshal(b.parcel)
 	callback := b.callback
-	callback.URL += path.Join(wire.Callbacks, launch.Stage.Namespace, setName(launch), task.Name)
+	callback.URL += path.Join(protocol.Callbacks, launch.Stage.Namespace, setName(launch), task.Name)
 	for _, output := range task.Outputs {
 		if output.Value == nil {
 			callback.Outputs = append(callback.Outputs, v1alpha1.Output{Name: output.Name, Type: output.Type, Optional: output.Optional || output.Default != nil})

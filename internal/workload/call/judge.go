@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/httpcall"
+	"windlass.dev/windlass/internal/spec/httpcall"
 	"windlass.dev/windlass/internal/workload"
 )
 

@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/compile"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/job"
-	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -77,7 +77,7 @@ func Halt(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun) 
 
 // Build returns the run of a launch, with its params rendered.
 func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
-	params, err := job.Arguments(launch.Work.With, launch.Vars)
+	params, err := effective.Arguments(launch.Work.With, launch.Vars)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
 		spec.WorkflowRef, nesting.Graph.Template = &v1alpha1.WorkflowRef{Name: launch.Work.Uses.Workflow}, launch.Work.Uses.Template
 	}
 	run := &v1alpha1.WorkflowRun{ObjectMeta: launch.Meta(), Spec: *spec.DeepCopy()}
-	overrides, err := job.Overrides(launch)
+	overrides, err := effective.Overrides(launch)
 	if err != nil {
 		return nil, err
 	}

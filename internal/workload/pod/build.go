@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/podpatch"
-	"windlass.dev/windlass/internal/splice"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/interpolate"
+	"windlass.dev/windlass/internal/spec/podpatch"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -105,13 +105,13 @@ func addTraceParent(container *corev1.Container, value string) {
 	}
 }
 
-func render(name string, root *field.Path, container *v1alpha1.Container, vars expr.Vars, trail *splice.Trail) (*v1alpha1.Container, error) {
+func render(name string, root *field.Path, container *v1alpha1.Container, vars expr.Vars, trail *interpolate.Trail) (*v1alpha1.Container, error) {
 	rendered := container.DeepCopy()
 	rendered.Name = name
 	var first error
-	splice.Walk(rendered, root, func(at *field.Path, text string, use splice.Use) string {
+	interpolate.Walk(rendered, root, func(at *field.Path, text string, use interpolate.Use) string {
 		guards := trail.Guards(at, text)
-		if use.Language != splice.Data {
+		if use.Language != interpolate.Data {
 			guards = append(guards, expr.InCode)
 		}
 		render := vars.Render
@@ -120,7 +120,7 @@ func render(name string, root *field.Path, container *v1alpha1.Container, vars e
 		}
 		result, err := render(text, guards...)
 		if err == nil {
-			err = splice.FitsProcess(result, use)
+			err = interpolate.FitsProcess(result, use)
 		}
 		if err != nil && first == nil {
 			first = fmt.Errorf("%s: %w", at, err)
@@ -147,7 +147,7 @@ func convert(rendered *v1alpha1.Container, root *field.Path) (container corev1.C
 // other interpreter gets a file, which the kubelet writes from an annotation, so that no container
 // has to be added. The suffix tells that annotation and its volume from those of other containers.
 func runScript(pod *corev1.Pod, container *corev1.Container, script, suffix string) {
-	if shebang := splice.Shebang(script); shebang != nil {
+	if shebang := interpolate.Shebang(script); shebang != nil {
 		container.Command = literally(shebang)
 	}
 	if len(container.Command) == 0 {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/splice"
+	"windlass.dev/windlass/internal/spec/interpolate"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -17,7 +17,7 @@ import (
 type companions map[string]v1alpha1.Companion
 
 // add lays a block's companions over those of the blocks before it.
-func (all companions) add(spec *corev1.PodSpec, layer workload.PodLayer, trail *splice.Trail) error {
+func (all companions) add(spec *corev1.PodSpec, layer workload.PodLayer, trail *interpolate.Trail) error {
 	if layer.Pod == nil {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/workload"
 )

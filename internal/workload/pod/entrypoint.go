@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/entrypoint"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
 // LacksCommand reports whether a container has the runner, and no command for it to run.

@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"windlass.dev/windlass/internal/gateway/wire"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/transfer"
 )
 
 const (
@@ -38,9 +38,9 @@ func AddPlan(pod *corev1.Pod, plan runner.Plan) corev1.VolumeMount {
 	}
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: planVolume, VolumeSource: corev1.VolumeSource{
 		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
-			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: wire.Audience, Path: transfer.TokenFile}},
+			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: protocol.Audience, Path: gatewayclient.TokenFile}},
 			{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
-				file(runner.PlanFile, planAnnotation), file(transfer.AddressFile, addressAnnotation), file(transfer.CAFile, AuthorityAnnotation),
+				file(runner.PlanFile, planAnnotation), file(gatewayclient.AddressFile, addressAnnotation), file(gatewayclient.CAFile, AuthorityAnnotation),
 			}}},
 		}},
 	}})
@@ -49,7 +49,7 @@ func AddPlan(pod *corev1.Pod, plan runner.Plan) corev1.VolumeMount {
 
 // Connect tells a pod that has a plan where the gateway is. It fails only in the moments after
 // installation, before the gateway has a certificate.
-func Connect(pod *corev1.Pod, gateway transfer.Endpoint) error {
+func Connect(pod *corev1.Pod, gateway gatewayclient.Endpoint) error {
 	if pod.Annotations[planAnnotation] == "" || gateway.Address == "" {
 		return nil
 	}

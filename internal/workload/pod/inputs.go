@@ -16,11 +16,11 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/locate"
-	"windlass.dev/windlass/internal/podpatch"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/location"
+	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
 // textRoom is how much text a pod's inputs may carry in its annotation. The rest goes through the gateway.
@@ -67,7 +67,7 @@ func (p *planner) input(declared *v1alpha1.Input) (_ *input, err error) {
 	}
 	in.path = path.Clean(in.path)
 	if declared.Value == nil {
-		location, err := locate.Render(&declared.Location, p.vars)
+		location, err := location.Render(&declared.Location, p.vars)
 		in.Parts = []runner.Part{{Location: p.location(location)}}
 		return in, err
 	}
@@ -115,9 +115,9 @@ func (p *planner) artifacts(in *input, entry string, value ref.Val) error {
 	list, isList := value.(traits.Lister)
 	switch artifact := expr.AsArtifact(value); {
 	case artifact != nil && artifact.Blob != nil:
-		in.Parts = append(in.Parts, runner.Part{Entry: entry, Artifact: new(wire.Blob(*artifact.Blob))})
+		in.Parts = append(in.Parts, runner.Part{Entry: entry, Artifact: new(protocol.Blob(*artifact.Blob))})
 	case artifact != nil:
-		if errs := locate.CheckFinal(artifact.Location, nil); errs != nil {
+		if errs := location.CheckFinal(artifact.Location, nil); errs != nil {
 			return errs.ToAggregate()
 		}
 		in.Parts = append(in.Parts, runner.Part{Entry: entry, Location: p.location(artifact.Location)})
@@ -135,7 +135,7 @@ func (p *planner) artifacts(in *input, entry string, value ref.Val) error {
 
 func (p *planner) textPart(value ref.Val) (runner.Part, error) {
 	if stored := expr.AsRef(value); stored != nil {
-		return runner.Part{Value: new(wire.Blob(stored.Blob))}, nil
+		return runner.Part{Value: new(protocol.Blob(stored.Blob))}, nil
 	}
 	text, err := expr.Text(value)
 	if err != nil {
@@ -146,7 +146,7 @@ func (p *planner) textPart(value ref.Val) (runner.Part, error) {
 		return runner.Part{Text: text}, nil
 	}
 	blob, err := p.vars.Save([]byte(text))
-	return runner.Part{Value: new(wire.Blob(blob))}, err
+	return runner.Part{Value: new(protocol.Blob(blob))}, err
 }
 
 func (p *planner) location(location *v1alpha1.Location) *runner.Location {
@@ -179,7 +179,7 @@ func (p *planner) outputs(declared []v1alpha1.Output) (sources []runner.Source, 
 		}
 		if err == nil && output.To != nil {
 			var to *v1alpha1.Location
-			to, err = locate.Render(output.To, p.vars)
+			to, err = location.Render(output.To, p.vars)
 			source.To = p.location(to)
 		}
 		if err != nil {

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr/exprtest"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/expr/exprtest"
 )
 
 func planOf(g Gomega, pod *corev1.Pod) (plan runner.Plan) {

@@ -11,24 +11,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/names"
-	"windlass.dev/windlass/internal/podpatch"
-	"windlass.dev/windlass/internal/splice"
+	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/interpolate"
+	"windlass.dev/windlass/internal/spec/podpatch"
 	"windlass.dev/windlass/internal/workload"
 )
 
 // newTrail returns nil unless there is a patch to follow values through.
-func newTrail(layers []workload.PodLayer) *splice.Trail {
+func newTrail(layers []workload.PodLayer) *interpolate.Trail {
 	if slices.ContainsFunc(layers, func(layer workload.PodLayer) bool { return layer.Pod != nil && layer.Patch != nil }) {
-		return splice.NewTrail()
+		return interpolate.NewTrail()
 	}
 	return nil
 }
 
 // applyLayers lays the pod blocks over a pod that has only the stage's container.
 func applyLayers(
-	pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.Container, beside companions, trail *splice.Trail,
+	pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.Container, beside companions, trail *interpolate.Trail,
 ) error {
 	own := pod.Spec.Containers[0]
 	pod.Spec.Containers[0] = corev1.Container{Name: own.Name}
@@ -61,7 +61,7 @@ func applyLayers(
 }
 
 // applyDefaults lays a block of defaults over the weaker ones. The main container has only what those gave it.
-func applyDefaults(pod *corev1.Pod, layer workload.PodLayer, trail *splice.Trail) error {
+func applyDefaults(pod *corev1.Pod, layer workload.PodLayer, trail *interpolate.Trail) error {
 	if layer.Pod == nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func giveWay(resources *corev1.ResourceRequirements, defaults corev1.ResourceReq
 	}
 }
 
-func applyLayer(pod *corev1.Pod, layer workload.PodLayer, path *field.Path, trail *splice.Trail) error {
+func applyLayer(pod *corev1.Pod, layer workload.PodLayer, path *field.Path, trail *interpolate.Trail) error {
 	block, err := renderBlock(layer.Pod, path, layer.Vars)
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ func applyLayer(pod *corev1.Pod, layer workload.PodLayer, path *field.Path, trai
 func renderBlock(block *v1alpha1.Pod, path *field.Path, vars expr.Vars) (*v1alpha1.Pod, error) {
 	rendered := block.DeepCopy()
 	var first error
-	splice.WalkPod(rendered, path, func(at *field.Path, text string, _ splice.Use) string {
+	interpolate.WalkPod(rendered, path, func(at *field.Path, text string, _ interpolate.Use) string {
 		result, err := vars.Render(text)
 		if err != nil && first == nil {
 			first = fmt.Errorf("%s: %w", at, err)

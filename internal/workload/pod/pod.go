@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/entrypoint"
-	"windlass.dev/windlass/internal/remit"
-	"windlass.dev/windlass/internal/transfer"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
 // Workload runs a container in a pod.
@@ -27,7 +27,7 @@ type Workload struct {
 	// Image holds the runner.
 	Image Image
 	// Gateway is what the runner is told of.
-	Gateway transfer.Endpoint
+	Gateway gatewayclient.Endpoint
 	// Entrypoints is nil where images are ignored.
 	Entrypoints *entrypoint.Finder
 }
@@ -87,7 +87,7 @@ func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload
 
 // judge first puts back the labels that the manager watches pods by, if someone has changed them.
 func (w Workload) judge(ctx context.Context, pod *corev1.Pod, launch workload.Launch) (workload.Observation, error) {
-	if instance := remit.Of(launch.Stage); pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep || !(remit.Remit{Instance: instance}).Has(pod) {
+	if instance := scope.Of(launch.Stage); pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep || !(scope.Remit{Instance: instance}).Has(pod) {
 		value := "null"
 		if instance != "" {
 			value = strconv.Quote(instance)

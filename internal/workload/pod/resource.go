@@ -12,10 +12,10 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent"
-	"windlass.dev/windlass/internal/outputs"
-	"windlass.dev/windlass/internal/resource"
+	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/shelf"
+	"windlass.dev/windlass/internal/spec/outputs"
+	"windlass.dev/windlass/internal/spec/resource"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -47,7 +47,7 @@ func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	addJob(pod, string(encoded), runner.Plan{Place: shelf.Place(launch.Stage.Namespace, launch.Shelf)})
+	addJob(pod, string(encoded), runner.Plan{Place: values.Place(launch.Stage.Namespace, launch.Shelf)})
 	return pod, nil
 }
 

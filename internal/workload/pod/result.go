@@ -8,9 +8,9 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/expr"
-	"windlass.dev/windlass/internal/outputs"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/workload"
 )
 

@@ -12,10 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/names"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/shelf"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -83,7 +83,7 @@ func addRunner(pod *corev1.Pod, launch workload.Launch, image Image) error {
 }
 
 func newPlan(launch workload.Launch, inputs []*input, sources []runner.Source) (runner.Plan, error) {
-	plan := runner.Plan{Place: shelf.Place(launch.Stage.Namespace, launch.Shelf), Outputs: sources}
+	plan := runner.Plan{Place: values.Place(launch.Stage.Namespace, launch.Shelf), Outputs: sources}
 	for _, in := range inputs {
 		plan.Inputs = append(plan.Inputs, in.Input)
 	}
@@ -92,7 +92,7 @@ func newPlan(launch workload.Launch, inputs []*input, sources []runner.Source) (
 		if err != nil {
 			return plan, fmt.Errorf("inputs: %w", err)
 		}
-		plan.Inputs, plan.InputsBlob = nil, new(wire.Blob(blob))
+		plan.Inputs, plan.InputsBlob = nil, new(protocol.Blob(blob))
 	}
 	return plan, nil
 }

@@ -8,9 +8,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/wire"
-	"windlass.dev/windlass/internal/podpatch"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/podpatch"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -63,10 +63,10 @@ func buildCachedSender(launch workload.Launch, image Image) (*corev1.Pod, error)
 	if err != nil {
 		return nil, err
 	}
-	plan.Stored = map[string]wire.Blob{}
+	plan.Stored = map[string]protocol.Blob{}
 	for name, value := range launch.Cached {
 		if artifact := value.Artifact(); artifact != nil && artifact.Blob != nil {
-			plan.Stored[name] = wire.Blob(*artifact.Blob)
+			plan.Stored[name] = protocol.Blob(*artifact.Blob)
 		}
 	}
 	launch.Work = &v1alpha1.Work{Container: launch.Work.Container, Steps: launch.Work.Steps}

@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/entrypoint"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
 const twoSteps = `

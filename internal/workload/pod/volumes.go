@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/podpatch"
-	"windlass.dev/windlass/internal/suggest"
+	"windlass.dev/windlass/internal/spec/podpatch"
+	"windlass.dev/windlass/internal/spec/suggest"
 	"windlass.dev/windlass/internal/workload"
 )
 

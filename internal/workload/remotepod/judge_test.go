@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/remotepod/remote"
 )
 
 func TestJudge(t *testing.T) {

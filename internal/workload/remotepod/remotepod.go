@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/remote"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
+	"windlass.dev/windlass/internal/workload/remotepod/remote"
 )
 
 // Workload runs a pod elsewhere. None of its methods waits for the other API server.

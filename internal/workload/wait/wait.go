@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/outputs"
+	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/workload"
 )
 

@@ -1,0 +1,42 @@
+package lockmanager
+
+import (
+	"sync"
+	"time"
+
+	"windlass.dev/windlass/internal/engine/semaphore"
+	"windlass.dev/windlass/internal/spec/locks"
+	"windlass.dev/windlass/internal/telemetry"
+)
+
+// waits times the claims that are not granted at once.
+type waits struct {
+	// bySource maps a ledger.Source to its map[string]wait, by holder.
+	bySource sync.Map
+}
+
+type wait struct {
+	reason string
+	since  time.Time
+}
+
+// note takes all the answers to one source, which only one reconcile at a time asks for.
+func (w *waits) note(source semaphore.Source, answers map[string]semaphore.Answer) {
+	value, _ := w.bySource.LoadAndDelete(source)
+	before, _ := value.(map[string]wait)
+	waiting := map[string]wait{}
+	for holder, answer := range answers {
+		switch earlier, waited := before[holder]; {
+		case answer.Granted && waited:
+			telemetry.Granted(earlier.reason, time.Since(earlier.since))
+		case answer.Granted || answer.Deadlock != nil:
+		case waited:
+			waiting[holder] = earlier
+		default:
+			waiting[holder] = wait{locks.Refusal(answer).Reason, time.Now()}
+		}
+	}
+	if len(waiting) > 0 {
+		w.bySource.Store(source, waiting)
+	}
+}

@@ -1,0 +1,114 @@
+package admission
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"net/http"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/retry"
+)
+
+// Defaults only spell out what an absent field already means, so nothing depends on them.
+
+func defaultWorkflow(spec *v1alpha1.WorkflowSpec) {
+	defaultGraph(spec.Params, spec.Stages, spec.Finally)
+	for i := range spec.Templates {
+		template := &spec.Templates[i]
+		defaultGraph(template.Params, template.Stages, template.Finally)
+		defaultWork(&template.Work)
+	}
+	for i := range spec.Triggers {
+		defaultTrigger(&spec.Triggers[i])
+	}
+}
+
+func defaultGraph(params []v1alpha1.Param, graphs ...[]v1alpha1.StageDefinition) {
+	for i := range params {
+		params[i].Type = cmp.Or(params[i].Type, v1alpha1.TypeString)
+	}
+	for _, stages := range graphs {
+		for i := range stages {
+			defaultWork(&stages[i].Work)
+		}
+	}
+}
+
+func defaultTrigger(spec *v1alpha1.Trigger) {
+	spec.Concurrency = cmp.Or(spec.Concurrency, v1alpha1.ConcurrencyAllow)
+	spec.History.Succeeded = new(ptr.Deref(spec.History.Succeeded, trigger.DefaultHistory))
+	spec.History.Failed = new(ptr.Deref(spec.History.Failed, trigger.DefaultHistory))
+	if spec.Cron != nil {
+		spec.Cron.TimeZone = cmp.Or(spec.Cron.TimeZone, "UTC")
+	}
+}
+
+func defaultRun(spec *v1alpha1.WorkflowRunSpec) {
+	if spec.Workflow != nil {
+		defaultWorkflow(spec.Workflow)
+	}
+}
+
+func defaultStage(spec *v1alpha1.StageSpec) { defaultWork(&spec.Work) }
+
+func defaultTaskSet(spec *v1alpha1.TaskSetSpec) {
+	for i := range spec.Tasks {
+		defaultHTTP(spec.Tasks[i].HTTP)
+		if timeout := httpcall.Timeout(spec.Tasks[i].HTTP); timeout > 0 {
+			spec.Tasks[i].Timeout = cmp.Or(spec.Tasks[i].Timeout, v1alpha1.Duration(timeout.String()))
+		}
+	}
+}
+
+func defaultWork(work *v1alpha1.Work) {
+	defaultHTTP(work.HTTP)
+	for i := range work.Outputs {
+		if output := &work.Outputs[i]; work.HasContainers() && output.Value == nil {
+			output.Type = cmp.Or(output.Type, v1alpha1.TypeString)
+		}
+	}
+	if work.Retry != nil {
+		backoff := ptr.Deref(work.Retry.Backoff, v1alpha1.Backoff{})
+		work.Retry.Backoff = &v1alpha1.Backoff{
+			Initial: cmp.Or(backoff.Initial, v1alpha1.Duration(retry.DefaultInitial.String())),
+			Factor:  new(ptr.Deref(backoff.Factor, retry.DefaultFactor)),
+			Max:     cmp.Or(backoff.Max, v1alpha1.Duration(retry.DefaultMax.String())),
+		}
+	}
+}
+
+func defaultHTTP(call *v1alpha1.HTTP) {
+	if call != nil {
+		call.Method = cmp.Or(call.Method, http.MethodGet)
+	}
+}
+
+// fragile reports whether a merge patch would damage node, by rounding an integer or dropping a null.
+//
+// Such a spec is stored without defaults. A default makes a stored list differ from the file's, so
+// the next `kubectl apply` of that same file would send the whole list again, through a merge patch.
+func fragile(node any) bool {
+	const maxExactFloat = 1 << 53
+	switch value := node.(type) {
+	case nil:
+		return true
+	case json.Number:
+		number, _ := value.Float64()
+		return math.Abs(number) >= maxExactFloat
+	case []any:
+		return slices.ContainsFunc(value, fragile)
+	case tree:
+		for _, member := range value {
+			if fragile(member) {
+				return true
+			}
+		}
+	}
+	return false
+}

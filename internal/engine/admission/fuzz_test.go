@@ -1,0 +1,62 @@
+package admission
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+// FuzzWorkflow holds the compiler to a verdict for any input, and what it accepts to being readable by
+// the manager: one object that is not would stop the watch of its whole kind.
+func FuzzWorkflow(f *testing.F) {
+	examples, _ := filepath.Glob("../../../examples/*.yaml") // the pattern is valid
+	if len(examples) == 0 {
+		f.Fatal("there are no examples to start from")
+	}
+	for _, name := range examples {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			f.Fatal(err)
+		}
+		for document := range strings.SplitSeq(string(text), "\n---\n") {
+			if _, spec, found := strings.Cut(document, "\nspec:\n"); found {
+				f.Add(spec)
+			}
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		spec, err := yaml.YAMLToJSON([]byte(text))
+		if err != nil {
+			t.Skip()
+		}
+		object := []byte(`{"spec":` + string(spec) + `}`)
+		verdict := ask(t, Request{Kind: v1alpha1.KindWorkflow, Object: object})
+		if len(verdict.Errors) > 0 {
+			return
+		}
+		if len(verdict.Defaults) > 0 {
+			operations, _ := json.Marshal(verdict.Defaults) // they were made from JSON
+			patch, err := jsonpatch.DecodePatch(operations)
+			if err == nil {
+				object, err = patch.Apply(object)
+			}
+			if err != nil {
+				t.Fatalf("the defaults %s do not apply: %v", operations, err)
+			}
+		}
+		if err := kjson.Unmarshal(object, &v1alpha1.Workflow{}); err != nil {
+			t.Fatalf("it is accepted, but cannot be read: %v", err)
+		}
+		if again := ask(t, Request{Kind: v1alpha1.KindWorkflow, Object: object}); len(again.Errors)+len(again.Defaults) > 0 {
+			t.Fatalf("with its defaults, it gets %v and %v", again.Errors, again.Defaults)
+		}
+	})
+}

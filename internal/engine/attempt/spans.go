@@ -1,0 +1,34 @@
+package attempt
+
+import (
+	"slices"
+	"time"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/workload"
+)
+
+// noteWork opens the current attempt's span once its work has begun, and closes it when that stops.
+func noteWork(record *v1alpha1.Execution, seen workload.Observation, now time.Time) {
+	began := seen.Began
+	if began.IsZero() && seen.Progress == workload.Running && !seen.Queued || began.After(now) {
+		began = now
+	}
+	// The workload may know that the work began earlier than now, or that it has begun and ended unseen.
+	if !began.IsZero() && !record.Launch.Started && seen.Progress != workload.Pending {
+		beginPeriod(record, "", began)
+	}
+	if last := len(record.Worked) - 1; !began.IsZero() && (last < 0 || record.Worked[last].Attempt != record.Attempt) {
+		record.Worked = append(slices.Clone(record.Worked[max(0, last+1-maxAttemptsKept):]), v1alpha1.Span{Attempt: record.Attempt, From: *stamp(began)})
+	}
+	if seen.Progress == workload.Waiting || seen.Progress == workload.Ended {
+		endWork(record, now)
+	}
+}
+
+func endWork(record *v1alpha1.Execution, now time.Time) {
+	if last := len(record.Worked) - 1; last >= 0 && record.Worked[last].To == nil {
+		record.Worked = slices.Clone(record.Worked)
+		record.Worked[last].To = stamp(now)
+	}
+}

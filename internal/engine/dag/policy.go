@@ -1,0 +1,65 @@
+package dag
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/expr"
+)
+
+// Vars returns the scope of the run's own policy.
+func (in *Input) Vars() (expr.Vars, error) {
+	return in.varsOf(&v1alpha1.Scope{Params: in.Params, Run: in.Run})
+}
+
+func (in *Input) varsOf(scope *v1alpha1.Scope) (expr.Vars, error) {
+	vars, err := expr.NewVars(scope)
+	return vars.WithShelf(in.Shelf), err
+}
+
+// Inherit adds to the lineage what the run's plan adds for its Stages: its defaults, its refusal to have logs
+// archived, and its parallelism, whose slots go by the run's UID.
+func (in *Input) Inherit(uid types.UID) (err error) {
+	in.Lineage.Defaults, err = in.Plan.OwnDefaults(in.Lineage.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
+	if err != nil {
+		return err
+	}
+	if archive := in.Plan.ArchiveLogs; archive != nil && !*archive {
+		in.Lineage.ArchiveLogs = false
+	}
+	if in.Plan.Parallelism == nil {
+		return nil
+	}
+	vars, err := in.Vars()
+	if err != nil {
+		return err
+	}
+	limit, err := vars.Count(in.Plan.Parallelism, 1, 0)
+	if err != nil {
+		return fmt.Errorf("parallelism: %w", err)
+	}
+	in.Lineage.Slots = slices.Concat(in.Lineage.Slots, []v1alpha1.Hold{{Name: string(uid), Slot: true, Limit: limit}})
+	return nil
+}
+
+// TTL renders how long the run stays once it has ended.
+func (in *Input) TTL(vars expr.Vars) (*v1alpha1.TTL, error) {
+	ttl := in.Plan.TTL.DeepCopy()
+	if ttl == nil {
+		return nil, nil
+	}
+	for _, field := range []*v1alpha1.Duration{&ttl.Succeeded, &ttl.Failed} {
+		if *field == "" {
+			continue
+		}
+		length, err := vars.Duration(*field, 0)
+		if err != nil {
+			return nil, fmt.Errorf("ttl: %w", err)
+		}
+		*field = v1alpha1.Duration(length.String())
+	}
+	return ttl, nil
+}

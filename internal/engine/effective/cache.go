@@ -1,0 +1,119 @@
+package effective
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/httpcall"
+)
+
+// DefaultMaxAge is how long a success is reused if `cache` does not say.
+const DefaultMaxAge = 7 * 24 * time.Hour
+
+// Cache is a job's `cache`, rendered.
+type Cache struct {
+	// Hash is that of the `key`. Without one, it is that of the work as it is written, and lacks what the work
+	// depends on: see package cachekey.
+	Hash   string
+	MaxAge time.Duration
+	// Keyed is true if the hash is of a key, which other work may share.
+	Keyed bool
+}
+
+// Cached reports whether any layer has a `cache`.
+func (s *Source) Cached() bool { return slices.ContainsFunc(s.works, setsCache) }
+
+func setsCache(work *v1alpha1.Work) bool { return work.Cache != nil }
+
+// Cache renders the `cache` of an execution. The result is the same for all of its attempts.
+func (s *Source) Cache(item *Item) (*Cache, error) {
+	first := v1alpha1.History{Attempt: 1}
+	job, halt := s.Resolve(item, first)
+	if halt != nil {
+		return nil, fmt.Errorf("cache: %s", halt.Message)
+	}
+	layer, sum := job.Policy(setsCache), expr.NewFingerprint()
+	vars := layer.Vars.WithHistory(first)
+	maxAge, err := vars.Duration(layer.Cache.MaxAge, DefaultMaxAge)
+	if err != nil {
+		return nil, fmt.Errorf("cache.maxAge: %w", err)
+	}
+	if layer.Cache.Key == "" {
+		s.fingerprint(sum, job, first)
+	} else if key, err := vars.Render(layer.Cache.Key); err != nil {
+		return nil, fmt.Errorf("cache.key: %w", err)
+	} else {
+		sum.Text(key)
+	}
+	if sum.Err != nil {
+		return nil, fmt.Errorf("cache: %w", sum.Err)
+	}
+	return &Cache{Hash: sum.Sum(), MaxAge: maxAge, Keyed: layer.Cache.Key != ""}, nil
+}
+
+// Counted returns some work without the fields that cannot affect the outputs of a success. All other fields
+// count in the default cache key, including any that are added later.
+func Counted(work v1alpha1.Work) v1alpha1.Work {
+	// These say whether the work runs, when, and how often.
+	work.When, work.ForEach, work.Matrix = nil, nil, nil
+	work.Parallelism, work.FailFast, work.MaxFailures = nil, nil, nil
+	work.Retry, work.Timeout, work.Locks, work.Cache = nil, "", nil, nil
+	// A hit sends its outputs to their locations too.
+	work.Outputs = slices.Clone(work.Outputs)
+	for i := range work.Outputs {
+		work.Outputs[i].To = nil
+	}
+	if work.Pod == nil {
+		return work
+	}
+	// A label that the pod reads is counted as one of its dependencies.
+	block := *work.Pod
+	block.Labels, block.Tolerations, block.PriorityClassName, block.ImagePullSecrets = nil, nil, "", nil
+	work.Pod = &block
+	if equality.Semantic.DeepEqual(block, v1alpha1.Pod{}) {
+		work.Pod = nil
+	}
+	return work
+}
+
+// fingerprint adds the work as it is rendered, and what surrounds it.
+func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.History) {
+	layer := job.Workload()
+	vars, work := layer.Vars.WithHistory(history), Counted(*layer.Work)
+	work.Pod = nil // it is among the blocks below
+	sum.Add(encoded(work), vars)
+	if work.HTTP != nil {
+		sum.AddReads(httpcall.Reads(work.HTTP, nil), vars)
+	}
+	for _, block := range job.Pods(history) {
+		if counted := Counted(v1alpha1.Work{Pod: block.Pod}); counted.Pod != nil {
+			sum.Text(strconv.FormatBool(block.Defaults))
+			sum.Add(encoded(counted), block.Vars)
+		}
+	}
+
+	origin := s.Spec.Origin
+	around := v1alpha1.StageSpec{ServiceAccountName: cmp.Or(s.Spec.ServiceAccountName, "default")}
+	around.Origin.Execution = origin.Execution
+	if work.Uses != nil {
+		// Libraries may have templates of one name, and a graph's pods get the defaults around it.
+		around.Origin.Graph = origin.Graph
+		around.Origin.Definitions, around.Origin.Defaults = origin.Definitions, origin.Defaults
+	}
+	text, _ := json.Marshal(around) // it was decoded from JSON
+	sum.Text(string(text))
+}
+
+func encoded(work v1alpha1.Work) (value v1alpha1.Value) {
+	raw, _ := json.Marshal(work) // it was decoded from JSON
+	_ = value.UnmarshalJSON(raw)
+	return value
+}

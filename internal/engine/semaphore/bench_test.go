@@ -1,0 +1,94 @@
+package semaphore
+
+import (
+	"fmt"
+	"testing"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+func BenchmarkNothingDeclared(b *testing.B) {
+	l := New(func(Source) {})
+	l.Sync(stage("other"), nil, []Claim{claim("other", lock("db", 1))})
+	b.ReportAllocs()
+	for b.Loop() {
+		l.Sync(stage("idle"), nil, nil)
+	}
+}
+
+func BenchmarkUnchangedClaims(b *testing.B) {
+	l, claims := New(func(Source) {}), make([]Claim, 200)
+	for i := range claims {
+		claims[i] = claim(fmt.Sprint(i), slot("loop", 10), lock("db", 5)).under("run")
+	}
+	for b.Loop() {
+		l.Sync(stage("loop"), nil, claims)
+	}
+}
+
+// scale reports the cost for each of n claims, which stays level unless the whole is quadratic.
+func scale(b *testing.B, play func(b *testing.B, n int)) {
+	for _, n := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				play(b, n)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/claim")
+		})
+	}
+}
+
+// drain has n sources each declare something, then ends every claim as it is granted.
+func drain(b *testing.B, n int, declare func(i int) ([]v1alpha1.Holding, Claim)) {
+	var running []Source
+	l := New(func(source Source) { running = append(running, source) })
+	for i := range n {
+		held, c := declare(i)
+		c.Index = int32(i)
+		if l.Sync(stage(c.Holder), held, []Claim{c})[c.Holder].Granted {
+			running = append(running, stage(c.Holder))
+		}
+	}
+	for i := range n {
+		if i == len(running) {
+			b.Fatalf("served %d of %d", i, n)
+		}
+		l.Sync(running[i], nil, nil)
+	}
+}
+
+func BenchmarkDrain(b *testing.B) {
+	own := func(i int) v1alpha1.Hold { return lock(fmt.Sprint("own-", i), 1) }
+	run := func(i int) string { return fmt.Sprint("run-", i) }
+	for _, c := range []struct {
+		name  string
+		wants func(i int) []v1alpha1.Hold
+	}{
+		{"one lock", func(int) []v1alpha1.Hold { return []v1alpha1.Hold{lock("db", 5)} }},
+		{"unrelated locks", func(i int) []v1alpha1.Hold { return []v1alpha1.Hold{lock(fmt.Sprint(i/2), 1)} }},
+		{"slots and one lock", func(i int) []v1alpha1.Hold { return []v1alpha1.Hold{slot(fmt.Sprint(i%2), 3), lock("db", 5)} }},
+		{"one slot and many locks", func(i int) []v1alpha1.Hold { return []v1alpha1.Hold{lock(fmt.Sprint(i), 1), slot("loop", 5)} }},
+		{"chain of waits", func(i int) []v1alpha1.Hold { return []v1alpha1.Hold{own(i - 1)} }},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			scale(b, func(b *testing.B, n int) {
+				// Every claim is under a run that holds a lock, so that deadlocks are looked for.
+				drain(b, n, func(i int) ([]v1alpha1.Holding, Claim) {
+					return []v1alpha1.Holding{holding(run(i), own(i))}, claim(fmt.Sprint(i), c.wants(i)...).under(run(i))
+				})
+			})
+		})
+	}
+}
+
+// The waiters want two locks that are never free together, so what blocks them keeps changing.
+func BenchmarkAlternatingBlockers(b *testing.B) {
+	locks := []v1alpha1.Hold{lock("a", 1), lock("b", 1)}
+	scale(b, func(_ *testing.B, n int) {
+		l := New(func(Source) {})
+		for i := range n {
+			l.Sync(stage("other"), []v1alpha1.Holding{holding("other", locks[i%2])}, nil)
+			l.Sync(stage(fmt.Sprint(i)), nil, []Claim{claim(fmt.Sprint(i), locks...)})
+		}
+	})
+}

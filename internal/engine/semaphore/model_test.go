@@ -1,0 +1,227 @@
+package semaphore
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"pgregory.net/rapid"
+
+	"windlass.dev/windlass/api/v1alpha1"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+// model works everything out from the declarations, each time. Source i claims only for the
+// holders "i/0" and "i/1", but may declare any holder as held.
+type model struct {
+	held    map[Source][]v1alpha1.Holding
+	claims  map[string]Claim
+	granted sets.Set[string]
+}
+
+func owner(holder string) Source { return stage(holder[:1]) }
+
+func (m *model) holdings() []v1alpha1.Holding {
+	all := slices.Concat(slices.Collect(maps.Values(m.held))...)
+	for holder := range m.granted {
+		all = append(all, m.claims[holder].Holding)
+	}
+	return all
+}
+
+// occupancy returns who is in a hold's semaphore, and the limit in force.
+func occupancy(holdings []v1alpha1.Holding, hold v1alpha1.Hold) (sets.Set[string], int32) {
+	holders, limit := sets.New[string](), hold.Limit
+	for _, holding := range holdings {
+		for _, h := range holding.Holds {
+			if h.Name == hold.Name {
+				holders.Insert(holding.Holder)
+				limit = min(limit, h.Limit)
+			}
+		}
+	}
+	return holders, limit
+}
+
+func lacking(holdings []v1alpha1.Holding, c Claim) []v1alpha1.Hold {
+	return slices.DeleteFunc(slices.Clone(c.Holds), func(hold v1alpha1.Hold) bool {
+		holders, _ := occupancy(holdings, hold)
+		return holders.Has(c.Holder)
+	})
+}
+
+func blockers(holdings []v1alpha1.Holding, holds []v1alpha1.Hold) (full []v1alpha1.Hold) {
+	for _, hold := range holds {
+		if holders, limit := occupancy(holdings, hold); len(holders)+1 > int(limit) {
+			full = append(full, lock(hold.Name, limit))
+		}
+	}
+	return full
+}
+
+func (m *model) waiters(except sets.Set[string]) (queue []Claim) {
+	for holder, c := range m.claims {
+		if !m.granted.Has(holder) && !except.Has(holder) {
+			queue = append(queue, c)
+		}
+	}
+	slices.SortFunc(queue, func(a, b Claim) int {
+		return cmp.Or(int(b.Priority-a.Priority), a.Since.Compare(b.Since), int(a.Index-b.Index), cmp.Compare(a.Holder, b.Holder))
+	})
+	return queue
+}
+
+// sync returns the holders that were served from the queue.
+func (m *model) sync(source Source, held []v1alpha1.Holding, wanted []Claim) (served []string) {
+	before, queue := slices.Concat(m.holdings(), held), m.waiters(nil)
+	maps.DeleteFunc(m.claims, func(holder string, _ Claim) bool { return owner(holder) == source })
+	maps.DeleteFunc(m.granted, func(holder string, _ sets.Empty) bool { return owner(holder) == source })
+	m.held[source] = held
+	for _, c := range wanted {
+		m.claims[c.Holder] = c
+		// A claim that is in the queue is served from there, even if it has come to lack nothing.
+		queued := slices.ContainsFunc(queue, func(waiter Claim) bool { return reflect.DeepEqual(waiter, c) })
+		if !queued && len(lacking(before, c)) == 0 {
+			m.granted.Insert(c.Holder)
+		}
+	}
+	for _, c := range m.waiters(nil) {
+		if now := m.holdings(); blockers(now, lacking(now, c)) == nil {
+			m.granted.Insert(c.Holder)
+			served = append(served, c.Holder)
+		}
+	}
+	return served
+}
+
+// deadlocked plays the future: holders with no waiter under them let go, and waiters that then fit end.
+func (m *model) deadlocked(waiters []Claim) bool {
+	staying := slices.DeleteFunc(m.holdings(), func(h v1alpha1.Holding) bool {
+		return !slices.ContainsFunc(waiters, func(c Claim) bool { return slices.Contains(c.Ancestors, h.Holder) })
+	})
+	rest := slices.DeleteFunc(slices.Clone(waiters), func(c Claim) bool {
+		open := slices.DeleteFunc(lacking(m.holdings(), c), func(h v1alpha1.Hold) bool { return h.Limit == 0 })
+		return blockers(staying, open) == nil
+	})
+	return len(rest) > 0 && (len(rest) == len(waiters) || m.deadlocked(rest))
+}
+
+// trial runs a ledger beside the model.
+type trial struct {
+	model
+	ledger  *Ledger
+	woken   sets.Set[Source]
+	victims sets.Set[string]
+}
+
+func (tr *trial) step(t *rapid.T, source Source, held []v1alpha1.Holding, wanted []Claim) {
+	tr.woken = sets.New[Source]()
+	answers := tr.ledger.Sync(source, held, wanted)
+	toWake := sets.New[Source]()
+	for _, holder := range tr.sync(source, held, wanted) {
+		toWake.Insert(owner(holder))
+	}
+	victims := sets.New[string]()
+	for holder := range tr.claims {
+		r := tr.ledger.wanted[owner(holder)][holder]
+		if r.granted != tr.granted.Has(holder) {
+			t.Fatalf("%s: granted is %v", holder, r.granted)
+		}
+		if r.victim {
+			victims.Insert(holder)
+		}
+	}
+	if tr.deadlocked(tr.waiters(victims)) {
+		t.Fatalf("a deadlock is left when %v give up", sets.List(victims))
+	}
+	earlier := tr.victims
+	tr.victims = victims
+	for holder := range victims.Difference(earlier) {
+		toWake.Insert(owner(holder))
+		// Other victims are as good as gone, and later waiters must not be needed for the cycle.
+		queue := tr.waiters(victims.Clone().Delete(holder))
+		i := slices.IndexFunc(queue, func(c Claim) bool { return c.Holder == holder })
+		if !tr.deadlocked(queue[:i+1]) {
+			t.Fatalf("%s is not the last of a cycle", holder)
+		}
+	}
+	if !tr.woken.Equal(toWake.Delete(source)) {
+		t.Fatalf("woke %v, want %v", tr.woken, toWake)
+	}
+	if len(answers) != len(wanted) {
+		t.Fatalf("%d answers to %d claims", len(answers), len(wanted))
+	}
+	for _, c := range wanted {
+		tr.checkAnswer(t, c, answers[c.Holder])
+	}
+}
+
+func (tr *trial) checkAnswer(t *rapid.T, c Claim, got Answer) {
+	var blocker v1alpha1.Hold
+	if now := tr.holdings(); !tr.granted.Has(c.Holder) {
+		blocker = blockers(now, lacking(now, c))[0]
+	}
+	if got.Granted != tr.granted.Has(c.Holder) || got.Blocker != blocker || (len(got.Deadlock) > 0) != tr.victims.Has(c.Holder) {
+		t.Fatalf("%s got %+v, want blocker %+v and victims %v", c.Holder, got, blocker, sets.List(tr.victims))
+	}
+	if got.Deadlock != nil && !tr.deadlocked(tr.waiters(tr.victims.Clone().Delete(c.Holder))) {
+		t.Fatalf("%s gives up for nothing", c.Holder)
+	}
+}
+
+func TestAgainstModel(t *testing.T) {
+	var (
+		sources = []Source{stage("0"), stage("1"), stage("2"), stage("3"), stage("4"), stage("5")}
+		holders = rapid.SampledFrom([]string{"x", "y", "z", "0/0", "1/0", "2/1"})
+		holds   = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) v1alpha1.Hold {
+			return lock(rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "name"),
+				rapid.SampledFrom([]int32{1, 2, 1, 3, 2, 0}).Draw(t, "limit"))
+		}), 1, 2)
+		holdings = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) v1alpha1.Holding {
+			return holding(holders.Draw(t, "holder"), holds.Draw(t, "holds")...)
+		}), 0, 1)
+		bit = rapid.Int32Range(0, 1)
+	)
+	rapid.Check(t, func(t *rapid.T) {
+		tr := &trial{model: model{map[Source][]v1alpha1.Holding{}, map[string]Claim{}, sets.New[string]()}}
+		tr.ledger = New(func(source Source) { tr.woken.Insert(source) })
+		for range 80 {
+			source := rapid.SampledFrom(sources).Draw(t, "source")
+			held := tr.held[source]
+			if rapid.Bool().Draw(t, "change held") {
+				held = holdings.Draw(t, "held")
+			}
+			var wanted []Claim
+			for i := range 2 {
+				holder := fmt.Sprint(source.Name, "/", i)
+				c, known := tr.claims[holder]
+				switch action := rapid.SampledFrom([]string{"keep", "new", "drop"}).Draw(t, holder); {
+				case action == "new":
+					wanted = append(wanted, Claim{
+						Holding:   holding(holder, holds.Draw(t, "holds")...),
+						Ancestors: rapid.SliceOfN(holders, 0, 2).Draw(t, "ancestors"),
+						Priority:  bit.Draw(t, "priority"),
+						Since:     time.Unix(int64(bit.Draw(t, "since")), 0),
+						Index:     bit.Draw(t, "index"),
+					})
+				case action == "keep" && known:
+					wanted = append(wanted, c)
+				}
+			}
+			tr.step(t, source, held, wanted)
+		}
+		for _, source := range sources {
+			tr.step(t, source, nil, nil)
+		}
+		if left := remains(tr.ledger); left != "" {
+			t.Fatalf("left behind: %s", left)
+		}
+	})
+}

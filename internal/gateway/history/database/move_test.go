@@ -1,0 +1,59 @@
+package database
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/gateway/keys"
+	"windlass.dev/windlass/internal/gateway/namespaces"
+)
+
+func TestRecordsAreCopiedFromSQLiteWholeAndOnce(t *testing.T) {
+	g, source, target := NewWithT(t), openSQLite(t), migrated(t)
+	t.Cleanup(func() { _ = source.Close() })
+	g.Expect(source.Migrate(t.Context())).To(Succeed())
+	fill(t, source, copiedAtOnce+10)
+	long, rerun := nth(1000), nth(1001)
+	text := strings.Repeat("\x00\xff0123456", 2*partSize/9+1)
+	g.Expect(source.Put(t.Context(), namespaceUID, long, strings.NewReader("first round"))).To(Succeed())
+	long.Status.Round.Number = 1
+	g.Expect(source.Put(t.Context(), namespaceUID, long, strings.NewReader(text))).To(Succeed())
+	g.Expect(source.MarkErased(t.Context(), "a", "erased", epoch)).To(Succeed())
+	g.Expect(source.Put(t.Context(), namespaceUID, rerun, strings.NewReader(text))).To(Succeed())
+	rerun.Status.Round.Number = 1
+	g.Expect(target.Put(t.Context(), namespaceUID, rerun, strings.NewReader("later"))).To(Succeed())
+
+	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(Equal(copiedAtOnce + 12))
+	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(BeZero())
+	g.Expect(target.List(t.Context(), history.Query{Limit: 500}, everything)).
+		To(HaveField("Items", HaveLen(copiedAtOnce+12)))
+	g.Expect(content(t, target, long.Namespace, long.Name)).To(Equal(text))
+	g.Expect(content(t, target, rerun.Namespace, rerun.Name)).To(Equal("later"))
+	namespace := namespaces.Identity{Name: long.Namespace, UID: namespaceUID}
+	g.Expect(target.Rounds(t.Context(), namespace, long.Name)).To(HaveLen(2))
+	g.Expect(target.Erased(t.Context(), "a", "erased")).To(BeTrue())
+}
+
+func TestANamespaceAdoptsOnlyRecordsThatAreNotOlderThanItself(t *testing.T) {
+	g, database := NewWithT(t), migrated(t)
+	older, newer := nth(1), nth(2)
+	older.Namespace, newer.Namespace = "a", "a"
+	older.Status.Round.BeganAt.Time = epoch.Add(-time.Second)
+	g.Expect(database.Put(t.Context(), keys.UnknownNamespace, older, strings.NewReader("older"))).To(Succeed())
+	g.Expect(database.Put(t.Context(), keys.UnknownNamespace, newer, strings.NewReader("newer"))).To(Succeed())
+	g.Expect(database.Adopt(t.Context(), namespaces.Identity{Name: "a", UID: namespaceUID, Created: epoch})).
+		To(Succeed())
+	g.Expect([]string{content(t, database, "a", older.Name), content(t, database, "a", newer.Name)}).
+		To(Equal([]string{"", "newer"}))
+
+	query := history.Query{Filter: history.Filter{Namespace: "a"}, Limit: 5}
+	handedBack := Scope{UIDs: []string{namespaceUID, keys.UnknownNamespace}}
+	g.Expect(database.List(t.Context(), query, handedBack)).To(HaveField("Items", HaveLen(2)))
+	g.Expect(database.Discard(t.Context(), namespaces.Identity{Name: "a", UID: keys.UnknownNamespace})).To(Succeed())
+	g.Expect(database.Usage(t.Context())).
+		To(ConsistOf(And(HaveField("NamespaceUID", namespaceUID), HaveField("Records", 1))))
+}

@@ -1,0 +1,29 @@
+//go:build postgres
+
+package database
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/test/stores"
+)
+
+func init() { open, readsEverything = openPostgreSQL, scansInPostgreSQL }
+
+func openPostgreSQL(t testing.TB) *Database {
+	t.Helper()
+	database, err := PostgreSQL(stores.StartPostgreSQL(t).URL)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return database
+}
+
+// scansInPostgreSQL reports whether the plan of a statement goes through a whole table, or sorts all that a range of an index has.
+func scansInPostgreSQL(t *testing.T, database *Database, statement string, arguments []any) bool {
+	t.Helper()
+	var plan string
+	NewWithT(t).Expect(database.sql.QueryRowContext(t.Context(), "EXPLAIN (FORMAT YAML) "+statement, arguments...).Scan(&plan)).To(Succeed())
+	return strings.Contains(plan, "Seq Scan") || strings.Contains(plan, "Bitmap")
+}

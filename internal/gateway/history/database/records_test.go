@@ -1,0 +1,218 @@
+package database
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/gateway/namespaces"
+)
+
+// These tests run on SQLite, and with the tag postgres on PostgreSQL.
+var open, readsEverything = openSQLite, scansInSQLite
+
+var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// namespaceUID is that of every namespace, unless a test says otherwise.
+const namespaceUID = "uid"
+
+var everything = Scope{UIDs: []string{namespaceUID}, Shows: func(string, string) (bool, error) { return true, nil }}
+
+func migrated(t testing.TB) *Database {
+	t.Helper()
+	database := open(t)
+	t.Cleanup(func() { _ = database.Close() })
+	NewWithT(t).Expect(database.Migrate(t.Context())).To(Succeed())
+	return database
+}
+
+// nth is a run of one of two namespaces and five workflows. Three end in each second, and one in ten fails.
+func nth(n int) *v1alpha1.WorkflowRun {
+	random := rand.New(rand.NewPCG(1, uint64(n)))
+	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{
+		Namespace: []string{"a", "b"}[random.IntN(2)], Name: fmt.Sprint("run-", n), Labels: map[string]string{"team": fmt.Sprint(random.IntN(50))},
+		UID: types.UID(fmt.Sprintf("%08x-0000-4000-8000-%012x", random.Uint32(), n)),
+	}}
+	run.Spec.WorkflowRef = &v1alpha1.WorkflowRef{Name: fmt.Sprint("w", random.IntN(5))}
+	run.Status.Phase, run.Status.FinishedAt = v1alpha1.PhaseSucceeded, &metav1.Time{Time: epoch.Add(time.Duration(n/3) * time.Second)}
+	if random.IntN(10) == 0 {
+		run.Status.Phase, run.Status.Message = endings[1+random.IntN(3)], "stage Push: it's 100% \x00 broken"
+	}
+	run.Status.Round.BeganAt = &metav1.MicroTime{Time: epoch.Add(time.Duration(n) * time.Microsecond)}
+	return run
+}
+
+// fill adds the summaries of so many runs in one transaction, and returns them in the order of a list.
+func fill(t testing.TB, database *Database, count int) (runs []*v1alpha1.WorkflowRun) {
+	t.Helper()
+	g := NewWithT(t)
+	tx, err := database.sql.BeginTx(t.Context(), nil)
+	g.Expect(err).NotTo(HaveOccurred())
+	for n := range count {
+		_, err := insert(t.Context(), tx, namespaceUID, nth(n))
+		g.Expect(err).NotTo(HaveOccurred())
+		runs = append(runs, nth(count-1-n))
+	}
+	g.Expect(tx.Commit()).To(Succeed())
+	if database.dialect == "postgres" { // as its autovacuum would
+		g.Expect(database.sql.ExecContext(t.Context(), "ANALYZE")).Error().NotTo(HaveOccurred())
+	}
+	return runs
+}
+
+func content(t *testing.T, database *Database, namespace, run string) string {
+	t.Helper()
+	var record bytes.Buffer
+	NewWithT(t).Expect(database.Copy(t.Context(), &record, namespaces.Identity{Name: namespace, UID: namespaceUID}, run)).Error().NotTo(HaveOccurred())
+	return record.String()
+}
+
+func TestARecordIsStoredWholeAndReplacedOnlyByALaterRound(t *testing.T) {
+	g, database, run := NewWithT(t), migrated(t), nth(0)
+	long := strings.Repeat("\x00\xff0123456", 3*partSize/9+1)
+	put := func(round int32, record io.Reader) error {
+		run.Status.Round.Number = round
+		return database.Put(t.Context(), namespaceUID, run, record)
+	}
+	g.Expect(put(1, strings.NewReader(long))).To(Succeed())
+	g.Expect(put(1, strings.NewReader("again"))).To(Succeed())
+	g.Expect(put(0, strings.NewReader("earlier"))).To(Succeed())
+	g.Expect(put(2, io.MultiReader(strings.NewReader(long), iotest.ErrReader(errors.New("cut short"))))).To(MatchError("cut short"))
+	g.Expect(content(t, database, run.Namespace, run.Name)).To(Equal(long))
+
+	g.Expect(put(2, strings.NewReader("later"))).To(Succeed())
+	g.Expect(content(t, database, run.Namespace, run.Name)).To(Equal("later"))
+	g.Expect(database.Entry(t.Context(), string(run.UID))).To(And(HaveField("Round", BeEquivalentTo(2)), HaveField("Finished", BeTemporally("==", epoch))))
+}
+
+func TestANameFindsTheLastRunThatHadItInItsOwnNamespace(t *testing.T) {
+	g, database, old, recent := NewWithT(t), migrated(t), nth(0), nth(9)
+	old.Namespace, recent.Namespace, recent.Name = "a", "a", old.Name
+	g.Expect(database.Put(t.Context(), namespaceUID, recent, strings.NewReader("recent"))).To(Succeed())
+	g.Expect(database.Put(t.Context(), namespaceUID, old, strings.NewReader("old"))).To(Succeed())
+	g.Expect([]string{
+		content(t, database, "a", old.Name), content(t, database, "a", string(old.UID)), content(t, database, "b", old.Name), content(t, database, "b", string(old.UID)),
+	}).To(Equal([]string{"recent", "old", "", ""}))
+}
+
+var filters = map[string]history.Filter{
+	"all namespaces":      {},
+	"a namespace":         {Namespace: "a"},
+	"a workflow":          {Namespace: "a", Workflow: "w1"},
+	"a workflow anywhere": {Workflow: "w1"},
+	"failures":            {Namespace: "b", Phases: []v1alpha1.Phase{v1alpha1.PhaseFailed, v1alpha1.PhaseError}},
+	"a label":             {Namespace: "a", Labels: labels.SelectorFromSet(labels.Set{"team": "7"})},
+	"a search":            {Search: "push IT'S 100%"},
+	"the oldest":          {Namespace: "a", FinishedBefore: epoch.Add(100 * time.Second)},
+	"nothing":             {Namespace: "a", Search: "absent"},
+}
+
+func TestThePagesOfAListHaveEachChosenRunOnceAndInOrder(t *testing.T) {
+	database := migrated(t)
+	all := fill(t, database, 2*maxExamined+500)
+	for name, filter := range filters {
+		for _, limit := range []int{37, history.MaxLimit} {
+			var want, got []types.UID
+			for _, run := range all {
+				if filter.Takes(run) && (filter.Namespace == "" || filter.Namespace == run.Namespace) {
+					want = append(want, run.UID)
+				}
+			}
+			for query, more := (history.Query{Filter: filter, Limit: limit}), true; more; more = query.Continue != "" {
+				page, err := database.List(t.Context(), query, everything)
+				NewWithT(t).Expect(err).NotTo(HaveOccurred())
+				NewWithT(t).Expect(len(page.Items)).To(BeNumerically("<=", limit))
+				for _, run := range page.Items {
+					got = append(got, run.UID)
+				}
+				query.Continue = page.Continue
+			}
+			if !slices.Equal(got, want) || (want == nil) != (name == "nothing") {
+				t.Errorf("%s, %d at a time: got %d runs, want %d", name, limit, len(got), len(want))
+			}
+		}
+	}
+}
+
+func TestAPageReadsOnlyRangesOfIndexesAndOnlySoFar(t *testing.T) {
+	g, database := NewWithT(t), migrated(t)
+	all := fill(t, database, 20_000)
+	for _, name := range []string{"all namespaces", "a namespace", "a workflow", "failures"} {
+		statement, arguments := selection(filters[name], everything.UIDs, placeAt(epoch.Add(time.Hour)), 3)
+		g.Expect(readsEverything(t, database, statement, arguments)).To(BeFalse(), name)
+	}
+	g.Expect(database.List(t.Context(), history.Query{Filter: history.Filter{Search: "absent"}, Limit: 50}, everything)).
+		To(And(HaveField("Items", BeEmpty()), HaveField("ListMeta.Continue", placeOf(all[maxExamined-1]))))
+}
+
+func TestAQueryThatCannotMatchIsAnsweredWithoutTheDatabase(t *testing.T) {
+	g, database := NewWithT(t), migrated(t)
+	fill(t, database, 10)
+	for _, filter := range []history.Filter{{Namespace: "a", Workflow: "w1\x00' OR 1=1"}, {Phases: []v1alpha1.Phase{"Running", "x' OR 1=1 --"}}} {
+		g.Expect(database.List(t.Context(), history.Query{Filter: filter, Limit: 5}, everything)).To(HaveField("Items", BeEmpty()))
+	}
+	g.Expect(database.List(t.Context(), history.Query{Limit: 5, Continue: "page 2"}, everything)).Error().To(MatchError(`continue: "page 2" is not what a page has ended with`))
+}
+
+func TestForgettingTakesWhatEndedBeforeATimeWithItsParts(t *testing.T) {
+	g, database := NewWithT(t), migrated(t)
+	g.Expect(database.Put(t.Context(), namespaceUID, nth(0), strings.NewReader("record"))).To(Succeed())
+	fill(t, database, 3*forgottenAtOnce+6)
+	g.Expect(database.Forget(t.Context(), epoch.Add(forgottenAtOnce*time.Second))).To(Succeed())
+	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, everything)).To(HaveField("Items", HaveLen(6)))
+	var parts int
+	g.Expect(database.sql.QueryRowContext(t.Context(), "SELECT count(*) FROM windlass_parts").Scan(&parts)).To(Succeed())
+	g.Expect(parts).To(BeZero())
+}
+
+func TestMigratingAgainChangesNothingAndLaterTablesAreRefused(t *testing.T) {
+	g, database := NewWithT(t), migrated(t)
+	fill(t, database, 3)
+	g.Expect(database.Migrate(t.Context())).To(Succeed())
+	g.Expect(database.sql.ExecContext(t.Context(), "INSERT INTO windlass_migrations (version_id, is_applied) VALUES (9999, TRUE)")).Error().NotTo(HaveOccurred())
+	g.Expect(database.Migrate(t.Context())).To(MatchError(ContainSubstring("its tables have version 9999")))
+	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, everything)).To(HaveField("Items", HaveLen(3)))
+}
+
+func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
+	NewWithT(t).Expect(PostgreSQL("postgres://user:se%cret@db/x")).Error().To(MatchError(And(ContainSubstring("percent-escaped"), Not(ContainSubstring("cret")))))
+}
+
+// BenchmarkPage gives the figures in docs/history.md.
+func BenchmarkPage(b *testing.B) {
+	for _, count := range []int{10_000, 100_000} {
+		database := migrated(b)
+		queries := map[string]history.Query{"half way": {Filter: filters["a namespace"], Continue: placeOf(fill(b, database, count)[count/2])}}
+		for _, name := range []string{"a namespace", "all namespaces", "a workflow", "failures", "nothing"} {
+			queries[name] = history.Query{Filter: filters[name]}
+		}
+		for name, query := range queries {
+			b.Run(fmt.Sprint(name, "/", count), func(b *testing.B) {
+				for query.Limit = history.DefaultLimit; b.Loop(); {
+					page, err := database.List(b.Context(), query, everything)
+					if err == nil {
+						err = json.NewEncoder(io.Discard).Encode(page)
+					}
+					if err != nil || len(page.Items) < query.Limit && name != "nothing" {
+						b.Fatal("the page is short", err)
+					}
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,37 @@
+package database
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/gateway/namespaces"
+)
+
+// Each file is the database of a version's `windlass dev`, after `windlass run examples/templates.yaml`.
+func TestTheDatabaseOfEachVersionOpens(t *testing.T) {
+	g := NewWithT(t)
+	copies := t.TempDir()
+	g.Expect(os.CopyFS(copies, os.DirFS("testdata"))).To(Succeed())
+	files, _ := filepath.Glob(filepath.Join(copies, "*.db")) // the pattern is valid
+	g.Expect(files).NotTo(BeEmpty())
+	for _, file := range files {
+		database, err := SQLite(file)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(database.Migrate(t.Context())).To(Succeed())
+		namespace := namespaces.Identity{Name: "default", UID: namespaceUID, Created: time.Unix(0, 0)}
+		g.Expect(database.Adopt(t.Context(), namespace)).To(Succeed())
+		page, err := database.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}, everything)
+		g.Expect(page, err).To(HaveField("Items", HaveLen(1)))
+		g.Expect(history.Read(strings.NewReader(content(t, database, "default", page.Items[0].Name)))).To(And(
+			HaveField("Run.Status.Phase", v1alpha1.PhaseSucceeded), HaveField("Run.Status.Outputs", Not(BeEmpty())),
+			HaveField("Stages", HaveEach(HaveField("Status.Phase", v1alpha1.PhaseSucceeded))), HaveField("Nested", Not(BeEmpty()))))
+		g.Expect(database.Close()).To(Succeed())
+	}
+}

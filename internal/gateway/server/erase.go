@@ -1,0 +1,62 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"windlass.dev/windlass/internal/gateway/history/recorder"
+	"windlass.dev/windlass/internal/gateway/keys"
+	"windlass.dev/windlass/internal/gateway/namespaces"
+	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/retention"
+)
+
+// eraseRecord deletes every recorded round of a run and its archived logs, and keeps the run from being recorded
+// again. It succeeds if there is nothing to delete. The record goes last, so that a failed request can be repeated.
+func (g *Gateway) eraseRecord(w http.ResponseWriter, r *http.Request, from caller) error {
+	if from.manager {
+		return problem.New(http.StatusForbidden, "the manager deletes no history")
+	}
+	database, err := g.database(r, from)
+	if err != nil {
+		return err
+	}
+	run, err := keys.ParseOwner(r.PathValue("namespace"), protocol.Runs+"/"+r.PathValue("name")+"/"+r.PathValue("uid"))
+	if err != nil {
+		return err
+	}
+	ctx := r.Context()
+	namespace, err := g.namespaceFor(ctx, from, run.Namespace)
+	if err != nil {
+		return err
+	}
+	if err := database.MarkErased(ctx, run.Namespace, run.UID, g.options.Clock.Now()); err != nil {
+		return recorder.Unavailable(err)
+	}
+	if err := g.deleteLogs(ctx, namespace, run); err != nil {
+		return err
+	}
+	if err := database.Delete(ctx, namespace, run.UID); err != nil {
+		return recorder.Unavailable(err)
+	}
+	g.options.Log.Info("Deleted the history of a run", "namespace", run.Namespace, "run", run.Name, "uid", run.UID)
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// deleteLogs deletes the archived logs of a run from every repository that its namespace may use.
+func (g *Gateway) deleteLogs(ctx context.Context, namespace namespaces.Identity, run keys.Owner) error {
+	isLog := func(key string) bool { return keys.Parse(key).Class == keys.Log }
+	for _, repository := range g.repositories.Usable(namespace.Name) {
+		files, err := g.repositories.Open(ctx, repository, namespace)
+		if err == nil {
+			err = retention.DeleteAll(ctx, files, run.Folder(), isLog)
+		}
+		if err != nil {
+			return fmt.Errorf("deleting the logs in repository %s: %w", repository, err)
+		}
+	}
+	return nil
+}

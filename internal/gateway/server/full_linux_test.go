@@ -1,0 +1,92 @@
+package server_test
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/rest"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/history/recorder"
+	"windlass.dev/windlass/internal/gateway/server"
+)
+
+// The volume is a small tmpfs. Where that may not be mounted, the kernel's /dev/full takes the place
+// of the file that is being written.
+func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
+	s, dir := newScene(t), t.TempDir()
+	mounted := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m") == nil
+	if mounted {
+		t.Cleanup(func() { s.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
+	}
+	s.restart(func(_ *rest.Config, options *server.Options) { options.Dir = dir })
+	run, step := s.run("build"), s.as(s.running())
+
+	_, err := step.Put(s.ctx, run.Place, false, func(w io.Writer) error {
+		_, _ = w.Write(make([]byte, 1<<20)) // the next write has the same error
+		if !mounted {
+			s.Eventually(runOutOfRoom).WithArguments(dir).Should(Succeed())
+		}
+		_, err := w.Write(make([]byte, 3*large))
+		return err
+	})
+	s.Expect(err).To(refused(http.StatusInsufficientStorage, "repository default is full: delete runs"))
+	s.Expect(s.files(dir)).To(BeEmpty())
+	s.Expect(step.get(step.put(run, "there is room again"))).To(Equal("there is room again"))
+}
+
+func TestAVolumeThatIsFullOfArtifactsHasRoomForLogsAndHistory(t *testing.T) {
+	s, dir := newScene(t), t.TempDir()
+	if syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m") != nil {
+		t.Skip("it takes the right to mount a tmpfs")
+	}
+	t.Cleanup(func() { s.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
+	s.restart(func(_ *rest.Config, options *server.Options) {
+		options.Dir, options.History = filepath.Join(dir, "blobs"), &recorder.Settings{Dir: filepath.Join(dir, "history")}
+	})
+	run := s.run("build")
+	fill := func(writer *gatewayclient.Client) (stored int) {
+		for size := 4 << 20; size > 0; {
+			_, err := writer.Put(s.ctx, run.Place, false, func(w io.Writer) error {
+				_, err := w.Write(make([]byte, size))
+				return err
+			})
+			if err == nil {
+				stored += size
+				continue
+			}
+			s.Expect(err).To(refused(http.StatusInsufficientStorage, "is full"))
+			size /= 8
+		}
+		return stored
+	}
+	fill(s.as(s.running()).Client)
+	s.Expect(fill(s.manager.Client)).To(BeNumerically(">", 512<<10), "the manager's files include the logs")
+	s.end(run, 0, v1alpha1.PhaseSucceeded)
+	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
+}
+
+// runOutOfRoom points this process's descriptor of a temporary file in dir at /dev/full.
+func runOutOfRoom(dir string) error {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer full.Close()
+	links, _ := filepath.Glob("/proc/self/fd/*") // the pattern is sound
+	for _, link := range links {
+		if file, _ := os.Readlink(link); strings.HasPrefix(file, dir) && strings.HasSuffix(file, ".tmp") {
+			descriptor, _ := strconv.Atoi(filepath.Base(link))
+			return syscall.Dup3(int(full.Fd()), descriptor, syscall.O_CLOEXEC)
+		}
+	}
+	return os.ErrNotExist
+}

@@ -1,0 +1,153 @@
+package compile
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/loop"
+)
+
+// loop checks `forEach` and `matrix`, and returns the scope of one item.
+func (c *checker) loop(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) *expr.Shape {
+	if !work.Loops() {
+		return scope
+	}
+	return scope.WithItem(c.item(work, path, scope))
+}
+
+// item checks a loop, and returns the shape of its items.
+func (c *checker) item(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) *expr.Shape {
+	switch {
+	case work.ForEach != nil && work.Matrix != nil:
+		c.invalidf(path, "a stage has one loop, but this has forEach and matrix: make the list one more key of the matrix")
+	case work.ForEach != nil:
+		if list := c.parsed(*work.ForEach, path.Child("forEach")); list != nil {
+			return c.list(list, path.Child("forEach"), scope)
+		}
+	default:
+		if matrix := c.parsed(*work.Matrix, path.Child("matrix")); matrix != nil {
+			return c.matrix(matrix, path.Child("matrix"), scope)
+		}
+	}
+	return expr.ShapeOf("")
+}
+
+func (c *checker) parsed(value v1alpha1.Value, path *field.Path) ref.Val {
+	tree, err := expr.FromValue(value)
+	c.report(path, err)
+	return tree
+}
+
+// computed checks an expression, with or without braces, that must give a value of some type.
+func (c *checker) computed(source types.String, want v1alpha1.ValueType, path *field.Path, scope *expr.Shape) *expr.Shape {
+	parsed, err := expr.ParseCondition(string(source))
+	if err != nil {
+		c.report(path, err)
+		return expr.ShapeOf("")
+	}
+	if typ, _ := c.expression(parsed, path, scope); typ != "" && typ != want {
+		c.invalidf(path, "%s is %s, %s", parsed, expr.Article(typ), loop.Advice(want))
+	}
+	return parsed.Shape(scope)
+}
+
+// isText reports whether a string was hardly meant as an expression: it names nothing in the scope.
+func isText(source string, scope *expr.Shape) bool {
+	if strings.ContainsAny(source, "{(.[") {
+		return false
+	}
+	parsed, err := expr.ParseCondition(source)
+	if err == nil {
+		_, err = parsed.Check(scope)
+	}
+	return err != nil
+}
+
+// hasNoItems reports whether a loop's list, or one of a matrix, is written as empty.
+func hasNoItems(work *v1alpha1.Work) bool {
+	source := cmp.Or(work.ForEach, work.Matrix)
+	if source == nil {
+		return false
+	}
+	tree, _ := expr.FromValue(*source) // a mistake is reported by the check of the loop
+	return slices.ContainsFunc(slices.AppendSeq([]ref.Val{tree}, maps.Values(expr.Members(tree))), func(value ref.Val) bool {
+		list, ok := value.(traits.Lister)
+		return ok && list.Size() == types.IntZero
+	})
+}
+
+// list checks a list, and returns the shape of its entries.
+func (c *checker) list(list ref.Val, path *field.Path, scope *expr.Shape) *expr.Shape {
+	if source, ok := list.(types.String); ok {
+		if isText(string(source), scope) {
+			c.invalidf(path, "it is %s, not a list: write one such as [a, b], or an expression that gives one", expr.Describe(list))
+			return expr.ShapeOf("")
+		}
+		return c.computed(source, v1alpha1.TypeArray, path, scope).Element()
+	}
+	if expr.TypeOf(list) != v1alpha1.TypeArray {
+		c.invalidf(path, "it is %s, %s", expr.Describe(list), loop.Advice(v1alpha1.TypeArray))
+	}
+	_, _ = expr.MapStrings(list, "", func(within, text string) (ref.Val, error) {
+		c.text(text, descend(path, within), scope, nil)
+		return types.String(text), nil
+	})
+	return expr.ShapeOfLiteral(list, scope).Element()
+}
+
+func (c *checker) matrix(matrix ref.Val, path *field.Path, scope *expr.Shape) *expr.Shape {
+	if source, ok := matrix.(types.String); ok {
+		c.computed(source, v1alpha1.TypeObject, path, scope)
+		return expr.ShapeOf(v1alpha1.TypeObject)
+	}
+	axes := expr.Members(matrix)
+	if len(axes) == 0 {
+		c.invalidf(path, "it is %s, %s", expr.Describe(matrix), loop.Advice(v1alpha1.TypeObject))
+		return expr.ShapeOf("")
+	}
+	keys := map[string]*expr.Shape{}
+	for _, key := range slices.Sorted(maps.Keys(axes)) {
+		keys[key] = c.list(axes[key], path.Child(key), scope)
+	}
+	c.report(path, loop.CheckLiteralProduct(axes))
+	return expr.Record(expr.Key, keys)
+}
+
+// loopPolicy checks the fields that mean something only for a loop or a graph.
+func (c *checker) loopPolicy(node *Node, scope *expr.Shape) {
+	c.count(node.Parallelism, 1, node.path.Child("parallelism"), scope)
+	c.count(node.MaxFailures, 0, node.path.Child("maxFailures"), scope)
+	if node.Looped || node.unknown() && node.plan.key != standalone {
+		return
+	}
+	last := node.last()
+	// A template's settings serve the loop of a stage that uses it, before any item gives it params.
+	forCaller := node.plan.Single && last.Uses == nil && last.Approval == nil
+	for _, count := range []struct {
+		name  string
+		value *intstr.IntOrString
+	}{{"parallelism", node.Parallelism}, {"maxFailures", node.MaxFailures}} {
+		if forCaller && count.value != nil && expr.HasExpr(count.value.String()) {
+			c.invalidf(node.path.Child(count.name), "a template without a loop cannot compute this: write a number, or move it to the stage that loops")
+		}
+	}
+	if forCaller {
+		return
+	}
+	graph := last.Uses != nil
+	for _, name := range set(
+		named{"parallelism", node.Parallelism != nil && !graph}, named{"failFast", node.FailFast != nil && !graph}, named{"maxFailures", node.MaxFailures != nil},
+	) {
+		c.invalidf(node.path.Child(name), "on a stage, this is for a loop: add forEach or matrix, or remove it")
+	}
+}

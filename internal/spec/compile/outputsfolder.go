@@ -1,0 +1,56 @@
+package compile
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"mvdan.cc/sh/v3/syntax"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/interpolate"
+)
+
+// noOutputsFolder checks a string of a container that gets no $OUTPUTS, in which `> $OUTPUTS/x` would write to /x.
+func (c *checker) noOutputsFolder(work *v1alpha1.Work, container *v1alpha1.Container, text string, use interpolate.Use, path *field.Path) {
+	if !strings.Contains(text, runner.OutputsEnv) {
+		return
+	}
+	reads := use.Language == interpolate.Shell && shellNeeds(text, runner.OutputsEnv) ||
+		use.Expanded && expands(text, map[string]bool{runner.OutputsEnv: true}) != ""
+	mayGive := func(other corev1.Container) bool {
+		return len(other.EnvFrom) > 0 || slices.ContainsFunc(other.Env, func(variable corev1.EnvVar) bool { return variable.Name == runner.OutputsEnv })
+	}
+	if reads && !mayGive(corev1.Container{Env: container.Env, EnvFrom: container.EnvFrom}) && !slices.ContainsFunc(patchedContainers(work.Pod), mayGive) {
+		c.invalidf(path, "$OUTPUTS is set only for a stage that has an output from a file or stdout: declare one under outputs, "+
+			"or write ${OUTPUTS:?} in a shell if the variable comes from elsewhere")
+	}
+}
+
+// shellNeeds reports whether a script reads a variable that it neither sets nor provides for the absence of.
+func shellNeeds(script, variable string) bool {
+	template, _ := expr.ParseTemplate(script) // a mistake is reported by the check of the text
+	file, err := syntax.NewParser().Parse(strings.NewReader(template.Fill(strconv.Itoa)), "")
+	if err != nil {
+		return false
+	}
+	// Any other mention of the name may be what sets it: an assignment, `read`, `for` or `${X:-default}`.
+	mentions, reads := 0, 0
+	for node := range syntax.Preorder(file) {
+		switch node := node.(type) {
+		case *syntax.Lit:
+			if node.Value == variable {
+				mentions++
+			}
+		case *syntax.ParamExp:
+			if node.Param != nil && node.Param.Value == variable && node.Exp == nil {
+				reads++
+			}
+		}
+	}
+	return reads > 0 && reads == mentions
+}

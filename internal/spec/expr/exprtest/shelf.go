@@ -1,0 +1,38 @@
+// Package exprtest has a shelf in memory, for tests.
+package exprtest
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"cel.dev/cel-go/common/types/ref"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/expr"
+)
+
+// Shelf is an expr.Shelf. Its zero value is empty.
+type Shelf struct {
+	// Saved holds the blobs, whose keys are their indexes.
+	Saved [][]byte
+	// Loads counts the calls of Load.
+	Loads int
+}
+
+// Save implements expr.Shelf.
+func (s *Shelf) Save(data []byte) (v1alpha1.Blob, error) {
+	s.Saved = append(s.Saved, data)
+	return v1alpha1.Blob{Key: fmt.Sprint(len(s.Saved) - 1), Size: int64(len(data)), SHA256: fmt.Sprintf("%x", sha256.Sum256(data))}, nil
+}
+
+// Load implements expr.Shelf.
+func (s *Shelf) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
+	s.Loads++
+	for i, data := range s.Saved {
+		if fmt.Sprint(i) == stored.Key {
+			return expr.DecodeRef(stored, data)
+		}
+	}
+	return nil, errors.New("it is gone")
+}

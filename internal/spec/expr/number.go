@@ -1,0 +1,129 @@
+package expr
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/kube/names"
+)
+
+// maxExactFloat is where float64 stops telling neighbouring integers apart.
+const maxExactFloat = 1 << 53
+
+var largeIntegerType = cel.OpaqueType("large integer")
+
+// largeInteger is an integer that its CEL type cannot hold exactly. It is passed on digit for digit.
+type largeInteger struct {
+	opaque
+	digits string
+	// declared is TypeNumber if the value is that of a `number`, and otherwise TypeInteger.
+	declared v1alpha1.ValueType
+}
+
+func (largeInteger) Type() ref.Type { return largeIntegerType }
+func (l largeInteger) Value() any   { return json.Number(l.digits) }
+
+// Equal compares exactly, with a number of any kind.
+func (l largeInteger) Equal(other ref.Val) ref.Val {
+	return types.Bool(isNumeric(other) && compareNumbers(l, other) == 0)
+}
+
+// rounded returns the nearest double.
+func (l largeInteger) rounded() types.Double {
+	value, _ := strconv.ParseFloat(l.digits, 64) // number has checked the range
+	return types.Double(value)
+}
+
+func isLarge(value ref.Val) bool {
+	_, large := value.(largeInteger)
+	return large
+}
+
+func isNumeric(value ref.Val) bool {
+	switch value.(type) {
+	case types.Int, types.Uint, types.Double, largeInteger:
+		return true
+	}
+	return false
+}
+
+// number reads a JSON number. It is an integer unless it is written with a point or an exponent.
+func number(text string) (ref.Val, error) {
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return types.Int(whole), nil
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return nil, fmt.Errorf("the number %s is out of range", names.Cut(text, maxQuoted))
+	}
+	if !writtenAsFraction(text) {
+		return largeInteger{digits: text, declared: v1alpha1.TypeInteger}, nil
+	}
+	return types.Double(value), nil
+}
+
+func writtenAsFraction(text string) bool { return strings.ContainsAny(text, ".eE") }
+
+// AsNumber gives an integer the type `number`, without changing its digits. It leaves other values as they are.
+func AsNumber(value ref.Val) ref.Val {
+	if whole, ok := value.(types.Int); ok && -maxExactFloat < whole && whole < maxExactFloat {
+		return types.Double(whole)
+	}
+	if TypeOf(value) != v1alpha1.TypeInteger {
+		return value
+	}
+	exact := largeInteger{digits: fmt.Sprint(value.Value()), declared: v1alpha1.TypeNumber}
+	if text, _ := Text(exact.rounded()); text == exact.digits { // a finite number always encodes
+		return exact.rounded()
+	}
+	return exact
+}
+
+// asInteger gives a whole number the type `integer`. It leaves other values as they are.
+func asInteger(value ref.Val) ref.Val {
+	switch v := value.(type) {
+	case types.Double:
+		if -maxExactFloat < v && v < maxExactFloat && v == types.Double(int64(v)) {
+			return types.Int(v)
+		}
+	case largeInteger:
+		whole, _ := number(v.digits) // it was read in this way
+		return whole
+	}
+	return value
+}
+
+// compareNumbers returns -1, 0 or 1 for two numbers of any kind. NaN is less than any other number.
+func compareNumbers(a, b ref.Val) int {
+	if !isLarge(a) && !isLarge(b) {
+		if order, ok := a.(traits.Comparer).Compare(b).(types.Int); ok {
+			return int(order)
+		}
+	}
+	return exactly(a).Cmp(exactly(b))
+}
+
+func exactly(value ref.Val) *big.Float {
+	const precision = 1024 // bits, which hold any integer in the range of a double
+	exact := new(big.Float).SetPrec(precision)
+	switch v := value.(type) {
+	case types.Double:
+		if math.IsNaN(float64(v)) {
+			return exact.SetInf(true)
+		}
+		return exact.SetFloat64(float64(v))
+	default:
+		exact.SetString(fmt.Sprint(v.Value()))
+		return exact
+	}
+}

@@ -1,0 +1,65 @@
+package expr
+
+import (
+	"strings"
+	"time"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"github.com/lestrrat-go/strftime"
+	"k8s.io/utils/lru"
+
+	"windlass.dev/windlass/internal/spec/cron"
+)
+
+const (
+	strftimeFunction = "strftime"
+	// zoneKey is the entry of Vars that holds the run's time zone. No source can spell it. Unlike `run.timeZone`,
+	// it cannot be hidden by a loop variable, and it has a value where there is no run.
+	zoneKey = "@timeZone"
+
+	defaultZone = types.String("UTC")
+)
+
+// declareStrftime declares strftime(time, format, zone), and a macro that fills in a zone which is left out.
+func declareStrftime() []cel.EnvOption {
+	withRunZone := func(factory cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
+		return factory.NewCall(strftimeFunction, args[0], args[1], factory.NewIdent(zoneKey)), nil
+	}
+	params := []*cel.Type{cel.TimestampType, cel.StringType, cel.StringType}
+	return []cel.EnvOption{
+		cel.Macros(cel.GlobalMacro(strftimeFunction, 2, withRunZone)),
+		cel.Function(strftimeFunction,
+			cel.Overload(strftimeFunction, params, cel.StringType, cel.FunctionBinding(formatTime))),
+	}
+}
+
+// formatTime is called only with the declared types, because CEL guards each overload.
+func formatTime(args ...ref.Val) ref.Val {
+	at, format, zoneName := args[0].(types.Timestamp), args[1].(types.String), args[2].(types.String)
+	zone, err := findZone(string(zoneName))
+	if err != nil {
+		return types.NewErr("strftime: %v", err)
+	}
+	text, err := strftime.Format(string(format), at.In(zone), strftime.WithUnixSeconds('s'))
+	if err != nil {
+		return types.NewErr("strftime: %v", err)
+	}
+	return types.String(text)
+}
+
+// zones spares each call from reading a zone's file.
+var zones = lru.New(64)
+
+func findZone(name string) (*time.Location, error) {
+	if zone, found := zones.Get(name); found {
+		return zone.(*time.Location), nil
+	}
+	zone, err := cron.Zone(name)
+	if err == nil {
+		zones.Add(strings.Clone(name), zone)
+	}
+	return zone, err
+}

@@ -1,0 +1,65 @@
+package podpatch
+
+import (
+	"encoding/json"
+	"flag"
+	"maps"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"pgregory.net/rapid"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/interpolate"
+	"windlass.dev/windlass/internal/spec/strictjson"
+)
+
+// object generates maps that have a few of the fields.
+func object(fields map[string]*rapid.Generator[any]) *rapid.Generator[any] {
+	return rapid.Custom(func(t *rapid.T) any {
+		tree := strictjson.Tree{}
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			if key == "name" || rapid.IntRange(0, 3).Draw(t, key) == 3 {
+				tree[key] = fields[key].Draw(t, key)
+			}
+		}
+		return tree
+	})
+}
+
+func among(values ...any) *rapid.Generator[any] { return rapid.SampledFrom(values) }
+
+func listOf(entry *rapid.Generator[any]) *rapid.Generator[any] {
+	return rapid.OneOf(rapid.SliceOfN(entry, 0, 3).AsAny(), among(nil))
+}
+
+func TestAnAcceptedPatchKeepsTheMainContainer(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
+	type fields = map[string]*rapid.Generator[any]
+	name, actions := among("main", "side", "${{ 'main' }}"), among(replace, remove, "${{ 'delete' }}", nil)
+	named := object(fields{"name": name, directive: actions})
+	container := object(fields{
+		"name": name, directive: actions, retainKeys: among([]string{"name"}, nil), "env": listOf(named), setElementOrder + "env": listOf(named),
+	})
+	patches := object(fields{
+		"containers": listOf(container), "initContainers": listOf(container), setElementOrder + "containers": listOf(named),
+		"restartPolicy": among("Never", "${{ 'Always' }}"), "nodeSelector": object(fields{"a": among("b", nil), directive: actions}),
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		spec := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "own"}}}
+		for _, tree := range rapid.SliceOfN(patches, 10, 10).Draw(t, "patches") {
+			raw, _ := json.Marshal(tree)
+			patch, err := Render(v1alpha1.Value{Raw: raw}, field.NewPath("patch"), nil, interpolate.NewTrail())
+			if err != nil || patch.Apply(&spec) != nil {
+				continue
+			}
+			if main := spec.Containers[0]; main.Name != "main" || main.Image != "own" || spec.RestartPolicy != corev1.RestartPolicyNever {
+				t.Fatalf("%s gives %v", raw, spec)
+			}
+		}
+	})
+}

@@ -1,0 +1,78 @@
+//go:build emulators
+
+package external
+
+import (
+	"net/http"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/test/stores"
+)
+
+func TestAzure(t *testing.T) {
+	bucket := stores.Azure(t)
+	s := store{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{Azure: b} }}
+	s.runCases(t)
+	files := tree{"a": "text"}
+	var client *container.Client
+	s.open(t).As(&client)
+
+	t.Run("a SAS token", func(t *testing.T) {
+		shared, err := container.NewSharedKeyCredential(stores.AzureAccount, s.Secret["accountKey"])
+		must(t, err)
+		token, err := sas.BlobSignatureValues{ContainerName: s.Name, Permissions: "rwl", ExpiryTime: time.Now().Add(time.Hour).UTC()}.SignWithSharedKey(shared)
+		must(t, err)
+		secretDir := stores.SecretDir(t, map[string]string{"sasToken": "?" + token.Encode()})
+		must(t, send(t, s.at("signed"), secretDir, files))
+		expectFetch(t, s.at("signed"), secretDir, files)
+	})
+	t.Run("a wrong login", func(t *testing.T) {
+		for key, value := range map[string]string{"accountKey": hidden + "A", "sasToken": "sig=" + hidden} {
+			_, err := fetch(t, s.at("missing"), stores.SecretDir(t, map[string]string{key: value}))
+			expectFailure(t, err, "403")
+		}
+	})
+	t.Run("a broken connection does not show the token", func(t *testing.T) {
+		broken := s.behind(t, func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
+		_, err := fetch(t, broken.at("a"), stores.SecretDir(t, map[string]string{"sasToken": "sig=" + hidden}))
+		expectFailure(t, err, "EOF")
+	})
+	t.Run("a public container", func(t *testing.T) {
+		// This keeps the SDK from asking a metadata service.
+		t.Setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
+		t.Setenv("AZURE_TENANT_ID", "")
+		must(t, send(t, s.at("public"), s.secretDir, files))
+		_, err := fetch(t, s.at("public"), "")
+		expectFailure(t, err, "403")
+		_, err = client.SetAccessPolicy(t.Context(), &container.SetAccessPolicyOptions{Access: new(container.PublicAccessTypeContainer)})
+		must(t, err)
+		expectFetch(t, s.at("public"), "", files)
+	})
+}
+
+func TestGCS(t *testing.T) {
+	bucket := stores.GCS(t)
+	s := store{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{GCS: b} }}
+	s.runCases(t)
+
+	t.Run("the token of a Secret's key, or of the process's own, is sent", func(t *testing.T) {
+		t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", filepath.Join(s.secretDir, "serviceAccountKey"))
+		guarded := s.behind(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.Header.Get("Authorization") != "Bearer "+stores.GCSToken {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+		for _, secretDir := range []string{s.secretDir, ""} {
+			must(t, send(t, guarded.at("guarded"), secretDir, tree{"a": "text"}))
+			expectFetch(t, guarded.at("guarded"), secretDir, tree{"a": "text"})
+		}
+	})
+}

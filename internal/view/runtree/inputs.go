@@ -1,0 +1,95 @@
+package runtree
+
+import (
+	"strings"
+	"sync"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/loop"
+	"windlass.dev/windlass/internal/workload/wait"
+)
+
+// Items returns what gives the value of each item of a Stage's loop. It gives none if the list is kept by the gateway.
+func Items(stage *v1alpha1.Stage) func(index int32) (v1alpha1.Value, bool) {
+	list := sync.OnceValue(func() loop.List { return listOf(stage) })
+	return func(index int32) (v1alpha1.Value, bool) {
+		if index >= list().Len {
+			return v1alpha1.Value{}, false
+		}
+		value, err := expr.ToJSON(list().At(index))
+		return value, err == nil
+	}
+}
+
+func listOf(stage *v1alpha1.Stage) (list loop.List) {
+	if source, err := effective.New(&stage.Spec); err == nil {
+		if whole, state := source.Loop(); state == nil {
+			list, _ = loop.Evaluate(whole.Workload().Work, whole.Workload().Vars) // the Stage has said what is wrong
+		}
+	}
+	return list
+}
+
+// Inputs returns the values that a stage or an item was given, under the names that its expressions have for them.
+func Inputs(node *Node) v1alpha1.Values {
+	values := v1alpha1.Values{}
+	if node.Stage == nil {
+		return values
+	}
+	scope := &node.Stage.Spec.Scope
+	for name, param := range scope.Params {
+		values["params."+name] = param.Value
+	}
+	for stage, facts := range scope.Stages {
+		for name, output := range facts.Outputs {
+			values["stages."+stage+".outputs."+name] = output.Value
+		}
+	}
+	if node.Index != nil {
+		if item, known := Items(node.Stage)(*node.Index); known {
+			values["item"] = item
+		}
+	}
+	if node.Run != nil {
+		for name, value := range node.Run.Spec.Params {
+			values["with."+name] = value
+		}
+	} else if resolved, known := node.resolve(); known && len(resolved.Layers) > 1 {
+		for name, param := range resolved.Scope.Params {
+			values["with."+name] = param.Value
+		}
+	}
+	return values
+}
+
+// resolve returns the job of a stage or an item, unless that takes a value which the gateway keeps.
+func (n *Node) resolve() (effective.Job, bool) {
+	source, err := effective.New(&n.Stage.Spec)
+	if err != nil || n.Index == nil && effective.Loops(&n.Stage.Spec) {
+		return effective.Job{}, false
+	}
+	var item *effective.Item
+	if n.Index != nil {
+		list := listOf(n.Stage)
+		if *n.Index >= list.Len {
+			return effective.Job{}, false
+		}
+		item = &effective.Item{Index: *n.Index, Value: list.At(*n.Index)}
+	}
+	resolved, halt := source.Resolve(item, n.Record.History)
+	return resolved, halt == nil
+}
+
+// Question returns who may answer an approval that waits, and its prompt. The status has them abridged,
+// which must do if they read a value that the gateway keeps.
+func Question(node *Node) (waiting, prompt string) {
+	waiting, prompt, _ = strings.Cut(node.Message, ": ")
+	if resolved, known := node.resolve(); known {
+		if question, err := wait.Question(node.Work().Approval, resolved.Workload().Vars.WithHistory(node.Record.History)); err == nil {
+			prompt = question.Prompt
+		}
+	}
+	return waiting, prompt
+}

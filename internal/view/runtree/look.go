@@ -1,0 +1,126 @@
+package runtree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/gateway/history"
+	"windlass.dev/windlass/internal/kube/definitions"
+)
+
+// History has the runs that have been recorded.
+type History interface {
+	Page(ctx context.Context, query history.Query) (*v1alpha1.WorkflowRunList, error)
+	// Record takes a name or a UID, and returns nil if there is no such run.
+	Record(ctx context.Context, namespace, run string) (*history.Record, error)
+}
+
+// absence is the Mistake of naming what the cluster does not have.
+type absence struct{ error }
+
+func absent(format string, args ...any) error { return Mistake{absence{fmt.Errorf(format, args...)}} }
+
+// IsAbsent reports whether an error says that there is no such run or Workflow.
+func IsAbsent(err error) bool {
+	mistake, found := errors.AsType[Mistake](err)
+	return found && errors.As(mistake.error, new(absence))
+}
+
+// Look returns a run from the cluster, or else from history, where a UID may stand for its name.
+func Look(ctx context.Context, reader client.Reader, past History, namespace, name string) (*Snapshot, error) {
+	run, err := FindRun(ctx, reader, namespace, name)
+	if IsAbsent(err) {
+		recorded, failure := Recall(ctx, past, namespace, name, err)
+		if failure != nil {
+			return nil, failure
+		}
+		if run, _ = FindRun(ctx, reader, namespace, recorded.Run.Name); run == nil || run.UID != recorded.Run.UID {
+			return recorded, nil
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	if recorded := Original(ctx, past, run); recorded != nil {
+		return recorded, nil
+	}
+	snapshot, err := Load(ctx, reader, run)
+	// To read history takes no right to Stages.
+	if apierrors.IsForbidden(err) && run.AtRest() {
+		if recorded, _ := Recall(ctx, past, namespace, string(run.UID), err); recorded != nil && recorded.Run.Status.Round.Number == run.Status.Round.Number {
+			return recorded, nil
+		}
+	}
+	return snapshot, err
+}
+
+// Recall returns a run from history. If that has none either, the error is missing.
+func Recall(ctx context.Context, past History, namespace, name string, missing error) (*Snapshot, error) {
+	record, err := findRecord(ctx, past, namespace, bareName(name))
+	switch {
+	case gatewayclient.IsOutage(err):
+		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err) //nolint:errorlint // the run may well exist
+	case err != nil && !gatewayclient.KeepsNoHistory(err):
+		return nil, Mistakef("%w; history could not be asked: %v", missing, err)
+	case record == nil:
+		return nil, missing
+	}
+	return snapshotOf(record), nil
+}
+
+func snapshotOf(record *history.Record) *Snapshot {
+	s := NewSnapshot(record.Run)
+	s.Recorded = true
+	for _, stage := range record.Stages {
+		s.Put(stage)
+	}
+	for _, run := range record.Nested {
+		s.Put(run)
+	}
+	if s.Run.Status.Frozen != nil {
+		s.adopt(definitions.Thaw(s.Run, record.Revision))
+	}
+	return s
+}
+
+func findRecord(ctx context.Context, past History, namespace, name string) (*history.Record, error) {
+	if name == Latest {
+		page, err := past.Page(ctx, history.Query{Filter: history.Filter{Namespace: namespace}, Limit: 1})
+		if err != nil || len(page.Items) == 0 {
+			return nil, err
+		}
+		name = string(page.Items[0].UID)
+	}
+	if validation.IsDNS1123Subdomain(name) != nil {
+		return nil, nil
+	}
+	return past.Record(ctx, namespace, name)
+}
+
+// Recorded returns the summaries that a query asks for, over as many pages as that takes, and what to
+// continue with if there may be more. A limit of zero takes all. With any other, it gives up after a few
+// pages that are not full, so that a filter which few runs pass costs no more in a long history.
+func Recorded(ctx context.Context, past History, query history.Query) (runs []v1alpha1.WorkflowRun, next string, err error) {
+	const maxShort = 5
+	for wanted, short := query.Limit, 0; ; {
+		if query.Limit = history.MaxLimit; wanted > 0 {
+			query.Limit = min(wanted-len(runs), history.MaxLimit)
+		}
+		page, err := past.Page(ctx, query)
+		if err != nil {
+			return nil, "", err
+		}
+		if len(page.Items) < query.Limit {
+			short++
+		}
+		if runs, query.Continue = append(runs, page.Items...), page.Continue; page.Continue == "" || wanted > 0 && (len(runs) >= wanted || short == maxShort) {
+			return runs, page.Continue, nil
+		}
+	}
+}

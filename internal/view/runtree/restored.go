@@ -1,0 +1,42 @@
+package runtree
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/history"
+)
+
+// Original returns the record of the run that a restored run was before the backup. It returns nil for any other
+// run, and if history does not have that record or cannot be asked.
+func Original(ctx context.Context, past History, run *v1alpha1.WorkflowRun) *Snapshot {
+	if !v1alpha1.Restored(run) {
+		return nil
+	}
+	recorded, _ := Recall(ctx, past, run.Namespace, string(v1alpha1.OriginalUID(run)), nil)
+	if recorded == nil || !history.Describes(recorded.Run, run) {
+		return nil
+	}
+	return recorded
+}
+
+// LookAtDefinitions is Look for a caller who needs the run and its definitions, and none of its Stages.
+func LookAtDefinitions(
+	ctx context.Context, reader client.Reader, past History, namespace, name string,
+) (*Snapshot, error) {
+	run, err := FindRun(ctx, reader, namespace, name)
+	if IsAbsent(err) {
+		return Recall(ctx, past, namespace, name, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if recorded := Original(ctx, past, run); recorded != nil {
+		return recorded, nil
+	}
+	snapshot := NewSnapshot(run)
+	snapshot.Compile(ctx, reader)
+	return snapshot, nil
+}

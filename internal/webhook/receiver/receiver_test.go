@@ -1,0 +1,133 @@
+package receiver
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/events"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/yaml"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/intake"
+	"windlass.dev/windlass/internal/spec/compile"
+)
+
+// scene is an API server with one webhook trigger, whose token is "key".
+type scene struct {
+	*WithT
+	t      *testing.T
+	server client.WithWatch
+	clock  *clocktesting.FakePassiveClock
+	secret *corev1.Secret
+	// reads counts the requests that no cache would answer.
+	reads int
+}
+
+func newScene(t *testing.T, concurrency v1alpha1.Concurrency) *scene {
+	s := &scene{WithT: NewWithT(t), t: t, clock: clocktesting.NewFakePassiveClock(time.Now())}
+	s.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}, Data: map[string][]byte{"k": []byte("key\n")}}
+	var workflow v1alpha1.Workflow
+	s.Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `
+metadata: {namespace: ns, name: w, uid: u}
+spec:
+  stages: [{name: a, sleep: 1s}]
+  triggers: [{name: t, webhook: {secretKeyRef: {name: s, key: k}}, concurrency: %s}]`, concurrency), &workflow)).To(Succeed())
+	scheme := runtime.NewScheme()
+	s.Expect([]error{corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)}).To(HaveEach(Succeed()))
+	s.server = fake.NewClientBuilder().WithScheme(scheme).WithObjects(&workflow, s.secret).WithStatusSubresource(&workflow).Build()
+	return s
+}
+
+// replica returns a manager's receiver, as a function that delivers to it.
+func (s *scene) replica(faults interceptor.Funcs) func(token, id string) int {
+	live := interceptor.NewClient(s.server, interceptor.Funcs{
+		Get: func(ctx context.Context, server client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+			s.reads++
+			return server.Get(ctx, key, object)
+		},
+	})
+	mux := http.NewServeMux()
+	mux.Handle(intake.Route, newReceiver(interceptor.NewClient(s.server, faults), live, &events.FakeRecorder{}, compile.NewCache(), s.clock))
+	return func(token, id string) int {
+		request, answer := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", strings.NewReader("{}")), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer "+token)
+		request.Header.Set("Idempotency-Key", id)
+		if strings.HasPrefix(id, "gitlab") {
+			request.Header.Set("X-Gitlab-Token", token)
+		}
+		if mux.ServeHTTP(answer, request); answer.Code == http.StatusTooManyRequests {
+			s.Expect(answer.Header().Get("Retry-After")).NotTo(BeEmpty())
+		}
+		return answer.Code
+	}
+}
+
+func (s *scene) runs() []v1alpha1.WorkflowRun {
+	var runs v1alpha1.WorkflowRunList
+	s.Expect(s.server.List(s.t.Context(), &runs)).To(Succeed())
+	return runs.Items
+}
+
+func TestOnlyNewAndAuthenticDeliveriesUseUpTheRate(t *testing.T) {
+	s := newScene(t, v1alpha1.ConcurrencyAllow)
+	send := s.replica(interceptor.Funcs{})
+	for i := range burst {
+		s.Expect([]int{send("wrong", "x"), send("key", strconv.Itoa(i)), send("key", "0")}).
+			To(HaveExactElements(http.StatusUnauthorized, http.StatusAccepted, http.StatusOK))
+	}
+	s.Expect(send("key", "next")).To(Equal(http.StatusTooManyRequests))
+	s.Expect(send("key", "gitlab-next")).To(Equal(http.StatusServiceUnavailable))
+	s.clock.SetTime(s.clock.Now().Add(time.Second))
+	s.Expect(send("key", "next")).To(Equal(http.StatusAccepted))
+}
+
+func TestStrangersShareOneReadOfTheSecretWhichExpires(t *testing.T) {
+	s := newScene(t, v1alpha1.ConcurrencyAllow)
+	send := s.replica(interceptor.Funcs{})
+	for _, value := range []string{"", "new"} {
+		s.secret.Data["k"], s.reads = []byte(value), 0
+		s.Expect(s.server.Update(t.Context(), s.secret)).To(Succeed())
+		s.clock.SetTime(s.clock.Now().Add(2 * secretLife))
+		for range 10 {
+			s.Expect([]int{send("", ""), send("key", "")}).To(HaveEach(http.StatusUnauthorized))
+		}
+		s.Expect(s.reads).To(Equal(1))
+	}
+	s.Expect(send("new", "")).To(Equal(http.StatusAccepted))
+}
+
+func TestAnotherReplicaGetsAhead(t *testing.T) {
+	for _, each := range []struct {
+		concurrency v1alpha1.Concurrency
+		id          string
+		want, runs  int
+	}{
+		{v1alpha1.ConcurrencyAllow, "a", http.StatusOK, 1},
+		{v1alpha1.ConcurrencyForbid, "b", http.StatusOK, 1},
+		{v1alpha1.ConcurrencyQueue, "b", http.StatusAccepted, 2},
+	} {
+		s := newScene(t, each.concurrency)
+		other := s.replica(interceptor.Funcs{})
+		send := s.replica(interceptor.Funcs{Create: func(ctx context.Context, server client.WithWatch, run client.Object, _ ...client.CreateOption) error {
+			err := server.Create(ctx, run)
+			s.Expect(other("key", "a")).To(Equal(http.StatusAccepted))
+			return err
+		}})
+		s.Expect(send("key", each.id)).To(Equal(each.want))
+		s.Expect(s.runs()).To(HaveLen(each.runs))
+	}
+}
