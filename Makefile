@@ -90,12 +90,12 @@ test-browser: ## Test the UI in Chromium, which must be installed
 
 .PHONY: test-postgres
 test-postgres: ## Test history against Debian's PostgreSQL, which must be installed
-	go test -tags postgres -count=1 ./internal/gateway/records
-	go test -tags postgres -count=1 ./internal/gateway -run PostgreSQL
+	go test -tags postgres -count=1 ./internal/gateway/history/database
+	go test -tags postgres -count=1 ./internal/gateway/server -run PostgreSQL
 
 .PHONY: test-emulators
 test-emulators: ## Test the Azure and GCS locations against emulators
-	go test -tags emulators ./internal/location
+	go test -tags emulators ./internal/storage/external
 
 .PHONY: test-alerts
 test-alerts: $(PROMTOOL) ## Test the alerts and the dashboard's queries, on Debian
@@ -111,11 +111,13 @@ test-memory: ## Measure the manager's memory with a million finished items, and 
 
 .PHONY: fuzz
 fuzz: ## Fuzz the expression scanner, the compiler and the converter, each for FUZZTIME
-	go test ./internal/expr -run '^$$' -fuzz FuzzTemplate -fuzztime $(FUZZTIME)
-	go test ./internal/admit -run '^$$' -fuzz FuzzWorkflow -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./internal/spec/expr -run '^$$' -fuzz FuzzTemplate -fuzztime $(FUZZTIME)
+	go test ./internal/engine/admission -run '^$$' -fuzz FuzzWorkflow -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 	go test ./internal/convert -run '^$$' -fuzz FuzzFiles -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
+# The linter's cache holds absolute paths. If two checkouts share it, one is told of findings that the other has waived.
 .PHONY: lint
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
 	go vet -tags e2e,emulators,chaos,promtool,browser,postgres,memory ./...
 	$(GOLANGCI_LINT) run
