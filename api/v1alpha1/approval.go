@@ -14,9 +14,9 @@ type Approval struct {
 	Groups []string `json:"groups,omitempty"`
 }
 
-// Result is the answer to an approval, or the report of a delegate. It can be set once for an attempt.
+// StageResult is the answer to an approval, or the report of a delegate. It can be set once for an attempt.
 // +kubebuilder:pruning:PreserveUnknownFields
-type Result struct {
+type StageResult struct {
 	// Phase is `Succeeded` or `Failed`, which approve and reject.
 	Phase Phase `json:"phase"`
 	// Message says why.

@@ -50,8 +50,8 @@ type Artifact struct {
 	Location *Location `json:"location,omitempty"`
 }
 
-// Shelf says where the gateway keeps what a run makes.
-type Shelf struct {
+// StorageScope says where the gateway keeps what a run makes.
+type StorageScope struct {
 	// Repository names the gateway's repository, `default` by default.
 	// +optional
 	Repository string `json:"repository,omitempty"`

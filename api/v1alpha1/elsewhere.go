@@ -1,8 +1,8 @@
 package v1alpha1
 
-// Elsewhere is another namespace or cluster for a run's pods. Its Stages, calls and locks stay where the run is.
+// ExecutionTarget is another namespace or cluster for a run's pods. Its Stages, calls and locks stay where the run is.
 // +kubebuilder:pruning:PreserveUnknownFields
-type Elsewhere struct {
+type ExecutionTarget struct {
 	// Namespace is that of the pods, by default the run's own. In this cluster, whoever submits the
 	// run must be allowed to create pods there.
 	// +optional
@@ -13,8 +13,8 @@ type Elsewhere struct {
 	KubeconfigSecretRef *KeyRef `json:"kubeconfigSecretRef,omitempty"`
 }
 
-// From returns the place with its namespace filled in, or nil if it is the home namespace itself.
-func (e *Elsewhere) From(home string) *Elsewhere {
+// Resolve returns the place with its namespace filled in, or nil if it is the home namespace itself.
+func (e *ExecutionTarget) Resolve(home string) *ExecutionTarget {
 	if e == nil {
 		return nil
 	}
@@ -30,8 +30,8 @@ func (e *Elsewhere) From(home string) *Elsewhere {
 
 // What ties a pod that runs elsewhere to its Stage, in the place of an owner reference.
 const (
-	// LabelHome names the Stage's namespace. The manager watches such pods by it.
-	LabelHome = "windlass.dev/home"
+	// LabelStageNamespace names the Stage's namespace. The manager watches such pods by it.
+	LabelStageNamespace = "windlass.dev/home"
 	// LabelStageUID holds the Stage's UID.
 	LabelStageUID = "windlass.dev/stage-uid"
 	// AnnotationOwner holds the Stage's `NAME/UID`.

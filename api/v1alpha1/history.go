@@ -9,5 +9,5 @@ func (w *WorkflowSpec) ArchivesLogs(run *WorkflowRun) bool {
 	if w.ArchiveLogs != nil {
 		return *w.ArchiveLogs
 	}
-	return run.Spec.Execution.From(run.Namespace) == nil
+	return run.Spec.Execution.Resolve(run.Namespace) == nil
 }

@@ -31,8 +31,8 @@ const (
 	// AnnotationLogs holds, as JSON, the Shelf in which a pod's logs are to be kept.
 	AnnotationLogs = "windlass.dev/logs"
 
-	// Finalizer keeps a Stage, a pod, a TaskSet or a nested run until its owner no longer needs its outcome.
-	Finalizer = "windlass.dev/outcome"
+	// FinalizerOutcome keeps a Stage, a pod, a TaskSet or a nested run until its owner no longer needs its outcome.
+	FinalizerOutcome = "windlass.dev/outcome"
 
 	// MainContainer is the name of the container that runs a stage's command.
 	MainContainer = "main"

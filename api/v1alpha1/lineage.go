@@ -5,16 +5,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Origin is what the manager tells a Stage that it makes. Users cannot set it.
-type Origin struct {
+// StageOrigin is what the manager tells a Stage that it makes. Users cannot set it.
+type StageOrigin struct {
 	// Lineage is what the Stage has from the runs around it.
-	Lineage `json:",inline"`
+	InheritedSettings `json:",inline"`
 	// Calls holds the template that the stage uses, the one that this uses, and so on.
 	// +optional
-	Calls []Call `json:"calls,omitempty"`
+	Calls []TemplateCall `json:"calls,omitempty"`
 	// Graph is what runs as a nested run, if the calls end in one.
 	// +optional
-	Graph *Uses `json:"graph,omitempty"`
+	Graph *TemplateRef `json:"graph,omitempty"`
 	// Read names the outputs of a loop or a graph that the run reads.
 	// +optional
 	Read []string `json:"read,omitempty"`
@@ -32,8 +32,8 @@ type Origin struct {
 	Shard *Shard `json:"shard,omitempty"`
 }
 
-// Call is one use of a template, as frozen.
-type Call struct {
+// TemplateCall is one use of a template, as frozen.
+type TemplateCall struct {
 	// Params are the template's.
 	// +optional
 	Params []Param `json:"params,omitempty"`
@@ -52,8 +52,8 @@ type Shard struct {
 	Count int32 `json:"count"`
 }
 
-// Lineage is what runs hand down to the Stages and runs within them.
-type Lineage struct {
+// InheritedSettings is what runs hand down to the Stages and runs within them.
+type InheritedSettings struct {
 	// Root names the outermost run, which holds the frozen definitions.
 	// +optional
 	Root string `json:"root,omitempty"`
@@ -77,7 +77,7 @@ type Lineage struct {
 	ArchiveLogs bool `json:"archiveLogs,omitempty"`
 	// Execution is the outermost run's, with its namespace filled in, if the pods run elsewhere.
 	// +optional
-	Execution *Elsewhere `json:"execution,omitempty"`
+	Execution *ExecutionTarget `json:"execution,omitempty"`
 	// Definitions is the hash of the outermost run's frozen definitions.
 	// +optional
 	Definitions string `json:"definitions,omitempty"`
@@ -96,10 +96,10 @@ type Lineage struct {
 	RefreshCache bool `json:"refreshCache,omitempty"`
 	// Slots are the `parallelism` limits that each pod and call counts against.
 	// +optional
-	Slots []Hold `json:"slots,omitempty"`
+	Slots []Permit `json:"slots,omitempty"`
 	// Held is what the runs and attempts around this point hold, outermost first.
 	// +optional
-	Held []Holding `json:"held,omitempty"`
+	Held []HeldPermits `json:"held,omitempty"`
 }
 
 // ScopedDefaults are a workflow's defaults, with the params that they read.
@@ -113,11 +113,11 @@ type ScopedDefaults struct {
 	Params map[string]TypedValue `json:"params,omitempty"`
 }
 
-// Nesting is what a Stage tells the run that it makes for a graph. Users cannot set it.
-type Nesting struct {
-	Lineage `json:",inline"`
+// NestedRunOrigin is what a Stage tells the run that it makes for a graph. Users cannot set it.
+type NestedRunOrigin struct {
+	InheritedSettings `json:",inline"`
 	// Graph is what to run.
-	Graph Uses `json:"graph"`
+	Graph TemplateRef `json:"graph"`
 	// Previous names the run that this one reruns, whose successful stages are kept.
 	// +optional
 	Previous string `json:"previous,omitempty"`

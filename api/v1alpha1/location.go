@@ -24,17 +24,17 @@ type Location struct {
 	Git *GitLocation `json:"git,omitempty"`
 	// Archive is how the files are packed there, `None` by default.
 	// +optional
-	Archive Archive `json:"archive,omitempty"`
+	Archive ArchiveFormat `json:"archive,omitempty"`
 }
 
-// Archive is a way to pack files: `None`, `Tar` or `Zip`.
-type Archive string
+// ArchiveFormat is a way to pack files: `None`, `Tar` or `Zip`.
+type ArchiveFormat string
 
 // The archives.
 const (
-	ArchiveNone Archive = "None"
-	ArchiveTar  Archive = "Tar"
-	ArchiveZip  Archive = "Zip"
+	ArchiveNone ArchiveFormat = "None"
+	ArchiveTar  ArchiveFormat = "Tar"
+	ArchiveZip  ArchiveFormat = "Zip"
 )
 
 // BucketLocation is an object in a bucket, or a folder of them.

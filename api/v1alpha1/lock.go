@@ -32,8 +32,8 @@ type KeyRef struct {
 	Key string `json:"key"`
 }
 
-// Hold is one place in a lock, or one of the slots that a `parallelism` allows.
-type Hold struct {
+// Permit is one place in a lock, or one of the slots that a `parallelism` allows.
+type Permit struct {
 	// Name is the lock's. For a slot it is the UID of the run or the loop that has the limit, or `runs` for
 	// the limit of a namespace's active runs.
 	Name string `json:"name"`
@@ -47,10 +47,10 @@ type Hold struct {
 	Lender string `json:"lender,omitempty"`
 }
 
-// Holding is all that one run or one attempt holds.
-type Holding struct {
+// HeldPermits is all that one run or one attempt holds.
+type HeldPermits struct {
 	// Holder identifies the run or the attempt.
 	Holder string `json:"holder"`
 	// Holds is what it holds.
-	Holds []Hold `json:"holds"`
+	Holds []Permit `json:"holds"`
 }

@@ -1,14 +1,14 @@
 package v1alpha1
 
-// Item is the record of one item of a loop.
-type Item struct {
+// ItemStatus is the record of one item of a loop.
+type ItemStatus struct {
 	// Index is the item's position in the whole loop.
-	Index     int32 `json:"index"`
-	Execution `json:",inline"`
+	Index           int32 `json:"index"`
+	ExecutionStatus `json:",inline"`
 }
 
-// Loop is how far a loop, or a shard of one, has come.
-type Loop struct {
+// LoopStatus is how far a loop, or a shard of one, has come.
+type LoopStatus struct {
 	// Total is the number of items.
 	Total int32 `json:"total"`
 	// Active counts the items at work.

@@ -2,9 +2,9 @@ package v1alpha1
 
 import corev1 "k8s.io/api/core/v1"
 
-// Pod sets where and as whom a container runs. Its strings may hold expressions. Fields without a
+// PodSettings sets where and as whom a container runs. Its strings may hold expressions. Fields without a
 // description mean what they mean in a pod.
-type Pod struct {
+type PodSettings struct {
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
 	// +optional
@@ -27,11 +27,11 @@ type Pod struct {
 	// InitContainers run one after another, before the sidecars start. Each replaces the init container
 	// or sidecar of the same name in a weaker block.
 	// +optional
-	InitContainers []Companion `json:"initContainers,omitempty"`
+	InitContainers []AuxiliaryContainer `json:"initContainers,omitempty"`
 	// Sidecars start in order before the stage's container, are restarted if they end, and are stopped
 	// after it. Each replaces its namesake likewise.
 	// +optional
-	Sidecars []Companion `json:"sidecars,omitempty"`
+	Sidecars []AuxiliaryContainer `json:"sidecars,omitempty"`
 	// Patch is a strategic merge patch on the pod's spec, in which the stage's container is named
 	// `main`, as is each of its steps. Any of its fields may be an expression.
 	// +optional

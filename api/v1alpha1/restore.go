@@ -43,8 +43,8 @@ func StartedAs(object metav1.Object) (types.UID, bool) {
 	return types.UID(uid), true
 }
 
-// MarkPart gives AnnotationStartedAs to a part that is about to be created.
-func MarkPart(part metav1.Object) {
+// MarkChildAsStarted gives AnnotationStartedAs to a part that is about to be created.
+func MarkChildAsStarted(part metav1.Object) {
 	annotations := part.GetAnnotations()
 	if annotations == nil {
 		annotations = map[string]string{}
@@ -62,7 +62,7 @@ func OriginalUID(object metav1.Object) types.UID {
 	return object.GetUID()
 }
 
-// Restored reports whether the object was created again, under the same name, after its work had started.
-func Restored(object metav1.Object) bool {
+// IsRestored reports whether the object was created again, under the same name, after its work had started.
+func IsRestored(object metav1.Object) bool {
 	return OriginalUID(object) != object.GetUID()
 }

@@ -2,9 +2,9 @@ package v1alpha1
 
 import "k8s.io/apimachinery/pkg/util/intstr"
 
-// Retry says when a stage that did not succeed is tried again.
+// RetryPolicy says when a stage that did not succeed is tried again.
 // +kubebuilder:pruning:PreserveUnknownFields
-type Retry struct {
+type RetryPolicy struct {
 	// Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
 	// It may be left out, for no limit, only when `maxDuration` is set.
 	// +optional

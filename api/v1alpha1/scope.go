@@ -2,18 +2,18 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Scope holds the values that expressions read. A run fills in only those that are read.
+// ExpressionScope holds the values that expressions read. A run fills in only those that are read.
 // +kubebuilder:pruning:PreserveUnknownFields
-type Scope struct {
+type ExpressionScope struct {
 	// Params is read as `params`.
 	// +optional
 	Params map[string]TypedValue `json:"params,omitempty"`
 	// Stages is read as `stages`.
 	// +optional
-	Stages map[string]StageFacts `json:"stages,omitempty"`
+	Stages map[string]StageVariables `json:"stages,omitempty"`
 	// Run is read as `run`.
 	// +optional
-	Run *RunFacts `json:"run,omitempty"`
+	Run *RunVariables `json:"run,omitempty"`
 	// Item is read as `item`, if `index` is set.
 	// +optional
 	// +nullable
@@ -23,9 +23,9 @@ type Scope struct {
 	Index *int32 `json:"index,omitempty"`
 }
 
-// StageFacts is what expressions know of a stage that has ended.
+// StageVariables is what expressions know of a stage that has ended.
 // +kubebuilder:pruning:PreserveUnknownFields
-type StageFacts struct {
+type StageVariables struct {
 	Outcome `json:",inline"`
 	// Outputs are the stage's outputs.
 	// +optional
@@ -47,9 +47,9 @@ type StageFacts struct {
 	FinishedAt metav1.Time `json:"finishedAt,omitzero"`
 }
 
-// RunFacts is what expressions know of their run, as it was when it started.
+// RunVariables is what expressions know of their run, as it was when it started.
 // +kubebuilder:pruning:PreserveUnknownFields
-type RunFacts struct {
+type RunVariables struct {
 	// +optional
 	Name string `json:"name,omitempty"`
 	// +optional
@@ -72,22 +72,22 @@ type RunFacts struct {
 	Priority int32 `json:"priority,omitempty"`
 	// Ending is set for the stages of `finally`.
 	// +optional
-	Ending *Ending `json:"ending,omitempty"`
+	Ending *GraphOutcome `json:"ending,omitempty"`
 }
 
-// Ending is how a graph's `stages` ended. Its fields are read as those of `run`.
-type Ending struct {
+// GraphOutcome is how a graph's `stages` ended. Its fields are read as those of `run`.
+type GraphOutcome struct {
 	// Phase is the outcome before `finally`.
 	Phase Phase `json:"phase"`
 	// Duration is the time that the stages took.
 	Duration metav1.Duration `json:"duration"`
 	// Failures lists up to 100 of the stages that are `Failed` or `Error`, allowed failures aside.
 	// +optional
-	Failures []Failure `json:"failures,omitempty"`
+	Failures []StageFailure `json:"failures,omitempty"`
 }
 
-// Failure is a stage that did not succeed.
-type Failure struct {
+// StageFailure is a stage that did not succeed.
+type StageFailure struct {
 	Stage string `json:"stage"`
 	Phase Phase  `json:"phase"`
 	// +optional
@@ -102,8 +102,8 @@ type Outcome struct {
 	ExitCode *int32 `json:"exitCode,omitempty"`
 }
 
-// History is what expressions know of the attempts at a stage.
-type History struct {
+// AttemptHistory is what expressions know of the attempts at a stage.
+type AttemptHistory struct {
 	// Attempt is the number of the current or last attempt, from 1.
 	// +optional
 	Attempt int32 `json:"attempt,omitempty"`

@@ -13,12 +13,12 @@ type StageSpec struct {
 	// Scope holds the values that the expressions read.
 	// +optional
 	// +structType=atomic
-	Scope Scope `json:"scope,omitzero"`
+	Scope ExpressionScope `json:"scope,omitzero"`
 
-	Orders `json:",inline"`
+	RunControls `json:",inline"`
 	// Result answers an approval, or ends the wait for a delegate.
 	// +optional
-	Result *Result `json:"result,omitempty"`
+	Result *StageResult `json:"result,omitempty"`
 
 	// Origin is set by the manager on a Stage that it makes.
 	// +optional
@@ -26,22 +26,22 @@ type StageSpec struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +structType=atomic
-	Origin Origin `json:"origin,omitzero"`
+	Origin StageOrigin `json:"origin,omitzero"`
 }
 
 // StageStatus is the record of a stage's execution.
 // +structType=atomic
 type StageStatus struct {
-	Execution `json:",inline"`
+	ExecutionStatus `json:",inline"`
 	// Loop counts the items of a loop.
 	// +optional
-	Loop *Loop `json:"loop,omitempty"`
+	Loop *LoopStatus `json:"loop,omitempty"`
 	// Items holds the records of the items that have begun, in order. A loop of more than 200 items
 	// keeps them in shard Stages.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
-	Items []Item `json:"items,omitempty"`
+	Items []ItemStatus `json:"items,omitempty"`
 	// Conditions holds `Completed` and `Succeeded`.
 	// +optional
 	// +listType=map
@@ -49,10 +49,10 @@ type StageStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// Execution is the record of one workload, over all of its attempts.
-type Execution struct {
-	Outcome `json:",inline"`
-	History `json:",inline"`
+// ExecutionStatus is the record of one workload, over all of its attempts.
+type ExecutionStatus struct {
+	Outcome        `json:",inline"`
+	AttemptHistory `json:",inline"`
 	// Outputs holds the outputs, once the last attempt has ended.
 	// +optional
 	// +kubebuilder:validation:Schemaless
@@ -74,7 +74,7 @@ type Execution struct {
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
-	Worked []Span `json:"worked,omitempty"`
+	Worked []WorkSpan `json:"worked,omitempty"`
 	// Periods says when the execution worked, and when it waited and for what. It holds the latest 32 periods.
 	// Until the first one, the execution waited for its work to start.
 	// +optional
@@ -92,8 +92,8 @@ type Execution struct {
 	Launch Launch `json:"launch,omitzero"`
 }
 
-// Span is the time for which an attempt's container, call or nested run was at work, as the manager saw it.
-type Span struct {
+// WorkSpan is the time for which an attempt's container, call or nested run was at work, as the manager saw it.
+type WorkSpan struct {
 	// Attempt is the attempt's number.
 	Attempt int32 `json:"attempt"`
 	// From is when the work began.
@@ -120,7 +120,7 @@ type Launch struct {
 	NotBefore *metav1.MicroTime `json:"notBefore,omitempty"`
 	// Holds are its locks and slots. They are written down before the launch is made.
 	// +optional
-	Holds []Hold `json:"holds,omitempty"`
+	Holds []Permit `json:"holds,omitempty"`
 	// WaitingSince is when a sleep or an approval began.
 	// +optional
 	WaitingSince *metav1.MicroTime `json:"waitingSince,omitempty"`
@@ -141,11 +141,11 @@ type Launch struct {
 	StuckSince *metav1.MicroTime `json:"stuckSince,omitempty"`
 	// Stop is set once the launch is being stopped.
 	// +optional
-	Stop *Stop `json:"stop,omitempty"`
+	Stop *StopRequest `json:"stop,omitempty"`
 }
 
-// Stop is the decision to stop a launch, with the state that its attempt will end in.
-type Stop struct {
+// StopRequest is the decision to stop a launch, with the state that its attempt will end in.
+type StopRequest struct {
 	State `json:",inline"`
 	// At is when that was decided.
 	At metav1.MicroTime `json:"at"`

@@ -27,13 +27,13 @@ type Task struct {
 	Callback *Callback `json:"callback,omitempty"`
 	// Report is what has come to the callback. The gateway sets it, once.
 	// +optional
-	Report *Result `json:"report,omitempty"`
+	Report *StageResult `json:"report,omitempty"`
 	// BodyRef is the request's body, if that is too large for a TaskSet.
 	// +optional
 	BodyRef *Blob `json:"bodyRef,omitempty"`
-	// Shelf is where outputs over 64 KiB are kept. Without it, they fail the call.
+	// Storage is where outputs over 64 KiB are kept. Without it, they fail the call.
 	// +optional
-	Shelf *Shelf `json:"shelf,omitempty"`
+	Storage *StorageScope `json:"shelf,omitempty"`
 	// Timeout limits the call, from its first claim. It is 30s by default, but for a poll or a plugin.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
@@ -42,12 +42,12 @@ type Task struct {
 	Outputs []Output `json:"outputs,omitempty"`
 	// Scope holds the values that the conditions and the outputs read.
 	// +optional
-	Scope Scope `json:"scope,omitzero"`
+	Scope ExpressionScope `json:"scope,omitzero"`
 	// Cancel aborts the call, or keeps it from being made. It cannot be taken back.
 	// +optional
 	Cancel bool `json:"cancel,omitempty"`
 
-	History `json:",inline"`
+	AttemptHistory `json:",inline"`
 }
 
 // TaskSetStatus holds the results, which the agent writes, and the conditions, which the manager writes.
@@ -97,9 +97,9 @@ type TaskResult struct {
 	Outputs Values `json:"outputs,omitempty"`
 }
 
-// Server names the plugin whose turn it is to be asked, given the task's result so far. It is empty for
+// CurrentPlugin names the plugin whose turn it is to be asked, given the task's result so far. It is empty for
 // an HTTP call.
-func (t *Task) Server(result *TaskResult) string {
+func (t *Task) CurrentPlugin(result *TaskResult) string {
 	if t.Plugin == nil || len(t.Plugin.Offers) == 0 {
 		return ""
 	}

@@ -22,9 +22,9 @@ type Template struct {
 	Work `json:",inline"`
 }
 
-// Uses names a template of the same workflow, a whole Workflow of the namespace, or a template of one.
+// TemplateRef names a template of the same workflow, a whole Workflow of the namespace, or a template of one.
 // +kubebuilder:pruning:PreserveUnknownFields
-type Uses struct {
+type TemplateRef struct {
 	// Workflow is a Workflow's name.
 	// +optional
 	Workflow string `json:"workflow,omitempty"`

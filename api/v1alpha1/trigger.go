@@ -34,7 +34,7 @@ type Trigger struct {
 	Run TriggeredRun `json:"run,omitzero"`
 	// Concurrency says what happens when the trigger's last run has not ended. It is `Allow` by default.
 	// +optional
-	Concurrency Concurrency `json:"concurrency,omitempty"`
+	Concurrency ConcurrencyPolicy `json:"concurrency,omitempty"`
 	// ConcurrencyKey narrows `concurrency` to the runs with the same key. Its expressions may read
 	// `params` and `run`.
 	// +optional
@@ -76,7 +76,7 @@ type TriggeredRun struct {
 	Priority int32 `json:"priority,omitempty"`
 	// Execution is as on a run. The right to another namespace is asked of whoever changes the Workflow.
 	// +optional
-	Execution *Elsewhere `json:"execution,omitempty"`
+	Execution *ExecutionTarget `json:"execution,omitempty"`
 	// Labels are the run's. Their values may hold expressions over `run`.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
@@ -85,19 +85,19 @@ type TriggeredRun struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
-// Concurrency says what a trigger does while an earlier run of it has not ended.
+// ConcurrencyPolicy says what a trigger does while an earlier run of it has not ended.
 // +kubebuilder:validation:Enum=Allow;Forbid;Replace;Queue
-type Concurrency string
+type ConcurrencyPolicy string
 
 const (
 	// ConcurrencyAllow starts the new run beside the old.
-	ConcurrencyAllow Concurrency = "Allow"
+	ConcurrencyAllow ConcurrencyPolicy = "Allow"
 	// ConcurrencyForbid starts no run until the old has ended.
-	ConcurrencyForbid Concurrency = "Forbid"
+	ConcurrencyForbid ConcurrencyPolicy = "Forbid"
 	// ConcurrencyReplace cancels the old run with `Stop`, and starts the new at once.
-	ConcurrencyReplace Concurrency = "Replace"
+	ConcurrencyReplace ConcurrencyPolicy = "Replace"
 	// ConcurrencyQueue gives each slot or delivery its run, one after another.
-	ConcurrencyQueue Concurrency = "Queue"
+	ConcurrencyQueue ConcurrencyPolicy = "Queue"
 )
 
 // HistoryLimits bounds a trigger's finished runs. The oldest are deleted.

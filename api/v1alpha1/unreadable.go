@@ -22,7 +22,7 @@ func (w *Workflow) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	*w = Workflow{}
-	return salvage(data, &w.TypeMeta, &w.ObjectMeta, &w.Spec)
+	return decodeWithoutStatus(data, &w.TypeMeta, &w.ObjectMeta, &w.Spec)
 }
 
 // UnmarshalJSON reads a run that cannot be decoded as one that has ended in Error.
@@ -33,10 +33,10 @@ func (r *WorkflowRun) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	*r = WorkflowRun{}
-	if err := salvage(data, &r.TypeMeta, &r.ObjectMeta, &r.Spec); err != nil {
+	if err := decodeWithoutStatus(data, &r.TypeMeta, &r.ObjectMeta, &r.Spec); err != nil {
 		return err
 	}
-	r.Status.State = unreadable(cause)
+	r.Status.State = unreadableState(cause)
 	r.Status.FinishedAt = r.CreationTimestamp.DeepCopy()
 	r.Status.Round.Number = r.RerunCount() // otherwise a past rerun would seem to be asked for again
 	return nil
@@ -50,10 +50,10 @@ func (s *Stage) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	*s = Stage{}
-	if err := salvage(data, &s.TypeMeta, &s.ObjectMeta, &s.Spec); err != nil {
+	if err := decodeWithoutStatus(data, &s.TypeMeta, &s.ObjectMeta, &s.Spec); err != nil {
 		return err
 	}
-	s.Status.State = unreadable(cause)
+	s.Status.State = unreadableState(cause)
 	s.Status.StartedAt = &metav1.MicroTime{Time: s.CreationTimestamp.Time}
 	s.Status.FinishedAt = s.Status.StartedAt.DeepCopy()
 	return nil
@@ -67,17 +67,17 @@ func (t *TaskSet) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	*t = TaskSet{}
-	if err := salvage(data, &t.TypeMeta, &t.ObjectMeta, &t.Spec); err != nil {
+	if err := decodeWithoutStatus(data, &t.TypeMeta, &t.ObjectMeta, &t.Spec); err != nil {
 		return err
 	}
 	for _, task := range t.Spec.Tasks {
-		t.Status.Results = append(t.Status.Results, TaskResult{Name: task.Name, State: unreadable(cause)})
+		t.Status.Results = append(t.Status.Results, TaskResult{Name: task.Name, State: unreadableState(cause)})
 	}
 	return nil
 }
 
-// salvage decodes an object's kind and metadata, and its spec if all of that can be decoded.
-func salvage[Spec any](data []byte, kind *metav1.TypeMeta, meta *metav1.ObjectMeta, spec *Spec) error {
+// decodeWithoutStatus decodes an object's kind and metadata, and its spec if all of that can be decoded.
+func decodeWithoutStatus[Spec any](data []byte, kind *metav1.TypeMeta, meta *metav1.ObjectMeta, spec *Spec) error {
 	var outer metav1.PartialObjectMetadata
 	if err := json.Unmarshal(data, &outer); err != nil {
 		return fmt.Errorf("decoding the metadata: %w", err)
@@ -92,7 +92,7 @@ func salvage[Spec any](data []byte, kind *metav1.TypeMeta, meta *metav1.ObjectMe
 	return nil
 }
 
-func unreadable(cause error) State {
+func unreadableState(cause error) State {
 	return State{
 		Phase:   PhaseError,
 		Reason:  ReasonUnreadable,

@@ -23,7 +23,7 @@ func TestAnUnreadableRunHasEndedAndIsNotRerun(t *testing.T) {
 	g.Expect(runs[0].Name).To(Equal("broken"))
 	g.Expect(runs[0].Status.Reason).To(Equal(ReasonUnreadable))
 	g.Expect(runs[0].Status.Message).To(ContainSubstring("status.stages"))
-	g.Expect(runs[0].AtRest()).To(BeTrue())
+	g.Expect(runs[0].IsFinished()).To(BeTrue())
 	g.Expect(runs[1].Status).To(BeZero())
 }
 

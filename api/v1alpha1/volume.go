@@ -15,7 +15,7 @@ type VolumeClaim struct {
 	// Retain says when the claim outlives the end of the run, `Never` by default. Deleting the run
 	// always deletes it.
 	// +optional
-	Retain Retain `json:"retain,omitempty"`
+	Retain RetainPolicy `json:"retain,omitempty"`
 }
 
 // ClaimSpec is the spec of a PersistentVolumeClaim, whose size may be an expression.
@@ -25,19 +25,19 @@ type ClaimSpec struct {
 	Resources Resources `json:"resources,omitzero"`
 }
 
-// Retain says after which outcomes of its run a claim is kept.
+// RetainPolicy says after which outcomes of its run a claim is kept.
 // +kubebuilder:validation:Enum=Never;OnFailure;Always
-type Retain string
+type RetainPolicy string
 
 // When a claim is kept. Any outcome but success counts as a failure.
 const (
-	RetainNever     Retain = "Never"
-	RetainOnFailure Retain = "OnFailure"
-	RetainAlways    Retain = "Always"
+	RetainNever     RetainPolicy = "Never"
+	RetainOnFailure RetainPolicy = "OnFailure"
+	RetainAlways    RetainPolicy = "Always"
 )
 
 // Keeps reports whether a claim stays once its run has ended in a phase.
-func (r Retain) Keeps(end Phase) bool {
+func (r RetainPolicy) Keeps(end Phase) bool {
 	return r == RetainAlways || r == RetainOnFailure && end != PhaseSucceeded
 }
 

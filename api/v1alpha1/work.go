@@ -34,7 +34,7 @@ type Work struct {
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 	// Retry tries the stage, or an item of it, again when it does not succeed.
 	// +optional
-	Retry *Retry `json:"retry,omitempty"`
+	Retry *RetryPolicy `json:"retry,omitempty"`
 	// Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
 	// call is 30s by default, unless it polls; other workloads have none.
 	// +optional
@@ -63,7 +63,7 @@ type Work struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +structType=atomic
-	Pod *Pod `json:"pod,omitempty"`
+	Pod *PodSettings `json:"pod,omitempty"`
 
 	// Container runs a pod: a Kubernetes container, plus `script`.
 	// +optional
@@ -104,7 +104,7 @@ type Work struct {
 	Approval *Approval `json:"approval,omitempty"`
 	// Uses runs a template or a whole Workflow, and has its outputs.
 	// +optional
-	Uses *Uses `json:"uses,omitempty"`
+	Uses *TemplateRef `json:"uses,omitempty"`
 	// With gives the params of what the stage uses. Its strings may hold expressions.
 	// +optional
 	// +kubebuilder:validation:Schemaless
@@ -113,8 +113,8 @@ type Work struct {
 	With Values `json:"with,omitempty"`
 }
 
-// Loops reports whether the work has `forEach` or `matrix`.
-func (w *Work) Loops() bool { return w.ForEach != nil || w.Matrix != nil }
+// IsLoop reports whether the work has `forEach` or `matrix`.
+func (w *Work) IsLoop() bool { return w.ForEach != nil || w.Matrix != nil }
 
 // HasContainers reports whether the workload is `container` or `steps`.
 func (w *Work) HasContainers() bool { return w.Container != nil || w.Steps != nil }

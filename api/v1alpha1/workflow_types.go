@@ -75,7 +75,7 @@ type WorkflowSpec struct {
 type Defaults struct {
 	// Retry is as on a stage.
 	// +optional
-	Retry *Retry `json:"retry,omitempty"`
+	Retry *RetryPolicy `json:"retry,omitempty"`
 	// Timeout is as on a stage.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
@@ -84,7 +84,7 @@ type Defaults struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
-	Pod *Pod `json:"pod,omitempty"`
+	Pod *PodSettings `json:"pod,omitempty"`
 }
 
 // TTL is how long a finished run stays, by its outcome. Without one, it stays until it is deleted.

@@ -49,9 +49,9 @@ type WorkflowRunSpec struct {
 	Targets []string `json:"targets,omitempty"`
 	// Execution runs the pods in another namespace or cluster.
 	// +optional
-	Execution *Elsewhere `json:"execution,omitempty"`
+	Execution *ExecutionTarget `json:"execution,omitempty"`
 
-	Orders `json:",inline"`
+	RunControls `json:",inline"`
 	// Rerun runs parts of a finished run again.
 	// +optional
 	Rerun *Rerun `json:"rerun,omitempty"`
@@ -61,7 +61,7 @@ type WorkflowRunSpec struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
-	Nesting *Nesting `json:"nesting,omitempty"`
+	Nesting *NestedRunOrigin `json:"nesting,omitempty"`
 }
 
 // WorkflowRef names a Workflow.
@@ -116,10 +116,10 @@ type WorkflowRunStatus struct {
 	TTL *TTL `json:"ttl,omitempty"`
 	// Frozen is what the run fixed when it started.
 	// +optional
-	Frozen *Frozen `json:"frozen,omitempty"`
+	Frozen *FrozenDefinitions `json:"frozen,omitempty"`
 	// Round is the course of the run, or of its latest rerun.
 	// +optional
-	Round Round `json:"round,omitzero"`
+	Round RoundStatus `json:"round,omitzero"`
 	// Conditions holds `Completed` and `Succeeded`.
 	// +optional
 	// +listType=map
@@ -127,8 +127,8 @@ type WorkflowRunStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// Round holds the turns that a run has taken, each written down before it is acted on.
-type Round struct {
+// RoundStatus holds the turns that a run has taken, each written down before it is acted on.
+type RoundStatus struct {
 	// Number is the `rerun.count` that this round answers.
 	// +optional
 	Number int32 `json:"number,omitempty"`
@@ -154,7 +154,7 @@ type Round struct {
 	Waits []RunWait `json:"waits,omitempty"`
 	// Holds are the run's own locks.
 	// +optional
-	Holds []Hold `json:"holds,omitempty"`
+	Holds []Permit `json:"holds,omitempty"`
 	// Deadline is when the run times out.
 	// +optional
 	Deadline *metav1.MicroTime `json:"deadline,omitempty"`
@@ -163,7 +163,7 @@ type Round struct {
 	Interruption *State `json:"interruption,omitempty"`
 	// Ending is what `finally` is told, once the stages have ended.
 	// +optional
-	Ending *Ending `json:"ending,omitempty"`
+	Ending *GraphOutcome `json:"ending,omitempty"`
 }
 
 // StageSummary is one stage's line in a run's status.
@@ -173,8 +173,8 @@ type StageSummary struct {
 	State `json:",inline"`
 }
 
-// Frozen is what a run fixes when it starts, so that later edits do not change its course.
-type Frozen struct {
+// FrozenDefinitions is what a run fixes when it starts, so that later edits do not change its course.
+type FrozenDefinitions struct {
 	// Hash identifies the definition.
 	Hash string `json:"hash"`
 	// Fault says why the workflow's `stages` could not be run. The definitions are then cut down to what

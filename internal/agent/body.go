@@ -111,7 +111,7 @@ func (a *attempt) keep(file *os.File, header http.Header) (map[string]ref.Val, e
 		if !isBodyArtifact(output) {
 			continue
 		}
-		if a.task.Shelf == nil {
+		if a.task.Storage == nil {
 			return nil, errNoShelf
 		}
 		var size int64

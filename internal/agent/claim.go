@@ -142,9 +142,9 @@ func (c *claimer) consider(ctx context.Context, b *batch, task *v1alpha1.Task, i
 		} else if held.onStored != nil {
 			held.onStored()
 		}
-	case task.Server(stored) != c.sender.Plugin.Name: // it is another agent's
+	case task.CurrentPlugin(stored) != c.sender.Plugin.Name: // it is another agent's
 	case c.calls.isDraining(): // the rest is for the next agent, which may be up already
-	case task.HTTP == nil && task.Server(stored) == "":
+	case task.HTTP == nil && task.CurrentPlugin(stored) == "":
 		b.put(v1alpha1.TaskResult{Name: task.Name, State: v1alpha1.State{
 			Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: "the task has no call",
 		}})
@@ -171,7 +171,7 @@ func (c *claimer) claim(ctx context.Context, b *batch, task *v1alpha1.Task, earl
 	record.StartedAt = cmp.Or(record.StartedAt, &metav1.MicroTime{Time: time.Now().Truncate(time.Microsecond)})
 	record.State, record.Agent = v1alpha1.State{Phase: v1alpha1.PhaseRunning}, c.process
 	next := &attempt{sender: c.sender, ticket: ticket, task: task.DeepCopy()}
-	if task.Shelf != nil {
+	if task.Storage != nil {
 		next.room = outputs.MaxInline / len(b.set.Spec.Tasks)
 	}
 	if task.Callback != nil {

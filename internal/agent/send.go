@@ -81,7 +81,7 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, err), nil
 	}
-	if a.vars = vars.WithHistory(a.task.History); a.task.Shelf != nil {
+	if a.vars = vars.WithHistory(a.task.AttemptHistory); a.task.Storage != nil {
 		a.vars = a.vars.WithShelf(values.NewDirect(ctx, a.gateway, a.place()))
 	}
 	timeout, err := a.vars.Duration(a.task.Timeout, httpcall.Timeout(a.task.HTTP))
@@ -108,7 +108,7 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 	return state, nil
 }
 
-func (a *attempt) place() protocol.Place { return values.Place(a.Namespace, *a.task.Shelf) }
+func (a *attempt) place() protocol.Place { return values.Place(a.Namespace, *a.task.Storage) }
 
 // body returns a request's body, which the gateway may have.
 func (a *attempt) body(ctx context.Context, inline []byte) ([]byte, error) {

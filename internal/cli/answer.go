@@ -20,7 +20,7 @@ func (a *app) answerCommand(approve bool) *cobra.Command {
 		all     bool
 		outputs []string
 	)
-	result, done := v1alpha1.Result{Phase: v1alpha1.PhaseFailed}, "rejected"
+	result, done := v1alpha1.StageResult{Phase: v1alpha1.PhaseFailed}, "rejected"
 	command := &cobra.Command{
 		Use:               "reject RUN [STAGE]",
 		Short:             "Fail a stage that waits for approval",

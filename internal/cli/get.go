@@ -69,7 +69,7 @@ func objectsOf(nodes []*runtree.Node) (objects []client.Object, err error) {
 			return nil, runtree.Mistakef("%s has not run, so it has no object: leave out --output", node.Title())
 		case node.Index != nil && node.Record != nil:
 			item := *node.Holder
-			item.Status = v1alpha1.StageStatus{Execution: *node.Record}
+			item.Status = v1alpha1.StageStatus{ExecutionStatus: *node.Record}
 			objects = append(objects, &item)
 		default:
 			objects = append(objects, node.Holder)

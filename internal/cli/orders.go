@@ -70,7 +70,7 @@ func (a *app) orderCommands() (commands []*cobra.Command) {
 			runs, err := c.named(ctx, names)
 			if len(names) == 0 {
 				runs, err = chosen.runs(ctx, c, c.namespace)
-				runs = slices.DeleteFunc(runs, func(run v1alpha1.WorkflowRun) bool { return run.AtRest() && !o.deletes })
+				runs = slices.DeleteFunc(runs, func(run v1alpha1.WorkflowRun) bool { return run.IsFinished() && !o.deletes })
 			}
 			if err != nil {
 				return err

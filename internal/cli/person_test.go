@@ -79,7 +79,7 @@ var attended = map[string]func(t *testing.T, g Gomega, path string){
 		run := box.order(t, "rerun", `{"rerun": {"count": 1}}`)
 		g.Eventually(func() (bool, error) {
 			err := box.Get(t.Context(), client.ObjectKeyFromObject(run), run)
-			return run.AtRest(), err
+			return run.IsFinished(), err
 		}).Should(BeTrue())
 		g.Expect(run.Status.Phase).To(Equal(v1alpha1.PhaseSucceeded))
 		g.Expect(run.Status.Round.Kept).To(And(HaveLen(1), HaveKey("build")))

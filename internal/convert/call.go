@@ -11,11 +11,11 @@ import (
 )
 
 // callee resolves what a step or a hook runs. The template is nil if it is not known.
-func (s scope) callee(caller *source.Node, name string) (callee *template, uses *v1alpha1.Uses) {
+func (s scope) callee(caller *source.Node, name string) (callee *template, uses *v1alpha1.TemplateRef) {
 	switch ref, inline := caller.Get("templateRef"), caller.Get("inline"); {
 	case ref != nil:
 		ref.Get("clusterScope").Bool()
-		uses = &v1alpha1.Uses{Workflow: s.constant(ref.Get("name")), Template: label(s.constant(ref.Get("template")))}
+		uses = &v1alpha1.TemplateRef{Workflow: s.constant(ref.Get("name")), Template: label(s.constant(ref.Get("template")))}
 		if library := s.libraries.seenFrom(s.unit, uses.Workflow); library != nil {
 			if library != s.unit && (s.spec.Has("templateDefaults") || library.ownSpec().Has("templateDefaults")) {
 				s.log.Warnf(ref, "this template has the templateDefaults of %s, and not those of the workflow that is running", uses.Workflow)
@@ -38,18 +38,18 @@ func (s scope) callee(caller *source.Node, name string) (callee *template, uses 
 		s.log.Errorf(caller, "it runs nothing: give it a template, a templateRef or an inline template")
 		return nil, nil
 	}
-	return callee, &v1alpha1.Uses{Template: callee.name}
+	return callee, &v1alpha1.TemplateRef{Template: callee.name}
 }
 
 // local resolves the name of one of the workflow's own templates.
-func (s scope) local(name *source.Node) (callee *template, uses *v1alpha1.Uses) {
+func (s scope) local(name *source.Node) (callee *template, uses *v1alpha1.TemplateRef) {
 	if base := s.spec.Get("workflowTemplateRef", "name"); base != nil && s.base() == nil {
-		return nil, &v1alpha1.Uses{Workflow: base.Text(), Template: label(name.Text())}
+		return nil, &v1alpha1.TemplateRef{Workflow: base.Text(), Template: label(name.Text())}
 	}
 	if callee = s.find(name, s.log); callee != nil {
 		s.learn(&callee.called)
 	}
-	return callee, &v1alpha1.Uses{Template: label(name.Text())}
+	return callee, &v1alpha1.TemplateRef{Template: label(name.Text())}
 }
 
 // arguments converts those of a step or a hook. Argo passes over one that the template has no input for.

@@ -78,9 +78,9 @@ func (c *converter) withImage(node *source.Node) string {
 	return node.Text()
 }
 
-func (s scope) companions(list *source.Node) (companions []v1alpha1.Companion) {
+func (s scope) companions(list *source.Node) (companions []v1alpha1.AuxiliaryContainer) {
 	for _, node := range list.Items() {
-		companions = append(companions, v1alpha1.Companion{Container: s.anyContainer(node, "mirrorVolumeMounts"), MirrorVolumeMounts: node.Get("mirrorVolumeMounts").Bool()})
+		companions = append(companions, v1alpha1.AuxiliaryContainer{Container: s.anyContainer(node, "mirrorVolumeMounts"), MirrorVolumeMounts: node.Get("mirrorVolumeMounts").Bool()})
 	}
 	return companions
 }
@@ -116,7 +116,7 @@ func (s scope) containerSet(set *source.Node, work *v1alpha1.Work) {
 	if retry := set.Get("retryStrategy"); retry != nil {
 		// Argo counts the first attempt among these retries.
 		limit := translate.Arithmetic(s.text(retry.Get("retries")).Int(), "-", translate.Integer(1))
-		work.Retry = &v1alpha1.Retry{Limit: countOf(limit), Backoff: &v1alpha1.Backoff{Initial: s.length(retry.Get("duration")), Factor: new(1.0)}}
+		work.Retry = &v1alpha1.RetryPolicy{Limit: countOf(limit), Backoff: &v1alpha1.Backoff{Initial: s.length(retry.Get("duration")), Factor: new(1.0)}}
 		s.log.Warnf(retry, "a retry starts again from the first container, in a new pod")
 	}
 }

@@ -42,8 +42,8 @@ func (s scope) place(work *v1alpha1.Work) {
 }
 
 // pod converts what a template and a workflow say of a pod. Either may be nil.
-func (s scope) pod(template, workflow *source.Node) *v1alpha1.Pod {
-	var pod v1alpha1.Pod
+func (s scope) pod(template, workflow *source.Node) *v1alpha1.PodSettings {
+	var pod v1alpha1.PodSettings
 	either := func(key string) *source.Node { return cmp.Or(template.Get(key), workflow.Get(key).Take()) }
 	metadata := source.Merge(template.Get("metadata"), workflow.Get("podMetadata"))
 	into(s, metadata.Get("labels"), &pod.Labels)

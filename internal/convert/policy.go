@@ -52,12 +52,12 @@ func (s scope) policy(work *v1alpha1.Work) {
 
 var retryPolicies = map[string]string{"Always": "", "OnFailure": "Failed", "OnError": "Error", "OnTransientError": "Error"}
 
-func (s scope) retry(node *source.Node) *v1alpha1.Retry {
+func (s scope) retry(node *source.Node) *v1alpha1.RetryPolicy {
 	if node == nil {
 		return nil
 	}
 	policy, backoff := node.Get("retryPolicy"), node.Get("backoff")
-	retry := &v1alpha1.Retry{Limit: cmp.Or(s.count(node.Get("limit")), new(intstr.FromInt32(-1))), MaxDuration: s.length(backoff.Get("maxDuration"))}
+	retry := &v1alpha1.RetryPolicy{Limit: cmp.Or(s.count(node.Get("limit")), new(intstr.FromInt32(-1))), MaxDuration: s.length(backoff.Get("maxDuration"))}
 	s.log.Warnf(backoff.Get("maxDuration"), "no attempt starts after this, but one that is running is not cut short")
 	s.log.Warnf(node.Get("affinity").Take(), "a retry may run on the same node")
 

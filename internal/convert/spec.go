@@ -144,10 +144,10 @@ func (s scope) enter(entry *template) {
 	only := &task{callee: entry, stage: v1alpha1.StageDefinition{Name: s.graph.names.take(cmp.Or(name.Text(), ref.Text()))}}
 	switch {
 	case entry != nil:
-		only.stage.Uses, only.stage.With = &v1alpha1.Uses{Template: entry.name}, s.workflowArguments(entry)
+		only.stage.Uses, only.stage.With = &v1alpha1.TemplateRef{Template: entry.name}, s.workflowArguments(entry)
 	case ref != nil && s.base() == nil:
 		s.log.Warnf(ref, "%s is not among the files, so it is given every param and keeps its own settings: convert them together", ref.Text())
-		only.stage.Uses, only.stage.With = &v1alpha1.Uses{Workflow: ref.Text()}, v1alpha1.Values{}
+		only.stage.Uses, only.stage.With = &v1alpha1.TemplateRef{Workflow: ref.Text()}, v1alpha1.Values{}
 		if name != nil {
 			only.stage.Uses.Template = label(name.Text())
 		}
@@ -220,7 +220,7 @@ func (s scope) metrics(holder *source.Node) {
 func (s scope) workflowStorage() {
 	spec, node := s.workflow, s.spec
 	into(s, node.Get("volumes"), &spec.Volumes)
-	retain := choose(s.log, node.Get("volumeClaimGC", "strategy"), map[string]v1alpha1.Retain{"OnWorkflowCompletion": v1alpha1.RetainNever, "OnWorkflowSuccess": v1alpha1.RetainOnFailure})
+	retain := choose(s.log, node.Get("volumeClaimGC", "strategy"), map[string]v1alpha1.RetainPolicy{"OnWorkflowCompletion": v1alpha1.RetainNever, "OnWorkflowSuccess": v1alpha1.RetainOnFailure})
 	for _, entry := range node.Get("volumeClaimTemplates").Items() {
 		claim := v1alpha1.VolumeClaim{Name: entry.Get("metadata", "name").Text(), Retain: cmp.Or(retain, v1alpha1.RetainOnFailure)}
 		into(s, entry.Get("spec"), &claim.Spec)

@@ -88,7 +88,7 @@ func (t *template) convert() []v1alpha1.Template {
 	}
 	around := v1alpha1.Template{Name: t.name, Params: params, Work: v1alpha1.Work{Retry: converted.Retry, Cache: converted.Cache, With: v1alpha1.Values{}}}
 	converted.Name, converted.Retry, converted.Cache, converted.Params = label(t.name+"-stages"), nil, nil, nil
-	around.Uses, s.origins[converted.Name] = &v1alpha1.Uses{Template: converted.Name}, t.node
+	around.Uses, s.origins[converted.Name] = &v1alpha1.TemplateRef{Template: converted.Name}, t.node
 	for _, param := range params {
 		converted.Params = append(converted.Params, v1alpha1.Param{Name: param.Name, Type: param.Type})
 		around.With[param.Name] = *valueOf("${{ params." + param.Name + " }}")

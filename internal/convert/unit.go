@@ -243,7 +243,7 @@ func (u *unit) trigger() v1alpha1.Trigger {
 		trigger.Cron.StartingDeadline = v1alpha1.Duration(seconds.Text() + "s")
 		u.log.Warnf(seconds, "every slot that is missed by less than this is made up for, and not only the last")
 	}
-	trigger.Concurrency = v1alpha1.Concurrency(spec.Get("concurrencyPolicy").Text())
+	trigger.Concurrency = v1alpha1.ConcurrencyPolicy(spec.Get("concurrencyPolicy").Text())
 	if trigger.Concurrency == v1alpha1.ConcurrencyReplace {
 		u.log.Warnf(spec.Get("concurrencyPolicy"), "a run that is replaced is stopped and not terminated, so its exit handler runs")
 	}

@@ -107,7 +107,7 @@ func ofStage(stage *v1alpha1.Stage, now time.Time) ended {
 
 // attempts returns those that have ended since a status.
 func attempts(stage, definer *v1alpha1.Stage, before *v1alpha1.StageStatus, now time.Time) (all []ended) {
-	add := func(earlier, record *v1alpha1.Execution, item *int32) {
+	add := func(earlier, record *v1alpha1.ExecutionStatus, item *int32) {
 		state := attemptEnd(earlier, record)
 		if state == nil {
 			return
@@ -123,21 +123,21 @@ func attempts(stage, definer *v1alpha1.Stage, before *v1alpha1.StageStatus, now 
 		})
 	}
 	if !effective.Loops(&stage.Spec) {
-		add(&before.Execution, &stage.Status.Execution, nil)
+		add(&before.ExecutionStatus, &stage.Status.ExecutionStatus, nil)
 	}
 	// An item's record is stored before it is launched. One that is new and over was filtered out, or kept by a rerun.
 	items := stage.Status.Items
 	for i := range before.Items {
 		earlier := &before.Items[i]
-		if at, found := slices.BinarySearchFunc(items, earlier.Index, func(item v1alpha1.Item, index int32) int { return cmp.Compare(item.Index, index) }); found {
-			add(&earlier.Execution, &items[at].Execution, &earlier.Index)
+		if at, found := slices.BinarySearchFunc(items, earlier.Index, func(item v1alpha1.ItemStatus, index int32) int { return cmp.Compare(item.Index, index) }); found {
+			add(&earlier.ExecutionStatus, &items[at].ExecutionStatus, &earlier.Index)
 		}
 	}
 	return all
 }
 
 // attemptEnd returns how the attempt that was under way has ended, if it has.
-func attemptEnd(earlier, record *v1alpha1.Execution) *v1alpha1.State {
+func attemptEnd(earlier, record *v1alpha1.ExecutionStatus) *v1alpha1.State {
 	switch relaunched := record.Launch.Number > earlier.Launch.Number; {
 	case earlier.Phase.Ended():
 		return nil

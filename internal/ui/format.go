@@ -116,7 +116,7 @@ func (p *progress) add(phase v1alpha1.Phase, count int32) {
 	}
 }
 
-func loopProgress(tally *v1alpha1.Loop) *progress {
+func loopProgress(tally *v1alpha1.LoopStatus) *progress {
 	if tally == nil {
 		return nil
 	}

@@ -41,7 +41,7 @@ func (s *Server) look(r *http.Request) (sight, error) {
 			return sight{Snapshot: seen}, err
 		}
 	}
-	if v1alpha1.Restored(run) {
+	if v1alpha1.IsRestored(run) {
 		if recorded, _ := s.recall(ctx, namespace, run.Name); recorded != nil && recorded.Recorded {
 			return sight{Snapshot: recorded}, nil
 		}
@@ -50,7 +50,7 @@ func (s *Server) look(r *http.Request) (sight, error) {
 	if err != nil && !apierrors.IsForbidden(err) {
 		return sight{}, err
 	}
-	if err != nil && run.AtRest() {
+	if err != nil && run.IsFinished() {
 		if recorded, _ := s.recall(ctx, namespace, string(run.UID)); recorded != nil && recorded.Recorded {
 			return sight{Snapshot: recorded}, nil
 		}

@@ -97,7 +97,7 @@ func (s *Server) answer(r *http.Request, root *runtree.Node, approve bool) error
 	if !question.Asks() || string(question.Stage.UID) != r.PostFormValue("question") {
 		return runtree.Mistakef("%s no longer waits for this answer", question.Title())
 	}
-	result := v1alpha1.Result{Phase: v1alpha1.PhaseFailed, Message: r.PostFormValue("message")}
+	result := v1alpha1.StageResult{Phase: v1alpha1.PhaseFailed, Message: r.PostFormValue("message")}
 	if approve {
 		result.Phase = v1alpha1.PhaseSucceeded
 		result.Outputs, err = filledIn(outputFields(question.Work().Outputs), r.PostForm)

@@ -88,7 +88,7 @@ func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
 	} else {
 		view.Causes, view.MoreCauses = troubles(root, at)
 	}
-	if around.Title = run.Name + " · " + view.Status.Word; run.AtRest() || seen.earlier {
+	if around.Title = run.Name + " · " + view.Status.Word; run.IsFinished() || seen.earlier {
 		around.Pause = calm
 	}
 	if seen.incomplete != nil {
@@ -135,11 +135,11 @@ func trail(shown *runtree.Node, run string, at address) (steps []tab) {
 }
 
 func ordersFor(seen *runtree.Snapshot) orders {
-	spec, underway := &seen.Run.Spec, !seen.Run.AtRest()
+	spec, underway := &seen.Run.Spec, !seen.Run.IsFinished()
 	return orders{
 		Suspend: underway && !spec.Suspend && spec.Cancel == "", Resume: underway && spec.Suspend,
 		Stop: underway && spec.Cancel == "", Terminate: underway && spec.Cancel != v1alpha1.CancelTerminate,
-		Rerun:    !underway && !seen.Recorded && !v1alpha1.Restored(seen.Run) && actions.HadSetback(seen.Run),
+		Rerun:    !underway && !seen.Recorded && !v1alpha1.IsRestored(seen.Run) && actions.HadSetback(seen.Run),
 		Resubmit: !underway && spec.Nesting == nil,
 	}
 }

@@ -29,7 +29,7 @@ type stageView struct {
 	MoreCauses, MoreNeeds int
 	// Question is set while it waits for approval, and Answer afterwards.
 	Question   *questionView
-	Answer     *v1alpha1.Result
+	Answer     *v1alpha1.StageResult
 	Items      *itemsView
 	Attempts   []attemptView
 	Log        *logView
@@ -72,7 +72,7 @@ func stageOf(node *runtree.Node, seen sight, at address, now time.Time) *stageVi
 		Began:  momentOf(&metav1.Time{Time: node.Began()}), Inputs: valuesOf(runtree.Inputs(node)), Outputs: outputsOf(node, at),
 	}
 	outermost := node.Index == nil && !strings.Contains(node.Path, "/")
-	rerunnable := seen.Run.AtRest() && !seen.Recorded && !seen.earlier
+	rerunnable := seen.Run.IsFinished() && !seen.Recorded && !seen.earlier
 	view.Rerun = rerunnable && outermost && node.Phase == v1alpha1.PhaseSucceeded
 	if node.Definition != nil {
 		view.Kind, view.Definition = describe(node.Definition), asYAML(&node.Definition.StageDefinition)
@@ -144,7 +144,7 @@ func attemptsOf(node *runtree.Node, at address, log *logView, now time.Time) (at
 		if i := len(outcomes) - 1 - int(record.Attempt-number); i >= 0 {
 			attempt.Status, attempt.Message = statusOf(outcomes[i].Phase), cmp.Or(outcomes[i].Message, outcomes[i].Reason)
 		}
-		if i := slices.IndexFunc(record.Worked, func(span v1alpha1.Span) bool { return span.Attempt == number }); i >= 0 {
+		if i := slices.IndexFunc(record.Worked, func(span v1alpha1.WorkSpan) bool { return span.Attempt == number }); i >= 0 {
 			attempt.Worked = length(cmp.Or(record.Worked[i].To, &metav1.MicroTime{Time: now}).Sub(record.Worked[i].From.Time))
 		}
 		if nested := retried.NestedAttempt(number); nested != nil {

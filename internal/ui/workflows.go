@@ -150,7 +150,7 @@ func (s *Server) workflowPage(r *http.Request, around *frame) (workflowView, err
 		view.Graph.Problem = err.Error()
 		return view, nil //nolint:nilerr // the rest of the page is still of use
 	}
-	plan := program.Plan(v1alpha1.Uses{Template: chosen})
+	plan := program.Plan(v1alpha1.TemplateRef{Template: chosen})
 	if plan == nil {
 		return view, runtree.Mistakef("Workflow %s has no template %.80q", workflow.Name, chosen)
 	}

@@ -26,7 +26,7 @@ type Clients struct {
 func (c Clients) Create(ctx context.Context, launch Launch, object, existing client.Object) (client.Object, Observation, error) {
 	// Admission recognises a restored pod by its labels.
 	if _, isPod := object.(*corev1.Pod); !isPod {
-		v1alpha1.MarkPart(object)
+		v1alpha1.MarkChildAsStarted(object)
 	}
 	err := c.Client.Create(ctx, object)
 	if apierrors.IsAlreadyExists(err) {

@@ -20,7 +20,7 @@ type patchOperation struct {
 
 // Order passes orders on to a Stage or a run, if it does not have them yet. A cancellation is only
 // ever made stronger. The child is left as it is, so it may be the cache's.
-func Order(ctx context.Context, writer client.Writer, child client.Object, has, wanted v1alpha1.Orders) error {
+func Order(ctx context.Context, writer client.Writer, child client.Object, has, wanted v1alpha1.RunControls) error {
 	var patch []patchOperation
 	if wanted.Suspend != has.Suspend {
 		patch = append(patch, patchOperation{"add", "/spec/suspend", wanted.Suspend})

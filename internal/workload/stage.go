@@ -35,7 +35,7 @@ func Each[T any](things []T, do func(T) error) error {
 // returns the state of the work: Error if trying again is pointless, and otherwise Pending.
 func (c Clients) MakeStage(ctx context.Context, stages *expectations.Guard, stage *v1alpha1.Stage) *v1alpha1.State {
 	owner := metav1.GetControllerOf(stage)
-	v1alpha1.MarkPart(stage)
+	v1alpha1.MarkChildAsStarted(stage)
 	err := stages.Create(ctx, stage)
 	if apierrors.IsAlreadyExists(err) {
 		var existing v1alpha1.Stage
@@ -61,5 +61,5 @@ func HaltStage(ctx context.Context, writer client.Writer, stage *v1alpha1.Stage)
 	if stage.Status.Phase.Ended() || stage.DeletionTimestamp != nil {
 		return nil
 	}
-	return Order(ctx, writer, stage, stage.Spec.Orders, v1alpha1.Orders{Cancel: v1alpha1.CancelTerminate})
+	return Order(ctx, writer, stage, stage.Spec.RunControls, v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate})
 }

@@ -49,19 +49,19 @@ type Launch struct {
 	Pods []PodLayer
 	// Record is what has been written down about it.
 	Record  v1alpha1.Launch
-	History v1alpha1.History
+	History v1alpha1.AttemptHistory
 	// Vars is the scope of the attempt, and Scope the same as it is stored, less the history.
 	Vars  expr.Vars
-	Scope *v1alpha1.Scope
+	Scope *v1alpha1.ExpressionScope
 	// Shelf is where its artifacts and large values go.
-	Shelf v1alpha1.Shelf
+	Shelf v1alpha1.StorageScope
 	// Timeout is the attempt's, or zero.
 	Timeout time.Duration
 	// Index and Item are set in a loop.
 	Index *int32
 	Item  ref.Val
 	// Held is what the launch, and all around it, holds.
-	Held []v1alpha1.Holding
+	Held []v1alpha1.HeldPermits
 	// Daemon is true if the pod is to stay up, and be reached by its address.
 	Daemon bool
 	// TraceParent is the W3C trace context to hand to the work, if it is traced.
@@ -78,7 +78,7 @@ type Launch struct {
 
 // PodLayer is a `pod` block, with the scope that it was written in.
 type PodLayer struct {
-	*v1alpha1.Pod
+	*v1alpha1.PodSettings
 	Vars expr.Vars
 	// Defaults marks the workflow's `defaults.pod`, which comes first and lies under the container too.
 	Defaults bool
@@ -86,16 +86,16 @@ type PodLayer struct {
 
 // Shelf returns where the gateway keeps what a Stage makes, given the Stage that has the spec: with its
 // outermost run, or else with itself.
-func Shelf(definer *v1alpha1.Stage) v1alpha1.Shelf {
+func Shelf(definer *v1alpha1.Stage) v1alpha1.StorageScope {
 	if origin := definer.Spec.Origin; origin.Root != "" {
-		return RunShelf(origin.Lineage)
+		return RunShelf(origin.InheritedSettings)
 	}
-	return v1alpha1.Shelf{Owner: path.Join(protocol.Stages, definer.Name, string(definer.UID))}
+	return v1alpha1.StorageScope{Owner: path.Join(protocol.Stages, definer.Name, string(definer.UID))}
 }
 
 // RunShelf returns the shelf of an outermost run.
-func RunShelf(lineage v1alpha1.Lineage) v1alpha1.Shelf {
-	return v1alpha1.Shelf{Repository: lineage.Repository, Owner: path.Join(protocol.Runs, lineage.Root, string(lineage.RootUID))}
+func RunShelf(lineage v1alpha1.InheritedSettings) v1alpha1.StorageScope {
+	return v1alpha1.StorageScope{Repository: lineage.Repository, Owner: path.Join(protocol.Runs, lineage.Root, string(lineage.RootUID))}
 }
 
 // Meta is the metadata of the launch's object.
@@ -119,7 +119,7 @@ func ChildMeta(stage *v1alpha1.Stage, name string) metav1.ObjectMeta {
 		}
 	}
 	return metav1.ObjectMeta{
-		Namespace: stage.Namespace, Name: name, Labels: labels, Finalizers: []string{v1alpha1.Finalizer},
+		Namespace: stage.Namespace, Name: name, Labels: labels, Finalizers: []string{v1alpha1.FinalizerOutcome},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(stage, v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage))},
 	}
 }

@@ -69,7 +69,7 @@ func (l lineTransport) send(request *http.Request) (*http.Response, error) {
 	}
 	if l.unguarded && resource == "pods" {
 		data, _ := io.ReadAll(request.Body)
-		data = bytes.Replace(data, []byte(`"`+v1alpha1.Finalizer+`"`), nil, 1)
+		data = bytes.Replace(data, []byte(`"`+v1alpha1.FinalizerOutcome+`"`), nil, 1)
 		request.Body, request.GetBody, request.ContentLength = io.NopCloser(bytes.NewReader(data)), nil, int64(len(data))
 	}
 	select {

@@ -67,7 +67,7 @@ var _ = Describe("Cleanup", func() {
 			shard := &space.Stages()[0]
 			shard.Status.Phase = api.PhaseFailed
 			for name, phase := range map[string]api.Phase{"good": api.PhaseSucceeded, "bad": api.PhaseFailed} {
-				item := api.Item{Index: int32(len(shard.Status.Items))}
+				item := api.ItemStatus{Index: int32(len(shard.Status.Items))}
 				item.Phase, item.Launch.Name = phase, name
 				shard.Status.Items = append(shard.Status.Items, item)
 				Expect(manager.Create(ctx, &corev1.Pod{

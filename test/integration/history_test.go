@@ -89,6 +89,6 @@ var _ = Describe("A Stage's record of its work", func() {
 		Expect(flaky.Worked).To(HaveExactElements(HaveField("Attempt", BeEquivalentTo(1)), HaveField("Attempt", BeEquivalentTo(2))))
 		Expect(flaky.Worked[1].From.Sub(flaky.Worked[0].To.Time)).To(BeNumerically(">=", 300*time.Millisecond))
 		Expect(flaky.Worked[1].To).To(Equal(flaky.FinishedAt))
-		Expect([][]api.Span{run.Stage("pause").Status.Worked, run.Stage("loop").Status.Items[0].Worked}).To(HaveEach(BeEmpty()))
+		Expect([][]api.WorkSpan{run.Stage("pause").Status.Worked, run.Stage("loop").Status.Items[0].Worked}).To(HaveEach(BeEmpty()))
 	})
 })

@@ -121,7 +121,7 @@ var _ = Describe("A loop", func() {
 
 		It("makes shards as they are needed, under one parallelism, and is cancelled as a whole", func() {
 			run := start(`stages: [{name: a, forEach: range(100000), parallelism: 150, sleep: 1h}]`)
-			loop := func() *api.Loop { return space.Stages()[0].Status.Loop }
+			loop := func() *api.LoopStatus { return space.Stages()[0].Status.Loop }
 			Eventually(space.Stages).Should(HaveLen(5))
 			Eventually(loop).Should(HaveField("Active", int32(150)))
 			withoutManager(func() {})

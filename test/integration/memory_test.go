@@ -95,7 +95,7 @@ var _ = Describe("A manager that is short of memory", func() {
 		percentUsed.Store(60)
 		long := start(`stages: [{name: a, forEach: range(400), sleep: 1h}]`)
 		Eventually(long.Status).Should(waitsForMemory)
-		loop := func() *api.Loop { return space.Stages()[0].Status.Loop }
+		loop := func() *api.LoopStatus { return space.Stages()[0].Status.Loop }
 		Eventually(loop).Should(And(HaveField("Active", int32(100)), HaveField("Shards", int32(1))))
 
 		Expect(NewSpace(admin).Start(`stages: [{name: a, forEach: range(20), sleep: 0s}]`).End()).To(HaveSucceeded())

@@ -32,7 +32,7 @@ var _ = Describe("The manager's writes", func() {
 	It("store a run's ending before finally starts, also in the pass that begins the run", func() {
 		var (
 			once   sync.Once
-			stored = make(chan api.Round, 1)
+			stored = make(chan api.RoundStatus, 1)
 		)
 		stages := "/apis/windlass.dev/v1alpha1/namespaces/" + space.Name + "/stages"
 		noteRound := func(request *http.Request) {
@@ -61,7 +61,7 @@ var _ = Describe("The manager's writes", func() {
 
 		manager, err := cluster.AddUser("system:serviceaccount:windlass-system:windlass-manager", "system:masters")
 		Expect(err).NotTo(HaveOccurred())
-		err = workload.Order(ctx, Connect(manager), cached, cached.Spec.Orders, api.Orders{Cancel: api.CancelStop})
+		err = workload.Order(ctx, Connect(manager), cached, cached.Spec.RunControls, api.RunControls{Cancel: api.CancelStop})
 		Expect(err).To(HaveOccurred())
 		Expect(run.Get().Spec.Cancel).To(Equal(api.CancelTerminate))
 	})

@@ -190,7 +190,7 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 		stranger("copy-0", own.Annotations)
 		stranger(names.Launch(stage.Name, stage.UID, 1), nil)
 		Expect(there.TryPatch(own, `metadata: {labels: {windlass.dev/home: null}}`)).To(Succeed())
-		Eventually(Getter[corev1.Pod](there, own.Name)).Should(HaveField("Labels", HaveKey(api.LabelHome)))
+		Eventually(Getter[corev1.Pod](there, own.Name)).Should(HaveField("Labels", HaveKey(api.LabelStageNamespace)))
 
 		Expect(there.TryPatch(own, `metadata: {finalizers: null}`)).To(Succeed())
 		there.Remove(own, client.GracePeriodSeconds(0))

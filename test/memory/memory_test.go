@@ -101,7 +101,7 @@ func fastForward(ctx context.Context, whole, first *api.Stage, upTo int32) {
 		shard := first.DeepCopy()
 		shard.Name, shard.UID = names.Shard(whole.Name, whole.UID, offset), uuid.NewUUID()
 		if _, marked := api.StartedAs(first); marked {
-			api.MarkPart(shard)
+			api.MarkChildAsStarted(shard)
 		}
 		shard.Spec.Origin.Shard.Offset = offset
 		for i := range shard.Status.Items {

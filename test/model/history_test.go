@@ -97,13 +97,13 @@ func (w *world) record(c change) {
 				w.end(l)
 			}
 		}
-		w.logf("run %s %v %v", param(object, "path"), object.Spec.Orders, object.Status.State)
+		w.logf("run %s %v %v", param(object, "path"), object.Spec.RunControls, object.Status.State)
 	case *v1alpha1.Stage:
 		place := w.place(object)
 		for _, item := range object.Status.Items {
 			place.round.items[place.path+"."+strconv.Itoa(int(item.Index))] = item.Phase
 		}
-		w.logf("Stage %s (%s) %v %v", place.path, object.Name, object.Spec.Orders, object.Status.State)
+		w.logf("Stage %s (%s) %v %v", place.path, object.Name, object.Spec.RunControls, object.Status.State)
 	}
 }
 

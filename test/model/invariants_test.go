@@ -115,12 +115,12 @@ func (r *round) barGraph(g *graph, run *v1alpha1.WorkflowRun) {
 
 // checkNothingLeft looks for what a finished run must not leave behind.
 func (w *world) checkNothingLeft() {
-	var places []v1alpha1.Hold
+	var places []v1alpha1.Permit
 	for _, name := range lockNames {
-		places = append(places, v1alpha1.Hold{Name: name, Limit: 1})
+		places = append(places, v1alpha1.Permit{Name: name, Limit: 1})
 	}
 	for _, object := range slices.Concat(w.server.ofKind(v1alpha1.KindWorkflowRun), w.server.ofKind(v1alpha1.KindStage), w.server.ofKind(kindPod)) {
-		places = append(places, v1alpha1.Hold{Name: string(object.GetUID()), Slot: true, Limit: 1})
+		places = append(places, v1alpha1.Permit{Name: string(object.GetUID()), Slot: true, Limit: 1})
 		if len(object.GetFinalizers()) > 0 {
 			w.failf("%v keeps its finalizer", keyOf(object))
 		}
@@ -129,7 +129,7 @@ func (w *world) checkNothingLeft() {
 		}
 	}
 	// The only place in every semaphore can be had only if nobody holds or awaits any.
-	claim := semaphore.Claim{Holding: v1alpha1.Holding{Holder: "probe", Holds: places}}
+	claim := semaphore.Claim{HeldPermits: v1alpha1.HeldPermits{Holder: "probe", Holds: places}}
 	answers, err := w.process.desk.Sync(context.Background(), "Probe", client.ObjectKey{Namespace: namespace}, nil, []semaphore.Claim{claim})
 	if answer := answers[claim.Holder]; !answer.Granted {
 		w.failf("the ledger is not empty: %s", fmt.Sprint(answer.Blocker, err))

@@ -78,17 +78,17 @@ func definitions(nodes []*node, workflow *v1alpha1.WorkflowSpec) (stages []v1alp
 	return stages
 }
 
-func template(g *graph, workflow *v1alpha1.WorkflowSpec) *v1alpha1.Uses {
+func template(g *graph, workflow *v1alpha1.WorkflowSpec) *v1alpha1.TemplateRef {
 	added := v1alpha1.Template{Params: params, Stages: definitions(g.stages, workflow), Finally: definitions(g.finally, workflow)}
 	added.Name, added.Parallelism, added.FailFast = fmt.Sprint("t", len(workflow.Templates)), count(g.parallelism), &g.failFast
 	workflow.Templates = append(workflow.Templates, added)
-	return &v1alpha1.Uses{Template: added.Name}
+	return &v1alpha1.TemplateRef{Template: added.Name}
 }
 
 func (n *node) policy() v1alpha1.Work {
 	work := v1alpha1.Work{Timeout: duration(n.timeout), Locks: lockList(n.locks)}
 	if n.retries > 0 {
-		work.Retry = &v1alpha1.Retry{Limit: count(n.retries)}
+		work.Retry = &v1alpha1.RetryPolicy{Limit: count(n.retries)}
 	}
 	when := map[conditionKind]string{
 		never: "params.path == ''", ifSucceeded: "stages.X.phase == 'Succeeded'", unlessSucceeded: "stages.X.phase != 'Succeeded'",

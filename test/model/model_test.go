@@ -143,7 +143,7 @@ func (m model) graph(g *graph, run *v1alpha1.WorkflowRun, known sharedMemory, ou
 		allowed = []phase{failed}
 	}
 	if len(g.finally) > 0 {
-		w.outcome = cmp.Or(status.Round.Ending, &v1alpha1.Ending{}).Phase
+		w.outcome = cmp.Or(status.Round.Ending, &v1alpha1.GraphOutcome{}).Phase
 		m.expect("run.phase in "+w.at, w.outcome, allowed...)
 		if outer != terminated {
 			outer = uncut

@@ -17,7 +17,7 @@ func (w *world) newRound(plan *runPlan, number int, remembered sharedMemory) *ro
 func (w *world) attend(r *round) {
 	switch run := w.run(r.plan.name); {
 	case r.over:
-	case run.AtRest():
+	case run.IsFinished():
 		w.judge(r, run)
 		if r.over = true; r.number+1 < len(r.plan.rounds) && w.problem == "" {
 			next := w.newRound(r.plan, r.number+1, r.memory)
@@ -47,7 +47,7 @@ func (w *world) give(r *round, run *v1alpha1.WorkflowRun, verb string) {
 		w.edit(run, func(spec *v1alpha1.WorkflowRunSpec) { spec.Suspend = false })
 	default:
 		r.cancel = max(r.cancel, map[string]cut{stop: stopped, terminate: terminated}[verb])
-		w.edit(run, func(spec *v1alpha1.WorkflowRunSpec) { spec.Cancel = max(spec.Cancel, v1alpha1.Cancel(verb)) })
+		w.edit(run, func(spec *v1alpha1.WorkflowRunSpec) { spec.Cancel = max(spec.Cancel, v1alpha1.CancelMode(verb)) })
 	}
 }
 

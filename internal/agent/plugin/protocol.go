@@ -30,7 +30,7 @@ const (
 )
 
 // Request returns the body of a task, which is `{NAME: any}`.
-func Request(run v1alpha1.RunFacts, stage string, task v1alpha1.Value) string {
+func Request(run v1alpha1.RunVariables, stage string, task v1alpha1.Value) string {
 	type metadata struct {
 		Name      string `json:"name"`
 		Namespace string `json:"namespace"`

@@ -11,7 +11,7 @@ import (
 )
 
 func TestRequest(t *testing.T) {
-	got := Request(v1alpha1.RunFacts{Name: "r", Namespace: "n", UID: "u"}, "s", v1alpha1.Value{Raw: []byte(`{"p":{"id":9007199254740993}}`)})
+	got := Request(v1alpha1.RunVariables{Name: "r", Namespace: "n", UID: "u"}, "s", v1alpha1.Value{Raw: []byte(`{"p":{"id":9007199254740993}}`)})
 	NewWithT(t).Expect(got).To(Equal(
 		`{"workflow":{"metadata":{"name":"r","namespace":"n","uid":"u"}},"template":{"name":"s","inputs":{},"outputs":{},"plugin":{"p":{"id":9007199254740993}}}}`))
 }

@@ -20,7 +20,7 @@ import (
 // archiveOf serves logs by POD/CONTAINER, after an outage of some length.
 func archiveOf(logs map[string]string, outage time.Duration) runlog.OpenKept {
 	back := time.Now().Add(outage)
-	return func(_ context.Context, _ string, _ v1alpha1.Shelf, pod, container string) (io.ReadCloser, error) {
+	return func(_ context.Context, _ string, _ v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error) {
 		if time.Now().Before(back) {
 			return nil, &gatewayclient.Outage{Cause: io.ErrClosedPipe}
 		}
@@ -97,7 +97,7 @@ func TestTheLogsOfPodsThatCameAndWentUnseenAreWritten(t *testing.T) {
 		first, second := names.Launch(retried.Name, retried.UID, 0), names.Launch(retried.Name, retried.UID, 1)
 		retried.Status.Attempt, retried.Status.Launch = 2, v1alpha1.Launch{Number: 1, Name: second}
 		item := names.ItemLaunch(loop.Name, loop.UID, 1, 0)
-		loop.Status.Loop, loop.Status.Items = &v1alpha1.Loop{Total: 2}, make([]v1alpha1.Item, 2)
+		loop.Status.Loop, loop.Status.Items = &v1alpha1.LoopStatus{Total: 2}, make([]v1alpha1.ItemStatus, 2)
 		for i, pod := range []string{"of-an-earlier-round", item} {
 			record := &loop.Status.Items[i]
 			record.Index, record.Phase, record.Launch.Name = int32(i), succeeded, pod

@@ -8,9 +8,9 @@ import (
 )
 
 // elsewhere returns where the subject's pods run, or nil if that is its own namespace.
-func (s *session) elsewhere() *v1alpha1.Elsewhere {
+func (s *session) elsewhere() *v1alpha1.ExecutionTarget {
 	if run, ok := s.subject.(*v1alpha1.WorkflowRun); ok {
-		return run.Spec.Execution.From(run.Namespace)
+		return run.Spec.Execution.Resolve(run.Namespace)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 func TestLogsComeFromAnotherNamespace(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.run.Spec.Execution = &v1alpha1.Elsewhere{Namespace: "other"}
+		w.run.Spec.Execution = &v1alpha1.ExecutionTarget{Namespace: "other"}
 		w.follow()
 		stage := stageOf(w.run, "build")
 		w.set(stage, active, "", "")
@@ -25,7 +25,7 @@ func TestLogsComeFromAnotherNamespace(t *testing.T) {
 
 func TestLogsInAnotherClusterArePointedTo(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.run.Spec.Execution = &v1alpha1.Elsewhere{KubeconfigSecretRef: &v1alpha1.KeyRef{Name: "edge", Key: "config"}}
+		w.run.Spec.Execution = &v1alpha1.ExecutionTarget{KubeconfigSecretRef: &v1alpha1.KeyRef{Name: "edge", Key: "config"}}
 		w.follow()
 		stage := stageOf(w.run, "build")
 		stage.Status.Launch.Name = "build-0"

@@ -265,7 +265,7 @@ func summarise(subject client.Object) (result Result, took string) {
 	case *v1alpha1.WorkflowRun:
 		return Result{State: subject.Status.State, Outputs: outputs.Of(&subject.Status)}, runDuration(&subject.Status)
 	case *v1alpha1.Stage:
-		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, executionDuration(&subject.Status.Execution)
+		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, executionDuration(&subject.Status.ExecutionStatus)
 	}
 	return Result{}, ""
 }

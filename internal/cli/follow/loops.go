@@ -72,7 +72,7 @@ func (s *session) showFailures(ctx context.Context, stage *v1alpha1.Stage, at pl
 		}
 		v.failures = append(v.failures, item.Index)
 		await(ctx, v, func(pod string) bool { return pod == item.Launch.Name })
-		s.say(&voice{subject: tag(itemPath(at.path, int(item.Index)))}, executionProgress(&item.Execution))
+		s.say(&voice{subject: tag(itemPath(at.path, int(item.Index)))}, executionProgress(&item.ExecutionStatus))
 	}
 }
 
@@ -90,10 +90,10 @@ func loopProgress(status *v1alpha1.StageStatus) progress {
 func loopEnd(status *v1alpha1.StageStatus) progress {
 	state := status.State
 	state.Message = cmp.Or(state.Message, items(status.Loop.Total)+setbacks(status.Loop))
-	return stateProgress(state, executionDuration(&status.Execution))
+	return stateProgress(state, executionDuration(&status.ExecutionStatus))
 }
 
-func setbacks(tally *v1alpha1.Loop) string {
+func setbacks(tally *v1alpha1.LoopStatus) string {
 	return counted(tally.Failed, "failed") + counted(tally.Skipped, "skipped") + counted(tally.Cancelled, "cancelled")
 }
 

@@ -40,7 +40,7 @@ func stateProgress(state v1alpha1.State, took string) progress {
 	return line
 }
 
-func executionProgress(status *v1alpha1.Execution) progress {
+func executionProgress(status *v1alpha1.ExecutionStatus) progress {
 	line := stateProgress(status.State, executionDuration(status))
 	if status.Attempt > 1 && status.Reason != v1alpha1.ReasonBackoff {
 		line.detail += fmt.Sprintf(" (attempt %d)", status.Attempt)
@@ -48,7 +48,7 @@ func executionProgress(status *v1alpha1.Execution) progress {
 	return line
 }
 
-func executionDuration(status *v1alpha1.Execution) string {
+func executionDuration(status *v1alpha1.ExecutionStatus) string {
 	if status.StartedAt == nil || status.FinishedAt == nil {
 		return ""
 	}

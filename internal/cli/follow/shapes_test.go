@@ -25,7 +25,7 @@ func itemPod(stage *v1alpha1.Stage, index int, state corev1.ContainerState) *cor
 
 func (w *world) loop(name string, total int32) *v1alpha1.Stage {
 	stage := stageOf(w.run, name)
-	stage.Status.Loop = &v1alpha1.Loop{Total: total}
+	stage.Status.Loop = &v1alpha1.LoopStatus{Total: total}
 	w.set(stage, active, "", "")
 	return stage
 }
@@ -55,7 +55,7 @@ func TestALongLoopIsToldAtASteadyPace(t *testing.T) {
 		time.Sleep(time.Minute)
 		want := []string{"[s] Running: 1000 items", "[s#7] | seven", "[s] Running: 67 of 1000 items done", "[s] Running: 100 of 1000 items done"}
 		for index := range int32(50) {
-			item := v1alpha1.Item{Index: index}
+			item := v1alpha1.ItemStatus{Index: index}
 			item.State = v1alpha1.State{Phase: failed, Message: "exit code 1"}
 			shard.Status.Items = append(shard.Status.Items, item)
 			if w.save(shard); index < 10 {
@@ -131,7 +131,7 @@ func TestEachNestedRunIsToldAndNotEchoed(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.follow()
 		outer := stageOf(w.run, "outer")
-		outer.Spec.Work, outer.Status.Launch.Name = v1alpha1.Work{Uses: &v1alpha1.Uses{Template: "t"}}, "first"
+		outer.Spec.Work, outer.Status.Launch.Name = v1alpha1.Work{Uses: &v1alpha1.TemplateRef{Template: "t"}}, "first"
 		w.set(outer, active, v1alpha1.ReasonLock, "waiting for lock l")
 		first := w.nest(outer, "first")
 		first.Status.State = v1alpha1.State{Phase: pending, Reason: v1alpha1.ReasonLock, Message: "waiting for lock l"}
@@ -153,7 +153,7 @@ func TestARerunIsFollowedIfItIsAskedForInTime(t *testing.T) {
 		w.run.Status.Phase, w.run.Spec.Rerun = failed, &v1alpha1.Rerun{Count: 1}
 		w.save(w.run)
 		w.save(w.run)
-		w.run.Status.Phase, w.run.Status.Round = active, v1alpha1.Round{Number: 1, Kept: map[string]string{"a": kept.Name}}
+		w.run.Status.Phase, w.run.Status.Round = active, v1alpha1.RoundStatus{Number: 1, Kept: map[string]string{"a": kept.Name}}
 		w.run.Status.StartedAt = new(metav1.Now())
 		w.save(w.run)
 		old.Labels = map[string]string{v1alpha1.LabelRun: "run", v1alpha1.LabelSuperseded: "b"}

@@ -22,7 +22,7 @@ func (s *session) showStage(ctx context.Context, stage *v1alpha1.Stage, at place
 	case status.Phase.Ended() || status.Reason == v1alpha1.ReasonBackoff:
 		s.awaitLogs(ctx, stage, v)
 	}
-	record := status.Execution
+	record := status.ExecutionStatus
 	if runtree.Workload(stage).Uses != nil && record.Launch.Name != "" && !record.Phase.Ended() && record.Launch.Stop == nil {
 		record.Reason, record.Message = "", "" // they repeat those of its nested run
 	}

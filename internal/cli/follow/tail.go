@@ -48,7 +48,7 @@ type tail struct {
 	// emit is nil if the log is not wanted.
 	emit func(line string)
 	// shelf is where the log is archived, if it is.
-	shelf *v1alpha1.Shelf
+	shelf *v1alpha1.StorageScope
 	// unseen is true if the pod went before the container was seen to start, so that it may have no log.
 	unseen bool
 	// after is the tail of the step before, whose lines come first. It may be nil.

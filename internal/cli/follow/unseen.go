@@ -24,20 +24,20 @@ func (s *session) seekPods(ctx context.Context, stage *v1alpha1.Stage, at place)
 		return
 	}
 	if stage.Status.Loop == nil && stage.Spec.Origin.Shard == nil {
-		s.seekAttempts(ctx, &stage.Status.Execution, at, func(launch int32) string {
+		s.seekAttempts(ctx, &stage.Status.ExecutionStatus, at, func(launch int32) string {
 			return names.Launch(stage.Name, stage.UID, launch)
 		})
 	}
 	for i := range stage.Status.Items {
 		item := &stage.Status.Items[i]
 		itemPlace := place{path: itemPath(at.path, int(item.Index)), stage: at.stage}
-		s.seekAttempts(ctx, &item.Execution, itemPlace, func(launch int32) string {
+		s.seekAttempts(ctx, &item.ExecutionStatus, itemPlace, func(launch int32) string {
 			return names.ItemLaunch(stage.Name, stage.UID, item.Index, launch)
 		})
 	}
 }
 
-func (s *session) seekAttempts(ctx context.Context, record *v1alpha1.Execution, at place, podName func(int32) string) {
+func (s *session) seekAttempts(ctx context.Context, record *v1alpha1.ExecutionStatus, at place, podName func(int32) string) {
 	last := record.Launch
 	// An item that a rerun has kept has the pods of an earlier Stage.
 	if last.Name != "" && last.Name != podName(last.Number) {

@@ -126,7 +126,7 @@ func (h Hints) Do(action runtree.Action, run *v1alpha1.WorkflowRun, node *runtre
 		return h.Windlass(string(action), run, node.Path)
 	case runtree.ActionDescribe:
 		namespace := run.Namespace
-		if place := run.Spec.Execution.From(namespace); place != nil {
+		if place := run.Spec.Execution.Resolve(namespace); place != nil {
 			namespace = place.Namespace
 		}
 		return h.Kubectl(namespace, "describe", "pod", node.Record.Launch.Name)

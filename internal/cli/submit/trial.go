@@ -163,13 +163,13 @@ func (t *trial) notef(format string, args ...any) {
 func (t *trial) equip(ctx context.Context, run manifest.Object) error {
 	var spec struct {
 		v1alpha1.WorkflowRunSpec
-		Uses *v1alpha1.Uses `json:"uses"`
+		Uses *v1alpha1.TemplateRef `json:"uses"`
 	}
 	raw, _ := json.Marshal(run.Object["spec"]) // It was read from JSON.
 	_ = json.Unmarshal(raw, &spec)             // Lint has done the same.
 	entry := spec.Workflow
 	if spec.WorkflowRef != nil {
-		spec.Uses = &v1alpha1.Uses{Workflow: spec.WorkflowRef.Name}
+		spec.Uses = &v1alpha1.TemplateRef{Workflow: spec.WorkflowRef.Name}
 	}
 	if entry == nil {
 		entry = &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Work: v1alpha1.Work{Uses: spec.Uses}}}}

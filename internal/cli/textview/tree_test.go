@@ -25,7 +25,7 @@ func TestALargeRunFitsASmallTerminal(t *testing.T) {
 	run.Status.Stages[70].State = v1alpha1.State{Phase: v1alpha1.PhaseFailed, Message: "\x1b[2J" + strings.Repeat("long ", 20)}
 	run.Status.Stages[140].State = running
 	loop := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Name: names.Stage("big", "1", "s140", 0)}}
-	loop.Status.State, loop.Status.Loop = running, &v1alpha1.Loop{Total: 100_000, Succeeded: 50_000, Active: 9}
+	loop.Status.State, loop.Status.Loop = running, &v1alpha1.LoopStatus{Total: 100_000, Succeeded: 50_000, Active: 9}
 	snapshot := runtree.NewSnapshot(run)
 	snapshot.Put(loop)
 

@@ -135,7 +135,7 @@ func visit(ctx context.Context, cluster client.Client, groups []group, do func(*
 		}
 		for i := range list.Items {
 			// A step's pod with a home elsewhere is another installation's, or goes with its Stage.
-			if object := &list.Items[i]; object.Labels[v1alpha1.LabelHome] == "" {
+			if object := &list.Items[i]; object.Labels[v1alpha1.LabelStageNamespace] == "" {
 				object.SetGroupVersionKind(g.kind)
 				objects = append(objects, object)
 			}

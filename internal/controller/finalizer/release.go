@@ -88,7 +88,7 @@ func Setup[Owner, Child client.Object](mgr manager.Manager, lanes *throttle.Lane
 }
 
 func held(child client.Object) bool {
-	return controllerutil.ContainsFinalizer(child, v1alpha1.Finalizer)
+	return controllerutil.ContainsFinalizer(child, v1alpha1.FinalizerOutcome)
 }
 
 // heldBy returns the children that an owner holds and no longer needs.
@@ -183,7 +183,7 @@ func (r *releaser[Owner, Child]) unhold(ctx context.Context, child Child) error 
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},`+
 		`{"op":"test","path":"/metadata/finalizers/%d","value":%q},{"op":"remove","path":"/metadata/finalizers/%[2]d"},`+
 		`{"op":"add","path":"/metadata/managedFields","value":[{}]}]`,
-		child.GetUID(), slices.Index(child.GetFinalizers(), v1alpha1.Finalizer), v1alpha1.Finalizer)
+		child.GetUID(), slices.Index(child.GetFinalizers(), v1alpha1.FinalizerOutcome), v1alpha1.FinalizerOutcome)
 	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: child.GetNamespace(), Name: child.GetName()}}
 	target.SetGroupVersionKind(r.childKind)
 	err := r.client.Patch(throttle.Chore(ctx), target, client.RawPatch(types.JSONPatchType, patch))

@@ -27,7 +27,7 @@ func spent(claim *corev1.PersistentVolumeClaim, run *v1alpha1.WorkflowRun) bool 
 	if run.Status.Round.Number > 0 && dag.ClaimName(run, claim.Labels[v1alpha1.LabelClaim]) != claim.Name {
 		return true
 	}
-	retain := v1alpha1.Retain(claim.Annotations[v1alpha1.AnnotationRetain])
+	retain := v1alpha1.RetainPolicy(claim.Annotations[v1alpha1.AnnotationRetain])
 	return run.Status.Phase.Ended() && (claim.DeletionTimestamp != nil || !retain.Keeps(run.Status.Phase))
 }
 

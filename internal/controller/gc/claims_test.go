@@ -16,7 +16,7 @@ func TestAClaimTakesItsPodOnceTheLogsAreArchived(t *testing.T) {
 	claim := decode[corev1.PersistentVolumeClaim](t, `metadata: {namespace: ns, name: c}`)
 	pod := decode[corev1.Pod](t, `{metadata: {namespace: ns, name: p}, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}}`)
 	pod.Labels, pod.Annotations = map[string]string{v1alpha1.LabelComponent: v1alpha1.ComponentStep}, map[string]string{v1alpha1.AnnotationLogs: "{}"}
-	pod.Finalizers = []string{v1alpha1.Finalizer}
+	pod.Finalizers = []string{v1alpha1.FinalizerOutcome}
 	api := fake.NewClientBuilder().WithObjects(pod).WithIndex(pod, runIndex, func(client.Object) []string { return []string{""} }).Build()
 	r, key := reclaimer{collector{client: api}}, client.ObjectKeyFromObject(pod)
 

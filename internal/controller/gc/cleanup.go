@@ -28,5 +28,5 @@ func Setup(
 
 // isFinished reports whether a run is an outermost one that has ended, and so has policies to apply.
 func isFinished(run *v1alpha1.WorkflowRun) bool {
-	return run.AtRest() && run.Status.Frozen != nil && (run.Spec.Nesting == nil || run.Spec.Nesting.Root == "")
+	return run.IsFinished() && run.Status.Frozen != nil && (run.Spec.Nesting == nil || run.Spec.Nesting.Root == "")
 }

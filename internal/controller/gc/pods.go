@@ -29,7 +29,7 @@ const runIndex = "podGC"
 // released reports whether a step's pod is no longer needed for its outcome.
 func released(pod client.Object) bool {
 	return pod.GetLabels()[v1alpha1.LabelComponent] == v1alpha1.ComponentStep && pod.GetDeletionTimestamp() == nil &&
-		!controllerutil.ContainsFinalizer(pod, v1alpha1.Finalizer)
+		!controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerOutcome)
 }
 
 // runDiscards reports whether all the pods of a run are to go.
@@ -51,15 +51,15 @@ func stageDiscards(stage *v1alpha1.Stage, pod string) bool {
 // succeeded goes by the Stage's record, not by the pod: one that exits with 0 and leaves out an output
 // has failed, and one whose injected proxy had to be killed has not.
 func succeeded(stage *v1alpha1.Stage, pod string) bool {
-	by := func(record *v1alpha1.Execution) bool {
+	by := func(record *v1alpha1.ExecutionStatus) bool {
 		return record.Launch.Name == pod && record.Phase == v1alpha1.PhaseSucceeded
 	}
 	for i := range stage.Status.Items {
-		if by(&stage.Status.Items[i].Execution) {
+		if by(&stage.Status.Items[i].ExecutionStatus) {
 			return true
 		}
 	}
-	return by(&stage.Status.Execution)
+	return by(&stage.Status.ExecutionStatus)
 }
 
 // collector is keyed by the pod. A pod is looked at when it is released, and once more when its shard

@@ -69,7 +69,7 @@ func setupRecords(mgr manager.Manager, lanes *throttle.Lanes, gateway gatewaycli
 
 // awaitsRecord reports whether a run is over, and has not yet been seen to be recorded.
 func awaitsRecord(run *v1alpha1.WorkflowRun) bool {
-	over := run.AtRest() || run.DeletionTimestamp != nil
+	over := run.IsFinished() || run.DeletionTimestamp != nil
 	return over && controllerutil.ContainsFinalizer(run, v1alpha1.FinalizerRecord)
 }
 

@@ -28,7 +28,7 @@ func expiry(run *v1alpha1.WorkflowRun) time.Time {
 	if isFinished(run) && run.Status.Frozen.TTL != nil {
 		policy = run.Status.Frozen.TTL
 	}
-	if policy == nil || !run.AtRest() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil {
+	if policy == nil || !run.IsFinished() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil {
 		return time.Time{}
 	}
 	text := policy.Failed

@@ -15,26 +15,26 @@ import (
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get
 
 // Run returns a holding of a run's current round.
-func Run(run *v1alpha1.WorkflowRun, holds []v1alpha1.Hold) v1alpha1.Holding {
-	return v1alpha1.Holding{Holder: fmt.Sprintf("%s/%d", run.UID, run.Status.Round.Number), Holds: holds}
+func Run(run *v1alpha1.WorkflowRun, holds []v1alpha1.Permit) v1alpha1.HeldPermits {
+	return v1alpha1.HeldPermits{Holder: fmt.Sprintf("%s/%d", run.UID, run.Status.Round.Number), Holds: holds}
 }
 
 // OfRun returns what a run holds.
-func OfRun(run *v1alpha1.WorkflowRun) []v1alpha1.Holding {
+func OfRun(run *v1alpha1.WorkflowRun) []v1alpha1.HeldPermits {
 	if run.Status.Phase.Ended() || run.DeletionTimestamp != nil || run.Status.Round.Holds == nil {
 		return nil
 	}
-	return []v1alpha1.Holding{Run(run, run.Status.Round.Holds)}
+	return []v1alpha1.HeldPermits{Run(run, run.Status.Round.Holds)}
 }
 
 // Launch returns a holding of one launch. The index is 0 outside a loop.
-func Launch(stage *v1alpha1.Stage, index, number int32, holds []v1alpha1.Hold) v1alpha1.Holding {
-	return v1alpha1.Holding{Holder: fmt.Sprintf("%s/%d/%d", stage.UID, index, number), Holds: holds}
+func Launch(stage *v1alpha1.Stage, index, number int32, holds []v1alpha1.Permit) v1alpha1.HeldPermits {
+	return v1alpha1.HeldPermits{Holder: fmt.Sprintf("%s/%d/%d", stage.UID, index, number), Holds: holds}
 }
 
 // Item returns an item's slot in its loop, or nothing if the loop has no limit. An item keeps the
 // slot between its attempts, so that a loop with one slot runs in order.
-func Item(stage *v1alpha1.Stage, index int32) []v1alpha1.Holding {
+func Item(stage *v1alpha1.Stage, index int32) []v1alpha1.HeldPermits {
 	if stage.Status.Loop == nil || stage.Status.Loop.Parallelism == 0 {
 		return nil
 	}
@@ -42,14 +42,14 @@ func Item(stage *v1alpha1.Stage, index int32) []v1alpha1.Holding {
 	if owner := metav1.GetControllerOfNoCopy(stage); owner != nil && stage.Spec.Origin.Shard != nil {
 		loop = owner.UID
 	}
-	return []v1alpha1.Holding{{
+	return []v1alpha1.HeldPermits{{
 		Holder: fmt.Sprintf("%s/%d", loop, index),
-		Holds:  []v1alpha1.Hold{{Name: string(loop), Slot: true, Limit: stage.Status.Loop.Parallelism}},
+		Holds:  []v1alpha1.Permit{{Name: string(loop), Slot: true, Limit: stage.Status.Loop.Parallelism}},
 	}}
 }
 
 // OfStage returns what a Stage and its items hold.
-func OfStage(stage *v1alpha1.Stage) (held []v1alpha1.Holding) {
+func OfStage(stage *v1alpha1.Stage) (held []v1alpha1.HeldPermits) {
 	if stage.Status.Phase.Ended() {
 		return nil
 	}

@@ -89,7 +89,7 @@ func (d *Desk) wake(waiter semaphore.Source) {
 
 // Sync replaces what an object holds and wants. What it holds must come from its stored status: a
 // place is given up only once that is written down.
-func (d *Desk) Sync(ctx context.Context, kind string, key client.ObjectKey, held []v1alpha1.Holding, wanted []semaphore.Claim) (map[string]semaphore.Answer, error) {
+func (d *Desk) Sync(ctx context.Context, kind string, key client.ObjectKey, held []v1alpha1.HeldPermits, wanted []semaphore.Claim) (map[string]semaphore.Answer, error) {
 	if err := d.Ready(ctx); err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (d *Desk) Ready(ctx context.Context) error {
 	return nil
 }
 
-func of(object runtime.Object) (kind string, held []v1alpha1.Holding) {
+func of(object runtime.Object) (kind string, held []v1alpha1.HeldPermits) {
 	switch typed := object.(type) {
 	case *v1alpha1.Stage:
 		return v1alpha1.KindStage, OfStage(typed)
@@ -141,7 +141,7 @@ func of(object runtime.Object) (kind string, held []v1alpha1.Holding) {
 	return kindPod, ofPod(object.(*corev1.Pod))
 }
 
-func ofPod(current *corev1.Pod) (held []v1alpha1.Holding) {
+func ofPod(current *corev1.Pod) (held []v1alpha1.HeldPermits) {
 	if text := current.Annotations[v1alpha1.AnnotationHeld]; text != "" && !pod.Stopped(current) {
 		_ = json.Unmarshal([]byte(text), &held) // its Stage still counts if someone has garbled it
 	}

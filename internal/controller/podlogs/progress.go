@@ -63,9 +63,9 @@ func runningStep(pod *corev1.Pod) string {
 
 // destination returns where a pod's logs are to be archived. It reports false if they are not to be, if the pod has
 // been released, or if it has no node and so no logs.
-func destination(pod *corev1.Pod) (v1alpha1.Shelf, bool) {
-	var shelf v1alpha1.Shelf
-	if pod.Spec.NodeName == "" || !controllerutil.ContainsFinalizer(pod, v1alpha1.Finalizer) {
+func destination(pod *corev1.Pod) (v1alpha1.StorageScope, bool) {
+	var shelf v1alpha1.StorageScope
+	if pod.Spec.NodeName == "" || !controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerOutcome) {
 		return shelf, false
 	}
 	err := json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationLogs]), &shelf)

@@ -27,7 +27,7 @@ const (
 )
 
 func familyKeys(object client.Object) []string {
-	if !v1alpha1.Restored(object) {
+	if !v1alpha1.IsRestored(object) {
 		return nil
 	}
 	return []string{partOf + parentKey(object), itself + ownKey(object)}

@@ -68,7 +68,7 @@ func Setup(ctx context.Context, mgr manager.Manager, gateway gatewayclient.Endpo
 func (r *reconciler) setup(mgr manager.Manager) error {
 	needsAttention := predicate.NewPredicateFuncs(func(object client.Object) bool { return !backup.MayWork(object) })
 	restored := builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
-		return v1alpha1.Restored(object)
+		return v1alpha1.IsRestored(object)
 	}))
 	return builder.ControllerManagedBy(mgr).Named("restore-"+strings.ToLower(r.kind.name)).
 		For(r.kind.object, builder.WithPredicates(needsAttention)).
@@ -91,7 +91,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 		return reconcile.Result{}, err
 	}
-	if !v1alpha1.Restored(object) {
+	if !v1alpha1.IsRestored(object) {
 		return reconcile.Result{}, nil
 	}
 	parent, err := r.parentOf(ctx, object)

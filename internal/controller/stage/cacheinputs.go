@@ -199,7 +199,7 @@ func (c *cacheInputs) frozenGraph(launch workload.Launch) (*cachekey.Graph, erro
 }
 
 // currentGraph is for a Stage that stands alone, which has no frozen definitions.
-func (c *cacheInputs) currentGraph(uses v1alpha1.Uses) (*cachekey.Graph, error) {
+func (c *cacheInputs) currentGraph(uses v1alpha1.TemplateRef) (*cachekey.Graph, error) {
 	find := definitions.In(c.clients.Live, c.stage.Namespace)
 	spec, err := find(c.ctx, uses.Workflow)
 	if err != nil {
@@ -216,12 +216,12 @@ func (c *cacheInputs) currentGraph(uses v1alpha1.Uses) (*cachekey.Graph, error) 
 		return nil, errNoGraph
 	}
 	program, _ := c.programs.Workflow(definitions, field.NewPath("workflow")) // the nested run reports mistakes
-	return graphOf(program, v1alpha1.Uses{Template: uses.Template}, nil)
+	return graphOf(program, v1alpha1.TemplateRef{Template: uses.Template}, nil)
 }
 
 const errNoGraph = unknownInput("the graph that it uses is missing or not valid")
 
-func graphOf(program *compile.Program, uses v1alpha1.Uses, lookups map[string]string) (*cachekey.Graph, error) {
+func graphOf(program *compile.Program, uses v1alpha1.TemplateRef, lookups map[string]string) (*cachekey.Graph, error) {
 	if program == nil || program.Plan(uses) == nil {
 		return nil, errNoGraph
 	}

@@ -13,7 +13,7 @@ func shareElsewhere(loop, shard *v1alpha1.Stage) {
 	if !slices.Contains(loop.Finalizers, v1alpha1.FinalizerRemotePods) {
 		return
 	}
-	from, to := loop.Spec.Origin.Lineage.DeepCopy(), &shard.Spec.Origin
+	from, to := loop.Spec.Origin.InheritedSettings.DeepCopy(), &shard.Spec.Origin
 	to.Execution, to.Root, to.RootUID, to.Held = from.Execution, from.Root, from.RootUID, from.Held
 	shard.Finalizers = append(shard.Finalizers, v1alpha1.FinalizerRemotePods)
 }

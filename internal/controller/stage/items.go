@@ -73,7 +73,7 @@ func (p *pass) dropListIfOver(ctx context.Context) {
 func (p *pass) advanceLoop(ctx context.Context) error {
 	status := &p.stage.Status
 	if status.Phase == "" {
-		attempt.Begin(&status.Execution, p.now)
+		attempt.Begin(&status.ExecutionStatus, p.now)
 	}
 	view := p.shelf()
 	planned, halt := p.plan(ctx, view)
@@ -81,18 +81,18 @@ func (p *pass) advanceLoop(ctx context.Context) error {
 		return nil
 	}
 	if halt == &memory.Wait {
-		attempt.Postpone(&status.Execution, memory.Wait)
+		attempt.Postpone(&status.ExecutionStatus, memory.Wait)
 		p.wakeAt = append(p.wakeAt, p.now.Add(memory.Recheck))
 		return nil
 	}
 	if halt != nil {
-		attempt.Abort(&status.Execution, *halt, p.now)
+		attempt.Abort(&status.ExecutionStatus, *halt, p.now)
 		status.Outputs = loop.Unrun(p.source.Innermost().Outputs)
 		return nil
 	}
 	part := cmp.Or(p.stage.Spec.Origin.Shard, &v1alpha1.Shard{Count: planned.list.Len})
 	if status.Loop == nil {
-		status.Loop = &v1alpha1.Loop{Total: part.Count, Parallelism: planned.Parallelism}
+		status.Loop = &v1alpha1.LoopStatus{Total: part.Count, Parallelism: planned.Parallelism}
 	}
 	if part.Count > loop.MaxUnsharded {
 		return p.advanceShards(ctx, planned)
@@ -104,7 +104,7 @@ func (p *pass) advanceLoop(ctx context.Context) error {
 func (p *pass) awaits(view *values.View) bool {
 	wait := view.Waiting()
 	if wait != nil && wait.Message != "" {
-		attempt.Postpone(&p.stage.Status.Execution, *wait)
+		attempt.Postpone(&p.stage.Status.ExecutionStatus, *wait)
 	}
 	return wait != nil
 }
@@ -114,10 +114,10 @@ type itemPass struct {
 	*pass
 	*plannedLoop
 	// records holds the items that have begun, by index. open holds those that had not ended.
-	records map[int32]*v1alpha1.Item
-	open    []*v1alpha1.Item
+	records map[int32]*v1alpha1.ItemStatus
+	open    []*v1alpha1.ItemStatus
 	// before holds the latest record of each item in the Stages that this one reruns.
-	before map[int32]*v1alpha1.Item
+	before map[int32]*v1alpha1.ItemStatus
 	// wait is set if the next item cannot begin for want of a large value.
 	wait *v1alpha1.State
 	// heldBack is set if it cannot for want of memory.
@@ -130,7 +130,7 @@ func (p *pass) advanceItems(ctx context.Context, planned *plannedLoop, part v1al
 	if err != nil {
 		return err
 	}
-	it := &itemPass{pass: p, plannedLoop: planned, records: map[int32]*v1alpha1.Item{}, before: before}
+	it := &itemPass{pass: p, plannedLoop: planned, records: map[int32]*v1alpha1.ItemStatus{}, before: before}
 	if p.cancel == nil && it.abandons() {
 		p.cancel = &abandoned
 	}
@@ -162,8 +162,8 @@ func (it *itemPass) abandons() bool {
 	return it.Abandons(it.stage.Status.Loop) || it.definer.Status.Loop != nil && it.Abandons(it.definer.Status.Loop)
 }
 
-func (it *itemPass) unit(item *v1alpha1.Item) *unit {
-	u := &unit{record: &item.Execution, item: &effective.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
+func (it *itemPass) unit(item *v1alpha1.ItemStatus) *unit {
+	u := &unit{record: &item.ExecutionStatus, item: &effective.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
 	u.close = func(u *unit) { it.wanted.Close(u.record, it.stage.Status.Loop.Total, u.shelf) }
 	if earlier := it.before[item.Index]; earlier != nil {
 		u.previous = earlier.Launch.Name
@@ -183,10 +183,10 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 		if it.records[index] != nil {
 			continue
 		}
-		item := &v1alpha1.Item{Index: index}
+		item := &v1alpha1.ItemStatus{Index: index}
 		begin := func() {
 			if it.records[index], it.open = item, append(it.open, item); it.batches() && !item.Phase.Ended() {
-				it.assign(&item.Execution)
+				it.assign(&item.ExecutionStatus)
 			}
 		}
 		if earlier := it.before[index]; earlier != nil && earlier.Phase == v1alpha1.PhaseSucceeded {
@@ -215,7 +215,7 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 		asked++
 		it.claim(slot[0], it.definer.Spec.Origin.Held, index, func(answer semaphore.Answer) {
 			if answer.Deadlock != nil {
-				attempt.Abort(&item.Execution, locks.Refusal(answer), it.now)
+				attempt.Abort(&item.ExecutionStatus, locks.Refusal(answer), it.now)
 			}
 			if answer.Granted || answer.Deadlock != nil {
 				begin()
@@ -239,13 +239,13 @@ func (it *itemPass) room() int {
 func (it *itemPass) record() {
 	status := &it.stage.Status
 	for _, item := range it.open {
-		loop.Trim(&item.Execution)
+		loop.Trim(&item.ExecutionStatus)
 	}
-	status.Items = make([]v1alpha1.Item, 0, len(it.records))
+	status.Items = make([]v1alpha1.ItemStatus, 0, len(it.records))
 	for _, item := range it.records {
 		status.Items = append(status.Items, *item)
 	}
-	slices.SortFunc(status.Items, func(a, b v1alpha1.Item) int { return cmp.Compare(a.Index, b.Index) })
+	slices.SortFunc(status.Items, func(a, b v1alpha1.ItemStatus) int { return cmp.Compare(a.Index, b.Index) })
 	loop.Count(status.Loop, status.Items)
 	status.Loop.OutputBytes = it.wanted.Size(status.Items)
 
@@ -263,7 +263,7 @@ func (it *itemPass) record() {
 	var wait v1alpha1.State
 	if it.heldBack {
 		wait = memory.Wait
-	} else if i := slices.IndexFunc(status.Items, func(item v1alpha1.Item) bool { return !item.Phase.Ended() && item.Message != "" }); i >= 0 {
+	} else if i := slices.IndexFunc(status.Items, func(item v1alpha1.ItemStatus) bool { return !item.Phase.Ended() && item.Message != "" }); i >= 0 {
 		wait = v1alpha1.State{Reason: status.Items[i].Reason, Message: fmt.Sprintf("item %d: %s", status.Items[i].Index, status.Items[i].Message)}
 	} else if it.stage.Spec.Suspend {
 		wait = suspended
@@ -285,18 +285,18 @@ func (p *pass) conclude(planned *plannedLoop, results *loop.Results) {
 		}
 	}
 	if !p.awaits(view) {
-		attempt.Abort(&status.Execution, state, p.now)
+		attempt.Abort(&status.ExecutionStatus, state, p.now)
 		p.stage.Status = status
 	}
 }
 
 // earlierItems looks back through all rounds, since one may have been cancelled before it came to an item.
-func (p *pass) earlierItems(ctx context.Context) (map[int32]*v1alpha1.Item, error) {
+func (p *pass) earlierItems(ctx context.Context) (map[int32]*v1alpha1.ItemStatus, error) {
 	rounds, err := p.earlier(ctx)
 	if err != nil {
 		return nil, err
 	}
-	latest := map[int32]*v1alpha1.Item{}
+	latest := map[int32]*v1alpha1.ItemStatus{}
 	for _, stage := range rounds {
 		if shard := p.stage.Spec.Origin.Shard; shard != nil {
 			stage, err = p.cached(ctx, names.Shard(stage.Name, stage.UID, shard.Offset))

@@ -96,7 +96,7 @@ func (l *loopLists) forget(key client.ObjectKey) {
 }
 
 // progressOf counts one for each item that has begun, and one more for each that has ended.
-func progressOf(tally *v1alpha1.Loop) int32 {
+func progressOf(tally *v1alpha1.LoopStatus) int32 {
 	if tally == nil {
 		return 0
 	}

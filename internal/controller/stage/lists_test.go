@@ -38,7 +38,7 @@ func (l *listsTest) runs(stage *v1alpha1.Stage, mebibytes int64) bool {
 		queued = l.put(stage, &plannedLoop{}, mebibytes<<20, l.now)
 	}
 	if !queued && stage.Status.Loop == nil {
-		stage.Status.Loop = &v1alpha1.Loop{}
+		stage.Status.Loop = &v1alpha1.LoopStatus{}
 	}
 	return !queued
 }

@@ -39,7 +39,7 @@ type pass struct {
 	draft         *draft
 	now           time.Time
 	// held is what the stored status holds.
-	held []v1alpha1.Holding
+	held []v1alpha1.HeldPermits
 	// cancel is the state in which the work is to end, if it is to.
 	cancel *v1alpha1.State
 
@@ -89,14 +89,14 @@ func (p *pass) advance(ctx context.Context) error {
 		}
 	}
 	if invalid := p.prepare(); invalid != nil {
-		attempt.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: invalid.Error()}, p.now)
+		attempt.Abort(&p.stage.Status.ExecutionStatus, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: invalid.Error()}, p.now)
 		return nil //nolint:nilerr // the status reports it
 	}
 	p.cacheInputs = &cacheInputs{reconciler: p.reconciler, ctx: ctx, stage: p.stage}
 	if effective.Loops(&p.stage.Spec) {
 		return p.advanceLoop(ctx)
 	}
-	only := &unit{record: &p.stage.Status.Execution, shelf: p.shelf()}
+	only := &unit{record: &p.stage.Status.ExecutionStatus, shelf: p.shelf()}
 	rounds, err := p.earlier(ctx)
 	if err != nil {
 		return err

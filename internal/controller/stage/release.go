@@ -48,20 +48,20 @@ func unrecordedCalls(stage *v1alpha1.Stage, set *v1alpha1.TaskSet) bool {
 		return unrecorded(stage, set)
 	}
 	return !stage.Status.Phase.Ended() && (names.LaunchNumber(set.Name) > stage.Status.Loop.Batches ||
-		slices.ContainsFunc(stage.Status.Items, func(item v1alpha1.Item) bool { return item.Launch.Batch == set.Name && !item.Phase.Ended() }))
+		slices.ContainsFunc(stage.Status.Items, func(item v1alpha1.ItemStatus) bool { return item.Launch.Batch == set.Name && !item.Phase.Ended() }))
 }
 
 // unrecorded reports whether a launch's outcome has yet to reach the Stage's status. The record
 // only moves forward, so an old one errs on the side of holding on.
 func unrecorded[Launch client.Object](stage *v1alpha1.Stage, launch Launch) bool {
-	record := &stage.Status.Execution
+	record := &stage.Status.ExecutionStatus
 	if !record.Phase.Ended() && effective.Loops(&stage.Spec) {
 		index := names.LaunchItem(launch.GetName())
-		i := slices.IndexFunc(stage.Status.Items, func(item v1alpha1.Item) bool { return item.Index == index })
+		i := slices.IndexFunc(stage.Status.Items, func(item v1alpha1.ItemStatus) bool { return item.Index == index })
 		if i < 0 {
 			return true
 		}
-		record = &stage.Status.Items[i].Execution
+		record = &stage.Status.Items[i].ExecutionStatus
 	}
 	return !record.Phase.Ended() && names.LaunchNumber(launch.GetName()) >= record.Launch.Number
 }

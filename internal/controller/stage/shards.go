@@ -35,7 +35,7 @@ func (p *pass) findLoop(ctx context.Context) (bool, error) {
 			return true, nil
 		}
 	}
-	attempt.Abort(&p.stage.Status.Execution, deleted, p.now)
+	attempt.Abort(&p.stage.Status.ExecutionStatus, deleted, p.now)
 	return false, nil
 }
 
@@ -47,7 +47,7 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 	if err != nil || p.stale || status.Phase.Ended() {
 		return err
 	}
-	tally := &v1alpha1.Loop{Total: status.Loop.Total, Parallelism: planned.Parallelism, Shards: status.Loop.Shards, ShardsSeen: status.Loop.ShardsSeen}
+	tally := &v1alpha1.LoopStatus{Total: status.Loop.Total, Parallelism: planned.Parallelism, Shards: status.Loop.Shards, ShardsSeen: status.Loop.ShardsSeen}
 	var (
 		running []*v1alpha1.Stage
 		wait    v1alpha1.State
@@ -63,7 +63,7 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 		}
 	}
 	status.Loop = tally
-	orders := p.stage.Spec.Orders
+	orders := p.stage.Spec.RunControls
 	if p.cancel != nil || planned.Abandons(tally) {
 		orders.Cancel = max(orders.Cancel, v1alpha1.CancelStop)
 	}
@@ -85,10 +85,10 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 		wait = cmp.Or(blocked, wait)
 	}
 	if status.State = loop.Underway(tally, wait); wait.Phase.Ended() {
-		attempt.Abort(&status.Execution, wait, p.now)
+		attempt.Abort(&status.ExecutionStatus, wait, p.now)
 	}
 	return workload.Each(running, func(shard *v1alpha1.Stage) error {
-		return workload.Order(ctx, p.clients.Client, shard, shard.Spec.Orders, orders)
+		return workload.Order(ctx, p.clients.Client, shard, shard.Spec.RunControls, orders)
 	})
 }
 
@@ -112,7 +112,7 @@ func (p *pass) concludeShards(ctx context.Context, planned *plannedLoop, shards 
 	if planned.results == nil {
 		results := loop.NewResults(planned.wanted, planned.Policy, p.stage.Status.Loop)
 		for some := range slices.Chunk(shards, readAtOnce) {
-			records := make([][]v1alpha1.Item, len(some))
+			records := make([][]v1alpha1.ItemStatus, len(some))
 			err := workload.Each(some, func(shard *v1alpha1.Stage) (err error) {
 				if results.Need(shard.Status.Loop) {
 					records[slices.Index(some, shard)], err = p.itemsOf(ctx, shard)
@@ -131,7 +131,7 @@ func (p *pass) concludeShards(ctx context.Context, planned *plannedLoop, shards 
 }
 
 // itemsOf returns the records in a shard. If the shard is gone, that is an error here, and a later pass ends the loop.
-func (p *pass) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]v1alpha1.Item, error) {
+func (p *pass) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]v1alpha1.ItemStatus, error) {
 	var whole v1alpha1.Stage
 	if err := p.clients.Get(ctx, client.ObjectKeyFromObject(shard), &whole, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("reading the items of shard %s: %w", shard.Name, err)
@@ -167,7 +167,7 @@ func (p *pass) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade
 			return nil, nil, err
 		}
 		if number < tally.ShardsSeen {
-			attempt.Abort(&p.stage.Status.Execution, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted,
+			attempt.Abort(&p.stage.Status.ExecutionStatus, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted,
 				Message: fmt.Sprintf("the shard with the items from %d was removed before the loop had ended", offset)}, p.now)
 			break
 		}

@@ -71,7 +71,7 @@ func (p *pass) batches() bool { return workload.Batched(p.source.Innermost()) }
 
 // assign puts an item's call in a batch that is new in this pass. Since that is written down before the
 // TaskSet is made, and a TaskSet never gains a task, a call is in at most one.
-func (p *pass) assign(record *v1alpha1.Execution) {
+func (p *pass) assign(record *v1alpha1.ExecutionStatus) {
 	tally := p.stage.Status.Loop
 	if p.assigned%compile.MaxTasks == 0 {
 		tally.Batches++

@@ -20,7 +20,7 @@ import (
 
 // unit is one execution: the Stage's own, or an item's.
 type unit struct {
-	record *v1alpha1.Execution
+	record *v1alpha1.ExecutionStatus
 	// item is nil outside a loop.
 	item *effective.Item
 	// previous names the nested run that the first attempt reruns, if there is one.
@@ -67,7 +67,7 @@ func (p *pass) resolve(u *unit) bool {
 	if u.record.Phase == "" {
 		attempt.Begin(u.record, p.now)
 	}
-	resolved, halt := p.source.On(u.shelf).Resolve(u.item, u.record.History)
+	resolved, halt := p.source.On(u.shelf).Resolve(u.item, u.record.AttemptHistory)
 	u.input = attempt.Input{Job: resolved, Cancel: p.cancel, Now: p.now}
 	u.input.DefaultTimeout = httpcall.Timeout(p.source.Innermost().HTTP)
 	if halt != nil {
@@ -127,15 +127,15 @@ func (p *pass) follow(u *unit, seen workload.Observation) {
 }
 
 // around returns what is held around an execution's launches.
-func (p *pass) around(u *unit) []v1alpha1.Holding {
+func (p *pass) around(u *unit) []v1alpha1.HeldPermits {
 	return slices.Concat(p.definer.Spec.Origin.Held, lockmanager.Item(p.stage, u.index()))
 }
 
 func (p *pass) launch(u *unit) workload.Launch {
 	record, inner := u.record, u.input.Workload()
 	launch := workload.Launch{
-		Stage: p.stage, Spec: &p.definer.Spec, Work: inner.Work, Pods: u.input.Pods(record.History), Scope: &u.input.Scope,
-		Shelf: workload.Shelf(p.definer), Record: record.Launch, History: record.History, Vars: inner.Vars.WithHistory(record.History), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
+		Stage: p.stage, Spec: &p.definer.Spec, Work: inner.Work, Pods: u.input.Pods(record.AttemptHistory), Scope: &u.input.Scope,
+		Shelf: workload.Shelf(p.definer), Record: record.Launch, History: record.AttemptHistory, Vars: inner.Vars.WithHistory(record.AttemptHistory), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
 	}
 	launch.Timeout, _ = attempt.Timeout(record, u.input) // nothing is launched if it fails
 	useCacheLookup(&launch, record.Cache)
@@ -183,7 +183,7 @@ func (p *pass) launchDue(ctx context.Context) error {
 // claimLaunch reports whether a launch needs anything from the ledger, and asks for that.
 func (p *pass) claimLaunch(u *unit, configMaps *lockmanager.ConfigMaps) bool {
 	around, layer := p.around(u), u.input.Policy(func(work *v1alpha1.Work) bool { return work.Locks != nil })
-	needs, err := locks.Render(layer.Locks, layer.Vars.WithHistory(u.record.History), around, configMaps.Lookup)
+	needs, err := locks.Render(layer.Locks, layer.Vars.WithHistory(u.record.AttemptHistory), around, configMaps.Lookup)
 	if missing, ok := errors.AsType[*locks.MissingError](err); ok {
 		p.follow(u, workload.Observation{Progress: workload.Blocked, Wait: workload.Wait{
 			Reason: v1alpha1.ReasonConfigMapNotFound, Message: missing.Error(), Stuck: true,
@@ -214,10 +214,10 @@ func (p *pass) claimLaunch(u *unit, configMaps *lockmanager.ConfigMaps) bool {
 	return true
 }
 
-func (p *pass) claim(holding v1alpha1.Holding, around []v1alpha1.Holding, index int32, answered func(semaphore.Answer)) {
+func (p *pass) claim(holding v1alpha1.HeldPermits, around []v1alpha1.HeldPermits, index int32, answered func(semaphore.Answer)) {
 	p.answered = append(p.answered, answered)
 	p.claims = append(p.claims, semaphore.Claim{
-		Holding: holding, Ancestors: locks.Holders(around),
+		HeldPermits: holding, Ancestors: locks.Holders(around),
 		Priority: p.definer.Spec.Origin.Priority, Since: p.definer.Status.StartedAt.Time, Index: index,
 	})
 }

@@ -69,7 +69,7 @@ func servers(set *v1alpha1.TaskSet) (names []string) {
 		task := &set.Spec.Tasks[i]
 		result := set.Status.Result(task.Name)
 		open := result == nil && !task.Cancel || result != nil && !result.Phase.Ended() && (result.Agent != "" || !task.Cancel)
-		if server := task.Server(result); open && set.DeletionTimestamp == nil && !slices.Contains(names, server) {
+		if server := task.CurrentPlugin(result); open && set.DeletionTimestamp == nil && !slices.Contains(names, server) {
 			names = append(names, server)
 		}
 	}

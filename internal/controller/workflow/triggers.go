@@ -33,7 +33,7 @@ const prunePause = 5 * time.Second
 // matters spares a Workflow the progress reports of its runs.
 var matters = predicate.Funcs{UpdateFunc: func(update event.UpdateEvent) bool {
 	before, after := update.ObjectOld.(*v1alpha1.WorkflowRun), update.ObjectNew.(*v1alpha1.WorkflowRun)
-	return before.AtRest() || after.AtRest()
+	return before.IsFinished() || after.IsFinished()
 }}
 
 // firing is one look at a Workflow's triggers.

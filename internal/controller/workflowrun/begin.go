@@ -96,7 +96,7 @@ func (p *pass) acquire(ctx context.Context, in *dag.Input, vars expr.Vars) (bool
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
 	}
 	needs = append(needs, slots...)
-	claim := semaphore.Claim{Holding: lockmanager.Run(p.run, needs), Ancestors: locks.Holders(in.Lineage.Held), Priority: in.Lineage.Priority, Since: round.QueuedAt.Time}
+	claim := semaphore.Claim{HeldPermits: lockmanager.Run(p.run, needs), Ancestors: locks.Holders(in.Lineage.Held), Priority: in.Lineage.Priority, Since: round.QueuedAt.Time}
 	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []semaphore.Claim{claim})
 	switch answer := answers[claim.Holder]; {
 	case answer.Granted:

@@ -44,6 +44,6 @@ func (p *pass) forgetFault() {
 	status := &p.run.Status
 	if status.Frozen != nil && status.Frozen.Fault != nil {
 		status.Frozen, status.StartedAt = nil, nil
-		status.Round = v1alpha1.Round{Number: status.Round.Number}
+		status.Round = v1alpha1.RoundStatus{Number: status.Round.Number}
 	}
 }

@@ -119,11 +119,11 @@ func (p *pass) freezeAs(
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 		return nil, nil
 	}
-	if errs := program.Elsewhere(p.run.Spec.Execution.From(p.run.Namespace), field.NewPath("spec", "execution")); errs != nil {
+	if errs := program.Elsewhere(p.run.Spec.Execution.Resolve(p.run.Namespace), field.NewPath("spec", "execution")); errs != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 		return nil, nil
 	}
-	frozen := &v1alpha1.Frozen{
+	frozen := &v1alpha1.FrozenDefinitions{
 		Fault:       fault,
 		PodGC:       definitions.Workflow.PodGC,
 		Repository:  definitions.Workflow.Repository,
@@ -191,8 +191,8 @@ func (p *pass) gather(ctx context.Context) (*compile.Definitions, []compile.Miss
 }
 
 // lookUp reads the ConfigMaps that params come from, and reports whether all were there.
-func (p *pass) lookUp(ctx context.Context, program *compile.Program, frozen *v1alpha1.Frozen) (bool, error) {
-	entry := program.Plan(ptr.Deref(p.run.Spec.Nesting, v1alpha1.Nesting{}).Graph)
+func (p *pass) lookUp(ctx context.Context, program *compile.Program, frozen *v1alpha1.FrozenDefinitions) (bool, error) {
+	entry := program.Plan(ptr.Deref(p.run.Spec.Nesting, v1alpha1.NestedRunOrigin{}).Graph)
 	if entry == nil {
 		return true, nil // the run ends for that
 	}

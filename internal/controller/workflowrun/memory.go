@@ -8,7 +8,7 @@ import (
 )
 
 // slots returns the places among its namespace's runs that a run needs in order to begin.
-func (p *pass) slots() (slots []v1alpha1.Hold) {
+func (p *pass) slots() (slots []v1alpha1.Permit) {
 	if p.run != p.root {
 		return nil
 	}

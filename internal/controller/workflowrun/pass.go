@@ -91,10 +91,10 @@ func (p *pass) advance(ctx context.Context) error {
 // input returns what is fixed for the whole run.
 func (p *pass) input(program *compile.Program) (*dag.Input, error) {
 	run, root := p.run, p.root
-	nesting := ptr.Deref(run.Spec.Nesting, v1alpha1.Nesting{})
+	nesting := ptr.Deref(run.Spec.Nesting, v1alpha1.NestedRunOrigin{})
 	in := &dag.Input{
-		Plan: nested.Plan(program, run), Lineage: nesting.Lineage, Lookups: root.Status.Frozen.Lookups,
-		Targets: run.Spec.Targets, Orders: run.Spec.Orders, Now: p.now, Run: dag.FactsOf(root),
+		Plan: nested.Plan(program, run), Lineage: nesting.InheritedSettings, Lookups: root.Status.Frozen.Lookups,
+		Targets: run.Spec.Targets, Orders: run.Spec.RunControls, Now: p.now, Run: dag.FactsOf(root),
 	}
 	// The deletion of the outermost run reaches a nested run as the deletion of its Stage, which is only a Stop.
 	if root.DeletionTimestamp != nil {
@@ -109,7 +109,7 @@ func (p *pass) input(program *compile.Program) (*dag.Input, error) {
 		in.Lineage.ArchiveLogs = root.Status.Frozen.ArchiveLogs
 		in.Workflow = ptr.Deref(run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
 	}
-	in.Lineage.Execution = root.Spec.Execution.From(root.Namespace)
+	in.Lineage.Execution = root.Spec.Execution.Resolve(root.Namespace)
 	round := run.Status.Round
 	p.shelf = p.keeper.View(run, workload.RunShelf(in.Lineage))
 	p.shelf.Impatient = run.Spec.Cancel != "" || round.Interruption != nil || round.Deadline != nil && round.Deadline.Time.Before(p.now)

@@ -82,7 +82,9 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Desk, lan
 			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
 }
 
-func underway(run *v1alpha1.WorkflowRun) bool { return run.DeletionTimestamp == nil && !run.AtRest() }
+func underway(run *v1alpha1.WorkflowRun) bool {
+	return run.DeletionTimestamp == nil && !run.IsFinished()
+}
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	if err := r.desk.Ready(ctx); err != nil {

@@ -16,7 +16,7 @@ import (
 // reopen turns a finished run into one whose next round has yet to begin.
 func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
 	status := &p.run.Status
-	next := v1alpha1.Round{}
+	next := v1alpha1.RoundStatus{}
 	in, invalid := p.input(program)
 	if invalid == nil {
 		if _, err := p.look(ctx, p.run, in); err != nil {

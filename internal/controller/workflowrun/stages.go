@@ -137,7 +137,7 @@ func (p *pass) act(ctx context.Context, in *dag.Input, decision *dag.Decision, s
 		}
 	}
 	err = workload.Each(decision.Orders, func(order dag.Order) error {
-		return workload.Order(ctx, p.clients.Client, order.Stage, order.Stage.Spec.Orders, order.Orders)
+		return workload.Order(ctx, p.clients.Client, order.Stage, order.Stage.Spec.RunControls, order.RunControls)
 	})
 	due := len(decision.Start)
 	decision.Start = slices.DeleteFunc(decision.Start, func(start dag.Start) bool {
@@ -165,7 +165,7 @@ func (p *pass) start(ctx context.Context, in *dag.Input, decision *dag.Decision)
 	_ = workload.Each(starts, func(start dag.Start) error { // failures go into the states
 		// The spec shares memory with the plan, and the client decodes its answer into the object.
 		stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(stageName(p.run, start.Name)), Spec: *start.Spec.DeepCopy()}
-		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.Finalizer}
+		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.FinalizerOutcome}
 		if rerun := p.run.Spec.Rerun; rerun != nil && slices.Contains(rerun.Stages, start.Name) {
 			stage.Spec.Origin.RefreshCache = true
 		}

@@ -23,15 +23,15 @@ type Access interface {
 
 // otherNamespace returns the namespace of a place that is in this cluster and not home, or else "".
 // In another cluster, the kubeconfig's own user has the rights or not.
-func otherNamespace(place *v1alpha1.Elsewhere, home string) string {
-	if place = place.From(home); place == nil || place.KubeconfigSecretRef != nil {
+func otherNamespace(place *v1alpha1.ExecutionTarget, home string) string {
+	if place = place.Resolve(home); place == nil || place.KubeconfigSecretRef != nil {
 		return ""
 	}
 	return place.Namespace
 }
 
 // mayUse refuses a user who would have the manager create pods where the user cannot.
-func mayUse(ctx context.Context, request Request, refs *references, place *v1alpha1.Elsewhere, path *field.Path, why string) field.ErrorList {
+func mayUse(ctx context.Context, request Request, refs *references, place *v1alpha1.ExecutionTarget, path *field.Path, why string) field.ErrorList {
 	namespace := otherNamespace(place, request.Namespace)
 	if namespace == "" || request.Access == nil {
 		return nil
@@ -49,7 +49,7 @@ func mayUse(ctx context.Context, request Request, refs *references, place *v1alp
 
 // runElsewhere checks the `execution` of a run that is otherwise sound. Its workflow is nil if that is not known.
 func (r Reviewer) runElsewhere(ctx context.Context, request Request, refs *references, spec *v1alpha1.WorkflowRunSpec, workflow *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
-	place, at := spec.Execution.From(request.Namespace), path.Child("execution")
+	place, at := spec.Execution.Resolve(request.Namespace), path.Child("execution")
 	errs := mayUse(ctx, request, refs, place, at.Child("namespace"), "the run's pods would be there")
 	if place == nil || workflow == nil {
 		return errs
@@ -65,7 +65,7 @@ func (r Reviewer) runElsewhere(ctx context.Context, request Request, refs *refer
 // triggersElsewhere checks the `execution` of each trigger. The program is nil if the Workflow has other mistakes.
 func triggersElsewhere(ctx context.Context, request Request, refs *references, spec *v1alpha1.WorkflowSpec, program *compile.Program, path *field.Path) (errs field.ErrorList) {
 	for i := range spec.Triggers {
-		place, at := spec.Triggers[i].Run.Execution.From(request.Namespace), path.Child("triggers").Index(i).Child("run", "execution")
+		place, at := spec.Triggers[i].Run.Execution.Resolve(request.Namespace), path.Child("triggers").Index(i).Child("run", "execution")
 		errs = append(errs, mayUse(ctx, request, refs, place, at.Child("namespace"), "this trigger runs pods there")...)
 		if program != nil {
 			errs = append(errs, program.Elsewhere(place, at)...)
@@ -84,7 +84,7 @@ func usersElsewhere(ctx context.Context, request Request, refs *references, path
 	refs.note(err)
 	users := usersOf(request.Name, request.Namespace, workflows, runs)
 	for _, namespace := range slices.Sorted(maps.Keys(users)) {
-		errs = append(errs, mayUse(ctx, request, refs, &v1alpha1.Elsewhere{Namespace: namespace}, path, users[namespace]+" runs this Workflow there")...)
+		errs = append(errs, mayUse(ctx, request, refs, &v1alpha1.ExecutionTarget{Namespace: namespace}, path, users[namespace]+" runs this Workflow there")...)
 	}
 	return errs
 }
@@ -93,7 +93,7 @@ func usersElsewhere(ctx context.Context, request Request, refs *references, path
 func usersOf(name, home string, workflows []v1alpha1.Workflow, runs []v1alpha1.WorkflowRun) map[string]string {
 	specs := specsOf(workflows)
 	users := map[string]string{}
-	add := func(place *v1alpha1.Elsewhere, spec *v1alpha1.WorkflowSpec, user string) {
+	add := func(place *v1alpha1.ExecutionTarget, spec *v1alpha1.WorkflowSpec, user string) {
 		if namespace := otherNamespace(place, home); namespace != "" && users[namespace] == "" && reaches(spec, name, specs, map[string]bool{}) {
 			users[namespace] = user
 		}
@@ -107,12 +107,12 @@ func usersOf(name, home string, workflows []v1alpha1.Workflow, runs []v1alpha1.W
 	}
 	for i := range runs {
 		run := &runs[i]
-		if run.Spec.Execution == nil || run.Status.Frozen != nil || run.AtRest() {
+		if run.Spec.Execution == nil || run.Status.Frozen != nil || run.IsFinished() {
 			continue
 		}
 		spec := run.Spec.Workflow
 		if ref := run.Spec.WorkflowRef; ref != nil {
-			spec = &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Work: v1alpha1.Work{Uses: &v1alpha1.Uses{Workflow: ref.Name}}}}}
+			spec = &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Work: v1alpha1.Work{Uses: &v1alpha1.TemplateRef{Workflow: ref.Name}}}}}
 		}
 		add(run.Spec.Execution, spec, "WorkflowRun "+run.Name)
 		for _, definition := range run.Spec.Definitions {

@@ -53,7 +53,7 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 	var amendments []jsonpatch.Operation
 	update := func(before, after *v1alpha1.WorkflowRunSpec, path *field.Path) field.ErrorList {
 		rerun, workflow := after.Rerun != nil && after.Rerun.Count > stored.RerunCount(), stored.Spec.Workflow
-		if rerun && request.FindFrozen != nil && stored.Status.Frozen != nil && !v1alpha1.Restored(&stored) {
+		if rerun && request.FindFrozen != nil && stored.Status.Frozen != nil && !v1alpha1.IsRestored(&stored) {
 			definitions, err := request.FindFrozen(ctx, &stored)
 			refs.note(err)
 			workflow = definitions.Workflow
@@ -67,9 +67,9 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 			errs = append(errs, mayUse(ctx, request, refs, before.Execution, path.Child("rerun"), "the run's pods are there")...)
 		}
 		if !stored.Status.Phase.Ended() {
-			errs = append(errs, keepsCancel(before.Orders, after.Orders, path)...)
+			errs = append(errs, keepsCancel(before.RunControls, after.RunControls, path)...)
 		}
-		before.Orders, before.Rerun = after.Orders, after.Rerun
+		before.RunControls, before.Rerun = after.RunControls, after.Rerun
 		return append(errs, unchanged(before, after, path, "a run is one execution; delete it first, or give the new one another name")...)
 	}
 	verdict, err := review(request, rules[v1alpha1.WorkflowRunSpec]{defaults: defaultRun, create: create, update: update})
@@ -88,16 +88,16 @@ func checkRerun(stored *v1alpha1.WorkflowRun, after *v1alpha1.WorkflowRunSpec, p
 		}
 	case stored.Spec.Nesting != nil:
 		return field.ErrorList{field.Forbidden(path, "a nested run is rerun through the outermost one: patch that")}
-	case v1alpha1.Restored(stored):
+	case v1alpha1.IsRestored(stored):
 		return field.ErrorList{field.Forbidden(path, "the run was restored from a backup, so its stages cannot be kept: "+
 			"start it afresh with `windlass resubmit "+stored.Name+"`")}
-	case !stored.AtRest():
+	case !stored.IsFinished():
 		return field.ErrorList{field.Forbidden(path, "the run has not finished: wait for that, or cancel it first")}
 	}
 	return nil
 }
 
-func keepsCancel(before, after v1alpha1.Orders, path *field.Path) field.ErrorList {
+func keepsCancel(before, after v1alpha1.RunControls, path *field.Path) field.ErrorList {
 	if before.Cancel == v1alpha1.CancelTerminate && after.Cancel != before.Cancel || before.Cancel != "" && after.Cancel == "" {
 		return field.ErrorList{field.Forbidden(path.Child("cancel"), "a cancellation cannot be taken back: wait for the end, then rerun")}
 	}

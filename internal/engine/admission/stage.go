@@ -50,7 +50,7 @@ func reviewStage(ctx context.Context, request Request, refs *references) (Verdic
 		return checkResult(spec, &stored.Status, request.User, path.Child("result"))
 	}
 	create := func(spec *v1alpha1.StageSpec, path *field.Path) field.ErrorList {
-		if !equality.Semantic.DeepEqual(spec.Origin, v1alpha1.Origin{}) {
+		if !equality.Semantic.DeepEqual(spec.Origin, v1alpha1.StageOrigin{}) {
 			return field.ErrorList{field.Forbidden(path.Child("origin"), managerOnly)}
 		}
 		used := map[string]v1alpha1.WorkflowSpec{}
@@ -65,13 +65,13 @@ func reviewStage(ctx context.Context, request Request, refs *references) (Verdic
 		return append(compile.IneffectiveInStage(spec, used, path), answer(spec, path)...)
 	}
 	update := func(before, after *v1alpha1.StageSpec, path *field.Path) field.ErrorList {
-		errs := append(compile.StageOrders(after.Orders, path), keepsCancel(before.Orders, after.Orders, path)...)
+		errs := append(compile.StageOrders(after.RunControls, path), keepsCancel(before.RunControls, after.RunControls, path)...)
 		if before.Result == nil {
 			errs = append(errs, answer(after, path)...)
 		} else if unchanged(before.Result, after.Result, path, "") != nil {
 			errs = append(errs, field.Forbidden(path.Child("result"), fmt.Sprintf("%s has already given a result, and there is only one", before.Result.CompletedBy)))
 		}
-		before.Orders, before.Result = after.Orders, after.Result
+		before.RunControls, before.Result = after.RunControls, after.Result
 		return append(errs, unchanged(before, after, path, "a Stage is one execution; delete it first, or give the new one another name")...)
 	}
 	verdict, err := review(request, rules[v1alpha1.StageSpec]{defaults: defaultStage, create: create, update: update})
@@ -106,10 +106,10 @@ func checkResult(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus, user au
 
 // mayAnswer says why a user cannot answer an approval, if that is so.
 func mayAnswer(source *effective.Source, status *v1alpha1.StageStatus, user authenticationv1.UserInfo) string {
-	resolved, halt := source.Resolve(nil, status.History)
+	resolved, halt := source.Resolve(nil, status.AttemptHistory)
 	who := *source.Innermost().Approval
 	who.Prompt = "" // it may read a large value, which admission cannot wait for
-	question, err := wait.Question(&who, resolved.Workload().Vars.WithHistory(status.History))
+	question, err := wait.Question(&who, resolved.Workload().Vars.WithHistory(status.AttemptHistory))
 	if halt != nil || err != nil || status.Phase.Ended() || status.Launch.Stop != nil || source.Spec.Cancel != "" {
 		return "the approval is no longer waiting: rerun the run to be asked again"
 	}
@@ -135,7 +135,7 @@ func mayReport(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus) string {
 }
 
 // checkOutcome checks what a result says.
-func checkOutcome(declared []v1alpha1.Output, result *v1alpha1.Result, path *field.Path) (errs field.ErrorList) {
+func checkOutcome(declared []v1alpha1.Output, result *v1alpha1.StageResult, path *field.Path) (errs field.ErrorList) {
 	if result.Phase != v1alpha1.PhaseSucceeded && result.Phase != v1alpha1.PhaseFailed {
 		errs = append(errs, field.Invalid(path.Child("phase"), result.Phase, "use Succeeded, which approves, or Failed"))
 	}
@@ -145,7 +145,7 @@ func checkOutcome(declared []v1alpha1.Output, result *v1alpha1.Result, path *fie
 	return append(errs, checkAnswers(declared, result, path.Child("outputs"))...)
 }
 
-func checkAnswers(declared []v1alpha1.Output, result *v1alpha1.Result, path *field.Path) (errs field.ErrorList) {
+func checkAnswers(declared []v1alpha1.Output, result *v1alpha1.StageResult, path *field.Path) (errs field.ErrorList) {
 	var (
 		asked []string
 		set   outputs.Set

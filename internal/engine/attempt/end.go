@@ -20,7 +20,7 @@ const (
 )
 
 // ended closes an attempt, and either opens the next or ends the execution.
-func ended(record *v1alpha1.Execution, seen workload.Observation, in Input) Next {
+func ended(record *v1alpha1.ExecutionStatus, seen workload.Observation, in Input) Next {
 	outcome := seen.Outcome
 	outcome.State = bounded(outcome.State)
 	if in.Cancel != nil || outcome.Phase == v1alpha1.PhaseSucceeded {
@@ -33,7 +33,7 @@ func ended(record *v1alpha1.Execution, seen workload.Observation, in Input) Next
 	}
 
 	attempts := append(slices.Clone(record.Attempts), outcome)
-	following := v1alpha1.History{Attempt: record.Attempt + 1, Attempts: attempts[max(0, len(attempts)-maxAttemptsKept):]}
+	following := v1alpha1.AttemptHistory{Attempt: record.Attempt + 1, Attempts: attempts[max(0, len(attempts)-maxAttemptsKept):]}
 	failure := retry.Failure{State: outcome.State, Attempt: record.Attempt, Elapsed: retryTimeUsed(record, seen, in)}
 	policy := retryLayer(in)
 	pause, again, err := retry.Plan(policy.Retry, failure, policy.Vars.WithHistory(following))
@@ -44,35 +44,35 @@ func ended(record *v1alpha1.Execution, seen workload.Observation, in Input) Next
 		finish(record, outcome, seen.Outputs, in)
 		return Next{}
 	}
-	record.Phase, record.History = v1alpha1.PhaseRunning, following
+	record.Phase, record.AttemptHistory = v1alpha1.PhaseRunning, following
 	return relaunch(record, pause, fmt.Sprintf("attempt %d: %s; trying again in %s", failure.Attempt, outcome.Message, pause.Round(time.Millisecond)), in)
 }
 
-func relaunch(record *v1alpha1.Execution, pause time.Duration, why string, in Input) Next {
+func relaunch(record *v1alpha1.ExecutionStatus, pause time.Duration, why string, in Input) Next {
 	record.Launch = v1alpha1.Launch{Number: record.Launch.Number + 1, NotBefore: stamp(in.Now.Add(pause))}
 	explain(record, v1alpha1.ReasonBackoff, why)
 	return Next{WakeAt: record.Launch.NotBefore.Time}
 }
 
 // Forgo ends an execution whose work is not to be done, with the defaults of its outputs.
-func Forgo(record *v1alpha1.Execution, state v1alpha1.State, in Input) {
+func Forgo(record *v1alpha1.ExecutionStatus, state v1alpha1.State, in Input) {
 	finish(record, v1alpha1.Outcome{State: state}, nil, in)
 }
 
 // Abort ends an execution in a state, and touches nothing else.
-func Abort(record *v1alpha1.Execution, state v1alpha1.State, now time.Time) {
+func Abort(record *v1alpha1.ExecutionStatus, state v1alpha1.State, now time.Time) {
 	record.State, record.FinishedAt = bounded(state), stamp(now)
 }
 
 // finish records the outcome and the outputs together.
-func finish(record *v1alpha1.Execution, outcome v1alpha1.Outcome, values v1alpha1.Values, in Input) {
+func finish(record *v1alpha1.ExecutionStatus, outcome v1alpha1.Outcome, values v1alpha1.Values, in Input) {
 	record.Outcome, record.FinishedAt = outcome, stamp(in.Now)
 	record.State, record.Launch.Stop, record.Launch.Holds, record.Launch.Queued = bounded(outcome.State), nil, nil, false
 	record.RetryWindowStart = nil
 	record.Outputs, _ = outputs.WithDefaults(values, in.Workload().Outputs, in.Workload().Vars) // a default that fails stays absent
 }
 
-func explain(record *v1alpha1.Execution, reason, message string) {
+func explain(record *v1alpha1.ExecutionStatus, reason, message string) {
 	record.Reason, record.Message = reason, names.Abridge(message, names.MaxMessage)
 }
 

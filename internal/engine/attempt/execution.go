@@ -41,17 +41,17 @@ type Next struct {
 }
 
 // Begin opens the record of an execution.
-func Begin(record *v1alpha1.Execution, now time.Time) {
+func Begin(record *v1alpha1.ExecutionStatus, now time.Time) {
 	record.Phase, record.Attempt, record.StartedAt = v1alpha1.PhasePending, 1, stamp(now)
 }
 
 // Postpone says why a launch that is due is not made yet.
-func Postpone(record *v1alpha1.Execution, why v1alpha1.State) {
+func Postpone(record *v1alpha1.ExecutionStatus, why v1alpha1.State) {
 	explain(record, why.Reason, why.Message)
 }
 
 // Advance updates the record of an execution with what is seen of its launch.
-func Advance(record *v1alpha1.Execution, seen workload.Observation, in Input) Next {
+func Advance(record *v1alpha1.ExecutionStatus, seen workload.Observation, in Input) Next {
 	record.Launch.Name = cmp.Or(seen.Name, record.Launch.Name)
 	noteWork(record, seen, in.Now)
 	switch seen.Progress {
@@ -66,7 +66,7 @@ func Advance(record *v1alpha1.Execution, seen workload.Observation, in Input) Ne
 	return ended(record, seen, in)
 }
 
-func absent(record *v1alpha1.Execution, in Input) Next {
+func absent(record *v1alpha1.ExecutionStatus, in Input) Next {
 	if in.Cancel != nil {
 		finish(record, v1alpha1.Outcome{State: *in.Cancel}, nil, in)
 		return Next{}
@@ -81,7 +81,7 @@ func absent(record *v1alpha1.Execution, in Input) Next {
 	return Next{Start: true}
 }
 
-func blocked(record *v1alpha1.Execution, wait workload.Wait, in Input) Next {
+func blocked(record *v1alpha1.ExecutionStatus, wait workload.Wait, in Input) Next {
 	if state := outOfPatience(record, wait, in.Now); state != nil {
 		return ended(record, workload.Observation{Outcome: v1alpha1.Outcome{State: *state}}, in)
 	}
@@ -90,7 +90,7 @@ func blocked(record *v1alpha1.Execution, wait workload.Wait, in Input) Next {
 	return Next{WakeAt: in.Now.Add(min(max(in.Now.Sub(since.Time)/4, minBlockedPause), maxBlockedPause))}
 }
 
-func active(record *v1alpha1.Execution, seen workload.Observation, in Input) Next {
+func active(record *v1alpha1.ExecutionStatus, seen workload.Observation, in Input) Next {
 	launch := &record.Launch
 	openRetryWindow(record, seen, in)
 	if seen.Progress == workload.Running {
@@ -107,7 +107,7 @@ func active(record *v1alpha1.Execution, seen workload.Observation, in Input) Nex
 	if launch.Stop == nil {
 		state := cmp.Or(in.Cancel, seen.Doom, outOfPatience(record, seen.Wait, in.Now), timedOut(launch, length, seen.Wait, in.Now))
 		if state != nil {
-			launch.Stop = &v1alpha1.Stop{State: bounded(*state), At: *stamp(in.Now)}
+			launch.Stop = &v1alpha1.StopRequest{State: bounded(*state), At: *stamp(in.Now)}
 		}
 	}
 	if launch.Stop != nil {
@@ -132,9 +132,9 @@ func (n *Next) wakeBy(at time.Time) {
 }
 
 // Timeout renders the current attempt's timeout, which is zero if it has none.
-func Timeout(record *v1alpha1.Execution, in Input) (time.Duration, error) {
+func Timeout(record *v1alpha1.ExecutionStatus, in Input) (time.Duration, error) {
 	layer := in.Policy(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
-	return layer.Vars.WithHistory(record.History).Timeout(layer.Timeout, in.DefaultTimeout)
+	return layer.Vars.WithHistory(record.AttemptHistory).Timeout(layer.Timeout, in.DefaultTimeout)
 }
 
 func timedOut(launch *v1alpha1.Launch, length time.Duration, wait workload.Wait, now time.Time) *v1alpha1.State {
@@ -150,7 +150,7 @@ func timedOut(launch *v1alpha1.Launch, length time.Duration, wait workload.Wait,
 
 // outOfPatience keeps the time since which a launch has been stuck, and says when that is too long.
 // A kubelet shows no obstacle while it tries again, so a wait without a reason does not reset it.
-func outOfPatience(record *v1alpha1.Execution, wait workload.Wait, now time.Time) *v1alpha1.State {
+func outOfPatience(record *v1alpha1.ExecutionStatus, wait workload.Wait, now time.Time) *v1alpha1.State {
 	launch := &record.Launch
 	switch {
 	case launch.Started || wait.Reason == v1alpha1.ReasonUnschedulable || wait.Reason == v1alpha1.ReasonQuota:

@@ -38,7 +38,7 @@ func waiting(progress workload.Progress, reason string, stuck bool) workload.Obs
 type course struct {
 	t      *testing.T
 	in     Input
-	record v1alpha1.Execution
+	record v1alpha1.ExecutionStatus
 }
 
 func begin(t *testing.T, work string) *course {
@@ -53,7 +53,7 @@ func begin(t *testing.T, work string) *course {
 	if err != nil {
 		t.Fatal(err)
 	}
-	resolved, halt := source.Resolve(nil, v1alpha1.History{})
+	resolved, halt := source.Resolve(nil, v1alpha1.AttemptHistory{})
 	c := &course{t: t, in: Input{Job: resolved, Now: epoch}}
 	if Begin(&c.record, epoch); halt != nil {
 		Forgo(&c.record, *halt, c.in)

@@ -14,13 +14,13 @@ const maxPeriods = 32
 // NotePeriods records what a Stage and each of its unfinished items is doing at this moment: working, or waiting
 // for some reason. It reads only fields that the status holds anyway, so it never causes a write of its own.
 func NotePeriods(status *v1alpha1.StageStatus, now time.Time) {
-	notePeriod(&status.Execution, now)
+	notePeriod(&status.ExecutionStatus, now)
 	for i := range status.Items {
-		notePeriod(&status.Items[i].Execution, now)
+		notePeriod(&status.Items[i].ExecutionStatus, now)
 	}
 }
 
-func notePeriod(record *v1alpha1.Execution, now time.Time) {
+func notePeriod(record *v1alpha1.ExecutionStatus, now time.Time) {
 	switch {
 	case record.Phase.Ended():
 	case record.Launch.Started && record.Phase != v1alpha1.PhaseWaiting:
@@ -31,7 +31,7 @@ func notePeriod(record *v1alpha1.Execution, now time.Time) {
 }
 
 // beginPeriod adds a period, unless the current one is of the same kind. An empty wait stands for work.
-func beginPeriod(record *v1alpha1.Execution, wait string, at time.Time) {
+func beginPeriod(record *v1alpha1.ExecutionStatus, wait string, at time.Time) {
 	current := v1alpha1.Period{Wait: v1alpha1.WaitStarting}
 	if len(record.Periods) > 0 {
 		current = record.Periods[len(record.Periods)-1]

@@ -13,9 +13,9 @@ import (
 // note ends a reconcile at a second of the execution's life, with the execution as an item of a loop.
 func (c *course) note(second int) {
 	c.record.Worked = nil
-	status := v1alpha1.StageStatus{Items: []v1alpha1.Item{{Execution: c.record}}}
+	status := v1alpha1.StageStatus{Items: []v1alpha1.ItemStatus{{ExecutionStatus: c.record}}}
 	NotePeriods(&status, epoch.Add(time.Duration(second)*time.Second))
-	c.record = status.Items[0].Execution
+	c.record = status.Items[0].ExecutionStatus
 }
 
 func (c *course) see(second int, seen workload.Observation) {

@@ -14,10 +14,10 @@ func Routine(stored, now *v1alpha1.StageStatus) bool {
 	if now.Loop != nil {
 		return routineLoop(stored, now)
 	}
-	return !now.Phase.Ended() && routine(&stored.Execution, &now.Execution)
+	return !now.Phase.Ended() && routine(&stored.ExecutionStatus, &now.ExecutionStatus)
 }
 
-func routine(stored, now *v1alpha1.Execution) bool {
+func routine(stored, now *v1alpha1.ExecutionStatus) bool {
 	if now.Phase != v1alpha1.PhasePending && now.Phase != v1alpha1.PhaseRunning || now.Launch.Name == "" {
 		return equality.Semantic.DeepEqual(stored, now)
 	}
@@ -43,10 +43,10 @@ func routineLoop(stored, now *v1alpha1.StageStatus) bool {
 	tally := *stored.Loop
 	tally.Active, tally.Queued, tally.Succeeded = now.Loop.Active, now.Loop.Queued, now.Loop.Succeeded
 	tally.OutputBytes, tally.ShardsSeen = now.Loop.OutputBytes, now.Loop.ShardsSeen
-	return tally == *now.Loop && slices.EqualFunc(stored.Items, now.Items, func(before, after v1alpha1.Item) bool {
+	return tally == *now.Loop && slices.EqualFunc(stored.Items, now.Items, func(before, after v1alpha1.ItemStatus) bool {
 		if after.Phase == v1alpha1.PhaseSucceeded {
 			return before.Phase == after.Phase || tally.Parallelism == 0 && before.Launch.Holds == nil
 		}
-		return routine(&before.Execution, &after.Execution)
+		return routine(&before.ExecutionStatus, &after.ExecutionStatus)
 	})
 }

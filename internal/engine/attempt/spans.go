@@ -9,7 +9,7 @@ import (
 )
 
 // noteWork opens the current attempt's span once its work has begun, and closes it when that stops.
-func noteWork(record *v1alpha1.Execution, seen workload.Observation, now time.Time) {
+func noteWork(record *v1alpha1.ExecutionStatus, seen workload.Observation, now time.Time) {
 	began := seen.Began
 	if began.IsZero() && seen.Progress == workload.Running && !seen.Queued || began.After(now) {
 		began = now
@@ -19,14 +19,14 @@ func noteWork(record *v1alpha1.Execution, seen workload.Observation, now time.Ti
 		beginPeriod(record, "", began)
 	}
 	if last := len(record.Worked) - 1; !began.IsZero() && (last < 0 || record.Worked[last].Attempt != record.Attempt) {
-		record.Worked = append(slices.Clone(record.Worked[max(0, last+1-maxAttemptsKept):]), v1alpha1.Span{Attempt: record.Attempt, From: *stamp(began)})
+		record.Worked = append(slices.Clone(record.Worked[max(0, last+1-maxAttemptsKept):]), v1alpha1.WorkSpan{Attempt: record.Attempt, From: *stamp(began)})
 	}
 	if seen.Progress == workload.Waiting || seen.Progress == workload.Ended {
 		endWork(record, now)
 	}
 }
 
-func endWork(record *v1alpha1.Execution, now time.Time) {
+func endWork(record *v1alpha1.ExecutionStatus, now time.Time) {
 	if last := len(record.Worked) - 1; last >= 0 && record.Worked[last].To == nil {
 		record.Worked = slices.Clone(record.Worked)
 		record.Worked[last].To = stamp(now)

@@ -15,7 +15,7 @@ func retryLayer(in Input) effective.Layer {
 
 // openRetryWindow notes the time from which `retry.maxDuration` counts, once the first attempt has begun.
 // An attempt begins when its timeout does, so the wait for locks, slots and quota is over by then.
-func openRetryWindow(record *v1alpha1.Execution, seen workload.Observation, in Input) {
+func openRetryWindow(record *v1alpha1.ExecutionStatus, seen workload.Observation, in Input) {
 	if record.RetryWindowStart != nil {
 		return
 	}
@@ -36,7 +36,7 @@ func openRetryWindow(record *v1alpha1.Execution, seen workload.Observation, in I
 
 // DiscountWait takes the time from when a retry was due until it was granted its locks and slots out of
 // `retry.maxDuration`.
-func DiscountWait(record *v1alpha1.Execution, granted time.Time) {
+func DiscountWait(record *v1alpha1.ExecutionStatus, granted time.Time) {
 	due := record.Launch.NotBefore
 	if record.RetryWindowStart == nil || due == nil || !granted.After(due.Time) {
 		return
@@ -46,7 +46,7 @@ func DiscountWait(record *v1alpha1.Execution, granted time.Time) {
 }
 
 // retryTimeUsed returns how much of `retry.maxDuration` is used when an attempt has ended.
-func retryTimeUsed(record *v1alpha1.Execution, seen workload.Observation, in Input) time.Duration {
+func retryTimeUsed(record *v1alpha1.ExecutionStatus, seen workload.Observation, in Input) time.Duration {
 	seen.Progress = workload.Ended
 	openRetryWindow(record, seen, in)
 	if record.RetryWindowStart == nil {

@@ -13,7 +13,7 @@ const GracePeriod = 30 * 24 * time.Hour
 // Such a run may have succeeded, and only be waiting for its record to be handed back. Deleting it would delete its
 // artifacts. If it was cut off instead, it is the only trace of that work.
 func SparedUntil(run *v1alpha1.WorkflowRun) time.Time {
-	if !v1alpha1.Restored(run) || run.Status.Reason != v1alpha1.ReasonRestored || run.Status.FinishedAt == nil {
+	if !v1alpha1.IsRestored(run) || run.Status.Reason != v1alpha1.ReasonRestored || run.Status.FinishedAt == nil {
 		return time.Time{}
 	}
 	return run.Status.FinishedAt.Add(GracePeriod)

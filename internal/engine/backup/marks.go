@@ -27,7 +27,7 @@ type StartedWith struct {
 func ReadStartedWith(run *v1alpha1.WorkflowRun) StartedWith {
 	var with StartedWith
 	text := run.Annotations[v1alpha1.AnnotationStartedWith]
-	if !v1alpha1.Restored(run) || json.Unmarshal([]byte(text), &with) != nil {
+	if !v1alpha1.IsRestored(run) || json.Unmarshal([]byte(text), &with) != nil {
 		return StartedWith{}
 	}
 	return with
@@ -79,20 +79,20 @@ func MissingMarks(object metav1.Object) map[string]string {
 	return startedAs(object, object.GetUID())
 }
 
-// Restored is v1alpha1.Restored, but it also recognises a part that came back while the webhooks were not installed.
+// Restored is v1alpha1.IsRestored, but it also recognises a part that came back while the webhooks were not installed.
 func Restored(object metav1.Object) bool {
-	return v1alpha1.Restored(object) || detached(object)
+	return v1alpha1.IsRestored(object) || detached(object)
 }
 
 // MayWork reports whether work may be started for a Stage or a TaskSet. It is false for one that was restored,
 // and for one that could not yet be recognised after a restore.
 func MayWork(object metav1.Object) bool {
-	return !v1alpha1.Restored(object) && MissingMarks(object) == nil
+	return !v1alpha1.IsRestored(object) && MissingMarks(object) == nil
 }
 
 // Outermost reports whether a run freezes its own definitions and keeps its own files.
 func Outermost(run *v1alpha1.WorkflowRun) bool {
-	return ptr.Deref(run.Spec.Nesting, v1alpha1.Nesting{}).Root == ""
+	return ptr.Deref(run.Spec.Nesting, v1alpha1.NestedRunOrigin{}).Root == ""
 }
 
 // detached reports whether a part has neither an owner nor a status. The manager creates no part without an owner,

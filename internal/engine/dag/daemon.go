@@ -32,23 +32,23 @@ func (w *walk) dismiss(graph []*compile.Node) {
 	}
 	for _, node := range graph {
 		if known := w.results[node.Index]; known.stage != nil && !known.Phase.Ended() && known.stage.Spec.Cancel == "" && w.orders(node).Cancel == "" {
-			w.Orders = append(w.Orders, Order{Stage: known.stage, Orders: v1alpha1.Orders{Cancel: v1alpha1.CancelStop}})
+			w.Orders = append(w.Orders, Order{Stage: known.stage, RunControls: v1alpha1.RunControls{Cancel: v1alpha1.CancelStop}})
 		}
 	}
 }
 
 // asNeed is how a stage of the same graph sees a daemon that was stopped: as it was while it
 // served. Otherwise a `when` that was false then could come true at the end.
-func asNeed(node *compile.Node, facts v1alpha1.StageFacts) v1alpha1.StageFacts {
+func asNeed(node *compile.Node, facts v1alpha1.StageVariables) v1alpha1.StageVariables {
 	if node.IsDaemon() && facts.IP != "" && facts.Phase != v1alpha1.PhaseFailed && facts.Phase != v1alpha1.PhaseError {
-		return v1alpha1.StageFacts{Outcome: v1alpha1.Outcome{State: v1alpha1.State{Phase: v1alpha1.PhaseRunning}}, IP: facts.IP}
+		return v1alpha1.StageVariables{Outcome: v1alpha1.Outcome{State: v1alpha1.State{Phase: v1alpha1.PhaseRunning}}, IP: facts.IP}
 	}
 	return facts
 }
 
 // revive has the daemons run again if anything else does, since that may rely on them. What
 // succeeded beside them is still kept.
-func (w *walk) revive(next *v1alpha1.Round, again []bool) {
+func (w *walk) revive(next *v1alpha1.RoundStatus, again []bool) {
 	for _, node := range w.main {
 		if node.IsDaemon() && slices.Contains(again, true) {
 			delete(next.Kept, node.Name)

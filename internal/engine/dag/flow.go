@@ -21,19 +21,19 @@ import (
 type Input struct {
 	Plan   *compile.Plan
 	Params map[string]v1alpha1.TypedValue
-	Run    *v1alpha1.RunFacts
+	Run    *v1alpha1.RunVariables
 	// Workflow names the Workflow that the run is of. It is empty for an inline workflow and for a nested run.
 	Workflow string
 	// Lineage is what the run hands down to its Stages, and Lookups what params read from ConfigMaps.
-	Lineage v1alpha1.Lineage
+	Lineage v1alpha1.InheritedSettings
 	Lookups map[string]string
 	// Shelf has the large values.
 	Shelf   expr.Shelf
 	Targets []string
-	Orders  v1alpha1.Orders
+	Orders  v1alpha1.RunControls
 
 	// Round and Recorded, the summary, are from the run's status.
-	Round    v1alpha1.Round
+	Round    v1alpha1.RoundStatus
 	Recorded []v1alpha1.StageSummary
 	// Seen names the stages whose Stage has been seen in this round. The summary may not say so yet.
 	Seen sets.Set[string]
@@ -63,7 +63,7 @@ type Decision struct {
 	// if the API server confirms that.
 	Absent []string
 	// Round must be written down, if it has changed, before anything is started or ordered.
-	Round v1alpha1.Round
+	Round v1alpha1.RoundStatus
 	// Start holds the Stages to make, and Orders those that have yet to be told something.
 	Start  []Start
 	Orders []Order
@@ -85,7 +85,7 @@ type Start struct {
 // Order is what a Stage is to be told.
 type Order struct {
 	Stage *v1alpha1.Stage
-	v1alpha1.Orders
+	v1alpha1.RunControls
 }
 
 // result is what is known of one stage.
@@ -186,13 +186,13 @@ func (w *walk) interruption() *v1alpha1.State {
 }
 
 // ending is what `finally` is told of the stages before it.
-func (w *walk) ending() *v1alpha1.Ending {
+func (w *walk) ending() *v1alpha1.GraphOutcome {
 	const maxFailures = 100
-	ending := &v1alpha1.Ending{Phase: w.mainOutcome().Phase, Duration: metav1.Duration{Duration: w.in.Now.Sub(w.in.StartedAt).Round(time.Millisecond)}}
+	ending := &v1alpha1.GraphOutcome{Phase: w.mainOutcome().Phase, Duration: metav1.Duration{Duration: w.in.Now.Sub(w.in.StartedAt).Round(time.Millisecond)}}
 	for _, node := range w.main {
 		known := w.results[node.Index]
 		if (known.Phase == v1alpha1.PhaseFailed || known.Phase == v1alpha1.PhaseError) && !w.met(node) && len(ending.Failures) < maxFailures {
-			ending.Failures = append(ending.Failures, v1alpha1.Failure{Stage: node.Name, Phase: known.Phase, Message: names.Abridge(known.Message, maxSummaryMessage)})
+			ending.Failures = append(ending.Failures, v1alpha1.StageFailure{Stage: node.Name, Phase: known.Phase, Message: names.Abridge(known.Message, maxSummaryMessage)})
 		}
 	}
 	return ending
@@ -200,9 +200,9 @@ func (w *walk) ending() *v1alpha1.Ending {
 
 // orders returns what a stage is to obey. Work that is being ended is not suspended, or it would
 // never end.
-func (w *walk) orders(node *compile.Node) v1alpha1.Orders {
+func (w *walk) orders(node *compile.Node) v1alpha1.RunControls {
 	given := w.in.Orders
-	orders := v1alpha1.Orders{Suspend: given.Suspend && given.Cancel == "" && w.Round.Interruption == nil}
+	orders := v1alpha1.RunControls{Suspend: given.Suspend && given.Cancel == "" && w.Round.Interruption == nil}
 	switch {
 	case w.Round.Interruption == nil && !node.Final: // stages are cut short only once the run knows why
 	case given.Cancel == v1alpha1.CancelTerminate:

@@ -32,7 +32,7 @@ func input(g Gomega, workflow, statuses string) Input {
 	g.Expect(errs).To(BeEmpty())
 	known, start := decode[map[string]v1alpha1.StageStatus](g, statuses), time.Unix(0, 0)
 	return Input{
-		Plan: program.Plan(v1alpha1.Uses{}), Run: &v1alpha1.RunFacts{Name: "run"}, StartedAt: start, Now: start.Add(time.Minute),
+		Plan: program.Plan(v1alpha1.TemplateRef{}), Run: &v1alpha1.RunVariables{Name: "run"}, StartedAt: start, Now: start.Add(time.Minute),
 		Stage: func(name string) *v1alpha1.Stage {
 			if status, found := known[name]; found {
 				return &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: status}
@@ -60,7 +60,7 @@ func TestANestedWorkflowCanOnlyTurnLogArchivingOff(t *testing.T) {
 func TestTheRunSaysWhy(t *testing.T) {
 	for name, test := range map[string]struct {
 		statuses string
-		orders   v1alpha1.Orders
+		orders   v1alpha1.RunControls
 		want     string
 	}{
 		"a failure before an error": {
@@ -76,11 +76,11 @@ func TestTheRunSaysWhy(t *testing.T) {
 			want:     "Running Quota stage b: no quota",
 		},
 		"Terminate while no Stage is up": {
-			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}}`, orders: v1alpha1.Orders{Cancel: v1alpha1.CancelTerminate},
+			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}}`, orders: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
 			want: "Cancelled Cancelled the run was cancelled",
 		},
 		"Terminate after the last stage": {
-			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}, c: {phase: Succeeded}}`, orders: v1alpha1.Orders{Cancel: v1alpha1.CancelTerminate},
+			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}, c: {phase: Succeeded}}`, orders: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
 			want: "Succeeded  ",
 		},
 	} {
@@ -97,9 +97,9 @@ func TestTheRunSaysWhy(t *testing.T) {
 func TestAStageIsNotResumedToBeCancelled(t *testing.T) {
 	g := NewWithT(t)
 	in := input(g, `stages: [{name: a, sleep: 1s}]`, `{}`)
-	in.Orders = v1alpha1.Orders{Suspend: true, Cancel: v1alpha1.CancelStop}
+	in.Orders = v1alpha1.RunControls{Suspend: true, Cancel: v1alpha1.CancelStop}
 	in.Stage = func(string) *v1alpha1.Stage {
-		return &v1alpha1.Stage{Spec: v1alpha1.StageSpec{Orders: v1alpha1.Orders{Suspend: true}}}
+		return &v1alpha1.Stage{Spec: v1alpha1.StageSpec{RunControls: v1alpha1.RunControls{Suspend: true}}}
 	}
 	g.Expect(Decide(in).Orders).To(ConsistOf(HaveField("Orders", in.Orders)))
 }
@@ -150,7 +150,7 @@ stages: [{name: a, sleep: 1s, allowFailure: true}, {name: b, sleep: 1s}]
 finally: [{name: report, container: {image: i, args: ["${{ run.failures }}"]}}]`,
 		`{a: {phase: Failed}, b: {phase: Error, message: lost}}`)).Start
 	g.Expect(starts).To(HaveLen(1))
-	g.Expect(starts[0].Spec.Scope.Run.Ending.Failures).To(ConsistOf(v1alpha1.Failure{Stage: "b", Phase: v1alpha1.PhaseError, Message: "lost"}))
+	g.Expect(starts[0].Spec.Scope.Run.Ending.Failures).To(ConsistOf(v1alpha1.StageFailure{Stage: "b", Phase: v1alpha1.PhaseError, Message: "lost"}))
 }
 
 func TestALongSummaryKeepsFailuresAndThenWorkInHand(t *testing.T) {

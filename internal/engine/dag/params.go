@@ -14,8 +14,8 @@ import (
 const maxRecordedParams = 8 << 10
 
 // FactsOf returns what expressions read as `run`, given the outermost run.
-func FactsOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunFacts {
-	facts := &v1alpha1.RunFacts{
+func FactsOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunVariables {
+	facts := &v1alpha1.RunVariables{
 		Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
 		Labels: root.Labels, Annotations: root.Annotations,
 		CreatedAt: root.CreationTimestamp, ScheduledAt: ptr.Deref(root.Spec.ScheduledAt, root.CreationTimestamp),

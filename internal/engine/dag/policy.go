@@ -12,10 +12,10 @@ import (
 
 // Vars returns the scope of the run's own policy.
 func (in *Input) Vars() (expr.Vars, error) {
-	return in.varsOf(&v1alpha1.Scope{Params: in.Params, Run: in.Run})
+	return in.varsOf(&v1alpha1.ExpressionScope{Params: in.Params, Run: in.Run})
 }
 
-func (in *Input) varsOf(scope *v1alpha1.Scope) (expr.Vars, error) {
+func (in *Input) varsOf(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
 	vars, err := expr.NewVars(scope)
 	return vars.WithShelf(in.Shelf), err
 }
@@ -41,7 +41,7 @@ func (in *Input) Inherit(uid types.UID) (err error) {
 	if err != nil {
 		return fmt.Errorf("parallelism: %w", err)
 	}
-	in.Lineage.Slots = slices.Concat(in.Lineage.Slots, []v1alpha1.Hold{{Name: string(uid), Slot: true, Limit: limit}})
+	in.Lineage.Slots = slices.Concat(in.Lineage.Slots, []v1alpha1.Permit{{Name: string(uid), Slot: true, Limit: limit}})
 	return nil
 }
 

@@ -9,6 +9,6 @@ import (
 // and `run`, and nothing of the other stages. It shares memory with the plan.
 func (in *Input) Preview(node *compile.Node) (*v1alpha1.StageSpec, error) {
 	w := &walk{in: *in}
-	spec, err := w.spec(node, v1alpha1.Scope{Params: in.Params, Run: in.Run})
+	spec, err := w.spec(node, v1alpha1.ExpressionScope{Params: in.Params, Run: in.Run})
 	return &spec, err
 }

@@ -10,13 +10,13 @@ import (
 
 // Rerun returns the round that follows a finished one. What did not succeed runs again, as do the
 // named stages, all that depends on either, and `finally`.
-func Rerun(finished Input, named []string) v1alpha1.Round {
+func Rerun(finished Input, named []string) v1alpha1.RoundStatus {
 	resumable := finished.Round.Resumed
-	finished.Orders, finished.Round, finished.Recorded = v1alpha1.Orders{}, v1alpha1.Round{}, nil
+	finished.Orders, finished.Round, finished.Recorded = v1alpha1.RunControls{}, v1alpha1.RoundStatus{}, nil
 	w := newWalk(finished)
 	w.resolveAll(w.main)
 
-	next := v1alpha1.Round{Kept: map[string]string{}, Resumed: map[string]string{}}
+	next := v1alpha1.RoundStatus{Kept: map[string]string{}, Resumed: map[string]string{}}
 	again := make([]bool, len(w.results))
 	for _, node := range w.main {
 		known, earlier := w.results[node.Index], ""

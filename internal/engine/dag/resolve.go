@@ -56,12 +56,12 @@ func (w *walk) follow(node *compile.Node, stage *v1alpha1.Stage) result {
 	if known.Phase == "" {
 		known.Phase = v1alpha1.PhasePending
 	}
-	orders, has := w.orders(node), stage.Spec.Orders
+	orders, has := w.orders(node), stage.Spec.RunControls
 	if orders.Cancel != "" { // a nested run that was resumed first could start work before it is cancelled
 		orders.Suspend = has.Suspend
 	}
 	if !known.Phase.Ended() && (orders.Suspend != has.Suspend || orders.Cancel > has.Cancel) {
-		w.Orders = append(w.Orders, Order{Stage: stage, Orders: orders})
+		w.Orders = append(w.Orders, Order{Stage: stage, RunControls: orders})
 	}
 	return known
 }
@@ -122,7 +122,7 @@ func (w *walk) doubt(node *compile.Node) {
 
 // gate returns the state of a ready stage that is not to start, or nil. A `when` that is left for the
 // Stage is returned too: one for each item, and one that reads a large value, which the run does not wait for.
-func gate(node *compile.Node, scope *v1alpha1.Scope) (*v1alpha1.Condition, *v1alpha1.State) {
+func gate(node *compile.Node, scope *v1alpha1.ExpressionScope) (*v1alpha1.Condition, *v1alpha1.State) {
 	if node.When == nil || effective.PerItem(&node.Work) {
 		return node.When, nil
 	}
@@ -137,14 +137,14 @@ func gate(node *compile.Node, scope *v1alpha1.Scope) (*v1alpha1.Condition, *v1al
 }
 
 // spec returns the spec of a stage's Stage. It shares memory with the plan.
-func (w *walk) spec(node *compile.Node, scope v1alpha1.Scope) (v1alpha1.StageSpec, error) {
+func (w *walk) spec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha1.StageSpec, error) {
 	defaults, err := node.Defaults(w.in.Lineage.Defaults, w.in.Lookups, w.in.Run)
 	if err != nil {
 		return v1alpha1.StageSpec{}, err
 	}
 	spec := v1alpha1.StageSpec{Work: node.Work, ServiceAccountName: w.in.Run.ServiceAccountName, Scope: scope, Origin: node.Origin}
 	origin := &spec.Origin
-	origin.Lineage, origin.Previous, origin.Calls = w.in.Lineage, w.Round.Resumed[node.Name], slices.Clone(origin.Calls)
+	origin.InheritedSettings, origin.Previous, origin.Calls = w.in.Lineage, w.Round.Resumed[node.Name], slices.Clone(origin.Calls)
 	origin.Defaults = defaults
 	for i := range origin.Calls {
 		origin.Calls[i].Given = compile.Supply(origin.Calls[i].Params, nil, w.in.Lookups)
@@ -169,7 +169,7 @@ func (w *walk) without(node *compile.Node, state v1alpha1.State) result {
 	if !slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Default != nil }) {
 		return ended
 	}
-	var scope v1alpha1.Scope
+	var scope v1alpha1.ExpressionScope
 	if node.Uses == nil {
 		scope = w.scope(node)
 	}

@@ -9,12 +9,12 @@ import (
 )
 
 // scope gathers the values that a stage reads, and no others. Without a reader, it is for the outputs.
-func (w *walk) scope(reader *compile.Node) v1alpha1.Scope {
+func (w *walk) scope(reader *compile.Node) v1alpha1.ExpressionScope {
 	reads, final := w.in.Plan.OutputReads, false
 	if reader != nil {
 		reads, final = reader.Reads, reader.Final
 	}
-	whole := v1alpha1.Scope{Params: w.in.Params, Run: w.facts(final), Stages: map[string]v1alpha1.StageFacts{}}
+	whole := v1alpha1.ExpressionScope{Params: w.in.Params, Run: w.facts(final), Stages: map[string]v1alpha1.StageVariables{}}
 	for _, read := range reads {
 		if read[0] != "stages" {
 			continue
@@ -30,7 +30,7 @@ func (w *walk) scope(reader *compile.Node) v1alpha1.Scope {
 	return reads.Narrow(&whole)
 }
 
-func (w *walk) facts(final bool) *v1alpha1.RunFacts {
+func (w *walk) facts(final bool) *v1alpha1.RunVariables {
 	if !final {
 		return w.in.Run
 	}
@@ -39,9 +39,9 @@ func (w *walk) facts(final bool) *v1alpha1.RunFacts {
 	return &facts
 }
 
-func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageFacts {
+func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageVariables {
 	known := w.results[node.Index]
-	facts := v1alpha1.StageFacts{Outcome: known.Outcome, IP: known.ip(), Outputs: map[string]v1alpha1.TypedValue{}}
+	facts := v1alpha1.StageVariables{Outcome: known.Outcome, IP: known.ip(), Outputs: map[string]v1alpha1.TypedValue{}}
 	for name, value := range known.outputs {
 		facts.Outputs[name] = v1alpha1.TypedValue{Value: value}
 	}

@@ -78,7 +78,7 @@ func renderData[T any](value *T, path *field.Path, vars expr.Vars) (first error)
 
 // RerunWith is Rerun for a round of whose claims only some are left. The stages that mounted any
 // other run again in full, since what they wrote is gone.
-func RerunWith(left map[string]string, finished Input, named []string) v1alpha1.Round {
+func RerunWith(left map[string]string, finished Input, named []string) v1alpha1.RoundStatus {
 	named = slices.Clone(named)
 	for _, claim := range finished.Plan.Claims {
 		if left[claim.Name] != "" {

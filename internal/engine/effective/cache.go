@@ -35,7 +35,7 @@ func setsCache(work *v1alpha1.Work) bool { return work.Cache != nil }
 
 // Cache renders the `cache` of an execution. The result is the same for all of its attempts.
 func (s *Source) Cache(item *Item) (*Cache, error) {
-	first := v1alpha1.History{Attempt: 1}
+	first := v1alpha1.AttemptHistory{Attempt: 1}
 	job, halt := s.Resolve(item, first)
 	if halt != nil {
 		return nil, fmt.Errorf("cache: %s", halt.Message)
@@ -78,14 +78,14 @@ func Counted(work v1alpha1.Work) v1alpha1.Work {
 	block := *work.Pod
 	block.Labels, block.Tolerations, block.PriorityClassName, block.ImagePullSecrets = nil, nil, "", nil
 	work.Pod = &block
-	if equality.Semantic.DeepEqual(block, v1alpha1.Pod{}) {
+	if equality.Semantic.DeepEqual(block, v1alpha1.PodSettings{}) {
 		work.Pod = nil
 	}
 	return work
 }
 
 // fingerprint adds the work as it is rendered, and what surrounds it.
-func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.History) {
+func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.AttemptHistory) {
 	layer := job.Workload()
 	vars, work := layer.Vars.WithHistory(history), Counted(*layer.Work)
 	work.Pod = nil // it is among the blocks below
@@ -94,7 +94,7 @@ func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.Hi
 		sum.AddReads(httpcall.Reads(work.HTTP, nil), vars)
 	}
 	for _, block := range job.Pods(history) {
-		if counted := Counted(v1alpha1.Work{Pod: block.Pod}); counted.Pod != nil {
+		if counted := Counted(v1alpha1.Work{Pod: block.PodSettings}); counted.Pod != nil {
 			sum.Text(strconv.FormatBool(block.Defaults))
 			sum.Add(encoded(counted), block.Vars)
 		}

@@ -29,7 +29,7 @@ type Job struct {
 	// Defaults is empty unless the workload is a pod or a call.
 	Defaults []Layer
 	// Scope is that of the last layer.
-	Scope v1alpha1.Scope
+	Scope v1alpha1.ExpressionScope
 }
 
 // Workload returns the layer that has the workload and the outputs.
@@ -47,10 +47,10 @@ func (j Job) Policy(sets func(*v1alpha1.Work) bool) Layer {
 }
 
 // Pods returns the `pod` blocks, weakest first.
-func (j Job) Pods(history v1alpha1.History) (pods []workload.PodLayer) {
+func (j Job) Pods(history v1alpha1.AttemptHistory) (pods []workload.PodLayer) {
 	for i, layer := range slices.Backward(slices.Concat(j.Layers, j.Defaults)) {
 		if layer.Pod != nil {
-			pods = append(pods, workload.PodLayer{Pod: layer.Pod, Vars: layer.Vars.WithHistory(history), Defaults: i >= len(j.Layers)})
+			pods = append(pods, workload.PodLayer{PodSettings: layer.Pod, Vars: layer.Vars.WithHistory(history), Defaults: i >= len(j.Layers)})
 		}
 	}
 	return pods
@@ -81,7 +81,7 @@ func Works(spec *v1alpha1.StageSpec) []*v1alpha1.Work {
 
 // Loops reports whether a Stage has items.
 func Loops(spec *v1alpha1.StageSpec) bool {
-	return spec.Origin.Shard != nil || slices.ContainsFunc(Works(spec), (*v1alpha1.Work).Loops)
+	return spec.Origin.Shard != nil || slices.ContainsFunc(Works(spec), (*v1alpha1.Work).IsLoop)
 }
 
 // Occupies reports whether a workload is a pod or a call, which are what `parallelism` counts and
@@ -101,7 +101,7 @@ func New(spec *v1alpha1.StageSpec) (*Source, error) {
 		return s, nil
 	}
 	for _, defaults := range spec.Origin.Defaults {
-		if vars, err = expr.NewVars(&v1alpha1.Scope{Params: defaults.Params, Run: spec.Scope.Run}); err != nil {
+		if vars, err = expr.NewVars(&v1alpha1.ExpressionScope{Params: defaults.Params, Run: spec.Scope.Run}); err != nil {
 			return nil, err
 		}
 		work := &v1alpha1.Work{Pod: defaults.Pod}
@@ -136,7 +136,7 @@ func (s *Source) Innermost() *v1alpha1.Work { return s.works[len(s.works)-1] }
 
 // Resolve returns the job of one attempt. The item is nil unless the Stage is a loop. The state is
 // set if the work is not to be done, and the job then serves only for the defaults of its outputs.
-func (s *Source) Resolve(item *Item, history v1alpha1.History) (Job, *v1alpha1.State) {
+func (s *Source) Resolve(item *Item, history v1alpha1.AttemptHistory) (Job, *v1alpha1.State) {
 	job, state := s.descend(item, history)
 	if len(job.Layers) < len(s.works) {
 		job.Layers = append(job.Layers, Layer{Work: s.Innermost(), Vars: expr.Vars{}})
@@ -147,7 +147,7 @@ func (s *Source) Resolve(item *Item, history v1alpha1.History) (Job, *v1alpha1.S
 // Loop returns the layers of a loop down to the one that has its list, which is then the last.
 // The templates below it, which have no params yet, are its defaults.
 func (s *Source) Loop() (Job, *v1alpha1.State) {
-	job, state := s.descend(nil, v1alpha1.History{})
+	job, state := s.descend(nil, v1alpha1.AttemptHistory{})
 	if job.Defaults = nil; s.Innermost().Uses == nil { // otherwise their policy is for the nested run
 		for _, work := range s.works[len(job.Layers):] {
 			job.Defaults = append(job.Defaults, Layer{Work: work, Vars: expr.Vars{}})
@@ -157,7 +157,7 @@ func (s *Source) Loop() (Job, *v1alpha1.State) {
 }
 
 // descend goes from each layer to the next. It evaluates `when` before `with`, which it may guard.
-func (s *Source) descend(item *Item, history v1alpha1.History) (Job, *v1alpha1.State) {
+func (s *Source) descend(item *Item, history v1alpha1.AttemptHistory) (Job, *v1alpha1.State) {
 	job, vars := Job{Defaults: s.defaults, Scope: s.Spec.Scope}, s.vars
 	for depth, work := range s.works {
 		if depth > 0 {
@@ -166,7 +166,7 @@ func (s *Source) descend(item *Item, history v1alpha1.History) (Job, *v1alpha1.S
 				return job, Unevaluable(err)
 			}
 		}
-		if work.Loops() && item != nil {
+		if work.IsLoop() && item != nil {
 			encoded, err := expr.ToStoredUntyped(item.Value)
 			if err != nil {
 				return job, Unevaluable(fmt.Errorf("item: %w", err))
@@ -174,7 +174,7 @@ func (s *Source) descend(item *Item, history v1alpha1.History) (Job, *v1alpha1.S
 			vars, job.Scope.Item, job.Scope.Index = vars.WithItem(item.Value, item.Index), encoded, &item.Index
 		}
 		job.Layers = append(job.Layers, Layer{Work: work, Vars: vars})
-		whole := work.Loops() && item == nil
+		whole := work.IsLoop() && item == nil
 		if whole && PerItem(work) {
 			return job, nil
 		}
@@ -186,7 +186,7 @@ func (s *Source) descend(item *Item, history v1alpha1.History) (Job, *v1alpha1.S
 }
 
 // call binds a template's params, and makes them the job's scope.
-func (s *Source) call(job *Job, call *v1alpha1.Call, history v1alpha1.History) (expr.Vars, error) {
+func (s *Source) call(job *Job, call *v1alpha1.TemplateCall, history v1alpha1.AttemptHistory) (expr.Vars, error) {
 	caller := job.Workload()
 	given, err := Arguments(caller.With, caller.Vars.WithHistory(history))
 	if err != nil {
@@ -201,7 +201,7 @@ func (s *Source) call(job *Job, call *v1alpha1.Call, history v1alpha1.History) (
 	if err != nil {
 		return nil, fmt.Errorf("with: %w", err)
 	}
-	job.Scope = v1alpha1.Scope{Params: params, Run: s.Spec.Scope.Run}
+	job.Scope = v1alpha1.ExpressionScope{Params: params, Run: s.Spec.Scope.Run}
 	vars, err := expr.NewVars(&job.Scope)
 	return vars.WithShelf(s.vars.Shelf()), err
 }

@@ -35,7 +35,7 @@ func TestEachLayerHasItsOwnScope(t *testing.T) {
 		{"with: {}", box + "when: params.p == '1'", "Skipped"},
 		{`with: {p: "${{ [1] }}"}`, box, "Error with: param p: must be a string"},
 	} {
-		job, halt := source(t, c.stage, c.template).Resolve(&Item{Value: types.Int(7)}, v1alpha1.History{})
+		job, halt := source(t, c.stage, c.template).Resolve(&Item{Value: types.Int(7)}, v1alpha1.AttemptHistory{})
 		layer := job.Policy(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
 		length, _ := layer.Vars.Timeout(layer.Timeout, 0)
 		got := length.String()

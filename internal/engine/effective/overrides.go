@@ -17,7 +17,7 @@ func Overrides(launch workload.Launch) (compile.Overrides, error) {
 	if launch.Timeout > 0 {
 		overrides.Timeout = v1alpha1.Duration(launch.Timeout.String())
 	}
-	below := slices.IndexFunc(all, (*v1alpha1.Work).Loops) + 1
+	below := slices.IndexFunc(all, (*v1alpha1.Work).IsLoop) + 1
 	if !slices.ContainsFunc(all[below:], func(work *v1alpha1.Work) bool { return work.Parallelism != nil || work.FailFast != nil }) {
 		return overrides, nil
 	}

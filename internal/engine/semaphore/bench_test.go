@@ -39,7 +39,7 @@ func scale(b *testing.B, play func(b *testing.B, n int)) {
 }
 
 // drain has n sources each declare something, then ends every claim as it is granted.
-func drain(b *testing.B, n int, declare func(i int) ([]v1alpha1.Holding, Claim)) {
+func drain(b *testing.B, n int, declare func(i int) ([]v1alpha1.HeldPermits, Claim)) {
 	var running []Source
 	l := New(func(source Source) { running = append(running, source) })
 	for i := range n {
@@ -58,23 +58,23 @@ func drain(b *testing.B, n int, declare func(i int) ([]v1alpha1.Holding, Claim))
 }
 
 func BenchmarkDrain(b *testing.B) {
-	own := func(i int) v1alpha1.Hold { return lock(fmt.Sprint("own-", i), 1) }
+	own := func(i int) v1alpha1.Permit { return lock(fmt.Sprint("own-", i), 1) }
 	run := func(i int) string { return fmt.Sprint("run-", i) }
 	for _, c := range []struct {
 		name  string
-		wants func(i int) []v1alpha1.Hold
+		wants func(i int) []v1alpha1.Permit
 	}{
-		{"one lock", func(int) []v1alpha1.Hold { return []v1alpha1.Hold{lock("db", 5)} }},
-		{"unrelated locks", func(i int) []v1alpha1.Hold { return []v1alpha1.Hold{lock(fmt.Sprint(i/2), 1)} }},
-		{"slots and one lock", func(i int) []v1alpha1.Hold { return []v1alpha1.Hold{slot(fmt.Sprint(i%2), 3), lock("db", 5)} }},
-		{"one slot and many locks", func(i int) []v1alpha1.Hold { return []v1alpha1.Hold{lock(fmt.Sprint(i), 1), slot("loop", 5)} }},
-		{"chain of waits", func(i int) []v1alpha1.Hold { return []v1alpha1.Hold{own(i - 1)} }},
+		{"one lock", func(int) []v1alpha1.Permit { return []v1alpha1.Permit{lock("db", 5)} }},
+		{"unrelated locks", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{lock(fmt.Sprint(i/2), 1)} }},
+		{"slots and one lock", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{slot(fmt.Sprint(i%2), 3), lock("db", 5)} }},
+		{"one slot and many locks", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{lock(fmt.Sprint(i), 1), slot("loop", 5)} }},
+		{"chain of waits", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{own(i - 1)} }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			scale(b, func(b *testing.B, n int) {
 				// Every claim is under a run that holds a lock, so that deadlocks are looked for.
-				drain(b, n, func(i int) ([]v1alpha1.Holding, Claim) {
-					return []v1alpha1.Holding{holding(run(i), own(i))}, claim(fmt.Sprint(i), c.wants(i)...).under(run(i))
+				drain(b, n, func(i int) ([]v1alpha1.HeldPermits, Claim) {
+					return []v1alpha1.HeldPermits{holding(run(i), own(i))}, claim(fmt.Sprint(i), c.wants(i)...).under(run(i))
 				})
 			})
 		})
@@ -83,11 +83,11 @@ func BenchmarkDrain(b *testing.B) {
 
 // The waiters want two locks that are never free together, so what blocks them keeps changing.
 func BenchmarkAlternatingBlockers(b *testing.B) {
-	locks := []v1alpha1.Hold{lock("a", 1), lock("b", 1)}
+	locks := []v1alpha1.Permit{lock("a", 1), lock("b", 1)}
 	scale(b, func(_ *testing.B, n int) {
 		l := New(func(Source) {})
 		for i := range n {
-			l.Sync(stage("other"), []v1alpha1.Holding{holding("other", locks[i%2])}, nil)
+			l.Sync(stage("other"), []v1alpha1.HeldPermits{holding("other", locks[i%2])}, nil)
 			l.Sync(stage(fmt.Sprint(i)), nil, []Claim{claim(fmt.Sprint(i), locks...)})
 		}
 	})

@@ -18,7 +18,7 @@ type Source struct{ Kind, Namespace, Name string }
 
 // Claim asks for all of its Holds together, for a Holder that is unique to one attempt or run.
 type Claim struct {
-	v1alpha1.Holding
+	v1alpha1.HeldPermits
 	// Ancestors are the Holders around this claim, which cannot let go until it has ended.
 	Ancestors []string
 	// The queue is ordered by higher Priority, then older Since, then lower Index, then Holder.
@@ -31,7 +31,7 @@ type Claim struct {
 type Answer struct {
 	Granted bool
 	// Blocker is the first of a waiting claim's Holds that has no room, with the limit in force.
-	Blocker v1alpha1.Hold
+	Blocker v1alpha1.Permit
 	// Deadlock is set if the claim must give up, and names the locks of the cycle that it closes.
 	Deadlock []string
 }
@@ -81,7 +81,7 @@ func New(wake func(Source)) *Ledger {
 // What is held is accepted even past the limit. A Holder counts once however many sources declare
 // it, and never waits for a place that it has: so a grant outlasts a change of limit, but a claim
 // that comes back for a further semaphore queues again.
-func (l *Ledger) Sync(source Source, held []v1alpha1.Holding, wanted []Claim) map[string]Answer {
+func (l *Ledger) Sync(source Source, held []v1alpha1.HeldPermits, wanted []Claim) map[string]Answer {
 	answers, changed := l.update(source, held, wanted)
 	for other := range sets.New(changed...).Delete(source) {
 		l.wake(other)
@@ -96,7 +96,7 @@ func (l *Ledger) Holds(source Source) bool {
 	return len(l.held[source]) > 0
 }
 
-func (l *Ledger) update(source Source, held []v1alpha1.Holding, wanted []Claim) (map[string]Answer, []Source) {
+func (l *Ledger) update(source Source, held []v1alpha1.HeldPermits, wanted []Claim) (map[string]Answer, []Source) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	oldSeats, oldRequests := l.held[source], l.wanted[source]

@@ -13,18 +13,18 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-func lock(name string, limit int32) v1alpha1.Hold { return v1alpha1.Hold{Name: name, Limit: limit} }
+func lock(name string, limit int32) v1alpha1.Permit { return v1alpha1.Permit{Name: name, Limit: limit} }
 
-func slot(name string, limit int32) v1alpha1.Hold {
-	return v1alpha1.Hold{Name: name, Limit: limit, Slot: true}
+func slot(name string, limit int32) v1alpha1.Permit {
+	return v1alpha1.Permit{Name: name, Limit: limit, Slot: true}
 }
 
-func holding(holder string, holds ...v1alpha1.Hold) v1alpha1.Holding {
-	return v1alpha1.Holding{Holder: holder, Holds: holds}
+func holding(holder string, holds ...v1alpha1.Permit) v1alpha1.HeldPermits {
+	return v1alpha1.HeldPermits{Holder: holder, Holds: holds}
 }
 
-func claim(holder string, holds ...v1alpha1.Hold) Claim {
-	return Claim{Holding: holding(holder, holds...)}
+func claim(holder string, holds ...v1alpha1.Permit) Claim {
+	return Claim{HeldPermits: holding(holder, holds...)}
 }
 
 func (c Claim) under(ancestors ...string) Claim {
@@ -47,8 +47,8 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-func (s *scene) hold(holder string, holds ...v1alpha1.Hold) {
-	s.Sync(stage(holder), []v1alpha1.Holding{holding(holder, holds...)}, nil)
+func (s *scene) hold(holder string, holds ...v1alpha1.Permit) {
+	s.Sync(stage(holder), []v1alpha1.HeldPermits{holding(holder, holds...)}, nil)
 }
 
 func (s *scene) drop(name string) { s.Sync(stage(name), nil, nil) }
@@ -96,11 +96,11 @@ func remains(l *Ledger) string {
 func TestQueueOrder(t *testing.T) {
 	s, db := newScene(t), lock("db", 1)
 	queue := []Claim{
-		{Holding: holding("urgent", db), Priority: 1, Since: time.Unix(9, 0), Index: 9},
-		{Holding: holding("old", db), Since: time.Unix(1, 0), Index: 9},
-		{Holding: holding("low-index", db), Since: time.Unix(2, 0)},
-		{Holding: holding("a", db), Since: time.Unix(2, 0), Index: 1},
-		{Holding: holding("b", db), Since: time.Unix(2, 0), Index: 1},
+		{HeldPermits: holding("urgent", db), Priority: 1, Since: time.Unix(9, 0), Index: 9},
+		{HeldPermits: holding("old", db), Since: time.Unix(1, 0), Index: 9},
+		{HeldPermits: holding("low-index", db), Since: time.Unix(2, 0)},
+		{HeldPermits: holding("a", db), Since: time.Unix(2, 0), Index: 1},
+		{HeldPermits: holding("b", db), Since: time.Unix(2, 0), Index: 1},
 	}
 	last := "first"
 	s.gets(claim(last, db))
@@ -143,7 +143,7 @@ func TestTheLowestLimitHolds(t *testing.T) {
 
 func TestSemaphoresAreApart(t *testing.T) {
 	s := newScene(t)
-	borrowed := v1alpha1.Hold{Name: "x", Limit: 1, Lender: "run"}
+	borrowed := v1alpha1.Permit{Name: "x", Limit: 1, Lender: "run"}
 	s.hold("run", lock("x", 1))
 	s.gets(claim("slot", slot("x", 1)))
 	s.gets(claim("borrower", borrowed).under("run"))
@@ -156,7 +156,7 @@ func TestSemaphoresAreApart(t *testing.T) {
 func TestAHolderCountsOnceUntilItsLastSourceLetsGo(t *testing.T) {
 	s, db := newScene(t), lock("db", 2)
 	s.hold("a", db)
-	s.Sync(stage("pod"), []v1alpha1.Holding{holding("a", db)}, nil)
+	s.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", db)}, nil)
 	s.gets(claim("b", db))
 	s.waits(claim("c", db))
 	s.drop("a")
@@ -181,7 +181,7 @@ func TestHeldIsAcceptedPastTheLimit(t *testing.T) {
 func TestAGrantStays(t *testing.T) {
 	s, db := newScene(t), lock("db", 1)
 	s.gets(claim("a", db))
-	s.waits(Claim{Holding: holding("urgent", db), Priority: 1})
+	s.waits(Claim{HeldPermits: holding("urgent", db), Priority: 1})
 	s.gets(claim("a", lock("db", 0)))
 	s.hold("a", db)
 	s.gets(claim("a", db))
@@ -222,7 +222,7 @@ func TestConcurrentSourcesAreAllServedWithinTheLimit(t *testing.T) {
 				if n := inside.Add(1); n > limit {
 					t.Errorf("%d hold a lock of %d", n, limit)
 				}
-				l.Sync(source, []v1alpha1.Holding{c.Holding}, nil)
+				l.Sync(source, []v1alpha1.HeldPermits{c.HeldPermits}, nil)
 				inside.Add(-1)
 			}
 			l.Sync(source, nil, nil)
@@ -237,7 +237,7 @@ func TestConcurrentSourcesAreAllServedWithinTheLimit(t *testing.T) {
 func TestAWaiterMayLoseItsOwnPlace(t *testing.T) {
 	s, c := newScene(t), claim("a", lock("db", 0), lock("other", 0))
 	s.waits(c)
-	s.Sync(stage("pod"), []v1alpha1.Holding{holding("a", lock("db", 1))}, nil)
+	s.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", lock("db", 1))}, nil)
 	s.expect(c, Answer{Blocker: lock("other", 0)})
 	s.waits(claim("b", c.Holds...))
 	s.drop("pod")

@@ -21,23 +21,23 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 // model works everything out from the declarations, each time. Source i claims only for the
 // holders "i/0" and "i/1", but may declare any holder as held.
 type model struct {
-	held    map[Source][]v1alpha1.Holding
+	held    map[Source][]v1alpha1.HeldPermits
 	claims  map[string]Claim
 	granted sets.Set[string]
 }
 
 func owner(holder string) Source { return stage(holder[:1]) }
 
-func (m *model) holdings() []v1alpha1.Holding {
+func (m *model) holdings() []v1alpha1.HeldPermits {
 	all := slices.Concat(slices.Collect(maps.Values(m.held))...)
 	for holder := range m.granted {
-		all = append(all, m.claims[holder].Holding)
+		all = append(all, m.claims[holder].HeldPermits)
 	}
 	return all
 }
 
 // occupancy returns who is in a hold's semaphore, and the limit in force.
-func occupancy(holdings []v1alpha1.Holding, hold v1alpha1.Hold) (sets.Set[string], int32) {
+func occupancy(holdings []v1alpha1.HeldPermits, hold v1alpha1.Permit) (sets.Set[string], int32) {
 	holders, limit := sets.New[string](), hold.Limit
 	for _, holding := range holdings {
 		for _, h := range holding.Holds {
@@ -50,14 +50,14 @@ func occupancy(holdings []v1alpha1.Holding, hold v1alpha1.Hold) (sets.Set[string
 	return holders, limit
 }
 
-func lacking(holdings []v1alpha1.Holding, c Claim) []v1alpha1.Hold {
-	return slices.DeleteFunc(slices.Clone(c.Holds), func(hold v1alpha1.Hold) bool {
+func lacking(holdings []v1alpha1.HeldPermits, c Claim) []v1alpha1.Permit {
+	return slices.DeleteFunc(slices.Clone(c.Holds), func(hold v1alpha1.Permit) bool {
 		holders, _ := occupancy(holdings, hold)
 		return holders.Has(c.Holder)
 	})
 }
 
-func blockers(holdings []v1alpha1.Holding, holds []v1alpha1.Hold) (full []v1alpha1.Hold) {
+func blockers(holdings []v1alpha1.HeldPermits, holds []v1alpha1.Permit) (full []v1alpha1.Permit) {
 	for _, hold := range holds {
 		if holders, limit := occupancy(holdings, hold); len(holders)+1 > int(limit) {
 			full = append(full, lock(hold.Name, limit))
@@ -79,7 +79,7 @@ func (m *model) waiters(except sets.Set[string]) (queue []Claim) {
 }
 
 // sync returns the holders that were served from the queue.
-func (m *model) sync(source Source, held []v1alpha1.Holding, wanted []Claim) (served []string) {
+func (m *model) sync(source Source, held []v1alpha1.HeldPermits, wanted []Claim) (served []string) {
 	before, queue := slices.Concat(m.holdings(), held), m.waiters(nil)
 	maps.DeleteFunc(m.claims, func(holder string, _ Claim) bool { return owner(holder) == source })
 	maps.DeleteFunc(m.granted, func(holder string, _ sets.Empty) bool { return owner(holder) == source })
@@ -103,11 +103,11 @@ func (m *model) sync(source Source, held []v1alpha1.Holding, wanted []Claim) (se
 
 // deadlocked plays the future: holders with no waiter under them let go, and waiters that then fit end.
 func (m *model) deadlocked(waiters []Claim) bool {
-	staying := slices.DeleteFunc(m.holdings(), func(h v1alpha1.Holding) bool {
+	staying := slices.DeleteFunc(m.holdings(), func(h v1alpha1.HeldPermits) bool {
 		return !slices.ContainsFunc(waiters, func(c Claim) bool { return slices.Contains(c.Ancestors, h.Holder) })
 	})
 	rest := slices.DeleteFunc(slices.Clone(waiters), func(c Claim) bool {
-		open := slices.DeleteFunc(lacking(m.holdings(), c), func(h v1alpha1.Hold) bool { return h.Limit == 0 })
+		open := slices.DeleteFunc(lacking(m.holdings(), c), func(h v1alpha1.Permit) bool { return h.Limit == 0 })
 		return blockers(staying, open) == nil
 	})
 	return len(rest) > 0 && (len(rest) == len(waiters) || m.deadlocked(rest))
@@ -121,7 +121,7 @@ type trial struct {
 	victims sets.Set[string]
 }
 
-func (tr *trial) step(t *rapid.T, source Source, held []v1alpha1.Holding, wanted []Claim) {
+func (tr *trial) step(t *rapid.T, source Source, held []v1alpha1.HeldPermits, wanted []Claim) {
 	tr.woken = sets.New[Source]()
 	answers := tr.ledger.Sync(source, held, wanted)
 	toWake := sets.New[Source]()
@@ -164,7 +164,7 @@ func (tr *trial) step(t *rapid.T, source Source, held []v1alpha1.Holding, wanted
 }
 
 func (tr *trial) checkAnswer(t *rapid.T, c Claim, got Answer) {
-	var blocker v1alpha1.Hold
+	var blocker v1alpha1.Permit
 	if now := tr.holdings(); !tr.granted.Has(c.Holder) {
 		blocker = blockers(now, lacking(now, c))[0]
 	}
@@ -180,17 +180,17 @@ func TestAgainstModel(t *testing.T) {
 	var (
 		sources = []Source{stage("0"), stage("1"), stage("2"), stage("3"), stage("4"), stage("5")}
 		holders = rapid.SampledFrom([]string{"x", "y", "z", "0/0", "1/0", "2/1"})
-		holds   = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) v1alpha1.Hold {
+		holds   = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) v1alpha1.Permit {
 			return lock(rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "name"),
 				rapid.SampledFrom([]int32{1, 2, 1, 3, 2, 0}).Draw(t, "limit"))
 		}), 1, 2)
-		holdings = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) v1alpha1.Holding {
+		holdings = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) v1alpha1.HeldPermits {
 			return holding(holders.Draw(t, "holder"), holds.Draw(t, "holds")...)
 		}), 0, 1)
 		bit = rapid.Int32Range(0, 1)
 	)
 	rapid.Check(t, func(t *rapid.T) {
-		tr := &trial{model: model{map[Source][]v1alpha1.Holding{}, map[string]Claim{}, sets.New[string]()}}
+		tr := &trial{model: model{map[Source][]v1alpha1.HeldPermits{}, map[string]Claim{}, sets.New[string]()}}
 		tr.ledger = New(func(source Source) { tr.woken.Insert(source) })
 		for range 80 {
 			source := rapid.SampledFrom(sources).Draw(t, "source")
@@ -205,11 +205,11 @@ func TestAgainstModel(t *testing.T) {
 				switch action := rapid.SampledFrom([]string{"keep", "new", "drop"}).Draw(t, holder); {
 				case action == "new":
 					wanted = append(wanted, Claim{
-						Holding:   holding(holder, holds.Draw(t, "holds")...),
-						Ancestors: rapid.SliceOfN(holders, 0, 2).Draw(t, "ancestors"),
-						Priority:  bit.Draw(t, "priority"),
-						Since:     time.Unix(int64(bit.Draw(t, "since")), 0),
-						Index:     bit.Draw(t, "index"),
+						HeldPermits: holding(holder, holds.Draw(t, "holds")...),
+						Ancestors:   rapid.SliceOfN(holders, 0, 2).Draw(t, "ancestors"),
+						Priority:    bit.Draw(t, "priority"),
+						Since:       time.Unix(int64(bit.Draw(t, "since")), 0),
+						Index:       bit.Draw(t, "index"),
 					})
 				case action == "keep" && known:
 					wanted = append(wanted, c)

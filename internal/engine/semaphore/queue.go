@@ -26,7 +26,7 @@ func newRequest(source Source, claim Claim) *request {
 	claim.Holds, claim.Ancestors = slices.Clone(claim.Holds), slices.Clone(claim.Ancestors)
 	// Times with and without a monotonic reading have no one order.
 	claim.Since = claim.Since.Round(0)
-	return &request{Claim: claim, source: source, seats: seatsOf(source.Namespace, claim.Holding)}
+	return &request{Claim: claim, source: source, seats: seatsOf(source.Namespace, claim.HeldPermits)}
 }
 
 func (r *request) holder() holderID { return holderID{r.source.Namespace, r.Holder} }

@@ -25,7 +25,7 @@ type seat struct {
 	need
 }
 
-func seatsOf(namespace string, holdings ...v1alpha1.Holding) []seat {
+func seatsOf(namespace string, holdings ...v1alpha1.HeldPermits) []seat {
 	var seats []seat
 	for _, holding := range holdings {
 		for _, hold := range holding.Holds {

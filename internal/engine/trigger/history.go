@@ -31,7 +31,7 @@ func Surplus(
 ) (surplus []*v1alpha1.WorkflowRun) {
 	finished := slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.WorkflowRun) bool {
 		spared := now.Before(backup.SparedUntil(run))
-		return !run.AtRest() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil || spared
+		return !run.IsFinished() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil || spared
 	})
 	// Times are whole seconds. Of two runs with the same, the later slot has the greater name.
 	slices.SortFunc(finished, func(a, b *v1alpha1.WorkflowRun) int {

@@ -52,7 +52,7 @@ func Drain(in Input) *Decision {
 	d.Status.Queue = slices.Clone(queue)
 	existing, active := map[string]*v1alpha1.WorkflowRun{}, map[string][]*v1alpha1.WorkflowRun{}
 	for _, run := range in.Runs {
-		if existing[run.Name] = run; !run.AtRest() && !Queued(run) {
+		if existing[run.Name] = run; !run.IsFinished() && !Queued(run) {
 			active[key(run)] = append(active[key(run)], run)
 		}
 	}
@@ -63,7 +63,7 @@ func Drain(in Input) *Decision {
 			d.dequeue(name)
 		case !Queued(run):
 			d.LetGo(Start{Run: run})
-		case run.AtRest(): // it has ended without starting, and may be rerun
+		case run.IsFinished(): // it has ended without starting, and may be rerun
 			d.Starts = append(d.Starts, Start{Run: run})
 		case run.Spec.Cancel != "": // it is about to, and would run its `finally` if it were let go first
 		case in.Trigger.Suspend:
@@ -78,7 +78,7 @@ func Drain(in Input) *Decision {
 }
 
 // offer applies the concurrency policy to a queued run, given the unfinished runs before it with its key.
-func (d *Decision) offer(policy v1alpha1.Concurrency, run *v1alpha1.WorkflowRun, rivals []*v1alpha1.WorkflowRun) {
+func (d *Decision) offer(policy v1alpha1.ConcurrencyPolicy, run *v1alpha1.WorkflowRun, rivals []*v1alpha1.WorkflowRun) {
 	start := Start{Run: run}
 	switch policy {
 	case v1alpha1.ConcurrencyForbid, v1alpha1.ConcurrencyQueue:
@@ -100,7 +100,7 @@ func (d *Decision) LetGo(start Start) {
 	for _, old := range start.Replaces {
 		d.note(Note{Reason: v1alpha1.ReasonRunReplaced, Run: old}, "cancelled run %s, which %s replaces", old.Name, start.Run.Name)
 	}
-	if !start.Run.AtRest() || start.Run.Status.StartedAt != nil {
+	if !start.Run.IsFinished() || start.Run.Status.StartedAt != nil {
 		d.note(Note{Reason: v1alpha1.ReasonRunStarted, Run: start.Run}, "started run %s for a delivery", start.Run.Name)
 	}
 }

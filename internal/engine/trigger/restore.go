@@ -17,7 +17,7 @@ const annotationDeliveredAt = "windlass.dev/delivered-at"
 // Adopter names the Workflow that is to own a trigger's run which lost its owner in a restore, or returns "".
 func Adopter(run *v1alpha1.WorkflowRun) string {
 	ofTrigger := run.Spec.WorkflowRef != nil && run.Labels[v1alpha1.LabelTrigger] != ""
-	restored := v1alpha1.Restored(run) || run.Annotations[v1alpha1.AnnotationQueued] != ""
+	restored := v1alpha1.IsRestored(run) || run.Annotations[v1alpha1.AnnotationQueued] != ""
 	if !ofTrigger || !restored || metav1.GetControllerOfNoCopy(run) != nil {
 		return ""
 	}
@@ -33,7 +33,7 @@ func Recover(workflow *v1alpha1.Workflow, owned []v1alpha1.WorkflowRun) []v1alph
 	var restored []*v1alpha1.WorkflowRun
 	for i := range owned {
 		run := &owned[i]
-		delivered := v1alpha1.Restored(run) && run.Annotations[v1alpha1.AnnotationDelivery] != ""
+		delivered := v1alpha1.IsRestored(run) && run.Annotations[v1alpha1.AnnotationDelivery] != ""
 		if delivered || queuedElsewhere(workflow, run) {
 			restored = append(restored, run)
 		}

@@ -33,7 +33,7 @@ func (in Input) runName(slot time.Time) string {
 }
 
 // vars returns the values of a scope, with `event` if there is a delivery.
-func (in Input) vars(scope *v1alpha1.Scope) (expr.Vars, error) {
+func (in Input) vars(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
 	vars, err := expr.NewVars(scope)
 	if err == nil && in.delivery != nil {
 		vars = vars.WithEvent(in.delivery.Event)
@@ -80,9 +80,9 @@ func (in Input) build(slot time.Time) (*v1alpha1.WorkflowRun, error) {
 }
 
 // facts returns what expressions read as `run`.
-func (in Input) facts(slot time.Time) (*v1alpha1.RunFacts, error) {
+func (in Input) facts(slot time.Time) (*v1alpha1.RunVariables, error) {
 	settings := in.Trigger.Run
-	facts := &v1alpha1.RunFacts{
+	facts := &v1alpha1.RunVariables{
 		Name: in.runName(slot), Namespace: in.Workflow.Namespace,
 		CreatedAt: metav1.NewTime(in.Now.Truncate(time.Second)), ScheduledAt: metav1.NewTime(slot),
 		ServiceAccountName: cmp.Or(settings.ServiceAccountName, "default"), Priority: settings.Priority,
@@ -90,7 +90,7 @@ func (in Input) facts(slot time.Time) (*v1alpha1.RunFacts, error) {
 	if cron := in.Trigger.Cron; cron != nil {
 		facts.TimeZone = cron.TimeZone
 	}
-	vars, err := in.vars(&v1alpha1.Scope{Run: facts})
+	vars, err := in.vars(&v1alpha1.ExpressionScope{Run: facts})
 	if err != nil {
 		return nil, err
 	}
@@ -115,14 +115,14 @@ func renderEntries(vars expr.Vars, entries map[string]string) (rendered map[stri
 }
 
 // arguments renders the trigger's params.
-func (in Input) arguments(facts *v1alpha1.RunFacts) (v1alpha1.Values, error) {
+func (in Input) arguments(facts *v1alpha1.RunVariables) (v1alpha1.Values, error) {
 	given, size := v1alpha1.Values{}, 0
 	for _, param := range in.Workflow.Spec.Params {
 		value, found := in.Trigger.Params[param.Name]
 		if !found {
 			continue
 		}
-		rendered, err := in.renderParam(param, value, &v1alpha1.Scope{Run: facts})
+		rendered, err := in.renderParam(param, value, &v1alpha1.ExpressionScope{Run: facts})
 		if err != nil {
 			return nil, fmt.Errorf("params.%s: %w", param.Name, err)
 		}
@@ -134,7 +134,7 @@ func (in Input) arguments(facts *v1alpha1.RunFacts) (v1alpha1.Values, error) {
 	return given, nil
 }
 
-func (in Input) renderParam(param v1alpha1.Param, value v1alpha1.Value, scope *v1alpha1.Scope) (typed v1alpha1.TypedValue, err error) {
+func (in Input) renderParam(param v1alpha1.Param, value v1alpha1.Value, scope *v1alpha1.ExpressionScope) (typed v1alpha1.TypedValue, err error) {
 	var vars expr.Vars
 	if expr.HasExpr(string(value.Raw)) {
 		if vars, err = in.vars(scope); err != nil {
@@ -150,7 +150,7 @@ func (in Input) renderParam(param v1alpha1.Param, value v1alpha1.Value, scope *v
 }
 
 // gate evaluates `when`, and gives a run that is wanted its concurrency key.
-func (in Input) gate(run *v1alpha1.WorkflowRun, facts *v1alpha1.RunFacts) (wanted bool, err error) {
+func (in Input) gate(run *v1alpha1.WorkflowRun, facts *v1alpha1.RunVariables) (wanted bool, err error) {
 	if in.Trigger.When == nil && in.Trigger.ConcurrencyKey == "" {
 		return true, nil
 	}
@@ -180,8 +180,8 @@ func (in Input) gate(run *v1alpha1.WorkflowRun, facts *v1alpha1.RunFacts) (wante
 
 // scope holds the params as far as they are known before the run starts. One that comes from a
 // ConfigMap is absent, and so is a default that cannot be computed without it.
-func (in Input) scope(given v1alpha1.Values, facts *v1alpha1.RunFacts) *v1alpha1.Scope {
-	scope := &v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{}, Run: facts}
+func (in Input) scope(given v1alpha1.Values, facts *v1alpha1.RunVariables) *v1alpha1.ExpressionScope {
+	scope := &v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{}, Run: facts}
 	for _, param := range in.Workflow.Spec.Params {
 		if value, found := given[param.Name]; found {
 			scope.Params[param.Name] = v1alpha1.TypedValue{Type: cmp.Or(param.Type, v1alpha1.TypeString), Value: value}

@@ -73,7 +73,7 @@ func Decide(in Input) (*Decision, error) {
 	}
 	existing := map[string]*v1alpha1.WorkflowRun{}
 	for _, run := range in.Runs {
-		if existing[run.Name] = run; !run.AtRest() {
+		if existing[run.Name] = run; !run.IsFinished() {
 			p.active[key(run)] = append(p.active[key(run)], run)
 		}
 	}

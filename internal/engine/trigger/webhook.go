@@ -92,7 +92,7 @@ func (in Input) unwanted(slot time.Time) bool {
 	given := v1alpha1.Values{}
 	for _, param := range in.Workflow.Spec.Params {
 		if value, found := in.Trigger.Params[param.Name]; found {
-			if typed, err := in.renderParam(param, value, &v1alpha1.Scope{Run: facts}); err == nil {
+			if typed, err := in.renderParam(param, value, &v1alpha1.ExpressionScope{Run: facts}); err == nil {
 				given[param.Name] = typed.Value
 			}
 		}
@@ -114,7 +114,7 @@ func Accept(in Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (An
 	status := in.Stored()
 	for _, other := range in.Runs {
 		accepted := !Queued(other) || slices.Contains(status.Queue, other.Name)
-		if in.Trigger.Concurrency == v1alpha1.ConcurrencyForbid && accepted && !other.AtRest() && key(other) == key(run) {
+		if in.Trigger.Concurrency == v1alpha1.ConcurrencyForbid && accepted && !other.IsFinished() && key(other) == key(run) {
 			return Answer{Outcome: Forbidden, Message: fmt.Sprintf("run %s has not ended, and concurrency is Forbid", other.Name)}, nil
 		}
 	}

@@ -90,7 +90,7 @@ func (w *world) at(sinceEpoch string) *Decision {
 }
 
 func (w *world) active() []*v1alpha1.WorkflowRun {
-	return slices.DeleteFunc(slices.Clone(w.Runs), (*v1alpha1.WorkflowRun).AtRest)
+	return slices.DeleteFunc(slices.Clone(w.Runs), (*v1alpha1.WorkflowRun).IsFinished)
 }
 
 func (w *world) end(phase v1alpha1.Phase, runs ...*v1alpha1.WorkflowRun) {

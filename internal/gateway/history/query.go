@@ -39,7 +39,7 @@ func (f Filter) Takes(run *v1alpha1.WorkflowRun) bool {
 	return (f.Workflow == "" || WorkflowOf(run) == f.Workflow) &&
 		(f.Labels == nil || f.Labels.Matches(labels.Set(run.Labels))) &&
 		(f.Phases == nil || slices.Contains(f.Phases, state.Phase) || AwaitsPerson(state) && slices.Contains(f.Phases, v1alpha1.PhaseWaiting)) &&
-		(f.FinishedBefore.IsZero() || run.AtRest() && (finished == nil || !finished.After(f.FinishedBefore))) &&
+		(f.FinishedBefore.IsZero() || run.IsFinished() && (finished == nil || !finished.After(f.FinishedBefore))) &&
 		(f.Search == "" || Mentions(f.Search, run.Name, WorkflowOf(run), labels.Set(run.Labels).String(), state.Reason, state.Message))
 }
 
@@ -51,7 +51,7 @@ func Mentions(search string, texts ...string) bool {
 
 // StateOf returns a run's state, which is Pending before its first status and before a rerun.
 func StateOf(run *v1alpha1.WorkflowRun) v1alpha1.State {
-	if phase := run.Status.Phase; phase == "" || phase.Ended() && !run.AtRest() {
+	if phase := run.Status.Phase; phase == "" || phase.Ended() && !run.IsFinished() {
 		return v1alpha1.State{Phase: v1alpha1.PhasePending}
 	}
 	return run.Status.State
@@ -80,7 +80,7 @@ func Summary(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 		Spec: v1alpha1.WorkflowRunSpec{WorkflowRef: run.Spec.WorkflowRef, ScheduledAt: run.Spec.ScheduledAt, Rerun: run.Spec.Rerun},
 		Status: v1alpha1.WorkflowRunStatus{
 			State: status.State, StartedAt: status.StartedAt, FinishedAt: status.FinishedAt, Progress: status.Progress,
-			Round: v1alpha1.Round{Number: status.Round.Number, BeganAt: status.Round.BeganAt},
+			Round: v1alpha1.RoundStatus{Number: status.Round.Number, BeganAt: status.Round.BeganAt},
 		},
 	}
 }

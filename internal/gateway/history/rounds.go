@@ -17,7 +17,7 @@ import (
 // run that was restored from a backup, which must not take the place of its original.
 func Recordable(run *v1alpha1.WorkflowRun) bool {
 	_, part := run.Labels[v1alpha1.LabelRun]
-	return !part && !v1alpha1.Restored(run)
+	return !part && !v1alpha1.IsRestored(run)
 }
 
 // EarlierRoundName names the ControllerRevision that holds a run as it had ended before the given round.
@@ -96,9 +96,9 @@ func cancelStage(stage *v1alpha1.Stage, at time.Time) {
 		return
 	}
 	status.Conditions = nil
-	cancelExecution(&status.Execution, at)
+	cancelExecution(&status.ExecutionStatus, at)
 	for i := range status.Items {
-		cancelExecution(&status.Items[i].Execution, at)
+		cancelExecution(&status.Items[i].ExecutionStatus, at)
 	}
 	if tally := status.Loop; tally != nil {
 		tally.Cancelled += tally.Active
@@ -106,7 +106,7 @@ func cancelStage(stage *v1alpha1.Stage, at time.Time) {
 	}
 }
 
-func cancelExecution(record *v1alpha1.Execution, at time.Time) {
+func cancelExecution(record *v1alpha1.ExecutionStatus, at time.Time) {
 	if record.Phase.Ended() {
 		return
 	}

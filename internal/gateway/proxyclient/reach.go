@@ -122,7 +122,7 @@ func (g *Gateway) tokens(ctx context.Context, rights grant) (source func() (stri
 }
 
 // OpenLog returns a container's archived log, or nil if there is none.
-func (g *Gateway) OpenLog(ctx context.Context, namespace string, shelf v1alpha1.Shelf, pod, container string) (io.ReadCloser, error) {
+func (g *Gateway) OpenLog(ctx context.Context, namespace string, shelf v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error) {
 	owner, err := keys.ParseOwner(namespace, shelf.Owner)
 	if err != nil {
 		return nil, err

@@ -74,7 +74,7 @@ func (c *callbacks) report(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
 	defer cancel()
 	key := client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("taskset")}
-	result := v1alpha1.Result{Phase: report.Phase, Message: report.Message, Outputs: report.Outputs, CompletedBy: reporter}
+	result := v1alpha1.StageResult{Phase: report.Phase, Message: report.Message, Outputs: report.Outputs, CompletedBy: reporter}
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return c.record(ctx, key, r.PathValue("task"), report.Token, result) })
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
@@ -82,7 +82,7 @@ func (c *callbacks) report(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, token string, result v1alpha1.Result) error {
+func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, token string, result v1alpha1.StageResult) error {
 	var set v1alpha1.TaskSet
 	if validation.IsDNS1123Label(key.Namespace) == nil && validation.IsDNS1123Subdomain(key.Name) == nil {
 		if err := c.client.Get(ctx, key, &set); client.IgnoreNotFound(err) != nil {
@@ -116,7 +116,7 @@ func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, toke
 }
 
 // maskSecrets masks the callback's token in a report, and the Secrets that the delegate was sent.
-func maskSecrets(result v1alpha1.Result, token string, digests []string) v1alpha1.Result {
+func maskSecrets(result v1alpha1.StageResult, token string, digests []string) v1alpha1.StageResult {
 	redactor := redact.FromDigests(token, digests)
 	redactor.Add(token)
 	result.Message = redactor.String(result.Message)
@@ -131,8 +131,8 @@ func maskSecrets(result v1alpha1.Result, token string, digests []string) v1alpha
 	return result
 }
 
-func sameReport(a, b v1alpha1.Result) bool {
-	canonical := func(result v1alpha1.Result) (tree strictjson.Tree) {
+func sameReport(a, b v1alpha1.StageResult) bool {
+	canonical := func(result v1alpha1.StageResult) (tree strictjson.Tree) {
 		encoded, _ := json.Marshal(result) // it was decoded from JSON
 		tree, _ = strictjson.Parse(encoded)
 		return tree

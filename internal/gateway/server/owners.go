@@ -121,7 +121,7 @@ func keepName(object any) (any, error) {
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
 		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp,
 	}
-	if v1alpha1.Restored(meta) {
+	if v1alpha1.IsRestored(meta) {
 		startedAs := meta.Annotations[v1alpha1.AnnotationStartedAs]
 		metav1.SetMetaDataAnnotation(&kept, v1alpha1.AnnotationStartedAs, startedAs)
 	}

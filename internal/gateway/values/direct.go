@@ -17,7 +17,7 @@ import (
 )
 
 // Place is where a shelf of a namespace is.
-func Place(namespace string, shelf v1alpha1.Shelf) protocol.Place {
+func Place(namespace string, shelf v1alpha1.StorageScope) protocol.Place {
 	return protocol.Place{Repository: cmp.Or(shelf.Repository, protocol.DefaultRepository), Namespace: namespace, Owner: shelf.Owner}
 }
 

@@ -44,7 +44,7 @@ type View struct {
 }
 
 // View returns a shelf on behalf of an object, which is reconciled when there is news.
-func (k *Keeper) View(waiter client.Object, shelf v1alpha1.Shelf) *View {
+func (k *Keeper) View(waiter client.Object, shelf v1alpha1.StorageScope) *View {
 	return &View{keeper: k, waiter: reconcile.Request{NamespacedName: client.ObjectKeyFromObject(waiter)}, place: Place(waiter.GetNamespace(), shelf)}
 }
 

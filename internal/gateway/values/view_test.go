@@ -45,7 +45,7 @@ func play(t *testing.T, story func(*scene)) {
 
 // ask makes one decision, and then waits to be woken if that has to be made again.
 func (s *scene) ask(patience time.Duration, impatient bool) (answer, *v1alpha1.State) {
-	view := s.keeper.View(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}}, v1alpha1.Shelf{})
+	view := s.keeper.View(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}}, v1alpha1.StorageScope{})
 	view.Impatient = impatient
 	got := view.get("it", patience, func(context.Context, *gatewayclient.Client) answer { s.tries++; return s.next })
 	if view.Waiting() != nil {
@@ -92,7 +92,7 @@ func TestAnOutageIsWaitedOutOnlyByThoseWhoCan(t *testing.T) {
 
 // load makes one decision that needs large values, and reports whether it got them all.
 func (s *scene) load(waiter string, keys ...string) (*View, bool) {
-	view := s.keeper.View(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: waiter}}, v1alpha1.Shelf{})
+	view := s.keeper.View(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: waiter}}, v1alpha1.StorageScope{})
 	try := func(context.Context, *gatewayclient.Client) answer { s.tries++; return answer{} }
 	for _, key := range keys {
 		if view.getLarge(key, expr.MaxValueSize, try).err != nil {

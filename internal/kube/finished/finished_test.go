@@ -31,9 +31,9 @@ func endedStage(name string, finalizers ...string) *v1alpha1.Stage {
 		Namespace: "n", Name: name, ResourceVersion: "1", Finalizers: finalizers,
 		OwnerReferences: []metav1.OwnerReference{*owner},
 	}}
-	v1alpha1.MarkPart(stage)
+	v1alpha1.MarkChildAsStarted(stage)
 	stage.Status.Phase = v1alpha1.PhaseSucceeded
-	stage.Status.Items = make([]v1alpha1.Item, 100)
+	stage.Status.Items = make([]v1alpha1.ItemStatus, 100)
 	return stage
 }
 
@@ -118,7 +118,7 @@ func (w *watched) get(name string, options ...client.GetOption) (*v1alpha1.Stage
 
 func TestAStageThatHasJustFinishedIsReadWholeWithoutARequest(t *testing.T) {
 	g, w := NewWithT(t), newWatched()
-	held, released := endedStage("a", v1alpha1.Finalizer), endedStage("a")
+	held, released := endedStage("a", v1alpha1.FinalizerOutcome), endedStage("a")
 	released.ResourceVersion = "2"
 
 	w.send(watch.Modified, held)
@@ -138,8 +138,8 @@ func TestAStageThatHasJustFinishedIsReadWholeWithoutARequest(t *testing.T) {
 
 func TestAStageThatFinishedEarlierIsReadOnce(t *testing.T) {
 	g, w := NewWithT(t), newWatched()
-	w.relist(endedStage("held", v1alpha1.Finalizer), endedStage("evicted"), endedStage("deleted"))
-	w.relist(endedStage("held", v1alpha1.Finalizer), endedStage("evicted"))
+	w.relist(endedStage("held", v1alpha1.FinalizerOutcome), endedStage("evicted"), endedStage("deleted"))
+	w.relist(endedStage("held", v1alpha1.FinalizerOutcome), endedStage("evicted"))
 	g.Expect(w.get("deleted")).Error().To(Satisfy(apierrors.IsNotFound))
 	g.Expect(w.server.reads).To(BeZero())
 
@@ -164,7 +164,9 @@ func TestOnlyWhatNobodyActsOnIsSummarizedOrEvicted(t *testing.T) {
 		return run
 	}
 	rerun := &v1alpha1.Rerun{Count: 1}
-	nesting := func(root string) *v1alpha1.Nesting { return &v1alpha1.Nesting{Lineage: v1alpha1.Lineage{Root: root}} }
+	nesting := func(root string) *v1alpha1.NestedRunOrigin {
+		return &v1alpha1.NestedRunOrigin{InheritedSettings: v1alpha1.InheritedSettings{Root: root}}
+	}
 	running, alone := endedStage("a"), endedStage("a")
 	running.Status.Phase, alone.OwnerReferences = v1alpha1.PhaseRunning, nil
 	calls := &v1alpha1.TaskSet{ObjectMeta: running.ObjectMeta}
@@ -208,7 +210,7 @@ func TestTheSummaryOfARunIsSmall(t *testing.T) {
 		Status: v1alpha1.WorkflowRunStatus{
 			State: v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}, Outputs: values,
 			Stages:     []v1alpha1.StageSummary{{Name: large}},
-			Frozen:     &v1alpha1.Frozen{Workflow: workflow, TTL: &v1alpha1.TTL{Succeeded: "1h"}},
+			Frozen:     &v1alpha1.FrozenDefinitions{Workflow: workflow, TTL: &v1alpha1.TTL{Succeeded: "1h"}},
 			Conditions: []metav1.Condition{{Type: v1alpha1.ConditionCompleted}},
 		},
 	}
@@ -220,7 +222,7 @@ func TestTheSummaryOfARunIsSmall(t *testing.T) {
 	g.Expect(summary.Annotations).To(Equal(map[string]string{v1alpha1.AnnotationStartedAs: "a/b"}))
 	g.Expect(summary.Spec).To(BeZero())
 	g.Expect(summary.Status).To(Equal(v1alpha1.WorkflowRunStatus{
-		State: run.Status.State, Frozen: &v1alpha1.Frozen{TTL: run.Status.Frozen.TTL},
+		State: run.Status.State, Frozen: &v1alpha1.FrozenDefinitions{TTL: run.Status.Frozen.TTL},
 	}))
 }
 
@@ -245,7 +247,7 @@ func (b *backlog) shard(number int) *v1alpha1.Stage {
 		b.peak = max(b.peak, liveHeap())
 	}
 	if number < backlogShards/2 {
-		return endedStage(fmt.Sprint("held-", number), v1alpha1.Finalizer)
+		return endedStage(fmt.Sprint("held-", number), v1alpha1.FinalizerOutcome)
 	}
 	return endedStage(fmt.Sprint("released-", number))
 }

@@ -32,7 +32,7 @@ func summarize(object client.Object) client.Object {
 	case *v1alpha1.WorkflowRun:
 		// The conditions of a run follow edits of its spec even after its end, and that write needs the whole status.
 		completed := meta.FindStatusCondition(typed.Status.Conditions, v1alpha1.ConditionCompleted)
-		if typed.AtRest() && completed != nil && completed.ObservedGeneration == typed.Generation {
+		if typed.IsFinished() && completed != nil && completed.ObservedGeneration == typed.Generation {
 			summary = summarizeRun(*typed)
 		}
 	case *v1alpha1.TaskSet:
@@ -50,13 +50,13 @@ func summarize(object client.Object) client.Object {
 // summarizeStage keeps what the Stage's run or loop decides by, and what cleaning up after it takes.
 func summarizeStage(stage v1alpha1.Stage) *v1alpha1.Stage {
 	origin := stage.Spec.Origin
-	lineage := v1alpha1.Lineage{
+	lineage := v1alpha1.InheritedSettings{
 		Root: origin.Root, RootUID: origin.RootUID, PodGC: origin.PodGC, Execution: origin.Execution,
 	}
 	stage.Spec = v1alpha1.StageSpec{
-		Orders: stage.Spec.Orders,
-		Result: stage.Spec.Result,
-		Origin: v1alpha1.Origin{Lineage: lineage, Shard: origin.Shard},
+		RunControls: stage.Spec.RunControls,
+		Result:      stage.Spec.Result,
+		Origin:      v1alpha1.StageOrigin{InheritedSettings: lineage, Shard: origin.Shard},
 	}
 	stage.Status.Items = nil
 	stage.Status.Worked = nil
@@ -76,7 +76,7 @@ func summarizeRun(run v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	run.Spec.Params = nil
 	run.Spec.Targets = nil
 	if nesting := run.Spec.Nesting; nesting != nil {
-		run.Spec.Nesting = &v1alpha1.Nesting{Lineage: v1alpha1.Lineage{Root: nesting.Root, RootUID: nesting.RootUID}}
+		run.Spec.Nesting = &v1alpha1.NestedRunOrigin{InheritedSettings: v1alpha1.InheritedSettings{Root: nesting.Root, RootUID: nesting.RootUID}}
 	}
 	status := &run.Status
 	status.Params = nil
@@ -85,9 +85,9 @@ func summarizeRun(run v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	status.Stages = nil
 	status.StagePhases = ""
 	status.Conditions = nil
-	status.Round = v1alpha1.Round{Number: status.Round.Number, BeganAt: status.Round.BeganAt}
+	status.Round = v1alpha1.RoundStatus{Number: status.Round.Number, BeganAt: status.Round.BeganAt}
 	if frozen := status.Frozen; frozen != nil {
-		status.Frozen = &v1alpha1.Frozen{
+		status.Frozen = &v1alpha1.FrozenDefinitions{
 			Hash: frozen.Hash, PodGC: frozen.PodGC, TTL: frozen.TTL,
 			Repository: frozen.Repository, ArchiveLogs: frozen.ArchiveLogs,
 		}
@@ -99,7 +99,7 @@ func summarizeRun(run v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 // It also leaves out a run's params, which are read only after a restore.
 func ownAnnotations(object metav1.Object) (own map[string]string) {
 	for key, value := range object.GetAnnotations() {
-		if !ownKey(key) || key == v1alpha1.AnnotationStartedWith && !v1alpha1.Restored(object) {
+		if !ownKey(key) || key == v1alpha1.AnnotationStartedWith && !v1alpha1.IsRestored(object) {
 			continue
 		}
 		if own == nil {

@@ -63,8 +63,8 @@ func asText(value ref.Val) ref.Val {
 
 // Bind gives each param its value: the one given, which is never scanned for expressions, or else
 // its default.
-func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunFacts, shelf expr.Shelf) (map[string]v1alpha1.TypedValue, error) {
-	bound, size := &v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{}, Run: run}, 0
+func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunVariables, shelf expr.Shelf) (map[string]v1alpha1.TypedValue, error) {
+	bound, size := &v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{}, Run: run}, 0
 	for _, param := range params {
 		value, err := bind(param, given, bound, shelf)
 		if err != nil {
@@ -82,7 +82,7 @@ func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunFacts
 	return bound.Params, nil
 }
 
-func bind(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.Scope, shelf expr.Shelf) (ref.Val, error) {
+func bind(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.ExpressionScope, shelf expr.Shelf) (ref.Val, error) {
 	if value, found := given[param.Name]; found {
 		return argument(param, value)
 	}

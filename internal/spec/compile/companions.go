@@ -11,7 +11,7 @@ import (
 )
 
 // companions checks a pod block's init containers and sidecars.
-func (c *checker) companions(pod *v1alpha1.Pod, path *field.Path, scope *expr.Shape) {
+func (c *checker) companions(pod *v1alpha1.PodSettings, path *field.Path, scope *expr.Shape) {
 	seen := nameSet{}
 	check := func(container v1alpha1.Container, at *field.Path) {
 		if c.ownName(seen, container.Name, at.Child("name")); container.Name == v1alpha1.MainContainer {

@@ -79,7 +79,7 @@ func libraryOf(callee, caller *Plan) *Plan {
 // Defaults returns the defaults for a stage's Stage, innermost first, given those of the run that it is in.
 // Each library whose template the stage calls adds its own.
 func (n *Node) Defaults(
-	around []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunFacts,
+	around []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
 ) (_ []v1alpha1.ScopedDefaults, err error) {
 	for _, caller := range append([]*Node{n}, n.inlined...) {
 		if library := libraryOf(caller.callee, caller.plan); library != nil && err == nil {
@@ -93,7 +93,7 @@ func (n *Node) Defaults(
 // the run. The name is that of the outermost Workflow, and the params are the run's.
 func (p *Plan) OwnDefaults(
 	around []v1alpha1.ScopedDefaults, name string, params map[string]v1alpha1.TypedValue,
-	lookups map[string]string, run *v1alpha1.RunFacts,
+	lookups map[string]string, run *v1alpha1.RunVariables,
 ) ([]v1alpha1.ScopedDefaults, error) {
 	// A Stage that stands alone hands down no defaults, so the run of the template that it uses adds the library's.
 	if p.whole != nil && p.whole.Defaults != nil && len(around) == 0 {
@@ -108,13 +108,13 @@ func (p *Plan) OwnDefaults(
 }
 
 func (p *Plan) scopedDefaults(params map[string]v1alpha1.TypedValue) v1alpha1.ScopedDefaults {
-	read := p.DefaultsReads.Narrow(&v1alpha1.Scope{Params: params})
+	read := p.DefaultsReads.Narrow(&v1alpha1.ExpressionScope{Params: params})
 	return v1alpha1.ScopedDefaults{Defaults: *p.Defaults, Workflow: p.key.Workflow, Params: read.Params}
 }
 
 // lendDefaults puts a Workflow's defaults in front of others, for a use of one of its templates.
 func (p *Plan) lendDefaults(
-	around []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunFacts,
+	around []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
 ) ([]v1alpha1.ScopedDefaults, error) {
 	// If the Workflow is being run further out, its defaults keep the params of that run.
 	isOwn := func(defaults v1alpha1.ScopedDefaults) bool { return defaults.Workflow == p.key.Workflow }

@@ -94,7 +94,7 @@ func usedPath(name string) *field.Path { return field.NewPath(usedRoot).Key(name
 func UsedWorkflows(spec *v1alpha1.WorkflowSpec, path *field.Path) iter.Seq2[string, *field.Path] {
 	return func(yield func(string, *field.Path) bool) {
 		more := true
-		visit := func(uses *v1alpha1.Uses, at *field.Path) {
+		visit := func(uses *v1alpha1.TemplateRef, at *field.Path) {
 			if more && uses != nil && uses.Workflow != "" {
 				more = yield(uses.Workflow, at.Child("uses", "workflow"))
 			}

@@ -11,7 +11,7 @@ import (
 )
 
 // elsewhere checks how an `execution` is written.
-func (c *checker) elsewhere(place *v1alpha1.Elsewhere, path *field.Path) {
+func (c *checker) elsewhere(place *v1alpha1.ExecutionTarget, path *field.Path) {
 	if place == nil {
 		return
 	}
@@ -35,11 +35,11 @@ func (c *checker) elsewhere(place *v1alpha1.Elsewhere, path *field.Path) {
 
 // Elsewhere reports what a run of the program cannot do with its pods in a place, which is nil for the
 // run's own namespace. The path is that of the `execution`. Templates that no stage uses do not count.
-func (p *Program) Elsewhere(place *v1alpha1.Elsewhere, path *field.Path) (errs field.ErrorList) {
+func (p *Program) Elsewhere(place *v1alpha1.ExecutionTarget, path *field.Path) (errs field.ErrorList) {
 	if place == nil {
 		return nil
 	}
-	entry := p.Plan(v1alpha1.Uses{})
+	entry := p.Plan(v1alpha1.TemplateRef{})
 	refuse := func(what *field.Path, why string) {
 		if len(errs) < maxErrors {
 			within := strings.TrimPrefix(what.String(), entry.path.String()+".") // a cached program has the path of its first caller
@@ -65,7 +65,7 @@ func (p *Program) Elsewhere(place *v1alpha1.Elsewhere, path *field.Path) (errs f
 	return errs
 }
 
-func (n *Node) elsewhere(place *v1alpha1.Elsewhere, refuse func(what *field.Path, why string)) {
+func (n *Node) elsewhere(place *v1alpha1.ExecutionTarget, refuse func(what *field.Path, why string)) {
 	for i, output := range n.Outputs {
 		if n.HasContainers() && output.Type == v1alpha1.TypeArtifact && output.Value == nil {
 			refuse(n.path.Child("outputs").Index(i), "an artifact needs the gateway, which those pods cannot use; have the step store the files itself")

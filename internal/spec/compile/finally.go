@@ -12,7 +12,7 @@ import (
 
 // unavailable is what a stage uses once its workload has been taken out. The compiler takes a Workflow that it
 // does not know on trust, so `finally` may read anything of such a stage.
-var unavailable = v1alpha1.Uses{Workflow: "unavailable.windlass.dev"}
+var unavailable = v1alpha1.TemplateRef{Workflow: "unavailable.windlass.dev"}
 
 // OnlyFinally cuts definitions whose `stages` cannot be run down to what `finally` needs. The stages of the result
 // keep their names but must not be started. It reports false if there is no `finally`, or that cannot be run either.
@@ -44,7 +44,7 @@ func OnlyFinally(definitions Definitions) (Definitions, bool) {
 // usedByFinally returns a workflow with only the templates and Workflows that its `finally` uses, directly or not.
 // It reports false if one of those Workflows is missing.
 func usedByFinally(spec v1alpha1.WorkflowSpec, used map[string]v1alpha1.WorkflowSpec) (Definitions, bool) {
-	finder := &useFinder{outermost: spec, used: used, reached: sets.New[v1alpha1.Uses]()}
+	finder := &useFinder{outermost: spec, used: used, reached: sets.New[v1alpha1.TemplateRef]()}
 	finder.stages(spec.Finally, "")
 	cut := Definitions{Workflow: new(finder.withReachedTemplates("", spec)), Used: map[string]v1alpha1.WorkflowSpec{}}
 	for key := range finder.reached {
@@ -55,7 +55,7 @@ func usedByFinally(spec v1alpha1.WorkflowSpec, used map[string]v1alpha1.Workflow
 		if !found {
 			return Definitions{}, false
 		}
-		if !finder.reached.Has(v1alpha1.Uses{Workflow: key.Workflow}) {
+		if !finder.reached.Has(v1alpha1.TemplateRef{Workflow: key.Workflow}) {
 			library.Stages, library.Finally, library.Outputs = nil, nil, nil
 		}
 		library.Triggers = nil
@@ -69,7 +69,7 @@ type useFinder struct {
 	outermost v1alpha1.WorkflowSpec
 	used      map[string]v1alpha1.WorkflowSpec
 	// reached is keyed as the plans of a Program are.
-	reached sets.Set[v1alpha1.Uses]
+	reached sets.Set[v1alpha1.TemplateRef]
 }
 
 func (f *useFinder) stages(stages []v1alpha1.StageDefinition, workflow string) {
@@ -79,11 +79,11 @@ func (f *useFinder) stages(stages []v1alpha1.StageDefinition, workflow string) {
 }
 
 // follow notes what a `uses` in a workflow names, and all that this uses. The `uses` may be nil.
-func (f *useFinder) follow(uses *v1alpha1.Uses, workflow string) {
+func (f *useFinder) follow(uses *v1alpha1.TemplateRef, workflow string) {
 	if uses == nil {
 		return
 	}
-	key := v1alpha1.Uses{Workflow: cmp.Or(uses.Workflow, workflow), Template: uses.Template}
+	key := v1alpha1.TemplateRef{Workflow: cmp.Or(uses.Workflow, workflow), Template: uses.Template}
 	if f.reached.Has(key) {
 		return
 	}
@@ -105,7 +105,7 @@ func (f *useFinder) follow(uses *v1alpha1.Uses, workflow string) {
 
 func (f *useFinder) withReachedTemplates(name string, spec v1alpha1.WorkflowSpec) v1alpha1.WorkflowSpec {
 	spec.Templates = slices.DeleteFunc(slices.Clone(spec.Templates), func(template v1alpha1.Template) bool {
-		return !f.reached.Has(v1alpha1.Uses{Workflow: name, Template: template.Name})
+		return !f.reached.Has(v1alpha1.TemplateRef{Workflow: name, Template: template.Name})
 	})
 	return spec
 }

@@ -40,7 +40,7 @@ templates:
 			continue
 		}
 		program, errs := Workflow(cut, field.NewPath("spec"))
-		if errs != nil || program.Plan(v1alpha1.Uses{}).Stage("s") == nil {
+		if errs != nil || program.Plan(v1alpha1.TemplateRef{}).Stage("s") == nil {
 			t.Errorf("%s: the cut definitions have the mistakes %v, or lack a stage", spec, errs)
 		}
 	}

@@ -12,7 +12,7 @@ const throughWith = "declare a param in the template, and give it the value in w
 // hints gives the fix for a name that is not misspelt, but means something only in another place.
 func (p *Program) hints(plan *Plan) func(expr.Path) string {
 	return func(path expr.Path) string {
-		inTemplate, whole := plan.key.Template != "", p.plans[v1alpha1.Uses{Workflow: plan.key.Workflow}]
+		inTemplate, whole := plan.key.Template != "", p.plans[v1alpha1.TemplateRef{Workflow: plan.key.Workflow}]
 		switch root, name := path[0], path[len(path)-1]; {
 		case root == "item" && len(path) == 1, root == "index":
 			if inTemplate {

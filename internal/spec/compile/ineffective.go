@@ -19,7 +19,7 @@ func (p *Program) Ineffective(path *field.Path) field.ErrorList {
 	if len(p.Workflow.Stages) == 0 {
 		c.ineffectiveInLibrary(p.Workflow, path)
 	}
-	entry := p.Plan(v1alpha1.Uses{})
+	entry := p.Plan(v1alpha1.TemplateRef{})
 	for _, plan := range p.order {
 		if plan.key.Workflow != "" {
 			continue

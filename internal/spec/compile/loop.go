@@ -19,7 +19,7 @@ import (
 
 // loop checks `forEach` and `matrix`, and returns the scope of one item.
 func (c *checker) loop(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) *expr.Shape {
-	if !work.Loops() {
+	if !work.IsLoop() {
 		return scope
 	}
 	return scope.WithItem(c.item(work, path, scope))

@@ -39,7 +39,7 @@ func (s *storage) addMounts(mounts []corev1.VolumeMount, container *field.Path) 
 	}
 }
 
-func (s *storage) addBlock(pod *v1alpha1.Pod, path *field.Path) {
+func (s *storage) addBlock(pod *v1alpha1.PodSettings, path *field.Path) {
 	if pod == nil {
 		return
 	}

@@ -52,6 +52,6 @@ func (o Overrides) lay(node *Node) {
 		node.Timeout = o.Timeout
 	}
 	if o.Retry {
-		node.Retry = &v1alpha1.Retry{Limit: new(intstr.FromInt32(0))}
+		node.Retry = &v1alpha1.RetryPolicy{Limit: new(intstr.FromInt32(0))}
 	}
 }

@@ -19,12 +19,12 @@ type Program struct {
 	Reads expr.Reads
 
 	// plans is keyed by the Workflow's name, which is empty for the outermost, and the template's.
-	plans map[v1alpha1.Uses]*Plan
+	plans map[v1alpha1.TemplateRef]*Plan
 	order []*Plan
 }
 
 // Plan returns the graph of a workflow or a template, or nil. The zero Uses is the outermost workflow.
-func (p *Program) Plan(graph v1alpha1.Uses) *Plan { return p.plans[graph] }
+func (p *Program) Plan(graph v1alpha1.TemplateRef) *Plan { return p.plans[graph] }
 
 // Lookups returns the ConfigMap keys that a run of a plan may read, if it gives these params.
 func (p *Program) Lookups(entry *Plan, given v1alpha1.Values) (keys []v1alpha1.KeyRef) {
@@ -85,7 +85,7 @@ type Plan struct {
 	Volumes []corev1.Volume
 	Claims  []v1alpha1.VolumeClaim
 
-	key    v1alpha1.Uses
+	key    v1alpha1.TemplateRef
 	path   *field.Path
 	byName map[string]*Node
 	shapes planShapes
@@ -118,7 +118,7 @@ type Node struct {
 	// Reads is what the stage's expressions read.
 	Reads expr.Reads
 	// Origin says what the stage calls, and what is read of it if it is a loop.
-	Origin v1alpha1.Origin
+	Origin v1alpha1.StageOrigin
 	// Looped is true if the stage, or a template that it calls, has a loop.
 	Looped bool
 

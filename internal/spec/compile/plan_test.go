@@ -22,7 +22,7 @@ func mustPlan(t *testing.T, spec string) *Plan {
 	if errs != nil {
 		t.Fatal(errs)
 	}
-	return plan.Plan(v1alpha1.Uses{})
+	return plan.Plan(v1alpha1.TemplateRef{})
 }
 
 func TestPlan(t *testing.T) {
@@ -76,7 +76,7 @@ params:
 		`{id: x}`:                     "param id: must be an integer",
 	} {
 		var got string
-		if bound, err := Bind(plan.Params, *decode[v1alpha1.Values](t, given), &v1alpha1.RunFacts{Name: "r"}, nil); err != nil {
+		if bound, err := Bind(plan.Params, *decode[v1alpha1.Values](t, given), &v1alpha1.RunVariables{Name: "r"}, nil); err != nil {
 			got = err.Error()
 		} else {
 			_ = json.Unmarshal(bound["all"].Value.Raw, &got)
@@ -140,7 +140,7 @@ func TestAnyGraphIsOrderedOrHasItsCycleNamed(t *testing.T) {
 		if errs != nil {
 			t.Fatal(errs)
 		}
-		plan := program.Plan(v1alpha1.Uses{})
+		plan := program.Plan(v1alpha1.TemplateRef{})
 		if len(plan.Order) != len(spec.Stages) {
 			t.Fatalf("got %v", plan.Order)
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 // pod checks a pod block, which may be nil.
-func (c *checker) pod(pod *v1alpha1.Pod, path *field.Path, scope *expr.Shape) {
+func (c *checker) pod(pod *v1alpha1.PodSettings, path *field.Path, scope *expr.Shape) {
 	if pod == nil {
 		return
 	}
@@ -108,7 +108,7 @@ func (c *checker) placement(spec *corev1.PodSpec, path *field.Path) {
 
 // affinity checks each selector, wherever in the affinity it stands.
 func (c *checker) affinity(affinity *corev1.Affinity, path *field.Path) {
-	interpolate.WalkPod(&v1alpha1.Pod{Affinity: affinity}, path, func(at *field.Path, text string, _ interpolate.Use) string {
+	interpolate.WalkPod(&v1alpha1.PodSettings{Affinity: affinity}, path, func(at *field.Path, text string, _ interpolate.Use) string {
 		switch where := at.String(); {
 		case expr.HasExpr(text):
 		case strings.Contains(where, ".matchLabels."):

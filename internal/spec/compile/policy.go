@@ -22,7 +22,7 @@ func (c *checker) timeout(timeout v1alpha1.Duration, path *field.Path, scope *ex
 	}
 }
 
-func (c *checker) retry(policy *v1alpha1.Retry, path *field.Path, scope *expr.Shape) {
+func (c *checker) retry(policy *v1alpha1.RetryPolicy, path *field.Path, scope *expr.Shape) {
 	switch {
 	case policy == nil:
 		return

@@ -108,7 +108,7 @@ templates:
 	if errs != nil {
 		t.Fatal(errs)
 	}
-	plan, given := program.Plan(v1alpha1.Uses{}), *decode[v1alpha1.Values](t, "given: 9007199254740993")
+	plan, given := program.Plan(v1alpha1.TemplateRef{}), *decode[v1alpha1.Values](t, "given: 9007199254740993")
 	bound, err := Bind(plan.Params, Supply(plan.Params, given, map[string]string{"c/size": "4\n", "c/text": "${{ 1 }}\n"}), nil, nil)
 	got := fmt.Sprint(program.Lookups(plan, given), err)
 	for _, param := range plan.Params {

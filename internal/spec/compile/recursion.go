@@ -21,7 +21,7 @@ func (c *checker) endless(program *Program) {
 		}
 		open[plan] = true
 		for _, node := range plan.Stages {
-			if node.callee == nil || node.When != nil || node.Loops() || node.AllowFailure {
+			if node.callee == nil || node.When != nil || node.IsLoop() || node.AllowFailure {
 				continue
 			}
 			if trail = append(trail, node); open[node.callee] {

@@ -59,7 +59,7 @@ func (cache *Cache) Run(spec *v1alpha1.WorkflowRunSpec, definitions Definitions,
 
 // Orders checks the fields of a run that can be changed. The workflow is nil if it is not known.
 func Orders(spec *v1alpha1.WorkflowRunSpec, workflow *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
-	c := &checker{errs: StageOrders(spec.Orders, path)}
+	c := &checker{errs: StageOrders(spec.RunControls, path)}
 	if rerun := spec.Rerun; rerun != nil && rerun.Count < 0 {
 		c.invalidf(path.Child("rerun", "count"), "use 1 for the first rerun, 2 for the second, and so on")
 	} else if rerun != nil && workflow != nil {

@@ -89,7 +89,7 @@ func (n *Node) infer() {
 	}
 	n.shapes.begun = true
 	own, scope := n.shapes, n.plan.shapes.of(n)
-	if n.Loops() {
+	if n.IsLoop() {
 		own.item = n.plan.shapeOf(func(trial *checker) *expr.Shape { return trial.item(&n.Work, n.path, scope) })
 		scope = scope.WithItem(own.item)
 	}
@@ -100,7 +100,7 @@ func (n *Node) infer() {
 		own.outputs = n.callee.outputShapes()
 	}
 	switch {
-	case n.Loops():
+	case n.IsLoop():
 		own.loop = n.collect(own.outputs)
 		own.outputs = own.loop.lists
 	case n.Looped:
@@ -240,7 +240,7 @@ func outputScope(work *v1alpha1.Work, scope *expr.Shape) *expr.Shape {
 }
 
 // scopeShape is the shape of the values that a Stage or a task carries.
-func (c *checker) scopeShape(scope *v1alpha1.Scope, path *field.Path) *expr.Shape {
+func (c *checker) scopeShape(scope *v1alpha1.ExpressionScope, path *field.Path) *expr.Shape {
 	vars, err := expr.NewVars(scope)
 	c.report(path, err)
 	shapes := func(values map[string]v1alpha1.TypedValue) map[string]*expr.Shape {

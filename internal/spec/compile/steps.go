@@ -56,7 +56,7 @@ func (c *checker) stepName(name string, patched []corev1.Container, path *field.
 	}
 }
 
-func patchedContainers(pod *v1alpha1.Pod) []corev1.Container {
+func patchedContainers(pod *v1alpha1.PodSettings) []corev1.Container {
 	if pod == nil || pod.Patch == nil {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 // maxInlined bounds the templates that one Stage carries.
 const maxInlined = 10
 
-func (c *checker) template(template *v1alpha1.Template, key v1alpha1.Uses, path *field.Path) *Plan {
+func (c *checker) template(template *v1alpha1.Template, key v1alpha1.TemplateRef, path *field.Path) *Plan {
 	plan := &Plan{key: key, path: path, Params: template.Params, allowFailure: template.AllowFailure}
 	if len(template.Stages)+len(template.Finally) == 0 {
 		node := &Node{plan: plan, path: path, StageDefinition: v1alpha1.StageDefinition{Name: template.Name, Work: *template.Work.DeepCopy()}}
@@ -56,7 +56,7 @@ func (c *checker) callee(program *Program, node *Node) *Plan {
 		return nil
 	}
 	key, path := *node.Uses, node.path.Child("uses")
-	if key == (v1alpha1.Uses{}) {
+	if key == (v1alpha1.TemplateRef{}) {
 		c.required(path, "name a template, a workflow, or both")
 		return nil
 	}
@@ -65,7 +65,7 @@ func (c *checker) callee(program *Program, node *Node) *Plan {
 		key.Workflow = node.plan.key.Workflow
 	}
 	plan := program.plans[key]
-	switch whole := program.plans[v1alpha1.Uses{Workflow: key.Workflow}]; {
+	switch whole := program.plans[v1alpha1.TemplateRef{Workflow: key.Workflow}]; {
 	case whole == nil && key.Workflow == "":
 		c.required(path.Child("workflow"), "a Stage has no templates of its own: name the Workflow that has this one")
 	case whole == nil || c.full():
@@ -88,18 +88,18 @@ func (c *checker) callee(program *Program, node *Node) *Plan {
 // one that is recursive.
 func (n *Node) followCalls() {
 	// A template that runs nested must report its failure; its user allows it.
-	n.Looped, n.AllowFailure = n.Loops(), !n.plan.Single && (n.AllowFailure || n.callee.allowsFailure())
+	n.Looped, n.AllowFailure = n.IsLoop(), !n.plan.Single && (n.AllowFailure || n.callee.allowsFailure())
 	for callee := n.callee; callee != nil; callee = callee.Stages[0].callee {
 		if !callee.Single || n.plan.key == standalone {
 			n.nested = callee
 			return
 		}
 		inner := callee.Stages[0]
-		if inner == n || slices.Contains(n.inlined, inner) || len(n.inlined) == maxInlined || n.Looped && (inner.Loops() || inner.Approval != nil) {
+		if inner == n || slices.Contains(n.inlined, inner) || len(n.inlined) == maxInlined || n.Looped && (inner.IsLoop() || inner.Approval != nil) {
 			n.nested = callee
 			return
 		}
-		n.inlined, n.Looped = append(n.inlined, inner), n.Looped || inner.Loops()
+		n.inlined, n.Looped = append(n.inlined, inner), n.Looped || inner.IsLoop()
 	}
 }
 
@@ -153,7 +153,7 @@ func (c *checker) with(node *Node, scope *expr.Shape) {
 func (p *Plan) describeCalls() {
 	for _, node := range p.Stages {
 		for _, inner := range node.inlined {
-			node.Origin.Calls = append(node.Origin.Calls, v1alpha1.Call{Params: inner.plan.Params, Work: inner.Work})
+			node.Origin.Calls = append(node.Origin.Calls, v1alpha1.TemplateCall{Params: inner.plan.Params, Work: inner.Work})
 		}
 		if node.nested != nil {
 			node.Origin.Graph = &node.nested.key

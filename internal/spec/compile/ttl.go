@@ -8,11 +8,11 @@ import (
 // PartialTTL renders the `ttl` of a run that has ended before it began, and so has not succeeded.
 // The workflow may not compile, and some params may have no value. The result is nil only if the
 // workflow has no `ttl.failed`, or if that reads something which is missing.
-func PartialTTL(workflow *v1alpha1.WorkflowSpec, given v1alpha1.Values, run *v1alpha1.RunFacts) *v1alpha1.TTL {
+func PartialTTL(workflow *v1alpha1.WorkflowSpec, given v1alpha1.Values, run *v1alpha1.RunVariables) *v1alpha1.TTL {
 	if workflow.TTL == nil || workflow.TTL.Failed == "" {
 		return nil
 	}
-	scope := &v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{}, Run: run}
+	scope := &v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{}, Run: run}
 	given = Supply(workflow.Params, given, nil)
 	size := 0
 	for _, param := range workflow.Params {

@@ -71,7 +71,7 @@ func TestWhichStagesMountAClaim(t *testing.T) {
 		"stages: [{name: s, " + mounting(`"${{ params.p }}"`) + "}]":  true,
 	} {
 		program, errs := withLibrary(t, "volumeClaims: [{name: work, "+claimSpec+"}], "+spec)
-		if errs != nil || program.Plan(v1alpha1.Uses{}).Stage("s").Mounts("work") != want {
+		if errs != nil || program.Plan(v1alpha1.TemplateRef{}).Stage("s").Mounts("work") != want {
 			t.Errorf("%s: want %t; %v", spec, want, errs)
 		}
 	}

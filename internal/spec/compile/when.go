@@ -71,7 +71,7 @@ func (n *Node) skippable() bool {
 		if layer.When != nil && !reads.Cover("item") && !reads.Cover("index") {
 			return true
 		}
-		if layer.Loops() {
+		if layer.IsLoop() {
 			break
 		}
 	}

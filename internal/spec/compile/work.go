@@ -86,7 +86,7 @@ func (c *checker) approval(node *Node, scope *expr.Shape) {
 	if approval == nil {
 		return
 	}
-	if node.Loops() {
+	if node.IsLoop() {
 		c.invalidf(path, "a Stage takes one answer: to ask for each item, put the approval in a template and loop over that")
 	}
 	c.text(approval.Prompt, path.Child("prompt"), scope, nil)

@@ -88,7 +88,7 @@ func checkSize[Spec any](spec *Spec, path *field.Path) field.ErrorList {
 
 // declareAll makes a plan of each workflow and template, and joins each `uses` to what it names.
 func (c *checker) declareAll(definitions Definitions, path *field.Path) *Program {
-	program := &Program{plans: map[v1alpha1.Uses]*Plan{}}
+	program := &Program{plans: map[v1alpha1.TemplateRef]*Plan{}}
 	program.Used = map[string]v1alpha1.WorkflowSpec{}
 	if definitions.Workflow != nil {
 		program.Workflow = definitions.Workflow.DeepCopy()
@@ -114,7 +114,7 @@ func (c *checker) declareAll(definitions Definitions, path *field.Path) *Program
 
 func (c *checker) declare(program *Program, name string, spec *v1alpha1.WorkflowSpec, path *field.Path) {
 	whole := &Plan{
-		key: v1alpha1.Uses{Workflow: name}, path: path, Params: spec.Params, Outputs: spec.Outputs,
+		key: v1alpha1.TemplateRef{Workflow: name}, path: path, Params: spec.Params, Outputs: spec.Outputs,
 		Parallelism: spec.Parallelism, FailFast: spec.FailFast, Timeout: spec.Timeout, Locks: spec.Locks,
 		Defaults: spec.Defaults, PodGC: spec.PodGC, TTL: spec.TTL, Volumes: spec.Volumes, Claims: spec.VolumeClaims,
 		ArchiveLogs: spec.ArchiveLogs,
@@ -133,7 +133,7 @@ func (c *checker) declare(program *Program, name string, spec *v1alpha1.Workflow
 		template, at := &spec.Templates[i], path.Child("templates").Index(i)
 		c.label(template.Name, at.Child("name"))
 		c.unique(seen, template.Name, at.Child("name"))
-		plan := c.template(template, v1alpha1.Uses{Workflow: name, Template: template.Name}, at)
+		plan := c.template(template, v1alpha1.TemplateRef{Workflow: name, Template: template.Name}, at)
 		plan.whole = whole
 		c.add(program, plan)
 	}

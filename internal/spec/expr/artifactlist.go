@@ -27,7 +27,7 @@ type artifactPaths struct {
 }
 
 // noteArtifacts adds the scope's artifactPaths.
-func (v Vars) noteArtifacts(scope *v1alpha1.Scope) {
+func (v Vars) noteArtifacts(scope *v1alpha1.ExpressionScope) {
 	var paths []Path
 	for stage, facts := range scope.Stages {
 		for name, output := range facts.Outputs {

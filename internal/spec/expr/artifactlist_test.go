@@ -23,7 +23,7 @@ stages:
 `
 
 func TestAnEmptyListOfArtifactsIsKnownWhereverItComesFrom(t *testing.T) {
-	var whole v1alpha1.Scope
+	var whole v1alpha1.ExpressionScope
 	if err := yaml.UnmarshalStrict([]byte(artifactListsYAML), &whole); err != nil {
 		t.Fatal(err)
 	}

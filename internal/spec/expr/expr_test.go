@@ -32,7 +32,7 @@ run: {name: r, namespace: ns, labels: {app/name: web}, scheduledAt: "2030-01-02T
 
 func testVars(t *testing.T) Vars {
 	t.Helper()
-	var scope v1alpha1.Scope
+	var scope v1alpha1.ExpressionScope
 	if err := yaml.UnmarshalStrict([]byte(scopeYAML), &scope); err != nil {
 		t.Fatal(err)
 	}
@@ -117,7 +117,7 @@ func TestEval(t *testing.T) {
 }
 
 func TestAbsentValues(t *testing.T) {
-	vars := testVars(t).WithHistory(v1alpha1.History{})
+	vars := testVars(t).WithHistory(v1alpha1.AttemptHistory{})
 	for source, want := range map[string]string{
 		"stages.2nd--try.outputs.gone":                          "!stages.2nd--try.outputs.gone is absent",
 		"stages.2nd--try.exitCode == 0":                         "!stages.2nd--try.exitCode is absent",
@@ -142,7 +142,7 @@ func TestAbsentValues(t *testing.T) {
 }
 
 func TestHistoryAndExchange(t *testing.T) {
-	history := v1alpha1.History{Attempt: 3, Attempts: []v1alpha1.Outcome{
+	history := v1alpha1.AttemptHistory{Attempt: 3, Attempts: []v1alpha1.Outcome{
 		{State: v1alpha1.State{Reason: "PodLost"}}, {State: v1alpha1.State{Reason: "ExitCode"}, ExitCode: new(int32(9))},
 	}}
 	vars := testVars(t).WithHistory(history).WithExchange(Exchange{

@@ -73,8 +73,8 @@ func ValueReads(value *v1alpha1.Value) (reads Reads) {
 }
 
 // Narrow returns the part of a scope that is read. It shares memory with the whole.
-func (r Reads) Narrow(whole *v1alpha1.Scope) v1alpha1.Scope {
-	part := v1alpha1.Scope{Params: r.among(whole.Params, "params")}
+func (r Reads) Narrow(whole *v1alpha1.ExpressionScope) v1alpha1.ExpressionScope {
+	part := v1alpha1.ExpressionScope{Params: r.among(whole.Params, "params")}
 	named, unnamed := r.ByStage()
 	for name, facts := range whole.Stages {
 		own := slices.Concat(named[name], unnamed)
@@ -95,7 +95,7 @@ func (r Reads) Narrow(whole *v1alpha1.Scope) v1alpha1.Scope {
 			facts.StartedAt, facts.FinishedAt = metav1.Time{}, metav1.Time{}
 		}
 		if part.Stages == nil {
-			part.Stages = map[string]v1alpha1.StageFacts{}
+			part.Stages = map[string]v1alpha1.StageVariables{}
 		}
 		part.Stages[name] = facts
 	}

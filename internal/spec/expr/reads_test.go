@@ -11,7 +11,7 @@ const wholeScope = `{"params": {"p": {"value": 1}, "q": {"value": 2}}, "run": {"
 	"a": {"message": "m", "items": [], "outputs": {"x": {"type": "number", "value": [1, null]}, "y": {"value": 2}}}, "b": {}}}`
 
 func TestANarrowedScopeHasOnlyWhatIsRead(t *testing.T) {
-	var whole v1alpha1.Scope
+	var whole v1alpha1.ExpressionScope
 	if err := json.Unmarshal([]byte(wholeScope), &whole); err != nil {
 		t.Fatal(err)
 	}

@@ -27,7 +27,7 @@ var awkward = rapid.Custom(func(t *rapid.T) string {
 // stored is a scope in which params.v is value, after the trip through JSON that every value makes.
 func stored(t *rapid.T, value any) Vars {
 	raw, _ := json.Marshal(value)
-	vars, err := NewVars(&v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{"v": {Value: v1alpha1.Value{Raw: raw}}}})
+	vars, err := NewVars(&v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{"v": {Value: v1alpha1.Value{Raw: raw}}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -49,7 +49,7 @@ func ScopeShape(params, stages map[string]*Shape) *Shape {
 }
 
 // NewVars reads the values of a scope.
-func NewVars(scope *v1alpha1.Scope) (Vars, error) {
+func NewVars(scope *v1alpha1.ExpressionScope) (Vars, error) {
 	params, err := typedValues(scope.Params, Convert)
 	if err != nil {
 		return nil, fmt.Errorf("params.%w", err)
@@ -141,7 +141,7 @@ func (s *Shape) WithEnding() *Shape {
 	})})
 }
 
-func runValue(run *v1alpha1.RunFacts) ref.Val {
+func runValue(run *v1alpha1.RunVariables) ref.Val {
 	fields := Vars{
 		"name":               types.String(run.Name),
 		"namespace":          types.String(run.Namespace),
@@ -164,7 +164,7 @@ func runValue(run *v1alpha1.RunFacts) ref.Val {
 	return newObject(fields)
 }
 
-func zoneOf(run *v1alpha1.RunFacts) types.String {
+func zoneOf(run *v1alpha1.RunVariables) types.String {
 	return cmp.Or(types.String(run.TimeZone), defaultZone)
 }
 
@@ -209,7 +209,7 @@ func (s *Shape) WithItems(item *Shape, outputs map[string]*Shape) *Shape {
 	return s.With(map[string]*Shape{"items": ListOf(entry)})
 }
 
-func stageValue(facts v1alpha1.StageFacts) (value ref.Val, err error) {
+func stageValue(facts v1alpha1.StageVariables) (value ref.Val, err error) {
 	fields := outcomeVars(facts.Outcome)
 	if fields["outputs"], err = typedValues(facts.Outputs, convertOutput); err != nil {
 		return nil, fmt.Errorf("outputs.%w", err)
@@ -255,7 +255,7 @@ func (s *Shape) WithHistory() *Shape {
 
 // WithHistory adds `attempt`, `attempts` and `last`. On the first attempt, the fields of `last`
 // are absent.
-func (v Vars) WithHistory(history v1alpha1.History) Vars {
+func (v Vars) WithHistory(history v1alpha1.AttemptHistory) Vars {
 	attempts := make([]ref.Val, len(history.Attempts))
 	var last ref.Val = newObject(nil)
 	for i, outcome := range history.Attempts {

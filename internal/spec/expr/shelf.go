@@ -193,7 +193,7 @@ func (v Vars) refs() []placedRef {
 }
 
 // noteRefs lists the references at those paths of a scope at which one can be.
-func (v Vars) noteRefs(scope *v1alpha1.Scope) Vars {
+func (v Vars) noteRefs(scope *v1alpha1.ExpressionScope) Vars {
 	var placed []placedRef
 	eachValue(scope, func(path Path, value *v1alpha1.Value, declared v1alpha1.ValueType) {
 		if stored := value.Ref(); stored != nil {
@@ -207,7 +207,7 @@ func (v Vars) noteRefs(scope *v1alpha1.Scope) Vars {
 }
 
 // eachValue visits the values of a scope. What visit changes is written back.
-func eachValue(scope *v1alpha1.Scope, visit func(Path, *v1alpha1.Value, v1alpha1.ValueType)) {
+func eachValue(scope *v1alpha1.ExpressionScope, visit func(Path, *v1alpha1.Value, v1alpha1.ValueType)) {
 	among := func(values map[string]v1alpha1.TypedValue, parent ...string) {
 		for name, typed := range values {
 			size := len(typed.Value.Raw)
@@ -226,7 +226,7 @@ func eachValue(scope *v1alpha1.Scope, visit func(Path, *v1alpha1.Value, v1alpha1
 }
 
 // Slim returns a scope that is small enough to be carried by an object, by shelving values if need be.
-func (v Vars) Slim(scope v1alpha1.Scope) (_ v1alpha1.Scope, err error) {
+func (v Vars) Slim(scope v1alpha1.ExpressionScope) (_ v1alpha1.ExpressionScope, err error) {
 	const maxScope, maxKept = 2 * MaxInline, 1 << 10
 	size := 0
 	eachValue(&scope, func(_ Path, value *v1alpha1.Value, _ v1alpha1.ValueType) { size += value.StoredSize() })

@@ -32,7 +32,7 @@ func shelved(g Gomega, shelf *exprtest.Shelf, values map[string]v1alpha1.TypedVa
 		g.Expect(err).NotTo(HaveOccurred())
 		values[name] = typed
 	}
-	vars, err := expr.NewVars(&v1alpha1.Scope{Stages: map[string]v1alpha1.StageFacts{"a": {Outputs: values}}})
+	vars, err := expr.NewVars(&v1alpha1.ExpressionScope{Stages: map[string]v1alpha1.StageVariables{"a": {Outputs: values}}})
 	g.Expect(err).NotTo(HaveOccurred())
 	return vars.WithShelf(shelf)
 }

@@ -11,7 +11,7 @@ import (
 
 func TestStrftimeUsesTheRunsZone(t *testing.T) {
 	slot := metav1.NewTime(time.Date(2026, time.March, 29, 23, 30, 0, 0, time.UTC))
-	whole := &v1alpha1.Scope{Run: &v1alpha1.RunFacts{ScheduledAt: slot, TimeZone: "Europe/Berlin"}}
+	whole := &v1alpha1.ExpressionScope{Run: &v1alpha1.RunVariables{ScheduledAt: slot, TimeZone: "Europe/Berlin"}}
 	for source, want := range map[string]string{
 		"strftime(run.scheduledAt, '%F %H:%M %z')":            "2026-03-30 01:30 +0200",
 		"strftime(run.scheduledAt, '%F', 'UTC')":              "2026-03-29",

@@ -11,10 +11,10 @@ import (
 )
 
 // WalkPod visits the strings of a pod block, its patch and containers aside. Nothing expands or runs any of them.
-func WalkPod(pod *v1alpha1.Pod, path *field.Path, visit Visitor) {
+func WalkPod(pod *v1alpha1.PodSettings, path *field.Path, visit Visitor) {
 	w := walker{visit: visit}
 	for member, value := range reflect.ValueOf(pod).Elem().Fields() {
-		if member.Type != reflect.TypeFor[*v1alpha1.Value]() && member.Type != reflect.TypeFor[[]v1alpha1.Companion]() {
+		if member.Type != reflect.TypeFor[*v1alpha1.Value]() && member.Type != reflect.TypeFor[[]v1alpha1.AuxiliaryContainer]() {
 			w.walkMember(member, value, path)
 		}
 	}

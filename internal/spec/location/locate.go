@@ -163,7 +163,7 @@ func checkGitURL(text string) error {
 }
 
 func checkArchive(text string) error {
-	switch v1alpha1.Archive(text) {
+	switch v1alpha1.ArchiveFormat(text) {
 	case "", v1alpha1.ArchiveNone, v1alpha1.ArchiveTar, v1alpha1.ArchiveZip:
 		return nil
 	}

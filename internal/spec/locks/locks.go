@@ -43,8 +43,8 @@ func (e *MissingError) Error() string {
 
 // Render returns the places that the locks need. One that is held around this point is borrowed from
 // its nearest holder: that is one place, which the borrowers take in turn.
-func Render(declared []v1alpha1.Lock, vars expr.Vars, around []v1alpha1.Holding, lookup Lookup) ([]v1alpha1.Hold, error) {
-	var holds []v1alpha1.Hold
+func Render(declared []v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, lookup Lookup) ([]v1alpha1.Permit, error) {
+	var holds []v1alpha1.Permit
 	for i, lock := range declared {
 		hold, err := render(lock, vars, around, lookup)
 		if err != nil {
@@ -59,11 +59,11 @@ func Render(declared []v1alpha1.Lock, vars expr.Vars, around []v1alpha1.Holding,
 	return holds, nil
 }
 
-func isLock(name string) func(v1alpha1.Hold) bool {
-	return func(hold v1alpha1.Hold) bool { return hold.Name == name && !hold.Slot }
+func isLock(name string) func(v1alpha1.Permit) bool {
+	return func(hold v1alpha1.Permit) bool { return hold.Name == name && !hold.Slot }
 }
 
-func render(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.Holding, lookup Lookup) (hold v1alpha1.Hold, err error) {
+func render(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, lookup Lookup) (hold v1alpha1.Permit, err error) {
 	if hold.Name, err = vars.Render(lock.Name); err == nil {
 		err = CheckName(hold.Name)
 	}
@@ -96,21 +96,21 @@ func render(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.Holding, looku
 const activeRuns = "runs"
 
 // RunSlot returns one of so many places for a namespace's active runs.
-func RunSlot(limit int32) v1alpha1.Hold {
-	return v1alpha1.Hold{Name: activeRuns, Slot: true, Limit: limit}
+func RunSlot(limit int32) v1alpha1.Permit {
+	return v1alpha1.Permit{Name: activeRuns, Slot: true, Limit: limit}
 }
 
 // memoryRuns names the slots of the runs that begin while the manager is short of memory.
 const memoryRuns = "memory"
 
 // MemorySlot returns one of so many places for the runs that a namespace begins while the manager is short of memory.
-func MemorySlot(limit int32) v1alpha1.Hold {
-	return v1alpha1.Hold{Name: memoryRuns, Slot: true, Limit: limit}
+func MemorySlot(limit int32) v1alpha1.Permit {
+	return v1alpha1.Permit{Name: memoryRuns, Slot: true, Limit: limit}
 }
 
 // Granted returns the holds to record for a claim that was granted. A lock that has been closed since
 // then must not stay closed for as long as this holder lasts.
-func Granted(holds []v1alpha1.Hold) []v1alpha1.Hold {
+func Granted(holds []v1alpha1.Permit) []v1alpha1.Permit {
 	holds = slices.Clone(holds)
 	for i := range holds {
 		holds[i].Limit = max(holds[i].Limit, 1)
@@ -119,7 +119,7 @@ func Granted(holds []v1alpha1.Hold) []v1alpha1.Hold {
 }
 
 // Holders lists who holds something, for a claim's Ancestors.
-func Holders(around []v1alpha1.Holding) (holders []string) {
+func Holders(around []v1alpha1.HeldPermits) (holders []string) {
 	for _, holding := range around {
 		holders = append(holders, holding.Holder)
 	}

@@ -57,7 +57,7 @@ func TestOutcomeAndOutputs(t *testing.T) {
 		status, wanted := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), Wanted{Names: []string{"o"}, Items: true}
 		shelf := &exprtest.Shelf{}
 		for i := range status.Items {
-			wanted.Close(&status.Items[i].Execution, 3, shelf)
+			wanted.Close(&status.Items[i].ExecutionStatus, 3, shelf)
 		}
 		Count(status.Loop, status.Items)
 		status.Loop.OutputBytes = wanted.Size(status.Items)
@@ -84,7 +84,7 @@ func TestOutcomeAndOutputs(t *testing.T) {
 }
 
 func TestShardsAreMadeAsTheyAreNeeded(t *testing.T) {
-	for tally, want := range map[v1alpha1.Loop]int32{
+	for tally, want := range map[v1alpha1.LoopStatus]int32{
 		{Total: 1000}: 2, {Total: 1000, Active: 1}: 3, {Total: 1000, Shards: 5}: 5, {Total: 201, Succeeded: 200}: 3,
 	} {
 		if got := ShardsDue(&tally); got != want {
@@ -100,8 +100,8 @@ func TestItemsThatOnlyWaitForAPodMakeNoRoom(t *testing.T) {
 		`phase: Running, attempt: 2, launch: {name: pod}`:                  2,
 		`phase: Running, launch: {name: run, started: true, queued: true}`: 2,
 	} {
-		tally := &v1alpha1.Loop{Total: 1000}
-		if Count(tally, *literal.Decode[[]v1alpha1.Item](t, "[{"+record+"}]")); ShardsDue(tally) != want {
+		tally := &v1alpha1.LoopStatus{Total: 1000}
+		if Count(tally, *literal.Decode[[]v1alpha1.ItemStatus](t, "[{"+record+"}]")); ShardsDue(tally) != want {
 			t.Errorf("%s: got %d shards, want %d", record, ShardsDue(tally), want)
 		}
 	}

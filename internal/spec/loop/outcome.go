@@ -26,7 +26,7 @@ type Policy struct {
 }
 
 // Count brings a tally up to date with the items' records.
-func Count(tally *v1alpha1.Loop, items []v1alpha1.Item) {
+func Count(tally *v1alpha1.LoopStatus, items []v1alpha1.ItemStatus) {
 	tally.Active, tally.Queued, tally.Succeeded, tally.Failed, tally.Skipped, tally.Cancelled = 0, 0, 0, 0, 0, 0
 	for i := range items {
 		switch items[i].Phase {
@@ -49,7 +49,7 @@ func Count(tally *v1alpha1.Loop, items []v1alpha1.Item) {
 }
 
 // Add adds a shard's tally to its loop's.
-func Add(tally, shard *v1alpha1.Loop) {
+func Add(tally, shard *v1alpha1.LoopStatus) {
 	tally.Active += shard.Active
 	tally.Queued += shard.Queued
 	tally.Succeeded += shard.Succeeded
@@ -61,7 +61,7 @@ func Add(tally, shard *v1alpha1.Loop) {
 
 // OfShard returns what a shard adds to its loop's tally. A shard can be aborted, for example because the loop's
 // list could not be read again. The items that it has not ended then count as cancelled, and aborted says why.
-func OfShard(shard *v1alpha1.Stage) (tally v1alpha1.Loop, aborted *v1alpha1.State) {
+func OfShard(shard *v1alpha1.Stage) (tally v1alpha1.LoopStatus, aborted *v1alpha1.State) {
 	if shard.Status.Loop != nil {
 		tally = *shard.Status.Loop
 	}
@@ -78,24 +78,24 @@ func OfShard(shard *v1alpha1.Stage) (tally v1alpha1.Loop, aborted *v1alpha1.Stat
 }
 
 // Ended counts the items that have ended.
-func Ended(tally *v1alpha1.Loop) int32 {
+func Ended(tally *v1alpha1.LoopStatus) int32 {
 	return tally.Succeeded + tally.Failed + tally.Skipped + tally.Cancelled
 }
 
 // ShardsDue returns how many shards a loop should have by now, given those that it has.
-func ShardsDue(tally *v1alpha1.Loop) int32 {
+func ShardsDue(tally *v1alpha1.LoopStatus) int32 {
 	reach := min(Ended(tally)+tally.Active-tally.Queued+lookahead, tally.Total)
 	return max(tally.Shards, (reach+ShardSize-1)/ShardSize)
 }
 
 // Abandons reports whether the items that are left are to be cancelled.
-func (p Policy) Abandons(tally *v1alpha1.Loop) bool {
+func (p Policy) Abandons(tally *v1alpha1.LoopStatus) bool {
 	return p.FailFast && (tally.Failed > p.MaxFailures || tally.OutputBytes > MaxOutputSize)
 }
 
 // Outcome is the state of a loop in which nothing runs any more, or will.
-func (p Policy) Outcome(tally *v1alpha1.Loop, items iter.Seq[*v1alpha1.Item], cancel *v1alpha1.State) v1alpha1.State {
-	first := map[v1alpha1.Phase]*v1alpha1.Item{}
+func (p Policy) Outcome(tally *v1alpha1.LoopStatus, items iter.Seq[*v1alpha1.ItemStatus], cancel *v1alpha1.State) v1alpha1.State {
+	first := map[v1alpha1.Phase]*v1alpha1.ItemStatus{}
 	for item := range items {
 		first[item.Phase] = cmp.Or(first[item.Phase], item)
 	}
@@ -112,7 +112,7 @@ func (p Policy) Outcome(tally *v1alpha1.Loop, items iter.Seq[*v1alpha1.Item], ca
 }
 
 // Underway is the state of a loop that has not ended. It repeats a wait, if there is one.
-func Underway(tally *v1alpha1.Loop, wait v1alpha1.State) v1alpha1.State {
+func Underway(tally *v1alpha1.LoopStatus, wait v1alpha1.State) v1alpha1.State {
 	wait.Phase = v1alpha1.PhaseRunning
 	if tally.Active+Ended(tally) == tally.Skipped {
 		wait.Phase = v1alpha1.PhasePending

@@ -56,7 +56,7 @@ func WantedOf(spec *v1alpha1.StageSpec) Wanted {
 func (w Wanted) has(name string) bool { return w.Any || slices.Contains(w.Names, name) }
 
 // Trim bounds the record of an item.
-func Trim(record *v1alpha1.Execution) {
+func Trim(record *v1alpha1.ExecutionStatus) {
 	record.Worked = nil
 	record.Message = names.Abridge(record.Message, maxItemMessage)
 	record.Attempts = record.Attempts[max(0, len(record.Attempts)-maxItemAttempts):]
@@ -67,7 +67,7 @@ func Trim(record *v1alpha1.Execution) {
 
 // Close shrinks the record of an item that has just ended, which is one of so many in its Stage.
 // Outputs that are not wanted stay only if they are small, or artifacts.
-func (w Wanted) Close(record *v1alpha1.Execution, items int32, shelf expr.Shelf) {
+func (w Wanted) Close(record *v1alpha1.ExecutionStatus, items int32, shelf expr.Shelf) {
 	record.Attempts, record.Launch = nil, v1alpha1.Launch{Number: record.Launch.Number, Name: record.Launch.Name}
 	record.Outputs = maps.Clone(record.Outputs)
 	room, unread := itemsRoom/int(items), 0
@@ -94,7 +94,7 @@ func (w Wanted) Close(record *v1alpha1.Execution, items int32, shelf expr.Shelf)
 }
 
 // Size is that of the outputs which are to be collected of some items.
-func (w Wanted) Size(items []v1alpha1.Item) (size int64) {
+func (w Wanted) Size(items []v1alpha1.ItemStatus) (size int64) {
 	for i := range items {
 		if items[i].Phase != v1alpha1.PhaseSucceeded {
 			continue
@@ -111,7 +111,7 @@ func (w Wanted) Size(items []v1alpha1.Item) (size int64) {
 }
 
 // overLimit reports whether what is wanted of a loop with that tally is too large to be collected.
-func (w Wanted) overLimit(tally *v1alpha1.Loop) bool {
+func (w Wanted) overLimit(tally *v1alpha1.LoopStatus) bool {
 	return tally.OutputBytes > MaxOutputSize || w.Items && tally.Total > MaxOutputSize/minItemSize
 }
 

@@ -19,7 +19,7 @@ type Results struct {
 	phases  []unique.Handle[v1alpha1.Phase]
 	outputs map[string]*column
 	// failures has the first item that is Failed, and the first that is Error.
-	failures map[v1alpha1.Phase]*v1alpha1.Item
+	failures map[v1alpha1.Phase]*v1alpha1.ItemStatus
 	// fails says that the loop fails because of its items, and will name one of them.
 	fails bool
 }
@@ -34,10 +34,10 @@ type column struct {
 type textRange struct{ start, end int32 }
 
 // NewResults returns empty results for a loop, or a shard, with that final tally.
-func NewResults(wanted Wanted, policy Policy, tally *v1alpha1.Loop) *Results {
+func NewResults(wanted Wanted, policy Policy, tally *v1alpha1.LoopStatus) *Results {
 	r := &Results{
 		wanted: wanted, fails: tally.Failed > policy.MaxFailures,
-		outputs: map[string]*column{}, failures: map[v1alpha1.Phase]*v1alpha1.Item{},
+		outputs: map[string]*column{}, failures: map[v1alpha1.Phase]*v1alpha1.ItemStatus{},
 	}
 	if (wanted.Any || wanted.Items || len(wanted.Names) > 0) && !wanted.overLimit(tally) {
 		r.total = tally.Total
@@ -50,7 +50,7 @@ func NewResults(wanted Wanted, policy Policy, tally *v1alpha1.Loop) *Results {
 }
 
 // Need reports whether the items of a shard with that tally can add anything to the results.
-func (r *Results) Need(shard *v1alpha1.Loop) bool {
+func (r *Results) Need(shard *v1alpha1.LoopStatus) bool {
 	if shard == nil {
 		return false
 	}
@@ -58,7 +58,7 @@ func (r *Results) Need(shard *v1alpha1.Loop) bool {
 }
 
 // Add takes in the records of some items, which come after those that it has.
-func (r *Results) Add(records []v1alpha1.Item) {
+func (r *Results) Add(records []v1alpha1.ItemStatus) {
 	for i := range records {
 		record := &records[i]
 		failed := record.Phase == v1alpha1.PhaseFailed || record.Phase == v1alpha1.PhaseError
@@ -71,7 +71,7 @@ func (r *Results) Add(records []v1alpha1.Item) {
 	}
 }
 
-func (r *Results) addOutputs(record *v1alpha1.Item) {
+func (r *Results) addOutputs(record *v1alpha1.ItemStatus) {
 	r.phases[record.Index] = unique.Make(record.Phase)
 	for name, value := range record.Outputs {
 		if !r.wanted.has(name) {
@@ -94,7 +94,7 @@ func (r *Results) column(name string) *column {
 }
 
 // Failures returns the items that Policy.Outcome may name.
-func (r *Results) Failures() iter.Seq[*v1alpha1.Item] { return maps.Values(r.failures) }
+func (r *Results) Failures() iter.Seq[*v1alpha1.ItemStatus] { return maps.Values(r.failures) }
 
 // names returns those of the outputs that are collected, in order.
 func (r *Results) names() []string { return slices.Sorted(maps.Keys(r.outputs)) }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestCollect(t *testing.T) {
-	vars, err := expr.NewVars(&v1alpha1.Scope{Stages: map[string]v1alpha1.StageFacts{"skipped": {}}})
+	vars, err := expr.NewVars(&v1alpha1.ExpressionScope{Stages: map[string]v1alpha1.StageVariables{"skipped": {}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -31,12 +31,12 @@ type Job struct {
 	// Outputs have no defaults: the manager adds those, so they take no room in the result.
 	Outputs []v1alpha1.Output `json:"outputs,omitempty"`
 	// Scope and History hold what the conditions and the outputs read.
-	Scope   v1alpha1.Scope   `json:"scope"`
-	History v1alpha1.History `json:"history"`
+	Scope   v1alpha1.ExpressionScope `json:"scope"`
+	History v1alpha1.AttemptHistory  `json:"history"`
 }
 
 // NewJob renders a stage's work. The vars are those of the scope.
-func NewJob(work *v1alpha1.Work, scope *v1alpha1.Scope, vars expr.Vars) (*Job, error) {
+func NewJob(work *v1alpha1.Work, scope *v1alpha1.ExpressionScope, vars expr.Vars) (*Job, error) {
 	rendered, err := render(work.Resource, vars)
 	if err != nil {
 		return nil, err

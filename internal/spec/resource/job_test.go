@@ -21,7 +21,7 @@ func text(s string) *v1alpha1.Value {
 }
 
 func newJob(block v1alpha1.Resource, v string) (*Job, error) {
-	return NewJob(&v1alpha1.Work{Resource: &block}, &v1alpha1.Scope{}, expr.Vars{"v": types.String(v)})
+	return NewJob(&v1alpha1.Work{Resource: &block}, &v1alpha1.ExpressionScope{}, expr.Vars{"v": types.String(v)})
 }
 
 const header = "apiVersion: v1\nkind: K\nmetadata: {name: a}\n"

@@ -35,7 +35,7 @@ type Failure struct {
 
 // Plan returns the pause before the next attempt, and whether there is to be one. In vars, `last`
 // is the failure and `attempt` is the one that would follow.
-func Plan(policy *v1alpha1.Retry, failure Failure, vars expr.Vars) (pause time.Duration, again bool, err error) {
+func Plan(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (pause time.Duration, again bool, err error) {
 	if policy == nil || failure.Phase != v1alpha1.PhaseFailed && failure.Phase != v1alpha1.PhaseError {
 		return 0, false, nil
 	}

@@ -45,11 +45,11 @@ func TestPlan(t *testing.T) {
 		{`{limit: 1, when: params.gone}`, Failure{lost, 1, 0}, `retry.when: "params.gone"`},
 		{`{limit: 1, backoff: {initial: "${{ 1 }}"}}`, Failure{failed, 1, 0}, "retry.backoff.initial: "},
 	} {
-		var policy *v1alpha1.Retry
+		var policy *v1alpha1.RetryPolicy
 		if err := yaml.UnmarshalStrict([]byte(c.policy), &policy); err != nil {
 			t.Fatal(err)
 		}
-		history := v1alpha1.History{Attempt: c.failure.Attempt + 1, Attempts: []v1alpha1.Outcome{{State: c.failure.State}}}
+		history := v1alpha1.AttemptHistory{Attempt: c.failure.Attempt + 1, Attempts: []v1alpha1.Outcome{{State: c.failure.State}}}
 		got := "never"
 		if pause, again, err := Plan(policy, c.failure, expr.Vars{}.WithHistory(history)); again {
 			got = pause.String()

@@ -90,7 +90,7 @@ func regularFiles(dir string) (small, large []string, err error) {
 	return small, large, err
 }
 
-func upload(ctx context.Context, bucket *blob.Bucket, key string, format v1alpha1.Archive, path string) error {
+func upload(ctx context.Context, bucket *blob.Bucket, key string, format v1alpha1.ArchiveFormat, path string) error {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	options := WriterOptions()

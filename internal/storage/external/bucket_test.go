@@ -51,7 +51,7 @@ func (s store) behind(t *testing.T, handle func(w http.ResponseWriter, r *http.R
 	return s
 }
 
-func packed(loc *v1alpha1.Location, format v1alpha1.Archive) *v1alpha1.Location {
+func packed(loc *v1alpha1.Location, format v1alpha1.ArchiveFormat) *v1alpha1.Location {
 	loc.Archive = format
 	return loc
 }
@@ -94,7 +94,7 @@ var bucketCases = map[string]func(*testing.T, store){
 		expectFetch(t, s.at("folder/"), s.secretDir, files)
 	},
 	"archives": func(t *testing.T, s store) {
-		for _, format := range []v1alpha1.Archive{v1alpha1.ArchiveTar, v1alpha1.ArchiveZip} {
+		for _, format := range []v1alpha1.ArchiveFormat{v1alpha1.ArchiveTar, v1alpha1.ArchiveZip} {
 			loc := packed(s.at("packed/"+string(format)), format)
 			must(t, send(t, loc, s.secretDir, richTree))
 			expectFetch(t, loc, s.secretDir, richTree)

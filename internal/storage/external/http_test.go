@@ -59,7 +59,7 @@ func shelf() http.HandlerFunc {
 func TestHTTPRoundTrip(t *testing.T) {
 	address := serve(t, shelf())
 	for _, test := range []struct {
-		format v1alpha1.Archive
+		format v1alpha1.ArchiveFormat
 		files  tree
 	}{{"", tree{".": "text"}}, {v1alpha1.ArchiveNone, tree{".": ""}}, {v1alpha1.ArchiveTar, richTree}, {v1alpha1.ArchiveZip, richTree}} {
 		loc := packed(web(address), test.format)
@@ -140,7 +140,7 @@ func TestHTTPFaultsThatStay(t *testing.T) {
 	var tarball bytes.Buffer
 	must(t, archive.WriteTar(&tarball, richTree.write(t)))
 	short := serve(t, func(w http.ResponseWriter, _ *http.Request) { cutShort(w, tarball.Bytes()) })
-	for _, format := range []v1alpha1.Archive{v1alpha1.ArchiveNone, v1alpha1.ArchiveTar, v1alpha1.ArchiveZip} {
+	for _, format := range []v1alpha1.ArchiveFormat{v1alpha1.ArchiveNone, v1alpha1.ArchiveTar, v1alpha1.ArchiveZip} {
 		_, err := fetch(t, packed(web(short), format), "")
 		expectFailure(t, err, "cut short")
 	}

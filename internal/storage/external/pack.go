@@ -29,7 +29,7 @@ func isPacked(loc *v1alpha1.Location) bool {
 }
 
 // unpack makes target from a download.
-func unpack(body io.Reader, format v1alpha1.Archive, target string) error {
+func unpack(body io.Reader, format v1alpha1.ArchiveFormat, target string) error {
 	return consume(body, func(r io.Reader) error {
 		switch format {
 		case v1alpha1.ArchiveTar:
@@ -52,7 +52,7 @@ func unzip(r io.Reader, target string) error {
 }
 
 // pack writes path as an archive, or as it is if it is a file and there is no format.
-func pack(w io.Writer, format v1alpha1.Archive, path string) error {
+func pack(w io.Writer, format v1alpha1.ArchiveFormat, path string) error {
 	switch format {
 	case v1alpha1.ArchiveTar:
 		return archive.WriteTar(w, path)

@@ -91,7 +91,7 @@ func KeepRestored(ctx context.Context, cluster client.Reader, workflow *v1alpha1
 		run := &runs.Items[i]
 		triggerName := cmp.Or(run.Labels[v1alpha1.LabelTrigger], run.Labels[LabelBackfill])
 		for _, slot := range slots {
-			if v1alpha1.Restored(run) && slot.Run != nil && slot.Run.Labels[LabelBackfill] == triggerName &&
+			if v1alpha1.IsRestored(run) && slot.Run != nil && slot.Run.Labels[LabelBackfill] == triggerName &&
 				slot.Run.Spec.ScheduledAt.Equal(run.Spec.ScheduledAt) {
 				slot.Run.Name = run.Name
 			}

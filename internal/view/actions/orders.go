@@ -27,7 +27,7 @@ func patch[T any](ctx context.Context, writer client.Writer, object client.Objec
 }
 
 func underway(run *v1alpha1.WorkflowRun) error {
-	if run.AtRest() {
+	if run.IsFinished() {
 		return runtree.Mistakef("run %s has already ended: it is %s", run.Name, run.Status.Phase)
 	}
 	return nil
@@ -42,7 +42,7 @@ func Suspend(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRu
 }
 
 // Cancel stops or terminates a run, and reports whether that was more than it had been told.
-func Cancel(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun, how v1alpha1.Cancel) (bool, error) {
+func Cancel(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun, how v1alpha1.CancelMode) (bool, error) {
 	if err := underway(run); err != nil || run.Spec.Cancel >= how {
 		return false, err
 	}
@@ -58,10 +58,10 @@ func HadSetback(run *v1alpha1.WorkflowRun) bool {
 
 // Rerun starts the next round of a finished run, in which the named stages run again though they succeeded.
 func Rerun(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun, stages []string) error {
-	if v1alpha1.Restored(run) {
+	if v1alpha1.IsRestored(run) {
 		return runtree.Mistakef("run %s was restored from a backup, so its stages cannot be kept: resubmit it", run.Name)
 	}
-	if !run.AtRest() {
+	if !run.IsFinished() {
 		return runtree.Mistakef("run %s has not ended: wait for that, or stop it first", run.Name)
 	}
 	if !HadSetback(run) && len(stages) == 0 {
@@ -101,7 +101,7 @@ func Questions(root *runtree.Node, pattern runtree.Pattern) (waiting []*runtree.
 }
 
 // Answer gives an approval its result. Admission checks who answers, and the outputs.
-func Answer(ctx context.Context, writer client.Writer, question *runtree.Node, result v1alpha1.Result) error {
+func Answer(ctx context.Context, writer client.Writer, question *runtree.Node, result v1alpha1.StageResult) error {
 	return patch(ctx, writer, question.Stage.DeepCopy(), "result", result)
 }
 

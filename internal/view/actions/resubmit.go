@@ -67,10 +67,10 @@ func copyOf(old *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	if _, triggered := old.Labels[v1alpha1.LabelWorkflow]; triggered && old.Spec.WorkflowRef != nil {
 		run.GenerateName = names.Label(old.Spec.WorkflowRef.Name) + "-"
 	}
-	frozen := ptr.Deref(old.Status.Frozen, v1alpha1.Frozen{})
+	frozen := ptr.Deref(old.Status.Frozen, v1alpha1.FrozenDefinitions{})
 	run.Labels = labels.Merge(usersOwn(labels.Merge(old.Labels, frozen.Labels)), Inherited(old))
 	run.Annotations = usersOwn(labels.Merge(old.Annotations, frozen.Annotations))
-	run.Spec.Orders, run.Spec.Rerun = v1alpha1.Orders{}, nil
+	run.Spec.RunControls, run.Spec.Rerun = v1alpha1.RunControls{}, nil
 	run.Spec.ScheduledAt = cmp.Or(
 		run.Spec.ScheduledAt, backup.ReadStartedWith(old).ScheduledAt, old.CreationTimestamp.DeepCopy())
 	return run

@@ -47,7 +47,7 @@ func OfWorkflow(ctx context.Context, spec *v1alpha1.WorkflowSpec, template strin
 	if len(mistakes) > 0 {
 		return nil, runtree.Mistakef("%w", mistakes.ToAggregate())
 	}
-	plan := program.Plan(v1alpha1.Uses{Template: template})
+	plan := program.Plan(v1alpha1.TemplateRef{Template: template})
 	if plan != nil && len(plan.Stages) > 0 {
 		return ofPlan(plan), nil
 	}

@@ -30,7 +30,7 @@ import (
 type OpenLive func(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error)
 
 // OpenKept opens an archived log. It returns nil if there is none.
-type OpenKept func(ctx context.Context, namespace string, shelf v1alpha1.Shelf, pod, container string) (io.ReadCloser, error)
+type OpenKept func(ctx context.Context, namespace string, shelf v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error)
 
 // Source is where a line comes from.
 type Source struct {
@@ -78,7 +78,7 @@ func Open(ctx context.Context, reader client.Reader, seen *runtree.Snapshot, onl
 	if seen.Recorded {
 		return l, nil
 	}
-	if place := run.Spec.Execution.From(namespace); place != nil && place.KubeconfigSecretRef != nil {
+	if place := run.Spec.Execution.Resolve(namespace); place != nil && place.KubeconfigSecretRef != nil {
 		return nil, runtree.Mistakef("run %s has its pods in another cluster: read them there, with `kubectl logs --namespace %s --selector %s=%s`",
 			run.Name, place.Namespace, v1alpha1.LabelRun, chosen[v1alpha1.LabelRun])
 	} else if place != nil {
@@ -110,7 +110,7 @@ func (l *Logs) whyLost(stage *v1alpha1.Stage) string {
 	switch {
 	case workload.ArchivesLogs(&stage.Spec):
 		return "it went with its pod before it could be archived, or has been deleted from the archive"
-	case l.run.Spec.Execution.From(l.run.Namespace) != nil:
+	case l.run.Spec.Execution.Resolve(l.run.Namespace) != nil:
 		return "it went with its pod, and the logs of pods that run elsewhere are not archived"
 	}
 	return "it went with its pod. A workflow keeps its logs unless it has `archiveLogs: false`"
@@ -241,7 +241,7 @@ func (l *Logs) open(ctx context.Context, pod *corev1.Pod, from Source, query Que
 	if !l.Archived() {
 		return nil, 0, liveErr
 	}
-	shelf := workload.RunShelf(v1alpha1.Lineage{
+	shelf := workload.RunShelf(v1alpha1.InheritedSettings{
 		Root: l.run.Name, RootUID: v1alpha1.OriginalUID(l.run), Repository: l.run.Status.Frozen.Repository,
 	})
 	log, err = l.kept(ctx, l.run.Namespace, shelf, from.Pod, from.Container)

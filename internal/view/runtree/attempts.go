@@ -32,13 +32,13 @@ func (n *Node) NestedAttempt(attempt int32) *Node {
 	earlier.Path = fmt.Sprintf("%s@%d", n.Path, attempt)
 	earlier.Run = run
 	earlier.State = run.Status.State
-	earlier.Record = &v1alpha1.Execution{
-		Outcome:    v1alpha1.Outcome{State: run.Status.State},
-		FinishedAt: microTime(run.Status.FinishedAt),
-		History:    v1alpha1.History{Attempt: attempt},
-		Outputs:    outputs.Of(&run.Status),
-		StartedAt:  cmp.Or(run.Status.Round.BeganAt, microTime(&run.CreationTimestamp)),
-		Launch:     v1alpha1.Launch{Number: attempt - 1, Name: run.Name},
+	earlier.Record = &v1alpha1.ExecutionStatus{
+		Outcome:        v1alpha1.Outcome{State: run.Status.State},
+		FinishedAt:     microTime(run.Status.FinishedAt),
+		AttemptHistory: v1alpha1.AttemptHistory{Attempt: attempt},
+		Outputs:        outputs.Of(&run.Status),
+		StartedAt:      cmp.Or(run.Status.Round.BeganAt, microTime(&run.CreationTimestamp)),
+		Launch:         v1alpha1.Launch{Number: attempt - 1, Name: run.Name},
 	}
 	return &earlier
 }

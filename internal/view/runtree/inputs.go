@@ -78,7 +78,7 @@ func (n *Node) resolve() (effective.Job, bool) {
 		}
 		item = &effective.Item{Index: *n.Index, Value: list.At(*n.Index)}
 	}
-	resolved, halt := source.Resolve(item, n.Record.History)
+	resolved, halt := source.Resolve(item, n.Record.AttemptHistory)
 	return resolved, halt == nil
 }
 
@@ -87,7 +87,7 @@ func (n *Node) resolve() (effective.Job, bool) {
 func Question(node *Node) (waiting, prompt string) {
 	waiting, prompt, _ = strings.Cut(node.Message, ": ")
 	if resolved, known := node.resolve(); known {
-		if question, err := wait.Question(node.Work().Approval, resolved.Workload().Vars.WithHistory(node.Record.History)); err == nil {
+		if question, err := wait.Question(node.Work().Approval, resolved.Workload().Vars.WithHistory(node.Record.AttemptHistory)); err == nil {
 			prompt = question.Prompt
 		}
 	}

@@ -52,7 +52,7 @@ func Look(ctx context.Context, reader client.Reader, past History, namespace, na
 	}
 	snapshot, err := Load(ctx, reader, run)
 	// To read history takes no right to Stages.
-	if apierrors.IsForbidden(err) && run.AtRest() {
+	if apierrors.IsForbidden(err) && run.IsFinished() {
 		if recorded, _ := Recall(ctx, past, namespace, string(run.UID), err); recorded != nil && recorded.Run.Status.Round.Number == run.Status.Round.Number {
 			return recorded, nil
 		}

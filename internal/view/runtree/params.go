@@ -18,7 +18,7 @@ func Params(root *Node) v1alpha1.Values {
 	maps.Copy(params, run.Spec.Params)
 	maps.Copy(params, run.Status.Params)
 	plan := root.Plan()
-	if plan == nil || run.Status.Frozen == nil || v1alpha1.Restored(run) {
+	if plan == nil || run.Status.Frozen == nil || v1alpha1.IsRestored(run) {
 		return params
 	}
 	// The values that the status has no room for follow from what the run has frozen, as they do in the manager.

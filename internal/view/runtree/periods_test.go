@@ -19,21 +19,21 @@ func second(n int) *metav1.MicroTime {
 }
 
 // finished returns an execution between two seconds, which has made a pod.
-func finished(from, to int, periods ...v1alpha1.Period) v1alpha1.Execution {
-	record := v1alpha1.Execution{StartedAt: second(from), FinishedAt: second(to), Periods: periods}
+func finished(from, to int, periods ...v1alpha1.Period) v1alpha1.ExecutionStatus {
+	record := v1alpha1.ExecutionStatus{StartedAt: second(from), FinishedAt: second(to), Periods: periods}
 	record.Phase, record.Attempt, record.Launch.Name = v1alpha1.PhaseSucceeded, 1, "pod"
 	return record
 }
 
 // stageNode returns the node of a stage, which is a loop if it has items.
-func stageNode(record v1alpha1.Execution, items ...v1alpha1.Execution) *Node {
-	stage := &v1alpha1.Stage{Status: v1alpha1.StageStatus{Execution: record}}
+func stageNode(record v1alpha1.ExecutionStatus, items ...v1alpha1.ExecutionStatus) *Node {
+	stage := &v1alpha1.Stage{Status: v1alpha1.StageStatus{ExecutionStatus: record}}
 	for i, item := range items {
-		stage.Status.Loop = &v1alpha1.Loop{Total: int32(len(items))}
-		stage.Status.Items = append(stage.Status.Items, v1alpha1.Item{Index: int32(i), Execution: item})
+		stage.Status.Loop = &v1alpha1.LoopStatus{Total: int32(len(items))}
+		stage.Status.Items = append(stage.Status.Items, v1alpha1.ItemStatus{Index: int32(i), ExecutionStatus: item})
 	}
 	node := &Node{Path: "a", Stage: stage, Holder: stage, Loop: stage.Status.Loop, snapshot: NewSnapshot(nil)}
-	node.follow(&stage.Status.Execution)
+	node.follow(&stage.Status.ExecutionStatus)
 	return node
 }
 
@@ -63,7 +63,7 @@ func TestALoopWorksOnlyWhileAnItemDoes(t *testing.T) {
 func TestRecordsWithoutPeriodsClaimNoMoreThanTheyHold(t *testing.T) {
 	g := NewWithT(t)
 	record := finished(0, 10)
-	record.Worked = []v1alpha1.Span{{Attempt: 1, From: *second(4), To: second(10)}}
+	record.Worked = []v1alpha1.WorkSpan{{Attempt: 1, From: *second(4), To: second(10)}}
 	g.Expect(periodsText(stageNode(record))).To(Equal("Other-4 -10"))
 	g.Expect(periodsText(stageNode(finished(0, 10), finished(0, 10)))).To(Equal("Unrecorded-10"))
 }

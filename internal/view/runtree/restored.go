@@ -12,7 +12,7 @@ import (
 // Original returns the record of the run that a restored run was before the backup. It returns nil for any other
 // run, and if history does not have that record or cannot be asked.
 func Original(ctx context.Context, past History, run *v1alpha1.WorkflowRun) *Snapshot {
-	if !v1alpha1.Restored(run) {
+	if !v1alpha1.IsRestored(run) {
 		return nil
 	}
 	recorded, _ := Recall(ctx, past, run.Namespace, string(v1alpha1.OriginalUID(run)), nil)

@@ -33,9 +33,9 @@ func (s *Snapshot) SupersededRounds() (rounds []int32) {
 // The run has no outcome and no times in it, and a stage that did not run in that round has no phase.
 func (s *Snapshot) SupersededRound(number int32) *Snapshot {
 	run := *s.Run
-	run.Spec.Orders, run.Spec.Rerun = v1alpha1.Orders{}, nil
+	run.Spec.RunControls, run.Spec.Rerun = v1alpha1.RunControls{}, nil
 	run.Status = v1alpha1.WorkflowRunStatus{
-		Frozen: s.Run.Status.Frozen, Params: s.Run.Status.Params, Round: v1alpha1.Round{Number: number},
+		Frozen: s.Run.Status.Frozen, Params: s.Run.Status.Params, Round: v1alpha1.RoundStatus{Number: number},
 	}
 	earlier := *s
 	earlier.Run = &run

@@ -30,11 +30,11 @@ type Node struct {
 	// Stage is the stage's object, or that of an item's loop, and Record its execution or the item's.
 	// Both are nil for the root and for a stage that has not started.
 	Stage  *v1alpha1.Stage
-	Record *v1alpha1.Execution
+	Record *v1alpha1.ExecutionStatus
 	// Index is an item's.
 	Index *int32
 	// Loop is set on a loop that has counted its items.
-	Loop *v1alpha1.Loop
+	Loop *v1alpha1.LoopStatus
 	// Run is the root's, or the latest nested run of a stage or an item.
 	Run *v1alpha1.WorkflowRun
 	// Holder has the record: Stage, or a shard of it.
@@ -115,14 +115,14 @@ func (n *Node) stage(name string, summary v1alpha1.State, definition *compile.No
 		return child
 	}
 	child.Stage, child.Holder, child.Loop = stage, stage, stage.Status.Loop
-	child.follow(&stage.Status.Execution)
+	child.follow(&stage.Status.ExecutionStatus)
 	if summary.Phase.Ended() && !child.Phase.Ended() { // the run was read after its Stage
 		child.State = summary
 	}
 	return child
 }
 
-func (n *Node) follow(record *v1alpha1.Execution) {
+func (n *Node) follow(record *v1alpha1.ExecutionStatus) {
 	n.Record, n.State = record, record.State
 	n.Phase = cmp.Or(n.Phase, v1alpha1.PhasePending)
 	if n.Loop == nil && n.Work().Uses != nil {
@@ -142,7 +142,7 @@ func (n *Node) items(yield func(*Node) bool) {
 			item := &holder.Status.Items[i]
 			name := fmt.Sprintf("#%d", item.Index)
 			child := &Node{Name: name, Path: n.Path + name, Stage: n.Stage, Index: &item.Index, snapshot: n.snapshot, Holder: holder}
-			if child.follow(&item.Execution); !yield(child) {
+			if child.follow(&item.ExecutionStatus); !yield(child) {
 				return
 			}
 		}

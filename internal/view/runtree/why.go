@@ -86,7 +86,7 @@ func Why(node *Node) Explanation {
 		e.Next = []Action{ActionResubmit}
 	case !root.Phase.Ended():
 		e.Next = []Action{ActionWatch}
-	case v1alpha1.Restored(root.Run):
+	case v1alpha1.IsRestored(root.Run):
 		e.Next = []Action{ActionResubmit}
 	case root.Phase != v1alpha1.PhaseSucceeded:
 		e.Next = []Action{ActionRerun, ActionResubmit}

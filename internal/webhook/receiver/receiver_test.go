@@ -37,7 +37,7 @@ type scene struct {
 	reads int
 }
 
-func newScene(t *testing.T, concurrency v1alpha1.Concurrency) *scene {
+func newScene(t *testing.T, concurrency v1alpha1.ConcurrencyPolicy) *scene {
 	s := &scene{WithT: NewWithT(t), t: t, clock: clocktesting.NewFakePassiveClock(time.Now())}
 	s.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}, Data: map[string][]byte{"k": []byte("key\n")}}
 	var workflow v1alpha1.Workflow
@@ -112,7 +112,7 @@ func TestStrangersShareOneReadOfTheSecretWhichExpires(t *testing.T) {
 
 func TestAnotherReplicaGetsAhead(t *testing.T) {
 	for _, each := range []struct {
-		concurrency v1alpha1.Concurrency
+		concurrency v1alpha1.ConcurrencyPolicy
 		id          string
 		want, runs  int
 	}{

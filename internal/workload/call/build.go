@@ -117,13 +117,13 @@ func (b builder) task(launch workload.Launch) (task *v1alpha1.Task, err error) {
 		return nil, err
 	}
 	if reads := httpcall.Reads(task.HTTP, task.Outputs); reads != nil {
-		task.History = launch.History
+		task.AttemptHistory = launch.History
 		if task.Scope, err = launch.Vars.Slim(reads.Narrow(launch.Scope)); err != nil {
 			return nil, err
 		}
 	}
 	if task.Outputs != nil || task.Plugin != nil {
-		task.Shelf = &launch.Shelf
+		task.Storage = &launch.Shelf
 	}
 	return task, shelveBody(task, launch.Vars)
 }
@@ -146,7 +146,7 @@ func (b builder) plugin(task *v1alpha1.Task, launch workload.Launch) error {
 	}
 	rendered, err := expr.ToJSON(expr.Object(fields))
 	stage, origin := launch.Stage, launch.Spec.Origin
-	run := v1alpha1.RunFacts{Name: cmp.Or(origin.Root, stage.Name), Namespace: stage.Namespace, UID: string(cmp.Or(origin.RootUID, stage.UID))}
+	run := v1alpha1.RunVariables{Name: cmp.Or(origin.Root, stage.Name), Namespace: stage.Namespace, UID: string(cmp.Or(origin.RootUID, stage.UID))}
 	task.Plugin = &v1alpha1.PluginCall{Offers: b.offers, Request: plugin.Request(run, cmp.Or(stage.Labels[v1alpha1.LabelStage], stage.Name), rendered)}
 	return err
 }

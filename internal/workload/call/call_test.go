@@ -39,8 +39,8 @@ func newLaunch(t *testing.T, spec string) workload.Launch {
 	return launch
 }
 
-func stopped(state v1alpha1.State, ago time.Duration) *v1alpha1.Stop {
-	return &v1alpha1.Stop{State: state, At: metav1.NewMicroTime(now.Add(-ago))}
+func stopped(state v1alpha1.State, ago time.Duration) *v1alpha1.StopRequest {
+	return &v1alpha1.StopRequest{State: state, At: metav1.NewMicroTime(now.Add(-ago))}
 }
 
 func summary(seen workload.Observation) string {
@@ -85,7 +85,7 @@ func TestJudge(t *testing.T) {
 	)
 	for _, c := range []struct {
 		set  string
-		stop *v1alpha1.Stop
+		stop *v1alpha1.StopRequest
 		want string
 	}{
 		{get, nil, "Pending"},
@@ -131,7 +131,7 @@ func TestADelegatesAttemptEndsOnlyWithItsReportOrItsCallbackClosed(t *testing.T)
 	}
 	for name, c := range map[string]struct {
 		post, result string
-		stop         *v1alpha1.Stop
+		stop         *v1alpha1.StopRequest
 		want         string
 	}{
 		"a timeout":      {"Succeeded", "null", stopped(timedOut, 0), "Ended Failed TimedOut"},
@@ -148,7 +148,7 @@ func TestADelegatesAttemptEndsOnlyWithItsReportOrItsCallbackClosed(t *testing.T)
 			decode(t, "results: [{name: call, phase: "+c.post+"}]", &cached.Status)
 			stored, want := cached.DeepCopy(), c.want
 			if reported { // the gateway has accepted a report that the manager's cache lacks
-				stored.Spec.Tasks[0].Report, want = &v1alpha1.Result{Phase: v1alpha1.PhaseSucceeded}, "Ended Succeeded"
+				stored.Spec.Tasks[0].Report, want = &v1alpha1.StageResult{Phase: v1alpha1.PhaseSucceeded}, "Ended Succeeded"
 			}
 			server := fake.NewClientBuilder().WithScheme(scheme).WithObjects(stored).Build()
 

@@ -101,7 +101,7 @@ func (b builder) delegate(task *v1alpha1.Task, launch workload.Launch) (err erro
 		return fmt.Errorf("delegate.config: %w", err)
 	}
 	// The status and the other items would differ from one try to the next, and say nothing of this one.
-	b.parcel.Stage.Status = v1alpha1.StageStatus{Execution: v1alpha1.Execution{History: launch.History}}
+	b.parcel.Stage.Status = v1alpha1.StageStatus{ExecutionStatus: v1alpha1.ExecutionStatus{AttemptHistory: launch.History}}
 	b.parcel.Stage.Spec.StageSpec, b.parcel.Stage.Spec.Delegation = launch.Spec, told
 	body, err := json.Marshal(b.parcel)
 	callback := b.callback

@@ -51,7 +51,7 @@ func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload
 	case !found:
 		return deleted(launch.Record.Name), nil
 	case !run.Status.Phase.Ended():
-		err = workload.Order(ctx, w.Client, &run, run.Spec.Orders, v1alpha1.Orders{Suspend: launch.Stage.Spec.Suspend})
+		err = workload.Order(ctx, w.Client, &run, run.Spec.RunControls, v1alpha1.RunControls{Suspend: launch.Stage.Spec.Suspend})
 	}
 	return Judge(&run, launch), err
 }
@@ -62,9 +62,9 @@ func (w Workload) Stop(ctx context.Context, launch workload.Launch) error {
 	if found, err := w.Find(ctx, launch, &run); !found {
 		return err
 	}
-	orders := launch.Stage.Spec.Orders
+	orders := launch.Stage.Spec.RunControls
 	orders.Cancel = max(orders.Cancel, v1alpha1.CancelStop)
-	return workload.Order(ctx, w.Client, &run, run.Spec.Orders, orders)
+	return workload.Order(ctx, w.Client, &run, run.Spec.RunControls, orders)
 }
 
 // Halt terminates a run, unless it is over.
@@ -72,7 +72,7 @@ func Halt(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun) 
 	if run.Status.Phase.Ended() || run.DeletionTimestamp != nil {
 		return nil
 	}
-	return workload.Order(ctx, writer, run, run.Spec.Orders, v1alpha1.Orders{Cancel: v1alpha1.CancelTerminate})
+	return workload.Order(ctx, writer, run, run.Spec.RunControls, v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate})
 }
 
 // Build returns the run of a launch, with its params rendered.
@@ -85,7 +85,7 @@ func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
 		return nil, err
 	}
 	origin := &launch.Spec.Origin
-	nesting := &v1alpha1.Nesting{Lineage: origin.Lineage, Previous: launch.Previous}
+	nesting := &v1alpha1.NestedRunOrigin{InheritedSettings: origin.InheritedSettings, Previous: launch.Previous}
 	nesting.Depth, nesting.Held = origin.Depth+1, launch.Held
 	nesting.Images = launch.Images
 	spec := v1alpha1.WorkflowRunSpec{Params: params, ServiceAccountName: launch.Spec.ServiceAccountName, Priority: origin.Priority, Nesting: nesting}
@@ -108,7 +108,7 @@ func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
 
 // shelve keeps large params out of a run's spec.
 func shelve(params v1alpha1.Values, vars expr.Vars) (v1alpha1.Values, error) {
-	scope := v1alpha1.Scope{Params: map[string]v1alpha1.TypedValue{}}
+	scope := v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{}}
 	for name, value := range params {
 		scope.Params[name] = v1alpha1.TypedValue{Value: value}
 	}
@@ -125,7 +125,7 @@ const overridesKey = "windlass.dev/overrides"
 // Plan returns the graph that a run follows, or nil. A nested run's is under its caller's policy.
 func Plan(program *compile.Program, run *v1alpha1.WorkflowRun) *compile.Plan {
 	if run.Spec.Nesting == nil {
-		return program.Plan(v1alpha1.Uses{})
+		return program.Plan(v1alpha1.TemplateRef{})
 	}
 	var overrides compile.Overrides
 	plan := program.Plan(run.Spec.Nesting.Graph)

@@ -35,7 +35,7 @@ func TestTheCallersPolicyWins(t *testing.T) {
 		if errs != nil {
 			t.Fatal(errs)
 		}
-		node := program.Plan(v1alpha1.Uses{}).Stages[0]
+		node := program.Plan(v1alpha1.TemplateRef{}).Stages[0]
 		owner := &v1alpha1.Stage{Spec: v1alpha1.StageSpec{Work: node.Work, Origin: node.Origin}}
 		launch := workload.Launch{Stage: owner, Spec: &owner.Spec, Work: node.Innermost(), Vars: expr.Vars{}}
 		if launch.Timeout, _ = launch.Vars.Timeout(node.Timeout, 0); node.Looped {

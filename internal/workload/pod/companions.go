@@ -14,11 +14,11 @@ import (
 
 // companions holds, by name, the rendered init containers and sidecars of a pod's blocks. Their
 // scripts and mirrored mounts are added last, when the patches have had their say.
-type companions map[string]v1alpha1.Companion
+type companions map[string]v1alpha1.AuxiliaryContainer
 
 // add lays a block's companions over those of the blocks before it.
 func (all companions) add(spec *corev1.PodSpec, layer workload.PodLayer, trail *interpolate.Trail) error {
-	if layer.Pod == nil {
+	if layer.PodSettings == nil {
 		return nil
 	}
 	for name := range all {

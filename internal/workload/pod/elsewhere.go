@@ -79,7 +79,7 @@ func relocate(pod *corev1.Pod, launch workload.Launch) {
 
 // RemoteLabels returns the labels by which a Stage's pods are found elsewhere.
 func RemoteLabels(stage *v1alpha1.Stage) map[string]string {
-	return map[string]string{v1alpha1.LabelHome: stage.Namespace, v1alpha1.LabelStageUID: string(stage.UID)}
+	return map[string]string{v1alpha1.LabelStageNamespace: stage.Namespace, v1alpha1.LabelStageUID: string(stage.UID)}
 }
 
 // RemoteOwner returns the Stage that a pod elsewhere was made for, or nil. Marks can be copied to

@@ -76,7 +76,7 @@ func Judge(pod *corev1.Pod, launch workload.Launch) workload.Observation {
 }
 
 // watchStop dooms a launch whose pod is being deleted, and has one that is stopping looked at again in time.
-func watchStop(seen *workload.Observation, pod *corev1.Pod, stop *v1alpha1.Stop) {
+func watchStop(seen *workload.Observation, pod *corev1.Pod, stop *v1alpha1.StopRequest) {
 	if pod.DeletionTimestamp != nil {
 		seen.Doom = new(lost(pod))
 	}
@@ -94,7 +94,7 @@ func status(statuses []corev1.ContainerStatus, name string) corev1.ContainerStat
 
 // stopDeadline returns when a stopping pod is given up if its node is silent. One that could still start
 // is waited for longer, because its node may only be busy with an image.
-func stopDeadline(pod *corev1.Pod, stop *v1alpha1.Stop) time.Time {
+func stopDeadline(pod *corev1.Pod, stop *v1alpha1.StopRequest) time.Time {
 	wait := silence
 	if mayYetStart(pod) {
 		wait = workload.Patience
@@ -102,7 +102,7 @@ func stopDeadline(pod *corev1.Pod, stop *v1alpha1.Stop) time.Time {
 	return stop.At.Add(seconds(pod.Spec.TerminationGracePeriodSeconds) + wait)
 }
 
-func unconfirmed(stop *v1alpha1.Stop) v1alpha1.State {
+func unconfirmed(stop *v1alpha1.StopRequest) v1alpha1.State {
 	state := stop.State
 	state.Message += "; its node has not confirmed that it stopped"
 	return state
@@ -152,7 +152,7 @@ func startError(detail string) v1alpha1.State {
 }
 
 // abandoned judges a pod that is over though its main container did not run to an end.
-func abandoned(pod *corev1.Pod, stop *v1alpha1.Stop) v1alpha1.State {
+func abandoned(pod *corev1.Pod, stop *v1alpha1.StopRequest) v1alpha1.State {
 	if stop != nil {
 		return stop.State
 	}

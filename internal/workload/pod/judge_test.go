@@ -121,7 +121,7 @@ func TestJudgeADeletedPod(t *testing.T) {
 }
 
 func timeOut(launch *workload.Launch, ago time.Duration) {
-	launch.Record.Stop = &v1alpha1.Stop{
+	launch.Record.Stop = &v1alpha1.StopRequest{
 		State: v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: "late"},
 		At:    metav1.NewMicroTime(launch.Now.Add(-ago)),
 	}

@@ -20,7 +20,7 @@ import (
 
 // newTrail returns nil unless there is a patch to follow values through.
 func newTrail(layers []workload.PodLayer) *interpolate.Trail {
-	if slices.ContainsFunc(layers, func(layer workload.PodLayer) bool { return layer.Pod != nil && layer.Patch != nil }) {
+	if slices.ContainsFunc(layers, func(layer workload.PodLayer) bool { return layer.PodSettings != nil && layer.Patch != nil }) {
 		return interpolate.NewTrail()
 	}
 	return nil
@@ -46,7 +46,7 @@ func applyLayers(
 		return err
 	}
 	for _, layer := range layers {
-		if layer.Pod == nil {
+		if layer.PodSettings == nil {
 			continue
 		}
 		if err := beside.add(&pod.Spec, layer, trail); err != nil {
@@ -62,7 +62,7 @@ func applyLayers(
 
 // applyDefaults lays a block of defaults over the weaker ones. The main container has only what those gave it.
 func applyDefaults(pod *corev1.Pod, layer workload.PodLayer, trail *interpolate.Trail) error {
-	if layer.Pod == nil {
+	if layer.PodSettings == nil {
 		return nil
 	}
 	weaker := pod.Spec.Containers[0]
@@ -110,7 +110,7 @@ func giveWay(resources *corev1.ResourceRequirements, defaults corev1.ResourceReq
 }
 
 func applyLayer(pod *corev1.Pod, layer workload.PodLayer, path *field.Path, trail *interpolate.Trail) error {
-	block, err := renderBlock(layer.Pod, path, layer.Vars)
+	block, err := renderBlock(layer.PodSettings, path, layer.Vars)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func applyLayer(pod *corev1.Pod, layer workload.PodLayer, path *field.Path, trai
 }
 
 // renderBlock renders all of a block but its patch and its containers.
-func renderBlock(block *v1alpha1.Pod, path *field.Path, vars expr.Vars) (*v1alpha1.Pod, error) {
+func renderBlock(block *v1alpha1.PodSettings, path *field.Path, vars expr.Vars) (*v1alpha1.PodSettings, error) {
 	rendered := block.DeepCopy()
 	var first error
 	interpolate.WalkPod(rendered, path, func(at *field.Path, text string, _ interpolate.Use) string {

@@ -25,8 +25,8 @@ func (l layered) build(t *testing.T) (*corev1.Pod, error) {
 	for i, text := range []string{l.defaults, l.template, l.own} {
 		layer := workload.PodLayer{Defaults: i == 0, Vars: expr.Vars{"params": launch.Vars["params"], "index": types.Int(i)}}
 		if text != "" {
-			layer.Pod = &v1alpha1.Pod{}
-			decode(t, "{"+text+"}", layer.Pod)
+			layer.PodSettings = &v1alpha1.PodSettings{}
+			decode(t, "{"+text+"}", layer.PodSettings)
 		}
 		launch.Pods = append(launch.Pods, layer)
 	}
@@ -95,8 +95,8 @@ func TestALibrarysDefaultsLieOverTheCallersAndUnderTheContainer(t *testing.T) {
 	library := patchMain(`command: [library], securityContext: {runAsUser: 1000}, resources: {requests: {memory: 2Gi}},
 		env: [{name: B, value: library}, {name: C, value: library}]`)
 	for _, text := range []string{caller, library} {
-		layer := workload.PodLayer{Pod: &v1alpha1.Pod{}, Defaults: true, Vars: launch.Vars}
-		decode(t, "{"+text+"}", layer.Pod)
+		layer := workload.PodLayer{PodSettings: &v1alpha1.PodSettings{}, Defaults: true, Vars: launch.Vars}
+		decode(t, "{"+text+"}", layer.PodSettings)
 		launch.Pods = append(launch.Pods, layer)
 	}
 	pod, err := Build(launch, Image{Name: "windlass"})

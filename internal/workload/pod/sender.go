@@ -119,7 +119,7 @@ func awaitSender(seen *workload.Observation, pod *corev1.Pod, launch workload.La
 }
 
 // senderState returns the state in which a sender that has exited leaves its attempt.
-func senderState(pod *corev1.Pod, sender corev1.ContainerStatus, stop *v1alpha1.Stop) v1alpha1.State {
+func senderState(pod *corev1.Pod, sender corev1.ContainerStatus, stop *v1alpha1.StopRequest) v1alpha1.State {
 	end := sender.State.Terminated
 	report, _ := runner.Decode(end.Message) // A sender that was killed has left none.
 	switch {

@@ -21,7 +21,7 @@ outputs: [{name: o, type: artifact, to: {s3: {bucket: b, key: k, secretRef: {nam
 )
 
 func withPodBlock(launch workload.Launch) workload.Launch {
-	launch.Pods = []workload.PodLayer{{Pod: launch.Work.Pod, Vars: launch.Vars}}
+	launch.Pods = []workload.PodLayer{{PodSettings: launch.Work.Pod, Vars: launch.Vars}}
 	return launch
 }
 

@@ -24,9 +24,9 @@ outputs: [{name: o}, {name: s, stdout: true, optional: true}]`
 
 func TestStepsFollowTheRunnerAndEachGetsTheDefaults(t *testing.T) {
 	launch := newLaunch(t, twoSteps)
-	var defaults v1alpha1.Pod
+	var defaults v1alpha1.PodSettings
 	decode(t, `patch: {initContainers: [{name: first, image: i}], containers: [{name: main, lifecycle: {}, resources: {limits: {memory: 1Mi}}}]}`, &defaults)
-	launch.Pods = []workload.PodLayer{{Pod: &defaults, Vars: launch.Vars, Defaults: true}}
+	launch.Pods = []workload.PodLayer{{PodSettings: &defaults, Vars: launch.Vars, Defaults: true}}
 	pod, err := Build(launch, Image{})
 	must(t, err)
 	var got []string
@@ -122,7 +122,7 @@ steps:
   - {name: two, image: i, volumeMounts: [{name: b, mountPath: /both}]}
   - {name: three, image: i}
 pod: {sidecars: [{name: mirror, image: i, mirrorVolumeMounts: true}, {name: plain, image: i}]}`)
-	launch.Pods = []workload.PodLayer{{Pod: launch.Work.Pod, Vars: launch.Vars}}
+	launch.Pods = []workload.PodLayer{{PodSettings: launch.Work.Pod, Vars: launch.Vars}}
 	pod, err := Build(launch, Image{})
 	must(t, err)
 	want := []corev1.VolumeMount{{Name: "b", MountPath: "/both"}, {Name: "a", MountPath: "/first"}}

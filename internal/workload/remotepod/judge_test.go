@@ -30,7 +30,7 @@ func TestJudge(t *testing.T) {
 		return failed(apierrors.NewForbidden(corev1.Resource("pods"), name, errors.New(why)))
 	}
 	stopping := func(ago time.Duration) v1alpha1.Launch {
-		return v1alpha1.Launch{Name: name, Stop: &v1alpha1.Stop{State: v1alpha1.State{Reason: "Cancelled"}, At: metav1.NewMicroTime(now.Add(-ago))}}
+		return v1alpha1.Launch{Name: name, Stop: &v1alpha1.StopRequest{State: v1alpha1.State{Reason: "Cancelled"}, At: metav1.NewMicroTime(now.Add(-ago))}}
 	}
 	var (
 		running, exited = in(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}), in(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}})

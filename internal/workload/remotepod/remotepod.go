@@ -87,7 +87,7 @@ func lookUp(site *remote.Site, launch workload.Launch) remote.Reply {
 		if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) || err == nil && !pod.RemoteOf(&found, stage) {
 			return nil, nil
 		}
-		if err == nil && found.Labels[v1alpha1.LabelHome] != stage.Namespace {
+		if err == nil && found.Labels[v1alpha1.LabelStageNamespace] != stage.Namespace {
 			labels, _ := json.Marshal(pod.RemoteLabels(stage)) // strings always encode
 			err = pods.Patch(ctx, &found, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":`+string(labels)+`}}`)))
 		}

@@ -63,7 +63,7 @@ func approval(seen workload.Observation, launch workload.Launch) workload.Observ
 }
 
 // Answered is the end that a result gives a launch, with the words for either outcome.
-func Answered(result *v1alpha1.Result, launch workload.Launch, success string, failure v1alpha1.State) workload.Observation {
+func Answered(result *v1alpha1.StageResult, launch workload.Launch, success string, failure v1alpha1.State) workload.Observation {
 	texts, artifacts := map[string]string{}, map[string]ref.Val{}
 	for _, output := range launch.Work.Outputs {
 		given, found := result.Outputs[output.Name]

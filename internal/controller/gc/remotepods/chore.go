@@ -64,5 +64,5 @@ func remains(seen *corev1.Pod) bool {
 // launched reports whether a Stage has recorded a pod, or has gone on to a later one.
 func launched(stage *v1alpha1.Stage) bool {
 	made := func(launch *v1alpha1.Launch) bool { return launch.Name != "" || launch.Number > 0 }
-	return made(&stage.Status.Launch) || slices.ContainsFunc(stage.Status.Items, func(item v1alpha1.Item) bool { return made(&item.Launch) })
+	return made(&stage.Status.Launch) || slices.ContainsFunc(stage.Status.Items, func(item v1alpha1.ItemStatus) bool { return made(&item.Launch) })
 }

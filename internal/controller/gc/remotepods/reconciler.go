@@ -52,7 +52,7 @@ func Setup(mgr manager.Manager, sites *remote.Sites) error {
 // stagesOf returns the Stages of a run that has ended, for its podGC.
 func (r *reconciler) stagesOf(ctx context.Context, object client.Object) (requests []reconcile.Request) {
 	run := object.(*v1alpha1.WorkflowRun)
-	if run.Spec.Execution == nil || !run.AtRest() {
+	if run.Spec.Execution == nil || !run.IsFinished() {
 		return nil
 	}
 	var stages v1alpha1.StageList

@@ -31,7 +31,7 @@ func deletedPod(finalizer string) *corev1.Pod {
 }
 
 func TestTheConfigMapIsCreatedAgainUntilThePodHasEnded(t *testing.T) {
-	g, ctx, stopped := NewWithT(t), t.Context(), deletedPod(v1alpha1.Finalizer)
+	g, ctx, stopped := NewWithT(t), t.Context(), deletedPod(v1alpha1.FinalizerOutcome)
 	server := fake.NewClientBuilder().WithObjects(stopped).Build()
 	r := reconciler{client: server, clock: clocktesting.NewFakePassiveClock(deletedAt.Add(4 * time.Second))}
 	request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(stopped)}
@@ -51,7 +51,7 @@ func TestTheConfigMapIsCreatedAgainUntilThePodHasEnded(t *testing.T) {
 
 func TestOnlyForegroundDeletionsAreFollowed(t *testing.T) {
 	g := NewWithT(t)
-	foreground, background := deletedPod(metav1.FinalizerDeleteDependents), deletedPod(v1alpha1.Finalizer)
+	foreground, background := deletedPod(metav1.FinalizerDeleteDependents), deletedPod(v1alpha1.FinalizerOutcome)
 	g.Expect(foregroundDeletions.Update(event.UpdateEvent{ObjectOld: foreground, ObjectNew: background})).To(BeTrue())
 	g.Expect(foregroundDeletions.Update(event.UpdateEvent{ObjectOld: background, ObjectNew: background})).To(BeFalse())
 }

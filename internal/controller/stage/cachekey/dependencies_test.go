@@ -36,8 +36,8 @@ func dependenciesOf(t *testing.T, run, workflow string, used map[string]v1alpha1
 	written := literal.Decode[v1alpha1.WorkflowSpec](t, volumes+workflow)
 	program, errs := compile.Workflow(compile.Definitions{Workflow: written, Used: used}, nil)
 	g.Expect(errs).To(BeEmpty(), workflow)
-	plan := program.Plan(v1alpha1.Uses{})
-	in := &dag.Input{Plan: plan, Run: &v1alpha1.RunFacts{Name: run, UID: run}}
+	plan := program.Plan(v1alpha1.TemplateRef{})
+	in := &dag.Input{Plan: plan, Run: &v1alpha1.RunVariables{Name: run, UID: run}}
 	g.Expect(in.Inherit("")).To(Succeed())
 	in.Lineage.Volumes = plan.Volumes
 

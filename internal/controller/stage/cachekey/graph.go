@@ -30,14 +30,14 @@ type walker struct {
 	*Graph
 	// outer is the launch of the graph.
 	outer workload.Launch
-	run   *v1alpha1.RunFacts
+	run   *v1alpha1.RunVariables
 	// entered counts how often each plan is on the way to the current stage.
 	entered map[*compile.Plan]int
 	visited int
 }
 
 func (d *Dependencies) addGraph(launch workload.Launch, graph *Graph) {
-	run := ptr.Deref(launch.Spec.Scope.Run, v1alpha1.RunFacts{})
+	run := ptr.Deref(launch.Spec.Scope.Run, v1alpha1.RunVariables{})
 	run.Ending = nil // that of the run around the graph is not the graph's
 	w := &walker{Dependencies: d, Graph: graph, outer: launch, run: &run, entered: map[*compile.Plan]int{}}
 	w.addRun()
@@ -52,7 +52,7 @@ func (d *Dependencies) addGraph(launch workload.Launch, graph *Graph) {
 func (w *walker) addRun() {
 	reads := slices.Concat(w.Plan.RunReads(), countedReads(defaultWorks(w.outer.Spec)))
 	reads = slices.DeleteFunc(reads, func(read expr.Path) bool { return read[0] != "run" })
-	vars, _ := expr.NewVars(&v1alpha1.Scope{Run: w.run}) // only params and outputs can be invalid
+	vars, _ := expr.NewVars(&v1alpha1.ExpressionScope{Run: w.run}) // only params and outputs can be invalid
 	sum := expr.NewFingerprint()
 	sum.AddReads(reads, vars)
 	if sum.Err != nil {
@@ -101,7 +101,7 @@ func (w *walker) input(plan *compile.Plan, known []v1alpha1.Param, caller worklo
 	unlimited := *plan
 	unlimited.Parallelism = nil // it may read what is not known, and cannot affect a result
 	in := &dag.Input{
-		Plan: &unlimited, Run: w.run, Lineage: caller.Spec.Origin.Lineage, Lookups: w.Lookups, Shelf: w.outer.Vars.Shelf(),
+		Plan: &unlimited, Run: w.run, Lineage: caller.Spec.Origin.InheritedSettings, Lookups: w.Lookups, Shelf: w.outer.Vars.Shelf(),
 	}
 	given, err := effective.Arguments(caller.Work.With, caller.Vars)
 	if err == nil {
@@ -173,7 +173,7 @@ func (w *walker) launch(spec *v1alpha1.StageSpec) (workload.Launch, error) {
 	if err != nil {
 		return workload.Launch{}, err
 	}
-	first := v1alpha1.History{Attempt: 1}
+	first := v1alpha1.AttemptHistory{Attempt: 1}
 	resolved, halt := source.On(w.outer.Vars.Shelf()).Resolve(nil, first)
 	if halt != nil {
 		return workload.Launch{}, fmt.Errorf("binding its params: %s", halt.Message)

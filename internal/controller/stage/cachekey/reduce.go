@@ -97,11 +97,11 @@ func (r *reduction) work(written *v1alpha1.Work, known knownParams) v1alpha1.Wor
 	return work
 }
 
-func (r *reduction) pod(written *v1alpha1.Pod, known knownParams) *v1alpha1.Pod {
+func (r *reduction) pod(written *v1alpha1.PodSettings, known knownParams) *v1alpha1.PodSettings {
 	if written == nil {
 		return nil
 	}
-	block := &v1alpha1.Pod{
+	block := &v1alpha1.PodSettings{
 		ServiceAccountName: written.ServiceAccountName, ImagePullSecrets: written.ImagePullSecrets, Patch: written.Patch,
 		InitContainers: companionReferences(written.InitContainers), Sidecars: companionReferences(written.Sidecars),
 	}
@@ -131,7 +131,7 @@ func references(written v1alpha1.Container) v1alpha1.Container {
 	return container
 }
 
-func companionReferences(written []v1alpha1.Companion) (companions []v1alpha1.Companion) {
+func companionReferences(written []v1alpha1.AuxiliaryContainer) (companions []v1alpha1.AuxiliaryContainer) {
 	for _, companion := range written {
 		companion.Container = references(companion.Container)
 		companions = append(companions, companion)

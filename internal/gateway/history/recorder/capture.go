@@ -83,7 +83,7 @@ func watched(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 		},
 		Status: v1alpha1.WorkflowRunStatus{
 			State: v1alpha1.State{Phase: run.Status.Phase}, FinishedAt: run.Status.FinishedAt,
-			Round: v1alpha1.Round{Number: run.Status.Round.Number},
+			Round: v1alpha1.RoundStatus{Number: run.Status.Round.Number},
 		},
 	}
 }

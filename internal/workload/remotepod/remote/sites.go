@@ -74,7 +74,7 @@ func (s *Sites) wake(stage client.ObjectKey) {
 
 // For returns the site of a Stage's pods, and has it watched for a while at least. The Stage is woken
 // when it next comes into reach, or goes out of it.
-func (s *Sites) For(stage *v1alpha1.Stage, place *v1alpha1.Elsewhere) *Site {
+func (s *Sites) For(stage *v1alpha1.Stage, place *v1alpha1.ExecutionTarget) *Site {
 	at := address{home: stage.Namespace, namespace: place.Namespace}
 	if place.KubeconfigSecretRef != nil {
 		at.secret = *place.KubeconfigSecretRef

@@ -35,7 +35,7 @@ func (s *Site) watch(ctx context.Context, link *link) (*watch, error) {
 	quiet := logr.Discard() // the informer's errors name the server
 	ctx, fail := context.WithCancelCause(logr.NewContext(ctx, quiet))
 	w := &watch{
-		link: link, scope: []client.ListOption{client.InNamespace(s.namespace), client.MatchingLabels{v1alpha1.LabelHome: s.home}},
+		link: link, scope: []client.ListOption{client.InNamespace(s.namespace), client.MatchingLabels{v1alpha1.LabelStageNamespace: s.home}},
 		began: time.Now(), fail: fail, done: ctx.Done(), failure: func() error { return context.Cause(ctx) },
 	}
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
