@@ -2,7 +2,7 @@
 #
 #   windlass run --local examples/webhook.yaml
 #
-# That runs it once, with the defaults. Deliveries need the Secret `webhook`, and docs/webhooks.md
+# That runs it once, with the defaults. Deliveries need the Secret `webhook`, and docs/tasks/trigger-from-a-webhook.md
 # shows how to make it and send one.
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow

@@ -25,10 +25,10 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// documented returns the manifest of a kind that docs/execution.md shows.
+// documented returns the manifest of a kind that docs/reference/remote-pods.md shows.
 func documented(kind string) string {
 	GinkgoHelper()
-	page, err := os.ReadFile("../../docs/execution.md")
+	page, err := os.ReadFile("../../docs/reference/remote-pods.md")
 	Expect(err).NotTo(HaveOccurred())
 	block := regexp.MustCompile("```yaml\n(apiVersion: \\S+\nkind: " + kind + "\n[^`]*)```").FindSubmatch(page)
 	Expect(block).NotTo(BeNil())

@@ -193,7 +193,7 @@ func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
 	NewWithT(t).Expect(PostgreSQL("postgres://user:se%cret@db/x")).Error().To(MatchError(And(ContainSubstring("percent-escaped"), Not(ContainSubstring("cret")))))
 }
 
-// BenchmarkPage gives the figures in docs/history.md.
+// BenchmarkPage gives the figures in docs/operations/performance.md.
 func BenchmarkPage(b *testing.B) {
 	for _, count := range []int{10_000, 100_000} {
 		database := migrated(b)
