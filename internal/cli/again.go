@@ -26,9 +26,9 @@ them. The run keeps its name, its params and the definitions that it started wit
 			run, err := runtree.FindRun(ctx, c.client, c.namespace, args[0])
 			if err == nil {
 				err = actions.Rerun(ctx, c.client, run, args[1:])
-			} else if runtree.IsAbsent(err) {
-				if recorded, _ := runtree.Recall(ctx, c.gateway, c.namespace, args[0], err); recorded != nil && recorded.Run.Name == args[0] {
-					err = runtree.Mistakef("run %s is only in history, so its stages cannot be kept: start it afresh with `%s`", args[0], c.hints.Windlass("resubmit", recorded.Run))
+			} else if runtree.IsNotFound(err) {
+				if recorded, _ := runtree.LoadFromHistory(ctx, c.gateway, c.namespace, args[0], err); recorded != nil && recorded.Run.Name == args[0] {
+					err = runtree.UserErrorf("run %s is only in history, so its stages cannot be kept: start it afresh with `%s`", args[0], c.hints.Windlass("resubmit", recorded.Run))
 				}
 			}
 			if err != nil {
@@ -67,11 +67,11 @@ func (a *app) resubmitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		old, err := runtree.LookAtDefinitions(ctx, c.client, c.gateway, c.namespace, args[0])
+		old, err := runtree.FindDefinitions(ctx, c.client, c.gateway, c.namespace, args[0])
 		if err != nil {
 			return err
 		}
-		run, notes, err := actions.Resubmission(ctx, c.client, old, actions.Texts(changed))
+		run, notes, err := actions.BuildResubmission(ctx, c.client, old, actions.StringValues(changed))
 		if err != nil {
 			return err
 		}

@@ -41,10 +41,10 @@ func (a *app) answerCommand(approve bool) *cobra.Command {
 		if err != nil {
 			return exit{exitRefused, err}
 		}
-		result.Outputs = actions.Texts(texts)
+		result.Outputs = actions.StringValues(texts)
 		questions, err := c.questions(ctx, args, all)
 		for i := 0; i < len(questions) && err == nil; i++ {
-			if err = actions.Answer(ctx, c.client, questions[i], result); err == nil {
+			if err = actions.AnswerApproval(ctx, c.client, questions[i], result); err == nil {
 				a.results.Printf("%s %s", questions[i].Path, done)
 			}
 		}
@@ -58,7 +58,7 @@ func (c *cluster) questions(ctx context.Context, args []string, all bool) ([]*ru
 	if err != nil {
 		return nil, err
 	}
-	questions, err := actions.Questions(seen.Root(), seen.pattern)
+	questions, err := actions.PendingApprovals(seen.Root(), seen.pattern)
 	if err != nil || len(questions) == 1 || all {
 		return questions, err
 	}
@@ -66,5 +66,5 @@ func (c *cluster) questions(ctx context.Context, args []string, all bool) ([]*ru
 	for _, question := range questions[:min(len(questions), maxPathsNamed)] {
 		paths = append(paths, question.Path)
 	}
-	return nil, runtree.Mistakef("%d stages wait for approval: name one, such as %s, or add --all", len(questions), strings.Join(paths, ", "))
+	return nil, runtree.UserErrorf("%d stages wait for approval: name one, such as %s, or add --all", len(questions), strings.Join(paths, ", "))
 }

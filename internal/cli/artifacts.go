@@ -80,17 +80,17 @@ func (c *cluster) artifacts(ctx context.Context, args []string) ([]runtree.Artif
 	}
 	all, wanted := runtree.Artifacts(seen.Root()), args[1:]
 	for _, name := range wanted {
-		if slices.ContainsFunc(all, func(artifact runtree.Artifact) bool { return artifact.Under(name) }) {
+		if slices.ContainsFunc(all, func(artifact runtree.Artifact) bool { return artifact.IsUnder(name) }) {
 			continue
 		}
 		known := make([]string, len(all))
 		for i, artifact := range all {
 			known[i] = artifact.Name
 		}
-		return nil, runtree.Mistakef("run %s has no artifact %q: %s", seen.Run.Name, name, suggest.Advice(name, known))
+		return nil, runtree.UserErrorf("run %s has no artifact %q: %s", seen.Run.Name, name, suggest.Advice(name, known))
 	}
 	return slices.DeleteFunc(all, func(artifact runtree.Artifact) bool {
-		return len(wanted) > 0 && !slices.ContainsFunc(wanted, artifact.Under)
+		return len(wanted) > 0 && !slices.ContainsFunc(wanted, artifact.IsUnder)
 	}), nil
 }
 
@@ -111,11 +111,11 @@ func (a *app) downloadCommand() *cobra.Command {
 			return err
 		}
 		if len(artifacts) == 0 {
-			return runtree.Mistakef("run %s has no artifacts", args[0])
+			return runtree.UserErrorf("run %s has no artifacts", args[0])
 		}
 		for _, artifact := range artifacts {
 			if target := filepath.Join(folder, artifact.Name); artifact.Blob != nil && exists(target) {
-				return runtree.Mistakef("%s exists: remove it, or choose another folder with --dir", target)
+				return runtree.UserErrorf("%s exists: remove it, or choose another folder with --dir", target)
 			}
 		}
 		for _, artifact := range artifacts {
@@ -123,7 +123,7 @@ func (a *app) downloadCommand() *cobra.Command {
 			if artifact.Blob == nil {
 				a.console.Warn(artifact.Name + " is at a location of the workflow's own, which `artifacts list -o wide` shows: fetch it from there")
 			} else if err := c.gateway.Download(ctx, c.namespace, artifact, target); gatewayclient.IsNotFound(err) {
-				return runtree.Gone(artifact.Name)
+				return runtree.ArtifactGoneError(artifact.Name)
 			} else if err != nil {
 				return fmt.Errorf("%s: %w", artifact.Name, err)
 			} else {

@@ -49,7 +49,7 @@ no second, so the same command goes on where an interrupted one stopped. Times a
 
 func (b *backfiller) run(ctx context.Context, c *cluster, args []string) (err error) {
 	if b.parallel == 0 {
-		return runtree.Mistakef("--parallel: with 0 nothing would run: give at least 1")
+		return runtree.UserErrorf("--parallel: with 0 nothing would run: give at least 1")
 	}
 	if b.Workflow, err = runtree.FindWorkflow(ctx, c.client, c.namespace, args[0]); err != nil {
 		return err
@@ -59,7 +59,7 @@ func (b *backfiller) run(ctx context.Context, c *cluster, args []string) (err er
 	if err != nil {
 		return err
 	}
-	if err := actions.KeepRestored(ctx, c.client, b.Workflow, slots); err != nil {
+	if err := actions.ReuseRestoredRuns(ctx, c.client, b.Workflow, slots); err != nil {
 		return err
 	}
 	results := make([]follow.Result, len(slots))

@@ -127,7 +127,7 @@ type sight struct {
 // hinted is the run as a hint must name it: in history by its UID, since a later run may have its name.
 func (v sight) hinted() *v1alpha1.WorkflowRun {
 	run := *v.Run
-	if v.Recorded {
+	if v.FromHistory {
 		run.Name = string(run.UID)
 	}
 	return &run
@@ -150,7 +150,7 @@ func (c *cluster) lookAt(ctx context.Context, args []string) (sight, []*runtree.
 	}
 	nodes, _, err := v.pattern.Find(v.Root())
 	if err == nil && len(nodes) == 0 {
-		err = runtree.Mistakef("%s has not begun", args[1])
+		err = runtree.UserErrorf("%s has not begun", args[1])
 	}
 	return v, nodes, err
 }

@@ -33,12 +33,12 @@ func (a *app) offer(find func(ctx context.Context, c *cluster, args []string) []
 }
 
 func runNames(ctx context.Context, c *cluster, named []string) []string {
-	found, _ := runtree.Names(ctx, c.client, v1alpha1.KindWorkflowRun, c.namespace)
+	found, _ := runtree.ListNames(ctx, c.client, v1alpha1.KindWorkflowRun, c.namespace)
 	return slices.DeleteFunc(append(found, runtree.Latest), func(name string) bool { return slices.Contains(named, name) })
 }
 
 func workflowNames(ctx context.Context, c *cluster, _ []string) []string {
-	found, _ := runtree.Names(ctx, c.client, v1alpha1.KindWorkflow, c.namespace)
+	found, _ := runtree.ListNames(ctx, c.client, v1alpha1.KindWorkflow, c.namespace)
 	return found
 }
 

@@ -49,7 +49,7 @@ func (c *cluster) withHistory(o order, dryRun bool) order {
 func (c *cluster) anywhere(ctx context.Context, names []string, chosen *selection) ([]v1alpha1.WorkflowRun, error) {
 	var found []v1alpha1.WorkflowRun
 	for _, name := range names {
-		run, err := runtree.FindAnywhere(ctx, c.client, c.gateway, c.namespace, name)
+		run, err := runtree.FindRunOrRecord(ctx, c.client, c.gateway, c.namespace, name)
 		if err != nil {
 			return nil, err
 		}
@@ -70,11 +70,11 @@ func (c *cluster) chosenAnywhere(ctx context.Context, chosen *selection) ([]v1al
 	if err != nil {
 		return nil, err
 	}
-	live, err := runtree.Runs(ctx, c.client, history.Filter{Namespace: c.namespace})
+	live, err := runtree.ListRuns(ctx, c.client, history.Filter{Namespace: c.namespace})
 	if err != nil {
 		return nil, err
 	}
-	recorded, _, err := runtree.Recorded(ctx, c.gateway, history.Query{Filter: filter})
+	recorded, _, err := runtree.ListRecordedRuns(ctx, c.gateway, history.Query{Filter: filter})
 	if err != nil && !gatewayclient.KeepsNoHistory(err) {
 		return nil, fmt.Errorf("listing the recorded runs: %w", err)
 	}

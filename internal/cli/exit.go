@@ -40,7 +40,7 @@ func (e exit) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.
 // classify gives an exit code to an error from the work on a cluster.
 func classify(ctx context.Context, err error) error {
 	_, classified := errors.AsType[exit](err)
-	_, mistake := errors.AsType[runtree.Mistake](err)
+	_, mistake := errors.AsType[runtree.UserError](err)
 	_, ofFile := errors.AsType[*fs.PathError](err)
 	refusal, _ := errors.AsType[*gatewayclient.Refusal](err)
 	switch reason, stopped := errors.AsType[exit](context.Cause(ctx)); {

@@ -81,7 +81,7 @@ func (a *app) await(ctx context.Context, c *cluster, how following, subjects []c
 	alone := slices.ContainsFunc(subjects, func(subject client.Object) bool { return kindOf(subject) == v1alpha1.KindStage })
 	if a.console.Live() && !how.plain && !how.quiet && !alone {
 		for _, subject := range subjects {
-			trees = append(trees, runtree.NewMirror(c.client, runtree.NewSnapshot(subject.(*v1alpha1.WorkflowRun))))
+			trees = append(trees, runtree.NewLiveSnapshot(c.client, runtree.NewSnapshot(subject.(*v1alpha1.WorkflowRun))))
 		}
 		defer a.show(ctx, trees)()
 	}
@@ -108,7 +108,7 @@ func (a *app) await(ctx context.Context, c *cluster, how following, subjects []c
 }
 
 // forest is the runs that share a terminal.
-type forest []*runtree.Mirror
+type forest []*runtree.LiveSnapshot
 
 // show keeps the trees at the foot of the terminal until hide is called, which leaves their last state there.
 func (a *app) show(ctx context.Context, trees forest) (hide func()) {

@@ -72,7 +72,7 @@ func printObjects[T runtime.Object](out io.Writer, f *format, objects []T) error
 	}
 	if err != nil && strings.HasPrefix(f.chosen, formatPath) {
 		problem, _, _ := strings.Cut(err.Error(), ". Printing more information") // which is the whole object
-		return runtree.Mistakef("--output: %s", problem)
+		return runtree.UserErrorf("--output: %s", problem)
 	}
 	return err
 }

@@ -45,7 +45,7 @@ func (a *app) getCommand() *cobra.Command {
 			out.Lines(tree.Draw(node))
 			out.Lines(tree.Facts(node))
 		}
-		if seen.Recorded {
+		if seen.FromHistory {
 			a.console.Printf("This is the run as history has it.")
 		}
 		if seen.Run.Status.Round.Number > 0 && a.round == nil {
@@ -65,14 +65,14 @@ func objectsOf(nodes []*runtree.Node) (objects []client.Object, err error) {
 		switch {
 		case node.Path == "":
 			objects = append(objects, node.Run)
-		case node.Holder == nil:
-			return nil, runtree.Mistakef("%s has not run, so it has no object: leave out --output", node.Title())
-		case node.Index != nil && node.Record != nil:
-			item := *node.Holder
-			item.Status = v1alpha1.StageStatus{ExecutionStatus: *node.Record}
+		case node.StatusOwner == nil:
+			return nil, runtree.UserErrorf("%s has not run, so it has no object: leave out --output", node.Title())
+		case node.Index != nil && node.Execution != nil:
+			item := *node.StatusOwner
+			item.Status = v1alpha1.StageStatus{ExecutionStatus: *node.Execution}
 			objects = append(objects, &item)
 		default:
-			objects = append(objects, node.Holder)
+			objects = append(objects, node.StatusOwner)
 		}
 	}
 	return objects, nil

@@ -91,9 +91,9 @@ func (l *lister) find(ctx context.Context, c *cluster, namespace string) (runs [
 		return nil, "", err
 	}
 	if l.recorded {
-		return runtree.Recorded(ctx, c.gateway, history.Query{Filter: filter, Limit: int(l.limit), Continue: l.resume})
+		return runtree.ListRecordedRuns(ctx, c.gateway, history.Query{Filter: filter, Limit: int(l.limit), Continue: l.resume})
 	}
-	if runs, err = runtree.Runs(ctx, c.client, filter); l.limit > 0 {
+	if runs, err = runtree.ListRuns(ctx, c.client, filter); l.limit > 0 {
 		runs = runs[:min(len(runs), int(l.limit))]
 	}
 	return runs, "", err
@@ -116,7 +116,7 @@ func (l *lister) rows(runs []v1alpha1.WorkflowRun, now time.Time) [][]string {
 	for i := range runs {
 		run, took := &runs[i], "-"
 		state := history.StateOf(run)
-		if length, begun := runtree.RunTook(run, now); begun {
+		if length, begun := runtree.RunDuration(run, now); begun {
 			took = duration.HumanDuration(length)
 		}
 		rows = append(rows, []string{

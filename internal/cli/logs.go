@@ -56,13 +56,13 @@ func (a *app) logsCommand() *cobra.Command {
 	return command
 }
 
-func (c *cluster) logsOf(ctx context.Context, seen *runtree.Snapshot) (*runlog.Logs, error) {
-	return runlog.Open(ctx, c.client, seen, nil, c.openLog, c.gateway.OpenLog)
+func (c *cluster) logsOf(ctx context.Context, seen *runtree.Snapshot) (*runlog.Reader, error) {
+	return runlog.NewReader(ctx, c.client, seen, nil, c.openLog, c.gateway.OpenLog)
 }
 
 func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 	if l.oneItem && len(args) == 1 {
-		return runtree.Mistakef("--item: name the loop too, after the run")
+		return runtree.UserErrorf("--item: name the loop too, after the run")
 	} else if l.oneItem {
 		args[1] += fmt.Sprint("#", l.item)
 	}
@@ -70,7 +70,7 @@ func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 	if err != nil {
 		return err
 	}
-	l.query.Attempt, l.query.Tail, l.query.Ended, l.query.Read = int32(l.attempt), int(l.tail), l.following, map[string]bool{}
+	l.query.Attempt, l.query.Tail, l.query.OnlyEnded, l.query.SkipPods = int32(l.attempt), int(l.tail), l.following, map[string]bool{}
 	l.pattern, l.sole = seen.pattern, strings.Join(args[1:], "")
 	tally, err := l.readOnce(ctx, c, seen.Snapshot)
 	if err == nil && l.following && !l.over(seen.Root()) {
@@ -79,11 +79,11 @@ func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 	switch {
 	case err != nil:
 		return err
-	case tally.Gone > 0 && tally.Found+len(l.query.Read) == 0:
-		return exit{exitFailed, fmt.Errorf("there is no log: %s", tally.Lost)}
-	case tally.Gone > 0:
-		l.console.Warn(fmt.Sprintf("for %s there is no log: %s", count(tally.Gone, "attempt"), tally.Lost))
-	case tally.Found+len(l.query.Read) == 0:
+	case tally.Missing > 0 && tally.Found+len(l.query.SkipPods) == 0:
+		return exit{exitFailed, fmt.Errorf("there is no log: %s", tally.MissingReason)}
+	case tally.Missing > 0:
+		l.console.Warn(fmt.Sprintf("for %s there is no log: %s", count(tally.Missing, "attempt"), tally.MissingReason))
+	case tally.Found+len(l.query.SkipPods) == 0:
 		l.console.Printf("There is no such log. To see what has run: %s", c.hints.Windlass("get", seen.hinted(), args[1:]...))
 		if l.attempt != 0 || l.query.Container != "" {
 			return exit{code: exitFailed}
@@ -92,7 +92,7 @@ func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
 	return nil
 }
 
-func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *runtree.Snapshot) (tally runlog.Tally, err error) {
+func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *runtree.Snapshot) (tally runlog.Summary, err error) {
 	tops, _, err := l.pattern.Find(snapshot.Root())
 	if err != nil {
 		return tally, err
@@ -105,7 +105,7 @@ func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *runtree.
 	for _, top := range tops {
 		nodes = slices.AppendSeq(nodes, top.All())
 	}
-	slices.SortStableFunc(nodes, func(a, b *runtree.Node) int { return a.Began().Compare(b.Began()) })
+	slices.SortStableFunc(nodes, func(a, b *runtree.Node) int { return a.StartTime().Compare(b.StartTime()) })
 	for _, node := range nodes {
 		err := logs.Read(ctx, node, l.query, &tally, func(from runlog.Source, line string) {
 			l.announce(from)
@@ -119,9 +119,9 @@ func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *runtree.
 }
 
 // follow takes up the pods that readOnce has not, and afterwards reads any that came and went unseen.
-func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *runtree.Snapshot) (tally runlog.Tally, err error) {
-	run, mirror := snapshot.Run, runtree.NewMirror(c.client, snapshot)
-	l.query.Read, l.begun = l.begun, map[string]bool{}
+func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *runtree.Snapshot) (tally runlog.Summary, err error) {
+	run, mirror := snapshot.Run, runtree.NewLiveSnapshot(c.client, snapshot)
+	l.query.SkipPods, l.begun = l.begun, map[string]bool{}
 	follower := follow.Follower{
 		Client: c.client, OpenLog: c.openLog, OpenKept: c.gateway.OpenLog, Console: l.console, Hints: c.hints, Quiet: true,
 		Container: l.query.Container, Observe: mirror.Put,
@@ -130,7 +130,7 @@ func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *runtree.Sn
 			return over
 		},
 		Lines: func(from runlog.Source) func(string) {
-			if l.query.Read[from.Pod] || !l.pattern.Covers(from.Path) || l.attempt != 0 && from.Attempt != l.query.Attempt {
+			if l.query.SkipPods[from.Pod] || !l.pattern.Covers(from.Path) || l.attempt != 0 && from.Attempt != l.query.Attempt {
 				return nil
 			}
 			l.announce(from)
@@ -141,7 +141,7 @@ func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *runtree.Sn
 	if _, err := follower.Follow(ctx, run); err != nil {
 		return tally, err
 	}
-	maps.Copy(l.query.Read, l.begun)
+	maps.Copy(l.query.SkipPods, l.begun)
 	return l.readOnce(ctx, c, snapshot)
 }
 

@@ -13,6 +13,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/view/runtree"
 )
 
 // loadOutputs replaces the references to large values by the values, as far as it can.
@@ -41,7 +42,7 @@ func (c *cluster) loadOutputs(ctx context.Context, namespace string, outputs v1a
 // lines. A pipe gets the exact bytes, and a terminal no control characters.
 func writeOutputs(out io.Writer, prefix string, outputs v1alpha1.Values, terminal bool) error {
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		text := console.Text(outputs[name])
+		text := runtree.ValueText(outputs[name])
 		entry := prefix + name + "=" + text + "\n"
 		if strings.Contains(text, "\n") {
 			end := "EOF"

@@ -26,7 +26,7 @@ func (a *app) addRound(command *cobra.Command) {
 // snapshot returns the round of a run that --round names, or else its latest.
 func (c *cluster) snapshot(ctx context.Context, name string) (*runtree.Snapshot, error) {
 	if c.hints.Round == nil {
-		return runtree.Look(ctx, c.client, c.gateway, c.namespace, name)
+		return runtree.FindSnapshot(ctx, c.client, c.gateway, c.namespace, name)
 	}
-	return runtree.LookAtRound(ctx, c.client, c.gateway, c.namespace, name, *c.hints.Round)
+	return runtree.FindRoundSnapshot(ctx, c.client, c.gateway, c.namespace, name, *c.hints.Round)
 }

@@ -48,22 +48,22 @@ func (s *selection) filter(namespace string) (filter history.Filter, err error) 
 	// An unset variable in a script must not widen the choice.
 	for flag, value := range map[string]string{"selector": s.labels, "workflow": s.workflow, "phase": strings.Join(s.phases, "")} {
 		if s.flags.Changed(flag) && strings.TrimSpace(value) == "" {
-			return filter, runtree.Mistakef("--%s is blank: give it a value, or leave it out", flag)
+			return filter, runtree.UserErrorf("--%s is blank: give it a value, or leave it out", flag)
 		}
 	}
 	filter = history.Filter{Namespace: namespace, Workflow: s.workflow}
 	if filter.Labels, err = labels.Parse(s.labels); err != nil {
-		return filter, runtree.Mistakef("--selector: %w", err)
+		return filter, runtree.UserErrorf("--selector: %w", err)
 	}
 	for _, phase := range s.phases {
 		i := slices.IndexFunc(runPhases, func(known string) bool { return strings.EqualFold(known, phase) })
 		if i < 0 {
-			return filter, runtree.Mistakef("--phase: a run is never %q: choose from %s", phase, strings.Join(runPhases, ", "))
+			return filter, runtree.UserErrorf("--phase: a run is never %q: choose from %s", phase, strings.Join(runPhases, ", "))
 		}
 		filter.Phases = append(filter.Phases, v1alpha1.Phase(runPhases[i]))
 	}
 	if s.olderThan < 0 {
-		return filter, runtree.Mistakef("--older-than: %s is negative: write an age, such as 72h", s.olderThan)
+		return filter, runtree.UserErrorf("--older-than: %s is negative: write an age, such as 72h", s.olderThan)
 	} else if s.olderThan > 0 {
 		filter.FinishedBefore = time.Now().Add(-s.olderThan)
 	}
@@ -75,7 +75,7 @@ func (s *selection) runs(ctx context.Context, c *cluster, namespace string) ([]v
 	if err != nil {
 		return nil, err
 	}
-	return runtree.Runs(ctx, c.client, filter)
+	return runtree.ListRuns(ctx, c.client, filter)
 }
 
 // named returns each run once, or an error if one is not there.

@@ -106,7 +106,7 @@ func (a *app) handBack(ctx context.Context, c *cluster, args []string) error {
 	var namespace corev1.Namespace
 	err = c.client.Get(ctx, client.ObjectKey{Name: leftover.Namespace}, &namespace)
 	if apierrors.IsNotFound(err) {
-		return runtree.Mistakef("there is no namespace %s: restore or create it first", leftover.Namespace)
+		return runtree.UserErrorf("there is no namespace %s: restore or create it first", leftover.Namespace)
 	}
 	if err != nil {
 		return err
@@ -145,13 +145,13 @@ func (a *app) discardCommand() *cobra.Command {
 			return err
 		}
 		if others := otherInstallations(report); len(others) > 0 {
-			return runtree.Mistakef(
+			return runtree.UserErrorf(
 				"the namespace may belong to the installation %s: if that has ended, take it over first", others[0])
 		}
 		what := fmt.Sprintf("what the deleted namespace %s (%s) has left (records: %d, files: %d)",
 			leftover.Namespace, leftover.UID, leftover.Records, leftover.Files)
 		if !yes {
-			return runtree.Mistakef("this would delete %s: add --yes to do so", what)
+			return runtree.UserErrorf("this would delete %s: add --yes to do so", what)
 		}
 		key := handover.NamespaceKey(leftover.Namespace, leftover.UID)
 		if err := a.decide(ctx, c, key, handover.Discard); err != nil {
@@ -177,7 +177,7 @@ those of a run that does not exist here are deleted after 30 days.`,
 				return err
 			}
 			if !slices.Contains(otherInstallations(report), args[0]) {
-				return runtree.Mistakef(
+				return runtree.UserErrorf(
 					"no repository has been used by another installation %q: see `%s storage list`", args[0], a.program)
 			}
 			if err := a.decide(ctx, c, handover.InstallationKey(args[0]), handover.TakenOver); err != nil {
@@ -209,13 +209,13 @@ func chooseLeftover(report handover.Report, args []string) (handover.Leftover, e
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return handover.Leftover{}, runtree.Mistakef(
+		return handover.Leftover{}, runtree.UserErrorf(
 			"%d deleted namespaces had the name %s: add the UID of one, which `storage list` shows", len(found), name)
 	case uid != "":
-		return handover.Leftover{}, runtree.Mistakef(
+		return handover.Leftover{}, runtree.UserErrorf(
 			"no deleted namespace %s with the UID %s has left anything", name, uid)
 	}
-	return handover.Leftover{}, runtree.Mistakef("no deleted namespace %s has left anything", name)
+	return handover.Leftover{}, runtree.UserErrorf("no deleted namespace %s has left anything", name)
 }
 
 // matchingLeftovers returns those that have a name and, unless it is empty, a UID.

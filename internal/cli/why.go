@@ -38,11 +38,11 @@ func (a *app) whyCommand() *cobra.Command {
 			return err
 		}
 		if len(nodes) > 1 {
-			return runtree.Mistakef("%s is in each item of a loop: name one, such as %s", args[1], nodes[0].Path)
+			return runtree.UserErrorf("%s is in each item of a loop: name one, such as %s", args[1], nodes[0].Path)
 		}
-		why := runtree.Why(nodes[0])
+		why := runtree.Explain(nodes[0])
 		if tail > 0 {
-			runlog.Quote(ctx, &why, int(tail), func() (*runlog.Logs, error) { return c.logsOf(ctx, seen.Snapshot) })
+			runlog.AddLogsToCauses(ctx, &why, int(tail), func() (*runlog.Reader, error) { return c.logsOf(ctx, seen.Snapshot) })
 		}
 		if output.forPrograms() {
 			return encode(a.Out, output, why)

@@ -31,7 +31,7 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 		return artifact.Name == r.FormValue("artifact") && artifact.Blob != nil
 	})
 	if i < 0 {
-		return runtree.Mistakef("%s has no artifact %.200q", node.Title(), r.FormValue("artifact"))
+		return runtree.UserErrorf("%s has no artifact %.200q", node.Title(), r.FormValue("artifact"))
 	}
 	gateway, err := s.Gateway.Client(r.Context(), seen.Run.Namespace)
 	if err != nil {
@@ -42,9 +42,9 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	switch artifacts[i].Kind {
-	case runtree.File:
+	case runtree.ArtifactFile:
 		export = archive.ExportFile
-	case runtree.Folder:
+	case runtree.ArtifactFolder:
 		export = archive.ExportFolder
 	default:
 	}
@@ -54,7 +54,7 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 	case err != nil && body.written:
 		panic(http.ErrAbortHandler) // so that the browser does not keep a damaged file as a whole one
 	case gatewayclient.IsNotFound(err):
-		return runtree.Gone(artifacts[i].Name)
+		return runtree.ArtifactGoneError(artifacts[i].Name)
 	default:
 		return err
 	}
@@ -65,11 +65,11 @@ func downloadName(node *runtree.Node, artifact runtree.Artifact) string {
 	// The dot in STAGE.OUTPUT would pass for an extension.
 	name := cmp.Or(artifact.FileName, declaredName(node, artifact), strings.ReplaceAll(artifact.Name, ".", "-"))
 	switch {
-	case artifact.Kind == runtree.Folder:
+	case artifact.Kind == runtree.ArtifactFolder:
 		return name + ".tar.gz"
-	case artifact.Kind == runtree.LargeValue && artifact.Type == v1alpha1.TypeString:
+	case artifact.Kind == runtree.ArtifactLargeValue && artifact.Type == v1alpha1.TypeString:
 		return name + ".txt"
-	case artifact.Kind == runtree.LargeValue:
+	case artifact.Kind == runtree.ArtifactLargeValue:
 		return name + ".json"
 	}
 	return name
@@ -80,7 +80,7 @@ func downloadName(node *runtree.Node, artifact runtree.Artifact) string {
 func declaredName(node *runtree.Node, artifact runtree.Artifact) string {
 	for _, output := range node.Work().Outputs {
 		name := path.Base(output.Path)
-		own := artifact.Kind == runtree.File && artifact.Name == node.Path+"."+output.Name
+		own := artifact.Kind == runtree.ArtifactFile && artifact.Name == node.Path+"."+output.Name
 		if own && path.Ext(output.Path) != "" && !expr.HasExpr(output.Path) {
 			return name
 		}

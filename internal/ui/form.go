@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/view/actions"
@@ -46,10 +45,10 @@ func newField(name string, kind v1alpha1.ValueType, preset *v1alpha1.Value) form
 	}
 	switch {
 	case preset == nil:
-	case expr.HasExpr(console.Text(*preset)): // a value that is given would not be evaluated
-		f.Fallback = console.Text(*preset)
+	case expr.HasExpr(runtree.ValueText(*preset)): // a value that is given would not be evaluated
+		f.Fallback = runtree.ValueText(*preset)
 	default:
-		f.Value, f.Preset = console.Text(*preset), true
+		f.Value, f.Preset = runtree.ValueText(*preset), true
 	}
 	return f
 }
@@ -64,7 +63,7 @@ func paramFields(params []v1alpha1.Param) (fields []formField) {
 			f.Choices = nil
 		}
 		for _, choice := range param.Enum {
-			f.Choices = append(f.Choices, console.Text(choice))
+			f.Choices = append(f.Choices, runtree.ValueText(choice))
 		}
 		fields = append(fields, f)
 	}
@@ -110,7 +109,7 @@ func filledIn(fields []formField, form url.Values) (v1alpha1.Values, error) {
 		texts[f.Name] = text
 	}
 	if mistakes != nil {
-		return nil, runtree.Mistakef("%s", strings.Join(mistakes, "\n"))
+		return nil, runtree.UserErrorf("%s", strings.Join(mistakes, "\n"))
 	}
-	return actions.Texts(texts), nil
+	return actions.StringValues(texts), nil
 }

@@ -101,11 +101,11 @@ func (s *Server) drawRun(run *runtree.Node, at address, now time.Time) graphView
 
 // caption is a stage's state in a few words.
 func caption(stage *runtree.Node, now time.Time) string {
-	word, length := nodeStatus(stage).Word, took(stage.Took(now))
+	word, length := nodeStatus(stage).Word, took(stage.Duration(now))
 	switch bar := loopProgress(stage.Loop); {
 	case stage.Stopping():
 		return word
-	case stage.Asks():
+	case stage.AwaitsApproval():
 		return "Needs approval"
 	case bar != nil && stage.Loop.Failed > 0 && stage.Phase.Ended():
 		return humanize.Comma(int64(stage.Loop.Failed)) + " of " + humanize.Comma(int64(bar.Total)) + " failed"
@@ -113,8 +113,8 @@ func caption(stage *runtree.Node, now time.Time) string {
 		return humanize.Comma(int64(bar.Ended)) + " / " + humanize.Comma(int64(bar.Total))
 	case stage.Reason == v1alpha1.ReasonCached:
 		return "Cached"
-	case stage.Record != nil && stage.Record.Attempt > 1:
-		return fmt.Sprint(word, " · try ", stage.Record.Attempt)
+	case stage.Execution != nil && stage.Execution.Attempt > 1:
+		return fmt.Sprint(word, " · try ", stage.Execution.Attempt)
 	case length == "" || stage.Phase == v1alpha1.PhaseSkipped:
 		return word
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
@@ -61,14 +60,14 @@ func itemsOf(loop *runtree.Node, at address, now time.Time) *itemsView {
 		total++
 	}
 	view.Pager = paginate(at, total)
-	valueOf := runtree.Items(loop.Stage)
+	valueOf := runtree.ItemValues(loop.Stage)
 	for _, item := range page {
 		row := itemRow{
-			Name: item.Name, Link: at.AtStage(item.Path).String(), Took: took(item.Took(now)),
+			Name: item.Name, Link: at.AtStage(item.Path).String(), Took: took(item.Duration(now)),
 			Message: cmp.Or(item.Message, item.Reason), Status: nodeStatus(item),
 		}
-		if value, known := valueOf(*item.Index); known && "#"+console.Text(value) != item.Name {
-			row.Value = shorten(console.Text(value), maxItemText)
+		if value, known := valueOf(*item.Index); known && "#"+runtree.ValueText(value) != item.Name {
+			row.Value = shorten(runtree.ValueText(value), maxItemText)
 		}
 		view.Rows = append(view.Rows, row)
 	}

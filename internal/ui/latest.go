@@ -84,7 +84,7 @@ func (s *Server) recordedRuns(ctx context.Context, workflows []*v1alpha1.Workflo
 			// History is in the order of the runs' ends, so the newest run may not come first.
 			query := history.Query{Filter: filter, Limit: count + recentRuns}
 			queries.Go(func() (err error) {
-				runs[i], _, err = runtree.Recorded(limited, s.Gateway, query)
+				runs[i], _, err = runtree.ListRecordedRuns(limited, s.Gateway, query)
 				return err
 			})
 		}

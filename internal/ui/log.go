@@ -35,14 +35,14 @@ func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	logs, err := runlog.Open(r.Context(), s.Client, seen.Snapshot, node, s.OpenLog, s.Gateway.OpenLog)
+	logs, err := runlog.NewReader(r.Context(), s.Client, seen.Snapshot, node, s.OpenLog, s.Gateway.OpenLog)
 	if err != nil {
 		return err
 	}
 	query := runlog.Query{Attempt: int32(at.number("attempt")), Container: at.Get("container")}
-	underway := !node.Phase.Ended() && node.Record != nil && query.Attempt >= node.Record.Attempt
+	underway := !node.Phase.Ended() && node.Execution != nil && query.Attempt >= node.Execution.Attempt
 	out := &logWriter{ResponseWriter: w, whole: at.Get("whole") != "", labelled: query.Container == ""}
-	var tally runlog.Tally
+	var tally runlog.Summary
 	read := func(query runlog.Query, emit func(runlog.Source, string)) error {
 		return logs.Read(r.Context(), node, query, &tally, emit)
 	}
@@ -63,8 +63,8 @@ func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("you may not read this log, which takes the right to get pods/log in namespace %s (%w)",
 			seen.Run.Namespace, err)
-	case err == nil && tally.Gone > 0 && !underway:
-		return runtree.Mistakef("there is no log: %s", tally.Lost)
+	case err == nil && tally.Missing > 0 && !underway:
+		return runtree.UserErrorf("there is no log: %s", tally.MissingReason)
 	}
 	return err
 }

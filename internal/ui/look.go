@@ -42,7 +42,7 @@ func (s *Server) look(r *http.Request) (sight, error) {
 		}
 	}
 	if v1alpha1.IsRestored(run) {
-		if recorded, _ := s.recall(ctx, namespace, run.Name); recorded != nil && recorded.Recorded {
+		if recorded, _ := s.recall(ctx, namespace, run.Name); recorded != nil && recorded.FromHistory {
 			return sight{Snapshot: recorded}, nil
 		}
 	}
@@ -51,7 +51,7 @@ func (s *Server) look(r *http.Request) (sight, error) {
 		return sight{}, err
 	}
 	if err != nil && run.IsFinished() {
-		if recorded, _ := s.recall(ctx, namespace, string(run.UID)); recorded != nil && recorded.Recorded {
+		if recorded, _ := s.recall(ctx, namespace, string(run.UID)); recorded != nil && recorded.FromHistory {
 			return sight{Snapshot: recorded}, nil
 		}
 	}
@@ -81,7 +81,7 @@ func (s *Server) current(ctx context.Context, namespace, name string) (*v1alpha1
 // recall does not remember a run for long, since a later one may take its name.
 func (s *Server) recall(ctx context.Context, namespace, name string) (*runtree.Snapshot, error) {
 	return remember(s, fmt.Sprint("run ", namespace, "/", name), 2*calm, func() (*runtree.Snapshot, error) {
-		return runtree.Look(ctx, s.Client, s.Gateway, namespace, name)
+		return runtree.FindSnapshot(ctx, s.Client, s.Gateway, namespace, name)
 	})
 }
 
@@ -95,9 +95,9 @@ func find(root *runtree.Node, path string) (*runtree.Node, error) {
 	case err != nil:
 		return nil, err
 	case len(nodes) == 0:
-		return nil, runtree.Mistakef("%s has not begun", path)
+		return nil, runtree.UserErrorf("%s has not begun", path)
 	case len(nodes) > 1:
-		return nil, runtree.Mistakef("%s is in each item of a loop: choose one, such as %s", path, nodes[0].Path)
+		return nil, runtree.UserErrorf("%s is in each item of a loop: choose one, such as %s", path, nodes[0].Path)
 	default:
 		return nodes[0], nil
 	}

@@ -19,7 +19,7 @@ func act(do func(*http.Request) (next string, err error)) http.HandlerFunc {
 	return send(func(w http.ResponseWriter, r *http.Request) error {
 		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 		if err := r.ParseForm(); err != nil {
-			return runtree.Mistakef("the form cannot be read, and may have at most 4 MiB: %w", err)
+			return runtree.UserErrorf("the form cannot be read, and may have at most 4 MiB: %w", err)
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
@@ -39,7 +39,7 @@ func (s *Server) start(r *http.Request) (string, error) {
 	}
 	form := startFormOf(workflow)
 	if r.PostForm.Has("version") && r.PostFormValue("version") != form.Version {
-		return "", runtree.Mistakef("the workflow's params have changed: check the form, and start it again")
+		return "", runtree.UserErrorf("the workflow's params have changed: check the form, and start it again")
 	}
 	params, err := filledIn(form.Fields, r.PostForm)
 	if err != nil {
@@ -48,7 +48,7 @@ func (s *Server) start(r *http.Request) (string, error) {
 	run := &v1alpha1.WorkflowRun{Spec: v1alpha1.WorkflowRunSpec{
 		WorkflowRef: &v1alpha1.WorkflowRef{Name: workflow.Name}, Params: params,
 	}}
-	run.Namespace, run.GenerateName, run.Labels = workflow.Namespace, names.Label(workflow.Name)+"-", actions.Inherited(workflow)
+	run.Namespace, run.GenerateName, run.Labels = workflow.Namespace, names.Label(workflow.Name)+"-", actions.InheritedLabels(workflow)
 	return s.create(r.Context(), run)
 }
 
@@ -65,7 +65,7 @@ func (s *Server) order(r *http.Request) (next string, err error) {
 	}
 	ctx, run, verb := r.Context(), seen.Run.DeepCopy(), r.PostFormValue("order")
 	if string(run.UID) != r.PostFormValue("uid") {
-		return "", runtree.Mistakef("another run has taken the name %s: look at it first", run.Name)
+		return "", runtree.UserErrorf("another run has taken the name %s: look at it first", run.Name)
 	}
 	switch verb {
 	case "suspend", "resume":
@@ -77,14 +77,14 @@ func (s *Server) order(r *http.Request) (next string, err error) {
 	case "rerun":
 		err = actions.Rerun(ctx, s.Client, run, r.PostForm["stage"])
 	case "resubmit":
-		run, _, err = actions.Resubmission(ctx, s.Client, seen.Snapshot, nil)
+		run, _, err = actions.BuildResubmission(ctx, s.Client, seen.Snapshot, nil)
 		if err == nil {
 			return s.create(ctx, run)
 		}
 	case "approve", "reject":
 		err = s.answer(r, seen.Root(), verb == "approve")
 	default:
-		err = runtree.Mistakef("order: %.40q is none of suspend, resume, stop, terminate, rerun, resubmit, approve and reject", verb)
+		err = runtree.UserErrorf("order: %.40q is none of suspend, resume, stop, terminate, rerun, resubmit, approve and reject", verb)
 	}
 	return "", err
 }
@@ -94,8 +94,8 @@ func (s *Server) answer(r *http.Request, root *runtree.Node, approve bool) error
 	if err != nil {
 		return err
 	}
-	if !question.Asks() || string(question.Stage.UID) != r.PostFormValue("question") {
-		return runtree.Mistakef("%s no longer waits for this answer", question.Title())
+	if !question.AwaitsApproval() || string(question.Stage.UID) != r.PostFormValue("question") {
+		return runtree.UserErrorf("%s no longer waits for this answer", question.Title())
 	}
 	result := v1alpha1.StageResult{Phase: v1alpha1.PhaseFailed, Message: r.PostFormValue("message")}
 	if approve {
@@ -105,5 +105,5 @@ func (s *Server) answer(r *http.Request, root *runtree.Node, approve bool) error
 			return err
 		}
 	}
-	return actions.Answer(r.Context(), s.Client, question, result)
+	return actions.AnswerApproval(r.Context(), s.Client, question, result)
 }

@@ -100,7 +100,7 @@ func show[T any](s *Server, name string, build func(*http.Request, *frame) (T, e
 func checkNamespace(r *http.Request) error {
 	namespace := r.PathValue("namespace")
 	if namespace != "" && (namespace != everywhere || r.PathValue("name") != "") && validation.IsDNS1123Label(namespace) != nil {
-		return runtree.Mistakef("%.80q cannot be the name of a namespace: write lower-case letters, digits and hyphens", namespace)
+		return runtree.UserErrorf("%.80q cannot be the name of a namespace: write lower-case letters, digits and hyphens", namespace)
 	}
 	return nil
 }
@@ -114,12 +114,12 @@ func scope(r *http.Request) string {
 }
 
 func diagnose(err error) (status int, title, advice string) {
-	_, mistake := errors.AsType[runtree.Mistake](err)
+	_, mistake := errors.AsType[runtree.UserError](err)
 	refusal, _ := errors.AsType[*gatewayclient.Refusal](err)
 	switch {
 	case gatewayclient.KeepsNoHistory(err):
 		return http.StatusNotFound, "No history", ""
-	case errors.Is(err, errNoPage), runtree.IsAbsent(err), apierrors.IsNotFound(err):
+	case errors.Is(err, errNoPage), runtree.IsNotFound(err), apierrors.IsNotFound(err):
 		return http.StatusNotFound, "Not found", ""
 	case apierrors.IsForbidden(err):
 		return http.StatusForbidden, "Not allowed", "The UI has the rights of your kubeconfig. Choose another namespace, or ask for the role view in this one."

@@ -41,32 +41,32 @@ func (s *Server) chooseRound(ctx context.Context, latest sight, chosen string) (
 	}
 	parsed, err := strconv.ParseUint(chosen, 10, 31)
 	if err != nil {
-		return sight{}, runtree.Mistakef("round: %.40q is not a number", chosen)
+		return sight{}, runtree.UserErrorf("round: %.40q is not a number", chosen)
 	}
 	number := int32(parsed)
 	if _, recorded := s.recordedRounds(ctx, run)[number]; recorded {
 		return s.recordedRound(ctx, latest, number)
 	}
 	if !slices.Contains(latest.SupersededRounds(), number) {
-		return sight{}, runtree.Mistakef("nothing is left of a round %d of run %s", number, run.Name)
+		return sight{}, runtree.UserErrorf("nothing is left of a round %d of run %s", number, run.Name)
 	}
 	return sight{Snapshot: latest.SupersededRound(number), earlier: true}, nil
 }
 
 func (s *Server) recordedRound(ctx context.Context, latest sight, number int32) (sight, error) {
 	run := latest.Run
-	key := fmt.Sprint("round ", run.UID, " ", number, " ", latest.Recorded)
+	key := fmt.Sprint("round ", run.UID, " ", number, " ", latest.FromHistory)
 	round, err := remember(s, key, time.Minute, func() (*runtree.Snapshot, error) {
 		name := run.Name
-		if latest.Recorded { // a later run may have taken the name
+		if latest.FromHistory { // a later run may have taken the name
 			name = string(run.UID)
 		}
-		round, err := runtree.LookAtRound(ctx, s.Client, s.Gateway, run.Namespace, name, number)
+		round, err := runtree.FindRoundSnapshot(ctx, s.Client, s.Gateway, run.Namespace, name, number)
 		if err != nil {
 			return nil, err
 		}
 		// While the run is in the cluster, so may be the pods of its earlier rounds.
-		round.Recorded = latest.Recorded
+		round.FromHistory = latest.FromHistory
 		return round, nil
 	})
 	return sight{Snapshot: round, earlier: true}, err

@@ -75,10 +75,10 @@ func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
 		return runView{}, err
 	}
 	run, root, now, at := seen.Run, seen.Root(), time.Now(), addressOf(r)
-	if at.path = runLink(run.Namespace, run.Name); seen.Recorded {
+	if at.path = runLink(run.Namespace, run.Name); seen.FromHistory {
 		at.path, around.Section = runLink(run.Namespace, string(run.UID)), sectionHistory
 	}
-	view := runView{runRow: rowOf(run), At: at, Recorded: seen.Recorded, Earlier: seen.earlier, Facts: factsOf(root, at)}
+	view := runView{runRow: rowOf(run), At: at, Recorded: seen.FromHistory, Earlier: seen.earlier, Facts: factsOf(root, at)}
 	view.Rounds = s.roundsOf(r.Context(), latest, run.Status.Round.Number, at)
 	if !seen.earlier {
 		view.Orders = ordersFor(seen.Snapshot)
@@ -139,7 +139,7 @@ func ordersFor(seen *runtree.Snapshot) orders {
 	return orders{
 		Suspend: underway && !spec.Suspend && spec.Cancel == "", Resume: underway && spec.Suspend,
 		Stop: underway && spec.Cancel == "", Terminate: underway && spec.Cancel != v1alpha1.CancelTerminate,
-		Rerun:    !underway && !seen.Recorded && !v1alpha1.IsRestored(seen.Run) && actions.HadSetback(seen.Run),
+		Rerun:    !underway && !seen.FromHistory && !v1alpha1.IsRestored(seen.Run) && actions.HasFailures(seen.Run),
 		Resubmit: !underway && spec.Nesting == nil,
 	}
 }
@@ -172,7 +172,7 @@ func troubles(root *runtree.Node, at address) (causes []causeView, more bool) {
 	if root.Phase == v1alpha1.PhaseSucceeded {
 		return nil, false
 	}
-	why := runtree.Why(root)
+	why := runtree.Explain(root)
 	for _, cause := range why.Causes {
 		routine := cause.Reason == "" || cause.Reason == v1alpha1.ReasonParallelism || cause.Reason == v1alpha1.ReasonSleep
 		if routine && !cause.Phase.Ended() && (cause.Path != "" || cause.Advice == "" || time.Since(root.Run.CreationTimestamp.Time) < calm) {
@@ -184,7 +184,7 @@ func troubles(root *runtree.Node, at address) (causes []causeView, more bool) {
 }
 
 func causeOf(cause runtree.Cause, at address) causeView {
-	view := causeView{Summary: cause.Summary, Advice: cause.Advice, Status: statusOf(cause.Phase), Asks: cause.Node.Asks()}
+	view := causeView{Summary: cause.Summary, Advice: cause.Advice, Status: statusOf(cause.Phase), Asks: cause.Node.AwaitsApproval()}
 	if cause.Node.Stopping() {
 		view.Status = stopping
 	} else if !cause.Phase.Ended() && cause.Reason != "" {

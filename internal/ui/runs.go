@@ -57,7 +57,7 @@ func recordedRowOf(run *v1alpha1.WorkflowRun) runRow {
 
 // runTook is in whole seconds, as a run's times are.
 func runTook(run *v1alpha1.WorkflowRun) string {
-	d, begun := runtree.RunTook(run, time.Now())
+	d, begun := runtree.RunDuration(run, time.Now())
 	if begun && d == 0 {
 		return "<1s"
 	}
@@ -126,7 +126,7 @@ func (s *Server) runsPage(r *http.Request, around *frame) (runList, error) {
 func (s *Server) historyPage(r *http.Request, around *frame) (runList, error) {
 	around.Title, around.Section, around.Pause = "History", sectionHistory, calm
 	list, filter := s.newList(r, func(filter history.Filter) (int, bool) { return -1, filter.Phases == nil || filter.Phases[0].Ended() })
-	runs, next, err := runtree.Recorded(r.Context(), s.Gateway, history.Query{Filter: filter, Limit: pageSize, Continue: list.At.Get("continue")})
+	runs, next, err := runtree.ListRecordedRuns(r.Context(), s.Gateway, history.Query{Filter: filter, Limit: pageSize, Continue: list.At.Get("continue")})
 	for i := range runs {
 		row := recordedRowOf(&runs[i])
 		row.When = momentOf(runs[i].Status.FinishedAt)

@@ -67,12 +67,12 @@ type logView struct {
 
 func stageOf(node *runtree.Node, seen sight, at address, now time.Time) *stageView {
 	view := &stageView{
-		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Took(now)),
+		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Duration(now)),
 		Status: nodeStatus(node),
-		Began:  momentOf(&metav1.Time{Time: node.Began()}), Inputs: valuesOf(runtree.Inputs(node)), Outputs: outputsOf(node, at),
+		Began:  momentOf(&metav1.Time{Time: node.StartTime()}), Inputs: valuesOf(runtree.Inputs(node)), Outputs: outputsOf(node, at),
 	}
 	outermost := node.Index == nil && !strings.Contains(node.Path, "/")
-	rerunnable := seen.Run.IsFinished() && !seen.Recorded && !seen.earlier
+	rerunnable := seen.Run.IsFinished() && !seen.FromHistory && !seen.earlier
 	view.Rerun = rerunnable && outermost && node.Phase == v1alpha1.PhaseSucceeded
 	if node.Definition != nil {
 		view.Kind, view.Definition = describe(node.Definition), asYAML(&node.Definition.StageDefinition)
@@ -82,19 +82,19 @@ func stageOf(node *runtree.Node, seen sight, at address, now time.Time) *stageVi
 		}
 	}
 	if node.Index != nil {
-		loop := strings.TrimSuffix(cmp.Or(node.Retried, node).Path, node.Name)
+		loop := strings.TrimSuffix(cmp.Or(node.CurrentAttempt, node).Path, node.Name)
 		view.Loop = &tab{Label: path.Base(loop), Link: at.AtStage(loop).With("page", strconv.Itoa(int(*node.Index)/pageSize+1)).String()}
 	}
 	if node.Run != nil && at.Get("in") != node.Path {
 		view.Nested = at.With("in", node.Path).String()
 	}
-	if node.Asks() {
-		wait, prompt := runtree.Question(node)
+	if node.AwaitsApproval() {
+		wait, prompt := runtree.ApprovalPrompt(node)
 		view.Question = &questionView{UID: string(node.Stage.UID), Wait: wait, Prompt: cut(prompt), Fields: outputFields(node.Work().Outputs)}
 	} else {
 		view.Causes, view.MoreCauses = causesOf(node, at)
 	}
-	if node.Record == nil {
+	if node.Execution == nil {
 		return view
 	}
 	if node.Work().Approval != nil {
@@ -107,16 +107,16 @@ func stageOf(node *runtree.Node, seen sight, at address, now time.Time) *stageVi
 		view.Attempts = attemptsOf(node, at, view.Log, now)
 	}
 	if view.Log != nil {
-		view.Pod = node.Record.Launch.Name
+		view.Pod = node.Execution.Launch.Name
 	}
 	return view
 }
 
 // causesOf leaves out what only says that work is going on, or has succeeded.
 func causesOf(node *runtree.Node, at address) (causes []causeView, more int) {
-	why := runtree.Why(node)
+	why := runtree.Explain(node)
 	for _, cause := range why.Causes {
-		plain := cause.Phase == v1alpha1.PhaseSucceeded || !cause.Phase.Ended() && cause.Node.Record != nil
+		plain := cause.Phase == v1alpha1.PhaseSucceeded || !cause.Phase.Ended() && cause.Node.Execution != nil
 		if !plain || cause.Reason != "" {
 			causes = append(causes, causeOf(cause, at))
 		}
@@ -131,8 +131,8 @@ func causesOf(node *runtree.Node, at address) (causes []causeView, more int) {
 
 // attemptsOf returns the latest attempts, or none if there is only the first.
 func attemptsOf(node *runtree.Node, at address, log *logView, now time.Time) (attempts []attemptView) {
-	retried := cmp.Or(node.Retried, node)
-	record := retried.Record
+	retried := cmp.Or(node.CurrentAttempt, node)
+	record := retried.Execution
 	if record.Attempt < 2 {
 		return nil
 	}
@@ -160,17 +160,17 @@ func attemptsOf(node *runtree.Node, at address, log *logView, now time.Time) (at
 
 // logOf returns nil for work that has had no pod.
 func logOf(node *runtree.Node, at address) *logView {
-	if node.Pods() == nil {
+	if node.PodNames() == nil {
 		return nil
 	}
-	log, container := &logView{Attempt: max(1, node.Record.Attempt)}, at.Get("container")
+	log, container := &logView{Attempt: max(1, node.Execution.Attempt)}, at.Get("container")
 	if chosen := int32(at.number("attempt")); chosen > 0 {
 		log.Attempt = min(chosen, log.Attempt)
-	} else if node.Record.Launch.Name == "" { // during a backoff, the last attempt is the one to read
+	} else if node.Execution.Launch.Name == "" { // during a backoff, the last attempt is the one to read
 		log.Attempt = max(1, log.Attempt-1)
 	}
 	log.Source = at.file("log", "stage", node.Path, "attempt", fmt.Sprint(log.Attempt), "container", container)
-	log.Key = fmt.Sprint("log-", node.Holder.UID, node.Name, log.Attempt, container)
+	log.Key = fmt.Sprint("log-", node.StatusOwner.UID, node.Name, log.Attempt, container)
 	var others []string
 	for _, step := range node.Work().Steps {
 		others = append(others, step.Name)

@@ -62,7 +62,7 @@ const (
 )
 
 // axis places times between 0 and 100 percent.
-type axis runtree.Stretch
+type axis runtree.Interval
 
 func (a axis) percent(d time.Duration) float64 {
 	return 100 * float64(d) / float64(max(a.To.Sub(a.From), time.Millisecond))
@@ -83,35 +83,35 @@ func (a axis) ticks() (ticks []tick) {
 
 func timelineOf(run *runtree.Node, at address, now time.Time) timelineView {
 	timeline := runtree.TimelineOf(run, now)
-	scale := axis(timeline.Stretch)
+	scale := axis(timeline.Interval)
 	view := timelineView{Ticks: scale.ticks()}
 	if timeline.Waits != nil {
 		own := laneView{ID: "own-waits", Name: "The run itself", Status: status{Kind: "plain"}}
 		own.draw(timeline.Waits, scale)
 		view.Lanes = append(view.Lanes, own)
 	}
-	for _, lane := range timeline.Lanes {
+	for _, lane := range timeline.Rows {
 		view.Lanes = append(view.Lanes, laneOf(lane, scale, at))
 		if lane.Node.Loop != nil && !lane.Kept {
 			view.Lanes = append(view.Lanes, slowestItemLanes(lane.Node, scale, at, now)...)
 		}
 		if lane.Critical {
-			view.Working += lane.Periods.Working()
-			view.Unrecorded += lane.Periods.Spent(v1alpha1.WaitUnrecorded)
+			view.Working += lane.Periods.WorkTime()
+			view.Unrecorded += lane.Periods.TimeIn(v1alpha1.WaitUnrecorded)
 		}
 	}
 	view.Waiting = max(0, timeline.Length()-view.Working-view.Unrecorded)
 	return view
 }
 
-func laneOf(lane *runtree.Lane, scale axis, at address) laneView {
+func laneOf(lane *runtree.TimelineRow, scale axis, at address) laneView {
 	node := lane.Node
 	view := laneView{
 		ID: "stage-" + node.Name, Name: node.Name, Stage: node.Name, Link: at.AtStage(node.Path).String(),
 		Status: nodeStatus(node), Critical: lane.Critical, Chosen: node.Path == at.Get("stage"), Kept: lane.Kept,
 	}
 	if lane.Periods == nil && !lane.From.IsZero() { // it ended as it began
-		view.draw(runtree.Periods{{Stretch: lane.Stretch, Wait: v1alpha1.WaitStarting}}, scale)
+		view.draw(runtree.Periods{{Interval: lane.Interval, Wait: v1alpha1.WaitStarting}}, scale)
 	} else {
 		view.draw(lane.Periods, scale)
 	}
@@ -120,7 +120,7 @@ func laneOf(lane *runtree.Lane, scale axis, at address) laneView {
 
 // slowestItemLanes returns a lane for the item that took longest, and another if a different item worked longest.
 func slowestItemLanes(loop *runtree.Node, scale axis, at address, now time.Time) (lanes []laneView) {
-	add := func(item *runtree.Lane, role string) {
+	add := func(item *runtree.TimelineRow, role string) {
 		view := laneOf(item, scale, at)
 		view.ID, view.Stage, view.Role = "item-"+loop.Name+item.Node.Name, loop.Name, role
 		lanes = append(lanes, view)
@@ -137,9 +137,9 @@ func slowestItemLanes(loop *runtree.Node, scale axis, at address, now time.Time)
 
 // draw fills in the bars and the totals.
 func (l *laneView) draw(periods runtree.Periods, scale axis) {
-	l.Working = periods.Working()
-	for _, wait := range periods.Waits() {
-		total := periods.Spent(wait)
+	l.Working = periods.WorkTime()
+	for _, wait := range periods.WaitReasons() {
+		total := periods.TimeIn(wait)
 		if wait != v1alpha1.WaitUnrecorded {
 			l.Waiting += total
 		}
@@ -171,12 +171,12 @@ func coarsened(periods runtree.Periods) (joined runtree.Periods) {
 	least := periods[len(periods)-1].To.Sub(periods[0].From) / maxBars
 	first := 0
 	for i, period := range periods {
-		group := runtree.Period{Stretch: runtree.Stretch{From: periods[first].From, To: period.To}}
+		group := runtree.Period{Interval: runtree.Interval{From: periods[first].From, To: period.To}}
 		if group.Length() < least && i < len(periods)-1 {
 			continue
 		}
-		if members := periods[first : i+1]; members.Working() < group.Length()/2 {
-			group.Wait = members.Waits()[0]
+		if members := periods[first : i+1]; members.WorkTime() < group.Length()/2 {
+			group.Wait = members.WaitReasons()[0]
 		}
 		joined = append(joined, group)
 		first = i + 1

@@ -29,7 +29,7 @@ var files embed.FS
 // Options is the cluster that a UI shows, with the rights of one user.
 type Options struct {
 	Client  client.WithWatch
-	OpenLog runlog.OpenLive
+	OpenLog runlog.PodLogOpener
 	Gateway *proxyclient.Gateway
 	// Cluster is what the user calls it.
 	Cluster string

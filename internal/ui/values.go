@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
@@ -63,7 +62,7 @@ func valuesOf(values v1alpha1.Values) (views []valueView) {
 }
 
 func textOf(value v1alpha1.Value) string {
-	text := console.Text(value)
+	text := runtree.ValueText(value)
 	var indented bytes.Buffer
 	if len(text) > maxLine && len(text) < maxShown && value.Raw[0] != '"' && json.Indent(&indented, []byte(text), "", "  ") == nil {
 		text = indented.String()

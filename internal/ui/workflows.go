@@ -152,7 +152,7 @@ func (s *Server) workflowPage(r *http.Request, around *frame) (workflowView, err
 	}
 	plan := program.Plan(v1alpha1.TemplateRef{Template: chosen})
 	if plan == nil {
-		return view, runtree.Mistakef("Workflow %s has no template %.80q", workflow.Name, chosen)
+		return view, runtree.UserErrorf("Workflow %s has no template %.80q", workflow.Name, chosen)
 	}
 	view.Graph = s.drawPlan(plan, at)
 	if stage := plan.Stage(at.Get("stage")); stage != nil {

@@ -43,10 +43,10 @@ func (w *world) readHistory(ctx context.Context) map[types.UID]recorded {
 	past := proxyclient.New(w.cluster.Config, core, proxyclient.DefaultNamespace)
 	found := map[types.UID]recorded{}
 	for _, namespace := range w.namespaces {
-		summaries, _, err := runtree.Recorded(ctx, past, history.Query{Filter: history.Filter{Namespace: namespace}})
+		summaries, _, err := runtree.ListRecordedRuns(ctx, past, history.Query{Filter: history.Filter{Namespace: namespace}})
 		w.must(err)
 		for _, summary := range summaries {
-			seen, err := runtree.Recall(ctx, past, namespace, string(summary.UID), errors.New("a listed record is missing"))
+			seen, err := runtree.LoadFromHistory(ctx, past, namespace, string(summary.UID), errors.New("a listed record is missing"))
 			w.must(err)
 			found[summary.UID] = recorded{status: seen.Run.Status, lines: w.readLogs(ctx, past, seen)}
 		}
@@ -65,10 +65,10 @@ func (w *world) readHistory(ctx context.Context) map[types.UID]recorded {
 
 func (w *world) readLogs(ctx context.Context, past *proxyclient.Gateway, seen *runtree.Snapshot) sets.Set[string] {
 	lines := sets.New[string]()
-	logs, err := runlog.Open(ctx, w.Client, seen, nil, nil, past.OpenLog)
+	logs, err := runlog.NewReader(ctx, w.Client, seen, nil, nil, past.OpenLog)
 	w.must(err)
 	for node := range seen.Root().All() {
-		w.must(logs.Read(ctx, node, runlog.Query{}, &runlog.Tally{}, func(_ runlog.Source, line string) { lines.Insert(line) }))
+		w.must(logs.Read(ctx, node, runlog.Query{}, &runlog.Summary{}, func(_ runlog.Source, line string) { lines.Insert(line) }))
 	}
 	return lines
 }

@@ -37,11 +37,11 @@ func archivedLog(stage *api.Stage, pod, container string) (string, error) {
 
 // recordedRound returns the nodes of a round of a run by their paths, as history has them.
 func recordedRound(name string, round int32) (map[string]*runtree.Node, error) {
-	seen, err := runtree.LookAtRound(context.Background(), admin, archive(), space.Name, name, round)
+	seen, err := runtree.FindRoundSnapshot(context.Background(), admin, archive(), space.Name, name, round)
 	if err != nil {
 		return nil, err
 	}
-	Expect(seen.Recorded).To(BeTrue())
+	Expect(seen.FromHistory).To(BeTrue())
 	nodes := map[string]*runtree.Node{}
 	for node := range seen.Root().All() {
 		nodes[node.Path] = node
@@ -50,7 +50,7 @@ func recordedRound(name string, round int32) (map[string]*runtree.Node, error) {
 }
 
 func mainLogOf(node *runtree.Node) (string, error) {
-	return archivedLog(node.Stage, node.Record.Launch.Name, api.MainContainer)
+	return archivedLog(node.Stage, node.Execution.Launch.Name, api.MainContainer)
 }
 
 // stopGateway stops the gateway until the spec starts it again, or ends.

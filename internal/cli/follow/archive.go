@@ -49,7 +49,7 @@ func (t *tail) archivedLines(ctx context.Context) (lines []string, found bool, e
 		return nil, false, err
 	}
 	defer log.Close()
-	if err := runlog.Lines(log, func(line string) { lines = append(lines, line) }); err != nil {
+	if err := runlog.ForEachLine(log, func(line string) { lines = append(lines, line) }); err != nil {
 		return nil, false, &gatewayclient.Outage{Cause: err}
 	}
 	return lines, true, nil

@@ -18,7 +18,7 @@ import (
 )
 
 // archiveOf serves logs by POD/CONTAINER, after an outage of some length.
-func archiveOf(logs map[string]string, outage time.Duration) runlog.OpenKept {
+func archiveOf(logs map[string]string, outage time.Duration) runlog.ArchiveOpener {
 	back := time.Now().Add(outage)
 	return func(_ context.Context, _ string, _ v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error) {
 		if time.Now().Before(back) {

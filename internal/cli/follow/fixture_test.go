@@ -40,7 +40,7 @@ type world struct {
 	watchers []watch.Interface
 	logs     map[string]log
 	// archive is nil if no logs are archived.
-	archive runlog.OpenKept
+	archive runlog.ArchiveOpener
 }
 
 // log answers one request for a pod's log.

@@ -27,8 +27,8 @@ const untilPace = 250 * time.Millisecond
 type Follower struct {
 	Client client.WithWatch
 	// OpenLog is nil if no logs are wanted. OpenKept, if set, has the rest of a log whose pod has gone.
-	OpenLog  runlog.OpenLive
-	OpenKept runlog.OpenKept
+	OpenLog  runlog.PodLogOpener
+	OpenKept runlog.ArchiveOpener
 	Console  *console.Console
 	Hints    hint.Hints
 	// Qualify puts the run's name before each stage's, for when several runs share the console.

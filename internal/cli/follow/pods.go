@@ -100,7 +100,7 @@ func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail
 
 // awaitLogs gives the logs of a Stage whose attempt has ended a moment to be written.
 func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !runtree.Workload(stage).IsPod() {
+	if v.said.phase.Ended() || v.muted() || !runtree.WorkOf(stage).IsPod() {
 		return
 	}
 	await(ctx, v, func(pod string) bool {
@@ -111,7 +111,7 @@ func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice
 
 // awaitItemLogs does the same for a loop that has ended.
 func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !runtree.Workload(stage).IsPod() {
+	if v.said.phase.Ended() || v.muted() || !runtree.WorkOf(stage).IsPod() {
 		return
 	}
 	await(ctx, v, func(string) bool { return true })

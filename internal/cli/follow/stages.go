@@ -23,7 +23,7 @@ func (s *session) showStage(ctx context.Context, stage *v1alpha1.Stage, at place
 		s.awaitLogs(ctx, stage, v)
 	}
 	record := status.ExecutionStatus
-	if runtree.Workload(stage).Uses != nil && record.Launch.Name != "" && !record.Phase.Ended() && record.Launch.Stop == nil {
+	if runtree.WorkOf(stage).Uses != nil && record.Launch.Name != "" && !record.Phase.Ended() && record.Launch.Stop == nil {
 		record.Reason, record.Message = "", "" // they repeat those of its nested run
 	}
 	line := executionProgress(&record)

@@ -20,7 +20,7 @@ import (
 // seekPods catches up with the pods of a Stage's ended attempts that no event has told of. Their events may be behind
 // the Stage's, or they came and went while nothing watched, and only the archive has their logs.
 func (s *session) seekPods(ctx context.Context, stage *v1alpha1.Stage, at place) {
-	if s.OpenLog == nil || !runtree.Workload(at.stage.stage).IsPod() {
+	if s.OpenLog == nil || !runtree.WorkOf(at.stage.stage).IsPod() {
 		return
 	}
 	if stage.Status.Loop == nil && stage.Spec.Origin.Shard == nil {
@@ -76,7 +76,7 @@ func (s *session) seekPod(ctx context.Context, name string, attempt int32, at pl
 // vanishedPod returns as much of a Stage's pod as is needed to find its logs in the archive.
 func vanishedPod(stage *v1alpha1.Stage, name string, attempt int32) *corev1.Pod {
 	var steps []string
-	for _, step := range runtree.Workload(stage).Steps {
+	for _, step := range runtree.WorkOf(stage).Steps {
 		steps = append(steps, step.Name)
 	}
 	shelf, _ := json.Marshal(workload.Shelf(stage)) // Strings always encode.

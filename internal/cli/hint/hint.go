@@ -73,7 +73,7 @@ var blanks = map[v1alpha1.ValueType]string{
 // Required returns a blank for each output that an approval must be given.
 func Required(stage *v1alpha1.Stage) map[string]string {
 	required := map[string]string{}
-	for _, output := range runtree.Workload(stage).Outputs {
+	for _, output := range runtree.WorkOf(stage).Outputs {
 		if output.Value == nil && output.Default == nil && !output.Optional {
 			required[output.Name] = blanks[output.Type]
 		}
@@ -129,7 +129,7 @@ func (h Hints) Do(action runtree.Action, run *v1alpha1.WorkflowRun, node *runtre
 		if place := run.Spec.Execution.Resolve(namespace); place != nil {
 			namespace = place.Namespace
 		}
-		return h.Kubectl(namespace, "describe", "pod", node.Record.Launch.Name)
+		return h.Kubectl(namespace, "describe", "pod", node.Execution.Launch.Name)
 	default:
 		return h.Windlass(string(action), run)
 	}

@@ -67,7 +67,7 @@ func RunOf(workflow metav1.Object, source string) manifest.Object {
 	run.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
 	run.SetNamespace(workflow.GetNamespace())
 	run.SetGenerateName(names.Label(workflow.GetName()) + "-")
-	run.SetLabels(actions.Inherited(workflow))
+	run.SetLabels(actions.InheritedLabels(workflow))
 	return manifest.Object{Unstructured: run, File: source}
 }
 

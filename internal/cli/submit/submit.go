@@ -117,7 +117,7 @@ func (s Submitter) check(ctx context.Context, objects []manifest.Object) error {
 		}
 		key := object.GetKind() + "/" + client.ObjectKeyFromObject(object).String()
 		if first, found := files[key]; found {
-			return runtree.Mistakef("%s: %s has one of the same name: rename one of them", object, first)
+			return runtree.UserErrorf("%s: %s has one of the same name: rename one of them", object, first)
 		}
 		files[key] = object.File
 		if runsOnce(object) && s.Client.Get(ctx, client.ObjectKeyFromObject(object), object.DeepCopy()) == nil {
@@ -137,7 +137,7 @@ func (s Submitter) place(object manifest.Object) error {
 	case own == "":
 		object.SetNamespace(s.Namespace)
 	case s.Enforced && own != s.Namespace:
-		return runtree.Mistakef("%s: metadata.namespace is %q, but --namespace is %q: remove one of them", object, own, s.Namespace)
+		return runtree.UserErrorf("%s: metadata.namespace is %q, but --namespace is %q: remove one of them", object, own, s.Namespace)
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func (s Submitter) write(ctx context.Context, object manifest.Object) error {
 }
 
 func (s Submitter) exists(object manifest.Object) error {
-	return runtree.Mistakef("%s already exists, and runs only once: delete it with `%s`, or write metadata.generateName in place of metadata.name",
+	return runtree.UserErrorf("%s already exists, and runs only once: delete it with `%s`, or write metadata.generateName in place of metadata.name",
 		object, s.Hints.Delete(object.GetKind(), object))
 }
 
@@ -165,14 +165,14 @@ func (s Submitter) explain(object manifest.Object, err error) error {
 	case apierrors.IsAlreadyExists(err) && runsOnce(object):
 		return s.exists(object)
 	case meta.IsNoMatchError(err):
-		return runtree.Mistakef("%s: the cluster has no such kind in %s: correct apiVersion and kind, or install what defines it", object, object.GetAPIVersion())
+		return runtree.UserErrorf("%s: the cluster has no such kind in %s: correct apiVersion and kind, or install what defines it", object, object.GetAPIVersion())
 	case apierrors.IsNotFound(err):
-		return runtree.Mistakef("%s: %w: create it, or choose another with --namespace", object, err)
+		return runtree.UserErrorf("%s: %w: create it, or choose another with --namespace", object, err)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
-		return runtree.Mistakef("%s: %w", object, err)
+		return runtree.UserErrorf("%s: %w", object, err)
 	// The API server gives these two causes in words only.
 	case strings.Contains(err.Error(), "failed to create typed patch object"):
-		return runtree.Mistakef("%s: %w", object, err)
+		return runtree.UserErrorf("%s: %w", object, err)
 	case object.Ours() && strings.Contains(err.Error(), "failed calling webhook"):
 		return fmt.Errorf("%s: %w: check that Windlass's manager is running and ready", object, err)
 	}

@@ -84,7 +84,7 @@ func (t *trial) consider(ctx context.Context, object manifest.Object) (bool, err
 		return false, t.explain(object, err)
 	}
 	if !equality.Semantic.DeepEqual(content(stored), content(applied)) {
-		return false, runtree.Mistakef("%s differs from the one in the cluster, which other runs may use: "+
+		return false, runtree.UserErrorf("%s differs from the one in the cluster, which other runs may use: "+
 			"add --apply to change that, or give this one another name", object)
 	}
 	return false, nil
@@ -181,13 +181,13 @@ func (t *trial) equip(ctx context.Context, run manifest.Object) error {
 	for _, workflow := range used {
 		name := workflow.GetName()
 		if run.Is(v1alpha1.KindStage) {
-			return runtree.Mistakef("%s uses Workflow %s, and a Stage can use only what the cluster has: "+
+			return runtree.UserErrorf("%s uses Workflow %s, and a Stage can use only what the cluster has: "+
 				"add --apply to store the file's version, or use it from a WorkflowRun", run, name)
 		}
 		definition, _, _ := unstructured.NestedMap(workflow.Object, "spec") // Lint has found it to be a map.
 		delete(definition, "triggers")
 		if err := unstructured.SetNestedMap(run.Object, definition, "spec", "definitions", name); err != nil {
-			return runtree.Mistakef("%s: %w", run, err)
+			return runtree.UserErrorf("%s: %w", run, err)
 		}
 	}
 	return nil

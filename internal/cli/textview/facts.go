@@ -29,14 +29,14 @@ func (t Tree) Facts(node *runtree.Node) (lines []string) {
 		})
 		return slices.Concat(lines, t.section("Params", valueFacts(runtree.Params(node))), t.section("Outputs", valueFacts(node.Outputs())))
 	}
-	if node.Record == nil {
+	if node.Execution == nil {
 		return nil
 	}
 	var attempts []fact
-	for i, attempt := range node.Record.Attempts {
-		attempts = append(attempts, fact{fmt.Sprint(int(node.Record.Attempt) - len(node.Record.Attempts) + i), string(attempt.Phase) + "  " + cmp.Or(attempt.Message, attempt.Reason)})
+	for i, attempt := range node.Execution.Attempts {
+		attempts = append(attempts, fact{fmt.Sprint(int(node.Execution.Attempt) - len(node.Execution.Attempts) + i), string(attempt.Phase) + "  " + cmp.Or(attempt.Message, attempt.Reason)})
 	}
-	return slices.Concat(t.section("Earlier attempts", attempts), t.section("Outputs", valueFacts(node.Record.Outputs)))
+	return slices.Concat(t.section("Earlier attempts", attempts), t.section("Outputs", valueFacts(node.Execution.Outputs)))
 }
 
 func (t Tree) section(title string, facts []fact) []string {
@@ -59,7 +59,7 @@ func (t Tree) section(title string, facts []fact) []string {
 func valueFacts(values v1alpha1.Values) (facts []fact) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value := values[name]
-		text := cmp.Or(console.Text(value), `""`)
+		text := cmp.Or(runtree.ValueText(value), `""`)
 		if ref, artifact := value.Ref(), value.Artifact(); ref != nil {
 			text = fmt.Sprintf("(a large %s, %s)", ref.Type, humanize.IBytes(uint64(ref.Size)))
 		} else if artifact != nil && artifact.Blob != nil {

@@ -50,7 +50,7 @@ func (t Tree) rows(node *runtree.Node, depth int) (rows []row) {
 
 func interest(node *runtree.Node) int {
 	switch {
-	case node.Asks():
+	case node.AwaitsApproval():
 		return 4
 	case node.Failed():
 		return 3

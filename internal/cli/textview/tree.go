@@ -113,7 +113,7 @@ func (t Tree) paintPhase(node *runtree.Node, text string) string {
 }
 
 func (t Tree) took(node *runtree.Node) string {
-	switch took, begun := node.Took(t.Now); {
+	switch took, begun := node.Duration(t.Now); {
 	case !begun:
 		return ""
 	case node.Path == "" || !node.Phase.Ended() || took >= time.Minute:
@@ -132,13 +132,13 @@ func (t Tree) detail(node *runtree.Node, open bool) string {
 	} else if ended, total := progress(node); total > 0 {
 		parts = append(parts, t.bar(node, ended, total))
 	}
-	if node.Record != nil && node.Record.Attempt > 1 && node.Reason != v1alpha1.ReasonBackoff {
-		parts = append(parts, numbers.Sprintf("attempt %d", node.Record.Attempt))
+	if node.Execution != nil && node.Execution.Attempt > 1 && node.Reason != v1alpha1.ReasonBackoff {
+		parts = append(parts, numbers.Sprintf("attempt %d", node.Execution.Attempt))
 	}
-	if node.Failed() && node.Allowed() {
+	if node.Failed() && node.AllowsFailure() {
 		parts = append(parts, "allowed")
 	}
-	if pods := node.Pods(); t.Wide && pods != nil {
+	if pods := node.PodNames(); t.Wide && pods != nil {
 		parts = append(parts, "pod "+pods[len(pods)-1])
 	}
 	echo := node.Reason == v1alpha1.ReasonStageFailed || node.Reason == v1alpha1.ReasonStageError || node.Reason == v1alpha1.ReasonItemsFailed ||

@@ -26,7 +26,7 @@ func (g *Gateway) Download(ctx context.Context, namespace string, artifact runtr
 	partial := filepath.Join(filepath.Dir(target), ".windlass-"+rand.Text())
 	defer os.RemoveAll(partial)
 	err = client.Get(ctx, protocol.Blob(*artifact.Blob), func(content io.Reader) error {
-		if artifact.Kind == runtree.LargeValue {
+		if artifact.Kind == runtree.ArtifactLargeValue {
 			return archive.WriteFile(content, partial, archive.Options{})
 		}
 		return archive.Unpack(content, partial, archive.Options{})

@@ -68,7 +68,7 @@ func (c *Cluster) Workflows(ctx context.Context, namespace string) ([]*v1alpha1.
 
 // Snapshot returns a run with its Stages and nested runs, and no Program.
 func (c *Cluster) Snapshot(ctx context.Context, run *v1alpha1.WorkflowRun) (*runtree.Snapshot, error) {
-	snapshot, family := runtree.NewSnapshot(run), labels.Set(runtree.Family(run)).String()
+	snapshot, family := runtree.NewSnapshot(run), labels.Set(runtree.DescendantLabels(run)).String()
 	stages, err := items(ctx, c, choice{v1alpha1.KindStage, run.Namespace, family}, &v1alpha1.StageList{}, trimmed[*v1alpha1.Stage])
 	for _, stage := range stages {
 		snapshot.Put(stage)

@@ -65,12 +65,12 @@ func (b Backfill) Slots(now time.Time) (slots []Slot, err error) {
 		if waiting || status.NextTime != nil && !at.Before(status.NextTime.Time) {
 			slot.Skipped = "the trigger has yet to start it"
 		} else if slot.Run, err = trigger.ForSlot(in, at.UTC()); err != nil {
-			return nil, runtree.Mistakef("trigger %s, for %s: %w", chosen.Name, at.Format(time.RFC3339), err)
+			return nil, runtree.UserErrorf("trigger %s, for %s: %w", chosen.Name, at.Format(time.RFC3339), err)
 		} else if slot.Run == nil {
 			slot.Skipped = "the trigger's `when` is false"
 		} else {
 			slot.Run.OwnerReferences = nil
-			slot.Run.Labels = labels.Merge(slot.Run.Labels, Inherited(b.Workflow))
+			slot.Run.Labels = labels.Merge(slot.Run.Labels, InheritedLabels(b.Workflow))
 			slot.Run.Labels[LabelBackfill] = chosen.Name
 			delete(slot.Run.Labels, v1alpha1.LabelTrigger)
 		}
@@ -79,9 +79,9 @@ func (b Backfill) Slots(now time.Time) (slots []Slot, err error) {
 	return slots, nil
 }
 
-// KeepRestored gives each slot that has a restored run the name of that run, so that it gets no second.
+// ReuseRestoredRuns gives each slot that has a restored run the name of that run, so that it gets no second.
 // The names differ because they come from the Workflow's UID, which a restore changes.
-func KeepRestored(ctx context.Context, cluster client.Reader, workflow *v1alpha1.Workflow, slots []Slot) error {
+func ReuseRestoredRuns(ctx context.Context, cluster client.Reader, workflow *v1alpha1.Workflow, slots []Slot) error {
 	var runs v1alpha1.WorkflowRunList
 	ofWorkflow := client.MatchingLabels{v1alpha1.LabelWorkflow: names.Label(workflow.Name)}
 	if err := cluster.List(ctx, &runs, client.InNamespace(workflow.Namespace), ofWorkflow); err != nil {
@@ -111,8 +111,8 @@ func (s Slot) Start(ctx context.Context, cluster client.Client) (bool, error) {
 	return false, cluster.Get(ctx, key, s.Run)
 }
 
-// Schedules names a Workflow's triggers that have a schedule.
-func Schedules(workflow *v1alpha1.Workflow) (found []string) {
+// CronTriggerNames names a Workflow's triggers that have a schedule.
+func CronTriggerNames(workflow *v1alpha1.Workflow) (found []string) {
 	for _, each := range workflow.Spec.Triggers {
 		if each.Cron != nil {
 			found = append(found, each.Name)
@@ -122,15 +122,15 @@ func Schedules(workflow *v1alpha1.Workflow) (found []string) {
 }
 
 func (b Backfill) trigger() (*v1alpha1.Trigger, error) {
-	switch known := Schedules(b.Workflow); {
+	switch known := CronTriggerNames(b.Workflow); {
 	case known == nil:
-		return nil, runtree.Mistakef("Workflow %s has no trigger with a schedule", b.Workflow.Name)
+		return nil, runtree.UserErrorf("Workflow %s has no trigger with a schedule", b.Workflow.Name)
 	case b.Trigger == "" && len(known) == 1:
 		return trigger.Named(b.Workflow, known[0]), nil
 	case b.Trigger == "":
-		return nil, runtree.Mistakef("Workflow %s has several schedules: name the trigger, one of %s", b.Workflow.Name, strings.Join(known, ", "))
+		return nil, runtree.UserErrorf("Workflow %s has several schedules: name the trigger, one of %s", b.Workflow.Name, strings.Join(known, ", "))
 	case !slices.Contains(known, b.Trigger):
-		return nil, runtree.Mistakef("Workflow %s has no schedule %q: %s", b.Workflow.Name, b.Trigger, suggest.Advice(b.Trigger, known))
+		return nil, runtree.UserErrorf("Workflow %s has no schedule %q: %s", b.Workflow.Name, b.Trigger, suggest.Advice(b.Trigger, known))
 	}
 	return trigger.Named(b.Workflow, b.Trigger), nil
 }
@@ -138,7 +138,7 @@ func (b Backfill) trigger() (*v1alpha1.Trigger, error) {
 func (b Backfill) times(declared *v1alpha1.Cron, now time.Time) (times []time.Time, err error) {
 	slots, err := cron.Parse(declared.Schedules, declared.TimeZone)
 	if err != nil {
-		return nil, runtree.Mistakef("the schedule: %w", err)
+		return nil, runtree.UserErrorf("the schedule: %w", err)
 	}
 	zone, _ := cron.Zone(declared.TimeZone) // Parse has found it
 	from, _, err := parseSpan("from", b.From, zone)
@@ -151,12 +151,12 @@ func (b Backfill) times(declared *v1alpha1.Cron, now time.Time) (times []time.Ti
 	}
 	for at := slots.Next(from.Add(-time.Second)); !at.IsZero() && !at.After(to) && !at.After(now); at = slots.Next(at) {
 		if len(times) == MaxSlots {
-			return nil, runtree.Mistakef("that is more than %d slots: end it at %s, and do the rest afterwards", MaxSlots, times[MaxSlots-1].Format(time.RFC3339))
+			return nil, runtree.UserErrorf("that is more than %d slots: end it at %s, and do the rest afterwards", MaxSlots, times[MaxSlots-1].Format(time.RFC3339))
 		}
 		times = append(times, at.In(zone))
 	}
 	if times == nil {
-		return nil, runtree.Mistakef("the schedule has no past slot from %s to %s", from.Format(time.RFC3339), to.In(zone).Format(time.RFC3339))
+		return nil, runtree.UserErrorf("the schedule has no past slot from %s to %s", from.Format(time.RFC3339), to.In(zone).Format(time.RFC3339))
 	}
 	return times, nil
 }
@@ -171,5 +171,5 @@ func parseSpan(what, text string, zone *time.Location) (first, last time.Time, e
 			return at, at, nil
 		}
 	}
-	return first, last, runtree.Mistakef("%s: %q is not a time: write 2027-01-31, 2027-01-31T18:30 or 2027-01-31T18:30:00Z", what, text)
+	return first, last, runtree.UserErrorf("%s: %q is not a time: write 2027-01-31, 2027-01-31T18:30 or 2027-01-31T18:30:00Z", what, text)
 }

@@ -27,7 +27,7 @@ func TestASlotWithARestoredRunGetsNoSecond(t *testing.T) {
 	workflow.UID = "after"
 	slots, err = backfill.Slots(now)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(KeepRestored(t.Context(), cluster, workflow, slots)).To(Succeed())
+	g.Expect(ReuseRestoredRuns(t.Context(), cluster, workflow, slots)).To(Succeed())
 	g.Expect(slots[0].Start(t.Context(), cluster)).To(BeFalse())
 	g.Expect(slots[1].Start(t.Context(), cluster)).To(BeTrue())
 }

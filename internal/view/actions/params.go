@@ -50,7 +50,7 @@ func (h paramHistory) carryOver() (params v1alpha1.Values, notes []string, err e
 		return declaration(h.declared, name) != nil
 	})
 	if len(dropped) > 0 && len(added) > 0 {
-		return nil, nil, runtree.Mistakef(
+		return nil, nil, runtree.UserErrorf(
 			"the Workflow has lost the param %s and gained %s, so one may have been renamed: "+
 				"give each new param a value with `windlass resubmit -p %s=VALUE`",
 			strings.Join(dropped, ", "), strings.Join(added, ", "), added[0])

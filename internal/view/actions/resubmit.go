@@ -21,23 +21,23 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// Inherited returns those of an object's labels that a run made from it must have too.
-func Inherited(from metav1.Object) map[string]string {
+// InheritedLabels returns those of an object's labels that a run made from it must have too.
+func InheritedLabels(from metav1.Object) map[string]string {
 	if instance, found := from.GetLabels()[v1alpha1.LabelInstance]; found {
 		return map[string]string{v1alpha1.LabelInstance: instance}
 	}
 	return nil
 }
 
-// Resubmission returns a new run with the `scheduledAt` and the params that an old one had, but for those changed.
+// BuildResubmission returns a new run with the `scheduledAt` and the params that an old one had, but for those changed.
 // The notes say which other params are not as they were. The run has none of the old one's orders, and is not its
 // trigger's, so neither `history` nor `concurrency` counts it.
-func Resubmission(
+func BuildResubmission(
 	ctx context.Context, cluster client.Reader, seen *runtree.Snapshot, changed v1alpha1.Values,
 ) (run *v1alpha1.WorkflowRun, notes []string, err error) {
 	old, root := seen.Run, seen.Root()
 	if old.Spec.Nesting != nil {
-		return nil, nil, runtree.Mistakef("run %s was made by a Stage: apply that Stage again", old.Name)
+		return nil, nil, runtree.UserErrorf("run %s was made by a Stage: apply that Stage again", old.Name)
 	}
 	run = copyOf(old)
 	workflow, err := workflowOf(ctx, cluster, run)
@@ -68,7 +68,7 @@ func copyOf(old *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 		run.GenerateName = names.Label(old.Spec.WorkflowRef.Name) + "-"
 	}
 	frozen := ptr.Deref(old.Status.Frozen, v1alpha1.FrozenDefinitions{})
-	run.Labels = labels.Merge(usersOwn(labels.Merge(old.Labels, frozen.Labels)), Inherited(old))
+	run.Labels = labels.Merge(usersOwn(labels.Merge(old.Labels, frozen.Labels)), InheritedLabels(old))
 	run.Annotations = usersOwn(labels.Merge(old.Annotations, frozen.Annotations))
 	run.Spec.RunControls, run.Spec.Rerun = v1alpha1.RunControls{}, nil
 	run.Spec.ScheduledAt = cmp.Or(

@@ -45,7 +45,7 @@ func OfWorkflow(ctx context.Context, spec *v1alpha1.WorkflowSpec, template strin
 	}
 	program, mistakes := compile.NewCache().Workflow(definitions, field.NewPath("spec"))
 	if len(mistakes) > 0 {
-		return nil, runtree.Mistakef("%w", mistakes.ToAggregate())
+		return nil, runtree.UserErrorf("%w", mistakes.ToAggregate())
 	}
 	plan := program.Plan(v1alpha1.TemplateRef{Template: template})
 	if plan != nil && len(plan.Stages) > 0 {
@@ -56,9 +56,9 @@ func OfWorkflow(ctx context.Context, spec *v1alpha1.WorkflowSpec, template strin
 		templates = append(templates, each.Name)
 	}
 	if template == "" {
-		return nil, runtree.Mistakef("the workflow has only templates: choose one of %s, with --template", strings.Join(templates, ", "))
+		return nil, runtree.UserErrorf("the workflow has only templates: choose one of %s, with --template", strings.Join(templates, ", "))
 	}
-	return nil, runtree.Mistakef("the workflow has no template %q: %s", template, suggest.Advice(template, templates))
+	return nil, runtree.UserErrorf("the workflow has no template %q: %s", template, suggest.Advice(template, templates))
 }
 
 func ofPlan(plan *compile.Plan) Graph {
@@ -79,7 +79,7 @@ func ofPlan(plan *compile.Plan) Graph {
 func OfRun(run *runtree.Node) (Graph, error) {
 	plan := run.Plan()
 	if plan == nil {
-		return nil, runtree.Mistakef("%s has not begun a graph of stages, or its definitions cannot be read", run.Title())
+		return nil, runtree.UserErrorf("%s has not begun a graph of stages, or its definitions cannot be read", run.Title())
 	}
 	graph := ofPlan(plan)
 	for stage := range run.Children() {

@@ -26,11 +26,11 @@ import (
 	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
-// OpenLive opens a pod's log.
-type OpenLive func(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error)
+// PodLogOpener opens a pod's log.
+type PodLogOpener func(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error)
 
-// OpenKept opens an archived log. It returns nil if there is none.
-type OpenKept func(ctx context.Context, namespace string, shelf v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error)
+// ArchiveOpener opens an archived log. It returns nil if there is none.
+type ArchiveOpener func(ctx context.Context, namespace string, shelf v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error)
 
 // Source is where a line comes from.
 type Source struct {
@@ -49,37 +49,37 @@ type Query struct {
 	Tail int
 	// Follow goes on until each container that is running has ended.
 	Follow bool
-	// Ended leaves out the attempt that is under way.
-	Ended bool
-	// Read holds the names of the pods whose logs are not wanted again.
-	Read map[string]bool
+	// OnlyEnded leaves out the attempt that is under way.
+	OnlyEnded bool
+	// SkipPods holds the names of the pods whose logs are not wanted again.
+	SkipPods map[string]bool
 }
 
-// Logs reads the logs of one run, as its pods were when it was made.
-type Logs struct {
+// Reader reads the logs of one run, as its pods were when it was made.
+type Reader struct {
 	run  *v1alpha1.WorkflowRun
-	live OpenLive
-	kept OpenKept
+	live PodLogOpener
+	kept ArchiveOpener
 	pods map[string]*corev1.Pod
 }
 
-// Tally says what a reading has met.
-type Tally struct {
+// Summary says what a reading has met.
+type Summary struct {
 	// Found counts the attempts that have a log, and Gone those whose log went with their pod.
-	Found, Gone int
-	// Lost says what has become of the logs that are gone.
-	Lost string
+	Found, Missing int
+	// MissingReason says what has become of the logs that are gone.
+	MissingReason string
 }
 
-// Open lists the pods of a run, or if there is a node only those of that stage or item. A run from history has none.
-func Open(ctx context.Context, reader client.Reader, seen *runtree.Snapshot, only *runtree.Node, live OpenLive, kept OpenKept) (*Logs, error) {
-	run, namespace, chosen := seen.Run, seen.Run.Namespace, runtree.Family(seen.Run)
-	l := &Logs{run: run, live: live, kept: kept, pods: map[string]*corev1.Pod{}}
-	if seen.Recorded {
+// NewReader lists the pods of a run, or if there is a node only those of that stage or item. A run from history has none.
+func NewReader(ctx context.Context, reader client.Reader, seen *runtree.Snapshot, only *runtree.Node, live PodLogOpener, kept ArchiveOpener) (*Reader, error) {
+	run, namespace, chosen := seen.Run, seen.Run.Namespace, runtree.DescendantLabels(seen.Run)
+	l := &Reader{run: run, live: live, kept: kept, pods: map[string]*corev1.Pod{}}
+	if seen.FromHistory {
 		return l, nil
 	}
 	if place := run.Spec.Execution.Resolve(namespace); place != nil && place.KubeconfigSecretRef != nil {
-		return nil, runtree.Mistakef("run %s has its pods in another cluster: read them there, with `kubectl logs --namespace %s --selector %s=%s`",
+		return nil, runtree.UserErrorf("run %s has its pods in another cluster: read them there, with `kubectl logs --namespace %s --selector %s=%s`",
 			run.Name, place.Namespace, v1alpha1.LabelRun, chosen[v1alpha1.LabelRun])
 	} else if place != nil {
 		namespace = place.Namespace
@@ -103,10 +103,12 @@ func Open(ctx context.Context, reader client.Reader, seen *runtree.Snapshot, onl
 }
 
 // Archived reports whether the run's logs outlast their pods.
-func (l *Logs) Archived() bool { return l.run.Status.Frozen != nil && l.run.Status.Frozen.ArchiveLogs }
+func (l *Reader) Archived() bool {
+	return l.run.Status.Frozen != nil && l.run.Status.Frozen.ArchiveLogs
+}
 
 // whyLost says why the archive lacks the log of a Stage's pod that has gone.
-func (l *Logs) whyLost(stage *v1alpha1.Stage) string {
+func (l *Reader) whyLost(stage *v1alpha1.Stage) string {
 	switch {
 	case workload.ArchivesLogs(&stage.Spec):
 		return "it went with its pod before it could be archived, or has been deleted from the archive"
@@ -123,24 +125,24 @@ func AttemptOf(pod *corev1.Pod) int32 {
 }
 
 // Read hands over the lines of a stage or an item, attempt by attempt, and adds to a tally.
-func (l *Logs) Read(ctx context.Context, node *runtree.Node, query Query, tally *Tally, emit func(Source, string)) error {
-	pods, attempt := node.Pods(), int32(1)
+func (l *Reader) Read(ctx context.Context, node *runtree.Node, query Query, tally *Summary, emit func(Source, string)) error {
+	pods, attempt := node.PodNames(), int32(1)
 	if pods == nil {
 		return nil
 	}
 	// A pod that was lost before it started was replaced within its attempt, and has left no log.
-	replaced := node.Record.Launch.Number + 1 - max(1, node.Record.Attempt)
+	replaced := node.Execution.Launch.Number + 1 - max(1, node.Execution.Attempt)
 	for _, name := range pods {
-		pod, current := l.pods[name], name == node.Record.Launch.Name
+		pod, current := l.pods[name], name == node.Execution.Launch.Name
 		if pod != nil {
 			attempt = AttemptOf(pod)
 		} else if current {
-			attempt = max(1, node.Record.Attempt)
+			attempt = max(1, node.Execution.Attempt)
 		}
-		if current && query.Ended && !node.Phase.Ended() {
+		if current && query.OnlyEnded && !node.Phase.Ended() {
 			break
 		}
-		wanted, unsure := (query.Attempt == 0 || query.Attempt == attempt) && !query.Read[name], pod == nil && !current && replaced > 0
+		wanted, unsure := (query.Attempt == 0 || query.Attempt == attempt) && !query.SkipPods[name], pod == nil && !current && replaced > 0
 		found := false
 		if wanted || unsure {
 			var err error
@@ -160,27 +162,27 @@ func (l *Logs) Read(ctx context.Context, node *runtree.Node, query Query, tally 
 		case wanted && found:
 			tally.Found++
 		case wanted && pod == nil:
-			tally.Gone++
-			tally.Lost = l.whyLost(node.Stage)
+			tally.Missing++
+			tally.MissingReason = l.whyLost(node.Stage)
 		}
 		attempt++
 	}
 	return nil
 }
 
-// Last returns the last lines of a node's latest attempt that has any.
-func (l *Logs) Last(ctx context.Context, node *runtree.Node, count int, tally *Tally) (lines []string, err error) {
-	if node.Record == nil {
+// LastLines returns the last lines of a node's latest attempt that has any.
+func (l *Reader) LastLines(ctx context.Context, node *runtree.Node, count int, tally *Summary) (lines []string, err error) {
+	if node.Execution == nil {
 		return nil, nil
 	}
 	// During a backoff, the current attempt has no pod yet.
-	for attempt := node.Record.Attempt; attempt >= max(1, node.Record.Attempt-1) && *tally == (Tally{}) && err == nil; attempt-- {
+	for attempt := node.Execution.Attempt; attempt >= max(1, node.Execution.Attempt-1) && *tally == (Summary{}) && err == nil; attempt-- {
 		err = l.Read(ctx, node, Query{Attempt: attempt, Tail: count}, tally, func(_ Source, line string) { lines = append(lines, line) })
 	}
 	return lines[max(0, len(lines)-count):], err
 }
 
-func (l *Logs) readPod(ctx context.Context, node *runtree.Node, from Source, query Query, emit func(Source, string)) (found bool, err error) {
+func (l *Reader) readPod(ctx context.Context, node *runtree.Node, from Source, query Query, emit func(Source, string)) (found bool, err error) {
 	pod := l.pods[from.Pod]
 	for _, from.Container = range containers(pod, node.Work(), query.Container) {
 		log, tail, err := l.open(ctx, pod, from, query)
@@ -226,7 +228,7 @@ func containers(pod *corev1.Pod, work *v1alpha1.Work, chosen string) (names []st
 }
 
 // open returns nil if the container has no log, here or in the archive. The tail is left for the caller to take.
-func (l *Logs) open(ctx context.Context, pod *corev1.Pod, from Source, query Query) (log io.ReadCloser, tail int, err error) {
+func (l *Reader) open(ctx context.Context, pod *corev1.Pod, from Source, query Query) (log io.ReadCloser, tail int, err error) {
 	var liveErr error
 	if pod != nil {
 		state := podworkload.State(pod, from.Container)
@@ -252,7 +254,7 @@ func (l *Logs) open(ctx context.Context, pod *corev1.Pod, from Source, query Que
 }
 
 // openLive returns nil, and no error, if the pod's node does not have the log.
-func (l *Logs) openLive(ctx context.Context, pod *corev1.Pod, container string, query Query) (io.ReadCloser, error) {
+func (l *Reader) openLive(ctx context.Context, pod *corev1.Pod, container string, query Query) (io.ReadCloser, error) {
 	state := podworkload.State(pod, container)
 	if state.Running == nil && !podworkload.Exited(state) {
 		return nil, nil
@@ -290,7 +292,7 @@ func (l *Logs) openLive(ctx context.Context, pod *corev1.Pod, container string, 
 // copyLines hands over all lines, or the last few.
 func copyLines(log io.Reader, tail int, emit func(string)) error {
 	var last []string
-	err := Lines(log, func(line string) {
+	err := ForEachLine(log, func(line string) {
 		if tail == 0 {
 			emit(line)
 		} else {
@@ -303,8 +305,8 @@ func copyLines(log io.Reader, tail int, emit func(string)) error {
 	return err
 }
 
-// Lines hands over each line of a log, however long, without its newline.
-func Lines(log io.Reader, emit func(string)) error {
+// ForEachLine hands over each line of a log, however long, without its newline.
+func ForEachLine(log io.Reader, emit func(string)) error {
 	for lines := bufio.NewReader(log); ; {
 		line, err := lines.ReadString('\n')
 		if line != "" {

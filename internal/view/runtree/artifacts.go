@@ -21,10 +21,10 @@ type ArtifactKind string
 
 // The kinds. A location is not the gateway's, so it has nothing to download.
 const (
-	File       ArtifactKind = "file"
-	Folder     ArtifactKind = "folder"
-	LargeValue ArtifactKind = "value"
-	Location   ArtifactKind = "location"
+	ArtifactFile       ArtifactKind = "file"
+	ArtifactFolder     ArtifactKind = "folder"
+	ArtifactLargeValue ArtifactKind = "value"
+	ArtifactLocation   ArtifactKind = "location"
 )
 
 // Artifact is an output that is kept outside the run's objects.
@@ -43,8 +43,8 @@ type Artifact struct {
 	Type v1alpha1.ValueType `json:"type,omitempty"`
 }
 
-// Under reports whether the artifact has a name, or belongs to the stage, the item or the output of that name.
-func (a Artifact) Under(name string) bool {
+// IsUnder reports whether the artifact has a name, or belongs to the stage, the item or the output of that name.
+func (a Artifact) IsUnder(name string) bool {
 	rest, found := strings.CutPrefix(a.Name, name)
 	return found && (rest == "" || strings.ContainsAny(rest[:1], "./#"))
 }
@@ -63,9 +63,9 @@ func Artifacts(top *Node) []Artifact {
 	return artifacts(top.All(), false)
 }
 
-// Gone is the Mistake of asking for an artifact that the gateway no longer has.
-func Gone(name string) error {
-	return Mistakef("%s is gone: an artifact is deleted with its run, unless its output says `retain`", name)
+// ArtifactGoneError is the Mistake of asking for an artifact that the gateway no longer has.
+func ArtifactGoneError(name string) error {
+	return UserErrorf("%s is gone: an artifact is deleted with its run, unless its output says `retain`", name)
 }
 
 // OwnArtifacts lists those in a node's own outputs, wherever they were made.
@@ -78,8 +78,8 @@ func (n *Node) Outputs() v1alpha1.Values {
 	switch {
 	case n.Path == "":
 		return outputs.Of(&n.Run.Status)
-	case n.Record != nil:
-		return n.Record.Outputs
+	case n.Execution != nil:
+		return n.Execution.Outputs
 	}
 	return nil
 }
@@ -112,13 +112,13 @@ func gather(found []Artifact, name string, value v1alpha1.Value) []Artifact {
 	)
 	switch artifact, ref := value.Artifact(), value.Ref(); {
 	case ref != nil:
-		return append(found, Artifact{Name: name, Kind: LargeValue, Blob: &ref.Blob, Size: &ref.Size, Type: ref.Type})
+		return append(found, Artifact{Name: name, Kind: ArtifactLargeValue, Blob: &ref.Blob, Size: &ref.Size, Type: ref.Type})
 	case artifact != nil && artifact.Blob == nil:
-		return append(found, Artifact{Name: name, Kind: Location, Location: artifact.Location})
+		return append(found, Artifact{Name: name, Kind: ArtifactLocation, Location: artifact.Location})
 	case artifact != nil:
-		stored := Artifact{Name: name, Kind: File, Blob: artifact.Blob, FileName: artifact.Name, Size: artifact.Size}
+		stored := Artifact{Name: name, Kind: ArtifactFile, Blob: artifact.Blob, FileName: artifact.Name, Size: artifact.Size}
 		if artifact.Folder {
-			stored.Kind = Folder
+			stored.Kind = ArtifactFolder
 		}
 		return append(found, stored)
 	case json.Unmarshal(value.Raw, &list) == nil:

@@ -14,10 +14,10 @@ import (
 // attempt that is the node itself. An earlier attempt has a path such as deploy@1.
 // It returns nil if the attempt made no run, or if that run is gone.
 func (n *Node) NestedAttempt(attempt int32) *Node {
-	if n.Record == nil || n.Loop != nil || attempt < 1 || attempt > n.Record.Attempt {
+	if n.Execution == nil || n.Loop != nil || attempt < 1 || attempt > n.Execution.Attempt {
 		return nil
 	}
-	if attempt == n.Record.Attempt {
+	if attempt == n.Execution.Attempt {
 		if n.Run == nil {
 			return nil
 		}
@@ -28,11 +28,11 @@ func (n *Node) NestedAttempt(attempt int32) *Node {
 		return nil
 	}
 	earlier := *n
-	earlier.Retried = n
+	earlier.CurrentAttempt = n
 	earlier.Path = fmt.Sprintf("%s@%d", n.Path, attempt)
 	earlier.Run = run
 	earlier.State = run.Status.State
-	earlier.Record = &v1alpha1.ExecutionStatus{
+	earlier.Execution = &v1alpha1.ExecutionStatus{
 		Outcome:        v1alpha1.Outcome{State: run.Status.State},
 		FinishedAt:     microTime(run.Status.FinishedAt),
 		AttemptHistory: v1alpha1.AttemptHistory{Attempt: attempt},
@@ -51,7 +51,7 @@ func (n *Node) atAttempt(attempt int32) (*Node, error) {
 	if found := n.NestedAttempt(attempt); found != nil {
 		return found, nil
 	}
-	return nil, Mistakef("%s has no nested run of attempt %d", n.Title(), attempt)
+	return nil, UserErrorf("%s has no nested run of attempt %d", n.Title(), attempt)
 }
 
 func microTime(at *metav1.Time) *metav1.MicroTime {

@@ -11,8 +11,8 @@ import (
 	"windlass.dev/windlass/internal/workload/wait"
 )
 
-// Items returns what gives the value of each item of a Stage's loop. It gives none if the list is kept by the gateway.
-func Items(stage *v1alpha1.Stage) func(index int32) (v1alpha1.Value, bool) {
+// ItemValues returns what gives the value of each item of a Stage's loop. It gives none if the list is kept by the gateway.
+func ItemValues(stage *v1alpha1.Stage) func(index int32) (v1alpha1.Value, bool) {
 	list := sync.OnceValue(func() loop.List { return listOf(stage) })
 	return func(index int32) (v1alpha1.Value, bool) {
 		if index >= list().Len {
@@ -48,7 +48,7 @@ func Inputs(node *Node) v1alpha1.Values {
 		}
 	}
 	if node.Index != nil {
-		if item, known := Items(node.Stage)(*node.Index); known {
+		if item, known := ItemValues(node.Stage)(*node.Index); known {
 			values["item"] = item
 		}
 	}
@@ -78,16 +78,16 @@ func (n *Node) resolve() (effective.Job, bool) {
 		}
 		item = &effective.Item{Index: *n.Index, Value: list.At(*n.Index)}
 	}
-	resolved, halt := source.Resolve(item, n.Record.AttemptHistory)
+	resolved, halt := source.Resolve(item, n.Execution.AttemptHistory)
 	return resolved, halt == nil
 }
 
-// Question returns who may answer an approval that waits, and its prompt. The status has them abridged,
+// ApprovalPrompt returns who may answer an approval that waits, and its prompt. The status has them abridged,
 // which must do if they read a value that the gateway keeps.
-func Question(node *Node) (waiting, prompt string) {
+func ApprovalPrompt(node *Node) (waiting, prompt string) {
 	waiting, prompt, _ = strings.Cut(node.Message, ": ")
 	if resolved, known := node.resolve(); known {
-		if question, err := wait.Question(node.Work().Approval, resolved.Workload().Vars.WithHistory(node.Record.AttemptHistory)); err == nil {
+		if question, err := wait.Question(node.Work().Approval, resolved.Workload().Vars.WithHistory(node.Execution.AttemptHistory)); err == nil {
 			prompt = question.Prompt
 		}
 	}

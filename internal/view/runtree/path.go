@@ -8,11 +8,11 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// Mistake is an error that lies in what was asked for, and not in the cluster.
-type Mistake struct{ error }
+// UserError is an error that lies in what was asked for, and not in the cluster.
+type UserError struct{ error }
 
-// Mistakef returns a Mistake.
-func Mistakef(format string, args ...any) error { return Mistake{fmt.Errorf(format, args...)} }
+// UserErrorf returns a Mistake.
+func UserErrorf(format string, args ...any) error { return UserError{fmt.Errorf(format, args...)} }
 
 // Pattern chooses nodes by their path, as in deploy#2/push. A loop without an index stands for all its
 // items, and the empty pattern for the root.
@@ -34,7 +34,7 @@ func ParsePattern(text string) (pattern Pattern, err error) {
 	for part := range strings.SplitSeq(text, "/") {
 		parsed, valid := parseSegment(part)
 		if !valid {
-			return nil, Mistakef("%q is not the path of a stage: write STAGE, STAGE#INDEX for an item, "+
+			return nil, UserErrorf("%q is not the path of a stage: write STAGE, STAGE#INDEX for an item, "+
 				"STAGE/STAGE within a nested run, or STAGE@ATTEMPT for an earlier attempt at one", text)
 		}
 		pattern = append(pattern, parsed)
@@ -94,7 +94,7 @@ func (p Pattern) Find(root *Node) (found []*Node, open bool, err error) {
 			}
 		}
 		if next == nil && err == nil && len(found) > 0 && !open {
-			err = Mistakef("stage %s has run no stages of its own", found[0].Path)
+			err = UserErrorf("stage %s has run no stages of its own", found[0].Path)
 		}
 		found = next
 	}
@@ -129,7 +129,7 @@ func (n *Node) child(name string) (*Node, error) {
 		}
 		others = append(others, child.Name)
 	}
-	return nil, Mistakef("%s has no stage %q: %s", n.Title(), name, suggest.Advice(name, others))
+	return nil, UserErrorf("%s has no stage %q: %s", n.Title(), name, suggest.Advice(name, others))
 }
 
 // part returns the item or the attempt of a stage that a segment chooses, as item does.
@@ -147,7 +147,7 @@ func (n *Node) item(name string) (*Node, error) {
 		return n, nil
 	}
 	if n.Loop == nil && (n.Phase.Ended() || n.Definition != nil && !n.Definition.Looped) {
-		return nil, Mistakef("stage %s has no items", n.Path)
+		return nil, UserErrorf("stage %s has no items", n.Path)
 	}
 	for item := range n.Children() {
 		if item.Name == name {
@@ -155,10 +155,10 @@ func (n *Node) item(name string) (*Node, error) {
 		}
 	}
 	if index, _ := strconv.Atoi(name[1:]); n.Loop != nil && index >= int(n.Loop.Total) { // ParsePattern wrote it
-		return nil, Mistakef("stage %s has no item %s: it has %d, counted from 0", n.Path, name, n.Loop.Total)
+		return nil, UserErrorf("stage %s has no item %s: it has %d, counted from 0", n.Path, name, n.Loop.Total)
 	}
 	if n.Phase.Ended() {
-		return nil, Mistakef("item %s%s never began", n.Path, name)
+		return nil, UserErrorf("item %s%s never began", n.Path, name)
 	}
 	return nil, nil
 }

@@ -13,7 +13,7 @@ const WaitOther = "Other"
 
 // Period is a stretch in which something either worked or waited for one thing.
 type Period struct {
-	Stretch
+	Interval
 	// Wait is the reason of the wait. It is empty for work.
 	Wait string
 }
@@ -21,8 +21,8 @@ type Period struct {
 // Periods follow each other in time, and do not overlap.
 type Periods []Period
 
-// Spent returns the total time of one kind of wait, or of work if the wait is empty.
-func (p Periods) Spent(wait string) (total time.Duration) {
+// TimeIn returns the total time of one kind of wait, or of work if the wait is empty.
+func (p Periods) TimeIn(wait string) (total time.Duration) {
 	for _, period := range p {
 		if period.Wait == wait {
 			total += period.Length()
@@ -31,11 +31,11 @@ func (p Periods) Spent(wait string) (total time.Duration) {
 	return total
 }
 
-// Working returns the total time of work.
-func (p Periods) Working() time.Duration { return p.Spent("") }
+// WorkTime returns the total time of work.
+func (p Periods) WorkTime() time.Duration { return p.TimeIn("") }
 
-// Waits returns the reasons of the waits, the one that took longest first.
-func (p Periods) Waits() (waits []string) {
+// WaitReasons returns the reasons of the waits, the one that took longest first.
+func (p Periods) WaitReasons() (waits []string) {
 	totals := map[string]time.Duration{}
 	for _, period := range p {
 		if _, known := totals[period.Wait]; !known && period.Wait != "" {
@@ -48,7 +48,7 @@ func (p Periods) Waits() (waits []string) {
 }
 
 // periodsOf divides the time of a stage or an item that has begun.
-func periodsOf(node *Node, whole Stretch, now time.Time) Periods {
+func periodsOf(node *Node, whole Interval, now time.Time) Periods {
 	own := recordedPeriods(node, whole)
 	switch {
 	case node.Loop != nil:
@@ -60,34 +60,34 @@ func periodsOf(node *Node, whole Stretch, now time.Time) Periods {
 }
 
 // recordedPeriods reads the periods that an execution has recorded of itself.
-func recordedPeriods(node *Node, whole Stretch) Periods {
-	record := node.Record
+func recordedPeriods(node *Node, whole Interval) Periods {
+	record := node.Execution
 	if record.Periods == nil {
 		return inferredPeriods(node, whole)
 	}
-	periods := Periods{{Stretch: whole, Wait: v1alpha1.WaitStarting}}
+	periods := Periods{{Interval: whole, Wait: v1alpha1.WaitStarting}}
 	for _, next := range record.Periods {
 		at := earlier(whole.From.Add(time.Duration(next.At)*time.Millisecond), whole.To)
 		periods[len(periods)-1].To = at
-		periods = append(periods, Period{Stretch{at, whole.To}, next.Wait})
+		periods = append(periods, Period{Interval{at, whole.To}, next.Wait})
 	}
 	return slices.DeleteFunc(periods, func(period Period) bool { return period.Length() == 0 })
 }
 
 // inferredPeriods is for an execution that has recorded no periods. Either its work has not started, or it was
 // stored by a version of Windlass that kept only the spans of a stage's work, and nothing for an item.
-func inferredPeriods(node *Node, whole Stretch) Periods {
-	record := node.Record
+func inferredPeriods(node *Node, whole Interval) Periods {
+	record := node.Execution
 	var worked []Period
 	for _, span := range record.Worked {
-		period := Period{Stretch: Stretch{span.From.Time, whole.To}}
+		period := Period{Interval: Interval{span.From.Time, whole.To}}
 		if span.To != nil {
 			period.To = span.To.Time
 		}
 		worked = append(worked, period)
 	}
 	launched := record.Launch.Name != "" && (record.Launch.Started || node.Phase.Ended())
-	rest := Period{Stretch: whole, Wait: v1alpha1.WaitStarting}
+	rest := Period{Interval: whole, Wait: v1alpha1.WaitStarting}
 	switch {
 	case node.Work().Sleep != "":
 		rest.Wait = v1alpha1.ReasonSleep
@@ -112,19 +112,19 @@ func itemPeriods(loop *Node, now time.Time) (periods []Period) {
 }
 
 // itemStretch returns the time of an item, and false if the item did not run in the loop's own round.
-func itemStretch(loop, item *Node, now time.Time) (Stretch, bool) {
+func itemStretch(loop, item *Node, now time.Time) (Interval, bool) {
 	whole := stretchOf(item, now)
-	return whole, !whole.From.Before(loop.Began()) && item.Phase != v1alpha1.PhaseSkipped
+	return whole, !whole.From.Before(loop.StartTime()) && item.Phase != v1alpha1.PhaseSkipped
 }
 
 // nestedPeriods looks into the nested run of each attempt, since a nested run that is under way may only be waiting.
-func nestedPeriods(node *Node, whole Stretch, own Periods, now time.Time) Periods {
+func nestedPeriods(node *Node, whole Interval, own Periods, now time.Time) Periods {
 	var inner []Period
 	between := v1alpha1.WaitStarting
-	for attempt := int32(1); attempt <= node.Record.Attempt; attempt++ {
+	for attempt := int32(1); attempt <= node.Execution.Attempt; attempt++ {
 		if nested := node.NestedAttempt(attempt); nested != nil {
 			inner = append(inner, TimelineOf(nested, now).periods()...)
-		} else if attempt < node.Record.Attempt || node.Record.Launch.Name != "" {
+		} else if attempt < node.Execution.Attempt || node.Execution.Launch.Name != "" {
 			between = v1alpha1.WaitUnrecorded
 		}
 	}
@@ -138,7 +138,7 @@ func nestedPeriods(node *Node, whole Stretch, own Periods, now time.Time) Period
 
 // combine says what a whole was doing, given the overlapping periods of its parts. It worked while any part did.
 // Otherwise it has the most telling wait among its parts, and while no part was under way it has its own.
-func combine(whole Stretch, parts []Period, own Periods) (combined Periods) {
+func combine(whole Interval, parts []Period, own Periods) (combined Periods) {
 	type change struct {
 		at time.Time
 		activity
@@ -164,7 +164,7 @@ func combine(whole Stretch, parts []Period, own Periods) (combined Periods) {
 		case last >= 0 && combined[last].Wait == wait && combined[last].To.Equal(previous.at):
 			combined[last].To = until
 		default:
-			combined = append(combined, Period{Stretch{previous.at, until}, wait})
+			combined = append(combined, Period{Interval{previous.at, until}, wait})
 		}
 	}
 	return combined

@@ -32,7 +32,7 @@ func stageNode(record v1alpha1.ExecutionStatus, items ...v1alpha1.ExecutionStatu
 		stage.Status.Loop = &v1alpha1.LoopStatus{Total: int32(len(items))}
 		stage.Status.Items = append(stage.Status.Items, v1alpha1.ItemStatus{Index: int32(i), ExecutionStatus: item})
 	}
-	node := &Node{Path: "a", Stage: stage, Holder: stage, Loop: stage.Status.Loop, snapshot: NewSnapshot(nil)}
+	node := &Node{Path: "a", Stage: stage, StatusOwner: stage, Loop: stage.Status.Loop, snapshot: NewSnapshot(nil)}
 	node.follow(&stage.Status.ExecutionStatus)
 	return node
 }
@@ -57,7 +57,7 @@ func TestALoopWorksOnlyWhileAnItemDoes(t *testing.T) {
 	g.Expect(periodsText(loop)).To(Equal("Lock-10 -12 Backoff-15 -20 Backoff-29 -30 Starting-40"))
 	slowest, busiest := SlowestItems(loop, epoch)
 	g.Expect([]string{slowest.Node.Name, busiest.Node.Name}).To(Equal([]string{"#0", "#1"}))
-	g.Expect(slowest.Periods.Waits()).To(Equal([]string{"Backoff", "Lock"}))
+	g.Expect(slowest.Periods.WaitReasons()).To(Equal([]string{"Backoff", "Lock"}))
 }
 
 func TestRecordsWithoutPeriodsClaimNoMoreThanTheyHold(t *testing.T) {

@@ -20,12 +20,12 @@ type RoundHistory interface {
 	RecordOfRound(ctx context.Context, namespace, run string, round int32) (*history.Record, error)
 }
 
-// FindAnywhere returns a run from the cluster, or else the summary of its record, where a UID may stand for its name.
-func FindAnywhere(
+// FindRunOrRecord returns a run from the cluster, or else the summary of its record, where a UID may stand for its name.
+func FindRunOrRecord(
 	ctx context.Context, reader client.Reader, past RoundHistory, namespace, name string,
 ) (*v1alpha1.WorkflowRun, error) {
 	run, missing := FindRun(ctx, reader, namespace, name)
-	if !IsAbsent(missing) {
+	if !IsNotFound(missing) {
 		return run, missing
 	}
 	recorded, err := recordedSummaries(ctx, past, namespace, bareName(name))
@@ -53,24 +53,24 @@ func recordedSummaries(ctx context.Context, past RoundHistory, namespace, name s
 	return past.Rounds(ctx, namespace, name)
 }
 
-// LookAtRound is Look for one round of a run. Round 0 is the first, and a rerun has the number of its `rerun.count`.
+// FindRoundSnapshot is Look for one round of a run. Round 0 is the first, and a rerun has the number of its `rerun.count`.
 // Any round but the latest comes from history.
-func LookAtRound(
+func FindRoundSnapshot(
 	ctx context.Context, reader client.Reader, past RoundHistory, namespace, name string, round int32,
 ) (*Snapshot, error) {
-	run, err := FindAnywhere(ctx, reader, past, namespace, name)
+	run, err := FindRunOrRecord(ctx, reader, past, namespace, name)
 	if err != nil {
 		return nil, err
 	}
 	if run.Status.Round.Number == round {
-		return Look(ctx, reader, past, namespace, name)
+		return FindSnapshot(ctx, reader, past, namespace, name)
 	}
 	record, err := past.RecordOfRound(ctx, namespace, string(v1alpha1.OriginalUID(run)), round)
 	if err != nil {
 		return nil, fmt.Errorf("reading round %d of run %s from history: %w", round, run.Name, err)
 	}
 	if record == nil {
-		return nil, Mistakef("history has no round %d of run %s: the first is 0, and the latest is %d",
+		return nil, UserErrorf("history has no round %d of run %s: the first is 0, and the latest is %d",
 			round, run.Name, run.Status.Round.Number)
 	}
 	return snapshotOf(record), nil

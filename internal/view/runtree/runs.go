@@ -23,8 +23,8 @@ import (
 // Latest stands for the name of the newest run.
 const Latest = "@latest"
 
-// Runs returns the runs that a filter takes, newest first.
-func Runs(ctx context.Context, reader client.Reader, filter history.Filter) ([]v1alpha1.WorkflowRun, error) {
+// ListRuns returns the runs that a filter takes, newest first.
+func ListRuns(ctx context.Context, reader client.Reader, filter history.Filter) ([]v1alpha1.WorkflowRun, error) {
 	outermost, _ := labels.NewRequirement(v1alpha1.LabelRun, selection.DoesNotExist, nil) // the key is valid
 	if filter.Labels == nil {
 		filter.Labels = labels.Everything()
@@ -55,7 +55,7 @@ func began(run *v1alpha1.WorkflowRun) time.Time {
 // FindRun returns the outermost run of a name, which may be Latest.
 func FindRun(ctx context.Context, reader client.Reader, namespace, name string) (*v1alpha1.WorkflowRun, error) {
 	if name == Latest {
-		runs, err := Runs(ctx, reader, history.Filter{Namespace: namespace})
+		runs, err := ListRuns(ctx, reader, history.Filter{Namespace: namespace})
 		if err == nil && len(runs) == 0 {
 			err = absent("namespace %s has no runs", namespace)
 		}
@@ -70,7 +70,7 @@ func FindRun(ctx context.Context, reader client.Reader, namespace, name string) 
 		return nil, err
 	}
 	if nesting := run.Spec.Nesting; nesting != nil && nesting.Root != "" {
-		return nil, Mistakef("%s is nested in the run %s: name that one", name, nesting.Root)
+		return nil, UserErrorf("%s is nested in the run %s: name that one", name, nesting.Root)
 	}
 	return &run, nil
 }
@@ -92,15 +92,15 @@ func find(ctx context.Context, reader client.Reader, kind string, key client.Obj
 			return err
 		}
 	}
-	known, _ := Names(ctx, reader, kind, key.Namespace) // they are only for the advice
+	known, _ := ListNames(ctx, reader, kind, key.Namespace) // they are only for the advice
 	if nearest, ok := suggest.Nearest(key.Name, known); ok {
 		return absent("namespace %s has no %s %q: did you mean %q?", key.Namespace, kind, key.Name, nearest)
 	}
 	return absent("namespace %s has no %s %q: check the name and the namespace", key.Namespace, kind, key.Name)
 }
 
-// Names lists a namespace's Workflows or outermost runs, without reading more than their metadata.
-func Names(ctx context.Context, reader client.Reader, kind, namespace string) (found []string, err error) {
+// ListNames lists a namespace's Workflows or outermost runs, without reading more than their metadata.
+func ListNames(ctx context.Context, reader client.Reader, kind, namespace string) (found []string, err error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
 	outermost, _ := labels.Parse("!" + v1alpha1.LabelRun) // the key is valid

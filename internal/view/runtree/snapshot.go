@@ -22,8 +22,8 @@ type Snapshot struct {
 	Run *v1alpha1.WorkflowRun
 	// Program is what the run has frozen. Without it, the tree has the stages in the runs' summaries.
 	Program *compile.Program
-	// Recorded is true if it comes from history.
-	Recorded bool
+	// FromHistory is true if it comes from history.
+	FromHistory bool
 
 	runs   map[string]*v1alpha1.WorkflowRun
 	stages map[string]*v1alpha1.Stage
@@ -34,19 +34,19 @@ func NewSnapshot(run *v1alpha1.WorkflowRun) *Snapshot {
 	return &Snapshot{Run: run, runs: map[string]*v1alpha1.WorkflowRun{}, stages: map[string]*v1alpha1.Stage{}}
 }
 
-// Family selects all that a run has made.
-func Family(run *v1alpha1.WorkflowRun) client.MatchingLabels {
+// DescendantLabels selects all that a run has made.
+func DescendantLabels(run *v1alpha1.WorkflowRun) client.MatchingLabels {
 	return client.MatchingLabels{v1alpha1.LabelRun: names.Label(run.Name)}
 }
 
-// Load reads what a run has made.
-func Load(ctx context.Context, reader client.Reader, run *v1alpha1.WorkflowRun) (*Snapshot, error) {
+// LoadFromCluster reads what a run has made.
+func LoadFromCluster(ctx context.Context, reader client.Reader, run *v1alpha1.WorkflowRun) (*Snapshot, error) {
 	var (
 		runs   v1alpha1.WorkflowRunList
 		stages v1alpha1.StageList
 	)
 	for _, list := range []client.ObjectList{&runs, &stages} {
-		if err := reader.List(ctx, list, client.InNamespace(run.Namespace), Family(run)); err != nil {
+		if err := reader.List(ctx, list, client.InNamespace(run.Namespace), DescendantLabels(run)); err != nil {
 			return nil, fmt.Errorf("reading the stages of %s: %w", run.Name, err)
 		}
 	}
@@ -88,28 +88,28 @@ func (s *Snapshot) Put(object client.Object) {
 	}
 }
 
-// Mirror is a snapshot that one goroutine keeps current while others read it.
-type Mirror struct {
+// LiveSnapshot is a snapshot that one goroutine keeps current while others read it.
+type LiveSnapshot struct {
 	mutex    sync.Mutex
 	reader   client.Reader
 	snapshot *Snapshot
 	compiled bool
 }
 
-// NewMirror begins with a snapshot, which is then its own.
-func NewMirror(reader client.Reader, snapshot *Snapshot) *Mirror {
-	return &Mirror{reader: reader, snapshot: snapshot, compiled: snapshot.Program != nil}
+// NewLiveSnapshot begins with a snapshot, which is then its own.
+func NewLiveSnapshot(reader client.Reader, snapshot *Snapshot) *LiveSnapshot {
+	return &LiveSnapshot{reader: reader, snapshot: snapshot, compiled: snapshot.Program != nil}
 }
 
 // Put records a change. An object that is deleted stays as it was last seen.
-func (m *Mirror) Put(object client.Object) {
+func (m *LiveSnapshot) Put(object client.Object) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.snapshot.Put(object)
 }
 
 // Read calls read with the tree as it is now. The nodes must not be kept.
-func (m *Mirror) Read(ctx context.Context, read func(root *Node)) {
+func (m *LiveSnapshot) Read(ctx context.Context, read func(root *Node)) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if !m.compiled && m.snapshot.Run.Status.Frozen != nil {

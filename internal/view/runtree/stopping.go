@@ -7,7 +7,7 @@ func (n *Node) Stopping() bool {
 	if n.Path == "" {
 		return RunIsStopping(n.Run)
 	}
-	return n.Record != nil && !n.Phase.Ended() && (n.Record.Launch.Stop != nil || n.Stage.Spec.Cancel != "")
+	return n.Execution != nil && !n.Phase.Ended() && (n.Execution.Launch.Stop != nil || n.Stage.Spec.Cancel != "")
 }
 
 // RunIsStopping reports whether a run has been cancelled, deleted or timed out, and has not ended yet.

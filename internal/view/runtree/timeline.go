@@ -9,17 +9,17 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// Stretch is a time from one moment to another.
-type Stretch struct{ From, To time.Time }
+// Interval is a time from one moment to another.
+type Interval struct{ From, To time.Time }
 
 // Length is never negative.
-func (s Stretch) Length() time.Duration { return max(0, s.To.Sub(s.From)) }
+func (s Interval) Length() time.Duration { return max(0, s.To.Sub(s.From)) }
 
-// Lane is one stage or item on a timeline.
-type Lane struct {
+// TimelineRow is one stage or item on a timeline.
+type TimelineRow struct {
 	Node *Node
 	// Stretch is zero for a stage that has not begun in this round.
-	Stretch
+	Interval
 	// Periods divide the stretch into work and waits.
 	Periods Periods
 	// Kept is true of a stage that a rerun has kept from an earlier round.
@@ -30,37 +30,37 @@ type Lane struct {
 
 // Timeline is the stages of one round of a run, in the order that they began.
 type Timeline struct {
-	Stretch
+	Interval
 	// Waits are the times when the run as a whole waited to begin, or was suspended.
 	Waits Periods
-	Lanes []*Lane
+	Rows  []*TimelineRow
 }
 
 // TimelineOf returns that of a node which has a run.
 func TimelineOf(run *Node, now time.Time) Timeline {
 	t := Timeline{Waits: runWaits(run, now)}
 	if began := run.Run.Status.Round.BeganAt; began != nil {
-		t.include(Stretch{began.Time, began.Time})
+		t.include(Interval{began.Time, began.Time})
 	}
 	for _, wait := range t.Waits {
-		t.include(wait.Stretch)
+		t.include(wait.Interval)
 	}
 	for stage := range run.Children() {
 		_, kept := run.Run.Status.Round.Kept[stage.Name]
-		lane := &Lane{Node: stage, Kept: kept}
-		if !kept && !stage.Began().IsZero() {
-			lane.Stretch = stretchOf(stage, now)
-			lane.Periods = periodsOf(stage, lane.Stretch, now)
-			t.include(lane.Stretch)
+		lane := &TimelineRow{Node: stage, Kept: kept}
+		if !kept && !stage.StartTime().IsZero() {
+			lane.Interval = stretchOf(stage, now)
+			lane.Periods = periodsOf(stage, lane.Interval, now)
+			t.include(lane.Interval)
 		}
-		t.Lanes = append(t.Lanes, lane)
+		t.Rows = append(t.Rows, lane)
 	}
-	markCritical(t.Lanes, run.Plan())
-	slices.SortStableFunc(t.Lanes, func(a, b *Lane) int { return a.order().Compare(b.order()) })
+	markCritical(t.Rows, run.Plan())
+	slices.SortStableFunc(t.Rows, func(a, b *TimelineRow) int { return a.order().Compare(b.order()) })
 	return t
 }
 
-func (t *Timeline) include(stretch Stretch) {
+func (t *Timeline) include(stretch Interval) {
 	t.From = earlier(cmp.Or(t.From, stretch.From), stretch.From)
 	t.To = later(t.To, stretch.To)
 }
@@ -68,7 +68,7 @@ func (t *Timeline) include(stretch Stretch) {
 // periods returns those of the run and of all its stages, which overlap.
 func (t Timeline) periods() []Period {
 	all := slices.Clone(t.Waits)
-	for _, lane := range t.Lanes {
+	for _, lane := range t.Rows {
 		all = append(all, lane.Periods...)
 	}
 	return all
@@ -77,7 +77,7 @@ func (t Timeline) periods() []Period {
 func runWaits(run *Node, now time.Time) (waits Periods) {
 	round := &run.Run.Status.Round
 	for _, wait := range round.Waits {
-		period := Period{Stretch{wait.From.Time, now}, wait.Reason}
+		period := Period{Interval{wait.From.Time, now}, wait.Reason}
 		if wait.To != nil {
 			period.To = wait.To.Time
 		} else if ended := run.Run.Status.FinishedAt; ended != nil {
@@ -87,7 +87,7 @@ func runWaits(run *Node, now time.Time) (waits Periods) {
 	}
 	// A run that was stored without its waits still says when it asked for its locks or its turn.
 	if waits == nil && round.QueuedAt != nil && round.BeganAt != nil && round.QueuedAt.Before(round.BeganAt) {
-		wait := Period{Stretch{round.QueuedAt.Time, round.BeganAt.Time}, v1alpha1.ReasonQueued}
+		wait := Period{Interval{round.QueuedAt.Time, round.BeganAt.Time}, v1alpha1.ReasonQueued}
 		if plan := run.Plan(); plan != nil && len(plan.Locks) > 0 {
 			wait.Wait = v1alpha1.ReasonLock
 		}
@@ -98,7 +98,7 @@ func runWaits(run *Node, now time.Time) (waits Periods) {
 
 // SlowestItems returns the lane of the loop's item that took longest, and that of the item that worked longest.
 // They may be the same. Both are nil if fewer than two items have run.
-func SlowestItems(loop *Node, now time.Time) (slowest, busiest *Lane) {
+func SlowestItems(loop *Node, now time.Time) (slowest, busiest *TimelineRow) {
 	count := 0
 	for item := range loop.Children() {
 		whole, ran := itemStretch(loop, item, now)
@@ -106,31 +106,31 @@ func SlowestItems(loop *Node, now time.Time) (slowest, busiest *Lane) {
 			continue
 		}
 		count++
-		lane := &Lane{Node: item, Stretch: whole, Periods: periodsOf(item, whole, now)}
+		lane := &TimelineRow{Node: item, Interval: whole, Periods: periodsOf(item, whole, now)}
 		if slowest == nil || lane.Length() > slowest.Length() {
 			slowest = lane
 		}
-		if busiest == nil || lane.Periods.Working() > busiest.Periods.Working() {
+		if busiest == nil || lane.Periods.WorkTime() > busiest.Periods.WorkTime() {
 			busiest = lane
 		}
 	}
 	if count < 2 {
 		return nil, nil
 	}
-	if busiest.Periods.Working() == 0 {
+	if busiest.Periods.WorkTime() == 0 {
 		return slowest, slowest
 	}
 	return slowest, busiest
 }
 
 // stretchOf returns the time from when a stage or an item began until it ended, or until now.
-func stretchOf(node *Node, now time.Time) Stretch {
-	took, _ := node.Took(now)
-	return Stretch{node.Began(), node.Began().Add(took)}
+func stretchOf(node *Node, now time.Time) Interval {
+	took, _ := node.Duration(now)
+	return Interval{node.StartTime(), node.StartTime().Add(took)}
 }
 
 // order puts what is kept first, and what has not begun last.
-func (l Lane) order() time.Time {
+func (l TimelineRow) order() time.Time {
 	if l.From.IsZero() && !l.Kept {
 		return time.Unix(1<<40, 0)
 	}
@@ -141,7 +141,7 @@ func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}
 func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // markCritical goes back from the stage that ended last, each time to the need that was met last. The lanes are in the plan's order.
-func markCritical(lanes []*Lane, plan *compile.Plan) {
+func markCritical(lanes []*TimelineRow, plan *compile.Plan) {
 	if plan == nil {
 		return
 	}

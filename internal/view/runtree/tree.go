@@ -29,18 +29,18 @@ type Node struct {
 	Definition *compile.Node
 	// Stage is the stage's object, or that of an item's loop, and Record its execution or the item's.
 	// Both are nil for the root and for a stage that has not started.
-	Stage  *v1alpha1.Stage
-	Record *v1alpha1.ExecutionStatus
+	Stage     *v1alpha1.Stage
+	Execution *v1alpha1.ExecutionStatus
 	// Index is an item's.
 	Index *int32
 	// Loop is set on a loop that has counted its items.
 	Loop *v1alpha1.LoopStatus
 	// Run is the root's, or the latest nested run of a stage or an item.
 	Run *v1alpha1.WorkflowRun
-	// Holder has the record: Stage, or a shard of it.
-	Holder *v1alpha1.Stage
-	// Retried is set on the node of an earlier attempt at a nested run. It is the stage or the item itself.
-	Retried *Node
+	// StatusOwner has the record: Stage, or a shard of it.
+	StatusOwner *v1alpha1.Stage
+	// CurrentAttempt is set on the node of an earlier attempt at a nested run. It is the stage or the item itself.
+	CurrentAttempt *Node
 
 	snapshot *Snapshot
 }
@@ -114,7 +114,7 @@ func (n *Node) stage(name string, summary v1alpha1.State, definition *compile.No
 	if stage == nil {
 		return child
 	}
-	child.Stage, child.Holder, child.Loop = stage, stage, stage.Status.Loop
+	child.Stage, child.StatusOwner, child.Loop = stage, stage, stage.Status.Loop
 	child.follow(&stage.Status.ExecutionStatus)
 	if summary.Phase.Ended() && !child.Phase.Ended() { // the run was read after its Stage
 		child.State = summary
@@ -123,7 +123,7 @@ func (n *Node) stage(name string, summary v1alpha1.State, definition *compile.No
 }
 
 func (n *Node) follow(record *v1alpha1.ExecutionStatus) {
-	n.Record, n.State = record, record.State
+	n.Execution, n.State = record, record.State
 	n.Phase = cmp.Or(n.Phase, v1alpha1.PhasePending)
 	if n.Loop == nil && n.Work().Uses != nil {
 		n.Run = n.snapshot.runs[record.Launch.Name]
@@ -141,7 +141,7 @@ func (n *Node) items(yield func(*Node) bool) {
 		for i := range holder.Status.Items {
 			item := &holder.Status.Items[i]
 			name := fmt.Sprintf("#%d", item.Index)
-			child := &Node{Name: name, Path: n.Path + name, Stage: n.Stage, Index: &item.Index, snapshot: n.snapshot, Holder: holder}
+			child := &Node{Name: name, Path: n.Path + name, Stage: n.Stage, Index: &item.Index, snapshot: n.snapshot, StatusOwner: holder}
 			if child.follow(&item.ExecutionStatus); !yield(child) {
 				return
 			}
@@ -153,15 +153,15 @@ func (n *Node) items(yield func(*Node) bool) {
 func (n *Node) Work() *v1alpha1.Work {
 	switch {
 	case n.Stage != nil:
-		return Workload(n.Stage)
+		return WorkOf(n.Stage)
 	case n.Definition != nil:
 		return n.Definition.Innermost()
 	}
 	return &v1alpha1.Work{}
 }
 
-// Workload returns the work that a Stage comes down to, through the templates that it uses.
-func Workload(stage *v1alpha1.Stage) *v1alpha1.Work {
+// WorkOf returns the work that a Stage comes down to, through the templates that it uses.
+func WorkOf(stage *v1alpha1.Stage) *v1alpha1.Work {
 	if calls := stage.Spec.Origin.Calls; len(calls) > 0 {
 		return &calls[len(calls)-1].Work
 	}
@@ -173,38 +173,38 @@ func (n *Node) Failed() bool {
 	return n.Phase == v1alpha1.PhaseFailed || n.Phase == v1alpha1.PhaseError
 }
 
-// Allowed reports whether the node is a stage whose failure does not fail its run.
-func (n *Node) Allowed() bool { return n.Definition != nil && n.Definition.AllowFailure }
+// AllowsFailure reports whether the node is a stage whose failure does not fail its run.
+func (n *Node) AllowsFailure() bool { return n.Definition != nil && n.Definition.AllowFailure }
 
-// Asks reports whether the node is an approval that waits for its answer.
-func (n *Node) Asks() bool {
+// AwaitsApproval reports whether the node is an approval that waits for its answer.
+func (n *Node) AwaitsApproval() bool {
 	return n.Stage != nil && n.Work().Approval != nil && n.Phase == v1alpha1.PhaseWaiting && n.Stage.Spec.Result == nil
 }
 
-// Took returns how long the node has been under way, and false if it has not begun.
-func (n *Node) Took(now time.Time) (time.Duration, bool) {
+// Duration returns how long the node has been under way, and false if it has not begun.
+func (n *Node) Duration(now time.Time) (time.Duration, bool) {
 	if n.Path == "" {
-		return RunTook(n.Run, now)
+		return RunDuration(n.Run, now)
 	}
-	if n.Record == nil || n.Record.StartedAt == nil {
+	if n.Execution == nil || n.Execution.StartedAt == nil {
 		return 0, false
 	}
-	if n.Record.FinishedAt != nil {
-		now = n.Record.FinishedAt.Time
+	if n.Execution.FinishedAt != nil {
+		now = n.Execution.FinishedAt.Time
 	}
-	return max(0, now.Sub(n.Record.StartedAt.Time)), true
+	return max(0, now.Sub(n.Execution.StartedAt.Time)), true
 }
 
-// Began returns when a stage or an item did, or the zero time.
-func (n *Node) Began() time.Time {
-	if n.Record == nil || n.Record.StartedAt == nil {
+// StartTime returns when a stage or an item did, or the zero time.
+func (n *Node) StartTime() time.Time {
+	if n.Execution == nil || n.Execution.StartedAt == nil {
 		return time.Time{}
 	}
-	return n.Record.StartedAt.Time
+	return n.Execution.StartedAt.Time
 }
 
-// RunTook is Took for a run, in whole seconds, as its times are.
-func RunTook(run *v1alpha1.WorkflowRun, now time.Time) (time.Duration, bool) {
+// RunDuration is Took for a run, in whole seconds, as its times are.
+func RunDuration(run *v1alpha1.WorkflowRun, now time.Time) (time.Duration, bool) {
 	if run.Status.StartedAt == nil {
 		return 0, false
 	}
@@ -214,12 +214,12 @@ func RunTook(run *v1alpha1.WorkflowRun, now time.Time) (time.Duration, bool) {
 	return max(0, now.Sub(run.Status.StartedAt.Time)).Truncate(time.Second), true
 }
 
-// Pods names the pod of each launch of a stage or an item, oldest first, whether or not it still exists.
-func (n *Node) Pods() (pods []string) {
-	if n.Record == nil || n.Loop != nil || !n.Work().IsPod() {
+// PodNames names the pod of each launch of a stage or an item, oldest first, whether or not it still exists.
+func (n *Node) PodNames() (pods []string) {
+	if n.Execution == nil || n.Loop != nil || !n.Work().IsPod() {
 		return nil
 	}
-	launch := n.Record.Launch
+	launch := n.Execution.Launch
 	for number := range launch.Number {
 		pods = append(pods, n.podName(number))
 	}
@@ -231,11 +231,11 @@ func (n *Node) Pods() (pods []string) {
 
 func (n *Node) podName(number int32) string {
 	if n.Index == nil {
-		return names.Launch(n.Holder.Name, n.Holder.UID, number)
+		return names.Launch(n.StatusOwner.Name, n.StatusOwner.UID, number)
 	}
 	// An item that a rerun has kept has the pods of an earlier Stage.
-	if last := n.Record.Launch; last.Name != "" && last.Name != names.ItemLaunch(n.Holder.Name, n.Holder.UID, *n.Index, last.Number) {
+	if last := n.Execution.Launch; last.Name != "" && last.Name != names.ItemLaunch(n.StatusOwner.Name, n.StatusOwner.UID, *n.Index, last.Number) {
 		return last.Name[:len(last.Name)-len(fmt.Sprint(last.Number))] + fmt.Sprint(number)
 	}
-	return names.ItemLaunch(n.Holder.Name, n.Holder.UID, *n.Index, number)
+	return names.ItemLaunch(n.StatusOwner.Name, n.StatusOwner.UID, *n.Index, number)
 }

@@ -66,8 +66,8 @@ var verbs = map[v1alpha1.Phase]string{
 	v1alpha1.PhaseCancelled: "was cancelled", v1alpha1.PhaseSkipped: "was skipped", v1alpha1.PhaseOmitted: "was omitted", "": "has not run",
 }
 
-// Why explains a node: the root, or any beneath it.
-func Why(node *Node) Explanation {
+// Explain explains a node: the root, or any beneath it.
+func Explain(node *Node) Explanation {
 	root := node.snapshot.Root()
 	e := Explanation{Run: root.Name, Phase: node.Phase, Summary: capital(node.Title()) + " " + verbs[node.Phase] + "."}
 	causes := node.causes(nil, &e.More)
@@ -82,7 +82,7 @@ func Why(node *Node) Explanation {
 		e.Summary = capital(node.Title()) + " is waiting."
 	}
 	switch {
-	case node.snapshot.Recorded:
+	case node.snapshot.FromHistory:
 		e.Next = []Action{ActionResubmit}
 	case !root.Phase.Ended():
 		e.Next = []Action{ActionWatch}
@@ -100,7 +100,7 @@ func (n *Node) waits() bool {
 
 func urgency(n *Node) int {
 	switch {
-	case n.Path == "" || n.Asks():
+	case n.Path == "" || n.AwaitsApproval():
 		return 4
 	case n.Failed():
 		return 3
@@ -149,11 +149,11 @@ func (n *Node) explainedBy(child *Node) bool {
 	case n.Phase == v1alpha1.PhaseSucceeded:
 		return child.Failed()
 	case child.Failed():
-		return !child.Allowed()
+		return !child.AllowsFailure()
 	case n.Phase.Ended():
 		return child.Phase == v1alpha1.PhaseCancelled && (n.Reason == v1alpha1.ReasonTimedOut || n.Phase == v1alpha1.PhaseCancelled)
 	}
-	return !child.Phase.Ended() && (child.Record != nil || child.Reason != "") && child.Reason != v1alpha1.ReasonSuspended
+	return !child.Phase.Ended() && (child.Execution != nil || child.Reason != "") && child.Reason != v1alpha1.ReasonSuspended
 }
 
 func (n *Node) cause(around *Node) Cause {
@@ -161,15 +161,15 @@ func (n *Node) cause(around *Node) Cause {
 	if n.Path == "" && n.Phase == v1alpha1.PhasePending && n.Reason == "" {
 		c.Advice = "If this lasts, check that Windlass's manager is running."
 	}
-	if n.Failed() && (n.Allowed() || around != nil && around.Phase == v1alpha1.PhaseSucceeded) {
+	if n.Failed() && (n.AllowsFailure() || around != nil && around.Phase == v1alpha1.PhaseSucceeded) {
 		c.Advice = "The workflow allows this failure."
 	}
-	switch pods := n.Pods(); {
-	case n.Asks():
+	switch pods := n.PodNames(); {
+	case n.AwaitsApproval():
 		c.Next = []Action{ActionApprove, ActionReject}
 	case n.Reason == v1alpha1.ReasonSuspended:
 		c.Next = []Action{ActionResume}
-	case pods != nil && n.Record.Launch.Name != "" && !n.snapshot.Recorded && slices.Contains(podTroubles, n.Reason):
+	case pods != nil && n.Execution.Launch.Name != "" && !n.snapshot.FromHistory && slices.Contains(podTroubles, n.Reason):
 		c.Next = []Action{ActionDescribe}
 	case pods != nil && (n.Phase != v1alpha1.PhasePending || n.Reason == v1alpha1.ReasonBackoff):
 		c.Next = []Action{ActionLogs}
@@ -191,10 +191,10 @@ func (n *Node) sentence() string {
 		return subject + " is " + detail
 	case n.waits() && n.Reason != "" && n.Reason != v1alpha1.ReasonStopping:
 		verb = "is waiting"
-	case n.Record == nil && detail == "" && n.Definition != nil && !n.Phase.Ended():
+	case n.Execution == nil && detail == "" && n.Definition != nil && !n.Phase.Ended():
 		detail = n.unmetNeeds()
-	case n.Phase.Ended() && n.Record != nil && n.Record.Attempt > 1:
-		verb += fmt.Sprintf(" after %d attempts", n.Record.Attempt)
+	case n.Phase.Ended() && n.Execution != nil && n.Execution.Attempt > 1:
+		verb += fmt.Sprintf(" after %d attempts", n.Execution.Attempt)
 	}
 	if detail == "" {
 		return subject + " " + verb + "."

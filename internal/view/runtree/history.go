@@ -25,19 +25,19 @@ type History interface {
 // absence is the Mistake of naming what the cluster does not have.
 type absence struct{ error }
 
-func absent(format string, args ...any) error { return Mistake{absence{fmt.Errorf(format, args...)}} }
+func absent(format string, args ...any) error { return UserError{absence{fmt.Errorf(format, args...)}} }
 
-// IsAbsent reports whether an error says that there is no such run or Workflow.
-func IsAbsent(err error) bool {
-	mistake, found := errors.AsType[Mistake](err)
+// IsNotFound reports whether an error says that there is no such run or Workflow.
+func IsNotFound(err error) bool {
+	mistake, found := errors.AsType[UserError](err)
 	return found && errors.As(mistake.error, new(absence))
 }
 
-// Look returns a run from the cluster, or else from history, where a UID may stand for its name.
-func Look(ctx context.Context, reader client.Reader, past History, namespace, name string) (*Snapshot, error) {
+// FindSnapshot returns a run from the cluster, or else from history, where a UID may stand for its name.
+func FindSnapshot(ctx context.Context, reader client.Reader, past History, namespace, name string) (*Snapshot, error) {
 	run, err := FindRun(ctx, reader, namespace, name)
-	if IsAbsent(err) {
-		recorded, failure := Recall(ctx, past, namespace, name, err)
+	if IsNotFound(err) {
+		recorded, failure := LoadFromHistory(ctx, past, namespace, name, err)
 		if failure != nil {
 			return nil, failure
 		}
@@ -47,27 +47,27 @@ func Look(ctx context.Context, reader client.Reader, past History, namespace, na
 	} else if err != nil {
 		return nil, err
 	}
-	if recorded := Original(ctx, past, run); recorded != nil {
+	if recorded := LoadOriginal(ctx, past, run); recorded != nil {
 		return recorded, nil
 	}
-	snapshot, err := Load(ctx, reader, run)
+	snapshot, err := LoadFromCluster(ctx, reader, run)
 	// To read history takes no right to Stages.
 	if apierrors.IsForbidden(err) && run.IsFinished() {
-		if recorded, _ := Recall(ctx, past, namespace, string(run.UID), err); recorded != nil && recorded.Run.Status.Round.Number == run.Status.Round.Number {
+		if recorded, _ := LoadFromHistory(ctx, past, namespace, string(run.UID), err); recorded != nil && recorded.Run.Status.Round.Number == run.Status.Round.Number {
 			return recorded, nil
 		}
 	}
 	return snapshot, err
 }
 
-// Recall returns a run from history. If that has none either, the error is missing.
-func Recall(ctx context.Context, past History, namespace, name string, missing error) (*Snapshot, error) {
+// LoadFromHistory returns a run from history. If that has none either, the error is missing.
+func LoadFromHistory(ctx context.Context, past History, namespace, name string, missing error) (*Snapshot, error) {
 	record, err := findRecord(ctx, past, namespace, bareName(name))
 	switch {
 	case gatewayclient.IsOutage(err):
 		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err) //nolint:errorlint // the run may well exist
 	case err != nil && !gatewayclient.KeepsNoHistory(err):
-		return nil, Mistakef("%w; history could not be asked: %v", missing, err)
+		return nil, UserErrorf("%w; history could not be asked: %v", missing, err)
 	case record == nil:
 		return nil, missing
 	}
@@ -76,7 +76,7 @@ func Recall(ctx context.Context, past History, namespace, name string, missing e
 
 func snapshotOf(record *history.Record) *Snapshot {
 	s := NewSnapshot(record.Run)
-	s.Recorded = true
+	s.FromHistory = true
 	for _, stage := range record.Stages {
 		s.Put(stage)
 	}
@@ -103,10 +103,10 @@ func findRecord(ctx context.Context, past History, namespace, name string) (*his
 	return past.Record(ctx, namespace, name)
 }
 
-// Recorded returns the summaries that a query asks for, over as many pages as that takes, and what to
+// ListRecordedRuns returns the summaries that a query asks for, over as many pages as that takes, and what to
 // continue with if there may be more. A limit of zero takes all. With any other, it gives up after a few
 // pages that are not full, so that a filter which few runs pass costs no more in a long history.
-func Recorded(ctx context.Context, past History, query history.Query) (runs []v1alpha1.WorkflowRun, next string, err error) {
+func ListRecordedRuns(ctx context.Context, past History, query history.Query) (runs []v1alpha1.WorkflowRun, next string, err error) {
 	const maxShort = 5
 	for wanted, short := query.Limit, 0; ; {
 		if query.Limit = history.MaxLimit; wanted > 0 {

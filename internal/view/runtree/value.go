@@ -1,4 +1,4 @@
-package console
+package runtree
 
 import (
 	"bytes"
@@ -8,8 +8,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Text is a string itself, and any other value as JSON, without the API server's escapes for HTML.
-func Text(value v1alpha1.Value) string {
+// ValueText is a string itself, and any other value as JSON, without the API server's escapes for HTML.
+func ValueText(value v1alpha1.Value) string {
 	var decoded any
 	decoder := json.NewDecoder(bytes.NewReader(value.Raw))
 	decoder.UseNumber()

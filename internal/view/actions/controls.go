@@ -28,7 +28,7 @@ func patch[T any](ctx context.Context, writer client.Writer, object client.Objec
 
 func underway(run *v1alpha1.WorkflowRun) error {
 	if run.IsFinished() {
-		return runtree.Mistakef("run %s has already ended: it is %s", run.Name, run.Status.Phase)
+		return runtree.UserErrorf("run %s has already ended: it is %s", run.Name, run.Status.Phase)
 	}
 	return nil
 }
@@ -49,8 +49,8 @@ func Cancel(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun
 	return true, patch(ctx, writer, run, "cancel", how)
 }
 
-// HadSetback reports whether a finished run, or a stage that was allowed to fail, did not succeed.
-func HadSetback(run *v1alpha1.WorkflowRun) bool {
+// HasFailures reports whether a finished run, or a stage that was allowed to fail, did not succeed.
+func HasFailures(run *v1alpha1.WorkflowRun) bool {
 	return run.Status.Phase != v1alpha1.PhaseSucceeded || slices.ContainsFunc(run.Status.Stages, func(stage v1alpha1.StageSummary) bool {
 		return stage.Phase == v1alpha1.PhaseFailed || stage.Phase == v1alpha1.PhaseError
 	})
@@ -59,13 +59,13 @@ func HadSetback(run *v1alpha1.WorkflowRun) bool {
 // Rerun starts the next round of a finished run, in which the named stages run again though they succeeded.
 func Rerun(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun, stages []string) error {
 	if v1alpha1.IsRestored(run) {
-		return runtree.Mistakef("run %s was restored from a backup, so its stages cannot be kept: resubmit it", run.Name)
+		return runtree.UserErrorf("run %s was restored from a backup, so its stages cannot be kept: resubmit it", run.Name)
 	}
 	if !run.IsFinished() {
-		return runtree.Mistakef("run %s has not ended: wait for that, or stop it first", run.Name)
+		return runtree.UserErrorf("run %s has not ended: wait for that, or stop it first", run.Name)
 	}
-	if !HadSetback(run) && len(stages) == 0 {
-		return runtree.Mistakef("every stage of run %s has succeeded: name those to run again, or resubmit it", run.Name)
+	if !HasFailures(run) && len(stages) == 0 {
+		return runtree.UserErrorf("every stage of run %s has succeeded: name those to run again, or resubmit it", run.Name)
 	}
 	// Unlike v1alpha1.Rerun, this says so if there are no stages. Otherwise the last round's would stay.
 	return patch(ctx, writer, run, "rerun", struct {
@@ -79,12 +79,12 @@ func Delete(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun
 	return true, client.IgnoreNotFound(writer.Delete(ctx, run, client.Preconditions{UID: &run.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }
 
-// Questions returns the approvals that wait for an answer, at or beneath the nodes that a pattern chooses.
-func Questions(root *runtree.Node, pattern runtree.Pattern) (waiting []*runtree.Node, err error) {
+// PendingApprovals returns the approvals that wait for an answer, at or beneath the nodes that a pattern chooses.
+func PendingApprovals(root *runtree.Node, pattern runtree.Pattern) (waiting []*runtree.Node, err error) {
 	chosen, _, err := pattern.Find(root)
 	for _, top := range chosen {
 		for node := range top.All() {
-			if node.Asks() {
+			if node.AwaitsApproval() {
 				waiting = append(waiting, node)
 			}
 		}
@@ -93,20 +93,20 @@ func Questions(root *runtree.Node, pattern runtree.Pattern) (waiting []*runtree.
 	case err != nil || waiting != nil:
 		return waiting, err
 	case len(chosen) != 1:
-		return nil, runtree.Mistakef("no such stage of run %s is waiting for approval", root.Name)
+		return nil, runtree.UserErrorf("no such stage of run %s is waiting for approval", root.Name)
 	case chosen[0].Stage != nil && chosen[0].Stage.Spec.Result != nil:
-		return nil, runtree.Mistakef("%s has already been answered by %s", chosen[0].Title(), chosen[0].Stage.Spec.Result.CompletedBy)
+		return nil, runtree.UserErrorf("%s has already been answered by %s", chosen[0].Title(), chosen[0].Stage.Spec.Result.CompletedBy)
 	}
-	return nil, runtree.Mistakef("%s is not waiting for approval", chosen[0].Title())
+	return nil, runtree.UserErrorf("%s is not waiting for approval", chosen[0].Title())
 }
 
-// Answer gives an approval its result. Admission checks who answers, and the outputs.
-func Answer(ctx context.Context, writer client.Writer, question *runtree.Node, result v1alpha1.StageResult) error {
+// AnswerApproval gives an approval its result. Admission checks who answers, and the outputs.
+func AnswerApproval(ctx context.Context, writer client.Writer, question *runtree.Node, result v1alpha1.StageResult) error {
 	return patch(ctx, writer, question.Stage.DeepCopy(), "result", result)
 }
 
-// Texts returns strings as values, which admission accepts for any type that they parse as.
-func Texts(texts map[string]string) v1alpha1.Values {
+// StringValues returns strings as values, which admission accepts for any type that they parse as.
+func StringValues(texts map[string]string) v1alpha1.Values {
 	values := v1alpha1.Values{}
 	for name, text := range texts {
 		raw, _ := json.Marshal(text) // a string always encodes
