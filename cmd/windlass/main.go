@@ -12,7 +12,7 @@ import (
 )
 
 func main() {
-	local.RunProgram()
+	local.RunIfPodProgram()
 	streams := genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
 	os.Exit(cli.Main(context.Background(), os.Args, streams))
 }

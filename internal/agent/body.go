@@ -122,7 +122,7 @@ func (a *attempt) keep(file *os.File, header http.Header) (map[string]ref.Val, e
 		if err != nil {
 			return nil, fmt.Errorf("output %s: %w", output.Name, err)
 		}
-		name := a.hidden.inOutputs.String(fileName(header, a.task.HTTP.URL))
+		name := a.hidden.inOutputs.MaskString(fileName(header, a.task.HTTP.URL))
 		kept[output.Name] = expr.NewArtifact(v1alpha1.Artifact{Blob: new(v1alpha1.Blob(blob)), Name: name, Size: &size})
 	}
 	return kept, nil

@@ -24,8 +24,8 @@ const (
 	accountRenewal = 5 * time.Minute
 )
 
-// Plugin is the one that an agent serves, in the place of HTTP calls.
-type Plugin struct {
+// PluginOptions is the one that an agent serves, in the place of HTTP calls.
+type PluginOptions struct {
 	Name string
 	Port int
 	// TokenDir is shared with the plugin, and so is AccountDir if it is to have its account's token.
@@ -34,8 +34,8 @@ type Plugin struct {
 	token string
 }
 
-// Prepare writes the files that a plugin reads when it starts.
-func Prepare(ctx context.Context, cluster *rest.Config, options Options) error {
+// WritePluginTokens writes the files that a plugin reads when it starts.
+func WritePluginTokens(ctx context.Context, cluster *rest.Config, options Options) error {
 	if err := os.WriteFile(filepath.Join(options.Plugin.TokenDir, plugin.TokenFile), []byte(rand.Text()), 0o644); err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func Prepare(ctx context.Context, cluster *rest.Config, options Options) error {
 // renewAccount does what the kubelet does for a pod's own account. This pod's is the agent's, which the
 // plugin must not have.
 func renewAccount(ctx context.Context, cluster *rest.Config, options Options) error {
-	dir, account := options.Plugin.AccountDir, options.Plugin.Name+plugin.Suffix
+	dir, account := options.Plugin.AccountDir, options.Plugin.Name+plugin.NameSuffix
 	if dir == "" {
 		return nil
 	}

@@ -105,12 +105,12 @@ func (h *hidden) maskResponse(exchange expr.Exchange) (masked expr.Exchange, cha
 	response.Header = response.Header.Clone()
 	for _, values := range response.Header {
 		for i, value := range values {
-			values[i] = h.inOutputs.String(value)
+			values[i] = h.inOutputs.MaskString(value)
 			changed = changed || values[i] != value
 		}
 	}
 	masked = exchange
 	masked.Response = &response
-	masked.ResponseBody = h.inOutputs.Document(exchange.ResponseBody)
+	masked.ResponseBody = h.inOutputs.MaskDocument(exchange.ResponseBody)
 	return masked, changed || !bytes.Equal(masked.ResponseBody, exchange.ResponseBody)
 }

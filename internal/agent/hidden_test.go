@@ -16,8 +16,8 @@ func TestWhatIsMaskedOfAHeader(t *testing.T) {
 		var secrets hidden
 		secrets.add(c.secret)
 		secrets.addHeader(c.prefix, c.secret)
-		g.Expect(secrets.inMessages.String(c.text)).To(Equal(c.inMessage))
-		g.Expect(secrets.inOutputs.String(c.text)).To(Equal(c.inOutput))
+		g.Expect(secrets.inMessages.MaskString(c.text)).To(Equal(c.inMessage))
+		g.Expect(secrets.inOutputs.MaskString(c.text)).To(Equal(c.inOutput))
 	}
 }
 
@@ -26,6 +26,6 @@ func TestTheWordsOfASecretURLStayInOutputs(t *testing.T) {
 	var secrets hidden
 	secrets.addURL("https://ann:swordfish@chat.example/channels/20300101/T0K3N567?sig=a1%2Fb2c3d4")
 	const text = "chat.example channels 20300101 T0K3N567 a1/b2c3d4 swordfish YW5uOnN3b3JkZmlzaA=="
-	g.Expect(secrets.inOutputs.String(text)).To(Equal("chat.example channels 20300101 *** *** *** ***"))
-	g.Expect(secrets.inMessages.String(text)).To(Equal("*** *** *** *** *** *** ***"))
+	g.Expect(secrets.inOutputs.MaskString(text)).To(Equal("chat.example channels 20300101 *** *** *** ***"))
+	g.Expect(secrets.inMessages.MaskString(text)).To(Equal("*** *** *** *** *** *** ***"))
 }

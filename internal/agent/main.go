@@ -44,8 +44,8 @@ import (
 const (
 	// Program is the agent's name in the image.
 	Program = "windlass-agent"
-	// DrainTime is how long an agent that is told to stop waits for the calls that it has claimed.
-	DrainTime = 80 * time.Second
+	// DrainTimeout is how long an agent that is told to stop waits for the calls that it has claimed.
+	DrainTimeout = 80 * time.Second
 )
 
 // Options is what an agent is told.
@@ -56,7 +56,7 @@ type Options struct {
 	// PlanDir has the files for reaching the gateway, and ScratchDir takes responses on their way there.
 	PlanDir, ScratchDir string
 	// Plugin has no name in the agent that makes the HTTP calls.
-	Plugin Plugin
+	Plugin PluginOptions
 }
 
 // PrepareFlag has the program call Prepare, and end.
@@ -108,7 +108,7 @@ func dispatch(ctx context.Context, args []string) (int, error) {
 	case err != nil:
 		return 0, err
 	case *prepare:
-		return 0, Prepare(ctx, cluster, options)
+		return 0, WritePluginTokens(ctx, cluster, options)
 	}
 	return 0, Run(ctx, cluster, options)
 }
@@ -178,7 +178,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() {
-		calls.drain(DrainTime)
+		calls.drain(DrainTimeout)
 		end(nil)
 	})()
 	if err := mgr.Start(serving); err != nil || ctx.Err() != nil {

@@ -34,7 +34,7 @@ func (a *attempt) askPlugin(ctx context.Context) (v1alpha1.State, error) {
 	subject, answeredAt, backoff := "plugin "+a.Plugin.Name, time.Now(), minBusyPause
 	for {
 		reply, err := a.ask(ctx)
-		pause := reply.Requeue
+		pause := reply.RequeueAfter
 		switch unsent := errors.Is(err, syscall.ECONNREFUSED); {
 		case ctx.Err() != nil:
 			return v1alpha1.State{}, ctx.Err()
@@ -71,7 +71,7 @@ func (a *attempt) declined() (v1alpha1.State, error) {
 
 func (a *attempt) pluginEnded(subject string, reply plugin.Reply) v1alpha1.State {
 	declared := slices.Clone(a.task.Outputs)
-	for _, name := range slices.Sorted(maps.Keys(reply.Texts)) {
+	for _, name := range slices.Sorted(maps.Keys(reply.Outputs)) {
 		if len(declared) < len(a.task.Outputs)+maxUndeclared && !slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Name == name }) {
 			declared = append(declared, v1alpha1.Output{Name: name})
 		}
@@ -79,7 +79,7 @@ func (a *attempt) pluginEnded(subject string, reply plugin.Reply) v1alpha1.State
 	succeeded := reply.Phase == v1alpha1.PhaseSucceeded
 	var problem *v1alpha1.State
 	a.record.Outputs, problem = outputs.Collect(declared, a.vars, outputs.Produced{
-		Texts: reply.Texts, Evaluate: succeeded, Room: a.room,
+		Texts: reply.Outputs, Evaluate: succeeded, Room: a.room,
 		Missing: func(v1alpha1.Output) string { return subject + " gave no parameter of that name" },
 	})
 	if !succeeded {
@@ -97,7 +97,7 @@ func (a *attempt) ask(ctx context.Context) (plugin.Reply, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, httpcall.DefaultTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://localhost:%d%s", a.Plugin.Port, plugin.Route), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://localhost:%d%s", a.Plugin.Port, plugin.ExecutePath), bytes.NewReader(body))
 	if err != nil {
 		return plugin.Reply{}, err
 	}
@@ -116,5 +116,5 @@ func (a *attempt) ask(ctx context.Context) (plugin.Reply, error) {
 	if len(answer) > expr.MaxValueSize {
 		return plugin.Reply{State: failed(v1alpha1.ReasonBadResponse, tooLarge("16 MiB").Error())}, nil
 	}
-	return plugin.Read(response.StatusCode, a.hidden.inOutputs.Document(answer)), err
+	return plugin.ParseReply(response.StatusCode, a.hidden.inOutputs.MaskDocument(answer)), err
 }

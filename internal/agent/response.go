@@ -38,7 +38,7 @@ func (a *attempt) receive(ctx context.Context, request *http.Request, sent []byt
 		defer os.Remove(file.Name())
 		defer file.Close()
 		_ = file.Chmod(0o644) // it is the artifact's mode
-		masking := a.hidden.inOutputs.Writer(file)
+		masking := a.hidden.inOutputs.NewWriter(file)
 		toFile, flush = masking, masking.Flush
 	}
 	body, err := readBody(response, wants, toFile, func() error { return a.turn.awaitReading(ctx) })
@@ -52,7 +52,7 @@ func (a *attempt) receive(ctx context.Context, request *http.Request, sent []byt
 	}
 	a.turn.awaitJudging()
 	exchange := expr.Exchange{
-		Request: request, RequestBody: string(sent), Hide: a.hidden.inMessages.String,
+		Request: request, RequestBody: string(sent), Hide: a.hidden.inMessages.MaskString,
 		Response: response, ResponseBody: asText(body, response.Header), ParseJSON: wants.json,
 	}
 	return a.conclude(exchange, file), nil
@@ -149,7 +149,7 @@ func (a *attempt) verdict(vars expr.Vars, exchange expr.Exchange) v1alpha1.State
 	case call.SuccessCondition != nil:
 		answer += ", so successCondition does not hold"
 	}
-	start := a.hidden.inMessages.Prefix(exchange.ResponseBody, 2*excerptSize)
+	start := a.hidden.inMessages.MaskPrefix(exchange.ResponseBody, 2*excerptSize)
 	if excerpt := strings.Join(strings.Fields(string(start)), " "); excerpt != "" {
 		answer += ": " + names.Cut(excerpt, excerptSize)
 	}

@@ -47,7 +47,7 @@ func (a *app) serve(ctx context.Context, started *local.Cluster, kubeconfig stri
 	}
 	path, err := syntax.Quote(kubeconfig, syntax.LangPOSIX)
 	if err == nil {
-		a.console.Printf("The gateway is at %s, with a self-signed certificate.", started.Gateway().Address)
+		a.console.Printf("The gateway is at %s, with a self-signed certificate.", started.GatewayEndpoint().Address)
 		a.console.Printf("The UI is at %s", server.Link())
 		a.console.Printf("Windlass is up until Ctrl-C. In another terminal:")
 		_, err = fmt.Fprintf(a.Out, "export KUBECONFIG=%s\n", path)

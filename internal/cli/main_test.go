@@ -37,7 +37,7 @@ var shared struct {
 }
 
 func TestMain(m *testing.M) {
-	local.RunProgram()
+	local.RunIfPodProgram()
 	if strings.HasSuffix(os.Args[0], programName) {
 		os.Exit(cli.Main(context.Background(), os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 	}

@@ -54,7 +54,7 @@ type Cluster struct {
 	KubeConfig []byte
 
 	log      logr.Logger
-	tether   *processgroup.Tether
+	tether   *processgroup.Reaper
 	plane    *envtest.Environment
 	standIns *running
 	port     *net.TCPListener
@@ -84,11 +84,11 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, fmt.Errorf("getting etcd and kube-apiserver: %w", err)
 	}
 	cluster := &Cluster{log: options.Log}
-	if cluster.tether, err = processgroup.New(); err != nil {
+	if cluster.tether, err = processgroup.NewReaper(); err != nil {
 		return nil, err
 	}
 	// Cutting the tether makes whichever step is under way fail.
-	keep := context.AfterFunc(ctx, func() { _ = cluster.tether.Cut() }) // Stop reports its error
+	keep := context.AfterFunc(ctx, func() { _ = cluster.tether.Close() }) // Stop reports its error
 	err = cluster.start(ctx, programs, options)
 	if !keep() {
 		err = context.Cause(ctx)
@@ -174,7 +174,7 @@ func (c *Cluster) Stop() error {
 	if c.port != nil {
 		_ = c.port.Close() // an earlier Stop may have
 	}
-	err = errors.Join(err, c.tether.Cut(), c.manager.stop())
+	err = errors.Join(err, c.tether.Close(), c.manager.stop())
 	if c.plane != nil {
 		err = errors.Join(err, c.plane.WebhookInstallOptions.Cleanup())
 	}

@@ -29,7 +29,7 @@ import (
 var cluster *local.Cluster
 
 func TestMain(m *testing.M) {
-	local.RunProgram()
+	local.RunIfPodProgram()
 	SetDefaultEventuallyTimeout(time.Minute)
 	var err error
 	if cluster, err = local.Start(context.Background(), local.Options{Notices: os.Stderr}); err == nil {

@@ -32,14 +32,14 @@ func (c *Cluster) startControlPlane(ctx context.Context, programs string, identi
 	}
 	defer output.Close()
 	etcd := &envtest.Etcd{DataDir: filepath.Join(c.tether.Dir, "etcd"), Out: output, Err: output}
-	if etcd.Path, err = c.tether.Wrap(filepath.Join(programs, "etcd")); err != nil {
+	if etcd.Path, err = c.tether.WrapProgram(filepath.Join(programs, "etcd")); err != nil {
 		return err
 	}
 	if err := configureEtcd(ctx, etcd); err != nil {
 		return err
 	}
 	server := &envtest.APIServer{CertDir: c.tether.Dir, Out: output, Err: output, StopTimeout: time.Millisecond}
-	if server.Path, err = c.tether.Wrap(filepath.Join(programs, "kube-apiserver")); err != nil {
+	if server.Path, err = c.tether.WrapProgram(filepath.Join(programs, "kube-apiserver")); err != nil {
 		return err
 	}
 	configureServer(server.Configure(), identity)

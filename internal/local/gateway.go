@@ -33,8 +33,8 @@ const (
 	lifetime = 365 * 24 * time.Hour
 )
 
-// Gateway returns how the manager reaches the gateway. Its token reads and writes in every namespace.
-func (c *Cluster) Gateway() gatewayclient.Endpoint { return c.endpoint }
+// GatewayEndpoint returns how the manager reaches the gateway. Its token reads and writes in every namespace.
+func (c *Cluster) GatewayEndpoint() gatewayclient.Endpoint { return c.endpoint }
 
 // GatewayDir returns the folder that stands in for the gateway's volume.
 func (c *Cluster) GatewayDir() string { return filepath.Join(c.tether.Dir, "blobs") }

@@ -120,11 +120,11 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	triggerClock := cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})
 	receiver.Setup(mgr, plans, triggerClock)
 	var entrypoints *entrypoint.Finder
-	catalog, calls := &plugin.Catalog{Cache: mgr.GetClient(), Live: mgr.GetAPIReader(), Shared: options.Namespace},
+	catalog, calls := &plugin.Catalog{Cache: mgr.GetClient(), APIReader: mgr.GetAPIReader(), SharedNamespace: options.Namespace},
 		call.Workload{Gateway: options.Gateway, CallbackURL: options.CallbackURL}
 	options.Agent.Image, options.Agent.Idle = cmp.Or(options.Agent.Image, options.Image), cmp.Or(options.Agent.Idle, defaultAgentIdle)
 	if options.Agent.Instance = options.Remit.Instance; options.Remit.Namespace != "" {
-		catalog.Shared = ""
+		catalog.SharedNamespace = ""
 	}
 	if !options.IgnoreImages {
 		calls.Plugins = catalog
@@ -164,7 +164,7 @@ func cacheOptions(ours scope.Remit) cache.Options {
 			&v1alpha1.Stage{}:               {Label: ours.Narrow(labels.Everything())},
 			&v1alpha1.TaskSet{}:             {Label: ours.Narrow(labels.Everything())},
 			&corev1.PersistentVolumeClaim{}: {Label: ours.Narrow(claims)},
-			&corev1.ConfigMap{}:             {Label: plugin.Label.AsSelector()},
+			&corev1.ConfigMap{}:             {Label: plugin.ConfigMapLabels.AsSelector()},
 			&corev1.Pod{}: {Label: ours.Narrow(scope.Pods()), Transform: func(object any) (any, error) {
 				if cached, ok := object.(*corev1.Pod); ok {
 					compactor.Compact(cached)

@@ -12,8 +12,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxValue is the size of the largest output that is not an artifact.
-const MaxValue = 16 << 20
+// MaxValueSize is the size of the largest output that is not an artifact.
+const MaxValueSize = 16 << 20
 
 // head keeps the start of a stream, and counts the rest.
 type head struct {
@@ -22,13 +22,13 @@ type head struct {
 }
 
 func (h *head) Write(data []byte) (int, error) {
-	h.kept = append(h.kept, data[:min(len(data), MaxValue+len("\n")-len(h.kept))]...)
+	h.kept = append(h.kept, data[:min(len(data), MaxValueSize+len("\n")-len(h.kept))]...)
 	h.size += int64(len(data))
 	return len(data), nil
 }
 
 // collect reads the outputs that are text.
-func collect(sources []Source, stdout *head) Result {
+func collect(sources []Output, stdout *head) Result {
 	result := Result{Texts: map[string]string{}}
 	for _, source := range sources {
 		if source.Type == TypeArtifact {
@@ -36,19 +36,19 @@ func collect(sources []Source, stdout *head) Result {
 		}
 		content, err := stdout, error(nil)
 		if source.Path != "" {
-			content, err = readHead(expand(source.Path), MaxValue+int64(len("\n")))
+			content, err = readHead(expand(source.Path), MaxValueSize+int64(len("\n")))
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
-			result.refuse(Problem{Output: source.Name, Detail: fmt.Sprintf("%.80s", err)})
+			result.refuse(OutputProblem{Output: source.Name, Detail: fmt.Sprintf("%.80s", err)})
 			continue
 		}
 		switch text := bytes.TrimSuffix(content.kept, []byte("\n")); {
-		case content.size > int64(len(content.kept)) || len(text) > MaxValue:
-			result.refuse(Problem{Output: source.Name, Size: content.size})
+		case content.size > int64(len(content.kept)) || len(text) > MaxValueSize:
+			result.refuse(OutputProblem{Output: source.Name, Size: content.size})
 		case !utf8.Valid(text):
-			result.refuse(Problem{Output: source.Name, Detail: "it is not UTF-8 text; make it an artifact, or encode it"})
+			result.refuse(OutputProblem{Output: source.Name, Detail: "it is not UTF-8 text; make it an artifact, or encode it"})
 		default:
 			result.Texts[source.Name] = string(text)
 		}
@@ -64,22 +64,22 @@ func (r Result) fitted(limit int) Result {
 		if len(r.Texts[name]) <= limit && len(r.Encode()) <= limit {
 			break
 		}
-		r.refuse(Problem{Output: name, Size: max(int64(len(r.Texts[name])), 1), Limit: limit})
+		r.refuse(OutputProblem{Output: name, Size: max(int64(len(r.Texts[name])), 1), Limit: limit})
 		delete(r.Texts, name)
 		delete(r.Refs, name)
 	}
 	return r
 }
 
-func (r *Result) refuse(problem Problem) {
-	if r.Problem == nil {
-		r.Problem = &problem
+func (r *Result) refuse(problem OutputProblem) {
+	if r.OutputProblem == nil {
+		r.OutputProblem = &problem
 	}
 }
 
 // readNote returns the start of the message that the command left in a file.
 func readNote(path string) string {
-	content, err := readHead(path, MaxResult)
+	content, err := readHead(path, MaxResultSize)
 	if err != nil {
 		return ""
 	}

@@ -30,9 +30,9 @@ func killDelay(gracePeriod time.Duration, hasOutputs bool) time.Duration {
 }
 
 // run is the job of a step's container. It returns the exit code.
-func (s *Session) run(job Job, command []string) (int, error) {
+func (s *Session) run(job Options, command []string) (int, error) {
 	code, toSend, err := s.runCommand(job, command)
-	if job.Early {
+	if job.HasNextStep {
 		return code, err
 	}
 	return code, errors.Join(err, s.handOver(toSend))
@@ -40,7 +40,7 @@ func (s *Session) run(job Job, command []string) (int, error) {
 
 // runCommand places the inputs, runs the command and saves its outputs. If all of that succeeds, it also
 // returns the outputs that the gateway has.
-func (s *Session) runCommand(job Job, command []string) (int, map[string]Ref, error) {
+func (s *Session) runCommand(job Options, command []string) (int, map[string]OutputRef, error) {
 	// Signals are caught from here on, so that none is lost before the command starts or ends an upload after it.
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
@@ -50,8 +50,8 @@ func (s *Session) runCommand(job Job, command []string) (int, map[string]Ref, er
 		return code, nil, err
 	}
 	var stdout *head
-	fromStdout := func(output Source) bool { return output.Path == "" }
-	if job.Early {
+	fromStdout := func(output Output) bool { return output.Path == "" }
+	if job.HasNextStep {
 		s.Outputs = slices.DeleteFunc(s.Outputs, fromStdout)
 	} else if slices.ContainsFunc(s.Outputs, fromStdout) {
 		stdout = &head{}
@@ -69,7 +69,7 @@ func (s *Session) runCommand(job Job, command []string) (int, map[string]Ref, er
 	return ended.code, toSend, err
 }
 
-func (s *Session) prepareFiles(ctx context.Context, job Job) error {
+func (s *Session) prepareFiles(ctx context.Context, job Options) error {
 	if len(job.Inputs) > 0 {
 		if err := reclaimWorkingFolder(job.Inputs); err != nil {
 			return err
@@ -78,32 +78,32 @@ func (s *Session) prepareFiles(ctx context.Context, job Job) error {
 	if err := s.placeInputs(ctx, job.Inputs); err != nil {
 		return err
 	}
-	return enter(job.Dir)
+	return enter(job.WorkingDir)
 }
 
 // save stores and reports the outputs of a command that has ended. If the command and the transfers have
 // succeeded, it returns the outputs that the gateway has.
-func (s *Session) save(job Job, ended exit, stdout *head) (map[string]Ref, error) {
+func (s *Session) save(job Options, ended exit, stdout *head) (map[string]OutputRef, error) {
 	succeeded := ended.code == 0
 	var note string
 	if !succeeded {
 		note = readNote(job.ResultPath)
 	}
 	write := func(result Result) error {
-		room := max(0, MaxResult-len(result.Encode()))
-		result.Note = strings.ToValidUTF8(note[:min(room, len(note))], "")
+		room := max(0, MaxResultSize-len(result.Encode()))
+		result.CommandMessage = strings.ToValidUTF8(note[:min(room, len(note))], "")
 		return job.report(result)
 	}
 	// What is safe so far is reported before each transfer, in case the container is killed during it.
-	checkpoint := func(result Result) error { return write(result.fitted(Limit(job.Containers))) }
+	checkpoint := func(result Result) error { return write(result.fitted(ResultSizeLimit(job.ContainerCount))) }
 	result := collect(s.Outputs, stdout)
-	result.End = ended.end
-	if err := checkpoint(result); err != nil || job.Early && succeeded {
+	result.EndCause = ended.end
+	if err := checkpoint(result); err != nil || job.HasNextStep && succeeded {
 		return nil, err
 	}
 	s.deliver(context.Background(), &result, succeeded, checkpoint)
-	err := write(s.Shorten(context.Background(), result, job.Containers))
-	if err != nil || !succeeded || result.Verdict != nil {
+	err := write(s.FitResult(context.Background(), result, job.ContainerCount))
+	if err != nil || !succeeded || result.Failure != nil {
 		return nil, err
 	}
 	return result.Refs, nil

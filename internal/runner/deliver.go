@@ -24,7 +24,7 @@ const maxInline = 64 << 10
 // succeeded gets its artifacts sent to their locations, and here only to those without a Secret.
 // checkpoint is called after each output that the gateway has taken.
 func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool, checkpoint func(Result) error) {
-	result.Refs = map[string]Ref{}
+	result.Refs = map[string]OutputRef{}
 	for _, source := range s.Outputs {
 		var err error
 		if source.Type == TypeArtifact {
@@ -39,7 +39,7 @@ func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool, c
 	}
 	for _, source := range s.Outputs {
 		_, exists := result.Refs[source.Name]
-		if exists && source.To != nil && !source.NeedsSender() && succeeded && result.Verdict == nil {
+		if exists && source.To != nil && !source.NeedsSender() && succeeded && result.Failure == nil {
 			err := s.outside.Send(ctx, source.To.Spec, "", expand(source.Path), filepath.Join(s.workDir, scratchDir))
 			result.fail(source, err)
 		}
@@ -47,17 +47,17 @@ func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool, c
 }
 
 // fail notes the first output that could not be delivered.
-func (r *Result) fail(source Source, err error) {
-	if err == nil || r.Verdict != nil {
+func (r *Result) fail(source Output, err error) {
+	if err == nil || r.Failure != nil {
 		return
 	}
 	err = fmt.Errorf("output %s: %w", source.Name, err)
-	if r.Verdict = newVerdict(false, reasonTransferFailed, err); errors.Is(err, archive.ErrRefused) || errors.Is(err, fs.ErrPermission) {
-		r.Verdict = newVerdict(true, reasonOutputInvalid, err)
+	if r.Failure = newVerdict(false, reasonTransferFailed, err); errors.Is(err, archive.ErrRefused) || errors.Is(err, fs.ErrPermission) {
+		r.Failure = newVerdict(true, reasonOutputInvalid, err)
 	}
 }
 
-func (s *Session) deliverArtifact(ctx context.Context, result *Result, source Source) error {
+func (s *Session) deliverArtifact(ctx context.Context, result *Result, source Output) error {
 	path := expand(source.Path)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -73,7 +73,7 @@ func (s *Session) deliverArtifact(ctx context.Context, result *Result, source So
 	if err != nil {
 		return err
 	}
-	ref := Ref{Blob: blob, Folder: info.IsDir(), Unpacked: &size}
+	ref := OutputRef{Blob: blob, IsDir: info.IsDir(), UnpackedSize: &size}
 	if name := filepath.Base(path); name != source.Name && name != "." && filepath.IsLocal(name) {
 		ref.Name = name
 	}
@@ -82,7 +82,7 @@ func (s *Session) deliverArtifact(ctx context.Context, result *Result, source So
 }
 
 // deliverText checks a text against its type, since nothing may ever load it.
-func (s *Session) deliverText(ctx context.Context, result *Result, source Source) error {
+func (s *Session) deliverText(ctx context.Context, result *Result, source Output) error {
 	text, typ := result.Texts[source.Name], cmp.Or(source.Type, typeString)
 	delete(result.Texts, source.Name)
 	if typ != typeString {
@@ -93,7 +93,7 @@ func (s *Session) deliverText(ctx context.Context, result *Result, source Source
 			return nil
 		}
 		if err != nil || text[0] != map[string]byte{"array": '[', "object": '{'}[typ] {
-			result.refuse(Problem{Output: source.Name, Detail: "it is not JSON of type " + typ})
+			result.refuse(OutputProblem{Output: source.Name, Detail: "it is not JSON of type " + typ})
 			return nil //nolint:nilerr // the result reports it
 		}
 	}
@@ -102,25 +102,25 @@ func (s *Session) deliverText(ctx context.Context, result *Result, source Source
 		return err
 	})
 	if err == nil {
-		result.Refs[source.Name] = Ref{Blob: blob}
+		result.Refs[source.Name] = OutputRef{Blob: blob}
 	}
 	return err
 }
 
 // put gives up at once after an outage that has outlasted the patience of an earlier transfer.
 func (s *Session) put(ctx context.Context, retain bool, write func(io.Writer) error) (protocol.Blob, error) {
-	blob, err := s.Gateway.Put(ctx, s.Place, retain, write)
+	blob, err := s.Gateway.Put(ctx, s.StorageScope, retain, write)
 	if gatewayclient.IsOutage(err) {
 		s.Gateway.Patience = 0
 	}
 	return blob, err
 }
 
-// Shorten returns a result that arrives whole from a pod of so many containers, even if more have been
+// FitResult returns a result that arrives whole from a pod of so many containers, even if more have been
 // injected: the result itself, or else one that says where the gateway has it.
-func (s *Session) Shorten(ctx context.Context, result Result, containers int) Result {
-	whole, limit := result.Encode(), Limit(containers)
-	if len(whole) <= Limit(containers+injected) {
+func (s *Session) FitResult(ctx context.Context, result Result, containers int) Result {
+	whole, limit := result.Encode(), ResultSizeLimit(containers)
+	if len(whole) <= ResultSizeLimit(containers+injected) {
 		return result
 	}
 	if s.Gateway.Absent {
@@ -129,12 +129,12 @@ func (s *Session) Shorten(ctx context.Context, result Result, containers int) Re
 	if len(whole) <= limit { // it most likely arrives as it is, so an outage is not waited out
 		s.Gateway.Patience = 0
 	}
-	blob, err := s.Gateway.PutBytes(ctx, s.Place, whole)
+	blob, err := s.Gateway.PutBytes(ctx, s.StorageScope, whole)
 	if err == nil {
-		return Result{Whole: &blob, End: result.End}
+		return Result{ResultBlob: &blob, EndCause: result.EndCause}
 	}
 	if len(whole) > limit {
-		result.Verdict = cmp.Or(result.Verdict, newVerdict(false, reasonTransferFailed, fmt.Errorf("outputs: %w", err)))
+		result.Failure = cmp.Or(result.Failure, newVerdict(false, reasonTransferFailed, fmt.Errorf("outputs: %w", err)))
 	}
 	return result.fitted(limit)
 }

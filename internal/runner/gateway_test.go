@@ -61,10 +61,10 @@ func (g *gateway) blob(blob protocol.Blob) string {
 }
 
 // job writes a plan, and returns the job of a pod with two containers and a fresh work folder.
-func (g *gateway) job(t *testing.T, plan Plan) Job {
+func (g *gateway) job(t *testing.T, plan Plan) Options {
 	t.Helper()
-	job := Job{PlanDir: t.TempDir(), WorkDir: t.TempDir(), Containers: 2}
-	job.ResultPath = filepath.Join(job.WorkDir, "result")
+	job := Options{PlanDir: t.TempDir(), SharedDir: t.TempDir(), ContainerCount: 2}
+	job.ResultPath = filepath.Join(job.SharedDir, "result")
 	encoded, _ := json.Marshal(plan)
 	for name, content := range map[string][]byte{
 		PlanFile: encoded, gatewayclient.AddressFile: []byte(g.URL), gatewayclient.TokenFile: []byte("token"),

@@ -37,7 +37,7 @@ const (
 	reasonTransferFailed = "TransferFailed"
 )
 
-func inputVerdict(err error) *Verdict {
+func inputVerdict(err error) *Failure {
 	switch {
 	case errors.As(err, new(absentError)):
 		return newVerdict(true, reasonInputMissing, err)
@@ -65,11 +65,11 @@ func (s *Session) stageInputs(ctx context.Context) error {
 	}
 	for i := range s.Inputs {
 		input, err := &s.Inputs[i], error(nil)
-		if input.Staged() {
+		if input.IsStaged() {
 			err = s.stage(ctx, input)
 		}
 		if err == nil && input.Mounted {
-			err = makeShared(filepath.Join(s.workDir, MountsDir, input.Name), input.Folder)
+			err = makeShared(filepath.Join(s.workDir, MountsDir, input.Name), input.IsDir)
 		}
 		if err != nil && (!input.Optional || !errors.As(err, new(absentError))) {
 			return input.failure(err)
@@ -95,7 +95,7 @@ func (s *Session) stage(ctx context.Context, input *Input) error {
 	if err != nil {
 		return err
 	}
-	input.Folder = info.IsDir()
+	input.IsDir = info.IsDir()
 	file, err := os.Create(s.staged(input))
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (s *Session) placeInputs(ctx context.Context, placements []string) error {
 			err = fmt.Errorf("%w; choose a path that the step's user can write", err)
 		}
 		// A mount, or the entries that did arrive, would pass for the input.
-		traces := input.Mounted || len(input.Parts) > 1 && !input.Staged()
+		traces := input.Mounted || len(input.Parts) > 1 && !input.IsStaged()
 		if err != nil && (!input.Optional || traces || !errors.As(err, new(absentError))) {
 			return input.failure(err)
 		}
@@ -154,7 +154,7 @@ func (s *Session) place(ctx context.Context, input *Input, target string) error 
 		_ = os.Chown(target, os.Geteuid(), os.Getegid())
 	}
 	options := archive.Options{Mode: input.Mode}
-	if !input.Staged() {
+	if !input.IsStaged() {
 		return s.write(ctx, input, target, options)
 	}
 	file, err := os.Open(s.staged(input))
@@ -196,7 +196,7 @@ func (s *Session) writePart(ctx context.Context, part Part, target string, optio
 		if err = os.MkdirAll(filepath.Dir(target), 0o755); err == nil {
 			err = s.outside.Fetch(ctx, part.Location.Spec, s.secretDir(part.Location), target)
 		}
-		if s.outside.IsAbsent(err) {
+		if s.outside.IsNotFound(err) {
 			return absentError{err}
 		}
 	default:

@@ -7,6 +7,6 @@ const (
 	injected = 6
 )
 
-// Limit returns the size of the largest report that arrives whole from a pod of so many containers,
+// ResultSizeLimit returns the size of the largest report that arrives whole from a pod of so many containers,
 // init containers included.
-func Limit(containers int) int { return min(MaxResult, podMessages/containers) }
+func ResultSizeLimit(containers int) int { return min(MaxResultSize, podMessages/containers) }

@@ -24,18 +24,18 @@ const (
 
 // Plan is what goes into a pod, and what comes out of it.
 type Plan struct {
-	// Place is where the gateway is to keep what comes out.
-	Place  protocol.Place `json:"place"`
-	Inputs []Input        `json:"inputs,omitempty"`
+	// StorageScope is where the gateway is to keep what comes out.
+	StorageScope protocol.Place `json:"place"`
+	Inputs       []Input        `json:"inputs,omitempty"`
 	// InputsBlob holds Inputs as JSON, if they are too many for the pod's annotation.
 	InputsBlob *protocol.Blob `json:"inputsBlob,omitempty"`
-	Outputs    []Source       `json:"outputs,omitempty"`
-	// Stored maps outputs to the blobs that a sender is to send, in a pod that runs no command.
-	Stored map[string]protocol.Blob `json:"stored,omitzero"`
+	Outputs    []Output       `json:"outputs,omitempty"`
+	// BlobsToSend maps outputs to the blobs that a sender is to send, in a pod that runs no command.
+	BlobsToSend map[string]protocol.Blob `json:"stored,omitzero"`
 }
 
-// Source says where an output comes from: Path, or else standard output.
-type Source struct {
+// Output says where an output comes from: Path, or else standard output.
+type Output struct {
 	Name string `json:"name"`
 	Path string `json:"path,omitempty"`
 	// Type is the declared one, `string` by default.
@@ -47,9 +47,9 @@ type Source struct {
 // Input is a file or a folder for the command.
 type Input struct {
 	Name string `json:"name"`
-	// Folder is true if it is known to be one.
-	Folder bool   `json:"folder,omitempty"`
-	Parts  []Part `json:"parts,omitempty"`
+	// IsDir is true if it is known to be one.
+	IsDir bool   `json:"folder,omitempty"`
+	Parts []Part `json:"parts,omitempty"`
 	// SubPath, Mode and Optional are as declared.
 	SubPath  string       `json:"subPath,omitempty"`
 	Mode     *fs.FileMode `json:"mode,omitempty"`
@@ -74,21 +74,21 @@ type Location struct {
 	Secret string `json:"secret,omitempty"`
 }
 
-// Outside reaches locations. Only the courier has it, since it makes a program ten times as large.
-type Outside interface {
+// LocationClient reaches locations. Only the courier has it, since it makes a program ten times as large.
+type LocationClient interface {
 	// Fetch makes a file or a folder at target.
 	Fetch(ctx context.Context, location json.RawMessage, secretDir, target string) error
-	// IsAbsent reports whether an error of Fetch says that the location has nothing.
-	IsAbsent(error) bool
+	// IsNotFound reports whether an error of Fetch says that the location has nothing.
+	IsNotFound(error) bool
 	Send(ctx context.Context, location json.RawMessage, secretDir, path, scratchDir string) error
 }
 
-// Staged reports whether the init container fetches the input. It alone has the Secrets of
+// IsStaged reports whether the init container fetches the input. It alone has the Secrets of
 // locations, and must know before the step starts whether a sub-path is a file or a folder.
-func (in *Input) Staged() bool { return in.SubPath != "" || in.IsOutside() }
+func (in *Input) IsStaged() bool { return in.SubPath != "" || in.HasLocation() }
 
-// IsOutside reports whether any of the input comes from a location.
-func (in *Input) IsOutside() bool {
+// HasLocation reports whether any of the input comes from a location.
+func (in *Input) HasLocation() bool {
 	for _, part := range in.Parts {
 		if part.Location != nil {
 			return true
@@ -102,13 +102,13 @@ type Session struct {
 	Plan
 	Gateway *gatewayclient.Client
 
-	outside Outside
+	outside LocationClient
 	secrets []string
 	workDir string
 }
 
-// Open reads the plan in a folder. It contacts nothing.
-func Open(dir string) (*Session, error) {
+// OpenSession reads the plan in a folder. It contacts nothing.
+func OpenSession(dir string) (*Session, error) {
 	var session Session
 	data, err := os.ReadFile(filepath.Join(dir, PlanFile))
 	if err != nil {

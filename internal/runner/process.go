@@ -24,7 +24,7 @@ const drainTime = time.Second
 // exit is how a command ended.
 type exit struct {
 	code int
-	end  End
+	end  EndCause
 }
 
 // supervise runs a command to its end, in a process group of its own, and passes signals on to it. The error

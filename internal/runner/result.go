@@ -12,9 +12,9 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// MaxResult is the size of the largest termination message that the kubelet passes on. It passes
+// MaxResultSize is the size of the largest termination message that the kubelet passes on. It passes
 // less, without saying so, if the pod has more than three containers.
-const MaxResult = 4096
+const MaxResultSize = 4096
 
 const magic = "windlass1"
 
@@ -25,60 +25,60 @@ type Result struct {
 	// Texts holds each output that exists, less one trailing newline.
 	Texts map[string]string `json:"-"`
 	// Refs holds the artifacts, and the texts that the gateway has in their place.
-	Refs map[string]Ref `json:"refs,omitempty"`
-	// Whole is set, alone, if the gateway has the result.
-	Whole *protocol.Blob `json:"whole,omitempty"`
-	// Problem is the first output that exists but could not be passed on.
-	Problem *Problem `json:"problem,omitempty"`
+	Refs map[string]OutputRef `json:"refs,omitempty"`
+	// ResultBlob is set, alone, if the gateway has the result.
+	ResultBlob *protocol.Blob `json:"whole,omitempty"`
+	// OutputProblem is the first output that exists but could not be passed on.
+	OutputProblem *OutputProblem `json:"problem,omitempty"`
 	// StartError says why the command could not be started.
 	StartError string `json:"startError,omitempty"`
-	// Note is the termination message of a command that failed. It follows the frame, so that a
+	// CommandMessage is the termination message of a command that failed. It follows the frame, so that a
 	// cut takes from it before it harms the outputs.
-	Note string `json:"-"`
-	// Unstarted is true if the inputs could not be put in place, so that the command has not run.
-	Unstarted bool `json:"unstarted,omitempty"`
-	// Verdict says why a transfer, or a `resource` stage, did not succeed.
-	Verdict *Verdict `json:"verdict,omitempty"`
-	// End says whether the command was signalled before it ended.
-	End End `json:"end,omitempty"`
+	CommandMessage string `json:"-"`
+	// NotStarted is true if the inputs could not be put in place, so that the command has not run.
+	NotStarted bool `json:"unstarted,omitempty"`
+	// Failure says why a transfer, or a `resource` stage, did not succeed.
+	Failure *Failure `json:"verdict,omitempty"`
+	// EndCause says whether the command was signalled before it ended.
+	EndCause EndCause `json:"end,omitempty"`
 }
 
-// End says why a command ended, as far as the runner can tell.
-type End string
+// EndCause says why a command ended, as far as the runner can tell.
+type EndCause string
 
 const (
 	// EndUnknown is the end of a command that got a signal which may or may not have meant "stop".
-	EndUnknown End = ""
+	EndUnknown EndCause = ""
 	// EndedByItself is the end of a command that got no signal.
-	EndedByItself End = "own"
+	EndedByItself EndCause = "own"
 	// EndedByStop is the end of a command that got SIGTERM or SIGINT.
-	EndedByStop End = "stop"
+	EndedByStop EndCause = "stop"
 )
 
-// Ref is an output that the gateway has.
-type Ref struct {
+// OutputRef is an output that the gateway has.
+type OutputRef struct {
 	protocol.Blob
-	Folder bool `json:"folder,omitempty"`
+	IsDir bool `json:"folder,omitempty"`
 	// Name is that of an artifact's file or folder, unless it is the output's name.
 	Name string `json:"name,omitempty"`
-	// Unpacked is the size of an artifact before compression.
-	Unpacked *int64 `json:"unpacked,omitempty"`
+	// UnpackedSize is the size of an artifact before compression.
+	UnpackedSize *int64 `json:"unpacked,omitempty"`
 }
 
-// Verdict is the state of work that has failed or, unless Failed is set, is in error.
-type Verdict struct {
-	Failed  bool   `json:"failed,omitempty"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
+// Failure is the state of work that has failed or, unless Failed is set, is in error.
+type Failure struct {
+	IsStepFault bool   `json:"failed,omitempty"`
+	Reason      string `json:"reason"`
+	Message     string `json:"message"`
 }
 
 // newVerdict bounds the message, which must fit in a small report.
-func newVerdict(failed bool, reason string, err error) *Verdict {
-	return &Verdict{Failed: failed, Reason: reason, Message: fmt.Sprintf("%.500s", err)}
+func newVerdict(failed bool, reason string, err error) *Failure {
+	return &Failure{IsStepFault: failed, Reason: reason, Message: fmt.Sprintf("%.500s", err)}
 }
 
-// Problem is an output that was too large, if Size is set, or else unreadable.
-type Problem struct {
+// OutputProblem is an output that was too large, if Size is set, or else unreadable.
+type OutputProblem struct {
 	Output string `json:"output"`
 	Size   int64  `json:"size,omitempty"`
 	Detail string `json:"detail,omitempty"`
@@ -102,15 +102,15 @@ func (r *Result) Encode() []byte {
 		texts.WriteString(r.Texts[name])
 	}
 	line, _ := json.Marshal(first) // strings and numbers always encode
-	return []byte(frame(string(line)+"\n"+texts.String()) + r.Note)
+	return []byte(frame(string(line)+"\n"+texts.String()) + r.CommandMessage)
 }
 
 func frame(payload string) string {
 	return fmt.Sprintf("%s %08x %s", magic, crc32.ChecksumIEEE([]byte(payload)), payload)
 }
 
-// Decode reads a termination message.
-func Decode(message string) (Result, error) {
+// DecodeResult reads a termination message.
+func DecodeResult(message string) (Result, error) {
 	if message == "" {
 		return Result{}, errors.New("the runner reported nothing")
 	}
@@ -130,11 +130,11 @@ func Decode(message string) (Result, error) {
 		}
 		first.Texts[name], rest = rest[:size], rest[size:]
 	}
-	if first.Note = rest; frame(strings.TrimSuffix(parts[2], rest))+rest != message {
+	if first.CommandMessage = rest; frame(strings.TrimSuffix(parts[2], rest))+rest != message {
 		return Result{}, errDamaged
 	}
 	return first.Result, nil
 }
 
-// IsReport reports whether a termination message is the runner's, whole or not.
-func IsReport(message string) bool { return strings.HasPrefix(message, magic+" ") }
+// IsResult reports whether a termination message is the runner's, whole or not.
+func IsResult(message string) bool { return strings.HasPrefix(message, magic+" ") }

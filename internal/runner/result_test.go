@@ -11,8 +11,8 @@ import (
 // FuzzDecode gives Decode any message, since a step can write its own.
 func FuzzDecode(f *testing.F) {
 	for _, result := range []Result{
-		{}, {Texts: map[string]string{"a": "x\ny", "b": ""}, Note: "no disk"}, {StartError: "not found"}, {Problem: &Problem{Output: "a", Size: 5000}},
-		{Refs: map[string]Ref{"a": {Folder: true}}, Verdict: &Verdict{Reason: "r"}}, {Whole: &protocol.Blob{Key: "k", Size: 1}},
+		{}, {Texts: map[string]string{"a": "x\ny", "b": ""}, CommandMessage: "no disk"}, {StartError: "not found"}, {OutputProblem: &OutputProblem{Output: "a", Size: 5000}},
+		{Refs: map[string]OutputRef{"a": {IsDir: true}}, Failure: &Failure{Reason: "r"}}, {ResultBlob: &protocol.Blob{Key: "k", Size: 1}},
 	} {
 		f.Add(string(result.Encode()))
 	}
@@ -23,14 +23,14 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		// Framing it takes the fuzzer past the checksum.
 		for _, message := range []string{text, frame(text)} {
-			result, err := Decode(message)
+			result, err := DecodeResult(message)
 			if err != nil {
 				continue
 			}
 			if len(result.Refs) == 0 {
 				result.Refs = nil
 			}
-			if again, err := Decode(string(result.Encode())); err != nil || !reflect.DeepEqual(again, result) || !IsReport(message) {
+			if again, err := DecodeResult(string(result.Encode())); err != nil || !reflect.DeepEqual(again, result) || !IsResult(message) {
 				t.Fatalf("%q reads as %+v, and that as %+v, %v", message, result, again, err)
 			}
 		}
@@ -44,15 +44,15 @@ func FuzzCut(f *testing.F) {
 	f.Add("x", "windlass1 00000000 {}\n", "n", uint16(2))
 	f.Add("\xff\x00", "{}", "", uint16(1))
 	f.Fuzz(func(t *testing.T, a, b, note string, cut uint16) {
-		sent := Result{Texts: map[string]string{"a": a, "b": b}, Note: note}
+		sent := Result{Texts: map[string]string{"a": a, "b": b}, CommandMessage: note}
 		message := string(sent.Encode())
 		lost := min(int(cut), len(message))
-		got, err := Decode(message[:len(message)-lost])
+		got, err := DecodeResult(message[:len(message)-lost])
 		if lost > len(note) {
 			if err == nil {
 				t.Fatalf("%q less %d bytes reads as %+v", message, lost, got)
 			}
-		} else if err != nil || !maps.Equal(got.Texts, sent.Texts) || got.Note != note[:len(note)-lost] {
+		} else if err != nil || !maps.Equal(got.Texts, sent.Texts) || got.CommandMessage != note[:len(note)-lost] {
 			t.Fatalf("%q less %d bytes reads as %+v, %v", message, lost, got, err)
 		}
 	})

@@ -16,8 +16,8 @@ import (
 
 // The programs. The courier is the runner with the means to reach locations.
 const (
-	Program = "windlass-runner"
-	Courier = "windlass-courier"
+	Program        = "windlass-runner"
+	CourierProgram = "windlass-courier"
 )
 
 // The folders in the work folder, beside the program.
@@ -42,18 +42,18 @@ const exitRunnerFailed = 125
 // defaultGracePeriod is that of Kubernetes.
 const defaultGracePeriod = 30 * time.Second
 
-// Job is what the runner is asked to do in one container. Each path is an argument of its own, so
+// Options is what the runner is asked to do in one container. Each path is an argument of its own, so
 // that local mode can map it.
-type Job struct {
+type Options struct {
 	// PlanDir holds the plan and the files for reaching the gateway. WorkDir is shared by the containers.
-	PlanDir, WorkDir string
+	PlanDir, SharedDir string
 	// ResultPath is the container's termination message file.
 	ResultPath string
-	// Secrets lists the folders that hold the Secrets of locations.
-	Secrets []string
+	// SecretDirs lists the folders that hold the Secrets of locations.
+	SecretDirs []string
 
-	// Install is the program to copy into WorkDir. It is set in the init container, and the rest is not.
-	Install string
+	// InstallProgram is the program to copy into WorkDir. It is set in the init container, and the rest is not.
+	InstallProgram string
 
 	// SendDir is the folder in which the sender unpacks what it sends. It is set in the sender's container,
 	// and the rest is not.
@@ -62,23 +62,23 @@ type Job struct {
 	// Inputs holds NAME=PATH for each input to put in place, in order.
 	Inputs []string
 	// Dir, if set, is the working folder to make and enter once the inputs are in place.
-	Dir string
+	WorkingDir string
 	// GracePeriod is the pod's: the time from the kubelet's stop signal until it kills the container.
 	GracePeriod time.Duration
-	// Early is true of a step that another follows.
-	Early bool
-	// Containers counts the pod's, which share the room for termination messages.
-	Containers int
+	// HasNextStep is true of a step that another follows.
+	HasNextStep bool
+	// ContainerCount counts the pod's, which share the room for termination messages.
+	ContainerCount int
 }
 
 // Args returns the arguments that make the runner do the job. A step's command follows them.
-func (j Job) Args() []string {
-	args := []string{"-plan", j.PlanDir, "-work", j.WorkDir, "-result", j.ResultPath}
-	for _, dir := range j.Secrets {
+func (j Options) Args() []string {
+	args := []string{"-plan", j.PlanDir, "-work", j.SharedDir, "-result", j.ResultPath}
+	for _, dir := range j.SecretDirs {
 		args = append(args, "-secret", dir)
 	}
-	if j.Install != "" {
-		return append(args, InstallFlag, j.Install)
+	if j.InstallProgram != "" {
+		return append(args, InstallFlag, j.InstallProgram)
 	}
 	if j.SendDir != "" {
 		return append(args, "-send", j.SendDir)
@@ -86,13 +86,13 @@ func (j Job) Args() []string {
 	for _, input := range j.Inputs {
 		args = append(args, "-input", input)
 	}
-	if j.Dir != "" {
-		args = append(args, "-dir", j.Dir)
+	if j.WorkingDir != "" {
+		args = append(args, "-dir", j.WorkingDir)
 	}
-	if j.Early {
+	if j.HasNextStep {
 		args = append(args, "-early")
 	}
-	return append(args, "-grace", j.GracePeriod.String(), "-containers", strconv.Itoa(j.Containers), "--")
+	return append(args, "-grace", j.GracePeriod.String(), "-containers", strconv.Itoa(j.ContainerCount), "--")
 }
 
 // InstallFlag is followed by the program to install. LinkFlag has the running one linked to instead.
@@ -102,7 +102,7 @@ const (
 )
 
 // Main runs the program and returns its exit code. Outside is nil but in the courier.
-func Main(args []string, outside Outside) int {
+func Main(args []string, outside LocationClient) int {
 	code, err := dispatch(args, outside)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
@@ -111,46 +111,46 @@ func Main(args []string, outside Outside) int {
 	return code
 }
 
-func dispatch(args []string, outside Outside) (int, error) {
-	var job Job
+func dispatch(args []string, outside LocationClient) (int, error) {
+	var job Options
 	list := func(into *[]string) func(string) error {
 		return func(value string) error { *into = append(*into, value); return nil }
 	}
 	flags := flag.NewFlagSet(Program, flag.ContinueOnError)
 	flags.StringVar(&job.PlanDir, "plan", "", "folder with the plan and the gateway's token")
-	flags.StringVar(&job.WorkDir, "work", "", "folder that the pod's containers share")
+	flags.StringVar(&job.SharedDir, "work", "", "folder that the pod's containers share")
 	flags.StringVar(&job.ResultPath, "result", "", "file to write the result to")
-	flags.Func("secret", "folder with a location's Secret", list(&job.Secrets))
-	flags.StringVar(&job.Install, InstallFlag[1:], "", "program to copy into the work folder, in the place of running a command")
+	flags.Func("secret", "folder with a location's Secret", list(&job.SecretDirs))
+	flags.StringVar(&job.InstallProgram, InstallFlag[1:], "", "program to copy into the work folder, in the place of running a command")
 	link := flags.Bool(LinkFlag[1:], false, "link to this program, and copy none")
 	flags.Func("input", "NAME=PATH of an input to put in place", list(&job.Inputs))
 	flags.StringVar(&job.SendDir, "send", "", "folder to unpack artifacts in; send them, and run no command")
-	flags.StringVar(&job.Dir, "dir", "", "working folder of the command")
+	flags.StringVar(&job.WorkingDir, "dir", "", "working folder of the command")
 	flags.DurationVar(&job.GracePeriod, "grace", defaultGracePeriod, "grace period of the pod")
-	flags.BoolVar(&job.Early, "early", false, "another step follows")
-	flags.IntVar(&job.Containers, "containers", 1, "number of containers in the pod")
-	if flags.Parse(args) != nil || (job.Install == "" && job.SendDir == "") == (flags.NArg() == 0) {
+	flags.BoolVar(&job.HasNextStep, "early", false, "another step follows")
+	flags.IntVar(&job.ContainerCount, "containers", 1, "number of containers in the pod")
+	if flags.Parse(args) != nil || (job.InstallProgram == "" && job.SendDir == "") == (flags.NArg() == 0) {
 		return 0, errors.New("give -install PROGRAM, -send FOLDER, or -- COMMAND")
 	}
-	session, err := Open(job.PlanDir)
+	session, err := OpenSession(job.PlanDir)
 	if err != nil {
 		return 0, err
 	}
-	session.outside, session.secrets, session.workDir = outside, job.Secrets, job.WorkDir
+	session.outside, session.secrets, session.workDir = outside, job.SecretDirs, job.SharedDir
 	if job.SendDir != "" {
 		return session.runSender(job)
 	}
-	if job.Install == "" {
+	if job.InstallProgram == "" {
 		return session.run(job, flags.Args())
 	}
-	if err := session.install(job.Install, *link); err != nil {
+	if err := session.install(job.InstallProgram, *link); err != nil {
 		return 0, err
 	}
 	return job.prepare(session.stageInputs)
 }
 
 // prepare does what must come before the command, and reports why if it cannot.
-func (j Job) prepare(work func(context.Context) error) (int, error) {
+func (j Options) prepare(work func(context.Context) error) (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	err := work(ctx)
@@ -160,7 +160,9 @@ func (j Job) prepare(work func(context.Context) error) (int, error) {
 	case err == nil:
 		return 0, nil
 	}
-	return exitRunnerFailed, errors.Join(err, j.report(Result{Verdict: inputVerdict(err), Unstarted: true}))
+	return exitRunnerFailed, errors.Join(err, j.report(Result{Failure: inputVerdict(err), NotStarted: true}))
 }
 
-func (j Job) report(result Result) error { return os.WriteFile(j.ResultPath, result.Encode(), 0o666) }
+func (j Options) report(result Result) error {
+	return os.WriteFile(j.ResultPath, result.Encode(), 0o666)
+}

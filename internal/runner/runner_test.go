@@ -28,21 +28,21 @@ func TestMain(m *testing.M) {
 }
 
 // wrap returns the runner's process for a command with these outputs.
-func wrap(t *testing.T, outputs []Source, command ...string) *exec.Cmd {
+func wrap(t *testing.T, outputs []Output, command ...string) *exec.Cmd {
 	t.Helper()
 	return asProcess(t, newGateway(t).job(t, Plan{Outputs: outputs}), command...)
 }
 
 // asProcess returns the process of a job, in its work folder, which is also $OUTPUTS.
-func asProcess(t *testing.T, job Job, command ...string) *exec.Cmd {
+func asProcess(t *testing.T, job Options, command ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
 	process := exec.CommandContext(t.Context(), self, append(job.Args(), command...)...)
-	process.Dir = job.WorkDir
-	process.Env = append(os.Environ(), asRunner+"=1", OutputsEnv+"="+process.Dir, InputsEnv+"="+filepath.Join(job.WorkDir, InputsDir),
+	process.Dir = job.SharedDir
+	process.Env = append(os.Environ(), asRunner+"=1", OutputsEnv+"="+process.Dir, InputsEnv+"="+filepath.Join(job.SharedDir, InputsDir),
 		"GORACE=atexit_sleep_ms=0")
 	return process
 }
@@ -50,17 +50,17 @@ func asProcess(t *testing.T, job Job, command ...string) *exec.Cmd {
 func report(t *testing.T, process *exec.Cmd) Result {
 	t.Helper()
 	message, err := os.ReadFile(filepath.Join(process.Dir, "result"))
-	if err != nil || len(message) > MaxResult {
+	if err != nil || len(message) > MaxResultSize {
 		t.Fatalf("the report has %d bytes: %v", len(message), err)
 	}
-	result, err := Decode(string(message))
+	result, err := DecodeResult(string(message))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return result
 }
 
-var sources = []Source{{Name: "out"}, {Name: "a", Path: "$OUTPUTS/a"}, {Name: "b", Path: "b=c"}}
+var sources = []Output{{Name: "out"}, {Name: "a", Path: "$OUTPUTS/a"}, {Name: "b", Path: "b=c"}}
 
 func TestOutputsAndExitCodes(t *testing.T) {
 	type texts = map[string]string
@@ -68,22 +68,22 @@ func TestOutputsAndExitCodes(t *testing.T) {
 		code    int
 		printed int
 		texts   texts
-		problem *Problem
+		problem *OutputProblem
 	}{
 		`cat; echo err >&2; printf 'x\n\n' > a; : > b=c`: {printed: 3, texts: texts{"out": "in", "a": "x\n", "b": ""}},
 		`echo partial > "$OUTPUTS/a"; exit 3`:            {code: 3, texts: texts{"out": "", "a": "partial"}},
 		`kill -KILL $$`:                                  {code: 137, texts: texts{"out": ""}},
 		`fill 1400 '"' > a`:                              {texts: texts{"out": "", "a": strings.Repeat(`"`, 1400)}},
-		`mkfifo a`:                                       {texts: texts{"out": ""}, problem: &Problem{Output: "a", Detail: "it is not a regular file; for a folder, set type: artifact"}},
-		`printf '\377' > a`:                              {texts: texts{"out": ""}, problem: &Problem{Output: "a", Detail: "it is not UTF-8 text; make it an artifact, or encode it"}},
+		`mkfifo a`:                                       {texts: texts{"out": ""}, problem: &OutputProblem{Output: "a", Detail: "it is not a regular file; for a folder, set type: artifact"}},
+		`printf '\377' > a`:                              {texts: texts{"out": ""}, problem: &OutputProblem{Output: "a", Detail: "it is not UTF-8 text; make it an artifact, or encode it"}},
 	} {
 		process := wrap(t, sources, "sh", "-c", fill+script)
 		process.Stdin = strings.NewReader("in\n")
 		printed, _ := process.Output()
 		got := report(t, process)
 		if code := process.ProcessState.ExitCode(); code != want.code || len(printed) != want.printed ||
-			!reflect.DeepEqual(got, Result{Texts: want.texts, Problem: want.problem, End: EndedByItself}) {
-			t.Errorf("%s: exit code %d, %d bytes printed, %.50q, %+v", script, code, len(printed), got.Texts, got.Problem)
+			!reflect.DeepEqual(got, Result{Texts: want.texts, OutputProblem: want.problem, EndCause: EndedByItself}) {
+			t.Errorf("%s: exit code %d, %d bytes printed, %.50q, %+v", script, code, len(printed), got.Texts, got.OutputProblem)
 		}
 	}
 }
@@ -131,14 +131,14 @@ func TestAFailedCommandsOwnMessageIsPassedOn(t *testing.T) {
 	} {
 		process := wrap(t, sources, "sh", "-c", "echo kept > a; "+script)
 		_ = process.Run()
-		if got := report(t, process); got.Note != want || got.Texts["a"] != "kept" {
+		if got := report(t, process); got.CommandMessage != want || got.Texts["a"] != "kept" {
 			t.Errorf("%s: got %+v", script, got)
 		}
 	}
 	process := wrap(t, sources, "sh", "-c", `printf %01000d 0 > a; printf %09000d 0 > result; exit 1`)
 	_ = process.Run()
-	if got := report(t, process); len(got.Texts["a"]) != 1000 || len(got.Encode()) != MaxResult {
-		t.Errorf("a long message left %d bytes of the output, and kept %d of its own", len(got.Texts["a"]), len(got.Note))
+	if got := report(t, process); len(got.Texts["a"]) != 1000 || len(got.Encode()) != MaxResultSize {
+		t.Errorf("a long message left %d bytes of the output, and kept %d of its own", len(got.Texts["a"]), len(got.CommandMessage))
 	}
 }
 
@@ -159,8 +159,8 @@ func TestEverySignalThatAStepMayHandleIsForwarded(t *testing.T) {
 
 func TestInstall(t *testing.T) {
 	job := newGateway(t).job(t, Plan{})
-	dir := job.WorkDir
-	job.Install, _ = os.Executable()
+	dir := job.SharedDir
+	job.InstallProgram, _ = os.Executable()
 	for range 2 { // an init container may run again
 		if code := Main(job.Args(), nil); code != 0 {
 			t.Fatalf("exit code %d", code)
@@ -180,12 +180,12 @@ func TestAReportArrivesWholeOrIsRefused(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		sent := Result{Texts: rapid.MapOf(rapid.StringMatching(`[a-z_]{1,5}`), rapid.String()).Draw(t, "texts")}
 		message := string(sent.Encode())
-		if got, err := Decode(message); err != nil || !maps.Equal(got.Texts, sent.Texts) {
+		if got, err := DecodeResult(message); err != nil || !maps.Equal(got.Texts, sent.Texts) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 		cut := rapid.IntRange(1, len(message)).Draw(t, "cut")
 		for _, damaged := range []string{message[cut:], message[:cut-1], frame(`{"sizes":{"a":9}}`)} {
-			if got, err := Decode(damaged); err == nil {
+			if got, err := DecodeResult(damaged); err == nil {
 				t.Fatalf("%q reads as %+v", damaged, got)
 			}
 		}

@@ -34,11 +34,11 @@ const (
 var errHandover = errors.New("the step has overwritten the list of artifacts to send")
 
 // NeedsSender reports whether an output goes to a location with a Secret, which the step must not see.
-func (s Source) NeedsSender() bool { return s.To != nil && s.To.Secret != "" }
+func (s Output) NeedsSender() bool { return s.To != nil && s.To.Secret != "" }
 
 // handOver tells the pod's sender, if it has one, which stored artifacts to send. With none, it just ends.
-func (s *Session) handOver(refs map[string]Ref) error {
-	if !slices.ContainsFunc(s.Outputs, Source.NeedsSender) {
+func (s *Session) handOver(refs map[string]OutputRef) error {
+	if !slices.ContainsFunc(s.Outputs, Output.NeedsSender) {
 		return nil
 	}
 	blobs := map[string]protocol.Blob{}
@@ -88,24 +88,24 @@ func readHandover(file *os.File) (map[string]protocol.Blob, error) {
 }
 
 // runSender is the sender's whole job. It returns the exit code.
-func (s *Session) runSender(job Job) (int, error) {
+func (s *Session) runSender(job Options) (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	verdict := s.sendStored(ctx, job.SendDir)
 	switch {
 	case verdict == nil:
-		return 0, job.report(Result{End: EndedByItself})
+		return 0, job.report(Result{EndCause: EndedByItself})
 	case ctx.Err() != nil:
-		return exitStopped, job.report(Result{End: EndedByStop})
+		return exitStopped, job.report(Result{EndCause: EndedByStop})
 	}
-	err := job.report(Result{Verdict: verdict, End: EndedByItself})
+	err := job.report(Result{Failure: verdict, EndCause: EndedByItself})
 	return exitRunnerFailed, errors.Join(errors.New(verdict.Message), err)
 }
 
 // sendStored sends the artifacts that the plan lists, or else those that the step hands over. It returns
 // nil if all have arrived.
-func (s *Session) sendStored(ctx context.Context, scratch string) *Verdict {
-	blobs := s.Stored
+func (s *Session) sendStored(ctx context.Context, scratch string) *Failure {
+	blobs := s.BlobsToSend
 	if blobs == nil {
 		var err error
 		blobs, err = s.awaitHandover(ctx)
@@ -115,14 +115,14 @@ func (s *Session) sendStored(ctx context.Context, scratch string) *Verdict {
 	}
 	var result Result
 	for _, source := range s.Outputs {
-		if blob, found := blobs[source.Name]; found && source.To != nil && result.Verdict == nil {
+		if blob, found := blobs[source.Name]; found && source.To != nil && result.Failure == nil {
 			result.fail(source, s.sendBlob(ctx, source, blob, scratch))
 		}
 	}
-	return result.Verdict
+	return result.Failure
 }
 
-func (s *Session) sendBlob(ctx context.Context, source Source, blob protocol.Blob, scratch string) error {
+func (s *Session) sendBlob(ctx context.Context, source Output, blob protocol.Blob, scratch string) error {
 	dir, err := os.MkdirTemp(scratch, "")
 	if err != nil {
 		return fmt.Errorf("making a folder to unpack it in: %w", err)

@@ -15,7 +15,7 @@ import (
 
 // bucket keeps what is sent to it, by the name of the file.
 type bucket struct {
-	Outside
+	LocationClient
 	files   map[string]string
 	refusal error
 }
@@ -31,19 +31,19 @@ func (b *bucket) Send(_ context.Context, _ json.RawMessage, secretDir, path, _ s
 
 func releasePlan() Plan {
 	to := &Location{Spec: json.RawMessage("{}"), Secret: "login"}
-	return Plan{Outputs: []Source{{Name: "dist", Path: "$OUTPUTS/app.zip", Type: TypeArtifact, To: to}}}
+	return Plan{Outputs: []Output{{Name: "dist", Path: "$OUTPUTS/app.zip", Type: TypeArtifact, To: to}}}
 }
 
 // send runs the sender of a step's job, and returns its exit code and its report.
-func send(t *testing.T, job Job, to *bucket) (int, Result) {
+func send(t *testing.T, job Options, to *bucket) (int, Result) {
 	t.Helper()
 	to.files = map[string]string{}
-	job.SendDir, job.Secrets = t.TempDir(), []string{"/secrets/login"}
+	job.SendDir, job.SecretDirs = t.TempDir(), []string{"/secrets/login"}
 	job.ResultPath = filepath.Join(t.TempDir(), "result")
 	code := Main(job.Args(), to)
 	message, err := os.ReadFile(job.ResultPath)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	result, err := Decode(string(message))
+	result, err := DecodeResult(string(message))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return code, result
 }
@@ -70,8 +70,8 @@ func TestTheSenderDoesNotReadTheStepsFiles(t *testing.T) {
 	private := filepath.Join(t.TempDir(), "private")
 	g.Expect(os.WriteFile(private, []byte("{}"), 0o600)).To(Succeed())
 	linkToPrivate := func(name string) {
-		g.Expect(os.Remove(filepath.Join(job.WorkDir, name))).To(Succeed())
-		g.Expect(os.Symlink(private, filepath.Join(job.WorkDir, name))).To(Succeed())
+		g.Expect(os.Remove(filepath.Join(job.SharedDir, name))).To(Succeed())
+		g.Expect(os.Symlink(private, filepath.Join(job.SharedDir, name))).To(Succeed())
 	}
 
 	linkToPrivate("app.zip")
@@ -81,14 +81,14 @@ func TestTheSenderDoesNotReadTheStepsFiles(t *testing.T) {
 	linkToPrivate(handoverFile)
 	_, got := send(t, job, to)
 	g.Expect(to.files).To(BeEmpty())
-	g.Expect(got.Verdict).To(Equal(&Verdict{Failed: true, Reason: reasonOutputInvalid, Message: errHandover.Error()}))
+	g.Expect(got.Failure).To(Equal(&Failure{IsStepFault: true, Reason: reasonOutputInvalid, Message: errHandover.Error()}))
 }
 
 func TestTheSenderRunsAloneForStoredArtifacts(t *testing.T) {
 	g, gateway := NewWithT(t), newGateway(t)
 	plan := releasePlan()
 	_, made := step(t, gateway.job(t, plan), "printf built >app.zip")
-	plan.Stored = map[string]protocol.Blob{"dist": made.Refs["dist"].Blob}
+	plan.BlobsToSend = map[string]protocol.Blob{"dist": made.Refs["dist"].Blob}
 
 	to := &bucket{}
 	code, _ := send(t, gateway.job(t, plan), to)
@@ -97,5 +97,5 @@ func TestTheSenderRunsAloneForStoredArtifacts(t *testing.T) {
 
 	code, got := send(t, gateway.job(t, plan), &bucket{refusal: errors.New("denied")})
 	g.Expect(code).To(Equal(exitRunnerFailed))
-	g.Expect(got.Verdict).To(Equal(&Verdict{Reason: reasonTransferFailed, Message: "output dist: denied"}))
+	g.Expect(got.Failure).To(Equal(&Failure{Reason: reasonTransferFailed, Message: "output dist: denied"}))
 }

@@ -55,14 +55,14 @@ func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, gateway := NewWithT(t), newGateway(t)
-			job := gateway.job(t, Plan{Outputs: []Source{{Name: "report", Path: "report", Type: TypeArtifact}}})
+			job := gateway.job(t, Plan{Outputs: []Output{{Name: "report", Path: "report", Type: TypeArtifact}}})
 			job.GracePeriod = c.grace
 			process := asProcess(t, job, "sh", "-c", "echo half >report; "+c.script)
 			signalOnceUp(g, process, syscall.SIGTERM)
 
 			got := report(t, process)
 			g.Expect(process.ProcessState.ExitCode()).To(Equal(c.code))
-			g.Expect(got.End).To(Equal(EndedByStop))
+			g.Expect(got.EndCause).To(Equal(EndedByStop))
 			saved := filepath.Join(t.TempDir(), "saved")
 			g.Expect(archive.Unpack(strings.NewReader(gateway.blob(got.Refs["report"].Blob)), saved, archive.Options{})).
 				To(Succeed())
@@ -78,14 +78,14 @@ func TestAnotherSignalLeavesTheEndUnknown(t *testing.T) {
 	process := wrap(t, nil, "sh", "-c", `trap 'exit 0' USR1; echo up; while :; do sleep 0.01; done`)
 	signalOnceUp(g, process, syscall.SIGUSR1)
 	g.Expect(process.ProcessState.ExitCode()).To(BeZero())
-	g.Expect(report(t, process).End).To(Equal(EndUnknown))
+	g.Expect(report(t, process).EndCause).To(Equal(EndUnknown))
 }
 
 func TestAScriptThatSignalsItsOwnGroupWasNotStopped(t *testing.T) {
 	g := NewWithT(t)
 	process := wrap(t, nil, "sh", "-c", `trap '' TERM; kill 0`)
 	g.Expect(process.Run()).To(Succeed())
-	g.Expect(report(t, process).End).To(Equal(EndedByItself))
+	g.Expect(report(t, process).EndCause).To(Equal(EndedByItself))
 }
 
 func TestPartOfTheGracePeriodIsKeptForTheOutputs(t *testing.T) {
@@ -100,9 +100,9 @@ func TestTheWorkingFolderIsEnteredAfterTheInputsAreInPlace(t *testing.T) {
 	g, gateway := NewWithT(t), newGateway(t)
 	job := gateway.job(t, Plan{
 		Inputs:  []Input{{Name: "i", Parts: []Part{{Text: "given"}}}},
-		Outputs: []Source{{Name: "o", Path: "copy"}},
+		Outputs: []Output{{Name: "o", Path: "copy"}},
 	})
-	job.Inputs, job.Dir = []string{"i=$INPUTS/src/file"}, filepath.Join(job.WorkDir, InputsDir, "src", "build")
+	job.Inputs, job.WorkingDir = []string{"i=$INPUTS/src/file"}, filepath.Join(job.SharedDir, InputsDir, "src", "build")
 	_, got := step(t, job, "cp ../file copy")
 	g.Expect(got.Texts).To(HaveKeyWithValue("o", "given"))
 }

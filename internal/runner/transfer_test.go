@@ -22,10 +22,10 @@ import (
 const fill = `fill() { head -c "$1" /dev/zero | tr '\0' "$2"; }; `
 
 // step runs a script with a job's inputs, as a pod would, and returns what it printed and reported.
-func step(t *testing.T, job Job, script string) (string, Result) {
+func step(t *testing.T, job Options, script string) (string, Result) {
 	t.Helper()
 	install := job
-	install.Install = os.DevNull
+	install.InstallProgram = os.DevNull
 	if process := asProcess(t, install); process.Run() != nil {
 		return "", report(t, process)
 	}
@@ -36,26 +36,26 @@ func step(t *testing.T, job Job, script string) (string, Result) {
 
 func TestLargeOutputsGoThroughTheGateway(t *testing.T) {
 	g, gateway := NewWithT(t), newGateway(t)
-	plan := Plan{Outputs: []Source{{Name: "out"}, {Name: "a", Path: "a", Type: "array"}}}
+	plan := Plan{Outputs: []Output{{Name: "out"}, {Name: "a", Path: "a", Type: "array"}}}
 
 	_, got := step(t, gateway.job(t, plan), `fill 16777216 x; echo; { echo [; fill 70000 ' '; echo 1]; } > a`)
 	g.Expect(got.Texts).To(Equal(map[string]string{"a": "[1]"}))
-	g.Expect(strings.Count(gateway.blob(got.Refs["out"].Blob), "x")).To(And(Equal(MaxValue), BeEquivalentTo(got.Refs["out"].Size)))
+	g.Expect(strings.Count(gateway.blob(got.Refs["out"].Blob), "x")).To(And(Equal(MaxValueSize), BeEquivalentTo(got.Refs["out"].Size)))
 
 	_, got = step(t, gateway.job(t, plan), `fill 16777217 x`)
-	g.Expect(got.Problem).To(Equal(&Problem{Output: "out", Size: MaxValue + 1}))
+	g.Expect(got.OutputProblem).To(Equal(&OutputProblem{Output: "out", Size: MaxValueSize + 1}))
 	_, got = step(t, gateway.job(t, plan), `fill 70000 1 > a`)
-	g.Expect(got.Problem).To(Equal(&Problem{Output: "a", Detail: "it is not JSON of type array"}))
+	g.Expect(got.OutputProblem).To(Equal(&OutputProblem{Output: "a", Detail: "it is not JSON of type array"}))
 }
 
 func TestAReportSurvivesInjectedContainers(t *testing.T) {
 	g, gateway := NewWithT(t), newGateway(t)
 	for size := 1300; size < 5000; size += 450 {
-		job := gateway.job(t, Plan{Outputs: []Source{{Name: "out"}}})
+		job := gateway.job(t, Plan{Outputs: []Output{{Name: "out"}}})
 		_, got := step(t, job, fmt.Sprintf("fill %d x", size))
-		g.Expect(len(got.Encode())).To(BeNumerically("<=", Limit(job.Containers+injected)))
-		if got.Whole != nil {
-			got, _ = Decode(gateway.blob(*got.Whole))
+		g.Expect(len(got.Encode())).To(BeNumerically("<=", ResultSizeLimit(job.ContainerCount+injected)))
+		if got.ResultBlob != nil {
+			got, _ = DecodeResult(gateway.blob(*got.ResultBlob))
 		}
 		g.Expect(got.Texts["out"]).To(HaveLen(size))
 	}
@@ -63,7 +63,7 @@ func TestAReportSurvivesInjectedContainers(t *testing.T) {
 
 func TestWhatFitsAReportNeedsNoGateway(t *testing.T) {
 	g, gateway := NewWithT(t), newGateway(t)
-	plan := Plan{Outputs: []Source{{Name: "out"}, {Name: "a", Path: "a", Type: TypeArtifact}}}
+	plan := Plan{Outputs: []Output{{Name: "out"}, {Name: "a", Path: "a", Type: TypeArtifact}}}
 	gateway.refusal = http.StatusServiceUnavailable
 	_, got := step(t, gateway.job(t, plan), "fill 4000 x")
 	g.Expect(got).To(And(HaveField("Texts", HaveKeyWithValue("out", HaveLen(4000))), HaveField("Verdict", BeNil())))
@@ -73,15 +73,15 @@ func TestWhatFitsAReportNeedsNoGateway(t *testing.T) {
 	_, got = step(t, gateway.job(t, plan), "echo small; fill 1000000 x > a")
 	g.Expect(got.Texts).To(HaveKeyWithValue("out", "small"))
 	g.Expect(got.Refs).To(BeEmpty())
-	g.Expect(got.Verdict).To(Equal(&Verdict{Reason: "TransferFailed", Message: "output a: no room"}))
+	g.Expect(got.Failure).To(Equal(&Failure{Reason: "TransferFailed", Message: "output a: no room"}))
 }
 
 func TestInputs(t *testing.T) {
 	g, gateway := NewWithT(t), newGateway(t)
-	_, made := step(t, gateway.job(t, Plan{Outputs: []Source{{Name: "tree", Path: "tree", Type: TypeArtifact}}}),
+	_, made := step(t, gateway.job(t, Plan{Outputs: []Output{{Name: "tree", Path: "tree", Type: TypeArtifact}}}),
 		`mkdir -p tree/sub/empty; echo in > tree/sub/file; chmod 750 tree/sub/file; ln -s /etc tree/out`)
-	g.Expect(made.Refs["tree"].Folder).To(BeTrue())
-	g.Expect(made.Refs["tree"].Unpacked).To(HaveValue(BeEquivalentTo(len("in\n"))))
+	g.Expect(made.Refs["tree"].IsDir).To(BeTrue())
+	g.Expect(made.Refs["tree"].UnpackedSize).To(HaveValue(BeEquivalentTo(len("in\n"))))
 	tree, gone := []Part{{Artifact: new(made.Refs["tree"].Blob)}}, []Part{{Artifact: &protocol.Blob{Key: "99", Size: 1}}}
 	damaged := made.Refs["tree"].Blob
 	damaged.SHA256 = "other"
@@ -108,8 +108,8 @@ func TestInputs(t *testing.T) {
 		job.Inputs = []string{"i=$INPUTS/i"}
 		printed, got := step(t, job, `cd "$INPUTS"; for file in $(find * -type f 2>/dev/null); do echo $(ls -l $file | cut -c2-10) $file; done`)
 		g.Expect(strings.NewReplacer("rw-------", "600", "rwxr-x---", "750").Replace(printed)).To(Equal(c.printed), "%+v", c.input)
-		if g.Expect(got.Unstarted).To(Equal(c.says != ""), "%+v", got.Verdict); got.Unstarted {
-			g.Expect(got.Verdict.Reason + " " + got.Verdict.Message).To(HavePrefix(c.says))
+		if g.Expect(got.NotStarted).To(Equal(c.says != ""), "%+v", got.Failure); got.NotStarted {
+			g.Expect(got.Failure.Reason + " " + got.Failure.Message).To(HavePrefix(c.says))
 		}
 	}
 }
@@ -134,6 +134,6 @@ func TestAnArtifactThatClimbsOutIsRefusedBeforeTheCommandRuns(t *testing.T) {
 	job.Inputs = []string{"i=$INPUTS/i"}
 	printed, got := step(t, job, "echo ran")
 	g.Expect(printed).To(BeEmpty())
-	g.Expect(got.Verdict).To(And(HaveField("Reason", "InputInvalid"), HaveField("Message", ContainSubstring("../x"))))
-	g.Expect(filepath.Join(job.WorkDir, InputsDir, "x")).NotTo(BeAnExistingFile())
+	g.Expect(got.Failure).To(And(HaveField("Reason", "InputInvalid"), HaveField("Message", ContainSubstring("../x"))))
+	g.Expect(filepath.Join(job.SharedDir, InputsDir, "x")).NotTo(BeAnExistingFile())
 }

@@ -18,7 +18,7 @@ func (r Result) unaided(limit int) Result {
 			largest = name
 		}
 	}
-	r.Verdict = cmp.Or(r.Verdict, newVerdict(true, reasonOutputTooLarge, fmt.Errorf(
+	r.Failure = cmp.Or(r.Failure, newVerdict(true, reasonOutputTooLarge, fmt.Errorf(
 		"output %s: it has %d bytes, and a pod that runs elsewhere has %d for all its outputs: shorten it, or store it from the step and output where",
 		largest, len(r.Texts[largest]), limit)))
 	return r.fitted(limit)

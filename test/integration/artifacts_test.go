@@ -22,7 +22,7 @@ import (
 // gatewayClient has the manager's token.
 func gatewayClient() *gatewayclient.Client {
 	GinkgoHelper()
-	endpoint := cluster.Gateway()
+	endpoint := cluster.GatewayEndpoint()
 	authority, err := endpoint.Authority()
 	Expect(err).NotTo(HaveOccurred())
 	return gatewayclient.New(endpoint.Address, authority, endpoint.Token)

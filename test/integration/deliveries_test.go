@@ -76,9 +76,9 @@ var _ = Describe("A webhook trigger", func() {
 	accepted := And(HaveField("Status", http.StatusAccepted), HaveField("Outcome", trigger.Accepted))
 
 	BeforeEach(func() {
-		authority, err := cluster.Gateway().Authority()
+		authority, err := cluster.GatewayEndpoint().Authority()
 		Expect(err).NotTo(HaveOccurred())
-		sender = NewSender(cluster.Gateway().Address, "", authority)
+		sender = NewSender(cluster.GatewayEndpoint().Address, "", authority)
 		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: webhook}, stringData: {secret: ` + secret + `}}`)
 	})
 

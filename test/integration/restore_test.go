@@ -187,10 +187,10 @@ var _ = Describe("A restore from a backup", func() {
 
 	It("starts each queued delivery once and in its turn, and remembers the deliveries", func() {
 		const secret = `{apiVersion: v1, kind: Secret, metadata: {name: webhook}, stringData: {secret: sesame}}`
-		authority, err := cluster.Gateway().Authority()
+		authority, err := cluster.GatewayEndpoint().Authority()
 		Expect(err).NotTo(HaveOccurred())
 		send := func(n int) Reply {
-			return NewSender(cluster.Gateway().Address, "", authority).
+			return NewSender(cluster.GatewayEndpoint().Address, "", authority).
 				Send(space.Name+"/w/t", fmt.Sprintf(`{"num": %d}`, n),
 					"Authorization: Bearer sesame", fmt.Sprint("Idempotency-Key: ", n))
 		}

@@ -84,7 +84,7 @@ func settingsOfCluster() (s managerSettings) {
 		}
 	})
 	Expect(err).NotTo(HaveOccurred())
-	gateway := cluster.Gateway()
+	gateway := cluster.GatewayEndpoint()
 	s.GatewayAddress = gateway.Address
 	s.GatewayAuthority, err = gateway.Authority()
 	Expect(err).NotTo(HaveOccurred())

@@ -35,7 +35,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	local.RunProgram()
+	local.RunIfPodProgram()
 	os.Exit(m.Run())
 }
 

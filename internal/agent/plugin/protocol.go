@@ -15,22 +15,22 @@ import (
 )
 
 const (
-	// Route is where a plugin takes tasks.
-	Route = "/api/v1/template.execute"
+	// ExecutePath is where a plugin takes tasks.
+	ExecutePath = "/api/v1/template.execute"
 	// TokenDir is where it finds TokenFile.
 	TokenDir = "/var/run/argo"
 	// TokenFile holds the token that it is called with.
 	TokenFile = "token"
-	// Result is the output that a plugin gives beside its parameters.
-	Result = "result"
+	// ResultOutput is the output that a plugin gives beside its parameters.
+	ResultOutput = "result"
 
 	defaultRequeue = 10 * time.Second
 	minRequeue     = 100 * time.Millisecond
 	excerptSize    = 200
 )
 
-// Request returns the body of a task, which is `{NAME: any}`.
-func Request(run v1alpha1.RunVariables, stage string, task v1alpha1.Value) string {
+// EncodeRequest returns the body of a task, which is `{NAME: any}`.
+func EncodeRequest(run v1alpha1.RunVariables, stage string, task v1alpha1.Value) string {
 	type metadata struct {
 		Name      string `json:"name"`
 		Namespace string `json:"namespace"`
@@ -57,10 +57,10 @@ func Request(run v1alpha1.RunVariables, stage string, task v1alpha1.Value) strin
 type Reply struct {
 	// State is Running if the plugin is to be asked again after Requeue.
 	v1alpha1.State
-	Requeue time.Duration
+	RequeueAfter time.Duration
 	// Busy asks for the same request to be sent again after a pause.
-	Busy  bool
-	Texts map[string]string
+	Busy    bool
+	Outputs map[string]string
 }
 
 type answer struct {
@@ -78,8 +78,8 @@ type answer struct {
 	Requeue *metav1.Duration `json:"requeue"`
 }
 
-// Read interprets a plugin's answer.
-func Read(status int, body []byte) Reply {
+// ParseReply interprets a plugin's answer.
+func ParseReply(status int, body []byte) Reply {
 	broken := func(what string) Reply {
 		excerpt := names.Cut(strings.Join(strings.Fields(string(body[:min(len(body), 2*excerptSize)])), " "), excerptSize)
 		return Reply{State: v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonBadResponse, Message: fmt.Sprintf("it answered %s: %s", what, excerpt)}}
@@ -97,7 +97,7 @@ func Read(status int, body []byte) Reply {
 	case got.Node == nil:
 		return Reply{}
 	}
-	reply := Reply{State: v1alpha1.State{Phase: got.Node.Phase, Message: got.Node.Message}, Texts: got.texts()}
+	reply := Reply{State: v1alpha1.State{Phase: got.Node.Phase, Message: got.Node.Message}, Outputs: got.texts()}
 	if reply.Phase == "" && got.Requeue != nil {
 		reply.Phase = v1alpha1.PhaseRunning
 	}
@@ -107,7 +107,7 @@ func Read(status int, body []byte) Reply {
 		reply.Reason, reply.Message = v1alpha1.ReasonPluginFailed, cmp.Or(reply.Message, "it gave no reason")
 	case v1alpha1.PhaseRunning, v1alpha1.PhasePending:
 		reply.Phase, reply.Reason = v1alpha1.PhaseRunning, v1alpha1.ReasonPlugin
-		reply.Requeue = max(minRequeue, cmp.Or(got.Requeue, &metav1.Duration{Duration: defaultRequeue}).Duration)
+		reply.RequeueAfter = max(minRequeue, cmp.Or(got.Requeue, &metav1.Duration{Duration: defaultRequeue}).Duration)
 	default:
 		return broken("with no phase that is known")
 	}
@@ -124,7 +124,7 @@ func (a *answer) texts() map[string]string {
 		}
 	}
 	if result := a.Node.Outputs.Result; result != nil {
-		texts[Result] = *result
+		texts[ResultOutput] = *result
 	}
 	return texts
 }

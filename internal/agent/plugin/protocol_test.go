@@ -11,7 +11,7 @@ import (
 )
 
 func TestRequest(t *testing.T) {
-	got := Request(v1alpha1.RunVariables{Name: "r", Namespace: "n", UID: "u"}, "s", v1alpha1.Value{Raw: []byte(`{"p":{"id":9007199254740993}}`)})
+	got := EncodeRequest(v1alpha1.RunVariables{Name: "r", Namespace: "n", UID: "u"}, "s", v1alpha1.Value{Raw: []byte(`{"p":{"id":9007199254740993}}`)})
 	NewWithT(t).Expect(got).To(Equal(
 		`{"workflow":{"metadata":{"name":"r","namespace":"n","uid":"u"}},"template":{"name":"s","inputs":{},"outputs":{},"plugin":{"p":{"id":9007199254740993}}}}`))
 }
@@ -35,8 +35,8 @@ func TestRead(t *testing.T) {
 	} {
 		var status int
 		_, _ = fmt.Sscan(answer, &status)
-		reply := Read(status, []byte(answer[4:]))
-		got := fmt.Sprintln(reply.Phase, reply.Reason, reply.Message, reply.Requeue, reply.Texts, map[bool]string{true: "busy"}[reply.Busy])
+		reply := ParseReply(status, []byte(answer[4:]))
+		got := fmt.Sprintln(reply.Phase, reply.Reason, reply.Message, reply.RequeueAfter, reply.Outputs, map[bool]string{true: "busy"}[reply.Busy])
 		NewWithT(t).Expect(strings.Join(strings.Fields(got), " ")).To(Equal(want), answer)
 	}
 }

@@ -47,19 +47,19 @@ func Main(ctx context.Context, args []string) (int, error) {
 	if err != nil {
 		return 1, err
 	}
-	gateway, err := runner.Open(args[2])
+	gateway, err := runner.OpenSession(args[2])
 	containers, badCount := strconv.Atoi(args[3])
 	if err = errors.Join(err, badCount); err != nil {
 		return 1, err
 	}
-	result, code := run(ctx, cluster, &job, values.NewDirect(ctx, gateway.Gateway, gateway.Place)), 0
-	if result.Verdict != nil {
-		fmt.Println(result.Verdict.Message)
+	result, code := run(ctx, cluster, &job, values.NewDirect(ctx, gateway.Gateway, gateway.StorageScope)), 0
+	if result.Failure != nil {
+		fmt.Println(result.Failure.Message)
 		if code = 1; ctx.Err() != nil {
 			code = exitStopped
 		}
 	}
-	result = gateway.Shorten(ctx, result, containers)
+	result = gateway.FitResult(ctx, result, containers)
 	return code, os.WriteFile(args[1], result.Encode(), 0o666)
 }
 
@@ -93,7 +93,7 @@ func run(ctx context.Context, cluster *rest.Config, job *resource.Job, large exp
 	}
 	result := runner.Result{Texts: map[string]string{}}
 	if problem != nil {
-		result.Verdict = &runner.Verdict{Failed: problem.Phase == v1alpha1.PhaseFailed, Reason: problem.Reason, Message: names.Cut(problem.Message, maxMessage)}
+		result.Failure = &runner.Failure{IsStepFault: problem.Phase == v1alpha1.PhaseFailed, Reason: problem.Reason, Message: names.Cut(problem.Message, maxMessage)}
 	}
 	for name, value := range values {
 		result.Texts[name] = string(value.Raw)

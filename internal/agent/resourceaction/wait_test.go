@@ -31,10 +31,10 @@ type exchange struct{ request, answer string }
 
 func TestTheWaitResumes(t *testing.T) {
 	expired := exchange{"watch 1", event("ERROR", `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}`)}
-	deleted := &runner.Verdict{Failed: true, Reason: v1alpha1.ReasonResourceMissing, Message: "Thing a was deleted before successCondition held"}
+	deleted := &runner.Failure{IsStepFault: true, Reason: v1alpha1.ReasonResourceMissing, Message: "Thing a was deleted before successCondition held"}
 	for name, each := range map[string]struct {
 		script []exchange
-		want   *runner.Verdict
+		want   *runner.Failure
 	}{
 		"from the last version seen": {script: []exchange{
 			{"watch 1", event("MODIFIED", thing("u", 2, "busy"))},
@@ -76,7 +76,7 @@ func TestTheWaitResumes(t *testing.T) {
 				Action: v1alpha1.ActionGet, Target: &v1alpha1.ResourceTarget{APIVersion: "v1", Kind: "Thing", Name: "a"},
 				SuccessCondition: new(v1alpha1.Condition("resource.state == 'done'")),
 			}}, nil)
-			NewWithT(t).Expect(result.Verdict).To(Equal(each.want))
+			NewWithT(t).Expect(result.Failure).To(Equal(each.want))
 		})
 	}
 }

@@ -137,7 +137,7 @@ func (c *cacheInputs) addPlugins(launch workload.Launch, needs *cachekey.Depende
 		return nil
 	}
 	for _, task := range needs.Plugins {
-		offers, err := catalog.Offers(c.ctx, namespace, task)
+		offers, err := catalog.Candidates(c.ctx, namespace, task)
 		if err != nil {
 			return fmt.Errorf("listing the plugins: %w", err)
 		}

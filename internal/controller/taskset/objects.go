@@ -79,7 +79,7 @@ func agentPod(namespace string, settings Settings, plugin *plugin.Plugin) *corev
 		ImagePullSecrets:   settings.PullSecrets,
 		// The kubelet's own restarts back off for up to five minutes.
 		RestartPolicy:                 corev1.RestartPolicyNever,
-		TerminationGracePeriodSeconds: new(int64((agent.DrainTime + 10*time.Second).Seconds())),
+		TerminationGracePeriodSeconds: new(int64((agent.DrainTimeout + 10*time.Second).Seconds())),
 	}}
 	worker.Labels[v1alpha1.LabelExcludeFromBackup] = "true"
 	container.VolumeMounts = []corev1.VolumeMount{pod.AddPlan(worker, runner.Plan{}), addFolder(worker, "windlass-scratch", scratchDir)}

@@ -106,7 +106,7 @@ func (r *reconciler) servedBy(ctx context.Context, agent client.Object) []reconc
 
 // offeredTo looks in every namespace, since the plugin may be the manager's.
 func (r *reconciler) offeredTo(ctx context.Context, executor client.Object) []reconcile.Request {
-	return r.waitingFor(ctx, client.ObjectKey{Name: podName(r.agents.settings.Instance, strings.TrimSuffix(executor.GetName(), plugin.Suffix))})
+	return r.waitingFor(ctx, client.ObjectKey{Name: podName(r.agents.settings.Instance, strings.TrimSuffix(executor.GetName(), plugin.NameSuffix))})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

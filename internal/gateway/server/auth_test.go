@@ -153,7 +153,7 @@ func TestRotatedCertificateIsServedWithoutARestart(t *testing.T) {
 		dialer := tls.Dialer{Config: &tls.Config{RootCAs: x509.NewCertPool()}}
 		dialer.Config.RootCAs.AppendCertsFromPEM(certificate)
 		s.Eventually(func() error {
-			connection, err := dialer.DialContext(s.ctx, "tcp", strings.TrimPrefix(cluster.Gateway().Address, "https://"))
+			connection, err := dialer.DialContext(s.ctx, "tcp", strings.TrimPrefix(cluster.GatewayEndpoint().Address, "https://"))
 			if err != nil {
 				return err
 			}

@@ -119,10 +119,10 @@ func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, toke
 func maskSecrets(result v1alpha1.StageResult, token string, digests []string) v1alpha1.StageResult {
 	redactor := redact.FromDigests(token, digests)
 	redactor.Add(token)
-	result.Message = redactor.String(result.Message)
+	result.Message = redactor.MaskString(result.Message)
 	result.Outputs = maps.Clone(result.Outputs)
 	for name, value := range result.Outputs {
-		masked := redactor.Document(value.Raw)
+		masked := redactor.MaskDocument(value.Raw)
 		if !json.Valid(masked) { // the secret was itself a piece of JSON
 			masked = []byte(strconv.Quote(redact.Mask))
 		}

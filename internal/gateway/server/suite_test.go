@@ -45,7 +45,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	local.RunProgram()
+	local.RunIfPodProgram()
 	if err := runWithCluster(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -88,7 +88,7 @@ func newScene(t testing.TB) *scene {
 	s.create(namespace)
 	s.namespace, s.namespaceUID = namespace.Name, string(namespace.UID)
 	s.create(&corev1.ServiceAccount{ObjectMeta: s.meta("step")})
-	token, err := cluster.Gateway().Token()
+	token, err := cluster.GatewayEndpoint().Token()
 	s.Expect(err).NotTo(HaveOccurred())
 	s.manager = s.holding(token)
 	return s
@@ -192,12 +192,12 @@ type caller struct {
 }
 
 func authority() []byte {
-	pem, _ := cluster.Gateway().Authority() // local mode's is in memory
+	pem, _ := cluster.GatewayEndpoint().Authority() // local mode's is in memory
 	return pem
 }
 
 func (s *scene) holding(token string) caller {
-	return caller{gatewayclient.New(cluster.Gateway().Address, authority(), func() (string, error) { return token, nil }), s, token}
+	return caller{gatewayclient.New(cluster.GatewayEndpoint().Address, authority(), func() (string, error) { return token, nil }), s, token}
 }
 
 func (s *scene) as(pod *corev1.Pod) caller { return s.holding(s.token(pod, protocol.Audience)) }
@@ -246,7 +246,7 @@ type answer struct {
 // curl sends a request for a path as it is written, with pairs of a header's name and its value.
 func (c caller) curl(method, path string, headers ...string) answer {
 	c.scene.t.Helper()
-	request, err := http.NewRequestWithContext(c.scene.ctx, method, cluster.Gateway().Address+path, nil)
+	request, err := http.NewRequestWithContext(c.scene.ctx, method, cluster.GatewayEndpoint().Address+path, nil)
 	c.scene.Expect(err).NotTo(HaveOccurred())
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	for i := 0; i < len(headers); i += 2 {

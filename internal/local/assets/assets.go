@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// Env is the variable that names a folder with the programs, as it does for envtest.
-	Env = "KUBEBUILDER_ASSETS"
+	// EnvVar is the variable that names a folder with the programs, as it does for envtest.
+	EnvVar = "KUBEBUILDER_ASSETS"
 
 	minorVersion = "1.34"
 	condaVersion = minorVersion + ".3"
@@ -29,9 +29,9 @@ const (
 // Find returns a folder that holds etcd and kube-apiserver: the one that Env names, or else one in
 // the user's cache, which it fills the first time. Several processes may call it at once.
 func Find(ctx context.Context, notices io.Writer) (string, error) {
-	if dir := os.Getenv(Env); dir != "" {
+	if dir := os.Getenv(EnvVar); dir != "" {
 		if err := check(dir); err != nil {
-			return "", fmt.Errorf("%w; set %s to a folder with both programs, or unset it to have them downloaded", err, Env)
+			return "", fmt.Errorf("%w; set %s to a folder with both programs, or unset it to have them downloaded", err, EnvVar)
 		}
 		return filepath.Abs(dir)
 	}
@@ -58,7 +58,7 @@ func Find(ctx context.Context, notices io.Writer) (string, error) {
 		return bin, nil
 	}
 	if err := fill(ctx, dir, bin); err != nil {
-		return "", fmt.Errorf("%w; to do without a download, set %s to a folder with both programs", err, Env)
+		return "", fmt.Errorf("%w; to do without a download, set %s to a folder with both programs", err, EnvVar)
 	}
 	return bin, nil
 }

@@ -28,17 +28,17 @@ func bare(t *testing.T) string {
 	bin := t.TempDir()
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CACHE_HOME", "")
-	t.Setenv(assets.Env, "")
+	t.Setenv(assets.EnvVar, "")
 	t.Setenv("PATH", bin)
 	return bin
 }
 
 func TestNamedFolderIsUsedIfItHasBothPrograms(t *testing.T) {
 	g, dir := NewWithT(t), bare(t)
-	t.Setenv(assets.Env, dir)
+	t.Setenv(assets.EnvVar, dir)
 	g.Expect(os.WriteFile(filepath.Join(dir, "etcd"), nil, 0o600)).To(Succeed())
 	_, err := assets.Find(t.Context(), io.Discard)
-	g.Expect(err).To(MatchError(And(ContainSubstring("kube-apiserver"), ContainSubstring(assets.Env))))
+	g.Expect(err).To(MatchError(And(ContainSubstring("kube-apiserver"), ContainSubstring(assets.EnvVar))))
 
 	g.Expect(os.WriteFile(filepath.Join(dir, "kube-apiserver"), nil, 0o600)).To(Succeed())
 	g.Expect(assets.Find(t.Context(), io.Discard)).To(Equal(dir))

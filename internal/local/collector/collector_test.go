@@ -26,7 +26,7 @@ import (
 var api client.Client
 
 func TestMain(m *testing.M) {
-	local.RunProgram()
+	local.RunIfPodProgram()
 	if err := runWithCluster(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

@@ -62,7 +62,7 @@ func (s *sandbox) words(c *corev1.Container, env environment) []string {
 }
 
 func isInstaller(program string) bool {
-	return program == "/"+runner.Program || program == "/"+runner.Courier
+	return program == "/"+runner.Program || program == "/"+runner.CourierProgram
 }
 
 func isFile(path string) bool {

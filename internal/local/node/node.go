@@ -41,7 +41,7 @@ type node struct {
 	// live reads from the API server, not from the cache.
 	live   client.Reader
 	server *rest.Config
-	tether *processgroup.Tether
+	tether *processgroup.Reaper
 	// self is this executable.
 	self string
 	// port is where it serves logs.
@@ -54,7 +54,7 @@ type node struct {
 
 // Setup adds the node to a manager. Its processes and files are tied to tether, which is what ends
 // those that are left when the manager stops.
-func Setup(ctx context.Context, mgr manager.Manager, tether *processgroup.Tether, identity *Identity) error {
+func Setup(ctx context.Context, mgr manager.Manager, tether *processgroup.Reaper, identity *Identity) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err

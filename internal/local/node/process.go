@@ -50,7 +50,7 @@ func (s *sandbox) start(c *container, env environment) (*process, error) {
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	untie, err := s.node.tether.Tie(command.Process.Pid)
+	untie, err := s.node.tether.Add(command.Process.Pid)
 	if err != nil {
 		killGroup(command)
 		return nil, errors.Join(err, command.Wait())

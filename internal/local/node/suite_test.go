@@ -27,7 +27,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	local.RunProgram()
+	local.RunIfPodProgram()
 	if err := runWithCluster(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

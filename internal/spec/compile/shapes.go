@@ -138,7 +138,7 @@ func (n *Node) ownOutputs(scope *expr.Shape) map[string]*expr.Shape {
 	if n.Plugin != nil && n.Outputs == nil { // it has whichever the plugin gives
 		return nil
 	} else if n.Plugin != nil {
-		shapes[plugin.Result] = expr.ShapeOf(v1alpha1.TypeString)
+		shapes[plugin.ResultOutput] = expr.ShapeOf(v1alpha1.TypeString)
 	}
 	for i := range n.Outputs {
 		output := &n.Outputs[i]

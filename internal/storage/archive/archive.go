@@ -39,8 +39,8 @@ var ErrRefused = errors.New("refused")
 type Options struct {
 	// Mode replaces the permission bits of every regular file.
 	Mode *fs.FileMode
-	// Limit caps the expanded bytes. Zero means MaxSize.
-	Limit int64
+	// SizeLimit caps the expanded bytes. Zero means MaxSize.
+	SizeLimit int64
 }
 
 func (o Options) fileMode(own fs.FileMode) fs.FileMode {
@@ -50,7 +50,7 @@ func (o Options) fileMode(own fs.FileMode) fs.FileMode {
 	return own.Perm()
 }
 
-func (o Options) limit() int64 { return cmp.Or(o.Limit, MaxSize) }
+func (o Options) limit() int64 { return cmp.Or(o.SizeLimit, MaxSize) }
 
 func refuse(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrRefused, fmt.Errorf(format, args...))

@@ -167,8 +167,8 @@ func TestASparseFileCountsInFull(t *testing.T) {
 	const size = 1<<20 + 3
 	for _, name := range []string{"sparse-gnu.tar.gz", "sparse-pax.tar.gz"} {
 		dir := scratch(t)
-		wantRefusal(t, readTar(t, testdata(t, name), dir, Options{Limit: size - 1}), `"holes" passes the size limit`)
-		must(t, readTar(t, testdata(t, name), dir, Options{Limit: size}))
+		wantRefusal(t, readTar(t, testdata(t, name), dir, Options{SizeLimit: size - 1}), `"holes" passes the size limit`)
+		must(t, readTar(t, testdata(t, name), dir, Options{SizeLimit: size}))
 		wantTree(t, dir, tree{"holes": file(0o644, strings.Repeat("\x00", 1<<20)+"end")})
 	}
 }
@@ -177,17 +177,17 @@ func TestTheSizeLimit(t *testing.T) {
 	from := plant(t, scratch(t), tree{"a": file(0o644, "12345"), "b": file(0o644, "12345")})
 	eachFormat(t, func(t *testing.T, f format) {
 		to, data := scratch(t), written(t, f.write, from)
-		wantRefusal(t, f.read(t, data, to, Options{Limit: 9}), `"b" passes the size limit of 9 bytes`)
+		wantRefusal(t, f.read(t, data, to, Options{SizeLimit: 9}), `"b" passes the size limit of 9 bytes`)
 		if _, there := survey(t, to)["b"]; there {
 			t.Error("the file that passes the limit was begun")
 		}
-		must(t, f.read(t, data, to, Options{Limit: 10}))
+		must(t, f.read(t, data, to, Options{SizeLimit: 10}))
 	})
 	to, data := scratch(t)+"/to", written(t, Pack, from+"/a")
-	wantRefusal(t, unpack(t, data, to, Options{Limit: 4}), "size limit of 4 bytes")
-	wantRefusal(t, WriteFile(strings.NewReader("12345"), to, Options{Limit: 4}), "size limit of 4 bytes")
-	must(t, unpack(t, data, to, Options{Limit: 5}))
-	must(t, WriteFile(strings.NewReader("12345"), to, Options{Limit: 5}))
+	wantRefusal(t, unpack(t, data, to, Options{SizeLimit: 4}), "size limit of 4 bytes")
+	wantRefusal(t, WriteFile(strings.NewReader("12345"), to, Options{SizeLimit: 4}), "size limit of 4 bytes")
+	must(t, unpack(t, data, to, Options{SizeLimit: 5}))
+	must(t, WriteFile(strings.NewReader("12345"), to, Options{SizeLimit: 5}))
 
 	var headerOnly bytes.Buffer
 	must(t, tar.NewWriter(&headerOnly).WriteHeader(&tar.Header{Name: "huge", Size: MaxSize + 1}))

@@ -12,7 +12,7 @@ import (
 // for an archive. An archive may lock its own user out of a folder, though.
 func confined(t *testing.T, read func(target string, o Options) error) {
 	y := newYard(t)
-	err := read(y.target, Options{Limit: 2 << 20})
+	err := read(y.target, Options{SizeLimit: 2 << 20})
 	if err != nil && !errors.Is(err, ErrRefused) && !errors.Is(err, fs.ErrPermission) {
 		t.Errorf("not a refusal: %v", err)
 	}
@@ -45,7 +45,7 @@ func FuzzUnpack(f *testing.F) {
 			discard(t, y.target)
 		}
 		// Any error will do, since a file cannot go where the folder is.
-		_ = unpack(t, data, y.target, Options{Limit: 2 << 20})
+		_ = unpack(t, data, y.target, Options{SizeLimit: 2 << 20})
 		y.wantUntouched(t)
 	})
 }

@@ -27,5 +27,5 @@ func (s secret) mask(err error) error {
 		value, _ := s.optional(key) // what cannot be read has not been sent
 		redactor.Add(value)
 	}
-	return maskedError{error: err, message: redactor.String(err.Error())}
+	return maskedError{error: err, message: redactor.MaskString(err.Error())}
 }

@@ -64,17 +64,17 @@ func base64Cores(encoding *base64.Encoding, secret string) (cores []string) {
 	return cores
 }
 
-// String returns a text with its secrets masked.
-func (r *Redactor) String(text string) string { return string(r.Bytes([]byte(text))) }
+// MaskString returns a text with its secrets masked.
+func (r *Redactor) MaskString(text string) string { return string(r.MaskBytes([]byte(text))) }
 
-// Bytes returns data with its secrets masked. The result may share memory with data.
-func (r *Redactor) Bytes(data []byte) []byte {
+// MaskBytes returns data with its secrets masked. The result may share memory with data.
+func (r *Redactor) MaskBytes(data []byte) []byte {
 	if len(data) <= chunkSize || len(r.forms) == 0 {
-		return r.Prefix(data, len(data))
+		return r.MaskPrefix(data, len(data))
 	}
 	// Decoding all of a large text at once would take several times its size in memory.
 	masked := bytes.NewBuffer(make([]byte, 0, len(data)))
-	writer := r.Writer(masked)
+	writer := r.NewWriter(masked)
 	for chunk := range slices.Chunk(data, chunkSize) {
 		_, _ = writer.Write(chunk) // a buffer takes everything
 	}
@@ -82,9 +82,9 @@ func (r *Redactor) Bytes(data []byte) []byte {
 	return masked.Bytes()
 }
 
-// Prefix returns the start of data, up to a length, with its secrets masked. That includes a secret which the
+// MaskPrefix returns the start of data, up to a length, with its secrets masked. That includes a secret which the
 // cut goes through.
-func (r *Redactor) Prefix(data []byte, length int) []byte {
+func (r *Redactor) MaskPrefix(data []byte, length int) []byte {
 	searched := data[:min(len(data), length+r.longestSpelling())]
 	masked, _ := maskUpTo(data, r.spans(searched), min(length, len(data)), false)
 	return masked
@@ -101,9 +101,9 @@ func (r *Redactor) longestSpelling() (length int) {
 // jsonScalar matches a string or a number in valid JSON.
 var jsonScalar = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*`)
 
-// Document is Bytes for what may be JSON, which then stays JSON. A number that holds a secret becomes a string.
-func (r *Redactor) Document(data []byte) []byte {
-	masked := r.Bytes(data)
+// MaskDocument is Bytes for what may be JSON, which then stays JSON. A number that holds a secret becomes a string.
+func (r *Redactor) MaskDocument(data []byte) []byte {
+	masked := r.MaskBytes(data)
 	if bytes.Equal(masked, data) || !json.Valid(data) || json.Valid(masked) {
 		return masked
 	}
@@ -112,14 +112,14 @@ func (r *Redactor) Document(data []byte) []byte {
 			return scalar
 		}
 		text := string(scalar)
-		_ = json.Unmarshal(scalar, &text)          // a number stays as it is written
-		encoded, _ := json.Marshal(r.String(text)) // a string always encodes
-		if len(r.spans(encoded)) > 0 {             // it starts within an escape
+		_ = json.Unmarshal(scalar, &text)              // a number stays as it is written
+		encoded, _ := json.Marshal(r.MaskString(text)) // a string always encodes
+		if len(r.spans(encoded)) > 0 {                 // it starts within an escape
 			return []byte(`"` + Mask + `"`)
 		}
 		return encoded
 	})
-	return r.Bytes(masked) // a secret may span several values
+	return r.MaskBytes(masked) // a secret may span several values
 }
 
 // span is the range of a text that a secret takes.

@@ -65,7 +65,7 @@ func TestEverySpellingIsMasked(t *testing.T) {
 		"by the secret": direct, "by its digests": FromDigests("key", direct.Digests("key")),
 	} {
 		for name, spelt := range spellings() {
-			masked := redactor.String(`100% \"a\" ` + spelt + " and\n" + spelt + ".")
+			masked := redactor.MaskString(`100% \"a\" ` + spelt + " and\n" + spelt + ".")
 			NewWithT(t).Expect(masked).To(Equal(`100% \"a\" *** and`+"\n***."), "%s, %s", name, kind)
 		}
 	}
@@ -74,7 +74,7 @@ func TestEverySpellingIsMasked(t *testing.T) {
 func TestASecretWithinBase64IsMaskedAtEachAlignment(t *testing.T) {
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		for _, before := range []string{"user:", "user1:", "user12:"} {
-			masked := redactorOf(secret).String(encoding.EncodeToString([]byte(before + secret + "!!")))
+			masked := redactorOf(secret).MaskString(encoding.EncodeToString([]byte(before + secret + "!!")))
 			NewWithT(t).Expect(masked).To(MatchRegexp(`^[^*]{7,10}\*\*\*[^*]{0,6}$`))
 		}
 	}
@@ -82,26 +82,26 @@ func TestASecretWithinBase64IsMaskedAtEachAlignment(t *testing.T) {
 
 func TestDigestsAreOfNoUseWithoutTheirKey(t *testing.T) {
 	digests := append(redactorOf(secret).Digests("key"), "", "0:00", "x:y")
-	NewWithT(t).Expect(FromDigests("other", digests).String(secret)).To(Equal(secret))
+	NewWithT(t).Expect(FromDigests("other", digests).MaskString(secret)).To(Equal(secret))
 }
 
 func TestNoCutLeavesPartOfASecretShowing(t *testing.T) {
 	text := []byte("bad token " + asJSON(secret) + ", in header " + secret + ".")
 	for length := range len(text) + 2 {
-		start := string(redactorOf(secret).Prefix(text, length))
+		start := string(redactorOf(secret).MaskPrefix(text, length))
 		NewWithT(t).Expect("bad token ***, in header ***.").To(HavePrefix(start), "cut at %d", length)
 	}
 }
 
 func TestADocumentStaysJSON(t *testing.T) {
-	masked := redactorOf("12345678", "nothing").Document([]byte(`{"id": 12345678, "text": "a\nothing", "n": 1.50}`))
+	masked := redactorOf("12345678", "nothing").MaskDocument([]byte(`{"id": 12345678, "text": "a\nothing", "n": 1.50}`))
 	NewWithT(t).Expect(string(masked)).To(Equal(`{"id": "***", "text": "***", "n": 1.50}`))
 }
 
 func TestASecretIsMaskedWhereverAStreamIsCut(t *testing.T) {
 	piece := asJSON(asJSON(secret)) + ` \\ `
 	count := 3 * chunkSize / len(piece)
-	masked := redactorOf(secret).Bytes(bytes.Repeat([]byte(piece), count))
+	masked := redactorOf(secret).MaskBytes(bytes.Repeat([]byte(piece), count))
 	if string(masked) != strings.Repeat(`*** \\ `, count) {
 		t.Errorf("this was left: %.200s", strings.ReplaceAll(string(masked), `*** \\ `, ""))
 	}
@@ -110,7 +110,7 @@ func TestASecretIsMaskedWhereverAStreamIsCut(t *testing.T) {
 func TestABinaryFileKeepsItsOffsets(t *testing.T) {
 	g := NewWithT(t)
 	var file bytes.Buffer
-	writer := redactorOf("s3cret").Writer(&file)
+	writer := redactorOf("s3cret").NewWriter(&file)
 	g.Expect(writer.Write([]byte("\x00s3cret\xff"))).To(Equal(8))
 	g.Expect(writer.Flush()).To(Succeed())
 	g.Expect(file.String()).To(Equal("\x00******\xff"))

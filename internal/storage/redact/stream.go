@@ -21,8 +21,8 @@ type Writer struct {
 	binary   bool
 }
 
-// Writer returns a Writer for the secrets that have been added so far. It must be flushed.
-func (r *Redactor) Writer(to io.Writer) *Writer {
+// NewWriter returns a Writer for the secrets that have been added so far. It must be flushed.
+func (r *Redactor) NewWriter(to io.Writer) *Writer {
 	return &Writer{redactor: r, to: to, holdBack: r.longestSpelling()}
 }
 

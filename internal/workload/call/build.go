@@ -87,10 +87,10 @@ func (w Workload) prepare(ctx context.Context, launch workload.Launch) (b builde
 		return b, new(workload.Errored(v1alpha1.ReasonPluginUnavailable, "local mode ignores images, and it takes a real node to run a plugin")), nil
 	}
 	key := slices.Collect(maps.Keys(launch.Work.Plugin))[0]
-	if b.offers, err = w.Plugins.Offers(ctx, launch.Stage.Namespace, key); err == nil && b.offers == nil {
+	if b.offers, err = w.Plugins.Candidates(ctx, launch.Stage.Namespace, key); err == nil && b.offers == nil {
 		obstacle = &workload.Observation{Progress: workload.Blocked, Wait: workload.Wait{
 			Reason: v1alpha1.ReasonPluginUnavailable, Stuck: true,
-			Message: fmt.Sprintf("waiting for plugin %s: apply the ConfigMap %s, with the label %s", key, key+plugin.Suffix, plugin.Label),
+			Message: fmt.Sprintf("waiting for plugin %s: apply the ConfigMap %s, with the label %s", key, key+plugin.NameSuffix, plugin.ConfigMapLabels),
 		}}
 	}
 	return b, obstacle, err
@@ -147,7 +147,7 @@ func (b builder) plugin(task *v1alpha1.Task, launch workload.Launch) error {
 	rendered, err := expr.ToJSON(expr.Object(fields))
 	stage, origin := launch.Stage, launch.Spec.Origin
 	run := v1alpha1.RunVariables{Name: cmp.Or(origin.Root, stage.Name), Namespace: stage.Namespace, UID: string(cmp.Or(origin.RootUID, stage.UID))}
-	task.Plugin = &v1alpha1.PluginCall{Offers: b.offers, Request: plugin.Request(run, cmp.Or(stage.Labels[v1alpha1.LabelStage], stage.Name), rendered)}
+	task.Plugin = &v1alpha1.PluginCall{Offers: b.offers, Request: plugin.EncodeRequest(run, cmp.Or(stage.Labels[v1alpha1.LabelStage], stage.Name), rendered)}
 	return err
 }
 

@@ -81,7 +81,7 @@ func (p *planner) input(declared *v1alpha1.Input) (_ *input, err error) {
 		return nil, err
 	case expr.HoldsArtifacts(loaded):
 		artifact := expr.AsArtifact(loaded)
-		in.Folder = artifact == nil || artifact.Folder
+		in.IsDir = artifact == nil || artifact.Folder
 		return in, p.artifacts(in, "", loaded)
 	case in.SubPath != "":
 		return nil, fmt.Errorf("subPath: the value is %s, and only an artifact has files within it", expr.Describe(value))
@@ -162,7 +162,7 @@ func outputPath(output v1alpha1.Output) string {
 	return cmp.Or(output.Path, "$"+runner.OutputsEnv+"/"+output.Name)
 }
 
-func (p *planner) outputs(declared []v1alpha1.Output) (sources []runner.Source, err error) {
+func (p *planner) outputs(declared []v1alpha1.Output) (sources []runner.Output, err error) {
 	notEmpty := func(file string) error {
 		if file == "" {
 			return errors.New("it is empty")
@@ -173,7 +173,7 @@ func (p *planner) outputs(declared []v1alpha1.Output) (sources []runner.Source, 
 		if output.Value != nil {
 			continue
 		}
-		source := runner.Source{Name: output.Name, Type: string(output.Type), Retain: output.Retain}
+		source := runner.Output{Name: output.Name, Type: string(output.Type), Retain: output.Retain}
 		if !output.Stdout {
 			source.Path, err = p.render("path", outputPath(output), notEmpty)
 		}

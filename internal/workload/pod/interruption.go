@@ -48,13 +48,13 @@ func (c cause) isCertain() bool { return c == causeOwn || c == causeStop }
 
 func causeOf(pod *corev1.Pod, container corev1.ContainerStatus) cause {
 	end, spec := container.State.Terminated, containerSpec(pod, container.Name)
-	report, _ := runner.Decode(end.Message) // Without a report, its End is unknown.
+	report, _ := runner.DecodeResult(end.Message) // Without a report, its End is unknown.
 	deletedAt, deleted := deletionTime(pod)
 	switch {
-	case end.Reason == reasonUnknown, report.End == runner.EndedByStop:
+	case end.Reason == reasonUnknown, report.EndCause == runner.EndedByStop:
 		return causeStop
 	// A preStop hook can end the command without a signal, and a runner may be killed during its transfers.
-	case report.End == runner.EndedByItself && spec.Lifecycle == nil && end.ExitCode != exitKilled:
+	case report.EndCause == runner.EndedByItself && spec.Lifecycle == nil && end.ExitCode != exitKilled:
 		return causeOwn
 	case deleted && end.FinishedAt.After(deletedAt):
 		return causeStop

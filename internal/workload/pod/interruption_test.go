@@ -79,8 +79,8 @@ func (e exitedPod) informed(t *testing.T) *corev1.Pod {
 	return informed
 }
 
-func reported(end runner.End) string {
-	return fmt.Sprintf("message: %q", (&runner.Result{End: end}).Encode())
+func reported(end runner.EndCause) string {
+	return fmt.Sprintf("message: %q", (&runner.Result{EndCause: end}).Encode())
 }
 
 func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {

@@ -169,8 +169,8 @@ func abandoned(pod *corev1.Pod, stop *v1alpha1.StopRequest) v1alpha1.State {
 		state := ending("init container "+init.Name, end)
 		if init.Name == initContainer {
 			state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonRunnerFailed
-			if result, _ := runner.Decode(end.Message); result.Verdict != nil {
-				state = *verdict(result.Verdict)
+			if result, _ := runner.DecodeResult(end.Message); result.Failure != nil {
+				state = *verdict(result.Failure)
 			}
 		}
 		return state

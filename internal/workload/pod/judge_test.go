@@ -155,8 +155,8 @@ func TestOutputsComeFromTheTerminationMessage(t *testing.T) {
 		{137, "", "Ended Failed ExitCode;", `null`},
 		{0, whole[5:], "Ended Error RunnerFailed; the runner's report was cut", `{"fixed":1}`},
 		{0, report(runner.Result{}), "Ended Failed OutputMissing; output id: the step did not write $OUTPUTS/id", `{"fixed":1}`},
-		{0, report(runner.Result{Problem: &runner.Problem{Output: "id", Size: 5000}}), "Ended Failed OutputTooLarge; output id: its 5000 bytes", `{"fixed":1}`},
-		{0, report(runner.Result{Problem: &runner.Problem{Output: "id", Detail: "a folder"}}), "Ended Failed OutputInvalid; output id: a folder", `{"fixed":1}`},
+		{0, report(runner.Result{OutputProblem: &runner.OutputProblem{Output: "id", Size: 5000}}), "Ended Failed OutputTooLarge; output id: its 5000 bytes", `{"fixed":1}`},
+		{0, report(runner.Result{OutputProblem: &runner.OutputProblem{Output: "id", Detail: "a folder"}}), "Ended Failed OutputInvalid; output id: a folder", `{"fixed":1}`},
 		{127, report(runner.Result{StartError: "no ls"}), "Ended Failed StartError; the command could not be started: no ls", `null`},
 	} {
 		seen := Judge(newPod(t, "", mainEnded(fmt.Sprintf("exitCode: %d, message: %q", c.code, c.message))), launch)

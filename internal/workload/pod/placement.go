@@ -30,7 +30,7 @@ func placeInputs(inputs []*input, steps []*corev1.Container) (writes [][]string)
 			case !path.IsAbs(in.path):
 			case mount != nil:
 				at.volume, at.path = mount.Name, path.Join(mount.SubPath+mount.SubPathExpr, strings.TrimPrefix(in.path, path.Clean(mount.MountPath)))
-			case in.Optional && in.Staged():
+			case in.Optional && in.IsStaged():
 				at.path = step.Name
 			default:
 				in.Mounted = true

@@ -76,7 +76,7 @@ func starved(pod *corev1.Pod, end *corev1.ContainerStateTerminated) bool {
 // report returns the termination message that has the outputs. If the current step failed without
 // its runner's report, those of the step before stand.
 func (p progress) report(message string, phase v1alpha1.Phase) string {
-	if phase == v1alpha1.PhaseSucceeded || runner.IsReport(message) || len(p.done) == 0 {
+	if phase == v1alpha1.PhaseSucceeded || runner.IsResult(message) || len(p.done) == 0 {
 		return message
 	}
 	return p.done[len(p.done)-1].Message

@@ -47,7 +47,7 @@ func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	addJob(pod, string(encoded), runner.Plan{Place: values.Place(launch.Stage.Namespace, launch.Shelf)})
+	addJob(pod, string(encoded), runner.Plan{StorageScope: values.Place(launch.Stage.Namespace, launch.Shelf)})
 	return pod, nil
 }
 
@@ -104,7 +104,7 @@ func collectResource(seen *workload.Observation, message string, launch workload
 	values, unmet := outputs.WithDefaults(values, launch.Work.Outputs, launch.Vars)
 	seen.Outputs = values
 
-	state, given := &seen.Outcome.State, verdict(result.Verdict)
+	state, given := &seen.Outcome.State, verdict(result.Failure)
 	switch problem = cmp.Or(given, problem, unmet); {
 	case state.Phase == v1alpha1.PhaseSucceeded && problem != nil:
 		*state = *problem

@@ -16,9 +16,9 @@ import (
 
 // note returns what a command left in its termination message. A runner that was killed has not framed it.
 func note(message string, work *v1alpha1.Work) string {
-	if work.MovesFiles() && runner.IsReport(message) {
-		result, _ := runner.Decode(message) // a report that was cut has lost its note
-		message = result.Note
+	if work.MovesFiles() && runner.IsResult(message) {
+		result, _ := runner.DecodeResult(message) // a report that was cut has lost its note
+		message = result.CommandMessage
 	}
 	return strings.TrimSpace(message)
 }
@@ -45,10 +45,10 @@ func collect(seen *workload.Observation, message string, launch workload.Launch)
 		},
 	})
 	seen.Outputs = values
-	switch problem = cmp.Or(verdict(result.Verdict), problem, unmet); {
+	switch problem = cmp.Or(verdict(result.Failure), problem, unmet); {
 	case result.StartError != "":
 		*state = startError(result.StartError)
-	case result.Unstarted && state.Reason == v1alpha1.ReasonExitCode:
+	case result.NotStarted && state.Reason == v1alpha1.ReasonExitCode:
 		*state, seen.Outcome.ExitCode = *problem, nil
 	case problem != nil && succeeded:
 		*state = *problem
@@ -60,7 +60,7 @@ func stored(result runner.Result, declared []v1alpha1.Output) map[string]ref.Val
 	for _, output := range declared {
 		kept, found := result.Refs[output.Name]
 		if blob := v1alpha1.Blob(kept.Blob); found && output.Type == v1alpha1.TypeArtifact {
-			artifact := v1alpha1.Artifact{Blob: &blob, Folder: kept.Folder, Name: kept.Name, Size: kept.Unpacked}
+			artifact := v1alpha1.Artifact{Blob: &blob, Folder: kept.IsDir, Name: kept.Name, Size: kept.UnpackedSize}
 			values[output.Name] = expr.NewArtifact(artifact)
 		} else if found {
 			values[output.Name] = expr.NewRef(v1alpha1.ValueRef{Blob: blob, Type: cmp.Or(output.Type, v1alpha1.TypeString)})
@@ -69,12 +69,12 @@ func stored(result runner.Result, declared []v1alpha1.Output) map[string]ref.Val
 	return values
 }
 
-func verdict(given *runner.Verdict) *v1alpha1.State {
+func verdict(given *runner.Failure) *v1alpha1.State {
 	if given == nil {
 		return nil
 	}
 	state := &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: given.Reason, Message: given.Message}
-	if given.Failed {
+	if given.IsStepFault {
 		state.Phase = v1alpha1.PhaseFailed
 	}
 	return state
@@ -82,16 +82,16 @@ func verdict(given *runner.Verdict) *v1alpha1.State {
 
 // readResult also fetches a report that was too long for a termination message.
 func readResult(message string, vars expr.Vars) (runner.Result, *v1alpha1.State) {
-	result, err := runner.Decode(message)
-	if err == nil && result.Whole != nil {
-		whole, unread := vars.Load(expr.NewRef(v1alpha1.ValueRef{Blob: v1alpha1.Blob(*result.Whole), Type: v1alpha1.TypeString}))
+	result, err := runner.DecodeResult(message)
+	if err == nil && result.ResultBlob != nil {
+		whole, unread := vars.Load(expr.NewRef(v1alpha1.ValueRef{Blob: v1alpha1.Blob(*result.ResultBlob), Type: v1alpha1.TypeString}))
 		if unread != nil {
 			return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonTransferFailed, Message: fmt.Sprintf("outputs: %v", unread)}
 		}
 		message, _ = expr.Text(whole) // it is a string
-		result, err = runner.Decode(message)
+		result, err = runner.DecodeResult(message)
 	}
-	switch problem := result.Problem; {
+	switch problem := result.OutputProblem; {
 	case err != nil:
 		return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRunnerFailed, Message: fmt.Sprintf(
 			"%v, so the outputs are lost; the kubelet passes on at most 12 KiB divided by the number of the pod's containers", err)}

@@ -55,22 +55,22 @@ func addRunner(pod *corev1.Pod, launch workload.Launch, image Image) error {
 		step.VolumeMounts = append(step.VolumeMounts, mounts...)
 		// The runner reports in the file in which the command may leave a message, and passes that on.
 		job := newJob(step)
-		job.Inputs, job.Early = writes[i], step != main
-		job.Containers = len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + 1 // the last brings the runner
+		job.Inputs, job.HasNextStep = writes[i], step != main
+		job.ContainerCount = len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + 1 // the last brings the runner
 		job.GracePeriod = gracePeriodOf(pod)
-		job.Dir = deferWorkingDir(step, inputs)
+		job.WorkingDir = deferWorkingDir(step, inputs)
 		step.Command = slices.Concat([]string{runnerPath}, literally(job.Args()), step.Command)
 		step.Env = slices.Insert(step.Env, 0,
 			corev1.EnvVar{Name: runner.InputsEnv, Value: path.Join(workDir, runner.InputsDir)},
 			corev1.EnvVar{Name: runner.OutputsEnv, Value: path.Join(workDir, runner.OutputsDir)})
 	}
 
-	fetches := slices.ContainsFunc(inputs, func(in *input) bool { return in.IsOutside() })
+	fetches := slices.ContainsFunc(inputs, func(in *input) bool { return in.HasLocation() })
 	sends := slices.ContainsFunc(sources, sentByStep)
 	install := image.Container(initContainer, program(fetches))
 	install.VolumeMounts = mounts
 	job := newJob(&install)
-	job.Install, job.Secrets = "/"+program(sends), mountSecrets(pod, &install, in.secrets)
+	job.InstallProgram, job.SecretDirs = "/"+program(sends), mountSecrets(pod, &install, in.secrets)
 	install.Args = job.Args()
 	// With the main container's resources it adds nothing to the pod's, and satisfies the same quota.
 	install.Resources = corev1.ResourceRequirements{Limits: compute(main.Resources.Limits), Requests: compute(main.Resources.Requests)}
@@ -82,8 +82,8 @@ func addRunner(pod *corev1.Pod, launch workload.Launch, image Image) error {
 	return nil
 }
 
-func newPlan(launch workload.Launch, inputs []*input, sources []runner.Source) (runner.Plan, error) {
-	plan := runner.Plan{Place: values.Place(launch.Stage.Namespace, launch.Shelf), Outputs: sources}
+func newPlan(launch workload.Launch, inputs []*input, sources []runner.Output) (runner.Plan, error) {
+	plan := runner.Plan{StorageScope: values.Place(launch.Stage.Namespace, launch.Shelf), Outputs: sources}
 	for _, in := range inputs {
 		plan.Inputs = append(plan.Inputs, in.Input)
 	}
@@ -97,8 +97,8 @@ func newPlan(launch workload.Launch, inputs []*input, sources []runner.Source) (
 	return plan, nil
 }
 
-func newJob(container *corev1.Container) runner.Job {
-	return runner.Job{PlanDir: PlanDir, WorkDir: workDir, ResultPath: cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)}
+func newJob(container *corev1.Container) runner.Options {
+	return runner.Options{PlanDir: PlanDir, SharedDir: workDir, ResultPath: cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)}
 }
 
 // gracePeriodOf allows for a patch that has removed the field, which the API server then fills in.
@@ -113,7 +113,7 @@ func emptyDir(name string) corev1.Volume {
 
 func program(reachesLocations bool) string {
 	if reachesLocations {
-		return runner.Courier
+		return runner.CourierProgram
 	}
 	return runner.Program
 }

@@ -25,7 +25,7 @@ const (
 
 // newSender returns the sender's container, and adds its volumes to the pod.
 func newSender(pod *corev1.Pod, image Image, plan corev1.VolumeMount, secrets []string) corev1.Container {
-	sender := image.helper(senderContainer, runner.Courier)
+	sender := image.helper(senderContainer, runner.CourierProgram)
 	if user := userOf(pod, &pod.Spec.Containers[0]); user != 0 { // A policy may allow only the step's user.
 		sender.SecurityContext.RunAsUser = &user
 	}
@@ -33,7 +33,7 @@ func newSender(pod *corev1.Pod, image Image, plan corev1.VolumeMount, secrets []
 	pod.Spec.Volumes = append(pod.Spec.Volumes, emptyDir(senderVolume))
 	job := newJob(&sender)
 	job.SendDir = senderDir
-	job.Secrets = mountSecrets(pod, &sender, secrets)
+	job.SecretDirs = mountSecrets(pod, &sender, secrets)
 	sender.Args = job.Args()
 	return sender
 }
@@ -63,10 +63,10 @@ func buildCachedSender(launch workload.Launch, image Image) (*corev1.Pod, error)
 	if err != nil {
 		return nil, err
 	}
-	plan.Stored = map[string]protocol.Blob{}
+	plan.BlobsToSend = map[string]protocol.Blob{}
 	for name, value := range launch.Cached {
 		if artifact := value.Artifact(); artifact != nil && artifact.Blob != nil {
-			plan.Stored[name] = protocol.Blob(*artifact.Blob)
+			plan.BlobsToSend[name] = protocol.Blob(*artifact.Blob)
 		}
 	}
 	launch.Work = &v1alpha1.Work{Container: launch.Work.Container, Steps: launch.Work.Steps}
@@ -92,7 +92,7 @@ func buildCachedSender(launch workload.Launch, image Image) (*corev1.Pod, error)
 }
 
 // sentByStep reports whether an output goes to a location without a Secret, which the step's runner reaches itself.
-func sentByStep(source runner.Source) bool { return source.To != nil && !source.NeedsSender() }
+func sentByStep(source runner.Output) bool { return source.To != nil && !source.NeedsSender() }
 
 func hasSender(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Containers, named(senderContainer))
@@ -121,12 +121,12 @@ func awaitSender(seen *workload.Observation, pod *corev1.Pod, launch workload.La
 // senderState returns the state in which a sender that has exited leaves its attempt.
 func senderState(pod *corev1.Pod, sender corev1.ContainerStatus, stop *v1alpha1.StopRequest) v1alpha1.State {
 	end := sender.State.Terminated
-	report, _ := runner.Decode(end.Message) // A sender that was killed has left none.
+	report, _ := runner.DecodeResult(end.Message) // A sender that was killed has left none.
 	switch {
 	case end.ExitCode == 0:
 		return v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
-	case report.Verdict != nil:
-		return *verdict(report.Verdict)
+	case report.Failure != nil:
+		return *verdict(report.Failure)
 	case stop != nil:
 		return stop.State
 	case interrupted(pod, sender):

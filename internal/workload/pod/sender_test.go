@@ -62,8 +62,8 @@ func TestAnAttemptEndsWithItsSender(t *testing.T) {
 	exited := func(code int, result runner.Result) string {
 		return fmt.Sprintf("terminated: {exitCode: %d, finishedAt: @10, message: %q}", code, result.Encode())
 	}
-	stored := runner.Result{End: runner.EndedByItself, Refs: map[string]runner.Ref{"o": {}}}
-	denied := runner.Result{Verdict: &runner.Verdict{Reason: v1alpha1.ReasonTransferFailed, Message: "denied"}}
+	stored := runner.Result{EndCause: runner.EndedByItself, Refs: map[string]runner.OutputRef{"o": {}}}
+	denied := runner.Result{Failure: &runner.Failure{Reason: v1alpha1.ReasonTransferFailed, Message: "denied"}}
 	for _, c := range []struct {
 		code     int
 		sender   string
@@ -74,8 +74,8 @@ func TestAnAttemptEndsWithItsSender(t *testing.T) {
 		{sender: "waiting: {reason: ErrImagePull}", want: "Running stuck recheck:10:10 ImagePull;"},
 		{sender: exited(0, runner.Result{}), want: "Ended Succeeded;"},
 		{sender: exited(125, denied), want: "Ended Error TransferFailed; denied"},
-		{sender: exited(143, runner.Result{End: runner.EndedByStop}), want: "Ended Error PodLost;"},
-		{sender: exited(143, runner.Result{End: runner.EndedByStop}), timedOut: true, want: "Ended Failed TimedOut;"},
+		{sender: exited(143, runner.Result{EndCause: runner.EndedByStop}), want: "Ended Error PodLost;"},
+		{sender: exited(143, runner.Result{EndCause: runner.EndedByStop}), timedOut: true, want: "Ended Failed TimedOut;"},
 		{sender: "terminated: {exitCode: 137, reason: OOMKilled}", want: "Ended Error TransferFailed;"},
 		{code: 1, sender: "running: {}", want: "Ended Failed ExitCode;"},
 	} {
@@ -107,7 +107,7 @@ pod: {serviceAccountName: releaser, initContainers: [{name: seed, image: i}], si
 	g.Expect(pod.Spec.Containers).To(ConsistOf(HaveField("Args", ContainElement("-send"))))
 	g.Expect(volumeNames(pod.Spec.Volumes)).To(ConsistOf(planVolume, senderVolume, secretVolume("write")))
 	g.Expect(pod.Spec.ServiceAccountName).To(Equal("releaser"))
-	g.Expect(planOf(g, pod).Stored).To(HaveKeyWithValue("o", HaveField("Key", "stored")))
+	g.Expect(planOf(g, pod).BlobsToSend).To(HaveKeyWithValue("o", HaveField("Key", "stored")))
 
 	decode(t, "containerStatuses: [{name: main, state: {terminated: {exitCode: 0}}}]", &pod.Status)
 	seen := Judge(pod, launch)

@@ -46,7 +46,7 @@ func TestStepsFollowTheRunnerAndEachGetsTheDefaults(t *testing.T) {
 
 func TestJudgeSteps(t *testing.T) {
 	ended := func(fields, output, note string) string {
-		message, _ := json.Marshal(string((&runner.Result{Texts: map[string]string{"o": output}, Note: note}).Encode()))
+		message, _ := json.Marshal(string((&runner.Result{Texts: map[string]string{"o": output}, CommandMessage: note}).Encode()))
 		return fmt.Sprintf("terminated: {finishedAt: @10, message: %s, %s}", message, fields)
 	}
 	const unknown, pulling = "terminated: {exitCode: 137, reason: ContainerStatusUnknown}", "waiting: {reason: ErrImagePull}"

@@ -26,7 +26,7 @@ func (outside) Fetch(ctx context.Context, spec json.RawMessage, secretDir, targe
 	return external.Fetch(ctx, &from, secretDir, target)
 }
 
-func (outside) IsAbsent(err error) bool { return errors.Is(err, external.ErrNotFound) }
+func (outside) IsNotFound(err error) bool { return errors.Is(err, external.ErrNotFound) }
 
 func (outside) Send(ctx context.Context, spec json.RawMessage, secretDir, path, scratchDir string) error {
 	var to v1alpha1.Location

@@ -29,11 +29,11 @@ func TestMain(m *testing.M) {
 
 // hold starts one group of each kind on its own output, and cuts the tether when its input ends.
 func hold() error {
-	held, err := processgroup.New()
+	held, err := processgroup.NewReaper()
 	if err != nil {
 		return err
 	}
-	wrapped, err := held.Wrap("/bin/sh")
+	wrapped, err := held.WrapProgram("/bin/sh")
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func hold() error {
 		group := exec.Command(shell, "-c", "sleep 3600 & echo up; wait") //nolint:noctx // the tether is to end it
 		group.Stdout, group.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setpgid: true}
 		if err = group.Start(); err == nil && shell != wrapped {
-			_, err = held.Tie(group.Process.Pid)
+			_, err = held.Add(group.Process.Pid)
 		}
 		if err != nil {
 			return err
@@ -51,7 +51,7 @@ func hold() error {
 	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
 		return err
 	}
-	return held.Cut()
+	return held.Close()
 }
 
 func TestNothingOutlivesTheHolder(t *testing.T) {
@@ -90,7 +90,7 @@ func TestNothingOutlivesTheHolder(t *testing.T) {
 
 func TestUntiedGroupIsLeftAlone(t *testing.T) {
 	g := NewWithT(t)
-	held, err := processgroup.New()
+	held, err := processgroup.NewReaper()
 	g.Expect(err).NotTo(HaveOccurred())
 	var output strings.Builder
 	echo := exec.CommandContext(t.Context(), "cat")
@@ -98,16 +98,16 @@ func TestUntiedGroupIsLeftAlone(t *testing.T) {
 	input, err := echo.StdinPipe()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(echo.Start()).To(Succeed())
-	untie, err := held.Tie(echo.Process.Pid)
+	untie, err := held.Add(echo.Process.Pid)
 	g.Expect(err).NotTo(HaveOccurred())
 
 	untie()
-	g.Expect(held.Cut()).To(Succeed())
+	g.Expect(held.Close()).To(Succeed())
 	g.Expect(io.WriteString(input, "alive")).To(Equal(5))
 	g.Expect(input.Close()).To(Succeed())
 	g.Expect(echo.Wait()).To(Succeed())
 	g.Expect(output.String()).To(Equal("alive"))
 
-	_, err = held.Tie(echo.Process.Pid)
+	_, err = held.Add(echo.Process.Pid)
 	g.Expect(err).To(HaveOccurred(), "nothing can be tied once the tether is cut")
 }

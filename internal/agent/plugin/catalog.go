@@ -18,37 +18,37 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=list;watch
 
-// Suffix ends the name of a plugin's ConfigMap, and that of its service account.
-const Suffix = "-executor-plugin"
+// NameSuffix ends the name of a plugin's ConfigMap, and that of its service account.
+const NameSuffix = "-executor-plugin"
 
-// Label marks a plugin's ConfigMap.
-var Label = labels.Set{"workflows.argoproj.io/configmap-type": "ExecutorPlugin"}
+// ConfigMapLabels marks a plugin's ConfigMap.
+var ConfigMapLabels = labels.Set{"workflows.argoproj.io/configmap-type": "ExecutorPlugin"}
 
 // Plugin is what a ConfigMap declares.
 type Plugin struct {
 	Name      string
 	Container corev1.Container
-	// WantsAccount gives the container the token of the account with the plugin's name and Suffix.
-	WantsAccount bool
+	// WantsAccountToken gives the container the token of the account with the plugin's name and Suffix.
+	WantsAccountToken bool
 }
 
 // Catalog finds plugins: those of a namespace, and then those of the manager's own.
 type Catalog struct {
 	// Cache may lag behind Live.
-	Cache, Live client.Reader
-	// Shared is the manager's namespace.
-	Shared string
+	Cache, APIReader client.Reader
+	// SharedNamespace is the manager's namespace.
+	SharedNamespace string
 }
 
 func (c Catalog) list(ctx context.Context, reader client.Reader, namespace string) (map[string]*corev1.ConfigMap, error) {
 	found := map[string]*corev1.ConfigMap{}
-	for _, in := range slices.DeleteFunc([]string{c.Shared, namespace}, func(name string) bool { return name == "" }) {
+	for _, in := range slices.DeleteFunc([]string{c.SharedNamespace, namespace}, func(name string) bool { return name == "" }) {
 		var declared corev1.ConfigMapList
-		if err := reader.List(ctx, &declared, client.InNamespace(in), client.MatchingLabels(Label)); err != nil {
+		if err := reader.List(ctx, &declared, client.InNamespace(in), client.MatchingLabels(ConfigMapLabels)); err != nil {
 			return nil, err
 		}
 		for i := range declared.Items {
-			if name, named := strings.CutSuffix(declared.Items[i].Name, Suffix); named {
+			if name, named := strings.CutSuffix(declared.Items[i].Name, NameSuffix); named {
 				found[name] = &declared.Items[i]
 			}
 		}
@@ -56,10 +56,10 @@ func (c Catalog) list(ctx context.Context, reader client.Reader, namespace strin
 	return found, nil
 }
 
-// Offers returns the plugins that a task with a key is offered to: the one of that name, or else all.
-func (c Catalog) Offers(ctx context.Context, namespace, key string) (names []string, err error) {
+// Candidates returns the plugins that a task with a key is offered to: the one of that name, or else all.
+func (c Catalog) Candidates(ctx context.Context, namespace, key string) (names []string, err error) {
 	var found map[string]*corev1.ConfigMap
-	for _, reader := range []client.Reader{c.Cache, c.Live} { // it may have been applied along with the run
+	for _, reader := range []client.Reader{c.Cache, c.APIReader} { // it may have been applied along with the run
 		if found, err = c.list(ctx, reader, namespace); err != nil || found[key] != nil {
 			return []string{key}, err
 		}
@@ -78,9 +78,9 @@ func (c Catalog) Find(ctx context.Context, namespace, name string) (*Plugin, err
 	}
 	declared := found[name]
 	if declared == nil {
-		return nil, fmt.Errorf("%w: there is no ConfigMap %s with the label %s", ErrUnusable, name+Suffix, Label)
+		return nil, fmt.Errorf("%w: there is no ConfigMap %s with the label %s", ErrUnusable, name+NameSuffix, ConfigMapLabels)
 	}
-	plugin := &Plugin{Name: name, WantsAccount: strings.TrimSpace(declared.Data["sidecar.automountServiceAccountToken"]) == "true"}
+	plugin := &Plugin{Name: name, WantsAccountToken: strings.TrimSpace(declared.Data["sidecar.automountServiceAccountToken"]) == "true"}
 	if err = yaml.Unmarshal([]byte(declared.Data["sidecar.container"]), &plugin.Container); err == nil && len(plugin.Container.Ports) == 0 {
 		err = errors.New("give the container a port to be called at")
 	}

@@ -30,15 +30,15 @@ done
 rm -rf "$1" 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf "$1"; }
 `
 
-// Tether is a temporary folder, and a set of process groups.
-type Tether struct {
+// Reaper is a temporary folder, and a set of process groups.
+type Reaper struct {
 	// Dir is the folder, which only this user can enter.
 	Dir string
 	cut func() error
 }
 
-// New returns a tether with a new folder.
-func New() (*Tether, error) {
+// NewReaper returns a tether with a new folder.
+func NewReaper() (*Reaper, error) {
 	parent, err := filepath.Abs(os.TempDir())
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func New() (*Tether, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	return &Tether{Dir: dir, cut: sync.OnceValue(func() error {
+	return &Reaper{Dir: dir, cut: sync.OnceValue(func() error {
 		if err := errors.Join(pipe.Close(), shell.Wait()); err != nil {
 			return fmt.Errorf("removing %s: %w: %s", dir, err, bytes.TrimSpace(complaints.Bytes()))
 		}
@@ -66,11 +66,11 @@ func New() (*Tether, error) {
 	})}, nil
 }
 
-// Cut kills the groups and removes the folder. It may be called more than once.
-func (t *Tether) Cut() error { return t.cut() }
+// Close kills the groups and removes the folder. It may be called more than once.
+func (t *Reaper) Close() error { return t.cut() }
 
-// Tie adds a process group. Call untie once it has ended, since its id may then be used again.
-func (t *Tether) Tie(group int) (untie func(), err error) {
+// Add adds a process group. Call untie once it has ended, since its id may then be used again.
+func (t *Reaper) Add(group int) (untie func(), err error) {
 	id := strconv.Itoa(group)
 	file := filepath.Join(t.Dir, groups, id)
 	return func() { _ = os.Remove(file) }, os.WriteFile(file, []byte(id+"\n"), 0o600) // Cut may have removed it
@@ -83,7 +83,7 @@ type Reservation struct {
 }
 
 // Reserve returns a reservation. The name must not be a number, nor be in use.
-func (t *Tether) Reserve(name string) Reservation {
+func (t *Reaper) Reserve(name string) Reservation {
 	return Reservation{File: filepath.Join(t.Dir, groups, name)}
 }
 
@@ -97,9 +97,9 @@ func (r Reservation) Kill() {
 	_ = os.Remove(r.File) // Cut may have removed it.
 }
 
-// Wrap returns a script that ties itself and then becomes program, in the tether's folder. It is for
+// WrapProgram returns a script that ties itself and then becomes program, in the tether's folder. It is for
 // a program that a library starts, as the leader of a group and one at a time, without giving its id.
-func (t *Tether) Wrap(program string) (string, error) {
+func (t *Reaper) WrapProgram(program string) (string, error) {
 	name := filepath.Base(program)
 	script := fmt.Sprintf("#!/bin/sh\ncd %s && echo $$ >%s && exec %s \"$@\"\n",
 		quote(t.Dir), quote(filepath.Join(groups, name)), quote(program))
