@@ -82,7 +82,7 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 		return errored(v1alpha1.ReasonExpression, err), nil
 	}
 	if a.vars = vars.WithHistory(a.task.AttemptHistory); a.task.Storage != nil {
-		a.vars = a.vars.WithShelf(values.NewDirect(ctx, a.gateway, a.place()))
+		a.vars = a.vars.WithShelf(values.NewBlockingStore(ctx, a.gateway, a.place()))
 	}
 	timeout, err := a.vars.Duration(a.task.Timeout, httpcall.Timeout(a.task.HTTP))
 	if err != nil {
@@ -108,7 +108,7 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 	return state, nil
 }
 
-func (a *attempt) place() protocol.Place { return values.Place(a.Namespace, *a.task.Storage) }
+func (a *attempt) place() protocol.Place { return values.ResolveScope(a.Namespace, *a.task.Storage) }
 
 // body returns a request's body, which the gateway may have.
 func (a *attempt) body(ctx context.Context, inline []byte) ([]byte, error) {

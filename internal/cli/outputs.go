@@ -26,7 +26,7 @@ func (c *cluster) loadOutputs(ctx context.Context, namespace string, outputs v1a
 		if err != nil {
 			return err
 		}
-		value, err := values.NewDirect(ctx, client, protocol.Place{Namespace: namespace}).Load(*stored.Ref())
+		value, err := values.NewBlockingStore(ctx, client, protocol.Place{Namespace: namespace}).Load(*stored.Ref())
 		if err == nil {
 			stored, err = expr.ToJSON(value)
 		}

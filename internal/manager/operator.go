@@ -140,7 +140,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	return mgr, errors.Join(err,
 		ownerindex.Index(ctx, mgr.GetFieldIndexer()),
 		workflow.Setup(ctx, mgr, options.Remit, plans, triggerClock, options.Gateway),
-		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Settings{
+		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Options{
 			Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns, Memory: options.Memory,
 		}),
 		stage.Setup(mgr, desk, lanes, stages, plans, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs, options.Memory),

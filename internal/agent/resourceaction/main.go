@@ -52,7 +52,7 @@ func Main(ctx context.Context, args []string) (int, error) {
 	if err = errors.Join(err, badCount); err != nil {
 		return 1, err
 	}
-	result, code := run(ctx, cluster, &job, values.NewDirect(ctx, gateway.Gateway, gateway.StorageScope)), 0
+	result, code := run(ctx, cluster, &job, values.NewBlockingStore(ctx, gateway.Gateway, gateway.StorageScope)), 0
 	if result.Failure != nil {
 		fmt.Println(result.Failure.Message)
 		if code = 1; ctx.Err() != nil {

@@ -22,20 +22,20 @@ const logsPause = time.Second
 // Gate keeps a finished run from being deleted until history has all that it is to keep. It is a source
 // of one controller.
 type Gate struct {
-	*values.Keeper
+	*values.AsyncStore
 	pods     collector
 	recorder events.EventRecorder
 }
 
 // NewGate returns a gate. Setup must be called on the same manager.
 func NewGate(mgr manager.Manager, gateway gatewayclient.Endpoint) Gate {
-	return Gate{Keeper: values.NewKeeper(gateway), pods: collector{client: mgr.GetClient()}, recorder: mgr.GetEventRecorder("windlass.dev/history")}
+	return Gate{AsyncStore: values.NewAsyncStore(gateway), pods: collector{client: mgr.GetClient()}, recorder: mgr.GetEventRecorder("windlass.dev/history")}
 }
 
 // Passes reports whether a run may be deleted now. If not, the waiter is to look again after the pause,
 // or without one will be woken.
 func (g Gate) Passes(ctx context.Context, waiter client.Object, run *v1alpha1.WorkflowRun) (passes bool, pause time.Duration) {
-	if !g.Recorded(waiter, run, g.recorder) {
+	if !g.IsRecorded(waiter, run, g.recorder) {
 		return false, 0
 	}
 	// A run ends a moment before its last pod does, and the kubelet removes a deleted pod's logs.

@@ -45,7 +45,7 @@ type recordReleaser struct {
 	client   client.Client
 	live     client.Reader
 	recorder events.EventRecorder
-	keeper   *values.Keeper
+	keeper   *values.AsyncStore
 	logs     *podlogs.Watcher
 	backlog  *throttle.Backlog
 	// started is when this manager began to ask the gateway.
@@ -55,7 +55,7 @@ type recordReleaser struct {
 func setupRecords(mgr manager.Manager, lanes *throttle.Lanes, gateway gatewayclient.Endpoint, logs *podlogs.Archiver) error {
 	r := &recordReleaser{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("windlass.dev/history"),
-		keeper: values.NewKeeper(gateway), logs: logs.NewWatcher(), backlog: lanes.NewBacklog(),
+		keeper: values.NewAsyncStore(gateway), logs: logs.NewWatcher(), backlog: lanes.NewBacklog(),
 		started: sync.OnceValue(time.Now),
 	}
 	due := predicate.NewPredicateFuncs(func(run client.Object) bool {
@@ -91,7 +91,7 @@ func (r *recordReleaser) Reconcile(ctx context.Context, request reconcile.Reques
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if r.keeper.Recorded(&run, &run, r.recorder) && !logs.Any() && !slotOpen {
+	if r.keeper.IsRecorded(&run, &run, r.recorder) && !logs.Any() && !slotOpen {
 		return reconcile.Result{}, r.release(ctx, &run)
 	}
 	if run.DeletionTimestamp == nil && slotOpen {

@@ -87,7 +87,7 @@ func Setup(ctx context.Context, mgr manager.Manager, gateway gatewayclient.Endpo
 	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](minRetryPause, maxRetryPause)
 	archiver := &Archiver{
 		cache:    mgr.GetClient(),
-		connect:  values.NewKeeper(gateway).Connect,
+		connect:  values.NewAsyncStore(gateway).Client,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
 		queue:    workqueue.NewTypedRateLimitingQueue(pauses),
 		tasks:    map[types.UID]*task{},
@@ -144,7 +144,7 @@ func (a *Archiver) taskOf(pod *corev1.Pod) *task {
 	}
 	if a.tasks[pod.UID] == nil {
 		a.tasks[pod.UID] = &task{
-			pod: client.ObjectKeyFromObject(pod), place: values.Place(pod.Namespace, where),
+			pod: client.ObjectKeyFromObject(pod), place: values.ResolveScope(pod.Namespace, where),
 			since: time.Now(), waiters: sets.New[waiter](),
 		}
 		a.queue.AddAfter(pod.UID, minCheckpointPause)

@@ -44,7 +44,7 @@ func (r *reconciler) endRun(
 			run.Status.StartedAt, run.Status.FinishedAt = toSeconds(outcome.StartedAt), toSeconds(outcome.FinishedAt)
 		}
 	default:
-		recorded, ready, failure := r.history.Outcomes(run, run)
+		recorded, ready, failure := r.history.RecordedOutcomes(run, run)
 		if !ready {
 			return result, nil
 		}
@@ -121,7 +121,7 @@ func (r *reconciler) outcomeOfPart(part, parent client.Object) (outcome history.
 	if !isRun || !known(root.Status.State) {
 		return outcome, true
 	}
-	recorded, ready, _ := r.history.Outcomes(part, root) // After an outage the part is reconciled again.
+	recorded, ready, _ := r.history.RecordedOutcomes(part, root) // After an outage the part is reconciled again.
 	if recorded != nil && recorded.Of(part).Phase.Ended() {
 		return recorded.Of(part), true
 	}

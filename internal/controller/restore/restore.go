@@ -35,7 +35,7 @@ type reconciler struct {
 	client   client.Client
 	guard    *expectations.Guard
 	recorder events.EventRecorder
-	history  *values.Keeper
+	history  *values.AsyncStore
 	kind     kind
 }
 
@@ -57,7 +57,7 @@ func Setup(ctx context.Context, mgr manager.Manager, gateway gatewayclient.Endpo
 			client:   mgr.GetClient(),
 			guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 			recorder: mgr.GetEventRecorder("windlass.dev/restore"),
-			history:  values.NewKeeper(gateway),
+			history:  values.NewAsyncStore(gateway),
 			kind:     each,
 		}
 		errs = append(errs, mgr.GetFieldIndexer().IndexField(ctx, each.object, familyIndex, familyKeys), r.setup(mgr))

@@ -33,7 +33,7 @@ var reused = v1alpha1.State{
 //
 // What a launch depends on is written to the Stage's status before the launch is made: the fingerprint and the
 // digests of a miss, or the outputs of a hit that has some to send. That write brings the next pass.
-func (p *pass) recall(u *unit, launch workload.Launch) (*workload.Observation, error) {
+func (p *reconcileState) recall(u *execution, launch workload.Launch) (*workload.Observation, error) {
 	lookup, later := u.record.Cache, &workload.Observation{}
 	if !p.source.Cached() || launch.Record.Number > 0 || lookup != nil && (lookup.NotCached != "" || lookup.Hit != nil) {
 		return nil, nil
@@ -76,7 +76,7 @@ func (p *pass) recall(u *unit, launch workload.Launch) (*workload.Observation, e
 }
 
 // goWithoutCache records why an execution is not cached. Of a loop's items, only the first has an event for it.
-func (p *pass) goWithoutCache(u *unit, why string) {
+func (p *reconcileState) goWithoutCache(u *execution, why string) {
 	if u.record.Cache == nil {
 		u.record.Cache = &v1alpha1.CacheLookup{}
 	}
@@ -86,14 +86,14 @@ func (p *pass) goWithoutCache(u *unit, why string) {
 	}
 }
 
-func notCachedMessage(u *unit) string { return "not cached, since " + u.record.Cache.NotCached }
+func notCachedMessage(u *execution) string { return "not cached, since " + u.record.Cache.NotCached }
 
 // findEntry returns the outputs of an entry that can stand in for a launch, or nil.
-func (p *pass) findEntry(u *unit, launch workload.Launch, key cacheKey) (v1alpha1.Values, error) {
+func (p *reconcileState) findEntry(u *execution, launch workload.Launch, key cacheKey) (v1alpha1.Values, error) {
 	if launch.Spec.Origin.RefreshCache {
 		return nil, nil
 	}
-	entry, err := u.shelf.Recall(launch.Meta().Name+" "+key.Hash, key.Hash, key.MaxAge)
+	entry, err := u.shelf.GetCacheEntry(launch.Meta().Name+" "+key.Hash, key.Hash, key.MaxAge)
 	if entry == nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func hasToSend(declared []v1alpha1.Output, values v1alpha1.Values) bool {
 
 // fitHit returns the outputs of a hit as a record can hold them. A Stage has the records of up to 200 items, so
 // an item's larger outputs are stored in the gateway.
-func fitHit(u *unit, launch workload.Launch, values v1alpha1.Values) (hit v1alpha1.Values, fits bool) {
+func fitHit(u *execution, launch workload.Launch, values v1alpha1.Values) (hit v1alpha1.Values, fits bool) {
 	const itemRoom = 256
 	if u.item == nil {
 		return values, true
@@ -164,7 +164,7 @@ func fitHit(u *unit, launch workload.Launch, values v1alpha1.Values) (hit v1alph
 
 // settleCache completes the record of a cached execution that has just ended, and stores a success before that
 // is recorded, so that a stage which follows finds it.
-func (p *pass) settleCache(u *unit) {
+func (p *reconcileState) settleCache(u *execution) {
 	lookup := u.record.Cache
 	if lookup == nil || !u.record.Phase.Ended() {
 		return
@@ -187,7 +187,7 @@ func (p *pass) settleCache(u *unit) {
 
 // remember stores a success, unless what it depends on has changed since the lookup. The work may then have
 // seen either version, so neither key would be true of it.
-func (p *pass) remember(u *unit) {
+func (p *reconcileState) remember(u *execution) {
 	launch := p.launch(u)
 	if launch.Work.Uses != nil && launch.Previous != "" {
 		p.goWithoutCache(u, "it kept stages from an earlier round, which may have had other inputs")
@@ -211,12 +211,12 @@ func (p *pass) remember(u *unit) {
 		}
 	}
 	if u.shelf.Waiting() == nil && err == nil {
-		err = u.shelf.Remember(launch.Meta().Name, key.Hash, entry)
+		err = u.shelf.PutCacheEntry(launch.Meta().Name, key.Hash, entry)
 	}
 	p.warnUnavailable(err)
 }
 
-func (p *pass) warnUnavailable(err error) {
+func (p *reconcileState) warnUnavailable(err error) {
 	if err != nil && !errors.Is(err, values.ErrPending) {
 		p.recorder.Eventf(p.stage, nil, corev1.EventTypeWarning, "CacheUnavailable", "Cache",
 			"going on without the cache: %.500v", err)

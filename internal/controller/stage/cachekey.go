@@ -32,7 +32,7 @@ type cacheKey struct {
 
 // cacheKey works out the key of a launch. It means nothing while the unit waits for a large value.
 // The error is the API server's.
-func (p *pass) cacheKey(u *unit, launch workload.Launch) (cacheKey, error) {
+func (p *reconcileState) cacheKey(u *execution, launch workload.Launch) (cacheKey, error) {
 	cache, invalid := p.source.On(u.shelf).Cache(u.item)
 	if invalid != nil {
 		failure := workload.Errored(v1alpha1.ReasonExpression, invalid.Error())
@@ -45,7 +45,7 @@ func (p *pass) cacheKey(u *unit, launch workload.Launch) (cacheKey, error) {
 	return key, err
 }
 
-func (p *pass) completeKey(cache effective.Cache, launch workload.Launch, resolved bool) (cacheKey, error) {
+func (p *reconcileState) completeKey(cache effective.Cache, launch workload.Launch, resolved bool) (cacheKey, error) {
 	graph, err := p.cacheInputs.graph(launch)
 	if err != nil {
 		return cacheKey{}, err
@@ -76,7 +76,7 @@ func (p *pass) completeKey(cache effective.Cache, launch workload.Launch, resolv
 }
 
 // hashDependencies turns the hash of the work as it is written into the whole key.
-func (p *pass) hashDependencies(key *cacheKey, launch workload.Launch, needs cachekey.Dependencies) error {
+func (p *reconcileState) hashDependencies(key *cacheKey, launch workload.Launch, needs cachekey.Dependencies) error {
 	content, versions := expr.NewFingerprint(), expr.NewFingerprint()
 	content.Text(key.Hash)
 	for _, fact := range needs.Facts {
@@ -108,7 +108,7 @@ func (p *pass) hashDependencies(key *cacheKey, launch workload.Launch, needs cac
 }
 
 // resolveImages returns the digests of images, or else the wait for them. An execution resolves its tags once.
-func (p *pass) resolveImages(
+func (p *reconcileState) resolveImages(
 	launch workload.Launch, images []cachekey.Image, resolved bool,
 ) (digests map[string]string, wait *workload.Observation, err error) {
 	if len(images) == 0 || p.pods.Entrypoints == nil { // the node runs no images

@@ -18,5 +18,5 @@ func shareElsewhere(loop, shard *v1alpha1.Stage) {
 	shard.Finalizers = append(shard.Finalizers, v1alpha1.FinalizerRemotePods)
 }
 
-// Needs reports whether a Stage has yet to record the outcome of one of its pods.
-func Needs(stage *v1alpha1.Stage, pod *corev1.Pod) bool { return unrecorded(stage, pod) }
+// NeedsPod reports whether a Stage has yet to record the outcome of one of its pods.
+func NeedsPod(stage *v1alpha1.Stage, pod *corev1.Pod) bool { return unrecorded(stage, pod) }

@@ -32,8 +32,8 @@ type plannedLoop struct {
 }
 
 // plan evaluates the loop. Or else it returns the state of one that is not to run, or that waits for memory.
-func (p *pass) plan(ctx context.Context, view *values.View) (*plannedLoop, *v1alpha1.State) {
-	planned, queued := p.lists.get(p.definer, p.now)
+func (p *reconcileState) plan(ctx context.Context, view *values.Session) (*plannedLoop, *v1alpha1.State) {
+	planned, queued := p.lists.get(p.specOwner, p.now)
 	if queued {
 		return nil, &memory.Wait
 	}
@@ -44,7 +44,7 @@ func (p *pass) plan(ctx context.Context, view *values.View) (*plannedLoop, *v1al
 	if halt != nil {
 		return nil, halt
 	}
-	planned = &plannedLoop{wanted: loop.WantedOf(&p.definer.Spec)}
+	planned = &plannedLoop{wanted: loop.WantedOf(&p.specOwner.Spec)}
 	var err error
 	if planned.list, err = loop.Evaluate(outer.Workload().Work, outer.Workload().Vars); err == nil {
 		planned.Policy, err = outer.LoopPolicy()
@@ -52,8 +52,8 @@ func (p *pass) plan(ctx context.Context, view *values.View) (*plannedLoop, *v1al
 	if err != nil {
 		return nil, effective.Unevaluable(err)
 	}
-	queued = p.lists.put(p.definer, planned, planned.list.Footprint(), p.now)
-	if p.definer != p.stage {
+	queued = p.lists.put(p.specOwner, planned, planned.list.Footprint(), p.now)
+	if p.specOwner != p.stage {
 		p.dropListIfOver(ctx)
 	}
 	if queued {
@@ -63,14 +63,14 @@ func (p *pass) plan(ctx context.Context, view *values.View) (*plannedLoop, *v1al
 }
 
 // dropListIfOver is for a shard that has stored its loop's list. The loop may have had its last reconcile already.
-func (p *pass) dropListIfOver(ctx context.Context) {
-	current, _ := p.cached(ctx, p.definer.Name) // only one that has ended can fail to be read
+func (p *reconcileState) dropListIfOver(ctx context.Context) {
+	current, _ := p.cached(ctx, p.specOwner.Name) // only one that has ended can fail to be read
 	if current == nil || current.Status.Phase.Ended() {
-		p.lists.forget(client.ObjectKeyFromObject(p.definer))
+		p.lists.forget(client.ObjectKeyFromObject(p.specOwner))
 	}
 }
 
-func (p *pass) advanceLoop(ctx context.Context) error {
+func (p *reconcileState) advanceLoop(ctx context.Context) error {
 	status := &p.stage.Status
 	if status.Phase == "" {
 		attempt.Begin(&status.ExecutionStatus, p.now)
@@ -101,7 +101,7 @@ func (p *pass) advanceLoop(ctx context.Context) error {
 }
 
 // awaits reports whether a decision for the whole Stage must wait for the gateway, and says so.
-func (p *pass) awaits(view *values.View) bool {
+func (p *reconcileState) awaits(view *values.Session) bool {
 	wait := view.Waiting()
 	if wait != nil && wait.Message != "" {
 		attempt.Postpone(&p.stage.Status.ExecutionStatus, *wait)
@@ -111,7 +111,7 @@ func (p *pass) awaits(view *values.View) bool {
 
 // itemPass is the part of a pass that is about the Stage's items.
 type itemPass struct {
-	*pass
+	*reconcileState
 	*plannedLoop
 	// records holds the items that have begun, by index. open holds those that had not ended.
 	records map[int32]*v1alpha1.ItemStatus
@@ -124,13 +124,13 @@ type itemPass struct {
 	heldBack bool
 }
 
-func (p *pass) advanceItems(ctx context.Context, planned *plannedLoop, part v1alpha1.Shard) error {
+func (p *reconcileState) advanceItems(ctx context.Context, planned *plannedLoop, part v1alpha1.Shard) error {
 	status := &p.stage.Status
 	before, err := p.earlierItems(ctx)
 	if err != nil {
 		return err
 	}
-	it := &itemPass{pass: p, plannedLoop: planned, records: map[int32]*v1alpha1.ItemStatus{}, before: before}
+	it := &itemPass{reconcileState: p, plannedLoop: planned, records: map[int32]*v1alpha1.ItemStatus{}, before: before}
 	if p.cancel == nil && it.abandons() {
 		p.cancel = &abandoned
 	}
@@ -159,12 +159,12 @@ func (p *pass) advanceItems(ctx context.Context, planned *plannedLoop, part v1al
 
 // abandons also goes by the loop's own tally, which has the failures in the other shards.
 func (it *itemPass) abandons() bool {
-	return it.Abandons(it.stage.Status.Loop) || it.definer.Status.Loop != nil && it.Abandons(it.definer.Status.Loop)
+	return it.Abandons(it.stage.Status.Loop) || it.specOwner.Status.Loop != nil && it.Abandons(it.specOwner.Status.Loop)
 }
 
-func (it *itemPass) unit(item *v1alpha1.ItemStatus) *unit {
-	u := &unit{record: &item.ExecutionStatus, item: &effective.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
-	u.close = func(u *unit) { it.wanted.Close(u.record, it.stage.Status.Loop.Total, u.shelf) }
+func (it *itemPass) unit(item *v1alpha1.ItemStatus) *execution {
+	u := &execution{record: &item.ExecutionStatus, item: &effective.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
+	u.close = func(u *execution) { it.wanted.Close(u.record, it.stage.Status.Loop.Total, u.shelf) }
 	if earlier := it.before[item.Index]; earlier != nil {
 		u.previous = earlier.Launch.Name
 	}
@@ -213,7 +213,7 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 			continue
 		}
 		asked++
-		it.claim(slot[0], it.definer.Spec.Origin.Held, index, func(answer semaphore.Answer) {
+		it.claim(slot[0], it.specOwner.Spec.Origin.Held, index, func(answer semaphore.Answer) {
 			if answer.Deadlock != nil {
 				attempt.Abort(&item.ExecutionStatus, locks.Refusal(answer), it.now)
 			}
@@ -226,7 +226,7 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 
 // room returns how many more items the manager's memory allows to be under way.
 func (it *itemPass) room() int {
-	room := it.memory.Pressure().MaxItems(it.definer.Spec.Origin.Depth > 0)
+	room := it.memory.Pressure().MaxItems(it.specOwner.Spec.Origin.Depth > 0)
 	for _, item := range it.open {
 		if !item.Phase.Ended() {
 			room--
@@ -274,7 +274,7 @@ func (it *itemPass) record() {
 }
 
 // conclude ends a loop or a shard in which nothing runs any more. Items that never began count as cancelled.
-func (p *pass) conclude(planned *plannedLoop, results *loop.Results) {
+func (p *reconcileState) conclude(planned *plannedLoop, results *loop.Results) {
 	status, view := p.stage.Status, p.shelf()
 	status.Loop = status.Loop.DeepCopy()
 	status.Loop.Cancelled += status.Loop.Total - loop.Ended(status.Loop)
@@ -291,7 +291,7 @@ func (p *pass) conclude(planned *plannedLoop, results *loop.Results) {
 }
 
 // earlierItems looks back through all rounds, since one may have been cancelled before it came to an item.
-func (p *pass) earlierItems(ctx context.Context) (map[int32]*v1alpha1.ItemStatus, error) {
+func (p *reconcileState) earlierItems(ctx context.Context) (map[int32]*v1alpha1.ItemStatus, error) {
 	rounds, err := p.earlier(ctx)
 	if err != nil {
 		return nil, err

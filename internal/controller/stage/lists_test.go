@@ -107,7 +107,7 @@ func TestAShardDoesNotBringBackTheListOfADeletedLoop(t *testing.T) {
 	g.Expect(l.runs(deleted, 1)).To(BeTrue())
 
 	r := &reconciler{lists: l.loopLists, clients: workload.Clients{Client: noStages{}}}
-	shard := &pass{reconciler: r, stage: l.loop("a", "shard"), definer: deleted}
+	shard := &reconcileState{reconciler: r, stage: l.loop("a", "shard"), specOwner: deleted}
 	shard.dropListIfOver(t.Context())
 	g.Expect(l.entries).To(BeEmpty())
 }

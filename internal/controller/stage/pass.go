@@ -30,8 +30,8 @@ var (
 	suspended = v1alpha1.State{Reason: v1alpha1.ReasonSuspended, Message: "suspended"}
 )
 
-// pass is one look at a Stage.
-type pass struct {
+// reconcileState is one look at a Stage.
+type reconcileState struct {
 	*reconciler
 	// stored is the Stage as the API server has it, and shares memory with the cache. stage is a copy, with
 	// the status of the draft if there is one.
@@ -43,17 +43,17 @@ type pass struct {
 	// cancel is the state in which the work is to end, if it is to.
 	cancel *v1alpha1.State
 
-	// definer has the spec to follow: it is the Stage, or the loop that this is a shard of.
-	definer  *v1alpha1.Stage
-	source   *effective.Source
-	workload workload.Workload
+	// specOwner has the spec to follow: it is the Stage, or the loop that this is a shard of.
+	specOwner *v1alpha1.Stage
+	source    *effective.Source
+	workload  workload.Workload
 	// cacheInputs reads what the keys of a stage with `cache` depend on.
 	cacheInputs *cacheInputs
 
 	// observed counts the executions that have been looked at.
 	observed int
 	// due holds the executions whose launch is to be made.
-	due []*unit
+	due []*execution
 	// assigned counts the calls that have been put in batches.
 	assigned int
 	// claims holds what to ask of the ledger, and answered what to do with each answer.
@@ -66,13 +66,13 @@ type pass struct {
 	stale bool
 }
 
-func (r *reconciler) newPass(stored *v1alpha1.Stage, now time.Time) *pass {
+func (r *reconciler) newPass(stored *v1alpha1.Stage, now time.Time) *reconcileState {
 	start, draft := *stored, r.drafts.of(stored)
 	if draft != nil {
 		start.Status = draft.status
 	}
 	stage := start.DeepCopy()
-	p := &pass{reconciler: r, stored: stored, stage: stage, draft: draft, definer: stage, now: now, held: lockmanager.OfStage(stored)}
+	p := &reconcileState{reconciler: r, stored: stored, stage: stage, draft: draft, specOwner: stage, now: now, held: lockmanager.OfStage(stored)}
 	if stage.DeletionTimestamp != nil {
 		p.cancel = &deleted
 	} else if stage.Spec.Cancel != "" {
@@ -82,7 +82,7 @@ func (r *reconciler) newPass(stored *v1alpha1.Stage, now time.Time) *pass {
 }
 
 // advance brings the Stage's status up to date, and launches what is due.
-func (p *pass) advance(ctx context.Context) error {
+func (p *reconcileState) advance(ctx context.Context) error {
 	if p.stage.Spec.Origin.Shard != nil {
 		if found, err := p.findLoop(ctx); !found {
 			return err
@@ -96,7 +96,7 @@ func (p *pass) advance(ctx context.Context) error {
 	if effective.Loops(&p.stage.Spec) {
 		return p.advanceLoop(ctx)
 	}
-	only := &unit{record: &p.stage.Status.ExecutionStatus, shelf: p.shelf()}
+	only := &execution{record: &p.stage.Status.ExecutionStatus, shelf: p.shelf()}
 	rounds, err := p.earlier(ctx)
 	if err != nil {
 		return err
@@ -111,9 +111,9 @@ func (p *pass) advance(ctx context.Context) error {
 }
 
 // prepare reads the spec. It also checks one that no run has compiled, in case the webhooks were bypassed.
-func (p *pass) prepare() (err error) {
-	spec := &p.definer.Spec
-	if p.definer.Status.Phase == "" && spec.Origin.Root == "" {
+func (p *reconcileState) prepare() (err error) {
+	spec := &p.specOwner.Spec
+	if p.specOwner.Status.Phase == "" && spec.Origin.Root == "" {
 		if errs := compile.Stage(spec, nil, field.NewPath("spec")); errs != nil {
 			return errs.ToAggregate()
 		}
@@ -132,12 +132,12 @@ func (p *pass) prepare() (err error) {
 }
 
 // workloadOver returns the workload of the Stage, which uses those clients. It is nil if the kind is unknown.
-func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
+func (p *reconcileState) workloadOver(clients workload.Clients) workload.Workload {
 	switch work := p.source.Innermost(); {
 	case work.IsPod():
 		pods := p.pods
 		pods.Clients = clients
-		if p.definer.Spec.Origin.Execution != nil {
+		if p.specOwner.Spec.Origin.Execution != nil {
 			return remotepod.Workload{Pods: pods, Sites: p.sites}
 		}
 		return pods
@@ -154,16 +154,16 @@ func (p *pass) workloadOver(clients workload.Clients) workload.Workload {
 }
 
 // shelf returns a view of the gateway for one decision.
-func (p *pass) shelf() *values.View {
-	view := p.keeper.View(p.stage, workload.Shelf(p.definer))
-	view.Impatient = p.cancel != nil
+func (p *reconcileState) shelf() *values.Session {
+	view := p.keeper.NewSession(p.stage, workload.Shelf(p.specOwner))
+	view.FailOnOutage = p.cancel != nil
 	return view
 }
 
 // earlier returns the Stages that this one reruns, latest first, as far back as they still exist.
 // They share memory with the cache.
-func (p *pass) earlier(ctx context.Context) (stages []*v1alpha1.Stage, err error) {
-	for name := p.definer.Spec.Origin.Previous; name != ""; name = stages[len(stages)-1].Spec.Origin.Previous {
+func (p *reconcileState) earlier(ctx context.Context) (stages []*v1alpha1.Stage, err error) {
+	for name := p.specOwner.Spec.Origin.Previous; name != ""; name = stages[len(stages)-1].Spec.Origin.Previous {
 		stage, err := p.cached(ctx, name)
 		if stage == nil {
 			return stages, err
@@ -187,7 +187,7 @@ func lastLaunch(stage *v1alpha1.Stage, index *int32, launch v1alpha1.Launch) str
 
 // cached returns a Stage that shares memory with the cache, or nil if there is none.
 // It may take a request to read one that has ended.
-func (p *pass) cached(ctx context.Context, name string) (*v1alpha1.Stage, error) {
+func (p *reconcileState) cached(ctx context.Context, name string) (*v1alpha1.Stage, error) {
 	var stage v1alpha1.Stage
 	key := client.ObjectKey{Namespace: p.stage.Namespace, Name: name}
 	if err := p.clients.Get(ctx, key, &stage, client.UnsafeDisableDeepCopy); err != nil {

@@ -42,7 +42,7 @@ type reconciler struct {
 	guard    *expectations.Guard
 	desk     *lockmanager.Desk
 	recorder events.EventRecorder
-	keeper   *values.Keeper
+	keeper   *values.AsyncStore
 	programs *compile.Cache
 	// pods and calls lack their clients.
 	pods   pod.Workload
@@ -65,7 +65,7 @@ func Setup(
 		guard:   stages, drafts: newDrafts(), pace: newPace(),
 		programs: programs,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
-		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: values.NewKeeper(pods.Gateway),
+		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: values.NewAsyncStore(pods.Gateway),
 		memory: gauge, lists: newLoopLists(gauge.Fraction(listsFraction)),
 	}
 	if err := releaseChildren(mgr, lanes, logs.NewWatcher()); err != nil {

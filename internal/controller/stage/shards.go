@@ -22,7 +22,7 @@ import (
 
 // findLoop finds the Stage that this is a shard of. A shard carries only its range: a copy of the
 // spec, with a long list in its scope, would make the bytes written grow with the square of the items.
-func (p *pass) findLoop(ctx context.Context) (bool, error) {
+func (p *reconcileState) findLoop(ctx context.Context) (bool, error) {
 	if owner := metav1.GetControllerOf(p.stage); owner != nil {
 		// The cache had the loop before the shard was made, so if it lacks it now, it is gone.
 		definer, err := p.cached(ctx, owner.Name)
@@ -31,7 +31,7 @@ func (p *pass) findLoop(ctx context.Context) (bool, error) {
 		}
 		if definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil &&
 			p.stage.Name == names.Shard(definer.Name, definer.UID, p.stage.Spec.Origin.Shard.Offset) { // an owner reference can be edited
-			p.definer = definer
+			p.specOwner = definer
 			return true, nil
 		}
 	}
@@ -41,7 +41,7 @@ func (p *pass) findLoop(ctx context.Context) (bool, error) {
 
 // advanceShards sums up a long loop's shards, passes its orders on, and makes those that are due.
 // Their number is written down before they are made, so none can run unnoticed.
-func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
+func (p *reconcileState) advanceShards(ctx context.Context, planned *plannedLoop) error {
 	status := &p.stage.Status
 	shards, unmade, err := p.findShards(ctx)
 	if err != nil || p.stale || status.Phase.Ended() {
@@ -94,7 +94,7 @@ func (p *pass) advanceShards(ctx context.Context, planned *plannedLoop) error {
 
 // planShards raises the number of shards that are due, given how many of them have not ended.
 // It reports whether that number is held back for want of memory.
-func (p *pass) planShards(underway int) (heldBack bool) {
+func (p *reconcileState) planShards(underway int) (heldBack bool) {
 	tally := p.stage.Status.Loop
 	wanted := int(loop.ShardsDue(tally) - tally.Shards)
 	room := max(p.memory.Pressure().MaxShards()-underway, 0)
@@ -107,7 +107,7 @@ func (p *pass) planShards(underway int) (heldBack bool) {
 
 // concludeShards ends a long loop. The cache has only summaries of its shards, so it reads those whose items matter,
 // a few at a time. What it takes from them is kept for the next pass, in case this one has to wait for the gateway.
-func (p *pass) concludeShards(ctx context.Context, planned *plannedLoop, shards []*v1alpha1.Stage) error {
+func (p *reconcileState) concludeShards(ctx context.Context, planned *plannedLoop, shards []*v1alpha1.Stage) error {
 	const readAtOnce = 16
 	if planned.results == nil {
 		results := loop.NewResults(planned.wanted, planned.Policy, p.stage.Status.Loop)
@@ -131,7 +131,7 @@ func (p *pass) concludeShards(ctx context.Context, planned *plannedLoop, shards 
 }
 
 // itemsOf returns the records in a shard. If the shard is gone, that is an error here, and a later pass ends the loop.
-func (p *pass) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]v1alpha1.ItemStatus, error) {
+func (p *reconcileState) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]v1alpha1.ItemStatus, error) {
 	var whole v1alpha1.Stage
 	if err := p.clients.Get(ctx, client.ObjectKeyFromObject(shard), &whole, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("reading the items of shard %s: %w", shard.Name, err)
@@ -141,7 +141,7 @@ func (p *pass) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]v1alpha1.I
 
 // findShards returns the shards in order, and the offsets of those that are yet to be made. It ends
 // the loop if one that it has seen is gone, since that one's items must not run again.
-func (p *pass) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade []int32, err error) {
+func (p *reconcileState) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade []int32, err error) {
 	var children v1alpha1.StageList
 	if err := ownerindex.By(ctx, p.clients, p.stage, &children, finished.WithEvictedStages(p.stage.UID)); err != nil {
 		return nil, nil, err
@@ -177,7 +177,7 @@ func (p *pass) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade
 }
 
 // makeShards returns why a shard could not be made, if one could not.
-func (p *pass) makeShards(ctx context.Context, offsets []int32) (v1alpha1.State, error) {
+func (p *reconcileState) makeShards(ctx context.Context, offsets []int32) (v1alpha1.State, error) {
 	if len(offsets) == 0 {
 		return v1alpha1.State{}, nil
 	}

@@ -16,7 +16,7 @@ import (
 
 // start makes launches, if the Stage is still the latest version. Once one is blocked, by a quota
 // say, the rest are not tried.
-func (p *pass) start(ctx context.Context, ready []*unit) error {
+func (p *reconcileState) start(ctx context.Context, ready []*execution) error {
 	groups := p.group(ready)
 	if len(groups) == 0 {
 		return nil
@@ -29,7 +29,7 @@ func (p *pass) start(ctx context.Context, ready []*unit) error {
 		ctx = throttle.Bulk(ctx)
 	}
 	var blocked atomic.Bool
-	err = workload.Each(groups, func(group []*unit) error {
+	err = workload.Each(groups, func(group []*execution) error {
 		if blocked.Load() {
 			return nil
 		}
@@ -52,12 +52,12 @@ func (p *pass) start(ctx context.Context, ready []*unit) error {
 }
 
 // group returns the launches that are made together. A call that has no batch yet is only given one.
-func (p *pass) group(ready []*unit) (groups [][]*unit) {
-	batches := map[string][]*unit{}
+func (p *reconcileState) group(ready []*execution) (groups [][]*execution) {
+	batches := map[string][]*execution{}
 	for _, u := range ready {
 		switch batch := u.record.Launch.Batch; {
 		case u.item == nil || !p.batches():
-			groups = append(groups, []*unit{u})
+			groups = append(groups, []*execution{u})
 		case batch == "":
 			p.assign(u.record)
 		default:
@@ -67,11 +67,11 @@ func (p *pass) group(ready []*unit) (groups [][]*unit) {
 	return slices.AppendSeq(groups, maps.Values(batches))
 }
 
-func (p *pass) batches() bool { return workload.Batched(p.source.Innermost()) }
+func (p *reconcileState) batches() bool { return workload.Batched(p.source.Innermost()) }
 
 // assign puts an item's call in a batch that is new in this pass. Since that is written down before the
 // TaskSet is made, and a TaskSet never gains a task, a call is in at most one.
-func (p *pass) assign(record *v1alpha1.ExecutionStatus) {
+func (p *reconcileState) assign(record *v1alpha1.ExecutionStatus) {
 	tally := p.stage.Status.Loop
 	if p.assigned%compile.MaxTasks == 0 {
 		tally.Batches++
@@ -80,14 +80,14 @@ func (p *pass) assign(record *v1alpha1.ExecutionStatus) {
 	record.Launch.Batch = names.Launch(p.stage.Name, p.stage.UID, tally.Batches)
 }
 
-func (p *pass) startGroup(ctx context.Context, group []*unit) error {
+func (p *reconcileState) startGroup(ctx context.Context, group []*execution) error {
 	var (
-		uncached []*unit
+		uncached []*execution
 		launches []workload.Launch
 	)
 	for _, u := range group {
 		launch := p.launch(u)
-		launch.TraceParent = telemetry.TraceParent(p.definer, func() string { return launch.Meta().Name })
+		launch.TraceParent = telemetry.TraceParent(p.specOwner, func() string { return launch.Meta().Name })
 		recalled, err := p.recall(u, launch)
 		if err != nil {
 			return err
@@ -113,7 +113,7 @@ func (p *pass) startGroup(ctx context.Context, group []*unit) error {
 }
 
 // stop stops what is to be stopped, with one request for each batch.
-func (p *pass) stop(ctx context.Context) error {
+func (p *reconcileState) stop(ctx context.Context) error {
 	var groups [][]workload.Launch
 	batches := map[string][]workload.Launch{}
 	for _, launch := range p.stops {

@@ -18,8 +18,8 @@ import (
 	"windlass.dev/windlass/internal/workload"
 )
 
-// unit is one execution: the Stage's own, or an item's.
-type unit struct {
+// execution is one execution: the Stage's own, or an item's.
+type execution struct {
 	record *v1alpha1.ExecutionStatus
 	// item is nil outside a loop.
 	item *effective.Item
@@ -27,16 +27,16 @@ type unit struct {
 	previous string
 
 	// shelf has its large values. While it waits, the record stays as it is.
-	shelf *values.View
+	shelf *values.Session
 	// close, if set, is called when the execution ends.
-	close func(*unit)
+	close func(*execution)
 
 	input attempt.Input
 	// started is what came of making its launch in this pass.
 	started *workload.Observation
 }
 
-func (u *unit) index() int32 {
+func (u *execution) index() int32 {
 	if u.item == nil {
 		return 0
 	}
@@ -44,7 +44,7 @@ func (u *unit) index() int32 {
 }
 
 // change applies an update to the record, unless that turns out to rest on a value that has not come.
-func (u *unit) change(update func()) (applied bool) {
+func (u *execution) change(update func()) (applied bool) {
 	before := u.record.DeepCopy()
 	if u.shelf.Waiting() == nil {
 		if update(); u.record.Phase.Ended() && u.close != nil {
@@ -63,7 +63,7 @@ func (u *unit) change(update func()) (applied bool) {
 
 // resolve works out the unit's job, and ends the execution if there is nothing to do. It reports
 // whether the execution can go on.
-func (p *pass) resolve(u *unit) bool {
+func (p *reconcileState) resolve(u *execution) bool {
 	if u.record.Phase == "" {
 		attempt.Begin(u.record, p.now)
 	}
@@ -77,7 +77,7 @@ func (p *pass) resolve(u *unit) bool {
 }
 
 // observe updates an execution with what its workload sees.
-func (p *pass) observe(ctx context.Context, u *unit) error {
+func (p *reconcileState) observe(ctx context.Context, u *execution) error {
 	if p.observed++; !p.resolve(u) {
 		return nil
 	}
@@ -95,7 +95,7 @@ func (p *pass) observe(ctx context.Context, u *unit) error {
 
 // queued reports whether a launch waits for the ledger. It cannot have been made then, since a grant
 // is written down first.
-func (u *unit) queued() bool {
+func (u *execution) queued() bool {
 	return u.record.Reason == v1alpha1.ReasonLock || u.record.Reason == v1alpha1.ReasonParallelism
 }
 
@@ -109,7 +109,7 @@ func (c uncached) Get(ctx context.Context, key client.ObjectKey, object client.O
 	return c.live.Get(ctx, key, object, options...)
 }
 
-func (p *pass) follow(u *unit, seen workload.Observation) {
+func (p *reconcileState) follow(u *execution, seen workload.Observation) {
 	var next attempt.Next
 	if !u.change(func() {
 		next = attempt.Advance(u.record, seen, u.input)
@@ -127,15 +127,15 @@ func (p *pass) follow(u *unit, seen workload.Observation) {
 }
 
 // around returns what is held around an execution's launches.
-func (p *pass) around(u *unit) []v1alpha1.HeldPermits {
-	return slices.Concat(p.definer.Spec.Origin.Held, lockmanager.Item(p.stage, u.index()))
+func (p *reconcileState) around(u *execution) []v1alpha1.HeldPermits {
+	return slices.Concat(p.specOwner.Spec.Origin.Held, lockmanager.Item(p.stage, u.index()))
 }
 
-func (p *pass) launch(u *unit) workload.Launch {
+func (p *reconcileState) launch(u *execution) workload.Launch {
 	record, inner := u.record, u.input.Workload()
 	launch := workload.Launch{
-		Stage: p.stage, Spec: &p.definer.Spec, Work: inner.Work, Pods: u.input.Pods(record.AttemptHistory), Scope: &u.input.Scope,
-		Shelf: workload.Shelf(p.definer), Record: record.Launch, History: record.AttemptHistory, Vars: inner.Vars.WithHistory(record.AttemptHistory), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
+		Stage: p.stage, Spec: &p.specOwner.Spec, Work: inner.Work, Pods: u.input.Pods(record.AttemptHistory), Scope: &u.input.Scope,
+		Shelf: workload.Shelf(p.specOwner), Record: record.Launch, History: record.AttemptHistory, Vars: inner.Vars.WithHistory(record.AttemptHistory), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
 	}
 	launch.Timeout, _ = attempt.Timeout(record, u.input) // nothing is launched if it fails
 	useCacheLookup(&launch, record.Cache)
@@ -153,9 +153,9 @@ func (p *pass) launch(u *unit) workload.Launch {
 
 // launchDue makes the launches that are due and have their locks and slots, and asks for the rest's.
 // A grant is only written down here; that write brings the pass that makes the launch.
-func (p *pass) launchDue(ctx context.Context) error {
+func (p *reconcileState) launchDue(ctx context.Context) error {
 	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.Live, p.stage.Namespace)
-	var ready []*unit
+	var ready []*execution
 	for _, u := range p.due {
 		switch {
 		case p.stage.Spec.Suspend:
@@ -181,7 +181,7 @@ func (p *pass) launchDue(ctx context.Context) error {
 }
 
 // claimLaunch reports whether a launch needs anything from the ledger, and asks for that.
-func (p *pass) claimLaunch(u *unit, configMaps *lockmanager.ConfigMaps) bool {
+func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.ConfigMaps) bool {
 	around, layer := p.around(u), u.input.Policy(func(work *v1alpha1.Work) bool { return work.Locks != nil })
 	needs, err := locks.Render(layer.Locks, layer.Vars.WithHistory(u.record.AttemptHistory), around, configMaps.Lookup)
 	if missing, ok := errors.AsType[*locks.MissingError](err); ok {
@@ -195,7 +195,7 @@ func (p *pass) claimLaunch(u *unit, configMaps *lockmanager.ConfigMaps) bool {
 		return true
 	}
 	if p.source.Occupies() {
-		needs = append(needs, p.definer.Spec.Origin.Slots...)
+		needs = append(needs, p.specOwner.Spec.Origin.Slots...)
 	}
 	if len(needs) == 0 {
 		return false
@@ -214,10 +214,10 @@ func (p *pass) claimLaunch(u *unit, configMaps *lockmanager.ConfigMaps) bool {
 	return true
 }
 
-func (p *pass) claim(holding v1alpha1.HeldPermits, around []v1alpha1.HeldPermits, index int32, answered func(semaphore.Answer)) {
+func (p *reconcileState) claim(holding v1alpha1.HeldPermits, around []v1alpha1.HeldPermits, index int32, answered func(semaphore.Answer)) {
 	p.answered = append(p.answered, answered)
 	p.claims = append(p.claims, semaphore.Claim{
 		HeldPermits: holding, Ancestors: locks.Holders(around),
-		Priority: p.definer.Spec.Origin.Priority, Since: p.definer.Status.StartedAt.Time, Index: index,
+		Priority: p.specOwner.Spec.Origin.Priority, Since: p.specOwner.Status.StartedAt.Time, Index: index,
 	})
 }

@@ -50,7 +50,7 @@ func (d drafts) of(stored *v1alpha1.Stage) *draft {
 
 // write stores the status if it has changed, or keeps it as a draft. It reports whether all that the
 // pass has decided is written down.
-func (p *pass) write(ctx context.Context) (bool, error) {
+func (p *reconcileState) write(ctx context.Context) (bool, error) {
 	key, stored, status := client.ObjectKeyFromObject(p.stage), &p.stored.Status, &p.stage.Status
 	attempt.NotePeriods(status, p.now)
 	if p.stage.Spec.Origin.Root == "" {
@@ -78,20 +78,20 @@ func (p *pass) write(ctx context.Context) (bool, error) {
 	if written {
 		p.drafts.Remove(key)
 		conditions.Event(p.recorder, p.stage, stored.State, status.State)
-		telemetry.StageWritten(p.stage, p.definer, stored, func(run string) int32 { return p.roundOf(ctx, run) }, p.now)
+		telemetry.StageWritten(p.stage, p.specOwner, stored, func(run string) int32 { return p.roundOf(ctx, run) }, p.now)
 	}
 	return written, err
 }
 
 // roundOf returns a run's current round, or 0 if the run is gone.
-func (p *pass) roundOf(ctx context.Context, name string) int32 {
+func (p *reconcileState) roundOf(ctx context.Context, name string) int32 {
 	var run v1alpha1.WorkflowRun
 	_ = p.clients.Get(ctx, client.ObjectKey{Namespace: p.stage.Namespace, Name: name}, &run, client.UnsafeDisableDeepCopy)
 	return run.Status.Round.Number
 }
 
 // upToDate reports whether the stored status already answers the latest orders, if there have been any.
-func (p *pass) upToDate() bool {
+func (p *reconcileState) upToDate() bool {
 	conditions := p.stored.Status.Conditions
 	return len(conditions) == 0 || conditions[0].ObservedGeneration == p.stage.Generation
 }

@@ -18,9 +18,9 @@ import (
 )
 
 // begin starts a round once it has its locks and claims, and stores that before any stage starts.
-func (p *pass) begin(ctx context.Context, in *dag.Input) (begun bool, err error) {
+func (p *reconcileState) begin(ctx context.Context, in *dag.Input) (begun bool, err error) {
 	status := &p.run.Status
-	dag.Summarize(status, dag.Unstarted(in.Plan))
+	dag.Summarize(status, dag.PendingStages(in.Plan))
 	if p.run == p.root {
 		status.Params = in.RecordedParams()
 	}
@@ -65,7 +65,7 @@ func (p *pass) begin(ctx context.Context, in *dag.Input) (begun bool, err error)
 }
 
 // acquire reports whether the run may begin: it is neither queued nor suspended, and has its locks and its slot.
-func (p *pass) acquire(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
+func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
 	round, key := &p.run.Status.Round, client.ObjectKeyFromObject(p.run)
 	if trigger.Queued(p.run) {
 		p.postpone(v1alpha1.State{Reason: v1alpha1.ReasonQueued, Message: "waiting for its turn in the queue of trigger " + p.run.Labels[v1alpha1.LabelTrigger]})
@@ -83,7 +83,7 @@ func (p *pass) acquire(ctx context.Context, in *dag.Input, vars expr.Vars) (bool
 		round.QueuedAt = stamp(p.now)
 	}
 	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.Live, p.run.Namespace)
-	needs, invalid := locks.Render(in.Plan.Locks, vars, in.Lineage.Held, configMaps.Lookup)
+	needs, invalid := locks.Render(in.Plan.Locks, vars, in.Inherited.Held, configMaps.Lookup)
 	if configMaps.Err != nil {
 		return false, configMaps.Err
 	}
@@ -96,7 +96,7 @@ func (p *pass) acquire(ctx context.Context, in *dag.Input, vars expr.Vars) (bool
 		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
 	}
 	needs = append(needs, slots...)
-	claim := semaphore.Claim{HeldPermits: lockmanager.Run(p.run, needs), Ancestors: locks.Holders(in.Lineage.Held), Priority: in.Lineage.Priority, Since: round.QueuedAt.Time}
+	claim := semaphore.Claim{HeldPermits: lockmanager.Run(p.run, needs), Ancestors: locks.Holders(in.Inherited.Held), Priority: in.Inherited.Priority, Since: round.QueuedAt.Time}
 	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []semaphore.Claim{claim})
 	switch answer := answers[claim.Holder]; {
 	case answer.Granted:

@@ -20,7 +20,7 @@ import (
 
 // provide reports whether a round has its volumes, and makes its claims. A run that waits for one
 // gives up its locks meanwhile, or it could hold up the run whose end would make room.
-func (p *pass) provide(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
+func (p *reconcileState) provide(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
 	claims, invalid := p.claims(in, vars)
 	if invalid != nil {
 		p.abort(v1alpha1.ReasonExpression, invalid)
@@ -46,7 +46,7 @@ func (p *pass) provide(ctx context.Context, in *dag.Input, vars expr.Vars) (bool
 }
 
 // claims returns those that the round does not keep from an earlier one, if all of its volumes can be rendered.
-func (p *pass) claims(in *dag.Input, vars expr.Vars) (claims []*corev1.PersistentVolumeClaim, err error) {
+func (p *reconcileState) claims(in *dag.Input, vars expr.Vars) (claims []*corev1.PersistentVolumeClaim, err error) {
 	for i, declared := range in.Plan.Claims {
 		if p.run.Status.Round.Claims[declared.Name] != "" {
 			continue
@@ -64,7 +64,7 @@ func (p *pass) claims(in *dag.Input, vars expr.Vars) (claims []*corev1.Persisten
 }
 
 // makeClaim looks first, because a full quota refuses even a claim that exists.
-func (p *pass) makeClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+func (p *reconcileState) makeClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
 	var existing corev1.PersistentVolumeClaim
 	if err := p.clients.Live.Get(ctx, client.ObjectKeyFromObject(claim), &existing); client.IgnoreNotFound(err) != nil {
 		return err
@@ -77,7 +77,7 @@ func (p *pass) makeClaim(ctx context.Context, claim *corev1.PersistentVolumeClai
 
 // claimsLeft returns the claims of a finished run that another round can go on with. One that is not
 // retained counts as gone even if it is still there, so that a rerun does not race its deletion.
-func (p *pass) claimsLeft(ctx context.Context, finished *v1alpha1.WorkflowRun, in *dag.Input) (map[string]string, error) {
+func (p *reconcileState) claimsLeft(ctx context.Context, finished *v1alpha1.WorkflowRun, in *dag.Input) (map[string]string, error) {
 	left := map[string]string{}
 	for _, declared := range in.Plan.Claims {
 		if !declared.Retain.Keeps(finished.Status.Phase) {
@@ -97,7 +97,7 @@ func (p *pass) claimsLeft(ctx context.Context, finished *v1alpha1.WorkflowRun, i
 
 // adoptClaims makes a nested run the owner of the claims that it keeps from the run that it reruns,
 // so that its own outcome decides whether they stay.
-func (p *pass) adoptClaims(ctx context.Context) error {
+func (p *reconcileState) adoptClaims(ctx context.Context) error {
 	if p.run.Spec.Nesting == nil {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 // It freezes only what `finally` needs, and begins with its stages already interrupted.
 
 // freezeFinally follows a failure to freeze all of a run's definitions. It does nothing while the run only waits.
-func (p *pass) freezeFinally(ctx context.Context, definitions compile.Definitions) (*compile.Program, error) {
+func (p *reconcileState) freezeFinally(ctx context.Context, definitions compile.Definitions) (*compile.Program, error) {
 	status := &p.run.Status
 	fault := status.State
 	runsTemplate := p.run.Spec.Nesting != nil && p.run.Spec.Nesting.Graph.Template != ""
@@ -33,14 +33,14 @@ func (p *pass) freezeFinally(ctx context.Context, definitions compile.Definition
 }
 
 // interruptForFault keeps a round from starting stages that have been cut out of the definitions.
-func (p *pass) interruptForFault() {
+func (p *reconcileState) interruptForFault() {
 	if frozen := p.run.Status.Frozen; frozen != nil && frozen.Fault != nil {
 		p.run.Status.Round.Interruption = frozen.Fault
 	}
 }
 
 // forgetFault has a rerun read its definitions again, if the last round had only those of `finally`.
-func (p *pass) forgetFault() {
+func (p *reconcileState) forgetFault() {
 	status := &p.run.Status
 	if status.Frozen != nil && status.Frozen.Fault != nil {
 		status.Frozen, status.StartedAt = nil, nil

@@ -55,7 +55,7 @@ func (r *reconciler) awaiting(ctx context.Context, workflow client.Object) (requ
 }
 
 // definitions returns what the outermost run has frozen. Without that, the run's status says why.
-func (p *pass) definitions(ctx context.Context) (*compile.Program, error) {
+func (p *reconcileState) definitions(ctx context.Context) (*compile.Program, error) {
 	if p.root = p.run; !outermost(p.run) {
 		// The cache had the outermost run frozen before this one was made.
 		p.root = &v1alpha1.WorkflowRun{}
@@ -82,7 +82,7 @@ func (p *pass) definitions(ctx context.Context) (*compile.Program, error) {
 	return p.compile(definitions), nil
 }
 
-func (p *pass) compile(definitions compile.Definitions) *compile.Program {
+func (p *reconcileState) compile(definitions compile.Definitions) *compile.Program {
 	program, errs := p.programs.Workflow(definitions, field.NewPath("workflow"))
 	if errs != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
@@ -92,7 +92,7 @@ func (p *pass) compile(definitions compile.Definitions) *compile.Program {
 
 // freeze fixes the run's definitions and what it reads from outside. The round begins with a write,
 // so that is stored before anything starts.
-func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
+func (p *reconcileState) freeze(ctx context.Context) (*compile.Program, error) {
 	definitions, missing, err := p.gather(ctx)
 	if definitions == nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (p *pass) freeze(ctx context.Context) (*compile.Program, error) {
 
 // freezeAs freezes some definitions. The fault is nil unless they have been cut down to `finally`.
 // If it returns neither a program nor an error, the run's status says why.
-func (p *pass) freezeAs(
+func (p *reconcileState) freezeAs(
 	ctx context.Context, definitions compile.Definitions, fault *v1alpha1.State,
 ) (*compile.Program, error) {
 	program := p.compile(definitions)
@@ -128,8 +128,8 @@ func (p *pass) freezeAs(
 		PodGC:       definitions.Workflow.PodGC,
 		Repository:  definitions.Workflow.Repository,
 		ArchiveLogs: definitions.Workflow.ArchivesLogs(p.run),
-		Labels:      dag.Read(p.run.Labels, "labels", program.Reads),
-		Annotations: dag.Read(p.run.Annotations, "annotations", program.Reads),
+		Labels:      dag.SelectReferenced(p.run.Labels, "labels", program.Reads),
+		Annotations: dag.SelectReferenced(p.run.Annotations, "annotations", program.Reads),
 	}
 	if found, err := p.lookUp(ctx, program, frozen); !found {
 		return nil, err
@@ -151,7 +151,7 @@ func (p *pass) freezeAs(
 }
 
 // storeRevision stores large definitions, and reports whether they are stored. If not, the run's status says why.
-func (p *pass) storeRevision(ctx context.Context, name string, data []byte) bool {
+func (p *reconcileState) storeRevision(ctx context.Context, name string, data []byte) bool {
 	revision := &appsv1.ControllerRevision{ObjectMeta: p.childMeta(name), Data: runtime.RawExtension{Raw: data}}
 	err := p.clients.Client.Create(ctx, revision)
 	if client.IgnoreAlreadyExists(err) == nil {
@@ -167,7 +167,7 @@ func (p *pass) storeRevision(ctx context.Context, name string, data []byte) bool
 
 // gather returns the definitions to freeze, and the Workflows that they use but lack. They are read live,
 // or a run applied along with an edit of its Workflow could freeze the version before.
-func (p *pass) gather(ctx context.Context) (*compile.Definitions, []compile.Missing, error) {
+func (p *reconcileState) gather(ctx context.Context) (*compile.Definitions, []compile.Missing, error) {
 	spec, find := p.run.Spec.Workflow, definitions.In(p.clients.Live, p.run.Namespace).WithAll(p.run.Spec.Definitions)
 	if spec == nil {
 		name := ptr.Deref(p.run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
@@ -191,7 +191,7 @@ func (p *pass) gather(ctx context.Context) (*compile.Definitions, []compile.Miss
 }
 
 // lookUp reads the ConfigMaps that params come from, and reports whether all were there.
-func (p *pass) lookUp(ctx context.Context, program *compile.Program, frozen *v1alpha1.FrozenDefinitions) (bool, error) {
+func (p *reconcileState) lookUp(ctx context.Context, program *compile.Program, frozen *v1alpha1.FrozenDefinitions) (bool, error) {
 	entry := program.Plan(ptr.Deref(p.run.Spec.Nesting, v1alpha1.NestedRunOrigin{}).Graph)
 	if entry == nil {
 		return true, nil // the run ends for that
@@ -213,17 +213,17 @@ func (p *pass) lookUp(ctx context.Context, program *compile.Program, frozen *v1a
 	return true, nil
 }
 
-func (p *pass) awaitWorkflow(name string) {
+func (p *reconcileState) awaitWorkflow(name string) {
 	p.await(v1alpha1.ReasonWorkflowNotFound, fmt.Sprintf("waiting for Workflow %s to exist", name), p.run.CreationTimestamp.Time)
 }
 
-func (p *pass) awaitConfigMap(missing *locks.MissingError, since time.Time) {
+func (p *reconcileState) awaitConfigMap(missing *locks.MissingError, since time.Time) {
 	// One that is applied along with its run is there in a moment.
 	p.wakeAt = append(p.wakeAt, p.now.Add(min(max(p.now.Sub(since)/2, time.Second/4), locks.Recheck)))
 	p.await(v1alpha1.ReasonConfigMapNotFound, missing.Error(), since)
 }
 
-func (p *pass) await(reason, message string, since time.Time) {
+func (p *reconcileState) await(reason, message string, since time.Time) {
 	if deadline := since.Add(patience); p.now.Before(deadline) {
 		p.wakeAt = append(p.wakeAt, deadline)
 		p.postpone(v1alpha1.State{Reason: reason, Message: message})

@@ -38,12 +38,12 @@ func needsStage(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage) bool {
 }
 
 // recordable reports whether history is to have the run. One that waits in a trigger's queue may yet be discarded.
-func (p *pass) recordable() bool {
+func (p *reconcileState) recordable() bool {
 	return p.Gateway.Address != "" && history.Recordable(p.run) && !trigger.Queued(p.run)
 }
 
 // finalizers returns the run's finalizers, with the one that keeps it until it is recorded if it is to be.
-func (p *pass) finalizers() []string {
+func (p *reconcileState) finalizers() []string {
 	if !p.recordable() || controllerutil.ContainsFinalizer(p.run, v1alpha1.FinalizerRecord) {
 		return p.run.Finalizers
 	}
@@ -52,7 +52,7 @@ func (p *pass) finalizers() []string {
 
 // holdForHistory gives that finalizer to a run which did not get it along with its mark: one that has yet to start, or
 // is being rerun. It sets p.stale if the run has changed.
-func (p *pass) holdForHistory(ctx context.Context) error {
+func (p *reconcileState) holdForHistory(ctx context.Context) error {
 	finalizers := p.finalizers()
 	if len(finalizers) == len(p.run.Finalizers) {
 		return nil
@@ -72,7 +72,7 @@ func (p *pass) holdForHistory(ctx context.Context) error {
 
 // saveEndedRound stores the run as it has ended, before a rerun overwrites its status. The gateway records that round
 // from the copy, so a rerun need not wait for the gateway.
-func (p *pass) saveEndedRound(ctx context.Context) error {
+func (p *reconcileState) saveEndedRound(ctx context.Context) error {
 	if !p.recordable() {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (p *pass) saveEndedRound(ctx context.Context) error {
 // awaitLogs returns until when the end of an outermost run is held back, or the zero time if it may be reported.
 // Someone may delete the run and its pods as soon as it is, and the kubelet then removes the logs.
 // The run is woken when they are archived. It does not wait for a gateway that is failing.
-func (p *pass) awaitLogs(ctx context.Context) (time.Time, error) {
+func (p *reconcileState) awaitLogs(ctx context.Context) (time.Time, error) {
 	if p.run != p.root || p.stored.Phase.Ended() || !p.run.Status.Phase.Ended() {
 		return time.Time{}, nil
 	}

@@ -14,7 +14,7 @@ import (
 
 // mark records in the metadata of an outermost run that it starts, and reports whether that is stored.
 // A backup keeps the metadata and loses the status, so nothing may start before this.
-func (p *pass) mark(ctx context.Context) (bool, error) {
+func (p *reconcileState) mark(ctx context.Context) (bool, error) {
 	if uid, _ := v1alpha1.StartedAs(p.run); p.run != p.root || uid == p.run.UID {
 		return true, nil
 	}

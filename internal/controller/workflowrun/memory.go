@@ -8,7 +8,7 @@ import (
 )
 
 // slots returns the places among its namespace's runs that a run needs in order to begin.
-func (p *pass) slots() (slots []v1alpha1.Permit) {
+func (p *reconcileState) slots() (slots []v1alpha1.Permit) {
 	if p.run != p.root {
 		return nil
 	}
@@ -23,7 +23,7 @@ func (p *pass) slots() (slots []v1alpha1.Permit) {
 
 // holdBack takes from a decision the starts that the manager has no memory for, and says so in their states.
 // created counts the Stages that have been created and are not in the cache yet.
-func (p *pass) holdBack(decision *dag.Decision, stages []v1alpha1.Stage, created int) {
+func (p *reconcileState) holdBack(decision *dag.Decision, stages []v1alpha1.Stage, created int) {
 	room := p.Memory.Pressure().MaxStages() - created
 	for i := range stages {
 		// A daemon that is ready does not count, since it ends only after the stages that are yet to start.
@@ -41,6 +41,6 @@ func (p *pass) holdBack(decision *dag.Decision, stages []v1alpha1.Stage, created
 		decision.Stages[start.Index].State = wait
 	}
 	decision.Start = decision.Start[:room]
-	decision.State = dag.Underway(decision.Stages)
+	decision.State = dag.RunningState(decision.Stages)
 	p.wakeAt = append(p.wakeAt, p.now.Add(memory.Recheck))
 }

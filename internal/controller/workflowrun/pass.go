@@ -24,8 +24,8 @@ import (
 	"windlass.dev/windlass/internal/workload/nested"
 )
 
-// pass is one look at a run.
-type pass struct {
+// reconcileState is one look at a run.
+type reconcileState struct {
 	*reconciler
 	run *v1alpha1.WorkflowRun
 	// root is the outermost run, which may be this one.
@@ -36,7 +36,7 @@ type pass struct {
 	// workflow is the definition that this pass has read in order to freeze it, if it has read one.
 	workflow *v1alpha1.WorkflowSpec
 	// shelf is set once the outermost run is known.
-	shelf *values.View
+	shelf *values.Session
 
 	// fresh and stale say that the run has proved to be the latest version, or not to be.
 	fresh, stale bool
@@ -47,7 +47,7 @@ type pass struct {
 
 // advance brings the run's status up to date, and acts on its Stages. Each step goes on to the
 // next only if the run can; otherwise the status says why not.
-func (p *pass) advance(ctx context.Context) error {
+func (p *reconcileState) advance(ctx context.Context) error {
 	status := &p.run.Status
 	rerun := status.Phase.Ended()
 	if rerun {
@@ -89,31 +89,31 @@ func (p *pass) advance(ctx context.Context) error {
 }
 
 // input returns what is fixed for the whole run.
-func (p *pass) input(program *compile.Program) (*dag.Input, error) {
+func (p *reconcileState) input(program *compile.Program) (*dag.Input, error) {
 	run, root := p.run, p.root
 	nesting := ptr.Deref(run.Spec.Nesting, v1alpha1.NestedRunOrigin{})
 	in := &dag.Input{
-		Plan: nested.Plan(program, run), Lineage: nesting.InheritedSettings, Lookups: root.Status.Frozen.Lookups,
-		Targets: run.Spec.Targets, Orders: run.Spec.RunControls, Now: p.now, Run: dag.FactsOf(root),
+		Plan: nested.Plan(program, run), Inherited: nesting.InheritedSettings, Lookups: root.Status.Frozen.Lookups,
+		Targets: run.Spec.Targets, Controls: run.Spec.RunControls, Now: p.now, Run: dag.RunVariablesOf(root),
 	}
 	// The deletion of the outermost run reaches a nested run as the deletion of its Stage, which is only a Stop.
 	if root.DeletionTimestamp != nil {
-		in.Orders.Cancel = v1alpha1.CancelTerminate
+		in.Controls.Cancel = v1alpha1.CancelTerminate
 	}
 	if in.Plan == nil {
 		return nil, fmt.Errorf("the workflow has no template %q", nesting.Graph.Template)
 	}
-	in.Lineage.Root, in.Lineage.RootUID, in.Lineage.Priority, in.Lineage.PodGC = root.Name, root.UID, root.Spec.Priority, root.Status.Frozen.PodGC
-	in.Lineage.Repository, in.Lineage.Definitions = root.Status.Frozen.Repository, root.Status.Frozen.Hash
+	in.Inherited.Root, in.Inherited.RootUID, in.Inherited.Priority, in.Inherited.PodGC = root.Name, root.UID, root.Spec.Priority, root.Status.Frozen.PodGC
+	in.Inherited.Repository, in.Inherited.Definitions = root.Status.Frozen.Repository, root.Status.Frozen.Hash
 	if outermost(run) {
-		in.Lineage.ArchiveLogs = root.Status.Frozen.ArchiveLogs
+		in.Inherited.ArchiveLogs = root.Status.Frozen.ArchiveLogs
 		in.Workflow = ptr.Deref(run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
 	}
-	in.Lineage.Execution = root.Spec.Execution.Resolve(root.Namespace)
+	in.Inherited.Execution = root.Spec.Execution.Resolve(root.Namespace)
 	round := run.Status.Round
-	p.shelf = p.keeper.View(run, workload.RunShelf(in.Lineage))
-	p.shelf.Impatient = run.Spec.Cancel != "" || round.Interruption != nil || round.Deadline != nil && round.Deadline.Time.Before(p.now)
-	in.Shelf = p.shelf
+	p.shelf = p.keeper.NewSession(run, workload.RunShelf(in.Inherited))
+	p.shelf.FailOnOutage = run.Spec.Cancel != "" || round.Interruption != nil || round.Deadline != nil && round.Deadline.Time.Before(p.now)
+	in.ValueStore = p.shelf
 	given := field.NewPath("spec", "params")
 	if run.Spec.Nesting != nil {
 		given = field.NewPath("with")
@@ -122,17 +122,17 @@ func (p *pass) input(program *compile.Program) (*dag.Input, error) {
 		return nil, errs.ToAggregate()
 	}
 	var err error
-	if in.Params, err = compile.Bind(in.Plan.Params, compile.Supply(in.Plan.Params, run.Spec.Params, in.Lookups), in.Run, in.Shelf); err != nil {
+	if in.Params, err = compile.Bind(in.Plan.Params, compile.Supply(in.Plan.Params, run.Spec.Params, in.Lookups), in.Run, in.ValueStore); err != nil {
 		return nil, err
 	}
-	return in, in.Inherit(run.UID)
+	return in, in.ApplyPlanSettings(run.UID)
 }
 
 // waits reports whether what has been decided rests on a large value that has not come.
-func (p *pass) waits() bool { return p.shelf != nil && p.shelf.Waiting() != nil }
+func (p *reconcileState) waits() bool { return p.shelf != nil && p.shelf.Waiting() != nil }
 
 // awaitGateway takes such a decision back, and reports whether there is an outage to tell of.
-func (p *pass) awaitGateway() bool {
+func (p *reconcileState) awaitGateway() bool {
 	wait, status := *p.shelf.Waiting(), &p.run.Status
 	*status = *p.stored.DeepCopy()
 	status.Reason, status.Message = wait.Reason, wait.Message
@@ -141,16 +141,16 @@ func (p *pass) awaitGateway() bool {
 
 // record writes the status if it has changed. A change of the phase or the round is written at once, because
 // the pass goes on to act on it. Any other change may wait for p.pause, to be written along with later ones.
-func (p *pass) record(ctx context.Context) error {
+func (p *reconcileState) record(ctx context.Context) error {
 	status := &p.run.Status
 	status.Message = names.Abridge(status.Message, names.MaxMessage)
 	if status.Phase.Ended() && status.FinishedAt == nil {
 		status.FinishedAt = &metav1.Time{Time: p.now}
 		if p.workflow != nil && (status.Frozen == nil || status.Frozen.TTL == nil) {
-			status.TTL = compile.PartialTTL(p.workflow, p.run.Spec.Params, dag.FactsOf(p.run))
+			status.TTL = compile.PartialTTL(p.workflow, p.run.Spec.Params, dag.RunVariablesOf(p.run))
 		}
 	}
-	status.Round.Waits = dag.NoteWait(status.Round.Waits, status.State, p.now)
+	status.Round.Waits = dag.UpdateWaits(status.Round.Waits, status.State, p.now)
 	conditions.Conditions(&status.Conditions, status.State, p.run.Generation)
 	if equality.Semantic.DeepEqual(p.stored, status) {
 		return nil
@@ -173,12 +173,12 @@ func (p *pass) record(ctx context.Context) error {
 }
 
 // abort ends a run that cannot go on.
-func (p *pass) abort(reason string, cause error) {
+func (p *reconcileState) abort(reason string, cause error) {
 	p.run.Status.State = v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: reason, Message: cause.Error()}
 }
 
 // postpone says why a run has not begun. One that is cancelled meanwhile ends, with nothing to tidy.
-func (p *pass) postpone(why v1alpha1.State) {
+func (p *reconcileState) postpone(why v1alpha1.State) {
 	if why.Phase = v1alpha1.PhasePending; p.run.Spec.Cancel != "" {
 		why = dag.Cancelled
 	}
@@ -187,7 +187,7 @@ func (p *pass) postpone(why v1alpha1.State) {
 
 // refused ends or postpones a run for which the API server has not created something that it needs.
 // What may yet be created is tried again after a pause that grows with the run's age.
-func (p *pass) refused(what string, cause error) {
+func (p *reconcileState) refused(what string, cause error) {
 	const minPause, maxPause = 500 * time.Millisecond, 15 * time.Second
 	wait, final := workload.Refusal(cause)
 	message := what + ": " + wait.Message

@@ -35,8 +35,8 @@ import (
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch;create;patch
 // +kubebuilder:rbac:groups=apps,resources=controllerrevisions,verbs=get;create
 
-// Settings is what differs between installations.
-type Settings struct {
+// Options is what differs between installations.
+type Options struct {
 	Gateway gatewayclient.Endpoint
 	// Logs is nil if there is no gateway.
 	Logs *podlogs.Archiver
@@ -47,7 +47,7 @@ type Settings struct {
 }
 
 type reconciler struct {
-	Settings
+	Options
 	clients workload.Clients
 	guard   *expectations.Guard
 	// stages is the guard of the Stage reconciler.
@@ -55,21 +55,21 @@ type reconciler struct {
 	desk     *lockmanager.Desk
 	recorder events.EventRecorder
 	programs *compile.Cache
-	keeper   *values.Keeper
+	keeper   *values.AsyncStore
 	logs     *podlogs.Watcher
 	share    throttle.Share
 	seen     seenStages
 }
 
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
-func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Desk, lanes *throttle.Lanes, stages *expectations.Guard, programs *compile.Cache, settings Settings) error {
+func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Desk, lanes *throttle.Lanes, stages *expectations.Guard, programs *compile.Cache, settings Options) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
 		seen:     newSeenStages(),
 		logs:     settings.Logs.NewWatcher(),
-		desk:     desk, stages: stages, programs: programs, keeper: values.NewKeeper(settings.Gateway), Settings: settings,
+		desk:     desk, stages: stages, programs: programs, keeper: values.NewAsyncStore(settings.Gateway), Options: settings,
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
@@ -110,7 +110,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	// The spec, which may be large, stays the cache's: a pass changes only the status.
 	stored := run.Status
 	run.Status = *stored.DeepCopy()
-	p := &pass{reconciler: r, run: &run, stored: &stored, now: time.Now()}
+	p := &reconcileState{reconciler: r, run: &run, stored: &stored, now: time.Now()}
 	if underway(&run) {
 		if err := p.advance(ctx); err != nil || p.stale || p.waits() && !p.awaitGateway() {
 			return reconcile.Result{}, err

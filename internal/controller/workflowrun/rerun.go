@@ -14,7 +14,7 @@ import (
 )
 
 // reopen turns a finished run into one whose next round has yet to begin.
-func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
+func (p *reconcileState) reopen(ctx context.Context, program *compile.Program) error {
 	status := &p.run.Status
 	next := v1alpha1.RoundStatus{}
 	in, invalid := p.input(program)
@@ -26,20 +26,20 @@ func (p *pass) reopen(ctx context.Context, program *compile.Program) error {
 		if err != nil {
 			return err
 		}
-		next = dag.RerunWith(left, *in, p.run.Spec.Rerun.Stages)
+		next = dag.PlanRerun(left, *in, p.run.Spec.Rerun.Stages)
 	}
 	next.Number = p.run.RerunCount()
 	status.Round, status.StartedAt, status.Outputs, status.OutputRefs = next, nil, nil, nil
 	if status.State = (v1alpha1.State{Phase: v1alpha1.PhasePending}); invalid != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, invalid)
 	} else {
-		dag.Summarize(status, dag.Unstarted(in.Plan))
+		dag.Summarize(status, dag.PendingStages(in.Plan))
 	}
 	return nil
 }
 
 // resume has a nested run keep what succeeded in the one that it reruns.
-func (p *pass) resume(ctx context.Context, in *dag.Input) error {
+func (p *reconcileState) resume(ctx context.Context, in *dag.Input) error {
 	for nesting := p.run.Spec.Nesting; nesting != nil && nesting.Previous != ""; {
 		var previous v1alpha1.WorkflowRun
 		if err := p.clients.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: nesting.Previous}, &previous); err != nil {
@@ -56,7 +56,7 @@ func (p *pass) resume(ctx context.Context, in *dag.Input) error {
 		if err != nil {
 			return err
 		}
-		next, round := dag.RerunWith(left, finished, nil), &p.run.Status.Round
+		next, round := dag.PlanRerun(left, finished, nil), &p.run.Status.Round
 		round.Kept, round.Resumed, round.Claims = next.Kept, next.Resumed, next.Claims
 		break
 	}
@@ -65,7 +65,7 @@ func (p *pass) resume(ctx context.Context, in *dag.Input) error {
 
 // supersede takes the stage's label off each Stage that a rerun has replaced, so that the label
 // still selects one Stage. The Stage stays, with its pods and their logs.
-func (p *pass) supersede(ctx context.Context, stages []v1alpha1.Stage) error {
+func (p *reconcileState) supersede(ctx context.Context, stages []v1alpha1.Stage) error {
 	var replaced []*v1alpha1.Stage
 	for i := range stages {
 		if name := stages[i].Labels[v1alpha1.LabelStage]; name != "" && stageName(p.run, name) != stages[i].Name {

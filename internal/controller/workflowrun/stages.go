@@ -34,10 +34,10 @@ func summaryPause(stages int) time.Duration {
 }
 
 // steer decides for a run that has begun, and acts on that.
-func (p *pass) steer(ctx context.Context, in *dag.Input) error {
+func (p *reconcileState) steer(ctx context.Context, in *dag.Input) error {
 	status := &p.run.Status
-	in.Lineage.Held = slices.Concat(in.Lineage.Held, lockmanager.OfRun(p.run))
-	in.Lineage.Volumes, _ = in.Volumes(p.run) // the round would not have begun if that failed
+	in.Inherited.Held = slices.Concat(in.Inherited.Held, lockmanager.OfRun(p.run))
+	in.Inherited.Volumes, _ = in.Volumes(p.run) // the round would not have begun if that failed
 	stages, err := p.look(ctx, p.run, in)
 	if err != nil {
 		return err
@@ -75,13 +75,13 @@ func (p *pass) steer(ctx context.Context, in *dag.Input) error {
 }
 
 // observed reports whether the stored status already answers the latest orders.
-func (p *pass) observed() bool {
+func (p *reconcileState) observed() bool {
 	return len(p.stored.Conditions) > 0 && p.stored.Conditions[0].ObservedGeneration == p.run.Generation
 }
 
 // look adds to the input what a run has recorded, and its Stages. It returns those that the run
 // owns, which share memory with the cache.
-func (p *pass) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *dag.Input) ([]v1alpha1.Stage, error) {
+func (p *reconcileState) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *dag.Input) ([]v1alpha1.Stage, error) {
 	var stages v1alpha1.StageList
 	if err := ownerindex.By(ctx, p.clients, run, &stages, finished.WithEvictedStages(run.UID)); err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func stageName(run *v1alpha1.WorkflowRun, stage string) string {
 }
 
 // confirm asks the API server whether stages really have no Stage.
-func (p *pass) confirm(ctx context.Context, absent []string) error {
+func (p *reconcileState) confirm(ctx context.Context, absent []string) error {
 	for _, name := range absent {
 		var stage v1alpha1.Stage
 		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, name)}, &stage)
@@ -130,17 +130,17 @@ func (p *pass) confirm(ctx context.Context, absent []string) error {
 }
 
 // act gives orders and makes Stages. Nothing is made for a run that may have moved on meanwhile.
-func (p *pass) act(ctx context.Context, in *dag.Input, decision *dag.Decision, stages []v1alpha1.Stage) (err error) {
+func (p *reconcileState) act(ctx context.Context, in *dag.Input, decision *dag.Decision, stages []v1alpha1.Stage) (err error) {
 	if p.run.Status.Round.Number > 0 {
 		if err := p.supersede(ctx, stages); err != nil {
 			return err
 		}
 	}
-	err = workload.Each(decision.Orders, func(order dag.Order) error {
+	err = workload.Each(decision.ControlUpdates, func(order dag.ControlUpdate) error {
 		return workload.Order(ctx, p.clients.Client, order.Stage, order.Stage.Spec.RunControls, order.RunControls)
 	})
 	due := len(decision.Start)
-	decision.Start = slices.DeleteFunc(decision.Start, func(start dag.Start) bool {
+	decision.Start = slices.DeleteFunc(decision.Start, func(start dag.ReadyStage) bool {
 		expected := p.stages.OnItsWay(client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, start.Name)})
 		p.wakeAt = append(p.wakeAt, expected)
 		return !expected.IsZero()
@@ -160,9 +160,9 @@ func (p *pass) act(ctx context.Context, in *dag.Input, decision *dag.Decision, s
 }
 
 // start makes Stages, and puts into the decision why any could not be made.
-func (p *pass) start(ctx context.Context, in *dag.Input, decision *dag.Decision) {
+func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag.Decision) {
 	starts := decision.Start[:min(len(decision.Start), maxStarts)]
-	_ = workload.Each(starts, func(start dag.Start) error { // failures go into the states
+	_ = workload.Each(starts, func(start dag.ReadyStage) error { // failures go into the states
 		// The spec shares memory with the plan, and the client decodes its answer into the object.
 		stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(stageName(p.run, start.Name)), Spec: *start.Spec.DeepCopy()}
 		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.FinalizerOutcome}
@@ -186,10 +186,10 @@ func (p *pass) start(ctx context.Context, in *dag.Input, decision *dag.Decision)
 			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
 		}
 	}
-	decision.State = dag.Underway(decision.Stages)
+	decision.State = dag.RunningState(decision.Stages)
 }
 
-func (p *pass) childMeta(name string) metav1.ObjectMeta {
+func (p *reconcileState) childMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: p.run.Namespace, Name: name,
 		Labels:          scope.Mark(map[string]string{v1alpha1.LabelRun: names.Label(p.root.Name)}, scope.Of(p.run)),

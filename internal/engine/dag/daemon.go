@@ -32,7 +32,7 @@ func (w *walk) dismiss(graph []*compile.Node) {
 	}
 	for _, node := range graph {
 		if known := w.results[node.Index]; known.stage != nil && !known.Phase.Ended() && known.stage.Spec.Cancel == "" && w.orders(node).Cancel == "" {
-			w.Orders = append(w.Orders, Order{Stage: known.stage, RunControls: v1alpha1.RunControls{Cancel: v1alpha1.CancelStop}})
+			w.ControlUpdates = append(w.ControlUpdates, ControlUpdate{Stage: known.stage, RunControls: v1alpha1.RunControls{Cancel: v1alpha1.CancelStop}})
 		}
 	}
 }

@@ -22,7 +22,7 @@ var (
 // conclude sets the run's own state and, once every stage has ended, its outputs.
 func (w *walk) conclude() {
 	if !w.ended(w.in.Plan.Order) {
-		if w.State = Underway(w.Stages); w.orders(w.main[0]).Suspend {
+		if w.State = RunningState(w.Stages); w.orders(w.main[0]).Suspend {
 			w.State = Suspended
 		}
 		return
@@ -51,9 +51,9 @@ func (w *walk) mainOutcome() v1alpha1.State {
 	return *cmp.Or(w.failure(w.main, failed, errored), interruption, w.failure(w.main, cancelled), &succeeded)
 }
 
-// Underway is the state of a run that has not ended. It repeats the first stage that says why it
+// RunningState is the state of a run that has not ended. It repeats the first stage that says why it
 // waits, and a wait for the run's own slots only if there is no other.
-func Underway(stages []v1alpha1.StageSummary) v1alpha1.State {
+func RunningState(stages []v1alpha1.StageSummary) v1alpha1.State {
 	state := v1alpha1.State{Phase: v1alpha1.PhaseRunning}
 	routine := func(reason string) bool {
 		return reason == v1alpha1.ReasonParallelism || reason == v1alpha1.ReasonSleep

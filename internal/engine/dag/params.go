@@ -13,8 +13,8 @@ import (
 // maxRecordedParams is how many bytes of params a run's status holds. The status is written again and again.
 const maxRecordedParams = 8 << 10
 
-// FactsOf returns what expressions read as `run`, given the outermost run.
-func FactsOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunVariables {
+// RunVariablesOf returns what expressions read as `run`, given the outermost run.
+func RunVariablesOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunVariables {
 	facts := &v1alpha1.RunVariables{
 		Name: root.Name, Namespace: root.Namespace, UID: string(root.UID), Priority: root.Spec.Priority,
 		Labels: root.Labels, Annotations: root.Annotations,

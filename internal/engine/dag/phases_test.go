@@ -18,7 +18,7 @@ func TestALongGraphRecordsThePhaseOfEveryStage(t *testing.T) {
 		fmt.Fprintf(&workflow, "{name: s%d, sleep: 1s},", i)
 	}
 	plan := input(g, "stages: ["+workflow.String()+"]", "{}").Plan
-	stages := Unstarted(plan)
+	stages := PendingStages(plan)
 	for i := range 280 {
 		stages[i].State = phaseLetters[i%len(phaseLetters)].state
 	}

@@ -17,18 +17,18 @@ func (in *Input) Vars() (expr.Vars, error) {
 
 func (in *Input) varsOf(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
 	vars, err := expr.NewVars(scope)
-	return vars.WithShelf(in.Shelf), err
+	return vars.WithShelf(in.ValueStore), err
 }
 
-// Inherit adds to the lineage what the run's plan adds for its Stages: its defaults, its refusal to have logs
+// ApplyPlanSettings adds to the lineage what the run's plan adds for its Stages: its defaults, its refusal to have logs
 // archived, and its parallelism, whose slots go by the run's UID.
-func (in *Input) Inherit(uid types.UID) (err error) {
-	in.Lineage.Defaults, err = in.Plan.OwnDefaults(in.Lineage.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
+func (in *Input) ApplyPlanSettings(uid types.UID) (err error) {
+	in.Inherited.Defaults, err = in.Plan.OwnDefaults(in.Inherited.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
 	if err != nil {
 		return err
 	}
 	if archive := in.Plan.ArchiveLogs; archive != nil && !*archive {
-		in.Lineage.ArchiveLogs = false
+		in.Inherited.ArchiveLogs = false
 	}
 	if in.Plan.Parallelism == nil {
 		return nil
@@ -41,7 +41,7 @@ func (in *Input) Inherit(uid types.UID) (err error) {
 	if err != nil {
 		return fmt.Errorf("parallelism: %w", err)
 	}
-	in.Lineage.Slots = slices.Concat(in.Lineage.Slots, []v1alpha1.Permit{{Name: string(uid), Slot: true, Limit: limit}})
+	in.Inherited.Slots = slices.Concat(in.Inherited.Slots, []v1alpha1.Permit{{Name: string(uid), Slot: true, Limit: limit}})
 	return nil
 }
 

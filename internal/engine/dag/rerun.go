@@ -12,7 +12,7 @@ import (
 // named stages, all that depends on either, and `finally`.
 func Rerun(finished Input, named []string) v1alpha1.RoundStatus {
 	resumable := finished.Round.Resumed
-	finished.Orders, finished.Round, finished.Recorded = v1alpha1.RunControls{}, v1alpha1.RoundStatus{}, nil
+	finished.Controls, finished.Round, finished.Recorded = v1alpha1.RunControls{}, v1alpha1.RoundStatus{}, nil
 	w := newWalk(finished)
 	w.resolveAll(w.main)
 

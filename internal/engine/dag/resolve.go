@@ -61,7 +61,7 @@ func (w *walk) follow(node *compile.Node, stage *v1alpha1.Stage) result {
 		orders.Suspend = has.Suspend
 	}
 	if !known.Phase.Ended() && (orders.Suspend != has.Suspend || orders.Cancel > has.Cancel) {
-		w.Orders = append(w.Orders, Order{Stage: stage, RunControls: orders})
+		w.ControlUpdates = append(w.ControlUpdates, ControlUpdate{Stage: stage, RunControls: orders})
 	}
 	return known
 }
@@ -91,7 +91,7 @@ func (w *walk) ready(node *compile.Node) result {
 		return w.without(node, runEnded)
 	case !orders.Suspend:
 		// If the gateway will not have them, the values may still fit, and the API server says so if not.
-		if slim, err := (expr.Vars{}).WithShelf(w.in.Shelf).Slim(scope); err == nil {
+		if slim, err := (expr.Vars{}).WithShelf(w.in.ValueStore).Slim(scope); err == nil {
 			scope = slim
 		}
 		spec, err := w.spec(node, scope)
@@ -99,7 +99,7 @@ func (w *walk) ready(node *compile.Node) result {
 			return w.without(node, *effective.Unevaluable(err))
 		}
 		spec.When = when
-		w.Start = append(w.Start, Start{Node: node, Spec: spec})
+		w.Start = append(w.Start, ReadyStage{Node: node, Spec: spec})
 	}
 	return pending
 }
@@ -138,13 +138,13 @@ func gate(node *compile.Node, scope *v1alpha1.ExpressionScope) (*v1alpha1.Condit
 
 // spec returns the spec of a stage's Stage. It shares memory with the plan.
 func (w *walk) spec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha1.StageSpec, error) {
-	defaults, err := node.Defaults(w.in.Lineage.Defaults, w.in.Lookups, w.in.Run)
+	defaults, err := node.Defaults(w.in.Inherited.Defaults, w.in.Lookups, w.in.Run)
 	if err != nil {
 		return v1alpha1.StageSpec{}, err
 	}
 	spec := v1alpha1.StageSpec{Work: node.Work, ServiceAccountName: w.in.Run.ServiceAccountName, Scope: scope, Origin: node.Origin}
 	origin := &spec.Origin
-	origin.InheritedSettings, origin.Previous, origin.Calls = w.in.Lineage, w.Round.Resumed[node.Name], slices.Clone(origin.Calls)
+	origin.InheritedSettings, origin.Previous, origin.Calls = w.in.Inherited, w.Round.Resumed[node.Name], slices.Clone(origin.Calls)
 	origin.Defaults = defaults
 	for i := range origin.Calls {
 		origin.Calls[i].Given = compile.Supply(origin.Calls[i].Params, nil, w.in.Lookups)

@@ -63,8 +63,8 @@ func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageVariables {
 	return facts
 }
 
-// Read returns the entries of a run's labels or annotations that are read.
-func Read(entries map[string]string, field string, reads expr.Reads) map[string]string {
+// SelectReferenced returns the entries of a run's labels or annotations that are read.
+func SelectReferenced(entries map[string]string, field string, reads expr.Reads) map[string]string {
 	var kept map[string]string
 	for key, value := range entries {
 		// kubectl keeps a copy of the whole object under this key.

@@ -47,8 +47,8 @@ func interest(stage v1alpha1.StageSummary) int {
 	return 0
 }
 
-// Unstarted returns the states of a plan's stages before any has started.
-func Unstarted(plan *compile.Plan) []v1alpha1.StageSummary {
+// PendingStages returns the states of a plan's stages before any has started.
+func PendingStages(plan *compile.Plan) []v1alpha1.StageSummary {
 	stages := make([]v1alpha1.StageSummary, len(plan.Stages))
 	for i, node := range plan.Stages {
 		stages[i] = v1alpha1.StageSummary{Name: node.Name, State: pending.State}

@@ -38,7 +38,7 @@ func (in *Input) ClaimSpec(index int, vars expr.Vars) (spec corev1.PersistentVol
 // the run whose names these do not take.
 func (in *Input) Volumes(run *v1alpha1.WorkflowRun) ([]corev1.Volume, error) {
 	if len(in.Plan.Volumes)+len(in.Plan.Claims) == 0 {
-		return in.Lineage.Volumes, nil
+		return in.Inherited.Volumes, nil
 	}
 	vars, err := in.Vars()
 	if err != nil {
@@ -57,7 +57,7 @@ func (in *Input) Volumes(run *v1alpha1.WorkflowRun) ([]corev1.Volume, error) {
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: ClaimName(run, claim.Name)},
 		}})
 	}
-	for _, outer := range in.Lineage.Volumes {
+	for _, outer := range in.Inherited.Volumes {
 		if !slices.ContainsFunc(volumes, func(own corev1.Volume) bool { return own.Name == outer.Name }) {
 			volumes = append(volumes, outer)
 		}
@@ -76,9 +76,9 @@ func renderData[T any](value *T, path *field.Path, vars expr.Vars) (first error)
 	return first
 }
 
-// RerunWith is Rerun for a round of whose claims only some are left. The stages that mounted any
+// PlanRerun is Rerun for a round of whose claims only some are left. The stages that mounted any
 // other run again in full, since what they wrote is gone.
-func RerunWith(left map[string]string, finished Input, named []string) v1alpha1.RoundStatus {
+func PlanRerun(left map[string]string, finished Input, named []string) v1alpha1.RoundStatus {
 	named = slices.Clone(named)
 	for _, claim := range finished.Plan.Claims {
 		if left[claim.Name] != "" {

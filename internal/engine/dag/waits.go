@@ -12,9 +12,9 @@ import (
 // maxRunWaits is how many of a round's latest waits are kept.
 const maxRunWaits = 20
 
-// NoteWait returns a round's waits, brought up to date with the run's state. The run as a whole waits while
+// UpdateWaits returns a round's waits, brought up to date with the run's state. The run as a whole waits while
 // something keeps it from beginning, and while it is suspended.
-func NoteWait(waits []v1alpha1.RunWait, state v1alpha1.State, now time.Time) []v1alpha1.RunWait {
+func UpdateWaits(waits []v1alpha1.RunWait, state v1alpha1.State, now time.Time) []v1alpha1.RunWait {
 	reason := ""
 	if state.Phase == v1alpha1.PhasePending || state.Reason == v1alpha1.ReasonSuspended {
 		reason = state.Reason

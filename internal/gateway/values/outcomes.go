@@ -12,9 +12,9 @@ import (
 	"windlass.dev/windlass/internal/gateway/history"
 )
 
-// Outcomes returns how a restored run and its parts ended, or the reason why history does not say.
+// RecordedOutcomes returns how a restored run and its parts ended, or the reason why history does not say.
 // While ready is false, and after an outage, the waiter is reconciled when there is news.
-func (k *Keeper) Outcomes(
+func (k *AsyncStore) RecordedOutcomes(
 	waiter client.Object, run *v1alpha1.WorkflowRun,
 ) (outcomes *history.Outcomes, ready bool, err error) {
 	namespace, uid := run.Namespace, string(v1alpha1.OriginalUID(run))

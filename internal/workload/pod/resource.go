@@ -47,7 +47,7 @@ func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	addJob(pod, string(encoded), runner.Plan{StorageScope: values.Place(launch.Stage.Namespace, launch.Shelf)})
+	addJob(pod, string(encoded), runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Shelf)})
 	return pod, nil
 }
 

@@ -83,7 +83,7 @@ func addRunner(pod *corev1.Pod, launch workload.Launch, image Image) error {
 }
 
 func newPlan(launch workload.Launch, inputs []*input, sources []runner.Output) (runner.Plan, error) {
-	plan := runner.Plan{StorageScope: values.Place(launch.Stage.Namespace, launch.Shelf), Outputs: sources}
+	plan := runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Shelf), Outputs: sources}
 	for _, in := range inputs {
 		plan.Inputs = append(plan.Inputs, in.Input)
 	}

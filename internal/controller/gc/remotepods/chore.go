@@ -24,7 +24,7 @@ type chore struct {
 
 // choreFor leaves a pod alone until its outcome is recorded: a deleted Stage stops its pods itself.
 func choreFor(seen *corev1.Pod, stage *v1alpha1.Stage, run *v1alpha1.WorkflowRun) chore {
-	if stages.Needs(stage, seen) {
+	if stages.NeedsPod(stage, seen) {
 		return chore{}
 	}
 	return chore{

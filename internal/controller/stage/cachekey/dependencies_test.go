@@ -38,12 +38,12 @@ func dependenciesOf(t *testing.T, run, workflow string, used map[string]v1alpha1
 	g.Expect(errs).To(BeEmpty(), workflow)
 	plan := program.Plan(v1alpha1.TemplateRef{})
 	in := &dag.Input{Plan: plan, Run: &v1alpha1.RunVariables{Name: run, UID: run}}
-	g.Expect(in.Inherit("")).To(Succeed())
-	in.Lineage.Volumes = plan.Volumes
+	g.Expect(in.ApplyPlanSettings("")).To(Succeed())
+	in.Inherited.Volumes = plan.Volumes
 
 	stage := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}}
 	stage.Labels = map[string]string{v1alpha1.LabelRun: run}
-	spec, err := in.Preview(plan.Stages[0])
+	spec, err := in.PreviewStageSpec(plan.Stages[0])
 	g.Expect(err).NotTo(HaveOccurred())
 	launch, err := (&walker{outer: workload.Launch{Stage: stage, Vars: expr.Vars{}}}).launch(spec)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -87,7 +87,7 @@ func (w *walker) enter(plan *compile.Plan, known []v1alpha1.Param, caller worklo
 			return
 		}
 		w.subject = "its stage " + node.Name
-		spec, err := in.Preview(node)
+		spec, err := in.PreviewStageSpec(node)
 		if err != nil {
 			w.uncacheable(fmt.Sprintf("has defaults that cannot be worked out: %.200v", err))
 			return
@@ -101,14 +101,14 @@ func (w *walker) input(plan *compile.Plan, known []v1alpha1.Param, caller worklo
 	unlimited := *plan
 	unlimited.Parallelism = nil // it may read what is not known, and cannot affect a result
 	in := &dag.Input{
-		Plan: &unlimited, Run: w.run, Lineage: caller.Spec.Origin.InheritedSettings, Lookups: w.Lookups, Shelf: w.outer.Vars.Shelf(),
+		Plan: &unlimited, Run: w.run, Inherited: caller.Spec.Origin.InheritedSettings, Lookups: w.Lookups, ValueStore: w.outer.Vars.Shelf(),
 	}
 	given, err := effective.Arguments(caller.Work.With, caller.Vars)
 	if err == nil {
-		in.Params, err = compile.Bind(known, compile.Supply(known, given, w.Lookups), w.run, in.Shelf)
+		in.Params, err = compile.Bind(known, compile.Supply(known, given, w.Lookups), w.run, in.ValueStore)
 	}
 	if err == nil {
-		err = in.Inherit("")
+		err = in.ApplyPlanSettings("")
 	}
 	if err != nil {
 		w.unknown("has params that cannot be worked out beforehand: %.200v", err)
@@ -116,10 +116,10 @@ func (w *walker) input(plan *compile.Plan, known []v1alpha1.Param, caller worklo
 
 	volumes, err := in.Volumes(&v1alpha1.WorkflowRun{})
 	if err != nil || !namesOf(in.Params).cover(expr.ValueReads(asValue(plan.Volumes))) {
-		w.opaque(in.Lineage.Volumes, "has volumes that depend on values which are only known once it runs")
+		w.opaque(in.Inherited.Volumes, "has volumes that depend on values which are only known once it runs")
 		return in
 	}
-	in.Lineage.Volumes = withOwnClaims(volumes, plan.Claims)
+	in.Inherited.Volumes = withOwnClaims(volumes, plan.Claims)
 	return in
 }
 

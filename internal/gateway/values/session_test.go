@@ -24,7 +24,7 @@ import (
 // scene is a Keeper whose requests get the answer in next, with no gateway.
 type scene struct {
 	Gomega
-	keeper *Keeper
+	keeper *AsyncStore
 	queue  workqueue.TypedRateLimitingInterface[reconcile.Request]
 	next   answer
 	tries  int
@@ -34,7 +34,7 @@ func play(t *testing.T, story func(*scene)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{
 			Gomega: NewWithT(t), queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]()),
-			keeper: NewKeeper(gatewayclient.Endpoint{Address: "https://gateway.invalid", Authority: func() ([]byte, error) { return nil, nil }}),
+			keeper: NewAsyncStore(gatewayclient.Endpoint{Address: "https://gateway.invalid", Authority: func() ([]byte, error) { return nil, nil }}),
 		}
 		defer s.queue.ShutDown()
 		s.Expect(s.keeper.Start(t.Context(), s.queue)).To(Succeed())
@@ -45,8 +45,8 @@ func play(t *testing.T, story func(*scene)) {
 
 // ask makes one decision, and then waits to be woken if that has to be made again.
 func (s *scene) ask(patience time.Duration, impatient bool) (answer, *v1alpha1.State) {
-	view := s.keeper.View(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}}, v1alpha1.StorageScope{})
-	view.Impatient = impatient
+	view := s.keeper.NewSession(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}}, v1alpha1.StorageScope{})
+	view.FailOnOutage = impatient
 	got := view.get("it", patience, func(context.Context, *gatewayclient.Client) answer { s.tries++; return s.next })
 	if view.Waiting() != nil {
 		woken, _ := s.queue.Get()
@@ -91,8 +91,8 @@ func TestAnOutageIsWaitedOutOnlyByThoseWhoCan(t *testing.T) {
 }
 
 // load makes one decision that needs large values, and reports whether it got them all.
-func (s *scene) load(waiter string, keys ...string) (*View, bool) {
-	view := s.keeper.View(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: waiter}}, v1alpha1.StorageScope{})
+func (s *scene) load(waiter string, keys ...string) (*Session, bool) {
+	view := s.keeper.NewSession(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: waiter}}, v1alpha1.StorageScope{})
 	try := func(context.Context, *gatewayclient.Client) answer { s.tries++; return answer{} }
 	for _, key := range keys {
 		if view.getLarge(key, expr.MaxValueSize, try).err != nil {

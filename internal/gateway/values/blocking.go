@@ -16,13 +16,13 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Place is where a shelf of a namespace is.
-func Place(namespace string, shelf v1alpha1.StorageScope) protocol.Place {
+// ResolveScope is where a shelf of a namespace is.
+func ResolveScope(namespace string, shelf v1alpha1.StorageScope) protocol.Place {
 	return protocol.Place{Repository: cmp.Or(shelf.Repository, protocol.DefaultRepository), Namespace: namespace, Owner: shelf.Owner}
 }
 
-// Direct is an expr.Shelf that waits for the gateway.
-type Direct struct {
+// BlockingStore is an expr.Shelf that waits for the gateway.
+type BlockingStore struct {
 	ctx    context.Context
 	client *gatewayclient.Client
 	place  protocol.Place
@@ -31,13 +31,13 @@ type Direct struct {
 	lastStored v1alpha1.ValueRef
 }
 
-// NewDirect returns a shelf for one goroutine, whose transfers end with ctx.
-func NewDirect(ctx context.Context, client *gatewayclient.Client, place protocol.Place) *Direct {
-	return &Direct{ctx: ctx, client: client, place: place}
+// NewBlockingStore returns a shelf for one goroutine, whose transfers end with ctx.
+func NewBlockingStore(ctx context.Context, client *gatewayclient.Client, place protocol.Place) *BlockingStore {
+	return &BlockingStore{ctx: ctx, client: client, place: place}
 }
 
 // Load implements expr.Shelf.
-func (d *Direct) Load(stored v1alpha1.ValueRef) (value ref.Val, err error) {
+func (d *BlockingStore) Load(stored v1alpha1.ValueRef) (value ref.Val, err error) {
 	if d.last == nil || d.lastStored != stored {
 		d.last, err = load(d.ctx, d.client, d.place, stored)
 		d.lastStored = stored
@@ -46,7 +46,7 @@ func (d *Direct) Load(stored v1alpha1.ValueRef) (value ref.Val, err error) {
 }
 
 // Save implements expr.Shelf.
-func (d *Direct) Save(data []byte) (v1alpha1.Blob, error) {
+func (d *BlockingStore) Save(data []byte) (v1alpha1.Blob, error) {
 	blob, err := d.client.PutBytes(d.ctx, d.place, data)
 	return v1alpha1.Blob(blob), err
 }

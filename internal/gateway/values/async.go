@@ -33,9 +33,9 @@ const (
 
 var errNoGateway = errors.New("no gateway is configured")
 
-// Keeper makes one controller's requests to the gateway in the background. It is a source of that
+// AsyncStore makes one controller's requests to the gateway in the background. It is a source of that
 // controller.
-type Keeper struct {
+type AsyncStore struct {
 	endpoint gatewayclient.Endpoint
 	slots    chan struct{}
 
@@ -79,19 +79,19 @@ type request struct {
 	waiters sets.Set[reconcile.Request]
 }
 
-// NewKeeper returns the Keeper of a gateway.
-func NewKeeper(endpoint gatewayclient.Endpoint) *Keeper {
-	return &Keeper{
+// NewAsyncStore returns the Keeper of a gateway.
+func NewAsyncStore(endpoint gatewayclient.Endpoint) *AsyncStore {
+	return &AsyncStore{
 		endpoint: endpoint, slots: make(chan struct{}, maxRequests),
 		requests: map[string]*request{}, crowdedOut: sets.New[reconcile.Request](),
 	}
 }
 
 // String names the source in the controller's log, which would otherwise print its fields.
-func (k *Keeper) String() string { return "the gateway's answers" }
+func (k *AsyncStore) String() string { return "the gateway's answers" }
 
 // Start implements source.Source. A controller calls it before it reconciles anything.
-func (k *Keeper) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+func (k *AsyncStore) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	k.launch = func(r *request, pause time.Duration, try ask) {
@@ -109,7 +109,7 @@ func (k *Keeper) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 }
 
 // forget drops the answers that are no longer asked for, and returns those who waited for the room.
-func (k *Keeper) forget() (woken sets.Set[reconcile.Request]) {
+func (k *AsyncStore) forget() (woken sets.Set[reconcile.Request]) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	crowded := k.held > roomy
@@ -129,7 +129,7 @@ func (k *Keeper) forget() (woken sets.Set[reconcile.Request]) {
 // reserve reports whether there is room for a large value. If not, the waiter is reconciled when there may be.
 // has lists the large values that the same decision has got. A decision that has some gets the rest in any case, and
 // those that it has are kept meanwhile. Otherwise several decisions could each hold what the others wait for.
-func (k *Keeper) reserve(key string, size int64, waiter reconcile.Request, has []string) bool {
+func (k *AsyncStore) reserve(key string, size int64, waiter reconcile.Request, has []string) bool {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	r := k.requests[key]
@@ -150,10 +150,10 @@ func (k *Keeper) reserve(key string, size int64, waiter reconcile.Request, has [
 	return true
 }
 
-func (k *Keeper) try(ctx context.Context, try ask) answer {
+func (k *AsyncStore) try(ctx context.Context, try ask) answer {
 	k.slots <- struct{}{}
 	defer func() { <-k.slots }()
-	client, err := k.Connect()
+	client, err := k.Client()
 	if err != nil {
 		return answer{err: err}
 	}
@@ -162,8 +162,8 @@ func (k *Keeper) try(ctx context.Context, try ask) answer {
 	return try(ctx, client)
 }
 
-// Connect returns a client for the gateway, which trusts its current authority.
-func (k *Keeper) Connect() (*gatewayclient.Client, error) {
+// Client returns a client for the gateway, which trusts its current authority.
+func (k *AsyncStore) Client() (*gatewayclient.Client, error) {
 	if k.endpoint.Address == "" {
 		return nil, errNoGateway
 	}
@@ -180,7 +180,7 @@ func (k *Keeper) Connect() (*gatewayclient.Client, error) {
 }
 
 // finish stores the answer to a try, and returns those who wait for it.
-func (k *Keeper) finish(r *request, got answer) (waiters sets.Set[reconcile.Request]) {
+func (k *AsyncStore) finish(r *request, got answer) (waiters sets.Set[reconcile.Request]) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	waiters, r.waiters, r.asked = r.waiters, nil, time.Now()
@@ -195,7 +195,7 @@ func (k *Keeper) finish(r *request, got answer) (waiters sets.Set[reconcile.Requ
 // get returns a copy of where a request stands. Unless it is done, a try is under way, at whose end
 // the waiter is reconciled. So a request is tried again only for as long as someone asks for it, after
 // a pause that grows with the outage, up to maxPause.
-func (k *Keeper) get(key string, waiter reconcile.Request, maxPause time.Duration, try ask) request {
+func (k *AsyncStore) get(key string, waiter reconcile.Request, maxPause time.Duration, try ask) request {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	r := k.requests[key]

@@ -27,9 +27,9 @@ const (
 	maxRecordPause = 2 * time.Minute
 )
 
-// Recorded reports whether a finished run can be deleted without a loss to history. If not, the waiter
+// IsRecorded reports whether a finished run can be deleted without a loss to history. If not, the waiter
 // is reconciled when there is news.
-func (k *Keeper) Recorded(waiter client.Object, run *v1alpha1.WorkflowRun, recorder events.EventRecorder) bool {
+func (k *AsyncStore) IsRecorded(waiter client.Object, run *v1alpha1.WorkflowRun, recorder events.EventRecorder) bool {
 	if !history.Recordable(run) {
 		return true
 	}

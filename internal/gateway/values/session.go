@@ -29,35 +29,35 @@ const (
 // ErrPending is the answer while a request is under way.
 var ErrPending = errors.New("waiting for the gateway")
 
-// View is an expr.Shelf for one decision. Whatever has been decided while Waiting is not nil rests on
+// Session is an expr.Shelf for one decision. Whatever has been decided while Waiting is not nil rests on
 // a value that has not come, and must be thrown away. It is for one goroutine at a time.
-type View struct {
-	keeper *Keeper
+type Session struct {
+	keeper *AsyncStore
 	waiter reconcile.Request
 	place  protocol.Place
-	// Impatient has an outage fail a request, for work that is being cancelled.
-	Impatient bool
+	// FailOnOutage has an outage fail a request, for work that is being cancelled.
+	FailOnOutage bool
 
 	waiting *v1alpha1.State
 	// has lists the keys of the large values that have come.
 	has []string
 }
 
-// View returns a shelf on behalf of an object, which is reconciled when there is news.
-func (k *Keeper) View(waiter client.Object, shelf v1alpha1.StorageScope) *View {
-	return &View{keeper: k, waiter: reconcile.Request{NamespacedName: client.ObjectKeyFromObject(waiter)}, place: Place(waiter.GetNamespace(), shelf)}
+// NewSession returns a shelf on behalf of an object, which is reconciled when there is news.
+func (k *AsyncStore) NewSession(waiter client.Object, shelf v1alpha1.StorageScope) *Session {
+	return &Session{keeper: k, waiter: reconcile.Request{NamespacedName: client.ObjectKeyFromObject(waiter)}, place: ResolveScope(waiter.GetNamespace(), shelf)}
 }
 
 // Waiting returns nil unless something has been asked for that has not come. The state has a message
 // only if the gateway is down.
-func (v *View) Waiting() *v1alpha1.State { return v.waiting }
+func (v *Session) Waiting() *v1alpha1.State { return v.waiting }
 
-func (v *View) get(key string, patience time.Duration, try ask) answer {
+func (v *Session) get(key string, patience time.Duration, try ask) answer {
 	r := v.keeper.get(v.key(key), v.waiter, retryPause, try)
 	switch {
 	case r.done:
 		return r.answer
-	case r.outage != nil && (v.Impatient || time.Since(r.since) > patience):
+	case r.outage != nil && (v.FailOnOutage || time.Since(r.since) > patience):
 		return answer{err: r.outage}
 	case r.outage != nil:
 		v.waiting = &v1alpha1.State{Reason: v1alpha1.ReasonGateway, Message: "waiting, since " + r.outage.Error()}
@@ -67,10 +67,10 @@ func (v *View) get(key string, patience time.Duration, try ask) answer {
 	return answer{err: ErrPending}
 }
 
-func (v *View) key(request string) string { return fmt.Sprint(v.place, request) }
+func (v *Session) key(request string) string { return fmt.Sprint(v.place, request) }
 
 // getLarge is get for a request that has a value of so many bytes in memory.
-func (v *View) getLarge(key string, size int64, try ask) answer {
+func (v *Session) getLarge(key string, size int64, try ask) answer {
 	// The size in a reference cannot be trusted. One that is over the limit is refused before anything is read.
 	if !v.keeper.reserve(v.key(key), min(max(size, 0), expr.MaxValueSize), v.waiter, v.has) {
 		v.waiting = new(memory.Wait)
@@ -84,7 +84,7 @@ func (v *View) getLarge(key string, size int64, try ask) answer {
 }
 
 // Load implements expr.Shelf.
-func (v *View) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
+func (v *Session) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
 	got := v.getLarge(fmt.Sprint("load ", stored), stored.Size, func(ctx context.Context, c *gatewayclient.Client) (got answer) {
 		got.value, got.err = load(ctx, c, v.place, stored)
 		return got
@@ -93,7 +93,7 @@ func (v *View) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
 }
 
 // Save implements expr.Shelf.
-func (v *View) Save(data []byte) (v1alpha1.Blob, error) {
+func (v *Session) Save(data []byte) (v1alpha1.Blob, error) {
 	key := fmt.Sprintf("save %x", sha256.Sum256(data))
 	got := v.getLarge(key, int64(len(data)), func(ctx context.Context, c *gatewayclient.Client) (got answer) {
 		got.blob, got.err = c.PutBytes(ctx, v.place, data)
@@ -102,8 +102,8 @@ func (v *View) Save(data []byte) (v1alpha1.Blob, error) {
 	return v1alpha1.Blob(got.blob), got.err
 }
 
-// Recall returns the cache entry that a launch can use, or nil.
-func (v *View) Recall(launch, hash string, maxAge time.Duration) (*protocol.Entry, error) {
+// GetCacheEntry returns the cache entry that a launch can use, or nil.
+func (v *Session) GetCacheEntry(launch, hash string, maxAge time.Duration) (*protocol.Entry, error) {
 	got := v.get("recall "+launch, cachePatience, func(ctx context.Context, c *gatewayclient.Client) (got answer) {
 		got.entry, got.err = c.Recall(ctx, v.place, hash, maxAge)
 		return got
@@ -111,8 +111,8 @@ func (v *View) Recall(launch, hash string, maxAge time.Duration) (*protocol.Entr
 	return got.entry, got.err
 }
 
-// Remember stores the cache entry of a launch.
-func (v *View) Remember(launch, hash string, entry protocol.Entry) error {
+// PutCacheEntry stores the cache entry of a launch.
+func (v *Session) PutCacheEntry(launch, hash string, entry protocol.Entry) error {
 	return v.get("remember "+launch, cachePatience, func(ctx context.Context, c *gatewayclient.Client) answer {
 		return answer{err: c.Remember(ctx, v.place, hash, entry)}
 	}).err

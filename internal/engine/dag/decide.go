@@ -24,13 +24,13 @@ type Input struct {
 	Run    *v1alpha1.RunVariables
 	// Workflow names the Workflow that the run is of. It is empty for an inline workflow and for a nested run.
 	Workflow string
-	// Lineage is what the run hands down to its Stages, and Lookups what params read from ConfigMaps.
-	Lineage v1alpha1.InheritedSettings
-	Lookups map[string]string
-	// Shelf has the large values.
-	Shelf   expr.Shelf
-	Targets []string
-	Orders  v1alpha1.RunControls
+	// Inherited is what the run hands down to its Stages, and Lookups what params read from ConfigMaps.
+	Inherited v1alpha1.InheritedSettings
+	Lookups   map[string]string
+	// ValueStore has the large values.
+	ValueStore expr.Shelf
+	Targets    []string
+	Controls   v1alpha1.RunControls
 
 	// Round and Recorded, the summary, are from the run's status.
 	Round    v1alpha1.RoundStatus
@@ -65,8 +65,8 @@ type Decision struct {
 	// Round must be written down, if it has changed, before anything is started or ordered.
 	Round v1alpha1.RoundStatus
 	// Start holds the Stages to make, and Orders those that have yet to be told something.
-	Start  []Start
-	Orders []Order
+	Start          []ReadyStage
+	ControlUpdates []ControlUpdate
 
 	// Stages has the state of every stage, in the order declared.
 	Stages []v1alpha1.StageSummary
@@ -76,14 +76,14 @@ type Decision struct {
 	Outputs v1alpha1.Values
 }
 
-// Start is a stage that is ready.
-type Start struct {
+// ReadyStage is a stage that is ready.
+type ReadyStage struct {
 	*compile.Node
 	Spec v1alpha1.StageSpec
 }
 
-// Order is what a Stage is to be told.
-type Order struct {
+// ControlUpdate is what a Stage is to be told.
+type ControlUpdate struct {
 	Stage *v1alpha1.Stage
 	v1alpha1.RunControls
 }
@@ -174,7 +174,7 @@ func (w *walk) interruption() *v1alpha1.State {
 	switch deadline := w.Round.Deadline; {
 	case w.Round.Interruption != nil || w.ended(w.main):
 		return nil
-	case w.in.Orders.Cancel != "":
+	case w.in.Controls.Cancel != "":
 		return new(Cancelled)
 	case deadline != nil && !w.in.Now.Before(deadline.Time):
 		return &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: fmt.Sprintf(
@@ -201,7 +201,7 @@ func (w *walk) ending() *v1alpha1.GraphOutcome {
 // orders returns what a stage is to obey. Work that is being ended is not suspended, or it would
 // never end.
 func (w *walk) orders(node *compile.Node) v1alpha1.RunControls {
-	given := w.in.Orders
+	given := w.in.Controls
 	orders := v1alpha1.RunControls{Suspend: given.Suspend && given.Cancel == "" && w.Round.Interruption == nil}
 	switch {
 	case w.Round.Interruption == nil && !node.Final: // stages are cut short only once the run knows why

@@ -51,8 +51,8 @@ func TestANestedWorkflowCanOnlyTurnLogArchivingOff(t *testing.T) {
 		around, want bool
 	}{{"", true, true}, {"archiveLogs: false", true, false}, {"archiveLogs: true", false, false}} {
 		in := input(g, diamond+"\n"+test.own, "{}")
-		in.Lineage.ArchiveLogs = test.around
-		g.Expect(in.Inherit("uid")).To(Succeed())
+		in.Inherited.ArchiveLogs = test.around
+		g.Expect(in.ApplyPlanSettings("uid")).To(Succeed())
 		g.Expect(Decide(in).Start).To(HaveEach(HaveField("Spec.Origin.ArchiveLogs", test.want)))
 	}
 }
@@ -87,7 +87,7 @@ func TestTheRunSaysWhy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			in := input(g, diamond, test.statuses)
-			in.Orders = test.orders
+			in.Controls = test.orders
 			state := Decide(in).State
 			g.Expect(fmt.Sprintf("%s %s %s", state.Phase, state.Reason, state.Message)).To(Equal(test.want))
 		})
@@ -97,11 +97,11 @@ func TestTheRunSaysWhy(t *testing.T) {
 func TestAStageIsNotResumedToBeCancelled(t *testing.T) {
 	g := NewWithT(t)
 	in := input(g, `stages: [{name: a, sleep: 1s}]`, `{}`)
-	in.Orders = v1alpha1.RunControls{Suspend: true, Cancel: v1alpha1.CancelStop}
+	in.Controls = v1alpha1.RunControls{Suspend: true, Cancel: v1alpha1.CancelStop}
 	in.Stage = func(string) *v1alpha1.Stage {
 		return &v1alpha1.Stage{Spec: v1alpha1.StageSpec{RunControls: v1alpha1.RunControls{Suspend: true}}}
 	}
-	g.Expect(Decide(in).Orders).To(ConsistOf(HaveField("Orders", in.Orders)))
+	g.Expect(Decide(in).ControlUpdates).To(ConsistOf(HaveField("Orders", in.Controls)))
 }
 
 func TestAStageThatIsGoneIsNotMadeAgain(t *testing.T) {
@@ -130,7 +130,7 @@ func TestAStageCarriesOnlyWhatItReads(t *testing.T) {
 	g.Expect(starts[0].Spec.Scope.Run).To(BeNil())
 
 	in, shelf := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &exprtest.Shelf{}
-	in.Shelf = shelf
+	in.ValueStore = shelf
 	g.Expect(Decide(in).Start[0].Spec.Scope.Stages["a"].Outputs["read"].Value.Ref()).To(HaveField("Size", int64(len(large))))
 	g.Expect(shelf.Saved).To(HaveLen(1))
 }
