@@ -27,7 +27,7 @@ func Overrides(launch workload.Launch) (compile.Overrides, error) {
 	}
 	job.Layers = job.Layers[below:]
 	policy, err := job.LoopPolicy()
-	overrides.Parallelism, overrides.FailFast = policy.Parallelism, job.Policy(setsFailFast).FailFast
+	overrides.Parallelism, overrides.FailFast = policy.Parallelism, job.Policy(func(work *v1alpha1.Work) bool { return work.FailFast != nil }).FailFast
 	return overrides, err
 }
 
