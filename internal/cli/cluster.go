@@ -18,7 +18,6 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/cli/submit"
 	"windlass.dev/windlass/internal/gateway/proxyclient"
 	"windlass.dev/windlass/internal/kube/jsondepth"
@@ -34,7 +33,7 @@ type cluster struct {
 	// namespace is enforced if it was given as a flag.
 	namespace string
 	enforced  bool
-	hints     hint.Hints
+	hints     console.Hints
 	// fleeting is true if the cluster ends with the command.
 	fleeting bool
 }

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/follow"
-	"windlass.dev/windlass/internal/cli/live"
 	"windlass.dev/windlass/internal/cli/textview"
 	"windlass.dev/windlass/internal/view/runtree"
 )
@@ -119,7 +119,7 @@ func (a *app) show(ctx context.Context, trees forest) (hide func()) {
 		}
 		return lines
 	}
-	screen := live.Show(a.ErrOut, func(width, height int) []string {
+	screen := console.Show(a.ErrOut, func(width, height int) []string {
 		lines := draw(width, height)
 		return lines[:min(len(lines), height)]
 	})

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cli/lint"
 	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/cli/submit"
 	"windlass.dev/windlass/internal/kube/definitions"
@@ -76,27 +75,27 @@ func (g *grapher) stored(ctx context.Context, c *cluster, _ []string) error {
 
 func (g *grapher) files(ctx context.Context, paths []string) error {
 	objects, unreadable := manifest.Read(paths, g.In)
-	report, err := lint.Check(ctx, objects)
-	if report.Findings = append(lint.Unreadable(unreadable), report.Findings...); err != nil {
+	report, err := manifest.Check(ctx, objects)
+	if report.Findings = append(manifest.Unreadable(unreadable), report.Findings...); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(report.Findings, func(finding lint.Finding) bool { return finding.Severity == lint.SeverityError }); i >= 0 {
+	if i := slices.IndexFunc(report.Findings, func(finding manifest.Finding) bool { return finding.Severity == manifest.SeverityError }); i >= 0 {
 		return errors.New(report.Findings[i].String())
 	}
 	for _, object := range objects {
 		var run v1alpha1.WorkflowRun
 		if raw, _ := object.MarshalJSON(); g.workflow == "" && object.Is(v1alpha1.KindWorkflowRun) && json.Unmarshal(raw, &run) == nil && run.Spec.Workflow != nil {
-			return g.print(diagram.OfWorkflow(ctx, run.Spec.Workflow, g.template, lint.Finder(objects, object)))
+			return g.print(diagram.OfWorkflow(ctx, run.Spec.Workflow, g.template, manifest.Finder(objects, object)))
 		}
 	}
-	if workflows := lint.Workflows(objects); len(workflows) == 1 && g.workflow == "" {
+	if workflows := manifest.Workflows(objects); len(workflows) == 1 && g.workflow == "" {
 		g.workflow = workflows[0].GetName() // it may be a library
 	}
 	workflow, err := submit.Choose(objects, g.workflow)
 	if err != nil {
 		return err
 	}
-	return g.print(diagram.OfWorkflow(ctx, submit.SpecOf(workflow), g.template, lint.Finder(objects, workflow)))
+	return g.print(diagram.OfWorkflow(ctx, submit.SpecOf(workflow), g.template, manifest.Finder(objects, workflow)))
 }
 
 func (g *grapher) print(graph diagram.Graph, err error) error {

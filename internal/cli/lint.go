@@ -6,8 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"windlass.dev/windlass/internal/cli/jsonschema"
-	"windlass.dev/windlass/internal/cli/lint"
 	"windlass.dev/windlass/internal/cli/manifest"
 )
 
@@ -25,11 +23,11 @@ Each mistake is printed with its file, line, column, field and fix. The exit cod
 	command.Flags().BoolVar(&strict, "strict", false, "Fail on a warning too: a reference to a Workflow that is not in the files")
 	command.RunE = func(command *cobra.Command, paths []string) error {
 		objects, unreadable := manifest.Read(paths, a.In)
-		report, err := lint.Check(command.Context(), objects)
+		report, err := manifest.Check(command.Context(), objects)
 		if err == nil && report.Checked == 0 && unreadable == nil {
-			err = errors.New(lint.NothingOfOurs(objects))
+			err = errors.New(manifest.NothingOfOurs(objects))
 		}
-		if report.Findings = append(lint.Unreadable(unreadable), report.Findings...); err == nil {
+		if report.Findings = append(manifest.Unreadable(unreadable), report.Findings...); err == nil {
 			err = a.printReport(output, report)
 		}
 		if err != nil || report.Mistakes() > 0 || strict && len(report.Findings) > 0 {
@@ -40,13 +38,13 @@ Each mistake is printed with its file, line, column, field and fix. The exit cod
 	return command
 }
 
-func (a *app) printReport(output *format, report lint.Report) error {
+func (a *app) printReport(output *format, report manifest.Report) error {
 	if output.forPrograms() {
 		return encode(a.Out, output, report)
 	}
 	out := a.results
 	for _, finding := range report.Findings {
-		if finding.Severity == lint.SeverityError {
+		if finding.Severity == manifest.SeverityError {
 			out.Error(finding.String())
 		} else {
 			out.Warn(finding.String() + ", so the params given to it were not checked")
@@ -63,7 +61,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Example: "  windlass schema >windlass.schema.json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			text, err := jsonschema.JSON()
+			text, err := manifest.JSON()
 			if err == nil {
 				_, err = fmt.Fprintf(a.Out, "%s\n", text)
 			}

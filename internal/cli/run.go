@@ -16,7 +16,6 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/follow"
-	"windlass.dev/windlass/internal/cli/lint"
 	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/cli/submit"
 	"windlass.dev/windlass/internal/local"
@@ -104,7 +103,7 @@ func (r *runner) run(command *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	stored := r.workflow != "" && !r.local && !slices.ContainsFunc(lint.Workflows(objects), r.chosen)
+	stored := r.workflow != "" && !r.local && !slices.ContainsFunc(manifest.Workflows(objects), r.chosen)
 	if !stored {
 		if objects, err = r.prepare(command.Context(), objects, settings); err != nil {
 			return err
@@ -198,17 +197,17 @@ func (r *runner) prepareStored(ctx context.Context, c *cluster, objects []manife
 
 // check prints no warnings, since the cluster will give those that apply.
 func (r *runner) check(ctx context.Context, objects []manifest.Object) error {
-	report, err := lint.Check(ctx, objects)
+	report, err := manifest.Check(ctx, objects)
 	if err != nil {
 		return exit{exitRefused, err}
 	}
 	if report.Checked == 0 {
-		return exit{exitRefused, errors.New(lint.NothingOfOurs(objects))}
+		return exit{exitRefused, errors.New(manifest.NothingOfOurs(objects))}
 	}
 	var refused, ofParams bool
 	for _, finding := range report.Findings {
 		switch {
-		case finding.Severity == lint.SeverityError:
+		case finding.Severity == manifest.SeverityError:
 			r.console.Error(finding.String())
 		case r.local:
 			r.console.Error(finding.String() + ", and local mode starts empty: give its file too")

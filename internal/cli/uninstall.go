@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"windlass.dev/windlass/internal/cli/uninstall"
 )
 
 func (a *app) uninstallCommand() *cobra.Command {
@@ -36,7 +34,7 @@ the agents and the installation, with the gateway's volume. Without --yes, only 
 }
 
 func (a *app) uninstall(ctx context.Context, target *cluster, yes bool, timeout time.Duration) error {
-	found, err := uninstall.Survey(ctx, target.client)
+	found, err := Survey(ctx, target.client)
 	if err != nil {
 		return exit{exitUnavailable, err}
 	}
@@ -47,14 +45,14 @@ func (a *app) uninstall(ctx context.Context, target *cluster, yes bool, timeout 
 	a.console.Printf("Deleting %s.", work)
 	draining, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
-	left, err := uninstall.Drain(draining, target.client)
+	left, err := Drain(draining, target.client)
 	switch {
 	case ctx.Err() != nil:
 		return exit{code: exitInterrupted}
 	case err != nil && draining.Err() != nil:
 		return exit{exitFailed, fmt.Errorf("still there after %s: %s. Windlass stays installed, since only its manager can let go of them: see that it runs, and try again", timeout, cmp.Or(left.String(), work))}
 	case err == nil:
-		err = uninstall.Remove(ctx, target.client)
+		err = Remove(ctx, target.client)
 	}
 	if err != nil {
 		return exit{exitUnavailable, err}

@@ -14,7 +14,6 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/cli/hint"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/view/runlog"
@@ -30,7 +29,7 @@ type Follower struct {
 	OpenLog  runlog.PodLogOpener
 	OpenKept runlog.ArchiveOpener
 	Console  *console.Console
-	Hints    hint.Hints
+	Hints    console.Hints
 	// Qualify puts the run's name before each stage's, for when several runs share the console.
 	Qualify bool
 	// Quiet tells only of what a person must do.

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cli/hint"
+	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/view/runtree"
@@ -36,7 +36,7 @@ type Submitter struct {
 	CreateNamespaces bool
 	// Apply lets existing objects be changed, and Workflows with triggers be stored.
 	Apply bool
-	Hints hint.Hints
+	Hints console.Hints
 	// Note is told of each Workflow that is not stored as the files have it.
 	Note func(string)
 }

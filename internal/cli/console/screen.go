@@ -1,5 +1,5 @@
-// Package live keeps a picture current at the foot of a terminal, while lines scroll by above it.
-package live
+// Package console keeps a picture current at the foot of a terminal, while lines scroll by above it.
+package console
 
 import (
 	"io"

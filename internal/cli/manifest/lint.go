@@ -1,5 +1,5 @@
-// Package lint decides, without a cluster, what admission would say of the objects in some files.
-package lint
+// Package manifest decides, without a cluster, what admission would say of the objects in some files.
+package manifest
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/cli/manifest"
 	"windlass.dev/windlass/internal/engine/admission"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/suggest"
@@ -32,7 +31,7 @@ const (
 
 // Finding is one mistake or unresolved reference.
 type Finding struct {
-	manifest.Place
+	Place
 	Severity string `json:"severity"`
 	// Object and Field are empty if the file cannot be read.
 	Object  string `json:"object,omitempty"`
@@ -46,7 +45,7 @@ func (f Finding) String() string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
-func (r *Report) add(severity string, object manifest.Object, field, message string) {
+func (r *Report) add(severity string, object Object, field, message string) {
 	r.Findings = append(r.Findings, Finding{Place: object.Locate(field), Severity: severity, Object: object.Title(), Field: field, Message: message})
 }
 
@@ -54,7 +53,7 @@ func (r *Report) add(severity string, object manifest.Object, field, message str
 func Unreadable(errs []error) []Finding {
 	findings := []Finding{}
 	for _, err := range errs {
-		failure, _ := errors.AsType[manifest.Error](err)
+		failure, _ := errors.AsType[Error](err)
 		findings = append(findings, Finding{Place: failure.Place, Severity: SeverityError, Message: failure.Cause.Error()})
 	}
 	return findings
@@ -71,7 +70,7 @@ func (r Report) Mistakes() (count int) {
 }
 
 // Check reviews each of Windlass's objects. The error is for a failure to judge.
-func Check(ctx context.Context, objects []manifest.Object) (Report, error) {
+func Check(ctx context.Context, objects []Object) (Report, error) {
 	c := checker{reviewer: admission.Reviewer{Plans: compile.NewCache()}, workflows: Workflows(objects)}
 	for _, object := range objects {
 		if !object.Ours() {
@@ -88,8 +87,8 @@ func Check(ctx context.Context, objects []manifest.Object) (Report, error) {
 }
 
 // NothingOfOurs explains input that holds none of Windlass's objects.
-func NothingOfOurs(objects []manifest.Object) string {
-	if slices.ContainsFunc(objects, func(object manifest.Object) bool { return strings.HasPrefix(object.GetAPIVersion(), "argoproj.io/") }) {
+func NothingOfOurs(objects []Object) string {
+	if slices.ContainsFunc(objects, func(object Object) bool { return strings.HasPrefix(object.GetAPIVersion(), "argoproj.io/") }) {
 		return "the input is for Argo: turn it into Windlass's with `windlass convert`"
 	}
 	found := "it is empty"
@@ -102,11 +101,11 @@ func NothingOfOurs(objects []manifest.Object) string {
 
 type checker struct {
 	reviewer  admission.Reviewer
-	workflows []manifest.Object
+	workflows []Object
 	report    Report
 }
 
-func (c *checker) check(ctx context.Context, object manifest.Object) error {
+func (c *checker) check(ctx context.Context, object Object) error {
 	raw, err := object.MarshalJSON()
 	if err != nil {
 		return err
@@ -140,18 +139,18 @@ func (c *checker) check(ctx context.Context, object manifest.Object) error {
 }
 
 // Finder finds the Workflows among some objects, as one of them would.
-func Finder(objects []manifest.Object, user manifest.Object) compile.Finder {
+func Finder(objects []Object, user Object) compile.Finder {
 	c := checker{workflows: Workflows(objects)}
 	return func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, user), nil }
 }
 
 // Workflows returns those among some objects.
-func Workflows(objects []manifest.Object) []manifest.Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(object manifest.Object) bool { return !object.Is(v1alpha1.KindWorkflow) })
+func Workflows(objects []Object) []Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(object Object) bool { return !object.Is(v1alpha1.KindWorkflow) })
 }
 
 // spec returns that of the Workflow which an object names, if the files hold a readable one.
-func (c *checker) spec(name string, user manifest.Object) *v1alpha1.WorkflowSpec {
+func (c *checker) spec(name string, user Object) *v1alpha1.WorkflowSpec {
 	found, _ := c.find(name, user)
 	if found == nil {
 		return nil
@@ -165,7 +164,7 @@ func (c *checker) spec(name string, user manifest.Object) *v1alpha1.WorkflowSpec
 
 // find prefers a Workflow in the run's own file, since unrelated files often use the same name.
 // An object that names no namespace may end up in any.
-func (c *checker) find(name string, run manifest.Object) (found *manifest.Object, others []string) {
+func (c *checker) find(name string, run Object) (found *Object, others []string) {
 	for _, workflow := range c.workflows {
 		switch theirs, ours := workflow.GetNamespace(), run.GetNamespace(); {
 		case theirs != ours && theirs != "" && ours != "":

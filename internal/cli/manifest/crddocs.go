@@ -1,4 +1,4 @@
-package jsonschema
+package manifest
 
 import (
 	"encoding/json"

@@ -1,6 +1,6 @@
-// Package hint decides the commands that the CLI tells a person to run. Each can be pasted into a
+// Package console decides the commands that the CLI tells a person to run. Each can be pasted into a
 // shell, and reaches the cluster that the CLI is using.
-package hint
+package console
 
 import (
 	"cmp"

@@ -1,6 +1,6 @@
-// Package uninstall decides in what order Windlass leaves a cluster. The work goes first, since only the
+// Package cli decides in what order Windlass leaves a cluster. The work goes first, since only the
 // manager takes its finalizers off.
-package uninstall
+package cli
 
 import (
 	"context"

@@ -1,6 +1,6 @@
-// Package jsonschema decides the JSON Schema with which an editor completes and checks Windlass's files. It
+// Package manifest decides the JSON Schema with which an editor completes and checks Windlass's files. It
 // comes from the Go types, since the CRDs leave the largest parts open.
-package jsonschema
+package manifest
 
 import (
 	"encoding/json"
