@@ -140,7 +140,7 @@ func visit(ctx context.Context, cluster client.Client, groups []group, do func(*
 				objects = append(objects, object)
 			}
 		}
-		if err := workload.Each(objects, do); err != nil {
+		if err := workload.ForEachInParallel(objects, do); err != nil {
 			return nil, err
 		}
 		if len(objects) == 1 {

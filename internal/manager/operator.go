@@ -48,7 +48,7 @@ import (
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
 	"windlass.dev/windlass/internal/workload/pod/entrypoint"
-	"windlass.dev/windlass/internal/workload/remotepod/remote"
+	"windlass.dev/windlass/internal/workload/remotepod"
 )
 
 // Options is what an operator is made from.
@@ -121,7 +121,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	receiver.Setup(mgr, plans, triggerClock)
 	var entrypoints *entrypoint.Finder
 	catalog, calls := &plugin.Catalog{Cache: mgr.GetClient(), APIReader: mgr.GetAPIReader(), SharedNamespace: options.Namespace},
-		call.Workload{Gateway: options.Gateway, CallbackURL: options.CallbackURL}
+		call.Executor{Gateway: options.Gateway, CallbackURL: options.CallbackURL}
 	options.Agent.Image, options.Agent.Idle = cmp.Or(options.Agent.Image, options.Image), cmp.Or(options.Agent.Idle, defaultAgentIdle)
 	if options.Agent.Instance = options.Remit.Instance; options.Remit.Namespace != "" {
 		catalog.SharedNamespace = ""
@@ -130,7 +130,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		calls.Plugins = catalog
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
 	}
-	sites := &remote.Sites{Home: direct, Secrets: mgr.GetAPIReader(), Patience: cmp.Or(options.RemotePatience, remote.DefaultPatience)}
+	sites := &remotepod.Targets{LocalConfig: direct, Secrets: mgr.GetAPIReader(), UnreachableTimeout: cmp.Or(options.RemotePatience, remotepod.DefaultUnreachableTimeout)}
 	stages := expectations.New(mgr.GetClient(), mgr.GetAPIReader())
 	logs, err := podlogs.Setup(ctx, mgr, options.Gateway)
 	if err != nil {
@@ -143,7 +143,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Options{
 			Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns, Memory: options.Memory,
 		}),
-		stage.Setup(mgr, desk, lanes, stages, plans, pod.Workload{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs, options.Memory),
+		stage.Setup(mgr, desk, lanes, stages, plans, pod.Executor{Image: options.Image, Gateway: options.Gateway, Entrypoints: entrypoints}, calls, sites, logs, options.Memory),
 		remotepods.Setup(mgr, sites),
 		stoppedpods.Setup(mgr),
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),

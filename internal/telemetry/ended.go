@@ -122,7 +122,7 @@ func attempts(stage, definer *v1alpha1.Stage, before *v1alpha1.StageStatus, now 
 			workload: workloadOf(&definer.Spec), attempt: max(earlier.Attempt, 1), item: item,
 		})
 	}
-	if !effective.Loops(&stage.Spec) {
+	if !effective.IsLoop(&stage.Spec) {
 		add(&before.ExecutionStatus, &stage.Status.ExecutionStatus, nil)
 	}
 	// An item's record is stored before it is launched. One that is new and over was filtered out, or kept by a rerun.

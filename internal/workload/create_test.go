@@ -13,10 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 )
 
-func newLaunch() Launch {
-	return Launch{Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{
+func newLaunch() attempt.Launch {
+	return attempt.Launch{Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{
 		Namespace: "ns", Name: "build", UID: "uid", Labels: map[string]string{v1alpha1.LabelRun: "run", "other": "x"},
 	}}}
 }
@@ -27,9 +28,9 @@ func holding(objects ...client.Object) client.Client {
 
 func TestALaunchIsCreatedOnce(t *testing.T) {
 	launch, server := newLaunch(), holding()
-	clients := Clients{Client: server, Live: server}
+	clients := Clients{Client: server, APIReader: server}
 	for _, node := range []string{"first", "second"} {
-		made, _, err := clients.Create(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.Meta(), Spec: corev1.PodSpec{NodeName: node}}, &corev1.Pod{})
+		made, _, err := clients.CreateChild(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.ObjectMeta(), Spec: corev1.PodSpec{NodeName: node}}, &corev1.Pod{})
 		if err != nil || made == nil || made.(*corev1.Pod).Spec.NodeName != "first" {
 			t.Fatalf("the %s try gives %v, %v", node, made, err)
 		}
@@ -41,23 +42,23 @@ func TestALaunchIsCreatedOnce(t *testing.T) {
 
 func TestAnotherOwnersObjectIsNotAdopted(t *testing.T) {
 	launch := newLaunch()
-	server := holding(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: launch.Meta().Name}})
-	clients := Clients{Client: server, Live: server}
-	if found, err := clients.Find(t.Context(), launch, &corev1.Pod{}); found || err != nil {
+	server := holding(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: launch.ObjectMeta().Name}})
+	clients := Clients{Client: server, APIReader: server}
+	if found, err := clients.FindChild(t.Context(), launch, &corev1.Pod{}); found || err != nil {
 		t.Errorf("Find gives %t, %v", found, err)
 	}
-	made, seen, err := clients.Create(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.Meta()}, &corev1.Pod{})
-	if made != nil || err != nil || seen.Progress != Ended || seen.Outcome.Reason != v1alpha1.ReasonRefused {
+	made, seen, err := clients.CreateChild(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.ObjectMeta()}, &corev1.Pod{})
+	if made != nil || err != nil || seen.Progress != attempt.Ended || seen.Outcome.Reason != v1alpha1.ReasonRefused {
 		t.Errorf("Create gives %v, %+v, %v", made, seen, err)
 	}
 }
 
 func TestAStaleCacheDoesNotLoseARecordedLaunch(t *testing.T) {
 	launch := newLaunch()
-	clients := Clients{Client: holding(), Live: holding(&corev1.Pod{ObjectMeta: launch.Meta()})}
-	for recorded, want := range map[string]bool{"": false, launch.Meta().Name: true} {
-		launch.Record.Name = recorded
-		if found, err := clients.Find(t.Context(), launch, &corev1.Pod{}); found != want || err != nil {
+	clients := Clients{Client: holding(), APIReader: holding(&corev1.Pod{ObjectMeta: launch.ObjectMeta()})}
+	for recorded, want := range map[string]bool{"": false, launch.ObjectMeta().Name: true} {
+		launch.Status.Name = recorded
+		if found, err := clients.FindChild(t.Context(), launch, &corev1.Pod{}); found != want || err != nil {
 			t.Errorf("recorded as %q: got %t, %v", recorded, found, err)
 		}
 	}
@@ -84,7 +85,7 @@ func TestRefusal(t *testing.T) {
 		{err: forbidden("failed quota: q: must specify limits.cpu"), reason: v1alpha1.ReasonRefused, final: true},
 		{err: apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "p", nil), reason: v1alpha1.ReasonRefused, final: true},
 	} {
-		if wait, final := Refusal(c.err); wait.Reason != c.reason || wait.Stuck != c.stuck || final != c.final {
+		if wait, final := ClassifyCreateError(c.err); wait.Reason != c.reason || wait.Stuck != c.stuck || final != c.final {
 			t.Errorf("%v: got %+v, %t", c.err, wait, final)
 		}
 	}

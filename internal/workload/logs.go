@@ -2,8 +2,8 @@ package workload
 
 import "windlass.dev/windlass/api/v1alpha1"
 
-// ArchivesLogs reports whether the logs of a Stage's pods are archived.
+// ShouldArchiveLogs reports whether the logs of a Stage's pods are archived.
 // A Stage that stands alone has no workflow to turn that off.
-func ArchivesLogs(spec *v1alpha1.StageSpec) bool {
+func ShouldArchiveLogs(spec *v1alpha1.StageSpec) bool {
 	return spec.Origin.ArchiveLogs || spec.Origin.Root == ""
 }

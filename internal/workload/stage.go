@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// BlockedPause is the wait before a Stage that could not be made is tried again.
-	BlockedPause = 2 * time.Second
+	// CreateRetryDelay is the wait before a Stage that could not be made is tried again.
+	CreateRetryDelay = 2 * time.Second
 	// parallelWrites bounds the requests that one reconcile has in flight.
 	parallelWrites = 16
 )
 
-// Each does something for several things at once, and returns the first error.
-func Each[T any](things []T, do func(T) error) error {
+// ForEachInParallel does something for several things at once, and returns the first error.
+func ForEachInParallel[T any](things []T, do func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
 	for _, thing := range things {
@@ -31,15 +31,15 @@ func Each[T any](things []T, do func(T) error) error {
 	return group.Wait()
 }
 
-// MakeStage creates a Stage of a run or a loop, unless an earlier try did. If that does not work, it
+// CreateStage creates a Stage of a run or a loop, unless an earlier try did. If that does not work, it
 // returns the state of the work: Error if trying again is pointless, and otherwise Pending.
-func (c Clients) MakeStage(ctx context.Context, stages *expectations.Guard, stage *v1alpha1.Stage) *v1alpha1.State {
+func (c Clients) CreateStage(ctx context.Context, stages *expectations.Guard, stage *v1alpha1.Stage) *v1alpha1.State {
 	owner := metav1.GetControllerOf(stage)
 	v1alpha1.MarkChildAsStarted(stage)
 	err := stages.Create(ctx, stage)
 	if apierrors.IsAlreadyExists(err) {
 		var existing v1alpha1.Stage
-		err = c.Live.Get(ctx, client.ObjectKeyFromObject(stage), &existing)
+		err = c.APIReader.Get(ctx, client.ObjectKeyFromObject(stage), &existing)
 		if err == nil && !metav1.IsControlledBy(&existing, &metav1.ObjectMeta{UID: owner.UID}) {
 			return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRefused, Message: fmt.Sprintf(
 				"the name %s is taken by a Stage of another owner", stage.Name)}
@@ -48,7 +48,7 @@ func (c Clients) MakeStage(ctx context.Context, stages *expectations.Guard, stag
 	if err == nil {
 		return nil
 	}
-	wait, final := Refusal(err)
+	wait, final := ClassifyCreateError(err)
 	state := &v1alpha1.State{Phase: v1alpha1.PhasePending, Reason: wait.Reason, Message: wait.Message}
 	if final {
 		state.Phase = v1alpha1.PhaseError
@@ -56,10 +56,10 @@ func (c Clients) MakeStage(ctx context.Context, stages *expectations.Guard, stag
 	return state
 }
 
-// HaltStage terminates a Stage, unless it is over.
-func HaltStage(ctx context.Context, writer client.Writer, stage *v1alpha1.Stage) error {
+// TerminateStage terminates a Stage, unless it is over.
+func TerminateStage(ctx context.Context, writer client.Writer, stage *v1alpha1.Stage) error {
 	if stage.Status.Phase.Ended() || stage.DeletionTimestamp != nil {
 		return nil
 	}
-	return Order(ctx, writer, stage, stage.Spec.RunControls, v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate})
+	return PropagateRunControls(ctx, writer, stage, stage.Spec.RunControls, v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate})
 }

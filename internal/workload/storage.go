@@ -7,16 +7,16 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// Shelf returns where the gateway keeps what a Stage makes, given the Stage that has the spec: with its
+// StageStorageScope returns where the gateway keeps what a Stage makes, given the Stage that has the spec: with its
 // outermost run, or else with itself.
-func Shelf(definer *v1alpha1.Stage) v1alpha1.StorageScope {
+func StageStorageScope(definer *v1alpha1.Stage) v1alpha1.StorageScope {
 	if origin := definer.Spec.Origin; origin.Root != "" {
-		return RunShelf(origin.InheritedSettings)
+		return RunStorageScope(origin.InheritedSettings)
 	}
 	return v1alpha1.StorageScope{Owner: path.Join(protocol.Stages, definer.Name, string(definer.UID))}
 }
 
-// RunShelf returns the shelf of an outermost run.
-func RunShelf(lineage v1alpha1.InheritedSettings) v1alpha1.StorageScope {
+// RunStorageScope returns the shelf of an outermost run.
+func RunStorageScope(lineage v1alpha1.InheritedSettings) v1alpha1.StorageScope {
 	return v1alpha1.StorageScope{Repository: lineage.Repository, Owner: path.Join(protocol.Runs, lineage.Root, string(lineage.RootUID))}
 }

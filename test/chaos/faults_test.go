@@ -137,7 +137,7 @@ func (w *world) pods(ctx context.Context, in func(*corev1.Pod) bool) (found []co
 
 // deleteFinishedPods excuses no outcome, though the manager may not have seen their ends.
 func (w *world) deleteFinishedPods(ctx context.Context, _ *rand.Rand) (hit bool) {
-	for _, finished := range w.pods(ctx, pod.Terminal) {
+	for _, finished := range w.pods(ctx, pod.IsTerminal) {
 		w.noteDeletion(&finished)
 		hit = w.deletePod(ctx, &finished) == nil || hit
 	}
@@ -168,7 +168,7 @@ func (w *world) deletePodsBetweenLeaders(ctx context.Context, dice *rand.Rand) b
 	return w.deleteFinishedPods(ctx, dice)
 }
 
-func unfinished(p *corev1.Pod) bool { return !pod.Terminal(p) }
+func unfinished(p *corev1.Pod) bool { return !pod.IsTerminal(p) }
 
 func (w *world) deletePod(ctx context.Context, victim *corev1.Pod) error {
 	return w.Delete(ctx, victim)
@@ -246,7 +246,7 @@ func (w *world) deleteNamespace(ctx context.Context, dice *rand.Rand) bool {
 
 // empty deletes a namespace, and does what the namespace controller would: the pods go first, and the rest in any order.
 func (w *world) empty(ctx context.Context, dice *rand.Rand, name string) {
-	for _, ended := range w.pods(ctx, pod.Terminal) {
+	for _, ended := range w.pods(ctx, pod.IsTerminal) {
 		w.runs[ended.Labels[v1alpha1.LabelRun]].somePod = ended.Name
 	}
 	w.insist(ctx, func() error { return w.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}) })

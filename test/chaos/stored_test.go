@@ -53,7 +53,7 @@ func (w *world) readHistory(ctx context.Context) map[types.UID]recorded {
 	}
 	for _, r := range w.runs {
 		if r.lostNamespace && slices.Contains(w.namespaces, r.namespace) && r.somePod != "" {
-			shelf := workload.RunShelf(v1alpha1.InheritedSettings{Root: r.name, RootUID: r.uid})
+			shelf := workload.RunStorageScope(v1alpha1.InheritedSettings{Root: r.name, RootUID: r.uid})
 			if log, _ := past.OpenLog(ctx, r.namespace, shelf, r.somePod, v1alpha1.MainContainer); log != nil {
 				w.must(log.Close())
 				found[r.uid] = recorded{}

@@ -48,7 +48,7 @@ var _ = Describe("History", func() {
 		}
 		Expect(seen).To(And(HaveField("Recorded", true), HaveField("Program", Not(BeNil()))))
 		Expect(paths).To(And(HaveLen(206), HaveKey("long#200"), HaveKey("nest/inner")))
-		log, err := past().OpenLog(ctx, space.Name, workload.Shelf(paths["last"].Stage), paths["last"].Execution.Launch.Name, "main")
+		log, err := past().OpenLog(ctx, space.Name, workload.StageStorageScope(paths["last"].Stage), paths["last"].Execution.Launch.Name, "main")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(log).NotTo(BeNil())
 		Expect(io.ReadAll(log)).To(BeEquivalentTo("last words\n"))

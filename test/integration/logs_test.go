@@ -26,7 +26,7 @@ func archive() *proxyclient.Gateway {
 
 // archivedLog returns the archived log of one of a Stage's pods, which is empty if there is none.
 func archivedLog(stage *api.Stage, pod, container string) (string, error) {
-	log, err := archive().OpenLog(context.Background(), space.Name, workload.Shelf(stage), pod, container)
+	log, err := archive().OpenLog(context.Background(), space.Name, workload.StageStorageScope(stage), pod, container)
 	if log == nil {
 		return "", err
 	}

@@ -61,7 +61,7 @@ var _ = Describe("The manager's writes", func() {
 
 		manager, err := cluster.AddUser("system:serviceaccount:windlass-system:windlass-manager", "system:masters")
 		Expect(err).NotTo(HaveOccurred())
-		err = workload.Order(ctx, Connect(manager), cached, cached.Spec.RunControls, api.RunControls{Cancel: api.CancelStop})
+		err = workload.PropagateRunControls(ctx, Connect(manager), cached, cached.Spec.RunControls, api.RunControls{Cancel: api.CancelStop})
 		Expect(err).To(HaveOccurred())
 		Expect(run.Get().Spec.Cancel).To(Equal(api.CancelTerminate))
 	})

@@ -86,7 +86,7 @@ func (w *world) record(c change) {
 	switch object := c.object.(type) {
 	case *corev1.Pod:
 		env := object.Spec.Containers[0].Env
-		if l := w.launch(object, env[0].Value, env[1].Value); pod.Terminal(object) || object.DeletionTimestamp != nil && object.Spec.NodeName == "" {
+		if l := w.launch(object, env[0].Value, env[1].Value); pod.IsTerminal(object) || object.DeletionTimestamp != nil && object.Spec.NodeName == "" {
 			w.end(l)
 		}
 		w.logf("pod %s %s, told to stop: %t", env[0].Value, object.Status.Phase, halted(object))

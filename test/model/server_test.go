@@ -94,7 +94,7 @@ func (s *server) commit(object client.Object, data []byte) error {
 
 func onNode(object client.Object) bool {
 	current, ok := object.(*corev1.Pod)
-	return ok && current.Spec.NodeName != "" && !pod.Terminal(current)
+	return ok && current.Spec.NodeName != "" && !pod.IsTerminal(current)
 }
 
 func (s *server) create(object client.Object) error {

@@ -68,7 +68,7 @@ func (s *session) seekPod(ctx context.Context, name string, attempt int32, at pl
 	v.sought[name] = false
 	if err == nil {
 		s.showPod(ctx, &pod, at, false)
-	} else if apierrors.IsNotFound(err) && s.OpenKept != nil && workload.ArchivesLogs(&v.stage.Spec) {
+	} else if apierrors.IsNotFound(err) && s.OpenKept != nil && workload.ShouldArchiveLogs(&v.stage.Spec) {
 		s.showPod(ctx, vanishedPod(v.stage, name, attempt), at, true)
 	}
 }
@@ -79,7 +79,7 @@ func vanishedPod(stage *v1alpha1.Stage, name string, attempt int32) *corev1.Pod 
 	for _, step := range runtree.WorkOf(stage).Steps {
 		steps = append(steps, step.Name)
 	}
-	shelf, _ := json.Marshal(workload.Shelf(stage)) // Strings always encode.
+	shelf, _ := json.Marshal(workload.StageStorageScope(stage)) // Strings always encode.
 	annotations := map[string]string{
 		v1alpha1.AnnotationAttempt: strconv.Itoa(int(attempt)),
 		v1alpha1.AnnotationSteps:   strings.Join(steps, ","),

@@ -22,7 +22,7 @@ const orderWait = 2 * time.Second
 
 // showPod starts to read each log of a pod once there is one, and tells its reader when no more can come.
 func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone bool) {
-	v, steps := at.stage, podworkload.Steps(pod)
+	v, steps := at.stage, podworkload.StepNames(pod)
 	if s.Container != "" {
 		steps = []string{s.Container}
 	}
@@ -30,17 +30,17 @@ func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone b
 		return
 	}
 	// The archive may have the logs of steps that began and ended unseen.
-	archived := gone && !podworkload.Terminal(pod) && s.OpenKept != nil &&
+	archived := gone && !podworkload.IsTerminal(pod) && s.OpenKept != nil &&
 		pod.Annotations[v1alpha1.AnnotationLogs] != ""
 	reader := v.tails[pod.Name]
 	if reader != nil {
 		steps = steps[max(0, slices.Index(steps, reader.container)):]
 	}
 	for _, step := range steps {
-		state := podworkload.State(pod, step)
+		state := podworkload.StepState(pod, step)
 		fresh := reader == nil || reader.container != step
 		// When a pod stops, the steps that it never came to are given an end too.
-		unstarted := state.Running == nil && (state.Terminated == nil || hasSteps(pod) && !podworkload.Exited(state))
+		unstarted := state.Running == nil && (state.Terminated == nil || hasSteps(pod) && !podworkload.HasExited(state))
 		if fresh && unstarted && !archived {
 			break
 		}

@@ -57,12 +57,12 @@ func Setup(mgr manager.Manager, ours scope.Remit, gateway gatewayclient.Endpoint
 }
 
 func tell(ctx context.Context, mgr manager.Manager, ours scope.Remit, authority string) error {
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{pod.AuthorityAnnotation: authority}}})
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{pod.GatewayCAAnnotation: authority}}})
 	if err != nil {
 		return err
 	}
 	return expectations.EachLive(ctx, mgr.GetAPIReader(), corev1.SchemeGroupVersion.WithKind("Pod"), func(up *metav1.PartialObjectMetadata) error {
-		if known := up.Annotations[pod.AuthorityAnnotation]; known == "" || known == authority {
+		if known := up.Annotations[pod.GatewayCAAnnotation]; known == "" || known == authority {
 			return nil
 		}
 		return client.IgnoreNotFound(mgr.GetClient().Patch(ctx, up, client.RawPatch(types.MergePatchType, patch)))

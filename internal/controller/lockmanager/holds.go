@@ -66,7 +66,7 @@ func (d *Desk) reconcilePod(ctx context.Context, request reconcile.Request) (rec
 		return reconcile.Result{}, err
 	}
 	held := ofPod(&current)
-	if held == nil && current.UID != "" && !pod.Stopped(&current) {
+	if held == nil && current.UID != "" && !pod.HasStopped(&current) {
 		return reconcile.Result{}, nil // it has lost its annotation, and keeps what it held until it stops
 	}
 	_, err := d.Sync(ctx, kindPod, request.NamespacedName, held, nil)
@@ -142,7 +142,7 @@ func of(object runtime.Object) (kind string, held []v1alpha1.HeldPermits) {
 }
 
 func ofPod(current *corev1.Pod) (held []v1alpha1.HeldPermits) {
-	if text := current.Annotations[v1alpha1.AnnotationHeld]; text != "" && !pod.Stopped(current) {
+	if text := current.Annotations[v1alpha1.AnnotationHeld]; text != "" && !pod.HasStopped(current) {
 		_ = json.Unmarshal([]byte(text), &held) // its Stage still counts if someone has garbled it
 	}
 	return held

@@ -33,7 +33,7 @@ func progressOf(pod *corev1.Pod) progress {
 			ended++
 		}
 	}
-	if podworkload.Terminal(pod) || ended == len(pod.Spec.InitContainers)+len(pod.Spec.Containers) {
+	if podworkload.IsTerminal(pod) || ended == len(pod.Spec.InitContainers)+len(pod.Spec.Containers) {
 		return finished
 	}
 	if running+ended == 0 {
@@ -48,13 +48,13 @@ func progressOf(pod *corev1.Pod) progress {
 
 // urgent reports whether a pod's logs should be archived at once: its work is over, or it is being deleted.
 func urgent(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || podworkload.Stopped(pod)
+	return pod.DeletionTimestamp != nil || podworkload.HasStopped(pod)
 }
 
 // runningStep returns the name of the step that is running in a pod, or "".
 func runningStep(pod *corev1.Pod) string {
-	for _, step := range podworkload.Steps(pod) {
-		if podworkload.State(pod, step).Running != nil {
+	for _, step := range podworkload.StepNames(pod) {
+		if podworkload.StepState(pod, step).Running != nil {
 			return step
 		}
 	}

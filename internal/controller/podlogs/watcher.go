@@ -68,7 +68,7 @@ func (w *Watcher) OfRun(ctx context.Context, run *v1alpha1.WorkflowRun) (Pending
 	if w.archiver == nil {
 		return Pending{}, nil
 	}
-	owner := workload.RunShelf(v1alpha1.InheritedSettings{Root: run.Name, RootUID: run.UID}).Owner
+	owner := workload.RunStorageScope(v1alpha1.InheritedSettings{Root: run.Name, RootUID: run.UID}).Owner
 	var pods corev1.PodList
 	err := w.archiver.cache.List(ctx, &pods,
 		client.InNamespace(run.Namespace), client.MatchingFields{ownerIndex: owner}, client.UnsafeDisableDeepCopy)

@@ -10,12 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/workload"
 )
 
 const (
@@ -33,9 +33,9 @@ var reused = v1alpha1.State{
 //
 // What a launch depends on is written to the Stage's status before the launch is made: the fingerprint and the
 // digests of a miss, or the outputs of a hit that has some to send. That write brings the next pass.
-func (p *reconcileState) recall(u *execution, launch workload.Launch) (*workload.Observation, error) {
-	lookup, later := u.record.Cache, &workload.Observation{}
-	if !p.source.Cached() || launch.Record.Number > 0 || lookup != nil && (lookup.NotCached != "" || lookup.Hit != nil) {
+func (p *reconcileState) recall(u *execution, launch attempt.Launch) (*attempt.Observation, error) {
+	lookup, later := u.record.Cache, &attempt.Observation{}
+	if !p.source.HasCache() || launch.Status.Number > 0 || lookup != nil && (lookup.NotCached != "" || lookup.Hit != nil) {
 		return nil, nil
 	}
 	key, err := p.cacheKey(u, launch)
@@ -66,7 +66,7 @@ func (p *reconcileState) recall(u *execution, launch workload.Launch) (*workload
 		}
 	case outputValues != nil:
 		outcome := v1alpha1.Outcome{State: reused}
-		return &workload.Observation{Progress: workload.Ended, Outcome: outcome, Outputs: outputValues}, nil
+		return &attempt.Observation{Progress: attempt.Ended, Outcome: outcome, Outputs: outputValues}, nil
 	}
 	p.warnUnavailable(err)
 	if lookup == nil {
@@ -89,11 +89,11 @@ func (p *reconcileState) goWithoutCache(u *execution, why string) {
 func notCachedMessage(u *execution) string { return "not cached, since " + u.record.Cache.NotCached }
 
 // findEntry returns the outputs of an entry that can stand in for a launch, or nil.
-func (p *reconcileState) findEntry(u *execution, launch workload.Launch, key cacheKey) (v1alpha1.Values, error) {
+func (p *reconcileState) findEntry(u *execution, launch attempt.Launch, key cacheKey) (v1alpha1.Values, error) {
 	if launch.Spec.Origin.RefreshCache {
 		return nil, nil
 	}
-	entry, err := u.shelf.GetCacheEntry(launch.Meta().Name+" "+key.Hash, key.Hash, key.MaxAge)
+	entry, err := u.shelf.GetCacheEntry(launch.ObjectMeta().Name+" "+key.Hash, key.Hash, key.MaxAge)
 	if entry == nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (p *reconcileState) findEntry(u *execution, launch workload.Launch, key cac
 		return nil, nil
 	}
 	lacks := func(name string) bool { return values[name].Raw == nil }
-	if key.Keyed && launch.Work.Uses != nil && slices.ContainsFunc(launch.Spec.Origin.Read, lacks) {
+	if key.HasKey && launch.Work.Uses != nil && slices.ContainsFunc(launch.Spec.Origin.Read, lacks) {
 		return nil, nil
 	}
 	return values, nil
@@ -141,7 +141,7 @@ func hasToSend(declared []v1alpha1.Output, values v1alpha1.Values) bool {
 
 // fitHit returns the outputs of a hit as a record can hold them. A Stage has the records of up to 200 items, so
 // an item's larger outputs are stored in the gateway.
-func fitHit(u *execution, launch workload.Launch, values v1alpha1.Values) (hit v1alpha1.Values, fits bool) {
+func fitHit(u *execution, launch attempt.Launch, values v1alpha1.Values) (hit v1alpha1.Values, fits bool) {
 	const itemRoom = 256
 	if u.item == nil {
 		return values, true
@@ -189,7 +189,7 @@ func (p *reconcileState) settleCache(u *execution) {
 // seen either version, so neither key would be true of it.
 func (p *reconcileState) remember(u *execution) {
 	launch := p.launch(u)
-	if launch.Work.Uses != nil && launch.Previous != "" {
+	if launch.Work.Uses != nil && launch.PreviousRun != "" {
 		p.goWithoutCache(u, "it kept stages from an earlier round, which may have had other inputs")
 		return
 	}
@@ -211,7 +211,7 @@ func (p *reconcileState) remember(u *execution) {
 		}
 	}
 	if u.shelf.Waiting() == nil && err == nil {
-		err = u.shelf.PutCacheEntry(launch.Meta().Name, key.Hash, entry)
+		err = u.shelf.PutCacheEntry(launch.ObjectMeta().Name, key.Hash, entry)
 	}
 	p.warnUnavailable(err)
 }
@@ -224,14 +224,14 @@ func (p *reconcileState) warnUnavailable(err error) {
 }
 
 // useCacheLookup tells a launch what the lookups of its execution, and of the graphs around it, have found.
-func useCacheLookup(launch *workload.Launch, lookup *v1alpha1.CacheLookup) {
-	launch.Images = launch.Spec.Origin.Images
+func useCacheLookup(launch *attempt.Launch, lookup *v1alpha1.CacheLookup) {
+	launch.ImageDigests = launch.Spec.Origin.Images
 	if lookup == nil {
 		return
 	}
-	launch.Cached = lookup.Hit
+	launch.CachedOutputs = lookup.Hit
 	if lookup.Images != nil {
-		launch.Images = maps.Clone(lookup.Images)
-		maps.Copy(launch.Images, launch.Spec.Origin.Images)
+		launch.ImageDigests = maps.Clone(lookup.Images)
+		maps.Copy(launch.ImageDigests, launch.Spec.Origin.Images)
 	}
 }

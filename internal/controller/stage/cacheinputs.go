@@ -18,9 +18,9 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent/plugin"
 	"windlass.dev/windlass/internal/controller/stage/cachekey"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/kube/definitions"
 	"windlass.dev/windlass/internal/spec/compile"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
@@ -54,7 +54,7 @@ type objectVersion struct {
 
 func (c *cacheInputs) object(object cachekey.Object) (objectVersion, error) {
 	return once(c, object, func() (objectVersion, error) {
-		if object.Kind == cachekey.Secret {
+		if object.Kind == cachekey.KindSecret {
 			secret := metadataOf(object.Kind)
 			found, err := c.get(object, secret)
 			if !found {
@@ -86,7 +86,7 @@ func (c *cacheInputs) get(object cachekey.Object, into client.Object) (found boo
 	if validation.IsDNS1123Subdomain(object.Name) != nil {
 		return false, nil
 	}
-	err = c.clients.Live.Get(c.ctx, client.ObjectKey{Namespace: object.Namespace, Name: object.Name}, into)
+	err = c.clients.APIReader.Get(c.ctx, client.ObjectKey{Namespace: object.Namespace, Name: object.Name}, into)
 	switch {
 	case apierrors.IsNotFound(err):
 		return false, nil
@@ -99,7 +99,7 @@ func (c *cacheInputs) get(object cachekey.Object, into client.Object) (found boo
 }
 
 // checkClaims fails with an unknownInput if any of some claims is one that a run has made for its stages.
-func (c *cacheInputs) checkClaims(launch workload.Launch, claims []string) error {
+func (c *cacheInputs) checkClaims(launch attempt.Launch, claims []string) error {
 	if launch.Spec.Origin.Execution != nil { // a run makes no claims there
 		return nil
 	}
@@ -121,17 +121,17 @@ func (c *cacheInputs) checkClaims(launch workload.Launch, claims []string) error
 	return nil
 }
 
-func (c *cacheInputs) digest(image cachekey.Image) (entrypoint.Answer, error) {
+func (c *cacheInputs) digest(image cachekey.Image) (entrypoint.Result, error) {
 	type question struct{ image, account, pullSecrets string }
 	spec := &image.Pod.Spec
 	asked := question{image.Name, spec.ServiceAccountName, fmt.Sprint(spec.ImagePullSecrets)}
-	return once(c, asked, func() (entrypoint.Answer, error) {
-		return c.pods.Entrypoints.Resolve(c.ctx, image.Pod, image.Name, c.stage)
+	return once(c, asked, func() (entrypoint.Result, error) {
+		return c.pods.Entrypoints.FindDigest(c.ctx, image.Pod, image.Name, c.stage)
 	})
 }
 
 // addPlugins adds the plugins that may take the tasks.
-func (c *cacheInputs) addPlugins(launch workload.Launch, needs *cachekey.Dependencies) error {
+func (c *cacheInputs) addPlugins(launch attempt.Launch, needs *cachekey.Dependencies) error {
 	catalog, namespace := c.calls.Plugins, launch.Stage.Namespace
 	if catalog == nil { // the node runs no plugins
 		return nil
@@ -156,7 +156,7 @@ func (c *cacheInputs) addPlugins(launch workload.Launch, needs *cachekey.Depende
 }
 
 // root returns the outermost run. It shares memory with the cache.
-func (c *cacheInputs) root(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
+func (c *cacheInputs) root(launch attempt.Launch) (*v1alpha1.WorkflowRun, error) {
 	run, origin := &v1alpha1.WorkflowRun{}, launch.Spec.Origin
 	key := client.ObjectKey{Namespace: c.stage.Namespace, Name: origin.Root}
 	err := c.clients.Get(c.ctx, key, run, client.UnsafeDisableDeepCopy)
@@ -170,7 +170,7 @@ func (c *cacheInputs) root(launch workload.Launch) (*v1alpha1.WorkflowRun, error
 }
 
 // graph returns what a launch runs as a nested run, or nil if it is not one.
-func (c *cacheInputs) graph(launch workload.Launch) (*cachekey.Graph, error) {
+func (c *cacheInputs) graph(launch attempt.Launch) (*cachekey.Graph, error) {
 	if launch.Work.Uses == nil {
 		return nil, nil
 	}
@@ -182,14 +182,14 @@ func (c *cacheInputs) graph(launch workload.Launch) (*cachekey.Graph, error) {
 	})
 }
 
-func (c *cacheInputs) frozenGraph(launch workload.Launch) (*cachekey.Graph, error) {
+func (c *cacheInputs) frozenGraph(launch attempt.Launch) (*cachekey.Graph, error) {
 	run, err := c.root(launch)
 	if err != nil {
 		return nil, err
 	}
 	program := c.programs.Get(run.Status.Frozen.Hash)
 	if program == nil {
-		definitions, err := definitions.Frozen(c.ctx, c.clients.Live, run)
+		definitions, err := definitions.Frozen(c.ctx, c.clients.APIReader, run)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading the run's definitions: %w", err)
 		}
@@ -200,7 +200,7 @@ func (c *cacheInputs) frozenGraph(launch workload.Launch) (*cachekey.Graph, erro
 
 // currentGraph is for a Stage that stands alone, which has no frozen definitions.
 func (c *cacheInputs) currentGraph(uses v1alpha1.TemplateRef) (*cachekey.Graph, error) {
-	find := definitions.In(c.clients.Live, c.stage.Namespace)
+	find := definitions.In(c.clients.APIReader, c.stage.Namespace)
 	spec, err := find(c.ctx, uses.Workflow)
 	if err != nil {
 		return nil, fmt.Errorf("reading the Workflow %s: %w", uses.Workflow, err)

@@ -8,9 +8,9 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/stage/cachekey"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
@@ -26,16 +26,16 @@ type cacheKey struct {
 	images map[string]string
 
 	// obstacle is a wait, or a mistake in the stage's `cache`.
-	obstacle  *workload.Observation
+	obstacle  *attempt.Observation
 	notCached string
 }
 
 // cacheKey works out the key of a launch. It means nothing while the unit waits for a large value.
 // The error is the API server's.
-func (p *reconcileState) cacheKey(u *execution, launch workload.Launch) (cacheKey, error) {
-	cache, invalid := p.source.On(u.shelf).Cache(u.item)
+func (p *reconcileState) cacheKey(u *execution, launch attempt.Launch) (cacheKey, error) {
+	cache, invalid := p.source.WithValueStore(u.shelf).RenderCache(u.item)
 	if invalid != nil {
-		failure := workload.Errored(v1alpha1.ReasonExpression, invalid.Error())
+		failure := attempt.EndedInError(v1alpha1.ReasonExpression, invalid.Error())
 		return cacheKey{obstacle: &failure}, nil // the observation reports it
 	}
 	key, err := p.completeKey(*cache, launch, u.record.Cache != nil)
@@ -45,27 +45,27 @@ func (p *reconcileState) cacheKey(u *execution, launch workload.Launch) (cacheKe
 	return key, err
 }
 
-func (p *reconcileState) completeKey(cache effective.Cache, launch workload.Launch, resolved bool) (cacheKey, error) {
+func (p *reconcileState) completeKey(cache effective.Cache, launch attempt.Launch, resolved bool) (cacheKey, error) {
 	graph, err := p.cacheInputs.graph(launch)
 	if err != nil {
 		return cacheKey{}, err
 	}
-	needs := cachekey.Of(launch, graph)
-	if needs.Uncacheable != "" {
-		return cacheKey{notCached: needs.Uncacheable}, nil
+	needs := cachekey.FindDependencies(launch, graph)
+	if needs.UncacheableReason != "" {
+		return cacheKey{notCached: needs.UncacheableReason}, nil
 	}
 	// With a key, the user vouches for the inputs. But a hit would leave a run's claim empty.
 	if err := p.cacheInputs.checkClaims(launch, needs.WrittenClaims); err != nil {
 		return cacheKey{}, err
 	}
-	if cache.Keyed {
+	if cache.HasKey {
 		return cacheKey{Cache: cache, fingerprint: cache.Hash}, nil
 	}
 	if err := p.cacheInputs.addPlugins(launch, &needs); err != nil {
 		return cacheKey{}, err
 	}
-	if needs.Unknown != "" {
-		return cacheKey{notCached: needs.Unknown + "; give it a cache.key that says when the result is the same"}, nil
+	if needs.UnknownInput != "" {
+		return cacheKey{notCached: needs.UnknownInput + "; give it a cache.key that says when the result is the same"}, nil
 	}
 	key := cacheKey{Cache: cache}
 	key.images, key.obstacle, err = p.resolveImages(launch, needs.Images, resolved)
@@ -76,10 +76,10 @@ func (p *reconcileState) completeKey(cache effective.Cache, launch workload.Laun
 }
 
 // hashDependencies turns the hash of the work as it is written into the whole key.
-func (p *reconcileState) hashDependencies(key *cacheKey, launch workload.Launch, needs cachekey.Dependencies) error {
+func (p *reconcileState) hashDependencies(key *cacheKey, launch attempt.Launch, needs cachekey.Dependencies) error {
 	content, versions := expr.NewFingerprint(), expr.NewFingerprint()
 	content.Text(key.Hash)
-	for _, fact := range needs.Facts {
+	for _, fact := range needs.KeyParts {
 		content.Text(fact)
 	}
 	for _, image := range needs.Images {
@@ -93,7 +93,7 @@ func (p *reconcileState) hashDependencies(key *cacheKey, launch workload.Launch,
 		content.Text(found.content)
 		versions.Text(found.version)
 	}
-	if origin := launch.Spec.Origin; needs.Delegates && origin.Root != "" {
+	if origin := launch.Spec.Origin; needs.HasDelegate && origin.Root != "" {
 		run, err := p.cacheInputs.root(launch)
 		if err != nil {
 			return err
@@ -109,14 +109,14 @@ func (p *reconcileState) hashDependencies(key *cacheKey, launch workload.Launch,
 
 // resolveImages returns the digests of images, or else the wait for them. An execution resolves its tags once.
 func (p *reconcileState) resolveImages(
-	launch workload.Launch, images []cachekey.Image, resolved bool,
-) (digests map[string]string, wait *workload.Observation, err error) {
+	launch attempt.Launch, images []cachekey.Image, resolved bool,
+) (digests map[string]string, wait *attempt.Observation, err error) {
 	if len(images) == 0 || p.pods.Entrypoints == nil { // the node runs no images
 		return nil, nil, nil
 	}
 	digests = map[string]string{}
 	for _, image := range images {
-		digests[image.Name] = cmp.Or(digests[image.Name], launch.Images[image.Name])
+		digests[image.Name] = cmp.Or(digests[image.Name], launch.ImageDigests[image.Name])
 		if digests[image.Name] != "" {
 			continue
 		}
@@ -128,7 +128,7 @@ func (p *reconcileState) resolveImages(
 		case err != nil:
 			return nil, nil, fmt.Errorf("reading the pull secrets for image %s: %w", image.Name, err)
 		case errors.Is(answer.Err, entrypoint.ErrPending):
-			wait = &workload.Observation{Progress: workload.Blocked, Wait: workload.Wait{
+			wait = &attempt.Observation{Progress: attempt.Blocked, Wait: attempt.Wait{
 				Reason: reasonImageLookup, Message: "waiting for the digest of image " + image.Name,
 			}}
 		case answer.Err != nil:

@@ -40,17 +40,17 @@ func (p *reconcileState) plan(ctx context.Context, view *values.Session) (*plann
 	if planned != nil {
 		return planned, nil
 	}
-	outer, halt := p.source.On(view).Loop()
+	outer, halt := p.source.WithValueStore(view).ResolveLoop()
 	if halt != nil {
 		return nil, halt
 	}
 	planned = &plannedLoop{wanted: loop.WantedOf(&p.specOwner.Spec)}
 	var err error
-	if planned.list, err = loop.Evaluate(outer.Workload().Work, outer.Workload().Vars); err == nil {
+	if planned.list, err = loop.Evaluate(outer.WorkloadLayer().Work, outer.WorkloadLayer().Vars); err == nil {
 		planned.Policy, err = outer.LoopPolicy()
 	}
 	if err != nil {
-		return nil, effective.Unevaluable(err)
+		return nil, effective.ExpressionErrorState(err)
 	}
 	queued = p.lists.put(p.specOwner, planned, planned.list.Footprint(), p.now)
 	if p.specOwner != p.stage {

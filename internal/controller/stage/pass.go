@@ -45,8 +45,8 @@ type reconcileState struct {
 
 	// specOwner has the spec to follow: it is the Stage, or the loop that this is a shard of.
 	specOwner *v1alpha1.Stage
-	source    *effective.Source
-	workload  workload.Workload
+	source    *effective.Resolver
+	workload  workload.Executor
 	// cacheInputs reads what the keys of a stage with `cache` depend on.
 	cacheInputs *cacheInputs
 
@@ -60,7 +60,7 @@ type reconcileState struct {
 	claims   []semaphore.Claim
 	answered []func(semaphore.Answer)
 	// stops holds the launches to stop once the status has been written.
-	stops  []workload.Launch
+	stops  []attempt.Launch
 	wakeAt []time.Time
 	// stale is set if the Stage turned out not to be the latest version.
 	stale bool
@@ -93,7 +93,7 @@ func (p *reconcileState) advance(ctx context.Context) error {
 		return nil //nolint:nilerr // the status reports it
 	}
 	p.cacheInputs = &cacheInputs{reconciler: p.reconciler, ctx: ctx, stage: p.stage}
-	if effective.Loops(&p.stage.Spec) {
+	if effective.IsLoop(&p.stage.Spec) {
 		return p.advanceLoop(ctx)
 	}
 	only := &execution{record: &p.stage.Status.ExecutionStatus, shelf: p.shelf()}
@@ -118,10 +118,10 @@ func (p *reconcileState) prepare() (err error) {
 			return errs.ToAggregate()
 		}
 	}
-	if p.source, err = effective.New(spec); err != nil {
+	if p.source, err = effective.NewResolver(spec); err != nil {
 		return err
 	}
-	if p.cancel == &cancelled && p.source.Daemon() {
+	if p.cancel == &cancelled && p.source.IsDaemon() {
 		p.cancel = &dismissed
 	}
 	p.workload = p.workloadOver(p.clients)
@@ -132,13 +132,13 @@ func (p *reconcileState) prepare() (err error) {
 }
 
 // workloadOver returns the workload of the Stage, which uses those clients. It is nil if the kind is unknown.
-func (p *reconcileState) workloadOver(clients workload.Clients) workload.Workload {
+func (p *reconcileState) workloadOver(clients workload.Clients) workload.Executor {
 	switch work := p.source.Innermost(); {
 	case work.IsPod():
 		pods := p.pods
 		pods.Clients = clients
 		if p.specOwner.Spec.Origin.Execution != nil {
-			return remotepod.Workload{Pods: pods, Sites: p.sites}
+			return remotepod.Executor{Pods: pods, Targets: p.sites}
 		}
 		return pods
 	case work.IsCall():
@@ -146,16 +146,16 @@ func (p *reconcileState) workloadOver(clients workload.Clients) workload.Workloa
 		calls.Clients = clients
 		return calls
 	case work.Uses != nil:
-		return nested.Workload{Clients: clients}
+		return nested.Executor{Clients: clients}
 	case work.Sleep != "" || work.Fail != "" || work.Approval != nil:
-		return wait.Workload{}
+		return wait.Executor{}
 	}
 	return nil
 }
 
 // shelf returns a view of the gateway for one decision.
 func (p *reconcileState) shelf() *values.Session {
-	view := p.keeper.NewSession(p.stage, workload.Shelf(p.specOwner))
+	view := p.keeper.NewSession(p.stage, workload.StageStorageScope(p.specOwner))
 	view.FailOnOutage = p.cancel != nil
 	return view
 }

@@ -27,7 +27,7 @@ import (
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
-	"windlass.dev/windlass/internal/workload/remotepod/remote"
+	"windlass.dev/windlass/internal/workload/remotepod"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages;tasksets;workflowruns,verbs=get;list;watch;create;patch
@@ -45,9 +45,9 @@ type reconciler struct {
 	keeper   *values.AsyncStore
 	programs *compile.Cache
 	// pods and calls lack their clients.
-	pods   pod.Workload
-	calls  call.Workload
-	sites  *remote.Sites
+	pods   pod.Executor
+	calls  call.Executor
+	sites  *remotepod.Targets
 	memory memory.Gauge
 	lists  *loopLists
 	drafts drafts
@@ -58,10 +58,10 @@ type reconciler struct {
 // Setup adds the Stage reconciler, and those that release what it makes.
 func Setup(
 	mgr manager.Manager, desk *lockmanager.Desk, lanes *throttle.Lanes, stages *expectations.Guard, programs *compile.Cache,
-	pods pod.Workload, calls call.Workload, sites *remote.Sites, logs *podlogs.Archiver, gauge memory.Gauge,
+	pods pod.Executor, calls call.Executor, sites *remotepod.Targets, logs *podlogs.Archiver, gauge memory.Gauge,
 ) error {
 	r := &reconciler{
-		clients: workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+		clients: workload.Clients{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader()},
 		guard:   stages, drafts: newDrafts(), pace: newPace(),
 		programs: programs,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
@@ -71,7 +71,7 @@ func Setup(
 	if err := releaseChildren(mgr, lanes, logs.NewWatcher()); err != nil {
 		return err
 	}
-	built := builder.ControllerManagedBy(mgr).WatchesRawSource(r.keeper).WatchesRawSource(sites.Wakes())
+	built := builder.ControllerManagedBy(mgr).WatchesRawSource(r.keeper).WatchesRawSource(sites.Source())
 	if pods.Entrypoints != nil {
 		built = built.WatchesRawSource(pods.Entrypoints)
 	}

@@ -26,19 +26,19 @@ func releaseChildren(mgr manager.Manager, lanes *throttle.Lanes, logs *podlogs.W
 	return errors.Join(
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *corev1.Pod]{
 			Name: "release-pod", Owner: owner, Child: &corev1.Pod{}, Children: &corev1.PodList{},
-			Needs: unrecorded[*corev1.Pod], Halt: pod.Halt, Lingers: logs.Holds, Wakes: logs, Discards: gc.ByStage(mgr.GetClient()),
+			Needs: unrecorded[*corev1.Pod], Halt: pod.Stop, Lingers: logs.Holds, Wakes: logs, Discards: gc.ByStage(mgr.GetClient()),
 		}),
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
 			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},
-			Needs: unrecordedCalls, Halt: call.Halt,
+			Needs: unrecordedCalls, Halt: call.CancelAll,
 		}),
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.WorkflowRun]{
 			Name: "release-run", Owner: owner, Child: &v1alpha1.WorkflowRun{}, Children: &v1alpha1.WorkflowRunList{},
-			Needs: unrecorded[*v1alpha1.WorkflowRun], Halt: nested.Halt,
+			Needs: unrecorded[*v1alpha1.WorkflowRun], Halt: nested.Terminate,
 		}),
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.Stage]{
 			Name: "release-shard", Owner: owner, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
-			Needs: func(loop, _ *v1alpha1.Stage) bool { return !loop.Status.Phase.Ended() }, Halt: workload.HaltStage,
+			Needs: func(loop, _ *v1alpha1.Stage) bool { return !loop.Status.Phase.Ended() }, Halt: workload.TerminateStage,
 		}))
 }
 
@@ -55,7 +55,7 @@ func unrecordedCalls(stage *v1alpha1.Stage, set *v1alpha1.TaskSet) bool {
 // only moves forward, so an old one errs on the side of holding on.
 func unrecorded[Launch client.Object](stage *v1alpha1.Stage, launch Launch) bool {
 	record := &stage.Status.ExecutionStatus
-	if !record.Phase.Ended() && effective.Loops(&stage.Spec) {
+	if !record.Phase.Ended() && effective.IsLoop(&stage.Spec) {
 		index := names.LaunchItem(launch.GetName())
 		i := slices.IndexFunc(stage.Status.Items, func(item v1alpha1.ItemStatus) bool { return item.Index == index })
 		if i < 0 {

@@ -87,8 +87,8 @@ func (p *reconcileState) advanceShards(ctx context.Context, planned *plannedLoop
 	if status.State = loop.Underway(tally, wait); wait.Phase.Ended() {
 		attempt.Abort(&status.ExecutionStatus, wait, p.now)
 	}
-	return workload.Each(running, func(shard *v1alpha1.Stage) error {
-		return workload.Order(ctx, p.clients.Client, shard, shard.Spec.RunControls, orders)
+	return workload.ForEachInParallel(running, func(shard *v1alpha1.Stage) error {
+		return workload.PropagateRunControls(ctx, p.clients.Client, shard, shard.Spec.RunControls, orders)
 	})
 }
 
@@ -113,7 +113,7 @@ func (p *reconcileState) concludeShards(ctx context.Context, planned *plannedLoo
 		results := loop.NewResults(planned.wanted, planned.Policy, p.stage.Status.Loop)
 		for some := range slices.Chunk(shards, readAtOnce) {
 			records := make([][]v1alpha1.ItemStatus, len(some))
-			err := workload.Each(some, func(shard *v1alpha1.Stage) (err error) {
+			err := workload.ForEachInParallel(some, func(shard *v1alpha1.Stage) (err error) {
 				if results.Need(shard.Status.Loop) {
 					records[slices.Index(some, shard)], err = p.itemsOf(ctx, shard)
 				}
@@ -162,7 +162,7 @@ func (p *reconcileState) findShards(ctx context.Context) (shards []*v1alpha1.Sta
 			continue
 		}
 		var shard v1alpha1.Stage
-		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: p.stage.Namespace, Name: names.Shard(p.stage.Name, p.stage.UID, offset)}, &shard)
+		err := p.clients.APIReader.Get(ctx, client.ObjectKey{Namespace: p.stage.Namespace, Name: names.Shard(p.stage.Name, p.stage.UID, offset)}, &shard)
 		if p.stale = metav1.IsControlledBy(&shard, p.stage); p.stale || client.IgnoreNotFound(err) != nil {
 			return nil, nil, err
 		}
@@ -186,12 +186,12 @@ func (p *reconcileState) makeShards(ctx context.Context, offsets []int32) (v1alp
 		return v1alpha1.State{}, err
 	}
 	for _, offset := range offsets {
-		shard := &v1alpha1.Stage{ObjectMeta: workload.ChildMeta(p.stage, names.Shard(p.stage.Name, p.stage.UID, offset))}
+		shard := &v1alpha1.Stage{ObjectMeta: attempt.ChildObjectMeta(p.stage, names.Shard(p.stage.Name, p.stage.UID, offset))}
 		shard.Spec.Origin.PodGC = p.stage.Spec.Origin.PodGC
 		shareElsewhere(p.stage, shard)
 		shard.Spec.Origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, p.stage.Status.Loop.Total-offset)}
-		if state := p.clients.MakeStage(throttle.Bulk(ctx), p.guard, shard); state != nil {
-			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
+		if state := p.clients.CreateStage(throttle.Bulk(ctx), p.guard, shard); state != nil {
+			p.wakeAt = append(p.wakeAt, p.now.Add(workload.CreateRetryDelay))
 			return *state, nil
 		}
 	}

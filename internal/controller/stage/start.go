@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
@@ -29,12 +30,12 @@ func (p *reconcileState) start(ctx context.Context, ready []*execution) error {
 		ctx = throttle.Bulk(ctx)
 	}
 	var blocked atomic.Bool
-	err = workload.Each(groups, func(group []*execution) error {
+	err = workload.ForEachInParallel(groups, func(group []*execution) error {
 		if blocked.Load() {
 			return nil
 		}
 		err := p.startGroup(ctx, group)
-		if seen := group[0].started; seen != nil && seen.Progress == workload.Blocked {
+		if seen := group[0].started; seen != nil && seen.Progress == attempt.Blocked {
 			blocked.Store(true)
 		}
 		return err
@@ -42,7 +43,7 @@ func (p *reconcileState) start(ctx context.Context, ready []*execution) error {
 	for _, u := range ready {
 		switch {
 		case err != nil || u.started == nil:
-		case u.started.LeftOut:
+		case u.started.NeedsNewBatch:
 			p.assign(u.record)
 		default:
 			p.follow(u, *u.started)
@@ -83,11 +84,11 @@ func (p *reconcileState) assign(record *v1alpha1.ExecutionStatus) {
 func (p *reconcileState) startGroup(ctx context.Context, group []*execution) error {
 	var (
 		uncached []*execution
-		launches []workload.Launch
+		launches []attempt.Launch
 	)
 	for _, u := range group {
 		launch := p.launch(u)
-		launch.TraceParent = telemetry.TraceParent(p.specOwner, func() string { return launch.Meta().Name })
+		launch.TraceParent = telemetry.TraceParent(p.specOwner, func() string { return launch.ObjectMeta().Name })
 		recalled, err := p.recall(u, launch)
 		if err != nil {
 			return err
@@ -100,12 +101,12 @@ func (p *reconcileState) startGroup(ctx context.Context, group []*execution) err
 	if launches == nil {
 		return nil
 	}
-	if launches[0].Record.Batch == "" {
+	if launches[0].Status.Batch == "" {
 		seen, err := p.workload.Start(ctx, launches[0])
 		uncached[0].started = &seen
 		return err
 	}
-	seen, err := p.workload.(workload.Batcher).StartAll(ctx, launches)
+	seen, err := p.workload.(workload.BatchExecutor).StartAll(ctx, launches)
 	for i, u := range uncached {
 		u.started = &seen[i]
 	}
@@ -114,19 +115,19 @@ func (p *reconcileState) startGroup(ctx context.Context, group []*execution) err
 
 // stop stops what is to be stopped, with one request for each batch.
 func (p *reconcileState) stop(ctx context.Context) error {
-	var groups [][]workload.Launch
-	batches := map[string][]workload.Launch{}
+	var groups [][]attempt.Launch
+	batches := map[string][]attempt.Launch{}
 	for _, launch := range p.stops {
-		if batch := launch.Record.Batch; batch != "" {
+		if batch := launch.Status.Batch; batch != "" {
 			batches[batch] = append(batches[batch], launch)
 		} else {
-			groups = append(groups, []workload.Launch{launch})
+			groups = append(groups, []attempt.Launch{launch})
 		}
 	}
-	return workload.Each(slices.AppendSeq(groups, maps.Values(batches)), func(group []workload.Launch) error {
-		if group[0].Record.Batch == "" {
+	return workload.ForEachInParallel(slices.AppendSeq(groups, maps.Values(batches)), func(group []attempt.Launch) error {
+		if group[0].Status.Batch == "" {
 			return p.workload.Stop(ctx, group[0])
 		}
-		return p.workload.(workload.Batcher).StopAll(ctx, group)
+		return p.workload.(workload.BatchExecutor).StopAll(ctx, group)
 	})
 }

@@ -33,7 +33,7 @@ type execution struct {
 
 	input attempt.Input
 	// started is what came of making its launch in this pass.
-	started *workload.Observation
+	started *attempt.Observation
 }
 
 func (u *execution) index() int32 {
@@ -67,11 +67,11 @@ func (p *reconcileState) resolve(u *execution) bool {
 	if u.record.Phase == "" {
 		attempt.Begin(u.record, p.now)
 	}
-	resolved, halt := p.source.On(u.shelf).Resolve(u.item, u.record.AttemptHistory)
-	u.input = attempt.Input{Job: resolved, Cancel: p.cancel, Now: p.now}
+	resolved, halt := p.source.WithValueStore(u.shelf).Resolve(u.item, u.record.AttemptHistory)
+	u.input = attempt.Input{Resolved: resolved, Cancel: p.cancel, Now: p.now}
 	u.input.DefaultTimeout = httpcall.Timeout(p.source.Innermost().HTTP)
 	if halt != nil {
-		u.change(func() { attempt.Forgo(u.record, *halt, u.input) })
+		u.change(func() { attempt.Skip(u.record, *halt, u.input) })
 	}
 	return halt == nil
 }
@@ -83,8 +83,8 @@ func (p *reconcileState) observe(ctx context.Context, u *execution) error {
 	}
 	seen, err := p.workload.Observe(ctx, p.launch(u))
 	// The write that carries a cancel can be the very one that kept a launch from being recorded.
-	if err == nil && seen.Progress == workload.Absent && p.cancel != nil && !u.queued() {
-		live := workload.Clients{Client: uncached{p.clients.Client, p.clients.Live}, Live: p.clients.Live}
+	if err == nil && seen.Progress == attempt.NotCreated && p.cancel != nil && !u.queued() {
+		live := workload.Clients{Client: uncached{p.clients.Client, p.clients.APIReader}, APIReader: p.clients.APIReader}
 		seen, err = p.workloadOver(live).Observe(ctx, p.launch(u))
 	}
 	if err == nil {
@@ -109,8 +109,8 @@ func (c uncached) Get(ctx context.Context, key client.ObjectKey, object client.O
 	return c.live.Get(ctx, key, object, options...)
 }
 
-func (p *reconcileState) follow(u *execution, seen workload.Observation) {
-	var next attempt.Next
+func (p *reconcileState) follow(u *execution, seen attempt.Observation) {
+	var next attempt.Actions
 	if !u.change(func() {
 		next = attempt.Advance(u.record, seen, u.input)
 		p.settleCache(u)
@@ -131,11 +131,11 @@ func (p *reconcileState) around(u *execution) []v1alpha1.HeldPermits {
 	return slices.Concat(p.specOwner.Spec.Origin.Held, lockmanager.Item(p.stage, u.index()))
 }
 
-func (p *reconcileState) launch(u *execution) workload.Launch {
-	record, inner := u.record, u.input.Workload()
-	launch := workload.Launch{
-		Stage: p.stage, Spec: &p.specOwner.Spec, Work: inner.Work, Pods: u.input.Pods(record.AttemptHistory), Scope: &u.input.Scope,
-		Shelf: workload.Shelf(p.specOwner), Record: record.Launch, History: record.AttemptHistory, Vars: inner.Vars.WithHistory(record.AttemptHistory), Held: p.around(u), Daemon: p.source.Daemon(), Now: p.now,
+func (p *reconcileState) launch(u *execution) attempt.Launch {
+	record, inner := u.record, u.input.WorkloadLayer()
+	launch := attempt.Launch{
+		Stage: p.stage, Spec: &p.specOwner.Spec, Work: inner.Work, PodLayers: u.input.PodLayers(record.AttemptHistory), Scope: &u.input.Scope,
+		Storage: workload.StageStorageScope(p.specOwner), Status: record.Launch, History: record.AttemptHistory, Vars: inner.Vars.WithHistory(record.AttemptHistory), HeldPermits: p.around(u), Daemon: p.source.IsDaemon(), Now: p.now,
 	}
 	launch.Timeout, _ = attempt.Timeout(record, u.input) // nothing is launched if it fails
 	useCacheLookup(&launch, record.Cache)
@@ -143,10 +143,10 @@ func (p *reconcileState) launch(u *execution) workload.Launch {
 		launch.Index, launch.Item = &u.item.Index, u.item.Value
 	}
 	if record.Attempt == 1 {
-		launch.Previous = u.previous
+		launch.PreviousRun = u.previous
 	}
 	if record.Launch.Holds != nil {
-		launch.Held = append(launch.Held, lockmanager.Launch(p.stage, u.index(), record.Launch.Number, record.Launch.Holds))
+		launch.HeldPermits = append(launch.HeldPermits, lockmanager.Launch(p.stage, u.index(), record.Launch.Number, record.Launch.Holds))
 	}
 	return launch
 }
@@ -154,7 +154,7 @@ func (p *reconcileState) launch(u *execution) workload.Launch {
 // launchDue makes the launches that are due and have their locks and slots, and asks for the rest's.
 // A grant is only written down here; that write brings the pass that makes the launch.
 func (p *reconcileState) launchDue(ctx context.Context) error {
-	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.Live, p.stage.Namespace)
+	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.APIReader, p.stage.Namespace)
 	var ready []*execution
 	for _, u := range p.due {
 		switch {
@@ -182,19 +182,19 @@ func (p *reconcileState) launchDue(ctx context.Context) error {
 
 // claimLaunch reports whether a launch needs anything from the ledger, and asks for that.
 func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.ConfigMaps) bool {
-	around, layer := p.around(u), u.input.Policy(func(work *v1alpha1.Work) bool { return work.Locks != nil })
+	around, layer := p.around(u), u.input.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Locks != nil })
 	needs, err := locks.Render(layer.Locks, layer.Vars.WithHistory(u.record.AttemptHistory), around, configMaps.Lookup)
 	if missing, ok := errors.AsType[*locks.MissingError](err); ok {
-		p.follow(u, workload.Observation{Progress: workload.Blocked, Wait: workload.Wait{
+		p.follow(u, attempt.Observation{Progress: attempt.Blocked, Wait: attempt.Wait{
 			Reason: v1alpha1.ReasonConfigMapNotFound, Message: missing.Error(), Stuck: true,
 		}})
 		return true
 	}
 	if err != nil {
-		p.follow(u, workload.Errored(v1alpha1.ReasonExpression, err.Error()))
+		p.follow(u, attempt.EndedInError(v1alpha1.ReasonExpression, err.Error()))
 		return true
 	}
-	if p.source.Occupies() {
+	if p.source.UsesParallelism() {
 		needs = append(needs, p.specOwner.Spec.Origin.Slots...)
 	}
 	if len(needs) == 0 {
@@ -203,10 +203,10 @@ func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.Confi
 	p.claim(lockmanager.Launch(p.stage, u.index(), u.record.Launch.Number, needs), around, u.index(), func(answer semaphore.Answer) {
 		if answer.Granted {
 			attempt.Postpone(u.record, v1alpha1.State{})
-			attempt.DiscountWait(u.record, p.now)
+			attempt.ExcludeWaitFromRetryWindow(u.record, p.now)
 			u.record.Launch.Holds = locks.Granted(needs)
 		} else if refusal := locks.Refusal(answer); refusal.Phase.Ended() {
-			p.follow(u, workload.Errored(refusal.Reason, refusal.Message))
+			p.follow(u, attempt.EndedInError(refusal.Reason, refusal.Message))
 		} else {
 			attempt.Postpone(u.record, refusal)
 		}

@@ -52,7 +52,7 @@ func (d drafts) of(stored *v1alpha1.Stage) *draft {
 // pass has decided is written down.
 func (p *reconcileState) write(ctx context.Context) (bool, error) {
 	key, stored, status := client.ObjectKeyFromObject(p.stage), &p.stored.Status, &p.stage.Status
-	attempt.NotePeriods(status, p.now)
+	attempt.RecordPeriods(status, p.now)
 	if p.stage.Spec.Origin.Root == "" {
 		status.Outputs = outputs.Plain(status.Outputs)
 	}
@@ -65,7 +65,7 @@ func (p *reconcileState) write(ctx context.Context) (bool, error) {
 	if p.draft != nil {
 		due = p.draft.due
 	}
-	if p.now.Before(due) && p.upToDate() && attempt.Routine(stored, status) {
+	if p.now.Before(due) && p.upToDate() && attempt.CanDelayWrite(stored, status) {
 		p.drafts.Add(key, &draft{base: p.stored, status: *status, due: due})
 		p.wakeAt = append(p.wakeAt, due)
 		return true, nil

@@ -16,6 +16,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent/plugin"
+	"windlass.dev/windlass/internal/engine/attempt"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/kube/scope"
@@ -50,7 +51,7 @@ func troubled(reason, detail string) health {
 	return health{reason: reason, message: names.Cut("waiting for the agent: "+detail, names.MaxMessage)}
 }
 
-func waiting(wait workload.Wait, hopeless bool) health {
+func waiting(wait attempt.Wait, hopeless bool) health {
 	if hopeless || wait.Stuck {
 		wait.Reason = v1alpha1.ReasonAgentUnavailable
 	}
@@ -94,8 +95,8 @@ func (a agents) ensure(ctx context.Context, namespace, name string, now time.Tim
 }
 
 func (a agents) create(ctx context.Context, worker *corev1.Pod, now time.Time) health {
-	if err := pod.Connect(worker, a.gateway); err != nil {
-		state := waiting(workload.Refusal(err))
+	if err := pod.AddGatewayAddress(worker, a.gateway); err != nil {
+		state := waiting(workload.ClassifyCreateError(err))
 		state.recheckAt = now.Add(restartPause)
 		return state
 	}
@@ -105,7 +106,7 @@ func (a agents) create(ctx context.Context, worker *corev1.Pod, now time.Time) h
 			return a.existing(ctx, client.ObjectKeyFromObject(object), now)
 		}
 		if client.IgnoreAlreadyExists(err) != nil {
-			state := waiting(workload.Refusal(err))
+			state := waiting(workload.ClassifyCreateError(err))
 			state.recheckAt = now.Add(restartPause)
 			return state
 		}
@@ -133,10 +134,10 @@ func judge(agent, wanted *corev1.Pod, now time.Time) (state health, replace bool
 			main = status.State
 		}
 	}
-	switch wait, doom := pod.Waiting(agent); {
+	switch wait, doom := pod.DiagnoseWait(agent); {
 	case agent.DeletionTimestamp != nil:
 		return starting, false
-	case pod.Terminal(agent) || main.Terminated != nil:
+	case pod.IsTerminal(agent) || main.Terminated != nil:
 		cause := cmp.Or(agent.Status.Message, agent.Status.Reason)
 		if end := main.Terminated; end != nil && end.Reason == "OOMKilled" {
 			cause = "it ran out of memory" // the message is the end of its log, which does not say so

@@ -31,7 +31,7 @@ const (
 	// versionLabel tells an agent of another release, other settings or an edited plugin. The pod's spec
 	// does not, since admission webhooks rewrite it.
 	versionLabel = "windlass.dev/image"
-	scratchDir   = pod.Root + "/scratch"
+	scratchDir   = pod.MountRoot + "/scratch"
 )
 
 // Settings is what agents are made from.

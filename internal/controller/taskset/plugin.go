@@ -29,14 +29,14 @@ func addPlugin(worker *corev1.Pod, options agent.Options, executor *plugin.Plugi
 	if security := sidecar.SecurityContext; security != nil && security.RunAsUser == nil && ptr.Deref(security.RunAsNonRoot, false) {
 		security.RunAsUser = new(int64(argoUser))
 	}
-	options.Plugin = agent.PluginOptions{Name: executor.Name, Port: int(sidecar.Ports[0].ContainerPort), TokenDir: pod.Root + "/plugin"}
+	options.Plugin = agent.PluginOptions{Name: executor.Name, Port: int(sidecar.Ports[0].ContainerPort), TokenDir: pod.MountRoot + "/plugin"}
 	share := func(volume, ours, theirs string) {
 		own.VolumeMounts = append(own.VolumeMounts, addFolder(worker, volume, ours))
 		sidecar.VolumeMounts = append(sidecar.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: theirs, ReadOnly: true})
 	}
 	share("windlass-plugin-token", options.Plugin.TokenDir, plugin.TokenDir)
 	if executor.WantsAccountToken {
-		options.Plugin.AccountDir = pod.Root + "/account"
+		options.Plugin.AccountDir = pod.MountRoot + "/account"
 		share("windlass-plugin-account", options.Plugin.AccountDir, accountDir)
 	}
 	own.Args, own.VolumeMounts = options.Args(), append(own.VolumeMounts, addOwnToken(worker))

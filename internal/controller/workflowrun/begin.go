@@ -82,7 +82,7 @@ func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.V
 	if round.QueuedAt == nil {
 		round.QueuedAt = stamp(p.now)
 	}
-	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.Live, p.run.Namespace)
+	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.APIReader, p.run.Namespace)
 	needs, invalid := locks.Render(in.Plan.Locks, vars, in.Inherited.Held, configMaps.Lookup)
 	if configMaps.Err != nil {
 		return false, configMaps.Err

@@ -66,7 +66,7 @@ func (p *reconcileState) claims(in *dag.Input, vars expr.Vars) (claims []*corev1
 // makeClaim looks first, because a full quota refuses even a claim that exists.
 func (p *reconcileState) makeClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
 	var existing corev1.PersistentVolumeClaim
-	if err := p.clients.Live.Get(ctx, client.ObjectKeyFromObject(claim), &existing); client.IgnoreNotFound(err) != nil {
+	if err := p.clients.APIReader.Get(ctx, client.ObjectKeyFromObject(claim), &existing); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if metav1.IsControlledBy(&existing, p.run) {
@@ -84,7 +84,7 @@ func (p *reconcileState) claimsLeft(ctx context.Context, finished *v1alpha1.Work
 			continue
 		}
 		var claim corev1.PersistentVolumeClaim
-		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: finished.Namespace, Name: dag.ClaimName(finished, declared.Name)}, &claim)
+		err := p.clients.APIReader.Get(ctx, client.ObjectKey{Namespace: finished.Namespace, Name: dag.ClaimName(finished, declared.Name)}, &claim)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}

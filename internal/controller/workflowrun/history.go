@@ -60,7 +60,7 @@ func (p *reconcileState) holdForHistory(ctx context.Context) error {
 	patched, err := restore.PatchMetadata(ctx, p.clients.Client, p.run, metav1.ObjectMeta{Finalizers: finalizers})
 	if err != nil {
 		// A policy may refuse the change. The run is then recorded unless it is deleted first.
-		if _, final := workload.Refusal(err); final {
+		if _, final := workload.ClassifyCreateError(err); final {
 			return nil
 		}
 		return err

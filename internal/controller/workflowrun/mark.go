@@ -25,7 +25,7 @@ func (p *reconcileState) mark(ctx context.Context) (bool, error) {
 		p.stale = !marked
 		return marked, nil
 	}
-	refusal, final := workload.Refusal(err)
+	refusal, final := workload.ClassifyCreateError(err)
 	if !final {
 		return false, err
 	}

@@ -111,7 +111,7 @@ func (p *reconcileState) input(program *compile.Program) (*dag.Input, error) {
 	}
 	in.Inherited.Execution = root.Spec.Execution.Resolve(root.Namespace)
 	round := run.Status.Round
-	p.shelf = p.keeper.NewSession(run, workload.RunShelf(in.Inherited))
+	p.shelf = p.keeper.NewSession(run, workload.RunStorageScope(in.Inherited))
 	p.shelf.FailOnOutage = run.Spec.Cancel != "" || round.Interruption != nil || round.Deadline != nil && round.Deadline.Time.Before(p.now)
 	in.ValueStore = p.shelf
 	given := field.NewPath("spec", "params")
@@ -189,7 +189,7 @@ func (p *reconcileState) postpone(why v1alpha1.State) {
 // What may yet be created is tried again after a pause that grows with the run's age.
 func (p *reconcileState) refused(what string, cause error) {
 	const minPause, maxPause = 500 * time.Millisecond, 15 * time.Second
-	wait, final := workload.Refusal(cause)
+	wait, final := workload.ClassifyCreateError(cause)
 	message := what + ": " + wait.Message
 	if final {
 		p.abort(wait.Reason, errors.New(message))

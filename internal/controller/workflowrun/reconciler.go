@@ -64,7 +64,7 @@ type reconciler struct {
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
 func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Desk, lanes *throttle.Lanes, stages *expectations.Guard, programs *compile.Cache, settings Options) error {
 	r := &reconciler{
-		clients:  workload.Clients{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+		clients:  workload.Clients{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader()},
 		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
 		seen:     newSeenStages(),
@@ -75,7 +75,7 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Desk, lan
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.WorkflowRun, *v1alpha1.Stage]{
 			Name: "release-stage", Owner: &v1alpha1.WorkflowRun{}, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
-			Needs: needsStage, Halt: workload.HaltStage,
+			Needs: needsStage, Halt: workload.TerminateStage,
 		}),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, ownerindex.Wakes(v1alpha1.KindWorkflowRun)).
 			WatchesRawSource(desk.Wakes(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).WatchesRawSource(r.logs).

@@ -72,7 +72,7 @@ func (p *reconcileState) supersede(ctx context.Context, stages []v1alpha1.Stage)
 			replaced = append(replaced, &stages[i])
 		}
 	}
-	return workload.Each(replaced, func(stage *v1alpha1.Stage) error {
+	return workload.ForEachInParallel(replaced, func(stage *v1alpha1.Stage) error {
 		patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null,%q:%q}}}`, v1alpha1.LabelStage, v1alpha1.LabelSuperseded, stage.Labels[v1alpha1.LabelStage])
 		return client.IgnoreNotFound(p.clients.Patch(ctx, stage.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))
 	})

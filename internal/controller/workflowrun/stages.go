@@ -121,7 +121,7 @@ func stageName(run *v1alpha1.WorkflowRun, stage string) string {
 func (p *reconcileState) confirm(ctx context.Context, absent []string) error {
 	for _, name := range absent {
 		var stage v1alpha1.Stage
-		err := p.clients.Live.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, name)}, &stage)
+		err := p.clients.APIReader.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, name)}, &stage)
 		if p.stale = metav1.IsControlledBy(&stage, p.run); p.stale || client.IgnoreNotFound(err) != nil {
 			return client.IgnoreNotFound(err)
 		}
@@ -136,8 +136,8 @@ func (p *reconcileState) act(ctx context.Context, in *dag.Input, decision *dag.D
 			return err
 		}
 	}
-	err = workload.Each(decision.ControlUpdates, func(order dag.ControlUpdate) error {
-		return workload.Order(ctx, p.clients.Client, order.Stage, order.Stage.Spec.RunControls, order.RunControls)
+	err = workload.ForEachInParallel(decision.ControlUpdates, func(order dag.ControlUpdate) error {
+		return workload.PropagateRunControls(ctx, p.clients.Client, order.Stage, order.Stage.Spec.RunControls, order.RunControls)
 	})
 	due := len(decision.Start)
 	decision.Start = slices.DeleteFunc(decision.Start, func(start dag.ReadyStage) bool {
@@ -162,7 +162,7 @@ func (p *reconcileState) act(ctx context.Context, in *dag.Input, decision *dag.D
 // start makes Stages, and puts into the decision why any could not be made.
 func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag.Decision) {
 	starts := decision.Start[:min(len(decision.Start), maxStarts)]
-	_ = workload.Each(starts, func(start dag.ReadyStage) error { // failures go into the states
+	_ = workload.ForEachInParallel(starts, func(start dag.ReadyStage) error { // failures go into the states
 		// The spec shares memory with the plan, and the client decodes its answer into the object.
 		stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(stageName(p.run, start.Name)), Spec: *start.Spec.DeepCopy()}
 		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.FinalizerOutcome}
@@ -172,7 +172,7 @@ func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag
 		if stage.Spec.Origin.Execution != nil && start.Innermost().IsPod() {
 			stage.Finalizers = append(stage.Finalizers, v1alpha1.FinalizerRemotePods)
 		}
-		if state := p.clients.MakeStage(ctx, p.stages, stage); state != nil {
+		if state := p.clients.CreateStage(ctx, p.stages, stage); state != nil {
 			decision.Stages[start.Index].State = *state
 		} else if ready := in.ReadyAt(start.Node); !ready.IsZero() && p.run.Generation == 1 { // else it may have been suspended
 			telemetry.StageMade(time.Since(ready))
@@ -183,7 +183,7 @@ func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag
 		if state := decision.Stages[start.Index].State; state.Phase.Ended() {
 			p.pause = 0 // only the summary remembers a refusal
 		} else if state.Reason != "" {
-			p.wakeAt = append(p.wakeAt, p.now.Add(workload.BlockedPause))
+			p.wakeAt = append(p.wakeAt, p.now.Add(workload.CreateRetryDelay))
 		}
 	}
 	decision.State = dag.RunningState(decision.Stages)

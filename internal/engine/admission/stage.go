@@ -80,13 +80,13 @@ func reviewStage(ctx context.Context, request Request, refs *references) (Verdic
 }
 
 func delegates(spec *v1alpha1.StageSpec) bool {
-	source, err := effective.New(spec)
+	source, err := effective.NewResolver(spec)
 	return err == nil && source.Innermost().Delegate != nil
 }
 
 // checkResult checks a new result for an approval or a delegate, and who gives it.
 func checkResult(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus, user authenticationv1.UserInfo, path *field.Path) (errs field.ErrorList) {
-	source, err := effective.New(spec)
+	source, err := effective.NewResolver(spec)
 	refusal := "only an approval or a delegate takes a result: remove it"
 	switch {
 	case err != nil:
@@ -105,11 +105,11 @@ func checkResult(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus, user au
 }
 
 // mayAnswer says why a user cannot answer an approval, if that is so.
-func mayAnswer(source *effective.Source, status *v1alpha1.StageStatus, user authenticationv1.UserInfo) string {
+func mayAnswer(source *effective.Resolver, status *v1alpha1.StageStatus, user authenticationv1.UserInfo) string {
 	resolved, halt := source.Resolve(nil, status.AttemptHistory)
 	who := *source.Innermost().Approval
 	who.Prompt = "" // it may read a large value, which admission cannot wait for
-	question, err := wait.Question(&who, resolved.Workload().Vars.WithHistory(status.AttemptHistory))
+	question, err := wait.Question(&who, resolved.WorkloadLayer().Vars.WithHistory(status.AttemptHistory))
 	if halt != nil || err != nil || status.Phase.Ended() || status.Launch.Stop != nil || source.Spec.Cancel != "" {
 		return "the approval is no longer waiting: rerun the run to be asked again"
 	}
@@ -124,7 +124,7 @@ func mayAnswer(source *effective.Source, status *v1alpha1.StageStatus, user auth
 // before the Stage's status is, so that cannot be asked to show a launch.
 func mayReport(spec *v1alpha1.StageSpec, status *v1alpha1.StageStatus) string {
 	switch attempt, current := spec.Result.Attempt, max(status.Attempt, 1); {
-	case effective.Loops(spec):
+	case effective.IsLoop(spec):
 		return "a Stage takes one result, and this one is a loop: report each item to its callback"
 	case status.Phase.Ended() || status.Launch.Stop != nil || spec.Cancel != "":
 		return "the delegate is no longer waited for"

@@ -10,7 +10,6 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/spec/retry"
-	"windlass.dev/windlass/internal/workload"
 )
 
 const (
@@ -20,14 +19,14 @@ const (
 )
 
 // ended closes an attempt, and either opens the next or ends the execution.
-func ended(record *v1alpha1.ExecutionStatus, seen workload.Observation, in Input) Next {
+func ended(record *v1alpha1.ExecutionStatus, seen Observation, in Input) Actions {
 	outcome := seen.Outcome
 	outcome.State = bounded(outcome.State)
 	if in.Cancel != nil || outcome.Phase == v1alpha1.PhaseSucceeded {
 		finish(record, outcome, seen.Outputs, in)
-		return Next{}
+		return Actions{}
 	}
-	if replaced := record.Launch.Number + 1 - record.Attempt; seen.Untouched && outcome.Reason == v1alpha1.ReasonPodLost && replaced < maxReplacements {
+	if replaced := record.Launch.Number + 1 - record.Attempt; seen.NeverStarted && outcome.Reason == v1alpha1.ReasonPodLost && replaced < maxReplacements {
 		pause := time.Duration(replaced) * time.Second
 		return relaunch(record, pause, outcome.Message+"; it had not started, so it is being replaced", in)
 	}
@@ -38,24 +37,24 @@ func ended(record *v1alpha1.ExecutionStatus, seen workload.Observation, in Input
 	policy := retryLayer(in)
 	pause, again, err := retry.Plan(policy.Retry, failure, policy.Vars.WithHistory(following))
 	if err != nil {
-		outcome.State = *effective.Unevaluable(fmt.Errorf("%w (after: %s)", err, outcome.Message))
+		outcome.State = *effective.ExpressionErrorState(fmt.Errorf("%w (after: %s)", err, outcome.Message))
 	}
 	if !again {
 		finish(record, outcome, seen.Outputs, in)
-		return Next{}
+		return Actions{}
 	}
 	record.Phase, record.AttemptHistory = v1alpha1.PhaseRunning, following
 	return relaunch(record, pause, fmt.Sprintf("attempt %d: %s; trying again in %s", failure.Attempt, outcome.Message, pause.Round(time.Millisecond)), in)
 }
 
-func relaunch(record *v1alpha1.ExecutionStatus, pause time.Duration, why string, in Input) Next {
+func relaunch(record *v1alpha1.ExecutionStatus, pause time.Duration, why string, in Input) Actions {
 	record.Launch = v1alpha1.Launch{Number: record.Launch.Number + 1, NotBefore: stamp(in.Now.Add(pause))}
 	explain(record, v1alpha1.ReasonBackoff, why)
-	return Next{WakeAt: record.Launch.NotBefore.Time}
+	return Actions{WakeAt: record.Launch.NotBefore.Time}
 }
 
-// Forgo ends an execution whose work is not to be done, with the defaults of its outputs.
-func Forgo(record *v1alpha1.ExecutionStatus, state v1alpha1.State, in Input) {
+// Skip ends an execution whose work is not to be done, with the defaults of its outputs.
+func Skip(record *v1alpha1.ExecutionStatus, state v1alpha1.State, in Input) {
 	finish(record, v1alpha1.Outcome{State: state}, nil, in)
 }
 
@@ -69,7 +68,7 @@ func finish(record *v1alpha1.ExecutionStatus, outcome v1alpha1.Outcome, values v
 	record.Outcome, record.FinishedAt = outcome, stamp(in.Now)
 	record.State, record.Launch.Stop, record.Launch.Holds, record.Launch.Queued = bounded(outcome.State), nil, nil, false
 	record.RetryWindowStart = nil
-	record.Outputs, _ = outputs.WithDefaults(values, in.Workload().Outputs, in.Workload().Vars) // a default that fails stays absent
+	record.Outputs, _ = outputs.WithDefaults(values, in.WorkloadLayer().Outputs, in.WorkloadLayer().Vars) // a default that fails stays absent
 }
 
 func explain(record *v1alpha1.ExecutionStatus, reason, message string) {

@@ -11,9 +11,9 @@ import (
 // maxPeriods is enough for about ten attempts. The time before the periods that are kept counts as unrecorded.
 const maxPeriods = 32
 
-// NotePeriods records what a Stage and each of its unfinished items is doing at this moment: working, or waiting
+// RecordPeriods records what a Stage and each of its unfinished items is doing at this moment: working, or waiting
 // for some reason. It reads only fields that the status holds anyway, so it never causes a write of its own.
-func NotePeriods(status *v1alpha1.StageStatus, now time.Time) {
+func RecordPeriods(status *v1alpha1.StageStatus, now time.Time) {
 	notePeriod(&status.ExecutionStatus, now)
 	for i := range status.Items {
 		notePeriod(&status.Items[i].ExecutionStatus, now)

@@ -7,18 +7,17 @@ import (
 	. "github.com/onsi/gomega"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // note ends a reconcile at a second of the execution's life, with the execution as an item of a loop.
 func (c *course) note(second int) {
 	c.record.Worked = nil
 	status := v1alpha1.StageStatus{Items: []v1alpha1.ItemStatus{{ExecutionStatus: c.record}}}
-	NotePeriods(&status, epoch.Add(time.Duration(second)*time.Second))
+	RecordPeriods(&status, epoch.Add(time.Duration(second)*time.Second))
 	c.record = status.Items[0].ExecutionStatus
 }
 
-func (c *course) see(second int, seen workload.Observation) {
+func (c *course) see(second int, seen Observation) {
 	c.in.Now = epoch.Add(time.Duration(second) * time.Second)
 	Advance(&c.record, seen, c.in)
 	c.note(second)
@@ -29,13 +28,13 @@ func TestPeriodsTellWorkFromEachKindOfWait(t *testing.T) {
 	Postpone(&c.record, v1alpha1.State{Reason: v1alpha1.ReasonLock})
 	c.note(0)
 	c.note(1)
-	c.see(10, waiting(workload.Pending, "", false))
+	c.see(10, waiting(Pending, "", false))
 	c.see(12, running)
 	c.see(13, running)
 	c.see(20, failed)
-	c.see(25, waiting(workload.Pending, "", false))
+	c.see(25, waiting(Pending, "", false))
 	neverSeenRunning := succeeded
-	neverSeenRunning.Began = epoch.Add(26 * time.Second)
+	neverSeenRunning.WorkStartedAt = epoch.Add(26 * time.Second)
 	c.see(28, neverSeenRunning)
 	NewWithT(t).Expect(c.record.Periods).To(Equal([]v1alpha1.Period{
 		{At: 0, Wait: "Lock"}, {At: 10_000, Wait: "Starting"}, {At: 12_000},
@@ -44,10 +43,10 @@ func TestPeriodsTellWorkFromEachKindOfWait(t *testing.T) {
 }
 
 func TestAnUnchangedStateAddsNoPeriod(t *testing.T) {
-	for _, progress := range []workload.Progress{workload.Pending, workload.Running, workload.Waiting} {
+	for _, progress := range []Progress{Pending, Running, Waiting} {
 		c := begin(t, `{container: {image: i}}`)
 		seen := waiting(progress, v1alpha1.ReasonNotReady, false)
-		seen.Began = epoch
+		seen.WorkStartedAt = epoch
 		c.see(1, seen)
 		before := c.record.Periods
 		c.see(2, seen)

@@ -108,7 +108,7 @@ func (w *walk) runOutputs() (v1alpha1.Values, *v1alpha1.State) {
 	}
 	vars, err := w.in.varsOf(new(w.scope(nil)))
 	if err != nil {
-		return nil, effective.Unevaluable(err)
+		return nil, effective.ExpressionErrorState(err)
 	}
 	var (
 		set   = outputs.Set{Vars: vars}

@@ -96,7 +96,7 @@ func (w *walk) ready(node *compile.Node) result {
 		}
 		spec, err := w.spec(node, scope)
 		if err != nil {
-			return w.without(node, *effective.Unevaluable(err))
+			return w.without(node, *effective.ExpressionErrorState(err))
 		}
 		spec.When = when
 		w.Start = append(w.Start, ReadyStage{Node: node, Spec: spec})
@@ -123,17 +123,17 @@ func (w *walk) doubt(node *compile.Node) {
 // gate returns the state of a ready stage that is not to start, or nil. A `when` that is left for the
 // Stage is returned too: one for each item, and one that reads a large value, which the run does not wait for.
 func gate(node *compile.Node, scope *v1alpha1.ExpressionScope) (*v1alpha1.Condition, *v1alpha1.State) {
-	if node.When == nil || effective.PerItem(&node.Work) {
+	if node.When == nil || effective.FiltersItems(&node.Work) {
 		return node.When, nil
 	}
 	vars, err := expr.NewVars(scope)
 	if err != nil {
-		return nil, effective.Unevaluable(err)
+		return nil, effective.ExpressionErrorState(err)
 	}
 	if vars.Defers(expr.ConditionReads(node.When)) {
 		return node.When, nil
 	}
-	return nil, effective.Gate(node.When, vars)
+	return nil, effective.EvaluateWhen(node.When, vars)
 }
 
 // spec returns the spec of a stage's Stage. It shares memory with the plan.
@@ -149,7 +149,7 @@ func (w *walk) spec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha
 	for i := range origin.Calls {
 		origin.Calls[i].Given = compile.Supply(origin.Calls[i].Params, nil, w.in.Lookups)
 	}
-	if inner := node.Innermost(); !effective.Occupies(inner) && inner.Uses == nil {
+	if inner := node.Innermost(); !effective.UsesParallelism(inner) && inner.Uses == nil {
 		origin.Defaults, origin.Slots, origin.Volumes = nil, nil, nil
 	} else if inner.IsCall() {
 		origin.Volumes = nil

@@ -24,23 +24,23 @@ type Cache struct {
 	// depends on: see package cachekey.
 	Hash   string
 	MaxAge time.Duration
-	// Keyed is true if the hash is of a key, which other work may share.
-	Keyed bool
+	// HasKey is true if the hash is of a key, which other work may share.
+	HasKey bool
 }
 
-// Cached reports whether any layer has a `cache`.
-func (s *Source) Cached() bool { return slices.ContainsFunc(s.works, setsCache) }
+// HasCache reports whether any layer has a `cache`.
+func (s *Resolver) HasCache() bool { return slices.ContainsFunc(s.works, setsCache) }
 
 func setsCache(work *v1alpha1.Work) bool { return work.Cache != nil }
 
-// Cache renders the `cache` of an execution. The result is the same for all of its attempts.
-func (s *Source) Cache(item *Item) (*Cache, error) {
+// RenderCache renders the `cache` of an execution. The result is the same for all of its attempts.
+func (s *Resolver) RenderCache(item *Item) (*Cache, error) {
 	first := v1alpha1.AttemptHistory{Attempt: 1}
 	job, halt := s.Resolve(item, first)
 	if halt != nil {
 		return nil, fmt.Errorf("cache: %s", halt.Message)
 	}
-	layer, sum := job.Policy(setsCache), expr.NewFingerprint()
+	layer, sum := job.LayerThatSets(setsCache), expr.NewFingerprint()
 	vars := layer.Vars.WithHistory(first)
 	maxAge, err := vars.Duration(layer.Cache.MaxAge, DefaultMaxAge)
 	if err != nil {
@@ -56,12 +56,12 @@ func (s *Source) Cache(item *Item) (*Cache, error) {
 	if sum.Err != nil {
 		return nil, fmt.Errorf("cache: %w", sum.Err)
 	}
-	return &Cache{Hash: sum.Sum(), MaxAge: maxAge, Keyed: layer.Cache.Key != ""}, nil
+	return &Cache{Hash: sum.Sum(), MaxAge: maxAge, HasKey: layer.Cache.Key != ""}, nil
 }
 
-// Counted returns some work without the fields that cannot affect the outputs of a success. All other fields
+// CacheKeyFields returns some work without the fields that cannot affect the outputs of a success. All other fields
 // count in the default cache key, including any that are added later.
-func Counted(work v1alpha1.Work) v1alpha1.Work {
+func CacheKeyFields(work v1alpha1.Work) v1alpha1.Work {
 	// These say whether the work runs, when, and how often.
 	work.When, work.ForEach, work.Matrix = nil, nil, nil
 	work.Parallelism, work.FailFast, work.MaxFailures = nil, nil, nil
@@ -85,17 +85,17 @@ func Counted(work v1alpha1.Work) v1alpha1.Work {
 }
 
 // fingerprint adds the work as it is rendered, and what surrounds it.
-func (s *Source) fingerprint(sum *expr.Fingerprint, job Job, history v1alpha1.AttemptHistory) {
-	layer := job.Workload()
-	vars, work := layer.Vars.WithHistory(history), Counted(*layer.Work)
+func (s *Resolver) fingerprint(sum *expr.Fingerprint, job Resolved, history v1alpha1.AttemptHistory) {
+	layer := job.WorkloadLayer()
+	vars, work := layer.Vars.WithHistory(history), CacheKeyFields(*layer.Work)
 	work.Pod = nil // it is among the blocks below
 	sum.Add(encoded(work), vars)
 	if work.HTTP != nil {
 		sum.AddReads(httpcall.Reads(work.HTTP, nil), vars)
 	}
-	for _, block := range job.Pods(history) {
-		if counted := Counted(v1alpha1.Work{Pod: block.PodSettings}); counted.Pod != nil {
-			sum.Text(strconv.FormatBool(block.Defaults))
+	for _, block := range job.PodLayers(history) {
+		if counted := CacheKeyFields(v1alpha1.Work{Pod: block.PodSettings}); counted.Pod != nil {
+			sum.Text(strconv.FormatBool(block.IsDefaults))
 			sum.Add(encoded(counted), block.Vars)
 		}
 	}

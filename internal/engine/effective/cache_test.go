@@ -12,9 +12,9 @@ import (
 func TestEverythingCountsInTheDefaultCacheKeyButWhatCannotAffectTheResult(t *testing.T) {
 	g := NewWithT(t)
 	hash := func(fields string) string {
-		source, err := New(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, container: {image: i}, "+fields+"}"))
+		source, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, container: {image: i}, "+fields+"}"))
 		g.Expect(err).NotTo(HaveOccurred())
-		cache, err := source.Cache(nil)
+		cache, err := source.RenderCache(nil)
 		g.Expect(err).NotTo(HaveOccurred())
 		return cache.Hash
 	}

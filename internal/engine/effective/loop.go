@@ -10,13 +10,13 @@ import (
 )
 
 // LoopPolicy renders the policy of the job that Source.Loop returns.
-func (j Job) LoopPolicy() (policy loop.Policy, err error) {
-	policy.FailFast = ptr.Deref(j.Policy(setsFailFast).FailFast, false)
-	layer := j.Policy(func(work *v1alpha1.Work) bool { return work.Parallelism != nil })
+func (j Resolved) LoopPolicy() (policy loop.Policy, err error) {
+	policy.FailFast = ptr.Deref(j.LayerThatSets(setsFailFast).FailFast, false)
+	layer := j.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Parallelism != nil })
 	if policy.Parallelism, err = layer.Vars.Count(layer.Parallelism, 1, 0); err != nil {
 		return policy, fmt.Errorf("parallelism: %w", err)
 	}
-	layer = j.Policy(func(work *v1alpha1.Work) bool { return work.MaxFailures != nil })
+	layer = j.LayerThatSets(func(work *v1alpha1.Work) bool { return work.MaxFailures != nil })
 	if policy.MaxFailures, err = layer.Vars.Count(layer.MaxFailures, 0, 0); err != nil {
 		return policy, fmt.Errorf("maxFailures: %w", err)
 	}

@@ -53,7 +53,7 @@ func (s *sandbox) environment(ctx context.Context, pod *corev1.Pod, c *corev1.Co
 		}
 	}
 	for _, variable := range c.Env {
-		if variable.Name == podworkload.GateEnv { // This node pulls no image, so it starts nothing after a stop.
+		if variable.Name == podworkload.BlockStartEnv { // This node pulls no image, so it starts nothing after a stop.
 			continue
 		}
 		value, found, err := env.expand(variable.Value), true, error(nil)

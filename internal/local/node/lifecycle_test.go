@@ -108,7 +108,7 @@ func TestTerminationMessageKeepsItsLast4KiB(t *testing.T) {
 	message := strings.Repeat("x", 4093) + "end"
 	pod := s.pod("")
 	main := &pod.Spec.Containers[0]
-	main.TerminationMessagePath = podworkload.Root + "/result"
+	main.TerminationMessagePath = podworkload.MountRoot + "/result"
 	// The runner writes the file last, so the message comes from a stand-in of the same name.
 	s.program("windlass-runner", `printf %s "$2" >"$1"`)
 	main.Command = []string{s.dir + "/windlass-runner", main.TerminationMessagePath, "start" + message}
@@ -133,7 +133,7 @@ func TestDeadlineTerminates(t *testing.T) {
 	s.create(pod)
 	s.await("up")
 	s.until(pod, HaveField("Phase", corev1.PodRunning))
-	s.Expect(podworkload.Halt(s.ctx, admin, pod)).To(Succeed())
+	s.Expect(podworkload.Stop(s.ctx, admin, pod)).To(Succeed())
 	s.Expect(s.end(pod).ExitCode).To(BeZero())
 	s.Expect(pod.Status).To(And(HaveField("Phase", corev1.PodFailed), HaveField("Reason", "DeadlineExceeded")))
 	s.Expect(s.log(pod, corev1.PodLogOptions{})).To(Equal("terminated\n"))
@@ -146,7 +146,7 @@ func TestDeadlineKillsAfterTheGracePeriod(t *testing.T) {
 	s.create(pod)
 	s.await("up")
 	s.until(pod, HaveField("Phase", corev1.PodRunning))
-	s.Expect(podworkload.Halt(s.ctx, admin, pod)).To(Succeed())
+	s.Expect(podworkload.Stop(s.ctx, admin, pod)).To(Succeed())
 	s.Expect(s.end(pod).ExitCode).To(BeEquivalentTo(137))
 	s.Expect(pod.Status.Reason).To(Equal("DeadlineExceeded"))
 	s.Eventually(fifo.held).Should(BeFalse())

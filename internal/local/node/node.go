@@ -125,7 +125,7 @@ func (n *node) Reconcile(ctx context.Context, request reconcile.Request) (reconc
 		return reconcile.Result{}, box.discard()
 	}
 	switch {
-	case pod.UID == "", box == nil && podworkload.Terminal(&pod): // it is gone, or ended before it came here
+	case pod.UID == "", box == nil && podworkload.IsTerminal(&pod): // it is gone, or ended before it came here
 		return reconcile.Result{}, nil
 	case pod.Spec.NodeName == "":
 		return reconcile.Result{}, n.bind(ctx, &pod)

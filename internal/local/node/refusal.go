@@ -53,7 +53,7 @@ func containerNeeds(c *corev1.Container) (needs []string) {
 	need(c.TTY, "tty")
 	for _, mount := range c.VolumeMounts {
 		// A process sees a volume only through the paths that Windlass hands to it.
-		need(!strings.HasPrefix(mount.MountPath, podworkload.Root+"/"), "the mount at "+mount.MountPath)
+		need(!strings.HasPrefix(mount.MountPath, podworkload.MountRoot+"/"), "the mount at "+mount.MountPath)
 		need(mount.SubPath != "" || mount.SubPathExpr != "", "the subPath of volume "+mount.Name)
 	}
 	for _, variable := range c.Env {

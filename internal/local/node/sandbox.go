@@ -84,7 +84,7 @@ func (n *node) newSandbox(pod *corev1.Pod) *sandbox {
 		err = box.makeFolders(pod)
 	}
 	if err != nil {
-		first := podworkload.Steps(pod)[0] // the step whose end is read
+		first := podworkload.StepNames(pod)[0] // the step whose end is read
 		for _, c := range box.containers() {
 			if c.spec.Name == first || slices.Contains(box.mains, c) {
 				c.end(exitStartError, reasonStartError, err.Error())

@@ -110,7 +110,7 @@ func (l *Reader) Archived() bool {
 // whyLost says why the archive lacks the log of a Stage's pod that has gone.
 func (l *Reader) whyLost(stage *v1alpha1.Stage) string {
 	switch {
-	case workload.ArchivesLogs(&stage.Spec):
+	case workload.ShouldArchiveLogs(&stage.Spec):
 		return "it went with its pod before it could be archived, or has been deleted from the archive"
 	case l.run.Spec.Execution.Resolve(l.run.Namespace) != nil:
 		return "it went with its pod, and the logs of pods that run elsewhere are not archived"
@@ -217,10 +217,10 @@ func containers(pod *corev1.Pod, work *v1alpha1.Work, chosen string) (names []st
 		}
 		return names
 	}
-	steps := podworkload.Steps(pod)
+	steps := podworkload.StepNames(pod)
 	for i, status := range pod.Status.InitContainerStatuses {
 		sidecar := i < len(pod.Spec.InitContainers) && pod.Spec.InitContainers[i].RestartPolicy != nil
-		if end := status.State.Terminated; podworkload.Exited(status.State) && end.ExitCode != 0 && !sidecar && !slices.Contains(steps, status.Name) {
+		if end := status.State.Terminated; podworkload.HasExited(status.State) && end.ExitCode != 0 && !sidecar && !slices.Contains(steps, status.Name) {
 			names = append(names, status.Name)
 		}
 	}
@@ -231,7 +231,7 @@ func containers(pod *corev1.Pod, work *v1alpha1.Work, chosen string) (names []st
 func (l *Reader) open(ctx context.Context, pod *corev1.Pod, from Source, query Query) (log io.ReadCloser, tail int, err error) {
 	var liveErr error
 	if pod != nil {
-		state := podworkload.State(pod, from.Container)
+		state := podworkload.StepState(pod, from.Container)
 		if state.Running == nil && state.Terminated == nil {
 			return nil, 0, nil
 		}
@@ -243,7 +243,7 @@ func (l *Reader) open(ctx context.Context, pod *corev1.Pod, from Source, query Q
 	if !l.Archived() {
 		return nil, 0, liveErr
 	}
-	shelf := workload.RunShelf(v1alpha1.InheritedSettings{
+	shelf := workload.RunStorageScope(v1alpha1.InheritedSettings{
 		Root: l.run.Name, RootUID: v1alpha1.OriginalUID(l.run), Repository: l.run.Status.Frozen.Repository,
 	})
 	log, err = l.kept(ctx, l.run.Namespace, shelf, from.Pod, from.Container)
@@ -255,8 +255,8 @@ func (l *Reader) open(ctx context.Context, pod *corev1.Pod, from Source, query Q
 
 // openLive returns nil, and no error, if the pod's node does not have the log.
 func (l *Reader) openLive(ctx context.Context, pod *corev1.Pod, container string, query Query) (io.ReadCloser, error) {
-	state := podworkload.State(pod, container)
-	if state.Running == nil && !podworkload.Exited(state) {
+	state := podworkload.StepState(pod, container)
+	if state.Running == nil && !podworkload.HasExited(state) {
 		return nil, nil
 	}
 	options := &corev1.PodLogOptions{Container: container, Follow: query.Follow}

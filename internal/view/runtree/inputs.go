@@ -24,9 +24,9 @@ func ItemValues(stage *v1alpha1.Stage) func(index int32) (v1alpha1.Value, bool) 
 }
 
 func listOf(stage *v1alpha1.Stage) (list loop.List) {
-	if source, err := effective.New(&stage.Spec); err == nil {
-		if whole, state := source.Loop(); state == nil {
-			list, _ = loop.Evaluate(whole.Workload().Work, whole.Workload().Vars) // the Stage has said what is wrong
+	if source, err := effective.NewResolver(&stage.Spec); err == nil {
+		if whole, state := source.ResolveLoop(); state == nil {
+			list, _ = loop.Evaluate(whole.WorkloadLayer().Work, whole.WorkloadLayer().Vars) // the Stage has said what is wrong
 		}
 	}
 	return list
@@ -65,16 +65,16 @@ func Inputs(node *Node) v1alpha1.Values {
 }
 
 // resolve returns the job of a stage or an item, unless that takes a value which the gateway keeps.
-func (n *Node) resolve() (effective.Job, bool) {
-	source, err := effective.New(&n.Stage.Spec)
-	if err != nil || n.Index == nil && effective.Loops(&n.Stage.Spec) {
-		return effective.Job{}, false
+func (n *Node) resolve() (effective.Resolved, bool) {
+	source, err := effective.NewResolver(&n.Stage.Spec)
+	if err != nil || n.Index == nil && effective.IsLoop(&n.Stage.Spec) {
+		return effective.Resolved{}, false
 	}
 	var item *effective.Item
 	if n.Index != nil {
 		list := listOf(n.Stage)
 		if *n.Index >= list.Len {
-			return effective.Job{}, false
+			return effective.Resolved{}, false
 		}
 		item = &effective.Item{Index: *n.Index, Value: list.At(*n.Index)}
 	}
@@ -87,7 +87,7 @@ func (n *Node) resolve() (effective.Job, bool) {
 func ApprovalPrompt(node *Node) (waiting, prompt string) {
 	waiting, prompt, _ = strings.Cut(node.Message, ": ")
 	if resolved, known := node.resolve(); known {
-		if question, err := wait.Question(node.Work().Approval, resolved.Workload().Vars.WithHistory(node.Execution.AttemptHistory)); err == nil {
+		if question, err := wait.Question(node.Work().Approval, resolved.WorkloadLayer().Vars.WithHistory(node.Execution.AttemptHistory)); err == nil {
 			prompt = question.Prompt
 		}
 	}

@@ -16,32 +16,32 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent/plugin"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/httpcall"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // maxTasksSize is what the tasks of a batch may take. Their results take about as much again.
 const maxTasksSize = 96 << 10
 
-// StartAll implements workload.Batcher.
-func (w Workload) StartAll(ctx context.Context, launches []workload.Launch) ([]workload.Observation, error) {
-	seen, first := make([]workload.Observation, len(launches)), launches[0]
+// StartAll implements workload.BatchExecutor.
+func (w Executor) StartAll(ctx context.Context, launches []attempt.Launch) ([]attempt.Observation, error) {
+	seen, first := make([]attempt.Observation, len(launches)), launches[0]
 	common, obstacle, err := w.prepare(ctx, first)
 	if obstacle != nil || err != nil {
-		return slices.Repeat([]workload.Observation{ptr.Deref(obstacle, workload.Observation{})}, len(seen)), err
+		return slices.Repeat([]attempt.Observation{ptr.Deref(obstacle, attempt.Observation{})}, len(seen)), err
 	}
-	set, size := &v1alpha1.TaskSet{ObjectMeta: first.Meta()}, 0
-	if first.Record.Batch != "" {
-		set.ObjectMeta = workload.ChildMeta(first.Stage, first.Record.Batch)
+	set, size := &v1alpha1.TaskSet{ObjectMeta: first.ObjectMeta()}, 0
+	if first.Status.Batch != "" {
+		set.ObjectMeta = attempt.ChildObjectMeta(first.Stage, first.Status.Batch)
 	}
 	for i, launch := range launches {
-		if seen[i].LeftOut = size > maxTasksSize; seen[i].LeftOut {
+		if seen[i].NeedsNewBatch = size > maxTasksSize; seen[i].NeedsNewBatch {
 			continue
 		}
 		task, err := common.task(launch)
 		if err != nil {
-			seen[i] = workload.Errored(v1alpha1.ReasonExpression, err.Error())
+			seen[i] = attempt.EndedInError(v1alpha1.ReasonExpression, err.Error())
 			continue
 		}
 		encoded, _ := json.Marshal(task) // it was rendered from JSON
@@ -51,16 +51,16 @@ func (w Workload) StartAll(ctx context.Context, launches []workload.Launch) ([]w
 		return seen, nil
 	}
 	// If an earlier try has made the TaskSet, it is the one that counts, whatever is in it.
-	made, refusal, err := w.Create(ctx, first, set, &v1alpha1.TaskSet{})
+	made, refusal, err := w.CreateChild(ctx, first, set, &v1alpha1.TaskSet{})
 	for i, launch := range launches {
 		switch stored, _ := made.(*v1alpha1.TaskSet); {
 		case stored != nil && taskIndex(stored, launch) >= 0:
 			if seen[i], err = w.judge(ctx, stored, launch); err != nil {
 				return seen, err
 			}
-		case seen[i].Progress == workload.Ended:
+		case seen[i].Progress == attempt.Ended:
 		case stored != nil:
-			seen[i].LeftOut = true
+			seen[i].NeedsNewBatch = true
 		default:
 			seen[i] = refusal
 		}
@@ -77,18 +77,18 @@ type builder struct {
 }
 
 // prepare returns the observation of every launch, if none can be made.
-func (w Workload) prepare(ctx context.Context, launch workload.Launch) (b builder, obstacle *workload.Observation, err error) {
+func (w Executor) prepare(ctx context.Context, launch attempt.Launch) (b builder, obstacle *attempt.Observation, err error) {
 	switch work := launch.Work; {
 	case work.Delegate != nil:
 		return w.prepareDelegate(ctx, launch)
 	case work.Plugin == nil:
 		return b, nil, nil
 	case w.Plugins == nil:
-		return b, new(workload.Errored(v1alpha1.ReasonPluginUnavailable, "local mode ignores images, and it takes a real node to run a plugin")), nil
+		return b, new(attempt.EndedInError(v1alpha1.ReasonPluginUnavailable, "local mode ignores images, and it takes a real node to run a plugin")), nil
 	}
 	key := slices.Collect(maps.Keys(launch.Work.Plugin))[0]
 	if b.offers, err = w.Plugins.Candidates(ctx, launch.Stage.Namespace, key); err == nil && b.offers == nil {
-		obstacle = &workload.Observation{Progress: workload.Blocked, Wait: workload.Wait{
+		obstacle = &attempt.Observation{Progress: attempt.Blocked, Wait: attempt.Wait{
 			Reason: v1alpha1.ReasonPluginUnavailable, Stuck: true,
 			Message: fmt.Sprintf("waiting for plugin %s: apply the ConfigMap %s, with the label %s", key, key+plugin.NameSuffix, plugin.ConfigMapLabels),
 		}}
@@ -97,7 +97,7 @@ func (w Workload) prepare(ctx context.Context, launch workload.Launch) (b builde
 }
 
 // task returns the task of a launch, with its request rendered.
-func (b builder) task(launch workload.Launch) (task *v1alpha1.Task, err error) {
+func (b builder) task(launch attempt.Launch) (task *v1alpha1.Task, err error) {
 	work := launch.Work
 	task = &v1alpha1.Task{Name: taskName(launch), Outputs: work.Outputs}
 	if timeout := cmp.Or(launch.Timeout, httpcall.Timeout(work.HTTP)); timeout > 0 {
@@ -123,7 +123,7 @@ func (b builder) task(launch workload.Launch) (task *v1alpha1.Task, err error) {
 		}
 	}
 	if task.Outputs != nil || task.Plugin != nil {
-		task.Storage = &launch.Shelf
+		task.Storage = &launch.Storage
 	}
 	return task, shelveBody(task, launch.Vars)
 }
@@ -136,7 +136,7 @@ func addTraceParent(call *v1alpha1.HTTP, value string) {
 	}
 }
 
-func (b builder) plugin(task *v1alpha1.Task, launch workload.Launch) error {
+func (b builder) plugin(task *v1alpha1.Task, launch attempt.Launch) error {
 	fields := map[string]ref.Val{}
 	for key, value := range launch.Work.Plugin {
 		var err error

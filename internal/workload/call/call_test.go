@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -30,9 +31,9 @@ func decode(t *testing.T, text string, into any) {
 	}
 }
 
-func newLaunch(t *testing.T, spec string) workload.Launch {
+func newLaunch(t *testing.T, spec string) attempt.Launch {
 	t.Helper()
-	launch := workload.Launch{Now: now, Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}}
+	launch := attempt.Launch{Now: now, Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}}
 	decode(t, spec, &launch.Stage.Spec)
 	launch.Spec, launch.Work, launch.Scope = &launch.Stage.Spec, &launch.Stage.Spec.Work, &launch.Stage.Spec.Scope
 	launch.Timeout, _ = time.ParseDuration(string(launch.Work.Timeout))
@@ -43,15 +44,15 @@ func stopped(state v1alpha1.State, ago time.Duration) *v1alpha1.StopRequest {
 	return &v1alpha1.StopRequest{State: state, At: metav1.NewMicroTime(now.Add(-ago))}
 }
 
-func summary(seen workload.Observation) string {
+func summary(seen attempt.Observation) string {
 	text := fmt.Sprint([]string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[seen.Progress], " ", seen.Outcome.Phase, " ", seen.Outcome.Reason, seen.Wait.Reason)
 	if seen.Wait.Stuck {
 		text += " stuck"
 	}
-	if seen.Doom != nil {
-		text += " doom:" + seen.Doom.Reason
+	if seen.FatalState != nil {
+		text += " doom:" + seen.FatalState.Reason
 	}
-	if !seen.Since.IsZero() {
+	if !seen.TimeoutStart.IsZero() {
 		text += " timed"
 	}
 	if !seen.RecheckAt.IsZero() {
@@ -107,7 +108,7 @@ func TestJudge(t *testing.T) {
 	} {
 		var set v1alpha1.TaskSet
 		decode(t, c.set, &set)
-		if got := summary(Judge(&set, workload.Launch{Now: now, Record: v1alpha1.Launch{Stop: c.stop}})); got != c.want {
+		if got := summary(ObserveTask(&set, attempt.Launch{Now: now, Status: v1alpha1.Launch{Stop: c.stop}})); got != c.want {
 			t.Errorf("%s\nwith %+v: got %s, want %s", c.set, c.stop, got, c.want)
 		}
 	}
@@ -117,10 +118,10 @@ func TestADelegateWaitsSinceItWasFirstSeenTo(t *testing.T) {
 	var set v1alpha1.TaskSet
 	decode(t, "spec: {tasks: [{name: call, http: {method: POST}, callback: {}}]}\nstatus: {results: [{name: call, phase: Succeeded}]}", &set)
 	launch := newLaunch(t, `delegate: {url: "http://h"}`)
-	launch.Record.WaitingSince = &metav1.MicroTime{Time: Judge(&set, launch).Since}
+	launch.Status.WaitingSince = &metav1.MicroTime{Time: ObserveTask(&set, launch).TimeoutStart}
 	launch.Now = now.Add(time.Minute)
-	if seen := Judge(&set, launch); seen.Progress != workload.Waiting || !seen.Since.Equal(now) {
-		t.Errorf("got %s since %s, want Waiting since %s", summary(seen), seen.Since, now)
+	if seen := ObserveTask(&set, launch); seen.Progress != attempt.Waiting || !seen.TimeoutStart.Equal(now) {
+		t.Errorf("got %s since %s, want Waiting since %s", summary(seen), seen.TimeoutStart, now)
 	}
 }
 
@@ -142,8 +143,8 @@ func TestADelegatesAttemptEndsOnlyWithItsReportOrItsCallbackClosed(t *testing.T)
 		for _, reported := range []bool{false, true} {
 			g := NewWithT(t)
 			launch := newLaunch(t, `{delegate: {url: "http://h"}, result: `+c.result+`}`)
-			launch.Record.Stop = c.stop
-			cached := &v1alpha1.TaskSet{ObjectMeta: launch.Meta()}
+			launch.Status.Stop = c.stop
+			cached := &v1alpha1.TaskSet{ObjectMeta: launch.ObjectMeta()}
 			decode(t, "tasks: [{name: call, http: {method: POST}, callback: {}}]", &cached.Spec)
 			decode(t, "results: [{name: call, phase: "+c.post+"}]", &cached.Status)
 			stored, want := cached.DeepCopy(), c.want
@@ -152,7 +153,7 @@ func TestADelegatesAttemptEndsOnlyWithItsReportOrItsCallbackClosed(t *testing.T)
 			}
 			server := fake.NewClientBuilder().WithScheme(scheme).WithObjects(stored).Build()
 
-			seen, err := Workload{Clients: workload.Clients{Client: server}}.judge(t.Context(), cached, launch)
+			seen, err := Executor{Clients: workload.Clients{Client: server}}.judge(t.Context(), cached, launch)
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(summary(seen)).To(Equal(want), name)
 			g.Expect(server.Get(t.Context(), client.ObjectKeyFromObject(stored), stored)).To(Succeed())
@@ -167,9 +168,9 @@ func TestTheLifeOfACall(t *testing.T) {
 		t.Fatal(err)
 	}
 	server, ctx := fake.NewClientBuilder().WithScheme(scheme).Build(), t.Context()
-	w, launch := Workload{Clients: workload.Clients{Client: server, Live: server}}, newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
+	w, launch := Executor{Clients: workload.Clients{Client: server, APIReader: server}}, newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
 	var got []string
-	note := func(seen workload.Observation, err error) {
+	note := func(seen attempt.Observation, err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
@@ -179,15 +180,15 @@ func TestTheLifeOfACall(t *testing.T) {
 	note(w.Start(ctx, newLaunch(t, `http: {url: "${{ gone }}"}`)))
 	note(w.Observe(ctx, launch))
 	note(w.Start(ctx, launch))
-	launch.Record = v1alpha1.Launch{Name: launch.Meta().Name, Stop: stopped(cancelled, 0)}
+	launch.Status = v1alpha1.Launch{Name: launch.ObjectMeta().Name, Stop: stopped(cancelled, 0)}
 	var set v1alpha1.TaskSet
-	if err := w.Stop(ctx, launch); err != nil || server.Get(ctx, client.ObjectKey{Namespace: "ns", Name: launch.Record.Name}, &set) != nil || !set.Spec.Tasks[0].Cancel {
+	if err := w.Stop(ctx, launch); err != nil || server.Get(ctx, client.ObjectKey{Namespace: "ns", Name: launch.Status.Name}, &set) != nil || !set.Spec.Tasks[0].Cancel {
 		t.Fatalf("after Stop: %+v, %v", set.Spec, err)
 	}
 	note(w.Observe(ctx, launch))
-	launch.Record.Number++ // a launch whose TaskSet is gone
+	launch.Status.Number++ // a launch whose TaskSet is gone
 	note(w.Observe(ctx, launch))
-	launch.Record.Stop = nil
+	launch.Status.Stop = nil
 	note(w.Observe(ctx, launch))
 
 	const want = "Ended Error ExpressionError, Absent, Pending, Ended Cancelled, Ended Cancelled, Ended Error OutcomeUnknown"

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/spec/httpcall"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/wait"
 )
 
@@ -44,11 +44,11 @@ type delegation struct {
 
 var dropResult = client.RawPatch(types.JSONPatchType, []byte(`[{"op":"remove","path":"/spec/result"}]`))
 
-func (w Workload) prepareDelegate(ctx context.Context, launch workload.Launch) (b builder, obstacle *workload.Observation, err error) {
+func (w Executor) prepareDelegate(ctx context.Context, launch attempt.Launch) (b builder, obstacle *attempt.Observation, err error) {
 	stage := launch.Stage
 	// The result of an earlier attempt makes way for this one's. That write brings the next pass.
 	if result := stage.Spec.Result; result != nil && result.Attempt < launch.History.Attempt {
-		return b, &workload.Observation{Progress: workload.Blocked}, w.Patch(ctx, stage.DeepCopy(), dropResult)
+		return b, &attempt.Observation{Progress: attempt.Blocked}, w.Patch(ctx, stage.DeepCopy(), dropResult)
 	}
 	b.parcel, b.callback.URL = &parcel{}, strings.TrimSuffix(cmp.Or(w.CallbackURL, w.Gateway.Address), "/")
 	if w.CallbackURL == "" {
@@ -65,7 +65,7 @@ func (w Workload) prepareDelegate(ctx context.Context, launch workload.Launch) (
 }
 
 // addRun adds the outermost run, and its Workflow. An inline one is given the run's name.
-func (w Workload) addRun(ctx context.Context, p *parcel, key client.ObjectKey) error {
+func (w Executor) addRun(ctx context.Context, p *parcel, key client.ObjectKey) error {
 	run := &v1alpha1.WorkflowRun{}
 	if err := w.Get(ctx, key, run); err != nil {
 		return err
@@ -88,7 +88,7 @@ func whole[Object client.Object](object Object, kind string) Object {
 	return object
 }
 
-func (b builder) delegate(task *v1alpha1.Task, launch workload.Launch) (err error) {
+func (b builder) delegate(task *v1alpha1.Task, launch attempt.Launch) (err error) {
 	written := launch.Work.Delegate
 	if task.HTTP, err = httpcall.Render(httpcall.OfDelegate(written), field.NewPath("delegate"), launch.Vars); err != nil {
 		return err
@@ -118,13 +118,13 @@ func (b builder) delegate(task *v1alpha1.Task, launch workload.Launch) (err erro
 
 // judge is Judge, but it first closes the callback of a delegate whose attempt would end without a report.
 // Otherwise the gateway could accept a report that is then ignored.
-func (w Workload) judge(
-	ctx context.Context, set *v1alpha1.TaskSet, launch workload.Launch,
-) (workload.Observation, error) {
-	seen, index := Judge(set, launch), taskIndex(set, launch)
+func (w Executor) judge(
+	ctx context.Context, set *v1alpha1.TaskSet, launch attempt.Launch,
+) (attempt.Observation, error) {
+	seen, index := ObserveTask(set, launch), taskIndex(set, launch)
 	task := &set.Spec.Tasks[index]
 	open := task.Callback != nil && task.Report == nil && !task.Cancel && set.DeletionTimestamp == nil
-	if !open || seen.Progress != workload.Ended {
+	if !open || seen.Progress != attempt.Ended {
 		return seen, nil
 	}
 	latest, err := cancelTasks(ctx, w.Client, set, []int{index})
@@ -132,27 +132,27 @@ func (w Workload) judge(
 		return seen, nil
 	}
 	if err != nil {
-		return workload.Observation{}, fmt.Errorf("closing the callback of TaskSet %s: %w", set.Name, err)
+		return attempt.Observation{}, fmt.Errorf("closing the callback of TaskSet %s: %w", set.Name, err)
 	}
 	if latest.UID != set.UID || taskIndex(latest, launch) < 0 {
 		return seen, nil
 	}
-	return Judge(latest, launch), nil
+	return ObserveTask(latest, launch), nil
 }
 
 // judgeDelegate goes on from the judgement of the POST. A result counts however that goes. A report to the
 // callback counts even if the attempt is being stopped, because the gateway has accepted it.
-func judgeDelegate(post workload.Observation, set *v1alpha1.TaskSet, task *v1alpha1.Task, launch workload.Launch) workload.Observation {
-	result, stop, given := task.Report, launch.Record.Stop, launch.Spec.Result
+func judgeDelegate(post attempt.Observation, set *v1alpha1.TaskSet, task *v1alpha1.Task, launch attempt.Launch) attempt.Observation {
+	result, stop, given := task.Report, launch.Status.Stop, launch.Spec.Result
 	if result == nil && stop == nil && given != nil && given.Attempt >= launch.History.Attempt {
 		result = given
 	}
-	seen := workload.Observation{Progress: workload.Ended, Outcome: post.Outcome}
+	seen := attempt.Observation{Progress: attempt.Ended, Outcome: post.Outcome}
 	switch state := &seen.Outcome.State; {
 	case result != nil:
 		failure := v1alpha1.State{Reason: v1alpha1.ReasonDelegateFailed, Message: "the delegate has failed"}
 		return wait.Answered(result, launch, "", failure)
-	case post.Progress != workload.Ended:
+	case post.Progress != attempt.Ended:
 		return post
 	case stop != nil:
 		*state = stop.State
@@ -160,8 +160,8 @@ func judgeDelegate(post workload.Observation, set *v1alpha1.TaskSet, task *v1alp
 		*state = deleted(set.Name, true)
 	case state.Phase == v1alpha1.PhaseSucceeded:
 		// A time that moved would make a write of every pass, and a pass of every write.
-		since := cmp.Or(launch.Record.WaitingSince, &metav1.MicroTime{Time: launch.Now})
-		return workload.Observation{Progress: workload.Waiting, Since: since.Time, Wait: workload.Wait{
+		since := cmp.Or(launch.Status.WaitingSince, &metav1.MicroTime{Time: launch.Now})
+		return attempt.Observation{Progress: attempt.Waiting, TimeoutStart: since.Time, Wait: attempt.Wait{
 			Reason: v1alpha1.ReasonDelegationSucceed, Message: "waiting for the delegate's result",
 		}}
 	case state.Reason != v1alpha1.ReasonOutcomeUnknown && state.Phase != v1alpha1.PhaseCancelled:

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
@@ -21,63 +22,63 @@ import (
 // MaxDepth is how deep runs may be nested.
 const MaxDepth = 100
 
-// Workload runs a graph as a WorkflowRun of its own.
-type Workload struct{ workload.Clients }
+// Executor runs a graph as a WorkflowRun of its own.
+type Executor struct{ workload.Clients }
 
-// Start implements workload.Workload.
-func (w Workload) Start(ctx context.Context, launch workload.Launch) (workload.Observation, error) {
+// Start implements workload.Executor.
+func (w Executor) Start(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
 	if launch.Spec.Origin.Depth >= MaxDepth {
-		return workload.Errored(v1alpha1.ReasonTooDeep,
+		return attempt.EndedInError(v1alpha1.ReasonTooDeep,
 			"the recursion is over the limit of 100 levels of nesting depth: give it a `when` that ends it sooner"), nil
 	}
 	run, err := Build(launch)
 	if err != nil {
-		return workload.Errored(v1alpha1.ReasonExpression, err.Error()), nil
+		return attempt.EndedInError(v1alpha1.ReasonExpression, err.Error()), nil
 	}
-	made, refusal, err := w.Create(ctx, launch, run, &v1alpha1.WorkflowRun{})
+	made, refusal, err := w.CreateChild(ctx, launch, run, &v1alpha1.WorkflowRun{})
 	if made == nil {
 		return refusal, err
 	}
-	return Judge(made.(*v1alpha1.WorkflowRun), launch), nil
+	return ObserveRun(made.(*v1alpha1.WorkflowRun), launch), nil
 }
 
-// Observe implements workload.Workload. It also passes the Stage's `suspend` on.
-func (w Workload) Observe(ctx context.Context, launch workload.Launch) (workload.Observation, error) {
+// Observe implements workload.Executor. It also passes the Stage's `suspend` on.
+func (w Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
 	var run v1alpha1.WorkflowRun
-	found, err := w.Find(ctx, launch, &run)
+	found, err := w.FindChild(ctx, launch, &run)
 	switch {
-	case err != nil || !found && launch.Record.Name == "":
-		return workload.Observation{}, err
+	case err != nil || !found && launch.Status.Name == "":
+		return attempt.Observation{}, err
 	case !found:
-		return deleted(launch.Record.Name), nil
+		return deleted(launch.Status.Name), nil
 	case !run.Status.Phase.Ended():
-		err = workload.Order(ctx, w.Client, &run, run.Spec.RunControls, v1alpha1.RunControls{Suspend: launch.Stage.Spec.Suspend})
+		err = workload.PropagateRunControls(ctx, w.Client, &run, run.Spec.RunControls, v1alpha1.RunControls{Suspend: launch.Stage.Spec.Suspend})
 	}
-	return Judge(&run, launch), err
+	return ObserveRun(&run, launch), err
 }
 
-// Stop implements workload.Workload. The run's `finally` still runs, unless the Stage is terminated.
-func (w Workload) Stop(ctx context.Context, launch workload.Launch) error {
+// Stop implements workload.Executor. The run's `finally` still runs, unless the Stage is terminated.
+func (w Executor) Stop(ctx context.Context, launch attempt.Launch) error {
 	var run v1alpha1.WorkflowRun
-	if found, err := w.Find(ctx, launch, &run); !found {
+	if found, err := w.FindChild(ctx, launch, &run); !found {
 		return err
 	}
 	orders := launch.Stage.Spec.RunControls
 	orders.Cancel = max(orders.Cancel, v1alpha1.CancelStop)
-	return workload.Order(ctx, w.Client, &run, run.Spec.RunControls, orders)
+	return workload.PropagateRunControls(ctx, w.Client, &run, run.Spec.RunControls, orders)
 }
 
-// Halt terminates a run, unless it is over.
-func Halt(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun) error {
+// Terminate terminates a run, unless it is over.
+func Terminate(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun) error {
 	if run.Status.Phase.Ended() || run.DeletionTimestamp != nil {
 		return nil
 	}
-	return workload.Order(ctx, writer, run, run.Spec.RunControls, v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate})
+	return workload.PropagateRunControls(ctx, writer, run, run.Spec.RunControls, v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate})
 }
 
 // Build returns the run of a launch, with its params rendered.
-func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
-	params, err := effective.Arguments(launch.Work.With, launch.Vars)
+func Build(launch attempt.Launch) (*v1alpha1.WorkflowRun, error) {
+	params, err := effective.RenderArguments(launch.Work.With, launch.Vars)
 	if err != nil {
 		return nil, err
 	}
@@ -85,17 +86,17 @@ func Build(launch workload.Launch) (*v1alpha1.WorkflowRun, error) {
 		return nil, err
 	}
 	origin := &launch.Spec.Origin
-	nesting := &v1alpha1.NestedRunOrigin{InheritedSettings: origin.InheritedSettings, Previous: launch.Previous}
-	nesting.Depth, nesting.Held = origin.Depth+1, launch.Held
-	nesting.Images = launch.Images
+	nesting := &v1alpha1.NestedRunOrigin{InheritedSettings: origin.InheritedSettings, Previous: launch.PreviousRun}
+	nesting.Depth, nesting.Held = origin.Depth+1, launch.HeldPermits
+	nesting.Images = launch.ImageDigests
 	spec := v1alpha1.WorkflowRunSpec{Params: params, ServiceAccountName: launch.Spec.ServiceAccountName, Priority: origin.Priority, Nesting: nesting}
 	if origin.Graph != nil {
 		nesting.Graph = *origin.Graph
 	} else { // a Stage that stands alone has no frozen definitions, so its run is an outermost one
 		spec.WorkflowRef, nesting.Graph.Template = &v1alpha1.WorkflowRef{Name: launch.Work.Uses.Workflow}, launch.Work.Uses.Template
 	}
-	run := &v1alpha1.WorkflowRun{ObjectMeta: launch.Meta(), Spec: *spec.DeepCopy()}
-	overrides, err := effective.Overrides(launch)
+	run := &v1alpha1.WorkflowRun{ObjectMeta: launch.ObjectMeta(), Spec: *spec.DeepCopy()}
+	overrides, err := renderOverrides(launch)
 	if err != nil {
 		return nil, err
 	}
@@ -135,32 +136,32 @@ func Plan(program *compile.Program, run *v1alpha1.WorkflowRun) *compile.Plan {
 	return plan.Under(overrides)
 }
 
-// Judge says where a launch stands, given its run.
-func Judge(run *v1alpha1.WorkflowRun, launch workload.Launch) workload.Observation {
+// ObserveRun says where a launch stands, given its run.
+func ObserveRun(run *v1alpha1.WorkflowRun, launch attempt.Launch) attempt.Observation {
 	state := run.Status.State
-	switch stop := launch.Record.Stop; {
+	switch stop := launch.Status.Stop; {
 	case state.Phase.Ended():
 		if stop != nil && state.Phase == v1alpha1.PhaseCancelled {
 			state = stop.State
 		}
-		seen := workload.Observation{Progress: workload.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: outputs.Of(&run.Status)}
+		seen := attempt.Observation{Progress: attempt.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: outputs.Of(&run.Status)}
 		if began := run.Status.Round.BeganAt; began != nil {
-			seen.Began = began.Time
+			seen.WorkStartedAt = began.Time
 		}
 		return seen
 	case run.DeletionTimestamp != nil:
 		return deleted(run.Name)
 	}
-	seen := workload.Observation{Progress: workload.Running, Name: run.Name, Wait: workload.Wait{Reason: state.Reason, Message: state.Message}}
+	seen := attempt.Observation{Progress: attempt.Running, Name: run.Name, Wait: attempt.Wait{Reason: state.Reason, Message: state.Message}}
 	seen.Queued = !slices.ContainsFunc(run.Status.Stages, func(stage v1alpha1.StageSummary) bool {
 		return stage.Phase == v1alpha1.PhaseRunning || stage.Phase == v1alpha1.PhaseWaiting
 	})
 	if run.Status.StartedAt != nil { // its wait for its own locks does not count against the timeout
-		seen.Since = launch.Now
+		seen.TimeoutStart = launch.Now
 	}
 	return seen
 }
 
-func deleted(name string) workload.Observation {
-	return workload.Errored(v1alpha1.ReasonDeleted, fmt.Sprintf("its run %s was deleted", name))
+func deleted(name string) attempt.Observation {
+	return attempt.EndedInError(v1alpha1.ReasonDeleted, fmt.Sprintf("its run %s was deleted", name))
 }

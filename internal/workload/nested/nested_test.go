@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/test/literal"
 )
 
@@ -37,7 +37,7 @@ func TestTheCallersPolicyWins(t *testing.T) {
 		}
 		node := program.Plan(v1alpha1.TemplateRef{}).Stages[0]
 		owner := &v1alpha1.Stage{Spec: v1alpha1.StageSpec{Work: node.Work, Origin: node.Origin}}
-		launch := workload.Launch{Stage: owner, Spec: &owner.Spec, Work: node.Innermost(), Vars: expr.Vars{}}
+		launch := attempt.Launch{Stage: owner, Spec: &owner.Spec, Work: node.Innermost(), Vars: expr.Vars{}}
 		if launch.Timeout, _ = launch.Vars.Timeout(node.Timeout, 0); node.Looped {
 			launch.Index, launch.Item = new(int32(0)), types.Int(3)
 		}
@@ -64,8 +64,8 @@ func TestJudge(t *testing.T) {
 		{`status: {phase: Failed, reason: StageFailed}`, "stop: {reason: TimedOut}", "StageFailed timed=false"},
 		{`metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`, "", "Deleted timed=false"},
 	} {
-		seen := Judge(literal.Decode[v1alpha1.WorkflowRun](t, c.run), workload.Launch{Record: *literal.Decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
-		if got := fmt.Sprintf("%s%s timed=%t", seen.Wait.Reason, seen.Outcome.Reason, !seen.Since.IsZero()); got != c.want {
+		seen := ObserveRun(literal.Decode[v1alpha1.WorkflowRun](t, c.run), attempt.Launch{Status: *literal.Decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
+		if got := fmt.Sprintf("%s%s timed=%t", seen.Wait.Reason, seen.Outcome.Reason, !seen.TimeoutStart.IsZero()); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.run, got, c.want)
 		}
 	}
@@ -76,7 +76,7 @@ func TestARunIsQueuedUntilOneOfItsStagesIsAtWork(t *testing.T) {
 		``: true, `{phase: Succeeded}, {phase: Pending}`: true, `{phase: Pending}, {phase: Running}`: false, `{phase: Waiting}`: false,
 	} {
 		run := literal.Decode[v1alpha1.WorkflowRun](t, "status: {phase: Running, stages: ["+stages+"]}")
-		if got := Judge(run, workload.Launch{}).Queued; got != want {
+		if got := ObserveRun(run, attempt.Launch{}).Queued; got != want {
 			t.Errorf("%s: got %t", stages, got)
 		}
 	}

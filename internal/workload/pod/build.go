@@ -10,18 +10,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/interpolate"
 	"windlass.dev/windlass/internal/spec/podpatch"
 	"windlass.dev/windlass/internal/workload"
 )
 
-// Root is the folder under which Windlass mounts what it adds to a container.
-const Root = podpatch.Root
+// MountRoot is the folder under which Windlass mounts what it adds to a container.
+const MountRoot = podpatch.Root
 
 const (
 	scriptAnnotation = "windlass.dev/script"
-	scriptDir        = Root + "/script"
+	scriptDir        = MountRoot + "/script"
 	scriptName       = "main"
 
 	// gracePeriod is shorter than Kubernetes' 30s because a shell or a sleep that is a container's
@@ -31,11 +32,11 @@ const (
 
 // Build returns the pod of a launch, with its expressions rendered. A container that LacksCommand
 // has yet to be given its image's entrypoint.
-func Build(launch workload.Launch, image Image) (pod *corev1.Pod, err error) {
-	spec, name := launch.Work, launch.Meta().Name
-	launch.Vars, launch.Pods = launch.Vars.WithPod(name), slices.Clone(launch.Pods)
-	for i := range launch.Pods {
-		launch.Pods[i].Vars = launch.Pods[i].Vars.WithPod(name)
+func Build(launch attempt.Launch, image Image) (pod *corev1.Pod, err error) {
+	spec, name := launch.Work, launch.ObjectMeta().Name
+	launch.Vars, launch.PodLayers = launch.Vars.WithPod(name), slices.Clone(launch.PodLayers)
+	for i := range launch.PodLayers {
+		launch.PodLayers[i].Vars = launch.PodLayers[i].Vars.WithPod(name)
 	}
 	if spec.Resource != nil {
 		return buildResource(launch, image)
@@ -53,8 +54,8 @@ func Build(launch workload.Launch, image Image) (pod *corev1.Pod, err error) {
 
 // draft returns a pod whose main container is the one written at root, without the runner. The
 // suffix keeps its script's file apart from those of other steps.
-func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path, suffix string) (*corev1.Pod, error) {
-	trail := newTrail(launch.Pods)
+func draft(launch attempt.Launch, written *v1alpha1.Container, root *field.Path, suffix string) (*corev1.Pod, error) {
+	trail := newTrail(launch.PodLayers)
 	rendered, err := render(v1alpha1.MainContainer, root, written, launch.Vars, trail)
 	if err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path
 	if err != nil {
 		return nil, err
 	}
-	pod := &corev1.Pod{ObjectMeta: launch.Meta(), Spec: corev1.PodSpec{
+	pod := &corev1.Pod{ObjectMeta: launch.ObjectMeta(), Spec: corev1.PodSpec{
 		Containers:                    []corev1.Container{container},
 		RestartPolicy:                 corev1.RestartPolicyNever,
 		ServiceAccountName:            launch.Spec.ServiceAccountName,
@@ -71,16 +72,16 @@ func draft(launch workload.Launch, written *v1alpha1.Container, root *field.Path
 	}}
 	pod.Labels[v1alpha1.LabelComponent] = v1alpha1.ComponentStep
 	pod.Labels[v1alpha1.LabelExcludeFromBackup] = "true"
-	if len(launch.Held) > 0 {
-		held, _ := json.Marshal(launch.Held) // strings and numbers always encode
+	if len(launch.HeldPermits) > 0 {
+		held, _ := json.Marshal(launch.HeldPermits) // strings and numbers always encode
 		pod.Annotations[v1alpha1.AnnotationHeld] = string(held)
 	}
-	if workload.ArchivesLogs(launch.Spec) {
-		where, _ := json.Marshal(launch.Shelf) // strings always encode
+	if workload.ShouldArchiveLogs(launch.Spec) {
+		where, _ := json.Marshal(launch.Storage) // strings always encode
 		pod.Annotations[v1alpha1.AnnotationLogs] = string(where)
 	}
 	beside := companions{}
-	if err := applyLayers(pod, launch.Pods, written, beside, trail); err != nil {
+	if err := applyLayers(pod, launch.PodLayers, written, beside, trail); err != nil {
 		return nil, err
 	}
 	if err := trail.Check(&pod.Spec, rendered.Script); err != nil {

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/workload"
 )
 
 func decode(t *testing.T, text string, into any) {
@@ -24,16 +24,16 @@ func decode(t *testing.T, text string, into any) {
 }
 
 // newLaunch is a launch, at 00:01:00, of a Stage in which params.v is `$(A) '$$`.
-func newLaunch(t *testing.T, spec string) workload.Launch {
+func newLaunch(t *testing.T, spec string) attempt.Launch {
 	t.Helper()
 	stage := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}
 	decode(t, spec+"\nscope: {params: {v: {value: $(A) '$$}}}", &stage.Spec)
-	launch := workload.Launch{Stage: stage, Spec: &stage.Spec, Work: &stage.Spec.Work, Now: time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC)}
+	launch := attempt.Launch{Stage: stage, Spec: &stage.Spec, Work: &stage.Spec.Work, Now: time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC)}
 	launch.Vars = varsOf(t, launch)
 	return launch
 }
 
-func varsOf(t *testing.T, launch workload.Launch) expr.Vars {
+func varsOf(t *testing.T, launch attempt.Launch) expr.Vars {
 	t.Helper()
 	vars, err := expr.NewVars(&launch.Spec.Scope)
 	if err != nil {

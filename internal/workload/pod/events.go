@@ -28,7 +28,7 @@ const (
 // That is rare, so ordinary steps cost no request.
 func NeedsEvents(pod *corev1.Pod) bool {
 	step := progressOf(pod).current
-	return Exited(step.State) && !causeOf(pod, step).isCertain()
+	return HasExited(step.State) && !causeOf(pod, step).isCertain()
 }
 
 // WithEvents returns a copy of a pod that NeedsEvents, with what they say, to be given to Judge.

@@ -14,13 +14,13 @@ import (
 
 const (
 	// PlanDir is where a container has its plan, and the files with which it reaches the gateway.
-	PlanDir    = Root + "/plan"
+	PlanDir    = MountRoot + "/plan"
 	planVolume = "windlass-plan"
 
 	planAnnotation    = "windlass.dev/plan"
 	addressAnnotation = "windlass.dev/gateway"
-	// AuthorityAnnotation holds, as PEM, the authority that a pod trusts for the gateway.
-	AuthorityAnnotation = "windlass.dev/gateway-ca"
+	// GatewayCAAnnotation holds, as PEM, the authority that a pod trusts for the gateway.
+	GatewayCAAnnotation = "windlass.dev/gateway-ca"
 )
 
 // AddPlan gives a pod a plan and a token for the gateway, and returns the mount that has them. The
@@ -40,16 +40,16 @@ func AddPlan(pod *corev1.Pod, plan runner.Plan) corev1.VolumeMount {
 		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
 			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: protocol.Audience, Path: gatewayclient.TokenFile}},
 			{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
-				file(runner.PlanFile, planAnnotation), file(gatewayclient.AddressFile, addressAnnotation), file(gatewayclient.CAFile, AuthorityAnnotation),
+				file(runner.PlanFile, planAnnotation), file(gatewayclient.AddressFile, addressAnnotation), file(gatewayclient.CAFile, GatewayCAAnnotation),
 			}}},
 		}},
 	}})
 	return corev1.VolumeMount{Name: planVolume, MountPath: PlanDir, ReadOnly: true}
 }
 
-// Connect tells a pod that has a plan where the gateway is. It fails only in the moments after
+// AddGatewayAddress tells a pod that has a plan where the gateway is. It fails only in the moments after
 // installation, before the gateway has a certificate.
-func Connect(pod *corev1.Pod, gateway gatewayclient.Endpoint) error {
+func AddGatewayAddress(pod *corev1.Pod, gateway gatewayclient.Endpoint) error {
 	if pod.Annotations[planAnnotation] == "" || gateway.Address == "" {
 		return nil
 	}
@@ -57,6 +57,6 @@ func Connect(pod *corev1.Pod, gateway gatewayclient.Endpoint) error {
 	if err != nil {
 		return fmt.Errorf("the gateway's certificate: %w", err)
 	}
-	pod.Annotations[addressAnnotation], pod.Annotations[AuthorityAnnotation] = gateway.Address, string(authority)
+	pod.Annotations[addressAnnotation], pod.Annotations[GatewayCAAnnotation] = gateway.Address, string(authority)
 	return nil
 }

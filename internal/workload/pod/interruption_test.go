@@ -129,7 +129,7 @@ func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {
 			end: reported(runner.EndedByItself),
 		}, "it was deleted"},
 	} {
-		expect(t, name, Judge(c.pod.informed(t), newLaunch(t, "")), podLost+c.why)
+		expect(t, name, ObservePod(c.pod.informed(t), newLaunch(t, "")), podLost+c.why)
 	}
 }
 
@@ -152,9 +152,9 @@ func TestAStepThatHadFinishedStillSucceeds(t *testing.T) {
 		launch := newLaunch(t, "")
 		if pod.metadata != "" { // The manager has seen the deletion before the exit.
 			timeOut(&launch, 40*time.Second)
-			launch.Record.Stop.State = v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonPodLost}
+			launch.Status.Stop.State = v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonPodLost}
 		}
-		expect(t, name, Judge(pod.informed(t), launch), succeeded)
+		expect(t, name, ObservePod(pod.informed(t), launch), succeeded)
 	}
 }
 
@@ -165,13 +165,13 @@ func TestATimeoutCountsThoughTheNodesClockIsBehind(t *testing.T) {
 		spec: "activeDeadlineSeconds: 1", status: "reason: DeadlineExceeded",
 		conditions: "{type: ContainersReady, status: 'False', lastTransitionTime: @20}",
 	}
-	expect(t, "stopped in second 50", Judge(pod.informed(t), launch), "Ended Failed TimedOut;")
+	expect(t, "stopped in second 50", ObservePod(pod.informed(t), launch), "Ended Failed TimedOut;")
 }
 
 func TestAnInitContainerIsLostWithItsNode(t *testing.T) {
 	const status = `phase: Failed, startTime: @01, initContainerStatuses: [
   {name: side, state: {terminated: {exitCode: 143}}}, {name: i, state: {terminated: {exitCode: 255, reason: Unknown}}}]`
-	expect(t, status, Judge(newPod(t, "name: p", status), newLaunch(t, "")), "Ended untouched Error PodLost;")
+	expect(t, status, ObservePod(newPod(t, "name: p", status), newLaunch(t, "")), "Ended untouched Error PodLost;")
 }
 
 func TestOrdinaryEndsNeedNoEvents(t *testing.T) {
@@ -196,5 +196,5 @@ func TestEventsThatMayNotBeReadDoNotHoldUpAStage(t *testing.T) {
 	}).Build()
 	pod, err := WithEvents(t.Context(), forbidden, exitedPod{spec: sizeLimit, conditions: tornDownAtOnce}.build(t))
 	must(t, err)
-	expect(t, "forbidden", Judge(pod, newLaunch(t, "")), podLost)
+	expect(t, "forbidden", ObservePod(pod, newLaunch(t, "")), podLost)
 }

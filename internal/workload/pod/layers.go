@@ -11,16 +11,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/interpolate"
 	"windlass.dev/windlass/internal/spec/podpatch"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // newTrail returns nil unless there is a patch to follow values through.
-func newTrail(layers []workload.PodLayer) *interpolate.Trail {
-	if slices.ContainsFunc(layers, func(layer workload.PodLayer) bool { return layer.PodSettings != nil && layer.Patch != nil }) {
+func newTrail(layers []effective.PodLayer) *interpolate.Trail {
+	if slices.ContainsFunc(layers, func(layer effective.PodLayer) bool { return layer.PodSettings != nil && layer.Patch != nil }) {
 		return interpolate.NewTrail()
 	}
 	return nil
@@ -28,11 +28,11 @@ func newTrail(layers []workload.PodLayer) *interpolate.Trail {
 
 // applyLayers lays the pod blocks over a pod that has only the stage's container.
 func applyLayers(
-	pod *corev1.Pod, layers []workload.PodLayer, written *v1alpha1.Container, beside companions, trail *interpolate.Trail,
+	pod *corev1.Pod, layers []effective.PodLayer, written *v1alpha1.Container, beside companions, trail *interpolate.Trail,
 ) error {
 	own := pod.Spec.Containers[0]
 	pod.Spec.Containers[0] = corev1.Container{Name: own.Name}
-	for len(layers) > 0 && layers[0].Defaults { // The defaults come first.
+	for len(layers) > 0 && layers[0].IsDefaults { // The defaults come first.
 		if err := beside.add(&pod.Spec, layers[0], trail); err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func applyLayers(
 }
 
 // applyDefaults lays a block of defaults over the weaker ones. The main container has only what those gave it.
-func applyDefaults(pod *corev1.Pod, layer workload.PodLayer, trail *interpolate.Trail) error {
+func applyDefaults(pod *corev1.Pod, layer effective.PodLayer, trail *interpolate.Trail) error {
 	if layer.PodSettings == nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func giveWay(resources *corev1.ResourceRequirements, defaults corev1.ResourceReq
 	}
 }
 
-func applyLayer(pod *corev1.Pod, layer workload.PodLayer, path *field.Path, trail *interpolate.Trail) error {
+func applyLayer(pod *corev1.Pod, layer effective.PodLayer, path *field.Path, trail *interpolate.Trail) error {
 	block, err := renderBlock(layer.PodSettings, path, layer.Vars)
 	if err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // layered is a stage with its pod blocks, each as YAML without the outer braces. An empty block is nil.
@@ -23,12 +23,12 @@ func (l layered) build(t *testing.T) (*corev1.Pod, error) {
 	t.Helper()
 	launch := newLaunch(t, fmt.Sprintf("serviceAccountName: run\ncontainer: {image: i, %s}\noutputs: [%s]", l.container, l.outputs))
 	for i, text := range []string{l.defaults, l.template, l.own} {
-		layer := workload.PodLayer{Defaults: i == 0, Vars: expr.Vars{"params": launch.Vars["params"], "index": types.Int(i)}}
+		layer := effective.PodLayer{IsDefaults: i == 0, Vars: expr.Vars{"params": launch.Vars["params"], "index": types.Int(i)}}
 		if text != "" {
 			layer.PodSettings = &v1alpha1.PodSettings{}
 			decode(t, "{"+text+"}", layer.PodSettings)
 		}
-		launch.Pods = append(launch.Pods, layer)
+		launch.PodLayers = append(launch.PodLayers, layer)
 	}
 	return Build(launch, Image{Name: "windlass"})
 }
@@ -95,9 +95,9 @@ func TestALibrarysDefaultsLieOverTheCallersAndUnderTheContainer(t *testing.T) {
 	library := patchMain(`command: [library], securityContext: {runAsUser: 1000}, resources: {requests: {memory: 2Gi}},
 		env: [{name: B, value: library}, {name: C, value: library}]`)
 	for _, text := range []string{caller, library} {
-		layer := workload.PodLayer{PodSettings: &v1alpha1.PodSettings{}, Defaults: true, Vars: launch.Vars}
+		layer := effective.PodLayer{PodSettings: &v1alpha1.PodSettings{}, IsDefaults: true, Vars: launch.Vars}
 		decode(t, "{"+text+"}", layer.PodSettings)
-		launch.Pods = append(launch.Pods, layer)
+		launch.PodLayers = append(launch.PodLayers, layer)
 	}
 	pod, err := Build(launch, Image{Name: "windlass"})
 	must(t, err)

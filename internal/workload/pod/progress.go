@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // progress is how far a pod has come through its steps. A `container` is one step.
@@ -20,7 +20,7 @@ type progress struct {
 }
 
 func progressOf(pod *corev1.Pod) (at progress) {
-	steps := Steps(pod)
+	steps := StepNames(pod)
 	for i, name := range steps {
 		at.current = stepStatus(pod, name)
 		end := at.current.State.Terminated
@@ -58,11 +58,13 @@ func stepStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
 	return found
 }
 
-// State returns the state of one of a pod's Steps.
-func State(pod *corev1.Pod, step string) corev1.ContainerState { return stepStatus(pod, step).State }
+// StepState returns the state of one of a pod's Steps.
+func StepState(pod *corev1.Pod, step string) corev1.ContainerState {
+	return stepStatus(pod, step).State
+}
 
-// Exited reports whether a container has an end of its own, and not one that the kubelet made up for it.
-func Exited(state corev1.ContainerState) bool {
+// HasExited reports whether a container has an end of its own, and not one that the kubelet made up for it.
+func HasExited(state corev1.ContainerState) bool {
 	return state.Terminated != nil && state.Terminated.Reason != "ContainerStatusUnknown"
 }
 
@@ -83,10 +85,10 @@ func (p progress) report(message string, phase v1alpha1.Phase) string {
 }
 
 // amend turns the judgement of the current step into that of all the steps.
-func (p progress) amend(seen *workload.Observation, pod *corev1.Pod, launch workload.Launch) {
+func (p progress) amend(seen *attempt.Observation, pod *corev1.Pod, launch attempt.Launch) {
 	step := "step " + p.current.Name + ": "
-	if seen.Progress == workload.Ended {
-		ran := Exited(p.current.State) && !stoppedAtGate(pod, p.current.State.Terminated)
+	if seen.Progress == attempt.Ended {
+		ran := HasExited(p.current.State) && !stoppedAtGate(pod, p.current.State.Terminated)
 		if !ran && len(p.done) > 0 {
 			collect(seen, p.report("", seen.Outcome.Phase), launch)
 		}
@@ -99,8 +101,8 @@ func (p progress) amend(seen *workload.Observation, pod *corev1.Pod, launch work
 	if len(p.done) == 0 {
 		return
 	}
-	seen.Progress = workload.Running
-	if seen.Wait.Stuck && launch.Record.Stop == nil {
+	seen.Progress = attempt.Running
+	if seen.Wait.Stuck && launch.Status.Stop == nil {
 		seen.Wait.Message += " (step " + p.current.Name + ")"
 	}
 	limitWait(seen, p.done[len(p.done)-1].FinishedAt.Time, launch)
@@ -108,12 +110,12 @@ func (p progress) amend(seen *workload.Observation, pod *corev1.Pod, launch work
 
 // limitWait dooms a launch that has been stuck for too long since one of its steps ended. The launch has
 // started by then, so its record does not time the wait.
-func limitWait(seen *workload.Observation, since time.Time, launch workload.Launch) {
-	if !seen.Wait.Stuck || launch.Record.Stop != nil {
+func limitWait(seen *attempt.Observation, since time.Time, launch attempt.Launch) {
+	if !seen.Wait.Stuck || launch.Status.Stop != nil {
 		return
 	}
-	seen.RecheckAt = since.Add(workload.Patience)
-	if seen.Doom == nil && !launch.Now.Before(seen.RecheckAt) {
-		seen.Doom = seen.Wait.GiveUp()
+	seen.RecheckAt = since.Add(attempt.StuckTimeout)
+	if seen.FatalState == nil && !launch.Now.Before(seen.RecheckAt) {
+		seen.FatalState = seen.Wait.StuckTimeoutState()
 	}
 }

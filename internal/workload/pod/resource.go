@@ -12,16 +12,16 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/spec/resource"
-	"windlass.dev/windlass/internal/workload"
 )
 
 const (
 	jobAnnotation = "windlass.dev/resource"
-	jobDir        = Root + "/resource"
+	jobDir        = MountRoot + "/resource"
 	jobName       = "job"
 	// maxJob leaves room for others in the 256 KiB that a pod's annotations may take.
 	maxJob = 240 << 10
@@ -29,7 +29,7 @@ const (
 
 // buildResource returns the pod of a `resource` stage. It is built as that of a container stage, so
 // that the pod blocks mean the same.
-func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
+func buildResource(launch attempt.Launch, image Image) (*corev1.Pod, error) {
 	job, err := resource.NewJob(launch.Work, launch.Scope, launch.Vars)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func buildResource(launch workload.Launch, image Image) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	addJob(pod, string(encoded), runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Shelf)})
+	addJob(pod, string(encoded), runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Storage)})
 	return pod, nil
 }
 
@@ -78,7 +78,7 @@ func addJob(pod *corev1.Pod, job string, plan runner.Plan) {
 
 // owner refers to the outermost run, or else to the Stage that stands alone. The reference does not
 // block its owner's deletion, which would take the right to update that owner's finalizers.
-func owner(launch workload.Launch) metav1.OwnerReference {
+func owner(launch attempt.Launch) metav1.OwnerReference {
 	origin, stage := launch.Spec.Origin, launch.Stage
 	owner := metav1.OwnerReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindStage, Name: stage.Name, UID: stage.UID}
 	if origin.Root != "" {
@@ -90,7 +90,7 @@ func owner(launch workload.Launch) metav1.OwnerReference {
 }
 
 // collectResource is collect for a `resource` stage, whose pod computes the outputs and says how it went.
-func collectResource(seen *workload.Observation, message string, launch workload.Launch) {
+func collectResource(seen *attempt.Observation, message string, launch attempt.Launch) {
 	result, problem := readResult(message, launch.Vars)
 	var values v1alpha1.Values
 	for _, output := range launch.Work.Outputs {

@@ -8,10 +8,10 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/outputs"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // note returns what a command left in its termination message. A runner that was killed has not framed it.
@@ -24,7 +24,7 @@ func note(message string, work *v1alpha1.Work) string {
 }
 
 // collect adds to the observation of an ended pod the outputs that its termination message reports.
-func collect(seen *workload.Observation, message string, launch workload.Launch) {
+func collect(seen *attempt.Observation, message string, launch attempt.Launch) {
 	if launch.Work.Resource != nil {
 		collectResource(seen, message, launch)
 		return

@@ -12,17 +12,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/workload"
 )
 
 const (
 	initContainer = "windlass-init"
 	workVolume    = "windlass-work"
-	workDir       = Root + "/work"
+	workDir       = MountRoot + "/work"
 	runnerPath    = workDir + "/" + runner.Program
 	// maxInputs is the room for the list of inputs in the pod's annotation.
 	maxInputs = 96 << 10
@@ -30,7 +30,7 @@ const (
 
 // addRunner wraps the command of the main container, or of each step, in the runner, which an init
 // container brings.
-func addRunner(pod *corev1.Pod, launch workload.Launch, image Image) error {
+func addRunner(pod *corev1.Pod, launch attempt.Launch, image Image) error {
 	in, out := &planner{vars: launch.Vars}, &planner{vars: launch.Vars}
 	inputs, inputsErr := in.inputs(launch.Work.Inputs)
 	sources, outputsErr := out.outputs(launch.Work.Outputs)
@@ -82,8 +82,8 @@ func addRunner(pod *corev1.Pod, launch workload.Launch, image Image) error {
 	return nil
 }
 
-func newPlan(launch workload.Launch, inputs []*input, sources []runner.Output) (runner.Plan, error) {
-	plan := runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Shelf), Outputs: sources}
+func newPlan(launch attempt.Launch, inputs []*input, sources []runner.Output) (runner.Plan, error) {
+	plan := runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Storage), Outputs: sources}
 	for _, in := range inputs {
 		plan.Inputs = append(plan.Inputs, in.Input)
 	}
@@ -125,8 +125,8 @@ func mountSecrets(pod *corev1.Pod, container *corev1.Container, secrets []string
 	slices.Sort(secrets)
 	for _, secret := range slices.Compact(secrets) {
 		name := secretVolume(secret)
-		dirs = append(dirs, path.Join(Root, name))
-		container.VolumeMounts = append(slices.Clip(container.VolumeMounts), corev1.VolumeMount{Name: name, MountPath: path.Join(Root, name), ReadOnly: true})
+		dirs = append(dirs, path.Join(MountRoot, name))
+		container.VolumeMounts = append(slices.Clip(container.VolumeMounts), corev1.VolumeMount{Name: name, MountPath: path.Join(MountRoot, name), ReadOnly: true})
 		if !slices.Contains(volumeNames(pod.Spec.Volumes), name) {
 			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}})
 		}

@@ -8,10 +8,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/podpatch"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // The sender is the container that sends artifacts to `to` locations that have a Secret. The step can change
@@ -20,7 +20,7 @@ import (
 const (
 	senderContainer = "windlass-send"
 	senderVolume    = "windlass-send"
-	senderDir       = Root + "/send"
+	senderDir       = MountRoot + "/send"
 )
 
 // newSender returns the sender's container, and adds its volumes to the pod.
@@ -53,8 +53,8 @@ func addSender(pod *corev1.Pod, image Image, plan corev1.VolumeMount, secrets []
 
 // buildCachedSender returns the pod of a cache hit. It is placed and authorized like the stage's own pod,
 // but its only container is a sender, which stands in for the main container.
-func buildCachedSender(launch workload.Launch, image Image) (*corev1.Pod, error) {
-	out := &planner{vars: launch.Vars.WithPod(launch.Meta().Name)}
+func buildCachedSender(launch attempt.Launch, image Image) (*corev1.Pod, error) {
+	out := &planner{vars: launch.Vars.WithPod(launch.ObjectMeta().Name)}
 	sources, err := out.outputs(launch.Work.Outputs)
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func buildCachedSender(launch workload.Launch, image Image) (*corev1.Pod, error)
 		return nil, err
 	}
 	plan.BlobsToSend = map[string]protocol.Blob{}
-	for name, value := range launch.Cached {
+	for name, value := range launch.CachedOutputs {
 		if artifact := value.Artifact(); artifact != nil && artifact.Blob != nil {
 			plan.BlobsToSend[name] = protocol.Blob(*artifact.Blob)
 		}
@@ -99,19 +99,19 @@ func hasSender(pod *corev1.Pod) bool {
 }
 
 // awaitSender amends the observation of steps that have succeeded with what has become of their sender.
-func awaitSender(seen *workload.Observation, pod *corev1.Pod, launch workload.Launch) {
-	sender, stop := stepStatus(pod, senderContainer), launch.Record.Stop
+func awaitSender(seen *attempt.Observation, pod *corev1.Pod, launch attempt.Launch) {
+	sender, stop := stepStatus(pod, senderContainer), launch.Status.Stop
 	switch {
-	case Exited(sender.State) && !stoppedAtGate(pod, sender.State.Terminated):
+	case HasExited(sender.State) && !stoppedAtGate(pod, sender.State.Terminated):
 		seen.Outcome.State = senderState(pod, sender, stop)
-	case sender.State.Terminated != nil || Terminal(pod):
+	case sender.State.Terminated != nil || IsTerminal(pod):
 		seen.Outcome.State = abandoned(pod, stop)
 	case stop != nil && !launch.Now.Before(stopDeadline(pod, stop)):
 		seen.Outcome.State = unconfirmed(stop)
 	default:
-		*seen = workload.Observation{Progress: workload.Running, Name: seen.Name, Since: seen.Since, Began: seen.Began}
+		*seen = attempt.Observation{Progress: attempt.Running, Name: seen.Name, TimeoutStart: seen.TimeoutStart, WorkStartedAt: seen.WorkStartedAt}
 		if sender.State.Running == nil {
-			seen.Wait, seen.Doom = Waiting(pod)
+			seen.Wait, seen.FatalState = DiagnoseWait(pod)
 			limitWait(seen, progressOf(pod).current.State.Terminated.FinishedAt.Time, launch)
 		}
 		watchStop(seen, pod, stop)
@@ -138,7 +138,7 @@ func senderState(pod *corev1.Pod, sender corev1.ContainerStatus, stop *v1alpha1.
 }
 
 // cachedSenderExited completes the observation of a cache hit's pod.
-func cachedSenderExited(seen *workload.Observation, pod *corev1.Pod, launch workload.Launch) {
-	seen.Outcome.State = senderState(pod, stepStatus(pod, v1alpha1.MainContainer), launch.Record.Stop)
-	seen.Outputs = launch.Cached
+func cachedSenderExited(seen *attempt.Observation, pod *corev1.Pod, launch attempt.Launch) {
+	seen.Outcome.State = senderState(pod, stepStatus(pod, v1alpha1.MainContainer), launch.Status.Stop)
+	seen.Outputs = launch.CachedOutputs
 }

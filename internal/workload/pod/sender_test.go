@@ -10,8 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/workload"
 )
 
 const (
@@ -20,8 +21,8 @@ outputs: [{name: o, type: artifact, to: {s3: {bucket: b, key: k, secretRef: {nam
 	releaseSteps = "steps: [{name: a, image: i, script: s}, {name: b, image: i, script: s}]" + release
 )
 
-func withPodBlock(launch workload.Launch) workload.Launch {
-	launch.Pods = []workload.PodLayer{{PodSettings: launch.Work.Pod, Vars: launch.Vars}}
+func withPodBlock(launch attempt.Launch) attempt.Launch {
+	launch.PodLayers = []effective.PodLayer{{PodSettings: launch.Work.Pod, Vars: launch.Vars}}
 	return launch
 }
 
@@ -87,9 +88,9 @@ func TestAnAttemptEndsWithItsSender(t *testing.T) {
 		if c.timedOut {
 			timeOut(&launch, time.Second)
 		}
-		seen := Judge(pod, launch)
+		seen := ObservePod(pod, launch)
 		expect(t, c.sender, seen, c.want)
-		if _, kept := seen.Outputs["o"]; kept != (seen.Progress == workload.Ended) {
+		if _, kept := seen.Outputs["o"]; kept != (seen.Progress == attempt.Ended) {
 			t.Errorf("%s: the outputs are %v", c.sender, seen.Outputs)
 		}
 	}
@@ -99,8 +100,8 @@ func TestThePodOfACacheHitOnlySends(t *testing.T) {
 	g := NewWithT(t)
 	launch := withPodBlock(newLaunch(t, releaseSteps+`
 pod: {serviceAccountName: releaser, initContainers: [{name: seed, image: i}], sidecars: [{name: peer, image: i}]}`))
-	launch.Cached = v1alpha1.Values{"o": v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "stored"}}.Value()}
-	pod, err := Workload{Image: Image{Name: "windlass"}}.build(launch)
+	launch.CachedOutputs = v1alpha1.Values{"o": v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "stored"}}.Value()}
+	pod, err := Executor{Image: Image{Name: "windlass"}}.build(launch)
 	must(t, err)
 
 	g.Expect(pod.Spec.InitContainers).To(BeEmpty())
@@ -110,7 +111,7 @@ pod: {serviceAccountName: releaser, initContainers: [{name: seed, image: i}], si
 	g.Expect(planOf(g, pod).BlobsToSend).To(HaveKeyWithValue("o", HaveField("Key", "stored")))
 
 	decode(t, "containerStatuses: [{name: main, state: {terminated: {exitCode: 0}}}]", &pod.Status)
-	seen := Judge(pod, launch)
+	seen := ObservePod(pod, launch)
 	expect(t, "sent", seen, "Ended Succeeded;")
-	g.Expect(seen.Outputs).To(Equal(launch.Cached))
+	g.Expect(seen.Outputs).To(Equal(launch.CachedOutputs))
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/engine/attempt"
 )
 
 func sidecarStatuses(pod *corev1.Pod) (statuses []corev1.ContainerStatus) {
@@ -40,7 +40,7 @@ func ending(subject string, end *corev1.ContainerStateTerminated) v1alpha1.State
 
 // sidecarWait says which sidecar is not up, if one is not. The kubelet restarts one that has ended,
 // which may help, unless its command could not even be started.
-func sidecarWait(pod *corev1.Pod) (wait workload.Wait, doom *v1alpha1.State) {
+func sidecarWait(pod *corev1.Pod) (wait attempt.Wait, doom *v1alpha1.State) {
 	for _, sidecar := range sidecarStatuses(pod) {
 		switch end := cmp.Or(sidecar.State.Terminated, sidecar.LastTerminationState.Terminated); {
 		case sidecar.State.Running != nil && ptr.Deref(sidecar.Started, false):
@@ -49,9 +49,9 @@ func sidecarWait(pod *corev1.Pod) (wait workload.Wait, doom *v1alpha1.State) {
 			if state.Reason == v1alpha1.ReasonStartError {
 				doom = &state
 			}
-			return workload.Wait{Reason: v1alpha1.ReasonSidecar, Message: "waiting for a restart: " + state.Message, Stuck: true}, doom
+			return attempt.Wait{Reason: v1alpha1.ReasonSidecar, Message: "waiting for a restart: " + state.Message, Stuck: true}, doom
 		case sidecar.State.Running != nil:
-			return workload.Wait{Reason: v1alpha1.ReasonSidecar, Message: "waiting for sidecar " + sidecar.Name + " to start up"}, nil
+			return attempt.Wait{Reason: v1alpha1.ReasonSidecar, Message: "waiting for sidecar " + sidecar.Name + " to start up"}, nil
 		}
 	}
 	return wait, nil

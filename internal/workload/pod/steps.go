@@ -11,16 +11,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/workload"
 )
 
-const workspaceDir = Root + "/workspace"
+const workspaceDir = MountRoot + "/workspace"
 
 // draftSteps returns a pod in which the last step is the first container, and the others are the last
 // init containers, which the kubelet runs in order. Each step is drafted as a main container, so the
 // pod blocks mean to it what they mean to a `container`.
-func draftSteps(launch workload.Launch) (pod *corev1.Pod, err error) {
+func draftSteps(launch attempt.Launch) (pod *corev1.Pod, err error) {
 	var (
 		mount       = corev1.VolumeMount{Name: "windlass-workspace", MountPath: workspaceDir}
 		volumes     = []corev1.Volume{{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
@@ -79,8 +79,8 @@ func named(name string) func(corev1.Container) bool {
 	return func(container corev1.Container) bool { return container.Name == name }
 }
 
-// Steps names the containers that do a stage's work, in order. For a `container`, that is the main one.
-func Steps(pod *corev1.Pod) []string {
+// StepNames names the containers that do a stage's work, in order. For a `container`, that is the main one.
+func StepNames(pod *corev1.Pod) []string {
 	if list := pod.Annotations[v1alpha1.AnnotationSteps]; list != "" {
 		return strings.Split(list, ",")
 	}
@@ -89,7 +89,7 @@ func Steps(pod *corev1.Pod) []string {
 
 // stepContainers returns those containers of a pod that has been drafted.
 func stepContainers(pod *corev1.Pod) (steps []*corev1.Container) {
-	order := Steps(pod)
+	order := StepNames(pod)
 	for _, name := range order[:len(order)-1] {
 		steps = append(steps, &pod.Spec.InitContainers[slices.IndexFunc(pod.Spec.InitContainers, named(name))])
 	}

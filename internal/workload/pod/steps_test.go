@@ -13,8 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
@@ -26,7 +27,7 @@ func TestStepsFollowTheRunnerAndEachGetsTheDefaults(t *testing.T) {
 	launch := newLaunch(t, twoSteps)
 	var defaults v1alpha1.PodSettings
 	decode(t, `patch: {initContainers: [{name: first, image: i}], containers: [{name: main, lifecycle: {}, resources: {limits: {memory: 1Mi}}}]}`, &defaults)
-	launch.Pods = []workload.PodLayer{{PodSettings: &defaults, Vars: launch.Vars, Defaults: true}}
+	launch.PodLayers = []effective.PodLayer{{PodSettings: &defaults, Vars: launch.Vars, IsDefaults: true}}
 	pod, err := Build(launch, Image{})
 	must(t, err)
 	var got []string
@@ -73,29 +74,29 @@ func TestJudgeSteps(t *testing.T) {
 			fmt.Sprintf("initContainerStatuses: [{name: a, state: {%s}}], containerStatuses: [{name: b, state: {%s}}], %s", c.a, c.b, c.status))
 		launch := newLaunch(t, twoSteps)
 		launch.Now = launch.Now.Add(c.later)
-		seen := Judge(pod, launch)
+		seen := ObservePod(pod, launch)
 		expect(t, fmt.Sprint(c), seen, c.want)
 		output, _ := json.Marshal(seen.Outputs["o"])
-		if strings.TrimPrefix(string(output), "null") != c.output || Stopped(pod) != (seen.Progress == workload.Ended) {
-			t.Errorf("%v: the output is %s, and stopped is %t", c, output, Stopped(pod))
+		if strings.TrimPrefix(string(output), "null") != c.output || HasStopped(pod) != (seen.Progress == attempt.Ended) {
+			t.Errorf("%v: the output is %s, and stopped is %t", c, output, HasStopped(pod))
 		}
 	}
 }
 
 func TestAnEntrypointCompletesTheCommand(t *testing.T) {
-	both := entrypoint.Answer{Entrypoint: []string{"e", "$(A)"}, Cmd: []string{"$$"}}
+	both := entrypoint.Result{Entrypoint: []string{"e", "$(A)"}, Cmd: []string{"$$"}}
 	for _, c := range []struct {
 		args   string
-		answer entrypoint.Answer
+		answer entrypoint.Result
 		want   string
 	}{
 		{"", both, "e $$(A) $$$$"},
 		{"own", both, "e $$(A) own"},
-		{"own", entrypoint.Answer{Cmd: []string{"sh"}}, "own"},
-		{"", entrypoint.Answer{}, "Ended Failed StartError;"},
-		{"", entrypoint.Answer{Err: entrypoint.ErrPending}, "Blocked EntrypointLookup; waiting for the entrypoint of image i"},
-		{"", entrypoint.Answer{Err: errors.New("down")}, "Blocked stuck EntrypointLookup; waiting for the entrypoint of image i: down; give a command"},
-		{"", entrypoint.Answer{Err: entrypoint.ErrImpossible}, "Ended Error EntrypointLookup;"},
+		{"own", entrypoint.Result{Cmd: []string{"sh"}}, "own"},
+		{"", entrypoint.Result{}, "Ended Failed StartError;"},
+		{"", entrypoint.Result{Err: entrypoint.ErrPending}, "Blocked EntrypointLookup; waiting for the entrypoint of image i"},
+		{"", entrypoint.Result{Err: errors.New("down")}, "Blocked stuck EntrypointLookup; waiting for the entrypoint of image i: down; give a command"},
+		{"", entrypoint.Result{Err: entrypoint.ErrPermanent}, "Ended Error EntrypointLookup;"},
 	} {
 		main := &build(t, "container: {image: i, args: ["+c.args+"]}\noutputs: [{name: o}]").Spec.Containers[0]
 		if !LacksCommand(main) {
@@ -122,7 +123,7 @@ steps:
   - {name: two, image: i, volumeMounts: [{name: b, mountPath: /both}]}
   - {name: three, image: i}
 pod: {sidecars: [{name: mirror, image: i, mirrorVolumeMounts: true}, {name: plain, image: i}]}`)
-	launch.Pods = []workload.PodLayer{{PodSettings: launch.Work.Pod, Vars: launch.Vars}}
+	launch.PodLayers = []effective.PodLayer{{PodSettings: launch.Work.Pod, Vars: launch.Vars}}
 	pod, err := Build(launch, Image{})
 	must(t, err)
 	want := []corev1.VolumeMount{{Name: "b", MountPath: "/both"}, {Name: "a", MountPath: "/first"}}

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/podpatch"
 	"windlass.dev/windlass/internal/spec/suggest"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // mountTime is how long a node may take to set a pod up before that is worth a word.
@@ -25,7 +25,7 @@ func addVolumes(spec *corev1.PodSpec, offered []corev1.Volume) error {
 		var wanted []string
 		for _, mount := range container.VolumeMounts {
 			if podpatch.InRoot(mount.MountPath) {
-				return fmt.Errorf("container %s: volumeMounts: %s is reserved for Windlass: mount %s elsewhere", container.Name, Root, mount.Name)
+				return fmt.Errorf("container %s: volumeMounts: %s is reserved for Windlass: mount %s elsewhere", container.Name, MountRoot, mount.Name)
 			}
 			wanted = append(wanted, mount.Name)
 		}
@@ -66,7 +66,7 @@ func outsideVolumes(volumes []corev1.Volume) (outside []corev1.Volume) {
 
 // mounting says that a pod may be stuck on a volume, or when it will be time to. A pod's status shows
 // only that its node has not set it up, which a long pull can look like too, so the wait has no limit.
-func mounting(pod *corev1.Pod, now time.Time) (wait workload.Wait, recheckAt time.Time) {
+func mounting(pod *corev1.Pod, now time.Time) (wait attempt.Wait, recheckAt time.Time) {
 	volumes := volumeNames(outsideVolumes(pod.Spec.Volumes))
 	i := slices.IndexFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
 		return condition.Type == corev1.PodReadyToStartContainers && condition.Status == corev1.ConditionFalse
@@ -77,7 +77,7 @@ func mounting(pod *corev1.Pod, now time.Time) (wait workload.Wait, recheckAt tim
 	if due := pod.Status.Conditions[i].LastTransitionTime.Add(mountTime); now.Before(due) {
 		return wait, due
 	}
-	return workload.Wait{Reason: v1alpha1.ReasonVolume, Message: fmt.Sprintf(
+	return attempt.Wait{Reason: v1alpha1.ReasonVolume, Message: fmt.Sprintf(
 		"waiting for its node to set the pod up, which may be stuck on volume %s; `kubectl describe pod %s` shows why",
 		strings.Join(volumes, " or "), pod.Name)}, recheckAt
 }

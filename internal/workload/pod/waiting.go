@@ -7,26 +7,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/engine/attempt"
 )
 
 // address returns the address of a daemon's pod if that is ready, and otherwise the wait.
-func address(pod *corev1.Pod) (string, workload.Wait) {
+func address(pod *corev1.Pod) (string, attempt.Wait) {
 	ready := slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
 		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
 	})
 	if ready && pod.Status.PodIP != "" {
-		return pod.Status.PodIP, workload.Wait{}
+		return pod.Status.PodIP, attempt.Wait{}
 	}
-	return "", workload.Wait{Reason: v1alpha1.ReasonNotReady, Message: "waiting for the daemon's pod to be ready"}
+	return "", attempt.Wait{Reason: v1alpha1.ReasonNotReady, Message: "waiting for the daemon's pod to be ready"}
 }
 
-// Waiting says what holds up a pod that has not started, if anything does. doom is set if waiting
+// DiagnoseWait says what holds up a pod that has not started, if anything does. doom is set if waiting
 // cannot help.
-func Waiting(pod *corev1.Pod) (wait workload.Wait, doom *v1alpha1.State) {
+func DiagnoseWait(pod *corev1.Pod) (wait attempt.Wait, doom *v1alpha1.State) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			return workload.Wait{
+			return attempt.Wait{
 				Reason:  v1alpha1.ReasonUnschedulable,
 				Message: "waiting to be scheduled: " + cmp.Or(condition.Message, condition.Reason),
 			}, nil
@@ -45,9 +45,9 @@ func Waiting(pod *corev1.Pod) (wait workload.Wait, doom *v1alpha1.State) {
 		case "InvalidImageName":
 			return wait, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonImagePull, Message: "the image cannot be pulled: " + detail}
 		case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
-			return workload.Wait{Reason: v1alpha1.ReasonImagePull, Message: "waiting to pull the image: " + detail, Stuck: true}, nil
+			return attempt.Wait{Reason: v1alpha1.ReasonImagePull, Message: "waiting to pull the image: " + detail, Stuck: true}, nil
 		case "CreateContainerConfigError", "CreateContainerError":
-			return workload.Wait{Reason: v1alpha1.ReasonContainerConfig, Message: "waiting to create the container: " + detail, Stuck: true}, nil
+			return attempt.Wait{Reason: v1alpha1.ReasonContainerConfig, Message: "waiting to create the container: " + detail, Stuck: true}, nil
 		}
 	}
 	return sidecarWait(pod)

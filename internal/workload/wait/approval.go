@@ -9,9 +9,9 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/outputs"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // Question returns an approval with its expressions rendered.
@@ -43,16 +43,16 @@ func Approvers(question *v1alpha1.Approval) string {
 	return strings.Join(who, " or ")
 }
 
-func approval(seen workload.Observation, launch workload.Launch) workload.Observation {
+func approval(seen attempt.Observation, launch attempt.Launch) attempt.Observation {
 	if result := launch.Spec.Result; result != nil {
 		by := " by " + result.CompletedBy
 		return Answered(result, launch, "approved"+by, v1alpha1.State{Reason: v1alpha1.ReasonRejected, Message: "rejected" + by})
 	}
 	question, err := Question(launch.Work.Approval, launch.Vars)
 	if err != nil {
-		return workload.Errored(v1alpha1.ReasonExpression, err.Error())
+		return attempt.EndedInError(v1alpha1.ReasonExpression, err.Error())
 	}
-	seen.Wait = workload.Wait{Reason: v1alpha1.ReasonApproval, Message: "waiting for approval"}
+	seen.Wait = attempt.Wait{Reason: v1alpha1.ReasonApproval, Message: "waiting for approval"}
 	if who := Approvers(question); who != "" {
 		seen.Wait.Message += " by " + who
 	}
@@ -63,7 +63,7 @@ func approval(seen workload.Observation, launch workload.Launch) workload.Observ
 }
 
 // Answered is the end that a result gives a launch, with the words for either outcome.
-func Answered(result *v1alpha1.StageResult, launch workload.Launch, success string, failure v1alpha1.State) workload.Observation {
+func Answered(result *v1alpha1.StageResult, launch attempt.Launch, success string, failure v1alpha1.State) attempt.Observation {
 	texts, artifacts := map[string]string{}, map[string]ref.Val{}
 	for _, output := range launch.Work.Outputs {
 		given, found := result.Outputs[output.Name]
@@ -82,5 +82,5 @@ func Answered(result *v1alpha1.StageResult, launch workload.Launch, success stri
 	if approved {
 		state = *cmp.Or(problem, &v1alpha1.State{Phase: v1alpha1.PhaseSucceeded, Message: noted(success)})
 	}
-	return workload.Observation{Progress: workload.Ended, Outcome: v1alpha1.Outcome{State: state}, Outputs: values}
+	return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: state}, Outputs: values}
 }

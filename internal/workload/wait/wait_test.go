@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/test/literal"
 )
 
@@ -29,9 +29,9 @@ func TestAMinuteIntoAWait(t *testing.T) {
 	} {
 		spec, record := literal.Decode[v1alpha1.StageSpec](t, "{"+c.spec+"}"), literal.Decode[v1alpha1.Launch](t, "{"+c.record+"}")
 		record.WaitingSince = &metav1.MicroTime{Time: began}
-		seen, err := Workload{}.Observe(t.Context(), workload.Launch{Spec: spec, Work: &spec.Work, Record: *record, Vars: expr.Vars{}, Now: began.Add(time.Minute)})
+		seen, err := Executor{}.Observe(t.Context(), attempt.Launch{Spec: spec, Work: &spec.Work, Status: *record, Vars: expr.Vars{}, Now: began.Add(time.Minute)})
 		got := seen.Wait.Message
-		if seen.Progress == workload.Ended {
+		if seen.Progress == attempt.Ended {
 			got = fmt.Sprintf("%s %s %s", seen.Outcome.Phase, seen.Outcome.Message, seen.Outputs["o"].Raw)
 		}
 		if err != nil || !strings.HasPrefix(got, c.want) {

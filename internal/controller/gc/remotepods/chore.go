@@ -13,7 +13,7 @@ import (
 	"windlass.dev/windlass/internal/controller/gc"
 	stages "windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/workload/pod"
-	"windlass.dev/windlass/internal/workload/remotepod/remote"
+	"windlass.dev/windlass/internal/workload/remotepod"
 )
 
 // chore is what is to be done about a pod.
@@ -34,13 +34,13 @@ func choreFor(seen *corev1.Pod, stage *v1alpha1.Stage, run *v1alpha1.WorkflowRun
 }
 
 // request is keyed by the pod's version, so that it is not sent again while the watch catches up.
-func (c chore) request(seen *corev1.Pod) remote.Request {
+func (c chore) request(seen *corev1.Pod) remotepod.Request {
 	key := fmt.Sprintf("tidy/%s/%s/%t", seen.Name, seen.ResourceVersion, c.remove)
-	return remote.Request{Key: key, Do: func(ctx context.Context, pods client.Client) (_ []corev1.Pod, err error) {
+	return remotepod.Request{Key: key, Do: func(ctx context.Context, pods client.Client) (_ []corev1.Pod, err error) {
 		if c.remove {
 			err = pods.Delete(ctx, seen.DeepCopy(), client.Preconditions{UID: &seen.UID})
 		} else {
-			err = pod.Halt(ctx, pods, seen.DeepCopy())
+			err = pod.Stop(ctx, pods, seen.DeepCopy())
 		}
 		if err == nil && c.release {
 			err = pods.Patch(ctx, seen.DeepCopy(), without(seen, v1alpha1.FinalizerRemoteOutcome))

@@ -25,7 +25,7 @@ import (
 	"windlass.dev/windlass/internal/kube/expectations"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/workload/pod"
-	"windlass.dev/windlass/internal/workload/remotepod/remote"
+	"windlass.dev/windlass/internal/workload/remotepod"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch;patch
@@ -35,18 +35,18 @@ const recheck = 2 * time.Second
 
 type reconciler struct {
 	client   client.Client
-	sites    *remote.Sites
+	sites    *remotepod.Targets
 	recorder events.EventRecorder
 	// began returns when this manager took over. The time before does not count against its patience.
 	began func() time.Time
 }
 
 // Setup adds the controller.
-func Setup(mgr manager.Manager, sites *remote.Sites) error {
+func Setup(mgr manager.Manager, sites *remotepod.Targets) error {
 	r := &reconciler{client: mgr.GetClient(), sites: sites, recorder: mgr.GetEventRecorder("windlass.dev/stage"), began: sync.OnceValue(time.Now)}
 	elsewhere := predicate.NewPredicateFuncs(func(stage client.Object) bool { return stage.(*v1alpha1.Stage).Spec.Origin.Execution != nil })
 	return builder.ControllerManagedBy(mgr).Named("remote-pods").For(&v1alpha1.Stage{}, builder.WithPredicates(elsewhere)).
-		Watches(&v1alpha1.WorkflowRun{}, handler.EnqueueRequestsFromMapFunc(r.stagesOf)).WatchesRawSource(sites.Wakes()).Complete(r)
+		Watches(&v1alpha1.WorkflowRun{}, handler.EnqueueRequestsFromMapFunc(r.stagesOf)).WatchesRawSource(sites.Source()).Complete(r)
 }
 
 // stagesOf returns the Stages of a run that has ended, for its podGC.
@@ -74,7 +74,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	origin, began := &stage.Spec.Origin, r.began()
 	if origin.Execution == nil || !slices.Contains(stage.Finalizers, v1alpha1.FinalizerRemotePods) {
-		r.sites.Forget(request.NamespacedName)
+		r.sites.Release(request.NamespacedName)
 		return reconcile.Result{}, nil
 	}
 	if err := r.client.Get(ctx, client.ObjectKey{Namespace: stage.Namespace, Name: origin.Root}, &run, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
@@ -84,12 +84,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	site := r.sites.For(&stage, origin.Execution)
 	state := tidy(site, &stage, &run)
-	site.Keep(&stage, !stage.Status.Phase.Ended() || state.busy)
+	site.Retain(&stage, !stage.Status.Phase.Ended() || state.busy)
 	if state.empty {
 		return reconcile.Result{}, r.letGo(ctx, &stage)
 	}
 	if stage.DeletionTimestamp != nil && state.err != nil {
-		if time.Since(stage.DeletionTimestamp.Time) >= r.sites.Patience && time.Since(began) >= r.sites.Patience {
+		if time.Since(stage.DeletionTimestamp.Time) >= r.sites.UnreachableTimeout && time.Since(began) >= r.sites.UnreachableTimeout {
 			return reconcile.Result{}, r.giveUp(ctx, &stage, site, state.err)
 		}
 		return reconcile.Result{RequeueAfter: recheck}, nil
@@ -107,25 +107,25 @@ type progress struct {
 	retryAt []time.Time
 }
 
-func (p *progress) await(reply remote.Reply) {
-	if reply.Done() && reply.RetryAt.IsZero() { // in case the watch never shows its effect
+func (p *progress) await(reply remotepod.Reply) {
+	if reply.Succeeded() && reply.RetryAt.IsZero() { // in case the watch never shows its effect
 		reply.RetryAt = time.Now().Add(time.Minute)
 	}
 	p.busy, p.err, p.retryAt = true, cmp.Or(p.err, reply.Err), append(p.retryAt, reply.RetryAt)
 }
 
 // tidy sends the requests that a Stage's pods call for.
-func tidy(site *remote.Site, stage *v1alpha1.Stage, run *v1alpha1.WorkflowRun) (state progress) {
-	reach, ended := site.Reach(), stage.Status.Phase.Ended()
-	if !reach.Watched {
-		neverReached := errors.As(reach.Err, new(*remote.SecretError)) && !launched(stage)
-		return progress{empty: ended && neverReached && !site.Starting(stage), busy: true, err: reach.Err}
+func tidy(site *remotepod.Target, stage *v1alpha1.Stage, run *v1alpha1.WorkflowRun) (state progress) {
+	reach, ended := site.WatchState(), stage.Status.Phase.Ended()
+	if !reach.Synced {
+		neverReached := errors.As(reach.Err, new(*remotepod.SecretError)) && !launched(stage)
+		return progress{empty: ended && neverReached && !site.IsStartingWork(stage), busy: true, err: reach.Err}
 	}
-	starting := ended && site.Starting(stage)
+	starting := ended && site.IsStartingWork(stage)
 	pods := site.Pods(stage)
 	for _, seen := range pods {
 		if todo := choreFor(seen, stage, run); todo != (chore{}) {
-			state.await(site.Ensure(stage, todo.request(seen)))
+			state.await(site.SendIfDue(stage, todo.request(seen)))
 		}
 	}
 	if !ended || slices.ContainsFunc(pods, remains) {
@@ -136,19 +136,19 @@ func tidy(site *remote.Site, stage *v1alpha1.Stage, run *v1alpha1.WorkflowRun) (
 	}
 	// The watch may be behind a pod that was made a moment ago.
 	scope := []client.ListOption{client.InNamespace(stage.Spec.Origin.Execution.Namespace), client.MatchingLabels(pod.RemoteLabels(stage))}
-	list := remote.Request{Key: "list", Do: func(ctx context.Context, server client.Client) ([]corev1.Pod, error) {
+	list := remotepod.Request{Key: "list", Do: func(ctx context.Context, server client.Client) ([]corev1.Pod, error) {
 		var found corev1.PodList
 		err := server.List(ctx, &found, scope...)
-		return slices.DeleteFunc(found.Items, func(seen corev1.Pod) bool { return !pod.RemoteOf(&seen, stage) || !remains(&seen) }), err
+		return slices.DeleteFunc(found.Items, func(seen corev1.Pod) bool { return !pod.IsRemotePodOf(&seen, stage) || !remains(&seen) }), err
 	}}
-	reply := site.Ensure(stage, list)
-	if reply.Done() && len(reply.Pods) > 0 {
+	reply := site.SendIfDue(stage, list)
+	if reply.Succeeded() && len(reply.Pods) > 0 {
 		if reply.RetryAt = reply.At.Add(recheck); time.Now().After(reply.RetryAt) {
 			reply = site.Send(stage, list)
 		}
 	}
 	state.await(reply)
-	state.empty = reply.Done() && len(reply.Pods) == 0
+	state.empty = reply.Succeeded() && len(reply.Pods) == 0
 	return state
 }
 
@@ -161,7 +161,7 @@ func (r *reconciler) letGo(ctx context.Context, stage *v1alpha1.Stage) error {
 }
 
 // giveUp also logs, since a namespace that is being deleted takes no events.
-func (r *reconciler) giveUp(ctx context.Context, stage *v1alpha1.Stage, site *remote.Site, cause error) error {
+func (r *reconciler) giveUp(ctx context.Context, stage *v1alpha1.Stage, site *remotepod.Target, cause error) error {
 	selector := v1alpha1.LabelStageUID + "=" + string(stage.UID)
 	logf.FromContext(ctx).Error(cause, "Gave up deleting a Stage's pods", "place", site.String(), "selector", selector)
 	r.recorder.Eventf(stage, nil, corev1.EventTypeWarning, v1alpha1.ReasonPodsLeftBehind, "Delete",

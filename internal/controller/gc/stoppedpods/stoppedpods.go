@@ -56,7 +56,7 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if stopped.DeletionTimestamp == nil || !pod.HasUnstartedStep(&stopped) {
 		return reconcile.Result{}, nil
 	}
-	if err := pod.CloseGate(ctx, r.client, &stopped); err != nil {
+	if err := pod.BlockStart(ctx, r.client, &stopped); err != nil {
 		return reconcile.Result{}, err
 	}
 	// The garbage collector may not have deleted the ConfigMap yet, and ConfigMaps are not watched.

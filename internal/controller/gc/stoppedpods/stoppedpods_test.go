@@ -36,7 +36,7 @@ func TestTheConfigMapIsCreatedAgainUntilThePodHasEnded(t *testing.T) {
 	r := reconciler{client: server, clock: clocktesting.NewFakePassiveClock(deletedAt.Add(4 * time.Second))}
 	request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(stopped)}
 	gate := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "p-stopped"}}
-	g.Expect(pod.Halt(ctx, server, stopped)).To(Succeed())
+	g.Expect(pod.Stop(ctx, server, stopped)).To(Succeed())
 	g.Expect(server.Delete(ctx, gate)).To(Succeed())
 
 	g.Expect(r.Reconcile(ctx, request)).To(Equal(reconcile.Result{RequeueAfter: 4 * time.Second}))

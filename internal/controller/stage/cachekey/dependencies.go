@@ -13,20 +13,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/location"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
 // The kinds of Object.
 const (
-	ConfigMap = "ConfigMap"
-	Secret    = "Secret"
+	KindConfigMap = "ConfigMap"
+	KindSecret    = "Secret"
 )
 
-// Object names a ConfigMap or a Secret of the manager's cluster.
+// Object names a KindConfigMap or a Secret of the manager's cluster.
 type Object struct{ Kind, Namespace, Name string }
 
 // Image is an image whose tag the kubelet resolves for each pod.
@@ -42,27 +42,27 @@ type Dependencies struct {
 	Images  []Image
 	// Plugins holds the keys of the tasks for plugins.
 	Plugins []string
-	// Delegates is true if a delegate is sent the run, with its params and its definitions.
-	Delegates bool
-	// Facts holds what counts in the key and needs no lookup.
-	Facts []string
+	// HasDelegate is true if a delegate is sent the run, with its params and its definitions.
+	HasDelegate bool
+	// KeyParts holds what counts in the key and needs no lookup.
+	KeyParts []string
 	// WrittenClaims names the PersistentVolumeClaims that may be written to.
 	WrittenClaims []string
 
-	// Unknown tells of the first input that cannot be known. A stage with one is cached only if it has a key.
-	Unknown string
-	// Uncacheable says why a hit cannot stand in for the work, even with a key.
-	Uncacheable string
+	// UnknownInput tells of the first input that cannot be known. A stage with one is cached only if it has a key.
+	UnknownInput string
+	// UncacheableReason says why a hit cannot stand in for the work, even with a key.
+	UncacheableReason string
 
 	// subject is what the reasons are about: the stage itself, or one within its graph.
 	subject string
 }
 
-// Of returns the dependencies of a launch. The graph is nil unless the launch is a nested run.
-func Of(launch workload.Launch, graph *Graph) Dependencies {
+// FindDependencies returns the dependencies of a launch. The graph is nil unless the launch is a nested run.
+func FindDependencies(launch attempt.Launch, graph *Graph) Dependencies {
 	d := Dependencies{subject: "it"}
 	if place := launch.Spec.Origin.Execution; place != nil && place.KubeconfigSecretRef != nil {
-		d.Objects = append(d.Objects, Object{Secret, launch.Stage.Namespace, place.KubeconfigSecretRef.Name})
+		d.Objects = append(d.Objects, Object{KindSecret, launch.Stage.Namespace, place.KubeconfigSecretRef.Name})
 	}
 	d.checkSpec(launch.Spec, launch.Work)
 	if graph != nil {
@@ -74,14 +74,14 @@ func Of(launch workload.Launch, graph *Graph) Dependencies {
 }
 
 func (d *Dependencies) unknown(format string, args ...any) {
-	d.Unknown = cmp.Or(d.Unknown, d.subject+" "+fmt.Sprintf(format, args...))
+	d.UnknownInput = cmp.Or(d.UnknownInput, d.subject+" "+fmt.Sprintf(format, args...))
 }
 
 func (d *Dependencies) uncacheable(what string) {
-	d.Uncacheable = cmp.Or(d.Uncacheable, d.subject+" "+what)
+	d.UncacheableReason = cmp.Or(d.UncacheableReason, d.subject+" "+what)
 }
 
-func (d *Dependencies) addFact(fact any) { d.Facts = append(d.Facts, string(asValue(fact).Raw)) }
+func (d *Dependencies) addFact(fact any) { d.KeyParts = append(d.KeyParts, string(asValue(fact).Raw)) }
 
 // asValue encodes a part of a spec, which was decoded from JSON.
 func asValue(part any) *v1alpha1.Value {
@@ -99,7 +99,7 @@ func (d *Dependencies) checkSpec(spec *v1alpha1.StageSpec, innermost *v1alpha1.W
 	case innermost.Resource != nil:
 		d.unknown("acts on objects whose state cannot be known beforehand")
 	}
-	if countedReads(slices.Concat(effective.Works(spec), defaultWorks(spec))).Cover("pod") {
+	if countedReads(slices.Concat(effective.WorkLayers(spec), defaultWorks(spec))).Cover("pod") {
 		d.unknown("reads pod.name, which is different for each pod")
 	}
 }
@@ -113,13 +113,13 @@ func defaultWorks(spec *v1alpha1.StageSpec) (works []*v1alpha1.Work) {
 
 func countedReads(works []*v1alpha1.Work) (reads expr.Reads) {
 	for _, work := range works {
-		reads = append(reads, expr.ValueReads(asValue(effective.Counted(*work)))...)
+		reads = append(reads, expr.ValueReads(asValue(effective.CacheKeyFields(*work)))...)
 	}
 	return reads
 }
 
 // addLaunch adds what a pod or a call depends on.
-func (d *Dependencies) addLaunch(launch workload.Launch) {
+func (d *Dependencies) addLaunch(launch attempt.Launch) {
 	switch work := launch.Work; {
 	case work.HasContainers():
 		d.addLocations(launch)
@@ -134,7 +134,7 @@ func (d *Dependencies) addLaunch(launch workload.Launch) {
 	case work.HTTP != nil:
 		d.addCallSecrets(launch, work.HTTP.URLFrom, work.HTTP.Headers)
 	case work.Delegate != nil:
-		d.Delegates = true
+		d.HasDelegate = true
 		d.addCallSecrets(launch, nil, work.Delegate.Headers)
 	case work.Plugin != nil:
 		d.Plugins = slices.AppendSeq(d.Plugins, maps.Keys(work.Plugin))
@@ -151,7 +151,7 @@ func (d *Dependencies) opaque(volumes []corev1.Volume, why string) {
 	}
 }
 
-func (d *Dependencies) addCallSecrets(launch workload.Launch, url *v1alpha1.SecretSource, headers []v1alpha1.Header) {
+func (d *Dependencies) addCallSecrets(launch attempt.Launch, url *v1alpha1.SecretSource, headers []v1alpha1.Header) {
 	sources := []*v1alpha1.SecretSource{url}
 	for _, header := range headers {
 		sources = append(sources, header.ValueFrom)
@@ -165,12 +165,12 @@ func (d *Dependencies) addCallSecrets(launch workload.Launch, url *v1alpha1.Secr
 			d.unknown("reads a Secret whose name cannot be worked out beforehand: %.200v", err)
 			continue
 		}
-		d.Objects = append(d.Objects, Object{Secret, launch.Stage.Namespace, name})
+		d.Objects = append(d.Objects, Object{KindSecret, launch.Stage.Namespace, name})
 	}
 }
 
 // addLocations adds the locations of the inputs, which may also arrive in a value.
-func (d *Dependencies) addLocations(launch workload.Launch) {
+func (d *Dependencies) addLocations(launch attempt.Launch) {
 	for _, input := range launch.Work.Inputs {
 		locations, err := locationsOf(input, launch.Vars)
 		if err != nil {
@@ -181,7 +181,7 @@ func (d *Dependencies) addLocations(launch workload.Launch) {
 			if location.MayChange(source) {
 				d.unknown("fetches the input %s from a location, whose content is not known beforehand", input.Name)
 			} else if secret := source.Secret(); secret != nil {
-				d.addPodObject(launch, Secret, secret.Name)
+				d.addPodObject(launch, KindSecret, secret.Name)
 			}
 		}
 	}

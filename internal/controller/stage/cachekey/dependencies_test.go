@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/test/literal"
 )
 
@@ -45,13 +45,13 @@ func dependenciesOf(t *testing.T, run, workflow string, used map[string]v1alpha1
 	stage.Labels = map[string]string{v1alpha1.LabelRun: run}
 	spec, err := in.PreviewStageSpec(plan.Stages[0])
 	g.Expect(err).NotTo(HaveOccurred())
-	launch, err := (&walker{outer: workload.Launch{Stage: stage, Vars: expr.Vars{}}}).launch(spec)
+	launch, err := (&walker{outer: attempt.Launch{Stage: stage, Vars: expr.Vars{}}}).launch(spec)
 	g.Expect(err).NotTo(HaveOccurred())
 	var graph *Graph
 	if uses := launch.Spec.Origin.Graph; uses != nil {
 		graph = &Graph{Program: program, Plan: program.Plan(*uses)}
 	}
-	return Of(launch, graph)
+	return FindDependencies(launch, graph)
 }
 
 func summary(d Dependencies) string {
@@ -66,11 +66,11 @@ func summary(d Dependencies) string {
 		found.Insert("writes/" + claim)
 	}
 	text := strings.Join(sets.List(found), " ")
-	if d.Unknown != "" {
-		text += "; unknown: " + d.Unknown
+	if d.UnknownInput != "" {
+		text += "; unknown: " + d.UnknownInput
 	}
-	if d.Uncacheable != "" {
-		text += "; never: " + d.Uncacheable
+	if d.UncacheableReason != "" {
+		text += "; never: " + d.UncacheableReason
 	}
 	return strings.TrimPrefix(text, "; ")
 }
@@ -196,9 +196,9 @@ func TestAPluginIsKnownOnlyIfItsContainerSaysAll(t *testing.T) {
 	} {
 		var d Dependencies
 		d.AddPlugin("p", literal.Decode[corev1.Container](t, container))
-		allKnown := d.Unknown == ""
+		allKnown := d.UnknownInput == ""
 		NewWithT(t).Expect(allKnown).To(Equal(known), container)
-		NewWithT(t).Expect(d.Facts).To(ContainElement(ContainSubstring(`"image":"i`)))
+		NewWithT(t).Expect(d.KeyParts).To(ContainElement(ContainSubstring(`"image":"i`)))
 	}
 }
 
@@ -216,8 +216,8 @@ func TestTwoRunsDifferOnlyWhereTheirNameIsRead(t *testing.T) {
 defaults: {pod: {annotations: {a: "${{ run.name }}"}}}`: true,
 	} {
 		one, other := dependenciesOf(t, "a", workflow, nil), dependenciesOf(t, "b", workflow, nil)
-		if (fmt.Sprint(one.Facts) != fmt.Sprint(other.Facts)) != differ {
-			t.Errorf("%s\nhas the facts %q and %q", workflow, one.Facts, other.Facts)
+		if (fmt.Sprint(one.KeyParts) != fmt.Sprint(other.KeyParts)) != differ {
+			t.Errorf("%s\nhas the facts %q and %q", workflow, one.KeyParts, other.KeyParts)
 		}
 	}
 }

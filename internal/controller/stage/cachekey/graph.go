@@ -9,11 +9,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/workload"
 )
 
 // Graph is what a nested run follows.
@@ -29,14 +29,14 @@ type walker struct {
 	*Dependencies
 	*Graph
 	// outer is the launch of the graph.
-	outer workload.Launch
+	outer attempt.Launch
 	run   *v1alpha1.RunVariables
 	// entered counts how often each plan is on the way to the current stage.
 	entered map[*compile.Plan]int
 	visited int
 }
 
-func (d *Dependencies) addGraph(launch workload.Launch, graph *Graph) {
+func (d *Dependencies) addGraph(launch attempt.Launch, graph *Graph) {
 	run := ptr.Deref(launch.Spec.Scope.Run, v1alpha1.RunVariables{})
 	run.Ending = nil // that of the run around the graph is not the graph's
 	w := &walker{Dependencies: d, Graph: graph, outer: launch, run: &run, entered: map[*compile.Plan]int{}}
@@ -68,7 +68,7 @@ func (w *walker) addRun() {
 }
 
 // enter visits the stages of the plan that a launch runs. Of its params, only those given are known.
-func (w *walker) enter(plan *compile.Plan, known []v1alpha1.Param, caller workload.Launch) {
+func (w *walker) enter(plan *compile.Plan, known []v1alpha1.Param, caller attempt.Launch) {
 	// A recursion has other params each time. So it is visited once more, with none, which covers all depths.
 	if w.entered[plan] == 1 {
 		known = nil
@@ -97,13 +97,13 @@ func (w *walker) enter(plan *compile.Plan, known []v1alpha1.Param, caller worklo
 }
 
 // input returns what the nested run would decide with, as far as that is known.
-func (w *walker) input(plan *compile.Plan, known []v1alpha1.Param, caller workload.Launch) *dag.Input {
+func (w *walker) input(plan *compile.Plan, known []v1alpha1.Param, caller attempt.Launch) *dag.Input {
 	unlimited := *plan
 	unlimited.Parallelism = nil // it may read what is not known, and cannot affect a result
 	in := &dag.Input{
 		Plan: &unlimited, Run: w.run, Inherited: caller.Spec.Origin.InheritedSettings, Lookups: w.Lookups, ValueStore: w.outer.Vars.Shelf(),
 	}
-	given, err := effective.Arguments(caller.Work.With, caller.Vars)
+	given, err := effective.RenderArguments(caller.Work.With, caller.Vars)
 	if err == nil {
 		in.Params, err = compile.Bind(known, compile.Supply(known, given, w.Lookups), w.run, in.ValueStore)
 	}
@@ -155,7 +155,7 @@ func (w *walker) visit(node *compile.Node, spec *v1alpha1.StageSpec) {
 	case err != nil:
 		w.opaque(spec.Origin.Volumes, fmt.Sprintf("cannot be worked out beforehand: %.200v", err))
 		if nested != nil {
-			w.enter(nested, nil, workload.Launch{Spec: spec, Work: &v1alpha1.Work{}})
+			w.enter(nested, nil, attempt.Launch{Spec: spec, Work: &v1alpha1.Work{}})
 		}
 	case nested != nil:
 		w.enter(nested, reduced.nestedParams, launch)
@@ -168,19 +168,19 @@ func (w *walker) visit(node *compile.Node, spec *v1alpha1.StageSpec) {
 }
 
 // launch returns the first launch of a Stage that the graph would make.
-func (w *walker) launch(spec *v1alpha1.StageSpec) (workload.Launch, error) {
-	source, err := effective.New(spec)
+func (w *walker) launch(spec *v1alpha1.StageSpec) (attempt.Launch, error) {
+	source, err := effective.NewResolver(spec)
 	if err != nil {
-		return workload.Launch{}, err
+		return attempt.Launch{}, err
 	}
 	first := v1alpha1.AttemptHistory{Attempt: 1}
-	resolved, halt := source.On(w.outer.Vars.Shelf()).Resolve(nil, first)
+	resolved, halt := source.WithValueStore(w.outer.Vars.Shelf()).Resolve(nil, first)
 	if halt != nil {
-		return workload.Launch{}, fmt.Errorf("binding its params: %s", halt.Message)
+		return attempt.Launch{}, fmt.Errorf("binding its params: %s", halt.Message)
 	}
-	inner := resolved.Workload()
-	return workload.Launch{
-		Stage: w.outer.Stage, Spec: spec, Work: inner.Work, Pods: resolved.Pods(first), Scope: &resolved.Scope,
+	inner := resolved.WorkloadLayer()
+	return attempt.Launch{
+		Stage: w.outer.Stage, Spec: spec, Work: inner.Work, PodLayers: resolved.PodLayers(first), Scope: &resolved.Scope,
 		History: first, Vars: inner.Vars.WithHistory(first),
 	}, nil
 }

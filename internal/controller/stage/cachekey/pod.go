@@ -6,14 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/podpatch"
-	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/pod"
 	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
 // addPod adds what a pod reads, apart from what Windlass itself gives it.
-func (d *Dependencies) addPod(built *corev1.Pod, launch workload.Launch) {
+func (d *Dependencies) addPod(built *corev1.Pod, launch attempt.Launch) {
 	// Pull secrets are read in this cluster, as for an entrypoint.
 	if !inOtherCluster(launch) {
 		built.Namespace = pod.Namespace(launch)
@@ -31,13 +31,13 @@ func (d *Dependencies) addPod(built *corev1.Pod, launch workload.Launch) {
 	}
 }
 
-func inOtherCluster(launch workload.Launch) bool {
+func inOtherCluster(launch attempt.Launch) bool {
 	place := launch.Spec.Origin.Execution
 	return place != nil && place.KubeconfigSecretRef != nil
 }
 
-// addPodObject adds a ConfigMap or a Secret of the namespace that a launch's pod runs in.
-func (d *Dependencies) addPodObject(launch workload.Launch, kind, name string) {
+// addPodObject adds a KindConfigMap or a Secret of the namespace that a launch's pod runs in.
+func (d *Dependencies) addPodObject(launch attempt.Launch, kind, name string) {
 	if inOtherCluster(launch) {
 		d.unknown("reads the %s %s of another cluster", kind, name)
 		return
@@ -54,7 +54,7 @@ func (d *Dependencies) AddPlugin(name string, container *corev1.Container) {
 	if len(container.EnvFrom) > 0 || slices.ContainsFunc(container.Env, fromOutside) {
 		d.unknown("uses the plugin %s, whose pod may have read its environment long ago", name)
 	}
-	if entrypoint.AlwaysPulled(container.Image, container.ImagePullPolicy) {
+	if entrypoint.IsAlwaysPulled(container.Image, container.ImagePullPolicy) {
 		d.unknown("uses the plugin %s, whose pod may have pulled the image %s long ago", name, container.Image)
 	}
 }
@@ -62,17 +62,17 @@ func (d *Dependencies) AddPlugin(name string, container *corev1.Container) {
 type podReader struct {
 	*Dependencies
 	pod    *corev1.Pod
-	launch workload.Launch
+	launch attempt.Launch
 }
 
 func (r podReader) addContainer(container *corev1.Container) {
 	r.addImage(container.Image, container.ImagePullPolicy)
 	for _, source := range container.EnvFrom {
 		if source.ConfigMapRef != nil {
-			r.addPodObject(r.launch, ConfigMap, source.ConfigMapRef.Name)
+			r.addPodObject(r.launch, KindConfigMap, source.ConfigMapRef.Name)
 		}
 		if source.SecretRef != nil {
-			r.addPodObject(r.launch, Secret, source.SecretRef.Name)
+			r.addPodObject(r.launch, KindSecret, source.SecretRef.Name)
 		}
 	}
 	for _, variable := range container.Env {
@@ -84,9 +84,9 @@ func (r podReader) addVariable(variable corev1.EnvVar) {
 	switch source := variable.ValueFrom; {
 	case source == nil:
 	case source.ConfigMapKeyRef != nil:
-		r.addPodObject(r.launch, ConfigMap, source.ConfigMapKeyRef.Name)
+		r.addPodObject(r.launch, KindConfigMap, source.ConfigMapKeyRef.Name)
 	case source.SecretKeyRef != nil:
-		r.addPodObject(r.launch, Secret, source.SecretKeyRef.Name)
+		r.addPodObject(r.launch, KindSecret, source.SecretKeyRef.Name)
 	case source.FieldRef != nil:
 		r.addField(source.FieldRef.FieldPath)
 	case source.ResourceFieldRef != nil, source.FileKeyRef != nil: // the resources and the volumes count already
@@ -96,7 +96,7 @@ func (r podReader) addVariable(variable corev1.EnvVar) {
 }
 
 func (r podReader) addImage(image string, policy corev1.PullPolicy) {
-	if entrypoint.AlwaysPulled(image, policy) {
+	if entrypoint.IsAlwaysPulled(image, policy) {
 		r.Images = append(r.Images, Image{Name: image, Pod: r.pod})
 	}
 }
@@ -139,9 +139,9 @@ func (r podReader) addVolume(volume *corev1.Volume) {
 	switch {
 	case volume.EmptyDir != nil, startsEmpty(volume.Ephemeral):
 	case volume.ConfigMap != nil:
-		r.addPodObject(r.launch, ConfigMap, volume.ConfigMap.Name)
+		r.addPodObject(r.launch, KindConfigMap, volume.ConfigMap.Name)
 	case volume.Secret != nil:
-		r.addPodObject(r.launch, Secret, volume.Secret.SecretName)
+		r.addPodObject(r.launch, KindSecret, volume.Secret.SecretName)
 	case volume.DownwardAPI != nil:
 		r.addFields(volume.DownwardAPI.Items)
 	case volume.Image != nil:
@@ -159,9 +159,9 @@ func (r podReader) addProjection(volume string, source corev1.VolumeProjection) 
 	switch {
 	case source.ServiceAccountToken != nil: // the account counts already
 	case source.ConfigMap != nil:
-		r.addPodObject(r.launch, ConfigMap, source.ConfigMap.Name)
+		r.addPodObject(r.launch, KindConfigMap, source.ConfigMap.Name)
 	case source.Secret != nil:
-		r.addPodObject(r.launch, Secret, source.Secret.Name)
+		r.addPodObject(r.launch, KindSecret, source.Secret.Name)
 	case source.DownwardAPI != nil:
 		r.addFields(source.DownwardAPI.Items)
 	default:

@@ -54,7 +54,7 @@ func reduce(spec *v1alpha1.StageSpec, nested *compile.Plan) reduction {
 		defaults.Pod = r.pod(defaults.Pod, namesOf(defaults.Params))
 	}
 	known := namesOf(spec.Scope.Params)
-	for depth, work := range effective.Works(r.spec) {
+	for depth, work := range effective.WorkLayers(r.spec) {
 		written := *work
 		*work = r.work(&written, known)
 		if depth < len(origin.Calls) {

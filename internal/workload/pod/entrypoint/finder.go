@@ -35,14 +35,14 @@ const (
 var (
 	// ErrPending is the answer until the registry has given one.
 	ErrPending = errors.New("the registry has not answered yet")
-	// ErrImpossible marks a failure that waiting cannot mend.
-	ErrImpossible = errors.New("it cannot be looked up")
+	// ErrPermanent marks a failure that waiting cannot mend.
+	ErrPermanent = errors.New("it cannot be looked up")
 
-	errInvalidName = fmt.Errorf("%w, since its name is not valid", ErrImpossible)
+	errInvalidName = fmt.Errorf("%w, since its name is not valid", ErrPermanent)
 )
 
-// Answer is what an image runs, or why that is not known. Its slices are shared.
-type Answer struct {
+// Result is what an image runs, or why that is not known. Its slices are shared.
+type Result struct {
 	Entrypoint, Cmd []string
 	// Digest is set in the place of those by Resolve.
 	Digest string
@@ -53,7 +53,7 @@ type Answer struct {
 type key [sha256.Size]byte
 
 type kept struct {
-	Answer
+	Result
 	until time.Time
 }
 
@@ -97,34 +97,34 @@ func (f *Finder) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 // String names the source in the controller's log, which would otherwise print its fields.
 func (f *Finder) String() string { return "entrypoint lookups" }
 
-// Find returns what is known of the image of a pod's container. If that is nothing, or is too old,
+// FindEntrypoint returns what is known of the image of a pod's container. If that is nothing, or is too old,
 // it starts a lookup and has waiter reconciled at its end. The error is the API server's.
-func (f *Finder) Find(ctx context.Context, pod *corev1.Pod, container *corev1.Container, waiter client.ObjectKey) (Answer, error) {
+func (f *Finder) FindEntrypoint(ctx context.Context, pod *corev1.Pod, container *corev1.Container, waiter client.ObjectKey) (Result, error) {
 	image, invalid := name.ParseReference(container.Image)
 	if invalid != nil {
-		return Answer{Err: errInvalidName}, nil //nolint:nilerr // the answer reports it
+		return Result{Err: errInvalidName}, nil //nolint:nilerr // the answer reports it
 	}
 	if container.ImagePullPolicy == corev1.PullNever {
-		return Answer{Err: fmt.Errorf("%w, since it is never pulled", ErrImpossible)}, nil
+		return Result{Err: fmt.Errorf("%w, since it is never pulled", ErrPermanent)}, nil
 	}
 	return f.lookUp(ctx, pod, query{image: image, Architectures: architectures(&pod.Spec)}, waiter)
 }
 
-// Resolve is Find for the digest that an image's tag points to. The answer is not shared with other objects,
+// FindDigest is Find for the digest that an image's tag points to. The answer is not shared with other objects,
 // since the tag may have been pushed just before this one began.
-func (f *Finder) Resolve(ctx context.Context, pod *corev1.Pod, image string, waiter client.Object) (Answer, error) {
+func (f *Finder) FindDigest(ctx context.Context, pod *corev1.Pod, image string, waiter client.Object) (Result, error) {
 	reference, invalid := name.ParseReference(image)
 	if invalid != nil {
-		return Answer{Err: errInvalidName}, nil //nolint:nilerr // the answer reports it
+		return Result{Err: errInvalidName}, nil //nolint:nilerr // the answer reports it
 	}
 	return f.lookUp(ctx, pod, query{image: reference, DigestFor: waiter.GetUID()}, client.ObjectKeyFromObject(waiter))
 }
 
 // lookUp asks with the credentials that a pod has for the image.
-func (f *Finder) lookUp(ctx context.Context, pod *corev1.Pod, asked query, waiter client.ObjectKey) (Answer, error) {
+func (f *Finder) lookUp(ctx context.Context, pod *corev1.Pod, asked query, waiter client.ObjectKey) (Result, error) {
 	logins, unread, err := credentials(ctx, f.reader, pod, asked.image.Context())
 	if err != nil {
-		return Answer{}, err
+		return Result{}, err
 	}
 	asked.Logins = logins
 	answer := f.answer(asked, waiter)
@@ -134,7 +134,7 @@ func (f *Finder) lookUp(ctx context.Context, pod *corev1.Pod, asked query, waite
 	return answer, nil
 }
 
-func (f *Finder) answer(asked query, waiter client.ObjectKey) Answer {
+func (f *Finder) answer(asked query, waiter client.ObjectKey) Result {
 	encoded, _ := json.Marshal(asked) // strings always encode
 	id := key(sha256.Sum256(append(encoded, asked.image.Name()...)))
 
@@ -143,7 +143,7 @@ func (f *Finder) answer(asked query, waiter client.ObjectKey) Answer {
 	cached, _ := f.answers.Get(id)
 	last, known := cached.(kept)
 	if known && f.clock.Now().Before(last.until) {
-		return last.Answer
+		return last.Result
 	}
 	if f.waiters[id] == nil {
 		f.waiters[id] = sets.New[client.ObjectKey]()
@@ -152,13 +152,13 @@ func (f *Finder) answer(asked query, waiter client.ObjectKey) Answer {
 	f.waiters[id].Insert(waiter)
 	// A failure that is being tried again is still the reason for the wait, unless it is long past.
 	if last.Err != nil && f.clock.Since(last.until) < keepTag {
-		return last.Answer
+		return last.Result
 	}
-	return Answer{Err: ErrPending}
+	return Result{Err: ErrPending}
 }
 
 // keep stores an answer, and returns those who wait for it.
-func (f *Finder) keep(id key, asked query, answer Answer) sets.Set[client.ObjectKey] {
+func (f *Finder) keep(id key, asked query, answer Result) sets.Set[client.ObjectKey] {
 	life := keepTag
 	if _, pinned := asked.image.(name.Digest); answer.Err != nil {
 		life = keepFailure
@@ -167,7 +167,7 @@ func (f *Finder) keep(id key, asked query, answer Answer) sets.Set[client.Object
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.answers.Add(id, kept{Answer: answer, until: f.clock.Now().Add(life)})
+	f.answers.Add(id, kept{Result: answer, until: f.clock.Now().Add(life)})
 	waiters := f.waiters[id]
 	delete(f.waiters, id)
 	return waiters

@@ -90,10 +90,10 @@ func (w *world) secret(namespace, name, password string) {
 	})).To(Succeed())
 }
 
-func (w *world) ask(namespace, image, spec string) Answer {
+func (w *world) ask(namespace, image, spec string) Result {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
 	w.Expect(yaml.UnmarshalStrict([]byte(spec), &pod.Spec)).To(Succeed())
-	answer, err := w.finder.Find(w.ctx, pod, &corev1.Container{Image: w.host + "/" + image}, client.ObjectKey{Namespace: namespace, Name: "stage"})
+	answer, err := w.finder.FindEntrypoint(w.ctx, pod, &corev1.Container{Image: w.host + "/" + image}, client.ObjectKey{Namespace: namespace, Name: "stage"})
 	w.Expect(err).NotTo(HaveOccurred())
 	return answer
 }
@@ -105,14 +105,14 @@ func (w *world) awaitWake(namespace string) {
 }
 
 // lookUp asks for what must not be known yet, and asks again when it is woken.
-func (w *world) lookUp(namespace, image, spec string) Answer {
+func (w *world) lookUp(namespace, image, spec string) Result {
 	w.Expect(w.ask(namespace, image, spec).Err).To(MatchError(ErrPending))
 	w.awaitWake(namespace)
 	return w.ask(namespace, image, spec)
 }
 
 func runs(program string) OmegaMatcher {
-	return Equal(Answer{Entrypoint: []string{program}, Cmd: []string{"--help"}})
+	return Equal(Result{Entrypoint: []string{program}, Cmd: []string{"--help"}})
 }
 
 func fails(words string) OmegaMatcher { return HaveField("Err", MatchError(ContainSubstring(words))) }
@@ -140,9 +140,9 @@ func TestEachObjectGetsTheDigestThatATagHasWhenItAsks(t *testing.T) {
 		w.push(w.image(program))
 		digest, _ := w.image(program).Digest()
 		waiter := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "stage", UID: types.UID(program)}}
-		w.Expect(w.finder.Resolve(w.ctx, pod, w.host+"/app:1", waiter)).To(HaveField("Err", MatchError(ErrPending)))
+		w.Expect(w.finder.FindDigest(w.ctx, pod, w.host+"/app:1", waiter)).To(HaveField("Err", MatchError(ErrPending)))
 		w.awaitWake("a")
-		w.Expect(w.finder.Resolve(w.ctx, pod, w.host+"/app:1", waiter)).To(Equal(Answer{Digest: digest.String()}))
+		w.Expect(w.finder.FindDigest(w.ctx, pod, w.host+"/app:1", waiter)).To(Equal(Result{Digest: digest.String()}))
 	}
 }
 
@@ -191,7 +191,7 @@ func TestAFailureStaysTheReasonWhileItIsTriedAgain(t *testing.T) {
 	w.awaitWake("a")
 	w.Expect(w.ask("a", "app:1", "")).To(runs("app"))
 
-	w.Expect(w.ask("a", "Two Words", "").Err).To(MatchError(ErrImpossible))
+	w.Expect(w.ask("a", "Two Words", "").Err).To(MatchError(ErrPermanent))
 	w.push(w.image(strings.Repeat("x", maxResponse)))
 	w.clock.Step(keepTag)
 	w.Expect(w.lookUp("a", "app:1", "")).To(fails("too large"))

@@ -38,7 +38,7 @@ type query struct {
 }
 
 // ask tries each login, and then none. It reports the first failure if all fail.
-func (q query) ask(ctx context.Context) Answer {
+func (q query) ask(ctx context.Context) Result {
 	try, timeout := q.command, lookupTimeout
 	if q.DigestFor != "" {
 		try, timeout = q.digest, digestTimeout
@@ -60,40 +60,40 @@ func (q query) ask(ctx context.Context) Answer {
 	}
 	// The user chose the host and the manager reached it, so the body of its answer is not the user's to read.
 	if refusal, ok := errors.AsType[*transport.Error](first); ok {
-		return Answer{Err: fmt.Errorf("the registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))}
+		return Result{Err: fmt.Errorf("the registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))}
 	}
-	return Answer{Err: fmt.Errorf("%.300s", first.Error())}
+	return Result{Err: fmt.Errorf("%.300s", first.Error())}
 }
 
 // digest asks with HEAD, which registries do not count as a pull. Not all of them answer that with a digest.
-func (q query) digest(options ...remote.Option) (Answer, error) {
+func (q query) digest(options ...remote.Option) (Result, error) {
 	if found, err := remote.Head(q.image, options...); err == nil {
-		return Answer{Digest: found.Digest.String()}, nil
+		return Result{Digest: found.Digest.String()}, nil
 	}
 	found, err := remote.Get(q.image, options...)
 	if err != nil {
-		return Answer{}, err
+		return Result{}, err
 	}
-	return Answer{Digest: found.Digest.String()}, nil
+	return Result{Digest: found.Digest.String()}, nil
 }
 
-func (q query) command(options ...remote.Option) (Answer, error) {
+func (q query) command(options ...remote.Option) (Result, error) {
 	found, err := remote.Get(q.image, options...)
 	if err != nil {
-		return Answer{}, err
+		return Result{}, err
 	}
 	image, err := q.choose(found)
 	if err != nil {
-		return Answer{}, err
+		return Result{}, err
 	}
 	file, err := image.ConfigFile()
 	if err != nil {
-		return Answer{}, err
+		return Result{}, err
 	}
 	if len(strings.Join(slices.Concat(file.Config.Entrypoint, file.Config.Cmd), " ")) > maxCommand {
-		return Answer{Err: errors.New("its command line is over the limit of 128 KiB")}, nil
+		return Result{Err: errors.New("its command line is over the limit of 128 KiB")}, nil
 	}
-	return Answer{Entrypoint: file.Config.Entrypoint, Cmd: file.Config.Cmd}, nil
+	return Result{Entrypoint: file.Config.Entrypoint, Cmd: file.Config.Cmd}, nil
 }
 
 func (q query) choose(found *remote.Descriptor) (v1.Image, error) {

@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// AlwaysPulled reports whether the kubelet asks the registry what an image's tag points to, each time that it
+// IsAlwaysPulled reports whether the kubelet asks the registry what an image's tag points to, each time that it
 // starts a container. That is the default for the tag `latest`, which is itself the default.
-func AlwaysPulled(image string, policy corev1.PullPolicy) bool {
+func IsAlwaysPulled(image string, policy corev1.PullPolicy) bool {
 	if strings.Contains(image, "@") {
 		return false
 	}

@@ -1,0 +1,44 @@
+package attempt
+
+import (
+	"testing"
+	"time"
+)
+
+func second(number int) time.Time { return epoch.Add(time.Duration(number) * time.Second) }
+
+func runningSince(number int) Observation {
+	return Observation{Progress: Running, Name: "pod", TimeoutStart: second(number)}
+}
+
+const minuteOfRetries = `retry: {maxDuration: 1m, backoff: {factor: 1}}`
+
+func TestTheRetryWindowOpensWithTheFirstAttempt(t *testing.T) {
+	c := begin(t, minuteOfRetries)
+	c.at(0, nothing, "Pending 1.0 start")
+	c.at(3600, runningSince(3600), "Running 1.0")
+	c.at(3630, failed, "Running Backoff 2.1 wake@3631")
+	c.at(3631, runningSince(3631), "Running 2.1")
+	c.at(3660, failed, "Failed ExitCode 2.1")
+
+	// An attempt can end before it is seen to run.
+	begin(t, minuteOfRetries).at(3600, failed, "Running Backoff 2.1 wake@3601")
+}
+
+func TestARetryThatWaitsForALockKeepsItsWindow(t *testing.T) {
+	c := begin(t, minuteOfRetries)
+	c.at(0, runningSince(0), "Running 1.0")
+	c.at(29, failed, "Running Backoff 2.1 wake@30")
+	ExcludeWaitFromRetryWindow(&c.record, second(3600))
+	c.at(3610, failed, "Running Backoff 3.2 wake@3611")
+	c.at(3630, failed, "Failed ExitCode 3.2")
+}
+
+func TestANestedRunThatWaitsForItsOwnLockKeepsItsWindow(t *testing.T) {
+	c := begin(t, `{uses: {workflow: w}, `+minuteOfRetries+`}`)
+	c.at(0, runningSince(0), "Running 1.0")
+	c.at(29, failed, "Running Backoff 2.1 wake@30")
+	late := failed
+	late.WorkStartedAt = second(3600)
+	c.at(3610, late, "Running Backoff 3.2 wake@3611")
+}

@@ -1,0 +1,81 @@
+package pod
+
+import (
+	"context"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/workload"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheLifeOfAPod(t *testing.T) {
+	server, ctx := fake.NewClientBuilder().Build(), t.Context()
+	w, launch := Executor{Clients: workload.Clients{Client: server, APIReader: server}}, newLaunch(t, "container: {image: i}")
+	step := func(name string, do func(context.Context, attempt.Launch) (attempt.Observation, error), want string) {
+		t.Helper()
+		seen, err := do(ctx, launch)
+		must(t, err)
+		expect(t, name, seen, want)
+	}
+	step("before the start", w.Observe, "Absent;")
+	step("started", w.Start, "Pending;")
+	launch.Status.Name = launch.ObjectMeta().Name
+
+	var pod corev1.Pod
+	key := client.ObjectKey{Namespace: "ns", Name: launch.Status.Name}
+	must(t, server.Get(ctx, key, &pod))
+	pod.Labels = nil
+	must(t, server.Update(ctx, &pod))
+	step("started again, with its labels edited", w.Start, "Pending;")
+	must(t, server.Get(ctx, key, &pod))
+	if pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep {
+		t.Errorf("the labels are %v", pod.Labels)
+	}
+
+	must(t, w.Stop(ctx, launch))
+	step("deleted, and held by its finalizer", w.Observe, "Ended untouched Error PodLost;")
+	must(t, server.Get(ctx, key, &pod))
+	pod.Finalizers = nil
+	must(t, server.Update(ctx, &pod))
+	step("gone", w.Observe, "Ended Error PodLost;")
+	timeOut(&launch, 0)
+	step("gone once stopped", w.Observe, "Ended Failed TimedOut;")
+
+	launch = newLaunch(t, `container: {image: "${{ params.gone }}"}`)
+	step("unrenderable", w.Start, "Ended Error ExpressionError;")
+}
+
+func TestHaltKeepsTheLogsOfAPodThatRan(t *testing.T) {
+	for status, want := range map[string]string{
+		"":                               "deleted",
+		"startTime: @01, " + mainRunning: "expired",
+		"startTime: @01, " + mainEnded("exitCode: 0"):                                               "expired", // the proxy is still up
+		"startTime: @01, phase: Failed":                                                             "left",
+		"startTime: @01, containerStatuses: [{state: {terminated: {}}}, {state: {terminated: {}}}]": "left",
+	} {
+		pod := newPod(t, "name: p", status)
+		server := fake.NewClientBuilder().WithObjects(pod).Build()
+		must(t, Stop(t.Context(), server, pod))
+		got := "left"
+		if server.Get(t.Context(), client.ObjectKeyFromObject(pod), pod) != nil {
+			got = "deleted"
+		} else if pod.Spec.ActiveDeadlineSeconds != nil {
+			got = "expired"
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", status, got, want)
+		}
+	}
+}

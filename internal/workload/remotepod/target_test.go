@@ -1,0 +1,58 @@
+package remotepod
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func TestAStrangeServerIsNeitherQuotedNorFollowed(t *testing.T) {
+	g := NewWithT(t)
+	var followed atomic.Bool
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/api/v1/namespaces/n/pods/moved":
+			http.Redirect(w, r, "/onward", http.StatusFound)
+		case "/onward":
+			followed.Store(true)
+		default:
+			http.Error(w, "private page", http.StatusNotFound)
+		}
+	}))
+	t.Cleanup(server.Close)
+	get := func(name string, insecure bool) error {
+		pods, err := newLink(&rest.Config{Host: server.URL, BearerToken: "word", TLSClientConfig: rest.TLSClientConfig{Insecure: insecure}}, nil)
+		g.Expect(err).NotTo(HaveOccurred())
+		return plain(pods.Get(t.Context(), client.ObjectKey{Namespace: "n", Name: name}, &corev1.Pod{}))
+	}
+	g.Expect(get("any", true)).To(MatchError("it answers with status 404, and not as an API server does"))
+	g.Expect(get("moved", true)).To(MatchError(ContainSubstring("status 302")))
+	g.Expect(followed.Load()).To(BeFalse())
+	g.Expect(get("any", false)).To(MatchError(HavePrefix("its certificate is not trusted")))
+}
+
+func TestASiteIsWatchedOnlyWhileItIsOfUse(t *testing.T) {
+	stage, long := client.ObjectKey{Name: "stage"}, time.Now().Add(-time.Hour)
+	for name, c := range map[string]struct {
+		usedAt       time.Time
+		members      map[client.ObjectKey]bool
+		wanted, kept bool
+	}{
+		"just asked for":    {time.Now().Add(time.Hour), nil, true, true},
+		"a Stage at work":   {long, map[client.ObjectKey]bool{stage: true}, true, true},
+		"a Stage with pods": {long, map[client.ObjectKey]bool{stage: false}, false, true},
+		"no Stage":          {long, nil, false, false},
+	} {
+		site := &Target{all: &Targets{}, usedAt: c.usedAt, members: c.members, reach: WatchState{Synced: true}}
+		site.all.sites = map[address]*Target{{}: site}
+		wanted, kept := site.review()
+		NewWithT(t).Expect([]bool{wanted, site.reach.Synced, kept, len(site.all.sites) == 1}).To(Equal([]bool{c.wanted, c.wanted, c.kept, c.kept}), name)
+	}
+}
