@@ -9,9 +9,9 @@ import (
 	"windlass.dev/windlass/internal/controller/taskset"
 )
 
-func bindAgentFlags(flags *flag.FlagSet, agent *taskset.Settings) {
+func bindAgentFlags(flags *flag.FlagSet, agent *taskset.AgentSettings) {
 	flags.StringVar(&agent.Image.Name, "agent-image", "", "The image of the agents; that of --image by default.")
-	flags.DurationVar(&agent.Idle, "agent-idle", 0, "How long an agent without work stays up; five minutes by default.")
+	flags.DurationVar(&agent.IdleTimeout, "agent-idle", 0, "How long an agent without work stays up; five minutes by default.")
 	flags.Func("agent-resources", "An agent's resources, as in `{requests: {cpu: 100m}, limits: {memory: 1Gi}}`.", func(text string) error {
 		return yaml.UnmarshalStrict([]byte(text), &agent.Resources)
 	})

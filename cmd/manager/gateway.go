@@ -11,7 +11,7 @@ import (
 )
 
 // findGateway returns how the manager and the pods reach the gateway, and the host that its certificate is for.
-func findGateway(s settings, keeper *cert.Keeper) (endpoint gatewayclient.Endpoint, host string, err error) {
+func findGateway(s settings, keeper *cert.Manager) (endpoint gatewayclient.Endpoint, host string, err error) {
 	address := cmp.Or(s.gatewayAddress, "https://"+keeper.GatewayHost())
 	parsed, err := url.Parse(address)
 	// The rotator writes no IP address into a certificate.

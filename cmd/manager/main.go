@@ -35,9 +35,9 @@ type settings struct {
 	callbackURL                  string
 	metricsAddress, tracesURL    string
 	maxActiveRuns                int32
-	agent                        taskset.Settings
+	agent                        taskset.AgentSettings
 	webhookPort                  int
-	remit                        scope.Remit
+	remit                        scope.Scope
 	leaderElect, issue           bool
 }
 
@@ -109,7 +109,7 @@ func run(ctx context.Context, s settings) error {
 	}
 	server := webhook.NewServer(webhook.Options{Port: s.webhookPort, TLSOpts: []func(*tls.Config){keeper.ConfigureTLS}})
 	options := manager.Options{Namespace: s.namespace, Image: image, Gateway: gateway, Agent: s.agent, CallbackURL: s.callbackURL, MaxActiveRuns: s.maxActiveRuns}
-	options.Remit, options.Manager = s.remit, ctrl.Options{
+	options.Scope, options.Manager = s.remit, ctrl.Options{
 		WebhookServer:                 server,
 		HealthProbeBindAddress:        s.probeAddress,
 		PprofBindAddress:              s.pprofAddress,
@@ -124,7 +124,7 @@ func run(ctx context.Context, s settings) error {
 		return err
 	}
 	if s.issue {
-		err = errors.Join(keeper.Issue(mgr), keeper.IssueForGateway(mgr, gatewayHost))
+		err = errors.Join(keeper.IssueWebhookCertificate(mgr), keeper.IssueGatewayCertificate(mgr, gatewayHost))
 	}
 	if s.remit.Instance == "" {
 		err = errors.Join(err, gatewaysecrets.Setup(mgr, s.namespace))
@@ -132,7 +132,7 @@ func run(ctx context.Context, s settings) error {
 	if err := errors.Join(err,
 		keeper.AddTo(ctx, mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
-		mgr.AddReadyzCheck("certificate", keeper.Ready),
+		mgr.AddReadyzCheck("certificate", keeper.CheckReady),
 		mgr.AddReadyzCheck("webhooks", server.StartedChecker()),
 	); err != nil {
 		return err
@@ -146,7 +146,7 @@ func traced(ctx context.Context, address string, run func(context.Context) error
 	if address == "" {
 		return run(ctx)
 	}
-	stop, err := telemetry.Trace(ctx, address)
+	stop, err := telemetry.StartTracing(ctx, address)
 	if err != nil {
 		return err
 	}

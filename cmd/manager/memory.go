@@ -18,6 +18,6 @@ func fitMemory() error {
 	if err != nil || limit <= 0 {
 		return fmt.Errorf("$MEMORY_LIMIT is %q: give the container's memory limit as a number of bytes", text)
 	}
-	memory.FitContainer(limit)
+	memory.SetLimitForContainer(limit)
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"windlass.dev/windlass/internal/kube/scope"
 )
 
-func bindRemitFlags(flags *flag.FlagSet, ours *scope.Remit) {
+func bindRemitFlags(flags *flag.FlagSet, ours *scope.Scope) {
 	flags.Func("watch-namespace", "The only `namespace` that is served; all by default.", func(name string) error {
 		if ours.Namespace = name; len(validation.IsDNS1123Label(name)) > 0 {
 			return errors.New("give the name of one namespace")
@@ -18,6 +18,6 @@ func bindRemitFlags(flags *flag.FlagSet, ours *scope.Remit) {
 	})
 	flags.Func("instance-id", "Take only the objects whose label windlass.dev/instance has this `value`; by default, those without the label.", func(id string) error {
 		ours.Instance = id
-		return scope.CheckInstance(id)
+		return scope.ValidateInstance(id)
 	})
 }

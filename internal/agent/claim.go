@@ -44,7 +44,7 @@ type claimer struct {
 	// process tells this process's claims from those of an agent that has died.
 	process string
 	client  client.Client
-	guard   *expectations.Guard
+	guard   *expectations.Tracker
 	calls   *calls
 	sender  *sender
 	onError func(error)
@@ -85,11 +85,11 @@ type claim struct {
 func (c *claimer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	defer c.calls.pool.offer()
 	key, b := request.NamespacedName, &batch{set: &v1alpha1.TaskSet{}}
-	current, err := c.guard.Get(ctx, key, b.set)
+	current, err := c.guard.GetCurrent(ctx, key, b.set)
 	if err != nil || !current && b.set.UID != "" {
 		return reconcile.Result{}, err
 	}
-	if b.set.UID != "" && !backup.MayWork(b.set) {
+	if b.set.UID != "" && !backup.MayStartWork(b.set) {
 		return reconcile.Result{}, nil
 	}
 	inHand := c.calls.of(key)
@@ -105,9 +105,9 @@ func (c *claimer) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	if !b.changed {
 		return reconcile.Result{}, nil
 	}
-	due := c.guard.WrittenAt(b.set).Add(time.Duration(len(b.set.Spec.Tasks)) * pausePerTask)
+	due := c.guard.LastWriteTime(b.set).Add(time.Duration(len(b.set.Spec.Tasks)) * pausePerTask)
 	if b.claims == nil && b.awaited && time.Now().Before(due) {
-		return expectations.WakeAt(due), nil
+		return expectations.RequeueAt(due), nil
 	}
 	written, err := c.guard.WriteStatus(ctx, b.set)
 	for _, claimed := range b.claims {

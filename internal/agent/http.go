@@ -90,7 +90,7 @@ func (a *attempt) once(ctx context.Context) (v1alpha1.State, error) {
 	case err == nil || httpcall.Polls(call) || ctx.Err() != nil:
 		return state, err
 	case connected.Load() && !httpcall.Idempotent(call):
-		return httpcall.OutcomeUnknown(names.Cut(a.hidden.inMessages.MaskString(a.describe()+": "+cause(err)), names.MaxMessage/2)), nil
+		return httpcall.OutcomeUnknown(names.Truncate(a.hidden.inMessages.MaskString(a.describe()+": "+cause(err)), names.MaxMessageBytes/2)), nil
 	}
 	return state, fmt.Errorf("%s: %s", a.describe(), cause(err))
 }

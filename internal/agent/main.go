@@ -149,7 +149,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		return err
 	}
 	cluster = rest.CopyConfig(cluster)
-	cluster.Wrap(jsondepth.Wrap)
+	cluster.Wrap(jsondepth.LimitJSONDepth)
 	settings := manager.Options{
 		Scheme:     scheme,
 		NewClient:  statusclient.NewClient,
@@ -157,7 +157,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		Controller: ctrlconfig.Controller{MaxConcurrentReconciles: 8, SkipNameValidation: new(true)},
 		Cache: cache.Options{
 			DefaultNamespaces:    map[string]cache.Config{options.Namespace: {}},
-			DefaultLabelSelector: scope.Remit{Instance: options.Instance}.Narrow(labels.Everything()),
+			DefaultLabelSelector: scope.Scope{Instance: options.Instance}.Restrict(labels.Everything()),
 			DefaultWatchErrorHandler: func(ctx context.Context, reflector *toolscache.Reflector, err error) {
 				toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
 				endIfDenied(err)

@@ -151,7 +151,7 @@ func (a *attempt) verdict(vars expr.Vars, exchange expr.Exchange) v1alpha1.State
 	}
 	start := a.hidden.inMessages.MaskPrefix(exchange.ResponseBody, 2*excerptSize)
 	if excerpt := strings.Join(strings.Fields(string(start)), " "); excerpt != "" {
-		answer += ": " + names.Cut(excerpt, excerptSize)
+		answer += ": " + names.Truncate(excerpt, excerptSize)
 	}
 	return failed(v1alpha1.ReasonBadResponse, answer)
 }

@@ -63,7 +63,7 @@ func (a *attempt) perform(ctx context.Context) {
 }
 
 func (a *attempt) shown(state v1alpha1.State) v1alpha1.State {
-	state.Message = names.Cut(a.hidden.inMessages.MaskString(state.Message), names.MaxMessage)
+	state.Message = names.Truncate(a.hidden.inMessages.MaskString(state.Message), names.MaxMessageBytes)
 	return state
 }
 

@@ -70,7 +70,7 @@ func (g *grapher) stored(ctx context.Context, c *cluster, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return g.print(diagram.OfWorkflow(ctx, &workflow.Spec, g.template, definitions.In(c.client, c.namespace)))
+	return g.print(diagram.OfWorkflow(ctx, &workflow.Spec, g.template, definitions.NewFinder(c.client, c.namespace)))
 }
 
 func (g *grapher) files(ctx context.Context, paths []string) error {

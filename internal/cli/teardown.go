@@ -72,7 +72,7 @@ func Drain(ctx context.Context, cluster client.Client) (left Tally, err error) {
 
 // Remove deletes the agents and the installation. The CRDs go last: while they exist, it can be tried again.
 func Remove(ctx context.Context, cluster client.Client) error {
-	installed, err := manifests.Default()
+	installed, err := manifests.BuildDefault()
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func (u *unit) check(ctx context.Context) error {
 		return nil
 	}
 	object := u.objects[len(u.objects)-1]
-	mistakes, err := admission.Envelope(object)
+	mistakes, err := admission.ValidateEnvelope(object)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (u *unit) check(ctx context.Context) error {
 	} else if u.isLibrary() {
 		request.Name = u.name
 	}
-	verdict, err := admission.Reviewer{Plans: compile.NewCache()}.Review(ctx, request)
+	verdict, err := admission.Reviewer{Programs: compile.NewCache()}.Review(ctx, request)
 	for _, mistake := range slices.Concat(mistakes, verdict.Errors) {
 		// A run's required params can be given when it is started.
 		if param, isParam := strings.CutPrefix(mistake.Field, "spec.params."); isParam && mistake.Type == field.ErrorTypeRequired {

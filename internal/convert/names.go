@@ -20,7 +20,7 @@ func label(name string) string {
 	if first, _, _ := strings.Cut(name, "-"); !translate.IsIdentifier(first) {
 		name = strings.TrimSuffix("the-"+name, "-")
 	}
-	return names.Label(name)
+	return names.LabelValue(name)
 }
 
 // identifier is the name of a param or an output.

@@ -23,7 +23,7 @@ type installation struct {
 }
 
 func buildManifests() (*installation, error) {
-	objects, err := manifests.Default()
+	objects, err := manifests.BuildDefault()
 	built := &installation{}
 	for _, object := range objects {
 		err = errors.Join(err, built.add(object))

@@ -41,8 +41,8 @@ type ended struct {
 	item     *int32
 }
 
-// RunWritten reports a run's status, which has just replaced another.
-func RunWritten(run *v1alpha1.WorkflowRun, before *v1alpha1.WorkflowRunStatus, now time.Time) {
+// ObserveRunStatus reports a run's status, which has just replaced another.
+func ObserveRunStatus(run *v1alpha1.WorkflowRun, before *v1alpha1.WorkflowRunStatus, now time.Time) {
 	status := &run.Status
 	if outermost(run) && status.Round.Number == 0 && status.StartedAt != nil && before.StartedAt == nil {
 		runQueue.Observe(now.Sub(run.CreationTimestamp.Time).Seconds())
@@ -52,9 +52,9 @@ func RunWritten(run *v1alpha1.WorkflowRun, before *v1alpha1.WorkflowRunStatus, n
 	}
 }
 
-// StageWritten does the same for a Stage. The definer is the Stage itself, or the loop that it is a shard of.
+// ObserveStageStatus does the same for a Stage. The definer is the Stage itself, or the loop that it is a shard of.
 // round finds the round of the run that owns the Stage, and is called only for a trace.
-func StageWritten(stage, definer *v1alpha1.Stage, before *v1alpha1.StageStatus, round func(run string) int32, now time.Time) {
+func ObserveStageStatus(stage, definer *v1alpha1.Stage, before *v1alpha1.StageStatus, round func(run string) int32, now time.Time) {
 	for _, attempt := range attempts(stage, definer, before, now) {
 		report(attempt)
 	}

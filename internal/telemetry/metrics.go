@@ -60,10 +60,10 @@ func count(work ended) {
 	}
 }
 
-// Granted reports the end of a wait in the ledger, by the reason that its status gave.
-func Granted(reason string, waited time.Duration) {
+// ObserveLockWait reports the end of a wait in the ledger, by the reason that its status gave.
+func ObserveLockWait(reason string, waited time.Duration) {
 	ledgerWait.WithLabelValues(reason).Observe(waited.Seconds())
 }
 
-// StageMade reports how long after its last need's end a Stage was made.
-func StageMade(delay time.Duration) { stepDelay.Observe(delay.Seconds()) }
+// ObserveStepDelay reports how long after its last need's end a Stage was made.
+func ObserveStepDelay(delay time.Duration) { stepDelay.Observe(delay.Seconds()) }

@@ -22,8 +22,8 @@ var provider atomic.Pointer[sdk.TracerProvider]
 
 func tracing() bool { return provider.Load() != nil }
 
-// Trace sends spans to a URL by OTLP over HTTP, until stop is called. That sends those that are left.
-func Trace(ctx context.Context, url string) (stop func(context.Context) error, err error) {
+// StartTracing sends spans to a URL by OTLP over HTTP, until stop is called. That sends those that are left.
+func StartTracing(ctx context.Context, url string) (stop func(context.Context) error, err error) {
 	exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(url))
 	if err != nil {
 		return nil, err

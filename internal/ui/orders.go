@@ -48,7 +48,7 @@ func (s *Server) start(r *http.Request) (string, error) {
 	run := &v1alpha1.WorkflowRun{Spec: v1alpha1.WorkflowRunSpec{
 		WorkflowRef: &v1alpha1.WorkflowRef{Name: workflow.Name}, Params: params,
 	}}
-	run.Namespace, run.GenerateName, run.Labels = workflow.Namespace, names.Label(workflow.Name)+"-", actions.InheritedLabels(workflow)
+	run.Namespace, run.GenerateName, run.Labels = workflow.Namespace, names.LabelValue(workflow.Name)+"-", actions.InheritedLabels(workflow)
 	return s.create(r.Context(), run)
 }
 

@@ -57,7 +57,7 @@ func summarize(workflow *v1alpha1.Workflow) workflowRow {
 	}
 	for i := range workflow.Spec.Triggers {
 		spec := &workflow.Spec.Triggers[i]
-		stored := trigger.Input{Workflow: workflow, Trigger: spec}.Stored()
+		stored := trigger.Input{Workflow: workflow, Trigger: spec}.StoredStatus()
 		each := triggerRow{
 			Name: spec.Name, Source: "POST /v1/hooks/" + workflow.Namespace + "/" + workflow.Name + "/" + spec.Name,
 			Message: stored.Message, Suspended: spec.Suspend, Last: momentOf(stored.LastTime),
@@ -169,7 +169,7 @@ func versionOf(workflow *v1alpha1.Workflow) string {
 func (s *Server) compileWorkflow(r *http.Request, workflow *v1alpha1.Workflow) (*compile.Program, error) {
 	return remember(s, "workflow "+versionOf(workflow), 4*calm, func() (*compile.Program, error) {
 		at := field.NewPath("spec")
-		definitions, _, err := compile.Gather(r.Context(), &workflow.Spec, at, definitions.In(s.Client, workflow.Namespace))
+		definitions, _, err := compile.Gather(r.Context(), &workflow.Spec, at, definitions.NewFinder(s.Client, workflow.Namespace))
 		if err != nil {
 			return nil, err
 		}

@@ -33,7 +33,7 @@ func ForEachInParallel[T any](things []T, do func(T) error) error {
 
 // CreateStage creates a Stage of a run or a loop, unless an earlier try did. If that does not work, it
 // returns the state of the work: Error if trying again is pointless, and otherwise Pending.
-func (c Clients) CreateStage(ctx context.Context, stages *expectations.Guard, stage *v1alpha1.Stage) *v1alpha1.State {
+func (c Clients) CreateStage(ctx context.Context, stages *expectations.Tracker, stage *v1alpha1.Stage) *v1alpha1.State {
 	owner := metav1.GetControllerOf(stage)
 	v1alpha1.MarkChildAsStarted(stage)
 	err := stages.Create(ctx, stage)

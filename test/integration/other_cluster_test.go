@@ -254,7 +254,7 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 		run.Await("work", api.PhaseRunning)
 		cluster.StopManager()
 		space.Remove(secret())
-		startManager(func(options *manager.Options) { options.RemotePatience = time.Second })
+		startManager(func(options *manager.Options) { options.RemoteCleanupTimeout = time.Second })
 		DeferCleanup(withoutManager, func() {})
 		run.Patch("{cancel: Stop}")
 		run.End()

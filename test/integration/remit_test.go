@@ -17,9 +17,9 @@ import (
 )
 
 var _ = Describe("A manager's remit", func() {
-	serve := func(ours scope.Remit) {
+	serve := func(ours scope.Scope) {
 		cluster.StopManager()
-		startManager(func(options *manager.Options) { options.Remit = ours })
+		startManager(func(options *manager.Options) { options.Scope = ours })
 	}
 	labelled := func(kind, name, instance, spec string) {
 		GinkgoHelper()
@@ -49,7 +49,7 @@ var _ = Describe("A manager's remit", func() {
 		awaitTidy() // the next manager will not tidy up after this one
 
 		DeferCleanup(withoutManager, func() {})
-		serve(scope.Remit{Instance: "batch"})
+		serve(scope.Scope{Instance: "batch"})
 		plain := space.StartRun("second", `workflowRef: {name: shared}`)
 		Expect(theirs.End()).To(HaveSucceeded())
 		awaitTidy()
@@ -68,7 +68,7 @@ var _ = Describe("A manager's remit", func() {
 
 	It("may be one namespace, and work in another is then refused", func() {
 		DeferCleanup(withoutManager, func() {})
-		serve(scope.Remit{Namespace: space.Name})
+		serve(scope.Scope{Namespace: space.Name})
 		Expect(start(`stages: [{name: a, container: {image: x, script: "true"}}]`).End()).To(HaveSucceeded())
 		Expect(NewSpace(admin).TryApply(api.KindWorkflow, "w", `stages: [{name: a, sleep: 0s}]`)).To(MatchError(ContainSubstring("serves one namespace: use " + space.Name)))
 	})

@@ -163,7 +163,7 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 
 	It("stops an idle agent, and starts another for the next call", func() {
 		cluster.StopManager()
-		startManager(func(options *manager.Options) { options.Agent.Idle = 200 * time.Millisecond })
+		startManager(func(options *manager.Options) { options.Agent.IdleTimeout = 200 * time.Millisecond })
 		DeferCleanup(withoutManager, func() {})
 
 		for range 2 {

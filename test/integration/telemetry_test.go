@@ -60,7 +60,7 @@ func collectSpans(ctx context.Context) func() map[string]string {
 		}
 	}))
 	DeferCleanup(collector.Close)
-	stop, err := telemetry.Trace(ctx, collector.URL+"/v1/traces")
+	stop, err := telemetry.StartTracing(ctx, collector.URL+"/v1/traces")
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(stop)
 

@@ -50,7 +50,7 @@ func runManager(encoded string) error {
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil {
 		return err
 	}
-	memory.FitContainer(s.Limit)
+	memory.SetLimitForContainer(s.Limit)
 	logf.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	options := manager.Options{Image: pod.Image{Name: "windlass:local"}, IgnoreImages: true, Gateway: gatewayclient.Endpoint{

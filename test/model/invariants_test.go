@@ -129,9 +129,9 @@ func (w *world) checkNothingLeft() {
 		}
 	}
 	// The only place in every semaphore can be had only if nobody holds or awaits any.
-	claim := semaphore.Claim{HeldPermits: v1alpha1.HeldPermits{Holder: "probe", Holds: places}}
-	answers, err := w.process.desk.Sync(context.Background(), "Probe", client.ObjectKey{Namespace: namespace}, nil, []semaphore.Claim{claim})
+	claim := semaphore.Request{HeldPermits: v1alpha1.HeldPermits{Holder: "probe", Holds: places}}
+	answers, err := w.process.desk.Sync(context.Background(), "Probe", client.ObjectKey{Namespace: namespace}, nil, []semaphore.Request{claim})
 	if answer := answers[claim.Holder]; !answer.Granted {
-		w.failf("the ledger is not empty: %s", fmt.Sprint(answer.Blocker, err))
+		w.failf("the ledger is not empty: %s", fmt.Sprint(answer.BlockedBy, err))
 	}
 }

@@ -43,7 +43,7 @@ type process struct {
 	ctrlmanager.Manager
 	server *server
 	cache  *laggingCache
-	desk   *lockmanager.Desk
+	desk   *lockmanager.Manager
 
 	controllers []ctrlmanager.Runnable
 	stop        func()
@@ -82,8 +82,8 @@ func startProcess(api *server, programs *compile.Cache) (*process, error) {
 	)
 	p.stop = func() { cancel(); running.Wait() }
 	p.desk, err = lockmanager.Setup(p, func(context.Context) error { return nil }) // a new process starts with all that the server has
-	lanes, stages := throttle.NewLanes(), expectations.New(p.GetClient(), p.GetAPIReader())
-	err = errors.Join(err, ownerindex.Index(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, workflowrun.Options{}),
+	lanes, stages := throttle.NewScheduler(), expectations.New(p.GetClient(), p.GetAPIReader())
+	err = errors.Join(err, ownerindex.Setup(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, workflowrun.Options{}),
 		stage.Setup(p, p.desk, lanes, stages, programs, pod.Executor{}, call.Executor{}, &remotepod.Targets{}, nil, memory.Gauge{}))
 	for i, runnable := range p.controllers {
 		running.Go(func() { _ = runnable.Start(context.WithValue(ctx, controllerKey{}, i)) }) // one that fails leaves a run stuck

@@ -73,7 +73,7 @@ func (r Run) Await(stage string, phase v1alpha1.Phase) {
 }
 
 func (r Run) labels(stage string) client.MatchingLabels {
-	return client.MatchingLabels{v1alpha1.LabelRun: names.Label(r.Name), v1alpha1.LabelStage: stage}
+	return client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(r.Name), v1alpha1.LabelStage: stage}
 }
 
 // Stage waits for the one Stage of that name.

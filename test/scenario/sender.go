@@ -27,7 +27,7 @@ type Sender struct {
 
 // Reply is what a sender is told.
 type Reply struct {
-	trigger.Answer
+	trigger.Response
 	Status int
 	Text   string
 }
@@ -66,7 +66,7 @@ func (s Sender) Send(path, body string, headers ...string) Reply {
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	reply := Reply{Status: response.StatusCode, Text: string(text)}
 	if response.Header.Get("Content-Type") == "application/json" {
-		gomega.Expect(json.Unmarshal(text, &reply.Answer)).To(gomega.Succeed())
+		gomega.Expect(json.Unmarshal(text, &reply.Response)).To(gomega.Succeed())
 	}
 	return reply
 }

@@ -81,7 +81,7 @@ type answer struct {
 // ParseReply interprets a plugin's answer.
 func ParseReply(status int, body []byte) Reply {
 	broken := func(what string) Reply {
-		excerpt := names.Cut(strings.Join(strings.Fields(string(body[:min(len(body), 2*excerptSize)])), " "), excerptSize)
+		excerpt := names.Truncate(strings.Join(strings.Fields(string(body[:min(len(body), 2*excerptSize)])), " "), excerptSize)
 		return Reply{State: v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonBadResponse, Message: fmt.Sprintf("it answered %s: %s", what, excerpt)}}
 	}
 	var got answer

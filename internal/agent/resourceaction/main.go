@@ -93,7 +93,7 @@ func run(ctx context.Context, cluster *rest.Config, job *resource.Job, large exp
 	}
 	result := runner.Result{Texts: map[string]string{}}
 	if problem != nil {
-		result.Failure = &runner.Failure{IsStepFault: problem.Phase == v1alpha1.PhaseFailed, Reason: problem.Reason, Message: names.Cut(problem.Message, maxMessage)}
+		result.Failure = &runner.Failure{IsStepFault: problem.Phase == v1alpha1.PhaseFailed, Reason: problem.Reason, Message: names.Truncate(problem.Message, maxMessage)}
 	}
 	for name, value := range values {
 		result.Texts[name] = string(value.Raw)

@@ -140,7 +140,7 @@ func (s *session) rootName() string {
 func (s *session) selector() client.MatchingLabels {
 	stage, alone := s.subject.(*v1alpha1.Stage)
 	if !alone {
-		return client.MatchingLabels{v1alpha1.LabelRun: names.Label(s.subject.GetName())}
+		return client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(s.subject.GetName())}
 	}
 	if stage.Spec.Uses != nil { // what its runs make has their labels, not its own
 		return client.MatchingLabels{}
@@ -148,7 +148,7 @@ func (s *session) selector() client.MatchingLabels {
 	if own, found := s.subject.GetLabels()[v1alpha1.LabelStage]; found {
 		return client.MatchingLabels{v1alpha1.LabelStage: own}
 	}
-	return client.MatchingLabels{v1alpha1.LabelStage: names.Label(s.subject.GetName())}
+	return client.MatchingLabels{v1alpha1.LabelStage: names.LabelValue(s.subject.GetName())}
 }
 
 func (s *session) observe(object client.Object) {

@@ -105,7 +105,7 @@ func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice
 	}
 	await(ctx, v, func(pod string) bool {
 		// A later one is the next attempt, which the Stage's events have yet to tell of.
-		return stage.Status.Phase.Ended() || names.LaunchNumber(pod) < stage.Status.Launch.Number
+		return stage.Status.Phase.Ended() || names.LaunchNumberOf(pod) < stage.Status.Launch.Number
 	})
 }
 

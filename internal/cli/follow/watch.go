@@ -31,28 +31,28 @@ func (s *session) watch(ctx context.Context, abort func(error)) <-chan event {
 		case <-ctx.Done():
 		}
 	}
-	own := feed.Source{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, Report: s.complaints(title(s.subject), abort)}
+	own := feed.Feed{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, OnStatus: s.complaints(title(s.subject), abort)}
 	if _, alone := s.subject.(*v1alpha1.Stage); alone {
 		own.Object, own.List = &v1alpha1.Stage{}, &v1alpha1.StageList{}
 	}
 	own.Filter = client.MatchingFields{"metadata.name": s.subject.GetName()}
 	// An informer says nothing of an object that went before its first list, or that was replaced.
-	own.Listed = func(list client.ObjectList) {
+	own.OnList = func(list client.ObjectList) {
 		if items, _ := meta.ExtractList(list); len(items) == 0 || items[0].(client.Object).GetUID() != s.subject.GetUID() {
 			send(event{object: s.subject, gone: true})
 		}
 	}
-	for _, source := range []feed.Source{
+	for _, source := range []feed.Feed{
 		own,
-		{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, Filter: s.selector(), Report: s.complaints("nested runs", nil)},
-		{Object: &v1alpha1.Stage{}, List: &v1alpha1.StageList{}, Filter: s.selector(), Report: s.complaints("stages", nil)},
-		{Object: &corev1.Pod{}, List: &corev1.PodList{}, Filter: s.selector(), Report: s.complaints("pods", nil)},
+		{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, Filter: s.selector(), OnStatus: s.complaints("nested runs", nil)},
+		{Object: &v1alpha1.Stage{}, List: &v1alpha1.StageList{}, Filter: s.selector(), OnStatus: s.complaints("stages", nil)},
+		{Object: &corev1.Pod{}, List: &corev1.PodList{}, Filter: s.selector(), OnStatus: s.complaints("pods", nil)},
 	} {
 		if _, pods := source.Object.(*corev1.Pod); pods && s.OpenLog == nil {
 			continue
 		}
 		source.Client, source.Namespace = s.Client, s.namespaceOf(source.List)
-		_, run, _ := source.Informer(sending(send), nil)
+		_, run, _ := source.NewInformer(sending(send), nil)
 		s.workers.Go(func() { run(ctx) })
 	}
 	return events

@@ -71,7 +71,7 @@ func (r Report) Mistakes() (count int) {
 
 // Check reviews each of Windlass's objects. The error is for a failure to judge.
 func Check(ctx context.Context, objects []Object) (Report, error) {
-	c := checker{reviewer: admission.Reviewer{Plans: compile.NewCache()}, workflows: Workflows(objects)}
+	c := checker{reviewer: admission.Reviewer{Programs: compile.NewCache()}, workflows: Workflows(objects)}
 	for _, object := range objects {
 		if !object.Ours() {
 			if _, near := suggest.Nearest(object.GroupVersionKind().Group, []string{v1alpha1.GroupVersion.Group}); near && slices.Contains(admission.Kinds, object.GetKind()) {
@@ -110,7 +110,7 @@ func (c *checker) check(ctx context.Context, object Object) error {
 	if err != nil {
 		return err
 	}
-	mistakes, err := admission.Envelope(raw)
+	mistakes, err := admission.ValidateEnvelope(raw)
 	if err != nil {
 		return err
 	}

@@ -103,13 +103,13 @@ func (t *trial) considerWorkflow(workflow manifest.Object, stored *unstructured.
 		return false
 	}
 	live := SpecOf(manifest.Object{Unstructured: stored})
-	if admission.SameWorkflow(live, spec) {
+	if admission.IsSameWorkflow(live, spec) {
 		return false
 	}
 	t.notef("Workflow %s differs from the one in the cluster, which stays as it is: only this run uses the file's. "+
 		"To replace it, add --apply.", workflow.GetName())
 	live.Triggers, spec.Triggers = nil, nil
-	if !admission.SameWorkflow(live, spec) {
+	if !admission.IsSameWorkflow(live, spec) {
 		t.carried[key] = workflow
 	}
 	return false
@@ -199,7 +199,7 @@ func (t *trial) finder(namespace string) compile.Finder {
 		if workflow, found := t.inFiles[client.ObjectKey{Namespace: namespace, Name: name}]; found {
 			return SpecOf(workflow), nil
 		}
-		return definitions.In(t.Client, namespace)(ctx, name)
+		return definitions.NewFinder(t.Client, namespace)(ctx, name)
 	}
 }
 

@@ -59,14 +59,14 @@ func RunOf(workflow metav1.Object, source string) manifest.Object {
 	if workflow.GetName() == "" {
 		// The run has to name it before the API server could.
 		const suffixLength = 5
-		workflow.SetName(names.Label(workflow.GetGenerateName() + rand.String(suffixLength)))
+		workflow.SetName(names.LabelValue(workflow.GetGenerateName() + rand.String(suffixLength)))
 	}
 	run := &unstructured.Unstructured{Object: map[string]any{
 		"spec": map[string]any{"workflowRef": map[string]any{"name": workflow.GetName()}},
 	}}
 	run.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
 	run.SetNamespace(workflow.GetNamespace())
-	run.SetGenerateName(names.Label(workflow.GetName()) + "-")
+	run.SetGenerateName(names.LabelValue(workflow.GetName()) + "-")
 	run.SetLabels(actions.InheritedLabels(workflow))
 	return manifest.Object{Unstructured: run, File: source}
 }

@@ -72,7 +72,7 @@ func ForgetSaved(object manifest.Object) {
 	for _, field := range []string{"resourceVersion", "uid", "managedFields"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
-	for _, key := range backup.Annotations {
+	for _, key := range backup.StartAnnotationKeys {
 		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", key)
 	}
 }

@@ -22,8 +22,8 @@ import (
 	"windlass.dev/windlass/internal/gateway/repolist"
 )
 
-// Role is the Role, in Windlass's namespace, that is bound to the gateway and lists the Secrets.
-const Role = "windlass-gateway-buckets"
+// RoleName is the Role, in Windlass's namespace, that is bound to the gateway and lists the Secrets.
+const RoleName = "windlass-gateway-buckets"
 
 type reconciler struct {
 	reader client.Reader
@@ -37,7 +37,7 @@ func Setup(mgr manager.Manager, namespace string) error {
 		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
 		DefaultNamespaces: map[string]cache.Config{namespace: {}},
 		ByObject: map[client.Object]cache.ByObject{
-			&rbacv1.Role{}: {Field: fields.OneTermEqualSelector("metadata.name", Role)},
+			&rbacv1.Role{}: {Field: fields.OneTermEqualSelector("metadata.name", RoleName)},
 		},
 	})
 	if err != nil {
@@ -47,7 +47,7 @@ func Setup(mgr manager.Manager, namespace string) error {
 		return err
 	}
 	enqueueRole := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: Role}}}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: RoleName}}}
 	})
 	return builder.ControllerManagedBy(mgr).Named("gateway-secrets").
 		WatchesRawSource(source.Kind[client.Object](objects, &corev1.ConfigMap{}, enqueueRole)).
@@ -80,7 +80,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	log.FromContext(ctx).Info("Changing the Secrets that the gateway may read", "secrets", needed)
 	role.Rules = rulesFor(needed)
 	if err := r.writer.Update(ctx, &role); err != nil {
-		return reconcile.Result{}, fmt.Errorf("updating the Role %s: %w", Role, err)
+		return reconcile.Result{}, fmt.Errorf("updating the Role %s: %w", RoleName, err)
 	}
 	return reconcile.Result{}, nil
 }

@@ -66,7 +66,7 @@ func mountedBy(_ context.Context, pod client.Object) (requests []reconcile.Reque
 
 func (r reclaimer) claimsOf(ctx context.Context, run client.Object) (requests []reconcile.Request) {
 	var claims corev1.PersistentVolumeClaimList
-	_ = ownerindex.By(ctx, r.client, run, &claims) // it fails only before the start, which visits every claim
+	_ = ownerindex.ListChildren(ctx, r.client, run, &claims) // it fails only before the start, which visits every claim
 	for i := range claims.Items {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&claims.Items[i])})
 	}

@@ -69,14 +69,14 @@ type collector struct {
 	backlog *throttle.Backlog
 }
 
-func setupPodGC(ctx context.Context, mgr manager.Manager, lanes *throttle.Lanes) error {
+func setupPodGC(ctx context.Context, mgr manager.Manager, lanes *throttle.Scheduler) error {
 	c := collector{client: mgr.GetClient(), backlog: lanes.NewBacklog()}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, runIndex, func(pod client.Object) []string {
 			return []string{pod.GetLabels()[v1alpha1.LabelRun]}
 		}),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, runIndex, func(run client.Object) []string {
-			return []string{names.Label(run.GetName())}
+			return []string{names.LabelValue(run.GetName())}
 		}),
 		builder.ControllerManagedBy(mgr).Named("pod-gc").WatchesRawSource(c.backlog).
 			For(&corev1.Pod{}, builder.WithPredicates(predicate.NewPredicateFuncs(released))).
@@ -96,13 +96,13 @@ func becomes[Object client.Object](holds func(Object) bool) builder.Predicates {
 
 func (c collector) ofStage(ctx context.Context, stage client.Object) []reconcile.Request {
 	var pods corev1.PodList
-	_ = ownerindex.By(ctx, c.client, stage, &pods) // it fails only before the start, which visits every pod
+	_ = ownerindex.ListChildren(ctx, c.client, stage, &pods) // it fails only before the start, which visits every pod
 	return requests(&pods)
 }
 
 func (c collector) ofRun(ctx context.Context, run client.Object) []reconcile.Request {
 	var pods corev1.PodList
-	_ = c.byRun(ctx, run.GetNamespace(), names.Label(run.GetName()), &pods) // as in ofStage
+	_ = c.byRun(ctx, run.GetNamespace(), names.LabelValue(run.GetName()), &pods) // as in ofStage
 	return requests(&pods)
 }
 
@@ -127,7 +127,7 @@ func (c collector) Reconcile(ctx context.Context, request reconcile.Request) (re
 	if discarded, err := c.discarded(ctx, &pod); !discarded || c.backlog.Postpones(&pod) {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{}, finalizer.Discard(ctx, c.client, &pod)
+	return reconcile.Result{}, finalizer.DeleteAsCleanup(ctx, c.client, &pod)
 }
 
 // discarded leaves alone a pod whose Stage is gone: it goes with the Stage, or was orphaned on purpose.
@@ -155,15 +155,15 @@ func stageOf(ctx context.Context, cache client.Reader, pod *corev1.Pod) (*v1alph
 	return &stage, nil
 }
 
-// ByStage returns a test of whether a pod whose outcome is recorded is to go, whatever becomes of the run.
-func ByStage(cache client.Reader) func(context.Context, *corev1.Pod) bool {
+// NewPodDeletionCheck returns a test of whether a pod whose outcome is recorded is to go, whatever becomes of the run.
+func NewPodDeletionCheck(cache client.Reader) func(context.Context, *corev1.Pod) bool {
 	return func(ctx context.Context, pod *corev1.Pod) bool {
 		stage, _ := stageOf(ctx, cache, pod) // the collector looks at the pod again once it is released
 		return stage != nil && stageDiscards(stage, pod.Name)
 	}
 }
 
-// Discards reports whether podGC deletes a Stage's pod whose outcome is recorded, given the outermost run.
-func Discards(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage, pod string) bool {
+// ShouldDeletePod reports whether podGC deletes a Stage's pod whose outcome is recorded, given the outermost run.
+func ShouldDeletePod(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage, pod string) bool {
 	return stageDiscards(stage, pod) || runDiscards(run)
 }

@@ -52,7 +52,7 @@ type recordReleaser struct {
 	started func() time.Time
 }
 
-func setupRecords(mgr manager.Manager, lanes *throttle.Lanes, gateway gatewayclient.Endpoint, logs *podlogs.Archiver) error {
+func setupRecords(mgr manager.Manager, lanes *throttle.Scheduler, gateway gatewayclient.Endpoint, logs *podlogs.Archiver) error {
 	r := &recordReleaser{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("windlass.dev/history"),
 		keeper: values.NewAsyncStore(gateway), logs: logs.NewWatcher(), backlog: lanes.NewBacklog(),
@@ -83,7 +83,7 @@ func (r *recordReleaser) Reconcile(ctx context.Context, request reconcile.Reques
 	if !awaitsRecord(&run) || r.backlog.Postpones(&run) {
 		return reconcile.Result{}, nil
 	}
-	logs, err := r.logs.OfRun(ctx, &run)
+	logs, err := r.logs.ArchiveRun(ctx, &run)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -133,7 +133,7 @@ func (r *recordReleaser) release(ctx context.Context, run *v1alpha1.WorkflowRun)
 	after := before.DeepCopy()
 	controllerutil.RemoveFinalizer(after, v1alpha1.FinalizerRecord)
 	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-	err := r.client.Patch(throttle.Chore(ctx), after, patch)
+	err := r.client.Patch(throttle.WithCleanupPriority(ctx), after, patch)
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -40,7 +40,7 @@ func expiry(run *v1alpha1.WorkflowRun) time.Time {
 		return time.Time{}
 	}
 	at := run.Status.FinishedAt.Add(ttl)
-	if spared := backup.SparedUntil(run); spared.After(at) {
+	if spared := backup.RetainedUntil(run); spared.After(at) {
 		return spared
 	}
 	return at
@@ -48,11 +48,11 @@ func expiry(run *v1alpha1.WorkflowRun) time.Time {
 
 type expirer struct {
 	client client.Client
-	gate   Gate
+	gate   HistoryGuard
 }
 
 func setupTTL(mgr manager.Manager, gateway gatewayclient.Endpoint) error {
-	e := expirer{client: mgr.GetClient(), gate: NewGate(mgr, gateway)}
+	e := expirer{client: mgr.GetClient(), gate: NewHistoryGuard(mgr, gateway)}
 	expires := predicate.NewPredicateFuncs(func(run client.Object) bool { return !expiry(run.(*v1alpha1.WorkflowRun)).IsZero() })
 	return builder.ControllerManagedBy(mgr).Named("ttl").WatchesRawSource(e.gate).
 		For(&v1alpha1.WorkflowRun{}, builder.WithPredicates(expires)).
@@ -63,7 +63,7 @@ func setupTTL(mgr manager.Manager, gateway gatewayclient.Endpoint) error {
 // overdue finds the runs that may have been kept for a Workflow to record.
 func (e expirer) overdue(ctx context.Context, workflow client.Object) (requests []reconcile.Request) {
 	var runs v1alpha1.WorkflowRunList
-	_ = ownerindex.By(ctx, e.client, workflow, &runs) // it fails only before the start, which visits every run
+	_ = ownerindex.ListChildren(ctx, e.client, workflow, &runs) // it fails only before the start, which visits every run
 	for i := range runs.Items {
 		if at := expiry(&runs.Items[i]); !at.IsZero() && time.Until(at) <= 0 {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&runs.Items[i])})
@@ -78,12 +78,12 @@ func (e expirer) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if at := expiry(&run); at.IsZero() || time.Until(at) > 0 {
-		return expectations.WakeAt(at), nil
+		return expectations.RequeueAt(at), nil
 	}
 	if needed, err := holdsSlot(ctx, e.client, &run); needed || err != nil {
 		return reconcile.Result{}, err
 	}
-	if passes, pause := e.gate.Passes(ctx, &run, &run); !passes {
+	if passes, pause := e.gate.MayDelete(ctx, &run, &run); !passes {
 		return reconcile.Result{RequeueAfter: pause}, nil
 	}
 	err := e.client.Delete(ctx, &run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion})
@@ -104,5 +104,5 @@ func holdsSlot(ctx context.Context, reader client.Reader, run *v1alpha1.Workflow
 	key := client.ObjectKey{Namespace: run.Namespace, Name: owner.Name}
 	err := reader.Get(ctx, key, &workflow, client.UnsafeDisableDeepCopy)
 	fires := workflow.UID == owner.UID && workflow.DeletionTimestamp == nil
-	return fires && trigger.Unrecorded(&workflow.Status, run), client.IgnoreNotFound(err)
+	return fires && trigger.IsSlotUnrecorded(&workflow.Status, run), client.IgnoreNotFound(err)
 }

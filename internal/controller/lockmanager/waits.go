@@ -21,14 +21,14 @@ type wait struct {
 }
 
 // note takes all the answers to one source, which only one reconcile at a time asks for.
-func (w *waits) note(source semaphore.Source, answers map[string]semaphore.Answer) {
+func (w *waits) note(source semaphore.ObjectRef, answers map[string]semaphore.Result) {
 	value, _ := w.bySource.LoadAndDelete(source)
 	before, _ := value.(map[string]wait)
 	waiting := map[string]wait{}
 	for holder, answer := range answers {
 		switch earlier, waited := before[holder]; {
 		case answer.Granted && waited:
-			telemetry.Granted(earlier.reason, time.Since(earlier.since))
+			telemetry.ObserveLockWait(earlier.reason, time.Since(earlier.since))
 		case answer.Granted || answer.Deadlock != nil:
 		case waited:
 			waiting[holder] = earlier

@@ -41,17 +41,17 @@ func (w *Watcher) Start(_ context.Context, queue workqueue.TypedRateLimitingInte
 
 // Pending describes logs that have been asked for and are not archived yet. It is zero if there are none.
 type Pending struct {
-	// AskedAt is when the latest of them was asked for.
-	AskedAt time.Time
+	// RequestedAt is when the latest of them was asked for.
+	RequestedAt time.Time
 	// Failing is true if the latest attempt to archive each of them has failed.
 	Failing bool
 }
 
 // Any reports whether there are such logs.
-func (p Pending) Any() bool { return !p.AskedAt.IsZero() }
+func (p Pending) Any() bool { return !p.RequestedAt.IsZero() }
 
-// Holds reports whether a pod must keep its finalizer for the sake of its logs.
-func (w *Watcher) Holds(_ context.Context, pod *corev1.Pod) bool {
+// MustKeepPod reports whether a pod must keep its finalizer for the sake of its logs.
+func (w *Watcher) MustKeepPod(_ context.Context, pod *corev1.Pod) bool {
 	if _, wanted := destination(pod); !wanted || w.archiver == nil {
 		return false
 	}
@@ -63,8 +63,8 @@ func (w *Watcher) Holds(_ context.Context, pod *corev1.Pod) bool {
 	return pending.Any() && !pending.Failing && !w.archiver.gatewayDown.Load()
 }
 
-// OfRun has the logs of an outermost run's pods archived as they are now, and says which are not yet.
-func (w *Watcher) OfRun(ctx context.Context, run *v1alpha1.WorkflowRun) (Pending, error) {
+// ArchiveRun has the logs of an outermost run's pods archived as they are now, and says which are not yet.
+func (w *Watcher) ArchiveRun(ctx context.Context, run *v1alpha1.WorkflowRun) (Pending, error) {
 	if w.archiver == nil {
 		return Pending{}, nil
 	}
@@ -82,8 +82,8 @@ func (w *Watcher) OfRun(ctx context.Context, run *v1alpha1.WorkflowRun) (Pending
 			continue
 		}
 		all.Failing = one.Failing && (all.Failing || !all.Any())
-		if one.AskedAt.After(all.AskedAt) {
-			all.AskedAt = one.AskedAt
+		if one.RequestedAt.After(all.RequestedAt) {
+			all.RequestedAt = one.RequestedAt
 		}
 	}
 	return all, nil
@@ -103,7 +103,7 @@ func (w *Watcher) await(pod *corev1.Pod, waiting client.Object) Pending {
 		return Pending{}
 	}
 	task.waiters.Insert(waiter{watcher: w, object: client.ObjectKeyFromObject(waiting)})
-	return Pending{AskedAt: task.askedAt, Failing: !task.failingSince.IsZero()}
+	return Pending{RequestedAt: task.askedAt, Failing: !task.failingSince.IsZero()}
 }
 
 // wake has the task's waiters reconciled. The Archiver's mutex must be held.

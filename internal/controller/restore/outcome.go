@@ -34,7 +34,7 @@ func (r *reconciler) endRun(
 	before, now := run.Status.DeepCopy(), time.Now()
 	switch {
 	case known(run.Status.State):
-	case !backup.Outermost(run):
+	case !backup.IsOutermost(run):
 		outcome, ready := r.outcomeOfPart(run, parent)
 		if !ready {
 			return result, nil
@@ -60,7 +60,7 @@ func (r *reconciler) endRun(
 	// A restored run has no next round, whatever its spec asks for.
 	status.Round.Number = max(status.Round.Number, run.RerunCount())
 	status.Conditions = slices.Clone(before.Conditions)
-	conditions.Conditions(&status.Conditions, status.State, run.Generation)
+	conditions.SetFromState(&status.Conditions, status.State, run.Generation)
 	if equality.Semantic.DeepEqual(before, status) {
 		return result, nil
 	}
@@ -109,7 +109,7 @@ func (r *reconciler) endStage(ctx context.Context, stage *v1alpha1.Stage, parent
 	if status.FinishedAt == nil {
 		status.FinishedAt = new(metav1.NowMicro())
 	}
-	conditions.Conditions(&status.Conditions, status.State, stage.Generation)
+	conditions.SetFromState(&status.Conditions, status.State, stage.Generation)
 	return r.write(ctx, stage, before, status.State)
 }
 
@@ -149,7 +149,7 @@ func (r *reconciler) endTaskSet(ctx context.Context, set *v1alpha1.TaskSet) erro
 func (r *reconciler) write(ctx context.Context, object client.Object, before, after v1alpha1.State) error {
 	written, err := r.guard.WriteStatus(ctx, object)
 	if written && parentKey(object) == "" {
-		conditions.Event(r.recorder, object, before, after)
+		conditions.RecordEvent(r.recorder, object, before, after)
 	}
 	return err
 }

@@ -33,7 +33,7 @@ import (
 // reconciler handles one of the three kinds.
 type reconciler struct {
 	client   client.Client
-	guard    *expectations.Guard
+	guard    *expectations.Tracker
 	recorder events.EventRecorder
 	history  *values.AsyncStore
 	kind     kind
@@ -66,7 +66,7 @@ func Setup(ctx context.Context, mgr manager.Manager, gateway gatewayclient.Endpo
 }
 
 func (r *reconciler) setup(mgr manager.Manager) error {
-	needsAttention := predicate.NewPredicateFuncs(func(object client.Object) bool { return !backup.MayWork(object) })
+	needsAttention := predicate.NewPredicateFuncs(func(object client.Object) bool { return !backup.MayStartWork(object) })
 	restored := builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
 		return v1alpha1.IsRestored(object)
 	}))
@@ -80,11 +80,11 @@ func (r *reconciler) setup(mgr manager.Manager) error {
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	object := r.kind.object.DeepCopyObject().(client.Object)
-	current, err := r.guard.Get(ctx, request.NamespacedName, object)
+	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, object)
 	if !current {
 		return reconcile.Result{}, err
 	}
-	if marks := backup.MissingMarks(object); marks != nil {
+	if marks := backup.MissingAnnotations(object); marks != nil {
 		_, err := PatchMetadata(ctx, r.client, object, metav1.ObjectMeta{Annotations: marks})
 		if err != nil {
 			r.recorder.Eventf(object, nil, corev1.EventTypeWarning, v1alpha1.ReasonRefused, "Mark", "%.900v", err)
@@ -121,7 +121,7 @@ func setupPods(mgr manager.Manager) error {
 		if err != nil || !restored(&pod) || pod.Spec.NodeName != "" {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
-		return reconcile.Result{}, finalizer.Discard(ctx, mgr.GetClient(), &pod)
+		return reconcile.Result{}, finalizer.DeleteAsCleanup(ctx, mgr.GetClient(), &pod)
 	}
 	return builder.ControllerManagedBy(mgr).Named("restore-pod").
 		For(&corev1.Pod{}, builder.WithPredicates(predicate.NewPredicateFuncs(restored))).

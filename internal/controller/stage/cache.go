@@ -80,7 +80,7 @@ func (p *reconcileState) goWithoutCache(u *execution, why string) {
 	if u.record.Cache == nil {
 		u.record.Cache = &v1alpha1.CacheLookup{}
 	}
-	u.record.Cache.NotCached = names.Abridge(why, maxNotCached)
+	u.record.Cache.NotCached = names.TruncateMiddle(why, maxNotCached)
 	if u.index() == 0 {
 		p.recorder.Eventf(p.stage, nil, corev1.EventTypeWarning, eventNotCached, "Cache", "%s", notCachedMessage(u))
 	}

@@ -189,7 +189,7 @@ func (c *cacheInputs) frozenGraph(launch attempt.Launch) (*cachekey.Graph, error
 	}
 	program := c.programs.Get(run.Status.Frozen.Hash)
 	if program == nil {
-		definitions, err := definitions.Frozen(c.ctx, c.clients.APIReader, run)
+		definitions, err := definitions.ReadFrozen(c.ctx, c.clients.APIReader, run)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading the run's definitions: %w", err)
 		}
@@ -200,7 +200,7 @@ func (c *cacheInputs) frozenGraph(launch attempt.Launch) (*cachekey.Graph, error
 
 // currentGraph is for a Stage that stands alone, which has no frozen definitions.
 func (c *cacheInputs) currentGraph(uses v1alpha1.TemplateRef) (*cachekey.Graph, error) {
-	find := definitions.In(c.clients.APIReader, c.stage.Namespace)
+	find := definitions.NewFinder(c.clients.APIReader, c.stage.Namespace)
 	spec, err := find(c.ctx, uses.Workflow)
 	if err != nil {
 		return nil, fmt.Errorf("reading the Workflow %s: %w", uses.Workflow, err)

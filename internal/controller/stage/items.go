@@ -35,7 +35,7 @@ type plannedLoop struct {
 func (p *reconcileState) plan(ctx context.Context, view *values.Session) (*plannedLoop, *v1alpha1.State) {
 	planned, queued := p.lists.get(p.specOwner, p.now)
 	if queued {
-		return nil, &memory.Wait
+		return nil, &memory.WaitState
 	}
 	if planned != nil {
 		return planned, nil
@@ -57,7 +57,7 @@ func (p *reconcileState) plan(ctx context.Context, view *values.Session) (*plann
 		p.dropListIfOver(ctx)
 	}
 	if queued {
-		return nil, &memory.Wait
+		return nil, &memory.WaitState
 	}
 	return planned, nil
 }
@@ -80,9 +80,9 @@ func (p *reconcileState) advanceLoop(ctx context.Context) error {
 	if p.awaits(view) {
 		return nil
 	}
-	if halt == &memory.Wait {
-		attempt.Postpone(&status.ExecutionStatus, memory.Wait)
-		p.wakeAt = append(p.wakeAt, p.now.Add(memory.Recheck))
+	if halt == &memory.WaitState {
+		attempt.Postpone(&status.ExecutionStatus, memory.WaitState)
+		p.wakeAt = append(p.wakeAt, p.now.Add(memory.RecheckInterval))
 		return nil
 	}
 	if halt != nil {
@@ -196,10 +196,10 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 		}
 		if room <= 0 {
 			it.heldBack = true
-			it.wakeAt = append(it.wakeAt, it.now.Add(memory.Recheck))
+			it.wakeAt = append(it.wakeAt, it.now.Add(memory.RecheckInterval))
 			return
 		}
-		slot := lockmanager.Item(it.stage, index)
+		slot := lockmanager.ItemPermits(it.stage, index)
 		u := it.unit(item)
 		if it.resolve(u); u.shelf.Waiting() != nil {
 			it.wait = u.shelf.Waiting()
@@ -213,7 +213,7 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 			continue
 		}
 		asked++
-		it.claim(slot[0], it.specOwner.Spec.Origin.Held, index, func(answer semaphore.Answer) {
+		it.claim(slot[0], it.specOwner.Spec.Origin.Held, index, func(answer semaphore.Result) {
 			if answer.Deadlock != nil {
 				attempt.Abort(&item.ExecutionStatus, locks.Refusal(answer), it.now)
 			}
@@ -262,7 +262,7 @@ func (it *itemPass) record() {
 	}
 	var wait v1alpha1.State
 	if it.heldBack {
-		wait = memory.Wait
+		wait = memory.WaitState
 	} else if i := slices.IndexFunc(status.Items, func(item v1alpha1.ItemStatus) bool { return !item.Phase.Ended() && item.Message != "" }); i >= 0 {
 		wait = v1alpha1.State{Reason: status.Items[i].Reason, Message: fmt.Sprintf("item %d: %s", status.Items[i].Index, status.Items[i].Message)}
 	} else if it.stage.Spec.Suspend {

@@ -57,8 +57,8 @@ type reconcileState struct {
 	// assigned counts the calls that have been put in batches.
 	assigned int
 	// claims holds what to ask of the ledger, and answered what to do with each answer.
-	claims   []semaphore.Claim
-	answered []func(semaphore.Answer)
+	claims   []semaphore.Request
+	answered []func(semaphore.Result)
 	// stops holds the launches to stop once the status has been written.
 	stops  []attempt.Launch
 	wakeAt []time.Time
@@ -72,7 +72,7 @@ func (r *reconciler) newPass(stored *v1alpha1.Stage, now time.Time) *reconcileSt
 		start.Status = draft.status
 	}
 	stage := start.DeepCopy()
-	p := &reconcileState{reconciler: r, stored: stored, stage: stage, draft: draft, specOwner: stage, now: now, held: lockmanager.OfStage(stored)}
+	p := &reconcileState{reconciler: r, stored: stored, stage: stage, draft: draft, specOwner: stage, now: now, held: lockmanager.HeldByStage(stored)}
 	if stage.DeletionTimestamp != nil {
 		p.cancel = &deleted
 	} else if stage.Spec.Cancel != "" {

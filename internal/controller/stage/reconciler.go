@@ -39,8 +39,8 @@ const listsFraction = 4
 
 type reconciler struct {
 	clients  workload.Clients
-	guard    *expectations.Guard
-	desk     *lockmanager.Desk
+	guard    *expectations.Tracker
+	desk     *lockmanager.Manager
 	recorder events.EventRecorder
 	keeper   *values.AsyncStore
 	programs *compile.Cache
@@ -57,7 +57,7 @@ type reconciler struct {
 
 // Setup adds the Stage reconciler, and those that release what it makes.
 func Setup(
-	mgr manager.Manager, desk *lockmanager.Desk, lanes *throttle.Lanes, stages *expectations.Guard, programs *compile.Cache,
+	mgr manager.Manager, desk *lockmanager.Manager, lanes *throttle.Scheduler, stages *expectations.Tracker, programs *compile.Cache,
 	pods pod.Executor, calls call.Executor, sites *remotepod.Targets, logs *podlogs.Archiver, gauge memory.Gauge,
 ) error {
 	r := &reconciler{
@@ -66,7 +66,7 @@ func Setup(
 		programs: programs,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
 		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: values.NewAsyncStore(pods.Gateway),
-		memory: gauge, lists: newLoopLists(gauge.Fraction(listsFraction)),
+		memory: gauge, lists: newLoopLists(gauge.CacheSize(listsFraction)),
 	}
 	if err := releaseChildren(mgr, lanes, logs.NewWatcher()); err != nil {
 		return err
@@ -76,36 +76,36 @@ func Setup(
 		built = built.WatchesRawSource(pods.Entrypoints)
 	}
 	for _, child := range []client.Object{&corev1.Pod{}, &v1alpha1.TaskSet{}, &v1alpha1.WorkflowRun{}, &v1alpha1.Stage{}} {
-		built = built.Watches(child, ownerindex.Wakes(v1alpha1.KindStage))
+		built = built.Watches(child, ownerindex.EnqueueOwner(v1alpha1.KindStage))
 	}
-	return built.For(&v1alpha1.Stage{}).WatchesRawSource(desk.Wakes(v1alpha1.KindStage)).Complete(r)
+	return built.For(&v1alpha1.Stage{}).WatchesRawSource(desk.Source(v1alpha1.KindStage)).Complete(r)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := r.desk.Ready(ctx); err != nil {
+	if err := r.desk.EnsureRebuilt(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
 	var cached v1alpha1.Stage
-	current, err := r.guard.Get(ctx, request.NamespacedName, &cached, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &cached, client.UnsafeDisableDeepCopy, finished.AllowSummary)
 	if err == nil && (cached.UID == "" || cached.Status.Phase.Ended()) { // the summary of an evicted Stage has no UID
 		r.lists.forget(request.NamespacedName)
 		r.drafts.Remove(request.NamespacedName)
-		return reconcile.Result{}, r.desk.Forget(ctx, v1alpha1.KindStage, request.NamespacedName)
+		return reconcile.Result{}, r.desk.Release(ctx, v1alpha1.KindStage, request.NamespacedName)
 	}
 	if !current {
 		return reconcile.Result{}, err
 	}
-	if !backup.MayWork(&cached) { // Package restore marks it, or ends it.
+	if !backup.MayStartWork(&cached) { // Package restore marks it, or ends it.
 		return reconcile.Result{}, nil
 	}
 	leave, turn := r.share.Take(&cached, time.Now())
 	if leave == nil {
-		return expectations.WakeAt(turn), nil
+		return expectations.RequeueAt(turn), nil
 	}
 	defer leave()
 	done, turn := r.pace.take(&cached)
 	if done == nil {
-		return expectations.WakeAt(turn), nil
+		return expectations.RequeueAt(turn), nil
 	}
 	pass := r.newPass(&cached, time.Now())
 	defer func() { done(pass.observed) }()
@@ -118,5 +118,5 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := pass.stop(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	return expectations.WakeAt(pass.wakeAt...), nil
+	return expectations.RequeueAt(pass.wakeAt...), nil
 }

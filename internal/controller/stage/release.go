@@ -21,24 +21,24 @@ import (
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-func releaseChildren(mgr manager.Manager, lanes *throttle.Lanes, logs *podlogs.Watcher) error {
+func releaseChildren(mgr manager.Manager, lanes *throttle.Scheduler, logs *podlogs.Watcher) error {
 	owner := &v1alpha1.Stage{}
 	return errors.Join(
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *corev1.Pod]{
-			Name: "release-pod", Owner: owner, Child: &corev1.Pod{}, Children: &corev1.PodList{},
-			Needs: unrecorded[*corev1.Pod], Halt: pod.Stop, Lingers: logs.Holds, Wakes: logs, Discards: gc.ByStage(mgr.GetClient()),
+			Name: "release-pod", Owner: owner, Child: &corev1.Pod{}, ChildList: &corev1.PodList{},
+			IsNeeded: unrecorded[*corev1.Pod], Stop: pod.Stop, MustWait: logs.MustKeepPod, Source: logs, ShouldDelete: gc.NewPodDeletionCheck(mgr.GetClient()),
 		}),
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.TaskSet]{
-			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, Children: &v1alpha1.TaskSetList{},
-			Needs: unrecordedCalls, Halt: call.CancelAll,
+			Name: "release-taskset", Owner: owner, Child: &v1alpha1.TaskSet{}, ChildList: &v1alpha1.TaskSetList{},
+			IsNeeded: unrecordedCalls, Stop: call.CancelAll,
 		}),
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.WorkflowRun]{
-			Name: "release-run", Owner: owner, Child: &v1alpha1.WorkflowRun{}, Children: &v1alpha1.WorkflowRunList{},
-			Needs: unrecorded[*v1alpha1.WorkflowRun], Halt: nested.Terminate,
+			Name: "release-run", Owner: owner, Child: &v1alpha1.WorkflowRun{}, ChildList: &v1alpha1.WorkflowRunList{},
+			IsNeeded: unrecorded[*v1alpha1.WorkflowRun], Stop: nested.Terminate,
 		}),
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.Stage, *v1alpha1.Stage]{
-			Name: "release-shard", Owner: owner, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
-			Needs: func(loop, _ *v1alpha1.Stage) bool { return !loop.Status.Phase.Ended() }, Halt: workload.TerminateStage,
+			Name: "release-shard", Owner: owner, Child: &v1alpha1.Stage{}, ChildList: &v1alpha1.StageList{},
+			IsNeeded: func(loop, _ *v1alpha1.Stage) bool { return !loop.Status.Phase.Ended() }, Stop: workload.TerminateStage,
 		}))
 }
 
@@ -47,7 +47,7 @@ func unrecordedCalls(stage *v1alpha1.Stage, set *v1alpha1.TaskSet) bool {
 	if tally := stage.Status.Loop; tally == nil || tally.Batches == 0 {
 		return unrecorded(stage, set)
 	}
-	return !stage.Status.Phase.Ended() && (names.LaunchNumber(set.Name) > stage.Status.Loop.Batches ||
+	return !stage.Status.Phase.Ended() && (names.LaunchNumberOf(set.Name) > stage.Status.Loop.Batches ||
 		slices.ContainsFunc(stage.Status.Items, func(item v1alpha1.ItemStatus) bool { return item.Launch.Batch == set.Name && !item.Phase.Ended() }))
 }
 
@@ -56,12 +56,12 @@ func unrecordedCalls(stage *v1alpha1.Stage, set *v1alpha1.TaskSet) bool {
 func unrecorded[Launch client.Object](stage *v1alpha1.Stage, launch Launch) bool {
 	record := &stage.Status.ExecutionStatus
 	if !record.Phase.Ended() && effective.IsLoop(&stage.Spec) {
-		index := names.LaunchItem(launch.GetName())
+		index := names.ItemIndexOf(launch.GetName())
 		i := slices.IndexFunc(stage.Status.Items, func(item v1alpha1.ItemStatus) bool { return item.Index == index })
 		if i < 0 {
 			return true
 		}
 		record = &stage.Status.Items[i].ExecutionStatus
 	}
-	return !record.Phase.Ended() && names.LaunchNumber(launch.GetName()) >= record.Launch.Number
+	return !record.Phase.Ended() && names.LaunchNumberOf(launch.GetName()) >= record.Launch.Number
 }

@@ -76,7 +76,7 @@ func (p *reconcileState) advanceShards(ctx context.Context, planned *plannedLoop
 	case orders.Cancel == "":
 		heldBack := p.planShards(len(running) + len(unmade))
 		if heldBack {
-			wait = memory.Wait
+			wait = memory.WaitState
 		}
 		blocked, err := p.makeShards(ctx, unmade)
 		if err != nil {
@@ -100,7 +100,7 @@ func (p *reconcileState) planShards(underway int) (heldBack bool) {
 	room := max(p.memory.Pressure().MaxShards()-underway, 0)
 	tally.Shards += int32(min(wanted, room))
 	if wanted > room {
-		p.wakeAt = append(p.wakeAt, p.now.Add(memory.Recheck))
+		p.wakeAt = append(p.wakeAt, p.now.Add(memory.RecheckInterval))
 	}
 	return wanted > room
 }
@@ -143,7 +143,7 @@ func (p *reconcileState) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]
 // the loop if one that it has seen is gone, since that one's items must not run again.
 func (p *reconcileState) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade []int32, err error) {
 	var children v1alpha1.StageList
-	if err := ownerindex.By(ctx, p.clients, p.stage, &children, finished.WithEvictedStages(p.stage.UID)); err != nil {
+	if err := ownerindex.ListChildren(ctx, p.clients, p.stage, &children, finished.WithEvictedStages(p.stage.UID)); err != nil {
 		return nil, nil, err
 	}
 	byOffset := map[int32]*v1alpha1.Stage{}
@@ -181,7 +181,7 @@ func (p *reconcileState) makeShards(ctx context.Context, offsets []int32) (v1alp
 	if len(offsets) == 0 {
 		return v1alpha1.State{}, nil
 	}
-	fresh, err := p.guard.Fresh(ctx, p.stage)
+	fresh, err := p.guard.IsLatest(ctx, p.stage)
 	if p.stale = !fresh; p.stale {
 		return v1alpha1.State{}, err
 	}
@@ -190,7 +190,7 @@ func (p *reconcileState) makeShards(ctx context.Context, offsets []int32) (v1alp
 		shard.Spec.Origin.PodGC = p.stage.Spec.Origin.PodGC
 		shareElsewhere(p.stage, shard)
 		shard.Spec.Origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, p.stage.Status.Loop.Total-offset)}
-		if state := p.clients.CreateStage(throttle.Bulk(ctx), p.guard, shard); state != nil {
+		if state := p.clients.CreateStage(throttle.WithBulkPriority(ctx), p.guard, shard); state != nil {
 			p.wakeAt = append(p.wakeAt, p.now.Add(workload.CreateRetryDelay))
 			return *state, nil
 		}

@@ -22,12 +22,12 @@ func (p *reconcileState) start(ctx context.Context, ready []*execution) error {
 	if len(groups) == 0 {
 		return nil
 	}
-	fresh, err := p.guard.Fresh(ctx, p.stage)
+	fresh, err := p.guard.IsLatest(ctx, p.stage)
 	if p.stale = !fresh; p.stale {
 		return err
 	}
 	if len(groups) > few {
-		ctx = throttle.Bulk(ctx)
+		ctx = throttle.WithBulkPriority(ctx)
 	}
 	var blocked atomic.Bool
 	err = workload.ForEachInParallel(groups, func(group []*execution) error {

@@ -128,7 +128,7 @@ func (p *reconcileState) follow(u *execution, seen attempt.Observation) {
 
 // around returns what is held around an execution's launches.
 func (p *reconcileState) around(u *execution) []v1alpha1.HeldPermits {
-	return slices.Concat(p.specOwner.Spec.Origin.Held, lockmanager.Item(p.stage, u.index()))
+	return slices.Concat(p.specOwner.Spec.Origin.Held, lockmanager.ItemPermits(p.stage, u.index()))
 }
 
 func (p *reconcileState) launch(u *execution) attempt.Launch {
@@ -146,7 +146,7 @@ func (p *reconcileState) launch(u *execution) attempt.Launch {
 		launch.PreviousRun = u.previous
 	}
 	if record.Launch.Holds != nil {
-		launch.HeldPermits = append(launch.HeldPermits, lockmanager.Launch(p.stage, u.index(), record.Launch.Number, record.Launch.Holds))
+		launch.HeldPermits = append(launch.HeldPermits, lockmanager.LaunchPermits(p.stage, u.index(), record.Launch.Number, record.Launch.Holds))
 	}
 	return launch
 }
@@ -154,7 +154,7 @@ func (p *reconcileState) launch(u *execution) attempt.Launch {
 // launchDue makes the launches that are due and have their locks and slots, and asks for the rest's.
 // A grant is only written down here; that write brings the pass that makes the launch.
 func (p *reconcileState) launchDue(ctx context.Context) error {
-	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.APIReader, p.stage.Namespace)
+	configMaps := lockmanager.NewConfigMapReader(ctx, p.clients.APIReader, p.stage.Namespace)
 	var ready []*execution
 	for _, u := range p.due {
 		switch {
@@ -167,7 +167,7 @@ func (p *reconcileState) launchDue(ctx context.Context) error {
 	if configMaps.Err != nil {
 		return configMaps.Err
 	}
-	if configMaps.Used() {
+	if configMaps.WasUsed() {
 		p.wakeAt = append(p.wakeAt, p.now.Add(locks.Recheck))
 	}
 	answers, err := p.desk.Sync(ctx, v1alpha1.KindStage, client.ObjectKeyFromObject(p.stage), p.held, p.claims)
@@ -181,7 +181,7 @@ func (p *reconcileState) launchDue(ctx context.Context) error {
 }
 
 // claimLaunch reports whether a launch needs anything from the ledger, and asks for that.
-func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.ConfigMaps) bool {
+func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.ConfigMapReader) bool {
 	around, layer := p.around(u), u.input.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Locks != nil })
 	needs, err := locks.Render(layer.Locks, layer.Vars.WithHistory(u.record.AttemptHistory), around, configMaps.Lookup)
 	if missing, ok := errors.AsType[*locks.MissingError](err); ok {
@@ -200,7 +200,7 @@ func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.Confi
 	if len(needs) == 0 {
 		return false
 	}
-	p.claim(lockmanager.Launch(p.stage, u.index(), u.record.Launch.Number, needs), around, u.index(), func(answer semaphore.Answer) {
+	p.claim(lockmanager.LaunchPermits(p.stage, u.index(), u.record.Launch.Number, needs), around, u.index(), func(answer semaphore.Result) {
 		if answer.Granted {
 			attempt.Postpone(u.record, v1alpha1.State{})
 			attempt.ExcludeWaitFromRetryWindow(u.record, p.now)
@@ -214,9 +214,9 @@ func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.Confi
 	return true
 }
 
-func (p *reconcileState) claim(holding v1alpha1.HeldPermits, around []v1alpha1.HeldPermits, index int32, answered func(semaphore.Answer)) {
+func (p *reconcileState) claim(holding v1alpha1.HeldPermits, around []v1alpha1.HeldPermits, index int32, answered func(semaphore.Result)) {
 	p.answered = append(p.answered, answered)
-	p.claims = append(p.claims, semaphore.Claim{
+	p.claims = append(p.claims, semaphore.Request{
 		HeldPermits: holding, Ancestors: locks.Holders(around),
 		Priority: p.specOwner.Spec.Origin.Priority, Since: p.specOwner.Status.StartedAt.Time, Index: index,
 	})

@@ -56,7 +56,7 @@ func (p *reconcileState) write(ctx context.Context) (bool, error) {
 	if p.stage.Spec.Origin.Root == "" {
 		status.Outputs = outputs.Plain(status.Outputs)
 	}
-	conditions.Conditions(&status.Conditions, status.State, p.stage.Generation)
+	conditions.SetFromState(&status.Conditions, status.State, p.stage.Generation)
 	if equality.Semantic.DeepEqual(stored, status) {
 		p.drafts.Remove(key)
 		return true, nil
@@ -71,14 +71,14 @@ func (p *reconcileState) write(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	if status.Loop != nil && status.Loop.Total > few && (!status.Phase.Ended() || p.stage.Spec.Origin.Shard != nil) {
-		ctx = throttle.Bulk(ctx)
+		ctx = throttle.WithBulkPriority(ctx)
 	}
 	// The client may decode its answer into the object, whose parts the pass still points to.
 	written, err := p.guard.WriteStatus(ctx, p.stage.DeepCopy())
 	if written {
 		p.drafts.Remove(key)
-		conditions.Event(p.recorder, p.stage, stored.State, status.State)
-		telemetry.StageWritten(p.stage, p.specOwner, stored, func(run string) int32 { return p.roundOf(ctx, run) }, p.now)
+		conditions.RecordEvent(p.recorder, p.stage, stored.State, status.State)
+		telemetry.ObserveStageStatus(p.stage, p.specOwner, stored, func(run string) int32 { return p.roundOf(ctx, run) }, p.now)
 	}
 	return written, err
 }

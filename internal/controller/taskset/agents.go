@@ -48,7 +48,7 @@ var (
 )
 
 func troubled(reason, detail string) health {
-	return health{reason: reason, message: names.Cut("waiting for the agent: "+detail, names.MaxMessage)}
+	return health{reason: reason, message: names.Truncate("waiting for the agent: "+detail, names.MaxMessageBytes)}
 }
 
 func waiting(wait attempt.Wait, hopeless bool) health {
@@ -61,7 +61,7 @@ func waiting(wait attempt.Wait, hopeless bool) health {
 type agents struct {
 	client   client.Client
 	live     client.Reader
-	settings Settings
+	settings AgentSettings
 	plugins  *plugin.Catalog
 	gateway  gatewayclient.Endpoint
 }
@@ -118,7 +118,7 @@ func (a agents) create(ctx context.Context, worker *corev1.Pod, now time.Time) h
 func (a agents) existing(ctx context.Context, key client.ObjectKey, now time.Time) health {
 	var other corev1.Pod
 	state := starting
-	if a.live.Get(ctx, key, &other) == nil && (other.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentAgent || scope.Of(&other) != a.settings.Instance) {
+	if a.live.Get(ctx, key, &other) == nil && (other.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentAgent || scope.InstanceOf(&other) != a.settings.Instance) {
 		state = troubled(v1alpha1.ReasonAgentUnavailable, fmt.Sprintf("another pod has the name %s; delete it", key.Name))
 	}
 	state.recheckAt = now.Add(restartPause)

@@ -99,7 +99,7 @@ func (i *idler) Reconcile(ctx context.Context, request reconcile.Request) (recon
 		after = min(after, idleUnderQuota)
 	}
 	if due := i.since[key].Add(after); time.Now().Before(due) {
-		return expectations.WakeAt(due), nil
+		return expectations.RequeueAt(due), nil
 	}
 	return reconcile.Result{}, stop(ctx, i.client, &agent)
 }

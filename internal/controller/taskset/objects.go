@@ -34,15 +34,15 @@ const (
 	scratchDir   = pod.MountRoot + "/scratch"
 )
 
-// Settings is what agents are made from.
-type Settings struct {
+// AgentSettings is what agents are made from.
+type AgentSettings struct {
 	Image pod.Image
 	// Resources replaces the default ones, if it is set.
 	Resources *corev1.ResourceRequirements
 	// PullSecrets are looked for in each agent's namespace.
 	PullSecrets []corev1.LocalObjectReference
-	// Idle is how long an agent without work stays up.
-	Idle time.Duration
+	// IdleTimeout is how long an agent without work stays up.
+	IdleTimeout time.Duration
 	// Instance is the manager's. Its agents serve only its TaskSets.
 	Instance string
 }
@@ -59,7 +59,7 @@ func podName(instance, plugin string) string {
 	if plugin != "" {
 		name = pluginAgent + "-" + plugin
 	}
-	return names.Label(strings.TrimPrefix(instance+"-"+name, "-"))
+	return names.LabelValue(strings.TrimPrefix(instance+"-"+name, "-"))
 }
 
 func agentMeta(namespace, name string) metav1.ObjectMeta {
@@ -67,7 +67,7 @@ func agentMeta(namespace, name string) metav1.ObjectMeta {
 }
 
 // agentPod returns the pod of a namespace's agent. The plugin is nil for the one that makes HTTP calls.
-func agentPod(namespace string, settings Settings, plugin *plugin.Plugin) *corev1.Pod {
+func agentPod(namespace string, settings AgentSettings, plugin *plugin.Plugin) *corev1.Pod {
 	container := settings.Image.Container(agentContainer, agent.Program)
 	options := agent.Options{Namespace: namespace, Instance: settings.Instance, PlanDir: pod.PlanDir, ScratchDir: scratchDir}
 	container.Args, container.Resources = options.Args(), *cmp.Or(settings.Resources, &defaultResources).DeepCopy()
@@ -87,7 +87,7 @@ func agentPod(namespace string, settings Settings, plugin *plugin.Plugin) *corev
 		addPlugin(worker, options, plugin)
 	}
 	spec, _ := json.Marshal(worker.Spec) // a pod always encodes
-	scope.Mark(worker.Labels, settings.Instance)[versionLabel] = names.Hash(string(spec))
+	scope.AddInstanceLabel(worker.Labels, settings.Instance)[versionLabel] = names.Hash(string(spec))
 	return worker
 }
 

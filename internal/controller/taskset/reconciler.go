@@ -38,14 +38,14 @@ const openIndex = "open"
 
 type reconciler struct {
 	client   client.Client
-	guard    *expectations.Guard
+	guard    *expectations.Tracker
 	recorder events.EventRecorder
 	agents   agents
 	backlog  *throttle.Backlog
 }
 
 // Setup adds the TaskSet reconciler, and the one that stops an agent once it has been idle so long.
-func Setup(ctx context.Context, mgr manager.Manager, lanes *throttle.Lanes, settings Settings, gateway gatewayclient.Endpoint, catalog *plugin.Catalog) error {
+func Setup(ctx context.Context, mgr manager.Manager, lanes *throttle.Scheduler, settings AgentSettings, gateway gatewayclient.Endpoint, catalog *plugin.Catalog) error {
 	r := &reconciler{
 		client:   mgr.GetClient(),
 		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
@@ -57,7 +57,7 @@ func Setup(ctx context.Context, mgr manager.Manager, lanes *throttle.Lanes, sett
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.TaskSet{}, openIndex, func(set client.Object) []string {
 			return podNames(set.(*v1alpha1.TaskSet))
 		}),
-		setupIdleStop(ctx, mgr, settings.Idle),
+		setupIdleStop(ctx, mgr, settings.IdleTimeout),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.TaskSet{}).WatchesRawSource(r.backlog).
 			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.servedBy), builder.WithPredicates(isAgent)).
 			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.offeredTo)).Complete(r))
@@ -79,7 +79,7 @@ func servers(set *v1alpha1.TaskSet) (names []string) {
 func podNames(set *v1alpha1.TaskSet) []string {
 	names := servers(set)
 	for i, server := range names {
-		names[i] = podName(scope.Of(set), server)
+		names[i] = podName(scope.InstanceOf(set), server)
 	}
 	return names
 }
@@ -111,12 +111,12 @@ func (r *reconciler) offeredTo(ctx context.Context, executor client.Object) []re
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var set v1alpha1.TaskSet
-	current, err := r.guard.Get(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy, finished.AllowSummary)
 	if !current || set.DeletionTimestamp != nil || finished.IsSummary(&set) {
 		return reconcile.Result{}, err
 	}
 	// Package restore ends the calls of a restored TaskSet, and no agent is started for them.
-	if backup.Restored(&set) && servers(&set) != nil {
+	if backup.IsRestored(&set) && servers(&set) != nil {
 		return reconcile.Result{}, nil
 	}
 	set.Status.Conditions = slices.Clone(set.Status.Conditions) // all else is only read
@@ -145,7 +145,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			r.recorder.Eventf(&set, nil, corev1.EventTypeWarning, agent.reason, "StartAgent", "%s", agent.message)
 		}
 	}
-	return expectations.WakeAt(agent.recheckAt), nil
+	return expectations.RequeueAt(agent.recheckAt), nil
 }
 
 func setAgentReady(set *v1alpha1.TaskSet, agent health) (changed bool) {
@@ -179,7 +179,7 @@ func (r *reconciler) complete(ctx context.Context, set *v1alpha1.TaskSet) error 
 		Type: v1alpha1.ConditionCompleted, Status: metav1.ConditionTrue,
 		Reason: v1alpha1.ReasonCallsEnded, Message: message, ObservedGeneration: set.Generation,
 	})
-	written, err := r.guard.WriteStatus(throttle.Chore(ctx), set)
+	written, err := r.guard.WriteStatus(throttle.WithCleanupPriority(ctx), set)
 	if written && alone {
 		r.recorder.Eventf(set, nil, corev1.EventTypeNormal, v1alpha1.ReasonCallsEnded, "End", "%s", message)
 	}

@@ -18,7 +18,7 @@ import (
 // that were never accepted.
 func (f *firing) drain(ctx context.Context) error {
 	var cached v1alpha1.WorkflowRunList
-	if err := ownerindex.By(ctx, f.client, f.workflow, &cached); err != nil || f.workflow.DeletionTimestamp != nil {
+	if err := ownerindex.ListChildren(ctx, f.client, f.workflow, &cached); err != nil || f.workflow.DeletionTimestamp != nil {
 		return err
 	}
 	f.sweep(ctx, &cached)
@@ -27,7 +27,7 @@ func (f *firing) drain(ctx context.Context) error {
 			continue
 		}
 		// What a removed trigger had accepted still runs, under the most careful policy.
-		spec := cmp.Or(trigger.Named(f.workflow, status.Name), &v1alpha1.Trigger{Name: status.Name, Concurrency: v1alpha1.ConcurrencyQueue})
+		spec := cmp.Or(trigger.Find(f.workflow, status.Name), &v1alpha1.Trigger{Name: status.Name, Concurrency: v1alpha1.ConcurrencyQueue})
 		turn, err := f.turn(ctx, trigger.Input{Workflow: f.workflow, Trigger: spec, Runs: f.runsOf(spec, &cached), Now: f.clock.Now()})
 		if err != nil || f.stale {
 			return err
@@ -39,20 +39,20 @@ func (f *firing) drain(ctx context.Context) error {
 
 // turn takes the cache's word only for doing nothing, as decide does.
 func (f *firing) turn(ctx context.Context, input trigger.Input) (_ *trigger.Decision, err error) {
-	turn := trigger.Drain(input)
-	if len(turn.Starts) == 0 && len(turn.Status.Queue) == len(input.Stored().Queue) {
+	turn := trigger.DecideQueue(input)
+	if len(turn.Starts) == 0 && len(turn.Status.Queue) == len(input.StoredStatus().Queue) {
 		return turn, nil
 	}
 	if input.Runs, err = f.liveRuns(ctx, input.Trigger); err != nil || f.stale {
 		return nil, err
 	}
-	turn = trigger.Drain(input)
+	turn = trigger.DecideQueue(input)
 	for _, start := range turn.Starts {
 		if err := f.letGo(ctx, start); err != nil {
-			turn.Stuck(start, input.Now, err.Error())
+			turn.RecordReleaseFailed(start, input.Now, err.Error())
 			break
 		}
-		turn.LetGo(start)
+		turn.RecordReleased(start)
 	}
 	return turn, nil
 }
@@ -71,7 +71,7 @@ func (f *firing) letGo(ctx context.Context, start trigger.Start) error {
 func (f *firing) sweep(ctx context.Context, cached *v1alpha1.WorkflowRunList) {
 	for i := range cached.Items {
 		run := &cached.Items[i]
-		at := trigger.Stray(&f.workflow.Status, run)
+		at := trigger.UnacceptedRunExpiry(&f.workflow.Status, run)
 		if at.IsZero() {
 			continue
 		}
@@ -89,7 +89,7 @@ func (f *firing) sweep(ctx context.Context, cached *v1alpha1.WorkflowRunList) {
 
 // discard deletes a stray. An old copy of either object could make an accepted run look like one.
 func (f *firing) discard(ctx context.Context, run *v1alpha1.WorkflowRun) error {
-	if fresh, err := f.guard.Fresh(ctx, f.workflow); !fresh {
+	if fresh, err := f.guard.IsLatest(ctx, f.workflow); !fresh {
 		return err
 	}
 	return client.IgnoreNotFound(f.client.Delete(ctx, run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion}))

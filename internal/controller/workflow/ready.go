@@ -42,11 +42,11 @@ func (r *reconciler) users(ctx context.Context, changed client.Object) (requests
 
 func (r *reconciler) readiness(ctx context.Context, workflow *v1alpha1.Workflow) (metav1.Condition, error) {
 	path := field.NewPath("spec")
-	definitions, missing, err := compile.Gather(ctx, &workflow.Spec, path, definitions.In(r.client, workflow.Namespace))
+	definitions, missing, err := compile.Gather(ctx, &workflow.Spec, path, definitions.NewFinder(r.client, workflow.Namespace))
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: workflow.Generation}
 	switch _, errs := r.plans.Workflow(definitions, path); {
 	case errs != nil:
-		ready.Reason, ready.Message = v1alpha1.ReasonInvalidSpec, names.Cut(errs.ToAggregate().Error(), names.MaxMessage)
+		ready.Reason, ready.Message = v1alpha1.ReasonInvalidSpec, names.Truncate(errs.ToAggregate().Error(), names.MaxMessageBytes)
 	case missing != nil:
 		ready.Reason, ready.Message = v1alpha1.ReasonWorkflowNotFound, fmt.Sprintf("%s: there is no Workflow %s", missing[0].Path, missing[0].Name)
 	default:

@@ -33,22 +33,22 @@ type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	clock    clock.PassiveClock
-	guard    *expectations.Guard
+	guard    *expectations.Tracker
 	recorder events.EventRecorder
 	plans    *compile.Cache
-	ours     scope.Remit
-	gate     gc.Gate
+	ours     scope.Scope
+	gate     gc.HistoryGuard
 }
 
 // Setup adds the Workflow reconciler. The cache has every instance's Workflows, since any run may use them.
-func Setup(ctx context.Context, mgr manager.Manager, ours scope.Remit, plans *compile.Cache, clock clock.PassiveClock, gateway gatewayclient.Endpoint) error {
+func Setup(ctx context.Context, mgr manager.Manager, ours scope.Scope, plans *compile.Cache, clock clock.PassiveClock, gateway gatewayclient.Endpoint) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock,
 		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
 		plans:    plans,
 		ours:     ours,
-		gate:     gc.NewGate(mgr, gateway),
+		gate:     gc.NewHistoryGuard(mgr, gateway),
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Workflow{}, usesIndex, used); err != nil {
 		return err
@@ -64,7 +64,7 @@ func Setup(ctx context.Context, mgr manager.Manager, ours scope.Remit, plans *co
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var workflow v1alpha1.Workflow
-	if current, err := r.guard.Get(ctx, request.NamespacedName, &workflow); !current || !r.ours.Has(&workflow) {
+	if current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &workflow); !current || !r.ours.Contains(&workflow) {
 		return reconcile.Result{}, err
 	}
 	if written, err := r.recoverRuns(ctx, &workflow); written || err != nil {

@@ -20,7 +20,7 @@ import (
 const adopterIndex = "adopter"
 
 func adopterKeys(run client.Object) []string {
-	if name := trigger.Adopter(run.(*v1alpha1.WorkflowRun)); name != "" {
+	if name := trigger.AdoptingWorkflow(run.(*v1alpha1.WorkflowRun)); name != "" {
 		return []string{name}
 	}
 	return nil
@@ -45,10 +45,10 @@ func (r *reconciler) recoverRuns(ctx context.Context, workflow *v1alpha1.Workflo
 		return adopted, err
 	}
 	var runs v1alpha1.WorkflowRunList
-	if err := ownerindex.By(ctx, r.client, workflow, &runs); err != nil {
+	if err := ownerindex.ListChildren(ctx, r.client, workflow, &runs); err != nil {
 		return false, fmt.Errorf("listing the runs of Workflow %s: %w", workflow.Name, err)
 	}
-	statuses := trigger.Recover(workflow, runs.Items)
+	statuses := trigger.RecoverStatuses(workflow, runs.Items)
 	if equality.Semantic.DeepEqual(statuses, workflow.Status.Triggers) {
 		return false, nil
 	}
@@ -68,7 +68,7 @@ func (r *reconciler) adopt(ctx context.Context, workflow *v1alpha1.Workflow) (ad
 	for i := range runs.Items {
 		run := &runs.Items[i]
 		changes := metav1.ObjectMeta{OwnerReferences: append(run.OwnerReferences, *owner)}
-		if trigger.Queued(run) {
+		if trigger.IsQueued(run) {
 			changes.Annotations = map[string]string{v1alpha1.AnnotationQueued: string(v1alpha1.UnknownUID)}
 		}
 		// A run that cannot be adopted must not stop the Workflow's schedules. Its next event brings another try.

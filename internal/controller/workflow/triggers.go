@@ -57,7 +57,7 @@ func (f *firing) fire(ctx context.Context) error {
 		return nil
 	}
 	var cached v1alpha1.WorkflowRunList
-	if err := ownerindex.By(ctx, f.client, workflow, &cached); err != nil {
+	if err := ownerindex.ListChildren(ctx, f.client, workflow, &cached); err != nil {
 		return err
 	}
 	var statuses []v1alpha1.TriggerStatus
@@ -70,14 +70,14 @@ func (f *firing) fire(ctx context.Context) error {
 		}
 		for _, start := range decision.Starts {
 			if err := f.start(ctx, start); err != nil {
-				decision.Postponed(start, input.Now, err.Error())
+				decision.RecordStartFailed(start, input.Now, err.Error())
 				break
 			}
-			decision.Started(start)
+			decision.RecordStarted(start)
 		}
 		f.decisions, f.runs, statuses = append(f.decisions, decision), append(f.runs, input.Runs), append(statuses, decision.Status)
 	}
-	workflow.Status.Triggers = slices.Concat(statuses, trigger.Leftovers(workflow))
+	workflow.Status.Triggers = slices.Concat(statuses, trigger.RemovedTriggerStatuses(workflow))
 	for i := range workflow.Status.Triggers {
 		workflow.Status.Triggers[i].WorkflowUID = workflow.UID
 	}
@@ -97,7 +97,7 @@ func (f *firing) runsOf(spec *v1alpha1.Trigger, list *v1alpha1.WorkflowRunList) 
 // a slot as open whose run has come and gone.
 func (f *firing) decide(ctx context.Context, input trigger.Input) (*trigger.Decision, error) {
 	decision, err := trigger.Decide(input)
-	if err != nil || len(decision.Starts)+len(decision.Notes) == 0 {
+	if err != nil || len(decision.Starts)+len(decision.Events) == 0 {
 		return decision, err
 	}
 	if input.Runs, err = f.liveRuns(ctx, input.Trigger); err != nil || f.stale {
@@ -108,12 +108,12 @@ func (f *firing) decide(ctx context.Context, input trigger.Input) (*trigger.Deci
 
 // liveRuns asks the API server for a trigger's runs, unless the Workflow proves to be stale.
 func (f *firing) liveRuns(ctx context.Context, spec *v1alpha1.Trigger) ([]*v1alpha1.WorkflowRun, error) {
-	fresh, err := f.guard.Fresh(ctx, f.workflow)
+	fresh, err := f.guard.IsLatest(ctx, f.workflow)
 	if f.stale = !fresh; f.stale {
 		return nil, err
 	}
 	var live v1alpha1.WorkflowRunList
-	err = f.live.List(ctx, &live, client.InNamespace(f.workflow.Namespace), client.MatchingLabels(trigger.Labels(f.workflow, spec.Name)))
+	err = f.live.List(ctx, &live, client.InNamespace(f.workflow.Namespace), client.MatchingLabels(trigger.RunLabels(f.workflow, spec.Name)))
 	return f.runsOf(spec, &live), err
 }
 
@@ -154,15 +154,15 @@ func (f *firing) finish(ctx context.Context) reconcile.Result {
 	}
 	for _, decision := range slices.Concat(f.decisions, f.turns) {
 		f.announce(decision)
-		if !decision.WakeAt.IsZero() {
-			waits = append(waits, max(decision.WakeAt.Sub(f.clock.Now()), time.Millisecond))
+		if !decision.RequeueAt.IsZero() {
+			waits = append(waits, max(decision.RequeueAt.Sub(f.clock.Now()), time.Millisecond))
 		}
 	}
 	for i := range f.decisions {
 		held := 0
 		limits := f.workflow.Spec.Triggers[i].History
-		for _, run := range trigger.Surplus(limits, &f.workflow.Status, f.runs[i], f.clock.Now()) {
-			if passes, pause := f.gate.Passes(ctx, f.workflow, run); !passes {
+		for _, run := range trigger.RunsOverHistoryLimits(limits, &f.workflow.Status, f.runs[i], f.clock.Now()) {
+			if passes, pause := f.gate.MayDelete(ctx, f.workflow, run); !passes {
 				if pause > 0 {
 					waits = append(waits, pause)
 				}
@@ -190,7 +190,7 @@ func (f *firing) finish(ctx context.Context) reconcile.Result {
 // again, but it finds the replaced runs cancelled already.
 func (f *firing) announceReplacements() {
 	for _, decision := range slices.Concat(f.decisions, f.turns) {
-		decision.Notes = slices.DeleteFunc(decision.Notes, func(note trigger.Note) bool {
+		decision.Events = slices.DeleteFunc(decision.Events, func(note trigger.Event) bool {
 			return note.Reason != v1alpha1.ReasonRunReplaced
 		})
 		f.announce(decision)
@@ -198,7 +198,7 @@ func (f *firing) announceReplacements() {
 }
 
 func (f *firing) announce(decision *trigger.Decision) {
-	for _, note := range decision.Notes {
+	for _, note := range decision.Events {
 		kind, related := corev1.EventTypeNormal, runtime.Object(nil)
 		if note.Warning {
 			kind = corev1.EventTypeWarning

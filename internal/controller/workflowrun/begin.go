@@ -67,13 +67,13 @@ func (p *reconcileState) begin(ctx context.Context, in *dag.Input) (begun bool, 
 // acquire reports whether the run may begin: it is neither queued nor suspended, and has its locks and its slot.
 func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
 	round, key := &p.run.Status.Round, client.ObjectKeyFromObject(p.run)
-	if trigger.Queued(p.run) {
+	if trigger.IsQueued(p.run) {
 		p.postpone(v1alpha1.State{Reason: v1alpha1.ReasonQueued, Message: "waiting for its turn in the queue of trigger " + p.run.Labels[v1alpha1.LabelTrigger]})
 		return false, nil
 	}
 	if p.run.Spec.Suspend && p.run.Spec.Cancel == "" {
 		p.postpone(dag.Suspended)
-		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
+		return false, p.desk.Release(ctx, v1alpha1.KindWorkflowRun, key)
 	}
 	slots := p.slots()
 	if len(in.Plan.Locks) == 0 && slots == nil {
@@ -82,7 +82,7 @@ func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.V
 	if round.QueuedAt == nil {
 		round.QueuedAt = stamp(p.now)
 	}
-	configMaps := lockmanager.NewConfigMaps(ctx, p.clients.APIReader, p.run.Namespace)
+	configMaps := lockmanager.NewConfigMapReader(ctx, p.clients.APIReader, p.run.Namespace)
 	needs, invalid := locks.Render(in.Plan.Locks, vars, in.Inherited.Held, configMaps.Lookup)
 	if configMaps.Err != nil {
 		return false, configMaps.Err
@@ -93,11 +93,11 @@ func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.V
 		p.abort(v1alpha1.ReasonExpression, invalid)
 	}
 	if invalid != nil {
-		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, key)
+		return false, p.desk.Release(ctx, v1alpha1.KindWorkflowRun, key)
 	}
 	needs = append(needs, slots...)
-	claim := semaphore.Claim{HeldPermits: lockmanager.Run(p.run, needs), Ancestors: locks.Holders(in.Inherited.Held), Priority: in.Inherited.Priority, Since: round.QueuedAt.Time}
-	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []semaphore.Claim{claim})
+	claim := semaphore.Request{HeldPermits: lockmanager.RunPermits(p.run, needs), Ancestors: locks.Holders(in.Inherited.Held), Priority: in.Inherited.Priority, Since: round.QueuedAt.Time}
+	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []semaphore.Request{claim})
 	switch answer := answers[claim.Holder]; {
 	case answer.Granted:
 		round.Holds = locks.Granted(needs)
@@ -106,7 +106,7 @@ func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.V
 		p.run.Status.State = locks.Refusal(answer)
 	default:
 		p.postpone(locks.Refusal(answer))
-		if configMaps.Used() || p.run.Status.Reason == v1alpha1.ReasonManagerMemory {
+		if configMaps.WasUsed() || p.run.Status.Reason == v1alpha1.ReasonManagerMemory {
 			p.wakeAt = append(p.wakeAt, p.now.Add(locks.Recheck))
 		}
 	}

@@ -29,7 +29,7 @@ func (p *reconcileState) provide(ctx context.Context, in *dag.Input, vars expr.V
 	if len(claims) == 0 {
 		return true, nil
 	}
-	fresh, err := p.guard.Fresh(ctx, p.run)
+	fresh, err := p.guard.IsLatest(ctx, p.run)
 	if p.stale = !fresh; p.stale {
 		return false, err
 	}
@@ -40,7 +40,7 @@ func (p *reconcileState) provide(ctx context.Context, in *dag.Input, vars expr.V
 		}
 		p.refused("volume claim "+claim.Labels[v1alpha1.LabelClaim], err)
 		p.run.Status.Round.Holds = nil
-		return false, p.desk.Forget(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run))
+		return false, p.desk.Release(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run))
 	}
 	return true, nil
 }

@@ -23,7 +23,7 @@ func (p *reconcileState) freezeFinally(ctx context.Context, definitions compile.
 	if !possible {
 		return nil, nil
 	}
-	fault.Message = names.Abridge(fault.Message, names.MaxMessage)
+	fault.Message = names.TruncateMiddle(fault.Message, names.MaxMessageBytes)
 	status.State = v1alpha1.State{Phase: v1alpha1.PhasePending}
 	program, err := p.freezeAs(ctx, cut, &fault)
 	if status.Phase == v1alpha1.PhaseError {

@@ -72,7 +72,7 @@ func (p *reconcileState) definitions(ctx context.Context) (*compile.Program, err
 	if program := p.programs.Get(frozen.Hash); program != nil {
 		return program, nil
 	}
-	definitions, err := definitions.Frozen(ctx, p.clients.APIReader, p.root)
+	definitions, err := definitions.ReadFrozen(ctx, p.clients.APIReader, p.root)
 	if apierrors.IsNotFound(err) {
 		p.abort(v1alpha1.ReasonDeleted, fmt.Errorf("its definitions were deleted: %w", err))
 	}
@@ -168,7 +168,7 @@ func (p *reconcileState) storeRevision(ctx context.Context, name string, data []
 // gather returns the definitions to freeze, and the Workflows that they use but lack. They are read live,
 // or a run applied along with an edit of its Workflow could freeze the version before.
 func (p *reconcileState) gather(ctx context.Context) (*compile.Definitions, []compile.Missing, error) {
-	spec, find := p.run.Spec.Workflow, definitions.In(p.clients.APIReader, p.run.Namespace).WithAll(p.run.Spec.Definitions)
+	spec, find := p.run.Spec.Workflow, definitions.NewFinder(p.clients.APIReader, p.run.Namespace).WithAll(p.run.Spec.Definitions)
 	if spec == nil {
 		name := ptr.Deref(p.run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
 		if name == "" {
@@ -196,7 +196,7 @@ func (p *reconcileState) lookUp(ctx context.Context, program *compile.Program, f
 	if entry == nil {
 		return true, nil // the run ends for that
 	}
-	configMaps, size := lockmanager.NewConfigMaps(ctx, p.clients.APIReader, p.run.Namespace), 0
+	configMaps, size := lockmanager.NewConfigMapReader(ctx, p.clients.APIReader, p.run.Namespace), 0
 	frozen.Lookups = map[string]string{}
 	for _, key := range program.Lookups(entry, p.run.Spec.Params) {
 		text, found := configMaps.Lookup(key)

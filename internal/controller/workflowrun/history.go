@@ -39,7 +39,7 @@ func needsStage(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage) bool {
 
 // recordable reports whether history is to have the run. One that waits in a trigger's queue may yet be discarded.
 func (p *reconcileState) recordable() bool {
-	return p.Gateway.Address != "" && history.Recordable(p.run) && !trigger.Queued(p.run)
+	return p.Gateway.Address != "" && history.Recordable(p.run) && !trigger.IsQueued(p.run)
 }
 
 // finalizers returns the run's finalizers, with the one that keeps it until it is recorded if it is to be.
@@ -106,8 +106,8 @@ func (p *reconcileState) awaitLogs(ctx context.Context) (time.Time, error) {
 	if p.run != p.root || p.stored.Phase.Ended() || !p.run.Status.Phase.Ended() {
 		return time.Time{}, nil
 	}
-	pending, err := p.logs.OfRun(ctx, p.run)
-	until := pending.AskedAt.Add(logsPatience)
+	pending, err := p.logs.ArchiveRun(ctx, p.run)
+	until := pending.RequestedAt.Add(logsPatience)
 	if err != nil || !pending.Any() || pending.Failing || !until.After(p.now) {
 		return time.Time{}, err
 	}

@@ -18,7 +18,7 @@ func (p *reconcileState) mark(ctx context.Context) (bool, error) {
 	if uid, _ := v1alpha1.StartedAs(p.run); p.run != p.root || uid == p.run.UID {
 		return true, nil
 	}
-	changes := metav1.ObjectMeta{Annotations: backup.RunMarks(p.run), Finalizers: p.finalizers()}
+	changes := metav1.ObjectMeta{Annotations: backup.RunAnnotations(p.run), Finalizers: p.finalizers()}
 	marked, err := restore.PatchMetadata(ctx, p.clients.Client, p.run, changes)
 	if err == nil {
 		p.run.Finalizers = changes.Finalizers

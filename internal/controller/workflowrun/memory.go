@@ -35,12 +35,12 @@ func (p *reconcileState) holdBack(decision *dag.Decision, stages []v1alpha1.Stag
 	if len(decision.Start) <= room {
 		return
 	}
-	wait := memory.Wait
+	wait := memory.WaitState
 	wait.Phase = v1alpha1.PhasePending
 	for _, start := range decision.Start[room:] {
 		decision.Stages[start.Index].State = wait
 	}
 	decision.Start = decision.Start[:room]
 	decision.State = dag.RunningState(decision.Stages)
-	p.wakeAt = append(p.wakeAt, p.now.Add(memory.Recheck))
+	p.wakeAt = append(p.wakeAt, p.now.Add(memory.RecheckInterval))
 }

@@ -82,7 +82,7 @@ func (p *reconcileState) advance(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run), lockmanager.OfRun(p.run), nil); err != nil {
+	if _, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run), lockmanager.HeldByRun(p.run), nil); err != nil {
 		return err
 	}
 	return p.steer(ctx, input)
@@ -143,7 +143,7 @@ func (p *reconcileState) awaitGateway() bool {
 // the pass goes on to act on it. Any other change may wait for p.pause, to be written along with later ones.
 func (p *reconcileState) record(ctx context.Context) error {
 	status := &p.run.Status
-	status.Message = names.Abridge(status.Message, names.MaxMessage)
+	status.Message = names.TruncateMiddle(status.Message, names.MaxMessageBytes)
 	if status.Phase.Ended() && status.FinishedAt == nil {
 		status.FinishedAt = &metav1.Time{Time: p.now}
 		if p.workflow != nil && (status.Frozen == nil || status.Frozen.TTL == nil) {
@@ -151,11 +151,11 @@ func (p *reconcileState) record(ctx context.Context) error {
 		}
 	}
 	status.Round.Waits = dag.UpdateWaits(status.Round.Waits, status.State, p.now)
-	conditions.Conditions(&status.Conditions, status.State, p.run.Generation)
+	conditions.SetFromState(&status.Conditions, status.State, p.run.Generation)
 	if equality.Semantic.DeepEqual(p.stored, status) {
 		return nil
 	}
-	due := p.guard.WrittenAt(p.run).Add(p.pause)
+	due := p.guard.LastWriteTime(p.run).Add(p.pause)
 	routine := status.Phase == p.stored.Phase && equality.Semantic.DeepEqual(status.Round, p.stored.Round)
 	if routine && due.After(p.now) {
 		p.wakeAt = append(p.wakeAt, due)
@@ -165,8 +165,8 @@ func (p *reconcileState) record(ctx context.Context) error {
 	sent := p.run.DeepCopy()
 	written, err := p.guard.WriteStatus(ctx, sent)
 	if p.fresh, p.stale = written, !written; written {
-		conditions.Event(p.recorder, p.run, p.stored.State, status.State)
-		telemetry.RunWritten(p.run, p.stored, p.now)
+		conditions.RecordEvent(p.recorder, p.run, p.stored.State, status.State)
+		telemetry.ObserveRunStatus(p.run, p.stored, p.now)
 		p.run.ResourceVersion, p.stored = sent.ResourceVersion, status.DeepCopy()
 	}
 	return err

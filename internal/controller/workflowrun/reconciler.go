@@ -49,10 +49,10 @@ type Options struct {
 type reconciler struct {
 	Options
 	clients workload.Clients
-	guard   *expectations.Guard
+	guard   *expectations.Tracker
 	// stages is the guard of the Stage reconciler.
-	stages   *expectations.Guard
-	desk     *lockmanager.Desk
+	stages   *expectations.Tracker
+	desk     *lockmanager.Manager
 	recorder events.EventRecorder
 	programs *compile.Cache
 	keeper   *values.AsyncStore
@@ -62,7 +62,7 @@ type reconciler struct {
 }
 
 // Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
-func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Desk, lanes *throttle.Lanes, stages *expectations.Guard, programs *compile.Cache, settings Options) error {
+func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Manager, lanes *throttle.Scheduler, stages *expectations.Tracker, programs *compile.Cache, settings Options) error {
 	r := &reconciler{
 		clients:  workload.Clients{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader()},
 		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
@@ -74,11 +74,11 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Desk, lan
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
 		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.WorkflowRun, *v1alpha1.Stage]{
-			Name: "release-stage", Owner: &v1alpha1.WorkflowRun{}, Child: &v1alpha1.Stage{}, Children: &v1alpha1.StageList{},
-			Needs: needsStage, Halt: workload.TerminateStage,
+			Name: "release-stage", Owner: &v1alpha1.WorkflowRun{}, Child: &v1alpha1.Stage{}, ChildList: &v1alpha1.StageList{},
+			IsNeeded: needsStage, Stop: workload.TerminateStage,
 		}),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, ownerindex.Wakes(v1alpha1.KindWorkflowRun)).
-			WatchesRawSource(desk.Wakes(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).WatchesRawSource(r.logs).
+		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, ownerindex.EnqueueOwner(v1alpha1.KindWorkflowRun)).
+			WatchesRawSource(desk.Source(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).WatchesRawSource(r.logs).
 			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
 }
 
@@ -87,24 +87,24 @@ func underway(run *v1alpha1.WorkflowRun) bool {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := r.desk.Ready(ctx); err != nil {
+	if err := r.desk.EnsureRebuilt(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
 	var run v1alpha1.WorkflowRun
-	current, err := r.guard.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, finished.AllowSummary)
 	if err == nil && (run.UID == "" || finished.IsSummary(&run) || !underway(&run)) {
 		r.seen.forget(request.NamespacedName)
-		err = r.desk.Forget(ctx, v1alpha1.KindWorkflowRun, request.NamespacedName)
+		err = r.desk.Release(ctx, v1alpha1.KindWorkflowRun, request.NamespacedName)
 	}
 	if err != nil || !current || run.DeletionTimestamp != nil || finished.IsSummary(&run) {
 		return reconcile.Result{}, err
 	}
-	if backup.Restored(&run) { // Package restore ends it.
+	if backup.IsRestored(&run) { // Package restore ends it.
 		return reconcile.Result{}, nil
 	}
 	leave, turn := r.share.Take(&run, time.Now())
 	if leave == nil {
-		return expectations.WakeAt(turn), nil
+		return expectations.RequeueAt(turn), nil
 	}
 	defer leave()
 	// The spec, which may be large, stays the cache's: a pass changes only the status.
@@ -120,10 +120,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	if until, err := p.awaitLogs(ctx); err != nil || !until.IsZero() {
-		return expectations.WakeAt(until), err
+		return expectations.RequeueAt(until), err
 	}
 	if err := p.record(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	return expectations.WakeAt(p.wakeAt...), nil
+	return expectations.RequeueAt(p.wakeAt...), nil
 }

@@ -36,7 +36,7 @@ func summaryPause(stages int) time.Duration {
 // steer decides for a run that has begun, and acts on that.
 func (p *reconcileState) steer(ctx context.Context, in *dag.Input) error {
 	status := &p.run.Status
-	in.Inherited.Held = slices.Concat(in.Inherited.Held, lockmanager.OfRun(p.run))
+	in.Inherited.Held = slices.Concat(in.Inherited.Held, lockmanager.HeldByRun(p.run))
 	in.Inherited.Volumes, _ = in.Volumes(p.run) // the round would not have begun if that failed
 	stages, err := p.look(ctx, p.run, in)
 	if err != nil {
@@ -83,7 +83,7 @@ func (p *reconcileState) observed() bool {
 // owns, which share memory with the cache.
 func (p *reconcileState) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *dag.Input) ([]v1alpha1.Stage, error) {
 	var stages v1alpha1.StageList
-	if err := ownerindex.By(ctx, p.clients, run, &stages, finished.WithEvictedStages(run.UID)); err != nil {
+	if err := ownerindex.ListChildren(ctx, p.clients, run, &stages, finished.WithEvictedStages(run.UID)); err != nil {
 		return nil, err
 	}
 	byName := make(map[string]*v1alpha1.Stage, len(stages.Items))
@@ -141,7 +141,7 @@ func (p *reconcileState) act(ctx context.Context, in *dag.Input, decision *dag.D
 	})
 	due := len(decision.Start)
 	decision.Start = slices.DeleteFunc(decision.Start, func(start dag.ReadyStage) bool {
-		expected := p.stages.OnItsWay(client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, start.Name)})
+		expected := p.stages.ExpectedUntil(client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, start.Name)})
 		p.wakeAt = append(p.wakeAt, expected)
 		return !expected.IsZero()
 	})
@@ -150,7 +150,7 @@ func (p *reconcileState) act(ctx context.Context, in *dag.Input, decision *dag.D
 		return err
 	}
 	if !p.fresh {
-		if p.fresh, err = p.guard.Fresh(ctx, p.run); !p.fresh {
+		if p.fresh, err = p.guard.IsLatest(ctx, p.run); !p.fresh {
 			p.stale = true
 			return err
 		}
@@ -175,7 +175,7 @@ func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag
 		if state := p.clients.CreateStage(ctx, p.stages, stage); state != nil {
 			decision.Stages[start.Index].State = *state
 		} else if ready := in.ReadyAt(start.Node); !ready.IsZero() && p.run.Generation == 1 { // else it may have been suspended
-			telemetry.StageMade(time.Since(ready))
+			telemetry.ObserveStepDelay(time.Since(ready))
 		}
 		return nil
 	})
@@ -192,7 +192,7 @@ func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag
 func (p *reconcileState) childMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: p.run.Namespace, Name: name,
-		Labels:          scope.Mark(map[string]string{v1alpha1.LabelRun: names.Label(p.root.Name)}, scope.Of(p.run)),
+		Labels:          scope.AddInstanceLabel(map[string]string{v1alpha1.LabelRun: names.LabelValue(p.root.Name)}, scope.InstanceOf(p.run)),
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p.run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))},
 	}
 }

@@ -48,7 +48,7 @@ func (specs workflowSpecs) callersOf(name string) []string {
 
 // DeletionWarnings names the callers that the deletion of a Workflow breaks. The request needs its Access.
 func DeletionWarnings(ctx context.Context, request Request) ([]string, error) {
-	workflows, _, err := request.Access.List(ctx, request.Namespace)
+	workflows, _, err := request.Cluster.List(ctx, request.Namespace)
 	if err != nil {
 		return nil, fmt.Errorf("listing the Workflows: %w", err)
 	}
@@ -64,10 +64,10 @@ func DeletionWarnings(ctx context.Context, request Request) ([]string, error) {
 func (r Reviewer) editWarnings(
 	ctx context.Context, request Request, refs *references, spec *v1alpha1.WorkflowSpec,
 ) []string {
-	if request.Access == nil {
+	if request.Cluster == nil {
 		return nil
 	}
-	workflows, _, err := request.Access.List(ctx, request.Namespace)
+	workflows, _, err := request.Cluster.List(ctx, request.Namespace)
 	refs.note(err)
 	before := specsOf(workflows)
 	after := maps.Clone(before)
@@ -85,7 +85,7 @@ func (r Reviewer) editWarnings(
 		case mistake == nil:
 		case len(warnings) < maxExplained:
 			warning := fmt.Sprintf("this breaks Workflow %s: %v", caller, mistake)
-			warnings = append(warnings, names.Cut(warning, maxWarning))
+			warnings = append(warnings, names.Truncate(warning, maxWarning))
 		default:
 			unexplained = append(unexplained, caller)
 		}
@@ -100,7 +100,7 @@ func (r Reviewer) editWarnings(
 }
 
 func listWarning(text string, workflows []string) string {
-	return names.Cut(fmt.Sprintf("%s (%d): %s", text, len(workflows), strings.Join(workflows, ", ")), maxWarning)
+	return names.Truncate(fmt.Sprintf("%s (%d): %s", text, len(workflows), strings.Join(workflows, ", ")), maxWarning)
 }
 
 // newMistake returns a mistake that a Workflow has after a change to what it uses, and did not have before it.
@@ -121,7 +121,7 @@ func (r Reviewer) newMistake(ctx context.Context, name string, before, after wor
 func (r Reviewer) mistakes(ctx context.Context, name string, specs workflowSpecs) field.ErrorList {
 	path := field.NewPath("spec")
 	definitions, _, _ := compile.Gather(ctx, specs[name], path, specs.find) // find never fails
-	program, errs := r.Plans.Workflow(definitions, path)
+	program, errs := r.Programs.Workflow(definitions, path)
 	if program == nil {
 		return errs
 	}

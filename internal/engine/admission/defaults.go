@@ -42,8 +42,8 @@ func defaultGraph(params []v1alpha1.Param, graphs ...[]v1alpha1.StageDefinition)
 
 func defaultTrigger(spec *v1alpha1.Trigger) {
 	spec.Concurrency = cmp.Or(spec.Concurrency, v1alpha1.ConcurrencyAllow)
-	spec.History.Succeeded = new(ptr.Deref(spec.History.Succeeded, trigger.DefaultHistory))
-	spec.History.Failed = new(ptr.Deref(spec.History.Failed, trigger.DefaultHistory))
+	spec.History.Succeeded = new(ptr.Deref(spec.History.Succeeded, trigger.DefaultHistoryLimit))
+	spec.History.Failed = new(ptr.Deref(spec.History.Failed, trigger.DefaultHistoryLimit))
 	if spec.Cron != nil {
 		spec.Cron.TimeZone = cmp.Or(spec.Cron.TimeZone, "UTC")
 	}

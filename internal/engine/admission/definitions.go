@@ -26,8 +26,8 @@ func (r Reviewer) checkDefinitions(
 	return errs
 }
 
-// SameWorkflow reports whether two specs differ only in how they are written, or in the defaults that they spell out.
-func SameWorkflow(a, b *v1alpha1.WorkflowSpec) bool {
+// IsSameWorkflow reports whether two specs differ only in how they are written, or in the defaults that they spell out.
+func IsSameWorkflow(a, b *v1alpha1.WorkflowSpec) bool {
 	a, b = a.DeepCopy(), b.DeepCopy()
 	defaultWorkflow(a)
 	defaultWorkflow(b)

@@ -11,8 +11,8 @@ import (
 
 type tree = strictjson.Tree
 
-// Envelope checks what is around an object's spec. In a cluster, the API server does that itself.
-func Envelope(raw []byte) (field.ErrorList, error) {
+// ValidateEnvelope checks what is around an object's spec. In a cluster, the API server does that itself.
+func ValidateEnvelope(raw []byte) (field.ErrorList, error) {
 	object, err := strictjson.Parse(raw)
 	if err != nil {
 		return nil, err

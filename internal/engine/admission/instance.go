@@ -15,7 +15,7 @@ func reviewInstance(request Request) field.ErrorList {
 	if before, _ := instanceOf(request.Old); request.Old != nil && before != instance {
 		return field.ErrorList{field.Forbidden(path, "an object stays with its instance: make a new one for the other")}
 	}
-	if err := scope.CheckInstance(instance); labelled && err != nil {
+	if err := scope.ValidateInstance(instance); labelled && err != nil {
 		return field.ErrorList{field.Invalid(path, instance, err.Error())}
 	}
 	return nil

@@ -21,7 +21,7 @@ func restores(request Request) bool {
 
 // reviewRestored only checks that a spec can be read. The object never runs, so it does not matter that its
 // Workflow may have changed, that it has fields which only the manager sets, or which rights the restorer has.
-func reviewRestored[Spec any](request Request) (Verdict, error) {
+func reviewRestored[Spec any](request Request) (Result, error) {
 	return review(request, rules[Spec]{
 		defaults: func(*Spec) {},
 		create:   func(*Spec, *field.Path) field.ErrorList { return nil },
@@ -37,7 +37,7 @@ func amendMetadata(request Request) (patch []jsonpatch.Operation) {
 	if request.Old != nil {
 		keepMarks(metadataOf(request.Old), annotations)
 	} else if marked && uid == "" { // The manager's own requests do not come here, so this part has existed before.
-		maps.Copy(annotations, backup.RestoredPartMarks(object))
+		maps.Copy(annotations, backup.RestoredChildAnnotations(object))
 	}
 	if !maps.Equal(annotations, object.Annotations) {
 		patch = append(patch, jsonpatch.NewOperation("add", "/metadata/annotations", annotations))
@@ -57,16 +57,16 @@ func keepMarks(stored *metav1.PartialObjectMetadata, annotations map[string]stri
 	if _, marked := v1alpha1.StartedAs(stored); !marked {
 		return
 	}
-	for _, key := range backup.Annotations {
+	for _, key := range backup.StartAnnotationKeys {
 		if value, found := stored.Annotations[key]; found {
 			annotations[key] = value
 		}
 	}
 }
 
-// RestoredPod returns the changes that keep a step's pod from running when anyone but the manager creates it,
+// PatchRestoredPod returns the changes that keep a step's pod from running when anyone but the manager creates it,
 // as a backup tool does. The manager then deletes it.
-func RestoredPod(pod *corev1.Pod) []jsonpatch.Operation {
+func PatchRestoredPod(pod *corev1.Pod) []jsonpatch.Operation {
 	if pod.Annotations[v1alpha1.AnnotationAttempt] == "" {
 		return nil
 	}

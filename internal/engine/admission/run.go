@@ -16,14 +16,14 @@ import (
 
 const managerOnly = "only the manager sets this: remove it"
 
-func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *references) (Verdict, error) {
+func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *references) (Result, error) {
 	if restores(request) {
 		return reviewRestored[v1alpha1.WorkflowRunSpec](request)
 	}
 	var stored v1alpha1.WorkflowRun
 	if request.Old != nil {
 		if err := json.Unmarshal(request.Old, &stored); err != nil {
-			return Verdict{}, err
+			return Result{}, err
 		}
 	}
 	create := func(spec *v1alpha1.WorkflowRunSpec, path *field.Path) field.ErrorList {
@@ -34,7 +34,7 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 		} else if spec.WorkflowRef != nil {
 			definitions.Workflow = refs.workflow(ctx, spec.WorkflowRef.Name, path.Child("workflowRef", "name"))
 		}
-		errs = append(errs, r.Plans.Run(spec, definitions, path)...)
+		errs = append(errs, r.Programs.Run(spec, definitions, path)...)
 		if len(errs) == 0 && spec.Workflow != nil {
 			_, errs = r.checkWorkflow(definitions, path.Child("workflow"))
 		}

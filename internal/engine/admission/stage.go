@@ -24,7 +24,7 @@ import (
 
 const maxResultMessage = 4 << 10
 
-func reviewStage(ctx context.Context, request Request, refs *references) (Verdict, error) {
+func reviewStage(ctx context.Context, request Request, refs *references) (Result, error) {
 	if restores(request) {
 		return reviewRestored[v1alpha1.StageSpec](request)
 	}
@@ -34,7 +34,7 @@ func reviewStage(ctx context.Context, request Request, refs *references) (Verdic
 	)
 	if request.Old != nil {
 		if err := json.Unmarshal(request.Old, &stored); err != nil {
-			return Verdict{}, err
+			return Result{}, err
 		}
 	}
 	answer := func(spec *v1alpha1.StageSpec, path *field.Path) field.ErrorList {

@@ -133,11 +133,11 @@ func TestTheRecordStaysBounded(t *testing.T) {
 	for i := range 50 {
 		c.at(i, wordy, fmt.Sprintf("Running Backoff %d.%d wake@%[2]d", i+2, i+1))
 	}
-	if kept := c.record.Attempts; len(kept) != maxAttemptsKept || max(len(kept[0].Message), len(c.record.Message)) > names.MaxMessage {
+	if kept := c.record.Attempts; len(kept) != maxAttemptsKept || max(len(kept[0].Message), len(c.record.Message)) > names.MaxMessageBytes {
 		t.Errorf("%d attempts, with messages of %d and %d bytes", len(kept), len(kept[0].Message), len(c.record.Message))
 	}
 	Abort(&c.record, wordy.Outcome.State, epoch)
-	c.says(`"phase":"Failed","reason":"ExitCode","message":"` + strings.Repeat("x", names.MaxMessage/2-3) + "..." + strings.Repeat("x", names.MaxMessage/2) + `"`)
+	c.says(`"phase":"Failed","reason":"ExitCode","message":"` + strings.Repeat("x", names.MaxMessageBytes/2-3) + "..." + strings.Repeat("x", names.MaxMessageBytes/2) + `"`)
 }
 
 func TestALaunchThatNeverStartedUsesNoAttempt(t *testing.T) {

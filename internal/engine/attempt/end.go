@@ -72,10 +72,10 @@ func finish(record *v1alpha1.ExecutionStatus, outcome v1alpha1.Outcome, values v
 }
 
 func explain(record *v1alpha1.ExecutionStatus, reason, message string) {
-	record.Reason, record.Message = reason, names.Abridge(message, names.MaxMessage)
+	record.Reason, record.Message = reason, names.TruncateMiddle(message, names.MaxMessageBytes)
 }
 
 func bounded(state v1alpha1.State) v1alpha1.State {
-	state.Message = names.Abridge(state.Message, names.MaxMessage)
+	state.Message = names.TruncateMiddle(state.Message, names.MaxMessageBytes)
 	return state
 }

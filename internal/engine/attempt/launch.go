@@ -65,7 +65,7 @@ func (l Launch) ObjectMeta() metav1.ObjectMeta {
 // ChildObjectMeta is the metadata of an object that a Stage makes. The finalizer holds the object, and so
 // its name, until its outcome is recorded.
 func ChildObjectMeta(stage *v1alpha1.Stage, name string) metav1.ObjectMeta {
-	labels := map[string]string{v1alpha1.LabelStage: names.Label(stage.Name)}
+	labels := map[string]string{v1alpha1.LabelStage: names.LabelValue(stage.Name)}
 	for _, key := range []string{v1alpha1.LabelRun, v1alpha1.LabelStage, v1alpha1.LabelInstance} {
 		if value, found := stage.Labels[key]; found {
 			labels[key] = value

@@ -9,10 +9,10 @@ import (
 // GracePeriod is how long `ttl` and a trigger's `history` spare a restored run whose outcome is not known.
 const GracePeriod = 30 * 24 * time.Hour
 
-// SparedUntil returns when that period ends for a run, or the zero time if the run has none.
+// RetainedUntil returns when that period ends for a run, or the zero time if the run has none.
 // Such a run may have succeeded, and only be waiting for its record to be handed back. Deleting it would delete its
 // artifacts. If it was cut off instead, it is the only trace of that work.
-func SparedUntil(run *v1alpha1.WorkflowRun) time.Time {
+func RetainedUntil(run *v1alpha1.WorkflowRun) time.Time {
 	if !v1alpha1.IsRestored(run) || run.Status.Reason != v1alpha1.ReasonRestored || run.Status.FinishedAt == nil {
 		return time.Time{}
 	}

@@ -127,7 +127,7 @@ func Decide(in Input) Decision {
 		w.Stages = append(w.Stages, v1alpha1.StageSummary{Name: node.Name, State: w.results[node.Index].State})
 	}
 	w.conclude()
-	w.State.Message = names.Abridge(w.State.Message, names.MaxMessage)
+	w.State.Message = names.TruncateMiddle(w.State.Message, names.MaxMessageBytes)
 	return w.Decision
 }
 
@@ -192,7 +192,7 @@ func (w *walk) ending() *v1alpha1.GraphOutcome {
 	for _, node := range w.main {
 		known := w.results[node.Index]
 		if (known.Phase == v1alpha1.PhaseFailed || known.Phase == v1alpha1.PhaseError) && !w.met(node) && len(ending.Failures) < maxFailures {
-			ending.Failures = append(ending.Failures, v1alpha1.StageFailure{Stage: node.Name, Phase: known.Phase, Message: names.Abridge(known.Message, maxSummaryMessage)})
+			ending.Failures = append(ending.Failures, v1alpha1.StageFailure{Stage: node.Name, Phase: known.Phase, Message: names.TruncateMiddle(known.Message, maxSummaryMessage)})
 		}
 	}
 	return ending

@@ -164,7 +164,7 @@ func (w *walk) spec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha
 // without is the result of a stage that has no Stage. Its outputs are their defaults; of a
 // template's, those that read nothing.
 func (w *walk) without(node *compile.Node, state v1alpha1.State) result {
-	state.Message = names.Abridge(state.Message, names.MaxMessage)
+	state.Message = names.TruncateMiddle(state.Message, names.MaxMessageBytes)
 	ended, declared := result{Outcome: v1alpha1.Outcome{State: state}}, node.Declared()
 	if !slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Default != nil }) {
 		return ended

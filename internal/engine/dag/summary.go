@@ -30,7 +30,7 @@ func Summarize(status *v1alpha1.WorkflowRunStatus, stages []v1alpha1.StageSummar
 		summary = summary[:min(len(summary), maxSummarized)]
 	}
 	for i := range summary {
-		summary[i].Message = names.Abridge(summary[i].Message, maxSummaryMessage)
+		summary[i].Message = names.TruncateMiddle(summary[i].Message, maxSummaryMessage)
 	}
 	status.Stages = summary
 	status.Progress = fmt.Sprintf("%d/%d", ended, len(stages))

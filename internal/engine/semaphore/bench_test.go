@@ -8,8 +8,8 @@ import (
 )
 
 func BenchmarkNothingDeclared(b *testing.B) {
-	l := New(func(Source) {})
-	l.Sync(stage("other"), nil, []Claim{claim("other", lock("db", 1))})
+	l := NewAllocator(func(ObjectRef) {})
+	l.Sync(stage("other"), nil, []Request{claim("other", lock("db", 1))})
 	b.ReportAllocs()
 	for b.Loop() {
 		l.Sync(stage("idle"), nil, nil)
@@ -17,7 +17,7 @@ func BenchmarkNothingDeclared(b *testing.B) {
 }
 
 func BenchmarkUnchangedClaims(b *testing.B) {
-	l, claims := New(func(Source) {}), make([]Claim, 200)
+	l, claims := NewAllocator(func(ObjectRef) {}), make([]Request, 200)
 	for i := range claims {
 		claims[i] = claim(fmt.Sprint(i), slot("loop", 10), lock("db", 5)).under("run")
 	}
@@ -39,13 +39,13 @@ func scale(b *testing.B, play func(b *testing.B, n int)) {
 }
 
 // drain has n sources each declare something, then ends every claim as it is granted.
-func drain(b *testing.B, n int, declare func(i int) ([]v1alpha1.HeldPermits, Claim)) {
-	var running []Source
-	l := New(func(source Source) { running = append(running, source) })
+func drain(b *testing.B, n int, declare func(i int) ([]v1alpha1.HeldPermits, Request)) {
+	var running []ObjectRef
+	l := NewAllocator(func(source ObjectRef) { running = append(running, source) })
 	for i := range n {
 		held, c := declare(i)
 		c.Index = int32(i)
-		if l.Sync(stage(c.Holder), held, []Claim{c})[c.Holder].Granted {
+		if l.Sync(stage(c.Holder), held, []Request{c})[c.Holder].Granted {
 			running = append(running, stage(c.Holder))
 		}
 	}
@@ -73,7 +73,7 @@ func BenchmarkDrain(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			scale(b, func(b *testing.B, n int) {
 				// Every claim is under a run that holds a lock, so that deadlocks are looked for.
-				drain(b, n, func(i int) ([]v1alpha1.HeldPermits, Claim) {
+				drain(b, n, func(i int) ([]v1alpha1.HeldPermits, Request) {
 					return []v1alpha1.HeldPermits{holding(run(i), own(i))}, claim(fmt.Sprint(i), c.wants(i)...).under(run(i))
 				})
 			})
@@ -85,10 +85,10 @@ func BenchmarkDrain(b *testing.B) {
 func BenchmarkAlternatingBlockers(b *testing.B) {
 	locks := []v1alpha1.Permit{lock("a", 1), lock("b", 1)}
 	scale(b, func(_ *testing.B, n int) {
-		l := New(func(Source) {})
+		l := NewAllocator(func(ObjectRef) {})
 		for i := range n {
 			l.Sync(stage("other"), []v1alpha1.HeldPermits{holding("other", locks[i%2])}, nil)
-			l.Sync(stage(fmt.Sprint(i)), nil, []Claim{claim(fmt.Sprint(i), locks...)})
+			l.Sync(stage(fmt.Sprint(i)), nil, []Request{claim(fmt.Sprint(i), locks...)})
 		}
 	})
 }

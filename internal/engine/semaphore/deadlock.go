@@ -13,7 +13,7 @@ import (
 // run through what has just been added, and those needs are the suspects.
 
 // pin records that a waiter's ancestors cannot let go until it has all that it lacks.
-func (l *Ledger) pin(r *request) {
+func (l *Allocator) pin(r *entry) {
 	if len(r.Ancestors) == 0 {
 		return
 	}
@@ -27,10 +27,10 @@ func (l *Ledger) pin(r *request) {
 		for _, name := range r.Ancestors {
 			ancestor := holderID{r.source.Namespace, name}
 			if l.pins[ancestor] == nil {
-				l.pins[ancestor] = map[need]sets.Set[*request]{}
+				l.pins[ancestor] = map[need]sets.Set[*entry]{}
 			}
 			if l.pins[ancestor][n] == nil {
-				l.pins[ancestor][n] = sets.New[*request]()
+				l.pins[ancestor][n] = sets.New[*entry]()
 				l.awaited.add(n.semaphore)
 				if l.isAwaited(ancestor) {
 					l.suspects = append(l.suspects, n)
@@ -41,7 +41,7 @@ func (l *Ledger) pin(r *request) {
 	}
 }
 
-func (l *Ledger) unpin(r *request) {
+func (l *Allocator) unpin(r *entry) {
 	for _, n := range r.pinned {
 		for _, name := range r.Ancestors {
 			ancestor := holderID{r.source.Namespace, name}
@@ -58,7 +58,7 @@ func (l *Ledger) unpin(r *request) {
 }
 
 // isAwaited reports whether any edge leads to a holder, as one must if it is on a cycle.
-func (l *Ledger) isAwaited(holder holderID) bool {
+func (l *Allocator) isAwaited(holder holderID) bool {
 	for n := range l.seats[holder] {
 		if l.awaited[n.semaphore] > 0 {
 			return true
@@ -69,13 +69,13 @@ func (l *Ledger) isAwaited(holder holderID) bool {
 
 // breakDeadlocks takes the stuck waiters out of the graph and puts them back in queue order. One
 // that brings a deadlock back with it is on that cycle, and is the last of it.
-func (l *Ledger) breakDeadlocks() {
+func (l *Allocator) breakDeadlocks() {
 	stuck := l.stuck(l.suspects)
 	l.suspects = nil
 	if len(stuck) == 0 {
 		return
 	}
-	knot, waiters := sets.New(stuck...), sets.New[*request]()
+	knot, waiters := sets.New(stuck...), sets.New[*entry]()
 	for _, n := range stuck {
 		for holder := range l.holders(n.semaphore) {
 			for pin, pinners := range l.pins[holder] {
@@ -97,7 +97,7 @@ func (l *Ledger) breakDeadlocks() {
 
 // judge puts a waiter into the graph, unless that closes a cycle: then the waiter is a victim, and
 // judge returns the names of the locks.
-func (l *Ledger) judge(r *request) []string {
+func (l *Allocator) judge(r *entry) []string {
 	l.pin(r)
 	r.victim = len(l.stuck(l.suspects)) > 0
 	l.suspects = nil
@@ -121,7 +121,7 @@ func (l *Ledger) judge(r *request) []string {
 }
 
 // stuck returns those of the roots that can never have room, and the stuck needs that they wait on.
-func (l *Ledger) stuck(roots []need) []need {
+func (l *Allocator) stuck(roots []need) []need {
 	if len(roots) == 0 {
 		return nil
 	}
@@ -140,7 +140,7 @@ func (l *Ledger) stuck(roots []need) []need {
 
 // reach walks the graph through the needs that pass. It lists each after those it leads to, so
 // that a chain of waits unwinds in one round of the fixpoint.
-func (l *Ledger) reach(roots []need, pass func(need) bool) []need {
+func (l *Allocator) reach(roots []need, pass func(need) bool) []need {
 	var reached []need
 	seen := sets.New[need]()
 	var visit func(need)
@@ -165,7 +165,7 @@ func (l *Ledger) reach(roots []need, pass func(need) bool) []need {
 }
 
 // mayStick ends most searches at once: one holder that is not pinned usually makes room.
-func (l *Ledger) mayStick(n need) bool {
+func (l *Allocator) mayStick(n need) bool {
 	holders := l.holders(n.semaphore)
 	excess := len(holders) - int(l.limitFor(n))
 	for holder := range holders {
@@ -180,7 +180,7 @@ func (l *Ledger) mayStick(n need) bool {
 }
 
 // willHaveRoom reports whether a need fits once every holder has let go that no stuck need pins.
-func (l *Ledger) willHaveRoom(n need, stuck sets.Set[need]) bool {
+func (l *Allocator) willHaveRoom(n need, stuck sets.Set[need]) bool {
 	staying, limit := int32(0), n.limit
 	for holder := range l.holders(n.semaphore) {
 		for pin := range l.pins[holder] {

@@ -2,13 +2,13 @@ package semaphore
 
 import "testing"
 
-func (s *scene) givesUp(c Claim, locks ...string) {
+func (s *scene) givesUp(c Request, locks ...string) {
 	s.Helper()
-	s.expect(c, Answer{Blocker: c.Holds[0], Deadlock: locks})
+	s.expect(c, Result{BlockedBy: c.Holds[0], Deadlock: locks})
 }
 
 // crossed has two runs that each hold the lock that a stage of the other waits for.
-func crossed(t *testing.T) (s *scene, survivor, victim Claim) {
+func crossed(t *testing.T) (s *scene, survivor, victim Request) {
 	s = newScene(t)
 	s.hold("run-x", lock("x", 1))
 	s.hold("run-y", lock("y", 1))

@@ -21,12 +21,12 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 // model works everything out from the declarations, each time. Source i claims only for the
 // holders "i/0" and "i/1", but may declare any holder as held.
 type model struct {
-	held    map[Source][]v1alpha1.HeldPermits
-	claims  map[string]Claim
+	held    map[ObjectRef][]v1alpha1.HeldPermits
+	claims  map[string]Request
 	granted sets.Set[string]
 }
 
-func owner(holder string) Source { return stage(holder[:1]) }
+func owner(holder string) ObjectRef { return stage(holder[:1]) }
 
 func (m *model) holdings() []v1alpha1.HeldPermits {
 	all := slices.Concat(slices.Collect(maps.Values(m.held))...)
@@ -50,7 +50,7 @@ func occupancy(holdings []v1alpha1.HeldPermits, hold v1alpha1.Permit) (sets.Set[
 	return holders, limit
 }
 
-func lacking(holdings []v1alpha1.HeldPermits, c Claim) []v1alpha1.Permit {
+func lacking(holdings []v1alpha1.HeldPermits, c Request) []v1alpha1.Permit {
 	return slices.DeleteFunc(slices.Clone(c.Holds), func(hold v1alpha1.Permit) bool {
 		holders, _ := occupancy(holdings, hold)
 		return holders.Has(c.Holder)
@@ -66,28 +66,28 @@ func blockers(holdings []v1alpha1.HeldPermits, holds []v1alpha1.Permit) (full []
 	return full
 }
 
-func (m *model) waiters(except sets.Set[string]) (queue []Claim) {
+func (m *model) waiters(except sets.Set[string]) (queue []Request) {
 	for holder, c := range m.claims {
 		if !m.granted.Has(holder) && !except.Has(holder) {
 			queue = append(queue, c)
 		}
 	}
-	slices.SortFunc(queue, func(a, b Claim) int {
+	slices.SortFunc(queue, func(a, b Request) int {
 		return cmp.Or(int(b.Priority-a.Priority), a.Since.Compare(b.Since), int(a.Index-b.Index), cmp.Compare(a.Holder, b.Holder))
 	})
 	return queue
 }
 
 // sync returns the holders that were served from the queue.
-func (m *model) sync(source Source, held []v1alpha1.HeldPermits, wanted []Claim) (served []string) {
+func (m *model) sync(source ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) (served []string) {
 	before, queue := slices.Concat(m.holdings(), held), m.waiters(nil)
-	maps.DeleteFunc(m.claims, func(holder string, _ Claim) bool { return owner(holder) == source })
+	maps.DeleteFunc(m.claims, func(holder string, _ Request) bool { return owner(holder) == source })
 	maps.DeleteFunc(m.granted, func(holder string, _ sets.Empty) bool { return owner(holder) == source })
 	m.held[source] = held
 	for _, c := range wanted {
 		m.claims[c.Holder] = c
 		// A claim that is in the queue is served from there, even if it has come to lack nothing.
-		queued := slices.ContainsFunc(queue, func(waiter Claim) bool { return reflect.DeepEqual(waiter, c) })
+		queued := slices.ContainsFunc(queue, func(waiter Request) bool { return reflect.DeepEqual(waiter, c) })
 		if !queued && len(lacking(before, c)) == 0 {
 			m.granted.Insert(c.Holder)
 		}
@@ -102,11 +102,11 @@ func (m *model) sync(source Source, held []v1alpha1.HeldPermits, wanted []Claim)
 }
 
 // deadlocked plays the future: holders with no waiter under them let go, and waiters that then fit end.
-func (m *model) deadlocked(waiters []Claim) bool {
+func (m *model) deadlocked(waiters []Request) bool {
 	staying := slices.DeleteFunc(m.holdings(), func(h v1alpha1.HeldPermits) bool {
-		return !slices.ContainsFunc(waiters, func(c Claim) bool { return slices.Contains(c.Ancestors, h.Holder) })
+		return !slices.ContainsFunc(waiters, func(c Request) bool { return slices.Contains(c.Ancestors, h.Holder) })
 	})
-	rest := slices.DeleteFunc(slices.Clone(waiters), func(c Claim) bool {
+	rest := slices.DeleteFunc(slices.Clone(waiters), func(c Request) bool {
 		open := slices.DeleteFunc(lacking(m.holdings(), c), func(h v1alpha1.Permit) bool { return h.Limit == 0 })
 		return blockers(staying, open) == nil
 	})
@@ -116,15 +116,15 @@ func (m *model) deadlocked(waiters []Claim) bool {
 // trial runs a ledger beside the model.
 type trial struct {
 	model
-	ledger  *Ledger
-	woken   sets.Set[Source]
+	ledger  *Allocator
+	woken   sets.Set[ObjectRef]
 	victims sets.Set[string]
 }
 
-func (tr *trial) step(t *rapid.T, source Source, held []v1alpha1.HeldPermits, wanted []Claim) {
-	tr.woken = sets.New[Source]()
+func (tr *trial) step(t *rapid.T, source ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) {
+	tr.woken = sets.New[ObjectRef]()
 	answers := tr.ledger.Sync(source, held, wanted)
-	toWake := sets.New[Source]()
+	toWake := sets.New[ObjectRef]()
 	for _, holder := range tr.sync(source, held, wanted) {
 		toWake.Insert(owner(holder))
 	}
@@ -147,7 +147,7 @@ func (tr *trial) step(t *rapid.T, source Source, held []v1alpha1.HeldPermits, wa
 		toWake.Insert(owner(holder))
 		// Other victims are as good as gone, and later waiters must not be needed for the cycle.
 		queue := tr.waiters(victims.Clone().Delete(holder))
-		i := slices.IndexFunc(queue, func(c Claim) bool { return c.Holder == holder })
+		i := slices.IndexFunc(queue, func(c Request) bool { return c.Holder == holder })
 		if !tr.deadlocked(queue[:i+1]) {
 			t.Fatalf("%s is not the last of a cycle", holder)
 		}
@@ -163,12 +163,12 @@ func (tr *trial) step(t *rapid.T, source Source, held []v1alpha1.HeldPermits, wa
 	}
 }
 
-func (tr *trial) checkAnswer(t *rapid.T, c Claim, got Answer) {
+func (tr *trial) checkAnswer(t *rapid.T, c Request, got Result) {
 	var blocker v1alpha1.Permit
 	if now := tr.holdings(); !tr.granted.Has(c.Holder) {
 		blocker = blockers(now, lacking(now, c))[0]
 	}
-	if got.Granted != tr.granted.Has(c.Holder) || got.Blocker != blocker || (len(got.Deadlock) > 0) != tr.victims.Has(c.Holder) {
+	if got.Granted != tr.granted.Has(c.Holder) || got.BlockedBy != blocker || (len(got.Deadlock) > 0) != tr.victims.Has(c.Holder) {
 		t.Fatalf("%s got %+v, want blocker %+v and victims %v", c.Holder, got, blocker, sets.List(tr.victims))
 	}
 	if got.Deadlock != nil && !tr.deadlocked(tr.waiters(tr.victims.Clone().Delete(c.Holder))) {
@@ -178,7 +178,7 @@ func (tr *trial) checkAnswer(t *rapid.T, c Claim, got Answer) {
 
 func TestAgainstModel(t *testing.T) {
 	var (
-		sources = []Source{stage("0"), stage("1"), stage("2"), stage("3"), stage("4"), stage("5")}
+		sources = []ObjectRef{stage("0"), stage("1"), stage("2"), stage("3"), stage("4"), stage("5")}
 		holders = rapid.SampledFrom([]string{"x", "y", "z", "0/0", "1/0", "2/1"})
 		holds   = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) v1alpha1.Permit {
 			return lock(rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "name"),
@@ -190,21 +190,21 @@ func TestAgainstModel(t *testing.T) {
 		bit = rapid.Int32Range(0, 1)
 	)
 	rapid.Check(t, func(t *rapid.T) {
-		tr := &trial{model: model{map[Source][]v1alpha1.HeldPermits{}, map[string]Claim{}, sets.New[string]()}}
-		tr.ledger = New(func(source Source) { tr.woken.Insert(source) })
+		tr := &trial{model: model{map[ObjectRef][]v1alpha1.HeldPermits{}, map[string]Request{}, sets.New[string]()}}
+		tr.ledger = NewAllocator(func(source ObjectRef) { tr.woken.Insert(source) })
 		for range 80 {
 			source := rapid.SampledFrom(sources).Draw(t, "source")
 			held := tr.held[source]
 			if rapid.Bool().Draw(t, "change held") {
 				held = holdings.Draw(t, "held")
 			}
-			var wanted []Claim
+			var wanted []Request
 			for i := range 2 {
 				holder := fmt.Sprint(source.Name, "/", i)
 				c, known := tr.claims[holder]
 				switch action := rapid.SampledFrom([]string{"keep", "new", "drop"}).Draw(t, holder); {
 				case action == "new":
-					wanted = append(wanted, Claim{
+					wanted = append(wanted, Request{
 						HeldPermits: holding(holder, holds.Draw(t, "holds")...),
 						Ancestors:   rapid.SliceOfN(holders, 0, 2).Draw(t, "ancestors"),
 						Priority:    bit.Draw(t, "priority"),

@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// request is a claim in the ledger. Waiters that lack the same needs form a line, and only its
+// entry is a claim in the ledger. Waiters that lack the same needs form a line, and only its
 // first is ever looked at. That one is parked on a need that has no room, until the need has.
-type request struct {
-	Claim
-	source  Source
+type entry struct {
+	Request
+	source  ObjectRef
 	seats   []seat // one for each of Holds
 	granted bool
 	victim  bool
@@ -22,21 +22,21 @@ type request struct {
 	pinned  []need
 }
 
-func newRequest(source Source, claim Claim) *request {
+func newRequest(source ObjectRef, claim Request) *entry {
 	claim.Holds, claim.Ancestors = slices.Clone(claim.Holds), slices.Clone(claim.Ancestors)
 	// Times with and without a monotonic reading have no one order.
 	claim.Since = claim.Since.Round(0)
-	return &request{Claim: claim, source: source, seats: seatsOf(source.Namespace, claim.HeldPermits)}
+	return &entry{Request: claim, source: source, seats: seatsOf(source.Namespace, claim.HeldPermits)}
 }
 
-func (r *request) holder() holderID { return holderID{r.source.Namespace, r.Holder} }
+func (r *entry) holder() holderID { return holderID{r.source.Namespace, r.Holder} }
 
-func (r *request) equal(c Claim) bool {
+func (r *entry) equal(c Request) bool {
 	return r.Priority == c.Priority && r.Since.Equal(c.Since) && r.Index == c.Index &&
 		slices.Equal(r.Holds, c.Holds) && slices.Equal(r.Ancestors, c.Ancestors)
 }
 
-func queueOrder(a, b *request) int {
+func queueOrder(a, b *entry) int {
 	if order := cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Since.Compare(b.Since), cmp.Compare(a.Index, b.Index)); order != 0 {
 		return order
 	}
@@ -44,16 +44,16 @@ func queueOrder(a, b *request) int {
 		cmp.Compare(a.source.Namespace, b.source.Namespace), cmp.Compare(a.source.Name, b.source.Name))
 }
 
-func newQueue() *btree.BTreeG[*request] {
-	return btree.NewG(16, func(a, b *request) bool { return queueOrder(a, b) < 0 })
+func newQueue() *btree.BTreeG[*entry] {
+	return btree.NewG(16, func(a, b *entry) bool { return queueOrder(a, b) < 0 })
 }
 
 // blocker returns the index of the first seat that has no room, or -1.
-func (l *Ledger) blocker(r *request) int {
+func (l *Allocator) blocker(r *entry) int {
 	return slices.IndexFunc(r.seats, func(s seat) bool { return l.lacks(s) && !l.hasRoom(s.need) })
 }
 
-func (l *Ledger) enqueue(r *request) {
+func (l *Allocator) enqueue(r *entry) {
 	var lacking []need
 	for _, s := range r.seats {
 		if l.lacks(s) {
@@ -73,7 +73,7 @@ func (l *Ledger) enqueue(r *request) {
 	l.lines[r.line].ReplaceOrInsert(r)
 
 	if l.waiting[r.holder()] == nil {
-		l.waiting[r.holder()] = sets.New[*request]()
+		l.waiting[r.holder()] = sets.New[*entry]()
 	}
 	l.waiting[r.holder()].Insert(r)
 	if !r.victim {
@@ -81,7 +81,7 @@ func (l *Ledger) enqueue(r *request) {
 	}
 }
 
-func (l *Ledger) dequeue(r *request) {
+func (l *Allocator) dequeue(r *entry) {
 	l.unpark(r)
 	l.unpin(r)
 	if l.waiting[r.holder()].Delete(r).Len() == 0 {
@@ -96,14 +96,14 @@ func (l *Ledger) dequeue(r *request) {
 }
 
 // reconsider queues the waiting claims of a holder anew, when it has gained or lost a place.
-func (l *Ledger) reconsider(holder holderID) {
+func (l *Allocator) reconsider(holder holderID) {
 	for _, r := range l.waiting[holder].UnsortedList() {
 		l.dequeue(r)
 		l.enqueue(r)
 	}
 }
 
-func (l *Ledger) grant(r *request) {
+func (l *Allocator) grant(r *entry) {
 	r.granted, r.victim = true, false
 	l.take(r.seats)
 	l.changed = append(l.changed, r.source)
@@ -111,7 +111,7 @@ func (l *Ledger) grant(r *request) {
 
 // serve grants what fits, in queue order. It merges the queues that have room by keeping only the
 // first of each in ready, so the waiters behind a semaphore that fills again are never visited.
-func (l *Ledger) serve() {
+func (l *Allocator) serve() {
 	for _, id := range l.freed {
 		if s := l.semaphores[id]; s != nil {
 			for limit := range s.queues {
@@ -131,14 +131,14 @@ func (l *Ledger) serve() {
 	}
 }
 
-func (l *Ledger) callFirst(n need) {
+func (l *Allocator) callFirst(n need) {
 	if s := l.semaphores[n.semaphore]; s != nil && s.queues[n.limit] != nil && l.hasRoom(n) {
 		first, _ := s.queues[n.limit].Min()
 		l.ready.ReplaceOrInsert(first)
 	}
 }
 
-func (l *Ledger) park(r *request, n *need) {
+func (l *Allocator) park(r *entry, n *need) {
 	l.unpark(r)
 	s := l.open(n.semaphore)
 	if s.queues[n.limit] == nil {
@@ -149,7 +149,7 @@ func (l *Ledger) park(r *request, n *need) {
 }
 
 // unpark takes a waiter out of ready and out of its semaphore's queue, and passes on its turn.
-func (l *Ledger) unpark(r *request) {
+func (l *Allocator) unpark(r *entry) {
 	l.ready.Delete(r)
 	n := r.parked
 	if n == nil {

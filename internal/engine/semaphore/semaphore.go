@@ -59,23 +59,23 @@ type semaphore struct {
 	limits  counts[int32]
 	// queues has the waiters that are parked here, by their own limit: if the first of a queue
 	// has no room, neither has the rest.
-	queues map[int32]*btree.BTreeG[*request]
+	queues map[int32]*btree.BTreeG[*entry]
 }
 
-func (l *Ledger) open(id semaphoreID) *semaphore {
+func (l *Allocator) open(id semaphoreID) *semaphore {
 	if l.semaphores[id] == nil {
-		l.semaphores[id] = &semaphore{counts[holderID]{}, counts[int32]{}, map[int32]*btree.BTreeG[*request]{}}
+		l.semaphores[id] = &semaphore{counts[holderID]{}, counts[int32]{}, map[int32]*btree.BTreeG[*entry]{}}
 	}
 	return l.semaphores[id]
 }
 
-func (l *Ledger) forgetIfIdle(id semaphoreID) {
+func (l *Allocator) forgetIfIdle(id semaphoreID) {
 	if s := l.semaphores[id]; len(s.holders)+len(s.queues) == 0 {
 		delete(l.semaphores, id)
 	}
 }
 
-func (l *Ledger) holders(id semaphoreID) counts[holderID] {
+func (l *Allocator) holders(id semaphoreID) counts[holderID] {
 	if s := l.semaphores[id]; s != nil {
 		return s.holders
 	}
@@ -83,7 +83,7 @@ func (l *Ledger) holders(id semaphoreID) counts[holderID] {
 }
 
 // limitFor is the lowest limit among a need and the holders of its semaphore.
-func (l *Ledger) limitFor(n need) int32 {
+func (l *Allocator) limitFor(n need) int32 {
 	lowest := n.limit
 	if s := l.semaphores[n.semaphore]; s != nil {
 		for limit := range s.limits {
@@ -93,16 +93,16 @@ func (l *Ledger) limitFor(n need) int32 {
 	return lowest
 }
 
-func (l *Ledger) hasRoom(n need) bool {
+func (l *Allocator) hasRoom(n need) bool {
 	return len(l.holders(n.semaphore)) < int(l.limitFor(n))
 }
 
 // lacks reports whether the seat's holder has yet to get a place in that semaphore.
-func (l *Ledger) lacks(s seat) bool {
+func (l *Allocator) lacks(s seat) bool {
 	return l.holders(s.semaphore)[s.holder] == 0
 }
 
-func (l *Ledger) take(seats []seat) {
+func (l *Allocator) take(seats []seat) {
 	for _, s := range seats {
 		if l.seats[s.holder] == nil {
 			l.seats[s.holder] = counts[need]{}
@@ -121,7 +121,7 @@ func (l *Ledger) take(seats []seat) {
 	}
 }
 
-func (l *Ledger) release(seats []seat) {
+func (l *Allocator) release(seats []seat) {
 	for _, s := range seats {
 		if !l.seats[s.holder].remove(s.need) {
 			continue

@@ -20,10 +20,10 @@ type Decision struct {
 	Status v1alpha1.TriggerStatus
 	// Starts is in the order of the slots.
 	Starts []Start
-	// Notes are to be announced once the status is stored.
-	Notes []Note
-	// WakeAt is when time alone will change the decision, or zero.
-	WakeAt time.Time
+	// Events are to be announced once the status is stored.
+	Events []Event
+	// RequeueAt is when time alone will change the decision, or zero.
+	RequeueAt time.Time
 
 	// before is the stored message, and wait what the oldest waiting slot waits for.
 	before, wait string
@@ -36,16 +36,16 @@ type Start struct {
 	Replaces []*v1alpha1.WorkflowRun
 }
 
-// Note tells what became of some slots.
-type Note struct {
+// Event tells what became of some slots.
+type Event struct {
 	Reason, Message string
 	Warning         bool
 	// Run is the run that it is about, if there is one.
 	Run *v1alpha1.WorkflowRun
 }
 
-// Started records that a start has been carried out.
-func (d *Decision) Started(start Start) {
+// RecordStarted records that a start has been carried out.
+func (d *Decision) RecordStarted(start Start) {
 	slot := start.Run.Spec.ScheduledAt
 	d.close(slot.Time)
 	if d.Status.LastTime == nil || d.Status.LastTime.Before(slot) {
@@ -53,16 +53,16 @@ func (d *Decision) Started(start Start) {
 	}
 	d.Status.Message = d.wait
 	for _, old := range start.Replaces {
-		d.note(Note{Reason: v1alpha1.ReasonRunReplaced, Run: old}, "cancelled run %s, which %s replaces", old.Name, start.Run.Name)
+		d.note(Event{Reason: v1alpha1.ReasonRunReplaced, Run: old}, "cancelled run %s, which %s replaces", old.Name, start.Run.Name)
 	}
-	d.note(Note{Reason: v1alpha1.ReasonRunStarted, Run: start.Run}, "started run %s for %s", start.Run.Name, stamp(slot.Time))
+	d.note(Event{Reason: v1alpha1.ReasonRunStarted, Run: start.Run}, "started run %s for %s", start.Run.Name, stamp(slot.Time))
 }
 
-// Postponed records that a start could not be carried out. It is tried again, until its deadline.
-func (d *Decision) Postponed(start Start, now time.Time, cause string) {
-	d.Status.Message = names.Cut(fmt.Sprintf("the run for %s could not be made: %s", stamp(start.Run.Spec.ScheduledAt.Time), cause), names.MaxMessage)
+// RecordStartFailed records that a start could not be carried out. It is tried again, until its deadline.
+func (d *Decision) RecordStartFailed(start Start, now time.Time, cause string) {
+	d.Status.Message = names.Truncate(fmt.Sprintf("the run for %s could not be made: %s", stamp(start.Run.Spec.ScheduledAt.Time), cause), names.MaxMessageBytes)
 	if d.Status.Message != d.before {
-		d.note(Note{Reason: v1alpha1.ReasonSlotWaiting, Warning: true}, "%s", d.Status.Message)
+		d.note(Event{Reason: v1alpha1.ReasonSlotWaiting, Warning: true}, "%s", d.Status.Message)
 	}
 	d.wake(now.Add(retryPause))
 }
@@ -71,14 +71,14 @@ func (d *Decision) close(slot time.Time) {
 	d.Status.Waiting = slices.DeleteFunc(d.Status.Waiting, func(each metav1.Time) bool { return each.Time.Equal(slot) })
 }
 
-func (d *Decision) note(note Note, format string, args ...any) {
-	note.Message = names.Cut("trigger "+d.Status.Name+": "+fmt.Sprintf(format, args...), names.MaxMessage)
-	d.Notes = append(d.Notes, note)
+func (d *Decision) note(note Event, format string, args ...any) {
+	note.Message = names.Truncate("trigger "+d.Status.Name+": "+fmt.Sprintf(format, args...), names.MaxMessageBytes)
+	d.Events = append(d.Events, note)
 }
 
 func (d *Decision) wake(at time.Time) {
-	if !at.IsZero() && (d.WakeAt.IsZero() || at.Before(d.WakeAt)) {
-		d.WakeAt = at
+	if !at.IsZero() && (d.RequeueAt.IsZero() || at.Before(d.RequeueAt)) {
+		d.RequeueAt = at
 	}
 }
 

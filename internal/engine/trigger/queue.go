@@ -19,40 +19,40 @@ const (
 	strayAge = 5 * time.Minute
 )
 
-// Queued reports whether a run has yet to be let go by its trigger. A restored run waits for its Workflow to adopt it.
-func Queued(run *v1alpha1.WorkflowRun) bool {
+// IsQueued reports whether a run has yet to be let go by its trigger. A restored run waits for its Workflow to adopt it.
+func IsQueued(run *v1alpha1.WorkflowRun) bool {
 	owner := metav1.GetControllerOfNoCopy(run)
-	ofTrigger := owner != nil && owner.Kind == v1alpha1.KindWorkflow || Adopter(run) != ""
+	ofTrigger := owner != nil && owner.Kind == v1alpha1.KindWorkflow || AdoptingWorkflow(run) != ""
 	return ofTrigger && run.Annotations[v1alpha1.AnnotationQueued] != ""
 }
 
-// Named returns a Workflow's trigger, or nil.
-func Named(workflow *v1alpha1.Workflow, name string) *v1alpha1.Trigger {
+// Find returns a Workflow's trigger, or nil.
+func Find(workflow *v1alpha1.Workflow, name string) *v1alpha1.Trigger {
 	if i := slices.IndexFunc(workflow.Spec.Triggers, func(each v1alpha1.Trigger) bool { return each.Name == name }); i >= 0 {
 		return &workflow.Spec.Triggers[i]
 	}
 	return nil
 }
 
-// Leftovers returns the statuses of triggers that were removed while runs were in their queues.
-func Leftovers(workflow *v1alpha1.Workflow) (statuses []v1alpha1.TriggerStatus) {
+// RemovedTriggerStatuses returns the statuses of triggers that were removed while runs were in their queues.
+func RemovedTriggerStatuses(workflow *v1alpha1.Workflow) (statuses []v1alpha1.TriggerStatus) {
 	for _, status := range workflow.Status.Triggers {
-		if len(status.Queue) > 0 && Named(workflow, status.Name) == nil {
+		if len(status.Queue) > 0 && Find(workflow, status.Name) == nil {
 			statuses = append(statuses, v1alpha1.TriggerStatus{Name: status.Name, Queue: status.Queue})
 		}
 	}
 	return statuses
 }
 
-// Drain says which runs of a trigger's queue are let go now. The runs of its starts exist, and each stays
-// in the queue until LetGo is called for it.
-func Drain(in Input) *Decision {
-	d := &Decision{Status: in.Stored()}
+// DecideQueue says which runs of a trigger's queue are let go now. The runs of its starts exist, and each stays
+// in the queue until RecordReleased is called for it.
+func DecideQueue(in Input) *Decision {
+	d := &Decision{Status: in.StoredStatus()}
 	queue := d.Status.Queue
 	d.Status.Queue = slices.Clone(queue)
 	existing, active := map[string]*v1alpha1.WorkflowRun{}, map[string][]*v1alpha1.WorkflowRun{}
 	for _, run := range in.Runs {
-		if existing[run.Name] = run; !run.IsFinished() && !Queued(run) {
+		if existing[run.Name] = run; !run.IsFinished() && !IsQueued(run) {
 			active[key(run)] = append(active[key(run)], run)
 		}
 	}
@@ -61,8 +61,8 @@ func Drain(in Input) *Decision {
 		switch {
 		case run == nil: // someone has deleted it, or it has come and gone
 			d.dequeue(name)
-		case !Queued(run):
-			d.LetGo(Start{Run: run})
+		case !IsQueued(run):
+			d.RecordReleased(Start{Run: run})
 		case run.IsFinished(): // it has ended without starting, and may be rerun
 			d.Starts = append(d.Starts, Start{Run: run})
 		case run.Spec.Cancel != "": // it is about to, and would run its `finally` if it were let go first
@@ -94,20 +94,20 @@ func (d *Decision) offer(policy v1alpha1.ConcurrencyPolicy, run *v1alpha1.Workfl
 	d.Starts = append(d.Starts, start)
 }
 
-// LetGo records that a start of Drain has been carried out.
-func (d *Decision) LetGo(start Start) {
+// RecordReleased records that a start of Drain has been carried out.
+func (d *Decision) RecordReleased(start Start) {
 	d.dequeue(start.Run.Name)
 	for _, old := range start.Replaces {
-		d.note(Note{Reason: v1alpha1.ReasonRunReplaced, Run: old}, "cancelled run %s, which %s replaces", old.Name, start.Run.Name)
+		d.note(Event{Reason: v1alpha1.ReasonRunReplaced, Run: old}, "cancelled run %s, which %s replaces", old.Name, start.Run.Name)
 	}
 	if !start.Run.IsFinished() || start.Run.Status.StartedAt != nil {
-		d.note(Note{Reason: v1alpha1.ReasonRunStarted, Run: start.Run}, "started run %s for a delivery", start.Run.Name)
+		d.note(Event{Reason: v1alpha1.ReasonRunStarted, Run: start.Run}, "started run %s for a delivery", start.Run.Name)
 	}
 }
 
-// Stuck records that a start of Drain could not be carried out. It is tried again.
-func (d *Decision) Stuck(start Start, now time.Time, cause string) {
-	d.Status.Message = names.Cut(fmt.Sprintf("run %s could not be started: %s", start.Run.Name, cause), names.MaxMessage)
+// RecordReleaseFailed records that a start of Drain could not be carried out. It is tried again.
+func (d *Decision) RecordReleaseFailed(start Start, now time.Time, cause string) {
+	d.Status.Message = names.Truncate(fmt.Sprintf("run %s could not be started: %s", start.Run.Name, cause), names.MaxMessageBytes)
 	d.wake(now.Add(retryPause))
 }
 
@@ -115,9 +115,9 @@ func (d *Decision) dequeue(run string) {
 	d.Status.Queue = slices.DeleteFunc(d.Status.Queue, func(name string) bool { return name == run })
 }
 
-// Stray returns when a run is to be deleted because its delivery was never accepted, or zero.
-func Stray(status *v1alpha1.WorkflowStatus, run *v1alpha1.WorkflowRun) time.Time {
-	if !Queued(run) || run.Spec.ScheduledAt == nil || run.DeletionTimestamp != nil ||
+// UnacceptedRunExpiry returns when a run is to be deleted because its delivery was never accepted, or zero.
+func UnacceptedRunExpiry(status *v1alpha1.WorkflowStatus, run *v1alpha1.WorkflowRun) time.Time {
+	if !IsQueued(run) || run.Spec.ScheduledAt == nil || run.DeletionTimestamp != nil ||
 		slices.ContainsFunc(status.Triggers, func(each v1alpha1.TriggerStatus) bool { return slices.Contains(each.Queue, run.Name) }) {
 		return time.Time{}
 	}

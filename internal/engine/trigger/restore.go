@@ -14,8 +14,8 @@ import (
 // A restored queue gets its order from it.
 const annotationDeliveredAt = "windlass.dev/delivered-at"
 
-// Adopter names the Workflow that is to own a trigger's run which lost its owner in a restore, or returns "".
-func Adopter(run *v1alpha1.WorkflowRun) string {
+// AdoptingWorkflow names the Workflow that is to own a trigger's run which lost its owner in a restore, or returns "".
+func AdoptingWorkflow(run *v1alpha1.WorkflowRun) string {
 	ofTrigger := run.Spec.WorkflowRef != nil && run.Labels[v1alpha1.LabelTrigger] != ""
 	restored := v1alpha1.IsRestored(run) || run.Annotations[v1alpha1.AnnotationQueued] != ""
 	if !ofTrigger || !restored || metav1.GetControllerOfNoCopy(run) != nil {
@@ -24,9 +24,9 @@ func Adopter(run *v1alpha1.WorkflowRun) string {
 	return run.Spec.WorkflowRef.Name
 }
 
-// Recover returns the statuses of a Workflow's triggers, mended after a restore. It drops those that were copied from
+// RecoverStatuses returns the statuses of a Workflow's triggers, mended after a restore. It drops those that were copied from
 // the backup, puts restored runs that had not started back in their queues, and remembers the restored deliveries.
-func Recover(workflow *v1alpha1.Workflow, owned []v1alpha1.WorkflowRun) []v1alpha1.TriggerStatus {
+func RecoverStatuses(workflow *v1alpha1.Workflow, owned []v1alpha1.WorkflowRun) []v1alpha1.TriggerStatus {
 	statuses := slices.DeleteFunc(workflow.Status.DeepCopy().Triggers, func(status v1alpha1.TriggerStatus) bool {
 		return copied(workflow, status)
 	})
@@ -42,9 +42,9 @@ func Recover(workflow *v1alpha1.Workflow, owned []v1alpha1.WorkflowRun) []v1alph
 	slices.SortFunc(restored, func(a, b *v1alpha1.WorkflowRun) int { return compareDeliveries(b, a) })
 	for _, run := range restored {
 		name := run.Labels[v1alpha1.LabelTrigger]
-		spec := Named(workflow, name)
+		spec := Find(workflow, name)
 		remembers := spec != nil && spec.Webhook != nil
-		if !remembers && !Queued(run) {
+		if !remembers && !IsQueued(run) {
 			continue
 		}
 		i := slices.IndexFunc(statuses, func(status v1alpha1.TriggerStatus) bool { return status.Name == name })
@@ -58,7 +58,7 @@ func Recover(workflow *v1alpha1.Workflow, owned []v1alpha1.WorkflowRun) []v1alph
 		if slices.ContainsFunc(status.Deliveries, ofRun) {
 			continue
 		}
-		if Queued(run) && !slices.Contains(status.Queue, run.Name) {
+		if IsQueued(run) && !slices.Contains(status.Queue, run.Name) {
 			status.Queue = slices.Insert(status.Queue, 0, run.Name)
 		}
 		if remembers {
@@ -84,5 +84,5 @@ func copied(workflow *v1alpha1.Workflow, status v1alpha1.TriggerStatus) bool {
 // A run that was stored without the Workflow's UID has "true" in its place.
 func queuedElsewhere(workflow *v1alpha1.Workflow, run *v1alpha1.WorkflowRun) bool {
 	queue := run.Annotations[v1alpha1.AnnotationQueued]
-	return Queued(run) && queue != string(workflow.UID) && queue != "true"
+	return IsQueued(run) && queue != string(workflow.UID) && queue != "true"
 }

@@ -20,16 +20,16 @@ import (
 
 const maxKeyLength = 200
 
-// Labels returns the labels that every run of a trigger has.
-func Labels(workflow *v1alpha1.Workflow, trigger string) map[string]string {
-	return scope.Mark(map[string]string{v1alpha1.LabelWorkflow: names.Label(workflow.Name), v1alpha1.LabelTrigger: trigger}, scope.Of(workflow))
+// RunLabels returns the labels that every run of a trigger has.
+func RunLabels(workflow *v1alpha1.Workflow, trigger string) map[string]string {
+	return scope.AddInstanceLabel(map[string]string{v1alpha1.LabelWorkflow: names.LabelValue(workflow.Name), v1alpha1.LabelTrigger: trigger}, scope.InstanceOf(workflow))
 }
 
 func (in Input) runName(slot time.Time) string {
 	if in.delivery != nil {
-		return names.Delivery(in.Workflow.Name, in.Trigger.Name, slot, in.delivery.Nonce)
+		return names.DeliveryRun(in.Workflow.Name, in.Trigger.Name, slot, in.delivery.Nonce)
 	}
-	return names.Slot(in.Workflow.Name, in.Workflow.UID, in.Trigger.Name, slot)
+	return names.SlotRun(in.Workflow.Name, in.Workflow.UID, in.Trigger.Name, slot)
 }
 
 // vars returns the values of a scope, with `event` if there is a delivery.
@@ -41,8 +41,8 @@ func (in Input) vars(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
 	return vars, err
 }
 
-// ForSlot returns the run that a trigger makes for a slot, or nil if its `when` is false.
-func ForSlot(in Input, slot time.Time) (*v1alpha1.WorkflowRun, error) { return in.build(slot) }
+// BuildRunForSlot returns the run that a trigger makes for a slot, or nil if its `when` is false.
+func BuildRunForSlot(in Input, slot time.Time) (*v1alpha1.WorkflowRun, error) { return in.build(slot) }
 
 // build returns the run of a slot, or nil if `when` is false. No webhook will see the run, so whatever
 // is computed is checked here.
@@ -100,7 +100,7 @@ func (in Input) facts(slot time.Time) (*v1alpha1.RunVariables, error) {
 	if facts.Annotations, err = renderEntries(vars, settings.Annotations); err != nil {
 		return nil, fmt.Errorf("run.annotations%w", err)
 	}
-	maps.Copy(facts.Labels, Labels(in.Workflow, in.Trigger.Name))
+	maps.Copy(facts.Labels, RunLabels(in.Workflow, in.Trigger.Name))
 	return facts, nil
 }
 
@@ -170,7 +170,7 @@ func (in Input) gate(run *v1alpha1.WorkflowRun, facts *v1alpha1.RunVariables) (w
 		return false, fmt.Errorf("concurrencyKey: %w", err)
 	}
 	if len(key) > maxKeyLength {
-		key = names.Cut(key, maxKeyLength) + names.Hash(key)
+		key = names.Truncate(key, maxKeyLength) + names.Hash(key)
 	}
 	if key != "" {
 		run.Annotations[v1alpha1.AnnotationConcurrencyKey] = key

@@ -16,11 +16,11 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Remembered is how many deliveries a Workflow's status remembers. Its webhook triggers get equal shares.
-const Remembered = 1000
+// MaxRememberedDeliveries is how many deliveries a Workflow's status remembers. Its webhook triggers get equal shares.
+const MaxRememberedDeliveries = 1000
 
 // ErrQueueFull refuses a delivery until some of those before it have started.
-var ErrQueueFull = fmt.Errorf("the trigger's queue is at its limit of %d runs: send the delivery again later", MaxDue)
+var ErrQueueFull = fmt.Errorf("the trigger's queue is at its limit of %d runs: send the delivery again later", MaxPending)
 
 // Delivery is an authentic request to a webhook trigger.
 type Delivery struct {
@@ -42,25 +42,25 @@ const (
 	Suspended Outcome = "Suspended"
 )
 
-// Answer is what the sender of a delivery is told.
-type Answer struct {
+// Response is what the sender of a delivery is told.
+type Response struct {
 	Outcome Outcome `json:"outcome"`
 	// Run is the delivery's, also if it was accepted earlier.
 	Run     string `json:"run,omitempty"`
 	Message string `json:"message"`
 }
 
-// Consider returns the run that a delivery asks for, or else the answer. It needs no runs in its input,
+// BuildRunForDelivery returns the run that a delivery asks for, or else the answer. It needs no runs in its input,
 // and the Workflow may be out of date. An error is a mistake in the trigger or in the event.
-func Consider(in Input, received Delivery) (*v1alpha1.WorkflowRun, Answer, error) {
+func BuildRunForDelivery(in Input, received Delivery) (*v1alpha1.WorkflowRun, Response, error) {
 	if answer, found := in.recall(received.Identity); found {
 		return nil, answer, nil
 	}
 	if delivery.IsPing(received.Event) {
-		return nil, Answer{Outcome: Skipped, Message: "a ping starts no run"}, nil
+		return nil, Response{Outcome: Skipped, Message: "a ping starts no run"}, nil
 	}
 	if in.Trigger.Suspend {
-		return nil, Answer{Outcome: Suspended, Message: "the trigger is suspended"}, nil
+		return nil, Response{Outcome: Suspended, Message: "the trigger is suspended"}, nil
 	}
 	in.delivery = &received
 	slot := in.Now.Truncate(time.Second)
@@ -69,11 +69,11 @@ func Consider(in Input, received Delivery) (*v1alpha1.WorkflowRun, Answer, error
 		run.Annotations[v1alpha1.AnnotationQueued] = string(in.Workflow.UID)
 		run.Annotations[v1alpha1.AnnotationDelivery] = received.ID + "," + received.Body
 		run.Annotations[annotationDeliveredAt] = in.Now.UTC().Format(metav1.RFC3339Micro)
-		return run, Answer{}, nil
+		return run, Response{}, nil
 	case err == nil || in.unwanted(slot):
-		return nil, Answer{Outcome: Skipped, Message: "`when` is false"}, nil
+		return nil, Response{Outcome: Skipped, Message: "`when` is false"}, nil
 	default:
-		return nil, Answer{}, errors.New(names.Cut(err.Error(), names.MaxMessage))
+		return nil, Response{}, errors.New(names.Truncate(err.Error(), names.MaxMessageBytes))
 	}
 }
 
@@ -105,21 +105,21 @@ func (in Input) unwanted(slot time.Time) bool {
 	return err == nil && !wanted
 }
 
-// Accept decides on the run that Consider has returned. If it is accepted, the status of in.Workflow is
+// AcceptDelivery decides on the run that Consider has returned. If it is accepted, the status of in.Workflow is
 // changed, and the answer holds once that is stored. Under Forbid, in.Runs must be read after the Workflow.
-func Accept(in Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (Answer, error) {
+func AcceptDelivery(in Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (Response, error) {
 	if answer, found := in.recall(identity); found {
 		return answer, nil
 	}
-	status := in.Stored()
+	status := in.StoredStatus()
 	for _, other := range in.Runs {
-		accepted := !Queued(other) || slices.Contains(status.Queue, other.Name)
+		accepted := !IsQueued(other) || slices.Contains(status.Queue, other.Name)
 		if in.Trigger.Concurrency == v1alpha1.ConcurrencyForbid && accepted && !other.IsFinished() && key(other) == key(run) {
-			return Answer{Outcome: Forbidden, Message: fmt.Sprintf("run %s has not ended, and concurrency is Forbid", other.Name)}, nil
+			return Response{Outcome: Forbidden, Message: fmt.Sprintf("run %s has not ended, and concurrency is Forbid", other.Name)}, nil
 		}
 	}
-	if len(status.Queue) >= MaxDue {
-		return Answer{}, ErrQueueFull
+	if len(status.Queue) >= MaxPending {
+		return Response{}, ErrQueueFull
 	}
 	status.LastTime, status.Queue = &metav1.Time{Time: in.Now}, append(status.Queue, run.Name)
 	status.Deliveries = share(in.Workflow, append(status.Deliveries, strings.Join([]string{run.Name, identity.ID, identity.Body}, ",")))
@@ -129,7 +129,7 @@ func Accept(in Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (An
 	} else {
 		*statuses = append(*statuses, status)
 	}
-	return Answer{Outcome: Accepted, Run: run.Name, Message: "the run has been made"}, nil
+	return Response{Outcome: Accepted, Run: run.Name, Message: "the run has been made"}, nil
 }
 
 // share returns the latest of a trigger's deliveries, as many as it may remember.
@@ -140,19 +140,19 @@ func share(workflow *v1alpha1.Workflow, deliveries []string) []string {
 			webhooks++
 		}
 	}
-	return deliveries[max(0, len(deliveries)-Remembered/cmp.Or(webhooks, 1)):]
+	return deliveries[max(0, len(deliveries)-MaxRememberedDeliveries/cmp.Or(webhooks, 1)):]
 }
 
 // recall looks for a delivery among those that have been accepted.
-func (in Input) recall(identity delivery.Identity) (Answer, bool) {
-	for _, entry := range in.Stored().Deliveries {
+func (in Input) recall(identity delivery.Identity) (Response, bool) {
+	for _, entry := range in.StoredStatus().Deliveries {
 		run, digests, _ := strings.Cut(entry, ",")
 		switch id, body, _ := strings.Cut(digests, ","); {
 		case id != "" && id == identity.ID:
-			return Answer{Outcome: Duplicate, Run: run, Message: "a delivery with this ID has had its run"}, true
+			return Response{Outcome: Duplicate, Run: run, Message: "a delivery with this ID has had its run"}, true
 		case body != "" && body == identity.Body:
-			return Answer{Outcome: Duplicate, Run: run, Message: "a delivery with this signed body has had its run"}, true
+			return Response{Outcome: Duplicate, Run: run, Message: "a delivery with this signed body has had its run"}, true
 		}
 	}
-	return Answer{}, false
+	return Response{}, false
 }

@@ -19,18 +19,18 @@ func newHook(t *testing.T, fields string) *world {
 	return w
 }
 
-func (w *world) receive(identity delivery.Identity, body string) (*v1alpha1.WorkflowRun, Answer, error) {
-	event, err := delivery.Request{Body: []byte(body)}.Event()
+func (w *world) receive(identity delivery.Identity, body string) (*v1alpha1.WorkflowRun, Response, error) {
+	event, err := delivery.DeliveryRequest{Body: []byte(body)}.ParseEvent()
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return Consider(w.Input, Delivery{Identity: identity, Event: event, Nonce: strconv.Itoa(len(w.Runs))})
+	return BuildRunForDelivery(w.Input, Delivery{Identity: identity, Event: event, Nonce: strconv.Itoa(len(w.Runs))})
 }
 
-func (w *world) deliver(identity delivery.Identity, body string) (Answer, error) {
+func (w *world) deliver(identity delivery.Identity, body string) (Response, error) {
 	run, answer, err := w.receive(identity, body)
 	if run != nil {
-		if answer, err = Accept(w.Input, identity, run); answer.Outcome == Accepted {
+		if answer, err = AcceptDelivery(w.Input, identity, run); answer.Outcome == Accepted {
 			w.Runs = append(w.Runs, run)
 		}
 	}
@@ -51,13 +51,13 @@ func (w *world) push(keys ...string) (outcomes []Outcome) {
 
 // drain returns the indexes of the runs that it lets go. It stores the status unless that is to be lost.
 func (w *world) drain(lost bool) (indexes []int) {
-	decision := Drain(w.Input)
+	decision := DecideQueue(w.Input)
 	for _, start := range decision.Starts {
 		for _, old := range start.Replaces {
 			old.Spec.Cancel = v1alpha1.CancelStop
 		}
 		delete(start.Run.Annotations, v1alpha1.AnnotationQueued)
-		decision.LetGo(start)
+		decision.RecordReleased(start)
 		indexes = append(indexes, slices.Index(w.Runs, start.Run))
 	}
 	if !lost {
@@ -104,7 +104,7 @@ func TestADeliveryIsRememberedByItsIDAndItsSignedBody(t *testing.T) {
 func TestTheOldestDeliveryIsForgotten(t *testing.T) {
 	g, w := NewWithT(t), newHook(t, "")
 	w.Workflow.Spec.Triggers = slices.Repeat(w.Workflow.Spec.Triggers, 10)
-	for i := range Remembered/10 + 1 {
+	for i := range MaxRememberedDeliveries/10 + 1 {
 		g.Expect(w.deliver(delivery.Identity{ID: strconv.Itoa(i)}, "")).To(HaveField("Outcome", Accepted))
 		w.drain(false)
 	}
@@ -118,10 +118,10 @@ func TestForbidCountsOnlyAcceptedRunsWithTheKey(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	w.Runs = append(w.Runs, stray)
 	g.Expect(w.push("a", "a", "b")).To(HaveExactElements(Accepted, Forbidden, Accepted))
-	g.Expect(Stray(&w.Workflow.Status, stray)).To(BeTemporally(">", w.Now.Add(AcceptTimeout)))
-	g.Expect(Stray(&w.Workflow.Status, w.Runs[1])).To(BeZero())
+	g.Expect(UnacceptedRunExpiry(&w.Workflow.Status, stray)).To(BeTemporally(">", w.Now.Add(AcceptTimeout)))
+	g.Expect(UnacceptedRunExpiry(&w.Workflow.Status, w.Runs[1])).To(BeZero())
 	g.Expect(w.drain(false)).To(HaveExactElements(1, 2))
-	g.Expect(Stray(&w.Workflow.Status, w.Runs[1])).To(BeZero())
+	g.Expect(UnacceptedRunExpiry(&w.Workflow.Status, w.Runs[1])).To(BeZero())
 	w.end(v1alpha1.PhaseFailed, w.Runs[1])
 	g.Expect(w.push("a", "b")).To(HaveExactElements(Accepted, Forbidden))
 }
@@ -143,10 +143,10 @@ func TestAQueueKeepsItsOrder(t *testing.T) {
 
 func TestAFullQueueRefuses(t *testing.T) {
 	g, w := NewWithT(t), newHook(t, "")
-	w.push(make([]string, MaxDue)...)
+	w.push(make([]string, MaxPending)...)
 	g.Expect(w.deliver(delivery.Identity{ID: "a"}, "")).Error().To(MatchError(ErrQueueFull))
 	w.Runs = w.Runs[1:]
-	g.Expect(w.drain(false)).To(HaveLen(MaxDue - 1))
+	g.Expect(w.drain(false)).To(HaveLen(MaxPending - 1))
 	g.Expect(w.status().Queue).To(BeEmpty())
 }
 

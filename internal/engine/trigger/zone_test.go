@@ -34,7 +34,7 @@ spec:
 	for night := range 365 {
 		slot = slots.Next(slot)
 		day := first.AddDate(0, 0, night).Format(time.DateOnly)
-		run, err := ForSlot(in, slot.UTC())
+		run, err := BuildRunForSlot(in, slot.UTC())
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(string(run.Spec.Params["day"].Raw)).To(Equal(`"` + day + `"`))
 		g.Expect([]string{run.Labels["day"], key(run)}).To(HaveEach(day))

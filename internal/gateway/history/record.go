@@ -118,7 +118,7 @@ func pages[T any, List interface {
 	*T
 	client.ObjectList
 }](ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun, visit func(List)) error {
-	family := client.MatchingLabels{v1alpha1.LabelRun: names.Label(run.Name)}
+	family := client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(run.Name)}
 	page := List(new(T))
 	err := listAsOf(ctx, cluster, run, page, family, client.Limit(atOnce))
 	for err == nil {

@@ -99,7 +99,7 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	options.Clock = cmp.Or[clock.WithTicker](options.Clock, clock.RealClock{})
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // each upload costs a request or two, and the API server shares itself out fairly
-	config.Wrap(jsondepth.Wrap)
+	config.Wrap(jsondepth.LimitJSONDepth)
 	web, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

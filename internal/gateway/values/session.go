@@ -73,7 +73,7 @@ func (v *Session) key(request string) string { return fmt.Sprint(v.place, reques
 func (v *Session) getLarge(key string, size int64, try ask) answer {
 	// The size in a reference cannot be trusted. One that is over the limit is refused before anything is read.
 	if !v.keeper.reserve(v.key(key), min(max(size, 0), expr.MaxValueSize), v.waiter, v.has) {
-		v.waiting = new(memory.Wait)
+		v.waiting = new(memory.WaitState)
 		return answer{err: ErrPending}
 	}
 	got := v.get(key, forever, try)

@@ -11,21 +11,21 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// Frozen returns the definitions that a run has frozen, wherever it keeps them.
-func Frozen(ctx context.Context, live client.Reader, run *v1alpha1.WorkflowRun) (compile.Definitions, error) {
+// ReadFrozen returns the definitions that a run has frozen, wherever it keeps them.
+func ReadFrozen(ctx context.Context, live client.Reader, run *v1alpha1.WorkflowRun) (compile.Definitions, error) {
 	name := run.Status.Frozen.Revision
 	if name == "" {
-		return Thaw(run, nil)
+		return DecodeFrozen(run, nil)
 	}
 	var revision appsv1.ControllerRevision
 	if err := live.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, &revision); err != nil {
 		return compile.Definitions{}, err
 	}
-	return Thaw(run, &revision)
+	return DecodeFrozen(run, &revision)
 }
 
-// Thaw is Frozen, given the run's revision if it has one.
-func Thaw(run *v1alpha1.WorkflowRun, revision *appsv1.ControllerRevision) (compile.Definitions, error) {
+// DecodeFrozen is Frozen, given the run's revision if it has one.
+func DecodeFrozen(run *v1alpha1.WorkflowRun, revision *appsv1.ControllerRevision) (compile.Definitions, error) {
 	definitions := compile.Definitions{Workflow: run.Status.Frozen.Workflow, Used: run.Status.Frozen.Used}
 	if revision != nil {
 		if err := json.Unmarshal(revision.Data.Raw, &definitions); err != nil {

@@ -20,9 +20,9 @@ import (
 
 const catchUpPoll = 50 * time.Millisecond
 
-// CatchUp returns once the cache has every Stage, run and pod of a remit at least as new as it is now. A manager that
+// WaitForCache returns once the cache has every Stage, run and pod of a remit at least as new as it is now. A manager that
 // has stood by may take the lead before its watches have brought the last leader's last writes.
-func (g *Guard) CatchUp(ctx context.Context, ours scope.Remit) error {
+func (g *Tracker) WaitForCache(ctx context.Context, ours scope.Scope) error {
 	for blank, selector := range map[client.Object]labels.Selector{
 		&v1alpha1.Stage{}: labels.Everything(), &v1alpha1.WorkflowRun{}: labels.Everything(),
 		&corev1.Pod{}: labels.SelectorFromSet(labels.Set{v1alpha1.LabelComponent: v1alpha1.ComponentStep}),
@@ -31,9 +31,9 @@ func (g *Guard) CatchUp(ctx context.Context, ours scope.Remit) error {
 		if err != nil {
 			return err
 		}
-		if err := EachLive(ctx, g.live, kind, func(listed *metav1.PartialObjectMetadata) error {
+		if err := ForEachMetadata(ctx, g.live, kind, func(listed *metav1.PartialObjectMetadata) error {
 			return wait.PollUntilContextCancel(ctx, catchUpPoll, true, func(ctx context.Context) (bool, error) {
-				return g.reached(ctx, blank, listed, ours.Narrow(selector))
+				return g.reached(ctx, blank, listed, ours.Restrict(selector))
 			})
 		}, ours.List(selector)); err != nil {
 			return fmt.Errorf("waiting for the cache of %ss: %w", kind.Kind, err)
@@ -43,7 +43,7 @@ func (g *Guard) CatchUp(ctx context.Context, ours scope.Remit) error {
 }
 
 // reached reports whether the cache has come to a version of an object, or has no reason to any more.
-func (g *Guard) reached(ctx context.Context, cached client.Object, listed *metav1.PartialObjectMetadata, selector labels.Selector) (bool, error) {
+func (g *Tracker) reached(ctx context.Context, cached client.Object, listed *metav1.PartialObjectMetadata, selector labels.Selector) (bool, error) {
 	key := client.ObjectKeyFromObject(listed)
 	err := g.client.Get(ctx, key, cached, client.UnsafeDisableDeepCopy, finished.AllowSummary)
 	if err == nil {

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// EachLive goes over the metadata of a kind's objects as the API server has them, a page at a time.
-func EachLive(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, do func(*metav1.PartialObjectMetadata) error, options ...client.ListOption) error {
+// ForEachMetadata goes over the metadata of a kind's objects as the API server has them, a page at a time.
+func ForEachMetadata(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, do func(*metav1.PartialObjectMetadata) error, options ...client.ListOption) error {
 	pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Source is some objects of one kind.
-type Source struct {
+// Feed is some objects of one kind.
+type Feed struct {
 	Client client.WithWatch
 	// Object and List are empty ones of the kind.
 	Object client.Object
@@ -24,13 +24,13 @@ type Source struct {
 	Namespace string
 	Filter    client.ListOption
 	// Listed, if set, is shown each whole list.
-	Listed func(client.ObjectList)
-	// Report is told of each failure to list or to watch, and with nil of each watch that has begun.
-	Report func(error)
+	OnList func(client.ObjectList)
+	// OnStatus is told of each failure to list or to watch, and with nil of each watch that has begun.
+	OnStatus func(error)
 }
 
-// Informer returns one that keeps its store current while it runs. The handler and transform are as for any informer.
-func (s Source) Informer(handler cache.ResourceEventHandler, transform cache.TransformFunc) (cache.Store, func(context.Context), func() bool) {
+// NewInformer returns one that keeps its store current while it runs. The handler and transform are as for any informer.
+func (s Feed) NewInformer(handler cache.ResourceEventHandler, transform cache.TransformFunc) (cache.Store, func(context.Context), func() bool) {
 	quiet := logr.Discard()
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		Logger: &quiet, ObjectType: s.Object, Handler: handler, Transform: transform,
@@ -40,29 +40,29 @@ func (s Source) Informer(handler cache.ResourceEventHandler, transform cache.Tra
 }
 
 // IsWatchListSemanticsUnSupported makes the informer begin with listNow.
-func (Source) IsWatchListSemanticsUnSupported() bool { return true }
+func (Feed) IsWatchListSemanticsUnSupported() bool { return true }
 
 // listNow names no resourceVersion, so it is never answered from before an object that the caller has just made.
-func (s Source) listNow(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+func (s Feed) listNow(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	list := s.List.DeepCopyObject().(client.ObjectList)
 	if err := s.Client.List(ctx, list, client.InNamespace(s.Namespace), s.Filter); err != nil {
 		s.report(ctx, err)
 		return nil, err
 	}
-	if s.Listed != nil {
-		s.Listed(list)
+	if s.OnList != nil {
+		s.OnList(list)
 	}
 	return list, nil
 }
 
-func (s Source) watchFrom(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (s Feed) watchFrom(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	watcher, err := s.Client.Watch(ctx, s.List, client.InNamespace(s.Namespace), s.Filter, &client.ListOptions{Raw: &options})
 	s.report(ctx, err)
 	return watcher, err
 }
 
-func (s Source) report(ctx context.Context, err error) {
+func (s Feed) report(ctx context.Context, err error) {
 	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
-		s.Report(err)
+		s.OnStatus(err)
 	}
 }

@@ -37,7 +37,7 @@ func (f *filter) shrink(object client.Object) (shrunk client.Object, evicted boo
 
 func (f *filter) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	f.evicted.beginList()
-	list, err := listwatch.List(ctx, f.source.ListWithContext, func(item runtime.Object) runtime.Object {
+	list, err := listwatch.ListInPages(ctx, f.source.ListWithContext, func(item runtime.Object) runtime.Object {
 		shrunk, evicted := f.shrink(item.(client.Object))
 		if evicted {
 			return nil

@@ -117,7 +117,7 @@ func held(object metav1.Object) bool { return slices.ContainsFunc(object.GetFina
 // evictable reports whether an object is a finished part of other work, which has let go of it.
 // No reconciler has anything left to do for such an object, unless it was restored or has yet to be marked as started.
 func evictable(object client.Object) bool {
-	if !IsSummary(object) || held(object) || !backup.MayWork(object) {
+	if !IsSummary(object) || held(object) || !backup.MayStartWork(object) {
 		return false
 	}
 	if run, isRun := object.(*v1alpha1.WorkflowRun); isRun && (run.Spec.Nesting == nil || run.Spec.Nesting.Root == "") {

@@ -17,36 +17,36 @@ import (
 // maxDepth is far more than any valid object has, since a value may have only 100 levels.
 const maxDepth = 1000
 
-// Wrap returns a transport that empties the arrays and objects which are nested too deeply in a response
+// LimitJSONDepth returns a transport that empties the arrays and objects which are nested too deeply in a response
 // about Windlass's kinds. It is meant for rest.Config.Wrap.
-func Wrap(next http.RoundTripper) http.RoundTripper { return transport{next} }
+func LimitJSONDepth(next http.RoundTripper) http.RoundTripper { return depthTransport{next} }
 
-type transport struct{ next http.RoundTripper }
+type depthTransport struct{ next http.RoundTripper }
 
-func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t depthTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
 	ours := strings.Contains(request.URL.Path, "/apis/"+v1alpha1.GroupVersion.Group+"/")
 	if ours && strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
-		response.Body = &limiter{ReadCloser: response.Body}
+		response.Body = &depthLimiter{ReadCloser: response.Body}
 	}
 	return response, nil
 }
 
 // WrappedRoundTripper lets client-go reach the transport beneath, to close its idle connections.
-func (t transport) WrappedRoundTripper() http.RoundTripper { return t.next }
+func (t depthTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
-// limiter overwrites with spaces the content of each array or object at maxDepth. The result is valid JSON of
+// depthLimiter overwrites with spaces the content of each array or object at maxDepth. The result is valid JSON of
 // the same length, so nothing has to be buffered.
-type limiter struct {
+type depthLimiter struct {
 	io.ReadCloser
 	depth             int
 	inString, escaped bool
 }
 
-func (l *limiter) Read(buffer []byte) (int, error) {
+func (l *depthLimiter) Read(buffer []byte) (int, error) {
 	count, err := l.ReadCloser.Read(buffer)
 	for i, char := range buffer[:count] {
 		before := l.depth
@@ -58,7 +58,7 @@ func (l *limiter) Read(buffer []byte) (int, error) {
 	return count, err
 }
 
-func (l *limiter) scan(char byte) {
+func (l *depthLimiter) scan(char byte) {
 	switch {
 	case l.escaped:
 		l.escaped = false

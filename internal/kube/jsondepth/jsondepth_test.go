@@ -12,7 +12,7 @@ import (
 
 func limited(t *testing.T, text string) string {
 	t.Helper()
-	data, err := io.ReadAll(&limiter{ReadCloser: io.NopCloser(iotest.OneByteReader(strings.NewReader(text)))})
+	data, err := io.ReadAll(&depthLimiter{ReadCloser: io.NopCloser(iotest.OneByteReader(strings.NewReader(text)))})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return string(data)
 }

@@ -17,9 +17,9 @@ import (
 // pageSize is small because a single object may have a megabyte.
 const pageSize = 50
 
-// List returns what shrink keeps of each object, which is nothing if it returns nil.
+// ListInPages returns what shrink keeps of each object, which is nothing if it returns nil.
 // It always reads the latest state, because the API server ignores the page size when any version will do.
-func List(
+func ListInPages(
 	ctx context.Context, list pager.ListPageFunc, shrink func(runtime.Object) runtime.Object,
 ) (runtime.Object, error) {
 	kept := &metainternalversion.List{}

@@ -13,8 +13,8 @@ import (
 	"windlass.dev/windlass/config"
 )
 
-// Default returns the objects of config/default, each after those that it needs.
-func Default() (objects []*unstructured.Unstructured, err error) {
+// BuildDefault returns the objects of config/default, each after those that it needs.
+func BuildDefault() (objects []*unstructured.Unstructured, err error) {
 	files := filesys.MakeFsInMemory()
 	err = fs.WalkDir(config.FS, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {

@@ -13,11 +13,11 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Recheck is the pause after which work that waits for memory is looked at again.
-const Recheck = 5 * time.Second
+// RecheckInterval is the pause after which work that waits for memory is looked at again.
+const RecheckInterval = 5 * time.Second
 
-// Wait is the state of work that is held back. It has no phase.
-var Wait = v1alpha1.State{
+// WaitState is the state of work that is held back. It has no phase.
+var WaitState = v1alpha1.State{
 	Reason:  v1alpha1.ReasonManagerMemory,
 	Message: "waiting for other work to end: the manager is short of memory",
 }
@@ -30,8 +30,8 @@ type Gauge struct {
 	Used func() int64
 }
 
-// OfProcess returns a gauge of this process's live heap against the Go runtime's memory limit.
-func OfProcess() Gauge {
+// NewProcessGauge returns a gauge of this process's live heap against the Go runtime's memory limit.
+func NewProcessGauge() Gauge {
 	return Gauge{Limit: debug.SetMemoryLimit(-1), Used: liveHeap}
 }
 
@@ -42,9 +42,9 @@ func liveHeap() int64 {
 	return int64(samples[0].Value.Uint64())
 }
 
-// FitContainer sets the Go runtime's memory limit from that of the container, unless GOMEMLIMIT has set one.
+// SetLimitForContainer sets the Go runtime's memory limit from that of the container, unless GOMEMLIMIT has set one.
 // It leaves a fifth for the program's own file and for short peaks, and in a small container up to half.
-func FitContainer(containerLimit int64) {
+func SetLimitForContainer(containerLimit int64) {
 	const leastReserve = 128 << 20
 	reserve := max(containerLimit/5, min(leastReserve, containerLimit/2))
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
@@ -52,9 +52,9 @@ func FitContainer(containerLimit int64) {
 	}
 }
 
-// Fraction returns the limit divided by n, which is the size for one of the manager's caches.
+// CacheSize returns the limit divided by n, which is the size for one of the manager's caches.
 // Without a limit, the caches are as large as with the installation's.
-func (g Gauge) Fraction(n int64) int64 {
+func (g Gauge) CacheSize(n int64) int64 {
 	const installed = 800 << 20
 	if g.Limit == 0 || g.Limit == math.MaxInt64 {
 		return installed / n

@@ -20,11 +20,11 @@ func TestPressureFollowsTheShareOfTheLimit(t *testing.T) {
 func TestTheGaugeOfAProcessFollowsItsContainer(t *testing.T) {
 	g := NewWithT(t)
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
-	g.Expect(OfProcess().Pressure()).To(Equal(Low))
+	g.Expect(NewProcessGauge().Pressure()).To(Equal(Low))
 
-	FitContainer(160 << 20)
-	FitContainer(1 << 30)
-	gauge := OfProcess()
+	SetLimitForContainer(160 << 20)
+	SetLimitForContainer(1 << 30)
+	gauge := NewProcessGauge()
 	g.Expect(gauge.Limit).To(BeEquivalentTo(80<<20), "a limit that is set already stays")
 
 	held := make([]byte, 60<<20)

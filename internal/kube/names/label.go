@@ -12,5 +12,5 @@ func CheckLabelValue(text string) error {
 		return nil
 	}
 	return fmt.Errorf("%q cannot be a label's value: use up to 63 letters, digits, dashes, dots and _, with a letter or a digit at each end",
-		Cut(text, 2*validation.LabelValueMaxLength))
+		Truncate(text, 2*validation.LabelValueMaxLength))
 }

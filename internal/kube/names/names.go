@@ -16,8 +16,8 @@ const (
 	maxLength  = validation.DNS1123LabelMaxLength
 	hashLength = 10
 
-	// MaxMessage is the longest message that a status holds, in bytes. An Event's note allows 1,024.
-	MaxMessage = 900
+	// MaxMessageBytes is the longest message that a status holds, in bytes. An Event's note allows 1,024.
+	MaxMessageBytes = 900
 )
 
 // Hash returns a short digest of its parts that is valid in any name.
@@ -26,8 +26,8 @@ func Hash(parts ...string) string {
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:hashLength])
 }
 
-// Label returns an object's name as a label value.
-func Label(name string) string {
+// LabelValue returns an object's name as a label value.
+func LabelValue(name string) string {
 	if len(name) <= maxLength {
 		return name
 	}
@@ -57,11 +57,13 @@ func ItemLaunch(stage string, stageUID types.UID, index, number int32) string {
 	return join(stage, Hash(string(stageUID))[:hashLength/2]+"-"+strconv.Itoa(int(index))+"-"+strconv.Itoa(int(number)))
 }
 
-// LaunchItem returns the index that ItemLaunch put in a name.
-func LaunchItem(name string) int32 { return LaunchNumber(name[:max(0, strings.LastIndex(name, "-"))]) }
+// ItemIndexOf returns the index that ItemLaunch put in a name.
+func ItemIndexOf(name string) int32 {
+	return LaunchNumberOf(name[:max(0, strings.LastIndex(name, "-"))])
+}
 
-// LaunchNumber returns the number that Launch put in a name. Unlike a label, it cannot be edited.
-func LaunchNumber(name string) int32 {
+// LaunchNumberOf returns the number that Launch put in a name. Unlike a label, it cannot be edited.
+func LaunchNumberOf(name string) int32 {
 	number, _ := strconv.ParseInt(name[strings.LastIndex(name, "-")+1:], 10, 32)
 	return int32(number)
 }
@@ -71,14 +73,14 @@ func Revision(run string, runUID types.UID, definitionHash string) string {
 	return join(run, Hash(string(runUID), definitionHash))
 }
 
-// Slot names the run that a Workflow's trigger starts for a slot, which it shows in UTC.
-func Slot(workflow string, workflowUID types.UID, trigger string, slot time.Time) string {
+// SlotRun names the run that a Workflow's trigger starts for a slot, which it shows in UTC.
+func SlotRun(workflow string, workflowUID types.UID, trigger string, slot time.Time) string {
 	const workflowLength = 26 // leaves room to recognise the trigger
 	return join(trim(workflow, workflowLength)+"-"+trigger, slot.UTC().Format("20060102-1504-")+Hash(string(workflowUID), trigger))
 }
 
-// Delivery names the run that a Workflow's trigger makes for one request, whose time it shows in UTC.
-func Delivery(workflow, trigger string, at time.Time, nonce string) string {
+// DeliveryRun names the run that a Workflow's trigger makes for one request, whose time it shows in UTC.
+func DeliveryRun(workflow, trigger string, at time.Time, nonce string) string {
 	const workflowLength = 24 // leaves room to recognise the trigger
 	return join(trim(workflow, workflowLength)+"-"+trigger, at.UTC().Format("20060102-150405-")+Hash(nonce))
 }
@@ -91,16 +93,16 @@ func trim(name string, length int) string {
 	return strings.TrimRight(strings.ReplaceAll(name[:min(len(name), length)], ".", "-"), "-")
 }
 
-// Abridge is Cut for a message that ends with its cause, as one from nested runs does: it drops the middle.
-func Abridge(text string, limit int) string {
+// TruncateMiddle is Cut for a message that ends with its cause, as one from nested runs does: it drops the middle.
+func TruncateMiddle(text string, limit int) string {
 	if len(text) <= limit {
-		return Cut(text, limit)
+		return Truncate(text, limit)
 	}
-	return Cut(text, limit/2) + strings.ToValidUTF8(text[len(text)-limit/2:], "")
+	return Truncate(text, limit/2) + strings.ToValidUTF8(text[len(text)-limit/2:], "")
 }
 
-// Cut shortens text to at most limit bytes of valid UTF-8, and marks the cut.
-func Cut(text string, limit int) string {
+// Truncate shortens text to at most limit bytes of valid UTF-8, and marks the cut.
+func Truncate(text string, limit int) string {
 	const mark = "..."
 	if len(text) <= limit {
 		return strings.ToValidUTF8(text, "?")

@@ -29,10 +29,10 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 			}
 			seen[name] = true
 		}
-		if got := LaunchNumber(Launch(run, "u", number)); got != number {
+		if got := LaunchNumberOf(Launch(run, "u", number)); got != number {
 			t.Fatalf("the launch's number reads back as %d", got)
 		}
-		if got := Label(run); validation.IsValidLabelValue(got) != nil || got == Label(run+"x") || len(run) <= 63 && got != run {
+		if got := LabelValue(run); validation.IsValidLabelValue(got) != nil || got == LabelValue(run+"x") || len(run) <= 63 && got != run {
 			t.Fatalf("the label is %s", got)
 		}
 	})
@@ -47,12 +47,12 @@ func TestNamesNeverChange(t *testing.T) {
 }
 
 func TestCut(t *testing.T) {
-	if got := Cut("さよなら", 10) + Cut("ok\xff", 10); got != "さよ...ok?" {
+	if got := Truncate("さよなら", 10) + Truncate("ok\xff", 10); got != "さよ...ok?" {
 		t.Errorf("got %q", got)
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		text, limit := string(rapid.SliceOf(rapid.Byte()).Draw(t, "text")), rapid.IntRange(3, 20).Draw(t, "limit")
-		if got := Cut(text, limit); len(got) > limit || !utf8.ValidString(got) {
+		if got := Truncate(text, limit); len(got) > limit || !utf8.ValidString(got) {
 			t.Fatalf("got %q", got)
 		}
 	})

@@ -24,7 +24,7 @@ const (
 // Backlog keeps the chores of one controller until the manager has time for them. It is a source of that
 // controller. Nothing is lost with it, since a new leader visits every object.
 type Backlog struct {
-	lanes *Lanes
+	lanes *Scheduler
 	held  *workqueue.Typed[postponed]
 	// crowdedOut is the latest due time, in Unix seconds, of a chore that had to make room.
 	crowdedOut atomic.Int64
@@ -36,7 +36,7 @@ type postponed struct {
 }
 
 // NewBacklog returns an empty backlog.
-func (l *Lanes) NewBacklog() *Backlog {
+func (l *Scheduler) NewBacklog() *Backlog {
 	return &Backlog{lanes: l, held: workqueue.NewTyped[postponed]()}
 }
 

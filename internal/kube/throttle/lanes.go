@@ -40,14 +40,18 @@ const (
 
 type classKey struct{}
 
-// Bulk marks the writes with which a loop makes many launches at once.
-func Bulk(ctx context.Context) context.Context { return context.WithValue(ctx, classKey{}, bulk) }
+// WithBulkPriority marks the writes with which a loop makes many launches at once.
+func WithBulkPriority(ctx context.Context) context.Context {
+	return context.WithValue(ctx, classKey{}, bulk)
+}
 
-// Chore marks the writes that tidy up after work.
-func Chore(ctx context.Context) context.Context { return context.WithValue(ctx, classKey{}, chore) }
+// WithCleanupPriority marks the writes that tidy up after work.
+func WithCleanupPriority(ctx context.Context) context.Context {
+	return context.WithValue(ctx, classKey{}, chore)
+}
 
-// Lanes orders the writes of one manager.
-type Lanes struct {
+// Scheduler orders the writes of one manager.
+type Scheduler struct {
 	lanes *semaphore.Weighted
 	// queue keeps all loops together from outnumbering the chores that they cause, in the wait for a lane.
 	queue *semaphore.Weighted
@@ -58,9 +62,9 @@ type Lanes struct {
 	crowded moment
 }
 
-// NewLanes returns lanes that are idle until Wrap has put them in a client's way.
-func NewLanes() *Lanes {
-	return &Lanes{lanes: semaphore.NewWeighted(width), queue: semaphore.NewWeighted(width / 2), firstEvent: make(chan struct{}, 1)}
+// NewScheduler returns lanes that are idle until Wrap has put them in a client's way.
+func NewScheduler() *Scheduler {
+	return &Scheduler{lanes: semaphore.NewWeighted(width), queue: semaphore.NewWeighted(width / 2), firstEvent: make(chan struct{}, 1)}
 }
 
 type moment struct{ at atomic.Pointer[time.Time] }
@@ -80,13 +84,15 @@ type activity struct {
 func (a *activity) recent() bool { return a.inFlight.Load() > 0 || a.last.recent() }
 
 // busy reports whether work is being started or recorded.
-func (l *Lanes) busy() bool { return l.served[step].recent() || l.served[bulk].recent() }
+func (l *Scheduler) busy() bool { return l.served[step].recent() || l.served[bulk].recent() }
 
-// Wrap is a transport.WrapperFunc.
-func (l *Lanes) Wrap(next http.RoundTripper) http.RoundTripper { return transport{l, next} }
+// WrapTransport is a transport.WrapperFunc.
+func (l *Scheduler) WrapTransport(next http.RoundTripper) http.RoundTripper {
+	return transport{l, next}
+}
 
 type transport struct {
-	*Lanes
+	*Scheduler
 	next http.RoundTripper
 }
 
@@ -116,7 +122,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // outwaitCrowd holds an event back during a burst of steps. The recorder sends each in a goroutine of its own.
-func (l *Lanes) outwaitCrowd() {
+func (l *Scheduler) outwaitCrowd() {
 	due := time.Now().Add(eventGrace)
 	l.firstEvent <- struct{}{}
 	defer func() { <-l.firstEvent }()
@@ -126,7 +132,7 @@ func (l *Lanes) outwaitCrowd() {
 }
 
 // enter waits for a write's turn.
-func (l *Lanes) enter(ctx context.Context, kind class) (leave func(), err error) {
+func (l *Scheduler) enter(ctx context.Context, kind class) (leave func(), err error) {
 	if kind == step {
 		return func() {}, nil
 	}

@@ -18,7 +18,7 @@ import (
 
 // stalled is an API server that answers nothing until the test's end.
 type stalled struct {
-	*Lanes
+	*Scheduler
 	arrived atomic.Int32
 }
 
@@ -32,7 +32,7 @@ func (s *stalled) RoundTrip(request *http.Request) (*http.Response, error) {
 func (s *stalled) send(ctx context.Context, count int, method, path string) int {
 	before := s.arrived.Load()
 	for range count {
-		go s.Wrap(s).RoundTrip(httptest.NewRequestWithContext(ctx, method, path, nil)) //nolint:errcheck // there is no answer
+		go s.WrapTransport(s).RoundTrip(httptest.NewRequestWithContext(ctx, method, path, nil)) //nolint:errcheck // there is no answer
 	}
 	synctest.Wait()
 	return int(s.arrived.Load() - before)
@@ -46,16 +46,16 @@ func TestWhoWaitsForALane(t *testing.T) {
 		"beside a whole burst": {many, many, width},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			api, ctx := &stalled{Lanes: NewLanes()}, t.Context()
+			api, ctx := &stalled{Scheduler: NewScheduler()}, t.Context()
 			api.send(ctx, c.steps, http.MethodPost, pods)
-			if got := api.send(Chore(ctx), c.chores, http.MethodDelete, pods); got != c.want {
+			if got := api.send(WithCleanupPriority(ctx), c.chores, http.MethodDelete, pods); got != c.want {
 				t.Errorf("%s: %d chores are in flight, want %d", name, got, c.want)
 			}
-			if api.send(Bulk(ctx), 1, http.MethodPost, pods) != 0 {
+			if api.send(WithBulkPriority(ctx), 1, http.MethodPost, pods) != 0 {
 				t.Errorf("%s: a loop has gone past the full lanes", name)
 			}
-			if api.send(ctx, many, http.MethodPost, pods)+api.send(Bulk(ctx), 1, http.MethodGet, pods)+
-				api.send(Chore(ctx), 1, http.MethodPut, "/apis/coordination.k8s.io/v1/leases/a") != many+2 {
+			if api.send(ctx, many, http.MethodPost, pods)+api.send(WithBulkPriority(ctx), 1, http.MethodGet, pods)+
+				api.send(WithCleanupPriority(ctx), 1, http.MethodPut, "/apis/coordination.k8s.io/v1/leases/a") != many+2 {
 				t.Errorf("%s: a step, a read or the lease has been held back", name)
 			}
 			before := api.arrived.Load()
@@ -74,7 +74,7 @@ func TestAChoreWaitsForALullButNotForLong(t *testing.T) {
 	}{{time.Second, time.Second + lull, 0}, {time.Hour, grace, 0}, {time.Hour, 0, maxHeld}} {
 		work, want := c.work, c.want
 		synctest.Test(t, func(t *testing.T) {
-			api := &stalled{Lanes: NewLanes()}
+			api := &stalled{Scheduler: NewScheduler()}
 			backlog, queue := api.NewBacklog(), workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
 			defer queue.ShutDown()
 			t.Cleanup(func() { time.Sleep(poll) }) // for the backlog to see the end

@@ -74,7 +74,7 @@ func (c *checker) identifier(name string, path *field.Path) {
 	case name == "":
 		c.required(path, "give it a name")
 	case !identifierPattern.MatchString(name) || len(name) > maxNameLength:
-		c.invalidf(path, "%q is not an identifier: use up to 63 letters, digits and _, and do not start with a digit", names.Cut(name, 2*maxNameLength))
+		c.invalidf(path, "%q is not an identifier: use up to 63 letters, digits and _, and do not start with a digit", names.Truncate(name, 2*maxNameLength))
 	case slices.Contains(celKeywords, name):
 		c.invalidf(path, "%q is a keyword in expressions: choose another name", name)
 	}
@@ -84,13 +84,13 @@ func (c *checker) label(name string, path *field.Path) {
 	if name == "" {
 		c.required(path, "give it a name")
 	} else if validation.IsDNS1123Label(name) != nil {
-		c.invalidf(path, "%q is not a DNS label: use up to 63 lower-case letters, digits and dashes, with no dash at either end", names.Cut(name, 2*maxNameLength))
+		c.invalidf(path, "%q is not a DNS label: use up to 63 lower-case letters, digits and dashes, with no dash at either end", names.Truncate(name, 2*maxNameLength))
 	}
 }
 
 func (c *checker) objectName(name string, path *field.Path) {
 	if name != "" && validation.IsDNS1123Subdomain(name) != nil {
-		c.invalidf(path, "%q cannot name an object: use lower-case letters, digits, dashes and dots", names.Cut(name, 2*maxNameLength))
+		c.invalidf(path, "%q cannot name an object: use lower-case letters, digits, dashes and dots", names.Truncate(name, 2*maxNameLength))
 	}
 }
 
@@ -117,7 +117,7 @@ func oneOf[T ~string](c *checker, value T, path *field.Path, allowed ...T) bool 
 	for i, each := range allowed {
 		choices[i] = string(each)
 	}
-	c.invalidf(path, "%q is not supported: %s", names.Cut(string(value), maxNameLength), suggest.Advice(string(value), choices))
+	c.invalidf(path, "%q is not supported: %s", names.Truncate(string(value), maxNameLength), suggest.Advice(string(value), choices))
 	return false
 }
 

@@ -45,7 +45,7 @@ func (c *checker) podKey(key string, path *field.Path) {
 		c.invalidf(path, "a key cannot hold an expression: write it out")
 	} else if len(validation.IsQualifiedName(key)) > 0 {
 		c.invalidf(path, "%q cannot be a key: use up to 63 letters, digits, dashes, dots and _, after an optional prefix such as example.com/",
-			names.Cut(key, 2*maxNameLength))
+			names.Truncate(key, 2*maxNameLength))
 	}
 }
 

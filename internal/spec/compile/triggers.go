@@ -89,7 +89,7 @@ func (c *checker) cron(declared *v1alpha1.Cron, path *field.Path) {
 	// No run starts at the very moment of its slot.
 	if deadline, err := time.ParseDuration(string(declared.StartingDeadline)); declared.StartingDeadline != "" && (err != nil || deadline < time.Second) {
 		c.invalidf(path.Child("startingDeadline"), "%q is not a length of time of 1s or more: write a number with a unit, such as 90s or 1h30m",
-			names.Cut(string(declared.StartingDeadline), maxNameLength))
+			names.Truncate(string(declared.StartingDeadline), maxNameLength))
 	}
 }
 
@@ -131,7 +131,7 @@ func (c *checker) triggeredRun(run v1alpha1.TriggeredRun, path *field.Path, scop
 	c.runMetadata(run.Labels, path.Child("labels"), scope, func(value string) error {
 		if validation.IsValidLabelValue(value) != nil {
 			return fmt.Errorf("%q cannot be a label's value: use up to 63 letters, digits, dashes, _ and dots, with a letter or digit at each end",
-				names.Cut(value, 2*maxNameLength))
+				names.Truncate(value, 2*maxNameLength))
 		}
 		return nil
 	})
@@ -143,7 +143,7 @@ func (c *checker) triggeredRun(run v1alpha1.TriggeredRun, path *field.Path, scop
 
 func (c *checker) runMetadata(entries map[string]string, path *field.Path, scope *expr.Shape, literal func(string) error) {
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		at := path.Key(names.Cut(key, 2*maxNameLength))
+		at := path.Key(names.Truncate(key, 2*maxNameLength))
 		c.report(at, runMetadataKey(key))
 		c.text(entries[key], at, scope, literal)
 		c.refuseUnknown(at, runUID, expr.Path{"run", "labels"}, expr.Path{"run", "annotations"})

@@ -43,7 +43,7 @@ func Zone(name string) (*time.Location, error) {
 	// These two would be whatever zone the manager's host is in.
 	if err != nil || name == "Local" || name == "localtime" {
 		return nil, fmt.Errorf("%q is not a time zone: use a name from the IANA database, such as Europe/Paris, America/New_York or UTC",
-			names.Cut(name, maxQuoted))
+			names.Truncate(name, maxQuoted))
 	}
 	return zone, nil
 }
@@ -53,7 +53,7 @@ func ParseLine(text string) (Line, error) {
 	text = strings.TrimSpace(text)
 	line, err := parseLine(text)
 	if err != nil {
-		return Line{}, fmt.Errorf("%q %w", names.Cut(text, maxQuoted), err)
+		return Line{}, fmt.Errorf("%q %w", names.Truncate(text, maxQuoted), err)
 	}
 	return line, nil
 }
@@ -69,7 +69,7 @@ func parseLine(text string) (Line, error) {
 	}
 	parsed, err := cron.ParseStandard(text)
 	if err != nil {
-		return Line{}, fmt.Errorf("is not a schedule (%s): %s", names.Cut(err.Error(), 2*maxQuoted), form)
+		return Line{}, fmt.Errorf("is not a schedule (%s): %s", names.Truncate(err.Error(), 2*maxQuoted), form)
 	}
 	spec := parsed.(*cron.SpecSchedule) // only @every gives another kind
 	spec.Location = time.UTC

@@ -66,7 +66,7 @@ func computable(value ref.Val) ref.Val {
 	}
 	return types.NewErr("the integer %s is too large to compute with, since it is outside -2^63 to 2^63-1: "+
 		"pass it on as it is, make it text with string(), or round it with double()",
-		names.Cut(large.digits, maxQuoted))
+		names.Truncate(large.digits, maxQuoted))
 }
 
 func isDouble(value ref.Val) bool {

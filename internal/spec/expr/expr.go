@@ -86,13 +86,13 @@ func (e *Expr) parse() (*cel.Ast, error) {
 		if strings.Contains(issues.Errors()[0].Message, "recursion") {
 			return nil, fmt.Errorf("%s is over the limit of 100 levels of nesting: split it, or put a long chain in a list", e)
 		}
-		return nil, fmt.Errorf("%s is not valid CEL: %s", e, names.Cut(strings.TrimPrefix(issues.Errors()[0].Message, "Syntax error: "), 2*maxQuoted))
+		return nil, fmt.Errorf("%s is not valid CEL: %s", e, names.Truncate(strings.TrimPrefix(issues.Errors()[0].Message, "Syntax error: "), 2*maxQuoted))
 	}
 	return tree, nil
 }
 
 // String returns the expression as messages quote it.
-func (e *Expr) String() string { return "`" + names.Cut(e.Source, maxQuoted) + "`" }
+func (e *Expr) String() string { return "`" + names.Truncate(e.Source, maxQuoted) + "`" }
 
 // AbsentError says that an expression read something that has no value.
 type AbsentError struct {
@@ -174,7 +174,7 @@ func (e *Expr) explain(err error, vars Vars) error {
 			return &AbsentError{Path: missing.String()}
 		}
 	}
-	return &AbsentError{Path: fmt.Sprintf("%q in %s", names.Cut(key, maxQuoted), e)}
+	return &AbsentError{Path: fmt.Sprintf("%q in %s", names.Truncate(key, maxQuoted), e)}
 }
 
 // firstMissing returns the shortest prefix of path that has no value, or nil.

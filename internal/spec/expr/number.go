@@ -64,7 +64,7 @@ func number(text string) (ref.Val, error) {
 	}
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil {
-		return nil, fmt.Errorf("the number %s is out of range", names.Cut(text, maxQuoted))
+		return nil, fmt.Errorf("the number %s is out of range", names.Truncate(text, maxQuoted))
 	}
 	if !writtenAsFraction(text) {
 		return largeInteger{digits: text, declared: v1alpha1.TypeInteger}, nil

@@ -128,7 +128,7 @@ func (v Vars) Duration(duration v1alpha1.Duration, fallback time.Duration) (time
 	}
 	parsed, err := time.ParseDuration(text)
 	if err != nil || parsed < 0 {
-		return 0, fmt.Errorf("%q is not a length of time: write a number with a unit, such as 500ms, 90s or 1h30m", names.Cut(text, maxQuoted))
+		return 0, fmt.Errorf("%q is not a length of time: write a number with a unit, such as 500ms, 90s or 1h30m", names.Truncate(text, maxQuoted))
 	}
 	return parsed, nil
 }
@@ -184,7 +184,7 @@ func MapStrings(value ref.Val, path string, replace func(path, text string) (ref
 		fields := Vars{}
 		for _, key := range v.keys {
 			name := string(key.(types.String))
-			if fields[name], err = MapStrings(v.Get(key), path+"."+names.Cut(name, maxQuoted), replace); err != nil {
+			if fields[name], err = MapStrings(v.Get(key), path+"."+names.Truncate(name, maxQuoted), replace); err != nil {
 				return nil, err
 			}
 		}

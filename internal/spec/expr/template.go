@@ -55,7 +55,7 @@ func ParseTemplate(text string) (Template, error) {
 		end := expressionEnd(after)
 		if end < 0 {
 			errs = append(errs, fmt.Errorf("`%s` is never closed: end it with `}}`, or write `$${{` for a literal `${{`",
-				names.Cut(opener+after, maxQuoted)))
+				names.Truncate(opener+after, maxQuoted)))
 			return parts, errors.Join(errs...)
 		}
 		if parsed, err := Parse(after[:end]); err != nil {

@@ -91,7 +91,7 @@ func FromText(text string, declared v1alpha1.ValueType) (ref.Val, error) {
 		return nil, err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("must be %s, not %q", Article(declared), names.Cut(text, maxQuoted))
+		return nil, fmt.Errorf("must be %s, not %q", Article(declared), names.Truncate(text, maxQuoted))
 	}
 	return Convert(value, declared)
 }
@@ -172,5 +172,5 @@ func Describe(value ref.Val) string {
 	case typ == "":
 		return string(encoded.Raw)
 	}
-	return fmt.Sprintf("the %s %s", typ, names.Cut(string(encoded.Raw), maxQuoted))
+	return fmt.Sprintf("the %s %s", typ, names.Truncate(string(encoded.Raw), maxQuoted))
 }

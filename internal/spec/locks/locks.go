@@ -127,9 +127,9 @@ func Holders(around []v1alpha1.HeldPermits) (holders []string) {
 }
 
 // Refusal is the state of work whose claim was not granted: Pending, or Error in a deadlock.
-func Refusal(answer semaphore.Answer) v1alpha1.State {
+func Refusal(answer semaphore.Result) v1alpha1.State {
 	state := v1alpha1.State{Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonLock}
-	switch blocker := answer.Blocker; {
+	switch blocker := answer.BlockedBy; {
 	case answer.Deadlock != nil:
 		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonDeadlock
 		state.Message = fmt.Sprintf("deadlock over the locks %s: each is held by work that waits for another; take them together, in one `locks` list",
@@ -137,7 +137,7 @@ func Refusal(answer semaphore.Answer) v1alpha1.State {
 	case blocker.Slot && blocker.Name == activeRuns:
 		state.Reason, state.Message = v1alpha1.ReasonQueued, fmt.Sprintf("waiting for its turn: the limit of active runs in a namespace is %d", blocker.Limit)
 	case blocker.Slot && blocker.Name == memoryRuns:
-		state.Reason, state.Message = memory.Wait.Reason, memory.Wait.Message
+		state.Reason, state.Message = memory.WaitState.Reason, memory.WaitState.Message
 	case blocker.Slot:
 		state.Reason, state.Message = v1alpha1.ReasonParallelism, fmt.Sprintf("waiting for a slot: parallelism is %d", blocker.Limit)
 	default:

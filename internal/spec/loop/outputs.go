@@ -58,10 +58,10 @@ func (w Wanted) has(name string) bool { return w.Any || slices.Contains(w.Names,
 // Trim bounds the record of an item.
 func Trim(record *v1alpha1.ExecutionStatus) {
 	record.Worked = nil
-	record.Message = names.Abridge(record.Message, maxItemMessage)
+	record.Message = names.TruncateMiddle(record.Message, maxItemMessage)
 	record.Attempts = record.Attempts[max(0, len(record.Attempts)-maxItemAttempts):]
 	for i := range record.Attempts {
-		record.Attempts[i].Message = names.Abridge(record.Attempts[i].Message, maxItemMessage)
+		record.Attempts[i].Message = names.TruncateMiddle(record.Attempts[i].Message, maxItemMessage)
 	}
 }
 

@@ -34,7 +34,7 @@ func yieldRounded(node any, path *field.Path, yield func(*field.Path, json.Numbe
 		}
 	case Tree:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if !yieldRounded(value[key], path.Child(names.Cut(key, maxShown)), yield) {
+			if !yieldRounded(value[key], path.Child(names.Truncate(key, maxShown)), yield) {
 				return false
 			}
 		}

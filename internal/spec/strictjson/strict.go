@@ -129,7 +129,7 @@ func (d *Decoder) fitStruct(object Tree, typ reflect.Type, path *field.Path) Tre
 			continue
 		}
 		known := slices.Collect(maps.Keys(members))
-		d.Errors = append(d.Errors, field.Forbidden(path.Child(names.Cut(key, maxShown)), "unknown field: "+suggest.Advice(key, known)))
+		d.Errors = append(d.Errors, field.Forbidden(path.Child(names.Truncate(key, maxShown)), "unknown field: "+suggest.Advice(key, known)))
 		// Reading it as the field that was meant spares the user errors that only follow from this one.
 		if meant, ok := suggest.Nearest(key, known); ok && object[meant] == nil {
 			var trial Decoder
@@ -153,7 +153,7 @@ func (d *Decoder) fitScalar(node any, typ reflect.Type, path *field.Path) any {
 	if want == "" {
 		d.refuse(path, err.Error())
 	} else {
-		d.refuse(path, fmt.Sprintf("must be %s, not %s%s", want, names.Cut(string(data), maxShown), fix))
+		d.refuse(path, fmt.Sprintf("must be %s, not %s%s", want, names.Truncate(string(data), maxShown), fix))
 	}
 	if typ.Kind() == reflect.Struct && !SelfDecoding(typ) {
 		return Tree{} // so that it is not reported as missing too

@@ -97,7 +97,7 @@ func items[T any, Object interface {
 	if err != nil {
 		return nil, err
 	}
-	source := feed.Source{Client: c.client, Object: Object(new(T)), List: list, Namespace: chosen.namespace, Filter: client.MatchingLabelsSelector{Selector: selector}}
+	source := feed.Feed{Client: c.client, Object: Object(new(T)), List: list, Namespace: chosen.namespace, Filter: client.MatchingLabelsSelector{Selector: selector}}
 	watched := c.watch(chosen, source, func(object any) (any, error) { return keep(object.(Object)), nil })
 	if err := wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) {
 		return watched.synced() || watched.failure.Load() != nil, nil
@@ -113,7 +113,7 @@ func items[T any, Object interface {
 	return objects, nil
 }
 
-func (c *Cluster) watch(chosen choice, source feed.Source, keep cache.TransformFunc) *collection {
+func (c *Cluster) watch(chosen choice, source feed.Feed, keep cache.TransformFunc) *collection {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if known := c.watched[chosen]; known != nil && known.expiry.Stop() {
@@ -121,7 +121,7 @@ func (c *Cluster) watch(chosen choice, source feed.Source, keep cache.TransformF
 		return known
 	}
 	fresh := &collection{}
-	source.Report = func(err error) {
+	source.OnStatus = func(err error) {
 		if err == nil {
 			fresh.failure.Store(nil)
 		} else {
@@ -129,7 +129,7 @@ func (c *Cluster) watch(chosen choice, source feed.Source, keep cache.TransformF
 		}
 	}
 	var run func(context.Context)
-	fresh.store, run, fresh.synced = source.Informer(cache.ResourceEventHandlerFuncs{}, keep)
+	fresh.store, run, fresh.synced = source.NewInformer(cache.ResourceEventHandlerFuncs{}, keep)
 	ctx, stop := context.WithCancel(c.life)
 	fresh.expiry = time.AfterFunc(idle, func() {
 		stop()

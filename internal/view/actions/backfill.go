@@ -58,13 +58,13 @@ func (b Backfill) Slots(now time.Time) (slots []Slot, err error) {
 		return nil, err
 	}
 	in := trigger.Input{Workflow: b.Workflow, Trigger: chosen, Now: now}
-	status := in.Stored()
+	status := in.StoredStatus()
 	for _, at := range times {
 		slot := Slot{Time: at}
 		waiting := slices.ContainsFunc(status.Waiting, func(due metav1.Time) bool { return due.Time.Equal(at) })
 		if waiting || status.NextTime != nil && !at.Before(status.NextTime.Time) {
 			slot.Skipped = "the trigger has yet to start it"
-		} else if slot.Run, err = trigger.ForSlot(in, at.UTC()); err != nil {
+		} else if slot.Run, err = trigger.BuildRunForSlot(in, at.UTC()); err != nil {
 			return nil, runtree.UserErrorf("trigger %s, for %s: %w", chosen.Name, at.Format(time.RFC3339), err)
 		} else if slot.Run == nil {
 			slot.Skipped = "the trigger's `when` is false"
@@ -83,7 +83,7 @@ func (b Backfill) Slots(now time.Time) (slots []Slot, err error) {
 // The names differ because they come from the Workflow's UID, which a restore changes.
 func ReuseRestoredRuns(ctx context.Context, cluster client.Reader, workflow *v1alpha1.Workflow, slots []Slot) error {
 	var runs v1alpha1.WorkflowRunList
-	ofWorkflow := client.MatchingLabels{v1alpha1.LabelWorkflow: names.Label(workflow.Name)}
+	ofWorkflow := client.MatchingLabels{v1alpha1.LabelWorkflow: names.LabelValue(workflow.Name)}
 	if err := cluster.List(ctx, &runs, client.InNamespace(workflow.Namespace), ofWorkflow); err != nil {
 		return fmt.Errorf("listing the runs of Workflow %s: %w", workflow.Name, err)
 	}
@@ -126,13 +126,13 @@ func (b Backfill) trigger() (*v1alpha1.Trigger, error) {
 	case known == nil:
 		return nil, runtree.UserErrorf("Workflow %s has no trigger with a schedule", b.Workflow.Name)
 	case b.Trigger == "" && len(known) == 1:
-		return trigger.Named(b.Workflow, known[0]), nil
+		return trigger.Find(b.Workflow, known[0]), nil
 	case b.Trigger == "":
 		return nil, runtree.UserErrorf("Workflow %s has several schedules: name the trigger, one of %s", b.Workflow.Name, strings.Join(known, ", "))
 	case !slices.Contains(known, b.Trigger):
 		return nil, runtree.UserErrorf("Workflow %s has no schedule %q: %s", b.Workflow.Name, b.Trigger, suggest.Advice(b.Trigger, known))
 	}
-	return trigger.Named(b.Workflow, b.Trigger), nil
+	return trigger.Find(b.Workflow, b.Trigger), nil
 }
 
 func (b Backfill) times(declared *v1alpha1.Cron, now time.Time) (times []time.Time, err error) {

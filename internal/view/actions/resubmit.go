@@ -63,9 +63,9 @@ func BuildResubmission(
 func copyOf(old *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	run := &v1alpha1.WorkflowRun{Spec: *old.Spec.DeepCopy()}
 	run.Namespace = old.Namespace
-	run.GenerateName = cmp.Or(old.GenerateName, names.Label(old.Name)+"-")
+	run.GenerateName = cmp.Or(old.GenerateName, names.LabelValue(old.Name)+"-")
 	if _, triggered := old.Labels[v1alpha1.LabelWorkflow]; triggered && old.Spec.WorkflowRef != nil {
-		run.GenerateName = names.Label(old.Spec.WorkflowRef.Name) + "-"
+		run.GenerateName = names.LabelValue(old.Spec.WorkflowRef.Name) + "-"
 	}
 	frozen := ptr.Deref(old.Status.Frozen, v1alpha1.FrozenDefinitions{})
 	run.Labels = labels.Merge(usersOwn(labels.Merge(old.Labels, frozen.Labels)), InheritedLabels(old))
@@ -82,7 +82,7 @@ func workflowOf(ctx context.Context, cluster client.Reader, run *v1alpha1.Workfl
 		return run.Spec.Workflow, nil
 	}
 	name := run.Spec.WorkflowRef.Name
-	workflow, err := definitions.In(cluster, run.Namespace).WithAll(run.Spec.Definitions)(ctx, name)
+	workflow, err := definitions.NewFinder(cluster, run.Namespace).WithAll(run.Spec.Definitions)(ctx, name)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("reading Workflow %s: %w", name, err)
 	}

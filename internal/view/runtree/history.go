@@ -84,7 +84,7 @@ func snapshotOf(record *history.Record) *Snapshot {
 		s.Put(run)
 	}
 	if s.Run.Status.Frozen != nil {
-		s.adopt(definitions.Thaw(s.Run, record.Revision))
+		s.adopt(definitions.DecodeFrozen(s.Run, record.Revision))
 	}
 	return s
 }

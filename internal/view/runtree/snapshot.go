@@ -36,7 +36,7 @@ func NewSnapshot(run *v1alpha1.WorkflowRun) *Snapshot {
 
 // DescendantLabels selects all that a run has made.
 func DescendantLabels(run *v1alpha1.WorkflowRun) client.MatchingLabels {
-	return client.MatchingLabels{v1alpha1.LabelRun: names.Label(run.Name)}
+	return client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(run.Name)}
 }
 
 // LoadFromCluster reads what a run has made.
@@ -64,7 +64,7 @@ func LoadFromCluster(ctx context.Context, reader client.Reader, run *v1alpha1.Wo
 // Compile sets Program. It leaves that nil if the definitions cannot be had: a run whose own are gone is still worth reading.
 func (s *Snapshot) Compile(ctx context.Context, reader client.Reader) {
 	if s.Run.Status.Frozen != nil {
-		s.adopt(definitions.Frozen(ctx, reader, s.Run))
+		s.adopt(definitions.ReadFrozen(ctx, reader, s.Run))
 	}
 }
 

@@ -19,11 +19,11 @@ const (
 )
 
 // GatewayHost is the name of the gateway's Service.
-func (k *Keeper) GatewayHost() string { return gatewayService + "." + k.namespace + ".svc" }
+func (k *Manager) GatewayHost() string { return gatewayService + "." + k.namespace + ".svc" }
 
-// IssueForGateway has a manager issue and rotate the gateway's certificate, for a host as well as the
+// IssueGatewayCertificate has a manager issue and rotate the gateway's certificate, for a host as well as the
 // Service. Its authority is not the webhooks', so that the API server trusts nothing that the gateway serves.
-func (k *Keeper) IssueForGateway(mgr manager.Manager, host string) error {
+func (k *Manager) IssueGatewayCertificate(mgr manager.Manager, host string) error {
 	return rotator.AddRotator(mgr, &rotator.CertRotator{
 		ControllerName: "gateway-cert-rotator",
 		SecretKey:      client.ObjectKey{Namespace: k.namespace, Name: protocol.CertificateSecret},
@@ -37,7 +37,7 @@ func (k *Keeper) IssueForGateway(mgr manager.Manager, host string) error {
 }
 
 // GatewayAuthority returns, as PEM, the authority that has signed the gateway's certificate.
-func (k *Keeper) GatewayAuthority() ([]byte, error) {
+func (k *Manager) GatewayAuthority() ([]byte, error) {
 	var secret corev1.Secret
 	// It is read from memory.
 	if err := k.reader.Get(context.Background(), client.ObjectKey{Namespace: k.namespace, Name: protocol.CertificateSecret}, &secret); err != nil {

@@ -19,16 +19,16 @@ import (
 
 // accept makes a delivery's run and puts it in the queue, unless the latest status rules that out. After
 // a failure it is unknown whether it has, so the run is left for the reconciler to start or delete.
-func (r *receiver) accept(ctx context.Context, in trigger.Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (trigger.Answer, error) {
+func (r *receiver) accept(ctx context.Context, in trigger.Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (trigger.Response, error) {
 	key := string(in.Workflow.UID)
 	r.turns.LockKey(key)
 	defer func() { _ = r.turns.UnlockKey(key) }() // it has no error
 	for made := false; ; made = true {
 		latest, err := r.latest(ctx, in)
 		if err != nil {
-			return trigger.Answer{}, err
+			return trigger.Response{}, err
 		}
-		answer, full := trigger.Accept(latest, identity, run)
+		answer, full := trigger.AcceptDelivery(latest, identity, run)
 		if answer.Outcome != trigger.Accepted {
 			if made && answer.Run != run.Name {
 				r.withdraw(ctx, run)
@@ -40,13 +40,13 @@ func (r *receiver) accept(ctx context.Context, in trigger.Input, identity delive
 		}
 		if !made {
 			if err := r.client.Create(ctx, run); err != nil {
-				return trigger.Answer{}, fmt.Errorf("the run could not be made: %w", err)
+				return trigger.Response{}, fmt.Errorf("the run could not be made: %w", err)
 			}
 		}
 		if err = r.client.Status().Update(ctx, latest.Workflow); err == nil {
 			return answer, nil
 		} else if !apierrors.IsConflict(err) {
-			return trigger.Answer{}, fmt.Errorf("the delivery may not have been recorded, so send it again: %w", err)
+			return trigger.Response{}, fmt.Errorf("the delivery may not have been recorded, so send it again: %w", err)
 		}
 	}
 }
@@ -64,7 +64,7 @@ func (r *receiver) latest(ctx context.Context, in trigger.Input) (trigger.Input,
 		return in, nil
 	}
 	var runs v1alpha1.WorkflowRunList
-	if err := r.live.List(ctx, &runs, client.InNamespace(workflow.Namespace), client.MatchingLabels(trigger.Labels(&workflow, in.Trigger.Name))); err != nil {
+	if err := r.live.List(ctx, &runs, client.InNamespace(workflow.Namespace), client.MatchingLabels(trigger.RunLabels(&workflow, in.Trigger.Name))); err != nil {
 		return in, fmt.Errorf("the trigger's runs could not be read: %w", err)
 	}
 	for i := range runs.Items {

@@ -80,13 +80,13 @@ func newReceiver(cached client.Client, live client.Reader, recorder events.Event
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	var answer trigger.Answer
+	var answer trigger.Response
 	err := r.intake.Read(w, request, func(body []byte) (err error) {
 		// To stop when the sender leaves would leave a run behind that is never accepted.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(request.Context()), trigger.AcceptTimeout)
 		defer cancel()
 		workflow := client.ObjectKey{Namespace: request.PathValue("namespace"), Name: request.PathValue("workflow")}
-		answer, err = r.receive(ctx, workflow, request.PathValue("trigger"), delivery.Request{Header: request.Header, Body: body})
+		answer, err = r.receive(ctx, workflow, request.PathValue("trigger"), delivery.DeliveryRequest{Header: request.Header, Body: body})
 		return err
 	})
 	if err == nil {
@@ -109,10 +109,10 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	http.Error(w, err.Error(), status)
 }
 
-func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name string, request delivery.Request) (trigger.Answer, error) {
+func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name string, request delivery.DeliveryRequest) (trigger.Response, error) {
 	in, err := r.find(ctx, workflow, name)
 	if err != nil {
-		return trigger.Answer{}, err
+		return trigger.Response{}, err
 	}
 	var secret []byte
 	if in.Trigger != nil {
@@ -120,7 +120,7 @@ func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name 
 	}
 	identity, authentic := request.Authenticate(secret)
 	if !authentic {
-		return trigger.Answer{}, errStranger
+		return trigger.Response{}, errStranger
 	}
 	in.Workflow = in.Workflow.DeepCopy()
 	answer, err := r.answer(ctx, in, identity, request)
@@ -140,7 +140,7 @@ func (r *receiver) find(ctx context.Context, key client.ObjectKey, name string) 
 	if err := r.client.Get(ctx, key, in.Workflow, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return in, errors.New("the manager is starting: send the delivery again")
 	}
-	if spec := trigger.Named(in.Workflow, name); spec != nil && spec.Webhook != nil && in.Workflow.DeletionTimestamp == nil {
+	if spec := trigger.Find(in.Workflow, name); spec != nil && spec.Webhook != nil && in.Workflow.DeletionTimestamp == nil {
 		in.Trigger = spec
 	}
 	return in, nil
@@ -148,9 +148,9 @@ func (r *receiver) find(ctx context.Context, key client.ObjectKey, name string) 
 
 // answer deals with an authentic delivery. Only one that would get a run counts towards the rate, so
 // neither replays nor the events that `when` rules out use it up.
-func (r *receiver) answer(ctx context.Context, in trigger.Input, identity delivery.Identity, request delivery.Request) (trigger.Answer, error) {
+func (r *receiver) answer(ctx context.Context, in trigger.Input, identity delivery.Identity, request delivery.DeliveryRequest) (trigger.Response, error) {
 	if plan, _ := r.plans.Workflow(compile.Definitions{Workflow: &in.Workflow.Spec}, field.NewPath("spec")); plan == nil {
-		return trigger.Answer{}, problem.New(http.StatusUnprocessableEntity, "the Workflow is not valid: its condition Ready says why")
+		return trigger.Response{}, problem.New(http.StatusUnprocessableEntity, "the Workflow is not valid: its condition Ready says why")
 	}
 	run, answer, err := r.consider(in, identity, request)
 	switch {
@@ -166,17 +166,17 @@ func (r *receiver) answer(ctx context.Context, in trigger.Input, identity delive
 
 // consider parses a delivery, and returns the run that it asks for or else the answer.
 func (r *receiver) consider(
-	in trigger.Input, identity delivery.Identity, request delivery.Request,
-) (*v1alpha1.WorkflowRun, trigger.Answer, error) {
+	in trigger.Input, identity delivery.Identity, request delivery.DeliveryRequest,
+) (*v1alpha1.WorkflowRun, trigger.Response, error) {
 	if len(request.Body) > intake.MaxSmall {
 		r.parsingLarge.Lock()
 		defer r.parsingLarge.Unlock()
 	}
-	event, err := request.Event()
+	event, err := request.ParseEvent()
 	if err != nil {
-		return nil, trigger.Answer{}, problem.New(http.StatusBadRequest, "%v", err)
+		return nil, trigger.Response{}, problem.New(http.StatusBadRequest, "%v", err)
 	}
-	run, answer, err := trigger.Consider(in, trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()})
+	run, answer, err := trigger.BuildRunForDelivery(in, trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()})
 	if err != nil {
 		return nil, answer, problem.New(http.StatusUnprocessableEntity, "%v", err)
 	}
@@ -185,7 +185,7 @@ func (r *receiver) consider(
 
 // warn tells the Workflow's owner, who seldom sees what the sender is told.
 func (r *receiver) warn(in trigger.Input, reason string, cause error) {
-	message := names.Cut("trigger "+in.Trigger.Name+": "+cause.Error(), names.MaxMessage)
+	message := names.Truncate("trigger "+in.Trigger.Name+": "+cause.Error(), names.MaxMessageBytes)
 	// The recorder merges events that differ only in their message, so the action tells causes apart.
 	action := "Trigger/" + in.Trigger.Name + "/" + strconv.Itoa(problem.Status(cause))
 	r.recorder.Eventf(in.Workflow, nil, corev1.EventTypeWarning, reason, action, "%s", message)

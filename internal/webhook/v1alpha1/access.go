@@ -18,7 +18,7 @@ import (
 type access struct {
 	client client.Client
 	live   client.Reader
-	ours   scope.Remit
+	ours   scope.Scope
 }
 
 func (a access) MayCreatePods(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error) {
@@ -41,6 +41,6 @@ func (a access) List(ctx context.Context, namespace string) ([]api.Workflow, []a
 	err := errors.Join(
 		a.client.List(ctx, &workflows, client.InNamespace(namespace), client.UnsafeDisableDeepCopy),
 		a.client.List(ctx, &runs, client.InNamespace(namespace), client.UnsafeDisableDeepCopy),
-		a.live.List(ctx, &others, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: a.ours.Others()}))
+		a.live.List(ctx, &others, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: a.ours.OtherInstances()}))
 	return workflows.Items, append(runs.Items, others.Items...), err
 }

@@ -21,7 +21,7 @@ func mutatePod(_ context.Context, request ctrladmission.Request) ctrladmission.R
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return ctrladmission.Errored(http.StatusBadRequest, err)
 	}
-	patch := admission.RestoredPod(&pod)
+	patch := admission.PatchRestoredPod(&pod)
 	if patch == nil {
 		return ctrladmission.Allowed("")
 	}

@@ -31,8 +31,8 @@ import (
 
 // Setup registers the webhooks of the four kinds. They take the raw object: controller-runtime's
 // typed ones would drop misspelt fields and round large integers.
-func Setup(mgr manager.Manager, plans *compile.Cache, ours scope.Remit) {
-	h := &handler{reviewer: admission.Reviewer{Plans: plans, Served: ours.Namespace}, live: mgr.GetAPIReader()}
+func Setup(mgr manager.Manager, plans *compile.Cache, ours scope.Scope) {
+	h := &handler{reviewer: admission.Reviewer{Programs: plans, OnlyNamespace: ours.Namespace}, live: mgr.GetAPIReader()}
 	h.access = access{client: mgr.GetClient(), live: h.live, ours: ours}
 	mgr.GetWebhookServer().Register(podPath, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(mutatePod)})
 	mgr.GetWebhookServer().Register(deletionPath, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(h.warnOfDeletion)})
@@ -47,7 +47,7 @@ type handler struct {
 	reviewer admission.Reviewer
 	// live is not the cache, which may lack a Workflow that was applied along with its run.
 	live   client.Reader
-	access admission.Access
+	access admission.Cluster
 }
 
 // mutate adds defaults. It also refuses a bad spec, because the API server checks the CRD's schema
@@ -62,9 +62,9 @@ func (h *handler) mutate(ctx context.Context, request ctrladmission.Request) ctr
 
 func (h *handler) validate(ctx context.Context, request ctrladmission.Request) ctrladmission.Response {
 	ask := question(request)
-	ask.FindWorkflow, ask.Access = definitions.In(h.live, request.Namespace), h.access
+	ask.FindWorkflow, ask.Cluster = definitions.NewFinder(h.live, request.Namespace), h.access
 	ask.FindFrozen = func(ctx context.Context, run *api.WorkflowRun) (compile.Definitions, error) {
-		return definitions.Frozen(ctx, h.live, run)
+		return definitions.ReadFrozen(ctx, h.live, run)
 	}
 	verdict, err := h.reviewer.Review(ctx, ask)
 	if err != nil {

@@ -88,7 +88,7 @@ func (w Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.O
 
 // judge first puts back the labels that the manager watches pods by, if someone has changed them.
 func (w Executor) judge(ctx context.Context, pod *corev1.Pod, launch attempt.Launch) (attempt.Observation, error) {
-	if instance := scope.Of(launch.Stage); pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep || !(scope.Remit{Instance: instance}).Has(pod) {
+	if instance := scope.InstanceOf(launch.Stage); pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep || !(scope.Scope{Instance: instance}).Contains(pod) {
 		value := "null"
 		if instance != "" {
 			value = strconv.Quote(instance)

@@ -87,8 +87,8 @@ func RemoteLabels(stage *v1alpha1.Stage) map[string]string {
 func RemoteOwner(pod metav1.Object) *metav1.OwnerReference {
 	stage, text, _ := strings.Cut(pod.GetAnnotations()[v1alpha1.AnnotationOwner], "/")
 	name, uid := pod.GetName(), types.UID(text)
-	number := names.LaunchNumber(name)
-	if uid == "" || name != names.Launch(stage, uid, number) && name != names.ItemLaunch(stage, uid, names.LaunchItem(name), number) {
+	number := names.LaunchNumberOf(name)
+	if uid == "" || name != names.Launch(stage, uid, number) && name != names.ItemLaunch(stage, uid, names.ItemIndexOf(name), number) {
 		return nil
 	}
 	return &metav1.OwnerReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindStage, Name: stage, UID: uid}

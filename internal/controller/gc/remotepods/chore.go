@@ -29,7 +29,7 @@ func choreFor(seen *corev1.Pod, stage *v1alpha1.Stage, run *v1alpha1.WorkflowRun
 	}
 	return chore{
 		release: slices.Contains(seen.Finalizers, v1alpha1.FinalizerRemoteOutcome),
-		remove:  seen.DeletionTimestamp == nil && (stage.DeletionTimestamp != nil || gc.Discards(run, stage, seen.Name)),
+		remove:  seen.DeletionTimestamp == nil && (stage.DeletionTimestamp != nil || gc.ShouldDeletePod(run, stage, seen.Name)),
 	}
 }
 

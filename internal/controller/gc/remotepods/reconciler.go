@@ -57,7 +57,7 @@ func (r *reconciler) stagesOf(ctx context.Context, object client.Object) (reques
 	}
 	var stages v1alpha1.StageList
 	// It fails only before the start, which visits every Stage.
-	_ = r.client.List(ctx, &stages, client.InNamespace(run.Namespace), client.MatchingLabels{v1alpha1.LabelRun: names.Label(run.Name)}, client.UnsafeDisableDeepCopy)
+	_ = r.client.List(ctx, &stages, client.InNamespace(run.Namespace), client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(run.Name)}, client.UnsafeDisableDeepCopy)
 	for i := range stages.Items {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&stages.Items[i])})
 	}
@@ -94,7 +94,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 		return reconcile.Result{RequeueAfter: recheck}, nil
 	}
-	return expectations.WakeAt(state.retryAt...), nil
+	return expectations.RequeueAt(state.retryAt...), nil
 }
 
 // progress is how far the tidying after a Stage has come.

@@ -27,8 +27,8 @@ import (
 // credential matches the names of the headers that prove who the sender is, whichever product that is.
 var credential = regexp.MustCompile(`(?i)authorization|cookie|signature|token|secret|api-?key`)
 
-// Request is a delivery as it has arrived.
-type Request struct {
+// DeliveryRequest is a delivery as it has arrived.
+type DeliveryRequest struct {
 	Header http.Header
 	Body   []byte
 }
@@ -43,13 +43,13 @@ type Identity struct {
 
 // Authenticate reports whether the sender knows the secret, and if so which delivery this is. It does
 // the same work whatever the secret is, and an empty one admits nobody.
-func (r Request) Authenticate(secret []byte) (identity Identity, authentic bool) {
+func (r DeliveryRequest) Authenticate(secret []byte) (identity Identity, authentic bool) {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write(r.Body)
-	signed := same(r.Header.Get("X-Hub-Signature-256"), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
+	signed := constantTimeEqual(r.Header.Get("X-Hub-Signature-256"), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	bearer := same(token, secret) && strings.EqualFold(scheme, "Bearer")
-	gitLab := same(r.Header.Get("X-Gitlab-Token"), secret)
+	bearer := constantTimeEqual(token, secret) && strings.EqualFold(scheme, "Bearer")
+	gitLab := constantTimeEqual(r.Header.Get("X-Gitlab-Token"), secret)
 	if len(secret) == 0 || !signed && !bearer && !gitLab {
 		return Identity{}, false
 	}
@@ -64,14 +64,14 @@ func (r Request) Authenticate(secret []byte) (identity Identity, authentic bool)
 	return identity, true
 }
 
-// same compares digests, so that its time does not tell the secret's length either.
-func same(given string, want []byte) bool {
+// constantTimeEqual compares digests, so that its time does not tell the secret's length either.
+func constantTimeEqual(given string, want []byte) bool {
 	a, b := sha256.Sum256([]byte(given)), sha256.Sum256(want)
 	return hmac.Equal(a[:], b[:])
 }
 
-// Event returns what expressions read as `event`.
-func (r Request) Event() (*expr.Event, error) {
+// ParseEvent returns what expressions read as `event`.
+func (r DeliveryRequest) ParseEvent() (*expr.Event, error) {
 	text, err := r.asJSON()
 	if err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func (r Request) Event() (*expr.Event, error) {
 	return event, nil
 }
 
-func (r Request) asJSON() ([]byte, error) {
+func (r DeliveryRequest) asJSON() ([]byte, error) {
 	text := bytes.TrimSpace(r.Body)
 	if len(text) == 0 {
 		return []byte("{}"), nil

@@ -22,8 +22,8 @@ const (
 	form = "Content-Type: application/x-www-form-urlencoded; charset=utf-8"
 )
 
-func request(body string, headers ...string) Request {
-	r := Request{Header: http.Header{}, Body: []byte(body)}
+func request(body string, headers ...string) DeliveryRequest {
+	r := DeliveryRequest{Header: http.Header{}, Body: []byte(body)}
 	for _, line := range headers {
 		name, value, _ := strings.Cut(line, ": ")
 		r.Header.Add(name, value)
@@ -73,7 +73,7 @@ func TestIdentity(t *testing.T) {
 func TestEvents(t *testing.T) {
 	const whole = "${{ event.body }}"
 	for _, each := range []struct {
-		request    Request
+		request    DeliveryRequest
 		text, want string
 	}{
 		{request(`{"id": 9007199254740993}`), whole, `{"id":9007199254740993}`},
@@ -92,7 +92,7 @@ func TestEvents(t *testing.T) {
 		},
 	} {
 		var got string
-		event, err := each.request.Event()
+		event, err := each.request.ParseEvent()
 		if err == nil {
 			got, err = expr.Vars{}.WithEvent(event).Render(each.text)
 		}
@@ -103,12 +103,12 @@ func TestEvents(t *testing.T) {
 }
 
 func TestPings(t *testing.T) {
-	for want, requests := range map[bool][]Request{
+	for want, requests := range map[bool][]DeliveryRequest{
 		true:  {request(`{}`, "X-GitHub-Event: ping"), request(`{"zen": "z", "hook_id": 1}`, "X-GitHub-Event: push")},
 		false: {request(`{"zen": "z"}`), request(`["zen", "hook_id"]`)},
 	} {
 		for _, each := range requests {
-			if event, err := each.Event(); err != nil || IsPing(event) != want {
+			if event, err := each.ParseEvent(); err != nil || IsPing(event) != want {
 				t.Errorf("%s: want %v, with error %v", each.Body, want, err)
 			}
 		}

@@ -40,7 +40,7 @@ func (r *Recorder) watch(ctx context.Context) {
 		ObjectType: &v1alpha1.WorkflowRun{},
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-				return listwatch.List(ctx, page, func(run runtime.Object) runtime.Object {
+				return listwatch.ListInPages(ctx, page, func(run runtime.Object) runtime.Object {
 					return watched(run.(*v1alpha1.WorkflowRun))
 				})
 			},

@@ -17,8 +17,8 @@ import (
 
 const index = "controller"
 
-// Index prepares the cache for By.
-func Index(ctx context.Context, indexer client.FieldIndexer) error {
+// Setup prepares the cache for By.
+func Setup(ctx context.Context, indexer client.FieldIndexer) error {
 	for _, child := range []client.Object{&v1alpha1.Stage{}, &v1alpha1.TaskSet{}, &v1alpha1.WorkflowRun{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{}} {
 		if err := indexer.IndexField(ctx, child, index, controller); err != nil {
 			return err
@@ -34,9 +34,9 @@ func controller(child client.Object) []string {
 	return nil
 }
 
-// Wakes enqueues the controller of a child, if it is of that kind. Unlike the builder's Owns, it asks no
+// EnqueueOwner enqueues the controller of a child, if it is of that kind. Unlike the builder's Owns, it asks no
 // REST mapper, which would be the greater part of what a pod's event costs.
-func Wakes(kind string) handler.EventHandler {
+func EnqueueOwner(kind string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
 		owner := metav1.GetControllerOfNoCopy(child)
 		if owner == nil || owner.Kind != kind || !strings.HasPrefix(owner.APIVersion, v1alpha1.GroupVersion.Group+"/") {
@@ -46,9 +46,9 @@ func Wakes(kind string) handler.EventHandler {
 	})
 }
 
-// By lists the objects that owner controls. They share memory with the cache: do not change them.
+// ListChildren lists the objects that owner controls. They share memory with the cache: do not change them.
 // Finished ones are summaries, or are left out: see package finished.
-func By(
+func ListChildren(
 	ctx context.Context, cache client.Reader, owner client.Object, into client.ObjectList, more ...client.ListOption,
 ) error {
 	options := []client.ListOption{

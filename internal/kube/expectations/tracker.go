@@ -19,9 +19,9 @@ import (
 // remembered is how many objects' last writes are kept. Forgetting one costs a refused write at most.
 const remembered = 8192
 
-// Guard reads and writes the objects of one kind. Whenever it answers false without an
+// Tracker reads and writes the objects of one kind. Whenever it answers false without an
 // error, a watch event for the object is on its way, so the caller need not requeue.
-type Guard struct {
+type Tracker struct {
 	client client.Client
 	live   client.Reader
 	// writes maps a UID to its last write, and births a key to its *birth.
@@ -34,21 +34,21 @@ type write struct {
 }
 
 // New returns a guard that reads through cached, and checks against live.
-func New(cached client.Client, live client.Reader) *Guard {
-	return &Guard{client: cached, live: live, writes: lru.New(remembered), births: lru.New(remembered)}
+func New(cached client.Client, live client.Reader) *Tracker {
+	return &Tracker{client: cached, live: live, writes: lru.New(remembered), births: lru.New(remembered)}
 }
 
-// Get reads an object from the cache. It answers false if there is none, or if the cache still
+// GetCurrent reads an object from the cache. It answers false if there is none, or if the cache still
 // holds the version that the last WriteStatus replaced.
-func (g *Guard) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) (bool, error) {
+func (g *Tracker) GetCurrent(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) (bool, error) {
 	if err := g.client.Get(ctx, key, object, options...); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
 	return g.lastWrite(object).replaced != object.GetResourceVersion(), nil
 }
 
-// Fresh asks the API server whether the object is its latest version.
-func (g *Guard) Fresh(ctx context.Context, object client.Object) (bool, error) {
+// IsLatest asks the API server whether the object is its latest version.
+func (g *Tracker) IsLatest(ctx context.Context, object client.Object) (bool, error) {
 	if g.justMade(object) {
 		return true, nil
 	}
@@ -63,7 +63,7 @@ func (g *Guard) Fresh(ctx context.Context, object client.Object) (bool, error) {
 }
 
 // WriteStatus stores the object's status, unless the object has changed since it was read.
-func (g *Guard) WriteStatus(ctx context.Context, object client.Object) (bool, error) {
+func (g *Tracker) WriteStatus(ctx context.Context, object client.Object) (bool, error) {
 	if finished.IsSummary(object) {
 		return false, fmt.Errorf("writing the status of %s: it is only a summary of the stored one", object.GetName())
 	}
@@ -78,17 +78,17 @@ func (g *Guard) WriteStatus(ctx context.Context, object client.Object) (bool, er
 	return err == nil, client.IgnoreNotFound(err)
 }
 
-// WrittenAt returns when this process last wrote the object's status, or the zero time.
-func (g *Guard) WrittenAt(object client.Object) time.Time { return g.lastWrite(object).at }
+// LastWriteTime returns when this process last wrote the object's status, or the zero time.
+func (g *Tracker) LastWriteTime(object client.Object) time.Time { return g.lastWrite(object).at }
 
-func (g *Guard) lastWrite(object client.Object) write {
+func (g *Tracker) lastWrite(object client.Object) write {
 	value, _ := g.writes.Get(object.GetUID())
 	last, _ := value.(write)
 	return last
 }
 
-// WakeAt asks for another reconcile at the earliest of the times. Zero times do not count.
-func WakeAt(times ...time.Time) reconcile.Result {
+// RequeueAt asks for another reconcile at the earliest of the times. Zero times do not count.
+func RequeueAt(times ...time.Time) reconcile.Result {
 	var result reconcile.Result
 	for _, at := range times {
 		if wait := max(time.Until(at), time.Millisecond); !at.IsZero() && (result.RequeueAfter == 0 || wait < result.RequeueAfter) {

@@ -62,8 +62,8 @@ func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 	g := NewWithT(t)
 	good, expired, misnamed := issue(g, host, time.Hour), issue(g, host, -time.Hour), issue(g, "elsewhere.svc", time.Hour)
 	ready := func(cluster client.Reader) error {
-		keeper := Keeper{namespace: namespace, reader: cluster}
-		return keeper.Ready(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
+		keeper := Manager{namespace: namespace, reader: cluster}
+		return keeper.CheckReady(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
 	}
 
 	g.Expect(ready(installation(good.data, good.authority, good.authority))).To(Succeed())
@@ -82,7 +82,7 @@ func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 func TestTheGatewaysAuthorityIsThatOfItsOwnSecret(t *testing.T) {
 	g := NewWithT(t)
 	cluster := installation(map[string][]byte{protocol.AuthorityKey: []byte("the webhooks'")}, nil, nil)
-	keeper, own := Keeper{namespace: namespace, reader: cluster}, secret(nil)
+	keeper, own := Manager{namespace: namespace, reader: cluster}, secret(nil)
 	own.Name = protocol.CertificateSecret
 	g.Expect(cluster.Create(t.Context(), own)).To(Succeed())
 	g.Expect(keeper.GatewayAuthority()).Error().To(MatchError(ContainSubstring("has not been issued yet")))
@@ -98,7 +98,7 @@ func TestARotatedCertificateIsServedAtTheNextHandshake(t *testing.T) {
 	cluster := installation(first.data, nil, nil)
 	server := httptest.NewUnstartedServer(http.NotFoundHandler())
 	server.TLS = &tls.Config{}
-	(&Keeper{namespace: namespace, reader: cluster}).ConfigureTLS(server.TLS)
+	(&Manager{namespace: namespace, reader: cluster}).ConfigureTLS(server.TLS)
 	server.StartTLS()
 	defer server.Close()
 	handshake := func(authority []byte) error {

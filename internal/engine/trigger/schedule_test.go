@@ -57,7 +57,7 @@ func TestCatchingUpIsBounded(t *testing.T) {
 	const tenYears = 10 * 365 * 24 * 60
 	w := newWorld(t, "concurrency: Queue", "")
 	w.at(fmt.Sprint(tenYears, "m"))
-	if !slices.Equal(w.made, []int{tenYears - MaxDue + 1}) || len(w.status().Waiting) != MaxDue-1 || !strings.Contains(w.notes[0], "only the latest 100") {
+	if !slices.Equal(w.made, []int{tenYears - MaxPending + 1}) || len(w.status().Waiting) != MaxPending-1 || !strings.Contains(w.notes[0], "only the latest 100") {
 		t.Errorf("made %v, with %d waiting and the notes %q", w.made, len(w.status().Waiting), w.notes)
 	}
 }
@@ -65,7 +65,7 @@ func TestCatchingUpIsBounded(t *testing.T) {
 func TestItWakesForTheNextSlotOrDeadline(t *testing.T) {
 	w := newWorld(t, "concurrency: Forbid", "20s")
 	for _, step := range [][2]string{{"1m", "2m0s"}, {"2m", "2m20s"}, {"2m20s", "3m0s"}} {
-		if got := w.at(step[0]).WakeAt.Sub(epoch).String(); got != step[1] {
+		if got := w.at(step[0]).RequeueAt.Sub(epoch).String(); got != step[1] {
 			t.Errorf("at %s: wakes at %s, want %s", step[0], got, step[1])
 		}
 	}
@@ -107,7 +107,7 @@ func TestSurplus(t *testing.T) {
 	w.end(v1alpha1.PhaseSucceeded, w.Runs[0])
 
 	var got []int
-	for _, run := range Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now) {
+	for _, run := range RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now) {
 		got = append(got, minute(run))
 	}
 	if want := []int{7, 3, 2}; !slices.Equal(got, want) {
@@ -126,11 +126,11 @@ func TestSurplusSparesRestoredRunsOfUnknownOutcome(t *testing.T) {
 		run.Status.Reason = v1alpha1.ReasonRestored
 	}
 
-	if got := Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now); len(got) != 0 {
+	if got := RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now); len(got) != 0 {
 		t.Errorf("%d runs go straight after the restore", len(got))
 	}
 	later := w.Now.Add(backup.GracePeriod)
-	if got := Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs, later); len(got) != len(w.Runs)-1 {
+	if got := RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, later); len(got) != len(w.Runs)-1 {
 		t.Errorf("%d of %d runs go after the grace period, want all but one", len(got), len(w.Runs))
 	}
 }
@@ -151,7 +151,7 @@ func TestNoSlotStartsTwice(t *testing.T) {
 			"reconcile": func(t *rapid.T) {
 				w.reconcile()
 				stored := w.status()
-				if again := w.decide(); len(again.Starts)+len(again.Notes) > 0 || !equality.Semantic.DeepEqual(again.Status, stored) {
+				if again := w.decide(); len(again.Starts)+len(again.Events) > 0 || !equality.Semantic.DeepEqual(again.Status, stored) {
 					t.Fatalf("a second look turns %+v into %+v", stored, again)
 				}
 			},
@@ -160,7 +160,7 @@ func TestNoSlotStartsTwice(t *testing.T) {
 				done := rapid.IntRange(0, len(decision.Starts)).Draw(t, "done")
 				w.carryOut(decision, decision.Starts[:done])
 				if done < len(decision.Starts) && rapid.Bool().Draw(t, "refused") {
-					decision.Postponed(decision.Starts[done], w.Now, "no")
+					decision.RecordStartFailed(decision.Starts[done], w.Now, "no")
 					w.store(decision)
 				}
 			},
@@ -168,7 +168,7 @@ func TestNoSlotStartsTwice(t *testing.T) {
 				if active := w.active(); len(active) > 0 {
 					w.end(v1alpha1.PhaseSucceeded, active[rapid.IntRange(0, len(active)-1).Draw(t, "run")])
 				}
-				surplus := Surplus(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now)
+				surplus := RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now)
 				w.Runs = slices.DeleteFunc(w.Runs, func(run *v1alpha1.WorkflowRun) bool { return slices.Contains(surplus, run) })
 			},
 			"": func(*rapid.T) { w.checkInvariants() },

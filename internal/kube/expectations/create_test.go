@@ -15,14 +15,14 @@ import (
 
 func TestACreateStandsInForOneLiveReadOfThatVersion(t *testing.T) {
 	for name, c := range map[string]struct {
-		then  func(*Guard, client.Object)
+		then  func(*Tracker, client.Object)
 		reads int
 	}{
-		"at once":         {func(*Guard, client.Object) {}, 0},
-		"twice":           {func(g *Guard, object client.Object) { _, _ = g.Fresh(t.Context(), object) }, 1},
-		"too late":        {func(*Guard, client.Object) { time.Sleep(newborn) }, 1},
-		"another version": {func(_ *Guard, object client.Object) { object.SetResourceVersion("7") }, 1},
-		"after a refusal": {func(g *Guard, object client.Object) { _ = g.Create(t.Context(), object) }, 1},
+		"at once":         {func(*Tracker, client.Object) {}, 0},
+		"twice":           {func(g *Tracker, object client.Object) { _, _ = g.IsLatest(t.Context(), object) }, 1},
+		"too late":        {func(*Tracker, client.Object) { time.Sleep(newborn) }, 1},
+		"another version": {func(_ *Tracker, object client.Object) { object.SetResourceVersion("7") }, 1},
+		"after a refusal": {func(g *Tracker, object client.Object) { _ = g.Create(t.Context(), object) }, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			reads := 0
@@ -37,7 +37,7 @@ func TestACreateStandsInForOneLiveReadOfThatVersion(t *testing.T) {
 				t.Fatal(err)
 			}
 			c.then(g, object)
-			if fresh, err := g.Fresh(t.Context(), object); err != nil || reads != c.reads || fresh != (reads == 0) {
+			if fresh, err := g.IsLatest(t.Context(), object); err != nil || reads != c.reads || fresh != (reads == 0) {
 				t.Errorf("%s: fresh is %t after %d reads, with %v", name, fresh, reads, err)
 			}
 		})

@@ -37,20 +37,20 @@ type Rule[Owner, Child client.Object] struct {
 	// Name names the controller.
 	Name string
 	// Owner, Child and Children are empty objects of the kinds.
-	Owner    Owner
-	Child    Child
-	Children client.ObjectList
-	// Needs reports whether the owner has yet to record the child's outcome.
-	Needs func(Owner, Child) bool
+	Owner     Owner
+	Child     Child
+	ChildList client.ObjectList
+	// IsNeeded reports whether the owner has yet to record the child's outcome.
+	IsNeeded func(Owner, Child) bool
 	// Halt, if set, stops whatever a child that nobody needs is still doing.
-	Halt func(context.Context, client.Writer, Child) error
+	Stop func(context.Context, client.Writer, Child) error
 	// Lingers, if set, reports whether such a child is to be held a while yet. An event of the child's,
 	// or of Wakes, must follow.
-	Lingers func(context.Context, Child) bool
-	Wakes   source.Source
+	MustWait func(context.Context, Child) bool
+	Source   source.Source
 	// Discards, if set, reports whether the child is to be deleted as well. To do that before the finalizer
 	// comes off saves the API server one write in three.
-	Discards func(context.Context, Child) bool
+	ShouldDelete func(context.Context, Child) bool
 }
 
 type releaser[Owner, Child client.Object] struct {
@@ -65,7 +65,7 @@ type releaser[Owner, Child client.Object] struct {
 }
 
 // Setup adds the controller that applies a rule.
-func Setup[Owner, Child client.Object](mgr manager.Manager, lanes *throttle.Lanes, rule Rule[Owner, Child]) error {
+func Setup[Owner, Child client.Object](mgr manager.Manager, lanes *throttle.Scheduler, rule Rule[Owner, Child]) error {
 	kind, err := mgr.GetClient().GroupVersionKindFor(rule.Owner)
 	if err != nil {
 		return err
@@ -79,8 +79,8 @@ func Setup[Owner, Child client.Object](mgr manager.Manager, lanes *throttle.Lane
 		backlog: lanes.NewBacklog(), discarded: lru.New(remembered),
 	}
 	releases := builder.ControllerManagedBy(mgr).Named(rule.Name).WatchesRawSource(r.backlog)
-	if rule.Wakes != nil {
-		releases = releases.WatchesRawSource(rule.Wakes)
+	if rule.Source != nil {
+		releases = releases.WatchesRawSource(rule.Source)
 	}
 	return releases.For(rule.Child, builder.WithPredicates(predicate.NewPredicateFuncs(held))).
 		Watches(rule.Owner, handler.EnqueueRequestsFromMapFunc(r.heldBy)).
@@ -93,12 +93,12 @@ func held(child client.Object) bool {
 
 // heldBy returns the children that an owner holds and no longer needs.
 func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object) (requests []reconcile.Request) {
-	current, children := empty(r.Owner), empty(r.Children)
+	current, children := empty(r.Owner), empty(r.ChildList)
 	err := r.client.Get(ctx, client.ObjectKeyFromObject(owner), current, client.UnsafeDisableDeepCopy, finished.AllowSummary)
 	gone := err != nil || current.GetUID() != owner.GetUID()
-	_ = ownerindex.By(ctx, r.client, owner, children) // it fails only before the start, which visits every child
+	_ = ownerindex.ListChildren(ctx, r.client, owner, children) // it fails only before the start, which visits every child
 	_ = meta.EachListItem(children, func(item runtime.Object) error {
-		if child := item.(Child); held(child) && (gone || !r.Needs(current, child)) {
+		if child := item.(Child); held(child) && (gone || !r.IsNeeded(current, child)) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(child)})
 		}
 		return nil
@@ -126,12 +126,12 @@ func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcil
 		if needed, err := r.needed(ctx, child, reference); needed || err != nil {
 			return reconcile.Result{}, err
 		}
-		if r.Halt != nil {
-			if err := r.Halt(ctx, r.client, child); err != nil {
+		if r.Stop != nil {
+			if err := r.Stop(ctx, r.client, child); err != nil {
 				return reconcile.Result{}, err
 			}
 		}
-		if r.backlog.Postpones(child) || r.Lingers != nil && r.Lingers(ctx, child) {
+		if r.backlog.Postpones(child) || r.MustWait != nil && r.MustWait(ctx, child) {
 			return reconcile.Result{}, nil
 		}
 	}
@@ -139,10 +139,10 @@ func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcil
 }
 
 func (r *releaser[Owner, Child]) release(ctx context.Context, child Child) error {
-	if r.Discards == nil || child.GetDeletionTimestamp() != nil || !r.Discards(ctx, child) {
+	if r.ShouldDelete == nil || child.GetDeletionTimestamp() != nil || !r.ShouldDelete(ctx, child) {
 		return r.unhold(ctx, child)
 	}
-	err := Discard(ctx, r.client, child)
+	err := DeleteAsCleanup(ctx, r.client, child)
 	if err == nil {
 		err = r.unhold(ctx, child)
 	}
@@ -152,9 +152,9 @@ func (r *releaser[Owner, Child]) release(ctx context.Context, child Child) error
 	return err
 }
 
-// Discard deletes an object as a chore, unless another has its name by now.
-func Discard(ctx context.Context, writer client.Writer, object client.Object) error {
-	err := writer.Delete(throttle.Chore(ctx), object, client.Preconditions{UID: new(object.GetUID())})
+// DeleteAsCleanup deletes an object as a chore, unless another has its name by now.
+func DeleteAsCleanup(ctx context.Context, writer client.Writer, object client.Object) error {
+	err := writer.Delete(throttle.WithCleanupPriority(ctx), object, client.Preconditions{UID: new(object.GetUID())})
 	if apierrors.IsConflict(err) {
 		return nil
 	}
@@ -170,7 +170,7 @@ func (r *releaser[Owner, Child]) needed(ctx context.Context, child Child, refere
 			return false, err
 		}
 		if owner.GetUID() == reference.UID {
-			return r.Needs(owner, child), nil
+			return r.IsNeeded(owner, child), nil
 		}
 	}
 	return false, nil
@@ -186,7 +186,7 @@ func (r *releaser[Owner, Child]) unhold(ctx context.Context, child Child) error 
 		child.GetUID(), slices.Index(child.GetFinalizers(), v1alpha1.FinalizerOutcome), v1alpha1.FinalizerOutcome)
 	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: child.GetNamespace(), Name: child.GetName()}}
 	target.SetGroupVersionKind(r.childKind)
-	err := r.client.Patch(throttle.Chore(ctx), target, client.RawPatch(types.JSONPatchType, patch))
+	err := r.client.Patch(throttle.WithCleanupPriority(ctx), target, client.RawPatch(types.JSONPatchType, patch))
 	if apierrors.IsInvalid(err) { // a test fails if the cache is behind
 		latest := empty(r.Child)
 		if r.live.Get(ctx, client.ObjectKeyFromObject(child), latest) == nil && !held(latest) {

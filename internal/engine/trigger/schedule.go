@@ -24,8 +24,8 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// MaxDue bounds both a queue and the catching up after an outage. Older slots are missed.
-const MaxDue = 100
+// MaxPending bounds both a queue and the catching up after an outage. Older slots are missed.
+const MaxPending = 100
 
 const replaced = "a later slot replaces it"
 
@@ -62,7 +62,7 @@ type loss struct {
 // Decide says what a trigger does now. Only a schedule has slots: a queue is left to Drain.
 func Decide(in Input) (*Decision, error) {
 	if in.Trigger.Cron == nil {
-		stored := in.Stored()
+		stored := in.StoredStatus()
 		return &Decision{Status: v1alpha1.TriggerStatus{
 			Name: stored.Name, LastTime: stored.LastTime, Queue: stored.Queue, Deliveries: share(in.Workflow, stored.Deliveries),
 		}}, nil
@@ -79,7 +79,7 @@ func Decide(in Input) (*Decision, error) {
 	}
 	for _, slot := range p.due() {
 		if made := existing[in.runName(slot)]; made != nil && made.Spec.ScheduledAt != nil {
-			p.Started(Start{Run: made})
+			p.RecordStarted(Start{Run: made})
 		} else {
 			p.settle(slot)
 		}
@@ -88,8 +88,8 @@ func Decide(in Input) (*Decision, error) {
 	return &p.Decision, nil
 }
 
-// Stored returns the status that the Workflow holds for the trigger.
-func (in Input) Stored() v1alpha1.TriggerStatus {
+// StoredStatus returns the status that the Workflow holds for the trigger.
+func (in Input) StoredStatus() v1alpha1.TriggerStatus {
 	for _, status := range in.Workflow.Status.Triggers {
 		if status.Name == in.Trigger.Name && !copied(in.Workflow, status) {
 			return status
@@ -99,7 +99,7 @@ func (in Input) Stored() v1alpha1.TriggerStatus {
 }
 
 func newPass(in Input) (p *pass, err error) {
-	p = &pass{Input: in, stored: in.Stored(), active: map[string][]*v1alpha1.WorkflowRun{}}
+	p = &pass{Input: in, stored: in.StoredStatus(), active: map[string][]*v1alpha1.WorkflowRun{}}
 	declared := in.Trigger.Cron
 	p.before, p.Status = p.stored.Message, v1alpha1.TriggerStatus{
 		Name: in.Trigger.Name, LastTime: p.stored.LastTime, Message: p.stored.Message, Queue: p.stored.Queue,
@@ -122,7 +122,7 @@ func (p *pass) due() (slots []time.Time) {
 		slots = append(slots, next.UTC())
 		// When a change was made is not known, so none of the slots up to now can be said to follow it.
 		if !edited && !p.Trigger.Suspend {
-			slots = append(slots, p.schedule.Latest(next.Time, p.Now, MaxDue+1)...)
+			slots = append(slots, p.schedule.Latest(next.Time, p.Now, MaxPending+1)...)
 		}
 	}
 	switch {
@@ -135,9 +135,9 @@ func (p *pass) due() (slots []time.Time) {
 	if p.Status.NextTime != nil {
 		p.wake(p.Status.NextTime.Time)
 	}
-	excess := max(len(slots)-MaxDue, 0)
+	excess := max(len(slots)-MaxPending, 0)
 	for _, slot := range slots[:excess] {
-		p.lose(slot, v1alpha1.ReasonSlotMissed, fmt.Sprintf("only the latest %d slots are made up for", MaxDue))
+		p.lose(slot, v1alpha1.ReasonSlotMissed, fmt.Sprintf("only the latest %d slots are made up for", MaxPending))
 	}
 	return slots[excess:]
 }
@@ -249,12 +249,12 @@ func (p *pass) explain() {
 		if lost.last.After(lost.first) {
 			slots = fmt.Sprintf("slots from %s to %s", stamp(lost.first), stamp(lost.last))
 		}
-		p.Status.Message = names.Cut(fmt.Sprintf("no run for %s: %s", slots, lost.cause), names.MaxMessage)
-		p.note(Note{Reason: lost.reason, Warning: lost.reason != v1alpha1.ReasonSlotSkipped}, "%s", p.Status.Message)
+		p.Status.Message = names.Truncate(fmt.Sprintf("no run for %s: %s", slots, lost.cause), names.MaxMessageBytes)
+		p.note(Event{Reason: lost.reason, Warning: lost.reason != v1alpha1.ReasonSlotSkipped}, "%s", p.Status.Message)
 	}
 	if p.wait != "" {
 		if p.Status.Message = p.wait; p.wait != p.before {
-			p.note(Note{Reason: v1alpha1.ReasonSlotWaiting}, "%s", p.wait)
+			p.note(Event{Reason: v1alpha1.ReasonSlotWaiting}, "%s", p.wait)
 		}
 	}
 }

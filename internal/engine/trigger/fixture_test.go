@@ -62,13 +62,13 @@ func (w *world) carryOut(decision *Decision, starts []Start) {
 			old.Spec.Cancel = v1alpha1.CancelStop
 		}
 		w.Runs, w.made = append(w.Runs, start.Run), append(w.made, minute(start.Run))
-		decision.Started(start)
+		decision.RecordStarted(start)
 	}
 }
 
 func (w *world) store(decision *Decision) {
 	w.Workflow.Status.Triggers = []v1alpha1.TriggerStatus{decision.Status}
-	for _, note := range decision.Notes {
+	for _, note := range decision.Events {
 		w.notes = append(w.notes, note.Reason+" "+note.Message)
 	}
 }

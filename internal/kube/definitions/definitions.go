@@ -10,8 +10,8 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// In returns a finder of one namespace's Workflows.
-func In(reader client.Reader, namespace string) compile.Finder {
+// NewFinder returns a finder of one namespace's Workflows.
+func NewFinder(reader client.Reader, namespace string) compile.Finder {
 	return func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
 		var workflow v1alpha1.Workflow
 		if err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &workflow); err != nil {

@@ -32,8 +32,8 @@ const (
 	mountPath      = "/var/run/windlass/webhook"
 )
 
-// Keeper keeps a certificate in a Secret, and its authority in the two webhook configurations.
-type Keeper struct {
+// Manager keeps a certificate in a Secret, and its authority in the two webhook configurations.
+type Manager struct {
 	namespace string
 	watches   cluster.Cluster
 	reader    client.Reader
@@ -41,7 +41,7 @@ type Keeper struct {
 
 // New returns the Keeper of the installation in a namespace. It is made before the manager, whose
 // webhook server needs ConfigureTLS, and it does nothing until AddTo has been called.
-func New(config *rest.Config, namespace string) (*Keeper, error) {
+func New(config *rest.Config, namespace string) (*Manager, error) {
 	named := func(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 	watches, err := cluster.New(config, func(options *cluster.Options) {
 		options.Cache.ByObject = map[client.Object]cache.ByObject{
@@ -53,11 +53,11 @@ func New(config *rest.Config, namespace string) (*Keeper, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watching the webhook certificate: %w", err)
 	}
-	return &Keeper{namespace: namespace, watches: watches, reader: watches.GetCache()}, nil
+	return &Manager{namespace: namespace, watches: watches, reader: watches.GetCache()}, nil
 }
 
 // AddTo has a manager run the watches.
-func (k *Keeper) AddTo(ctx context.Context, mgr manager.Manager) error {
+func (k *Manager) AddTo(ctx context.Context, mgr manager.Manager) error {
 	// Asked for now, the watch is filled before any reconciler starts.
 	if _, err := k.watches.GetCache().GetInformer(ctx, &corev1.Secret{}); err != nil {
 		return err
@@ -65,8 +65,8 @@ func (k *Keeper) AddTo(ctx context.Context, mgr manager.Manager) error {
 	return mgr.Add(k.watches)
 }
 
-// Issue has a manager issue and rotate the webhooks' certificate.
-func (k *Keeper) Issue(mgr manager.Manager) error {
+// IssueWebhookCertificate has a manager issue and rotate the webhooks' certificate.
+func (k *Manager) IssueWebhookCertificate(mgr manager.Manager) error {
 	return rotator.AddRotator(mgr, &rotator.CertRotator{
 		SecretKey:      client.ObjectKey{Namespace: k.namespace, Name: secretName},
 		CertDir:        mountPath,
@@ -84,14 +84,14 @@ func (k *Keeper) Issue(mgr manager.Manager) error {
 
 // ConfigureTLS has a server present the certificate that is in the Secret at each handshake. A
 // mounted copy could be a minute behind.
-func (k *Keeper) ConfigureTLS(config *tls.Config) {
+func (k *Manager) ConfigureTLS(config *tls.Config) {
 	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return k.certificate(hello.Context())
 	}
 }
 
-// Ready is a readiness check, which passes while every webhook trusts the certificate.
-func (k *Keeper) Ready(request *http.Request) error {
+// CheckReady is a readiness check, which passes while every webhook trusts the certificate.
+func (k *Manager) CheckReady(request *http.Request) error {
 	certificate, err := k.certificate(request.Context())
 	if err != nil {
 		return err
@@ -110,9 +110,9 @@ func (k *Keeper) Ready(request *http.Request) error {
 	return nil
 }
 
-func (k *Keeper) host() string { return serviceName + "." + k.namespace + ".svc" }
+func (k *Manager) host() string { return serviceName + "." + k.namespace + ".svc" }
 
-func (k *Keeper) certificate(ctx context.Context) (*tls.Certificate, error) {
+func (k *Manager) certificate(ctx context.Context) (*tls.Certificate, error) {
 	var secret corev1.Secret
 	if err := k.reader.Get(ctx, client.ObjectKey{Namespace: k.namespace, Name: secretName}, &secret); err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (k *Keeper) certificate(ctx context.Context) (*tls.Certificate, error) {
 }
 
 // bundles returns the authorities that each webhook trusts, by the webhook's name.
-func (k *Keeper) bundles(ctx context.Context) (map[string][]byte, error) {
+func (k *Manager) bundles(ctx context.Context) (map[string][]byte, error) {
 	var (
 		mutating   admissionv1.MutatingWebhookConfiguration
 		validating admissionv1.ValidatingWebhookConfiguration

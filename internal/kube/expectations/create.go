@@ -23,7 +23,7 @@ type birth struct {
 
 // Create creates an object that this guard's reconciler is about to act on. The answer then saves that
 // reconciler's first Fresh a request.
-func (g *Guard) Create(ctx context.Context, object client.Object) error {
+func (g *Tracker) Create(ctx context.Context, object client.Object) error {
 	made := &birth{answered: make(chan struct{}), at: time.Now()}
 	defer close(made.answered)
 	g.births.Add(client.ObjectKeyFromObject(object), made)
@@ -34,9 +34,9 @@ func (g *Guard) Create(ctx context.Context, object client.Object) error {
 	return err
 }
 
-// OnItsWay returns until when an object that Create has made may be expected in the cache, or the zero
+// ExpectedUntil returns until when an object that Create has made may be expected in the cache, or the zero
 // time. To make it again before then would only be refused.
-func (g *Guard) OnItsWay(key client.ObjectKey) time.Time {
+func (g *Tracker) ExpectedUntil(key client.ObjectKey) time.Time {
 	if made := g.born(key); made != nil {
 		return made.at.Add(newborn)
 	}
@@ -44,13 +44,13 @@ func (g *Guard) OnItsWay(key client.ObjectKey) time.Time {
 }
 
 // justMade reports, once, whether an object is the very version that Create has just returned.
-func (g *Guard) justMade(object client.Object) bool {
+func (g *Tracker) justMade(object client.Object) bool {
 	made := g.born(client.ObjectKeyFromObject(object))
 	return made != nil && made.version == object.GetResourceVersion() && !made.used.Swap(true)
 }
 
 // born returns the birth of an object that is still newborn. The watch may have been quicker than the answer.
-func (g *Guard) born(key client.ObjectKey) *birth {
+func (g *Tracker) born(key client.ObjectKey) *birth {
 	value, found := g.births.Get(key)
 	if !found {
 		return nil

@@ -19,28 +19,28 @@ import (
 // logsPause is the time until a run whose logs are still being archived is looked at again.
 const logsPause = time.Second
 
-// Gate keeps a finished run from being deleted until history has all that it is to keep. It is a source
+// HistoryGuard keeps a finished run from being deleted until history has all that it is to keep. It is a source
 // of one controller.
-type Gate struct {
+type HistoryGuard struct {
 	*values.AsyncStore
 	pods     collector
 	recorder events.EventRecorder
 }
 
-// NewGate returns a gate. Setup must be called on the same manager.
-func NewGate(mgr manager.Manager, gateway gatewayclient.Endpoint) Gate {
-	return Gate{AsyncStore: values.NewAsyncStore(gateway), pods: collector{client: mgr.GetClient()}, recorder: mgr.GetEventRecorder("windlass.dev/history")}
+// NewHistoryGuard returns a gate. Setup must be called on the same manager.
+func NewHistoryGuard(mgr manager.Manager, gateway gatewayclient.Endpoint) HistoryGuard {
+	return HistoryGuard{AsyncStore: values.NewAsyncStore(gateway), pods: collector{client: mgr.GetClient()}, recorder: mgr.GetEventRecorder("windlass.dev/history")}
 }
 
-// Passes reports whether a run may be deleted now. If not, the waiter is to look again after the pause,
+// MayDelete reports whether a run may be deleted now. If not, the waiter is to look again after the pause,
 // or without one will be woken.
-func (g Gate) Passes(ctx context.Context, waiter client.Object, run *v1alpha1.WorkflowRun) (passes bool, pause time.Duration) {
+func (g HistoryGuard) MayDelete(ctx context.Context, waiter client.Object, run *v1alpha1.WorkflowRun) (passes bool, pause time.Duration) {
 	if !g.IsRecorded(waiter, run, g.recorder) {
 		return false, 0
 	}
 	// A run ends a moment before its last pod does, and the kubelet removes a deleted pod's logs.
 	var pods corev1.PodList
-	err := g.pods.byRun(ctx, run.Namespace, names.Label(run.Name), &pods)
+	err := g.pods.byRun(ctx, run.Namespace, names.LabelValue(run.Name), &pods)
 	if err != nil || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return logsAwaited(&pod) && pod.DeletionTimestamp == nil }) {
 		return false, logsPause
 	}

@@ -15,8 +15,8 @@ import (
 
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-// Conditions sets `Completed` and `Succeeded`.
-func Conditions(conditions *[]metav1.Condition, state v1alpha1.State, generation int64) {
+// SetFromState sets `Completed` and `Succeeded`.
+func SetFromState(conditions *[]metav1.Condition, state v1alpha1.State, generation int64) {
 	completed := metav1.Condition{
 		Type: v1alpha1.ConditionCompleted, Status: metav1.ConditionFalse, Reason: string(state.Phase), ObservedGeneration: generation,
 	}
@@ -33,9 +33,9 @@ func Conditions(conditions *[]metav1.Condition, state v1alpha1.State, generation
 	meta.SetStatusCondition(conditions, succeeded)
 }
 
-// Event announces an end, or a new reason to wait. Call it once the change has been written. An event is
+// RecordEvent announces an end, or a new reason to wait. Call it once the change has been written. An event is
 // a write like any other, so there is none for the success of a mere part of a run or a loop.
-func Event(recorder events.EventRecorder, object client.Object, before, after v1alpha1.State) {
+func RecordEvent(recorder events.EventRecorder, object client.Object, before, after v1alpha1.State) {
 	ended := after.Phase.Ended() && after.Phase != before.Phase
 	owner := metav1.GetControllerOfNoCopy(object)
 	part := owner != nil && (owner.Kind == v1alpha1.KindWorkflowRun || owner.Kind == v1alpha1.KindStage)

@@ -13,11 +13,11 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Source is an object that declares what it holds and wants: a Stage, a WorkflowRun or a pod.
-type Source struct{ Kind, Namespace, Name string }
+// ObjectRef is an object that declares what it holds and wants: a Stage, a WorkflowRun or a pod.
+type ObjectRef struct{ Kind, Namespace, Name string }
 
-// Claim asks for all of its Holds together, for a Holder that is unique to one attempt or run.
-type Claim struct {
+// Request asks for all of its Holds together, for a Holder that is unique to one attempt or run.
+type Request struct {
 	v1alpha1.HeldPermits
 	// Ancestors are the Holders around this claim, which cannot let go until it has ended.
 	Ancestors []string
@@ -27,50 +27,50 @@ type Claim struct {
 	Index    int32
 }
 
-// Answer is where a claim stands.
-type Answer struct {
+// Result is where a claim stands.
+type Result struct {
 	Granted bool
-	// Blocker is the first of a waiting claim's Holds that has no room, with the limit in force.
-	Blocker v1alpha1.Permit
+	// BlockedBy is the first of a waiting claim's Holds that has no room, with the limit in force.
+	BlockedBy v1alpha1.Permit
 	// Deadlock is set if the claim must give up, and names the locks of the cycle that it closes.
 	Deadlock []string
 }
 
-// Ledger hands out the places of all semaphores. It is safe for concurrent use.
-type Ledger struct {
-	wake func(Source)
+// Allocator hands out the places of all semaphores. It is safe for concurrent use.
+type Allocator struct {
+	wake func(ObjectRef)
 
 	mu         sync.Mutex
-	held       map[Source][]seat
-	wanted     map[Source]map[string]*request
+	held       map[ObjectRef][]seat
+	wanted     map[ObjectRef]map[string]*entry
 	semaphores map[semaphoreID]*semaphore
 	seats      map[holderID]counts[need]
-	waiting    map[holderID]sets.Set[*request]
-	lines      map[string]*btree.BTreeG[*request]
+	waiting    map[holderID]sets.Set[*entry]
+	lines      map[string]*btree.BTreeG[*entry]
 	// pins has, for each holder, the needs of the waiters that keep it from letting go.
-	pins map[holderID]map[need]sets.Set[*request]
+	pins map[holderID]map[need]sets.Set[*entry]
 	// awaited counts the entries of pins by semaphore.
 	awaited counts[semaphoreID]
 
 	// The rest is the work of one Sync, and is empty between calls.
 	freed    []semaphoreID
-	ready    *btree.BTreeG[*request]
+	ready    *btree.BTreeG[*entry]
 	suspects []need
-	changed  []Source
+	changed  []ObjectRef
 }
 
-// New returns an empty ledger. It calls wake, which must not block, for a source that has been
+// NewAllocator returns an empty ledger. It calls wake, which must not block, for a source that has been
 // granted a claim or must give one up as a result of another source's Sync.
-func New(wake func(Source)) *Ledger {
-	return &Ledger{
+func NewAllocator(wake func(ObjectRef)) *Allocator {
+	return &Allocator{
 		wake:       wake,
-		held:       map[Source][]seat{},
-		wanted:     map[Source]map[string]*request{},
+		held:       map[ObjectRef][]seat{},
+		wanted:     map[ObjectRef]map[string]*entry{},
 		semaphores: map[semaphoreID]*semaphore{},
 		seats:      map[holderID]counts[need]{},
-		waiting:    map[holderID]sets.Set[*request]{},
-		lines:      map[string]*btree.BTreeG[*request]{},
-		pins:       map[holderID]map[need]sets.Set[*request]{},
+		waiting:    map[holderID]sets.Set[*entry]{},
+		lines:      map[string]*btree.BTreeG[*entry]{},
+		pins:       map[holderID]map[need]sets.Set[*entry]{},
 		awaited:    counts[semaphoreID]{},
 		ready:      newQueue(),
 	}
@@ -81,7 +81,7 @@ func New(wake func(Source)) *Ledger {
 // What is held is accepted even past the limit. A Holder counts once however many sources declare
 // it, and never waits for a place that it has: so a grant outlasts a change of limit, but a claim
 // that comes back for a further semaphore queues again.
-func (l *Ledger) Sync(source Source, held []v1alpha1.HeldPermits, wanted []Claim) map[string]Answer {
+func (l *Allocator) Sync(source ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) map[string]Result {
 	answers, changed := l.update(source, held, wanted)
 	for other := range sets.New(changed...).Delete(source) {
 		l.wake(other)
@@ -89,14 +89,14 @@ func (l *Ledger) Sync(source Source, held []v1alpha1.HeldPermits, wanted []Claim
 	return answers
 }
 
-// Holds reports whether a source holds any place.
-func (l *Ledger) Holds(source Source) bool {
+// HoldsAny reports whether a source holds any place.
+func (l *Allocator) HoldsAny(source ObjectRef) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.held[source]) > 0
 }
 
-func (l *Ledger) update(source Source, held []v1alpha1.HeldPermits, wanted []Claim) (map[string]Answer, []Source) {
+func (l *Allocator) update(source ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) (map[string]Result, []ObjectRef) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	oldSeats, oldRequests := l.held[source], l.wanted[source]
@@ -127,7 +127,7 @@ func (l *Ledger) update(source Source, held []v1alpha1.HeldPermits, wanted []Cla
 
 	l.serve()
 	l.breakDeadlocks()
-	answers := make(map[string]Answer, len(wanted))
+	answers := make(map[string]Result, len(wanted))
 	for _, claim := range wanted {
 		answers[claim.Holder] = l.answer(requests[claim.Holder])
 	}
@@ -138,8 +138,8 @@ func (l *Ledger) update(source Source, held []v1alpha1.HeldPermits, wanted []Cla
 
 // enter returns a request for each claim, which is the old one if the claim is as it was. The
 // other old ones leave the queue first, as one may tie with its successor.
-func (l *Ledger) enter(source Source, wanted []Claim, old map[string]*request) map[string]*request {
-	requests := make(map[string]*request, len(wanted))
+func (l *Allocator) enter(source ObjectRef, wanted []Request, old map[string]*entry) map[string]*entry {
+	requests := make(map[string]*entry, len(wanted))
 	for _, claim := range wanted {
 		r := old[claim.Holder]
 		if r == nil || !r.equal(claim) {
@@ -166,13 +166,13 @@ func (l *Ledger) enter(source Source, wanted []Claim, old map[string]*request) m
 	return requests
 }
 
-func (l *Ledger) answer(r *request) Answer {
+func (l *Allocator) answer(r *entry) Result {
 	if r.granted {
-		return Answer{Granted: true}
+		return Result{Granted: true}
 	}
 	i := l.blocker(r)
-	answer := Answer{Blocker: r.Holds[i]}
-	answer.Blocker.Limit = l.limitFor(r.seats[i].need)
+	answer := Result{BlockedBy: r.Holds[i]}
+	answer.BlockedBy.Limit = l.limitFor(r.seats[i].need)
 	// The cycle may have been broken in some other way since the victim was chosen.
 	if r.victim {
 		answer.Deadlock = l.judge(r)

@@ -31,7 +31,7 @@ const (
 var unfinished = client.MatchingFieldsSelector{Selector: fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")}
 
 // Setup has the leader go over the pods when it starts, and after each change of the authority.
-func Setup(mgr manager.Manager, ours scope.Remit, gateway gatewayclient.Endpoint) error {
+func Setup(mgr manager.Manager, ours scope.Scope, gateway gatewayclient.Endpoint) error {
 	if gateway.Address == "" {
 		return nil
 	}
@@ -56,15 +56,15 @@ func Setup(mgr manager.Manager, ours scope.Remit, gateway gatewayclient.Endpoint
 	}))
 }
 
-func tell(ctx context.Context, mgr manager.Manager, ours scope.Remit, authority string) error {
+func tell(ctx context.Context, mgr manager.Manager, ours scope.Scope, authority string) error {
 	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{pod.GatewayCAAnnotation: authority}}})
 	if err != nil {
 		return err
 	}
-	return expectations.EachLive(ctx, mgr.GetAPIReader(), corev1.SchemeGroupVersion.WithKind("Pod"), func(up *metav1.PartialObjectMetadata) error {
+	return expectations.ForEachMetadata(ctx, mgr.GetAPIReader(), corev1.SchemeGroupVersion.WithKind("Pod"), func(up *metav1.PartialObjectMetadata) error {
 		if known := up.Annotations[pod.GatewayCAAnnotation]; known == "" || known == authority {
 			return nil
 		}
 		return client.IgnoreNotFound(mgr.GetClient().Patch(ctx, up, client.RawPatch(types.MergePatchType, patch)))
-	}, ours.List(scope.Pods()), unfinished)
+	}, ours.List(scope.PodSelector()), unfinished)
 }

@@ -29,12 +29,12 @@ const kindPod = "Pod"
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// Desk is where reconcilers reach the one ledger.
-type Desk struct {
+// Manager is where reconcilers reach the one ledger.
+type Manager struct {
 	cache client.Reader
 	// catchUp waits for the cache to have all that the last leader wrote.
 	catchUp func(context.Context) error
-	ledger  *semaphore.Ledger
+	ledger  *semaphore.Allocator
 	waits   waits
 
 	mutex   sync.Mutex
@@ -45,20 +45,20 @@ type Desk struct {
 
 // Setup returns a desk, and adds the controller that keeps a pod's holds until the pod has stopped,
 // though its Stage and its run may be gone by then.
-func Setup(mgr manager.Manager, catchUp func(context.Context) error) (*Desk, error) {
-	d := &Desk{cache: mgr.GetClient(), catchUp: catchUp}
-	d.ledger = semaphore.New(d.wake)
+func Setup(mgr manager.Manager, catchUp func(context.Context) error) (*Manager, error) {
+	d := &Manager{cache: mgr.GetClient(), catchUp: catchUp}
+	d.ledger = semaphore.NewAllocator(d.wake)
 	// Someone may remove the annotation from a pod, which the ledger must still hear the end of.
 	holding := predicate.NewPredicateFuncs(func(object client.Object) bool {
-		source := semaphore.Source{Kind: kindPod, Namespace: object.GetNamespace(), Name: object.GetName()}
-		return object.GetAnnotations()[v1alpha1.AnnotationHeld] != "" || d.ledger.Holds(source)
+		source := semaphore.ObjectRef{Kind: kindPod, Namespace: object.GetNamespace(), Name: object.GetName()}
+		return object.GetAnnotations()[v1alpha1.AnnotationHeld] != "" || d.ledger.HoldsAny(source)
 	})
 	return d, builder.ControllerManagedBy(mgr).Named("pod-holds").For(&corev1.Pod{}, builder.WithPredicates(holding)).
 		Complete(reconcile.Func(d.reconcilePod))
 }
 
-func (d *Desk) reconcilePod(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := d.Ready(ctx); err != nil {
+func (d *Manager) reconcilePod(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if err := d.EnsureRebuilt(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
 	var current corev1.Pod
@@ -73,15 +73,15 @@ func (d *Desk) reconcilePod(ctx context.Context, request reconcile.Request) (rec
 	return reconcile.Result{}, err
 }
 
-// Wakes is a source of the objects of a kind whose answers have changed.
-func (d *Desk) Wakes(kind string) source.Source {
+// Source is a source of the objects of a kind whose answers have changed.
+func (d *Manager) Source(kind string) source.Source {
 	return source.Func(func(_ context.Context, wakes queue) error {
 		d.queues.Store(kind, wakes)
 		return nil
 	})
 }
 
-func (d *Desk) wake(waiter semaphore.Source) {
+func (d *Manager) wake(waiter semaphore.ObjectRef) {
 	if wakes, started := d.queues.Load(waiter.Kind); started {
 		wakes.(queue).Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: waiter.Namespace, Name: waiter.Name}})
 	}
@@ -89,25 +89,25 @@ func (d *Desk) wake(waiter semaphore.Source) {
 
 // Sync replaces what an object holds and wants. What it holds must come from its stored status: a
 // place is given up only once that is written down.
-func (d *Desk) Sync(ctx context.Context, kind string, key client.ObjectKey, held []v1alpha1.HeldPermits, wanted []semaphore.Claim) (map[string]semaphore.Answer, error) {
-	if err := d.Ready(ctx); err != nil {
+func (d *Manager) Sync(ctx context.Context, kind string, key client.ObjectKey, held []v1alpha1.HeldPermits, wanted []semaphore.Request) (map[string]semaphore.Result, error) {
+	if err := d.EnsureRebuilt(ctx); err != nil {
 		return nil, err
 	}
-	asker := semaphore.Source{Kind: kind, Namespace: key.Namespace, Name: key.Name}
+	asker := semaphore.ObjectRef{Kind: kind, Namespace: key.Namespace, Name: key.Name}
 	answers := d.ledger.Sync(asker, held, wanted)
 	d.waits.note(asker, answers)
 	return answers, nil
 }
 
-// Forget frees all that an object held and wanted.
-func (d *Desk) Forget(ctx context.Context, kind string, key client.ObjectKey) error {
+// Release frees all that an object held and wanted.
+func (d *Manager) Release(ctx context.Context, kind string, key client.ObjectKey) error {
 	_, err := d.Sync(ctx, kind, key, nil, nil)
 	return err
 }
 
-// Ready rebuilds the ledger, the first time. A reconciler calls it before it reads its object, which
+// EnsureRebuilt rebuilds the ledger, the first time. A reconciler calls it before it reads its object, which
 // could otherwise be older than what the ledger has been told, and give up a place that it holds.
-func (d *Desk) Ready(ctx context.Context) error {
+func (d *Manager) EnsureRebuilt(ctx context.Context) error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.rebuilt {
@@ -123,7 +123,7 @@ func (d *Desk) Ready(ctx context.Context) error {
 		_ = meta.EachListItem(list, func(item runtime.Object) error { // it fails only if this does
 			kind, held := of(item)
 			object := item.(metav1.Object)
-			d.ledger.Sync(semaphore.Source{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, held, nil)
+			d.ledger.Sync(semaphore.ObjectRef{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, held, nil)
 			return nil
 		})
 	}
@@ -134,9 +134,9 @@ func (d *Desk) Ready(ctx context.Context) error {
 func of(object runtime.Object) (kind string, held []v1alpha1.HeldPermits) {
 	switch typed := object.(type) {
 	case *v1alpha1.Stage:
-		return v1alpha1.KindStage, OfStage(typed)
+		return v1alpha1.KindStage, HeldByStage(typed)
 	case *v1alpha1.WorkflowRun:
-		return v1alpha1.KindWorkflowRun, OfRun(typed)
+		return v1alpha1.KindWorkflowRun, HeldByRun(typed)
 	}
 	return kindPod, ofPod(object.(*corev1.Pod))
 }

@@ -13,8 +13,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Annotations lists those that record the start of work. Only the manager can change them.
-var Annotations = []string{v1alpha1.AnnotationStartedAs, v1alpha1.AnnotationStartedWith}
+// StartAnnotationKeys lists those that record the start of work. Only the manager can change them.
+var StartAnnotationKeys = []string{v1alpha1.AnnotationStartedAs, v1alpha1.AnnotationStartedWith}
 
 // StartedWith is the content of v1alpha1.AnnotationStartedWith.
 type StartedWith struct {
@@ -33,8 +33,8 @@ func ReadStartedWith(run *v1alpha1.WorkflowRun) StartedWith {
 	return with
 }
 
-// RunMarks returns the annotations of an outermost run that starts.
-func RunMarks(run *v1alpha1.WorkflowRun) map[string]string {
+// RunAnnotations returns the annotations of an outermost run that starts.
+func RunAnnotations(run *v1alpha1.WorkflowRun) map[string]string {
 	with := StartedWith{Params: maps.Clone(run.Status.Params), TTL: run.Status.TTL}
 	for name := range run.Spec.Params {
 		delete(with.Params, name)
@@ -51,8 +51,8 @@ func RunMarks(run *v1alpha1.WorkflowRun) map[string]string {
 	return marks
 }
 
-// RestoredPartMarks returns the annotations of a part that is known to have been created again.
-func RestoredPartMarks(part metav1.Object) map[string]string {
+// RestoredChildAnnotations returns the annotations of a part that is known to have been created again.
+func RestoredChildAnnotations(part metav1.Object) map[string]string {
 	return startedAs(part, v1alpha1.UnknownUID)
 }
 
@@ -60,38 +60,38 @@ func startedAs(object metav1.Object, uid types.UID) map[string]string {
 	return map[string]string{v1alpha1.AnnotationStartedAs: object.GetName() + "/" + string(uid)}
 }
 
-// MissingMarks returns the annotations that a run, a Stage or a TaskSet should have by now and lacks, or nil.
-func MissingMarks(object metav1.Object) map[string]string {
+// MissingAnnotations returns the annotations that a run, a Stage or a TaskSet should have by now and lacks, or nil.
+func MissingAnnotations(object metav1.Object) map[string]string {
 	uid, marked := v1alpha1.StartedAs(object)
 	run, isRun := object.(*v1alpha1.WorkflowRun)
 	switch {
 	case uid != "":
 		return nil
 	case detached(object):
-		return RestoredPartMarks(object)
+		return RestoredChildAnnotations(object)
 	case !begun(object):
 		return nil
-	case isRun && Outermost(run):
-		return RunMarks(run)
+	case isRun && IsOutermost(run):
+		return RunAnnotations(run)
 	case marked:
 		return nil
 	}
 	return startedAs(object, object.GetUID())
 }
 
-// Restored is v1alpha1.IsRestored, but it also recognises a part that came back while the webhooks were not installed.
-func Restored(object metav1.Object) bool {
+// IsRestored is v1alpha1.IsRestored, but it also recognises a part that came back while the webhooks were not installed.
+func IsRestored(object metav1.Object) bool {
 	return v1alpha1.IsRestored(object) || detached(object)
 }
 
-// MayWork reports whether work may be started for a Stage or a TaskSet. It is false for one that was restored,
+// MayStartWork reports whether work may be started for a Stage or a TaskSet. It is false for one that was restored,
 // and for one that could not yet be recognised after a restore.
-func MayWork(object metav1.Object) bool {
-	return !v1alpha1.IsRestored(object) && MissingMarks(object) == nil
+func MayStartWork(object metav1.Object) bool {
+	return !v1alpha1.IsRestored(object) && MissingAnnotations(object) == nil
 }
 
-// Outermost reports whether a run freezes its own definitions and keeps its own files.
-func Outermost(run *v1alpha1.WorkflowRun) bool {
+// IsOutermost reports whether a run freezes its own definitions and keeps its own files.
+func IsOutermost(run *v1alpha1.WorkflowRun) bool {
 	return ptr.Deref(run.Spec.Nesting, v1alpha1.NestedRunOrigin{}).Root == ""
 }
 
@@ -119,7 +119,7 @@ func begun(object metav1.Object) bool {
 	switch typed := object.(type) {
 	case *v1alpha1.WorkflowRun:
 		status := &typed.Status
-		return !Outermost(typed) || status.StartedAt != nil || status.Phase.Ended() || status.Round.Number > 0
+		return !IsOutermost(typed) || status.StartedAt != nil || status.Phase.Ended() || status.Round.Number > 0
 	case *v1alpha1.Stage:
 		status := &typed.Status
 		launched := status.Launch.Name != "" || status.Launch.Number > 0 || status.Launch.WaitingSince != nil

@@ -23,9 +23,9 @@ func toJSON(t testing.TB, text string) []byte {
 	return data
 }
 
-func ask(t testing.TB, request Request) Verdict {
+func ask(t testing.TB, request Request) Result {
 	t.Helper()
-	verdict, err := Reviewer{Plans: compile.NewCache()}.Review(t.Context(), request)
+	verdict, err := Reviewer{Programs: compile.NewCache()}.Review(t.Context(), request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +113,7 @@ func TestARunIsCheckedAgainstItsWorkflow(t *testing.T) {
 	if verdict := ask(t, request("later")); len(verdict.Errors) > 0 || fmt.Sprint(verdict.Missing) != "[{later spec.workflowRef.name}]" {
 		t.Errorf("a Workflow that does not exist yet: %+v", verdict)
 	}
-	if _, err := (Reviewer{Plans: compile.NewCache()}).Review(t.Context(), request("far")); !errors.Is(err, unreachable) {
+	if _, err := (Reviewer{Programs: compile.NewCache()}).Review(t.Context(), request("far")); !errors.Is(err, unreachable) {
 		t.Errorf("a failed look-up gives %v", err)
 	}
 }
@@ -129,7 +129,7 @@ func TestEnvelope(t *testing.T) {
 		head:                                               "metadata.name: Required",
 		"apiVersion: windlass.dev/v1\nmetadata: {name: a}": "apiVersion: use windlass.dev/v1alpha1",
 	} {
-		errs, err := Envelope(toJSON(t, object))
+		errs, err := ValidateEnvelope(toJSON(t, object))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -20,7 +20,7 @@ import (
 
 // Setup adds the controllers that delete runs, pods and claims.
 func Setup(
-	ctx context.Context, mgr manager.Manager, lanes *throttle.Lanes, gateway gatewayclient.Endpoint, logs *podlogs.Archiver,
+	ctx context.Context, mgr manager.Manager, lanes *throttle.Scheduler, gateway gatewayclient.Endpoint, logs *podlogs.Archiver,
 ) error {
 	return errors.Join(setupTTL(mgr, gateway), setupPodGC(ctx, mgr, lanes), setupClaims(mgr),
 		setupRecords(mgr, lanes, gateway, logs))

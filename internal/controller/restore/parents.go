@@ -46,9 +46,9 @@ func parentKey(object client.Object) string {
 
 func ownKey(object client.Object) string {
 	if _, isRun := object.(*v1alpha1.WorkflowRun); isRun {
-		return "run/" + names.Label(object.GetName())
+		return "run/" + names.LabelValue(object.GetName())
 	}
-	return "stage/" + names.Label(object.GetName())
+	return "stage/" + names.LabelValue(object.GetName())
 }
 
 // wakesParts enqueues the parts of a parent that has come back, or whose outcome has become known.

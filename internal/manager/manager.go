@@ -63,16 +63,16 @@ type Options struct {
 	IgnoreImages bool
 	// Namespace is the manager's own, whose plugins serve every namespace.
 	Namespace string
-	// Remit is which objects are reconciled.
-	Remit scope.Remit
+	// Scope is which objects are reconciled.
+	Scope scope.Scope
 	// Agent is what agents are made from. By default they have Image, and stay up for five idle minutes.
-	Agent taskset.Settings
+	Agent taskset.AgentSettings
 	// MaxActiveRuns is how many outermost runs may be under way in one namespace, or 0 for any number.
 	MaxActiveRuns int32
 	// CallbackURL is where delegates reach the gateway, if that is not at its own address.
 	CallbackURL string
-	// RemotePatience is how long a deleted Stage tries to delete its pods elsewhere, five minutes by default.
-	RemotePatience time.Duration
+	// RemoteCleanupTimeout is how long a deleted Stage tries to delete its pods elsewhere, five minutes by default.
+	RemoteCleanupTimeout time.Duration
 	// TriggerClock tells triggers the time. It is the real clock by default.
 	TriggerClock clock.PassiveClock
 	// Memory is what work is held back by. By default it is this process's heap, against the Go runtime's limit.
@@ -98,48 +98,48 @@ func Scheme() *runtime.Scheme {
 
 // New returns a manager with the four reconcilers and the webhooks, ready to be started.
 func New(config *rest.Config, options Options) (manager.Manager, error) {
-	options.Manager.Scheme, options.Manager.Cache = Scheme(), cacheOptions(options.Remit)
+	options.Manager.Scheme, options.Manager.Cache = Scheme(), cacheOptions(options.Scope)
 	options.Manager.Controller.MaxConcurrentReconciles = workers
 	options.Manager.Controller.SkipNameValidation = new(true) // a test starts several in one process
 	options.Manager.NewClient = statusclient.NewClient
 	if options.Memory.Used == nil {
-		options.Memory = memory.OfProcess()
+		options.Memory = memory.NewProcessGauge()
 	}
-	finished.Install(&options.Manager, options.Memory.Fraction(finishedFraction))
-	lanes, direct := throttle.NewLanes(), config
+	finished.Install(&options.Manager, options.Memory.CacheSize(finishedFraction))
+	lanes, direct := throttle.NewScheduler(), config
 	config = rest.CopyConfig(config)
-	config.Wrap(jsondepth.Wrap)
-	config.Wrap(lanes.Wrap)
+	config.Wrap(jsondepth.LimitJSONDepth)
+	config.Wrap(lanes.WrapTransport)
 	mgr, err := manager.New(config, options.Manager)
 	if err != nil {
 		return nil, err
 	}
 	// The context only registers indexes with a cache that has not started, so nothing waits on it.
 	ctx, plans := context.Background(), compile.NewCache()
-	webhooks.Setup(mgr, plans, options.Remit)
+	webhooks.Setup(mgr, plans, options.Scope)
 	triggerClock := cmp.Or[clock.PassiveClock](options.TriggerClock, clock.RealClock{})
 	receiver.Setup(mgr, plans, triggerClock)
 	var entrypoints *entrypoint.Finder
 	catalog, calls := &plugin.Catalog{Cache: mgr.GetClient(), APIReader: mgr.GetAPIReader(), SharedNamespace: options.Namespace},
 		call.Executor{Gateway: options.Gateway, CallbackURL: options.CallbackURL}
-	options.Agent.Image, options.Agent.Idle = cmp.Or(options.Agent.Image, options.Image), cmp.Or(options.Agent.Idle, defaultAgentIdle)
-	if options.Agent.Instance = options.Remit.Instance; options.Remit.Namespace != "" {
+	options.Agent.Image, options.Agent.IdleTimeout = cmp.Or(options.Agent.Image, options.Image), cmp.Or(options.Agent.IdleTimeout, defaultAgentIdle)
+	if options.Agent.Instance = options.Scope.Instance; options.Scope.Namespace != "" {
 		catalog.SharedNamespace = ""
 	}
 	if !options.IgnoreImages {
 		calls.Plugins = catalog
 		entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), clock.RealClock{})
 	}
-	sites := &remotepod.Targets{LocalConfig: direct, Secrets: mgr.GetAPIReader(), UnreachableTimeout: cmp.Or(options.RemotePatience, remotepod.DefaultUnreachableTimeout)}
+	sites := &remotepod.Targets{LocalConfig: direct, Secrets: mgr.GetAPIReader(), UnreachableTimeout: cmp.Or(options.RemoteCleanupTimeout, remotepod.DefaultUnreachableTimeout)}
 	stages := expectations.New(mgr.GetClient(), mgr.GetAPIReader())
 	logs, err := podlogs.Setup(ctx, mgr, options.Gateway)
 	if err != nil {
 		return nil, err
 	}
-	desk, err := lockmanager.Setup(mgr, func(ctx context.Context) error { return stages.CatchUp(ctx, options.Remit) })
+	desk, err := lockmanager.Setup(mgr, func(ctx context.Context) error { return stages.WaitForCache(ctx, options.Scope) })
 	return mgr, errors.Join(err,
-		ownerindex.Index(ctx, mgr.GetFieldIndexer()),
-		workflow.Setup(ctx, mgr, options.Remit, plans, triggerClock, options.Gateway),
+		ownerindex.Setup(ctx, mgr.GetFieldIndexer()),
+		workflow.Setup(ctx, mgr, options.Scope, plans, triggerClock, options.Gateway),
 		workflowrun.Setup(ctx, mgr, desk, lanes, stages, plans, workflowrun.Options{
 			Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns, Memory: options.Memory,
 		}),
@@ -149,23 +149,23 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		taskset.Setup(ctx, mgr, lanes, options.Agent, options.Gateway, catalog),
 		gc.Setup(ctx, mgr, lanes, options.Gateway, logs),
 		restore.Setup(ctx, mgr, options.Gateway),
-		cabundle.Setup(mgr, options.Remit, options.Gateway),
-		mgr.Add(telemetry.Census(mgr.GetClient())),
+		cabundle.Setup(mgr, options.Scope, options.Gateway),
+		mgr.Add(telemetry.CollectActiveRuns(mgr.GetClient())),
 	)
 }
 
 // cacheOptions keeps only a remit's work, its pods and claims, and plugins, in memory, and of the pods only what is read.
-func cacheOptions(ours scope.Remit) cache.Options {
+func cacheOptions(ours scope.Scope) cache.Options {
 	claims, _ := labels.Parse(v1alpha1.LabelClaim) // a key alone is a valid selector
 	var compactor pod.Compactor
 	options := cache.Options{
 		ByObject: map[client.Object]cache.ByObject{
-			&v1alpha1.WorkflowRun{}:         {Label: ours.Narrow(labels.Everything())},
-			&v1alpha1.Stage{}:               {Label: ours.Narrow(labels.Everything())},
-			&v1alpha1.TaskSet{}:             {Label: ours.Narrow(labels.Everything())},
-			&corev1.PersistentVolumeClaim{}: {Label: ours.Narrow(claims)},
+			&v1alpha1.WorkflowRun{}:         {Label: ours.Restrict(labels.Everything())},
+			&v1alpha1.Stage{}:               {Label: ours.Restrict(labels.Everything())},
+			&v1alpha1.TaskSet{}:             {Label: ours.Restrict(labels.Everything())},
+			&corev1.PersistentVolumeClaim{}: {Label: ours.Restrict(claims)},
 			&corev1.ConfigMap{}:             {Label: plugin.ConfigMapLabels.AsSelector()},
-			&corev1.Pod{}: {Label: ours.Narrow(scope.Pods()), Transform: func(object any) (any, error) {
+			&corev1.Pod{}: {Label: ours.Restrict(scope.PodSelector()), Transform: func(object any) (any, error) {
 				if cached, ok := object.(*corev1.Pod); ok {
 					compactor.Compact(cached)
 				}

@@ -13,8 +13,8 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// Access is what a cluster knows about the use of other namespaces.
-type Access interface {
+// Cluster is what a cluster knows about the use of other namespaces.
+type Cluster interface {
 	// MayCreatePods reports whether a user could create a pod in a namespace alone.
 	MayCreatePods(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error)
 	// List returns the Workflows and the runs of a namespace, which must not be changed.
@@ -33,10 +33,10 @@ func otherNamespace(place *v1alpha1.ExecutionTarget, home string) string {
 // mayUse refuses a user who would have the manager create pods where the user cannot.
 func mayUse(ctx context.Context, request Request, refs *references, place *v1alpha1.ExecutionTarget, path *field.Path, why string) field.ErrorList {
 	namespace := otherNamespace(place, request.Namespace)
-	if namespace == "" || request.Access == nil {
+	if namespace == "" || request.Cluster == nil {
 		return nil
 	}
-	allowed, err := request.Access.MayCreatePods(ctx, request.User, namespace)
+	allowed, err := request.Cluster.MayCreatePods(ctx, request.User, namespace)
 	if err != nil && refs.err == nil {
 		refs.err = fmt.Errorf("checking the right to create pods in namespace %s: %w", namespace, err)
 	}
@@ -55,7 +55,7 @@ func (r Reviewer) runElsewhere(ctx context.Context, request Request, refs *refer
 		return errs
 	}
 	again := &references{find: refs.find} // so that nothing is reported missing twice
-	program, _ := r.Plans.Workflow(again.gather(ctx, workflow, field.NewPath("workflow")), field.NewPath("workflow"))
+	program, _ := r.Programs.Workflow(again.gather(ctx, workflow, field.NewPath("workflow")), field.NewPath("workflow"))
 	if program == nil || again.err != nil { // the run checks again when it starts
 		return errs
 	}
@@ -77,10 +77,10 @@ func triggersElsewhere(ctx context.Context, request Request, refs *references, s
 // usersElsewhere asks of whoever writes a Workflow the rights of those who would run it in other
 // namespaces unchecked: the triggers of Workflows that use it, and runs that have yet to freeze it.
 func usersElsewhere(ctx context.Context, request Request, refs *references, path *field.Path) (errs field.ErrorList) {
-	if request.Access == nil {
+	if request.Cluster == nil {
 		return nil
 	}
-	workflows, runs, err := request.Access.List(ctx, request.Namespace)
+	workflows, runs, err := request.Cluster.List(ctx, request.Namespace)
 	refs.note(err)
 	users := usersOf(request.Name, request.Namespace, workflows, runs)
 	for _, namespace := range slices.Sorted(maps.Keys(users)) {

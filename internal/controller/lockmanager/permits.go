@@ -14,27 +14,27 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get
 
-// Run returns a holding of a run's current round.
-func Run(run *v1alpha1.WorkflowRun, holds []v1alpha1.Permit) v1alpha1.HeldPermits {
+// RunPermits returns a holding of a run's current round.
+func RunPermits(run *v1alpha1.WorkflowRun, holds []v1alpha1.Permit) v1alpha1.HeldPermits {
 	return v1alpha1.HeldPermits{Holder: fmt.Sprintf("%s/%d", run.UID, run.Status.Round.Number), Holds: holds}
 }
 
-// OfRun returns what a run holds.
-func OfRun(run *v1alpha1.WorkflowRun) []v1alpha1.HeldPermits {
+// HeldByRun returns what a run holds.
+func HeldByRun(run *v1alpha1.WorkflowRun) []v1alpha1.HeldPermits {
 	if run.Status.Phase.Ended() || run.DeletionTimestamp != nil || run.Status.Round.Holds == nil {
 		return nil
 	}
-	return []v1alpha1.HeldPermits{Run(run, run.Status.Round.Holds)}
+	return []v1alpha1.HeldPermits{RunPermits(run, run.Status.Round.Holds)}
 }
 
-// Launch returns a holding of one launch. The index is 0 outside a loop.
-func Launch(stage *v1alpha1.Stage, index, number int32, holds []v1alpha1.Permit) v1alpha1.HeldPermits {
+// LaunchPermits returns a holding of one launch. The index is 0 outside a loop.
+func LaunchPermits(stage *v1alpha1.Stage, index, number int32, holds []v1alpha1.Permit) v1alpha1.HeldPermits {
 	return v1alpha1.HeldPermits{Holder: fmt.Sprintf("%s/%d/%d", stage.UID, index, number), Holds: holds}
 }
 
-// Item returns an item's slot in its loop, or nothing if the loop has no limit. An item keeps the
+// ItemPermits returns an item's slot in its loop, or nothing if the loop has no limit. An item keeps the
 // slot between its attempts, so that a loop with one slot runs in order.
-func Item(stage *v1alpha1.Stage, index int32) []v1alpha1.HeldPermits {
+func ItemPermits(stage *v1alpha1.Stage, index int32) []v1alpha1.HeldPermits {
 	if stage.Status.Loop == nil || stage.Status.Loop.Parallelism == 0 {
 		return nil
 	}
@@ -48,14 +48,14 @@ func Item(stage *v1alpha1.Stage, index int32) []v1alpha1.HeldPermits {
 	}}
 }
 
-// OfStage returns what a Stage and its items hold.
-func OfStage(stage *v1alpha1.Stage) (held []v1alpha1.HeldPermits) {
+// HeldByStage returns what a Stage and its items hold.
+func HeldByStage(stage *v1alpha1.Stage) (held []v1alpha1.HeldPermits) {
 	if stage.Status.Phase.Ended() {
 		return nil
 	}
 	add := func(index int32, launch *v1alpha1.Launch) {
 		if launch.Holds != nil {
-			held = append(held, Launch(stage, index, launch.Number, launch.Holds))
+			held = append(held, LaunchPermits(stage, index, launch.Number, launch.Holds))
 		}
 	}
 	if slices.Contains(stage.Finalizers, v1alpha1.FinalizerRemotePods) { // it stands in for its pods, which may outlast the run
@@ -64,30 +64,30 @@ func OfStage(stage *v1alpha1.Stage) (held []v1alpha1.HeldPermits) {
 	add(0, &stage.Status.Launch)
 	for i := range stage.Status.Items {
 		if item := &stage.Status.Items[i]; !item.Phase.Ended() {
-			held = append(held, Item(stage, item.Index)...)
+			held = append(held, ItemPermits(stage, item.Index)...)
 			add(item.Index, &item.Launch)
 		}
 	}
 	return held
 }
 
-// ConfigMaps reads ConfigMaps for one reconcile, each once.
-type ConfigMaps struct {
+// ConfigMapReader reads ConfigMapReader for one reconcile, each once.
+type ConfigMapReader struct {
 	// Err is the first failure to read one. The answers are void if it is set.
 	Err  error
 	get  func(name string, into *corev1.ConfigMap) error
 	read map[string]map[string]string
 }
 
-// NewConfigMaps returns a reader of one namespace's ConfigMaps.
-func NewConfigMaps(ctx context.Context, live client.Reader, namespace string) *ConfigMaps {
-	return &ConfigMaps{read: map[string]map[string]string{}, get: func(name string, into *corev1.ConfigMap) error {
+// NewConfigMapReader returns a reader of one namespace's ConfigMapReader.
+func NewConfigMapReader(ctx context.Context, live client.Reader, namespace string) *ConfigMapReader {
+	return &ConfigMapReader{read: map[string]map[string]string{}, get: func(name string, into *corev1.ConfigMap) error {
 		return client.IgnoreNotFound(live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into))
 	}}
 }
 
 // Lookup is a locks.Lookup.
-func (c *ConfigMaps) Lookup(key v1alpha1.KeyRef) (string, bool) {
+func (c *ConfigMapReader) Lookup(key v1alpha1.KeyRef) (string, bool) {
 	if _, asked := c.read[key.Name]; !asked && c.Err == nil {
 		var configMap corev1.ConfigMap
 		c.Err = c.get(key.Name, &configMap)
@@ -97,5 +97,5 @@ func (c *ConfigMaps) Lookup(key v1alpha1.KeyRef) (string, bool) {
 	return text, found
 }
 
-// Used reports whether any ConfigMap was asked for.
-func (c *ConfigMaps) Used() bool { return len(c.read) > 0 }
+// WasUsed reports whether any ConfigMap was asked for.
+func (c *ConfigMapReader) WasUsed() bool { return len(c.read) > 0 }

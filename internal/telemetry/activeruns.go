@@ -18,8 +18,8 @@ var (
 	oldestWait = prometheus.NewDesc("windlass_oldest_pending_run_seconds", "The age of the oldest outermost run that has never started, suspended ones aside.", nil, nil)
 )
 
-// Census counts the runs in a cache at each scrape. Only the leader runs it, so replicas can be summed.
-func Census(cache client.Reader) manager.RunnableFunc {
+// CollectActiveRuns counts the runs in a cache at each scrape. Only the leader runs it, so replicas can be summed.
+func CollectActiveRuns(cache client.Reader) manager.RunnableFunc {
 	return func(ctx context.Context) error {
 		collector := census{func(into *v1alpha1.WorkflowRunList) error { return cache.List(ctx, into, client.UnsafeDisableDeepCopy) }}
 		if metrics.Registry.Register(collector) == nil { // else another manager of this process is counting

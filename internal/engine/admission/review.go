@@ -38,11 +38,11 @@ type Request struct {
 	// FindFrozen, if set, returns the definitions that a run has frozen.
 	FindFrozen func(context.Context, *v1alpha1.WorkflowRun) (compile.Definitions, error)
 	// Access, if set, decides who may have pods run in another namespace.
-	Access Access
+	Cluster Cluster
 }
 
-// Verdict is the answer to a Request.
-type Verdict struct {
+// Result is the answer to a Request.
+type Result struct {
 	// Errors holds every mistake. The object is accepted if there is none.
 	Errors field.ErrorList
 	// Missing holds the Workflows that are named, and were not found. They may yet be applied.
@@ -55,9 +55,9 @@ type Verdict struct {
 
 // Reviewer gives verdicts.
 type Reviewer struct {
-	Plans *compile.Cache
+	Programs *compile.Cache
 	// Served, if set, is the only namespace in which objects can be made.
-	Served string
+	OnlyNamespace string
 }
 
 // rules is what differs between the kinds. A kind with no update rule is checked anew on each update.
@@ -68,10 +68,10 @@ type rules[Spec any] struct {
 }
 
 // Review judges an object. The error is for a failure to judge, never for a mistake in the object.
-func (r Reviewer) Review(ctx context.Context, request Request) (verdict Verdict, err error) {
-	if r.Served != "" && request.Namespace != r.Served { // nothing can be read there
-		return Verdict{Errors: field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), request.Namespace,
-			"this installation of Windlass serves one namespace: use "+r.Served)}}, nil
+func (r Reviewer) Review(ctx context.Context, request Request) (verdict Result, err error) {
+	if r.OnlyNamespace != "" && request.Namespace != r.OnlyNamespace { // nothing can be read there
+		return Result{Errors: field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), request.Namespace,
+			"this installation of Windlass serves one namespace: use "+r.OnlyNamespace)}}, nil
 	}
 	refs := &references{find: request.FindWorkflow}
 	switch request.Kind {
@@ -92,14 +92,14 @@ func (r Reviewer) Review(ctx context.Context, request Request) (verdict Verdict,
 	return verdict, errors.Join(err, refs.err)
 }
 
-func reviewTaskSet(request Request) (Verdict, error) {
+func reviewTaskSet(request Request) (Result, error) {
 	if restores(request) {
 		return reviewRestored[v1alpha1.TaskSetSpec](request)
 	}
 	return review(request, rules[v1alpha1.TaskSetSpec]{defaults: defaultTaskSet, create: compile.TaskSet, update: updateTaskSet})
 }
 
-func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *references) (Verdict, error) {
+func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *references) (Result, error) {
 	var warnings []string
 	create := func(spec *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
 		if refs.find != nil { // what is stored under its own name is about to be replaced
@@ -119,14 +119,14 @@ func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *ref
 
 // checkWorkflow returns the mistakes that are held against a workflow. The program is nil if it does not compile.
 func (r Reviewer) checkWorkflow(definitions compile.Definitions, path *field.Path) (*compile.Program, field.ErrorList) {
-	program, errs := r.Plans.Workflow(definitions, path)
+	program, errs := r.Programs.Workflow(definitions, path)
 	if program == nil {
 		return nil, compile.Own(errs)
 	}
 	return program, program.Ineffective(path)
 }
 
-func review[Spec any](request Request, rules rules[Spec]) (verdict Verdict, err error) {
+func review[Spec any](request Request, rules rules[Spec]) (verdict Result, err error) {
 	object, err := strictjson.Parse(request.Object)
 	if err != nil {
 		return verdict, err

@@ -23,27 +23,27 @@ func holding(holder string, holds ...v1alpha1.Permit) v1alpha1.HeldPermits {
 	return v1alpha1.HeldPermits{Holder: holder, Holds: holds}
 }
 
-func claim(holder string, holds ...v1alpha1.Permit) Claim {
-	return Claim{HeldPermits: holding(holder, holds...)}
+func claim(holder string, holds ...v1alpha1.Permit) Request {
+	return Request{HeldPermits: holding(holder, holds...)}
 }
 
-func (c Claim) under(ancestors ...string) Claim {
+func (c Request) under(ancestors ...string) Request {
 	c.Ancestors = ancestors
 	return c
 }
 
-func stage(name string) Source { return Source{"Stage", "default", name} }
+func stage(name string) ObjectRef { return ObjectRef{"Stage", "default", name} }
 
 // scene drives a ledger in which each holder has a source of the same name.
 type scene struct {
 	*testing.T
-	*Ledger
+	*Allocator
 	woken []string
 }
 
 func newScene(t *testing.T) *scene {
 	s := &scene{T: t}
-	s.Ledger = New(func(source Source) { s.woken = append(s.woken, source.Name) })
+	s.Allocator = NewAllocator(func(source ObjectRef) { s.woken = append(s.woken, source.Name) })
 	return s
 }
 
@@ -53,22 +53,22 @@ func (s *scene) hold(holder string, holds ...v1alpha1.Permit) {
 
 func (s *scene) drop(name string) { s.Sync(stage(name), nil, nil) }
 
-func (s *scene) expect(c Claim, want Answer) {
+func (s *scene) expect(c Request, want Result) {
 	s.Helper()
-	if got := s.Sync(stage(c.Holder), nil, []Claim{c})[c.Holder]; !reflect.DeepEqual(got, want) {
+	if got := s.Sync(stage(c.Holder), nil, []Request{c})[c.Holder]; !reflect.DeepEqual(got, want) {
 		s.Fatalf("%s got %+v, want %+v", c.Holder, got, want)
 	}
 }
 
-func (s *scene) gets(c Claim) {
+func (s *scene) gets(c Request) {
 	s.Helper()
-	s.expect(c, Answer{Granted: true})
+	s.expect(c, Result{Granted: true})
 }
 
 // waits expects the claim to wait for its first hold.
-func (s *scene) waits(c Claim) {
+func (s *scene) waits(c Request) {
 	s.Helper()
-	s.expect(c, Answer{Blocker: c.Holds[0]})
+	s.expect(c, Result{BlockedBy: c.Holds[0]})
 }
 
 func (s *scene) woke(names ...string) {
@@ -80,7 +80,7 @@ func (s *scene) woke(names ...string) {
 }
 
 // remains lists the collections of a ledger that are not empty.
-func remains(l *Ledger) string {
+func remains(l *Allocator) string {
 	var names []string
 	for field, value := range reflect.ValueOf(l).Elem().Fields() {
 		if kind := value.Kind(); (kind == reflect.Map || kind == reflect.Slice) && value.Len() > 0 {
@@ -95,7 +95,7 @@ func remains(l *Ledger) string {
 
 func TestQueueOrder(t *testing.T) {
 	s, db := newScene(t), lock("db", 1)
-	queue := []Claim{
+	queue := []Request{
 		{HeldPermits: holding("urgent", db), Priority: 1, Since: time.Unix(9, 0), Index: 9},
 		{HeldPermits: holding("old", db), Since: time.Unix(1, 0), Index: 9},
 		{HeldPermits: holding("low-index", db), Since: time.Unix(2, 0)},
@@ -119,11 +119,11 @@ func TestAWaiterHoldsNothingAndBlocksNobody(t *testing.T) {
 	s, a, b := newScene(t), lock("a", 1), lock("b", 1)
 	both := claim("both", a, b)
 	s.hold("has-b", b)
-	s.expect(both, Answer{Blocker: b})
+	s.expect(both, Result{BlockedBy: b})
 	s.gets(claim("has-a", a))
 	s.drop("has-b")
 	s.woke()
-	s.expect(both, Answer{Blocker: a})
+	s.expect(both, Result{BlockedBy: a})
 	s.drop("has-a")
 	s.woke("both")
 	s.waits(claim("late", b))
@@ -131,10 +131,10 @@ func TestAWaiterHoldsNothingAndBlocksNobody(t *testing.T) {
 
 func TestTheLowestLimitHolds(t *testing.T) {
 	s := newScene(t)
-	s.expect(claim("closed", lock("db", 0)), Answer{Blocker: lock("db", 0)})
+	s.expect(claim("closed", lock("db", 0)), Result{BlockedBy: lock("db", 0)})
 	s.gets(claim("strict", lock("db", 1)))
-	s.expect(claim("a", lock("db", 3)), Answer{Blocker: lock("db", 1)})
-	s.expect(claim("b", lock("db", 3)), Answer{Blocker: lock("db", 1)})
+	s.expect(claim("a", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
+	s.expect(claim("b", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
 	s.drop("strict")
 	s.woke("a", "b")
 	s.waits(claim("strict", lock("db", 1)))
@@ -148,7 +148,7 @@ func TestSemaphoresAreApart(t *testing.T) {
 	s.gets(claim("slot", slot("x", 1)))
 	s.gets(claim("borrower", borrowed).under("run"))
 	s.waits(claim("sibling", borrowed).under("run"))
-	if !s.Sync(Source{"Stage", "other", "run"}, nil, []Claim{claim("far", lock("x", 1))})["far"].Granted {
+	if !s.Sync(ObjectRef{"Stage", "other", "run"}, nil, []Request{claim("far", lock("x", 1))})["far"].Granted {
 		t.Error("a lock of another namespace was in the way")
 	}
 }
@@ -181,7 +181,7 @@ func TestHeldIsAcceptedPastTheLimit(t *testing.T) {
 func TestAGrantStays(t *testing.T) {
 	s, db := newScene(t), lock("db", 1)
 	s.gets(claim("a", db))
-	s.waits(Claim{HeldPermits: holding("urgent", db), Priority: 1})
+	s.waits(Request{HeldPermits: holding("urgent", db), Priority: 1})
 	s.gets(claim("a", lock("db", 0)))
 	s.hold("a", db)
 	s.gets(claim("a", db))
@@ -205,18 +205,18 @@ func TestTheCallerMayReuseItsSlices(t *testing.T) {
 
 func TestConcurrentSourcesAreAllServedWithinTheLimit(t *testing.T) {
 	const sources, rounds, limit = 16, 50, 3
-	bells := map[Source]chan struct{}{}
+	bells := map[ObjectRef]chan struct{}{}
 	for i := range sources {
 		bells[stage(fmt.Sprint(i))] = make(chan struct{}, rounds)
 	}
-	l := New(func(source Source) { bells[source] <- struct{}{} })
+	l := NewAllocator(func(source ObjectRef) { bells[source] <- struct{}{} })
 	var inside atomic.Int32
 	var group sync.WaitGroup
 	for source, bell := range bells {
 		group.Go(func() {
 			for round := range rounds {
 				c := claim(fmt.Sprint(source.Name, "/", round), lock("db", limit))
-				for !l.Sync(source, nil, []Claim{c})[c.Holder].Granted {
+				for !l.Sync(source, nil, []Request{c})[c.Holder].Granted {
 					<-bell
 				}
 				if n := inside.Add(1); n > limit {
@@ -238,7 +238,7 @@ func TestAWaiterMayLoseItsOwnPlace(t *testing.T) {
 	s, c := newScene(t), claim("a", lock("db", 0), lock("other", 0))
 	s.waits(c)
 	s.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", lock("db", 1))}, nil)
-	s.expect(c, Answer{Blocker: lock("other", 0)})
+	s.expect(c, Result{BlockedBy: lock("other", 0)})
 	s.waits(claim("b", c.Holds...))
 	s.drop("pod")
 	s.waits(c)

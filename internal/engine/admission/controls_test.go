@@ -12,7 +12,7 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-func amendments(verdict Verdict) (text string) {
+func amendments(verdict Result) (text string) {
 	for _, op := range verdict.Defaults {
 		text += fmt.Sprint(op.Operation, " ", op.Path, " ", op.Value)
 	}
