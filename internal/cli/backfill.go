@@ -101,8 +101,8 @@ func (b *backfiller) fill(ctx context.Context, c *cluster, slot actions.Slot) (r
 		b.results.Printf("%s", slot.Run.Name)
 		return result, nil
 	}
-	if result, err = (follow.Follower{Client: c.client, Console: b.console, Hints: c.hints, Qualify: true, Quiet: true}).Follow(ctx, slot.Run); err == nil {
-		result.Tell(b.console, at+" "+slot.Run.Name)
+	if result, err = (follow.Follower{Client: c.client, Console: b.console, Hints: c.hints, PrefixRunName: true, Quiet: true}).Follow(ctx, slot.Run); err == nil {
+		result.Print(b.console, at+" "+slot.Run.Name)
 	}
 	return result, err
 }

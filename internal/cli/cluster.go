@@ -92,7 +92,7 @@ func (a *app) dial(config *rest.Config, namespace string, enforced bool) (*clust
 	}
 	c := &cluster{client: objects, pods: core, gateway: proxyclient.New(config, core, a.home), namespace: namespace, enforced: enforced}
 	if c.hints.Program = a.program; !enforced {
-		c.hints.Implied = namespace
+		c.hints.DefaultNamespace = namespace
 	}
 	return c, submit.CheckInstalled(objects.RESTMapper())
 }

@@ -39,7 +39,7 @@ converted is left out, and then the exit code is 1.`,
 			return exit{exitRefused, err}
 		}
 		var files []convert.File
-		unreadable := manifest.Each(paths, a.In, func(name string, content io.Reader) error {
+		unreadable := manifest.ForEachFile(paths, a.In, func(name string, content io.Reader) error {
 			data, err := io.ReadAll(io.LimitReader(content, source.MaxBytes+1))
 			files = append(files, convert.File{Name: name, Data: data})
 			return err

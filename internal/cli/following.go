@@ -79,7 +79,7 @@ func (a *app) follow(ctx context.Context, c *cluster, how following, subjects ..
 func (a *app) await(ctx context.Context, c *cluster, how following, subjects []client.Object) ([]follow.Result, error) {
 	var trees forest
 	alone := slices.ContainsFunc(subjects, func(subject client.Object) bool { return kindOf(subject) == v1alpha1.KindStage })
-	if a.console.Live() && !how.plain && !how.quiet && !alone {
+	if a.console.CanRedraw() && !how.plain && !how.quiet && !alone {
 		for _, subject := range subjects {
 			trees = append(trees, runtree.NewLiveSnapshot(c.client, runtree.NewSnapshot(subject.(*v1alpha1.WorkflowRun))))
 		}
@@ -88,9 +88,9 @@ func (a *app) await(ctx context.Context, c *cluster, how following, subjects []c
 	results := make([]follow.Result, len(subjects))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, subject := range subjects {
-		follower := follow.Follower{Client: c.client, Console: a.console, Hints: c.hints, Qualify: len(subjects) > 1, Quiet: how.quiet || trees != nil}
+		follower := follow.Follower{Client: c.client, Console: a.console, Hints: c.hints, PrefixRunName: len(subjects) > 1, Quiet: how.quiet || trees != nil}
 		if how.logs {
-			follower.OpenLog, follower.OpenKept = c.openLog, c.gateway.OpenLog
+			follower.OpenLog, follower.OpenArchive = c.openLog, c.gateway.OpenLog
 		}
 		if trees != nil {
 			follower.Observe = trees[i].Put
@@ -99,7 +99,7 @@ func (a *app) await(ctx context.Context, c *cluster, how following, subjects []c
 			results[i], err = follower.Follow(ctx, subject)
 			// The tree would not say that its run is gone.
 			if err == nil && (how.quiet || trees != nil && results[i].Reason == v1alpha1.ReasonDeleted) {
-				results[i].Tell(a.console, kindOf(subject)+" "+subject.GetName())
+				results[i].Print(a.console, kindOf(subject)+" "+subject.GetName())
 			}
 			return err
 		})
@@ -119,11 +119,11 @@ func (a *app) show(ctx context.Context, trees forest) (hide func()) {
 		}
 		return lines
 	}
-	screen := console.Show(a.ErrOut, func(width, height int) []string {
+	screen := console.ShowScreen(a.ErrOut, func(width, height int) []string {
 		lines := draw(width, height)
 		return lines[:min(len(lines), height)]
 	})
-	restore := a.console.Divert(screen)
+	restore := a.console.Redirect(screen)
 	return func() {
 		restore()
 		screen.Close()

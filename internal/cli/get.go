@@ -43,7 +43,7 @@ func (a *app) getCommand() *cobra.Command {
 		}
 		for _, node := range nodes {
 			out.Lines(tree.Draw(node))
-			out.Lines(tree.Facts(node))
+			out.Lines(tree.Details(node))
 		}
 		if seen.FromHistory {
 			a.console.Printf("This is the run as history has it.")

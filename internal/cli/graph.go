@@ -75,8 +75,8 @@ func (g *grapher) stored(ctx context.Context, c *cluster, _ []string) error {
 
 func (g *grapher) files(ctx context.Context, paths []string) error {
 	objects, unreadable := manifest.Read(paths, g.In)
-	report, err := manifest.Check(ctx, objects)
-	if report.Findings = append(manifest.Unreadable(unreadable), report.Findings...); err != nil {
+	report, err := manifest.Lint(ctx, objects)
+	if report.Findings = append(manifest.ReadErrorFindings(unreadable), report.Findings...); err != nil {
 		return err
 	}
 	if i := slices.IndexFunc(report.Findings, func(finding manifest.Finding) bool { return finding.Severity == manifest.SeverityError }); i >= 0 {
@@ -85,17 +85,17 @@ func (g *grapher) files(ctx context.Context, paths []string) error {
 	for _, object := range objects {
 		var run v1alpha1.WorkflowRun
 		if raw, _ := object.MarshalJSON(); g.workflow == "" && object.Is(v1alpha1.KindWorkflowRun) && json.Unmarshal(raw, &run) == nil && run.Spec.Workflow != nil {
-			return g.print(diagram.OfWorkflow(ctx, run.Spec.Workflow, g.template, manifest.Finder(objects, object)))
+			return g.print(diagram.OfWorkflow(ctx, run.Spec.Workflow, g.template, manifest.WorkflowFinder(objects, object)))
 		}
 	}
 	if workflows := manifest.Workflows(objects); len(workflows) == 1 && g.workflow == "" {
 		g.workflow = workflows[0].GetName() // it may be a library
 	}
-	workflow, err := submit.Choose(objects, g.workflow)
+	workflow, err := submit.ChooseWorkflow(objects, g.workflow)
 	if err != nil {
 		return err
 	}
-	return g.print(diagram.OfWorkflow(ctx, submit.SpecOf(workflow), g.template, manifest.Finder(objects, workflow)))
+	return g.print(diagram.OfWorkflow(ctx, submit.SpecOf(workflow), g.template, manifest.WorkflowFinder(objects, workflow)))
 }
 
 func (g *grapher) print(graph diagram.Graph, err error) error {

@@ -23,14 +23,14 @@ Each mistake is printed with its file, line, column, field and fix. The exit cod
 	command.Flags().BoolVar(&strict, "strict", false, "Fail on a warning too: a reference to a Workflow that is not in the files")
 	command.RunE = func(command *cobra.Command, paths []string) error {
 		objects, unreadable := manifest.Read(paths, a.In)
-		report, err := manifest.Check(command.Context(), objects)
+		report, err := manifest.Lint(command.Context(), objects)
 		if err == nil && report.Checked == 0 && unreadable == nil {
-			err = errors.New(manifest.NothingOfOurs(objects))
+			err = errors.New(manifest.ExplainNoWindlassObjects(objects))
 		}
-		if report.Findings = append(manifest.Unreadable(unreadable), report.Findings...); err == nil {
+		if report.Findings = append(manifest.ReadErrorFindings(unreadable), report.Findings...); err == nil {
 			err = a.printReport(output, report)
 		}
-		if err != nil || report.Mistakes() > 0 || strict && len(report.Findings) > 0 {
+		if err != nil || report.ErrorCount() > 0 || strict && len(report.Findings) > 0 {
 			return exit{exitFailed, err}
 		}
 		return nil
@@ -38,7 +38,7 @@ Each mistake is printed with its file, line, column, field and fix. The exit cod
 	return command
 }
 
-func (a *app) printReport(output *format, report manifest.Report) error {
+func (a *app) printReport(output *format, report manifest.LintReport) error {
 	if output.forPrograms() {
 		return encode(a.Out, output, report)
 	}
@@ -50,7 +50,7 @@ func (a *app) printReport(output *format, report manifest.Report) error {
 			out.Warn(finding.String() + ", so the params given to it were not checked")
 		}
 	}
-	a.console.Printf("%s checked, %s", count(report.Checked, "object"), count(report.Mistakes(), "mistake"))
+	a.console.Printf("%s checked, %s", count(report.Checked, "object"), count(report.ErrorCount(), "mistake"))
 	return nil
 }
 
@@ -61,7 +61,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Example: "  windlass schema >windlass.schema.json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			text, err := manifest.JSON()
+			text, err := manifest.JSONSchema()
 			if err == nil {
 				_, err = fmt.Fprintf(a.Out, "%s\n", text)
 			}

@@ -123,13 +123,13 @@ func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *runtree.Sn
 	run, mirror := snapshot.Run, runtree.NewLiveSnapshot(c.client, snapshot)
 	l.query.SkipPods, l.begun = l.begun, map[string]bool{}
 	follower := follow.Follower{
-		Client: c.client, OpenLog: c.openLog, OpenKept: c.gateway.OpenLog, Console: l.console, Hints: c.hints, Quiet: true,
+		Client: c.client, OpenLog: c.openLog, OpenArchive: c.gateway.OpenLog, Console: l.console, Hints: c.hints, Quiet: true,
 		Container: l.query.Container, Observe: mirror.Put,
 		Until: func() (over bool) {
 			mirror.Read(ctx, func(root *runtree.Node) { over = l.over(root) })
 			return over
 		},
-		Lines: func(from runlog.Source) func(string) {
+		LogSink: func(from runlog.Source) func(string) {
 			if l.query.SkipPods[from.Pod] || !l.pattern.Covers(from.Path) || l.attempt != 0 && from.Attempt != l.query.Attempt {
 				return nil
 			}

@@ -136,15 +136,15 @@ func (r *runner) read(paths []string) ([]manifest.Object, error) {
 		return nil, exit{code: exitRefused}
 	}
 	for _, object := range objects {
-		submit.ForgetSaved(object)
+		submit.StripClusterMetadata(object)
 	}
 	if r.workflow != "" {
 		for _, object := range objects {
-			if object.Runs() {
+			if object.IsRunOrStage() {
 				r.console.Warn(fmt.Sprintf("%s is left out, since --workflow starts a run of its own", object))
 			}
 		}
-		objects = slices.DeleteFunc(objects, manifest.Object.Runs)
+		objects = slices.DeleteFunc(objects, manifest.Object.IsRunOrStage)
 	}
 	return objects, nil
 }
@@ -169,7 +169,7 @@ func (r *runner) prepare(ctx context.Context, objects []manifest.Object, setting
 	if err := r.check(ctx, objects); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(objects, manifest.Object.Runs) {
+	if slices.ContainsFunc(objects, manifest.Object.IsRunOrStage) {
 		if len(settings.Params)+len(settings.Targets) > 0 && !takesSettings {
 			return nil, exit{exitRefused, errors.New("a WorkflowRun has params and targets, and a Stage has none: leave them out")}
 		}
@@ -197,12 +197,12 @@ func (r *runner) prepareStored(ctx context.Context, c *cluster, objects []manife
 
 // check prints no warnings, since the cluster will give those that apply.
 func (r *runner) check(ctx context.Context, objects []manifest.Object) error {
-	report, err := manifest.Check(ctx, objects)
+	report, err := manifest.Lint(ctx, objects)
 	if err != nil {
 		return exit{exitRefused, err}
 	}
 	if report.Checked == 0 {
-		return exit{exitRefused, errors.New(manifest.NothingOfOurs(objects))}
+		return exit{exitRefused, errors.New(manifest.ExplainNoWindlassObjects(objects))}
 	}
 	var refused, ofParams bool
 	for _, finding := range report.Findings {
@@ -227,7 +227,7 @@ func (r *runner) check(ctx context.Context, objects []manifest.Object) error {
 
 func (r *runner) execute(ctx context.Context, c *cluster, objects []manifest.Object) error {
 	submitter := submit.Submitter{
-		Client: c.client, Namespace: c.namespace, Enforced: c.enforced, CreateNamespaces: c.fleeting,
+		Client: c.client, Namespace: c.namespace, EnforceNamespace: c.enforced, CreateNamespaces: c.fleeting,
 		Apply: r.apply, Hints: c.hints, Note: func(note string) { r.console.Printf("%s", note) },
 	}
 	started, err := submitter.Submit(ctx, objects)

@@ -72,7 +72,7 @@ func (a *app) explain(c *cluster, run *v1alpha1.WorkflowRun, why runtree.Explana
 			out.Printf("  %s", cause.Advice)
 		}
 		for _, action := range cause.Next {
-			out.Status("  "+purposes[action]+":", console.Cyan, c.hints.Do(action, run, cause.Node), "")
+			out.Status("  "+purposes[action]+":", console.Cyan, c.hints.ForAction(action, run, cause.Node), "")
 		}
 	}
 	if why.More > 0 {
@@ -83,6 +83,6 @@ func (a *app) explain(c *cluster, run *v1alpha1.WorkflowRun, why runtree.Explana
 		if i == 0 {
 			out.Printf("")
 		}
-		out.Status(purposes[action]+":", console.Cyan, c.hints.Do(action, run, nil), "")
+		out.Status(purposes[action]+":", console.Cyan, c.hints.ForAction(action, run, nil), "")
 	}
 }

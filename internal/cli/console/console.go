@@ -54,8 +54,8 @@ func New(out io.Writer) *Console {
 	return &Console{out: out, coloured: printers.AllowsColorOutput(out), terminal: printers.IsTerminal(out)}
 }
 
-// Live reports whether the console is a terminal on which a picture can be kept current.
-func (c *Console) Live() bool {
+// CanRedraw reports whether the console is a terminal on which a picture can be kept current.
+func (c *Console) CanRedraw() bool {
 	width, height := c.Size()
 	return width > 0 && height > 0 && os.Getenv("TERM") != "dumb"
 }
@@ -77,8 +77,8 @@ func (c *Console) Lines(lines []string) {
 	}
 }
 
-// Divert sends the lines elsewhere, until restore is called.
-func (c *Console) Divert(to io.Writer) (restore func()) {
+// Redirect sends the lines elsewhere, until restore is called.
+func (c *Console) Redirect(to io.Writer) (restore func()) {
 	swap := func() {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()

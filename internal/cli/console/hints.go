@@ -23,8 +23,8 @@ type Hints struct {
 	Program string
 	// Flags choose the cluster. With none, it is the kubeconfig's current one.
 	Flags []string
-	// Implied is the namespace that needs no flag.
-	Implied string
+	// DefaultNamespace is the namespace that needs no flag.
+	DefaultNamespace string
 	// Round is the round that is being looked at, if one was named.
 	Round *int32
 }
@@ -47,7 +47,7 @@ func (h Hints) Delete(kind string, object metav1.Object) string {
 	if kind == v1alpha1.KindWorkflowRun {
 		return h.Windlass("delete", object)
 	}
-	return h.Kubectl(object.GetNamespace(), "delete", resource(kind), object.GetName())
+	return h.Kubectl(object.GetNamespace(), "delete", resourceName(kind), object.GetName())
 }
 
 // Cancel ends a run or a Stage, and lets `finally` run.
@@ -70,8 +70,8 @@ var blanks = map[v1alpha1.ValueType]string{
 	v1alpha1.TypeInteger: "0", v1alpha1.TypeNumber: "0", v1alpha1.TypeBoolean: "false", v1alpha1.TypeArray: "[]", v1alpha1.TypeObject: "{}",
 }
 
-// Required returns a blank for each output that an approval must be given.
-func Required(stage *v1alpha1.Stage) map[string]string {
+// RequiredOutputs returns a blank for each output that an approval must be given.
+func RequiredOutputs(stage *v1alpha1.Stage) map[string]string {
 	required := map[string]string{}
 	for _, output := range runtree.WorkOf(stage).Outputs {
 		if output.Value == nil && output.Default == nil && !output.Optional {
@@ -83,7 +83,7 @@ func Required(stage *v1alpha1.Stage) map[string]string {
 
 // Answer approves or rejects the stage at a path of a run. The run is nil if a Stage stands alone.
 func (h Hints) Answer(run *v1alpha1.WorkflowRun, path string, stage *v1alpha1.Stage, approve bool) string {
-	required := Required(stage)
+	required := RequiredOutputs(stage)
 	switch {
 	case run == nil && approve:
 		outputs, _ := json.Marshal(required) // strings always encode
@@ -101,13 +101,15 @@ func (h Hints) Answer(run *v1alpha1.WorkflowRun, path string, stage *v1alpha1.St
 }
 
 func (h Hints) patchStage(stage metav1.Object, spec string) string {
-	return h.Kubectl(stage.GetNamespace(), "patch", resource(v1alpha1.KindStage), stage.GetName(), "--type", "merge", "-p", `{"spec":`+spec+`}`)
+	return h.Kubectl(stage.GetNamespace(), "patch", resourceName(v1alpha1.KindStage), stage.GetName(), "--type", "merge", "-p", `{"spec":`+spec+`}`)
 }
 
-func resource(kind string) string { return strings.ToLower(kind) + "s." + v1alpha1.GroupVersion.Group }
+func resourceName(kind string) string {
+	return strings.ToLower(kind) + "s." + v1alpha1.GroupVersion.Group
+}
 
 func (h Hints) line(namespace string, words []string) string {
-	if namespace != h.Implied {
+	if namespace != h.DefaultNamespace {
 		words = append(words, "-n", namespace)
 	}
 	words = slices.Concat(words, h.Flags)
@@ -117,8 +119,8 @@ func (h Hints) line(namespace string, words []string) string {
 	return strings.Join(words, " ")
 }
 
-// Do is the command of an action. The node is nil if it is about the whole run.
-func (h Hints) Do(action runtree.Action, run *v1alpha1.WorkflowRun, node *runtree.Node) string {
+// ForAction is the command of an action. The node is nil if it is about the whole run.
+func (h Hints) ForAction(action runtree.Action, run *v1alpha1.WorkflowRun, node *runtree.Node) string {
 	switch action {
 	case runtree.ActionApprove, runtree.ActionReject:
 		return h.Answer(run, node.Path, node.Stage, action == runtree.ActionApprove)

@@ -16,8 +16,8 @@ const (
 	backlog = 1024
 )
 
-// Draw returns the picture for so many columns, in at most so many lines.
-type Draw func(width, height int) []string
+// DrawFunc returns the picture for so many columns, in at most so many lines.
+type DrawFunc func(width, height int) []string
 
 // Screen is a picture that is being shown. It reads no keys, so Ctrl-C is a signal as ever.
 type Screen struct {
@@ -27,8 +27,8 @@ type Screen struct {
 	fed, ended    chan struct{}
 }
 
-// Show begins to draw on a terminal.
-func Show(terminal io.Writer, draw Draw) *Screen {
+// ShowScreen begins to draw on a terminal.
+func ShowScreen(terminal io.Writer, draw DrawFunc) *Screen {
 	s := &Screen{lines: make(chan string, backlog), fed: make(chan struct{}), ended: make(chan struct{})}
 	sized := make(chan struct{})
 	s.program = tea.NewProgram(&model{screen: s, sized: sized}, tea.WithOutput(terminal), tea.WithInput(nil), tea.WithoutSignalHandler())
@@ -64,7 +64,7 @@ func (s *Screen) Close() {
 	<-s.ended
 }
 
-func (s *Screen) feed(draw Draw) {
+func (s *Screen) feed(draw DrawFunc) {
 	tick := time.NewTicker(pace)
 	defer tick.Stop()
 	drawn := 0

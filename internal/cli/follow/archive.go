@@ -18,7 +18,7 @@ const archivePatience = 30 * time.Second
 
 // readArchive writes the rest of the log from the archive, and reports whether that has it.
 func (t *tail) readArchive(ctx context.Context) (found bool, err error) {
-	if t.shelf == nil || t.OpenKept == nil {
+	if t.shelf == nil || t.OpenArchive == nil {
 		return false, nil
 	}
 	select {
@@ -44,7 +44,7 @@ func (t *tail) readArchive(ctx context.Context) (found bool, err error) {
 var errArchive = errors.New("reading the archived log")
 
 func (t *tail) archivedLines(ctx context.Context) (lines []string, found bool, err error) {
-	log, err := t.OpenKept(ctx, t.pod.Namespace, *t.shelf, t.pod.Name, t.container)
+	log, err := t.OpenArchive(ctx, t.pod.Namespace, *t.shelf, t.pod.Name, t.container)
 	if err != nil || log == nil {
 		return nil, false, err
 	}

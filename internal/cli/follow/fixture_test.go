@@ -62,7 +62,7 @@ func simulate(t *testing.T, scenario func(w *world)) {
 }
 
 func (w *world) follow() {
-	follower := follow.Follower{Client: w, OpenLog: w.openLog, OpenKept: w.archive, Console: console.New(w.console)}
+	follower := follow.Follower{Client: w, OpenLog: w.openLog, OpenArchive: w.archive, Console: console.New(w.console)}
 	subject := w.run.DeepCopy()
 	go func() {
 		result, err := follower.Follow(w.t.Context(), subject)

@@ -26,19 +26,19 @@ const untilPace = 250 * time.Millisecond
 type Follower struct {
 	Client client.WithWatch
 	// OpenLog is nil if no logs are wanted. OpenKept, if set, has the rest of a log whose pod has gone.
-	OpenLog  runlog.PodLogOpener
-	OpenKept runlog.ArchiveOpener
-	Console  *console.Console
-	Hints    console.Hints
-	// Qualify puts the run's name before each stage's, for when several runs share the console.
-	Qualify bool
+	OpenLog     runlog.PodLogOpener
+	OpenArchive runlog.ArchiveOpener
+	Console     *console.Console
+	Hints       console.Hints
+	// PrefixRunName puts the run's name before each stage's, for when several runs share the console.
+	PrefixRunName bool
 	// Quiet tells only of what a person must do.
 	Quiet bool
 
 	// Container, if set, is read in the place of the steps.
 	Container string
 	// Lines, if set, says where each log goes in the place of the console. It returns nil for one that is not wanted.
-	Lines func(runlog.Source) func(line string)
+	LogSink func(runlog.Source) func(line string)
 	// Observe, if set, is shown each version of the subject, its Stages and its nested runs.
 	Observe func(client.Object)
 	// Until, if set, ends the following once it is true, with a result that has no phase.
@@ -130,7 +130,7 @@ func (s *session) showSubject(ctx context.Context, event event) (_ Result, ended
 func (s *session) root() place { return s.family.places[s.subject.GetUID()] }
 
 func (s *session) rootName() string {
-	if _, alone := s.subject.(*v1alpha1.Stage); alone || s.Qualify {
+	if _, alone := s.subject.(*v1alpha1.Stage); alone || s.PrefixRunName {
 		return s.subject.GetName()
 	}
 	return ""
@@ -217,8 +217,8 @@ func (s *session) finish(ctx context.Context, subject client.Object, rest []clie
 	return result
 }
 
-// Tell writes the line that ends the following of a subject, which a Quiet follower leaves out.
-func (r Result) Tell(to *console.Console, subject string) {
+// Print writes the line that ends the following of a subject, which a Quiet follower leaves out.
+func (r Result) Print(to *console.Console, subject string) {
 	line := stateProgress(r.State, r.took)
 	to.Status(subject, console.ColourOf(line.phase), line.word, line.detail)
 }

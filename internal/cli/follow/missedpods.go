@@ -68,7 +68,7 @@ func (s *session) seekPod(ctx context.Context, name string, attempt int32, at pl
 	v.sought[name] = false
 	if err == nil {
 		s.showPod(ctx, &pod, at, false)
-	} else if apierrors.IsNotFound(err) && s.OpenKept != nil && workload.ShouldArchiveLogs(&v.stage.Spec) {
+	} else if apierrors.IsNotFound(err) && s.OpenArchive != nil && workload.ShouldArchiveLogs(&v.stage.Spec) {
 		s.showPod(ctx, vanishedPod(v.stage, name, attempt), at, true)
 	}
 }

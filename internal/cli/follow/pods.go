@@ -30,7 +30,7 @@ func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone b
 		return
 	}
 	// The archive may have the logs of steps that began and ended unseen.
-	archived := gone && !podworkload.IsTerminal(pod) && s.OpenKept != nil &&
+	archived := gone && !podworkload.IsTerminal(pod) && s.OpenArchive != nil &&
 		pod.Annotations[v1alpha1.AnnotationLogs] != ""
 	reader := v.tails[pod.Name]
 	if reader != nil {
@@ -87,8 +87,8 @@ func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail
 	}
 	reader := s.logs.newTail(client.ObjectKeyFromObject(pod), tag(at.path), v.subject)
 	reader.container, reader.after = step, previous
-	if reader.emit = func(line string) { s.Console.Log(reader.prefix, line) }; s.Lines != nil {
-		reader.emit = s.Lines(from)
+	if reader.emit = func(line string) { s.Console.Log(reader.prefix, line) }; s.LogSink != nil {
+		reader.emit = s.LogSink(from)
 	}
 	_ = json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationLogs]), &reader.shelf) // without it, the log is not archived
 	if v.tails == nil {

@@ -40,7 +40,7 @@ func (s *session) showStage(ctx context.Context, stage *v1alpha1.Stage, at place
 func (s *session) showAnswers(stage *v1alpha1.Stage, at place) {
 	run, _ := s.subject.(*v1alpha1.WorkflowRun)
 	path, advice := strings.TrimPrefix(at.path, s.root().path+"/"), ""
-	if len(console.Required(stage)) > 0 {
+	if len(console.RequiredOutputs(stage)) > 0 {
 		advice = ", with your own outputs"
 	}
 	s.Console.Printf("  to approve%s: %s", advice, s.Hints.Answer(run, path, stage, true))

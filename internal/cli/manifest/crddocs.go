@@ -13,19 +13,19 @@ import (
 	"windlass.dev/windlass/config"
 )
 
-// knowledge is what the comments and markers of the types say. A program has them only in the CRDs.
-type knowledge struct {
-	descriptions map[member]string
+// crdDocs is what the comments and markers of the types say. A program has them only in the CRDs.
+type crdDocs struct {
+	descriptions map[structField]string
 	enums        map[reflect.Type][]any
 }
 
-type member struct {
+type structField struct {
 	of   reflect.Type
 	name string
 }
 
-func readCRDs() (*knowledge, error) {
-	k := &knowledge{descriptions: map[member]string{}, enums: map[reflect.Type][]any{}}
+func readCRDs() (*crdDocs, error) {
+	k := &crdDocs{descriptions: map[structField]string{}, enums: map[reflect.Type][]any{}}
 	for _, kind := range kinds {
 		text, err := fs.ReadFile(config.FS, "crd/bases/"+v1alpha1.GroupVersion.Group+"_"+strings.ToLower(kind.Name())+"s.yaml")
 		if err != nil {
@@ -41,7 +41,7 @@ func readCRDs() (*knowledge, error) {
 }
 
 // learn walks a type beside its part of a CRD.
-func (k *knowledge) learn(typ reflect.Type, props *apiextensionsv1.JSONSchemaProps) {
+func (k *crdDocs) learn(typ reflect.Type, props *apiextensionsv1.JSONSchemaProps) {
 	switch kind := typ.Kind(); {
 	case kind == reflect.Pointer:
 		k.learn(typ.Elem(), props)
@@ -54,7 +54,7 @@ func (k *knowledge) learn(typ reflect.Type, props *apiextensionsv1.JSONSchemaPro
 	case kind == reflect.Struct:
 		for field := range typ.Fields() {
 			if inner, found := props.Properties[jsonName(field)]; found {
-				k.descriptions[member{typ, field.Name}] = strings.ReplaceAll(inner.Description, "\n", " ")
+				k.descriptions[structField{typ, field.Name}] = strings.ReplaceAll(inner.Description, "\n", " ")
 				k.learn(field.Type, &inner)
 			} else if field.Anonymous {
 				k.learn(field.Type, props)
@@ -69,10 +69,10 @@ func jsonName(field reflect.StructField) string {
 }
 
 // describe also knows the fields of Kubernetes' types, which describe themselves.
-func (k *knowledge) describe(typ reflect.Type, name string) string {
+func (k *crdDocs) describe(typ reflect.Type, name string) string {
 	if documented, ok := reflect.Zero(typ).Interface().(interface{ SwaggerDoc() map[string]string }); ok && strings.HasPrefix(typ.PkgPath(), "k8s.io/") {
 		field, _ := typ.FieldByName(name)
 		return documented.SwaggerDoc()[jsonName(field)]
 	}
-	return k.descriptions[member{typ, name}]
+	return k.descriptions[structField{typ, name}]
 }

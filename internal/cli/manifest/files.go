@@ -13,9 +13,9 @@ import (
 // Extensions are those of the files that a folder is searched for.
 var Extensions = []string{".yaml", ".yml", ".json"}
 
-// Each hands over every file, every file in a folder, and stdin for the path "-". It goes on after one that
+// ForEachFile hands over every file, every file in a folder, and stdin for the path "-". It goes on after one that
 // cannot be read, and returns an Error for each.
-func Each(paths []string, stdin io.Reader, read func(name string, content io.Reader) error) []error {
+func ForEachFile(paths []string, stdin io.Reader, read func(name string, content io.Reader) error) []error {
 	w := walker{read: read, seen: map[string]bool{}}
 	for _, path := range paths {
 		if path == "-" {
@@ -36,7 +36,7 @@ type walker struct {
 	seen map[string]bool
 }
 
-func failure(where Place, err error) error {
+func failure(where Position, err error) error {
 	if placed, ok := errors.AsType[Error](err); ok {
 		return placed
 	}
@@ -48,7 +48,7 @@ func failure(where Place, err error) error {
 
 func (w *walker) note(path string, err error) {
 	if err != nil {
-		w.errs = append(w.errs, failure(Place{File: path}, err))
+		w.errs = append(w.errs, failure(Position{File: path}, err))
 	}
 }
 

@@ -15,8 +15,8 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// Report is what was found.
-type Report struct {
+// LintReport is what was found.
+type LintReport struct {
 	// Checked counts Windlass's objects. Those of other API groups are passed over.
 	Checked  int       `json:"checked"`
 	Findings []Finding `json:"findings"`
@@ -31,7 +31,7 @@ const (
 
 // Finding is one mistake or unresolved reference.
 type Finding struct {
-	Place
+	Position
 	Severity string `json:"severity"`
 	// Object and Field are empty if the file cannot be read.
 	Object  string `json:"object,omitempty"`
@@ -41,26 +41,26 @@ type Finding struct {
 
 // String is the finding without its severity.
 func (f Finding) String() string {
-	parts := []string{f.Place.String(), f.Object, f.Field, f.Message}
+	parts := []string{f.Position.String(), f.Object, f.Field, f.Message}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
-func (r *Report) add(severity string, object Object, field, message string) {
-	r.Findings = append(r.Findings, Finding{Place: object.Locate(field), Severity: severity, Object: object.Title(), Field: field, Message: message})
+func (r *LintReport) add(severity string, object Object, field, message string) {
+	r.Findings = append(r.Findings, Finding{Position: object.Locate(field), Severity: severity, Object: object.Title(), Field: field, Message: message})
 }
 
-// Unreadable returns a finding for each error of manifest.Read.
-func Unreadable(errs []error) []Finding {
+// ReadErrorFindings returns a finding for each error of manifest.Read.
+func ReadErrorFindings(errs []error) []Finding {
 	findings := []Finding{}
 	for _, err := range errs {
 		failure, _ := errors.AsType[Error](err)
-		findings = append(findings, Finding{Place: failure.Place, Severity: SeverityError, Message: failure.Cause.Error()})
+		findings = append(findings, Finding{Position: failure.Position, Severity: SeverityError, Message: failure.Cause.Error()})
 	}
 	return findings
 }
 
-// Mistakes counts the findings that are errors.
-func (r Report) Mistakes() (count int) {
+// ErrorCount counts the findings that are errors.
+func (r LintReport) ErrorCount() (count int) {
 	for _, finding := range r.Findings {
 		if finding.Severity == SeverityError {
 			count++
@@ -69,25 +69,25 @@ func (r Report) Mistakes() (count int) {
 	return count
 }
 
-// Check reviews each of Windlass's objects. The error is for a failure to judge.
-func Check(ctx context.Context, objects []Object) (Report, error) {
-	c := checker{reviewer: admission.Reviewer{Programs: compile.NewCache()}, workflows: Workflows(objects)}
+// Lint reviews each of Windlass's objects. The error is for a failure to judge.
+func Lint(ctx context.Context, objects []Object) (LintReport, error) {
+	c := linter{reviewer: admission.Reviewer{Programs: compile.NewCache()}, workflows: Workflows(objects)}
 	for _, object := range objects {
-		if !object.Ours() {
+		if !object.IsWindlass() {
 			if _, near := suggest.Nearest(object.GroupVersionKind().Group, []string{v1alpha1.GroupVersion.Group}); near && slices.Contains(admission.Kinds, object.GetKind()) {
 				c.report.add(SeverityError, object, "apiVersion", fmt.Sprintf("did you mean %q?", v1alpha1.GroupVersion))
 			}
 			continue
 		}
 		if err := c.check(ctx, object); err != nil {
-			return Report{}, fmt.Errorf("%s: %w", object, err)
+			return LintReport{}, fmt.Errorf("%s: %w", object, err)
 		}
 	}
 	return c.report, nil
 }
 
-// NothingOfOurs explains input that holds none of Windlass's objects.
-func NothingOfOurs(objects []Object) string {
+// ExplainNoWindlassObjects explains input that holds none of Windlass's objects.
+func ExplainNoWindlassObjects(objects []Object) string {
 	if slices.ContainsFunc(objects, func(object Object) bool { return strings.HasPrefix(object.GetAPIVersion(), "argoproj.io/") }) {
 		return "the input is for Argo: turn it into Windlass's with `windlass convert`"
 	}
@@ -99,13 +99,13 @@ func NothingOfOurs(objects []Object) string {
 		found, v1alpha1.GroupVersion, strings.Join(admission.Kinds, ", "))
 }
 
-type checker struct {
+type linter struct {
 	reviewer  admission.Reviewer
 	workflows []Object
-	report    Report
+	report    LintReport
 }
 
-func (c *checker) check(ctx context.Context, object Object) error {
+func (c *linter) check(ctx context.Context, object Object) error {
 	raw, err := object.MarshalJSON()
 	if err != nil {
 		return err
@@ -138,9 +138,9 @@ func (c *checker) check(ctx context.Context, object Object) error {
 	return nil
 }
 
-// Finder finds the Workflows among some objects, as one of them would.
-func Finder(objects []Object, user Object) compile.Finder {
-	c := checker{workflows: Workflows(objects)}
+// WorkflowFinder finds the Workflows among some objects, as one of them would.
+func WorkflowFinder(objects []Object, user Object) compile.Finder {
+	c := linter{workflows: Workflows(objects)}
 	return func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, user), nil }
 }
 
@@ -150,7 +150,7 @@ func Workflows(objects []Object) []Object {
 }
 
 // spec returns that of the Workflow which an object names, if the files hold a readable one.
-func (c *checker) spec(name string, user Object) *v1alpha1.WorkflowSpec {
+func (c *linter) spec(name string, user Object) *v1alpha1.WorkflowSpec {
 	found, _ := c.find(name, user)
 	if found == nil {
 		return nil
@@ -164,7 +164,7 @@ func (c *checker) spec(name string, user Object) *v1alpha1.WorkflowSpec {
 
 // find prefers a Workflow in the run's own file, since unrelated files often use the same name.
 // An object that names no namespace may end up in any.
-func (c *checker) find(name string, run Object) (found *Object, others []string) {
+func (c *linter) find(name string, run Object) (found *Object, others []string) {
 	for _, workflow := range c.workflows {
 		switch theirs, ours := workflow.GetNamespace(), run.GetNamespace(); {
 		case theirs != ours && theirs != "" && ours != "":

@@ -28,7 +28,7 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // a file that cannot be read, and returns an Error for each.
 func Read(paths []string, stdin io.Reader) ([]Object, []error) {
 	r := reader{named: append([]string{"standard input"}, paths...)}
-	r.errs = append(Each(paths, stdin, r.stream), r.errs...)
+	r.errs = append(ForEachFile(paths, stdin, r.stream), r.errs...)
 	return r.objects, r.errs
 }
 
@@ -41,7 +41,7 @@ type reader struct {
 
 // Error is a file, or a part of one, that cannot be read.
 type Error struct {
-	Place
+	Position
 	Cause error
 }
 
@@ -49,7 +49,7 @@ func (e Error) Error() string { return e.String() + ": " + e.Cause.Error() }
 
 func (e Error) Unwrap() error { return e.Cause }
 
-func (r *reader) fail(where Place, err error) { r.errs = append(r.errs, failure(where, err)) }
+func (r *reader) fail(where Position, err error) { r.errs = append(r.errs, failure(where, err)) }
 
 func (r *reader) stream(file string, source io.Reader) error {
 	text, sources, err := parse(file, source)
@@ -73,7 +73,7 @@ func (r *reader) stream(file string, source io.Reader) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return failure(placeOf(file, source), err)
+			return failure(positionOf(file, source), err)
 		case document != nil:
 			r.add(file, source, document)
 			sources = sources[min(1, len(sources)):]
@@ -87,7 +87,7 @@ func parse(file string, source io.Reader) (text string, documents []*yamlv3.Node
 	if err == nil && !utf8.Valid(data) {
 		err = errors.New("the text is not UTF-8: save the file as UTF-8")
 	}
-	at := Place{File: file}
+	at := Position{File: file}
 	if text = lineEnds.Replace(string(data)); err == nil {
 		documents, at.Line, at.Column, err = syntaxOf(text)
 	}
@@ -101,7 +101,7 @@ func (r *reader) add(file string, source *yamlv3.Node, document any) {
 	fields, _ := document.(map[string]any)
 	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, File: file, source: source}
 	items, hasItems := fields["items"].([]any)
-	switch place := placeOf(file, source); {
+	switch place := positionOf(file, source); {
 	case !slices.Contains(r.named, file) && fields["apiVersion"] == nil && fields["kind"] == nil && fields["spec"] == nil:
 		// A folder may hold params, a schema or a kustomization too.
 	case fields == nil:

@@ -19,19 +19,19 @@ type Object struct {
 	source *yamlv3.Node
 }
 
-// Ours reports whether the object is of Windlass's API group, in whatever version.
-func (o Object) Ours() bool {
+// IsWindlass reports whether the object is of Windlass's API group, in whatever version.
+func (o Object) IsWindlass() bool {
 	group, _, _ := strings.Cut(o.GetAPIVersion(), "/")
 	return group == v1alpha1.GroupVersion.Group
 }
 
 // Is reports whether the object is of one of these kinds of Windlass's.
 func (o Object) Is(kinds ...string) bool {
-	return o.Ours() && slices.Contains(kinds, o.GetKind())
+	return o.IsWindlass() && slices.Contains(kinds, o.GetKind())
 }
 
-// Runs reports whether the object is work that runs once, to an end.
-func (o Object) Runs() bool { return o.Is(v1alpha1.KindWorkflowRun, v1alpha1.KindStage) }
+// IsRunOrStage reports whether the object is work that runs once, to an end.
+func (o Object) IsRunOrStage() bool { return o.Is(v1alpha1.KindWorkflowRun, v1alpha1.KindStage) }
 
 // String names the object as its author would look for it.
 func (o Object) String() string { return o.File + ": " + o.Title() }

@@ -14,20 +14,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// ReadParams reads a map of names to values, in YAML or JSON. Each value comes as `-p` would take it: a
-// scalar as it is written, so that its param's type decides whether 1.10 is a number, and the rest as JSON.
+// ReadParams reads a map of names to values, in YAML or JSONSchema. Each value comes as `-p` would take it: a
+// scalar as it is written, so that its param's type decides whether 1.10 is a number, and the rest as JSONSchema.
 func ReadParams(file string, source io.Reader) (map[string]string, error) {
 	text, documents, err := parse(file, source)
 	if err != nil || len(documents) == 0 {
 		return nil, err
 	}
 	if last := documents[len(documents)-1]; len(documents) > 1 || last.Kind != yamlv3.MappingNode {
-		return nil, Error{placeOf(file, last), errors.New("a file of params holds one map: write `name: value` for each")}
+		return nil, Error{positionOf(file, last), errors.New("a file of params holds one map: write `name: value` for each")}
 	}
 	var values map[string]json.RawMessage
 	for decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), len(text)); values == nil; {
 		if err := decoder.Decode(&values); err != nil {
-			return nil, Error{placeOf(file, documents[0]), err}
+			return nil, Error{positionOf(file, documents[0]), err}
 		}
 	}
 	params := map[string]string{}
@@ -36,14 +36,14 @@ func ReadParams(file string, source io.Reader) (map[string]string, error) {
 		switch value = cmp.Or(value.Alias, value); {
 		case overridden:
 		case value.Tag == "!!null":
-			return nil, Error{placeOf(file, key), fmt.Errorf(`%s has no value: give one, "" for empty text, or remove it`, key.Value)}
+			return nil, Error{positionOf(file, key), fmt.Errorf(`%s has no value: give one, "" for empty text, or remove it`, key.Value)}
 		case value.Kind == yamlv3.ScalarNode:
 			params[key.Value] = value.Value
 		case values[key.Value] == nil:
-			return nil, Error{placeOf(file, key), fmt.Errorf("YAML reads %s as another type than text: quote it", key.Value)}
+			return nil, Error{positionOf(file, key), fmt.Errorf("YAML reads %s as another type than text: quote it", key.Value)}
 		default:
 			if rounded := roundedByYAML(value, values[key.Value]); rounded != nil {
-				return nil, Error{placeOf(file, rounded), fmt.Errorf(
+				return nil, Error{positionOf(file, rounded), fmt.Errorf(
 					"YAML would round this integer: write %s as JSON in quotes, or make the file JSON", key.Value)}
 			}
 			params[key.Value] = string(values[key.Value])
@@ -54,7 +54,7 @@ func ReadParams(file string, source io.Reader) (map[string]string, error) {
 
 var longInteger = regexp.MustCompile(`^-?[1-9]\d{18,}$`)
 
-// roundedByYAML returns an integer within a node whose digits are not in the JSON that was made of it, or nil.
+// roundedByYAML returns an integer within a node whose digits are not in the JSONSchema that was made of it, or nil.
 func roundedByYAML(node *yamlv3.Node, converted json.RawMessage) *yamlv3.Node {
 	node = cmp.Or(node.Alias, node)
 	if longInteger.MatchString(node.Value) && !bytes.Contains(converted, []byte(node.Value)) {

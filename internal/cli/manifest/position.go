@@ -10,14 +10,14 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 )
 
-// Place is a position in a file. Lines and columns count from 1, and are 0 where they are not known.
-type Place struct {
+// Position is a position in a file. Lines and columns count from 1, and are 0 where they are not known.
+type Position struct {
 	File   string `json:"file"`
 	Line   int    `json:"line,omitempty"`
 	Column int    `json:"column,omitempty"`
 }
 
-func (p Place) String() string {
+func (p Position) String() string {
 	switch {
 	case p.Line == 0:
 		return p.File
@@ -27,18 +27,18 @@ func (p Place) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
-func placeOf(file string, node *yamlv3.Node) Place {
+func positionOf(file string, node *yamlv3.Node) Position {
 	if node == nil {
-		return Place{File: file}
+		return Position{File: file}
 	}
-	return Place{File: file, Line: node.Line, Column: node.Column}
+	return Position{File: file, Line: node.Line, Column: node.Column}
 }
 
 // Locate returns where a field such as spec.stages[0].name is written or, if it is not, the nearest
 // field around it. A field that comes through an alias is where its anchor has it.
-func (o Object) Locate(field string) Place {
+func (o Object) Locate(field string) Position {
 	start, _ := locate(o.source, field)
-	return placeOf(o.File, start)
+	return positionOf(o.File, start)
 }
 
 // locate returns the node at which a field starts, which in a map is its key, and its value.

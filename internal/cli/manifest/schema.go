@@ -1,4 +1,4 @@
-// Package manifest decides the JSON Schema with which an editor completes and checks Windlass's files. It
+// Package manifest decides the JSONSchema Schema with which an editor completes and checks Windlass's files. It
 // comes from the Go types, since the CRDs leave the largest parts open.
 package manifest
 
@@ -21,7 +21,7 @@ import (
 // kinds holds those that people write.
 var kinds = []reflect.Type{reflect.TypeFor[v1alpha1.Workflow](), reflect.TypeFor[v1alpha1.WorkflowRun](), reflect.TypeFor[v1alpha1.Stage]()}
 
-// scalars holds the JSON types of what decodes itself. Any other such type takes any value.
+// scalars holds the JSONSchema types of what decodes itself. Any other such type takes any value.
 var scalars = map[reflect.Type][]string{
 	reflect.TypeFor[v1alpha1.Condition](): {"string", "boolean"},
 	reflect.TypeFor[v1alpha1.Quantity]():  {"string", "number"},
@@ -30,13 +30,13 @@ var scalars = map[reflect.Type][]string{
 	reflect.TypeFor[metav1.Time]():        {"string", "null"},
 }
 
-// JSON returns the schema. An object of another API group passes it, so a file may hold those too.
-func JSON() ([]byte, error) {
+// JSONSchema returns the schema. An object of another API group passes it, so a file may hold those too.
+func JSONSchema() ([]byte, error) {
 	known, err := readCRDs()
 	if err != nil {
 		return nil, err
 	}
-	reflector := jsonschema.Reflector{Anonymous: true, RequiredFromJSONSchemaTags: true, Namer: name, Mapper: known.special, LookupComment: known.describe}
+	reflector := jsonschema.Reflector{Anonymous: true, RequiredFromJSONSchemaTags: true, Namer: definitionName, Mapper: known.special, LookupComment: known.describe}
 	root := &jsonschema.Schema{Version: jsonschema.Version, Title: "Windlass " + v1alpha1.GroupVersion.String(), Definitions: jsonschema.Definitions{}}
 	ours := &jsonschema.Schema{Properties: jsonschema.NewProperties(), Required: []string{"kind", "spec"}}
 	names := &jsonschema.Schema{Enum: []any{v1alpha1.KindTaskSet}}
@@ -57,15 +57,15 @@ func having(field, value string) *jsonschema.Schema {
 	return condition
 }
 
-// name keeps Kubernetes' types apart from Windlass's of the same name.
-func name(typ reflect.Type) string {
+// definitionName keeps Kubernetes' types apart from Windlass's of the same name.
+func definitionName(typ reflect.Type) string {
 	if typ.Name() != "" && strings.HasPrefix(typ.PkgPath(), "k8s.io/") {
 		return path.Base(path.Dir(typ.PkgPath())) + "." + typ.Name()
 	}
 	return typ.Name()
 }
 
-func (k *knowledge) special(typ reflect.Type) *jsonschema.Schema {
+func (k *crdDocs) special(typ reflect.Type) *jsonschema.Schema {
 	if choices := k.enums[typ]; choices != nil {
 		return &jsonschema.Schema{Type: "string", Enum: choices}
 	}

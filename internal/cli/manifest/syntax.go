@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	// looksLikeJSON tells JSON from YAML in its flow style, whose first key has no quotes.
+	// looksLikeJSON tells JSONSchema from YAML in its flow style, whose first key has no quotes.
 	looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
 	yamlPrefix    = regexp.MustCompile(`^(yaml: )?(line \d+: )?`)
 )
@@ -76,7 +76,7 @@ func explainYAML(text string, err error) (line, column int, _ error) {
 	return index + 1, len(lines[index]) - len(strings.TrimLeft(lines[index], " ")) + 1, errors.New(yamlPrefix.ReplaceAllString(message, ""))
 }
 
-// jsonReader makes the nodes that YAML's parser would, which cannot read all of JSON's escapes, nor a stream of objects.
+// jsonReader makes the nodes that YAML's parser would, which cannot read all of JSONSchema's escapes, nor a stream of objects.
 type jsonReader struct {
 	*json.Decoder
 	text                 string

@@ -50,7 +50,7 @@ func (s Submitter) try(ctx context.Context, objects []manifest.Object) (fresh []
 		return nil, err
 	}
 	for _, object := range fresh {
-		if !object.Runs() {
+		if !object.IsRunOrStage() {
 			continue
 		}
 		if err := t.equip(ctx, object); err != nil {

@@ -20,15 +20,15 @@ import (
 
 // ImpliedRun returns a run of the Workflow that Choose does.
 func ImpliedRun(objects []manifest.Object, name string) (manifest.Object, error) {
-	workflow, err := Choose(objects, name)
+	workflow, err := ChooseWorkflow(objects, name)
 	if err != nil {
 		return manifest.Object{}, err
 	}
 	return RunOf(workflow, workflow.File), nil
 }
 
-// Choose returns the Workflow of a name or, without one, the only Workflow that is there to be run.
-func Choose(objects []manifest.Object, name string) (manifest.Object, error) {
+// ChooseWorkflow returns the Workflow of a name or, without one, the only Workflow that is there to be run.
+func ChooseWorkflow(objects []manifest.Object, name string) (manifest.Object, error) {
 	workflows := slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool { return !o.Is(v1alpha1.KindWorkflow) })
 	if name != "" {
 		var others []string

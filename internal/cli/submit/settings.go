@@ -40,7 +40,7 @@ func ParsePairs(flag string, pairs []string) (map[string]string, error) {
 func (s Settings) Apply(objects []manifest.Object) (found bool) {
 	for _, object := range objects {
 		// Setting a field fails only where what is around it is not a map, which lint reports.
-		if own, _, err := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", "labels"); err == nil && object.Runs() && len(s.Labels) > 0 {
+		if own, _, err := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", "labels"); err == nil && object.IsRunOrStage() && len(s.Labels) > 0 {
 			object.SetLabels(labels.Merge(own, s.Labels))
 		}
 		if !object.Is(v1alpha1.KindWorkflowRun) {

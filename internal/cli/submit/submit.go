@@ -30,8 +30,8 @@ const fieldOwner = client.FieldOwner("windlass")
 type Submitter struct {
 	Client client.Client
 	// Namespace is for the objects that name none. If it is Enforced, none may name another.
-	Namespace string
-	Enforced  bool
+	Namespace        string
+	EnforceNamespace bool
 	// CreateNamespaces is for a cluster that starts empty.
 	CreateNamespaces bool
 	// Apply lets existing objects be changed, and Workflows with triggers be stored.
@@ -59,16 +59,16 @@ func (s Submitter) Submit(ctx context.Context, objects []manifest.Object) (start
 		if err := s.write(ctx, object); err != nil {
 			return started, s.explain(object, err)
 		}
-		if object.Runs() {
+		if object.IsRunOrStage() {
 			started = append(started, object)
 		}
 	}
 	return started, nil
 }
 
-// ForgetSaved removes what a file has from having been saved from a cluster. The API server would refuse such an
+// StripClusterMetadata removes what a file has from having been saved from a cluster. The API server would refuse such an
 // object, or the manager would take it for one that was restored and must not run.
-func ForgetSaved(object manifest.Object) {
+func StripClusterMetadata(object manifest.Object) {
 	for _, field := range []string{"resourceVersion", "uid", "managedFields"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
@@ -82,7 +82,7 @@ func rank(object manifest.Object) int {
 	switch {
 	case object.GetKind() == "Namespace":
 		return 0
-	case !object.Ours():
+	case !object.IsWindlass():
 		return 1
 	case object.Is(v1alpha1.KindWorkflow):
 		return 2
@@ -90,7 +90,9 @@ func rank(object manifest.Object) int {
 	return 3
 }
 
-func runsOnce(object manifest.Object) bool { return object.Runs() || object.Is(v1alpha1.KindTaskSet) }
+func runsOnce(object manifest.Object) bool {
+	return object.IsRunOrStage() || object.Is(v1alpha1.KindTaskSet)
+}
 
 // CheckInstalled says why Windlass cannot be used in a cluster, if it cannot.
 func CheckInstalled(mapper meta.RESTMapper) error {
@@ -112,7 +114,7 @@ func (s Submitter) check(ctx context.Context, objects []manifest.Object) error {
 		if err := s.place(object); err != nil {
 			return err
 		}
-		if !object.Ours() || object.GetName() == "" {
+		if !object.IsWindlass() || object.GetName() == "" {
 			continue
 		}
 		key := object.GetKind() + "/" + client.ObjectKeyFromObject(object).String()
@@ -136,7 +138,7 @@ func (s Submitter) place(object manifest.Object) error {
 		object.SetNamespace("")
 	case own == "":
 		object.SetNamespace(s.Namespace)
-	case s.Enforced && own != s.Namespace:
+	case s.EnforceNamespace && own != s.Namespace:
 		return runtree.UserErrorf("%s: metadata.namespace is %q, but --namespace is %q: remove one of them", object, own, s.Namespace)
 	}
 	return nil
@@ -173,7 +175,7 @@ func (s Submitter) explain(object manifest.Object, err error) error {
 	// The API server gives these two causes in words only.
 	case strings.Contains(err.Error(), "failed to create typed patch object"):
 		return runtree.UserErrorf("%s: %w", object, err)
-	case object.Ours() && strings.Contains(err.Error(), "failed calling webhook"):
+	case object.IsWindlass() && strings.Contains(err.Error(), "failed calling webhook"):
 		return fmt.Errorf("%s: %w: check that Windlass's manager is running and ready", object, err)
 	}
 	return fmt.Errorf("%s: %w", object, err)

@@ -19,8 +19,8 @@ import (
 // fact is a label and its text.
 type fact [2]string
 
-// Facts returns what the tree does not say of a node: where it comes from, what it was given and what it gave.
-func (t Tree) Facts(node *runtree.Node) (lines []string) {
+// Details returns what the tree does not say of a node: where it comes from, what it was given and what it gave.
+func (t Tree) Details(node *runtree.Node) (lines []string) {
 	if node.Path == "" {
 		run := node.Run
 		lines = t.section("", []fact{
