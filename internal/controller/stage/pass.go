@@ -18,9 +18,9 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload"
+	"windlass.dev/windlass/internal/workload/inprocess"
 	"windlass.dev/windlass/internal/workload/nested"
 	"windlass.dev/windlass/internal/workload/remotepod"
-	"windlass.dev/windlass/internal/workload/wait"
 )
 
 var (
@@ -148,7 +148,7 @@ func (p *reconcileState) workloadOver(clients workload.Clients) workload.Executo
 	case work.Uses != nil:
 		return nested.Executor{Clients: clients}
 	case work.Sleep != "" || work.Fail != "" || work.Approval != nil:
-		return wait.Executor{}
+		return inprocess.Executor{}
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/spec/httpcall"
-	"windlass.dev/windlass/internal/workload/wait"
+	"windlass.dev/windlass/internal/workload/inprocess"
 )
 
 // parcel is a delegate's request, in Cyclone's form. The agent adds the callback.
@@ -151,7 +151,7 @@ func judgeDelegate(post attempt.Observation, set *v1alpha1.TaskSet, task *v1alph
 	switch state := &seen.Outcome.State; {
 	case result != nil:
 		failure := v1alpha1.State{Reason: v1alpha1.ReasonDelegateFailed, Message: "the delegate has failed"}
-		return wait.Answered(result, launch, "", failure)
+		return inprocess.Answered(result, launch, "", failure)
 	case post.Progress != attempt.Ended:
 		return post
 	case stop != nil:

@@ -1,6 +1,6 @@
-// Package wait holds the workloads that make no object: `sleep`, `fail` and `approval`. Their whole state is
+// Package inprocess holds the workloads that make no object: `sleep`, `fail` and `approval`. Their whole state is
 // in the Stage.
-package wait
+package inprocess
 
 import (
 	"cmp"
