@@ -42,12 +42,12 @@ func isBodyArtifact(output v1alpha1.Output) bool {
 }
 
 func wanted(task *v1alpha1.Task) wants {
-	reads := httpcall.Reads(task.HTTP, task.Outputs)
+	reads := httpcall.AgentReads(task.HTTP, task.Outputs)
 	stored := slices.ContainsFunc(task.Outputs, func(output v1alpha1.Output) bool {
 		return output.Value == nil && output.Name == outputs.Body && !isBodyArtifact(output)
 	})
-	json := reads.Cover("response", "json")
-	return wants{json: json, body: json || stored || reads.Cover("response", "body"), file: slices.ContainsFunc(task.Outputs, isBodyArtifact)}
+	json := reads.MayRead("response", "json")
+	return wants{json: json, body: json || stored || reads.MayRead("response", "body"), file: slices.ContainsFunc(task.Outputs, isBodyArtifact)}
 }
 
 // readBody reads a response to its end, into file too if that is set. It keeps only the start of a body

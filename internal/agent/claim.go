@@ -131,7 +131,7 @@ func (c *claimer) consider(ctx context.Context, b *batch, task *v1alpha1.Task, i
 	case ours && held.finished:
 		result := *held.latest
 		if runOf(b.set) == "" { // The TaskSet stands alone.
-			result.Outputs = outputs.Plain(result.Outputs)
+			result.Outputs = outputs.ToPlainJSON(result.Outputs)
 		}
 		b.put(b.fitted(result))
 	case ours:
@@ -149,9 +149,9 @@ func (c *claimer) consider(ctx context.Context, b *batch, task *v1alpha1.Task, i
 			Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonInvalidSpec, Message: "the task has no call",
 		}})
 	// A claim of this process that is not in hand was never sent: the reply to its write was lost.
-	case httpcall.InDoubt(task, stored) && stored.Agent != c.process:
+	case httpcall.IsOutcomeUnknown(task, stored) && stored.Agent != c.process:
 		lost := *stored
-		lost.State = httpcall.OutcomeUnknown("the agent stopped during the call")
+		lost.State = httpcall.OutcomeUnknownState("the agent stopped during the call")
 		b.put(lost)
 	case unwanted:
 		b.put(v1alpha1.TaskResult{Name: task.Name, State: cancelled})
@@ -172,7 +172,7 @@ func (c *claimer) claim(ctx context.Context, b *batch, task *v1alpha1.Task, earl
 	record.State, record.Agent = v1alpha1.State{Phase: v1alpha1.PhaseRunning}, c.process
 	next := &attempt{sender: c.sender, ticket: ticket, task: task.DeepCopy()}
 	if task.Storage != nil {
-		next.room = outputs.MaxInline / len(b.set.Spec.Tasks)
+		next.room = outputs.MaxInlineSize / len(b.set.Spec.Tasks)
 	}
 	if task.Callback != nil {
 		next.token = rand.Text()

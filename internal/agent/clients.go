@@ -33,10 +33,10 @@ func newClients() *clients {
 }
 
 func (c *clients) of(call *v1alpha1.HTTP) (*http.Client, error) {
-	way := connecting{bundle: call.CABundle, insecure: call.InsecureSkipVerify, once: !httpcall.Idempotent(call)}
+	way := connecting{bundle: call.CABundle, insecure: call.InsecureSkipVerify, once: !httpcall.IsIdempotent(call)}
 	transport, found := c.transports.Get(way)
 	if !found {
-		roots, err := httpcall.Authorities(way.bundle)
+		roots, err := httpcall.ParseCABundle(way.bundle)
 		if err != nil {
 			return nil, err
 		}

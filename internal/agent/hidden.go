@@ -69,7 +69,7 @@ func (h *hidden) addLogin(user, password string) {
 
 // addURL adds the parts of an address that is a secret.
 func (h *hidden) addURL(secret string) {
-	address, err := url.Parse(httpcall.EscapeStrays(secret))
+	address, err := url.Parse(httpcall.EscapeInvalidURLChars(secret))
 	if err != nil {
 		return
 	}
@@ -100,7 +100,7 @@ func looksLikeToken(part string) bool {
 }
 
 // maskResponse returns an exchange with the secrets masked in its response, and whether there were any.
-func (h *hidden) maskResponse(exchange expr.Exchange) (masked expr.Exchange, changed bool) {
+func (h *hidden) maskResponse(exchange expr.HTTPExchange) (masked expr.HTTPExchange, changed bool) {
 	response := *exchange.Response
 	response.Header = response.Header.Clone()
 	for _, values := range response.Header {

@@ -23,7 +23,7 @@ const idempotencyKey = "Idempotency-Key"
 
 // call makes a task's HTTP request, as often as it is to be made.
 func (a *attempt) call(ctx context.Context) (v1alpha1.State, error) {
-	interval, err := a.vars.Duration(a.task.HTTP.PollInterval, 0)
+	interval, err := a.vars.RenderDuration(a.task.HTTP.PollInterval, 0)
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, err), nil
 	}
@@ -52,7 +52,7 @@ func (a *attempt) call(ctx context.Context) (v1alpha1.State, error) {
 // once makes one request. The state is Running if the response is no reason for a poll to stop.
 func (a *attempt) once(ctx context.Context) (v1alpha1.State, error) {
 	call := a.task.HTTP
-	if httpcall.Polls(call) {
+	if httpcall.IsPoll(call) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, httpcall.DefaultTimeout)
 		defer cancel()
@@ -87,10 +87,10 @@ func (a *attempt) once(ctx context.Context) (v1alpha1.State, error) {
 		state, err = a.receive(ctx, request, body, response)
 	}
 	switch {
-	case err == nil || httpcall.Polls(call) || ctx.Err() != nil:
+	case err == nil || httpcall.IsPoll(call) || ctx.Err() != nil:
 		return state, err
-	case connected.Load() && !httpcall.Idempotent(call):
-		return httpcall.OutcomeUnknown(names.Truncate(a.hidden.inMessages.MaskString(a.describe()+": "+cause(err)), names.MaxMessageBytes/2)), nil
+	case connected.Load() && !httpcall.IsIdempotent(call):
+		return httpcall.OutcomeUnknownState(names.Truncate(a.hidden.inMessages.MaskString(a.describe()+": "+cause(err)), names.MaxMessageBytes/2)), nil
 	}
 	return state, fmt.Errorf("%s: %s", a.describe(), cause(err))
 }
@@ -163,7 +163,7 @@ func (a *attempt) key() string { return string(a.id.set) + "-" + a.id.task }
 func (a *attempt) address(ctx context.Context) (*url.URL, error) {
 	call := a.task.HTTP
 	if call.URLFrom == nil {
-		return httpcall.WithQuery(call.URL, call)
+		return httpcall.BuildURL(call.URL, call)
 	}
 	text, err := a.secret(ctx, call.URLFrom, func(text string) error {
 		if httpcall.CheckURL(text) != nil { // its error would quote the text
@@ -175,7 +175,7 @@ func (a *attempt) address(ctx context.Context) (*url.URL, error) {
 		return nil, err
 	}
 	a.hidden.addURL(text)
-	return httpcall.WithQuery(text, call)
+	return httpcall.BuildURL(text, call)
 }
 
 func (a *attempt) secret(ctx context.Context, source *v1alpha1.SecretSource, check func(string) error) (string, error) {

@@ -39,7 +39,7 @@ func (a *attempt) askPlugin(ctx context.Context) (v1alpha1.State, error) {
 		case ctx.Err() != nil:
 			return v1alpha1.State{}, ctx.Err()
 		case err != nil && !unsent && !a.record.Accepted:
-			return httpcall.OutcomeUnknown(subject + ": " + cause(err)), nil
+			return httpcall.OutcomeUnknownState(subject + ": " + cause(err)), nil
 		case (err != nil || reply.Busy) && time.Since(answeredAt) > pluginPatience:
 			return errored(v1alpha1.ReasonPluginUnavailable, fmt.Errorf("%s has not answered for ten minutes", subject)), nil
 		case err != nil || reply.Busy:
@@ -78,9 +78,9 @@ func (a *attempt) pluginEnded(subject string, reply plugin.Reply) v1alpha1.State
 	}
 	succeeded := reply.Phase == v1alpha1.PhaseSucceeded
 	var problem *v1alpha1.State
-	a.record.Outputs, problem = outputs.Collect(declared, a.vars, outputs.Produced{
-		Texts: reply.Outputs, Evaluate: succeeded, Room: a.room,
-		Missing: func(v1alpha1.Output) string { return subject + " gave no parameter of that name" },
+	a.record.Outputs, problem = outputs.Collect(declared, a.vars, outputs.Source{
+		Texts: reply.Outputs, Evaluate: succeeded, MaxInlineSize: a.room,
+		DescribeMissing: func(v1alpha1.Output) string { return subject + " gave no parameter of that name" },
 	})
 	if !succeeded {
 		reply.Message = subject + ": " + reply.Message

@@ -51,8 +51,8 @@ func (a *attempt) receive(ctx context.Context, request *http.Request, sent []byt
 		return errored(v1alpha1.ReasonTransferFailed, fmt.Errorf("writing the response to a file: %w", err)), nil
 	}
 	a.turn.awaitJudging()
-	exchange := expr.Exchange{
-		Request: request, RequestBody: string(sent), Hide: a.hidden.inMessages.MaskString,
+	exchange := expr.HTTPExchange{
+		Request: request, RequestBody: string(sent), Redact: a.hidden.inMessages.MaskString,
 		Response: response, ResponseBody: asText(body, response.Header), ParseJSON: wants.json,
 	}
 	return a.conclude(exchange, file), nil
@@ -60,7 +60,7 @@ func (a *attempt) receive(ctx context.Context, request *http.Request, sent []byt
 
 // conclude evaluates the conditions on the response as it came, and the outputs on the response with its
 // secrets masked.
-func (a *attempt) conclude(exchange expr.Exchange, file *os.File) v1alpha1.State {
+func (a *attempt) conclude(exchange expr.HTTPExchange, file *os.File) v1alpha1.State {
 	vars := a.vars.WithExchange(exchange)
 	state := a.verdict(vars, exchange)
 	if !state.Phase.Ended() {
@@ -81,16 +81,16 @@ func (a *attempt) conclude(exchange expr.Exchange, file *os.File) v1alpha1.State
 
 // maskedFailure words a condition's error again for the masked response. The first wording may quote only a
 // part of a secret, which could not be masked afterwards.
-func (a *attempt) maskedFailure(vars expr.Vars, masked expr.Exchange) string {
+func (a *attempt) maskedFailure(vars expr.Vars, masked expr.HTTPExchange) string {
 	if again := a.verdict(vars, masked); again.Reason == v1alpha1.ReasonExpression {
 		return again.Message
 	}
 	return "a condition cannot be evaluated on a part of the response that repeats a Secret"
 }
 
-func (a *attempt) collect(vars expr.Vars, exchange expr.Exchange, file *os.File) *v1alpha1.State {
+func (a *attempt) collect(vars expr.Vars, exchange expr.HTTPExchange, file *os.File) *v1alpha1.State {
 	code := strconv.Itoa(exchange.Response.StatusCode)
-	produced := outputs.Produced{Texts: map[string]string{outputs.StatusCode: code}, Evaluate: true, Room: a.room, Missing: func(v1alpha1.Output) string {
+	produced := outputs.Source{Texts: map[string]string{outputs.StatusCode: code}, Evaluate: true, MaxInlineSize: a.room, DescribeMissing: func(v1alpha1.Output) string {
 		return "the response is not text: keep it as an output of type artifact, or take base64.encode(bytes(response.body))"
 	}}
 	declared := slices.Clone(a.task.Outputs)
@@ -117,20 +117,20 @@ func (a *attempt) collect(vars expr.Vars, exchange expr.Exchange, file *os.File)
 }
 
 // verdict is Running if a poll is to go on.
-func (a *attempt) verdict(vars expr.Vars, exchange expr.Exchange) v1alpha1.State {
+func (a *attempt) verdict(vars expr.Vars, exchange expr.HTTPExchange) v1alpha1.State {
 	call, ok := a.task.HTTP, exchange.Response.StatusCode/100 == 2
 	answer := a.describe() + " answered " + exchange.Response.Status
 	holds := func(name string, condition *v1alpha1.Condition, otherwise bool) (bool, error) {
 		if condition == nil {
 			return otherwise, nil
 		}
-		holds, err := vars.Holds(*condition)
+		holds, err := vars.EvalCondition(*condition)
 		// What a response lacks is the work's failure, not the workflow's mistake.
 		if absent, lacks := errors.AsType[*expr.AbsentError](err); lacks && !strings.HasPrefix(absent.Path, "stages.") {
 			if condition == call.SuccessCondition {
 				answer += ", without " + absent.Path
 			}
-		} else if err != nil && (ok || !httpcall.Polls(call)) { // a poll goes on through an error page
+		} else if err != nil && (ok || !httpcall.IsPoll(call)) { // a poll goes on through an error page
 			return false, fmt.Errorf("%s: %w", name, err)
 		}
 		return holds, nil
@@ -144,7 +144,7 @@ func (a *attempt) verdict(vars expr.Vars, exchange expr.Exchange) v1alpha1.State
 		return errored(v1alpha1.ReasonExpression, err)
 	case succeeds:
 		return v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
-	case httpcall.Polls(call): // with no excerpt, which would make a write of every request
+	case httpcall.IsPoll(call): // with no excerpt, which would make a write of every request
 		return v1alpha1.State{Phase: v1alpha1.PhaseRunning, Message: answer}
 	case call.SuccessCondition != nil:
 		answer += ", so successCondition does not hold"

@@ -81,10 +81,10 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, err), nil
 	}
-	if a.vars = vars.WithHistory(a.task.AttemptHistory); a.task.Storage != nil {
-		a.vars = a.vars.WithShelf(values.NewBlockingStore(ctx, a.gateway, a.place()))
+	if a.vars = vars.WithAttempts(a.task.AttemptHistory); a.task.Storage != nil {
+		a.vars = a.vars.WithStore(values.NewBlockingStore(ctx, a.gateway, a.place()))
 	}
-	timeout, err := a.vars.Duration(a.task.Timeout, httpcall.Timeout(a.task.HTTP))
+	timeout, err := a.vars.RenderDuration(a.task.Timeout, httpcall.DefaultTimeoutOf(a.task.HTTP))
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, fmt.Errorf("timeout: %w", err)), nil
 	}

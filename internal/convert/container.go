@@ -31,7 +31,7 @@ func (s scope) anyContainer(node *source.Node, others ...string) (container v1al
 		container.Script, container.Command, container.Args = script.Text(), append(container.Command, container.Args...), nil
 		if !node.Has("command") {
 			s.log.Warnf(script, "without a command, the script is run by its #! line or by `sh -e`, and not by the image's entrypoint")
-		} else if interpreter := interpolate.Shebang(container.Script); interpreter != nil && !slices.Equal(interpreter, container.Command) {
+		} else if interpreter := interpolate.ParseShebang(container.Script); interpreter != nil && !slices.Equal(interpreter, container.Command) {
 			container.Script = "\n" + container.Script
 		}
 	}
@@ -43,15 +43,15 @@ func (s scope) anyContainer(node *source.Node, others ...string) (container v1al
 			computed = append(computed, "$$", "$$", "$("+variable.Name+")", variable.Value)
 		}
 	}
-	interpolate.Walk(&container, nil, func(path *field.Path, text string, use interpolate.Use) string {
+	interpolate.WalkContainer(&container, nil, func(path *field.Path, text string, use interpolate.Usage) string {
 		if s.at = node.Find(path.String()); path.String() == "script" {
 			s.at = node.Get("source")
 		}
-		if use.Language != interpolate.Data && use.Expanded {
+		if use.Language != interpolate.NotCode && use.Expanded {
 			text = strings.NewReplacer(computed...).Replace(text)
 		}
 		value, err := translate.Tags(text, s)
-		if s.fail(s.at, err); use.Language == interpolate.Data {
+		if s.fail(s.at, err); use.Language == interpolate.NotCode {
 			return value.Template()
 		}
 		if value.HoldsText() {

@@ -55,8 +55,8 @@ func (s *Server) drawPlan(plan *compile.Plan, at address) graphView {
 		graph.BoxHeight, letters = tightHeight, minLetters/2
 	}
 	for i, stage := range plan.Stages {
-		graph.Stages[i].Final, letters = stage.Final, max(letters, min(len(stage.Name), maxLetters))
-		for _, need := range stage.Requires {
+		graph.Stages[i].Final, letters = stage.IsFinally, max(letters, min(len(stage.Name), maxLetters))
+		for _, need := range stage.Dependencies {
 			graph.Stages[i].Needs = append(graph.Stages[i].Needs, need.Index)
 		}
 	}
@@ -70,7 +70,7 @@ func (s *Server) drawPlan(plan *compile.Plan, at address) graphView {
 	for i, stage := range plan.Stages {
 		view.Nodes = append(view.Nodes, box{
 			Rect: drawing.Boxes[i], Name: stage.Name, Label: shorten(stage.Name, letters), Link: at.With("stage", stage.Name).String(),
-			Detail: shorten(describe(stage), letters+4), Status: status{Kind: "plain"}, Stacked: stage.Looped || stage.Innermost().Uses != nil, Chosen: stage.Name == at.Get("stage"),
+			Detail: shorten(describe(stage), letters+4), Status: status{Kind: "plain"}, Stacked: stage.HasLoop || stage.InnermostWork().Uses != nil, Chosen: stage.Name == at.Get("stage"),
 		})
 	}
 	return view
@@ -123,11 +123,11 @@ func caption(stage *runtree.Node, now time.Time) string {
 
 // describe says what kind of work a stage is.
 func describe(stage *compile.Node) string {
-	kind := kindOf(stage.Innermost())
+	kind := kindOf(stage.InnermostWork())
 	if stage.Uses != nil {
 		kind = "uses " + path.Join(stage.Uses.Workflow, stage.Uses.Template)
 	}
-	if stage.Looped {
+	if stage.HasLoop {
 		kind = "loop · " + kind
 	}
 	if stage.When != nil {

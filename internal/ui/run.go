@@ -158,7 +158,7 @@ func stoppingNote(root *runtree.Node) string {
 	case run.Spec.Cancel == "":
 		why = "The run is stopping: " + run.Status.Round.Interruption.Message + "."
 	}
-	if plan != nil && slices.ContainsFunc(plan.Stages, func(stage *compile.Node) bool { return stage.Final }) {
+	if plan != nil && slices.ContainsFunc(plan.Stages, func(stage *compile.Node) bool { return stage.IsFinally }) {
 		return why + " It ends when its stages have stopped and finally has run."
 	}
 	return why + " It ends when its stages have stopped."

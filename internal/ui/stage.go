@@ -76,8 +76,8 @@ func stageOf(node *runtree.Node, seen sight, at address, now time.Time) *stageVi
 	view.Rerun = rerunnable && outermost && node.Phase == v1alpha1.PhaseSucceeded
 	if node.Definition != nil {
 		view.Kind, view.Definition = describe(node.Definition), asYAML(&node.Definition.StageDefinition)
-		view.MoreNeeds = max(0, len(node.Definition.Requires)-pageSize)
-		for _, need := range node.Definition.Requires[:min(len(node.Definition.Requires), pageSize)] {
+		view.MoreNeeds = max(0, len(node.Definition.Dependencies)-pageSize)
+		for _, need := range node.Definition.Dependencies[:min(len(node.Definition.Dependencies), pageSize)] {
 			view.Needs = append(view.Needs, tab{Label: need.Name, Link: at.AtStage(path.Join(path.Dir(node.Path), need.Name)).String()})
 		}
 	}

@@ -169,7 +169,7 @@ func versionOf(workflow *v1alpha1.Workflow) string {
 func (s *Server) compileWorkflow(r *http.Request, workflow *v1alpha1.Workflow) (*compile.Program, error) {
 	return remember(s, "workflow "+versionOf(workflow), 4*calm, func() (*compile.Program, error) {
 		at := field.NewPath("spec")
-		definitions, _, err := compile.Gather(r.Context(), &workflow.Spec, at, definitions.NewFinder(s.Client, workflow.Namespace))
+		definitions, _, err := compile.GatherDefinitions(r.Context(), &workflow.Spec, at, definitions.NewFinder(s.Client, workflow.Namespace))
 		if err != nil {
 			return nil, err
 		}

@@ -74,17 +74,17 @@ type session struct {
 }
 
 // run keeps the outputs that can be computed of a job that fails, so that later stages can tell why.
-func run(ctx context.Context, cluster *rest.Config, job *resource.Job, large expr.Shelf) runner.Result {
+func run(ctx context.Context, cluster *rest.Config, job *resource.Job, large expr.ValueStore) runner.Result {
 	s := &session{Job: job}
 	vars, err := expr.NewVars(&job.Scope)
 	if err == nil {
-		s.vars = vars.WithShelf(large).WithHistory(job.History)
-		s.objects, err = locate(ctx, cluster, job.Subject())
+		s.vars = vars.WithStore(large).WithAttempts(job.History)
+		s.objects, err = locate(ctx, cluster, job.ResolveTarget())
 	}
 	if err == nil {
 		err = s.do(ctx)
 	}
-	values, problem := outputs.Collect(job.Outputs, s.vars, outputs.Produced{Evaluate: true})
+	values, problem := outputs.Collect(job.Outputs, s.vars, outputs.Source{Evaluate: true})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		problem = &v1alpha1.State{Reason: v1alpha1.ReasonPodLost, Message: "it was stopped while waiting for " + s.waitsFor()}

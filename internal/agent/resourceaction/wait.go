@@ -67,7 +67,7 @@ func (s *session) judgeAll(items []*unstructured.Unstructured) (bool, error) {
 
 // holds evaluates a condition. What the object lacks may yet come; what the rest of the scope lacks will not.
 func (s *session) holds(field string, condition v1alpha1.Condition) (holds bool, lacking string, _ error) {
-	holds, err := s.vars.Holds(condition)
+	holds, err := s.vars.EvalCondition(condition)
 	absent, isAbsent := errors.AsType[*expr.AbsentError](err)
 	switch {
 	case err == nil:

@@ -262,7 +262,7 @@ func finishedAt(stage *v1alpha1.Stage) time.Time {
 func summarise(subject client.Object) (result Result, took string) {
 	switch subject := subject.(type) {
 	case *v1alpha1.WorkflowRun:
-		return Result{State: subject.Status.State, Outputs: outputs.Of(&subject.Status)}, runDuration(&subject.Status)
+		return Result{State: subject.Status.State, Outputs: outputs.OfRun(&subject.Status)}, runDuration(&subject.Status)
 	case *v1alpha1.Stage:
 		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, executionDuration(&subject.Status.ExecutionStatus)
 	}

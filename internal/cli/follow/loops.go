@@ -79,7 +79,7 @@ func (s *session) showFailures(ctx context.Context, stage *v1alpha1.Stage, at pl
 func loopProgress(status *v1alpha1.StageStatus) progress {
 	tally, state := status.Loop, v1alpha1.State{Phase: status.Phase, Message: status.Message}
 	if status.Phase == v1alpha1.PhaseRunning {
-		state.Message = fmt.Sprintf("%d of %s done", loop.Ended(tally), items(tally.Total)) + counted(tally.Active, "active") + setbacks(tally)
+		state.Message = fmt.Sprintf("%d of %s done", loop.CountEnded(tally), items(tally.Total)) + counted(tally.Active, "active") + setbacks(tally)
 		if status.Message != "" {
 			state.Message += "; " + status.Message
 		}

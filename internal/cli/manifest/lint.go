@@ -139,7 +139,7 @@ func (c *linter) check(ctx context.Context, object Object) error {
 }
 
 // WorkflowFinder finds the Workflows among some objects, as one of them would.
-func WorkflowFinder(objects []Object, user Object) compile.Finder {
+func WorkflowFinder(objects []Object, user Object) compile.WorkflowFinder {
 	c := linter{workflows: Workflows(objects)}
 	return func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, user), nil }
 }

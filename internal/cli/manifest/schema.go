@@ -69,7 +69,7 @@ func (k *crdDocs) special(typ reflect.Type) *jsonschema.Schema {
 	if choices := k.enums[typ]; choices != nil {
 		return &jsonschema.Schema{Type: "string", Enum: choices}
 	}
-	if !strictjson.SelfDecoding(typ) {
+	if !strictjson.HasOwnDecoder(typ) {
 		return nil
 	}
 	either := &jsonschema.Schema{}

@@ -142,7 +142,7 @@ func (t *trial) carriedInUse(
 	if len(t.carried) == 0 {
 		return nil, nil
 	}
-	definitions, _, err := compile.Gather(ctx, spec, nil, t.finder(namespace).WithAll(own))
+	definitions, _, err := compile.GatherDefinitions(ctx, spec, nil, t.finder(namespace).WithAll(own))
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +194,7 @@ func (t *trial) equip(ctx context.Context, run manifest.Object) error {
 }
 
 // finder looks for a Workflow in the files, and then in the cluster.
-func (t *trial) finder(namespace string) compile.Finder {
+func (t *trial) finder(namespace string) compile.WorkflowFinder {
 	return func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
 		if workflow, found := t.inFiles[client.ObjectKey{Namespace: namespace, Name: name}]; found {
 			return SpecOf(workflow), nil

@@ -127,7 +127,7 @@ func (t Tree) took(node *runtree.Node) string {
 func (t Tree) detail(node *runtree.Node, open bool) string {
 	var parts []string
 	if tally := node.Loop; tally != nil {
-		parts = append(parts, t.bar(node, int(loop.Ended(tally)), int(tally.Total))+
+		parts = append(parts, t.bar(node, int(loop.CountEnded(tally)), int(tally.Total))+
 			counted(tally.Failed, "failed")+counted(tally.Active, "active")+counted(tally.Skipped, "skipped")+counted(tally.Cancelled, "cancelled"))
 	} else if ended, total := progress(node); total > 0 {
 		parts = append(parts, t.bar(node, ended, total))

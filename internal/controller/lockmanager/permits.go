@@ -86,7 +86,7 @@ func NewConfigMapReader(ctx context.Context, live client.Reader, namespace strin
 	}}
 }
 
-// Lookup is a locks.Lookup.
+// Lookup is a locks.ConfigMapLookup.
 func (c *ConfigMapReader) Lookup(key v1alpha1.KeyRef) (string, bool) {
 	if _, asked := c.read[key.Name]; !asked && c.Err == nil {
 		var configMap corev1.ConfigMap

@@ -153,7 +153,7 @@ func fitHit(u *execution, launch attempt.Launch, values v1alpha1.Values) (hit v1
 		}
 		value, err := expr.FromValue(stored)
 		if err == nil {
-			hit[name], err = launch.Vars.Store(value, itemRoom)
+			hit[name], err = launch.Vars.EncodeOrSave(value, itemRoom)
 		}
 		if err != nil {
 			return nil, false
@@ -204,7 +204,7 @@ func (p *reconcileState) remember(u *execution) {
 	}
 	entry := protocol.Entry{MaxAge: key.MaxAge, Outputs: map[string]json.RawMessage{}}
 	for name, value := range u.record.Outputs {
-		blobs, failure := launch.Vars.Blobs(value)
+		blobs, failure := launch.Vars.ListBlobs(value)
 		entry.Outputs[name], err = value.Raw, errors.Join(err, failure)
 		for _, blob := range blobs {
 			entry.Blobs = append(entry.Blobs, protocol.Blob(blob))

@@ -208,7 +208,7 @@ func (c *cacheInputs) currentGraph(uses v1alpha1.TemplateRef) (*cachekey.Graph, 
 	if spec == nil {
 		return nil, errNoGraph
 	}
-	definitions, missing, err := compile.Gather(c.ctx, spec, nil, find.With(uses.Workflow, spec))
+	definitions, missing, err := compile.GatherDefinitions(c.ctx, spec, nil, find.With(uses.Workflow, spec))
 	if err != nil {
 		return nil, fmt.Errorf("reading what the Workflow %s uses: %w", uses.Workflow, err)
 	}

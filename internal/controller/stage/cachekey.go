@@ -78,20 +78,20 @@ func (p *reconcileState) completeKey(cache effective.Cache, launch attempt.Launc
 // hashDependencies turns the hash of the work as it is written into the whole key.
 func (p *reconcileState) hashDependencies(key *cacheKey, launch attempt.Launch, needs cachekey.Dependencies) error {
 	content, versions := expr.NewFingerprint(), expr.NewFingerprint()
-	content.Text(key.Hash)
+	content.AddText(key.Hash)
 	for _, fact := range needs.KeyParts {
-		content.Text(fact)
+		content.AddText(fact)
 	}
 	for _, image := range needs.Images {
-		content.Text(key.images[image.Name])
+		content.AddText(key.images[image.Name])
 	}
 	for _, object := range needs.Objects {
 		found, err := p.cacheInputs.object(object)
 		if err != nil {
 			return err
 		}
-		content.Text(found.content)
-		versions.Text(found.version)
+		content.AddText(found.content)
+		versions.AddText(found.version)
 	}
 	if origin := launch.Spec.Origin; needs.HasDelegate && origin.Root != "" {
 		run, err := p.cacheInputs.root(launch)
@@ -99,10 +99,10 @@ func (p *reconcileState) hashDependencies(key *cacheKey, launch attempt.Launch, 
 			return err
 		}
 		params, _ := json.Marshal(run.Spec.Params) // they were decoded from JSON
-		content.Text(origin.Definitions + string(params))
+		content.AddText(origin.Definitions + string(params))
 	}
 	key.Hash = content.Sum()
-	versions.Text(key.Hash)
+	versions.AddText(key.Hash)
 	key.fingerprint = versions.Sum()
 	return nil
 }

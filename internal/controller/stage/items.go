@@ -26,7 +26,7 @@ var abandoned = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.
 type plannedLoop struct {
 	loop.Policy
 	list   loop.List
-	wanted loop.Wanted
+	wanted loop.OutputSelection
 	// results is set once all of a long loop's shards have ended. Only the loop's own passes use it.
 	results *loop.Results
 }
@@ -44,7 +44,7 @@ func (p *reconcileState) plan(ctx context.Context, view *values.Session) (*plann
 	if halt != nil {
 		return nil, halt
 	}
-	planned = &plannedLoop{wanted: loop.WantedOf(&p.specOwner.Spec)}
+	planned = &plannedLoop{wanted: loop.SelectOutputs(&p.specOwner.Spec)}
 	var err error
 	if planned.list, err = loop.Evaluate(outer.WorkloadLayer().Work, outer.WorkloadLayer().Vars); err == nil {
 		planned.Policy, err = outer.LoopPolicy()
@@ -52,7 +52,7 @@ func (p *reconcileState) plan(ctx context.Context, view *values.Session) (*plann
 	if err != nil {
 		return nil, effective.ExpressionErrorState(err)
 	}
-	queued = p.lists.put(p.specOwner, planned, planned.list.Footprint(), p.now)
+	queued = p.lists.put(p.specOwner, planned, planned.list.EstimateMemory(), p.now)
 	if p.specOwner != p.stage {
 		p.dropListIfOver(ctx)
 	}
@@ -87,7 +87,7 @@ func (p *reconcileState) advanceLoop(ctx context.Context) error {
 	}
 	if halt != nil {
 		attempt.Abort(&status.ExecutionStatus, *halt, p.now)
-		status.Outputs = loop.Unrun(p.source.Innermost().Outputs)
+		status.Outputs = loop.DefaultOutputs(p.source.Innermost().Outputs)
 		return nil
 	}
 	part := cmp.Or(p.stage.Spec.Origin.Shard, &v1alpha1.Shard{Count: planned.list.Len})
@@ -145,7 +145,7 @@ func (p *reconcileState) advanceItems(ctx context.Context, planned *plannedLoop,
 		}
 	}
 	// What has just failed must stop this very pass from launching more.
-	if loop.Count(status.Loop, status.Items); p.cancel == nil && it.abandons() {
+	if loop.CountItems(status.Loop, status.Items); p.cancel == nil && it.abandons() {
 		p.due = nil
 	} else {
 		it.beginItems(part)
@@ -159,12 +159,12 @@ func (p *reconcileState) advanceItems(ctx context.Context, planned *plannedLoop,
 
 // abandons also goes by the loop's own tally, which has the failures in the other shards.
 func (it *itemPass) abandons() bool {
-	return it.Abandons(it.stage.Status.Loop) || it.specOwner.Status.Loop != nil && it.Abandons(it.specOwner.Status.Loop)
+	return it.ShouldCancelRest(it.stage.Status.Loop) || it.specOwner.Status.Loop != nil && it.ShouldCancelRest(it.specOwner.Status.Loop)
 }
 
 func (it *itemPass) unit(item *v1alpha1.ItemStatus) *execution {
 	u := &execution{record: &item.ExecutionStatus, item: &effective.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
-	u.close = func(u *execution) { it.wanted.Close(u.record, it.stage.Status.Loop.Total, u.shelf) }
+	u.close = func(u *execution) { it.wanted.CompactRecord(u.record, it.stage.Status.Loop.Total, u.shelf) }
 	if earlier := it.before[item.Index]; earlier != nil {
 		u.previous = earlier.Launch.Name
 	}
@@ -239,21 +239,21 @@ func (it *itemPass) room() int {
 func (it *itemPass) record() {
 	status := &it.stage.Status
 	for _, item := range it.open {
-		loop.Trim(&item.ExecutionStatus)
+		loop.TrimRecord(&item.ExecutionStatus)
 	}
 	status.Items = make([]v1alpha1.ItemStatus, 0, len(it.records))
 	for _, item := range it.records {
 		status.Items = append(status.Items, *item)
 	}
 	slices.SortFunc(status.Items, func(a, b v1alpha1.ItemStatus) int { return cmp.Compare(a.Index, b.Index) })
-	loop.Count(status.Loop, status.Items)
-	status.Loop.OutputBytes = it.wanted.Size(status.Items)
+	loop.CountItems(status.Loop, status.Items)
+	status.Loop.OutputBytes = it.wanted.CollectedSize(status.Items)
 
-	ended := loop.Ended(status.Loop)
+	ended := loop.CountEnded(status.Loop)
 	if ended == status.Loop.Total || it.cancel != nil && int(ended) == len(status.Items) {
 		wanted := it.wanted
 		if it.stage.Spec.Origin.Shard != nil { // its loop collects the outputs
-			wanted = loop.Wanted{}
+			wanted = loop.OutputSelection{}
 		}
 		results := loop.NewResults(wanted, it.Policy, status.Loop)
 		results.Add(status.Items)
@@ -270,14 +270,14 @@ func (it *itemPass) record() {
 	} else if it.wait != nil {
 		wait = *it.wait
 	}
-	status.State = loop.Underway(status.Loop, wait)
+	status.State = loop.InProgressState(status.Loop, wait)
 }
 
 // conclude ends a loop or a shard in which nothing runs any more. Items that never began count as cancelled.
 func (p *reconcileState) conclude(planned *plannedLoop, results *loop.Results) {
 	status, view := p.stage.Status, p.shelf()
 	status.Loop = status.Loop.DeepCopy()
-	status.Loop.Cancelled += status.Loop.Total - loop.Ended(status.Loop)
+	status.Loop.Cancelled += status.Loop.Total - loop.CountEnded(status.Loop)
 	state := planned.Outcome(status.Loop, results.Failures(), p.cancel)
 	if p.stage.Spec.Origin.Shard == nil {
 		if problem := results.Collect(&status, planned.list, view); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {

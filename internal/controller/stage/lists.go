@@ -100,7 +100,7 @@ func progressOf(tally *v1alpha1.LoopStatus) int32 {
 	if tally == nil {
 		return 0
 	}
-	return tally.Active + 2*loop.Ended(tally)
+	return tally.Active + 2*loop.CountEnded(tally)
 }
 
 // mayWait reports whether a loop has yet to begin. One that is cancelled needs its list at once, in order to end.

@@ -114,7 +114,7 @@ func (p *reconcileState) advance(ctx context.Context) error {
 func (p *reconcileState) prepare() (err error) {
 	spec := &p.specOwner.Spec
 	if p.specOwner.Status.Phase == "" && spec.Origin.Root == "" {
-		if errs := compile.Stage(spec, nil, field.NewPath("spec")); errs != nil {
+		if errs := compile.CheckStage(spec, nil, field.NewPath("spec")); errs != nil {
 			return errs.ToAggregate()
 		}
 	}

@@ -54,8 +54,8 @@ func (p *reconcileState) advanceShards(ctx context.Context, planned *plannedLoop
 		aborted *v1alpha1.State
 	)
 	for _, shard := range shards {
-		counted, problem := loop.OfShard(shard)
-		loop.Add(tally, &counted)
+		counted, problem := loop.ShardCounts(shard)
+		loop.AddCounts(tally, &counted)
 		aborted = cmp.Or(aborted, problem)
 		if !shard.Status.Phase.Ended() {
 			running = append(running, shard)
@@ -64,11 +64,11 @@ func (p *reconcileState) advanceShards(ctx context.Context, planned *plannedLoop
 	}
 	status.Loop = tally
 	orders := p.stage.Spec.RunControls
-	if p.cancel != nil || planned.Abandons(tally) {
+	if p.cancel != nil || planned.ShouldCancelRest(tally) {
 		orders.Cancel = max(orders.Cancel, v1alpha1.CancelStop)
 	}
 	switch {
-	case len(running) == 0 && (orders.Cancel != "" || loop.Ended(tally) == tally.Total):
+	case len(running) == 0 && (orders.Cancel != "" || loop.CountEnded(tally) == tally.Total):
 		p.cancel = cmp.Or(p.cancel, aborted)
 		return p.concludeShards(ctx, planned, shards)
 	case orders.Cancel == "" && orders.Suspend:
@@ -84,7 +84,7 @@ func (p *reconcileState) advanceShards(ctx context.Context, planned *plannedLoop
 		}
 		wait = cmp.Or(blocked, wait)
 	}
-	if status.State = loop.Underway(tally, wait); wait.Phase.Ended() {
+	if status.State = loop.InProgressState(tally, wait); wait.Phase.Ended() {
 		attempt.Abort(&status.ExecutionStatus, wait, p.now)
 	}
 	return workload.ForEachInParallel(running, func(shard *v1alpha1.Stage) error {
@@ -96,7 +96,7 @@ func (p *reconcileState) advanceShards(ctx context.Context, planned *plannedLoop
 // It reports whether that number is held back for want of memory.
 func (p *reconcileState) planShards(underway int) (heldBack bool) {
 	tally := p.stage.Status.Loop
-	wanted := int(loop.ShardsDue(tally) - tally.Shards)
+	wanted := int(loop.DesiredShards(tally) - tally.Shards)
 	room := max(p.memory.Pressure().MaxShards()-underway, 0)
 	tally.Shards += int32(min(wanted, room))
 	if wanted > room {
@@ -114,7 +114,7 @@ func (p *reconcileState) concludeShards(ctx context.Context, planned *plannedLoo
 		for some := range slices.Chunk(shards, readAtOnce) {
 			records := make([][]v1alpha1.ItemStatus, len(some))
 			err := workload.ForEachInParallel(some, func(shard *v1alpha1.Stage) (err error) {
-				if results.Need(shard.Status.Loop) {
+				if results.NeedsShard(shard.Status.Loop) {
 					records[slices.Index(some, shard)], err = p.itemsOf(ctx, shard)
 				}
 				return err

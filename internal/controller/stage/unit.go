@@ -69,7 +69,7 @@ func (p *reconcileState) resolve(u *execution) bool {
 	}
 	resolved, halt := p.source.WithValueStore(u.shelf).Resolve(u.item, u.record.AttemptHistory)
 	u.input = attempt.Input{Resolved: resolved, Cancel: p.cancel, Now: p.now}
-	u.input.DefaultTimeout = httpcall.Timeout(p.source.Innermost().HTTP)
+	u.input.DefaultTimeout = httpcall.DefaultTimeoutOf(p.source.Innermost().HTTP)
 	if halt != nil {
 		u.change(func() { attempt.Skip(u.record, *halt, u.input) })
 	}
@@ -135,7 +135,7 @@ func (p *reconcileState) launch(u *execution) attempt.Launch {
 	record, inner := u.record, u.input.WorkloadLayer()
 	launch := attempt.Launch{
 		Stage: p.stage, Spec: &p.specOwner.Spec, Work: inner.Work, PodLayers: u.input.PodLayers(record.AttemptHistory), Scope: &u.input.Scope,
-		Storage: workload.StageStorageScope(p.specOwner), Status: record.Launch, History: record.AttemptHistory, Vars: inner.Vars.WithHistory(record.AttemptHistory), HeldPermits: p.around(u), Daemon: p.source.IsDaemon(), Now: p.now,
+		Storage: workload.StageStorageScope(p.specOwner), Status: record.Launch, History: record.AttemptHistory, Vars: inner.Vars.WithAttempts(record.AttemptHistory), HeldPermits: p.around(u), Daemon: p.source.IsDaemon(), Now: p.now,
 	}
 	launch.Timeout, _ = attempt.Timeout(record, u.input) // nothing is launched if it fails
 	useCacheLookup(&launch, record.Cache)
@@ -168,7 +168,7 @@ func (p *reconcileState) launchDue(ctx context.Context) error {
 		return configMaps.Err
 	}
 	if configMaps.WasUsed() {
-		p.wakeAt = append(p.wakeAt, p.now.Add(locks.Recheck))
+		p.wakeAt = append(p.wakeAt, p.now.Add(locks.RecheckInterval))
 	}
 	answers, err := p.desk.Sync(ctx, v1alpha1.KindStage, client.ObjectKeyFromObject(p.stage), p.held, p.claims)
 	if err != nil {
@@ -183,8 +183,8 @@ func (p *reconcileState) launchDue(ctx context.Context) error {
 // claimLaunch reports whether a launch needs anything from the ledger, and asks for that.
 func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.ConfigMapReader) bool {
 	around, layer := p.around(u), u.input.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Locks != nil })
-	needs, err := locks.Render(layer.Locks, layer.Vars.WithHistory(u.record.AttemptHistory), around, configMaps.Lookup)
-	if missing, ok := errors.AsType[*locks.MissingError](err); ok {
+	needs, err := locks.Render(layer.Locks, layer.Vars.WithAttempts(u.record.AttemptHistory), around, configMaps.Lookup)
+	if missing, ok := errors.AsType[*locks.MissingKeyError](err); ok {
 		p.follow(u, attempt.Observation{Progress: attempt.Blocked, Wait: attempt.Wait{
 			Reason: v1alpha1.ReasonConfigMapNotFound, Message: missing.Error(), Stuck: true,
 		}})
@@ -204,7 +204,7 @@ func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.Confi
 		if answer.Granted {
 			attempt.Postpone(u.record, v1alpha1.State{})
 			attempt.ExcludeWaitFromRetryWindow(u.record, p.now)
-			u.record.Launch.Holds = locks.Granted(needs)
+			u.record.Launch.Holds = locks.GrantedPermits(needs)
 		} else if refusal := locks.Refusal(answer); refusal.Phase.Ended() {
 			p.follow(u, attempt.EndedInError(refusal.Reason, refusal.Message))
 		} else {

@@ -54,7 +54,7 @@ func (p *reconcileState) write(ctx context.Context) (bool, error) {
 	key, stored, status := client.ObjectKeyFromObject(p.stage), &p.stored.Status, &p.stage.Status
 	attempt.RecordPeriods(status, p.now)
 	if p.stage.Spec.Origin.Root == "" {
-		status.Outputs = outputs.Plain(status.Outputs)
+		status.Outputs = outputs.ToPlainJSON(status.Outputs)
 	}
 	conditions.SetFromState(&status.Conditions, status.State, p.stage.Generation)
 	if equality.Semantic.DeepEqual(stored, status) {

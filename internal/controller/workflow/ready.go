@@ -42,7 +42,7 @@ func (r *reconciler) users(ctx context.Context, changed client.Object) (requests
 
 func (r *reconciler) readiness(ctx context.Context, workflow *v1alpha1.Workflow) (metav1.Condition, error) {
 	path := field.NewPath("spec")
-	definitions, missing, err := compile.Gather(ctx, &workflow.Spec, path, definitions.NewFinder(r.client, workflow.Namespace))
+	definitions, missing, err := compile.GatherDefinitions(ctx, &workflow.Spec, path, definitions.NewFinder(r.client, workflow.Namespace))
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: workflow.Generation}
 	switch _, errs := r.plans.Workflow(definitions, path); {
 	case errs != nil:

@@ -25,7 +25,7 @@ func (p *reconcileState) begin(ctx context.Context, in *dag.Input) (begun bool, 
 		status.Params = in.RecordedParams()
 	}
 	vars, invalid := in.Vars()
-	timeout, badTimeout := vars.Timeout(in.Plan.Timeout, 0)
+	timeout, badTimeout := vars.RenderTimeout(in.Plan.Timeout, 0)
 	if p.run == p.root && invalid == nil {
 		status.Frozen.TTL, invalid = in.TTL(vars)
 	}
@@ -87,7 +87,7 @@ func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.V
 	if configMaps.Err != nil {
 		return false, configMaps.Err
 	}
-	if missing, ok := errors.AsType[*locks.MissingError](invalid); ok {
+	if missing, ok := errors.AsType[*locks.MissingKeyError](invalid); ok {
 		p.awaitConfigMap(missing, round.QueuedAt.Time)
 	} else if invalid != nil {
 		p.abort(v1alpha1.ReasonExpression, invalid)
@@ -100,14 +100,14 @@ func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.V
 	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []semaphore.Request{claim})
 	switch answer := answers[claim.Holder]; {
 	case answer.Granted:
-		round.Holds = locks.Granted(needs)
+		round.Holds = locks.GrantedPermits(needs)
 		return true, nil
 	case answer.Deadlock != nil:
 		p.run.Status.State = locks.Refusal(answer)
 	default:
 		p.postpone(locks.Refusal(answer))
 		if configMaps.WasUsed() || p.run.Status.Reason == v1alpha1.ReasonManagerMemory {
-			p.wakeAt = append(p.wakeAt, p.now.Add(locks.Recheck))
+			p.wakeAt = append(p.wakeAt, p.now.Add(locks.RecheckInterval))
 		}
 	}
 	return false, err

@@ -19,7 +19,7 @@ func (p *reconcileState) freezeFinally(ctx context.Context, definitions compile.
 	if fault.Phase != v1alpha1.PhaseError || runsTemplate {
 		return nil, nil
 	}
-	cut, possible := compile.OnlyFinally(definitions)
+	cut, possible := compile.ReduceToFinally(definitions)
 	if !possible {
 		return nil, nil
 	}

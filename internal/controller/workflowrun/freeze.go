@@ -114,12 +114,12 @@ func (p *reconcileState) freezeAs(
 	if program == nil {
 		return nil, nil
 	}
-	errs := p.programs.Run(&p.run.Spec, definitions, field.NewPath("spec"))
+	errs := p.programs.CheckRun(&p.run.Spec, definitions, field.NewPath("spec"))
 	if errs != nil && p.run.Spec.Nesting == nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 		return nil, nil
 	}
-	if errs := program.Elsewhere(p.run.Spec.Execution.Resolve(p.run.Namespace), field.NewPath("spec", "execution")); errs != nil {
+	if errs := program.CheckExecutionTarget(p.run.Spec.Execution.Resolve(p.run.Namespace), field.NewPath("spec", "execution")); errs != nil {
 		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 		return nil, nil
 	}
@@ -128,8 +128,8 @@ func (p *reconcileState) freezeAs(
 		PodGC:       definitions.Workflow.PodGC,
 		Repository:  definitions.Workflow.Repository,
 		ArchiveLogs: definitions.Workflow.ArchivesLogs(p.run),
-		Labels:      dag.SelectReferenced(p.run.Labels, "labels", program.Reads),
-		Annotations: dag.SelectReferenced(p.run.Annotations, "annotations", program.Reads),
+		Labels:      dag.SelectReferenced(p.run.Labels, "labels", program.RunReads),
+		Annotations: dag.SelectReferenced(p.run.Annotations, "annotations", program.RunReads),
 	}
 	if found, err := p.lookUp(ctx, program, frozen); !found {
 		return nil, err
@@ -167,7 +167,7 @@ func (p *reconcileState) storeRevision(ctx context.Context, name string, data []
 
 // gather returns the definitions to freeze, and the Workflows that they use but lack. They are read live,
 // or a run applied along with an edit of its Workflow could freeze the version before.
-func (p *reconcileState) gather(ctx context.Context) (*compile.Definitions, []compile.Missing, error) {
+func (p *reconcileState) gather(ctx context.Context) (*compile.Definitions, []compile.MissingWorkflow, error) {
 	spec, find := p.run.Spec.Workflow, definitions.NewFinder(p.clients.APIReader, p.run.Namespace).WithAll(p.run.Spec.Definitions)
 	if spec == nil {
 		name := ptr.Deref(p.run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
@@ -183,7 +183,7 @@ func (p *reconcileState) gather(ctx context.Context) (*compile.Definitions, []co
 		find = find.With(name, spec)
 	}
 	p.workflow = spec
-	definitions, missing, err := compile.Gather(ctx, spec, nil, find)
+	definitions, missing, err := compile.GatherDefinitions(ctx, spec, nil, find)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -198,10 +198,10 @@ func (p *reconcileState) lookUp(ctx context.Context, program *compile.Program, f
 	}
 	configMaps, size := lockmanager.NewConfigMapReader(ctx, p.clients.APIReader, p.run.Namespace), 0
 	frozen.Lookups = map[string]string{}
-	for _, key := range program.Lookups(entry, p.run.Spec.Params) {
+	for _, key := range program.ConfigMapKeys(entry, p.run.Spec.Params) {
 		text, found := configMaps.Lookup(key)
 		if !found {
-			p.awaitConfigMap(&locks.MissingError{KeyRef: key}, p.run.CreationTimestamp.Time)
+			p.awaitConfigMap(&locks.MissingKeyError{KeyRef: key}, p.run.CreationTimestamp.Time)
 			return false, configMaps.Err
 		}
 		if size += len(text); size > maxLookups {
@@ -217,9 +217,9 @@ func (p *reconcileState) awaitWorkflow(name string) {
 	p.await(v1alpha1.ReasonWorkflowNotFound, fmt.Sprintf("waiting for Workflow %s to exist", name), p.run.CreationTimestamp.Time)
 }
 
-func (p *reconcileState) awaitConfigMap(missing *locks.MissingError, since time.Time) {
+func (p *reconcileState) awaitConfigMap(missing *locks.MissingKeyError, since time.Time) {
 	// One that is applied along with its run is there in a moment.
-	p.wakeAt = append(p.wakeAt, p.now.Add(min(max(p.now.Sub(since)/2, time.Second/4), locks.Recheck)))
+	p.wakeAt = append(p.wakeAt, p.now.Add(min(max(p.now.Sub(since)/2, time.Second/4), locks.RecheckInterval)))
 	p.await(v1alpha1.ReasonConfigMapNotFound, missing.Error(), since)
 }
 

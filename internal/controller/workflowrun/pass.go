@@ -118,11 +118,11 @@ func (p *reconcileState) input(program *compile.Program) (*dag.Input, error) {
 	if run.Spec.Nesting != nil {
 		given = field.NewPath("with")
 	}
-	if errs := compile.Arguments(in.Plan.Params, compile.Supply(in.Plan.Params, run.Spec.Params, nil), given); errs != nil {
+	if errs := compile.CheckArguments(in.Plan.Params, compile.ResolveArguments(in.Plan.Params, run.Spec.Params, nil), given); errs != nil {
 		return nil, errs.ToAggregate()
 	}
 	var err error
-	if in.Params, err = compile.Bind(in.Plan.Params, compile.Supply(in.Plan.Params, run.Spec.Params, in.Lookups), in.Run, in.ValueStore); err != nil {
+	if in.Params, err = compile.BindParams(in.Plan.Params, compile.ResolveArguments(in.Plan.Params, run.Spec.Params, in.Lookups), in.Run, in.ValueStore); err != nil {
 		return nil, err
 	}
 	return in, in.ApplyPlanSettings(run.UID)
@@ -147,7 +147,7 @@ func (p *reconcileState) record(ctx context.Context) error {
 	if status.Phase.Ended() && status.FinishedAt == nil {
 		status.FinishedAt = &metav1.Time{Time: p.now}
 		if p.workflow != nil && (status.Frozen == nil || status.Frozen.TTL == nil) {
-			status.TTL = compile.PartialTTL(p.workflow, p.run.Spec.Params, dag.RunVariablesOf(p.run))
+			status.TTL = compile.RenderFailedTTL(p.workflow, p.run.Spec.Params, dag.RunVariablesOf(p.run))
 		}
 	}
 	status.Round.Waits = dag.UpdateWaits(status.Round.Waits, status.State, p.now)

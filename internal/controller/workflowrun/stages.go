@@ -67,9 +67,9 @@ func (p *reconcileState) steer(ctx context.Context, in *dag.Input) error {
 	}
 	status.State = decision.State
 	if p.run.Spec.Nesting == nil {
-		decision.Outputs = outputs.Plain(decision.Outputs)
+		decision.Outputs = outputs.ToPlainJSON(decision.Outputs)
 	}
-	status.Outputs, status.OutputRefs = outputs.Split(decision.Outputs)
+	status.Outputs, status.OutputRefs = outputs.SplitRefs(decision.Outputs)
 	dag.Summarize(status, decision.Stages)
 	return nil
 }
@@ -169,7 +169,7 @@ func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag
 		if rerun := p.run.Spec.Rerun; rerun != nil && slices.Contains(rerun.Stages, start.Name) {
 			stage.Spec.Origin.RefreshCache = true
 		}
-		if stage.Spec.Origin.Execution != nil && start.Innermost().IsPod() {
+		if stage.Spec.Origin.Execution != nil && start.InnermostWork().IsPod() {
 			stage.Finalizers = append(stage.Finalizers, v1alpha1.FinalizerRemotePods)
 		}
 		if state := p.clients.CreateStage(ctx, p.stages, stage); state != nil {

@@ -120,10 +120,10 @@ func (r Reviewer) newMistake(ctx context.Context, name string, before, after wor
 
 func (r Reviewer) mistakes(ctx context.Context, name string, specs workflowSpecs) field.ErrorList {
 	path := field.NewPath("spec")
-	definitions, _, _ := compile.Gather(ctx, specs[name], path, specs.find) // find never fails
+	definitions, _, _ := compile.GatherDefinitions(ctx, specs[name], path, specs.find) // find never fails
 	program, errs := r.Programs.Workflow(definitions, path)
 	if program == nil {
 		return errs
 	}
-	return program.Ineffective(path)
+	return program.CheckIneffectiveFields(path)
 }

@@ -60,7 +60,7 @@ func defaultStage(spec *v1alpha1.StageSpec) { defaultWork(&spec.Work) }
 func defaultTaskSet(spec *v1alpha1.TaskSetSpec) {
 	for i := range spec.Tasks {
 		defaultHTTP(spec.Tasks[i].HTTP)
-		if timeout := httpcall.Timeout(spec.Tasks[i].HTTP); timeout > 0 {
+		if timeout := httpcall.DefaultTimeoutOf(spec.Tasks[i].HTTP); timeout > 0 {
 			spec.Tasks[i].Timeout = cmp.Or(spec.Tasks[i].Timeout, v1alpha1.Duration(timeout.String()))
 		}
 	}

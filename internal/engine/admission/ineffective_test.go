@@ -52,7 +52,7 @@ spec.archiveLogs: no effect`},
 		if test.kind != "Workflow" || json.Unmarshal(object, &stored) != nil {
 			continue
 		}
-		definitions, _, _ := compile.Gather(t.Context(), &stored.Spec, nil, find)
+		definitions, _, _ := compile.GatherDefinitions(t.Context(), &stored.Spec, nil, find)
 		_, errs := compile.Workflow(definitions, field.NewPath("spec"))
 		expect(t, "as stored: "+test.spec, errs, "")
 	}

@@ -13,8 +13,8 @@ import (
 
 // references follows an object's references to Workflows, and remembers those that lead nowhere.
 type references struct {
-	find    compile.Finder
-	missing []compile.Missing
+	find    compile.WorkflowFinder
+	missing []compile.MissingWorkflow
 	// err is the first failure to look something up.
 	err error
 }
@@ -32,7 +32,7 @@ func (r *references) workflow(ctx context.Context, name string, path *field.Path
 	}
 	spec, err := r.find(ctx, name)
 	if r.note(err); spec == nil {
-		r.missing = append(r.missing, compile.Missing{Name: name, Path: path})
+		r.missing = append(r.missing, compile.MissingWorkflow{Name: name, Path: path})
 	}
 	return spec
 }
@@ -42,7 +42,7 @@ func (r *references) gather(ctx context.Context, spec *v1alpha1.WorkflowSpec, pa
 	if r.find == nil {
 		return compile.Definitions{Workflow: spec}
 	}
-	definitions, missing, err := compile.Gather(ctx, spec, path, r.find)
+	definitions, missing, err := compile.GatherDefinitions(ctx, spec, path, r.find)
 	r.missing = append(r.missing, missing...)
 	r.note(err)
 	return definitions

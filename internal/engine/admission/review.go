@@ -34,7 +34,7 @@ type Request struct {
 	User authenticationv1.UserInfo
 	// FindWorkflow finds the Workflows of the object's namespace. Without it, what names one is not
 	// checked against it.
-	FindWorkflow compile.Finder
+	FindWorkflow compile.WorkflowFinder
 	// FindFrozen, if set, returns the definitions that a run has frozen.
 	FindFrozen func(context.Context, *v1alpha1.WorkflowRun) (compile.Definitions, error)
 	// Access, if set, decides who may have pods run in another namespace.
@@ -46,7 +46,7 @@ type Result struct {
 	// Errors holds every mistake. The object is accepted if there is none.
 	Errors field.ErrorList
 	// Missing holds the Workflows that are named, and were not found. They may yet be applied.
-	Missing []compile.Missing
+	Missing []compile.MissingWorkflow
 	// Warnings name the Workflows that an accepted change breaks.
 	Warnings []string
 	// Defaults is a JSON patch that only adds or removes fields, so the user's values are never re-encoded.
@@ -96,7 +96,7 @@ func reviewTaskSet(request Request) (Result, error) {
 	if restores(request) {
 		return reviewRestored[v1alpha1.TaskSetSpec](request)
 	}
-	return review(request, rules[v1alpha1.TaskSetSpec]{defaults: defaultTaskSet, create: compile.TaskSet, update: updateTaskSet})
+	return review(request, rules[v1alpha1.TaskSetSpec]{defaults: defaultTaskSet, create: compile.CheckTaskSet, update: updateTaskSet})
 }
 
 func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *references) (Result, error) {
@@ -121,9 +121,9 @@ func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *ref
 func (r Reviewer) checkWorkflow(definitions compile.Definitions, path *field.Path) (*compile.Program, field.ErrorList) {
 	program, errs := r.Programs.Workflow(definitions, path)
 	if program == nil {
-		return nil, compile.Own(errs)
+		return nil, compile.DropErrorsInUsedWorkflows(errs)
 	}
-	return program, program.Ineffective(path)
+	return program, program.CheckIneffectiveFields(path)
 }
 
 func review[Spec any](request Request, rules rules[Spec]) (verdict Result, err error) {

@@ -34,7 +34,7 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 		} else if spec.WorkflowRef != nil {
 			definitions.Workflow = refs.workflow(ctx, spec.WorkflowRef.Name, path.Child("workflowRef", "name"))
 		}
-		errs = append(errs, r.Programs.Run(spec, definitions, path)...)
+		errs = append(errs, r.Programs.CheckRun(spec, definitions, path)...)
 		if len(errs) == 0 && spec.Workflow != nil {
 			_, errs = r.checkWorkflow(definitions, path.Child("workflow"))
 		}
@@ -62,7 +62,7 @@ func (r Reviewer) reviewRun(ctx context.Context, request Request, refs *referenc
 		if rerun && after.Cancel != "" && after.Cancel == before.Cancel {
 			amendments = append(amendments, jsonpatch.NewOperation("remove", "/spec/cancel", nil))
 		}
-		errs := append(compile.Orders(after, workflow, path), checkRerun(&stored, after, path.Child("rerun"))...)
+		errs := append(compile.CheckRunControls(after, workflow, path), checkRerun(&stored, after, path.Child("rerun"))...)
 		if rerun {
 			errs = append(errs, mayUse(ctx, request, refs, before.Execution, path.Child("rerun"), "the run's pods are there")...)
 		}

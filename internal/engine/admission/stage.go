@@ -59,13 +59,13 @@ func reviewStage(ctx context.Context, request Request, refs *references) (Result
 				used[spec.Uses.Workflow] = *workflow
 			}
 		}
-		if errs := compile.Stage(spec, used, path); errs != nil {
+		if errs := compile.CheckStage(spec, used, path); errs != nil {
 			return errs
 		}
-		return append(compile.IneffectiveInStage(spec, used, path), answer(spec, path)...)
+		return append(compile.CheckIneffectiveStageFields(spec, used, path), answer(spec, path)...)
 	}
 	update := func(before, after *v1alpha1.StageSpec, path *field.Path) field.ErrorList {
-		errs := append(compile.StageOrders(after.RunControls, path), keepsCancel(before.RunControls, after.RunControls, path)...)
+		errs := append(compile.CheckStageControls(after.RunControls, path), keepsCancel(before.RunControls, after.RunControls, path)...)
 		if before.Result == nil {
 			errs = append(errs, answer(after, path)...)
 		} else if unchanged(before.Result, after.Result, path, "") != nil {
@@ -109,7 +109,7 @@ func mayAnswer(source *effective.Resolver, status *v1alpha1.StageStatus, user au
 	resolved, halt := source.Resolve(nil, status.AttemptHistory)
 	who := *source.Innermost().Approval
 	who.Prompt = "" // it may read a large value, which admission cannot wait for
-	question, err := inprocess.Question(&who, resolved.WorkloadLayer().Vars.WithHistory(status.AttemptHistory))
+	question, err := inprocess.Question(&who, resolved.WorkloadLayer().Vars.WithAttempts(status.AttemptHistory))
 	if halt != nil || err != nil || status.Phase.Ended() || status.Launch.Stop != nil || source.Spec.Cancel != "" {
 		return "the approval is no longer waiting: rerun the run to be asked again"
 	}
@@ -163,7 +163,7 @@ func checkAnswers(declared []v1alpha1.Output, result *v1alpha1.StageResult, path
 		value, err := expr.FromArgument(given, typ)
 		switch {
 		case !found && result.Phase == v1alpha1.PhaseSucceeded && output.Default == nil && !output.Optional:
-			errs = append(errs, field.Required(path.Child(output.Name), "give "+expr.Article(typ)))
+			errs = append(errs, field.Required(path.Child(output.Name), "give "+expr.TypeWithArticle(typ)))
 		case !found:
 		case err != nil:
 			refuse(output.Name, err.Error())

@@ -59,7 +59,7 @@ func (r Reviewer) runElsewhere(ctx context.Context, request Request, refs *refer
 	if program == nil || again.err != nil { // the run checks again when it starts
 		return errs
 	}
-	return append(errs, program.Elsewhere(place, at)...)
+	return append(errs, program.CheckExecutionTarget(place, at)...)
 }
 
 // triggersElsewhere checks the `execution` of each trigger. The program is nil if the Workflow has other mistakes.
@@ -68,7 +68,7 @@ func triggersElsewhere(ctx context.Context, request Request, refs *references, s
 		place, at := spec.Triggers[i].Run.Execution.Resolve(request.Namespace), path.Child("triggers").Index(i).Child("run", "execution")
 		errs = append(errs, mayUse(ctx, request, refs, place, at.Child("namespace"), "this trigger runs pods there")...)
 		if program != nil {
-			errs = append(errs, program.Elsewhere(place, at)...)
+			errs = append(errs, program.CheckExecutionTarget(place, at)...)
 		}
 	}
 	return errs

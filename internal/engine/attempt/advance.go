@@ -133,7 +133,7 @@ func (n *Actions) wakeBy(at time.Time) {
 // Timeout renders the current attempt's timeout, which is zero if it has none.
 func Timeout(record *v1alpha1.ExecutionStatus, in Input) (time.Duration, error) {
 	layer := in.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
-	return layer.Vars.WithHistory(record.AttemptHistory).Timeout(layer.Timeout, in.DefaultTimeout)
+	return layer.Vars.WithAttempts(record.AttemptHistory).RenderTimeout(layer.Timeout, in.DefaultTimeout)
 }
 
 func timedOut(launch *v1alpha1.Launch, length time.Duration, wait Wait, now time.Time) *v1alpha1.State {

@@ -35,7 +35,7 @@ func ended(record *v1alpha1.ExecutionStatus, seen Observation, in Input) Actions
 	following := v1alpha1.AttemptHistory{Attempt: record.Attempt + 1, Attempts: attempts[max(0, len(attempts)-maxAttemptsKept):]}
 	failure := retry.Failure{State: outcome.State, Attempt: record.Attempt, Elapsed: retryTimeUsed(record, seen, in)}
 	policy := retryLayer(in)
-	pause, again, err := retry.Plan(policy.Retry, failure, policy.Vars.WithHistory(following))
+	pause, again, err := retry.Next(policy.Retry, failure, policy.Vars.WithAttempts(following))
 	if err != nil {
 		outcome.State = *effective.ExpressionErrorState(fmt.Errorf("%w (after: %s)", err, outcome.Message))
 	}

@@ -22,7 +22,7 @@ func (r result) ip() string {
 
 // settled reports whether a stage's needs have come as far as it waits for.
 func (w *walk) settled(node *compile.Node) bool {
-	return !slices.ContainsFunc(node.Requires, func(need *compile.Node) bool { return !w.results[need.Index].Phase.Ended() && !w.serving(need) })
+	return !slices.ContainsFunc(node.Dependencies, func(need *compile.Node) bool { return !w.results[need.Index].Phase.Ended() && !w.serving(need) })
 }
 
 // dismiss stops a graph's daemons once its other stages have ended.

@@ -28,7 +28,7 @@ type Input struct {
 	Inherited v1alpha1.InheritedSettings
 	Lookups   map[string]string
 	// ValueStore has the large values.
-	ValueStore expr.Shelf
+	ValueStore expr.ValueStore
 	Targets    []string
 	Controls   v1alpha1.RunControls
 
@@ -45,9 +45,9 @@ type Input struct {
 
 // ReadyAt returns when the last of a stage's needs ended. It is zero unless there are some, and each has a Stage that has.
 func (in *Input) ReadyAt(node *compile.Node) (last time.Time) {
-	for _, need := range node.Requires {
+	for _, need := range node.Dependencies {
 		stage := in.Stage(need.Name)
-		if node.Final || stage == nil || stage.Status.FinishedAt == nil {
+		if node.IsFinally || stage == nil || stage.Status.FinishedAt == nil {
 			return time.Time{}
 		}
 		if stage.Status.FinishedAt.After(last) {
@@ -137,16 +137,16 @@ func newWalk(in Input) *walk {
 	for _, summary := range in.Recorded {
 		w.recorded[summary.Name] = summary.State
 	}
-	order := in.Plan.Order
-	if w.main = order; order[len(order)-1].Final {
-		first := slices.IndexFunc(order, func(node *compile.Node) bool { return node.Final })
+	order := in.Plan.SortedStages
+	if w.main = order; order[len(order)-1].IsFinally {
+		first := slices.IndexFunc(order, func(node *compile.Node) bool { return node.IsFinally })
 		w.main, w.final = order[:first], order[first:]
 	}
 	if len(in.Targets) > 0 {
 		w.targeted = make([]bool, len(order))
 		for _, node := range slices.Backward(w.main) {
 			if w.targeted[node.Index] = w.targeted[node.Index] || slices.Contains(in.Targets, node.Name); w.targeted[node.Index] {
-				for _, need := range node.Requires {
+				for _, need := range node.Dependencies {
 					w.targeted[need.Index] = true
 				}
 			}
@@ -204,10 +204,10 @@ func (w *walk) orders(node *compile.Node) v1alpha1.RunControls {
 	given := w.in.Controls
 	orders := v1alpha1.RunControls{Suspend: given.Suspend && given.Cancel == "" && w.Round.Interruption == nil}
 	switch {
-	case w.Round.Interruption == nil && !node.Final: // stages are cut short only once the run knows why
+	case w.Round.Interruption == nil && !node.IsFinally: // stages are cut short only once the run knows why
 	case given.Cancel == v1alpha1.CancelTerminate:
 		orders.Cancel = v1alpha1.CancelTerminate
-	case !node.Final:
+	case !node.IsFinally:
 		orders.Cancel = v1alpha1.CancelStop
 	}
 	return orders

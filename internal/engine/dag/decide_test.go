@@ -129,7 +129,7 @@ func TestAStageCarriesOnlyWhatItReads(t *testing.T) {
 	g.Expect(starts[0].Spec.Scope.Stages["a"].Outputs).To(And(HaveLen(1), HaveKey("read")))
 	g.Expect(starts[0].Spec.Scope.Run).To(BeNil())
 
-	in, shelf := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &exprtest.Shelf{}
+	in, shelf := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &exprtest.Store{}
 	in.ValueStore = shelf
 	g.Expect(Decide(in).Start[0].Spec.Scope.Stages["a"].Outputs["read"].Value.Ref()).To(HaveField("Size", int64(len(large))))
 	g.Expect(shelf.Saved).To(HaveLen(1))

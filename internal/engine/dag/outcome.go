@@ -21,13 +21,13 @@ var (
 
 // conclude sets the run's own state and, once every stage has ended, its outputs.
 func (w *walk) conclude() {
-	if !w.ended(w.in.Plan.Order) {
+	if !w.ended(w.in.Plan.SortedStages) {
 		if w.State = RunningState(w.Stages); w.orders(w.main[0]).Suspend {
 			w.State = Suspended
 		}
 		return
 	}
-	if w.in.Plan.Single && w.Round.Interruption == nil && w.results[0].Phase != v1alpha1.PhaseSkipped {
+	if w.in.Plan.IsSingleStage && w.Round.Interruption == nil && w.results[0].Phase != v1alpha1.PhaseSkipped {
 		w.State, w.Outputs = w.results[0].State, w.results[0].outputs
 		return
 	}
@@ -103,7 +103,7 @@ func (w *walk) failure(graph []*compile.Node, endings ...ending) *v1alpha1.State
 // runOutputs returns the outputs that can be computed, and the problem with the first that cannot.
 // A run with targets leaves out those that are absent.
 func (w *walk) runOutputs() (v1alpha1.Values, *v1alpha1.State) {
-	if w.in.Plan.Single {
+	if w.in.Plan.IsSingleStage {
 		return w.results[0].outputs, nil
 	}
 	vars, err := w.in.varsOf(new(w.scope(nil)))
@@ -115,15 +115,15 @@ func (w *walk) runOutputs() (v1alpha1.Values, *v1alpha1.State) {
 		first *v1alpha1.State
 	)
 	for _, output := range w.in.Plan.Outputs {
-		value, err := vars.Pass(*output.Value)
+		value, err := vars.RenderKeepingRef(*output.Value)
 		_, absent := errors.AsType[*expr.AbsentError](err)
 		if absent && output.Default != nil {
-			value, err = vars.Pass(*output.Default)
+			value, err = vars.RenderKeepingRef(*output.Default)
 		}
 		if err == nil {
 			first = cmp.Or(first, set.AddUntyped(output.Name, value))
 		} else if !absent || w.targeted == nil {
-			first = cmp.Or(first, outputs.Unevaluable(output.Name, err))
+			first = cmp.Or(first, outputs.ExpressionFailure(output.Name, err))
 		}
 	}
 	return set.Values, first

@@ -17,13 +17,13 @@ func (in *Input) Vars() (expr.Vars, error) {
 
 func (in *Input) varsOf(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
 	vars, err := expr.NewVars(scope)
-	return vars.WithShelf(in.ValueStore), err
+	return vars.WithStore(in.ValueStore), err
 }
 
 // ApplyPlanSettings adds to the lineage what the run's plan adds for its Stages: its defaults, its refusal to have logs
 // archived, and its parallelism, whose slots go by the run's UID.
 func (in *Input) ApplyPlanSettings(uid types.UID) (err error) {
-	in.Inherited.Defaults, err = in.Plan.OwnDefaults(in.Inherited.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
+	in.Inherited.Defaults, err = in.Plan.RunDefaults(in.Inherited.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (in *Input) ApplyPlanSettings(uid types.UID) (err error) {
 	if err != nil {
 		return err
 	}
-	limit, err := vars.Count(in.Plan.Parallelism, 1, 0)
+	limit, err := vars.RenderCount(in.Plan.Parallelism, 1, 0)
 	if err != nil {
 		return fmt.Errorf("parallelism: %w", err)
 	}
@@ -55,7 +55,7 @@ func (in *Input) TTL(vars expr.Vars) (*v1alpha1.TTL, error) {
 		if *field == "" {
 			continue
 		}
-		length, err := vars.Duration(*field, 0)
+		length, err := vars.RenderDuration(*field, 0)
 		if err != nil {
 			return nil, fmt.Errorf("ttl: %w", err)
 		}

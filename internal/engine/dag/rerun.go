@@ -24,7 +24,7 @@ func Rerun(finished Input, named []string) v1alpha1.RoundStatus {
 			earlier = known.stage.Name
 		}
 		switch {
-		case slices.Contains(named, node.Name) || slices.ContainsFunc(node.Requires, func(need *compile.Node) bool { return again[need.Index] }):
+		case slices.Contains(named, node.Name) || slices.ContainsFunc(node.Dependencies, func(need *compile.Node) bool { return again[need.Index] }):
 			again[node.Index] = true
 		case known.Phase == v1alpha1.PhaseSucceeded || known.Phase == v1alpha1.PhaseSkipped:
 			if earlier != "" {
@@ -33,7 +33,7 @@ func Rerun(finished Input, named []string) v1alpha1.RoundStatus {
 		default:
 			again[node.Index] = true
 			// The last round may have ended before it made the Stage that was to resume an older one.
-			if earlier = cmp.Or(earlier, resumable[node.Name]); earlier != "" && (node.Looped || node.Origin.Graph != nil) {
+			if earlier = cmp.Or(earlier, resumable[node.Name]); earlier != "" && (node.HasLoop || node.Origin.Graph != nil) {
 				next.Resumed[node.Name] = earlier
 			}
 		}

@@ -25,13 +25,13 @@ func (w *walk) resolve(node *compile.Node) result {
 	if stage := w.in.Stage(node.Name); stage != nil {
 		return w.follow(node, stage)
 	}
-	if w.targeted != nil && !node.Final && !w.targeted[node.Index] {
+	if w.targeted != nil && !node.IsFinally && !w.targeted[node.Index] {
 		return w.without(node, notTargeted)
 	}
 	if !w.settled(node) {
 		return pending
 	}
-	cutShort := slices.ContainsFunc(node.Requires, func(need *compile.Node) bool {
+	cutShort := slices.ContainsFunc(node.Dependencies, func(need *compile.Node) bool {
 		known := w.results[need.Index]
 		return known.Phase == v1alpha1.PhaseCancelled || known.Reason == v1alpha1.ReasonRunEnded
 	})
@@ -41,10 +41,10 @@ func (w *walk) resolve(node *compile.Node) result {
 		}
 		return w.without(node, runEnded)
 	}
-	if i := slices.IndexFunc(node.Requires, func(need *compile.Node) bool { return !w.met(need) }); i >= 0 && !node.Always {
+	if i := slices.IndexFunc(node.Dependencies, func(need *compile.Node) bool { return !w.met(need) }); i >= 0 && !node.Always {
 		return w.without(node, v1alpha1.State{
 			Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonNeedNotMet,
-			Message: fmt.Sprintf("it needs %s, which is %s", node.Requires[i].Name, w.results[node.Requires[i].Index].Phase),
+			Message: fmt.Sprintf("it needs %s, which is %s", node.Dependencies[i].Name, w.results[node.Dependencies[i].Index].Phase),
 		})
 	}
 	return w.ready(node)
@@ -91,7 +91,7 @@ func (w *walk) ready(node *compile.Node) result {
 		return w.without(node, runEnded)
 	case !orders.Suspend:
 		// If the gateway will not have them, the values may still fit, and the API server says so if not.
-		if slim, err := (expr.Vars{}).WithShelf(w.in.ValueStore).Slim(scope); err == nil {
+		if slim, err := (expr.Vars{}).WithStore(w.in.ValueStore).ShrinkScope(scope); err == nil {
 			scope = slim
 		}
 		spec, err := w.spec(node, scope)
@@ -130,7 +130,7 @@ func gate(node *compile.Node, scope *v1alpha1.ExpressionScope) (*v1alpha1.Condit
 	if err != nil {
 		return nil, effective.ExpressionErrorState(err)
 	}
-	if vars.Defers(expr.ConditionReads(node.When)) {
+	if vars.NeedsLoading(expr.ConditionReads(node.When)) {
 		return node.When, nil
 	}
 	return nil, effective.EvaluateWhen(node.When, vars)
@@ -138,7 +138,7 @@ func gate(node *compile.Node, scope *v1alpha1.ExpressionScope) (*v1alpha1.Condit
 
 // spec returns the spec of a stage's Stage. It shares memory with the plan.
 func (w *walk) spec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha1.StageSpec, error) {
-	defaults, err := node.Defaults(w.in.Inherited.Defaults, w.in.Lookups, w.in.Run)
+	defaults, err := node.StageDefaults(w.in.Inherited.Defaults, w.in.Lookups, w.in.Run)
 	if err != nil {
 		return v1alpha1.StageSpec{}, err
 	}
@@ -147,16 +147,16 @@ func (w *walk) spec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha
 	origin.InheritedSettings, origin.Previous, origin.Calls = w.in.Inherited, w.Round.Resumed[node.Name], slices.Clone(origin.Calls)
 	origin.Defaults = defaults
 	for i := range origin.Calls {
-		origin.Calls[i].Given = compile.Supply(origin.Calls[i].Params, nil, w.in.Lookups)
+		origin.Calls[i].Given = compile.ResolveArguments(origin.Calls[i].Params, nil, w.in.Lookups)
 	}
-	if inner := node.Innermost(); !effective.UsesParallelism(inner) && inner.Uses == nil {
+	if inner := node.InnermostWork(); !effective.UsesParallelism(inner) && inner.Uses == nil {
 		origin.Defaults, origin.Slots, origin.Volumes = nil, nil, nil
 	} else if inner.IsCall() {
 		origin.Volumes = nil
 	}
 	// The cache key of a graph has what its stages read of `run`.
 	if len(origin.Calls)+len(origin.Defaults) > 0 || node.Cache != nil && origin.Graph != nil {
-		spec.Scope.Run = w.facts(node.Final)
+		spec.Scope.Run = w.facts(node.IsFinally)
 	}
 	return spec, nil
 }
@@ -165,7 +165,7 @@ func (w *walk) spec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha
 // template's, those that read nothing.
 func (w *walk) without(node *compile.Node, state v1alpha1.State) result {
 	state.Message = names.TruncateMiddle(state.Message, names.MaxMessageBytes)
-	ended, declared := result{Outcome: v1alpha1.Outcome{State: state}}, node.Declared()
+	ended, declared := result{Outcome: v1alpha1.Outcome{State: state}}, node.DeclaredOutputs()
 	if !slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Default != nil }) {
 		return ended
 	}
@@ -173,8 +173,8 @@ func (w *walk) without(node *compile.Node, state v1alpha1.State) result {
 	if node.Uses == nil {
 		scope = w.scope(node)
 	}
-	if node.Looped {
-		ended.outputs = loop.Unrun(declared)
+	if node.HasLoop {
+		ended.outputs = loop.DefaultOutputs(declared)
 	} else if vars, err := w.in.varsOf(&scope); err == nil {
 		ended.outputs, _ = outputs.WithDefaults(nil, declared, vars) // a default that fails stays absent
 	}

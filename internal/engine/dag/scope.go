@@ -12,7 +12,7 @@ import (
 func (w *walk) scope(reader *compile.Node) v1alpha1.ExpressionScope {
 	reads, final := w.in.Plan.OutputReads, false
 	if reader != nil {
-		reads, final = reader.Reads, reader.Final
+		reads, final = reader.Reads, reader.IsFinally
 	}
 	whole := v1alpha1.ExpressionScope{Params: w.in.Params, Run: w.facts(final), Stages: map[string]v1alpha1.StageVariables{}}
 	for _, read := range reads {
@@ -23,11 +23,11 @@ func (w *walk) scope(reader *compile.Node) v1alpha1.ExpressionScope {
 			continue
 		}
 		node := w.in.Plan.Stage(read[1])
-		if whole.Stages[node.Name] = w.stageFacts(node); reader != nil && reader.Final == node.Final {
+		if whole.Stages[node.Name] = w.stageFacts(node); reader != nil && reader.IsFinally == node.IsFinally {
 			whole.Stages[node.Name] = asNeed(node, whole.Stages[node.Name])
 		}
 	}
-	return reads.Narrow(&whole)
+	return reads.NarrowScope(&whole)
 }
 
 func (w *walk) facts(final bool) *v1alpha1.RunVariables {
@@ -68,7 +68,7 @@ func SelectReferenced(entries map[string]string, field string, reads expr.Reads)
 	var kept map[string]string
 	for key, value := range entries {
 		// kubectl keeps a copy of the whole object under this key.
-		if key != "kubectl.kubernetes.io/last-applied-configuration" && reads.Cover("run", field, key) {
+		if key != "kubectl.kubernetes.io/last-applied-configuration" && reads.MayRead("run", field, key) {
 			if kept == nil {
 				kept = map[string]string{}
 			}

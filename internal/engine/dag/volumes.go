@@ -66,7 +66,7 @@ func (in *Input) Volumes(run *v1alpha1.WorkflowRun) ([]corev1.Volume, error) {
 }
 
 func renderData[T any](value *T, path *field.Path, vars expr.Vars) (first error) {
-	interpolate.WalkData(value, path, func(at *field.Path, text string, _ interpolate.Use) string {
+	interpolate.WalkData(value, path, func(at *field.Path, text string, _ interpolate.Usage) string {
 		result, err := vars.Render(text)
 		if err != nil && first == nil {
 			first = fmt.Errorf("%s: %w", at, err)
@@ -85,7 +85,7 @@ func PlanRerun(left map[string]string, finished Input, named []string) v1alpha1.
 			continue
 		}
 		for _, node := range finished.Plan.Stages {
-			if (finished.Stage(node.Name) != nil || finished.Round.Resumed[node.Name] != "") && node.Mounts(claim.Name) {
+			if (finished.Stage(node.Name) != nil || finished.Round.Resumed[node.Name] != "") && node.MayMount(claim.Name) {
 				named = append(named, node.Name)
 			}
 		}

@@ -41,8 +41,8 @@ func (s *Resolver) RenderCache(item *Item) (*Cache, error) {
 		return nil, fmt.Errorf("cache: %s", halt.Message)
 	}
 	layer, sum := job.LayerThatSets(setsCache), expr.NewFingerprint()
-	vars := layer.Vars.WithHistory(first)
-	maxAge, err := vars.Duration(layer.Cache.MaxAge, DefaultMaxAge)
+	vars := layer.Vars.WithAttempts(first)
+	maxAge, err := vars.RenderDuration(layer.Cache.MaxAge, DefaultMaxAge)
 	if err != nil {
 		return nil, fmt.Errorf("cache.maxAge: %w", err)
 	}
@@ -51,7 +51,7 @@ func (s *Resolver) RenderCache(item *Item) (*Cache, error) {
 	} else if key, err := vars.Render(layer.Cache.Key); err != nil {
 		return nil, fmt.Errorf("cache.key: %w", err)
 	} else {
-		sum.Text(key)
+		sum.AddText(key)
 	}
 	if sum.Err != nil {
 		return nil, fmt.Errorf("cache: %w", sum.Err)
@@ -87,16 +87,16 @@ func CacheKeyFields(work v1alpha1.Work) v1alpha1.Work {
 // fingerprint adds the work as it is rendered, and what surrounds it.
 func (s *Resolver) fingerprint(sum *expr.Fingerprint, job Resolved, history v1alpha1.AttemptHistory) {
 	layer := job.WorkloadLayer()
-	vars, work := layer.Vars.WithHistory(history), CacheKeyFields(*layer.Work)
+	vars, work := layer.Vars.WithAttempts(history), CacheKeyFields(*layer.Work)
 	work.Pod = nil // it is among the blocks below
-	sum.Add(encoded(work), vars)
+	sum.AddValue(encoded(work), vars)
 	if work.HTTP != nil {
-		sum.AddReads(httpcall.Reads(work.HTTP, nil), vars)
+		sum.AddReads(httpcall.AgentReads(work.HTTP, nil), vars)
 	}
 	for _, block := range job.PodLayers(history) {
 		if counted := CacheKeyFields(v1alpha1.Work{Pod: block.PodSettings}); counted.Pod != nil {
-			sum.Text(strconv.FormatBool(block.IsDefaults))
-			sum.Add(encoded(counted), block.Vars)
+			sum.AddText(strconv.FormatBool(block.IsDefaults))
+			sum.AddValue(encoded(counted), block.Vars)
 		}
 	}
 
@@ -109,7 +109,7 @@ func (s *Resolver) fingerprint(sum *expr.Fingerprint, job Resolved, history v1al
 		around.Origin.Definitions, around.Origin.Defaults = origin.Definitions, origin.Defaults
 	}
 	text, _ := json.Marshal(around) // it was decoded from JSON
-	sum.Text(string(text))
+	sum.AddText(string(text))
 }
 
 func encoded(work v1alpha1.Work) (value v1alpha1.Value) {

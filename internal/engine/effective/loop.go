@@ -13,11 +13,11 @@ import (
 func (j Resolved) LoopPolicy() (policy loop.Policy, err error) {
 	policy.FailFast = ptr.Deref(j.LayerThatSets(setsFailFast).FailFast, false)
 	layer := j.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Parallelism != nil })
-	if policy.Parallelism, err = layer.Vars.Count(layer.Parallelism, 1, 0); err != nil {
+	if policy.Parallelism, err = layer.Vars.RenderCount(layer.Parallelism, 1, 0); err != nil {
 		return policy, fmt.Errorf("parallelism: %w", err)
 	}
 	layer = j.LayerThatSets(func(work *v1alpha1.Work) bool { return work.MaxFailures != nil })
-	if policy.MaxFailures, err = layer.Vars.Count(layer.MaxFailures, 0, 0); err != nil {
+	if policy.MaxFailures, err = layer.Vars.RenderCount(layer.MaxFailures, 0, 0); err != nil {
 		return policy, fmt.Errorf("maxFailures: %w", err)
 	}
 	return policy, nil

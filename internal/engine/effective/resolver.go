@@ -49,7 +49,7 @@ func (j Resolved) LayerThatSets(sets func(*v1alpha1.Work) bool) Layer {
 func (j Resolved) PodLayers(history v1alpha1.AttemptHistory) (pods []PodLayer) {
 	for i, layer := range slices.Backward(slices.Concat(j.Layers, j.Defaults)) {
 		if layer.Pod != nil {
-			pods = append(pods, PodLayer{PodSettings: layer.Pod, Vars: layer.Vars.WithHistory(history), IsDefaults: i >= len(j.Layers)})
+			pods = append(pods, PodLayer{PodSettings: layer.Pod, Vars: layer.Vars.WithAttempts(history), IsDefaults: i >= len(j.Layers)})
 		}
 	}
 	return pods
@@ -113,11 +113,11 @@ func NewResolver(spec *v1alpha1.StageSpec) (*Resolver, error) {
 }
 
 // WithValueStore returns the source with a shelf for its large values.
-func (s *Resolver) WithValueStore(shelf expr.Shelf) *Resolver {
+func (s *Resolver) WithValueStore(shelf expr.ValueStore) *Resolver {
 	on := *s
-	on.vars, on.defaults = s.vars.WithShelf(shelf), slices.Clone(s.defaults)
+	on.vars, on.defaults = s.vars.WithStore(shelf), slices.Clone(s.defaults)
 	for i := range on.defaults {
-		on.defaults[i].Vars = on.defaults[i].Vars.WithShelf(shelf)
+		on.defaults[i].Vars = on.defaults[i].Vars.WithStore(shelf)
 	}
 	return &on
 }
@@ -187,7 +187,7 @@ func (s *Resolver) descend(item *Item, history v1alpha1.AttemptHistory) (Resolve
 // call binds a template's params, and makes them the job's scope.
 func (s *Resolver) call(job *Resolved, call *v1alpha1.TemplateCall, history v1alpha1.AttemptHistory) (expr.Vars, error) {
 	caller := job.WorkloadLayer()
-	given, err := RenderArguments(caller.With, caller.Vars.WithHistory(history))
+	given, err := RenderArguments(caller.With, caller.Vars.WithAttempts(history))
 	if err != nil {
 		return nil, err
 	}
@@ -196,20 +196,20 @@ func (s *Resolver) call(job *Resolved, call *v1alpha1.TemplateCall, history v1al
 			given[name] = value
 		}
 	}
-	params, err := compile.Bind(call.Params, compile.Supply(call.Params, given, nil), s.Spec.Scope.Run, s.vars.Shelf())
+	params, err := compile.BindParams(call.Params, compile.ResolveArguments(call.Params, given, nil), s.Spec.Scope.Run, s.vars.ValueStore())
 	if err != nil {
 		return nil, fmt.Errorf("with: %w", err)
 	}
 	job.Scope = v1alpha1.ExpressionScope{Params: params, Run: s.Spec.Scope.Run}
 	vars, err := expr.NewVars(&job.Scope)
-	return vars.WithShelf(s.vars.Shelf()), err
+	return vars.WithStore(s.vars.ValueStore()), err
 }
 
 // RenderArguments renders a `with`.
 func RenderArguments(with v1alpha1.Values, vars expr.Vars) (v1alpha1.Values, error) {
 	given := v1alpha1.Values{}
 	for _, name := range slices.Sorted(maps.Keys(with)) {
-		value, err := vars.Pass(with[name])
+		value, err := vars.RenderKeepingRef(with[name])
 		if err == nil {
 			given[name], err = expr.ToStored(value)
 		}

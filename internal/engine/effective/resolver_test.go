@@ -37,7 +37,7 @@ func TestEachLayerHasItsOwnScope(t *testing.T) {
 	} {
 		job, halt := source(t, c.stage, c.template).Resolve(&Item{Value: types.Int(7)}, v1alpha1.AttemptHistory{})
 		layer := job.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
-		length, _ := layer.Vars.Timeout(layer.Timeout, 0)
+		length, _ := layer.Vars.RenderTimeout(layer.Timeout, 0)
 		got := length.String()
 		if halt != nil {
 			got = fmt.Sprint(halt.Phase, " ", halt.Message)

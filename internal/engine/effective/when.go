@@ -12,7 +12,7 @@ func EvaluateWhen(when *v1alpha1.Condition, vars expr.Vars) *v1alpha1.State {
 	if when == nil {
 		return nil
 	}
-	holds, err := vars.Holds(*when)
+	holds, err := vars.EvalCondition(*when)
 	switch {
 	case err != nil:
 		return ExpressionErrorState(fmt.Errorf("when: %w", err))
@@ -25,7 +25,7 @@ func EvaluateWhen(when *v1alpha1.Condition, vars expr.Vars) *v1alpha1.State {
 // FiltersItems reports whether a `when` filters a loop's items, rather than deciding for the whole stage.
 func FiltersItems(work *v1alpha1.Work) bool {
 	reads := expr.ConditionReads(work.When)
-	return reads.Cover("item") || reads.Cover("index")
+	return reads.MayRead("item") || reads.MayRead("index")
 }
 
 // ExpressionErrorState is the state of work that has an expression which failed.

@@ -71,7 +71,7 @@ func (in Input) build(slot time.Time) (*v1alpha1.WorkflowRun, error) {
 	}
 	// A value that is not allowed does no harm in a slot that `when` passes over.
 	declared := slices.DeleteFunc(slices.Clone(in.Workflow.Spec.Params), func(param v1alpha1.Param) bool { return given[param.Name].Raw == nil })
-	errs := slices.Concat(compile.Arguments(declared, given, field.NewPath("params")),
+	errs := slices.Concat(compile.CheckArguments(declared, given, field.NewPath("params")),
 		apivalidation.ValidateObjectMeta(&run.ObjectMeta, true, apivalidation.NameIsDNSSubdomain, field.NewPath("run")))
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate()
@@ -159,7 +159,7 @@ func (in Input) gate(run *v1alpha1.WorkflowRun, facts *v1alpha1.RunVariables) (w
 		return false, err
 	}
 	if in.Trigger.When != nil {
-		if wanted, err = vars.Holds(*in.Trigger.When); err != nil {
+		if wanted, err = vars.EvalCondition(*in.Trigger.When); err != nil {
 			return false, fmt.Errorf("when: %w", err)
 		} else if !wanted {
 			return false, nil

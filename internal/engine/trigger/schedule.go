@@ -105,7 +105,7 @@ func newPass(in Input) (p *pass, err error) {
 		Name: in.Trigger.Name, LastTime: p.stored.LastTime, Message: p.stored.Message, Queue: p.stored.Queue,
 		ScheduleHash: names.Hash(slices.Concat(declared.Schedules, []string{cmp.Or(declared.TimeZone, "UTC")})...),
 	}
-	if p.deadline, err = (expr.Vars{}).Duration(declared.StartingDeadline, 0); err != nil {
+	if p.deadline, err = (expr.Vars{}).RenderDuration(declared.StartingDeadline, 0); err != nil {
 		return nil, err
 	}
 	p.schedule, err = cron.Parse(declared.Schedules, declared.TimeZone)

@@ -101,7 +101,7 @@ func (in Input) unwanted(slot time.Time) bool {
 	if err != nil {
 		return false
 	}
-	wanted, err := vars.Holds(*in.Trigger.When)
+	wanted, err := vars.EvalCondition(*in.Trigger.When)
 	return err == nil && !wanted
 }
 

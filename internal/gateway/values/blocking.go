@@ -21,7 +21,7 @@ func ResolveScope(namespace string, shelf v1alpha1.StorageScope) protocol.Place 
 	return protocol.Place{Repository: cmp.Or(shelf.Repository, protocol.DefaultRepository), Namespace: namespace, Owner: shelf.Owner}
 }
 
-// BlockingStore is an expr.Shelf that waits for the gateway.
+// BlockingStore is an expr.ValueStore that waits for the gateway.
 type BlockingStore struct {
 	ctx    context.Context
 	client *gatewayclient.Client
@@ -36,7 +36,7 @@ func NewBlockingStore(ctx context.Context, client *gatewayclient.Client, place p
 	return &BlockingStore{ctx: ctx, client: client, place: place}
 }
 
-// Load implements expr.Shelf.
+// Load implements expr.ValueStore.
 func (d *BlockingStore) Load(stored v1alpha1.ValueRef) (value ref.Val, err error) {
 	if d.last == nil || d.lastStored != stored {
 		d.last, err = load(d.ctx, d.client, d.place, stored)
@@ -45,7 +45,7 @@ func (d *BlockingStore) Load(stored v1alpha1.ValueRef) (value ref.Val, err error
 	return d.last, err
 }
 
-// Save implements expr.Shelf.
+// Save implements expr.ValueStore.
 func (d *BlockingStore) Save(data []byte) (v1alpha1.Blob, error) {
 	blob, err := d.client.PutBytes(d.ctx, d.place, data)
 	return v1alpha1.Blob(blob), err

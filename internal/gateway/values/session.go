@@ -29,7 +29,7 @@ const (
 // ErrPending is the answer while a request is under way.
 var ErrPending = errors.New("waiting for the gateway")
 
-// Session is an expr.Shelf for one decision. Whatever has been decided while Waiting is not nil rests on
+// Session is an expr.ValueStore for one decision. Whatever has been decided while Waiting is not nil rests on
 // a value that has not come, and must be thrown away. It is for one goroutine at a time.
 type Session struct {
 	keeper *AsyncStore
@@ -83,7 +83,7 @@ func (v *Session) getLarge(key string, size int64, try ask) answer {
 	return got
 }
 
-// Load implements expr.Shelf.
+// Load implements expr.ValueStore.
 func (v *Session) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
 	got := v.getLarge(fmt.Sprint("load ", stored), stored.Size, func(ctx context.Context, c *gatewayclient.Client) (got answer) {
 		got.value, got.err = load(ctx, c, v.place, stored)
@@ -92,7 +92,7 @@ func (v *Session) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
 	return got.value, got.err
 }
 
-// Save implements expr.Shelf.
+// Save implements expr.ValueStore.
 func (v *Session) Save(data []byte) (v1alpha1.Blob, error) {
 	key := fmt.Sprintf("save %x", sha256.Sum256(data))
 	got := v.getLarge(key, int64(len(data)), func(ctx context.Context, c *gatewayclient.Client) (got answer) {

@@ -11,7 +11,7 @@ import (
 )
 
 // NewFinder returns a finder of one namespace's Workflows.
-func NewFinder(reader client.Reader, namespace string) compile.Finder {
+func NewFinder(reader client.Reader, namespace string) compile.WorkflowFinder {
 	return func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
 		var workflow v1alpha1.Workflow
 		if err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &workflow); err != nil {

@@ -17,15 +17,15 @@ import (
 // LookupKey names a ConfigMap's key among a run's lookups.
 func LookupKey(key v1alpha1.KeyRef) string { return key.Name + "/" + key.Key }
 
-// Supply returns the given values, together with those of the other params that were looked up. A
+// ResolveArguments returns the given values, together with those of the other params that were looked up. A
 // number or a boolean for a string becomes its text: one that a person wrote has been refused before.
-func Supply(params []v1alpha1.Param, given v1alpha1.Values, lookups map[string]string) v1alpha1.Values {
+func ResolveArguments(params []v1alpha1.Param, given v1alpha1.Values, lookups map[string]string) v1alpha1.Values {
 	all := v1alpha1.Values{}
 	maps.Copy(all, given)
 	for _, param := range params {
 		if raw, found := given[param.Name]; found {
 			if paramType(param) == v1alpha1.TypeString && !bytes.HasPrefix(raw.Raw, []byte(`"`)) {
-				all[param.Name] = encodedText(raw)
+				all[param.Name] = encodeAsText(raw)
 			}
 			continue
 		}
@@ -42,7 +42,7 @@ func Supply(params []v1alpha1.Param, given v1alpha1.Values, lookups map[string]s
 	return all
 }
 
-func encodedText(raw v1alpha1.Value) v1alpha1.Value {
+func encodeAsText(raw v1alpha1.Value) v1alpha1.Value {
 	if value, err := expr.FromValue(raw); err == nil {
 		raw, _ = expr.ToJSON(asText(value)) // it was read from JSON
 	}
@@ -51,22 +51,22 @@ func encodedText(raw v1alpha1.Value) v1alpha1.Value {
 
 // asText returns a number or a boolean as a string, and any other value as it is.
 func asText(value ref.Val) ref.Val {
-	if !expr.Harmless(expr.TypeOf(value)) {
+	if !expr.IsSafeInCode(expr.TypeOf(value)) {
 		return value
 	}
-	text, err := expr.Text(value)
+	text, err := expr.ToText(value)
 	if err != nil {
 		return value
 	}
 	return types.String(text)
 }
 
-// Bind gives each param its value: the one given, which is never scanned for expressions, or else
+// BindParams gives each param its value: the one given, which is never scanned for expressions, or else
 // its default.
-func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunVariables, shelf expr.Shelf) (map[string]v1alpha1.TypedValue, error) {
+func BindParams(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunVariables, shelf expr.ValueStore) (map[string]v1alpha1.TypedValue, error) {
 	bound, size := &v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{}, Run: run}, 0
 	for _, param := range params {
-		value, err := bind(param, given, bound, shelf)
+		value, err := bindParam(param, given, bound, shelf)
 		if err != nil {
 			return nil, fmt.Errorf("param %s: %w", param.Name, err)
 		}
@@ -82,26 +82,26 @@ func Bind(params []v1alpha1.Param, given v1alpha1.Values, run *v1alpha1.RunVaria
 	return bound.Params, nil
 }
 
-func bind(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.ExpressionScope, shelf expr.Shelf) (ref.Val, error) {
+func bindParam(param v1alpha1.Param, given v1alpha1.Values, above *v1alpha1.ExpressionScope, shelf expr.ValueStore) (ref.Val, error) {
 	if value, found := given[param.Name]; found {
-		return argument(param, value)
+		return parseArgument(param, value)
 	}
 	if param.Default == nil {
 		return nil, errors.New("it has no value: give it one")
 	}
-	vars, err := expr.NewVars(new(expr.ValueReads(param.Default).Narrow(above)))
+	vars, err := expr.NewVars(new(expr.ValueReads(param.Default).NarrowScope(above)))
 	if err != nil {
 		return nil, err
 	}
-	value, err := vars.WithShelf(shelf).Pass(*param.Default)
+	value, err := vars.WithStore(shelf).RenderKeepingRef(*param.Default)
 	if err != nil {
 		return nil, err
 	}
 	if paramType(param) == v1alpha1.TypeString {
 		value = asText(value)
 	}
-	if value, err = expr.Fit(value, paramType(param)); err != nil {
+	if value, err = expr.Coerce(value, paramType(param)); err != nil {
 		return nil, err
 	}
-	return value, inEnum(value, param)
+	return value, checkEnum(value, param)
 }

@@ -23,14 +23,14 @@ type checker struct {
 	reads expr.Reads
 	// quiet is set on a checker that is only asked for types and reads.
 	quiet bool
-	// idle is set while checking a loop without items, whose `item` has no type.
-	idle bool
+	// inEmptyLoop is set while checking a loop without items, whose `item` has no type.
+	inEmptyLoop bool
 }
 
 // maxErrors is more mistakes than anyone is shown. Past it, the costly ones are not worded.
 const maxErrors = 200
 
-func (c *checker) full() bool { return len(c.errs) >= maxErrors }
+func (c *checker) hasEnoughErrors() bool { return len(c.errs) >= maxErrors }
 
 // invalid leaves the value out of the message, since it may be a whole script.
 func invalid(path *field.Path, detail string) *field.Error {
@@ -51,13 +51,13 @@ func (c *checker) report(path *field.Path, err error) {
 		for _, each := range joined.Unwrap() {
 			c.report(path, each)
 		}
-	} else if err != nil && !c.quiet && !c.full() {
+	} else if err != nil && !c.quiet && !c.hasEnoughErrors() {
 		c.errs = append(c.errs, invalid(path, err.Error()))
 	}
 }
 
 func (c *checker) takeReads() expr.Reads {
-	reads := compact(c.reads)
+	reads := sortAndDeduplicate(c.reads)
 	c.reads = nil
 	return reads
 }
@@ -69,7 +69,7 @@ var (
 	celKeywords       = []string{"true", "false", "null", "in"}
 )
 
-func (c *checker) identifier(name string, path *field.Path) {
+func (c *checker) checkIdentifier(name string, path *field.Path) {
 	switch {
 	case name == "":
 		c.required(path, "give it a name")
@@ -80,7 +80,7 @@ func (c *checker) identifier(name string, path *field.Path) {
 	}
 }
 
-func (c *checker) label(name string, path *field.Path) {
+func (c *checker) checkDNSLabel(name string, path *field.Path) {
 	if name == "" {
 		c.required(path, "give it a name")
 	} else if validation.IsDNS1123Label(name) != nil {
@@ -88,7 +88,7 @@ func (c *checker) label(name string, path *field.Path) {
 	}
 }
 
-func (c *checker) objectName(name string, path *field.Path) {
+func (c *checker) checkObjectName(name string, path *field.Path) {
 	if name != "" && validation.IsDNS1123Subdomain(name) != nil {
 		c.invalidf(path, "%q cannot name an object: use lower-case letters, digits, dashes and dots", names.Truncate(name, 2*maxNameLength))
 	}
@@ -97,7 +97,7 @@ func (c *checker) objectName(name string, path *field.Path) {
 // nameSet remembers where each name of a list was first used.
 type nameSet map[string]*field.Path
 
-func (c *checker) unique(seen nameSet, name string, path *field.Path) bool {
+func (c *checker) checkUnique(seen nameSet, name string, path *field.Path) bool {
 	if first, taken := seen[name]; taken && name != "" {
 		duplicate := field.Duplicate(path, name)
 		duplicate.Detail = fmt.Sprintf("%s has that name; rename one of them", first)
@@ -108,8 +108,8 @@ func (c *checker) unique(seen nameSet, name string, path *field.Path) bool {
 	return true
 }
 
-// oneOf checks a field that, if set, has one of a few values.
-func oneOf[T ~string](c *checker, value T, path *field.Path, allowed ...T) bool {
+// checkOneOf checks a field that, if set, has one of a few values.
+func checkOneOf[T ~string](c *checker, value T, path *field.Path, allowed ...T) bool {
 	if value == "" || slices.Contains(allowed, value) {
 		return true
 	}
@@ -121,17 +121,17 @@ func oneOf[T ~string](c *checker, value T, path *field.Path, allowed ...T) bool 
 	return false
 }
 
-// valueType checks a declared type. An unknown one counts as none, so that it causes no further errors.
-func (c *checker) valueType(declared v1alpha1.ValueType, path *field.Path) v1alpha1.ValueType {
-	if oneOf(c, declared, path, v1alpha1.TypeString, v1alpha1.TypeInteger, v1alpha1.TypeNumber,
+// checkValueType checks a declared type. An unknown one counts as none, so that it causes no further errors.
+func (c *checker) checkValueType(declared v1alpha1.ValueType, path *field.Path) v1alpha1.ValueType {
+	if checkOneOf(c, declared, path, v1alpha1.TypeString, v1alpha1.TypeInteger, v1alpha1.TypeNumber,
 		v1alpha1.TypeBoolean, v1alpha1.TypeArray, v1alpha1.TypeObject, v1alpha1.TypeArtifact) {
 		return declared
 	}
 	return ""
 }
 
-// expression checks one expression, and returns its type and whether it is sound.
-func (c *checker) expression(e *expr.Expr, path *field.Path, scope *expr.Shape) (v1alpha1.ValueType, bool) {
+// checkExpression checks one expression, and returns its type and whether it is sound.
+func (c *checker) checkExpression(e *expr.Expr, path *field.Path, scope *expr.Shape) (v1alpha1.ValueType, bool) {
 	for _, reference := range e.References {
 		c.reads = append(c.reads, reference.Path)
 	}
@@ -140,9 +140,9 @@ func (c *checker) expression(e *expr.Expr, path *field.Path, scope *expr.Shape) 
 	return typ, err == nil
 }
 
-// text checks the expressions in a string. If there is none, it calls literal, if given, on the text.
-func (c *checker) text(text string, path *field.Path, scope *expr.Shape, literal func(string) error) v1alpha1.ValueType {
-	typ := c.typed(text, path, scope, literal)
+// checkText checks the expressions in a string. If there is none, it calls literal, if given, on the text.
+func (c *checker) checkText(text string, path *field.Path, scope *expr.Shape, literal func(string) error) v1alpha1.ValueType {
+	typ := c.checkTemplateString(text, path, scope, literal)
 	if typ == v1alpha1.TypeArtifact {
 		c.report(path, expr.ErrArtifactAsText)
 		return ""
@@ -150,8 +150,8 @@ func (c *checker) text(text string, path *field.Path, scope *expr.Shape, literal
 	return typ
 }
 
-// typed is text for a string within a value, which may be one expression of any type.
-func (c *checker) typed(text string, path *field.Path, scope *expr.Shape, literal func(string) error) v1alpha1.ValueType {
+// checkTemplateString is text for a string within a value, which may be one expression of any type.
+func (c *checker) checkTemplateString(text string, path *field.Path, scope *expr.Shape, literal func(string) error) v1alpha1.ValueType {
 	if !expr.HasExpr(text) {
 		if literal != nil {
 			c.report(path, literal(text))
@@ -162,7 +162,7 @@ func (c *checker) typed(text string, path *field.Path, scope *expr.Shape, litera
 	c.report(path, err)
 	typ := v1alpha1.TypeString
 	for _, e := range template.Exprs() {
-		if each, _ := c.expression(e, path, scope); e == template.Only() {
+		if each, _ := c.checkExpression(e, path, scope); e == template.SoleExpr() {
 			typ = each
 		} else if each == v1alpha1.TypeArtifact {
 			c.report(path, expr.ErrArtifactAsText)
@@ -174,7 +174,7 @@ func (c *checker) typed(text string, path *field.Path, scope *expr.Shape, litera
 	return typ
 }
 
-func (c *checker) condition(condition *v1alpha1.Condition, path *field.Path, scope *expr.Shape) {
+func (c *checker) checkCondition(condition *v1alpha1.Condition, path *field.Path, scope *expr.Shape) {
 	if condition == nil {
 		return
 	}
@@ -183,16 +183,16 @@ func (c *checker) condition(condition *v1alpha1.Condition, path *field.Path, sco
 		c.report(path, err)
 		return
 	}
-	if typ, _ := c.expression(parsed, path, scope); typ != "" && typ != v1alpha1.TypeBoolean {
-		c.invalidf(path, "%s is %s, not true or false: compare it with something", parsed, expr.Article(typ))
+	if typ, _ := c.checkExpression(parsed, path, scope); typ != "" && typ != v1alpha1.TypeBoolean {
+		c.invalidf(path, "%s is %s, not true or false: compare it with something", parsed, expr.TypeWithArticle(typ))
 	}
 }
 
-const mistyped = "it is %s, but the declared type is %s: convert it, or change the type"
+const wrongTypeFormat = "it is %s, but the declared type is %s: convert it, or change the type"
 
-// value checks a field that takes any value, against a declared type if there is one. It returns
+// checkValue checks a field that takes any value, against a declared type if there is one. It returns
 // the value's own type.
-func (c *checker) value(value v1alpha1.Value, declared v1alpha1.ValueType, path *field.Path, scope *expr.Shape) v1alpha1.ValueType {
+func (c *checker) checkValue(value v1alpha1.Value, declared v1alpha1.ValueType, path *field.Path, scope *expr.Shape) v1alpha1.ValueType {
 	tree, err := expr.FromValue(value)
 	if err != nil {
 		c.report(path, err)
@@ -201,28 +201,28 @@ func (c *checker) value(value v1alpha1.Value, declared v1alpha1.ValueType, path 
 	typ, computed := expr.TypeOf(tree), false
 	_, _ = expr.MapStrings(tree, "", func(within, text string) (ref.Val, error) {
 		if within == "" {
-			typ, computed = c.typed(text, path, scope, nil), expr.HasExpr(text)
+			typ, computed = c.checkTemplateString(text, path, scope, nil), expr.HasExpr(text)
 		} else {
-			c.typed(text, descend(path, within), scope, nil)
+			c.checkTemplateString(text, extendPath(path, within), scope, nil)
 		}
 		return types.String(text), nil
 	})
 	if !computed {
-		_, err := expr.Fit(tree, declared)
+		_, err := expr.Coerce(tree, declared)
 		c.report(path, err)
-	} else if !mayFit(typ, declared) {
-		c.invalidf(path, mistyped, expr.Article(typ), declared)
+	} else if !mayConvert(typ, declared) {
+		c.invalidf(path, wrongTypeFormat, expr.TypeWithArticle(typ), declared)
 	}
 	return typ
 }
 
-// descend extends a path by a suffix such as `[2].name`.
-func descend(path *field.Path, suffix string) *field.Path {
+// extendPath extends a path by a suffix such as `[2].name`.
+func extendPath(path *field.Path, suffix string) *field.Path {
 	return field.NewPath(path.String() + suffix)
 }
 
-// mayFit reports whether some value of a type is accepted for a declared one.
-func mayFit(typ, declared v1alpha1.ValueType) bool {
+// mayConvert reports whether some value of a type is accepted for a declared one.
+func mayConvert(typ, declared v1alpha1.ValueType) bool {
 	numeric := func(t v1alpha1.ValueType) bool { return t == v1alpha1.TypeInteger || t == v1alpha1.TypeNumber }
 	if declared == v1alpha1.TypeArtifact {
 		return typ == "" || typ == declared || typ == v1alpha1.TypeObject || typ == v1alpha1.TypeArray
@@ -230,12 +230,12 @@ func mayFit(typ, declared v1alpha1.ValueType) bool {
 	return typ == "" || declared == "" || typ == declared || typ == v1alpha1.TypeString || numeric(typ) && numeric(declared)
 }
 
-func (c *checker) duration(duration v1alpha1.Duration, path *field.Path, scope *expr.Shape) {
-	typ := c.text(string(duration), path, scope, func(string) error {
-		_, err := expr.Vars{}.Duration(duration, 0)
+func (c *checker) checkDuration(duration v1alpha1.Duration, path *field.Path, scope *expr.Shape) {
+	typ := c.checkText(string(duration), path, scope, func(string) error {
+		_, err := expr.Vars{}.RenderDuration(duration, 0)
 		return err
 	})
 	if typ != "" && typ != v1alpha1.TypeString {
-		c.invalidf(path, "it is %s, not a length of time: add a unit, as in %ss", expr.Article(typ), strings.TrimSpace(string(duration)))
+		c.invalidf(path, "it is %s, not a length of time: add a unit, as in %ss", expr.TypeWithArticle(typ), strings.TrimSpace(string(duration)))
 	}
 }

@@ -17,16 +17,16 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-func (c *checker) container(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
+func (c *checker) checkContainer(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
 	container := work.Container
 	if container.Name != "" && container.Name != v1alpha1.MainContainer {
 		c.invalidf(path.Child("name"), "a stage's container is always named %s: leave the name out", v1alpha1.MainContainer)
 	}
-	c.process(work, container, path, scope)
+	c.checkContainerFields(work, container, path, scope)
 }
 
-// process checks what a stage's container and a step have in common.
-func (c *checker) process(work *v1alpha1.Work, container *v1alpha1.Container, path *field.Path, scope *expr.Shape) {
+// checkContainerFields checks what a stage's container and a step have in common.
+func (c *checker) checkContainerFields(work *v1alpha1.Work, container *v1alpha1.Container, path *field.Path, scope *expr.Shape) {
 	if strings.TrimSpace(container.Image) == "" {
 		c.required(path.Child("image"), "name the image to run")
 	}
@@ -35,38 +35,38 @@ func (c *checker) process(work *v1alpha1.Work, container *v1alpha1.Container, pa
 		c.required(path.Child("command"), "inputs and outputs are moved by wrapping the command, and that of an image which is never pulled cannot be looked up: give a command or a script")
 	}
 	if !expr.HasExpr(string(container.ImagePullPolicy)) {
-		oneOf(c, container.ImagePullPolicy, path.Child("imagePullPolicy"), corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
+		checkOneOf(c, container.ImagePullPolicy, path.Child("imagePullPolicy"), corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
 	}
-	c.env(container.Env, path.Child("env"))
-	c.volumeMounts(container.VolumeMounts, path.Child("volumeMounts"))
-	c.resources(container.Resources, path.Child("resources"))
+	c.checkEnv(container.Env, path.Child("env"))
+	c.checkVolumeMounts(container.VolumeMounts, path.Child("volumeMounts"))
+	c.checkResources(container.Resources, path.Child("resources"))
 
-	carriers := patchedCarriers(work, container, scope)
-	interpolate.Walk(container, path, func(at *field.Path, text string, use interpolate.Use) string {
-		if use.Language == interpolate.Data {
-			c.text(text, at, scope, nil)
+	carriers := findPatchedVariablesWithValues(work, container, scope)
+	interpolate.WalkContainer(container, path, func(at *field.Path, text string, use interpolate.Usage) string {
+		if use.Language == interpolate.NotCode {
+			c.checkText(text, at, scope, nil)
 		} else {
-			c.code(text, use.Language, at, scope)
+			c.checkCode(text, use.Language, at, scope)
 		}
-		c.unpasted(text, use, carriers, at)
+		c.checkNoExpansionIntoCode(text, use, carriers, at)
 		if !readsFiles {
-			c.noOutputsFolder(work, container, text, use, at)
+			c.checkOutputsFolderNotUsed(work, container, text, use, at)
 		}
 		return text
 	})
 }
 
-// unpasted checks that the kubelet expands no variable that holds a value into code.
-func (c *checker) unpasted(text string, use interpolate.Use, carriers map[string]bool, path *field.Path) {
-	if !use.Expanded || use.Language == interpolate.Data {
+// checkNoExpansionIntoCode checks that the kubelet expands no variable that holds a value into code.
+func (c *checker) checkNoExpansionIntoCode(text string, use interpolate.Usage, carriers map[string]bool, path *field.Path) {
+	if !use.Expanded || use.Language == interpolate.NotCode {
 		return
 	}
-	if name := expands(text, carriers); name != "" {
-		c.report(path, interpolate.PasteError(name))
+	if name := findExpandedVariable(text, carriers); name != "" {
+		c.report(path, interpolate.ExpansionError(name))
 	}
 }
 
-func (c *checker) env(env []corev1.EnvVar, path *field.Path) {
+func (c *checker) checkEnv(env []corev1.EnvVar, path *field.Path) {
 	for i, variable := range env {
 		at := path.Index(i)
 		if variable.Name == "" {
@@ -82,9 +82,9 @@ func (c *checker) env(env []corev1.EnvVar, path *field.Path) {
 
 var plainResources = []string{"cpu", "memory", "ephemeral-storage"}
 
-func (c *checker) resources(resources v1alpha1.Resources, path *field.Path) {
-	limits := c.quantities(resources.Limits, path.Child("limits"))
-	requests := c.quantities(resources.Requests, path.Child("requests"))
+func (c *checker) checkResources(resources v1alpha1.Resources, path *field.Path) {
+	limits := c.checkQuantities(resources.Limits, path.Child("limits"))
+	requests := c.checkQuantities(resources.Requests, path.Child("requests"))
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		if limit, limited := limits[name]; limited && limit.Cmp(requests[name]) < 0 {
 			c.invalidf(path.Child("requests", string(name)), "it is above the limit of %s: lower it, or raise the limit", &limit)
@@ -92,8 +92,8 @@ func (c *checker) resources(resources v1alpha1.Resources, path *field.Path) {
 	}
 }
 
-// quantities checks a list of resources, and returns those that are literal.
-func (c *checker) quantities(list map[corev1.ResourceName]v1alpha1.Quantity, path *field.Path) corev1.ResourceList {
+// checkQuantities checks a list of resources, and returns those that are literal.
+func (c *checker) checkQuantities(list map[corev1.ResourceName]v1alpha1.Quantity, path *field.Path) corev1.ResourceList {
 	parsed := corev1.ResourceList{}
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		at, text := path.Child(string(name)), string(list[name])
@@ -113,41 +113,41 @@ func (c *checker) quantities(list map[corev1.ResourceName]v1alpha1.Quantity, pat
 	return parsed
 }
 
-// code checks a string that an interpreter will run: no value in it may become code.
-func (c *checker) code(text string, language interpolate.Language, path *field.Path, scope *expr.Shape) {
+// checkCode checks a string that an interpreter will run: no value in it may become code.
+func (c *checker) checkCode(text string, language interpolate.Language, path *field.Path, scope *expr.Shape) {
 	const throughEnv = `pass it through env and read it there, as in "$NAME"`
-	if len(text) >= interpolate.MaxString {
+	if len(text) >= interpolate.MaxProcessString {
 		c.invalidf(path, "%d bytes is over the limit of 128 KiB for a script: move it into an image", len(text))
 		return
 	}
 	template, err := expr.ParseTemplate(text)
 	c.report(path, err)
-	hazards := c.quoteHazards(template, language, path)
+	hazards := c.findQuoteHazards(template, language, path)
 	for i, e := range template.Exprs() {
-		typ, sound := c.expression(e, path, scope)
+		typ, sound := c.checkExpression(e, path, scope)
 		switch {
 		case typ == v1alpha1.TypeArtifact:
 			c.report(path, expr.ErrArtifactAsText)
-		case !sound || expr.Harmless(typ) || e.Wrapper == expr.Raw || typ == "" && c.idle:
-		case language != interpolate.Shell && e.Wrapper == expr.Quote:
+		case !sound || expr.IsSafeInCode(typ) || e.OuterFunction == expr.FuncRaw || typ == "" && c.inEmptyLoop:
+		case language != interpolate.Shell && e.OuterFunction == expr.FuncQuote:
 			c.invalidf(path, "%s quotes for a shell, but this is not a shell's script: pass the value through env", e)
 		case language != interpolate.Shell:
 			c.invalidf(path, "%s would become code: pass it through env, or wrap it in raw() if it is code", e)
-		case e.Wrapper == expr.Quote && hazards[i] != "":
+		case e.OuterFunction == expr.FuncQuote && hazards[i] != "":
 			c.invalidf(path, "%s stands %s, where its quotes do not protect it: %s", e, hazards[i], throughEnv)
-		case e.Wrapper == expr.Quote:
+		case e.OuterFunction == expr.FuncQuote:
 		case typ == "":
 			c.invalidf(path, "%s may be text, which would become code: %s, or wrap it in quote(), or in int() if it is a number", e, throughEnv)
 		default:
-			c.invalidf(path, "%s is %s, which would become code: %s, or wrap it in quote()", e, expr.Article(typ), throughEnv)
+			c.invalidf(path, "%s is %s, which would become code: %s, or wrap it in quote()", e, expr.TypeWithArticle(typ), throughEnv)
 		}
 	}
 }
 
-func (c *checker) quoteHazards(template expr.Template, language interpolate.Language, path *field.Path) []string {
+func (c *checker) findQuoteHazards(template expr.Template, language interpolate.Language, path *field.Path) []string {
 	exprs := template.Exprs()
-	if language == interpolate.Shell && slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return e.Wrapper == expr.Quote }) {
-		hazards, err := interpolate.QuoteHazards(template)
+	if language == interpolate.Shell && slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return e.OuterFunction == expr.FuncQuote }) {
+		hazards, err := interpolate.FindQuoteHazards(template)
 		if err == nil {
 			return hazards
 		}
@@ -156,22 +156,22 @@ func (c *checker) quoteHazards(template expr.Template, language interpolate.Lang
 	return make([]string, len(exprs))
 }
 
-// expands returns the first of the variables that the kubelet would expand in text.
-func expands(text string, variables map[string]bool) string {
+// findExpandedVariable returns the first of the variables that the kubelet would expand in text.
+func findExpandedVariable(text string, variables map[string]bool) string {
 	template, _ := expr.ParseTemplate(text) // a mistake is reported by the check of the text
-	return interpolate.Expands(template.ForKubelet().Fill(strconv.Itoa), variables)
+	return interpolate.FindExpandedVariable(template.EscapeForKubelet().ReplaceExprs(strconv.Itoa), variables)
 }
 
-// valueCarriers returns the variables that hold text from an expression, directly or through another.
-func valueCarriers(env []corev1.EnvVar, scope *expr.Shape) map[string]bool {
+// findVariablesWithValues returns the variables that hold text from an expression, directly or through another.
+func findVariablesWithValues(env []corev1.EnvVar, scope *expr.Shape) map[string]bool {
 	carriers := map[string]bool{}
 	for _, variable := range env {
 		template, _ := expr.ParseTemplate(variable.Value)
 		holdsText := slices.ContainsFunc(template.Exprs(), func(e *expr.Expr) bool {
 			typ, err := e.Check(scope)
-			return err == nil && !expr.Harmless(typ) && e.Wrapper != expr.Raw
+			return err == nil && !expr.IsSafeInCode(typ) && e.OuterFunction != expr.FuncRaw
 		})
-		if variable.Name != "" && (holdsText || expands(variable.Value, carriers) != "") {
+		if variable.Name != "" && (holdsText || findExpandedVariable(variable.Value, carriers) != "") {
 			carriers[variable.Name] = true
 		}
 	}

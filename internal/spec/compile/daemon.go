@@ -7,13 +7,13 @@ func (n *Node) IsDaemon() bool {
 	return n.Daemon || slices.ContainsFunc(n.inlined, func(inner *Node) bool { return inner.Daemon })
 }
 
-func (c *checker) daemon(node *Node) {
+func (c *checker) checkDaemon(node *Node) {
 	path := node.path.Child("daemon")
-	switch last := node.last(); {
-	case node.nested != nil && node.nested.Single && node.nested.Stages[0].IsDaemon():
+	switch last := node.innermost(); {
+	case node.nested != nil && node.nested.IsSingleStage && node.nested.Stages[0].IsDaemon():
 		c.invalidf(node.path.Child("uses"), "the template is a daemon, which cannot run nested: use it from a plain stage of a workflow")
-	case !node.IsDaemon() || node.unknown() && node.plan.key != standalone:
-	case node.Looped:
+	case !node.IsDaemon() || node.usesUnknown() && node.plan.key != standaloneKey:
+	case node.HasLoop:
 		c.invalidf(path, "a daemon is one pod with one address: to have one for each item, put it in a template with stages and loop over that")
 	case last.Container == nil && workloads(&node.Work) != nil:
 		c.invalidf(path, "only a container can be a daemon: remove this")

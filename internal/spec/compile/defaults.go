@@ -17,28 +17,28 @@ import (
 type libraryDefaults struct {
 	// params are those that the defaults read, directly or not.
 	params []v1alpha1.Param
-	// obstacle says why the defaults work only in a run of the Workflow itself. It is empty if they work anywhere.
-	obstacle string
+	// unusableReason says why the defaults work only in a run of the Workflow itself. It is empty if they work anywhere.
+	unusableReason string
 }
 
-// defaults checks a workflow's defaults, which may be nil.
-func (c *checker) defaults(defaults *v1alpha1.Defaults, path *field.Path, scope *expr.Shape) {
+// checkDefaults checks a workflow's defaults, which may be nil.
+func (c *checker) checkDefaults(defaults *v1alpha1.Defaults, path *field.Path, scope *expr.Shape) {
 	if defaults == nil {
 		return
 	}
-	c.retry(defaults.Retry, path.Child("retry"), scope.WithHistory())
-	c.timeout(defaults.Timeout, path.Child("timeout"), scope.WithHistory())
-	c.pod(defaults.Pod, path.Child("pod"), scope.WithHistory().WithPod())
+	c.checkRetry(defaults.Retry, path.Child("retry"), scope.WithAttempts())
+	c.checkTimeout(defaults.Timeout, path.Child("timeout"), scope.WithAttempts())
+	c.checkPodSettings(defaults.Pod, path.Child("pod"), scope.WithAttempts().WithPod())
 }
 
 // ParamsOfDefaults returns the params that a workflow's defaults read, with those that these read in turn.
 func ParamsOfDefaults(spec *v1alpha1.WorkflowSpec) []v1alpha1.Param {
 	trial := &checker{quiet: true}
-	trial.defaults(spec.Defaults, field.NewPath("defaults"), expr.ScopeShape(nil, nil))
+	trial.checkDefaults(spec.Defaults, field.NewPath("defaults"), expr.ScopeShape(nil, nil))
 	reads := trial.takeReads()
 	var params []v1alpha1.Param
 	for _, param := range slices.Backward(spec.Params) {
-		if reads.Cover("params", param.Name) {
+		if reads.MayRead("params", param.Name) {
 			params = append(params, param)
 			reads = append(reads, expr.ValueReads(param.Default)...)
 		}
@@ -51,53 +51,53 @@ func newLibraryDefaults(spec *v1alpha1.WorkflowSpec, whole *Plan) libraryDefault
 	library := libraryDefaults{params: ParamsOfDefaults(spec)}
 	for _, param := range library.params {
 		if param.Default == nil && param.ValueFrom == nil {
-			library.obstacle = fmt.Sprintf("they read its param %s, which has no default: give it one", param.Name)
+			library.unusableReason = fmt.Sprintf("they read its param %s, which has no default: give it one", param.Name)
 		}
 	}
-	for _, mount := range whole.defaultStorage().mounts {
+	for _, mount := range whole.defaultVolumeUsage().mounts {
 		isVolume := func(volume corev1.Volume) bool { return volume.Name == mount.volume }
 		isClaim := func(claim v1alpha1.VolumeClaim) bool { return claim.Name == mount.volume }
 		if slices.ContainsFunc(spec.Volumes, isVolume) || slices.ContainsFunc(spec.VolumeClaims, isClaim) {
-			library.obstacle = fmt.Sprintf("they mount its volume %s, and a template has its caller's volumes: "+
+			library.unusableReason = fmt.Sprintf("they mount its volume %s, and a template has its caller's volumes: "+
 				"add the volume in defaults.pod.patch instead", mount.volume)
 		}
 	}
 	return library
 }
 
-// libraryOf returns the Workflow that has a template, if that is another than the caller's and has defaults.
-func libraryOf(callee, caller *Plan) *Plan {
-	if callee == nil || callee.whole == nil || callee.whole == caller.whole || callee.whole == caller {
+// findLibrary returns the Workflow that has a template, if that is another than the caller's and has defaults.
+func findLibrary(callee, caller *Plan) *Plan {
+	if callee == nil || callee.workflow == nil || callee.workflow == caller.workflow || callee.workflow == caller {
 		return nil
 	}
-	if callee.whole.Defaults == nil {
+	if callee.workflow.Defaults == nil {
 		return nil
 	}
-	return callee.whole
+	return callee.workflow
 }
 
-// Defaults returns the defaults for a stage's Stage, innermost first, given those of the run that it is in.
+// StageDefaults returns the defaults for a stage's Stage, innermost first, given those of the run that it is in.
 // Each library whose template the stage calls adds its own.
-func (n *Node) Defaults(
+func (n *Node) StageDefaults(
 	around []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
 ) (_ []v1alpha1.ScopedDefaults, err error) {
 	for _, caller := range append([]*Node{n}, n.inlined...) {
-		if library := libraryOf(caller.callee, caller.plan); library != nil && err == nil {
-			around, err = library.lendDefaults(around, lookups, run)
+		if library := findLibrary(caller.callee, caller.plan); library != nil && err == nil {
+			around, err = library.prependLibraryDefaults(around, lookups, run)
 		}
 	}
 	return around, err
 }
 
-// OwnDefaults returns the defaults for the Stages of a run of the plan, innermost first, given those from around
+// RunDefaults returns the defaults for the Stages of a run of the plan, innermost first, given those from around
 // the run. The name is that of the outermost Workflow, and the params are the run's.
-func (p *Plan) OwnDefaults(
+func (p *Plan) RunDefaults(
 	around []v1alpha1.ScopedDefaults, name string, params map[string]v1alpha1.TypedValue,
 	lookups map[string]string, run *v1alpha1.RunVariables,
 ) ([]v1alpha1.ScopedDefaults, error) {
 	// A Stage that stands alone hands down no defaults, so the run of the template that it uses adds the library's.
-	if p.whole != nil && p.whole.Defaults != nil && len(around) == 0 {
-		return p.whole.lendDefaults(nil, lookups, run)
+	if p.workflow != nil && p.workflow.Defaults != nil && len(around) == 0 {
+		return p.workflow.prependLibraryDefaults(nil, lookups, run)
 	}
 	if p.Defaults == nil {
 		return around, nil
@@ -108,12 +108,12 @@ func (p *Plan) OwnDefaults(
 }
 
 func (p *Plan) scopedDefaults(params map[string]v1alpha1.TypedValue) v1alpha1.ScopedDefaults {
-	read := p.DefaultsReads.Narrow(&v1alpha1.ExpressionScope{Params: params})
+	read := p.DefaultsReads.NarrowScope(&v1alpha1.ExpressionScope{Params: params})
 	return v1alpha1.ScopedDefaults{Defaults: *p.Defaults, Workflow: p.key.Workflow, Params: read.Params}
 }
 
-// lendDefaults puts a Workflow's defaults in front of others, for a use of one of its templates.
-func (p *Plan) lendDefaults(
+// prependLibraryDefaults puts a Workflow's defaults in front of others, for a use of one of its templates.
+func (p *Plan) prependLibraryDefaults(
 	around []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
 ) ([]v1alpha1.ScopedDefaults, error) {
 	// If the Workflow is being run further out, its defaults keep the params of that run.
@@ -123,12 +123,12 @@ func (p *Plan) lendDefaults(
 	}
 	// Admission refuses the use of a library with an obstacle, and a run looks up what the defaults read.
 	// A Workflow or a run that was stored without that check goes on without these defaults.
-	given := Supply(p.library.params, nil, lookups)
+	given := ResolveArguments(p.libraryDefaults.params, nil, lookups)
 	notLookedUp := func(param v1alpha1.Param) bool { return param.ValueFrom != nil && given[param.Name].Raw == nil }
-	if p.library.obstacle != "" || slices.ContainsFunc(p.library.params, notLookedUp) {
+	if p.libraryDefaults.unusableReason != "" || slices.ContainsFunc(p.libraryDefaults.params, notLookedUp) {
 		return around, nil
 	}
-	params, err := Bind(p.library.params, given, run, nil)
+	params, err := BindParams(p.libraryDefaults.params, given, run, nil)
 	if err != nil {
 		return nil, fmt.Errorf("binding the params of a library's defaults: %w", err)
 	}

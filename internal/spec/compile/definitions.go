@@ -29,11 +29,11 @@ func (d Definitions) Encode() (data []byte, hash string) {
 	return data, hex.EncodeToString(sum[:])
 }
 
-// Finder returns the spec of a Workflow, or nil if there is none of that name.
-type Finder func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error)
+// WorkflowFinder returns the spec of a Workflow, or nil if there is none of that name.
+type WorkflowFinder func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error)
 
 // With returns a finder that knows one Workflow already.
-func (find Finder) With(known string, spec *v1alpha1.WorkflowSpec) Finder {
+func (find WorkflowFinder) With(known string, spec *v1alpha1.WorkflowSpec) WorkflowFinder {
 	return func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
 		if name == known {
 			return spec, nil
@@ -43,27 +43,27 @@ func (find Finder) With(known string, spec *v1alpha1.WorkflowSpec) Finder {
 }
 
 // WithAll returns a finder that knows some Workflows already.
-func (find Finder) WithAll(known map[string]v1alpha1.WorkflowSpec) Finder {
+func (find WorkflowFinder) WithAll(known map[string]v1alpha1.WorkflowSpec) WorkflowFinder {
 	for name, spec := range known {
 		find = find.With(name, &spec)
 	}
 	return find
 }
 
-// Missing is a Workflow that is used, and was not found.
-type Missing struct {
+// MissingWorkflow is a Workflow that is used, and was not found.
+type MissingWorkflow struct {
 	Name string
 	// Path is that of its first use.
 	Path *field.Path
 }
 
-// Gather finds all that a workflow uses. It stops just past the limit, which Workflow then reports.
-func Gather(ctx context.Context, spec *v1alpha1.WorkflowSpec, path *field.Path, find Finder) (Definitions, []Missing, error) {
+// GatherDefinitions finds all that a workflow uses. It stops just past the limit, which Workflow then reports.
+func GatherDefinitions(ctx context.Context, spec *v1alpha1.WorkflowSpec, path *field.Path, find WorkflowFinder) (Definitions, []MissingWorkflow, error) {
 	type pending struct {
 		spec *v1alpha1.WorkflowSpec
 		path *field.Path
 	}
-	var missing []Missing
+	var missing []MissingWorkflow
 	found, asked := Definitions{Workflow: spec, Used: map[string]v1alpha1.WorkflowSpec{}}, map[string]bool{}
 	for queue := []pending{{spec, path}}; len(queue) > 0; queue = queue[1:] {
 		for name, at := range UsedWorkflows(queue[0].spec, queue[0].path) {
@@ -76,7 +76,7 @@ func Gather(ctx context.Context, spec *v1alpha1.WorkflowSpec, path *field.Path, 
 				return found, nil, err
 			}
 			if used == nil {
-				missing = append(missing, Missing{Name: name, Path: at})
+				missing = append(missing, MissingWorkflow{Name: name, Path: at})
 				continue
 			}
 			found.Used[name], queue = *used, append(queue, pending{used, usedPath(name)})

@@ -10,13 +10,13 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// unavailable is what a stage uses once its workload has been taken out. The compiler takes a Workflow that it
+// placeholderRef is what a stage uses once its workload has been taken out. The compiler takes a Workflow that it
 // does not know on trust, so `finally` may read anything of such a stage.
-var unavailable = v1alpha1.TemplateRef{Workflow: "unavailable.windlass.dev"}
+var placeholderRef = v1alpha1.TemplateRef{Workflow: "unavailable.windlass.dev"}
 
-// OnlyFinally cuts definitions whose `stages` cannot be run down to what `finally` needs. The stages of the result
+// ReduceToFinally cuts definitions whose `stages` cannot be run down to what `finally` needs. The stages of the result
 // keep their names but must not be started. It reports false if there is no `finally`, or that cannot be run either.
-func OnlyFinally(definitions Definitions) (Definitions, bool) {
+func ReduceToFinally(definitions Definitions) (Definitions, bool) {
 	if len(definitions.Workflow.Finally) == 0 {
 		return Definitions{}, false
 	}
@@ -27,7 +27,7 @@ func OnlyFinally(definitions Definitions) (Definitions, bool) {
 		for i, stage := range spec.Stages {
 			if stage.Uses != nil || !keepsOwnWork {
 				spec.Stages[i] = v1alpha1.StageDefinition{Name: stage.Name, Needs: stage.Needs}
-				spec.Stages[i].Uses = &unavailable
+				spec.Stages[i].Uses = &placeholderRef
 			}
 		}
 		cut, complete := usedByFinally(spec, definitions.Used)
@@ -45,7 +45,7 @@ func OnlyFinally(definitions Definitions) (Definitions, bool) {
 // It reports false if one of those Workflows is missing.
 func usedByFinally(spec v1alpha1.WorkflowSpec, used map[string]v1alpha1.WorkflowSpec) (Definitions, bool) {
 	finder := &useFinder{outermost: spec, used: used, reached: sets.New[v1alpha1.TemplateRef]()}
-	finder.stages(spec.Finally, "")
+	finder.followStages(spec.Finally, "")
 	cut := Definitions{Workflow: new(finder.withReachedTemplates("", spec)), Used: map[string]v1alpha1.WorkflowSpec{}}
 	for key := range finder.reached {
 		if _, done := cut.Used[key.Workflow]; done || key.Workflow == "" {
@@ -72,7 +72,7 @@ type useFinder struct {
 	reached sets.Set[v1alpha1.TemplateRef]
 }
 
-func (f *useFinder) stages(stages []v1alpha1.StageDefinition, workflow string) {
+func (f *useFinder) followStages(stages []v1alpha1.StageDefinition, workflow string) {
 	for i := range stages {
 		f.follow(stages[i].Uses, workflow)
 	}
@@ -93,12 +93,12 @@ func (f *useFinder) follow(uses *v1alpha1.TemplateRef, workflow string) {
 		spec = f.used[key.Workflow]
 	}
 	if key.Template == "" {
-		f.stages(slices.Concat(spec.Stages, spec.Finally), key.Workflow)
+		f.followStages(slices.Concat(spec.Stages, spec.Finally), key.Workflow)
 	}
 	for i := range spec.Templates {
 		if template := &spec.Templates[i]; template.Name == key.Template {
 			f.follow(template.Uses, key.Workflow)
-			f.stages(slices.Concat(template.Stages, template.Finally), key.Workflow)
+			f.followStages(slices.Concat(template.Stages, template.Finally), key.Workflow)
 		}
 	}
 }

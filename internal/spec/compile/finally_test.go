@@ -32,7 +32,7 @@ templates:
 		gone + `, finally: [{name: f, uses: {workflow: lib, template: broken}}]`: false,
 	} {
 		workflow := decode[v1alpha1.WorkflowSpec](t, "{"+spec+"}")
-		cut, possible := OnlyFinally(Definitions{Workflow: workflow, Used: map[string]v1alpha1.WorkflowSpec{"lib": *library}})
+		cut, possible := ReduceToFinally(Definitions{Workflow: workflow, Used: map[string]v1alpha1.WorkflowSpec{"lib": *library}})
 		if possible != want {
 			t.Errorf("%s: got %v, want %v", spec, possible, want)
 		}

@@ -7,32 +7,32 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// link joins a stage to what it needs: the stages that it lists, and those that it reads.
-func (c *checker) link(plan *Plan, node *Node) {
+// linkDependencies joins a stage to what it needs: the stages that it lists, and those that it reads.
+func (c *checker) linkDependencies(plan *Plan, node *Node) {
 	for i, name := range node.Needs {
 		switch need, at := plan.byName[name], node.path.Child("needs").Index(i); {
-		case need != nil && (node.Final || !need.Final):
-			node.Requires = append(node.Requires, need)
+		case need != nil && (node.IsFinally || !need.IsFinally):
+			node.Dependencies = append(node.Dependencies, need)
 		case need != nil:
 			c.invalidf(at, "%s is in finally, which runs after this stage: remove the need, or move one of them", name)
-		case !c.full():
+		case !c.hasEnoughErrors():
 			c.invalidf(at, "unknown stage %q: %s", name, suggest.Advice(name, plan.stageNames()))
 		}
 	}
 	for _, read := range node.Reads {
-		if read[0] != "stages" || len(read) < 2 || plan.Single {
+		if read[0] != "stages" || len(read) < 2 || plan.IsSingleStage {
 			continue
 		}
-		if need := plan.byName[read[1]]; need != nil && need.Final == node.Final {
-			node.Requires = append(node.Requires, need)
+		if need := plan.byName[read[1]]; need != nil && need.IsFinally == node.IsFinally {
+			node.Dependencies = append(node.Dependencies, need)
 		}
 	}
-	slices.SortFunc(node.Requires, func(a, b *Node) int { return a.Index - b.Index })
-	node.Requires = slices.Compact(node.Requires)
+	slices.SortFunc(node.Dependencies, func(a, b *Node) int { return a.Index - b.Index })
+	node.Dependencies = slices.Compact(node.Dependencies)
 }
 
-// sort orders the stages so that each follows its needs, and reports the cycles that prevent it.
-func (c *checker) sort(stages []*Node) []*Node {
+// sortStages orders the stages so that each follows its needs, and reports the cycles that prevent it.
+func (c *checker) sortStages(stages []*Node) []*Node {
 	var (
 		order, trail []*Node
 		onTrail      = make([]bool, len(stages))
@@ -43,13 +43,13 @@ func (c *checker) sort(stages []*Node) []*Node {
 	visit = func(node *Node) {
 		if onTrail[node.Index] && !reported[node.Index] {
 			reported[node.Index] = true
-			c.cycle(trail[slices.Index(trail, node):])
+			c.reportCycle(trail[slices.Index(trail, node):])
 		}
 		if visited[node.Index] {
 			return
 		}
 		visited[node.Index], onTrail[node.Index], trail = true, true, append(trail, node)
-		for _, need := range node.Requires {
+		for _, need := range node.Dependencies {
 			visit(need)
 		}
 		onTrail[node.Index], trail, order = false, trail[:len(trail)-1], append(order, node)
@@ -60,7 +60,7 @@ func (c *checker) sort(stages []*Node) []*Node {
 	return order
 }
 
-func (c *checker) cycle(members []*Node) {
+func (c *checker) reportCycle(members []*Node) {
 	const maxNamed = 20
 	var text strings.Builder
 	text.WriteString(members[0].Name)

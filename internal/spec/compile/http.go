@@ -15,49 +15,49 @@ import (
 // MaxTasks is the size of the largest batch of calls.
 const MaxTasks = 100
 
-func (c *checker) http(call *v1alpha1.HTTP, path *field.Path, scope *expr.Shape) {
+func (c *checker) checkHTTP(call *v1alpha1.HTTP, path *field.Path, scope *expr.Shape) {
 	if call == nil {
 		return
 	}
-	c.request(call, path, func(text string, at *field.Path, literal func(string) error) { c.text(text, at, scope, literal) })
+	c.checkRequest(call, path, func(text string, at *field.Path, literal func(string) error) { c.checkText(text, at, scope, literal) })
 	// The text before the first expression must already be the start of a URL.
 	if start, _, computed := strings.Cut(call.URL, "${{"); computed && start != "" {
-		if start = strings.ToLower(start); !startsLike(start, "http://") && !startsLike(start, "https://") {
+		if start = strings.ToLower(start); !isEitherPrefix(start, "http://") && !isEitherPrefix(start, "https://") {
 			c.invalidf(path.Child("url"), "a URL starts with http:// or https://")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(call.Query)) {
-		c.data(call.Query[name], path.Child("query", name), scope)
+		c.checkSentValue(call.Query[name], path.Child("query", name), scope)
 	}
 	if call.JSON != nil {
-		c.data(*call.JSON, path.Child("json"), scope)
+		c.checkSentValue(*call.JSON, path.Child("json"), scope)
 	}
-	c.conditions(call, path, scope)
+	c.checkHTTPConditions(call, path, scope)
 }
 
-// data checks a value that leaves Windlass, where an artifact means nothing.
-func (c *checker) data(value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
-	if c.value(value, "", path, scope) == v1alpha1.TypeArtifact {
+// checkSentValue checks a value that leaves Windlass, where an artifact means nothing.
+func (c *checker) checkSentValue(value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
+	if c.checkValue(value, "", path, scope) == v1alpha1.TypeArtifact {
 		c.invalidf(path, "a call cannot send an artifact: send it `to` a location from the stage that makes it")
 	}
 }
 
-func (c *checker) conditions(call *v1alpha1.HTTP, path *field.Path, scope *expr.Shape) {
-	c.condition(call.SuccessCondition, path.Child("successCondition"), scope.WithExchange())
-	c.condition(call.FailureCondition, path.Child("failureCondition"), scope.WithExchange())
+func (c *checker) checkHTTPConditions(call *v1alpha1.HTTP, path *field.Path, scope *expr.Shape) {
+	c.checkCondition(call.SuccessCondition, path.Child("successCondition"), scope.WithExchange())
+	c.checkCondition(call.FailureCondition, path.Child("failureCondition"), scope.WithExchange())
 }
 
-func startsLike(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
+func isEitherPrefix(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
 
-// request passes each string of a request to check, with the rule for its final text.
-func (c *checker) request(call *v1alpha1.HTTP, path *field.Path, check func(string, *field.Path, func(string) error)) {
+// checkRequest passes each string of a request to check, with the rule for its final text.
+func (c *checker) checkRequest(call *v1alpha1.HTTP, path *field.Path, check func(string, *field.Path, func(string) error)) {
 	switch {
 	case call.URL == "" && call.URLFrom == nil:
 		c.required(path.Child("url"), "give the address to call")
 	case call.URL != "" && call.URLFrom != nil:
 		c.invalidf(path, "keep only one of url and urlFrom")
 	}
-	if bodies := set(named{"body", call.Body != ""}, named{"bodyBase64", call.BodyBase64 != ""}, named{"json", call.JSON != nil}); len(bodies) > 1 {
+	if bodies := namesOfSet(optionalField{"body", call.Body != ""}, optionalField{"bodyBase64", call.BodyBase64 != ""}, optionalField{"json", call.JSON != nil}); len(bodies) > 1 {
 		c.invalidf(path, "a request has one body: keep only one of %s", strings.Join(bodies, " and "))
 	}
 	for i, header := range call.Headers {
@@ -67,7 +67,7 @@ func (c *checker) request(call *v1alpha1.HTTP, path *field.Path, check func(stri
 			c.invalidf(at.Child("prefix"), "this is for valueFrom: write it in the value")
 		}
 	}
-	if httpcall.Polls(call) && !httpcall.Idempotent(call) {
+	if httpcall.IsPoll(call) && !httpcall.IsIdempotent(call) {
 		c.invalidf(path.Child("idempotent"), "a poll is sent again and again: remove this, or pollInterval")
 	}
 	if call.CABundle != "" && call.InsecureSkipVerify {
@@ -80,25 +80,25 @@ func (c *checker) request(call *v1alpha1.HTTP, path *field.Path, check func(stri
 	})
 }
 
-func (c *checker) plugin(task v1alpha1.Values, path *field.Path, scope *expr.Shape) {
+func (c *checker) checkPlugin(task v1alpha1.Values, path *field.Path, scope *expr.Shape) {
 	if task != nil && len(task) != 1 {
 		c.invalidf(path, "it has exactly one key, the plugin's name, as in {slack: {text: hello}}")
 	}
 	for _, name := range slices.Sorted(maps.Keys(task)) {
-		c.data(task[name], path.Child(name), scope)
+		c.checkSentValue(task[name], path.Child(name), scope)
 	}
 }
 
-func (c *checker) delegate(delegate *v1alpha1.Delegate, path *field.Path, scope *expr.Shape) {
+func (c *checker) checkDelegate(delegate *v1alpha1.Delegate, path *field.Path, scope *expr.Shape) {
 	if delegate != nil {
-		c.http(httpcall.OfDelegate(delegate), path, scope)
-		c.text(delegate.Type, path.Child("type"), scope, nil)
-		c.text(delegate.Config, path.Child("config"), scope, nil)
+		c.checkHTTP(httpcall.ForDelegate(delegate), path, scope)
+		c.checkText(delegate.Type, path.Child("type"), scope, nil)
+		c.checkText(delegate.Config, path.Child("config"), scope, nil)
 	}
 }
 
-// TaskSet checks a batch of calls, whose requests are already rendered.
-func TaskSet(spec *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
+// CheckTaskSet checks a batch of calls, whose requests are already rendered.
+func CheckTaskSet(spec *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
 	if len(spec.Tasks) > MaxTasks {
 		return field.ErrorList{field.TooMany(path.Child("tasks"), len(spec.Tasks), MaxTasks)}
 	}
@@ -111,9 +111,9 @@ func TaskSet(spec *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
 	}
 	for i, task := range spec.Tasks {
 		at := path.Child("tasks").Index(i)
-		c.label(task.Name, at.Child("name"))
-		c.unique(seen, task.Name, at.Child("name"))
-		for _, owned := range set(named{"plugin", task.Plugin != nil}, named{"callback", task.Callback != nil}, named{"report", task.Report != nil}) {
+		c.checkDNSLabel(task.Name, at.Child("name"))
+		c.checkUnique(seen, task.Name, at.Child("name"))
+		for _, owned := range namesOfSet(optionalField{"plugin", task.Plugin != nil}, optionalField{"callback", task.Callback != nil}, optionalField{"report", task.Report != nil}) {
 			c.invalidf(at.Child(owned), "only the manager sets this: apply a Stage with a plugin or a delegate")
 		}
 		if task.HTTP == nil {
@@ -124,10 +124,10 @@ func TaskSet(spec *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
 			c.invalidf(at.Child("bodyRef"), "a request has one body: keep only this, or the one in http")
 		}
 		scope := c.scopeShape(&task.Scope, at.Child("scope"))
-		c.request(task.HTTP, at.Child("http"), func(text string, at *field.Path, rule func(string) error) { c.report(at, rule(text)) })
-		c.conditions(task.HTTP, at.Child("http"), scope.WithHistory())
-		c.timeout(task.Timeout, at.Child("timeout"), scope.WithHistory())
-		c.outputs(&v1alpha1.Work{HTTP: task.HTTP, Outputs: task.Outputs}, at.Child("outputs"), scope)
+		c.checkRequest(task.HTTP, at.Child("http"), func(text string, at *field.Path, rule func(string) error) { c.report(at, rule(text)) })
+		c.checkHTTPConditions(task.HTTP, at.Child("http"), scope.WithAttempts())
+		c.checkTimeout(task.Timeout, at.Child("timeout"), scope.WithAttempts())
+		c.checkOutputs(&v1alpha1.Work{HTTP: task.HTTP, Outputs: task.Outputs}, at.Child("outputs"), scope)
 	}
 	return c.errs
 }

@@ -13,47 +13,47 @@ import (
 // The checks in this file find fields that can have no effect where they stand. Only admission makes them.
 // They are not part of Workflow, because a Workflow that is stored with such a field must still run.
 
-// Ineffective reports the fields of the outermost workflow, which is at path, that can have no effect.
-func (p *Program) Ineffective(path *field.Path) field.ErrorList {
+// CheckIneffectiveFields reports the fields of the outermost workflow, which is at path, that can have no effect.
+func (p *Program) CheckIneffectiveFields(path *field.Path) field.ErrorList {
 	c := &checker{}
 	if len(p.Workflow.Stages) == 0 {
-		c.ineffectiveInLibrary(p.Workflow, path)
+		c.checkIneffectiveInLibrary(p.Workflow, path)
 	}
 	entry := p.Plan(v1alpha1.TemplateRef{})
-	for _, plan := range p.order {
+	for _, plan := range p.planOrder {
 		if plan.key.Workflow != "" {
 			continue
 		}
 		for _, node := range plan.Stages {
 			// A cached program has the paths of its first caller.
-			at := descend(path, strings.TrimPrefix(node.path.String(), entry.path.String()))
-			c.ineffectiveInWork(&node.Work, at)
-			c.ineffectiveDefaults(p, node, at)
+			at := extendPath(path, strings.TrimPrefix(node.path.String(), entry.path.String()))
+			c.checkIneffectiveInWork(&node.Work, at)
+			c.checkLibraryDefaultsApply(p, node, at)
 		}
 	}
 	return c.errs
 }
 
-func (c *checker) ineffectiveInLibrary(spec *v1alpha1.WorkflowSpec, path *field.Path) {
+func (c *checker) checkIneffectiveInLibrary(spec *v1alpha1.WorkflowSpec, path *field.Path) {
 	const (
 		toTemplate = "set it on a template with stages"
 		toCaller   = "set it in the workflows that use the templates"
 	)
 	for _, each := range []struct {
-		named
+		optionalField
 		fix string
 	}{
-		{named{"outputs", len(spec.Outputs) > 0}, "declare them in a template"},
-		{named{"parallelism", spec.Parallelism != nil}, toTemplate},
-		{named{"failFast", spec.FailFast}, toTemplate},
-		{named{"timeout", spec.Timeout != ""}, "set defaults.timeout, or a template's timeout"},
-		{named{"locks", len(spec.Locks) > 0}, "set them on a template"},
-		{named{"volumes", len(spec.Volumes) > 0}, "declare them in the callers, or add them in defaults.pod.patch"},
-		{named{"volumeClaims", len(spec.VolumeClaims) > 0}, "declare them in the workflows that use the templates"},
-		{named{"podGC", spec.PodGC != ""}, toCaller},
-		{named{"ttl", spec.TTL != nil}, toCaller},
-		{named{"repository", spec.Repository != ""}, toCaller},
-		{named{"archiveLogs", spec.ArchiveLogs != nil}, toCaller},
+		{optionalField{"outputs", len(spec.Outputs) > 0}, "declare them in a template"},
+		{optionalField{"parallelism", spec.Parallelism != nil}, toTemplate},
+		{optionalField{"failFast", spec.FailFast}, toTemplate},
+		{optionalField{"timeout", spec.Timeout != ""}, "set defaults.timeout, or a template's timeout"},
+		{optionalField{"locks", len(spec.Locks) > 0}, "set them on a template"},
+		{optionalField{"volumes", len(spec.Volumes) > 0}, "declare them in the callers, or add them in defaults.pod.patch"},
+		{optionalField{"volumeClaims", len(spec.VolumeClaims) > 0}, "declare them in the workflows that use the templates"},
+		{optionalField{"podGC", spec.PodGC != ""}, toCaller},
+		{optionalField{"ttl", spec.TTL != nil}, toCaller},
+		{optionalField{"repository", spec.Repository != ""}, toCaller},
+		{optionalField{"archiveLogs", spec.ArchiveLogs != nil}, toCaller},
 	} {
 		if each.isSet {
 			c.invalidf(path.Child(each.name),
@@ -73,19 +73,19 @@ func (c *checker) ineffectiveInLibrary(spec *v1alpha1.WorkflowSpec, path *field.
 	}
 }
 
-func (c *checker) ineffectiveInWork(work *v1alpha1.Work, path *field.Path) {
+func (c *checker) checkIneffectiveInWork(work *v1alpha1.Work, path *field.Path) {
 	if work.Fail == "" {
 		return
 	}
-	for _, name := range set(named{"timeout", work.Timeout != ""}, named{"cache", work.Cache != nil}) {
+	for _, name := range namesOfSet(optionalField{"timeout", work.Timeout != ""}, optionalField{"cache", work.Cache != nil}) {
 		c.invalidf(path.Child(name), "the stage fails at once, so this has no effect: remove it")
 	}
 }
 
-// ineffectiveDefaults refuses the use of a template whose Workflow's defaults cannot be applied to it.
-func (c *checker) ineffectiveDefaults(program *Program, node *Node, path *field.Path) {
-	library := libraryOf(node.callee, node.plan)
-	if library == nil || library.library.obstacle == "" {
+// checkLibraryDefaultsApply refuses the use of a template whose Workflow's defaults cannot be applied to it.
+func (c *checker) checkLibraryDefaultsApply(program *Program, node *Node, path *field.Path) {
+	library := findLibrary(node.callee, node.plan)
+	if library == nil || library.libraryDefaults.unusableReason == "" {
 		return
 	}
 	// A Workflow that names itself has its params and its volumes.
@@ -93,19 +93,19 @@ func (c *checker) ineffectiveDefaults(program *Program, node *Node, path *field.
 		return
 	}
 	c.invalidf(path.Child("uses"), "the defaults of Workflow %s cannot apply to its template, because %s",
-		library.key.Workflow, library.library.obstacle)
+		library.key.Workflow, library.libraryDefaults.unusableReason)
 }
 
-// IneffectiveInStage reports the fields of a Stage that stands alone that can have no effect.
+// CheckIneffectiveStageFields reports the fields of a Stage that stands alone that can have no effect.
 // It takes the same arguments as Stage.
-func IneffectiveInStage(
+func CheckIneffectiveStageFields(
 	spec *v1alpha1.StageSpec, used map[string]v1alpha1.WorkflowSpec, path *field.Path,
 ) field.ErrorList {
 	c := &checker{}
-	c.ineffectiveInWork(&spec.Work, path)
+	c.checkIneffectiveInWork(&spec.Work, path)
 	program := (&checker{quiet: true}).declareAll(Definitions{Used: used}, path)
 	if spec.Uses != nil {
-		c.ineffectiveDefaults(program, &Node{plan: &Plan{key: standalone}, callee: program.Plan(*spec.Uses)}, path)
+		c.checkLibraryDefaultsApply(program, &Node{plan: &Plan{key: standaloneKey}, callee: program.Plan(*spec.Uses)}, path)
 	} else if spec.ServiceAccountName != "" && !spec.IsPod() {
 		c.invalidf(path.Child("serviceAccountName"), "it is the account of a pod, and this Stage has none: remove it")
 	}

@@ -17,52 +17,52 @@ import (
 	"windlass.dev/windlass/internal/spec/loop"
 )
 
-// loop checks `forEach` and `matrix`, and returns the scope of one item.
-func (c *checker) loop(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) *expr.Shape {
+// checkLoop checks `forEach` and `matrix`, and returns the scope of one item.
+func (c *checker) checkLoop(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) *expr.Shape {
 	if !work.IsLoop() {
 		return scope
 	}
-	return scope.WithItem(c.item(work, path, scope))
+	return scope.WithItem(c.checkLoopSource(work, path, scope))
 }
 
-// item checks a loop, and returns the shape of its items.
-func (c *checker) item(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) *expr.Shape {
+// checkLoopSource checks a loop, and returns the shape of its items.
+func (c *checker) checkLoopSource(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) *expr.Shape {
 	switch {
 	case work.ForEach != nil && work.Matrix != nil:
 		c.invalidf(path, "a stage has one loop, but this has forEach and matrix: make the list one more key of the matrix")
 	case work.ForEach != nil:
-		if list := c.parsed(*work.ForEach, path.Child("forEach")); list != nil {
-			return c.list(list, path.Child("forEach"), scope)
+		if list := c.parseValue(*work.ForEach, path.Child("forEach")); list != nil {
+			return c.checkList(list, path.Child("forEach"), scope)
 		}
 	default:
-		if matrix := c.parsed(*work.Matrix, path.Child("matrix")); matrix != nil {
-			return c.matrix(matrix, path.Child("matrix"), scope)
+		if matrix := c.parseValue(*work.Matrix, path.Child("matrix")); matrix != nil {
+			return c.checkMatrix(matrix, path.Child("matrix"), scope)
 		}
 	}
 	return expr.ShapeOf("")
 }
 
-func (c *checker) parsed(value v1alpha1.Value, path *field.Path) ref.Val {
+func (c *checker) parseValue(value v1alpha1.Value, path *field.Path) ref.Val {
 	tree, err := expr.FromValue(value)
 	c.report(path, err)
 	return tree
 }
 
-// computed checks an expression, with or without braces, that must give a value of some type.
-func (c *checker) computed(source types.String, want v1alpha1.ValueType, path *field.Path, scope *expr.Shape) *expr.Shape {
+// checkLoopExpression checks an expression, with or without braces, that must give a value of some type.
+func (c *checker) checkLoopExpression(source types.String, want v1alpha1.ValueType, path *field.Path, scope *expr.Shape) *expr.Shape {
 	parsed, err := expr.ParseCondition(string(source))
 	if err != nil {
 		c.report(path, err)
 		return expr.ShapeOf("")
 	}
-	if typ, _ := c.expression(parsed, path, scope); typ != "" && typ != want {
-		c.invalidf(path, "%s is %s, %s", parsed, expr.Article(typ), loop.Advice(want))
+	if typ, _ := c.checkExpression(parsed, path, scope); typ != "" && typ != want {
+		c.invalidf(path, "%s is %s, %s", parsed, expr.TypeWithArticle(typ), loop.TypeAdvice(want))
 	}
-	return parsed.Shape(scope)
+	return parsed.InferShape(scope)
 }
 
-// isText reports whether a string was hardly meant as an expression: it names nothing in the scope.
-func isText(source string, scope *expr.Shape) bool {
+// isPlainText reports whether a string was hardly meant as an expression: it names nothing in the scope.
+func isPlainText(source string, scope *expr.Shape) bool {
 	if strings.ContainsAny(source, "{(.[") {
 		return false
 	}
@@ -80,59 +80,59 @@ func hasNoItems(work *v1alpha1.Work) bool {
 		return false
 	}
 	tree, _ := expr.FromValue(*source) // a mistake is reported by the check of the loop
-	return slices.ContainsFunc(slices.AppendSeq([]ref.Val{tree}, maps.Values(expr.Members(tree))), func(value ref.Val) bool {
+	return slices.ContainsFunc(slices.AppendSeq([]ref.Val{tree}, maps.Values(expr.MapEntries(tree))), func(value ref.Val) bool {
 		list, ok := value.(traits.Lister)
 		return ok && list.Size() == types.IntZero
 	})
 }
 
-// list checks a list, and returns the shape of its entries.
-func (c *checker) list(list ref.Val, path *field.Path, scope *expr.Shape) *expr.Shape {
+// checkList checks a list, and returns the shape of its entries.
+func (c *checker) checkList(list ref.Val, path *field.Path, scope *expr.Shape) *expr.Shape {
 	if source, ok := list.(types.String); ok {
-		if isText(string(source), scope) {
+		if isPlainText(string(source), scope) {
 			c.invalidf(path, "it is %s, not a list: write one such as [a, b], or an expression that gives one", expr.Describe(list))
 			return expr.ShapeOf("")
 		}
-		return c.computed(source, v1alpha1.TypeArray, path, scope).Element()
+		return c.checkLoopExpression(source, v1alpha1.TypeArray, path, scope).Element()
 	}
 	if expr.TypeOf(list) != v1alpha1.TypeArray {
-		c.invalidf(path, "it is %s, %s", expr.Describe(list), loop.Advice(v1alpha1.TypeArray))
+		c.invalidf(path, "it is %s, %s", expr.Describe(list), loop.TypeAdvice(v1alpha1.TypeArray))
 	}
 	_, _ = expr.MapStrings(list, "", func(within, text string) (ref.Val, error) {
-		c.text(text, descend(path, within), scope, nil)
+		c.checkText(text, extendPath(path, within), scope, nil)
 		return types.String(text), nil
 	})
 	return expr.ShapeOfLiteral(list, scope).Element()
 }
 
-func (c *checker) matrix(matrix ref.Val, path *field.Path, scope *expr.Shape) *expr.Shape {
+func (c *checker) checkMatrix(matrix ref.Val, path *field.Path, scope *expr.Shape) *expr.Shape {
 	if source, ok := matrix.(types.String); ok {
-		c.computed(source, v1alpha1.TypeObject, path, scope)
+		c.checkLoopExpression(source, v1alpha1.TypeObject, path, scope)
 		return expr.ShapeOf(v1alpha1.TypeObject)
 	}
-	axes := expr.Members(matrix)
+	axes := expr.MapEntries(matrix)
 	if len(axes) == 0 {
-		c.invalidf(path, "it is %s, %s", expr.Describe(matrix), loop.Advice(v1alpha1.TypeObject))
+		c.invalidf(path, "it is %s, %s", expr.Describe(matrix), loop.TypeAdvice(v1alpha1.TypeObject))
 		return expr.ShapeOf("")
 	}
 	keys := map[string]*expr.Shape{}
 	for _, key := range slices.Sorted(maps.Keys(axes)) {
-		keys[key] = c.list(axes[key], path.Child(key), scope)
+		keys[key] = c.checkList(axes[key], path.Child(key), scope)
 	}
 	c.report(path, loop.CheckLiteralProduct(axes))
-	return expr.Record(expr.Key, keys)
+	return expr.RecordOf(expr.NounKey, keys)
 }
 
-// loopPolicy checks the fields that mean something only for a loop or a graph.
-func (c *checker) loopPolicy(node *Node, scope *expr.Shape) {
-	c.count(node.Parallelism, 1, node.path.Child("parallelism"), scope)
-	c.count(node.MaxFailures, 0, node.path.Child("maxFailures"), scope)
-	if node.Looped || node.unknown() && node.plan.key != standalone {
+// checkLoopPolicy checks the fields that mean something only for a loop or a graph.
+func (c *checker) checkLoopPolicy(node *Node, scope *expr.Shape) {
+	c.checkCount(node.Parallelism, 1, node.path.Child("parallelism"), scope)
+	c.checkCount(node.MaxFailures, 0, node.path.Child("maxFailures"), scope)
+	if node.HasLoop || node.usesUnknown() && node.plan.key != standaloneKey {
 		return
 	}
-	last := node.last()
+	last := node.innermost()
 	// A template's settings serve the loop of a stage that uses it, before any item gives it params.
-	forCaller := node.plan.Single && last.Uses == nil && last.Approval == nil
+	forCaller := node.plan.IsSingleStage && last.Uses == nil && last.Approval == nil
 	for _, count := range []struct {
 		name  string
 		value *intstr.IntOrString
@@ -145,8 +145,8 @@ func (c *checker) loopPolicy(node *Node, scope *expr.Shape) {
 		return
 	}
 	graph := last.Uses != nil
-	for _, name := range set(
-		named{"parallelism", node.Parallelism != nil && !graph}, named{"failFast", node.FailFast != nil && !graph}, named{"maxFailures", node.MaxFailures != nil},
+	for _, name := range namesOfSet(
+		optionalField{"parallelism", node.Parallelism != nil && !graph}, optionalField{"failFast", node.FailFast != nil && !graph}, optionalField{"maxFailures", node.MaxFailures != nil},
 	) {
 		c.invalidf(node.path.Child(name), "on a stage, this is for a loop: add forEach or matrix, or remove it")
 	}

@@ -15,11 +15,11 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// storage is what some of a pod's layers say of volumes.
-type storage struct {
+// volumeUsage is what some of a pod's layers say of volumes.
+type volumeUsage struct {
 	mounts []mount
-	// patched names the volumes that patches add.
-	patched []string
+	// patchedVolumes names the volumes that patches add.
+	patchedVolumes []string
 	// mountsAny and addsAny are set where an expression decides what is mounted, or what is added.
 	mountsAny, addsAny bool
 }
@@ -29,7 +29,7 @@ type mount struct {
 	path   *field.Path
 }
 
-func (s *storage) addMounts(mounts []corev1.VolumeMount, container *field.Path) {
+func (s *volumeUsage) addMounts(mounts []corev1.VolumeMount, container *field.Path) {
 	for i, each := range mounts {
 		if expr.HasExpr(each.Name) {
 			s.mountsAny = true
@@ -39,7 +39,7 @@ func (s *storage) addMounts(mounts []corev1.VolumeMount, container *field.Path) 
 	}
 }
 
-func (s *storage) addBlock(pod *v1alpha1.PodSettings, path *field.Path) {
+func (s *volumeUsage) addPodSettings(pod *v1alpha1.PodSettings, path *field.Path) {
 	if pod == nil {
 		return
 	}
@@ -54,10 +54,10 @@ func (s *storage) addBlock(pod *v1alpha1.PodSettings, path *field.Path) {
 	}
 }
 
-func (s *storage) addPatch(value v1alpha1.Value, path *field.Path) {
-	patch, computed, _ := podpatch.Read(value, path) // its mistakes are reported by podPatch
+func (s *volumeUsage) addPatch(value v1alpha1.Value, path *field.Path) {
+	patch, computed, _ := podpatch.Read(value, path) // its mistakes are reported by checkPodPatch
 	for _, volume := range patch.Spec.Volumes {
-		s.patched = append(s.patched, volume.Name)
+		s.patchedVolumes = append(s.patchedVolumes, volume.Name)
 	}
 	for i := range patch.Spec.InitContainers {
 		s.addMounts(patch.Spec.InitContainers[i].VolumeMounts, path.Child("initContainers").Index(i))
@@ -79,16 +79,16 @@ var (
 	computedMount  = regexp.MustCompile(`^(\.(containers|initContainers)(\[\d+\](\.volumeMounts(\[\d+\](\.name)?)?)?)?)?$`)
 )
 
-// defaultStorage is what a workflow's defaults say.
-func (p *Plan) defaultStorage() (s storage) {
+// defaultVolumeUsage is what a workflow's defaults say.
+func (p *Plan) defaultVolumeUsage() (s volumeUsage) {
 	if p.Defaults != nil {
-		s.addBlock(p.Defaults.Pod, p.path.Child("defaults", "pod"))
+		s.addPodSettings(p.Defaults.Pod, p.path.Child("defaults", "pod"))
 	}
 	return s
 }
 
-// storage is what a stage, the templates that run within its Stage, and the defaults of their libraries say.
-func (n *Node) storage() (s storage) {
+// volumeUsage is what a stage, the templates that run within its Stage, and the defaults of their libraries say.
+func (n *Node) volumeUsage() (s volumeUsage) {
 	for _, layer := range append([]*Node{n}, n.inlined...) {
 		if layer.Container != nil {
 			s.addMounts(layer.Container.VolumeMounts, layer.path.Child("container"))
@@ -96,34 +96,34 @@ func (n *Node) storage() (s storage) {
 		for i := range layer.Steps {
 			s.addMounts(layer.Steps[i].VolumeMounts, layer.path.Child("steps").Index(i))
 		}
-		s.addBlock(layer.Pod, layer.path.Child("pod"))
-		whole := layer.plan.whole
-		if whole != nil && whole.key.Workflow != "" && whole.Defaults != nil && whole.library.obstacle == "" {
-			s.addBlock(whole.Defaults.Pod, whole.path.Child("defaults", "pod"))
+		s.addPodSettings(layer.Pod, layer.path.Child("pod"))
+		whole := layer.plan.workflow
+		if whole != nil && whole.key.Workflow != "" && whole.Defaults != nil && whole.libraryDefaults.unusableReason == "" {
+			s.addPodSettings(whole.Defaults.Pod, whole.path.Child("defaults", "pod"))
 		}
 	}
 	return s
 }
 
-// reach visits a stage, and those of the graphs within it that enter admits and that are not yet seen.
-func (n *Node) reach(seen map[*Plan]bool, enter func(*Plan) bool, visit func(*Node)) {
+// walkNested visits a stage, and those of the graphs within it that enter admits and that are not yet seen.
+func (n *Node) walkNested(seen map[*Plan]bool, enter func(*Plan) bool, visit func(*Node)) {
 	visit(n)
 	if n.nested == nil || seen[n.nested] || !enter(n.nested) {
 		return
 	}
 	seen[n.nested] = true
 	for _, inner := range n.nested.Stages {
-		inner.reach(seen, enter, visit)
+		inner.walkNested(seen, enter, visit)
 	}
 }
 
 func (p *Plan) isTemplate() bool { return p.key.Template != "" }
 
-// knownMounts checks that a workflow has the volumes which its stages, and the templates that they
+// checkMountsAreDeclared checks that a workflow has the volumes which its stages, and the templates that they
 // use, mount. A template that none of them uses is left to the workflow that does.
-func (c *checker) knownMounts(plan *Plan) {
-	defaults := plan.defaultStorage()
-	declared := defaults.patched
+func (c *checker) checkMountsAreDeclared(plan *Plan) {
+	defaults := plan.defaultVolumeUsage()
+	declared := defaults.patchedVolumes
 	for _, volume := range plan.Volumes {
 		declared = append(declared, volume.Name)
 	}
@@ -132,26 +132,26 @@ func (c *checker) knownMounts(plan *Plan) {
 	}
 	seen, reported := map[*Plan]bool{}, map[string]bool{}
 	for _, entry := range plan.Stages {
-		entry.reach(seen, (*Plan).isTemplate, func(node *Node) {
-			own := node.storage()
-			if !node.last().IsPod() || own.addsAny || defaults.addsAny {
+		entry.walkNested(seen, (*Plan).isTemplate, func(node *Node) {
+			own := node.volumeUsage()
+			if !node.innermost().IsPod() || own.addsAny || defaults.addsAny {
 				return
 			}
-			known := slices.Concat(declared, own.patched)
+			known := slices.Concat(declared, own.patchedVolumes)
 			for _, each := range slices.Concat(defaults.mounts, own.mounts) {
-				if !slices.Contains(known, each.volume) && !reported[each.path.String()] && !c.full() {
+				if !slices.Contains(known, each.volume) && !reported[each.path.String()] && !c.hasEnoughErrors() {
 					reported[each.path.String()] = true
-					c.unknownMount(entry, each, known)
+					c.reportUnknownMount(entry, each, known)
 				}
 			}
 		})
 	}
 }
 
-// unknownMount holds a mount in another Workflow's template against the stage that leads there.
-func (c *checker) unknownMount(entry *Node, unknown mount, known []string) {
+// reportUnknownMount holds a mount in another Workflow's template against the stage that leads there.
+func (c *checker) reportUnknownMount(entry *Node, unknown mount, known []string) {
 	advice := suggest.Advice(unknown.volume, known)
-	if entry.plan.key == standalone {
+	if entry.plan.key == standaloneKey {
 		advice += "; a Stage alone has only the volumes that its pod.patch adds"
 	} else if len(known) == 0 {
 		advice = "declare it in the workflow's volumes or volumeClaims"
@@ -163,19 +163,19 @@ func (c *checker) unknownMount(entry *Node, unknown mount, known []string) {
 	}
 }
 
-// Mounts reports whether a pod of the stage, or of what it uses, may mount a volume of the stage's workflow.
-func (n *Node) Mounts(volume string) (may bool) {
-	has := func(s storage) bool {
+// MayMount reports whether a pod of the stage, or of what it uses, may mount a volume of the stage's workflow.
+func (n *Node) MayMount(volume string) (may bool) {
+	has := func(s volumeUsage) bool {
 		return s.mountsAny || slices.ContainsFunc(s.mounts, func(each mount) bool { return each.volume == volume })
 	}
 	// A whole Workflow has its own volumes, but the defaults around it still apply.
 	enter := (*Plan).isTemplate
-	byDefault := has(n.plan.defaultStorage())
+	byDefault := has(n.plan.defaultVolumeUsage())
 	if byDefault {
 		enter = func(*Plan) bool { return true }
 	}
-	n.reach(map[*Plan]bool{}, enter, func(node *Node) {
-		may = may || node.last().IsPod() && (byDefault || has(node.storage()))
+	n.walkNested(map[*Plan]bool{}, enter, func(node *Node) {
+		may = may || node.innermost().IsPod() && (byDefault || has(node.volumeUsage()))
 	})
 	return may
 }

@@ -8,27 +8,27 @@ import (
 	"windlass.dev/windlass/internal/spec/outputs"
 )
 
-func (c *checker) outputs(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
+func (c *checker) checkOutputs(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
 	seen := nameSet{}
 	for i, output := range work.Outputs {
 		at := path.Index(i)
-		c.identifier(output.Name, at.Child("name"))
-		c.unique(seen, output.Name, at.Child("name"))
-		c.outputSource(work, output, at)
-		c.artifact(work, output, at, scope.WithHistory().WithPod())
-		c.text(output.Path, at.Child("path"), scope.WithHistory(), nil)
-		c.workspace(work, output.Path, at.Child("path"))
-		typ := c.valueType(declaredType(work, output), at.Child("type"))
+		c.checkIdentifier(output.Name, at.Child("name"))
+		c.checkUnique(seen, output.Name, at.Child("name"))
+		c.checkOutputSource(work, output, at)
+		c.checkArtifactOutput(work, output, at, scope.WithAttempts().WithPod())
+		c.checkText(output.Path, at.Child("path"), scope.WithAttempts(), nil)
+		c.checkWorkspacePath(work, output.Path, at.Child("path"))
+		typ := c.checkValueType(declaredType(work, output), at.Child("type"))
 		if output.Value != nil {
-			c.value(*output.Value, typ, at.Child("value"), outputScope(work, scope))
+			c.checkValue(*output.Value, typ, at.Child("value"), outputScope(work, scope))
 		}
 		if output.Default != nil {
-			c.value(*output.Default, typ, at.Child("default"), scope)
+			c.checkValue(*output.Default, typ, at.Child("default"), scope)
 		}
 	}
 }
 
-func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path *field.Path) {
+func (c *checker) checkOutputSource(work *v1alpha1.Work, output v1alpha1.Output, path *field.Path) {
 	fromPod := output.Path != "" || output.Stdout
 	builtIn := output.Name == outputs.StatusCode || output.Name == outputs.Body || output.Type == v1alpha1.TypeArtifact
 	switch {
@@ -37,7 +37,7 @@ func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path
 	case work.Fail != "":
 		c.invalidf(path, "a stage that fails has no outputs: remove this")
 	case work.Resource != nil:
-		c.resourceOutput(work.Resource, output, path)
+		c.checkResourceOutput(work.Resource, output, path)
 	case work.HasContainers() || workloads(work) == nil:
 	case work.HTTP == nil && fromPod:
 		c.invalidf(path, "only a container has files or standard output: use value")
@@ -52,19 +52,19 @@ func (c *checker) outputSource(work *v1alpha1.Work, output v1alpha1.Output, path
 	}
 }
 
-func (c *checker) workflowOutputs(declared []v1alpha1.WorkflowOutput, path *field.Path, plan *Plan) {
+func (c *checker) checkGraphOutputs(declared []v1alpha1.WorkflowOutput, path *field.Path, plan *Plan) {
 	seen := nameSet{}
 	// A graph's outputs are not converted, so a declared type only says what the value is.
 	check := func(value v1alpha1.Value, declared v1alpha1.ValueType, at *field.Path) {
-		typ := c.value(value, "", at, plan.shapes.all)
+		typ := c.checkValue(value, "", at, plan.shapes.outputsScope)
 		if typ != "" && declared != "" && typ != declared && (typ != v1alpha1.TypeInteger || declared != v1alpha1.TypeNumber) {
-			c.invalidf(at, mistyped, expr.Article(typ), declared)
+			c.invalidf(at, wrongTypeFormat, expr.TypeWithArticle(typ), declared)
 		}
 	}
 	for i, output := range declared {
 		at := path.Index(i)
-		c.identifier(output.Name, at.Child("name"))
-		c.unique(seen, output.Name, at.Child("name"))
+		c.checkIdentifier(output.Name, at.Child("name"))
+		c.checkUnique(seen, output.Name, at.Child("name"))
 		if output.Value == nil {
 			c.required(at.Child("value"), `give a value, as in "${{ stages.build.outputs.digest }}"`)
 		} else {

@@ -15,13 +15,13 @@ import (
 	"windlass.dev/windlass/internal/spec/interpolate"
 )
 
-// noOutputsFolder checks a string of a container that gets no $OUTPUTS, in which `> $OUTPUTS/x` would write to /x.
-func (c *checker) noOutputsFolder(work *v1alpha1.Work, container *v1alpha1.Container, text string, use interpolate.Use, path *field.Path) {
+// checkOutputsFolderNotUsed checks a string of a container that gets no $OUTPUTS, in which `> $OUTPUTS/x` would write to /x.
+func (c *checker) checkOutputsFolderNotUsed(work *v1alpha1.Work, container *v1alpha1.Container, text string, use interpolate.Usage, path *field.Path) {
 	if !strings.Contains(text, runner.OutputsEnv) {
 		return
 	}
-	reads := use.Language == interpolate.Shell && shellNeeds(text, runner.OutputsEnv) ||
-		use.Expanded && expands(text, map[string]bool{runner.OutputsEnv: true}) != ""
+	reads := use.Language == interpolate.Shell && shellRequiresVariable(text, runner.OutputsEnv) ||
+		use.Expanded && findExpandedVariable(text, map[string]bool{runner.OutputsEnv: true}) != ""
 	mayGive := func(other corev1.Container) bool {
 		return len(other.EnvFrom) > 0 || slices.ContainsFunc(other.Env, func(variable corev1.EnvVar) bool { return variable.Name == runner.OutputsEnv })
 	}
@@ -31,10 +31,10 @@ func (c *checker) noOutputsFolder(work *v1alpha1.Work, container *v1alpha1.Conta
 	}
 }
 
-// shellNeeds reports whether a script reads a variable that it neither sets nor provides for the absence of.
-func shellNeeds(script, variable string) bool {
+// shellRequiresVariable reports whether a script reads a variable that it neither sets nor provides for the absence of.
+func shellRequiresVariable(script, variable string) bool {
 	template, _ := expr.ParseTemplate(script) // a mistake is reported by the check of the text
-	file, err := syntax.NewParser().Parse(strings.NewReader(template.Fill(strconv.Itoa)), "")
+	file, err := syntax.NewParser().Parse(strings.NewReader(template.ReplaceExprs(strconv.Itoa)), "")
 	if err != nil {
 		return false
 	}

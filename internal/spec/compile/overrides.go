@@ -16,13 +16,13 @@ type Overrides struct {
 	Retry bool `json:"retry,omitempty"`
 }
 
-// Under returns the plan with its caller's policy in the place of its own.
-func (p *Plan) Under(caller Overrides) *Plan {
+// WithOverrides returns the plan with its caller's policy in the place of its own.
+func (p *Plan) WithOverrides(caller Overrides) *Plan {
 	plan := *p
-	if p.Single {
+	if p.IsSingleStage {
 		node := *p.Stages[0]
-		caller.lay(&node)
-		plan.Stages, plan.Order, plan.byName = []*Node{&node}, []*Node{&node}, map[string]*Node{node.Name: &node}
+		caller.applyToStage(&node)
+		plan.Stages, plan.SortedStages, plan.byName = []*Node{&node}, []*Node{&node}, map[string]*Node{node.Name: &node}
 		return &plan
 	}
 	if caller.Parallelism > 0 {
@@ -37,15 +37,15 @@ func (p *Plan) Under(caller Overrides) *Plan {
 	return &plan
 }
 
-// lay sets the policy of a template's only stage, which wins in turn over the templates below it.
-func (o Overrides) lay(node *Node) {
+// applyToStage sets the policy of a template's only stage, which wins in turn over the templates below it.
+func (o Overrides) applyToStage(node *Node) {
 	if o.Parallelism > 0 {
 		node.Parallelism = new(intstr.FromInt32(o.Parallelism))
 	}
 	if o.FailFast != nil {
 		node.FailFast = o.FailFast
 	}
-	if node.Looped { // its timeout and retry are for each item, and the caller's for them all
+	if node.HasLoop { // its timeout and retry are for each item, and the caller's for them all
 		return
 	}
 	if o.Timeout != "" {

@@ -20,37 +20,37 @@ import (
 
 // paramType is a param's type, or "" if it names none that exists.
 func paramType(param v1alpha1.Param) v1alpha1.ValueType {
-	return (&checker{}).valueType(cmp.Or(param.Type, v1alpha1.TypeString), nil)
+	return (&checker{}).checkValueType(cmp.Or(param.Type, v1alpha1.TypeString), nil)
 }
 
-// params checks declarations. A default may read `run` and the params above it.
-func (c *checker) params(params []v1alpha1.Param, path *field.Path) map[string]*expr.Shape {
+// checkParams checks declarations. A default may read `run` and the params above it.
+func (c *checker) checkParams(params []v1alpha1.Param, path *field.Path) map[string]*expr.Shape {
 	shapes, seen := map[string]*expr.Shape{}, nameSet{}
 	above := expr.ScopeShape(shapes, nil)
 	for i, param := range params {
 		at := path.Index(i)
-		c.identifier(param.Name, at.Child("name"))
-		c.valueType(param.Type, at.Child("type"))
+		c.checkIdentifier(param.Name, at.Child("name"))
+		c.checkValueType(param.Type, at.Child("type"))
 		typ := paramType(param)
 		for j, choice := range param.Enum {
 			_, err := expr.FromArgument(choice, typ)
 			c.report(at.Child("enum").Index(j), err)
 		}
 		if param.Default != nil {
-			c.bound(param, *param.Default, at.Child("default"), above)
+			c.checkBoundValue(param, *param.Default, at.Child("default"), above)
 		}
-		c.source(param.ValueFrom, at.Child("valueFrom"))
+		c.checkValueSource(param.ValueFrom, at.Child("valueFrom"))
 		if param.Default != nil && param.ValueFrom != nil {
 			c.invalidf(at, "keep only one of default and valueFrom")
 		}
-		if c.unique(seen, param.Name, at.Child("name")) {
+		if c.checkUnique(seen, param.Name, at.Child("name")) {
 			shapes[param.Name] = expr.ShapeOf(typ)
 		}
 	}
 	return shapes
 }
 
-func (c *checker) source(source *v1alpha1.ValueSource, path *field.Path) {
+func (c *checker) checkValueSource(source *v1alpha1.ValueSource, path *field.Path) {
 	if source == nil {
 		return
 	}
@@ -58,13 +58,13 @@ func (c *checker) source(source *v1alpha1.ValueSource, path *field.Path) {
 	if key.Name == "" {
 		c.required(at.Child("name"), "name a ConfigMap of this namespace")
 	}
-	c.objectName(key.Name, at.Child("name"))
+	c.checkObjectName(key.Name, at.Child("name"))
 	if validation.IsConfigMapKey(key.Key) != nil {
 		c.invalidf(at.Child("key"), "name a key of the ConfigMap: letters, digits, dashes, dots and _")
 	}
 }
 
-func inEnum(value ref.Val, param v1alpha1.Param) error {
+func checkEnum(value ref.Val, param v1alpha1.Param) error {
 	var choices []string
 	for _, choice := range param.Enum {
 		allowed, err := expr.FromArgument(choice, paramType(param))
@@ -79,11 +79,11 @@ func inEnum(value ref.Val, param v1alpha1.Param) error {
 	return fmt.Errorf("%s is not allowed: use one of %s", expr.Describe(value), strings.Join(choices, ", "))
 }
 
-// Arguments checks the values that a run gives against the declared params.
-func Arguments(params []v1alpha1.Param, given v1alpha1.Values, path *field.Path) field.ErrorList {
+// CheckArguments checks the values that a run gives against the declared params.
+func CheckArguments(params []v1alpha1.Param, given v1alpha1.Values, path *field.Path) field.ErrorList {
 	c := &checker{}
-	c.arguments("the workflow", newSignature(params), given, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
-		_, err := argument(param, value)
+	c.checkArguments("the workflow", newSignature(params), given, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
+		_, err := parseArgument(param, value)
 		c.report(at, err)
 	})
 	return c.errs
@@ -106,11 +106,11 @@ func newSignature(params []v1alpha1.Param) signature {
 	return s
 }
 
-// arguments checks that the right params are given, and passes each value to check.
-func (c *checker) arguments(callee string, declared signature, given v1alpha1.Values, path *field.Path,
+// checkArguments checks that the right params are given, and passes each value to check.
+func (c *checker) checkArguments(callee string, declared signature, given v1alpha1.Values, path *field.Path,
 	check func(v1alpha1.Param, v1alpha1.Value, *field.Path),
 ) {
-	if c.full() {
+	if c.hasEnoughErrors() {
 		return
 	}
 	var unknown []string
@@ -127,8 +127,8 @@ func (c *checker) arguments(callee string, declared signature, given v1alpha1.Va
 		param := declared.params[i]
 		if value, found := given[param.Name]; found {
 			check(param, value, path.Child(param.Name))
-		} else if !c.full() {
-			fix := callee + " has no default for it, so give " + expr.Article(cmp.Or(paramType(param), "value"))
+		} else if !c.hasEnoughErrors() {
+			fix := callee + " has no default for it, so give " + expr.TypeWithArticle(cmp.Or(paramType(param), "value"))
 			if param.Description != "" {
 				fix += " (" + param.Description + ")"
 			}
@@ -137,42 +137,42 @@ func (c *checker) arguments(callee string, declared signature, given v1alpha1.Va
 	}
 	slices.Sort(unknown)
 	for _, name := range unknown {
-		if !c.full() {
+		if !c.hasEnoughErrors() {
 			c.invalidf(path.Child(name), "%s has no such param: %s", callee, suggest.Advice(name, slices.Collect(maps.Keys(declared.index))))
 		}
 	}
 }
 
-// bound is unrendered for a value that goes through Bind, where a computed number or boolean serves
+// checkBoundValue is unrendered for a value that goes through Bind, where a computed number or boolean serves
 // as a string.
-func (c *checker) bound(param v1alpha1.Param, value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
-	if paramType(param) == v1alpha1.TypeString && expr.HasExpr(string(value.Raw)) && expr.Harmless(literalShape(value, scope).Type()) {
-		c.value(value, "", path, scope)
+func (c *checker) checkBoundValue(param v1alpha1.Param, value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
+	if paramType(param) == v1alpha1.TypeString && expr.HasExpr(string(value.Raw)) && expr.IsSafeInCode(literalShape(value, scope).Type()) {
+		c.checkValue(value, "", path, scope)
 	} else {
-		c.unrendered(param, value, path, scope)
+		c.checkParamValue(param, value, path, scope)
 	}
 }
 
-// unrendered checks a value for a param, in whose strings expressions may stand.
-func (c *checker) unrendered(param v1alpha1.Param, value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
-	if c.value(value, paramType(param), path, scope); param.Type == v1alpha1.TypeArtifact {
-		c.locatedParam(value, path)
+// checkParamValue checks a value for a param, in whose strings expressions may stand.
+func (c *checker) checkParamValue(param v1alpha1.Param, value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
+	if c.checkValue(value, paramType(param), path, scope); param.Type == v1alpha1.TypeArtifact {
+		c.checkLocationParam(value, path)
 	}
 	// A computed one is left for the run: each may spend a whole cost budget.
 	if literal, err := expr.FromArgument(value, paramType(param)); err == nil && !expr.HasExpr(string(value.Raw)) {
-		c.report(path, inEnum(literal, param))
+		c.report(path, checkEnum(literal, param))
 	}
 }
 
-func argument(param v1alpha1.Param, given v1alpha1.Value) (ref.Val, error) {
+func parseArgument(param v1alpha1.Param, given v1alpha1.Value) (ref.Val, error) {
 	value, err := expr.FromArgument(given, paramType(param))
 	if err != nil {
 		return nil, err
 	}
 	if artifact := expr.AsArtifact(value); artifact != nil && artifact.Location != nil {
-		if errs := location.CheckFinal(artifact.Location, nil); errs != nil {
+		if errs := location.CheckRendered(artifact.Location, nil); errs != nil {
 			return nil, errs.ToAggregate()
 		}
 	}
-	return value, inEnum(value, param)
+	return value, checkEnum(value, param)
 }

@@ -15,19 +15,19 @@ import (
 // Program is a set of Definitions that has been checked. It is immutable and may be shared.
 type Program struct {
 	Definitions
-	// Reads is what any of its expressions reads of `run`.
-	Reads expr.Reads
+	// RunReads is what any of its expressions reads of `run`.
+	RunReads expr.Reads
 
 	// plans is keyed by the Workflow's name, which is empty for the outermost, and the template's.
-	plans map[v1alpha1.TemplateRef]*Plan
-	order []*Plan
+	plans     map[v1alpha1.TemplateRef]*Plan
+	planOrder []*Plan
 }
 
 // Plan returns the graph of a workflow or a template, or nil. The zero Uses is the outermost workflow.
 func (p *Program) Plan(graph v1alpha1.TemplateRef) *Plan { return p.plans[graph] }
 
-// Lookups returns the ConfigMap keys that a run of a plan may read, if it gives these params.
-func (p *Program) Lookups(entry *Plan, given v1alpha1.Values) (keys []v1alpha1.KeyRef) {
+// ConfigMapKeys returns the ConfigMap keys that a run of a plan may read, if it gives these params.
+func (p *Program) ConfigMapKeys(entry *Plan, given v1alpha1.Values) (keys []v1alpha1.KeyRef) {
 	reached, listed := map[*Plan]bool{}, map[v1alpha1.KeyRef]bool{}
 	list := func(params []v1alpha1.Param, given v1alpha1.Values) {
 		for _, param := range params {
@@ -42,8 +42,8 @@ func (p *Program) Lookups(entry *Plan, given v1alpha1.Values) (keys []v1alpha1.K
 	var call func(plan, caller *Plan, given v1alpha1.Values)
 	call = func(plan, caller *Plan, given v1alpha1.Values) {
 		list(plan.Params, given)
-		if library := libraryOf(plan, caller); library != nil {
-			list(library.library.params, nil)
+		if library := findLibrary(plan, caller); library != nil {
+			list(library.libraryDefaults.params, nil)
 		}
 		if reached[plan] {
 			return
@@ -55,7 +55,7 @@ func (p *Program) Lookups(entry *Plan, given v1alpha1.Values) (keys []v1alpha1.K
 			}
 		}
 	}
-	call(entry, &Plan{key: standalone}, given)
+	call(entry, &Plan{key: standaloneKey}, given)
 	return keys
 }
 
@@ -64,11 +64,11 @@ type Plan struct {
 	Params []v1alpha1.Param
 	// Stages is in the order declared; Order has each stage after all that it needs. In both, those
 	// of `finally` come last.
-	Stages, Order []*Node
-	// Single is true of a template with one workload. That is the plan's only stage, and the plan
+	Stages, SortedStages []*Node
+	// IsSingleStage is true of a template with one workload. That is the plan's only stage, and the plan
 	// has its outputs.
-	Single  bool
-	Outputs []v1alpha1.WorkflowOutput
+	IsSingleStage bool
+	Outputs       []v1alpha1.WorkflowOutput
 	// OutputReads is what the outputs read, and DefaultsReads what the defaults do.
 	OutputReads, DefaultsReads expr.Reads
 
@@ -94,9 +94,9 @@ type Plan struct {
 	outputTypes map[string]v1alpha1.ValueType
 	// allowFailure is a template's, for the stages that use it.
 	allowFailure bool
-	// whole is set on a template, and is the workflow that has it. library is set on a workflow.
-	whole   *Plan
-	library libraryDefaults
+	// workflow is set on a template, and is the workflow that has it. library is set on a workflow.
+	workflow        *Plan
+	libraryDefaults libraryDefaults
 }
 
 // Stage returns the stage of that name, or nil.
@@ -111,16 +111,16 @@ type Node struct {
 	v1alpha1.StageDefinition
 	// Index is the position in Plan.Stages.
 	Index int
-	// Final is true of a stage of `finally`.
-	Final bool
-	// Requires holds the needs, declared and implied.
-	Requires []*Node
+	// IsFinally is true of a stage of `finally`.
+	IsFinally bool
+	// Dependencies holds the needs, declared and implied.
+	Dependencies []*Node
 	// Reads is what the stage's expressions read.
 	Reads expr.Reads
 	// Origin says what the stage calls, and what is read of it if it is a loop.
 	Origin v1alpha1.StageOrigin
-	// Looped is true if the stage, or a template that it calls, has a loop.
-	Looped bool
+	// HasLoop is true if the stage, or a template that it calls, has a loop.
+	HasLoop bool
 
 	plan *Plan
 	path *field.Path
@@ -134,22 +134,22 @@ type Node struct {
 	keepsBody bool
 }
 
-// Innermost returns the work that has the stage's workload: its own, or that of the last template.
-func (n *Node) Innermost() *v1alpha1.Work {
+// InnermostWork returns the work that has the stage's workload: its own, or that of the last template.
+func (n *Node) InnermostWork() *v1alpha1.Work {
 	if calls := n.Origin.Calls; len(calls) > 0 {
 		return &calls[len(calls)-1].Work
 	}
 	return &n.Work
 }
 
-// Declared returns the outputs that the stage, or what it uses, declares. Of a graph's, it has only
+// DeclaredOutputs returns the outputs that the stage, or what it uses, declares. Of a graph's, it has only
 // the names and defaults.
-func (n *Node) Declared() []v1alpha1.Output {
+func (n *Node) DeclaredOutputs() []v1alpha1.Output {
 	switch {
 	case n.nested == nil:
-		return n.Innermost().Outputs
-	case n.nested.Single:
-		return n.nested.Stages[0].Innermost().Outputs
+		return n.InnermostWork().Outputs
+	case n.nested.IsSingleStage:
+		return n.nested.Stages[0].InnermostWork().Outputs
 	}
 	declared := make([]v1alpha1.Output, len(n.nested.Outputs))
 	for i, output := range n.nested.Outputs {
@@ -163,11 +163,11 @@ func (n *Node) Declared() []v1alpha1.Output {
 func (n *Node) OutputTypes() map[string]v1alpha1.ValueType {
 	shapes := n.shapes.outputs
 	if n.shapes.loop != nil {
-		shapes = n.shapes.loop.each
+		shapes = n.shapes.loop.itemOutputs
 	}
 	types := map[string]v1alpha1.ValueType{}
 	for name, shape := range shapes {
-		if shape.HoldsArtifacts() {
+		if shape.ContainsArtifacts() {
 			types[name] = v1alpha1.TypeArtifact
 		} else if shape.Type() == v1alpha1.TypeNumber {
 			types[name] = v1alpha1.TypeNumber

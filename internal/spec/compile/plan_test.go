@@ -38,9 +38,9 @@ stages:
 outputs: [{name: pong, value: "${{ stages.ping.outputs.body }}"}]`)
 
 	var got []string
-	for _, node := range plan.Order {
+	for _, node := range plan.SortedStages {
 		line := node.Name
-		for _, need := range node.Requires {
+		for _, need := range node.Dependencies {
 			line += " <" + need.Name
 		}
 		for _, output := range node.Outputs {
@@ -76,7 +76,7 @@ params:
 		`{id: x}`:                     "param id: must be an integer",
 	} {
 		var got string
-		if bound, err := Bind(plan.Params, *decode[v1alpha1.Values](t, given), &v1alpha1.RunVariables{Name: "r"}, nil); err != nil {
+		if bound, err := BindParams(plan.Params, *decode[v1alpha1.Values](t, given), &v1alpha1.RunVariables{Name: "r"}, nil); err != nil {
 			got = err.Error()
 		} else {
 			_ = json.Unmarshal(bound["all"].Value.Raw, &got)
@@ -92,7 +92,7 @@ func TestDefaultsCannotGrowWithoutBound(t *testing.T) {
 	for i := range 20 {
 		spec += fmt.Sprintf("\n  - {name: p%d, default: '${{ params.p%d }}${{ params.p%[2]d }}'}", i+1, i)
 	}
-	if _, err := Bind(mustPlan(t, spec).Params, nil, nil, nil); err == nil || !strings.Contains(err.Error(), "together over the limit of 16 MiB") {
+	if _, err := BindParams(mustPlan(t, spec).Params, nil, nil, nil); err == nil || !strings.Contains(err.Error(), "together over the limit of 16 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -141,12 +141,12 @@ func TestAnyGraphIsOrderedOrHasItsCycleNamed(t *testing.T) {
 			t.Fatal(errs)
 		}
 		plan := program.Plan(v1alpha1.TemplateRef{})
-		if len(plan.Order) != len(spec.Stages) {
-			t.Fatalf("got %v", plan.Order)
+		if len(plan.SortedStages) != len(spec.Stages) {
+			t.Fatalf("got %v", plan.SortedStages)
 		}
-		for i, node := range plan.Order {
+		for i, node := range plan.SortedStages {
 			for _, need := range node.Needs {
-				if !slices.Contains(plan.Order[:i], plan.Stage(need)) {
+				if !slices.Contains(plan.SortedStages[:i], plan.Stage(need)) {
 					t.Fatalf("%s comes before %s", node.Name, need)
 				}
 			}

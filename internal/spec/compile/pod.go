@@ -15,32 +15,32 @@ import (
 	"windlass.dev/windlass/internal/spec/interpolate"
 )
 
-// pod checks a pod block, which may be nil.
-func (c *checker) pod(pod *v1alpha1.PodSettings, path *field.Path, scope *expr.Shape) {
+// checkPodSettings checks a pod block, which may be nil.
+func (c *checker) checkPodSettings(pod *v1alpha1.PodSettings, path *field.Path, scope *expr.Shape) {
 	if pod == nil {
 		return
 	}
-	interpolate.WalkPod(pod, path, func(at *field.Path, text string, _ interpolate.Use) string {
-		c.text(text, at, scope, nil)
+	interpolate.WalkPod(pod, path, func(at *field.Path, text string, _ interpolate.Usage) string {
+		c.checkText(text, at, scope, nil)
 		return text
 	})
-	c.podLabels(pod.Labels, path.Child("labels"))
-	c.unreservedKeys(pod.Labels, path.Child("labels"))
+	c.checkLabels(pod.Labels, path.Child("labels"))
+	c.checkKeysNotReserved(pod.Labels, path.Child("labels"))
 	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {
-		c.podKey(strings.ToLower(key), path.Child("annotations", key)) // an annotation's prefix may have capitals
+		c.checkMetadataKey(strings.ToLower(key), path.Child("annotations", key)) // an annotation's prefix may have capitals
 	}
-	c.unreservedKeys(pod.Annotations, path.Child("annotations"))
-	c.placement(&corev1.PodSpec{
+	c.checkKeysNotReserved(pod.Annotations, path.Child("annotations"))
+	c.checkSchedulingFields(&corev1.PodSpec{
 		ServiceAccountName: pod.ServiceAccountName, PriorityClassName: pod.PriorityClassName, ImagePullSecrets: pod.ImagePullSecrets,
 		NodeSelector: pod.NodeSelector, Affinity: pod.Affinity, Tolerations: pod.Tolerations,
 	}, path)
-	c.companions(pod, path, scope)
+	c.checkAuxiliaryContainers(pod, path, scope)
 	if pod.Patch != nil {
-		c.podPatch(*pod.Patch, path.Child("patch"), scope)
+		c.checkPodPatch(*pod.Patch, path.Child("patch"), scope)
 	}
 }
 
-func (c *checker) podKey(key string, path *field.Path) {
+func (c *checker) checkMetadataKey(key string, path *field.Path) {
 	if expr.HasExpr(key) {
 		c.invalidf(path, "a key cannot hold an expression: write it out")
 	} else if len(validation.IsQualifiedName(key)) > 0 {
@@ -49,14 +49,14 @@ func (c *checker) podKey(key string, path *field.Path) {
 	}
 }
 
-func (c *checker) podLabels(labels map[string]string, path *field.Path) {
+func (c *checker) checkLabels(labels map[string]string, path *field.Path) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		c.podKey(key, path.Child(key))
-		c.literalLabelValue(labels[key], path.Child(key))
+		c.checkMetadataKey(key, path.Child(key))
+		c.checkLiteralLabelValue(labels[key], path.Child(key))
 	}
 }
 
-func (c *checker) unreservedKeys(entries map[string]string, path *field.Path) {
+func (c *checker) checkKeysNotReserved(entries map[string]string, path *field.Path) {
 	reserved := v1alpha1.GroupVersion.Group + "/"
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if strings.HasPrefix(key, reserved) {
@@ -65,62 +65,62 @@ func (c *checker) unreservedKeys(entries map[string]string, path *field.Path) {
 	}
 }
 
-func (c *checker) literalLabelValue(value string, path *field.Path) {
+func (c *checker) checkLiteralLabelValue(value string, path *field.Path) {
 	if !expr.HasExpr(value) {
 		c.report(path, names.CheckLabelValue(value))
 	}
 }
 
-func (c *checker) literalObjectName(name string, path *field.Path) {
+func (c *checker) checkLiteralObjectName(name string, path *field.Path) {
 	if !expr.HasExpr(name) {
-		c.objectName(name, path)
+		c.checkObjectName(name, path)
 	}
 }
 
-func literalOneOf[T ~string](c *checker, value T, path *field.Path, allowed ...T) {
+func checkLiteralOneOf[T ~string](c *checker, value T, path *field.Path, allowed ...T) {
 	if !expr.HasExpr(string(value)) {
-		oneOf(c, value, path, allowed...)
+		checkOneOf(c, value, path, allowed...)
 	}
 }
 
-// placement checks the literal values of the fields that both a pod block and a patch can set.
-func (c *checker) placement(spec *corev1.PodSpec, path *field.Path) {
-	c.literalObjectName(spec.ServiceAccountName, path.Child("serviceAccountName"))
-	c.literalObjectName(spec.PriorityClassName, path.Child("priorityClassName"))
+// checkSchedulingFields checks the literal values of the fields that both a pod block and a patch can set.
+func (c *checker) checkSchedulingFields(spec *corev1.PodSpec, path *field.Path) {
+	c.checkLiteralObjectName(spec.ServiceAccountName, path.Child("serviceAccountName"))
+	c.checkLiteralObjectName(spec.PriorityClassName, path.Child("priorityClassName"))
 	for i, secret := range spec.ImagePullSecrets {
-		c.literalObjectName(secret.Name, path.Child("imagePullSecrets").Index(i).Child("name"))
+		c.checkLiteralObjectName(secret.Name, path.Child("imagePullSecrets").Index(i).Child("name"))
 	}
-	c.podLabels(spec.NodeSelector, path.Child("nodeSelector"))
+	c.checkLabels(spec.NodeSelector, path.Child("nodeSelector"))
 	for i, toleration := range spec.Tolerations {
 		at := path.Child("tolerations").Index(i)
 		if toleration.Key != "" && !expr.HasExpr(toleration.Key) {
-			c.podKey(toleration.Key, at.Child("key"))
+			c.checkMetadataKey(toleration.Key, at.Child("key"))
 		}
-		literalOneOf(c, toleration.Operator, at.Child("operator"),
+		checkLiteralOneOf(c, toleration.Operator, at.Child("operator"),
 			corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpLt, corev1.TolerationOpGt)
-		literalOneOf(c, toleration.Effect, at.Child("effect"),
+		checkLiteralOneOf(c, toleration.Effect, at.Child("effect"),
 			corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)
 	}
 	if spec.Affinity != nil {
-		c.affinity(spec.Affinity, path)
+		c.checkAffinity(spec.Affinity, path)
 	}
 }
 
-// affinity checks each selector, wherever in the affinity it stands.
-func (c *checker) affinity(affinity *corev1.Affinity, path *field.Path) {
-	interpolate.WalkPod(&v1alpha1.PodSettings{Affinity: affinity}, path, func(at *field.Path, text string, _ interpolate.Use) string {
+// checkAffinity checks each selector, wherever in the affinity it stands.
+func (c *checker) checkAffinity(affinity *corev1.Affinity, path *field.Path) {
+	interpolate.WalkPod(&v1alpha1.PodSettings{Affinity: affinity}, path, func(at *field.Path, text string, _ interpolate.Usage) string {
 		switch where := at.String(); {
 		case expr.HasExpr(text):
 		case strings.Contains(where, ".matchLabels."):
 			_, key, _ := strings.Cut(where, ".matchLabels.")
-			c.podKey(key, at)
-			c.literalLabelValue(text, at)
+			c.checkMetadataKey(key, at)
+			c.checkLiteralLabelValue(text, at)
 		case strings.HasSuffix(where, ".key"), strings.HasSuffix(where, ".topologyKey"):
-			c.podKey(text, at)
+			c.checkMetadataKey(text, at)
 		case strings.HasSuffix(where, ".operator") && strings.Contains(where, ".nodeAffinity."):
-			oneOf(c, text, at, "In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+			checkOneOf(c, text, at, "In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 		case strings.HasSuffix(where, ".operator"):
-			oneOf(c, text, at, "In", "NotIn", "Exists", "DoesNotExist")
+			checkOneOf(c, text, at, "In", "NotIn", "Exists", "DoesNotExist")
 		}
 		return text
 	})

@@ -88,7 +88,7 @@ stages:
   - {name: a, BOX}
   - {name: b, BOX}
   - {name: c, BOX, pod: {labels: {a: "${{ stages.a.phase }}"}, patch: {priority: "${{ stages.b.exitCode }}"}}}`)
-	if needs := plan.Stage("c").Requires; len(needs) != 2 {
+	if needs := plan.Stage("c").Dependencies; len(needs) != 2 {
 		t.Errorf("got %v", needs)
 	}
 }

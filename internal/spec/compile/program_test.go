@@ -42,22 +42,22 @@ finally:
 			got += " allowed"
 		}
 		got += " outputs="
-		for _, output := range node.Innermost().Outputs {
+		for _, output := range node.InnermostWork().Outputs {
 			got += output.Name + ":" + string(output.Type)
 		}
 		if got += " ratio=" + string(node.OutputTypes()["ratio"]); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, want)
 		}
 	}
-	if needs := plan.Stage("tidy").Requires; len(needs) != 1 || needs[0].Name != "twice" {
+	if needs := plan.Stage("tidy").Dependencies; len(needs) != 1 || needs[0].Name != "twice" {
 		t.Errorf("finally needs only what it lists, but got %v", needs)
 	}
 }
 
-func gathered(t *testing.T, spec string, find func(name string) string) (*Program, field.ErrorList, []Missing) {
+func gathered(t *testing.T, spec string, find func(name string) string) (*Program, field.ErrorList, []MissingWorkflow) {
 	t.Helper()
 	path := field.NewPath("spec")
-	definitions, missing, err := Gather(t.Context(), decode[v1alpha1.WorkflowSpec](t, spec), path, func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
+	definitions, missing, err := GatherDefinitions(t.Context(), decode[v1alpha1.WorkflowSpec](t, spec), path, func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
 		if text := find(name); text != "" {
 			return decode[v1alpha1.WorkflowSpec](t, text), nil
 		}
@@ -109,8 +109,8 @@ templates:
 		t.Fatal(errs)
 	}
 	plan, given := program.Plan(v1alpha1.TemplateRef{}), *decode[v1alpha1.Values](t, "given: 9007199254740993")
-	bound, err := Bind(plan.Params, Supply(plan.Params, given, map[string]string{"c/size": "4\n", "c/text": "${{ 1 }}\n"}), nil, nil)
-	got := fmt.Sprint(program.Lookups(plan, given), err)
+	bound, err := BindParams(plan.Params, ResolveArguments(plan.Params, given, map[string]string{"c/size": "4\n", "c/text": "${{ 1 }}\n"}), nil, nil)
+	got := fmt.Sprint(program.ConfigMapKeys(plan, given), err)
 	for _, param := range plan.Params {
 		got += " " + string(bound[param.Name].Value.Raw)
 	}

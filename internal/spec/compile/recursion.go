@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// endless reports each recursion that nothing can end: no stage on its way round has a `when`, a
+// checkRecursionEnds reports each recursion that nothing can end: no stage on its way round has a `when`, a
 // loop that may be empty, or a failure that is allowed.
-func (c *checker) endless(program *Program) {
+func (c *checker) checkRecursionEnds(program *Program) {
 	var (
 		trail []*Node
 		done  = map[*Plan]bool{}
@@ -25,7 +25,7 @@ func (c *checker) endless(program *Program) {
 				continue
 			}
 			if trail = append(trail, node); open[node.callee] {
-				c.recursion(trail, slices.IndexFunc(trail, func(step *Node) bool { return step.plan == node.callee }))
+				c.reportRecursion(trail, slices.IndexFunc(trail, func(step *Node) bool { return step.plan == node.callee }))
 			} else {
 				visit(node.callee)
 			}
@@ -33,14 +33,14 @@ func (c *checker) endless(program *Program) {
 		}
 		open[plan], done[plan] = false, true
 	}
-	for _, plan := range program.order {
+	for _, plan := range program.planOrder {
 		visit(plan)
 	}
 }
 
-// recursion reports the cycle at the end of a trail. One that lies in Workflows that are used is
+// reportRecursion reports the cycle at the end of a trail. One that lies in Workflows that are used is
 // reported at the stage that leads there, since this may be one of them.
-func (c *checker) recursion(trail []*Node, start int) {
+func (c *checker) reportRecursion(trail []*Node, start int) {
 	const maxNamed = 20
 	cycle, at := trail[start:], trail[start]
 	if at.plan.key.Workflow != "" {
@@ -50,7 +50,7 @@ func (c *checker) recursion(trail []*Node, start int) {
 	for _, node := range append(slices.Clip(cycle[:min(len(cycle), maxNamed)]), cycle[0]) {
 		members = append(members, cmp.Or(node.plan.key.Template, node.plan.key.Workflow))
 	}
-	if !c.full() {
+	if !c.hasEnoughErrors() {
 		c.invalidf(at.path.Child("uses"), "the recursion %s has no end: give one of its stages a `when`", strings.Join(members, " -> "))
 	}
 }

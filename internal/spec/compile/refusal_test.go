@@ -221,7 +221,7 @@ func TestRun(t *testing.T) {
 		`{workflowRef: {name: W}, serviceAccountName: a_b, params: {version: v}}`: "serviceAccountName: cannot name\nworkflowRef.name: cannot name",
 	} {
 		run := decode[v1alpha1.WorkflowRunSpec](t, spec)
-		expect(t, spec, NewCache().Run(run, Definitions{Workflow: cmp.Or(run.Workflow, referenced)}, field.NewPath("spec")), want)
+		expect(t, spec, NewCache().CheckRun(run, Definitions{Workflow: cmp.Or(run.Workflow, referenced)}, field.NewPath("spec")), want)
 	}
 }
 
@@ -237,7 +237,7 @@ func TestStageAlone(t *testing.T) {
 		`{BOX, when: run.name == ''}`:                            `spec.when: unknown name "run"`,
 		`{BOX, scope: {params: {a: {type: integer, value: x}}}}`: "spec.scope: params.a: must be an integer",
 	} {
-		expect(t, spec, Stage(decode[v1alpha1.StageSpec](t, spec), nil, field.NewPath("spec")), want)
+		expect(t, spec, CheckStage(decode[v1alpha1.StageSpec](t, spec), nil, field.NewPath("spec")), want)
 	}
 }
 
@@ -250,6 +250,6 @@ func TestTaskSet(t *testing.T) {
 		`{name: a, http: {url: h}}`:      "tasks[0].http.url: starts with http://",
 		strings.Repeat(task, MaxTasks+1): "spec.tasks: at most 100",
 	} {
-		expect(t, tasks, TaskSet(decode[v1alpha1.TaskSetSpec](t, "tasks: ["+tasks+"]"), field.NewPath("spec")), want)
+		expect(t, tasks, CheckTaskSet(decode[v1alpha1.TaskSetSpec](t, "tasks: ["+tasks+"]"), field.NewPath("spec")), want)
 	}
 }

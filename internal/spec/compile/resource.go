@@ -8,36 +8,36 @@ import (
 	"windlass.dev/windlass/internal/spec/resource"
 )
 
-// resource checks a `resource` block, which may be nil.
-func (c *checker) resource(written *v1alpha1.Resource, path *field.Path, scope *expr.Shape) {
+// checkResource checks a `resource` block, which may be nil.
+func (c *checker) checkResource(written *v1alpha1.Resource, path *field.Path, scope *expr.Shape) {
 	if written == nil {
 		return
 	}
 	block := *written
-	resource.Walk(&block, path, func(at *field.Path, text *string) { c.text(*text, at, scope.WithPod(), nil) })
-	c.condition(block.SuccessCondition, path.Child("successCondition"), scope.WithResource())
-	c.condition(block.FailureCondition, path.Child("failureCondition"), scope.WithResource())
+	resource.Walk(&block, path, func(at *field.Path, text *string) { c.checkText(*text, at, scope.WithPod(), nil) })
+	c.checkCondition(block.SuccessCondition, path.Child("successCondition"), scope.WithResource())
+	c.checkCondition(block.FailureCondition, path.Child("failureCondition"), scope.WithResource())
 	if at := path.Child("manifest"); block.Manifest != nil {
-		document, err := resource.Document(*block.Manifest)
+		document, err := resource.ParseManifest(*block.Manifest)
 		if err != nil {
 			c.report(at, err)
 			return
 		}
 		block.Manifest = &document
-		if typ := c.value(document, "", at, scope.WithPod()); expr.Harmless(typ) && document.Raw[0] == '"' {
-			c.invalidf(at, "it is %s: give an object, or its YAML text", expr.Article(typ))
+		if typ := c.checkValue(document, "", at, scope.WithPod()); expr.IsSafeInCode(typ) && document.Raw[0] == '"' {
+			c.invalidf(at, "it is %s: give an object, or its YAML text", expr.TypeWithArticle(typ))
 		}
 	}
 	c.errs = append(c.errs, resource.Check(&block, path)...)
 }
 
-func (c *checker) resourceOutput(block *v1alpha1.Resource, output v1alpha1.Output, path *field.Path) {
+func (c *checker) checkResourceOutput(block *v1alpha1.Resource, output v1alpha1.Output, path *field.Path) {
 	switch {
 	case output.Path != "" || output.Stdout:
 		c.invalidf(path, `a resource stage has no files or standard output: use value, as in "${{ resource.metadata.name }}"`)
 	case output.Value == nil:
 		c.required(path.Child("value"), `say what to take from the object, as in "${{ resource.metadata.name }}"`)
-	case block.Action == v1alpha1.ActionDelete && expr.ValueReads(output.Value).Cover("resource"):
+	case block.Action == v1alpha1.ActionDelete && expr.ValueReads(output.Value).MayRead("resource"):
 		c.invalidf(path.Child("value"), "a delete leaves no resource to read: get it in an earlier stage")
 	}
 }

@@ -18,8 +18,8 @@ func (p *Plan) RunReads() expr.Reads {
 			readsOf(plan.Params), readsOf(plan.Volumes), readsOf(plan.Claims))
 		for _, node := range plan.Stages {
 			reads = append(reads, node.Reads...)
-			if library := libraryOf(node.callee, plan); library != nil {
-				reads = slices.Concat(reads, library.DefaultsReads, readsOf(library.library.params))
+			if library := findLibrary(node.callee, plan); library != nil {
+				reads = slices.Concat(reads, library.DefaultsReads, readsOf(library.libraryDefaults.params))
 			}
 			if node.callee != nil && !seen[node.callee] {
 				seen[node.callee] = true
@@ -27,7 +27,7 @@ func (p *Plan) RunReads() expr.Reads {
 			}
 		}
 	}
-	return compact(slices.DeleteFunc(reads, func(read expr.Path) bool { return read[0] != "run" }))
+	return sortAndDeduplicate(slices.DeleteFunc(reads, func(read expr.Path) bool { return read[0] != "run" }))
 }
 
 // readsOf returns what the strings of a list of declarations read.

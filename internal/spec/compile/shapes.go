@@ -19,118 +19,118 @@ import (
 
 type planShapes struct {
 	params map[string]*expr.Shape
-	// main is the scope of `stages`, final that of `finally`, and all that of the outputs.
-	main, final, all *expr.Shape
+	// stagesScope is the scope of `stages`, final that of `finally`, and all that of the outputs.
+	stagesScope, finallyScope, outputsScope *expr.Shape
 	// mainStages and allStages are those scopes' `stages`.
 	mainStages, allStages map[string]*expr.Shape
 	outputs               map[string]*expr.Shape
-	// collected is what a loop over the plan gives. All such loops share it.
-	collected *collected
+	// asLoop is what a loop over the plan gives. All such loops share it.
+	asLoop *loopShapes
 }
 
 type nodeShapes struct {
-	begun bool
+	started bool
 	// outputs is nil if their names are not known.
 	outputs map[string]*expr.Shape
 	// item and loop are set if the stage, or a template inlined in it, is a loop.
 	item *expr.Shape
-	loop *collected
+	loop *loopShapes
 }
 
-// collected holds the outputs of one item of a loop, and the lists of them.
-type collected struct {
-	each, lists map[string]*expr.Shape
-	names       []string
+// loopShapes holds the outputs of one item of a loop, and the lists of them.
+type loopShapes struct {
+	itemOutputs, lists map[string]*expr.Shape
+	names              []string
 }
 
-func collect(each map[string]*expr.Shape) *collected {
-	all := &collected{each: each, lists: maps.Clone(each), names: slices.Sorted(maps.Keys(each))}
+func newLoopShapes(each map[string]*expr.Shape) *loopShapes {
+	all := &loopShapes{itemOutputs: each, lists: maps.Clone(each), names: slices.Sorted(maps.Keys(each))}
 	for name, shape := range each {
 		all.lists[name] = expr.ListOf(shape.OrNull())
 	}
 	return all
 }
 
-var unknownStage = expr.StageShape(nil).WithItems(expr.ShapeOf(""), nil).AsDaemon()
+var unknownStage = expr.StageShape(nil).WithLoopItems(expr.ShapeOf(""), nil).AsDaemon()
 
 func newPlanShapes(plan *Plan, params map[string]*expr.Shape, hint func(expr.Path) string) planShapes {
 	s := planShapes{params: params, mainStages: map[string]*expr.Shape{}, allStages: map[string]*expr.Shape{}}
 	for _, node := range plan.Stages {
-		s.set(node, unknownStage)
+		s.setStage(node, unknownStage)
 	}
-	s.main, s.all = expr.ScopeShape(params, s.mainStages).WithHint(hint), expr.ScopeShape(params, s.allStages).WithHint(hint)
-	s.final = s.all.WithEnding()
+	s.stagesScope, s.outputsScope = expr.ScopeShape(params, s.mainStages).WithHint(hint), expr.ScopeShape(params, s.allStages).WithHint(hint)
+	s.finallyScope = s.outputsScope.WithRunOutcome()
 	return s
 }
 
-func (s planShapes) set(node *Node, shape *expr.Shape) {
-	if node.plan.Single || node.plan.byName[node.Name] != node {
+func (s planShapes) setStage(node *Node, shape *expr.Shape) {
+	if node.plan.IsSingleStage || node.plan.byName[node.Name] != node {
 		return
 	}
 	s.allStages[node.Name] = shape
-	if !node.Final {
+	if !node.IsFinally {
 		s.mainStages[node.Name] = shape
 	}
 }
 
-// of returns the scope of a stage. A template with one workload may be used in `finally`, so what it
+// scopeOf returns the scope of a stage. A template with one workload may be used in `finally`, so what it
 // reads of the ending is checked where it is used.
-func (s planShapes) of(node *Node) *expr.Shape {
-	if node.Final || node.plan.Single {
-		return s.final
+func (s planShapes) scopeOf(node *Node) *expr.Shape {
+	if node.IsFinally || node.plan.IsSingleStage {
+		return s.finallyScope
 	}
-	return s.main
+	return s.stagesScope
 }
 
-// infer works out the shapes of a stage's outputs. Mistakes are left for the stage's own check.
-func (n *Node) infer() {
-	if n.shapes.begun {
+// inferShapes works out the shapes of a stage's outputs. Mistakes are left for the stage's own check.
+func (n *Node) inferShapes() {
+	if n.shapes.started {
 		return
 	}
-	n.shapes.begun = true
-	own, scope := n.shapes, n.plan.shapes.of(n)
+	n.shapes.started = true
+	own, scope := n.shapes, n.plan.shapes.scopeOf(n)
 	if n.IsLoop() {
-		own.item = n.plan.shapeOf(func(trial *checker) *expr.Shape { return trial.item(&n.Work, n.path, scope) })
+		own.item = n.plan.inferWithDependencies(func(trial *checker) *expr.Shape { return trial.checkLoopSource(&n.Work, n.path, scope) })
 		scope = scope.WithItem(own.item)
 	}
 	switch {
 	case n.Uses == nil:
-		own.outputs = n.ownOutputs(scope)
+		own.outputs = n.inferOwnOutputs(scope)
 	case n.callee != nil:
 		own.outputs = n.callee.outputShapes()
 	}
 	switch {
 	case n.IsLoop():
-		own.loop = n.collect(own.outputs)
+		own.loop = n.loopShapesFor(own.outputs)
 		own.outputs = own.loop.lists
-	case n.Looped:
+	case n.HasLoop:
 		own.item, own.loop = n.inlined[0].shapes.item, n.inlined[0].shapes.loop
 	}
 	shape := expr.StageShape(own.outputs)
 	if own.loop != nil {
-		shape = shape.WithItems(own.item, own.loop.each)
-	} else if n.Looped || n.unknown() {
-		shape = shape.WithItems(expr.ShapeOf(""), nil)
+		shape = shape.WithLoopItems(own.item, own.loop.itemOutputs)
+	} else if n.HasLoop || n.usesUnknown() {
+		shape = shape.WithLoopItems(expr.ShapeOf(""), nil)
 	}
-	if n.IsDaemon() || n.unknown() {
+	if n.IsDaemon() || n.usesUnknown() {
 		shape = shape.AsDaemon()
 	}
 	n.shapes = own
-	n.plan.shapes.set(n, shape)
+	n.plan.shapes.setStage(n, shape)
 }
 
-func (n *Node) collect(each map[string]*expr.Shape) *collected {
+func (n *Node) loopShapesFor(each map[string]*expr.Shape) *loopShapes {
 	if n.callee == nil || each == nil {
-		return collect(each)
+		return newLoopShapes(each)
 	}
-	if n.callee.shapes.collected == nil {
-		n.callee.shapes.collected = collect(each)
+	if n.callee.shapes.asLoop == nil {
+		n.callee.shapes.asLoop = newLoopShapes(each)
 	}
-	return n.callee.shapes.collected
+	return n.callee.shapes.asLoop
 }
 
-// ownOutputs also writes each output's type into the stage, where that is certain.
-func (n *Node) ownOutputs(scope *expr.Shape) map[string]*expr.Shape {
+// inferOwnOutputs also writes each output's type into the stage, where that is certain.
+func (n *Node) inferOwnOutputs(scope *expr.Shape) map[string]*expr.Shape {
 	shapes := map[string]*expr.Shape{}
 	if n.HTTP != nil {
 		shapes[outputs.StatusCode], shapes[outputs.Body] = expr.ShapeOf(v1alpha1.TypeInteger), expr.ShapeOf(v1alpha1.TypeString)
@@ -146,7 +146,7 @@ func (n *Node) ownOutputs(scope *expr.Shape) map[string]*expr.Shape {
 		shape := expr.ShapeOf(output.Type)
 		if output.Type == "" {
 			shape = n.plan.valueShape(outputScope(&n.Work, scope), output.Value)
-			output.Type = shape.Certain()
+			output.Type = shape.CertainType()
 			if output.Default != nil && output.Type == "" {
 				shape = n.plan.valueShape(outputScope(&n.Work, scope), output.Value, output.Default)
 			} else if output.Default != nil {
@@ -159,8 +159,8 @@ func (n *Node) ownOutputs(scope *expr.Shape) map[string]*expr.Shape {
 }
 
 func (p *Plan) outputShapes() map[string]*expr.Shape {
-	if p.Single {
-		p.Stages[0].infer()
+	if p.IsSingleStage {
+		p.Stages[0].inferShapes()
 		return p.Stages[0].shapes.outputs
 	}
 	if p.shapes.outputs != nil {
@@ -172,16 +172,16 @@ func (p *Plan) outputShapes() map[string]*expr.Shape {
 	}
 	for _, output := range p.Outputs {
 		if p.outputTypes[output.Name] == "" {
-			p.shapes.outputs[output.Name] = p.valueShape(p.shapes.all, output.Value, output.Default)
+			p.shapes.outputs[output.Name] = p.valueShape(p.shapes.outputsScope, output.Value, output.Default)
 		}
 	}
-	p.shapes.collected = nil // a recursion has seen the outputs before they had their types
+	p.shapes.asLoop = nil // a recursion has seen the outputs before they had their types
 	return p.shapes.outputs
 }
 
 // valueShape is the shape of an output that is one of some values, which may be nil.
 func (p *Plan) valueShape(scope *expr.Shape, values ...*v1alpha1.Value) *expr.Shape {
-	return p.shapeOf(func(trial *checker) *expr.Shape {
+	return p.inferWithDependencies(func(trial *checker) *expr.Shape {
 		var shapes []*expr.Shape
 		for _, value := range values {
 			if value != nil {
@@ -189,7 +189,7 @@ func (p *Plan) valueShape(scope *expr.Shape, values ...*v1alpha1.Value) *expr.Sh
 				shapes = append(shapes, literalShape(*value, scope))
 			}
 		}
-		return expr.AnyOf(shapes...).Stored()
+		return expr.AnyOf(shapes...).AfterStorage()
 	})
 }
 
@@ -201,13 +201,13 @@ func literalShape(value v1alpha1.Value, scope *expr.Shape) *expr.Shape {
 	return expr.ShapeOfLiteral(tree, scope)
 }
 
-// shapeOf checks something to learn which stages it reads, and again once those are worked out.
-func (p *Plan) shapeOf(check func(trial *checker) *expr.Shape) *expr.Shape {
+// inferWithDependencies checks something to learn which stages it reads, and again once those are worked out.
+func (p *Plan) inferWithDependencies(check func(trial *checker) *expr.Shape) *expr.Shape {
 	trial := &checker{quiet: true}
 	shape, again := check(trial), false
 	for _, read := range trial.takeReads() {
-		if read[0] == "stages" && len(read) > 1 && p.byName[read[1]] != nil && !p.byName[read[1]].shapes.begun {
-			p.byName[read[1]].infer()
+		if read[0] == "stages" && len(read) > 1 && p.byName[read[1]] != nil && !p.byName[read[1]].shapes.started {
+			p.byName[read[1]].inferShapes()
 			again = true
 		}
 	}
@@ -231,12 +231,12 @@ func declaredType(work *v1alpha1.Work, output v1alpha1.Output) v1alpha1.ValueTyp
 // outputScope is what an output's `value` may read.
 func outputScope(work *v1alpha1.Work, scope *expr.Shape) *expr.Shape {
 	if work.HTTP != nil {
-		return scope.WithHistory().WithExchange()
+		return scope.WithAttempts().WithExchange()
 	}
 	if work.Resource != nil {
-		return scope.WithHistory().WithResource()
+		return scope.WithAttempts().WithResource()
 	}
-	return scope.WithHistory()
+	return scope.WithAttempts()
 }
 
 // scopeShape is the shape of the values that a Stage or a task carries.
@@ -256,7 +256,7 @@ func (c *checker) scopeShape(scope *v1alpha1.ExpressionScope, path *field.Path) 
 	}
 	stages := map[string]*expr.Shape{}
 	for name, facts := range scope.Stages {
-		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithItems(expr.ShapeOf(""), nil).AsDaemon()
+		stages[name] = expr.StageShape(shapes(facts.Outputs)).WithLoopItems(expr.ShapeOf(""), nil).AsDaemon()
 	}
 	shape := expr.ScopeShape(shapes(scope.Params), stages)
 	if item := vars["item"]; item != nil {
@@ -266,7 +266,7 @@ func (c *checker) scopeShape(scope *v1alpha1.ExpressionScope, path *field.Path) 
 	case scope.Run == nil:
 		return shape.Without("run")
 	case scope.Run.Ending != nil:
-		return shape.WithEnding()
+		return shape.WithRunOutcome()
 	}
 	return shape
 }

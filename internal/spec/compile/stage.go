@@ -6,28 +6,28 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// standalone is the key of the plan around a Stage that stands alone. No template has its name.
-var standalone = v1alpha1.TemplateRef{Template: "."}
+// standaloneKey is the key of the plan around a Stage that stands alone. No template has its name.
+var standaloneKey = v1alpha1.TemplateRef{Template: "."}
 
-// Stage checks a Stage that stands alone, given those of the Workflows that it uses that are known.
-func Stage(spec *v1alpha1.StageSpec, used map[string]v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
+// CheckStage checks a Stage that stands alone, given those of the Workflows that it uses that are known.
+func CheckStage(spec *v1alpha1.StageSpec, used map[string]v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
 	if errs := checkSize(spec, path); errs != nil {
 		return errs
 	}
-	c := &checker{errs: StageOrders(spec.RunControls, path)}
-	c.objectName(spec.ServiceAccountName, path.Child("serviceAccountName"))
+	c := &checker{errs: CheckStageControls(spec.RunControls, path)}
+	c.checkObjectName(spec.ServiceAccountName, path.Child("serviceAccountName"))
 	program := (&checker{quiet: true}).declareAll(Definitions{Used: used}, path)
-	node := &Node{plan: &Plan{key: standalone}, path: path, StageDefinition: v1alpha1.StageDefinition{Work: spec.Work}}
-	node.callee = c.callee(program, node)
-	node.followCalls()
-	c.work(node, c.scopeShape(&spec.Scope, path.Child("scope")))
-	c.knownMounts(&Plan{Stages: []*Node{node}})
+	node := &Node{plan: &Plan{key: standaloneKey}, path: path, StageDefinition: v1alpha1.StageDefinition{Work: spec.Work}}
+	node.callee = c.findCallee(program, node)
+	node.inlineTemplates()
+	c.checkWork(node, c.scopeShape(&spec.Scope, path.Child("scope")))
+	c.checkMountsAreDeclared(&Plan{Stages: []*Node{node}})
 	return c.errs
 }
 
-// StageOrders checks the fields of a Stage that can be changed.
-func StageOrders(orders v1alpha1.RunControls, path *field.Path) field.ErrorList {
+// CheckStageControls checks the fields of a Stage that can be changed.
+func CheckStageControls(orders v1alpha1.RunControls, path *field.Path) field.ErrorList {
 	c := &checker{}
-	oneOf(c, orders.Cancel, path.Child("cancel"), v1alpha1.CancelStop, v1alpha1.CancelTerminate)
+	checkOneOf(c, orders.Cancel, path.Child("cancel"), v1alpha1.CancelStop, v1alpha1.CancelTerminate)
 	return c.errs
 }

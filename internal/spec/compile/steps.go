@@ -16,8 +16,8 @@ import (
 // maxSteps leaves each step a few hundred bytes of the 12 KiB that the kubelet shares out for termination messages.
 const maxSteps = 32
 
-// steps checks the `steps` workload, which may be absent.
-func (c *checker) steps(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
+// checkSteps checks the `steps` workload, which may be absent.
+func (c *checker) checkSteps(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
 	switch count := len(work.Steps); {
 	case work.Steps == nil:
 		return
@@ -30,20 +30,20 @@ func (c *checker) steps(work *v1alpha1.Work, path *field.Path, scope *expr.Shape
 	seen, patched := nameSet{}, patchedContainers(work.Pod)
 	for i := range work.Steps {
 		step, at := &work.Steps[i], path.Index(i)
-		c.stepName(step.Name, patched, at.Child("name"))
-		c.unique(seen, step.Name, at.Child("name"))
-		c.process(work, step, at, scope)
+		c.checkStepName(step.Name, patched, at.Child("name"))
+		c.checkUnique(seen, step.Name, at.Child("name"))
+		c.checkContainerFields(work, step, at, scope)
 		if i == len(work.Steps)-1 {
 			break
 		}
-		for _, name := range set(named{"lifecycle", step.Lifecycle != nil}, named{"livenessProbe", step.LivenessProbe != nil},
-			named{"readinessProbe", step.ReadinessProbe != nil}, named{"startupProbe", step.StartupProbe != nil}) {
+		for _, name := range namesOfSet(optionalField{"lifecycle", step.Lifecycle != nil}, optionalField{"livenessProbe", step.LivenessProbe != nil},
+			optionalField{"readinessProbe", step.ReadinessProbe != nil}, optionalField{"startupProbe", step.StartupProbe != nil}) {
 			c.invalidf(at.Child(name), "only the last step can have this, since the others are init containers: remove it")
 		}
 	}
 }
 
-func (c *checker) stepName(name string, patched []corev1.Container, path *field.Path) {
+func (c *checker) checkStepName(name string, patched []corev1.Container, path *field.Path) {
 	switch {
 	case name == "":
 		c.required(path, "give the step a name")
@@ -60,6 +60,6 @@ func patchedContainers(pod *v1alpha1.PodSettings) []corev1.Container {
 	if pod == nil || pod.Patch == nil {
 		return nil
 	}
-	patch, _, _ := podpatch.Read(*pod.Patch, nil) // its mistakes are reported by podPatch
+	patch, _, _ := podpatch.Read(*pod.Patch, nil) // its mistakes are reported by checkPodPatch
 	return slices.Concat(patch.Spec.InitContainers, patch.Spec.Containers)
 }

@@ -15,11 +15,11 @@ import (
 // maxInlined bounds the templates that one Stage carries.
 const maxInlined = 10
 
-func (c *checker) template(template *v1alpha1.Template, key v1alpha1.TemplateRef, path *field.Path) *Plan {
+func (c *checker) declareTemplate(template *v1alpha1.Template, key v1alpha1.TemplateRef, path *field.Path) *Plan {
 	plan := &Plan{key: key, path: path, Params: template.Params, allowFailure: template.AllowFailure}
 	if len(template.Stages)+len(template.Finally) == 0 {
 		node := &Node{plan: plan, path: path, StageDefinition: v1alpha1.StageDefinition{Name: template.Name, Work: *template.Work.DeepCopy()}}
-		plan.Single, plan.Stages, plan.byName = true, []*Node{node}, map[string]*Node{node.Name: node}
+		plan.IsSingleStage, plan.Stages, plan.byName = true, []*Node{node}, map[string]*Node{node.Name: node}
 		return plan
 	}
 	if len(template.Stages) == 0 {
@@ -28,19 +28,19 @@ func (c *checker) template(template *v1alpha1.Template, key v1alpha1.TemplateRef
 	if kinds := workloads(&template.Work); kinds != nil {
 		c.invalidf(path, "a template has either stages or one workload, but this also has %s: make that one of its stages", kinds[0])
 	}
-	for _, misplaced := range set(
-		named{"when", template.When != nil}, named{"forEach", template.ForEach != nil}, named{"matrix", template.Matrix != nil},
-		named{"maxFailures", template.MaxFailures != nil}, named{"retry", template.Retry != nil}, named{"pod", template.Pod != nil},
-		named{"with", template.With != nil}, named{"daemon", template.Daemon}, named{"inputs", template.Inputs != nil},
-		named{"cache", template.Cache != nil},
+	for _, misplaced := range namesOfSet(
+		optionalField{"when", template.When != nil}, optionalField{"forEach", template.ForEach != nil}, optionalField{"matrix", template.Matrix != nil},
+		optionalField{"maxFailures", template.MaxFailures != nil}, optionalField{"retry", template.Retry != nil}, optionalField{"pod", template.Pod != nil},
+		optionalField{"with", template.With != nil}, optionalField{"daemon", template.Daemon}, optionalField{"inputs", template.Inputs != nil},
+		optionalField{"cache", template.Cache != nil},
 	) {
 		c.invalidf(path.Child(misplaced), "a template with stages cannot have this: put it on one of them, or on the stage that uses the template")
 	}
 	plan.outputTypes = map[string]v1alpha1.ValueType{}
 	for i, output := range template.Outputs {
-		plan.outputTypes[output.Name] = c.valueType(output.Type, path.Child("outputs").Index(i).Child("type"))
-		for _, misplaced := range set(named{"path", output.Path != ""}, named{"stdout", output.Stdout}, named{"optional", output.Optional},
-			named{"retain", output.Retain}, named{"to", output.To != nil}) {
+		plan.outputTypes[output.Name] = c.checkValueType(output.Type, path.Child("outputs").Index(i).Child("type"))
+		for _, misplaced := range namesOfSet(optionalField{"path", output.Path != ""}, optionalField{"stdout", output.Stdout}, optionalField{"optional", output.Optional},
+			optionalField{"retain", output.Retain}, optionalField{"to", output.To != nil}) {
 			c.invalidf(path.Child("outputs").Index(i).Child(misplaced), "an output of a template with stages has only name, type, value and default: remove it")
 		}
 		plan.Outputs = append(plan.Outputs, v1alpha1.WorkflowOutput{Name: output.Name, Value: output.Value, Default: output.Default})
@@ -50,8 +50,8 @@ func (c *checker) template(template *v1alpha1.Template, key v1alpha1.TemplateRef
 	return plan
 }
 
-// callee finds what a stage uses.
-func (c *checker) callee(program *Program, node *Node) *Plan {
+// findCallee finds what a stage uses.
+func (c *checker) findCallee(program *Program, node *Node) *Plan {
 	if node.Uses == nil {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (c *checker) callee(program *Program, node *Node) *Plan {
 		c.required(path, "name a template, a workflow, or both")
 		return nil
 	}
-	c.objectName(key.Workflow, path.Child("workflow"))
+	c.checkObjectName(key.Workflow, path.Child("workflow"))
 	if key.Workflow == "" {
 		key.Workflow = node.plan.key.Workflow
 	}
@@ -68,7 +68,7 @@ func (c *checker) callee(program *Program, node *Node) *Plan {
 	switch whole := program.plans[v1alpha1.TemplateRef{Workflow: key.Workflow}]; {
 	case whole == nil && key.Workflow == "":
 		c.required(path.Child("workflow"), "a Stage has no templates of its own: name the Workflow that has this one")
-	case whole == nil || c.full():
+	case whole == nil || c.hasEnoughErrors():
 	case plan == nil:
 		var templates []string
 		for other := range program.plans {
@@ -83,23 +83,23 @@ func (c *checker) callee(program *Program, node *Node) *Plan {
 	return plan
 }
 
-// followCalls decides which templates run within the stage's own Stage. That ends at a graph, and
+// inlineTemplates decides which templates run within the stage's own Stage. That ends at a graph, and
 // at a template that one Stage could not hold as well: a second loop, an approval in a loop, or
 // one that is recursive.
-func (n *Node) followCalls() {
+func (n *Node) inlineTemplates() {
 	// A template that runs nested must report its failure; its user allows it.
-	n.Looped, n.AllowFailure = n.IsLoop(), !n.plan.Single && (n.AllowFailure || n.callee.allowsFailure())
+	n.HasLoop, n.AllowFailure = n.IsLoop(), !n.plan.IsSingleStage && (n.AllowFailure || n.callee.allowsFailure())
 	for callee := n.callee; callee != nil; callee = callee.Stages[0].callee {
-		if !callee.Single || n.plan.key == standalone {
+		if !callee.IsSingleStage || n.plan.key == standaloneKey {
 			n.nested = callee
 			return
 		}
 		inner := callee.Stages[0]
-		if inner == n || slices.Contains(n.inlined, inner) || len(n.inlined) == maxInlined || n.Looped && (inner.IsLoop() || inner.Approval != nil) {
+		if inner == n || slices.Contains(n.inlined, inner) || len(n.inlined) == maxInlined || n.HasLoop && (inner.IsLoop() || inner.Approval != nil) {
 			n.nested = callee
 			return
 		}
-		n.inlined, n.Looped = append(n.inlined, inner), n.Looped || inner.IsLoop()
+		n.inlined, n.HasLoop = append(n.inlined, inner), n.HasLoop || inner.IsLoop()
 	}
 }
 
@@ -107,26 +107,26 @@ func (n *Node) followCalls() {
 func (p *Plan) allowsFailure() bool {
 	// The bound ends a recursion.
 	for steps := 0; p != nil && steps < MaxStages; p, steps = p.Stages[0].callee, steps+1 {
-		if p.allowFailure || !p.Single {
+		if p.allowFailure || !p.IsSingleStage {
 			return p.allowFailure
 		}
 	}
 	return false
 }
 
-// last returns the stage, or else the last template inlined in it.
-func (n *Node) last() *Node {
+// innermost returns the stage, or else the last template inlined in it.
+func (n *Node) innermost() *Node {
 	if len(n.inlined) == 0 {
 		return n
 	}
 	return n.inlined[len(n.inlined)-1]
 }
 
-// unknown reports whether the stage's calls end in something that was not found.
-func (n *Node) unknown() bool { return n.nested == nil && n.last().Uses != nil }
+// usesUnknown reports whether the stage's calls end in something that was not found.
+func (n *Node) usesUnknown() bool { return n.nested == nil && n.innermost().Uses != nil }
 
-// with checks a stage's arguments.
-func (c *checker) with(node *Node, scope *expr.Shape) {
+// checkWith checks a stage's arguments.
+func (c *checker) checkWith(node *Node, scope *expr.Shape) {
 	path := node.path.Child("with")
 	if node.Uses == nil && node.With != nil {
 		c.invalidf(path, "it gives params to what the stage uses: add uses, or remove it")
@@ -137,20 +137,20 @@ func (c *checker) with(node *Node, scope *expr.Shape) {
 		if callee.key.Template == "" {
 			what = "the workflow"
 		}
-		c.arguments(what, callee.signature, node.With, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
+		c.checkArguments(what, callee.signature, node.With, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
 			checked[param.Name] = true
-			c.bound(param, value, at, scope)
+			c.checkBoundValue(param, value, at, scope)
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(node.With)) {
 		if !checked[name] {
-			c.value(node.With[name], "", path.Child(name), scope)
+			c.checkValue(node.With[name], "", path.Child(name), scope)
 		}
 	}
 }
 
-// describeCalls writes down what each stage calls, in the form that its Stage carries.
-func (p *Plan) describeCalls() {
+// recordCalls writes down what each stage calls, in the form that its Stage carries.
+func (p *Plan) recordCalls() {
 	for _, node := range p.Stages {
 		for _, inner := range node.inlined {
 			node.Origin.Calls = append(node.Origin.Calls, v1alpha1.TemplateCall{Params: inner.plan.Params, Work: inner.Work})

@@ -65,7 +65,7 @@ func TestATriggerGivesTheRequiredParams(t *testing.T) {
 func TestAnInlineWorkflowHasNoTriggers(t *testing.T) {
 	const text = `workflow: {stages: [{name: a, BOX}], triggers: [{name: t, cron: {schedules: ["@daily"]}}]}`
 	run := decode[v1alpha1.WorkflowRunSpec](t, text)
-	errs := NewCache().Run(run, Definitions{Workflow: run.Workflow}, field.NewPath("spec"))
+	errs := NewCache().CheckRun(run, Definitions{Workflow: run.Workflow}, field.NewPath("spec"))
 	expect(t, text, errs, "spec.workflow.triggers: put the triggers in a Workflow")
 }
 

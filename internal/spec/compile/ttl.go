@@ -5,18 +5,18 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// PartialTTL renders the `ttl` of a run that has ended before it began, and so has not succeeded.
+// RenderFailedTTL renders the `ttl` of a run that has ended before it began, and so has not succeeded.
 // The workflow may not compile, and some params may have no value. The result is nil only if the
 // workflow has no `ttl.failed`, or if that reads something which is missing.
-func PartialTTL(workflow *v1alpha1.WorkflowSpec, given v1alpha1.Values, run *v1alpha1.RunVariables) *v1alpha1.TTL {
+func RenderFailedTTL(workflow *v1alpha1.WorkflowSpec, given v1alpha1.Values, run *v1alpha1.RunVariables) *v1alpha1.TTL {
 	if workflow.TTL == nil || workflow.TTL.Failed == "" {
 		return nil
 	}
 	scope := &v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{}, Run: run}
-	given = Supply(workflow.Params, given, nil)
+	given = ResolveArguments(workflow.Params, given, nil)
 	size := 0
 	for _, param := range workflow.Params {
-		value, err := bind(param, given, scope, nil)
+		value, err := bindParam(param, given, scope, nil)
 		if err != nil {
 			continue
 		}
@@ -31,7 +31,7 @@ func PartialTTL(workflow *v1alpha1.WorkflowSpec, given v1alpha1.Values, run *v1a
 	if err != nil {
 		return nil
 	}
-	length, err := vars.Duration(workflow.TTL.Failed, 0)
+	length, err := vars.RenderDuration(workflow.TTL.Failed, 0)
 	if err != nil {
 		return nil
 	}

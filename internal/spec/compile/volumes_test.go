@@ -57,7 +57,7 @@ func TestAMountNamesAVolumeOfTheRun(t *testing.T) {
 		_, errs := withLibrary(t, "volumes: [{name: wrok, emptyDir: {}}], stages: [{name: s, "+stage+"}]")
 		expect(t, stage, errs, want)
 	}
-	expect(t, "alone", Stage(decode[v1alpha1.StageSpec](t, mounting("work")), nil, field.NewPath("spec")), "volumeMounts[0].name: pod.patch")
+	expect(t, "alone", CheckStage(decode[v1alpha1.StageSpec](t, mounting("work")), nil, field.NewPath("spec")), "volumeMounts[0].name: pod.patch")
 }
 
 func TestWhichStagesMountAClaim(t *testing.T) {
@@ -71,7 +71,7 @@ func TestWhichStagesMountAClaim(t *testing.T) {
 		"stages: [{name: s, " + mounting(`"${{ params.p }}"`) + "}]":  true,
 	} {
 		program, errs := withLibrary(t, "volumeClaims: [{name: work, "+claimSpec+"}], "+spec)
-		if errs != nil || program.Plan(v1alpha1.TemplateRef{}).Stage("s").Mounts("work") != want {
+		if errs != nil || program.Plan(v1alpha1.TemplateRef{}).Stage("s").MayMount("work") != want {
 			t.Errorf("%s: want %t; %v", spec, want, errs)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// reachableWhen refuses a `when` that tests for a failure after which it would never be evaluated.
-func (c *checker) reachableWhen(plan *Plan, node *Node) {
+// checkWhenIsReachable refuses a `when` that tests for a failure after which it would never be evaluated.
+func (c *checker) checkWhenIsReachable(plan *Plan, node *Node) {
 	if node.When == nil || node.Always {
 		return
 	}
@@ -19,11 +19,11 @@ func (c *checker) reachableWhen(plan *Plan, node *Node) {
 	if err != nil {
 		return
 	}
-	for _, test := range condition.Tests {
+	for _, test := range condition.Comparisons {
 		if len(test.Path) != 3 || test.Path[0] != "stages" {
 			continue
 		}
-		if need := plan.byName[test.Path[1]]; slices.Contains(node.Requires, need) && !need.unknown() && testsUnmetNeed(test, need) {
+		if need := plan.byName[test.Path[1]]; slices.Contains(node.Dependencies, need) && !need.usesUnknown() && testsUnmetNeed(test, need) {
 			c.invalidf(node.path.Child("when"),
 				"it tests for a failure of %s, which would leave this stage Omitted: add `always: true`", need.Name)
 			return
@@ -31,7 +31,7 @@ func (c *checker) reachableWhen(plan *Plan, node *Node) {
 	}
 }
 
-func testsUnmetNeed(test expr.Test, need *Node) bool {
+func testsUnmetNeed(test expr.Comparison, need *Node) bool {
 	lists := func(value ref.Val) bool { return slices.Contains(test.Literals, value) }
 	other := func(values ...ref.Val) bool {
 		return slices.ContainsFunc(test.Literals, func(literal ref.Val) bool { return !slices.Contains(values, literal) })
@@ -50,7 +50,7 @@ func testsUnmetNeed(test expr.Test, need *Node) bool {
 func testsUnmetPhase(negated bool, need *Node, lists func(v1alpha1.Phase) bool) bool {
 	met := []v1alpha1.Phase{v1alpha1.PhaseSucceeded}
 	unmet := []v1alpha1.Phase{v1alpha1.PhaseOmitted, v1alpha1.PhaseCancelled}
-	if need.skippable() {
+	if need.canBeSkipped() {
 		met = append(met, v1alpha1.PhaseSkipped)
 	}
 	if need.AllowFailure {
@@ -64,11 +64,11 @@ func testsUnmetPhase(negated bool, need *Node, lists func(v1alpha1.Phase) bool) 
 	return slices.ContainsFunc(unmet, lists)
 }
 
-// skippable reports whether some `when` decides for the whole stage, and not for each item.
-func (n *Node) skippable() bool {
+// canBeSkipped reports whether some `when` decides for the whole stage, and not for each item.
+func (n *Node) canBeSkipped() bool {
 	for _, layer := range slices.Concat([]*Node{n}, n.inlined) {
 		reads := expr.ConditionReads(layer.When)
-		if layer.When != nil && !reads.Cover("item") && !reads.Cover("index") {
+		if layer.When != nil && !reads.MayRead("item") && !reads.MayRead("index") {
 			return true
 		}
 		if layer.IsLoop() {

@@ -10,13 +10,13 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// named is a field's name, and whether it is set.
-type named struct {
+// optionalField is a field's name, and whether it is set.
+type optionalField struct {
 	name  string
 	isSet bool
 }
 
-func set(fields ...named) (names []string) {
+func namesOfSet(fields ...optionalField) (names []string) {
 	for _, each := range fields {
 		if each.isSet {
 			names = append(names, each.name)
@@ -26,35 +26,35 @@ func set(fields ...named) (names []string) {
 }
 
 func workloads(work *v1alpha1.Work) []string {
-	return set(named{"container", work.Container != nil}, named{"steps", work.Steps != nil}, named{"http", work.HTTP != nil},
-		named{"plugin", work.Plugin != nil}, named{"delegate", work.Delegate != nil},
-		named{"sleep", work.Sleep != ""}, named{"fail", work.Fail != ""},
-		named{"approval", work.Approval != nil}, named{"resource", work.Resource != nil}, named{"uses", work.Uses != nil})
+	return namesOfSet(optionalField{"container", work.Container != nil}, optionalField{"steps", work.Steps != nil}, optionalField{"http", work.HTTP != nil},
+		optionalField{"plugin", work.Plugin != nil}, optionalField{"delegate", work.Delegate != nil},
+		optionalField{"sleep", work.Sleep != ""}, optionalField{"fail", work.Fail != ""},
+		optionalField{"approval", work.Approval != nil}, optionalField{"resource", work.Resource != nil}, optionalField{"uses", work.Uses != nil})
 }
 
-// work checks a stage's workload and policy.
-func (c *checker) work(node *Node, scope *expr.Shape) {
+// checkWork checks a stage's workload and policy.
+func (c *checker) checkWork(node *Node, scope *expr.Shape) {
 	work, path := &node.Work, node.path
-	item := c.loop(work, path, scope)
-	attempt := item.WithHistory()
+	item := c.checkLoop(work, path, scope)
+	attempt := item.WithAttempts()
 	inPod := attempt.WithPod()
-	c.idle = hasNoItems(work)
+	c.inEmptyLoop = hasNoItems(work)
 	if work.Container != nil {
-		c.container(work, path.Child("container"), inPod)
+		c.checkContainer(work, path.Child("container"), inPod)
 	}
-	c.steps(work, path.Child("steps"), inPod)
-	c.idle = false
-	c.http(work.HTTP, path.Child("http"), attempt)
-	c.plugin(work.Plugin, path.Child("plugin"), attempt)
-	c.delegate(work.Delegate, path.Child("delegate"), attempt)
-	c.resource(work.Resource, path.Child("resource"), attempt)
-	c.duration(work.Sleep, path.Child("sleep"), attempt)
-	c.text(work.Fail, path.Child("fail"), attempt, nil)
-	c.approval(node, attempt)
-	c.daemon(node)
-	c.inputs(work, path.Child("inputs"), attempt)
-	c.cache(node, attempt)
-	c.with(node, attempt)
+	c.checkSteps(work, path.Child("steps"), inPod)
+	c.inEmptyLoop = false
+	c.checkHTTP(work.HTTP, path.Child("http"), attempt)
+	c.checkPlugin(work.Plugin, path.Child("plugin"), attempt)
+	c.checkDelegate(work.Delegate, path.Child("delegate"), attempt)
+	c.checkResource(work.Resource, path.Child("resource"), attempt)
+	c.checkDuration(work.Sleep, path.Child("sleep"), attempt)
+	c.checkText(work.Fail, path.Child("fail"), attempt, nil)
+	c.checkApproval(node, attempt)
+	c.checkDaemon(node)
+	c.checkInputs(work, path.Child("inputs"), attempt)
+	c.checkCache(node, attempt)
+	c.checkWith(node, attempt)
 	switch kinds := workloads(work); len(kinds) {
 	case 0:
 		c.required(path, "a stage needs a workload: set container, steps, http, plugin, delegate, resource, sleep, fail, approval or uses")
@@ -62,24 +62,24 @@ func (c *checker) work(node *Node, scope *expr.Shape) {
 	default:
 		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages", strings.Join(kinds, " and "))
 	}
-	c.condition(work.When, path.Child("when"), item)
-	c.loopPolicy(node, scope)
-	c.timeout(work.Timeout, path.Child("timeout"), attempt)
-	c.retry(work.Retry, path.Child("retry"), attempt)
-	c.locks(work.Locks, path.Child("locks"), attempt)
-	c.pod(work.Pod, path.Child("pod"), inPod)
-	if last := node.last(); work.Pod != nil && !last.IsPod() && workloads(work) != nil && (!node.unknown() || node.plan.key == standalone) {
+	c.checkCondition(work.When, path.Child("when"), item)
+	c.checkLoopPolicy(node, scope)
+	c.checkTimeout(work.Timeout, path.Child("timeout"), attempt)
+	c.checkRetry(work.Retry, path.Child("retry"), attempt)
+	c.checkLocks(work.Locks, path.Child("locks"), attempt)
+	c.checkPodSettings(work.Pod, path.Child("pod"), inPod)
+	if last := node.innermost(); work.Pod != nil && !last.IsPod() && workloads(work) != nil && (!node.usesUnknown() || node.plan.key == standaloneKey) {
 		c.invalidf(path.Child("pod"), "this is for a container, or a template that is one: move it there, or into the workflow's defaults")
 	}
 	if work.Uses != nil && work.Outputs != nil {
 		c.invalidf(path.Child("outputs"), "a stage has the outputs of what it uses: declare them there")
 	} else {
-		c.outputs(work, path.Child("outputs"), item)
+		c.checkOutputs(work, path.Child("outputs"), item)
 	}
 }
 
-func (c *checker) approval(node *Node, scope *expr.Shape) {
-	if node.Retry != nil && node.last().Approval != nil {
+func (c *checker) checkApproval(node *Node, scope *expr.Shape) {
+	if node.Retry != nil && node.innermost().Approval != nil {
 		c.invalidf(node.path.Child("retry"), "an approval is answered once: remove this, and rerun the run to ask again")
 	}
 	approval, path := node.Approval, node.path.Child("approval")
@@ -89,7 +89,7 @@ func (c *checker) approval(node *Node, scope *expr.Shape) {
 	if node.IsLoop() {
 		c.invalidf(path, "a Stage takes one answer: to ask for each item, put the approval in a template and loop over that")
 	}
-	c.text(approval.Prompt, path.Child("prompt"), scope, nil)
+	c.checkText(approval.Prompt, path.Child("prompt"), scope, nil)
 	for _, list := range []struct {
 		names []string
 		path  *field.Path
@@ -98,7 +98,7 @@ func (c *checker) approval(node *Node, scope *expr.Shape) {
 			c.required(list.path.Index(i), "give a name, or remove the entry")
 		}
 		for i, name := range list.names {
-			c.text(name, list.path.Index(i), scope, nil)
+			c.checkText(name, list.path.Index(i), scope, nil)
 		}
 	}
 }

@@ -31,30 +31,30 @@ func Workflow(definitions Definitions, path *field.Path) (*Program, field.ErrorL
 	}
 	c := &checker{}
 	program := c.declareAll(definitions, path)
-	for _, plan := range program.order {
-		c.graph(program, plan)
+	for _, plan := range program.planOrder {
+		c.checkPlan(program, plan)
 	}
-	c.endless(program)
-	c.endings(program)
+	c.checkRecursionEnds(program)
+	c.checkRunOutcomeReads(program)
 	if spec := program.Workflow; spec != nil {
-		c.triggers(spec, program.order[0].shapes.params, path.Child("triggers"))
+		c.checkTriggers(spec, program.planOrder[0].shapes.params, path.Child("triggers"))
 	}
 	if len(c.errs) > 0 {
 		return nil, c.errs
 	}
-	program.Reads = compact(program.Reads)
-	for _, plan := range program.order {
-		plan.describeCalls()
+	program.RunReads = sortAndDeduplicate(program.RunReads)
+	for _, plan := range program.planOrder {
+		plan.recordCalls()
 	}
-	for _, plan := range program.order {
-		plan.noteWhatIsRead()
+	for _, plan := range program.planOrder {
+		plan.recordOutputReads()
 	}
 	return program, nil
 }
 
-// Own leaves out the mistakes that lie in the Workflows that are used. Admission does not hold them
+// DropErrorsInUsedWorkflows leaves out the mistakes that lie in the Workflows that are used. Admission does not hold them
 // against their user, or two Workflows that use each other could never be mended.
-func Own(errs field.ErrorList) field.ErrorList {
+func DropErrorsInUsedWorkflows(errs field.ErrorList) field.ErrorList {
 	return slices.DeleteFunc(errs, func(err *field.Error) bool { return strings.HasPrefix(err.Field, usedRoot+"[") })
 }
 
@@ -92,58 +92,58 @@ func (c *checker) declareAll(definitions Definitions, path *field.Path) *Program
 	program.Used = map[string]v1alpha1.WorkflowSpec{}
 	if definitions.Workflow != nil {
 		program.Workflow = definitions.Workflow.DeepCopy()
-		c.declare(program, "", program.Workflow, path)
+		c.declareWorkflow(program, "", program.Workflow, path)
 	}
 	for _, name := range slices.Sorted(maps.Keys(definitions.Used)) {
 		spec := new(definitions.Used[name]).DeepCopy()
 		program.Used[name] = *spec
-		c.declare(program, name, spec, usedPath(name))
+		c.declareWorkflow(program, name, spec, usedPath(name))
 	}
-	for _, plan := range program.order {
+	for _, plan := range program.planOrder {
 		for _, node := range plan.Stages {
-			node.callee = c.callee(program, node)
+			node.callee = c.findCallee(program, node)
 		}
 	}
-	for _, plan := range program.order {
+	for _, plan := range program.planOrder {
 		for _, node := range plan.Stages {
-			node.followCalls()
+			node.inlineTemplates()
 		}
 	}
 	return program
 }
 
-func (c *checker) declare(program *Program, name string, spec *v1alpha1.WorkflowSpec, path *field.Path) {
+func (c *checker) declareWorkflow(program *Program, name string, spec *v1alpha1.WorkflowSpec, path *field.Path) {
 	whole := &Plan{
 		key: v1alpha1.TemplateRef{Workflow: name}, path: path, Params: spec.Params, Outputs: spec.Outputs,
 		Parallelism: spec.Parallelism, FailFast: spec.FailFast, Timeout: spec.Timeout, Locks: spec.Locks,
 		Defaults: spec.Defaults, PodGC: spec.PodGC, TTL: spec.TTL, Volumes: spec.Volumes, Claims: spec.VolumeClaims,
 		ArchiveLogs: spec.ArchiveLogs,
 	}
-	whole.library = newLibraryDefaults(spec, whole)
+	whole.libraryDefaults = newLibraryDefaults(spec, whole)
 	if len(spec.Stages) == 0 && (len(spec.Templates) == 0 || len(spec.Finally) > 0) {
 		c.required(path.Child("stages"), "add at least one stage")
 	}
 	if spec.Repository != "" {
-		c.label(spec.Repository, path.Child("repository"))
+		c.checkDNSLabel(spec.Repository, path.Child("repository"))
 	}
 	c.declareStages(whole, spec.Stages, spec.Finally)
-	c.add(program, whole)
+	c.addPlan(program, whole)
 	seen := nameSet{}
 	for i := range spec.Templates {
 		template, at := &spec.Templates[i], path.Child("templates").Index(i)
-		c.label(template.Name, at.Child("name"))
-		c.unique(seen, template.Name, at.Child("name"))
-		plan := c.template(template, v1alpha1.TemplateRef{Workflow: name, Template: template.Name}, at)
-		plan.whole = whole
-		c.add(program, plan)
+		c.checkDNSLabel(template.Name, at.Child("name"))
+		c.checkUnique(seen, template.Name, at.Child("name"))
+		plan := c.declareTemplate(template, v1alpha1.TemplateRef{Workflow: name, Template: template.Name}, at)
+		plan.workflow = whole
+		c.addPlan(program, plan)
 	}
 }
 
-func (c *checker) add(program *Program, plan *Plan) {
-	plan.shapes = newPlanShapes(plan, c.params(plan.Params, plan.path.Child("params")), program.hints(plan))
+func (c *checker) addPlan(program *Program, plan *Plan) {
+	plan.shapes = newPlanShapes(plan, c.checkParams(plan.Params, plan.path.Child("params")), program.hintsFor(plan))
 	plan.signature = newSignature(plan.Params)
-	program.note(c.takeReads())
-	program.order = append(program.order, plan)
+	program.recordRunReads(c.takeReads())
+	program.planOrder = append(program.planOrder, plan)
 	if program.plans[plan.key] == nil {
 		program.plans[plan.key] = plan
 	}
@@ -153,63 +153,63 @@ func (c *checker) declareStages(plan *Plan, stages, finally []v1alpha1.StageDefi
 	plan.byName = map[string]*Node{}
 	seen := nameSet{}
 	for i, definition := range slices.Concat(stages, finally) {
-		node := &Node{StageDefinition: *definition.DeepCopy(), Index: i, Final: i >= len(stages), plan: plan, path: plan.path.Child("stages").Index(i)}
-		if node.Final {
+		node := &Node{StageDefinition: *definition.DeepCopy(), Index: i, IsFinally: i >= len(stages), plan: plan, path: plan.path.Child("stages").Index(i)}
+		if node.IsFinally {
 			node.path = plan.path.Child("finally").Index(i - len(stages))
 		}
 		plan.Stages = append(plan.Stages, node)
-		c.label(definition.Name, node.path.Child("name"))
-		if c.unique(seen, definition.Name, node.path.Child("name")) {
+		c.checkDNSLabel(definition.Name, node.path.Child("name"))
+		if c.checkUnique(seen, definition.Name, node.path.Child("name")) {
 			plan.byName[node.Name] = node
 		}
 	}
 }
 
-// graph checks a plan's stages, outputs and policy.
-func (c *checker) graph(program *Program, plan *Plan) {
+// checkPlan checks a plan's stages, outputs and policy.
+func (c *checker) checkPlan(program *Program, plan *Plan) {
 	for _, node := range plan.Stages {
-		node.infer()
+		node.inferShapes()
 	}
 	for _, node := range plan.Stages {
-		c.work(node, plan.shapes.of(node))
-		node.Reads = program.note(c.takeReads())
-		c.link(plan, node)
-		c.reachableWhen(plan, node)
+		c.checkWork(node, plan.shapes.scopeOf(node))
+		node.Reads = program.recordRunReads(c.takeReads())
+		c.linkDependencies(plan, node)
+		c.checkWhenIsReachable(plan, node)
 	}
-	plan.Order = c.sort(plan.Stages)
-	c.workflowOutputs(plan.Outputs, plan.path.Child("outputs"), plan)
-	plan.OutputReads = program.note(c.takeReads())
+	plan.SortedStages = c.sortStages(plan.Stages)
+	c.checkGraphOutputs(plan.Outputs, plan.path.Child("outputs"), plan)
+	plan.OutputReads = program.recordRunReads(c.takeReads())
 
-	bare := expr.ScopeShape(plan.shapes.params, nil).WithHint(program.hints(plan))
-	c.defaults(plan.Defaults, plan.path.Child("defaults"), bare)
-	plan.DefaultsReads = program.note(c.takeReads())
+	bare := expr.ScopeShape(plan.shapes.params, nil).WithHint(program.hintsFor(plan))
+	c.checkDefaults(plan.Defaults, plan.path.Child("defaults"), bare)
+	plan.DefaultsReads = program.recordRunReads(c.takeReads())
 	if !plan.isTemplate() {
-		c.volumes(plan, bare)
-		c.knownMounts(plan)
+		c.checkVolumes(plan, bare)
+		c.checkMountsAreDeclared(plan)
 	}
-	c.count(plan.Parallelism, 1, plan.path.Child("parallelism"), bare)
-	c.timeout(plan.Timeout, plan.path.Child("timeout"), bare)
-	c.locks(plan.Locks, plan.path.Child("locks"), bare)
-	oneOf(c, plan.PodGC, plan.path.Child("podGC"), v1alpha1.PodGCNever,
+	c.checkCount(plan.Parallelism, 1, plan.path.Child("parallelism"), bare)
+	c.checkTimeout(plan.Timeout, plan.path.Child("timeout"), bare)
+	c.checkLocks(plan.Locks, plan.path.Child("locks"), bare)
+	checkOneOf(c, plan.PodGC, plan.path.Child("podGC"), v1alpha1.PodGCNever,
 		v1alpha1.PodGCOnPodCompletion, v1alpha1.PodGCOnPodSuccess, v1alpha1.PodGCOnRunCompletion, v1alpha1.PodGCOnRunSuccess)
 	if plan.TTL != nil {
-		c.duration(plan.TTL.Succeeded, plan.path.Child("ttl", "succeeded"), bare)
-		c.duration(plan.TTL.Failed, plan.path.Child("ttl", "failed"), bare)
+		c.checkDuration(plan.TTL.Succeeded, plan.path.Child("ttl", "succeeded"), bare)
+		c.checkDuration(plan.TTL.Failed, plan.path.Child("ttl", "failed"), bare)
 	}
-	program.note(c.takeReads())
+	program.recordRunReads(c.takeReads())
 }
 
-// note keeps what is read of `run`, and passes the reads on.
-func (p *Program) note(reads expr.Reads) expr.Reads {
+// recordRunReads keeps what is read of `run`, and passes the reads on.
+func (p *Program) recordRunReads(reads expr.Reads) expr.Reads {
 	for _, read := range reads {
 		if read[0] == "run" {
-			p.Reads = append(p.Reads, read)
+			p.RunReads = append(p.RunReads, read)
 		}
 	}
 	return reads
 }
 
-func compact(paths expr.Reads) expr.Reads {
+func sortAndDeduplicate(paths expr.Reads) expr.Reads {
 	slices.SortFunc(paths, slices.Compare)
 	return slices.CompactFunc(paths, slices.Equal)
 }

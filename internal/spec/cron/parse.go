@@ -15,30 +15,30 @@ import (
 )
 
 const (
-	maxQuoted = 100
-	allHours  = 1<<24 - 1
-	form      = `write minute (0-59), hour (0-23), day of month (1-31), month (1-12) and day of week (0-6, from Sunday), as in "30 2 * * MON-FRI"`
+	maxQuoted    = 100
+	allHours     = 1<<24 - 1
+	syntaxAdvice = `write minute (0-59), hour (0-23), day of month (1-31), month (1-12) and day of week (0-6, from Sunday), as in "30 2 * * MON-FRI"`
 )
 
 var shorthands = []string{"@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"}
 
 // Parse reads cron expressions that are meant in a time zone.
 func Parse(expressions []string, timeZone string) (Schedule, error) {
-	zone, err := Zone(timeZone)
+	zone, err := LoadZone(timeZone)
 	if err != nil {
 		return Schedule{}, err
 	}
-	lines := make([]Line, len(expressions))
+	lines := make([]Expression, len(expressions))
 	for i, text := range expressions {
-		if lines[i], err = ParseLine(text); err != nil {
+		if lines[i], err = ParseExpression(text); err != nil {
 			return Schedule{}, err
 		}
 	}
-	return Schedule{lines: lines, zone: zone}, nil
+	return Schedule{expressions: lines, zone: zone}, nil
 }
 
-// Zone finds a time zone. Without a name, it is UTC.
-func Zone(name string) (*time.Location, error) {
+// LoadZone finds a time zone. Without a name, it is UTC.
+func LoadZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	// These two would be whatever zone the manager's host is in.
 	if err != nil || name == "Local" || name == "localtime" {
@@ -48,37 +48,37 @@ func Zone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// ParseLine reads one cron expression.
-func ParseLine(text string) (Line, error) {
+// ParseExpression reads one cron expression.
+func ParseExpression(text string) (Expression, error) {
 	text = strings.TrimSpace(text)
-	line, err := parseLine(text)
+	line, err := parseExpression(text)
 	if err != nil {
-		return Line{}, fmt.Errorf("%q %w", names.Truncate(text, maxQuoted), err)
+		return Expression{}, fmt.Errorf("%q %w", names.Truncate(text, maxQuoted), err)
 	}
 	return line, nil
 }
 
-func parseLine(text string) (Line, error) {
+func parseExpression(text string) (Expression, error) {
 	switch {
 	case strings.HasPrefix(text, "TZ="), strings.HasPrefix(text, "CRON_TZ="):
-		return Line{}, errors.New("names a time zone: move that to timeZone")
+		return Expression{}, errors.New("names a time zone: move that to timeZone")
 	case strings.HasPrefix(text, "@every"):
-		return Line{}, errors.New(`has no fixed slots: write the times, as in "*/5 * * * *" for every five minutes`)
+		return Expression{}, errors.New(`has no fixed slots: write the times, as in "*/5 * * * *" for every five minutes`)
 	case strings.HasPrefix(text, "@") && !slices.Contains(shorthands, text):
-		return Line{}, errors.New("is not a schedule: " + suggest.Advice(text, shorthands))
+		return Expression{}, errors.New("is not a schedule: " + suggest.Advice(text, shorthands))
 	}
 	parsed, err := cron.ParseStandard(text)
 	if err != nil {
-		return Line{}, fmt.Errorf("is not a schedule (%s): %s", names.Truncate(err.Error(), 2*maxQuoted), form)
+		return Expression{}, fmt.Errorf("is not a schedule (%s): %s", names.Truncate(err.Error(), 2*maxQuoted), syntaxAdvice)
 	}
 	spec := parsed.(*cron.SpecSchedule) // only @every gives another kind
 	spec.Location = time.UTC
 	if slices.Contains([]uint64{spec.Minute, spec.Hour, spec.Dom, spec.Month, spec.Dow}, 0) {
-		return Line{}, errors.New("has a field that is only commas: " + form)
+		return Expression{}, errors.New("has a field that is only commas: " + syntaxAdvice)
 	}
 	// The search covers five years, and so a leap year.
 	if spec.Next(time.Unix(0, 0)).IsZero() {
-		return Line{}, errors.New("never fires, since none of its months has such a day: change the day or the month")
+		return Expression{}, errors.New("never fires, since none of its months has such a day: change the day or the month")
 	}
-	return Line{spec: spec, fixedHours: spec.Hour&allHours != allHours}, nil
+	return Expression{spec: spec, fixedHours: spec.Hour&allHours != allHours}, nil
 }

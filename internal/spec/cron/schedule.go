@@ -14,12 +14,12 @@ import (
 
 // Schedule is a set of slots.
 type Schedule struct {
-	lines []Line
-	zone  *time.Location
+	expressions []Expression
+	zone        *time.Location
 }
 
-// Line is one cron expression.
-type Line struct {
+// Expression is one cron expression.
+type Expression struct {
 	// spec is matched against readings of the wall clock, written as if in UTC. Given a zone, it would
 	// skip and repeat slots as the clocks do.
 	spec       *cron.SpecSchedule
@@ -29,8 +29,8 @@ type Line struct {
 // Next returns the first slot after a time, in UTC. It is zero if none comes within five years.
 func (s Schedule) Next(after time.Time) (first time.Time) {
 	from := after.Truncate(time.Second).Add(time.Second)
-	for _, line := range s.lines {
-		if slot := line.first(from.In(s.zone)); !slot.IsZero() && (first.IsZero() || slot.Before(first)) {
+	for _, line := range s.expressions {
+		if slot := line.firstSlot(from.In(s.zone)); !slot.IsZero() && (first.IsZero() || slot.Before(first)) {
 			first = slot
 		}
 	}
@@ -55,14 +55,14 @@ func (s Schedule) Latest(after, until time.Time, limit int) []time.Time {
 	return slots[max(len(slots)-limit, 0):]
 }
 
-// first returns the earliest slot from a time on. It searches each stretch in which the zone has one offset.
-func (l Line) first(from time.Time) time.Time {
+// firstSlot returns the earliest slot from a time on. It searches each stretch in which the zone has one offset.
+func (l Expression) firstSlot(from time.Time) time.Time {
 	for {
-		start, end := stretch(from)
-		wall := from.Add(offset(from))
+		start, end := zonePeriod(from)
+		wall := from.Add(utcOffset(from))
 		if l.fixedHours && !start.IsZero() {
 			// The search resumes from what the clocks read just before they were changed.
-			if left := start.Add(offset(start.Add(-time.Second))); from.Equal(start) || left.After(wall) {
+			if left := start.Add(utcOffset(start.Add(-time.Second))); from.Equal(start) || left.After(wall) {
 				wall = left
 			}
 		}
@@ -70,7 +70,7 @@ func (l Line) first(from time.Time) time.Time {
 		if match.IsZero() {
 			return time.Time{}
 		}
-		switch slot := match.Add(-offset(from)); {
+		switch slot := match.Add(-utcOffset(from)); {
 		case slot.Before(from):
 			return from
 		case end.IsZero() || slot.Before(end):
@@ -80,7 +80,7 @@ func (l Line) first(from time.Time) time.Time {
 	}
 }
 
-func stretch(at time.Time) (start, end time.Time) {
+func zonePeriod(at time.Time) (start, end time.Time) {
 	start, end = at.ZoneBounds()
 	// Where a zone is given by a rule, ZoneBounds ends a year after 365 days, even a leap year.
 	if !end.IsZero() && !end.After(at) {
@@ -89,7 +89,7 @@ func stretch(at time.Time) (start, end time.Time) {
 	return start, end
 }
 
-func offset(at time.Time) time.Duration {
+func utcOffset(at time.Time) time.Duration {
 	_, seconds := at.Zone()
 	return time.Duration(seconds) * time.Second
 }

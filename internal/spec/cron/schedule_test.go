@@ -73,16 +73,16 @@ func TestRefusals(t *testing.T) {
 
 // watch is the model: someone who reads the wall clock once a minute.
 func watch(s Schedule, from, until time.Time) (slots []time.Time) {
-	read := func(at time.Time) time.Time { return at.Add(offset(at.In(s.zone))) }
-	matches := func(line Line, wall time.Time) bool {
+	read := func(at time.Time) time.Time { return at.Add(utcOffset(at.In(s.zone))) }
+	matches := func(line Expression, wall time.Time) bool {
 		return line.spec.Minute>>wall.Minute()&1 == 1 && line.spec.Hour>>wall.Hour()&1 == 1 && line.spec.Dow>>wall.Weekday()&1 == 1
 	}
 	highest := read(from)
 	for at := from.Add(time.Minute); !at.After(until); at = at.Add(time.Minute) {
-		fires := slices.ContainsFunc(s.lines, func(line Line) bool { return !line.fixedHours && matches(line, read(at)) })
+		fires := slices.ContainsFunc(s.expressions, func(line Expression) bool { return !line.fixedHours && matches(line, read(at)) })
 		for highest.Before(read(at)) {
 			highest = highest.Add(time.Minute)
-			fires = fires || slices.ContainsFunc(s.lines, func(line Line) bool { return line.fixedHours && matches(line, highest) })
+			fires = fires || slices.ContainsFunc(s.expressions, func(line Expression) bool { return line.fixedHours && matches(line, highest) })
 		}
 		if fires {
 			slots = append(slots, at)

@@ -13,37 +13,37 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 )
 
-// function is the implementation of a CEL function or operator.
-type function = func(args ...ref.Val) ref.Val
+// implementation is the implementation of a CEL function or operator.
+type implementation = func(args ...ref.Val) ref.Val
 
-// acrossNumbers wraps CEL's own functions, each of which takes only one kind of number, so that they take all.
+// numberAdapters wraps CEL's own functions, each of which takes only one kind of number, so that they take all.
 // JSON does not tell 1 from 1.0, so the kind of a number can change with the data.
-var acrossNumbers = map[string]func(plain function) function{
-	operators.Add: mixing, operators.Subtract: mixing, operators.Multiply: mixing, operators.Divide: mixing,
-	operators.Negate: mixing, "int": mixing, "uint": mixing, "math.abs": mixing, "math.sign": mixing,
-	"math.@min": choosing, "math.@max": choosing,
+var numberAdapters = map[string]func(plain implementation) implementation{
+	operators.Add: promoteToDouble, operators.Subtract: promoteToDouble, operators.Multiply: promoteToDouble, operators.Divide: promoteToDouble,
+	operators.Negate: promoteToDouble, "int": promoteToDouble, "uint": promoteToDouble, "math.abs": promoteToDouble, "math.sign": promoteToDouble,
+	"math.@min": adaptMinMax, "math.@max": adaptMinMax,
 
-	"math.ceil": onDoubles, "math.floor": onDoubles, "math.round": onDoubles, "math.trunc": onDoubles,
-	"math.sqrt": onDoubles, "math.isInf": onDoubles, "math.isNaN": onDoubles, "math.isFinite": onDoubles,
+	"math.ceil": convertToDoubles, "math.floor": convertToDoubles, "math.round": convertToDoubles, "math.trunc": convertToDoubles,
+	"math.sqrt": convertToDoubles, "math.isInf": convertToDoubles, "math.isNaN": convertToDoubles, "math.isFinite": convertToDoubles,
 
-	operators.Modulo: onIntegers, "range": onIntegers, "lists.range": onIntegers, "timestamp": onIntegers,
-	"slice": onIntegers, "substring": onIntegers, "charAt": onIntegers,
-	"math.bitAnd": onIntegers, "math.bitOr": onIntegers, "math.bitXor": onIntegers, "math.bitNot": onIntegers,
-	"math.bitShiftLeft": onIntegers, "math.bitShiftRight": onIntegers,
+	operators.Modulo: convertToIntegers, "range": convertToIntegers, "lists.range": convertToIntegers, "timestamp": convertToIntegers,
+	"slice": convertToIntegers, "substring": convertToIntegers, "charAt": convertToIntegers,
+	"math.bitAnd": convertToIntegers, "math.bitOr": convertToIntegers, "math.bitXor": convertToIntegers, "math.bitNot": convertToIntegers,
+	"math.bitShiftLeft": convertToIntegers, "math.bitShiftRight": convertToIntegers,
 
-	operators.Less: comparing, operators.LessEquals: comparing,
-	operators.Greater: comparing, operators.GreaterEquals: comparing,
-	operators.Equals: equating(true), operators.NotEquals: equating(false),
-	"sort": sorting, "@sortByAssociatedKeys": sorting,
+	operators.Less: adaptComparison, operators.LessEquals: adaptComparison,
+	operators.Greater: adaptComparison, operators.GreaterEquals: adaptComparison,
+	operators.Equals: adaptEquality(true), operators.NotEquals: adaptEquality(false),
+	"sort": adaptSort, "@sortByAssociatedKeys": adaptSort,
 
-	"string": printing, "format": formatting, "double": rounding,
+	"string": adaptString, "format": adaptFormat, "double": adaptDouble,
 }
 
-// computing returns a function that converts each argument first, and refuses one that is too large.
-func computing(plain function, convert func(arg ref.Val, args []ref.Val) ref.Val) function {
+// convertArguments returns a function that converts each argument first, and refuses one that is too large.
+func convertArguments(plain implementation, convert func(arg ref.Val, args []ref.Val) ref.Val) implementation {
 	return func(args ...ref.Val) ref.Val {
 		for i := range args {
-			args[i] = computable(args[i])
+			args[i] = toComputable(args[i])
 			if types.IsError(args[i]) {
 				return args[i]
 			}
@@ -55,8 +55,8 @@ func computing(plain function, convert func(arg ref.Val, args []ref.Val) ref.Val
 	}
 }
 
-// computable returns an error for an integer beyond 64 signed bits, and a double for a smaller one that is a `number`.
-func computable(value ref.Val) ref.Val {
+// toComputable returns an error for an integer beyond 64 signed bits, and a double for a smaller one that is a `number`.
+func toComputable(value ref.Val) ref.Val {
 	large, ok := value.(largeInteger)
 	if !ok {
 		return value
@@ -81,9 +81,9 @@ func toDouble(value ref.Val) ref.Val {
 	return value
 }
 
-// mixing computes in doubles if any argument is one.
-func mixing(plain function) function {
-	return computing(plain, func(arg ref.Val, args []ref.Val) ref.Val {
+// promoteToDouble computes in doubles if any argument is one.
+func promoteToDouble(plain implementation) implementation {
+	return convertArguments(plain, func(arg ref.Val, args []ref.Val) ref.Val {
 		if slices.ContainsFunc(args, isDouble) {
 			return toDouble(arg)
 		}
@@ -91,26 +91,26 @@ func mixing(plain function) function {
 	})
 }
 
-func onDoubles(plain function) function {
-	return computing(plain, func(arg ref.Val, _ []ref.Val) ref.Val { return toDouble(arg) })
+func convertToDoubles(plain implementation) implementation {
+	return convertArguments(plain, func(arg ref.Val, _ []ref.Val) ref.Val { return toDouble(arg) })
 }
 
-func onIntegers(plain function) function {
-	return computing(plain, func(arg ref.Val, _ []ref.Val) ref.Val { return asInteger(arg) })
+func convertToIntegers(plain implementation) implementation {
+	return convertArguments(plain, func(arg ref.Val, _ []ref.Val) ref.Val { return asInteger(arg) })
 }
 
-// choosing is mixing for a function that takes its numbers either one by one or in a list.
-func choosing(plain function) function {
-	mixed := mixing(func(numbers ...ref.Val) ref.Val { return plain(newList(numbers)) })
+// adaptMinMax is mixing for a function that takes its numbers either one by one or in a list.
+func adaptMinMax(plain implementation) implementation {
+	mixed := promoteToDouble(func(numbers ...ref.Val) ref.Val { return plain(newList(numbers)) })
 	return func(args ...ref.Val) ref.Val {
 		if list, ok := args[0].(traits.Lister); ok && len(args) == 1 {
-			return mixed(entries(list)...)
+			return mixed(listEntries(list)...)
 		}
 		return mixed(args...)
 	}
 }
 
-func comparing(plain function) function {
+func adaptComparison(plain implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		if slices.ContainsFunc(args, isLarge) && isNumeric(args[0]) && isNumeric(args[1]) {
 			return plain(types.Int(compareNumbers(args[0], args[1])), types.IntZero)
@@ -119,9 +119,9 @@ func comparing(plain function) function {
 	}
 }
 
-// equating replaces == or !=. CEL asks the left value, and its own numbers do not know a largeInteger.
-func equating(wanted types.Bool) func(function) function {
-	return func(function) function {
+// adaptEquality replaces == or !=. CEL asks the left value, and its own numbers do not know a largeInteger.
+func adaptEquality(wanted types.Bool) func(implementation) implementation {
+	return func(implementation) implementation {
 		return func(args ...ref.Val) ref.Val {
 			left, right := args[0], args[1]
 			if isLarge(right) {
@@ -133,15 +133,15 @@ func equating(wanted types.Bool) func(function) function {
 	}
 }
 
-// sorting sorts the first argument by the last, which is the same list for sort() and the keys for sortBy().
-func sorting(plain function) function {
+// adaptSort sorts the first argument by the last, which is the same list for sort() and the keys for sortBy().
+func adaptSort(plain implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		list, isList := args[0].(traits.Lister)
 		keyList, hasKeys := args[len(args)-1].(traits.Lister)
 		if !isList || !hasKeys || !mixesNumbers(keyList) {
 			return plain(args...)
 		}
-		keys := entries(keyList)
+		keys := listEntries(keyList)
 		order := make([]types.Int, len(keys))
 		for i := range order {
 			order[i] = types.Int(i)
@@ -169,8 +169,8 @@ func mixesNumbers(list traits.Lister) bool {
 	return mixed
 }
 
-// printing has string() write a whole number in digits, whatever its kind. CEL writes 1000000.0 as 1e+06.
-func printing(plain function) function {
+// adaptString has string() write a whole number in digits, whatever its kind. CEL writes 1000000.0 as 1e+06.
+func adaptString(plain implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		if large, ok := args[0].(largeInteger); ok {
 			return types.String(large.digits)
@@ -179,24 +179,24 @@ func printing(plain function) function {
 	}
 }
 
-// formatting lets format() write a large integer: with %d up to 64 bits, and with %s at any size.
-func formatting(plain function) function {
+// adaptFormat lets format() write a large integer: with %d up to 64 bits, and with %s at any size.
+func adaptFormat(plain implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		list, ok := args[len(args)-1].(traits.Lister)
 		if !ok {
 			return plain(args...)
 		}
-		values := entries(list)
+		values := listEntries(list)
 		for i, value := range values {
 			if large, ok := value.(largeInteger); ok {
-				values[i] = large.formattable()
+				values[i] = large.toFormatArgument()
 			}
 		}
 		return plain(args[0], newList(values))
 	}
 }
 
-func (l largeInteger) formattable() ref.Val {
+func (l largeInteger) toFormatArgument() ref.Val {
 	if whole := asInteger(l); l.declared == v1alpha1.TypeNumber && !isLarge(whole) {
 		return whole
 	}
@@ -206,8 +206,8 @@ func (l largeInteger) formattable() ref.Val {
 	return types.String(l.digits)
 }
 
-// rounding lets double() round a large integer, which is what its caller asks for.
-func rounding(plain function) function {
+// adaptDouble lets double() round a large integer, which is what its caller asks for.
+func adaptDouble(plain implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		if large, ok := args[0].(largeInteger); ok {
 			return large.rounded()

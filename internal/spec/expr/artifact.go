@@ -53,11 +53,11 @@ func (a artifact) Value() any   { return a.Artifact }
 // Equal compares content.
 func (a artifact) Equal(other ref.Val) ref.Val {
 	b, ok := other.(artifact)
-	return types.Bool(ok && a.content() == b.content())
+	return types.Bool(ok && a.contentID() == b.contentID())
 }
 
-// content tells artifacts apart by what they hold, as far as that is known.
-func (a artifact) content() string {
+// contentID tells artifacts apart by what they hold, as far as that is known.
+func (a artifact) contentID() string {
 	if a.Blob != nil {
 		return a.Blob.SHA256
 	}
@@ -75,19 +75,19 @@ func AsArtifact(value ref.Val) *v1alpha1.Artifact {
 	return nil
 }
 
-// fanIn is a list of artifacts, such as a loop's. It is known for that even if it has none.
-type fanIn struct{ traits.Lister }
+// artifactList is a list of artifacts, such as a loop's. It is known for that even if it has none.
+type artifactList struct{ traits.Lister }
 
-// HoldsArtifacts reports whether a value is an artifact, or a list with one in it at any depth.
-func HoldsArtifacts(value ref.Val) bool {
+// ContainsArtifacts reports whether a value is an artifact, or a list with one in it at any depth.
+func ContainsArtifacts(value ref.Val) bool {
 	switch v := value.(type) {
-	case artifact, fanIn:
+	case artifact, artifactList:
 		return true
-	case reference:
+	case unloadedValue:
 		return v.Artifacts
 	case traits.Lister:
 		for it := v.Iterator(); it.HasNext() == types.True; {
-			if HoldsArtifacts(it.Next()) {
+			if ContainsArtifacts(it.Next()) {
 				return true
 			}
 		}
@@ -95,13 +95,13 @@ func HoldsArtifacts(value ref.Val) bool {
 	return false
 }
 
-// storedArtifact reads what stands under KeyArtifact: an artifact, or a list of artifacts that has none in it.
-func storedArtifact(data []byte) (ref.Val, error) {
+// parseStoredArtifact reads what stands under KeyArtifact: an artifact, or a list of artifacts that has none in it.
+func parseStoredArtifact(data []byte) (ref.Val, error) {
 	if bytes.HasPrefix(data, []byte("[")) {
 		// ParseJSON could wait for the lock that the document around this list holds.
-		list, err := (&document{}).value(gjson.ParseBytes(data), 0)
-		if err == nil && isHollow(list) {
-			return fanIn{list.(traits.Lister)}, nil
+		list, err := (&document{}).parseValue(gjson.ParseBytes(data), 0)
+		if err == nil && hasOnlyNulls(list) {
+			return artifactList{list.(traits.Lister)}, nil
 		}
 	}
 	var stored v1alpha1.Artifact
@@ -111,8 +111,8 @@ func storedArtifact(data []byte) (ref.Val, error) {
 	return NewArtifact(stored), nil
 }
 
-// located makes an artifact of a location that a person wrote.
-func located(value ref.Val) (ref.Val, error) {
+// locationToArtifact makes an artifact of a location that a person wrote.
+func locationToArtifact(value ref.Val) (ref.Val, error) {
 	const example = "an artifact is another stage's, or a location with one of s3, gcs, azure, http and git"
 	encoded, err := ToJSON(value)
 	if err != nil {

@@ -26,8 +26,8 @@ type artifactPaths struct {
 	paths []Path
 }
 
-// noteArtifacts adds the scope's artifactPaths.
-func (v Vars) noteArtifacts(scope *v1alpha1.ExpressionScope) {
+// addArtifactPaths adds the scope's artifactPaths.
+func (v Vars) addArtifactPaths(scope *v1alpha1.ExpressionScope) {
 	var paths []Path
 	for stage, facts := range scope.Stages {
 		for name, output := range facts.Outputs {
@@ -42,14 +42,14 @@ func (v Vars) noteArtifacts(scope *v1alpha1.ExpressionScope) {
 	}
 }
 
-// isHollow reports whether a value is null, or a list with nothing but nulls and other such lists in it.
-func isHollow(value ref.Val) bool {
+// hasOnlyNulls reports whether a value is null, or a list with nothing but nulls and other such lists in it.
+func hasOnlyNulls(value ref.Val) bool {
 	list, isList := value.(traits.Lister)
 	if !isList {
 		return value == types.NullValue
 	}
 	for it := list.Iterator(); it.HasNext() == types.True; {
-		if !isHollow(it.Next()) {
+		if !hasOnlyNulls(it.Next()) {
 			return false
 		}
 	}
@@ -58,7 +58,7 @@ func isHollow(value ref.Val) bool {
 
 // asArtifactList accepts a list for the type `artifact`, if it holds nothing but artifacts and nulls.
 func asArtifactList(list traits.Lister) (ref.Val, error) {
-	for i, entry := range entries(list) {
+	for i, entry := range listEntries(list) {
 		if entry == types.NullValue {
 			continue
 		}
@@ -66,49 +66,49 @@ func asArtifactList(list traits.Lister) (ref.Val, error) {
 			return nil, fmt.Errorf("entry %d %w", i, err)
 		}
 	}
-	return fanIn{list}, nil
+	return artifactList{list}, nil
 }
 
 // markArtifactList returns the expression's value, marked if it is a hollow list that would have held artifacts.
 func (e *Expr) markArtifactList(value ref.Val, vars Vars) ref.Val {
 	list, isList := value.(traits.Lister)
-	if !isList || !isHollow(list) || HoldsArtifacts(list) {
+	if !isList || !hasOnlyNulls(list) || ContainsArtifacts(list) {
 		return value
 	}
 	declared, _ := vars[artifactsKey].(artifactPaths)
-	for _, origin := range origins(e.tree.NativeRep().Expr(), nil) {
+	for _, origin := range findOrigins(e.tree.NativeRep().Expr(), nil) {
 		isDeclared := slices.ContainsFunc(declared.paths, func(path Path) bool { return slices.Equal(path, origin) })
-		if isDeclared || artifactsAt(vars[origin[0]], origin[1:]) {
-			return fanIn{list}
+		if isDeclared || hasArtifactsAt(vars[origin[0]], origin[1:]) {
+			return artifactList{list}
 		}
 	}
 	return value
 }
 
-// artifactsAt reports whether a value has artifacts at a path without indexes.
-func artifactsAt(value ref.Val, path Path) bool {
+// hasArtifactsAt reports whether a value has artifacts at a path without indexes.
+func hasArtifactsAt(value ref.Val, path Path) bool {
 	if len(path) == 0 {
-		return HoldsArtifacts(value)
+		return ContainsArtifacts(value)
 	}
 	switch v := value.(type) {
 	case traits.Lister:
-		return slices.ContainsFunc(entries(v), func(entry ref.Val) bool { return artifactsAt(entry, path) })
+		return slices.ContainsFunc(listEntries(v), func(entry ref.Val) bool { return hasArtifactsAt(entry, path) })
 	case traits.Mapper:
 		field, found := v.Find(types.String(path[0]))
-		return found && artifactsAt(field, path[1:])
+		return found && hasArtifactsAt(field, path[1:])
 	}
 	return false
 }
 
-// passThrough lists the functions whose result is made of their operands, or of the entries of those.
-var passThrough = []string{
+// passThroughFunctions lists the functions whose result is made of their operands, or of the entries of those.
+var passThroughFunctions = []string{
 	operators.Add, operators.Conditional, "dyn", "or", "orValue", "value", "of", "ofNonZeroValue", "first", "last",
 	"slice", "reverse", "distinct", "flatten", "@sortByAssociatedKeys",
 }
 
-// origins returns the paths, without indexes, of the values that a node gives or gives a list of.
+// findOrigins returns the paths, without indexes, of the values that a node gives or gives a list of.
 // bound has the origins of the loop variables.
-func origins(node ast.Expr, bound map[string][]Path) []Path {
+func findOrigins(node ast.Expr, bound map[string][]Path) []Path {
 	switch node.Kind() {
 	case ast.IdentKind:
 		if paths, local := bound[node.AsIdent()]; local {
@@ -116,50 +116,50 @@ func origins(node ast.Expr, bound map[string][]Path) []Path {
 		}
 		return []Path{{node.AsIdent()}}
 	case ast.SelectKind:
-		return selected(origins(node.AsSelect().Operand(), bound), node.AsSelect().FieldName())
+		return appendField(findOrigins(node.AsSelect().Operand(), bound), node.AsSelect().FieldName())
 	case ast.ListKind:
-		return originsOfAll(node.AsList().Elements(), bound)
+		return findAllOrigins(node.AsList().Elements(), bound)
 	case ast.CallKind:
-		return originsOfCall(node.AsCall(), bound)
+		return findCallOrigins(node.AsCall(), bound)
 	case ast.ComprehensionKind:
 		loop := node.AsComprehension()
 		inner := map[string][]Path{}
 		maps.Copy(inner, bound)
-		inner[loop.IterVar()] = origins(loop.IterRange(), bound)
-		inner[loop.AccuVar()] = origins(loop.AccuInit(), bound)
-		inner[loop.AccuVar()] = origins(loop.LoopStep(), inner)
-		return origins(loop.Result(), inner)
+		inner[loop.IterVar()] = findOrigins(loop.IterRange(), bound)
+		inner[loop.AccuVar()] = findOrigins(loop.AccuInit(), bound)
+		inner[loop.AccuVar()] = findOrigins(loop.LoopStep(), inner)
+		return findOrigins(loop.Result(), inner)
 	default:
 		return nil
 	}
 }
 
-func originsOfCall(call ast.CallExpr, bound map[string][]Path) []Path {
+func findCallOrigins(call ast.CallExpr, bound map[string][]Path) []Path {
 	switch name := call.FunctionName(); {
 	case name == operators.Index || name == operators.OptIndex || name == operators.OptSelect:
-		paths := origins(call.Args()[0], bound)
+		paths := findOrigins(call.Args()[0], bound)
 		if key, ok := call.Args()[1].AsLiteral().(types.String); ok {
-			return selected(paths, string(key))
+			return appendField(paths, string(key))
 		}
 		return paths
-	case slices.Contains(passThrough, name):
-		return originsOfAll(operands(call), bound)
+	case slices.Contains(passThroughFunctions, name):
+		return findAllOrigins(operands(call), bound)
 	}
 	return nil
 }
 
-func originsOfAll(nodes []ast.Expr, bound map[string][]Path) []Path {
+func findAllOrigins(nodes []ast.Expr, bound map[string][]Path) []Path {
 	const maxOrigins = 64 // each map() in a chain could double their number
 	var paths []Path
 	for _, node := range nodes {
-		paths = append(paths, origins(node, bound)...)
+		paths = append(paths, findOrigins(node, bound)...)
 	}
 	slices.SortFunc(paths, slices.Compare)
 	paths = slices.CompactFunc(paths, slices.Equal)
 	return paths[:min(len(paths), maxOrigins)]
 }
 
-func selected(paths []Path, field string) []Path {
+func appendField(paths []Path, field string) []Path {
 	fields := make([]Path, len(paths))
 	for i, path := range paths {
 		fields[i] = append(slices.Clip(path), field)

@@ -53,7 +53,7 @@ func TestAnEmptyListOfArtifactsIsKnownWhereverItComesFrom(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		vars, err := NewVars(new(e.reads().Narrow(&whole)))
+		vars, err := NewVars(new(e.reads().NarrowScope(&whole)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -62,14 +62,14 @@ func TestAnEmptyListOfArtifactsIsKnownWhereverItComesFrom(t *testing.T) {
 			t.Fatalf("%s: %v", source, err)
 		}
 		read, _ := throughAPIServer(t, value)
-		if HoldsArtifacts(value) != want || HoldsArtifacts(read) != want {
+		if ContainsArtifacts(value) != want || ContainsArtifacts(read) != want {
 			t.Errorf("%s holds artifacts: %v, and %v once stored; want %v",
-				source, HoldsArtifacts(value), HoldsArtifacts(read), want)
+				source, ContainsArtifacts(value), ContainsArtifacts(read), want)
 		}
 	}
 }
 
 func TestAnArtifactParamTakesOnlyAListOfArtifacts(t *testing.T) {
-	_, err := Fit(mustParse(t, `[null, "a"]`), v1alpha1.TypeArtifact)
+	_, err := Coerce(mustParse(t, `[null, "a"]`), v1alpha1.TypeArtifact)
 	expect(t, "a list of text", "", err, "!entry 1 must be an artifact")
 }

@@ -23,8 +23,8 @@ const (
 	// element or bytesPerUnit of text that an operation is given.
 	costBudget   = 10_000_000
 	bytesPerUnit = 16
-	// lightBudget is what one may spend beside any number of others. See Expr.Eval.
-	lightBudget = 100_000
+	// cheapBudget is what one may spend beside any number of others. See Expr.Eval.
+	cheapBudget = 100_000
 	// stepsPerUnit is how many turns of a library's inner loop count as one operation.
 	stepsPerUnit = 16
 
@@ -38,28 +38,28 @@ const (
 
 var errOverBudget = errors.New("it is over the cost budget of 10,000,000 operations; do this work in a stage")
 
-// stop ends an evaluation, as CEL's own cost limit does. An error value could be swallowed by `||`.
-func stop(why string) { panic(interpreter.EvalCancelledError{Message: why}) }
+// cancelEvaluation ends an evaluation, as CEL's own cost limit does. An error value could be swallowed by `||`.
+func cancelEvaluation(why string) { panic(interpreter.EvalCancelledError{Message: why}) }
 
-func overspent(err error) bool {
+func isCostLimitError(err error) bool {
 	cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err)
 	return ok && cancelled.Cause == interpreter.CostLimitExceeded
 }
 
-// meter prices calls by their arguments. CEL's own prices go by overload, which an unchecked
+// costMeter prices calls by their arguments. CEL's own prices go by overload, which an unchecked
 // program does not know, so they would make doubling a string as cheap as adding two numbers.
-type meter struct{ budget uint64 }
+type costMeter struct{ budget uint64 }
 
-// program returns what plans an expression, once, to run within the budget.
-func (m meter) program(tree *cel.Ast) func() (cel.Program, error) {
+// lazyProgram returns what plans an expression, once, to run within the budget.
+func (m costMeter) lazyProgram(tree *cel.Ast) func() (cel.Program, error) {
 	return sync.OnceValues(func() (cel.Program, error) {
 		return environment().Program(tree, cel.CustomDecoratorV2(m.decorate), cel.CostTracking(m), cel.CostLimit(m.budget), cel.InterruptCheckFrequency(16))
 	})
 }
 
-func (m meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
+func (m costMeter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	if textLength(result) > MaxValueSize {
-		stop(ErrTooLarge.Error())
+		cancelEvaluation(ErrTooLarge.Error())
 	}
 	cost := uint64(1)
 	switch function {
@@ -76,7 +76,7 @@ func (m meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uin
 			args = args[:1]
 		}
 	}
-	if price := products[function]; price != nil {
+	if price := callCosts[function]; price != nil {
 		cost += price(args)
 	}
 	for _, arg := range args {
@@ -107,11 +107,11 @@ func weight(value ref.Val, limit uint64) uint64 {
 	return total
 }
 
-// products prices the calls that can do far more work than their arguments weigh. Each is asked
+// callCosts prices the calls that can do far more work than their arguments weigh. Each is asked
 // before the call runs as well, since the meter sees a call only once it has returned.
-var products = map[string]func(args []ref.Val) uint64{
-	"replace": func(args []ref.Val) uint64 { return textCost(occurrences(args, 3) * length(args[2])) },
-	"split":   func(args []ref.Val) uint64 { return occurrences(args, 2) },
+var callCosts = map[string]func(args []ref.Val) uint64{
+	"replace": func(args []ref.Val) uint64 { return textCost(countOccurrences(args, 3) * length(args[2])) },
+	"split":   func(args []ref.Val) uint64 { return countOccurrences(args, 2) },
 	"join": func(args []ref.Val) uint64 {
 		return textCost(length(args[0]) * textLength(args[len(args)-1]))
 	},
@@ -127,13 +127,13 @@ var products = map[string]func(args []ref.Val) uint64{
 // textCost prices text that is about to be made.
 func textCost(size uint64) uint64 {
 	if size > MaxValueSize {
-		stop(ErrTooLarge.Error())
+		cancelEvaluation(ErrTooLarge.Error())
 	}
 	return size / bytesPerUnit
 }
 
-// occurrences counts the second argument in the first, up to the limit that may stand at limitAt.
-func occurrences(args []ref.Val, limitAt int) uint64 {
+// countOccurrences counts the second argument in the first, up to the limit that may stand at limitAt.
+func countOccurrences(args []ref.Val, limitAt int) uint64 {
 	text, _ := args[0].(types.String)
 	part, _ := args[1].(types.String)
 	count := uint64(strings.Count(string(text), string(part)))
@@ -155,19 +155,19 @@ func pairsCost(args []ref.Val) uint64 {
 	return length(args[0]) * weight(args[len(args)-1], costBudget) / stepsPerUnit
 }
 
-var regexSizes = lru.New(256)
+var regexSizeCache = lru.New(256)
 
 // regexSize is the number of instructions in a pattern, which repeats such as `a{1000}` multiply.
 func regexSize(pattern ref.Val) uint64 {
 	text, _ := pattern.(types.String)
 	if len(text) > MaxSourceLength {
-		stop("the pattern is over the limit of 16 KiB")
+		cancelEvaluation("the pattern is over the limit of 16 KiB")
 	}
-	if size, known := regexSizes.Get(text); known {
+	if size, known := regexSizeCache.Get(text); known {
 		return size.(uint64)
 	}
 	size, _ := types.RegexProgramSize(string(text)) // the call reports a bad pattern
-	regexSizes.Add(types.String(strings.Clone(string(text))), uint64(size))
+	regexSizeCache.Add(types.String(strings.Clone(string(text))), uint64(size))
 	return uint64(size)
 }
 
@@ -189,30 +189,30 @@ func length(value ref.Val) uint64 {
 }
 
 // decorate rewrites the nodes that the meter would see too late, or not at all.
-func (m meter) decorate(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+func (m costMeter) decorate(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	switch n := node.(type) {
 	case interpreter.InterpretableConstructor:
 		// A literal is paid for by its weight, so no later call meets a value larger than the budget.
 		return interpreter.NewCall(n.ID(), literalCall, "", []interpreter.InterpretableV2{n}, func(args ...ref.Val) ref.Val {
 			if mapper, ok := args[0].(traits.Mapper); ok {
-				return inKeyOrder(mapper)
+				return sortKeys(mapper)
 			}
 			return args[0]
 		}), nil
 	case interpreter.InterpretableCall:
-		return m.wrap(n)
+		return m.wrapCall(n)
 	}
 	return node, nil
 }
 
-// wrap returns a call that takes numbers of any kind, and that does not start if its price alone is over the budget.
-func (m meter) wrap(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
+// wrapCall returns a call that takes numbers of any kind, and that does not start if its price alone is over the budget.
+func (m costMeter) wrapCall(call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
 	name := call.Function()
-	price, adapt := products[name], acrossNumbers[name]
+	price, adapt := callCosts[name], numberAdapters[name]
 	if price == nil && adapt == nil {
 		return call, nil
 	}
-	run, err := implementation(name)
+	run, err := findImplementation(name)
 	if err != nil {
 		return nil, err
 	}
@@ -230,8 +230,8 @@ func (m meter) wrap(call interpreter.InterpretableCall) (interpreter.Interpretab
 // declarations is kept because the environment copies them for each caller.
 var declarations = sync.OnceValue(func() map[string]*decls.FunctionDecl { return environment().Functions() })
 
-// implementation returns what CEL itself runs for a function.
-func implementation(name string) (function, error) {
+// findImplementation returns what CEL itself runs for a function.
+func findImplementation(name string) (implementation, error) {
 	bindings, err := declarations()[name].Bindings()
 	if err != nil {
 		return nil, fmt.Errorf("finding the function %s: %w", name, err)

@@ -75,6 +75,6 @@ func TestALoopStopsAtTheTimeLimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = e.eval(e.heavy, 0, nil)
+	_, err = e.eval(e.costlyProgram, 0, nil)
 	expect(t, e.Source, "", err, "!ran for over 10s")
 }

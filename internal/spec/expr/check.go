@@ -30,7 +30,7 @@ func (e *Expr) infer(scope *Shape) (*Shape, error) {
 	errs := e.checkFunctions()
 	resolved := map[int64]*Shape{}
 	for _, reference := range e.References {
-		node, shape, err := resolve(reference, scope)
+		node, shape, err := resolveReference(reference, scope)
 		if err != nil {
 			errs = append(errs, err)
 		}
@@ -40,8 +40,8 @@ func (e *Expr) infer(scope *Shape) (*Shape, error) {
 		_, err := findZone(zone)
 		errs = append(errs, err)
 	}
-	for _, test := range e.Tests {
-		errs = append(errs, checkTest(test, scope))
+	for _, test := range e.Comparisons {
+		errs = append(errs, checkComparison(test, scope))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
@@ -53,34 +53,34 @@ func (e *Expr) infer(scope *Shape) (*Shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.sharpen(shape, resolved, scope), nil
+	return e.refineShape(shape, resolved, scope), nil
 }
 
-// sharpen says more of a sound expression's value than CEL does, which must treat whatever may be
+// refineShape says more of a sound expression's value than CEL does, which must treat whatever may be
 // null as dynamic: the sum of two entries of a loop's integers is an integer.
-func (e *Expr) sharpen(shape *Shape, resolved map[int64]*Shape, scope *Shape) *Shape {
-	if e.filtered != nil {
-		if list, depth, _ := descend(e.filtered.Path, scope); depth == len(e.filtered.Path) && list.element != nil {
+func (e *Expr) refineShape(shape *Shape, resolved map[int64]*Shape, scope *Shape) *Shape {
+	if e.filteredList != nil {
+		if list, depth, _ := followPath(e.filteredList.Path, scope); depth == len(e.filteredList.Path) && list.element != nil {
 			return ListOf(list.element)
 		}
 	}
-	isVague := func(s *Shape) bool { return s.Type() == "" || s.likely == v1alpha1.TypeInteger }
+	isVague := func(s *Shape) bool { return s.Type() == "" || s.likelyType == v1alpha1.TypeInteger }
 	vague := isVague(shape) || shape.element != nil && isVague(shape.element)
-	if !vague || !slices.ContainsFunc(slices.Collect(maps.Values(resolved)), func(s *Shape) bool { return s.hopeful() != s.typ }) {
+	if !vague || !slices.ContainsFunc(slices.Collect(maps.Values(resolved)), func(s *Shape) bool { return s.nonNullType() != s.typ }) {
 		return shape
 	}
 	hoped, err := e.checkTypes(resolved, true)
 	if err != nil {
 		return shape
 	}
-	return hoped.Stored().OrNull()
+	return hoped.AfterStorage().OrNull()
 }
 
-// lateError is worded only if it is shown. Finding the nearest name is a search of them all, and a
+// lazyError is worded only if it is shown. Finding the nearest name is a search of them all, and a
 // spec may hold far more mistakes than are reported.
-type lateError func() string
+type lazyError func() string
 
-func (e lateError) Error() string { return e() }
+func (e lazyError) Error() string { return e() }
 
 func (e *Expr) checkFunctions() []error {
 	var errs []error
@@ -88,7 +88,7 @@ func (e *Expr) checkFunctions() []error {
 		if environment().HasFunction(name) {
 			continue
 		}
-		errs = append(errs, lateError(func() string {
+		errs = append(errs, lazyError(func() string {
 			advice := "see the list of functions in the documentation"
 			if nearest, ok := suggest.Nearest(name, slices.Collect(maps.Keys(environment().Functions()))); ok {
 				advice = fmt.Sprintf("did you mean %q?", nearest)
@@ -99,8 +99,8 @@ func (e *Expr) checkFunctions() []error {
 	return errs
 }
 
-// descend follows path through a shape as far as the shape goes, and returns how far that was.
-func descend(path Path, scope *Shape) (*Shape, int, error) {
+// followPath follows path through a shape as far as the shape goes, and returns how far that was.
+func followPath(path Path, scope *Shape) (*Shape, int, error) {
 	shape := scope
 	for depth, name := range path {
 		switch {
@@ -109,7 +109,7 @@ func descend(path Path, scope *Shape) (*Shape, int, error) {
 		case name == anyIndex || shape.fields == nil:
 			return shape, depth, nil
 		case shape.fields[name] == nil:
-			return shape, depth, lateError(func() string { return unknown(path[:depth+1], shape, scope) })
+			return shape, depth, lazyError(func() string { return unknownNameMessage(path[:depth+1], shape, scope) })
 		default:
 			shape = shape.fields[name]
 		}
@@ -117,8 +117,8 @@ func descend(path Path, scope *Shape) (*Shape, int, error) {
 	return shape, len(path), nil
 }
 
-// unknown words the mistake in a path whose last name is not among a record's.
-func unknown(path Path, record, scope *Shape) string {
+// unknownNameMessage words the mistake in a path whose last name is not among a record's.
+func unknownNameMessage(path Path, record, scope *Shape) string {
 	name, where, advice := path[len(path)-1], "", ""
 	if len(path) > 1 {
 		where = " in " + path.String()
@@ -132,38 +132,38 @@ func unknown(path Path, record, scope *Shape) string {
 	return fmt.Sprintf("unknown %s %q%s: %s", record.noun, name, where, advice)
 }
 
-// resolve returns the outermost node of a reference whose shape the scope knows, with that shape.
-func resolve(reference Reference, scope *Shape) (int64, *Shape, error) {
+// resolveReference returns the outermost node of a reference whose shape the scope knows, with that shape.
+func resolveReference(reference Reference, scope *Shape) (int64, *Shape, error) {
 	if reference.implied {
 		return reference.steps[len(reference.steps)-1].node, stringShape, nil
 	}
-	shape, depth, err := descend(reference.Path, scope)
+	shape, depth, err := followPath(reference.Path, scope)
 	// To ask whether a map has a key is sound, even if it is known not to.
-	if err != nil && (shape.noun != Key || !reference.steps[depth].test && !reference.steps[depth].optional) {
+	if err != nil && (shape.noun != NounKey || !reference.steps[depth].inHas && !reference.steps[depth].optional) {
 		return 0, nil, err
 	}
 	if shape.namedOnly {
 		return 0, nil, fmt.Errorf("%s must be followed by a name, as in %[1]s.build, so that what it needs is known", reference.Path[:depth])
 	}
 	switch last := reference.steps[depth-1]; {
-	case last.test:
+	case last.inHas:
 		return last.node, ShapeOf(v1alpha1.TypeBoolean), nil
 	case last.optional:
-		return last.node, &Shape{typ: cel.OptionalType(shape.typ), held: shape}, nil
+		return last.node, &Shape{typ: cel.OptionalType(shape.typ), optionalValue: shape}, nil
 	default:
 		return last.node, shape, nil
 	}
 }
 
-// checkTest refuses a comparison with a value that can never occur, such as a misspelt phase.
-func checkTest(test Test, scope *Shape) error {
-	shape, depth, _ := descend(test.Path, scope)
-	if depth < len(test.Path) || shape.values == nil {
+// checkComparison refuses a comparison with a value that can never occur, such as a misspelt phase.
+func checkComparison(test Comparison, scope *Shape) error {
+	shape, depth, _ := followPath(test.Path, scope)
+	if depth < len(test.Path) || shape.allowedValues == nil {
 		return nil
 	}
 	for _, literal := range test.Literals {
-		if text, ok := literal.(types.String); ok && !slices.Contains(shape.values, string(text)) {
-			return fmt.Errorf("%s is never %q: %s", test.Path, text, suggest.Advice(string(text), shape.values))
+		if text, ok := literal.(types.String); ok && !slices.Contains(shape.allowedValues, string(text)) {
+			return fmt.Errorf("%s is never %q: %s", test.Path, text, suggest.Advice(string(text), shape.allowedValues))
 		}
 	}
 	return nil
@@ -182,7 +182,7 @@ func (e *Expr) checkTypes(resolved map[int64]*Shape, hopeful bool) (*Shape, erro
 		var typ *cel.Type
 		switch shape := resolved[node.ID()]; {
 		case shape != nil && hopeful:
-			typ = shape.hopeful()
+			typ = shape.nonNullType()
 		case shape != nil:
 			typ = shape.typ
 		case hopeful && node.AsLiteral() == ref.Val(types.NullValue):
@@ -190,27 +190,27 @@ func (e *Expr) checkTypes(resolved map[int64]*Shape, hopeful bool) (*Shape, erro
 		default:
 			return
 		}
-		node.SetKindCase(factory.NewIdent(node.ID(), placeholder(typ)))
+		node.SetKindCase(factory.NewIdent(node.ID(), placeholderName(typ)))
 	}))
-	boundTypes(tree.NativeRep())
+	limitTypeSize(tree.NativeRep())
 	checked, err := checkAcrossNumbers(tree)
 	if err != nil {
 		return nil, fmt.Errorf("type error in %s: %w", e, err)
 	}
 	shape := shapeOfType(checked.OutputType())
 	if assumesIntegers(checked.NativeRep()) {
-		return shape.orFractions(), nil
+		return shape.allowFractions(), nil
 	}
 	return shape, nil
 }
 
-// boundTypes hides the types of what the lists, maps and optionals hold, past the first few. Each
+// limitTypeSize hides the types of what the lists, maps and optionals hold, past the first few. Each
 // `.map(x, {x: x})` doubles the size of a type, and checking a large type takes minutes.
-func boundTypes(tree *ast.AST) {
+func limitTypeSize(tree *ast.AST) {
 	const maxTyped = 8
 	factory, id, containers := ast.NewExprFactory(), ast.MaxID(tree), 0
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		held := contents(node)
+		held := containedNodes(node)
 		if containers += min(len(held), 1); containers <= maxTyped {
 			return
 		}
@@ -223,7 +223,7 @@ func boundTypes(tree *ast.AST) {
 	}))
 }
 
-func contents(node ast.Expr) []ast.Expr {
+func containedNodes(node ast.Expr) []ast.Expr {
 	if strings.HasPrefix(node.AsCall().FunctionName(), "of") { // optional.of and optional.ofNonZeroValue
 		return node.AsCall().Args()
 	}

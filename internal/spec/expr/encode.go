@@ -24,14 +24,14 @@ var (
 	errNotText  = errors.New("the value is not UTF-8 text")
 )
 
-// Text is a value as it goes into a string: a string as it is, an integer digit for digit, a list
+// ToText is a value as it goes into a string: a string as it is, an integer digit for digit, a list
 // or a map as compact JSON.
-func Text(value ref.Val) (string, error) {
+func ToText(value ref.Val) (string, error) {
 	if text, ok := asString(value); ok {
 		return text, nil
 	}
 	encoded, err := ToJSON(value)
-	if err == nil && HoldsArtifacts(value) {
+	if err == nil && ContainsArtifacts(value) {
 		return "", ErrArtifactAsText
 	}
 	return string(encoded.Raw), err
@@ -58,7 +58,7 @@ func asString(value ref.Val) (string, bool) {
 // ToJSON encodes a value compactly, with sorted keys.
 func ToJSON(value ref.Val) (v1alpha1.Value, error) {
 	e := newEncoder()
-	if err := e.value(value, 0); err != nil {
+	if err := e.writeValue(value, 0); err != nil {
 		return v1alpha1.Value{}, err
 	}
 	return v1alpha1.Value{Raw: e.out.Bytes()}, nil
@@ -77,8 +77,8 @@ type encoder struct {
 	hasListMarks, hasNumberMarks bool
 }
 
-// hollowListPrefix starts the mark of a list of artifacts that has none in it.
-const hollowListPrefix = `{"` + v1alpha1.KeyArtifact + `":`
+// artifactListPrefix starts the mark of a list of artifacts that has none in it.
+const artifactListPrefix = `{"` + v1alpha1.KeyArtifact + `":`
 
 func newEncoder() *encoder {
 	e := &encoder{}
@@ -87,7 +87,7 @@ func newEncoder() *encoder {
 	return e
 }
 
-func (e *encoder) elsewhere(stored v1alpha1.Value, content string) error {
+func (e *encoder) writeReference(stored v1alpha1.Value, content string) error {
 	if e.byContent {
 		stored.Raw = []byte("#" + content)
 	}
@@ -97,7 +97,7 @@ func (e *encoder) elsewhere(stored v1alpha1.Value, content string) error {
 	return nil
 }
 
-func (e *encoder) value(value ref.Val, depth int) error {
+func (e *encoder) writeValue(value ref.Val, depth int) error {
 	if depth > MaxDepth {
 		return errTooDeep
 	}
@@ -108,36 +108,36 @@ func (e *encoder) value(value ref.Val, depth int) error {
 		if !utf8.ValidString(text) {
 			return errNotText
 		}
-		return e.scalar(text)
+		return e.writeScalar(text)
 	}
 	switch v := value.(type) {
 	case types.Int, types.Uint, types.Bool, largeInteger:
-		return e.scalar(v.Value())
+		return e.writeScalar(v.Value())
 	case types.Double:
-		return e.double(v, depth)
-	case fanIn:
-		return e.artifactList(v, depth)
+		return e.writeDouble(v, depth)
+	case artifactList:
+		return e.writeArtifactList(v, depth)
 	case artifact:
 		e.artifacts = append(e.artifacts, v.Artifact)
-		return e.elsewhere(v.Artifact.Value(), v.content())
-	case reference:
-		return e.elsewhere(v.ValueRef.Value(), v.SHA256)
+		return e.writeReference(v.Artifact.Value(), v.contentID())
+	case unloadedValue:
+		return e.writeReference(v.ValueRef.Value(), v.SHA256)
 	case types.Null:
-		return e.scalar(nil)
+		return e.writeScalar(nil)
 	case *types.Optional:
 		if !v.HasValue() {
 			return &AbsentError{Path: "an optional value"}
 		}
-		return e.value(v.GetValue(), depth)
+		return e.writeValue(v.GetValue(), depth)
 	case traits.Lister:
-		return e.list(v, depth)
+		return e.writeList(v, depth)
 	case traits.Mapper:
-		return e.object(v, depth)
+		return e.writeObject(v, depth)
 	}
 	return fmt.Errorf("a %s cannot be written as JSON", value.Type().TypeName())
 }
 
-func (e *encoder) scalar(value any) error {
+func (e *encoder) writeScalar(value any) error {
 	if err := e.scalars.Encode(value); err != nil {
 		return err
 	}
@@ -148,9 +148,9 @@ func (e *encoder) scalar(value any) error {
 	return nil
 }
 
-func (e *encoder) double(number types.Double, depth int) error {
+func (e *encoder) writeDouble(number types.Double, depth int) error {
 	start := e.out.Len()
-	if err := e.scalar(number.Value()); err != nil {
+	if err := e.writeScalar(number.Value()); err != nil {
 		return err
 	}
 	if e.markNumbers && depth > 0 && !writtenAsFraction(string(e.out.Bytes()[start:])) {
@@ -160,21 +160,21 @@ func (e *encoder) double(number types.Double, depth int) error {
 	return nil
 }
 
-func (e *encoder) artifactList(list fanIn, depth int) error {
-	if !e.markLists && !e.byContent || !isHollow(list) {
-		return e.list(list, depth)
+func (e *encoder) writeArtifactList(list artifactList, depth int) error {
+	if !e.markLists && !e.byContent || !hasOnlyNulls(list) {
+		return e.writeList(list, depth)
 	}
 	plain := newEncoder()
-	if err := plain.list(list, depth); err != nil {
+	if err := plain.writeList(list, depth); err != nil {
 		return err
 	}
 	e.hasListMarks = true
-	e.out.WriteString(hollowListPrefix)
+	e.out.WriteString(artifactListPrefix)
 	e.out.Write(plain.out.Bytes())
 	return e.out.WriteByte('}')
 }
 
-func (e *encoder) list(list traits.Lister, depth int) error {
+func (e *encoder) writeList(list traits.Lister, depth int) error {
 	if e.out.Len() > MaxValueSize {
 		return ErrTooLarge
 	}
@@ -183,18 +183,18 @@ func (e *encoder) list(list traits.Lister, depth int) error {
 		if !first {
 			e.out.WriteByte(',')
 		}
-		if err := e.value(it.Next(), depth+1); err != nil {
+		if err := e.writeValue(it.Next(), depth+1); err != nil {
 			return err
 		}
 	}
 	return e.out.WriteByte(']')
 }
 
-func (e *encoder) object(mapper traits.Mapper, depth int) error {
+func (e *encoder) writeObject(mapper traits.Mapper, depth int) error {
 	keys := map[string]ref.Val{}
 	for it := mapper.Iterator(); it.HasNext() == types.True; {
 		key := it.Next()
-		name, err := Text(key)
+		name, err := ToText(key)
 		if err != nil {
 			return err
 		}
@@ -208,11 +208,11 @@ func (e *encoder) object(mapper traits.Mapper, depth int) error {
 		if i > 0 {
 			e.out.WriteByte(',')
 		}
-		if err := e.scalar(name); err != nil {
+		if err := e.writeScalar(name); err != nil {
 			return err
 		}
 		e.out.WriteByte(':')
-		if err := e.value(mapper.Get(keys[name]), depth+1); err != nil {
+		if err := e.writeValue(mapper.Get(keys[name]), depth+1); err != nil {
 			return err
 		}
 	}

@@ -28,9 +28,9 @@ const (
 
 // The functions that say how a value enters a script or a URL.
 const (
-	Quote     = "quote"
-	Raw       = "raw"
-	URLEscape = "urlEscape"
+	FuncQuote     = "quote"
+	FuncRaw       = "raw"
+	FuncURLEscape = "urlEscape"
 )
 
 var environment = sync.OnceValue(func() *cel.Env {
@@ -47,10 +47,10 @@ var environment = sync.OnceValue(func() *cel.Env {
 		cel.ParserRecursionLimit(MaxDepth),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
 	}
-	options = append(options, functions()...)
+	options = append(options, declareFunctions()...)
 	options = append(options, declareStrftime()...)
 	options = append(options, declareWiden())
-	options = append(options, placeholders()...)
+	options = append(options, declarePlaceholders()...)
 	env, err := cel.NewEnv(options...)
 	if err != nil {
 		panic(err) // the options are constant
@@ -58,7 +58,7 @@ var environment = sync.OnceValue(func() *cel.Env {
 	return env
 })
 
-func functions() []cel.EnvOption {
+func declareFunctions() []cel.EnvOption {
 	integers := cel.ListType(cel.IntType)
 	return []cel.EnvOption{
 		cel.Function("range",
@@ -74,13 +74,13 @@ func functions() []cel.EnvOption {
 			value, err := ToJSON(v)
 			return string(value.Raw), err
 		}),
-		textFunction(Raw, Text),
-		textFunction(Quote, func(v ref.Val) (string, error) {
-			text, err := Text(v)
+		textFunction(FuncRaw, ToText),
+		textFunction(FuncQuote, func(v ref.Val) (string, error) {
+			text, err := ToText(v)
 			return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'", err
 		}),
-		textFunction(URLEscape, func(v ref.Val) (string, error) {
-			text, err := Text(v)
+		textFunction(FuncURLEscape, func(v ref.Val) (string, error) {
+			text, err := ToText(v)
 			return PercentEscape(text), err
 		}),
 	}

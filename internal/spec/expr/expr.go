@@ -25,33 +25,33 @@ const maxQuoted = 120
 type Expr struct {
 	// Source is the expression as written, without the braces.
 	Source string
-	// Wrapper is the name of the outermost function, if the expression is a call of one.
-	Wrapper string
+	// OuterFunction is the name of the outermost function, if the expression is a call of one.
+	OuterFunction string
 	// References lists what it reads from the scope.
 	References []Reference
-	// Tests lists where it compares a reference with literals.
-	Tests []Test
+	// Comparisons lists where it compares a reference with literals.
+	Comparisons []Comparison
 
 	tree      *cel.Ast
 	functions []string
 	// zones holds the time zones that it names in calls of strftime().
 	zones []string
-	// filtered is the list that the whole expression only filters, if it does.
-	filtered *Reference
-	// light and heavy are the same program with two budgets.
-	light, heavy func() (cel.Program, error)
+	// filteredList is the list that the whole expression only filters, if it does.
+	filteredList *Reference
+	// cheapProgram and heavy are the same program with two budgets.
+	cheapProgram, costlyProgram func() (cel.Program, error)
 }
 
 var (
-	parsed = sizedlru.New[string, *Expr](32 << 20)
-	// heavyWork is held by the one evaluation that is past lightBudget.
+	parseCache = sizedlru.New[string, *Expr](32 << 20)
+	// heavyWork is held by the one evaluation that is past cheapBudget.
 	heavyWork sync.Mutex
 )
 
 // Parse parses the text between `${{` and `}}`.
 func Parse(source string) (*Expr, error) {
 	source = strings.TrimSpace(source)
-	if cached, ok := parsed.Get(source); ok {
+	if cached, ok := parseCache.Get(source); ok {
 		return cached, nil
 	}
 	switch {
@@ -68,15 +68,15 @@ func Parse(source string) (*Expr, error) {
 	root := tree.NativeRep().Expr()
 	e.tree = tree
 	if root.Kind() == ast.CallKind && !root.AsCall().IsMemberFunction() {
-		e.Wrapper = root.AsCall().FunctionName()
+		e.OuterFunction = root.AsCall().FunctionName()
 	}
-	gathered := &collector{into: e, filters: map[int64]*Reference{}}
+	gathered := &referenceCollector{target: e, filters: map[int64]*Reference{}}
 	gathered.collect(root, nil, false)
-	e.filtered = gathered.filters[root.ID()]
-	e.light, e.heavy = meter{lightBudget}.program(tree), meter{costBudget}.program(tree)
+	e.filteredList = gathered.filters[root.ID()]
+	e.cheapProgram, e.costlyProgram = costMeter{cheapBudget}.lazyProgram(tree), costMeter{costBudget}.lazyProgram(tree)
 	// A parsed and planned expression takes about so much, and so much more for each byte of its source.
 	const baseBytes, parsedSize = 4 << 10, 64
-	parsed.Add(e.Source, e, baseBytes+parsedSize*int64(len(source)))
+	parseCache.Add(e.Source, e, baseBytes+parsedSize*int64(len(source)))
 	return e, nil
 }
 
@@ -107,16 +107,16 @@ func (e *AbsentError) Error() string {
 // Eval evaluates the expression. Reading something absent gives an *AbsentError. One that proves costly may
 // take hundreds of MiB, so it starts again when no other such is under way.
 func (e *Expr) Eval(vars Vars) (ref.Val, error) {
-	vars, err := vars.loaded(e)
+	vars, err := vars.loadRefsReadBy(e)
 	if err != nil {
 		return nil, err
 	}
-	if value, err := e.eval(e.light, timeLimit, vars); !errors.Is(err, errOverBudget) {
+	if value, err := e.eval(e.cheapProgram, timeLimit, vars); !errors.Is(err, errOverBudget) {
 		return value, err
 	}
 	heavyWork.Lock()
 	defer heavyWork.Unlock()
-	return e.eval(e.heavy, timeLimit, vars)
+	return e.eval(e.costlyProgram, timeLimit, vars)
 }
 
 func (e *Expr) eval(plan func() (cel.Program, error), limit time.Duration, vars Vars) (ref.Val, error) {
@@ -131,7 +131,7 @@ func (e *Expr) eval(plan func() (cel.Program, error), limit time.Duration, vars 
 		return nil, fmt.Errorf("%s: it ran for over %s; do this work in a stage", e, timeLimit)
 	}
 	if err != nil {
-		return nil, e.explain(err, vars)
+		return nil, e.explainError(err, vars)
 	}
 	if optional, ok := value.(*types.Optional); ok {
 		if !optional.HasValue() {
@@ -155,8 +155,8 @@ func (e *Expr) EvalBool(vars Vars) (bool, error) {
 	return bool(result), nil
 }
 
-func (e *Expr) explain(err error, vars Vars) error {
-	if overspent(err) {
+func (e *Expr) explainError(err error, vars Vars) error {
+	if isCostLimitError(err) {
 		return fmt.Errorf("%s: %w", e, errOverBudget)
 	}
 	key, absent := strings.CutPrefix(err.Error(), "no such key: ")

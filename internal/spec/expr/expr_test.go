@@ -117,7 +117,7 @@ func TestEval(t *testing.T) {
 }
 
 func TestAbsentValues(t *testing.T) {
-	vars := testVars(t).WithHistory(v1alpha1.AttemptHistory{})
+	vars := testVars(t).WithAttempts(v1alpha1.AttemptHistory{})
 	for source, want := range map[string]string{
 		"stages.2nd--try.outputs.gone":                          "!stages.2nd--try.outputs.gone is absent",
 		"stages.2nd--try.exitCode == 0":                         "!stages.2nd--try.exitCode is absent",
@@ -145,7 +145,7 @@ func TestHistoryAndExchange(t *testing.T) {
 	history := v1alpha1.AttemptHistory{Attempt: 3, Attempts: []v1alpha1.Outcome{
 		{State: v1alpha1.State{Reason: "PodLost"}}, {State: v1alpha1.State{Reason: "ExitCode"}, ExitCode: new(int32(9))},
 	}}
-	vars := testVars(t).WithHistory(history).WithExchange(Exchange{
+	vars := testVars(t).WithAttempts(history).WithExchange(HTTPExchange{
 		Request:      &http.Request{Method: http.MethodPut, URL: &url.URL{Scheme: "http", Host: "web"}},
 		Response:     &http.Response{StatusCode: http.StatusCreated, Header: http.Header{"X-Id": {"a", "b"}}},
 		ResponseBody: []byte(`{"id": 9007199254740993}`),
@@ -168,7 +168,7 @@ func TestCheck(t *testing.T) {
 	scope := ScopeShape(
 		map[string]*Shape{"version": ShapeOf("string"), "count": ShapeOf("integer"), "list": ShapeOf("array"), "map": ShapeOf("object")},
 		map[string]*Shape{"unit-test": StageShape(map[string]*Shape{"ratio": ShapeOf("number"), "any": ShapeOf("")})},
-	).WithHistory()
+	).WithAttempts()
 	for source, want := range map[string]string{
 		"params.count * 2":                             "integer",
 		"params.count > 0.5":                           "boolean",
@@ -240,7 +240,7 @@ func TestABoundThatRulesOutZeroIsATest(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		expect(t, source, fmt.Sprint(e.Tests), nil, want)
+		expect(t, source, fmt.Sprint(e.Comparisons), nil, want)
 	}
 }
 

@@ -30,27 +30,27 @@ func NewFingerprint() *Fingerprint { return &Fingerprint{hash: sha256.New()} }
 // Sum returns the hash, in hexadecimal.
 func (f *Fingerprint) Sum() string { return hex.EncodeToString(f.hash.Sum(nil)) }
 
-// Text adds text as it is.
-func (f *Fingerprint) Text(text string) { fmt.Fprintf(f.hash, "%d:%s", len(text), text) }
+// AddText adds text as it is.
+func (f *Fingerprint) AddText(text string) { fmt.Fprintf(f.hash, "%d:%s", len(text), text) }
 
-// Add adds a value whose strings hold expressions. One that cannot be evaluated now, such as one that
+// AddValue adds a value whose strings hold expressions. One that cannot be evaluated now, such as one that
 // reads a response, counts by its source and by what it reads of the scope.
-func (f *Fingerprint) Add(value v1alpha1.Value, vars Vars) {
+func (f *Fingerprint) AddValue(value v1alpha1.Value, vars Vars) {
 	tree, err := FromValue(value)
 	if err == nil {
 		tree, err = MapStrings(tree, "", func(at, text string) (ref.Val, error) { return f.render(at, text, vars), nil })
 	}
-	if f.fail(err); err == nil {
-		f.value(tree, vars)
+	if f.recordError(err); err == nil {
+		f.addEncoded(tree, vars)
 	}
 }
 
 func (f *Fingerprint) render(at, text string, vars Vars) ref.Val {
 	template, _ := ParseTemplate(text) // one that does not parse fails the stage anyway
-	if only := template.Only(); only != nil {
-		if value, err := only.pass(vars); err == nil && (AsRef(value) != nil || HoldsArtifacts(value)) {
-			f.Text(at) // or it could change places with a real null
-			f.value(value, vars)
+	if only := template.SoleExpr(); only != nil {
+		if value, err := only.evalKeepingRef(vars); err == nil && (AsRef(value) != nil || ContainsArtifacts(value)) {
+			f.AddText(at) // or it could change places with a real null
+			f.addEncoded(value, vars)
 			return types.NullValue
 		} else if err == nil {
 			return value
@@ -75,30 +75,30 @@ func (f *Fingerprint) AddReads(reads Reads, vars Vars) {
 			}
 			value, _ = mapper.Find(types.String(name))
 		}
-		if f.Text(path.String()); value != nil {
-			f.value(value, vars)
+		if f.AddText(path.String()); value != nil {
+			f.addEncoded(value, vars)
 		}
 	}
 }
 
-func (f *Fingerprint) value(value ref.Val, vars Vars) {
+func (f *Fingerprint) addEncoded(value ref.Val, vars Vars) {
 	if r := AsRef(value); r != nil && r.Artifacts {
 		var err error
 		if value, err = vars.Load(value); err != nil {
-			f.fail(err)
+			f.recordError(err)
 			return
 		}
 	}
 	e := newEncoder()
 	e.byContent = true
-	f.fail(e.value(value, 0))
-	f.Text(e.out.String())
+	f.recordError(e.writeValue(value, 0))
+	f.AddText(e.out.String())
 	for _, each := range slices.DeleteFunc(e.artifacts, func(a v1alpha1.Artifact) bool { return a.Location == nil }) {
 		f.Locations = append(f.Locations, each.Location)
 	}
 }
 
-func (f *Fingerprint) fail(err error) {
+func (f *Fingerprint) recordError(err error) {
 	if f.Err == nil {
 		f.Err = err
 	}

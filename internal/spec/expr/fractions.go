@@ -33,7 +33,7 @@ func restoreFractions(text string) string {
 	}
 	root := gjson.Parse(text)
 	fractional := map[column]bool{}
-	eachListedNumber(root, place{}, func(number gjson.Result, in column) {
+	eachListedNumber(root, nodePosition{}, func(number gjson.Result, in column) {
 		if writtenAsFraction(number.Raw) {
 			fractional[in] = true
 		}
@@ -43,7 +43,7 @@ func restoreFractions(text string) string {
 	}
 	var restored strings.Builder
 	copied := 0
-	eachListedNumber(root, place{}, func(number gjson.Result, in column) {
+	eachListedNumber(root, nodePosition{}, func(number gjson.Result, in column) {
 		if fractional[in] && !writtenAsFraction(number.Raw) && len(number.Raw) <= maxExactDigits {
 			end := number.Index + len(number.Raw)
 			restored.WriteString(text[copied:end])
@@ -58,15 +58,15 @@ func restoreFractions(text string) string {
 	return restored.String()
 }
 
-// place is where a node is in its document.
-type place struct {
+// nodePosition is where a node is in its document.
+type nodePosition struct {
 	column column
 	depth  int
 	inList bool
 }
 
 // eachListedNumber visits, in order, the numbers that are within a list.
-func eachListedNumber(node gjson.Result, at place, visit func(gjson.Result, column)) {
+func eachListedNumber(node gjson.Result, at nodePosition, visit func(gjson.Result, column)) {
 	if node.Type == gjson.Number && at.inList {
 		visit(node, at.column)
 	}
@@ -75,6 +75,6 @@ func eachListedNumber(node gjson.Result, at place, visit func(gjson.Result, colu
 	}
 	inList := at.inList || node.IsArray()
 	for key, part := range node.ForEach {
-		eachListedNumber(part, place{column: at.column.child(key.Raw), depth: at.depth + 1, inList: inList}, visit)
+		eachListedNumber(part, nodePosition{column: at.column.child(key.Raw), depth: at.depth + 1, inList: inList}, visit)
 	}
 }

@@ -14,41 +14,41 @@ import (
 
 // Type returns the type that a value of this shape has once stored, or "" if only its value tells.
 func (s *Shape) Type() v1alpha1.ValueType {
-	if s.likely != "" {
-		return s.likely
+	if s.likelyType != "" {
+		return s.likelyType
 	}
 	return jsonType(s.typ)
 }
 
-// Certain is Type, but "" for a value that may be null, or a number of either kind.
-func (s *Shape) Certain() v1alpha1.ValueType { return jsonType(s.typ) }
+// CertainType is Type, but "" for a value that may be null, or a number of either kind.
+func (s *Shape) CertainType() v1alpha1.ValueType { return jsonType(s.typ) }
 
 // ListOf is the shape of a list.
 func ListOf(element *Shape) *Shape { return &Shape{typ: listType, element: element} }
 
-// Key is what messages call a field of a map that a user wrote.
-const Key = "key"
+// NounKey is what messages call a field of a map that a user wrote.
+const NounKey = "key"
 
 // OrNull is the shape of a value that may also be null. It can be compared with null, and still has
 // its type where it stands alone.
 func (s *Shape) OrNull() *Shape {
-	return &Shape{typ: cel.DynType, likely: s.Type(), element: s.element, fields: s.fields, noun: s.noun}
+	return &Shape{typ: cel.DynType, likelyType: s.Type(), element: s.element, fields: s.fields, noun: s.noun}
 }
 
-// Stored is the shape of a value that has been written as JSON and read again. It knows only the
+// AfterStorage is the shape of a value that has been written as JSON and read again. It knows only the
 // first level, so that shapes cannot grow along a chain of stages.
-func (s *Shape) Stored() *Shape {
+func (s *Shape) AfterStorage() *Shape {
 	const maxFields = 100
 	loose := func(inner *Shape) *Shape { return ShapeOf(inner.Type()).OrNull() }
-	stored := ShapeOf(s.Certain())
-	if s.Certain() == "" {
+	stored := ShapeOf(s.CertainType())
+	if s.CertainType() == "" {
 		stored = loose(s)
 	}
 	if s.element != nil {
 		stored.element = loose(s.element)
 	}
 	if s.fields != nil && len(s.fields) <= maxFields {
-		stored.noun, stored.fields = Key, map[string]*Shape{}
+		stored.noun, stored.fields = NounKey, map[string]*Shape{}
 		for name, field := range s.fields {
 			stored.fields[name] = loose(field)
 		}
@@ -56,15 +56,15 @@ func (s *Shape) Stored() *Shape {
 	return stored
 }
 
-// hopeful is the CEL type that a value has if nothing in it is null.
-func (s *Shape) hopeful() *cel.Type {
+// nonNullType is the CEL type that a value has if nothing in it is null.
+func (s *Shape) nonNullType() *cel.Type {
 	switch {
-	case s.held != nil:
-		return cel.OptionalType(s.held.hopeful())
+	case s.optionalValue != nil:
+		return cel.OptionalType(s.optionalValue.nonNullType())
 	case s.element != nil && s.element.Type() != "":
 		return cel.ListType(celTypes[s.element.Type()])
-	case s.likely != "":
-		return celTypes[s.likely]
+	case s.likelyType != "":
+		return celTypes[s.likelyType]
 	}
 	return s.typ
 }
@@ -77,18 +77,18 @@ func (s *Shape) Element() *Shape {
 	return s.element
 }
 
-// HoldsArtifacts reports whether a value of this shape is an artifact, or a list of them at any depth.
-func (s *Shape) HoldsArtifacts() bool {
-	return s.Type() == v1alpha1.TypeArtifact || s.element != nil && s.element.HoldsArtifacts()
+// ContainsArtifacts reports whether a value of this shape is an artifact, or a list of them at any depth.
+func (s *Shape) ContainsArtifacts() bool {
+	return s.Type() == v1alpha1.TypeArtifact || s.element != nil && s.element.ContainsArtifacts()
 }
 
-// Shape returns what is known of the expression's value. Of an unsound one, nothing is.
-func (e *Expr) Shape(scope *Shape) *Shape {
+// InferShape returns what is known of the expression's value. Of an unsound one, nothing is.
+func (e *Expr) InferShape(scope *Shape) *Shape {
 	shape, err := e.infer(scope)
 	if err != nil {
 		return ShapeOf("")
 	}
-	return cmp.Or(shape.held, shape)
+	return cmp.Or(shape.optionalValue, shape)
 }
 
 // shapeOfType keeps of a computed type only what survives being stored.
@@ -97,7 +97,7 @@ func shapeOfType(typ *cel.Type) *Shape {
 	case types.ListKind:
 		return ListOf(shapeOfType(typ.Parameters()[0]))
 	case types.TimestampKind, types.DurationKind, types.BytesKind, types.UintKind, types.OpaqueKind:
-		return &Shape{typ: cel.DynType, likely: jsonType(typ)}
+		return &Shape{typ: cel.DynType, likelyType: jsonType(typ)}
 	}
 	return ShapeOf(jsonType(typ))
 }
@@ -106,8 +106,8 @@ func shapeOfType(typ *cel.Type) *Shape {
 func ShapeOfLiteral(value ref.Val, scope *Shape) *Shape {
 	switch v := value.(type) {
 	case types.String:
-		if template, err := ParseTemplate(string(v)); err == nil && template.Only() != nil {
-			return template.Only().Shape(scope)
+		if template, err := ParseTemplate(string(v)); err == nil && template.SoleExpr() != nil {
+			return template.SoleExpr().InferShape(scope)
 		}
 	case types.Null:
 		return nullShape
@@ -121,12 +121,12 @@ func ShapeOfLiteral(value ref.Val, scope *Shape) *Shape {
 			entries[i] = ShapeOfLiteral(v.Get(types.Int(i)), scope)
 		}
 		return ListOf(AnyOf(entries...))
-	case object:
+	case sortedMap:
 		fields := map[string]*Shape{}
-		for key, field := range Members(v) {
+		for key, field := range MapEntries(v) {
 			fields[key] = ShapeOfLiteral(field, scope)
 		}
-		return Record(Key, fields)
+		return RecordOf(NounKey, fields)
 	}
 	return ShapeOf(TypeOf(value))
 }
@@ -149,12 +149,12 @@ func AnyOf(shapes ...*Shape) *Shape {
 	case !all(func(s *Shape) bool { return s.Type() == shapes[0].Type() }):
 		return ShapeOf("")
 	}
-	common := &Shape{typ: shapes[0].typ, likely: shapes[0].likely}
+	common := &Shape{typ: shapes[0].typ, likelyType: shapes[0].likelyType}
 	if !all(func(s *Shape) bool { return s.typ == common.typ }) {
 		common = common.OrNull()
 	}
 	if all(func(s *Shape) bool { return s.fields != nil }) {
-		common.noun, common.fields = Key, commonFields(shapes)
+		common.noun, common.fields = NounKey, commonFields(shapes)
 	}
 	if all(func(s *Shape) bool { return s.element != nil }) {
 		elements := make([]*Shape, len(shapes))
@@ -189,8 +189,8 @@ func commonFields(records []*Shape) map[string]*Shape {
 	return fields
 }
 
-// Members returns the fields of a map by name, or nil if the value is not one.
-func Members(value ref.Val) map[string]ref.Val {
+// MapEntries returns the fields of a map by name, or nil if the value is not one.
+func MapEntries(value ref.Val) map[string]ref.Val {
 	mapper, ok := value.(traits.Mapper)
 	if !ok {
 		return nil
@@ -198,11 +198,11 @@ func Members(value ref.Val) map[string]ref.Val {
 	members := map[string]ref.Val{}
 	for it := mapper.Iterator(); it.HasNext() == types.True; {
 		key := it.Next()
-		name, _ := Text(key) // a key is a string, an integer or a boolean
+		name, _ := ToText(key) // a key is a string, an integer or a boolean
 		members[name] = mapper.Get(key)
 	}
 	return members
 }
 
-// Object makes a map of its fields.
-func Object(fields map[string]ref.Val) ref.Val { return newObject(fields) }
+// NewMap makes a map of its fields.
+func NewMap(fields map[string]ref.Val) ref.Val { return newSortedMap(fields) }

@@ -38,13 +38,13 @@ func parseJSON(data []byte, stored bool) (ref.Val, error) {
 		return nil, fmt.Errorf("not valid JSON: %w", err)
 	}
 	d := &document{stored: stored}
-	if len(data) > MaxInline {
+	if len(data) > MaxInlineSize {
 		d.parsed = map[span]ref.Val{}
 		indexing.Lock()
 		defer indexing.Unlock()
 	}
 	d.text = restoreFractions(string(data))
-	return d.value(gjson.Parse(d.text), 0)
+	return d.parseValue(gjson.Parse(d.text), 0)
 }
 
 // document is valid JSON. It is a types.Adapter for the spans in its lists and maps.
@@ -65,20 +65,20 @@ func (d *document) NativeToValue(native any) ref.Val {
 	if at.end-at.start > maxSpan {
 		return d.parsed[at]
 	}
-	value, _ := d.value(gjson.Parse(d.text[at.start:at.end]), 0) // it has been checked
+	value, _ := d.parseValue(gjson.Parse(d.text[at.start:at.end]), 0) // it has been checked
 	return value
 }
 
-func (d *document) value(node gjson.Result, depth int) (ref.Val, error) {
+func (d *document) parseValue(node gjson.Result, depth int) (ref.Val, error) {
 	switch {
 	case depth > MaxDepth:
 		return nil, errTooDeep
 	case node.IsArray():
-		return d.list(node, depth)
+		return d.parseList(node, depth)
 	case node.IsObject():
-		return d.object(node, depth)
+		return d.parseObject(node, depth)
 	case node.Type == gjson.Number:
-		return number(node.Raw)
+		return parseNumber(node.Raw)
 	case node.Type == gjson.String:
 		return types.String(unquote(node)), nil
 	case node.IsBool():
@@ -96,10 +96,12 @@ func unquote(node gjson.Result) (text string) {
 	return text
 }
 
-func (d *document) defers(node gjson.Result) bool { return d.parsed != nil && len(node.Raw) > maxSpan }
+func (d *document) staysText(node gjson.Result) bool {
+	return d.parsed != nil && len(node.Raw) > maxSpan
+}
 
-// note returns the place of a part of a node that defers.
-func (d *document) note(part gjson.Result, value ref.Val) span {
+// recordSpan returns the place of a part of a node that defers.
+func (d *document) recordSpan(part gjson.Result, value ref.Val) span {
 	at := span{uint32(part.Index), uint32(part.Index + len(part.Raw))} //nolint:gosec // no document has 4 GiB
 	if len(part.Raw) > maxSpan {
 		d.parsed[at] = value
@@ -107,18 +109,18 @@ func (d *document) note(part gjson.Result, value ref.Val) span {
 	return at
 }
 
-func (d *document) list(node gjson.Result, depth int) (ref.Val, error) {
+func (d *document) parseList(node gjson.Result, depth int) (ref.Val, error) {
 	var (
 		items []ref.Val
 		spans []span
 	)
 	for _, part := range node.ForEach {
-		item, err := d.value(part, depth+1)
+		item, err := d.parseValue(part, depth+1)
 		switch {
 		case err != nil:
 			return nil, err
-		case d.defers(node):
-			spans = append(spans, d.note(part, item))
+		case d.staysText(node):
+			spans = append(spans, d.recordSpan(part, item))
 		default:
 			items = append(items, item)
 		}
@@ -129,20 +131,20 @@ func (d *document) list(node gjson.Result, depth int) (ref.Val, error) {
 	return newList(items), nil
 }
 
-func (d *document) object(node gjson.Result, depth int) (ref.Val, error) {
+func (d *document) parseObject(node gjson.Result, depth int) (ref.Val, error) {
 	fields := map[string]any{}
 	for key, part := range node.ForEach {
 		name := unquote(key)
 		if name == v1alpha1.KeyArtifact && d.stored {
-			return storedArtifact([]byte(part.Raw))
+			return parseStoredArtifact([]byte(part.Raw))
 		}
-		field, err := d.value(part, depth+1)
+		field, err := d.parseValue(part, depth+1)
 		if err != nil {
 			return nil, err
 		}
-		if fields[name] = field; d.defers(node) {
-			fields[name] = d.note(part, field)
+		if fields[name] = field; d.staysText(node) {
+			fields[name] = d.recordSpan(part, field)
 		}
 	}
-	return inKeyOrder(types.NewStringInterfaceMap(d, fields)), nil
+	return sortKeys(types.NewStringInterfaceMap(d, fields)), nil
 }

@@ -19,7 +19,7 @@ func FuzzJSON(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		padding := strings.Repeat(" ", MaxInline)
+		padding := strings.Repeat(" ", MaxInlineSize)
 		for _, text := range []string{text, `{"k": [` + text + padding + "," + text + "]}"} {
 			value, err := ParseJSON([]byte(text))
 			if valid := json.Valid([]byte(text)); err != nil || !valid {
@@ -65,7 +65,7 @@ func TestALargeValueIsCheckedThroughout(t *testing.T) {
 		strings.Repeat("[", 101) + strings.Repeat("]", 101):       "!100 levels",
 		strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000): "!100 levels",
 	} {
-		_, err := ParseJSON([]byte("[" + strings.Repeat("0,", MaxInline) + last + "]"))
+		_, err := ParseJSON([]byte("[" + strings.Repeat("0,", MaxInlineSize) + last + "]"))
 		expect(t, last[:5], "", err, want)
 	}
 }

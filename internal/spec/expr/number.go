@@ -57,8 +57,8 @@ func isNumeric(value ref.Val) bool {
 	return false
 }
 
-// number reads a JSON number. It is an integer unless it is written with a point or an exponent.
-func number(text string) (ref.Val, error) {
+// parseNumber reads a JSON number. It is an integer unless it is written with a point or an exponent.
+func parseNumber(text string) (ref.Val, error) {
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return types.Int(whole), nil
 	}
@@ -83,7 +83,7 @@ func AsNumber(value ref.Val) ref.Val {
 		return value
 	}
 	exact := largeInteger{digits: fmt.Sprint(value.Value()), declared: v1alpha1.TypeNumber}
-	if text, _ := Text(exact.rounded()); text == exact.digits { // a finite number always encodes
+	if text, _ := ToText(exact.rounded()); text == exact.digits { // a finite number always encodes
 		return exact.rounded()
 	}
 	return exact
@@ -97,7 +97,7 @@ func asInteger(value ref.Val) ref.Val {
 			return types.Int(v)
 		}
 	case largeInteger:
-		whole, _ := number(v.digits) // it was read in this way
+		whole, _ := parseNumber(v.digits) // it was read in this way
 		return whole
 	}
 	return value
@@ -110,10 +110,10 @@ func compareNumbers(a, b ref.Val) int {
 			return int(order)
 		}
 	}
-	return exactly(a).Cmp(exactly(b))
+	return toBigFloat(a).Cmp(toBigFloat(b))
 }
 
-func exactly(value ref.Val) *big.Float {
+func toBigFloat(value ref.Val) *big.Float {
 	const precision = 1024 // bits, which hold any integer in the range of a double
 	exact := new(big.Float).SetPrec(precision)
 	switch v := value.(type) {

@@ -106,7 +106,7 @@ func TestMixedNumbersAreChecked(t *testing.T) {
 			t.Fatal(err)
 		}
 		typ, err := e.Check(scope)
-		if e.Shape(scope).Certain() == "" {
+		if e.InferShape(scope).CertainType() == "" {
 			typ = "likely " + typ
 		}
 		expect(t, source, string(typ), err, want)
@@ -143,7 +143,7 @@ func TestADeclaredTypeKeepsTheDigits(t *testing.T) {
 				t.Fatalf("%s as %s gives %v, %v", digits, declared, value, err)
 			}
 			read, _ := throughAPIServer(t, value)
-			got, err := Text(read)
+			got, err := ToText(read)
 			expect(t, digits, got, err, digits)
 		}
 	}
@@ -165,5 +165,5 @@ func TestStoredNumbersKeepTheirKind(t *testing.T) {
 		expect(t, test.text, got, err, test.want)
 	}
 	stored, err := ToStored(mustParse(t, `{"acc": 1.0}`))
-	expect(t, "plain", string(Plain(stored).Raw), err, `{"acc":1}`)
+	expect(t, "plain", string(ToPlainJSON(stored).Raw), err, `{"acc":1}`)
 }

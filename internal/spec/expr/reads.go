@@ -16,13 +16,13 @@ import (
 // where it is checked or evaluated.
 type Reads []Path
 
-// Cover reports whether any of the reads may read a path, or anything in it.
-func (r Reads) Cover(path ...string) bool {
-	return slices.ContainsFunc(r, func(read Path) bool { return read.Covers(path...) })
+// MayRead reports whether any of the reads may read a path, or anything in it.
+func (r Reads) MayRead(path ...string) bool {
+	return slices.ContainsFunc(r, func(read Path) bool { return read.Overlaps(path...) })
 }
 
-// ByStage sorts the reads of `stages` by the stage's name. Those that name none may read any.
-func (r Reads) ByStage() (named map[string]Reads, unnamed Reads) {
+// GroupByStage sorts the reads of `stages` by the stage's name. Those that name none may read any.
+func (r Reads) GroupByStage() (named map[string]Reads, unnamed Reads) {
 	named = map[string]Reads{}
 	for _, read := range r {
 		switch {
@@ -72,26 +72,26 @@ func ValueReads(value *v1alpha1.Value) (reads Reads) {
 	return reads
 }
 
-// Narrow returns the part of a scope that is read. It shares memory with the whole.
-func (r Reads) Narrow(whole *v1alpha1.ExpressionScope) v1alpha1.ExpressionScope {
-	part := v1alpha1.ExpressionScope{Params: r.among(whole.Params, "params")}
-	named, unnamed := r.ByStage()
+// NarrowScope returns the part of a scope that is read. It shares memory with the whole.
+func (r Reads) NarrowScope(whole *v1alpha1.ExpressionScope) v1alpha1.ExpressionScope {
+	part := v1alpha1.ExpressionScope{Params: r.selectValues(whole.Params, "params")}
+	named, unnamed := r.GroupByStage()
 	for name, facts := range whole.Stages {
 		own := slices.Concat(named[name], unnamed)
 		if len(own) == 0 {
 			continue
 		}
 		all := facts.Outputs
-		facts.Outputs = own.among(all, "stages", name, "outputs")
-		if !own.Cover("stages", name, "message") {
+		facts.Outputs = own.selectValues(all, "stages", name, "outputs")
+		if !own.MayRead("stages", name, "message") {
 			facts.Message = ""
 		}
-		if !own.Cover("stages", name, "items") {
+		if !own.MayRead("stages", name, "items") {
 			facts.Items = nil
 		} else {
 			facts.Outputs = withArtifactTypes(facts.Outputs, all)
 		}
-		if !own.Cover("stages", name, "startedAt") && !own.Cover("stages", name, "finishedAt") {
+		if !own.MayRead("stages", name, "startedAt") && !own.MayRead("stages", name, "finishedAt") {
 			facts.StartedAt, facts.FinishedAt = metav1.Time{}, metav1.Time{}
 		}
 		if part.Stages == nil {
@@ -99,10 +99,10 @@ func (r Reads) Narrow(whole *v1alpha1.ExpressionScope) v1alpha1.ExpressionScope 
 		}
 		part.Stages[name] = facts
 	}
-	if r.Cover("run") {
+	if r.MayRead("run") {
 		part.Run = whole.Run
 	}
-	if r.Cover("item") || r.Cover("index") {
+	if r.MayRead("item") || r.MayRead("index") {
 		part.Item, part.Index = whole.Item, whole.Index
 	}
 	return part
@@ -124,7 +124,7 @@ func withArtifactTypes(read, all map[string]v1alpha1.TypedValue) map[string]v1al
 	return extended
 }
 
-func (r Reads) among(values map[string]v1alpha1.TypedValue, parent ...string) (read map[string]v1alpha1.TypedValue) {
+func (r Reads) selectValues(values map[string]v1alpha1.TypedValue, parent ...string) (read map[string]v1alpha1.TypedValue) {
 	keep := func(name string) {
 		if value, found := values[name]; found {
 			if read == nil {
@@ -135,7 +135,7 @@ func (r Reads) among(values map[string]v1alpha1.TypedValue, parent ...string) (r
 	}
 	for _, path := range r {
 		switch {
-		case !path.Covers(parent...):
+		case !path.Overlaps(parent...):
 		case len(path) <= len(parent) || path[len(parent)] == anyIndex:
 			return values
 		default:

@@ -21,7 +21,7 @@ func TestANarrowedScopeHasOnlyWhatIsRead(t *testing.T) {
 		"stages.a.outputs.x[0] / 2.0 == 0.5":                    `{"stages":{"a":{"outputs":{"x":{"type":"number","value":[1,null]}}}}}`,
 		"stages.a.items.all(i, false) && stages.b.reason == ''": `{"stages":{"a":{"items":[]},"b":{}}}`,
 	} {
-		part := ConditionReads(&source).Narrow(&whole)
+		part := ConditionReads(&source).NarrowScope(&whole)
 		if got, _ := json.Marshal(part); string(got) != want {
 			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
@@ -29,7 +29,7 @@ func TestANarrowedScopeHasOnlyWhatIsRead(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if holds, err := vars.Holds(source); !holds {
+		if holds, err := vars.EvalCondition(source); !holds {
 			t.Errorf("%s does not hold in what it reads: %v", source, err)
 		}
 	}

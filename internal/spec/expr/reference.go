@@ -21,8 +21,8 @@ func (p Path) String() string {
 	return strings.ReplaceAll(strings.Join(p, "."), "."+anyIndex, anyIndex)
 }
 
-// Covers reports whether reading p may read other, or anything in it.
-func (p Path) Covers(other ...string) bool {
+// Overlaps reports whether reading p may read other, or anything in it.
+func (p Path) Overlaps(other ...string) bool {
 	for i := range min(len(p), len(other)) {
 		if p[i] != other[i] && p[i] != anyIndex {
 			return false
@@ -35,62 +35,62 @@ func (p Path) Covers(other ...string) bool {
 type Reference struct {
 	Path Path
 	// steps has the syntax of each element of Path.
-	steps []step
+	steps []pathStep
 	// implied is true of the time zone that strftime() reads by default, which needs no `run` in the scope.
 	implied bool
 }
 
-type step struct {
+type pathStep struct {
 	node     int64 // 0 for the part of a path that a loop variable stands for
 	optional bool  // reached through .? or [?]
-	test     bool  // the argument of has()
+	inHas    bool  // the argument of has()
 }
 
-func (r *Reference) extend(name string, next step) *Reference {
+func (r *Reference) extend(name string, next pathStep) *Reference {
 	next.optional = next.optional || r.steps[len(r.steps)-1].optional
 	return &Reference{Path: append(slices.Clip(r.Path), name), steps: append(slices.Clip(r.steps), next)}
 }
 
-// Test is a comparison of a reference with literals: `==`, `!=` or `in`. A bound that rules out
+// Comparison is a comparison of a reference with literals: `==`, `!=` or `in`. A bound that rules out
 // zero, as in `exitCode > 0`, counts as `!= 0`.
-type Test struct {
+type Comparison struct {
 	Path     Path
 	Literals []ref.Val
 	// Negated is true if the test holds for anything but the literals.
 	Negated bool
 }
 
-// locals maps each loop variable to the elements it ranges over, or to nil if those are computed.
-type locals map[string]*Reference
+// loopVariables maps each loop variable to the elements it ranges over, or to nil if those are computed.
+type loopVariables map[string]*Reference
 
-// collector gathers an expression's references, tests and function names.
-type collector struct {
-	into *Expr
+// referenceCollector gathers an expression's references, tests and function names.
+type referenceCollector struct {
+	target *Expr
 	// filters maps each call of filter() to the list that its entries come from.
 	filters map[int64]*Reference
 }
 
 // collect walks node, and records it if it is a reference.
-func (c *collector) collect(node ast.Expr, bound locals, negated bool) *Reference {
+func (c *referenceCollector) collect(node ast.Expr, bound loopVariables, negated bool) *Reference {
 	reference := c.walk(node, bound, negated)
 	if reference != nil {
-		c.into.References = append(c.into.References, *reference)
+		c.target.References = append(c.target.References, *reference)
 	}
 	return reference
 }
 
 // walk returns the reference that node is, for its parent to extend or record.
-func (c *collector) walk(node ast.Expr, bound locals, negated bool) *Reference {
+func (c *referenceCollector) walk(node ast.Expr, bound loopVariables, negated bool) *Reference {
 	switch node.Kind() { //nolint:exhaustive // the other kinds read nothing
 	case ast.IdentKind:
-		return identifier(node, bound)
+		return identifierReference(node, bound)
 	case ast.SelectKind:
 		selection := node.AsSelect()
 		if operand := c.walk(selection.Operand(), bound, negated); operand != nil {
-			return operand.extend(selection.FieldName(), step{node: node.ID(), test: selection.IsTestOnly()})
+			return operand.extend(selection.FieldName(), pathStep{node: node.ID(), inHas: selection.IsTestOnly()})
 		}
 	case ast.CallKind:
-		return c.call(node, bound, negated)
+		return c.walkCall(node, bound, negated)
 	case ast.ListKind:
 		for _, element := range node.AsList().Elements() {
 			c.collect(element, bound, negated)
@@ -101,30 +101,30 @@ func (c *collector) walk(node ast.Expr, bound locals, negated bool) *Reference {
 			c.collect(entry.AsMapEntry().Value(), bound, negated)
 		}
 	case ast.ComprehensionKind:
-		c.comprehension(node, bound, negated)
+		c.walkComprehension(node, bound, negated)
 	}
 	return nil
 }
 
-func identifier(node ast.Expr, bound locals) *Reference {
+func identifierReference(node ast.Expr, bound loopVariables) *Reference {
 	name := node.AsIdent()
 	if name == zoneKey {
-		return &Reference{Path: Path{"run", "timeZone"}, steps: []step{{}, {node: node.ID()}}, implied: true}
+		return &Reference{Path: Path{"run", "timeZone"}, steps: []pathStep{{}, {node: node.ID()}}, implied: true}
 	}
 	if elements, local := bound[name]; local {
 		if elements == nil {
 			return nil
 		}
-		steps := make([]step, len(elements.Path))
-		return (&Reference{Path: elements.Path, steps: steps}).extend(anyIndex, step{node: node.ID()})
+		steps := make([]pathStep, len(elements.Path))
+		return (&Reference{Path: elements.Path, steps: steps}).extend(anyIndex, pathStep{node: node.ID()})
 	}
 	if _, isType := environment().CELTypeProvider().FindIdent(name); isType {
 		return nil
 	}
-	return &Reference{Path: Path{name}, steps: []step{{node: node.ID()}}}
+	return &Reference{Path: Path{name}, steps: []pathStep{{node: node.ID()}}}
 }
 
-func (c *collector) call(node ast.Expr, bound locals, negated bool) *Reference {
+func (c *referenceCollector) walkCall(node ast.Expr, bound loopVariables, negated bool) *Reference {
 	call := node.AsCall()
 	name, args := call.FunctionName(), call.Args()
 	switch name {
@@ -138,18 +138,18 @@ func (c *collector) call(node ast.Expr, bound locals, negated bool) *Reference {
 		if literal, ok := args[1].AsLiteral().(types.String); ok {
 			key = string(literal)
 		}
-		return operand.extend(key, step{node: node.ID(), optional: name != operators.Index})
+		return operand.extend(key, pathStep{node: node.ID(), optional: name != operators.Index})
 	case operators.Equals, operators.NotEquals, operators.In:
 		negated = negated != (name == operators.NotEquals)
-		c.test(c.collect(args[0], bound, negated), args[1], negated)
+		c.recordComparison(c.collect(args[0], bound, negated), args[1], negated)
 		if right := c.collect(args[1], bound, negated); name != operators.In {
-			c.test(right, args[0], negated)
+			c.recordComparison(right, args[0], negated)
 		}
 		return nil
 	case operators.Greater, operators.GreaterEquals:
 		reference := c.collect(args[0], bound, negated)
 		if limit, ok := args[1].AsLiteral().(types.Int); ok && reference != nil && (limit > 0 || limit == 0 && name == operators.Greater) {
-			c.into.Tests = append(c.into.Tests, Test{Path: reference.Path, Literals: []ref.Val{types.IntZero}, Negated: !negated})
+			c.target.Comparisons = append(c.target.Comparisons, Comparison{Path: reference.Path, Literals: []ref.Val{types.IntZero}, Negated: !negated})
 		}
 		c.collect(args[1], bound, negated)
 		return nil
@@ -160,7 +160,7 @@ func (c *collector) call(node ast.Expr, bound locals, negated bool) *Reference {
 			break
 		}
 		if zone, ok := args[2].AsLiteral().(types.String); ok {
-			c.into.zones = append(c.into.zones, string(zone))
+			c.target.zones = append(c.target.zones, string(zone))
 		}
 	}
 	if call.IsMemberFunction() {
@@ -170,14 +170,14 @@ func (c *collector) call(node ast.Expr, bound locals, negated bool) *Reference {
 			c.collect(call.Target(), bound, negated)
 		}
 	}
-	c.into.functions = append(c.into.functions, name)
+	c.target.functions = append(c.target.functions, name)
 	for _, arg := range args {
 		c.collect(arg, bound, negated)
 	}
 	return nil
 }
 
-func (c *collector) test(reference *Reference, other ast.Expr, negated bool) {
+func (c *referenceCollector) recordComparison(reference *Reference, other ast.Expr, negated bool) {
 	if reference == nil {
 		return
 	}
@@ -185,18 +185,18 @@ func (c *collector) test(reference *Reference, other ast.Expr, negated bool) {
 	if other.Kind() == ast.ListKind {
 		candidates = other.AsList().Elements()
 	}
-	test := Test{Path: reference.Path, Negated: negated}
+	test := Comparison{Path: reference.Path, Negated: negated}
 	for _, candidate := range candidates {
 		if candidate.Kind() != ast.LiteralKind {
 			return
 		}
 		test.Literals = append(test.Literals, candidate.AsLiteral())
 	}
-	c.into.Tests = append(c.into.Tests, test)
+	c.target.Comparisons = append(c.target.Comparisons, test)
 }
 
-func (c *collector) comprehension(whole ast.Expr, bound locals, negated bool) {
-	loop, inner := whole.AsComprehension(), locals{}
+func (c *referenceCollector) walkComprehension(whole ast.Expr, bound loopVariables, negated bool) {
+	loop, inner := whole.AsComprehension(), loopVariables{}
 	maps.Copy(inner, bound)
 	source := c.collect(loop.IterRange(), bound, negated)
 	if source == nil {

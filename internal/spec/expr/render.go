@@ -50,7 +50,7 @@ func (v Vars) RenderForKubelet(text string, guards ...Guard) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return v.render(template.ForKubelet(), append(slices.Clip(guards), FromKubelet))
+	return v.render(template.EscapeForKubelet(), append(slices.Clip(guards), guardKubelet))
 }
 
 func (v Vars) render(template Template, guards []Guard) (text string, err error) {
@@ -64,7 +64,7 @@ func (v Vars) render(template Template, guards []Guard) (text string, err error)
 		if insertion.Value, err = part.Expr.Eval(v); err != nil {
 			return "", err
 		}
-		if insertion.Text, err = Text(insertion.Value); err != nil {
+		if insertion.Text, err = ToText(insertion.Value); err != nil {
 			return "", fmt.Errorf("%s: %w", part.Expr, err)
 		}
 		for _, guard := range guards {
@@ -79,8 +79,8 @@ func (v Vars) render(template Template, guards []Guard) (text string, err error)
 	return out.String(), nil
 }
 
-// Holds evaluates a condition.
-func (v Vars) Holds(condition v1alpha1.Condition) (bool, error) {
+// EvalCondition evaluates a condition.
+func (v Vars) EvalCondition(condition v1alpha1.Condition) (bool, error) {
 	parsed, err := ParseCondition(string(condition))
 	if err != nil {
 		return false, err
@@ -100,8 +100,8 @@ func (v Vars) RenderValue(value v1alpha1.Value) (ref.Val, error) {
 // RenderTree is RenderValue for a value that has been read.
 func (v Vars) RenderTree(tree ref.Val) (ref.Val, error) {
 	return MapStrings(tree, "", func(_, text string) (ref.Val, error) {
-		if template, err := ParseTemplate(text); err == nil && template.Only() != nil {
-			return template.Only().Eval(v)
+		if template, err := ParseTemplate(text); err == nil && template.SoleExpr() != nil {
+			return template.SoleExpr().Eval(v)
 		}
 		rendered, err := v.Render(text)
 		return types.String(rendered), err
@@ -114,11 +114,11 @@ func (v Vars) RenderAs(value v1alpha1.Value, declared v1alpha1.ValueType) (ref.V
 	if err != nil {
 		return nil, err
 	}
-	return Fit(rendered, declared)
+	return Coerce(rendered, declared)
 }
 
-// Duration renders a length of time. It is fallback if the field is not set.
-func (v Vars) Duration(duration v1alpha1.Duration, fallback time.Duration) (time.Duration, error) {
+// RenderDuration renders a length of time. It is fallback if the field is not set.
+func (v Vars) RenderDuration(duration v1alpha1.Duration, fallback time.Duration) (time.Duration, error) {
 	if duration == "" {
 		return fallback, nil
 	}
@@ -133,9 +133,9 @@ func (v Vars) Duration(duration v1alpha1.Duration, fallback time.Duration) (time
 	return parsed, nil
 }
 
-// Timeout renders a `timeout`, which cannot be zero. It is fallback if the field is not set.
-func (v Vars) Timeout(timeout v1alpha1.Duration, fallback time.Duration) (time.Duration, error) {
-	length, err := v.Duration(timeout, fallback)
+// RenderTimeout renders a `timeout`, which cannot be zero. It is fallback if the field is not set.
+func (v Vars) RenderTimeout(timeout v1alpha1.Duration, fallback time.Duration) (time.Duration, error) {
+	length, err := v.RenderDuration(timeout, fallback)
 	if err == nil && length == 0 && timeout != "" {
 		err = fmt.Errorf("%s gives zero, but a timeout must be longer", timeout)
 	}
@@ -145,8 +145,8 @@ func (v Vars) Timeout(timeout v1alpha1.Duration, fallback time.Duration) (time.D
 	return length, nil
 }
 
-// Count renders a whole number of at least so much. It is fallback if the field is not set.
-func (v Vars) Count(count *intstr.IntOrString, least, fallback int32) (int32, error) {
+// RenderCount renders a whole number of at least so much. It is fallback if the field is not set.
+func (v Vars) RenderCount(count *intstr.IntOrString, least, fallback int32) (int32, error) {
 	if count == nil {
 		return fallback, nil
 	}
@@ -180,7 +180,7 @@ func MapStrings(value ref.Val, path string, replace func(path, text string) (ref
 			}
 		}
 		return newList(items), nil
-	case object:
+	case sortedMap:
 		fields := Vars{}
 		for _, key := range v.keys {
 			name := string(key.(types.String))
@@ -188,35 +188,35 @@ func MapStrings(value ref.Val, path string, replace func(path, text string) (ref
 				return nil, err
 			}
 		}
-		return newObject(fields), nil
+		return newSortedMap(fields), nil
 	}
 	return value, nil
 }
 
-// Harmless reports whether values of a type cannot change the meaning of code around them.
-func Harmless(typ v1alpha1.ValueType) bool {
+// IsSafeInCode reports whether values of a type cannot change the meaning of code around them.
+func IsSafeInCode(typ v1alpha1.ValueType) bool {
 	return typ == v1alpha1.TypeInteger || typ == v1alpha1.TypeNumber || typ == v1alpha1.TypeBoolean
 }
 
-// InCode guards a script. Admission has checked the types; this holds even if it was bypassed.
-func InCode(in Insertion) (string, error) {
-	if in.Expr.Wrapper == Quote || in.Expr.Wrapper == Raw || Harmless(TypeOf(in.Value)) {
+// GuardCode guards a script. Admission has checked the types; this holds even if it was bypassed.
+func GuardCode(in Insertion) (string, error) {
+	if in.Expr.OuterFunction == FuncQuote || in.Expr.OuterFunction == FuncRaw || IsSafeInCode(TypeOf(in.Value)) {
 		return in.Text, nil
 	}
 	return "", fmt.Errorf("%s gives %s, which would become code: pass it through env", in.Expr, Describe(in.Value))
 }
 
-// FromKubelet is the guard that RenderForKubelet adds.
-func FromKubelet(in Insertion) (string, error) { return DoubleDollars(in.Text), nil }
+// guardKubelet is the guard that RenderForKubelet adds.
+func guardKubelet(in Insertion) (string, error) { return DoubleDollars(in.Text), nil }
 
 // DoubleDollars returns the string that the kubelet's expansion turns back into text.
 func DoubleDollars(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
-// InURL guards a URL: a value may supply its start, but after that it stays within its own part.
-func InURL(in Insertion) (string, error) {
+// GuardURL guards a URL: a value may supply its start, but after that it stays within its own part.
+func GuardURL(in Insertion) (string, error) {
 	_, afterScheme, hasScheme := strings.Cut(in.Before, "://")
 	switch {
-	case in.Expr.Wrapper == Raw || !hasScheme:
+	case in.Expr.OuterFunction == FuncRaw || !hasScheme:
 		return in.Text, nil
 	case !strings.ContainsAny(afterScheme, "/?#"):
 		if strings.ContainsAny(in.Text, `/?#@\`) {
@@ -225,7 +225,7 @@ func InURL(in Insertion) (string, error) {
 		return in.Text, nil
 	case !strings.ContainsAny(afterScheme, "?#") && afterScheme[strings.LastIndex(afterScheme, "/")+1:]+in.Text == "..":
 		return "", fmt.Errorf("%s gives %q, which would climb out of the URL's path: wrap it in raw() if that is meant", in.Expr, in.Text)
-	case in.Expr.Wrapper == URLEscape:
+	case in.Expr.OuterFunction == FuncURLEscape:
 		return in.Text, nil
 	}
 	return PercentEscape(in.Text), nil

@@ -67,7 +67,7 @@ func TestConditions(t *testing.T) {
 		"params.text":              `!gives the string "a b/c", not true or false`,
 		"":                         "!is empty",
 	} {
-		got, err := vars.Holds(condition)
+		got, err := vars.EvalCondition(condition)
 		expect(t, string(condition), strconv.FormatBool(got), err, want)
 	}
 }
@@ -113,7 +113,7 @@ func TestDuration(t *testing.T) {
 	for duration, want := range map[v1alpha1.Duration]string{
 		"": "5ns", "90s": "1m30s", "${{ 2 * 3 }}m": "6m0s", "${{ duration('1h') }}": "1h0m0s", "30": "!with a unit", "-1s": "!with a unit",
 	} {
-		got, err := Vars{}.Duration(duration, 5)
+		got, err := Vars{}.RenderDuration(duration, 5)
 		expect(t, string(duration), got.String(), err, want)
 	}
 }
@@ -126,7 +126,7 @@ func TestInCode(t *testing.T) {
 		"${{ [1] }}":             "!would become code",
 		"${{ quote('a') + '' }}": "!would become code",
 	} {
-		got, err := vars.Render(text, InCode)
+		got, err := vars.Render(text, GuardCode)
 		expect(t, text, got, err, want)
 	}
 }
@@ -144,7 +144,7 @@ func TestInURL(t *testing.T) {
 		"http://h/a/${{ '..' }}/b":                       "!climb out",
 		"http://h/a/${{ '.' }}${{ '.' }}/b":              "!climb out",
 	} {
-		got, err := vars.Render(text, InURL)
+		got, err := vars.Render(text, GuardURL)
 		expect(t, text, got, err, want)
 	}
 }
@@ -173,7 +173,7 @@ func TestAnyIntegerKeepsItsDigits(t *testing.T) {
 func TestAnyTextSurvivesQuoteInAShell(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		text := awkward.Draw(rt, "text")
-		script, err := stored(rt, text).Render(`v=${{ quote(params.v) }}; printf '[%s]' ${{ quote(params.v) }} "$v"`, InCode)
+		script, err := stored(rt, text).Render(`v=${{ quote(params.v) }}; printf '[%s]' ${{ quote(params.v) }} "$v"`, GuardCode)
 		if err != nil {
 			rt.Fatal(err)
 		}
@@ -218,7 +218,7 @@ func TestAnyTextSurvivesTheKubelet(t *testing.T) {
 func TestAnyTextStaysInItsPartOfAURL(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := awkward.Filter(func(text string) bool { return text != ".." }).Draw(t, "text")
-		rendered, err := stored(t, text).Render("http://h/a/${{ params.v }}/b?q=${{ params.v }}", InURL)
+		rendered, err := stored(t, text).Render("http://h/a/${{ params.v }}/b?q=${{ params.v }}", GuardURL)
 		if err != nil {
 			t.Fatal(err)
 		}

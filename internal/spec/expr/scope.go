@@ -43,14 +43,14 @@ var (
 
 // ScopeShape is the scope of a workflow with these params and stages.
 func ScopeShape(params, stages map[string]*Shape) *Shape {
-	byName := Record("stage", stages)
+	byName := RecordOf("stage", stages)
 	byName.namedOnly = true
-	return Record("name", map[string]*Shape{"params": Record("param", params), "stages": byName, "run": runShape})
+	return RecordOf("name", map[string]*Shape{"params": RecordOf("param", params), "stages": byName, "run": runShape})
 }
 
 // NewVars reads the values of a scope.
 func NewVars(scope *v1alpha1.ExpressionScope) (Vars, error) {
-	params, err := typedValues(scope.Params, Convert)
+	params, err := decodeTypedValues(scope.Params, Convert)
 	if err != nil {
 		return nil, fmt.Errorf("params.%w", err)
 	}
@@ -60,20 +60,20 @@ func NewVars(scope *v1alpha1.ExpressionScope) (Vars, error) {
 			return nil, fmt.Errorf("stages.%s.%w", name, err)
 		}
 	}
-	vars := Vars{"params": params, "stages": newObject(stages)}
-	vars.noteArtifacts(scope)
+	vars := Vars{"params": params, "stages": newSortedMap(stages)}
+	vars.addArtifactPaths(scope)
 	if scope.Run != nil {
 		vars["run"] = runValue(scope.Run)
 		vars[zoneKey] = zoneOf(scope.Run)
 	}
 	if scope.Index == nil {
-		return vars.noteRefs(scope), nil
+		return vars.addRefs(scope), nil
 	}
 	item, err := FromValue(scope.Item)
 	if err != nil {
 		return nil, fmt.Errorf("item: %w", err)
 	}
-	return vars.WithItem(item, *scope.Index).noteRefs(scope), nil
+	return vars.WithItem(item, *scope.Index).addRefs(scope), nil
 }
 
 // WithItem adds `item` and `index` to a scope.
@@ -88,7 +88,7 @@ func (v Vars) WithItem(item ref.Val, index int32) Vars {
 	return vars
 }
 
-func typedValues(values map[string]v1alpha1.TypedValue, convert func(ref.Val, v1alpha1.ValueType) (ref.Val, error)) (ref.Val, error) {
+func decodeTypedValues(values map[string]v1alpha1.TypedValue, convert func(ref.Val, v1alpha1.ValueType) (ref.Val, error)) (ref.Val, error) {
 	fields := Vars{}
 	for name, typed := range values {
 		if typed.Value.Raw == nil {
@@ -103,19 +103,19 @@ func typedValues(values map[string]v1alpha1.TypedValue, convert func(ref.Val, v1
 		}
 		fields[name] = value
 	}
-	return newObject(fields), nil
+	return newSortedMap(fields), nil
 }
 
 // convertOutput is Convert for a stage's output. Of a loop's numbers, it converts each.
 func convertOutput(value ref.Val, declared v1alpha1.ValueType) (_ ref.Val, err error) {
 	list, collected := value.(traits.Lister)
 	if collected && declared == v1alpha1.TypeArtifact {
-		return fanIn{list}, nil
+		return artifactList{list}, nil
 	}
 	if !collected || declared != v1alpha1.TypeNumber {
 		return Convert(value, declared)
 	}
-	numbers := entries(list)
+	numbers := listEntries(list)
 	for i, entry := range numbers {
 		if TypeOf(entry) == "" {
 			continue
@@ -127,15 +127,15 @@ func convertOutput(value ref.Val, declared v1alpha1.ValueType) (_ ref.Val, err e
 	return newList(numbers), nil
 }
 
-var runShape = Record("field", map[string]*Shape{
+var runShape = RecordOf("field", map[string]*Shape{
 	"name": stringShape, "namespace": stringShape, "uid": stringShape, "serviceAccountName": stringShape,
 	"labels": stringMapShape, "annotations": stringMapShape, "createdAt": timeShape, "scheduledAt": timeShape,
 	"priority": integerShape, "timeZone": stringShape,
 })
 
-// WithEnding adds to `run` what only `finally` can read.
-func (s *Shape) WithEnding() *Shape {
-	failure := Record("field", map[string]*Shape{"stage": stringShape, "phase": phaseShape, "message": stringShape})
+// WithRunOutcome adds to `run` what only `finally` can read.
+func (s *Shape) WithRunOutcome() *Shape {
+	failure := RecordOf("field", map[string]*Shape{"stage": stringShape, "phase": phaseShape, "message": stringShape})
 	return s.With(map[string]*Shape{"run": runShape.With(map[string]*Shape{
 		"phase": phaseShape, "duration": {typ: cel.DurationType}, "failures": ListOf(failure),
 	})})
@@ -161,7 +161,7 @@ func runValue(run *v1alpha1.RunVariables) ref.Val {
 		}
 		fields["phase"], fields["duration"], fields["failures"] = types.String(ending.Phase), types.Duration{Duration: ending.Duration.Duration}, newList(failures)
 	}
-	return newObject(fields)
+	return newSortedMap(fields)
 }
 
 func zoneOf(run *v1alpha1.RunVariables) types.String {
@@ -173,15 +173,15 @@ func stringMap(entries map[string]string) ref.Val {
 	for key, value := range entries {
 		fields[key] = types.String(value)
 	}
-	return newObject(fields)
+	return newSortedMap(fields)
 }
 
 var (
-	phaseShape = &Shape{typ: cel.StringType, values: []string{
+	phaseShape = &Shape{typ: cel.StringType, allowedValues: []string{
 		string(v1alpha1.PhaseSucceeded), string(v1alpha1.PhaseFailed), string(v1alpha1.PhaseError),
 		string(v1alpha1.PhaseCancelled), string(v1alpha1.PhaseSkipped), string(v1alpha1.PhaseOmitted),
 	}}
-	outcomeShape = Record("field", map[string]*Shape{"phase": phaseShape, "reason": stringShape, "message": stringShape, "exitCode": integerShape})
+	outcomeShape = RecordOf("field", map[string]*Shape{"phase": phaseShape, "reason": stringShape, "message": stringShape, "exitCode": integerShape})
 )
 
 // OutputsShape is the shape of these outputs. Nil stands for outputs whose names are not known.
@@ -189,7 +189,7 @@ func OutputsShape(outputs map[string]*Shape) *Shape {
 	if outputs == nil {
 		return ShapeOf(v1alpha1.TypeObject)
 	}
-	return Record("output", outputs)
+	return RecordOf("output", outputs)
 }
 
 // StageShape is the shape of `stages.NAME` for a stage with these outputs.
@@ -199,19 +199,19 @@ func StageShape(outputs map[string]*Shape) *Shape {
 
 // AsDaemon adds `ip` to the shape of a stage, and lets its phase be `Running`.
 func (s *Shape) AsDaemon() *Shape {
-	phase := &Shape{typ: cel.StringType, values: append([]string{string(v1alpha1.PhaseRunning)}, phaseShape.values...)}
+	phase := &Shape{typ: cel.StringType, allowedValues: append([]string{string(v1alpha1.PhaseRunning)}, phaseShape.allowedValues...)}
 	return s.With(map[string]*Shape{"ip": stringShape, "phase": phase})
 }
 
-// WithItems adds `items` to the shape of a stage that is a loop, given one item and its outputs.
-func (s *Shape) WithItems(item *Shape, outputs map[string]*Shape) *Shape {
-	entry := Record("field", map[string]*Shape{"item": item.Stored().OrNull(), "phase": phaseShape, "outputs": OutputsShape(outputs)})
+// WithLoopItems adds `items` to the shape of a stage that is a loop, given one item and its outputs.
+func (s *Shape) WithLoopItems(item *Shape, outputs map[string]*Shape) *Shape {
+	entry := RecordOf("field", map[string]*Shape{"item": item.AfterStorage().OrNull(), "phase": phaseShape, "outputs": OutputsShape(outputs)})
 	return s.With(map[string]*Shape{"items": ListOf(entry)})
 }
 
 func stageValue(facts v1alpha1.StageVariables) (value ref.Val, err error) {
 	fields := outcomeVars(facts.Outcome)
-	if fields["outputs"], err = typedValues(facts.Outputs, convertOutput); err != nil {
+	if fields["outputs"], err = decodeTypedValues(facts.Outputs, convertOutput); err != nil {
 		return nil, fmt.Errorf("outputs.%w", err)
 	}
 	if facts.Items != nil {
@@ -231,7 +231,7 @@ func stageValue(facts v1alpha1.StageVariables) (value ref.Val, err error) {
 	if !facts.FinishedAt.IsZero() {
 		fields["finishedAt"] = types.Timestamp{Time: facts.FinishedAt.UTC()}
 	}
-	return newObject(fields), nil
+	return newSortedMap(fields), nil
 }
 
 func outcomeVars(outcome v1alpha1.Outcome) Vars {
@@ -246,20 +246,20 @@ func outcomeVars(outcome v1alpha1.Outcome) Vars {
 	return fields
 }
 
-// WithHistory adds `attempt`, `attempts` and `last` to a scope.
-func (s *Shape) WithHistory() *Shape {
+// WithAttempts adds `attempt`, `attempts` and `last` to a scope.
+func (s *Shape) WithAttempts() *Shape {
 	return s.With(map[string]*Shape{
 		"attempt": integerShape, "attempts": {typ: listType, element: outcomeShape}, "last": outcomeShape,
 	})
 }
 
-// WithHistory adds `attempt`, `attempts` and `last`. On the first attempt, the fields of `last`
+// WithAttempts adds `attempt`, `attempts` and `last`. On the first attempt, the fields of `last`
 // are absent.
-func (v Vars) WithHistory(history v1alpha1.AttemptHistory) Vars {
+func (v Vars) WithAttempts(history v1alpha1.AttemptHistory) Vars {
 	attempts := make([]ref.Val, len(history.Attempts))
-	var last ref.Val = newObject(nil)
+	var last ref.Val = newSortedMap(nil)
 	for i, outcome := range history.Attempts {
-		last = newObject(outcomeVars(outcome))
+		last = newSortedMap(outcomeVars(outcome))
 		attempts[i] = last
 	}
 	vars := maps.Clone(v)
@@ -269,7 +269,7 @@ func (v Vars) WithHistory(history v1alpha1.AttemptHistory) Vars {
 
 // WithPod adds `pod` to a scope.
 func (s *Shape) WithPod() *Shape {
-	return s.With(map[string]*Shape{"pod": Record("field", map[string]*Shape{"name": stringShape})})
+	return s.With(map[string]*Shape{"pod": RecordOf("field", map[string]*Shape{"name": stringShape})})
 }
 
 // WithPod adds `pod`.
@@ -282,21 +282,21 @@ func (v Vars) WithPod(name string) Vars {
 // WithExchange adds `request` and `response` to a scope.
 func (s *Shape) WithExchange() *Shape {
 	return s.With(map[string]*Shape{
-		"request": Record("field", map[string]*Shape{
+		"request": RecordOf("field", map[string]*Shape{
 			"method": stringShape, "url": stringShape, "headers": stringMapShape, "body": stringShape,
 		}),
-		"response": Record("field", map[string]*Shape{
+		"response": RecordOf("field", map[string]*Shape{
 			"statusCode": integerShape, "headers": stringMapShape, "body": stringShape, "json": ShapeOf(""),
 		}),
 	})
 }
 
-// Exchange is an HTTP request with its response.
-type Exchange struct {
+// HTTPExchange is an HTTP request with its response.
+type HTTPExchange struct {
 	Request     *http.Request
 	RequestBody string
 	// Hide, if set, takes the secrets out of what is shown of the request.
-	Hide         func(string) string
+	Redact       func(string) string
 	Response     *http.Response
 	ResponseBody []byte
 	// ParseJSON asks for `response.json`, which is absent if the body is not JSON.
@@ -304,7 +304,7 @@ type Exchange struct {
 }
 
 // WithExchange adds `request` and `response`.
-func (v Vars) WithExchange(exchange Exchange) Vars {
+func (v Vars) WithExchange(exchange HTTPExchange) Vars {
 	response := Vars{
 		"statusCode": types.Int(exchange.Response.StatusCode),
 		"headers":    newHeaders(exchange.Response.Header),
@@ -316,9 +316,9 @@ func (v Vars) WithExchange(exchange Exchange) Vars {
 		}
 	}
 	vars := maps.Clone(v)
-	vars["response"] = newObject(response)
+	vars["response"] = newSortedMap(response)
 	address, header := exchange.Request.URL.String(), exchange.Request.Header.Clone()
-	if hide := exchange.Hide; hide != nil {
+	if hide := exchange.Redact; hide != nil {
 		address = hide(address)
 		for _, values := range header {
 			for i := range values {
@@ -326,7 +326,7 @@ func (v Vars) WithExchange(exchange Exchange) Vars {
 			}
 		}
 	}
-	vars["request"] = newObject(Vars{
+	vars["request"] = newSortedMap(Vars{
 		"method":  types.String(exchange.Request.Method),
 		"url":     types.String(address),
 		"headers": newHeaders(header),
@@ -337,7 +337,7 @@ func (v Vars) WithExchange(exchange Exchange) Vars {
 
 // WithEvent adds `event` to a scope.
 func (s *Shape) WithEvent() *Shape {
-	return s.With(map[string]*Shape{"event": Record("field", map[string]*Shape{"headers": stringMapShape, "body": ShapeOf("")})})
+	return s.With(map[string]*Shape{"event": RecordOf("field", map[string]*Shape{"headers": stringMapShape, "body": ShapeOf("")})})
 }
 
 // Event is a request that a webhook trigger has got.
@@ -352,27 +352,27 @@ func (v Vars) WithEvent(event *Event) Vars {
 	if event == nil {
 		return v
 	}
-	vars := Vars{"event": newObject(Vars{"headers": newHeaders(event.Headers), "body": event.Body})}
+	vars := Vars{"event": newSortedMap(Vars{"headers": newHeaders(event.Headers), "body": event.Body})}
 	maps.Copy(vars, v)
 	return vars
 }
 
 // headers is a map with lower-case keys that finds a name in any case.
-type headers struct{ object }
+type headers struct{ sortedMap }
 
 func newHeaders(header http.Header) headers {
 	fields := Vars{}
 	for name, values := range header {
 		fields[strings.ToLower(name)] = types.String(strings.Join(values, ", "))
 	}
-	return headers{newObject(fields)}
+	return headers{newSortedMap(fields)}
 }
 
-func (h headers) Find(key ref.Val) (ref.Val, bool) { return h.object.Find(lower(key)) }
-func (h headers) Get(key ref.Val) ref.Val          { return h.object.Get(lower(key)) }
-func (h headers) Contains(key ref.Val) ref.Val     { return h.object.Contains(lower(key)) }
+func (h headers) Find(key ref.Val) (ref.Val, bool) { return h.sortedMap.Find(toLowerCase(key)) }
+func (h headers) Get(key ref.Val) ref.Val          { return h.sortedMap.Get(toLowerCase(key)) }
+func (h headers) Contains(key ref.Val) ref.Val     { return h.sortedMap.Contains(toLowerCase(key)) }
 
-func lower(key ref.Val) ref.Val {
+func toLowerCase(key ref.Val) ref.Val {
 	if text, ok := key.(types.String); ok {
 		return types.String(strings.ToLower(string(text)))
 	}

@@ -17,16 +17,16 @@ type Shape struct {
 	noun   string
 	// element is set on a list whose entries are known.
 	element *Shape
-	// likely is the type of a value that CEL must treat as dynamic, such as an integer or null.
-	likely v1alpha1.ValueType
-	// held is what an optional holds.
-	held *Shape
+	// likelyType is the type of a value that CEL must treat as dynamic, such as an integer or null.
+	likelyType v1alpha1.ValueType
+	// optionalValue is what an optional holds.
+	optionalValue *Shape
 	// hint is set on a scope. See WithHint.
 	hint func(Path) string
 	// namedOnly refuses to read the record as a whole or by a computed name.
 	namedOnly bool
-	// values lists the only values that a string can have.
-	values []string
+	// allowedValues lists the only values that a string can have.
+	allowedValues []string
 }
 
 var (
@@ -54,8 +54,8 @@ func ShapeOf(declared v1alpha1.ValueType) *Shape {
 	return &Shape{typ: cel.DynType}
 }
 
-// Record is the shape of a map whose keys are all known. Messages call each of them a noun.
-func Record(noun string, fields map[string]*Shape) *Shape {
+// RecordOf is the shape of a map whose keys are all known. Messages call each of them a noun.
+func RecordOf(noun string, fields map[string]*Shape) *Shape {
 	if fields == nil {
 		fields = map[string]*Shape{}
 	}
@@ -109,10 +109,10 @@ func jsonType(typ *cel.Type) v1alpha1.ValueType {
 	return ""
 }
 
-// placeholder names the variable that stands for any reference of a type. No source can spell it.
-func placeholder(typ *cel.Type) string { return "@" + typ.String() }
+// placeholderName names the variable that stands for any reference of a type. No source can spell it.
+func placeholderName(typ *cel.Type) string { return "@" + typ.String() }
 
-func placeholders() []cel.EnvOption {
+func declarePlaceholders() []cel.EnvOption {
 	all := []*cel.Type{cel.TimestampType, cel.DurationType, stringMapType}
 	for _, typ := range celTypes {
 		if all = append(all, typ); typ != cel.DynType {
@@ -122,7 +122,7 @@ func placeholders() []cel.EnvOption {
 	options := make([]cel.EnvOption, 0, 2*len(all))
 	for _, typ := range all {
 		optional := cel.OptionalType(typ)
-		options = append(options, cel.Variable(placeholder(typ), typ), cel.Variable(placeholder(optional), optional))
+		options = append(options, cel.Variable(placeholderName(typ), typ), cel.Variable(placeholderName(optional), optional))
 	}
 	return options
 }

@@ -31,9 +31,9 @@ func ToStoredUntyped(value ref.Val) (v1alpha1.Value, error) {
 	return stored, err
 }
 
-// Plain returns a stored value without its marks, for a reader outside Windlass.
-func Plain(stored v1alpha1.Value) v1alpha1.Value {
-	if stored.StoredSize() == len(stored.Raw) && !bytes.Contains(stored.Raw, []byte(hollowListPrefix+"[")) {
+// ToPlainJSON returns a stored value without its marks, for a reader outside Windlass.
+func ToPlainJSON(stored v1alpha1.Value) v1alpha1.Value {
+	if stored.StoredSize() == len(stored.Raw) && !bytes.Contains(stored.Raw, []byte(artifactListPrefix+"[")) {
 		return stored
 	}
 	value, err := FromValue(stored)
@@ -52,12 +52,12 @@ func Plain(stored v1alpha1.Value) v1alpha1.Value {
 func encodeStored(value ref.Val) (*encoder, error) {
 	marked := newEncoder()
 	marked.markLists, marked.markNumbers = true, true
-	if err := marked.value(value, 0); err != nil || !marked.hasNumberMarks || marked.out.Len() > MaxInline {
+	if err := marked.writeValue(value, 0); err != nil || !marked.hasNumberMarks || marked.out.Len() > MaxInlineSize {
 		return marked, err
 	}
 	unmarked := newEncoder()
 	unmarked.markLists = true
-	if err := unmarked.value(value, 0); err != nil || restoreFractions(unmarked.out.String()) == marked.out.String() {
+	if err := unmarked.writeValue(value, 0); err != nil || restoreFractions(unmarked.out.String()) == marked.out.String() {
 		return unmarked, err
 	}
 	return marked, nil

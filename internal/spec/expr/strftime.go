@@ -50,16 +50,16 @@ func formatTime(args ...ref.Val) ref.Val {
 	return types.String(text)
 }
 
-// zones spares each call from reading a zone's file.
-var zones = lru.New(64)
+// zoneCache spares each call from reading a zone's file.
+var zoneCache = lru.New(64)
 
 func findZone(name string) (*time.Location, error) {
-	if zone, found := zones.Get(name); found {
+	if zone, found := zoneCache.Get(name); found {
 		return zone.(*time.Location), nil
 	}
-	zone, err := cron.Zone(name)
+	zone, err := cron.LoadZone(name)
 	if err == nil {
-		zones.Add(strings.Clone(name), zone)
+		zoneCache.Add(strings.Clone(name), zone)
 	}
 	return zone, err
 }

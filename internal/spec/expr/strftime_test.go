@@ -25,7 +25,7 @@ func TestStrftimeUsesTheRunsZone(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		vars, err := NewVars(new(e.reads().Narrow(whole)))
+		vars, err := NewVars(new(e.reads().NarrowScope(whole)))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -71,7 +71,7 @@ func ParseTemplate(text string) (Template, error) {
 func ParseCondition(text string) (*Expr, error) {
 	text = strings.TrimSpace(text)
 	wrapped := false
-	for i := 0; i < len(text) && !wrapped; i = skip(text, i) {
+	for i := 0; i < len(text) && !wrapped; i = skipToken(text, i) {
 		wrapped = strings.HasPrefix(text[i:], opener)
 	}
 	if !wrapped {
@@ -81,14 +81,14 @@ func ParseCondition(text string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if only := template.Only(); only != nil {
+	if only := template.SoleExpr(); only != nil {
 		return only, nil
 	}
 	return nil, errors.New("a condition is one expression: put all of it inside one `${{ }}`, or leave the braces out")
 }
 
-// Only returns the template's expression if it is exactly one expression.
-func (t Template) Only() *Expr {
+// SoleExpr returns the template's expression if it is exactly one expression.
+func (t Template) SoleExpr() *Expr {
 	if len(t) == 1 {
 		return t[0].Expr
 	}
@@ -106,8 +106,8 @@ func (t Template) Exprs() []*Expr {
 	return exprs
 }
 
-// Fill returns the template's text with a stand-in for each expression, numbered from 0.
-func (t Template) Fill(standIn func(index int) string) string {
+// ReplaceExprs returns the template's text with a stand-in for each expression, numbered from 0.
+func (t Template) ReplaceExprs(standIn func(index int) string) string {
 	var text strings.Builder
 	index := 0
 	for _, part := range t {
@@ -123,9 +123,9 @@ func (t Template) Fill(standIn func(index int) string) string {
 // openReference matches up to a `$(` that is not closed, passing over what the kubelet reads before it.
 var openReference = regexp.MustCompile(`^(?:[^$]|\$[^(]|\$\([^)]*\))*(\$\([^)]*)$`)
 
-// ForKubelet escapes each `$(` that is still open where an expression stands, as in `$(cat ${{ x }})`.
+// EscapeForKubelet escapes each `$(` that is still open where an expression stands, as in `$(cat ${{ x }})`.
 // The kubelet would take the value for part of a variable's name, and leave its doubled dollars doubled.
-func (t Template) ForKubelet() Template {
+func (t Template) EscapeForKubelet() Template {
 	escaped := slices.Clone(t)
 	for i := range len(t) - 1 {
 		if match := openReference.FindStringSubmatch(t[i].Text); match != nil {
@@ -138,7 +138,7 @@ func (t Template) ForKubelet() Template {
 // expressionEnd finds the `}}` that closes an expression, past those in strings and map literals.
 func expressionEnd(source string) int {
 	depth := 0
-	for i := 0; i < len(source); i = skip(source, i) {
+	for i := 0; i < len(source); i = skipToken(source, i) {
 		switch {
 		case depth == 0 && strings.HasPrefix(source[i:], closer):
 			return i
@@ -151,13 +151,13 @@ func expressionEnd(source string) int {
 	return -1
 }
 
-// comment runs to the end of its line, or of its expression.
-var comment = regexp.MustCompile(`^//(?:[^\n}]|\}[^\n}])*`)
+// commentPattern runs to the end of its line, or of its expression.
+var commentPattern = regexp.MustCompile(`^//(?:[^\n}]|\}[^\n}])*`)
 
-// skip returns the position after the CEL string literal or comment that starts at i, or else i+1.
-func skip(source string, i int) int {
+// skipToken returns the position after the CEL string literal or comment that starts at i, or else i+1.
+func skipToken(source string, i int) int {
 	if strings.HasPrefix(source[i:], "//") {
-		return i + len(comment.FindString(source[i:]))
+		return i + len(commentPattern.FindString(source[i:]))
 	}
 	if source[i] != '"' && source[i] != '\'' {
 		return i + 1
@@ -192,7 +192,7 @@ func escapeStageNames(source string) string {
 				continue
 			}
 		}
-		next := skip(source, i)
+		next := skipToken(source, i)
 		out.WriteString(source[i:next])
 		i = next
 	}

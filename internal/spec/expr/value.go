@@ -17,7 +17,7 @@ import (
 
 func newList(items []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, items) }
 
-func entries(list traits.Lister) []ref.Val {
+func listEntries(list traits.Lister) []ref.Val {
 	all := make([]ref.Val, length(list))
 	for i := range all {
 		all[i] = list.Get(types.Int(i))
@@ -25,21 +25,21 @@ func entries(list traits.Lister) []ref.Val {
 	return all
 }
 
-// object is a map that iterates in key order, so that an expression always gives the same value.
-type object struct {
+// sortedMap is a map that iterates in key order, so that an expression always gives the same value.
+type sortedMap struct {
 	traits.Mapper
 	keys []ref.Val
 }
 
-func newObject(fields Vars) object {
+func newSortedMap(fields Vars) sortedMap {
 	entries := make(map[ref.Val]ref.Val, len(fields))
 	for key, value := range fields {
 		entries[types.String(key)] = value
 	}
-	return inKeyOrder(types.NewRefValMap(types.DefaultTypeAdapter, entries))
+	return sortKeys(types.NewRefValMap(types.DefaultTypeAdapter, entries))
 }
 
-func inKeyOrder(mapper traits.Mapper) object {
+func sortKeys(mapper traits.Mapper) sortedMap {
 	keys := make([]ref.Val, 0, mapper.Size().(types.Int))
 	for it := mapper.Iterator(); it.HasNext() == types.True; {
 		keys = append(keys, it.Next())
@@ -51,15 +51,15 @@ func inKeyOrder(mapper traits.Mapper) object {
 		}
 		return strings.Compare(a.Type().TypeName(), b.Type().TypeName())
 	})
-	return object{Mapper: mapper, keys: keys}
+	return sortedMap{Mapper: mapper, keys: keys}
 }
 
-func (o object) Iterator() traits.Iterator {
+func (o sortedMap) Iterator() traits.Iterator {
 	return types.NewRefValList(types.DefaultTypeAdapter, o.keys).Iterator()
 }
 
 // IsZeroValue serves optional.ofNonZeroValue().
-func (o object) IsZeroValue() bool { return len(o.keys) == 0 }
+func (o sortedMap) IsZeroValue() bool { return len(o.keys) == 0 }
 
 // Convert gives a value its declared type. Integers and numbers convert into each other, and a list of
 // artifacts serves as an artifact.
@@ -72,13 +72,13 @@ func Convert(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 		value = asInteger(value)
 	case declared == v1alpha1.TypeArtifact && isList:
 		return asArtifactList(list)
-	case declared == v1alpha1.TypeArtifact && TypeOf(value) == v1alpha1.TypeArray && HoldsArtifacts(value):
+	case declared == v1alpha1.TypeArtifact && TypeOf(value) == v1alpha1.TypeArray && ContainsArtifacts(value):
 		return value, nil // a reference to a long list
 	}
 	if declared == "" || declared == TypeOf(value) {
 		return value, nil
 	}
-	return nil, fmt.Errorf("must be %s, not %s", Article(declared), Describe(value))
+	return nil, fmt.Errorf("must be %s, not %s", TypeWithArticle(declared), Describe(value))
 }
 
 // FromText reads a value of a declared type from text: a string as it is, any other type as JSON.
@@ -91,14 +91,14 @@ func FromText(text string, declared v1alpha1.ValueType) (ref.Val, error) {
 		return nil, err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("must be %s, not %q", Article(declared), names.Truncate(text, maxQuoted))
+		return nil, fmt.Errorf("must be %s, not %q", TypeWithArticle(declared), names.Truncate(text, maxQuoted))
 	}
 	return Convert(value, declared)
 }
 
-// Fit gives a value that a person wrote its declared type. A string that parses exactly is accepted
+// Coerce gives a value that a person wrote its declared type. A string that parses exactly is accepted
 // for any type, but nothing else is for a string: YAML has already made 1.10 into 1.1.
-func Fit(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
+func Coerce(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 	text, isText := value.(types.String)
 	structured := declared == v1alpha1.TypeArray || declared == v1alpha1.TypeObject
 	switch {
@@ -107,9 +107,9 @@ func Fit(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 		if err != nil {
 			return nil, err
 		}
-		return Fit(parsed, declared)
+		return Coerce(parsed, declared)
 	case declared == v1alpha1.TypeArtifact && TypeOf(value) == v1alpha1.TypeObject:
-		return located(value)
+		return locationToArtifact(value)
 	case isText && (structured || strings.TrimSpace(string(text)) == string(text)):
 		return FromText(string(text), declared)
 	case !isText && declared == v1alpha1.TypeString && TypeOf(value) != declared:
@@ -124,7 +124,7 @@ func FromArgument(given v1alpha1.Value, declared v1alpha1.ValueType) (ref.Val, e
 	if err != nil {
 		return nil, err
 	}
-	return Fit(value, declared)
+	return Coerce(value, declared)
 }
 
 // FromValue reads a stored value.
@@ -149,8 +149,8 @@ func TypeOf(value ref.Val) v1alpha1.ValueType {
 	return ""
 }
 
-// Article returns a type's name with its article.
-func Article(typ v1alpha1.ValueType) string {
+// TypeWithArticle returns a type's name with its article.
+func TypeWithArticle(typ v1alpha1.ValueType) string {
 	if strings.IndexAny(string(typ), "aio") == 0 {
 		return "an " + string(typ)
 	}
@@ -161,9 +161,9 @@ func Article(typ v1alpha1.ValueType) string {
 func Describe(value ref.Val) string {
 	typ := TypeOf(value)
 	if r := AsRef(value); r != nil {
-		return fmt.Sprintf("%s of %d bytes", Article(r.Type), r.Size)
+		return fmt.Sprintf("%s of %d bytes", TypeWithArticle(r.Type), r.Size)
 	} else if typ == v1alpha1.TypeArtifact {
-		return Article(typ)
+		return TypeWithArticle(typ)
 	}
 	encoded, err := ToJSON(value)
 	switch {

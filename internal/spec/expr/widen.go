@@ -14,7 +14,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// CEL's checker refuses a call that mixes integers and doubles, which acrossNumbers lets a run evaluate.
+// CEL's checker refuses a call that mixes integers and doubles, which numberAdapters lets a run evaluate.
 // So a call that it refuses is checked again with its integers taken for doubles.
 
 const (
@@ -121,11 +121,11 @@ func assumesIntegers(checked *ast.AST) bool {
 	return assumes
 }
 
-// orFractions returns the shape with its integers only likely, since they may turn out to have a fraction.
-func (s *Shape) orFractions() *Shape {
+// allowFractions returns the shape with its integers only likely, since they may turn out to have a fraction.
+func (s *Shape) allowFractions() *Shape {
 	switch {
 	case s.element != nil:
-		return ListOf(s.element.orFractions())
+		return ListOf(s.element.allowFractions())
 	case s.Type() == v1alpha1.TypeInteger:
 		return s.OrNull()
 	}

@@ -32,7 +32,7 @@ func Render(call *v1alpha1.HTTP, root *field.Path, vars expr.Vars) (*v1alpha1.HT
 	Walk(rendered, root, func(path *field.Path, text *string, rule func(string) error) {
 		var guards []expr.Guard
 		if text == &rendered.URL {
-			guards = append(guards, expr.InURL)
+			guards = append(guards, expr.GuardURL)
 		}
 		var err error
 		if *text, err = vars.Render(*text, guards...); err == nil {
@@ -40,7 +40,7 @@ func Render(call *v1alpha1.HTTP, root *field.Path, vars expr.Vars) (*v1alpha1.HT
 		}
 		note(path, err)
 	})
-	rendered.URL = EscapeStrays(rendered.URL)
+	rendered.URL = EscapeInvalidURLChars(rendered.URL)
 	for _, name := range slices.Sorted(maps.Keys(call.Query)) {
 		var err error
 		rendered.Query[name], err = renderValue(call.Query[name], vars)
@@ -93,9 +93,9 @@ func decodeBase64(text string) ([]byte, error) {
 	return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
 }
 
-// WithQuery adds the query of such a call to an address.
-func WithQuery(address string, call *v1alpha1.HTTP) (*url.URL, error) {
-	parsed, err := url.Parse(EscapeStrays(address))
+// BuildURL adds the query of such a call to an address.
+func BuildURL(address string, call *v1alpha1.HTTP) (*url.URL, error) {
+	parsed, err := url.Parse(EscapeInvalidURLChars(address))
 	if err != nil {
 		return nil, err
 	}
@@ -104,8 +104,8 @@ func WithQuery(address string, call *v1alpha1.HTTP) (*url.URL, error) {
 		if err != nil {
 			return nil, fmt.Errorf("query.%s: %w", name, err)
 		}
-		for _, entry := range entries(value) {
-			text, err := expr.Text(entry)
+		for _, entry := range queryValues(value) {
+			text, err := expr.ToText(entry)
 			if err != nil {
 				return nil, fmt.Errorf("query.%s: %w", name, err)
 			}
@@ -115,7 +115,7 @@ func WithQuery(address string, call *v1alpha1.HTTP) (*url.URL, error) {
 	return parsed, nil
 }
 
-func entries(value ref.Val) (all []ref.Val) {
+func queryValues(value ref.Val) (all []ref.Val) {
 	list, isList := value.(traits.Lister)
 	if !isList {
 		list = types.NewRefValList(types.DefaultTypeAdapter, []ref.Val{value})
@@ -129,18 +129,18 @@ func entries(value ref.Val) (all []ref.Val) {
 }
 
 var (
-	origin = regexp.MustCompile(`^[^/]*//[^/?#]*`)
-	stray  = regexp.MustCompile("[ \"<>\\\\^`{|}[:^ascii:]]")
+	originPattern  = regexp.MustCompile(`^[^/]*//[^/?#]*`)
+	invalidURLChar = regexp.MustCompile("[ \"<>\\\\^`{|}[:^ascii:]]")
 )
 
-// EscapeStrays percent-escapes the characters that no URL may hold after its host. Given one in a
+// EscapeInvalidURLChars percent-escapes the characters that no URL may hold after its host. Given one in a
 // path, net/url would escape the whole path afresh, and turn a value's %2F back into a slash.
-func EscapeStrays(address string) string {
-	start := origin.FindString(address)
-	return start + stray.ReplaceAllStringFunc(address[len(start):], url.PathEscape)
+func EscapeInvalidURLChars(address string) string {
+	start := originPattern.FindString(address)
+	return start + invalidURLChar.ReplaceAllStringFunc(address[len(start):], url.PathEscape)
 }
 
-// OfDelegate returns the call that a delegate is, less its body.
-func OfDelegate(delegate *v1alpha1.Delegate) *v1alpha1.HTTP {
+// ForDelegate returns the call that a delegate is, less its body.
+func ForDelegate(delegate *v1alpha1.Delegate) *v1alpha1.HTTP {
 	return &v1alpha1.HTTP{Method: http.MethodPost, URL: delegate.URL, Headers: withJSONType(delegate.Headers)}
 }

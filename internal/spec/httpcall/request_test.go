@@ -53,7 +53,7 @@ func TestIdempotent(t *testing.T) {
 		`{}`: true, `method: put`: true, `method: POST`: false, `method: PATCH`: false,
 		`{method: POST, idempotent: true}`: true, `idempotent: false`: false,
 	} {
-		if got := Idempotent(decode(t, text)); got != want {
+		if got := IsIdempotent(decode(t, text)); got != want {
 			t.Errorf("%s: got %t", text, got)
 		}
 	}

@@ -40,14 +40,14 @@ func Walk(call *v1alpha1.HTTP, path *field.Path, visit func(path *field.Path, te
 	}
 	visit(path.Child("body"), &call.Body, func(string) error { return nil })
 	visit(path.Child("bodyBase64"), &call.BodyBase64, checkBase64)
-	visit(path.Child("caBundle"), &call.CABundle, func(text string) error { _, err := Authorities(text); return err })
+	visit(path.Child("caBundle"), &call.CABundle, func(text string) error { _, err := ParseCABundle(text); return err })
 	if call.PollInterval != "" {
 		visit(path.Child("pollInterval"), (*string)(&call.PollInterval), checkInterval)
 	}
 }
 
-// Authorities reads a `caBundle`. It returns nil for none.
-func Authorities(bundle string) (*x509.CertPool, error) {
+// ParseCABundle reads a `caBundle`. It returns nil for none.
+func ParseCABundle(bundle string) (*x509.CertPool, error) {
 	if bundle == "" {
 		return nil, nil
 	}
@@ -116,7 +116,7 @@ func checkBase64(text string) error {
 }
 
 func checkInterval(text string) error {
-	interval, err := expr.Vars{}.Duration(v1alpha1.Duration(text), 0)
+	interval, err := expr.Vars{}.RenderDuration(v1alpha1.Duration(text), 0)
 	if err == nil && interval < minPollInterval {
 		return fmt.Errorf("it is too short: use %s or more", minPollInterval)
 	}

@@ -14,8 +14,8 @@ import (
 type Language int
 
 const (
-	// Data is not run at all.
-	Data Language = iota
+	// NotCode is not run at all.
+	NotCode Language = iota
 	// Shell is run by a POSIX shell, for which quote() is safe.
 	Shell
 	// OtherCode is run by some other interpreter.
@@ -44,9 +44,9 @@ var (
 	}
 )
 
-// Shebang returns the command in a script's `#!` line, split as Linux splits it: the program, and
+// ParseShebang returns the command in a script's `#!` line, split as Linux splits it: the program, and
 // the rest of the line as one argument.
-func Shebang(script string) []string {
+func ParseShebang(script string) []string {
 	line, _, _ := strings.Cut(script, "\n")
 	line, found := strings.CutPrefix(line, "#!")
 	if line = strings.TrimSpace(line); !found || line == "" {
@@ -62,7 +62,7 @@ func isShell(word string) bool { return shellName.MatchString(path.Base(word)) }
 
 func scriptLanguage(container *v1alpha1.Container) Language {
 	command := container.Command
-	if shebang := Shebang(container.Script); shebang != nil {
+	if shebang := ParseShebang(container.Script); shebang != nil {
 		command = strings.Fields(strings.Join(shebang, " "))
 	}
 	if len(command) == 0 || slices.ContainsFunc(command, isShell) {
@@ -71,20 +71,20 @@ func scriptLanguage(container *v1alpha1.Container) Language {
 	return OtherCode
 }
 
-// codeArguments finds the words of a command line that an interpreter runs. The interpreter may
+// findCodeArguments finds the words of a command line that an interpreter runs. The interpreter may
 // stand anywhere, as in `timeout 5 sh -c CODE`. Where the program is not known, because the image's
 // entrypoint or an expression supplies it, it is taken for a shell.
-func codeArguments(words []string) map[int]Language {
+func findCodeArguments(words []string) map[int]Language {
 	code := map[int]Language{}
 	mark := func(position int, language Language) {
-		if position >= 0 && code[position] == Data {
+		if position >= 0 && code[position] == NotCode {
 			code[position] = language
 		}
 	}
-	mark(shellCode(words, 0, false), Shell)
+	mark(findShellCode(words, 0, false), Shell)
 	for i, word := range words {
 		if isShell(word) || i == 0 && expr.HasExpr(word) {
-			mark(shellCode(words, i+1, isShell(word)), Shell)
+			mark(findShellCode(words, i+1, isShell(word)), Shell)
 		}
 		if shellStarter.MatchString(path.Base(word)) {
 			if option := slices.IndexFunc(words[i:], func(w string) bool { return codeOption.MatchString(w) || w == "--command" }); option > 0 {
@@ -93,16 +93,16 @@ func codeArguments(words []string) map[int]Language {
 		}
 		for _, interpreter := range interpreters {
 			if interpreter.name.MatchString(path.Base(word)) {
-				mark(optionValue(words, i+1, interpreter.option), OtherCode)
+				mark(findOptionValue(words, i+1, interpreter.option), OtherCode)
 			}
 		}
 	}
 	return code
 }
 
-// shellCode returns the position of the first operand after a shell's options, if `-c` is one of them.
+// findShellCode returns the position of the first operand after a shell's options, if `-c` is one of them.
 // certain is false if the program is only taken for a shell.
-func shellCode(words []string, from int, certain bool) int {
+func findShellCode(words []string, from int, certain bool) int {
 	takesCode := false
 	for i := from; i < len(words); i++ {
 		word := words[i]
@@ -120,8 +120,8 @@ func shellCode(words []string, from int, certain bool) int {
 	return -1
 }
 
-// optionValue returns the position after option, if that is among the leading options.
-func optionValue(words []string, from int, option *regexp.Regexp) int {
+// findOptionValue returns the position after option, if that is among the leading options.
+func findOptionValue(words []string, from int, option *regexp.Regexp) int {
 	for i := from; i < len(words) && strings.HasPrefix(words[i], "-"); i++ {
 		if option.MatchString(words[i]) {
 			return i + 1

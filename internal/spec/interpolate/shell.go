@@ -16,12 +16,12 @@ import (
 // maxBrackets bounds the shell parser's recursion, which has no limit of its own.
 const maxBrackets = 20_000
 
-// QuoteHazards parses a shell script and tells, for each of its expressions, why a single-quoted
+// FindQuoteHazards parses a shell script and tells, for each of its expressions, why a single-quoted
 // word would not be safe there. The reason is empty where it would be.
-func QuoteHazards(script expr.Template) ([]string, error) {
+func FindQuoteHazards(script expr.Template) ([]string, error) {
 	// The script cannot contain its own hash, so the stand-ins cannot be forged.
-	prefix := "x" + names.Hash(script.Fill(strconv.Itoa)) + "x"
-	text := script.Fill(func(index int) string { return prefix + strconv.Itoa(index) + "x" })
+	prefix := "x" + names.Hash(script.ReplaceExprs(strconv.Itoa)) + "x"
+	text := script.ReplaceExprs(func(index int) string { return prefix + strconv.Itoa(index) + "x" })
 	if strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
 		return nil, fmt.Errorf("it has over %d brackets", maxBrackets)
 	}
@@ -45,7 +45,7 @@ func QuoteHazards(script expr.Template) ([]string, error) {
 		if literal, ok := node.(*syntax.Lit); ok {
 			for _, match := range standIn.FindAllStringSubmatch(literal.Value, -1) {
 				index, _ := strconv.Atoi(match[2])
-				if hazards[index] = hazard(ancestors, evaluated); match[1] != "" {
+				if hazards[index] = describeHazard(ancestors, evaluated); match[1] != "" {
 					hazards[index] = "right after a " + match[1]
 				}
 			}
@@ -56,8 +56,8 @@ func QuoteHazards(script expr.Template) ([]string, error) {
 	return hazards, nil
 }
 
-// hazard judges the place of a literal by the nodes around it, outermost first.
-func hazard(ancestors []syntax.Node, evaluated map[syntax.Node]string) string {
+// describeHazard judges the place of a literal by the nodes around it, outermost first.
+func describeHazard(ancestors []syntax.Node, evaluated map[syntax.Node]string) string {
 	// Quoting starts afresh inside $( ), but a value can still end what is further out by a
 	// backtick or a line of its own, and arithmetic evaluates whatever it is given.
 	fresh := false
@@ -103,9 +103,9 @@ func markEvaluated(call *syntax.CallExpr, evaluated map[syntax.Node]string) {
 	for i, word := range call.Args {
 		words[i] = word.Lit()
 	}
-	code := codeArguments(words)
+	code := findCodeArguments(words)
 	for i := 1; i < len(words); i++ {
-		if words[0] == "eval" || words[0] == "trap" || code[i] != Data {
+		if words[0] == "eval" || words[0] == "trap" || code[i] != NotCode {
 			evaluated[call.Args[i]] = words[0]
 		}
 	}

@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// Max bounds the locks of one stage or run, each of which is recorded for every item.
-	Max         = 10
+	// MaxCount bounds the locks of one stage or run, each of which is recorded for every item.
+	MaxCount    = 10
 	maxNameSize = 253
-	// Recheck is how often a waiter reads again a limit that is in a ConfigMap. ConfigMaps are not
+	// RecheckInterval is how often a waiter reads again a limit that is in a ConfigMap. ConfigMaps are not
 	// watched, since the manager would have to cache all of a cluster's.
-	Recheck = 5 * time.Second
+	RecheckInterval = 5 * time.Second
 )
 
 // CheckName says what is wrong with a lock's name, if anything is.
@@ -31,22 +31,22 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Lookup returns the text under a ConfigMap's key, and whether there is one.
-type Lookup func(v1alpha1.KeyRef) (string, bool)
+// ConfigMapLookup returns the text under a ConfigMap's key, and whether there is one.
+type ConfigMapLookup func(v1alpha1.KeyRef) (string, bool)
 
-// MissingError says that a limit's ConfigMap or key does not exist, or not yet.
-type MissingError struct{ v1alpha1.KeyRef }
+// MissingKeyError says that a limit's ConfigMap or key does not exist, or not yet.
+type MissingKeyError struct{ v1alpha1.KeyRef }
 
-func (e *MissingError) Error() string {
+func (e *MissingKeyError) Error() string {
 	return fmt.Sprintf("waiting for key %s of ConfigMap %s to exist", e.Key, e.Name)
 }
 
 // Render returns the places that the locks need. One that is held around this point is borrowed from
 // its nearest holder: that is one place, which the borrowers take in turn.
-func Render(declared []v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, lookup Lookup) ([]v1alpha1.Permit, error) {
+func Render(declared []v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, lookup ConfigMapLookup) ([]v1alpha1.Permit, error) {
 	var holds []v1alpha1.Permit
 	for i, lock := range declared {
-		hold, err := render(lock, vars, around, lookup)
+		hold, err := renderLock(lock, vars, around, lookup)
 		if err != nil {
 			return nil, fmt.Errorf("locks[%d].%w", i, err)
 		}
@@ -63,7 +63,7 @@ func isLock(name string) func(v1alpha1.Permit) bool {
 	return func(hold v1alpha1.Permit) bool { return hold.Name == name && !hold.Slot }
 }
 
-func render(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, lookup Lookup) (hold v1alpha1.Permit, err error) {
+func renderLock(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, lookup ConfigMapLookup) (hold v1alpha1.Permit, err error) {
 	if hold.Name, err = vars.Render(lock.Name); err == nil {
 		err = CheckName(hold.Name)
 	}
@@ -77,14 +77,14 @@ func render(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, l
 		}
 	}
 	if lock.LimitFrom == nil {
-		hold.Limit, err = vars.Count(lock.Limit, 1, 1)
+		hold.Limit, err = vars.RenderCount(lock.Limit, 1, 1)
 	} else if text, found := lookup(lock.LimitFrom.ConfigMapKeyRef); found {
 		if hold.Limit, err = expr.ParseCount(strings.TrimSpace(text), 0); err != nil {
 			key := lock.LimitFrom.ConfigMapKeyRef
 			return hold, fmt.Errorf("limitFrom: in key %s of ConfigMap %s, %w", key.Key, key.Name, err)
 		}
 	} else {
-		err = &MissingError{lock.LimitFrom.ConfigMapKeyRef}
+		err = &MissingKeyError{lock.LimitFrom.ConfigMapKeyRef}
 	}
 	if err != nil {
 		return hold, fmt.Errorf("limit: %w", err)
@@ -108,9 +108,9 @@ func MemorySlot(limit int32) v1alpha1.Permit {
 	return v1alpha1.Permit{Name: memoryRuns, Slot: true, Limit: limit}
 }
 
-// Granted returns the holds to record for a claim that was granted. A lock that has been closed since
+// GrantedPermits returns the holds to record for a claim that was granted. A lock that has been closed since
 // then must not stay closed for as long as this holder lasts.
-func Granted(holds []v1alpha1.Permit) []v1alpha1.Permit {
+func GrantedPermits(holds []v1alpha1.Permit) []v1alpha1.Permit {
 	holds = slices.Clone(holds)
 	for i := range holds {
 		holds[i].Limit = max(holds[i].Limit, 1)

@@ -15,11 +15,11 @@ import (
 
 // Collect puts a loop's outputs into its status, or says why it cannot. An item that was filtered out
 // leaves no entry, and one that did not succeed leaves null.
-func (r *Results) Collect(status *v1alpha1.StageStatus, list List, shelf expr.Shelf) (first *v1alpha1.State) {
-	if r.wanted.overLimit(status.Loop) {
-		return &tooLarge
+func (r *Results) Collect(status *v1alpha1.StageStatus, list List, shelf expr.ValueStore) (first *v1alpha1.State) {
+	if r.selection.isOverLimit(status.Loop) {
+		return &outputsTooLarge
 	}
-	c := collector{Results: r, vars: expr.Vars{}.WithShelf(shelf), loaded: map[string]ref.Val{}}
+	c := collector{Results: r, vars: expr.Vars{}.WithStore(shelf), loaded: map[string]ref.Val{}}
 	if problem := c.loadAll(); problem != nil {
 		return problem
 	}
@@ -36,13 +36,13 @@ func (r *Results) Collect(status *v1alpha1.StageStatus, list List, shelf expr.Sh
 		first = cmp.Or(first, set.Add(name, values))
 	}
 	status.Outputs = set.Values
-	if !r.wanted.Items {
+	if !r.selection.Items {
 		return first
 	}
 	items := lazyList(all, func(index int32) ref.Val { return c.item(list.At(index), index) })
-	stored, err := c.vars.Store(items, expr.MaxInline)
+	stored, err := c.vars.EncodeOrSave(items, expr.MaxInlineSize)
 	if err != nil {
-		return outputs.Unstored("items", err)
+		return outputs.StoreFailure("items", err)
 	}
 	status.Loop.Items = &stored
 	return first
@@ -81,7 +81,7 @@ func (c collector) value(name string, index int32) ref.Val {
 		return value
 	}
 	value, _ := expr.FromValue(stored) // loadAll has checked it
-	if slices.Contains(c.wanted.Numbers, name) {
+	if slices.Contains(c.selection.Numbers, name) {
 		return expr.AsNumber(value)
 	}
 	return value
@@ -95,7 +95,7 @@ func (c collector) item(item ref.Val, index int32) ref.Val {
 			values[name] = c.value(name, index)
 		}
 	}
-	return expr.Object(expr.Vars{"item": item, "phase": types.String(c.phase(index)), "outputs": expr.Object(values)})
+	return expr.NewMap(expr.Vars{"item": item, "phase": types.String(c.phase(index)), "outputs": expr.NewMap(values)})
 }
 
 // position is an index in a lazy list. CEL would take a plain integer for the entry itself.

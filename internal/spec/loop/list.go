@@ -25,7 +25,7 @@ var errTooLong = errors.New("the loop is over the limit of 1,000,000 items: give
 type List struct {
 	// Len is the number of items.
 	Len int32
-	// keys is nil for `forEach`, which has one axis.
+	// keys is nil for `evaluateForEach`, which has one axis.
 	keys []string
 	axes []traits.Lister
 }
@@ -40,32 +40,32 @@ func (l List) At(index int32) ref.Val {
 		fields[l.keys[i]] = axis.Get(rest % size(axis))
 		rest /= size(axis)
 	}
-	return expr.Object(fields)
+	return expr.NewMap(fields)
 }
 
-// Footprint estimates the bytes of memory that the list takes.
-func (l List) Footprint() (bytes int64) {
+// EstimateMemory estimates the bytes of memory that the list takes.
+func (l List) EstimateMemory() (bytes int64) {
 	for _, axis := range l.axes {
-		bytes += expr.Footprint(axis)
+		bytes += expr.EstimateMemory(axis)
 	}
 	return bytes
 }
 
 func size(list traits.Lister) types.Int { return list.Size().(types.Int) }
 
-// Advice says how to get the list, or for a matrix the map, that a loop needs.
-func Advice(want v1alpha1.ValueType) string {
+// TypeAdvice says how to get the list, or for a matrix the map, that a loop needs.
+func TypeAdvice(want v1alpha1.ValueType) string {
 	if want == v1alpha1.TypeObject {
 		return "not a map of lists: write one such as {os: [linux, darwin]}"
 	}
 	return "not a list: write one, give the output or param `type: array`, or use range() or fromJSON()"
 }
 
-// Evaluate returns the items of a `forEach` or a `matrix`.
+// Evaluate returns the items of a `evaluateForEach` or a `matrix`.
 func Evaluate(work *v1alpha1.Work, vars expr.Vars) (List, error) {
-	field, source, evaluate := "forEach", work.ForEach, forEach
+	field, source, evaluate := "forEach", work.ForEach, evaluateForEach
 	if source == nil {
-		field, source, evaluate = "matrix", work.Matrix, matrix
+		field, source, evaluate = "matrix", work.Matrix, evaluateMatrix
 	}
 	var list List
 	written, err := expr.FromValue(*source)
@@ -73,7 +73,7 @@ func Evaluate(work *v1alpha1.Work, vars expr.Vars) (List, error) {
 		list, err = evaluate(written, vars)
 	}
 	if err == nil {
-		list.Len, err = product(list.axes)
+		list.Len, err = countCombinations(list.axes)
 	}
 	if err != nil {
 		return List{}, fmt.Errorf("%s: %w", field, err)
@@ -81,22 +81,22 @@ func Evaluate(work *v1alpha1.Work, vars expr.Vars) (List, error) {
 	return list, nil
 }
 
-func forEach(written ref.Val, vars expr.Vars) (List, error) {
-	axis, err := asList(compute(written, vars))
+func evaluateForEach(written ref.Val, vars expr.Vars) (List, error) {
+	axis, err := asList(evaluateSource(written, vars))
 	return List{axes: []traits.Lister{axis}}, err
 }
 
-func matrix(written ref.Val, vars expr.Vars) (list List, err error) {
-	entry := func(axis ref.Val) (ref.Val, error) { return compute(axis, vars) }
+func evaluateMatrix(written ref.Val, vars expr.Vars) (list List, err error) {
+	entry := func(axis ref.Val) (ref.Val, error) { return evaluateSource(axis, vars) }
 	if _, computed := written.(types.String); computed {
-		if written, err = compute(written, vars); err != nil {
+		if written, err = evaluateSource(written, vars); err != nil {
 			return list, err
 		}
 		entry = func(axis ref.Val) (ref.Val, error) { return axis, nil } // a value is not scanned again
 	}
-	members := expr.Members(written)
+	members := expr.MapEntries(written)
 	if len(members) == 0 {
-		return list, fmt.Errorf("it is %s, %s", expr.Describe(written), Advice(v1alpha1.TypeObject))
+		return list, fmt.Errorf("it is %s, %s", expr.Describe(written), TypeAdvice(v1alpha1.TypeObject))
 	}
 	list.keys = slices.Sorted(maps.Keys(members))
 	for _, key := range list.keys {
@@ -109,8 +109,8 @@ func matrix(written ref.Val, vars expr.Vars) (list List, err error) {
 	return list, nil
 }
 
-// compute evaluates an expression, with or without braces, or renders a literal.
-func compute(written ref.Val, vars expr.Vars) (ref.Val, error) {
+// evaluateSource evaluates an expression, with or without braces, or renders a literal.
+func evaluateSource(written ref.Val, vars expr.Vars) (ref.Val, error) {
 	source, ok := written.(types.String)
 	if !ok {
 		return vars.RenderTree(written)
@@ -125,12 +125,12 @@ func compute(written ref.Val, vars expr.Vars) (ref.Val, error) {
 func asList(value ref.Val, err error) (traits.Lister, error) {
 	list, ok := value.(traits.Lister)
 	if err == nil && !ok {
-		err = fmt.Errorf("it is %s, %s", expr.Describe(value), Advice(v1alpha1.TypeArray))
+		err = fmt.Errorf("it is %s, %s", expr.Describe(value), TypeAdvice(v1alpha1.TypeArray))
 	}
 	return list, err
 }
 
-func product(axes []traits.Lister) (int32, error) {
+func countCombinations(axes []traits.Lister) (int32, error) {
 	count := types.Int(1)
 	for _, axis := range axes {
 		count = min(count*size(axis), MaxItems+1)
@@ -149,6 +149,6 @@ func CheckLiteralProduct(members map[string]ref.Val) error {
 			axes = append(axes, axis)
 		}
 	}
-	_, err := product(axes)
+	_, err := countCombinations(axes)
 	return err
 }

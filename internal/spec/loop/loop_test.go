@@ -25,7 +25,7 @@ func TestItems(t *testing.T) {
 		list, err := Evaluate(literal.Decode[v1alpha1.Work](t, work), expr.Vars{})
 		got := ""
 		for i := range list.Len {
-			text, _ := expr.Text(list.At(i))
+			text, _ := expr.ToText(list.At(i))
 			got += text + " "
 		}
 		if got += "."; err != nil {
@@ -54,13 +54,13 @@ func TestOutcomeAndOutputs(t *testing.T) {
 		{strings.Replace(good, "o: 1", "o: "+strings.Repeat("x", 100_000), 1), Policy{}, "Cancelled 100014 shelved"},
 		{strings.Replace(good, "o: 1", "o: "+string(vast.Raw), 1), Policy{}, "Failed  over the limit"},
 	} {
-		status, wanted := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), Wanted{Names: []string{"o"}, Items: true}
-		shelf := &exprtest.Shelf{}
+		status, wanted := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), OutputSelection{Names: []string{"o"}, Items: true}
+		shelf := &exprtest.Store{}
 		for i := range status.Items {
-			wanted.Close(&status.Items[i].ExecutionStatus, 3, shelf)
+			wanted.CompactRecord(&status.Items[i].ExecutionStatus, 3, shelf)
 		}
-		Count(status.Loop, status.Items)
-		status.Loop.OutputBytes = wanted.Size(status.Items)
+		CountItems(status.Loop, status.Items)
+		status.Loop.OutputBytes = wanted.CollectedSize(status.Items)
 		results := NewResults(wanted, c.policy, status.Loop)
 		results.Add(status.Items)
 		problem := results.Collect(status, list, shelf)
@@ -69,7 +69,7 @@ func TestOutcomeAndOutputs(t *testing.T) {
 			status.Outputs["o"] = v1alpha1.Value{Raw: fmt.Appendf(nil, "%d shelved", stored.Size)}
 		}
 		got := fmt.Sprintf("%s %s", c.policy.Outcome(status.Loop, results.Failures(), nil).Phase, status.Outputs["o"].Raw)
-		if c.policy.Abandons(status.Loop) {
+		if c.policy.ShouldCancelRest(status.Loop) {
 			got += " abandoned"
 		}
 		if problem != nil {
@@ -87,7 +87,7 @@ func TestShardsAreMadeAsTheyAreNeeded(t *testing.T) {
 	for tally, want := range map[v1alpha1.LoopStatus]int32{
 		{Total: 1000}: 2, {Total: 1000, Active: 1}: 3, {Total: 1000, Shards: 5}: 5, {Total: 201, Succeeded: 200}: 3,
 	} {
-		if got := ShardsDue(&tally); got != want {
+		if got := DesiredShards(&tally); got != want {
 			t.Errorf("%+v: got %d, want %d", tally, got, want)
 		}
 	}
@@ -101,8 +101,8 @@ func TestItemsThatOnlyWaitForAPodMakeNoRoom(t *testing.T) {
 		`phase: Running, launch: {name: run, started: true, queued: true}`: 2,
 	} {
 		tally := &v1alpha1.LoopStatus{Total: 1000}
-		if Count(tally, *literal.Decode[[]v1alpha1.ItemStatus](t, "[{"+record+"}]")); ShardsDue(tally) != want {
-			t.Errorf("%s: got %d shards, want %d", record, ShardsDue(tally), want)
+		if CountItems(tally, *literal.Decode[[]v1alpha1.ItemStatus](t, "[{"+record+"}]")); DesiredShards(tally) != want {
+			t.Errorf("%s: got %d shards, want %d", record, DesiredShards(tally), want)
 		}
 	}
 }

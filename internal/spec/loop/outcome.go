@@ -25,8 +25,8 @@ type Policy struct {
 	FailFast                 bool
 }
 
-// Count brings a tally up to date with the items' records.
-func Count(tally *v1alpha1.LoopStatus, items []v1alpha1.ItemStatus) {
+// CountItems brings a tally up to date with the items' records.
+func CountItems(tally *v1alpha1.LoopStatus, items []v1alpha1.ItemStatus) {
 	tally.Active, tally.Queued, tally.Succeeded, tally.Failed, tally.Skipped, tally.Cancelled = 0, 0, 0, 0, 0, 0
 	for i := range items {
 		switch items[i].Phase {
@@ -48,8 +48,8 @@ func Count(tally *v1alpha1.LoopStatus, items []v1alpha1.ItemStatus) {
 	}
 }
 
-// Add adds a shard's tally to its loop's.
-func Add(tally, shard *v1alpha1.LoopStatus) {
+// AddCounts adds a shard's tally to its loop's.
+func AddCounts(tally, shard *v1alpha1.LoopStatus) {
 	tally.Active += shard.Active
 	tally.Queued += shard.Queued
 	tally.Succeeded += shard.Succeeded
@@ -59,14 +59,14 @@ func Add(tally, shard *v1alpha1.LoopStatus) {
 	tally.OutputBytes += shard.OutputBytes
 }
 
-// OfShard returns what a shard adds to its loop's tally. A shard can be aborted, for example because the loop's
+// ShardCounts returns what a shard adds to its loop's tally. A shard can be aborted, for example because the loop's
 // list could not be read again. The items that it has not ended then count as cancelled, and aborted says why.
-func OfShard(shard *v1alpha1.Stage) (tally v1alpha1.LoopStatus, aborted *v1alpha1.State) {
+func ShardCounts(shard *v1alpha1.Stage) (tally v1alpha1.LoopStatus, aborted *v1alpha1.State) {
 	if shard.Status.Loop != nil {
 		tally = *shard.Status.Loop
 	}
 	part := shard.Spec.Origin.Shard
-	unfinished := part.Count - Ended(&tally)
+	unfinished := part.Count - CountEnded(&tally)
 	if !shard.Status.Phase.Ended() || unfinished == 0 {
 		return tally, nil
 	}
@@ -77,19 +77,19 @@ func OfShard(shard *v1alpha1.Stage) (tally v1alpha1.LoopStatus, aborted *v1alpha
 	return tally, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: shard.Status.Reason, Message: message}
 }
 
-// Ended counts the items that have ended.
-func Ended(tally *v1alpha1.LoopStatus) int32 {
+// CountEnded counts the items that have ended.
+func CountEnded(tally *v1alpha1.LoopStatus) int32 {
 	return tally.Succeeded + tally.Failed + tally.Skipped + tally.Cancelled
 }
 
-// ShardsDue returns how many shards a loop should have by now, given those that it has.
-func ShardsDue(tally *v1alpha1.LoopStatus) int32 {
-	reach := min(Ended(tally)+tally.Active-tally.Queued+lookahead, tally.Total)
+// DesiredShards returns how many shards a loop should have by now, given those that it has.
+func DesiredShards(tally *v1alpha1.LoopStatus) int32 {
+	reach := min(CountEnded(tally)+tally.Active-tally.Queued+lookahead, tally.Total)
 	return max(tally.Shards, (reach+ShardSize-1)/ShardSize)
 }
 
-// Abandons reports whether the items that are left are to be cancelled.
-func (p Policy) Abandons(tally *v1alpha1.LoopStatus) bool {
+// ShouldCancelRest reports whether the items that are left are to be cancelled.
+func (p Policy) ShouldCancelRest(tally *v1alpha1.LoopStatus) bool {
 	return p.FailFast && (tally.Failed > p.MaxFailures || tally.OutputBytes > MaxOutputSize)
 }
 
@@ -104,17 +104,17 @@ func (p Policy) Outcome(tally *v1alpha1.LoopStatus, items iter.Seq[*v1alpha1.Ite
 		return v1alpha1.State{Phase: culprit.Phase, Reason: v1alpha1.ReasonItemsFailed, Message: fmt.Sprintf(
 			"%d of %d items failed; item %d: %s", tally.Failed, tally.Total, culprit.Index, culprit.Message)}
 	case tally.OutputBytes > MaxOutputSize:
-		return tooLarge
-	case tally.Cancelled == 0 && Ended(tally) == tally.Total:
+		return outputsTooLarge
+	case tally.Cancelled == 0 && CountEnded(tally) == tally.Total:
 		return v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
 	}
 	return *cmp.Or(cancel, &v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "some of its items were cancelled"})
 }
 
-// Underway is the state of a loop that has not ended. It repeats a wait, if there is one.
-func Underway(tally *v1alpha1.LoopStatus, wait v1alpha1.State) v1alpha1.State {
+// InProgressState is the state of a loop that has not ended. It repeats a wait, if there is one.
+func InProgressState(tally *v1alpha1.LoopStatus, wait v1alpha1.State) v1alpha1.State {
 	wait.Phase = v1alpha1.PhaseRunning
-	if tally.Active+Ended(tally) == tally.Skipped {
+	if tally.Active+CountEnded(tally) == tally.Skipped {
 		wait.Phase = v1alpha1.PhasePending
 	}
 	return wait

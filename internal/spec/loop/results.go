@@ -12,20 +12,20 @@ import (
 // Results is what the end of a loop needs from the records of its items. It takes a few bytes for each item, besides
 // the text of the wanted outputs, so a long loop's shards need not be in memory together.
 type Results struct {
-	wanted Wanted
+	selection OutputSelection
 	// total is the number of items, or 0 if nothing is collected of them.
 	total int32
 	// phases is by index. It is zero for an item that never began.
 	phases  []unique.Handle[v1alpha1.Phase]
-	outputs map[string]*column
+	outputs map[string]*outputColumn
 	// failures has the first item that is Failed, and the first that is Error.
 	failures map[v1alpha1.Phase]*v1alpha1.ItemStatus
-	// fails says that the loop fails because of its items, and will name one of them.
-	fails bool
+	// willFail says that the loop fails because of its items, and will name one of them.
+	willFail bool
 }
 
-// column holds one output of every item.
-type column struct {
+// outputColumn holds one output of every item.
+type outputColumn struct {
 	text []byte
 	// ranges is by index. It is empty for an item that has no such output.
 	ranges []textRange
@@ -34,27 +34,27 @@ type column struct {
 type textRange struct{ start, end int32 }
 
 // NewResults returns empty results for a loop, or a shard, with that final tally.
-func NewResults(wanted Wanted, policy Policy, tally *v1alpha1.LoopStatus) *Results {
+func NewResults(wanted OutputSelection, policy Policy, tally *v1alpha1.LoopStatus) *Results {
 	r := &Results{
-		wanted: wanted, fails: tally.Failed > policy.MaxFailures,
-		outputs: map[string]*column{}, failures: map[v1alpha1.Phase]*v1alpha1.ItemStatus{},
+		selection: wanted, willFail: tally.Failed > policy.MaxFailures,
+		outputs: map[string]*outputColumn{}, failures: map[v1alpha1.Phase]*v1alpha1.ItemStatus{},
 	}
-	if (wanted.Any || wanted.Items || len(wanted.Names) > 0) && !wanted.overLimit(tally) {
+	if (wanted.All || wanted.Items || len(wanted.Names) > 0) && !wanted.isOverLimit(tally) {
 		r.total = tally.Total
 		r.phases = make([]unique.Handle[v1alpha1.Phase], r.total)
 	}
 	for _, name := range wanted.Names {
-		r.column(name)
+		r.ensureColumn(name)
 	}
 	return r
 }
 
-// Need reports whether the items of a shard with that tally can add anything to the results.
-func (r *Results) Need(shard *v1alpha1.LoopStatus) bool {
+// NeedsShard reports whether the items of a shard with that tally can add anything to the results.
+func (r *Results) NeedsShard(shard *v1alpha1.LoopStatus) bool {
 	if shard == nil {
 		return false
 	}
-	return r.total > 0 || r.fails && shard.Failed > 0 && r.failures[v1alpha1.PhaseFailed] == nil
+	return r.total > 0 || r.willFail && shard.Failed > 0 && r.failures[v1alpha1.PhaseFailed] == nil
 }
 
 // Add takes in the records of some items, which come after those that it has.
@@ -74,10 +74,10 @@ func (r *Results) Add(records []v1alpha1.ItemStatus) {
 func (r *Results) addOutputs(record *v1alpha1.ItemStatus) {
 	r.phases[record.Index] = unique.Make(record.Phase)
 	for name, value := range record.Outputs {
-		if !r.wanted.has(name) {
+		if !r.selection.includes(name) {
 			continue
 		}
-		output := r.column(name)
+		output := r.ensureColumn(name)
 		if record.Phase == v1alpha1.PhaseSucceeded {
 			start := len(output.text)
 			output.text = append(output.text, value.Raw...)
@@ -86,9 +86,9 @@ func (r *Results) addOutputs(record *v1alpha1.ItemStatus) {
 	}
 }
 
-func (r *Results) column(name string) *column {
+func (r *Results) ensureColumn(name string) *outputColumn {
 	if r.outputs[name] == nil {
-		r.outputs[name] = &column{ranges: make([]textRange, r.total)}
+		r.outputs[name] = &outputColumn{ranges: make([]textRange, r.total)}
 	}
 	return r.outputs[name]
 }

@@ -14,8 +14,8 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// MaxInline is how much room outputs may take together in an object. The rest are shelved.
-const MaxInline = 2 * expr.MaxInline
+// MaxInlineSize is how much room outputs may take together in an object. The rest are shelved.
+const MaxInlineSize = 2 * expr.MaxInlineSize
 
 // The built-in outputs of an http stage.
 const (
@@ -23,29 +23,29 @@ const (
 	Body       = "body"
 )
 
-// Produced is what a workload left behind.
-type Produced struct {
+// Source is what a workload left behind.
+type Source struct {
 	// Texts holds the text of each output that was read from a file, a stream or a response.
 	Texts map[string]string
 	// Stored holds the artifacts, and the references to texts that are large.
 	Stored map[string]ref.Val
-	// Room is what the outputs may take together before they are shelved, MaxInline by default.
-	Room int
+	// MaxInlineSize is what the outputs may take together before they are shelved, MaxInlineSize by default.
+	MaxInlineSize int
 	// Evaluate is true if the outputs with a `value` are to be computed.
 	Evaluate bool
-	// Missing says where an output that has no text was looked for.
-	Missing func(v1alpha1.Output) string
+	// DescribeMissing says where an output that has no text was looked for.
+	DescribeMissing func(v1alpha1.Output) string
 }
 
 // Collect returns every output that has a value. It also returns the first reason, if any, why
 // work that went well must still not count as a success.
-func Collect(declared []v1alpha1.Output, vars expr.Vars, produced Produced) (v1alpha1.Values, *v1alpha1.State) {
+func Collect(declared []v1alpha1.Output, vars expr.Vars, produced Source) (v1alpha1.Values, *v1alpha1.State) {
 	var (
-		set   = Set{Vars: vars, size: MaxInline - cmp.Or(produced.Room, MaxInline)}
+		set   = Set{Vars: vars, size: MaxInlineSize - cmp.Or(produced.MaxInlineSize, MaxInlineSize)}
 		first *v1alpha1.State
 	)
 	for _, output := range declared {
-		value, problem := read(output, vars, produced)
+		value, problem := readOutput(output, vars, produced)
 		if problem != nil && problem.Reason == v1alpha1.ReasonOutputMissing && (output.Optional || output.Default != nil) {
 			problem = nil
 		}
@@ -65,7 +65,7 @@ func Collect(declared []v1alpha1.Output, vars expr.Vars, produced Produced) (v1a
 	return values, first
 }
 
-func read(output v1alpha1.Output, vars expr.Vars, produced Produced) (ref.Val, *v1alpha1.State) {
+func readOutput(output v1alpha1.Output, vars expr.Vars, produced Source) (ref.Val, *v1alpha1.State) {
 	if output.Value != nil {
 		if !produced.Evaluate {
 			return nil, nil
@@ -77,28 +77,28 @@ func read(output v1alpha1.Output, vars expr.Vars, produced Produced) (ref.Val, *
 	}
 	text, found := produced.Texts[output.Name]
 	if !found {
-		return nil, failed(v1alpha1.ReasonOutputMissing, output.Name, produced.Missing(output))
+		return nil, outputFailure(v1alpha1.ReasonOutputMissing, output.Name, produced.DescribeMissing(output))
 	}
 	value, err := expr.FromText(text, output.Type)
 	if err != nil {
-		return nil, failed(v1alpha1.ReasonOutputInvalid, output.Name, err.Error())
+		return nil, outputFailure(v1alpha1.ReasonOutputInvalid, output.Name, err.Error())
 	}
 	return value, nil
 }
 
 func evaluate(output v1alpha1.Output, vars expr.Vars) (ref.Val, *v1alpha1.State) {
-	value, err := vars.Pass(*output.Value)
+	value, err := vars.RenderKeepingRef(*output.Value)
 	if absent, ok := errors.AsType[*expr.AbsentError](err); ok {
 		// What a response lacks is the work's failure. What another stage lacks is the workflow's mistake.
 		if output.Optional || output.Default != nil || !strings.HasPrefix(absent.Path, "stages.") {
-			return nil, failed(v1alpha1.ReasonOutputMissing, output.Name, absent.Path+" is absent; give the output a default, or make it optional")
+			return nil, outputFailure(v1alpha1.ReasonOutputMissing, output.Name, absent.Path+" is absent; give the output a default, or make it optional")
 		}
 	}
 	if err != nil {
-		return nil, Unevaluable(output.Name, err)
+		return nil, ExpressionFailure(output.Name, err)
 	}
-	if value, err = expr.Fit(value, output.Type); err != nil {
-		return nil, failed(v1alpha1.ReasonOutputInvalid, output.Name, err.Error())
+	if value, err = expr.Coerce(value, output.Type); err != nil {
+		return nil, outputFailure(v1alpha1.ReasonOutputInvalid, output.Name, err.Error())
 	}
 	return value, nil
 }
@@ -116,7 +116,7 @@ func WithDefaults(values v1alpha1.Values, declared []v1alpha1.Output, vars expr.
 		}
 		var problem *v1alpha1.State
 		if value, err := vars.RenderAs(*output.Default, output.Type); err != nil {
-			problem = Unevaluable(output.Name, fmt.Errorf("default: %w", err))
+			problem = ExpressionFailure(output.Name, fmt.Errorf("default: %w", err))
 		} else {
 			problem = set.Add(output.Name, value)
 		}
@@ -137,9 +137,9 @@ type Set struct {
 
 // Add stores a value, or says why it cannot be stored.
 func (s *Set) Add(name string, value ref.Val) *v1alpha1.State {
-	encoded, err := s.Vars.Store(value, min(expr.MaxInline, MaxInline-s.size))
+	encoded, err := s.Vars.EncodeOrSave(value, min(expr.MaxInlineSize, MaxInlineSize-s.size))
 	if err != nil {
-		return Unstored(name, err)
+		return StoreFailure(name, err)
 	}
 	s.put(name, encoded)
 	return nil
@@ -152,7 +152,7 @@ func (s *Set) AddUntyped(name string, value ref.Val) *v1alpha1.State {
 	}
 	encoded, err := expr.ToStoredUntyped(value)
 	if err != nil {
-		return Unstored(name, err)
+		return StoreFailure(name, err)
 	}
 	s.put(name, encoded)
 	return nil
@@ -166,29 +166,29 @@ func (s *Set) put(name string, encoded v1alpha1.Value) {
 	s.size += encoded.StoredSize()
 }
 
-// Unstored is the state of work whose output could not be stored.
-func Unstored(name string, err error) *v1alpha1.State {
-	state := failed(v1alpha1.ReasonOutputInvalid, name, err.Error())
-	if errors.Is(err, expr.ErrTooLarge) || errors.Is(err, expr.ErrNoShelf) {
+// StoreFailure is the state of work whose output could not be stored.
+func StoreFailure(name string, err error) *v1alpha1.State {
+	state := outputFailure(v1alpha1.ReasonOutputInvalid, name, err.Error())
+	if errors.Is(err, expr.ErrTooLarge) || errors.Is(err, expr.ErrNoStore) {
 		state.Reason = v1alpha1.ReasonOutputTooLarge
-	} else if errors.As(err, new(*expr.ShelfError)) {
+	} else if errors.As(err, new(*expr.StoreError)) {
 		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonTransferFailed
 	}
 	return state
 }
 
-// Plain returns outputs as plain JSON. It is for an outermost run and for a Stage or a TaskSet that stands alone,
+// ToPlainJSON returns outputs as plain JSON. It is for an outermost run and for a Stage or a TaskSet that stands alone,
 // whose outputs are read by people and programs, and not by further expressions.
-func Plain(values v1alpha1.Values) v1alpha1.Values {
+func ToPlainJSON(values v1alpha1.Values) v1alpha1.Values {
 	plain := maps.Clone(values)
 	for name, value := range values {
-		plain[name] = expr.Plain(value)
+		plain[name] = expr.ToPlainJSON(value)
 	}
 	return plain
 }
 
-// Split parts a run's outputs into those that its status holds, and the references to the rest.
-func Split(values v1alpha1.Values) (inline v1alpha1.Values, refs map[string]v1alpha1.ValueRef) {
+// SplitRefs parts a run's outputs into those that its status holds, and the references to the rest.
+func SplitRefs(values v1alpha1.Values) (inline v1alpha1.Values, refs map[string]v1alpha1.ValueRef) {
 	inline, refs = maps.Clone(values), map[string]v1alpha1.ValueRef{}
 	for name, value := range values {
 		if stored := value.Ref(); stored != nil {
@@ -199,8 +199,8 @@ func Split(values v1alpha1.Values) (inline v1alpha1.Values, refs map[string]v1al
 	return inline, refs
 }
 
-// Of returns all the outputs of a run.
-func Of(status *v1alpha1.WorkflowRunStatus) v1alpha1.Values {
+// OfRun returns all the outputs of a run.
+func OfRun(status *v1alpha1.WorkflowRunStatus) v1alpha1.Values {
 	values := v1alpha1.Values{}
 	maps.Copy(values, status.Outputs)
 	for name, stored := range status.OutputRefs {
@@ -209,11 +209,11 @@ func Of(status *v1alpha1.WorkflowRunStatus) v1alpha1.Values {
 	return values
 }
 
-// Unevaluable is the state of work whose output has an expression that failed.
-func Unevaluable(name string, err error) *v1alpha1.State {
+// ExpressionFailure is the state of work whose output has an expression that failed.
+func ExpressionFailure(name string, err error) *v1alpha1.State {
 	return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonExpression, Message: fmt.Sprintf("output %s: %v", name, err)}
 }
 
-func failed(reason, name, detail string) *v1alpha1.State {
+func outputFailure(reason, name, detail string) *v1alpha1.State {
 	return &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: reason, Message: fmt.Sprintf("output %s: %s", name, detail)}
 }

@@ -18,8 +18,8 @@ func TestCollect(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	vars = vars.WithShelf(&exprtest.Shelf{})
-	large := strings.Repeat("x", expr.MaxInline-len(`""`))
+	vars = vars.WithStore(&exprtest.Store{})
+	large := strings.Repeat("x", expr.MaxInlineSize-len(`""`))
 	texts := map[string]string{
 		"id": "9007199254740993", "list": "[1,\r\n null]\r", "word": "${{ 1 }}", "empty": "", "a": large, "b": large, "huge": large + "x",
 		"medium": large[:300], "vast": strings.Repeat("x", expr.MaxValueSize+1),
@@ -50,7 +50,7 @@ func TestCollect(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte("["+c.declared+"]"), &declared); err != nil {
 			t.Fatal(err)
 		}
-		values, state := Collect(declared, vars, Produced{Texts: texts, Evaluate: !c.failed, Missing: func(v1alpha1.Output) string { return "no file" }})
+		values, state := Collect(declared, vars, Source{Texts: texts, Evaluate: !c.failed, DescribeMissing: func(v1alpha1.Output) string { return "no file" }})
 		for name, value := range values {
 			if stored := value.Ref(); stored != nil {
 				values[name] = v1alpha1.Value{Raw: fmt.Appendf(nil, `"%d shelved"`, stored.Size)}

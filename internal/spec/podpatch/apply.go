@@ -15,24 +15,24 @@ import (
 func (p Patch) Apply(spec *corev1.PodSpec) error {
 	// The library drops a map with `$patch: replace` where there is none to replace, and keeps the
 	// nulls and directives of an entry that it adds to a list. So a first pass makes each of them exist.
-	first := without(p.tree, func(key string, value any, inList bool) bool { return key == directive && value == replace && !inList }, false)
-	second := without(p.tree, func(string, any, bool) bool { return false }, false)
+	first := copyWithout(p.tree, func(key string, value any, inList bool) bool { return key == directive && value == replace && !inList }, false)
+	second := copyWithout(p.tree, func(string, any, bool) bool { return false }, false)
 	return merge(spec, first.(strictjson.Tree), second.(strictjson.Tree))
 }
 
-// Overlay makes a container the main one of a spec, and keeps of the one that was there only what
+// OverlayMainContainer makes a container the main one of a spec, and keeps of the one that was there only what
 // the new one says nothing about.
-func Overlay(spec *corev1.PodSpec, container corev1.Container) error {
+func OverlayMainContainer(spec *corev1.PodSpec, container corev1.Container) error {
 	under := &spec.Containers[0]
 	// A variable, a probe or a hook is one setting: its fields merged with another's would have two sources.
 	under.Env = append(slices.DeleteFunc(under.Env, func(variable corev1.EnvVar) bool {
 		return slices.ContainsFunc(container.Env, func(own corev1.EnvVar) bool { return own.Name == variable.Name })
 	}), container.Env...)
 	container.Env = nil
-	displace(&under.LivenessProbe, container.LivenessProbe)
-	displace(&under.ReadinessProbe, container.ReadinessProbe)
-	displace(&under.StartupProbe, container.StartupProbe)
-	displace(&under.Lifecycle, container.Lifecycle)
+	clearIfOverridden(&under.LivenessProbe, container.LivenessProbe)
+	clearIfOverridden(&under.ReadinessProbe, container.ReadinessProbe)
+	clearIfOverridden(&under.StartupProbe, container.StartupProbe)
+	clearIfOverridden(&under.Lifecycle, container.Lifecycle)
 	patch, err := toTree(corev1.PodSpec{Containers: []corev1.Container{container}})
 	if err != nil {
 		return err
@@ -40,7 +40,7 @@ func Overlay(spec *corev1.PodSpec, container corev1.Container) error {
 	return merge(spec, patch)
 }
 
-func displace[T any](under **T, over *T) {
+func clearIfOverridden[T any](under **T, over *T) {
 	if over != nil {
 		*under = nil
 	}
@@ -63,7 +63,7 @@ func merge(spec *corev1.PodSpec, patches ...strictjson.Tree) error {
 	}
 	main := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == v1alpha1.MainContainer })
 	if main < 0 {
-		return errors.New(keepMain)
+		return errors.New(removesMainMessage)
 	}
 	spec.Containers = slices.Concat(spec.Containers[main:main+1], spec.Containers[:main], spec.Containers[main+1:])
 	return nil

@@ -28,10 +28,10 @@ const (
 	remove  = "delete"
 )
 
-// action is the value of `$patch`.
-type action struct{}
+// patchAction is the value of `$patch`.
+type patchAction struct{}
 
-func (*action) UnmarshalJSON(data []byte) error {
+func (*patchAction) UnmarshalJSON(data []byte) error {
 	var text string
 	if json.Unmarshal(data, &text) != nil || text != replace && text != remove {
 		return errors.New("must be replace or delete")
@@ -43,7 +43,7 @@ func directiveType(key string, members map[string]reflect.Type) reflect.Type {
 	list, ordered := strings.CutPrefix(key, setElementOrder)
 	switch {
 	case key == directive:
-		return reflect.TypeFor[action]()
+		return reflect.TypeFor[patchAction]()
 	case key == retainKeys:
 		return reflect.TypeFor[[]string]()
 	case ordered && members[list] != nil && members[list].Kind() == reflect.Slice:
@@ -59,42 +59,42 @@ type Patch struct {
 	tree strictjson.Tree
 }
 
-// Computed is a string of a patch that holds expressions.
-type Computed struct {
+// ComputedField is a string of a patch that holds expressions.
+type ComputedField struct {
 	Path *field.Path
 	Text string
 	typ  reflect.Type
 }
 
-// unknown stands for a value that is not a string, until an expression gives it.
-type unknown struct{}
+// unknownValue stands for a value that is not a string, until an expression gives it.
+type unknownValue struct{}
 
-func (unknown) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
+func (unknownValue) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
 
 // Read returns as much of a patch as is known before a run, and the strings that are not. A string
 // field keeps its expressions; other computed fields are left out.
-func Read(value v1alpha1.Value, path *field.Path) (patch Patch, computed []Computed, errs field.ErrorList) {
-	patch, errs = decode(value, path, false, &strictjson.Decoder{Text: func(text string, typ reflect.Type, at *field.Path) (any, bool) {
+func Read(value v1alpha1.Value, path *field.Path) (patch Patch, computed []ComputedField, errs field.ErrorList) {
+	patch, errs = decode(value, path, false, &strictjson.Decoder{StringHook: func(text string, typ reflect.Type, at *field.Path) (any, bool) {
 		if !expr.HasExpr(text) {
 			return nil, false
 		}
-		if computed = append(computed, Computed{Path: at, Text: text, typ: typ}); typ.Kind() == reflect.String {
+		if computed = append(computed, ComputedField{Path: at, Text: text, typ: typ}); typ.Kind() == reflect.String {
 			return text, true
 		}
-		return unknown{}, true
+		return unknownValue{}, true
 	}})
 	return patch, computed, errs
 }
 
-// Misfit says what the field wants, if no value of the given type would do.
-func (c Computed) Misfit(given v1alpha1.ValueType) (want string) {
+// ExpectedType says what the field wants, if no value of the given type would do.
+func (c ComputedField) ExpectedType(given v1alpha1.ValueType) (want string) {
 	number := given == v1alpha1.TypeInteger || given == v1alpha1.TypeNumber
 	fits := number
 	switch kind := c.typ.Kind(); {
-	case strictjson.SelfDecoding(c.typ):
+	case strictjson.HasOwnDecoder(c.typ):
 		fits = number || given == v1alpha1.TypeString
 	case kind == reflect.String:
-		fits = expr.Harmless(given) || given == v1alpha1.TypeString
+		fits = expr.IsSafeInCode(given) || given == v1alpha1.TypeString
 	case kind == reflect.Bool:
 		fits = given == v1alpha1.TypeBoolean
 	case kind == reflect.Slice:
@@ -103,23 +103,23 @@ func (c Computed) Misfit(given v1alpha1.ValueType) (want string) {
 		fits = given == v1alpha1.TypeObject
 	}
 	if !fits && given != "" {
-		want, _ = new(strictjson.Decoder).Expectation(c.typ, nil)
+		want, _ = new(strictjson.Decoder).DescribeType(c.typ, nil)
 	}
 	return want
 }
 
 func decode(value v1alpha1.Value, path *field.Path, rendered bool, decoder *strictjson.Decoder) (patch Patch, errs field.ErrorList) {
-	decoder.Extra = directiveType
+	decoder.ExtraKeyHook = directiveType
 	node, err := parse(value)
 	if err == nil {
-		patch.tree, _ = decoder.Fit(node, reflect.TypeFor[corev1.PodSpec](), path).(strictjson.Tree)
-		err = convert(without(patch.tree, func(key string, _ any, _ bool) bool { return strings.HasPrefix(key, "$") }, false), &patch.Spec)
+		patch.tree, _ = decoder.Prune(node, reflect.TypeFor[corev1.PodSpec](), path).(strictjson.Tree)
+		err = convert(copyWithout(patch.tree, func(key string, _ any, _ bool) bool { return strings.HasPrefix(key, "$") }, false), &patch.Spec)
 	}
 	if err != nil {
 		return patch, field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
 	// A misfit has been left out, and would pass for something that the patch lacks or removes.
-	refusals := slices.DeleteFunc(guard(patch.tree, path, rendered), func(refusal *field.Error) bool {
+	refusals := slices.DeleteFunc(validate(patch.tree, path, rendered), func(refusal *field.Error) bool {
 		return slices.ContainsFunc(decoder.Errors, func(misfit *field.Error) bool { return strings.HasPrefix(refusal.Field+".", misfit.Field+".") })
 	})
 	return patch, append(decoder.Errors, refusals...)
@@ -147,21 +147,21 @@ func convert(node any, spec *corev1.PodSpec) error {
 	return json.Unmarshal(data, spec)
 }
 
-// without copies a node, less the keys that drop picks. inList is true for the keys of a list's entry.
-func without(node any, drop func(key string, value any, inList bool) bool, inList bool) any {
+// copyWithout copies a node, less the keys that drop picks. inList is true for the keys of a list's entry.
+func copyWithout(node any, drop func(key string, value any, inList bool) bool, inList bool) any {
 	switch node := node.(type) {
 	case strictjson.Tree:
 		kept := strictjson.Tree{}
 		for key, value := range node {
 			if !drop(key, value, inList) {
-				kept[key] = without(value, drop, false)
+				kept[key] = copyWithout(value, drop, false)
 			}
 		}
 		return kept
 	case []any:
 		kept := make([]any, len(node))
 		for i, entry := range node {
-			kept[i] = without(entry, drop, true)
+			kept[i] = copyWithout(entry, drop, true)
 		}
 		return kept
 	}

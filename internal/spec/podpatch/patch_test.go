@@ -53,7 +53,7 @@ func TestAnAcceptedPatchKeepsTheMainContainer(t *testing.T) {
 		spec := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "own"}}}
 		for _, tree := range rapid.SliceOfN(patches, 10, 10).Draw(t, "patches") {
 			raw, _ := json.Marshal(tree)
-			patch, err := Render(v1alpha1.Value{Raw: raw}, field.NewPath("patch"), nil, interpolate.NewTrail())
+			patch, err := Render(v1alpha1.Value{Raw: raw}, field.NewPath("patch"), nil, interpolate.NewTracker())
 			if err != nil || patch.Apply(&spec) != nil {
 				continue
 			}

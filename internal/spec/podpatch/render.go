@@ -14,42 +14,42 @@ import (
 	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// expanded matches the paths of the strings in which the kubelet expands `$(VAR)` and `$$`.
-var expanded = regexp.MustCompile(`\.(containers|initContainers)\[\d+\]\.` +
+// expandedPathPattern matches the paths of the strings in which the kubelet expands `$(VAR)` and `$$`.
+var expandedPathPattern = regexp.MustCompile(`\.(containers|initContainers)\[\d+\]\.` +
 	`((args|command|\w+Probe\.exec\.command)\[\d+\]|env\[\d+\]\.value|volumeMounts\[\d+\]\.subPathExpr)$`)
 
 type renderer struct {
-	vars  expr.Vars
-	trail *interpolate.Trail
-	err   error
+	vars    expr.Vars
+	tracker *interpolate.Tracker
+	err     error
 }
 
 // Render evaluates the expressions of a patch, and tells trail where their values went. A string
 // that is exactly one expression keeps its type, except that a string field takes a number or a
 // boolean as text.
-func Render(value v1alpha1.Value, path *field.Path, vars expr.Vars, trail *interpolate.Trail) (Patch, error) {
-	r := renderer{vars: vars, trail: trail}
-	patch, errs := decode(value, path, true, &strictjson.Decoder{Text: r.written})
+func Render(value v1alpha1.Value, path *field.Path, vars expr.Vars, trail *interpolate.Tracker) (Patch, error) {
+	r := renderer{vars: vars, tracker: trail}
+	patch, errs := decode(value, path, true, &strictjson.Decoder{StringHook: r.renderString})
 	if r.refuse(errs); r.err != nil {
 		return patch, r.err
 	}
 	for at, container := range interpolate.Containers(&patch.Spec, path) {
-		trail.Place(container, at)
+		trail.RecordContainer(container, at)
 	}
 	return patch, nil
 }
 
-// written renders a string that stands in the patch.
-func (r *renderer) written(text string, typ reflect.Type, path *field.Path) (any, bool) {
+// renderString renders a string that stands in the patch.
+func (r *renderer) renderString(text string, typ reflect.Type, path *field.Path) (any, bool) {
 	if !expr.HasExpr(text) {
 		return nil, false
 	}
 	var last expr.Insertion
-	guards := append(r.trail.Guards(path, text), func(in expr.Insertion) (string, error) {
+	guards := append(r.tracker.Guards(path, text), func(in expr.Insertion) (string, error) {
 		last = in
 		return in.Text, nil
 	})
-	use, render := interpolate.Use{Expanded: expanded.MatchString(path.String())}, r.vars.Render
+	use, render := interpolate.Usage{Expanded: expandedPathPattern.MatchString(path.String())}, r.vars.Render
 	if use.Expanded {
 		render = r.vars.RenderForKubelet
 	}
@@ -58,19 +58,19 @@ func (r *renderer) written(text string, typ reflect.Type, path *field.Path) (any
 		r.fail(path, err)
 		return nil, true
 	}
-	if template, _ := expr.ParseTemplate(text); template.Only() != nil && (typ.Kind() != reflect.String || !scalar(last.Value)) {
-		return r.computed(last, typ, path), true
+	if template, _ := expr.ParseTemplate(text); template.SoleExpr() != nil && (typ.Kind() != reflect.String || !isScalar(last.Value)) {
+		return r.fitComputed(last, typ, path), true
 	}
-	r.fitsProcess(rendered, use, path)
+	r.checkProcessString(rendered, use, path)
 	return r.fit(rendered, typ, path, nil), true
 }
 
-func scalar(value ref.Val) bool {
-	return expr.Harmless(expr.TypeOf(value)) || expr.TypeOf(value) == v1alpha1.TypeString
+func isScalar(value ref.Val) bool {
+	return expr.IsSafeInCode(expr.TypeOf(value)) || expr.TypeOf(value) == v1alpha1.TypeString
 }
 
-// computed returns the part of a patch that an expression gave. Each string in it is a value.
-func (r *renderer) computed(in expr.Insertion, typ reflect.Type, path *field.Path) any {
+// fitComputed returns the part of a patch that an expression gave. Each string in it is a value.
+func (r *renderer) fitComputed(in expr.Insertion, typ reflect.Type, path *field.Path) any {
 	value, err := expr.ToJSON(in.Value)
 	var node any
 	if err == nil {
@@ -81,26 +81,26 @@ func (r *renderer) computed(in expr.Insertion, typ reflect.Type, path *field.Pat
 		if typ.Kind() != reflect.String {
 			return nil, false
 		}
-		r.trail.Note(at, in.Expr)
-		use := interpolate.Use{Expanded: expanded.MatchString(at.String())}
+		r.tracker.RecordValue(at, in.Expr)
+		use := interpolate.Usage{Expanded: expandedPathPattern.MatchString(at.String())}
 		if use.Expanded {
 			text = expr.DoubleDollars(text)
 		}
-		r.fitsProcess(text, use, at)
+		r.checkProcessString(text, use, at)
 		return text, true
 	})
 }
 
 func (r *renderer) fit(node any, typ reflect.Type, path *field.Path, text func(string, reflect.Type, *field.Path) (any, bool)) any {
-	decoder := strictjson.Decoder{Text: text, Extra: directiveType}
-	fitted := decoder.Fit(node, typ, path)
+	decoder := strictjson.Decoder{StringHook: text, ExtraKeyHook: directiveType}
+	fitted := decoder.Prune(node, typ, path)
 	r.refuse(decoder.Errors)
 	return fitted
 }
 
-func (r *renderer) fitsProcess(text string, use interpolate.Use, path *field.Path) {
+func (r *renderer) checkProcessString(text string, use interpolate.Usage, path *field.Path) {
 	if use.Expanded {
-		r.fail(path, interpolate.FitsProcess(text, use))
+		r.fail(path, interpolate.CheckProcessString(text, use))
 	}
 }
 

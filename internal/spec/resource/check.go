@@ -21,7 +21,7 @@ import (
 // expressions. Its manifest must be a Document.
 func Check(block *v1alpha1.Resource, path *field.Path) field.ErrorList {
 	var c checker
-	c.block(block, path)
+	c.checkBlock(block, path)
 	return c.errs
 }
 
@@ -39,13 +39,13 @@ func decode(document v1alpha1.Value) (node any) {
 	return node
 }
 
-func (c *checker) computed(node any) bool {
+func (c *checker) isComputed(node any) bool {
 	text, _ := node.(string)
 	return !c.rendered && expr.HasExpr(text)
 }
 
-// whole reports whether a node is one expression, which may give any type.
-func (c *checker) whole(node any) bool { return c.computed(node) && isExpression(node.(string)) }
+// isSoleExpr reports whether a node is one expression, which may give any type.
+func (c *checker) isSoleExpr(node any) bool { return c.isComputed(node) && isExpression(node.(string)) }
 
 func (c *checker) refuse(path *field.Path, format string, args ...any) {
 	c.errs = append(c.errs, field.Invalid(path, field.OmitValueType{}, fmt.Sprintf(format, args...)))
@@ -57,30 +57,30 @@ func (c *checker) require(present bool, path *field.Path, fix string) {
 	}
 }
 
-// oneOf reports whether a value is known to be one of the choices.
-func (c *checker) oneOf(value string, path *field.Path, choices ...string) bool {
+// checkOneOf reports whether a value is known to be one of the choices.
+func (c *checker) checkOneOf(value string, path *field.Path, choices ...string) bool {
 	known := slices.Contains(choices, value)
-	if !known && value != "" && !c.computed(value) {
+	if !known && value != "" && !c.isComputed(value) {
 		c.refuse(path, "%.63q is not supported: %s", value, suggest.Advice(value, choices))
 	}
 	return known
 }
 
-func (c *checker) block(block *v1alpha1.Resource, path *field.Path) {
+func (c *checker) checkBlock(block *v1alpha1.Resource, path *field.Path) {
 	c.require(block.Action != "", path.Child("action"), "say what to do: create, apply, patch, delete or get")
-	c.oneOf(string(block.PatchType), path.Child("patchType"), "strategic", "merge", "json")
-	if c.oneOf(string(block.Action), path.Child("action"), "create", "apply", "patch", "delete", "get") {
-		c.suitsAction(block, path)
+	c.checkOneOf(string(block.PatchType), path.Child("patchType"), "strategic", "merge", "json")
+	if c.checkOneOf(string(block.Action), path.Child("action"), "create", "apply", "patch", "delete", "get") {
+		c.checkFieldsForAction(block, path)
 	}
 	if block.Target != nil {
-		c.target(block.Target, path.Child("target"))
+		c.checkTarget(block.Target, path.Child("target"))
 	}
 	if block.Manifest != nil {
-		c.manifest(block, path.Child("manifest"))
+		c.checkManifest(block, path.Child("manifest"))
 	}
 }
 
-func (c *checker) suitsAction(block *v1alpha1.Resource, path *field.Path) {
+func (c *checker) checkFieldsForAction(block *v1alpha1.Resource, path *field.Path) {
 	action, hasManifest, hasTarget := block.Action, block.Manifest != nil, block.Target != nil
 	makes := action == v1alpha1.ActionCreate || action == v1alpha1.ActionApply
 	switch {
@@ -114,13 +114,13 @@ func (c *checker) suitsAction(block *v1alpha1.Resource, path *field.Path) {
 	}
 }
 
-func (c *checker) target(target *v1alpha1.ResourceTarget, path *field.Path) {
-	c.address(*target, path, path)
+func (c *checker) checkTarget(target *v1alpha1.ResourceTarget, path *field.Path) {
+	c.checkAddress(*target, path, path)
 	c.require(target.Name != "" || target.Selector != "", path.Child("name"), "give a name, or a selector")
 	if target.Name != "" && target.Selector != "" {
 		c.refuse(path, "keep only one of name and selector")
 	}
-	if target.Selector == "" || c.computed(target.Selector) {
+	if target.Selector == "" || c.isComputed(target.Selector) {
 		return
 	}
 	if selector, err := labels.Parse(target.Selector); err != nil {
@@ -135,10 +135,10 @@ var (
 	kindPattern       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 )
 
-// address checks the fields that make up an object's URL. The name and the namespace lie under meta.
-func (c *checker) address(of v1alpha1.ResourceTarget, path, meta *field.Path) {
+// checkAddress checks the fields that make up an object's URL. The name and the namespace lie under meta.
+func (c *checker) checkAddress(of v1alpha1.ResourceTarget, path, meta *field.Path) {
 	check := func(text string, sound bool, path *field.Path, problem string) {
-		if text != "" && !sound && !c.computed(text) {
+		if text != "" && !sound && !c.isComputed(text) {
 			c.refuse(path, "%.100q %s", text, problem)
 		}
 	}
@@ -150,17 +150,17 @@ func (c *checker) address(of v1alpha1.ResourceTarget, path, meta *field.Path) {
 	check(of.Name, of.Name != "." && of.Name != ".." && !strings.ContainsAny(of.Name, "/%"), meta.Child("name"), "cannot name an object: give the name alone, with no / or %")
 }
 
-func (c *checker) manifest(block *v1alpha1.Resource, path *field.Path) {
+func (c *checker) checkManifest(block *v1alpha1.Resource, path *field.Path) {
 	document := decode(*block.Manifest)
-	c.keys(document, path)
+	c.checkKeys(document, path)
 	operations, isList := document.([]any)
 	object, isObject := document.(tree)
-	patches := block.Action == v1alpha1.ActionPatch || c.computed(string(block.Action))
+	patches := block.Action == v1alpha1.ActionPatch || c.isComputed(string(block.Action))
 	switch {
-	case c.whole(document), isList && patches && c.computed(string(block.PatchType)):
+	case c.isSoleExpr(document), isList && patches && c.isComputed(string(block.PatchType)):
 	case isList && patches && block.PatchType == v1alpha1.PatchJSON:
 		for i, operation := range operations {
-			c.operation(operation, path.Index(i))
+			c.checkPatchOperation(operation, path.Index(i))
 		}
 	case block.Action == v1alpha1.ActionPatch && block.PatchType == v1alpha1.PatchJSON:
 		c.refuse(path, "a JSON patch is a list: write entries such as {op: replace, path: /spec/replicas, value: 2}")
@@ -169,26 +169,26 @@ func (c *checker) manifest(block *v1alpha1.Resource, path *field.Path) {
 	case !isObject:
 		c.refuse(path, "it is not one object: write a map of fields, or its YAML text")
 	case block.Target == nil:
-		c.namesItself(object, block.Action, path)
+		c.checkManifestIdentity(object, block.Action, path)
 	}
 }
 
-func (c *checker) operation(node any, path *field.Path) {
-	if c.whole(node) {
+func (c *checker) checkPatchOperation(node any, path *field.Path) {
+	if c.isSoleExpr(node) {
 		return
 	}
 	operation, _ := node.(tree)
 	op, _ := operation["op"].(string)
 	_, hasPath := operation["path"].(string)
 	c.require(op != "", path.Child("op"), "give one such as add, replace or remove")
-	c.oneOf(op, path.Child("op"), "add", "remove", "replace", "move", "copy", "test")
+	c.checkOneOf(op, path.Child("op"), "add", "remove", "replace", "move", "copy", "test")
 	c.require(hasPath, path.Child("path"), "give one such as /spec/replicas")
 }
 
-// namesItself checks a manifest that must say which object it is.
-func (c *checker) namesItself(object tree, action v1alpha1.ResourceAction, path *field.Path) {
+// checkManifestIdentity checks a manifest that must say which object it is.
+func (c *checker) checkManifestIdentity(object tree, action v1alpha1.ResourceAction, path *field.Path) {
 	meta, before := path.Child("metadata"), len(c.errs)
-	identity := c.identity(object, path)
+	identity := c.readIdentity(object, path)
 	if len(c.errs) > before {
 		return
 	}
@@ -196,11 +196,11 @@ func (c *checker) namesItself(object tree, action v1alpha1.ResourceAction, path 
 		c.refuse(path, "it is a List, but a stage acts on one object: loop over the items with forEach")
 		return
 	}
-	c.address(identity, path, meta)
+	c.checkAddress(identity, path, meta)
 	metadata, _ := object["metadata"].(tree)
 	switch generated := metadata["generateName"] != nil; {
-	case identity.Name != "" || c.whole(object["metadata"]):
-	case action == v1alpha1.ActionCreate || c.computed(string(action)):
+	case identity.Name != "" || c.isSoleExpr(object["metadata"]):
+	case action == v1alpha1.ActionCreate || c.isComputed(string(action)):
 		c.require(generated, meta.Child("name"), "give a name, or a generateName")
 	case action == v1alpha1.ActionApply:
 		c.require(false, meta.Child("name"), "give a name; only create takes a generateName")
@@ -209,8 +209,8 @@ func (c *checker) namesItself(object tree, action v1alpha1.ResourceAction, path 
 	}
 }
 
-// identity reads the fields by which a manifest names its object.
-func (c *checker) identity(document any, path *field.Path) v1alpha1.ResourceTarget {
+// readIdentity reads the fields by which a manifest names its object.
+func (c *checker) readIdentity(document any, path *field.Path) v1alpha1.ResourceTarget {
 	text := func(object tree, key string, path *field.Path) string {
 		value, isText := object[key].(string)
 		if !isText && object[key] != nil {
@@ -226,18 +226,18 @@ func (c *checker) identity(document any, path *field.Path) v1alpha1.ResourceTarg
 	}
 }
 
-func (c *checker) keys(node any, path *field.Path) {
+func (c *checker) checkKeys(node any, path *field.Path) {
 	switch node := node.(type) {
 	case []any:
 		for i, entry := range node {
-			c.keys(entry, path.Index(i))
+			c.checkKeys(entry, path.Index(i))
 		}
 	case tree:
 		for _, key := range slices.Sorted(maps.Keys(node)) {
-			if c.computed(key) {
+			if c.isComputed(key) {
 				c.refuse(path.Child(key), `a key cannot hold an expression: compute the whole map, as in "${{ {params.key: 'value'} }}"`)
 			}
-			c.keys(node[key], path.Child(key))
+			c.checkKeys(node[key], path.Child(key))
 		}
 	}
 }

@@ -37,7 +37,7 @@ type Job struct {
 
 // NewJob renders a stage's work. The vars are those of the scope.
 func NewJob(work *v1alpha1.Work, scope *v1alpha1.ExpressionScope, vars expr.Vars) (*Job, error) {
-	rendered, err := render(work.Resource, vars)
+	rendered, err := renderBlock(work.Resource, vars)
 	if err != nil {
 		return nil, err
 	}
@@ -47,17 +47,17 @@ func NewJob(work *v1alpha1.Work, scope *v1alpha1.ExpressionScope, vars expr.Vars
 		output.Optional, output.Default = output.Optional || output.Default != nil, nil
 		job.Outputs, reads = append(job.Outputs, output), append(reads, expr.ValueReads(output.Value)...)
 	}
-	job.Scope, err = vars.Slim(reads.Narrow(scope))
+	job.Scope, err = vars.ShrinkScope(reads.NarrowScope(scope))
 	return job, err
 }
 
-// Subject returns what the job acts on. The name is empty if the server is to generate it.
-func (j *Job) Subject() v1alpha1.ResourceTarget {
+// ResolveTarget returns what the job acts on. The name is empty if the server is to generate it.
+func (j *Job) ResolveTarget() v1alpha1.ResourceTarget {
 	var subject v1alpha1.ResourceTarget
 	if j.Target != nil {
 		subject = *j.Target
 	} else {
-		subject = (&checker{rendered: true}).identity(decode(*j.Manifest), nil)
+		subject = (&checker{rendered: true}).readIdentity(decode(*j.Manifest), nil)
 	}
 	subject.Namespace = cmp.Or(subject.Namespace, j.Namespace)
 	return subject
@@ -81,12 +81,12 @@ func Walk(block *v1alpha1.Resource, path *field.Path, visit func(path *field.Pat
 	}
 }
 
-func render(block *v1alpha1.Resource, vars expr.Vars) (_ *v1alpha1.Resource, first error) {
+func renderBlock(block *v1alpha1.Resource, vars expr.Vars) (_ *v1alpha1.Resource, first error) {
 	rendered, root := block.DeepCopy(), field.NewPath("resource")
 	Walk(rendered, root, func(path *field.Path, text *string) {
 		var guards []expr.Guard
 		if rendered.Target != nil && text == &rendered.Target.Selector {
-			guards = append(guards, inSelector)
+			guards = append(guards, guardSelector)
 		}
 		result, err := vars.Render(*text, guards...)
 		if err == nil && result == "" {
@@ -110,15 +110,15 @@ func render(block *v1alpha1.Resource, vars expr.Vars) (_ *v1alpha1.Resource, fir
 		rendered.Manifest = &manifest
 	}
 	c := checker{rendered: true}
-	c.block(rendered, root)
+	c.checkBlock(rendered, root)
 	return rendered, c.errs.ToAggregate()
 }
 
 var selectorWord = regexp.MustCompile(`^[\w./-]+$`)
 
-// inSelector keeps a value within one key or one value of a selector.
-func inSelector(in expr.Insertion) (string, error) {
-	if in.Expr.Wrapper == expr.Raw || selectorWord.MatchString(in.Text) {
+// guardSelector keeps a value within one key or one value of a selector.
+func guardSelector(in expr.Insertion) (string, error) {
+	if in.Expr.OuterFunction == expr.FuncRaw || selectorWord.MatchString(in.Text) {
 		return in.Text, nil
 	}
 	return "", fmt.Errorf("%s gives %s, which is not one label's key or value, and could change what is selected: wrap it in raw() if that is meant",

@@ -18,9 +18,9 @@ import (
 	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// Document returns a manifest with its text, if it is text, parsed. Its expressions are still in its
+// ParseManifest returns a manifest with its text, if it is text, parsed. Its expressions are still in its
 // strings, so that no value can change its structure.
-func Document(manifest v1alpha1.Value) (v1alpha1.Value, error) {
+func ParseManifest(manifest v1alpha1.Value) (v1alpha1.Value, error) {
 	text, isText := asText(manifest)
 	if !isText {
 		return manifest, nil
@@ -28,7 +28,7 @@ func Document(manifest v1alpha1.Value) (v1alpha1.Value, error) {
 	if whole := strings.TrimSpace(text); isExpression(whole) {
 		return expr.ToJSON(types.String(whole))
 	}
-	return parse(text)
+	return parseYAML(text)
 }
 
 func asText(value v1alpha1.Value) (text string, isText bool) {
@@ -37,13 +37,13 @@ func asText(value v1alpha1.Value) (text string, isText bool) {
 
 func isExpression(text string) bool {
 	template, err := expr.ParseTemplate(text)
-	return err == nil && template.Only() != nil
+	return err == nil && template.SoleExpr() != nil
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// parse reads YAML as kubectl does.
-func parse(text string) (document v1alpha1.Value, _ error) {
+// parseYAML reads YAML as kubectl does.
+func parseYAML(text string) (document v1alpha1.Value, _ error) {
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lineEnds.Replace(strings.TrimPrefix(text, "\ufeff")))))
 	for {
 		data, err := reader.Read()
@@ -73,7 +73,7 @@ func parse(text string) (document v1alpha1.Value, _ error) {
 // renderManifest renders a manifest's strings. One that is a single expression may also give YAML
 // text, which is parsed and not scanned again.
 func renderManifest(manifest v1alpha1.Value, vars expr.Vars) (v1alpha1.Value, error) {
-	document, err := Document(manifest)
+	document, err := ParseManifest(manifest)
 	if err != nil {
 		return document, err
 	}
@@ -83,7 +83,7 @@ func renderManifest(manifest v1alpha1.Value, vars expr.Vars) (v1alpha1.Value, er
 	}
 	written, _ := asText(document)
 	if text, isText := rendered.(types.String); isText && isExpression(written) {
-		return parse(string(text))
+		return parseYAML(string(text))
 	}
 	return expr.ToJSON(rendered)
 }

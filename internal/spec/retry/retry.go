@@ -33,13 +33,13 @@ type Failure struct {
 	Elapsed time.Duration
 }
 
-// Plan returns the pause before the next attempt, and whether there is to be one. In vars, `last`
+// Next returns the pause before the next attempt, and whether there is to be one. In vars, `last`
 // is the failure and `attempt` is the one that would follow.
-func Plan(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (pause time.Duration, again bool, err error) {
+func Next(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (pause time.Duration, again bool, err error) {
 	if policy == nil || failure.Phase != v1alpha1.PhaseFailed && failure.Phase != v1alpha1.PhaseError {
 		return 0, false, nil
 	}
-	limit, err := Limit(policy.Limit, vars)
+	limit, err := RenderLimit(policy.Limit, vars)
 	if err != nil {
 		return 0, false, fmt.Errorf("retry.limit: %w", err)
 	}
@@ -48,24 +48,24 @@ func Plan(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (pause 
 	}
 	again = failure.Reason != v1alpha1.ReasonOutcomeUnknown
 	if policy.When != nil {
-		again, err = vars.Holds(*policy.When)
+		again, err = vars.EvalCondition(*policy.When)
 		// An attempt that timed out or was lost has no exit code to test, and its outcome must not be hidden.
 		if absent, ok := errors.AsType[*expr.AbsentError](err); err != nil && (!ok || absent.Path != "last.exitCode") {
 			return 0, false, fmt.Errorf("retry.when: %w", err)
 		}
 	}
-	if pause, err = backoff(ptr.Deref(policy.Backoff, v1alpha1.Backoff{}), failure.Attempt, vars); err != nil {
+	if pause, err = computeBackoff(ptr.Deref(policy.Backoff, v1alpha1.Backoff{}), failure.Attempt, vars); err != nil {
 		return 0, false, err
 	}
-	allowed, err := vars.Duration(policy.MaxDuration, math.MaxInt64)
+	allowed, err := vars.RenderDuration(policy.MaxDuration, math.MaxInt64)
 	if err != nil {
 		return 0, false, fmt.Errorf("retry.maxDuration: %w", err)
 	}
 	return pause, again && pause <= allowed-max(failure.Elapsed, 0), nil
 }
 
-// Limit renders the number of further attempts, which is -1 for no limit.
-func Limit(limit *intstr.IntOrString, vars expr.Vars) (int, error) {
+// RenderLimit renders the number of further attempts, which is -1 for no limit.
+func RenderLimit(limit *intstr.IntOrString, vars expr.Vars) (int, error) {
 	if limit == nil {
 		return unlimited, nil
 	}
@@ -80,12 +80,12 @@ func Limit(limit *intstr.IntOrString, vars expr.Vars) (int, error) {
 	return number, nil
 }
 
-func backoff(policy v1alpha1.Backoff, attempt int32, vars expr.Vars) (time.Duration, error) {
-	initial, err := vars.Duration(policy.Initial, DefaultInitial)
+func computeBackoff(policy v1alpha1.Backoff, attempt int32, vars expr.Vars) (time.Duration, error) {
+	initial, err := vars.RenderDuration(policy.Initial, DefaultInitial)
 	if err != nil {
 		return 0, fmt.Errorf("retry.backoff.initial: %w", err)
 	}
-	longest, err := vars.Duration(policy.Max, DefaultMax)
+	longest, err := vars.RenderDuration(policy.Max, DefaultMax)
 	if err != nil {
 		return 0, fmt.Errorf("retry.backoff.max: %w", err)
 	}

@@ -51,7 +51,7 @@ func TestPlan(t *testing.T) {
 		}
 		history := v1alpha1.AttemptHistory{Attempt: c.failure.Attempt + 1, Attempts: []v1alpha1.Outcome{{State: c.failure.State}}}
 		got := "never"
-		if pause, again, err := Plan(policy, c.failure, expr.Vars{}.WithHistory(history)); again {
+		if pause, again, err := Next(policy, c.failure, expr.Vars{}.WithAttempts(history)); again {
 			got = pause.String()
 		} else if err != nil {
 			got = err.Error()

@@ -140,7 +140,7 @@ func (b Backfill) times(declared *v1alpha1.Cron, now time.Time) (times []time.Ti
 	if err != nil {
 		return nil, runtree.UserErrorf("the schedule: %w", err)
 	}
-	zone, _ := cron.Zone(declared.TimeZone) // Parse has found it
+	zone, _ := cron.LoadZone(declared.TimeZone) // Parse has found it
 	from, _, err := parseSpan("from", b.From, zone)
 	to := now
 	if err == nil && b.To != "" {

@@ -80,7 +80,7 @@ func readsAny(param v1alpha1.Param, variable string, fields ...string) bool {
 		return false
 	}
 	reads := expr.ValueReads(param.Default)
-	return slices.ContainsFunc(fields, func(field string) bool { return reads.Cover(variable, field) })
+	return slices.ContainsFunc(fields, func(field string) bool { return reads.MayRead(variable, field) })
 }
 
 func declaration(params []v1alpha1.Param, name string) *v1alpha1.Param {

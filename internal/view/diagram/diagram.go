@@ -38,8 +38,8 @@ var fills = map[v1alpha1.Phase]string{
 }
 
 // OfWorkflow returns the graph of a workflow, or of one of its templates, with the needs that expressions imply.
-func OfWorkflow(ctx context.Context, spec *v1alpha1.WorkflowSpec, template string, find compile.Finder) (Graph, error) {
-	definitions, _, err := compile.Gather(ctx, spec, field.NewPath("spec"), find)
+func OfWorkflow(ctx context.Context, spec *v1alpha1.WorkflowSpec, template string, find compile.WorkflowFinder) (Graph, error) {
+	definitions, _, err := compile.GatherDefinitions(ctx, spec, field.NewPath("spec"), find)
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +64,11 @@ func OfWorkflow(ctx context.Context, spec *v1alpha1.WorkflowSpec, template strin
 func ofPlan(plan *compile.Plan) Graph {
 	graph := make(Graph, len(plan.Stages))
 	for i, stage := range plan.Stages {
-		graph[i] = Box{Lines: []string{stage.Name}, Final: stage.Final}
+		graph[i] = Box{Lines: []string{stage.Name}, Final: stage.IsFinally}
 		if traits := traits(stage); traits != nil {
 			graph[i].Lines = append(graph[i].Lines, strings.Join(traits, ", "))
 		}
-		for _, need := range stage.Requires {
+		for _, need := range stage.Dependencies {
 			graph[i].Needs = append(graph[i].Needs, need.Index)
 		}
 	}
@@ -85,7 +85,7 @@ func OfRun(run *runtree.Node) (Graph, error) {
 	for stage := range run.Children() {
 		box, state := &graph[stage.Definition.Index], string(cmp.Or(stage.Phase, "not run"))
 		if stage.Loop != nil {
-			state += fmt.Sprintf(" %d/%d", loop.Ended(stage.Loop), stage.Loop.Total)
+			state += fmt.Sprintf(" %d/%d", loop.CountEnded(stage.Loop), stage.Loop.Total)
 		}
 		box.Phase, box.Lines = stage.Phase, append(box.Lines, state)
 	}
@@ -96,11 +96,11 @@ func traits(stage *compile.Node) (words []string) {
 	if stage.Uses != nil {
 		words = append(words, "uses "+path.Join(stage.Uses.Workflow, stage.Uses.Template))
 	}
-	work := stage.Innermost()
+	work := stage.InnermostWork()
 	for _, trait := range []struct {
 		word  string
 		holds bool
-	}{{"approval", work.Approval != nil}, {"daemon", work.Daemon}, {"loop", stage.Looped}, {"conditional", stage.When != nil}} {
+	}{{"approval", work.Approval != nil}, {"daemon", work.Daemon}, {"loop", stage.HasLoop}, {"conditional", stage.When != nil}} {
 		if trait.holds {
 			words = append(words, trait.word)
 		}

@@ -77,7 +77,7 @@ func OwnArtifacts(node *Node) []Artifact {
 func (n *Node) Outputs() v1alpha1.Values {
 	switch {
 	case n.Path == "":
-		return outputs.Of(&n.Run.Status)
+		return outputs.OfRun(&n.Run.Status)
 	case n.Execution != nil:
 		return n.Execution.Outputs
 	}

@@ -36,7 +36,7 @@ func (n *Node) NestedAttempt(attempt int32) *Node {
 		Outcome:        v1alpha1.Outcome{State: run.Status.State},
 		FinishedAt:     microTime(run.Status.FinishedAt),
 		AttemptHistory: v1alpha1.AttemptHistory{Attempt: attempt},
-		Outputs:        outputs.Of(&run.Status),
+		Outputs:        outputs.OfRun(&run.Status),
 		StartedAt:      cmp.Or(run.Status.Round.BeganAt, microTime(&run.CreationTimestamp)),
 		Launch:         v1alpha1.Launch{Number: attempt - 1, Name: run.Name},
 	}

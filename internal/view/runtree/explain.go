@@ -204,13 +204,13 @@ func (n *Node) sentence() string {
 
 func (n *Node) unmetNeeds() string {
 	var needs []string
-	for _, need := range n.Definition.Requires {
+	for _, need := range n.Definition.Dependencies {
 		needs = append(needs, need.Name)
 	}
 	switch {
 	case needs != nil:
 		return "it needs " + strings.Join(needs, ", ")
-	case n.Definition.Final:
+	case n.Definition.IsFinally:
 		return "it is in finally"
 	}
 	return ""
@@ -223,7 +223,7 @@ func (n *Node) blocks(around *Node) (blocked []string) {
 	}
 	for other := range around.Children() {
 		unrun := other.Stage == nil && (!other.Phase.Ended() || other.Reason == v1alpha1.ReasonNeedNotMet)
-		if unrun && slices.Contains(other.Definition.Requires, n.Definition) {
+		if unrun && slices.Contains(other.Definition.Dependencies, n.Definition) {
 			blocked = append(blocked, other.Path)
 		}
 	}

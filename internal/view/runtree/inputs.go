@@ -87,7 +87,7 @@ func (n *Node) resolve() (effective.Resolved, bool) {
 func ApprovalPrompt(node *Node) (waiting, prompt string) {
 	waiting, prompt, _ = strings.Cut(node.Message, ": ")
 	if resolved, known := node.resolve(); known {
-		if question, err := inprocess.Question(node.Work().Approval, resolved.WorkloadLayer().Vars.WithHistory(node.Execution.AttemptHistory)); err == nil {
+		if question, err := inprocess.Question(node.Work().Approval, resolved.WorkloadLayer().Vars.WithAttempts(node.Execution.AttemptHistory)); err == nil {
 			prompt = question.Prompt
 		}
 	}

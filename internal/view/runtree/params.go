@@ -22,8 +22,8 @@ func Params(root *Node) v1alpha1.Values {
 		return params
 	}
 	// The values that the status has no room for follow from what the run has frozen, as they do in the manager.
-	supplied := compile.Supply(plan.Params, params, run.Status.Frozen.Lookups)
-	bound, err := compile.Bind(plan.Params, supplied, dag.RunVariablesOf(run), nil)
+	supplied := compile.ResolveArguments(plan.Params, params, run.Status.Frozen.Lookups)
+	bound, err := compile.BindParams(plan.Params, supplied, dag.RunVariablesOf(run), nil)
 	if err != nil { // The run has ended with this error.
 		return supplied
 	}

@@ -146,7 +146,7 @@ func (n *Node) item(name string) (*Node, error) {
 	if name == "" {
 		return n, nil
 	}
-	if n.Loop == nil && (n.Phase.Ended() || n.Definition != nil && !n.Definition.Looped) {
+	if n.Loop == nil && (n.Phase.Ended() || n.Definition != nil && !n.Definition.HasLoop) {
 		return nil, UserErrorf("stage %s has no items", n.Path)
 	}
 	for item := range n.Children() {

@@ -155,14 +155,14 @@ func markCritical(lanes []*TimelineRow, plan *compile.Plan) {
 		}
 		return found
 	}
-	main := slices.DeleteFunc(slices.Clone(plan.Stages), func(stage *compile.Node) bool { return stage.Final })
+	main := slices.DeleteFunc(slices.Clone(plan.Stages), func(stage *compile.Node) bool { return stage.IsFinally })
 	needs := func(stage *compile.Node) []*compile.Node {
-		if stage.Final {
-			return slices.Concat(stage.Requires, main)
+		if stage.IsFinally {
+			return slices.Concat(stage.Dependencies, main)
 		}
-		return stage.Requires
+		return stage.Dependencies
 	}
-	for _, stage := range plan.Order {
+	for _, stage := range plan.SortedStages {
 		lane := lanes[stage.Index]
 		firstWork := slices.IndexFunc(lane.Periods, func(period Period) bool { return period.Wait == "" })
 		switch {
@@ -170,7 +170,7 @@ func markCritical(lanes []*TimelineRow, plan *compile.Plan) {
 			if need := last(needs(stage)); need != nil {
 				met[stage.Index] = met[need.Index]
 			}
-		case stage.Innermost().Daemon && firstWork >= 0: // it outlasts those that need it
+		case stage.InnermostWork().Daemon && firstWork >= 0: // it outlasts those that need it
 			met[stage.Index] = lane.Periods[firstWork].From
 		default:
 			met[stage.Index] = lane.To

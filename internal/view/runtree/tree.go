@@ -155,7 +155,7 @@ func (n *Node) Work() *v1alpha1.Work {
 	case n.Stage != nil:
 		return WorkOf(n.Stage)
 	case n.Definition != nil:
-		return n.Definition.Innermost()
+		return n.Definition.InnermostWork()
 	}
 	return &v1alpha1.Work{}
 }

@@ -100,7 +100,7 @@ func (w Executor) prepare(ctx context.Context, launch attempt.Launch) (b builder
 func (b builder) task(launch attempt.Launch) (task *v1alpha1.Task, err error) {
 	work := launch.Work
 	task = &v1alpha1.Task{Name: taskName(launch), Outputs: work.Outputs}
-	if timeout := cmp.Or(launch.Timeout, httpcall.Timeout(work.HTTP)); timeout > 0 {
+	if timeout := cmp.Or(launch.Timeout, httpcall.DefaultTimeoutOf(work.HTTP)); timeout > 0 {
 		task.Timeout = v1alpha1.Duration(timeout.String())
 	}
 	switch {
@@ -116,9 +116,9 @@ func (b builder) task(launch attempt.Launch) (task *v1alpha1.Task, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if reads := httpcall.Reads(task.HTTP, task.Outputs); reads != nil {
+	if reads := httpcall.AgentReads(task.HTTP, task.Outputs); reads != nil {
 		task.AttemptHistory = launch.History
-		if task.Scope, err = launch.Vars.Slim(reads.Narrow(launch.Scope)); err != nil {
+		if task.Scope, err = launch.Vars.ShrinkScope(reads.NarrowScope(launch.Scope)); err != nil {
 			return nil, err
 		}
 	}
@@ -144,7 +144,7 @@ func (b builder) plugin(task *v1alpha1.Task, launch attempt.Launch) error {
 			return fmt.Errorf("plugin.%s: %w", key, err)
 		}
 	}
-	rendered, err := expr.ToJSON(expr.Object(fields))
+	rendered, err := expr.ToJSON(expr.NewMap(fields))
 	stage, origin := launch.Stage, launch.Spec.Origin
 	run := v1alpha1.RunVariables{Name: cmp.Or(origin.Root, stage.Name), Namespace: stage.Namespace, UID: string(cmp.Or(origin.RootUID, stage.UID))}
 	task.Plugin = &v1alpha1.PluginCall{Offers: b.offers, Request: plugin.EncodeRequest(run, cmp.Or(stage.Labels[v1alpha1.LabelStage], stage.Name), rendered)}
@@ -155,9 +155,9 @@ func (b builder) plugin(task *v1alpha1.Task, launch attempt.Launch) error {
 func shelveBody(task *v1alpha1.Task, vars expr.Vars) (err error) {
 	var body []byte
 	switch call := task.HTTP; {
-	case call == nil && len(task.Plugin.Request) > expr.MaxInline:
+	case call == nil && len(task.Plugin.Request) > expr.MaxInlineSize:
 		body, task.Plugin.Request = []byte(task.Plugin.Request), ""
-	case call != nil && len(call.Body)+len(call.BodyBase64) > expr.MaxInline:
+	case call != nil && len(call.Body)+len(call.BodyBase64) > expr.MaxInlineSize:
 		body, err = httpcall.Body(call)
 		call.Body, call.BodyBase64 = "", ""
 	default:

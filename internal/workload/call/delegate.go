@@ -90,7 +90,7 @@ func whole[Object client.Object](object Object, kind string) Object {
 
 func (b builder) delegate(task *v1alpha1.Task, launch attempt.Launch) (err error) {
 	written := launch.Work.Delegate
-	if task.HTTP, err = httpcall.Render(httpcall.OfDelegate(written), field.NewPath("delegate"), launch.Vars); err != nil {
+	if task.HTTP, err = httpcall.Render(httpcall.ForDelegate(written), field.NewPath("delegate"), launch.Vars); err != nil {
 		return err
 	}
 	told := delegation{URL: task.HTTP.URL}

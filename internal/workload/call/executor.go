@@ -88,7 +88,7 @@ func (w Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.O
 	inDoubt := true
 	if call := launch.Work.HTTP; call != nil {
 		method, _ := launch.Vars.Render(call.Method) // it rendered once, so it renders again
-		inDoubt = !httpcall.Idempotent(&v1alpha1.HTTP{Method: method, Idempotent: call.Idempotent, PollInterval: call.PollInterval})
+		inDoubt = !httpcall.IsIdempotent(&v1alpha1.HTTP{Method: method, Idempotent: call.Idempotent, PollInterval: call.PollInterval})
 	}
 	state := deleted(launch.Status.Name, inDoubt)
 	return attempt.EndedInError(state.Reason, state.Message), nil

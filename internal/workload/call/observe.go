@@ -29,7 +29,7 @@ func ObserveTask(set *v1alpha1.TaskSet, launch attempt.Launch) attempt.Observati
 
 func judgeCall(set *v1alpha1.TaskSet, task *v1alpha1.Task, launch attempt.Launch) attempt.Observation {
 	result, stop := set.Status.Result(task.Name), launch.Status.Stop
-	inDoubt, unclaimed := httpcall.InDoubt(task, result), result == nil || result.Agent == ""
+	inDoubt, unclaimed := httpcall.IsOutcomeUnknown(task, result), result == nil || result.Agent == ""
 	seen := attempt.Observation{Progress: attempt.Ended}
 	if result != nil && result.StartedAt != nil {
 		seen.WorkStartedAt = result.StartedAt.Time
@@ -45,7 +45,7 @@ func judgeCall(set *v1alpha1.TaskSet, task *v1alpha1.Task, launch attempt.Launch
 	case stop != nil && !launch.Now.Before(stop.At.Add(silence)):
 		seen.Outcome.State = stop.State
 		if inDoubt && stop.Phase != v1alpha1.PhaseCancelled {
-			seen.Outcome.State = httpcall.OutcomeUnknown("the agent fell silent during the call")
+			seen.Outcome.State = httpcall.OutcomeUnknownState("the agent fell silent during the call")
 		}
 	default:
 		seen.Progress, seen.Wait = attempt.Pending, agentWait(set)
@@ -74,7 +74,7 @@ func agentWait(set *v1alpha1.TaskSet) attempt.Wait {
 func deleted(name string, inDoubt bool) v1alpha1.State {
 	cause := fmt.Sprintf("TaskSet %s was deleted", name)
 	if inDoubt {
-		return httpcall.OutcomeUnknown(cause)
+		return httpcall.OutcomeUnknownState(cause)
 	}
 	return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted, Message: cause}
 }

@@ -70,12 +70,12 @@ func Answered(result *v1alpha1.StageResult, launch attempt.Launch, success strin
 		if value, err := expr.FromArgument(given, output.Type); found && err == nil && (output.Type == v1alpha1.TypeArtifact || expr.AsRef(value) != nil) {
 			artifacts[output.Name] = value
 		} else if value, err := expr.FromValue(given); found && err == nil {
-			texts[output.Name], _ = expr.Text(value) // it was read from JSON
+			texts[output.Name], _ = expr.ToText(value) // it was read from JSON
 		}
 	}
 	approved := result.Phase == v1alpha1.PhaseSucceeded
-	values, problem := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Produced{
-		Texts: texts, Stored: artifacts, Evaluate: approved, Missing: func(v1alpha1.Output) string { return "the result does not have it" },
+	values, problem := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Source{
+		Texts: texts, Stored: artifacts, Evaluate: approved, DescribeMissing: func(v1alpha1.Output) string { return "the result does not have it" },
 	})
 	noted := func(words string) string { return strings.Trim(words+": "+result.Message, ": ") }
 	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: failure.Reason, Message: noted(failure.Message)}

@@ -54,7 +54,7 @@ func fail(launch attempt.Launch) attempt.Observation {
 }
 
 func sleep(seen attempt.Observation, launch attempt.Launch) attempt.Observation {
-	length, err := launch.Vars.Duration(launch.Work.Sleep, 0)
+	length, err := launch.Vars.RenderDuration(launch.Work.Sleep, 0)
 	if err != nil {
 		return attempt.EndedInError(v1alpha1.ReasonExpression, "sleep: "+err.Error())
 	}
@@ -64,7 +64,7 @@ func sleep(seen attempt.Observation, launch attempt.Launch) attempt.Observation 
 		seen.Wait = attempt.Wait{Reason: v1alpha1.ReasonSleep, Message: fmt.Sprintf("sleeping for %s", length)}
 		return seen
 	}
-	values, problem := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Produced{Evaluate: true})
+	values, problem := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Source{Evaluate: true})
 	state := cmp.Or(problem, &v1alpha1.State{Phase: v1alpha1.PhaseSucceeded})
 	return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: *state}, Outputs: values}
 }

@@ -113,7 +113,7 @@ func shelve(params v1alpha1.Values, vars expr.Vars) (v1alpha1.Values, error) {
 	for name, value := range params {
 		scope.Params[name] = v1alpha1.TypedValue{Value: value}
 	}
-	scope, err := vars.Slim(scope)
+	scope, err := vars.ShrinkScope(scope)
 	for name, typed := range scope.Params {
 		params[name] = typed.Value
 	}
@@ -133,7 +133,7 @@ func Plan(program *compile.Program, run *v1alpha1.WorkflowRun) *compile.Plan {
 	if plan == nil || json.Unmarshal([]byte(run.Annotations[overridesKey]), &overrides) != nil {
 		return plan
 	}
-	return plan.Under(overrides)
+	return plan.WithOverrides(overrides)
 }
 
 // ObserveRun says where a launch stands, given its run.
@@ -144,7 +144,7 @@ func ObserveRun(run *v1alpha1.WorkflowRun, launch attempt.Launch) attempt.Observ
 		if stop != nil && state.Phase == v1alpha1.PhaseCancelled {
 			state = stop.State
 		}
-		seen := attempt.Observation{Progress: attempt.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: outputs.Of(&run.Status)}
+		seen := attempt.Observation{Progress: attempt.Ended, Name: run.Name, Outcome: v1alpha1.Outcome{State: state}, Outputs: outputs.OfRun(&run.Status)}
 		if began := run.Status.Round.BeganAt; began != nil {
 			seen.WorkStartedAt = began.Time
 		}

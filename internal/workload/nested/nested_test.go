@@ -37,8 +37,8 @@ func TestTheCallersPolicyWins(t *testing.T) {
 		}
 		node := program.Plan(v1alpha1.TemplateRef{}).Stages[0]
 		owner := &v1alpha1.Stage{Spec: v1alpha1.StageSpec{Work: node.Work, Origin: node.Origin}}
-		launch := attempt.Launch{Stage: owner, Spec: &owner.Spec, Work: node.Innermost(), Vars: expr.Vars{}}
-		if launch.Timeout, _ = launch.Vars.Timeout(node.Timeout, 0); node.Looped {
+		launch := attempt.Launch{Stage: owner, Spec: &owner.Spec, Work: node.InnermostWork(), Vars: expr.Vars{}}
+		if launch.Timeout, _ = launch.Vars.RenderTimeout(node.Timeout, 0); node.HasLoop {
 			launch.Index, launch.Item = new(int32(0)), types.Int(3)
 		}
 		run, err := Build(launch)
@@ -47,8 +47,8 @@ func TestTheCallersPolicyWins(t *testing.T) {
 		}
 		plan := Plan(program, run)
 		got := fmt.Sprint(plan.Parallelism, " ", plan.FailFast, " ", plan.Timeout)
-		if plan.Single {
-			got = fmt.Sprint(plan.Order[0].Timeout, " ", plan.Order[0].Retry.Limit)
+		if plan.IsSingleStage {
+			got = fmt.Sprint(plan.SortedStages[0].Timeout, " ", plan.SortedStages[0].Retry.Limit)
 		}
 		if got != want || run.Spec.Nesting.Depth != 1 {
 			t.Errorf("%s: got %q at depth %d, want %q", stage, got, run.Spec.Nesting.Depth, want)

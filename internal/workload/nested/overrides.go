@@ -38,7 +38,7 @@ func resolve(launch attempt.Launch) (effective.Resolved, error) {
 	if err != nil {
 		return effective.Resolved{}, err
 	}
-	source = source.WithValueStore(launch.Vars.Shelf())
+	source = source.WithValueStore(launch.Vars.ValueStore())
 	var item *effective.Item
 	if launch.Index != nil {
 		item = &effective.Item{Index: *launch.Index, Value: launch.Item}

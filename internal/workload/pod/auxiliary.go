@@ -17,7 +17,7 @@ import (
 type companions map[string]v1alpha1.AuxiliaryContainer
 
 // add lays a block's companions over those of the blocks before it.
-func (all companions) add(spec *corev1.PodSpec, layer effective.PodLayer, trail *interpolate.Trail) error {
+func (all companions) add(spec *corev1.PodSpec, layer effective.PodLayer, trail *interpolate.Tracker) error {
 	if layer.PodSettings == nil {
 		return nil
 	}
@@ -25,7 +25,7 @@ func (all companions) add(spec *corev1.PodSpec, layer effective.PodLayer, trail 
 		// A patch has deleted it, and another may give its name to something else.
 		if !slices.ContainsFunc(spec.InitContainers, func(c corev1.Container) bool { return c.Name == name }) {
 			delete(all, name)
-			trail.Runs(name, "")
+			trail.RecordScript(name, "")
 		}
 	}
 	path := field.NewPath("pod")
@@ -47,7 +47,7 @@ func (all companions) add(spec *corev1.PodSpec, layer effective.PodLayer, trail 
 		}
 		container.RestartPolicy, companion.Container = policy, *rendered
 		spec.InitContainers, all[companion.Name] = place(spec.InitContainers, container), companion
-		trail.Runs(companion.Name, rendered.Script)
+		trail.RecordScript(companion.Name, rendered.Script)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // MountRoot is the folder under which Windlass mounts what it adds to a container.
-const MountRoot = podpatch.Root
+const MountRoot = podpatch.ReservedDir
 
 const (
 	scriptAnnotation = "windlass.dev/script"
@@ -106,14 +106,14 @@ func addTraceParent(container *corev1.Container, value string) {
 	}
 }
 
-func render(name string, root *field.Path, container *v1alpha1.Container, vars expr.Vars, trail *interpolate.Trail) (*v1alpha1.Container, error) {
+func render(name string, root *field.Path, container *v1alpha1.Container, vars expr.Vars, trail *interpolate.Tracker) (*v1alpha1.Container, error) {
 	rendered := container.DeepCopy()
 	rendered.Name = name
 	var first error
-	interpolate.Walk(rendered, root, func(at *field.Path, text string, use interpolate.Use) string {
+	interpolate.WalkContainer(rendered, root, func(at *field.Path, text string, use interpolate.Usage) string {
 		guards := trail.Guards(at, text)
-		if use.Language != interpolate.Data {
-			guards = append(guards, expr.InCode)
+		if use.Language != interpolate.NotCode {
+			guards = append(guards, expr.GuardCode)
 		}
 		render := vars.Render
 		if use.Expanded {
@@ -121,14 +121,14 @@ func render(name string, root *field.Path, container *v1alpha1.Container, vars e
 		}
 		result, err := render(text, guards...)
 		if err == nil {
-			err = interpolate.FitsProcess(result, use)
+			err = interpolate.CheckProcessString(result, use)
 		}
 		if err != nil && first == nil {
 			first = fmt.Errorf("%s: %w", at, err)
 		}
 		return result
 	})
-	trail.Place(rendered, root)
+	trail.RecordContainer(rendered, root)
 	return rendered, first
 }
 
@@ -148,7 +148,7 @@ func convert(rendered *v1alpha1.Container, root *field.Path) (container corev1.C
 // other interpreter gets a file, which the kubelet writes from an annotation, so that no container
 // has to be added. The suffix tells that annotation and its volume from those of other containers.
 func runScript(pod *corev1.Pod, container *corev1.Container, script, suffix string) {
-	if shebang := interpolate.Shebang(script); shebang != nil {
+	if shebang := interpolate.ParseShebang(script); shebang != nil {
 		container.Command = literally(shebang)
 	}
 	if len(container.Command) == 0 {

@@ -71,15 +71,15 @@ func (p *planner) input(declared *v1alpha1.Input) (_ *input, err error) {
 		in.Parts = []runner.Part{{Location: p.location(location)}}
 		return in, err
 	}
-	value, err := p.vars.Pass(*declared.Value)
+	value, err := p.vars.RenderKeepingRef(*declared.Value)
 	loaded := value
-	if err == nil && expr.HoldsArtifacts(value) { // a reference does not say whether they are within objects
+	if err == nil && expr.ContainsArtifacts(value) { // a reference does not say whether they are within objects
 		loaded, err = p.vars.Load(value)
 	}
 	switch {
 	case err != nil || declared.Optional && value == types.NullValue:
 		return nil, err
-	case expr.HoldsArtifacts(loaded):
+	case expr.ContainsArtifacts(loaded):
 		artifact := expr.AsArtifact(loaded)
 		in.IsDir = artifact == nil || artifact.Folder
 		return in, p.artifacts(in, "", loaded)
@@ -104,7 +104,7 @@ func (p *planner) render(field, text string, check func(string) error) (string, 
 
 // staysInFolder guards a path: a value may supply its start, but cannot climb out of what stands before it.
 func staysInFolder(in expr.Insertion) (string, error) {
-	if in.Before != "" && in.Expr.Wrapper != expr.Raw && slices.Contains(strings.Split(in.Text, "/"), "..") {
+	if in.Before != "" && in.Expr.OuterFunction != expr.FuncRaw && slices.Contains(strings.Split(in.Text, "/"), "..") {
 		return "", fmt.Errorf("%s gives %.80q, which climbs out of its folder: wrap it in raw() if that is meant", in.Expr, in.Text)
 	}
 	return in.Text, nil
@@ -117,7 +117,7 @@ func (p *planner) artifacts(in *input, entry string, value ref.Val) error {
 	case artifact != nil && artifact.Blob != nil:
 		in.Parts = append(in.Parts, runner.Part{Entry: entry, Artifact: new(protocol.Blob(*artifact.Blob))})
 	case artifact != nil:
-		if errs := location.CheckFinal(artifact.Location, nil); errs != nil {
+		if errs := location.CheckRendered(artifact.Location, nil); errs != nil {
 			return errs.ToAggregate()
 		}
 		in.Parts = append(in.Parts, runner.Part{Entry: entry, Location: p.location(artifact.Location)})
@@ -137,7 +137,7 @@ func (p *planner) textPart(value ref.Val) (runner.Part, error) {
 	if stored := expr.AsRef(value); stored != nil {
 		return runner.Part{Value: new(protocol.Blob(stored.Blob))}, nil
 	}
-	text, err := expr.Text(value)
+	text, err := expr.ToText(value)
 	if err != nil {
 		return runner.Part{}, err
 	}

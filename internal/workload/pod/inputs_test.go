@@ -103,14 +103,14 @@ inputs: [{name: i, value: x, path: `+c.input+`}]`).Spec.Containers[0]
 }
 
 func TestAPodStaysSmallWhateverItsInputs(t *testing.T) {
-	g, shelf := NewWithT(t), &exprtest.Shelf{}
+	g, shelf := NewWithT(t), &exprtest.Store{}
 	launch := newLaunch(t, `
 container: {image: i, script: s}
 inputs:
   - {name: text, value: "${{ range(100000) }}"}
   - {name: many, value: "${{ range(5000).map(i, params.file) }}"}`)
 	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()}
-	launch.Vars = varsOf(t, launch).WithShelf(shelf)
+	launch.Vars = varsOf(t, launch).WithStore(shelf)
 	pod, err := Build(launch, Image{})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(len(pod.Annotations[planAnnotation])).To(BeNumerically("<", 1000))
@@ -137,16 +137,16 @@ outputs: [{name: o, path: "${{ '../o' }}"}]`)
 }
 
 func TestObjectsWithArtifactsAreJSONAtAnySize(t *testing.T) {
-	g, shelf := NewWithT(t), &exprtest.Shelf{}
+	g, shelf := NewWithT(t), &exprtest.Store{}
 	launch := newLaunch(t, "container: {image: i, script: s}\ninputs: [{name: i, value: '${{ params.items }}'}]")
 	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()}
-	vars := varsOf(t, launch).WithShelf(shelf)
-	items, err := vars.Pass(v1alpha1.Value{Raw: []byte(`"${{ range(50).map(i, {'file': params.file}) }}"`)})
+	vars := varsOf(t, launch).WithStore(shelf)
+	items, err := vars.RenderKeepingRef(v1alpha1.Value{Raw: []byte(`"${{ range(50).map(i, {'file': params.file}) }}"`)})
 	g.Expect(err).NotTo(HaveOccurred())
-	stored, err := vars.Store(items, 0)
+	stored, err := vars.EncodeOrSave(items, 0)
 	g.Expect(err).NotTo(HaveOccurred())
 	launch.Spec.Scope.Params["items"] = v1alpha1.TypedValue{Value: stored}
-	launch.Vars = varsOf(t, launch).WithShelf(shelf)
+	launch.Vars = varsOf(t, launch).WithStore(shelf)
 	pod, err := Build(launch, Image{})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(planOf(g, pod).Inputs[0].Parts[0].Value.SHA256).To(Equal(stored.Ref().SHA256))

@@ -19,16 +19,16 @@ import (
 )
 
 // newTrail returns nil unless there is a patch to follow values through.
-func newTrail(layers []effective.PodLayer) *interpolate.Trail {
+func newTrail(layers []effective.PodLayer) *interpolate.Tracker {
 	if slices.ContainsFunc(layers, func(layer effective.PodLayer) bool { return layer.PodSettings != nil && layer.Patch != nil }) {
-		return interpolate.NewTrail()
+		return interpolate.NewTracker()
 	}
 	return nil
 }
 
 // applyLayers lays the pod blocks over a pod that has only the stage's container.
 func applyLayers(
-	pod *corev1.Pod, layers []effective.PodLayer, written *v1alpha1.Container, beside companions, trail *interpolate.Trail,
+	pod *corev1.Pod, layers []effective.PodLayer, written *v1alpha1.Container, beside companions, trail *interpolate.Tracker,
 ) error {
 	own := pod.Spec.Containers[0]
 	pod.Spec.Containers[0] = corev1.Container{Name: own.Name}
@@ -61,7 +61,7 @@ func applyLayers(
 }
 
 // applyDefaults lays a block of defaults over the weaker ones. The main container has only what those gave it.
-func applyDefaults(pod *corev1.Pod, layer effective.PodLayer, trail *interpolate.Trail) error {
+func applyDefaults(pod *corev1.Pod, layer effective.PodLayer, trail *interpolate.Tracker) error {
 	if layer.PodSettings == nil {
 		return nil
 	}
@@ -90,7 +90,7 @@ func overlayMain(spec *corev1.PodSpec, over corev1.Container, hasCommand bool) e
 	if hasCommand {
 		main.Command, main.Args = nil, nil
 	}
-	return podpatch.Overlay(spec, over)
+	return podpatch.OverlayMainContainer(spec, over)
 }
 
 // giveWay moves a default limit or request that contradicts the stage's own request or limit.
@@ -109,7 +109,7 @@ func giveWay(resources *corev1.ResourceRequirements, defaults corev1.ResourceReq
 	}
 }
 
-func applyLayer(pod *corev1.Pod, layer effective.PodLayer, path *field.Path, trail *interpolate.Trail) error {
+func applyLayer(pod *corev1.Pod, layer effective.PodLayer, path *field.Path, trail *interpolate.Tracker) error {
 	block, err := renderBlock(layer.PodSettings, path, layer.Vars)
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ func applyLayer(pod *corev1.Pod, layer effective.PodLayer, path *field.Path, tra
 func renderBlock(block *v1alpha1.PodSettings, path *field.Path, vars expr.Vars) (*v1alpha1.PodSettings, error) {
 	rendered := block.DeepCopy()
 	var first error
-	interpolate.WalkPod(rendered, path, func(at *field.Path, text string, _ interpolate.Use) string {
+	interpolate.WalkPod(rendered, path, func(at *field.Path, text string, _ interpolate.Usage) string {
 		result, err := vars.Render(text)
 		if err != nil && first == nil {
 			first = fmt.Errorf("%s: %w", at, err)

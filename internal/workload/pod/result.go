@@ -38,9 +38,9 @@ func collect(seen *attempt.Observation, message string, launch attempt.Launch) {
 	}
 	state := &seen.Outcome.State
 	succeeded := state.Phase == v1alpha1.PhaseSucceeded
-	values, unmet := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Produced{
+	values, unmet := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Source{
 		Texts: result.Texts, Stored: stored(result, launch.Work.Outputs), Evaluate: succeeded,
-		Missing: func(output v1alpha1.Output) string {
+		DescribeMissing: func(output v1alpha1.Output) string {
 			return fmt.Sprintf("the step did not write %s; write it, give the output a default, or make it optional", outputPath(output))
 		},
 	})
@@ -88,7 +88,7 @@ func readResult(message string, vars expr.Vars) (runner.Result, *v1alpha1.State)
 		if unread != nil {
 			return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonTransferFailed, Message: fmt.Sprintf("outputs: %v", unread)}
 		}
-		message, _ = expr.Text(whole) // it is a string
+		message, _ = expr.ToText(whole) // it is a string
 		result, err = runner.DecodeResult(message)
 	}
 	switch problem := result.OutputProblem; {

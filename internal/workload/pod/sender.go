@@ -79,7 +79,7 @@ func buildCachedSender(launch attempt.Launch, image Image) (*corev1.Pod, error) 
 	if slices.ContainsFunc(sources, sentByStep) { // Without a Secret, the credentials are those that the step has.
 		step := pod.Spec.Containers[0]
 		sender.Env, sender.EnvFrom = append(sender.Env, step.Env...), step.EnvFrom
-		isOurs := func(mount corev1.VolumeMount) bool { return podpatch.InRoot(mount.MountPath) }
+		isOurs := func(mount corev1.VolumeMount) bool { return podpatch.IsReservedPath(mount.MountPath) }
 		sender.VolumeMounts = append(sender.VolumeMounts, slices.DeleteFunc(step.VolumeMounts, isOurs)...)
 	}
 	pod.Spec.InitContainers, pod.Spec.Containers, pod.Spec.ResourceClaims = nil, []corev1.Container{sender}, nil

@@ -24,7 +24,7 @@ func addVolumes(spec *corev1.PodSpec, offered []corev1.Volume) error {
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		var wanted []string
 		for _, mount := range container.VolumeMounts {
-			if podpatch.InRoot(mount.MountPath) {
+			if podpatch.IsReservedPath(mount.MountPath) {
 				return fmt.Errorf("container %s: volumeMounts: %s is reserved for Windlass: mount %s elsewhere", container.Name, MountRoot, mount.Name)
 			}
 			wanted = append(wanted, mount.Name)

@@ -99,7 +99,7 @@ func (d *Dependencies) checkSpec(spec *v1alpha1.StageSpec, innermost *v1alpha1.W
 	case innermost.Resource != nil:
 		d.unknown("acts on objects whose state cannot be known beforehand")
 	}
-	if countedReads(slices.Concat(effective.WorkLayers(spec), defaultWorks(spec))).Cover("pod") {
+	if countedReads(slices.Concat(effective.WorkLayers(spec), defaultWorks(spec))).MayRead("pod") {
 		d.unknown("reads pod.name, which is different for each pod")
 	}
 }
@@ -193,6 +193,6 @@ func locationsOf(input v1alpha1.Input, vars expr.Vars) ([]*v1alpha1.Location, er
 		return []*v1alpha1.Location{location}, err
 	}
 	sum := expr.NewFingerprint()
-	sum.Add(*input.Value, vars)
+	sum.AddValue(*input.Value, vars)
 	return sum.Locations, sum.Err
 }

@@ -41,7 +41,7 @@ func (d *Dependencies) addGraph(launch attempt.Launch, graph *Graph) {
 	run.Ending = nil // that of the run around the graph is not the graph's
 	w := &walker{Dependencies: d, Graph: graph, outer: launch, run: &run, entered: map[*compile.Plan]int{}}
 	w.addRun()
-	for _, key := range graph.Program.Lookups(graph.Plan, launch.Work.With) {
+	for _, key := range graph.Program.ConfigMapKeys(graph.Plan, launch.Work.With) {
 		d.addFact(graph.Lookups[compile.LookupKey(key)])
 	}
 	w.enter(graph.Plan, graph.Plan.Params, launch)
@@ -101,11 +101,11 @@ func (w *walker) input(plan *compile.Plan, known []v1alpha1.Param, caller attemp
 	unlimited := *plan
 	unlimited.Parallelism = nil // it may read what is not known, and cannot affect a result
 	in := &dag.Input{
-		Plan: &unlimited, Run: w.run, Inherited: caller.Spec.Origin.InheritedSettings, Lookups: w.Lookups, ValueStore: w.outer.Vars.Shelf(),
+		Plan: &unlimited, Run: w.run, Inherited: caller.Spec.Origin.InheritedSettings, Lookups: w.Lookups, ValueStore: w.outer.Vars.ValueStore(),
 	}
 	given, err := effective.RenderArguments(caller.Work.With, caller.Vars)
 	if err == nil {
-		in.Params, err = compile.Bind(known, compile.Supply(known, given, w.Lookups), w.run, in.ValueStore)
+		in.Params, err = compile.BindParams(known, compile.ResolveArguments(known, given, w.Lookups), w.run, in.ValueStore)
 	}
 	if err == nil {
 		err = in.ApplyPlanSettings("")
@@ -137,7 +137,7 @@ func withOwnClaims(volumes []corev1.Volume, claims []v1alpha1.VolumeClaim) []cor
 
 // visit adds what one stage of a graph depends on.
 func (w *walker) visit(node *compile.Node, spec *v1alpha1.StageSpec) {
-	innermost := node.Innermost()
+	innermost := node.InnermostWork()
 	w.checkSpec(spec, innermost)
 	if slices.ContainsFunc(innermost.Outputs, func(output v1alpha1.Output) bool { return output.To != nil }) {
 		w.uncacheable("sends an output to a location: put cache on that stage instead")
@@ -174,13 +174,13 @@ func (w *walker) launch(spec *v1alpha1.StageSpec) (attempt.Launch, error) {
 		return attempt.Launch{}, err
 	}
 	first := v1alpha1.AttemptHistory{Attempt: 1}
-	resolved, halt := source.WithValueStore(w.outer.Vars.Shelf()).Resolve(nil, first)
+	resolved, halt := source.WithValueStore(w.outer.Vars.ValueStore()).Resolve(nil, first)
 	if halt != nil {
 		return attempt.Launch{}, fmt.Errorf("binding its params: %s", halt.Message)
 	}
 	inner := resolved.WorkloadLayer()
 	return attempt.Launch{
 		Stage: w.outer.Stage, Spec: spec, Work: inner.Work, PodLayers: resolved.PodLayers(first), Scope: &resolved.Scope,
-		History: first, Vars: inner.Vars.WithHistory(first),
+		History: first, Vars: inner.Vars.WithAttempts(first),
 	}, nil
 }

@@ -28,6 +28,6 @@ func TestAFootprintIsNearTheMemoryThatAValueTakes(t *testing.T) {
 		value, err := parsed.Eval(vars)
 		g.Expect(err).NotTo(HaveOccurred())
 		taken := heap() - before
-		g.Expect(Footprint(value)).To(And(BeNumerically(">", taken/2), BeNumerically("<", taken*3)), source)
+		g.Expect(EstimateMemory(value)).To(And(BeNumerically(">", taken/2), BeNumerically("<", taken*3)), source)
 	}
 }

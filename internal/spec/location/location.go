@@ -101,8 +101,8 @@ func Check(location *v1alpha1.Location, path *field.Path) (errs field.ErrorList)
 	return errs
 }
 
-// CheckFinal returns every mistake in a location whose strings hold no expressions.
-func CheckFinal(location *v1alpha1.Location, path *field.Path) field.ErrorList {
+// CheckRendered returns every mistake in a location whose strings hold no expressions.
+func CheckRendered(location *v1alpha1.Location, path *field.Path) field.ErrorList {
 	errs := Check(location, path)
 	Walk(location, path, func(at *field.Path, text *string, rule func(string) error) {
 		if err := rule(*text); err != nil {
@@ -118,7 +118,7 @@ func Render(location *v1alpha1.Location, vars expr.Vars) (_ *v1alpha1.Location, 
 	Walk(rendered, nil, func(path *field.Path, text *string, rule func(string) error) {
 		var guards []expr.Guard
 		if rendered.HTTP != nil && text == &rendered.HTTP.URL || rendered.Git != nil && text == &rendered.Git.URL {
-			guards = append(guards, expr.InURL)
+			guards = append(guards, expr.GuardURL)
 		}
 		var err error
 		if *text, err = vars.Render(*text, guards...); err == nil {
@@ -129,19 +129,19 @@ func Render(location *v1alpha1.Location, vars expr.Vars) (_ *v1alpha1.Location, 
 		}
 	})
 	if rendered.HTTP != nil {
-		rendered.HTTP.URL = httpcall.EscapeStrays(rendered.HTTP.URL)
+		rendered.HTTP.URL = httpcall.EscapeInvalidURLChars(rendered.HTTP.URL)
 	}
 	return rendered, first
 }
 
 var (
-	commit = regexp.MustCompile(`^[0-9a-f]{40}$`)
-	gitURL = regexp.MustCompile(`^((https?|ssh)://[^/]+|[\w.-]+@[\w.-]+:)`)
+	commitPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	gitURLPattern = regexp.MustCompile(`^((https?|ssh)://[^/]+|[\w.-]+@[\w.-]+:)`)
 )
 
 // MayChange reports whether what a location holds may differ from one time to the next.
 func MayChange(location *v1alpha1.Location) bool {
-	return location.Git == nil || !commit.MatchString(location.Git.Revision)
+	return location.Git == nil || !commitPattern.MatchString(location.Git.Revision)
 }
 
 func anything(string) error { return nil }
@@ -156,7 +156,7 @@ func required(fix string) func(string) error {
 }
 
 func checkGitURL(text string) error {
-	if !gitURL.MatchString(text) {
+	if !gitURLPattern.MatchString(text) {
 		return errors.New("a repository's URL starts with https://, http:// or ssh://, or is written as git@HOST:PATH")
 	}
 	return nil

@@ -20,8 +20,8 @@ func CheckInputPath(text string) error {
 		return nil
 	case !path.IsAbs(cleaned) || cleaned == "/":
 		return fmt.Errorf("%.80q is not a place for an input: give an absolute path other than /, or one in $INPUTS, $OUTPUTS or $WORKSPACE", text)
-	case InRoot(cleaned):
-		return fmt.Errorf("%s is reserved for Windlass: choose another path", Root)
+	case IsReservedPath(cleaned):
+		return fmt.Errorf("%s is reserved for Windlass: choose another path", ReservedDir)
 	}
 	return nil
 }

@@ -24,21 +24,21 @@ func file(key, sum string) v1alpha1.Value {
 }
 
 // shelved returns a scope whose params and outputs of stage a are these values, stored as outputs are.
-func shelved(g Gomega, shelf *exprtest.Shelf, values map[string]v1alpha1.TypedValue) expr.Vars {
+func shelved(g Gomega, shelf *exprtest.Store, values map[string]v1alpha1.TypedValue) expr.Vars {
 	for name, typed := range values {
 		value, err := expr.FromValue(typed.Value)
 		g.Expect(err).NotTo(HaveOccurred())
-		typed.Value, err = expr.Vars{}.WithShelf(shelf).Store(value, expr.MaxInline)
+		typed.Value, err = expr.Vars{}.WithStore(shelf).EncodeOrSave(value, expr.MaxInlineSize)
 		g.Expect(err).NotTo(HaveOccurred())
 		values[name] = typed
 	}
 	vars, err := expr.NewVars(&v1alpha1.ExpressionScope{Stages: map[string]v1alpha1.StageVariables{"a": {Outputs: values}}})
 	g.Expect(err).NotTo(HaveOccurred())
-	return vars.WithShelf(shelf)
+	return vars.WithStore(shelf)
 }
 
 func TestALargeValueReadsAsASmallOneAndIsLoadedOnlyThen(t *testing.T) {
-	g, shelf := NewWithT(t), &exprtest.Shelf{}
+	g, shelf := NewWithT(t), &exprtest.Store{}
 	long := strings.Repeat("é\n\"", 30_000)
 	vars := shelved(g, shelf, map[string]v1alpha1.TypedValue{
 		"text": {Value: quoted(long)}, "small": {Value: quoted("s")},
@@ -47,7 +47,7 @@ func TestALargeValueReadsAsASmallOneAndIsLoadedOnlyThen(t *testing.T) {
 	g.Expect(shelf.Saved).To(ConsistOf(BeEquivalentTo(long), HavePrefix("[1,1,")))
 
 	g.Expect(vars.Render("${{ stages.a.outputs.small }}")).To(Equal("s"))
-	passed, err := vars.Pass(quoted("${{ stages.a.outputs.text }}"))
+	passed, err := vars.RenderKeepingRef(quoted("${{ stages.a.outputs.text }}"))
 	g.Expect(expr.AsRef(passed), err).To(HaveField("Type", v1alpha1.TypeString))
 	g.Expect(shelf.Loads).To(BeZero())
 
@@ -62,15 +62,15 @@ func TestALargeValueReadsAsASmallOneAndIsLoadedOnlyThen(t *testing.T) {
 	} {
 		g.Expect(vars.Render("${{ "+source+" }}")).To(Equal(want), source)
 	}
-	_, err = vars.WithShelf(&exprtest.Shelf{}).Render("${{ stages.a.outputs.text }}")
+	_, err = vars.WithStore(&exprtest.Store{}).Render("${{ stages.a.outputs.text }}")
 	g.Expect(err).To(MatchError("reading stages.a.outputs.text: it is gone"))
 }
 
 func TestTheLimitOfAValueIsOnItsText(t *testing.T) {
-	g, vars := NewWithT(t), expr.Vars{}.WithShelf(&exprtest.Shelf{})
-	stored, err := vars.Store(types.String(strings.Repeat("\n", expr.MaxValueSize)), expr.MaxInline)
+	g, vars := NewWithT(t), expr.Vars{}.WithStore(&exprtest.Store{})
+	stored, err := vars.EncodeOrSave(types.String(strings.Repeat("\n", expr.MaxValueSize)), expr.MaxInlineSize)
 	g.Expect(stored.Ref(), err).To(HaveField("Size", int64(expr.MaxValueSize)))
-	_, err = vars.Store(types.String(strings.Repeat("x", expr.MaxValueSize+1)), expr.MaxInline)
+	_, err = vars.EncodeOrSave(types.String(strings.Repeat("x", expr.MaxValueSize+1)), expr.MaxInlineSize)
 	g.Expect(err).To(MatchError(expr.ErrTooLarge))
 }
 
@@ -83,7 +83,7 @@ func TestDataCannotPassForAnArtifactOrAReference(t *testing.T) {
 		loaded, err := expr.DecodeRef(v1alpha1.ValueRef{Type: v1alpha1.TypeArray}, []byte(text))
 		g.Expect(err).NotTo(HaveOccurred())
 		for _, value := range []ref.Val{parsed, loaded} {
-			g.Expect(expr.HoldsArtifacts(value)).To(BeFalse())
+			g.Expect(expr.ContainsArtifacts(value)).To(BeFalse())
 			_, err = expr.ToJSON(value)
 			g.Expect(err).To(MatchError(ContainSubstring("is reserved")))
 		}
@@ -91,15 +91,15 @@ func TestDataCannotPassForAnArtifactOrAReference(t *testing.T) {
 }
 
 func TestArtifactsSurviveBeingStored(t *testing.T) {
-	g, shelf := NewWithT(t), &exprtest.Shelf{}
+	g, shelf := NewWithT(t), &exprtest.Store{}
 	many := "[" + strings.Repeat(string(file("k", "sum").Raw)+",", 1000) + "null]"
 	vars := shelved(g, shelf, map[string]v1alpha1.TypedValue{
 		"one": {Value: file("elsewhere", "sum")}, "many": {Value: v1alpha1.Value{Raw: []byte(many)}},
 		"none": {Type: v1alpha1.TypeArtifact, Value: v1alpha1.Value{Raw: []byte("[]")}},
 	})
 	for _, name := range []string{"one", "many", "none", "many[3]"} {
-		value, err := vars.Pass(quoted("${{ stages.a.outputs." + name + " }}"))
-		g.Expect(expr.HoldsArtifacts(value), err).To(BeTrue(), name)
+		value, err := vars.RenderKeepingRef(quoted("${{ stages.a.outputs." + name + " }}"))
+		g.Expect(expr.ContainsArtifacts(value), err).To(BeTrue(), name)
 	}
 	g.Expect(vars.Render("${{ stages.a.outputs.one == stages.a.outputs.many[0] }}")).To(Equal("true"))
 	_, err := vars.Render("${{ stages.a.outputs.one }}")
@@ -107,15 +107,15 @@ func TestArtifactsSurviveBeingStored(t *testing.T) {
 	_, err = vars.Render("${{ stages.a.outputs.many }}")
 	g.Expect(err).To(MatchError(expr.ErrArtifactAsText))
 
-	list, _ := vars.Pass(quoted("${{ stages.a.outputs.many }}"))
-	g.Expect(vars.Blobs(expr.AsRef(list).Value())).To(HaveLen(1001))
+	list, _ := vars.RenderKeepingRef(quoted("${{ stages.a.outputs.many }}"))
+	g.Expect(vars.ListBlobs(expr.AsRef(list).Value())).To(HaveLen(1001))
 }
 
 func TestAFingerprintGoesByWhatIsRenderedAndByContent(t *testing.T) {
 	g := NewWithT(t)
 	sum := func(text, word, key, content string) string {
 		fingerprint := expr.NewFingerprint()
-		fingerprint.Add(quoted(text), shelved(g, &exprtest.Shelf{}, map[string]v1alpha1.TypedValue{"word": {Value: quoted(word)}, "file": {Value: file(key, content)}}))
+		fingerprint.AddValue(quoted(text), shelved(g, &exprtest.Store{}, map[string]v1alpha1.TypedValue{"word": {Value: quoted(word)}, "file": {Value: file(key, content)}}))
 		g.Expect(fingerprint.Err).NotTo(HaveOccurred())
 		return fingerprint.Sum()
 	}

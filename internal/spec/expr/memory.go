@@ -13,30 +13,30 @@ const (
 	mapBytes    = 400
 )
 
-// Footprint estimates the bytes of memory that a value takes. It goes by a sample of each long list.
-func Footprint(value ref.Val) int64 {
+// EstimateMemory estimates the bytes of memory that a value takes. It goes by a sample of each long list.
+func EstimateMemory(value ref.Val) int64 {
 	const samples = 64
-	return footprint(value, samples)
+	return estimateMemory(value, samples)
 }
 
-func footprint(value ref.Val, samples int64) int64 {
+func estimateMemory(value ref.Val, samples int64) int64 {
 	switch typed := value.(type) {
 	case types.String:
 		return scalarBytes + int64(len(typed))
 	case traits.Lister:
-		return listBytes + elementsFootprint(typed, samples)
+		return listBytes + estimateElementsMemory(typed, samples)
 	case traits.Mapper:
 		var seen, size int64
 		for keys := typed.Iterator(); seen < samples && keys.HasNext() == types.True; seen++ {
 			key := keys.Next()
-			size += footprint(key, 1) + footprint(typed.Get(key), fewer(samples))
+			size += estimateMemory(key, 1) + estimateMemory(typed.Get(key), samplesPerChild(samples))
 		}
 		return mapBytes + size*int64(typed.Size().(types.Int))/max(seen, 1)
 	}
 	return scalarBytes
 }
 
-func elementsFootprint(list traits.Lister, samples int64) int64 {
+func estimateElementsMemory(list traits.Lister, samples int64) int64 {
 	const wordBytes = 8
 	count := int64(list.Size().(types.Int))
 	if count == 0 {
@@ -51,10 +51,10 @@ func elementsFootprint(list traits.Lister, samples int64) int64 {
 	var size int64
 	samples = min(samples, count)
 	for i := range samples {
-		size += footprint(list.Get(types.Int(i*count/samples)), fewer(samples))
+		size += estimateMemory(list.Get(types.Int(i*count/samples)), samplesPerChild(samples))
 	}
 	return size * count / samples
 }
 
-// fewer is the number of samples one level down. It keeps the work bounded however deep a value is.
-func fewer(samples int64) int64 { return max(samples/4, 1) }
+// samplesPerChild is the number of samples one level down. It keeps the work bounded however deep a value is.
+func samplesPerChild(samples int64) int64 { return max(samples/4, 1) }

@@ -15,24 +15,24 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// MaxString is Linux's limit on one argument or one variable.
-const MaxString = 128 << 10
+// MaxProcessString is Linux's limit on one argument or one variable.
+const MaxProcessString = 128 << 10
 
-// Use is what reads a string.
-type Use struct {
+// Usage is what reads a string.
+type Usage struct {
 	// Language is that of the interpreter that runs the string, if one does.
 	Language Language
 	// Expanded is true if the kubelet expands `$(VAR)` and `$$` in it.
 	Expanded bool
 }
 
-// FitsProcess checks that a process can be given a rendered string.
-func FitsProcess(text string, use Use) error {
+// CheckProcessString checks that a process can be given a rendered string.
+func CheckProcessString(text string, use Usage) error {
 	size := len(text)
 	if use.Expanded {
 		size -= strings.Count(text, "$$")
 	}
-	if size >= MaxString {
+	if size >= MaxProcessString {
 		return fmt.Errorf("%d bytes is over the limit of 128 KiB for a variable, an argument or a script: pass the value as a file, under inputs", size)
 	}
 	if strings.ContainsRune(text, 0) {
@@ -42,11 +42,11 @@ func FitsProcess(text string, use Use) error {
 }
 
 // Visitor is given each string of a container, and returns what should stand there.
-type Visitor func(path *field.Path, text string, use Use) string
+type Visitor func(path *field.Path, text string, use Usage) string
 
-// Walk visits the strings of a container. It writes to the container only where visit changes one.
-func Walk(container *v1alpha1.Container, path *field.Path, visit Visitor) {
-	w := walker{visit: visit, uses: map[*string]Use{&container.Script: {Language: scriptLanguage(container)}}}
+// WalkContainer visits the strings of a container. It writes to the container only where visit changes one.
+func WalkContainer(container *v1alpha1.Container, path *field.Path, visit Visitor) {
+	w := walker{visit: visit, uses: map[*string]Usage{&container.Script: {Language: scriptLanguage(container)}}}
 	if container.Script == "" {
 		w.markCommand(true, container.Command, container.Args)
 	} else {
@@ -54,10 +54,10 @@ func Walk(container *v1alpha1.Container, path *field.Path, visit Visitor) {
 		w.markExpanded(container.Args)
 	}
 	for i := range container.Env {
-		w.uses[&container.Env[i].Value] = Use{Expanded: true}
+		w.uses[&container.Env[i].Value] = Usage{Expanded: true}
 	}
 	for i := range container.VolumeMounts {
-		w.uses[&container.VolumeMounts[i].SubPathExpr] = Use{Expanded: true}
+		w.uses[&container.VolumeMounts[i].SubPathExpr] = Usage{Expanded: true}
 	}
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe, container.StartupProbe} {
 		if probe != nil && probe.Exec != nil {
@@ -76,22 +76,22 @@ func Walk(container *v1alpha1.Container, path *field.Path, visit Visitor) {
 
 type walker struct {
 	visit Visitor
-	uses  map[*string]Use
+	uses  map[*string]Usage
 }
 
 func (w *walker) markExpanded(words []string) {
 	for i := range words {
-		w.uses[&words[i]] = Use{Expanded: true}
+		w.uses[&words[i]] = Usage{Expanded: true}
 	}
 }
 
 // markCommand marks the words of one command line, which may be given in several lists.
 func (w *walker) markCommand(expanded bool, lists ...[]string) {
-	languages := codeArguments(slices.Concat(lists...))
+	languages := findCodeArguments(slices.Concat(lists...))
 	position := 0
 	for _, words := range lists {
 		for i := range words {
-			w.uses[&words[i]] = Use{Expanded: expanded, Language: languages[position]}
+			w.uses[&words[i]] = Usage{Expanded: expanded, Language: languages[position]}
 			position++
 		}
 	}
@@ -139,7 +139,7 @@ func (w *walker) walkMap(value reflect.Value, path *field.Path) {
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 	for _, key := range keys {
 		text := value.MapIndex(key).String()
-		if replaced := w.visit(path.Child(key.String()), text, Use{}); replaced != text {
+		if replaced := w.visit(path.Child(key.String()), text, Usage{}); replaced != text {
 			value.SetMapIndex(key, reflect.ValueOf(replaced).Convert(value.Type().Elem()))
 		}
 	}

@@ -10,13 +10,13 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// elsewhere checks how an `execution` is written.
-func (c *checker) elsewhere(place *v1alpha1.ExecutionTarget, path *field.Path) {
+// checkExecutionTarget checks how an `execution` is written.
+func (c *checker) checkExecutionTarget(place *v1alpha1.ExecutionTarget, path *field.Path) {
 	if place == nil {
 		return
 	}
 	if place.Namespace != "" {
-		c.label(place.Namespace, path.Child("namespace"))
+		c.checkDNSLabel(place.Namespace, path.Child("namespace"))
 	}
 	secret, at := place.KubeconfigSecretRef, path.Child("kubeconfigSecretRef")
 	if secret == nil {
@@ -25,7 +25,7 @@ func (c *checker) elsewhere(place *v1alpha1.ExecutionTarget, path *field.Path) {
 		}
 		return
 	}
-	if c.objectName(secret.Name, at.Child("name")); secret.Name == "" {
+	if c.checkObjectName(secret.Name, at.Child("name")); secret.Name == "" {
 		c.required(at.Child("name"), "name a Secret of this namespace")
 	}
 	if validation.IsConfigMapKey(secret.Key) != nil {
@@ -33,9 +33,9 @@ func (c *checker) elsewhere(place *v1alpha1.ExecutionTarget, path *field.Path) {
 	}
 }
 
-// Elsewhere reports what a run of the program cannot do with its pods in a place, which is nil for the
+// CheckExecutionTarget reports what a run of the program cannot do with its pods in a place, which is nil for the
 // run's own namespace. The path is that of the `execution`. Templates that no stage uses do not count.
-func (p *Program) Elsewhere(place *v1alpha1.ExecutionTarget, path *field.Path) (errs field.ErrorList) {
+func (p *Program) CheckExecutionTarget(place *v1alpha1.ExecutionTarget, path *field.Path) (errs field.ErrorList) {
 	if place == nil {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (p *Program) Elsewhere(place *v1alpha1.ExecutionTarget, path *field.Path) (
 			refuse(plan.path.Child("volumeClaims"), "they are made in the run's own namespace; make a claim where the pods are, and name it in volumes")
 		}
 		for _, node := range plan.Stages {
-			node.elsewhere(place, refuse)
+			node.checkRunsOnTarget(place, refuse)
 			if node.callee != nil && !reached[node.callee] {
 				reached[node.callee], queue = true, append(queue, node.callee)
 			}
@@ -65,7 +65,7 @@ func (p *Program) Elsewhere(place *v1alpha1.ExecutionTarget, path *field.Path) (
 	return errs
 }
 
-func (n *Node) elsewhere(place *v1alpha1.ExecutionTarget, refuse func(what *field.Path, why string)) {
+func (n *Node) checkRunsOnTarget(place *v1alpha1.ExecutionTarget, refuse func(what *field.Path, why string)) {
 	for i, output := range n.Outputs {
 		if n.HasContainers() && output.Type == v1alpha1.TypeArtifact && output.Value == nil {
 			refuse(n.path.Child("outputs").Index(i), "an artifact needs the gateway, which those pods cannot use; have the step store the files itself")
@@ -75,11 +75,11 @@ func (n *Node) elsewhere(place *v1alpha1.ExecutionTarget, refuse func(what *fiel
 		refuse(n.path.Child("resource", "owned"), "a run owns only objects of its own namespace; delete the object in finally")
 	}
 	// A delegate's service may well be in the other cluster.
-	if work := n.Innermost(); place.KubeconfigSecretRef == nil || work.HTTP == nil && work.Plugin == nil {
+	if work := n.InnermostWork(); place.KubeconfigSecretRef == nil || work.HTTP == nil && work.Plugin == nil {
 		return
 	}
-	for _, need := range n.Requires {
-		if n.Reads.Cover("stages", need.Name, "ip") {
+	for _, need := range n.Dependencies {
+		if n.Reads.MayRead("stages", need.Name, "ip") {
 			refuse(n.path, fmt.Sprintf("a call is made from this cluster, and stages.%s.ip is an address in the other; make the request from a container", need.Name))
 		}
 	}

@@ -37,7 +37,7 @@ func Parse(raw []byte) (Tree, error) {
 // strict JSON decoder it goes on after a mistake, so that the rest of the spec is checked as well.
 func Decode[T any](node any, target *T, path *field.Path) (field.ErrorList, error) {
 	var d Decoder
-	data, err := json.Marshal(d.Fit(node, reflect.TypeFor[T](), path))
+	data, err := json.Marshal(d.Prune(node, reflect.TypeFor[T](), path))
 	if err != nil {
 		return nil, err
 	}
@@ -47,85 +47,85 @@ func Decode[T any](node any, target *T, path *field.Path) (field.ErrorList, erro
 // Decoder gathers misfits. Its hooks, which may be nil, admit what the type alone would not.
 type Decoder struct {
 	Errors field.ErrorList
-	// Text is shown each string, with the type that is wanted there. If it takes the string, its
+	// StringHook is shown each string, with the type that is wanted there. If it takes the string, its
 	// result stands in that place, unchecked.
-	Text func(text string, typ reflect.Type, path *field.Path) (result any, taken bool)
-	// Extra returns the type of a key that may stand in any map or struct, or nil for other keys.
+	StringHook func(text string, typ reflect.Type, path *field.Path) (result any, taken bool)
+	// ExtraKeyHook returns the type of a key that may stand in any map or struct, or nil for other keys.
 	// members is nil for a map.
-	Extra func(key string, members map[string]reflect.Type) reflect.Type
+	ExtraKeyHook func(key string, members map[string]reflect.Type) reflect.Type
 }
 
-func (d *Decoder) extra(key string, members map[string]reflect.Type) reflect.Type {
-	if d.Extra == nil {
+func (d *Decoder) extraKeyType(key string, members map[string]reflect.Type) reflect.Type {
+	if d.ExtraKeyHook == nil {
 		return nil
 	}
-	return d.Extra(key, members)
+	return d.ExtraKeyHook(key, members)
 }
 
-// SelfDecoding reports whether a type reads its own JSON, as a quantity or a time does.
+// HasOwnDecoder reports whether a type reads its own JSON, as a quantity or a time does.
 // Windlass's kinds do not count. They have a decoder only to survive JSON that does not fit their fields.
-func SelfDecoding(typ reflect.Type) bool {
+func HasOwnDecoder(typ reflect.Type) bool {
 	pointer := reflect.PointerTo(typ)
 	isKind := pointer.Implements(reflect.TypeFor[runtime.Object]())
 	return !isKind && pointer.Implements(reflect.TypeFor[json.Unmarshaler]())
 }
 
-// Fit returns node without the parts that do not fit typ.
-func (d *Decoder) Fit(node any, typ reflect.Type, path *field.Path) any {
+// Prune returns node without the parts that do not fit typ.
+func (d *Decoder) Prune(node any, typ reflect.Type, path *field.Path) any {
 	if typ.Kind() == reflect.Pointer {
 		typ = typ.Elem()
 	}
 	if node == nil {
 		return nil
 	}
-	if text, isText := node.(string); isText && d.Text != nil {
-		if result, taken := d.Text(text, typ, path); taken {
+	if text, isText := node.(string); isText && d.StringHook != nil {
+		if result, taken := d.StringHook(text, typ, path); taken {
 			return result
 		}
 	}
-	if SelfDecoding(typ) {
-		return d.fitScalar(node, typ, path)
+	if HasOwnDecoder(typ) {
+		return d.pruneScalar(node, typ, path)
 	}
 	switch value := node.(type) {
 	case Tree:
 		if typ.Kind() == reflect.Struct {
-			return d.fitStruct(value, typ, path)
+			return d.pruneStruct(value, typ, path)
 		}
 		if typ.Kind() == reflect.Map {
 			fitted := Tree{}
 			for _, key := range slices.Sorted(maps.Keys(value)) {
-				fitted[key] = d.Fit(value[key], cmp.Or(d.extra(key, nil), typ.Elem()), path.Child(key))
+				fitted[key] = d.Prune(value[key], cmp.Or(d.extraKeyType(key, nil), typ.Elem()), path.Child(key))
 			}
 			return fitted
 		}
 	case []any:
 		if typ.Kind() == reflect.Slice {
-			return d.fitList(value, typ.Elem(), path)
+			return d.pruneList(value, typ.Elem(), path)
 		}
 	case string:
 		if typ.Kind() == reflect.String {
 			return value
 		}
 	}
-	return d.fitScalar(node, typ, path)
+	return d.pruneScalar(node, typ, path)
 }
 
-func (d *Decoder) fitList(list []any, element reflect.Type, path *field.Path) []any {
+func (d *Decoder) pruneList(list []any, element reflect.Type, path *field.Path) []any {
 	fitted := make([]any, len(list))
 	for i, item := range list {
 		if item == nil {
 			d.refuse(path.Index(i), `the entry is empty: remove it, or quote it if "null" or "~" is meant`)
 		}
-		fitted[i] = d.Fit(item, element, path.Index(i))
+		fitted[i] = d.Prune(item, element, path.Index(i))
 	}
 	return fitted
 }
 
-func (d *Decoder) fitStruct(object Tree, typ reflect.Type, path *field.Path) Tree {
-	members, fitted := membersOf(typ), Tree{}
+func (d *Decoder) pruneStruct(object Tree, typ reflect.Type, path *field.Path) Tree {
+	members, fitted := fieldTypes(typ), Tree{}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if member := cmp.Or(members[key], d.extra(key, members)); member != nil {
-			fitted[key] = d.Fit(object[key], member, path.Child(key))
+		if member := cmp.Or(members[key], d.extraKeyType(key, members)); member != nil {
+			fitted[key] = d.Prune(object[key], member, path.Child(key))
 			continue
 		}
 		known := slices.Collect(maps.Keys(members))
@@ -133,7 +133,7 @@ func (d *Decoder) fitStruct(object Tree, typ reflect.Type, path *field.Path) Tre
 		// Reading it as the field that was meant spares the user errors that only follow from this one.
 		if meant, ok := suggest.Nearest(key, known); ok && object[meant] == nil {
 			var trial Decoder
-			if value := trial.Fit(object[key], members[meant], path); trial.Errors == nil {
+			if value := trial.Prune(object[key], members[meant], path); trial.Errors == nil {
 				fitted[meant] = value
 			}
 		}
@@ -143,19 +143,19 @@ func (d *Decoder) fitStruct(object Tree, typ reflect.Type, path *field.Path) Tre
 
 const maxShown = 60
 
-func (d *Decoder) fitScalar(node any, typ reflect.Type, path *field.Path) any {
+func (d *Decoder) pruneScalar(node any, typ reflect.Type, path *field.Path) any {
 	data, _ := json.Marshal(node) // it was decoded from JSON
 	err := json.Unmarshal(data, reflect.New(typ).Interface())
 	if err == nil {
 		return node
 	}
-	want, fix := d.Expectation(typ, node)
+	want, fix := d.DescribeType(typ, node)
 	if want == "" {
 		d.refuse(path, err.Error())
 	} else {
 		d.refuse(path, fmt.Sprintf("must be %s, not %s%s", want, names.Truncate(string(data), maxShown), fix))
 	}
-	if typ.Kind() == reflect.Struct && !SelfDecoding(typ) {
+	if typ.Kind() == reflect.Struct && !HasOwnDecoder(typ) {
 		return Tree{} // so that it is not reported as missing too
 	}
 	return nil
@@ -165,9 +165,9 @@ func (d *Decoder) refuse(path *field.Path, detail string) {
 	d.Errors = append(d.Errors, field.TypeInvalid(path, field.OmitValueType{}, detail))
 }
 
-// Expectation says what a type is written as, and how to get there from what was given. want is
+// DescribeType says what a type is written as, and how to get there from what was given. want is
 // empty for a type whose own errors say so.
-func (d *Decoder) Expectation(typ reflect.Type, given any) (want, fix string) {
+func (d *Decoder) DescribeType(typ reflect.Type, given any) (want, fix string) {
 	if typ == reflect.TypeFor[resource.Quantity]() {
 		return "a quantity", ": write one such as 250m, 64Mi or 2"
 	}
@@ -179,10 +179,10 @@ func (d *Decoder) Expectation(typ reflect.Type, given any) (want, fix string) {
 	case "Time":
 		return "a time", ": write it as 2006-01-02T15:04:05Z"
 	}
-	if SelfDecoding(typ) {
+	if HasOwnDecoder(typ) {
 		return "", ""
 	}
-	if _, quoted := given.(string); quoted && d.Text == nil {
+	if _, quoted := given.(string); quoted && d.StringHook == nil {
 		fix = ": write it without quotes; no expression can stand here"
 	} else if quoted {
 		fix = ": write it without quotes"
@@ -202,11 +202,11 @@ func (d *Decoder) Expectation(typ reflect.Type, given any) (want, fix string) {
 	return "a whole number", fix
 }
 
-var memberCache sync.Map
+var fieldTypesCache sync.Map
 
-// membersOf maps the JSON names of a struct's fields, inlined ones included, to their types.
-func membersOf(typ reflect.Type) map[string]reflect.Type {
-	if cached, ok := memberCache.Load(typ); ok {
+// fieldTypes maps the JSON names of a struct's fields, inlined ones included, to their types.
+func fieldTypes(typ reflect.Type) map[string]reflect.Type {
+	if cached, ok := fieldTypesCache.Load(typ); ok {
 		return cached.(map[string]reflect.Type)
 	}
 	members := map[string]reflect.Type{}
@@ -214,9 +214,9 @@ func membersOf(typ reflect.Type) map[string]reflect.Type {
 		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
 			members[name] = member.Type
 		} else if member.Anonymous {
-			maps.Copy(members, membersOf(member.Type))
+			maps.Copy(members, fieldTypes(member.Type))
 		}
 	}
-	memberCache.Store(typ, members)
+	fieldTypesCache.Store(typ, members)
 	return members
 }

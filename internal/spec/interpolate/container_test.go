@@ -14,9 +14,9 @@ import (
 )
 
 func TestWhatReadsAString(t *testing.T) {
-	shell, other := Use{Language: Shell, Expanded: true}, Use{Language: OtherCode, Expanded: true}
-	argument := Use{Expanded: true}
-	for text, want := range map[string]Use{
+	shell, other := Usage{Language: Shell, Expanded: true}, Usage{Language: OtherCode, Expanded: true}
+	argument := Usage{Expanded: true}
+	for text, want := range map[string]Usage{
 		`script: X`:                                            {Language: Shell},
 		`{script: X, command: [/bin/bash, -eu]}`:               {Language: Shell},
 		`{script: X, command: [python3]}`:                      {Language: OtherCode},
@@ -50,14 +50,14 @@ func TestWhatReadsAString(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte(text), &container); err != nil {
 			t.Fatal(err)
 		}
-		var got []Use
-		Walk(&container, nil, func(_ *field.Path, text string, use Use) string {
+		var got []Usage
+		WalkContainer(&container, nil, func(_ *field.Path, text string, use Usage) string {
 			if strings.HasSuffix(text, "X") {
 				got = append(got, use)
 			}
 			return strings.ReplaceAll(text, "X", "Y")
 		})
-		if rewritten, _ := yaml.Marshal(container); !slices.Equal(got, []Use{want}) || strings.Contains(string(rewritten), "X") {
+		if rewritten, _ := yaml.Marshal(container); !slices.Equal(got, []Usage{want}) || strings.Contains(string(rewritten), "X") {
 			t.Errorf("%s: got %+v, want %+v; it became %s", text, got, want, rewritten)
 		}
 	}
@@ -67,7 +67,7 @@ func TestShebang(t *testing.T) {
 	for script, want := range map[string][]string{
 		"#!/bin/sh\r\necho": {"/bin/sh"}, "#! /usr/bin/env -S awk -f \n": {"/usr/bin/env", "-S awk -f"}, "#!\n": nil, "echo\n#!/bin/sh": nil,
 	} {
-		if got := Shebang(script); !slices.Equal(got, want) {
+		if got := ParseShebang(script); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, want %q", script, got, want)
 		}
 	}
@@ -91,7 +91,7 @@ func TestQuoteHazards(t *testing.T) {
 	for _, want := range slices.Sorted(maps.Keys(cases)) {
 		for _, script := range cases[want] {
 			template, _ := expr.ParseTemplate(strings.ReplaceAll(script, "Q", "${{ quote(v) }}"))
-			hazards, err := QuoteHazards(template)
+			hazards, err := FindQuoteHazards(template)
 			wrong := func(hazard string) bool { return !strings.Contains(hazard, want) || want == "" && hazard != "" }
 			if len(hazards) != strings.Count(script, "Q") || slices.ContainsFunc(hazards, wrong) {
 				t.Errorf("%s: got %q, %v; want %q", script, hazards, err, want)
@@ -99,7 +99,7 @@ func TestQuoteHazards(t *testing.T) {
 		}
 	}
 	for _, script := range []string{`echo "`, strings.Repeat("$(", 30_000) + strings.Repeat(")", 30_000)} {
-		if _, err := QuoteHazards(expr.Template{{Text: script}}); err == nil {
+		if _, err := FindQuoteHazards(expr.Template{{Text: script}}); err == nil {
 			t.Errorf("%.20s was parsed", script)
 		}
 	}

@@ -12,22 +12,22 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Shelf is an expr.Shelf. Its zero value is empty.
-type Shelf struct {
+// Store is an expr.ValueStore. Its zero value is empty.
+type Store struct {
 	// Saved holds the blobs, whose keys are their indexes.
 	Saved [][]byte
 	// Loads counts the calls of Load.
 	Loads int
 }
 
-// Save implements expr.Shelf.
-func (s *Shelf) Save(data []byte) (v1alpha1.Blob, error) {
+// Save implements expr.ValueStore.
+func (s *Store) Save(data []byte) (v1alpha1.Blob, error) {
 	s.Saved = append(s.Saved, data)
 	return v1alpha1.Blob{Key: fmt.Sprint(len(s.Saved) - 1), Size: int64(len(data)), SHA256: fmt.Sprintf("%x", sha256.Sum256(data))}, nil
 }
 
-// Load implements expr.Shelf.
-func (s *Shelf) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
+// Load implements expr.ValueStore.
+func (s *Store) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
 	s.Loads++
 	for i, data := range s.Saved {
 		if fmt.Sprint(i) == stored.Key {
