@@ -34,10 +34,10 @@ import (
 	"windlass.dev/windlass/internal/agent/plugin"
 	"windlass.dev/windlass/internal/agent/resourceaction"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
-	"windlass.dev/windlass/internal/kube/finished"
-	"windlass.dev/windlass/internal/kube/jsondepth"
+	"windlass.dev/windlass/internal/kube/listwatch"
 	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/kube/statusclient"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/spec/resource"
 )
 
@@ -149,7 +149,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		return err
 	}
 	cluster = rest.CopyConfig(cluster)
-	cluster.Wrap(jsondepth.LimitJSONDepth)
+	cluster.Wrap(listwatch.LimitJSONDepth)
 	settings := manager.Options{
 		Scheme:     scheme,
 		NewClient:  statusclient.NewClient,
@@ -164,7 +164,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 			},
 		},
 	}
-	finished.Install(&settings, finishedBytes)
+	summarycache.Install(&settings, finishedBytes)
 	mgr, err := manager.New(cluster, settings)
 	if err != nil {
 		return err

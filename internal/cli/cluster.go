@@ -20,7 +20,7 @@ import (
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/submit"
 	"windlass.dev/windlass/internal/gateway/proxyclient"
-	"windlass.dev/windlass/internal/kube/jsondepth"
+	"windlass.dev/windlass/internal/kube/listwatch"
 	"windlass.dev/windlass/internal/manager"
 	"windlass.dev/windlass/internal/view/runtree"
 )
@@ -80,7 +80,7 @@ func (a *app) connect() (*cluster, error) {
 func (a *app) dial(config *rest.Config, namespace string, enforced bool) (*cluster, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // each pod costs a few requests, and the API server shares itself out fairly
-	config.Wrap(jsondepth.LimitJSONDepth)
+	config.Wrap(listwatch.LimitJSONDepth)
 	config.WarningHandlerWithContext = serverWarnings{a.console}
 	objects, err := client.NewWithWatch(config, client.Options{Scheme: manager.Scheme(), FieldValidation: "Strict"})
 	if err != nil {

@@ -34,12 +34,12 @@ import (
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/kube/expectations"
-	"windlass.dev/windlass/internal/kube/finished"
-	"windlass.dev/windlass/internal/kube/jsondepth"
+	"windlass.dev/windlass/internal/kube/listwatch"
 	"windlass.dev/windlass/internal/kube/memory"
 	"windlass.dev/windlass/internal/kube/ownerindex"
 	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/kube/statusclient"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/telemetry"
@@ -105,10 +105,10 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	if options.Memory.Used == nil {
 		options.Memory = memory.NewProcessGauge()
 	}
-	finished.Install(&options.Manager, options.Memory.CacheSize(finishedFraction))
+	summarycache.Install(&options.Manager, options.Memory.CacheSize(finishedFraction))
 	lanes, direct := throttle.NewScheduler(), config
 	config = rest.CopyConfig(config)
-	config.Wrap(jsondepth.LimitJSONDepth)
+	config.Wrap(listwatch.LimitJSONDepth)
 	config.Wrap(lanes.WrapTransport)
 	mgr, err := manager.New(config, options.Manager)
 	if err != nil {

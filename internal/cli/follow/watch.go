@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/kube/feed"
+	"windlass.dev/windlass/internal/kube/listwatch"
 )
 
 // event is an object as it is now, or as it was last seen if it is gone.
@@ -31,7 +31,7 @@ func (s *session) watch(ctx context.Context, abort func(error)) <-chan event {
 		case <-ctx.Done():
 		}
 	}
-	own := feed.Feed{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, OnStatus: s.complaints(title(s.subject), abort)}
+	own := listwatch.Feed{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, OnStatus: s.complaints(title(s.subject), abort)}
 	if _, alone := s.subject.(*v1alpha1.Stage); alone {
 		own.Object, own.List = &v1alpha1.Stage{}, &v1alpha1.StageList{}
 	}
@@ -42,7 +42,7 @@ func (s *session) watch(ctx context.Context, abort func(error)) <-chan event {
 			send(event{object: s.subject, gone: true})
 		}
 	}
-	for _, source := range []feed.Feed{
+	for _, source := range []listwatch.Feed{
 		own,
 		{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, Filter: s.selector(), OnStatus: s.complaints("nested runs", nil)},
 		{Object: &v1alpha1.Stage{}, List: &v1alpha1.StageList{}, Filter: s.selector(), OnStatus: s.complaints("stages", nil)},

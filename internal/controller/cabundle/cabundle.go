@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
-	"windlass.dev/windlass/internal/kube/expectations"
+	"windlass.dev/windlass/internal/kube/listwatch"
 	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -61,7 +61,7 @@ func tell(ctx context.Context, mgr manager.Manager, ours scope.Scope, authority 
 	if err != nil {
 		return err
 	}
-	return expectations.ForEachMetadata(ctx, mgr.GetAPIReader(), corev1.SchemeGroupVersion.WithKind("Pod"), func(up *metav1.PartialObjectMetadata) error {
+	return listwatch.ForEachMetadata(ctx, mgr.GetAPIReader(), corev1.SchemeGroupVersion.WithKind("Pod"), func(up *metav1.PartialObjectMetadata) error {
 		if known := up.Annotations[pod.GatewayCAAnnotation]; known == "" || known == authority {
 			return nil
 		}

@@ -24,8 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/kube/finished"
 	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 )
 
@@ -94,7 +94,7 @@ func held(child client.Object) bool {
 // heldBy returns the children that an owner holds and no longer needs.
 func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object) (requests []reconcile.Request) {
 	current, children := empty(r.Owner), empty(r.ChildList)
-	err := r.client.Get(ctx, client.ObjectKeyFromObject(owner), current, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	err := r.client.Get(ctx, client.ObjectKeyFromObject(owner), current, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
 	gone := err != nil || current.GetUID() != owner.GetUID()
 	_ = ownerindex.ListChildren(ctx, r.client, owner, children) // it fails only before the start, which visits every child
 	_ = meta.EachListItem(children, func(item runtime.Object) error {
@@ -108,7 +108,7 @@ func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object
 
 func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	child := empty(r.Child)
-	err := r.client.Get(ctx, request.NamespacedName, child, finished.AllowSummary)
+	err := r.client.Get(ctx, request.NamespacedName, child, summarycache.AllowSummary)
 	if uid, found := r.discarded.Get(request.NamespacedName); found && (err != nil || uid == child.GetUID()) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}

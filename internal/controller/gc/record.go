@@ -22,7 +22,7 @@ import (
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/gateway/values"
-	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 )
 
@@ -76,7 +76,7 @@ func awaitsRecord(run *v1alpha1.WorkflowRun) bool {
 func (r *recordReleaser) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	started := r.started()
 	var run v1alpha1.WorkflowRun
-	err := r.client.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	err := r.client.Get(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}

@@ -18,8 +18,8 @@ import (
 	"windlass.dev/windlass/internal/engine/trigger"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/kube/expectations"
-	"windlass.dev/windlass/internal/kube/finished"
 	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/summarycache"
 )
 
 // expiry returns when a run is to be deleted, or zero if it is not.
@@ -74,7 +74,7 @@ func (e expirer) overdue(ctx context.Context, workflow client.Object) (requests 
 
 func (e expirer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var run v1alpha1.WorkflowRun
-	if err := e.client.Get(ctx, request.NamespacedName, &run, finished.AllowSummary); err != nil {
+	if err := e.client.Get(ctx, request.NamespacedName, &run, summarycache.AllowSummary); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if at := expiry(&run); at.IsZero() || time.Until(at) > 0 {

@@ -19,9 +19,9 @@ import (
 	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/expectations"
-	"windlass.dev/windlass/internal/kube/finished"
 	"windlass.dev/windlass/internal/kube/memory"
 	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload"
@@ -86,7 +86,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	var cached v1alpha1.Stage
-	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &cached, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &cached, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
 	if err == nil && (cached.UID == "" || cached.Status.Phase.Ended()) { // the summary of an evicted Stage has no UID
 		r.lists.forget(request.NamespacedName)
 		r.drafts.Remove(request.NamespacedName)

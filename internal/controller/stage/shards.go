@@ -11,10 +11,10 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/attempt"
-	"windlass.dev/windlass/internal/kube/finished"
 	"windlass.dev/windlass/internal/kube/memory"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/loop"
 	"windlass.dev/windlass/internal/workload"
@@ -143,7 +143,7 @@ func (p *reconcileState) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]
 // the loop if one that it has seen is gone, since that one's items must not run again.
 func (p *reconcileState) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade []int32, err error) {
 	var children v1alpha1.StageList
-	if err := ownerindex.ListChildren(ctx, p.clients, p.stage, &children, finished.WithEvictedStages(p.stage.UID)); err != nil {
+	if err := ownerindex.ListChildren(ctx, p.clients, p.stage, &children, summarycache.WithEvictedStages(p.stage.UID)); err != nil {
 		return nil, nil, err
 	}
 	byOffset := map[int32]*v1alpha1.Stage{}

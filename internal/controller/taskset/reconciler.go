@@ -25,8 +25,8 @@ import (
 	"windlass.dev/windlass/internal/engine/backup"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/kube/expectations"
-	"windlass.dev/windlass/internal/kube/finished"
 	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 )
 
@@ -111,8 +111,8 @@ func (r *reconciler) offeredTo(ctx context.Context, executor client.Object) []re
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var set v1alpha1.TaskSet
-	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy, finished.AllowSummary)
-	if !current || set.DeletionTimestamp != nil || finished.IsSummary(&set) {
+	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
+	if !current || set.DeletionTimestamp != nil || summarycache.IsSummary(&set) {
 		return reconcile.Result{}, err
 	}
 	// Package restore ends the calls of a restored TaskSet, and no agent is started for them.

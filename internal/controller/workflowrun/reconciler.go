@@ -22,9 +22,9 @@ import (
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/expectations"
-	"windlass.dev/windlass/internal/kube/finished"
 	"windlass.dev/windlass/internal/kube/memory"
 	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/workload"
@@ -91,12 +91,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	var run v1alpha1.WorkflowRun
-	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, finished.AllowSummary)
-	if err == nil && (run.UID == "" || finished.IsSummary(&run) || !underway(&run)) {
+	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
+	if err == nil && (run.UID == "" || summarycache.IsSummary(&run) || !underway(&run)) {
 		r.seen.forget(request.NamespacedName)
 		err = r.desk.Release(ctx, v1alpha1.KindWorkflowRun, request.NamespacedName)
 	}
-	if err != nil || !current || run.DeletionTimestamp != nil || finished.IsSummary(&run) {
+	if err != nil || !current || run.DeletionTimestamp != nil || summarycache.IsSummary(&run) {
 		return reconcile.Result{}, err
 	}
 	if backup.IsRestored(&run) { // Package restore ends it.

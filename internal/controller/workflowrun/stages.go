@@ -13,10 +13,10 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/engine/dag"
-	"windlass.dev/windlass/internal/kube/finished"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/kube/ownerindex"
 	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
@@ -83,7 +83,7 @@ func (p *reconcileState) observed() bool {
 // owns, which share memory with the cache.
 func (p *reconcileState) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *dag.Input) ([]v1alpha1.Stage, error) {
 	var stages v1alpha1.StageList
-	if err := ownerindex.ListChildren(ctx, p.clients, run, &stages, finished.WithEvictedStages(run.UID)); err != nil {
+	if err := ownerindex.ListChildren(ctx, p.clients, run, &stages, summarycache.WithEvictedStages(run.UID)); err != nil {
 		return nil, err
 	}
 	byName := make(map[string]*v1alpha1.Stage, len(stages.Items))

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/engine/trigger/delivery"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/expr"
 )
@@ -24,7 +23,7 @@ var ErrQueueFull = fmt.Errorf("the trigger's queue is at its limit of %d runs: s
 
 // Delivery is an authentic request to a webhook trigger.
 type Delivery struct {
-	delivery.Identity
+	Identity
 	Event *expr.Event
 	// Nonce is random. It gives each request a run of its own, which no other request will accept or delete.
 	Nonce string
@@ -56,7 +55,7 @@ func BuildRunForDelivery(in Input, received Delivery) (*v1alpha1.WorkflowRun, Re
 	if answer, found := in.recall(received.Identity); found {
 		return nil, answer, nil
 	}
-	if delivery.IsPing(received.Event) {
+	if IsPing(received.Event) {
 		return nil, Response{Outcome: Skipped, Message: "a ping starts no run"}, nil
 	}
 	if in.Trigger.Suspend {
@@ -107,7 +106,7 @@ func (in Input) unwanted(slot time.Time) bool {
 
 // AcceptDelivery decides on the run that Consider has returned. If it is accepted, the status of in.Workflow is
 // changed, and the answer holds once that is stored. Under Forbid, in.Runs must be read after the Workflow.
-func AcceptDelivery(in Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (Response, error) {
+func AcceptDelivery(in Input, identity Identity, run *v1alpha1.WorkflowRun) (Response, error) {
 	if answer, found := in.recall(identity); found {
 		return answer, nil
 	}
@@ -144,7 +143,7 @@ func share(workflow *v1alpha1.Workflow, deliveries []string) []string {
 }
 
 // recall looks for a delivery among those that have been accepted.
-func (in Input) recall(identity delivery.Identity) (Response, bool) {
+func (in Input) recall(identity Identity) (Response, bool) {
 	for _, entry := range in.StoredStatus().Deliveries {
 		run, digests, _ := strings.Cut(entry, ",")
 		switch id, body, _ := strings.Cut(digests, ","); {

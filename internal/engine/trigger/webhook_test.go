@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/engine/trigger/delivery"
 )
 
 func newHook(t *testing.T, fields string) *world {
@@ -19,15 +18,15 @@ func newHook(t *testing.T, fields string) *world {
 	return w
 }
 
-func (w *world) receive(identity delivery.Identity, body string) (*v1alpha1.WorkflowRun, Response, error) {
-	event, err := delivery.DeliveryRequest{Body: []byte(body)}.ParseEvent()
+func (w *world) receive(identity Identity, body string) (*v1alpha1.WorkflowRun, Response, error) {
+	event, err := DeliveryRequest{Body: []byte(body)}.ParseEvent()
 	if err != nil {
 		w.t.Fatal(err)
 	}
 	return BuildRunForDelivery(w.Input, Delivery{Identity: identity, Event: event, Nonce: strconv.Itoa(len(w.Runs))})
 }
 
-func (w *world) deliver(identity delivery.Identity, body string) (Response, error) {
+func (w *world) deliver(identity Identity, body string) (Response, error) {
 	run, answer, err := w.receive(identity, body)
 	if run != nil {
 		if answer, err = AcceptDelivery(w.Input, identity, run); answer.Outcome == Accepted {
@@ -40,7 +39,7 @@ func (w *world) deliver(identity delivery.Identity, body string) (Response, erro
 // push delivers an event for each key, and returns the outcomes.
 func (w *world) push(keys ...string) (outcomes []Outcome) {
 	for _, key := range keys {
-		answer, err := w.deliver(delivery.Identity{}, fmt.Sprintf(`{"key": %q}`, key))
+		answer, err := w.deliver(Identity{}, fmt.Sprintf(`{"key": %q}`, key))
 		if err != nil {
 			w.t.Fatal(err)
 		}
@@ -81,7 +80,7 @@ func TestWhatAnEventComesTo(t *testing.T) {
 		`{"kind": "push", "n": [], "text": "", "label": "a"}`:  "params.minute: must be an integer",
 		`{"kind": "push", "n": 1, "text": "", "label": "a b"}`: "run.labels",
 	} {
-		run, answer, err := newHook(t, fields).receive(delivery.Identity{}, body)
+		run, answer, err := newHook(t, fields).receive(Identity{}, body)
 		got := fmt.Sprint(answer.Outcome, err)
 		if run != nil {
 			got = fmt.Sprintf("%s %s", run.Spec.Params["minute"].Raw, run.Spec.Params["text"].Raw)
@@ -92,10 +91,10 @@ func TestWhatAnEventComesTo(t *testing.T) {
 
 func TestADeliveryIsRememberedByItsIDAndItsSignedBody(t *testing.T) {
 	g, w := NewWithT(t), newHook(t, "")
-	first, err := w.deliver(delivery.Identity{ID: "a", Body: "x"}, "")
+	first, err := w.deliver(Identity{ID: "a", Body: "x"}, "")
 	g.Expect(err).NotTo(HaveOccurred())
 	w.reconcile()
-	for _, again := range []delivery.Identity{{ID: "a", Body: "y"}, {ID: "b", Body: "x"}, {Body: "x"}, {ID: "a"}} {
+	for _, again := range []Identity{{ID: "a", Body: "y"}, {ID: "b", Body: "x"}, {Body: "x"}, {ID: "a"}} {
 		g.Expect(w.deliver(again, "")).To(And(HaveField("Outcome", Duplicate), HaveField("Run", first.Run)))
 	}
 	g.Expect(w.push("", "")).To(HaveEach(Accepted))
@@ -105,16 +104,16 @@ func TestTheOldestDeliveryIsForgotten(t *testing.T) {
 	g, w := NewWithT(t), newHook(t, "")
 	w.Workflow.Spec.Triggers = slices.Repeat(w.Workflow.Spec.Triggers, 10)
 	for i := range MaxRememberedDeliveries/10 + 1 {
-		g.Expect(w.deliver(delivery.Identity{ID: strconv.Itoa(i)}, "")).To(HaveField("Outcome", Accepted))
+		g.Expect(w.deliver(Identity{ID: strconv.Itoa(i)}, "")).To(HaveField("Outcome", Accepted))
 		w.drain(false)
 	}
-	g.Expect(w.deliver(delivery.Identity{ID: "1"}, "")).To(HaveField("Outcome", Duplicate))
-	g.Expect(w.deliver(delivery.Identity{ID: "0"}, "")).To(HaveField("Outcome", Accepted))
+	g.Expect(w.deliver(Identity{ID: "1"}, "")).To(HaveField("Outcome", Duplicate))
+	g.Expect(w.deliver(Identity{ID: "0"}, "")).To(HaveField("Outcome", Accepted))
 }
 
 func TestForbidCountsOnlyAcceptedRunsWithTheKey(t *testing.T) {
 	g, w := NewWithT(t), newHook(t, byKey+"Forbid")
-	stray, _, err := w.receive(delivery.Identity{}, `{"key": "a"}`)
+	stray, _, err := w.receive(Identity{}, `{"key": "a"}`)
 	g.Expect(err).NotTo(HaveOccurred())
 	w.Runs = append(w.Runs, stray)
 	g.Expect(w.push("a", "a", "b")).To(HaveExactElements(Accepted, Forbidden, Accepted))
@@ -144,7 +143,7 @@ func TestAQueueKeepsItsOrder(t *testing.T) {
 func TestAFullQueueRefuses(t *testing.T) {
 	g, w := NewWithT(t), newHook(t, "")
 	w.push(make([]string, MaxPending)...)
-	g.Expect(w.deliver(delivery.Identity{ID: "a"}, "")).Error().To(MatchError(ErrQueueFull))
+	g.Expect(w.deliver(Identity{ID: "a"}, "")).Error().To(MatchError(ErrQueueFull))
 	w.Runs = w.Runs[1:]
 	g.Expect(w.drain(false)).To(HaveLen(MaxPending - 1))
 	g.Expect(w.status().Queue).To(BeEmpty())

@@ -39,7 +39,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/retention"
 	"windlass.dev/windlass/internal/gateway/store"
-	"windlass.dev/windlass/internal/kube/jsondepth"
+	"windlass.dev/windlass/internal/kube/listwatch"
 )
 
 // Options is what a gateway is made from.
@@ -99,7 +99,7 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	options.Clock = cmp.Or[clock.WithTicker](options.Clock, clock.RealClock{})
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // each upload costs a request or two, and the API server shares itself out fairly
-	config.Wrap(jsondepth.LimitJSONDepth)
+	config.Wrap(listwatch.LimitJSONDepth)
 	web, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

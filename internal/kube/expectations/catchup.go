@@ -14,8 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/listwatch"
 	"windlass.dev/windlass/internal/kube/scope"
+	"windlass.dev/windlass/internal/kube/summarycache"
 )
 
 const catchUpPoll = 50 * time.Millisecond
@@ -31,7 +32,7 @@ func (g *Tracker) WaitForCache(ctx context.Context, ours scope.Scope) error {
 		if err != nil {
 			return err
 		}
-		if err := ForEachMetadata(ctx, g.live, kind, func(listed *metav1.PartialObjectMetadata) error {
+		if err := listwatch.ForEachMetadata(ctx, g.live, kind, func(listed *metav1.PartialObjectMetadata) error {
 			return wait.PollUntilContextCancel(ctx, catchUpPoll, true, func(ctx context.Context) (bool, error) {
 				return g.reached(ctx, blank, listed, ours.Restrict(selector))
 			})
@@ -45,7 +46,7 @@ func (g *Tracker) WaitForCache(ctx context.Context, ours scope.Scope) error {
 // reached reports whether the cache has come to a version of an object, or has no reason to any more.
 func (g *Tracker) reached(ctx context.Context, cached client.Object, listed *metav1.PartialObjectMetadata, selector labels.Selector) (bool, error) {
 	key := client.ObjectKeyFromObject(listed)
-	err := g.client.Get(ctx, key, cached, client.UnsafeDisableDeepCopy, finished.AllowSummary)
+	err := g.client.Get(ctx, key, cached, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
 	if err == nil {
 		order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), listed.ResourceVersion)
 		return order >= 0, err

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"windlass.dev/windlass/internal/kube/finished"
+	"windlass.dev/windlass/internal/kube/summarycache"
 )
 
 // remembered is how many objects' last writes are kept. Forgetting one costs a refused write at most.
@@ -64,7 +64,7 @@ func (g *Tracker) IsLatest(ctx context.Context, object client.Object) (bool, err
 
 // WriteStatus stores the object's status, unless the object has changed since it was read.
 func (g *Tracker) WriteStatus(ctx context.Context, object client.Object) (bool, error) {
-	if finished.IsSummary(object) {
+	if summarycache.IsSummary(object) {
 		return false, fmt.Errorf("writing the status of %s: it is only a summary of the stored one", object.GetName())
 	}
 	replaced := object.GetResourceVersion()

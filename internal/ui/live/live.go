@@ -15,7 +15,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/history"
-	"windlass.dev/windlass/internal/kube/feed"
+	"windlass.dev/windlass/internal/kube/listwatch"
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
@@ -97,7 +97,7 @@ func items[T any, Object interface {
 	if err != nil {
 		return nil, err
 	}
-	source := feed.Feed{Client: c.client, Object: Object(new(T)), List: list, Namespace: chosen.namespace, Filter: client.MatchingLabelsSelector{Selector: selector}}
+	source := listwatch.Feed{Client: c.client, Object: Object(new(T)), List: list, Namespace: chosen.namespace, Filter: client.MatchingLabelsSelector{Selector: selector}}
 	watched := c.watch(chosen, source, func(object any) (any, error) { return keep(object.(Object)), nil })
 	if err := wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) {
 		return watched.synced() || watched.failure.Load() != nil, nil
@@ -113,7 +113,7 @@ func items[T any, Object interface {
 	return objects, nil
 }
 
-func (c *Cluster) watch(chosen choice, source feed.Feed, keep cache.TransformFunc) *collection {
+func (c *Cluster) watch(chosen choice, source listwatch.Feed, keep cache.TransformFunc) *collection {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if known := c.watched[chosen]; known != nil && known.expiry.Stop() {

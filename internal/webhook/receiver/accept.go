@@ -13,13 +13,12 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/engine/trigger/delivery"
 	"windlass.dev/windlass/internal/gateway/problem"
 )
 
 // accept makes a delivery's run and puts it in the queue, unless the latest status rules that out. After
 // a failure it is unknown whether it has, so the run is left for the reconciler to start or delete.
-func (r *receiver) accept(ctx context.Context, in trigger.Input, identity delivery.Identity, run *v1alpha1.WorkflowRun) (trigger.Response, error) {
+func (r *receiver) accept(ctx context.Context, in trigger.Input, identity trigger.Identity, run *v1alpha1.WorkflowRun) (trigger.Response, error) {
 	key := string(in.Workflow.UID)
 	r.turns.LockKey(key)
 	defer func() { _ = r.turns.UnlockKey(key) }() // it has no error

@@ -22,7 +22,6 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/engine/trigger/delivery"
 	"windlass.dev/windlass/internal/gateway/intake"
 	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/kube/names"
@@ -86,7 +85,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(request.Context()), trigger.AcceptTimeout)
 		defer cancel()
 		workflow := client.ObjectKey{Namespace: request.PathValue("namespace"), Name: request.PathValue("workflow")}
-		answer, err = r.receive(ctx, workflow, request.PathValue("trigger"), delivery.DeliveryRequest{Header: request.Header, Body: body})
+		answer, err = r.receive(ctx, workflow, request.PathValue("trigger"), trigger.DeliveryRequest{Header: request.Header, Body: body})
 		return err
 	})
 	if err == nil {
@@ -109,7 +108,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	http.Error(w, err.Error(), status)
 }
 
-func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name string, request delivery.DeliveryRequest) (trigger.Response, error) {
+func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name string, request trigger.DeliveryRequest) (trigger.Response, error) {
 	in, err := r.find(ctx, workflow, name)
 	if err != nil {
 		return trigger.Response{}, err
@@ -148,7 +147,7 @@ func (r *receiver) find(ctx context.Context, key client.ObjectKey, name string) 
 
 // answer deals with an authentic delivery. Only one that would get a run counts towards the rate, so
 // neither replays nor the events that `when` rules out use it up.
-func (r *receiver) answer(ctx context.Context, in trigger.Input, identity delivery.Identity, request delivery.DeliveryRequest) (trigger.Response, error) {
+func (r *receiver) answer(ctx context.Context, in trigger.Input, identity trigger.Identity, request trigger.DeliveryRequest) (trigger.Response, error) {
 	if plan, _ := r.plans.Workflow(compile.Definitions{Workflow: &in.Workflow.Spec}, field.NewPath("spec")); plan == nil {
 		return trigger.Response{}, problem.New(http.StatusUnprocessableEntity, "the Workflow is not valid: its condition Ready says why")
 	}
@@ -166,7 +165,7 @@ func (r *receiver) answer(ctx context.Context, in trigger.Input, identity delive
 
 // consider parses a delivery, and returns the run that it asks for or else the answer.
 func (r *receiver) consider(
-	in trigger.Input, identity delivery.Identity, request delivery.DeliveryRequest,
+	in trigger.Input, identity trigger.Identity, request trigger.DeliveryRequest,
 ) (*v1alpha1.WorkflowRun, trigger.Response, error) {
 	if len(request.Body) > intake.MaxSmall {
 		r.parsingLarge.Lock()

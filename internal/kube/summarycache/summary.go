@@ -1,4 +1,4 @@
-package finished
+package summarycache
 
 import (
 	"slices"

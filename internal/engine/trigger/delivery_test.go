@@ -1,4 +1,4 @@
-package delivery
+package trigger
 
 import (
 	"crypto/hmac"

@@ -1,10 +1,10 @@
-// Package jsondepth keeps one deeply nested object from stopping a list or a watch.
+// Package listwatch keeps one deeply nested object from stopping a list or a watch.
 //
 // Go's JSON decoder refuses more than 10,000 levels of nesting. The API server stores an object that is just
 // within that limit, and a list or a watch event then puts it over. The decoder fails on the whole response,
 // which has the objects of every namespace. So each program that watches Windlass's kinds wraps its transport
 // with this package.
-package jsondepth
+package listwatch
 
 import (
 	"io"

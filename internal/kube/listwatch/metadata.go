@@ -1,4 +1,4 @@
-package expectations
+package listwatch
 
 import (
 	"context"

@@ -1,6 +1,6 @@
-// Package delivery decides whether a request to a webhook trigger is authentic, what tells it from
+// Package trigger decides whether a request to a webhook trigger is authentic, what tells it from
 // other requests, and what expressions see of it.
-package delivery
+package trigger
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package jsondepth
+package listwatch
 
 import (
 	"encoding/json"

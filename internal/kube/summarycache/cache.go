@@ -1,4 +1,4 @@
-// Package finished keeps finished work out of the memory of the manager and the agent. It sits between the API server
+// Package summarycache keeps finished work out of the memory of the manager and the agent. It sits between the API server
 // and the informers of runs, Stages and TaskSets, and writes nothing.
 //
 // An object that has finished is cached as a summary, without the fields that can be large. A finished part of a run
@@ -7,7 +7,7 @@
 // List and event handlers see the summaries, and no evicted object. Get hides both, and returns the whole object,
 // from a small cache of recent ones or else from the API server. So Get can fail for a finished object, and a caller
 // must not take that failure for its absence.
-package finished
+package summarycache
 
 import (
 	"encoding/json"

@@ -1,6 +1,6 @@
-// Package feed decides how a person's program keeps up with objects: by a list that is never stale,
+// Package listwatch decides how a person's program keeps up with objects: by a list that is never stale,
 // and then a watch that is resumed when it breaks.
-package feed
+package listwatch
 
 import (
 	"context"
