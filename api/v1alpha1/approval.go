@@ -1,28 +1,31 @@
 package v1alpha1
 
-// Approval is a question to a person. The stage's declared outputs are part of the answer.
+// Approval makes a stage wait until a person approves or rejects it.
+// The person's answer also gives values to the outputs that the stage declares.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Approval struct {
-	// Prompt is the question. The Stage and the run show it while they wait.
+	// Prompt is the question to ask. The Stage and its run show it while they wait.
 	// +optional
 	Prompt string `json:"prompt,omitempty"`
-	// Users may answer. With neither users nor groups, anyone who may update the Stage can.
+	// Users lists the users who may answer.
+	// If neither `users` nor `groups` is set, anyone who may update the Stage can answer.
 	// +optional
 	Users []string `json:"users,omitempty"`
-	// Groups are those whose members may answer.
+	// Groups lists the groups whose members may answer.
 	// +optional
 	Groups []string `json:"groups,omitempty"`
 }
 
-// StageResult is the answer to an approval, or the report of a delegate. It can be set once for an attempt.
+// StageResult is a person's answer to an approval, or the result that a delegate reports.
+// It can be set once for each attempt.
 // +kubebuilder:pruning:PreserveUnknownFields
 type StageResult struct {
-	// Phase is `Succeeded` or `Failed`, which approve and reject.
+	// Phase is `Succeeded` to approve or to report success, and `Failed` to reject or to report a failure.
 	Phase Phase `json:"phase"`
-	// Message says why.
+	// Message explains the result.
 	// +optional
 	Message string `json:"message,omitempty"`
-	// Outputs gives the stage's declared outputs their values.
+	// Outputs gives values to the outputs that the stage declares.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
@@ -32,7 +35,8 @@ type StageResult struct {
 	// `stages.NAME.completedBy`.
 	// +optional
 	CompletedBy string `json:"completedBy,omitempty"`
-	// Attempt is the one that a delegate's result is for. Admission fills it in, and refuses another than the current.
+	// Attempt is the number of the attempt that a delegate's result is for.
+	// Admission fills it in, and refuses a result for any attempt but the current one.
 	// +optional
 	Attempt int32 `json:"attempt,omitempty"`
 }

@@ -5,38 +5,39 @@ import (
 	"encoding/json"
 )
 
-// The only keys of the JSON objects that stand for something kept elsewhere. No other value can have them.
+// An artifact or a large value is stored outside the object that mentions it. In the object, it is a JSON object
+// with one of these keys and no other. Users' own values cannot have these keys.
 const (
-	// KeyArtifact holds an Artifact.
+	// KeyArtifact is the key under which an Artifact is written.
 	KeyArtifact = "windlass.dev/artifact"
-	// KeyValueRef holds a ValueRef.
+	// KeyValueRef is the key under which a ValueRef is written.
 	KeyValueRef = "windlass.dev/valueRef"
 )
 
-// Blob is some bytes that the gateway keeps. They never change.
+// Blob identifies a file that the gateway stores. The content of a blob never changes.
 type Blob struct {
-	// Repository names the gateway's repository.
+	// Repository is the name of the gateway's repository that holds the blob.
 	Repository string `json:"repository"`
-	// Key is the place in the repository.
+	// Key is the blob's path in the repository.
 	Key string `json:"key"`
-	// Size is the number of bytes.
+	// Size is the blob's size in bytes.
 	Size int64 `json:"size"`
-	// SHA256 is their checksum, in hexadecimal.
+	// SHA256 is the blob's checksum, in hexadecimal.
 	SHA256 string `json:"sha256"`
 }
 
-// ValueRef stands for a value that is too large to be stored in an object. Its blob holds a string
-// as it is, and any other value as JSON.
+// ValueRef refers to a value that is too large to store in a Kubernetes object.
+// The blob holds a string as plain text, and any other value as JSON.
 type ValueRef struct {
 	Blob `json:",inline"`
-	// Type is the value's.
+	// Type is the type of the value.
 	Type ValueType `json:"type"`
-	// Artifacts is true if there are artifacts within the value.
+	// Artifacts is true if the value contains artifacts.
 	// +optional
 	Artifacts bool `json:"artifacts,omitempty"`
 }
 
-// Artifact is a file or a folder that the gateway keeps, or a location.
+// Artifact is a file or a folder. It is either stored by the gateway, or lies at a location outside Windlass.
 type Artifact struct {
 	// Blob holds the files as a tar archive, compressed with zstd.
 	Blob *Blob `json:"blob,omitempty"`
@@ -46,39 +47,44 @@ type Artifact struct {
 	Name string `json:"name,omitempty"`
 	// Size is the number of bytes in its files before compression, if that was recorded.
 	Size *int64 `json:"size,omitempty"`
-	// Location is set in the place of Blob.
+	// Location is where the artifact lies, if the gateway does not store it. Blob is then nil.
 	Location *Location `json:"location,omitempty"`
 }
 
-// StorageScope says where the gateway keeps what a run makes.
+// StorageScope says where the gateway stores the files of one run, or of one standalone Stage.
 type StorageScope struct {
-	// Repository names the gateway's repository, `default` by default.
+	// Repository is the name of the gateway's repository. The default is `default`.
 	// +optional
 	Repository string `json:"repository,omitempty"`
-	// Owner is `runs/NAME/UID` for the outermost run, or `stages/NAME/UID` for a Stage that stands alone.
+	// Owner is `runs/NAME/UID` for the outermost run, or `stages/NAME/UID` for a standalone Stage.
 	Owner string `json:"owner"`
 }
 
-// Value returns the value that stands for the reference.
+// Value encodes the reference as a Value, so that it can be stored in the place of the large value.
 func (r ValueRef) Value() Value { return wrap(KeyValueRef, r) }
 
-// Value returns the value that stands for the artifact.
+// Value encodes the artifact as a Value, so that it can be an output or a param.
 func (a Artifact) Value() Value { return wrap(KeyArtifact, a) }
 
-// Ref returns the reference that the value is, or nil.
+// Ref decodes the value as a reference to a large value. It returns nil if the value is anything else.
 func (v Value) Ref() *ValueRef { return unwrap[ValueRef](KeyValueRef, v) }
 
-// Artifact returns the artifact that the value is, or nil.
+// Artifact decodes the value as an artifact. It returns nil if the value is anything else.
 func (v Value) Artifact() *Artifact { return unwrap[Artifact](KeyArtifact, v) }
 
+// wrap returns the JSON object {key: content}.
 func wrap[T ValueRef | Artifact](key string, content T) Value {
-	raw, _ := json.Marshal(map[string]T{key: content}) // strings, numbers and booleans always encode
+	raw, _ := json.Marshal(map[string]T{key: content}) // Strings, numbers and booleans always encode.
 	return Value{Raw: raw}
 }
 
+// unwrap is the reverse of wrap. It returns nil if the value is not an object with that key.
 func unwrap[T ValueRef | Artifact](key string, value Value) *T {
+	if !bytes.HasPrefix(value.Raw, []byte(`{"`+key+`"`)) {
+		return nil
+	}
 	var object map[string]*T
-	if !bytes.HasPrefix(value.Raw, []byte(`{"`+key+`"`)) || json.Unmarshal(value.Raw, &object) != nil {
+	if err := json.Unmarshal(value.Raw, &object); err != nil {
 		return nil
 	}
 	return object[key]

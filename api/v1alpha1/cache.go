@@ -1,21 +1,22 @@
 package v1alpha1
 
-// Cache lets a stage take the outputs of an earlier success in its namespace, and not run.
+// Cache lets a stage reuse the outputs of an earlier success in the same namespace instead of running.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Cache struct {
-	// MaxAge is how long a success is reused, `168h` by default.
+	// MaxAge is how long after a success its outputs may be reused. The default is `168h`.
 	// +optional
 	MaxAge Duration `json:"maxAge,omitempty"`
-	// Key says which successes count as the same. By default it is a hash of everything that the work
-	// depends on, and a stage that depends on something which cannot be known is not cached.
+	// Key identifies the work: a success is reused only by a stage with the same key.
+	// The default is a hash of everything that the work depends on.
+	// With the default key, a stage is not cached if it depends on something that Windlass cannot know.
 	// +optional
 	Key string `json:"key,omitempty"`
 }
 
-// CacheLookup records what was found when a stage with `cache` was looked up, before its first attempt.
+// CacheLookup is the result of looking a stage up in the cache, which happens before its first attempt.
 type CacheLookup struct {
-	// Fingerprint identifies the key, and the versions of the ConfigMaps and Secrets in it. A success is
-	// stored only if these are still the same when it ends.
+	// Fingerprint identifies the cache key and the versions of the ConfigMaps and Secrets that went into it.
+	// The stage's success is stored in the cache only if the fingerprint is still the same when the stage ends.
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Images maps each image whose tag was resolved to the digest that is in the key. The pods run that digest.
@@ -24,7 +25,7 @@ type CacheLookup struct {
 	// NotCached says why the stage runs without the cache, if it does.
 	// +optional
 	NotCached string `json:"notCached,omitempty"`
-	// Hit holds the outputs that were found, while a pod sends them `to` their locations.
+	// Hit holds the outputs that were found in the cache, while a pod copies them to their `to` locations.
 	// +optional
 	Hit Values `json:"hit,omitempty"`
 }

@@ -1,16 +1,17 @@
 package v1alpha1
 
-// Delegate hands a stage to an outside service, and waits for its result. The stage's declared outputs
-// are part of that.
+// Delegate hands a stage to a service outside Windlass, and waits until that service reports a result.
+// The result also gives values to the outputs that the stage declares.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Delegate struct {
-	// URL gets one POST for each attempt, with the stage, its workflow, its run and a callback.
+	// URL receives one POST for each attempt.
+	// The body describes the stage, its workflow and its run, and says where to report the result.
 	// +optional
 	URL string `json:"url,omitempty"`
-	// Type tells the service what kind of work it is.
+	// Type tells the service what kind of work this is. Windlass passes it on unread.
 	// +optional
 	Type string `json:"type,omitempty"`
-	// Config is text for the service.
+	// Config is any text that the service needs. Windlass passes it on unread.
 	// +optional
 	Config string `json:"config,omitempty"`
 	// Headers are sent with the request.
@@ -18,15 +19,16 @@ type Delegate struct {
 	Headers []Header `json:"headers,omitempty"`
 }
 
-// Callback is where a delegate reports. The agent adds the token.
+// Callback tells a delegate where to report its result. The agent adds a token when it sends the request.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Callback struct {
-	// URL is on the gateway.
+	// URL is the gateway's address for the report.
 	URL string `json:"url"`
-	// CABundle is the gateway's authority, as PEM, if the URL is its own.
+	// CABundle is the gateway's certificate authority, as PEM.
+	// It is left out if delegates reach the gateway through another address, such as an Ingress.
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
-	// Outputs are those that the report is to have.
+	// Outputs declares the outputs that the report must have.
 	// +optional
 	Outputs []Output `json:"outputs,omitempty"`
 }
@@ -34,14 +36,14 @@ type Callback struct {
 // PluginCall is a task for an executor plugin.
 // +kubebuilder:pruning:PreserveUnknownFields
 type PluginCall struct {
-	// Offers names the plugins to ask, in order, until one takes the task.
+	// Offers lists the plugins that are offered the task, in order, until one accepts it.
 	Offers []string `json:"offers"`
-	// Request is the body that they are sent.
+	// Request is the body of the request to each plugin.
 	// +optional
 	Request string `json:"request,omitempty"`
 }
 
-// The reasons of plugins and delegates. The two that begin with Delegation are also those of events.
+// The reasons that plugins and delegates give. The two that begin with Delegation are also reasons of events.
 const (
 	ReasonPlugin            = "Plugin"
 	ReasonPluginFailed      = "PluginFailed"

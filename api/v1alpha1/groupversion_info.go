@@ -1,11 +1,14 @@
 // Package v1alpha1 holds the types of the windlass.dev/v1alpha1 API.
 //
+// There are four kinds. A Workflow is a reusable definition. A WorkflowRun is one execution of it. A Stage is one
+// stage of a run being executed. A TaskSet is a batch of calls for the agent to make.
+//
 // +kubebuilder:object:generate=true
 // +groupName=windlass.dev
 package v1alpha1
 
-// Every spec type preserves unknown fields. Otherwise the API server would drop or refuse a
-// misspelt field before the webhook could report it along with the other mistakes.
+// Every spec type preserves unknown fields. Otherwise the API server would drop or refuse a misspelt field before
+// the webhook saw it, and the webhook could not report it together with the manifest's other mistakes.
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

@@ -1,10 +1,10 @@
 package v1alpha1
 
-// FinalizerRecord keeps an outermost run until history has its current round, and the logs of its pods are archived.
+// FinalizerRecord keeps an outermost run until history has recorded its current round and its logs are archived.
 const FinalizerRecord = "windlass.dev/record"
 
 // ArchivesLogs reports whether the logs of a run of this workflow are archived.
-// The gateway cannot read those of pods that run elsewhere.
+// They are by default, unless the run has remote pods, whose logs the gateway cannot read.
 func (w *WorkflowSpec) ArchivesLogs(run *WorkflowRun) bool {
 	if w.ArchiveLogs != nil {
 		return *w.ArchiveLogs

@@ -1,19 +1,20 @@
 package v1alpha1
 
-// HTTP is a call that the namespace's agent makes. It has the built-in outputs `statusCode` and `body`.
+// HTTP is an HTTP request, which the namespace's agent sends.
+// The stage has the built-in outputs `statusCode` and `body`.
 // +kubebuilder:pruning:PreserveUnknownFields
 type HTTP struct {
-	// Method is `GET` by default.
+	// Method is the HTTP method. The default is `GET`.
 	// +optional
 	Method string `json:"method,omitempty"`
-	// URL is an `http` or `https` address. A value placed after the host is percent-escaped,
-	// unless it is wrapped in `raw()`.
+	// URL is an `http` or `https` address.
+	// The value of an expression after the host is percent-escaped, unless it is wrapped in `raw()`.
 	// +optional
 	URL string `json:"url,omitempty"`
-	// URLFrom takes the place of a URL that is itself a secret.
+	// URLFrom reads the URL from a Secret. Use it instead of `url` when the URL itself is a secret.
 	// +optional
 	URLFrom *SecretSource `json:"urlFrom,omitempty"`
-	// Query is added to the URL's. A list repeats its name, and null leaves it out.
+	// Query holds parameters to add to the URL. A list gives one parameter for each entry, and null gives none.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
@@ -25,26 +26,26 @@ type HTTP struct {
 	// Body is the request's body, as text.
 	// +optional
 	Body string `json:"body,omitempty"`
-	// BodyBase64 is a body that is not text.
+	// BodyBase64 is the request's body, encoded as base64. Use it for a body that is not text.
 	// +optional
 	BodyBase64 string `json:"bodyBase64,omitempty"`
-	// JSON is a body of any value, with expressions in its strings. It sets `Content-Type`.
+	// JSON is any value to send as a JSON body. Its strings may hold expressions. It also sets `Content-Type`.
 	// +optional
 	JSON *Value `json:"json,omitempty"`
-	// SuccessCondition judges `response`. By default any 2xx status is a success.
+	// SuccessCondition says, from `response`, whether the call succeeded. By default any 2xx status is a success.
 	// +optional
 	SuccessCondition *Condition `json:"successCondition,omitempty"`
-	// FailureCondition fails the call if it holds, even if `successCondition` holds too.
+	// FailureCondition fails the call if it is true, even if `successCondition` is true too.
 	// +optional
 	FailureCondition *Condition `json:"failureCondition,omitempty"`
-	// PollInterval has the request sent again after so long, until one of the conditions holds.
+	// PollInterval repeats the request at this interval until one of the two conditions is true.
 	// +optional
 	PollInterval Duration `json:"pollInterval,omitempty"`
-	// Idempotent says whether the call may be sent again when its outcome is unknown. By default
-	// that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
+	// Idempotent says whether the request may be sent again when its outcome is unknown, as after a crash.
+	// The default is true for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for any request with `pollInterval`.
 	// +optional
 	Idempotent *bool `json:"idempotent,omitempty"`
-	// CABundle holds the authorities to trust in the place of the public ones, as PEM or its base64.
+	// CABundle holds the certificate authorities to trust instead of the public ones, as PEM or as base64 of PEM.
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
 	// InsecureSkipVerify accepts any certificate.
@@ -60,17 +61,17 @@ type Header struct {
 	// Value is the header's value.
 	// +optional
 	Value string `json:"value,omitempty"`
-	// ValueFrom takes the place of a value that is a secret. A location has `secretRef` instead.
+	// ValueFrom reads the value from a Secret. The headers of a location cannot have it, and use `secretRef`.
 	// +optional
 	ValueFrom *SecretSource `json:"valueFrom,omitempty"`
-	// Prefix comes before the secret, as `Bearer ` does.
+	// Prefix is text to put before the value from the Secret, such as `Bearer `.
 	// +optional
 	Prefix string `json:"prefix,omitempty"`
 }
 
-// SecretSource is a value that only the agent reads, when it makes the call.
+// SecretSource is a value in a Secret. Only the agent reads it, at the moment when it sends the request.
 // +kubebuilder:pruning:PreserveUnknownFields
 type SecretSource struct {
-	// SecretKeyRef names a key of a Secret of the same namespace.
+	// SecretKeyRef names a key of a Secret in the same namespace.
 	SecretKeyRef KeyRef `json:"secretKeyRef"`
 }

@@ -2,11 +2,11 @@ package v1alpha1
 
 import "cmp"
 
-// Location is a place outside Windlass. It has exactly one of its five kinds. The pod reaches it
-// itself, with a Secret of its own namespace. Its strings may hold expressions.
+// Location is a file or a folder outside Windlass. Set exactly one of `s3`, `gcs`, `azure`, `http` and `git`.
+// The stage's pod reaches the location itself, with a Secret of its own namespace. Its strings may hold expressions.
 type Location struct {
-	// S3 is an object in S3, or in a store that speaks its protocol. Its Secret has `accessKeyId`,
-	// `secretAccessKey` and, optionally, `sessionToken`.
+	// S3 is an object in S3 or in a compatible store.
+	// Its Secret has the keys `accessKeyId`, `secretAccessKey` and, optionally, `sessionToken`.
 	// +optional
 	S3 *BucketLocation `json:"s3,omitempty"`
 	// GCS is an object in Google Cloud Storage. Its Secret has `serviceAccountKey`.
@@ -15,14 +15,15 @@ type Location struct {
 	// Azure is a blob in Azure Storage. Its Secret has `accountKey` or `sasToken`.
 	// +optional
 	Azure *BucketLocation `json:"azure,omitempty"`
-	// HTTP is read with GET and written with PUT. Its Secret has `username` and `password`, or `token`.
+	// HTTP is a URL that is read with GET and written with PUT.
+	// Its Secret has `username` and `password`, or `token`.
 	// +optional
 	HTTP *HTTPLocation `json:"http,omitempty"`
-	// Git is a checkout, and can only be read. Its Secret has `username` and `password`, or
-	// `ssh-privatekey` and `known_hosts`.
+	// Git is a checkout of a Git repository, and can only be read.
+	// Its Secret has `username` and `password`, or `ssh-privatekey` and `known_hosts`.
 	// +optional
 	Git *GitLocation `json:"git,omitempty"`
-	// Archive is how the files are packed there, `None` by default.
+	// Archive is the format in which the files are packed at the location. The default is `None`.
 	// +optional
 	Archive ArchiveFormat `json:"archive,omitempty"`
 }
@@ -30,68 +31,69 @@ type Location struct {
 // ArchiveFormat is a way to pack files: `None`, `Tar` or `Zip`.
 type ArchiveFormat string
 
-// The archives.
+// The archive formats.
 const (
 	ArchiveNone ArchiveFormat = "None"
 	ArchiveTar  ArchiveFormat = "Tar"
 	ArchiveZip  ArchiveFormat = "Zip"
 )
 
-// BucketLocation is an object in a bucket, or a folder of them.
+// BucketLocation is an object in a bucket, or a folder of objects.
 type BucketLocation struct {
-	// Endpoint is the store's URL. It is the provider's by default; for Azure it is the account's, and required.
+	// Endpoint is the URL of the store. For S3 and GCS the default is the provider's own.
+	// For Azure it is the URL of the storage account, and it is required.
 	// +optional
 	Endpoint string `json:"endpoint,omitempty"`
-	// Bucket is the bucket, or Azure's container.
+	// Bucket is the name of the bucket or, for Azure, of the container.
 	Bucket string `json:"bucket"`
-	// Key names the object. If there is none of that name, it is the folder of those below it.
+	// Key is the name of the object. If no object has that name, the objects below it are read as a folder.
 	Key string `json:"key"`
-	// Region is S3's.
+	// Region is the region of an S3 bucket.
 	// +optional
 	Region string `json:"region,omitempty"`
-	// SecretRef has the credentials. Without it, they are the pod's own, if it has any.
+	// SecretRef names the Secret with the credentials. Without it, the pod's own credentials are used, if it has any.
 	// +optional
 	SecretRef *SecretRef `json:"secretRef,omitempty"`
 }
 
 // HTTPLocation is a file at a URL.
 type HTTPLocation struct {
-	// URL is an `http` or `https` address. A value placed after the host is percent-escaped,
-	// unless it is wrapped in `raw()`.
+	// URL is an `http` or `https` address.
+	// The value of an expression after the host is percent-escaped, unless it is wrapped in `raw()`.
 	URL string `json:"url"`
 	// Headers are sent with the request.
 	// +optional
 	Headers []Header `json:"headers,omitempty"`
-	// SecretRef has the credentials.
+	// SecretRef names the Secret with the credentials.
 	// +optional
 	SecretRef *SecretRef `json:"secretRef,omitempty"`
 }
 
-// GitLocation is a revision of a repository.
+// GitLocation is a revision of a Git repository.
 type GitLocation struct {
-	// URL is the repository's, over HTTP, HTTPS or SSH.
+	// URL is the address of the repository, over HTTP, HTTPS or SSH.
 	URL string `json:"url"`
-	// Revision is a branch, a tag, a full ref or a commit. It is the default branch by default.
+	// Revision is a branch, a tag, a full ref or a commit. The default is the repository's default branch.
 	// +optional
 	Revision string `json:"revision,omitempty"`
-	// Depth limits the history to so many commits. All of it is fetched by default.
+	// Depth is the number of commits to fetch. By default the whole history is fetched.
 	// +optional
 	Depth int32 `json:"depth,omitempty"`
-	// SecretRef has the credentials.
+	// SecretRef names the Secret with the credentials.
 	// +optional
 	SecretRef *SecretRef `json:"secretRef,omitempty"`
 }
 
-// SecretRef names a Secret of the same namespace.
+// SecretRef names a Secret in the same namespace.
 type SecretRef struct {
 	// Name is the Secret's name.
 	Name string `json:"name"`
-	// Keys gives the Secret's own key for each that it names differently, as in `accessKeyId: accesskey`.
+	// Keys maps a key that Windlass expects to the key that the Secret really has, as in `accessKeyId: accesskey`.
 	// +optional
 	Keys map[string]string `json:"keys,omitempty"`
 }
 
-// IsSet reports whether the location has any of its kinds.
+// IsSet reports whether any of `s3`, `gcs`, `azure`, `http` and `git` is set.
 func (l *Location) IsSet() bool {
 	return l.Bucket() != nil || l.HTTP != nil || l.Git != nil
 }

@@ -2,55 +2,57 @@ package v1alpha1
 
 import "k8s.io/apimachinery/pkg/util/intstr"
 
-// Lock is a semaphore that all runs of a namespace share. Waiters get it by priority, then by age.
+// Lock is a semaphore that all runs in a namespace share.
+// Those that wait for it are served by priority, and then oldest first.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Lock struct {
-	// Name is any text of up to 253 bytes, and may hold expressions.
+	// Name identifies the lock. It is any text of up to 253 bytes, and may hold expressions.
 	Name string `json:"name"`
-	// Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
-	// Where limits differ, the lowest holds.
+	// Limit is the number of holders that the lock may have at once. It may be an expression. The default is 1.
+	// If those that use a lock give different limits, the lowest applies.
 	// +optional
 	Limit *intstr.IntOrString `json:"limit,omitempty"`
-	// LimitFrom reads the limit from a ConfigMap, where 0 closes the lock.
+	// LimitFrom reads the limit from a ConfigMap. A limit of 0 there lets nobody take the lock.
 	// +optional
 	LimitFrom *ValueSource `json:"limitFrom,omitempty"`
 }
 
-// ValueSource says where a value is kept.
+// ValueSource says where to read a value from.
 // +kubebuilder:pruning:PreserveUnknownFields
 type ValueSource struct {
 	// ConfigMapKeyRef names a key of a ConfigMap in the run's namespace.
 	ConfigMapKeyRef KeyRef `json:"configMapKeyRef"`
 }
 
-// KeyRef names one key of an object.
+// KeyRef names one key of a ConfigMap or a Secret.
 // +kubebuilder:pruning:PreserveUnknownFields
 type KeyRef struct {
-	// Name is the object's name.
+	// Name is the name of the ConfigMap or the Secret.
 	Name string `json:"name"`
-	// Key is the key.
+	// Key is the key within it.
 	Key string `json:"key"`
 }
 
-// Permit is one place in a lock, or one of the slots that a `parallelism` allows.
+// Permit is one unit of a lock or of a `parallelism` limit. A lock with a limit of 3 has three permits.
 type Permit struct {
-	// Name is the lock's. For a slot it is the UID of the run or the loop that has the limit, or `runs` for
-	// the limit of a namespace's active runs.
+	// Name is the name of the lock. For a `parallelism` limit, it is the UID of the run or the loop that has the
+	// limit. For the limit on a namespace's active runs, it is `runs`.
 	Name string `json:"name"`
-	// Slot is true for a slot.
+	// Slot is true if the permit belongs to a limit, and false if it belongs to a lock.
 	// +optional
 	Slot bool `json:"slot,omitempty"`
-	// Limit is the number of places.
+	// Limit is the number of permits that the lock or the limit has.
 	Limit int32 `json:"limit"`
-	// Lender is the enclosing holder whose place in the lock is borrowed.
+	// Lender is set if the permit is borrowed from an enclosing run or attempt that already holds the lock.
+	// It identifies that holder.
 	// +optional
 	Lender string `json:"lender,omitempty"`
 }
 
-// HeldPermits is all that one run or one attempt holds.
+// HeldPermits lists the permits that one run or one attempt holds.
 type HeldPermits struct {
 	// Holder identifies the run or the attempt.
 	Holder string `json:"holder"`
-	// Holds is what it holds.
+	// Holds lists its permits.
 	Holds []Permit `json:"holds"`
 }

@@ -1,50 +1,50 @@
 package v1alpha1
 
-// ItemStatus is the record of one item of a loop.
+// ItemStatus is the status of one item of a loop.
 type ItemStatus struct {
 	// Index is the item's position in the whole loop.
 	Index           int32 `json:"index"`
 	ExecutionStatus `json:",inline"`
 }
 
-// LoopStatus is how far a loop, or a shard of one, has come.
+// LoopStatus is the progress of a loop, or of one shard of a loop.
 type LoopStatus struct {
 	// Total is the number of items.
 	Total int32 `json:"total"`
-	// Active counts the items at work.
+	// Active is the number of items that are running.
 	// +optional
 	Active int32 `json:"active,omitempty"`
-	// Queued counts those of them whose retry or nested run has yet to get a pod or a call going.
+	// Queued is the number of active items whose retry or nested run has not yet started a pod or a call.
 	// +optional
 	Queued int32 `json:"queued,omitempty"`
-	// Succeeded counts those that succeeded.
+	// Succeeded is the number of items that succeeded.
 	// +optional
 	Succeeded int32 `json:"succeeded,omitempty"`
-	// Failed counts those that are `Failed` or `Error`.
+	// Failed is the number of items that ended as `Failed` or `Error`.
 	// +optional
 	Failed int32 `json:"failed,omitempty"`
-	// Skipped counts those that `when` filtered out.
+	// Skipped is the number of items for which `when` was false.
 	// +optional
 	Skipped int32 `json:"skipped,omitempty"`
-	// Cancelled counts those that were cancelled.
+	// Cancelled is the number of items that were cancelled.
 	// +optional
 	Cancelled int32 `json:"cancelled,omitempty"`
-	// Parallelism is the loop's, rendered.
+	// Parallelism is the value of the loop's `parallelism`.
 	// +optional
 	Parallelism int32 `json:"parallelism,omitempty"`
-	// Shards is the number of shard Stages that are due so far.
+	// Shards is the number of shard Stages that the loop has decided to create so far.
 	// +optional
 	Shards int32 `json:"shards,omitempty"`
-	// ShardsSeen is how many of them are known to have been made.
+	// ShardsSeen is the number of those that are known to have been created.
 	// +optional
 	ShardsSeen int32 `json:"shardsSeen,omitempty"`
-	// Batches counts the TaskSets that calls have been assigned to.
+	// Batches is the number of TaskSets that the loop's calls have been assigned to.
 	// +optional
 	Batches int32 `json:"batches,omitempty"`
-	// OutputBytes is the size so far of the outputs that are collected.
+	// OutputBytes is the size of the outputs that have been collected from the items so far.
 	// +optional
 	OutputBytes int64 `json:"outputBytes,omitempty"`
-	// Items is `stages.NAME.items`, once the loop has ended, if anything reads that.
+	// Items is the value of `stages.NAME.items`. It is set when the loop ends, if any expression reads it.
 	// +optional
 	Items *Value `json:"items,omitempty"`
 }

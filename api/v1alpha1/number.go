@@ -76,7 +76,8 @@ func numbersToQuote(text []byte) iter.Seq2[int, int] {
 }
 
 func changedByAPIServer(number []byte) bool {
-	const alwaysFits = 18 // characters
+	// An integer of up to this many characters always fits in 64 signed bits.
+	const alwaysFits = 18
 	if bytes.HasSuffix(number, []byte(".0")) {
 		return true
 	}

@@ -2,32 +2,33 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Period is a time in which a stage or an item either worked or waited for one thing. It lasts until the next
-// period begins, or until the execution ends. It is kept small, because every item of a loop records its own.
+// Period is a stretch of time in which a stage or an item either worked, or waited for one thing.
+// It lasts until the next period begins, or until the stage or the item ends.
+// It has few fields, because every item of a loop records its own periods.
 type Period struct {
-	// At is when the period began, in milliseconds after the execution's `startedAt`.
+	// At is when the period began, in milliseconds after `startedAt`.
 	// +optional
 	At int64 `json:"at,omitempty"`
-	// Wait is the reason of the wait, such as `Lock`. It is empty for work.
+	// Wait is the reason for waiting, such as `Lock`. It is empty for a period of work.
 	// +optional
 	Wait string `json:"wait,omitempty"`
 }
 
-// The values of Period.Wait that are not the reason of a state.
+// Period.Wait is usually the reason of a State. These are its other values.
 const (
-	// WaitStarting is the wait for a pod, a call or a nested run to start, when nothing else holds it up.
+	// WaitStarting is the time that a pod, a call or a nested run takes to start, when nothing else delays it.
 	WaitStarting = "Starting"
-	// WaitUnrecorded stands for a time of which it is not known whether it was spent working or waiting.
+	// WaitUnrecorded is a time for which it is not known whether the stage worked or waited.
 	WaitUnrecorded = "Unrecorded"
 )
 
-// RunWait is a time in which a run as a whole was held up, for example by its own lock.
+// RunWait is a stretch of time in which a whole run waited, for example for its own lock.
 type RunWait struct {
-	// Reason is the reason that the run had meanwhile.
+	// Reason is what the run waited for.
 	Reason string `json:"reason"`
 	// From is when the wait began.
 	From metav1.MicroTime `json:"from"`
-	// To is when it ended.
+	// To is when the wait ended.
 	// +optional
 	To *metav1.MicroTime `json:"to,omitempty"`
 }

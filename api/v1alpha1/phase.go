@@ -1,6 +1,6 @@
 package v1alpha1
 
-// Phase is where a run, a stage or a call stands.
+// Phase is the state of a run, a stage or a call.
 type Phase string
 
 const (
@@ -14,7 +14,7 @@ const (
 	PhaseSucceeded Phase = "Succeeded"
 	// PhaseFailed means that the work itself failed.
 	PhaseFailed Phase = "Failed"
-	// PhaseError means that the machinery around the work failed.
+	// PhaseError means that something around the work failed: for example, its pod was evicted.
 	PhaseError Phase = "Error"
 	// PhaseCancelled means that the work was stopped on request.
 	PhaseCancelled Phase = "Cancelled"
@@ -31,13 +31,13 @@ func (p Phase) Ended() bool {
 
 // State is a phase with its explanation.
 type State struct {
-	// Phase is where the work stands.
+	// Phase is the state of the work.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
-	// Reason is one word for why it failed, or for what it waits for.
+	// Reason is one word that says why the work failed, or what it waits for.
 	// +optional
 	Reason string `json:"reason,omitempty"`
-	// Message says the same in a sentence.
+	// Message explains the reason in a sentence.
 	// +optional
 	Message string `json:"message,omitempty"`
 }
@@ -125,7 +125,7 @@ const (
 	ReasonDeleted        = "Deleted"
 )
 
-// ReasonCached is that of a stage that took the outputs of an earlier success.
+// ReasonCached is the reason of a stage that reused the outputs of an earlier success.
 const ReasonCached = "Cached"
 
 // Reasons of conditions.

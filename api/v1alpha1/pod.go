@@ -2,14 +2,14 @@ package v1alpha1
 
 import corev1 "k8s.io/api/core/v1"
 
-// PodSettings sets where and as whom a container runs. Its strings may hold expressions. Fields without a
-// description mean what they mean in a pod.
+// PodSettings holds settings for a stage's pod, such as its node and its service account.
+// Its strings may hold expressions. Fields without a description mean what they mean in a pod.
 type PodSettings struct {
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
-	// ServiceAccountName wins over the run's.
+	// ServiceAccountName overrides the service account of the run.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// +optional
@@ -24,16 +24,16 @@ type PodSettings struct {
 	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
 	// +optional
 	PriorityClassName string `json:"priorityClassName,omitempty"`
-	// InitContainers run one after another, before the sidecars start. Each replaces the init container
-	// or sidecar of the same name in a weaker block.
+	// InitContainers run one after another, before the sidecars start.
+	// Each replaces any init container or sidecar of the same name that the pod would inherit, as from `defaults`.
 	// +optional
 	InitContainers []AuxiliaryContainer `json:"initContainers,omitempty"`
-	// Sidecars start in order before the stage's container, are restarted if they end, and are stopped
-	// after it. Each replaces its namesake likewise.
+	// Sidecars start in order before the stage's container, are restarted if they end, and are stopped after it.
+	// Each replaces any init container or sidecar of the same name that the pod would inherit.
 	// +optional
 	Sidecars []AuxiliaryContainer `json:"sidecars,omitempty"`
-	// Patch is a strategic merge patch on the pod's spec, in which the stage's container is named
-	// `main`, as is each of its steps. Any of its fields may be an expression.
+	// Patch is a strategic merge patch on the pod's spec. Any of its fields may be an expression.
+	// A patch for the container `main` applies to the stage's container, or to each of its steps.
 	// +optional
 	Patch *Value `json:"patch,omitempty"`
 }

@@ -1,30 +1,31 @@
 package v1alpha1
 
-// Resource acts on Kubernetes objects, from a pod that runs under the stage's service account. Its
-// conditions, and the `value` of the stage's outputs, read the object as `resource`.
+// Resource creates, changes or reads Kubernetes objects, from a pod that runs under the stage's service account.
+// Its conditions, and the `value` of the stage's outputs, read the object as `resource`.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Resource struct {
 	// Action is `create`, `apply`, `patch`, `delete` or `get`.
 	// +optional
 	Action ResourceAction `json:"action,omitempty"`
-	// Manifest is one object, or its YAML text, with expressions in its strings. For `patch` it is the
-	// patch. Without a `target`, it also names the object to patch, delete or get.
+	// Manifest is one object, or its YAML text, and its strings may hold expressions. For `patch` it is the patch.
+	// If there is no `target`, the manifest also names the object to patch, delete or get.
 	// +optional
 	Manifest *Value `json:"manifest,omitempty"`
 	// Target names what to patch, delete or get.
 	// +optional
 	Target *ResourceTarget `json:"target,omitempty"`
-	// PatchType is `strategic`, `merge` or `json`. By default it is `strategic` for a built-in kind,
-	// and `merge` for a custom one.
+	// PatchType is `strategic`, `merge` or `json`.
+	// The default is `strategic` for a built-in kind, and `merge` for a custom resource.
 	// +optional
 	PatchType PatchType `json:"patchType,omitempty"`
-	// SuccessCondition is waited for. It does not hold while it reads a field that is absent.
+	// SuccessCondition makes the stage wait until it is true. It is false while a field that it reads is absent.
 	// +optional
 	SuccessCondition *Condition `json:"successCondition,omitempty"`
-	// FailureCondition fails the stage once it holds, even if `successCondition` holds too.
+	// FailureCondition fails the stage as soon as it is true, even if `successCondition` is true too.
 	// +optional
 	FailureCondition *Condition `json:"failureCondition,omitempty"`
-	// Owned has what is created or applied deleted with the run, or with a Stage that stands alone.
+	// Owned makes the run the owner of the object that is created or applied, so that it is deleted with the run.
+	// For a standalone Stage, the owner is the Stage.
 	// +optional
 	Owned bool `json:"owned,omitempty"`
 }
@@ -32,19 +33,19 @@ type Resource struct {
 // ResourceTarget names one object, or selects several of a kind.
 // +kubebuilder:pruning:PreserveUnknownFields
 type ResourceTarget struct {
-	// APIVersion is as in a manifest, such as `v1` or `batch/v1`.
+	// APIVersion is the API version of the object, such as `v1` or `batch/v1`.
 	// +optional
 	APIVersion string `json:"apiVersion,omitempty"`
-	// Kind is as in a manifest, such as `Job`.
+	// Kind is the kind of the object, such as `Job`.
 	// +optional
 	Kind string `json:"kind,omitempty"`
-	// Namespace is the stage's by default.
+	// Namespace is the namespace of the object. The default is the stage's namespace.
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
-	// Name is that of one object.
+	// Name is the name of one object. Set this or `selector`.
 	// +optional
 	Name string `json:"name,omitempty"`
-	// Selector is a label selector, such as `app=web,tier!=test`. The objects are then `resource.items`.
+	// Selector is a label selector, such as `app=web,tier!=test`. Expressions read the objects as `resource.items`.
 	// +optional
 	Selector string `json:"selector,omitempty"`
 }
@@ -71,7 +72,7 @@ const (
 	PatchJSON      PatchType = "json"
 )
 
-// Reasons of a `resource` stage that is Failed or, for ReasonForbidden, in Error.
+// The reasons of a `resource` stage. ReasonForbidden goes with the phase Error, and the others with Failed.
 const (
 	ReasonResourceFailed  = "ResourceFailed"
 	ReasonResourceMissing = "ResourceMissing"

@@ -12,12 +12,12 @@ const (
 	// A backup tool creates an object again with its annotations but with a new UID and no status.
 	// This annotation is then the only evidence that the work must not be done again.
 	//
-	// A part, which is a Stage, a TaskSet or a nested run that the manager creates for another object, has it from
-	// its creation. Its UID is not known then, so the value is NAME/ alone.
+	// A child, which is a Stage, a TaskSet or a nested run that the manager creates for another object, has the
+	// annotation from its creation. Its UID is not known then, so the value is only NAME/.
 	AnnotationStartedAs = "windlass.dev/started-as"
 
-	// AnnotationStartedWith holds, as JSON, the `scheduledAt` and the `params` that a run had though its spec does
-	// not give them. A restored run can be resubmitted with them even if history has no record of it.
+	// AnnotationStartedWith holds, as JSON, the `scheduledAt` and the `params` that a run started with but that are
+	// not in its spec. With them, a restored run can be resubmitted even if history has no record of it.
 	AnnotationStartedWith = "windlass.dev/started-with"
 
 	// LabelRestored marks a step's pod that was created again from a backup. It is never scheduled.
@@ -27,14 +27,14 @@ const (
 	LabelExcludeFromBackup = "velero.io/exclude-from-backup"
 )
 
-// UnknownUID stands in AnnotationStartedAs for the UID that a restored part had before the backup.
+// UnknownUID is written to AnnotationStartedAs of a restored child, whose UID before the backup is not known.
 const UnknownUID types.UID = "unknown"
 
 // ReasonRestored is the reason of a run, a Stage or a TaskSet that was restored from a backup after it had started.
 const ReasonRestored = "Restored"
 
 // StartedAs returns the UID in an object's AnnotationStartedAs, and whether it has that annotation.
-// The UID is empty for a part. An annotation that was copied from an object of another name does not count.
+// The UID is empty for a child. An annotation that was copied from an object of another name does not count.
 func StartedAs(object metav1.Object) (types.UID, bool) {
 	name, uid, found := strings.Cut(object.GetAnnotations()[AnnotationStartedAs], "/")
 	if !found || name != object.GetName() {
@@ -43,14 +43,14 @@ func StartedAs(object metav1.Object) (types.UID, bool) {
 	return types.UID(uid), true
 }
 
-// MarkChildAsStarted gives AnnotationStartedAs to a part that is about to be created.
-func MarkChildAsStarted(part metav1.Object) {
-	annotations := part.GetAnnotations()
+// MarkChildAsStarted sets AnnotationStartedAs on a child that is about to be created.
+func MarkChildAsStarted(child metav1.Object) {
+	annotations := child.GetAnnotations()
 	if annotations == nil {
 		annotations = map[string]string{}
 	}
-	annotations[AnnotationStartedAs] = part.GetName() + "/"
-	part.SetAnnotations(annotations)
+	annotations[AnnotationStartedAs] = child.GetName() + "/"
+	child.SetAnnotations(annotations)
 }
 
 // OriginalUID returns the UID under which the object's work was started, and under which its files are stored.

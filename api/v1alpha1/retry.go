@@ -5,19 +5,19 @@ import "k8s.io/apimachinery/pkg/util/intstr"
 // RetryPolicy says when a stage that did not succeed is tried again.
 // +kubebuilder:pruning:PreserveUnknownFields
 type RetryPolicy struct {
-	// Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
-	// It may be left out, for no limit, only when `maxDuration` is set.
+	// Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
+	// It may be left out only if `maxDuration` is set, and there is then no limit.
 	// +optional
 	Limit *intstr.IntOrString `json:"limit,omitempty"`
-	// MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
-	// Waiting for a lock or a slot does not count.
+	// MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
+	// Time spent waiting for a lock or a `parallelism` limit does not count.
 	// +optional
 	MaxDuration Duration `json:"maxDuration,omitempty"`
 	// Backoff sets the pauses between attempts.
 	// +optional
 	Backoff *Backoff `json:"backoff,omitempty"`
-	// When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
-	// retried, except `OutcomeUnknown`.
+	// When says whether to try again. It reads the attempt that has just ended as `last`.
+	// By default any `Failed` or `Error` is retried, except for the reason `OutcomeUnknown`.
 	// +optional
 	When *Condition `json:"when,omitempty"`
 }
@@ -25,13 +25,13 @@ type RetryPolicy struct {
 // Backoff is a pause that grows with each attempt.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Backoff struct {
-	// Initial is the first pause, 1s by default.
+	// Initial is the first pause. The default is `1s`.
 	// +optional
 	Initial Duration `json:"initial,omitempty"`
-	// Factor multiplies each pause to give the next. It is at least 1, and 2 by default.
+	// Factor multiplies each pause to give the next. It is at least 1, and the default is 2.
 	// +optional
 	Factor *float64 `json:"factor,omitempty"`
-	// Max is the longest pause, 5m by default.
+	// Max is the longest pause. The default is `5m`.
 	// +optional
 	Max Duration `json:"max,omitempty"`
 }

@@ -2,28 +2,29 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// ExpressionScope holds the values that expressions read. A run fills in only those that are read.
+// ExpressionScope holds the values of the variables that expressions read.
+// A run fills in only the values that the stage's expressions really read.
 // +kubebuilder:pruning:PreserveUnknownFields
 type ExpressionScope struct {
-	// Params is read as `params`.
+	// Params holds the value of the variable `params`.
 	// +optional
 	Params map[string]TypedValue `json:"params,omitempty"`
-	// Stages is read as `stages`.
+	// Stages holds the value of the variable `stages`.
 	// +optional
 	Stages map[string]StageVariables `json:"stages,omitempty"`
-	// Run is read as `run`.
+	// Run holds the value of the variable `run`.
 	// +optional
 	Run *RunVariables `json:"run,omitempty"`
-	// Item is read as `item`, if `index` is set.
+	// Item holds the value of the variable `item`. It counts only if `index` is set.
 	// +optional
 	// +nullable
 	Item Value `json:"item,omitzero"`
-	// Index is read as `index`.
+	// Index holds the value of the variable `index`.
 	// +optional
 	Index *int32 `json:"index,omitempty"`
 }
 
-// StageVariables is what expressions know of a stage that has ended.
+// StageVariables is what expressions read as `stages.NAME`, for a stage that has ended.
 // +kubebuilder:pruning:PreserveUnknownFields
 type StageVariables struct {
 	Outcome `json:",inline"`
@@ -42,12 +43,12 @@ type StageVariables struct {
 	// StartedAt is when the stage began, if it ran.
 	// +optional
 	StartedAt metav1.Time `json:"startedAt,omitzero"`
-	// FinishedAt is when it ended.
+	// FinishedAt is when the stage ended.
 	// +optional
 	FinishedAt metav1.Time `json:"finishedAt,omitzero"`
 }
 
-// RunVariables is what expressions know of their run, as it was when it started.
+// RunVariables is what expressions read as `run`. It describes the run as it was when it started.
 // +kubebuilder:pruning:PreserveUnknownFields
 type RunVariables struct {
 	// +optional
@@ -70,18 +71,19 @@ type RunVariables struct {
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
-	// Ending is set for the stages of `finally`.
+	// Ending says how the run's `stages` ended. It is set only for the stages of `finally`.
 	// +optional
 	Ending *GraphOutcome `json:"ending,omitempty"`
 }
 
-// GraphOutcome is how a graph's `stages` ended. Its fields are read as those of `run`.
+// GraphOutcome says how a workflow's `stages` ended.
+// The stages of `finally` read it as `run.phase`, `run.duration` and `run.failures`.
 type GraphOutcome struct {
 	// Phase is the outcome before `finally`.
 	Phase Phase `json:"phase"`
 	// Duration is the time that the stages took.
 	Duration metav1.Duration `json:"duration"`
-	// Failures lists up to 100 of the stages that are `Failed` or `Error`, allowed failures aside.
+	// Failures lists up to 100 stages that ended as `Failed` or `Error`. It leaves out those with `allowFailure`.
 	// +optional
 	Failures []StageFailure `json:"failures,omitempty"`
 }
@@ -97,18 +99,18 @@ type StageFailure struct {
 // Outcome is how an attempt or a stage ended.
 type Outcome struct {
 	State `json:",inline"`
-	// ExitCode is the main container's, if it ran to an end.
+	// ExitCode is the exit code of the main container, if that has exited.
 	// +optional
 	ExitCode *int32 `json:"exitCode,omitempty"`
 }
 
-// AttemptHistory is what expressions know of the attempts at a stage.
+// AttemptHistory is what expressions can read of a stage's attempts.
 type AttemptHistory struct {
 	// Attempt is the number of the current or last attempt, from 1.
 	// +optional
 	Attempt int32 `json:"attempt,omitempty"`
-	// Attempts holds the outcomes of the earlier attempts, oldest first, up to the latest 20, or 5 for
-	// an item of a loop.
+	// Attempts holds the outcomes of the earlier attempts, oldest first.
+	// It keeps the latest 20 for a stage, and the latest 5 for an item of a loop.
 	// +optional
 	Attempts []Outcome `json:"attempts,omitempty"`
 }

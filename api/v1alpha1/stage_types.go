@@ -2,12 +2,12 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// StageSpec is a stage's workload and policy, with its expressions unrendered. Only `suspend`,
-// `cancel` and `result` can be changed.
+// StageSpec holds a stage's workload and policy. Its expressions are evaluated anew for each attempt.
+// After the Stage is created, only `suspend`, `cancel` and `result` can be changed.
 // +kubebuilder:pruning:PreserveUnknownFields
 type StageSpec struct {
 	Work `json:",inline"`
-	// ServiceAccountName is the account of the stage's pods, `default` by default.
+	// ServiceAccountName is the service account of the stage's pods. The default is `default`.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// Scope holds the values that the expressions read.
@@ -20,7 +20,7 @@ type StageSpec struct {
 	// +optional
 	Result *StageResult `json:"result,omitempty"`
 
-	// Origin is set by the manager on a Stage that it makes.
+	// Origin is set by the manager on a Stage that it creates. Users cannot set it.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
@@ -29,15 +29,15 @@ type StageSpec struct {
 	Origin StageOrigin `json:"origin,omitzero"`
 }
 
-// StageStatus is the record of a stage's execution.
+// StageStatus says how far a stage has come, and how it ended.
 // +structType=atomic
 type StageStatus struct {
 	ExecutionStatus `json:",inline"`
 	// Loop counts the items of a loop.
 	// +optional
 	Loop *LoopStatus `json:"loop,omitempty"`
-	// Items holds the records of the items that have begun, in order. A loop of more than 200 items
-	// keeps them in shard Stages.
+	// Items holds the status of each item that has begun, in order.
+	// A loop of more than 200 items keeps these in its shard Stages instead.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -49,7 +49,7 @@ type StageStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// ExecutionStatus is the record of one workload, over all of its attempts.
+// ExecutionStatus is the status of one stage, or of one item of a loop, over all of its attempts.
 type ExecutionStatus struct {
 	Outcome        `json:",inline"`
 	AttemptHistory `json:",inline"`
@@ -59,40 +59,40 @@ type ExecutionStatus struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Outputs Values `json:"outputs,omitempty"`
-	// StartedAt is when the execution began.
+	// StartedAt is when the stage or the item began.
 	// +optional
 	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
 	// FinishedAt is when its last attempt ended.
 	// +optional
 	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
 	// RetryWindowStart is the time from which `retry.maxDuration` counts. It is the start of the first attempt,
-	// moved later by the time that further attempts have waited for locks and slots.
+	// moved later by the time that further attempts have waited for locks and `parallelism` limits.
 	// +optional
 	RetryWindowStart *metav1.MicroTime `json:"retryWindowStart,omitempty"`
-	// Worked holds when each of the latest attempts was at work. The rest of the time was spent waiting.
-	// The items of a loop have only `periods`.
+	// Worked says when each of the latest attempts was running. The rest of the time was spent waiting.
+	// It is not set for the items of a loop, which have only `periods`.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Worked []WorkSpan `json:"worked,omitempty"`
-	// Periods says when the execution worked, and when it waited and for what. It holds the latest 32 periods.
-	// Until the first one, the execution waited for its work to start.
+	// Periods says when the stage or the item worked, and when it waited and for what. It holds the latest 32.
+	// The time before the first period was spent waiting for the work to start.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Periods []Period `json:"periods,omitempty"`
-	// Cache records the lookup of a stage that has `cache`. Its field `notCached` says why the cache was not used.
+	// Cache is the result of looking the stage up in the cache. Its field `notCached` says why the cache was not used.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Cache *CacheLookup `json:"cache,omitempty"`
-	// Launch is the current or last pod, call, wait or nested run.
+	// Launch describes the pod, call, wait or nested run of the current attempt, or of the last one.
 	// +optional
 	Launch Launch `json:"launch,omitzero"`
 }
 
-// WorkSpan is the time for which an attempt's container, call or nested run was at work, as the manager saw it.
+// WorkSpan is the time for which an attempt's container, call or nested run was running, as the manager saw it.
 type WorkSpan struct {
 	// Attempt is the attempt's number.
 	Attempt int32 `json:"attempt"`
@@ -103,22 +103,23 @@ type WorkSpan struct {
 	To *metav1.MicroTime `json:"to,omitempty"`
 }
 
-// Launch is one pod, call, wait or nested run.
+// Launch is one start of a workload: one pod, call, wait or nested run.
+// An attempt usually has one launch. It has another if its pod is lost before it has started.
 type Launch struct {
-	// Number counts the earlier launches, and never resets. It runs ahead of the attempts when a
-	// pod that never started is replaced.
+	// Number is the number of earlier launches. It never resets, so it gives each launch a name of its own.
 	// +optional
 	Number int32 `json:"number,omitempty"`
 	// Name is the name of the pod, the TaskSet or the run, once that is known to have been created.
 	// +optional
 	Name string `json:"name,omitempty"`
-	// Batch names the TaskSet that is to have the call of a loop's item. It is written down before that is made.
+	// Batch is the name of the TaskSet that will hold the call of a loop's item.
+	// It is stored before the TaskSet is created, so that a restarted manager cannot put the call in another.
 	// +optional
 	Batch string `json:"batch,omitempty"`
-	// NotBefore is the end of the pause before this launch.
+	// NotBefore is the time at which the retry backoff before this launch ends.
 	// +optional
 	NotBefore *metav1.MicroTime `json:"notBefore,omitempty"`
-	// Holds are its locks and slots. They are written down before the launch is made.
+	// Holds lists the launch's permits of locks and `parallelism` limits. They are stored before the work starts.
 	// +optional
 	Holds []Permit `json:"holds,omitempty"`
 	// WaitingSince is when a sleep or an approval began.
@@ -130,13 +131,14 @@ type Launch struct {
 	// Started is true once the container or the call has been seen to run.
 	// +optional
 	Started bool `json:"started,omitempty"`
-	// Queued is true of a nested run while none of its stages is at work.
+	// Queued is true for a nested run while none of its stages is running.
 	// +optional
 	Queued bool `json:"queued,omitempty"`
 	// IP is the address of a daemon's pod, once that has been ready.
 	// +optional
 	IP string `json:"ip,omitempty"`
-	// StuckSince is when the launch met an obstacle that it will wait ten minutes for.
+	// StuckSince is when the launch met a problem that may clear, such as a failed image pull.
+	// The attempt ends if the problem lasts for ten minutes.
 	// +optional
 	StuckSince *metav1.MicroTime `json:"stuckSince,omitempty"`
 	// Stop is set once the launch is being stopped.
@@ -144,14 +146,15 @@ type Launch struct {
 	Stop *StopRequest `json:"stop,omitempty"`
 }
 
-// StopRequest is the decision to stop a launch, with the state that its attempt will end in.
+// StopRequest records that a launch is being stopped, and the state in which its attempt will end.
 type StopRequest struct {
 	State `json:",inline"`
-	// At is when that was decided.
+	// At is when the manager decided to stop the launch.
 	At metav1.MicroTime `json:"at"`
 }
 
-// Stage is one stage being executed. A run makes them, and one applied alone runs alone.
+// Stage is one stage being executed. A run creates a Stage for each of its stages that starts.
+// A Stage that a user creates is a standalone Stage, and runs by itself.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=wlstage,categories=windlass

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// TaskSetSpec is a batch of calls. Only a task's `cancel` and `report` can be changed.
+// TaskSetSpec is a batch of calls. After it is created, only a task's `cancel` and `report` can be changed.
 // +kubebuilder:pruning:PreserveUnknownFields
 type TaskSetSpec struct {
 	// Tasks holds from 1 to 100 calls.
@@ -16,25 +16,27 @@ type TaskSetSpec struct {
 type Task struct {
 	// Name is a DNS label, unique in the batch.
 	Name string `json:"name"`
-	// HTTP is the call. Its request is sent as it is: `${{` means nothing in it.
+	// HTTP is the request. It is sent as it is written: `${{` does not begin an expression here.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
-	// Plugin takes the place of `http`.
+	// Plugin is a task for an executor plugin. Set this or `http`.
 	// +optional
 	Plugin *PluginCall `json:"plugin,omitempty"`
-	// Callback is added to the body, which must be a JSON object, with a token for this task alone.
+	// Callback is set for a delegate. The agent adds it to the request's body, which must be a JSON object,
+	// together with a token that is valid only for this task.
 	// +optional
 	Callback *Callback `json:"callback,omitempty"`
-	// Report is what has come to the callback. The gateway sets it, once.
+	// Report is the result that the delegate has reported. The gateway sets it, once.
 	// +optional
 	Report *StageResult `json:"report,omitempty"`
-	// BodyRef is the request's body, if that is too large for a TaskSet.
+	// BodyRef refers to the request's body, if the body is too large to store in a TaskSet.
 	// +optional
 	BodyRef *Blob `json:"bodyRef,omitempty"`
-	// Storage is where outputs over 64 KiB are kept. Without it, they fail the call.
+	// Storage says where to store outputs of more than 64 KiB. Without it, such an output fails the call.
 	// +optional
 	Storage *StorageScope `json:"shelf,omitempty"`
-	// Timeout limits the call, from its first claim. It is 30s by default, but for a poll or a plugin.
+	// Timeout limits the call, counted from when an agent first claims it.
+	// The default is `30s`. A call that polls and a plugin's task have no default.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 	// Outputs are computed from the response.
@@ -43,7 +45,7 @@ type Task struct {
 	// Scope holds the values that the conditions and the outputs read.
 	// +optional
 	Scope ExpressionScope `json:"scope,omitzero"`
-	// Cancel aborts the call, or keeps it from being made. It cannot be taken back.
+	// Cancel aborts the call, or keeps it from being sent. It cannot be set back to false.
 	// +optional
 	Cancel bool `json:"cancel,omitempty"`
 
@@ -65,12 +67,14 @@ type TaskSetStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// TaskResult is first the claim on a task, in phase `Running`, and then its result.
+// TaskResult is the status of one task. An agent claims the task by writing it with the phase `Running`, before it
+// sends the request. It later writes the outcome.
 type TaskResult struct {
-	// Name is the task's.
+	// Name is the name of the task.
 	Name  string `json:"name"`
 	State `json:",inline"`
-	// Agent identifies the process that claimed the task. It is empty once that has handed the task on.
+	// Agent identifies the agent process that claimed the task.
+	// It is empty once that process has released the task for another to continue.
 	// +optional
 	Agent string `json:"agent,omitempty"`
 	// StartedAt is when the task was first claimed.
@@ -83,10 +87,10 @@ type TaskResult struct {
 	// Each is a length and a hash that is keyed with the callback's token.
 	// +optional
 	SecretDigests []string `json:"secretDigests,omitempty"`
-	// Declined lists the plugins that did not take the task.
+	// Declined lists the plugins that were offered the task and did not accept it.
 	// +optional
 	Declined []string `json:"declined,omitempty"`
-	// Accepted is true once a plugin has said that it is at work, and so expects to be asked again.
+	// Accepted is true once a plugin has answered that it is working on the task, and expects to be asked again.
 	// +optional
 	Accepted bool `json:"accepted,omitempty"`
 	// Outputs holds the outputs that could be computed.
@@ -97,17 +101,17 @@ type TaskResult struct {
 	Outputs Values `json:"outputs,omitempty"`
 }
 
-// CurrentPlugin names the plugin whose turn it is to be asked, given the task's result so far. It is empty for
-// an HTTP call.
+// CurrentPlugin returns the name of the plugin to ask next: the first that has not declined the task.
+// The result may be nil. It returns "" for an HTTP call.
 func (t *Task) CurrentPlugin(result *TaskResult) string {
 	if t.Plugin == nil || len(t.Plugin.Offers) == 0 {
 		return ""
 	}
-	asked := 0
+	declined := 0
 	if result != nil {
-		asked = len(result.Declined)
+		declined = len(result.Declined)
 	}
-	return t.Plugin.Offers[min(asked, len(t.Plugin.Offers)-1)]
+	return t.Plugin.Offers[min(declined, len(t.Plugin.Offers)-1)]
 }
 
 // Result returns the entry for a task, or nil if no agent has claimed it.
@@ -120,7 +124,7 @@ func (s *TaskSetStatus) Result(task string) *TaskResult {
 	return nil
 }
 
-// TaskSet is a bounded batch of calls for the namespace's agent, with their results.
+// TaskSet is a batch of up to 100 calls for the namespace's agent to make, with their results.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=wlts,categories=windlass

@@ -1,18 +1,19 @@
 package v1alpha1
 
-// Template is work that stages can use: either one stage's workload and policy, or a graph. It sees
-// its own `params`, and `run` is the outermost run.
+// Template is reusable work, which a stage runs with `uses`. It is either one workload with its policy, or a graph
+// of stages. In its expressions, `params` holds the template's own params, and `run` is the outermost run.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Template struct {
 	// Name is a DNS label, unique in the workflow.
 	Name string `json:"name"`
-	// Params are the values that a stage gives in `with`.
+	// Params declares the values that a stage gives to the template in `with`.
 	// +optional
 	Params []Param `json:"params,omitempty"`
-	// AllowFailure is as on a stage, for each stage that uses the template.
+	// AllowFailure sets `allowFailure` on every stage that uses the template.
 	// +optional
 	AllowFailure bool `json:"allowFailure,omitempty"`
-	// Stages is a graph, in the place of a workload. Each of the template's outputs then has a `value`.
+	// Stages makes the template a graph of stages instead of one workload.
+	// Each of the template's outputs must then have a `value`.
 	// +optional
 	Stages []StageDefinition `json:"stages,omitempty"`
 	// Finally runs after `stages`, however they ended.
@@ -22,7 +23,8 @@ type Template struct {
 	Work `json:",inline"`
 }
 
-// TemplateRef names a template of the same workflow, a whole Workflow of the namespace, or a template of one.
+// TemplateRef names what a stage uses. With only `template`, it is a template of the same workflow.
+// With only `workflow`, it is a whole Workflow in the namespace. With both, it is a template of that Workflow.
 // +kubebuilder:pruning:PreserveUnknownFields
 type TemplateRef struct {
 	// Workflow is a Workflow's name.

@@ -5,38 +5,38 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Trigger starts runs of its Workflow, which owns them.
+// Trigger starts runs of its Workflow, on a schedule or for a webhook request. The Workflow owns those runs.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Trigger struct {
 	// Name is a DNS label, unique in the workflow.
 	Name string `json:"name"`
-	// Cron starts a run at each slot of a schedule.
+	// Cron starts a run at each slot of a schedule. A slot is a time that the schedule matches.
 	// +optional
 	Cron *Cron `json:"cron,omitempty"`
-	// Webhook starts a run for each request that proves to know a secret. The trigger's expressions may
-	// then also read `event.headers` and `event.body`.
+	// Webhook starts a run for each delivery, which is a request that proves that its sender knows a secret.
+	// The trigger's expressions may then also read `event.headers` and `event.body`.
 	// +optional
 	Webhook *Webhook `json:"webhook,omitempty"`
-	// Params gives the workflow's params their values. Its strings may hold expressions over `run`.
+	// Params gives values to the workflow's params. Its strings may hold expressions that read `run`.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Params Values `json:"params,omitempty"`
-	// When passes over a slot or a delivery if it is false. It may read `params` and `run`.
+	// When skips a slot or a delivery if it is false. It may read `params` and `run`.
 	// +optional
 	When *Condition `json:"when,omitempty"`
-	// Suspend starts no runs while it is true. The slots of that time are not made up for.
+	// Suspend keeps the trigger from starting runs while it is true. Slots that pass meanwhile are not run later.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
-	// Run sets fields of the runs.
+	// Run sets fields of the runs that the trigger starts.
 	// +optional
 	Run TriggeredRun `json:"run,omitzero"`
-	// Concurrency says what happens when the trigger's last run has not ended. It is `Allow` by default.
+	// Concurrency says what to do if an earlier run of this trigger has not ended. The default is `Allow`.
 	// +optional
 	Concurrency ConcurrencyPolicy `json:"concurrency,omitempty"`
-	// ConcurrencyKey narrows `concurrency` to the runs with the same key. Its expressions may read
-	// `params` and `run`.
+	// ConcurrencyKey makes `concurrency` apply only among runs with the same key, such as those of one branch.
+	// Its expressions may read `params` and `run`.
 	// +optional
 	ConcurrencyKey string `json:"concurrencyKey,omitempty"`
 	// History is how many of the trigger's finished runs are kept.
@@ -47,18 +47,19 @@ type Trigger struct {
 // Cron is a schedule.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Cron struct {
-	// Schedules are five-field cron expressions, or names such as `@daily`.
+	// Schedules lists five-field cron expressions, or names such as `@daily`.
 	Schedules []string `json:"schedules"`
-	// TimeZone is a name such as `Europe/Paris`. It is `UTC` by default.
+	// TimeZone is the time zone of the schedules, such as `Europe/Paris`. The default is `UTC`.
 	// +optional
 	TimeZone string `json:"timeZone,omitempty"`
-	// StartingDeadline is how late a slot that was missed or blocked may still start. By default it
-	// may until the next slot. In a `Queue` there is no default, and a slot that has its place keeps it.
+	// StartingDeadline is how late the run of a slot may start, if the slot was missed or was blocked by an earlier
+	// run. By default it may start until the next slot is due.
+	// With `concurrency: Queue` there is no default, and the deadline does not apply to a slot that is in the queue.
 	// +optional
 	StartingDeadline Duration `json:"startingDeadline,omitempty"`
 }
 
-// Webhook takes deliveries at the gateway's path `/v1/hooks/NAMESPACE/WORKFLOW/TRIGGER`.
+// Webhook accepts deliveries at the gateway's path `/v1/hooks/NAMESPACE/WORKFLOW/TRIGGER`.
 // +kubebuilder:pruning:PreserveUnknownFields
 type Webhook struct {
 	// SecretKeyRef names the secret that a sender signs the body with, or presents as a bearer token.
@@ -68,52 +69,53 @@ type Webhook struct {
 // TriggeredRun holds fields for the runs that a trigger starts.
 // +kubebuilder:pruning:PreserveUnknownFields
 type TriggeredRun struct {
-	// ServiceAccountName is as on a run.
+	// ServiceAccountName is the service account of the runs' pods.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
-	// Priority is as on a run.
+	// Priority is the priority of the runs.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
-	// Execution is as on a run. The right to another namespace is asked of whoever changes the Workflow.
+	// Execution runs the pods in another namespace or cluster.
+	// Whoever creates or changes the Workflow must be allowed to create pods in that namespace.
 	// +optional
 	Execution *ExecutionTarget `json:"execution,omitempty"`
-	// Labels are the run's. Their values may hold expressions over `run`.
+	// Labels are set on the runs. Their values may hold expressions that read `run`.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
-	// Annotations are likewise.
+	// Annotations are set on the runs. Their values may hold expressions that read `run`.
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
-// ConcurrencyPolicy says what a trigger does while an earlier run of it has not ended.
+// ConcurrencyPolicy says what a trigger does when a run is due and its earlier run has not ended.
 // +kubebuilder:validation:Enum=Allow;Forbid;Replace;Queue
 type ConcurrencyPolicy string
 
 const (
-	// ConcurrencyAllow starts the new run beside the old.
+	// ConcurrencyAllow starts the new run while the old one continues.
 	ConcurrencyAllow ConcurrencyPolicy = "Allow"
-	// ConcurrencyForbid starts no run until the old has ended.
+	// ConcurrencyForbid starts no run until the old one has ended.
 	ConcurrencyForbid ConcurrencyPolicy = "Forbid"
-	// ConcurrencyReplace cancels the old run with `Stop`, and starts the new at once.
+	// ConcurrencyReplace cancels the old run with `Stop`, and starts the new one at once.
 	ConcurrencyReplace ConcurrencyPolicy = "Replace"
-	// ConcurrencyQueue gives each slot or delivery its run, one after another.
+	// ConcurrencyQueue starts a run for every slot or delivery, one after another.
 	ConcurrencyQueue ConcurrencyPolicy = "Queue"
 )
 
-// HistoryLimits bounds a trigger's finished runs. The oldest are deleted.
+// HistoryLimits limits the number of a trigger's finished runs that stay in the cluster. The oldest are deleted.
 // +kubebuilder:pruning:PreserveUnknownFields
 type HistoryLimits struct {
-	// Succeeded is the number of successful runs to keep, 3 by default.
+	// Succeeded is the number of successful runs to keep. The default is 3.
 	// +optional
 	Succeeded *int32 `json:"succeeded,omitempty"`
-	// Failed is the number of other runs to keep, 3 by default.
+	// Failed is the number of runs with any other outcome to keep. The default is 3.
 	// +optional
 	Failed *int32 `json:"failed,omitempty"`
 }
 
-// TriggerStatus is where a trigger stands.
+// TriggerStatus is the status of one trigger.
 type TriggerStatus struct {
-	// Name is the trigger's.
+	// Name is the name of the trigger.
 	Name string `json:"name"`
 	// LastTime is the latest slot for which a run was started, or when the latest delivery was accepted.
 	// +optional
@@ -124,7 +126,7 @@ type TriggerStatus struct {
 	// Waiting lists the slots that are due and have yet to start, oldest first, up to 100.
 	// +optional
 	Waiting []metav1.Time `json:"waiting,omitempty"`
-	// Message says what the oldest of those waits for, or else why the last slot had no run.
+	// Message says what the oldest waiting slot waits for. If none waits, it says why the last slot had no run.
 	// +optional
 	Message string `json:"message,omitempty"`
 	// ScheduleHash identifies the schedules and the time zone that `nextTime` comes from.
@@ -137,21 +139,21 @@ type TriggerStatus struct {
 	// Queue names the runs of accepted deliveries that have yet to start, oldest first, up to 100.
 	// +optional
 	Queue []string `json:"queue,omitempty"`
-	// Deliveries remembers the latest deliveries that got a run, oldest first. Each is the run's name, a
-	// digest of the delivery's ID and a digest of its signed body, with commas between them.
+	// Deliveries lists the latest deliveries that got a run, oldest first, so that a repeated one is recognised.
+	// Each entry is the run's name, a digest of the delivery's ID and a digest of its signed body, separated by commas.
 	// +optional
 	Deliveries []string `json:"deliveries,omitempty"`
 }
 
-// What marks a run that a trigger has started.
+// The labels and annotations of a run that a trigger has started.
 const (
-	// LabelWorkflow names the Workflow, shortened as in LabelRun.
+	// LabelWorkflow holds the name of the Workflow, shortened as for LabelRun.
 	LabelWorkflow = "windlass.dev/workflow"
-	// LabelTrigger names the trigger.
+	// LabelTrigger holds the name of the trigger.
 	LabelTrigger = "windlass.dev/trigger"
-	// AnnotationConcurrencyKey holds the trigger's `concurrencyKey`, rendered.
+	// AnnotationConcurrencyKey holds the value of the trigger's `concurrencyKey`.
 	AnnotationConcurrencyKey = "windlass.dev/concurrency-key"
-	// AnnotationQueued keeps the run of a delivery from starting, until its trigger takes it off.
+	// AnnotationQueued keeps the run of a delivery from starting until the Workflow reconciler removes it.
 	// It holds the UID of the Workflow that the delivery came to.
 	AnnotationQueued = "windlass.dev/queued"
 	// AnnotationDelivery holds the digests of the ID and of the signed body of the delivery that a run was made for.
@@ -159,7 +161,7 @@ const (
 	AnnotationDelivery = "windlass.dev/delivery"
 )
 
-// Reasons of the events that tell what became of a trigger's slots.
+// The reasons of the events that say what happened to a trigger's slots.
 const (
 	ReasonRunStarted  = "RunStarted"
 	ReasonRunReplaced = "RunReplaced"
@@ -171,7 +173,7 @@ const (
 
 // Reasons that only a webhook trigger gives.
 const (
-	// ReasonQueued is that of a run which waits for its turn.
+	// ReasonQueued is the reason of a run that waits in its trigger's queue.
 	ReasonQueued          = "Queued"
 	ReasonDeliveryRefused = "DeliveryRefused"
 	ReasonSecretUnusable  = "SecretUnusable"

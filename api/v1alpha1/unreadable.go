@@ -8,11 +8,12 @@ import (
 )
 
 // The API server does not check the fields that have no schema, so it may store an object that does not fit
-// these types. One decoding error fails a whole list or watch, for every namespace. So the four kinds decode
-// without an error as long as their metadata does, and a run, a Stage or a call that cannot be read shows as
-// ended in Error. Nothing acts on a part that was only half decoded.
+// these types. One decoding error would fail a whole list or watch, for every namespace.
+//
+// So each of the four kinds decodes without an error as long as its metadata does. A run, a Stage or a call that
+// cannot be decoded appears to have ended in Error, and no reconciler acts on a half-decoded spec or status.
 
-// ReasonUnreadable is that of a run, a Stage or a call whose stored spec or status cannot be decoded.
+// ReasonUnreadable is the reason of a run, a Stage or a call whose stored spec or status cannot be decoded.
 const ReasonUnreadable = "Unreadable"
 
 // UnmarshalJSON reads a spec or a status that cannot be decoded as an empty one.
@@ -38,7 +39,8 @@ func (r *WorkflowRun) UnmarshalJSON(data []byte) error {
 	}
 	r.Status.State = unreadableState(cause)
 	r.Status.FinishedAt = r.CreationTimestamp.DeepCopy()
-	r.Status.Round.Number = r.RerunCount() // otherwise a past rerun would seem to be asked for again
+	// Without this, the reconciler would take a past rerun for a new request.
+	r.Status.Round.Number = r.RerunCount()
 	return nil
 }
 

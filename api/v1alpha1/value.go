@@ -43,10 +43,10 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Values maps names to values. Fields of this type have no schema, or the API server would drop nulls.
+// Values maps names to values. A field of this type has no schema, because the API server would otherwise drop nulls.
 type Values map[string]Value
 
-// TypedValue is a value with its declared type, which JSON alone does not keep: 1.0 comes back as 1.
+// TypedValue is a value with its declared type. JSON alone would lose the type: the number 1.0 comes back as 1.
 // +kubebuilder:pruning:PreserveUnknownFields
 type TypedValue struct {
 	// Type is the declared type. Without one, the type is that of the JSON.

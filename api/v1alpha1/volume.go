@@ -2,18 +2,18 @@ package v1alpha1
 
 import corev1 "k8s.io/api/core/v1"
 
-// VolumeClaim is a PersistentVolumeClaim that is made for each run, and mounted by its name.
+// VolumeClaim describes a PersistentVolumeClaim that is created for each run. Containers mount it by its name.
 // +kubebuilder:pruning:PreserveUnknownFields
 type VolumeClaim struct {
-	// Name is a DNS label, unique over `volumes` and `volumeClaims`.
+	// Name is a DNS label. No other entry of `volumes` or `volumeClaims` may have it.
 	Name string `json:"name"`
-	// Spec is the claim's. Its strings and its size may hold expressions, which read `params` and `run`.
+	// Spec is the spec of the claim. Its strings and its size may hold expressions that read `params` and `run`.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Spec ClaimSpec `json:"spec"`
-	// Retain says when the claim outlives the end of the run, `Never` by default. Deleting the run
-	// always deletes it.
+	// Retain says when the claim is kept after the run has ended. The default is `Never`.
+	// Deleting the run always deletes the claim.
 	// +optional
 	Retain RetainPolicy `json:"retain,omitempty"`
 }
@@ -29,21 +29,21 @@ type ClaimSpec struct {
 // +kubebuilder:validation:Enum=Never;OnFailure;Always
 type RetainPolicy string
 
-// When a claim is kept. Any outcome but success counts as a failure.
+// The retain policies. For RetainOnFailure, any outcome but success counts as a failure.
 const (
 	RetainNever     RetainPolicy = "Never"
 	RetainOnFailure RetainPolicy = "OnFailure"
 	RetainAlways    RetainPolicy = "Always"
 )
 
-// Keeps reports whether a claim stays once its run has ended in a phase.
+// Keeps reports whether a claim is kept after its run has ended in the given phase.
 func (r RetainPolicy) Keeps(end Phase) bool {
-	return r == RetainAlways || r == RetainOnFailure && end != PhaseSucceeded
+	return r == RetainAlways || (r == RetainOnFailure && end != PhaseSucceeded)
 }
 
 const (
 	// LabelClaim holds the name that a PersistentVolumeClaim has in `volumeClaims`.
 	LabelClaim = "windlass.dev/claim"
-	// AnnotationRetain holds its `retain`.
+	// AnnotationRetain holds the claim's RetainPolicy.
 	AnnotationRetain = "windlass.dev/retain"
 )

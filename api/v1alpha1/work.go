@@ -6,46 +6,49 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Work is what a stage does: exactly one workload, and the policy around it.
+// Work is what a stage does. It has exactly one workload, such as `container` or `http`, and the policy for running
+// it, such as `retry` and `timeout`.
 type Work struct {
-	// When skips the stage if it is false. In a loop, one that reads `item` or `index` is
-	// evaluated for each item.
+	// When skips the stage if it is false.
+	// In a loop, a condition that reads `item` or `index` is evaluated for each item, and skips only that item.
 	// +optional
 	When *Condition `json:"when,omitempty"`
-	// ForEach is a list, or an expression that gives one. The workload runs once for each entry,
-	// with `item` and `index`, and each output becomes a list in that order.
+	// ForEach makes the stage a loop. It is a list, or an expression that gives one.
+	// The workload runs once for each entry, which it reads as `item`, with its position as `index`.
+	// Each output of the stage becomes a list, in the order of the entries.
 	// +optional
 	ForEach *Value `json:"forEach,omitempty"`
-	// Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
-	// product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+	// Matrix makes the stage a loop over every combination of some lists. It is a map of lists, or an expression that
+	// gives one. The workload reads its combination as `item.KEY`.
+	// The keys are sorted, and the values of the last key vary fastest.
 	// +optional
 	Matrix *Value `json:"matrix,omitempty"`
-	// Parallelism is the most items of a loop that run at once, or an expression that gives it.
-	// On a template with `stages`, it is as on a workflow.
+	// Parallelism is the highest number of a loop's items that run at once. It may be an expression.
+	// On a template with `stages`, it means what `parallelism` means on a workflow.
 	// +optional
 	Parallelism *intstr.IntOrString `json:"parallelism,omitempty"`
-	// FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
-	// `stages`, it is as on a workflow.
+	// FailFast cancels the other items of a loop as soon as the stage is certain to fail.
+	// On a template with `stages`, it means what `failFast` means on a workflow.
 	// +optional
 	FailFast *bool `json:"failFast,omitempty"`
-	// MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
-	// It is 0 by default.
+	// MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+	// The outputs of a failed item are null.
 	// +optional
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
-	// Retry tries the stage, or an item of it, again when it does not succeed.
+	// Retry runs the stage, or an item of its loop, again when it does not succeed.
 	// +optional
 	Retry *RetryPolicy `json:"retry,omitempty"`
-	// Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
-	// call is 30s by default, unless it polls; other workloads have none.
+	// Timeout limits each attempt, counted from when its pod is created or its call begins.
+	// The default is `30s` for an `http` call that does not poll. Other workloads have no default.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
-	// Locks are taken, all together, for each attempt.
+	// Locks lists the locks that each attempt must hold. The attempt takes all of them at once.
 	// +optional
 	Locks []Lock `json:"locks,omitempty"`
-	// Cache reuses an earlier success.
+	// Cache reuses the outputs of an earlier success instead of running the stage.
 	// +optional
 	Cache *Cache `json:"cache,omitempty"`
-	// Inputs are files for a `container` or `steps`.
+	// Inputs lists files and folders to put in place for a `container` or for `steps`.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -53,11 +56,12 @@ type Work struct {
 	// Outputs are the values that the stage produces.
 	// +optional
 	Outputs []Output `json:"outputs,omitempty"`
-	// Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
-	// ended. What needs it starts once its pod is ready, and being stopped is its success.
+	// Daemon keeps the container running until the other stages of its graph have ended. They reach it at
+	// `stages.NAME.ip`. A stage that needs a daemon starts once the daemon's pod is ready.
+	// A daemon succeeds by running until it is stopped.
 	// +optional
 	Daemon bool `json:"daemon,omitempty"`
-	// Pod sets where and as whom a container runs.
+	// Pod holds settings for the stage's pod, such as its node, its service account and its sidecars.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
@@ -65,47 +69,47 @@ type Work struct {
 	// +structType=atomic
 	Pod *PodSettings `json:"pod,omitempty"`
 
-	// Container runs a pod: a Kubernetes container, plus `script`.
+	// Container runs one container in a pod. It has the fields of a Kubernetes container, and also `script`.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +structType=atomic
 	Container *Container `json:"container,omitempty"`
-	// Steps runs named containers, each with an optional `script`, in order in one pod. They share
-	// the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+	// Steps runs several named containers one after another in one pod. Each may have a `script`.
+	// They share the folders `$WORKSPACE` and `$OUTPUTS`. The first step that fails ends the attempt.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Steps []Container `json:"steps,omitempty"`
-	// HTTP makes a call.
+	// HTTP sends an HTTP request, without a pod of its own.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
 	// Resource creates, applies, patches, deletes or gets a Kubernetes object.
 	// +optional
 	Resource *Resource `json:"resource,omitempty"`
-	// Plugin is `{NAME: any}`, a task for the executor plugin of that name. Its strings may hold expressions.
+	// Plugin is a task for an executor plugin, written as `{PLUGIN_NAME: ANY_VALUE}`. Its strings may hold expressions.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Plugin Values `json:"plugin,omitempty"`
-	// Delegate posts the stage to an outside service, and waits for its result.
+	// Delegate posts the stage to a service outside Windlass, and waits until that service reports a result.
 	// +optional
 	Delegate *Delegate `json:"delegate,omitempty"`
-	// Sleep waits so long.
+	// Sleep waits for this long, without a pod.
 	// +optional
 	Sleep Duration `json:"sleep,omitempty"`
-	// Fail ends the stage as `Failed` at once, with this message. With `when`, it is a check that needs no pod.
+	// Fail ends the stage as `Failed` at once, with this message. Together with `when`, it is a check without a pod.
 	// +optional
 	Fail string `json:"fail,omitempty"`
-	// Approval waits for a person to set the Stage's `spec.result`.
+	// Approval waits until a person approves or rejects the stage by setting the Stage's `spec.result`.
 	// +optional
 	Approval *Approval `json:"approval,omitempty"`
-	// Uses runs a template or a whole Workflow, and has its outputs.
+	// Uses runs a template or a whole Workflow. The outputs of that become the outputs of the stage.
 	// +optional
 	Uses *TemplateRef `json:"uses,omitempty"`
-	// With gives the params of what the stage uses. Its strings may hold expressions.
+	// With gives values to the params of the template or the Workflow in `uses`. Its strings may hold expressions.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
@@ -120,11 +124,16 @@ func (w *Work) IsLoop() bool { return w.ForEach != nil || w.Matrix != nil }
 func (w *Work) HasContainers() bool { return w.Container != nil || w.Steps != nil }
 
 // MovesFiles reports whether a container or steps have inputs, or outputs from files or standard output.
+// Such a pod needs the runner.
 func (w *Work) MovesFiles() bool {
-	return w.HasContainers() && (len(w.Inputs) > 0 || slices.ContainsFunc(w.Outputs, func(output Output) bool { return output.Value == nil }))
+	if !w.HasContainers() {
+		return false
+	}
+	isReadFromPod := func(output Output) bool { return output.Value == nil }
+	return len(w.Inputs) > 0 || slices.ContainsFunc(w.Outputs, isReadFromPod)
 }
 
-// IsCall reports whether the agent does the workload, or begins it.
+// IsCall reports whether the workload is a request that the agent sends.
 func (w *Work) IsCall() bool { return w.HTTP != nil || w.Plugin != nil || w.Delegate != nil }
 
 // IsPod reports whether the workload runs in a pod of its own.
@@ -133,17 +142,17 @@ func (w *Work) IsPod() bool { return w.HasContainers() || w.Resource != nil }
 // StageDefinition is one stage of a graph.
 // +kubebuilder:pruning:PreserveUnknownFields
 type StageDefinition struct {
-	// Name is a DNS label, unique over `stages` and `finally`.
+	// Name is a DNS label. No other stage in `stages` or `finally` may have it.
 	Name string `json:"name"`
-	// Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-	// met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
+	// Needs lists the stages that this one waits for. A stage that an expression reads, as `stages.x`, is added.
+	// A need is met when that stage is `Succeeded` or `Skipped`, has failed with `allowFailure`, or is a ready daemon.
 	// +optional
 	Needs []string `json:"needs,omitempty"`
-	// Always starts the stage once its needs have ended, however they ended.
+	// Always starts the stage once the stages that it needs have ended, however they ended.
 	// +optional
 	Always bool `json:"always,omitempty"`
-	// AllowFailure keeps a `Failed` or `Error` of this stage from failing the run or stopping
-	// the stages that need it.
+	// AllowFailure lets this stage end as `Failed` or `Error` without failing the run.
+	// The stages that need it still start.
 	// +optional
 	AllowFailure bool `json:"allowFailure,omitempty"`
 

@@ -2,49 +2,50 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// WorkflowRunSpec says what to run. Only `suspend`, `cancel` and `rerun` can be changed.
+// WorkflowRunSpec says what to run. After the run is created, only `suspend`, `cancel` and `rerun` can be changed.
 // +kubebuilder:pruning:PreserveUnknownFields
 type WorkflowRunSpec struct {
-	// WorkflowRef names a Workflow of this namespace, which is frozen when the run starts. The run
-	// waits up to five minutes for it to exist. Set this or `workflow`.
+	// WorkflowRef names the Workflow to run, in this namespace. Set this or `workflow`.
+	// The run waits up to five minutes for the Workflow to exist. It takes a copy when it starts, so later edits of
+	// the Workflow do not affect it.
 	// +optional
 	WorkflowRef *WorkflowRef `json:"workflowRef,omitempty"`
-	// Workflow is a Workflow's spec, inline.
+	// Workflow is the spec of a workflow to run, written inline. See `kubectl explain wlwf.spec` for its fields.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +structType=atomic
 	Workflow *WorkflowSpec `json:"workflow,omitempty"`
-	// Definitions holds specs that this run uses in the place of the namespace's Workflows of the same
-	// names, whether `workflowRef` or a `uses` names them. It is how an edit is tried without applying it.
+	// Definitions holds Workflow specs by name. This run uses them instead of the namespace's Workflows of those names,
+	// in `workflowRef` and in `uses`. Use it to try an edit without applying it.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Definitions map[string]WorkflowSpec `json:"definitions,omitempty"`
-	// Params gives the workflow's params their values. A string that parses exactly is accepted
-	// for any type.
+	// Params gives values to the workflow's params.
+	// A string is accepted for a param of any type if it parses exactly as that type, as "3" does for an integer.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Params Values `json:"params,omitempty"`
-	// ScheduledAt is the time that the run is for, by default its creation. Expressions read it as
-	// `run.scheduledAt`; it does not delay the run.
+	// ScheduledAt is the time that the run is for, such as the slot of a schedule. It does not delay the run.
+	// Expressions read it as `run.scheduledAt`. The default is the time at which the run was created.
 	// +optional
 	ScheduledAt *metav1.Time `json:"scheduledAt,omitempty"`
-	// TimeZone is the zone in which `strftime` writes times, such as `Europe/Paris`. It is `UTC` by default.
+	// TimeZone is the zone in which `strftime` writes times, such as `Europe/Paris`. The default is `UTC`.
 	// A run that a schedule starts has the schedule's zone.
 	// +optional
 	TimeZone string `json:"timeZone,omitempty"`
-	// ServiceAccountName is the account of the run's pods, `default` by default.
+	// ServiceAccountName is the service account of the run's pods. The default is `default`.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
-	// Priority orders the waits for locks and slots: higher goes first.
+	// Priority orders the runs that wait for a lock or a `parallelism` limit. A higher priority is served first.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
-	// Targets runs only these stages, what they need, and `finally`.
+	// Targets limits the run to these stages, the stages that they need, and `finally`.
 	// +optional
 	Targets []string `json:"targets,omitempty"`
 	// Execution runs the pods in another namespace or cluster.
@@ -56,7 +57,7 @@ type WorkflowRunSpec struct {
 	// +optional
 	Rerun *Rerun `json:"rerun,omitempty"`
 
-	// Nesting is set by the manager on a run that it makes for a stage.
+	// Nesting is set by the manager on a nested run, which it creates for a stage. Users cannot set it.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
@@ -75,7 +76,7 @@ type WorkflowRef struct {
 // +structType=atomic
 type WorkflowRunStatus struct {
 	State `json:",inline"`
-	// StartedAt is when the run, or its latest rerun, had its definition and its locks.
+	// StartedAt is when the run, or its latest rerun, had found its definition and taken its locks.
 	// +optional
 	StartedAt *metav1.Time `json:"startedAt,omitempty"`
 	// FinishedAt is when the run ended.
@@ -84,40 +85,43 @@ type WorkflowRunStatus struct {
 	// Progress counts the stages that have ended, as in `3/7`.
 	// +optional
 	Progress string `json:"progress,omitempty"`
-	// Params holds the values that an outermost run's params have, whether they were given, read from a
-	// ConfigMap or computed from a default. It holds the smallest, up to 8 KiB together. `windlass get`
-	// also shows the others, which follow from the spec and from `frozen`.
+	// Params holds the values of an outermost run's params, whether they were given, read from a ConfigMap or
+	// computed from a default. It holds only the smallest values, up to 8 KiB in all.
+	// `windlass get` also shows the others, which it works out from the spec and from `frozen`.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Params Values `json:"params,omitempty"`
-	// Outputs holds the workflow's outputs. A run that did not succeed has those that can be computed.
+	// Outputs holds the workflow's outputs. A run that did not succeed has those that could be computed.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Outputs Values `json:"outputs,omitempty"`
-	// OutputRefs holds the outputs over 64 KiB, and those that take the outputs together over 128 KiB.
+	// OutputRefs refers to the outputs that the gateway stores instead of `outputs`.
+	// These are the outputs of more than 64 KiB, and those that would take `outputs` over 128 KiB in all.
 	// +optional
 	OutputRefs map[string]ValueRef `json:"outputRefs,omitempty"`
-	// Stages lists the stages. Past 200, it keeps up to 200 of those that failed or are active.
+	// Stages holds the state of each stage.
+	// In a run of more than 200 stages, it lists only those that failed or are active, and at most 200 of them.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Stages []StageSummary `json:"stages,omitempty"`
-	// StagePhases is set past 200 stages, where `stages` cannot list them all. It has one letter for each
-	// stage, in the order declared: `.` Pending, `r` Running, `w` Waiting, `S` Succeeded, `F` Failed, `E` Error,
-	// `R` Refused, `D` Deleted, `C` Cancelled, `K` Skipped, and for Omitted `N` NeedNotMet, `T` NotTargeted or `X` RunEnded.
+	// StagePhases is set in a run of more than 200 stages, where `stages` cannot list them all.
+	// It has one letter for each stage, in the order in which they are declared: `.` Pending, `r` Running,
+	// `w` Waiting, `S` Succeeded, `F` Failed, `E` Error, `R` Refused, `D` Deleted, `C` Cancelled and `K` Skipped.
+	// An Omitted stage has the letter of its reason: `N` NeedNotMet, `T` NotTargeted or `X` RunEnded.
 	// +optional
 	StagePhases string `json:"stagePhases,omitempty"`
-	// TTL is the workflow's, on a run that ended before it began and so has no `frozen.ttl`.
+	// TTL is the workflow's `ttl`. It is set only on a run that ended before it could start, and has no `frozen.ttl`.
 	// +optional
 	TTL *TTL `json:"ttl,omitempty"`
-	// Frozen is what the run fixed when it started.
+	// Frozen holds the copies of the definitions that the run took when it started.
 	// +optional
 	Frozen *FrozenDefinitions `json:"frozen,omitempty"`
-	// Round is the course of the run, or of its latest rerun.
+	// Round holds the manager's decisions in the current round. The first run and each rerun is one round.
 	// +optional
 	Round RoundStatus `json:"round,omitzero"`
 	// Conditions holds `Completed` and `Succeeded`.
@@ -127,15 +131,16 @@ type WorkflowRunStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// RoundStatus holds the turns that a run has taken, each written down before it is acted on.
+// RoundStatus holds the manager's decisions in one round of a run.
+// Each is stored before the manager acts on it, so that a restarted manager follows the same course.
 type RoundStatus struct {
-	// Number is the `rerun.count` that this round answers.
+	// Number is 0 for the first round. For a rerun, it is the `rerun.count` that asked for it.
 	// +optional
 	Number int32 `json:"number,omitempty"`
-	// Kept maps each stage that is not run again to its earlier Stage.
+	// Kept maps the name of each stage that is not run again to the name of its Stage from an earlier round.
 	// +optional
 	Kept map[string]string `json:"kept,omitempty"`
-	// Resumed maps each loop or nested graph that keeps its successful parts to its earlier Stage.
+	// Resumed maps the name of each loop or nested run that is run again only in part to its earlier Stage.
 	// +optional
 	Resumed map[string]string `json:"resumed,omitempty"`
 	// Claims maps each volume claim that is kept from an earlier round to its PersistentVolumeClaim.
@@ -147,12 +152,12 @@ type RoundStatus struct {
 	// BeganAt is `startedAt`, to the microsecond.
 	// +optional
 	BeganAt *metav1.MicroTime `json:"beganAt,omitempty"`
-	// Waits holds the latest 20 times when the run waited to begin, or was suspended.
+	// Waits holds the latest 20 times for which the run waited to begin, or was suspended.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Waits []RunWait `json:"waits,omitempty"`
-	// Holds are the run's own locks.
+	// Holds lists the permits of the run's own locks.
 	// +optional
 	Holds []Permit `json:"holds,omitempty"`
 	// Deadline is when the run times out.
@@ -161,24 +166,24 @@ type RoundStatus struct {
 	// Interruption is set once the stages are being cancelled, and says why.
 	// +optional
 	Interruption *State `json:"interruption,omitempty"`
-	// Ending is what `finally` is told, once the stages have ended.
+	// Ending says how `stages` ended. The stages of `finally` read it.
 	// +optional
 	Ending *GraphOutcome `json:"ending,omitempty"`
 }
 
-// StageSummary is one stage's line in a run's status.
+// StageSummary is the state of one stage, in the status of its run.
 type StageSummary struct {
 	// Name is the stage's name in the workflow.
 	Name  string `json:"name"`
 	State `json:",inline"`
 }
 
-// FrozenDefinitions is what a run fixes when it starts, so that later edits do not change its course.
+// FrozenDefinitions holds what a run copies when it starts, so that later edits do not affect it.
 type FrozenDefinitions struct {
-	// Hash identifies the definition.
+	// Hash identifies the definitions.
 	Hash string `json:"hash"`
-	// Fault says why the workflow's `stages` could not be run. The definitions are then cut down to what
-	// `finally` needs, and a rerun reads them again.
+	// Fault says why the workflow's `stages` could not be run, if they could not.
+	// The frozen definitions then hold only what `finally` needs, and a rerun reads them from the Workflows again.
 	// +optional
 	Fault *State `json:"fault,omitempty"`
 	// Workflow is a copy of the spec of the Workflow that the run names, if the definitions are small.
@@ -187,34 +192,34 @@ type FrozenDefinitions struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Workflow *WorkflowSpec `json:"workflow,omitempty"`
-	// Used holds likewise the specs of the Workflows that it uses, by name.
+	// Used holds copies of the specs of the Workflows that the run uses, by name, if the definitions are small.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Used map[string]WorkflowSpec `json:"used,omitempty"`
-	// Revision names the ControllerRevision that holds large definitions.
+	// Revision is the name of the ControllerRevision that holds the definitions, if they are large.
 	// +optional
 	Revision string `json:"revision,omitempty"`
-	// Lookups holds what params read from ConfigMaps, by `NAME/KEY`.
+	// Lookups holds the values that params read from ConfigMaps, by `NAME/KEY`.
 	// +optional
 	Lookups map[string]string `json:"lookups,omitempty"`
-	// PodGC is the workflow's.
+	// PodGC is a copy of the workflow's `podGC`.
 	// +optional
 	PodGC PodGC `json:"podGC,omitempty"`
-	// Repository is the workflow's.
+	// Repository is a copy of the workflow's `repository`.
 	// +optional
 	Repository string `json:"repository,omitempty"`
-	// ArchiveLogs is the workflow's.
+	// ArchiveLogs is true if the run's logs are archived.
 	// +optional
 	ArchiveLogs bool `json:"archiveLogs,omitempty"`
-	// TTL is the workflow's, with its expressions rendered.
+	// TTL is the workflow's `ttl`, with its expressions evaluated.
 	// +optional
 	TTL *TTL `json:"ttl,omitempty"`
-	// Labels holds those of the run's labels that expressions read.
+	// Labels holds copies of the run's labels that expressions read.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
-	// Annotations holds those of the run's annotations that expressions read.
+	// Annotations holds copies of the run's annotations that expressions read.
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
