@@ -40,8 +40,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Stage is one stage being executed. A run makes them, and one
-          applied alone runs alone.
+        description: |-
+          Stage is one stage being executed. A run creates a Stage for each of its stages that starts.
+          A Stage that a user creates is a standalone Stage, and runs by itself.
         properties:
           apiVersion:
             description: |-
@@ -62,66 +63,73 @@ spec:
             type: object
           spec:
             description: |-
-              StageSpec is a stage's workload and policy, with its expressions unrendered. Only `suspend`,
-              `cancel` and `result` can be changed.
+              StageSpec holds a stage's workload and policy. Its expressions are evaluated anew for each attempt.
+              After the Stage is created, only `suspend`, `cancel` and `result` can be changed.
             properties:
               approval:
-                description: Approval waits for a person to set the Stage's `spec.result`.
+                description: Approval waits until a person approves or rejects the
+                  stage by setting the Stage's `spec.result`.
                 properties:
                   groups:
-                    description: Groups are those whose members may answer.
+                    description: Groups lists the groups whose members may answer.
                     items:
                       type: string
                     type: array
                   prompt:
-                    description: Prompt is the question. The Stage and the run show
-                      it while they wait.
+                    description: Prompt is the question to ask. The Stage and its
+                      run show it while they wait.
                     type: string
                   users:
-                    description: Users may answer. With neither users nor groups,
-                      anyone who may update the Stage can.
+                    description: |-
+                      Users lists the users who may answer.
+                      If neither `users` nor `groups` is set, anyone who may update the Stage can answer.
                     items:
                       type: string
                     type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               cache:
-                description: Cache reuses an earlier success.
+                description: Cache reuses the outputs of an earlier success instead
+                  of running the stage.
                 properties:
                   key:
                     description: |-
-                      Key says which successes count as the same. By default it is a hash of everything that the work
-                      depends on, and a stage that depends on something which cannot be known is not cached.
+                      Key identifies the work: a success is reused only by a stage with the same key.
+                      The default is a hash of everything that the work depends on.
+                      With the default key, a stage is not cached if it depends on something that Windlass cannot know.
                     type: string
                   maxAge:
-                    description: MaxAge is how long a success is reused, `168h` by
-                      default.
+                    description: MaxAge is how long after a success its outputs may
+                      be reused. The default is `168h`.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               cancel:
-                description: Cancel is `Stop`, to cancel the stages and run `finally`,
-                  or `Terminate`, to cancel both.
+                description: Cancel cancels the work. `Stop` cancels the stages and
+                  then runs `finally`. `Terminate` cancels `finally` too.
                 enum:
                 - Stop
                 - Terminate
                 type: string
               container:
-                description: 'Container runs a pod: a Kubernetes container, plus `script`.'
+                description: Container runs one container in a pod. It has the fields
+                  of a Kubernetes container, and also `script`.
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               daemon:
                 description: |-
-                  Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
-                  ended. What needs it starts once its pod is ready, and being stopped is its success.
+                  Daemon keeps the container running until the other stages of its graph have ended. They reach it at
+                  `stages.NAME.ip`. A stage that needs a daemon starts once the daemon's pod is ready.
+                  A daemon succeeds by running until it is stopped.
                 type: boolean
               delegate:
-                description: Delegate posts the stage to an outside service, and waits
-                  for its result.
+                description: Delegate posts the stage to a service outside Windlass,
+                  and waits until that service reports a result.
                 properties:
                   config:
-                    description: Config is text for the service.
+                    description: Config is any text that the service needs. Windlass
+                      passes it on unread.
                     type: string
                   headers:
                     description: Headers are sent with the request.
@@ -132,25 +140,26 @@ spec:
                           description: Name is the header's name.
                           type: string
                         prefix:
-                          description: Prefix comes before the secret, as `Bearer
-                            ` does.
+                          description: Prefix is text to put before the value from
+                            the Secret, such as `Bearer `.
                           type: string
                         value:
                           description: Value is the header's value.
                           type: string
                         valueFrom:
-                          description: ValueFrom takes the place of a value that is
-                            a secret. A location has `secretRef` instead.
+                          description: ValueFrom reads the value from a Secret. The
+                            headers of a location cannot have it, and use `secretRef`.
                           properties:
                             secretKeyRef:
-                              description: SecretKeyRef names a key of a Secret of
+                              description: SecretKeyRef names a key of a Secret in
                                 the same namespace.
                               properties:
                                 key:
-                                  description: Key is the key.
+                                  description: Key is the key within it.
                                   type: string
                                 name:
-                                  description: Name is the object's name.
+                                  description: Name is the name of the ConfigMap or
+                                    the Secret.
                                   type: string
                               required:
                               - key
@@ -167,44 +176,48 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
                   type:
-                    description: Type tells the service what kind of work it is.
+                    description: Type tells the service what kind of work this is.
+                      Windlass passes it on unread.
                     type: string
                   url:
-                    description: URL gets one POST for each attempt, with the stage,
-                      its workflow, its run and a callback.
+                    description: |-
+                      URL receives one POST for each attempt.
+                      The body describes the stage, its workflow and its run, and says where to report the result.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               fail:
                 description: Fail ends the stage as `Failed` at once, with this message.
-                  With `when`, it is a check that needs no pod.
+                  Together with `when`, it is a check without a pod.
                 type: string
               failFast:
                 description: |-
-                  FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
-                  `stages`, it is as on a workflow.
+                  FailFast cancels the other items of a loop as soon as the stage is certain to fail.
+                  On a template with `stages`, it means what `failFast` means on a workflow.
                 type: boolean
               forEach:
                 description: |-
-                  ForEach is a list, or an expression that gives one. The workload runs once for each entry,
-                  with `item` and `index`, and each output becomes a list in that order.
+                  ForEach makes the stage a loop. It is a list, or an expression that gives one.
+                  The workload runs once for each entry, which it reads as `item`, with its position as `index`.
+                  Each output of the stage becomes a list, in the order of the entries.
                 x-kubernetes-preserve-unknown-fields: true
               http:
-                description: HTTP makes a call.
+                description: HTTP sends an HTTP request, without a pod of its own.
                 properties:
                   body:
                     description: Body is the request's body, as text.
                     type: string
                   bodyBase64:
-                    description: BodyBase64 is a body that is not text.
+                    description: BodyBase64 is the request's body, encoded as base64.
+                      Use it for a body that is not text.
                     type: string
                   caBundle:
-                    description: CABundle holds the authorities to trust in the place
-                      of the public ones, as PEM or its base64.
+                    description: CABundle holds the certificate authorities to trust
+                      instead of the public ones, as PEM or as base64 of PEM.
                     type: string
                   failureCondition:
-                    description: FailureCondition fails the call if it holds, even
-                      if `successCondition` holds too.
+                    description: FailureCondition fails the call if it is true, even
+                      if `successCondition` is true too.
                     x-kubernetes-preserve-unknown-fields: true
                   headers:
                     description: Headers are sent with the request.
@@ -215,25 +228,26 @@ spec:
                           description: Name is the header's name.
                           type: string
                         prefix:
-                          description: Prefix comes before the secret, as `Bearer
-                            ` does.
+                          description: Prefix is text to put before the value from
+                            the Secret, such as `Bearer `.
                           type: string
                         value:
                           description: Value is the header's value.
                           type: string
                         valueFrom:
-                          description: ValueFrom takes the place of a value that is
-                            a secret. A location has `secretRef` instead.
+                          description: ValueFrom reads the value from a Secret. The
+                            headers of a location cannot have it, and use `secretRef`.
                           properties:
                             secretKeyRef:
-                              description: SecretKeyRef names a key of a Secret of
+                              description: SecretKeyRef names a key of a Secret in
                                 the same namespace.
                               properties:
                                 key:
-                                  description: Key is the key.
+                                  description: Key is the key within it.
                                   type: string
                                 name:
-                                  description: Name is the object's name.
+                                  description: Name is the name of the ConfigMap or
+                                    the Secret.
                                   type: string
                               required:
                               - key
@@ -251,50 +265,51 @@ spec:
                     type: array
                   idempotent:
                     description: |-
-                      Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                      that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
+                      Idempotent says whether the request may be sent again when its outcome is unknown, as after a crash.
+                      The default is true for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for any request with `pollInterval`.
                     type: boolean
                   insecureSkipVerify:
                     description: InsecureSkipVerify accepts any certificate.
                     type: boolean
                   json:
-                    description: JSON is a body of any value, with expressions in
-                      its strings. It sets `Content-Type`.
+                    description: JSON is any value to send as a JSON body. Its strings
+                      may hold expressions. It also sets `Content-Type`.
                     x-kubernetes-preserve-unknown-fields: true
                   method:
-                    description: Method is `GET` by default.
+                    description: Method is the HTTP method. The default is `GET`.
                     type: string
                   pollInterval:
-                    description: PollInterval has the request sent again after so
-                      long, until one of the conditions holds.
+                    description: PollInterval repeats the request at this interval
+                      until one of the two conditions is true.
                     type: string
                   query:
-                    description: Query is added to the URL's. A list repeats its name,
-                      and null leaves it out.
+                    description: Query holds parameters to add to the URL. A list
+                      gives one parameter for each entry, and null gives none.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   successCondition:
-                    description: SuccessCondition judges `response`. By default any
-                      2xx status is a success.
+                    description: SuccessCondition says, from `response`, whether the
+                      call succeeded. By default any 2xx status is a success.
                     x-kubernetes-preserve-unknown-fields: true
                   url:
                     description: |-
-                      URL is an `http` or `https` address. A value placed after the host is percent-escaped,
-                      unless it is wrapped in `raw()`.
+                      URL is an `http` or `https` address.
+                      The value of an expression after the host is percent-escaped, unless it is wrapped in `raw()`.
                     type: string
                   urlFrom:
-                    description: URLFrom takes the place of a URL that is itself a
-                      secret.
+                    description: URLFrom reads the URL from a Secret. Use it instead
+                      of `url` when the URL itself is a secret.
                     properties:
                       secretKeyRef:
-                        description: SecretKeyRef names a key of a Secret of the same
+                        description: SecretKeyRef names a key of a Secret in the same
                           namespace.
                         properties:
                           key:
-                            description: Key is the key.
+                            description: Key is the key within it.
                             type: string
                           name:
-                            description: Name is the object's name.
+                            description: Name is the name of the ConfigMap or the
+                              Secret.
                             type: string
                         required:
                         - key
@@ -308,35 +323,39 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               inputs:
-                description: Inputs are files for a `container` or `steps`.
+                description: Inputs lists files and folders to put in place for a
+                  `container` or for `steps`.
                 x-kubernetes-preserve-unknown-fields: true
               locks:
-                description: Locks are taken, all together, for each attempt.
+                description: Locks lists the locks that each attempt must hold. The
+                  attempt takes all of them at once.
                 items:
-                  description: Lock is a semaphore that all runs of a namespace share.
-                    Waiters get it by priority, then by age.
+                  description: |-
+                    Lock is a semaphore that all runs in a namespace share.
+                    Those that wait for it are served by priority, and then oldest first.
                   properties:
                     limit:
                       anyOf:
                       - type: integer
                       - type: string
                       description: |-
-                        Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
-                        Where limits differ, the lowest holds.
+                        Limit is the number of holders that the lock may have at once. It may be an expression. The default is 1.
+                        If those that use a lock give different limits, the lowest applies.
                       x-kubernetes-int-or-string: true
                     limitFrom:
-                      description: LimitFrom reads the limit from a ConfigMap, where
-                        0 closes the lock.
+                      description: LimitFrom reads the limit from a ConfigMap. A limit
+                        of 0 there lets nobody take the lock.
                       properties:
                         configMapKeyRef:
                           description: ConfigMapKeyRef names a key of a ConfigMap
                             in the run's namespace.
                           properties:
                             key:
-                              description: Key is the key.
+                              description: Key is the key within it.
                               type: string
                             name:
-                              description: Name is the object's name.
+                              description: Name is the name of the ConfigMap or the
+                                Secret.
                               type: string
                           required:
                           - key
@@ -348,8 +367,8 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: Name is any text of up to 253 bytes, and may hold
-                        expressions.
+                      description: Name identifies the lock. It is any text of up
+                        to 253 bytes, and may hold expressions.
                       type: string
                   required:
                   - name
@@ -358,19 +377,21 @@ spec:
                 type: array
               matrix:
                 description: |-
-                  Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
-                  product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                  Matrix makes the stage a loop over every combination of some lists. It is a map of lists, or an expression that
+                  gives one. The workload reads its combination as `item.KEY`.
+                  The keys are sorted, and the values of the last key vary fastest.
                 x-kubernetes-preserve-unknown-fields: true
               maxFailures:
                 anyOf:
                 - type: integer
                 - type: string
                 description: |-
-                  MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
-                  It is 0 by default.
+                  MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                  The outputs of a failed item are null.
                 x-kubernetes-int-or-string: true
               origin:
-                description: Origin is set by the manager on a Stage that it makes.
+                description: Origin is set by the manager on a Stage that it creates.
+                  Users cannot set it.
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
@@ -378,42 +399,42 @@ spec:
                 description: Outputs are the values that the stage produces.
                 items:
                   description: |-
-                    Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
-                    `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                    Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
+                    If it has none, a container's output is read from the file `$OUTPUTS/NAME`.
                   properties:
                     default:
                       description: Default is used when the source gives nothing,
                         and when the stage did not run.
                       x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: Name is an identifier. Expressions read the value
-                        as `stages.STAGE.outputs.NAME`.
+                      description: Name identifies the output. Expressions read the
+                        value as `stages.STAGE.outputs.NAME`.
                       type: string
                     optional:
                       description: Optional lets the stage succeed without this output.
                       type: boolean
                     path:
                       description: |-
-                        Path is the file, or an artifact's file or folder, to read once the command has ended. One
-                        trailing newline is dropped from text.
+                        Path is the file to read once the command has ended. For an artifact it may be a folder.
+                        One trailing newline is dropped from text.
                       type: string
                     retain:
                       description: Retain keeps an artifact after its run has been
                         deleted.
                       type: boolean
                     stdout:
-                      description: Stdout takes the command's standard output, or
-                        the last step's. One trailing newline is dropped.
+                      description: Stdout reads the standard output of the command,
+                        or of the last step. One trailing newline is dropped.
                       type: boolean
                     to:
-                      description: To is a location that gets a copy of an artifact,
+                      description: To is a location to which an artifact is copied
                         if the command succeeds.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type:
                       description: |-
-                        Type is `string` by default for a file or standard output, whose text is otherwise parsed as
-                        JSON. An output with a `value` has the type of that expression by default.
+                        Type is the type of the value. For a file or standard output the default is `string`, and for any other type
+                        the text is parsed as JSON. For an output with a `value`, the default is the type of that expression.
                       enum:
                       - string
                       - integer
@@ -425,8 +446,8 @@ spec:
                       type: string
                     value:
                       description: |-
-                        Value is any value, with expressions in its strings. In an `http` stage they may read
-                        `request` and `response`, and in a `resource` stage `resource`.
+                        Value is any value, and its strings may hold expressions.
+                        In an `http` stage they may read `request` and `response`. In a `resource` stage they may read `resource`.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -438,16 +459,17 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  Parallelism is the most items of a loop that run at once, or an expression that gives it.
-                  On a template with `stages`, it is as on a workflow.
+                  Parallelism is the highest number of a loop's items that run at once. It may be an expression.
+                  On a template with `stages`, it means what `parallelism` means on a workflow.
                 x-kubernetes-int-or-string: true
               plugin:
-                description: 'Plugin is `{NAME: any}`, a task for the executor plugin
-                  of that name. Its strings may hold expressions.'
+                description: 'Plugin is a task for an executor plugin, written as
+                  `{PLUGIN_NAME: ANY_VALUE}`. Its strings may hold expressions.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               pod:
-                description: Pod sets where and as whom a container runs.
+                description: Pod holds settings for the stage's pod, such as its node,
+                  its service account and its sidecars.
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
@@ -460,46 +482,48 @@ spec:
                       `get`.
                     type: string
                   failureCondition:
-                    description: FailureCondition fails the stage once it holds, even
-                      if `successCondition` holds too.
+                    description: FailureCondition fails the stage as soon as it is
+                      true, even if `successCondition` is true too.
                     x-kubernetes-preserve-unknown-fields: true
                   manifest:
                     description: |-
-                      Manifest is one object, or its YAML text, with expressions in its strings. For `patch` it is the
-                      patch. Without a `target`, it also names the object to patch, delete or get.
+                      Manifest is one object, or its YAML text, and its strings may hold expressions. For `patch` it is the patch.
+                      If there is no `target`, the manifest also names the object to patch, delete or get.
                     x-kubernetes-preserve-unknown-fields: true
                   owned:
-                    description: Owned has what is created or applied deleted with
-                      the run, or with a Stage that stands alone.
+                    description: |-
+                      Owned makes the run the owner of the object that is created or applied, so that it is deleted with the run.
+                      For a standalone Stage, the owner is the Stage.
                     type: boolean
                   patchType:
                     description: |-
-                      PatchType is `strategic`, `merge` or `json`. By default it is `strategic` for a built-in kind,
-                      and `merge` for a custom one.
+                      PatchType is `strategic`, `merge` or `json`.
+                      The default is `strategic` for a built-in kind, and `merge` for a custom resource.
                     type: string
                   successCondition:
-                    description: SuccessCondition is waited for. It does not hold
-                      while it reads a field that is absent.
+                    description: SuccessCondition makes the stage wait until it is
+                      true. It is false while a field that it reads is absent.
                     x-kubernetes-preserve-unknown-fields: true
                   target:
                     description: Target names what to patch, delete or get.
                     properties:
                       apiVersion:
-                        description: APIVersion is as in a manifest, such as `v1`
-                          or `batch/v1`.
+                        description: APIVersion is the API version of the object,
+                          such as `v1` or `batch/v1`.
                         type: string
                       kind:
-                        description: Kind is as in a manifest, such as `Job`.
+                        description: Kind is the kind of the object, such as `Job`.
                         type: string
                       name:
-                        description: Name is that of one object.
+                        description: Name is the name of one object. Set this or `selector`.
                         type: string
                       namespace:
-                        description: Namespace is the stage's by default.
+                        description: Namespace is the namespace of the object. The
+                          default is the stage's namespace.
                         type: string
                       selector:
                         description: Selector is a label selector, such as `app=web,tier!=test`.
-                          The objects are then `resource.items`.
+                          Expressions read the objects as `resource.items`.
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -509,8 +533,9 @@ spec:
                 description: Result answers an approval, or ends the wait for a delegate.
                 properties:
                   attempt:
-                    description: Attempt is the one that a delegate's result is for.
-                      Admission fills it in, and refuses another than the current.
+                    description: |-
+                      Attempt is the number of the attempt that a delegate's result is for.
+                      Admission fills it in, and refuses a result for any attempt but the current one.
                     format: int32
                     type: integer
                   completedBy:
@@ -519,37 +544,37 @@ spec:
                       `stages.NAME.completedBy`.
                     type: string
                   message:
-                    description: Message says why.
+                    description: Message explains the result.
                     type: string
                   outputs:
-                    description: Outputs gives the stage's declared outputs their
-                      values.
+                    description: Outputs gives values to the outputs that the stage
+                      declares.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   phase:
-                    description: Phase is `Succeeded` or `Failed`, which approve and
-                      reject.
+                    description: Phase is `Succeeded` to approve or to report success,
+                      and `Failed` to reject or to report a failure.
                     type: string
                 required:
                 - phase
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               retry:
-                description: Retry tries the stage, or an item of it, again when it
-                  does not succeed.
+                description: Retry runs the stage, or an item of its loop, again when
+                  it does not succeed.
                 properties:
                   backoff:
                     description: Backoff sets the pauses between attempts.
                     properties:
                       factor:
                         description: Factor multiplies each pause to give the next.
-                          It is at least 1, and 2 by default.
+                          It is at least 1, and the default is 2.
                         type: number
                       initial:
-                        description: Initial is the first pause, 1s by default.
+                        description: Initial is the first pause. The default is `1s`.
                         type: string
                       max:
-                        description: Max is the longest pause, 5m by default.
+                        description: Max is the longest pause. The default is `5m`.
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -558,18 +583,18 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
-                      It may be left out, for no limit, only when `maxDuration` is set.
+                      Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
+                      It may be left out only if `maxDuration` is set, and there is then no limit.
                     x-kubernetes-int-or-string: true
                   maxDuration:
                     description: |-
-                      MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
-                      Waiting for a lock or a slot does not count.
+                      MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
+                      Time spent waiting for a lock or a `parallelism` limit does not count.
                     type: string
                   when:
                     description: |-
-                      When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
-                      retried, except `OutcomeUnknown`.
+                      When says whether to try again. It reads the attempt that has just ended as `last`.
+                      By default any `Failed` or `Error` is retried, except for the reason `OutcomeUnknown`.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -577,17 +602,19 @@ spec:
                 description: Scope holds the values that the expressions read.
                 properties:
                   index:
-                    description: Index is read as `index`.
+                    description: Index holds the value of the variable `index`.
                     format: int32
                     type: integer
                   item:
-                    description: Item is read as `item`, if `index` is set.
+                    description: Item holds the value of the variable `item`. It counts
+                      only if `index` is set.
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                   params:
                     additionalProperties:
-                      description: 'TypedValue is a value with its declared type,
-                        which JSON alone does not keep: 1.0 comes back as 1.'
+                      description: 'TypedValue is a value with its declared type.
+                        JSON alone would lose the type: the number 1.0 comes back
+                        as 1.'
                       properties:
                         type:
                           description: Type is the declared type. Without one, the
@@ -607,10 +634,10 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    description: Params is read as `params`.
+                    description: Params holds the value of the variable `params`.
                     type: object
                   run:
-                    description: Run is read as `run`.
+                    description: Run holds the value of the variable `run`.
                     properties:
                       annotations:
                         additionalProperties:
@@ -620,22 +647,23 @@ spec:
                         format: date-time
                         type: string
                       ending:
-                        description: Ending is set for the stages of `finally`.
+                        description: Ending says how the run's `stages` ended. It
+                          is set only for the stages of `finally`.
                         properties:
                           duration:
                             description: Duration is the time that the stages took.
                             type: string
                           failures:
-                            description: Failures lists up to 100 of the stages that
-                              are `Failed` or `Error`, allowed failures aside.
+                            description: Failures lists up to 100 stages that ended
+                              as `Failed` or `Error`. It leaves out those with `allowFailure`.
                             items:
-                              description: Failure is a stage that did not succeed.
+                              description: StageFailure is a stage that did not succeed.
                               properties:
                                 message:
                                   type: string
                                 phase:
-                                  description: Phase is where a run, a stage or a
-                                    call stands.
+                                  description: Phase is the state of a run, a stage
+                                    or a call.
                                   type: string
                                 stage:
                                   type: string
@@ -675,19 +703,19 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   stages:
                     additionalProperties:
-                      description: StageFacts is what expressions know of a stage
-                        that has ended.
+                      description: StageVariables is what expressions read as `stages.NAME`,
+                        for a stage that has ended.
                       properties:
                         completedBy:
                           description: CompletedBy is the user who answered an approval.
                           type: string
                         exitCode:
-                          description: ExitCode is the main container's, if it ran
-                            to an end.
+                          description: ExitCode is the exit code of the main container,
+                            if that has exited.
                           format: int32
                           type: integer
                         finishedAt:
-                          description: FinishedAt is when it ended.
+                          description: FinishedAt is when the stage ended.
                           format: date-time
                           type: string
                         ip:
@@ -698,13 +726,13 @@ spec:
                             its phase and outputs.
                           x-kubernetes-preserve-unknown-fields: true
                         message:
-                          description: Message says the same in a sentence.
+                          description: Message explains the reason in a sentence.
                           type: string
                         outputs:
                           additionalProperties:
                             description: 'TypedValue is a value with its declared
-                              type, which JSON alone does not keep: 1.0 comes back
-                              as 1.'
+                              type. JSON alone would lose the type: the number 1.0
+                              comes back as 1.'
                             properties:
                               type:
                                 description: Type is the declared type. Without one,
@@ -727,11 +755,11 @@ spec:
                           description: Outputs are the stage's outputs.
                           type: object
                         phase:
-                          description: Phase is where the work stands.
+                          description: Phase is the state of the work.
                           type: string
                         reason:
-                          description: Reason is one word for why it failed, or for
-                            what it waits for.
+                          description: Reason is one word that says why the work failed,
+                            or what it waits for.
                           type: string
                         startedAt:
                           description: StartedAt is when the stage began, if it ran.
@@ -739,35 +767,35 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    description: Stages is read as `stages`.
+                    description: Stages holds the value of the variable `stages`.
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               serviceAccountName:
-                description: ServiceAccountName is the account of the stage's pods,
-                  `default` by default.
+                description: ServiceAccountName is the service account of the stage's
+                  pods. The default is `default`.
                 type: string
               sleep:
-                description: Sleep waits so long.
+                description: Sleep waits for this long, without a pod.
                 type: string
               steps:
                 description: |-
-                  Steps runs named containers, each with an optional `script`, in order in one pod. They share
-                  the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                  Steps runs several named containers one after another in one pod. Each may have a `script`.
+                  They share the folders `$WORKSPACE` and `$OUTPUTS`. The first step that fails ends the attempt.
                 x-kubernetes-preserve-unknown-fields: true
               suspend:
-                description: Suspend starts nothing new while it is true. What is
-                  running goes on.
+                description: Suspend keeps new work from starting while it is true.
+                  Work that is already running continues.
                 type: boolean
               timeout:
                 description: |-
-                  Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
-                  call is 30s by default, unless it polls; other workloads have none.
+                  Timeout limits each attempt, counted from when its pod is created or its call begins.
+                  The default is `30s` for an `http` call that does not poll. Other workloads have no default.
                 type: string
               uses:
-                description: Uses runs a template or a whole Workflow, and has its
-                  outputs.
+                description: Uses runs a template or a whole Workflow. The outputs
+                  of that become the outputs of the stage.
                 properties:
                   template:
                     description: Template is a template's name.
@@ -779,18 +807,18 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               when:
                 description: |-
-                  When skips the stage if it is false. In a loop, one that reads `item` or `index` is
-                  evaluated for each item.
+                  When skips the stage if it is false.
+                  In a loop, a condition that reads `item` or `index` is evaluated for each item, and skips only that item.
                 x-kubernetes-preserve-unknown-fields: true
               with:
-                description: With gives the params of what the stage uses. Its strings
-                  may hold expressions.
+                description: With gives values to the params of the template or the
+                  Workflow in `uses`. Its strings may hold expressions.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
-            description: StageStatus is the record of a stage's execution.
+            description: StageStatus says how far a stage has come, and how it ended.
             properties:
               attempt:
                 description: Attempt is the number of the current or last attempt,
@@ -799,30 +827,30 @@ spec:
                 type: integer
               attempts:
                 description: |-
-                  Attempts holds the outcomes of the earlier attempts, oldest first, up to the latest 20, or 5 for
-                  an item of a loop.
+                  Attempts holds the outcomes of the earlier attempts, oldest first.
+                  It keeps the latest 20 for a stage, and the latest 5 for an item of a loop.
                 items:
                   description: Outcome is how an attempt or a stage ended.
                   properties:
                     exitCode:
-                      description: ExitCode is the main container's, if it ran to
-                        an end.
+                      description: ExitCode is the exit code of the main container,
+                        if that has exited.
                       format: int32
                       type: integer
                     message:
-                      description: Message says the same in a sentence.
+                      description: Message explains the reason in a sentence.
                       type: string
                     phase:
-                      description: Phase is where the work stands.
+                      description: Phase is the state of the work.
                       type: string
                     reason:
-                      description: Reason is one word for why it failed, or for what
-                        it waits for.
+                      description: Reason is one word that says why the work failed,
+                        or what it waits for.
                       type: string
                   type: object
                 type: array
               cache:
-                description: Cache records the lookup of a stage that has `cache`.
+                description: Cache is the result of looking the stage up in the cache.
                   Its field `notCached` says why the cache was not used.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -887,7 +915,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               exitCode:
-                description: ExitCode is the main container's, if it ran to an end.
+                description: ExitCode is the exit code of the main container, if that
+                  has exited.
                 format: int32
                 type: integer
               finishedAt:
@@ -896,43 +925,47 @@ spec:
                 type: string
               items:
                 description: |-
-                  Items holds the records of the items that have begun, in order. A loop of more than 200 items
-                  keeps them in shard Stages.
+                  Items holds the status of each item that has begun, in order.
+                  A loop of more than 200 items keeps these in its shard Stages instead.
                 x-kubernetes-preserve-unknown-fields: true
               launch:
-                description: Launch is the current or last pod, call, wait or nested
-                  run.
+                description: Launch describes the pod, call, wait or nested run of
+                  the current attempt, or of the last one.
                 properties:
                   batch:
-                    description: Batch names the TaskSet that is to have the call
-                      of a loop's item. It is written down before that is made.
+                    description: |-
+                      Batch is the name of the TaskSet that will hold the call of a loop's item.
+                      It is stored before the TaskSet is created, so that a restarted manager cannot put the call in another.
                     type: string
                   deadline:
                     description: Deadline is when the attempt times out.
                     format: date-time
                     type: string
                   holds:
-                    description: Holds are its locks and slots. They are written down
-                      before the launch is made.
+                    description: Holds lists the launch's permits of locks and `parallelism`
+                      limits. They are stored before the work starts.
                     items:
-                      description: Hold is one place in a lock, or one of the slots
-                        that a `parallelism` allows.
+                      description: Permit is one unit of a lock or of a `parallelism`
+                        limit. A lock with a limit of 3 has three permits.
                       properties:
                         lender:
-                          description: Lender is the enclosing holder whose place
-                            in the lock is borrowed.
+                          description: |-
+                            Lender is set if the permit is borrowed from an enclosing run or attempt that already holds the lock.
+                            It identifies that holder.
                           type: string
                         limit:
-                          description: Limit is the number of places.
+                          description: Limit is the number of permits that the lock
+                            or the limit has.
                           format: int32
                           type: integer
                         name:
                           description: |-
-                            Name is the lock's. For a slot it is the UID of the run or the loop that has the limit, or `runs` for
-                            the limit of a namespace's active runs.
+                            Name is the name of the lock. For a `parallelism` limit, it is the UID of the run or the loop that has the
+                            limit. For the limit on a namespace's active runs, it is `runs`.
                           type: string
                         slot:
-                          description: Slot is true for a slot.
+                          description: Slot is true if the permit belongs to a limit,
+                            and false if it belongs to a lock.
                           type: boolean
                       required:
                       - limit
@@ -948,18 +981,18 @@ spec:
                       once that is known to have been created.
                     type: string
                   notBefore:
-                    description: NotBefore is the end of the pause before this launch.
+                    description: NotBefore is the time at which the retry backoff
+                      before this launch ends.
                     format: date-time
                     type: string
                   number:
-                    description: |-
-                      Number counts the earlier launches, and never resets. It runs ahead of the attempts when a
-                      pod that never started is replaced.
+                    description: Number is the number of earlier launches. It never
+                      resets, so it gives each launch a name of its own.
                     format: int32
                     type: integer
                   queued:
-                    description: Queued is true of a nested run while none of its
-                      stages is at work.
+                    description: Queued is true for a nested run while none of its
+                      stages is running.
                     type: boolean
                   started:
                     description: Started is true once the container or the call has
@@ -969,25 +1002,26 @@ spec:
                     description: Stop is set once the launch is being stopped.
                     properties:
                       at:
-                        description: At is when that was decided.
+                        description: At is when the manager decided to stop the launch.
                         format: date-time
                         type: string
                       message:
-                        description: Message says the same in a sentence.
+                        description: Message explains the reason in a sentence.
                         type: string
                       phase:
-                        description: Phase is where the work stands.
+                        description: Phase is the state of the work.
                         type: string
                       reason:
-                        description: Reason is one word for why it failed, or for
-                          what it waits for.
+                        description: Reason is one word that says why the work failed,
+                          or what it waits for.
                         type: string
                     required:
                     - at
                     type: object
                   stuckSince:
-                    description: StuckSince is when the launch met an obstacle that
-                      it will wait ten minutes for.
+                    description: |-
+                      StuckSince is when the launch met a problem that may clear, such as a failed image pull.
+                      The attempt ends if the problem lasts for ten minutes.
                     format: date-time
                     type: string
                   waitingSince:
@@ -999,56 +1033,58 @@ spec:
                 description: Loop counts the items of a loop.
                 properties:
                   active:
-                    description: Active counts the items at work.
+                    description: Active is the number of items that are running.
                     format: int32
                     type: integer
                   batches:
-                    description: Batches counts the TaskSets that calls have been
-                      assigned to.
+                    description: Batches is the number of TaskSets that the loop's
+                      calls have been assigned to.
                     format: int32
                     type: integer
                   cancelled:
-                    description: Cancelled counts those that were cancelled.
+                    description: Cancelled is the number of items that were cancelled.
                     format: int32
                     type: integer
                   failed:
-                    description: Failed counts those that are `Failed` or `Error`.
+                    description: Failed is the number of items that ended as `Failed`
+                      or `Error`.
                     format: int32
                     type: integer
                   items:
-                    description: Items is `stages.NAME.items`, once the loop has ended,
-                      if anything reads that.
+                    description: Items is the value of `stages.NAME.items`. It is
+                      set when the loop ends, if any expression reads it.
                     x-kubernetes-preserve-unknown-fields: true
                   outputBytes:
-                    description: OutputBytes is the size so far of the outputs that
-                      are collected.
+                    description: OutputBytes is the size of the outputs that have
+                      been collected from the items so far.
                     format: int64
                     type: integer
                   parallelism:
-                    description: Parallelism is the loop's, rendered.
+                    description: Parallelism is the value of the loop's `parallelism`.
                     format: int32
                     type: integer
                   queued:
-                    description: Queued counts those of them whose retry or nested
-                      run has yet to get a pod or a call going.
+                    description: Queued is the number of active items whose retry
+                      or nested run has not yet started a pod or a call.
                     format: int32
                     type: integer
                   shards:
-                    description: Shards is the number of shard Stages that are due
-                      so far.
+                    description: Shards is the number of shard Stages that the loop
+                      has decided to create so far.
                     format: int32
                     type: integer
                   shardsSeen:
-                    description: ShardsSeen is how many of them are known to have
-                      been made.
+                    description: ShardsSeen is the number of those that are known
+                      to have been created.
                     format: int32
                     type: integer
                   skipped:
-                    description: Skipped counts those that `when` filtered out.
+                    description: Skipped is the number of items for which `when` was
+                      false.
                     format: int32
                     type: integer
                   succeeded:
-                    description: Succeeded counts those that succeeded.
+                    description: Succeeded is the number of items that succeeded.
                     format: int32
                     type: integer
                   total:
@@ -1059,7 +1095,7 @@ spec:
                 - total
                 type: object
               message:
-                description: Message says the same in a sentence.
+                description: Message explains the reason in a sentence.
                 type: string
               outputs:
                 description: Outputs holds the outputs, once the last attempt has
@@ -1068,30 +1104,30 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               periods:
                 description: |-
-                  Periods says when the execution worked, and when it waited and for what. It holds the latest 32 periods.
-                  Until the first one, the execution waited for its work to start.
+                  Periods says when the stage or the item worked, and when it waited and for what. It holds the latest 32.
+                  The time before the first period was spent waiting for the work to start.
                 x-kubernetes-preserve-unknown-fields: true
               phase:
-                description: Phase is where the work stands.
+                description: Phase is the state of the work.
                 type: string
               reason:
-                description: Reason is one word for why it failed, or for what it
-                  waits for.
+                description: Reason is one word that says why the work failed, or
+                  what it waits for.
                 type: string
               retryWindowStart:
                 description: |-
                   RetryWindowStart is the time from which `retry.maxDuration` counts. It is the start of the first attempt,
-                  moved later by the time that further attempts have waited for locks and slots.
+                  moved later by the time that further attempts have waited for locks and `parallelism` limits.
                 format: date-time
                 type: string
               startedAt:
-                description: StartedAt is when the execution began.
+                description: StartedAt is when the stage or the item began.
                 format: date-time
                 type: string
               worked:
                 description: |-
-                  Worked holds when each of the latest attempts was at work. The rest of the time was spent waiting.
-                  The items of a loop have only `periods`.
+                  Worked says when each of the latest attempts was running. The rest of the time was spent waiting.
+                  It is not set for the items of a loop, which have only `periods`.
                 x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-map-type: atomic

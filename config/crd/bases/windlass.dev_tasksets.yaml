@@ -37,8 +37,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: TaskSet is a bounded batch of calls for the namespace's agent,
-          with their results.
+        description: TaskSet is a batch of up to 100 calls for the namespace's agent
+          to make, with their results.
         properties:
           apiVersion:
             description: |-
@@ -58,8 +58,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: TaskSetSpec is a batch of calls. Only a task's `cancel` and
-              `report` can be changed.
+            description: TaskSetSpec is a batch of calls. After it is created, only
+              a task's `cancel` and `report` can be changed.
             properties:
               tasks:
                 description: Tasks holds from 1 to 100 calls.
@@ -136,39 +136,41 @@ spec:
                 description: Results has an entry for each task that an agent has
                   claimed.
                 items:
-                  description: TaskResult is first the claim on a task, in phase `Running`,
-                    and then its result.
+                  description: |-
+                    TaskResult is the status of one task. An agent claims the task by writing it with the phase `Running`, before it
+                    sends the request. It later writes the outcome.
                   properties:
                     accepted:
-                      description: Accepted is true once a plugin has said that it
-                        is at work, and so expects to be asked again.
+                      description: Accepted is true once a plugin has answered that
+                        it is working on the task, and expects to be asked again.
                       type: boolean
                     agent:
-                      description: Agent identifies the process that claimed the task.
-                        It is empty once that has handed the task on.
+                      description: |-
+                        Agent identifies the agent process that claimed the task.
+                        It is empty once that process has released the task for another to continue.
                       type: string
                     declined:
-                      description: Declined lists the plugins that did not take the
-                        task.
+                      description: Declined lists the plugins that were offered the
+                        task and did not accept it.
                       items:
                         type: string
                       type: array
                     message:
-                      description: Message says the same in a sentence.
+                      description: Message explains the reason in a sentence.
                       type: string
                     name:
-                      description: Name is the task's.
+                      description: Name is the name of the task.
                       type: string
                     outputs:
                       description: Outputs holds the outputs that could be computed.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     phase:
-                      description: Phase is where the work stands.
+                      description: Phase is the state of the work.
                       type: string
                     reason:
-                      description: Reason is one word for why it failed, or for what
-                        it waits for.
+                      description: Reason is one word that says why the work failed,
+                        or what it waits for.
                       type: string
                     secretDigests:
                       description: |-

@@ -58,20 +58,20 @@ spec:
           metadata:
             type: object
           spec:
-            description: WorkflowRunSpec says what to run. Only `suspend`, `cancel`
-              and `rerun` can be changed.
+            description: WorkflowRunSpec says what to run. After the run is created,
+              only `suspend`, `cancel` and `rerun` can be changed.
             properties:
               cancel:
-                description: Cancel is `Stop`, to cancel the stages and run `finally`,
-                  or `Terminate`, to cancel both.
+                description: Cancel cancels the work. `Stop` cancels the stages and
+                  then runs `finally`. `Terminate` cancels `finally` too.
                 enum:
                 - Stop
                 - Terminate
                 type: string
               definitions:
                 description: |-
-                  Definitions holds specs that this run uses in the place of the namespace's Workflows of the same
-                  names, whether `workflowRef` or a `uses` names them. It is how an edit is tried without applying it.
+                  Definitions holds Workflow specs by name. This run uses them instead of the namespace's Workflows of those names,
+                  in `workflowRef` and in `uses`. Use it to try an edit without applying it.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               execution:
@@ -79,14 +79,14 @@ spec:
                 properties:
                   kubeconfigSecretRef:
                     description: |-
-                      KubeconfigSecretRef is a key of a Secret in the run's namespace, with a kubeconfig for another
-                      cluster. Its credentials must be inline.
+                      KubeconfigSecretRef names the key of a Secret, in the run's namespace, that holds a kubeconfig for another
+                      cluster. The credentials must be written in the kubeconfig itself, not in files or commands that it names.
                     properties:
                       key:
-                        description: Key is the key.
+                        description: Key is the key within it.
                         type: string
                       name:
-                        description: Name is the object's name.
+                        description: Name is the name of the ConfigMap or the Secret.
                         type: string
                     required:
                     - key
@@ -95,36 +95,38 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   namespace:
                     description: |-
-                      Namespace is that of the pods, by default the run's own. In this cluster, whoever submits the
-                      run must be allowed to create pods there.
+                      Namespace is the namespace of the pods. The default is the run's namespace.
+                      If it is in this cluster, whoever submits the run must be allowed to create pods there.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nesting:
-                description: Nesting is set by the manager on a run that it makes
-                  for a stage.
+                description: Nesting is set by the manager on a nested run, which
+                  it creates for a stage. Users cannot set it.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               params:
                 description: |-
-                  Params gives the workflow's params their values. A string that parses exactly is accepted
-                  for any type.
+                  Params gives values to the workflow's params.
+                  A string is accepted for a param of any type if it parses exactly as that type, as "3" does for an integer.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               priority:
-                description: 'Priority orders the waits for locks and slots: higher
-                  goes first.'
+                description: Priority orders the runs that wait for a lock or a `parallelism`
+                  limit. A higher priority is served first.
                 format: int32
                 type: integer
               rerun:
                 description: Rerun runs parts of a finished run again.
                 properties:
                   count:
-                    description: Count is raised to ask for a rerun.
+                    description: Count is the number of reruns that have been asked
+                      for. Raise it to ask for another.
                     format: int32
                     type: integer
                   stages:
-                    description: Stages also run again, in full, though they succeeded.
+                    description: Stages lists stages to run again in full, even if
+                      they succeeded.
                     items:
                       type: string
                     type: array
@@ -134,37 +136,40 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               scheduledAt:
                 description: |-
-                  ScheduledAt is the time that the run is for, by default its creation. Expressions read it as
-                  `run.scheduledAt`; it does not delay the run.
+                  ScheduledAt is the time that the run is for, such as the slot of a schedule. It does not delay the run.
+                  Expressions read it as `run.scheduledAt`. The default is the time at which the run was created.
                 format: date-time
                 type: string
               serviceAccountName:
-                description: ServiceAccountName is the account of the run's pods,
-                  `default` by default.
+                description: ServiceAccountName is the service account of the run's
+                  pods. The default is `default`.
                 type: string
               suspend:
-                description: Suspend starts nothing new while it is true. What is
-                  running goes on.
+                description: Suspend keeps new work from starting while it is true.
+                  Work that is already running continues.
                 type: boolean
               targets:
-                description: Targets runs only these stages, what they need, and `finally`.
+                description: Targets limits the run to these stages, the stages that
+                  they need, and `finally`.
                 items:
                   type: string
                 type: array
               timeZone:
                 description: |-
-                  TimeZone is the zone in which `strftime` writes times, such as `Europe/Paris`. It is `UTC` by default.
+                  TimeZone is the zone in which `strftime` writes times, such as `Europe/Paris`. The default is `UTC`.
                   A run that a schedule starts has the schedule's zone.
                 type: string
               workflow:
-                description: Workflow is a Workflow's spec, inline.
+                description: Workflow is the spec of a workflow to run, written inline.
+                  See `kubectl explain wlwf.spec` for its fields.
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               workflowRef:
                 description: |-
-                  WorkflowRef names a Workflow of this namespace, which is frozen when the run starts. The run
-                  waits up to five minutes for it to exist. Set this or `workflow`.
+                  WorkflowRef names the Workflow to run, in this namespace. Set this or `workflow`.
+                  The run waits up to five minutes for the Workflow to exist. It takes a copy when it starts, so later edits of
+                  the Workflow do not affect it.
                 properties:
                   name:
                     description: Name is the Workflow's name.
@@ -244,50 +249,51 @@ spec:
                 format: date-time
                 type: string
               frozen:
-                description: Frozen is what the run fixed when it started.
+                description: Frozen holds the copies of the definitions that the run
+                  took when it started.
                 properties:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: Annotations holds those of the run's annotations
+                    description: Annotations holds copies of the run's annotations
                       that expressions read.
                     type: object
                   archiveLogs:
-                    description: ArchiveLogs is the workflow's.
+                    description: ArchiveLogs is true if the run's logs are archived.
                     type: boolean
                   fault:
                     description: |-
-                      Fault says why the workflow's `stages` could not be run. The definitions are then cut down to what
-                      `finally` needs, and a rerun reads them again.
+                      Fault says why the workflow's `stages` could not be run, if they could not.
+                      The frozen definitions then hold only what `finally` needs, and a rerun reads them from the Workflows again.
                     properties:
                       message:
-                        description: Message says the same in a sentence.
+                        description: Message explains the reason in a sentence.
                         type: string
                       phase:
-                        description: Phase is where the work stands.
+                        description: Phase is the state of the work.
                         type: string
                       reason:
-                        description: Reason is one word for why it failed, or for
-                          what it waits for.
+                        description: Reason is one word that says why the work failed,
+                          or what it waits for.
                         type: string
                     type: object
                   hash:
-                    description: Hash identifies the definition.
+                    description: Hash identifies the definitions.
                     type: string
                   labels:
                     additionalProperties:
                       type: string
-                    description: Labels holds those of the run's labels that expressions
+                    description: Labels holds copies of the run's labels that expressions
                       read.
                     type: object
                   lookups:
                     additionalProperties:
                       type: string
-                    description: Lookups holds what params read from ConfigMaps, by
-                      `NAME/KEY`.
+                    description: Lookups holds the values that params read from ConfigMaps,
+                      by `NAME/KEY`.
                     type: object
                   podGC:
-                    description: PodGC is the workflow's.
+                    description: PodGC is a copy of the workflow's `podGC`.
                     enum:
                     - Never
                     - OnPodCompletion
@@ -296,26 +302,27 @@ spec:
                     - OnRunSuccess
                     type: string
                   repository:
-                    description: Repository is the workflow's.
+                    description: Repository is a copy of the workflow's `repository`.
                     type: string
                   revision:
-                    description: Revision names the ControllerRevision that holds
-                      large definitions.
+                    description: Revision is the name of the ControllerRevision that
+                      holds the definitions, if they are large.
                     type: string
                   ttl:
-                    description: TTL is the workflow's, with its expressions rendered.
+                    description: TTL is the workflow's `ttl`, with its expressions
+                      evaluated.
                     properties:
                       failed:
-                        description: Failed is for any other.
+                        description: Failed is the time for a run with any other outcome.
                         type: string
                       succeeded:
-                        description: Succeeded is for a run that succeeded.
+                        description: Succeeded is the time for a run that succeeded.
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   used:
-                    description: Used holds likewise the specs of the Workflows that
-                      it uses, by name.
+                    description: Used holds copies of the specs of the Workflows that
+                      the run uses, by name, if the definitions are small.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   workflow:
@@ -327,33 +334,33 @@ spec:
                 - hash
                 type: object
               message:
-                description: Message says the same in a sentence.
+                description: Message explains the reason in a sentence.
                 type: string
               outputRefs:
                 additionalProperties:
                   description: |-
-                    ValueRef stands for a value that is too large to be stored in an object. Its blob holds a string
-                    as it is, and any other value as JSON.
+                    ValueRef refers to a value that is too large to store in a Kubernetes object.
+                    The blob holds a string as plain text, and any other value as JSON.
                   properties:
                     artifacts:
-                      description: Artifacts is true if there are artifacts within
-                        the value.
+                      description: Artifacts is true if the value contains artifacts.
                       type: boolean
                     key:
-                      description: Key is the place in the repository.
+                      description: Key is the blob's path in the repository.
                       type: string
                     repository:
-                      description: Repository names the gateway's repository.
+                      description: Repository is the name of the gateway's repository
+                        that holds the blob.
                       type: string
                     sha256:
-                      description: SHA256 is their checksum, in hexadecimal.
+                      description: SHA256 is the blob's checksum, in hexadecimal.
                       type: string
                     size:
-                      description: Size is the number of bytes.
+                      description: Size is the blob's size in bytes.
                       format: int64
                       type: integer
                     type:
-                      description: Type is the value's.
+                      description: Type is the type of the value.
                       enum:
                       - string
                       - integer
@@ -370,33 +377,35 @@ spec:
                   - size
                   - type
                   type: object
-                description: OutputRefs holds the outputs over 64 KiB, and those that
-                  take the outputs together over 128 KiB.
+                description: |-
+                  OutputRefs refers to the outputs that the gateway stores instead of `outputs`.
+                  These are the outputs of more than 64 KiB, and those that would take `outputs` over 128 KiB in all.
                 type: object
               outputs:
                 description: Outputs holds the workflow's outputs. A run that did
-                  not succeed has those that can be computed.
+                  not succeed has those that could be computed.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               params:
                 description: |-
-                  Params holds the values that an outermost run's params have, whether they were given, read from a
-                  ConfigMap or computed from a default. It holds the smallest, up to 8 KiB together. `windlass get`
-                  also shows the others, which follow from the spec and from `frozen`.
+                  Params holds the values of an outermost run's params, whether they were given, read from a ConfigMap or
+                  computed from a default. It holds only the smallest values, up to 8 KiB in all.
+                  `windlass get` also shows the others, which it works out from the spec and from `frozen`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               phase:
-                description: Phase is where the work stands.
+                description: Phase is the state of the work.
                 type: string
               progress:
                 description: Progress counts the stages that have ended, as in `3/7`.
                 type: string
               reason:
-                description: Reason is one word for why it failed, or for what it
-                  waits for.
+                description: Reason is one word that says why the work failed, or
+                  what it waits for.
                 type: string
               round:
-                description: Round is the course of the run, or of its latest rerun.
+                description: Round holds the manager's decisions in the current round.
+                  The first run and each rerun is one round.
                 properties:
                   beganAt:
                     description: BeganAt is `startedAt`, to the microsecond.
@@ -413,23 +422,23 @@ spec:
                     format: date-time
                     type: string
                   ending:
-                    description: Ending is what `finally` is told, once the stages
-                      have ended.
+                    description: Ending says how `stages` ended. The stages of `finally`
+                      read it.
                     properties:
                       duration:
                         description: Duration is the time that the stages took.
                         type: string
                       failures:
-                        description: Failures lists up to 100 of the stages that are
-                          `Failed` or `Error`, allowed failures aside.
+                        description: Failures lists up to 100 stages that ended as
+                          `Failed` or `Error`. It leaves out those with `allowFailure`.
                         items:
-                          description: Failure is a stage that did not succeed.
+                          description: StageFailure is a stage that did not succeed.
                           properties:
                             message:
                               type: string
                             phase:
-                              description: Phase is where a run, a stage or a call
-                                stands.
+                              description: Phase is the state of a run, a stage or
+                                a call.
                               type: string
                             stage:
                               type: string
@@ -446,26 +455,29 @@ spec:
                     - phase
                     type: object
                   holds:
-                    description: Holds are the run's own locks.
+                    description: Holds lists the permits of the run's own locks.
                     items:
-                      description: Hold is one place in a lock, or one of the slots
-                        that a `parallelism` allows.
+                      description: Permit is one unit of a lock or of a `parallelism`
+                        limit. A lock with a limit of 3 has three permits.
                       properties:
                         lender:
-                          description: Lender is the enclosing holder whose place
-                            in the lock is borrowed.
+                          description: |-
+                            Lender is set if the permit is borrowed from an enclosing run or attempt that already holds the lock.
+                            It identifies that holder.
                           type: string
                         limit:
-                          description: Limit is the number of places.
+                          description: Limit is the number of permits that the lock
+                            or the limit has.
                           format: int32
                           type: integer
                         name:
                           description: |-
-                            Name is the lock's. For a slot it is the UID of the run or the loop that has the limit, or `runs` for
-                            the limit of a namespace's active runs.
+                            Name is the name of the lock. For a `parallelism` limit, it is the UID of the run or the loop that has the
+                            limit. For the limit on a namespace's active runs, it is `runs`.
                           type: string
                         slot:
-                          description: Slot is true for a slot.
+                          description: Slot is true if the permit belongs to a limit,
+                            and false if it belongs to a lock.
                           type: boolean
                       required:
                       - limit
@@ -477,24 +489,25 @@ spec:
                       and says why.
                     properties:
                       message:
-                        description: Message says the same in a sentence.
+                        description: Message explains the reason in a sentence.
                         type: string
                       phase:
-                        description: Phase is where the work stands.
+                        description: Phase is the state of the work.
                         type: string
                       reason:
-                        description: Reason is one word for why it failed, or for
-                          what it waits for.
+                        description: Reason is one word that says why the work failed,
+                          or what it waits for.
                         type: string
                     type: object
                   kept:
                     additionalProperties:
                       type: string
-                    description: Kept maps each stage that is not run again to its
-                      earlier Stage.
+                    description: Kept maps the name of each stage that is not run
+                      again to the name of its Stage from an earlier round.
                     type: object
                   number:
-                    description: Number is the `rerun.count` that this round answers.
+                    description: Number is 0 for the first round. For a rerun, it
+                      is the `rerun.count` that asked for it.
                     format: int32
                     type: integer
                   queuedAt:
@@ -505,38 +518,40 @@ spec:
                   resumed:
                     additionalProperties:
                       type: string
-                    description: Resumed maps each loop or nested graph that keeps
-                      its successful parts to its earlier Stage.
+                    description: Resumed maps the name of each loop or nested run
+                      that is run again only in part to its earlier Stage.
                     type: object
                   waits:
-                    description: Waits holds the latest 20 times when the run waited
-                      to begin, or was suspended.
+                    description: Waits holds the latest 20 times for which the run
+                      waited to begin, or was suspended.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               stagePhases:
                 description: |-
-                  StagePhases is set past 200 stages, where `stages` cannot list them all. It has one letter for each
-                  stage, in the order declared: `.` Pending, `r` Running, `w` Waiting, `S` Succeeded, `F` Failed, `E` Error,
-                  `R` Refused, `D` Deleted, `C` Cancelled, `K` Skipped, and for Omitted `N` NeedNotMet, `T` NotTargeted or `X` RunEnded.
+                  StagePhases is set in a run of more than 200 stages, where `stages` cannot list them all.
+                  It has one letter for each stage, in the order in which they are declared: `.` Pending, `r` Running,
+                  `w` Waiting, `S` Succeeded, `F` Failed, `E` Error, `R` Refused, `D` Deleted, `C` Cancelled and `K` Skipped.
+                  An Omitted stage has the letter of its reason: `N` NeedNotMet, `T` NotTargeted or `X` RunEnded.
                 type: string
               stages:
-                description: Stages lists the stages. Past 200, it keeps up to 200
-                  of those that failed or are active.
+                description: |-
+                  Stages holds the state of each stage.
+                  In a run of more than 200 stages, it lists only those that failed or are active, and at most 200 of them.
                 x-kubernetes-preserve-unknown-fields: true
               startedAt:
-                description: StartedAt is when the run, or its latest rerun, had its
-                  definition and its locks.
+                description: StartedAt is when the run, or its latest rerun, had found
+                  its definition and taken its locks.
                 format: date-time
                 type: string
               ttl:
-                description: TTL is the workflow's, on a run that ended before it
-                  began and so has no `frozen.ttl`.
+                description: TTL is the workflow's `ttl`. It is set only on a run
+                  that ended before it could start, and has no `frozen.ttl`.
                 properties:
                   failed:
-                    description: Failed is for any other.
+                    description: Failed is the time for a run with any other outcome.
                     type: string
                   succeeded:
-                    description: Succeeded is for a run that succeeded.
+                    description: Succeeded is the time for a run that succeeded.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

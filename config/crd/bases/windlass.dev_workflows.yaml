@@ -35,7 +35,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Workflow is a reusable definition.
+        description: Workflow is a reusable definition of a pipeline. A WorkflowRun
+          or one of its own triggers runs it.
         properties:
           apiVersion:
             description: |-
@@ -55,36 +56,41 @@ spec:
           metadata:
             type: object
           spec:
-            description: WorkflowSpec is a graph of stages with its params and outputs.
-              With only templates, it is a library.
+            description: |-
+              WorkflowSpec is a graph of stages, with its params and outputs.
+              A spec that has only templates is a library for other workflows to use.
             properties:
               archiveLogs:
-                description: ArchiveLogs is `false` to let logs go with their pods.
-                  By default they are kept in the run's repository.
+                description: |-
+                  ArchiveLogs says whether the logs of the run's pods are copied to its repository. By default they are.
+                  If it is `false`, a log is lost when its pod is deleted.
                 type: boolean
               defaults:
-                description: Defaults apply to every stage that is a pod or a call,
-                  in templates too.
+                description: Defaults holds settings for every stage that runs a pod
+                  or makes a call, including the stages of templates.
                 properties:
                   pod:
-                    description: Pod lies under each stage's own, field by field.
+                    description: Pod holds settings for every pod. A stage's own `pod`
+                      overrides them field by field.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   retry:
-                    description: Retry is as on a stage.
+                    description: Retry is the `retry` of each stage that has none.
                     properties:
                       backoff:
                         description: Backoff sets the pauses between attempts.
                         properties:
                           factor:
                             description: Factor multiplies each pause to give the
-                              next. It is at least 1, and 2 by default.
+                              next. It is at least 1, and the default is 2.
                             type: number
                           initial:
-                            description: Initial is the first pause, 1s by default.
+                            description: Initial is the first pause. The default is
+                              `1s`.
                             type: string
                           max:
-                            description: Max is the longest pause, 5m by default.
+                            description: Max is the longest pause. The default is
+                              `5m`.
                             type: string
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -93,97 +99,102 @@ spec:
                         - type: integer
                         - type: string
                         description: |-
-                          Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
-                          It may be left out, for no limit, only when `maxDuration` is set.
+                          Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
+                          It may be left out only if `maxDuration` is set, and there is then no limit.
                         x-kubernetes-int-or-string: true
                       maxDuration:
                         description: |-
-                          MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
-                          Waiting for a lock or a slot does not count.
+                          MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
+                          Time spent waiting for a lock or a `parallelism` limit does not count.
                         type: string
                       when:
                         description: |-
-                          When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
-                          retried, except `OutcomeUnknown`.
+                          When says whether to try again. It reads the attempt that has just ended as `last`.
+                          By default any `Failed` or `Error` is retried, except for the reason `OutcomeUnknown`.
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   timeout:
-                    description: Timeout is as on a stage.
+                    description: Timeout is the `timeout` of each stage that has none.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               failFast:
-                description: FailFast cancels the other stages at the first failure.
+                description: FailFast cancels the other stages as soon as one fails.
                 type: boolean
               finally:
                 description: |-
-                  Finally is a second graph, run after the first has ended, however it ended. It may also read
-                  `run.phase`, `run.duration` and `run.failures`. Its failure fails a run that had succeeded.
+                  Finally lists stages that run after `stages` have ended, however they ended. They may also read `run.phase`,
+                  `run.duration` and `run.failures`. If one of them fails, the run fails even if `stages` succeeded.
                 items:
                   description: StageDefinition is one stage of a graph.
                   properties:
                     allowFailure:
                       description: |-
-                        AllowFailure keeps a `Failed` or `Error` of this stage from failing the run or stopping
-                        the stages that need it.
+                        AllowFailure lets this stage end as `Failed` or `Error` without failing the run.
+                        The stages that need it still start.
                       type: boolean
                     always:
-                      description: Always starts the stage once its needs have ended,
-                        however they ended.
+                      description: Always starts the stage once the stages that it
+                        needs have ended, however they ended.
                       type: boolean
                     approval:
-                      description: Approval waits for a person to set the Stage's
-                        `spec.result`.
+                      description: Approval waits until a person approves or rejects
+                        the stage by setting the Stage's `spec.result`.
                       properties:
                         groups:
-                          description: Groups are those whose members may answer.
+                          description: Groups lists the groups whose members may answer.
                           items:
                             type: string
                           type: array
                         prompt:
-                          description: Prompt is the question. The Stage and the run
-                            show it while they wait.
+                          description: Prompt is the question to ask. The Stage and
+                            its run show it while they wait.
                           type: string
                         users:
-                          description: Users may answer. With neither users nor groups,
-                            anyone who may update the Stage can.
+                          description: |-
+                            Users lists the users who may answer.
+                            If neither `users` nor `groups` is set, anyone who may update the Stage can answer.
                           items:
                             type: string
                           type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     cache:
-                      description: Cache reuses an earlier success.
+                      description: Cache reuses the outputs of an earlier success
+                        instead of running the stage.
                       properties:
                         key:
                           description: |-
-                            Key says which successes count as the same. By default it is a hash of everything that the work
-                            depends on, and a stage that depends on something which cannot be known is not cached.
+                            Key identifies the work: a success is reused only by a stage with the same key.
+                            The default is a hash of everything that the work depends on.
+                            With the default key, a stage is not cached if it depends on something that Windlass cannot know.
                           type: string
                         maxAge:
-                          description: MaxAge is how long a success is reused, `168h`
-                            by default.
+                          description: MaxAge is how long after a success its outputs
+                            may be reused. The default is `168h`.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     container:
-                      description: 'Container runs a pod: a Kubernetes container,
-                        plus `script`.'
+                      description: Container runs one container in a pod. It has the
+                        fields of a Kubernetes container, and also `script`.
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     daemon:
                       description: |-
-                        Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
-                        ended. What needs it starts once its pod is ready, and being stopped is its success.
+                        Daemon keeps the container running until the other stages of its graph have ended. They reach it at
+                        `stages.NAME.ip`. A stage that needs a daemon starts once the daemon's pod is ready.
+                        A daemon succeeds by running until it is stopped.
                       type: boolean
                     delegate:
-                      description: Delegate posts the stage to an outside service,
-                        and waits for its result.
+                      description: Delegate posts the stage to a service outside Windlass,
+                        and waits until that service reports a result.
                       properties:
                         config:
-                          description: Config is text for the service.
+                          description: Config is any text that the service needs.
+                            Windlass passes it on unread.
                           type: string
                         headers:
                           description: Headers are sent with the request.
@@ -194,25 +205,27 @@ spec:
                                 description: Name is the header's name.
                                 type: string
                               prefix:
-                                description: Prefix comes before the secret, as `Bearer
-                                  ` does.
+                                description: Prefix is text to put before the value
+                                  from the Secret, such as `Bearer `.
                                 type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
                               valueFrom:
-                                description: ValueFrom takes the place of a value
-                                  that is a secret. A location has `secretRef` instead.
+                                description: ValueFrom reads the value from a Secret.
+                                  The headers of a location cannot have it, and use
+                                  `secretRef`.
                                 properties:
                                   secretKeyRef:
                                     description: SecretKeyRef names a key of a Secret
-                                      of the same namespace.
+                                      in the same namespace.
                                     properties:
                                       key:
-                                        description: Key is the key.
+                                        description: Key is the key within it.
                                         type: string
                                       name:
-                                        description: Name is the object's name.
+                                        description: Name is the name of the ConfigMap
+                                          or the Secret.
                                         type: string
                                     required:
                                     - key
@@ -229,45 +242,50 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
                         type:
-                          description: Type tells the service what kind of work it
-                            is.
+                          description: Type tells the service what kind of work this
+                            is. Windlass passes it on unread.
                           type: string
                         url:
-                          description: URL gets one POST for each attempt, with the
-                            stage, its workflow, its run and a callback.
+                          description: |-
+                            URL receives one POST for each attempt.
+                            The body describes the stage, its workflow and its run, and says where to report the result.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     fail:
                       description: Fail ends the stage as `Failed` at once, with this
-                        message. With `when`, it is a check that needs no pod.
+                        message. Together with `when`, it is a check without a pod.
                       type: string
                     failFast:
                       description: |-
-                        FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
-                        `stages`, it is as on a workflow.
+                        FailFast cancels the other items of a loop as soon as the stage is certain to fail.
+                        On a template with `stages`, it means what `failFast` means on a workflow.
                       type: boolean
                     forEach:
                       description: |-
-                        ForEach is a list, or an expression that gives one. The workload runs once for each entry,
-                        with `item` and `index`, and each output becomes a list in that order.
+                        ForEach makes the stage a loop. It is a list, or an expression that gives one.
+                        The workload runs once for each entry, which it reads as `item`, with its position as `index`.
+                        Each output of the stage becomes a list, in the order of the entries.
                       x-kubernetes-preserve-unknown-fields: true
                     http:
-                      description: HTTP makes a call.
+                      description: HTTP sends an HTTP request, without a pod of its
+                        own.
                       properties:
                         body:
                           description: Body is the request's body, as text.
                           type: string
                         bodyBase64:
-                          description: BodyBase64 is a body that is not text.
+                          description: BodyBase64 is the request's body, encoded as
+                            base64. Use it for a body that is not text.
                           type: string
                         caBundle:
-                          description: CABundle holds the authorities to trust in
-                            the place of the public ones, as PEM or its base64.
+                          description: CABundle holds the certificate authorities
+                            to trust instead of the public ones, as PEM or as base64
+                            of PEM.
                           type: string
                         failureCondition:
-                          description: FailureCondition fails the call if it holds,
-                            even if `successCondition` holds too.
+                          description: FailureCondition fails the call if it is true,
+                            even if `successCondition` is true too.
                           x-kubernetes-preserve-unknown-fields: true
                         headers:
                           description: Headers are sent with the request.
@@ -278,25 +296,27 @@ spec:
                                 description: Name is the header's name.
                                 type: string
                               prefix:
-                                description: Prefix comes before the secret, as `Bearer
-                                  ` does.
+                                description: Prefix is text to put before the value
+                                  from the Secret, such as `Bearer `.
                                 type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
                               valueFrom:
-                                description: ValueFrom takes the place of a value
-                                  that is a secret. A location has `secretRef` instead.
+                                description: ValueFrom reads the value from a Secret.
+                                  The headers of a location cannot have it, and use
+                                  `secretRef`.
                                 properties:
                                   secretKeyRef:
                                     description: SecretKeyRef names a key of a Secret
-                                      of the same namespace.
+                                      in the same namespace.
                                     properties:
                                       key:
-                                        description: Key is the key.
+                                        description: Key is the key within it.
                                         type: string
                                       name:
-                                        description: Name is the object's name.
+                                        description: Name is the name of the ConfigMap
+                                          or the Secret.
                                         type: string
                                     required:
                                     - key
@@ -314,50 +334,52 @@ spec:
                           type: array
                         idempotent:
                           description: |-
-                            Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
+                            Idempotent says whether the request may be sent again when its outcome is unknown, as after a crash.
+                            The default is true for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for any request with `pollInterval`.
                           type: boolean
                         insecureSkipVerify:
                           description: InsecureSkipVerify accepts any certificate.
                           type: boolean
                         json:
-                          description: JSON is a body of any value, with expressions
-                            in its strings. It sets `Content-Type`.
+                          description: JSON is any value to send as a JSON body. Its
+                            strings may hold expressions. It also sets `Content-Type`.
                           x-kubernetes-preserve-unknown-fields: true
                         method:
-                          description: Method is `GET` by default.
+                          description: Method is the HTTP method. The default is `GET`.
                           type: string
                         pollInterval:
-                          description: PollInterval has the request sent again after
-                            so long, until one of the conditions holds.
+                          description: PollInterval repeats the request at this interval
+                            until one of the two conditions is true.
                           type: string
                         query:
-                          description: Query is added to the URL's. A list repeats
-                            its name, and null leaves it out.
+                          description: Query holds parameters to add to the URL. A
+                            list gives one parameter for each entry, and null gives
+                            none.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         successCondition:
-                          description: SuccessCondition judges `response`. By default
-                            any 2xx status is a success.
+                          description: SuccessCondition says, from `response`, whether
+                            the call succeeded. By default any 2xx status is a success.
                           x-kubernetes-preserve-unknown-fields: true
                         url:
                           description: |-
-                            URL is an `http` or `https` address. A value placed after the host is percent-escaped,
-                            unless it is wrapped in `raw()`.
+                            URL is an `http` or `https` address.
+                            The value of an expression after the host is percent-escaped, unless it is wrapped in `raw()`.
                           type: string
                         urlFrom:
-                          description: URLFrom takes the place of a URL that is itself
-                            a secret.
+                          description: URLFrom reads the URL from a Secret. Use it
+                            instead of `url` when the URL itself is a secret.
                           properties:
                             secretKeyRef:
-                              description: SecretKeyRef names a key of a Secret of
+                              description: SecretKeyRef names a key of a Secret in
                                 the same namespace.
                               properties:
                                 key:
-                                  description: Key is the key.
+                                  description: Key is the key within it.
                                   type: string
                                 name:
-                                  description: Name is the object's name.
+                                  description: Name is the name of the ConfigMap or
+                                    the Secret.
                                   type: string
                               required:
                               - key
@@ -371,35 +393,39 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
-                      description: Inputs are files for a `container` or `steps`.
+                      description: Inputs lists files and folders to put in place
+                        for a `container` or for `steps`.
                       x-kubernetes-preserve-unknown-fields: true
                     locks:
-                      description: Locks are taken, all together, for each attempt.
+                      description: Locks lists the locks that each attempt must hold.
+                        The attempt takes all of them at once.
                       items:
-                        description: Lock is a semaphore that all runs of a namespace
-                          share. Waiters get it by priority, then by age.
+                        description: |-
+                          Lock is a semaphore that all runs in a namespace share.
+                          Those that wait for it are served by priority, and then oldest first.
                         properties:
                           limit:
                             anyOf:
                             - type: integer
                             - type: string
                             description: |-
-                              Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
-                              Where limits differ, the lowest holds.
+                              Limit is the number of holders that the lock may have at once. It may be an expression. The default is 1.
+                              If those that use a lock give different limits, the lowest applies.
                             x-kubernetes-int-or-string: true
                           limitFrom:
-                            description: LimitFrom reads the limit from a ConfigMap,
-                              where 0 closes the lock.
+                            description: LimitFrom reads the limit from a ConfigMap.
+                              A limit of 0 there lets nobody take the lock.
                             properties:
                               configMapKeyRef:
                                 description: ConfigMapKeyRef names a key of a ConfigMap
                                   in the run's namespace.
                                 properties:
                                   key:
-                                    description: Key is the key.
+                                    description: Key is the key within it.
                                     type: string
                                   name:
-                                    description: Name is the object's name.
+                                    description: Name is the name of the ConfigMap
+                                      or the Secret.
                                     type: string
                                 required:
                                 - key
@@ -411,8 +437,8 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           name:
-                            description: Name is any text of up to 253 bytes, and
-                              may hold expressions.
+                            description: Name identifies the lock. It is any text
+                              of up to 253 bytes, and may hold expressions.
                             type: string
                         required:
                         - name
@@ -421,24 +447,26 @@ spec:
                       type: array
                     matrix:
                       description: |-
-                        Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
-                        product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                        Matrix makes the stage a loop over every combination of some lists. It is a map of lists, or an expression that
+                        gives one. The workload reads its combination as `item.KEY`.
+                        The keys are sorted, and the values of the last key vary fastest.
                       x-kubernetes-preserve-unknown-fields: true
                     maxFailures:
                       anyOf:
                       - type: integer
                       - type: string
                       description: |-
-                        MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
-                        It is 0 by default.
+                        MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                        The outputs of a failed item are null.
                       x-kubernetes-int-or-string: true
                     name:
-                      description: Name is a DNS label, unique over `stages` and `finally`.
+                      description: Name is a DNS label. No other stage in `stages`
+                        or `finally` may have it.
                       type: string
                     needs:
                       description: |-
-                        Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                        met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
+                        Needs lists the stages that this one waits for. A stage that an expression reads, as `stages.x`, is added.
+                        A need is met when that stage is `Succeeded` or `Skipped`, has failed with `allowFailure`, or is a ready daemon.
                       items:
                         type: string
                       type: array
@@ -446,16 +474,16 @@ spec:
                       description: Outputs are the values that the stage produces.
                       items:
                         description: |-
-                          Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
-                          `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                          Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
+                          If it has none, a container's output is read from the file `$OUTPUTS/NAME`.
                         properties:
                           default:
                             description: Default is used when the source gives nothing,
                               and when the stage did not run.
                             x-kubernetes-preserve-unknown-fields: true
                           name:
-                            description: Name is an identifier. Expressions read the
-                              value as `stages.STAGE.outputs.NAME`.
+                            description: Name identifies the output. Expressions read
+                              the value as `stages.STAGE.outputs.NAME`.
                             type: string
                           optional:
                             description: Optional lets the stage succeed without this
@@ -463,26 +491,26 @@ spec:
                             type: boolean
                           path:
                             description: |-
-                              Path is the file, or an artifact's file or folder, to read once the command has ended. One
-                              trailing newline is dropped from text.
+                              Path is the file to read once the command has ended. For an artifact it may be a folder.
+                              One trailing newline is dropped from text.
                             type: string
                           retain:
                             description: Retain keeps an artifact after its run has
                               been deleted.
                             type: boolean
                           stdout:
-                            description: Stdout takes the command's standard output,
-                              or the last step's. One trailing newline is dropped.
+                            description: Stdout reads the standard output of the command,
+                              or of the last step. One trailing newline is dropped.
                             type: boolean
                           to:
-                            description: To is a location that gets a copy of an artifact,
-                              if the command succeeds.
+                            description: To is a location to which an artifact is
+                              copied if the command succeeds.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type:
                             description: |-
-                              Type is `string` by default for a file or standard output, whose text is otherwise parsed as
-                              JSON. An output with a `value` has the type of that expression by default.
+                              Type is the type of the value. For a file or standard output the default is `string`, and for any other type
+                              the text is parsed as JSON. For an output with a `value`, the default is the type of that expression.
                             enum:
                             - string
                             - integer
@@ -494,8 +522,8 @@ spec:
                             type: string
                           value:
                             description: |-
-                              Value is any value, with expressions in its strings. In an `http` stage they may read
-                              `request` and `response`, and in a `resource` stage `resource`.
+                              Value is any value, and its strings may hold expressions.
+                              In an `http` stage they may read `request` and `response`. In a `resource` stage they may read `resource`.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name
@@ -507,16 +535,17 @@ spec:
                       - type: integer
                       - type: string
                       description: |-
-                        Parallelism is the most items of a loop that run at once, or an expression that gives it.
-                        On a template with `stages`, it is as on a workflow.
+                        Parallelism is the highest number of a loop's items that run at once. It may be an expression.
+                        On a template with `stages`, it means what `parallelism` means on a workflow.
                       x-kubernetes-int-or-string: true
                     plugin:
-                      description: 'Plugin is `{NAME: any}`, a task for the executor
-                        plugin of that name. Its strings may hold expressions.'
+                      description: 'Plugin is a task for an executor plugin, written
+                        as `{PLUGIN_NAME: ANY_VALUE}`. Its strings may hold expressions.'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     pod:
-                      description: Pod sets where and as whom a container runs.
+                      description: Pod holds settings for the stage's pod, such as
+                        its node, its service account and its sidecars.
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
@@ -529,53 +558,58 @@ spec:
                             or `get`.
                           type: string
                         failureCondition:
-                          description: FailureCondition fails the stage once it holds,
-                            even if `successCondition` holds too.
+                          description: FailureCondition fails the stage as soon as
+                            it is true, even if `successCondition` is true too.
                           x-kubernetes-preserve-unknown-fields: true
                         manifest:
                           description: |-
-                            Manifest is one object, or its YAML text, with expressions in its strings. For `patch` it is the
-                            patch. Without a `target`, it also names the object to patch, delete or get.
+                            Manifest is one object, or its YAML text, and its strings may hold expressions. For `patch` it is the patch.
+                            If there is no `target`, the manifest also names the object to patch, delete or get.
                           x-kubernetes-preserve-unknown-fields: true
                         owned:
-                          description: Owned has what is created or applied deleted
-                            with the run, or with a Stage that stands alone.
+                          description: |-
+                            Owned makes the run the owner of the object that is created or applied, so that it is deleted with the run.
+                            For a standalone Stage, the owner is the Stage.
                           type: boolean
                         patchType:
                           description: |-
-                            PatchType is `strategic`, `merge` or `json`. By default it is `strategic` for a built-in kind,
-                            and `merge` for a custom one.
+                            PatchType is `strategic`, `merge` or `json`.
+                            The default is `strategic` for a built-in kind, and `merge` for a custom resource.
                           type: string
                         successCondition:
-                          description: SuccessCondition is waited for. It does not
-                            hold while it reads a field that is absent.
+                          description: SuccessCondition makes the stage wait until
+                            it is true. It is false while a field that it reads is
+                            absent.
                           x-kubernetes-preserve-unknown-fields: true
                         target:
                           description: Target names what to patch, delete or get.
                           properties:
                             apiVersion:
-                              description: APIVersion is as in a manifest, such as
-                                `v1` or `batch/v1`.
+                              description: APIVersion is the API version of the object,
+                                such as `v1` or `batch/v1`.
                               type: string
                             kind:
-                              description: Kind is as in a manifest, such as `Job`.
+                              description: Kind is the kind of the object, such as
+                                `Job`.
                               type: string
                             name:
-                              description: Name is that of one object.
+                              description: Name is the name of one object. Set this
+                                or `selector`.
                               type: string
                             namespace:
-                              description: Namespace is the stage's by default.
+                              description: Namespace is the namespace of the object.
+                                The default is the stage's namespace.
                               type: string
                             selector:
                               description: Selector is a label selector, such as `app=web,tier!=test`.
-                                The objects are then `resource.items`.
+                                Expressions read the objects as `resource.items`.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     retry:
-                      description: Retry tries the stage, or an item of it, again
+                      description: Retry runs the stage, or an item of its loop, again
                         when it does not succeed.
                       properties:
                         backoff:
@@ -583,13 +617,15 @@ spec:
                           properties:
                             factor:
                               description: Factor multiplies each pause to give the
-                                next. It is at least 1, and 2 by default.
+                                next. It is at least 1, and the default is 2.
                               type: number
                             initial:
-                              description: Initial is the first pause, 1s by default.
+                              description: Initial is the first pause. The default
+                                is `1s`.
                               type: string
                             max:
-                              description: Max is the longest pause, 5m by default.
+                              description: Max is the longest pause. The default is
+                                `5m`.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -598,37 +634,37 @@ spec:
                           - type: integer
                           - type: string
                           description: |-
-                            Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
-                            It may be left out, for no limit, only when `maxDuration` is set.
+                            Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
+                            It may be left out only if `maxDuration` is set, and there is then no limit.
                           x-kubernetes-int-or-string: true
                         maxDuration:
                           description: |-
-                            MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
-                            Waiting for a lock or a slot does not count.
+                            MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
+                            Time spent waiting for a lock or a `parallelism` limit does not count.
                           type: string
                         when:
                           description: |-
-                            When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
-                            retried, except `OutcomeUnknown`.
+                            When says whether to try again. It reads the attempt that has just ended as `last`.
+                            By default any `Failed` or `Error` is retried, except for the reason `OutcomeUnknown`.
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     sleep:
-                      description: Sleep waits so long.
+                      description: Sleep waits for this long, without a pod.
                       type: string
                     steps:
                       description: |-
-                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
-                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                        Steps runs several named containers one after another in one pod. Each may have a `script`.
+                        They share the folders `$WORKSPACE` and `$OUTPUTS`. The first step that fails ends the attempt.
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
-                        Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
-                        call is 30s by default, unless it polls; other workloads have none.
+                        Timeout limits each attempt, counted from when its pod is created or its call begins.
+                        The default is `30s` for an `http` call that does not poll. Other workloads have no default.
                       type: string
                     uses:
-                      description: Uses runs a template or a whole Workflow, and has
-                        its outputs.
+                      description: Uses runs a template or a whole Workflow. The outputs
+                        of that become the outputs of the stage.
                       properties:
                         template:
                           description: Template is a template's name.
@@ -640,12 +676,12 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     when:
                       description: |-
-                        When skips the stage if it is false. In a loop, one that reads `item` or `index` is
-                        evaluated for each item.
+                        When skips the stage if it is false.
+                        In a loop, a condition that reads `item` or `index` is evaluated for each item, and skips only that item.
                       x-kubernetes-preserve-unknown-fields: true
                     with:
-                      description: With gives the params of what the stage uses. Its
-                        strings may hold expressions.
+                      description: With gives values to the params of the template
+                        or the Workflow in `uses`. Its strings may hold expressions.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -654,32 +690,35 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               locks:
-                description: Locks are held for the whole run, `finally` included.
+                description: Locks lists the locks that a run holds from its start
+                  to the end of `finally`.
                 items:
-                  description: Lock is a semaphore that all runs of a namespace share.
-                    Waiters get it by priority, then by age.
+                  description: |-
+                    Lock is a semaphore that all runs in a namespace share.
+                    Those that wait for it are served by priority, and then oldest first.
                   properties:
                     limit:
                       anyOf:
                       - type: integer
                       - type: string
                       description: |-
-                        Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
-                        Where limits differ, the lowest holds.
+                        Limit is the number of holders that the lock may have at once. It may be an expression. The default is 1.
+                        If those that use a lock give different limits, the lowest applies.
                       x-kubernetes-int-or-string: true
                     limitFrom:
-                      description: LimitFrom reads the limit from a ConfigMap, where
-                        0 closes the lock.
+                      description: LimitFrom reads the limit from a ConfigMap. A limit
+                        of 0 there lets nobody take the lock.
                       properties:
                         configMapKeyRef:
                           description: ConfigMapKeyRef names a key of a ConfigMap
                             in the run's namespace.
                           properties:
                             key:
-                              description: Key is the key.
+                              description: Key is the key within it.
                               type: string
                             name:
-                              description: Name is the object's name.
+                              description: Name is the name of the ConfigMap or the
+                                Secret.
                               type: string
                           required:
                           - key
@@ -691,8 +730,8 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: Name is any text of up to 253 bytes, and may hold
-                        expressions.
+                      description: Name identifies the lock. It is any text of up
+                        to 253 bytes, and may hold expressions.
                       type: string
                   required:
                   - name
@@ -709,11 +748,11 @@ spec:
                         is absent.
                       x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: Name is an identifier, and the key in the run's
-                        `status.outputs`.
+                      description: Name identifies the output. It is the key in the
+                        run's `status.outputs`.
                       type: string
                     value:
-                      description: Value is any value, with expressions in its strings.
+                      description: Value is any value, and its strings may hold expressions.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -726,35 +765,37 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  Parallelism is the most pods and calls active at once, counted over loops and nested runs, or
-                  an expression that gives it.
+                  Parallelism is the highest number of pods and calls that a run has active at once, including those of its loops
+                  and nested runs. It may be an expression.
                 x-kubernetes-int-or-string: true
               params:
-                description: Params are the values that a run supplies.
+                description: Params declares the values that a run gives to the workflow.
                 items:
-                  description: Param declares a value that a run supplies.
+                  description: Param declares a value that is given to a workflow
+                    or a template when it is run.
                   properties:
                     default:
                       description: Default is used when the run gives no value. A
                         param without one is required.
                       x-kubernetes-preserve-unknown-fields: true
                     description:
-                      description: Description is shown to whoever leaves out a required
-                        param.
+                      description: Description says what the param is for. It is shown
+                        to anyone who leaves out a required param.
                       type: string
                     enum:
-                      description: Enum lists the only values allowed.
+                      description: Enum lists the values that are allowed. Without
+                        it, any value of the type is.
                       items:
                         description: Value is any JSON value. It is kept as text,
                           so integers stay exact.
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                     name:
-                      description: Name is an identifier. Expressions read the value
-                        as `params.NAME`.
+                      description: Name identifies the param. Expressions read the
+                        value as `params.NAME`.
                       type: string
                     type:
-                      description: Type is `string` by default.
+                      description: Type is the type of the value. The default is `string`.
                       enum:
                       - string
                       - integer
@@ -765,18 +806,19 @@ spec:
                       - artifact
                       type: string
                     valueFrom:
-                      description: ValueFrom is read when the run starts, in the place
-                        of a default.
+                      description: ValueFrom reads the default from a ConfigMap when
+                        the run starts. Set it instead of `default`.
                       properties:
                         configMapKeyRef:
                           description: ConfigMapKeyRef names a key of a ConfigMap
                             in the run's namespace.
                           properties:
                             key:
-                              description: Key is the key.
+                              description: Key is the key within it.
                               type: string
                             name:
-                              description: Name is the object's name.
+                              description: Name is the name of the ConfigMap or the
+                                Secret.
                               type: string
                           required:
                           - key
@@ -794,8 +836,8 @@ spec:
                 type: array
               podGC:
                 description: |-
-                  PodGC says when finished pods are deleted. By default they go with the run, but for the
-                  successful pods of a long loop's finished shards.
+                  PodGC says when finished pods are deleted. By default they are deleted with the run.
+                  The exception is a loop of more than 200 items, whose successful pods are deleted as each shard finishes.
                 enum:
                 - Never
                 - OnPodCompletion
@@ -805,76 +847,82 @@ spec:
                 type: string
               repository:
                 description: |-
-                  Repository names the gateway's repository that keeps the run's artifacts and large values,
-                  `default` by default. That of the outermost run counts.
+                  Repository is the name of the gateway's repository that stores the run's artifacts and large values.
+                  The default is `default`. A nested run uses the repository of the outermost run.
                 type: string
               stages:
-                description: Stages is the graph. A workflow has at most 2,000 stages,
-                  those of `finally` and templates included.
+                description: |-
+                  Stages lists the stages. Each starts as soon as the stages that it needs have ended, in whatever order they are
+                  listed. A workflow has at most 2,000 stages, including those of `finally` and of its templates.
                 items:
                   description: StageDefinition is one stage of a graph.
                   properties:
                     allowFailure:
                       description: |-
-                        AllowFailure keeps a `Failed` or `Error` of this stage from failing the run or stopping
-                        the stages that need it.
+                        AllowFailure lets this stage end as `Failed` or `Error` without failing the run.
+                        The stages that need it still start.
                       type: boolean
                     always:
-                      description: Always starts the stage once its needs have ended,
-                        however they ended.
+                      description: Always starts the stage once the stages that it
+                        needs have ended, however they ended.
                       type: boolean
                     approval:
-                      description: Approval waits for a person to set the Stage's
-                        `spec.result`.
+                      description: Approval waits until a person approves or rejects
+                        the stage by setting the Stage's `spec.result`.
                       properties:
                         groups:
-                          description: Groups are those whose members may answer.
+                          description: Groups lists the groups whose members may answer.
                           items:
                             type: string
                           type: array
                         prompt:
-                          description: Prompt is the question. The Stage and the run
-                            show it while they wait.
+                          description: Prompt is the question to ask. The Stage and
+                            its run show it while they wait.
                           type: string
                         users:
-                          description: Users may answer. With neither users nor groups,
-                            anyone who may update the Stage can.
+                          description: |-
+                            Users lists the users who may answer.
+                            If neither `users` nor `groups` is set, anyone who may update the Stage can answer.
                           items:
                             type: string
                           type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     cache:
-                      description: Cache reuses an earlier success.
+                      description: Cache reuses the outputs of an earlier success
+                        instead of running the stage.
                       properties:
                         key:
                           description: |-
-                            Key says which successes count as the same. By default it is a hash of everything that the work
-                            depends on, and a stage that depends on something which cannot be known is not cached.
+                            Key identifies the work: a success is reused only by a stage with the same key.
+                            The default is a hash of everything that the work depends on.
+                            With the default key, a stage is not cached if it depends on something that Windlass cannot know.
                           type: string
                         maxAge:
-                          description: MaxAge is how long a success is reused, `168h`
-                            by default.
+                          description: MaxAge is how long after a success its outputs
+                            may be reused. The default is `168h`.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     container:
-                      description: 'Container runs a pod: a Kubernetes container,
-                        plus `script`.'
+                      description: Container runs one container in a pod. It has the
+                        fields of a Kubernetes container, and also `script`.
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     daemon:
                       description: |-
-                        Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
-                        ended. What needs it starts once its pod is ready, and being stopped is its success.
+                        Daemon keeps the container running until the other stages of its graph have ended. They reach it at
+                        `stages.NAME.ip`. A stage that needs a daemon starts once the daemon's pod is ready.
+                        A daemon succeeds by running until it is stopped.
                       type: boolean
                     delegate:
-                      description: Delegate posts the stage to an outside service,
-                        and waits for its result.
+                      description: Delegate posts the stage to a service outside Windlass,
+                        and waits until that service reports a result.
                       properties:
                         config:
-                          description: Config is text for the service.
+                          description: Config is any text that the service needs.
+                            Windlass passes it on unread.
                           type: string
                         headers:
                           description: Headers are sent with the request.
@@ -885,25 +933,27 @@ spec:
                                 description: Name is the header's name.
                                 type: string
                               prefix:
-                                description: Prefix comes before the secret, as `Bearer
-                                  ` does.
+                                description: Prefix is text to put before the value
+                                  from the Secret, such as `Bearer `.
                                 type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
                               valueFrom:
-                                description: ValueFrom takes the place of a value
-                                  that is a secret. A location has `secretRef` instead.
+                                description: ValueFrom reads the value from a Secret.
+                                  The headers of a location cannot have it, and use
+                                  `secretRef`.
                                 properties:
                                   secretKeyRef:
                                     description: SecretKeyRef names a key of a Secret
-                                      of the same namespace.
+                                      in the same namespace.
                                     properties:
                                       key:
-                                        description: Key is the key.
+                                        description: Key is the key within it.
                                         type: string
                                       name:
-                                        description: Name is the object's name.
+                                        description: Name is the name of the ConfigMap
+                                          or the Secret.
                                         type: string
                                     required:
                                     - key
@@ -920,45 +970,50 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
                         type:
-                          description: Type tells the service what kind of work it
-                            is.
+                          description: Type tells the service what kind of work this
+                            is. Windlass passes it on unread.
                           type: string
                         url:
-                          description: URL gets one POST for each attempt, with the
-                            stage, its workflow, its run and a callback.
+                          description: |-
+                            URL receives one POST for each attempt.
+                            The body describes the stage, its workflow and its run, and says where to report the result.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     fail:
                       description: Fail ends the stage as `Failed` at once, with this
-                        message. With `when`, it is a check that needs no pod.
+                        message. Together with `when`, it is a check without a pod.
                       type: string
                     failFast:
                       description: |-
-                        FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
-                        `stages`, it is as on a workflow.
+                        FailFast cancels the other items of a loop as soon as the stage is certain to fail.
+                        On a template with `stages`, it means what `failFast` means on a workflow.
                       type: boolean
                     forEach:
                       description: |-
-                        ForEach is a list, or an expression that gives one. The workload runs once for each entry,
-                        with `item` and `index`, and each output becomes a list in that order.
+                        ForEach makes the stage a loop. It is a list, or an expression that gives one.
+                        The workload runs once for each entry, which it reads as `item`, with its position as `index`.
+                        Each output of the stage becomes a list, in the order of the entries.
                       x-kubernetes-preserve-unknown-fields: true
                     http:
-                      description: HTTP makes a call.
+                      description: HTTP sends an HTTP request, without a pod of its
+                        own.
                       properties:
                         body:
                           description: Body is the request's body, as text.
                           type: string
                         bodyBase64:
-                          description: BodyBase64 is a body that is not text.
+                          description: BodyBase64 is the request's body, encoded as
+                            base64. Use it for a body that is not text.
                           type: string
                         caBundle:
-                          description: CABundle holds the authorities to trust in
-                            the place of the public ones, as PEM or its base64.
+                          description: CABundle holds the certificate authorities
+                            to trust instead of the public ones, as PEM or as base64
+                            of PEM.
                           type: string
                         failureCondition:
-                          description: FailureCondition fails the call if it holds,
-                            even if `successCondition` holds too.
+                          description: FailureCondition fails the call if it is true,
+                            even if `successCondition` is true too.
                           x-kubernetes-preserve-unknown-fields: true
                         headers:
                           description: Headers are sent with the request.
@@ -969,25 +1024,27 @@ spec:
                                 description: Name is the header's name.
                                 type: string
                               prefix:
-                                description: Prefix comes before the secret, as `Bearer
-                                  ` does.
+                                description: Prefix is text to put before the value
+                                  from the Secret, such as `Bearer `.
                                 type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
                               valueFrom:
-                                description: ValueFrom takes the place of a value
-                                  that is a secret. A location has `secretRef` instead.
+                                description: ValueFrom reads the value from a Secret.
+                                  The headers of a location cannot have it, and use
+                                  `secretRef`.
                                 properties:
                                   secretKeyRef:
                                     description: SecretKeyRef names a key of a Secret
-                                      of the same namespace.
+                                      in the same namespace.
                                     properties:
                                       key:
-                                        description: Key is the key.
+                                        description: Key is the key within it.
                                         type: string
                                       name:
-                                        description: Name is the object's name.
+                                        description: Name is the name of the ConfigMap
+                                          or the Secret.
                                         type: string
                                     required:
                                     - key
@@ -1005,50 +1062,52 @@ spec:
                           type: array
                         idempotent:
                           description: |-
-                            Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
+                            Idempotent says whether the request may be sent again when its outcome is unknown, as after a crash.
+                            The default is true for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for any request with `pollInterval`.
                           type: boolean
                         insecureSkipVerify:
                           description: InsecureSkipVerify accepts any certificate.
                           type: boolean
                         json:
-                          description: JSON is a body of any value, with expressions
-                            in its strings. It sets `Content-Type`.
+                          description: JSON is any value to send as a JSON body. Its
+                            strings may hold expressions. It also sets `Content-Type`.
                           x-kubernetes-preserve-unknown-fields: true
                         method:
-                          description: Method is `GET` by default.
+                          description: Method is the HTTP method. The default is `GET`.
                           type: string
                         pollInterval:
-                          description: PollInterval has the request sent again after
-                            so long, until one of the conditions holds.
+                          description: PollInterval repeats the request at this interval
+                            until one of the two conditions is true.
                           type: string
                         query:
-                          description: Query is added to the URL's. A list repeats
-                            its name, and null leaves it out.
+                          description: Query holds parameters to add to the URL. A
+                            list gives one parameter for each entry, and null gives
+                            none.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         successCondition:
-                          description: SuccessCondition judges `response`. By default
-                            any 2xx status is a success.
+                          description: SuccessCondition says, from `response`, whether
+                            the call succeeded. By default any 2xx status is a success.
                           x-kubernetes-preserve-unknown-fields: true
                         url:
                           description: |-
-                            URL is an `http` or `https` address. A value placed after the host is percent-escaped,
-                            unless it is wrapped in `raw()`.
+                            URL is an `http` or `https` address.
+                            The value of an expression after the host is percent-escaped, unless it is wrapped in `raw()`.
                           type: string
                         urlFrom:
-                          description: URLFrom takes the place of a URL that is itself
-                            a secret.
+                          description: URLFrom reads the URL from a Secret. Use it
+                            instead of `url` when the URL itself is a secret.
                           properties:
                             secretKeyRef:
-                              description: SecretKeyRef names a key of a Secret of
+                              description: SecretKeyRef names a key of a Secret in
                                 the same namespace.
                               properties:
                                 key:
-                                  description: Key is the key.
+                                  description: Key is the key within it.
                                   type: string
                                 name:
-                                  description: Name is the object's name.
+                                  description: Name is the name of the ConfigMap or
+                                    the Secret.
                                   type: string
                               required:
                               - key
@@ -1062,35 +1121,39 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
-                      description: Inputs are files for a `container` or `steps`.
+                      description: Inputs lists files and folders to put in place
+                        for a `container` or for `steps`.
                       x-kubernetes-preserve-unknown-fields: true
                     locks:
-                      description: Locks are taken, all together, for each attempt.
+                      description: Locks lists the locks that each attempt must hold.
+                        The attempt takes all of them at once.
                       items:
-                        description: Lock is a semaphore that all runs of a namespace
-                          share. Waiters get it by priority, then by age.
+                        description: |-
+                          Lock is a semaphore that all runs in a namespace share.
+                          Those that wait for it are served by priority, and then oldest first.
                         properties:
                           limit:
                             anyOf:
                             - type: integer
                             - type: string
                             description: |-
-                              Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
-                              Where limits differ, the lowest holds.
+                              Limit is the number of holders that the lock may have at once. It may be an expression. The default is 1.
+                              If those that use a lock give different limits, the lowest applies.
                             x-kubernetes-int-or-string: true
                           limitFrom:
-                            description: LimitFrom reads the limit from a ConfigMap,
-                              where 0 closes the lock.
+                            description: LimitFrom reads the limit from a ConfigMap.
+                              A limit of 0 there lets nobody take the lock.
                             properties:
                               configMapKeyRef:
                                 description: ConfigMapKeyRef names a key of a ConfigMap
                                   in the run's namespace.
                                 properties:
                                   key:
-                                    description: Key is the key.
+                                    description: Key is the key within it.
                                     type: string
                                   name:
-                                    description: Name is the object's name.
+                                    description: Name is the name of the ConfigMap
+                                      or the Secret.
                                     type: string
                                 required:
                                 - key
@@ -1102,8 +1165,8 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           name:
-                            description: Name is any text of up to 253 bytes, and
-                              may hold expressions.
+                            description: Name identifies the lock. It is any text
+                              of up to 253 bytes, and may hold expressions.
                             type: string
                         required:
                         - name
@@ -1112,24 +1175,26 @@ spec:
                       type: array
                     matrix:
                       description: |-
-                        Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
-                        product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                        Matrix makes the stage a loop over every combination of some lists. It is a map of lists, or an expression that
+                        gives one. The workload reads its combination as `item.KEY`.
+                        The keys are sorted, and the values of the last key vary fastest.
                       x-kubernetes-preserve-unknown-fields: true
                     maxFailures:
                       anyOf:
                       - type: integer
                       - type: string
                       description: |-
-                        MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
-                        It is 0 by default.
+                        MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                        The outputs of a failed item are null.
                       x-kubernetes-int-or-string: true
                     name:
-                      description: Name is a DNS label, unique over `stages` and `finally`.
+                      description: Name is a DNS label. No other stage in `stages`
+                        or `finally` may have it.
                       type: string
                     needs:
                       description: |-
-                        Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                        met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
+                        Needs lists the stages that this one waits for. A stage that an expression reads, as `stages.x`, is added.
+                        A need is met when that stage is `Succeeded` or `Skipped`, has failed with `allowFailure`, or is a ready daemon.
                       items:
                         type: string
                       type: array
@@ -1137,16 +1202,16 @@ spec:
                       description: Outputs are the values that the stage produces.
                       items:
                         description: |-
-                          Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
-                          `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                          Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
+                          If it has none, a container's output is read from the file `$OUTPUTS/NAME`.
                         properties:
                           default:
                             description: Default is used when the source gives nothing,
                               and when the stage did not run.
                             x-kubernetes-preserve-unknown-fields: true
                           name:
-                            description: Name is an identifier. Expressions read the
-                              value as `stages.STAGE.outputs.NAME`.
+                            description: Name identifies the output. Expressions read
+                              the value as `stages.STAGE.outputs.NAME`.
                             type: string
                           optional:
                             description: Optional lets the stage succeed without this
@@ -1154,26 +1219,26 @@ spec:
                             type: boolean
                           path:
                             description: |-
-                              Path is the file, or an artifact's file or folder, to read once the command has ended. One
-                              trailing newline is dropped from text.
+                              Path is the file to read once the command has ended. For an artifact it may be a folder.
+                              One trailing newline is dropped from text.
                             type: string
                           retain:
                             description: Retain keeps an artifact after its run has
                               been deleted.
                             type: boolean
                           stdout:
-                            description: Stdout takes the command's standard output,
-                              or the last step's. One trailing newline is dropped.
+                            description: Stdout reads the standard output of the command,
+                              or of the last step. One trailing newline is dropped.
                             type: boolean
                           to:
-                            description: To is a location that gets a copy of an artifact,
-                              if the command succeeds.
+                            description: To is a location to which an artifact is
+                              copied if the command succeeds.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type:
                             description: |-
-                              Type is `string` by default for a file or standard output, whose text is otherwise parsed as
-                              JSON. An output with a `value` has the type of that expression by default.
+                              Type is the type of the value. For a file or standard output the default is `string`, and for any other type
+                              the text is parsed as JSON. For an output with a `value`, the default is the type of that expression.
                             enum:
                             - string
                             - integer
@@ -1185,8 +1250,8 @@ spec:
                             type: string
                           value:
                             description: |-
-                              Value is any value, with expressions in its strings. In an `http` stage they may read
-                              `request` and `response`, and in a `resource` stage `resource`.
+                              Value is any value, and its strings may hold expressions.
+                              In an `http` stage they may read `request` and `response`. In a `resource` stage they may read `resource`.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name
@@ -1198,16 +1263,17 @@ spec:
                       - type: integer
                       - type: string
                       description: |-
-                        Parallelism is the most items of a loop that run at once, or an expression that gives it.
-                        On a template with `stages`, it is as on a workflow.
+                        Parallelism is the highest number of a loop's items that run at once. It may be an expression.
+                        On a template with `stages`, it means what `parallelism` means on a workflow.
                       x-kubernetes-int-or-string: true
                     plugin:
-                      description: 'Plugin is `{NAME: any}`, a task for the executor
-                        plugin of that name. Its strings may hold expressions.'
+                      description: 'Plugin is a task for an executor plugin, written
+                        as `{PLUGIN_NAME: ANY_VALUE}`. Its strings may hold expressions.'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     pod:
-                      description: Pod sets where and as whom a container runs.
+                      description: Pod holds settings for the stage's pod, such as
+                        its node, its service account and its sidecars.
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
@@ -1220,53 +1286,58 @@ spec:
                             or `get`.
                           type: string
                         failureCondition:
-                          description: FailureCondition fails the stage once it holds,
-                            even if `successCondition` holds too.
+                          description: FailureCondition fails the stage as soon as
+                            it is true, even if `successCondition` is true too.
                           x-kubernetes-preserve-unknown-fields: true
                         manifest:
                           description: |-
-                            Manifest is one object, or its YAML text, with expressions in its strings. For `patch` it is the
-                            patch. Without a `target`, it also names the object to patch, delete or get.
+                            Manifest is one object, or its YAML text, and its strings may hold expressions. For `patch` it is the patch.
+                            If there is no `target`, the manifest also names the object to patch, delete or get.
                           x-kubernetes-preserve-unknown-fields: true
                         owned:
-                          description: Owned has what is created or applied deleted
-                            with the run, or with a Stage that stands alone.
+                          description: |-
+                            Owned makes the run the owner of the object that is created or applied, so that it is deleted with the run.
+                            For a standalone Stage, the owner is the Stage.
                           type: boolean
                         patchType:
                           description: |-
-                            PatchType is `strategic`, `merge` or `json`. By default it is `strategic` for a built-in kind,
-                            and `merge` for a custom one.
+                            PatchType is `strategic`, `merge` or `json`.
+                            The default is `strategic` for a built-in kind, and `merge` for a custom resource.
                           type: string
                         successCondition:
-                          description: SuccessCondition is waited for. It does not
-                            hold while it reads a field that is absent.
+                          description: SuccessCondition makes the stage wait until
+                            it is true. It is false while a field that it reads is
+                            absent.
                           x-kubernetes-preserve-unknown-fields: true
                         target:
                           description: Target names what to patch, delete or get.
                           properties:
                             apiVersion:
-                              description: APIVersion is as in a manifest, such as
-                                `v1` or `batch/v1`.
+                              description: APIVersion is the API version of the object,
+                                such as `v1` or `batch/v1`.
                               type: string
                             kind:
-                              description: Kind is as in a manifest, such as `Job`.
+                              description: Kind is the kind of the object, such as
+                                `Job`.
                               type: string
                             name:
-                              description: Name is that of one object.
+                              description: Name is the name of one object. Set this
+                                or `selector`.
                               type: string
                             namespace:
-                              description: Namespace is the stage's by default.
+                              description: Namespace is the namespace of the object.
+                                The default is the stage's namespace.
                               type: string
                             selector:
                               description: Selector is a label selector, such as `app=web,tier!=test`.
-                                The objects are then `resource.items`.
+                                Expressions read the objects as `resource.items`.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     retry:
-                      description: Retry tries the stage, or an item of it, again
+                      description: Retry runs the stage, or an item of its loop, again
                         when it does not succeed.
                       properties:
                         backoff:
@@ -1274,13 +1345,15 @@ spec:
                           properties:
                             factor:
                               description: Factor multiplies each pause to give the
-                                next. It is at least 1, and 2 by default.
+                                next. It is at least 1, and the default is 2.
                               type: number
                             initial:
-                              description: Initial is the first pause, 1s by default.
+                              description: Initial is the first pause. The default
+                                is `1s`.
                               type: string
                             max:
-                              description: Max is the longest pause, 5m by default.
+                              description: Max is the longest pause. The default is
+                                `5m`.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -1289,37 +1362,37 @@ spec:
                           - type: integer
                           - type: string
                           description: |-
-                            Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
-                            It may be left out, for no limit, only when `maxDuration` is set.
+                            Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
+                            It may be left out only if `maxDuration` is set, and there is then no limit.
                           x-kubernetes-int-or-string: true
                         maxDuration:
                           description: |-
-                            MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
-                            Waiting for a lock or a slot does not count.
+                            MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
+                            Time spent waiting for a lock or a `parallelism` limit does not count.
                           type: string
                         when:
                           description: |-
-                            When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
-                            retried, except `OutcomeUnknown`.
+                            When says whether to try again. It reads the attempt that has just ended as `last`.
+                            By default any `Failed` or `Error` is retried, except for the reason `OutcomeUnknown`.
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     sleep:
-                      description: Sleep waits so long.
+                      description: Sleep waits for this long, without a pod.
                       type: string
                     steps:
                       description: |-
-                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
-                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                        Steps runs several named containers one after another in one pod. Each may have a `script`.
+                        They share the folders `$WORKSPACE` and `$OUTPUTS`. The first step that fails ends the attempt.
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
-                        Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
-                        call is 30s by default, unless it polls; other workloads have none.
+                        Timeout limits each attempt, counted from when its pod is created or its call begins.
+                        The default is `30s` for an `http` call that does not poll. Other workloads have no default.
                       type: string
                     uses:
-                      description: Uses runs a template or a whole Workflow, and has
-                        its outputs.
+                      description: Uses runs a template or a whole Workflow. The outputs
+                        of that become the outputs of the stage.
                       properties:
                         template:
                           description: Template is a template's name.
@@ -1331,12 +1404,12 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     when:
                       description: |-
-                        When skips the stage if it is false. In a loop, one that reads `item` or `index` is
-                        evaluated for each item.
+                        When skips the stage if it is false.
+                        In a loop, a condition that reads `item` or `index` is evaluated for each item, and skips only that item.
                       x-kubernetes-preserve-unknown-fields: true
                     with:
-                      description: With gives the params of what the stage uses. Its
-                        strings may hold expressions.
+                      description: With gives values to the params of the template
+                        or the Workflow in `uses`. Its strings may hold expressions.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -1345,68 +1418,74 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               templates:
-                description: Templates are what stages can use.
+                description: Templates declares reusable work, which stages run with
+                  `uses`.
                 items:
                   description: |-
-                    Template is work that stages can use: either one stage's workload and policy, or a graph. It sees
-                    its own `params`, and `run` is the outermost run.
+                    Template is reusable work, which a stage runs with `uses`. It is either one workload with its policy, or a graph
+                    of stages. In its expressions, `params` holds the template's own params, and `run` is the outermost run.
                   properties:
                     allowFailure:
-                      description: AllowFailure is as on a stage, for each stage that
-                        uses the template.
+                      description: AllowFailure sets `allowFailure` on every stage
+                        that uses the template.
                       type: boolean
                     approval:
-                      description: Approval waits for a person to set the Stage's
-                        `spec.result`.
+                      description: Approval waits until a person approves or rejects
+                        the stage by setting the Stage's `spec.result`.
                       properties:
                         groups:
-                          description: Groups are those whose members may answer.
+                          description: Groups lists the groups whose members may answer.
                           items:
                             type: string
                           type: array
                         prompt:
-                          description: Prompt is the question. The Stage and the run
-                            show it while they wait.
+                          description: Prompt is the question to ask. The Stage and
+                            its run show it while they wait.
                           type: string
                         users:
-                          description: Users may answer. With neither users nor groups,
-                            anyone who may update the Stage can.
+                          description: |-
+                            Users lists the users who may answer.
+                            If neither `users` nor `groups` is set, anyone who may update the Stage can answer.
                           items:
                             type: string
                           type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     cache:
-                      description: Cache reuses an earlier success.
+                      description: Cache reuses the outputs of an earlier success
+                        instead of running the stage.
                       properties:
                         key:
                           description: |-
-                            Key says which successes count as the same. By default it is a hash of everything that the work
-                            depends on, and a stage that depends on something which cannot be known is not cached.
+                            Key identifies the work: a success is reused only by a stage with the same key.
+                            The default is a hash of everything that the work depends on.
+                            With the default key, a stage is not cached if it depends on something that Windlass cannot know.
                           type: string
                         maxAge:
-                          description: MaxAge is how long a success is reused, `168h`
-                            by default.
+                          description: MaxAge is how long after a success its outputs
+                            may be reused. The default is `168h`.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     container:
-                      description: 'Container runs a pod: a Kubernetes container,
-                        plus `script`.'
+                      description: Container runs one container in a pod. It has the
+                        fields of a Kubernetes container, and also `script`.
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     daemon:
                       description: |-
-                        Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
-                        ended. What needs it starts once its pod is ready, and being stopped is its success.
+                        Daemon keeps the container running until the other stages of its graph have ended. They reach it at
+                        `stages.NAME.ip`. A stage that needs a daemon starts once the daemon's pod is ready.
+                        A daemon succeeds by running until it is stopped.
                       type: boolean
                     delegate:
-                      description: Delegate posts the stage to an outside service,
-                        and waits for its result.
+                      description: Delegate posts the stage to a service outside Windlass,
+                        and waits until that service reports a result.
                       properties:
                         config:
-                          description: Config is text for the service.
+                          description: Config is any text that the service needs.
+                            Windlass passes it on unread.
                           type: string
                         headers:
                           description: Headers are sent with the request.
@@ -1417,25 +1496,27 @@ spec:
                                 description: Name is the header's name.
                                 type: string
                               prefix:
-                                description: Prefix comes before the secret, as `Bearer
-                                  ` does.
+                                description: Prefix is text to put before the value
+                                  from the Secret, such as `Bearer `.
                                 type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
                               valueFrom:
-                                description: ValueFrom takes the place of a value
-                                  that is a secret. A location has `secretRef` instead.
+                                description: ValueFrom reads the value from a Secret.
+                                  The headers of a location cannot have it, and use
+                                  `secretRef`.
                                 properties:
                                   secretKeyRef:
                                     description: SecretKeyRef names a key of a Secret
-                                      of the same namespace.
+                                      in the same namespace.
                                     properties:
                                       key:
-                                        description: Key is the key.
+                                        description: Key is the key within it.
                                         type: string
                                       name:
-                                        description: Name is the object's name.
+                                        description: Name is the name of the ConfigMap
+                                          or the Secret.
                                         type: string
                                     required:
                                     - key
@@ -1452,23 +1533,24 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
                         type:
-                          description: Type tells the service what kind of work it
-                            is.
+                          description: Type tells the service what kind of work this
+                            is. Windlass passes it on unread.
                           type: string
                         url:
-                          description: URL gets one POST for each attempt, with the
-                            stage, its workflow, its run and a callback.
+                          description: |-
+                            URL receives one POST for each attempt.
+                            The body describes the stage, its workflow and its run, and says where to report the result.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     fail:
                       description: Fail ends the stage as `Failed` at once, with this
-                        message. With `when`, it is a check that needs no pod.
+                        message. Together with `when`, it is a check without a pod.
                       type: string
                     failFast:
                       description: |-
-                        FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
-                        `stages`, it is as on a workflow.
+                        FailFast cancels the other items of a loop as soon as the stage is certain to fail.
+                        On a template with `stages`, it means what `failFast` means on a workflow.
                       type: boolean
                     finally:
                       description: Finally runs after `stages`, however they ended.
@@ -1477,65 +1559,71 @@ spec:
                         properties:
                           allowFailure:
                             description: |-
-                              AllowFailure keeps a `Failed` or `Error` of this stage from failing the run or stopping
-                              the stages that need it.
+                              AllowFailure lets this stage end as `Failed` or `Error` without failing the run.
+                              The stages that need it still start.
                             type: boolean
                           always:
-                            description: Always starts the stage once its needs have
-                              ended, however they ended.
+                            description: Always starts the stage once the stages that
+                              it needs have ended, however they ended.
                             type: boolean
                           approval:
-                            description: Approval waits for a person to set the Stage's
-                              `spec.result`.
+                            description: Approval waits until a person approves or
+                              rejects the stage by setting the Stage's `spec.result`.
                             properties:
                               groups:
-                                description: Groups are those whose members may answer.
+                                description: Groups lists the groups whose members
+                                  may answer.
                                 items:
                                   type: string
                                 type: array
                               prompt:
-                                description: Prompt is the question. The Stage and
-                                  the run show it while they wait.
+                                description: Prompt is the question to ask. The Stage
+                                  and its run show it while they wait.
                                 type: string
                               users:
-                                description: Users may answer. With neither users
-                                  nor groups, anyone who may update the Stage can.
+                                description: |-
+                                  Users lists the users who may answer.
+                                  If neither `users` nor `groups` is set, anyone who may update the Stage can answer.
                                 items:
                                   type: string
                                 type: array
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           cache:
-                            description: Cache reuses an earlier success.
+                            description: Cache reuses the outputs of an earlier success
+                              instead of running the stage.
                             properties:
                               key:
                                 description: |-
-                                  Key says which successes count as the same. By default it is a hash of everything that the work
-                                  depends on, and a stage that depends on something which cannot be known is not cached.
+                                  Key identifies the work: a success is reused only by a stage with the same key.
+                                  The default is a hash of everything that the work depends on.
+                                  With the default key, a stage is not cached if it depends on something that Windlass cannot know.
                                 type: string
                               maxAge:
-                                description: MaxAge is how long a success is reused,
-                                  `168h` by default.
+                                description: MaxAge is how long after a success its
+                                  outputs may be reused. The default is `168h`.
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           container:
-                            description: 'Container runs a pod: a Kubernetes container,
-                              plus `script`.'
+                            description: Container runs one container in a pod. It
+                              has the fields of a Kubernetes container, and also `script`.
                             type: object
                             x-kubernetes-map-type: atomic
                             x-kubernetes-preserve-unknown-fields: true
                           daemon:
                             description: |-
-                              Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
-                              ended. What needs it starts once its pod is ready, and being stopped is its success.
+                              Daemon keeps the container running until the other stages of its graph have ended. They reach it at
+                              `stages.NAME.ip`. A stage that needs a daemon starts once the daemon's pod is ready.
+                              A daemon succeeds by running until it is stopped.
                             type: boolean
                           delegate:
-                            description: Delegate posts the stage to an outside service,
-                              and waits for its result.
+                            description: Delegate posts the stage to a service outside
+                              Windlass, and waits until that service reports a result.
                             properties:
                               config:
-                                description: Config is text for the service.
+                                description: Config is any text that the service needs.
+                                  Windlass passes it on unread.
                                 type: string
                               headers:
                                 description: Headers are sent with the request.
@@ -1546,26 +1634,27 @@ spec:
                                       description: Name is the header's name.
                                       type: string
                                     prefix:
-                                      description: Prefix comes before the secret,
-                                        as `Bearer ` does.
+                                      description: Prefix is text to put before the
+                                        value from the Secret, such as `Bearer `.
                                       type: string
                                     value:
                                       description: Value is the header's value.
                                       type: string
                                     valueFrom:
-                                      description: ValueFrom takes the place of a
-                                        value that is a secret. A location has `secretRef`
-                                        instead.
+                                      description: ValueFrom reads the value from
+                                        a Secret. The headers of a location cannot
+                                        have it, and use `secretRef`.
                                       properties:
                                         secretKeyRef:
                                           description: SecretKeyRef names a key of
-                                            a Secret of the same namespace.
+                                            a Secret in the same namespace.
                                           properties:
                                             key:
-                                              description: Key is the key.
+                                              description: Key is the key within it.
                                               type: string
                                             name:
-                                              description: Name is the object's name.
+                                              description: Name is the name of the
+                                                ConfigMap or the Secret.
                                               type: string
                                           required:
                                           - key
@@ -1583,45 +1672,50 @@ spec:
                                 type: array
                               type:
                                 description: Type tells the service what kind of work
-                                  it is.
+                                  this is. Windlass passes it on unread.
                                 type: string
                               url:
-                                description: URL gets one POST for each attempt, with
-                                  the stage, its workflow, its run and a callback.
+                                description: |-
+                                  URL receives one POST for each attempt.
+                                  The body describes the stage, its workflow and its run, and says where to report the result.
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           fail:
                             description: Fail ends the stage as `Failed` at once,
-                              with this message. With `when`, it is a check that needs
-                              no pod.
+                              with this message. Together with `when`, it is a check
+                              without a pod.
                             type: string
                           failFast:
                             description: |-
-                              FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
-                              `stages`, it is as on a workflow.
+                              FailFast cancels the other items of a loop as soon as the stage is certain to fail.
+                              On a template with `stages`, it means what `failFast` means on a workflow.
                             type: boolean
                           forEach:
                             description: |-
-                              ForEach is a list, or an expression that gives one. The workload runs once for each entry,
-                              with `item` and `index`, and each output becomes a list in that order.
+                              ForEach makes the stage a loop. It is a list, or an expression that gives one.
+                              The workload runs once for each entry, which it reads as `item`, with its position as `index`.
+                              Each output of the stage becomes a list, in the order of the entries.
                             x-kubernetes-preserve-unknown-fields: true
                           http:
-                            description: HTTP makes a call.
+                            description: HTTP sends an HTTP request, without a pod
+                              of its own.
                             properties:
                               body:
                                 description: Body is the request's body, as text.
                                 type: string
                               bodyBase64:
-                                description: BodyBase64 is a body that is not text.
+                                description: BodyBase64 is the request's body, encoded
+                                  as base64. Use it for a body that is not text.
                                 type: string
                               caBundle:
-                                description: CABundle holds the authorities to trust
-                                  in the place of the public ones, as PEM or its base64.
+                                description: CABundle holds the certificate authorities
+                                  to trust instead of the public ones, as PEM or as
+                                  base64 of PEM.
                                 type: string
                               failureCondition:
                                 description: FailureCondition fails the call if it
-                                  holds, even if `successCondition` holds too.
+                                  is true, even if `successCondition` is true too.
                                 x-kubernetes-preserve-unknown-fields: true
                               headers:
                                 description: Headers are sent with the request.
@@ -1632,26 +1726,27 @@ spec:
                                       description: Name is the header's name.
                                       type: string
                                     prefix:
-                                      description: Prefix comes before the secret,
-                                        as `Bearer ` does.
+                                      description: Prefix is text to put before the
+                                        value from the Secret, such as `Bearer `.
                                       type: string
                                     value:
                                       description: Value is the header's value.
                                       type: string
                                     valueFrom:
-                                      description: ValueFrom takes the place of a
-                                        value that is a secret. A location has `secretRef`
-                                        instead.
+                                      description: ValueFrom reads the value from
+                                        a Secret. The headers of a location cannot
+                                        have it, and use `secretRef`.
                                       properties:
                                         secretKeyRef:
                                           description: SecretKeyRef names a key of
-                                            a Secret of the same namespace.
+                                            a Secret in the same namespace.
                                           properties:
                                             key:
-                                              description: Key is the key.
+                                              description: Key is the key within it.
                                               type: string
                                             name:
-                                              description: Name is the object's name.
+                                              description: Name is the name of the
+                                                ConfigMap or the Secret.
                                               type: string
                                           required:
                                           - key
@@ -1669,50 +1764,55 @@ spec:
                                 type: array
                               idempotent:
                                 description: |-
-                                  Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                  that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
+                                  Idempotent says whether the request may be sent again when its outcome is unknown, as after a crash.
+                                  The default is true for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for any request with `pollInterval`.
                                 type: boolean
                               insecureSkipVerify:
                                 description: InsecureSkipVerify accepts any certificate.
                                 type: boolean
                               json:
-                                description: JSON is a body of any value, with expressions
-                                  in its strings. It sets `Content-Type`.
+                                description: JSON is any value to send as a JSON body.
+                                  Its strings may hold expressions. It also sets `Content-Type`.
                                 x-kubernetes-preserve-unknown-fields: true
                               method:
-                                description: Method is `GET` by default.
+                                description: Method is the HTTP method. The default
+                                  is `GET`.
                                 type: string
                               pollInterval:
-                                description: PollInterval has the request sent again
-                                  after so long, until one of the conditions holds.
+                                description: PollInterval repeats the request at this
+                                  interval until one of the two conditions is true.
                                 type: string
                               query:
-                                description: Query is added to the URL's. A list repeats
-                                  its name, and null leaves it out.
+                                description: Query holds parameters to add to the
+                                  URL. A list gives one parameter for each entry,
+                                  and null gives none.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               successCondition:
-                                description: SuccessCondition judges `response`. By
-                                  default any 2xx status is a success.
+                                description: SuccessCondition says, from `response`,
+                                  whether the call succeeded. By default any 2xx status
+                                  is a success.
                                 x-kubernetes-preserve-unknown-fields: true
                               url:
                                 description: |-
-                                  URL is an `http` or `https` address. A value placed after the host is percent-escaped,
-                                  unless it is wrapped in `raw()`.
+                                  URL is an `http` or `https` address.
+                                  The value of an expression after the host is percent-escaped, unless it is wrapped in `raw()`.
                                 type: string
                               urlFrom:
-                                description: URLFrom takes the place of a URL that
-                                  is itself a secret.
+                                description: URLFrom reads the URL from a Secret.
+                                  Use it instead of `url` when the URL itself is a
+                                  secret.
                                 properties:
                                   secretKeyRef:
                                     description: SecretKeyRef names a key of a Secret
-                                      of the same namespace.
+                                      in the same namespace.
                                     properties:
                                       key:
-                                        description: Key is the key.
+                                        description: Key is the key within it.
                                         type: string
                                       name:
-                                        description: Name is the object's name.
+                                        description: Name is the name of the ConfigMap
+                                          or the Secret.
                                         type: string
                                     required:
                                     - key
@@ -1726,36 +1826,39 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           inputs:
-                            description: Inputs are files for a `container` or `steps`.
+                            description: Inputs lists files and folders to put in
+                              place for a `container` or for `steps`.
                             x-kubernetes-preserve-unknown-fields: true
                           locks:
-                            description: Locks are taken, all together, for each attempt.
+                            description: Locks lists the locks that each attempt must
+                              hold. The attempt takes all of them at once.
                             items:
-                              description: Lock is a semaphore that all runs of a
-                                namespace share. Waiters get it by priority, then
-                                by age.
+                              description: |-
+                                Lock is a semaphore that all runs in a namespace share.
+                                Those that wait for it are served by priority, and then oldest first.
                               properties:
                                 limit:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: |-
-                                    Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
-                                    Where limits differ, the lowest holds.
+                                    Limit is the number of holders that the lock may have at once. It may be an expression. The default is 1.
+                                    If those that use a lock give different limits, the lowest applies.
                                   x-kubernetes-int-or-string: true
                                 limitFrom:
-                                  description: LimitFrom reads the limit from a ConfigMap,
-                                    where 0 closes the lock.
+                                  description: LimitFrom reads the limit from a ConfigMap.
+                                    A limit of 0 there lets nobody take the lock.
                                   properties:
                                     configMapKeyRef:
                                       description: ConfigMapKeyRef names a key of
                                         a ConfigMap in the run's namespace.
                                       properties:
                                         key:
-                                          description: Key is the key.
+                                          description: Key is the key within it.
                                           type: string
                                         name:
-                                          description: Name is the object's name.
+                                          description: Name is the name of the ConfigMap
+                                            or the Secret.
                                           type: string
                                       required:
                                       - key
@@ -1767,8 +1870,8 @@ spec:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                                 name:
-                                  description: Name is any text of up to 253 bytes,
-                                    and may hold expressions.
+                                  description: Name identifies the lock. It is any
+                                    text of up to 253 bytes, and may hold expressions.
                                   type: string
                               required:
                               - name
@@ -1777,25 +1880,26 @@ spec:
                             type: array
                           matrix:
                             description: |-
-                              Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
-                              product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                              Matrix makes the stage a loop over every combination of some lists. It is a map of lists, or an expression that
+                              gives one. The workload reads its combination as `item.KEY`.
+                              The keys are sorted, and the values of the last key vary fastest.
                             x-kubernetes-preserve-unknown-fields: true
                           maxFailures:
                             anyOf:
                             - type: integer
                             - type: string
                             description: |-
-                              MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
-                              It is 0 by default.
+                              MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                              The outputs of a failed item are null.
                             x-kubernetes-int-or-string: true
                           name:
-                            description: Name is a DNS label, unique over `stages`
-                              and `finally`.
+                            description: Name is a DNS label. No other stage in `stages`
+                              or `finally` may have it.
                             type: string
                           needs:
                             description: |-
-                              Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                              met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
+                              Needs lists the stages that this one waits for. A stage that an expression reads, as `stages.x`, is added.
+                              A need is met when that stage is `Succeeded` or `Skipped`, has failed with `allowFailure`, or is a ready daemon.
                             items:
                               type: string
                             type: array
@@ -1803,15 +1907,15 @@ spec:
                             description: Outputs are the values that the stage produces.
                             items:
                               description: |-
-                                Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
-                                `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                                Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
+                                If it has none, a container's output is read from the file `$OUTPUTS/NAME`.
                               properties:
                                 default:
                                   description: Default is used when the source gives
                                     nothing, and when the stage did not run.
                                   x-kubernetes-preserve-unknown-fields: true
                                 name:
-                                  description: Name is an identifier. Expressions
+                                  description: Name identifies the output. Expressions
                                     read the value as `stages.STAGE.outputs.NAME`.
                                   type: string
                                 optional:
@@ -1820,27 +1924,27 @@ spec:
                                   type: boolean
                                 path:
                                   description: |-
-                                    Path is the file, or an artifact's file or folder, to read once the command has ended. One
-                                    trailing newline is dropped from text.
+                                    Path is the file to read once the command has ended. For an artifact it may be a folder.
+                                    One trailing newline is dropped from text.
                                   type: string
                                 retain:
                                   description: Retain keeps an artifact after its
                                     run has been deleted.
                                   type: boolean
                                 stdout:
-                                  description: Stdout takes the command's standard
-                                    output, or the last step's. One trailing newline
-                                    is dropped.
+                                  description: Stdout reads the standard output of
+                                    the command, or of the last step. One trailing
+                                    newline is dropped.
                                   type: boolean
                                 to:
-                                  description: To is a location that gets a copy of
-                                    an artifact, if the command succeeds.
+                                  description: To is a location to which an artifact
+                                    is copied if the command succeeds.
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                                 type:
                                   description: |-
-                                    Type is `string` by default for a file or standard output, whose text is otherwise parsed as
-                                    JSON. An output with a `value` has the type of that expression by default.
+                                    Type is the type of the value. For a file or standard output the default is `string`, and for any other type
+                                    the text is parsed as JSON. For an output with a `value`, the default is the type of that expression.
                                   enum:
                                   - string
                                   - integer
@@ -1852,8 +1956,8 @@ spec:
                                   type: string
                                 value:
                                   description: |-
-                                    Value is any value, with expressions in its strings. In an `http` stage they may read
-                                    `request` and `response`, and in a `resource` stage `resource`.
+                                    Value is any value, and its strings may hold expressions.
+                                    In an `http` stage they may read `request` and `response`. In a `resource` stage they may read `resource`.
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
@@ -1865,16 +1969,18 @@ spec:
                             - type: integer
                             - type: string
                             description: |-
-                              Parallelism is the most items of a loop that run at once, or an expression that gives it.
-                              On a template with `stages`, it is as on a workflow.
+                              Parallelism is the highest number of a loop's items that run at once. It may be an expression.
+                              On a template with `stages`, it means what `parallelism` means on a workflow.
                             x-kubernetes-int-or-string: true
                           plugin:
-                            description: 'Plugin is `{NAME: any}`, a task for the
-                              executor plugin of that name. Its strings may hold expressions.'
+                            description: 'Plugin is a task for an executor plugin,
+                              written as `{PLUGIN_NAME: ANY_VALUE}`. Its strings may
+                              hold expressions.'
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           pod:
-                            description: Pod sets where and as whom a container runs.
+                            description: Pod holds settings for the stage's pod, such
+                              as its node, its service account and its sidecars.
                             type: object
                             x-kubernetes-map-type: atomic
                             x-kubernetes-preserve-unknown-fields: true
@@ -1887,57 +1993,61 @@ spec:
                                   `delete` or `get`.
                                 type: string
                               failureCondition:
-                                description: FailureCondition fails the stage once
-                                  it holds, even if `successCondition` holds too.
+                                description: FailureCondition fails the stage as soon
+                                  as it is true, even if `successCondition` is true
+                                  too.
                                 x-kubernetes-preserve-unknown-fields: true
                               manifest:
                                 description: |-
-                                  Manifest is one object, or its YAML text, with expressions in its strings. For `patch` it is the
-                                  patch. Without a `target`, it also names the object to patch, delete or get.
+                                  Manifest is one object, or its YAML text, and its strings may hold expressions. For `patch` it is the patch.
+                                  If there is no `target`, the manifest also names the object to patch, delete or get.
                                 x-kubernetes-preserve-unknown-fields: true
                               owned:
-                                description: Owned has what is created or applied
-                                  deleted with the run, or with a Stage that stands
-                                  alone.
+                                description: |-
+                                  Owned makes the run the owner of the object that is created or applied, so that it is deleted with the run.
+                                  For a standalone Stage, the owner is the Stage.
                                 type: boolean
                               patchType:
                                 description: |-
-                                  PatchType is `strategic`, `merge` or `json`. By default it is `strategic` for a built-in kind,
-                                  and `merge` for a custom one.
+                                  PatchType is `strategic`, `merge` or `json`.
+                                  The default is `strategic` for a built-in kind, and `merge` for a custom resource.
                                 type: string
                               successCondition:
-                                description: SuccessCondition is waited for. It does
-                                  not hold while it reads a field that is absent.
+                                description: SuccessCondition makes the stage wait
+                                  until it is true. It is false while a field that
+                                  it reads is absent.
                                 x-kubernetes-preserve-unknown-fields: true
                               target:
                                 description: Target names what to patch, delete or
                                   get.
                                 properties:
                                   apiVersion:
-                                    description: APIVersion is as in a manifest, such
-                                      as `v1` or `batch/v1`.
+                                    description: APIVersion is the API version of
+                                      the object, such as `v1` or `batch/v1`.
                                     type: string
                                   kind:
-                                    description: Kind is as in a manifest, such as
-                                      `Job`.
+                                    description: Kind is the kind of the object, such
+                                      as `Job`.
                                     type: string
                                   name:
-                                    description: Name is that of one object.
+                                    description: Name is the name of one object. Set
+                                      this or `selector`.
                                     type: string
                                   namespace:
-                                    description: Namespace is the stage's by default.
+                                    description: Namespace is the namespace of the
+                                      object. The default is the stage's namespace.
                                     type: string
                                   selector:
                                     description: Selector is a label selector, such
-                                      as `app=web,tier!=test`. The objects are then
-                                      `resource.items`.
+                                      as `app=web,tier!=test`. Expressions read the
+                                      objects as `resource.items`.
                                     type: string
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           retry:
-                            description: Retry tries the stage, or an item of it,
+                            description: Retry runs the stage, or an item of its loop,
                               again when it does not succeed.
                             properties:
                               backoff:
@@ -1945,14 +2055,16 @@ spec:
                                 properties:
                                   factor:
                                     description: Factor multiplies each pause to give
-                                      the next. It is at least 1, and 2 by default.
+                                      the next. It is at least 1, and the default
+                                      is 2.
                                     type: number
                                   initial:
-                                    description: Initial is the first pause, 1s by
-                                      default.
+                                    description: Initial is the first pause. The default
+                                      is `1s`.
                                     type: string
                                   max:
-                                    description: Max is the longest pause, 5m by default.
+                                    description: Max is the longest pause. The default
+                                      is `5m`.
                                     type: string
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -1961,37 +2073,37 @@ spec:
                                 - type: integer
                                 - type: string
                                 description: |-
-                                  Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
-                                  It may be left out, for no limit, only when `maxDuration` is set.
+                                  Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
+                                  It may be left out only if `maxDuration` is set, and there is then no limit.
                                 x-kubernetes-int-or-string: true
                               maxDuration:
                                 description: |-
-                                  MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
-                                  Waiting for a lock or a slot does not count.
+                                  MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
+                                  Time spent waiting for a lock or a `parallelism` limit does not count.
                                 type: string
                               when:
                                 description: |-
-                                  When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
-                                  retried, except `OutcomeUnknown`.
+                                  When says whether to try again. It reads the attempt that has just ended as `last`.
+                                  By default any `Failed` or `Error` is retried, except for the reason `OutcomeUnknown`.
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           sleep:
-                            description: Sleep waits so long.
+                            description: Sleep waits for this long, without a pod.
                             type: string
                           steps:
                             description: |-
-                              Steps runs named containers, each with an optional `script`, in order in one pod. They share
-                              the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                              Steps runs several named containers one after another in one pod. Each may have a `script`.
+                              They share the folders `$WORKSPACE` and `$OUTPUTS`. The first step that fails ends the attempt.
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             description: |-
-                              Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
-                              call is 30s by default, unless it polls; other workloads have none.
+                              Timeout limits each attempt, counted from when its pod is created or its call begins.
+                              The default is `30s` for an `http` call that does not poll. Other workloads have no default.
                             type: string
                           uses:
-                            description: Uses runs a template or a whole Workflow,
-                              and has its outputs.
+                            description: Uses runs a template or a whole Workflow.
+                              The outputs of that become the outputs of the stage.
                             properties:
                               template:
                                 description: Template is a template's name.
@@ -2003,12 +2115,12 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           when:
                             description: |-
-                              When skips the stage if it is false. In a loop, one that reads `item` or `index` is
-                              evaluated for each item.
+                              When skips the stage if it is false.
+                              In a loop, a condition that reads `item` or `index` is evaluated for each item, and skips only that item.
                             x-kubernetes-preserve-unknown-fields: true
                           with:
-                            description: With gives the params of what the stage uses.
-                              Its strings may hold expressions.
+                            description: With gives values to the params of the template
+                              or the Workflow in `uses`. Its strings may hold expressions.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                         required:
@@ -2018,25 +2130,29 @@ spec:
                       type: array
                     forEach:
                       description: |-
-                        ForEach is a list, or an expression that gives one. The workload runs once for each entry,
-                        with `item` and `index`, and each output becomes a list in that order.
+                        ForEach makes the stage a loop. It is a list, or an expression that gives one.
+                        The workload runs once for each entry, which it reads as `item`, with its position as `index`.
+                        Each output of the stage becomes a list, in the order of the entries.
                       x-kubernetes-preserve-unknown-fields: true
                     http:
-                      description: HTTP makes a call.
+                      description: HTTP sends an HTTP request, without a pod of its
+                        own.
                       properties:
                         body:
                           description: Body is the request's body, as text.
                           type: string
                         bodyBase64:
-                          description: BodyBase64 is a body that is not text.
+                          description: BodyBase64 is the request's body, encoded as
+                            base64. Use it for a body that is not text.
                           type: string
                         caBundle:
-                          description: CABundle holds the authorities to trust in
-                            the place of the public ones, as PEM or its base64.
+                          description: CABundle holds the certificate authorities
+                            to trust instead of the public ones, as PEM or as base64
+                            of PEM.
                           type: string
                         failureCondition:
-                          description: FailureCondition fails the call if it holds,
-                            even if `successCondition` holds too.
+                          description: FailureCondition fails the call if it is true,
+                            even if `successCondition` is true too.
                           x-kubernetes-preserve-unknown-fields: true
                         headers:
                           description: Headers are sent with the request.
@@ -2047,25 +2163,27 @@ spec:
                                 description: Name is the header's name.
                                 type: string
                               prefix:
-                                description: Prefix comes before the secret, as `Bearer
-                                  ` does.
+                                description: Prefix is text to put before the value
+                                  from the Secret, such as `Bearer `.
                                 type: string
                               value:
                                 description: Value is the header's value.
                                 type: string
                               valueFrom:
-                                description: ValueFrom takes the place of a value
-                                  that is a secret. A location has `secretRef` instead.
+                                description: ValueFrom reads the value from a Secret.
+                                  The headers of a location cannot have it, and use
+                                  `secretRef`.
                                 properties:
                                   secretKeyRef:
                                     description: SecretKeyRef names a key of a Secret
-                                      of the same namespace.
+                                      in the same namespace.
                                     properties:
                                       key:
-                                        description: Key is the key.
+                                        description: Key is the key within it.
                                         type: string
                                       name:
-                                        description: Name is the object's name.
+                                        description: Name is the name of the ConfigMap
+                                          or the Secret.
                                         type: string
                                     required:
                                     - key
@@ -2083,50 +2201,52 @@ spec:
                           type: array
                         idempotent:
                           description: |-
-                            Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                            that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
+                            Idempotent says whether the request may be sent again when its outcome is unknown, as after a crash.
+                            The default is true for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for any request with `pollInterval`.
                           type: boolean
                         insecureSkipVerify:
                           description: InsecureSkipVerify accepts any certificate.
                           type: boolean
                         json:
-                          description: JSON is a body of any value, with expressions
-                            in its strings. It sets `Content-Type`.
+                          description: JSON is any value to send as a JSON body. Its
+                            strings may hold expressions. It also sets `Content-Type`.
                           x-kubernetes-preserve-unknown-fields: true
                         method:
-                          description: Method is `GET` by default.
+                          description: Method is the HTTP method. The default is `GET`.
                           type: string
                         pollInterval:
-                          description: PollInterval has the request sent again after
-                            so long, until one of the conditions holds.
+                          description: PollInterval repeats the request at this interval
+                            until one of the two conditions is true.
                           type: string
                         query:
-                          description: Query is added to the URL's. A list repeats
-                            its name, and null leaves it out.
+                          description: Query holds parameters to add to the URL. A
+                            list gives one parameter for each entry, and null gives
+                            none.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         successCondition:
-                          description: SuccessCondition judges `response`. By default
-                            any 2xx status is a success.
+                          description: SuccessCondition says, from `response`, whether
+                            the call succeeded. By default any 2xx status is a success.
                           x-kubernetes-preserve-unknown-fields: true
                         url:
                           description: |-
-                            URL is an `http` or `https` address. A value placed after the host is percent-escaped,
-                            unless it is wrapped in `raw()`.
+                            URL is an `http` or `https` address.
+                            The value of an expression after the host is percent-escaped, unless it is wrapped in `raw()`.
                           type: string
                         urlFrom:
-                          description: URLFrom takes the place of a URL that is itself
-                            a secret.
+                          description: URLFrom reads the URL from a Secret. Use it
+                            instead of `url` when the URL itself is a secret.
                           properties:
                             secretKeyRef:
-                              description: SecretKeyRef names a key of a Secret of
+                              description: SecretKeyRef names a key of a Secret in
                                 the same namespace.
                               properties:
                                 key:
-                                  description: Key is the key.
+                                  description: Key is the key within it.
                                   type: string
                                 name:
-                                  description: Name is the object's name.
+                                  description: Name is the name of the ConfigMap or
+                                    the Secret.
                                   type: string
                               required:
                               - key
@@ -2140,35 +2260,39 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
-                      description: Inputs are files for a `container` or `steps`.
+                      description: Inputs lists files and folders to put in place
+                        for a `container` or for `steps`.
                       x-kubernetes-preserve-unknown-fields: true
                     locks:
-                      description: Locks are taken, all together, for each attempt.
+                      description: Locks lists the locks that each attempt must hold.
+                        The attempt takes all of them at once.
                       items:
-                        description: Lock is a semaphore that all runs of a namespace
-                          share. Waiters get it by priority, then by age.
+                        description: |-
+                          Lock is a semaphore that all runs in a namespace share.
+                          Those that wait for it are served by priority, and then oldest first.
                         properties:
                           limit:
                             anyOf:
                             - type: integer
                             - type: string
                             description: |-
-                              Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
-                              Where limits differ, the lowest holds.
+                              Limit is the number of holders that the lock may have at once. It may be an expression. The default is 1.
+                              If those that use a lock give different limits, the lowest applies.
                             x-kubernetes-int-or-string: true
                           limitFrom:
-                            description: LimitFrom reads the limit from a ConfigMap,
-                              where 0 closes the lock.
+                            description: LimitFrom reads the limit from a ConfigMap.
+                              A limit of 0 there lets nobody take the lock.
                             properties:
                               configMapKeyRef:
                                 description: ConfigMapKeyRef names a key of a ConfigMap
                                   in the run's namespace.
                                 properties:
                                   key:
-                                    description: Key is the key.
+                                    description: Key is the key within it.
                                     type: string
                                   name:
-                                    description: Name is the object's name.
+                                    description: Name is the name of the ConfigMap
+                                      or the Secret.
                                     type: string
                                 required:
                                 - key
@@ -2180,8 +2304,8 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           name:
-                            description: Name is any text of up to 253 bytes, and
-                              may hold expressions.
+                            description: Name identifies the lock. It is any text
+                              of up to 253 bytes, and may hold expressions.
                             type: string
                         required:
                         - name
@@ -2190,16 +2314,17 @@ spec:
                       type: array
                     matrix:
                       description: |-
-                        Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
-                        product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                        Matrix makes the stage a loop over every combination of some lists. It is a map of lists, or an expression that
+                        gives one. The workload reads its combination as `item.KEY`.
+                        The keys are sorted, and the values of the last key vary fastest.
                       x-kubernetes-preserve-unknown-fields: true
                     maxFailures:
                       anyOf:
                       - type: integer
                       - type: string
                       description: |-
-                        MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
-                        It is 0 by default.
+                        MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                        The outputs of a failed item are null.
                       x-kubernetes-int-or-string: true
                     name:
                       description: Name is a DNS label, unique in the workflow.
@@ -2208,16 +2333,16 @@ spec:
                       description: Outputs are the values that the stage produces.
                       items:
                         description: |-
-                          Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
-                          `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                          Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
+                          If it has none, a container's output is read from the file `$OUTPUTS/NAME`.
                         properties:
                           default:
                             description: Default is used when the source gives nothing,
                               and when the stage did not run.
                             x-kubernetes-preserve-unknown-fields: true
                           name:
-                            description: Name is an identifier. Expressions read the
-                              value as `stages.STAGE.outputs.NAME`.
+                            description: Name identifies the output. Expressions read
+                              the value as `stages.STAGE.outputs.NAME`.
                             type: string
                           optional:
                             description: Optional lets the stage succeed without this
@@ -2225,26 +2350,26 @@ spec:
                             type: boolean
                           path:
                             description: |-
-                              Path is the file, or an artifact's file or folder, to read once the command has ended. One
-                              trailing newline is dropped from text.
+                              Path is the file to read once the command has ended. For an artifact it may be a folder.
+                              One trailing newline is dropped from text.
                             type: string
                           retain:
                             description: Retain keeps an artifact after its run has
                               been deleted.
                             type: boolean
                           stdout:
-                            description: Stdout takes the command's standard output,
-                              or the last step's. One trailing newline is dropped.
+                            description: Stdout reads the standard output of the command,
+                              or of the last step. One trailing newline is dropped.
                             type: boolean
                           to:
-                            description: To is a location that gets a copy of an artifact,
-                              if the command succeeds.
+                            description: To is a location to which an artifact is
+                              copied if the command succeeds.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           type:
                             description: |-
-                              Type is `string` by default for a file or standard output, whose text is otherwise parsed as
-                              JSON. An output with a `value` has the type of that expression by default.
+                              Type is the type of the value. For a file or standard output the default is `string`, and for any other type
+                              the text is parsed as JSON. For an output with a `value`, the default is the type of that expression.
                             enum:
                             - string
                             - integer
@@ -2256,8 +2381,8 @@ spec:
                             type: string
                           value:
                             description: |-
-                              Value is any value, with expressions in its strings. In an `http` stage they may read
-                              `request` and `response`, and in a `resource` stage `resource`.
+                              Value is any value, and its strings may hold expressions.
+                              In an `http` stage they may read `request` and `response`. In a `resource` stage they may read `resource`.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name
@@ -2269,35 +2394,39 @@ spec:
                       - type: integer
                       - type: string
                       description: |-
-                        Parallelism is the most items of a loop that run at once, or an expression that gives it.
-                        On a template with `stages`, it is as on a workflow.
+                        Parallelism is the highest number of a loop's items that run at once. It may be an expression.
+                        On a template with `stages`, it means what `parallelism` means on a workflow.
                       x-kubernetes-int-or-string: true
                     params:
-                      description: Params are the values that a stage gives in `with`.
+                      description: Params declares the values that a stage gives to
+                        the template in `with`.
                       items:
-                        description: Param declares a value that a run supplies.
+                        description: Param declares a value that is given to a workflow
+                          or a template when it is run.
                         properties:
                           default:
                             description: Default is used when the run gives no value.
                               A param without one is required.
                             x-kubernetes-preserve-unknown-fields: true
                           description:
-                            description: Description is shown to whoever leaves out
-                              a required param.
+                            description: Description says what the param is for. It
+                              is shown to anyone who leaves out a required param.
                             type: string
                           enum:
-                            description: Enum lists the only values allowed.
+                            description: Enum lists the values that are allowed. Without
+                              it, any value of the type is.
                             items:
                               description: Value is any JSON value. It is kept as
                                 text, so integers stay exact.
                               x-kubernetes-preserve-unknown-fields: true
                             type: array
                           name:
-                            description: Name is an identifier. Expressions read the
-                              value as `params.NAME`.
+                            description: Name identifies the param. Expressions read
+                              the value as `params.NAME`.
                             type: string
                           type:
-                            description: Type is `string` by default.
+                            description: Type is the type of the value. The default
+                              is `string`.
                             enum:
                             - string
                             - integer
@@ -2308,18 +2437,19 @@ spec:
                             - artifact
                             type: string
                           valueFrom:
-                            description: ValueFrom is read when the run starts, in
-                              the place of a default.
+                            description: ValueFrom reads the default from a ConfigMap
+                              when the run starts. Set it instead of `default`.
                             properties:
                               configMapKeyRef:
                                 description: ConfigMapKeyRef names a key of a ConfigMap
                                   in the run's namespace.
                                 properties:
                                   key:
-                                    description: Key is the key.
+                                    description: Key is the key within it.
                                     type: string
                                   name:
-                                    description: Name is the object's name.
+                                    description: Name is the name of the ConfigMap
+                                      or the Secret.
                                     type: string
                                 required:
                                 - key
@@ -2336,12 +2466,13 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                     plugin:
-                      description: 'Plugin is `{NAME: any}`, a task for the executor
-                        plugin of that name. Its strings may hold expressions.'
+                      description: 'Plugin is a task for an executor plugin, written
+                        as `{PLUGIN_NAME: ANY_VALUE}`. Its strings may hold expressions.'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     pod:
-                      description: Pod sets where and as whom a container runs.
+                      description: Pod holds settings for the stage's pod, such as
+                        its node, its service account and its sidecars.
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
@@ -2354,53 +2485,58 @@ spec:
                             or `get`.
                           type: string
                         failureCondition:
-                          description: FailureCondition fails the stage once it holds,
-                            even if `successCondition` holds too.
+                          description: FailureCondition fails the stage as soon as
+                            it is true, even if `successCondition` is true too.
                           x-kubernetes-preserve-unknown-fields: true
                         manifest:
                           description: |-
-                            Manifest is one object, or its YAML text, with expressions in its strings. For `patch` it is the
-                            patch. Without a `target`, it also names the object to patch, delete or get.
+                            Manifest is one object, or its YAML text, and its strings may hold expressions. For `patch` it is the patch.
+                            If there is no `target`, the manifest also names the object to patch, delete or get.
                           x-kubernetes-preserve-unknown-fields: true
                         owned:
-                          description: Owned has what is created or applied deleted
-                            with the run, or with a Stage that stands alone.
+                          description: |-
+                            Owned makes the run the owner of the object that is created or applied, so that it is deleted with the run.
+                            For a standalone Stage, the owner is the Stage.
                           type: boolean
                         patchType:
                           description: |-
-                            PatchType is `strategic`, `merge` or `json`. By default it is `strategic` for a built-in kind,
-                            and `merge` for a custom one.
+                            PatchType is `strategic`, `merge` or `json`.
+                            The default is `strategic` for a built-in kind, and `merge` for a custom resource.
                           type: string
                         successCondition:
-                          description: SuccessCondition is waited for. It does not
-                            hold while it reads a field that is absent.
+                          description: SuccessCondition makes the stage wait until
+                            it is true. It is false while a field that it reads is
+                            absent.
                           x-kubernetes-preserve-unknown-fields: true
                         target:
                           description: Target names what to patch, delete or get.
                           properties:
                             apiVersion:
-                              description: APIVersion is as in a manifest, such as
-                                `v1` or `batch/v1`.
+                              description: APIVersion is the API version of the object,
+                                such as `v1` or `batch/v1`.
                               type: string
                             kind:
-                              description: Kind is as in a manifest, such as `Job`.
+                              description: Kind is the kind of the object, such as
+                                `Job`.
                               type: string
                             name:
-                              description: Name is that of one object.
+                              description: Name is the name of one object. Set this
+                                or `selector`.
                               type: string
                             namespace:
-                              description: Namespace is the stage's by default.
+                              description: Namespace is the namespace of the object.
+                                The default is the stage's namespace.
                               type: string
                             selector:
                               description: Selector is a label selector, such as `app=web,tier!=test`.
-                                The objects are then `resource.items`.
+                                Expressions read the objects as `resource.items`.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     retry:
-                      description: Retry tries the stage, or an item of it, again
+                      description: Retry runs the stage, or an item of its loop, again
                         when it does not succeed.
                       properties:
                         backoff:
@@ -2408,13 +2544,15 @@ spec:
                           properties:
                             factor:
                               description: Factor multiplies each pause to give the
-                                next. It is at least 1, and 2 by default.
+                                next. It is at least 1, and the default is 2.
                               type: number
                             initial:
-                              description: Initial is the first pause, 1s by default.
+                              description: Initial is the first pause. The default
+                                is `1s`.
                               type: string
                             max:
-                              description: Max is the longest pause, 5m by default.
+                              description: Max is the longest pause. The default is
+                                `5m`.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -2423,91 +2561,98 @@ spec:
                           - type: integer
                           - type: string
                           description: |-
-                            Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
-                            It may be left out, for no limit, only when `maxDuration` is set.
+                            Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
+                            It may be left out only if `maxDuration` is set, and there is then no limit.
                           x-kubernetes-int-or-string: true
                         maxDuration:
                           description: |-
-                            MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
-                            Waiting for a lock or a slot does not count.
+                            MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
+                            Time spent waiting for a lock or a `parallelism` limit does not count.
                           type: string
                         when:
                           description: |-
-                            When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
-                            retried, except `OutcomeUnknown`.
+                            When says whether to try again. It reads the attempt that has just ended as `last`.
+                            By default any `Failed` or `Error` is retried, except for the reason `OutcomeUnknown`.
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     sleep:
-                      description: Sleep waits so long.
+                      description: Sleep waits for this long, without a pod.
                       type: string
                     stages:
-                      description: Stages is a graph, in the place of a workload.
-                        Each of the template's outputs then has a `value`.
+                      description: |-
+                        Stages makes the template a graph of stages instead of one workload.
+                        Each of the template's outputs must then have a `value`.
                       items:
                         description: StageDefinition is one stage of a graph.
                         properties:
                           allowFailure:
                             description: |-
-                              AllowFailure keeps a `Failed` or `Error` of this stage from failing the run or stopping
-                              the stages that need it.
+                              AllowFailure lets this stage end as `Failed` or `Error` without failing the run.
+                              The stages that need it still start.
                             type: boolean
                           always:
-                            description: Always starts the stage once its needs have
-                              ended, however they ended.
+                            description: Always starts the stage once the stages that
+                              it needs have ended, however they ended.
                             type: boolean
                           approval:
-                            description: Approval waits for a person to set the Stage's
-                              `spec.result`.
+                            description: Approval waits until a person approves or
+                              rejects the stage by setting the Stage's `spec.result`.
                             properties:
                               groups:
-                                description: Groups are those whose members may answer.
+                                description: Groups lists the groups whose members
+                                  may answer.
                                 items:
                                   type: string
                                 type: array
                               prompt:
-                                description: Prompt is the question. The Stage and
-                                  the run show it while they wait.
+                                description: Prompt is the question to ask. The Stage
+                                  and its run show it while they wait.
                                 type: string
                               users:
-                                description: Users may answer. With neither users
-                                  nor groups, anyone who may update the Stage can.
+                                description: |-
+                                  Users lists the users who may answer.
+                                  If neither `users` nor `groups` is set, anyone who may update the Stage can answer.
                                 items:
                                   type: string
                                 type: array
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           cache:
-                            description: Cache reuses an earlier success.
+                            description: Cache reuses the outputs of an earlier success
+                              instead of running the stage.
                             properties:
                               key:
                                 description: |-
-                                  Key says which successes count as the same. By default it is a hash of everything that the work
-                                  depends on, and a stage that depends on something which cannot be known is not cached.
+                                  Key identifies the work: a success is reused only by a stage with the same key.
+                                  The default is a hash of everything that the work depends on.
+                                  With the default key, a stage is not cached if it depends on something that Windlass cannot know.
                                 type: string
                               maxAge:
-                                description: MaxAge is how long a success is reused,
-                                  `168h` by default.
+                                description: MaxAge is how long after a success its
+                                  outputs may be reused. The default is `168h`.
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           container:
-                            description: 'Container runs a pod: a Kubernetes container,
-                              plus `script`.'
+                            description: Container runs one container in a pod. It
+                              has the fields of a Kubernetes container, and also `script`.
                             type: object
                             x-kubernetes-map-type: atomic
                             x-kubernetes-preserve-unknown-fields: true
                           daemon:
                             description: |-
-                              Daemon keeps a container up, at `stages.NAME.ip`, until the other stages of its graph have
-                              ended. What needs it starts once its pod is ready, and being stopped is its success.
+                              Daemon keeps the container running until the other stages of its graph have ended. They reach it at
+                              `stages.NAME.ip`. A stage that needs a daemon starts once the daemon's pod is ready.
+                              A daemon succeeds by running until it is stopped.
                             type: boolean
                           delegate:
-                            description: Delegate posts the stage to an outside service,
-                              and waits for its result.
+                            description: Delegate posts the stage to a service outside
+                              Windlass, and waits until that service reports a result.
                             properties:
                               config:
-                                description: Config is text for the service.
+                                description: Config is any text that the service needs.
+                                  Windlass passes it on unread.
                                 type: string
                               headers:
                                 description: Headers are sent with the request.
@@ -2518,26 +2663,27 @@ spec:
                                       description: Name is the header's name.
                                       type: string
                                     prefix:
-                                      description: Prefix comes before the secret,
-                                        as `Bearer ` does.
+                                      description: Prefix is text to put before the
+                                        value from the Secret, such as `Bearer `.
                                       type: string
                                     value:
                                       description: Value is the header's value.
                                       type: string
                                     valueFrom:
-                                      description: ValueFrom takes the place of a
-                                        value that is a secret. A location has `secretRef`
-                                        instead.
+                                      description: ValueFrom reads the value from
+                                        a Secret. The headers of a location cannot
+                                        have it, and use `secretRef`.
                                       properties:
                                         secretKeyRef:
                                           description: SecretKeyRef names a key of
-                                            a Secret of the same namespace.
+                                            a Secret in the same namespace.
                                           properties:
                                             key:
-                                              description: Key is the key.
+                                              description: Key is the key within it.
                                               type: string
                                             name:
-                                              description: Name is the object's name.
+                                              description: Name is the name of the
+                                                ConfigMap or the Secret.
                                               type: string
                                           required:
                                           - key
@@ -2555,45 +2701,50 @@ spec:
                                 type: array
                               type:
                                 description: Type tells the service what kind of work
-                                  it is.
+                                  this is. Windlass passes it on unread.
                                 type: string
                               url:
-                                description: URL gets one POST for each attempt, with
-                                  the stage, its workflow, its run and a callback.
+                                description: |-
+                                  URL receives one POST for each attempt.
+                                  The body describes the stage, its workflow and its run, and says where to report the result.
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           fail:
                             description: Fail ends the stage as `Failed` at once,
-                              with this message. With `when`, it is a check that needs
-                              no pod.
+                              with this message. Together with `when`, it is a check
+                              without a pod.
                             type: string
                           failFast:
                             description: |-
-                              FailFast cancels the rest of a loop once the stage is bound to fail. On a template with
-                              `stages`, it is as on a workflow.
+                              FailFast cancels the other items of a loop as soon as the stage is certain to fail.
+                              On a template with `stages`, it means what `failFast` means on a workflow.
                             type: boolean
                           forEach:
                             description: |-
-                              ForEach is a list, or an expression that gives one. The workload runs once for each entry,
-                              with `item` and `index`, and each output becomes a list in that order.
+                              ForEach makes the stage a loop. It is a list, or an expression that gives one.
+                              The workload runs once for each entry, which it reads as `item`, with its position as `index`.
+                              Each output of the stage becomes a list, in the order of the entries.
                             x-kubernetes-preserve-unknown-fields: true
                           http:
-                            description: HTTP makes a call.
+                            description: HTTP sends an HTTP request, without a pod
+                              of its own.
                             properties:
                               body:
                                 description: Body is the request's body, as text.
                                 type: string
                               bodyBase64:
-                                description: BodyBase64 is a body that is not text.
+                                description: BodyBase64 is the request's body, encoded
+                                  as base64. Use it for a body that is not text.
                                 type: string
                               caBundle:
-                                description: CABundle holds the authorities to trust
-                                  in the place of the public ones, as PEM or its base64.
+                                description: CABundle holds the certificate authorities
+                                  to trust instead of the public ones, as PEM or as
+                                  base64 of PEM.
                                 type: string
                               failureCondition:
                                 description: FailureCondition fails the call if it
-                                  holds, even if `successCondition` holds too.
+                                  is true, even if `successCondition` is true too.
                                 x-kubernetes-preserve-unknown-fields: true
                               headers:
                                 description: Headers are sent with the request.
@@ -2604,26 +2755,27 @@ spec:
                                       description: Name is the header's name.
                                       type: string
                                     prefix:
-                                      description: Prefix comes before the secret,
-                                        as `Bearer ` does.
+                                      description: Prefix is text to put before the
+                                        value from the Secret, such as `Bearer `.
                                       type: string
                                     value:
                                       description: Value is the header's value.
                                       type: string
                                     valueFrom:
-                                      description: ValueFrom takes the place of a
-                                        value that is a secret. A location has `secretRef`
-                                        instead.
+                                      description: ValueFrom reads the value from
+                                        a Secret. The headers of a location cannot
+                                        have it, and use `secretRef`.
                                       properties:
                                         secretKeyRef:
                                           description: SecretKeyRef names a key of
-                                            a Secret of the same namespace.
+                                            a Secret in the same namespace.
                                           properties:
                                             key:
-                                              description: Key is the key.
+                                              description: Key is the key within it.
                                               type: string
                                             name:
-                                              description: Name is the object's name.
+                                              description: Name is the name of the
+                                                ConfigMap or the Secret.
                                               type: string
                                           required:
                                           - key
@@ -2641,50 +2793,55 @@ spec:
                                 type: array
                               idempotent:
                                 description: |-
-                                  Idempotent says whether the call may be sent again when its outcome is unknown. By default
-                                  that is so for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for a poll.
+                                  Idempotent says whether the request may be sent again when its outcome is unknown, as after a crash.
+                                  The default is true for GET, HEAD, OPTIONS, TRACE, PUT and DELETE, and for any request with `pollInterval`.
                                 type: boolean
                               insecureSkipVerify:
                                 description: InsecureSkipVerify accepts any certificate.
                                 type: boolean
                               json:
-                                description: JSON is a body of any value, with expressions
-                                  in its strings. It sets `Content-Type`.
+                                description: JSON is any value to send as a JSON body.
+                                  Its strings may hold expressions. It also sets `Content-Type`.
                                 x-kubernetes-preserve-unknown-fields: true
                               method:
-                                description: Method is `GET` by default.
+                                description: Method is the HTTP method. The default
+                                  is `GET`.
                                 type: string
                               pollInterval:
-                                description: PollInterval has the request sent again
-                                  after so long, until one of the conditions holds.
+                                description: PollInterval repeats the request at this
+                                  interval until one of the two conditions is true.
                                 type: string
                               query:
-                                description: Query is added to the URL's. A list repeats
-                                  its name, and null leaves it out.
+                                description: Query holds parameters to add to the
+                                  URL. A list gives one parameter for each entry,
+                                  and null gives none.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               successCondition:
-                                description: SuccessCondition judges `response`. By
-                                  default any 2xx status is a success.
+                                description: SuccessCondition says, from `response`,
+                                  whether the call succeeded. By default any 2xx status
+                                  is a success.
                                 x-kubernetes-preserve-unknown-fields: true
                               url:
                                 description: |-
-                                  URL is an `http` or `https` address. A value placed after the host is percent-escaped,
-                                  unless it is wrapped in `raw()`.
+                                  URL is an `http` or `https` address.
+                                  The value of an expression after the host is percent-escaped, unless it is wrapped in `raw()`.
                                 type: string
                               urlFrom:
-                                description: URLFrom takes the place of a URL that
-                                  is itself a secret.
+                                description: URLFrom reads the URL from a Secret.
+                                  Use it instead of `url` when the URL itself is a
+                                  secret.
                                 properties:
                                   secretKeyRef:
                                     description: SecretKeyRef names a key of a Secret
-                                      of the same namespace.
+                                      in the same namespace.
                                     properties:
                                       key:
-                                        description: Key is the key.
+                                        description: Key is the key within it.
                                         type: string
                                       name:
-                                        description: Name is the object's name.
+                                        description: Name is the name of the ConfigMap
+                                          or the Secret.
                                         type: string
                                     required:
                                     - key
@@ -2698,36 +2855,39 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           inputs:
-                            description: Inputs are files for a `container` or `steps`.
+                            description: Inputs lists files and folders to put in
+                              place for a `container` or for `steps`.
                             x-kubernetes-preserve-unknown-fields: true
                           locks:
-                            description: Locks are taken, all together, for each attempt.
+                            description: Locks lists the locks that each attempt must
+                              hold. The attempt takes all of them at once.
                             items:
-                              description: Lock is a semaphore that all runs of a
-                                namespace share. Waiters get it by priority, then
-                                by age.
+                              description: |-
+                                Lock is a semaphore that all runs in a namespace share.
+                                Those that wait for it are served by priority, and then oldest first.
                               properties:
                                 limit:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: |-
-                                    Limit is how many may hold it at once, or an expression that gives that. It is 1 by default.
-                                    Where limits differ, the lowest holds.
+                                    Limit is the number of holders that the lock may have at once. It may be an expression. The default is 1.
+                                    If those that use a lock give different limits, the lowest applies.
                                   x-kubernetes-int-or-string: true
                                 limitFrom:
-                                  description: LimitFrom reads the limit from a ConfigMap,
-                                    where 0 closes the lock.
+                                  description: LimitFrom reads the limit from a ConfigMap.
+                                    A limit of 0 there lets nobody take the lock.
                                   properties:
                                     configMapKeyRef:
                                       description: ConfigMapKeyRef names a key of
                                         a ConfigMap in the run's namespace.
                                       properties:
                                         key:
-                                          description: Key is the key.
+                                          description: Key is the key within it.
                                           type: string
                                         name:
-                                          description: Name is the object's name.
+                                          description: Name is the name of the ConfigMap
+                                            or the Secret.
                                           type: string
                                       required:
                                       - key
@@ -2739,8 +2899,8 @@ spec:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                                 name:
-                                  description: Name is any text of up to 253 bytes,
-                                    and may hold expressions.
+                                  description: Name identifies the lock. It is any
+                                    text of up to 253 bytes, and may hold expressions.
                                   type: string
                               required:
                               - name
@@ -2749,25 +2909,26 @@ spec:
                             type: array
                           matrix:
                             description: |-
-                              Matrix is a map of lists, or an expression that gives one. It is `forEach` over their
-                              product, with the keys sorted and the last varying fastest, and `item.KEY` for each key.
+                              Matrix makes the stage a loop over every combination of some lists. It is a map of lists, or an expression that
+                              gives one. The workload reads its combination as `item.KEY`.
+                              The keys are sorted, and the values of the last key vary fastest.
                             x-kubernetes-preserve-unknown-fields: true
                           maxFailures:
                             anyOf:
                             - type: integer
                             - type: string
                             description: |-
-                              MaxFailures is how many items may fail, with null outputs, in a loop that still succeeds.
-                              It is 0 by default.
+                              MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                              The outputs of a failed item are null.
                             x-kubernetes-int-or-string: true
                           name:
-                            description: Name is a DNS label, unique over `stages`
-                              and `finally`.
+                            description: Name is a DNS label. No other stage in `stages`
+                              or `finally` may have it.
                             type: string
                           needs:
                             description: |-
-                              Needs lists the stages to wait for. Reading `stages.x` in an expression adds `x`. A need is
-                              met by `Succeeded`, `Skipped`, an allowed failure, or a daemon that is ready.
+                              Needs lists the stages that this one waits for. A stage that an expression reads, as `stages.x`, is added.
+                              A need is met when that stage is `Succeeded` or `Skipped`, has failed with `allowFailure`, or is a ready daemon.
                             items:
                               type: string
                             type: array
@@ -2775,15 +2936,15 @@ spec:
                             description: Outputs are the values that the stage produces.
                             items:
                               description: |-
-                                Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or
-                                `value`. With none, a container's output is the file `$OUTPUTS/NAME`.
+                                Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
+                                If it has none, a container's output is read from the file `$OUTPUTS/NAME`.
                               properties:
                                 default:
                                   description: Default is used when the source gives
                                     nothing, and when the stage did not run.
                                   x-kubernetes-preserve-unknown-fields: true
                                 name:
-                                  description: Name is an identifier. Expressions
+                                  description: Name identifies the output. Expressions
                                     read the value as `stages.STAGE.outputs.NAME`.
                                   type: string
                                 optional:
@@ -2792,27 +2953,27 @@ spec:
                                   type: boolean
                                 path:
                                   description: |-
-                                    Path is the file, or an artifact's file or folder, to read once the command has ended. One
-                                    trailing newline is dropped from text.
+                                    Path is the file to read once the command has ended. For an artifact it may be a folder.
+                                    One trailing newline is dropped from text.
                                   type: string
                                 retain:
                                   description: Retain keeps an artifact after its
                                     run has been deleted.
                                   type: boolean
                                 stdout:
-                                  description: Stdout takes the command's standard
-                                    output, or the last step's. One trailing newline
-                                    is dropped.
+                                  description: Stdout reads the standard output of
+                                    the command, or of the last step. One trailing
+                                    newline is dropped.
                                   type: boolean
                                 to:
-                                  description: To is a location that gets a copy of
-                                    an artifact, if the command succeeds.
+                                  description: To is a location to which an artifact
+                                    is copied if the command succeeds.
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                                 type:
                                   description: |-
-                                    Type is `string` by default for a file or standard output, whose text is otherwise parsed as
-                                    JSON. An output with a `value` has the type of that expression by default.
+                                    Type is the type of the value. For a file or standard output the default is `string`, and for any other type
+                                    the text is parsed as JSON. For an output with a `value`, the default is the type of that expression.
                                   enum:
                                   - string
                                   - integer
@@ -2824,8 +2985,8 @@ spec:
                                   type: string
                                 value:
                                   description: |-
-                                    Value is any value, with expressions in its strings. In an `http` stage they may read
-                                    `request` and `response`, and in a `resource` stage `resource`.
+                                    Value is any value, and its strings may hold expressions.
+                                    In an `http` stage they may read `request` and `response`. In a `resource` stage they may read `resource`.
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
@@ -2837,16 +2998,18 @@ spec:
                             - type: integer
                             - type: string
                             description: |-
-                              Parallelism is the most items of a loop that run at once, or an expression that gives it.
-                              On a template with `stages`, it is as on a workflow.
+                              Parallelism is the highest number of a loop's items that run at once. It may be an expression.
+                              On a template with `stages`, it means what `parallelism` means on a workflow.
                             x-kubernetes-int-or-string: true
                           plugin:
-                            description: 'Plugin is `{NAME: any}`, a task for the
-                              executor plugin of that name. Its strings may hold expressions.'
+                            description: 'Plugin is a task for an executor plugin,
+                              written as `{PLUGIN_NAME: ANY_VALUE}`. Its strings may
+                              hold expressions.'
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           pod:
-                            description: Pod sets where and as whom a container runs.
+                            description: Pod holds settings for the stage's pod, such
+                              as its node, its service account and its sidecars.
                             type: object
                             x-kubernetes-map-type: atomic
                             x-kubernetes-preserve-unknown-fields: true
@@ -2859,57 +3022,61 @@ spec:
                                   `delete` or `get`.
                                 type: string
                               failureCondition:
-                                description: FailureCondition fails the stage once
-                                  it holds, even if `successCondition` holds too.
+                                description: FailureCondition fails the stage as soon
+                                  as it is true, even if `successCondition` is true
+                                  too.
                                 x-kubernetes-preserve-unknown-fields: true
                               manifest:
                                 description: |-
-                                  Manifest is one object, or its YAML text, with expressions in its strings. For `patch` it is the
-                                  patch. Without a `target`, it also names the object to patch, delete or get.
+                                  Manifest is one object, or its YAML text, and its strings may hold expressions. For `patch` it is the patch.
+                                  If there is no `target`, the manifest also names the object to patch, delete or get.
                                 x-kubernetes-preserve-unknown-fields: true
                               owned:
-                                description: Owned has what is created or applied
-                                  deleted with the run, or with a Stage that stands
-                                  alone.
+                                description: |-
+                                  Owned makes the run the owner of the object that is created or applied, so that it is deleted with the run.
+                                  For a standalone Stage, the owner is the Stage.
                                 type: boolean
                               patchType:
                                 description: |-
-                                  PatchType is `strategic`, `merge` or `json`. By default it is `strategic` for a built-in kind,
-                                  and `merge` for a custom one.
+                                  PatchType is `strategic`, `merge` or `json`.
+                                  The default is `strategic` for a built-in kind, and `merge` for a custom resource.
                                 type: string
                               successCondition:
-                                description: SuccessCondition is waited for. It does
-                                  not hold while it reads a field that is absent.
+                                description: SuccessCondition makes the stage wait
+                                  until it is true. It is false while a field that
+                                  it reads is absent.
                                 x-kubernetes-preserve-unknown-fields: true
                               target:
                                 description: Target names what to patch, delete or
                                   get.
                                 properties:
                                   apiVersion:
-                                    description: APIVersion is as in a manifest, such
-                                      as `v1` or `batch/v1`.
+                                    description: APIVersion is the API version of
+                                      the object, such as `v1` or `batch/v1`.
                                     type: string
                                   kind:
-                                    description: Kind is as in a manifest, such as
-                                      `Job`.
+                                    description: Kind is the kind of the object, such
+                                      as `Job`.
                                     type: string
                                   name:
-                                    description: Name is that of one object.
+                                    description: Name is the name of one object. Set
+                                      this or `selector`.
                                     type: string
                                   namespace:
-                                    description: Namespace is the stage's by default.
+                                    description: Namespace is the namespace of the
+                                      object. The default is the stage's namespace.
                                     type: string
                                   selector:
                                     description: Selector is a label selector, such
-                                      as `app=web,tier!=test`. The objects are then
-                                      `resource.items`.
+                                      as `app=web,tier!=test`. Expressions read the
+                                      objects as `resource.items`.
                                     type: string
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           retry:
-                            description: Retry tries the stage, or an item of it,
+                            description: Retry runs the stage, or an item of its loop,
                               again when it does not succeed.
                             properties:
                               backoff:
@@ -2917,14 +3084,16 @@ spec:
                                 properties:
                                   factor:
                                     description: Factor multiplies each pause to give
-                                      the next. It is at least 1, and 2 by default.
+                                      the next. It is at least 1, and the default
+                                      is 2.
                                     type: number
                                   initial:
-                                    description: Initial is the first pause, 1s by
-                                      default.
+                                    description: Initial is the first pause. The default
+                                      is `1s`.
                                     type: string
                                   max:
-                                    description: Max is the longest pause, 5m by default.
+                                    description: Max is the longest pause. The default
+                                      is `5m`.
                                     type: string
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -2933,37 +3102,37 @@ spec:
                                 - type: integer
                                 - type: string
                                 description: |-
-                                  Limit is the number of further attempts, or an expression that gives it; -1 means no limit.
-                                  It may be left out, for no limit, only when `maxDuration` is set.
+                                  Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
+                                  It may be left out only if `maxDuration` is set, and there is then no limit.
                                 x-kubernetes-int-or-string: true
                               maxDuration:
                                 description: |-
-                                  MaxDuration is the time, from the start of the first attempt, after which no further attempt starts.
-                                  Waiting for a lock or a slot does not count.
+                                  MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
+                                  Time spent waiting for a lock or a `parallelism` limit does not count.
                                 type: string
                               when:
                                 description: |-
-                                  When decides, from `last`, whether to try again. By default any `Failed` or `Error` is
-                                  retried, except `OutcomeUnknown`.
+                                  When says whether to try again. It reads the attempt that has just ended as `last`.
+                                  By default any `Failed` or `Error` is retried, except for the reason `OutcomeUnknown`.
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           sleep:
-                            description: Sleep waits so long.
+                            description: Sleep waits for this long, without a pod.
                             type: string
                           steps:
                             description: |-
-                              Steps runs named containers, each with an optional `script`, in order in one pod. They share
-                              the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                              Steps runs several named containers one after another in one pod. Each may have a `script`.
+                              They share the folders `$WORKSPACE` and `$OUTPUTS`. The first step that fails ends the attempt.
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             description: |-
-                              Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
-                              call is 30s by default, unless it polls; other workloads have none.
+                              Timeout limits each attempt, counted from when its pod is created or its call begins.
+                              The default is `30s` for an `http` call that does not poll. Other workloads have no default.
                             type: string
                           uses:
-                            description: Uses runs a template or a whole Workflow,
-                              and has its outputs.
+                            description: Uses runs a template or a whole Workflow.
+                              The outputs of that become the outputs of the stage.
                             properties:
                               template:
                                 description: Template is a template's name.
@@ -2975,12 +3144,12 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           when:
                             description: |-
-                              When skips the stage if it is false. In a loop, one that reads `item` or `index` is
-                              evaluated for each item.
+                              When skips the stage if it is false.
+                              In a loop, a condition that reads `item` or `index` is evaluated for each item, and skips only that item.
                             x-kubernetes-preserve-unknown-fields: true
                           with:
-                            description: With gives the params of what the stage uses.
-                              Its strings may hold expressions.
+                            description: With gives values to the params of the template
+                              or the Workflow in `uses`. Its strings may hold expressions.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                         required:
@@ -2990,17 +3159,17 @@ spec:
                       type: array
                     steps:
                       description: |-
-                        Steps runs named containers, each with an optional `script`, in order in one pod. They share
-                        the folders `$WORKSPACE` and `$OUTPUTS`, and the first to fail ends the attempt.
+                        Steps runs several named containers one after another in one pod. Each may have a `script`.
+                        They share the folders `$WORKSPACE` and `$OUTPUTS`. The first step that fails ends the attempt.
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       description: |-
-                        Timeout limits each attempt, from when its pod exists or its call begins. That of an `http`
-                        call is 30s by default, unless it polls; other workloads have none.
+                        Timeout limits each attempt, counted from when its pod is created or its call begins.
+                        The default is `30s` for an `http` call that does not poll. Other workloads have no default.
                       type: string
                     uses:
-                      description: Uses runs a template or a whole Workflow, and has
-                        its outputs.
+                      description: Uses runs a template or a whole Workflow. The outputs
+                        of that become the outputs of the stage.
                       properties:
                         template:
                           description: Template is a template's name.
@@ -3012,12 +3181,12 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     when:
                       description: |-
-                        When skips the stage if it is false. In a loop, one that reads `item` or `index` is
-                        evaluated for each item.
+                        When skips the stage if it is false.
+                        In a loop, a condition that reads `item` or `index` is evaluated for each item, and skips only that item.
                       x-kubernetes-preserve-unknown-fields: true
                     with:
-                      description: With gives the params of what the stage uses. Its
-                        strings may hold expressions.
+                      description: With gives values to the params of the template
+                        or the Workflow in `uses`. Its strings may hold expressions.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -3026,17 +3195,20 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               timeout:
-                description: Timeout limits `stages`, from when the run has its locks.
-                  It does not cut `finally` short.
+                description: |-
+                  Timeout limits the time that `stages` may take, counted from when the run has its locks.
+                  It does not limit `finally`.
                 type: string
               triggers:
-                description: Triggers start runs.
+                description: Triggers start runs of this Workflow, on a schedule or
+                  for a webhook request.
                 items:
-                  description: Trigger starts runs of its Workflow, which owns them.
+                  description: Trigger starts runs of its Workflow, on a schedule
+                    or for a webhook request. The Workflow owns those runs.
                   properties:
                     concurrency:
-                      description: Concurrency says what happens when the trigger's
-                        last run has not ended. It is `Allow` by default.
+                      description: Concurrency says what to do if an earlier run of
+                        this trigger has not ended. The default is `Allow`.
                       enum:
                       - Allow
                       - Forbid
@@ -3045,26 +3217,28 @@ spec:
                       type: string
                     concurrencyKey:
                       description: |-
-                        ConcurrencyKey narrows `concurrency` to the runs with the same key. Its expressions may read
-                        `params` and `run`.
+                        ConcurrencyKey makes `concurrency` apply only among runs with the same key, such as those of one branch.
+                        Its expressions may read `params` and `run`.
                       type: string
                     cron:
-                      description: Cron starts a run at each slot of a schedule.
+                      description: Cron starts a run at each slot of a schedule. A
+                        slot is a time that the schedule matches.
                       properties:
                         schedules:
-                          description: Schedules are five-field cron expressions,
+                          description: Schedules lists five-field cron expressions,
                             or names such as `@daily`.
                           items:
                             type: string
                           type: array
                         startingDeadline:
                           description: |-
-                            StartingDeadline is how late a slot that was missed or blocked may still start. By default it
-                            may until the next slot. In a `Queue` there is no default, and a slot that has its place keeps it.
+                            StartingDeadline is how late the run of a slot may start, if the slot was missed or was blocked by an earlier
+                            run. By default it may start until the next slot is due.
+                            With `concurrency: Queue` there is no default, and the deadline does not apply to a slot that is in the queue.
                           type: string
                         timeZone:
-                          description: TimeZone is a name such as `Europe/Paris`.
-                            It is `UTC` by default.
+                          description: TimeZone is the time zone of the schedules,
+                            such as `Europe/Paris`. The default is `UTC`.
                           type: string
                       required:
                       - schedules
@@ -3075,13 +3249,13 @@ spec:
                         are kept.
                       properties:
                         failed:
-                          description: Failed is the number of other runs to keep,
-                            3 by default.
+                          description: Failed is the number of runs with any other
+                            outcome to keep. The default is 3.
                           format: int32
                           type: integer
                         succeeded:
                           description: Succeeded is the number of successful runs
-                            to keep, 3 by default.
+                            to keep. The default is 3.
                           format: int32
                           type: integer
                       type: object
@@ -3090,32 +3264,35 @@ spec:
                       description: Name is a DNS label, unique in the workflow.
                       type: string
                     params:
-                      description: Params gives the workflow's params their values.
-                        Its strings may hold expressions over `run`.
+                      description: Params gives values to the workflow's params. Its
+                        strings may hold expressions that read `run`.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     run:
-                      description: Run sets fields of the runs.
+                      description: Run sets fields of the runs that the trigger starts.
                       properties:
                         annotations:
                           additionalProperties:
                             type: string
-                          description: Annotations are likewise.
+                          description: Annotations are set on the runs. Their values
+                            may hold expressions that read `run`.
                           type: object
                         execution:
-                          description: Execution is as on a run. The right to another
-                            namespace is asked of whoever changes the Workflow.
+                          description: |-
+                            Execution runs the pods in another namespace or cluster.
+                            Whoever creates or changes the Workflow must be allowed to create pods in that namespace.
                           properties:
                             kubeconfigSecretRef:
                               description: |-
-                                KubeconfigSecretRef is a key of a Secret in the run's namespace, with a kubeconfig for another
-                                cluster. Its credentials must be inline.
+                                KubeconfigSecretRef names the key of a Secret, in the run's namespace, that holds a kubeconfig for another
+                                cluster. The credentials must be written in the kubeconfig itself, not in files or commands that it names.
                               properties:
                                 key:
-                                  description: Key is the key.
+                                  description: Key is the key within it.
                                   type: string
                                 name:
-                                  description: Name is the object's name.
+                                  description: Name is the name of the ConfigMap or
+                                    the Secret.
                                   type: string
                               required:
                               - key
@@ -3124,44 +3301,46 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             namespace:
                               description: |-
-                                Namespace is that of the pods, by default the run's own. In this cluster, whoever submits the
-                                run must be allowed to create pods there.
+                                Namespace is the namespace of the pods. The default is the run's namespace.
+                                If it is in this cluster, whoever submits the run must be allowed to create pods there.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         labels:
                           additionalProperties:
                             type: string
-                          description: Labels are the run's. Their values may hold
-                            expressions over `run`.
+                          description: Labels are set on the runs. Their values may
+                            hold expressions that read `run`.
                           type: object
                         priority:
-                          description: Priority is as on a run.
+                          description: Priority is the priority of the runs.
                           format: int32
                           type: integer
                         serviceAccountName:
-                          description: ServiceAccountName is as on a run.
+                          description: ServiceAccountName is the service account of
+                            the runs' pods.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     suspend:
-                      description: Suspend starts no runs while it is true. The slots
-                        of that time are not made up for.
+                      description: Suspend keeps the trigger from starting runs while
+                        it is true. Slots that pass meanwhile are not run later.
                       type: boolean
                     webhook:
                       description: |-
-                        Webhook starts a run for each request that proves to know a secret. The trigger's expressions may
-                        then also read `event.headers` and `event.body`.
+                        Webhook starts a run for each delivery, which is a request that proves that its sender knows a secret.
+                        The trigger's expressions may then also read `event.headers` and `event.body`.
                       properties:
                         secretKeyRef:
                           description: SecretKeyRef names the secret that a sender
                             signs the body with, or presents as a bearer token.
                           properties:
                             key:
-                              description: Key is the key.
+                              description: Key is the key within it.
                               type: string
                             name:
-                              description: Name is the object's name.
+                              description: Name is the name of the ConfigMap or the
+                                Secret.
                               type: string
                           required:
                           - key
@@ -3173,8 +3352,8 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     when:
-                      description: When passes over a slot or a delivery if it is
-                        false. It may read `params` and `run`.
+                      description: When skips a slot or a delivery if it is false.
+                        It may read `params` and `run`.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -3182,39 +3361,40 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               ttl:
-                description: TTL is how long a finished run stays.
+                description: TTL is how long a finished run stays in the cluster before
+                  it is deleted.
                 properties:
                   failed:
-                    description: Failed is for any other.
+                    description: Failed is the time for a run with any other outcome.
                     type: string
                   succeeded:
-                    description: Succeeded is for a run that succeeded.
+                    description: Succeeded is the time for a run that succeeded.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               volumeClaims:
-                description: VolumeClaims are made for each run, and mounted as volumes
-                  are.
+                description: VolumeClaims lists PersistentVolumeClaims to create for
+                  each run. Containers mount them as they do `volumes`.
                 items:
-                  description: VolumeClaim is a PersistentVolumeClaim that is made
-                    for each run, and mounted by its name.
+                  description: VolumeClaim describes a PersistentVolumeClaim that
+                    is created for each run. Containers mount it by its name.
                   properties:
                     name:
-                      description: Name is a DNS label, unique over `volumes` and
-                        `volumeClaims`.
+                      description: Name is a DNS label. No other entry of `volumes`
+                        or `volumeClaims` may have it.
                       type: string
                     retain:
                       description: |-
-                        Retain says when the claim outlives the end of the run, `Never` by default. Deleting the run
-                        always deletes it.
+                        Retain says when the claim is kept after the run has ended. The default is `Never`.
+                        Deleting the run always deletes the claim.
                       enum:
                       - Never
                       - OnFailure
                       - Always
                       type: string
                     spec:
-                      description: Spec is the claim's. Its strings and its size may
-                        hold expressions, which read `params` and `run`.
+                      description: Spec is the spec of the claim. Its strings and
+                        its size may hold expressions that read `params` and `run`.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -3225,8 +3405,8 @@ spec:
                 type: array
               volumes:
                 description: |-
-                  Volumes are Kubernetes volumes, of which a pod gets those that it mounts. Their strings may hold
-                  expressions, which read `params` and `run`.
+                  Volumes lists Kubernetes volumes. A pod gets only those that its containers mount.
+                  Their strings may hold expressions that read `params` and `run`.
                 x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -3234,8 +3414,8 @@ spec:
             description: WorkflowStatus says whether a Workflow can be run.
             properties:
               conditions:
-                description: Conditions holds `Ready`, which is true if all that the
-                  workflow uses exists and fits.
+                description: Conditions holds `Ready`, which is true if the workflow
+                  compiles together with every Workflow that it uses.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -3295,19 +3475,19 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               stageCount:
-                description: StageCount is the number of stages, those of `finally`
-                  included.
+                description: StageCount is the number of stages, including those of
+                  `finally`.
                 format: int32
                 type: integer
               triggers:
-                description: Triggers says where each trigger stands.
+                description: Triggers holds the status of each trigger.
                 items:
-                  description: TriggerStatus is where a trigger stands.
+                  description: TriggerStatus is the status of one trigger.
                   properties:
                     deliveries:
                       description: |-
-                        Deliveries remembers the latest deliveries that got a run, oldest first. Each is the run's name, a
-                        digest of the delivery's ID and a digest of its signed body, with commas between them.
+                        Deliveries lists the latest deliveries that got a run, oldest first, so that a repeated one is recognised.
+                        Each entry is the run's name, a digest of the delivery's ID and a digest of its signed body, separated by commas.
                       items:
                         type: string
                       type: array
@@ -3317,11 +3497,11 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: Message says what the oldest of those waits for,
-                        or else why the last slot had no run.
+                      description: Message says what the oldest waiting slot waits
+                        for. If none waits, it says why the last slot had no run.
                       type: string
                     name:
-                      description: Name is the trigger's.
+                      description: Name is the name of the trigger.
                       type: string
                     nextTime:
                       description: NextTime is the next slot. A suspended trigger
