@@ -110,9 +110,9 @@ func TestCertManagerIsAskedForWhatTheProgramsServe(t *testing.T) {
 		hosts[c.Spec.SecretName], secrets[c.Metadata.Namespace+"/"+c.Metadata.Name] = c.Spec.DNSNames, c.Spec.SecretName
 	}
 	g.Expect(hosts).To(And(
-		HaveKeyWithValue(protocol.ManagerSecret, ConsistOf(protocol.ManagerService+".windlass-system.svc")),
+		HaveKeyWithValue(protocol.ManagerCertificateSecret, ConsistOf(protocol.ManagerService+".windlass-system.svc")),
 		HaveKeyWithValue(protocol.CertificateSecret, ConsistOf("windlass-gateway.windlass-system.svc"))))
 	for _, webhooks := range decoded[metav1.PartialObjectMetadata](g, "testdata/cert-manager", "WebhookConfiguration") {
-		g.Expect(secrets[webhooks.Annotations["cert-manager.io/inject-ca-from"]]).To(Equal(protocol.ManagerSecret))
+		g.Expect(secrets[webhooks.Annotations["cert-manager.io/inject-ca-from"]]).To(Equal(protocol.ManagerCertificateSecret))
 	}
 }

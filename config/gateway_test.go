@@ -42,7 +42,7 @@ func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
 				g.Expect(rule.ResourceNames).To(ConsistOf(protocol.CertificateSecret), dir)
 			}
 			if slices.Contains(rule.Resources, "services/proxy") { // Every user has this way to the gateway itself.
-				g.Expect(rule.ResourceNames).To(ConsistOf(protocol.ReadPort), dir)
+				g.Expect(rule.ResourceNames).To(ConsistOf(protocol.ProxyPort), dir)
 			} else if slices.ContainsFunc(rule.Verbs, writes) {
 				written = append(written, rule.Resources...)
 			}
@@ -52,7 +52,7 @@ func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
 			"tokenreviews", "subjectaccessreviews", "tasksets", "configmaps", "serviceaccounts/token")), dir)
 		g.Expect(rules).To(ContainElement(And(
 			HaveField("Resources", ConsistOf("serviceaccounts/token")),
-			HaveField("ResourceNames", ConsistOf(protocol.Reader)))), dir)
+			HaveField("ResourceNames", ConsistOf(protocol.ReaderAccount)))), dir)
 		for _, deployment := range decoded[appsv1.Deployment](g, dir, "Deployment") {
 			if deployment.Name == "windlass-gateway" {
 				g.Expect(deployment.Spec.Template.Spec.Volumes).

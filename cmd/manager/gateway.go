@@ -18,5 +18,5 @@ func findGateway(s settings, keeper *cert.Manager) (endpoint gatewayclient.Endpo
 	if err != nil || address != "https://"+parsed.Host || parsed.Hostname() == "" || net.ParseIP(parsed.Hostname()) != nil {
 		return endpoint, "", errors.New("--gateway-address must be https://HOST or https://HOST:PORT, with a DNS name for the host")
 	}
-	return gatewayclient.Endpoint{Address: address, Authority: keeper.GatewayAuthority, Token: gatewayclient.TokenIn(s.gatewayToken)}, parsed.Hostname(), nil
+	return gatewayclient.Endpoint{Address: address, CABundle: keeper.GatewayAuthority, Token: gatewayclient.TokenFromFile(s.gatewayToken)}, parsed.Hostname(), nil
 }

@@ -114,7 +114,7 @@ func dispatch(ctx context.Context, args []string) (int, error) {
 }
 
 func newSender(ctx context.Context, mgr manager.Manager, options Options) (*sender, error) {
-	gateway, err := gatewayclient.ForPod(options.PlanDir)
+	gateway, err := gatewayclient.NewForPod(options.PlanDir)
 	if err == nil && options.Plugin.Name != "" {
 		var token []byte
 		token, err = os.ReadFile(filepath.Join(options.Plugin.TokenDir, plugin.TokenFile))

@@ -108,7 +108,7 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 	return state, nil
 }
 
-func (a *attempt) place() protocol.Place { return values.ResolveScope(a.Namespace, *a.task.Storage) }
+func (a *attempt) place() protocol.Scope { return values.ResolveScope(a.Namespace, *a.task.Storage) }
 
 // body returns a request's body, which the gateway may have.
 func (a *attempt) body(ctx context.Context, inline []byte) ([]byte, error) {

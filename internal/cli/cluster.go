@@ -29,7 +29,7 @@ import (
 type cluster struct {
 	client  client.WithWatch
 	pods    corev1client.PodsGetter
-	gateway *proxyclient.Gateway
+	gateway *proxyclient.Client
 	// namespace is enforced if it was given as a flag.
 	namespace string
 	enforced  bool

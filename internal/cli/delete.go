@@ -32,7 +32,7 @@ func (c *cluster) withHistory(o order, dryRun bool) order {
 	o.done = "deleted, with its history"
 	o.give = func(ctx context.Context, writer client.Writer, run *v1alpha1.WorkflowRun) (bool, error) {
 		if !dryRun {
-			if err := c.gateway.EraseRecord(ctx, run); err != nil && !gatewayclient.KeepsNoHistory(err) {
+			if err := c.gateway.EraseRecord(ctx, run); err != nil && !gatewayclient.IsHistoryDisabled(err) {
 				return false, fmt.Errorf("deleting the history of run %s: %w", run.Name, err)
 			}
 		}
@@ -75,11 +75,11 @@ func (c *cluster) chosenAnywhere(ctx context.Context, chosen *selection) ([]v1al
 		return nil, err
 	}
 	recorded, _, err := runtree.ListRecordedRuns(ctx, c.gateway, history.Query{Filter: filter})
-	if err != nil && !gatewayclient.KeepsNoHistory(err) {
+	if err != nil && !gatewayclient.IsHistoryDisabled(err) {
 		return nil, fmt.Errorf("listing the recorded runs: %w", err)
 	}
 	all := firstOfEach(slices.Concat(live, recorded))
-	return slices.DeleteFunc(all, func(run v1alpha1.WorkflowRun) bool { return !filter.Takes(&run) }), nil
+	return slices.DeleteFunc(all, func(run v1alpha1.WorkflowRun) bool { return !filter.Matches(&run) }), nil
 }
 
 // firstOfEach leaves out each run that has come before.

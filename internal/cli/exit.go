@@ -42,7 +42,7 @@ func classify(ctx context.Context, err error) error {
 	_, classified := errors.AsType[exit](err)
 	_, mistake := errors.AsType[runtree.UserError](err)
 	_, ofFile := errors.AsType[*fs.PathError](err)
-	refusal, _ := errors.AsType[*gatewayclient.Refusal](err)
+	refusal, _ := errors.AsType[*gatewayclient.ResponseError](err)
 	switch reason, stopped := errors.AsType[exit](context.Cause(ctx)); {
 	case err == nil || classified:
 		return err

@@ -22,11 +22,11 @@ func (c *cluster) loadOutputs(ctx context.Context, namespace string, outputs v1a
 		if stored.Ref() == nil {
 			continue
 		}
-		client, err := c.gateway.Client(ctx, namespace)
+		client, err := c.gateway.ForNamespace(ctx, namespace)
 		if err != nil {
 			return err
 		}
-		value, err := values.NewBlockingStore(ctx, client, protocol.Place{Namespace: namespace}).Load(*stored.Ref())
+		value, err := values.NewBlockingStore(ctx, client, protocol.Scope{Namespace: namespace}).Load(*stored.Ref())
 		if err == nil {
 			stored, err = expr.ToJSON(value)
 		}

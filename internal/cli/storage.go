@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"windlass.dev/windlass/internal/gateway/handover"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
@@ -72,7 +72,7 @@ func (a *app) listStorageCommand() *cobra.Command {
 	return command
 }
 
-func leftoverRows(leftovers []handover.Leftover) [][]string {
+func leftoverRows(leftovers []protocol.Leftover) [][]string {
 	rows := [][]string{{"NAMESPACE", "UID", "RECORDS", "FILES", "SIZE", "LAST USED"}}
 	for _, leftover := range leftovers {
 		rows = append(rows, []string{
@@ -111,12 +111,12 @@ func (a *app) handBack(ctx context.Context, c *cluster, args []string) error {
 	if err != nil {
 		return err
 	}
-	key := handover.NamespaceKey(leftover.Namespace, leftover.UID)
+	key := protocol.NamespaceDecisionKey(leftover.Namespace, leftover.UID)
 	if err := a.decide(ctx, c, key, string(namespace.UID)); err != nil {
 		return err
 	}
 	err = wait.PollUntilContextCancel(ctx, handBackPoll, true, func(ctx context.Context) (bool, error) {
-		report, err := c.gateway.Storage(ctx)
+		report, err := c.gateway.StorageReport(ctx)
 		return len(matchingLeftovers(report, leftover.Namespace, leftover.UID)) == 0, err
 	})
 	if err != nil {
@@ -153,8 +153,8 @@ func (a *app) discardCommand() *cobra.Command {
 		if !yes {
 			return runtree.UserErrorf("this would delete %s: add --yes to do so", what)
 		}
-		key := handover.NamespaceKey(leftover.Namespace, leftover.UID)
-		if err := a.decide(ctx, c, key, handover.Discard); err != nil {
+		key := protocol.NamespaceDecisionKey(leftover.Namespace, leftover.UID)
+		if err := a.decide(ctx, c, key, protocol.DecisionDiscard); err != nil {
 			return err
 		}
 		a.console.Printf("The gateway is deleting %s.", what)
@@ -180,7 +180,7 @@ those of a run that does not exist here are deleted after 30 days.`,
 				return runtree.UserErrorf(
 					"no repository has been used by another installation %q: see `%s storage list`", args[0], a.program)
 			}
-			if err := a.decide(ctx, c, handover.InstallationKey(args[0]), handover.TakenOver); err != nil {
+			if err := a.decide(ctx, c, protocol.InstallationDecisionKey(args[0]), protocol.DecisionTakenOver); err != nil {
 				return err
 			}
 			a.console.Printf("The files of installation %s belong to this one.", args[0])
@@ -190,8 +190,8 @@ those of a run that does not exist here are deleted after 30 days.`,
 }
 
 // storageReport gets the gateway's report, and warns of what is missing from it.
-func (a *app) storageReport(ctx context.Context, c *cluster) (handover.Report, error) {
-	report, err := c.gateway.Storage(ctx)
+func (a *app) storageReport(ctx context.Context, c *cluster) (protocol.StorageReport, error) {
+	report, err := c.gateway.StorageReport(ctx)
 	for _, failure := range report.Errors {
 		a.console.Warn("this could not be examined: " + failure)
 	}
@@ -199,7 +199,7 @@ func (a *app) storageReport(ctx context.Context, c *cluster) (handover.Report, e
 }
 
 // chooseLeftover reads the arguments NAMESPACE [UID].
-func chooseLeftover(report handover.Report, args []string) (handover.Leftover, error) {
+func chooseLeftover(report protocol.StorageReport, args []string) (protocol.Leftover, error) {
 	name, uid := args[0], ""
 	if len(args) > 1 {
 		uid = args[1]
@@ -209,23 +209,23 @@ func chooseLeftover(report handover.Report, args []string) (handover.Leftover, e
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return handover.Leftover{}, runtree.UserErrorf(
+		return protocol.Leftover{}, runtree.UserErrorf(
 			"%d deleted namespaces had the name %s: add the UID of one, which `storage list` shows", len(found), name)
 	case uid != "":
-		return handover.Leftover{}, runtree.UserErrorf(
+		return protocol.Leftover{}, runtree.UserErrorf(
 			"no deleted namespace %s with the UID %s has left anything", name, uid)
 	}
-	return handover.Leftover{}, runtree.UserErrorf("no deleted namespace %s has left anything", name)
+	return protocol.Leftover{}, runtree.UserErrorf("no deleted namespace %s has left anything", name)
 }
 
 // matchingLeftovers returns those that have a name and, unless it is empty, a UID.
-func matchingLeftovers(report handover.Report, name, uid string) []handover.Leftover {
-	return slices.DeleteFunc(slices.Clone(report.Leftovers), func(leftover handover.Leftover) bool {
+func matchingLeftovers(report protocol.StorageReport, name, uid string) []protocol.Leftover {
+	return slices.DeleteFunc(slices.Clone(report.Leftovers), func(leftover protocol.Leftover) bool {
 		return leftover.Namespace != name || uid != "" && leftover.UID != uid
 	})
 }
 
-func otherInstallations(report handover.Report) (ids []string) {
+func otherInstallations(report protocol.StorageReport) (ids []string) {
 	for _, repository := range report.Repositories {
 		ids = append(ids, repository.OtherInstallations...)
 	}
@@ -236,7 +236,7 @@ func otherInstallations(report handover.Report) (ids []string) {
 func (a *app) decide(ctx context.Context, c *cluster, key, value string) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultRetry, raced, func() error {
-		decisions := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a.home, Name: handover.ConfigMap}}
+		decisions := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a.home, Name: protocol.DecisionsConfigMap}}
 		_, err := controllerutil.CreateOrUpdate(ctx, c.client, decisions, func() error {
 			if decisions.Data == nil {
 				decisions.Data = map[string]string{}
@@ -247,7 +247,7 @@ func (a *app) decide(ctx context.Context, c *cluster, key, value string) error {
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("writing the ConfigMap %s/%s: %w", a.home, handover.ConfigMap, err)
+		return fmt.Errorf("writing the ConfigMap %s/%s: %w", a.home, protocol.DecisionsConfigMap, err)
 	}
 	return nil
 }

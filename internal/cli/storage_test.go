@@ -25,10 +25,10 @@ func TestAnAdministratorHandsBackOrDiscardsWhatEarlierNamespacesLeft(t *testing.
 		g.Expect(os.WriteFile(file, []byte("content"), 0o600)).To(Succeed())
 		return file
 	}
-	run := keys.Owner{Namespace: namespace, Kind: protocol.Runs, Name: "build", UID: string(uuid.NewUUID())}
+	run := keys.Owner{Namespace: namespace, Kind: protocol.OwnerKindRun, Name: "build", UID: string(uuid.NewUUID())}
 	restored, stranger, installation := string(uuid.NewUUID()), string(uuid.NewUUID()), string(uuid.NewUUID())
-	kept := store(keys.Path(run.NewKey(keys.Manager, true), restored))
-	discarded := store(keys.Path(run.NewKey(keys.Manager, true), stranger))
+	kept := store(keys.Path(run.NewKey(keys.ManagerWriter, true), restored))
+	discarded := store(keys.Path(run.NewKey(keys.ManagerWriter, true), stranger))
 	store(keys.InstallationsFolder + installation)
 	storage := func(line string) outcome { return box.do(t, strings.Fields("storage "+line)...) }
 

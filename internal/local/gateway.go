@@ -55,12 +55,12 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 	address := "https://" + c.port.Addr().String()
 	if _, err := core.Secrets(managerNamespace).Update(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: protocol.CertificateSecret},
-		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, protocol.AuthorityKey: certificate},
+		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, protocol.CAKey: certificate},
 	}, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
 	if _, err := core.Services(managerNamespace).Create(ctx, &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: protocol.Service, Annotations: map[string]string{protocol.AddressAnnotation: address, protocol.AuthorityAnnotation: string(certificate)}},
+		ObjectMeta: metav1.ObjectMeta{Name: protocol.ServiceName, Annotations: map[string]string{protocol.AddressAnnotation: address, protocol.CAAnnotation: string(certificate)}},
 		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
 	}, metav1.CreateOptions{}); err != nil {
 		return err
@@ -72,9 +72,9 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 		return err
 	}
 	c.endpoint = gatewayclient.Endpoint{
-		Address:   address,
-		Authority: func() ([]byte, error) { return certificate, nil },
-		Token:     func() (string, error) { return token.Status.Token, nil },
+		Address:  address,
+		CABundle: func() ([]byte, error) { return certificate, nil },
+		Token:    func() (string, error) { return token.Status.Token, nil },
 	}
 	return nil
 }

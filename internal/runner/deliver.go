@@ -29,7 +29,7 @@ func (s *Session) deliver(ctx context.Context, result *Result, succeeded bool, c
 		var err error
 		if source.Type == TypeArtifact {
 			err = s.deliverArtifact(ctx, result, source)
-		} else if len(result.Texts[source.Name]) > maxInline && !s.Gateway.Absent {
+		} else if len(result.Texts[source.Name]) > maxInline && !s.Gateway.NoGateway {
 			err = s.deliverText(ctx, result, source)
 		}
 		result.fail(source, err)
@@ -110,8 +110,8 @@ func (s *Session) deliverText(ctx context.Context, result *Result, source Output
 // put gives up at once after an outage that has outlasted the patience of an earlier transfer.
 func (s *Session) put(ctx context.Context, retain bool, write func(io.Writer) error) (protocol.Blob, error) {
 	blob, err := s.Gateway.Put(ctx, s.StorageScope, retain, write)
-	if gatewayclient.IsOutage(err) {
-		s.Gateway.Patience = 0
+	if gatewayclient.IsUnavailable(err) {
+		s.Gateway.RetryTimeout = 0
 	}
 	return blob, err
 }
@@ -123,11 +123,11 @@ func (s *Session) FitResult(ctx context.Context, result Result, containers int) 
 	if len(whole) <= ResultSizeLimit(containers+injected) {
 		return result
 	}
-	if s.Gateway.Absent {
+	if s.Gateway.NoGateway {
 		return result.unaided(limit)
 	}
 	if len(whole) <= limit { // it most likely arrives as it is, so an outage is not waited out
-		s.Gateway.Patience = 0
+		s.Gateway.RetryTimeout = 0
 	}
 	blob, err := s.Gateway.PutBytes(ctx, s.StorageScope, whole)
 	if err == nil {

@@ -45,7 +45,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no room", max(g.refusal, http.StatusBadRequest))
 	case r.Method == http.MethodPost:
 		g.blobs = append(g.blobs, body)
-		_ = json.NewEncoder(w).Encode(protocol.Stored{Key: strconv.Itoa(len(g.blobs) - 1), Size: int64(len(body))})
+		_ = json.NewEncoder(w).Encode(protocol.ObjectInfo{Key: strconv.Itoa(len(g.blobs) - 1), Size: int64(len(body))})
 	case index < len(g.blobs):
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(g.blobs[index]))
 	default:

@@ -25,7 +25,7 @@ const (
 // Plan is what goes into a pod, and what comes out of it.
 type Plan struct {
 	// StorageScope is where the gateway is to keep what comes out.
-	StorageScope protocol.Place `json:"place"`
+	StorageScope protocol.Scope `json:"place"`
 	Inputs       []Input        `json:"inputs,omitempty"`
 	// InputsBlob holds Inputs as JSON, if they are too many for the pod's annotation.
 	InputsBlob *protocol.Blob `json:"inputsBlob,omitempty"`
@@ -117,7 +117,7 @@ func OpenSession(dir string) (*Session, error) {
 	if err := json.Unmarshal(data, &session.Plan); err != nil {
 		return nil, fmt.Errorf("reading the plan: %w", err)
 	}
-	session.Gateway, err = gatewayclient.ForPod(dir)
+	session.Gateway, err = gatewayclient.NewForPod(dir)
 	return &session, err
 }
 

@@ -33,7 +33,7 @@ func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
 	if i < 0 {
 		return runtree.UserErrorf("%s has no artifact %.200q", node.Title(), r.FormValue("artifact"))
 	}
-	gateway, err := s.Gateway.Client(r.Context(), seen.Run.Namespace)
+	gateway, err := s.Gateway.ForNamespace(r.Context(), seen.Run.Namespace)
 	if err != nil {
 		return err
 	}

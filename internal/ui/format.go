@@ -49,7 +49,7 @@ func runStatus(run *v1alpha1.WorkflowRun) status {
 	switch {
 	case runtree.RunIsStopping(run):
 		return stopping
-	case !history.AwaitsPerson(state):
+	case !history.IsWaitingForUser(state):
 		return statusOf(state.Phase)
 	case state.Reason == v1alpha1.ReasonSuspended:
 		return status{Word: "Suspended", Kind: "waiting"}

@@ -27,7 +27,7 @@ func (s *Server) latestRuns(
 		warning = "The runs in the cluster cannot be read, so the latest may be missing: " + err.Error()
 	}
 	recorded := s.recordedRuns(ctx, workflows, count)
-	if recorded.err != nil && !gatewayclient.KeepsNoHistory(recorded.err) {
+	if recorded.err != nil && !gatewayclient.IsHistoryDisabled(recorded.err) {
 		warning = "History cannot be read, so runs that have been deleted are missing: " + recorded.err.Error()
 	}
 	for i, workflow := range workflows {

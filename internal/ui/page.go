@@ -115,9 +115,9 @@ func scope(r *http.Request) string {
 
 func diagnose(err error) (status int, title, advice string) {
 	_, mistake := errors.AsType[runtree.UserError](err)
-	refusal, _ := errors.AsType[*gatewayclient.Refusal](err)
+	refusal, _ := errors.AsType[*gatewayclient.ResponseError](err)
 	switch {
-	case gatewayclient.KeepsNoHistory(err):
+	case gatewayclient.IsHistoryDisabled(err):
 		return http.StatusNotFound, "No history", ""
 	case errors.Is(err, errNoPage), runtree.IsNotFound(err), apierrors.IsNotFound(err):
 		return http.StatusNotFound, "Not found", ""

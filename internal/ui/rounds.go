@@ -78,7 +78,7 @@ func (s *Server) recordedRounds(ctx context.Context, run *v1alpha1.WorkflowRun) 
 	outcomes, _ := remember(s, key, calm, func() (map[int32]status, error) {
 		limited, cancel := context.WithTimeout(ctx, calm)
 		defer cancel()
-		rounds, _ := s.Gateway.Rounds(limited, run.Namespace, string(v1alpha1.OriginalUID(run)))
+		rounds, _ := s.Gateway.ListRounds(limited, run.Namespace, string(v1alpha1.OriginalUID(run)))
 		outcomes := map[int32]status{}
 		for _, round := range rounds {
 			outcomes[round.Status.Round.Number] = statusOf(round.Status.Phase)

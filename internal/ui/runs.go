@@ -104,7 +104,7 @@ func (s *Server) newList(r *http.Request, count func(history.Filter) (int, bool)
 }
 
 func taken(runs []*v1alpha1.WorkflowRun, filter history.Filter) []*v1alpha1.WorkflowRun {
-	return slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.WorkflowRun) bool { return !filter.Takes(run) })
+	return slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.WorkflowRun) bool { return !filter.Matches(run) })
 }
 
 func (s *Server) runsPage(r *http.Request, around *frame) (runList, error) {

@@ -30,7 +30,7 @@ var files embed.FS
 type Options struct {
 	Client  client.WithWatch
 	OpenLog runlog.PodLogOpener
-	Gateway *proxyclient.Gateway
+	Gateway *proxyclient.Client
 	// Cluster is what the user calls it.
 	Cluster string
 	// Namespace is the one that is shown first.

@@ -82,7 +82,9 @@ func (s *Server) workflowsPage(r *http.Request, around *frame) (workflowList, er
 	around.Title, around.Section = "Workflows", sectionWorkflows
 	list := workflowList{At: addressOf(r), Everywhere: scope(r) == ""}
 	workflows, err := s.live.Workflows(r.Context(), scope(r))
-	workflows = slices.DeleteFunc(workflows, func(w *v1alpha1.Workflow) bool { return !history.Mentions(list.At.Get("search"), w.Name, w.Namespace) })
+	workflows = slices.DeleteFunc(workflows, func(w *v1alpha1.Workflow) bool {
+		return !history.MatchesSearch(list.At.Get("search"), w.Name, w.Namespace)
+	})
 	slices.SortFunc(workflows, func(a, b *v1alpha1.Workflow) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

@@ -13,10 +13,10 @@ func StageStorageScope(definer *v1alpha1.Stage) v1alpha1.StorageScope {
 	if origin := definer.Spec.Origin; origin.Root != "" {
 		return RunStorageScope(origin.InheritedSettings)
 	}
-	return v1alpha1.StorageScope{Owner: path.Join(protocol.Stages, definer.Name, string(definer.UID))}
+	return v1alpha1.StorageScope{Owner: path.Join(protocol.OwnerKindStage, definer.Name, string(definer.UID))}
 }
 
 // RunStorageScope returns the shelf of an outermost run.
 func RunStorageScope(lineage v1alpha1.InheritedSettings) v1alpha1.StorageScope {
-	return v1alpha1.StorageScope{Repository: lineage.Repository, Owner: path.Join(protocol.Runs, lineage.Root, string(lineage.RootUID))}
+	return v1alpha1.StorageScope{Repository: lineage.Repository, Owner: path.Join(protocol.OwnerKindRun, lineage.Root, string(lineage.RootUID))}
 }

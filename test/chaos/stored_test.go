@@ -63,7 +63,7 @@ func (w *world) readHistory(ctx context.Context) map[types.UID]recorded {
 	return found
 }
 
-func (w *world) readLogs(ctx context.Context, past *proxyclient.Gateway, seen *runtree.Snapshot) sets.Set[string] {
+func (w *world) readLogs(ctx context.Context, past *proxyclient.Client, seen *runtree.Snapshot) sets.Set[string] {
 	lines := sets.New[string]()
 	logs, err := runlog.NewReader(ctx, w.Client, seen, nil, nil, past.OpenLog)
 	w.must(err)

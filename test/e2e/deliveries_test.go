@@ -35,7 +35,7 @@ var _ = Describe("A webhook trigger", func() {
 	It("starts one run for a signed delivery, and none for an unsigned or a replayed one", func(ctx context.Context) {
 		var certificate corev1.Secret
 		Expect(admin.Get(ctx, client.ObjectKey{Namespace: "windlass-system", Name: protocol.CertificateSecret}, &certificate)).To(Succeed())
-		sender := NewSender("https://"+forwardGateway(ctx), "windlass-gateway.windlass-system.svc", certificate.Data[protocol.AuthorityKey])
+		sender := NewSender("https://"+forwardGateway(ctx), "windlass-gateway.windlass-system.svc", certificate.Data[protocol.CAKey])
 
 		kubectl("create", "secret", "generic", "webhook", "--from-literal", "secret=sesame")
 		kubectl("apply", "--filename", "../../examples/webhook.yaml")

@@ -23,7 +23,7 @@ import (
 func gatewayClient() *gatewayclient.Client {
 	GinkgoHelper()
 	endpoint := cluster.GatewayEndpoint()
-	authority, err := endpoint.Authority()
+	authority, err := endpoint.CABundle()
 	Expect(err).NotTo(HaveOccurred())
 	return gatewayclient.New(endpoint.Address, authority, endpoint.Token)
 }

@@ -15,7 +15,7 @@ import (
 
 	api "windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/gateway/intake"
+	"windlass.dev/windlass/internal/gateway/deliverybody"
 	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
@@ -76,7 +76,7 @@ var _ = Describe("A webhook trigger", func() {
 	accepted := And(HaveField("Status", http.StatusAccepted), HaveField("Outcome", trigger.Accepted))
 
 	BeforeEach(func() {
-		authority, err := cluster.GatewayEndpoint().Authority()
+		authority, err := cluster.GatewayEndpoint().CABundle()
 		Expect(err).NotTo(HaveOccurred())
 		sender = NewSender(cluster.GatewayEndpoint().Address, "", authority)
 		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: webhook}, stringData: {secret: ` + secret + `}}`)
@@ -119,7 +119,7 @@ var _ = Describe("A webhook trigger", func() {
 		Expect(send(`{"n": 1}`, token, "X-GitHub-Event: ping")).To(dropped(trigger.Skipped))
 		Expect(send(`{"n": `, token)).To(refused(http.StatusBadRequest, "not valid JSON"))
 		Expect(send(`{"n": "1; id"}`, token)).To(refused(http.StatusUnprocessableEntity, "params.num: must be an integer"))
-		Expect(send(string(make([]byte, intake.MaxBody+1)), token, "Expect: 100-continue")).To(refused(http.StatusRequestEntityTooLarge, "25 MiB"))
+		Expect(send(string(make([]byte, deliverybody.MaxSize+1)), token, "Expect: 100-continue")).To(refused(http.StatusRequestEntityTooLarge, "25 MiB"))
 		Eventually(space.Events).Should(ContainElement("Workflow Warning DeliveryRefused"))
 		apply(`suspend: true`, "")
 		Expect(signed(1, "a")).To(dropped(trigger.Suspended))

@@ -19,7 +19,7 @@ import (
 )
 
 var _ = Describe("History", func() {
-	past := func() *proxyclient.Gateway {
+	past := func() *proxyclient.Client {
 		return proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
 	}
 	look := func(name string) *runtree.Snapshot {

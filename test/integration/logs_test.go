@@ -20,7 +20,7 @@ import (
 )
 
 // archive is the way to the gateway's history and logs, as a user takes it.
-func archive() *proxyclient.Gateway {
+func archive() *proxyclient.Client {
 	return proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
 }
 
@@ -194,7 +194,7 @@ var _ = Describe("A rerun", func() {
 		run.Await("ask", api.PhaseWaiting)
 
 		Expect(cluster.StartGateway()).To(Succeed())
-		Eventually(archive().Rounds).WithArguments(context.Background(), space.Name, run.Name).Should(HaveLen(2))
+		Eventually(archive().ListRounds).WithArguments(context.Background(), space.Name, run.Name).Should(HaveLen(2))
 		for round, log := range map[int32]string{0: `^\s*1\n$`, 2: `^\s*2\n$`} {
 			nodes, err := recordedRound(run.Name, round)
 			Expect(err).NotTo(HaveOccurred())

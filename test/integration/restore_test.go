@@ -29,7 +29,7 @@ var _ = Describe("A restore from a backup", func() {
 	awaitRecord := func(run Run) {
 		GinkgoHelper()
 		past := proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
-		Eventually(past.Record).WithArguments(context.Background(), space.Name, run.Name).ShouldNot(BeNil())
+		Eventually(past.GetRecord).WithArguments(context.Background(), space.Name, run.Name).ShouldNot(BeNil())
 	}
 	only := func(saved Backup, kind string) Backup {
 		return slices.DeleteFunc(saved, func(object unstructured.Unstructured) bool { return object.GetKind() != kind })
@@ -187,7 +187,7 @@ var _ = Describe("A restore from a backup", func() {
 
 	It("starts each queued delivery once and in its turn, and remembers the deliveries", func() {
 		const secret = `{apiVersion: v1, kind: Secret, metadata: {name: webhook}, stringData: {secret: sesame}}`
-		authority, err := cluster.GatewayEndpoint().Authority()
+		authority, err := cluster.GatewayEndpoint().CABundle()
 		Expect(err).NotTo(HaveOccurred())
 		send := func(n int) Reply {
 			return NewSender(cluster.GatewayEndpoint().Address, "", authority).

@@ -54,9 +54,9 @@ func runManager(encoded string) error {
 	logf.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	options := manager.Options{Image: pod.Image{Name: "windlass:local"}, IgnoreImages: true, Gateway: gatewayclient.Endpoint{
-		Address:   s.GatewayAddress,
-		Authority: func() ([]byte, error) { return s.GatewayAuthority, nil },
-		Token:     func() (string, error) { return s.GatewayToken, nil },
+		Address:  s.GatewayAddress,
+		CABundle: func() ([]byte, error) { return s.GatewayAuthority, nil },
+		Token:    func() (string, error) { return s.GatewayToken, nil },
 	}}
 	options.Manager.Metrics.BindAddress = "0"
 	options.Manager.WebhookServer = webhook.NewServer(webhook.Options{
@@ -86,7 +86,7 @@ func settingsOfCluster() (s managerSettings) {
 	Expect(err).NotTo(HaveOccurred())
 	gateway := cluster.GatewayEndpoint()
 	s.GatewayAddress = gateway.Address
-	s.GatewayAuthority, err = gateway.Authority()
+	s.GatewayAuthority, err = gateway.CABundle()
 	Expect(err).NotTo(HaveOccurred())
 	s.GatewayToken, err = gateway.Token()
 	Expect(err).NotTo(HaveOccurred())

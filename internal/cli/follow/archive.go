@@ -28,7 +28,7 @@ func (t *tail) readArchive(ctx context.Context) (found bool, err error) {
 		return false, ctx.Err()
 	}
 	lines, found, err := t.archivedLines(ctx)
-	for gatewayclient.IsOutage(err) && t.awaitGateway(ctx) {
+	for gatewayclient.IsUnavailable(err) && t.awaitGateway(ctx) {
 		lines, found, err = t.archivedLines(ctx)
 	}
 	if err != nil {
@@ -50,7 +50,7 @@ func (t *tail) archivedLines(ctx context.Context) (lines []string, found bool, e
 	}
 	defer log.Close()
 	if err := runlog.ForEachLine(log, func(line string) { lines = append(lines, line) }); err != nil {
-		return nil, false, &gatewayclient.Outage{Cause: err}
+		return nil, false, &gatewayclient.UnavailableError{Cause: err}
 	}
 	return lines, true, nil
 }
@@ -73,7 +73,7 @@ func (l *logs) awaitGateway(ctx context.Context) bool {
 // unwritten returns the archived lines that follow those already written, given their number and the last of them.
 // The numbers need not agree, since the archive leaves out the middle of a long log, and the node its start.
 func unwritten(archived []string, written int, last string) []string {
-	gap := slices.IndexFunc(archived, func(line string) bool { return strings.HasPrefix(line, protocol.LogGap) })
+	gap := slices.IndexFunc(archived, func(line string) bool { return strings.HasPrefix(line, protocol.LogGapPrefix) })
 	beforeGap := gap < 0 || written <= gap
 	if written == 0 || beforeGap && written <= len(archived) && archived[written-1] == last {
 		return archived[written:]

@@ -22,7 +22,7 @@ func archiveOf(logs map[string]string, outage time.Duration) runlog.ArchiveOpene
 	back := time.Now().Add(outage)
 	return func(_ context.Context, _ string, _ v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error) {
 		if time.Now().Before(back) {
-			return nil, &gatewayclient.Outage{Cause: io.ErrClosedPipe}
+			return nil, &gatewayclient.UnavailableError{Cause: io.ErrClosedPipe}
 		}
 		text, found := logs[pod+"/"+container]
 		if !found {
@@ -53,7 +53,7 @@ func TestNoLineIsRepeatedAfterALongOne(t *testing.T) {
 }
 
 func TestTheArchiveHasTheRestOfALogThatTheNodeHasLost(t *testing.T) {
-	const gap = protocol.LogGap + ": 9 bytes]"
+	const gap = protocol.LogGapPrefix + ": 9 bytes]"
 	for name, c := range map[string]struct {
 		archived string
 		rest     []string

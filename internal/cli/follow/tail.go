@@ -208,7 +208,7 @@ func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error
 
 // endRead keeps the text after a read's last newline if it is new, and returns the error of the read, if it had one.
 func (t *tail) endRead(rest string, isNew bool, err error) error {
-	if protocol.IsKubeletNotice(rest) {
+	if protocol.IsKubeletError(rest) {
 		return errLost
 	}
 	if isNew && len(rest) > len(t.unfinished) {

@@ -41,7 +41,7 @@ func Setup(mgr manager.Manager, ours scope.Scope, gateway gatewayclient.Endpoint
 			againAt time.Time
 		)
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			authority, err := gateway.Authority()
+			authority, err := gateway.CABundle()
 			same := string(authority) == told
 			if err != nil || same && (againAt.IsZero() || time.Now().Before(againAt)) {
 				return

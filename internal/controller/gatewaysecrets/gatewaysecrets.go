@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 )
 
 // RoleName is the Role, in Windlass's namespace, that is bound to the gateway and lists the Secrets.
@@ -61,11 +61,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.reader.Get(ctx, request.NamespacedName, &role); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	list, err := r.data(ctx, request.Namespace, repolist.ConfigMap)
+	list, err := r.data(ctx, request.Namespace, repoconfig.ConfigMap)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	locations, err := r.data(ctx, request.Namespace, repolist.LocationsConfigMap)
+	locations, err := r.data(ctx, request.Namespace, repoconfig.LocationsConfigMap)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -73,7 +73,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	for _, rule := range role.Rules {
 		granted = append(granted, rule.ResourceNames...)
 	}
-	needed := repolist.NeededSecrets(list, locations, granted)
+	needed := repoconfig.NeededSecrets(list, locations, granted)
 	if equality.Semantic.DeepEqual(role.Rules, rulesFor(needed)) {
 		return reconcile.Result{}, nil
 	}

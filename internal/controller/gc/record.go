@@ -116,7 +116,7 @@ func (r *recordReleaser) givesUp(ctx context.Context, run *v1alpha1.WorkflowRun,
 	if min(time.Since(started), time.Since(run.DeletionTimestamp.Time)) < namespaceRecheck {
 		return false, nil
 	}
-	if min(time.Since(started), time.Since(history.Finished(run))) > recordPatience {
+	if min(time.Since(started), time.Since(history.FinishedAt(run))) > recordPatience {
 		return true, nil
 	}
 	var namespace corev1.Namespace

@@ -65,7 +65,7 @@ type Archiver struct {
 // task is the archiving of one pod's logs.
 type task struct {
 	pod   client.ObjectKey
-	place protocol.Place
+	place protocol.Scope
 	// since is when the pod was first seen with a log.
 	since time.Time
 	// step is the one that was last seen running.
@@ -289,7 +289,7 @@ func hopeless(failure error, failingSince, now time.Time) bool {
 
 // statusOf returns the HTTP status with which the gateway answered, or 0 if it did not.
 func statusOf(failure error) int {
-	if refusal, answered := errors.AsType[*gatewayclient.Refusal](failure); answered {
+	if refusal, answered := errors.AsType[*gatewayclient.ResponseError](failure); answered {
 		return refusal.Code
 	}
 	return 0

@@ -51,13 +51,15 @@ func TestProgressGrowsWithEachChangeThatMayBringMoreLog(t *testing.T) {
 
 func TestOnlyALogThatCannotBeHadIsGivenUp(t *testing.T) {
 	now := time.Now()
-	answered := func(code int) error { return &gatewayclient.Outage{Cause: &gatewayclient.Refusal{Code: code}} }
+	answered := func(code int) error {
+		return &gatewayclient.UnavailableError{Cause: &gatewayclient.ResponseError{Code: code}}
+	}
 	for name, c := range map[string]struct {
 		failure error
 		lasted  time.Duration
 		want    bool
 	}{
-		"the gateway is down":       {&gatewayclient.Outage{Cause: errors.New("refused")}, 24 * time.Hour, false},
+		"the gateway is down":       {&gatewayclient.UnavailableError{Cause: errors.New("refused")}, 24 * time.Hour, false},
 		"the repository is full":    {answered(http.StatusInsufficientStorage), 24 * time.Hour, false},
 		"the node has just failed":  {answered(protocol.StatusNodeFailed), time.Minute, false},
 		"the node keeps failing":    {answered(protocol.StatusNodeFailed), time.Hour, true},

@@ -74,11 +74,11 @@ func (r *reconciler) endRun(
 func runStatus(
 	run *v1alpha1.WorkflowRun, recorded *history.Outcomes, failure error, now time.Time,
 ) v1alpha1.WorkflowRunStatus {
-	if recorded != nil && history.Describes(recorded.Run, run) {
+	if recorded != nil && history.IsRecordOf(recorded.Run, run) {
 		return *recorded.Run.Status.DeepCopy()
 	}
 	patient := run.Spec.Cancel == "" && now.Sub(run.CreationTimestamp.Time) < gatewayPatience
-	if gatewayclient.IsOutage(failure) && patient && !run.Status.Phase.Ended() {
+	if gatewayclient.IsUnavailable(failure) && patient && !run.Status.Phase.Ended() {
 		return v1alpha1.WorkflowRunStatus{State: v1alpha1.State{
 			Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonGateway,
 			Message: "it was restored from a backup, and waits for the gateway to tell how it ended",
@@ -122,8 +122,8 @@ func (r *reconciler) outcomeOfPart(part, parent client.Object) (outcome history.
 		return outcome, true
 	}
 	recorded, ready, _ := r.history.RecordedOutcomes(part, root) // After an outage the part is reconciled again.
-	if recorded != nil && recorded.Of(part).Phase.Ended() {
-		return recorded.Of(part), true
+	if recorded != nil && recorded.OfChild(part).Phase.Ended() {
+		return recorded.OfChild(part), true
 	}
 	return outcome, ready
 }

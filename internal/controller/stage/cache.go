@@ -202,7 +202,7 @@ func (p *reconcileState) remember(u *execution) {
 		p.goWithoutCache(u, "what it depends on changed while it ran")
 		return
 	}
-	entry := protocol.Entry{MaxAge: key.MaxAge, Outputs: map[string]json.RawMessage{}}
+	entry := protocol.CacheEntry{MaxAge: key.MaxAge, Outputs: map[string]json.RawMessage{}}
 	for name, value := range u.record.Outputs {
 		blobs, failure := launch.Vars.ListBlobs(value)
 		entry.Outputs[name], err = value.Raw, errors.Join(err, failure)

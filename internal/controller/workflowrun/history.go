@@ -39,7 +39,7 @@ func needsStage(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage) bool {
 
 // recordable reports whether history is to have the run. One that waits in a trigger's queue may yet be discarded.
 func (p *reconcileState) recordable() bool {
-	return p.Gateway.Address != "" && history.Recordable(p.run) && !trigger.IsQueued(p.run)
+	return p.Gateway.Address != "" && history.IsRecordable(p.run) && !trigger.IsQueued(p.run)
 }
 
 // finalizers returns the run's finalizers, with the one that keeps it until it is recorded if it is to be.
@@ -84,7 +84,7 @@ func (p *reconcileState) saveEndedRound(ctx context.Context) error {
 	}
 	owner := metav1.NewControllerRef(p.run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
 	revision := &appsv1.ControllerRevision{Data: runtime.RawExtension{Raw: data}, ObjectMeta: metav1.ObjectMeta{
-		Namespace: p.run.Namespace, Name: history.EarlierRoundName(p.run, p.run.RerunCount()),
+		Namespace: p.run.Namespace, Name: history.PreviousRoundRevisionName(p.run, p.run.RerunCount()),
 		OwnerReferences: []metav1.OwnerReference{*owner},
 	}}
 	err = client.IgnoreAlreadyExists(p.clients.Client.Create(ctx, revision))

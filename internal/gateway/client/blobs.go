@@ -31,7 +31,7 @@ func (d *digest) sum() string { return hex.EncodeToString(d.hash.Sum(nil)) }
 
 // Put stores what write writes, and calls it anew for each try. An error of its own is returned as
 // it is, and leaves nothing stored. What is retained outlives the place's owner.
-func (c *Client) Put(ctx context.Context, place protocol.Place, retain bool, write func(io.Writer) error) (blob protocol.Blob, err error) {
+func (c *Client) Put(ctx context.Context, place protocol.Scope, retain bool, write func(io.Writer) error) (blob protocol.Blob, err error) {
 	err = c.persist(ctx, func() error {
 		blob, err = c.put(ctx, place, retain, write)
 		return err
@@ -40,14 +40,14 @@ func (c *Client) Put(ctx context.Context, place protocol.Place, retain bool, wri
 }
 
 // PutBytes is Put for what is in memory.
-func (c *Client) PutBytes(ctx context.Context, place protocol.Place, data []byte) (protocol.Blob, error) {
+func (c *Client) PutBytes(ctx context.Context, place protocol.Scope, data []byte) (protocol.Blob, error) {
 	return c.Put(ctx, place, false, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})
 }
 
-func (c *Client) put(ctx context.Context, place protocol.Place, retain bool, write func(io.Writer) error) (protocol.Blob, error) {
+func (c *Client) put(ctx context.Context, place protocol.Scope, retain bool, write func(io.Writer) error) (protocol.Blob, error) {
 	body, pipe := io.Pipe()
 	// The transport would close the pipe with an error that cannot be told from the writer's own.
 	request, err := c.request(ctx, http.MethodPost, io.NopCloser(body), "blobs", place.Repository, place.Namespace, place.Owner)
@@ -68,7 +68,7 @@ func (c *Client) put(ctx context.Context, place protocol.Place, retain bool, wri
 		pipe.CloseWithError(err) // an error cuts the request short, so the gateway keeps nothing
 		written <- err
 	}()
-	stored, err := answer[protocol.Stored](c, request)
+	stored, err := answer[protocol.ObjectInfo](c, request)
 	body.CloseWithError(errAbandoned)
 	writeErr := <-written
 	switch {
@@ -77,7 +77,7 @@ func (c *Client) put(ctx context.Context, place protocol.Place, retain bool, wri
 	case err != nil:
 		return protocol.Blob{}, err
 	case writeErr != nil || stored.Size != sent.size:
-		return protocol.Blob{}, &Outage{fmt.Errorf("it stored %d bytes of %d", stored.Size, sent.size)}
+		return protocol.Blob{}, &UnavailableError{fmt.Errorf("it stored %d bytes of %d", stored.Size, sent.size)}
 	}
 	return protocol.Blob{Repository: place.Repository, Key: stored.Key, Size: sent.size, SHA256: sent.sum()}, nil
 }
@@ -178,7 +178,7 @@ func (d *download) next(data []byte) (n int, err error) {
 		d.close()
 	}
 	if n == 0 && err != nil {
-		return 0, &Outage{err}
+		return 0, &UnavailableError{err}
 	}
 	return d.Write(data[:n])
 }

@@ -30,8 +30,8 @@ const (
 )
 
 const (
-	// Patience is how long a pod keeps trying a transfer that makes no progress.
-	Patience = 10 * time.Minute
+	// PodRetryTimeout is how long a pod keeps trying a transfer that makes no progress.
+	PodRetryTimeout = 10 * time.Minute
 
 	minPause   = 100 * time.Millisecond
 	maxPause   = 5 * time.Second
@@ -43,22 +43,22 @@ const (
 type Endpoint struct {
 	// Address is the gateway's URL, with no path.
 	Address string
-	// Authority returns, as PEM, the authority that has signed the gateway's certificate. It must not wait.
-	Authority func() ([]byte, error)
+	// CABundle returns, as PEM, the authority that has signed the gateway's certificate. It must not wait.
+	CABundle func() ([]byte, error)
 	// Token returns the manager's token.
 	Token func() (string, error)
 }
 
 // Client talks to one gateway.
 type Client struct {
-	// Patience is how long a failure that may clear is tried again. With zero, there is one try.
-	Patience time.Duration
+	// RetryTimeout is how long a failure that may clear is tried again. With zero, there is one try.
+	RetryTimeout time.Duration
 	// Notify, if set, is told of the first failure of each request that is tried again.
-	Notify func(error)
-	// Absent is set in a pod that is given no gateway. Each request then fails with ErrAbsent.
-	Absent bool
+	OnRetry func(error)
+	// NoGateway is set in a pod that is given no gateway. Each request then fails with ErrNoGateway.
+	NoGateway bool
 	// DropToken, if set, has the next token be a new one. A GET whose token is refused is then sent once more.
-	DropToken func()
+	InvalidateToken func()
 
 	address string
 	token   func() (string, error)
@@ -75,7 +75,7 @@ func New(address string, authority []byte, token func() (string, error)) *Client
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSHandshakeTimeout:   10 * time.Second,
 		ExpectContinueTimeout: 10 * time.Second,
-		ResponseHeaderTimeout: Patience,
+		ResponseHeaderTimeout: PodRetryTimeout,
 		IdleConnTimeout:       time.Minute,
 		MaxIdleConnsPerHost:   16,
 		WriteBufferSize:       bufferSize,
@@ -83,13 +83,13 @@ func New(address string, authority []byte, token func() (string, error)) *Client
 	}}}
 }
 
-// ForPod returns the client of a pod that has its files in dir.
-func ForPod(dir string) (*Client, error) {
+// NewForPod returns the client of a pod that has its files in dir.
+func NewForPod(dir string) (*Client, error) {
 	address, err := os.ReadFile(filepath.Join(dir, AddressFile))
-	client := New(string(address), nil, TokenIn(filepath.Join(dir, TokenFile)))
+	client := New(string(address), nil, TokenFromFile(filepath.Join(dir, TokenFile)))
 	client.http.Transport.(*http.Transport).DialTLSContext = trusting(filepath.Join(dir, CAFile))
-	client.Patience, client.Absent = Patience, len(address) == 0
-	client.Notify = func(err error) { fmt.Fprintf(os.Stderr, "windlass: trying again for up to ten minutes: %v\n", err) }
+	client.RetryTimeout, client.NoGateway = PodRetryTimeout, len(address) == 0
+	client.OnRetry = func(err error) { fmt.Fprintf(os.Stderr, "windlass: trying again for up to ten minutes: %v\n", err) }
 	return client, err
 }
 
@@ -111,45 +111,45 @@ func trust(authority []byte) *tls.Config {
 	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS13}
 }
 
-// TokenIn reads a token from a file.
-func TokenIn(file string) func() (string, error) {
+// TokenFromFile reads a token from a file.
+func TokenFromFile(file string) func() (string, error) {
 	return func() (string, error) {
 		token, err := os.ReadFile(file)
 		return string(token), err
 	}
 }
 
-// ErrAbsent is the failure of every request from a pod that is given no gateway.
-var ErrAbsent = errors.New("artifacts and large values need the gateway, which a pod that runs elsewhere cannot use")
+// ErrNoGateway is the failure of every request from a pod that is given no gateway.
+var ErrNoGateway = errors.New("artifacts and large values need the gateway, which a pod that runs elsewhere cannot use")
 
-// Outage is a failure that may clear.
-type Outage struct{ Cause error }
+// UnavailableError is a failure that may clear.
+type UnavailableError struct{ Cause error }
 
-func (o *Outage) Error() string { return "the gateway is not available: " + o.Cause.Error() }
-func (o *Outage) Unwrap() error { return o.Cause }
+func (o *UnavailableError) Error() string { return "the gateway is not available: " + o.Cause.Error() }
+func (o *UnavailableError) Unwrap() error { return o.Cause }
 
-// Refusal is an answer that another try would not change.
-type Refusal struct {
+// ResponseError is an answer that another try would not change.
+type ResponseError struct {
 	Code    int
 	Message string
 }
 
-func (r *Refusal) Error() string { return r.Message }
+func (r *ResponseError) Error() string { return r.Message }
 
-// IsOutage reports whether an error may clear.
-func IsOutage(err error) bool {
-	return errors.As(err, new(*Outage))
+// IsUnavailable reports whether an error may clear.
+func IsUnavailable(err error) bool {
+	return errors.As(err, new(*UnavailableError))
 }
 
-// KeepsNoHistory reports whether an error says that history is off.
-func KeepsNoHistory(err error) bool {
-	refusal, refused := errors.AsType[*Refusal](err)
+// IsHistoryDisabled reports whether an error says that history is off.
+func IsHistoryDisabled(err error) bool {
+	refusal, refused := errors.AsType[*ResponseError](err)
 	return refused && refusal.Code == protocol.StatusNoHistory
 }
 
 // IsNotFound reports whether the gateway does not have what was asked for.
 func IsNotFound(err error) bool {
-	refusal, refused := errors.AsType[*Refusal](err)
+	refusal, refused := errors.AsType[*ResponseError](err)
 	return refused && refusal.Code == http.StatusNotFound
 }
 
@@ -160,13 +160,13 @@ func (c *Client) persist(ctx context.Context, try func() error) error {
 		err := try()
 		first := deadline.IsZero()
 		if first {
-			deadline = time.Now().Add(c.Patience)
+			deadline = time.Now().Add(c.RetryTimeout)
 		}
-		if !IsOutage(err) || ctx.Err() != nil || time.Until(deadline) < pause {
+		if !IsUnavailable(err) || ctx.Err() != nil || time.Until(deadline) < pause {
 			return err
 		}
-		if first && c.Notify != nil {
-			c.Notify(err)
+		if first && c.OnRetry != nil {
+			c.OnRetry(err)
 		}
 		select {
 		case <-ctx.Done():
@@ -177,8 +177,8 @@ func (c *Client) persist(ctx context.Context, try func() error) error {
 }
 
 func (c *Client) request(ctx context.Context, method string, body io.Reader, route ...string) (*http.Request, error) {
-	if c.Absent {
-		return nil, ErrAbsent
+	if c.NoGateway {
+		return nil, ErrNoGateway
 	}
 	token, err := c.token()
 	if err != nil {
@@ -204,10 +204,10 @@ func (c *Client) authorize(request *http.Request, token string) {
 // do sends a request. A token stops being valid when its namespace is made again, so a refused one may be renewed.
 func (c *Client) do(request *http.Request) (*http.Response, error) {
 	response, err := c.http.Do(request)
-	if err != nil || response.StatusCode != http.StatusUnauthorized || c.DropToken == nil || request.Method != http.MethodGet {
+	if err != nil || response.StatusCode != http.StatusUnauthorized || c.InvalidateToken == nil || request.Method != http.MethodGet {
 		return response, err
 	}
-	c.DropToken()
+	c.InvalidateToken()
 	token, renewErr := c.token()
 	if renewErr != nil {
 		return response, nil //nolint:nilerr // the gateway's refusal says more
@@ -222,7 +222,7 @@ func (c *Client) do(request *http.Request) (*http.Response, error) {
 func (c *Client) send(request *http.Request) (*http.Response, error) {
 	response, err := c.do(request)
 	if err != nil {
-		return nil, &Outage{errors.Unwrap(err)} // without the URL, which is long
+		return nil, &UnavailableError{errors.Unwrap(err)} // without the URL, which is long
 	}
 	code := response.StatusCode
 	if code/100 == 2 {
@@ -230,12 +230,12 @@ func (c *Client) send(request *http.Request) (*http.Response, error) {
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal)) // the status is the answer
-	refusal := &Refusal{Code: code, Message: strings.TrimSpace(string(text))}
+	refusal := &ResponseError{Code: code, Message: strings.TrimSpace(string(text))}
 	if status := (struct{ Message string }{}); json.Unmarshal(text, &status) == nil && status.Message != "" { // the proxy's own
 		refusal.Message = status.Message
 	}
 	if code >= http.StatusInternalServerError && code != http.StatusInsufficientStorage || code == http.StatusTooManyRequests {
-		return nil, &Outage{refusal}
+		return nil, &UnavailableError{refusal}
 	}
 	return nil, refusal
 }
@@ -251,7 +251,7 @@ func answer[T any](c *Client, request *http.Request) (decoded T, err error) {
 		return decoded, nil
 	}
 	if err := json.NewDecoder(response.Body).Decode(&decoded); err != nil {
-		return decoded, &Outage{err}
+		return decoded, &UnavailableError{err}
 	}
 	return decoded, nil
 }

@@ -28,7 +28,7 @@ func ReadOutcomes(r io.Reader) (*Outcomes, error) {
 			outcomes.stages[stage.Name] = Outcome{stage.Status.State, stage.Status.StartedAt, stage.Status.FinishedAt}
 		}
 		if run := next.Nested; run != nil {
-			finished := &metav1.MicroTime{Time: Finished(run)}
+			finished := &metav1.MicroTime{Time: FinishedAt(run)}
 			outcomes.nested[run.Name] = Outcome{run.Status.State, run.Status.Round.BeganAt, finished}
 		}
 	})
@@ -39,17 +39,17 @@ func ReadOutcomes(r io.Reader) (*Outcomes, error) {
 	return outcomes, nil
 }
 
-// Of returns the outcome of the Stage or the nested run that has a part's name. It has no phase if there is none.
-func (o *Outcomes) Of(part metav1.Object) Outcome {
+// OfChild returns the outcome of the Stage or the nested run that has a part's name. It has no phase if there is none.
+func (o *Outcomes) OfChild(part metav1.Object) Outcome {
 	if _, isRun := part.(*v1alpha1.WorkflowRun); isRun {
 		return o.nested[part.GetName()]
 	}
 	return o.stages[part.GetName()]
 }
 
-// Describes reports whether a recorded run tells how a restored run ended. It does not if it is of a round before
+// IsRecordOf reports whether a recorded run tells how a restored run ended. It does not if it is of a round before
 // the one that the restored run was in.
-func Describes(recorded, restored *v1alpha1.WorkflowRun) bool {
+func IsRecordOf(recorded, restored *v1alpha1.WorkflowRun) bool {
 	return recorded.UID == v1alpha1.OriginalUID(restored) && recorded.Name == restored.Name &&
 		recorded.Status.Phase.Ended() && recorded.Status.Round.Number >= restored.RerunCount()
 }

@@ -33,18 +33,18 @@ type Filter struct {
 	Search string
 }
 
-// Takes reports whether a run of the filter's namespace is chosen.
-func (f Filter) Takes(run *v1alpha1.WorkflowRun) bool {
+// Matches reports whether a run of the filter's namespace is chosen.
+func (f Filter) Matches(run *v1alpha1.WorkflowRun) bool {
 	finished, state := run.Status.FinishedAt, StateOf(run)
 	return (f.Workflow == "" || WorkflowOf(run) == f.Workflow) &&
 		(f.Labels == nil || f.Labels.Matches(labels.Set(run.Labels))) &&
-		(f.Phases == nil || slices.Contains(f.Phases, state.Phase) || AwaitsPerson(state) && slices.Contains(f.Phases, v1alpha1.PhaseWaiting)) &&
+		(f.Phases == nil || slices.Contains(f.Phases, state.Phase) || IsWaitingForUser(state) && slices.Contains(f.Phases, v1alpha1.PhaseWaiting)) &&
 		(f.FinishedBefore.IsZero() || run.IsFinished() && (finished == nil || !finished.After(f.FinishedBefore))) &&
-		(f.Search == "" || Mentions(f.Search, run.Name, WorkflowOf(run), labels.Set(run.Labels).String(), state.Reason, state.Message))
+		(f.Search == "" || MatchesSearch(f.Search, run.Name, WorkflowOf(run), labels.Set(run.Labels).String(), state.Reason, state.Message))
 }
 
-// Mentions reports whether each word of a search is in one of some texts, whatever its case.
-func Mentions(search string, texts ...string) bool {
+// MatchesSearch reports whether each word of a search is in one of some texts, whatever its case.
+func MatchesSearch(search string, texts ...string) bool {
 	all := strings.ToLower(strings.Join(texts, " "))
 	return !slices.ContainsFunc(strings.Fields(strings.ToLower(search)), func(word string) bool { return !strings.Contains(all, word) })
 }
@@ -57,8 +57,8 @@ func StateOf(run *v1alpha1.WorkflowRun) v1alpha1.State {
 	return run.Status.State
 }
 
-// AwaitsPerson reports whether a run waits for a person. It says so in its reason, since only a stage has the phase Waiting.
-func AwaitsPerson(state v1alpha1.State) bool {
+// IsWaitingForUser reports whether a run waits for a person. It says so in its reason, since only a stage has the phase Waiting.
+func IsWaitingForUser(state v1alpha1.State) bool {
 	return !state.Phase.Ended() && (state.Reason == v1alpha1.ReasonApproval || state.Reason == v1alpha1.ReasonSuspended)
 }
 
@@ -85,8 +85,8 @@ func Summary(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	}
 }
 
-// Finished returns when a run ended, or when it was deleted if it had not ended.
-func Finished(run *v1alpha1.WorkflowRun) time.Time {
+// FinishedAt returns when a run ended, or when it was deleted if it had not ended.
+func FinishedAt(run *v1alpha1.WorkflowRun) time.Time {
 	switch {
 	case run.Status.FinishedAt != nil:
 		return run.Status.FinishedAt.Time

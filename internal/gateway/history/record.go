@@ -59,7 +59,7 @@ func Write(ctx context.Context, w io.Writer, cluster client.Reader, run *v1alpha
 	packed.Reset(w)
 	out := writer{lines: json.NewEncoder(packed)}
 	out.lines.SetEscapeHTML(false)
-	interrupted, end := !run.Status.Phase.Ended(), Finished(run)
+	interrupted, end := !run.Status.Phase.Ended(), FinishedAt(run)
 	cancelRun(run, end)
 	dropNextRerun(run)
 	out.put(run, line{Version: version, Run: run})

@@ -13,28 +13,28 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 )
 
-// Recordable reports whether history keeps a run. It does not keep a part of another run, whose record has it, or a
+// IsRecordable reports whether history keeps a run. It does not keep a part of another run, whose record has it, or a
 // run that was restored from a backup, which must not take the place of its original.
-func Recordable(run *v1alpha1.WorkflowRun) bool {
+func IsRecordable(run *v1alpha1.WorkflowRun) bool {
 	_, part := run.Labels[v1alpha1.LabelRun]
 	return !part && !v1alpha1.IsRestored(run)
 }
 
-// EarlierRoundName names the ControllerRevision that holds a run as it had ended before the given round.
+// PreviousRoundRevisionName names the ControllerRevision that holds a run as it had ended before the given round.
 // A rerun overwrites the run's status, and the gateway may not have read that yet.
-func EarlierRoundName(run *v1alpha1.WorkflowRun, round int32) string {
+func PreviousRoundRevisionName(run *v1alpha1.WorkflowRun, round int32) string {
 	return names.Revision(run.Name, run.UID, "before round "+strconv.Itoa(int(round)))
 }
 
-// EarlierRound returns a run as it had ended before its current round, or nil if the cluster has no such copy.
-func EarlierRound(
+// GetPreviousRound returns a run as it had ended before its current round, or nil if the cluster has no such copy.
+func GetPreviousRound(
 	ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun,
 ) (*v1alpha1.WorkflowRun, error) {
 	round := run.Status.Round.Number
 	if round == 0 {
 		return nil, nil
 	}
-	revision, err := findRevision(ctx, cluster, run, EarlierRoundName(run, round))
+	revision, err := findRevision(ctx, cluster, run, PreviousRoundRevisionName(run, round))
 	if revision == nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func readExcerpt(log io.Reader) ([]byte, error) {
 		return text, err
 	}
 	head, tail := headOf(text), tailOf(text)
-	gap := fmt.Sprintf("%s: %d bytes]\n", protocol.LogGap, dropped+len(text)-len(head)-len(tail))
+	gap := fmt.Sprintf("%s: %d bytes]\n", protocol.LogGapPrefix, dropped+len(text)-len(head)-len(tail))
 	return join(head, gap, tail), err
 }
 
@@ -59,9 +59,9 @@ func merge(archived, reading []byte) []byte {
 	}
 	head := headOf(archived)
 	if !bytes.HasPrefix(reading, head[:min(len(head), HeadSize-lineSlack)]) {
-		return join(head, protocol.LogGap+", since the node no longer had it]\n", tailOf(reading))
+		return join(head, protocol.LogGapPrefix+", since the node no longer had it]\n", tailOf(reading))
 	}
-	if len(reading) < len(archived) && !bytes.Contains(reading, []byte(protocol.LogGap)) {
+	if len(reading) < len(archived) && !bytes.Contains(reading, []byte(protocol.LogGapPrefix)) {
 		return archived
 	}
 	return reading
@@ -69,7 +69,7 @@ func merge(archived, reading []byte) []byte {
 
 // headOf returns the start of a text, up to its first gap and to no more than HeadSize.
 func headOf(text []byte) []byte {
-	head, _, cut := bytes.Cut(text[:min(len(text), HeadSize)], []byte("\n"+protocol.LogGap))
+	head, _, cut := bytes.Cut(text[:min(len(text), HeadSize)], []byte("\n"+protocol.LogGapPrefix))
 	if cut {
 		return text[:len(head)+1]
 	}
@@ -100,7 +100,7 @@ func join(head []byte, gap string, tail []byte) []byte {
 func withoutNotice(text []byte) ([]byte, bool) {
 	const longestStart = 100
 	lastLine := bytes.LastIndexByte(text, '\n') + 1
-	if protocol.IsKubeletNotice(string(text[lastLine:min(len(text), lastLine+longestStart)])) {
+	if protocol.IsKubeletError(string(text[lastLine:min(len(text), lastLine+longestStart)])) {
 		return text[:lastLine], true
 	}
 	return text, false

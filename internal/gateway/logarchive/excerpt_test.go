@@ -39,10 +39,10 @@ func TestALongLogKeepsItsHeadAndItsTail(t *testing.T) {
 		"a log that fits": {fitting, fitting},
 		"a longer one": {
 			numbered(0, 30_000),
-			numbered(0, headLines) + fmt.Sprintf("%s: %d bytes]\n", protocol.LogGap, (30_001-headLines-tailLines)<<10) +
+			numbered(0, headLines) + fmt.Sprintf("%s: %d bytes]\n", protocol.LogGapPrefix, (30_001-headLines-tailLines)<<10) +
 				numbered(30_001-tailLines, 30_000),
 		},
-		"one long line": {oneLine, strings.Replace(oneLine, "lost", "\n"+protocol.LogGap+": 4 bytes]\n", 1)},
+		"one long line": {oneLine, strings.Replace(oneLine, "lost", "\n"+protocol.LogGapPrefix+": 4 bytes]\n", 1)},
 	} {
 		if got := excerptOf(t, c.log); got != c.want {
 			t.Errorf("%s: got %d bytes that are not the expected %d", name, len(got), len(c.want))
@@ -58,7 +58,7 @@ func TestALogThatBreaksOffIsReturnedWithTheError(t *testing.T) {
 }
 
 func TestALaterReadingNeverLosesTheStartOfALog(t *testing.T) {
-	const rotated = protocol.LogGap + ", since the node no longer had it]\n"
+	const rotated = protocol.LogGapPrefix + ", since the node no longer had it]\n"
 	long, longer := excerptOf(t, numbered(0, 11_000)), excerptOf(t, numbered(0, 12_000))
 	for name, c := range map[string]struct{ archived, reading, want string }{
 		"it has grown":               {"a\nb", "a\nbc\n", "a\nbc\n"},

@@ -21,7 +21,6 @@ import (
 	"k8s.io/utils/keymutex"
 
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
@@ -200,7 +199,7 @@ func (a *Archiver) openStream(ctx context.Context, log containerLog, follow bool
 }
 
 func nodeFailure(log containerLog, cause error) error {
-	return problem.New(protocol.StatusNodeFailed, "reading the log of container %s: %v", log.container, cause)
+	return protocol.Errorf(protocol.StatusNodeFailed, "reading the log of container %s: %v", log.container, cause)
 }
 
 // save stores a reading of a log, merged with what is archived already. The log's lock must be held.
@@ -219,7 +218,7 @@ func save(ctx context.Context, log containerLog, reading []byte) error {
 			return nil
 		}
 	}
-	if _, err := log.Store.Put(ctx, log.key(), bytes.NewReader(reading), store.ManagerLane); err != nil {
+	if _, err := log.Store.Put(ctx, log.key(), bytes.NewReader(reading), store.ManagerUploader); err != nil {
 		return err
 	}
 	// Whoever deletes a run's history marks the run first. So either they find this log, or this finds the mark.
@@ -231,7 +230,7 @@ func save(ctx context.Context, log containerLog, reading []byte) error {
 
 func load(ctx context.Context, log containerLog) (text []byte, found bool, err error) {
 	content, _, err := log.Store.Open(ctx, log.key(), 0)
-	if problem.IsNotFound(err) {
+	if protocol.IsNotFound(err) {
 		return nil, false, nil
 	}
 	if err != nil {

@@ -3,34 +3,34 @@ package namespaces
 import (
 	"context"
 
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // Snapshot looks up each name once. It is for one request or one sweep, and for one goroutine.
 type Snapshot struct {
-	directory *Directory
+	directory *Resolver
 	current   map[string]Identity
 }
 
 // Snapshot returns a Snapshot that knows no name yet.
-func (d *Directory) Snapshot() *Snapshot {
+func (d *Resolver) Snapshot() *Snapshot {
 	return &Snapshot{directory: d, current: map[string]Identity{}}
 }
 
-// Holder returns the namespace that has the data which is stored under a name and a UID.
-func (s *Snapshot) Holder(ctx context.Context, name, uid string) (Identity, error) {
+// DataOwner returns the namespace that has the data which is stored under a name and a UID.
+func (s *Snapshot) DataOwner(ctx context.Context, name, uid string) (Identity, error) {
 	current, known := s.current[name]
 	if !known {
 		var err error
 		current, err = s.directory.Current(ctx, name)
-		if err != nil && !problem.IsNotFound(err) {
+		if err != nil && !protocol.IsNotFound(err) {
 			return Identity{}, err
 		}
 		s.current[name] = current
 	}
-	holder := s.directory.Decisions().Holder(name, uid)
+	holder := s.directory.Decisions().OwnerUID(name, uid)
 	if uid == current.UID || holder == current.UID {
 		return current, nil
 	}
-	return s.directory.Deleted(name, holder), nil
+	return s.directory.DeletedIdentity(name, holder), nil
 }

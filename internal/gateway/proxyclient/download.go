@@ -15,8 +15,8 @@ import (
 
 // Download writes an artifact or a large value at a path that is free. Nothing appears there until it
 // is whole and its checksum is right.
-func (g *Gateway) Download(ctx context.Context, namespace string, artifact runtree.Artifact, target string) error {
-	client, err := g.Client(ctx, namespace)
+func (g *Client) Download(ctx context.Context, namespace string, artifact runtree.Artifact, target string) error {
+	client, err := g.ForNamespace(ctx, namespace)
 	if err != nil {
 		return err
 	}

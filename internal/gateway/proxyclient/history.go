@@ -10,8 +10,8 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// Page returns a page of recorded runs.
-func (g *Gateway) Page(ctx context.Context, query history.Query) (*v1alpha1.WorkflowRunList, error) {
+// ListRecords returns a page of recorded runs.
+func (g *Client) ListRecords(ctx context.Context, query history.Query) (*v1alpha1.WorkflowRunList, error) {
 	client, err := g.reader(ctx, query.Namespace)
 	if err != nil {
 		return nil, err
@@ -19,8 +19,8 @@ func (g *Gateway) Page(ctx context.Context, query history.Query) (*v1alpha1.Work
 	return gatewayclient.ListRecords[*v1alpha1.WorkflowRunList](ctx, client, query.Namespace, query.Values())
 }
 
-// Record returns the record of a run, by its name or its UID, or nil if there is none.
-func (g *Gateway) Record(ctx context.Context, namespace, run string) (*history.Record, error) {
+// GetRecord returns the record of a run, by its name or its UID, or nil if there is none.
+func (g *Client) GetRecord(ctx context.Context, namespace, run string) (*history.Record, error) {
 	client, err := g.reader(ctx, namespace)
 	if err != nil {
 		return nil, err
@@ -28,8 +28,8 @@ func (g *Gateway) Record(ctx context.Context, namespace, run string) (*history.R
 	return readRecord(client.OpenRecord(ctx, namespace, run))
 }
 
-// RecordOfRound is Record for one of a run's rounds.
-func (g *Gateway) RecordOfRound(ctx context.Context, namespace, run string, round int32) (*history.Record, error) {
+// GetRoundRecord is Record for one of a run's rounds.
+func (g *Client) GetRoundRecord(ctx context.Context, namespace, run string, round int32) (*history.Record, error) {
 	client, err := g.reader(ctx, namespace)
 	if err != nil {
 		return nil, err
@@ -48,8 +48,8 @@ func readRecord(content io.ReadCloser, err error) (*history.Record, error) {
 	return history.Read(content)
 }
 
-// Rounds returns the summary of each recorded round of a run, by its name or its UID, the earliest first.
-func (g *Gateway) Rounds(ctx context.Context, namespace, run string) ([]v1alpha1.WorkflowRun, error) {
+// ListRounds returns the summary of each recorded round of a run, by its name or its UID, the earliest first.
+func (g *Client) ListRounds(ctx context.Context, namespace, run string) ([]v1alpha1.WorkflowRun, error) {
 	client, err := g.reader(ctx, namespace)
 	if err != nil {
 		return nil, err
@@ -59,8 +59,8 @@ func (g *Gateway) Rounds(ctx context.Context, namespace, run string) ([]v1alpha1
 }
 
 // EraseRecord deletes every recorded round of a run and its archived logs. The run is never recorded again.
-func (g *Gateway) EraseRecord(ctx context.Context, run *v1alpha1.WorkflowRun) error {
-	client, err := g.client(ctx, grant{g.home, protocol.Reader, protocol.EraserAudience(run.Namespace)})
+func (g *Client) EraseRecord(ctx context.Context, run *v1alpha1.WorkflowRun) error {
+	client, err := g.client(ctx, grant{g.home, protocol.ReaderAccount, protocol.EraseHistoryAudience(run.Namespace)})
 	if err != nil {
 		return err
 	}

@@ -4,15 +4,15 @@ import (
 	"context"
 
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
-	"windlass.dev/windlass/internal/gateway/handover"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// Storage returns what deleted namespaces and other installations have left.
+// StorageReport returns what deleted namespaces and other installations have left.
 // It takes the right to list runs in all namespaces.
-func (g *Gateway) Storage(ctx context.Context) (handover.Report, error) {
+func (g *Client) StorageReport(ctx context.Context) (protocol.StorageReport, error) {
 	client, err := g.reader(ctx, "")
 	if err != nil {
-		return handover.Report{}, err
+		return protocol.StorageReport{}, err
 	}
-	return gatewayclient.StorageReport[handover.Report](ctx, client)
+	return gatewayclient.StorageReport[protocol.StorageReport](ctx, client)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
@@ -56,9 +56,9 @@ func (l *legacyOwners) of(ctx context.Context, namespace string, modified time.T
 // find returns the saved owner, or else the namespace that has the name now. The UID is empty if there is neither.
 func (l *legacyOwners) find(ctx context.Context, namespace string) (*legacyOwner, error) {
 	content, _, err := l.backend.Open(ctx, keys.LegacyOwnerPath(namespace), 0)
-	if problem.IsNotFound(err) {
+	if protocol.IsNotFound(err) {
 		current, err := l.repository.set.namespaces.Current(ctx, namespace)
-		if err != nil && !problem.IsNotFound(err) {
+		if err != nil && !protocol.IsNotFound(err) {
 			return nil, err
 		}
 		return &legacyOwner{UID: current.UID, Created: current.Created}, nil
@@ -79,7 +79,7 @@ func (l *legacyOwners) find(ctx context.Context, namespace string) (*legacyOwner
 func (l *legacyOwners) save(ctx context.Context, namespace string, owner *legacyOwner) {
 	data, err := json.Marshal(owner)
 	if err == nil {
-		_, err = l.backend.Put(ctx, keys.LegacyOwnerPath(namespace), bytes.NewReader(data), store.ManagerLane)
+		_, err = l.backend.Put(ctx, keys.LegacyOwnerPath(namespace), bytes.NewReader(data), store.ManagerUploader)
 	}
 	if err != nil {
 		l.repository.set.log.Error(err, "The owner of an earlier version's files could not be saved",

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
@@ -18,24 +17,24 @@ func (r *Repository) MoveFromVolume(ctx context.Context) error {
 		return nil
 	}
 	// The marks of other installations protect the files, so they go first.
-	err := r.set.Volume.Walk(ctx, keys.InstallationsFolder, func(mark protocol.Stored) error {
+	err := r.set.Volume.Walk(ctx, keys.InstallationsFolder, func(mark protocol.ObjectInfo) error {
 		return r.move(ctx, mark, mark.Key)
 	})
 	if err != nil {
 		return err
 	}
 	return r.walkSite(ctx, r.set.Volume, func(file File) error {
-		source := protocol.Stored{Key: file.path, Modified: file.Modified}
+		source := protocol.ObjectInfo{Key: file.path, Modified: file.Modified}
 		return r.move(ctx, source, keys.Path(file.Key, file.NamespaceUID))
 	})
 }
 
-func (r *Repository) move(ctx context.Context, source protocol.Stored, target string) error {
+func (r *Repository) move(ctx context.Context, source protocol.ObjectInfo, target string) error {
 	copied, err := r.current.Stat(ctx, target)
 	switch {
 	case err == nil && copied.Modified.Unix() >= source.Modified.Unix():
 		err = r.set.Volume.Delete(ctx, source.Key)
-	case err == nil || problem.IsNotFound(err):
+	case err == nil || protocol.IsNotFound(err):
 		err = r.copyFromVolume(ctx, source.Key, target)
 	}
 	if err != nil {
@@ -50,11 +49,11 @@ func (r *Repository) copyFromVolume(ctx context.Context, source, target string) 
 		return ignoreNotFound(err)
 	}
 	defer content.Close()
-	if _, err := r.current.Put(ctx, target, content, store.PodLane); err != nil {
+	if _, err := r.current.Put(ctx, target, content, store.PodUploader); err != nil {
 		return err
 	}
 	_, err = r.set.Volume.Size(ctx, source)
-	if problem.IsNotFound(err) {
+	if protocol.IsNotFound(err) {
 		// The file was deleted while it was being copied.
 		return r.current.Delete(ctx, target)
 	}

@@ -18,9 +18,8 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
@@ -42,12 +41,12 @@ type Set struct {
 	NoVolume bool
 
 	installation Installation
-	namespaces   *namespaces.Directory
+	namespaces   *namespaces.Resolver
 	log          logr.Logger
 	volume       *site
 
 	mutex      sync.Mutex
-	configured map[string]repolist.Settings
+	configured map[string]repoconfig.Repository
 	// unreadable is why the ConfigMap as a whole was not taken.
 	unreadable error
 	// saved has the locations that repositories have or have had, and sites those that are in use. Both are by
@@ -57,7 +56,7 @@ type Set struct {
 }
 
 // NewSet returns a set that has only the volume.
-func NewSet(volume *store.Volume, installation Installation, directory *namespaces.Directory, log logr.Logger) *Set {
+func NewSet(volume *store.Volume, installation Installation, directory *namespaces.Resolver, log logr.Logger) *Set {
 	return &Set{
 		Volume: volume, installation: installation, namespaces: directory, log: log,
 		volume: &site{repository: protocol.DefaultRepository, backend: volume}, sites: map[string]*site{},
@@ -67,12 +66,12 @@ func NewSet(volume *store.Volume, installation Installation, directory *namespac
 // Configure takes the ConfigMap's data, which is nil if there is none. If the list cannot be read at
 // all, the repositories stay as they were.
 func (s *Set) Configure(data map[string]string) {
-	all, err := repolist.Parse(data)
+	all, err := repoconfig.Parse(data)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.unreadable = err
 	if err != nil {
-		s.log.Error(err, "The list of repositories cannot be read", "configMap", repolist.ConfigMap)
+		s.log.Error(err, "The list of repositories cannot be read", "configMap", repoconfig.ConfigMap)
 		// The list may be meant to keep files off the volume, or some namespaces out of `default`.
 		mayReplaceVolume := slices.ContainsFunc(slices.Collect(maps.Values(data)), func(text string) bool {
 			return strings.Contains(text, protocol.DefaultRepository)
@@ -80,11 +79,11 @@ func (s *Set) Configure(data map[string]string) {
 		if s.configured != nil || !mayReplaceVolume {
 			return
 		}
-		all = map[string]repolist.Settings{protocol.DefaultRepository: {Name: protocol.DefaultRepository, Mistake: err}}
+		all = map[string]repoconfig.Repository{protocol.DefaultRepository: {Name: protocol.DefaultRepository, Err: err}}
 	}
 	for name, item := range all {
-		if item.Mistake != nil {
-			s.log.Error(item.Mistake, "A repository cannot be used", "repository", name)
+		if item.Err != nil {
+			s.log.Error(item.Err, "A repository cannot be used", "repository", name)
 		}
 	}
 	s.configured = all
@@ -94,11 +93,11 @@ func (s *Set) Configure(data map[string]string) {
 func (s *Set) SetLocations(data map[string]string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.saved = repolist.ParseLocations(data)
+	s.saved = repoconfig.ParseLocations(data)
 }
 
 // snapshot returns what Configure replaces, and never changes.
-func (s *Set) snapshot() (configured map[string]repolist.Settings, unreadable error) {
+func (s *Set) snapshot() (configured map[string]repoconfig.Repository, unreadable error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.configured, s.unreadable
@@ -113,30 +112,30 @@ func (s *Set) Open(ctx context.Context, name string, namespace namespaces.Identi
 	case !listed && unreadable != nil:
 		return nil, misconfigured(name, unreadable)
 	case !listed:
-		return nil, problem.New(http.StatusBadRequest,
+		return nil, protocol.Errorf(http.StatusBadRequest,
 			"there is no repository %.63q; %s", name, s.choice(namespace.Name))
-	case item.Mistake == nil && !item.Allows(namespace.Name):
-		return nil, problem.New(http.StatusForbidden,
+	case item.Err == nil && !item.Allows(namespace.Name):
+		return nil, protocol.Errorf(http.StatusForbidden,
 			"repository %s is not allowed here; %s", name, s.choice(namespace.Name))
 	}
 	repository, err := s.open(ctx, name, configured)
 	if err != nil {
 		return nil, err
 	}
-	return repository.Of(namespace), nil
+	return repository.ForNamespace(namespace), nil
 }
 
-// Repository returns the whole of a repository, with the files of every namespace.
-func (s *Set) Repository(ctx context.Context, name string) (*Repository, error) {
+// Get returns the whole of a repository, with the files of every namespace.
+func (s *Set) Get(ctx context.Context, name string) (*Repository, error) {
 	configured, _ := s.snapshot()
 	return s.open(ctx, name, configured)
 }
 
-func (s *Set) open(ctx context.Context, name string, configured map[string]repolist.Settings) (*Repository, error) {
+func (s *Set) open(ctx context.Context, name string, configured map[string]repoconfig.Repository) (*Repository, error) {
 	repository := &Repository{Name: name, set: s}
 	item, listed := configured[name]
-	if item.Mistake != nil {
-		return nil, misconfigured(name, item.Mistake)
+	if item.Err != nil {
+		return nil, misconfigured(name, item.Err)
 	}
 	if listed {
 		repository.sites = append(repository.sites, s.bucketSite(name, item.Location()))
@@ -145,11 +144,11 @@ func (s *Set) open(ctx context.Context, name string, configured map[string]repol
 		repository.sites = append(repository.sites, s.volume)
 	}
 	if len(repository.sites) == 0 {
-		return nil, problem.New(http.StatusBadRequest, "there is no repository %.63q", name)
+		return nil, protocol.Errorf(http.StatusBadRequest, "there is no repository %.63q", name)
 	}
 	saved := s.savedLocations()
 	for _, key := range slices.Sorted(maps.Keys(saved)) {
-		isCurrent := repolist.LocationKey(name, saved[key]) == repository.sites[0].key
+		isCurrent := repoconfig.LocationKey(name, saved[key]) == repository.sites[0].key
 		if strings.HasPrefix(key, name+".") && !isCurrent {
 			repository.sites = append(repository.sites, s.bucketSite(name, saved[key]))
 		}
@@ -170,7 +169,7 @@ func (s *Set) savedLocations() map[string]*v1alpha1.Location {
 
 // bucketSite returns the same site for as long as the location stays the same, so that its bucket is opened once.
 func (s *Set) bucketSite(repository string, location *v1alpha1.Location) *site {
-	key := repolist.LocationKey(repository, location)
+	key := repoconfig.LocationKey(repository, location)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if known := s.sites[key]; known == nil || !reflect.DeepEqual(known.location, location) {
@@ -180,25 +179,25 @@ func (s *Set) bucketSite(repository string, location *v1alpha1.Location) *site {
 }
 
 func (s *Set) choice(namespace string) string {
-	names := s.Usable(namespace)
+	names := s.AllowedNames(namespace)
 	if len(names) == 0 {
 		return fmt.Sprintf("namespace %s may use none, until an administrator allows it one in the ConfigMap %s",
-			namespace, repolist.ConfigMap)
+			namespace, repoconfig.ConfigMap)
 	}
 	return fmt.Sprintf("namespace %s may use: %s", namespace, strings.Join(names, ", "))
 }
 
 // Names returns the names of all repositories, in order.
 func (s *Set) Names() []string {
-	return s.names(func(repolist.Settings) bool { return true })
+	return s.names(func(repoconfig.Repository) bool { return true })
 }
 
-// Usable returns the names of the repositories that a namespace may use, in order.
-func (s *Set) Usable(namespace string) []string {
-	return s.names(func(item repolist.Settings) bool { return item.Mistake == nil && item.Allows(namespace) })
+// AllowedNames returns the names of the repositories that a namespace may use, in order.
+func (s *Set) AllowedNames(namespace string) []string {
+	return s.names(func(item repoconfig.Repository) bool { return item.Err == nil && item.Allows(namespace) })
 }
 
-func (s *Set) names(chosen func(repolist.Settings) bool) (names []string) {
+func (s *Set) names(chosen func(repoconfig.Repository) bool) (names []string) {
 	configured, _ := s.snapshot()
 	if _, listed := configured[protocol.DefaultRepository]; !listed && !s.NoVolume {
 		names = append(names, protocol.DefaultRepository)
@@ -213,7 +212,7 @@ func (s *Set) names(chosen func(repolist.Settings) bool) (names []string) {
 }
 
 func misconfigured(name string, mistake error) error {
-	return problem.New(problem.Misconfigured,
+	return protocol.Errorf(protocol.StatusMisconfigured,
 		"repository %.63s cannot be used until an administrator mends its settings (ConfigMap %s): %s",
-		name, repolist.ConfigMap, strings.ReplaceAll(mistake.Error(), "\n", "; "))
+		name, repoconfig.ConfigMap, strings.ReplaceAll(mistake.Error(), "\n", "; "))
 }

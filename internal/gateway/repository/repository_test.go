@@ -13,15 +13,15 @@ import (
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/namespaces/namespacestest"
-	"windlass.dev/windlass/internal/gateway/problem"
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
 // Opening this bucket sends nothing.
 const bucket = `s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: keys}}`
 
-func list(text string) map[string]string { return map[string]string{repolist.ConfigKey: text} }
+func list(text string) map[string]string { return map[string]string{repoconfig.ConfigKey: text} }
 
 var team = namespaces.Identity{Name: "team", UID: keys.UnknownNamespace}
 
@@ -39,7 +39,7 @@ func newSet(t *testing.T, data map[string]string) *Set {
 	t.Helper()
 	volume, err := store.OpenVolume(t.TempDir())
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	set := NewSet(volume, installation{}, namespaces.New(namespacestest.Cluster{}, ""), logr.Discard())
+	set := NewSet(volume, installation{}, namespaces.NewResolver(namespacestest.Cluster{}, ""), logr.Discard())
 	set.Configure(data)
 	return set
 }
@@ -50,7 +50,7 @@ func writesTo(backend OmegaMatcher) OmegaMatcher {
 }
 
 func beMisconfigured(words string) OmegaMatcher {
-	return And(MatchError(ContainSubstring(words)), WithTransform(problem.Status, Equal(problem.Misconfigured)))
+	return And(MatchError(ContainSubstring(words)), WithTransform(protocol.StatusOf, Equal(protocol.StatusMisconfigured)))
 }
 
 func TestMistakeIsNamedAndCostsNoOtherRepository(t *testing.T) {
@@ -72,7 +72,7 @@ func TestMistakeIsNamedAndCostsNoOtherRepository(t *testing.T) {
 		g.Expect(set.Open(t.Context(), "bad", team)).Error().To(beMisconfigured(want))
 		g.Expect(set.Open(t.Context(), "default", team)).To(writesTo(BeIdenticalTo(set.Volume)))
 		g.Expect(set.Open(t.Context(), "good", team)).NotTo(BeNil())
-		g.Expect(set.Repository(t.Context(), "number 1")).Error().To(beMisconfigured("name: it is required"))
+		g.Expect(set.Get(t.Context(), "number 1")).Error().To(beMisconfigured("name: it is required"))
 	}
 }
 
@@ -89,7 +89,7 @@ func TestBucketNamedDefaultTakesTheVolumesPlaceForAll(t *testing.T) {
 
 func TestUnreadableListChangesNothing(t *testing.T) {
 	g, set := NewWithT(t), newSet(t, list(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
-	before, err := set.Repository(t.Context(), "good")
+	before, err := set.Get(t.Context(), "good")
 	g.Expect(err).NotTo(HaveOccurred())
 	for want, data := range map[string]map[string]string{
 		"yaml: line 1": list(`[{name: default`), "must be a list": list(`name: default`), "needs the key repositories.yaml": {"config": "[]"},

@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 	"windlass.dev/windlass/internal/gateway/store"
 	"windlass.dev/windlass/internal/storage/external"
 )
@@ -64,7 +64,7 @@ func (s *site) open(ctx context.Context, installation Installation) (store.Backe
 	if err != nil {
 		return nil, misconfigured(s.repository, err)
 	}
-	s.backend = store.NewBucket(s.repository, bucket, repolist.Prefix(s.location))
+	s.backend = store.NewBucket(s.repository, bucket, repoconfig.Prefix(s.location))
 	s.secretVersion = version
 	return s.backend, nil
 }

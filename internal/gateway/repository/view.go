@@ -11,7 +11,6 @@ import (
 
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
@@ -23,13 +22,13 @@ type view struct {
 	namespace  namespaces.Identity
 }
 
-// Of returns the store that has the files of one namespace, and no others.
-func (r *Repository) Of(namespace namespaces.Identity) store.Store {
+// ForNamespace returns the store that has the files of one namespace, and no others.
+func (r *Repository) ForNamespace(namespace namespaces.Identity) store.Store {
 	return view{repository: r, namespace: namespace}
 }
 
 // Put implements store.Store.
-func (v view) Put(ctx context.Context, key string, body io.Reader, lane store.Lane) (int64, error) {
+func (v view) Put(ctx context.Context, key string, body io.Reader, lane store.Uploader) (int64, error) {
 	if !v.repository.sites[0].registered.Load() {
 		if err := v.repository.Register(ctx); err != nil {
 			return 0, err
@@ -70,7 +69,7 @@ func (v view) find(ctx context.Context, key string, read func(store.Backend, str
 	case errors.Is(err, errFound):
 		return nil
 	case err == nil:
-		return store.NotFound(v.repository.Name, key)
+		return store.NewNotFoundError(v.repository.Name, key)
 	}
 	return err
 }
@@ -105,16 +104,16 @@ func (v view) eachPath(ctx context.Context, backend store.Backend, key string, v
 	return ignoreNotFound(visit(key))
 }
 
-func (v view) ownsLegacy(ctx context.Context, owners *legacyOwners, file protocol.Stored) (bool, error) {
+func (v view) ownsLegacy(ctx context.Context, owners *legacyOwners, file protocol.ObjectInfo) (bool, error) {
 	uid, err := owners.of(ctx, v.namespace.Name, file.Modified)
 	return err == nil && slices.Contains(v.namespace.UIDs(), uid), err
 }
 
 // Walk implements store.Store. It visits each key once.
-func (v view) Walk(ctx context.Context, folder string, visit func(protocol.Stored) error) error {
+func (v view) Walk(ctx context.Context, folder string, visit func(protocol.ObjectInfo) error) error {
 	// Hashes take far less memory than the keys of a large folder would.
 	seed, visited := maphash.MakeSeed(), sets.New[uint64]()
-	visitOnce := func(object protocol.Stored) error {
+	visitOnce := func(object protocol.ObjectInfo) error {
 		object.Key, _ = keys.ParsePath(object.Key)
 		hash := maphash.String(seed, object.Key)
 		if visited.Has(hash) {
@@ -130,7 +129,7 @@ func (v view) Walk(ctx context.Context, folder string, visit func(protocol.Store
 			}
 		}
 		owners := v.repository.legacyOwners(backend)
-		return backend.Walk(ctx, folder, func(object protocol.Stored) error {
+		return backend.Walk(ctx, folder, func(object protocol.ObjectInfo) error {
 			// A path with a UID in it is not a key, so this also leaves out the other namespaces of the name.
 			if keys.Parse(object.Key).Class == keys.Foreign {
 				return nil
@@ -145,7 +144,7 @@ func (v view) Walk(ctx context.Context, folder string, visit func(protocol.Store
 }
 
 func ignoreNotFound(err error) error {
-	if problem.IsNotFound(err) {
+	if protocol.IsNotFound(err) {
 		return nil
 	}
 	return err

@@ -12,9 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
@@ -32,11 +31,11 @@ type Repository struct {
 // File is a file that the gateway has stored for a namespace.
 type File struct {
 	// Stored has the file's key, and not its path.
-	protocol.Stored
+	protocol.ObjectInfo
 	// NamespaceUID is that of the namespace for which it was stored.
 	NamespaceUID string
-	// ToMove is true if it lies on the volume, though the repository is a bucket.
-	ToMove bool
+	// NeedsMove is true if it lies on the volume, though the repository is a bucket.
+	NeedsMove bool
 
 	path string
 }
@@ -59,13 +58,13 @@ func (r *Repository) eachEarlierSite(ctx context.Context, visit func(store.Backe
 		if err == nil {
 			err = visit(backend)
 		}
-		status := problem.Status(err)
+		status := protocol.StatusOf(err)
 		switch {
-		case err == nil || status == problem.Misconfigured || apierrors.IsForbidden(err):
+		case err == nil || status == protocol.StatusMisconfigured || apierrors.IsForbidden(err):
 		case status == http.StatusServiceUnavailable && earlier.location != nil:
 			return fmt.Errorf(
 				"in an earlier bucket (if that is gone for good, remove the key %s from the ConfigMap %s): %w",
-				earlier.key, repolist.LocationsConfigMap, err)
+				earlier.key, repoconfig.LocationsConfigMap, err)
 		default:
 			return err
 		}
@@ -81,8 +80,8 @@ func (r *Repository) Walk(ctx context.Context, visit func(File) error) error {
 func (r *Repository) walkSite(ctx context.Context, backend store.Backend, visit func(File) error) error {
 	legacy := r.legacyOwners(backend)
 	toMove := backend != r.current && backend == store.Backend(r.set.Volume)
-	return backend.Walk(ctx, "", func(object protocol.Stored) error {
-		file := File{Stored: object, ToMove: toMove, path: object.Key}
+	return backend.Walk(ctx, "", func(object protocol.ObjectInfo) error {
+		file := File{ObjectInfo: object, NeedsMove: toMove, path: object.Key}
 		file.Key, file.NamespaceUID = keys.ParsePath(object.Key)
 		key := keys.Parse(file.Key)
 		if key.Class == keys.Foreign || !r.set.namespaces.Serves(key.Namespace) {
@@ -108,12 +107,12 @@ func (r *Repository) Register(ctx context.Context) error {
 	}
 	mark, marked := keys.InstallationsFolder+id, false
 	// A listing, unlike a look at one file, tells a missing bucket from a missing mark.
-	err = r.current.Walk(ctx, keys.InstallationsFolder, func(object protocol.Stored) error {
+	err = r.current.Walk(ctx, keys.InstallationsFolder, func(object protocol.ObjectInfo) error {
 		marked = marked || object.Key == mark
 		return nil
 	})
 	if err == nil && !marked {
-		_, err = r.current.Put(ctx, mark, http.NoBody, store.ManagerLane)
+		_, err = r.current.Put(ctx, mark, http.NoBody, store.ManagerUploader)
 	}
 	if err != nil {
 		return err
@@ -137,9 +136,9 @@ func (r *Repository) OtherInstallations(ctx context.Context) ([]string, error) {
 	}
 	others := sets.New[string]()
 	err = r.eachSite(ctx, func(backend store.Backend) error {
-		return backend.Walk(ctx, keys.InstallationsFolder, func(object protocol.Stored) error {
+		return backend.Walk(ctx, keys.InstallationsFolder, func(object protocol.ObjectInfo) error {
 			id := strings.TrimPrefix(object.Key, keys.InstallationsFolder)
-			if keys.IsNamespaceUID(id) && id != own && !r.set.namespaces.Decisions().HasTakenOver(id) {
+			if keys.IsNamespaceUID(id) && id != own && !r.set.namespaces.Decisions().IsTakenOver(id) {
 				others.Insert(id)
 			}
 			return nil

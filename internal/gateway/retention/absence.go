@@ -10,7 +10,6 @@ import (
 
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -39,28 +38,28 @@ func (a absence) equal(other absence) bool {
 
 // readAbsence returns the zero value if the folder has no such file. A damaged one starts the grace period again.
 func readAbsence(ctx context.Context, f folder) (absence, error) {
-	found, err := read[absence](ctx, f.files, f.owner.AbsenceKey())
+	found, err := read[absence](ctx, f.files, f.owner.AbsenceMarkerKey())
 	switch {
-	case problem.IsNotFound(err) || errors.Is(err, errDamaged):
+	case protocol.IsNotFound(err) || errors.Is(err, errDamaged):
 		return absence{}, nil
 	case err == nil && found.Version != version:
 		return absence{}, fmt.Errorf("%s has version %d, which this gateway does not know",
-			f.owner.AbsenceKey(), found.Version)
+			f.owner.AbsenceMarkerKey(), found.Version)
 	}
 	return found, err
 }
 
-// NoteDeletion takes the evidence of a watch that an owner, created at a time, has been deleted. It returns the
+// ObserveDeletion takes the evidence of a watch that an owner, created at a time, has been deleted. It returns the
 // namespace whose files can be swept for it, and false if the owner went with its namespace or its CRD. The files then
 // get the grace period, since what was deleted wholesale by accident is restored from a backup.
-func (k *Keeper) NoteDeletion(
+func (k *Service) ObserveDeletion(
 	ctx context.Context, owner keys.Owner, created time.Time,
 ) (namespaces.Identity, bool, error) {
 	namespace, err := k.namespaces.Current(ctx, owner.Namespace)
-	if err != nil && !problem.IsNotFound(err) {
+	if err != nil && !protocol.IsNotFound(err) {
 		return namespace, false, err
 	}
-	if !namespace.Active() || created.Before(namespace.Created) || !k.owners.DefinedSince(owner.Kind, created) {
+	if !namespace.IsActive() || created.Before(namespace.Created) || !k.owners.HasCRDSince(owner.Kind, created) {
 		return namespace, false, nil
 	}
 	k.deletions.Add(deletion{owner: owner, namespaceUID: namespace.UID}, nil)
@@ -75,30 +74,30 @@ type deletion struct {
 
 // wasDeleted reports whether there is evidence that a missing owner was deleted from the folder's namespace.
 // Either a watch saw it go, or it has a record from this very namespace, which still exists, as does the CRD.
-func (k *Keeper) wasDeleted(f folder, owner keys.Owner, record *Record) bool {
+func (k *Service) wasDeleted(f folder, owner keys.Owner, record *Record) bool {
 	if _, seen := k.deletions.Get(deletion{owner: owner, namespaceUID: f.namespace.UID}); seen {
 		return true
 	}
 	if !f.exclusive || record == nil {
 		return false
 	}
-	sameNamespace := f.namespace.Active() && record.NamespaceUID == f.namespace.UID
-	return sameNamespace && k.owners.DefinedSince(owner.Kind, record.Finished)
+	sameNamespace := f.namespace.IsActive() && record.NamespaceUID == f.namespace.UID
+	return sameNamespace && k.owners.HasCRDSince(owner.Kind, record.Finished)
 }
 
 // recordOf returns the record of an owner, or nil.
-func (k *Keeper) recordOf(ctx context.Context, owner keys.Owner) (*Record, error) {
-	if k.History == nil || owner.Kind != protocol.Runs {
+func (k *Service) recordOf(ctx context.Context, owner keys.Owner) (*Record, error) {
+	if k.History == nil || owner.Kind != protocol.OwnerKindRun {
 		return nil, nil
 	}
-	return k.History.Record(ctx, owner.UID)
+	return k.History.FindRecord(ctx, owner.UID)
 }
 
 // logsExpiry returns when the logs of a deleted owner go, and false if they never do. That is when its record expires,
 // or would expire. It does not depend on finding the record, which a new or restored database may lack.
-func (k *Keeper) logsExpiry(owner keys.Owner, gone absence) (time.Time, bool) {
+func (k *Service) logsExpiry(owner keys.Owner, gone absence) (time.Time, bool) {
 	switch {
-	case k.History == nil || owner.Kind != protocol.Runs:
+	case k.History == nil || owner.Kind != protocol.OwnerKindRun:
 		return time.Time{}, true
 	case k.History.Retention() == 0:
 		return time.Time{}, false

@@ -13,7 +13,6 @@ import (
 
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -25,7 +24,7 @@ var errMiss = errors.New("a blob is gone")
 type entry struct {
 	Version int       `json:"version"`
 	Created time.Time `json:"created"`
-	protocol.Entry
+	protocol.CacheEntry
 }
 
 func (e entry) expiry() time.Time { return e.Created.Add(e.MaxAge) }
@@ -39,20 +38,20 @@ type hold struct {
 	User string `json:"user,omitempty"`
 }
 
-// Remember stores a cache entry in the place of any before it, and holds its blobs until it expires.
-func (k *Keeper) Remember(
-	ctx context.Context, repository string, namespace namespaces.Identity, hash string, success protocol.Entry,
+// PutCacheEntry stores a cache entry in the place of any before it, and holds its blobs until it expires.
+func (k *Service) PutCacheEntry(
+	ctx context.Context, repository string, namespace namespaces.Identity, hash string, success protocol.CacheEntry,
 ) error {
-	key, err := keys.EntryKey(namespace.Name, hash)
+	key, err := keys.CacheEntryKey(namespace.Name, hash)
 	if err != nil {
 		return err
 	}
 	if success.MaxAge <= 0 {
-		return problem.New(http.StatusBadRequest, "maxAge: it must be more than zero")
+		return protocol.Errorf(http.StatusBadRequest, "maxAge: it must be more than zero")
 	}
 	for _, blob := range success.Blobs {
-		if parsed := keys.Parse(blob.Key); !parsed.Class.Readable() || parsed.Namespace != namespace.Name {
-			return problem.New(http.StatusBadRequest,
+		if parsed := keys.Parse(blob.Key); !parsed.Class.IsReadable() || parsed.Namespace != namespace.Name {
+			return protocol.Errorf(http.StatusBadRequest,
 				"blobs: %.200q is not a blob of namespace %s", blob.Key, namespace.Name)
 		}
 	}
@@ -60,18 +59,18 @@ func (k *Keeper) Remember(
 	if err != nil {
 		return err
 	}
-	stored := entry{Version: version, Created: k.clock.Now().UTC(), Entry: success}
+	stored := entry{Version: version, Created: k.clock.Now().UTC(), CacheEntry: success}
 	if err := k.hold(ctx, namespace, success.Blobs, repository+"/"+hash, hold{Until: stored.expiry()}); err != nil {
 		return err
 	}
 	return k.locks.with(ctx, lockKey{repository, key}, func() error { return write(ctx, entries, key, stored) })
 }
 
-// Recall returns a cache entry whose blobs it has held for the using owner, or nil.
-func (k *Keeper) Recall(
-	ctx context.Context, repository string, namespace namespaces.Identity, hash string, use protocol.Use,
-) (*protocol.Entry, error) {
-	key, err := keys.EntryKey(namespace.Name, hash)
+// LookupCacheEntry returns a cache entry whose blobs it has held for the using owner, or nil.
+func (k *Service) LookupCacheEntry(
+	ctx context.Context, repository string, namespace namespaces.Identity, hash string, use protocol.CacheLookup,
+) (*protocol.CacheEntry, error) {
+	key, err := keys.CacheEntryKey(namespace.Name, hash)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +82,7 @@ func (k *Keeper) Recall(
 		return nil, err
 	}
 	stored, err := read[entry](ctx, entries, key)
-	if problem.IsNotFound(err) || errors.Is(err, errDamaged) {
+	if protocol.IsNotFound(err) || errors.Is(err, errDamaged) {
 		return nil, nil
 	}
 	if err != nil || stored.Version != version || k.clock.Since(stored.Created) >= min(stored.MaxAge, use.MaxAge) {
@@ -93,9 +92,9 @@ func (k *Keeper) Recall(
 	if err = k.hold(ctx, namespace, stored.Blobs, use.Owner, hold{User: use.Owner}); err == nil {
 		err = k.find(ctx, namespace, stored.Blobs)
 	}
-	switch status := problem.Status(err); {
+	switch status := protocol.StatusOf(err); {
 	case err == nil:
-		return &stored.Entry, nil
+		return &stored.CacheEntry, nil
 	// The other three are for a blob that is gone, or whose repository is no longer there for the namespace.
 	case errors.Is(err, errMiss) || status == http.StatusNotFound || status == http.StatusBadRequest || status == http.StatusForbidden:
 		return nil, nil
@@ -105,12 +104,12 @@ func (k *Keeper) Recall(
 
 // hold puts a hold on these terms into each folder that has some of the blobs. Asking again for the
 // same holder and blobs replaces it.
-func (k *Keeper) hold(
+func (k *Service) hold(
 	ctx context.Context, namespace namespaces.Identity, blobs []protocol.Blob, holder string, terms hold,
 ) error {
 	folders := map[Folder][]string{}
 	for _, blob := range blobs {
-		if parsed := keys.Parse(blob.Key); parsed.Class.Owned() && parsed.Owner.String() != terms.User {
+		if parsed := keys.Parse(blob.Key); parsed.Class.IsOwned() && parsed.Owner.String() != terms.User {
 			folder := Folder{blob.Repository, parsed.Owner}
 			folders[folder] = append(folders[folder], blob.Key)
 		}
@@ -131,7 +130,7 @@ func (k *Keeper) hold(
 }
 
 // find checks that each blob is there, with its size.
-func (k *Keeper) find(ctx context.Context, namespace namespaces.Identity, blobs []protocol.Blob) error {
+func (k *Service) find(ctx context.Context, namespace namespaces.Identity, blobs []protocol.Blob) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for _, blob := range blobs {

@@ -11,8 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"windlass.dev/windlass/internal/gateway/handover"
 	"windlass.dev/windlass/internal/gateway/keys"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const day = 24 * time.Hour
@@ -23,7 +23,7 @@ type fakeHistory struct {
 	outage  error
 }
 
-func (h *fakeHistory) Record(_ context.Context, uid string) (*Record, error) {
+func (h *fakeHistory) FindRecord(_ context.Context, uid string) (*Record, error) {
 	return h.records[uid], h.outage
 }
 
@@ -51,7 +51,7 @@ func TestTheGracePeriodCountsFromWhenAnOwnerIsFirstFoundMissing(t *testing.T) {
 	w.Expect(w.round()).To(ConsistOf(blob.Key))
 	w.time.Step(time.Second)
 	w.Expect(w.round()).To(BeEmpty())
-	w.Expect(w.Size(w.ctx, owner.AbsenceKey())).Error().To(HaveOccurred())
+	w.Expect(w.Size(w.ctx, owner.AbsenceMarkerKey())).Error().To(HaveOccurred())
 }
 
 func TestAnOwnerThatComesBackGetsAWholeGracePeriodTheNextTime(t *testing.T) {
@@ -75,7 +75,7 @@ func TestADeletionThatWasSeenOutlastsARestart(t *testing.T) {
 	w.blob(owner)
 	w.remember("hash", time.Hour, held)
 	w.remove(owner)
-	w.Expect(w.Sweep(w.ctx, w.namespace, Folder{volume, owner})).To(Succeed())
+	w.Expect(w.SweepFolder(w.ctx, w.namespace, Folder{volume, owner})).To(Succeed())
 
 	w.restart()
 	w.Expect(w.round()).To(ConsistOf(held.Key, aHold(), "team/cache/hash"))
@@ -97,7 +97,7 @@ func TestARecordShowsADeletionOnlyWhileItsNamespaceExists(t *testing.T) {
 	w.remove(lost)
 	w.Expect(w.round()).To(ConsistOf(blob.Key))
 	restored := w.cluster.Create(namespace, w.time.Now())
-	w.directory.SetDecisions(handover.Decisions{handover.NamespaceKey(namespace, w.namespace.UID): restored})
+	w.directory.SetDecisions(protocol.StorageDecisions{protocol.NamespaceDecisionKey(namespace, w.namespace.UID): restored})
 	w.time.Step(day)
 	w.Expect(w.round()).To(ConsistOf(blob.Key))
 }
@@ -170,7 +170,7 @@ func TestTwoInstallationsKeepEachOthersFilesUntilOneIsTakenOver(t *testing.T) {
 		}
 	}
 
-	second.directory.SetDecisions(handover.Decisions{handover.InstallationKey(first.id): handover.TakenOver})
+	second.directory.SetDecisions(protocol.StorageDecisions{protocol.InstallationDecisionKey(first.id): protocol.DecisionTakenOver})
 	second.Expect(second.round()).To(ConsistOf(blobs))
 	second.time.Step(GracePeriod)
 	second.Expect(second.round()).To(ConsistOf(blobs[1]))
@@ -178,8 +178,8 @@ func TestTwoInstallationsKeepEachOthersFilesUntilOneIsTakenOver(t *testing.T) {
 
 func TestWhatADeletedNamespaceHasRetainedStaysUntilItIsDiscarded(t *testing.T) {
 	w := newWorld(t)
-	retained := w.put(w.owner().NewKey(keys.Manager, true), "release")
-	discard := handover.Decisions{handover.NamespaceKey(namespace, w.namespace.UID): handover.Discard}
+	retained := w.put(w.owner().NewKey(keys.ManagerWriter, true), "release")
+	discard := protocol.StorageDecisions{protocol.NamespaceDecisionKey(namespace, w.namespace.UID): protocol.DecisionDiscard}
 	w.directory.SetDecisions(discard)
 	w.Expect(w.round()).To(ConsistOf(retained.Key), "an existing namespace cannot be discarded")
 
@@ -196,8 +196,8 @@ func TestWhatADeletedNamespaceHasRetainedStaysUntilItIsDiscarded(t *testing.T) {
 func TestTheFilesOfVersion010AreSweptLikeAnyOthers(t *testing.T) {
 	w := newWorld(t)
 	deleted, missing := w.owner(), w.owner()
-	stays := missing.NewKey(keys.Manager, false)
-	for _, key := range []string{deleted.NewKey(keys.Manager, false), stays} {
+	stays := missing.NewKey(keys.ManagerWriter, false)
+	for _, key := range []string{deleted.NewKey(keys.ManagerWriter, false), stays} {
 		w.Expect(os.MkdirAll(filepath.Dir(filepath.Join(w.dir, key)), 0o700)).To(Succeed())
 		w.Expect(os.WriteFile(filepath.Join(w.dir, key), nil, 0o600)).To(Succeed())
 	}

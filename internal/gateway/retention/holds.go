@@ -16,7 +16,7 @@ import (
 func (s *folderSweep) readHolds(ctx context.Context) (sets.Set[string], error) {
 	kept := sets.New[string]()
 	usersStay := map[string]bool{}
-	err := s.files.Walk(ctx, s.owner.HoldKey(""), func(object protocol.Stored) error {
+	err := s.files.Walk(ctx, s.owner.HoldKey(""), func(object protocol.ObjectInfo) error {
 		if keys.Parse(object.Key).Class != keys.Hold {
 			return nil
 		}
@@ -50,7 +50,7 @@ func (s *folderSweep) userStays(ctx context.Context, name string) (bool, error) 
 	if err != nil {
 		return false, err
 	}
-	gone, err := s.keeper.owners.Gone(ctx, user)
+	gone, err := s.keeper.owners.IsGone(ctx, user)
 	if err != nil {
 		return false, err
 	}

@@ -36,18 +36,18 @@ var errDamaged = errors.New("it is damaged")
 
 // Owners says which runs and Stages exist.
 type Owners interface {
-	// Seen reports whether an owner existed a moment ago. It does not wait.
-	Seen(owner keys.Owner) bool
-	// Gone asks the API server whether an owner has been deleted.
-	Gone(ctx context.Context, owner keys.Owner) (bool, error)
-	// DefinedSince reports whether the CRD of a kind of owner has existed since a time, and is not being deleted.
-	DefinedSince(kind string, at time.Time) bool
+	// IsInCache reports whether an owner existed a moment ago. It does not wait.
+	IsInCache(owner keys.Owner) bool
+	// IsGone asks the API server whether an owner has been deleted.
+	IsGone(ctx context.Context, owner keys.Owner) (bool, error)
+	// HasCRDSince reports whether the CRD of a kind of owner has existed since a time, and is not being deleted.
+	HasCRDSince(kind string, at time.Time) bool
 }
 
 // History says which runs are recorded.
 type History interface {
-	// Record returns what is recorded of a run, or nil.
-	Record(ctx context.Context, uid string) (*Record, error)
+	// FindRecord returns what is recorded of a run, or nil.
+	FindRecord(ctx context.Context, uid string) (*Record, error)
 	// Retention is how long after its end a run stays recorded. Zero is for ever.
 	Retention() time.Duration
 }
@@ -58,13 +58,13 @@ type Record struct {
 	Finished     time.Time
 }
 
-// Keeper keeps the cache, and sweeps. A repository has one at a time.
-type Keeper struct {
+// Service keeps the cache, and sweeps. A repository has one at a time.
+type Service struct {
 	// History, if set, has a run's logs stay for as long as its record.
 	History History
 
 	repositories *repository.Set
-	namespaces   *namespaces.Directory
+	namespaces   *namespaces.Resolver
 	owners       Owners
 	clock        clock.PassiveClock
 	// locks keeps a hold from being added to a folder, or an entry replaced, between a sweep's reading and its deleting.
@@ -75,9 +75,9 @@ type Keeper struct {
 
 // New returns the Keeper of some repositories.
 func New(
-	repositories *repository.Set, directory *namespaces.Directory, owners Owners, clock clock.PassiveClock,
-) *Keeper {
-	return &Keeper{
+	repositories *repository.Set, directory *namespaces.Resolver, owners Owners, clock clock.PassiveClock,
+) *Service {
+	return &Service{
 		repositories: repositories, namespaces: directory, owners: owners, clock: clock,
 		locks: locks{held: map[lockKey]chan struct{}{}}, deletions: lru.New(rememberedDeletions),
 	}
@@ -92,7 +92,7 @@ func write[T record](ctx context.Context, to store.Store, key string, content T)
 	if err := encoder.Encode(content); err != nil {
 		return err
 	}
-	_, err := to.Put(ctx, key, &data, store.ManagerLane)
+	_, err := to.Put(ctx, key, &data, store.ManagerUploader)
 	return err
 }
 

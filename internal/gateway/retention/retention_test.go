@@ -30,7 +30,7 @@ const (
 // world is a Keeper on a volume, with a namespace, owners and a clock that the test sets.
 type world struct {
 	*WithT
-	*Keeper
+	*Service
 	// Store has the namespace's files.
 	store.Store
 	// Installation is nil, since the volume needs only its ID.
@@ -40,11 +40,11 @@ type world struct {
 	id, dir   string
 	time      *clocktesting.FakeClock
 	cluster   namespacestest.Cluster
-	directory *namespaces.Directory
+	directory *namespaces.Resolver
 	namespace namespaces.Identity
 	whole     *repository.Repository
 	alive     map[keys.Owner]bool
-	notes     Notes
+	notes     SweepHints
 	// defined is when the CRDs were created.
 	defined time.Time
 	// questions counts how often the API server is asked for an owner.
@@ -67,7 +67,7 @@ func newWorldIn(t *testing.T, dir string) *world {
 		alive: map[keys.Owner]bool{}, opened: func() {},
 	}
 	w.cluster.Create(namespace, w.time.Now().Add(-time.Hour))
-	w.directory = namespaces.New(w.cluster, "")
+	w.directory = namespaces.NewResolver(w.cluster, "")
 	var err error
 	w.namespace, err = w.directory.Current(w.ctx, namespace)
 	w.Expect(err).NotTo(HaveOccurred())
@@ -80,24 +80,24 @@ func (w *world) restart() {
 	files, err := store.OpenVolume(w.dir)
 	w.Expect(err).NotTo(HaveOccurred())
 	set := repository.NewSet(files, w, w.directory, logr.Discard())
-	w.whole, err = set.Repository(w.ctx, volume)
+	w.whole, err = set.Get(w.ctx, volume)
 	w.Expect(err).NotTo(HaveOccurred())
-	w.Keeper, w.Store, w.notes = New(set, w.directory, w, w.time), w.whole.Of(w.namespace), Notes{}
+	w.Service, w.Store, w.notes = New(set, w.directory, w, w.time), w.whole.ForNamespace(w.namespace), SweepHints{}
 }
 
 // remove deletes an owner in sight of the watch.
 func (w *world) remove(owner keys.Owner) {
 	delete(w.alive, owner)
-	_, _, err := w.NoteDeletion(w.ctx, owner, w.time.Now())
+	_, _, err := w.ObserveDeletion(w.ctx, owner, w.time.Now())
 	w.Expect(err).NotTo(HaveOccurred())
 }
 
 func (w *world) ID(context.Context) (string, error) { return w.id, nil }
 
-func (w *world) DefinedSince(_ string, at time.Time) bool { return !w.defined.After(at) }
+func (w *world) HasCRDSince(_ string, at time.Time) bool { return !w.defined.After(at) }
 
-func (w *world) Seen(owner keys.Owner) bool { return w.alive[owner] }
-func (w *world) Gone(_ context.Context, owner keys.Owner) (bool, error) {
+func (w *world) IsInCache(owner keys.Owner) bool { return w.alive[owner] }
+func (w *world) IsGone(_ context.Context, owner keys.Owner) (bool, error) {
 	w.questions++
 	return !w.alive[owner], nil
 }
@@ -108,36 +108,36 @@ func (w *world) Open(ctx context.Context, key string, offset int64) (io.ReadClos
 }
 
 func (w *world) owner() keys.Owner {
-	owner := keys.Owner{Namespace: namespace, Kind: protocol.Runs, Name: "run", UID: string(uuid.NewUUID())}
+	owner := keys.Owner{Namespace: namespace, Kind: protocol.OwnerKindRun, Name: "run", UID: string(uuid.NewUUID())}
 	w.alive[owner] = true
 	return owner
 }
 
 func (w *world) put(key, content string) protocol.Blob {
-	size, err := w.Put(w.ctx, key, strings.NewReader(content), store.PodLane)
+	size, err := w.Put(w.ctx, key, strings.NewReader(content), store.PodUploader)
 	w.Expect(err).NotTo(HaveOccurred())
 	return protocol.Blob{Repository: volume, Key: key, Size: size}
 }
 
 func (w *world) blob(owner keys.Owner) protocol.Blob {
-	return w.put(owner.NewKey(keys.Manager, false), "content")
+	return w.put(owner.NewKey(keys.ManagerWriter, false), "content")
 }
 
 func (w *world) remember(hash string, maxAge time.Duration, blobs ...protocol.Blob) {
-	w.Expect(w.Remember(w.ctx, volume, w.namespace, hash, protocol.Entry{Blobs: blobs, MaxAge: maxAge})).To(Succeed())
+	w.Expect(w.PutCacheEntry(w.ctx, volume, w.namespace, hash, protocol.CacheEntry{Blobs: blobs, MaxAge: maxAge})).To(Succeed())
 }
 
 func (w *world) hit(hash string, user keys.Owner, maxAge time.Duration) bool {
-	found, err := w.Recall(w.ctx, volume, w.namespace, hash, protocol.Use{Owner: user.String(), MaxAge: maxAge})
+	found, err := w.LookupCacheEntry(w.ctx, volume, w.namespace, hash, protocol.CacheLookup{Owner: user.String(), MaxAge: maxAge})
 	w.Expect(err).NotTo(HaveOccurred())
 	return found != nil
 }
 
 // round makes one, and returns the keys that are left, but for those of absence files.
 func (w *world) round() (remaining []string, err error) {
-	w.notes, err = w.Round(w.ctx, w.whole, w.notes)
+	w.notes, err = w.SweepRepository(w.ctx, w.whole, w.notes)
 	w.Expect(w.whole.Walk(w.ctx, func(file repository.File) error {
-		if keys.Parse(file.Key).Class != keys.Absence {
+		if keys.Parse(file.Key).Class != keys.AbsenceMarker {
 			remaining = append(remaining, file.Key)
 		}
 		return nil
@@ -162,15 +162,15 @@ func TestEntryIsAHitWhileItIsYoungerThanBothAges(t *testing.T) {
 
 func TestOutputsComeBackByteForByte(t *testing.T) {
 	w := newWorld(t)
-	success := protocol.Entry{Outputs: map[string]json.RawMessage{"a": json.RawMessage(`{"z":9007199254740993,"a":"<é>&"}`)}, MaxAge: time.Hour}
-	w.Expect(w.Remember(w.ctx, volume, w.namespace, "hash", success)).To(Succeed())
-	w.Expect(w.Recall(w.ctx, volume, w.namespace, "hash", protocol.Use{Owner: w.owner().String(), MaxAge: time.Hour})).To(Equal(&success))
+	success := protocol.CacheEntry{Outputs: map[string]json.RawMessage{"a": json.RawMessage(`{"z":9007199254740993,"a":"<é>&"}`)}, MaxAge: time.Hour}
+	w.Expect(w.PutCacheEntry(w.ctx, volume, w.namespace, "hash", success)).To(Succeed())
+	w.Expect(w.LookupCacheEntry(w.ctx, volume, w.namespace, "hash", protocol.CacheLookup{Owner: w.owner().String(), MaxAge: time.Hour})).To(Equal(&success))
 }
 
 func TestEntryWhoseBlobIsGoneOrCutIsAMiss(t *testing.T) {
 	w := newWorld(t)
 	maker, user := w.owner(), w.owner()
-	whole, cut, retained := w.blob(maker), w.blob(maker), w.put(maker.NewKey(keys.Manager, true), "retained")
+	whole, cut, retained := w.blob(maker), w.blob(maker), w.put(maker.NewKey(keys.ManagerWriter, true), "retained")
 	w.remember("cut", time.Hour, whole, cut)
 	w.remember("gone", time.Hour, whole, retained)
 	w.remember("elsewhere", time.Hour, protocol.Blob{Repository: "dropped", Key: retained.Key})
@@ -187,9 +187,9 @@ func TestEntryMayHoldOnlyBlobsOfItsNamespace(t *testing.T) {
 	w := newWorld(t)
 	mine, theirs := w.owner(), w.owner()
 	theirs.Namespace = "other"
-	for _, key := range []string{theirs.NewKey(keys.Manager, false), "team/../" + theirs.NewKey(keys.Manager, false), mine.HoldKey("a"), "team/cache/hash"} {
-		success := protocol.Entry{Blobs: []protocol.Blob{{Repository: volume, Key: key}}, MaxAge: time.Hour}
-		w.Expect(w.Remember(w.ctx, volume, w.namespace, "hash", success)).To(MatchError(HaveSuffix("is not a blob of namespace team")))
+	for _, key := range []string{theirs.NewKey(keys.ManagerWriter, false), "team/../" + theirs.NewKey(keys.ManagerWriter, false), mine.HoldKey("a"), "team/cache/hash"} {
+		success := protocol.CacheEntry{Blobs: []protocol.Blob{{Repository: volume, Key: key}}, MaxAge: time.Hour}
+		w.Expect(w.PutCacheEntry(w.ctx, volume, w.namespace, "hash", success)).To(MatchError(HaveSuffix("is not a blob of namespace team")))
 	}
 	w.Expect(w.round()).To(BeEmpty())
 }

@@ -13,9 +13,9 @@ import (
 	"windlass.dev/windlass/internal/gateway/repository"
 )
 
-// Notes is what one round over a repository tells the next, which then need not read every entry and hold
+// SweepHints is what one round over a repository tells the next, which then need not read every entry and hold
 // again. Notes can only put a deletion off.
-type Notes struct {
+type SweepHints struct {
 	expiries map[entryID]time.Time
 	folders  map[folderID]remains
 }
@@ -37,18 +37,18 @@ type unseenFolder struct {
 
 // round is one pass over a repository.
 type round struct {
-	keeper     *Keeper
+	keeper     *Service
 	repository *repository.Repository
 	namespaces *namespaces.Snapshot
 	exclusive  bool
-	last, next Notes
+	last, next SweepHints
 	unseen     map[folderID]unseenFolder
 	firstErr   error
 }
 
-// Round sweeps the whole of a repository: the folders of owners that are gone, entries that have expired, and what an
+// SweepRepository sweeps the whole of a repository: the folders of owners that are gone, entries that have expired, and what an
 // administrator has discarded. It goes on past a failure, and returns the first.
-func (k *Keeper) Round(ctx context.Context, whole *repository.Repository, last Notes) (Notes, error) {
+func (k *Service) SweepRepository(ctx context.Context, whole *repository.Repository, last SweepHints) (SweepHints, error) {
 	others, err := whole.OtherInstallations(ctx)
 	if err != nil {
 		return last, err
@@ -60,12 +60,12 @@ func (k *Keeper) Round(ctx context.Context, whole *repository.Repository, last N
 	}
 	r := &round{
 		keeper: k, repository: whole, namespaces: k.namespaces.Snapshot(), exclusive: len(others) == 0,
-		last: last, next: Notes{expiries: map[entryID]time.Time{}, folders: map[folderID]remains{}},
+		last: last, next: SweepHints{expiries: map[entryID]time.Time{}, folders: map[folderID]remains{}},
 		unseen: map[folderID]unseenFolder{},
 	}
 	walkErr := whole.Walk(ctx, func(file repository.File) error {
 		key := keys.Parse(file.Key)
-		namespace, err := r.namespaces.Holder(ctx, key.Namespace, file.NamespaceUID)
+		namespace, err := r.namespaces.DataOwner(ctx, key.Namespace, file.NamespaceUID)
 		if err != nil {
 			return err
 		}
@@ -82,16 +82,16 @@ func (r *round) visit(ctx context.Context, namespace namespaces.Identity, key ke
 	switch {
 	case !namespace.Exists && !r.exclusive:
 		// The namespace may be one of the other installation's cluster.
-	case !namespace.Exists && r.keeper.namespaces.Decisions().Discards(namespace.Name, namespace.UID):
-		return r.repository.Of(namespace).Delete(ctx, name)
-	case key.Class == keys.Entry:
+	case !namespace.Exists && r.keeper.namespaces.Decisions().IsDiscarded(namespace.Name, namespace.UID):
+		return r.repository.ForNamespace(namespace).Delete(ctx, name)
+	case key.Class == keys.CacheEntry:
 		return r.expire(ctx, namespace, name)
-	case key.Class == keys.Absence && r.keeper.owners.Seen(key.Owner):
+	case key.Class == keys.AbsenceMarker && r.keeper.owners.IsInCache(key.Owner):
 		return r.forgetAbsence(ctx, namespace, key.Owner)
-	case key.Class.Owned() && !r.keeper.owners.Seen(key.Owner):
+	case key.Class.IsOwned() && !r.keeper.owners.IsInCache(key.Owner):
 		id := folderID{namespace.UID, key.Owner}
 		found := unseenFolder{namespace: namespace, files: r.unseen[id].files}
-		if key.Class != keys.Absence {
+		if key.Class != keys.AbsenceMarker {
 			found.files++
 		}
 		r.unseen[id] = found
@@ -103,7 +103,7 @@ func (r *round) expire(ctx context.Context, namespace namespaces.Identity, key s
 	id := entryID{namespace.UID, key}
 	expiry := r.last.expiries[id]
 	if !r.keeper.clock.Now().Before(expiry) {
-		expiry, err = r.keeper.expire(ctx, r.repository.Of(namespace), r.repository.Name, key)
+		expiry, err = r.keeper.expire(ctx, r.repository.ForNamespace(namespace), r.repository.Name, key)
 	}
 	r.next.expiries[id] = expiry
 	return err
@@ -112,10 +112,10 @@ func (r *round) expire(ctx context.Context, namespace namespaces.Identity, key s
 // forgetAbsence is for an owner that has been restored. If it goes missing again, its grace period starts anew.
 func (r *round) forgetAbsence(ctx context.Context, namespace namespaces.Identity, owner keys.Owner) error {
 	return r.keeper.locks.with(ctx, Folder{r.repository.Name, owner}.lockKey(), func() error {
-		if !r.keeper.owners.Seen(owner) {
+		if !r.keeper.owners.IsInCache(owner) {
 			return nil
 		}
-		return r.repository.Of(namespace).Delete(ctx, owner.AbsenceKey())
+		return r.repository.ForNamespace(namespace).Delete(ctx, owner.AbsenceMarkerKey())
 	})
 }
 
@@ -125,7 +125,7 @@ func (r *round) sweep(ctx context.Context, id folderID, found unseenFolder) erro
 		var err error
 		left, err = r.keeper.sweep(ctx, folder{
 			repository: r.repository.Name, namespace: found.namespace, owner: id.owner,
-			files: r.repository.Of(found.namespace), exclusive: r.exclusive,
+			files: r.repository.ForNamespace(found.namespace), exclusive: r.exclusive,
 		})
 		if err != nil {
 			return err
@@ -136,9 +136,9 @@ func (r *round) sweep(ctx context.Context, id folderID, found unseenFolder) erro
 }
 
 // inForce reports whether all the terms on which files were left still hold.
-func (k *Keeper) inForce(left remains) bool {
+func (k *Service) inForce(left remains) bool {
 	for _, user := range left.users {
-		if !k.owners.Seen(user) {
+		if !k.owners.IsInCache(user) {
 			return false
 		}
 	}

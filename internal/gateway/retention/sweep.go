@@ -9,7 +9,6 @@ import (
 
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
@@ -36,8 +35,8 @@ type folder struct {
 	exclusive bool
 }
 
-// Sweep deletes the files of an owner whose deletion has been noted, but for those that a hold or history keeps.
-func (k *Keeper) Sweep(ctx context.Context, namespace namespaces.Identity, f Folder) error {
+// SweepFolder deletes the files of an owner whose deletion has been noted, but for those that a hold or history keeps.
+func (k *Service) SweepFolder(ctx context.Context, namespace namespaces.Identity, f Folder) error {
 	files, err := k.repositories.Open(ctx, f.Repository, namespace)
 	if err != nil {
 		return err
@@ -56,13 +55,13 @@ type remains struct {
 	users []keys.Owner
 }
 
-func (k *Keeper) sweep(ctx context.Context, f folder) (remains, error) {
+func (k *Service) sweep(ctx context.Context, f folder) (remains, error) {
 	s := &folderSweep{folder: f, keeper: k, now: k.clock.Now().UTC()}
 	empty := true
-	err := f.files.Walk(ctx, f.owner.Folder(), func(object protocol.Stored) error {
+	err := f.files.Walk(ctx, f.owner.Folder(), func(object protocol.ObjectInfo) error {
 		class := keys.Parse(object.Key).Class
-		empty = empty && !class.Owned()
-		if class.Owned() && class != keys.Absence {
+		empty = empty && !class.IsOwned()
+		if class.IsOwned() && class != keys.AbsenceMarker {
 			s.left.files++
 		}
 		return nil
@@ -71,7 +70,7 @@ func (k *Keeper) sweep(ctx context.Context, f folder) (remains, error) {
 	if empty || err != nil {
 		return remains{}, err
 	}
-	if gone, err := k.owners.Gone(ctx, f.owner); !gone {
+	if gone, err := k.owners.IsGone(ctx, f.owner); !gone {
 		return remains{}, err
 	}
 	err = k.locks.with(ctx, Folder{f.repository, f.owner}.lockKey(), func() error { return s.run(ctx) })
@@ -81,7 +80,7 @@ func (k *Keeper) sweep(ctx context.Context, f folder) (remains, error) {
 // folderSweep is one sweep of a folder whose owner is gone.
 type folderSweep struct {
 	folder
-	keeper *Keeper
+	keeper *Service
 	now    time.Time
 	// saved is what the folder's absence file says, and gone what it is to say.
 	saved, gone absence
@@ -114,7 +113,7 @@ func (s *folderSweep) run(ctx context.Context) error {
 	s.left.files = 0
 	err = DeleteAll(ctx, s.files, s.owner.Folder(), func(key string) bool {
 		class := keys.Parse(key).Class
-		if !class.Owned() || class == keys.Absence {
+		if !class.IsOwned() || class == keys.AbsenceMarker {
 			return false
 		}
 		stays := kept.Has(key) || class == keys.Log && (historyErr != nil || s.logsStay())
@@ -126,7 +125,7 @@ func (s *folderSweep) run(ctx context.Context) error {
 	if err != nil || s.left.files > 0 {
 		return errors.Join(err, historyErr, s.save(ctx))
 	}
-	return s.files.Delete(ctx, s.owner.AbsenceKey())
+	return s.files.Delete(ctx, s.owner.AbsenceMarkerKey())
 }
 
 // learn adds what this sweep has found out about the owner to what earlier ones have saved.
@@ -148,7 +147,7 @@ func (s *folderSweep) save(ctx context.Context) error {
 	if s.gone.equal(s.saved) {
 		return nil
 	}
-	err := write(ctx, s.files, s.owner.AbsenceKey(), s.gone)
+	err := write(ctx, s.files, s.owner.AbsenceMarkerKey(), s.gone)
 	if err == nil {
 		s.saved = s.gone
 	}
@@ -183,7 +182,7 @@ func (s *folderSweep) logsStay() bool {
 func DeleteAll(ctx context.Context, from store.Store, folder string, choose func(key string) bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
-	walked := from.Walk(ctx, folder, func(object protocol.Stored) error {
+	walked := from.Walk(ctx, folder, func(object protocol.ObjectInfo) error {
 		if choose(object.Key) {
 			group.Go(func() error { return from.Delete(ctx, object.Key) })
 		}
@@ -196,11 +195,11 @@ func DeleteAll(ctx context.Context, from store.Store, folder string, choose func
 }
 
 // expire deletes a cache entry if its time has come, and otherwise returns when that is.
-func (k *Keeper) expire(ctx context.Context, from store.Store, repository, key string) (expiry time.Time, err error) {
+func (k *Service) expire(ctx context.Context, from store.Store, repository, key string) (expiry time.Time, err error) {
 	err = k.locks.with(ctx, lockKey{repository, key}, func() error {
 		stored, err := read[entry](ctx, from, key)
 		switch {
-		case problem.IsNotFound(err) || err == nil && stored.Version > version:
+		case protocol.IsNotFound(err) || err == nil && stored.Version > version:
 			return nil
 		case err != nil && !errors.Is(err, errDamaged):
 			return err

@@ -17,7 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -58,9 +57,9 @@ func readerAudience(r *http.Request) string {
 		return protocol.LogsAudience(namespace)
 	}
 	if r.Method == http.MethodDelete {
-		return protocol.EraserAudience(r.PathValue("namespace"))
+		return protocol.EraseHistoryAudience(r.PathValue("namespace"))
 	}
-	return protocol.ReaderAudience(r.PathValue("namespace"))
+	return protocol.HistoryAudience(r.PathValue("namespace"))
 }
 
 func bearer(r *http.Request) string {
@@ -73,7 +72,7 @@ func bearer(r *http.Request) string {
 func (g *Gateway) authenticate(r *http.Request) (caller, error) {
 	token := cmp.Or(r.Header.Get(protocol.TokenHeader), bearer(r))
 	if token == "" {
-		return caller{}, problem.New(http.StatusUnauthorized, "the request needs a bearer token with the audience %s", protocol.Audience)
+		return caller{}, protocol.Errorf(http.StatusUnauthorized, "the request needs a bearer token with the audience %s", protocol.Audience)
 	}
 	readers := readerAudience(r)
 	used := credential{sha256.Sum256([]byte(token)), readers}
@@ -89,14 +88,14 @@ func (g *Gateway) authenticate(r *http.Request) (caller, error) {
 		return caller{}, fmt.Errorf("the API server cannot check the token: %w", err)
 	}
 	user, audience := review.Status.User, protocol.Audience
-	from := caller{user: user, manager: user.Username == g.options.ManagerUser, reader: user.Username == accountPrefix+g.options.Namespace+":"+protocol.Reader}
+	from := caller{user: user, manager: user.Username == g.options.ManagerUser, reader: user.Username == accountPrefix+g.options.Namespace+":"+protocol.ReaderAccount}
 	from.issued = issuedAt(token)
 	if from.reader {
 		audience = readers
 	}
 	// An authenticator that knows nothing of audiences accepts a token for any.
 	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, audience) {
-		return caller{}, problem.New(http.StatusUnauthorized,
+		return caller{}, protocol.Errorf(http.StatusUnauthorized,
 			"the token is not valid: it must have the audience %s, or for a reader %.100s, "+
 				"and neither have expired nor have lost its pod or its account", protocol.Audience, readers)
 	}
@@ -117,13 +116,13 @@ func (g *Gateway) checkPolicy(ctx context.Context) error {
 	if _, found := g.reviewed.Get(inForce{}); found {
 		return nil
 	}
-	_, err := g.core.ServiceAccounts(g.options.Namespace).CreateToken(ctx, protocol.Reader, &authenticationv1.TokenRequest{
+	_, err := g.core.ServiceAccounts(g.options.Namespace).CreateToken(ctx, protocol.ReaderAccount, &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{"none"}},
 	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	switch {
 	case err == nil:
-		return problem.New(problem.Misconfigured, "history is closed while the ValidatingAdmissionPolicy %s is not in force: apply Windlass's manifests again", protocol.Reader)
-	case !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+protocol.Reader+"'"):
+		return protocol.Errorf(protocol.StatusMisconfigured, "history is closed while the ValidatingAdmissionPolicy %s is not in force: apply Windlass's manifests again", protocol.ReaderAccount)
+	case !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+protocol.ReaderAccount+"'"):
 		return fmt.Errorf("the API server cannot say whether the policy for history's tokens is in force: %w", err)
 	}
 	g.reviewed.Add(inForce{}, true, reviewLife)
@@ -133,7 +132,7 @@ func (g *Gateway) checkPolicy(ctx context.Context) error {
 func managerOnly(handle handler) handler {
 	return func(w http.ResponseWriter, r *http.Request, from caller) error {
 		if !from.manager {
-			return problem.New(http.StatusForbidden, "only the manager may ask for this, and %s is not the manager", from.user.Username)
+			return protocol.Errorf(http.StatusForbidden, "only the manager may ask for this, and %s is not the manager", from.user.Username)
 		}
 		return handle(w, r, from)
 	}
@@ -141,7 +140,7 @@ func managerOnly(handle handler) handler {
 
 func (c caller) mayEnter(namespace string) error {
 	if !c.manager && (c.reader || c.namespace != namespace) {
-		return problem.New(http.StatusForbidden, "what namespace %s keeps is only for its own service accounts, and %s is not one", namespace, c.user.Username)
+		return protocol.Errorf(http.StatusForbidden, "what namespace %s keeps is only for its own service accounts, and %s is not one", namespace, c.user.Username)
 	}
 	return nil
 }
@@ -149,11 +148,11 @@ func (c caller) mayEnter(namespace string) error {
 // writer returns the name under which a caller may write in a namespace at this moment.
 func (g *Gateway) writer(ctx context.Context, from caller, namespace string) (string, error) {
 	if err := from.mayEnter(namespace); err != nil || from.manager {
-		return keys.Manager, err
+		return keys.ManagerWriter, err
 	}
 	name, uid := from.user.Extra[podNameExtra], from.user.Extra[podUIDExtra]
 	if len(name) != 1 || len(uid) != 1 {
-		return "", problem.New(http.StatusForbidden, "only a pod may write, and this token is bound to none")
+		return "", protocol.Errorf(http.StatusForbidden, "only a pod may write, and this token is bound to none")
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
@@ -162,19 +161,19 @@ func (g *Gateway) writer(ctx context.Context, from caller, namespace string) (st
 		return "", fmt.Errorf("the API server cannot say whether pod %s runs: %w", name[0], err)
 	}
 	if err != nil || string(pod.UID) != uid[0] || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return "", problem.New(http.StatusForbidden, "pod %s has ended, so its token may no longer write", name[0])
+		return "", protocol.Errorf(http.StatusForbidden, "pod %s has ended, so its token may no longer write", name[0])
 	}
 	return uid[0], nil
 }
 
 // mayDelete lets those delete what runs have retained who may delete the runs.
 func (g *Gateway) mayDelete(ctx context.Context, from caller, namespace string) error {
-	runs := resources[protocol.Runs]
+	runs := resources[protocol.OwnerKindRun]
 	allowed, err := g.allows(ctx, from, authorizationv1.ResourceAttributes{
 		Namespace: namespace, Verb: "delete", Group: runs.Group, Resource: runs.Resource,
 	})
 	if err == nil && !allowed {
-		return problem.New(http.StatusForbidden,
+		return protocol.Errorf(http.StatusForbidden,
 			"%s may not delete workflowruns in namespace %s, so neither what they have retained",
 			from.user.Username, namespace)
 	}

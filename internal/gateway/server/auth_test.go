@@ -90,10 +90,10 @@ func TestOnlyTheManagerUsesTheCacheAndKeepsLogs(t *testing.T) {
 	s := newScene(t)
 	run, pod := s.run("build"), s.running()
 	step, denied := s.as(pod), refused(http.StatusForbidden, "only the manager")
-	s.Expect(step.Remember(s.ctx, run.Place, "hash", protocol.Entry{MaxAge: time.Hour})).To(denied)
-	_, err := step.Recall(s.ctx, run.Place, "hash", time.Hour)
+	s.Expect(step.PutCacheEntry(s.ctx, run.Scope, "hash", protocol.CacheEntry{MaxAge: time.Hour})).To(denied)
+	_, err := step.LookupCacheEntry(s.ctx, run.Scope, "hash", time.Hour)
 	s.Expect(err).To(denied)
-	s.Expect(step.ArchiveLogs(s.ctx, run.Place, pod.Name)).To(denied)
+	s.Expect(step.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(denied)
 }
 
 func TestTokenNeedsTheGatewaysAudience(t *testing.T) {
@@ -135,9 +135,9 @@ func TestFailureOfTheAPIServerIsAnOutage(t *testing.T) {
 		}
 		return 0
 	}))
-	s.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsOutage), MatchError(ContainSubstring("cannot check the token"))))
+	s.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot check the token"))))
 	failing.Store("/pods/")
-	s.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsOutage), MatchError(ContainSubstring("cannot say whether pod"))))
+	s.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot say whether pod"))))
 	failing.Store("/subjectaccessreviews")
 	s.Expect(step.curl(http.MethodDelete, s.path(s.namespace+"/retained/"))).To(HaveField("Code", http.StatusServiceUnavailable))
 	s.Expect(step.tryPut(run)).To(Succeed())

@@ -53,16 +53,16 @@ func TestVolume(t *testing.T) { behave(t, protocol.DefaultRepository) }
 
 func blobsComeBackWhole(s *scene) {
 	run, step := s.run(strings.Repeat("long.", 50)+"run"), s.as(s.running())
-	var listing []protocol.Stored
+	var listing []protocol.ObjectInfo
 	for _, size := range []int{0, 1, 64 << 10, 64<<10 + 1, large} {
 		content := noise(size)
 		blob := step.put(run, content)
 		got, err := step.get(blob)
 		s.Expect(err).NotTo(HaveOccurred())
 		s.Expect(sha256.Sum256([]byte(got))).To(Equal(sha256.Sum256([]byte(content))), "%d bytes", size)
-		listing = append(listing, protocol.Stored{Key: blob.Key, Size: int64(size)})
+		listing = append(listing, protocol.ObjectInfo{Key: blob.Key, Size: int64(size)})
 	}
-	var listed []protocol.Stored
+	var listed []protocol.ObjectInfo
 	s.Expect(json.Unmarshal([]byte(step.curl(http.MethodGet, s.path(run.folder())).Body), &listed)).To(Succeed())
 	s.Expect(listed).To(ConsistOf(listing))
 	s.Expect(step.curl(http.MethodGet, s.path(s.namespace+"/stages/"))).To(answered(http.StatusOK, "[]"))
@@ -73,7 +73,7 @@ func uploadsTakeTurns(s *scene) {
 	var group errgroup.Group
 	for range 20 {
 		group.Go(func() error {
-			_, err := step.PutBytes(s.ctx, run.Place, content)
+			_, err := step.PutBytes(s.ctx, run.Scope, content)
 			return err
 		})
 	}
@@ -93,7 +93,7 @@ func rangeIsServed(s *scene) {
 func cutUploadStoresNothing(s *scene) {
 	run, cut := s.run("build"), errors.New("cut")
 	for _, size := range []int{10, 1 << 20, 2 * large} {
-		_, err := s.manager.Put(s.ctx, run.Place, false, func(w io.Writer) error {
+		_, err := s.manager.Put(s.ctx, run.Scope, false, func(w io.Writer) error {
 			_, err := w.Write(make([]byte, size))
 			return errors.Join(err, cut)
 		})
@@ -110,8 +110,8 @@ func cutUploadStoresNothing(s *scene) {
 func downloadResumes(s *scene) {
 	// It is more than the sockets hold.
 	blob, retried := s.manager.put(s.run("build"), noise(3*large)), false
-	s.manager.Patience = time.Minute
-	s.manager.Notify = func(error) {
+	s.manager.RetryTimeout = time.Minute
+	s.manager.OnRetry = func(error) {
 		retried = true
 		s.Expect(cluster.StartGateway()).To(Succeed())
 	}
@@ -169,17 +169,17 @@ func cacheHoldsBlobs(s *scene) {
 	maker, user := s.run("maker"), s.run("user")
 	used, unused := s.manager.put(maker, "used"), s.manager.put(maker, "unused")
 	s.manager.put(maker, "not cached")
-	entry := protocol.Entry{Outputs: map[string]json.RawMessage{"id": json.RawMessage("9007199254740993")}, Blobs: []protocol.Blob{used}, MaxAge: 9000 * time.Hour}
-	s.Expect(s.manager.Recall(s.ctx, user.Place, "used", time.Hour)).To(BeNil())
-	s.Expect(s.manager.Remember(s.ctx, maker.Place, "used", entry)).To(Succeed())
-	s.Expect(s.manager.Remember(s.ctx, maker.Place, "unused", protocol.Entry{Blobs: []protocol.Blob{unused}, MaxAge: entry.MaxAge})).To(Succeed())
+	entry := protocol.CacheEntry{Outputs: map[string]json.RawMessage{"id": json.RawMessage("9007199254740993")}, Blobs: []protocol.Blob{used}, MaxAge: 9000 * time.Hour}
+	s.Expect(s.manager.LookupCacheEntry(s.ctx, user.Scope, "used", time.Hour)).To(BeNil())
+	s.Expect(s.manager.PutCacheEntry(s.ctx, maker.Scope, "used", entry)).To(Succeed())
+	s.Expect(s.manager.PutCacheEntry(s.ctx, maker.Scope, "unused", protocol.CacheEntry{Blobs: []protocol.Blob{unused}, MaxAge: entry.MaxAge})).To(Succeed())
 
 	s.delete(maker.object)
 	s.Eventually(afterARound).Should(ConsistOf(used.Key, unused.Key))
-	s.Expect(s.manager.Recall(s.ctx, user.Place, "used", entry.MaxAge)).To(Equal(&entry))
+	s.Expect(s.manager.LookupCacheEntry(s.ctx, user.Scope, "used", entry.MaxAge)).To(Equal(&entry))
 
 	clock.Step(entry.MaxAge)
-	s.Expect(s.manager.Recall(s.ctx, user.Place, "used", 2*entry.MaxAge)).To(BeNil())
+	s.Expect(s.manager.LookupCacheEntry(s.ctx, user.Scope, "used", 2*entry.MaxAge)).To(BeNil())
 	s.Eventually(afterARound).Should(ConsistOf(used.Key))
 	s.Expect(s.manager.get(used)).To(Equal("used"))
 
@@ -190,7 +190,7 @@ func cacheHoldsBlobs(s *scene) {
 func keptLogOnlyGrows(s *scene) {
 	run, pod := s.run("build"), s.pod(corev1.PodRunning, shell("main", `trap "echo last; exit" TERM; echo first; sleep 3600 & wait`))
 	kept := func() string {
-		s.Expect(s.manager.ArchiveLogs(s.ctx, run.Place, pod.Name)).To(Succeed())
+		s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(Succeed())
 		return s.log(run.folder() + "logs/" + pod.Name + "/main.log")
 	}
 	s.Eventually(kept).Should(Equal("first\n"))

@@ -13,7 +13,7 @@ const benchmarkSize = 1 << 30
 
 func (s *scene) putLarge(run owner) protocol.Blob {
 	piece := []byte(noise(128 << 10))
-	blob, err := s.manager.Put(s.ctx, run.Place, false, func(w io.Writer) (err error) {
+	blob, err := s.manager.Put(s.ctx, run.Scope, false, func(w io.Writer) (err error) {
 		for sent := 0; sent < benchmarkSize && err == nil; sent += len(piece) {
 			_, err = w.Write(piece)
 		}

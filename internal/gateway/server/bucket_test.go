@@ -58,7 +58,7 @@ func TestS3(t *testing.T) {
 	s.Expect(s.manager.tryPut(in("unknown"))).To(refused(http.StatusBadRequest, `there is no repository "unknown"; `+choice))
 	s.Expect(s.manager.tryPut(in("private"))).To(refused(http.StatusForbidden, "repository private is not allowed here; "+choice))
 	s.Expect(s.manager.tryPut(in("misspelt"))).To(refused(http.StatusFailedDependency, `unknown field "namespace"`))
-	s.Expect(s.manager.tryPut(in("down"))).To(And(Satisfy(gatewayclient.IsOutage), MatchError(ContainSubstring("the store of repository down has failed"))))
+	s.Expect(s.manager.tryPut(in("down"))).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("the store of repository down has failed"))))
 	s.Expect(s.manager.curl(http.MethodGet, "/v1/blobs/absent/"+s.namespace+"/")).To(answered(http.StatusFailedDependency, "does not have its bucket"))
 	s.Expect(s.manager.tryPut(in("late"))).To(refused(http.StatusFailedDependency, `has no Secret "late"`))
 
@@ -67,7 +67,7 @@ func TestS3(t *testing.T) {
 	late := s.secret("late", wrong)
 	denied := refused(http.StatusFailedDependency, "the store of repository late refuses the gateway's credentials")
 	s.Eventually(s.manager.tryPut).WithArguments(in("late")).Should(denied)
-	_, err = s.manager.PutBytes(s.ctx, in("late").Place, make([]byte, 3*large))
+	_, err = s.manager.PutBytes(s.ctx, in("late").Scope, make([]byte, 3*large))
 	s.Expect(err).To(denied)
 	late.StringData = bucket.Secret
 	s.Expect(admin.Update(s.ctx, late)).To(Succeed())

@@ -7,14 +7,13 @@ import (
 	"io"
 	"net/http"
 
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const maxMessage = 16 << 20
 
 func (g *Gateway) remember(w http.ResponseWriter, r *http.Request, from caller) error {
-	entry, err := decode[protocol.Entry](w, r)
+	entry, err := decode[protocol.CacheEntry](w, r)
 	if err != nil {
 		return err
 	}
@@ -22,7 +21,7 @@ func (g *Gateway) remember(w http.ResponseWriter, r *http.Request, from caller) 
 	if err != nil {
 		return err
 	}
-	err = g.keeper.Remember(r.Context(), r.PathValue("repository"), namespace, r.PathValue("hash"), entry)
+	err = g.keeper.PutCacheEntry(r.Context(), r.PathValue("repository"), namespace, r.PathValue("hash"), entry)
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}
@@ -30,7 +29,7 @@ func (g *Gateway) remember(w http.ResponseWriter, r *http.Request, from caller) 
 }
 
 func (g *Gateway) recall(w http.ResponseWriter, r *http.Request, from caller) error {
-	use, err := decode[protocol.Use](w, r)
+	use, err := decode[protocol.CacheLookup](w, r)
 	if err != nil {
 		return err
 	}
@@ -38,7 +37,7 @@ func (g *Gateway) recall(w http.ResponseWriter, r *http.Request, from caller) er
 	if err != nil {
 		return err
 	}
-	entry, err := g.keeper.Recall(r.Context(), r.PathValue("repository"), namespace, r.PathValue("hash"), use)
+	entry, err := g.keeper.LookupCacheEntry(r.Context(), r.PathValue("repository"), namespace, r.PathValue("hash"), use)
 	if entry != nil {
 		reply(w, http.StatusOK, entry)
 	} else if err == nil {
@@ -47,17 +46,17 @@ func (g *Gateway) recall(w http.ResponseWriter, r *http.Request, from caller) er
 	return err
 }
 
-func decode[T protocol.Entry | protocol.Use](w http.ResponseWriter, r *http.Request) (message T, err error) {
+func decode[T protocol.CacheEntry | protocol.CacheLookup](w http.ResponseWriter, r *http.Request) (message T, err error) {
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
 	if errors.As(err, new(*http.MaxBytesError)) {
 		_, _ = io.Copy(io.Discard, r.Body) // so that the client gets the answer
-		return message, problem.New(http.StatusRequestEntityTooLarge, "a cache entry may have at most %d MiB", maxMessage>>20)
+		return message, protocol.Errorf(http.StatusRequestEntityTooLarge, "a cache entry may have at most %d MiB", maxMessage>>20)
 	}
 	if err != nil {
 		return message, fmt.Errorf("reading the request: %w", err)
 	}
 	if err := json.Unmarshal(data, &message); err != nil {
-		return message, problem.New(http.StatusBadRequest, "the body is not the JSON that this route takes: %v", err)
+		return message, protocol.Errorf(http.StatusBadRequest, "the body is not the JSON that this route takes: %v", err)
 	}
 	return message, nil
 }

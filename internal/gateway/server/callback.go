@@ -24,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/spec/strictjson"
 	"windlass.dev/windlass/internal/storage/redact"
@@ -52,7 +51,7 @@ func newCallbacks(cluster client.Client) *callbacks {
 func (c *callbacks) report(w http.ResponseWriter, r *http.Request) error {
 	if !c.limiter.Allow() {
 		w.Header().Set("Retry-After", "1")
-		return problem.New(http.StatusTooManyRequests, "there are too many callbacks: try again in a second")
+		return protocol.Errorf(http.StatusTooManyRequests, "there are too many callbacks: try again in a second")
 	}
 	var report struct {
 		Phase   v1alpha1.Phase  `json:"phase"`
@@ -64,9 +63,9 @@ func (c *callbacks) report(w http.ResponseWriter, r *http.Request) error {
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReport))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&report); errors.As(err, new(*http.MaxBytesError)) {
-		return problem.New(http.StatusRequestEntityTooLarge, "a report may have at most 128 KiB")
+		return protocol.Errorf(http.StatusRequestEntityTooLarge, "a report may have at most 128 KiB")
 	} else if err != nil {
-		return problem.New(http.StatusBadRequest, "a report is JSON with phase, message and outputs: %v", err)
+		return protocol.Errorf(http.StatusBadRequest, "a report is JSON with phase, message and outputs: %v", err)
 	}
 	if token := bearer(r); token != "" {
 		report.Token = token
@@ -91,7 +90,7 @@ func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, toke
 	}
 	claim, i := set.Status.Result(name), slices.IndexFunc(set.Spec.Tasks, func(task v1alpha1.Task) bool { return task.Name == name })
 	if claim == nil || i < 0 || subtle.ConstantTimeCompare([]byte(claim.TokenHash), []byte(protocol.HashToken(token))) != 1 {
-		return problem.New(http.StatusUnauthorized, "the token is not that of this callback, or its run is gone: send callback.token as a bearer token")
+		return protocol.Errorf(http.StatusUnauthorized, "the token is not that of this callback, or its run is gone: send callback.token as a bearer token")
 	}
 	result = maskSecrets(result, token, claim.SecretDigests)
 	// The manager ends an attempt without a report only after it has set cancel, and a report that was stored
@@ -100,9 +99,9 @@ func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, toke
 	case task.Report != nil && sameReport(*task.Report, result): // its answer was lost
 		return nil
 	case task.Report != nil:
-		return problem.New(http.StatusConflict, "the attempt has a result already, and there is only one")
+		return protocol.Errorf(http.StatusConflict, "the attempt has a result already, and there is only one")
 	case task.Cancel || set.DeletionTimestamp != nil:
-		return problem.New(http.StatusGone, "the attempt has ended")
+		return protocol.Errorf(http.StatusGone, "the attempt has ended")
 	}
 	encoded, _ := json.Marshal(result) // it was decoded from JSON
 	// A JSON patch keeps integers exact, and the version makes the first report the only one.
@@ -110,7 +109,7 @@ func (c *callbacks) record(ctx context.Context, key client.ObjectKey, name, toke
 		set.ResourceVersion, i, encoded)
 	err := c.client.Patch(ctx, &set, client.RawPatch(types.JSONPatchType, patch))
 	if status, refused := errors.AsType[*apierrors.StatusError](err); refused && apierrors.IsInvalid(err) {
-		return problem.New(http.StatusUnprocessableEntity, "%s", mistakes(status))
+		return protocol.Errorf(http.StatusUnprocessableEntity, "%s", mistakes(status))
 	}
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
@@ -22,8 +21,8 @@ var openRange = regexp.MustCompile(`^bytes=([0-9]{1,18})-$`)
 
 func (g *Gateway) download(w http.ResponseWriter, r *http.Request, from caller) error {
 	key := r.PathValue("key")
-	if !keys.Reaches(key, keys.Blob, keys.Log, keys.Retained) {
-		return problem.New(http.StatusBadRequest, "%.300q is neither the key of a blob or a log, nor a folder of them with a slash at its end", key)
+	if !keys.IsKeyOrFolder(key, keys.Blob, keys.Log, keys.Retained) {
+		return protocol.Errorf(http.StatusBadRequest, "%.300q is neither the key of a blob or a log, nor a folder of them with a slash at its end", key)
 	}
 	namespace, _, _ := strings.Cut(key, "/")
 	isLog, isFolder := keys.Parse(key).Class == keys.Log, strings.HasSuffix(key, "/")
@@ -39,7 +38,7 @@ func (g *Gateway) download(w http.ResponseWriter, r *http.Request, from caller) 
 		}
 	}
 	if isLog && !withLogs {
-		return problem.New(http.StatusForbidden,
+		return protocol.Errorf(http.StatusForbidden,
 			"%s may not get pods/log in namespace %s, so neither its archived logs", from.user.Username, namespace)
 	}
 	source, err := g.openRepository(r, from, namespace)
@@ -82,8 +81,8 @@ func send(w http.ResponseWriter, r *http.Request, source store.Store, key string
 func list(ctx context.Context, w http.ResponseWriter, source store.Store, folder string, withLogs bool) error {
 	w.Header().Set("Content-Type", "application/json")
 	body, begun := downloadBody{w}, false
-	err := source.Walk(ctx, folder, func(object protocol.Stored) error {
-		if class := keys.Parse(object.Key).Class; !class.Readable() || class == keys.Log && !withLogs {
+	err := source.Walk(ctx, folder, func(object protocol.ObjectInfo) error {
+		if class := keys.Parse(object.Key).Class; !class.IsReadable() || class == keys.Log && !withLogs {
 			return nil
 		}
 		separator := ","

@@ -8,7 +8,6 @@ import (
 	"windlass.dev/windlass/internal/gateway/history/recorder"
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/retention"
 )
@@ -17,13 +16,13 @@ import (
 // again. It succeeds if there is nothing to delete. The record goes last, so that a failed request can be repeated.
 func (g *Gateway) eraseRecord(w http.ResponseWriter, r *http.Request, from caller) error {
 	if from.manager {
-		return problem.New(http.StatusForbidden, "the manager deletes no history")
+		return protocol.Errorf(http.StatusForbidden, "the manager deletes no history")
 	}
 	database, err := g.database(r, from)
 	if err != nil {
 		return err
 	}
-	run, err := keys.ParseOwner(r.PathValue("namespace"), protocol.Runs+"/"+r.PathValue("name")+"/"+r.PathValue("uid"))
+	run, err := keys.ParseOwner(r.PathValue("namespace"), protocol.OwnerKindRun+"/"+r.PathValue("name")+"/"+r.PathValue("uid"))
 	if err != nil {
 		return err
 	}
@@ -33,13 +32,13 @@ func (g *Gateway) eraseRecord(w http.ResponseWriter, r *http.Request, from calle
 		return err
 	}
 	if err := database.MarkErased(ctx, run.Namespace, run.UID, g.options.Clock.Now()); err != nil {
-		return recorder.Unavailable(err)
+		return recorder.WrapDatabaseError(err)
 	}
 	if err := g.deleteLogs(ctx, namespace, run); err != nil {
 		return err
 	}
 	if err := database.Delete(ctx, namespace, run.UID); err != nil {
-		return recorder.Unavailable(err)
+		return recorder.WrapDatabaseError(err)
 	}
 	g.options.Log.Info("Deleted the history of a run", "namespace", run.Namespace, "run", run.Name, "uid", run.UID)
 	w.WriteHeader(http.StatusNoContent)
@@ -49,7 +48,7 @@ func (g *Gateway) eraseRecord(w http.ResponseWriter, r *http.Request, from calle
 // deleteLogs deletes the archived logs of a run from every repository that its namespace may use.
 func (g *Gateway) deleteLogs(ctx context.Context, namespace namespaces.Identity, run keys.Owner) error {
 	isLog := func(key string) bool { return keys.Parse(key).Class == keys.Log }
-	for _, repository := range g.repositories.Usable(namespace.Name) {
+	for _, repository := range g.repositories.AllowedNames(namespace.Name) {
 		files, err := g.repositories.Open(ctx, repository, namespace)
 		if err == nil {
 			err = retention.DeleteAll(ctx, files, run.Folder(), isLog)

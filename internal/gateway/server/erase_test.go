@@ -21,10 +21,10 @@ func TestHistoryIsDeletedForGoodByThoseWhoMayDeleteRuns(t *testing.T) {
 	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
 	viewer := s.viewer()
 	user := s.reaching(viewer)
-	s.Expect(user.Rounds(s.ctx, s.namespace, "build")).To(HaveLen(2))
+	s.Expect(user.ListRounds(s.ctx, s.namespace, "build")).To(HaveLen(2))
 
 	s.Expect(user.EraseRecord(s.ctx, object)).To(MatchError(ContainSubstring("for those who may delete workflowruns")))
-	forReading, err := s.readerToken(viewer, forTenMinutes(protocol.ReaderAudience(s.namespace)))
+	forReading, err := s.readerToken(viewer, forTenMinutes(protocol.HistoryAudience(s.namespace)))
 	s.Expect(err).NotTo(HaveOccurred())
 	for _, without := range []caller{s.holding(forReading), s.as(nil), s.manager} {
 		s.Expect(without.EraseRecord(s.ctx, s.namespace, "build", string(object.UID))).
@@ -34,7 +34,7 @@ func TestHistoryIsDeletedForGoodByThoseWhoMayDeleteRuns(t *testing.T) {
 
 	s.grant(rbacv1.Subject{Kind: "User", Name: s.namespace}, "delete", "windlass.dev", "workflowruns")
 	s.Eventually(user.EraseRecord).WithArguments(s.ctx, object).Should(Succeed())
-	s.Expect(user.RecordOfRound(s.ctx, s.namespace, "build", 0)).To(BeNil())
+	s.Expect(user.GetRoundRecord(s.ctx, s.namespace, "build", 0)).To(BeNil())
 
 	s.Expect(s.archive(run, s.pod(corev1.PodSucceeded, shell("main", "echo late")))).To(BeEmpty())
 	s.end(run, 2, v1alpha1.PhaseFailed)
@@ -53,6 +53,6 @@ func TestTheRightToDeleteHistoryEndsAtItsNamespace(t *testing.T) {
 
 	other.end(theirs, 1, v1alpha1.PhaseSucceeded)
 	other.Eventually(other.recorded).Should(ConsistOf("build Succeeded"))
-	other.Expect(other.reaching(cluster.Config).Rounds(s.ctx, other.namespace, "build")).To(HaveLen(2))
+	other.Expect(other.reaching(cluster.Config).ListRounds(s.ctx, other.namespace, "build")).To(HaveLen(2))
 	other.Expect(other.log(log)).To(Equal("said\n"))
 }

@@ -30,7 +30,7 @@ func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
 	s.restart(func(_ *rest.Config, options *server.Options) { options.Dir = dir })
 	run, step := s.run("build"), s.as(s.running())
 
-	_, err := step.Put(s.ctx, run.Place, false, func(w io.Writer) error {
+	_, err := step.Put(s.ctx, run.Scope, false, func(w io.Writer) error {
 		_, _ = w.Write(make([]byte, 1<<20)) // the next write has the same error
 		if !mounted {
 			s.Eventually(runOutOfRoom).WithArguments(dir).Should(Succeed())
@@ -55,7 +55,7 @@ func TestAVolumeThatIsFullOfArtifactsHasRoomForLogsAndHistory(t *testing.T) {
 	run := s.run("build")
 	fill := func(writer *gatewayclient.Client) (stored int) {
 		for size := 4 << 20; size > 0; {
-			_, err := writer.Put(s.ctx, run.Place, false, func(w io.Writer) error {
+			_, err := writer.Put(s.ctx, run.Scope, false, func(w io.Writer) error {
 				_, err := w.Write(make([]byte, size))
 				return err
 			})

@@ -31,11 +31,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/handover"
 	"windlass.dev/windlass/internal/gateway/history/recorder"
 	"windlass.dev/windlass/internal/gateway/logarchive"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 	"windlass.dev/windlass/internal/gateway/repository"
 	"windlass.dev/windlass/internal/gateway/retention"
 	"windlass.dev/windlass/internal/gateway/store"
@@ -47,7 +47,7 @@ type Options struct {
 	// Namespace holds its certificate, its list of repositories and their Secrets.
 	Namespace string
 	// Served, if set, is the only namespace whose runs are watched.
-	Served string
+	WatchNamespace string
 	// ManagerUser is the user that the manager's token stands for. By default it is the service account
 	// windlass-manager of Namespace.
 	ManagerUser string
@@ -60,8 +60,8 @@ type Options struct {
 	NoVolume bool
 	// History is nil if none is kept.
 	History *recorder.Settings
-	// Grace is how long transfers may go on once it is told to stop.
-	Grace time.Duration
+	// ShutdownGrace is how long transfers may go on once it is told to stop.
+	ShutdownGrace time.Duration
 	// Clock ages cache entries and records, and times the sweeps. It is the real clock by default.
 	Clock clock.WithTicker
 	// Log gets what an administrator may have to act on.
@@ -80,10 +80,10 @@ type Gateway struct {
 
 	callbacks    *callbacks
 	settings     *settings
-	namespaces   *namespaces.Directory
+	namespaces   *namespaces.Resolver
 	repositories *repository.Set
 	owners       *owners
-	keeper       *retention.Keeper
+	keeper       *retention.Service
 	logs         *logarchive.Archiver
 	// recorder is nil if no history is kept.
 	recorder *recorder.Recorder
@@ -122,8 +122,8 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 	g := &Gateway{
 		options: options, core: core, tokens: authentication.TokenReviews(), access: authorization.SubjectAccessReviews(),
 		cluster: cluster, callbacks: newCallbacks(cluster),
-		namespaces: namespaces.New(cluster, options.Served), settingsChanged: make(chan struct{}, 1),
-		reviewed: utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects, options.Served),
+		namespaces: namespaces.NewResolver(cluster, options.WatchNamespace), settingsChanged: make(chan struct{}, 1),
+		reviewed: utilcache.NewLRUExpireCache(maxReviewed), settings: newSettings(core, options.Namespace), owners: newOwners(objects, options.WatchNamespace),
 	}
 	g.logs = logarchive.New(core, options.Log)
 	g.repositories = repository.NewSet(volume, g.settings, g.namespaces, options.Log)
@@ -134,7 +134,7 @@ func New(config *rest.Config, options Options) (*Gateway, error) {
 			return nil, fmt.Errorf("opening history: %w", err)
 		}
 		g.keeper.History = recordedRuns{recorder: g.recorder, retention: options.History.Retention}
-		volume.Shared = true
+		volume.SharedWithHistory = true
 	}
 	return g, nil
 }
@@ -184,12 +184,12 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, forReading .
 // watchSettings returns once the settings have been read, or ctx has ended.
 func (g *Gateway) watchSettings(ctx context.Context, tasks *sync.WaitGroup) error {
 	return g.settings.watch(ctx, tasks, map[string]func(map[string]string){
-		repolist.LocationsConfigMap: g.repositories.SetLocations,
-		repolist.ConfigMap: func(data map[string]string) {
+		repoconfig.LocationsConfigMap: g.repositories.SetLocations,
+		repoconfig.ConfigMap: func(data map[string]string) {
 			g.repositories.Configure(data)
 			g.requestRound()
 		},
-		handover.ConfigMap: func(data map[string]string) {
+		protocol.DecisionsConfigMap: func(data map[string]string) {
 			g.namespaces.SetDecisions(data)
 			g.requestRound()
 		},
@@ -228,7 +228,7 @@ func (g *Gateway) answer(ctx context.Context, listener net.Listener, routes http
 	}
 	tasks.Go(func() {
 		<-ctx.Done()
-		grace, cancel := context.WithTimeout(requests, g.options.Grace)
+		grace, cancel := context.WithTimeout(requests, g.options.ShutdownGrace)
 		defer cancel()
 		_ = server.Shutdown(grace) // what has not ended by then is cut, and its client tries again
 		cut()

@@ -15,7 +15,6 @@ import (
 	"windlass.dev/windlass/internal/gateway/history/recorder"
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -23,12 +22,12 @@ import (
 func (g *Gateway) database(r *http.Request, from caller) (*database.Database, error) {
 	switch namespace := r.PathValue("namespace"); {
 	case !from.reader && !from.manager: // The manager reads how a restored run ended.
-		return nil, problem.New(http.StatusForbidden,
-			"this takes a token of the account %s, for the audience %s", protocol.Reader, readerAudience(r))
+		return nil, protocol.Errorf(http.StatusForbidden,
+			"this takes a token of the account %s, for the audience %s", protocol.ReaderAccount, readerAudience(r))
 	case namespace != "" && validation.IsDNS1123Label(namespace) != nil:
-		return nil, problem.New(http.StatusBadRequest, "%.80q is not the name of a namespace", namespace)
+		return nil, protocol.Errorf(http.StatusBadRequest, "%.80q is not the name of a namespace", namespace)
 	case g.recorder == nil:
-		return nil, problem.New(protocol.StatusNoHistory, "this installation keeps no history: its gateway has --no-history, or neither a volume nor a database")
+		return nil, protocol.Errorf(protocol.StatusNoHistory, "this installation keeps no history: its gateway has --no-history, or neither a volume nor a database")
 	}
 	return g.recorder.Database()
 }
@@ -40,7 +39,7 @@ func (g *Gateway) listRecords(w http.ResponseWriter, r *http.Request, from calle
 	}
 	query, err := history.ParseQuery(r.PathValue("namespace"), r.URL.Query())
 	if err != nil {
-		return problem.New(http.StatusBadRequest, "%v", err)
+		return protocol.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
 	defer cancel()
@@ -50,7 +49,7 @@ func (g *Gateway) listRecords(w http.ResponseWriter, r *http.Request, from calle
 	}
 	page, err := database.List(ctx, query, scope)
 	if err != nil {
-		return recorder.Unavailable(err)
+		return recorder.WrapDatabaseError(err)
 	}
 	page.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun + "List"))
 	reply(w, http.StatusOK, page)
@@ -61,13 +60,13 @@ func (g *Gateway) listRecords(w http.ResponseWriter, r *http.Request, from calle
 func (g *Gateway) scopeOf(ctx context.Context, from caller, name string) (database.Scope, error) {
 	if name == "" {
 		snapshot := g.namespaces.Snapshot()
-		return database.Scope{Shows: func(name, uid string) (bool, error) {
-			holder, err := snapshot.Holder(ctx, name, uid)
+		return database.Scope{IsVisible: func(name, uid string) (bool, error) {
+			holder, err := snapshot.DataOwner(ctx, name, uid)
 			return holder.Exists, err
 		}}, nil
 	}
 	namespace, err := g.namespaceFor(ctx, from, name)
-	if problem.IsNotFound(err) {
+	if protocol.IsNotFound(err) {
 		return database.Scope{}, nil
 	}
 	return database.Scope{UIDs: namespace.UIDs()}, err
@@ -80,7 +79,7 @@ func (g *Gateway) recordedRun(r *http.Request, from caller) (*database.Database,
 		return nil, namespaces.Identity{}, err
 	}
 	if run := r.PathValue("run"); validation.IsDNS1123Subdomain(run) != nil {
-		return nil, namespaces.Identity{}, problem.New(http.StatusBadRequest,
+		return nil, namespaces.Identity{}, protocol.Errorf(http.StatusBadRequest,
 			"%.300q is neither the name of a run nor a UID", run)
 	}
 	namespace, err := g.namespaceFor(r.Context(), from, r.PathValue("namespace"))
@@ -95,9 +94,9 @@ func (g *Gateway) listRounds(w http.ResponseWriter, r *http.Request, from caller
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), apiTimeout)
 	defer cancel()
-	rounds, err := database.Rounds(ctx, namespace, r.PathValue("run"))
+	rounds, err := database.ListRounds(ctx, namespace, r.PathValue("run"))
 	if err != nil {
-		return recorder.Unavailable(err)
+		return recorder.WrapDatabaseError(err)
 	}
 	list := v1alpha1.WorkflowRunList{Items: rounds}
 	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun + "List"))
@@ -115,11 +114,11 @@ func (g *Gateway) sendRecord(w http.ResponseWriter, r *http.Request, from caller
 	run := r.PathValue("run")
 	w.Header().Set("Content-Type", "application/zstd")
 	if text := r.PathValue("round"); text == "" {
-		written, err = database.Copy(r.Context(), downloadBody{w}, namespace, run)
+		written, err = database.CopyRecord(r.Context(), downloadBody{w}, namespace, run)
 	} else {
 		round, invalid := strconv.ParseInt(text, 10, 32)
 		if invalid != nil {
-			return problem.New(http.StatusBadRequest, "%.40q is not the number of a round", text)
+			return protocol.Errorf(http.StatusBadRequest, "%.40q is not the number of a round", text)
 		}
 		written, err = database.CopyRound(r.Context(), downloadBody{w}, namespace, run, int32(round))
 	}
@@ -127,21 +126,21 @@ func (g *Gateway) sendRecord(w http.ResponseWriter, r *http.Request, from caller
 	case err != nil && written > 0:
 		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole
 	case err == nil && written == 0:
-		return problem.New(http.StatusNotFound, "namespace %s has no such record of a run %s", namespace.Name, run)
+		return protocol.Errorf(http.StatusNotFound, "namespace %s has no such record of a run %s", namespace.Name, run)
 	default:
-		return recorder.Unavailable(err)
+		return recorder.WrapDatabaseError(err)
 	}
 }
 
 // confirmRecord succeeds if a run may be deleted without a loss to history.
 func (g *Gateway) confirmRecord(w http.ResponseWriter, r *http.Request, _ caller) error {
-	run, err := keys.ParseOwner(r.PathValue("namespace"), protocol.Runs+"/"+r.PathValue("name")+"/"+r.PathValue("uid"))
+	run, err := keys.ParseOwner(r.PathValue("namespace"), protocol.OwnerKindRun+"/"+r.PathValue("name")+"/"+r.PathValue("uid"))
 	if err != nil {
 		return err
 	}
-	var round protocol.Round
+	var round protocol.FinishedRound
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&round); err != nil {
-		return problem.New(http.StatusBadRequest, "the body is not a round: %v", err)
+		return protocol.Errorf(http.StatusBadRequest, "the body is not a round: %v", err)
 	}
 	if g.recorder != nil {
 		if err := g.recorder.Confirm(r.Context(), types.NamespacedName{Namespace: run.Namespace, Name: run.Name}, run.UID, round); err != nil {

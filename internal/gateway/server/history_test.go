@@ -27,7 +27,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/server"
 )
 
-func (s *scene) reaching(user *rest.Config) *proxyclient.Gateway {
+func (s *scene) reaching(user *rest.Config) *proxyclient.Client {
 	return proxyclient.New(user, corev1client.NewForConfigOrDie(user), ownNamespace)
 }
 
@@ -38,7 +38,7 @@ func (s *scene) finished(name string) (o owner, log string) {
 	stage.Labels = map[string]string{v1alpha1.LabelRun: name}
 	s.Expect(exempt.Create(s.ctx, stage)).To(Succeed())
 	pod := s.pod(corev1.PodSucceeded, shell("main", "echo said"))
-	s.Expect(s.manager.ArchiveLogs(s.ctx, o.Place, pod.Name)).To(Succeed())
+	s.Expect(s.manager.ArchiveLogs(s.ctx, o.Scope, pod.Name)).To(Succeed())
 	s.end(o, 0, v1alpha1.PhaseFailed)
 	return o, o.folder() + "logs/" + pod.Name + "/main.log"
 }
@@ -51,11 +51,11 @@ func (s *scene) end(o owner, round int32, phase v1alpha1.Phase) {
 
 func (s *scene) confirm(o owner) error {
 	run := o.object.(*v1alpha1.WorkflowRun)
-	return s.manager.ConfirmRecord(s.ctx, s.namespace, run.Name, string(run.UID), protocol.Round{Number: run.Status.Round.Number, Finished: run.Status.FinishedAt.Time})
+	return s.manager.ConfirmRecord(s.ctx, s.namespace, run.Name, string(run.UID), protocol.FinishedRound{Number: run.Status.Round.Number, Finished: run.Status.FinishedAt.Time})
 }
 
 func (s *scene) recorded() (names []string, err error) {
-	page, err := s.reaching(cluster.Config).Page(s.ctx, history.Query{Filter: history.Filter{Namespace: s.namespace}})
+	page, err := s.reaching(cluster.Config).ListRecords(s.ctx, history.Query{Filter: history.Filter{Namespace: s.namespace}})
 	for i := 0; err == nil && i < len(page.Items); i++ {
 		names = append(names, page.Items[i].Name+" "+string(page.Items[i].Status.Phase))
 	}
@@ -67,13 +67,13 @@ func TestARunIsRecordedWithItsStagesAndAgainAfterARerun(t *testing.T) {
 	s.run("unfinished")
 	run, _ := s.finished("build")
 	s.Eventually(s.recorded).Should(ConsistOf("build Failed"))
-	s.Expect(s.reaching(cluster.Config).Record(s.ctx, s.namespace, "build")).To(And(
+	s.Expect(s.reaching(cluster.Config).GetRecord(s.ctx, s.namespace, "build")).To(And(
 		HaveField("Run.UID", run.object.GetUID()), HaveField("Stages", ConsistOf(HaveField("Name", "build-stage")))))
 
 	s.end(run, 1, v1alpha1.PhaseSucceeded)
 	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
 	s.Expect(s.recorded()).To(ConsistOf("build Succeeded"))
-	s.Expect(s.reaching(cluster.Config).Record(s.ctx, s.namespace, "unfinished")).To(BeNil())
+	s.Expect(s.reaching(cluster.Config).GetRecord(s.ctx, s.namespace, "unfinished")).To(BeNil())
 }
 
 func TestLogsLastAsLongAsTheRecordAndArtifactsAsLongAsTheRun(t *testing.T) {
@@ -116,7 +116,7 @@ func outlasts(s *scene, settings recorder.Settings, mend func()) {
 	mend()
 	s.Eventually(s.recorded).Should(ContainElements("kept Failed", "deleted Failed"))
 	s.Expect(s.confirm(kept)).To(Succeed())
-	s.Expect(s.reaching(cluster.Config).Record(s.ctx, s.namespace, "deleted")).To(HaveField("Stages", HaveLen(1)))
+	s.Expect(s.reaching(cluster.Config).GetRecord(s.ctx, s.namespace, "deleted")).To(HaveField("Stages", HaveLen(1)))
 	s.Expect(s.keys(deleted.folder())).To(ConsistOf(log))
 	s.Eventually(os.ReadDir).WithArguments(filepath.Join(settings.Dir, "spool")).Should(BeEmpty())
 }
@@ -155,7 +155,7 @@ func (s *scene) viewer() *rest.Config {
 	s.create(&rbacv1.RoleBinding{ObjectMeta: s.meta("runs"), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "runs"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: s.namespace}}})
 	user, err := cluster.AddUser(s.namespace)
 	s.Expect(err).NotTo(HaveOccurred())
-	s.Eventually(s.readerToken).WithArguments(user, forTenMinutes(protocol.ReaderAudience(s.namespace))).ShouldNot(BeEmpty())
+	s.Eventually(s.readerToken).WithArguments(user, forTenMinutes(protocol.HistoryAudience(s.namespace))).ShouldNot(BeEmpty())
 	return user
 }
 
@@ -164,7 +164,7 @@ func forTenMinutes(audiences ...string) authenticationv1.TokenRequestSpec {
 }
 
 func (s *scene) readerToken(user *rest.Config, spec authenticationv1.TokenRequestSpec) (string, error) {
-	made, err := corev1client.NewForConfigOrDie(user).ServiceAccounts(ownNamespace).CreateToken(s.ctx, protocol.Reader, &authenticationv1.TokenRequest{Spec: spec}, metav1.CreateOptions{})
+	made, err := corev1client.NewForConfigOrDie(user).ServiceAccounts(ownNamespace).CreateToken(s.ctx, protocol.ReaderAccount, &authenticationv1.TokenRequest{Spec: spec}, metav1.CreateOptions{})
 	return made.Status.Token, err
 }
 
@@ -172,14 +172,14 @@ func TestHistoryIsForThoseWhoMayListTheNamespacesRuns(t *testing.T) {
 	s, other := newScene(t), newScene(t)
 	run, log := s.finished("ours")
 	theirs, theirLog := other.finished("theirs")
-	artifact, user, ours := s.manager.put(run, "artifact"), s.viewer(), protocol.ReaderAudience(s.namespace)
+	artifact, user, ours := s.manager.put(run, "artifact"), s.viewer(), protocol.HistoryAudience(s.namespace)
 	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
 	s.Eventually(other.confirm).WithArguments(theirs).Should(Succeed())
 
 	for words, spec := range map[string]authenticationv1.TokenRequestSpec{
-		"may list workflowruns in namespace " + other.namespace: forTenMinutes(protocol.ReaderAudience(other.namespace)),
-		"may list workflowruns in all namespaces":               forTenMinutes(protocol.ReaderAudience("")),
-		"has the one audience":                                  forTenMinutes(ours, protocol.ReaderAudience(other.namespace)),
+		"may list workflowruns in namespace " + other.namespace: forTenMinutes(protocol.HistoryAudience(other.namespace)),
+		"may list workflowruns in all namespaces":               forTenMinutes(protocol.HistoryAudience("")),
+		"has the one audience":                                  forTenMinutes(ours, protocol.HistoryAudience(other.namespace)),
 		"the one audience windlass":                             forTenMinutes(),
 		"audience windlass-history:NAMESPACE":                   forTenMinutes(protocol.Audience),
 		"lasts ten minutes":                                     {Audiences: []string{ours}},
@@ -206,7 +206,7 @@ func TestHistoryIsForThoseWhoMayListTheNamespacesRuns(t *testing.T) {
 
 func TestHistoryIsClosedWhileThePolicyIsNotInForce(t *testing.T) {
 	s := newScene(t)
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: protocol.Reader}}
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: protocol.ReaderAccount}}
 	s.patch(binding, `{"spec": {"validationActions": ["Audit"]}}`)
 	s.Eventually(s.readerToken).WithArguments(cluster.Config, forTenMinutes()).ShouldNot(BeEmpty())
 	defer func() {

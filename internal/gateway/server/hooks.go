@@ -18,8 +18,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"windlass.dev/windlass/internal/gateway/intake"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/deliverybody"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -41,7 +40,7 @@ var hopHeaders = []string{"Connection", "Expect", "Keep-Alive", "Te", "Trailer",
 // no user's Secret and makes no run, and the manager does not wait for a slow sender.
 type relay struct {
 	address   string
-	intake    *intake.Intake
+	intake    *deliverybody.Reader
 	transport *http.Transport
 	log       logr.Logger
 	// complaints keeps strangers from filling the log during an outage.
@@ -57,7 +56,7 @@ type relayed struct {
 func (g *Gateway) newRelay() *relay {
 	return &relay{
 		address: cmp.Or(g.options.ManagerAddress, protocol.ManagerService+"."+g.options.Namespace+".svc:443"),
-		intake:  intake.New(), log: g.options.Log, complaints: rate.Sometimes{Interval: time.Minute},
+		intake:  deliverybody.NewReader(), log: g.options.Log, complaints: rate.Sometimes{Interval: time.Minute},
 		transport: &http.Transport{
 			DialTLSContext: g.dialManager, DisableCompression: true,
 			MaxConnsPerHost: maxRelayed, MaxIdleConnsPerHost: maxRelayed, IdleConnTimeout: relayIdle,
@@ -91,12 +90,12 @@ func (h *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		arrived = time.Now()
 		if answer, err = h.pass(r, body); err != nil {
 			h.complaints.Do(func() { h.log.Error(err, "A delivery could not be passed to the manager") })
-			return problem.New(http.StatusServiceUnavailable, "the manager has not answered: send the delivery again")
+			return protocol.Errorf(http.StatusServiceUnavailable, "the manager has not answered: send the delivery again")
 		}
 		return nil
 	})
 	if err != nil {
-		http.Error(w, err.Error(), problem.Status(err))
+		http.Error(w, err.Error(), protocol.StatusOf(err))
 		return
 	}
 	if answer.status == http.StatusUnauthorized {

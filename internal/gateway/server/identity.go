@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
@@ -22,7 +22,7 @@ func (g *Gateway) namespaceFor(ctx context.Context, from caller, name string) (n
 	}
 	isForNamespace := from.reader || !from.manager && from.namespace == name
 	if isForNamespace && from.issued.Before(namespace.Created) {
-		return namespaces.Identity{}, problem.New(http.StatusUnauthorized,
+		return namespaces.Identity{}, protocol.Errorf(http.StatusUnauthorized,
 			"the token is older than namespace %s, so it was issued for an earlier one: get a new token", name)
 	}
 	return namespace, nil

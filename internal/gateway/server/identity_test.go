@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/handover"
 	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/protocol"
@@ -49,9 +48,9 @@ func (s *scene) makeNamespaceAgain() string {
 }
 
 // decide writes an administrator's decisions for the rest of the test.
-func (s *scene) decide(decisions handover.Decisions) {
+func (s *scene) decide(decisions protocol.StorageDecisions) {
 	configMap := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: handover.ConfigMap}, Data: decisions,
+		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: protocol.DecisionsConfigMap}, Data: decisions,
 	}
 	s.create(configMap)
 	s.t.Cleanup(func() { s.Expect(admin.Delete(context.Background(), configMap)).To(Succeed()) })
@@ -62,12 +61,12 @@ func (s *scene) restore(original owner) owner {
 	name := original.object.GetName()
 	run := &v1alpha1.WorkflowRun{ObjectMeta: s.meta(name), Spec: original.object.(*v1alpha1.WorkflowRun).Spec}
 	run.Annotations = map[string]string{v1alpha1.AnnotationStartedAs: name + "/" + string(original.object.GetUID())}
-	return s.own(protocol.Runs, run)
+	return s.own(protocol.OwnerKindRun, run)
 }
 
-func (s *scene) leftovers() ([]handover.Leftover, error) {
-	report, err := s.reaching(cluster.Config).Storage(s.ctx)
-	var ours []handover.Leftover
+func (s *scene) leftovers() ([]protocol.Leftover, error) {
+	report, err := s.reaching(cluster.Config).StorageReport(s.ctx)
+	var ours []protocol.Leftover
 	for _, leftover := range report.Leftovers {
 		if leftover.Namespace == s.namespace {
 			ours = append(ours, leftover)
@@ -80,29 +79,29 @@ func TestANamespaceThatIsMadeAgainHasNothingUntilItIsHandedBack(t *testing.T) {
 	s := newScene(t)
 	run, log := s.finished("build")
 	artifact, retained := s.manager.put(run, "artifact"), s.manager.retain(run, "retained")
-	s.Expect(s.manager.Remember(s.ctx, run.Place, "hash", protocol.Entry{MaxAge: time.Hour})).To(Succeed())
+	s.Expect(s.manager.PutCacheEntry(s.ctx, run.Scope, "hash", protocol.CacheEntry{MaxAge: time.Hour})).To(Succeed())
 	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
-	token, err := s.readerToken(cluster.Config, forTenMinutes(protocol.ReaderAudience(s.namespace)))
+	token, err := s.readerToken(cluster.Config, forTenMinutes(protocol.HistoryAudience(s.namespace)))
 	s.Expect(err).NotTo(HaveOccurred())
 	oldReader, oldAccount, records := s.holding(token), s.as(nil), "/v1/history/"+s.namespace
 	s.Expect(oldReader.curl(http.MethodGet, records)).To(answered(http.StatusOK, "build"))
 	s.Expect(oldAccount.get(artifact)).To(Equal("artifact"))
 
 	reader := s.reaching(cluster.Config)
-	s.Expect(reader.Record(s.ctx, s.namespace, "build")).NotTo(BeNil())
+	s.Expect(reader.GetRecord(s.ctx, s.namespace, "build")).NotTo(BeNil())
 
 	earlier := s.makeNamespaceAgain()
 	next := s.run("next")
 	s.Expect(s.recorded()).To(BeEmpty())
-	s.Expect(reader.Record(s.ctx, s.namespace, "build")).To(BeNil())
-	s.Expect(reader.Record(s.ctx, s.namespace, string(run.object.GetUID()))).To(BeNil())
-	s.Expect(reader.Page(s.ctx, history.Query{Limit: history.MaxLimit})).
+	s.Expect(reader.GetRecord(s.ctx, s.namespace, "build")).To(BeNil())
+	s.Expect(reader.GetRecord(s.ctx, s.namespace, string(run.object.GetUID()))).To(BeNil())
+	s.Expect(reader.ListRecords(s.ctx, history.Query{Limit: history.MaxLimit})).
 		To(HaveField("Items", Not(ContainElement(HaveField("Namespace", s.namespace)))))
 	s.Expect(s.keys(s.namespace + "/")).To(BeEmpty())
 	s.Expect(s.log(log)).To(ContainSubstring("gone"))
 	s.Expect(s.manager.tryGet(artifact)).To(refused(http.StatusNotFound, "gone"))
 	s.Expect(s.as(nil).tryGet(retained)).To(refused(http.StatusNotFound, "gone"))
-	s.Expect(s.manager.Recall(s.ctx, next.Place, "hash", time.Hour)).To(BeNil())
+	s.Expect(s.manager.LookupCacheEntry(s.ctx, next.Scope, "hash", time.Hour)).To(BeNil())
 
 	s.Expect(oldReader.curl(http.MethodGet, records)).To(answered(http.StatusUnauthorized, "older than namespace"))
 	s.Expect(oldAccount.tryGet(s.manager.put(next, "the next team's"))).To(HaveField("Code", http.StatusUnauthorized))
@@ -110,11 +109,11 @@ func TestANamespaceThatIsMadeAgainHasNothingUntilItIsHandedBack(t *testing.T) {
 	s.Expect(s.leftovers()).
 		To(ConsistOf(And(HaveField("UID", earlier), HaveField("Records", 1), HaveField("Files", 4))))
 
-	s.decide(handover.Decisions{handover.NamespaceKey(s.namespace, earlier): s.namespaceUID})
+	s.decide(protocol.StorageDecisions{protocol.NamespaceDecisionKey(s.namespace, earlier): s.namespaceUID})
 	s.Eventually(s.recorded).Should(ConsistOf("build Failed"))
 	s.Expect(s.keys(s.namespace + "/")).To(ContainElements(log, artifact.Key, retained.Key))
 	s.Expect(s.as(nil).get(artifact)).To(Equal("artifact"))
-	s.Expect(s.manager.Recall(s.ctx, next.Place, "hash", time.Hour)).NotTo(BeNil())
+	s.Expect(s.manager.LookupCacheEntry(s.ctx, next.Scope, "hash", time.Hour)).NotTo(BeNil())
 	s.Expect(s.leftovers()).To(BeEmpty())
 }
 
@@ -126,7 +125,7 @@ func TestARestoredRunOwnsTheFilesOfItsOriginal(t *testing.T) {
 	s.manager.put(lost, "artifact")
 	earlier := s.makeNamespaceAgain()
 	restored := s.restore(run)
-	s.decide(handover.Decisions{handover.NamespaceKey(s.namespace, earlier): s.namespaceUID})
+	s.decide(protocol.StorageDecisions{protocol.NamespaceDecisionKey(s.namespace, earlier): s.namespaceUID})
 	s.Eventually(s.keys).WithArguments(s.namespace + "/").Should(HaveLen(2))
 
 	s.Eventually(func() []string {
@@ -162,7 +161,7 @@ func TestTheFilesOfVersion010BelongToANamespaceThatIsNotYoungerThanThey(t *testi
 	s := newScene(t)
 	run, err := keys.ParseOwner(s.namespace, s.run("build").Owner)
 	s.Expect(err).NotTo(HaveOccurred())
-	ours, older := run.NewKey(keys.Manager, true), run.NewKey(keys.Manager, true)
+	ours, older := run.NewKey(keys.ManagerWriter, true), run.NewKey(keys.ManagerWriter, true)
 	for key, written := range map[string]time.Time{ours: time.Now(), older: time.Now().Add(-time.Hour)} {
 		file := filepath.Join(cluster.GatewayDir(), key)
 		s.Expect(os.MkdirAll(filepath.Dir(file), 0o700)).To(Succeed())
@@ -177,6 +176,6 @@ func TestTheFilesOfVersion010BelongToANamespaceThatIsNotYoungerThanThey(t *testi
 	earlier := s.makeNamespaceAgain()
 	s.Expect(s.keys(s.namespace + "/")).To(BeEmpty())
 	s.Expect(s.leftovers()).To(ConsistOf(HaveField("UID", earlier), HaveField("UID", keys.UnknownNamespace)))
-	s.decide(handover.Decisions{handover.NamespaceKey(s.namespace, earlier): s.namespaceUID})
+	s.decide(protocol.StorageDecisions{protocol.NamespaceDecisionKey(s.namespace, earlier): s.namespaceUID})
 	s.Eventually(s.keys).WithArguments(s.namespace + "/").Should(ConsistOf(ours))
 }

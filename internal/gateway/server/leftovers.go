@@ -8,11 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"windlass.dev/windlass/internal/gateway/handover"
 	"windlass.dev/windlass/internal/gateway/history/database"
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/repository"
 )
@@ -20,17 +18,17 @@ import (
 // reportStorage tells a reader of all namespaces what deleted namespaces and other installations have left.
 func (g *Gateway) reportStorage(w http.ResponseWriter, r *http.Request, from caller) error {
 	if !from.reader {
-		return problem.New(http.StatusForbidden,
+		return protocol.Errorf(http.StatusForbidden,
 			"the report is read with a token of the account %s, for the audience %s",
-			protocol.Reader, protocol.ReaderAudience(""))
+			protocol.ReaderAccount, protocol.HistoryAudience(""))
 	}
 	ctx := r.Context()
 	id, err := g.settings.ID(ctx)
 	if err != nil {
 		return err
 	}
-	report := handover.Report{Installation: id, Repositories: []handover.Repository{}}
-	found := leftovers{namespaces: g.namespaces.Snapshot(), byKey: map[string]handover.Leftover{}}
+	report := protocol.StorageReport{Installation: id, Repositories: []protocol.RepositoryReport{}}
+	found := leftovers{namespaces: g.namespaces.Snapshot(), byKey: map[string]protocol.Leftover{}}
 	for _, name := range g.repositories.Names() {
 		state, err := g.examineRepository(ctx, name, found)
 		if err != nil {
@@ -46,9 +44,9 @@ func (g *Gateway) reportStorage(w http.ResponseWriter, r *http.Request, from cal
 	return nil
 }
 
-func (g *Gateway) examineRepository(ctx context.Context, name string, found leftovers) (handover.Repository, error) {
-	state := handover.Repository{Name: name}
-	whole, err := g.repositories.Repository(ctx, name)
+func (g *Gateway) examineRepository(ctx context.Context, name string, found leftovers) (protocol.RepositoryReport, error) {
+	state := protocol.RepositoryReport{Name: name}
+	whole, err := g.repositories.Get(ctx, name)
 	if err != nil {
 		return state, err
 	}
@@ -57,14 +55,14 @@ func (g *Gateway) examineRepository(ctx context.Context, name string, found left
 		return state, err
 	}
 	err = whole.Walk(ctx, func(file repository.File) error {
-		if file.ToMove {
+		if file.NeedsMove {
 			state.FilesToMove++
 		}
 		key := keys.Parse(file.Key)
-		if key.Class == keys.Absence {
+		if key.Class == keys.AbsenceMarker {
 			return nil
 		}
-		return found.add(ctx, handover.Leftover{
+		return found.add(ctx, protocol.Leftover{
 			Namespace: key.Namespace, UID: file.NamespaceUID, Files: 1, Bytes: file.Size, LastUsed: file.Modified,
 		})
 	})
@@ -73,7 +71,7 @@ func (g *Gateway) examineRepository(ctx context.Context, name string, found left
 
 func (g *Gateway) examineHistory(ctx context.Context, found leftovers) error {
 	return g.eachUsage(ctx, func(_ *database.Database, usage database.Usage) error {
-		return found.add(ctx, handover.Leftover{
+		return found.add(ctx, protocol.Leftover{
 			Namespace: usage.Namespace, UID: usage.NamespaceUID, Records: usage.Records, LastUsed: usage.LastFinished,
 		})
 	})
@@ -87,14 +85,14 @@ func (g *Gateway) discardRecords(ctx context.Context) error {
 	}
 	snapshot := g.namespaces.Snapshot()
 	return g.eachUsage(ctx, func(database *database.Database, usage database.Usage) error {
-		if !decisions.Discards(usage.Namespace, decisions.Holder(usage.Namespace, usage.NamespaceUID)) {
+		if !decisions.IsDiscarded(usage.Namespace, decisions.OwnerUID(usage.Namespace, usage.NamespaceUID)) {
 			return nil
 		}
-		namespace, err := snapshot.Holder(ctx, usage.Namespace, usage.NamespaceUID)
+		namespace, err := snapshot.DataOwner(ctx, usage.Namespace, usage.NamespaceUID)
 		if err != nil || namespace.Exists {
 			return err
 		}
-		return database.Discard(ctx, namespace)
+		return database.DeleteNamespace(ctx, namespace)
 	})
 }
 
@@ -107,7 +105,7 @@ func (g *Gateway) eachUsage(ctx context.Context, visit func(*database.Database, 
 	if err != nil {
 		return err
 	}
-	usages, err := database.Usage(ctx)
+	usages, err := database.ListUsage(ctx)
 	if err != nil {
 		return err
 	}
@@ -125,16 +123,16 @@ func (g *Gateway) eachUsage(ctx context.Context, visit func(*database.Database, 
 // leftovers adds up what each deleted namespace has left.
 type leftovers struct {
 	namespaces *namespaces.Snapshot
-	byKey      map[string]handover.Leftover
+	byKey      map[string]protocol.Leftover
 }
 
 // add counts a part for the namespace that holds it, unless that namespace exists.
-func (l leftovers) add(ctx context.Context, part handover.Leftover) error {
-	holder, err := l.namespaces.Holder(ctx, part.Namespace, part.UID)
+func (l leftovers) add(ctx context.Context, part protocol.Leftover) error {
+	holder, err := l.namespaces.DataOwner(ctx, part.Namespace, part.UID)
 	if err != nil || holder.Exists {
 		return err
 	}
-	key := handover.NamespaceKey(holder.Name, holder.UID)
+	key := protocol.NamespaceDecisionKey(holder.Name, holder.UID)
 	sum := l.byKey[key]
 	sum.Namespace, sum.UID = holder.Name, holder.UID
 	sum.Records += part.Records
@@ -147,12 +145,12 @@ func (l leftovers) add(ctx context.Context, part handover.Leftover) error {
 	return nil
 }
 
-func (l leftovers) sorted() []handover.Leftover {
-	all := make([]handover.Leftover, 0, len(l.byKey))
+func (l leftovers) sorted() []protocol.Leftover {
+	all := make([]protocol.Leftover, 0, len(l.byKey))
 	for _, leftover := range l.byKey {
 		all = append(all, leftover)
 	}
-	slices.SortFunc(all, func(a, b handover.Leftover) int {
+	slices.SortFunc(all, func(a, b protocol.Leftover) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), a.LastUsed.Compare(b.LastUsed), cmp.Compare(a.UID, b.UID))
 	})
 	return all

@@ -11,7 +11,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/logarchive"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 func (g *Gateway) archiveLogs(w http.ResponseWriter, r *http.Request, from caller) error {
@@ -20,8 +20,8 @@ func (g *Gateway) archiveLogs(w http.ResponseWriter, r *http.Request, from calle
 		return err
 	}
 	ctx, name := r.Context(), r.PathValue("pod")
-	if !keys.Reaches(owner.LogFolder(name), keys.Log) {
-		return problem.New(http.StatusBadRequest, "%.300q is not the name of a pod", name)
+	if !keys.IsKeyOrFolder(owner.LogFolder(name), keys.Log) {
+		return protocol.Errorf(http.StatusBadRequest, "%.300q is not the name of a pod", name)
 	}
 	to, err := g.openRepository(r, from, owner.Namespace)
 	if err != nil {
@@ -33,10 +33,10 @@ func (g *Gateway) archiveLogs(w http.ResponseWriter, r *http.Request, from calle
 	case err != nil:
 		return fmt.Errorf("asking the API server for pod %s: %w", name, err)
 	case pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep:
-		return problem.New(http.StatusForbidden, "pod %s is not a stage's, so its logs are not kept", name)
+		return protocol.Errorf(http.StatusForbidden, "pod %s is not a stage's, so its logs are not kept", name)
 	default:
 		erased := func(ctx context.Context) bool {
-			return g.recorder != nil && g.recorder.Erased(ctx, owner.Namespace, owner.UID)
+			return g.recorder != nil && g.recorder.IsErased(ctx, owner.Namespace, owner.UID)
 		}
 		if err := g.logs.Archive(ctx, pod, logarchive.Destination{Store: to, Owner: owner, Erased: erased}); err != nil {
 			return err

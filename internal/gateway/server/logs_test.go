@@ -19,7 +19,7 @@ import (
 
 // archive has a pod's logs kept, and returns them by the names of their files.
 func (s *scene) archive(run owner, pod *corev1.Pod) map[string]string {
-	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Place, pod.Name)).To(Succeed())
+	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(Succeed())
 	logs, folder := map[string]string{}, run.folder()+"logs/"+pod.Name+"/"
 	for _, key := range s.keys(folder) {
 		logs[strings.TrimPrefix(key, folder)] = s.log(key)
@@ -51,8 +51,8 @@ func TestLogsOfOtherPodsAreNotKept(t *testing.T) {
 	s := newScene(t)
 	run, pod := s.run("build"), s.pod(corev1.PodSucceeded, shell("main", "echo private"))
 	s.patch(pod, `{"metadata": {"labels": null}}`)
-	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Place, pod.Name)).To(refused(http.StatusForbidden, "is not a stage's"))
-	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Place, "Not a pod")).To(refused(http.StatusBadRequest, "not the name of a pod"))
+	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(refused(http.StatusForbidden, "is not a stage's"))
+	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, "Not a pod")).To(refused(http.StatusBadRequest, "not the name of a pod"))
 	s.Expect(s.keys(run.folder())).To(BeEmpty())
 }
 
@@ -67,7 +67,7 @@ func TestOnlyALogThatMayComeBackIsAnOutage(t *testing.T) {
 	}))
 	run, pod := s.run("build"), s.pod(corev1.PodSucceeded, shell("main", "echo done"), shell("first", "echo begun"))
 	code.Store(http.StatusInternalServerError)
-	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Place, pod.Name)).To(Satisfy(gatewayclient.IsOutage))
+	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(Satisfy(gatewayclient.IsUnavailable))
 	s.Expect(s.keys(run.folder())).To(ConsistOf(HaveSuffix("/main.log")))
 	for _, gone := range []int64{http.StatusNotFound, http.StatusBadRequest} {
 		code.Store(gone)

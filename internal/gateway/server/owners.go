@@ -24,14 +24,14 @@ import (
 
 var (
 	resources = map[string]schema.GroupVersionResource{
-		protocol.Runs:   v1alpha1.GroupVersion.WithResource("workflowruns"),
-		protocol.Stages: v1alpha1.GroupVersion.WithResource("stages"),
+		protocol.OwnerKindRun:   v1alpha1.GroupVersion.WithResource("workflowruns"),
+		protocol.OwnerKindStage: v1alpha1.GroupVersion.WithResource("stages"),
 	}
 	crds = schema.GroupVersionResource{
 		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
 	}
 	// The Stages of a run own nothing, and are many.
-	selectors = map[string]string{protocol.Stages: "!" + v1alpha1.LabelRun}
+	selectors = map[string]string{protocol.OwnerKindStage: "!" + v1alpha1.LabelRun}
 )
 
 // owners watches the names of runs, and of Stages that stand alone.
@@ -142,8 +142,8 @@ func (o *owners) synced(ctx context.Context) bool {
 	return cache.WaitFor(ctx, "", checkers...)
 }
 
-// DefinedSince implements retention.Owners.
-func (o *owners) DefinedSince(kind string, at time.Time) bool {
+// HasCRDSince implements retention.Owners.
+func (o *owners) HasCRDSince(kind string, at time.Time) bool {
 	object, found, _ := o.definitions[kind].GetStore().GetByKey(resources[kind].GroupResource().String()) // it is a map
 	if !found {
 		return false
@@ -152,14 +152,14 @@ func (o *owners) DefinedSince(kind string, at time.Time) bool {
 	return crd.GetDeletionTimestamp() == nil && !crd.GetCreationTimestamp().After(at)
 }
 
-// Seen implements retention.Owners.
-func (o *owners) Seen(owner keys.Owner) bool {
+// IsInCache implements retention.Owners.
+func (o *owners) IsInCache(owner keys.Owner) bool {
 	object, found, _ := o.informers[owner.Kind].GetStore().GetByKey(owner.Namespace + "/" + owner.Name) // it is a map
 	return found && slices.Contains(ownedUIDs(object.(metav1.Object)), owner.UID)
 }
 
-// Gone implements retention.Owners.
-func (o *owners) Gone(ctx context.Context, owner keys.Owner) (bool, error) {
+// IsGone implements retention.Owners.
+func (o *owners) IsGone(ctx context.Context, owner keys.Owner) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	object, err := o.client.Resource(resources[owner.Kind]).Namespace(owner.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})

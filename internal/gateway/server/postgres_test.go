@@ -35,7 +35,7 @@ func TestTheRecordsMoveFromSQLiteToPostgreSQL(t *testing.T) {
 	settings.URL = stores.StartPostgreSQL(t).URL
 	s.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
 	s.Eventually(s.recorded).Should(ConsistOf("before Failed"))
-	s.Expect(s.reaching(cluster.Config).Record(s.ctx, s.namespace, "before")).To(HaveField("Stages", HaveLen(1)))
+	s.Expect(s.reaching(cluster.Config).GetRecord(s.ctx, s.namespace, "before")).To(HaveField("Stages", HaveLen(1)))
 	s.Expect(s.keys(run.folder())).To(ConsistOf(log))
 	s.Expect(filepath.Glob(filepath.Join(settings.Dir, "history.db*"))).To(ConsistOf(HaveSuffix(".moved")))
 }

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/internal/gateway/protocol"
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 	"windlass.dev/windlass/internal/gateway/server"
 	"windlass.dev/windlass/test/stores"
 )
@@ -37,12 +37,12 @@ func TestTheGatewayMayReadOnlyTheSecretsThatItNeeds(t *testing.T) {
 	s := newScene(t)
 	s.configure(`
 - {name: greedy, namespaces: ["*"],
-   s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: `+protocol.ManagerSecret+`}}}
+   s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: `+protocol.ManagerCertificateSecret+`}}}
 - {name: builds, namespaces: ["*"],
    s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}}`, "builds")
 	s.Eventually(s.gatewayMay).WithArguments("get", "builds").Should(BeTrue())
 	for _, verb := range []string{"get", "list", "watch", "create", "update", "patch"} {
-		for _, secret := range []string{protocol.ManagerSecret, "windlass-webhook-authority", "other", ""} {
+		for _, secret := range []string{protocol.ManagerCertificateSecret, "windlass-webhook-authority", "other", ""} {
 			s.Expect(s.gatewayMay(verb, secret)).To(BeFalse(), "%s %q", verb, secret)
 		}
 	}
@@ -51,7 +51,7 @@ func TestTheGatewayMayReadOnlyTheSecretsThatItNeeds(t *testing.T) {
 // savedLocations returns how many locations the gateway has saved.
 func (s *scene) savedLocations() (int, error) {
 	var configMap corev1.ConfigMap
-	err := admin.Get(s.ctx, client.ObjectKey{Namespace: ownNamespace, Name: repolist.LocationsConfigMap}, &configMap)
+	err := admin.Get(s.ctx, client.ObjectKey{Namespace: ownNamespace, Name: repoconfig.LocationsConfigMap}, &configMap)
 	return len(configMap.Data), err
 }
 
@@ -69,15 +69,15 @@ func TestReferencesKeepWorkingWhenARepositoryMoves(t *testing.T) {
 	run, log := s.finished("build")
 	user := s.run("user")
 	blobs := []protocol.Blob{s.manager.put(run, "content"), s.manager.retain(run, "content")}
-	entry := protocol.Entry{Blobs: blobs[1:], MaxAge: 9000 * time.Hour}
-	s.Expect(s.manager.Remember(s.ctx, run.Place, "hash", entry)).To(Succeed())
+	entry := protocol.CacheEntry{Blobs: blobs[1:], MaxAge: 9000 * time.Hour}
+	s.Expect(s.manager.PutCacheEntry(s.ctx, run.Scope, "hash", entry)).To(Succeed())
 	everythingOpens := func() {
 		t.Helper()
 		for _, blob := range blobs {
 			s.Eventually(s.manager.get).WithArguments(blob).Should(Equal("content"))
 		}
 		s.Expect(s.log(log)).To(Equal("said\n"))
-		s.Expect(s.manager.Recall(s.ctx, user.Place, "hash", entry.MaxAge)).NotTo(BeNil())
+		s.Expect(s.manager.LookupCacheEntry(s.ctx, user.Scope, "hash", entry.MaxAge)).NotTo(BeNil())
 		s.Expect(s.keys(s.namespace + "/")).To(HaveLen(len(blobs) + 1))
 	}
 
@@ -95,9 +95,9 @@ func TestReferencesKeepWorkingWhenARepositoryMoves(t *testing.T) {
 
 	// The list changes while the gateway is down, and the volume is given up.
 	cluster.StopGateway()
-	patch, err := json.Marshal(corev1.ConfigMap{Data: map[string]string{repolist.ConfigKey: listAt("second")}})
+	patch, err := json.Marshal(corev1.ConfigMap{Data: map[string]string{repoconfig.ConfigKey: listAt("second")}})
 	s.Expect(err).NotTo(HaveOccurred())
-	list := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repolist.ConfigMap}}
+	list := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repoconfig.ConfigMap}}
 	s.patch(list, string(patch))
 	s.Eventually(s.gatewayMay).WithArguments("get", "second").Should(BeTrue())
 	s.restart(func(_ *rest.Config, options *server.Options) { options.Dir, options.NoVolume = t.TempDir(), true })

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/retention"
 )
 
@@ -13,8 +13,8 @@ import (
 func (g *Gateway) remove(w http.ResponseWriter, r *http.Request, from caller) error {
 	key := r.PathValue("key")
 	namespace, _, _ := strings.Cut(key, "/")
-	if !keys.Reaches(key, keys.Retained) || !strings.HasPrefix(key, keys.RetainedFolder(namespace)) {
-		return problem.New(http.StatusBadRequest,
+	if !keys.IsKeyOrFolder(key, keys.Retained) || !strings.HasPrefix(key, keys.RetainedFolder(namespace)) {
+		return protocol.Errorf(http.StatusBadRequest,
 			"only a key below NAMESPACE/retained/ can be deleted, or a folder there with a slash at its end; the rest goes with its run")
 	}
 	if err := g.mayDelete(r.Context(), from, namespace); err != nil {

@@ -6,9 +6,8 @@ import (
 	"path"
 	"strings"
 
-	"windlass.dev/windlass/internal/gateway/intake"
+	"windlass.dev/windlass/internal/gateway/deliverybody"
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -18,7 +17,7 @@ type handler func(w http.ResponseWriter, r *http.Request, from caller) error
 func (g *Gateway) routes() http.Handler {
 	const owner = "{repository}/{namespace}/{kind}/{name}/{uid}"
 	mux := http.NewServeMux()
-	mux.Handle(intake.Route, g.newRelay())
+	mux.Handle(deliverybody.Route, g.newRelay())
 	for pattern, handle := range map[string]handler{
 		"POST /v1/blobs/" + owner:                             g.upload,
 		"GET /v1/blobs/{repository}/{key...}":                 g.download,
@@ -45,7 +44,7 @@ func (g *Gateway) routes() http.Handler {
 			}
 		})
 	}
-	mux.HandleFunc("POST "+protocol.Callbacks+"/{namespace}/{taskset}/{task}", func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("POST "+protocol.CallbacksPath+"/{namespace}/{taskset}/{task}", func(w http.ResponseWriter, r *http.Request) {
 		if err := g.callbacks.report(w, r); err != nil {
 			g.fail(w, r, err)
 		}
@@ -75,11 +74,11 @@ func onlyReading(routes http.Handler) http.Handler {
 }
 
 func (g *Gateway) fail(w http.ResponseWriter, r *http.Request, err error) {
-	status := problem.Status(err)
+	status := protocol.StatusOf(err)
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	if (status >= http.StatusInternalServerError || status == problem.Misconfigured) && r.Context().Err() == nil {
+	if (status >= http.StatusInternalServerError || status == protocol.StatusMisconfigured) && r.Context().Err() == nil {
 		g.options.Log.Error(err, "A request has failed", "method", r.Method, "path", r.URL.Path)
 	}
 	http.Error(w, err.Error(), status)

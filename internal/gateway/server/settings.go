@@ -21,7 +21,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/protocol"
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 )
 
 // secretLife is how long a bucket's Secret is used before it is read again.
@@ -126,9 +126,9 @@ func (s *settings) SaveLocation(ctx context.Context, key string, location *v1alp
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	configMaps := s.core.ConfigMaps(s.namespace)
-	_, err = configMaps.Patch(ctx, repolist.LocationsConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = configMaps.Patch(ctx, repoconfig.LocationsConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err != nil {
-		return fmt.Errorf("saving the repository's location in the ConfigMap %s: %w", repolist.LocationsConfigMap, err)
+		return fmt.Errorf("saving the repository's location in the ConfigMap %s: %w", repoconfig.LocationsConfigMap, err)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func (s *scene) confine() {
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:auth-delegator"}, Subjects: subjects,
 	})
 	s.patch(&everywhere, `{"subjects": null}`)
-	s.restart(func(_ *rest.Config, options *server.Options) { options.Served = s.namespace })
+	s.restart(func(_ *rest.Config, options *server.Options) { options.WatchNamespace = s.namespace })
 	s.t.Cleanup(func() {
 		everywhere.Subjects = subjects
 		s.Expect(admin.Update(context.Background(), &everywhere)).To(Succeed())
@@ -44,7 +44,7 @@ func TestAGatewayForOneNamespaceWorksWithNoRightInAnyOther(t *testing.T) {
 	s.Eventually(s.keys).WithArguments(run.folder()).Should(ConsistOf(log))
 
 	s.Expect(s.manager.tryGet(theirs)).To(refused(http.StatusNotFound, "serves only namespace "+s.namespace))
-	s.Expect(s.reaching(cluster.Config).Storage(s.ctx)).
+	s.Expect(s.reaching(cluster.Config).StorageReport(s.ctx)).
 		To(And(HaveField("Errors", BeEmpty()), HaveField("Leftovers", BeEmpty())))
 	s.Expect(other.onVolume(theirs.Key)).To(BeAnExistingFile())
 }

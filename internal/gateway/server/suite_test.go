@@ -28,7 +28,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/gateway/protocol"
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 	"windlass.dev/windlass/internal/gateway/server"
 	"windlass.dev/windlass/internal/local"
 	"windlass.dev/windlass/internal/manager"
@@ -115,7 +115,7 @@ func (s *scene) restart(adjust func(*rest.Config, *server.Options)) {
 
 // owner is a run or a Stage, and its place in the scene's repository.
 type owner struct {
-	protocol.Place
+	protocol.Scope
 	object client.Object
 }
 
@@ -123,19 +123,19 @@ func (o owner) folder() string { return o.Namespace + "/" + o.Owner + "/" }
 
 func (s *scene) own(kind string, object client.Object) owner {
 	s.Expect(exempt.Create(s.ctx, object)).To(Succeed())
-	return owner{protocol.Place{Repository: s.repository, Namespace: s.namespace, Owner: kind + "/" + object.GetName() + "/" + string(object.GetUID())}, object}
+	return owner{protocol.Scope{Repository: s.repository, Namespace: s.namespace, Owner: kind + "/" + object.GetName() + "/" + string(object.GetUID())}, object}
 }
 
 func (s *scene) run(name string) owner {
 	run := &v1alpha1.WorkflowRun{ObjectMeta: s.meta(name)}
 	s.Expect(yaml.Unmarshal([]byte(`workflowRef: {name: any}`), &run.Spec)).To(Succeed())
-	return s.own(protocol.Runs, run)
+	return s.own(protocol.OwnerKindRun, run)
 }
 
 func (s *scene) stage(name string) owner {
 	stage := &v1alpha1.Stage{ObjectMeta: s.meta(name)}
 	s.Expect(yaml.Unmarshal([]byte(`sleep: 1s`), &stage.Spec)).To(Succeed())
-	return s.own(protocol.Stages, stage)
+	return s.own(protocol.OwnerKindStage, stage)
 }
 
 func (s *scene) delete(object client.Object, options ...client.DeleteOption) {
@@ -192,7 +192,7 @@ type caller struct {
 }
 
 func authority() []byte {
-	pem, _ := cluster.GatewayEndpoint().Authority() // local mode's is in memory
+	pem, _ := cluster.GatewayEndpoint().CABundle() // local mode's is in memory
 	return pem
 }
 
@@ -204,14 +204,14 @@ func (s *scene) as(pod *corev1.Pod) caller { return s.holding(s.token(pod, proto
 
 func (c caller) put(to owner, content string) protocol.Blob {
 	c.scene.t.Helper()
-	blob, err := c.PutBytes(c.scene.ctx, to.Place, []byte(content))
+	blob, err := c.PutBytes(c.scene.ctx, to.Scope, []byte(content))
 	c.scene.Expect(err).NotTo(HaveOccurred())
 	return blob
 }
 
 func (c caller) retain(to owner, content string) protocol.Blob {
 	c.scene.t.Helper()
-	blob, err := c.Put(c.scene.ctx, to.Place, true, func(w io.Writer) error {
+	blob, err := c.Put(c.scene.ctx, to.Scope, true, func(w io.Writer) error {
 		_, err := io.WriteString(w, content)
 		return err
 	})
@@ -220,7 +220,7 @@ func (c caller) retain(to owner, content string) protocol.Blob {
 }
 
 func (c caller) tryPut(to owner) error {
-	_, err := c.PutBytes(c.scene.ctx, to.Place, []byte("content"))
+	_, err := c.PutBytes(c.scene.ctx, to.Scope, []byte("content"))
 	return err
 }
 
@@ -268,7 +268,7 @@ func (s *scene) path(key string) string { return "/v1/blobs/" + s.repository + "
 func (s *scene) keys(folder string) (keys []string) {
 	s.t.Helper()
 	got := s.manager.curl(http.MethodGet, s.path(folder))
-	var listed []protocol.Stored
+	var listed []protocol.ObjectInfo
 	s.Expect(json.Unmarshal([]byte(got.Body), &listed)).To(Succeed(), got.Body)
 	for _, object := range listed {
 		keys = append(keys, object.Key)
@@ -291,14 +291,14 @@ func (s *scene) files(volume string) (files []string) {
 func (s *scene) configure(list, last string) {
 	s.t.Helper()
 	configMap := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repolist.ConfigMap}, Data: map[string]string{repolist.ConfigKey: list},
+		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repoconfig.ConfigMap}, Data: map[string]string{repoconfig.ConfigKey: list},
 	}
 	s.create(configMap)
 	s.t.Cleanup(func() {
 		s.Expect(admin.Delete(context.Background(), configMap)).To(Succeed())
 		// A gateway that is still running could save a location again.
 		cluster.StopGateway()
-		locations := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repolist.LocationsConfigMap}}
+		locations := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repoconfig.LocationsConfigMap}}
 		s.Expect(admin.Update(context.Background(), locations)).To(Succeed())
 		s.Expect(cluster.StartGateway()).To(Succeed())
 	})
@@ -306,7 +306,7 @@ func (s *scene) configure(list, last string) {
 }
 
 func refused(code int, words string) OmegaMatcher {
-	return And(BeAssignableToTypeOf(&gatewayclient.Refusal{}), HaveField("Code", code), HaveField("Message", ContainSubstring(words)))
+	return And(BeAssignableToTypeOf(&gatewayclient.ResponseError{}), HaveField("Code", code), HaveField("Message", ContainSubstring(words)))
 }
 
 func answered(code int, words string) OmegaMatcher {

@@ -89,11 +89,11 @@ func work[T comparable](ctx context.Context, tasks *sync.WaitGroup, queue workqu
 }
 
 func (s *sweeper) noteDeletion(ctx context.Context, deleted deletedOwner) error {
-	namespace, sweepNow, err := s.keeper.NoteDeletion(ctx, deleted.Owner, deleted.created)
+	namespace, sweepNow, err := s.keeper.ObserveDeletion(ctx, deleted.Owner, deleted.created)
 	if !sweepNow {
 		return err
 	}
-	for _, name := range s.repositories.Usable(namespace.Name) {
+	for _, name := range s.repositories.AllowedNames(namespace.Name) {
 		s.queue(ctx, name).Add(sweep{owner: deleted.Owner, namespace: &namespace})
 	}
 	return nil
@@ -108,7 +108,7 @@ func (s *sweeper) queue(ctx context.Context, name string) workqueue.TypedInterfa
 	queue := workqueue.NewTyped[sweep]()
 	s.queues[name] = queue
 	work(ctx, s.tasks, queue, func(due sweep) {
-		s.report(ctx, s.keeper.Sweep(ctx, *due.namespace, retention.Folder{Repository: name, Owner: due.owner}))
+		s.report(ctx, s.keeper.SweepFolder(ctx, *due.namespace, retention.Folder{Repository: name, Owner: due.owner}))
 	})
 	return queue
 }
@@ -116,7 +116,7 @@ func (s *sweeper) queue(ctx context.Context, name string) workqueue.TypedInterfa
 // rounds asks for a round over each repository at once, at each tick, and when the settings have changed.
 func (s *sweeper) rounds(ctx context.Context, ticks <-chan time.Time) {
 	housekeeping := s.onRequest(ctx, func() {
-		s.report(ctx, s.repositories.Volume.Tidy(ctx))
+		s.report(ctx, s.repositories.Volume.RemoveTempFiles(ctx))
 		s.report(ctx, s.discardRecords(ctx))
 	})
 	requests := map[string]chan struct{}{}
@@ -124,7 +124,7 @@ func (s *sweeper) rounds(ctx context.Context, ticks <-chan time.Time) {
 		request(housekeeping)
 		for _, name := range s.repositories.Names() {
 			if requests[name] == nil {
-				var notes retention.Notes
+				var notes retention.SweepHints
 				requests[name] = s.onRequest(ctx, func() { notes = s.round(ctx, name, notes) })
 			}
 			request(requests[name])
@@ -162,7 +162,7 @@ func request(requests chan<- struct{}) {
 	}
 }
 
-func (s *sweeper) round(ctx context.Context, name string, last retention.Notes) retention.Notes {
+func (s *sweeper) round(ctx context.Context, name string, last retention.SweepHints) retention.SweepHints {
 	whole, err := s.openWhenGranted(ctx, name)
 	if err != nil {
 		s.report(ctx, err)
@@ -170,7 +170,7 @@ func (s *sweeper) round(ctx context.Context, name string, last retention.Notes) 
 	}
 	registerErr := whole.Register(ctx)
 	s.report(ctx, registerErr)
-	notes, err := s.keeper.Round(ctx, whole, last)
+	notes, err := s.keeper.SweepRepository(ctx, whole, last)
 	s.report(ctx, err)
 	if registerErr == nil {
 		s.report(ctx, whole.MoveFromVolume(ctx))
@@ -182,7 +182,7 @@ func (s *sweeper) round(ctx context.Context, name string, last retention.Notes) 
 func (s *sweeper) openWhenGranted(ctx context.Context, name string) (whole *repository.Repository, err error) {
 	// The last try's error says more than that of the wait.
 	_ = wait.PollUntilContextTimeout(ctx, time.Second, grantTimeout, true, func(context.Context) (bool, error) {
-		whole, err = s.repositories.Repository(ctx, name)
+		whole, err = s.repositories.Get(ctx, name)
 		return !apierrors.IsForbidden(err), nil
 	})
 	return whole, err
@@ -202,8 +202,8 @@ type recordedRuns struct {
 
 func (r recordedRuns) Retention() time.Duration { return r.retention }
 
-func (r recordedRuns) Record(ctx context.Context, uid string) (*retention.Record, error) {
-	entry, err := r.recorder.Entry(ctx, uid)
+func (r recordedRuns) FindRecord(ctx context.Context, uid string) (*retention.Record, error) {
+	entry, err := r.recorder.Stat(ctx, uid)
 	if entry == nil {
 		return nil, err
 	}

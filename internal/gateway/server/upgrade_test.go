@@ -12,16 +12,16 @@ import (
 	"k8s.io/client-go/rest"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/handover"
 	"windlass.dev/windlass/internal/gateway/history/database"
 	"windlass.dev/windlass/internal/gateway/history/recorder"
 	"windlass.dev/windlass/internal/gateway/keys"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/server"
 )
 
 func TestRecordsWithoutANamespaceUIDGoToANamespaceThatIsNotYoungerThanThey(t *testing.T) {
 	s, dir := newScene(t), t.TempDir()
-	database, err := database.SQLite(filepath.Join(dir, "history.db"))
+	database, err := database.OpenSQLite(filepath.Join(dir, "history.db"))
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(database.Migrate(s.ctx)).To(Succeed())
 	for name, created := range map[string]time.Time{"ours": time.Now(), "older": time.Now().Add(-time.Hour)} {
@@ -37,7 +37,7 @@ func TestRecordsWithoutANamespaceUIDGoToANamespaceThatIsNotYoungerThanThey(t *te
 	s.Eventually(s.recorded).Should(ConsistOf("ours Succeeded"))
 	s.Expect(s.leftovers()).To(ConsistOf(And(HaveField("UID", keys.UnknownNamespace), HaveField("Records", 1))))
 
-	s.decide(handover.Decisions{handover.NamespaceKey(s.namespace, keys.UnknownNamespace): handover.Discard})
+	s.decide(protocol.StorageDecisions{protocol.NamespaceDecisionKey(s.namespace, keys.UnknownNamespace): protocol.DecisionDiscard})
 	s.Eventually(s.leftovers).Should(BeEmpty())
 	s.Expect(s.recorded()).To(ConsistOf("ours Succeeded"))
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
@@ -21,7 +20,7 @@ func (g *Gateway) upload(w http.ResponseWriter, r *http.Request, from caller) er
 	}
 	retain := r.URL.RawQuery == "retain=true"
 	if !retain && r.URL.RawQuery != "" {
-		return problem.New(http.StatusBadRequest, "the only query is retain=true")
+		return protocol.Errorf(http.StatusBadRequest, "the only query is retain=true")
 	}
 	writer, err := g.writer(r.Context(), from, owner.Namespace)
 	if err != nil {
@@ -31,14 +30,14 @@ func (g *Gateway) upload(w http.ResponseWriter, r *http.Request, from caller) er
 	if err != nil {
 		return err
 	}
-	lane := store.PodLane
+	lane := store.PodUploader
 	if from.manager {
-		lane = store.ManagerLane
+		lane = store.ManagerUploader
 	}
-	stored, body := protocol.Stored{Key: owner.NewKey(writer, retain)}, &uploadBody{body: r.Body, connection: http.NewResponseController(w)}
+	stored, body := protocol.ObjectInfo{Key: owner.NewKey(writer, retain)}, &uploadBody{body: r.Body, connection: http.NewResponseController(w)}
 	if stored.Size, err = to.Put(r.Context(), stored.Key, body, lane); err != nil {
 		// A client that is still sending may see only a broken connection, which it takes for an outage.
-		if problem.Status(err) != http.StatusServiceUnavailable {
+		if protocol.StatusOf(err) != http.StatusServiceUnavailable {
 			_, _, _ = store.Copy(io.Discard, body)
 		}
 		return err

@@ -36,7 +36,7 @@ func TestOnlyPlainKeysOfBlobsAndLogsAreServed(t *testing.T) {
 	s := newScene(t)
 	run := s.run("build")
 	blob := s.manager.put(run, "content")
-	s.Expect(s.manager.Remember(s.ctx, run.Place, "hash", protocol.Entry{Blobs: []protocol.Blob{blob}, MaxAge: time.Hour})).To(Succeed())
+	s.Expect(s.manager.PutCacheEntry(s.ctx, run.Scope, "hash", protocol.CacheEntry{Blobs: []protocol.Blob{blob}, MaxAge: time.Hour})).To(Succeed())
 	holds, err := os.ReadDir(s.onVolume(run.folder() + "holds"))
 	s.Expect(holds, err).To(HaveLen(1))
 

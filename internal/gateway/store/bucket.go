@@ -12,7 +12,6 @@ import (
 	"gocloud.dev/blob"
 	"golang.org/x/sync/semaphore"
 
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/storage/external"
 )
@@ -36,19 +35,19 @@ type Bucket struct {
 	name    string
 	objects *blob.Bucket
 	small   *semaphore.Weighted
-	lanes   map[Lane]*semaphore.Weighted
+	lanes   map[Uploader]*semaphore.Weighted
 }
 
 // NewBucket returns the store of a named repository. A prefix is empty, or ends in a slash.
 func NewBucket(name string, objects *blob.Bucket, prefix string) *Bucket {
 	return &Bucket{
 		name: name, objects: blob.PrefixedBucket(objects, prefix), small: semaphore.NewWeighted(smallUploads),
-		lanes: map[Lane]*semaphore.Weighted{PodLane: semaphore.NewWeighted(podUploads), ManagerLane: semaphore.NewWeighted(managerUploads)},
+		lanes: map[Uploader]*semaphore.Weighted{PodUploader: semaphore.NewWeighted(podUploads), ManagerUploader: semaphore.NewWeighted(managerUploads)},
 	}
 }
 
 // Put implements Store.
-func (b *Bucket) Put(ctx context.Context, key string, body io.Reader, lane Lane) (int64, error) {
+func (b *Bucket) Put(ctx context.Context, key string, body io.Reader, lane Uploader) (int64, error) {
 	head, turns, options := make([]byte, smallSize), b.lanes[lane], external.WriterOptions()
 	n, err := fill(head, body)
 	switch {
@@ -61,7 +60,7 @@ func (b *Bucket) Put(ctx context.Context, key string, body io.Reader, lane Lane)
 	}
 	if client := new(s3.Client); b.objects.As(&client) {
 		frugal(client, options)
-		body = &limited{body: body, left: s3MaxSize, excess: problem.New(http.StatusRequestEntityTooLarge,
+		body = &limited{body: body, left: s3MaxSize, excess: protocol.Errorf(http.StatusRequestEntityTooLarge,
 			"repository %s takes at most %d GiB in one artifact: split it, or pass it in a volume claim", b.name, s3MaxSize>>30)}
 	}
 	if err := turns.Acquire(ctx, 1); err != nil {
@@ -140,28 +139,28 @@ func (b *Bucket) Size(ctx context.Context, key string) (int64, error) {
 }
 
 // Stat implements Backend.
-func (b *Bucket) Stat(ctx context.Context, key string) (protocol.Stored, error) {
+func (b *Bucket) Stat(ctx context.Context, key string) (protocol.ObjectInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	attributes, err := b.objects.Attributes(ctx, key)
 	if err != nil {
-		return protocol.Stored{}, b.explainRead(key, err)
+		return protocol.ObjectInfo{}, b.explainRead(key, err)
 	}
-	return protocol.Stored{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
+	return protocol.ObjectInfo{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
 }
 
 // Delete implements Store.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	if err := b.explainRead(key, b.objects.Delete(ctx, key)); !problem.IsNotFound(err) {
+	if err := b.explainRead(key, b.objects.Delete(ctx, key)); !protocol.IsNotFound(err) {
 		return err
 	}
 	return nil
 }
 
 // Walk implements Store.
-func (b *Bucket) Walk(ctx context.Context, folder string, visit func(protocol.Stored) error) error {
+func (b *Bucket) Walk(ctx context.Context, folder string, visit func(protocol.ObjectInfo) error) error {
 	for token := blob.FirstPageToken; len(token) > 0; {
 		limited, cancel := context.WithTimeout(ctx, answerTimeout)
 		page, next, err := b.objects.ListPage(limited, token, pageSize, &blob.ListOptions{Prefix: folder})
@@ -170,7 +169,7 @@ func (b *Bucket) Walk(ctx context.Context, folder string, visit func(protocol.St
 			return b.explain(err)
 		}
 		for _, object := range page {
-			if err := visit(protocol.Stored{Key: object.Key, Size: object.Size, Modified: object.ModTime}); err != nil {
+			if err := visit(protocol.ObjectInfo{Key: object.Key, Size: object.Size, Modified: object.ModTime}); err != nil {
 				return err
 			}
 		}

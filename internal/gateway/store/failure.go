@@ -13,7 +13,7 @@ import (
 	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
 
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // answerOf returns the status and the code of a store's answer, or zero if none came. The rest of an
@@ -42,7 +42,7 @@ func (b *Bucket) explainRead(key string, err error) error {
 	status, code := answerOf(err)
 	switch {
 	case gcerrors.Code(err) == gcerrors.NotFound && code != "NoSuchBucket" && code != "ContainerNotFound" && status != http.StatusMovedPermanently:
-		return NotFound(b.name, key)
+		return NewNotFoundError(b.name, key)
 	case status == http.StatusRequestedRangeNotSatisfiable:
 		return ErrRange
 	}
@@ -55,13 +55,13 @@ func (b *Bucket) explain(err error) error {
 	case err == nil:
 		return nil
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || code == "ExpiredToken" || code == "InvalidToken":
-		return problem.New(problem.Misconfigured, "the store of repository %s refuses the gateway's credentials (%d %s): "+
+		return protocol.Errorf(protocol.StatusMisconfigured, "the store of repository %s refuses the gateway's credentials (%d %s): "+
 			"an administrator has to check the repository's Secret, and what it may do in the bucket", b.name, status, code)
 	case status == http.StatusNotFound && code != "NoSuchUpload" || status == http.StatusMovedPermanently || code == "AuthorizationHeaderMalformed":
-		return problem.New(problem.Misconfigured, "the store of repository %s does not have its bucket (%d %s): "+
+		return protocol.Errorf(protocol.StatusMisconfigured, "the store of repository %s does not have its bucket (%d %s): "+
 			"an administrator has to create it, or check the repository's bucket, endpoint and region", b.name, status, code)
 	case status == http.StatusInsufficientStorage:
-		return problem.New(status, "repository %s is full: delete runs or retained artifacts that are no longer needed, "+
+		return protocol.Errorf(status, "repository %s is full: delete runs or retained artifacts that are no longer needed, "+
 			"or have an administrator give its bucket more room", b.name)
 	case status >= http.StatusBadRequest:
 		return fmt.Errorf("the store of repository %s has failed (%d %s)", b.name, status, code)

@@ -9,14 +9,13 @@ import (
 	"net/http"
 	"sync"
 
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // Store is a repository's objects. Its errors have the status and the words for a client.
 type Store interface {
 	// Put stores all of body and returns its size. If body fails, nothing changes and the error is body's.
-	Put(ctx context.Context, key string, body io.Reader, lane Lane) (int64, error)
+	Put(ctx context.Context, key string, body io.Reader, lane Uploader) (int64, error)
 	// Open returns an object from an offset on, and its whole size.
 	Open(ctx context.Context, key string, offset int64) (io.ReadCloser, int64, error)
 	// Size returns the size of an object.
@@ -24,31 +23,31 @@ type Store interface {
 	// Delete removes an object, if it is there.
 	Delete(ctx context.Context, key string) error
 	// Walk visits the objects in a folder, which is empty or ends in a slash, until visit fails.
-	Walk(ctx context.Context, folder string, visit func(protocol.Stored) error) error
+	Walk(ctx context.Context, folder string, visit func(protocol.ObjectInfo) error) error
 }
 
 // Backend is the volume or a bucket. Unlike the Store of one namespace, it takes paths and not keys.
 type Backend interface {
 	Store
 	// Stat returns the size of an object, and when it was written.
-	Stat(ctx context.Context, key string) (protocol.Stored, error)
+	Stat(ctx context.Context, key string) (protocol.ObjectInfo, error)
 }
 
-// Lane is a queue in which large uploads to a bucket wait for their turn.
-type Lane int
+// Uploader is a queue in which large uploads to a bucket wait for their turn.
+type Uploader int
 
 // Pods have a lane of their own, so that their artifacts do not hold up the manager.
 const (
-	PodLane Lane = iota
-	ManagerLane
+	PodUploader Uploader = iota
+	ManagerUploader
 )
 
 // ErrRange is the error of an offset at or past the end of an object.
-var ErrRange = problem.New(http.StatusRequestedRangeNotSatisfiable, "the range starts past the end of the stored copy")
+var ErrRange = protocol.Errorf(http.StatusRequestedRangeNotSatisfiable, "the range starts past the end of the stored copy")
 
-// NotFound returns the error for an object that a repository does not have.
-func NotFound(repository, key string) error {
-	return problem.New(http.StatusNotFound, "it is gone from repository %s, as happens when its run is deleted: %s", repository, key)
+// NewNotFoundError returns the error for an object that a repository does not have.
+func NewNotFoundError(repository, key string) error {
+	return protocol.Errorf(http.StatusNotFound, "it is gone from repository %s, as happens when its run is deleted: %s", repository, key)
 }
 
 type buffer [128 << 10]byte

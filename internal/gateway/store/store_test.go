@@ -19,7 +19,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/googleapi"
 
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -45,14 +44,14 @@ func TestLargeUploadsWaitForATurnAndHoldUpNoOthers(t *testing.T) {
 					underWay.Add(1)
 					<-gate
 					return 0, io.EOF
-				})), PodLane)
+				})), PodUploader)
 				return err
 			})
 		}
 		synctest.Wait()
 		g.Expect(underWay.Load()).To(BeEquivalentTo(podUploads))
-		g.Expect(bucket.Put(t.Context(), "small", strings.NewReader("small"), PodLane)).To(BeEquivalentTo(5))
-		g.Expect(bucket.Put(t.Context(), "value", andThen(http.NoBody), ManagerLane)).To(BeEquivalentTo(2 * smallSize))
+		g.Expect(bucket.Put(t.Context(), "small", strings.NewReader("small"), PodUploader)).To(BeEquivalentTo(5))
+		g.Expect(bucket.Put(t.Context(), "value", andThen(http.NoBody), ManagerUploader)).To(BeEquivalentTo(2 * smallSize))
 		close(gate)
 		g.Expect(uploads.Wait()).To(Succeed())
 	})
@@ -63,9 +62,9 @@ func TestFailedBodyLeavesWhatWasThere(t *testing.T) {
 	volume, err := OpenVolume(t.TempDir())
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, to := range []Store{volume, NewBucket("test", memblob.OpenBucket(nil), "")} {
-		g.Expect(to.Put(t.Context(), "a/key", strings.NewReader("kept"), PodLane)).To(BeEquivalentTo(4))
+		g.Expect(to.Put(t.Context(), "a/key", strings.NewReader("kept"), PodUploader)).To(BeEquivalentTo(4))
 		// A request that was cut has this error, which some libraries take for the end.
-		_, err := to.Put(t.Context(), "a/key", andThen(iotest.ErrReader(io.ErrUnexpectedEOF)), PodLane)
+		_, err := to.Put(t.Context(), "a/key", andThen(iotest.ErrReader(io.ErrUnexpectedEOF)), PodUploader)
 		g.Expect(err).To(MatchError(io.ErrUnexpectedEOF))
 		g.Expect(to.Size(t.Context(), "a/key")).To(BeEquivalentTo(4))
 	}
@@ -76,10 +75,10 @@ func TestUploadUnderWayIsNeitherListedNorTidiedAway(t *testing.T) {
 	volume, err := OpenVolume(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(volume.Put(t.Context(), "a/b/key", andThen(readFunc(func([]byte) (int, error) {
-		g.Expect(volume.Walk(t.Context(), "", func(found protocol.Stored) error { return errors.New(found.Key) })).To(Succeed())
-		g.Expect(volume.Tidy(t.Context())).To(Succeed())
+		g.Expect(volume.Walk(t.Context(), "", func(found protocol.ObjectInfo) error { return errors.New(found.Key) })).To(Succeed())
+		g.Expect(volume.RemoveTempFiles(t.Context())).To(Succeed())
 		return 0, io.EOF
-	})), PodLane)).To(BeEquivalentTo(2 * smallSize))
+	})), PodUploader)).To(BeEquivalentTo(2 * smallSize))
 	g.Expect(volume.Delete(t.Context(), "a/b/key")).To(Succeed())
 	g.Expect(os.ReadDir(dir)).To(BeEmpty())
 }
@@ -87,10 +86,10 @@ func TestUploadUnderWayIsNeitherListedNorTidiedAway(t *testing.T) {
 func TestWalkGoesPastTheFirstPage(t *testing.T) {
 	g, bucket := NewWithT(t), NewBucket("test", memblob.OpenBucket(nil), "prefix/")
 	for i := range pageSize + 1 {
-		g.Expect(bucket.Put(t.Context(), fmt.Sprintf("a/%d", i), http.NoBody, PodLane)).To(BeZero())
+		g.Expect(bucket.Put(t.Context(), fmt.Sprintf("a/%d", i), http.NoBody, PodUploader)).To(BeZero())
 	}
 	seen := map[string]bool{}
-	g.Expect(bucket.Walk(t.Context(), "a/", func(found protocol.Stored) error {
+	g.Expect(bucket.Walk(t.Context(), "a/", func(found protocol.ObjectInfo) error {
 		seen[found.Key] = true
 		return bucket.Delete(t.Context(), found.Key)
 	})).To(Succeed())
@@ -106,14 +105,14 @@ func TestBodyPastItsLimitFails(t *testing.T) {
 
 func TestAnswersOfOtherProvidersAreExplainedAndNotQuoted(t *testing.T) {
 	for answer, want := range map[error]int{
-		&googleapi.Error{Code: http.StatusForbidden, Message: "signature"}:                      problem.Misconfigured,
+		&googleapi.Error{Code: http.StatusForbidden, Message: "signature"}:                      protocol.StatusMisconfigured,
 		&googleapi.Error{Code: http.StatusBadGateway, Message: "signature"}:                     http.StatusServiceUnavailable,
-		&azcore.ResponseError{StatusCode: http.StatusNotFound, ErrorCode: "ContainerNotFound"}:  problem.Misconfigured,
+		&azcore.ResponseError{StatusCode: http.StatusNotFound, ErrorCode: "ContainerNotFound"}:  protocol.StatusMisconfigured,
 		&azcore.ResponseError{StatusCode: http.StatusTooManyRequests, ErrorCode: "ServerBusy"}:  http.StatusServiceUnavailable,
 		&azcore.ResponseError{StatusCode: http.StatusInsufficientStorage, ErrorCode: "NoSpace"}: http.StatusInsufficientStorage,
 	} {
 		g, err := NewWithT(t), (&Bucket{name: "test"}).explain(answer)
-		g.Expect(problem.Status(err)).To(Equal(want))
+		g.Expect(protocol.StatusOf(err)).To(Equal(want))
 		g.Expect(err.Error()).To(And(ContainSubstring("repository test"), Not(ContainSubstring("signature"))))
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/fileblob"
 
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -30,8 +29,8 @@ const spareShare, maxSpare = 20, 256 << 20
 
 // Volume is the store in a folder, which no other process may write to.
 type Volume struct {
-	// Shared leaves some room free for history. Without it no run could be recorded, nor so be deleted to make room.
-	Shared bool
+	// SharedWithHistory leaves some room free for history. Without it no run could be recorded, nor so be deleted to make room.
+	SharedWithHistory bool
 
 	dir   string
 	files *blob.Bucket
@@ -55,7 +54,7 @@ func OpenVolume(dir string) (*Volume, error) {
 }
 
 // Put implements Store.
-func (v *Volume) Put(ctx context.Context, key string, body io.Reader, lane Lane) (int64, error) {
+func (v *Volume) Put(ctx context.Context, key string, body io.Reader, lane Uploader) (int64, error) {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	writer, file, err := v.create(ctx, key)
@@ -83,14 +82,14 @@ func (v *Volume) Put(ctx context.Context, key string, body io.Reader, lane Lane)
 type sparing struct {
 	io.Writer
 	volume *Volume
-	lane   Lane
+	lane   Uploader
 }
 
 func (s sparing) Write(data []byte) (int, error) {
 	var disk syscall.Statfs_t
-	if s.volume.Shared && syscall.Statfs(s.volume.dir, &disk) == nil && disk.Blocks > 0 {
+	if s.volume.SharedWithHistory && syscall.Statfs(s.volume.dir, &disk) == nil && disk.Blocks > 0 {
 		spare := min(maxSpare, disk.Blocks*uint64(disk.Bsize)/spareShare)
-		if s.lane == PodLane {
+		if s.lane == PodUploader {
 			spare *= 2
 		}
 		if disk.Bavail*uint64(disk.Bsize) < spare+uint64(len(data)) {
@@ -161,12 +160,12 @@ func (v *Volume) Size(ctx context.Context, key string) (int64, error) {
 }
 
 // Stat implements Backend.
-func (v *Volume) Stat(ctx context.Context, key string) (protocol.Stored, error) {
+func (v *Volume) Stat(ctx context.Context, key string) (protocol.ObjectInfo, error) {
 	attributes, err := v.files.Attributes(ctx, key)
 	if err != nil {
-		return protocol.Stored{}, v.explainRead(key, err)
+		return protocol.ObjectInfo{}, v.explainRead(key, err)
 	}
-	return protocol.Stored{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
+	return protocol.ObjectInfo{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
 }
 
 // Delete implements Store.
@@ -182,7 +181,7 @@ func (v *Volume) Delete(ctx context.Context, key string) error {
 
 // Walk implements Store. fileblob's own listing starts over for each page, and passes over a folder
 // that it cannot read, which would make a hold look absent.
-func (v *Volume) Walk(ctx context.Context, folder string, visit func(protocol.Stored) error) error {
+func (v *Volume) Walk(ctx context.Context, folder string, visit func(protocol.ObjectInfo) error) error {
 	return filepath.WalkDir(filepath.Join(v.dir, folder), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || strings.HasSuffix(path, tempSuffix) {
 			return errors.Join(v.explain(folder, ignoreAbsent(err)), ctx.Err())
@@ -192,12 +191,12 @@ func (v *Volume) Walk(ctx context.Context, folder string, visit func(protocol.St
 			return v.explain(folder, ignoreAbsent(err))
 		}
 		key := filepath.ToSlash(path[len(v.dir)+1:])
-		return visit(protocol.Stored{Key: key, Size: info.Size(), Modified: info.ModTime()})
+		return visit(protocol.ObjectInfo{Key: key, Size: info.Size(), Modified: info.ModTime()})
 	})
 }
 
-// Tidy removes what a gateway that was killed has left: temporary files, and empty folders.
-func (v *Volume) Tidy(ctx context.Context) error {
+// RemoveTempFiles removes what a gateway that was killed has left: temporary files, and empty folders.
+func (v *Volume) RemoveTempFiles(ctx context.Context) error {
 	var folders []string
 	err := filepath.WalkDir(v.dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -230,7 +229,7 @@ func ignoreAbsent(err error) error {
 
 func (v *Volume) explainRead(key string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return NotFound(protocol.DefaultRepository, key)
+		return NewNotFoundError(protocol.DefaultRepository, key)
 	}
 	return v.explain(key, err)
 }
@@ -240,7 +239,7 @@ func (v *Volume) explain(key string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return problem.New(http.StatusInsufficientStorage, "repository %s is full: delete runs or retained artifacts that are no longer needed, "+
+		return protocol.Errorf(http.StatusInsufficientStorage, "repository %s is full: delete runs or retained artifacts that are no longer needed, "+
 			"or have an administrator enlarge the claim windlass-gateway or add a bucket", protocol.DefaultRepository)
 	}
 	return fmt.Errorf("the volume of repository %s has failed at %s: %w", protocol.DefaultRepository, key, err)

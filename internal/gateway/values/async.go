@@ -58,7 +58,7 @@ type ask func(context.Context, *gatewayclient.Client) answer
 type answer struct {
 	value    ref.Val
 	blob     protocol.Blob
-	entry    *protocol.Entry
+	entry    *protocol.CacheEntry
 	outcomes *history.Outcomes
 	err      error
 }
@@ -167,9 +167,9 @@ func (k *AsyncStore) Client() (*gatewayclient.Client, error) {
 	if k.endpoint.Address == "" {
 		return nil, errNoGateway
 	}
-	authority, err := k.endpoint.Authority()
+	authority, err := k.endpoint.CABundle()
 	if err != nil {
-		return nil, &gatewayclient.Outage{Cause: err}
+		return nil, &gatewayclient.UnavailableError{Cause: err}
 	}
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -184,7 +184,7 @@ func (k *AsyncStore) finish(r *request, got answer) (waiters sets.Set[reconcile.
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	waiters, r.waiters, r.asked = r.waiters, nil, time.Now()
-	if r.latest = got.err; !gatewayclient.IsOutage(got.err) {
+	if r.latest = got.err; !gatewayclient.IsUnavailable(got.err) {
 		r.answer, r.done = got, true
 	} else if r.outage == nil {
 		r.outage, r.since = got.err, time.Now()

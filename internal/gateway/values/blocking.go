@@ -17,22 +17,22 @@ import (
 )
 
 // ResolveScope is where a shelf of a namespace is.
-func ResolveScope(namespace string, shelf v1alpha1.StorageScope) protocol.Place {
-	return protocol.Place{Repository: cmp.Or(shelf.Repository, protocol.DefaultRepository), Namespace: namespace, Owner: shelf.Owner}
+func ResolveScope(namespace string, shelf v1alpha1.StorageScope) protocol.Scope {
+	return protocol.Scope{Repository: cmp.Or(shelf.Repository, protocol.DefaultRepository), Namespace: namespace, Owner: shelf.Owner}
 }
 
 // BlockingStore is an expr.ValueStore that waits for the gateway.
 type BlockingStore struct {
 	ctx    context.Context
 	client *gatewayclient.Client
-	place  protocol.Place
+	place  protocol.Scope
 	// last is the value that was loaded last, since several expressions tend to read the same one.
 	last       ref.Val
 	lastStored v1alpha1.ValueRef
 }
 
 // NewBlockingStore returns a shelf for one goroutine, whose transfers end with ctx.
-func NewBlockingStore(ctx context.Context, client *gatewayclient.Client, place protocol.Place) *BlockingStore {
+func NewBlockingStore(ctx context.Context, client *gatewayclient.Client, place protocol.Scope) *BlockingStore {
 	return &BlockingStore{ctx: ctx, client: client, place: place}
 }
 
@@ -53,7 +53,7 @@ func (d *BlockingStore) Save(data []byte) (v1alpha1.Blob, error) {
 
 // load does not trust a reference, which a step or a user may have written: the manager's token
 // reads in every namespace.
-func load(ctx context.Context, client *gatewayclient.Client, place protocol.Place, stored v1alpha1.ValueRef) (ref.Val, error) {
+func load(ctx context.Context, client *gatewayclient.Client, place protocol.Scope, stored v1alpha1.ValueRef) (ref.Val, error) {
 	switch {
 	case !strings.HasPrefix(stored.Key, place.Namespace+"/"):
 		return nil, errors.New("it is kept for another namespace")

@@ -30,16 +30,16 @@ const (
 // IsRecorded reports whether a finished run can be deleted without a loss to history. If not, the waiter
 // is reconciled when there is news.
 func (k *AsyncStore) IsRecorded(waiter client.Object, run *v1alpha1.WorkflowRun, recorder events.EventRecorder) bool {
-	if !history.Recordable(run) {
+	if !history.IsRecordable(run) {
 		return true
 	}
 	namespace, name, uid := run.Namespace, run.Name, string(run.UID)
-	round := protocol.Round{Number: run.Status.Round.Number, Finished: history.Finished(run)}
+	round := protocol.FinishedRound{Number: run.Status.Round.Number, Finished: history.FinishedAt(run)}
 	r := k.get(fmt.Sprint("record ", uid, round.Number), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(waiter)}, maxRecordPause,
 		func(ctx context.Context, c *gatewayclient.Client) answer {
 			err := c.ConfirmRecord(ctx, namespace, name, uid, round)
-			if err != nil && !gatewayclient.IsOutage(err) { // even a refusal must be asked about again
-				err = &gatewayclient.Outage{Cause: err}
+			if err != nil && !gatewayclient.IsUnavailable(err) { // even a refusal must be asked about again
+				err = &gatewayclient.UnavailableError{Cause: err}
 			}
 			return answer{err: err}
 		})

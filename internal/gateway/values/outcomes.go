@@ -21,7 +21,7 @@ func (k *AsyncStore) RecordedOutcomes(
 	key := "outcomes " + string(run.UID)
 	fetch := func(ctx context.Context, gateway *gatewayclient.Client) (got answer) {
 		record, err := gateway.OpenRecord(ctx, namespace, uid)
-		if gatewayclient.KeepsNoHistory(err) {
+		if gatewayclient.IsHistoryDisabled(err) {
 			return answer{err: errors.New("history is off")}
 		}
 		if err != nil {

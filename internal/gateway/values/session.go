@@ -34,7 +34,7 @@ var ErrPending = errors.New("waiting for the gateway")
 type Session struct {
 	keeper *AsyncStore
 	waiter reconcile.Request
-	place  protocol.Place
+	place  protocol.Scope
 	// FailOnOutage has an outage fail a request, for work that is being cancelled.
 	FailOnOutage bool
 
@@ -103,17 +103,17 @@ func (v *Session) Save(data []byte) (v1alpha1.Blob, error) {
 }
 
 // GetCacheEntry returns the cache entry that a launch can use, or nil.
-func (v *Session) GetCacheEntry(launch, hash string, maxAge time.Duration) (*protocol.Entry, error) {
+func (v *Session) GetCacheEntry(launch, hash string, maxAge time.Duration) (*protocol.CacheEntry, error) {
 	got := v.get("recall "+launch, cachePatience, func(ctx context.Context, c *gatewayclient.Client) (got answer) {
-		got.entry, got.err = c.Recall(ctx, v.place, hash, maxAge)
+		got.entry, got.err = c.LookupCacheEntry(ctx, v.place, hash, maxAge)
 		return got
 	})
 	return got.entry, got.err
 }
 
 // PutCacheEntry stores the cache entry of a launch.
-func (v *Session) PutCacheEntry(launch, hash string, entry protocol.Entry) error {
+func (v *Session) PutCacheEntry(launch, hash string, entry protocol.CacheEntry) error {
 	return v.get("remember "+launch, cachePatience, func(ctx context.Context, c *gatewayclient.Client) answer {
-		return answer{err: c.Remember(ctx, v.place, hash, entry)}
+		return answer{err: c.PutCacheEntry(ctx, v.place, hash, entry)}
 	}).err
 }

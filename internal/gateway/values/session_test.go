@@ -34,7 +34,7 @@ func play(t *testing.T, story func(*scene)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{
 			Gomega: NewWithT(t), queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]()),
-			keeper: NewAsyncStore(gatewayclient.Endpoint{Address: "https://gateway.invalid", Authority: func() ([]byte, error) { return nil, nil }}),
+			keeper: NewAsyncStore(gatewayclient.Endpoint{Address: "https://gateway.invalid", CABundle: func() ([]byte, error) { return nil, nil }}),
 		}
 		defer s.queue.ShutDown()
 		s.Expect(s.keeper.Start(t.Context(), s.queue)).To(Succeed())
@@ -77,7 +77,7 @@ func TestAnAnswerIsFetchedOnceAndForgottenWhenUnused(t *testing.T) {
 
 func TestAnOutageIsWaitedOutOnlyByThoseWhoCan(t *testing.T) {
 	play(t, func(s *scene) {
-		s.next = answer{err: &gatewayclient.Outage{Cause: errors.New("refused")}}
+		s.next = answer{err: &gatewayclient.UnavailableError{Cause: errors.New("refused")}}
 		var wait *v1alpha1.State
 		for range 30 {
 			_, wait = s.ask(forever, false)
@@ -86,7 +86,7 @@ func TestAnOutageIsWaitedOutOnlyByThoseWhoCan(t *testing.T) {
 
 		optional, _ := s.ask(cachePatience, false)
 		cancelled, _ := s.ask(forever, true)
-		s.Expect([]error{optional.err, cancelled.err}).To(HaveEach(Satisfy(gatewayclient.IsOutage)))
+		s.Expect([]error{optional.err, cancelled.err}).To(HaveEach(Satisfy(gatewayclient.IsUnavailable)))
 	})
 }
 

@@ -280,7 +280,7 @@ func (l *Reader) openLive(ctx context.Context, pod *corev1.Pod, container string
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, errors.Join(err, log.Close())
 	}
-	if !bytes.ContainsRune(start, '\n') && protocol.IsKubeletNotice(string(start)) {
+	if !bytes.ContainsRune(start, '\n') && protocol.IsKubeletError(string(start)) {
 		return nil, log.Close()
 	}
 	return struct {

@@ -17,9 +17,9 @@ import (
 
 // History has the runs that have been recorded.
 type History interface {
-	Page(ctx context.Context, query history.Query) (*v1alpha1.WorkflowRunList, error)
-	// Record takes a name or a UID, and returns nil if there is no such run.
-	Record(ctx context.Context, namespace, run string) (*history.Record, error)
+	ListRecords(ctx context.Context, query history.Query) (*v1alpha1.WorkflowRunList, error)
+	// GetRecord takes a name or a UID, and returns nil if there is no such run.
+	GetRecord(ctx context.Context, namespace, run string) (*history.Record, error)
 }
 
 // absence is the Mistake of naming what the cluster does not have.
@@ -64,9 +64,9 @@ func FindSnapshot(ctx context.Context, reader client.Reader, past History, names
 func LoadFromHistory(ctx context.Context, past History, namespace, name string, missing error) (*Snapshot, error) {
 	record, err := findRecord(ctx, past, namespace, bareName(name))
 	switch {
-	case gatewayclient.IsOutage(err):
+	case gatewayclient.IsUnavailable(err):
 		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err) //nolint:errorlint // the run may well exist
-	case err != nil && !gatewayclient.KeepsNoHistory(err):
+	case err != nil && !gatewayclient.IsHistoryDisabled(err):
 		return nil, UserErrorf("%w; history could not be asked: %v", missing, err)
 	case record == nil:
 		return nil, missing
@@ -91,7 +91,7 @@ func snapshotOf(record *history.Record) *Snapshot {
 
 func findRecord(ctx context.Context, past History, namespace, name string) (*history.Record, error) {
 	if name == Latest {
-		page, err := past.Page(ctx, history.Query{Filter: history.Filter{Namespace: namespace}, Limit: 1})
+		page, err := past.ListRecords(ctx, history.Query{Filter: history.Filter{Namespace: namespace}, Limit: 1})
 		if err != nil || len(page.Items) == 0 {
 			return nil, err
 		}
@@ -100,7 +100,7 @@ func findRecord(ctx context.Context, past History, namespace, name string) (*his
 	if validation.IsDNS1123Subdomain(name) != nil {
 		return nil, nil
 	}
-	return past.Record(ctx, namespace, name)
+	return past.GetRecord(ctx, namespace, name)
 }
 
 // ListRecordedRuns returns the summaries that a query asks for, over as many pages as that takes, and what to
@@ -112,7 +112,7 @@ func ListRecordedRuns(ctx context.Context, past History, query history.Query) (r
 		if query.Limit = history.MaxLimit; wanted > 0 {
 			query.Limit = min(wanted-len(runs), history.MaxLimit)
 		}
-		page, err := past.Page(ctx, query)
+		page, err := past.ListRecords(ctx, query)
 		if err != nil {
 			return nil, "", err
 		}

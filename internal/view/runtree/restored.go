@@ -16,7 +16,7 @@ func LoadOriginal(ctx context.Context, past History, run *v1alpha1.WorkflowRun) 
 		return nil
 	}
 	recorded, _ := LoadFromHistory(ctx, past, run.Namespace, string(v1alpha1.OriginalUID(run)), nil)
-	if recorded == nil || !history.Describes(recorded.Run, run) {
+	if recorded == nil || !history.IsRecordOf(recorded.Run, run) {
 		return nil
 	}
 	return recorded

@@ -14,10 +14,10 @@ import (
 // RoundHistory is a History that also has the rounds before a run's last rerun.
 type RoundHistory interface {
 	History
-	// Rounds takes a name or a UID, and returns the summary of each recorded round, the earliest first.
-	Rounds(ctx context.Context, namespace, run string) ([]v1alpha1.WorkflowRun, error)
-	// RecordOfRound returns nil if the round has no record.
-	RecordOfRound(ctx context.Context, namespace, run string, round int32) (*history.Record, error)
+	// ListRounds takes a name or a UID, and returns the summary of each recorded round, the earliest first.
+	ListRounds(ctx context.Context, namespace, run string) ([]v1alpha1.WorkflowRun, error)
+	// GetRoundRecord returns nil if the round has no record.
+	GetRoundRecord(ctx context.Context, namespace, run string, round int32) (*history.Record, error)
 }
 
 // FindRunOrRecord returns a run from the cluster, or else the summary of its record, where a UID may stand for its name.
@@ -41,7 +41,7 @@ func FindRunOrRecord(
 
 func recordedSummaries(ctx context.Context, past RoundHistory, namespace, name string) ([]v1alpha1.WorkflowRun, error) {
 	if name == Latest {
-		page, err := past.Page(ctx, history.Query{Filter: history.Filter{Namespace: namespace}, Limit: 1})
+		page, err := past.ListRecords(ctx, history.Query{Filter: history.Filter{Namespace: namespace}, Limit: 1})
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func recordedSummaries(ctx context.Context, past RoundHistory, namespace, name s
 	if validation.IsDNS1123Subdomain(name) != nil {
 		return nil, nil
 	}
-	return past.Rounds(ctx, namespace, name)
+	return past.ListRounds(ctx, namespace, name)
 }
 
 // FindRoundSnapshot is Look for one round of a run. Round 0 is the first, and a rerun has the number of its `rerun.count`.
@@ -65,7 +65,7 @@ func FindRoundSnapshot(
 	if run.Status.Round.Number == round {
 		return FindSnapshot(ctx, reader, past, namespace, name)
 	}
-	record, err := past.RecordOfRound(ctx, namespace, string(v1alpha1.OriginalUID(run)), round)
+	record, err := past.GetRoundRecord(ctx, namespace, string(v1alpha1.OriginalUID(run)), round)
 	if err != nil {
 		return nil, fmt.Errorf("reading round %d of run %s from history: %w", round, run.Name, err)
 	}

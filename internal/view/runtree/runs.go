@@ -34,7 +34,7 @@ func ListRuns(ctx context.Context, reader client.Reader, filter history.Filter) 
 	if err != nil {
 		return nil, fmt.Errorf("listing the runs: %w", err)
 	}
-	runs := slices.DeleteFunc(list.Items, func(run v1alpha1.WorkflowRun) bool { return !filter.Takes(&run) })
+	runs := slices.DeleteFunc(list.Items, func(run v1alpha1.WorkflowRun) bool { return !filter.Matches(&run) })
 	slices.SortStableFunc(runs, func(a, b v1alpha1.WorkflowRun) int { return NewestFirst(&a, &b) })
 	return runs, nil
 }

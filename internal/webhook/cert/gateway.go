@@ -43,8 +43,8 @@ func (k *Manager) GatewayAuthority() ([]byte, error) {
 	if err := k.reader.Get(context.Background(), client.ObjectKey{Namespace: k.namespace, Name: protocol.CertificateSecret}, &secret); err != nil {
 		return nil, err
 	}
-	if len(secret.Data[protocol.AuthorityKey]) == 0 {
+	if len(secret.Data[protocol.CAKey]) == 0 {
 		return nil, fmt.Errorf("the gateway's certificate has not been issued yet: Secret %s is empty", protocol.CertificateSecret)
 	}
-	return secret.Data[protocol.AuthorityKey], nil
+	return secret.Data[protocol.CAKey], nil
 }

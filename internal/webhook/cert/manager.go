@@ -25,7 +25,7 @@ import (
 
 // These names are those of config/default.
 const (
-	secretName     = protocol.ManagerSecret
+	secretName     = protocol.ManagerCertificateSecret
 	serviceName    = protocol.ManagerService
 	mutatingName   = "windlass-mutating-webhook-configuration"
 	validatingName = protocol.ValidatingWebhooks

@@ -81,13 +81,13 @@ func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 
 func TestTheGatewaysAuthorityIsThatOfItsOwnSecret(t *testing.T) {
 	g := NewWithT(t)
-	cluster := installation(map[string][]byte{protocol.AuthorityKey: []byte("the webhooks'")}, nil, nil)
+	cluster := installation(map[string][]byte{protocol.CAKey: []byte("the webhooks'")}, nil, nil)
 	keeper, own := Manager{namespace: namespace, reader: cluster}, secret(nil)
 	own.Name = protocol.CertificateSecret
 	g.Expect(cluster.Create(t.Context(), own)).To(Succeed())
 	g.Expect(keeper.GatewayAuthority()).Error().To(MatchError(ContainSubstring("has not been issued yet")))
 
-	own.Data = map[string][]byte{protocol.AuthorityKey: []byte("the gateway's")}
+	own.Data = map[string][]byte{protocol.CAKey: []byte("the gateway's")}
 	g.Expect(cluster.Update(t.Context(), own)).To(Succeed())
 	g.Expect(keeper.GatewayAuthority()).To(BeEquivalentTo("the gateway's"))
 }

@@ -13,7 +13,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // accept makes a delivery's run and puts it in the queue, unless the latest status rules that out. After
@@ -33,7 +33,7 @@ func (r *receiver) accept(ctx context.Context, in trigger.Input, identity trigge
 				r.withdraw(ctx, run)
 			}
 			if full != nil {
-				return answer, problem.New(http.StatusTooManyRequests, "%v", full)
+				return answer, protocol.Errorf(http.StatusTooManyRequests, "%v", full)
 			}
 			return answer, nil
 		}

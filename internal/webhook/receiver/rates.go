@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // A trigger takes burst deliveries at once, and then perSecond.
@@ -17,7 +17,7 @@ const (
 	perSecond = 1
 )
 
-var errTooFast = problem.New(http.StatusTooManyRequests,
+var errTooFast = protocol.Errorf(http.StatusTooManyRequests,
 	"the trigger is over its limit of %d deliveries at once and then %d a second: send this one again later", burst, perSecond)
 
 // rates holds a *rate.Limiter for each triggerKey.

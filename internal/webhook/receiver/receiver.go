@@ -22,8 +22,8 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/gateway/intake"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/deliverybody"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/compile"
 )
@@ -36,7 +36,7 @@ const (
 )
 
 // errStranger is all that is said to a sender who has not proved to know the secret.
-var errStranger = problem.New(http.StatusUnauthorized,
+var errStranger = protocol.Errorf(http.StatusUnauthorized,
 	"there is no such webhook trigger, or the signature or the token is wrong; if its Secret is at fault, the Workflow's events say so")
 
 // statusOf returns a 2xx for every outcome, also for a delivery that the trigger drops on purpose.
@@ -54,7 +54,7 @@ type receiver struct {
 	clock    clock.PassiveClock
 	recorder events.EventRecorder
 	plans    *compile.Cache
-	intake   *intake.Intake
+	intake   *deliverybody.Reader
 	secrets  *secrets
 	rates    *rates
 	// turns only spares one replica's deliveries from conflicts with each other.
@@ -66,13 +66,13 @@ type receiver struct {
 // Setup adds the route of deliveries to a manager's webhook server.
 func Setup(mgr manager.Manager, plans *compile.Cache, clock clock.PassiveClock) {
 	r := newReceiver(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("windlass.dev/workflow"), plans, clock)
-	mgr.GetWebhookServer().Register(intake.Route, r)
+	mgr.GetWebhookServer().Register(deliverybody.Route, r)
 }
 
 func newReceiver(cached client.Client, live client.Reader, recorder events.EventRecorder, plans *compile.Cache, clock clock.PassiveClock) *receiver {
 	r := &receiver{
 		client: cached, live: live, clock: clock, recorder: recorder, plans: plans,
-		intake: intake.New(), rates: newRates(), turns: keymutex.NewHashed(stripes),
+		intake: deliverybody.NewReader(), rates: newRates(), turns: keymutex.NewHashed(stripes),
 	}
 	r.secrets = newSecrets(live, clock, func(in trigger.Input, err error) { r.warn(in, v1alpha1.ReasonSecretUnusable, err) })
 	return r
@@ -94,7 +94,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		_ = json.NewEncoder(w).Encode(answer) // a sender that has left cannot be told
 		return
 	}
-	status := problem.Status(err)
+	status := protocol.StatusOf(err)
 	// Some versions of GitLab disable a webhook for good after four answers of 4xx, and only for a while after 5xx.
 	if status == http.StatusTooManyRequests && request.Header.Get("X-Gitlab-Token") != "" {
 		status = http.StatusServiceUnavailable
@@ -128,7 +128,7 @@ func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name 
 	}
 	// The sender's log shows these as successes, so the Workflow's owner would not otherwise learn of them.
 	if answer.Outcome == trigger.Forbidden || answer.Outcome == trigger.Suspended {
-		r.warn(in, v1alpha1.ReasonDeliveryRefused, problem.New(http.StatusOK, "%s", answer.Message))
+		r.warn(in, v1alpha1.ReasonDeliveryRefused, protocol.Errorf(http.StatusOK, "%s", answer.Message))
 	}
 	return answer, err
 }
@@ -149,7 +149,7 @@ func (r *receiver) find(ctx context.Context, key client.ObjectKey, name string) 
 // neither replays nor the events that `when` rules out use it up.
 func (r *receiver) answer(ctx context.Context, in trigger.Input, identity trigger.Identity, request trigger.DeliveryRequest) (trigger.Response, error) {
 	if plan, _ := r.plans.Workflow(compile.Definitions{Workflow: &in.Workflow.Spec}, field.NewPath("spec")); plan == nil {
-		return trigger.Response{}, problem.New(http.StatusUnprocessableEntity, "the Workflow is not valid: its condition Ready says why")
+		return trigger.Response{}, protocol.Errorf(http.StatusUnprocessableEntity, "the Workflow is not valid: its condition Ready says why")
 	}
 	run, answer, err := r.consider(in, identity, request)
 	switch {
@@ -167,17 +167,17 @@ func (r *receiver) answer(ctx context.Context, in trigger.Input, identity trigge
 func (r *receiver) consider(
 	in trigger.Input, identity trigger.Identity, request trigger.DeliveryRequest,
 ) (*v1alpha1.WorkflowRun, trigger.Response, error) {
-	if len(request.Body) > intake.MaxSmall {
+	if len(request.Body) > deliverybody.MaxSmallSize {
 		r.parsingLarge.Lock()
 		defer r.parsingLarge.Unlock()
 	}
 	event, err := request.ParseEvent()
 	if err != nil {
-		return nil, trigger.Response{}, problem.New(http.StatusBadRequest, "%v", err)
+		return nil, trigger.Response{}, protocol.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	run, answer, err := trigger.BuildRunForDelivery(in, trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()})
 	if err != nil {
-		return nil, answer, problem.New(http.StatusUnprocessableEntity, "%v", err)
+		return nil, answer, protocol.Errorf(http.StatusUnprocessableEntity, "%v", err)
 	}
 	return run, answer, nil
 }
@@ -186,6 +186,6 @@ func (r *receiver) consider(
 func (r *receiver) warn(in trigger.Input, reason string, cause error) {
 	message := names.Truncate("trigger "+in.Trigger.Name+": "+cause.Error(), names.MaxMessageBytes)
 	// The recorder merges events that differ only in their message, so the action tells causes apart.
-	action := "Trigger/" + in.Trigger.Name + "/" + strconv.Itoa(problem.Status(cause))
+	action := "Trigger/" + in.Trigger.Name + "/" + strconv.Itoa(protocol.StatusOf(cause))
 	r.recorder.Eventf(in.Workflow, nil, corev1.EventTypeWarning, reason, action, "%s", message)
 }

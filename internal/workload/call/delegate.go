@@ -52,7 +52,7 @@ func (w Executor) prepareDelegate(ctx context.Context, launch attempt.Launch) (b
 	}
 	b.parcel, b.callback.URL = &parcel{}, strings.TrimSuffix(cmp.Or(w.CallbackURL, w.Gateway.Address), "/")
 	if w.CallbackURL == "" {
-		authority, err := w.Gateway.Authority()
+		authority, err := w.Gateway.CABundle()
 		if b.callback.CABundle = string(authority); err != nil {
 			return b, nil, err
 		}
@@ -105,7 +105,7 @@ func (b builder) delegate(task *v1alpha1.Task, launch attempt.Launch) (err error
 	b.parcel.Stage.Spec.StageSpec, b.parcel.Stage.Spec.Delegation = launch.Spec, told
 	body, err := json.Marshal(b.parcel)
 	callback := b.callback
-	callback.URL += path.Join(protocol.Callbacks, launch.Stage.Namespace, setName(launch), task.Name)
+	callback.URL += path.Join(protocol.CallbacksPath, launch.Stage.Namespace, setName(launch), task.Name)
 	for _, output := range task.Outputs {
 		if output.Value == nil {
 			callback.Outputs = append(callback.Outputs, v1alpha1.Output{Name: output.Name, Type: output.Type, Optional: output.Optional || output.Default != nil})

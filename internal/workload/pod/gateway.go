@@ -53,7 +53,7 @@ func AddGatewayAddress(pod *corev1.Pod, gateway gatewayclient.Endpoint) error {
 	if pod.Annotations[planAnnotation] == "" || gateway.Address == "" {
 		return nil
 	}
-	authority, err := gateway.Authority()
+	authority, err := gateway.CABundle()
 	if err != nil {
 		return fmt.Errorf("the gateway's certificate: %w", err)
 	}

@@ -1,4 +1,4 @@
-// Package database decides how recorded runs lie in SQLite or PostgreSQL, and how a page of them is
+// Package database decides how recorded runs lie in OpenSQLite or OpenPostgreSQL, and how a page of them is
 // found at a cost that does not grow with their number.
 package database
 
@@ -38,8 +38,8 @@ type Database struct {
 	erasing sync.RWMutex
 }
 
-// SQLite returns the database in a file.
-func SQLite(file string) (*Database, error) {
+// OpenSQLite returns the database in a file.
+func OpenSQLite(file string) (*Database, error) {
 	// A run is deleted as soon as its record is committed, so a commit has to last through a loss of power.
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
 		"busy_timeout(10000)", "journal_mode(WAL)", "journal_size_limit(16777216)", "synchronous(FULL)", "foreign_keys(ON)",
@@ -51,8 +51,8 @@ func SQLite(file string) (*Database, error) {
 	return pooled(pool, goose.DialectSQLite3), nil
 }
 
-// PostgreSQL returns the database at a URL.
-func PostgreSQL(address string) (*Database, error) {
+// OpenPostgreSQL returns the database at a URL.
+func OpenPostgreSQL(address string) (*Database, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil { // which may quote the password
 		return nil, errors.New("the database's URL cannot be used: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-escaped, and name only files that exist")

@@ -18,8 +18,8 @@ func (d *Database) MarkErased(ctx context.Context, namespace, uid string, now ti
 	return err
 }
 
-// Erased reports whether MarkErased has been called for a run. The mark expires as a record does.
-func (d *Database) Erased(ctx context.Context, namespace, uid string) (erased bool, err error) {
+// IsErased reports whether MarkErased has been called for a run. The mark expires as a record does.
+func (d *Database) IsErased(ctx context.Context, namespace, uid string) (erased bool, err error) {
 	err = d.sql.QueryRowContext(ctx, erasedQuery, namespace, uid).Scan(&erased)
 	return erased, err
 }

@@ -14,7 +14,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/history"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // maxExamined bounds what a page costs when its filter has no index, and takes few runs.
@@ -31,7 +31,7 @@ func placeOf(run *v1alpha1.WorkflowRun) string {
 	if at := run.Status.Round.BeganAt; at != nil {
 		began = at.Time
 	}
-	return fmt.Sprintf("%s%017d%s", placeAt(history.Finished(run)), max(0, began.UnixMicro()), run.UID)
+	return fmt.Sprintf("%s%017d%s", placeAt(history.FinishedAt(run)), max(0, began.UnixMicro()), run.UID)
 }
 
 // placeAt comes before the place of each run that ended in or after a second.
@@ -41,8 +41,8 @@ func placeAt(at time.Time) string { return fmt.Sprintf("%012d", max(0, at.Unix()
 type Scope struct {
 	// UIDs is for the list of one namespace, and has the UIDs that its records are stored under.
 	UIDs []string
-	// Shows is for the list of all namespaces, and reports whether it has the records of a name and a UID.
-	Shows func(namespace, uid string) (bool, error)
+	// IsVisible is for the list of all namespaces, and reports whether it has the records of a name and a UID.
+	IsVisible func(namespace, uid string) (bool, error)
 }
 
 // List returns a page of summaries.
@@ -50,7 +50,7 @@ func (d *Database) List(ctx context.Context, query history.Query, scope Scope) (
 	page, below := &v1alpha1.WorkflowRunList{Items: []v1alpha1.WorkflowRun{}}, strings.Repeat("9", 12)
 	switch {
 	case query.Continue != "" && !isPlace(query.Continue):
-		return nil, problem.New(http.StatusBadRequest, "continue: %.80q is not what a page has ended with", query.Continue)
+		return nil, protocol.Errorf(http.StatusBadRequest, "continue: %.80q is not what a page has ended with", query.Continue)
 	case query.Workflow != "" && validation.IsDNS1123Subdomain(query.Workflow) != nil:
 		return page, nil
 	case query.Continue != "":
@@ -67,9 +67,9 @@ func (d *Database) List(ctx context.Context, query history.Query, scope Scope) (
 		}
 		for i := range runs {
 			run := &runs[i].run
-			taken := query.Takes(run)
+			taken := query.Matches(run)
 			if taken && query.Namespace == "" {
-				taken, err = scope.Shows(run.Namespace, runs[i].namespaceUID)
+				taken, err = scope.IsVisible(run.Namespace, runs[i].namespaceUID)
 				if err != nil {
 					return nil, err
 				}

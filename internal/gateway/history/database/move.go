@@ -11,7 +11,7 @@ import (
 // copiedAtOnce is how many runs one transaction of CopyFromSQLite takes.
 const copiedAtOnce = 100
 
-// CopyFromSQLite adds the runs of a SQLite database that this one does not have, and returns their number. Both must
+// CopyFromSQLite adds the runs of a OpenSQLite database that this one does not have, and returns their number. Both must
 // have been migrated. Each run is copied whole or not at all, so a copy that was interrupted can be repeated.
 //
 // It copies every table whose name begins with windlass_. Each must have the run's UID in a column `uid`.

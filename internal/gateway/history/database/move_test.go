@@ -34,8 +34,8 @@ func TestRecordsAreCopiedFromSQLiteWholeAndOnce(t *testing.T) {
 	g.Expect(content(t, target, long.Namespace, long.Name)).To(Equal(text))
 	g.Expect(content(t, target, rerun.Namespace, rerun.Name)).To(Equal("later"))
 	namespace := namespaces.Identity{Name: long.Namespace, UID: namespaceUID}
-	g.Expect(target.Rounds(t.Context(), namespace, long.Name)).To(HaveLen(2))
-	g.Expect(target.Erased(t.Context(), "a", "erased")).To(BeTrue())
+	g.Expect(target.ListRounds(t.Context(), namespace, long.Name)).To(HaveLen(2))
+	g.Expect(target.IsErased(t.Context(), "a", "erased")).To(BeTrue())
 }
 
 func TestANamespaceAdoptsOnlyRecordsThatAreNotOlderThanItself(t *testing.T) {
@@ -45,7 +45,7 @@ func TestANamespaceAdoptsOnlyRecordsThatAreNotOlderThanItself(t *testing.T) {
 	older.Status.Round.BeganAt.Time = epoch.Add(-time.Second)
 	g.Expect(database.Put(t.Context(), keys.UnknownNamespace, older, strings.NewReader("older"))).To(Succeed())
 	g.Expect(database.Put(t.Context(), keys.UnknownNamespace, newer, strings.NewReader("newer"))).To(Succeed())
-	g.Expect(database.Adopt(t.Context(), namespaces.Identity{Name: "a", UID: namespaceUID, Created: epoch})).
+	g.Expect(database.AdoptLegacyRecords(t.Context(), namespaces.Identity{Name: "a", UID: namespaceUID, Created: epoch})).
 		To(Succeed())
 	g.Expect([]string{content(t, database, "a", older.Name), content(t, database, "a", newer.Name)}).
 		To(Equal([]string{"", "newer"}))
@@ -53,7 +53,7 @@ func TestANamespaceAdoptsOnlyRecordsThatAreNotOlderThanItself(t *testing.T) {
 	query := history.Query{Filter: history.Filter{Namespace: "a"}, Limit: 5}
 	handedBack := Scope{UIDs: []string{namespaceUID, keys.UnknownNamespace}}
 	g.Expect(database.List(t.Context(), query, handedBack)).To(HaveField("Items", HaveLen(2)))
-	g.Expect(database.Discard(t.Context(), namespaces.Identity{Name: "a", UID: keys.UnknownNamespace})).To(Succeed())
-	g.Expect(database.Usage(t.Context())).
+	g.Expect(database.DeleteNamespace(t.Context(), namespaces.Identity{Name: "a", UID: keys.UnknownNamespace})).To(Succeed())
+	g.Expect(database.ListUsage(t.Context())).
 		To(ConsistOf(And(HaveField("NamespaceUID", namespaceUID), HaveField("Records", 1))))
 }

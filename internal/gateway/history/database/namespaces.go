@@ -30,8 +30,8 @@ type Usage struct {
 	LastFinished            time.Time
 }
 
-// Usage returns that of each namespace that has records.
-func (d *Database) Usage(ctx context.Context) ([]Usage, error) {
+// ListUsage returns that of each namespace that has records.
+func (d *Database) ListUsage(ctx context.Context) ([]Usage, error) {
 	rows, err := d.sql.QueryContext(ctx, `SELECT namespace, namespace_uid, count(*), max(finished)
 		FROM windlass_runs GROUP BY namespace, namespace_uid`)
 	if err != nil {
@@ -53,9 +53,9 @@ func (d *Database) Usage(ctx context.Context) ([]Usage, error) {
 	return all, rows.Err()
 }
 
-// Adopt gives an existing namespace the records of its name that have no known namespace, as those of version 0.1.0
+// AdoptLegacyRecords gives an existing namespace the records of its name that have no known namespace, as those of version 0.1.0
 // have not. It leaves the records of runs that began before the namespace was created.
-func (d *Database) Adopt(ctx context.Context, namespace namespaces.Identity) error {
+func (d *Database) AdoptLegacyRecords(ctx context.Context, namespace namespaces.Identity) error {
 	// A place has the start of the run in the 17 digits that follow the 12 of its end.
 	_, err := d.sql.ExecContext(ctx, `UPDATE windlass_runs SET namespace_uid = $1
 		WHERE namespace = $2 AND namespace_uid = $3 AND substr(place, 13, 17) >= $4`,
@@ -63,8 +63,8 @@ func (d *Database) Adopt(ctx context.Context, namespace namespaces.Identity) err
 	return err
 }
 
-// Discard deletes all the records of a namespace.
-func (d *Database) Discard(ctx context.Context, namespace namespaces.Identity) error {
+// DeleteNamespace deletes all the records of a namespace.
+func (d *Database) DeleteNamespace(ctx context.Context, namespace namespaces.Identity) error {
 	condition, arguments := inNamespace(namespace, nil)
 	statement := fmt.Sprintf(`DELETE FROM windlass_runs WHERE uid IN (SELECT uid FROM windlass_runs WHERE %s LIMIT %d)`,
 		condition, forgottenAtOnce)

@@ -15,7 +15,7 @@ func init() { open, readsEverything = openPostgreSQL, scansInPostgreSQL }
 
 func openPostgreSQL(t testing.TB) *Database {
 	t.Helper()
-	database, err := PostgreSQL(stores.StartPostgreSQL(t).URL)
+	database, err := OpenPostgreSQL(stores.StartPostgreSQL(t).URL)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return database
 }

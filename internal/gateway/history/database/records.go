@@ -19,17 +19,17 @@ const (
 	forgottenAtOnce = 200
 )
 
-// Entry is what is known of a record without reading it.
-type Entry struct {
+// RecordInfo is what is known of a record without reading it.
+type RecordInfo struct {
 	NamespaceUID string
 	Round        int32
 	Finished     time.Time
 }
 
-// Entry returns that of a run, or nil.
-func (d *Database) Entry(ctx context.Context, uid string) (*Entry, error) {
+// Stat returns that of a run, or nil.
+func (d *Database) Stat(ctx context.Context, uid string) (*RecordInfo, error) {
 	var (
-		entry    Entry
+		entry    RecordInfo
 		finished int64
 	)
 	err := d.sql.QueryRowContext(ctx, `SELECT namespace_uid, round, finished FROM windlass_runs WHERE uid = $1`, uid).
@@ -91,7 +91,7 @@ func insert(ctx context.Context, tx *sql.Tx, namespaceUID string, run *v1alpha1.
 			summary = excluded.summary
 		WHERE windlass_runs.round < excluded.round`,
 		string(run.UID), run.Namespace, run.Name, history.WorkflowOf(run), string(run.Status.Phase), run.Status.Round.Number,
-		history.Finished(run).Unix(), placeOf(run), summary, namespaceUID)
+		history.FinishedAt(run).Unix(), placeOf(run), summary, namespaceUID)
 	if err != nil {
 		return false, err
 	}
@@ -99,9 +99,9 @@ func insert(ctx context.Context, tx *sql.Tx, namespaceUID string, run *v1alpha1.
 	return added > 0, err
 }
 
-// Copy writes a namespace's record of the run that has a UID, or else of the last to end with that
+// CopyRecord writes a namespace's record of the run that has a UID, or else of the last to end with that
 // name. It writes nothing if there is none.
-func (d *Database) Copy(ctx context.Context, w io.Writer, namespace namespaces.Identity, run string) (written int, err error) {
+func (d *Database) CopyRecord(ctx context.Context, w io.Writer, namespace namespaces.Identity, run string) (written int, err error) {
 	uid, round, err := d.find(ctx, namespace, run)
 	if err != nil {
 		return 0, err
@@ -109,8 +109,8 @@ func (d *Database) Copy(ctx context.Context, w io.Writer, namespace namespaces.I
 	return d.copyParts(ctx, w, uid, round)
 }
 
-// Forget deletes the records of the runs that ended before a time.
-func (d *Database) Forget(ctx context.Context, before time.Time) error {
+// DeleteExpired deletes the records of the runs that ended before a time.
+func (d *Database) DeleteExpired(ctx context.Context, before time.Time) error {
 	if _, err := d.sql.ExecContext(ctx, `DELETE FROM windlass_erased WHERE erased < $1`, before.Unix()); err != nil {
 		return err
 	}

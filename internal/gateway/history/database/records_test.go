@@ -23,7 +23,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/namespaces"
 )
 
-// These tests run on SQLite, and with the tag postgres on PostgreSQL.
+// These tests run on OpenSQLite, and with the tag postgres on OpenPostgreSQL.
 var open, readsEverything = openSQLite, scansInSQLite
 
 var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -31,7 +31,7 @@ var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 // namespaceUID is that of every namespace, unless a test says otherwise.
 const namespaceUID = "uid"
 
-var everything = Scope{UIDs: []string{namespaceUID}, Shows: func(string, string) (bool, error) { return true, nil }}
+var everything = Scope{UIDs: []string{namespaceUID}, IsVisible: func(string, string) (bool, error) { return true, nil }}
 
 func migrated(t testing.TB) *Database {
 	t.Helper()
@@ -78,7 +78,7 @@ func fill(t testing.TB, database *Database, count int) (runs []*v1alpha1.Workflo
 func content(t *testing.T, database *Database, namespace, run string) string {
 	t.Helper()
 	var record bytes.Buffer
-	NewWithT(t).Expect(database.Copy(t.Context(), &record, namespaces.Identity{Name: namespace, UID: namespaceUID}, run)).Error().NotTo(HaveOccurred())
+	NewWithT(t).Expect(database.CopyRecord(t.Context(), &record, namespaces.Identity{Name: namespace, UID: namespaceUID}, run)).Error().NotTo(HaveOccurred())
 	return record.String()
 }
 
@@ -97,7 +97,7 @@ func TestARecordIsStoredWholeAndReplacedOnlyByALaterRound(t *testing.T) {
 
 	g.Expect(put(2, strings.NewReader("later"))).To(Succeed())
 	g.Expect(content(t, database, run.Namespace, run.Name)).To(Equal("later"))
-	g.Expect(database.Entry(t.Context(), string(run.UID))).To(And(HaveField("Round", BeEquivalentTo(2)), HaveField("Finished", BeTemporally("==", epoch))))
+	g.Expect(database.Stat(t.Context(), string(run.UID))).To(And(HaveField("Round", BeEquivalentTo(2)), HaveField("Finished", BeTemporally("==", epoch))))
 }
 
 func TestANameFindsTheLastRunThatHadItInItsOwnNamespace(t *testing.T) {
@@ -129,7 +129,7 @@ func TestThePagesOfAListHaveEachChosenRunOnceAndInOrder(t *testing.T) {
 		for _, limit := range []int{37, history.MaxLimit} {
 			var want, got []types.UID
 			for _, run := range all {
-				if filter.Takes(run) && (filter.Namespace == "" || filter.Namespace == run.Namespace) {
+				if filter.Matches(run) && (filter.Namespace == "" || filter.Namespace == run.Namespace) {
 					want = append(want, run.UID)
 				}
 			}
@@ -173,7 +173,7 @@ func TestForgettingTakesWhatEndedBeforeATimeWithItsParts(t *testing.T) {
 	g, database := NewWithT(t), migrated(t)
 	g.Expect(database.Put(t.Context(), namespaceUID, nth(0), strings.NewReader("record"))).To(Succeed())
 	fill(t, database, 3*forgottenAtOnce+6)
-	g.Expect(database.Forget(t.Context(), epoch.Add(forgottenAtOnce*time.Second))).To(Succeed())
+	g.Expect(database.DeleteExpired(t.Context(), epoch.Add(forgottenAtOnce*time.Second))).To(Succeed())
 	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, everything)).To(HaveField("Items", HaveLen(6)))
 	var parts int
 	g.Expect(database.sql.QueryRowContext(t.Context(), "SELECT count(*) FROM windlass_parts").Scan(&parts)).To(Succeed())
@@ -190,7 +190,7 @@ func TestMigratingAgainChangesNothingAndLaterTablesAreRefused(t *testing.T) {
 }
 
 func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
-	NewWithT(t).Expect(PostgreSQL("postgres://user:se%cret@db/x")).Error().To(MatchError(And(ContainSubstring("percent-escaped"), Not(ContainSubstring("cret")))))
+	NewWithT(t).Expect(OpenPostgreSQL("postgres://user:se%cret@db/x")).Error().To(MatchError(And(ContainSubstring("percent-escaped"), Not(ContainSubstring("cret")))))
 }
 
 // BenchmarkPage gives the figures in docs/operations/performance.md.

@@ -45,8 +45,8 @@ func (d *Database) find(
 	return uid, round, err
 }
 
-// Rounds returns the summary of each recorded round of a run, the earliest first. The run is chosen as for Copy.
-func (d *Database) Rounds(
+// ListRounds returns the summary of each recorded round of a run, the earliest first. The run is chosen as for Copy.
+func (d *Database) ListRounds(
 	ctx context.Context, namespace namespaces.Identity, run string,
 ) ([]v1alpha1.WorkflowRun, error) {
 	uid, _, err := d.find(ctx, namespace, run)

@@ -30,18 +30,18 @@ func TestEveryRoundStaysUntilTheRunIsForgottenOrErased(t *testing.T) {
 	put(1, v1alpha1.PhaseCancelled, "second")
 	put(5, v1alpha1.PhaseSucceeded, "third")
 	g.Expect([]string{read(0), read(1), read(2), read(5)}).To(Equal([]string{long, "second", "", "third"}))
-	g.Expect(database.Rounds(ctx, namespace, uid)).To(HaveExactElements(
+	g.Expect(database.ListRounds(ctx, namespace, uid)).To(HaveExactElements(
 		HaveField("Status.Phase", v1alpha1.PhaseFailed), HaveField("Status.Phase", v1alpha1.PhaseCancelled),
 		HaveField("Status.Phase", v1alpha1.PhaseSucceeded)))
-	g.Expect(database.Rounds(ctx, namespaces.Identity{Name: run.Namespace, UID: "later"}, uid)).To(BeEmpty())
+	g.Expect(database.ListRounds(ctx, namespaces.Identity{Name: run.Namespace, UID: "later"}, uid)).To(BeEmpty())
 
 	g.Expect(database.MarkErased(ctx, run.Namespace, uid, epoch)).To(Succeed())
 	g.Expect(database.Delete(ctx, namespace, uid)).To(Succeed())
 	put(6, v1alpha1.PhaseFailed, "erased")
-	g.Expect(database.Erased(ctx, run.Namespace, uid)).To(BeTrue())
-	g.Expect(database.Entry(ctx, uid)).To(BeNil())
+	g.Expect(database.IsErased(ctx, run.Namespace, uid)).To(BeTrue())
+	g.Expect(database.Stat(ctx, uid)).To(BeNil())
 
-	g.Expect(database.Forget(ctx, epoch.Add(time.Hour))).To(Succeed())
+	g.Expect(database.DeleteExpired(ctx, epoch.Add(time.Hour))).To(Succeed())
 	for _, table := range []string{"windlass_rounds", "windlass_round_parts", "windlass_parts", "windlass_erased"} {
 		g.Expect(database.column(ctx, "SELECT uid FROM "+table)).To(BeEmpty(), table)
 	}

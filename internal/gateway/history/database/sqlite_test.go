@@ -11,7 +11,7 @@ import (
 
 func openSQLite(t testing.TB) *Database {
 	t.Helper()
-	database, err := SQLite(filepath.Join(t.TempDir(), "a name? #with 100%.db"))
+	database, err := OpenSQLite(filepath.Join(t.TempDir(), "a name? #with 100%.db"))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return database
 }

@@ -22,11 +22,11 @@ func TestTheDatabaseOfEachVersionOpens(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join(copies, "*.db")) // the pattern is valid
 	g.Expect(files).NotTo(BeEmpty())
 	for _, file := range files {
-		database, err := SQLite(file)
+		database, err := OpenSQLite(file)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(database.Migrate(t.Context())).To(Succeed())
 		namespace := namespaces.Identity{Name: "default", UID: namespaceUID, Created: time.Unix(0, 0)}
-		g.Expect(database.Adopt(t.Context(), namespace)).To(Succeed())
+		g.Expect(database.AdoptLegacyRecords(t.Context(), namespace)).To(Succeed())
 		page, err := database.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}, everything)
 		g.Expect(page, err).To(HaveField("Items", HaveLen(1)))
 		g.Expect(history.Read(strings.NewReader(content(t, database, "default", page.Items[0].Name)))).To(And(

@@ -98,12 +98,12 @@ func over(run *v1alpha1.WorkflowRun) bool {
 func (r *Recorder) capture(ctx context.Context, due subject, seen cache.Store) error {
 	object, _, _ := seen.GetByKey(due.String()) // it is a map
 	summary, found := object.(*v1alpha1.WorkflowRun)
-	if !found || string(summary.UID) != due.uid || !history.Recordable(summary) {
+	if !found || string(summary.UID) != due.uid || !history.IsRecordable(summary) {
 		return nil
 	}
 	latest := roundOf(summary)
 	if !over(summary) {
-		latest = protocol.Round{Number: latest.Number - 1, Finished: r.clock.Now()}
+		latest = protocol.FinishedRound{Number: latest.Number - 1, Finished: r.clock.Now()}
 	}
 	if latest.Number < 0 || r.captured(ctx, summary, latest) {
 		return nil
@@ -137,7 +137,7 @@ func (r *Recorder) missingRounds(ctx context.Context, run *v1alpha1.WorkflowRun)
 			}
 			missing = append(missing, run)
 		}
-		earlier, err := history.EarlierRound(ctx, r.cluster, run)
+		earlier, err := history.GetPreviousRound(ctx, r.cluster, run)
 		if err != nil {
 			return nil, err
 		}
@@ -148,7 +148,7 @@ func (r *Recorder) missingRounds(ctx context.Context, run *v1alpha1.WorkflowRun)
 
 // captured reports whether a round is in the spool or needs nothing more. During an outage of the database, a round
 // that is not in the spool is taken to be unrecorded.
-func (r *Recorder) captured(ctx context.Context, run *v1alpha1.WorkflowRun, round protocol.Round) bool {
+func (r *Recorder) captured(ctx context.Context, run *v1alpha1.WorkflowRun, round protocol.FinishedRound) bool {
 	uid := string(run.UID)
 	if r.spool.hasRound(uid, round.Number) {
 		return true
@@ -157,6 +157,6 @@ func (r *Recorder) captured(ctx context.Context, run *v1alpha1.WorkflowRun, roun
 	return recorded
 }
 
-func roundOf(run *v1alpha1.WorkflowRun) protocol.Round {
-	return protocol.Round{Number: run.Status.Round.Number, Finished: history.Finished(run)}
+func roundOf(run *v1alpha1.WorkflowRun) protocol.FinishedRound {
+	return protocol.FinishedRound{Number: run.Status.Round.Number, Finished: history.FinishedAt(run)}
 }

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// ForgetInterval is the time between two deletions of the records that are past their retention.
-	ForgetInterval = 10 * time.Minute
+	// ExpiryInterval is the time between two deletions of the records that are past their retention.
+	ExpiryInterval = 10 * time.Minute
 
 	outagePause = time.Second
 )
@@ -21,7 +21,7 @@ var errUnopened = errors.New("it has not been opened")
 // deliver is the database's one writer. It calls tried once it knows whether the database can be used.
 func (r *Recorder) deliver(ctx context.Context, tried func()) {
 	defer tried()
-	ticker := r.clock.NewTicker(ForgetInterval)
+	ticker := r.clock.NewTicker(ExpiryInterval)
 	defer ticker.Stop()
 	for forget := true; ctx.Err() == nil; {
 		err := r.open(ctx)
@@ -29,7 +29,7 @@ func (r *Recorder) deliver(ctx context.Context, tried func()) {
 			err = r.spool.drain(r.log, func(run *v1alpha1.WorkflowRun, record io.Reader) error {
 				ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 				defer cancel()
-				namespace, err := r.namespaces.Of(ctx, run)
+				namespace, err := r.namespaces.ForObject(ctx, run)
 				if err != nil {
 					return err
 				}
@@ -83,7 +83,7 @@ func (r *Recorder) open(ctx context.Context) error {
 func (r *Recorder) forget(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	return r.database.Forget(ctx, r.clock.Now().Add(-r.retention))
+	return r.database.DeleteExpired(ctx, r.clock.Now().Add(-r.retention))
 }
 
 // fail begins an outage, which deliver is to end.

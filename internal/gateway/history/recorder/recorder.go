@@ -21,7 +21,6 @@ import (
 
 	"windlass.dev/windlass/internal/gateway/history/database"
 	"windlass.dev/windlass/internal/gateway/namespaces"
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
@@ -50,7 +49,7 @@ type Settings struct {
 type Recorder struct {
 	cluster    client.WithWatch
 	namespace  string
-	namespaces *namespaces.Directory
+	namespaces *namespaces.Resolver
 	retention  time.Duration
 	clock      clock.WithTicker
 	log        logr.Logger
@@ -74,20 +73,20 @@ type subject struct {
 
 // New returns a recorder, which does nothing until it is started.
 func New(
-	settings Settings, cluster client.WithWatch, directory *namespaces.Directory, clock clock.WithTicker, log logr.Logger,
+	settings Settings, cluster client.WithWatch, directory *namespaces.Resolver, clock clock.WithTicker, log logr.Logger,
 ) (r *Recorder, err error) {
 	r = &Recorder{
-		cluster: cluster, namespace: directory.Served(), namespaces: directory,
+		cluster: cluster, namespace: directory.WatchNamespace(), namespaces: directory,
 		retention: settings.Retention, clock: clock, log: log,
 		spool: newSpool(filepath.Join(settings.Dir, "spool")), tried: make(chan struct{}),
 	}
 	r.outage.Store(&errUnopened)
 	file := filepath.Join(settings.Dir, "history.db")
 	if settings.URL == "" {
-		r.database, err = database.SQLite(file)
+		r.database, err = database.OpenSQLite(file)
 	} else {
 		r.replacedSQLite = file
-		r.database, err = database.PostgreSQL(settings.URL)
+		r.database, err = database.OpenPostgreSQL(settings.URL)
 	}
 	return r, err
 }
@@ -108,65 +107,65 @@ func (r *Recorder) Start(ctx context.Context, tasks *sync.WaitGroup) {
 func (r *Recorder) Database() (*database.Database, error) {
 	<-r.tried
 	if outage := r.outage.Load(); outage != nil {
-		return nil, Unavailable(*outage)
+		return nil, WrapDatabaseError(*outage)
 	}
 	return r.database, nil
 }
 
-// Unavailable explains an error of the database's, unless it is the caller's.
-func Unavailable(err error) error {
-	if err == nil || problem.Status(err) != http.StatusServiceUnavailable {
+// WrapDatabaseError explains an error of the database's, unless it is the caller's.
+func WrapDatabaseError(err error) error {
+	if err == nil || protocol.StatusOf(err) != http.StatusServiceUnavailable {
 		return err
 	}
 	return fmt.Errorf("history's database cannot be used: %w", err)
 }
 
-// Entry returns what the database knows of a run, or nil.
-func (r *Recorder) Entry(ctx context.Context, uid string) (*database.Entry, error) {
+// Stat returns what the database knows of a run, or nil.
+func (r *Recorder) Stat(ctx context.Context, uid string) (*database.RecordInfo, error) {
 	database, err := r.Database()
 	if err != nil {
 		return nil, err
 	}
 	bounded, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	entry, err := database.Entry(bounded, uid)
+	entry, err := database.Stat(bounded, uid)
 	if err != nil && ctx.Err() == nil {
 		r.fail(err)
 	}
-	return entry, Unavailable(err)
+	return entry, WrapDatabaseError(err)
 }
 
 // recorded reports whether the database needs nothing more of a round.
-func (r *Recorder) recorded(ctx context.Context, namespace, uid string, round protocol.Round) (bool, error) {
+func (r *Recorder) recorded(ctx context.Context, namespace, uid string, round protocol.FinishedRound) (bool, error) {
 	if r.retention > 0 && r.clock.Since(round.Finished) > r.retention {
 		return true, nil
 	}
-	entry, err := r.Entry(ctx, uid)
+	entry, err := r.Stat(ctx, uid)
 	if err != nil {
 		return false, err
 	}
-	return entry != nil && entry.Round >= round.Number || r.Erased(ctx, namespace, uid), nil
+	return entry != nil && entry.Round >= round.Number || r.IsErased(ctx, namespace, uid), nil
 }
 
-// Erased reports whether someone has deleted a run's history. It reports false while the database cannot say.
-func (r *Recorder) Erased(ctx context.Context, namespace, uid string) bool {
+// IsErased reports whether someone has deleted a run's history. It reports false while the database cannot say.
+func (r *Recorder) IsErased(ctx context.Context, namespace, uid string) bool {
 	database, err := r.Database()
 	if err != nil {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	erased, err := database.Erased(ctx, namespace, uid)
+	erased, err := database.IsErased(ctx, namespace, uid)
 	return err == nil && erased
 }
 
 // Confirm returns nil if a run may be deleted, since a round of it is in the database or is not to be.
-func (r *Recorder) Confirm(ctx context.Context, run types.NamespacedName, uid string, round protocol.Round) error {
+func (r *Recorder) Confirm(ctx context.Context, run types.NamespacedName, uid string, round protocol.FinishedRound) error {
 	if recorded, err := r.recorded(ctx, run.Namespace, uid, round); recorded || err != nil {
 		return err
 	}
 	if trouble := r.trouble.Load(); trouble != nil {
-		return Unavailable(*trouble)
+		return WrapDatabaseError(*trouble)
 	}
 	if r.spool.full.Load() {
 		return errors.New("the gateway's volume is full: enlarge the claim windlass-gateway, or delete runs that have artifacts")

@@ -9,7 +9,7 @@ import (
 
 	"windlass.dev/windlass/internal/gateway/history/database"
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 // movedSuffix ends the name of a SQLite database whose records have been copied to PostgreSQL.
@@ -38,7 +38,7 @@ func (r *Recorder) moveFromSQLite(ctx context.Context) error {
 	if _, err := os.Stat(r.replacedSQLite); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	source, err := database.SQLite(r.replacedSQLite)
+	source, err := database.OpenSQLite(r.replacedSQLite)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (r *Recorder) moveFromSQLite(ctx context.Context) error {
 }
 
 func (r *Recorder) adoptRecords(ctx context.Context) error {
-	usages, err := r.database.Usage(ctx)
+	usages, err := r.database.ListUsage(ctx)
 	if err != nil {
 		return err
 	}
@@ -69,9 +69,9 @@ func (r *Recorder) adoptRecords(ctx context.Context) error {
 		}
 		namespace, err := r.namespaces.Current(ctx, usage.Namespace)
 		if err == nil {
-			err = r.database.Adopt(ctx, namespace)
+			err = r.database.AdoptLegacyRecords(ctx, namespace)
 		}
-		if err != nil && !problem.IsNotFound(err) {
+		if err != nil && !protocol.IsNotFound(err) {
 			return err
 		}
 	}

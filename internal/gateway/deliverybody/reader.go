@@ -1,6 +1,6 @@
-// Package intake decides how much time and memory a delivery may take before its sender is known. A
+// Package deliverybody decides how much time and memory a delivery may take before its sender is known. A
 // signature covers the whole body, so the gateway and the manager must each hold that of a stranger.
-package intake
+package deliverybody
 
 import (
 	"context"
@@ -11,48 +11,48 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const (
 	// Route is where the gateway takes deliveries, and the manager takes them from it.
 	Route = "POST /v1/hooks/{namespace}/{workflow}/{trigger}"
-	// MaxBody is the size of the largest body. GitHub sends up to 25 MB.
-	MaxBody = 25 << 20
-	// MaxSmall is the size past which a body has to wait its turn.
-	MaxSmall = 1 << 20
+	// MaxSize is the size of the largest body. GitHub sends up to 25 MB.
+	MaxSize = 25 << 20
+	// MaxSmallSize is the size past which a body has to wait its turn.
+	MaxSmallSize = 1 << 20
 
-	// capacity is for the first MaxSmall bytes of all deliveries together. Each counts for overhead, and then
+	// capacity is for the first MaxSmallSize bytes of all deliveries together. Each counts for overhead, and then
 	// for what has arrived of it, so that merely announcing a large body takes no room.
 	capacity    = 64 << 20
 	overhead    = 64 << 10
 	firstBuffer = 4 << 10
 	readTimeout = 10 * time.Second
 
-	// largeCapacity is for the bodies over MaxSmall. Each waits until there is room for all of it. If they grew
+	// largeCapacity is for the bodies over MaxSmallSize. Each waits until there is room for all of it. If they grew
 	// side by side instead, several could use up the room before any was whole.
-	largeCapacity = 3 * (MaxBody + 1)
+	largeCapacity = 3 * (MaxSize + 1)
 	// largeTimeout limits that wait, and then the reading of the rest.
 	largeTimeout = 20 * time.Second
 )
 
 var (
-	errTooLarge = problem.New(http.StatusRequestEntityTooLarge, "the body is over the limit of 25 MiB")
-	errBusy     = problem.New(http.StatusServiceUnavailable, "too many deliveries are arriving at once: send this one again")
-	errTooSlow  = problem.New(http.StatusRequestTimeout, "the body did not arrive whole in time")
+	errTooLarge = protocol.Errorf(http.StatusRequestEntityTooLarge, "the body is over the limit of 25 MiB")
+	errBusy     = protocol.Errorf(http.StatusServiceUnavailable, "too many deliveries are arriving at once: send this one again")
+	errTooSlow  = protocol.Errorf(http.StatusRequestTimeout, "the body did not arrive whole in time")
 )
 
-// Intake reads the bodies of one server.
-type Intake struct{ room, largeRoom *semaphore.Weighted }
+// Reader reads the bodies of one server.
+type Reader struct{ room, largeRoom *semaphore.Weighted }
 
-// New returns an intake with all of its room free.
-func New() *Intake {
-	return &Intake{room: semaphore.NewWeighted(capacity), largeRoom: semaphore.NewWeighted(largeCapacity)}
+// NewReader returns an intake with all of its room free.
+func NewReader() *Reader {
+	return &Reader{room: semaphore.NewWeighted(capacity), largeRoom: semaphore.NewWeighted(largeCapacity)}
 }
 
 // Read passes a request's body to use, which must not keep it. If it cannot, it returns a problem.
-func (i *Intake) Read(w http.ResponseWriter, r *http.Request, use func(body []byte) error) error {
-	reader := &bodyReader{Intake: i, request: r, control: http.NewResponseController(w)}
+func (i *Reader) Read(w http.ResponseWriter, r *http.Request, use func(body []byte) error) error {
+	reader := &requestReader{Reader: i, request: r, control: http.NewResponseController(w)}
 	defer reader.release()
 	if err := reader.read(); err != nil {
 		w.Header().Set("Connection", "close") // or the server would wait for the rest before it answers
@@ -62,9 +62,9 @@ func (i *Intake) Read(w http.ResponseWriter, r *http.Request, use func(body []by
 	return use(reader.body)
 }
 
-// bodyReader reads the body of one request.
-type bodyReader struct {
-	*Intake
+// requestReader reads the body of one request.
+type requestReader struct {
+	*Reader
 	request *http.Request
 	control *http.ResponseController
 	body    []byte
@@ -72,17 +72,17 @@ type bodyReader struct {
 	held, largeHeld int64
 }
 
-func (b *bodyReader) release() {
+func (b *requestReader) release() {
 	b.room.Release(b.held)
 	b.largeRoom.Release(b.largeHeld)
 }
 
-func (b *bodyReader) setDeadline(at time.Time) {
+func (b *requestReader) setDeadline(at time.Time) {
 	_ = b.control.SetReadDeadline(at) // it fails only on a connection that is closed, and then so does reading
 }
 
-func (b *bodyReader) read() error {
-	if b.request.ContentLength > MaxBody {
+func (b *requestReader) read() error {
+	if b.request.ContentLength > MaxSize {
 		return errTooLarge
 	}
 	b.setDeadline(time.Now().Add(readTimeout))
@@ -95,7 +95,7 @@ func (b *bodyReader) read() error {
 		count, err := b.request.Body.Read(b.body[len(b.body):cap(b.body)])
 		b.body = b.body[:len(b.body)+count]
 		switch {
-		case len(b.body) > MaxBody:
+		case len(b.body) > MaxSize:
 			return errTooLarge
 		case errors.Is(err, io.EOF):
 			return nil
@@ -106,10 +106,10 @@ func (b *bodyReader) read() error {
 }
 
 // grow replaces a full buffer. The last one has a byte to spare, so that reading can find the body's end.
-func (b *bodyReader) grow() error {
-	size := min(max(2*int64(cap(b.body)), firstBuffer), MaxSmall+1)
-	if len(b.body) > MaxSmall {
-		size = MaxBody + 1
+func (b *requestReader) grow() error {
+	size := min(max(2*int64(cap(b.body)), firstBuffer), MaxSmallSize+1)
+	if len(b.body) > MaxSmallSize {
+		size = MaxSize + 1
 		if announced := b.request.ContentLength; announced >= int64(len(b.body)) {
 			size = announced + 1
 		}
@@ -126,7 +126,7 @@ func (b *bodyReader) grow() error {
 	return nil
 }
 
-func (b *bodyReader) awaitLargeRoom(size int64) error {
+func (b *requestReader) awaitLargeRoom(size int64) error {
 	ctx, cancel := context.WithTimeout(b.request.Context(), largeTimeout)
 	defer cancel()
 	b.setDeadline(time.Time{}) // with HTTP/2, a deadline that passes during the wait ends the body for good

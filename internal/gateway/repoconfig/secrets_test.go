@@ -1,16 +1,16 @@
-package repolist_test
+package repoconfig_test
 
 import (
 	"testing"
 
 	. "github.com/onsi/gomega"
 
-	"windlass.dev/windlass/internal/gateway/repolist"
+	"windlass.dev/windlass/internal/gateway/repoconfig"
 )
 
 func TestTheGatewayGetsOnlySecretsThatAnAdministratorHasNamed(t *testing.T) {
 	g := NewWithT(t)
-	list := map[string]string{repolist.ConfigKey: `
+	list := map[string]string{repoconfig.ConfigKey: `
 - {name: a, namespaces: ["*"], s3: {bucket: b, secretRef: {name: listed}}}
 - {name: b, namespaces: ["*"], s3: {bucket: b, secretRef: {name: windlass-webhook-certificate}}}
 - {name: c, namespaces: ["*"], s3: {bucket: b, secretRef: {name: windlass-webhook-authority}}}
@@ -21,10 +21,10 @@ func TestTheGatewayGetsOnlySecretsThatAnAdministratorHasNamed(t *testing.T) {
 		"a.2": `{"s3": {"bucket": "old", "secretRef": {"name": "never-listed"}}}`,
 		"a.3": "damaged",
 	}
-	g.Expect(repolist.NeededSecrets(list, locations, []string{"earlier", "unused"})).
+	g.Expect(repoconfig.NeededSecrets(list, locations, []string{"earlier", "unused"})).
 		To(Equal([]string{"earlier", "listed"}))
-	g.Expect(repolist.NeededSecrets(nil, nil, []string{"unused"})).To(BeEmpty())
+	g.Expect(repoconfig.NeededSecrets(nil, nil, []string{"unused"})).To(BeEmpty())
 
-	unreadable := map[string]string{repolist.ConfigKey: "[{"}
-	g.Expect(repolist.NeededSecrets(unreadable, nil, []string{"listed"})).To(Equal([]string{"listed"}))
+	unreadable := map[string]string{repoconfig.ConfigKey: "[{"}
+	g.Expect(repoconfig.NeededSecrets(unreadable, nil, []string{"listed"})).To(Equal([]string{"listed"}))
 }

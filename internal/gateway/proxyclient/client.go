@@ -31,8 +31,8 @@ const (
 	patience = 15 * time.Second
 )
 
-// Gateway is the way to one installation's gateway. It connects when it is first used.
-type Gateway struct {
+// Client is the way to one installation's gateway. It connects when it is first used.
+type Client struct {
 	config *rest.Config
 	core   corev1client.CoreV1Interface
 	home   string
@@ -45,27 +45,27 @@ type Gateway struct {
 type grant struct{ namespace, account, audience string }
 
 // New returns the way to the gateway that is installed in the namespace home.
-func New(config *rest.Config, core corev1client.CoreV1Interface, home string) *Gateway {
-	return &Gateway{config: config, core: core, home: home, clients: map[grant]*gatewayclient.Client{}}
+func New(config *rest.Config, core corev1client.CoreV1Interface, home string) *Client {
+	return &Client{config: config, core: core, home: home, clients: map[grant]*gatewayclient.Client{}}
 }
 
-// Client returns a client that reads a namespace's artifacts and large values, as its default account.
-func (g *Gateway) Client(ctx context.Context, namespace string) (*gatewayclient.Client, error) {
+// ForNamespace returns a client that reads a namespace's artifacts and large values, as its default account.
+func (g *Client) ForNamespace(ctx context.Context, namespace string) (*gatewayclient.Client, error) {
 	return g.client(ctx, grant{namespace, "default", protocol.Audience})
 }
 
 // reader returns a client that reads a namespace's history.
-func (g *Gateway) reader(ctx context.Context, namespace string) (*gatewayclient.Client, error) {
-	return g.client(ctx, grant{g.home, protocol.Reader, protocol.ReaderAudience(namespace)})
+func (g *Client) reader(ctx context.Context, namespace string) (*gatewayclient.Client, error) {
+	return g.client(ctx, grant{g.home, protocol.ReaderAccount, protocol.HistoryAudience(namespace)})
 }
 
-func (g *Gateway) client(ctx context.Context, rights grant) (*gatewayclient.Client, error) {
+func (g *Client) client(ctx context.Context, rights grant) (*gatewayclient.Client, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if known := g.clients[rights]; known != nil {
 		return known, nil
 	}
-	service, err := g.core.Services(g.home).Get(ctx, protocol.Service, metav1.GetOptions{})
+	service, err := g.core.Services(g.home).Get(ctx, protocol.ServiceName, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("finding the gateway: %w; if Windlass is not in namespace %s, give --windlass-namespace", err, g.home)
 	}
@@ -75,23 +75,23 @@ func (g *Gateway) client(ctx context.Context, rights grant) (*gatewayclient.Clie
 	}
 	var client *gatewayclient.Client
 	if address := service.Annotations[protocol.AddressAnnotation]; address != "" { // local mode's gateway is no pod
-		client = gatewayclient.New(address, []byte(service.Annotations[protocol.AuthorityAnnotation]), token)
+		client = gatewayclient.New(address, []byte(service.Annotations[protocol.CAAnnotation]), token)
 	} else {
 		web, err := rest.HTTPClientFor(g.config)
 		if err != nil {
 			return nil, err
 		}
-		proxy := g.core.RESTClient().Get().Namespace(g.home).Resource("services").Name(protocol.ReadPort).SubResource("proxy").URL()
+		proxy := g.core.RESTClient().Get().Namespace(g.home).Resource("services").Name(protocol.ProxyPort).SubResource("proxy").URL()
 		proxy.RawQuery = ""
-		client = gatewayclient.Proxied(proxy.String(), web, token)
+		client = gatewayclient.NewProxied(proxy.String(), web, token)
 	}
-	client.DropToken = dropToken
-	client.Patience, g.clients[rights] = patience, client
+	client.InvalidateToken = dropToken
+	client.RetryTimeout, g.clients[rights] = patience, client
 	return client, nil
 }
 
 // tokens returns a source of tokens, which renews them in time and after a call of drop.
-func (g *Gateway) tokens(ctx context.Context, rights grant) (source func() (string, error), drop func()) {
+func (g *Client) tokens(ctx context.Context, rights grant) (source func() (string, error), drop func()) {
 	var (
 		mutex sync.Mutex
 		token string
@@ -122,12 +122,12 @@ func (g *Gateway) tokens(ctx context.Context, rights grant) (source func() (stri
 }
 
 // OpenLog returns a container's archived log, or nil if there is none.
-func (g *Gateway) OpenLog(ctx context.Context, namespace string, shelf v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error) {
+func (g *Client) OpenLog(ctx context.Context, namespace string, shelf v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error) {
 	owner, err := keys.ParseOwner(namespace, shelf.Owner)
 	if err != nil {
 		return nil, err
 	}
-	client, err := g.client(ctx, grant{g.home, protocol.Reader, protocol.LogsAudience(namespace)})
+	client, err := g.client(ctx, grant{g.home, protocol.ReaderAccount, protocol.LogsAudience(namespace)})
 	if err != nil {
 		return nil, err
 	}

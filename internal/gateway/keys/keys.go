@@ -19,13 +19,12 @@ import (
 	"slices"
 	"strings"
 
-	"windlass.dev/windlass/internal/gateway/problem"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const (
-	// Manager is the writer of what no pod has written.
-	Manager = "manager"
+	// ManagerWriter is the writer of what no pod has written.
+	ManagerWriter = "manager"
 
 	retained = "retained"
 	cache    = "cache"
@@ -48,7 +47,7 @@ var (
 	isUID     = matching(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	isRandom  = matching(`[0-9a-f]{32}`)
 	isHash    = matching(`[0-9A-Za-z][-_0-9A-Za-z]{0,127}`)
-	isKind    = oneOf(protocol.Runs, protocol.Stages)
+	isKind    = oneOf(protocol.OwnerKindRun, protocol.OwnerKindStage)
 )
 
 func matching(pattern string) part { return regexp.MustCompile(`^(?:` + pattern + `)$`).MatchString }
@@ -56,7 +55,7 @@ func oneOf(words ...string) part {
 	return func(text string) bool { return slices.Contains(words, text) }
 }
 func isName(text string) bool   { return len(text) <= maxName && isDomain(text) }
-func isWriter(text string) bool { return text == Manager || isUID(text) }
+func isWriter(text string) bool { return text == ManagerWriter || isUID(text) }
 
 // Class is what a key holds.
 type Class int
@@ -68,24 +67,24 @@ const (
 	Log
 	Retained
 	Hold
-	Absence
-	Entry
+	AbsenceMarker
+	CacheEntry
 )
 
 var forms = map[Class][]part{
-	Blob:     {isLabel, isKind, isName, isUID, isWriter, isRandom},
-	Log:      {isLabel, isKind, isName, isUID, oneOf(logs), isName, isLogFile},
-	Retained: {isLabel, oneOf(retained), isName, isUID, isWriter, isRandom},
-	Hold:     {isLabel, isKind, isName, isUID, oneOf(holds), isHash},
-	Absence:  {isLabel, isKind, isName, isUID, oneOf(absent)},
-	Entry:    {isLabel, oneOf(cache), isHash},
+	Blob:          {isLabel, isKind, isName, isUID, isWriter, isRandom},
+	Log:           {isLabel, isKind, isName, isUID, oneOf(logs), isName, isLogFile},
+	Retained:      {isLabel, oneOf(retained), isName, isUID, isWriter, isRandom},
+	Hold:          {isLabel, isKind, isName, isUID, oneOf(holds), isHash},
+	AbsenceMarker: {isLabel, isKind, isName, isUID, oneOf(absent)},
+	CacheEntry:    {isLabel, oneOf(cache), isHash},
 }
 
-// Readable reports whether clients may see keys of the class.
-func (c Class) Readable() bool { return c == Blob || c == Log || c == Retained }
+// IsReadable reports whether clients may see keys of the class.
+func (c Class) IsReadable() bool { return c == Blob || c == Log || c == Retained }
 
-// Owned reports whether keys of the class lie in an owner's folder.
-func (c Class) Owned() bool { return c == Blob || c == Log || c == Hold || c == Absence }
+// IsOwned reports whether keys of the class lie in an owner's folder.
+func (c Class) IsOwned() bool { return c == Blob || c == Log || c == Hold || c == AbsenceMarker }
 
 // begins reports whether parts are a form, or the start of it.
 func begins(form []part, parts []string) bool {
@@ -106,7 +105,7 @@ func Parse(key string) Key {
 	for class, form := range forms {
 		if len(parts) == len(form) && begins(form, parts) {
 			parsed := Key{Class: class, Namespace: parts[0]}
-			if class.Owned() {
+			if class.IsOwned() {
 				parsed.Owner = Owner{Namespace: parts[0], Kind: parts[1], Name: parts[2], UID: parts[3]}
 			}
 			return parsed
@@ -115,8 +114,8 @@ func Parse(key string) Key {
 	return Key{}
 }
 
-// Reaches reports whether a path is a key of one of the classes, or a folder of such keys, with a slash at its end.
-func Reaches(path string, classes ...Class) bool {
+// IsKeyOrFolder reports whether a path is a key of one of the classes, or a folder of such keys, with a slash at its end.
+func IsKeyOrFolder(path string, classes ...Class) bool {
 	folder, isFolder := strings.CutSuffix(path, "/")
 	parts := strings.Split(folder, "/")
 	return slices.ContainsFunc(classes, func(class Class) bool {
@@ -127,11 +126,11 @@ func Reaches(path string, classes ...Class) bool {
 // RetainedFolder is where a namespace's retained blobs are.
 func RetainedFolder(namespace string) string { return namespace + "/" + retained + "/" }
 
-// EntryKey returns the key of a cache entry.
-func EntryKey(namespace, hash string) (string, error) {
+// CacheEntryKey returns the key of a cache entry.
+func CacheEntryKey(namespace, hash string) (string, error) {
 	key := namespace + "/" + cache + "/" + hash
-	if Parse(key).Class != Entry {
-		return "", problem.New(http.StatusBadRequest, "a cache entry needs the name of a namespace, and a hash of up to 128 letters and digits")
+	if Parse(key).Class != CacheEntry {
+		return "", protocol.Errorf(http.StatusBadRequest, "a cache entry needs the name of a namespace, and a hash of up to 128 letters and digits")
 	}
 	return key, nil
 }
@@ -143,7 +142,7 @@ type Owner struct{ Namespace, Kind, Name, UID string }
 func ParseOwner(namespace, text string) (Owner, error) {
 	parts := append([]string{namespace}, strings.Split(text, "/")...)
 	if len(parts) != 4 || !begins(forms[Blob], parts) {
-		return Owner{}, problem.New(http.StatusBadRequest,
+		return Owner{}, protocol.Errorf(http.StatusBadRequest,
 			"an owner is NAMESPACE/runs/NAME/UID or NAMESPACE/stages/NAME/UID, which %.200q is not", namespace+"/"+text)
 	}
 	return Owner{Namespace: namespace, Kind: parts[1], Name: parts[2], UID: parts[3]}, nil
@@ -174,5 +173,5 @@ func (o Owner) LogKey(pod, container string) string { return o.LogFolder(pod) + 
 // HoldKey returns the key of a hold on some of the owner's blobs.
 func (o Owner) HoldKey(digest string) string { return o.Folder() + holds + "/" + digest }
 
-// AbsenceKey returns the key of the file that says since when the owner is missing, and whether it was seen to go.
-func (o Owner) AbsenceKey() string { return o.Folder() + absent }
+// AbsenceMarkerKey returns the key of the file that says since when the owner is missing, and whether it was seen to go.
+func (o Owner) AbsenceMarkerKey() string { return o.Folder() + absent }

@@ -16,9 +16,8 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"windlass.dev/windlass/internal/gateway/handover"
 	"windlass.dev/windlass/internal/gateway/keys"
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const (
@@ -41,15 +40,15 @@ type Identity struct {
 // UIDs returns the UIDs under which the namespace's data is stored, its own first.
 func (i Identity) UIDs() []string { return append([]string{i.UID}, i.Inherited...) }
 
-// Active reports whether the namespace exists and is not being deleted.
-func (i Identity) Active() bool { return i.Exists && !i.Terminating }
+// IsActive reports whether the namespace exists and is not being deleted.
+func (i Identity) IsActive() bool { return i.Exists && !i.Terminating }
 
-// Directory looks up namespaces.
-type Directory struct {
+// Resolver looks up namespaces.
+type Resolver struct {
 	cluster client.Reader
 	served  string
 
-	decisions atomic.Pointer[handover.Decisions]
+	decisions atomic.Pointer[protocol.StorageDecisions]
 
 	// mutex makes the reading and the replacing of an entry of seen one step.
 	mutex sync.Mutex
@@ -57,42 +56,42 @@ type Directory struct {
 	seen *lru.Cache
 }
 
-// New returns a directory of all namespaces, or only of served if that is not empty.
-func New(cluster client.Reader, served string) *Directory {
-	directory := &Directory{cluster: cluster, served: served, seen: lru.New(rememberedNames)}
+// NewResolver returns a directory of all namespaces, or only of served if that is not empty.
+func NewResolver(cluster client.Reader, served string) *Resolver {
+	directory := &Resolver{cluster: cluster, served: served, seen: lru.New(rememberedNames)}
 	directory.SetDecisions(nil)
 	return directory
 }
 
 // SetDecisions replaces the administrator's decisions.
-func (d *Directory) SetDecisions(decisions handover.Decisions) { d.decisions.Store(&decisions) }
+func (d *Resolver) SetDecisions(decisions protocol.StorageDecisions) { d.decisions.Store(&decisions) }
 
 // Decisions returns the administrator's decisions. The caller must not change them.
-func (d *Directory) Decisions() handover.Decisions { return *d.decisions.Load() }
+func (d *Resolver) Decisions() protocol.StorageDecisions { return *d.decisions.Load() }
 
-// Served returns the only namespace that the gateway serves, or nothing if it serves all.
-func (d *Directory) Served() string { return d.served }
+// WatchNamespace returns the only namespace that the gateway serves, or nothing if it serves all.
+func (d *Resolver) WatchNamespace() string { return d.served }
 
 // Serves reports whether the gateway serves the namespaces of a name.
-func (d *Directory) Serves(name string) bool { return d.served == "" || d.served == name }
+func (d *Resolver) Serves(name string) bool { return d.served == "" || d.served == name }
 
 // Current returns the namespace that has a name at this moment, or an error with the status 404.
 // It always asks the API server, because a cached answer could show one team's data to the next.
-func (d *Directory) Current(ctx context.Context, name string) (Identity, error) {
+func (d *Resolver) Current(ctx context.Context, name string) (Identity, error) {
 	if !d.Serves(name) {
-		return Identity{}, problem.New(http.StatusNotFound, "this installation serves only namespace %s", d.served)
+		return Identity{}, protocol.Errorf(http.StatusNotFound, "this installation serves only namespace %s", d.served)
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	var namespace corev1.Namespace
 	err := d.cluster.Get(ctx, client.ObjectKey{Name: name}, &namespace)
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
-		return Identity{}, problem.New(http.StatusNotFound, "there is no namespace %.63s", name)
+		return Identity{}, protocol.Errorf(http.StatusNotFound, "there is no namespace %.63s", name)
 	}
 	if err != nil {
 		return Identity{}, fmt.Errorf("asking the API server for namespace %.63s: %w", name, err)
 	}
-	identity := d.Deleted(name, string(namespace.UID))
+	identity := d.DeletedIdentity(name, string(namespace.UID))
 	identity.Exists = true
 	identity.Created = namespace.CreationTimestamp.Time
 	identity.Terminating = namespace.DeletionTimestamp != nil
@@ -100,17 +99,17 @@ func (d *Directory) Current(ctx context.Context, name string) (Identity, error) 
 	return identity, nil
 }
 
-// Deleted returns the identity of a namespace that the cluster does not have.
-func (d *Directory) Deleted(name, uid string) Identity {
-	return Identity{Name: name, UID: uid, Inherited: d.Decisions().Inherited(name, uid)}
+// DeletedIdentity returns the identity of a namespace that the cluster does not have.
+func (d *Resolver) DeletedIdentity(name, uid string) Identity {
+	return Identity{Name: name, UID: uid, Inherited: d.Decisions().InheritedUIDs(name, uid)}
 }
 
-// Of returns the namespace in which an object was created. Both may have been deleted since. If the gateway never saw
+// ForObject returns the namespace in which an object was created. Both may have been deleted since. If the gateway never saw
 // that namespace, the UID is layout.UnknownNamespace.
-func (d *Directory) Of(ctx context.Context, object client.Object) (Identity, error) {
+func (d *Resolver) ForObject(ctx context.Context, object client.Object) (Identity, error) {
 	name, created := object.GetNamespace(), object.GetCreationTimestamp().Time
 	current, err := d.Current(ctx, name)
-	if err != nil && !problem.IsNotFound(err) {
+	if err != nil && !protocol.IsNotFound(err) {
 		return Identity{}, err
 	}
 	if current.Exists {
@@ -125,13 +124,13 @@ func (d *Directory) Of(ctx context.Context, object client.Object) (Identity, err
 	}
 	for _, earlier := range slices.Backward(d.remembered(name)) {
 		if !created.Before(earlier.Created) {
-			return d.Deleted(name, earlier.UID), nil
+			return d.DeletedIdentity(name, earlier.UID), nil
 		}
 	}
-	return d.Deleted(name, keys.UnknownNamespace), nil
+	return d.DeletedIdentity(name, keys.UnknownNamespace), nil
 }
 
-func (d *Directory) stillExists(ctx context.Context, object client.Object) (bool, error) {
+func (d *Resolver) stillExists(ctx context.Context, object client.Object) (bool, error) {
 	found := object.DeepCopyObject().(client.Object)
 	err := d.cluster.Get(ctx, client.ObjectKeyFromObject(object), found)
 	if client.IgnoreNotFound(err) != nil {
@@ -140,13 +139,13 @@ func (d *Directory) stillExists(ctx context.Context, object client.Object) (bool
 	return err == nil && found.GetUID() == object.GetUID(), nil
 }
 
-func (d *Directory) remembered(name string) []Identity {
+func (d *Resolver) remembered(name string) []Identity {
 	entry, _ := d.seen.Get(name)
 	identities, _ := entry.([]Identity)
 	return identities
 }
 
-func (d *Directory) remember(identity Identity) {
+func (d *Resolver) remember(identity Identity) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	known := d.remembered(identity.Name)

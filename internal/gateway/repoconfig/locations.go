@@ -1,4 +1,4 @@
-package repolist
+package repoconfig
 
 import (
 	"crypto/sha256"

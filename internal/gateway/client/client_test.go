@@ -27,7 +27,7 @@ import (
 )
 
 var (
-	place   = protocol.Place{Repository: "default", Namespace: "team", Owner: "runs/build/1"}
+	place   = protocol.Scope{Repository: "default", Namespace: "team", Owner: "runs/build/1"}
 	content = bytes.Repeat([]byte("0123456789abcdef"), 1<<16)
 	sum     = sha256.Sum256(content)
 	blob    = protocol.Blob{Repository: "default", Key: "team/key", Size: int64(len(content)), SHA256: hex.EncodeToString(sum[:])}
@@ -57,7 +57,7 @@ func (s *script) authority() []byte {
 
 func (s *script) client(patience time.Duration) *gatewayclient.Client {
 	client := gatewayclient.New(s.URL, s.authority(), func() (string, error) { return "token", nil })
-	client.Patience = patience
+	client.RetryTimeout = patience
 	return client
 }
 
@@ -99,7 +99,7 @@ func TestUploadIsWrittenAnewAfterEachOutage(t *testing.T) {
 		},
 		storing)
 	client, notices := server.client(time.Minute), []string{}
-	client.Notify = func(err error) { notices = append(notices, err.Error()) }
+	client.OnRetry = func(err error) { notices = append(notices, err.Error()) }
 	g.Expect(client.PutBytes(t.Context(), place, content)).To(Equal(blob))
 	g.Expect(notices).To(ConsistOf("the gateway is not available: not now"))
 }
@@ -109,7 +109,7 @@ func TestOnlyWhatMayClearIsAnOutage(t *testing.T) {
 		g, server := NewWithT(t), serve(t, refusing(code, "the reason"), storing)
 		_, err := server.client(0).PutBytes(t.Context(), place, content)
 		g.Expect(err).To(MatchError(HaveSuffix("the reason")))
-		g.Expect(gatewayclient.IsOutage(err)).To(Equal(clears), "%d", code)
+		g.Expect(gatewayclient.IsUnavailable(err)).To(Equal(clears), "%d", code)
 		g.Expect(gatewayclient.IsNotFound(err)).To(Equal(code == http.StatusNotFound))
 		g.Expect(server.requests.Load()).To(BeEquivalentTo(1))
 	}
@@ -121,7 +121,7 @@ func TestRefusalWinsOverWhatTheWriterMakesOfIt(t *testing.T) {
 		_, err := w.Write(content)
 		return errors.New("packing: " + err.Error())
 	})
-	NewWithT(t).Expect(err).To(Equal(&gatewayclient.Refusal{Code: http.StatusForbidden, Message: "not yours"}))
+	NewWithT(t).Expect(err).To(Equal(&gatewayclient.ResponseError{Code: http.StatusForbidden, Message: "not yours"}))
 }
 
 func TestWritersOwnErrorCutsTheRequestAndIsNotTriedAgain(t *testing.T) {
@@ -142,12 +142,12 @@ func TestWritersOwnErrorCutsTheRequestAndIsNotTriedAgain(t *testing.T) {
 func TestPatienceAndTheContextEndTheTries(t *testing.T) {
 	g, server := NewWithT(t), serve(t, refusing(http.StatusServiceUnavailable, "not now"))
 	_, err := server.client(250*time.Millisecond).GetBytes(t.Context(), blob)
-	g.Expect(err).To(Satisfy(gatewayclient.IsOutage))
+	g.Expect(err).To(Satisfy(gatewayclient.IsUnavailable))
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	client := server.client(time.Hour)
-	client.Notify = func(error) { cancel() }
+	client.OnRetry = func(error) { cancel() }
 	_, err = client.GetBytes(ctx, blob)
 	g.Expect(err).To(MatchError(HaveSuffix("not now")))
 }
@@ -172,7 +172,7 @@ func TestDamageIsFoundEvenInWhatIsLeftUnread(t *testing.T) {
 		"damaged: it has 2000 bytes, an": {breakingAfter(1000), sending(content[:2000])},
 	} {
 		err := serve(t, handlers...).client(time.Minute).Get(t.Context(), blob, func(io.Reader) error { return nil })
-		NewWithT(t).Expect(err).To(And(MatchError(ContainSubstring(want)), Not(Satisfy(gatewayclient.IsOutage))))
+		NewWithT(t).Expect(err).To(And(MatchError(ContainSubstring(want)), Not(Satisfy(gatewayclient.IsUnavailable))))
 	}
 }
 
@@ -199,11 +199,11 @@ func TestPodReadsItsTokenForEachRequest(t *testing.T) {
 		seen <- r.Header.Get("Authorization") + " " + r.URL.String()
 		storing(w, r)
 	})
-	_, err := gatewayclient.ForPod(dir)
+	_, err := gatewayclient.NewForPod(dir)
 	g.Expect(err).To(MatchError(os.ErrNotExist))
 	g.Expect(os.WriteFile(filepath.Join(dir, gatewayclient.AddressFile), []byte(server.URL), 0o600)).To(Succeed())
 	g.Expect(os.WriteFile(filepath.Join(dir, gatewayclient.CAFile), server.authority(), 0o600)).To(Succeed())
-	client, err := gatewayclient.ForPod(dir)
+	client, err := gatewayclient.NewForPod(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, token := range []string{"first", "rotated"} {
 		g.Expect(os.WriteFile(filepath.Join(dir, gatewayclient.TokenFile), []byte(token), 0o600)).To(Succeed())
@@ -219,7 +219,7 @@ func TestRecallTellsAMissFromAnEntryWithNoOutputs(t *testing.T) {
 		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"maxAge": 1}`) },
 		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"outputs": {"id": 9007199254740993}}`) },
 	).client(0)
-	g.Expect(client.Recall(t.Context(), place, "hash", time.Hour)).To(BeNil())
-	g.Expect(client.Recall(t.Context(), place, "hash", time.Hour)).To(Equal(&protocol.Entry{MaxAge: 1}))
-	g.Expect(client.Recall(t.Context(), place, "hash", time.Hour)).To(HaveField("Outputs", HaveKeyWithValue("id", json.RawMessage("9007199254740993"))))
+	g.Expect(client.LookupCacheEntry(t.Context(), place, "hash", time.Hour)).To(BeNil())
+	g.Expect(client.LookupCacheEntry(t.Context(), place, "hash", time.Hour)).To(Equal(&protocol.CacheEntry{MaxAge: 1}))
+	g.Expect(client.LookupCacheEntry(t.Context(), place, "hash", time.Hour)).To(HaveField("Outputs", HaveKeyWithValue("id", json.RawMessage("9007199254740993"))))
 }

@@ -8,8 +8,8 @@ import (
 	"strconv"
 )
 
-// Proxied returns a client that goes through the API server's proxy, for which web has the credentials.
-func Proxied(address string, web *http.Client, token func() (string, error)) *Client {
+// NewProxied returns a client that goes through the API server's proxy, for which web has the credentials.
+func NewProxied(address string, web *http.Client, token func() (string, error)) *Client {
 	return &Client{address: address, token: token, http: web, proxied: true}
 }
 

@@ -1,4 +1,4 @@
-package intake
+package deliverybody
 
 import (
 	"context"
@@ -14,10 +14,10 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"windlass.dev/windlass/internal/gateway/problem"
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-func read(in *Intake, announced int64, body io.Reader, use func([]byte) error) error {
+func read(in *Reader, announced int64, body io.Reader, use func([]byte) error) error {
 	request := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/", body)
 	request.ContentLength = announced
 	return in.Read(httptest.NewRecorder(), request, use)
@@ -26,8 +26,8 @@ func read(in *Intake, announced int64, body io.Reader, use func([]byte) error) e
 func ignore([]byte) error { return nil }
 
 func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
-	g, in := NewWithT(t), New()
-	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, MaxSmall, MaxSmall + 1, MaxBody} {
+	g, in := NewWithT(t), NewReader()
+	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, MaxSmallSize, MaxSmallSize + 1, MaxSize} {
 		var got string
 		sent := strings.Repeat("abc", size/3+1)[:size]
 		g.Expect(read(in, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
@@ -36,9 +36,9 @@ func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
 		}
 	}
 	broken := iotest.ErrReader(errors.New("broken"))
-	g.Expect(read(in, -1, strings.NewReader(strings.Repeat("a", MaxBody+1)), ignore)).To(MatchError(errTooLarge))
-	g.Expect(read(in, MaxBody+1, broken, ignore)).To(MatchError(errTooLarge))
-	g.Expect(problem.Status(read(in, 1, broken, ignore))).To(Equal(http.StatusRequestTimeout))
+	g.Expect(read(in, -1, strings.NewReader(strings.Repeat("a", MaxSize+1)), ignore)).To(MatchError(errTooLarge))
+	g.Expect(read(in, MaxSize+1, broken, ignore)).To(MatchError(errTooLarge))
+	g.Expect(protocol.StatusOf(read(in, 1, broken, ignore))).To(Equal(http.StatusRequestTimeout))
 	g.Expect(in.room.TryAcquire(capacity)).To(BeTrue(), "some room has not been given back")
 	g.Expect(in.largeRoom.TryAcquire(largeCapacity)).To(BeTrue(), "some room for large bodies has not been given back")
 }
@@ -46,13 +46,13 @@ func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
 func TestLargeBodiesTakeTurnsAndLeaveRoomForSmallOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const senders = 8
-		g, in := NewWithT(t), New()
-		body := strings.Repeat("a", MaxBody)
+		g, in := NewWithT(t), NewReader()
+		body := strings.Repeat("a", MaxSize)
 		var held atomic.Int64
 		done, results := make(chan struct{}), make(chan error, senders)
 		for range senders {
 			go func() {
-				results <- read(in, MaxBody, strings.NewReader(body), func(body []byte) error {
+				results <- read(in, MaxSize, strings.NewReader(body), func(body []byte) error {
 					held.Add(int64(len(body)))
 					<-done
 					return nil
@@ -60,22 +60,22 @@ func TestLargeBodiesTakeTurnsAndLeaveRoomForSmallOnes(t *testing.T) {
 			}()
 		}
 		synctest.Wait()
-		g.Expect(held.Load()).To(BeEquivalentTo(3 * MaxBody))
+		g.Expect(held.Load()).To(BeEquivalentTo(3 * MaxSize))
 		g.Expect(read(in, 2, strings.NewReader("{}"), ignore)).To(Succeed())
 		close(done)
 		for range senders {
 			g.Expect(<-results).To(Succeed())
 		}
-		g.Expect(held.Load()).To(BeEquivalentTo(senders * MaxBody))
+		g.Expect(held.Load()).To(BeEquivalentTo(senders * MaxSize))
 	})
 }
 
 func TestRoomIsTakenOnlyByWhatHasArrived(t *testing.T) {
-	g, in := NewWithT(t), New()
+	g, in := NewWithT(t), NewReader()
 	g.Expect(in.room.TryAcquire(capacity - 2*overhead)).To(BeTrue())
-	g.Expect(read(in, MaxBody, strings.NewReader(strings.Repeat("a", MaxBody)), ignore)).To(MatchError(errBusy))
+	g.Expect(read(in, MaxSize, strings.NewReader(strings.Repeat("a", MaxSize)), ignore)).To(MatchError(errBusy))
 	var second error
-	g.Expect(read(in, MaxBody, strings.NewReader("a"), func([]byte) error {
+	g.Expect(read(in, MaxSize, strings.NewReader("a"), func([]byte) error {
 		second = read(in, 1, strings.NewReader("a"), ignore)
 		return nil
 	})).To(Succeed())

@@ -1,7 +1,7 @@
-// Package repolist reads the two ConfigMaps that describe repositories: the administrator's list, and the gateway's
+// Package repoconfig reads the two ConfigMaps that describe repositories: the administrator's list, and the gateway's
 // own note of where each repository has been. The gateway opens buckets from them, and the manager grants the gateway
 // the Secrets that they name.
-package repolist
+package repoconfig
 
 import (
 	"encoding/json"
@@ -24,20 +24,20 @@ const (
 	ConfigKey = "repositories.yaml"
 )
 
-// Settings is one item of the ConfigMap's list.
-type Settings struct {
+// Repository is one item of the ConfigMap's list.
+type Repository struct {
 	Name       string                   `json:"name"`
 	S3         *v1alpha1.BucketLocation `json:"s3"`
 	GCS        *v1alpha1.BucketLocation `json:"gcs"`
 	Azure      *v1alpha1.BucketLocation `json:"azure"`
 	Namespaces []string                 `json:"namespaces"`
 
-	// Mistake is why the item cannot be used.
-	Mistake error `json:"-"`
+	// Err is why the item cannot be used.
+	Err error `json:"-"`
 }
 
 // Parse reads the ConfigMap's data. A mistake within an item that has a name is that item's alone.
-func Parse(data map[string]string) (map[string]Settings, error) {
+func Parse(data map[string]string) (map[string]Repository, error) {
 	text, found := data[ConfigKey]
 	if !found && len(data) > 0 {
 		return nil, fmt.Errorf("it needs the key %s", ConfigKey)
@@ -50,25 +50,25 @@ func Parse(data map[string]string) (map[string]Settings, error) {
 	if json.Unmarshal(list, &items) != nil {
 		return nil, fmt.Errorf("%s must be a list of repositories", ConfigKey)
 	}
-	all := map[string]Settings{}
+	all := map[string]Repository{}
 	for i, raw := range items {
-		var item Settings
+		var item Repository
 		unknown, err := strictjson.UnmarshalStrict(raw, &item)
-		if item.Mistake = errors.Join(append(unknown, err)...); item.Mistake == nil {
-			item.Mistake = item.check()
+		if item.Err = errors.Join(append(unknown, err)...); item.Err == nil {
+			item.Err = item.validate()
 		}
 		if item.Name == "" {
-			item.Name, item.Mistake = fmt.Sprintf("number %d", i+1), errors.New("name: it is required")
+			item.Name, item.Err = fmt.Sprintf("number %d", i+1), errors.New("name: it is required")
 		}
 		if _, taken := all[item.Name]; taken {
-			item.Mistake = errors.New("name: two repositories have it")
+			item.Err = errors.New("name: two repositories have it")
 		}
 		all[item.Name] = item
 	}
 	return all, nil
 }
 
-func (s Settings) check() error {
+func (s Repository) validate() error {
 	kinds := slices.DeleteFunc([]*v1alpha1.BucketLocation{s.S3, s.GCS, s.Azure}, func(kind *v1alpha1.BucketLocation) bool { return kind == nil })
 	switch {
 	case len(validation.IsDNS1123Label(s.Name)) > 0:
@@ -89,12 +89,12 @@ func (s Settings) check() error {
 }
 
 // Location returns the repository's bucket.
-func (s Settings) Location() *v1alpha1.Location {
+func (s Repository) Location() *v1alpha1.Location {
 	return &v1alpha1.Location{S3: s.S3, GCS: s.GCS, Azure: s.Azure}
 }
 
 // Allows reports whether a namespace may use the repository.
-func (s Settings) Allows(namespace string) bool {
+func (s Repository) Allows(namespace string) bool {
 	return slices.ContainsFunc(s.Namespaces, func(pattern string) bool {
 		matched, _ := path.Match(pattern, namespace) // check has refused a bad pattern
 		return matched

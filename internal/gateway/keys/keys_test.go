@@ -15,21 +15,21 @@ func TestKeysThatAreMadeAreReadBack(t *testing.T) {
 	g := NewWithT(t)
 	owner, err := keys.ParseOwner("team", "runs/a.b/"+uid)
 	g.Expect(err).NotTo(HaveOccurred())
-	entry, err := keys.EntryKey("team", "abc")
+	entry, err := keys.CacheEntryKey("team", "abc")
 	g.Expect(err).NotTo(HaveOccurred())
 	for key, want := range map[string]keys.Key{
-		owner.NewKey(uid, false):          {Class: keys.Blob, Namespace: "team", Owner: owner},
-		owner.NewKey(keys.Manager, false): {Class: keys.Blob, Namespace: "team", Owner: owner},
-		owner.NewKey(uid, true):           {Class: keys.Retained, Namespace: "team"},
-		owner.LogKey("pod", "main"):       {Class: keys.Log, Namespace: "team", Owner: owner},
-		owner.HoldKey("abc"):              {Class: keys.Hold, Namespace: "team", Owner: owner},
-		entry:                             {Class: keys.Entry, Namespace: "team"},
+		owner.NewKey(uid, false):                {Class: keys.Blob, Namespace: "team", Owner: owner},
+		owner.NewKey(keys.ManagerWriter, false): {Class: keys.Blob, Namespace: "team", Owner: owner},
+		owner.NewKey(uid, true):                 {Class: keys.Retained, Namespace: "team"},
+		owner.LogKey("pod", "main"):             {Class: keys.Log, Namespace: "team", Owner: owner},
+		owner.HoldKey("abc"):                    {Class: keys.Hold, Namespace: "team", Owner: owner},
+		entry:                                   {Class: keys.CacheEntry, Namespace: "team"},
 	} {
 		g.Expect(keys.Parse(key)).To(Equal(want))
-		g.Expect(keys.Reaches(key, want.Class)).To(BeTrue())
+		g.Expect(keys.IsKeyOrFolder(key, want.Class)).To(BeTrue())
 		for _, other := range []string{key + "/", key + "\n", key + ".1f.tmp", "/" + key, "prefix/" + key, "../" + key, strings.Replace(key, "team", "..", 1)} {
 			g.Expect(keys.Parse(other)).To(BeZero(), other)
-			g.Expect(keys.Reaches(other, want.Class)).To(BeFalse(), other)
+			g.Expect(keys.IsKeyOrFolder(other, want.Class)).To(BeFalse(), other)
 		}
 	}
 }

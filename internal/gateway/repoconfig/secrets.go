@@ -1,4 +1,4 @@
-package repolist
+package repoconfig
 
 import (
 	"slices"
@@ -11,7 +11,7 @@ import (
 // holdsPrivateKey reports whether a Secret is one that the gateway must never read.
 // The two authorities are those of the component cert-manager.
 func holdsPrivateKey(secret string) bool {
-	return secret == protocol.ManagerSecret || secret == "windlass-webhook-authority" ||
+	return secret == protocol.ManagerCertificateSecret || secret == "windlass-webhook-authority" ||
 		secret == "windlass-gateway-authority"
 }
 
