@@ -3,19 +3,14 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"sync"
-	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the driver
 )
@@ -23,8 +18,7 @@ import (
 const (
 	migrationsTable = "windlass_migrations"
 
-	connections    = 8
-	connectTimeout = 5 * time.Second
+	connections = 8
 )
 
 //go:embed migrations/*.sql
@@ -51,14 +45,13 @@ func OpenSQLite(file string) (*Database, error) {
 	return pooled(pool, goose.DialectSQLite3), nil
 }
 
-// OpenPostgreSQL returns the database at a URL.
+// OpenPostgreSQL returns the database at a URL. The program must import package postgres, which registers the driver.
 func OpenPostgreSQL(address string) (*Database, error) {
-	config, err := pgx.ParseConfig(address)
-	if err != nil { // which may quote the password
-		return nil, errors.New("the database's URL cannot be used: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-escaped, and name only files that exist")
+	pool, err := sql.Open("postgres", address)
+	if err != nil {
+		return nil, err
 	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	return pooled(stdlib.OpenDB(*config), goose.DialectPostgres), nil
+	return pooled(pool, goose.DialectPostgres), nil
 }
 
 func pooled(pool *sql.DB, dialect goose.Dialect) *Database {

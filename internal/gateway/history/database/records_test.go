@@ -20,6 +20,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/history"
+	_ "windlass.dev/windlass/internal/gateway/history/database/postgres" // registers the driver for PostgreSQL
 	"windlass.dev/windlass/internal/gateway/namespaces"
 )
 
