@@ -59,7 +59,7 @@ type releaser[Owner, Child client.Object] struct {
 	childKind schema.GroupVersionKind
 	client    client.Client
 	live      client.Reader
-	backlog   *throttle.Backlog
+	backlog   *throttle.Gate
 	// discarded maps the keys of the latest children to go to their UIDs, since the cache shows them a while yet.
 	discarded *lru.Cache
 }
@@ -76,7 +76,7 @@ func Setup[Owner, Child client.Object](mgr manager.Manager, lanes *throttle.Sche
 	}
 	r := &releaser[Owner, Child]{
 		Rule: rule, ownerKind: kind.Kind, childKind: childKind, client: mgr.GetClient(), live: mgr.GetAPIReader(),
-		backlog: lanes.NewBacklog(), discarded: lru.New(remembered),
+		backlog: lanes.NewGate(), discarded: lru.New(remembered),
 	}
 	releases := builder.ControllerManagedBy(mgr).Named(rule.Name).WatchesRawSource(r.backlog)
 	if rule.Source != nil {
@@ -131,7 +131,7 @@ func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcil
 				return reconcile.Result{}, err
 			}
 		}
-		if r.backlog.Postpones(child) || r.MustWait != nil && r.MustWait(ctx, child) {
+		if !r.backlog.AdmitCleanup(ctx, child) || r.MustWait != nil && r.MustWait(ctx, child) {
 			return reconcile.Result{}, nil
 		}
 	}

@@ -66,11 +66,11 @@ func succeeded(stage *v1alpha1.Stage, pod string) bool {
 // or its run ends, however often those are written meanwhile.
 type collector struct {
 	client  client.Client
-	backlog *throttle.Backlog
+	backlog *throttle.Gate
 }
 
 func setupPodGC(ctx context.Context, mgr manager.Manager, lanes *throttle.Scheduler) error {
-	c := collector{client: mgr.GetClient(), backlog: lanes.NewBacklog()}
+	c := collector{client: mgr.GetClient(), backlog: lanes.NewGate()}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, runIndex, func(pod client.Object) []string {
 			return []string{pod.GetLabels()[v1alpha1.LabelRun]}
@@ -124,7 +124,7 @@ func (c collector) Reconcile(ctx context.Context, request reconcile.Request) (re
 	if err := c.client.Get(ctx, request.NamespacedName, &pod); err != nil || !released(&pod) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if discarded, err := c.discarded(ctx, &pod); !discarded || c.backlog.Postpones(&pod) {
+	if discarded, err := c.discarded(ctx, &pod); !discarded || !c.backlog.AdmitCleanup(ctx, &pod) {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, finalizer.DeleteAsCleanup(ctx, c.client, &pod)

@@ -47,7 +47,7 @@ type recordReleaser struct {
 	recorder events.EventRecorder
 	keeper   *values.AsyncStore
 	logs     *podlogs.Watcher
-	backlog  *throttle.Backlog
+	backlog  *throttle.Gate
 	// started is when this manager began to ask the gateway.
 	started func() time.Time
 }
@@ -55,7 +55,7 @@ type recordReleaser struct {
 func setupRecords(mgr manager.Manager, lanes *throttle.Scheduler, gateway gatewayclient.Endpoint, logs *podlogs.Archiver) error {
 	r := &recordReleaser{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("windlass.dev/history"),
-		keeper: values.NewAsyncStore(gateway), logs: logs.NewWatcher(), backlog: lanes.NewBacklog(),
+		keeper: values.NewAsyncStore(gateway), logs: logs.NewWatcher(), backlog: lanes.NewGate(),
 		started: sync.OnceValue(time.Now),
 	}
 	due := predicate.NewPredicateFuncs(func(run client.Object) bool {
@@ -80,7 +80,7 @@ func (r *recordReleaser) Reconcile(ctx context.Context, request reconcile.Reques
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if !awaitsRecord(&run) || r.backlog.Postpones(&run) {
+	if !awaitsRecord(&run) || !r.backlog.AdmitCleanup(ctx, &run) {
 		return reconcile.Result{}, nil
 	}
 	logs, err := r.logs.ArchiveRun(ctx, &run)

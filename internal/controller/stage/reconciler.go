@@ -51,8 +51,7 @@ type reconciler struct {
 	memory memory.Gauge
 	lists  *loopLists
 	drafts drafts
-	pace   *pace
-	share  throttle.Share
+	gate   *throttle.Gate
 }
 
 // Setup adds the Stage reconciler, and those that release what it makes.
@@ -62,7 +61,7 @@ func Setup(
 ) error {
 	r := &reconciler{
 		clients: workload.Clients{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader()},
-		guard:   stages, drafts: newDrafts(), pace: newPace(),
+		guard:   stages, drafts: newDrafts(), gate: lanes.NewGate(),
 		programs: programs,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
 		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: values.NewAsyncStore(pods.Gateway),
@@ -71,7 +70,7 @@ func Setup(
 	if err := releaseChildren(mgr, lanes, logs.NewWatcher()); err != nil {
 		return err
 	}
-	built := builder.ControllerManagedBy(mgr).WatchesRawSource(r.keeper).WatchesRawSource(sites.Source())
+	built := builder.ControllerManagedBy(mgr).WatchesRawSource(r.gate).WatchesRawSource(r.keeper).WatchesRawSource(sites.Source())
 	if pods.Entrypoints != nil {
 		built = built.WatchesRawSource(pods.Entrypoints)
 	}
@@ -98,17 +97,17 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if !backup.MayStartWork(&cached) { // Package restore marks it, or ends it.
 		return reconcile.Result{}, nil
 	}
-	leave, turn := r.share.Take(&cached, time.Now())
-	if leave == nil {
-		return expectations.RequeueAt(turn), nil
+	priority := throttle.Step
+	if len(cached.Status.Items) > throttle.MaxSmallLoop {
+		priority = throttle.Bulk
 	}
-	defer leave()
-	done, turn := r.pace.take(&cached)
-	if done == nil {
-		return expectations.RequeueAt(turn), nil
+	turn, admitted := r.gate.Admit(ctx, &cached, priority)
+	if !admitted {
+		return reconcile.Result{}, nil
 	}
+	defer turn.Done()
 	pass := r.newPass(&cached, time.Now())
-	defer func() { done(pass.observed) }()
+	defer func() { turn.ObservedItems = pass.observed }()
 	if err := pass.advance(ctx); err != nil || pass.stale {
 		return reconcile.Result{}, err
 	}

@@ -26,7 +26,7 @@ func (p *reconcileState) start(ctx context.Context, ready []*execution) error {
 	if p.stale = !fresh; p.stale {
 		return err
 	}
-	if len(groups) > few {
+	if len(groups) > throttle.MaxSmallLoop {
 		ctx = throttle.WithBulkPriority(ctx)
 	}
 	var blocked atomic.Bool

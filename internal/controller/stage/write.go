@@ -70,7 +70,7 @@ func (p *reconcileState) write(ctx context.Context) (bool, error) {
 		p.wakeAt = append(p.wakeAt, due)
 		return true, nil
 	}
-	if status.Loop != nil && status.Loop.Total > few && (!status.Phase.Ended() || p.stage.Spec.Origin.Shard != nil) {
+	if status.Loop != nil && status.Loop.Total > throttle.MaxSmallLoop && (!status.Phase.Ended() || p.stage.Spec.Origin.Shard != nil) {
 		ctx = throttle.WithBulkPriority(ctx)
 	}
 	// The client may decode its answer into the object, whose parts the pass still points to.

@@ -41,7 +41,7 @@ type reconciler struct {
 	guard    *expectations.Tracker
 	recorder events.EventRecorder
 	agents   agents
-	backlog  *throttle.Backlog
+	backlog  *throttle.Gate
 }
 
 // Setup adds the TaskSet reconciler, and the one that stops an agent once it has been idle so long.
@@ -50,7 +50,7 @@ func Setup(ctx context.Context, mgr manager.Manager, lanes *throttle.Scheduler, 
 		client:   mgr.GetClient(),
 		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/taskset"),
-		backlog:  lanes.NewBacklog(),
+		backlog:  lanes.NewGate(),
 		agents:   agents{client: mgr.GetClient(), live: mgr.GetAPIReader(), settings: settings, gateway: gateway, plugins: catalog},
 	}
 	return errors.Join(
@@ -162,7 +162,7 @@ func setAgentReady(set *v1alpha1.TaskSet, agent health) (changed bool) {
 // complete is a chore if a Stage owns the TaskSet, since that goes by the results.
 func (r *reconciler) complete(ctx context.Context, set *v1alpha1.TaskSet) error {
 	alone := metav1.GetControllerOfNoCopy(set) == nil
-	if meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionCompleted) || !alone && r.backlog.Postpones(set) {
+	if meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionCompleted) || !alone && !r.backlog.AdmitCleanup(ctx, set) {
 		return nil
 	}
 	succeeded := 0

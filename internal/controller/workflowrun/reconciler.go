@@ -57,7 +57,7 @@ type reconciler struct {
 	programs *compile.Cache
 	keeper   *values.AsyncStore
 	logs     *podlogs.Watcher
-	share    throttle.Share
+	gate     *throttle.Gate
 	seen     seenStages
 }
 
@@ -68,6 +68,7 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Manager, 
 		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
 		seen:     newSeenStages(),
+		gate:     lanes.NewGate(),
 		logs:     settings.Logs.NewWatcher(),
 		desk:     desk, stages: stages, programs: programs, keeper: values.NewAsyncStore(settings.Gateway), Options: settings,
 	}
@@ -78,7 +79,7 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Manager, 
 			IsNeeded: needsStage, Stop: workload.TerminateStage,
 		}),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, ownerindex.EnqueueOwner(v1alpha1.KindWorkflowRun)).
-			WatchesRawSource(desk.Source(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).WatchesRawSource(r.logs).
+			WatchesRawSource(desk.Source(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).WatchesRawSource(r.logs).WatchesRawSource(r.gate).
 			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
 }
 
@@ -102,11 +103,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if backup.IsRestored(&run) { // Package restore ends it.
 		return reconcile.Result{}, nil
 	}
-	leave, turn := r.share.Take(&run, time.Now())
-	if leave == nil {
-		return expectations.RequeueAt(turn), nil
+	turn, admitted := r.gate.Admit(ctx, &run, throttle.Step)
+	if !admitted {
+		return reconcile.Result{}, nil
 	}
-	defer leave()
+	defer turn.Done()
 	// The spec, which may be large, stays the cache's: a pass changes only the status.
 	stored := run.Status
 	run.Status = *stored.DeepCopy()
