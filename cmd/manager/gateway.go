@@ -10,13 +10,23 @@ import (
 	"windlass.dev/windlass/internal/webhook/cert"
 )
 
-// findGateway returns how the manager and the pods reach the gateway, and the host that its certificate is for.
-func findGateway(s settings, keeper *cert.Manager) (endpoint gatewayclient.Endpoint, host string, err error) {
-	address := cmp.Or(s.gatewayAddress, "https://"+keeper.GatewayHost())
+// findGateway returns how the manager and the pods reach the gateway, and the host name for its certificate.
+func findGateway(flags settings, certificates *cert.Manager) (endpoint gatewayclient.Endpoint, host string, err error) {
+	address := cmp.Or(flags.gatewayAddress, "https://"+certificates.GatewayHost())
 	parsed, err := url.Parse(address)
-	// The rotator writes no IP address into a certificate.
-	if err != nil || address != "https://"+parsed.Host || parsed.Hostname() == "" || net.ParseIP(parsed.Hostname()) != nil {
-		return endpoint, "", errors.New("--gateway-address must be https://HOST or https://HOST:PORT, with a DNS name for the host")
+	// The host must be a DNS name, because the certificate rotator cannot issue a certificate for an IP address.
+	if err != nil || address != "https://"+parsed.Host || !isDNSName(parsed.Hostname()) {
+		return endpoint, "", errors.New(
+			"--gateway-address must be https://HOST or https://HOST:PORT, with a DNS name for the host")
 	}
-	return gatewayclient.Endpoint{Address: address, CABundle: keeper.GatewayAuthority, Token: gatewayclient.TokenFromFile(s.gatewayToken)}, parsed.Hostname(), nil
+	endpoint = gatewayclient.Endpoint{
+		Address:  address,
+		CABundle: certificates.GatewayAuthority,
+		Token:    gatewayclient.TokenFromFile(flags.gatewayTokenFile),
+	}
+	return endpoint, parsed.Hostname(), nil
+}
+
+func isDNSName(host string) bool {
+	return host != "" && net.ParseIP(host) == nil
 }

@@ -12,29 +12,31 @@ import (
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
+// containerName is the name of the manager's container in its Deployment.
 const containerName = "manager"
 
-// findImage returns the image of the runner and the agent. It is the manager's own by default, so
-// that one kustomize `images` override moves all three.
-func findImage(ctx context.Context, config *rest.Config, s settings) (pod.Image, error) {
-	if s.image != "" {
-		return pod.Image{Name: s.image}, nil
+// findImage returns the image of the runner and the agent. By default it is the manager's own image, so that one
+// `images` override in a kustomization changes all three programs.
+func findImage(ctx context.Context, config *rest.Config, flags settings) (pod.Image, error) {
+	if flags.image != "" {
+		return pod.Image{Name: flags.image}, nil
 	}
-	if s.pod == "" {
+	if flags.podName == "" {
 		return pod.Image{}, errors.New("the image is unknown: set --image, --pod or $POD_NAME")
 	}
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
-		return pod.Image{}, err
+		return pod.Image{}, fmt.Errorf("creating a client to read the manager's pod: %w", err)
 	}
-	own, err := core.Pods(s.namespace).Get(ctx, s.pod, metav1.GetOptions{})
+	ownPod, err := core.Pods(flags.namespace).Get(ctx, flags.podName, metav1.GetOptions{})
 	if err != nil {
 		return pod.Image{}, fmt.Errorf("reading the manager's image from its pod: %w", err)
 	}
-	for _, container := range own.Spec.Containers {
+	for _, container := range ownPod.Spec.Containers {
 		if container.Name == containerName {
 			return pod.Image{Name: container.Image, PullPolicy: container.ImagePullPolicy}, nil
 		}
 	}
-	return pod.Image{}, fmt.Errorf("pod %s has no container named %q to take the image from: set --image", s.pod, containerName)
+	return pod.Image{}, fmt.Errorf("pod %s has no container named %q to take the image from: set --image",
+		flags.podName, containerName)
 }

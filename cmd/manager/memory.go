@@ -8,8 +8,9 @@ import (
 	"windlass.dev/windlass/internal/kube/memory"
 )
 
-// fitMemory has the manager keep within $MEMORY_LIMIT, which the Deployment sets to its container's limit.
-func fitMemory() error {
+// applyMemoryLimit derives the Go runtime's memory limit from $MEMORY_LIMIT, which the Deployment sets to the
+// container's limit.
+func applyMemoryLimit() error {
 	text := os.Getenv("MEMORY_LIMIT")
 	if text == "" {
 		return nil

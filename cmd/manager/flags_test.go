@@ -1,0 +1,45 @@
+package main
+
+import (
+	"flag"
+	"io"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+)
+
+func parseFlags(arguments string) (settings, error) {
+	var parsed settings
+	flags := flag.NewFlagSet("manager", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	parsed.bindFlags(flags)
+	err := flags.Parse(strings.Fields(arguments))
+	return parsed, err
+}
+
+func TestVerbosity(t *testing.T) {
+	for arguments, want := range map[string]int{"": 0, "-v=0": 0, "-v=2": 2, "--zap-log-level=3": 3} {
+		g := NewWithT(t)
+		parsed, err := parseFlags(arguments)
+		g.Expect(err).NotTo(HaveOccurred())
+		log := zap.New(zap.UseFlagOptions(&parsed.logging))
+		g.Expect(log.V(want).Enabled()).To(BeTrue(), arguments)
+		g.Expect(log.V(want+1).Enabled()).To(BeFalse(), arguments)
+	}
+}
+
+func TestInvalidFlagsSayWhatToGive(t *testing.T) {
+	for arguments, want := range map[string]string{
+		"-v=high":                    "give a number",
+		"-v=-1":                      "give a number",
+		"--traces-url=collector":     "starts with http://",
+		"--watch-namespace=a,b":      "one namespace",
+		"--instance-id=Upper":        "lower-case",
+		"--agent-resources={cpu:,1}": "unknown field",
+	} {
+		_, err := parseFlags(arguments)
+		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)), arguments)
+	}
+}
