@@ -8,28 +8,35 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// The gateway takes these requests only from the manager.
+// The gateway accepts the requests in this file only from the manager.
 
-// PutCacheEntry stores a cache entry under a hash, in the place of any before it.
-func (c *Client) PutCacheEntry(ctx context.Context, place protocol.Scope, hash string, entry protocol.CacheEntry) error {
-	_, err := exchange[struct{}](ctx, c, http.MethodPut, entry, "cache", place.Repository, place.Namespace, hash)
+// PutCacheEntry stores a cache entry under a hash, replacing any existing entry.
+func (c *Client) PutCacheEntry(
+	ctx context.Context, scope protocol.Scope, hash string, entry protocol.CacheEntry,
+) error {
+	_, err := sendJSON[struct{}](ctx, c, http.MethodPut, entry, "cache", scope.Repository, scope.Namespace, hash)
 	return err
 }
 
-// LookupCacheEntry returns the cache entry under a hash, or nil. Its blobs then stay for as long as the place's owner.
-func (c *Client) LookupCacheEntry(ctx context.Context, place protocol.Scope, hash string, maxAge time.Duration) (*protocol.CacheEntry, error) {
-	use := protocol.CacheLookup{Owner: place.Owner, MaxAge: maxAge}
-	return exchange[*protocol.CacheEntry](ctx, c, http.MethodPost, use, "cache", place.Repository, place.Namespace, hash, "uses")
+// LookupCacheEntry returns the cache entry under a hash, or nil on a miss. On a hit, the gateway keeps the entry's
+// blobs for as long as the scope's owner exists.
+func (c *Client) LookupCacheEntry(
+	ctx context.Context, scope protocol.Scope, hash string, maxAge time.Duration,
+) (*protocol.CacheEntry, error) {
+	lookup := protocol.CacheLookup{Owner: scope.Owner, MaxAge: maxAge}
+	route := []string{"cache", scope.Repository, scope.Namespace, hash, "uses"}
+	return sendJSON[*protocol.CacheEntry](ctx, c, http.MethodPost, lookup, route...)
 }
 
-// ConfirmRecord succeeds once a round of a run is in history, or need not be.
+// ConfirmRecord returns nil if a round of a run is in history, or does not need to be. The run can then be deleted.
 func (c *Client) ConfirmRecord(ctx context.Context, namespace, name, uid string, round protocol.FinishedRound) error {
-	_, err := exchange[struct{}](ctx, c, http.MethodPut, round, "history", namespace, name, uid)
+	_, err := sendJSON[struct{}](ctx, c, http.MethodPut, round, "history", namespace, name, uid)
 	return err
 }
 
-// ArchiveLogs has the gateway keep the logs of a pod's containers.
-func (c *Client) ArchiveLogs(ctx context.Context, place protocol.Scope, pod string) error {
-	_, err := exchange[struct{}](ctx, c, http.MethodPost, struct{}{}, "logs", place.Repository, place.Namespace, place.Owner, pod)
+// ArchiveLogs asks the gateway to copy the logs of a pod's containers from the node to the scope's repository.
+func (c *Client) ArchiveLogs(ctx context.Context, scope protocol.Scope, pod string) error {
+	route := []string{"logs", scope.Repository, scope.Namespace, scope.Owner, pod}
+	_, err := sendJSON[struct{}](ctx, c, http.MethodPost, struct{}{}, route...)
 	return err
 }

@@ -6,69 +6,53 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// NewProxied returns a client that goes through the API server's proxy, for which web has the credentials.
-func NewProxied(address string, web *http.Client, token func() (string, error)) *Client {
-	return &Client{address: address, token: token, http: web, proxied: true}
-}
+// The requests in this file are made for a person, by the CLI or the UI. None of them is retried.
 
-// OpenLog returns a log that is kept. It has no checksum, but one that is cut short gives an error.
+// OpenLog opens an archived log. A log has no checksum, but reading one that was cut short gives an error.
 func (c *Client) OpenLog(ctx context.Context, repository, key string) (io.ReadCloser, error) {
-	return c.stream(ctx, "blobs", repository, key)
+	return c.getStream(ctx, "blobs", repository, key)
 }
 
-// OpenRecord returns the record of a run, by its name or its UID.
+// OpenRecord opens the record of a run's latest round. The run is given by its name or its UID.
 func (c *Client) OpenRecord(ctx context.Context, namespace, run string) (io.ReadCloser, error) {
-	return c.stream(ctx, "history", namespace, run)
+	return c.getStream(ctx, "history", namespace, run)
 }
 
-// OpenRound returns the record of one of a run's rounds.
+// OpenRound opens the record of one of a run's rounds.
 func (c *Client) OpenRound(ctx context.Context, namespace, run string, round int32) (io.ReadCloser, error) {
-	return c.stream(ctx, "history", namespace, run, "rounds", strconv.Itoa(int(round)))
+	return c.getStream(ctx, "history", namespace, run, "rounds", strconv.Itoa(int(round)))
 }
 
-// ListRounds returns the summaries of a run's recorded rounds. This package does not know the API's types.
-func ListRounds[List any](ctx context.Context, c *Client, namespace, run string) (list List, err error) {
-	request, err := c.request(ctx, http.MethodGet, nil, "history", namespace, run, "rounds")
-	if err != nil {
-		return list, err
-	}
-	return answer[List](c, request)
-}
-
-// EraseRecord deletes the record of a run, with its logs.
-func (c *Client) EraseRecord(ctx context.Context, namespace, name, uid string) error {
-	request, err := c.request(ctx, http.MethodDelete, nil, "history", namespace, name, uid)
-	if err != nil {
-		return err
-	}
-	_, err = answer[struct{}](c, request)
-	return err
-}
-
-func (c *Client) stream(ctx context.Context, route ...string) (io.ReadCloser, error) {
-	request, err := c.request(ctx, http.MethodGet, nil, route...)
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.send(request)
-	if err != nil {
-		return nil, err
-	}
-	return response.Body, nil
-}
-
-// ListRecords returns a page of a namespace's history, or without one that of all. This package does not know the API's types.
-func ListRecords[Page any](ctx context.Context, c *Client, namespace string, query url.Values) (page Page, err error) {
+// ListRecords returns a page of a namespace's history. The empty namespace stands for all namespaces.
+// List is v1alpha1.WorkflowRunList, which this package cannot import.
+func ListRecords[List any](ctx context.Context, c *Client, namespace string, query url.Values) (List, error) {
 	route := []string{"history"}
 	if namespace != "" {
 		route = append(route, namespace)
 	}
-	request, err := c.request(ctx, http.MethodGet, nil, route...)
+	return getJSON[List](ctx, c, query, route...)
+}
+
+// ListRounds returns the summaries of a run's recorded rounds. List is as for ListRecords.
+func ListRounds[List any](ctx context.Context, c *Client, namespace, run string) (List, error) {
+	return getJSON[List](ctx, c, nil, "history", namespace, run, "rounds")
+}
+
+// EraseRecord deletes the record of a run and its archived logs.
+func (c *Client) EraseRecord(ctx context.Context, namespace, name, uid string) error {
+	request, err := c.newRequest(ctx, http.MethodDelete, nil, "history", namespace, name, uid)
 	if err != nil {
-		return page, err
+		return err
 	}
-	request.URL.RawQuery = query.Encode()
-	return answer[Page](c, request)
+	_, err = sendAndDecode[struct{}](c, request)
+	return err
+}
+
+// StorageReport returns a report of the data that deleted namespaces and other installations have left behind.
+func (c *Client) StorageReport(ctx context.Context) (protocol.StorageReport, error) {
+	return getJSON[protocol.StorageReport](ctx, c, nil, "storage")
 }

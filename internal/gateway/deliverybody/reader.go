@@ -1,5 +1,8 @@
-// Package deliverybody decides how much time and memory a delivery may take before its sender is known. A
-// signature covers the whole body, so the gateway and the manager must each hold that of a stranger.
+// Package deliverybody reads the body of a delivery to a webhook trigger, within limits on time and memory. Both the
+// gateway and the manager's webhook receiver use it.
+//
+// The limits matter because a signature covers the whole body. Each program has to hold the body in memory before it
+// knows whether the sender is authentic.
 package deliverybody
 
 import (
@@ -15,77 +18,85 @@ import (
 )
 
 const (
-	// Route is where the gateway takes deliveries, and the manager takes them from it.
-	Route = "POST /v1/hooks/{namespace}/{workflow}/{trigger}"
-	// MaxSize is the size of the largest body. GitHub sends up to 25 MB.
+	// MaxSize is the size of the largest body that is accepted. GitHub sends up to 25 MB.
 	MaxSize = 25 << 20
-	// MaxSmallSize is the size past which a body has to wait its turn.
+	// MaxSmallSize is the size of the largest body that is read without waiting for memory.
 	MaxSmallSize = 1 << 20
 
-	// capacity is for the first MaxSmallSize bytes of all deliveries together. Each counts for overhead, and then
-	// for what has arrived of it, so that merely announcing a large body takes no room.
-	capacity    = 64 << 20
-	overhead    = 64 << 10
-	firstBuffer = 4 << 10
-	readTimeout = 10 * time.Second
+	// smallBudget is the memory that all requests share for their first MaxSmallSize bytes. A request is charged
+	// requestOverhead plus the size of its buffer. The buffer grows only as data arrives, so a sender cannot use up
+	// the budget by merely announcing a large body.
+	smallBudget       = 64 << 20
+	requestOverhead   = 64 << 10
+	initialBufferSize = 4 << 10
+	// smallTimeout limits the reading of the first MaxSmallSize bytes.
+	smallTimeout = 10 * time.Second
 
-	// largeCapacity is for the bodies over MaxSmallSize. Each waits until there is room for all of it. If they grew
-	// side by side instead, several could use up the room before any was whole.
-	largeCapacity = 3 * (MaxSize + 1)
-	// largeTimeout limits that wait, and then the reading of the rest.
+	// largeBudget is the memory that the bodies over MaxSmallSize share. Each waits until its whole size is free. If
+	// their buffers grew step by step, several could use up the budget before any of them was complete.
+	largeBudget = 3 * (MaxSize + 1)
+	// largeTimeout limits the wait for largeBudget, and then again the reading of the rest of the body.
 	largeTimeout = 20 * time.Second
 )
 
 var (
 	errTooLarge = protocol.Errorf(http.StatusRequestEntityTooLarge, "the body is over the limit of 25 MiB")
-	errBusy     = protocol.Errorf(http.StatusServiceUnavailable, "too many deliveries are arriving at once: send this one again")
 	errTooSlow  = protocol.Errorf(http.StatusRequestTimeout, "the body did not arrive whole in time")
+	errBusy     = protocol.Errorf(http.StatusServiceUnavailable,
+		"too many deliveries are arriving at once: send this one again")
 )
 
-// Reader reads the bodies of one server.
-type Reader struct{ room, largeRoom *semaphore.Weighted }
-
-// NewReader returns an intake with all of its room free.
-func NewReader() *Reader {
-	return &Reader{room: semaphore.NewWeighted(capacity), largeRoom: semaphore.NewWeighted(largeCapacity)}
+// Reader reads request bodies within a memory budget. A server has one, which all of its requests share.
+type Reader struct {
+	smallMemory *semaphore.Weighted
+	largeMemory *semaphore.Weighted
 }
 
-// Read passes a request's body to use, which must not keep it. If it cannot, it returns a problem.
-func (i *Reader) Read(w http.ResponseWriter, r *http.Request, use func(body []byte) error) error {
-	reader := &requestReader{Reader: i, request: r, control: http.NewResponseController(w)}
-	defer reader.release()
-	if err := reader.read(); err != nil {
-		w.Header().Set("Connection", "close") // or the server would wait for the rest before it answers
+// NewReader returns a Reader whose whole budget is free.
+func NewReader() *Reader {
+	return &Reader{smallMemory: semaphore.NewWeighted(smallBudget), largeMemory: semaphore.NewWeighted(largeBudget)}
+}
+
+// Read reads the body of a request and passes it to handle. The body's memory returns to the budget when handle
+// returns, so handle must not keep it. If the body cannot be read, protocol.StatusOf gives the status for the error.
+func (r *Reader) Read(w http.ResponseWriter, request *http.Request, handle func(body []byte) error) error {
+	buffer := &bodyBuffer{budget: r, request: request, connection: http.NewResponseController(w)}
+	defer buffer.release()
+	if err := buffer.readAll(); err != nil {
+		// Without this header, net/http would wait for the rest of the body before it sends the response.
+		w.Header().Set("Connection", "close")
 		return err
 	}
-	reader.setDeadline(time.Time{})
-	return use(reader.body)
+	buffer.setDeadline(time.Time{})
+	return handle(buffer.body)
 }
 
-// requestReader reads the body of one request.
-type requestReader struct {
-	*Reader
-	request *http.Request
-	control *http.ResponseController
-	body    []byte
-	// held and largeHeld are what it has taken of the two kinds of room.
-	held, largeHeld int64
+// bodyBuffer holds the body of one request, and charges its memory to a Reader's budget.
+type bodyBuffer struct {
+	budget     *Reader
+	request    *http.Request
+	connection *http.ResponseController
+	body       []byte
+	// smallCharged and largeCharged are the bytes that this request has acquired from each semaphore.
+	smallCharged int64
+	largeCharged int64
 }
 
-func (b *requestReader) release() {
-	b.room.Release(b.held)
-	b.largeRoom.Release(b.largeHeld)
+func (b *bodyBuffer) release() {
+	b.budget.smallMemory.Release(b.smallCharged)
+	b.budget.largeMemory.Release(b.largeCharged)
 }
 
-func (b *requestReader) setDeadline(at time.Time) {
-	_ = b.control.SetReadDeadline(at) // it fails only on a connection that is closed, and then so does reading
+func (b *bodyBuffer) setDeadline(deadline time.Time) {
+	// This fails only on a closed connection, and then the next read fails too.
+	_ = b.connection.SetReadDeadline(deadline)
 }
 
-func (b *requestReader) read() error {
+func (b *bodyBuffer) readAll() error {
 	if b.request.ContentLength > MaxSize {
 		return errTooLarge
 	}
-	b.setDeadline(time.Now().Add(readTimeout))
+	b.setDeadline(time.Now().Add(smallTimeout))
 	for {
 		if len(b.body) == cap(b.body) {
 			if err := b.grow(); err != nil {
@@ -105,36 +116,38 @@ func (b *requestReader) read() error {
 	}
 }
 
-// grow replaces a full buffer. The last one has a byte to spare, so that reading can find the body's end.
-func (b *requestReader) grow() error {
-	size := min(max(2*int64(cap(b.body)), firstBuffer), MaxSmallSize+1)
+// grow replaces a full buffer with a larger one. The buffer doubles up to MaxSmallSize, and then jumps to the size of
+// the whole body. Each limit has one byte added, so that there is room for the read that finds the end of the body.
+func (b *bodyBuffer) grow() error {
+	size := min(max(2*int64(cap(b.body)), initialBufferSize), MaxSmallSize+1)
 	if len(b.body) > MaxSmallSize {
 		size = MaxSize + 1
 		if announced := b.request.ContentLength; announced >= int64(len(b.body)) {
 			size = announced + 1
 		}
-		if err := b.awaitLargeRoom(size); err != nil {
+		if err := b.waitForLargeMemory(size); err != nil {
 			return err
 		}
 	} else {
-		if !b.room.TryAcquire(overhead + size - b.held) {
+		if !b.budget.smallMemory.TryAcquire(requestOverhead + size - b.smallCharged) {
 			return errBusy
 		}
-		b.held = overhead + size
+		b.smallCharged = requestOverhead + size
 	}
 	b.body = append(make([]byte, 0, size), b.body...)
 	return nil
 }
 
-func (b *requestReader) awaitLargeRoom(size int64) error {
+func (b *bodyBuffer) waitForLargeMemory(size int64) error {
 	ctx, cancel := context.WithTimeout(b.request.Context(), largeTimeout)
 	defer cancel()
-	b.setDeadline(time.Time{}) // with HTTP/2, a deadline that passes during the wait ends the body for good
-	err := b.largeRoom.Acquire(ctx, size-b.largeHeld)
+	// With HTTP/2, a read deadline that passes during the wait would end the body for good.
+	b.setDeadline(time.Time{})
+	err := b.budget.largeMemory.Acquire(ctx, size-b.largeCharged)
 	b.setDeadline(time.Now().Add(largeTimeout))
 	if err != nil {
 		return errBusy
 	}
-	b.largeHeld = size
+	b.largeCharged = size
 	return nil
 }

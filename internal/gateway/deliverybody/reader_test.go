@@ -17,42 +17,42 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-func read(in *Reader, announced int64, body io.Reader, use func([]byte) error) error {
+func read(reader *Reader, announced int64, body io.Reader, use func([]byte) error) error {
 	request := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/", body)
 	request.ContentLength = announced
-	return in.Read(httptest.NewRecorder(), request, use)
+	return reader.Read(httptest.NewRecorder(), request, use)
 }
 
 func ignore([]byte) error { return nil }
 
 func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
-	g, in := NewWithT(t), NewReader()
-	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, MaxSmallSize, MaxSmallSize + 1, MaxSize} {
+	g, reader := NewWithT(t), NewReader()
+	for _, size := range []int{0, 1, initialBufferSize, initialBufferSize + 1, MaxSmallSize, MaxSmallSize + 1, MaxSize} {
 		var got string
 		sent := strings.Repeat("abc", size/3+1)[:size]
-		g.Expect(read(in, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
+		g.Expect(read(reader, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
 		if got != sent { // Gomega would print both bodies
 			t.Errorf("a body of %d bytes has arrived changed, with %d", size, len(got))
 		}
 	}
 	broken := iotest.ErrReader(errors.New("broken"))
-	g.Expect(read(in, -1, strings.NewReader(strings.Repeat("a", MaxSize+1)), ignore)).To(MatchError(errTooLarge))
-	g.Expect(read(in, MaxSize+1, broken, ignore)).To(MatchError(errTooLarge))
-	g.Expect(protocol.StatusOf(read(in, 1, broken, ignore))).To(Equal(http.StatusRequestTimeout))
-	g.Expect(in.room.TryAcquire(capacity)).To(BeTrue(), "some room has not been given back")
-	g.Expect(in.largeRoom.TryAcquire(largeCapacity)).To(BeTrue(), "some room for large bodies has not been given back")
+	g.Expect(read(reader, -1, strings.NewReader(strings.Repeat("a", MaxSize+1)), ignore)).To(MatchError(errTooLarge))
+	g.Expect(read(reader, MaxSize+1, broken, ignore)).To(MatchError(errTooLarge))
+	g.Expect(protocol.StatusOf(read(reader, 1, broken, ignore))).To(Equal(http.StatusRequestTimeout))
+	g.Expect(reader.smallMemory.TryAcquire(smallBudget)).To(BeTrue(), "some memory was not released")
+	g.Expect(reader.largeMemory.TryAcquire(largeBudget)).To(BeTrue(), "some memory for large bodies was not released")
 }
 
 func TestLargeBodiesTakeTurnsAndLeaveRoomForSmallOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const senders = 8
-		g, in := NewWithT(t), NewReader()
+		g, reader := NewWithT(t), NewReader()
 		body := strings.Repeat("a", MaxSize)
 		var held atomic.Int64
 		done, results := make(chan struct{}), make(chan error, senders)
 		for range senders {
 			go func() {
-				results <- read(in, MaxSize, strings.NewReader(body), func(body []byte) error {
+				results <- read(reader, MaxSize, strings.NewReader(body), func(body []byte) error {
 					held.Add(int64(len(body)))
 					<-done
 					return nil
@@ -61,7 +61,7 @@ func TestLargeBodiesTakeTurnsAndLeaveRoomForSmallOnes(t *testing.T) {
 		}
 		synctest.Wait()
 		g.Expect(held.Load()).To(BeEquivalentTo(3 * MaxSize))
-		g.Expect(read(in, 2, strings.NewReader("{}"), ignore)).To(Succeed())
+		g.Expect(read(reader, 2, strings.NewReader("{}"), ignore)).To(Succeed())
 		close(done)
 		for range senders {
 			g.Expect(<-results).To(Succeed())
@@ -70,13 +70,13 @@ func TestLargeBodiesTakeTurnsAndLeaveRoomForSmallOnes(t *testing.T) {
 	})
 }
 
-func TestRoomIsTakenOnlyByWhatHasArrived(t *testing.T) {
-	g, in := NewWithT(t), NewReader()
-	g.Expect(in.room.TryAcquire(capacity - 2*overhead)).To(BeTrue())
-	g.Expect(read(in, MaxSize, strings.NewReader(strings.Repeat("a", MaxSize)), ignore)).To(MatchError(errBusy))
+func TestMemoryIsChargedOnlyForWhatHasArrived(t *testing.T) {
+	g, reader := NewWithT(t), NewReader()
+	g.Expect(reader.smallMemory.TryAcquire(smallBudget - 2*requestOverhead)).To(BeTrue())
+	g.Expect(read(reader, MaxSize, strings.NewReader(strings.Repeat("a", MaxSize)), ignore)).To(MatchError(errBusy))
 	var second error
-	g.Expect(read(in, MaxSize, strings.NewReader("a"), func([]byte) error {
-		second = read(in, 1, strings.NewReader("a"), ignore)
+	g.Expect(read(reader, MaxSize, strings.NewReader("a"), func([]byte) error {
+		second = read(reader, 1, strings.NewReader("a"), ignore)
 		return nil
 	})).To(Succeed())
 	g.Expect(second).To(MatchError(errBusy))

@@ -1,19 +1,6 @@
-// Package keys decides what the keys of a repository look like. A key of any other form is not the
-// gateway's: it is never served, listed or deleted.
-//
-//	NAMESPACE/KIND/NAME/UID/WRITER/RANDOM
-//	NAMESPACE/KIND/NAME/UID/logs/POD/CONTAINER.log
-//	NAMESPACE/KIND/NAME/UID/holds/DIGEST
-//	NAMESPACE/KIND/NAME/UID/absent
-//	NAMESPACE/retained/NAME/UID/WRITER/RANDOM
-//	NAMESPACE/cache/HASH
-//
-// Clients see only keys. In a store, the UID of the namespace follows its name: see Path.
 package keys
 
 import (
-	"crypto/rand"
-	"encoding/hex"
 	"net/http"
 	"regexp"
 	"slices"
@@ -22,156 +9,142 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
+// ManagerWriter is the WRITER part of a key that was not uploaded by a pod.
+const ManagerWriter = "manager"
+
+// The fixed parts of keys.
 const (
-	// ManagerWriter is the writer of what no pod has written.
-	ManagerWriter = "manager"
-
-	retained = "retained"
-	cache    = "cache"
-	logs     = "logs"
-	holds    = "holds"
-	absent   = "absent"
-	logFile  = ".log"
-
-	maxName = 253
+	retainedFolder    = "retained"
+	cacheFolder       = "cache"
+	logsFolder        = "logs"
+	holdsFolder       = "holds"
+	absenceMarkerFile = "absent"
+	logExtension      = ".log"
 )
 
-type part func(string) bool
-
-const labelPattern = `[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?`
-
-var (
-	isLabel   = matching(labelPattern)
-	isLogFile = matching(labelPattern + regexp.QuoteMeta(logFile))
-	isDomain  = matching(`[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*`)
-	isUID     = matching(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	isRandom  = matching(`[0-9a-f]{32}`)
-	isHash    = matching(`[0-9A-Za-z][-_0-9A-Za-z]{0,127}`)
-	isKind    = oneOf(protocol.OwnerKindRun, protocol.OwnerKindStage)
-)
-
-func matching(pattern string) part { return regexp.MustCompile(`^(?:` + pattern + `)$`).MatchString }
-func oneOf(words ...string) part {
-	return func(text string) bool { return slices.Contains(words, text) }
-}
-func isName(text string) bool   { return len(text) <= maxName && isDomain(text) }
-func isWriter(text string) bool { return text == ManagerWriter || isUID(text) }
-
-// Class is what a key holds.
+// Class is the kind of file that a key names.
 type Class int
 
-// The classes. Foreign is that of a key which is not the gateway's.
 const (
+	// Foreign is a file that does not belong to the gateway.
 	Foreign Class = iota
+	// Blob is an artifact or a large value, which is deleted with its owner.
 	Blob
+	// Log is the archived log of one container.
 	Log
+	// Retained is an artifact that outlives its owner.
 	Retained
+	// Hold lists blobs that a cache entry, or a user of that entry, still needs after their owner is gone.
 	Hold
+	// AbsenceMarker records since when an owner has been missing, and whether it is known to have been deleted.
 	AbsenceMarker
+	// CacheEntry is the stored form of a protocol.CacheEntry.
 	CacheEntry
 )
 
-var forms = map[Class][]part{
-	Blob:          {isLabel, isKind, isName, isUID, isWriter, isRandom},
-	Log:           {isLabel, isKind, isName, isUID, oneOf(logs), isName, isLogFile},
-	Retained:      {isLabel, oneOf(retained), isName, isUID, isWriter, isRandom},
-	Hold:          {isLabel, isKind, isName, isUID, oneOf(holds), isHash},
-	AbsenceMarker: {isLabel, isKind, isName, isUID, oneOf(absent)},
-	CacheEntry:    {isLabel, oneOf(cache), isHash},
-}
-
-// IsReadable reports whether clients may see keys of the class.
+// IsReadable reports whether clients may see files of this class. The other classes are internal to the gateway.
 func (c Class) IsReadable() bool { return c == Blob || c == Log || c == Retained }
 
-// IsOwned reports whether keys of the class lie in an owner's folder.
+// IsOwned reports whether files of this class are in an owner's folder.
 func (c Class) IsOwned() bool { return c == Blob || c == Log || c == Hold || c == AbsenceMarker }
 
-// begins reports whether parts are a form, or the start of it.
-func begins(form []part, parts []string) bool {
-	return len(parts) <= len(form) && slices.EqualFunc(form[:len(parts)], parts, func(fits part, text string) bool { return fits(text) })
+// segmentMatcher reports whether one slash-separated segment of a key is valid.
+type segmentMatcher func(segment string) bool
+
+const (
+	labelPattern  = `[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?`
+	maxNameLength = 253
+)
+
+var (
+	isLabel   = matchPattern(labelPattern)
+	isLogFile = matchPattern(labelPattern + regexp.QuoteMeta(logExtension))
+	isDomain  = matchPattern(`[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*`)
+	isUID     = matchPattern(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	isRandom  = matchPattern(`[0-9a-f]{32}`)
+	isHash    = matchPattern(`[0-9A-Za-z][-_0-9A-Za-z]{0,127}`)
+	isKind    = oneOf(protocol.OwnerKindRun, protocol.OwnerKindStage)
+)
+
+// forms lists, for each class, what each segment of its keys must look like.
+var forms = map[Class][]segmentMatcher{
+	Blob:          {isLabel, isKind, isName, isUID, isWriter, isRandom},
+	Log:           {isLabel, isKind, isName, isUID, oneOf(logsFolder), isName, isLogFile},
+	Retained:      {isLabel, oneOf(retainedFolder), isName, isUID, isWriter, isRandom},
+	Hold:          {isLabel, isKind, isName, isUID, oneOf(holdsFolder), isHash},
+	AbsenceMarker: {isLabel, isKind, isName, isUID, oneOf(absenceMarkerFile)},
+	CacheEntry:    {isLabel, oneOf(cacheFolder), isHash},
 }
 
-// Key is what the name of an object says.
+func matchPattern(pattern string) segmentMatcher {
+	return regexp.MustCompile(`^(?:` + pattern + `)$`).MatchString
+}
+
+func oneOf(words ...string) segmentMatcher {
+	return func(segment string) bool { return slices.Contains(words, segment) }
+}
+
+func isName(segment string) bool { return len(segment) <= maxNameLength && isDomain(segment) }
+
+func isWriter(segment string) bool { return segment == ManagerWriter || isUID(segment) }
+
+// matchesPrefix reports whether segments match a whole form or its beginning.
+func matchesPrefix(form []segmentMatcher, segments []string) bool {
+	if len(segments) > len(form) {
+		return false
+	}
+	for i, segment := range segments {
+		if !form[i](segment) {
+			return false
+		}
+	}
+	return true
+}
+
+// Key is a parsed key.
 type Key struct {
 	Class     Class
 	Namespace string
-	// Owner is set if the class is owned.
+	// Owner is set only if Class.IsOwned.
 	Owner Owner
 }
 
-// Parse reads a key.
+// Parse parses a key. If the key has none of the known forms, the result's class is Foreign.
 func Parse(key string) Key {
-	parts := strings.Split(key, "/")
+	segments := strings.Split(key, "/")
 	for class, form := range forms {
-		if len(parts) == len(form) && begins(form, parts) {
-			parsed := Key{Class: class, Namespace: parts[0]}
-			if class.IsOwned() {
-				parsed.Owner = Owner{Namespace: parts[0], Kind: parts[1], Name: parts[2], UID: parts[3]}
-			}
-			return parsed
+		if len(segments) != len(form) || !matchesPrefix(form, segments) {
+			continue
 		}
+		parsed := Key{Class: class, Namespace: segments[0]}
+		if class.IsOwned() {
+			parsed.Owner = ownerFromSegments(segments)
+		}
+		return parsed
 	}
 	return Key{}
 }
 
-// IsKeyOrFolder reports whether a path is a key of one of the classes, or a folder of such keys, with a slash at its end.
-func IsKeyOrFolder(path string, classes ...Class) bool {
-	folder, isFolder := strings.CutSuffix(path, "/")
-	parts := strings.Split(folder, "/")
+// IsKeyOrFolder reports whether text is a key of one of the classes, or a folder that can contain such keys.
+// A folder ends in a slash.
+func IsKeyOrFolder(text string, classes ...Class) bool {
+	trimmed, isFolder := strings.CutSuffix(text, "/")
+	segments := strings.Split(trimmed, "/")
 	return slices.ContainsFunc(classes, func(class Class) bool {
-		return begins(forms[class], parts) && isFolder == (len(parts) < len(forms[class]))
+		isPartial := len(segments) < len(forms[class])
+		return matchesPrefix(forms[class], segments) && isFolder == isPartial
 	})
 }
 
-// RetainedFolder is where a namespace's retained blobs are.
-func RetainedFolder(namespace string) string { return namespace + "/" + retained + "/" }
+// RetainedFolder returns the folder of a namespace's retained blobs.
+func RetainedFolder(namespace string) string { return namespace + "/" + retainedFolder + "/" }
 
-// CacheEntryKey returns the key of a cache entry.
+// CacheEntryKey returns the key of a cache entry, or an error with the status 400 if an argument is malformed.
 func CacheEntryKey(namespace, hash string) (string, error) {
-	key := namespace + "/" + cache + "/" + hash
+	key := namespace + "/" + cacheFolder + "/" + hash
 	if Parse(key).Class != CacheEntry {
-		return "", protocol.Errorf(http.StatusBadRequest, "a cache entry needs the name of a namespace, and a hash of up to 128 letters and digits")
+		return "", protocol.Errorf(http.StatusBadRequest,
+			"a cache entry needs the name of a namespace, and a hash of up to 128 letters and digits")
 	}
 	return key, nil
 }
-
-// Owner is a run, or a Stage that stands alone.
-type Owner struct{ Namespace, Kind, Name, UID string }
-
-// ParseOwner reads KIND/NAME/UID.
-func ParseOwner(namespace, text string) (Owner, error) {
-	parts := append([]string{namespace}, strings.Split(text, "/")...)
-	if len(parts) != 4 || !begins(forms[Blob], parts) {
-		return Owner{}, protocol.Errorf(http.StatusBadRequest,
-			"an owner is NAMESPACE/runs/NAME/UID or NAMESPACE/stages/NAME/UID, which %.200q is not", namespace+"/"+text)
-	}
-	return Owner{Namespace: namespace, Kind: parts[1], Name: parts[2], UID: parts[3]}, nil
-}
-
-// String returns KIND/NAME/UID.
-func (o Owner) String() string { return o.Kind + "/" + o.Name + "/" + o.UID }
-
-// Folder holds all that goes with the owner.
-func (o Owner) Folder() string { return o.Namespace + "/" + o.String() + "/" }
-
-// NewKey returns a key that no blob has had.
-func (o Owner) NewKey(writer string, retain bool) string {
-	if retain {
-		o.Kind = retained
-	}
-	var random [16]byte
-	_, _ = rand.Read(random[:]) // it never fails
-	return o.Folder() + writer + "/" + hex.EncodeToString(random[:])
-}
-
-// LogFolder holds the logs of a pod.
-func (o Owner) LogFolder(pod string) string { return o.Folder() + logs + "/" + pod + "/" }
-
-// LogKey returns the key of a container's log.
-func (o Owner) LogKey(pod, container string) string { return o.LogFolder(pod) + container + logFile }
-
-// HoldKey returns the key of a hold on some of the owner's blobs.
-func (o Owner) HoldKey(digest string) string { return o.Folder() + holds + "/" + digest }
-
-// AbsenceMarkerKey returns the key of the file that says since when the owner is missing, and whether it was seen to go.
-func (o Owner) AbsenceMarkerKey() string { return o.Folder() + absent }

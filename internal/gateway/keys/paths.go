@@ -2,30 +2,32 @@ package keys
 
 import "strings"
 
-// UnknownNamespace stands for the UID of a namespace that was deleted before the gateway could learn its UID.
+// UnknownNamespace is used in place of the UID of a namespace that was deleted before the gateway could look it up.
 const UnknownNamespace = "unknown"
 
-// InstallationsFolder has one file for each installation that uses a repository, named by the installation's ID.
-// The dot keeps it apart from the folders of namespaces.
+// InstallationsFolder has one empty file for each installation that uses a repository, named by the installation's ID.
+// A namespace's name cannot contain a dot, so this folder cannot clash with a namespace's.
 const InstallationsFolder = "windlass.installations/"
 
-// IsNamespaceUID reports whether a text can stand for a namespace in a path.
+// IsNamespaceUID reports whether text is a UID or UnknownNamespace.
 func IsNamespaceUID(text string) bool { return text == UnknownNamespace || isUID(text) }
 
-// Path returns where a key or a folder lies in a store: NAMESPACE/REST lies at NAMESPACE/NAMESPACE-UID/REST.
+// Path returns where a key or a folder is stored on the volume or in a bucket: NAMESPACE/REST is stored at
+// NAMESPACE/NAMESPACE-UID/REST. The UID keeps a new namespace from seeing the files of a deleted one of the same name.
 func Path(key, namespaceUID string) string {
-	namespace, rest, _ := strings.Cut(key, "/")
-	return namespace + "/" + namespaceUID + "/" + rest
+	namespace, remainder, _ := strings.Cut(key, "/")
+	return namespace + "/" + namespaceUID + "/" + remainder
 }
 
-// ParsePath is the reverse of Path. Version 0.1.0 stored each file at its key, and such a path has no UID.
+// ParsePath is the reverse of Path. Version 0.1.0 stored each file directly at its key, and for such a legacy path
+// the UID is empty.
 func ParsePath(path string) (key, namespaceUID string) {
-	parts := strings.SplitN(path, "/", 3)
-	if len(parts) < 3 || !IsNamespaceUID(parts[1]) {
+	segments := strings.SplitN(path, "/", 3)
+	if len(segments) < 3 || !IsNamespaceUID(segments[1]) {
 		return path, ""
 	}
-	return parts[0] + "/" + parts[2], parts[1]
+	return segments[0] + "/" + segments[2], segments[1]
 }
 
-// LegacyOwnerPath is the file that says which namespace of a name owns the files whose paths have no UID.
+// LegacyOwnerPath returns the path of the file that records which namespace UID owns the legacy paths of a name.
 func LegacyOwnerPath(namespace string) string { return namespace + "/legacy-owner" }

@@ -1,18 +1,15 @@
 package protocol
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 )
 
-// StatusNodeFailed answers a request to archive a log that the pod's node did not serve.
-const StatusNodeFailed = http.StatusBadGateway
-
-// LogGapPrefix begins the line that stands in an archived log for a part that is left out.
+// LogGapPrefix starts the line that marks where a part of an archived log was left out.
 const LogGapPrefix = "[windlass: part of this log is left out here"
 
-// kubeletErrorPrefixes has the starts of the errors that a kubelet sends in a successful answer, at the end of a log.
+// kubeletErrorPrefixes are the beginnings of the error messages that a kubelet appends to a log. It has sent the
+// status 200 by then, so the text is the only sign of the failure.
 var kubeletErrorPrefixes = []string{
 	"unable to retrieve container logs for ",
 	"failed to try resolving symlinks in path ",
@@ -20,13 +17,10 @@ var kubeletErrorPrefixes = []string{
 	"failed to create fsnotify watcher: ",
 }
 
-// IsKubeletError reports whether the text after a log's last newline is the kubelet's error, and not the container's.
+// IsKubeletError reports whether the text after a log's last newline is an error message from the kubelet, rather
+// than output of the container.
 func IsKubeletError(text string) bool {
-	return slices.ContainsFunc(kubeletErrorPrefixes, func(notice string) bool { return strings.HasPrefix(text, notice) })
+	return slices.ContainsFunc(kubeletErrorPrefixes, func(prefix string) bool {
+		return strings.HasPrefix(text, prefix)
+	})
 }
-
-// LogsAudience returns the audience of a Reader's token that reads the archived logs of a namespace.
-func LogsAudience(namespace string) string { return "windlass-logs:" + namespace }
-
-// EraseHistoryAudience returns the audience of a Reader's token that deletes records of a namespace, with their logs.
-func EraseHistoryAudience(namespace string) string { return "windlass-delete-history:" + namespace }

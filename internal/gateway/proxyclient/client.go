@@ -1,139 +1,119 @@
-// Package proxyclient decides how a person with a kubeconfig gets at what the gateway keeps: through the API
-// server's proxy, with a short-lived token that the API server has issued on their rights.
 package proxyclient
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"windlass.dev/windlass/api/v1alpha1"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
-	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const (
-	// DefaultNamespace is where Windlass is installed.
+	// DefaultNamespace is the namespace in which Windlass is usually installed.
 	DefaultNamespace = "windlass-system"
 
-	// tokenLife is the least that the API server allows.
-	tokenLife = 10 * time.Minute
-	// patience is how long a download that breaks is tried again.
-	patience = 15 * time.Second
+	// downloadRetryTimeout is how long a broken download is retried.
+	downloadRetryTimeout = 15 * time.Second
 )
 
-// Client is the way to one installation's gateway. It connects when it is first used.
+// Client reaches the gateway of one installation. It makes no request until it is first used, and it is safe for
+// concurrent use.
 type Client struct {
 	config *rest.Config
 	core   corev1client.CoreV1Interface
-	home   string
+	// windlassNamespace is where Windlass is installed.
+	windlassNamespace string
 
-	mutex   sync.Mutex
-	clients map[grant]*gatewayclient.Client
+	mutex sync.Mutex
+	// clients has one gateway client for each kind of token that has been needed so far.
+	clients map[tokenSpec]*gatewayclient.Client
 }
 
-// grant is what a token is asked for.
-type grant struct{ namespace, account, audience string }
-
-// New returns the way to the gateway that is installed in the namespace home.
-func New(config *rest.Config, core corev1client.CoreV1Interface, home string) *Client {
-	return &Client{config: config, core: core, home: home, clients: map[grant]*gatewayclient.Client{}}
-}
-
-// ForNamespace returns a client that reads a namespace's artifacts and large values, as its default account.
-func (g *Client) ForNamespace(ctx context.Context, namespace string) (*gatewayclient.Client, error) {
-	return g.client(ctx, grant{namespace, "default", protocol.Audience})
-}
-
-// reader returns a client that reads a namespace's history.
-func (g *Client) reader(ctx context.Context, namespace string) (*gatewayclient.Client, error) {
-	return g.client(ctx, grant{g.home, protocol.ReaderAccount, protocol.HistoryAudience(namespace)})
-}
-
-func (g *Client) client(ctx context.Context, rights grant) (*gatewayclient.Client, error) {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	if known := g.clients[rights]; known != nil {
-		return known, nil
+// New returns a client for the gateway that is installed in windlassNamespace.
+func New(config *rest.Config, core corev1client.CoreV1Interface, windlassNamespace string) *Client {
+	return &Client{
+		config:            config,
+		core:              core,
+		windlassNamespace: windlassNamespace,
+		clients:           map[tokenSpec]*gatewayclient.Client{},
 	}
-	service, err := g.core.Services(g.home).Get(ctx, protocol.ServiceName, metav1.GetOptions{})
+}
+
+// ForNamespace returns a gateway client that reads a namespace's artifacts and large values. It authenticates as the
+// namespace's default service account.
+func (c *Client) ForNamespace(ctx context.Context, namespace string) (*gatewayclient.Client, error) {
+	return c.clientFor(ctx, tokenSpec{namespace: namespace, account: "default", audience: protocol.Audience})
+}
+
+// asReader returns a gateway client that authenticates as protocol.ReaderAccount, with a token for the given audience.
+func (c *Client) asReader(ctx context.Context, audience string) (*gatewayclient.Client, error) {
+	spec := tokenSpec{namespace: c.windlassNamespace, account: protocol.ReaderAccount, audience: audience}
+	return c.clientFor(ctx, spec)
+}
+
+func (c *Client) clientFor(ctx context.Context, spec tokenSpec) (*gatewayclient.Client, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if gateway := c.clients[spec]; gateway != nil {
+		return gateway, nil
+	}
+	service, err := c.core.Services(c.windlassNamespace).Get(ctx, protocol.ServiceName, metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("finding the gateway: %w; if Windlass is not in namespace %s, give --windlass-namespace", err, g.home)
+		return nil, fmt.Errorf("finding the gateway: %w; if Windlass is not in namespace %s, give --windlass-namespace",
+			err, c.windlassNamespace)
 	}
-	token, dropToken := g.tokens(context.WithoutCancel(ctx), rights)
-	if _, err := token(); err != nil {
+
+	// The client is cached, so it goes on renewing its token after this call's context has ended.
+	tokens := &tokenCache{core: c.core, spec: spec}
+	renewalCtx := context.WithoutCancel(ctx)
+	getToken := func() (string, error) { return tokens.get(renewalCtx) }
+	if _, err := getToken(); err != nil {
 		return nil, err
 	}
-	var client *gatewayclient.Client
-	if address := service.Annotations[protocol.AddressAnnotation]; address != "" { // local mode's gateway is no pod
-		client = gatewayclient.New(address, []byte(service.Annotations[protocol.CAAnnotation]), token)
-	} else {
-		web, err := rest.HTTPClientFor(g.config)
-		if err != nil {
-			return nil, err
-		}
-		proxy := g.core.RESTClient().Get().Namespace(g.home).Resource("services").Name(protocol.ProxyPort).SubResource("proxy").URL()
-		proxy.RawQuery = ""
-		client = gatewayclient.NewProxied(proxy.String(), web, token)
-	}
-	client.InvalidateToken = dropToken
-	client.RetryTimeout, g.clients[rights] = patience, client
-	return client, nil
-}
 
-// tokens returns a source of tokens, which renews them in time and after a call of drop.
-func (g *Client) tokens(ctx context.Context, rights grant) (source func() (string, error), drop func()) {
-	var (
-		mutex sync.Mutex
-		token string
-		renew time.Time
-	)
-	drop = func() {
-		mutex.Lock()
-		defer mutex.Unlock()
-		renew = time.Time{}
-	}
-	source = func() (string, error) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if time.Now().Before(renew) {
-			return token, nil
-		}
-		made, err := g.core.ServiceAccounts(rights.namespace).CreateToken(ctx, rights.account, &authenticationv1.TokenRequest{
-			Spec: authenticationv1.TokenRequestSpec{Audiences: []string{rights.audience}, ExpirationSeconds: new(int64(tokenLife.Seconds()))},
-		}, metav1.CreateOptions{})
-		if err != nil {
-			return "", fmt.Errorf("the gateway takes a token of the account %s/%s: %w", rights.namespace, rights.account, err)
-		}
-		// Without its monotonic reading, the time goes on while a laptop sleeps.
-		token, renew = made.Status.Token, time.Now().Round(0).Add(tokenLife/2)
-		return token, nil
-	}
-	return source, drop
-}
-
-// OpenLog returns a container's archived log, or nil if there is none.
-func (g *Client) OpenLog(ctx context.Context, namespace string, shelf v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error) {
-	owner, err := keys.ParseOwner(namespace, shelf.Owner)
+	gateway, err := c.connect(service, getToken)
 	if err != nil {
 		return nil, err
 	}
-	client, err := g.client(ctx, grant{g.home, protocol.ReaderAccount, protocol.LogsAudience(namespace)})
+	gateway.InvalidateToken = tokens.invalidate
+	gateway.RetryTimeout = downloadRetryTimeout
+	c.clients[spec] = gateway
+	return gateway, nil
+}
+
+// connect returns a client for the gateway behind a Service.
+func (c *Client) connect(service *corev1.Service, token gatewayclient.TokenSource) (*gatewayclient.Client, error) {
+	// In local mode the gateway is not a pod, so the proxy cannot reach it. The Service has its address instead.
+	if address := service.Annotations[protocol.AddressAnnotation]; address != "" {
+		return gatewayclient.New(address, []byte(service.Annotations[protocol.CAAnnotation]), token), nil
+	}
+	httpClient, err := rest.HTTPClientFor(c.config)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("creating a client for the API server's proxy: %w", err)
 	}
-	log, err := client.OpenLog(ctx, cmp.Or(shelf.Repository, protocol.DefaultRepository), owner.LogKey(pod, container))
-	if gatewayclient.IsNotFound(err) {
-		return nil, nil
+	proxyURL := c.core.RESTClient().Get().
+		Namespace(c.windlassNamespace).
+		Resource("services").
+		Name(protocol.ProxyPort).
+		SubResource("proxy").
+		URL()
+	proxyURL.RawQuery = ""
+	return gatewayclient.NewProxied(proxyURL.String(), httpClient, token), nil
+}
+
+// StorageReport returns a report of the data that deleted namespaces and other installations have left behind.
+// The user must be allowed to list runs in all namespaces.
+func (c *Client) StorageReport(ctx context.Context) (protocol.StorageReport, error) {
+	gateway, err := c.asReader(ctx, protocol.HistoryAudience(metav1.NamespaceAll))
+	if err != nil {
+		return protocol.StorageReport{}, err
 	}
-	return log, err
+	return gateway.StorageReport(ctx)
 }

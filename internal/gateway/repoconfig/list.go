@@ -1,6 +1,3 @@
-// Package repoconfig reads the two ConfigMaps that describe repositories: the administrator's list, and the gateway's
-// own note of where each repository has been. The gateway opens buckets from them, and the manager grants the gateway
-// the Secrets that they name.
 package repoconfig
 
 import (
@@ -11,7 +8,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-	strictjson "sigs.k8s.io/json"
+	sigsjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -20,23 +17,25 @@ import (
 const (
 	// ConfigMap is the optional ConfigMap, in the gateway's namespace, that lists the repositories.
 	ConfigMap = "windlass-repositories"
-	// ConfigKey is the key of the list.
+	// ConfigKey is the key of the list in that ConfigMap.
 	ConfigKey = "repositories.yaml"
 )
 
-// Repository is one item of the ConfigMap's list.
+// Repository is one item of the list of repositories.
 type Repository struct {
-	Name       string                   `json:"name"`
-	S3         *v1alpha1.BucketLocation `json:"s3"`
-	GCS        *v1alpha1.BucketLocation `json:"gcs"`
-	Azure      *v1alpha1.BucketLocation `json:"azure"`
-	Namespaces []string                 `json:"namespaces"`
+	Name  string                   `json:"name"`
+	S3    *v1alpha1.BucketLocation `json:"s3"`
+	GCS   *v1alpha1.BucketLocation `json:"gcs"`
+	Azure *v1alpha1.BucketLocation `json:"azure"`
+	// Namespaces has patterns, such as "team-*", for the namespaces that may use the repository.
+	Namespaces []string `json:"namespaces"`
 
-	// Err is why the item cannot be used.
+	// Err says why the item is invalid. It is nil if the repository can be used.
 	Err error `json:"-"`
 }
 
-// Parse reads the ConfigMap's data. A mistake within an item that has a name is that item's alone.
+// Parse parses the data of ConfigMap and returns the repositories by name. It returns an error only if the list as a
+// whole cannot be read. An invalid item is returned with its Err set, so that it does not affect the others.
 func Parse(data map[string]string) (map[string]Repository, error) {
 	text, found := data[ConfigKey]
 	if !found && len(data) > 0 {
@@ -50,37 +49,50 @@ func Parse(data map[string]string) (map[string]Repository, error) {
 	if json.Unmarshal(list, &items) != nil {
 		return nil, fmt.Errorf("%s must be a list of repositories", ConfigKey)
 	}
-	all := map[string]Repository{}
-	for i, raw := range items {
-		var item Repository
-		unknown, err := strictjson.UnmarshalStrict(raw, &item)
-		if item.Err = errors.Join(append(unknown, err)...); item.Err == nil {
-			item.Err = item.validate()
+	repositories := map[string]Repository{}
+	for i, item := range items {
+		parsed := parseRepository(item)
+		if parsed.Name == "" {
+			parsed.Name = fmt.Sprintf("number %d", i+1)
+			parsed.Err = errors.New("name: it is required")
 		}
-		if item.Name == "" {
-			item.Name, item.Err = fmt.Sprintf("number %d", i+1), errors.New("name: it is required")
+		if _, isDuplicate := repositories[parsed.Name]; isDuplicate {
+			parsed.Err = errors.New("name: two repositories have it")
 		}
-		if _, taken := all[item.Name]; taken {
-			item.Err = errors.New("name: two repositories have it")
-		}
-		all[item.Name] = item
+		repositories[parsed.Name] = parsed
 	}
-	return all, nil
+	return repositories, nil
 }
 
-func (s Repository) validate() error {
-	kinds := slices.DeleteFunc([]*v1alpha1.BucketLocation{s.S3, s.GCS, s.Azure}, func(kind *v1alpha1.BucketLocation) bool { return kind == nil })
-	switch {
-	case len(validation.IsDNS1123Label(s.Name)) > 0:
-		return errors.New("name: it must be at most 63 lower-case letters, digits and dashes")
-	case len(kinds) != 1:
-		return errors.New("it needs exactly one of s3, gcs and azure")
-	case len(s.Namespaces) == 0:
-		return errors.New(`namespaces: list those that may use it, or "*" for all`)
-	case s.Location().Secret() != nil && holdsPrivateKey(s.Location().Secret().Name):
-		return errors.New("secretRef: that Secret holds a private key of Windlass's; name one with the bucket's credentials")
+func parseRepository(item json.RawMessage) Repository {
+	var parsed Repository
+	fieldErrs, err := sigsjson.UnmarshalStrict(item, &parsed)
+	parsed.Err = errors.Join(append(fieldErrs, err)...)
+	if parsed.Err == nil {
+		parsed.Err = parsed.validate()
 	}
-	for _, pattern := range s.Namespaces {
+	return parsed
+}
+
+func (r Repository) validate() error {
+	buckets := 0
+	for _, bucket := range []*v1alpha1.BucketLocation{r.S3, r.GCS, r.Azure} {
+		if bucket != nil {
+			buckets++
+		}
+	}
+	switch {
+	case len(validation.IsDNS1123Label(r.Name)) > 0:
+		return errors.New("name: it must be at most 63 lower-case letters, digits and dashes")
+	case buckets != 1:
+		return errors.New("it needs exactly one of s3, gcs and azure")
+	case len(r.Namespaces) == 0:
+		return errors.New(`namespaces: list those that may use it, or "*" for all`)
+	case r.Location().Secret() != nil && holdsPrivateKey(r.Location().Secret().Name):
+		return errors.New("secretRef: that Secret holds a private key of Windlass's; " +
+			"name one with the bucket's credentials")
+	}
+	for _, pattern := range r.Namespaces {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return fmt.Errorf(`namespaces: %q is not a pattern such as "team-*"`, pattern)
 		}
@@ -89,14 +101,14 @@ func (s Repository) validate() error {
 }
 
 // Location returns the repository's bucket.
-func (s Repository) Location() *v1alpha1.Location {
-	return &v1alpha1.Location{S3: s.S3, GCS: s.GCS, Azure: s.Azure}
+func (r Repository) Location() *v1alpha1.Location {
+	return &v1alpha1.Location{S3: r.S3, GCS: r.GCS, Azure: r.Azure}
 }
 
 // Allows reports whether a namespace may use the repository.
-func (s Repository) Allows(namespace string) bool {
-	return slices.ContainsFunc(s.Namespaces, func(pattern string) bool {
-		matched, _ := path.Match(pattern, namespace) // check has refused a bad pattern
-		return matched
+func (r Repository) Allows(namespace string) bool {
+	return slices.ContainsFunc(r.Namespaces, func(pattern string) bool {
+		isMatch, _ := path.Match(pattern, namespace) // validate has already rejected malformed patterns.
+		return isMatch
 	})
 }

@@ -9,25 +9,31 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// LocationsConfigMap is where the gateway notes each bucket and prefix that a repository has had, so that the files
-// there can still be read after the list has changed. Its keys are those of LocationKey, and its values are JSON.
+// LocationsConfigMap is where the gateway records each bucket and prefix that a repository has used, so that the files
+// there can still be read after an administrator has changed the list. Each key is a LocationKey, and each value is a
+// v1alpha1.Location as JSON.
 const LocationsConfigMap = "windlass-gateway-locations"
 
-// Prefix returns the prefix of a repository's bucket. It is empty, or ends in a slash.
+// Prefix returns the prefix below which a repository keeps its files in a bucket. It is empty or ends in a slash.
 func Prefix(location *v1alpha1.Location) string {
-	return strings.TrimPrefix(strings.Trim(location.Bucket().Key, "/")+"/", "/")
+	prefix := strings.Trim(location.Bucket().Key, "/")
+	if prefix == "" {
+		return ""
+	}
+	return prefix + "/"
 }
 
-// LocationKey returns REPOSITORY.DIGEST. The digest covers where the files are, and not the credentials or the region.
+// LocationKey returns the key of a location in LocationsConfigMap, in the form REPOSITORY.DIGEST. The digest covers
+// only where the files are, so changing the credentials or the region does not change the key.
 func LocationKey(repository string, location *v1alpha1.Location) string {
 	bucket := location.Bucket()
-	place := fmt.Sprintf("%t %t %q %q %q",
+	identity := fmt.Sprintf("%t %t %q %q %q",
 		location.GCS != nil, location.Azure != nil, bucket.Endpoint, bucket.Bucket, Prefix(location))
-	digest := sha256.Sum256([]byte(place))
+	digest := sha256.Sum256([]byte(identity))
 	return fmt.Sprintf("%s.%x", repository, digest[:8])
 }
 
-// ParseLocations reads the data of LocationsConfigMap. It leaves out any value that does not describe a bucket.
+// ParseLocations parses the data of LocationsConfigMap. It leaves out any value that does not describe a bucket.
 func ParseLocations(data map[string]string) map[string]*v1alpha1.Location {
 	locations := map[string]*v1alpha1.Location{}
 	for key, text := range data {

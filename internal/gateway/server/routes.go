@@ -6,7 +6,6 @@ import (
 	"path"
 	"strings"
 
-	"windlass.dev/windlass/internal/gateway/deliverybody"
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
@@ -17,7 +16,7 @@ type handler func(w http.ResponseWriter, r *http.Request, from caller) error
 func (g *Gateway) routes() http.Handler {
 	const owner = "{repository}/{namespace}/{kind}/{name}/{uid}"
 	mux := http.NewServeMux()
-	mux.Handle(deliverybody.Route, g.newRelay())
+	mux.Handle(protocol.DeliveryRoute, g.newRelay())
 	for pattern, handle := range map[string]handler{
 		"POST /v1/blobs/" + owner:                             g.upload,
 		"GET /v1/blobs/{repository}/{key...}":                 g.download,

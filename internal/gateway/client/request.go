@@ -1,0 +1,176 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"windlass.dev/windlass/internal/gateway/protocol"
+)
+
+// The pause between two tries starts at minRetryDelay and doubles up to maxRetryDelay.
+const (
+	minRetryDelay = 100 * time.Millisecond
+	maxRetryDelay = 5 * time.Second
+)
+
+// retry calls try until it succeeds or fails permanently. It gives up when RetryTimeout has passed since the first
+// failure, or when ctx ends, and returns the last error. It does not use wait.Backoff because the runner must not link
+// Kubernetes libraries.
+func (c *Client) retry(ctx context.Context, try func() error) error {
+	var deadline time.Time
+	for delay := minRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
+		err := try()
+		if !IsUnavailable(err) || ctx.Err() != nil {
+			return err
+		}
+		isFirstFailure := deadline.IsZero()
+		if isFirstFailure {
+			deadline = time.Now().Add(c.RetryTimeout)
+		}
+		if time.Until(deadline) < delay {
+			return err
+		}
+		if isFirstFailure && c.OnRetry != nil {
+			c.OnRetry(err)
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(delay):
+		}
+	}
+}
+
+// newRequest returns an authenticated request for the path that consists of /v1/ and the segments of route.
+func (c *Client) newRequest(
+	ctx context.Context, method string, body io.Reader, route ...string,
+) (*http.Request, error) {
+	if c.NoGateway {
+		return nil, ErrNoGateway
+	}
+	token, err := c.token()
+	if err != nil {
+		return nil, fmt.Errorf("reading the gateway's token: %w", err)
+	}
+	target := url.URL{Path: "/v1/" + strings.Join(route, "/")}
+	request, err := http.NewRequestWithContext(ctx, method, c.address+target.EscapedPath(), body)
+	if err != nil {
+		return nil, fmt.Errorf("building a request to the gateway: %w", err)
+	}
+	c.setToken(request, token)
+	return request, nil
+}
+
+func (c *Client) setToken(request *http.Request, token string) {
+	if c.isProxied {
+		request.Header.Set(protocol.TokenHeader, token)
+	} else {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+}
+
+// send sends a request and returns the response if its status is 2xx. Otherwise the error is an *UnavailableError
+// or a *ResponseError.
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	response, err := c.doWithTokenRenewal(request)
+	if err != nil {
+		// Unwrapping drops the *url.Error, whose message repeats the long URL.
+		return nil, &UnavailableError{Cause: errors.Unwrap(err)}
+	}
+	if response.StatusCode/100 == 2 {
+		return response, nil
+	}
+	defer response.Body.Close()
+	return nil, errorFromResponse(response)
+}
+
+// doWithTokenRenewal sends a request. If the gateway rejects the token of a GET request, it tries once more with a new
+// token. A cached token stops being valid when its namespace is deleted and created again.
+func (c *Client) doWithTokenRenewal(request *http.Request) (*http.Response, error) {
+	response, err := c.httpClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	canRenew := c.InvalidateToken != nil && request.Method == http.MethodGet
+	if response.StatusCode != http.StatusUnauthorized || !canRenew {
+		return response, nil
+	}
+	c.InvalidateToken()
+	token, renewErr := c.token()
+	if renewErr != nil {
+		return response, nil //nolint:nilerr // The gateway's response explains the problem better.
+	}
+	_ = response.Body.Close() // This response is discarded.
+	request = request.Clone(request.Context())
+	c.setToken(request, token)
+	return c.httpClient.Do(request)
+}
+
+// sendAndDecode sends a request once and decodes the JSON response. A response with no content gives the zero value.
+func sendAndDecode[Response any](c *Client, request *http.Request) (Response, error) {
+	var decoded Response
+	response, err := c.send(request)
+	if err != nil {
+		return decoded, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNoContent {
+		return decoded, nil
+	}
+	if err := json.NewDecoder(response.Body).Decode(&decoded); err != nil {
+		return decoded, &UnavailableError{Cause: err}
+	}
+	return decoded, nil
+}
+
+// getJSON sends a GET request once and decodes the JSON response.
+func getJSON[Response any](ctx context.Context, c *Client, query url.Values, route ...string) (Response, error) {
+	request, err := c.newRequest(ctx, http.MethodGet, nil, route...)
+	if err != nil {
+		var zero Response
+		return zero, err
+	}
+	request.URL.RawQuery = query.Encode()
+	return sendAndDecode[Response](c, request)
+}
+
+// getStream sends a GET request once and returns the body of the response.
+func (c *Client) getStream(ctx context.Context, route ...string) (io.ReadCloser, error) {
+	request, err := c.newRequest(ctx, http.MethodGet, nil, route...)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.send(request)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// sendJSON sends a message as JSON, with retries, and decodes the JSON response.
+func sendJSON[Response, Message any](
+	ctx context.Context, c *Client, method string, message Message, route ...string,
+) (Response, error) {
+	var decoded Response
+	body, err := json.Marshal(message)
+	if err != nil {
+		return decoded, fmt.Errorf("encoding a request to the gateway: %w", err)
+	}
+	err = c.retry(ctx, func() error {
+		request, err := c.newRequest(ctx, method, bytes.NewReader(body), route...)
+		if err != nil {
+			return err
+		}
+		decoded, err = sendAndDecode[Response](c, request)
+		return err
+	})
+	return decoded, err
+}
