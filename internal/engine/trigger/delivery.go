@@ -20,6 +20,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/traits"
 
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/expr"
 )
@@ -47,8 +48,8 @@ func (r DeliveryRequest) Authenticate(secret []byte) (identity Identity, authent
 	mac := hmac.New(sha256.New, secret)
 	mac.Write(r.Body)
 	signed := constantTimeEqual(r.Header.Get("X-Hub-Signature-256"), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	bearer := constantTimeEqual(token, secret) && strings.EqualFold(scheme, "Bearer")
+	token, hasBearer := protocol.BearerToken(r.Header)
+	bearer := constantTimeEqual(token, secret) && hasBearer
 	gitLab := constantTimeEqual(r.Header.Get("X-Gitlab-Token"), secret)
 	if len(secret) == 0 || !signed && !bearer && !gitLab {
 		return Identity{}, false

@@ -66,7 +66,7 @@ type receiver struct {
 // Setup adds the route of deliveries to a manager's webhook server.
 func Setup(mgr manager.Manager, plans *compile.Cache, clock clock.PassiveClock) {
 	r := newReceiver(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("windlass.dev/workflow"), plans, clock)
-	mgr.GetWebhookServer().Register(deliverybody.Route, r)
+	mgr.GetWebhookServer().Register(protocol.DeliveryRoute, r)
 }
 
 func newReceiver(cached client.Client, live client.Reader, recorder events.EventRecorder, plans *compile.Cache, clock clock.PassiveClock) *receiver {

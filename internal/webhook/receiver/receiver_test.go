@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/deliverybody"
+	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
@@ -61,7 +61,7 @@ func (s *scene) replica(faults interceptor.Funcs) func(token, id string) int {
 		},
 	})
 	mux := http.NewServeMux()
-	mux.Handle(deliverybody.Route, newReceiver(interceptor.NewClient(s.server, faults), live, &events.FakeRecorder{}, compile.NewCache(), s.clock))
+	mux.Handle(protocol.DeliveryRoute, newReceiver(interceptor.NewClient(s.server, faults), live, &events.FakeRecorder{}, compile.NewCache(), s.clock))
 	return func(token, id string) int {
 		request, answer := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", strings.NewReader("{}")), httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+token)
