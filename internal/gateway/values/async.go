@@ -16,6 +16,7 @@ import (
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/kube/async"
 )
 
 const (
@@ -37,18 +38,19 @@ var errNoGateway = errors.New("no gateway is configured")
 // controller.
 type AsyncStore struct {
 	endpoint gatewayclient.Endpoint
-	slots    chan struct{}
+	waker    *async.Waker
+	// fetcher makes the requests. Its errors are the outages; any other error is final, and is part of the answer.
+	fetcher *async.Fetcher[string, answer]
 
-	mutex    sync.Mutex
-	requests map[string]*request
+	mutex sync.Mutex
+	// requests has an entry for each key that is in use, so that answers can be dropped when they are not.
+	requests map[string]*usage
 	// held is the sum of the requests' sizes, and crowdedOut those who wait for it to shrink.
 	held       int64
 	crowdedOut sets.Set[reconcile.Request]
 	// client trusts authority.
 	client    *gatewayclient.Client
 	authority []byte
-	// launch is set by Start.
-	launch func(*request, time.Duration, ask)
 }
 
 // ask is one try at a request.
@@ -63,27 +65,36 @@ type answer struct {
 	err      error
 }
 
+// request is the state of one request to the gateway.
 type request struct {
+	// answer is set if done is true.
 	answer
-	// size is that of the text of the value that is loaded or saved.
-	size int64
-	// read says that someone has had the answer.
-	done, read bool
-	// outage is the first failure of those that may clear, and since is when that was.
+	done bool
+	// outage is the first error of an ongoing outage, since is when that was, and latest is its most recent error.
 	outage error
 	since  time.Time
-	// latest is the error of the last try.
 	latest error
-	asked  time.Time
-	// waiters is nil unless a try is under way.
-	waiters sets.Set[reconcile.Request]
 }
 
-// NewAsyncStore returns the Keeper of a gateway.
+// usage says how much memory an answer takes, and whether it is still in use.
+type usage struct {
+	// size is the length of the text of the value that is loaded or saved.
+	size int64
+	// read is true once a reconciler has received the answer.
+	read bool
+	// lastAsked is when a reconciler last asked for the answer.
+	lastAsked time.Time
+}
+
+// NewAsyncStore returns an AsyncStore for a gateway.
 func NewAsyncStore(endpoint gatewayclient.Endpoint) *AsyncStore {
+	waker := &async.Waker{}
 	return &AsyncStore{
-		endpoint: endpoint, slots: make(chan struct{}, maxRequests),
-		requests: map[string]*request{}, crowdedOut: sets.New[reconcile.Request](),
+		endpoint:   endpoint,
+		waker:      waker,
+		fetcher:    async.NewFetcher[string, answer](async.Options{Waker: waker, MaxConcurrent: maxRequests}),
+		requests:   map[string]*usage{},
+		crowdedOut: sets.New[reconcile.Request](),
 	}
 }
 
@@ -92,20 +103,12 @@ func (k *AsyncStore) String() string { return "the gateway's answers" }
 
 // Start implements source.Source. A controller calls it before it reconciles anything.
 func (k *AsyncStore) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	k.launch = func(r *request, pause time.Duration, try ask) {
-		time.Sleep(pause)
-		for waiter := range k.finish(r, k.try(ctx, try)) {
-			queue.Add(waiter)
-		}
-	}
 	go wait.UntilWithContext(ctx, func(context.Context) {
 		for waiter := range k.forget() {
 			queue.Add(waiter)
 		}
 	}, keepCrowded/2)
-	return nil
+	return k.waker.Start(ctx, queue)
 }
 
 // forget drops the answers that are no longer asked for, and returns those who waited for the room.
@@ -114,10 +117,12 @@ func (k *AsyncStore) forget() (woken sets.Set[reconcile.Request]) {
 	defer k.mutex.Unlock()
 	crowded := k.held > roomy
 	for key, r := range k.requests {
-		idle := time.Since(r.asked)
-		if r.waiters == nil && (idle > keepIdle || crowded && r.size > 0 && r.read && idle > keepCrowded) {
+		result := k.fetcher.Peek(key)
+		idle := min(time.Since(r.lastAsked), time.Since(result.EndedAt))
+		if !result.Running && (idle > keepIdle || crowded && r.size > 0 && r.read && idle > keepCrowded) {
 			k.held -= r.size
 			delete(k.requests, key)
+			k.fetcher.Forget(key)
 		}
 	}
 	if k.held <= full {
@@ -138,12 +143,14 @@ func (k *AsyncStore) reserve(key string, size int64, waiter reconcile.Request, h
 		return false
 	}
 	if r == nil {
-		r = &request{size: size, asked: time.Now()}
-		k.requests[key] = r
+		k.requests[key] = &usage{size: size, lastAsked: time.Now()}
 		k.held += size
 	}
-	for i := 0; i < len(has) && !r.done; i++ {
-		if needed := k.requests[has[i]]; needed != nil {
+	if k.fetcher.Peek(key).Succeeded() {
+		return true
+	}
+	for _, otherKey := range has {
+		if needed := k.requests[otherKey]; needed != nil {
 			needed.read = false
 		}
 	}
@@ -151,8 +158,6 @@ func (k *AsyncStore) reserve(key string, size int64, waiter reconcile.Request, h
 }
 
 func (k *AsyncStore) try(ctx context.Context, try ask) answer {
-	k.slots <- struct{}{}
-	defer func() { <-k.slots }()
 	client, err := k.Client()
 	if err != nil {
 		return answer{err: err}
@@ -179,44 +184,40 @@ func (k *AsyncStore) Client() (*gatewayclient.Client, error) {
 	return k.client, nil
 }
 
-// finish stores the answer to a try, and returns those who wait for it.
-func (k *AsyncStore) finish(r *request, got answer) (waiters sets.Set[reconcile.Request]) {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	waiters, r.waiters, r.asked = r.waiters, nil, time.Now()
-	if r.latest = got.err; !gatewayclient.IsUnavailable(got.err) {
-		r.answer, r.done = got, true
-	} else if r.outage == nil {
-		r.outage, r.since = got.err, time.Now()
-	}
-	return waiters
-}
-
 // get returns a copy of where a request stands. Unless it is done, a try is under way, at whose end
 // the waiter is reconciled. So a request is tried again only for as long as someone asks for it, after
 // a pause that grows with the outage, up to maxPause.
 func (k *AsyncStore) get(key string, waiter reconcile.Request, maxPause time.Duration, try ask) request {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	r := k.requests[key]
-	if r == nil {
-		r = &request{}
-		k.requests[key] = r
+	result := k.fetcher.Fetch(async.Request[string, answer]{
+		Key:    key,
+		Waiter: waiter.NamespacedName,
+		Call: func(ctx context.Context) (answer, error) {
+			got := k.try(ctx, try)
+			if gatewayclient.IsUnavailable(got.err) {
+				return answer{}, got.err
+			}
+			return got, nil
+		},
+		RetryDelay: func(last async.Result[answer]) time.Duration {
+			return min(max(retryPause, time.Since(last.FailingSince)/4), maxPause)
+		},
+	})
+
+	if k.requests[key] == nil {
+		k.requests[key] = &usage{}
 	}
-	// A refusal is not kept fresh, since its cause may be mended.
-	if r.err == nil {
-		r.asked = time.Now()
+	k.requests[key].read = result.Succeeded()
+	// Asking does not keep a refusal in memory, because its cause may be fixed in the meantime.
+	if result.Value.err == nil {
+		k.requests[key].lastAsked = time.Now()
 	}
-	if r.read = r.done; r.done {
-		return *r
+	return request{
+		answer: result.Value,
+		done:   result.Succeeded(),
+		outage: result.FirstErr,
+		since:  result.FailingSince,
+		latest: result.Err,
 	}
-	if r.waiters == nil {
-		var pause time.Duration
-		if r.waiters = sets.New[reconcile.Request](); r.outage != nil {
-			pause = min(max(retryPause, time.Since(r.since)/4), maxPause)
-		}
-		go k.launch(r, pause, try)
-	}
-	r.waiters.Insert(waiter)
-	return *r
 }

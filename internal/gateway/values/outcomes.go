@@ -37,9 +37,7 @@ func (k *AsyncStore) RecordedOutcomes(
 	}
 	// A record that is missing or out of date may be there the next time that the run itself asks.
 	if waiter.GetUID() == run.UID {
-		k.mutex.Lock()
-		delete(k.requests, key)
-		k.mutex.Unlock()
+		k.fetcher.Forget(key)
 	}
 	return r.outcomes, true, r.err
 }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/kube/async"
 )
 
 const (
@@ -40,8 +41,6 @@ type Reply struct {
 	Err error
 	// RetryAt is when one that has failed may be sent again.
 	RetryAt time.Time
-
-	pause time.Duration
 }
 
 // Succeeded reports whether the request has succeeded.
@@ -54,19 +53,32 @@ func (r Reply) IsDue(now time.Time) bool {
 
 func replyKey(stage *v1alpha1.Stage, key string) string { return string(stage.UID) + "/" + key }
 
+// toReply converts the state of a background call into a Reply.
+func toReply(result async.Result[[]corev1.Pod]) Reply {
+	if result.Running {
+		return Reply{InFlight: true, At: result.StartedAt, Err: plain(result.Err)}
+	}
+	reply := Reply{At: result.EndedAt, Pods: result.Value, Err: plain(result.Err)}
+	if result.Err != nil {
+		// The pause doubles with each failure. Limiting the shift keeps it from overflowing.
+		const maxDoublings = 16
+		reply.RetryAt = reply.At.Add(min(minPause<<min(result.Failures-1, maxDoublings), maxPause))
+	}
+	return reply
+}
+
 // Reply returns what has come of a Stage's request.
 func (s *Target) Reply(stage *v1alpha1.Stage, key string) Reply {
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	return s.replies[replyKey(stage, key)]
+	return toReply(s.requests.Peek(replyKey(stage, key)))
 }
 
 // IsStartingWork reports whether a request that starts work is under way for a Stage.
 func (s *Target) IsStartingWork(stage *v1alpha1.Stage) bool {
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	return s.starting[stage.UID] > 0
+	return s.requests.IsGroupRunning(startGroup(stage))
 }
+
+// startGroup names the group of a Stage's requests that start work.
+func startGroup(stage *v1alpha1.Stage) string { return "start/" + string(stage.UID) }
 
 // SendIfDue sends a request if it is due, and returns what has come of it so far.
 func (s *Target) SendIfDue(stage *v1alpha1.Stage, request Request) Reply {
@@ -78,48 +90,22 @@ func (s *Target) SendIfDue(stage *v1alpha1.Stage, request Request) Reply {
 
 // Send sends a request, unless it is under way, and has the Stage woken at its end.
 func (s *Target) Send(stage *v1alpha1.Stage, request Request) Reply {
-	key, waiter := replyKey(stage, request.Key), client.ObjectKeyFromObject(stage)
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	last := s.replies[key]
-	if last.InFlight {
-		return last
+	call := async.Request[string, []corev1.Pod]{
+		Key:          replyKey(stage, request.Key),
+		Waiter:       client.ObjectKeyFromObject(stage),
+		Call:         func(ctx context.Context) ([]corev1.Pod, error) { return s.ask(ctx, request) },
+		ShouldRepeat: func(async.Result[[]corev1.Pod]) bool { return true },
+		// The timeout includes the wait for a free slot, so that no request is made long after it was decided on.
+		Timeout: requestTimeout,
 	}
-	s.replies[key] = Reply{InFlight: true, At: time.Now(), Err: last.Err}
-	uid := stage.UID
 	if request.StartsWork {
-		s.starting[uid]++
+		call.Group = startGroup(stage)
 	}
-	s.all.launch(func(ctx context.Context) {
-		pods, err := s.ask(ctx, request)
-		reply := Reply{At: time.Now(), Pods: pods, Err: plain(err)}
-		s.all.mutex.Lock()
-		defer s.all.mutex.Unlock()
-		if err != nil {
-			reply.pause = min(max(2*last.pause, minPause), maxPause)
-			reply.RetryAt = reply.At.Add(reply.pause)
-		}
-		if request.StartsWork {
-			if s.starting[uid]--; s.starting[uid] == 0 {
-				delete(s.starting, uid)
-			}
-		}
-		s.replies[key] = reply
-		s.all.wake(waiter)
-	})
-	return s.replies[key]
+	return toReply(s.requests.Fetch(call))
 }
 
-// ask counts the wait for a turn against the timeout, so that no request is made long after it was decided on.
+// ask makes a request. It connects first if there is no connection, or if the request needs the current Secret.
 func (s *Target) ask(ctx context.Context, request Request) ([]corev1.Pod, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	select {
-	case s.turns <- struct{}{}:
-		defer func() { <-s.turns }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 	s.all.mutex.Lock()
 	current := s.link
 	s.all.mutex.Unlock()

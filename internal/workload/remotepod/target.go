@@ -7,12 +7,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/kube/async"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -30,7 +30,8 @@ type Target struct {
 	all *Targets
 	// nudge has the site look at its state before its time.
 	nudge chan struct{}
-	turns chan struct{}
+	// requests makes the requests to the API server in the background. It has a mutex of its own.
+	requests *async.Fetcher[string, []corev1.Pod]
 
 	link  *link
 	reach WatchState
@@ -40,9 +41,6 @@ type Target struct {
 	waiters sets.Set[client.ObjectKey]
 	// members says of each Stage that may have pods here whether it needs them watched.
 	members map[client.ObjectKey]bool
-	replies map[string]Reply
-	// starting counts each Stage's requests that start work, while they are under way.
-	starting map[types.UID]int
 }
 
 // WatchState says how well a site's pods are known. With neither Watched nor Err, it is being connected to.
@@ -111,6 +109,7 @@ func (s *Target) serve(ctx context.Context) {
 	for pause := minPause; ctx.Err() == nil; {
 		// A Secret goes with its namespace, before the pods have, so its last kubeconfig still serves here.
 		link, err := s.connect(ctx)
+		s.requests.ForgetOlderThan(keepReply)
 		wanted, kept := s.review()
 		if !kept {
 			return
@@ -155,7 +154,6 @@ func (s *Target) rest(ctx context.Context, pause time.Duration) {
 func (s *Target) review() (wanted, kept bool) {
 	s.all.mutex.Lock()
 	defer s.all.mutex.Unlock()
-	maps.DeleteFunc(s.replies, func(_ string, reply Reply) bool { return !reply.InFlight && time.Since(reply.At) > keepReply })
 	if time.Since(s.usedAt) < round || slices.Contains(slices.Collect(maps.Values(s.members)), true) {
 		return true, true
 	}
@@ -177,7 +175,7 @@ func (s *Target) report(pods cache.Indexer, err error) {
 		s.pods = pods
 	}
 	for stage := range s.waiters {
-		s.all.wake(stage)
+		s.all.waker.Wake(stage)
 	}
 	s.waiters.Clear()
 }

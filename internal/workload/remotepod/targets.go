@@ -4,26 +4,22 @@
 package remotepod
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/kube/async"
 )
 
 // DefaultUnreachableTimeout is the Patience of an installed manager.
 const DefaultUnreachableTimeout = 5 * time.Minute
-
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Targets holds the places that Stages use.
 type Targets struct {
@@ -34,12 +30,12 @@ type Targets struct {
 	// UnreachableTimeout is how long a deleted Stage waits for a place that cannot be reached.
 	UnreachableTimeout time.Duration
 
+	// waker requeues Stages, and runs background work until the manager stops.
+	waker async.Waker
+
 	// mutex also guards each site's fields. Nothing waits while it is held.
 	mutex sync.Mutex
-	// launch runs something in the background, until the manager stops.
-	launch func(func(context.Context))
-	queues []queue
-	sites  map[address]*Target
+	sites map[address]*Target
 }
 
 // address includes the home namespace, so that namespaces share neither credentials nor requests.
@@ -57,19 +53,7 @@ func (a address) String() string {
 
 // Source is a source of the Stages for which there is news. The sites end with its controller.
 func (s *Targets) Source() source.Source {
-	return source.Func(func(ctx context.Context, wakes queue) error {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		s.queues, s.launch = append(s.queues, wakes), func(do func(context.Context)) { go do(ctx) }
-		return nil
-	})
-}
-
-// wake is called with the mutex held.
-func (s *Targets) wake(stage client.ObjectKey) {
-	for _, wakes := range s.queues {
-		wakes.Add(reconcile.Request{NamespacedName: stage})
-	}
+	return &s.waker
 }
 
 // For returns the site of a Stage's pods, and has it watched for a while at least. The Stage is woken
@@ -84,14 +68,15 @@ func (s *Targets) For(stage *v1alpha1.Stage, place *v1alpha1.ExecutionTarget) *T
 	site := s.sites[at]
 	if site == nil {
 		site = &Target{
-			address: at, all: s, nudge: make(chan struct{}, 1), turns: make(chan struct{}, maxRequests),
-			waiters: sets.New[client.ObjectKey](), members: map[client.ObjectKey]bool{}, replies: map[string]Reply{}, starting: map[types.UID]int{},
+			address: at, all: s, nudge: make(chan struct{}, 1),
+			requests: async.NewFetcher[string, []corev1.Pod](async.Options{Waker: &s.waker, MaxConcurrent: maxRequests}),
+			waiters:  sets.New[client.ObjectKey](), members: map[client.ObjectKey]bool{},
 		}
 		if s.sites == nil {
 			s.sites = map[address]*Target{}
 		}
 		s.sites[at] = site
-		s.launch(site.serve)
+		s.waker.Go(site.serve)
 	}
 	if site.reach.Since.IsZero() {
 		site.reach.Since = time.Now()

@@ -73,9 +73,7 @@ func (s *Target) notice(object any) {
 	}
 	if seen, ok := object.(*corev1.Pod); ok {
 		if owner := pod.RemoteOwner(seen); owner != nil {
-			s.all.mutex.Lock()
-			defer s.all.mutex.Unlock()
-			s.all.wake(client.ObjectKey{Namespace: s.home, Name: owner.Name})
+			s.all.waker.Wake(client.ObjectKey{Namespace: s.home, Name: owner.Name})
 		}
 	}
 }

@@ -9,17 +9,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"windlass.dev/windlass/internal/kube/async"
 )
 
 const (
@@ -52,50 +49,20 @@ type Result struct {
 // key is the hash of a query, credentials included: an answer goes only to those who would have got it themselves.
 type key [sha256.Size]byte
 
-type kept struct {
-	Result
-	until time.Time
-}
-
 // Finder looks entrypoints up in the background. It is a source for the controller whose objects wait for them.
 type Finder struct {
-	reader client.Reader
-	clock  clock.PassiveClock
-	slots  chan struct{}
-
-	mutex   sync.Mutex
-	answers *lru.Cache
-	// waiters has an entry for each lookup under way.
-	waiters map[key]sets.Set[client.ObjectKey]
-	// launch is set by Start.
-	launch func(key, query)
+	*async.Waker
+	reader  client.Reader
+	clock   clock.PassiveClock
+	fetcher *async.Fetcher[key, Result]
 }
 
 // NewFinder returns a Finder that reads service accounts and Secrets through reader.
-func NewFinder(reader client.Reader, clock clock.PassiveClock) *Finder {
-	return &Finder{
-		reader: reader, clock: clock, slots: make(chan struct{}, maxLookups),
-		answers: lru.New(maxAnswers), waiters: map[key]sets.Set[client.ObjectKey]{},
-	}
+func NewFinder(reader client.Reader, clk clock.PassiveClock) *Finder {
+	waker := &async.Waker{Name: "entrypoint lookups"}
+	options := async.Options{Waker: waker, MaxConcurrent: maxLookups, MaxResults: maxAnswers, Clock: clk}
+	return &Finder{Waker: waker, reader: reader, clock: clk, fetcher: async.NewFetcher[key, Result](options)}
 }
-
-// Start implements source.Source. A controller calls it before it reconciles anything. Lookups end with ctx.
-func (f *Finder) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.launch = func(id key, asked query) {
-		f.slots <- struct{}{}
-		answer := asked.ask(ctx)
-		<-f.slots
-		for waiter := range f.keep(id, asked, answer) {
-			queue.Add(reconcile.Request{NamespacedName: waiter})
-		}
-	}
-	return nil
-}
-
-// String names the source in the controller's log, which would otherwise print its fields.
-func (f *Finder) String() string { return "entrypoint lookups" }
 
 // FindEntrypoint returns what is known of the image of a pod's container. If that is nothing, or is too old,
 // it starts a lookup and has waiter reconciled at its end. The error is the API server's.
@@ -137,38 +104,37 @@ func (f *Finder) lookUp(ctx context.Context, pod *corev1.Pod, asked query, waite
 func (f *Finder) answer(asked query, waiter client.ObjectKey) Result {
 	encoded, _ := json.Marshal(asked) // strings always encode
 	id := key(sha256.Sum256(append(encoded, asked.image.Name()...)))
+	_, isPinned := asked.image.(name.Digest)
 
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	cached, _ := f.answers.Get(id)
-	last, known := cached.(kept)
-	if known && f.clock.Now().Before(last.until) {
-		return last.Result
-	}
-	if f.waiters[id] == nil {
-		f.waiters[id] = sets.New[client.ObjectKey]()
-		go f.launch(id, asked)
-	}
-	f.waiters[id].Insert(waiter)
-	// A failure that is being tried again is still the reason for the wait, unless it is long past.
-	if last.Err != nil && f.clock.Since(last.until) < keepTag {
-		return last.Result
+	fetched := f.fetcher.Fetch(async.Request[key, Result]{
+		Key:    id,
+		Waiter: waiter,
+		Call: func(ctx context.Context) (Result, error) {
+			result := asked.ask(ctx)
+			return result, result.Err
+		},
+		ShouldRepeat: func(last async.Result[Result]) bool {
+			return f.clock.Since(last.EndedAt) >= lifetime(last.Err != nil, isPinned)
+		},
+	})
+	// While a failed lookup is repeated, the failure is still the reason for the wait, unless it is long past.
+	hasRecentFailure := fetched.Err != nil && f.clock.Since(fetched.EndedAt) < keepFailure+keepTag
+	switch {
+	case fetched.Succeeded():
+		return fetched.Value
+	case hasRecentFailure:
+		return Result{Err: fetched.Err}
 	}
 	return Result{Err: ErrPending}
 }
 
-// keep stores an answer, and returns those who wait for it.
-func (f *Finder) keep(id key, asked query, answer Result) sets.Set[client.ObjectKey] {
-	life := keepTag
-	if _, pinned := asked.image.(name.Digest); answer.Err != nil {
-		life = keepFailure
-	} else if pinned {
-		life = keepDigest
+// lifetime returns how long the result of a lookup is used. An image is pinned if its name includes a digest.
+func lifetime(hasFailed, isPinned bool) time.Duration {
+	switch {
+	case hasFailed:
+		return keepFailure
+	case isPinned:
+		return keepDigest
 	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.answers.Add(id, kept{Result: answer, until: f.clock.Now().Add(life)})
-	waiters := f.waiters[id]
-	delete(f.waiters, id)
-	return waiters
+	return keepTag
 }
