@@ -180,7 +180,7 @@ func (p *reconcileState) abort(reason string, cause error) {
 // postpone says why a run has not begun. One that is cancelled meanwhile ends, with nothing to tidy.
 func (p *reconcileState) postpone(why v1alpha1.State) {
 	if why.Phase = v1alpha1.PhasePending; p.run.Spec.Cancel != "" {
-		why = dag.Cancelled
+		why = dag.CancelledState("")
 	}
 	p.run.Status.State = why
 }

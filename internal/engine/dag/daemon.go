@@ -7,51 +7,48 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// serving reports whether a stage is a daemon that is ready and has not ended.
-func (w *walk) serving(node *compile.Node) bool {
-	known := w.results[node.Index]
-	return !known.Phase.Ended() && known.ip() != ""
+// A daemon is a stage whose pod keeps running for other stages to use, such as a database for tests. The stages that
+// need it start once it is ready, and the run stops it when they have all ended.
+
+// isServing reports whether a stage is a daemon that is ready and has not ended.
+func (w *walk) isServing(node *compile.Node) bool {
+	result := w.results[node.Index]
+	return !result.Phase.Ended() && result.daemonIP() != ""
 }
 
-func (r result) ip() string {
+// daemonIP returns the address of a daemon that has become ready. It is empty for any other stage.
+func (r stageResult) daemonIP() string {
 	if r.stage == nil {
 		return ""
 	}
 	return r.stage.Status.Launch.IP
 }
 
-// settled reports whether a stage's needs have come as far as it waits for.
-func (w *walk) settled(node *compile.Node) bool {
-	return !slices.ContainsFunc(node.Dependencies, func(need *compile.Node) bool { return !w.results[need.Index].Phase.Ended() && !w.serving(need) })
-}
-
-// dismiss stops a graph's daemons once its other stages have ended.
-func (w *walk) dismiss(graph []*compile.Node) {
-	if slices.ContainsFunc(graph, func(node *compile.Node) bool { return !node.IsDaemon() && !w.results[node.Index].Phase.Ended() }) {
+// stopUnneededDaemons stops the daemons among some stages once all the others have ended.
+func (w *walk) stopUnneededDaemons(nodes []*compile.Node) {
+	mayUseDaemons := func(node *compile.Node) bool { return !node.IsDaemon() && !w.hasEnded(node) }
+	if slices.ContainsFunc(nodes, mayUseDaemons) {
 		return
 	}
-	for _, node := range graph {
-		if known := w.results[node.Index]; known.stage != nil && !known.Phase.Ended() && known.stage.Spec.Cancel == "" && w.orders(node).Cancel == "" {
-			w.ControlUpdates = append(w.ControlUpdates, ControlUpdate{Stage: known.stage, RunControls: v1alpha1.RunControls{Cancel: v1alpha1.CancelStop}})
+	for _, node := range nodes {
+		stage := w.results[node.Index].stage
+		if stage == nil || w.hasEnded(node) {
+			continue
+		}
+		if stage.Spec.Cancel == "" && w.controlsFor(node).Cancel == "" {
+			stop := v1alpha1.RunControls{Cancel: v1alpha1.CancelStop}
+			w.ControlUpdates = append(w.ControlUpdates, ControlUpdate{Stage: stage, RunControls: stop})
 		}
 	}
 }
 
-// asNeed is how a stage of the same graph sees a daemon that was stopped: as it was while it
-// served. Otherwise a `when` that was false then could come true at the end.
-func asNeed(node *compile.Node, facts v1alpha1.StageVariables) v1alpha1.StageVariables {
-	if node.IsDaemon() && facts.IP != "" && facts.Phase != v1alpha1.PhaseFailed && facts.Phase != v1alpha1.PhaseError {
-		return v1alpha1.StageVariables{Outcome: v1alpha1.Outcome{State: v1alpha1.State{Phase: v1alpha1.PhaseRunning}}, IP: facts.IP}
+// hideDaemonStop returns the variables of a stage as the other stages of the same graph see them. To them, a daemon
+// that the run has stopped still looks as it did while it was serving. Otherwise a `when` that was false at that time
+// could become true at the end of the run.
+func hideDaemonStop(node *compile.Node, variables v1alpha1.StageVariables) v1alpha1.StageVariables {
+	if !node.IsDaemon() || variables.IP == "" || isFailure(variables.Phase) {
+		return variables
 	}
-	return facts
-}
-
-// revive has the daemons run again if anything else does, since that may rely on them. What
-// succeeded beside them is still kept.
-func (w *walk) revive(next *v1alpha1.RoundStatus, again []bool) {
-	for _, node := range w.main {
-		if node.IsDaemon() && slices.Contains(again, true) {
-			delete(next.Kept, node.Name)
-		}
-	}
+	running := v1alpha1.Outcome{State: v1alpha1.State{Phase: v1alpha1.PhaseRunning}}
+	return v1alpha1.StageVariables{Outcome: running, IP: variables.IP}
 }

@@ -1,6 +1,3 @@
-// Package dag decides the course of a run: which stages start, which are skipped, omitted or
-// cancelled, and how the run ends. It has no client and no clock, and the same facts always give
-// the same decision.
 package dag
 
 import (
@@ -8,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -17,198 +13,230 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Input is all that a decision depends on.
+// Input is everything that a decision depends on.
 type Input struct {
-	Plan   *compile.Plan
+	// Plan is the compiled graph that the run follows.
+	Plan *compile.Plan
+	// Params and Run are what expressions read as `params` and `run`.
 	Params map[string]v1alpha1.TypedValue
 	Run    *v1alpha1.RunVariables
-	// Workflow names the Workflow that the run is of. It is empty for an inline workflow and for a nested run.
+	// Workflow names the run's Workflow. It is empty for an inline workflow and for a nested run.
 	Workflow string
-	// Inherited is what the run hands down to its Stages, and Lookups what params read from ConfigMaps.
+	// Inherited holds the settings that the run passes down to its Stages.
 	Inherited v1alpha1.InheritedSettings
-	Lookups   map[string]string
-	// ValueStore has the large values.
+	// Lookups holds the values that params have read from ConfigMaps.
+	Lookups map[string]string
+	// ValueStore loads and saves the values that are too large for a status.
 	ValueStore expr.ValueStore
-	Targets    []string
-	Controls   v1alpha1.RunControls
+	// Targets limits the run to these stages and the stages that they need. If it is empty, all stages run.
+	Targets []string
+	// Controls says whether the run is suspended or cancelled.
+	Controls v1alpha1.RunControls
+	// CancelCause says who or what has set Controls.Cancel, if that is known. See CancelledState.
+	CancelCause string
 
-	// Round and Recorded, the summary, are from the run's status.
-	Round    v1alpha1.RoundStatus
+	// Round is the current round, as the run's status has it.
+	Round v1alpha1.RoundStatus
+	// Recorded holds the states of the stages, as the run's status has them.
 	Recorded []v1alpha1.StageSummary
-	// Seen names the stages whose Stage has been seen in this round. The summary may not say so yet.
+	// Seen names the stages whose Stage the reconciler has seen in this round. Recorded can lag behind it.
 	Seen sets.Set[string]
-	// Stage returns the Stage that stands for a stage in this round, or nil.
+	// Stage returns the Stage of a stage in this round, or nil if there is none.
 	Stage func(name string) *v1alpha1.Stage
 
-	StartedAt, Now time.Time
+	// StartedAt is when this round began.
+	StartedAt time.Time
+	Now       time.Time
 }
 
-// ReadyAt returns when the last of a stage's needs ended. It is zero unless there are some, and each has a Stage that has.
-func (in *Input) ReadyAt(node *compile.Node) (last time.Time) {
-	for _, need := range node.Dependencies {
-		stage := in.Stage(need.Name)
+// ReadyAt returns when the last of a stage's dependencies ended. It returns the zero time if that is not known: for a
+// `finally` stage, a stage without dependencies, or a stage with a dependency that has no finished Stage.
+func (in *Input) ReadyAt(node *compile.Node) time.Time {
+	var latest time.Time
+	for _, dependency := range node.Dependencies {
+		stage := in.Stage(dependency.Name)
 		if node.IsFinally || stage == nil || stage.Status.FinishedAt == nil {
 			return time.Time{}
 		}
-		if stage.Status.FinishedAt.After(last) {
-			last = stage.Status.FinishedAt.Time
+		if stage.Status.FinishedAt.After(latest) {
+			latest = stage.Status.FinishedAt.Time
 		}
 	}
-	return last
+	return latest
 }
 
-// Decision is where a run stands, and what is to be done for it.
+// Decision is the state of a run, and what the reconciler must do for it.
 type Decision struct {
-	// Absent names the stages whose fate rests on their having no Stage. The decision stands only
-	// if the API server confirms that.
+	// Absent names the stages whose state assumes that they have no Stage. The cache can lag, so the reconciler must
+	// confirm that with the API server before it acts on the decision.
 	Absent []string
-	// Round must be written down, if it has changed, before anything is started or ordered.
+	// Round must be stored, if it has changed, before any Stage is created or updated.
 	Round v1alpha1.RoundStatus
-	// Start holds the Stages to make, and Orders those that have yet to be told something.
-	Start          []ReadyStage
+	// Start holds the Stages to create.
+	Start []ReadyStage
+	// ControlUpdates holds the Stages to suspend, resume or cancel.
 	ControlUpdates []ControlUpdate
 
-	// Stages has the state of every stage, in the order declared.
+	// Stages has the state of every stage, in the order in which the workflow declares them.
 	Stages []v1alpha1.StageSummary
-	// State is the run's own.
+	// State is the state of the run itself.
 	State v1alpha1.State
 	// Outputs is set once the run has ended.
 	Outputs v1alpha1.Values
 }
 
-// ReadyStage is a stage that is ready.
+// ReadyStage is a stage that can start, with the spec of the Stage to create for it.
 type ReadyStage struct {
 	*compile.Node
 	Spec v1alpha1.StageSpec
 }
 
-// ControlUpdate is what a Stage is to be told.
+// ControlUpdate is a Stage, and the run controls that it should have.
 type ControlUpdate struct {
 	Stage *v1alpha1.Stage
 	v1alpha1.RunControls
 }
 
-// result is what is known of one stage.
-type result struct {
-	v1alpha1.Outcome
-	outputs v1alpha1.Values
-	// stage is nil if it has no Stage.
-	stage *v1alpha1.Stage
-}
-
-type walk struct {
-	in Input
-	Decision
-	recorded map[string]v1alpha1.State
-	results  []result
-	// main and final are the two graphs, each with a stage after all that it needs.
-	main, final []*compile.Node
-	// targeted is nil if all stages are.
-	targeted []bool
-}
-
-// Decide works out a run's state from its Stages. A stage that is skipped or omitted has no Stage:
-// that follows anew each time from facts that no longer change.
+// Decide works out the state of a run from its Stages. Stages that are skipped or omitted are worked out again on
+// every call. That is safe, because their states follow from results that do not change any more.
 func Decide(in Input) Decision {
 	w := newWalk(in)
-	w.resolveAll(w.main)
-	if why := w.interruption(); why != nil {
-		in.Round.Interruption = why
+	w.resolveAll(w.mainStages)
+
+	// An interruption changes what happens to every unfinished stage, so the walk starts again.
+	if interruption := w.newInterruption(); interruption != nil {
+		in.Round.Interruption = interruption
 		w = newWalk(in)
-		w.resolveAll(w.main)
+		w.resolveAll(w.mainStages)
 	}
-	if w.ended(w.main) && len(w.final) > 0 {
+
+	if w.allEnded(w.mainStages) && len(w.finallyStages) > 0 {
 		if w.Round.Ending == nil {
-			w.Round.Ending = w.ending()
+			w.Round.Ending = w.outcomeForFinally()
 		}
-		w.resolveAll(w.final)
+		w.resolveAll(w.finallyStages)
 	}
+
 	for _, node := range in.Plan.Stages {
 		w.Stages = append(w.Stages, v1alpha1.StageSummary{Name: node.Name, State: w.results[node.Index].State})
 	}
-	w.conclude()
+	w.State, w.Outputs = w.runState()
 	w.State.Message = names.TruncateMiddle(w.State.Message, names.MaxMessageBytes)
 	return w.Decision
 }
 
+// walk visits the stages of a run in dependency order, and builds a Decision.
+type walk struct {
+	Decision
+	in Input
+	// mainStages and finallyStages are sorted so that each stage comes after its dependencies.
+	mainStages    []*compile.Node
+	finallyStages []*compile.Node
+	// recorded is Input.Recorded by stage name.
+	recorded map[string]v1alpha1.State
+	// results and targeted are indexed by Node.Index. targeted is nil if the run has no targets.
+	results  []stageResult
+	targeted []bool
+}
+
+// stageResult is what the walk has found out about one stage.
+type stageResult struct {
+	v1alpha1.Outcome
+	outputs v1alpha1.Values
+	// stage is nil if the stage has no Stage.
+	stage *v1alpha1.Stage
+}
+
 func newWalk(in Input) *walk {
-	w := &walk{in: in, recorded: map[string]v1alpha1.State{}, results: slices.Repeat([]result{pending}, len(in.Plan.Stages))}
-	w.Round = in.Round
+	sorted := in.Plan.SortedStages
+	w := &walk{
+		Decision:   Decision{Round: in.Round},
+		in:         in,
+		mainStages: sorted,
+		recorded:   make(map[string]v1alpha1.State, len(in.Recorded)),
+		results:    slices.Repeat([]stageResult{pending}, len(in.Plan.Stages)),
+	}
 	for _, summary := range in.Recorded {
 		w.recorded[summary.Name] = summary.State
 	}
-	order := in.Plan.SortedStages
-	if w.main = order; order[len(order)-1].IsFinally {
-		first := slices.IndexFunc(order, func(node *compile.Node) bool { return node.IsFinally })
-		w.main, w.final = order[:first], order[first:]
+	if firstFinally := slices.IndexFunc(sorted, isFinally); firstFinally >= 0 {
+		w.mainStages = sorted[:firstFinally]
+		w.finallyStages = sorted[firstFinally:]
 	}
 	if len(in.Targets) > 0 {
-		w.targeted = make([]bool, len(order))
-		for _, node := range slices.Backward(w.main) {
-			if w.targeted[node.Index] = w.targeted[node.Index] || slices.Contains(in.Targets, node.Name); w.targeted[node.Index] {
-				for _, need := range node.Dependencies {
-					w.targeted[need.Index] = true
-				}
-			}
-		}
+		w.markTargeted()
 	}
 	return w
 }
 
-func (w *walk) resolveAll(graph []*compile.Node) {
-	for _, node := range graph {
+func isFinally(node *compile.Node) bool { return node.IsFinally }
+
+// markTargeted marks the run's targets and everything that they depend on. It goes through the stages backwards, so
+// that it reaches a stage after all the stages that depend on it.
+func (w *walk) markTargeted() {
+	w.targeted = make([]bool, len(w.results))
+	for _, node := range slices.Backward(w.mainStages) {
+		if !w.targeted[node.Index] && !slices.Contains(w.in.Targets, node.Name) {
+			continue
+		}
+		w.targeted[node.Index] = true
+		for _, dependency := range node.Dependencies {
+			w.targeted[dependency.Index] = true
+		}
+	}
+}
+
+func (w *walk) resolveAll(nodes []*compile.Node) {
+	for _, node := range nodes {
 		w.results[node.Index] = w.resolve(node)
 	}
-	w.dismiss(graph)
+	w.stopUnneededDaemons(nodes)
 }
 
-func (w *walk) ended(graph []*compile.Node) bool {
-	return !slices.ContainsFunc(graph, func(node *compile.Node) bool { return !w.results[node.Index].Phase.Ended() })
+func (w *walk) hasEnded(node *compile.Node) bool {
+	return w.results[node.Index].Phase.Ended()
 }
 
-// Cancelled is the state of a run that was told to end.
-var Cancelled = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "the run was cancelled"}
+func (w *walk) allEnded(nodes []*compile.Node) bool {
+	return !slices.ContainsFunc(nodes, func(node *compile.Node) bool { return !w.hasEnded(node) })
+}
 
-// interruption returns the reason, if there is a new one, to cancel the stages that are left.
-func (w *walk) interruption() *v1alpha1.State {
-	switch deadline := w.Round.Deadline; {
-	case w.Round.Interruption != nil || w.ended(w.main):
+// newInterruption returns why the unfinished main stages must be cancelled: a cancel request, the run's timeout, or
+// a failure under failFast. It returns nil if there is no such reason, or if the round has recorded one already.
+func (w *walk) newInterruption() *v1alpha1.State {
+	deadline := w.Round.Deadline
+	switch {
+	case w.Round.Interruption != nil || w.allEnded(w.mainStages):
 		return nil
 	case w.in.Controls.Cancel != "":
-		return new(Cancelled)
+		return new(CancelledState(w.in.CancelCause))
 	case deadline != nil && !w.in.Now.Before(deadline.Time):
-		return &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: fmt.Sprintf(
-			"the run timed out after %s", deadline.Sub(w.in.StartedAt).Round(time.Millisecond))}
+		timeout := deadline.Sub(w.in.StartedAt).Round(time.Millisecond)
+		return &v1alpha1.State{
+			Phase:   v1alpha1.PhaseFailed,
+			Reason:  v1alpha1.ReasonTimedOut,
+			Message: fmt.Sprintf("the run timed out after %s", timeout),
+		}
 	case w.in.Plan.FailFast:
-		return w.failure(w.main, failed, errored)
+		return w.firstFailure(w.mainStages, failed, errored)
 	}
 	return nil
 }
 
-// ending is what `finally` is told of the stages before it.
-func (w *walk) ending() *v1alpha1.GraphOutcome {
-	const maxFailures = 100
-	ending := &v1alpha1.GraphOutcome{Phase: w.mainOutcome().Phase, Duration: metav1.Duration{Duration: w.in.Now.Sub(w.in.StartedAt).Round(time.Millisecond)}}
-	for _, node := range w.main {
-		known := w.results[node.Index]
-		if (known.Phase == v1alpha1.PhaseFailed || known.Phase == v1alpha1.PhaseError) && !w.met(node) && len(ending.Failures) < maxFailures {
-			ending.Failures = append(ending.Failures, v1alpha1.StageFailure{Stage: node.Name, Phase: known.Phase, Message: names.TruncateMiddle(known.Message, maxSummaryMessage)})
-		}
-	}
-	return ending
-}
+// controlsFor returns the run controls that a stage must obey.
+func (w *walk) controlsFor(node *compile.Node) v1alpha1.RunControls {
+	requested := w.in.Controls
+	interrupted := w.Round.Interruption != nil
 
-// orders returns what a stage is to obey. Work that is being ended is not suspended, or it would
-// never end.
-func (w *walk) orders(node *compile.Node) v1alpha1.RunControls {
-	given := w.in.Controls
-	orders := v1alpha1.RunControls{Suspend: given.Suspend && given.Cancel == "" && w.Round.Interruption == nil}
+	// Work that is being cancelled is not suspended, or it would never end.
+	controls := v1alpha1.RunControls{Suspend: requested.Suspend && requested.Cancel == "" && !interrupted}
 	switch {
-	case w.Round.Interruption == nil && !node.IsFinally: // stages are cut short only once the run knows why
-	case given.Cancel == v1alpha1.CancelTerminate:
-		orders.Cancel = v1alpha1.CancelTerminate
+	case !interrupted && !node.IsFinally:
+		// A main stage is cancelled only once the round has recorded why.
+	case requested.Cancel == v1alpha1.CancelTerminate:
+		controls.Cancel = v1alpha1.CancelTerminate
 	case !node.IsFinally:
-		orders.Cancel = v1alpha1.CancelStop
+		controls.Cancel = v1alpha1.CancelStop
 	}
-	return orders
+	return controls
 }

@@ -129,10 +129,10 @@ func TestAStageCarriesOnlyWhatItReads(t *testing.T) {
 	g.Expect(starts[0].Spec.Scope.Stages["a"].Outputs).To(And(HaveLen(1), HaveKey("read")))
 	g.Expect(starts[0].Spec.Scope.Run).To(BeNil())
 
-	in, shelf := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &exprtest.Store{}
-	in.ValueStore = shelf
+	in, store := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &exprtest.Store{}
+	in.ValueStore = store
 	g.Expect(Decide(in).Start[0].Spec.Scope.Stages["a"].Outputs["read"].Value.Ref()).To(HaveField("Size", int64(len(large))))
-	g.Expect(shelf.Saved).To(HaveLen(1))
+	g.Expect(store.Saved).To(HaveLen(1))
 }
 
 func TestAnAbsentOutputIsAnErrorUnlessThereAreTargets(t *testing.T) {
@@ -153,7 +153,7 @@ finally: [{name: report, container: {image: i, args: ["${{ run.failures }}"]}}]`
 	g.Expect(starts[0].Spec.Scope.Run.Ending.Failures).To(ConsistOf(v1alpha1.StageFailure{Stage: "b", Phase: v1alpha1.PhaseError, Message: "lost"}))
 }
 
-func TestALongSummaryKeepsFailuresAndThenWorkInHand(t *testing.T) {
+func TestALongSummaryKeepsFailuresAndThenRunningStages(t *testing.T) {
 	g := NewWithT(t)
 	var stages []v1alpha1.StageSummary
 	add := func(count int, state v1alpha1.State) {

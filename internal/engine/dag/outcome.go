@@ -3,128 +3,203 @@ package dag
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/effective"
+	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/outputs"
 )
 
+// maxFailuresForFinally bounds the list that `finally` stages read as `run.failures`.
+const maxFailuresForFinally = 100
+
 var (
 	succeeded = v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
-	// Suspended is the wait of a run that may start nothing.
-	Suspended = v1alpha1.State{Phase: v1alpha1.PhaseRunning, Reason: v1alpha1.ReasonSuspended, Message: "suspended; set spec.suspend to false to go on"}
+
+	// Suspended is the state of a run that may not start any stage.
+	Suspended = v1alpha1.State{
+		Phase:   v1alpha1.PhaseRunning,
+		Reason:  v1alpha1.ReasonSuspended,
+		Message: "suspended; set spec.suspend to false to go on",
+	}
 )
 
-// conclude sets the run's own state and, once every stage has ended, its outputs.
-func (w *walk) conclude() {
-	if !w.ended(w.in.Plan.SortedStages) {
-		if w.State = RunningState(w.Stages); w.orders(w.main[0]).Suspend {
-			w.State = Suspended
+// runState returns the state of the run and, once every stage has ended, its outputs.
+func (w *walk) runState() (v1alpha1.State, v1alpha1.Values) {
+	if !w.allEnded(w.in.Plan.SortedStages) {
+		if w.controlsFor(w.mainStages[0]).Suspend {
+			return Suspended, nil
 		}
-		return
+		return RunningState(w.Stages), nil
 	}
-	if w.in.Plan.IsSingleStage && w.Round.Interruption == nil && w.results[0].Phase != v1alpha1.PhaseSkipped {
-		w.State, w.Outputs = w.results[0].State, w.results[0].outputs
-		return
+
+	// A run that only wraps one workload ends exactly as that workload did.
+	first := w.results[0]
+	if w.in.Plan.IsSingleStage && w.Round.Interruption == nil && first.Phase != v1alpha1.PhaseSkipped {
+		return first.State, first.outputs
 	}
-	values, problem := w.runOutputs()
-	if w.State, w.Outputs = w.mainOutcome(), values; w.State.Phase != v1alpha1.PhaseSucceeded {
-		return
+
+	values, outputFailure := w.runOutputs()
+	if state := w.mainOutcome(); state.Phase != v1alpha1.PhaseSucceeded {
+		return state, values
 	}
-	var terminated *v1alpha1.State
-	if slices.ContainsFunc(w.final, func(node *compile.Node) bool { return w.results[node.Index].Reason == v1alpha1.ReasonRunEnded }) {
-		terminated = &Cancelled
-	}
-	w.State = *cmp.Or(w.failure(w.final, failed, errored, cancelled), terminated, problem, &succeeded)
+	return *cmp.Or(w.finallyFailure(), outputFailure, &succeeded), values
 }
 
-// mainOutcome is the outcome before `finally`.
+// mainOutcome returns the outcome of the main stages. A timeout counts most, then a stage that failed, then a
+// cancellation of the run, and last a stage that was cancelled on its own.
 func (w *walk) mainOutcome() v1alpha1.State {
 	interruption := w.Round.Interruption
 	if interruption != nil && interruption.Reason == v1alpha1.ReasonTimedOut {
 		return *interruption
 	}
-	return *cmp.Or(w.failure(w.main, failed, errored), interruption, w.failure(w.main, cancelled), &succeeded)
+	return *cmp.Or(
+		w.firstFailure(w.mainStages, failed, errored),
+		interruption,
+		w.firstFailure(w.mainStages, cancelled),
+		&succeeded,
+	)
 }
 
-// RunningState is the state of a run that has not ended. It repeats the first stage that says why it
-// waits, and a wait for the run's own slots only if there is no other.
-func RunningState(stages []v1alpha1.StageSummary) v1alpha1.State {
-	state := v1alpha1.State{Phase: v1alpha1.PhaseRunning}
-	routine := func(reason string) bool {
-		return reason == v1alpha1.ReasonParallelism || reason == v1alpha1.ReasonSleep
+// finallyFailure returns the state of a run whose `finally` stages did not all succeed, or nil if they did.
+func (w *walk) finallyFailure() *v1alpha1.State {
+	if failure := w.firstFailure(w.finallyStages, failed, errored, cancelled); failure != nil {
+		return failure
 	}
-	for _, stage := range stages {
-		if !stage.Phase.Ended() && stage.Message != "" && (state.Message == "" || routine(state.Reason) && !routine(stage.Reason)) {
-			state.Reason, state.Message = stage.Reason, fmt.Sprintf("stage %s: %s", stage.Name, stage.Message)
-		}
-	}
-	return state
-}
-
-// ending is what a stage's end makes of its run.
-type ending struct {
-	phase        v1alpha1.Phase
-	reason, verb string
-}
-
-var (
-	failed    = ending{v1alpha1.PhaseFailed, v1alpha1.ReasonStageFailed, "failed"}
-	errored   = ending{v1alpha1.PhaseError, v1alpha1.ReasonStageError, "ended in error"}
-	cancelled = ending{v1alpha1.PhaseCancelled, v1alpha1.ReasonCancelled, "did not finish"}
-)
-
-// failure names a stage with the first of the endings that any has, and the cause. It is nil if none has.
-func (w *walk) failure(graph []*compile.Node, endings ...ending) *v1alpha1.State {
-	for _, ending := range endings {
-		var culprits []*compile.Node
-		for _, node := range graph {
-			if w.results[node.Index].Phase == ending.phase && !w.met(node) {
-				culprits = append(culprits, node)
-			}
-		}
-		if culprits == nil {
-			continue
-		}
-		subject := "stage " + culprits[0].Name
-		if len(culprits) > 1 {
-			subject += fmt.Sprintf(" (and %d more)", len(culprits)-1)
-		}
-		return &v1alpha1.State{Phase: ending.phase, Reason: ending.reason, Message: fmt.Sprintf(
-			"%s %s: %s", subject, ending.verb, w.results[culprits[0].Index].Message)}
+	wasTerminated := func(node *compile.Node) bool { return w.results[node.Index].Reason == v1alpha1.ReasonRunEnded }
+	if slices.ContainsFunc(w.finallyStages, wasTerminated) {
+		return new(CancelledState(w.in.CancelCause))
 	}
 	return nil
 }
 
-// runOutputs returns the outputs that can be computed, and the problem with the first that cannot.
-// A run with targets leaves out those that are absent.
+// outcomeForFinally returns what the `finally` stages can read about the main stages, such as `run.failures`.
+func (w *walk) outcomeForFinally() *v1alpha1.GraphOutcome {
+	outcome := &v1alpha1.GraphOutcome{
+		Phase:    w.mainOutcome().Phase,
+		Duration: metav1.Duration{Duration: w.in.Now.Sub(w.in.StartedAt).Round(time.Millisecond)},
+	}
+	for _, node := range w.mainStages {
+		result := w.results[node.Index]
+		if isFailure(result.Phase) && !w.isSatisfied(node) && len(outcome.Failures) < maxFailuresForFinally {
+			outcome.Failures = append(outcome.Failures, v1alpha1.StageFailure{
+				Stage:   node.Name,
+				Phase:   result.Phase,
+				Message: names.TruncateMiddle(result.Message, maxSummaryMessage),
+			})
+		}
+	}
+	return outcome
+}
+
+func isFailure(phase v1alpha1.Phase) bool {
+	return phase == v1alpha1.PhaseFailed || phase == v1alpha1.PhaseError
+}
+
+// RunningState returns the state of a run that has not ended. Its message repeats that of the first stage that says
+// why it is waiting. An expected wait is reported only if no stage has a more interesting one.
+func RunningState(stages []v1alpha1.StageSummary) v1alpha1.State {
+	var reported *v1alpha1.StageSummary
+	for i := range stages {
+		stage := &stages[i]
+		if stage.Phase.Ended() || stage.Message == "" {
+			continue
+		}
+		if reported == nil || (isExpectedWait(reported.Reason) && !isExpectedWait(stage.Reason)) {
+			reported = stage
+		}
+	}
+	if reported == nil {
+		return v1alpha1.State{Phase: v1alpha1.PhaseRunning}
+	}
+	return v1alpha1.State{
+		Phase:   v1alpha1.PhaseRunning,
+		Reason:  reported.Reason,
+		Message: "stage " + reported.Name + ": " + reported.Message,
+	}
+}
+
+// isExpectedWait reports whether a stage waits only because its own workflow says so.
+func isExpectedWait(reason string) bool {
+	return reason == v1alpha1.ReasonParallelism || reason == v1alpha1.ReasonSleep
+}
+
+// failureKind is a way in which a stage can end badly, with the reason and the wording that its run then gets.
+type failureKind struct {
+	phase  v1alpha1.Phase
+	reason string
+	verb   string
+}
+
+var (
+	failed    = failureKind{v1alpha1.PhaseFailed, v1alpha1.ReasonStageFailed, "failed"}
+	errored   = failureKind{v1alpha1.PhaseError, v1alpha1.ReasonStageError, "ended in error"}
+	cancelled = failureKind{v1alpha1.PhaseCancelled, v1alpha1.ReasonCancelled, "did not finish"}
+)
+
+// firstFailure looks for stages that ended in each of the given ways in turn, and returns the state that the first
+// match gives the run. It ignores failures that `allowFailure` permits, and returns nil if there is no match.
+func (w *walk) firstFailure(nodes []*compile.Node, kinds ...failureKind) *v1alpha1.State {
+	for _, kind := range kinds {
+		var matches []*compile.Node
+		for _, node := range nodes {
+			if w.results[node.Index].Phase == kind.phase && !w.isSatisfied(node) {
+				matches = append(matches, node)
+			}
+		}
+		if len(matches) == 0 {
+			continue
+		}
+
+		first := matches[0]
+		message := failureMessage{
+			path:   []string{first.Name},
+			others: len(matches) - 1,
+			verb:   kind.verb,
+			cause:  w.results[first.Index].Message,
+		}
+		if first.Origin.Graph != nil {
+			message = message.mergeNested()
+		}
+		return &v1alpha1.State{Phase: kind.phase, Reason: kind.reason, Message: message.String()}
+	}
+	return nil
+}
+
+// runOutputs returns the run's outputs that can be computed. If one cannot, it also returns the state that the first
+// such output gives the run.
 func (w *walk) runOutputs() (v1alpha1.Values, *v1alpha1.State) {
 	if w.in.Plan.IsSingleStage {
 		return w.results[0].outputs, nil
 	}
-	vars, err := w.in.varsOf(new(w.scope(nil)))
+	scope := w.scopeForOutputs()
+	vars, err := w.in.varsOf(&scope)
 	if err != nil {
 		return nil, effective.ExpressionErrorState(err)
 	}
-	var (
-		set   = outputs.Set{Vars: vars}
-		first *v1alpha1.State
-	)
+
+	set := outputs.Set{Vars: vars}
+	var failure *v1alpha1.State
 	for _, output := range w.in.Plan.Outputs {
 		value, err := vars.RenderKeepingRef(*output.Value)
-		_, absent := errors.AsType[*expr.AbsentError](err)
-		if absent && output.Default != nil {
+		_, readsAbsentValue := errors.AsType[*expr.AbsentError](err)
+		if readsAbsentValue && output.Default != nil {
 			value, err = vars.RenderKeepingRef(*output.Default)
 		}
-		if err == nil {
-			first = cmp.Or(first, set.AddUntyped(output.Name, value))
-		} else if !absent || w.targeted == nil {
-			first = cmp.Or(first, outputs.ExpressionFailure(output.Name, err))
+		switch {
+		case err == nil:
+			failure = cmp.Or(failure, set.AddUntyped(output.Name, value))
+		case readsAbsentValue && w.targeted != nil:
+			// A run with targets omits stages on purpose, so it leaves out the outputs that would come from them.
+		default:
+			failure = cmp.Or(failure, outputs.ExpressionFailure(output.Name, err))
 		}
 	}
-	return set.Values, first
+	return set.Values, failure
 }

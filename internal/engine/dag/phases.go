@@ -5,20 +5,25 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// phaseLetter is the letter that stands for a state in a run's `status.stagePhases`.
+// phaseLetter is the letter that stands for a state in a run's `status.stagePhases`. A run with too many stages to
+// list in `status.stages` records one letter for each stage there.
 type phaseLetter struct {
 	letter byte
-	// state has a reason only where the run needs that to decide for a stage that has no Stage.
+	// state has a reason only where Decide needs it to resolve a stage that has no Stage.
 	state v1alpha1.State
 }
 
 // phaseLetters is part of the stored format. The entries with a reason come first, so that they match first.
 var phaseLetters = []phaseLetter{
-	{'R', v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRefused, Message: "the API server refused it"}},
+	{'R', v1alpha1.State{
+		Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRefused, Message: "the API server refused it",
+	}},
 	{'D', lost},
 	{'T', notTargeted},
 	{'X', runEnded},
-	{'N', v1alpha1.State{Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonNeedNotMet, Message: "a need was not met"}},
+	{'N', v1alpha1.State{
+		Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonNeedNotMet, Message: "a need was not met",
+	}},
 	{'K', v1alpha1.State{Phase: v1alpha1.PhaseSkipped}},
 	{'r', v1alpha1.State{Phase: v1alpha1.PhaseRunning}},
 	{'w', v1alpha1.State{Phase: v1alpha1.PhaseWaiting}},
@@ -56,8 +61,8 @@ func encodePhases(stages []v1alpha1.StageSummary) string {
 	return string(letters)
 }
 
-// RecordedStages returns the states that a run's status has for its stages. It is the counterpart of Summarize.
-// The result may share memory with the status. A status without `stagePhases` has only what `stages` lists.
+// RecordedStages returns the states of the stages as a run's status has them. It reads back what Summarize wrote.
+// The result may share memory with the status.
 func RecordedStages(plan *compile.Plan, status *v1alpha1.WorkflowRunStatus) []v1alpha1.StageSummary {
 	if len(status.StagePhases) != len(plan.Stages) {
 		return status.Stages

@@ -13,98 +13,154 @@ import (
 	"windlass.dev/windlass/internal/spec/outputs"
 )
 
+// The states of stages that have no Stage.
 var (
-	pending = result{Outcome: v1alpha1.Outcome{State: v1alpha1.State{Phase: v1alpha1.PhasePending}}}
+	pending = stageResult{Outcome: v1alpha1.Outcome{State: v1alpha1.State{Phase: v1alpha1.PhasePending}}}
 
-	runEnded    = v1alpha1.State{Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonRunEnded, Message: "the run ended first"}
-	notTargeted = v1alpha1.State{Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonNotTargeted, Message: "no target needs it"}
-	lost        = v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted, Message: "its Stage was removed before the run had ended"}
+	runEnded = v1alpha1.State{
+		Phase:   v1alpha1.PhaseOmitted,
+		Reason:  v1alpha1.ReasonRunEnded,
+		Message: "the run ended first",
+	}
+	notTargeted = v1alpha1.State{
+		Phase:   v1alpha1.PhaseOmitted,
+		Reason:  v1alpha1.ReasonNotTargeted,
+		Message: "no target needs it",
+	}
+	lost = v1alpha1.State{
+		Phase:   v1alpha1.PhaseError,
+		Reason:  v1alpha1.ReasonDeleted,
+		Message: "its Stage was removed before the run had ended",
+	}
 )
 
-func (w *walk) resolve(node *compile.Node) result {
+// resolve works out the state of one stage, and adds to the Decision what must be done for it. The stage's
+// dependencies have been resolved before.
+func (w *walk) resolve(node *compile.Node) stageResult {
 	if stage := w.in.Stage(node.Name); stage != nil {
-		return w.follow(node, stage)
+		return w.resolveExisting(node, stage)
 	}
 	if w.targeted != nil && !node.IsFinally && !w.targeted[node.Index] {
-		return w.without(node, notTargeted)
+		return w.endWithoutStage(node, notTargeted)
 	}
-	if !w.settled(node) {
+	if slices.ContainsFunc(node.Dependencies, w.isOutstanding) {
 		return pending
 	}
-	cutShort := slices.ContainsFunc(node.Dependencies, func(need *compile.Node) bool {
-		known := w.results[need.Index]
-		return known.Phase == v1alpha1.PhaseCancelled || known.Reason == v1alpha1.ReasonRunEnded
-	})
-	if cutShort && w.orders(node).Cancel != "" {
+
+	if w.controlsFor(node).Cancel != "" && slices.ContainsFunc(node.Dependencies, w.wasCutShort) {
+		// Only a stage with `always` can have been started after such a dependency.
 		if node.Always {
-			w.doubt(node)
+			w.requireAbsenceCheck(node)
 		}
-		return w.without(node, runEnded)
+		return w.endWithoutStage(node, runEnded)
 	}
-	if i := slices.IndexFunc(node.Dependencies, func(need *compile.Node) bool { return !w.met(need) }); i >= 0 && !node.Always {
-		return w.without(node, v1alpha1.State{
-			Phase: v1alpha1.PhaseOmitted, Reason: v1alpha1.ReasonNeedNotMet,
-			Message: fmt.Sprintf("it needs %s, which is %s", node.Dependencies[i].Name, w.results[node.Dependencies[i].Index].Phase),
+	if unmet := w.firstUnmetDependency(node); unmet != nil && !node.Always {
+		return w.endWithoutStage(node, v1alpha1.State{
+			Phase:   v1alpha1.PhaseOmitted,
+			Reason:  v1alpha1.ReasonNeedNotMet,
+			Message: fmt.Sprintf("it needs %s, which is %s", unmet.Name, w.results[unmet.Index].Phase),
 		})
 	}
-	return w.ready(node)
+	return w.resolveReady(node)
 }
 
-// follow resolves a stage that has a Stage.
-func (w *walk) follow(node *compile.Node, stage *v1alpha1.Stage) result {
-	known := result{Outcome: stage.Status.Outcome, outputs: stage.Status.Outputs, stage: stage}
-	if known.Phase == "" {
-		known.Phase = v1alpha1.PhasePending
+// resolveExisting resolves a stage that has a Stage, and passes the run's controls on to that Stage.
+func (w *walk) resolveExisting(node *compile.Node, stage *v1alpha1.Stage) stageResult {
+	result := stageResult{Outcome: stage.Status.Outcome, outputs: stage.Status.Outputs, stage: stage}
+	if result.Phase == "" {
+		result.Phase = v1alpha1.PhasePending
 	}
-	orders, has := w.orders(node), stage.Spec.RunControls
-	if orders.Cancel != "" { // a nested run that was resumed first could start work before it is cancelled
-		orders.Suspend = has.Suspend
+	if result.Phase.Ended() {
+		return result
 	}
-	if !known.Phase.Ended() && (orders.Suspend != has.Suspend || orders.Cancel > has.Cancel) {
-		w.ControlUpdates = append(w.ControlUpdates, ControlUpdate{Stage: stage, RunControls: orders})
+
+	desired, current := w.controlsFor(node), stage.Spec.RunControls
+	if desired.Cancel != "" {
+		// A suspended Stage stays suspended. If it were resumed, its nested run could start work before the
+		// cancellation reached it.
+		desired.Suspend = current.Suspend
 	}
-	return known
+	// Cancel modes compare by strength: "" < Stop < Terminate.
+	if desired.Suspend != current.Suspend || desired.Cancel > current.Cancel {
+		w.ControlUpdates = append(w.ControlUpdates, ControlUpdate{Stage: stage, RunControls: desired})
+	}
+	return result
 }
 
-// met reports whether a stage lets those that need it start.
-func (w *walk) met(node *compile.Node) bool {
+// isOutstanding reports whether the stages that depend on a stage must still wait for it.
+func (w *walk) isOutstanding(node *compile.Node) bool {
+	return !w.hasEnded(node) && !w.isServing(node)
+}
+
+// wasCutShort reports whether a stage was cancelled, or was omitted because the run was interrupted.
+func (w *walk) wasCutShort(node *compile.Node) bool {
+	result := w.results[node.Index]
+	return result.Phase == v1alpha1.PhaseCancelled || result.Reason == v1alpha1.ReasonRunEnded
+}
+
+// isSatisfied reports whether a stage lets the stages that depend on it start.
+func (w *walk) isSatisfied(node *compile.Node) bool {
 	phase := w.results[node.Index].Phase
-	return phase == v1alpha1.PhaseSucceeded || phase == v1alpha1.PhaseSkipped || w.serving(node) ||
-		node.AllowFailure && (phase == v1alpha1.PhaseFailed || phase == v1alpha1.PhaseError)
+	if phase == v1alpha1.PhaseSucceeded || phase == v1alpha1.PhaseSkipped {
+		return true
+	}
+	return w.isServing(node) || (node.AllowFailure && isFailure(phase))
 }
 
-// ready resolves a stage whose needs are met, and that has no Stage.
-func (w *walk) ready(node *compile.Node) result {
-	scope := w.scope(node)
-	when, state := gate(node, &scope)
-	if state != nil {
-		return w.without(node, *state)
+func (w *walk) firstUnmetDependency(node *compile.Node) *compile.Node {
+	for _, dependency := range node.Dependencies {
+		if !w.isSatisfied(dependency) {
+			return dependency
+		}
 	}
-	switch recorded, orders := w.recorded[node.Name], w.orders(node); {
-	case recorded.Phase == v1alpha1.PhaseError && (recorded.Reason == v1alpha1.ReasonDeleted || recorded.Reason == v1alpha1.ReasonRefused):
-		return w.without(node, recorded)
+	return nil
+}
+
+// resolveReady resolves a stage that has no Stage, and whose dependencies allow it to start.
+func (w *walk) resolveReady(node *compile.Node) stageResult {
+	scope := w.scopeForStage(node)
+	deferredWhen, endState := evaluateWhen(node, &scope)
+	if endState != nil {
+		return w.endWithoutStage(node, *endState)
+	}
+
+	recorded := w.recorded[node.Name]
+	controls := w.controlsFor(node)
+	switch {
+	case wasLostOrRefused(recorded):
+		return w.endWithoutStage(node, recorded)
 	case w.hadStage(node):
 		w.Absent = append(w.Absent, node.Name)
-		return w.without(node, lost)
-	case orders.Cancel != "":
-		w.doubt(node)
-		return w.without(node, runEnded)
-	case !orders.Suspend:
-		// If the gateway will not have them, the values may still fit, and the API server says so if not.
-		if slim, err := (expr.Vars{}).WithStore(w.in.ValueStore).ShrinkScope(scope); err == nil {
-			scope = slim
-		}
-		spec, err := w.spec(node, scope)
-		if err != nil {
-			return w.without(node, *effective.ExpressionErrorState(err))
-		}
-		spec.When = when
-		w.Start = append(w.Start, ReadyStage{Node: node, Spec: spec})
+		return w.endWithoutStage(node, lost)
+	case controls.Cancel != "":
+		w.requireAbsenceCheck(node)
+		return w.endWithoutStage(node, runEnded)
+	case controls.Suspend:
+		return pending
 	}
+
+	// Large values go to the gateway. If that fails, the Stage may still be small enough with the values inline, and
+	// the API server refuses it if it is not.
+	if shrunk, err := (expr.Vars{}).WithStore(w.in.ValueStore).ShrinkScope(scope); err == nil {
+		scope = shrunk
+	}
+	spec, err := w.stageSpec(node, scope)
+	if err != nil {
+		return w.endWithoutStage(node, *effective.ExpressionErrorState(err))
+	}
+	spec.When = deferredWhen
+	w.Start = append(w.Start, ReadyStage{Node: node, Spec: spec})
 	return pending
 }
 
-// hadStage reports whether there is evidence that a stage's Stage was made, so that it must not be made again.
+// wasLostOrRefused reports whether a stage's Stage was deleted, or was refused by the API server. Only the run's
+// status remembers these two outcomes.
+func wasLostOrRefused(recorded v1alpha1.State) bool {
+	return recorded.Phase == v1alpha1.PhaseError &&
+		(recorded.Reason == v1alpha1.ReasonDeleted || recorded.Reason == v1alpha1.ReasonRefused)
+}
+
+// hadStage reports whether there is evidence that a stage has had a Stage, which must then not be created again.
 func (w *walk) hadStage(node *compile.Node) bool {
 	if w.Round.Kept[node.Name] != "" || w.in.Seen.Has(node.Name) {
 		return true
@@ -113,16 +169,21 @@ func (w *walk) hadStage(node *compile.Node) bool {
 	return phase != "" && phase != v1alpha1.PhasePending && phase != v1alpha1.PhaseOmitted
 }
 
-// doubt notes a stage that is omitted though its Stage may have been made a moment ago.
-func (w *walk) doubt(node *compile.Node) {
+// requireAbsenceCheck is for a stage that is about to be omitted, although its Stage may have been created a moment
+// ago and not be in the cache yet. The check is needed only until the status has recorded the stage as omitted.
+func (w *walk) requireAbsenceCheck(node *compile.Node) {
 	if w.recorded[node.Name].Phase != v1alpha1.PhaseOmitted {
 		w.Absent = append(w.Absent, node.Name)
 	}
 }
 
-// gate returns the state of a ready stage that is not to start, or nil. A `when` that is left for the
-// Stage is returned too: one for each item, and one that reads a large value, which the run does not wait for.
-func gate(node *compile.Node, scope *v1alpha1.ExpressionScope) (*v1alpha1.Condition, *v1alpha1.State) {
+// evaluateWhen evaluates the `when` of a ready stage. It returns an endState if the stage must not start.
+//
+// Two kinds of `when` are not evaluated here, but are returned for the Stage to evaluate: one that filters the items
+// of a loop, and one that reads a large value, which the whole run would otherwise have to wait for.
+func evaluateWhen(
+	node *compile.Node, scope *v1alpha1.ExpressionScope,
+) (deferred *v1alpha1.Condition, endState *v1alpha1.State) {
 	if node.When == nil || effective.FiltersItems(&node.Work) {
 		return node.When, nil
 	}
@@ -136,47 +197,27 @@ func gate(node *compile.Node, scope *v1alpha1.ExpressionScope) (*v1alpha1.Condit
 	return nil, effective.EvaluateWhen(node.When, vars)
 }
 
-// spec returns the spec of a stage's Stage. It shares memory with the plan.
-func (w *walk) spec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha1.StageSpec, error) {
-	defaults, err := node.StageDefaults(w.in.Inherited.Defaults, w.in.Lookups, w.in.Run)
-	if err != nil {
-		return v1alpha1.StageSpec{}, err
-	}
-	spec := v1alpha1.StageSpec{Work: node.Work, ServiceAccountName: w.in.Run.ServiceAccountName, Scope: scope, Origin: node.Origin}
-	origin := &spec.Origin
-	origin.InheritedSettings, origin.Previous, origin.Calls = w.in.Inherited, w.Round.Resumed[node.Name], slices.Clone(origin.Calls)
-	origin.Defaults = defaults
-	for i := range origin.Calls {
-		origin.Calls[i].Given = compile.ResolveArguments(origin.Calls[i].Params, nil, w.in.Lookups)
-	}
-	if inner := node.InnermostWork(); !effective.UsesParallelism(inner) && inner.Uses == nil {
-		origin.Defaults, origin.Slots, origin.Volumes = nil, nil, nil
-	} else if inner.IsCall() {
-		origin.Volumes = nil
-	}
-	// The cache key of a graph has what its stages read of `run`.
-	if len(origin.Calls)+len(origin.Defaults) > 0 || node.Cache != nil && origin.Graph != nil {
-		spec.Scope.Run = w.facts(node.IsFinally)
-	}
-	return spec, nil
-}
-
-// without is the result of a stage that has no Stage. Its outputs are their defaults; of a
-// template's, those that read nothing.
-func (w *walk) without(node *compile.Node, state v1alpha1.State) result {
+// endWithoutStage returns the result of a stage that ends without a Stage. Its outputs take their defaults.
+func (w *walk) endWithoutStage(node *compile.Node, state v1alpha1.State) stageResult {
 	state.Message = names.TruncateMiddle(state.Message, names.MaxMessageBytes)
-	ended, declared := result{Outcome: v1alpha1.Outcome{State: state}}, node.DeclaredOutputs()
+	result := stageResult{Outcome: v1alpha1.Outcome{State: state}}
+
+	declared := node.DeclaredOutputs()
 	if !slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Default != nil }) {
-		return ended
-	}
-	var scope v1alpha1.ExpressionScope
-	if node.Uses == nil {
-		scope = w.scope(node)
+		return result
 	}
 	if node.HasLoop {
-		ended.outputs = loop.DefaultOutputs(declared)
-	} else if vars, err := w.in.varsOf(&scope); err == nil {
-		ended.outputs, _ = outputs.WithDefaults(nil, declared, vars) // a default that fails stays absent
+		result.outputs = loop.DefaultOutputs(declared)
+		return result
 	}
-	return ended
+	// The defaults of a template's outputs are written for the template's scope, which does not exist here. They get
+	// an empty scope, so only those that read nothing have a value.
+	var scope v1alpha1.ExpressionScope
+	if node.Uses == nil {
+		scope = w.scopeForStage(node)
+	}
+	if vars, err := w.in.varsOf(&scope); err == nil {
+		result.outputs, _ = outputs.WithDefaults(nil, declared, vars) // An output whose default fails stays absent.
+	}
+	return result
 }

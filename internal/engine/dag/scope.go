@@ -1,79 +1,146 @@
 package dag
 
 import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// scope gathers the values that a stage reads, and no others. Without a reader, it is for the outputs.
-func (w *walk) scope(reader *compile.Node) v1alpha1.ExpressionScope {
-	reads, final := w.in.Plan.OutputReads, false
-	if reader != nil {
-		reads, final = reader.Reads, reader.IsFinally
-	}
-	whole := v1alpha1.ExpressionScope{Params: w.in.Params, Run: w.facts(final), Stages: map[string]v1alpha1.StageVariables{}}
-	for _, read := range reads {
-		if read[0] != "stages" {
-			continue
+// scopeForStage returns the values that a stage's expressions read, and no others.
+func (w *walk) scopeForStage(reader *compile.Node) v1alpha1.ExpressionScope {
+	return w.buildScope(reader.Reads, reader.IsFinally, func(node *compile.Node) v1alpha1.StageVariables {
+		if node.IsFinally == reader.IsFinally {
+			return hideDaemonStop(node, w.stageVariables(node))
 		}
-		if _, gathered := whole.Stages[read[1]]; gathered {
-			continue
-		}
-		node := w.in.Plan.Stage(read[1])
-		if whole.Stages[node.Name] = w.stageFacts(node); reader != nil && reader.IsFinally == node.IsFinally {
-			whole.Stages[node.Name] = asNeed(node, whole.Stages[node.Name])
-		}
-	}
-	return reads.NarrowScope(&whole)
+		return w.stageVariables(node)
+	})
 }
 
-func (w *walk) facts(final bool) *v1alpha1.RunVariables {
-	if !final {
+// scopeForOutputs returns the values that the run's outputs read.
+func (w *walk) scopeForOutputs() v1alpha1.ExpressionScope {
+	return w.buildScope(w.in.Plan.OutputReads, false, w.stageVariables)
+}
+
+func (w *walk) buildScope(
+	reads expr.Reads, forFinally bool, variablesOf func(*compile.Node) v1alpha1.StageVariables,
+) v1alpha1.ExpressionScope {
+	scope := v1alpha1.ExpressionScope{
+		Params: w.in.Params,
+		Run:    w.runVariables(forFinally),
+		Stages: map[string]v1alpha1.StageVariables{},
+	}
+	// Each read is a path, such as ["stages", "build", "outputs", "image"].
+	for _, path := range reads {
+		if path[0] != "stages" {
+			continue
+		}
+		name := path[1]
+		if _, added := scope.Stages[name]; !added {
+			scope.Stages[name] = variablesOf(w.in.Plan.Stage(name))
+		}
+	}
+	return reads.NarrowScope(&scope)
+}
+
+// runVariables returns what expressions read as `run`. A `finally` stage can also read how the main stages ended.
+func (w *walk) runVariables(forFinally bool) *v1alpha1.RunVariables {
+	if !forFinally {
 		return w.in.Run
 	}
-	facts := *w.in.Run
-	facts.Ending = w.Round.Ending
-	return &facts
+	variables := *w.in.Run
+	variables.Ending = w.Round.Ending
+	return &variables
 }
 
-func (w *walk) stageFacts(node *compile.Node) v1alpha1.StageVariables {
-	known := w.results[node.Index]
-	facts := v1alpha1.StageVariables{Outcome: known.Outcome, IP: known.ip(), Outputs: map[string]v1alpha1.TypedValue{}}
-	for name, value := range known.outputs {
-		facts.Outputs[name] = v1alpha1.TypedValue{Value: value}
+// stageVariables returns what expressions read as `stages.NAME`.
+func (w *walk) stageVariables(node *compile.Node) v1alpha1.StageVariables {
+	result := w.results[node.Index]
+	variables := v1alpha1.StageVariables{
+		Outcome: result.Outcome,
+		IP:      result.daemonIP(),
+		Outputs: typedOutputs(node, result.outputs),
 	}
-	for name, typ := range node.OutputTypes() {
+	if result.stage == nil {
+		return variables
+	}
+
+	status := &result.stage.Status
+	if status.StartedAt != nil && status.FinishedAt != nil {
+		variables.StartedAt = metav1.NewTime(status.StartedAt.Time)
+		variables.FinishedAt = metav1.NewTime(status.FinishedAt.Time)
+	}
+	if status.Loop != nil {
+		variables.Items = status.Loop.Items
+	} else if submitted := result.stage.Spec.Result; submitted != nil && endedBySubmittedResult(result.State) {
+		variables.CompletedBy = submitted.CompletedBy
+	}
+	return variables
+}
+
+// endedBySubmittedResult reports whether a Stage with a `spec.result` ended because of it, and not by a timeout, say.
+func endedBySubmittedResult(state v1alpha1.State) bool {
+	return state.Phase == v1alpha1.PhaseSucceeded ||
+		state.Reason == v1alpha1.ReasonRejected ||
+		state.Reason == v1alpha1.ReasonDelegateFailed
+}
+
+// typedOutputs adds the declared types to the values of a stage's outputs.
+func typedOutputs(node *compile.Node, values v1alpha1.Values) map[string]v1alpha1.TypedValue {
+	typed := map[string]v1alpha1.TypedValue{}
+	for name, value := range values {
+		typed[name] = v1alpha1.TypedValue{Value: value}
+	}
+	for name, outputType := range node.OutputTypes() {
 		// An absent list of artifacts keeps its type, for the empty list that an expression may put in its place.
-		value, present := known.outputs[name]
-		if string(value.Raw) != "null" && (present || typ == v1alpha1.TypeArtifact) {
-			facts.Outputs[name] = v1alpha1.TypedValue{Type: typ, Value: value}
+		value, present := values[name]
+		if string(value.Raw) != "null" && (present || outputType == v1alpha1.TypeArtifact) {
+			typed[name] = v1alpha1.TypedValue{Type: outputType, Value: value}
 		}
 	}
-	if stage := known.stage; stage != nil && stage.Status.StartedAt != nil && stage.Status.FinishedAt != nil {
-		facts.StartedAt, facts.FinishedAt = metav1.NewTime(stage.Status.StartedAt.Time), metav1.NewTime(stage.Status.FinishedAt.Time)
-	}
-	if stage := known.stage; stage != nil && stage.Status.Loop != nil {
-		facts.Items = stage.Status.Loop.Items
-	} else if stage != nil && stage.Spec.Result != nil && (known.Phase == v1alpha1.PhaseSucceeded || known.Reason == v1alpha1.ReasonRejected || known.Reason == v1alpha1.ReasonDelegateFailed) {
-		facts.CompletedBy = stage.Spec.Result.CompletedBy
-	}
-	return facts
+	return typed
 }
 
-// SelectReferenced returns the entries of a run's labels or annotations that are read.
-func SelectReferenced(entries map[string]string, field string, reads expr.Reads) map[string]string {
-	var kept map[string]string
-	for key, value := range entries {
-		// kubectl keeps a copy of the whole object under this key.
-		if key != "kubectl.kubernetes.io/last-applied-configuration" && reads.MayRead("run", field, key) {
-			if kept == nil {
-				kept = map[string]string{}
-			}
-			kept[key] = value
-		}
+// RunVariablesOf returns what expressions read as `run`. Nested runs read those of their root run.
+func RunVariablesOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunVariables {
+	variables := &v1alpha1.RunVariables{
+		Name:               root.Name,
+		Namespace:          root.Namespace,
+		UID:                string(root.UID),
+		Priority:           root.Spec.Priority,
+		Labels:             root.Labels,
+		Annotations:        root.Annotations,
+		CreatedAt:          root.CreationTimestamp,
+		ScheduledAt:        ptr.Deref(root.Spec.ScheduledAt, root.CreationTimestamp),
+		ServiceAccountName: cmp.Or(root.Spec.ServiceAccountName, "default"),
+		TimeZone:           root.Spec.TimeZone,
 	}
-	return kept
+	// Labels and annotations can be edited, so a run that has started reads the ones that it started with.
+	if frozen := root.Status.Frozen; frozen != nil {
+		variables.Labels = frozen.Labels
+		variables.Annotations = frozen.Annotations
+	}
+	return variables
+}
+
+// SelectReferenced returns those of a run's labels or annotations that expressions may read. The field is "labels" or
+// "annotations".
+func SelectReferenced(entries map[string]string, field string, reads expr.Reads) map[string]string {
+	var selected map[string]string
+	for key, value := range entries {
+		// kubectl's annotation is left out, because it holds a copy of the whole object.
+		if key == corev1.LastAppliedConfigAnnotation || !reads.MayRead("run", field, key) {
+			continue
+		}
+		if selected == nil {
+			selected = map[string]string{}
+		}
+		selected[key] = value
+	}
+	return selected
 }

@@ -10,11 +10,14 @@ import (
 )
 
 const (
-	maxSummarized     = 200
+	// maxSummarized is how many stages a run lists in `status.stages`.
+	maxSummarized = 200
+	// maxSummaryMessage bounds the message of each of them, in bytes.
 	maxSummaryMessage = 300
 )
 
-// Summarize puts the states of all of a run's stages into its status, in a form whose size is bounded.
+// Summarize puts the states of a run's stages into its status, in a form whose size is bounded. If there are too many
+// to list, it lists the most important ones and records a letter for each stage in `status.stagePhases`.
 func Summarize(status *v1alpha1.WorkflowRunStatus, stages []v1alpha1.StageSummary) {
 	ended := 0
 	for _, stage := range stages {
@@ -25,8 +28,8 @@ func Summarize(status *v1alpha1.WorkflowRunStatus, stages []v1alpha1.StageSummar
 	summary := slices.Clone(stages)
 	if len(summary) > maxSummarized {
 		status.StagePhases = encodePhases(stages)
-		summary = slices.DeleteFunc(summary, func(stage v1alpha1.StageSummary) bool { return interest(stage) == 0 })
-		slices.SortStableFunc(summary, func(a, b v1alpha1.StageSummary) int { return interest(b) - interest(a) })
+		summary = slices.DeleteFunc(summary, func(stage v1alpha1.StageSummary) bool { return importance(stage) == 0 })
+		slices.SortStableFunc(summary, func(a, b v1alpha1.StageSummary) int { return importance(b) - importance(a) })
 		summary = summary[:min(len(summary), maxSummarized)]
 	}
 	for i := range summary {
@@ -36,10 +39,10 @@ func Summarize(status *v1alpha1.WorkflowRunStatus, stages []v1alpha1.StageSummar
 	status.Progress = fmt.Sprintf("%d/%d", ended, len(stages))
 }
 
-// interest ranks failures above work in hand, and that above the rest.
-func interest(stage v1alpha1.StageSummary) int {
+// importance is 2 for a stage that ended badly, 1 for one that is running or says why it waits, and 0 for the rest.
+func importance(stage v1alpha1.StageSummary) int {
 	switch {
-	case stage.Phase == v1alpha1.PhaseFailed || stage.Phase == v1alpha1.PhaseError || stage.Phase == v1alpha1.PhaseCancelled:
+	case isFailure(stage.Phase) || stage.Phase == v1alpha1.PhaseCancelled:
 		return 2
 	case !stage.Phase.Ended() && (stage.Phase != v1alpha1.PhasePending || stage.Reason != ""):
 		return 1

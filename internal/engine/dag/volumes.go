@@ -15,27 +15,30 @@ import (
 	"windlass.dev/windlass/internal/spec/interpolate"
 )
 
-// ClaimName names the PersistentVolumeClaim that stands for a claim in the run's current round. One
-// that is made anew has a new name, since the old one may take a while to go.
+// ClaimName returns the name of the PersistentVolumeClaim for one of the run's `volumeClaims` in the current round.
+// A round that does not keep a claim creates one with a new name, because the old one may still be terminating.
 func ClaimName(run *v1alpha1.WorkflowRun, claim string) string {
 	return cmp.Or(run.Status.Round.Claims[claim], names.Stage(run.Name, run.UID, claim, run.Status.Round.Number))
 }
 
-// ClaimSpec renders one of the plan's claims.
-func (in *Input) ClaimSpec(index int, vars expr.Vars) (spec corev1.PersistentVolumeClaimSpec, err error) {
-	rendered, path := in.Plan.Claims[index].Spec.DeepCopy(), field.NewPath("volumeClaims").Index(index).Child("spec")
-	if err := renderData(rendered, path, vars); err != nil {
+// ClaimSpec renders the spec of one of the plan's `volumeClaims`.
+func (in *Input) ClaimSpec(index int, vars expr.Vars) (corev1.PersistentVolumeClaimSpec, error) {
+	var spec corev1.PersistentVolumeClaimSpec
+	path := field.NewPath("volumeClaims").Index(index).Child("spec")
+	rendered := in.Plan.Claims[index].Spec.DeepCopy()
+	if err := renderStrings(rendered, path, vars); err != nil {
 		return spec, err
 	}
-	data, _ := json.Marshal(rendered) // a decoded spec always encodes
+	// The declared spec has the size as text, so that it can be an expression. Decoding parses it as a quantity.
+	data, _ := json.Marshal(rendered) // A spec that was decoded from JSON always encodes.
 	if err := json.Unmarshal(data, &spec); err != nil {
 		return spec, fmt.Errorf("%s: the size must be a quantity such as 10Gi: %w", path.Child("resources"), err)
 	}
 	return spec, nil
 }
 
-// Volumes returns what a run's pods can mount: the plan's volumes and claims, and those from around
-// the run whose names these do not take.
+// Volumes returns the volumes that a run's pods can mount: the plan's `volumes` and `volumeClaims`, and those that a
+// nested run inherits. The plan's own volume hides an inherited one of the same name.
 func (in *Input) Volumes(run *v1alpha1.WorkflowRun) ([]corev1.Volume, error) {
 	if len(in.Plan.Volumes)+len(in.Plan.Claims) == 0 {
 		return in.Inherited.Volumes, nil
@@ -47,7 +50,7 @@ func (in *Input) Volumes(run *v1alpha1.WorkflowRun) ([]corev1.Volume, error) {
 	var volumes []corev1.Volume
 	for i := range in.Plan.Volumes {
 		volume := in.Plan.Volumes[i].DeepCopy()
-		if err := renderData(volume, field.NewPath("volumes").Index(i), vars); err != nil {
+		if err := renderStrings(volume, field.NewPath("volumes").Index(i), vars); err != nil {
 			return nil, err
 		}
 		volumes = append(volumes, *volume)
@@ -65,32 +68,15 @@ func (in *Input) Volumes(run *v1alpha1.WorkflowRun) ([]corev1.Volume, error) {
 	return volumes, nil
 }
 
-func renderData[T any](value *T, path *field.Path, vars expr.Vars) (first error) {
+// renderStrings renders the expressions in every string of a value, in place. It returns the first error.
+func renderStrings[T any](value *T, path *field.Path, vars expr.Vars) error {
+	var firstErr error
 	interpolate.WalkData(value, path, func(at *field.Path, text string, _ interpolate.Usage) string {
-		result, err := vars.Render(text)
-		if err != nil && first == nil {
-			first = fmt.Errorf("%s: %w", at, err)
+		rendered, err := vars.Render(text)
+		if err != nil && firstErr == nil {
+			firstErr = fmt.Errorf("%s: %w", at, err)
 		}
-		return result
+		return rendered
 	})
-	return first
-}
-
-// PlanRerun is Rerun for a round of whose claims only some are left. The stages that mounted any
-// other run again in full, since what they wrote is gone.
-func PlanRerun(left map[string]string, finished Input, named []string) v1alpha1.RoundStatus {
-	named = slices.Clone(named)
-	for _, claim := range finished.Plan.Claims {
-		if left[claim.Name] != "" {
-			continue
-		}
-		for _, node := range finished.Plan.Stages {
-			if (finished.Stage(node.Name) != nil || finished.Round.Resumed[node.Name] != "") && node.MayMount(claim.Name) {
-				named = append(named, node.Name)
-			}
-		}
-	}
-	next := Rerun(finished, named)
-	next.Claims = left
-	return next
+	return firstErr
 }

@@ -12,8 +12,8 @@ import (
 // maxRunWaits is how many of a round's latest waits are kept.
 const maxRunWaits = 20
 
-// UpdateWaits returns a round's waits, brought up to date with the run's state. The run as a whole waits while
-// something keeps it from beginning, and while it is suspended.
+// UpdateWaits returns a round's list of waits, brought up to date with the run's state. The run as a whole waits while
+// something keeps it from beginning, and while it is suspended. The given slice is not changed.
 func UpdateWaits(waits []v1alpha1.RunWait, state v1alpha1.State, now time.Time) []v1alpha1.RunWait {
 	reason := ""
 	if state.Phase == v1alpha1.PhasePending || state.Reason == v1alpha1.ReasonSuspended {

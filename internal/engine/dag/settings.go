@@ -10,7 +10,7 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Vars returns the scope of the run's own policy.
+// Vars returns the variables for the run's own settings, such as `timeout` and `locks`: `params` and `run`.
 func (in *Input) Vars() (expr.Vars, error) {
 	return in.varsOf(&v1alpha1.ExpressionScope{Params: in.Params, Run: in.Run})
 }
@@ -20,13 +20,14 @@ func (in *Input) varsOf(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
 	return vars.WithStore(in.ValueStore), err
 }
 
-// ApplyPlanSettings adds to the lineage what the run's plan adds for its Stages: its defaults, its refusal to have logs
-// archived, and its parallelism, whose slots go by the run's UID.
-func (in *Input) ApplyPlanSettings(uid types.UID) (err error) {
-	in.Inherited.Defaults, err = in.Plan.RunDefaults(in.Inherited.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
+// ApplyPlanSettings adds the plan's own settings to those that the run passes down to its Stages: its `defaults`,
+// `archiveLogs: false`, and its `parallelism` limit, which is named after the run's UID.
+func (in *Input) ApplyPlanSettings(uid types.UID) error {
+	defaults, err := in.Plan.RunDefaults(in.Inherited.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
 	if err != nil {
 		return err
 	}
+	in.Inherited.Defaults = defaults
 	if archive := in.Plan.ArchiveLogs; archive != nil && !*archive {
 		in.Inherited.ArchiveLogs = false
 	}
@@ -41,11 +42,12 @@ func (in *Input) ApplyPlanSettings(uid types.UID) (err error) {
 	if err != nil {
 		return fmt.Errorf("parallelism: %w", err)
 	}
-	in.Inherited.Slots = slices.Concat(in.Inherited.Slots, []v1alpha1.Permit{{Name: string(uid), Slot: true, Limit: limit}})
+	permit := v1alpha1.Permit{Name: string(uid), Slot: true, Limit: limit}
+	in.Inherited.Slots = slices.Concat(in.Inherited.Slots, []v1alpha1.Permit{permit})
 	return nil
 }
 
-// TTL renders how long the run stays once it has ended.
+// TTL renders the plan's `ttl`, which says how long the run is kept after it has ended. It is nil if there is none.
 func (in *Input) TTL(vars expr.Vars) (*v1alpha1.TTL, error) {
 	ttl := in.Plan.TTL.DeepCopy()
 	if ttl == nil {
@@ -55,11 +57,11 @@ func (in *Input) TTL(vars expr.Vars) (*v1alpha1.TTL, error) {
 		if *field == "" {
 			continue
 		}
-		length, err := vars.RenderDuration(*field, 0)
+		duration, err := vars.RenderDuration(*field, 0)
 		if err != nil {
 			return nil, fmt.Errorf("ttl: %w", err)
 		}
-		*field = v1alpha1.Duration(length.String())
+		*field = v1alpha1.Duration(duration.String())
 	}
 	return ttl, nil
 }
