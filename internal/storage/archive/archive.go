@@ -1,9 +1,3 @@
-// Package archive packs and unpacks the files of artifacts. It decides what of
-// a file survives (name, content, permission bits, a link's text; not owners or
-// times), and what an archive may do to the folder that it is extracted into.
-//
-// It is linked into the runner, so it imports only the standard library and
-// the compressors.
 package archive
 
 import (
@@ -15,14 +9,14 @@ import (
 )
 
 const (
-	// MaxSize is the default cap on the expanded bytes of one archive.
+	// MaxSize is the default limit on the uncompressed size of one archive.
 	MaxSize = 256 << 30
-	// MaxEntries is the cap on the files, folders and links of one archive.
+	// MaxEntries is the limit on the number of files, folders and links in one archive.
 	MaxEntries = 2_000_000
 
-	// Every folder above an entry is held open, with its name.
-	maxDepth = 512
-	maxName  = 32 << 10
+	// An entry's path is limited because extracting it keeps every parent folder open, and its name in memory.
+	maxDepth     = 512
+	maxPathBytes = 32 << 10
 
 	bufferSize = 256 << 10
 
@@ -30,34 +24,34 @@ const (
 	defaultFolderMode fs.FileMode = 0o755
 )
 
-// ErrRefused is wrapped by every error that is the fault of the archive or,
-// when packing, of the files, so that trying again will not help. Errors of the
-// reader, the writer and the disk do not wrap it, nor does a missing path.
+// ErrRefused is wrapped by every error that a retry cannot fix, because the archive or the files to pack are at
+// fault. Errors from the caller's reader or writer, from the disk, and for a missing path do not wrap it.
 var ErrRefused = errors.New("refused")
 
 // Options says how files are written.
 type Options struct {
-	// Mode replaces the permission bits of every regular file.
+	// Mode, if set, replaces the permission bits of every regular file.
 	Mode *fs.FileMode
-	// SizeLimit caps the expanded bytes. Zero means MaxSize.
+	// SizeLimit is the limit on the uncompressed size, in bytes. Zero means MaxSize.
 	SizeLimit int64
 }
 
-func (o Options) fileMode(own fs.FileMode) fs.FileMode {
-	if o.Mode != nil {
-		return o.Mode.Perm()
+func (options Options) fileMode(packedMode fs.FileMode) fs.FileMode {
+	if options.Mode != nil {
+		return options.Mode.Perm()
 	}
-	return own.Perm()
+	return packedMode.Perm()
 }
 
-func (o Options) limit() int64 { return cmp.Or(o.SizeLimit, MaxSize) }
+func (options Options) sizeLimit() int64 { return cmp.Or(options.SizeLimit, MaxSize) }
 
-func refuse(format string, args ...any) error {
+// refusalf formats an error that wraps ErrRefused.
+func refusalf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrRefused, fmt.Errorf(format, args...))
 }
 
-// quote makes a name of any bytes and any length fit for a message.
-func quote(name string) string {
+// quoteName quotes a file name for a message. It shortens a long name to its start and its end.
+func quoteName(name string) string {
 	const keep = 100
 	if len(name) > 2*keep {
 		name = name[:keep] + "..." + name[len(name)-keep:]
@@ -65,16 +59,16 @@ func quote(name string) string {
 	return strconv.Quote(name)
 }
 
-// bare drops the path from an error of the file system, because it is raw
-// bytes and often only the last part. The caller names the entry instead.
-func bare(err error) error {
+// stripPath removes the path from a file system error. That path is unquoted, and often only the last element of
+// the entry's name, so the caller names the entry itself.
+func stripPath(err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s: %w", e.Op, e.Err)
 	}
 	return err
 }
 
-// quota holds an archive to the caps. Packing uses it too, so that nothing is
+// quota enforces the limits on an archive's size and number of entries. Packing uses it too, so that nothing is
 // stored that could not be unpacked.
 type quota struct {
 	limit   int64
@@ -82,29 +76,30 @@ type quota struct {
 	entries int
 }
 
-func (q *quota) take(name string, size int64) error {
+func (q *quota) addEntry(name string, size int64) error {
 	q.entries++
 	switch {
 	case q.entries > MaxEntries:
-		return tooMany(name)
+		return tooManyEntriesError(name)
 	case size < 0 || size > q.limit-q.size:
-		return tooLarge(name, q.limit)
+		return tooLargeError(name, q.limit)
 	}
 	q.size += size
 	return nil
 }
 
-func tooMany(name string) error {
-	return refuse("%s passes the limit of %d entries", quote(name), MaxEntries)
+func tooManyEntriesError(name string) error {
+	return refusalf("%s passes the limit of %d entries", quoteName(name), MaxEntries)
 }
 
-func tooLarge(name string, limit int64) error {
-	return refuse("%s passes the size limit of %d bytes", quote(name), limit)
+func tooLargeError(name string, limit int64) error {
+	return refusalf("%s passes the size limit of %d bytes", quoteName(name), limit)
 }
 
-func checkPath(name string, depth int) error {
-	if depth > maxDepth || len(name) > maxName {
-		return refuse("%s passes the limit on a path of %d levels and %d bytes", quote(name), maxDepth, maxName)
+func checkPathLimits(name string, depth int) error {
+	if depth > maxDepth || len(name) > maxPathBytes {
+		return refusalf("%s passes the limit on a path of %d levels and %d bytes",
+			quoteName(name), maxDepth, maxPathBytes)
 	}
 	return nil
 }

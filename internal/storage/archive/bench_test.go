@@ -12,10 +12,10 @@ func eachLoad(b *testing.B, run func(b *testing.B, from string)) {
 		name  string
 		files func() tree
 	}{
-		{"incompressible", func() tree { return tree{"a": file(0o644, noise(large))} }},
-		{"text", func() tree { return tree{"a": file(0o644, prose(large))} }},
+		{"incompressible", func() tree { return tree{"a": file(0o644, randomBytes(large))} }},
+		{"text", func() tree { return tree{"a": file(0o644, randomText(large))} }},
 		{"small files", func() tree {
-			files, text := tree{}, prose(small*count)
+			files, text := tree{}, randomText(small*count)
 			for i := range count {
 				files[fmt.Sprint(i/100)] = folder(0o755)
 				files[fmt.Sprintf("%d/%d", i/100, i)] = file(0o644, text[i*small:][:small])
@@ -30,7 +30,7 @@ func eachLoad(b *testing.B, run func(b *testing.B, from string)) {
 			}
 			b.SetBytes(int64(size))
 			b.ReportAllocs()
-			run(b, plant(b, scratch(b), files))
+			run(b, writeTree(b, tempDir(b), files))
 		})
 	}
 }
@@ -45,11 +45,11 @@ func BenchmarkPack(b *testing.B) {
 
 func BenchmarkUnpack(b *testing.B) {
 	eachLoad(b, func(b *testing.B, from string) {
-		data, to := written(b, Pack, from), scratch(b)+"/to"
+		data, to := packToBytes(b, Pack, from), tempDir(b)+"/to"
 		for b.Loop() {
 			must(b, unpack(b, data, to, Options{}))
 			b.StopTimer()
-			discard(b, to)
+			removeTree(b, to)
 			b.StartTimer()
 		}
 	})

@@ -8,30 +8,31 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// ExportFile writes the content of the single file that Pack has packed.
+// ExportFile reads an archive that Pack made from a single file, and writes that file's content to w.
 func ExportFile(w io.Writer, r io.Reader) error {
-	return readStream(r, openZstd, func(stream *tarStream) error {
+	return readTarStream(r, openZstd, func(stream *tarStream) error {
 		first, err := stream.next()
-		if err == nil && (first == nil || first.Typeflag != tar.TypeReg || first.Name != ownFile) {
-			err = refuse("the archive is not a file that Windlass packed")
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = io.Copy(w, stream)
+		if first == nil || first.Typeflag != tar.TypeReg || first.Name != rootFileName {
+			return refusalf("the archive is not a file that Windlass packed")
 		}
+		_, err = io.Copy(w, stream)
 		return err
 	})
 }
 
-// ExportFolder writes a folder that Pack has packed as a tar that is compressed with gzip, which any system opens.
+// ExportFolder reads an archive that Pack made from a folder, and writes it to w as a .tar.gz, which any system opens.
 func ExportFolder(w io.Writer, r io.Reader) error {
-	plain, err := openZstd(bufio.NewReaderSize(r, bufferSize))
+	decompressed, err := openZstd(bufio.NewReaderSize(r, bufferSize))
 	if err != nil {
-		return damaged(err)
+		return damagedError(err)
 	}
-	defer plain.Close()
-	packed := gzip.NewWriter(w)
-	if _, err := io.Copy(packed, plain); err != nil {
+	defer decompressed.Close()
+	compressor := gzip.NewWriter(w)
+	if _, err := io.Copy(compressor, decompressed); err != nil {
 		return err
 	}
-	return packed.Close()
+	return compressor.Close()
 }

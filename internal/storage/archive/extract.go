@@ -12,116 +12,120 @@ import (
 	"syscall"
 )
 
-type kind int
+type entryKind int
 
 const (
-	kindLeftOut kind = iota
+	kindSkipped entryKind = iota
 	kindFile
 	kindFolder
 	kindSymlink
 	kindHardLink
 )
 
-// entry is what tar and zip have in common.
-type entry struct {
-	kind kind
+// archiveEntry is an entry of a tar or a zip.
+type archiveEntry struct {
+	kind entryKind
 	name string
 	mode fs.FileMode
 	link string
-	// content gives size bytes or an error.
+	// content returns exactly size bytes, or else an error.
 	size    int64
 	content io.Reader
 }
 
-// extractor writes entries within one folder.
+// extractor writes entries into one folder, and refuses those that would reach outside it.
 type extractor struct {
 	options Options
 	quota   quota
-	cursor  *cursor
+	folders *folderStack
 	buffer  []byte
 }
 
-// extract lets feed add entries to the folder dir, which gets mode if it is new.
-func extract(dir string, mode fs.FileMode, o Options, feed func(*extractor) error) error {
-	x := &extractor{options: o, quota: quota{limit: o.limit()}, buffer: make([]byte, bufferSize)}
-	var err error
-	if x.cursor, err = openCursor(dir, mode, &x.quota); err != nil {
+// extract calls addEntries with an extractor for the folder dir. The folder gets mode only if it is new.
+func extract(dir string, mode fs.FileMode, options Options, addEntries func(*extractor) error) error {
+	x := &extractor{options: options, quota: quota{limit: options.sizeLimit()}, buffer: make([]byte, bufferSize)}
+	folders, err := openFolderStack(dir, mode, &x.quota)
+	if err != nil {
 		return err
 	}
-	err = feed(x)
-	return cmp.Or(err, x.cursor.leave(0))
+	x.folders = folders
+	err = addEntries(x)
+	return cmp.Or(err, folders.popTo(0))
 }
 
-func (x *extractor) add(e entry) error {
-	if err := x.quota.take(e.name, e.size); err != nil || e.kind == kindLeftOut {
+// add counts an entry towards the limits, and writes it.
+func (x *extractor) add(entry archiveEntry) error {
+	if err := x.quota.addEntry(entry.name, entry.size); err != nil || entry.kind == kindSkipped {
 		return err
 	}
-	err := x.place(e)
+	err := x.writeEntry(entry)
 	switch {
 	case err == nil, errors.Is(err, ErrRefused):
 		return err
 	case errors.Is(err, syscall.ENAMETOOLONG):
-		return refuse("%s has a name or a link that is too long for the file system", quote(e.name))
+		return refusalf("%s has a name or a link that is too long for the file system", quoteName(entry.name))
 	default:
-		return fmt.Errorf("cannot write %s: %w", quote(e.name), bare(err))
+		return fmt.Errorf("cannot write %s: %w", quoteName(entry.name), stripPath(err))
 	}
 }
 
-// split returns the parts of a name, unless it could lead out of the folder.
-func split(name string) ([]string, bool) {
-	parts := slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." })
+// splitName returns the elements of an entry's path. isLocal is false if the path could lead out of the folder.
+func splitName(name string) (parts []string, isLocal bool) {
+	parts = slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." })
 	return parts, !strings.HasPrefix(name, "/") && !slices.Contains(parts, "..")
 }
 
-func (x *extractor) place(e entry) error {
-	parts, within := split(e.name)
+func (x *extractor) writeEntry(entry archiveEntry) error {
+	parts, isLocal := splitName(entry.name)
 	switch {
-	case !within:
-		return refuse(`%s may lead out of the folder; a name cannot start with "/" or have ".." as a part`, quote(e.name))
-	case strings.Contains(e.name, "\x00"), strings.Contains(e.link, "\x00"):
-		return refuse("%s has a NUL byte in its name or link", quote(e.name))
-	case e.kind == kindSymlink && e.link == "":
-		return refuse("%s is a link to nothing", quote(e.name))
-	case len(parts) == 0 && e.kind == kindFolder:
+	case !isLocal:
+		return refusalf(`%s may lead out of the folder; a name cannot start with "/" or have ".." as a part`,
+			quoteName(entry.name))
+	case strings.Contains(entry.name, "\x00"), strings.Contains(entry.link, "\x00"):
+		return refusalf("%s has a NUL byte in its name or link", quoteName(entry.name))
+	case entry.kind == kindSymlink && entry.link == "":
+		return refusalf("%s is a link to nothing", quoteName(entry.name))
+	case len(parts) == 0 && entry.kind == kindFolder:
 		return nil
 	case len(parts) == 0:
-		return refuse("%s would replace the folder itself", quote(e.name))
+		return refusalf("%s would replace the folder itself", quoteName(entry.name))
 	}
-	if err := checkPath(e.name, len(parts)); err != nil {
+	if err := checkPathLimits(entry.name, len(parts)); err != nil {
 		return err
 	}
-	if err := x.cursor.moveTo(parts[:len(parts)-1], e.name); err != nil {
+	if err := x.folders.moveTo(parts[:len(parts)-1], entry.name); err != nil {
 		return err
 	}
-	dir, base := x.cursor.here(), parts[len(parts)-1]
-	switch e.kind {
+	dir, base := x.folders.current(), parts[len(parts)-1]
+	switch entry.kind {
 	case kindFolder:
-		return x.cursor.enter(base, e.mode)
+		return x.folders.enter(base, entry.mode)
 	case kindSymlink:
-		return replace(dir, base, func() error { return dir.Symlink(e.link, base) })
+		return createOrReplace(dir, base, func() error { return dir.Symlink(entry.link, base) })
 	case kindHardLink:
-		return x.hardLink(e, parts)
+		return x.writeHardLink(entry, parts)
 	default:
-		return replace(dir, base, func() error { return x.file(e, base) })
+		return createOrReplace(dir, base, func() error { return x.writeFile(entry, base) })
 	}
 }
 
-// replace runs create, and again after removing what is in its way. Writing
-// into an existing file would also change its other names, which may be outside.
-func replace(dir *os.Root, base string, create func() error) error {
+// createOrReplace calls create. If something called base is in the way, it removes that and calls create again.
+// Overwriting an existing file instead would also change its hard links, which may be outside the folder.
+func createOrReplace(dir *os.Root, base string, create func() error) error {
 	if err := create(); !errors.Is(err, syscall.EEXIST) {
 		return err
 	}
-	if err := remove(dir, base); err != nil {
+	if err := forceRemoveAll(dir, base); err != nil {
 		return err
 	}
 	return create()
 }
 
-func (x *extractor) file(e entry, base string) error {
-	mode := x.options.fileMode(e.mode)
-	// O_NONBLOCK is here for the system calls that it saves, as in readFlags.
-	file, err := x.cursor.here().OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, mode)
+func (x *extractor) writeFile(entry archiveEntry, base string) error {
+	mode := x.options.fileMode(entry.mode)
+	// O_NONBLOCK only saves system calls, as in readFlags.
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL | syscall.O_NONBLOCK
+	file, err := x.folders.current().OpenFile(base, flags, mode)
 	if err != nil {
 		return err
 	}
@@ -129,25 +133,26 @@ func (x *extractor) file(e entry, base string) error {
 	if err := file.Chmod(mode); err != nil {
 		return err
 	}
-	return fill(file, e.content, x.buffer)
+	return copyAndClose(file, entry.content, x.buffer)
 }
 
-func (x *extractor) hardLink(e entry, parts []string) error {
-	from, within := split(e.link)
-	// tar writes a link to itself for a file that it was given twice.
-	if within && slices.Equal(from, parts) {
+func (x *extractor) writeHardLink(entry archiveEntry, parts []string) error {
+	linkParts, isLocal := splitName(entry.link)
+	// The tar command writes a link from a file to itself if it was given that file twice.
+	if isLocal && slices.Equal(linkParts, parts) {
 		return nil
 	}
-	if within && len(from) > 0 {
-		err := replace(x.cursor.here(), parts[len(parts)-1], func() error {
-			return x.cursor.top().Link(strings.Join(from, "/"), strings.Join(parts, "/"))
+	if isLocal && len(linkParts) > 0 {
+		err := createOrReplace(x.folders.current(), parts[len(parts)-1], func() error {
+			return x.folders.target().Link(strings.Join(linkParts, "/"), strings.Join(parts, "/"))
 		})
-		// An escape through a symlink is os.Root's own error, and EPERM means a folder.
+		// An error without an errno is os.Root refusing an escape through a symlink. EPERM means a link to a folder.
 		errno, fromKernel := errors.AsType[syscall.Errno](err)
-		noFile := []syscall.Errno{syscall.ENOENT, syscall.ENOTDIR, syscall.ELOOP, syscall.EPERM}
-		if err == nil || fromKernel && !slices.Contains(noFile, errno) {
+		notLinkable := []syscall.Errno{syscall.ENOENT, syscall.ENOTDIR, syscall.ELOOP, syscall.EPERM}
+		if err == nil || fromKernel && !slices.Contains(notLinkable, errno) {
 			return err
 		}
 	}
-	return refuse("%s is a hard link to %s, which is not a file within the folder that can be linked", quote(e.name), quote(e.link))
+	return refusalf("%s is a hard link to %s, which is not a file within the folder that can be linked",
+		quoteName(entry.name), quoteName(entry.link))
 }

@@ -63,8 +63,8 @@ func file(mode fs.FileMode, text string) node { return node{mode, text} }
 func folder(mode fs.FileMode) node            { return node{mode: fs.ModeDir | mode} }
 func symlink(text string) node                { return node{fs.ModeSymlink, text} }
 
-// plant makes files in dir, which it returns.
-func plant(t failer, dir string, files tree) string {
+// writeTree makes files in dir, which it returns.
+func writeTree(t failer, dir string, files tree) string {
 	t.Helper()
 	must(t, os.MkdirAll(dir, 0o755))
 	root, err := os.OpenRoot(dir)
@@ -89,7 +89,7 @@ func plant(t failer, dir string, files tree) string {
 	return dir
 }
 
-func survey(t failer, dir string) tree {
+func readTree(t failer, dir string) tree {
 	t.Helper()
 	root, err := os.OpenRoot(dir)
 	must(t, err)
@@ -124,30 +124,30 @@ func survey(t failer, dir string) tree {
 
 func wantTree(t failer, dir string, want tree) {
 	t.Helper()
-	got := survey(t, dir)
+	got := readTree(t, dir)
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(got))) {
 		g, there := got[name]
 		if w, wanted := want[name]; g != w || there != wanted {
 			t.Fatalf("%s is %v %s (there: %t), want %v %s (wanted: %t)",
-				quote(name), g.mode, quote(g.text), there, w.mode, quote(w.text), wanted)
+				quoteName(name), g.mode, quoteName(g.text), there, w.mode, quoteName(w.text), wanted)
 		}
 	}
 }
 
-// scratch is a temporary folder that may end up holding read-only ones.
-func scratch(t testing.TB) string {
+// tempDir is a temporary folder that may end up holding read-only ones.
+func tempDir(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
-	t.Cleanup(func() { discard(t, dir) })
+	t.Cleanup(func() { removeTree(t, dir) })
 	return dir
 }
 
-func discard(t failer, dir string) {
+func removeTree(t failer, dir string) {
 	t.Helper()
 	parent, err := os.OpenRoot(filepath.Dir(dir))
 	must(t, err)
 	defer parent.Close()
-	must(t, remove(parent, filepath.Base(dir)))
+	must(t, forceRemoveAll(parent, filepath.Base(dir)))
 }
 
 // unprivileged returns a scratch folder, after giving up root, whom modes do not
@@ -160,7 +160,7 @@ func unprivileged(t *testing.T) (dir string, owner func(func())) {
 	}
 	must(t, syscall.Seteuid(after))
 	t.Cleanup(func() { must(t, syscall.Seteuid(before)) })
-	return scratch(t), func(do func()) {
+	return tempDir(t), func(do func()) {
 		must(t, syscall.Seteuid(before))
 		do()
 		must(t, syscall.Seteuid(after))
@@ -172,14 +172,14 @@ func setUmask(t *testing.T, mask int) {
 	t.Cleanup(func() { syscall.Umask(before) })
 }
 
-func noise(size int) string {
+func randomBytes(size int) string {
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	return string(data)
 }
 
-// prose compresses about as well as a log does.
-func prose(size int) string {
+// randomText compresses about as well as a log does.
+func randomText(size int) string {
 	random := rand.New(rand.NewPCG(1, 2))
 	words := make([]string, 2000)
 	for i := range words {
@@ -198,7 +198,7 @@ func prose(size int) string {
 // format is a way to archive a path, and the way back.
 type format struct {
 	write func(io.Writer, string) error
-	read  func(t failer, data []byte, target string, o Options) error
+	read  func(t failer, data []byte, target string, options Options) error
 }
 
 var formats = map[string]format{"own": {Pack, unpack}, "tar": {WriteTar, readTar}, "zip": {WriteZip, readZip}}
@@ -209,44 +209,46 @@ func eachFormat(t *testing.T, test func(*testing.T, format)) {
 	}
 }
 
-func written(t failer, write func(io.Writer, string) error, path string) []byte {
+func packToBytes(t failer, write func(io.Writer, string) error, path string) []byte {
 	t.Helper()
 	var data bytes.Buffer
 	must(t, write(&data, path))
 	return data.Bytes()
 }
 
-func unpack(_ failer, data []byte, target string, o Options) error {
-	return Unpack(bytes.NewReader(data), target, o)
+func unpack(_ failer, data []byte, target string, options Options) error {
+	return Unpack(bytes.NewReader(data), target, options)
 }
 
-func readTar(_ failer, data []byte, dir string, o Options) error {
-	return ReadTar(bytes.NewReader(data), dir, o)
+func readTar(_ failer, data []byte, dir string, options Options) error {
+	return ReadTar(bytes.NewReader(data), dir, options)
 }
 
-func readZip(t failer, data []byte, dir string, o Options) error {
+func readZip(t failer, data []byte, dir string, options Options) error {
 	t.Helper()
 	kept, err := os.CreateTemp("", "zip")
 	must(t, err)
 	defer os.Remove(kept.Name())
 	_, err = kept.Write(data)
 	must(t, errors.Join(err, kept.Close()))
-	return ReadZip(kept.Name(), dir, o)
+	return ReadZip(kept.Name(), dir, options)
 }
 
-// item is an entry of an archive that a test puts together.
-type item struct {
+// testEntry is an entry of an archive that a test puts together.
+type testEntry struct {
 	flag       byte
 	name, text string
 	mode       int64
 }
 
-func reg(name, text string) item          { return item{tar.TypeReg, name, text, 0o644} }
-func dirOf(name string, mode int64) item  { return item{tar.TypeDir, name, "", mode} }
-func softLink(name, to string) item       { return item{tar.TypeSymlink, name, to, 0o777} }
-func hardLinkTo(name, target string) item { return item{tar.TypeLink, name, target, 0o644} }
+func fileEntry(name, text string) testEntry         { return testEntry{tar.TypeReg, name, text, 0o644} }
+func folderEntry(name string, mode int64) testEntry { return testEntry{tar.TypeDir, name, "", mode} }
+func symlinkEntry(name, to string) testEntry        { return testEntry{tar.TypeSymlink, name, to, 0o777} }
+func hardLinkEntry(name, target string) testEntry {
+	return testEntry{tar.TypeLink, name, target, 0o644}
+}
 
-func (i item) header() *tar.Header {
+func (i testEntry) header() *tar.Header {
 	header := &tar.Header{Typeflag: i.flag, Name: i.name, Mode: i.mode, Linkname: i.text}
 	switch i.flag {
 	case tar.TypeReg:
@@ -257,7 +259,7 @@ func (i item) header() *tar.Header {
 	return header
 }
 
-func tarOf(t failer, items ...item) []byte {
+func tarOf(t failer, items ...testEntry) []byte {
 	t.Helper()
 	var data bytes.Buffer
 	out := tar.NewWriter(&data)
@@ -272,12 +274,12 @@ func tarOf(t failer, items ...item) []byte {
 	return data.Bytes()
 }
 
-func ownTarOf(t failer, items ...item) []byte {
+func ownTarOf(t failer, items ...testEntry) []byte {
 	t.Helper()
-	return tarOf(t, append([]item{dirOf(ownFolder, 0o755)}, items...)...)
+	return tarOf(t, append([]testEntry{folderEntry(rootFolderName, 0o755)}, items...)...)
 }
 
-func zipOf(t failer, items ...item) []byte {
+func zipOf(t failer, items ...testEntry) []byte {
 	t.Helper()
 	var data bytes.Buffer
 	out := zip.NewWriter(&data)

@@ -12,20 +12,19 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// In Windlass's own format the first entry stands for the path itself, under a
-// fixed name, so that the path's own name does not reach the hash.
+// In Windlass's own format, the first entry is the packed file or folder itself. It has one of these fixed names, so
+// that the archive's hash does not depend on what the file or folder was called.
 const (
-	ownFile   = "file"
-	ownFolder = "./"
+	rootFileName   = "file"
+	rootFolderName = "./"
 )
 
-// Pack writes the regular file or the folder at path as a tar, compressed with
-// zstd. The bytes depend only on the content, the permission bits and the names
-// within. A symlink at path is followed, and those within are kept as links.
-// Sockets, FIFOs and devices within are left out.
+// Pack writes the regular file or the folder at path as a tar, compressed with zstd. The result depends only on the
+// content, the permission bits and the names inside the folder. If path is a symlink, it is followed. Symlinks inside
+// the folder are kept as links, and sockets, FIFOs and devices are skipped.
 //
-// Only a missing path gives fs.ErrNotExist, and nothing is written then. What
-// was written before any other error is not a complete archive.
+// The error wraps fs.ErrNotExist only if path itself is missing, and then nothing has been written. After any other
+// error, w may have received an incomplete archive.
 func Pack(w io.Writer, path string) error {
 	_, err := PackAndMeasure(w, path)
 	return err
@@ -33,12 +32,12 @@ func Pack(w io.Writer, path string) error {
 
 // PackAndMeasure is like Pack, and also returns the number of bytes in the regular files that it has packed.
 func PackAndMeasure(w io.Writer, path string) (size int64, err error) {
-	info, err := inspect(path)
+	info, err := statPackable(path)
 	if err != nil {
 		return 0, err
 	}
 	buffered := bufio.NewWriterSize(w, bufferSize)
-	// Each of these changes the bytes, and with them every cache key.
+	// Changing any of these settings changes the packed bytes, and with them every cache key.
 	encoder, err := zstd.NewWriter(buffered,
 		zstd.WithEncoderLevel(zstd.SpeedFastest),
 		zstd.WithWindowSize(1<<20),
@@ -47,12 +46,13 @@ func PackAndMeasure(w io.Writer, path string) (size int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	// Unlike Close, this waits for the encoder's writes without ending the frame.
+	// Reset waits for the encoder's background writes. Unlike Close, it does not end the frame, so an archive that
+	// failed halfway does not look complete.
 	defer encoder.Reset(io.Discard)
 
 	out := tarWriter{Writer: tar.NewWriter(encoder)}
 	if info.IsDir() {
-		if _, err := out.start(ownFolder, info, ""); err != nil {
+		if _, err := out.startEntry(rootFolderName, info, ""); err != nil {
 			return 0, err
 		}
 	}
@@ -60,32 +60,32 @@ func PackAndMeasure(w io.Writer, path string) (size int64, err error) {
 		if info.Mode().IsRegular() {
 			size += info.Size()
 		}
-		return out.start(name, info, link)
+		return out.startEntry(name, info, link)
 	}
-	if err := walk(measure, path, ownFile, info); err != nil {
+	if err := walk(measure, path, rootFileName, info); err != nil {
 		return 0, err
 	}
-	return size, finish(buffered, out, encoder)
+	return size, closeAndFlush(buffered, out, encoder)
 }
 
-// WriteTar writes a gzip-compressed tar for other programs to read: a folder's
-// content at the top level, or a file under its base name. It takes the same
-// files as Pack, but keeps their modification times.
+// WriteTar writes a .tar.gz for other programs to read. A folder's content is at the top level of the archive, and a
+// single file is stored under its base name. WriteTar takes the same files as Pack, but keeps modification times.
 func WriteTar(w io.Writer, path string) error {
-	info, err := inspect(path)
+	info, err := statPackable(path)
 	if err != nil {
 		return err
 	}
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	encoder := gzip.NewWriter(buffered)
 	out := tarWriter{Writer: tar.NewWriter(encoder), keepTimes: true}
-	if err := walk(out.start, path, filepath.Base(path), info); err != nil {
+	if err := walk(out.startEntry, path, filepath.Base(path), info); err != nil {
 		return err
 	}
-	return finish(buffered, out, encoder)
+	return closeAndFlush(buffered, out, encoder)
 }
 
-func finish(buffered *bufio.Writer, layers ...io.Closer) error {
+// closeAndFlush closes the writers that are stacked on buffered, from the top down, and then flushes it.
+func closeAndFlush(buffered *bufio.Writer, layers ...io.Closer) error {
 	for _, layer := range layers {
 		if err := layer.Close(); err != nil {
 			return err
@@ -99,9 +99,14 @@ type tarWriter struct {
 	keepTimes bool
 }
 
-func (t tarWriter) start(name string, info fs.FileInfo, link string) (io.Writer, error) {
-	// Only GNU's format takes any bytes as a name; PAX wants UTF-8.
-	header := tar.Header{Format: tar.FormatGNU, Name: name, Mode: int64(info.Mode().Perm()), ModTime: time.Unix(0, 0)}
+// startEntry is the entryWriter for a tar.
+func (t tarWriter) startEntry(name string, info fs.FileInfo, link string) (io.Writer, error) {
+	header := tar.Header{
+		Format:  tar.FormatGNU, // Only this format allows any bytes in a name. PAX requires UTF-8.
+		Name:    name,
+		Mode:    int64(info.Mode().Perm()),
+		ModTime: time.Unix(0, 0),
+	}
 	if t.keepTimes {
 		header.ModTime = info.ModTime()
 	}

@@ -17,11 +17,11 @@ import (
 	"pgregory.net/rapid"
 )
 
-func sample() tree {
+func sampleTree() tree {
 	files := tree{
 		"run.sh":            file(0o755, "#!/bin/sh\n"),
 		"nothing":           file(0o666, ""),
-		"large":             file(0o400, prose(bufferSize)+noise(bufferSize+1)),
+		"large":             file(0o400, randomText(bufferSize)+randomBytes(bufferSize+1)),
 		"empty":             folder(0o777),
 		"sealed":            folder(0o555),
 		"sealed/inner":      folder(0o500),
@@ -41,22 +41,22 @@ func sample() tree {
 func TestAFolderSurvivesForAnyUserAndUmask(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f format) {
 		dir, _ := unprivileged(t)
-		data := written(t, f.write, plant(t, dir+"/from", sample()))
+		data := packToBytes(t, f.write, writeTree(t, dir+"/from", sampleTree()))
 		setUmask(t, 0o277)
 		// The second time is a retry, which finds everything there.
 		for range 2 {
 			must(t, f.read(t, data, dir+"/new/parents/to", Options{}))
-			wantTree(t, dir+"/new/parents/to", sample())
+			wantTree(t, dir+"/new/parents/to", sampleTree())
 		}
 	})
 }
 
 func TestAFileSurvives(t *testing.T) {
-	from := plant(t, scratch(t), tree{"tool": file(0o751, "text"), "link": symlink("tool")})
-	to := scratch(t)
-	must(t, unpack(t, written(t, Pack, from+"/link"), to+"/a/renamed", Options{}))
-	must(t, readTar(t, written(t, WriteTar, from+"/tool"), to+"/tar", Options{}))
-	must(t, readZip(t, written(t, WriteZip, from+"/link"), to+"/zip", Options{}))
+	from := writeTree(t, tempDir(t), tree{"tool": file(0o751, "text"), "link": symlink("tool")})
+	to := tempDir(t)
+	must(t, unpack(t, packToBytes(t, Pack, from+"/link"), to+"/a/renamed", Options{}))
+	must(t, readTar(t, packToBytes(t, WriteTar, from+"/tool"), to+"/tar", Options{}))
+	must(t, readZip(t, packToBytes(t, WriteZip, from+"/link"), to+"/zip", Options{}))
 	wantTree(t, to, tree{
 		"a": folder(0o755), "a/renamed": file(0o751, "text"),
 		"tar": folder(0o755), "tar/tool": file(0o751, "text"),
@@ -66,7 +66,7 @@ func TestAFileSurvives(t *testing.T) {
 
 func TestOnlyContentAndPermissionsAreKept(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f format) {
-		dir := plant(t, scratch(t), tree{
+		dir := writeTree(t, tempDir(t), tree{
 			"link": symlink("from"), "from": folder(0o755),
 			"from/a": file(0o755|fs.ModeSetuid, "a"), "from/tmp": folder(0o777 | fs.ModeSticky),
 		})
@@ -77,28 +77,28 @@ func TestOnlyContentAndPermissionsAreKept(t *testing.T) {
 		must(t, err)
 		defer socket.Close()
 
-		must(t, f.read(t, written(t, f.write, "link"), "to", Options{}))
+		must(t, f.read(t, packToBytes(t, f.write, "link"), "to", Options{}))
 		must(t, os.WriteFile("to/b", []byte("b"), 0))
 		wantTree(t, "to", tree{"a": file(0o755, "a"), "b": file(0o755, "b"), "tmp": folder(0o777)})
 	})
 }
 
 func TestPackGivesTheSameBytesOnAnyMachine(t *testing.T) {
-	files := tree{"text": file(0o644, prose(3<<20)), "noise": file(0o644, noise(1<<20))}
+	files := tree{"text": file(0o644, randomText(3<<20)), "noise": file(0o644, randomBytes(1<<20))}
 	dir, owner := unprivileged(t)
 	var wantFolder, wantFile []byte
 	owner(func() {
-		first := plant(t, dir+"/first", files)
-		wantFolder, wantFile = written(t, Pack, first), written(t, Pack, first+"/text")
-		discard(t, first)
+		first := writeTree(t, dir+"/first", files)
+		wantFolder, wantFile = packToBytes(t, Pack, first), packToBytes(t, Pack, first+"/text")
+		removeTree(t, first)
 	})
-	second := plant(t, dir+"/second", files)
+	second := writeTree(t, dir+"/second", files)
 	must(t, os.Chtimes(second+"/text", time.Unix(1, 0), time.Unix(1, 0)))
 	must(t, os.Symlink("second/text", dir+"/other"))
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, cores := range []int{1, 2, 64} {
 		runtime.GOMAXPROCS(cores)
-		if !bytes.Equal(written(t, Pack, second), wantFolder) || !bytes.Equal(written(t, Pack, dir+"/other"), wantFile) {
+		if !bytes.Equal(packToBytes(t, Pack, second), wantFolder) || !bytes.Equal(packToBytes(t, Pack, dir+"/other"), wantFile) {
 			t.Errorf("the bytes differ with %d cores", cores)
 		}
 	}
@@ -121,7 +121,7 @@ func drawTree(t *rapid.T) tree {
 		switch rapid.IntRange(0, 2).Draw(t, "kind") {
 		case 0:
 			size := rapid.SampledFrom([]int{0, 1, 511, 512, 513, 70_000}).Draw(t, "size")
-			files[name] = file(mode|0o400, (base + noise(size))[:size])
+			files[name] = file(mode|0o400, (base + randomBytes(size))[:size])
 		case 1:
 			files[name], parents = folder(mode|0o500), append(parents, name+"/")
 		default:
@@ -135,21 +135,21 @@ func TestAnyTreeSurvivesAndPacksToTheSameBytes(t *testing.T) {
 	dir, _ := unprivileged(t)
 	dir += "/case"
 	rapid.Check(t, func(t *rapid.T) {
-		defer discard(t, dir)
+		defer removeTree(t, dir)
 		files := drawTree(t)
 		f := formats[rapid.SampledFrom([]string{"own", "tar", "zip"}).Draw(t, "format")]
-		from := plant(t, dir+"/from", files)
+		from := writeTree(t, dir+"/from", files)
 		must(t, os.Chmod(from, 0o755))
-		must(t, f.read(t, written(t, f.write, from), dir+"/to", Options{}))
+		must(t, f.read(t, packToBytes(t, f.write, from), dir+"/to", Options{}))
 		wantTree(t, dir+"/to", files)
-		if !bytes.Equal(written(t, Pack, from), written(t, Pack, dir+"/to")) {
+		if !bytes.Equal(packToBytes(t, Pack, from), packToBytes(t, Pack, dir+"/to")) {
 			t.Fatalf("the copy packs to other bytes")
 		}
 	})
 }
 
 func TestAMissingPathWritesNothing(t *testing.T) {
-	dir := plant(t, scratch(t), tree{"file": file(0o644, ""), "dangling": symlink("gone")})
+	dir := writeTree(t, tempDir(t), tree{"file": file(0o644, ""), "dangling": symlink("gone")})
 	eachFormat(t, func(t *testing.T, f format) {
 		for _, name := range []string{"gone", "dangling", "file/beneath"} {
 			var data bytes.Buffer
@@ -163,7 +163,7 @@ func TestAMissingPathWritesNothing(t *testing.T) {
 
 func TestFilesThatCannotBePackedAreRefused(t *testing.T) {
 	dir, _ := unprivileged(t)
-	plant(t, dir, tree{
+	writeTree(t, dir, tree{
 		"a": folder(0o755), "a/secret": file(0, "x"),
 		"b": folder(0o755), "b/closed": folder(0),
 		"loop": symlink("loop"), "huge": file(0o644, ""),
@@ -192,7 +192,7 @@ func TestFilesThatChangeMidwayAreRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachFormat(t, func(t *testing.T, f format) {
-				dir := plant(t, scratch(t), tree{"a": file(0o644, noise(size)), "b": file(0o644, "b")})
+				dir := writeTree(t, tempDir(t), tree{"a": file(0o644, randomBytes(size)), "b": file(0o644, "b")})
 				var data bytes.Buffer
 				err := f.write(writerFunc(func(p []byte) (int, error) {
 					if data.Len() == 0 {
@@ -203,17 +203,17 @@ func TestFilesThatChangeMidwayAreRefused(t *testing.T) {
 					return data.Write(p)
 				}), dir)
 				wantRefusal(t, err, "changed while it was being packed")
-				wantRefusal(t, f.read(t, data.Bytes(), scratch(t), Options{}), "the archive is")
+				wantRefusal(t, f.read(t, data.Bytes(), tempDir(t), Options{}), "the archive is")
 			})
 		})
 	}
 }
 
 func TestTheWritersErrorComesBack(t *testing.T) {
-	dir := plant(t, scratch(t), tree{"a": file(0o644, noise(3*bufferSize))})
+	dir := writeTree(t, tempDir(t), tree{"a": file(0o644, randomBytes(3*bufferSize))})
 	broken := errors.New("connection reset")
 	eachFormat(t, func(t *testing.T, f format) {
-		for _, room := range []int{0, bufferSize, len(written(t, f.write, dir)) - 1} {
+		for _, room := range []int{0, bufferSize, len(packToBytes(t, f.write, dir)) - 1} {
 			wantCause(t, f.write(writerFunc(func(p []byte) (int, error) {
 				if room -= len(p); room < 0 {
 					return 0, broken
@@ -226,11 +226,11 @@ func TestTheWritersErrorComesBack(t *testing.T) {
 
 func TestMemoryDoesNotGrowWithSizeOrCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(64))
-	dir := plant(t, scratch(t), tree{"from": file(0o644, prose(1<<20))})
+	dir := writeTree(t, tempDir(t), tree{"from": file(0o644, randomText(1<<20))})
 	must(t, os.Truncate(dir+"/from", 64<<20))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	must(t, unpack(t, written(t, Pack, dir+"/from"), dir+"/to", Options{}))
+	must(t, unpack(t, packToBytes(t, Pack, dir+"/from"), dir+"/to", Options{}))
 	runtime.ReadMemStats(&after)
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 16<<20 {
 		t.Errorf("allocated %d MiB", allocated>>20)

@@ -10,24 +10,25 @@ import (
 	"syscall"
 )
 
-// WriteFile writes r to the file target as Unpack writes a single file: in
-// place if it exists, and with its missing parents if not. The mode is 0644
-// unless o gives one.
-func WriteFile(r io.Reader, target string, o Options) error {
-	return writeTarget(&capped{Reader: r, name: target, limit: o.limit()}, target, o.fileMode(defaultFileMode))
+// WriteFile copies r to the file target, in the same way as Unpack writes a single file. An existing file is
+// overwritten in place, and missing parent folders are created. The mode is 0644 unless options sets another.
+func WriteFile(r io.Reader, target string, options Options) error {
+	limited := &sizeLimitedReader{Reader: r, name: target, limit: options.sizeLimit()}
+	return writeTarget(limited, target, options.fileMode(defaultFileMode))
 }
 
-// capped fails where io.LimitedReader would end quietly.
-type capped struct {
+// sizeLimitedReader is like io.LimitedReader, but returns an error past the limit instead of EOF.
+type sizeLimitedReader struct {
 	io.Reader
 	name        string
 	size, limit int64
 }
 
-func (c *capped) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	if c.size += int64(n); c.size > c.limit {
-		return 0, tooLarge(c.name, c.limit)
+func (r *sizeLimitedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.size += int64(n)
+	if r.size > r.limit {
+		return 0, tooLargeError(r.name, r.limit)
 	}
 	return n, err
 }
@@ -38,14 +39,14 @@ func writeTarget(content io.Reader, target string, mode fs.FileMode) error {
 		return err
 	}
 	defer file.Close()
-	if err := unlessForeign(file.Chmod(mode)); err != nil {
+	if err := ignoreNotOwner(file.Chmod(mode)); err != nil {
 		return err
 	}
-	return fill(file, content, make([]byte, bufferSize))
+	return copyAndClose(file, content, make([]byte, bufferSize))
 }
 
 func openTarget(target string) (*os.File, error) {
-	// In a sticky folder, Linux may deny O_CREAT on another user's file.
+	// An existing file is opened without O_CREAT, which Linux may deny for another user's file in a sticky folder.
 	const inPlace = os.O_WRONLY | os.O_TRUNC
 	info, err := os.Stat(target)
 	switch {
@@ -57,30 +58,31 @@ func openTarget(target string) (*os.File, error) {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return nil, fmt.Errorf("cannot write a file at %s, which is a folder; choose a path within it", quote(target))
+		return nil, fmt.Errorf("cannot write a file at %s, which is a folder; choose a path within it",
+			quoteName(target))
 	case info.Mode()&0o200 == 0:
 		// An earlier attempt may have left it read-only.
-		if err := unlessForeign(os.Chmod(target, info.Mode()|0o200)); err != nil {
+		if err := ignoreNotOwner(os.Chmod(target, info.Mode()|0o200)); err != nil {
 			return nil, err
 		}
 	}
 	return os.OpenFile(target, inPlace, 0)
 }
 
-// fill writes content to file and closes it.
-func fill(file *os.File, content io.Reader, buffer []byte) error {
-	// The file's ReadFrom is hidden, because it would take a small buffer of its own.
+// copyAndClose writes content to file, and closes the file.
+func copyAndClose(file *os.File, content io.Reader, buffer []byte) error {
+	// The struct hides the file's ReadFrom method, which would ignore buffer and use a small one of its own.
 	if _, err := io.CopyBuffer(struct{ io.Writer }{file}, content, buffer); err != nil {
 		return err
 	}
 	return file.Close()
 }
 
-// makeFolder is os.MkdirAll without the umask. It says whether it made path.
-func makeFolder(path string) (bool, error) {
+// makeFolder is like os.MkdirAll, but ignores the umask, and reports whether it created path.
+func makeFolder(path string) (created bool, err error) {
 	info, err := os.Stat(path)
 	if err == nil && !info.IsDir() {
-		return false, fmt.Errorf("cannot make a folder at %s, which is a file; choose another path", quote(path))
+		return false, fmt.Errorf("cannot make a folder at %s, which is a file; choose another path", quoteName(path))
 	}
 	path = filepath.Clean(path)
 	if !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
@@ -90,23 +92,26 @@ func makeFolder(path string) (bool, error) {
 		return false, err
 	}
 	err = os.Mkdir(path, defaultFolderMode)
-	// Artifacts that are unpacked side by side share parents.
 	if errors.Is(err, fs.ErrExist) {
-		return false, nil
+		return false, nil // Another artifact with the same parent is being unpacked at the same time.
 	}
-	if err == nil {
-		info, err = os.Stat(path)
+	if err != nil {
+		return false, err
 	}
-	if err != nil || info.Mode().Perm() == defaultFolderMode {
-		return err == nil, err
+	info, err = os.Stat(path)
+	if err != nil {
+		return false, err
 	}
-	// A volume's group is handed down through the setgid bit.
-	return true, unlessForeign(os.Chmod(path, defaultFolderMode|info.Mode()&fs.ModeSetgid))
+	if info.Mode().Perm() == defaultFolderMode {
+		return true, nil
+	}
+	// The setgid bit is kept, because it is how new files get the group of their volume.
+	return true, ignoreNotOwner(os.Chmod(path, defaultFolderMode|info.Mode()&fs.ModeSetgid))
 }
 
-// unlessForeign forgives a chmod of what belongs to another user, as a mount
-// does. Whether it can be written to shows when it is.
-func unlessForeign(err error) error {
+// ignoreNotOwner drops the error from a chmod of something that belongs to another user, such as a mount point. If
+// it cannot be written either, the write reports that.
+func ignoreNotOwner(err error) error {
 	if errors.Is(err, syscall.EPERM) {
 		return nil
 	}

@@ -17,19 +17,19 @@ import (
 )
 
 const (
+	// These are values of a zip header's "version made by" field, and a bit of its flags.
 	zipMadeOnUnix = 3
 	zipMadeOnMac  = 19
 	zipEncrypted  = 1
 
-	// No file system takes a longer link.
-	maxLink = 4096
+	// maxLinkBytes is the longest symlink target that file systems accept.
+	maxLinkBytes = 4096
 )
 
-// WriteZip writes a zip of what WriteTar would take, with modes and symlinks as
-// Unix attributes. A zip ends with a list of its entries, so memory grows with
-// their number.
+// WriteZip writes a zip of the same files as WriteTar. Modes and symlinks are stored as Unix attributes. A zip ends
+// with a list of its entries, so memory use grows with their number.
 func WriteZip(w io.Writer, path string) error {
-	info, err := inspect(path)
+	info, err := statPackable(path)
 	if err != nil {
 		return err
 	}
@@ -58,13 +58,12 @@ func WriteZip(w io.Writer, path string) error {
 	if err := walk(start, path, filepath.Base(path), info); err != nil {
 		return err
 	}
-	return finish(buffered, out)
+	return closeAndFlush(buffered, out)
 }
 
-// ReadZip extracts the zip in file into the folder dir, which is made if need
-// be. Entries without Unix attributes get 0644, or 0755 if they are folders.
-// The list of entries is held in memory.
-func ReadZip(file, dir string, o Options) error {
+// ReadZip extracts the zip in file into the folder dir, which it creates if necessary. Entries without Unix
+// attributes get the mode 0644, or 0755 if they are folders. The list of entries is held in memory.
+func ReadZip(file, dir string, options Options) error {
 	opened, err := os.Open(file)
 	if err != nil {
 		return err
@@ -74,25 +73,25 @@ func ReadZip(file, dir string, o Options) error {
 	if err != nil {
 		return err
 	}
-	// The section keeps a wild offset from becoming an error of the file.
+	// With a section reader, an offset outside the file is reported as damage to the zip, and not as a disk error.
 	section := io.NewSectionReader(opened, 0, info.Size())
 	if err := checkZipCount(section); err != nil {
 		return err
 	}
-	in, err := zip.NewReader(section, section.Size())
+	reader, err := zip.NewReader(section, section.Size())
 	if err != nil {
-		return zipFault(err)
+		return zipError(err)
 	}
-	// The sizes are known ahead, and package zip holds each entry to its own.
-	ahead := quota{limit: o.limit()}
-	for _, f := range in.File {
-		if err := ahead.take(f.Name, int64(f.UncompressedSize64)); err != nil {
+	// A zip declares its sizes, and package zip enforces them, so the limits can be checked before anything is written.
+	declaredSizes := quota{limit: options.sizeLimit()}
+	for _, zipFile := range reader.File {
+		if err := declaredSizes.addEntry(zipFile.Name, int64(zipFile.UncompressedSize64)); err != nil {
 			return err
 		}
 	}
-	return extract(dir, defaultFolderMode, o, func(x *extractor) error {
-		for _, f := range in.File {
-			if err := addZipped(x, f); err != nil {
+	return extract(dir, defaultFolderMode, options, func(x *extractor) error {
+		for _, zipFile := range reader.File {
+			if err := addZipEntry(x, zipFile); err != nil {
 				return err
 			}
 		}
@@ -100,95 +99,99 @@ func ReadZip(file, dir string, o Options) error {
 	})
 }
 
-// checkZipCount refuses a zip that declares too many entries, before package
-// zip loads them all. So large a count is in the zip64 record, which with its
-// locator stands right before the last record and the comment.
+// checkZipCount refuses a zip that declares too many entries, before package zip loads them all into memory. A count
+// that large can only be in the zip64 record. The file ends with that record, its locator, the last record (the "end
+// of central directory") and a comment.
 func checkZipCount(file *io.SectionReader) error {
 	const zip64Size, locatorSize, lastSize, countAt = 56, 20, 22, 32
 	tail := make([]byte, min(file.Size(), zip64Size+locatorSize+lastSize+math.MaxUint16))
 	if _, err := file.ReadAt(tail, file.Size()-int64(len(tail))); err != nil {
-		return zipFault(err)
+		return zipError(err)
 	}
 	at := bytes.LastIndex(tail, []byte("PK\x05\x06")) - locatorSize - zip64Size
 	if at < 0 || !bytes.HasPrefix(tail[at:], []byte("PK\x06\x06")) {
 		return nil
 	}
 	if count := binary.LittleEndian.Uint64(tail[at+countAt:]); count > MaxEntries {
-		return refuse("the archive lists %d entries, which passes the limit of %d entries", count, MaxEntries)
+		return refusalf("the archive lists %d entries, which passes the limit of %d entries", count, MaxEntries)
 	}
 	return nil
 }
 
-func addZipped(x *extractor, f *zip.File) error {
-	e := zipEntry(f)
-	if e.kind != kindFile && e.kind != kindSymlink {
-		return x.add(e)
+func addZipEntry(x *extractor, zipFile *zip.File) error {
+	entry := entryFromZip(zipFile)
+	if entry.kind != kindFile && entry.kind != kindSymlink {
+		return x.add(entry)
 	}
-	if f.Flags&zipEncrypted != 0 {
-		return refuse("%s is encrypted, which is not supported", quote(f.Name))
+	if zipFile.Flags&zipEncrypted != 0 {
+		return refusalf("%s is encrypted, which is not supported", quoteName(zipFile.Name))
 	}
-	content, err := f.Open()
+	content, err := zipFile.Open()
 	if errors.Is(err, zip.ErrAlgorithm) {
-		return refuse("%s is compressed with method %d; only store and deflate are supported", quote(f.Name), f.Method)
+		return refusalf("%s is compressed with method %d; only store and deflate are supported",
+			quoteName(zipFile.Name), zipFile.Method)
 	}
 	if err != nil {
-		return zipFault(err)
+		return zipError(err)
 	}
 	defer content.Close()
-	e.size, e.content = int64(f.UncompressedSize64), zipContent{content}
-	if e.kind == kindSymlink {
-		if e.size > maxLink {
-			return refuse("%s is a link of more than %d bytes", quote(f.Name), maxLink)
+	entry.size, entry.content = int64(zipFile.UncompressedSize64), zipContent{content}
+	if entry.kind == kindSymlink {
+		if entry.size > maxLinkBytes {
+			return refusalf("%s is a link of more than %d bytes", quoteName(zipFile.Name), maxLinkBytes)
 		}
-		link, err := io.ReadAll(e.content)
+		link, err := io.ReadAll(entry.content)
 		if err != nil {
 			return err
 		}
-		e.link = string(link)
+		entry.link = string(link)
 	}
-	return x.add(e)
+	return x.add(entry)
 }
 
-func zipEntry(f *zip.File) entry {
-	name, mode := f.Name, f.Mode()
-	system := f.CreatorVersion >> 8
-	unix := system == zipMadeOnUnix || system == zipMadeOnMac
-	if !unix {
-		// Some Windows tools write their own separator.
+func entryFromZip(zipFile *zip.File) archiveEntry {
+	name, mode := zipFile.Name, zipFile.Mode()
+	system := zipFile.CreatorVersion >> 8
+	madeOnUnix := system == zipMadeOnUnix || system == zipMadeOnMac
+	if !madeOnUnix {
+		// Some Windows tools separate the elements of a path with backslashes.
 		name = strings.ReplaceAll(name, `\`, "/")
 	}
-	if !unix || f.ExternalAttrs>>16 == 0 {
+	// The upper 16 bits of the external attributes hold the Unix mode.
+	if !madeOnUnix || zipFile.ExternalAttrs>>16 == 0 {
 		if mode.IsDir() || strings.HasSuffix(name, "/") {
 			mode = fs.ModeDir | defaultFolderMode
 		} else {
 			mode = defaultFileMode
 		}
 	}
-	e := entry{name: name, mode: mode.Perm()}
+	entry := archiveEntry{name: name, mode: mode.Perm()}
 	switch {
 	case mode.IsDir():
-		e.kind = kindFolder
+		entry.kind = kindFolder
 	case mode.IsRegular():
-		e.kind = kindFile
+		entry.kind = kindFile
 	case mode.Type() == fs.ModeSymlink:
-		e.kind = kindSymlink
+		entry.kind = kindSymlink
 	}
-	return e
+	return entry
 }
 
+// zipContent reads an entry's content, and passes errors through zipError.
 type zipContent struct{ io.Reader }
 
 func (z zipContent) Read(p []byte) (int, error) {
 	n, err := z.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = zipFault(err)
+		err = zipError(err)
 	}
 	return n, err
 }
 
-func zipFault(err error) error {
-	if _, ofDisk := errors.AsType[*fs.PathError](err); ofDisk {
+// zipError turns an error from package zip into a refusal, unless it comes from the disk.
+func zipError(err error) error {
+	if _, isDiskError := errors.AsType[*fs.PathError](err); isDiskError {
 		return err
 	}
-	return damaged(err)
+	return damagedError(err)
 }

@@ -28,7 +28,7 @@ func rawZip(t testing.TB, headers ...zip.FileHeader) []byte {
 
 func TestAZipWithoutUnixAttributes(t *testing.T) {
 	const dosReadOnly, dosFolder = 0x01, 0x10
-	dir := scratch(t)
+	dir := tempDir(t)
 	must(t, readZip(t, rawZip(t,
 		zip.FileHeader{Name: "a/"},
 		zip.FileHeader{Name: "a/b", UncompressedSize64: 4, CompressedSize64: 4, ExternalAttrs: dosReadOnly},
@@ -43,9 +43,9 @@ func TestAZipWithoutUnixAttributes(t *testing.T) {
 }
 
 func TestAZipLosesItsDevicesAndSetuid(t *testing.T) {
-	dir := scratch(t)
+	dir := tempDir(t)
 	must(t, readZip(t, zipOf(t,
-		item{flag: tar.TypeFifo, name: "fifo"}, item{flag: tar.TypeChar, name: "char"}, item{tar.TypeReg, "a", "a", 0o4711},
+		testEntry{flag: tar.TypeFifo, name: "fifo"}, testEntry{flag: tar.TypeChar, name: "char"}, testEntry{tar.TypeReg, "a", "a", 0o4711},
 	), dir, Options{}))
 	wantTree(t, dir, tree{"a": file(0o711, "a")})
 }
@@ -60,7 +60,7 @@ func TestZipEntriesThatAreRefused(t *testing.T) {
 		"damaged":                   {Name: "a", UncompressedSize64: 3, CompressedSize64: 4},
 		"cut short":                 {Name: "a", UncompressedSize64: 5, CompressedSize64: 4},
 	} {
-		wantRefusal(t, readZip(t, rawZip(t, header), scratch(t), Options{}), mention)
+		wantRefusal(t, readZip(t, rawZip(t, header), tempDir(t), Options{}), mention)
 	}
 }
 
@@ -68,9 +68,9 @@ func TestAZipOfTooManyEntriesIsRefusedUnread(t *testing.T) {
 	record := append([]byte("PK\x06\x06"), make([]byte, 52)...)
 	binary.LittleEndian.PutUint64(record[32:], MaxEntries+1)
 	data := slices.Concat(record, []byte("PK\x06\x07"), make([]byte, 16), zipOf(t))
-	wantRefusal(t, readZip(t, data, scratch(t), Options{}), "lists 2000001 entries")
+	wantRefusal(t, readZip(t, data, tempDir(t), Options{}), "lists 2000001 entries")
 }
 
 func TestAMissingZipIsNoRefusal(t *testing.T) {
-	wantCause(t, ReadZip(scratch(t)+"/gone", scratch(t), Options{}), fs.ErrNotExist)
+	wantCause(t, ReadZip(tempDir(t)+"/gone", tempDir(t), Options{}), fs.ErrNotExist)
 }

@@ -3,6 +3,7 @@ package external
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,41 +17,43 @@ import (
 
 const azureScope = "https://storage.azure.com/.default"
 
-func openAzure(ctx context.Context, name string, endpoint *url.URL, as access) (*blob.Bucket, error) {
+func openAzure(ctx context.Context, name string, endpoint *url.URL, auth bucketAuth) (*blob.Bucket, error) {
 	if endpoint == nil {
 		return nil, errors.New("endpoint: Azure needs the account's, such as https://ACCOUNT.blob.core.windows.net")
 	}
-	client, err := azureClient(ctx, name, endpoint, as)
+	client, err := newAzureClient(ctx, name, endpoint, auth)
 	if err != nil {
 		return nil, err
 	}
 	return azureblob.OpenBucket(ctx, client, nil)
 }
 
-func azureClient(ctx context.Context, name string, endpoint *url.URL, as access) (*container.Client, error) {
+func newAzureClient(ctx context.Context, name string, endpoint *url.URL, auth bucketAuth) (*container.Client, error) {
 	address := endpoint.JoinPath(url.PathEscape(name)).String()
-	web := &http.Client{
+	client := &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	options := &container.ClientOptions{ClientOptions: policy.ClientOptions{Transport: web}}
-	if as.secret.dir == "" {
+	options := &container.ClientOptions{ClientOptions: policy.ClientOptions{Transport: client}}
+	if auth.secret.dir == "" {
 		identity, err := azidentity.NewDefaultAzureCredential(nil)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("finding Azure credentials: %w", err)
 		}
-		if as.orAnonymous {
-			if _, err := identity.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{azureScope}}); err != nil {
+		if auth.allowAnonymous {
+			request := policy.TokenRequestOptions{Scopes: []string{azureScope}}
+			if _, err := identity.GetToken(ctx, request); err != nil {
 				return container.NewClientWithNoCredential(address, options)
 			}
 		}
 		return container.NewClient(address, identity, options)
 	}
-	key, keyErr := as.secret.optional("accountKey")
-	sas, sasErr := as.secret.optional("sasToken")
-	switch err := errors.Join(keyErr, sasErr); {
-	case err != nil:
+	key, keyErr := auth.secret.readOptional("accountKey")
+	sas, sasErr := auth.secret.readOptional("sasToken")
+	if err := errors.Join(keyErr, sasErr); err != nil {
 		return nil, err
+	}
+	switch {
 	case key != "":
 		shared, err := container.NewSharedKeyCredential(azureAccount(endpoint), key)
 		if err != nil {
@@ -58,13 +61,14 @@ func azureClient(ctx context.Context, name string, endpoint *url.URL, as access)
 		}
 		return container.NewClientWithSharedKeyCredential(address, shared, options)
 	case sas != "":
-		web.Transport = sasToken(strings.TrimPrefix(sas, "?"))
+		client.Transport = sasTransport(strings.TrimPrefix(sas, "?"))
 		return container.NewClientWithNoCredential(address, options)
 	}
 	return nil, errors.New(`secretRef: the Secret needs the key "accountKey" or "sasToken"`)
 }
 
-// azureAccount is the endpoint's path if it has one, as with an emulator, and else the start of its host.
+// azureAccount returns the name of the storage account. It is the first label of the endpoint's host, unless the
+// endpoint has a path, as an emulator's does.
 func azureAccount(endpoint *url.URL) string {
 	if account := strings.Trim(endpoint.Path, "/"); account != "" {
 		return account
@@ -73,10 +77,11 @@ func azureAccount(endpoint *url.URL) string {
 	return account
 }
 
-// sasToken signs requests below the http.Client, whose errors quote the whole URL.
-type sasToken string
+// sasTransport adds a SAS token to each request's query. This is done in the transport because the errors of an
+// http.Client quote the URL that it was given.
+type sasTransport string
 
-func (token sasToken) RoundTrip(req *http.Request) (*http.Response, error) {
+func (token sasTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	signed := req.Clone(req.Context())
 	signed.URL.RawQuery = strings.TrimPrefix(signed.URL.RawQuery+"&"+string(token), "&")
 	return transport.RoundTrip(signed)

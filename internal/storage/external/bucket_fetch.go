@@ -25,48 +25,52 @@ import (
 	"windlass.dev/windlass/internal/storage/archive"
 )
 
-const downloadsAtOnce = 8
+const concurrentDownloads = 8
 
-func fetchBucket(ctx context.Context, loc *v1alpha1.Location, s secret, target string) error {
-	if err := checkKey(loc); err != nil {
+// fetchBucket downloads the object at the location's key. If there is none, it downloads the objects whose keys start
+// with that key and a slash, as a folder.
+func fetchBucket(ctx context.Context, location *v1alpha1.Location, secret mountedSecret, target string) error {
+	if err := checkKey(location); err != nil {
 		return err
 	}
-	bucket, err := openBucket(ctx, loc, access{secret: s, orAnonymous: true})
+	bucket, err := openBucket(ctx, location, bucketAuth{secret: secret, allowAnonymous: true})
 	if err != nil {
 		return err
 	}
 	defer bucket.Close()
-	key := loc.Bucket().Key
+	key := location.Bucket().Key
 	var object *blob.Reader
 	if !strings.HasSuffix(key, "/") {
-		if object, err = bucket.NewReader(ctx, key, nil); err == nil {
+		object, err = bucket.NewReader(ctx, key, nil)
+		if err == nil {
 			defer object.Close()
-		} else if !isNoObject(err) {
+		} else if !isObjectNotFound(err) {
 			return err
 		}
 	}
-	// Some stores, SeaweedFS among them, answer for a folder with an empty object.
+	// An empty object may really be a folder, because some stores, such as SeaweedFS, return one for a folder's key.
 	if object != nil && object.Size() != 0 {
-		return unpack(object, loc.Archive, target)
+		return unpack(object, location.Archive, target)
 	}
-	// The listing also tells a missing object from a missing bucket, which GCS answers alike.
+	// Listing also tells a missing object from a missing bucket, for which GCS gives the same response.
 	objects := bucket.List(&blob.ListOptions{Prefix: folderPrefix(key)})
 	first, err := objects.Next(ctx)
 	switch {
 	case object != nil && (errors.Is(err, io.EOF) || isForbidden(err)):
-		return unpack(object, loc.Archive, target)
+		return unpack(object, location.Archive, target)
 	case errors.Is(err, io.EOF):
 		return ErrNotFound
 	case err != nil:
 		return fmt.Errorf("listing it as a folder: %w", err)
-	case isPacked(loc):
+	case isPacked(location):
 		return errors.New("archive: the key is a folder of objects; name the archive in it, or leave archive out")
 	}
-	return fetchFolder(ctx, bucket, folderPrefix(key), first, objects, target)
+	return fetchFolder(ctx, bucket, folderListing{prefix: folderPrefix(key), first: first, rest: objects}, target)
 }
 
-// isNoObject asks the SDKs, as gcerrors.NotFound also stands for a missing bucket, a refusal or an unknown host.
-func isNoObject(err error) bool {
+// isObjectNotFound checks for each SDK's own error. gcerrors.NotFound is too broad: it also covers a missing bucket, a
+// refused request and an unknown host.
+func isObjectNotFound(err error) bool {
 	_, inS3 := errors.AsType[*types.NoSuchKey](err)
 	return inS3 || errors.Is(err, storage.ErrObjectNotExist) || bloberror.HasCode(err, bloberror.BlobNotFound)
 }
@@ -81,18 +85,18 @@ func isForbidden(err error) bool {
 	return gcerrors.Code(err) == gcerrors.PermissionDenied
 }
 
-func checkKey(loc *v1alpha1.Location) error {
-	key := loc.Bucket().Key
+func checkKey(location *v1alpha1.Location) error {
+	key := location.Bucket().Key
 	switch {
 	case key == "":
 		return errors.New("key: it is empty; the whole bucket is `/`")
-	case isPacked(loc) && strings.HasSuffix(key, "/"):
+	case isPacked(location) && strings.HasSuffix(key, "/"):
 		return errors.New("key: an archive is one object, so its key cannot end in `/`")
 	}
-	return checkStaysInside(key)
+	return checkNoParentRefs(key)
 }
 
-func checkStaysInside(key string) error {
+func checkNoParentRefs(key string) error {
 	if slices.Contains(strings.Split(key, "/"), "..") {
 		return fmt.Errorf("%w: the key %q has `..` in it", archive.ErrRefused, key)
 	}
@@ -106,7 +110,14 @@ func folderPrefix(key string) string {
 	return strings.TrimSuffix(key, "/") + "/"
 }
 
-func fetchFolder(ctx context.Context, bucket *blob.Bucket, prefix string, first *blob.ListObject, rest *blob.ListIterator, target string) error {
+// folderListing lists the objects under prefix. Its first object has already been read from the iterator.
+type folderListing struct {
+	prefix string
+	first  *blob.ListObject
+	rest   *blob.ListIterator
+}
+
+func fetchFolder(ctx context.Context, bucket *blob.Bucket, listing folderListing, target string) error {
 	if err := os.Mkdir(target, 0o755); err != nil {
 		return err
 	}
@@ -116,10 +127,14 @@ func fetchFolder(ctx context.Context, bucket *blob.Bucket, prefix string, first 
 	}
 	defer root.Close()
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(downloadsAtOnce)
-	for object := first; err == nil && ctx.Err() == nil; object, err = rest.Next(ctx) {
+	group.SetLimit(concurrentDownloads)
+	object := listing.first
+	for err == nil && ctx.Err() == nil {
 		key := object.Key
-		group.Go(func() error { return fetchInto(ctx, bucket, key, root, strings.TrimPrefix(key, prefix)) })
+		group.Go(func() error {
+			return fetchObjectInto(ctx, bucket, key, root, strings.TrimPrefix(key, listing.prefix))
+		})
+		object, err = listing.rest.Next(ctx)
 	}
 	if errors.Is(err, io.EOF) {
 		return group.Wait()
@@ -127,12 +142,13 @@ func fetchFolder(ctx context.Context, bucket *blob.Bucket, prefix string, first 
 	return cmp.Or(group.Wait(), err, ctx.Err())
 }
 
-func fetchInto(ctx context.Context, bucket *blob.Bucket, key string, root *os.Root, name string) error {
-	if err := checkStaysInside(key); err != nil {
+// fetchObjectInto downloads the object at key to the file name inside root.
+func fetchObjectInto(ctx context.Context, bucket *blob.Bucket, key string, root *os.Root, name string) error {
+	if err := checkNoParentRefs(key); err != nil {
 		return err
 	}
 	name = path.Join(".", name)
-	// Consoles make a folder as an empty object whose key ends in a slash.
+	// The providers' consoles create a folder as an empty object whose key ends in a slash.
 	if strings.HasSuffix(key, "/") {
 		return root.MkdirAll(name, 0o755)
 	}
@@ -148,7 +164,7 @@ func fetchInto(ctx context.Context, bucket *blob.Bucket, key string, root *os.Ro
 	if err != nil {
 		return err
 	}
-	err = consume(object, func(r io.Reader) error {
+	err = readToEnd(object, func(r io.Reader) error {
 		_, err := io.Copy(file, r)
 		return err
 	})

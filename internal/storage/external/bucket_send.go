@@ -16,42 +16,42 @@ import (
 )
 
 const (
-	// Only small files go up side by side, as a large one takes all the memory that there is for uploads.
-	smallFile     = 1 << 20
-	uploadsAtOnce = 4
+	// Only small files are uploaded concurrently, because one large file takes all the memory that uploads may use.
+	maxSmallFileSize  = 1 << 20
+	concurrentUploads = 4
 )
 
-func sendBucket(ctx context.Context, loc *v1alpha1.Location, s secret, path string) error {
-	if err := checkKey(loc); err != nil {
+func sendBucket(ctx context.Context, location *v1alpha1.Location, secret mountedSecret, path string) error {
+	if err := checkKey(location); err != nil {
 		return err
 	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
-	bucket, err := openBucket(ctx, loc, access{secret: s})
+	bucket, err := openBucket(ctx, location, bucketAuth{secret: secret})
 	if err != nil {
 		return err
 	}
 	defer bucket.Close()
-	key := loc.Bucket().Key
+	key := location.Bucket().Key
 	switch {
-	case info.IsDir() && !isPacked(loc):
+	case info.IsDir() && !isPacked(location):
 		return sendFolder(ctx, bucket, folderPrefix(key), path)
 	case strings.HasSuffix(key, "/"):
 		key = folderPrefix(key) + filepath.Base(path)
 	}
-	return upload(ctx, bucket, key, loc.Archive, path)
+	return upload(ctx, bucket, key, location.Archive, path)
 }
 
 func sendFolder(ctx context.Context, bucket *blob.Bucket, prefix, dir string) error {
-	small, large, err := regularFiles(dir)
+	small, large, err := listRegularFiles(dir)
 	if err != nil {
 		return err
 	}
-	send := func(names []string, atOnce int) error {
+	send := func(names []string, concurrency int) error {
 		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(atOnce)
+		group.SetLimit(concurrency)
 		for _, name := range names {
 			group.Go(func() error {
 				if err := ctx.Err(); err != nil {
@@ -62,14 +62,15 @@ func sendFolder(ctx context.Context, bucket *blob.Bucket, prefix, dir string) er
 		}
 		return group.Wait()
 	}
-	if err := send(small, uploadsAtOnce); err != nil {
+	if err := send(small, concurrentUploads); err != nil {
 		return err
 	}
 	return send(large, 1)
 }
 
-// regularFiles looks at all of dir before any of it is sent, so that a folder that is refused leaves nothing behind.
-func regularFiles(dir string) (small, large []string, err error) {
+// listRegularFiles returns the files in dir, split by size, and refuses anything that is not a file or a folder. It
+// runs before the first upload, so that a refused folder leaves nothing in the bucket.
+func listRegularFiles(dir string) (small, large []string, err error) {
 	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -79,8 +80,8 @@ func regularFiles(dir string) (small, large []string, err error) {
 		case err != nil:
 			return err
 		case !info.Mode().IsRegular():
-			return needsArchive(filepath.Join(dir, name))
-		case info.Size() <= smallFile:
+			return notRegularFileError(filepath.Join(dir, name))
+		case info.Size() <= maxSmallFileSize:
 			small = append(small, name)
 		default:
 			large = append(large, name)
@@ -99,8 +100,9 @@ func upload(ctx context.Context, bucket *blob.Bucket, key string, format v1alpha
 	if err != nil {
 		return err
 	}
-	if err = pack(w, format, path); err != nil {
-		abandon()
+	err = pack(w, format, path)
+	if err != nil {
+		abandon() // Otherwise Close would keep the incomplete object.
 	}
 	return cmp.Or(err, w.Close())
 }

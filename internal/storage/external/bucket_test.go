@@ -20,18 +20,18 @@ import (
 	"windlass.dev/windlass/test/stores"
 )
 
-// store is a bucket under test.
-type store struct {
+// testStore is a bucket under test.
+type testStore struct {
 	stores.Bucket
 	secretDir string
 	kind      func(*v1alpha1.BucketLocation) *v1alpha1.Location
 }
 
-func (s store) at(key string) *v1alpha1.Location {
+func (s testStore) at(key string) *v1alpha1.Location {
 	return s.kind(&v1alpha1.BucketLocation{Endpoint: s.Endpoint, Bucket: s.Name, Key: key})
 }
 
-func (s store) open(t *testing.T) *blob.Bucket {
+func (s testStore) open(t *testing.T) *blob.Bucket {
 	t.Helper()
 	bucket, err := OpenBucket(t.Context(), s.at(""), s.secretDir)
 	must(t, err)
@@ -40,7 +40,7 @@ func (s store) open(t *testing.T) *blob.Bucket {
 }
 
 // behind puts handle in front of the store. The Host header stays, as it is signed.
-func (s store) behind(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) store {
+func (s testStore) behind(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) testStore {
 	t.Helper()
 	endpoint, err := url.Parse(s.Endpoint)
 	must(t, err)
@@ -51,31 +51,31 @@ func (s store) behind(t *testing.T, handle func(w http.ResponseWriter, r *http.R
 	return s
 }
 
-func packed(loc *v1alpha1.Location, format v1alpha1.ArchiveFormat) *v1alpha1.Location {
-	loc.Archive = format
-	return loc
+func withArchive(location *v1alpha1.Location, format v1alpha1.ArchiveFormat) *v1alpha1.Location {
+	location.Archive = format
+	return location
 }
 
-// severalParts does not compress, and is more than S3 takes in one request.
-func severalParts() string {
+// multipartContent does not compress, and is more than S3 takes in one request.
+func multipartContent() string {
 	content := make([]byte, 2*partSize+1000)
 	_, _ = rand.Read(content[1:])
 	return string(content)
 }
 
 // bucketCases hold for every kind of bucket.
-var bucketCases = map[string]func(*testing.T, store){
-	"a file": func(t *testing.T, s store) {
-		for key, content := range map[string]string{"file/a b+c&é?#%41.txt": "text", "file/empty": "", "file/large": severalParts()} {
+var bucketCases = map[string]func(*testing.T, testStore){
+	"a file": func(t *testing.T, s testStore) {
+		for key, content := range map[string]string{"file/a b+c&é?#%41.txt": "text", "file/empty": "", "file/large": multipartContent()} {
 			must(t, send(t, s.at(key), s.secretDir, tree{".": content}))
 			expectFetch(t, s.at(key), s.secretDir, tree{".": content})
 		}
 	},
-	"a file keeps its name below a key that ends in a slash": func(t *testing.T, s store) {
+	"a file keeps its name below a key that ends in a slash": func(t *testing.T, s testStore) {
 		must(t, send(t, s.at("named/"), s.secretDir, tree{".": "text"}))
 		expectFetch(t, s.at("named/out"), s.secretDir, tree{".": "text"})
 	},
-	"the key gives the content type": func(t *testing.T, s store) {
+	"the key gives the content type": func(t *testing.T, s testStore) {
 		must(t, send(t, s.at("report.html"), s.secretDir, tree{".": "text"}))
 		attributes, err := s.open(t).Attributes(t.Context(), "report.html")
 		must(t, err)
@@ -83,9 +83,9 @@ var bucketCases = map[string]func(*testing.T, store){
 			t.Errorf("the type is %s", attributes.ContentType)
 		}
 	},
-	"a folder": func(t *testing.T, s store) {
-		files := tree{"a": "1", "deep/er/b c": "2", "nothing": "", "large": strings.Repeat("x", smallFile+1)}
-		for i := range 2 * downloadsAtOnce {
+	"a folder": func(t *testing.T, s testStore) {
+		files := tree{"a": "1", "deep/er/b c": "2", "nothing": "", "large": strings.Repeat("x", maxSmallFileSize+1)}
+		for i := range 2 * concurrentDownloads {
 			files[fmt.Sprint("many/", i)] = fmt.Sprint(i)
 		}
 		must(t, send(t, s.at("folder"), s.secretDir, files))
@@ -93,31 +93,31 @@ var bucketCases = map[string]func(*testing.T, store){
 		expectFetch(t, s.at("folder"), s.secretDir, files)
 		expectFetch(t, s.at("folder/"), s.secretDir, files)
 	},
-	"archives": func(t *testing.T, s store) {
+	"archives": func(t *testing.T, s testStore) {
 		for _, format := range []v1alpha1.ArchiveFormat{v1alpha1.ArchiveTar, v1alpha1.ArchiveZip} {
-			loc := packed(s.at("packed/"+string(format)), format)
-			must(t, send(t, loc, s.secretDir, richTree))
-			expectFetch(t, loc, s.secretDir, richTree)
+			location := withArchive(s.at("packed/"+string(format)), format)
+			must(t, send(t, location, s.secretDir, richTree))
+			expectFetch(t, location, s.secretDir, richTree)
 		}
-		_, err := fetch(t, packed(s.at("packed"), v1alpha1.ArchiveTar), s.secretDir)
+		_, err := fetch(t, withArchive(s.at("packed"), v1alpha1.ArchiveTar), s.secretDir)
 		expectFailure(t, err, "the key is a folder")
 	},
-	"a folder with a link is refused whole": func(t *testing.T, s store) {
+	"a folder with a link is refused whole": func(t *testing.T, s testStore) {
 		err := send(t, s.at("linked"), s.secretDir, richTree)
 		expectRefused(t, err, "archive: Tar")
 		_, err = fetch(t, s.at("linked"), s.secretDir)
 		expectNotFound(t, err, "linked")
 	},
-	"a key cannot lead out of its folder": func(t *testing.T, s store) {
+	"a key cannot lead out of its folder": func(t *testing.T, s testStore) {
 		must(t, s.open(t).WriteAll(t.Context(), "climbing/../../x", []byte("text"), nil))
 		for _, key := range []string{"climbing", "a/../b"} {
 			_, err := fetch(t, s.at(key), s.secretDir)
 			expectRefused(t, err, "`..`")
 		}
 	},
-	"what is missing": func(t *testing.T, s store) {
-		for _, loc := range []*v1alpha1.Location{s.at("missing"), s.at("missing/"), packed(s.at("missing.tgz"), v1alpha1.ArchiveTar)} {
-			_, err := fetch(t, loc, s.secretDir)
+	"what is missing": func(t *testing.T, s testStore) {
+		for _, location := range []*v1alpha1.Location{s.at("missing"), s.at("missing/"), withArchive(s.at("missing.tgz"), v1alpha1.ArchiveTar)} {
+			_, err := fetch(t, location, s.secretDir)
 			expectNotFound(t, err, `key "missing`)
 		}
 		s.Name = "no-such-bucket"
@@ -126,12 +126,12 @@ var bucketCases = map[string]func(*testing.T, store){
 			expectFailure(t, err, "no-such-bucket")
 		}
 	},
-	"a refusal is not a missing object": func(t *testing.T, s store) {
+	"a refusal is not a missing object": func(t *testing.T, s testStore) {
 		s = s.behind(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusForbidden) })
 		_, err := fetch(t, s.at("a"), s.secretDir)
 		expectFailure(t, err, "403")
 	},
-	"an empty object needs no right to list": func(t *testing.T, s store) {
+	"an empty object needs no right to list": func(t *testing.T, s testStore) {
 		must(t, send(t, s.at("unlisted"), s.secretDir, tree{".": ""}))
 		s = s.behind(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if r.URL.Query().Has("prefix") {
@@ -142,7 +142,7 @@ var bucketCases = map[string]func(*testing.T, store){
 		})
 		expectFetch(t, s.at("unlisted"), s.secretDir, tree{".": ""})
 	},
-	"a download that is cut is tried again": func(t *testing.T, s store) {
+	"a download that is cut is tried again": func(t *testing.T, s testStore) {
 		files := tree{".": strings.Repeat("text", 10_000)}
 		must(t, send(t, s.at("cut"), s.secretDir, files))
 		var requests atomic.Int32
@@ -158,14 +158,14 @@ var bucketCases = map[string]func(*testing.T, store){
 		})
 		expectFetch(t, s.at("cut"), s.secretDir, files)
 	},
-	"an upload whose source fails leaves the object as it was": func(t *testing.T, s store) {
+	"an upload whose source fails leaves the object as it was": func(t *testing.T, s testStore) {
 		must(t, send(t, s.at("kept"), s.secretDir, tree{".": "before"}))
 		expectRefused(t, upload(t.Context(), s.open(t), "kept", v1alpha1.ArchiveNone, t.TempDir()), "not a regular file")
 		expectFetch(t, s.at("kept"), s.secretDir, tree{".": "before"})
 	},
 }
 
-func (s store) runCases(t *testing.T) {
+func (s testStore) runCases(t *testing.T) {
 	for name, check := range bucketCases {
 		t.Run(name, func(t *testing.T) { check(t, s) })
 	}
@@ -185,12 +185,12 @@ func TestBucketSecrets(t *testing.T) {
 		loc    v1alpha1.Location
 		secret map[string]string
 	}{
-		`the key "secretAccessKey"`:      {v1alpha1.Location{S3: where}, map[string]string{"accessKeyId": hidden}},
-		`the key "accessKeyId"`:          {v1alpha1.Location{S3: where}, map[string]string{"accessKeyId": "\n", "secretAccessKey": hidden}},
+		`the key "secretAccessKey"`:      {v1alpha1.Location{S3: where}, map[string]string{"accessKeyId": secretValue}},
+		`the key "accessKeyId"`:          {v1alpha1.Location{S3: where}, map[string]string{"accessKeyId": "\n", "secretAccessKey": secretValue}},
 		`the key "serviceAccountKey"`:    {v1alpha1.Location{GCS: where}, nil},
-		"key file of a service account":  {v1alpha1.Location{GCS: where}, map[string]string{"serviceAccountKey": `{"type": "` + hidden + `"}`}},
+		"key file of a service account":  {v1alpha1.Location{GCS: where}, map[string]string{"serviceAccountKey": `{"type": "` + secretValue + `"}`}},
 		`"accountKey" or "sasToken"`:     {v1alpha1.Location{Azure: where}, nil},
-		`"accountKey" must be in base64`: {v1alpha1.Location{Azure: where}, map[string]string{"accountKey": hidden + "!"}},
+		`"accountKey" must be in base64`: {v1alpha1.Location{Azure: where}, map[string]string{"accountKey": secretValue + "!"}},
 	} {
 		_, err := OpenBucket(t.Context(), &test.loc, stores.SecretDir(t, test.secret))
 		expectFailure(t, err, says)

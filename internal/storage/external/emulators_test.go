@@ -17,7 +17,7 @@ import (
 
 func TestAzure(t *testing.T) {
 	bucket := stores.Azure(t)
-	s := store{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{Azure: b} }}
+	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{Azure: b} }}
 	s.runCases(t)
 	files := tree{"a": "text"}
 	var client *container.Client
@@ -33,14 +33,14 @@ func TestAzure(t *testing.T) {
 		expectFetch(t, s.at("signed"), secretDir, files)
 	})
 	t.Run("a wrong login", func(t *testing.T) {
-		for key, value := range map[string]string{"accountKey": hidden + "A", "sasToken": "sig=" + hidden} {
+		for key, value := range map[string]string{"accountKey": secretValue + "A", "sasToken": "sig=" + secretValue} {
 			_, err := fetch(t, s.at("missing"), stores.SecretDir(t, map[string]string{key: value}))
 			expectFailure(t, err, "403")
 		}
 	})
 	t.Run("a broken connection does not show the token", func(t *testing.T) {
 		broken := s.behind(t, func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
-		_, err := fetch(t, broken.at("a"), stores.SecretDir(t, map[string]string{"sasToken": "sig=" + hidden}))
+		_, err := fetch(t, broken.at("a"), stores.SecretDir(t, map[string]string{"sasToken": "sig=" + secretValue}))
 		expectFailure(t, err, "EOF")
 	})
 	t.Run("a public container", func(t *testing.T) {
@@ -58,7 +58,7 @@ func TestAzure(t *testing.T) {
 
 func TestGCS(t *testing.T) {
 	bucket := stores.GCS(t)
-	s := store{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{GCS: b} }}
+	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{GCS: b} }}
 	s.runCases(t)
 
 	t.Run("the token of a Secret's key, or of the process's own, is sent", func(t *testing.T) {

@@ -3,6 +3,7 @@ package external
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 
 	"cloud.google.com/go/storage"
@@ -12,38 +13,38 @@ import (
 	"google.golang.org/api/option"
 )
 
-func openGCS(ctx context.Context, bucket string, endpoint *url.URL, as access) (*blob.Bucket, error) {
-	// The client renews its tokens with this context for as long as it lives.
+func openGCS(ctx context.Context, bucket string, endpoint *url.URL, auth bucketAuth) (*blob.Bucket, error) {
+	// The client keeps this context to renew its tokens, so the context must outlive the caller's.
 	ctx = context.WithoutCancel(ctx)
-	auth, err := googleLogin(ctx, as)
+	credentials, err := googleCredentials(ctx, auth)
 	if err != nil {
 		return nil, err
 	}
-	options := []option.ClientOption{auth, storage.WithJSONReads()}
+	options := []option.ClientOption{credentials, storage.WithJSONReads()}
 	if endpoint != nil {
 		options = append(options, option.WithEndpoint(endpoint.JoinPath("storage/v1/").String()))
 	}
 	client, err := storage.NewClient(ctx, options...)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("creating the GCS client: %w", err)
 	}
-	// By default it tries a read for ever, and a write only once.
-	client.SetRetry(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(backoff.Steps))
+	// By default, the client retries a read forever and never retries a write.
+	client.SetRetry(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(retryBackoff.Steps))
 	return gcsblob.OpenBucket(ctx, nil, bucket, &gcsblob.Options{Client: client})
 }
 
-func googleLogin(ctx context.Context, as access) (option.ClientOption, error) {
-	if as.secret.dir == "" {
+func googleCredentials(ctx context.Context, auth bucketAuth) (option.ClientOption, error) {
+	if auth.secret.dir == "" {
 		found, err := google.FindDefaultCredentials(ctx, storage.ScopeReadWrite)
 		switch {
 		case err == nil:
 			return option.WithTokenSource(found.TokenSource), nil
-		case as.orAnonymous:
+		case auth.allowAnonymous:
 			return option.WithoutAuthentication(), nil
 		}
-		return nil, err
+		return nil, fmt.Errorf("finding Google credentials: %w", err)
 	}
-	key, err := as.secret.required("serviceAccountKey")
+	key, err := auth.secret.readRequired("serviceAccountKey")
 	if err != nil {
 		return nil, err
 	}

@@ -25,18 +25,18 @@ import (
 
 const (
 	gitCacheSize = 16 * cache.MiByte
-	// gitLargeObject is the size from which a file is checked out as a stream.
+	// gitLargeObject is the size from which a file is streamed to disk instead of being loaded into memory.
 	gitLargeObject = 1 << 20
 )
 
-// Azure DevOps serves only clients that offer multi_ack. go-git leaves it out because it cannot use it to
-// negotiate what it already has, and a new repository has nothing.
+// Azure DevOps serves only clients that offer the multi_ack capability. go-git does not offer it by default, because
+// it cannot use it to tell the server which commits it has. That does not matter here, since every clone starts empty.
 func init() {
 	gittransport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
 }
 
-// clone is a repository that is being filled from its origin.
-type clone struct {
+// gitClone is a new repository that is being filled from its origin.
+type gitClone struct {
 	repo   *git.Repository
 	store  *filesystem.Storage
 	origin *git.Remote
@@ -44,50 +44,56 @@ type clone struct {
 	depth  int
 }
 
-func fetchGit(ctx context.Context, loc *v1alpha1.Location, s secret, target string) error {
-	if loc.Git.Depth < 0 {
+func fetchGit(ctx context.Context, location *v1alpha1.Location, secret mountedSecret, target string) error {
+	if location.Git.Depth < 0 {
 		return errors.New("depth: it cannot be negative")
 	}
-	address, auth, err := gitRemote(loc.Git.URL, s)
+	address, auth, err := resolveGitRemote(location.Git.URL, secret)
 	if err != nil {
 		return err
 	}
 	if err := os.Mkdir(target, 0o755); err != nil {
-		return err
+		return fmt.Errorf("creating a folder for the checkout: %w", err)
 	}
-	c := clone{auth: auth, depth: int(loc.Git.Depth)}
+	c := gitClone{auth: auth, depth: int(location.Git.Depth)}
 	c.store = filesystem.NewStorageWithOptions(osfs.New(filepath.Join(target, git.GitDirName)),
 		cache.NewObjectLRU(gitCacheSize), filesystem.Options{LargeObjectThreshold: gitLargeObject})
 	defer c.store.Close()
-	// The default file system would put target in front of each absolute link.
-	if c.repo, err = git.Init(c.store, osfs.New(target, osfs.WithBoundOS())); err != nil {
-		return err
-	}
-	if c.origin, err = c.repo.CreateRemote(&config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{address}}); err != nil {
-		return err
-	}
-	commit, branch, err := c.fetchRevision(ctx, loc.Git.Revision)
+	// Without WithBoundOS, go-git would prefix each absolute symlink with target.
+	c.repo, err = git.Init(c.store, osfs.New(target, osfs.WithBoundOS()))
 	if err != nil {
-		return explainGit(err)
+		return fmt.Errorf("creating the repository: %w", err)
+	}
+	c.origin, err = c.repo.CreateRemote(&config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{address}})
+	if err != nil {
+		return fmt.Errorf("adding the remote: %w", err)
+	}
+	commit, branch, err := c.fetchRevision(ctx, location.Git.Revision)
+	if err != nil {
+		return classifyGitError(err)
 	}
 	return c.checkOut(commit, branch)
 }
 
-// checkOut leaves HEAD on branch, or detached if that is "".
-func (c clone) checkOut(commit plumbing.Hash, branch plumbing.ReferenceName) error {
+// checkOut writes the commit's files. It leaves HEAD on branch, or detached if branch is empty.
+func (c gitClone) checkOut(commit plumbing.Hash, branch plumbing.ReferenceName) error {
 	tree, err := c.repo.Worktree()
 	if err != nil {
 		return err
 	}
-	if err := tree.Checkout(&git.CheckoutOptions{Hash: commit, Branch: branch, Create: branch != "", Force: true}); err != nil || branch == "" {
-		return err
+	options := &git.CheckoutOptions{Hash: commit, Branch: branch, Create: branch != "", Force: true}
+	if err := tree.Checkout(options); err != nil {
+		return fmt.Errorf("checking out %s: %w", commit, err)
+	}
+	if branch == "" {
+		return nil
 	}
 	name := strings.TrimPrefix(branch.String(), "refs/heads/")
 	return c.repo.CreateBranch(&config.Branch{Name: name, Remote: git.DefaultRemoteName, Merge: branch})
 }
 
-// fetch gets specs to the given depth. Without one, it gets every branch and tag too, as `git clone` does.
-func (c clone) fetch(ctx context.Context, depth int, specs ...config.RefSpec) error {
+// fetch fetches specs to the given depth. With a depth of 0 it also fetches every branch and tag, like `git clone`.
+func (c gitClone) fetch(ctx context.Context, depth int, specs ...config.RefSpec) error {
 	options := &git.FetchOptions{Auth: c.auth, Depth: depth, RefSpecs: specs, Tags: git.NoTags}
 	if depth == 0 {
 		options.RefSpecs = append(options.RefSpecs, c.origin.Config().Fetch...)
@@ -99,9 +105,15 @@ func (c clone) fetch(ctx context.Context, depth int, specs ...config.RefSpec) er
 	return nil
 }
 
-// explainGit marks the failures that may clear, and drops what a server wrote with a refusal, which may repeat the login.
-func explainGit(err error) error {
-	for _, refusal := range []error{gittransport.ErrAuthenticationRequired, gittransport.ErrAuthorizationFailed, gittransport.ErrRepositoryNotFound} {
+// classifyGitError marks the errors that a retry may fix. From a refusal it drops the server's text, which may repeat
+// the credentials.
+func classifyGitError(err error) error {
+	refusals := []error{
+		gittransport.ErrAuthenticationRequired,
+		gittransport.ErrAuthorizationFailed,
+		gittransport.ErrRepositoryNotFound,
+	}
+	for _, refusal := range refusals {
 		if errors.Is(err, refusal) {
 			return fmt.Errorf("%w; check url and secretRef", refusal)
 		}
@@ -109,11 +121,12 @@ func explainGit(err error) error {
 	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
 		err = unexpected.Err
 	}
-	if answer, ok := errors.AsType[*githttp.Err](err); ok {
-		return checkStatus(answer.StatusCode())
+	if httpErr, ok := errors.AsType[*githttp.Err](err); ok {
+		return checkStatus(httpErr.StatusCode())
 	}
-	if _, broken := errors.AsType[*net.OpError](err); broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return passingError{err}
+	_, isNetworkError := errors.AsType[*net.OpError](err)
+	if isNetworkError || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return transientError{err}
 	}
 	return err
 }

@@ -17,22 +17,22 @@ import (
 	gittransport "github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-// fetchedRef keeps a commit that is on no branch or tag.
+// fetchedRef is the local ref for a fetched commit that is neither a branch nor a tag.
 const fetchedRef = "refs/windlass/revision"
 
 var commitPattern = regexp.MustCompile(`^[0-9a-fA-F]{4,40}$`)
 
-// fetchRevision returns the revision's commit, and its branch if it is one.
-func (c clone) fetchRevision(ctx context.Context, revision string) (plumbing.Hash, plumbing.ReferenceName, error) {
+// fetchRevision fetches a branch, a tag or a commit. It returns the commit and, for a branch, the branch's name.
+func (c gitClone) fetchRevision(ctx context.Context, revision string) (plumbing.Hash, plumbing.ReferenceName, error) {
 	revision = cmp.Or(revision, plumbing.HEAD.String())
 	refs, err := c.origin.ListContext(ctx, &git.ListOptions{Auth: c.auth})
 	if errors.Is(err, gittransport.ErrEmptyRemoteRepository) {
-		return plumbing.ZeroHash, "", fmt.Errorf("%w: the repository is empty", noRevision(revision))
+		return plumbing.ZeroHash, "", fmt.Errorf("%w: the repository is empty", revisionNotFoundError(revision))
 	}
 	if err != nil {
 		return plumbing.ZeroHash, "", err
 	}
-	// A whole hash pins the content, so a branch of the same name must not stand in for it.
+	// A full hash pins the content, so a branch with that hash as its name must not be used instead.
 	if name := findRef(refs, revision); name != "" && !plumbing.IsHash(revision) {
 		commit, err := c.fetchRef(ctx, name)
 		if !name.IsBranch() {
@@ -41,7 +41,7 @@ func (c clone) fetchRevision(ctx context.Context, revision string) (plumbing.Has
 		return commit, name, err
 	}
 	if !commitPattern.MatchString(revision) {
-		return plumbing.ZeroHash, "", noRevision(revision)
+		return plumbing.ZeroHash, "", revisionNotFoundError(revision)
 	}
 	if err := c.fetchCommit(ctx, refs, revision); err != nil {
 		return plumbing.ZeroHash, "", err
@@ -50,11 +50,11 @@ func (c clone) fetchRevision(ctx context.Context, revision string) (plumbing.Has
 	return commit, "", err
 }
 
-func noRevision(revision string) error {
+func revisionNotFoundError(revision string) error {
 	return fmt.Errorf("revision %q: %w", revision, ErrNotFound)
 }
 
-// findRef returns the full name that git would take revision for, or "".
+// findRef returns the full name of the ref that git would resolve revision to, or "" if there is none.
 func findRef(refs []*plumbing.Reference, revision string) plumbing.ReferenceName {
 	for _, rule := range plumbing.RefRevParseRules {
 		name := plumbing.ReferenceName(fmt.Sprintf(rule, revision))
@@ -65,7 +65,8 @@ func findRef(refs []*plumbing.Reference, revision string) plumbing.ReferenceName
 	return ""
 }
 
-func (c clone) fetchRef(ctx context.Context, name plumbing.ReferenceName) (plumbing.Hash, error) {
+// fetchRef fetches a ref, and returns the commit that it points to, following annotated tags.
+func (c gitClone) fetchRef(ctx context.Context, name plumbing.ReferenceName) (plumbing.Hash, error) {
 	local := plumbing.ReferenceName(fetchedRef)
 	if branch, ok := strings.CutPrefix(name.String(), "refs/heads/"); ok {
 		local = plumbing.NewRemoteReferenceName(git.DefaultRemoteName, branch)
@@ -90,8 +91,8 @@ func (c clone) fetchRef(ctx context.Context, name plumbing.ReferenceName) (plumb
 	return plumbing.ZeroHash, err
 }
 
-// fetchCommit asks for just the commit where the protocol and the server allow it, and else for everything.
-func (c clone) fetchCommit(ctx context.Context, refs []*plumbing.Reference, revision string) error {
+// fetchCommit fetches only the given commit if the server allows that, and otherwise the whole repository.
+func (c gitClone) fetchCommit(ctx context.Context, refs []*plumbing.Reference, revision string) error {
 	if !plumbing.IsHash(revision) {
 		return c.fetch(ctx, 0)
 	}
@@ -99,20 +100,21 @@ func (c clone) fetchCommit(ctx context.Context, refs []*plumbing.Reference, revi
 	err := c.fetch(ctx, c.depth, config.RefSpec("+"+hash.String()+":"+fetchedRef))
 	tip := slices.IndexFunc(refs, func(ref *plumbing.Reference) bool { return ref.Hash() == hash })
 	if errors.Is(err, git.ErrExactSHA1NotSupported) && tip >= 0 {
-		// The ref may have moved on since it was listed.
+		// A ref pointed to the commit when the refs were listed, but it may have moved since.
 		if commit, err := c.fetchRef(ctx, refs[tip].Name()); err != nil || commit == hash {
 			return err
 		}
 	}
-	// The protocol has only these words for a commit that the server will not give.
+	// The protocol has no error code for a commit that the server refuses to send, only this text.
 	if errors.Is(err, git.ErrExactSHA1NotSupported) || (err != nil && strings.Contains(err.Error(), "not our ref")) {
 		return c.fetch(ctx, 0)
 	}
 	return err
 }
 
-// findCommit is in place of ResolveRevision, which takes the first of several commits that start alike.
-func (c clone) findCommit(prefix string) (plumbing.Hash, error) {
+// findCommit returns the one commit whose hash starts with prefix. go-git's ResolveRevision is not used, because it
+// silently picks the first of several matches.
+func (c gitClone) findCommit(prefix string) (plumbing.Hash, error) {
 	wholeBytes, err := hex.DecodeString(prefix[:len(prefix)/2*2])
 	if err != nil {
 		return plumbing.ZeroHash, err
@@ -127,7 +129,7 @@ func (c clone) findCommit(prefix string) (plumbing.Hash, error) {
 	})
 	switch len(hashes) {
 	case 0:
-		return plumbing.ZeroHash, noRevision(prefix)
+		return plumbing.ZeroHash, revisionNotFoundError(prefix)
 	case 1:
 		return hashes[0], nil
 	}

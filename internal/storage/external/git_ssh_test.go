@@ -84,7 +84,7 @@ func uploadPack(t *testing.T, conn net.Conn, config *ssh.ServerConfig, dir strin
 }
 
 func TestGitOverSSH(t *testing.T) {
-	s := newSource(t)
+	s := newGitOrigin(t)
 	host, _ := newSSHKey(t)
 	client, clientKey := newSSHKey(t)
 	stranger, strangerKey := newSSHKey(t)
@@ -93,26 +93,26 @@ func TestGitOverSSH(t *testing.T) {
 	secretDir, address := stores.SecretDir(t, good), "ssh://"+hostPort+"/repo.git"
 
 	for _, address := range []string{address, "git@" + hostPort + ":team/repo.git"} {
-		dir := expectFetch(t, repository(address, "topic/x", 1), secretDir, checkoutOf("topic"))
+		dir := expectFetch(t, gitLocation(address, "topic/x", 1), secretDir, checkoutOf("topic"))
 		expectGit(t, dir, address, "remote", "get-url", "origin")
 	}
 	runGit(t, s.dir, "config", "uploadpack.allowReachableSHA1InWant", "true")
-	_, err := fetch(t, repository(address, "0123456789012345678901234567890123456789", 1), secretDir)
+	_, err := fetch(t, gitLocation(address, "0123456789012345678901234567890123456789", 1), secretDir)
 	expectNotFound(t, err, "0123456789")
 
-	_, err = fetch(t, repository(address, "", 0), "")
+	_, err = fetch(t, gitLocation(address, "", 0), "")
 	expectFailure(t, err, "SSH needs a Secret")
 	for says, change := range map[string]map[string]string{
 		`the key "known_hosts"`:  {"known_hosts": ""},
-		"ssh-keyscan":            {"known_hosts": hidden},
-		"no passphrase":          {"ssh-privatekey": hidden},
+		"ssh-keyscan":            {"known_hosts": secretValue},
+		"no passphrase":          {"ssh-privatekey": secretValue},
 		"key mismatch":           {"known_hosts": knownhosts.Line([]string{hostPort}, stranger.PublicKey())},
 		"key is unknown":         {"known_hosts": knownhosts.Line([]string{"other.example"}, host.PublicKey())},
 		"unable to authenticate": {"ssh-privatekey": strangerKey},
 	} {
 		changed := maps.Clone(good)
 		maps.Copy(changed, change)
-		_, err := fetch(t, repository(address, "", 0), stores.SecretDir(t, changed))
+		_, err := fetch(t, gitLocation(address, "", 0), stores.SecretDir(t, changed))
 		expectFailure(t, err, says)
 	}
 }

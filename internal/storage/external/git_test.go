@@ -31,9 +31,9 @@ func runGit(t *testing.T, dir string, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-// source is a repository. Its default branch, trunk, has the commits one, two and three; topic/x and
+// gitOrigin is a repository. Its default branch, trunk, has the commits one, two and three; topic/x and
 // a pull request each add one to two.
-type source struct {
+type gitOrigin struct {
 	dir     string
 	commits map[string]string
 }
@@ -42,8 +42,8 @@ func checkoutOf(version string) tree {
 	return tree{"version": version, "bin/run": "#!/bin/sh", "link": "-> bin/run", "absolute": "-> /opt/tool", "large": strings.Repeat("x", gitLargeObject+1)}
 }
 
-func newSource(t *testing.T) source {
-	s := source{checkoutOf("").write(t), map[string]string{}}
+func newGitOrigin(t *testing.T) gitOrigin {
+	s := gitOrigin{checkoutOf("").write(t), map[string]string{}}
 	commit := func(version string) {
 		must(t, os.WriteFile(filepath.Join(s.dir, "version"), []byte(version), 0o644))
 		runGit(t, s.dir, "add", ".")
@@ -72,7 +72,7 @@ func gitBackend(t *testing.T, root string) http.HandlerFunc {
 		Env: append([]string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}, gitEnv...)}).ServeHTTP
 }
 
-func repository(address, revision string, depth int32) *v1alpha1.Location {
+func gitLocation(address, revision string, depth int32) *v1alpha1.Location {
 	return &v1alpha1.Location{Git: &v1alpha1.GitLocation{URL: address, Revision: revision, Depth: depth}}
 }
 
@@ -84,7 +84,7 @@ func expectGit(t *testing.T, dir, want string, args ...string) {
 }
 
 func TestGitRevisions(t *testing.T) {
-	s := newSource(t)
+	s := newGitOrigin(t)
 	address := serve(t, gitBackend(t, s.dir)) + "/.git"
 	const detached = "## HEAD (no branch)"
 	for name, test := range map[string]struct {
@@ -110,7 +110,7 @@ func TestGitRevisions(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			runGit(t, s.dir, "config", "uploadpack.allowReachableSHA1InWant", test.byHash)
-			dir := expectFetch(t, repository(address, test.revision, test.depth), "", checkoutOf(test.version))
+			dir := expectFetch(t, gitLocation(address, test.revision, test.depth), "", checkoutOf(test.version))
 			expectGit(t, dir, s.commits[test.version], "rev-parse", "HEAD")
 			expectGit(t, dir, test.commits, "rev-list", "--count", "HEAD")
 			expectGit(t, dir, test.status, "status", "--short", "--branch")
@@ -124,12 +124,12 @@ func TestGitRevisions(t *testing.T) {
 	for _, byHash := range []string{"false", "true"} {
 		runGit(t, s.dir, "config", "uploadpack.allowReachableSHA1InWant", byHash)
 		for _, revision := range []string{"nowhere", "refs/pull/2/head", "trunk~1", "refs/*", "abcdef1", strings.Repeat("a", 40)} {
-			_, err := fetch(t, repository(address, revision, 1), "")
+			_, err := fetch(t, gitLocation(address, revision, 1), "")
 			expectNotFound(t, err, `revision "`+revision+`"`)
 		}
 	}
 	runGit(t, s.dir, "branch", s.commits["two"], "trunk")
-	expectFetch(t, repository(address, s.commits["two"], 0), "", checkoutOf("two"))
+	expectFetch(t, gitLocation(address, s.commits["two"], 0), "", checkoutOf("two"))
 }
 
 func TestGitAmbiguousCommit(t *testing.T) {
@@ -146,7 +146,7 @@ func TestGitAmbiguousCommit(t *testing.T) {
 		}
 		seen[hash[:4]] = true
 	}
-	_, err := fetch(t, repository(serve(t, gitBackend(t, dir)), twice, 0), "")
+	_, err := fetch(t, gitLocation(serve(t, gitBackend(t, dir)), twice, 0), "")
 	expectFailure(t, err, "give more of the hash")
 }
 
@@ -156,44 +156,44 @@ func TestGitSubmodulesStayEmpty(t *testing.T) {
 	runGit(t, dir, "add", ".")
 	runGit(t, dir, "update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("a", 40)+",module")
 	runGit(t, dir, "commit", "-m", "one")
-	expectFetch(t, repository(serve(t, gitBackend(t, dir))+"/.git", "", 0), "", tree{"a": "text", "module/": ""})
+	expectFetch(t, gitLocation(serve(t, gitBackend(t, dir))+"/.git", "", 0), "", tree{"a": "text", "module/": ""})
 }
 
 func TestGitWithNothingThere(t *testing.T) {
 	root := t.TempDir()
 	runGit(t, root, "init", "--bare", "empty.git")
 	address := serve(t, gitBackend(t, root))
-	_, err := fetch(t, repository(address+"/empty.git", "trunk", 0), "")
+	_, err := fetch(t, gitLocation(address+"/empty.git", "trunk", 0), "")
 	expectNotFound(t, err, `revision "trunk"`)
-	_, err = fetch(t, repository(address+"/missing.git", "", 0), "")
+	_, err = fetch(t, gitLocation(address+"/missing.git", "", 0), "")
 	expectFailure(t, err, "repository not found")
 }
 
 func TestGitLogin(t *testing.T) {
-	backend := gitBackend(t, newSource(t).dir)
+	backend := gitBackend(t, newGitOrigin(t).dir)
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if username, password, _ := r.BasicAuth(); username == "" || password != hidden {
+		if username, password, _ := r.BasicAuth(); username == "" || password != secretValue {
 			http.Error(w, password+" is wrong", http.StatusUnauthorized)
 			return
 		}
 		backend(w, r)
 	}) + "/.git"
 	for _, test := range []struct{ address, secretDir string }{
-		{address, stores.SecretDir(t, map[string]string{"username": "u", "password": hidden + "\n"})},
-		{address, stores.SecretDir(t, map[string]string{"token": hidden})},
-		{strings.Replace(address, "//", "//u:"+hidden+"@", 1), ""},
+		{address, stores.SecretDir(t, map[string]string{"username": "u", "password": secretValue + "\n"})},
+		{address, stores.SecretDir(t, map[string]string{"token": secretValue})},
+		{strings.Replace(address, "//", "//u:"+secretValue+"@", 1), ""},
 	} {
-		dir := expectFetch(t, repository(test.address, "", 1), test.secretDir, checkoutOf("three"))
+		dir := expectFetch(t, gitLocation(test.address, "", 1), test.secretDir, checkoutOf("three"))
 		expectGit(t, dir, address, "remote", "get-url", "origin")
 	}
-	for _, address := range []string{address, strings.Replace(address, "//", "//u:not-"+hidden+"@", 1)} {
-		_, err := fetch(t, repository(address, "", 0), "")
+	for _, address := range []string{address, strings.Replace(address, "//", "//u:not-"+secretValue+"@", 1)} {
+		_, err := fetch(t, gitLocation(address, "", 0), "")
 		expectFailure(t, err, "authentication required")
 	}
 }
 
 func TestGitFaultsThatClear(t *testing.T) {
-	backend := gitBackend(t, newSource(t).dir)
+	backend := gitBackend(t, newGitOrigin(t).dir)
 	var packs atomic.Int32
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
@@ -214,13 +214,13 @@ func TestGitFaultsThatClear(t *testing.T) {
 			backend(w, r)
 		}
 	})
-	expectFetch(t, repository(address+"/.git", "", 0), "", checkoutOf("three"))
+	expectFetch(t, gitLocation(address+"/.git", "", 0), "", checkoutOf("three"))
 }
 
 func TestGitAddressesThatAreRefused(t *testing.T) {
 	dir := t.TempDir()
-	for _, address := range []string{"", dir, "file://" + dir, "../repo", "git://127.0.0.1/repo", "ssh://u:" + hidden + "@127.0.0.1/repo", "http://u:" + hidden + "@127.0.0.1:port/"} {
-		_, err := fetch(t, repository(address, "", 0), "")
+	for _, address := range []string{"", dir, "file://" + dir, "../repo", "git://127.0.0.1/repo", "ssh://u:" + secretValue + "@127.0.0.1/repo", "http://u:" + secretValue + "@127.0.0.1:port/"} {
+		_, err := fetch(t, gitLocation(address, "", 0), "")
 		expectFailure(t, err, "url: it must be like")
 	}
 }

@@ -27,7 +27,7 @@ func serve(t *testing.T, handle http.HandlerFunc) string {
 	return server.URL
 }
 
-func web(address string, headers ...v1alpha1.Header) *v1alpha1.Location {
+func httpLocation(address string, headers ...v1alpha1.Header) *v1alpha1.Location {
 	return &v1alpha1.Location{HTTP: &v1alpha1.HTTPLocation{URL: address, Headers: headers}}
 }
 
@@ -39,8 +39,8 @@ func cutShort(w http.ResponseWriter, body []byte) {
 	panic(http.ErrAbortHandler)
 }
 
-// shelf keeps one file, and takes it only with its length and checksum.
-func shelf() http.HandlerFunc {
+// inMemoryServer keeps one file, and takes it only with its length and checksum.
+func inMemoryServer() http.HandlerFunc {
 	var kept atomic.Pointer[[]byte]
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -57,37 +57,37 @@ func shelf() http.HandlerFunc {
 }
 
 func TestHTTPRoundTrip(t *testing.T) {
-	address := serve(t, shelf())
+	address := serve(t, inMemoryServer())
 	for _, test := range []struct {
 		format v1alpha1.ArchiveFormat
 		files  tree
 	}{{"", tree{".": "text"}}, {v1alpha1.ArchiveNone, tree{".": ""}}, {v1alpha1.ArchiveTar, richTree}, {v1alpha1.ArchiveZip, richTree}} {
-		loc := packed(web(address), test.format)
-		must(t, send(t, loc, "", test.files))
-		expectFetch(t, loc, "", test.files)
+		location := withArchive(httpLocation(address), test.format)
+		must(t, send(t, location, "", test.files))
+		expectFetch(t, location, "", test.files)
 	}
-	expectRefused(t, send(t, web(address), "", richTree), "archive: Tar")
+	expectRefused(t, send(t, httpLocation(address), "", richTree), "archive: Tar")
 }
 
 func TestHTTPLogin(t *testing.T) {
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Host, r.Header["X-Team"], r.Header["Authorization"])
 	})
-	loc := web(address, v1alpha1.Header{Name: "x-team", Value: "a"}, v1alpha1.Header{Name: "X-Team", Value: "b"}, v1alpha1.Header{Name: "Host", Value: "files"})
-	expectFetch(t, loc, "", tree{".": "files[a b] []"})
-	expectFetch(t, loc, stores.SecretDir(t, map[string]string{"token": "t\n"}), tree{".": "files[a b] [Bearer t]"})
-	expectFetch(t, loc, stores.SecretDir(t, map[string]string{"username": "u\n", "password": "p\n"}), tree{".": "files[a b] [Basic dTpw]"})
+	location := httpLocation(address, v1alpha1.Header{Name: "x-team", Value: "a"}, v1alpha1.Header{Name: "X-Team", Value: "b"}, v1alpha1.Header{Name: "Host", Value: "files"})
+	expectFetch(t, location, "", tree{".": "files[a b] []"})
+	expectFetch(t, location, stores.SecretDir(t, map[string]string{"token": "t\n"}), tree{".": "files[a b] [Bearer t]"})
+	expectFetch(t, location, stores.SecretDir(t, map[string]string{"username": "u\n", "password": "p\n"}), tree{".": "files[a b] [Basic dTpw]"})
 
-	_, err := fetch(t, loc, stores.SecretDir(t, map[string]string{"username": "u"}))
+	_, err := fetch(t, location, stores.SecretDir(t, map[string]string{"username": "u"}))
 	expectFailure(t, err, `"password"`)
-	_, err = fetch(t, loc, stores.SecretDir(t, map[string]string{"token": hidden + "\nmore"}))
+	_, err = fetch(t, location, stores.SecretDir(t, map[string]string{"token": secretValue + "\nmore"}))
 	expectFailure(t, err, `"token" has a character`)
-	_, err = fetch(t, web(address, v1alpha1.Header{Name: "X-Key", Value: hidden + "\r\nX-Other: 1"}), "")
+	_, err = fetch(t, httpLocation(address, v1alpha1.Header{Name: "X-Key", Value: secretValue + "\r\nX-Other: 1"}), "")
 	expectFailure(t, err, `"X-Key" has a character`)
 }
 
 func TestASecretMayNameItsKeysDifferently(t *testing.T) {
-	location := web(serve(t, func(w http.ResponseWriter, r *http.Request) {
+	location := httpLocation(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		name, password, _ := r.BasicAuth()
 		_, _ = w.Write([]byte(name + ":" + password))
 	}))
@@ -102,14 +102,14 @@ func TestHTTPStatuses(t *testing.T) {
 			requests.Add(1)
 			http.Error(w, r.URL.String(), status)
 		})
-		loc := web(strings.Replace(address, "//", "//user:"+hidden+"@", 1) + "/file?signature=" + hidden)
-		_, err := fetch(t, loc, "")
+		location := httpLocation(strings.Replace(address, "//", "//user:"+secretValue+"@", 1) + "/file?signature=" + secretValue)
+		_, err := fetch(t, location, "")
 		if status == http.StatusNotFound || status == http.StatusGone {
 			expectNotFound(t, err, address+"/file: ")
 		} else {
 			expectFailure(t, err, fmt.Sprint(address, "/file: the server answered ", status))
 		}
-		expectFailure(t, send(t, loc, "", tree{".": "text"}), fmt.Sprint("answered ", status))
+		expectFailure(t, send(t, location, "", tree{".": "text"}), fmt.Sprint("answered ", status))
 		if requests.Load() != 2*tries {
 			t.Errorf("%d: %d requests, want %d each way", status, requests.Load(), tries)
 		}
@@ -118,8 +118,8 @@ func TestHTTPStatuses(t *testing.T) {
 
 func TestHTTPFaultsThatClear(t *testing.T) {
 	var requests atomic.Int32
-	keep := shelf()
-	loc := packed(web(serve(t, func(w http.ResponseWriter, r *http.Request) {
+	keep := inMemoryServer()
+	location := withArchive(httpLocation(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch requests.Add(1) % 3 {
 		case 1:
 			w.WriteHeader(http.StatusBadGateway)
@@ -132,8 +132,8 @@ func TestHTTPFaultsThatClear(t *testing.T) {
 			keep(w, r)
 		}
 	})), v1alpha1.ArchiveTar)
-	must(t, send(t, loc, "", richTree))
-	expectFetch(t, loc, "", richTree)
+	must(t, send(t, location, "", richTree))
+	expectFetch(t, location, "", richTree)
 }
 
 func TestHTTPFaultsThatStay(t *testing.T) {
@@ -141,17 +141,17 @@ func TestHTTPFaultsThatStay(t *testing.T) {
 	must(t, archive.WriteTar(&tarball, richTree.write(t)))
 	short := serve(t, func(w http.ResponseWriter, _ *http.Request) { cutShort(w, tarball.Bytes()) })
 	for _, format := range []v1alpha1.ArchiveFormat{v1alpha1.ArchiveNone, v1alpha1.ArchiveTar, v1alpha1.ArchiveZip} {
-		_, err := fetch(t, packed(web(short), format), "")
+		_, err := fetch(t, withArchive(httpLocation(short), format), "")
 		expectFailure(t, err, "cut short")
 	}
 
 	rude := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	_, err := fetch(t, web(rude+"/?signature="+hidden), "")
+	_, err := fetch(t, httpLocation(rude+"/?signature="+secretValue), "")
 	expectFailure(t, err, rude)
 
 	untrusted := httptest.NewTLSServer(http.NotFoundHandler())
 	defer untrusted.Close()
-	_, err = fetch(t, web(untrusted.URL), "")
+	_, err = fetch(t, httpLocation(untrusted.URL), "")
 	expectFailure(t, err, "certificate")
 }
 
@@ -162,7 +162,7 @@ func TestHTTPCancel(t *testing.T) {
 		cancel()
 		<-r.Context().Done()
 	})
-	if err := Fetch(ctx, web(address), "", filepath.Join(t.TempDir(), "in")); !errors.Is(err, context.Canceled) {
+	if err := Fetch(ctx, httpLocation(address), "", filepath.Join(t.TempDir(), "in")); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -170,7 +170,7 @@ func TestHTTPCancel(t *testing.T) {
 func TestHTTPLeavesGzipAlone(t *testing.T) {
 	var tarball bytes.Buffer
 	must(t, archive.WriteTar(&tarball, richTree.write(t)))
-	expectFetch(t, web(serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	expectFetch(t, httpLocation(serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		_, _ = w.Write(tarball.Bytes())
 	})), "", tree{".": tarball.String()})
@@ -182,7 +182,7 @@ func TestArchiveThatLeadsOut(t *testing.T) {
 		_ = tarball.WriteHeader(&tar.Header{Name: "../../x", Mode: 0o644})
 		_ = tarball.Close()
 	})
-	_, err := fetch(t, packed(web(address), v1alpha1.ArchiveTar), "")
+	_, err := fetch(t, withArchive(httpLocation(address), v1alpha1.ArchiveTar), "")
 	expectRefused(t, err, "../../x")
 }
 
@@ -197,14 +197,14 @@ func TestHTTPRedirects(t *testing.T) {
 	home, away := serve(t, hop), serve(t, hop)
 	secretDir := stores.SecretDir(t, map[string]string{"token": "t"})
 	for to, want := range map[string]string{"/here": "[Bearer t] [k] true", away: "[] [] false", away + "?to=" + home: "[] [] false"} {
-		expectFetch(t, web(home+"?to="+to, v1alpha1.Header{Name: "X-Key", Value: "k"}), secretDir, tree{".": want})
+		expectFetch(t, httpLocation(home+"?to="+to, v1alpha1.Header{Name: "X-Key", Value: "k"}), secretDir, tree{".": want})
 	}
 
-	expectFailure(t, send(t, web(home+"?to=/login"), "", tree{".": "text"}), "302")
-	moved := serve(t, shelf())
-	must(t, send(t, web(serve(t, http.RedirectHandler(moved, http.StatusTemporaryRedirect).ServeHTTP)), "", tree{".": "text"}))
-	expectFetch(t, web(moved), "", tree{".": "text"})
+	expectFailure(t, send(t, httpLocation(home+"?to=/login"), "", tree{".": "text"}), "302")
+	moved := serve(t, inMemoryServer())
+	must(t, send(t, httpLocation(serve(t, http.RedirectHandler(moved, http.StatusTemporaryRedirect).ServeHTTP)), "", tree{".": "text"}))
+	expectFetch(t, httpLocation(moved), "", tree{".": "text"})
 
-	_, err := fetch(t, web(serve(t, http.RedirectHandler("/again", http.StatusFound).ServeHTTP)), "")
+	_, err := fetch(t, httpLocation(serve(t, http.RedirectHandler("/again", http.StatusFound).ServeHTTP)), "")
 	expectFailure(t, err, "302")
 }

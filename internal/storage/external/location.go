@@ -1,5 +1,3 @@
-// Package external decides how files are read from and written to places outside Windlass: buckets,
-// URLs and git repositories. It takes locations whose expressions are already rendered.
 package external
 
 import (
@@ -13,74 +11,78 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// ErrNotFound is wrapped when the object, folder, URL or revision does not exist. A missing bucket or
-// repository, or a refused login, is another error: an optional input must not hide those.
+// ErrNotFound is wrapped by the error for an object, folder, URL or revision that does not exist. The errors for a
+// missing bucket, a missing repository and a refused login do not wrap it, so that an optional input cannot hide them.
 var ErrNotFound = errors.New("not found")
 
-// Fetch makes the file or folder at target, which must not exist, or else leaves nothing there. It keeps
-// its temporary files next to target. secretDir is as for OpenBucket.
-func Fetch(ctx context.Context, loc *v1alpha1.Location, secretDir, target string) error {
-	if err := checkArchive(loc); err != nil {
+// Fetch downloads a file or a folder to target, which must not exist yet. If it fails, it leaves nothing at target.
+// Its temporary files are next to target. See OpenBucket for secretDir.
+func Fetch(ctx context.Context, location *v1alpha1.Location, secretDir, target string) error {
+	if err := checkArchive(location); err != nil {
 		return err
 	}
-	var fetch func(context.Context, *v1alpha1.Location, secret, string) error
+	var fetch func(context.Context, *v1alpha1.Location, mountedSecret, string) error
 	switch {
-	case loc.Bucket() != nil:
+	case location.Bucket() != nil:
 		fetch = fetchBucket
-	case loc.HTTP != nil:
+	case location.HTTP != nil:
 		fetch = fetchHTTP
-	case loc.Git != nil:
+	case location.Git != nil:
 		fetch = fetchGit
 	default:
 		return errors.New("the location needs one of s3, gcs, azure, http and git")
 	}
-	return describe(loc, secretDir, withRetries(ctx, func() error {
+	secret := newMountedSecret(location, secretDir)
+	err := withRetries(ctx, func() error {
 		scratch, err := os.MkdirTemp(filepath.Dir(target), ".fetch-")
 		if err != nil {
-			return err
+			return fmt.Errorf("creating a folder for the download: %w", err)
 		}
 		defer os.RemoveAll(scratch)
 		content := filepath.Join(scratch, "content")
-		if err := fetch(ctx, loc, secretOf(loc, secretDir), content); err != nil {
+		if err := fetch(ctx, location, secret, content); err != nil {
 			return err
 		}
 		return os.Rename(content, target)
-	}))
+	})
+	return wrapWithLocation(location, secretDir, err)
 }
 
-// Send uploads the file or folder at path, and keeps its temporary files in scratchDir. secretDir is as for OpenBucket.
-func Send(ctx context.Context, loc *v1alpha1.Location, secretDir, path, scratchDir string) error {
-	if err := checkArchive(loc); err != nil {
+// Send uploads the file or the folder at path. Its temporary files are in scratchDir. See OpenBucket for secretDir.
+func Send(ctx context.Context, location *v1alpha1.Location, secretDir, path, scratchDir string) error {
+	if err := checkArchive(location); err != nil {
 		return err
 	}
+	secret := newMountedSecret(location, secretDir)
 	switch {
-	case loc.Bucket() != nil:
-		return describe(loc, secretDir, sendBucket(ctx, loc, secretOf(loc, secretDir), path))
-	case loc.HTTP != nil:
-		return describe(loc, secretDir, sendHTTP(ctx, loc, secretOf(loc, secretDir), path, scratchDir))
+	case location.Bucket() != nil:
+		return wrapWithLocation(location, secretDir, sendBucket(ctx, location, secret, path))
+	case location.HTTP != nil:
+		return wrapWithLocation(location, secretDir, sendHTTP(ctx, location, secret, path, scratchDir))
 	}
 	return errors.New("to: it needs one of s3, gcs, azure and http; git can only be read")
 }
 
-// describe says where an error happened, and masks the location's credentials in it.
-func describe(loc *v1alpha1.Location, secretDir string, err error) error {
-	err = secretOf(loc, secretDir).mask(err)
+// wrapWithLocation adds the location to an error's message, and masks the location's credentials in it.
+func wrapWithLocation(location *v1alpha1.Location, secretDir string, err error) error {
+	err = newMountedSecret(location, secretDir).maskError(err)
 	switch {
 	case err == nil:
 		return nil
-	case loc.Bucket() != nil:
-		return fmt.Errorf("key %q of bucket %q: %w", loc.Bucket().Key, loc.Bucket().Bucket, err)
-	case loc.HTTP != nil:
-		return fmt.Errorf("%s: %w", shown(loc.HTTP.URL, "http"), err)
+	case location.Bucket() != nil:
+		return fmt.Errorf("key %q of bucket %q: %w", location.Bucket().Key, location.Bucket().Bucket, err)
+	case location.HTTP != nil:
+		return fmt.Errorf("%s: %w", displayURL(location.HTTP.URL, "http"), err)
 	}
-	return fmt.Errorf("%s: %w", shown(loc.Git.URL, "git"), err)
+	return fmt.Errorf("%s: %w", displayURL(location.Git.URL, "git"), err)
 }
 
-// shown leaves out the parts of an address that may hold credentials. If it cannot tell them apart, it gives only the kind.
-func shown(address, kind string) string {
+// displayURL returns a URL for a message, without the login and the query, which may hold credentials. If the URL
+// cannot be parsed, it returns fallback.
+func displayURL(address, fallback string) string {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" {
-		return kind
+		return fallback
 	}
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	backoff.Duration = time.Millisecond
+	retryBackoff.Duration = time.Millisecond
 	os.Exit(m.Run())
 }
 
@@ -80,49 +80,49 @@ func (files tree) expectAt(t *testing.T, root string) {
 }
 
 // fetch also checks that nothing is left but the target, and not even that after a failure.
-func fetch(t *testing.T, loc *v1alpha1.Location, secretDir string) (string, error) {
+func fetch(t *testing.T, location *v1alpha1.Location, secretDir string) (string, error) {
 	t.Helper()
 	scratch := t.TempDir()
 	target := filepath.Join(scratch, "in")
-	err := Fetch(t.Context(), loc, secretDir, target)
+	err := Fetch(t.Context(), location, secretDir, target)
 	if left, _ := os.ReadDir(scratch); len(left) > 1 || (len(left) == 1) != (err == nil) {
 		t.Errorf("left %v after the error %v", left, err)
 	}
 	return target, err
 }
 
-func expectFetch(t *testing.T, loc *v1alpha1.Location, secretDir string, want tree) string {
+func expectFetch(t *testing.T, location *v1alpha1.Location, secretDir string, want tree) string {
 	t.Helper()
-	target, err := fetch(t, loc, secretDir)
+	target, err := fetch(t, location, secretDir)
 	must(t, err)
 	want.expectAt(t, target)
 	return target
 }
 
-func send(t *testing.T, loc *v1alpha1.Location, secretDir string, files tree) error {
+func send(t *testing.T, location *v1alpha1.Location, secretDir string, files tree) error {
 	t.Helper()
 	scratch := t.TempDir()
-	err := Send(t.Context(), loc, secretDir, files.write(t), scratch)
+	err := Send(t.Context(), location, secretDir, files.write(t), scratch)
 	if left, _ := os.ReadDir(scratch); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
 	return err
 }
 
-// hidden is in every credential that a message must not show.
-const hidden = "hunter2"
+// secretValue is in every credential that a message must not show.
+const secretValue = "hunter2"
 
 // expectFailure wants an error that says so, and that an optional input would not pass over.
 func expectFailure(t *testing.T, err error, says string) {
 	t.Helper()
-	if err == nil || errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), hidden) {
+	if err == nil || errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), secretValue) {
 		t.Errorf("got %v, want a failure with %q", err, says)
 	}
 }
 
 func expectNotFound(t *testing.T, err error, says string) {
 	t.Helper()
-	if !errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), hidden) {
+	if !errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), secretValue) {
 		t.Errorf("got %v, want ErrNotFound with %q", err, says)
 	}
 }
@@ -130,7 +130,7 @@ func expectNotFound(t *testing.T, err error, says string) {
 var richTree = tree{"bin/run": "#!/bin/sh", "link": "-> bin/run", "empty/": "", "naïve name.txt": "text"}
 
 func TestMalformedLocations(t *testing.T) {
-	for says, loc := range map[string]v1alpha1.Location{
+	for says, location := range map[string]v1alpha1.Location{
 		"needs one of":          {},
 		`"Rar" is none of`:      {HTTP: &v1alpha1.HTTPLocation{}, Archive: "Rar"},
 		"is not packed":         {Git: &v1alpha1.GitLocation{}, Archive: v1alpha1.ArchiveTar},
@@ -139,10 +139,10 @@ func TestMalformedLocations(t *testing.T) {
 		"cannot end in":         {S3: &v1alpha1.BucketLocation{Bucket: "b", Key: "k/"}, Archive: v1alpha1.ArchiveZip},
 		"bucket: it is empty":   {GCS: &v1alpha1.BucketLocation{Key: "k"}},
 		"Azure needs":           {Azure: &v1alpha1.BucketLocation{Bucket: "b", Key: "k"}},
-		"no login or query":     {Azure: &v1alpha1.BucketLocation{Bucket: "b", Key: "k", Endpoint: "127.0.0.1?sig=" + hidden}},
-		"http or https address": {HTTP: &v1alpha1.HTTPLocation{URL: "user:" + hidden + "@127.0.0.1/a"}},
+		"no login or query":     {Azure: &v1alpha1.BucketLocation{Bucket: "b", Key: "k", Endpoint: "127.0.0.1?sig=" + secretValue}},
+		"http or https address": {HTTP: &v1alpha1.HTTPLocation{URL: "user:" + secretValue + "@127.0.0.1/a"}},
 	} {
-		_, err := fetch(t, &loc, t.TempDir())
+		_, err := fetch(t, &location, t.TempDir())
 		expectFailure(t, err, says)
 	}
 	expectFailure(t, send(t, &v1alpha1.Location{Git: &v1alpha1.GitLocation{}}, "", richTree), "git can only be read")

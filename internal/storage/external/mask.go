@@ -4,10 +4,10 @@ import (
 	"windlass.dev/windlass/internal/storage/redact"
 )
 
-// credentialKeys are the keys of a Secret whose values a server may know, and so repeat in an error.
+// credentialKeys are the keys of a Secret whose values a server may know, and so may repeat in an error.
 var credentialKeys = []string{"secretAccessKey", "sessionToken", "accountKey", "sasToken", "password", "token"}
 
-// maskedError is an error whose message lacks a Secret's credentials.
+// maskedError wraps an error, and replaces its message with one in which the credentials are masked.
 type maskedError struct {
 	error
 	message string
@@ -17,14 +17,14 @@ func (m maskedError) Error() string { return m.message }
 
 func (m maskedError) Unwrap() error { return m.error }
 
-// mask takes the credentials out of an error's message. The cloud SDKs and git quote what the server said.
-func (s secret) mask(err error) error {
+// maskError masks the Secret's credentials in an error, because the cloud SDKs and git quote the server's response.
+func (s mountedSecret) maskError(err error) error {
 	if err == nil || s.dir == "" {
 		return err
 	}
 	var redactor redact.Redactor
 	for _, key := range credentialKeys {
-		value, _ := s.optional(key) // what cannot be read has not been sent
+		value, _ := s.readOptional(key) // A value that cannot be read has not been sent either.
 		redactor.Add(value)
 	}
 	return maskedError{error: err, message: redactor.MaskString(err.Error())}

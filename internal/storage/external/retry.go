@@ -11,53 +11,57 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-var backoff = wait.Backoff{Steps: 4, Duration: time.Second, Factor: 2, Jitter: 0.2}
+var retryBackoff = wait.Backoff{Steps: 4, Duration: time.Second, Factor: 2, Jitter: 0.2}
 
-// passingError is a failure that may clear. A bucket's failed request is never one, as its SDK has already tried again.
-type passingError struct{ error }
+// transientError marks a failure that a retry may fix. A failed request to a bucket is never marked, because the
+// provider's SDK has already retried it.
+type transientError struct{ error }
 
-func (e passingError) Unwrap() error { return e.error }
+func (e transientError) Unwrap() error { return e.error }
 
+// withRetries calls try until it returns something other than a transientError, or retryBackoff runs out.
 func withRetries(ctx context.Context, try func() error) error {
-	var last error
-	err := wait.ExponentialBackoffWithContext(ctx, backoff, func(context.Context) (bool, error) {
-		last = try()
-		_, passing := errors.AsType[passingError](last)
-		return !passing, nil
+	var lastErr error
+	err := wait.ExponentialBackoffWithContext(ctx, retryBackoff, func(context.Context) (bool, error) {
+		lastErr = try()
+		_, isTransient := errors.AsType[transientError](lastErr)
+		return !isTransient, nil
 	})
 	if err != nil && ctx.Err() != nil {
-		return errors.Join(ctx.Err(), last)
+		return errors.Join(ctx.Err(), lastErr)
 	}
-	return last
+	return lastErr
 }
 
-func isPassingStatus(code int) bool {
-	return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
+func isTransientStatus(code int) bool {
+	return code >= http.StatusInternalServerError ||
+		code == http.StatusTooManyRequests ||
+		code == http.StatusRequestTimeout
 }
 
-// download remembers that its connection broke, which to whatever reads it looks like a damaged archive.
-type download struct {
-	body io.Reader
-	cut  error
+// errorRecorder remembers that a download's connection broke. Otherwise that would look like a damaged archive.
+type errorRecorder struct {
+	body    io.Reader
+	readErr error
 }
 
-func (d *download) Read(p []byte) (int, error) {
-	n, err := d.body.Read(p)
+func (r *errorRecorder) Read(p []byte) (int, error) {
+	n, err := r.body.Read(p)
 	if err != nil && err != io.EOF {
-		d.cut = err
+		r.readErr = err
 	}
 	return n, err
 }
 
-// consume hands body to use, and then reads what that left, so that a short body is always an error.
-func consume(body io.Reader, use func(io.Reader) error) error {
-	d := &download{body: body}
-	err := use(d)
+// readToEnd calls use with body, and then reads whatever use left, so that a truncated download is always an error.
+func readToEnd(body io.Reader, use func(io.Reader) error) error {
+	recorder := &errorRecorder{body: body}
+	err := use(recorder)
 	if err == nil {
-		_, err = io.Copy(io.Discard, d)
+		_, err = io.Copy(io.Discard, recorder)
 	}
-	if d.cut != nil {
-		return passingError{fmt.Errorf("the download was cut short: %w", d.cut)}
+	if recorder.readErr != nil {
+		return transientError{fmt.Errorf("the download was cut short: %w", recorder.readErr)}
 	}
 	return err
 }

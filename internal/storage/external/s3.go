@@ -23,8 +23,10 @@ const (
 	abortTimeout  = 10 * time.Second
 )
 
-func openS3(ctx context.Context, where *v1alpha1.BucketLocation, endpoint *url.URL, as access) (*blob.Bucket, error) {
-	cfg, err := awsConfig(ctx, where.Region, as)
+func openS3(
+	ctx context.Context, bucket *v1alpha1.BucketLocation, endpoint *url.URL, auth bucketAuth,
+) (*blob.Bucket, error) {
+	cfg, err := loadAWSConfig(ctx, bucket.Region, auth)
 	if err != nil {
 		return nil, err
 	}
@@ -35,42 +37,44 @@ func openS3(ctx context.Context, where *v1alpha1.BucketLocation, endpoint *url.U
 		if endpoint != nil {
 			o.BaseEndpoint = new(endpoint.String())
 			o.UsePathStyle = true
-			// Many other stores refuse the checksums that the SDK adds for Amazon's.
+			// Many S3-compatible stores reject the checksums that the SDK adds for Amazon S3.
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		}
 	})
-	return s3blob.OpenBucket(ctx, client, where.Bucket,
+	return s3blob.OpenBucket(ctx, client, bucket.Bucket,
 		&s3blob.Options{RequestChecksumCalculation: client.Options().RequestChecksumCalculation})
 }
 
-func awsConfig(ctx context.Context, region string, as access) (aws.Config, error) {
-	if as.secret.dir == "" {
+func loadAWSConfig(ctx context.Context, region string, auth bucketAuth) (aws.Config, error) {
+	if auth.secret.dir == "" {
 		cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithDefaultRegion(defaultRegion))
-		if err == nil && as.orAnonymous {
+		if err == nil && auth.allowAnonymous {
 			if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 				cfg.Credentials = aws.AnonymousCredentials{}
 			}
 		}
 		return cfg, err
 	}
-	id, idErr := as.secret.required("accessKeyId")
-	key, keyErr := as.secret.required("secretAccessKey")
-	token, tokenErr := as.secret.optional("sessionToken")
-	// The environment is left unread: an upload runs in the step's container, whose AWS_ variables are the step's.
+	id, idErr := auth.secret.readRequired("accessKeyId")
+	key, keyErr := auth.secret.readRequired("secretAccessKey")
+	token, tokenErr := auth.secret.readOptional("sessionToken")
+	// The AWS_ environment variables are ignored here. In a step's container they belong to the step.
 	return aws.Config{
 		Region:      cmp.Or(region, defaultRegion),
 		Credentials: credentials.NewStaticCredentialsProvider(id, key, token),
 	}, errors.Join(idErr, keyErr, tokenErr)
 }
 
-// abortDespiteCancel lets the SDK drop the parts of an upload that was cancelled. It asks with the
-// cancelled context, so they would otherwise stay, unseen and paid for.
+// abortDespiteCancel is SDK middleware that lets the SDK delete the parts of a cancelled upload. The SDK sends that
+// request with the cancelled context, so the parts would otherwise stay in the bucket, invisible but billed.
 func abortDespiteCancel(stack *middleware.Stack) error {
 	if stack.ID() != "AbortMultipartUpload" {
 		return nil
 	}
-	detach := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+	detach := func(
+		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+	) (middleware.InitializeOutput, middleware.Metadata, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 		defer cancel()
 		return next.HandleInitialize(ctx, in)

@@ -18,7 +18,7 @@ import (
 
 func TestS3(t *testing.T) {
 	bucket := stores.S3(t)
-	s := store{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{S3: b} }}
+	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{S3: b} }}
 	s.runCases(t)
 	text := tree{".": "text"}
 	must(t, send(t, s.at("private"), s.secretDir, text))
@@ -31,7 +31,7 @@ func TestS3(t *testing.T) {
 		}), text)
 	})
 	t.Run("a wrong key", func(t *testing.T) {
-		wrong := stores.SecretDir(t, map[string]string{"accessKeyId": s.Secret["accessKeyId"], "secretAccessKey": hidden})
+		wrong := stores.SecretDir(t, map[string]string{"accessKeyId": s.Secret["accessKeyId"], "secretAccessKey": secretValue})
 		_, err := fetch(t, s.at("missing"), wrong)
 		expectFailure(t, err, "SignatureDoesNotMatch")
 		expectFailure(t, send(t, s.at("private"), wrong, text), "SignatureDoesNotMatch")
@@ -78,7 +78,7 @@ func TestS3(t *testing.T) {
 			}
 			next.ServeHTTP(w, r)
 		})
-		expectFailure(t, Send(ctx, front.at("cancelled"), s.secretDir, tree{".": severalParts()}.write(t), t.TempDir()), "canceled")
+		expectFailure(t, Send(ctx, front.at("cancelled"), s.secretDir, tree{".": multipartContent()}.write(t), t.TempDir()), "canceled")
 		_, err := fetch(t, s.at("cancelled"), s.secretDir)
 		expectNotFound(t, err, "cancelled")
 		var client *s3.Client

@@ -12,52 +12,59 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// secret is a location's Secret.
-type secret struct {
-	// dir is the folder in which it is mounted, or "" if there is none.
+// mountedSecret reads a location's Secret from the folder in which the pod mounts it.
+type mountedSecret struct {
+	// dir is that folder. It is empty if the location has no Secret.
 	dir string
-	// keys holds its own names for the keys.
+	// keys is secretRef.keys. It maps Windlass's name for a key, such as "password", to the Secret's name for it.
 	keys map[string]string
 }
 
-func secretOf(loc *v1alpha1.Location, dir string) secret {
-	return secret{dir: dir, keys: cmp.Or(loc.Secret(), &v1alpha1.SecretRef{}).Keys}
+func newMountedSecret(location *v1alpha1.Location, dir string) mountedSecret {
+	secret := mountedSecret{dir: dir}
+	if ref := location.Secret(); ref != nil {
+		secret.keys = ref.Keys
+	}
+	return secret
 }
 
-func (s secret) key(name string) string { return cmp.Or(s.keys[name], name) }
+// keyName returns the Secret's name for a key.
+func (s mountedSecret) keyName(name string) string { return cmp.Or(s.keys[name], name) }
 
-// optional returns the value of key, or "". Editors and `echo` end a value with a newline that is no part of it.
-func (s secret) optional(key string) (string, error) {
-	value, err := os.ReadFile(filepath.Join(s.dir, s.key(key)))
+// readOptional returns the value of key, or "" if the Secret lacks it. It removes trailing newlines, which editors and
+// `echo` add.
+func (s mountedSecret) readOptional(key string) (string, error) {
+	value, err := os.ReadFile(filepath.Join(s.dir, s.keyName(key)))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("secretRef: %w", err)
 	}
 	return strings.TrimRight(string(value), "\r\n"), nil
 }
 
-func (s secret) required(key string) (string, error) {
-	value, err := s.optional(key)
+func (s mountedSecret) readRequired(key string) (string, error) {
+	value, err := s.readOptional(key)
 	if err == nil && value == "" {
-		return "", fmt.Errorf("secretRef: the Secret needs the key %q", s.key(key))
+		return "", fmt.Errorf("secretRef: the Secret needs the key %q", s.keyName(key))
 	}
 	return value, err
 }
 
-// login is what an HTTP server is shown: a token, or else a username and a password.
-type login struct{ username, password, token string }
+// httpCredentials is either a token, or a username and a password.
+type httpCredentials struct{ username, password, token string }
 
-func (s secret) login() (login, error) {
+func (s mountedSecret) readHTTPCredentials() (httpCredentials, error) {
 	if s.dir == "" {
-		return login{}, nil
+		return httpCredentials{}, nil
 	}
-	username, usernameErr := s.optional("username")
-	password, passwordErr := s.optional("password")
-	token, tokenErr := s.optional("token")
+	username, usernameErr := s.readOptional("username")
+	password, passwordErr := s.readOptional("password")
+	token, tokenErr := s.readOptional("token")
 	if err := errors.Join(usernameErr, passwordErr, tokenErr); err != nil {
-		return login{}, err
+		return httpCredentials{}, err
 	}
 	if token == "" && (username == "" || password == "") {
-		return login{}, errors.New(`secretRef: the Secret needs the keys "username" and "password", or the key "token"`)
+		return httpCredentials{}, errors.New(
+			`secretRef: the Secret needs the keys "username" and "password", or the key "token"`)
 	}
-	return login{username: username, password: password, token: token}, nil
+	return httpCredentials{username: username, password: password, token: token}, nil
 }

@@ -9,26 +9,29 @@ import (
 )
 
 const (
-	// maxLayers covers JSON within JSON, a URL within JSON, and a URL within a URL.
-	maxLayers = 2
-	// maxGrowth is how many bytes one byte can take beneath all layers, if each is written as \u00XX.
-	maxGrowth = 6 * 6
+	// maxEscapeLayers is how many times a secret may have been escaped. Two layers cover JSON inside JSON, a URL inside
+	// JSON, and a URL inside a URL.
+	maxEscapeLayers = 2
+	// maxEscapeGrowth is how many bytes one byte can grow to, if both layers write every byte as \u00XX.
+	maxEscapeGrowth = 6 * 6
 )
 
 // escapeKind is one way to escape text.
 type escapeKind struct {
-	// starts has the characters that an escape can start with.
+	// starts holds the characters that an escape can start with.
 	starts string
-	// read returns what the escape at the start of a text stands for, and its length, which is more than that of
-	// the value. The length is 0 if there is no escape.
+	// read decodes the escape at the start of text. It returns the decoded value and the length of the escape, which
+	// is always longer than the value. The length is 0 if text does not start with an escape.
 	read func(text []byte) (value []byte, length int)
 }
 
 var escapeKinds = []escapeKind{{"\\\r\n", readBackslash}, {"%", readPercent}}
 
-// next splits off the start of a text: one escape, or else the plain bytes before the next possible one.
+// next decodes the first piece of text: either one escape, or the plain bytes up to the next possible escape. It
+// returns the decoded piece and its length in text.
 func (k escapeKind) next(text []byte) (value []byte, length int) {
-	if value, length = k.read(text); length > 0 {
+	value, length = k.read(text)
+	if length > 0 {
 		return value, length
 	}
 	length = 1 + bytes.IndexAny(text[1:], k.starts)
@@ -52,12 +55,13 @@ func (k escapeKind) decode(text []byte) []byte {
 	return decoded
 }
 
-// locate turns ordered spans of the decoded text into spans of the text itself.
-func (k escapeKind) locate(text []byte, spans []span) []span {
+// mapSpans takes spans of k.decode(text), in order, and returns the corresponding spans of text itself.
+func (k escapeKind) mapSpans(text []byte, spans []span) []span {
 	// The current piece starts at offset in the text, and at decodedOffset in the decoded text.
 	var offset, decodedOffset int
 	value, length := k.next(text)
-	// source returns where the text has the decoded byte at an index. It can only move forward.
+	// source returns the span of text that was decoded to the byte at index. Each call's index must not be lower than
+	// that of the previous call.
 	source := func(index int) span {
 		for index >= decodedOffset+len(value) {
 			offset += length
@@ -78,14 +82,14 @@ func (k escapeKind) locate(text []byte, spans []span) []span {
 }
 
 func readPercent(text []byte) (value []byte, length int) {
-	if value = hexAfter(text, "%", 2); value != nil {
+	if value := decodeHexAfter(text, "%", 2); value != nil {
 		return value, len("%XX")
 	}
 	return nil, 0
 }
 
-// readBackslash reads the escapes of JSON, and those that Go, Python and JavaScript add. It drops line breaks,
-// with which base64 is often wrapped, and which the secrets of a request cannot have.
+// readBackslash decodes the escapes of JSON, and those that Go, Python and JavaScript add. It also drops line breaks,
+// because base64 is often wrapped with them, and a secret in a request cannot contain one.
 func readBackslash(text []byte) (value []byte, length int) {
 	if text[0] == '\r' || text[0] == '\n' {
 		return nil, 1
@@ -103,7 +107,7 @@ func readBackslash(text []byte) (value []byte, length int) {
 	case 'u':
 		return readUnicode(text)
 	}
-	if value = hexAfter(text, `\x`, 2); value != nil {
+	if value := decodeHexAfter(text, `\x`, 2); value != nil {
 		return value, len(`\xXX`)
 	}
 	return nil, 0
@@ -112,27 +116,28 @@ func readBackslash(text []byte) (value []byte, length int) {
 // readUnicode reads \uXXXX, or two of them that are a surrogate pair.
 func readUnicode(text []byte) (value []byte, length int) {
 	const size = len(`\uXXXX`)
-	first, found := codeUnit(text)
+	first, found := readCodeUnit(text)
 	if !found {
 		return nil, 0
 	}
-	second, _ := codeUnit(text[size:])
+	second, _ := readCodeUnit(text[size:])
 	if pair := utf16.DecodeRune(first, second); pair != unicode.ReplacementChar {
 		return utf8.AppendRune(nil, pair), 2 * size
 	}
 	return utf8.AppendRune(nil, first), size
 }
 
-func codeUnit(text []byte) (unit rune, found bool) {
-	value := hexAfter(text, `\u`, 4)
+func readCodeUnit(text []byte) (unit rune, found bool) {
+	value := decodeHexAfter(text, `\u`, 4)
 	if value == nil {
 		return 0, false
 	}
 	return rune(value[0])<<8 | rune(value[1]), true
 }
 
-// hexAfter decodes so many hexadecimal digits after a prefix. It returns nil if the text does not start so.
-func hexAfter(text []byte, prefix string, digits int) []byte {
+// decodeHexAfter decodes the given number of hexadecimal digits after prefix. It returns nil if text does not start
+// with the prefix and those digits.
+func decodeHexAfter(text []byte, prefix string, digits int) []byte {
 	rest, found := bytes.CutPrefix(text, []byte(prefix))
 	if !found || len(rest) < digits {
 		return nil

@@ -1,8 +1,8 @@
-// Package redact masks secrets in what a server sends back, before that is stored. The agent uses it on
-// responses and messages, and the gateway on the reports of delegates.
+// Package redact masks secrets in what a server sends back, before that is stored. The agent uses it on responses and
+// messages, the gateway on the reports of delegates, and package external on error messages.
 //
-// A secret is found as it is and in base64, and either of those also beneath up to two layers of backslash
-// escapes (as in JSON) or percent escapes (as in URLs), in any mix of escaped and plain characters.
+// It looks for each secret in several forms: as it is, and in base64. It also finds a form that has been escaped once
+// or twice with backslashes (as in JSON) or percent signs (as in URLs), even if only some characters are escaped.
 package redact
 
 import (
@@ -16,29 +16,29 @@ import (
 )
 
 const (
-	// Mask takes the place of a secret.
+	// Mask is the text that replaces a secret.
 	Mask = "***"
-	// minBase64 is the length of the shortest piece of base64 that is taken for a secret's.
-	minBase64 = 4
+	// minBase64Length is the length of the shortest base64 form that is masked. Shorter ones would match by chance.
+	minBase64Length = 4
 )
 
-// Redactor masks a set of secrets. The zero value knows none.
+// Redactor masks a set of secrets. The zero value is an empty set.
 type Redactor struct {
-	// forms holds the texts to look for, without escapes.
+	// forms holds the unescaped texts to look for.
 	forms [][]byte
-	// digests stands in for forms that are not known here.
+	// digests is set instead of forms in a Redactor that FromDigests returned.
 	digests *digestSet
 }
 
-// Add adds a secret.
+// Add adds a secret to the set.
 func (r *Redactor) Add(secret string) {
 	r.addForm(secret)
-	r.addForm(strings.ReplaceAll(secret, " ", "+")) // as in a query
+	r.addForm(strings.ReplaceAll(secret, " ", "+")) // as in a URL's query
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		whole := encoding.EncodeToString([]byte(secret))
 		forms := append(base64Cores(encoding, secret), whole, strings.TrimRight(whole, "="))
 		for _, form := range forms {
-			if len(form) >= minBase64 {
+			if len(form) >= minBase64Length {
 				r.addForm(form)
 			}
 		}
@@ -51,8 +51,9 @@ func (r *Redactor) addForm(form string) {
 	}
 }
 
-// base64Cores returns what the encoding of a longer text has where the secret is. Base64 encodes three bytes at
-// a time, so there are three alignments. The characters that also depend on the bytes around are left out.
+// base64Cores returns the forms that the secret takes when it is encoded as part of a longer text. Base64 encodes
+// three bytes at a time, so there is one form for each of three alignments. Each form leaves out the characters at
+// its ends that also depend on the neighbouring bytes.
 func base64Cores(encoding *base64.Encoding, secret string) (cores []string) {
 	const bitsPerChar = 6
 	for offset := range 3 {
@@ -76,24 +77,24 @@ func (r *Redactor) MaskBytes(data []byte) []byte {
 	masked := bytes.NewBuffer(make([]byte, 0, len(data)))
 	writer := r.NewWriter(masked)
 	for chunk := range slices.Chunk(data, chunkSize) {
-		_, _ = writer.Write(chunk) // a buffer takes everything
+		_, _ = writer.Write(chunk) // Writing to a buffer cannot fail.
 	}
 	_ = writer.Flush()
 	return masked.Bytes()
 }
 
-// MaskPrefix returns the start of data, up to a length, with its secrets masked. That includes a secret which the
-// cut goes through.
+// MaskPrefix returns the first length bytes of data, with secrets masked. A secret that starts in those bytes is
+// masked even if it ends after them.
 func (r *Redactor) MaskPrefix(data []byte, length int) []byte {
-	searched := data[:min(len(data), length+r.longestSpelling())]
-	masked, _ := maskUpTo(data, r.spans(searched), min(length, len(data)), false)
+	searched := data[:min(len(data), length+r.maxEscapedLength())]
+	masked, _ := maskUpTo(data, r.findSpans(searched), min(length, len(data)), false)
 	return masked
 }
 
-// longestSpelling returns the most bytes that one secret can take in a text.
-func (r *Redactor) longestSpelling() (length int) {
+// maxEscapedLength returns the largest number of bytes that one secret can take in a text, once it is escaped.
+func (r *Redactor) maxEscapedLength() (length int) {
 	for _, form := range r.forms {
-		length = max(length, len(form)*maxGrowth)
+		length = max(length, len(form)*maxEscapeGrowth)
 	}
 	return length
 }
@@ -101,53 +102,54 @@ func (r *Redactor) longestSpelling() (length int) {
 // jsonScalar matches a string or a number in valid JSON.
 var jsonScalar = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*`)
 
-// MaskDocument is Bytes for what may be JSON, which then stays JSON. A number that holds a secret becomes a string.
+// MaskDocument is like MaskBytes, but keeps valid JSON valid. A number that contains a secret becomes a string.
 func (r *Redactor) MaskDocument(data []byte) []byte {
 	masked := r.MaskBytes(data)
 	if bytes.Equal(masked, data) || !json.Valid(data) || json.Valid(masked) {
 		return masked
 	}
 	masked = jsonScalar.ReplaceAllFunc(data, func(scalar []byte) []byte {
-		if len(r.spans(scalar)) == 0 {
+		if len(r.findSpans(scalar)) == 0 {
 			return scalar
 		}
 		text := string(scalar)
-		_ = json.Unmarshal(scalar, &text)              // a number stays as it is written
-		encoded, _ := json.Marshal(r.MaskString(text)) // a string always encodes
-		if len(r.spans(encoded)) > 0 {                 // it starts within an escape
+		_ = json.Unmarshal(scalar, &text)              // This unquotes a string, and leaves a number as it is written.
+		encoded, _ := json.Marshal(r.MaskString(text)) // A string always encodes.
+		// The secret is still there if it starts in the middle of an escape.
+		if len(r.findSpans(encoded)) > 0 {
 			return []byte(`"` + Mask + `"`)
 		}
 		return encoded
 	})
-	return r.MaskBytes(masked) // a secret may span several values
+	return r.MaskBytes(masked) // A secret may span several JSON values.
 }
 
-// span is the range of a text that a secret takes.
+// span is the range of bytes that a secret takes in a text.
 type span struct{ start, end int }
 
-// spans returns where a text has secrets, in order. Secrets that overlap have one span.
-func (r *Redactor) spans(text []byte) []span {
+// findSpans returns the positions of the secrets in text, in order. Overlapping secrets share one span.
+func (r *Redactor) findSpans(text []byte) []span {
 	if len(r.forms) == 0 && r.digests == nil {
 		return nil
 	}
-	return r.spansBeneath(text, maxLayers)
+	return r.findEscapedSpans(text, maxEscapeLayers)
 }
 
-// spansBeneath is spans for the secrets that lie beneath up to so many layers of escapes.
-func (r *Redactor) spansBeneath(text []byte, layers int) []span {
+// findEscapedSpans is like findSpans, but removes at most the given number of layers of escapes.
+func (r *Redactor) findEscapedSpans(text []byte, layers int) []span {
 	found := r.digests.find(text)
 	for _, form := range r.forms {
 		found = appendOccurrences(found, text, form)
 	}
 	if layers == 0 {
-		return merge(found)
+		return mergeSpans(found)
 	}
 	for _, kind := range escapeKinds {
 		if decoded := kind.decode(text); len(decoded) < len(text) {
-			found = append(found, kind.locate(text, r.spansBeneath(decoded, layers-1))...)
+			found = append(found, kind.mapSpans(text, r.findEscapedSpans(decoded, layers-1))...)
 		}
 	}
-	return merge(found)
+	return mergeSpans(found)
 }
 
 func appendOccurrences(found []span, text, form []byte) []span {
@@ -162,7 +164,7 @@ func appendOccurrences(found []span, text, form []byte) []span {
 	}
 }
 
-func merge(spans []span) (merged []span) {
+func mergeSpans(spans []span) (merged []span) {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	for _, next := range spans {
 		if last := len(merged) - 1; last >= 0 && next.start < merged[last].end {
@@ -174,8 +176,8 @@ func merge(spans []span) (merged []span) {
 	return merged
 }
 
-// maskUpTo masks a text up to a cut, and returns how much of the text that took. This is more than the cut if a
-// secret lies across it. With keepLength, a mask is as long as what it replaces.
+// maskUpTo returns text[:cut] with the spans masked, and the number of bytes of text that it consumed. That number is
+// greater than cut if a secret crosses the cut. With keepLength, each mask is as long as the secret that it replaces.
 func maskUpTo(text []byte, spans []span, cut int, keepLength bool) (masked []byte, taken int) {
 	if len(spans) == 0 {
 		return text[:cut], cut

@@ -5,55 +5,56 @@ import (
 	"io"
 )
 
-// chunkSize is the least that a Writer masks at once.
+// chunkSize is the number of bytes that a Writer collects before it masks them and passes them on.
 const chunkSize = 256 << 10
 
 // Writer masks a stream of any size on its way to another writer.
 //
-// A stream with a zero byte in it is taken for a binary file from there on. Its masks are as long as what they
-// replace, so that its offsets stay right, and it is not searched for escapes, which would be slow.
+// From its first zero byte on, a stream is treated as a binary file. Masks are then as long as the secrets that they
+// replace, so that offsets in the file stay valid. Escapes are not decoded, because that would be slow.
 type Writer struct {
-	redactor *Redactor
-	to       io.Writer
-	pending  []byte
-	// holdBack is how much stays pending, since it may be the start of a secret.
+	redactor    *Redactor
+	destination io.Writer
+	pending     []byte
+	// holdBack is the number of bytes that stay in pending after a write, because they may be the start of a secret.
 	holdBack int
-	binary   bool
+	isBinary bool
 }
 
-// NewWriter returns a Writer for the secrets that have been added so far. It must be flushed.
-func (r *Redactor) NewWriter(to io.Writer) *Writer {
-	return &Writer{redactor: r, to: to, holdBack: r.longestSpelling()}
+// NewWriter returns a Writer for the secrets that have been added so far. The caller must call Flush at the end.
+func (r *Redactor) NewWriter(destination io.Writer) *Writer {
+	return &Writer{redactor: r, destination: destination, holdBack: r.maxEscapedLength()}
 }
 
 // Write implements io.Writer.
 func (w *Writer) Write(data []byte) (int, error) {
 	if w.holdBack == 0 {
-		return w.to.Write(data)
+		return w.destination.Write(data)
 	}
 	w.pending = append(w.pending, data...)
 	if len(w.pending) < chunkSize+2*w.holdBack {
 		return len(data), nil
 	}
 	cut := len(w.pending) - w.holdBack
-	// A cut within a run of backslashes would change how the rest is read.
+	// Cutting inside a run of backslashes would change which of the remaining ones start an escape.
 	if beforeRun := len(bytes.TrimRight(w.pending[:cut], `\`)); beforeRun > 0 {
 		cut = beforeRun
 	}
-	return len(data), w.passOn(cut)
+	return len(data), w.maskAndWrite(cut)
 }
 
-// Flush ends the stream.
-func (w *Writer) Flush() error { return w.passOn(len(w.pending)) }
+// Flush masks and writes the bytes that are still pending. Call it at the end of the stream.
+func (w *Writer) Flush() error { return w.maskAndWrite(len(w.pending)) }
 
-func (w *Writer) passOn(cut int) error {
-	w.binary = w.binary || bytes.IndexByte(w.pending, 0) >= 0
-	layers := maxLayers
-	if w.binary {
+// maskAndWrite masks the pending bytes up to cut, and writes them to the destination.
+func (w *Writer) maskAndWrite(cut int) error {
+	w.isBinary = w.isBinary || bytes.IndexByte(w.pending, 0) >= 0
+	layers := maxEscapeLayers
+	if w.isBinary {
 		layers = 0
 	}
-	masked, taken := maskUpTo(w.pending, w.redactor.spansBeneath(w.pending, layers), cut, w.binary)
-	_, err := w.to.Write(masked)
+	masked, taken := maskUpTo(w.pending, w.redactor.findEscapedSpans(w.pending, layers), cut, w.isBinary)
+	_, err := w.destination.Write(masked)
 	w.pending = append(w.pending[:0], w.pending[taken:]...)
 	return err
 }
