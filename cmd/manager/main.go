@@ -22,7 +22,7 @@ import (
 
 	"windlass.dev/windlass/internal/controller/gatewaysecrets"
 	"windlass.dev/windlass/internal/manager"
-	"windlass.dev/windlass/internal/telemetry"
+	"windlass.dev/windlass/internal/telemetry/otlp"
 	"windlass.dev/windlass/internal/webhook/cert"
 )
 
@@ -125,7 +125,7 @@ func runWithTracing(ctx context.Context, tracesURL string, start func(context.Co
 	if tracesURL == "" {
 		return start(ctx)
 	}
-	stopTracing, err := telemetry.StartTracing(ctx, tracesURL)
+	stopTracing, err := otlp.StartTracing(ctx, tracesURL)
 	if err != nil {
 		return err
 	}

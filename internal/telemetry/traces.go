@@ -8,7 +8,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -22,12 +21,8 @@ var provider atomic.Pointer[sdk.TracerProvider]
 
 func tracing() bool { return provider.Load() != nil }
 
-// StartTracing sends spans to a URL by OTLP over HTTP, until stop is called. That sends those that are left.
-func StartTracing(ctx context.Context, url string) (stop func(context.Context) error, err error) {
-	exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(url))
-	if err != nil {
-		return nil, err
-	}
+// StartTracing passes spans to an exporter. Calling stop exports the remaining spans and ends the tracing.
+func StartTracing(ctx context.Context, exporter sdk.SpanExporter) (stop func(context.Context) error, err error) {
 	service, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "windlass")), resource.WithFromEnv())
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	api "windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/telemetry"
+	"windlass.dev/windlass/internal/telemetry/otlp"
 	. "windlass.dev/windlass/test/scenario"
 )
 
@@ -60,7 +60,7 @@ func collectSpans(ctx context.Context) func() map[string]string {
 		}
 	}))
 	DeferCleanup(collector.Close)
-	stop, err := telemetry.StartTracing(ctx, collector.URL+"/v1/traces")
+	stop, err := otlp.StartTracing(ctx, collector.URL+"/v1/traces")
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(stop)
 
