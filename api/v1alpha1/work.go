@@ -120,24 +120,76 @@ type Work struct {
 // IsLoop reports whether the work has `forEach` or `matrix`.
 func (w *Work) IsLoop() bool { return w.ForEach != nil || w.Matrix != nil }
 
-// HasContainers reports whether the workload is `container` or `steps`.
-func (w *Work) HasContainers() bool { return w.Container != nil || w.Steps != nil }
+// IsPod reports whether the workload runs in a pod of its own.
+func (w *Work) IsPod() bool { return w.Container != nil || w.Steps != nil || w.Resource != nil }
 
-// MovesFiles reports whether a container or steps have inputs, or outputs from files or standard output.
-// Such a pod needs the runner.
-func (w *Work) MovesFiles() bool {
-	if !w.HasContainers() {
-		return false
-	}
-	isReadFromPod := func(output Output) bool { return output.Value == nil }
-	return len(w.Inputs) > 0 || slices.ContainsFunc(w.Outputs, isReadFromPod)
+// WorkloadKind names a kind of workload. Its value is the JSON name of the field of Work that holds the workload.
+// To add a kind, follow docs/development/adding-a-workload.md.
+type WorkloadKind string
+
+// The kinds of workload.
+const (
+	WorkloadContainer WorkloadKind = "container"
+	WorkloadSteps     WorkloadKind = "steps"
+	WorkloadHTTP      WorkloadKind = "http"
+	WorkloadPlugin    WorkloadKind = "plugin"
+	WorkloadDelegate  WorkloadKind = "delegate"
+	WorkloadResource  WorkloadKind = "resource"
+	WorkloadSleep     WorkloadKind = "sleep"
+	WorkloadFail      WorkloadKind = "fail"
+	WorkloadApproval  WorkloadKind = "approval"
+	WorkloadUses      WorkloadKind = "uses"
+)
+
+// WorkloadKinds lists every kind, in the order in which messages name them.
+var WorkloadKinds = []WorkloadKind{
+	WorkloadContainer,
+	WorkloadSteps,
+	WorkloadHTTP,
+	WorkloadPlugin,
+	WorkloadDelegate,
+	WorkloadResource,
+	WorkloadSleep,
+	WorkloadFail,
+	WorkloadApproval,
+	WorkloadUses,
 }
 
-// IsCall reports whether the workload is a request that the agent sends.
-func (w *Work) IsCall() bool { return w.HTTP != nil || w.Plugin != nil || w.Delegate != nil }
+// HasWorkload reports whether the field of a kind is set.
+func (w *Work) HasWorkload(kind WorkloadKind) bool {
+	switch kind {
+	case WorkloadContainer:
+		return w.Container != nil
+	case WorkloadSteps:
+		return w.Steps != nil
+	case WorkloadHTTP:
+		return w.HTTP != nil
+	case WorkloadPlugin:
+		return w.Plugin != nil
+	case WorkloadDelegate:
+		return w.Delegate != nil
+	case WorkloadResource:
+		return w.Resource != nil
+	case WorkloadSleep:
+		return w.Sleep != ""
+	case WorkloadFail:
+		return w.Fail != ""
+	case WorkloadApproval:
+		return w.Approval != nil
+	case WorkloadUses:
+		return w.Uses != nil
+	}
+	return false
+}
 
-// IsPod reports whether the workload runs in a pod of its own.
-func (w *Work) IsPod() bool { return w.HasContainers() || w.Resource != nil }
+// WorkloadKind returns the kind of the work's workload, or "" if it has none.
+// Valid work has exactly one. For work that has several, it returns the first.
+func (w *Work) WorkloadKind() WorkloadKind {
+	if i := slices.IndexFunc(WorkloadKinds, w.HasWorkload); i >= 0 {
+		return WorkloadKinds[i]
+	}
+	return ""
+}
 
 // StageDefinition is one stage of a graph.
 // +kubebuilder:pruning:PreserveUnknownFields

@@ -14,6 +14,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/kinds"
+	"windlass.dev/windlass/internal/spec/kinds/kind"
 )
 
 type level string
@@ -165,13 +167,5 @@ func workloadOf(spec *v1alpha1.StageSpec) string {
 	if calls := spec.Origin.Calls; len(calls) > 0 {
 		work = &calls[len(calls)-1].Work
 	}
-	switch {
-	case work.IsPod():
-		return "pod"
-	case work.IsCall():
-		return "call"
-	case work.Uses != nil:
-		return "nested"
-	}
-	return "wait"
+	return string(cmp.Or(kinds.Of(work).Executor, kind.ExecutorInProcess))
 }

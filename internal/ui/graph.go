@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path"
@@ -136,19 +135,14 @@ func describe(stage *compile.Node) string {
 	return kind
 }
 
-func kindOf(work *v1alpha1.Work) (kind string) {
-	for name, set := range map[string]bool{
-		"container": work.Container != nil, "steps": work.Steps != nil, "http": work.HTTP != nil, "resource": work.Resource != nil, "plugin": work.Plugin != nil,
-		"delegate": work.Delegate != nil, "sleep": work.Sleep != "", "fail": work.Fail != "", "approval": work.Approval != nil,
-	} {
-		if set {
-			kind = name
-		}
-	}
-	if work.Daemon {
+func kindOf(work *v1alpha1.Work) string {
+	switch {
+	case work.Daemon:
 		return "daemon"
+	case work.Uses != nil || work.WorkloadKind() == "":
+		return "nested run"
 	}
-	return cmp.Or(kind, "nested run")
+	return string(work.WorkloadKind())
 }
 
 // shorten cuts out the middle, since names that are alike tend to differ at the end.

@@ -5,7 +5,6 @@ package workload
 import (
 	"context"
 
-	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/attempt"
 )
 
@@ -26,6 +25,3 @@ type BatchExecutor interface {
 	StartAll(ctx context.Context, launches []attempt.Launch) ([]attempt.Observation, error)
 	StopAll(ctx context.Context, launches []attempt.Launch) error
 }
-
-// Batched reports whether the items of a loop over some work are launched in batches.
-func Batched(work *v1alpha1.Work) bool { return work.HTTP != nil || work.Plugin != nil }

@@ -13,6 +13,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/view/runtree"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -20,7 +21,7 @@ import (
 // seekPods catches up with the pods of a Stage's ended attempts that no event has told of. Their events may be behind
 // the Stage's, or they came and went while nothing watched, and only the archive has their logs.
 func (s *session) seekPods(ctx context.Context, stage *v1alpha1.Stage, at place) {
-	if s.OpenLog == nil || !runtree.WorkOf(at.stage.stage).IsPod() {
+	if s.OpenLog == nil || !kinds.IsPod(runtree.WorkOf(at.stage.stage)) {
 		return
 	}
 	if stage.Status.Loop == nil && stage.Spec.Origin.Shard == nil {

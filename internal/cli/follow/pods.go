@@ -11,6 +11,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/view/runlog"
 	"windlass.dev/windlass/internal/view/runtree"
 	podworkload "windlass.dev/windlass/internal/workload/pod"
@@ -100,7 +101,7 @@ func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail
 
 // awaitLogs gives the logs of a Stage whose attempt has ended a moment to be written.
 func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !runtree.WorkOf(stage).IsPod() {
+	if v.said.phase.Ended() || v.muted() || !kinds.IsPod(runtree.WorkOf(stage)) {
 		return
 	}
 	await(ctx, v, func(pod string) bool {
@@ -111,7 +112,7 @@ func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice
 
 // awaitItemLogs does the same for a loop that has ended.
 func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !runtree.WorkOf(stage).IsPod() {
+	if v.said.phase.Ended() || v.muted() || !kinds.IsPod(runtree.WorkOf(stage)) {
 		return
 	}
 	await(ctx, v, func(string) bool { return true })

@@ -17,6 +17,8 @@ import (
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/kinds"
+	"windlass.dev/windlass/internal/spec/kinds/kind"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/inprocess"
 	"windlass.dev/windlass/internal/workload/nested"
@@ -133,21 +135,21 @@ func (p *reconcileState) prepare() (err error) {
 
 // workloadOver returns the workload of the Stage, which uses those clients. It is nil if the kind is unknown.
 func (p *reconcileState) workloadOver(clients workload.Clients) workload.Executor {
-	switch work := p.source.Innermost(); {
-	case work.IsPod():
+	switch kinds.Of(p.source.Innermost()).Executor {
+	case kind.ExecutorPod:
 		pods := p.pods
 		pods.Clients = clients
 		if p.specOwner.Spec.Origin.Execution != nil {
 			return remotepod.Executor{Pods: pods, Targets: p.sites}
 		}
 		return pods
-	case work.IsCall():
+	case kind.ExecutorCall:
 		calls := p.calls
 		calls.Clients = clients
 		return calls
-	case work.Uses != nil:
+	case kind.ExecutorNested:
 		return nested.Executor{Clients: clients}
-	case work.Sleep != "" || work.Fail != "" || work.Approval != nil:
+	case kind.ExecutorInProcess:
 		return inprocess.Executor{}
 	}
 	return nil

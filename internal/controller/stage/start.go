@@ -11,6 +11,7 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -68,7 +69,7 @@ func (p *reconcileState) group(ready []*execution) (groups [][]*execution) {
 	return slices.AppendSeq(groups, maps.Values(batches))
 }
 
-func (p *reconcileState) batches() bool { return workload.Batched(p.source.Innermost()) }
+func (p *reconcileState) batches() bool { return kinds.Of(p.source.Innermost()).IsBatched }
 
 // assign puts an item's call in a batch that is new in this pass. Since that is written down before the
 // TaskSet is made, and a TaskSet never gains a task, a call is in at most one.

@@ -14,6 +14,7 @@ import (
 	"windlass.dev/windlass/internal/engine/semaphore"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/locks"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -69,7 +70,7 @@ func (p *reconcileState) resolve(u *execution) bool {
 	}
 	resolved, halt := p.source.WithValueStore(u.shelf).Resolve(u.item, u.record.AttemptHistory)
 	u.input = attempt.Input{Resolved: resolved, Cancel: p.cancel, Now: p.now}
-	u.input.DefaultTimeout = httpcall.DefaultTimeoutOf(p.source.Innermost().HTTP)
+	u.input.DefaultTimeout = httpcall.DefaultTimeoutOf(kinds.Request(p.source.Innermost()))
 	if halt != nil {
 		u.change(func() { attempt.Skip(u.record, *halt, u.input) })
 	}

@@ -17,6 +17,7 @@ import (
 	"windlass.dev/windlass/internal/kube/ownerindex"
 	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/kube/summarycache"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
@@ -169,7 +170,7 @@ func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag
 		if rerun := p.run.Spec.Rerun; rerun != nil && slices.Contains(rerun.Stages, start.Name) {
 			stage.Spec.Origin.RefreshCache = true
 		}
-		if stage.Spec.Origin.Execution != nil && start.InnermostWork().IsPod() {
+		if stage.Spec.Origin.Execution != nil && kinds.IsPod(start.InnermostWork()) {
 			stage.Finalizers = append(stage.Finalizers, v1alpha1.FinalizerRemotePods)
 		}
 		if state := p.clients.CreateStage(ctx, p.stages, stage); state != nil {

@@ -12,6 +12,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
 	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/retry"
 )
 
@@ -67,9 +68,12 @@ func defaultTaskSet(spec *v1alpha1.TaskSetSpec) {
 }
 
 func defaultWork(work *v1alpha1.Work) {
-	defaultHTTP(work.HTTP)
+	definition := kinds.Of(work)
+	if definition.SetDefaults != nil {
+		definition.SetDefaults(work)
+	}
 	for i := range work.Outputs {
-		if output := &work.Outputs[i]; work.HasContainers() && output.Value == nil {
+		if output := &work.Outputs[i]; definition.HasFiles && output.Value == nil {
 			output.Type = cmp.Or(output.Type, v1alpha1.TypeString)
 		}
 	}

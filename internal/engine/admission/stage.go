@@ -17,9 +17,9 @@ import (
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds/approval"
 	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/spec/suggest"
-	"windlass.dev/windlass/internal/workload/inprocess"
 )
 
 const maxResultMessage = 4 << 10
@@ -109,13 +109,13 @@ func mayAnswer(source *effective.Resolver, status *v1alpha1.StageStatus, user au
 	resolved, halt := source.Resolve(nil, status.AttemptHistory)
 	who := *source.Innermost().Approval
 	who.Prompt = "" // it may read a large value, which admission cannot wait for
-	question, err := inprocess.Question(&who, resolved.WorkloadLayer().Vars.WithAttempts(status.AttemptHistory))
+	question, err := approval.Render(&who, resolved.WorkloadLayer().Vars.WithAttempts(status.AttemptHistory))
 	if halt != nil || err != nil || status.Phase.Ended() || status.Launch.Stop != nil || source.Spec.Cancel != "" {
 		return "the approval is no longer waiting: rerun the run to be asked again"
 	}
 	inGroup := slices.ContainsFunc(user.Groups, func(group string) bool { return slices.Contains(question.Groups, group) })
 	if len(question.Users)+len(question.Groups) > 0 && user.Username != "" && !inGroup && !slices.Contains(question.Users, user.Username) {
-		return fmt.Sprintf("%s may not answer this approval: ask %s", user.Username, inprocess.Approvers(question))
+		return fmt.Sprintf("%s may not answer this approval: ask %s", user.Username, approval.DescribeApprovers(question))
 	}
 	return ""
 }

@@ -75,3 +75,8 @@ func EndedInError(reason, message string) Observation {
 		State: v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: reason, Message: message},
 	}}
 }
+
+// EndedIn returns the observation of a launch that has ended in a state.
+func EndedIn(state v1alpha1.State) Observation {
+	return Observation{Progress: Ended, Outcome: v1alpha1.Outcome{State: state}}
+}

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // stageSpec returns the spec of the Stage for a stage. The spec shares memory with the plan.
@@ -26,11 +26,11 @@ func (w *walk) stageSpec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1
 
 	// The Stage stays small by leaving out the settings that its kind of work cannot use.
 	work := node.InnermostWork()
-	if !effective.UsesParallelism(work) && work.Uses == nil {
+	if !kinds.Of(work).UsesParallelism && work.Uses == nil {
 		origin.Defaults = nil
 		origin.Slots = nil
 		origin.Volumes = nil
-	} else if work.IsCall() {
+	} else if kinds.IsCall(work) {
 		origin.Volumes = nil
 	}
 

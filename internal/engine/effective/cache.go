@@ -13,6 +13,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // DefaultMaxAge is how long a success is reused if `cache` does not say.
@@ -90,8 +91,8 @@ func (s *Resolver) fingerprint(sum *expr.Fingerprint, job Resolved, history v1al
 	vars, work := layer.Vars.WithAttempts(history), CacheKeyFields(*layer.Work)
 	work.Pod = nil // it is among the blocks below
 	sum.AddValue(encoded(work), vars)
-	if work.HTTP != nil {
-		sum.AddReads(httpcall.AgentReads(work.HTTP, nil), vars)
+	if request := kinds.Request(&work); request != nil {
+		sum.AddReads(httpcall.AgentReads(request, nil), vars)
 	}
 	for _, block := range job.PodLayers(history) {
 		if counted := CacheKeyFields(v1alpha1.Work{Pod: block.PodSettings}); counted.Pod != nil {

@@ -13,6 +13,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // Layer is some of a stage's fields, with their scope less the history of attempts.
@@ -83,12 +84,6 @@ func IsLoop(spec *v1alpha1.StageSpec) bool {
 	return spec.Origin.Shard != nil || slices.ContainsFunc(WorkLayers(spec), (*v1alpha1.Work).IsLoop)
 }
 
-// UsesParallelism reports whether a workload is a pod or a call, which are what `parallelism` counts and
-// `defaults` applies to.
-func UsesParallelism(work *v1alpha1.Work) bool {
-	return work.IsPod() || work.HTTP != nil || work.Plugin != nil
-}
-
 // NewResolver reads a spec.
 func NewResolver(spec *v1alpha1.StageSpec) (*Resolver, error) {
 	vars, err := expr.NewVars(&spec.Scope)
@@ -96,7 +91,7 @@ func NewResolver(spec *v1alpha1.StageSpec) (*Resolver, error) {
 		return nil, err
 	}
 	s := &Resolver{Spec: spec, works: WorkLayers(spec), vars: vars}
-	if !UsesParallelism(s.Innermost()) {
+	if !kinds.Of(s.Innermost()).UsesParallelism {
 		return s, nil
 	}
 	for _, defaults := range spec.Origin.Defaults {
@@ -128,7 +123,9 @@ func (s *Resolver) IsDaemon() bool {
 }
 
 // UsesParallelism reports whether the work counts against `parallelism`.
-func (s *Resolver) UsesParallelism() bool { return UsesParallelism(s.Innermost()) && !s.IsDaemon() }
+func (s *Resolver) UsesParallelism() bool {
+	return kinds.Of(s.Innermost()).UsesParallelism && !s.IsDaemon()
+}
 
 // Innermost returns the work that has the workload.
 func (s *Resolver) Innermost() *v1alpha1.Work { return s.works[len(s.works)-1] }

@@ -12,13 +12,14 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/location"
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
 func (c *checker) checkInputs(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
 	switch {
-	case work.Inputs == nil || work.HasContainers() || workloads(work) == nil:
+	case work.Inputs == nil || kinds.Of(work).HasFiles || work.WorkloadKind() == "":
 	case work.Uses != nil:
 		c.invalidf(path, "declare them in what the stage uses, and pass each through a param, of type artifact for files")
 	default:
@@ -97,14 +98,11 @@ func (c *checker) checkLocationParam(value v1alpha1.Value, path *field.Path) {
 // checkArtifactOutput checks what only an output that is a container's file or folder can have.
 func (c *checker) checkArtifactOutput(work *v1alpha1.Work, output v1alpha1.Output, path *field.Path, scope *expr.Shape) {
 	made := output.Type == v1alpha1.TypeArtifact && output.Value == nil
-	switch {
-	case made && output.Stdout:
+	if made && output.Stdout {
 		c.invalidf(path.Child("stdout"), `an artifact is a file or a folder: redirect the output, as in > "$OUTPUTS/%s"`, output.Name)
-	case made && work.Plugin != nil:
-		c.invalidf(path.Child("type"), "a plugin gives only values: choose another type")
 	}
-	if !made || !work.HasContainers() {
-		for _, misplaced := range namesOfSet(optionalField{"retain", output.Retain && (!made || work.HTTP == nil)}, optionalField{"to", output.To != nil}) {
+	if !made || !kinds.Of(work).HasFiles {
+		for _, misplaced := range namesOfSet(optionalField{"retain", output.Retain && (!made || kinds.Request(work) == nil)}, optionalField{"to", output.To != nil}) {
 			c.invalidf(path.Child(misplaced), "this is for an output of type artifact that a container writes: set the type, or remove this")
 		}
 	} else if output.To != nil {
@@ -122,11 +120,12 @@ func (c *checker) checkCache(node *Node, scope *expr.Shape) {
 	c.checkText(cache.Key, path.Child("key"), scope, nil)
 	c.checkTimeout(cache.MaxAge, path.Child("maxAge"), scope)
 	last := node.innermost()
+	refusal := kinds.Of(&last.Work).Refusals.Cache
 	switch {
 	case node.IsDaemon():
 		c.invalidf(path, "a daemon has to be up for the stages that need it: remove this")
-	case last.Approval != nil:
-		c.invalidf(path, "an approval is given for one run: remove this")
+	case refusal != "":
+		c.invalidf(path, "%s", refusal)
 	case cache.Key == "" && node.plan.key == standaloneKey && node.Uses != nil:
 		c.required(path.Child("key"), "a Stage alone does not know the definitions that it uses: give a key")
 	}

@@ -14,23 +14,16 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/interpolate"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-func (c *checker) checkContainer(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
-	container := work.Container
-	if container.Name != "" && container.Name != v1alpha1.MainContainer {
-		c.invalidf(path.Child("name"), "a stage's container is always named %s: leave the name out", v1alpha1.MainContainer)
-	}
-	c.checkContainerFields(work, container, path, scope)
-}
-
-// checkContainerFields checks what a stage's container and a step have in common.
-func (c *checker) checkContainerFields(work *v1alpha1.Work, container *v1alpha1.Container, path *field.Path, scope *expr.Shape) {
+// checkContainer checks what a stage's container and a step have in common.
+func (c *checker) checkContainer(work *v1alpha1.Work, container *v1alpha1.Container, path *field.Path, scope *expr.Shape) {
 	if strings.TrimSpace(container.Image) == "" {
 		c.required(path.Child("image"), "name the image to run")
 	}
-	readsFiles := work.MovesFiles()
+	readsFiles := kinds.MovesFiles(work)
 	if readsFiles && container.Script == "" && len(container.Command) == 0 && container.ImagePullPolicy == corev1.PullNever {
 		c.required(path.Child("command"), "inputs and outputs are moved by wrapping the command, and that of an image which is never pulled cannot be looked up: give a command or a script")
 	}

@@ -1,6 +1,10 @@
 package compile
 
-import "slices"
+import (
+	"slices"
+
+	"windlass.dev/windlass/internal/spec/kinds"
+)
 
 // IsDaemon reports whether the stage, or a template inlined in it, is a daemon.
 func (n *Node) IsDaemon() bool {
@@ -15,7 +19,7 @@ func (c *checker) checkDaemon(node *Node) {
 	case !node.IsDaemon() || node.usesUnknown() && node.plan.key != standaloneKey:
 	case node.HasLoop:
 		c.invalidf(path, "a daemon is one pod with one address: to have one for each item, put it in a template with stages and loop over that")
-	case last.Container == nil && workloads(&node.Work) != nil:
+	case kinds.Container(&last.Work) == nil && node.WorkloadKind() != "":
 		c.invalidf(path, "only a container can be a daemon: remove this")
 	case len(last.Outputs) > 0:
 		c.invalidf(path, "what needs a daemon starts before it ends, so it can have no outputs: remove them, and read stages.%s.ip", node.Name)

@@ -16,9 +16,6 @@ import (
 const MaxTasks = 100
 
 func (c *checker) checkHTTP(call *v1alpha1.HTTP, path *field.Path, scope *expr.Shape) {
-	if call == nil {
-		return
-	}
 	c.checkRequest(call, path, func(text string, at *field.Path, literal func(string) error) { c.checkText(text, at, scope, literal) })
 	// The text before the first expression must already be the start of a URL.
 	if start, _, computed := strings.Cut(call.URL, "${{"); computed && start != "" {
@@ -78,23 +75,6 @@ func (c *checker) checkRequest(call *v1alpha1.HTTP, path *field.Path, check func
 			check(*text, at, rule)
 		}
 	})
-}
-
-func (c *checker) checkPlugin(task v1alpha1.Values, path *field.Path, scope *expr.Shape) {
-	if task != nil && len(task) != 1 {
-		c.invalidf(path, "it has exactly one key, the plugin's name, as in {slack: {text: hello}}")
-	}
-	for _, name := range slices.Sorted(maps.Keys(task)) {
-		c.checkSentValue(task[name], path.Child(name), scope)
-	}
-}
-
-func (c *checker) checkDelegate(delegate *v1alpha1.Delegate, path *field.Path, scope *expr.Shape) {
-	if delegate != nil {
-		c.checkHTTP(httpcall.ForDelegate(delegate), path, scope)
-		c.checkText(delegate.Type, path.Child("type"), scope, nil)
-		c.checkText(delegate.Config, path.Child("config"), scope, nil)
-	}
 }
 
 // CheckTaskSet checks a batch of calls, whose requests are already rendered.

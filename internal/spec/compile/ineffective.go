@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // The checks in this file find fields that can have no effect where they stand. Only admission makes them.
@@ -74,11 +75,8 @@ func (c *checker) checkIneffectiveInLibrary(spec *v1alpha1.WorkflowSpec, path *f
 }
 
 func (c *checker) checkIneffectiveInWork(work *v1alpha1.Work, path *field.Path) {
-	if work.Fail == "" {
-		return
-	}
-	for _, name := range namesOfSet(optionalField{"timeout", work.Timeout != ""}, optionalField{"cache", work.Cache != nil}) {
-		c.invalidf(path.Child(name), "the stage fails at once, so this has no effect: remove it")
+	if checkIneffective := kinds.Of(work).CheckIneffective; checkIneffective != nil {
+		checkIneffective(kindChecker{c}, work, path)
 	}
 }
 
@@ -106,7 +104,7 @@ func CheckIneffectiveStageFields(
 	program := (&checker{quiet: true}).declareAll(Definitions{Used: used}, path)
 	if spec.Uses != nil {
 		c.checkLibraryDefaultsApply(program, &Node{plan: &Plan{key: standaloneKey}, callee: program.Plan(*spec.Uses)}, path)
-	} else if spec.ServiceAccountName != "" && !spec.IsPod() {
+	} else if spec.ServiceAccountName != "" && !kinds.IsPod(&spec.Work) {
 		c.invalidf(path.Child("serviceAccountName"), "it is the account of a pod, and this Stage has none: remove it")
 	}
 	if spec.Scope.Item.Raw != nil && spec.Scope.Index == nil {

@@ -132,7 +132,7 @@ func (c *checker) checkLoopPolicy(node *Node, scope *expr.Shape) {
 	}
 	last := node.innermost()
 	// A template's settings serve the loop of a stage that uses it, before any item gives it params.
-	forCaller := node.plan.IsSingleStage && last.Uses == nil && last.Approval == nil
+	forCaller := node.plan.IsSingleStage && last.Uses == nil && allowsLoop(&last.Work)
 	for _, count := range []struct {
 		name  string
 		value *intstr.IntOrString

@@ -11,6 +11,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/podpatch"
 	"windlass.dev/windlass/internal/spec/suggest"
 )
@@ -90,8 +91,8 @@ func (p *Plan) defaultVolumeUsage() (s volumeUsage) {
 // volumeUsage is what a stage, the templates that run within its Stage, and the defaults of their libraries say.
 func (n *Node) volumeUsage() (s volumeUsage) {
 	for _, layer := range append([]*Node{n}, n.inlined...) {
-		if layer.Container != nil {
-			s.addMounts(layer.Container.VolumeMounts, layer.path.Child("container"))
+		if container := kinds.Container(&layer.Work); container != nil {
+			s.addMounts(container.VolumeMounts, layer.path.Child(string(layer.WorkloadKind())))
 		}
 		for i := range layer.Steps {
 			s.addMounts(layer.Steps[i].VolumeMounts, layer.path.Child("steps").Index(i))
@@ -134,7 +135,7 @@ func (c *checker) checkMountsAreDeclared(plan *Plan) {
 	for _, entry := range plan.Stages {
 		entry.walkNested(seen, (*Plan).isTemplate, func(node *Node) {
 			own := node.volumeUsage()
-			if !node.innermost().IsPod() || own.addsAny || defaults.addsAny {
+			if !kinds.IsPod(&node.innermost().Work) || own.addsAny || defaults.addsAny {
 				return
 			}
 			known := slices.Concat(declared, own.patchedVolumes)
@@ -175,7 +176,7 @@ func (n *Node) MayMount(volume string) (may bool) {
 		enter = func(*Plan) bool { return true }
 	}
 	n.walkNested(map[*Plan]bool{}, enter, func(node *Node) {
-		may = may || node.innermost().IsPod() && (byDefault || has(node.volumeUsage()))
+		may = may || kinds.IsPod(&node.innermost().Work) && (byDefault || has(node.volumeUsage()))
 	})
 	return may
 }

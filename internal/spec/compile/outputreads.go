@@ -5,6 +5,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/outputs"
 )
 
@@ -88,7 +89,7 @@ func (n *Node) keepBody() {
 	work := n.InnermostWork()
 	if n.nested != nil && n.nested.IsSingleStage {
 		n.nested.Stages[0].keepBody()
-	} else if work.HTTP != nil && !slices.ContainsFunc(work.Outputs, func(output v1alpha1.Output) bool { return output.Name == outputs.Body }) {
+	} else if kinds.Request(work) != nil && !slices.ContainsFunc(work.Outputs, func(output v1alpha1.Output) bool { return output.Name == outputs.Body }) {
 		work.Outputs = append(slices.Clip(work.Outputs), v1alpha1.Output{Name: outputs.Body, Type: v1alpha1.TypeString})
 	}
 }

@@ -5,7 +5,8 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/spec/outputs"
+	"windlass.dev/windlass/internal/spec/kinds"
+	"windlass.dev/windlass/internal/spec/kinds/kind"
 )
 
 func (c *checker) checkOutputs(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
@@ -29,26 +30,10 @@ func (c *checker) checkOutputs(work *v1alpha1.Work, path *field.Path, scope *exp
 }
 
 func (c *checker) checkOutputSource(work *v1alpha1.Work, output v1alpha1.Output, path *field.Path) {
-	fromPod := output.Path != "" || output.Stdout
-	builtIn := output.Name == outputs.StatusCode || output.Name == outputs.Body || output.Type == v1alpha1.TypeArtifact
-	switch {
-	case output.Path != "" && output.Stdout || fromPod && output.Value != nil:
+	if output.Path != "" && output.Stdout || kind.IsFileOutput(output) && output.Value != nil {
 		c.invalidf(path, "an output has one source: keep only one of path, stdout and value")
-	case work.Fail != "":
-		c.invalidf(path, "a stage that fails has no outputs: remove this")
-	case work.Resource != nil:
-		c.checkResourceOutput(work.Resource, output, path)
-	case work.HasContainers() || workloads(work) == nil:
-	case work.HTTP == nil && fromPod:
-		c.invalidf(path, "only a container has files or standard output: use value")
-	case work.Approval != nil, work.Plugin != nil, work.Delegate != nil:
-	case work.HTTP == nil && output.Value == nil:
-		c.required(path.Child("value"), "a sleep produces nothing by itself: give a value")
-	case work.HTTP == nil:
-	case fromPod:
-		c.invalidf(path, `a call has no files or standard output: use value, as in "${{ response.body }}"`)
-	case output.Value == nil && !builtIn:
-		c.required(path.Child("value"), `say what to take from the response, as in "${{ response.json.id }}"`)
+	} else if checkOutput := kinds.Of(work).CheckOutput; checkOutput != nil {
+		checkOutput(kindChecker{c}, work, output, path)
 	}
 }
 

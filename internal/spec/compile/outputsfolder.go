@@ -13,6 +13,7 @@ import (
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/interpolate"
+	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
 // checkOutputsFolderNotUsed checks a string of a container that gets no $OUTPUTS, in which `> $OUTPUTS/x` would write to /x.
@@ -25,7 +26,7 @@ func (c *checker) checkOutputsFolderNotUsed(work *v1alpha1.Work, container *v1al
 	mayGive := func(other corev1.Container) bool {
 		return len(other.EnvFrom) > 0 || slices.ContainsFunc(other.Env, func(variable corev1.EnvVar) bool { return variable.Name == runner.OutputsEnv })
 	}
-	if reads && !mayGive(corev1.Container{Env: container.Env, EnvFrom: container.EnvFrom}) && !slices.ContainsFunc(patchedContainers(work.Pod), mayGive) {
+	if reads && !mayGive(corev1.Container{Env: container.Env, EnvFrom: container.EnvFrom}) && !slices.ContainsFunc(podpatch.ContainersIn(work.Pod), mayGive) {
 		c.invalidf(path, "$OUTPUTS is set only for a stage that has an output from a file or stdout: declare one under outputs, "+
 			"or write ${OUTPUTS:?} in a shell if the variable comes from elsewhere")
 	}

@@ -8,9 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/agent/plugin"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/spec/outputs"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // Types are worked out on demand. An output with a `value` takes the type of its expression, which
@@ -131,14 +130,13 @@ func (n *Node) loopShapesFor(each map[string]*expr.Shape) *loopShapes {
 
 // inferOwnOutputs also writes each output's type into the stage, where that is certain.
 func (n *Node) inferOwnOutputs(scope *expr.Shape) map[string]*expr.Shape {
-	shapes := map[string]*expr.Shape{}
-	if n.HTTP != nil {
-		shapes[outputs.StatusCode], shapes[outputs.Body] = expr.ShapeOf(v1alpha1.TypeInteger), expr.ShapeOf(v1alpha1.TypeString)
-	}
-	if n.Plugin != nil && n.Outputs == nil { // it has whichever the plugin gives
+	definition := kinds.Of(&n.Work)
+	if definition.HasUndeclaredOutputs && n.Outputs == nil {
 		return nil
-	} else if n.Plugin != nil {
-		shapes[plugin.ResultOutput] = expr.ShapeOf(v1alpha1.TypeString)
+	}
+	shapes := map[string]*expr.Shape{}
+	for name, valueType := range definition.BuiltInOutputs {
+		shapes[name] = expr.ShapeOf(valueType)
 	}
 	for i := range n.Outputs {
 		output := &n.Outputs[i]
@@ -219,22 +217,16 @@ func (p *Plan) inferWithDependencies(check func(trial *checker) *expr.Shape) *ex
 
 // declaredType is an output's type as far as its declaration tells.
 func declaredType(work *v1alpha1.Work, output v1alpha1.Output) v1alpha1.ValueType {
-	switch {
-	case output.Value != nil:
+	if output.Value != nil {
 		return output.Type
-	case work.HTTP != nil && output.Name == outputs.StatusCode:
-		return cmp.Or(output.Type, v1alpha1.TypeInteger)
 	}
-	return cmp.Or(output.Type, v1alpha1.TypeString)
+	return cmp.Or(output.Type, kinds.Of(work).BuiltInOutputs[output.Name], v1alpha1.TypeString)
 }
 
 // outputScope is what an output's `value` may read.
 func outputScope(work *v1alpha1.Work, scope *expr.Shape) *expr.Shape {
-	if work.HTTP != nil {
-		return scope.WithAttempts().WithExchange()
-	}
-	if work.Resource != nil {
-		return scope.WithAttempts().WithResource()
+	if addVariables := kinds.Of(work).OutputScope; addVariables != nil {
+		return addVariables(scope.WithAttempts())
 	}
 	return scope.WithAttempts()
 }

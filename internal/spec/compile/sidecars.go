@@ -18,7 +18,7 @@ func (c *checker) checkAuxiliaryContainers(pod *v1alpha1.PodSettings, path *fiel
 			c.invalidf(at.Child("name"), "that is the name of the stage's container: choose another")
 		}
 		container.Name = ""
-		c.checkContainer(&v1alpha1.Work{Container: &container}, at, scope)
+		c.checkContainer(&v1alpha1.Work{Container: &container}, &container, at, scope)
 	}
 	for i, init := range pod.InitContainers {
 		at := path.Child("initContainers").Index(i)

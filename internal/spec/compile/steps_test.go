@@ -3,6 +3,8 @@ package compile
 import (
 	"strings"
 	"testing"
+
+	stepskind "windlass.dev/windlass/internal/spec/kinds/steps"
 )
 
 func TestSteps(t *testing.T) {
@@ -11,12 +13,12 @@ func TestSteps(t *testing.T) {
 
 		`steps: []`:                         "steps: give at least one step",
 		`BOX, steps: [{name: a, image: i}]`: "spec.stages[0]: has container and steps",
-		`steps: [{image: i}, {name: A, image: i}, {name: windlass-a, image: i}]`: "steps[0].name: give the step a name\nsteps[1].name: lower-case\nsteps[2].name: reserved",
-		`steps: [{name: a, image: i}, {name: a}]`:                                "steps[1].name: \nsteps[1].image: name the image",
-		`steps: [{name: a, image: i, script: "echo ${{ params.text }}"}]`:        "steps[0].script: would become code",
-		`steps: [{name: a, image: i, lifecycle: {}}, {name: b, image: i}]`:       "steps[0].lifecycle: only the last step",
-		`steps: [{name: a, image: i}], pod: {patch: {containers: [{name: a}]}}`:  "steps[0].name: stands for every step",
-		`steps: [` + strings.Repeat(`{name: a, image: i}, `, maxSteps+1) + `]`:   "steps: over the limit of 32",
+		`steps: [{image: i}, {name: A, image: i}, {name: windlass-a, image: i}]`:         "steps[0].name: give the step a name\nsteps[1].name: lower-case\nsteps[2].name: reserved",
+		`steps: [{name: a, image: i}, {name: a}]`:                                        "steps[1].name: \nsteps[1].image: name the image",
+		`steps: [{name: a, image: i, script: "echo ${{ params.text }}"}]`:                "steps[0].script: would become code",
+		`steps: [{name: a, image: i, lifecycle: {}}, {name: b, image: i}]`:               "steps[0].lifecycle: only the last step",
+		`steps: [{name: a, image: i}], pod: {patch: {containers: [{name: a}]}}`:          "steps[0].name: stands for every step",
+		`steps: [` + strings.Repeat(`{name: a, image: i}, `, stepskind.MaxSteps+1) + `]`: "steps: over the limit of 32",
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // checkExecutionTarget checks how an `execution` is written.
@@ -66,16 +67,19 @@ func (p *Program) CheckExecutionTarget(place *v1alpha1.ExecutionTarget, path *fi
 }
 
 func (n *Node) checkRunsOnTarget(place *v1alpha1.ExecutionTarget, refuse func(what *field.Path, why string)) {
+	definition := kinds.Of(&n.Work)
 	for i, output := range n.Outputs {
-		if n.HasContainers() && output.Type == v1alpha1.TypeArtifact && output.Value == nil {
+		if definition.HasFiles && output.Type == v1alpha1.TypeArtifact && output.Value == nil {
 			refuse(n.path.Child("outputs").Index(i), "an artifact needs the gateway, which those pods cannot use; have the step store the files itself")
 		}
 	}
-	if n.Resource != nil && n.Resource.Owned {
-		refuse(n.path.Child("resource", "owned"), "a run owns only objects of its own namespace; delete the object in finally")
+	if definition.CheckRemote != nil {
+		if fieldName, why := definition.CheckRemote(&n.Work); why != "" {
+			refuse(n.path.Child(string(n.WorkloadKind()), fieldName), why)
+		}
 	}
 	// A delegate's service may well be in the other cluster.
-	if work := n.InnermostWork(); place.KubeconfigSecretRef == nil || work.HTTP == nil && work.Plugin == nil {
+	if work := n.InnermostWork(); place.KubeconfigSecretRef == nil || !kinds.IsCall(work) || work.Delegate != nil {
 		return
 	}
 	for _, need := range n.Dependencies {

@@ -25,8 +25,8 @@ func (c *checker) declareTemplate(template *v1alpha1.Template, key v1alpha1.Temp
 	if len(template.Stages) == 0 {
 		c.required(path.Child("stages"), "add at least one stage")
 	}
-	if kinds := workloads(&template.Work); kinds != nil {
-		c.invalidf(path, "a template has either stages or one workload, but this also has %s: make that one of its stages", kinds[0])
+	if workloadKind := template.WorkloadKind(); workloadKind != "" {
+		c.invalidf(path, "a template has either stages or one workload, but this also has %s: make that one of its stages", workloadKind)
 	}
 	for _, misplaced := range namesOfSet(
 		optionalField{"when", template.When != nil}, optionalField{"forEach", template.ForEach != nil}, optionalField{"matrix", template.Matrix != nil},
@@ -95,7 +95,7 @@ func (n *Node) inlineTemplates() {
 			return
 		}
 		inner := callee.Stages[0]
-		if inner == n || slices.Contains(n.inlined, inner) || len(n.inlined) == maxInlined || n.HasLoop && (inner.IsLoop() || inner.Approval != nil) {
+		if inner == n || slices.Contains(n.inlined, inner) || len(n.inlined) == maxInlined || n.HasLoop && (inner.IsLoop() || !allowsLoop(&inner.Work)) {
 			n.nested = callee
 			return
 		}

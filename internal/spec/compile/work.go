@@ -1,13 +1,13 @@
 package compile
 
 import (
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // optionalField is a field's name, and whether it is set.
@@ -25,50 +25,25 @@ func namesOfSet(fields ...optionalField) (names []string) {
 	return names
 }
 
-func workloads(work *v1alpha1.Work) []string {
-	return namesOfSet(optionalField{"container", work.Container != nil}, optionalField{"steps", work.Steps != nil}, optionalField{"http", work.HTTP != nil},
-		optionalField{"plugin", work.Plugin != nil}, optionalField{"delegate", work.Delegate != nil},
-		optionalField{"sleep", work.Sleep != ""}, optionalField{"fail", work.Fail != ""},
-		optionalField{"approval", work.Approval != nil}, optionalField{"resource", work.Resource != nil}, optionalField{"uses", work.Uses != nil})
-}
-
 // checkWork checks a stage's workload and policy.
 func (c *checker) checkWork(node *Node, scope *expr.Shape) {
 	work, path := &node.Work, node.path
 	item := c.checkLoop(work, path, scope)
 	attempt := item.WithAttempts()
 	inPod := attempt.WithPod()
-	c.inEmptyLoop = hasNoItems(work)
-	if work.Container != nil {
-		c.checkContainer(work, path.Child("container"), inPod)
-	}
-	c.checkSteps(work, path.Child("steps"), inPod)
-	c.inEmptyLoop = false
-	c.checkHTTP(work.HTTP, path.Child("http"), attempt)
-	c.checkPlugin(work.Plugin, path.Child("plugin"), attempt)
-	c.checkDelegate(work.Delegate, path.Child("delegate"), attempt)
-	c.checkResource(work.Resource, path.Child("resource"), attempt)
-	c.checkDuration(work.Sleep, path.Child("sleep"), attempt)
-	c.checkText(work.Fail, path.Child("fail"), attempt, nil)
-	c.checkApproval(node, attempt)
+	c.checkWorkload(node, attempt)
 	c.checkDaemon(node)
 	c.checkInputs(work, path.Child("inputs"), attempt)
 	c.checkCache(node, attempt)
 	c.checkWith(node, attempt)
-	switch kinds := workloads(work); len(kinds) {
-	case 0:
-		c.required(path, "a stage needs a workload: set container, steps, http, plugin, delegate, resource, sleep, fail, approval or uses")
-	case 1:
-	default:
-		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages", strings.Join(kinds, " and "))
-	}
+	c.checkHasOneWorkload(work, path)
 	c.checkCondition(work.When, path.Child("when"), item)
 	c.checkLoopPolicy(node, scope)
 	c.checkTimeout(work.Timeout, path.Child("timeout"), attempt)
 	c.checkRetry(work.Retry, path.Child("retry"), attempt)
 	c.checkLocks(work.Locks, path.Child("locks"), attempt)
 	c.checkPodSettings(work.Pod, path.Child("pod"), inPod)
-	if last := node.innermost(); work.Pod != nil && !last.IsPod() && workloads(work) != nil && (!node.usesUnknown() || node.plan.key == standaloneKey) {
+	if work.Pod != nil && !kinds.IsPod(&node.innermost().Work) && work.WorkloadKind() != "" && (!node.usesUnknown() || node.plan.key == standaloneKey) {
 		c.invalidf(path.Child("pod"), "this is for a container, or a template that is one: move it there, or into the workflow's defaults")
 	}
 	if work.Uses != nil && work.Outputs != nil {
@@ -78,27 +53,46 @@ func (c *checker) checkWork(node *Node, scope *expr.Shape) {
 	}
 }
 
-func (c *checker) checkApproval(node *Node, scope *expr.Shape) {
-	if node.Retry != nil && node.innermost().Approval != nil {
-		c.invalidf(node.path.Child("retry"), "an approval is answered once: remove this, and rerun the run to ask again")
+// checkWorkload has the kind of a stage's workload check its own block. If the stage sets several workloads by
+// mistake, each is checked.
+func (c *checker) checkWorkload(node *Node, scope *expr.Shape) {
+	// A `retry` applies to the workload even when that is in a template.
+	if refusal := kinds.Of(&node.innermost().Work).Refusals.Retry; refusal != "" && node.Retry != nil {
+		c.invalidf(node.path.Child("retry"), "%s", refusal)
 	}
-	approval, path := node.Approval, node.path.Child("approval")
-	if approval == nil {
-		return
-	}
-	if node.IsLoop() {
-		c.invalidf(path, "a Stage takes one answer: to ask for each item, put the approval in a template and loop over that")
-	}
-	c.checkText(approval.Prompt, path.Child("prompt"), scope, nil)
-	for _, list := range []struct {
-		names []string
-		path  *field.Path
-	}{{approval.Users, path.Child("users")}, {approval.Groups, path.Child("groups")}} {
-		if i := slices.Index(list.names, ""); i >= 0 {
-			c.required(list.path.Index(i), "give a name, or remove the entry")
+	c.inEmptyLoop = hasNoItems(&node.Work)
+	for _, workloadKind := range v1alpha1.WorkloadKinds {
+		if !node.HasWorkload(workloadKind) {
+			continue
 		}
-		for i, name := range list.names {
-			c.checkText(name, list.path.Index(i), scope, nil)
+		definition, path := kinds.Get(workloadKind), node.path.Child(string(workloadKind))
+		if refusal := definition.Refusals.Loop; refusal != "" && node.IsLoop() {
+			c.invalidf(path, "%s", refusal)
 		}
+		if definition.Check != nil {
+			definition.Check(kindChecker{c}, &node.Work, path, scope)
+		}
+	}
+	c.inEmptyLoop = false
+}
+
+// checkHasOneWorkload refuses work that has no workload, or more than one.
+func (c *checker) checkHasOneWorkload(work *v1alpha1.Work, path *field.Path) {
+	var allKinds, setKinds []string
+	for _, workloadKind := range v1alpha1.WorkloadKinds {
+		allKinds = append(allKinds, string(workloadKind))
+		if work.HasWorkload(workloadKind) {
+			setKinds = append(setKinds, string(workloadKind))
+		}
+	}
+	if len(setKinds) == 0 {
+		last := len(allKinds) - 1
+		c.required(path, "a stage needs a workload: set "+strings.Join(allKinds[:last], ", ")+" or "+allKinds[last])
+	} else if len(setKinds) > 1 {
+		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages",
+			strings.Join(setKinds, " and "))
 	}
 }
+
+// allowsLoop reports whether the kind of some work may run once for each item within one Stage.
+func allowsLoop(work *v1alpha1.Work) bool { return kinds.Of(work).Refusals.Loop == "" }

@@ -23,6 +23,9 @@ const (
 	Body       = "body"
 )
 
+// PluginResult is the built-in output of a plugin stage.
+const PluginResult = "result"
+
 // Source is what a workload left behind.
 type Source struct {
 	// Texts holds the text of each output that was read from a file, a stream or a response.

@@ -7,8 +7,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds/approval"
 	"windlass.dev/windlass/internal/spec/loop"
-	"windlass.dev/windlass/internal/workload/inprocess"
 )
 
 // ItemValues returns what gives the value of each item of a Stage's loop. It gives none if the list is kept by the gateway.
@@ -87,7 +87,7 @@ func (n *Node) resolve() (effective.Resolved, bool) {
 func ApprovalPrompt(node *Node) (waiting, prompt string) {
 	waiting, prompt, _ = strings.Cut(node.Message, ": ")
 	if resolved, known := node.resolve(); known {
-		if question, err := inprocess.Question(node.Work().Approval, resolved.WorkloadLayer().Vars.WithAttempts(node.Execution.AttemptHistory)); err == nil {
+		if question, err := approval.Render(node.Work().Approval, resolved.WorkloadLayer().Vars.WithAttempts(node.Execution.AttemptHistory)); err == nil {
 			prompt = question.Prompt
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // WaitOther is a wait whose reason was not recorded.
@@ -88,11 +89,9 @@ func inferredPeriods(node *Node, whole Interval) Periods {
 	}
 	launched := record.Launch.Name != "" && (record.Launch.Started || node.Phase.Ended())
 	rest := Period{Interval: whole, Wait: v1alpha1.WaitStarting}
-	switch {
-	case node.Work().Sleep != "":
-		rest.Wait = v1alpha1.ReasonSleep
-	case node.Work().Approval != nil:
-		rest.Wait = v1alpha1.ReasonApproval
+	switch waitReason := kinds.Of(node.Work()).WaitReason; {
+	case waitReason != "":
+		rest.Wait = waitReason
 	case worked != nil:
 		rest.Wait = WaitOther
 	case node.Index != nil && launched:

@@ -12,6 +12,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/loop"
 	"windlass.dev/windlass/internal/workload/nested"
 )
@@ -216,7 +217,7 @@ func RunDuration(run *v1alpha1.WorkflowRun, now time.Time) (time.Duration, bool)
 
 // PodNames names the pod of each launch of a stage or an item, oldest first, whether or not it still exists.
 func (n *Node) PodNames() (pods []string) {
-	if n.Execution == nil || n.Loop != nil || !n.Work().IsPod() {
+	if n.Execution == nil || n.Loop != nil || !kinds.IsPod(n.Work()) {
 		return nil
 	}
 	launch := n.Execution.Launch

@@ -19,6 +19,7 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // maxTasksSize is what the tasks of a batch may take. Their results take about as much again.
@@ -100,7 +101,7 @@ func (w Executor) prepare(ctx context.Context, launch attempt.Launch) (b builder
 func (b builder) task(launch attempt.Launch) (task *v1alpha1.Task, err error) {
 	work := launch.Work
 	task = &v1alpha1.Task{Name: taskName(launch), Outputs: work.Outputs}
-	if timeout := cmp.Or(launch.Timeout, httpcall.DefaultTimeoutOf(work.HTTP)); timeout > 0 {
+	if timeout := cmp.Or(launch.Timeout, httpcall.DefaultTimeoutOf(kinds.Request(work))); timeout > 0 {
 		task.Timeout = v1alpha1.Duration(timeout.String())
 	}
 	switch {
@@ -109,7 +110,7 @@ func (b builder) task(launch attempt.Launch) (task *v1alpha1.Task, err error) {
 	case work.Plugin != nil:
 		err = b.plugin(task, launch)
 	default:
-		if task.HTTP, err = httpcall.Render(work.HTTP, field.NewPath("http"), launch.Vars); err == nil {
+		if task.HTTP, err = httpcall.Render(kinds.Request(work), field.NewPath(string(work.WorkloadKind())), launch.Vars); err == nil {
 			addTraceParent(task.HTTP, launch.TraceParent)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/spec/httpcall"
-	"windlass.dev/windlass/internal/workload/inprocess"
+	"windlass.dev/windlass/internal/spec/kinds/kind"
 )
 
 // parcel is a delegate's request, in Cyclone's form. The agent adds the callback.
@@ -150,8 +150,9 @@ func judgeDelegate(post attempt.Observation, set *v1alpha1.TaskSet, task *v1alph
 	seen := attempt.Observation{Progress: attempt.Ended, Outcome: post.Outcome}
 	switch state := &seen.Outcome.State; {
 	case result != nil:
-		failure := v1alpha1.State{Reason: v1alpha1.ReasonDelegateFailed, Message: "the delegate has failed"}
-		return inprocess.Answered(result, launch, "", failure)
+		in := kind.Input{Work: launch.Work, Vars: launch.Vars, StageResult: result}
+		end := kind.FromStageResult(in, kind.ResultWording{FailureReason: v1alpha1.ReasonDelegateFailed, FailureMessage: "the delegate has failed"})
+		return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: end.State}, Outputs: end.Outputs}
 	case post.Progress != attempt.Ended:
 		return post
 	case stop != nil:

@@ -19,6 +19,7 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -73,7 +74,7 @@ func (w Executor) Start(ctx context.Context, launch attempt.Launch) (attempt.Obs
 
 // Observe implements workload.Executor.
 func (w Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
-	if launch.Index != nil && launch.Status.Batch == "" && workload.Batched(launch.Work) {
+	if launch.Index != nil && launch.Status.Batch == "" && kinds.Of(launch.Work).IsBatched {
 		return attempt.Observation{}, nil
 	}
 	set, err := w.find(ctx, launch)
@@ -86,7 +87,7 @@ func (w Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.O
 		return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: launch.Status.Stop.State}}, nil
 	}
 	inDoubt := true
-	if call := launch.Work.HTTP; call != nil {
+	if call := kinds.Request(launch.Work); call != nil {
 		method, _ := launch.Vars.Render(call.Method) // it rendered once, so it renders again
 		inDoubt = !httpcall.IsIdempotent(&v1alpha1.HTTP{Method: method, Idempotent: call.Idempotent, PollInterval: call.PollInterval})
 	}

@@ -1,70 +1,67 @@
-// Package inprocess holds the workloads that make no object: `sleep`, `fail` and `approval`. Their whole state is
-// in the Stage.
+// Package inprocess is the executor of the workloads that create no object, such as `sleep`, `fail` and `approval`.
+// The Stage reconciler calls it. All the state of such a launch is in the Stage, and the kind's Evaluate function
+// works out from that where the launch stands.
 package inprocess
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/attempt"
-	"windlass.dev/windlass/internal/spec/outputs"
+	"windlass.dev/windlass/internal/spec/kinds"
+	"windlass.dev/windlass/internal/spec/kinds/kind"
 )
 
-// Executor waits.
+// Executor implements workload.Executor for the kinds that run inside the manager.
 type Executor struct{}
 
-// Start implements workload.Executor.
+// Start implements workload.Executor. There is nothing to create, so it only evaluates the launch.
 func (Executor) Start(_ context.Context, launch attempt.Launch) (attempt.Observation, error) {
-	seen := attempt.Observation{Progress: attempt.Waiting, TimeoutStart: launch.Now}
-	if since := launch.Status.WaitingSince; since != nil {
-		seen.TimeoutStart = since.Time
-	}
-	if launch.Work.Approval != nil {
-		return approval(seen, launch), nil
-	}
-	if launch.Work.Fail != "" {
-		return fail(launch), nil
-	}
-	return sleep(seen, launch), nil
+	return evaluate(launch), nil
 }
 
 // Observe implements workload.Executor.
-func (w Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
-	switch record := launch.Status; {
-	case record.WaitingSince == nil:
-		return attempt.Observation{}, nil
-	case record.Stop != nil:
-		return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: record.Stop.State}}, nil
+func (Executor) Observe(_ context.Context, launch attempt.Launch) (attempt.Observation, error) {
+	if launch.Status.WaitingSince == nil {
+		return attempt.Observation{Progress: attempt.NotCreated}, nil
 	}
-	return w.Start(ctx, launch)
+	if stop := launch.Status.Stop; stop != nil {
+		return attempt.EndedIn(stop.State), nil
+	}
+	return evaluate(launch), nil
 }
 
-// Stop implements workload.Executor. Writing the decision down is all that it takes.
+// Stop implements workload.Executor. It has nothing to do, because Observe ends a launch whose status records a stop.
 func (Executor) Stop(context.Context, attempt.Launch) error { return nil }
 
-func fail(launch attempt.Launch) attempt.Observation {
-	message, err := launch.Vars.Render(launch.Work.Fail)
+// evaluate asks the launch's kind for its state, and returns that as an observation.
+func evaluate(launch attempt.Launch) attempt.Observation {
+	in := kind.Input{
+		Work:        launch.Work,
+		Vars:        launch.Vars,
+		StageResult: launch.Spec.Result,
+		StartedAt:   launch.Now,
+		Now:         launch.Now,
+	}
+	if since := launch.Status.WaitingSince; since != nil {
+		in.StartedAt = since.Time
+	}
+	if deadline := launch.Status.Deadline; deadline != nil {
+		in.Deadline = deadline.Time
+	}
+	result, err := kinds.Of(launch.Work).Evaluate(in)
 	if err != nil {
-		return attempt.EndedInError(v1alpha1.ReasonExpression, "fail: "+err.Error())
+		return attempt.EndedInError(v1alpha1.ReasonExpression, err.Error())
 	}
-	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonFail, Message: message}
-	return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: state}}
-}
-
-func sleep(seen attempt.Observation, launch attempt.Launch) attempt.Observation {
-	length, err := launch.Vars.RenderDuration(launch.Work.Sleep, 0)
-	if err != nil {
-		return attempt.EndedInError(v1alpha1.ReasonExpression, "sleep: "+err.Error())
+	if result.State.Phase.Ended() {
+		observation := attempt.EndedIn(result.State)
+		observation.Outputs = result.Outputs
+		return observation
 	}
-	// A manager that was down past both must still see which came first.
-	seen.RecheckAt = seen.TimeoutStart.Add(length)
-	if deadline := launch.Status.Deadline; launch.Now.Before(seen.RecheckAt) || deadline != nil && deadline.Time.Before(seen.RecheckAt) {
-		seen.Wait = attempt.Wait{Reason: v1alpha1.ReasonSleep, Message: fmt.Sprintf("sleeping for %s", length)}
-		return seen
+	return attempt.Observation{
+		Progress:     attempt.Waiting,
+		TimeoutStart: in.StartedAt,
+		RecheckAt:    result.RecheckAt,
+		Wait:         attempt.Wait{Reason: result.State.Reason, Message: result.State.Message},
 	}
-	values, problem := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Source{Evaluate: true})
-	state := cmp.Or(problem, &v1alpha1.State{Phase: v1alpha1.PhaseSucceeded})
-	return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: *state}, Outputs: values}
 }

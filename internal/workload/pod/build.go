@@ -13,6 +13,7 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/interpolate"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/podpatch"
 	"windlass.dev/windlass/internal/workload"
 )
@@ -44,9 +45,9 @@ func Build(launch attempt.Launch, image Image) (pod *corev1.Pod, err error) {
 	if spec.Steps != nil {
 		pod, err = draftSteps(launch)
 	} else {
-		pod, err = draft(launch, spec.Container, field.NewPath("container"), "")
+		pod, err = draft(launch, kinds.Container(spec), field.NewPath(string(spec.WorkloadKind())), "")
 	}
-	if err == nil && spec.MovesFiles() {
+	if err == nil && kinds.MovesFiles(spec) {
 		err = addRunner(pod, launch, image)
 	}
 	return pod, err

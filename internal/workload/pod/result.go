@@ -11,12 +11,13 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/outputs"
 )
 
 // note returns what a command left in its termination message. A runner that was killed has not framed it.
 func note(message string, work *v1alpha1.Work) string {
-	if work.MovesFiles() && runner.IsResult(message) {
+	if kinds.MovesFiles(work) && runner.IsResult(message) {
 		result, _ := runner.DecodeResult(message) // a report that was cut has lost its note
 		message = result.CommandMessage
 	}
@@ -33,7 +34,7 @@ func collect(seen *attempt.Observation, message string, launch attempt.Launch) {
 		result  runner.Result
 		problem *v1alpha1.State
 	)
-	if launch.Work.MovesFiles() {
+	if kinds.MovesFiles(launch.Work) {
 		result, problem = readResult(message, launch.Vars)
 	}
 	state := &seen.Outcome.State

@@ -11,6 +11,7 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
@@ -69,7 +70,7 @@ func buildCachedSender(launch attempt.Launch, image Image) (*corev1.Pod, error) 
 			plan.BlobsToSend[name] = protocol.Blob(*artifact.Blob)
 		}
 	}
-	launch.Work = &v1alpha1.Work{Container: launch.Work.Container, Steps: launch.Work.Steps}
+	launch.Work = &v1alpha1.Work{Container: kinds.Container(launch.Work), Steps: launch.Work.Steps}
 	pod, err := Build(launch, image)
 	if err != nil {
 		return nil, err

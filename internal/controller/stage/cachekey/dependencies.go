@@ -16,6 +16,7 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/location"
 	"windlass.dev/windlass/internal/workload/pod"
 )
@@ -91,13 +92,14 @@ func asValue(part any) *v1alpha1.Value {
 
 // checkSpec looks for what a spec shows without being rendered. The innermost work is the one with the workload.
 func (d *Dependencies) checkSpec(spec *v1alpha1.StageSpec, innermost *v1alpha1.Work) {
-	switch {
-	case innermost.Approval != nil:
-		d.unknown("asks a person")
-	case innermost.Resource != nil && innermost.Resource.Owned:
-		d.uncacheable("makes an object that is deleted with its run")
-	case innermost.Resource != nil:
-		d.unknown("acts on objects whose state cannot be known beforehand")
+	if cacheLimits := kinds.Of(innermost).CacheLimits; cacheLimits != nil {
+		limits := cacheLimits(innermost)
+		if limits.UnknownInput != "" {
+			d.unknown("%s", limits.UnknownInput)
+		}
+		if limits.UncacheableReason != "" {
+			d.uncacheable(limits.UncacheableReason)
+		}
 	}
 	if countedReads(slices.Concat(effective.WorkLayers(spec), defaultWorks(spec))).MayRead("pod") {
 		d.unknown("reads pod.name, which is different for each pod")
@@ -120,19 +122,20 @@ func countedReads(works []*v1alpha1.Work) (reads expr.Reads) {
 
 // addLaunch adds what a pod or a call depends on.
 func (d *Dependencies) addLaunch(launch attempt.Launch) {
-	switch work := launch.Work; {
-	case work.HasContainers():
+	work, request := launch.Work, kinds.Request(launch.Work)
+	switch {
+	case kinds.Container(work) != nil || work.Steps != nil:
 		d.addLocations(launch)
 		// Without its inputs and outputs, the pod is built with no request to the gateway.
-		launch.Work = &v1alpha1.Work{Container: work.Container, Steps: work.Steps}
+		launch.Work = &v1alpha1.Work{Container: kinds.Container(work), Steps: work.Steps}
 		built, err := pod.Build(launch, pod.Image{})
 		if err != nil {
 			d.opaque(launch.Spec.Origin.Volumes, fmt.Sprintf("cannot be worked out beforehand: %.200v", err))
 			return
 		}
 		d.addPod(built, launch)
-	case work.HTTP != nil:
-		d.addCallSecrets(launch, work.HTTP.URLFrom, work.HTTP.Headers)
+	case request != nil:
+		d.addCallSecrets(launch, request.URLFrom, request.Headers)
 	case work.Delegate != nil:
 		d.HasDelegate = true
 		d.addCallSecrets(launch, nil, work.Delegate.Headers)

@@ -12,6 +12,7 @@ import (
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // knownParams names the params of one scope whose values are known before the graph runs.
@@ -74,13 +75,13 @@ func (r *reduction) require(part any, known knownParams) {
 
 func (r *reduction) work(written *v1alpha1.Work, known knownParams) v1alpha1.Work {
 	work := v1alpha1.Work{Uses: written.Uses, Daemon: written.Daemon}
-	if written.Container != nil {
-		work.Container = new(references(*written.Container))
+	if container := kinds.Container(written); container != nil {
+		work.Container = new(references(*container))
 	}
 	for _, step := range written.Steps {
 		work.Steps = append(work.Steps, references(step))
 	}
-	if call := written.HTTP; call != nil {
+	if call := kinds.Request(written); call != nil {
 		work.HTTP = &v1alpha1.HTTP{URLFrom: call.URLFrom, Headers: secretHeaders(call.Headers)}
 	}
 	if call := written.Delegate; call != nil {

@@ -1,0 +1,112 @@
+package kinds
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/kinds/kind"
+	"windlass.dev/windlass/test/literal"
+)
+
+// fieldsThatAreNotWorkloads lists the other fields of v1alpha1.Work, by their JSON names.
+var fieldsThatAreNotWorkloads = []string{
+	"when", "forEach", "matrix", "parallelism", "failFast", "maxFailures", "retry", "timeout", "locks", "cache",
+	"inputs", "outputs", "daemon", "pod", "with",
+}
+
+// workWith returns work in which only one field is set.
+func workWith(t *testing.T, field reflect.StructField) *v1alpha1.Work {
+	t.Helper()
+	work := &v1alpha1.Work{}
+	value := reflect.ValueOf(work).Elem().FieldByIndex(field.Index)
+	switch value.Kind() {
+	case reflect.Pointer:
+		value.Set(reflect.New(field.Type.Elem()))
+	case reflect.Slice:
+		value.Set(reflect.MakeSlice(field.Type, 0, 0))
+	case reflect.Map:
+		value.Set(reflect.MakeMap(field.Type))
+	case reflect.String:
+		value.SetString("x")
+	case reflect.Bool:
+		value.SetBool(true)
+	default:
+		t.Fatalf("Work.%s must be a pointer, a slice, a map, a string or a bool, so that it can be unset", field.Name)
+	}
+	return work
+}
+
+func TestEveryWorkloadFieldHasAKind(t *testing.T) {
+	var fieldKinds []v1alpha1.WorkloadKind
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[v1alpha1.Work]()) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if slices.Contains(fieldsThatAreNotWorkloads, name) {
+			continue
+		}
+		want := v1alpha1.WorkloadKind(name)
+		fieldKinds = append(fieldKinds, want)
+		if !slices.Contains(v1alpha1.WorkloadKinds, want) {
+			t.Errorf("Work.%s has no kind: add a constant with the value %q to WorkloadKinds in api/v1alpha1/work.go, "+
+				"or list the field in this test if it is not a workload", field.Name, name)
+		} else if got := workWith(t, field).WorkloadKind(); got != want {
+			t.Errorf("work with %s has the kind %q: add its case to Work.HasWorkload in api/v1alpha1/work.go", name, got)
+		}
+	}
+	for _, workloadKind := range v1alpha1.WorkloadKinds {
+		if !slices.Contains(fieldKinds, workloadKind) {
+			t.Errorf("the kind %q is not the JSON name of a field of Work", workloadKind)
+		}
+	}
+}
+
+func TestEveryKindIsRegisteredAndCanRun(t *testing.T) {
+	for _, workloadKind := range v1alpha1.WorkloadKinds {
+		definition := Get(workloadKind)
+		if definition == &noWorkload {
+			t.Errorf("the kind %q is not registered: add its case to Get in internal/spec/kinds/kinds.go", workloadKind)
+		} else if missing := findMissingField(workloadKind, definition); missing != "" {
+			t.Errorf("the definition of the kind %q needs %s", workloadKind, missing)
+		}
+	}
+}
+
+// findMissingField names a field that a definition needs and does not have, or returns "".
+func findMissingField(workloadKind v1alpha1.WorkloadKind, definition *kind.Definition) string {
+	// The executors have code of their own for these kinds.
+	isBuiltIntoExecutor := slices.Contains([]v1alpha1.WorkloadKind{
+		v1alpha1.WorkloadSteps, v1alpha1.WorkloadResource, v1alpha1.WorkloadPlugin, v1alpha1.WorkloadDelegate,
+	}, workloadKind)
+	switch executor := definition.Executor; {
+	case executor == "":
+		return "an Executor"
+	case executor == kind.ExecutorInProcess && definition.Evaluate == nil:
+		return "Evaluate"
+	case executor == kind.ExecutorPod && definition.Container == nil && !isBuiltIntoExecutor:
+		return "Container"
+	case executor == kind.ExecutorCall && definition.Request == nil && !isBuiltIntoExecutor:
+		return "Request"
+	case executor != kind.ExecutorNested && definition.Check == nil:
+		return "Check"
+	case executor != kind.ExecutorNested && definition.CheckOutput == nil && !definition.HasFiles:
+		return "CheckOutput, such as kind.RequireOutputValue"
+	}
+	return ""
+}
+
+func TestMovesFiles(t *testing.T) {
+	for work, want := range map[string]bool{
+		`{container: {image: x}}`:                                 false,
+		`{container: {image: x}, outputs: [{name: o, value: 1}]}`: false,
+		`{container: {image: x}, outputs: [{name: o}]}`:           true,
+		`{steps: [{name: a}], inputs: [{name: i, value: 1}]}`:     true,
+		`{approval: {}, outputs: [{name: o}]}`:                    false,
+		`{outputs: [{name: o}]}`:                                  false,
+	} {
+		if got := MovesFiles(literal.Decode[v1alpha1.Work](t, work)); got != want {
+			t.Errorf("%s: got %t, want %t", work, got, want)
+		}
+	}
+}
