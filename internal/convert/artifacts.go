@@ -9,8 +9,8 @@ import (
 	"windlass.dev/windlass/internal/convert/translate"
 )
 
-// artifact is what a step is given: a value, which is text for a raw one, or else a location.
-type artifact struct {
+// artifactSource is what a step is given: a value, which is text for a raw one, or else a location.
+type artifactSource struct {
 	value    translate.Value
 	location *v1alpha1.Location
 	// subPath is nil for the whole.
@@ -19,7 +19,7 @@ type artifact struct {
 
 // artifactName keeps an artifact apart from a parameter of its name, which Argo allows.
 func artifactName(name string, beside *source.Node) string {
-	if named(beside.Get("parameters"), name) != nil {
+	if findByName(beside.Get("parameters"), name) != nil {
 		name += "_file"
 	}
 	return identifier(name)
@@ -27,10 +27,10 @@ func artifactName(name string, beside *source.Node) string {
 
 const subPathSuffix = "_subpath"
 
-// artifact reads an argument, or an output of a graph.
-func (s scope) artifact(node *source.Node) (found artifact) {
+// readArtifact reads an argument, or an output of a graph.
+func (s scope) readArtifact(node *source.Node) (found artifactSource) {
 	for _, needless := range []string{"optional", "path", "archive"} {
-		node.Get(needless).Take()
+		node.Get(needless).MarkRead()
 	}
 	switch {
 	case node.Has("raw"):
@@ -48,32 +48,32 @@ func (s scope) artifact(node *source.Node) (found artifact) {
 			s.log.Errorf(node.Get("from"), "from must be one tag, which names an artifact")
 		}
 	default:
-		if found.location = s.location(node, false); found.location == nil {
+		if found.location = s.convertLocation(node, false); found.location == nil {
 			s.log.Errorf(node, "the artifact comes from nowhere: give it from, raw or a location")
 		}
 	}
 	if part := node.Get("subPath"); part != nil && found.subPath != nil {
 		whole := translate.Compare(*found.subPath, "==", translate.Literal(""))
-		found.subPath = new(translate.Choose(whole, s.text(part), translate.Concat(*found.subPath, translate.Literal("/"), s.text(part))))
+		found.subPath = new(translate.IfElse(whole, s.text(part), translate.Concat(*found.subPath, translate.Literal("/"), s.text(part))))
 	} else if part != nil {
 		found.subPath = new(s.text(part))
 	}
 	return found
 }
 
-// give returns the arguments for one of the template's artifact inputs. An optional one is a list of none or one.
-func (t *template) give(s scope, input *source.Node, given artifact) v1alpha1.Values {
+// artifactArguments returns the arguments for one of the template's artifact inputs. An optional one is a list of none or one.
+func (t *template) artifactArguments(s scope, input *source.Node, given artifactSource) v1alpha1.Values {
 	written := input.Get("name").Text()
 	name, with := artifactName(written, t.get("inputs")), v1alpha1.Values{}
 	if t != nil {
-		s.learnOf(&t.given, written)
+		s.addFact(&t.passedArtifacts, written)
 	}
 	if t != nil && given.value.Type == translate.String {
-		s.learnOf(&t.asText, written)
+		s.addFact(&t.rawArtifacts, written)
 	}
 	if given.subPath != nil {
 		if with[name+subPathSuffix] = *valueOf(given.subPath.Argument()); t != nil {
-			s.learnOf(&t.inPart, written)
+			s.addFact(&t.subPathArtifacts, written)
 		}
 	}
 	switch optional := t != nil && input.Get("optional").Bool(); {
@@ -82,7 +82,7 @@ func (t *template) give(s scope, input *source.Node, given artifact) v1alpha1.Va
 	case given.location != nil:
 		with[name] = *valueOf(given.location)
 	case optional:
-		with[name] = *valueOf(translate.Choose(given.value.Present(), translate.ListOf(given.value), translate.ListOf()).Typed())
+		with[name] = *valueOf(translate.IfElse(given.value.Present(), translate.ListOf(given.value), translate.ListOf()).Typed())
 	case given.value.Type == translate.String:
 		with[name] = *valueOf(given.value.Argument())
 	default:
@@ -92,43 +92,43 @@ func (t *template) give(s scope, input *source.Node, given artifact) v1alpha1.Va
 }
 
 // inputArtifact reads an input of the scope's template from its params.
-func (s scope) inputArtifact(input *source.Node) (found artifact) {
+func (s scope) inputArtifact(input *source.Node) (found artifactSource) {
 	t, written := s.template, input.Get("name").Text()
 	name := "params." + artifactName(written, t.get("inputs"))
-	if given := named(s.spec.Get("arguments", "artifacts"), written); s.top && given != nil {
-		return s.argumentOf(given)
+	if given := findByName(s.spec.Get("arguments", "artifacts"), written); s.isWorkflowLevel && given != nil {
+		return s.workflowArtifact(given)
 	}
 	if found.value = translate.Name(translate.Artifact, name); input.Get("optional").Bool() {
 		found.value = found.value.Select("0").As(translate.Artifact)
 	}
-	if slices.Contains(t.asText, written) || input.Has("raw") {
+	if slices.Contains(t.rawArtifacts, written) || input.Has("raw") {
 		found.value = found.value.As(translate.String)
 	}
-	if slices.Contains(t.inPart, written) {
+	if slices.Contains(t.subPathArtifacts, written) {
 		found.subPath = new(translate.Name(translate.String, name+subPathSuffix))
 	}
 	return found
 }
 
-// inputs declares a param for each artifact that the scope's template can be given, and returns the files of its pod.
-func (s scope) inputs() (inputs []v1alpha1.Input) {
+// convertInputs declares a param for each artifact that the scope's template can be given, and returns the files of its pod.
+func (s scope) convertInputs() (inputs []v1alpha1.Input) {
 	t := s.template
 	for _, node := range t.get("inputs", "artifacts").Items() {
 		written := node.Get("name").Text()
 		input := v1alpha1.Input{Name: artifactName(written, t.get("inputs")), Path: s.text(node.Get("path")).Template(), Optional: node.Get("optional").Bool()}
 		decode(s.log, node.Get("mode"), nil, &input.Mode)
 		node.Get("recurseMode").Bool()
-		node.Get("archive").Take()
-		text, location := node.Get("raw", "data"), s.location(node, false)
+		node.Get("archive").MarkRead()
+		text, location := node.Get("raw", "data"), s.convertLocation(node, false)
 		// A library's template may have callers that are not among the files.
-		fixed := !slices.Contains(t.given, written) && !t.isGraph() && (!s.isLibrary() || input.Optional)
+		fixed := !slices.Contains(t.passedArtifacts, written) && !t.isGraph() && (!s.isLibrary() || input.Optional)
 		switch {
 		case fixed && text != nil:
 			input.Value = valueOf(s.text(text).Argument())
 		case fixed && location != nil:
 			input.Location = *location
 		default:
-			s.fromParam(&input, node, location)
+			s.inputFromParam(&input, node, location)
 		}
 		if t.kind == "container" || t.kind == "script" || t.kind == "containerSet" {
 			inputs = append(inputs, input)
@@ -137,7 +137,7 @@ func (s scope) inputs() (inputs []v1alpha1.Input) {
 	return inputs
 }
 
-func (s scope) fromParam(input *v1alpha1.Input, node *source.Node, location *v1alpha1.Location) {
+func (s scope) inputFromParam(input *v1alpha1.Input, node *source.Node, location *v1alpha1.Location) {
 	param, own := v1alpha1.Param{Name: input.Name, Type: v1alpha1.TypeArtifact}, s.inputArtifact(node)
 	switch text := node.Get("raw", "data"); {
 	case input.Optional:
@@ -153,19 +153,19 @@ func (s scope) fromParam(input *v1alpha1.Input, node *source.Node, location *v1a
 		param.Default = valueOf(location)
 	}
 	if own.value.Code == "params."+param.Name || input.Optional {
-		s.declare(param, node, "the artifact "+node.Get("name").Text())
+		s.declareParam(param, node, "the artifact "+node.Get("name").Text())
 	}
 	if input.Value = valueOf(own.value.As(translate.Any).Else(translate.Name(translate.Null, "null")).Typed()); own.subPath != nil {
-		s.declare(v1alpha1.Param{Name: param.Name + subPathSuffix, Default: valueOf("")}, node, "the subPath of "+node.Get("name").Text())
+		s.declareParam(v1alpha1.Param{Name: param.Name + subPathSuffix, Default: valueOf("")}, node, "the subPath of "+node.Get("name").Text())
 		input.SubPath = own.subPath.Template()
 	}
 }
 
-func (s scope) outputArtifact(node *source.Node) v1alpha1.Output {
+func (s scope) convertOutputArtifact(node *source.Node) v1alpha1.Output {
 	output := v1alpha1.Output{Name: artifactName(node.Get("name").Text(), s.template.get("outputs")), Type: v1alpha1.TypeArtifact}
 	node.Get("globalName")
 	if s.template.isGraph() {
-		passed := s.artifact(node)
+		passed := s.readArtifact(node)
 		if passed.location != nil || passed.subPath != nil || passed.value.Type == translate.String {
 			s.log.Errorf(node, "steps and DAGs can pass on only a whole artifact of one of their steps")
 		}
@@ -175,10 +175,10 @@ func (s scope) outputArtifact(node *source.Node) v1alpha1.Output {
 		output.Value = valueOf(passed.value.Typed())
 		return output
 	}
-	output.Path, output.Optional, output.To = s.text(node.Get("path")).Template(), node.Get("optional").Bool(), s.location(node, true)
-	node.Get("archive").Take()
+	output.Path, output.Optional, output.To = s.text(node.Get("path")).Template(), node.Get("optional").Bool(), s.convertLocation(node, true)
+	node.Get("archive").MarkRead()
 	s.log.Warnf(node.Get("mode"), "files keep the modes that the step gave them")
-	strategy := cmp.Or(node.Get("artifactGC").Take().Get("strategy"), s.spec.Get("artifactGC", "strategy"))
+	strategy := cmp.Or(node.Get("artifactGC").MarkRead().Get("strategy"), s.spec.Get("artifactGC", "strategy"))
 	switch when := strategy.Text(); {
 	case when == "Never":
 		output.Retain = output.To == nil

@@ -10,30 +10,30 @@ import (
 	"windlass.dev/windlass/internal/convert/translate"
 )
 
-// callee resolves what a step or a hook runs. The template is nil if it is not known.
-func (s scope) callee(caller *source.Node, name string) (callee *template, uses *v1alpha1.TemplateRef) {
+// resolveCallee resolves what a step or a hook runs. The template is nil if it is not known.
+func (s scope) resolveCallee(caller *source.Node, name string) (callee *template, uses *v1alpha1.TemplateRef) {
 	switch ref, inline := caller.Get("templateRef"), caller.Get("inline"); {
 	case ref != nil:
 		ref.Get("clusterScope").Bool()
-		uses = &v1alpha1.TemplateRef{Workflow: s.constant(ref.Get("name")), Template: label(s.constant(ref.Get("template")))}
-		if library := s.libraries.seenFrom(s.unit, uses.Workflow); library != nil {
-			if library != s.unit && (s.spec.Has("templateDefaults") || library.ownSpec().Has("templateDefaults")) {
+		uses = &v1alpha1.TemplateRef{Workflow: s.constant(ref.Get("name")), Template: dnsLabel(s.constant(ref.Get("template")))}
+		if library := s.libraries.resolve(s.inputObject, uses.Workflow); library != nil {
+			if library != s.inputObject && (s.spec.Has("templateDefaults") || library.ownSpec().Has("templateDefaults")) {
 				s.log.Warnf(ref, "this template has the templateDefaults of %s, and not those of the workflow that is running", uses.Workflow)
 			}
-			return library.find(ref.Get("template"), s.log), uses
+			return library.findTemplate(ref.Get("template"), s.log), uses
 		}
 		s.log.Warnf(ref, "%s is not among the files for this namespace, so it is not given the workflow's parameters, nor asked for a result: convert them together", uses.Workflow)
 		return nil, uses
 	case inline != nil:
-		name = s.template.written + "-" + name
+		name = s.template.argoName + "-" + name
 		if i := slices.IndexFunc(s.templates, func(t *template) bool { return t.inline == inline }); i >= 0 {
 			callee = s.templates[i]
 		} else {
-			callee = s.unit.declare(name, inline)
+			callee = s.inputObject.addTemplate(name, inline)
 			callee.inline = inline
 		}
 	case caller.Has("template"):
-		return s.local(caller.Get("template"))
+		return s.resolveLocalTemplate(caller.Get("template"))
 	default:
 		s.log.Errorf(caller, "it runs nothing: give it a template, a templateRef or an inline template")
 		return nil, nil
@@ -41,80 +41,80 @@ func (s scope) callee(caller *source.Node, name string) (callee *template, uses 
 	return callee, &v1alpha1.TemplateRef{Template: callee.name}
 }
 
-// local resolves the name of one of the workflow's own templates.
-func (s scope) local(name *source.Node) (callee *template, uses *v1alpha1.TemplateRef) {
-	if base := s.spec.Get("workflowTemplateRef", "name"); base != nil && s.base() == nil {
-		return nil, &v1alpha1.TemplateRef{Workflow: base.Text(), Template: label(name.Text())}
+// resolveLocalTemplate resolves the name of one of the workflow's own templates.
+func (s scope) resolveLocalTemplate(name *source.Node) (callee *template, uses *v1alpha1.TemplateRef) {
+	if base := s.spec.Get("workflowTemplateRef", "name"); base != nil && s.referencedTemplate() == nil {
+		return nil, &v1alpha1.TemplateRef{Workflow: base.Text(), Template: dnsLabel(name.Text())}
 	}
-	if callee = s.find(name, s.log); callee != nil {
-		s.learn(&callee.called)
+	if callee = s.findTemplate(name, s.log); callee != nil {
+		s.setFact(&callee.isCalled)
 	}
-	return callee, &v1alpha1.TemplateRef{Template: label(name.Text())}
+	return callee, &v1alpha1.TemplateRef{Template: dnsLabel(name.Text())}
 }
 
-// arguments converts those of a step or a hook. Argo passes over one that the template has no input for.
-func (s scope) arguments(callee *template, caller *source.Node) v1alpha1.Values {
+// convertArguments converts those of a step or a hook. Argo passes over one that the template has no input for.
+func (s scope) convertArguments(callee *template, caller *source.Node) v1alpha1.Values {
 	with := v1alpha1.Values{}
 	for _, given := range caller.Get("arguments", "parameters").Items() {
 		name := given.Get("name").Text()
-		input := named(callee.get("inputs", "parameters"), name)
+		input := findByName(callee.get("inputs", "parameters"), name)
 		if input == nil && callee != nil {
-			given.Take()
+			given.MarkRead()
 			continue
 		}
-		value := s.argument(given)
+		value := s.readArgument(given)
 		// The output of a step that was skipped gives way to the input's default.
-		if fallback := input.Get("default"); fallback != nil && value.Maybe != "" {
+		if fallback := input.Get("default"); fallback != nil && value.Optional != "" {
 			value = value.Else(translate.Literal(fallback.TextOrJSON()))
 		}
 		with[identifier(name)] = *valueOf(value.Argument())
 	}
 	for _, given := range caller.Get("arguments", "artifacts").Items() {
-		if input := named(callee.get("inputs", "artifacts"), given.Get("name").Text()); input != nil || callee == nil {
-			with = merged(with, callee.give(s, cmp.Or(input, given), s.artifact(given)))
+		if input := findByName(callee.get("inputs", "artifacts"), given.Get("name").Text()); input != nil || callee == nil {
+			with = mergeMaps(with, callee.artifactArguments(s, cmp.Or(input, given), s.readArtifact(given)))
 		} else {
-			given.Take()
+			given.MarkRead()
 		}
 	}
-	return merged(with, s.supply(callee, caller))
+	return mergeMaps(with, s.inheritedArguments(callee, caller))
 }
 
-func (s scope) argument(given *source.Node) translate.Value {
+func (s scope) readArgument(given *source.Node) translate.Value {
 	for _, cosmetic := range []string{"description", "enum"} {
-		given.Get(cosmetic).Take()
+		given.Get(cosmetic).MarkRead()
 	}
 	ref := given.Get("valueFrom", "configMapKeyRef")
 	switch from := given.Get("valueFrom"); {
 	case given.Has("value") || from == nil:
-		return s.value(cmp.Or(given.Get("value"), given.Get("default")))
+		return s.readValue(cmp.Or(given.Get("value"), given.Get("default")))
 	case ref == nil:
-		return s.derived(from)
+		return s.readValueFrom(from)
 	}
-	param := s.param(given)
+	param := s.convertParam(given)
 	param.Name = identifier(ref.Get("name").Text() + "_" + ref.Get("key").Text())
-	s.declare(param, given, "the key "+ref.Get("key").Text()+" of "+ref.Get("name").Text())
+	s.declareParam(param, given, "the key "+ref.Get("key").Text()+" of "+ref.Get("name").Text())
 	return translate.Name(translate.String, "params."+param.Name)
 }
 
 var envReference = regexp.MustCompile(`\$\([A-Z_][A-Z0-9_]*\)`)
 
-// value reads that of a parameter.
-func (s scope) value(node *source.Node) translate.Value {
+// readValue reads that of a parameter.
+func (s scope) readValue(node *source.Node) translate.Value {
 	if found := envReference.FindString(node.TextOrJSON()); found != "" {
 		s.log.Warnf(node, "%s stays as it is in a value, and the kubelet does not expand it: write it in the container's args or env", found)
 	}
 	return s.text(node)
 }
 
-// derived reads a valueFrom that takes its value from other steps.
-func (s scope) derived(from *source.Node) (value translate.Value) {
+// readValueFrom reads a valueFrom that takes its value from other steps.
+func (s scope) readValueFrom(from *source.Node) (value translate.Value) {
 	switch {
 	case from.Has("expression"):
 		value = s.read(from.Get("expression"), translate.Expression).Text()
 	case from.Has("parameter"):
 		value = s.text(from.Get("parameter"))
 	default:
-		s.log.Errorf(from.Take(), "here valueFrom takes a parameter or an expression")
+		s.log.Errorf(from.MarkRead(), "here valueFrom takes a parameter or an expression")
 	}
 	if fallback := from.Get("default"); fallback != nil {
 		return value.Else(s.text(fallback))
@@ -122,8 +122,8 @@ func (s scope) derived(from *source.Node) (value translate.Value) {
 	return value
 }
 
-// loop converts a step's, if it has one, and returns the scope of each item.
-func (s scope) loop(node *source.Node, work *v1alpha1.Work) scope {
+// convertLoop converts a step's, if it has one, and returns the scope of each item.
+func (s scope) convertLoop(node *source.Node, work *v1alpha1.Work) scope {
 	item := translate.Name(translate.Any, "item")
 	switch {
 	case node.Has("withItems"):
@@ -133,14 +133,14 @@ func (s scope) loop(node *source.Node, work *v1alpha1.Work) scope {
 			item = item.As(translate.String)
 		}
 	case node.Has("withParam"):
-		work.ForEach = valueOf(s.text(node.Get("withParam")).Parsed().Typed())
+		work.ForEach = valueOf(s.text(node.Get("withParam")).FromJSON().Typed())
 	case node.Has("withSequence"):
 		sequence := node.Get("withSequence")
-		work.ForEach, item = valueOf(s.sequence(sequence).Typed()), item.As(translate.Int)
+		work.ForEach, item = valueOf(s.readSequence(sequence).Typed()), item.As(translate.Int)
 		if format := sequence.Get("format"); format != nil {
 			var err error
 			item, err = translate.FormatNumber(item, s.constant(format))
-			s.fail(format, err)
+			s.reportError(format, err)
 		}
 	default:
 		return s
@@ -149,7 +149,7 @@ func (s scope) loop(node *source.Node, work *v1alpha1.Work) scope {
 	return s
 }
 
-func (s scope) sequence(node *source.Node) translate.Value {
+func (s scope) readSequence(node *source.Node) translate.Value {
 	start, one := translate.Integer(0), translate.Integer(1)
 	if node.Has("start") {
 		start = s.text(node.Get("start")).Int()
@@ -168,5 +168,5 @@ func (s scope) sequence(node *source.Node) translate.Value {
 	if gap, known := translate.Arithmetic(end, "-", start).Constant(); known {
 		rises = translate.Boolean(gap[0] != '-')
 	}
-	return translate.Choose(rises, span(start, translate.Arithmetic(end, "+", one)), translate.Code(translate.List, "%s.reverse()", span(end, translate.Arithmetic(start, "+", one))))
+	return translate.IfElse(rises, span(start, translate.Arithmetic(end, "+", one)), translate.Code(translate.List, "%s.reverse()", span(end, translate.Arithmetic(start, "+", one))))
 }

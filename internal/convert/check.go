@@ -16,55 +16,55 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-var inTemplate = regexp.MustCompile(`^spec(?:\.workflow)?\.templates\[(\d+)\]`)
+var templateFieldPath = regexp.MustCompile(`^spec(?:\.workflow)?\.templates\[(\d+)\]`)
 
 // check finds what the conversion has passed over, and what admission would refuse of its result.
-func (u *unit) check(ctx context.Context) error {
-	if u.document.Unread(u.log); u.log.Failed() || u.kind == "" {
+func (o *inputObject) check(ctx context.Context) error {
+	if o.document.ReportUnread(o.log); o.log.Failed() || o.kind == "" {
 		return nil
 	}
-	object := u.objects[len(u.objects)-1]
+	object := o.converted[len(o.converted)-1]
 	mistakes, err := admission.ValidateEnvelope(object)
 	if err != nil {
 		return err
 	}
-	request := admission.Request{Kind: v1alpha1.KindWorkflow, Namespace: u.namespace(), Object: object}
+	request := admission.Request{Kind: v1alpha1.KindWorkflow, Namespace: o.namespace(), Object: object}
 	request.FindWorkflow = func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
-		if library := u.libraries.seenFrom(u, name); library != nil && !library.log.Failed() {
+		if library := o.libraries.resolve(o, name); library != nil && !library.log.Failed() {
 			return library.workflow, nil
 		}
 		return nil, nil
 	}
-	if u.kind == argoWorkflow {
+	if o.kind == argoWorkflow {
 		request.Kind = v1alpha1.KindWorkflowRun
-	} else if u.isLibrary() {
-		request.Name = u.name
+	} else if o.isLibrary() {
+		request.Name = o.name
 	}
 	verdict, err := admission.Reviewer{Programs: compile.NewCache()}.Review(ctx, request)
 	for _, mistake := range slices.Concat(mistakes, verdict.Errors) {
 		// A run's required params can be given when it is started.
 		if param, isParam := strings.CutPrefix(mistake.Field, "spec.params."); isParam && mistake.Type == field.ErrorTypeRequired {
-			u.log.Warnf(u.spec, "the param %s has no value: give it with -p", param)
+			o.log.Warnf(o.spec, "the param %s has no value: give it with -p", param)
 		} else {
-			u.log.Errorf(u.origin(mistake.Field), "Windlass would refuse what this becomes: %s", mistake.Error())
+			o.log.Errorf(o.sourceOf(mistake.Field), "Windlass would refuse what this becomes: %s", mistake.Error())
 		}
 	}
 	return err
 }
 
-// origin returns the part of the source that a field of the result comes from.
-func (u *unit) origin(path string) *source.Node {
+// sourceOf returns the part of the source that a field of the result comes from.
+func (o *inputObject) sourceOf(path string) *source.Node {
 	if strings.HasPrefix(path, "spec.triggers") {
-		own := u.document.Get("spec")
+		own := o.document.Get("spec")
 		return cmp.Or(own.Get("schedules"), own.Get("schedule"), own)
 	}
 	name := ""
-	if match := inTemplate.FindStringSubmatch(path); match != nil {
+	if match := templateFieldPath.FindStringSubmatch(path); match != nil {
 		index, _ := strconv.Atoi(match[1]) // it matched
-		name = u.workflow.Templates[index].Name
+		name = o.workflow.Templates[index].Name
 	}
-	if node := u.origins[name]; node != nil {
+	if node := o.templateSources[name]; node != nil {
 		return node
 	}
-	return u.spec
+	return o.spec
 }

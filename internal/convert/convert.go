@@ -15,11 +15,11 @@ import (
 
 // Argo's group and kinds.
 const (
-	argoGroup       = "argoproj.io/"
-	argoWorkflow    = "Workflow"
-	argoTemplate    = "WorkflowTemplate"
-	argoClusterWide = "ClusterWorkflowTemplate"
-	argoCron        = "CronWorkflow"
+	argoGroup            = "argoproj.io/"
+	argoWorkflow         = "Workflow"
+	argoWorkflowTemplate = "WorkflowTemplate"
+	argoClusterTemplate  = "ClusterWorkflowTemplate"
+	argoCron             = "CronWorkflow"
 )
 
 // File is one input.
@@ -41,29 +41,29 @@ type Result struct {
 type converter struct {
 	// images maps an image, with or without its tag, to the one to use.
 	images    map[string]string
-	libraries namesakes
+	libraries objectsByName
 	// configMaps may hold the repository of an artifact that gives only its key.
-	configMaps namesakes
-	// learnt is set when a pass finds out something of a template that an earlier part of the pass may have needed.
-	learnt bool
+	configMaps objectsByName
+	// factsChanged is set when a pass finds out something of a template that an earlier part of the pass may have needed.
+	factsChanged bool
 }
 
-// namesakes holds the objects of each name.
-type namesakes map[string][]*unit
+// objectsByName holds the objects of each name.
+type objectsByName map[string][]*inputObject
 
-// seenFrom returns the one that an object means by a name: that of its namespace, or else one with none.
+// resolve returns the one that an object means by a name: that of its namespace, or else one with none.
 // An object that has no namespace itself may be applied in any, so it sees a name that only one namespace has.
-func (n namesakes) seenFrom(u *unit, name string) *unit {
-	for u.namespace() == "" && u.parent != nil {
-		u = u.parent
+func (n objectsByName) resolve(o *inputObject, name string) *inputObject {
+	for o.namespace() == "" && o.parent != nil {
+		o = o.parent
 	}
 	all := n[name]
-	for _, namespace := range []string{u.namespace(), ""} {
-		if i := slices.IndexFunc(all, func(other *unit) bool { return other.namespace() == namespace }); i >= 0 {
+	for _, namespace := range []string{o.namespace(), ""} {
+		if i := slices.IndexFunc(all, func(other *inputObject) bool { return other.namespace() == namespace }); i >= 0 {
 			return all[i]
 		}
 	}
-	if u.namespace() != "" || len(all) == 0 || slices.ContainsFunc(all, func(other *unit) bool { return other.namespace() != all[0].namespace() }) {
+	if o.namespace() != "" || len(all) == 0 || slices.ContainsFunc(all, func(other *inputObject) bool { return other.namespace() != all[0].namespace() }) {
 		return nil
 	}
 	return all[0]
@@ -73,27 +73,27 @@ func (n namesakes) seenFrom(u *unit, name string) *unit {
 func Files(ctx context.Context, files []File, images map[string]string) (result Result, err error) {
 	var (
 		log   source.Log
-		units []*unit
-		c     = &converter{images: images, libraries: namesakes{}, configMaps: namesakes{}}
+		units []*inputObject
+		c     = &converter{images: images, libraries: objectsByName{}, configMaps: objectsByName{}}
 	)
 	for _, file := range files {
 		for _, document := range source.Parse(file.Name, file.Data, &log) {
-			units = append(units, c.open(document, &log)...)
+			units = append(units, c.readDocument(document, &log)...)
 		}
 	}
 	// What a template is given depends on its callers, and what they give on the template.
-	for c.learnt = true; c.learnt; {
-		c.learnt = false
-		for _, u := range units {
-			u.convert()
+	for c.factsChanged = true; c.factsChanged; {
+		c.factsChanged = false
+		for _, o := range units {
+			o.convert()
 		}
 	}
-	for _, u := range units {
-		if err := u.check(ctx); err != nil {
+	for _, o := range units {
+		if err := o.check(ctx); err != nil {
 			return result, err
 		}
-		log.Add(u.log)
-		if err := result.add(u); err != nil {
+		log.Add(o.log)
+		if err := result.add(o); err != nil {
 			return result, err
 		}
 	}
@@ -101,15 +101,15 @@ func Files(ctx context.Context, files []File, images map[string]string) (result 
 	return result, nil
 }
 
-func (r *Result) add(u *unit) error {
-	if u.log.Failed() {
+func (r *Result) add(o *inputObject) error {
+	if o.log.Failed() {
 		r.Refused++
 		return nil
 	}
-	if u.kind != "" {
+	if o.kind != "" {
 		r.Converted++
 	}
-	for _, object := range u.objects {
+	for _, object := range o.converted {
 		text, err := render.YAML(object)
 		if err != nil {
 			return err
@@ -119,8 +119,8 @@ func (r *Result) add(u *unit) error {
 	return nil
 }
 
-// open returns the objects of a document.
-func (c *converter) open(document *source.Node, log *source.Log) (units []*unit) {
+// readDocument returns the objects of a document.
+func (c *converter) readDocument(document *source.Node, log *source.Log) (units []*inputObject) {
 	if !document.Has("apiVersion") || !document.Has("kind") {
 		log.Errorf(document, "not a Kubernetes object: it needs apiVersion and kind")
 		return nil
@@ -128,38 +128,38 @@ func (c *converter) open(document *source.Node, log *source.Log) (units []*unit)
 	kind, name := document.Get("kind").Text(), document.Get("metadata", "name").Text()
 	if strings.HasSuffix(kind, "List") && document.Has("items") {
 		for _, item := range document.Get("items").Items() {
-			units = append(units, c.open(item, log)...)
+			units = append(units, c.readDocument(item, log)...)
 		}
 		return units
 	}
-	u := &unit{converter: c, document: document, name: name}
+	o := &inputObject{converter: c, document: document, name: name}
 	if strings.HasPrefix(document.Get("apiVersion").Text(), argoGroup) {
-		u.kind = kind
+		o.kind = kind
 	}
-	if u.isLibrary() {
+	if o.isLibrary() {
 		for _, other := range c.libraries[name] {
-			if other.kind != kind || other.document.Place.File == document.Place.File && other.namespace() == u.namespace() {
-				log.Errorf(document, "the %s at %s has the same name, and both would be the Workflow %q: rename one", other.kind, other.document.Place, name)
+			if other.kind != kind || other.document.Position.File == document.Position.File && other.namespace() == o.namespace() {
+				log.Errorf(document, "the %s at %s has the same name, and both would be the Workflow %q: rename one", other.kind, other.document.Position, name)
 				return nil
 			}
 		}
-		c.libraries[name] = append(c.libraries[name], u)
+		c.libraries[name] = append(c.libraries[name], o)
 	}
 	if kind == "ConfigMap" {
-		c.configMaps[name] = append(c.configMaps[name], u)
+		c.configMaps[name] = append(c.configMaps[name], o)
 	}
-	return []*unit{u}
+	return []*inputObject{o}
 }
 
-// learn records a fact about a template.
-func (c *converter) learn(fact *bool) {
-	c.learnt, *fact = c.learnt || !*fact, true
+// setFact records a fact about a template.
+func (c *converter) setFact(fact *bool) {
+	c.factsChanged, *fact = c.factsChanged || !*fact, true
 }
 
-// learnOf adds to a list of facts.
-func (c *converter) learnOf(facts *[]string, fact string) {
+// addFact adds to a list of facts.
+func (c *converter) addFact(facts *[]string, fact string) {
 	if !slices.Contains(*facts, fact) {
-		c.learnt, *facts = true, append(*facts, fact)
+		c.factsChanged, *facts = true, append(*facts, fact)
 	}
 }
 

@@ -14,62 +14,62 @@ import (
 // failure is forgiven if, on every way from it to a last task, some task ran.
 
 var (
-	wentWell = []string{"Succeeded", "Skipped", "Daemoned"}
-	unknown  = translate.Name(translate.Bool, "unknown")
+	goodResults = []string{"Succeeded", "Skipped", "Daemoned"}
+	unknown     = translate.Name(translate.Bool, "unknown")
 )
 
-// given is what can be told of the task's depends from one parent's result.
-func (t *task) given(parent *task, result string) translate.Value {
+// dependsAfter is what can be told of the task's depends from one parent's result.
+func (t *task) dependsAfter(parent *task, result string) translate.Value {
 	if t.depends.Terms == nil {
-		return translate.Boolean(slices.Contains(wentWell, result) || result != "Omitted" && parent.node.Has("continueOn"))
+		return translate.Boolean(slices.Contains(goodResults, result) || result != "Omitted" && parent.node.Has("continueOn"))
 	}
 	return t.depends.Fold(func(term translate.Term) translate.Value {
 		switch {
-		case term.Task != parent.written, result != "Omitted" && (term.Result == "AnySucceeded" || term.Result == "AllFailed"):
+		case term.Task != parent.argoName, result != "Omitted" && (term.Result == "AnySucceeded" || term.Result == "AllFailed"):
 			return translate.Name(translate.Bool, "x"+identifier(term.Task+term.Result))
 		case term.Result == "":
-			return translate.Boolean(slices.Contains(wentWell, result))
+			return translate.Boolean(slices.Contains(goodResults, result))
 		}
 		return translate.Boolean(term.Result == result)
 	})
 }
 
-// judge decides which tasks have a gate, and which failures are tolerated.
-func (s scope) judge() {
+// planConditions decides which tasks have a gate, and which failures are tolerated.
+func (s scope) planConditions() {
 	// dooms holds the tasks whose omission is sure to reach a last task.
 	dooms := map[*task]bool{}
 	reaches := func(t *task, result string) bool {
-		return t.children == nil || slices.ContainsFunc(t.children, func(child *task) bool { return dooms[child] && child.given(t, result).Is(false) })
+		return t.children == nil || slices.ContainsFunc(t.children, func(child *task) bool { return dooms[child] && child.dependsAfter(t, result).Is(false) })
 	}
 	for _, t := range slices.Backward(s.graph.tasks) {
 		dooms[t] = reaches(t, "Omitted")
-		t.tolerated = !t.node.Has("continueOn") && (!reaches(t, "Failed") || !reaches(t, "Errored"))
+		t.failureTolerated = !t.node.Has("continueOn") && (!reaches(t, "Failed") || !reaches(t, "Errored"))
 	}
 	for _, t := range s.graph.tasks {
-		if t.depends.IsList() && !slices.ContainsFunc(t.parents, func(parent *task) bool { return parent.gate != nil || parent.tolerated }) {
+		if t.depends.IsList() && !slices.ContainsFunc(t.parents, func(parent *task) bool { return parent.dependsCondition != nil || parent.failureTolerated }) {
 			continue
 		}
-		s.at = t.node
+		s.currentNode = t.node
 		gate := t.depends.Fold(func(term translate.Term) translate.Value {
 			parent, _ := s.graph.find(term.Task) // readDAG has
-			return s.had(parent, term.Result)
+			return s.hadResult(parent, term.Result)
 		})
 		for _, parent := range t.parents {
 			if t.depends.Terms == nil {
-				gate = translate.And(gate, translate.Or(s.had(parent, ""), translate.And(translate.Boolean(parent.node.Has("continueOn")), parent.failed())))
+				gate = translate.And(gate, translate.Or(s.hadResult(parent, ""), translate.And(translate.Boolean(parent.node.Has("continueOn")), parent.failed())))
 			}
 		}
-		t.gate = new(s.bounded(gate))
+		t.dependsCondition = new(s.limitLength(gate))
 	}
 }
 
-// bounded keeps a condition that is built of earlier ones from doubling with each task.
-func (s scope) bounded(holds translate.Value) translate.Value {
-	if len(holds.Code) > expr.MaxSourceLength {
-		s.fail(s.at, translate.ErrTooLong)
+// limitLength keeps a condition that is built of earlier ones from doubling with each task.
+func (s scope) limitLength(condition translate.Value) translate.Value {
+	if len(condition.Code) > expr.MaxSourceLength {
+		s.reportError(s.currentNode, translate.ErrTooLong)
 		return unknown
 	}
-	return holds
+	return condition
 }
 
 func (t *task) failed() translate.Value { return translate.OneOf(t.phase(), "Failed", "Error") }
@@ -77,29 +77,29 @@ func (t *task) failed() translate.Value { return translate.OneOf(t.phase(), "Fai
 // omitted holds if the task's depends did not.
 func (t *task) omitted() translate.Value {
 	switch {
-	case t.gate == nil:
+	case t.dependsCondition == nil:
 		return translate.OneOf(t.phase(), "Omitted")
 	case t.node.Has("when"):
-		return translate.Not(*t.gate)
+		return translate.Not(*t.dependsCondition)
 	}
 	return translate.OneOf(t.phase(), "Skipped", "Omitted")
 }
 
-// had holds if a task had a result, or without one, if it went well.
-func (s scope) had(t *task, result string) translate.Value {
-	if t.loops() && (result == "Succeeded" || result == "Skipped") {
-		s.Differs("a loop without items is Succeeded, where in Argo it is Skipped")
+// hadResult holds if a task had a result, or without one, if it went well.
+func (s scope) hadResult(t *task, result string) translate.Value {
+	if t.isLoop() && (result == "Succeeded" || result == "Skipped") {
+		s.WarnOfDifference("a loop without items is Succeeded, where in Argo it is Skipped")
 	}
 	ran := translate.Or(translate.OneOf(t.phase(), "Succeeded"), t.failed())
 	switch result {
 	case "":
 		daemon := translate.Boolean(t.callee == nil || t.callee.get("daemon").Bool())
-		return translate.Or(translate.OneOf(t.phase(), "Succeeded"), s.had(t, "skipped"), translate.And(daemon, s.had(t, "Daemoned")))
+		return translate.Or(translate.OneOf(t.phase(), "Succeeded"), s.hadResult(t, "skipped"), translate.And(daemon, s.hadResult(t, "Daemoned")))
 	case "Skipped", "skipped":
 		if !t.node.Has("when") {
 			return translate.Boolean(false)
-		} else if t.gate != nil {
-			return translate.And(translate.OneOf(t.phase(), "Skipped"), *t.gate)
+		} else if t.dependsCondition != nil {
+			return translate.And(translate.OneOf(t.phase(), "Skipped"), *t.dependsCondition)
 		}
 		return translate.OneOf(t.phase(), "Skipped")
 	case "Omitted":
@@ -109,31 +109,31 @@ func (s scope) had(t *task, result string) translate.Value {
 	case "Daemoned":
 		return translate.OneOf(t.phase(), "Running")
 	case "AnySucceeded":
-		return translate.And(translate.Boolean(t.loops()), ran, translate.Code(translate.Bool, "%s.exists(each, each.phase == 'Succeeded')", t.field("items")))
+		return translate.And(translate.Boolean(t.isLoop()), ran, translate.Code(translate.Bool, "%s.exists(each, each.phase == 'Succeeded')", t.field("items")))
 	case "AllFailed":
-		return translate.And(translate.Boolean(t.loops()), t.failed(), translate.Code(translate.Bool, "%s.all(each, each.phase == 'Failed')", t.field("items")))
+		return translate.And(translate.Boolean(t.isLoop()), t.failed(), translate.Code(translate.Bool, "%s.all(each, each.phase == 'Failed')", t.field("items")))
 	}
 	return translate.OneOf(t.phase(), result)
 }
 
-// status is a task's phase, in Argo's words.
-func (s scope) status(t *task) translate.Value {
-	if t.loops() {
-		s.Differs("a loop without items is Succeeded, where in Argo it is Skipped")
+// argoStatus is a task's phase, in Argo's words.
+func (s scope) argoStatus(t *task) translate.Value {
+	if t.isLoop() {
+		s.WarnOfDifference("a loop without items is Succeeded, where in Argo it is Skipped")
 	}
-	if t.gate != nil {
-		return translate.Choose(t.omitted(), translate.Literal("Omitted"), t.phase())
+	if t.dependsCondition != nil {
+		return translate.IfElse(t.omitted(), translate.Literal("Omitted"), t.phase())
 	}
 	return t.phase()
 }
 
-// verdict returns the stage that fails the graph for a tolerated failure that nothing made up for, or nil.
-func (s scope) verdict() *v1alpha1.StageDefinition {
-	if !slices.ContainsFunc(s.graph.tasks, func(t *task) bool { return t.tolerated }) {
+// failureCheckStage returns the stage that fails the graph for a tolerated failure that nothing made up for, or nil.
+func (s scope) failureCheckStage() *v1alpha1.StageDefinition {
+	if !slices.ContainsFunc(s.graph.tasks, func(t *task) bool { return t.failureTolerated }) {
 		return nil
 	}
-	s.at = s.template.get("dag")
-	s.log.Warnf(s.at.Get("target"), "whether a failure is made up for is judged by the last tasks, and not by the target")
+	s.currentNode = s.template.get("dag")
+	s.log.Warnf(s.currentNode.Get("target"), "whether a failure is made up for is judged by the last tasks, and not by the target")
 	// passes holds, for each task, if there is a way from it to the end on which nothing ran.
 	passes := map[*task]translate.Value{}
 	var (
@@ -145,16 +145,16 @@ func (s scope) verdict() *v1alpha1.StageDefinition {
 		for _, child := range t.children {
 			ways = append(ways, translate.And(translate.OneOf(child.phase(), "Skipped", "Omitted"), passes[child]))
 		}
-		if len(translate.Or(ways...).Code) <= expr.MaxSourceLength || t.tolerated {
-			passes[t] = s.bounded(translate.Or(ways...))
+		if len(translate.Or(ways...).Code) <= expr.MaxSourceLength || t.failureTolerated {
+			passes[t] = s.limitLength(translate.Or(ways...))
 		} else {
 			passes[t] = translate.Name(translate.Bool, translate.Or(ways...).Code[:expr.MaxSourceLength+1]) // too long for any task that reads it
 		}
-		if t.tolerated {
+		if t.failureTolerated {
 			unforgiven, culprits = append(unforgiven, translate.And(t.failed(), passes[t])), t.stage.Name+" or "+culprits
 		}
 	}
-	stage := &v1alpha1.StageDefinition{Name: s.graph.names.take("verdict"), Always: true}
-	stage.When, stage.Fail = condition(s.bounded(translate.Or(unforgiven...))), culprits[:len(culprits)-len(" or ")]+" failed, and no later stage made up for it"
+	stage := &v1alpha1.StageDefinition{Name: s.graph.names.reserve("verdict"), Always: true}
+	stage.When, stage.Fail = toCondition(s.limitLength(translate.Or(unforgiven...))), culprits[:len(culprits)-len(" or ")]+" failed, and no later stage made up for it"
 	return stage
 }

@@ -15,14 +15,14 @@ import (
 // In Argo any template can read what the workflow knows. In Windlass a template sees only its params, so
 // each caller passes on the variables that its callee wants.
 
-// taskName is the variable for the name of the step that uses a template.
-const taskName = "step.name"
+// stepNameVariable is the variable for the name of the step that uses a template.
+const stepNameVariable = "step.name"
 
-// outer starts a variable of the step in which an inline template is written.
-const outer = "outer."
+// callerPrefix starts a variable of the step in which an inline template is written.
+const callerPrefix = "outer."
 
 func (s scope) workflowVariable(path []string) (translate.Value, error) {
-	if len(path) == 0 || s.scheduling {
+	if len(path) == 0 || s.inSchedule {
 		return translate.Value{}, errNoCounterpart
 	}
 	run, rest := translate.Name(translate.Any, "run"), strings.Join(path[1:], ".")
@@ -48,13 +48,13 @@ func (s scope) workflowVariable(path []string) (translate.Value, error) {
 		}
 		return translate.Strftime(created, "%"+rest), nil
 	case "parameters", "outputs", "status", "duration", "failures", "mainEntrypoint":
-		return s.want("workflow." + strings.Join(path, "."))
+		return s.resolveInherited("workflow." + strings.Join(path, "."))
 	}
 	return translate.Value{}, errNoCounterpart
 }
 
-// wanted is the param in which a template gets a variable.
-func wanted(variable string) v1alpha1.Param {
+// paramForVariable is the param in which a template gets a variable.
+func paramForVariable(variable string) v1alpha1.Param {
 	short := strings.NewReplacer("workflow.parameters.", "workflow.", "workflow.outputs.parameters.", "global.", "workflow.outputs.artifacts.", "global.file.")
 	param := v1alpha1.Param{Name: identifier(short.Replace(variable))}
 	if name, isParam := strings.CutPrefix(variable, "workflow.parameters."); isParam && slices.Contains([]string{"status", "duration", "failures"}, name) {
@@ -66,90 +66,90 @@ func wanted(variable string) v1alpha1.Param {
 	return param
 }
 
-// want gives a variable that the workflow knows, or else the caller.
-func (s scope) want(variable string) (translate.Value, error) {
+// resolveInherited gives a variable that the workflow knows, or else the caller.
+func (s scope) resolveInherited(variable string) (translate.Value, error) {
 	global, isGlobal := parseGlobal(variable)
 	switch name, isParam := strings.CutPrefix(variable, "workflow.parameters."); {
-	case variable == taskName && s.task != nil:
-		return translate.Literal(s.task.written), nil
-	case isGlobal && s.graph != nil && s.graph.exported(global, s.task).Code != "":
-		return s.graph.exported(global, s.task), nil
-	case !s.top:
-		s.learnOf(&s.template.wants, variable)
+	case variable == stepNameVariable && s.task != nil:
+		return translate.Literal(s.task.argoName), nil
+	case isGlobal && s.graph != nil && s.graph.latestValue(global, s.task).Code != "":
+		return s.graph.latestValue(global, s.task), nil
+	case !s.isWorkflowLevel:
+		s.addFact(&s.template.inheritedVariables, variable)
 		if isGlobal && global.artifact {
-			return translate.Name(translate.Artifact, "params."+wanted(variable).Name), nil
+			return translate.Name(translate.Artifact, "params."+paramForVariable(variable).Name), nil
 		}
-		return translate.Name(translate.String, "params."+wanted(variable).Name), nil
+		return translate.Name(translate.String, "params."+paramForVariable(variable).Name), nil
 	case isGlobal:
 		return translate.Value{}, fmt.Errorf("no step that comes before this one, outside a loop, has an output with the globalName %s", global.name)
 	case variable == "workflow.parameters" || variable == "workflow.parameters.json":
-		if name != "json" || named(s.spec.Get("arguments", "parameters"), name) == nil {
-			return asJSON(s.spec.Get("arguments", "parameters"), s.workflowParam), nil
+		if name != "json" || findByName(s.spec.Get("arguments", "parameters"), name) == nil {
+			return parametersAsJSON(s.spec.Get("arguments", "parameters"), s.workflowParam), nil
 		}
 		fallthrough
 	case isParam:
 		return s.workflowParam(name), nil
 	}
-	return s.course(variable)
+	return s.readRunState(variable)
 }
 
 // workflowParam reads one, which a run must give if the workflow has no such argument.
 func (s scope) workflowParam(name string) translate.Value {
-	if given := named(s.spec.Get("arguments", "parameters"), name); s.fixed && given.Has("value") {
+	if given := findByName(s.spec.Get("arguments", "parameters"), name); s.needsConstants && given.Has("value") {
 		return translate.Literal(given.Get("value").TextOrJSON())
-	} else if !s.fixed {
-		s.declare(v1alpha1.Param{Name: identifier(name)}, cmp.Or(s.at, s.spec), name)
+	} else if !s.needsConstants {
+		s.declareParam(v1alpha1.Param{Name: identifier(name)}, cmp.Or(s.currentNode, s.spec), name)
 	}
 	return translate.Name(translate.String, "params."+identifier(name))
 }
 
-// course tells how the workflow has gone.
-func (s scope) course(variable string) (translate.Value, error) {
+// readRunState tells how the workflow has gone.
+func (s scope) readRunState(variable string) (translate.Value, error) {
 	switch {
-	case variable == "workflow.mainEntrypoint" || variable == taskName:
+	case variable == "workflow.mainEntrypoint" || variable == stepNameVariable:
 		return translate.Literal(s.spec.Get("entrypoint").Text()), nil
-	case variable == "workflow.status" && !s.final:
+	case variable == "workflow.status" && !s.inExitHandler:
 		return translate.Literal("Running"), nil
-	case !s.final:
+	case !s.inExitHandler:
 		return translate.Value{}, fmt.Errorf("%s is known only in the exit handler", variable)
 	case variable == "workflow.status":
 		phase := translate.Name(translate.String, "run.phase")
-		return translate.Choose(translate.OneOf(phase, "Cancelled"), translate.Literal("Failed"), phase), nil
+		return translate.IfElse(translate.OneOf(phase, "Cancelled"), translate.Literal("Failed"), phase), nil
 	case variable == "workflow.duration":
 		return translate.Name(translate.Int, "run.duration.getSeconds()").Text(), nil
 	case variable == "workflow.failures":
-		s.Differs("workflow.failures lists the workflow's own stages that failed, each with only its displayName, phase and message")
+		s.WarnOfDifference("workflow.failures lists the workflow's own stages that failed, each with only its displayName, phase and message")
 		return translate.Name(translate.List, "run.failures.map(each, {'displayName': each.stage, 'phase': each.phase, 'message': each.message})").Text(), nil
 	}
 	return translate.Value{}, errors.New("there is no such variable")
 }
 
-// supply gives a template the variables that it wants.
-func (s scope) supply(callee *template, at *source.Node) v1alpha1.Values {
+// inheritedArguments gives a template the variables that it wants.
+func (s scope) inheritedArguments(callee *template, at *source.Node) v1alpha1.Values {
 	with := v1alpha1.Values{}
-	s.at = at
-	for i := 0; callee != nil && i < len(callee.wants); i++ {
-		switch value, err := s.given(callee.wants[i]); {
+	s.currentNode = at
+	for i := 0; callee != nil && i < len(callee.inheritedVariables); i++ {
+		switch value, err := s.resolveForCallee(callee.inheritedVariables[i]); {
 		case err != nil:
-			s.log.Errorf(at, "template %s reads %s: %v", callee.written, callee.wants[i], err)
+			s.log.Errorf(at, "template %s reads %s: %v", callee.argoName, callee.inheritedVariables[i], err)
 		case value.Type == translate.Artifact:
-			with[wanted(callee.wants[i]).Name] = *valueOf(value.Typed())
+			with[paramForVariable(callee.inheritedVariables[i]).Name] = *valueOf(value.Typed())
 		default:
-			with[wanted(callee.wants[i]).Name] = *valueOf(value.Argument())
+			with[paramForVariable(callee.inheritedVariables[i]).Name] = *valueOf(value.Argument())
 		}
 	}
 	return with
 }
 
-func (s scope) given(variable string) (translate.Value, error) {
-	if own, found := strings.CutPrefix(variable, outer); found {
+func (s scope) resolveForCallee(variable string) (translate.Value, error) {
+	if own, found := strings.CutPrefix(variable, callerPrefix); found {
 		return s.Variable(strings.Split(own, "."))
 	}
-	return s.want(variable)
+	return s.resolveInherited(variable)
 }
 
-// isOuter reports whether an inline template has a variable only from the step that it is written in.
-func (s scope) isOuter(path []string) bool {
+// isCallerVariable reports whether an inline template has a variable only from the step that it is written in.
+func (s scope) isCallerVariable(path []string) bool {
 	if s.template == nil || s.template.inline == nil || len(path) < 3 && path[0] != "item" {
 		return false
 	}
@@ -157,87 +157,87 @@ func (s scope) isOuter(path []string) bool {
 	case "item":
 		return s.item == nil
 	case "inputs":
-		return path[1] == "parameters" && named(s.template.get("inputs", "parameters"), path[2]) == nil
+		return path[1] == "parameters" && findByName(s.template.get("inputs", "parameters"), path[2]) == nil
 	}
 	return (path[0] == "steps" || path[0] == "tasks") && !s.template.isGraph() && !slices.Contains(path, "artifacts")
 }
 
-// global is an output with a globalName.
-type global struct {
+// globalOutput is an output with a globalName.
+type globalOutput struct {
 	name     string
 	artifact bool
 }
 
-func parseGlobal(variable string) (global, bool) {
+func parseGlobal(variable string) (globalOutput, bool) {
 	if name, found := strings.CutPrefix(variable, "workflow.outputs.artifacts."); found {
-		return global{name, true}, true
+		return globalOutput{name, true}, true
 	}
 	name, found := strings.CutPrefix(variable, "workflow.outputs.parameters.")
-	return global{name: name}, found
+	return globalOutput{name: name}, found
 }
 
-func (g global) variable() string {
+func (g globalOutput) variable() string {
 	if g.artifact {
 		return "workflow.outputs.artifacts." + g.name
 	}
 	return "workflow.outputs.parameters." + g.name
 }
 
-// export is a global, and the output in which a template has it.
-type export struct {
-	global
+// exportedGlobal is a global, and the output in which a template has it.
+type exportedGlobal struct {
+	globalOutput
 	output string
 }
 
-func (t *template) globals() (found []export) {
+func (t *template) exportedGlobals() (found []exportedGlobal) {
 	if t == nil {
 		return nil
 	}
 	for _, output := range t.get("outputs", "parameters").Items() {
 		if output.Has("globalName") {
-			found = append(found, export{global{name: output.Get("globalName").Text()}, identifier(output.Get("name").Text())})
+			found = append(found, exportedGlobal{globalOutput{name: output.Get("globalName").Text()}, identifier(output.Get("name").Text())})
 		}
 	}
 	for _, output := range t.get("outputs", "artifacts").Items() {
 		if output.Has("globalName") {
-			found = append(found, export{global{output.Get("globalName").Text(), true}, artifactName(output.Get("name").Text(), t.get("outputs"))})
+			found = append(found, exportedGlobal{globalOutput{output.Get("globalName").Text(), true}, artifactName(output.Get("name").Text(), t.get("outputs"))})
 		}
 	}
 	for _, variable := range t.exports {
 		passed, _ := parseGlobal(variable)
-		found = append(found, export{passed, wanted(variable).Name})
+		found = append(found, exportedGlobal{passed, paramForVariable(variable).Name})
 	}
 	return found
 }
 
-// exports lists the globals that the graph's tasks set.
-func (g *graph) exports() (found []global) {
+// globalOutputs lists the globals that the graph's tasks set.
+func (g *graph) globalOutputs() (found []globalOutput) {
 	for _, t := range g.tasks {
-		for _, each := range t.callee.globals() {
-			if !t.loops() && !slices.Contains(found, each.global) {
-				found = append(found, each.global)
+		for _, each := range t.callee.exportedGlobals() {
+			if !t.isLoop() && !slices.Contains(found, each.globalOutput) {
+				found = append(found, each.globalOutput)
 			}
 		}
 	}
 	return found
 }
 
-// isSure reports whether a global has a value whenever the graph has succeeded. Text always has: at worst, it is empty.
-func (g *graph) isSure(wanted global) bool {
+// alwaysHasValue reports whether a global has a value whenever the graph has succeeded. Text always has: at worst, it is empty.
+func (g *graph) alwaysHasValue(wanted globalOutput) bool {
 	return !wanted.artifact || g.alwaysSets(wanted)
 }
 
-func (g *graph) alwaysSets(wanted global) bool {
+func (g *graph) alwaysSets(wanted globalOutput) bool {
 	return slices.ContainsFunc(g.tasks, func(t *task) bool {
-		return !t.mayLack() && !t.loops() && slices.ContainsFunc(t.callee.globals(), func(each export) bool { return each.global == wanted })
+		return !t.mayLackOutputs() && !t.isLoop() && slices.ContainsFunc(t.callee.exportedGlobals(), func(each exportedGlobal) bool { return each.globalOutput == wanted })
 	})
 }
 
-// exported gives a global as the latest task before one has set it. Its code is empty if none does.
-func (g *graph) exported(wanted global, before *task) (value translate.Value) {
+// latestValue gives a global as the latest task before one has set it. Its code is empty if none does.
+func (g *graph) latestValue(wanted globalOutput, before *task) (value translate.Value) {
 	for _, t := range g.tasks {
-		for _, each := range t.callee.globals() {
-			if each.global != wanted || t.loops() || before != nil && !before.follows(t) {
+		for _, each := range t.callee.exportedGlobals() {
+			if each.globalOutput != wanted || t.isLoop() || before != nil && !before.isAfter(t) {
 				continue
 			}
 			latest := t.field("outputs", each.output).As(translate.String)
@@ -245,7 +245,7 @@ func (g *graph) exported(wanted global, before *task) (value translate.Value) {
 			case wanted.artifact && value.Code == "":
 				value = latest.As(translate.Artifact)
 			case wanted.artifact:
-				value = translate.Choose(latest.Present(), latest.As(translate.Artifact), value)
+				value = translate.IfElse(latest.Present(), latest.As(translate.Artifact), value)
 			case value.Code == "":
 				value = latest.Else(translate.Literal(""))
 			default:

@@ -23,8 +23,8 @@ type graph struct {
 
 // task is a step or a DAG's task.
 type task struct {
-	node    *source.Node
-	written string
+	node     *source.Node
+	argoName string
 	// callee is nil if it is not among the files.
 	callee  *template
 	stage   v1alpha1.StageDefinition
@@ -32,21 +32,21 @@ type task struct {
 	// parents are the tasks that it depends on, and children those that depend on it.
 	parents, children []*task
 	ancestors         map[*task]bool
-	// tails names the stages, besides its own, that its children wait for.
-	tails []string
+	// followUpStages names the stages, besides its own, that its children wait for.
+	followUpStages []string
 
-	// gate is set if a `when` stands for its depends. Where Argo would omit the task, the stage is then skipped.
-	gate *translate.Value
-	// tolerated is true if it is left to other tasks whether its failure fails the graph.
-	tolerated bool
-	// targeted is true of each task of a DAG that has a target.
-	targeted bool
+	// dependsCondition is set if a `when` stands for its depends. Where Argo would omit the task, the stage is then skipped.
+	dependsCondition *translate.Value
+	// failureTolerated is true if it is left to other tasks whether its failure fails the graph.
+	failureTolerated bool
+	// dagHasTarget is true of each task of a DAG that has a target.
+	dagHasTarget bool
 }
 
 func (g *graph) find(name string) (*task, error) {
 	var known []string
 	for _, t := range g.tasks {
-		if known = append(known, t.written); t.written == name {
+		if known = append(known, t.argoName); t.argoName == name {
 			return t, nil
 		}
 	}
@@ -61,16 +61,16 @@ func (t *task) phase() translate.Value {
 	return translate.Name(translate.String, t.field("phase").Code)
 }
 
-func (t *task) loops() bool {
+func (t *task) isLoop() bool {
 	return slices.ContainsFunc([]string{"withItems", "withParam", "withSequence"}, t.node.Has)
 }
 
-// mayLack reports whether a later task can find it without outputs.
-func (t *task) mayLack() bool {
-	return t.gate != nil || t.tolerated || t.targeted || slices.ContainsFunc([]string{"when", "continueOn", "hooks", "onExit"}, t.node.Has)
+// mayLackOutputs reports whether a later task can find it without outputs.
+func (t *task) mayLackOutputs() bool {
+	return t.dependsCondition != nil || t.failureTolerated || t.dagHasTarget || slices.ContainsFunc([]string{"when", "continueOn", "hooks", "onExit"}, t.node.Has)
 }
 
-func (t *task) follows(other *task) bool { return t.ancestors[other] }
+func (t *task) isAfter(other *task) bool { return t.ancestors[other] }
 
 func (t *task) dependOn(parent *task) {
 	if !slices.Contains(t.parents, parent) {
@@ -78,8 +78,8 @@ func (t *task) dependOn(parent *task) {
 	}
 }
 
-// stages converts the steps or the DAG of the scope's template.
-func (s scope) stages(converted *v1alpha1.Template) {
+// convertGraph converts the steps or the DAG of the scope's template.
+func (s scope) convertGraph(converted *v1alpha1.Template) {
 	node := s.template.node
 	if s.template.kind == "steps" {
 		s.readSteps(node.Get("steps"))
@@ -87,27 +87,27 @@ func (s scope) stages(converted *v1alpha1.Template) {
 		s.readDAG(node.Get("dag"))
 	}
 	if len(s.graph.tasks) > maxTasks {
-		s.log.Errorf(node.Take(), "a workflow has at most 2,000 stages: use a loop")
+		s.log.Errorf(node.MarkRead(), "a workflow has at most 2,000 stages: use a loop")
 		s.graph.tasks = nil
 	}
-	if !s.sort() {
-		node.Take()
+	if !s.sortTasks() {
+		node.MarkRead()
 		return
 	}
-	s.judge()
+	s.planConditions()
 	for _, t := range s.graph.tasks {
-		converted.Stages = append(converted.Stages, s.stagesOf(t)...)
+		converted.Stages = append(converted.Stages, s.convertTask(t)...)
 	}
-	if verdict := s.verdict(); verdict != nil {
+	if verdict := s.failureCheckStage(); verdict != nil {
 		converted.Stages = append(converted.Stages, *verdict)
 	}
-	s.pace(converted)
+	s.convertParallelism(converted)
 }
 
 func (s scope) addTask(node *source.Node) *task {
-	t := &task{node: node, written: node.Get("name").Text(), ancestors: map[*task]bool{}}
-	t.stage.Name = s.graph.names.take(t.written)
-	t.callee, t.stage.Uses = s.callee(node, t.written)
+	t := &task{node: node, argoName: node.Get("name").Text(), ancestors: map[*task]bool{}}
+	t.stage.Name = s.graph.names.reserve(t.argoName)
+	t.callee, t.stage.Uses = s.resolveCallee(node, t.argoName)
 	s.graph.tasks = append(s.graph.tasks, t)
 	return t
 }
@@ -136,15 +136,15 @@ func (s scope) readDAG(dag *source.Node) {
 	// Whatever this says, Argo goes on with the branches that do not depend on a failure.
 	dag.Get("failFast").Bool()
 	for _, node := range dag.Get("tasks").Items() {
-		s.addTask(node).targeted = dag.Has("target")
+		s.addTask(node).dagHasTarget = dag.Has("target")
 	}
 	for _, t := range s.graph.tasks {
 		var err error
 		t.depends, err = translate.ParseDepends(t.node.Get("depends").Text())
-		s.fail(t.node.Get("depends"), err)
+		s.reportError(t.node.Get("depends"), err)
 		link := func(name string, at *source.Node) {
 			if parent, err := s.graph.find(name); err != nil {
-				s.fail(at, err)
+				s.reportError(at, err)
 				t.depends = translate.Depends{}
 			} else {
 				t.dependOn(parent)
@@ -159,8 +159,8 @@ func (s scope) readDAG(dag *source.Node) {
 	}
 }
 
-// sort keeps the order written as far as it can, and reports whether there is no cycle.
-func (s scope) sort() bool {
+// sortTasks keeps the order written as far as it can, and reports whether there is no cycle.
+func (s scope) sortTasks() bool {
 	var sorted []*task
 	placed := map[*task]bool{}
 	for rest := s.graph.tasks; len(rest) > 0; {
@@ -175,7 +175,7 @@ func (s scope) sort() bool {
 		next := rest[i]
 		for _, parent := range next.parents {
 			next.ancestors[parent] = true
-			merged(next.ancestors, parent.ancestors)
+			mergeMaps(next.ancestors, parent.ancestors)
 		}
 		placed[next], sorted, rest = true, append(sorted, next), slices.Delete(rest, i, i+1)
 	}
@@ -183,37 +183,37 @@ func (s scope) sort() bool {
 	return true
 }
 
-// stagesOf returns a task's stage, and those of its hooks.
-func (s scope) stagesOf(t *task) []v1alpha1.StageDefinition {
+// convertTask returns a task's stage, and those of its hooks.
+func (s scope) convertTask(t *task) []v1alpha1.StageDefinition {
 	s.task = t
 	stage := &t.stage
 	for _, parent := range t.parents {
-		stage.Needs = slices.Concat(stage.Needs, []string{parent.stage.Name}, parent.tails)
+		stage.Needs = slices.Concat(stage.Needs, []string{parent.stage.Name}, parent.followUpStages)
 	}
-	runs := s.targeted(t)
-	if t.gate != nil {
-		stage.Always, runs = true, translate.And(*t.gate, runs)
+	runs := s.isTargeted(t)
+	if t.dependsCondition != nil {
+		stage.Always, runs = true, translate.And(*t.dependsCondition, runs)
 	}
-	if t.loops() && t.callee.globals() != nil {
+	if t.isLoop() && t.callee.exportedGlobals() != nil {
 		s.log.Warnf(t.node, "a loop's items set no global output: read the step's outputs, which are lists")
 	}
-	within := s.loop(t.node, &stage.Work)
-	runs = translate.And(runs, within.when(t.node.Get("when")))
-	stage.When, stage.With = condition(runs), within.arguments(t.callee, t.node)
-	stage.AllowFailure = t.tolerated
-	guards := s.continueOn(t)
-	return slices.Concat([]v1alpha1.StageDefinition{*stage}, guards, s.hooks(t))
+	within := s.convertLoop(t.node, &stage.Work)
+	runs = translate.And(runs, within.whenCondition(t.node.Get("when")))
+	stage.When, stage.With = toCondition(runs), within.convertArguments(t.callee, t.node)
+	stage.AllowFailure = t.failureTolerated
+	guards := s.convertContinueOn(t)
+	return slices.Concat([]v1alpha1.StageDefinition{*stage}, guards, s.convertTaskHooks(t))
 }
 
-// targeted holds if the DAG's target is the task, or depends on it.
-func (s scope) targeted(t *task) translate.Value {
-	if !t.targeted {
+// isTargeted holds if the DAG's target is the task, or depends on it.
+func (s scope) isTargeted(t *task) translate.Value {
+	if !t.dagHasTarget {
 		return translate.Boolean(true)
 	}
 	var leads []string
 	for _, other := range s.graph.tasks {
-		if other == t || other.follows(t) {
-			leads = append(leads, other.written)
+		if other == t || other.isAfter(t) {
+			leads = append(leads, other.argoName)
 		}
 	}
 	target := s.text(s.template.get("dag", "target"))
@@ -223,8 +223,8 @@ func (s scope) targeted(t *task) translate.Value {
 	return translate.Code(translate.Bool, "%s.split(' ').exists(name, %v)", target, translate.OneOf(translate.Name(translate.String, "name"), append(leads, "")...))
 }
 
-// continueOn allows the task's failure. If that is only for an error, it returns a stage that fails in its place.
-func (s scope) continueOn(t *task) []v1alpha1.StageDefinition {
+// convertContinueOn allows the task's failure. If that is only for an error, it returns a stage that fails in its place.
+func (s scope) convertContinueOn(t *task) []v1alpha1.StageDefinition {
 	node := t.node.Get("continueOn")
 	failed, errored := node.Get("failed").Bool(), node.Get("error").Bool()
 	t.stage.AllowFailure = t.stage.AllowFailure || failed || errored
@@ -234,18 +234,18 @@ func (s scope) continueOn(t *task) []v1alpha1.StageDefinition {
 	if failed || !errored {
 		return nil
 	}
-	guard := v1alpha1.StageDefinition{Name: s.graph.names.take(t.stage.Name + "-failed")}
-	guard.When, guard.Fail = condition(translate.OneOf(t.phase(), "Failed")), translate.Concat(translate.Literal(t.stage.Name+": "), t.field("message")).Template()
-	t.tails = append(t.tails, guard.Name)
+	guard := v1alpha1.StageDefinition{Name: s.graph.names.reserve(t.stage.Name + "-failed")}
+	guard.When, guard.Fail = toCondition(translate.OneOf(t.phase(), "Failed")), translate.Concat(translate.Literal(t.stage.Name+": "), t.field("message")).Template()
+	t.followUpStages = append(t.followUpStages, guard.Name)
 	return []v1alpha1.StageDefinition{guard}
 }
 
-// pace converts parallelism and failFast. Argo counts a template's own tasks, and Windlass all the pods beneath a graph.
-func (s scope) pace(converted *v1alpha1.Template) {
+// convertParallelism converts parallelism and failFast. Argo counts a template's own tasks, and Windlass all the pods beneath a graph.
+func (s scope) convertParallelism(converted *v1alpha1.Template) {
 	limit, failFast := s.template.get("parallelism"), s.template.get("failFast")
 	oneByOne := true
 	for i, t := range s.graph.tasks {
-		oneByOne = oneByOne && (i == 0 || t.follows(s.graph.tasks[i-1]))
+		oneByOne = oneByOne && (i == 0 || t.isAfter(s.graph.tasks[i-1]))
 	}
 	for i := range converted.Stages {
 		if stage := &converted.Stages[i]; stage.ForEach != nil {

@@ -14,8 +14,8 @@ var (
 	notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9_]`)
 )
 
-// label is the name of a template or a stage. It depends on nothing else, so separate conversions agree.
-func label(name string) string {
+// dnsLabel is the name of a template or a stage. It depends on nothing else, so separate conversions agree.
+func dnsLabel(name string) string {
 	name = strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
 	if first, _, _ := strings.Cut(name, "-"); !translate.IsIdentifier(first) {
 		name = strings.TrimSuffix("the-"+name, "-")
@@ -34,10 +34,10 @@ func identifier(name string) string {
 // stageNames hands out the names of one graph.
 type stageNames map[string]bool
 
-func (taken stageNames) take(wanted string) string {
-	name := label(wanted)
+func (taken stageNames) reserve(wanted string) string {
+	name := dnsLabel(wanted)
 	for number := 2; taken[name]; number++ {
-		name = label(fmt.Sprint(wanted, "-", number))
+		name = dnsLabel(fmt.Sprint(wanted, "-", number))
 	}
 	taken[name] = true
 	return name

@@ -10,37 +10,37 @@ import (
 
 // resultName is the output for what Argo calls a template's result.
 func resultName(t *template) string {
-	if named(t.get("outputs", "parameters"), "result") != nil || named(t.get("outputs", "artifacts"), "result") != nil {
+	if findByName(t.get("outputs", "parameters"), "result") != nil || findByName(t.get("outputs", "artifacts"), "result") != nil {
 		return "stdout"
 	}
 	return "result"
 }
 
-// outputs converts those of the scope's template.
-func (s scope) outputs() (outputs []v1alpha1.Output) {
+// convertOutputs converts those of the scope's template.
+func (s scope) convertOutputs() (outputs []v1alpha1.Output) {
 	t := s.template
 	if t.get("daemon").Bool() {
-		s.log.Warnf(t.get("outputs").Take(), "a daemon has no outputs, so these are not saved")
+		s.log.Warnf(t.get("outputs").MarkRead(), "a daemon has no outputs, so these are not saved")
 		return nil
 	}
 	for _, node := range t.get("outputs", "parameters").Items() {
-		outputs = append(outputs, s.outputParameter(node))
+		outputs = append(outputs, s.convertOutputParameter(node))
 	}
 	for _, node := range t.get("outputs", "artifacts").Items() {
-		outputs = append(outputs, s.outputArtifact(node))
+		outputs = append(outputs, s.convertOutputArtifact(node))
 	}
-	for _, passed := range s.graph.exports() {
-		if !s.top && s.graph.isSure(passed) {
+	for _, passed := range s.graph.globalOutputs() {
+		if !s.isWorkflowLevel && s.graph.alwaysHasValue(passed) {
 			if !s.graph.alwaysSets(passed) {
 				s.log.Warnf(t.node, "if no step here sets the global %s, it is empty from here on, and does not keep an earlier value", passed.name)
 			}
-			s.learnOf(&t.exports, passed.variable())
-			outputs = append(outputs, v1alpha1.Output{Name: wanted(passed.variable()).Name, Value: valueOf(s.graph.exported(passed, nil).Typed())})
+			s.addFact(&t.exports, passed.variable())
+			outputs = append(outputs, v1alpha1.Output{Name: paramForVariable(passed.variable()).Name, Value: valueOf(s.graph.latestValue(passed, nil).Typed())})
 		}
 	}
 	// A library's script may have callers that are not among the files.
 	switch result := (v1alpha1.Output{Name: resultName(t)}); {
-	case !t.resultRead && (!s.isLibrary() || t.kind != "script" && t.kind != "http"):
+	case !t.isResultRead && (!s.isLibrary() || t.kind != "script" && t.kind != "http"):
 	case t.kind == "http":
 		result.Value = valueOf("${{ response.body }}")
 		outputs = append(outputs, result)
@@ -53,10 +53,10 @@ func (s scope) outputs() (outputs []v1alpha1.Output) {
 	return outputs
 }
 
-func (s scope) outputParameter(node *source.Node) v1alpha1.Output {
+func (s scope) convertOutputParameter(node *source.Node) v1alpha1.Output {
 	output, from := v1alpha1.Output{Name: identifier(node.Get("name").Text())}, node.Get("valueFrom")
 	for _, other := range []string{"globalName", "description", "enum"} {
-		node.Get(other).Take()
+		node.Get(other).MarkRead()
 	}
 	if fallback := cmp.Or(from.Get("default"), node.Get("default")); fallback != nil {
 		output.Default = valueOf(s.text(fallback).Argument())
@@ -73,22 +73,22 @@ func (s scope) outputParameter(node *source.Node) v1alpha1.Output {
 		s.log.Errorf(node, "a plugin's output keeps its name, which must be an identifier")
 		fallthrough
 	case from.Has("supplied") && !s.template.get("suspend").Has("duration"), kind == "plugin" && !node.Has("value"):
-		from.Take()
+		from.MarkRead()
 		return output
 	case from.Has("supplied"):
 		output.Value, output.Default = cmp.Or(output.Default, valueOf("")), nil
-		from.Take()
+		from.MarkRead()
 		return output
 	case from.Has("jsonPath"):
-		value, err = translate.JSONPath(theResource, from.Get("jsonPath").Text())
+		value, err = translate.JSONPath(resourceVariable, from.Get("jsonPath").Text())
 	case from.Has("jqFilter"):
-		value, err = translate.JQ(theResource, from.Get("jqFilter").Text())
+		value, err = translate.JQ(resourceVariable, from.Get("jqFilter").Text())
 	case from == nil:
 		value = s.text(node.Get("value"))
 	default:
-		value = s.derived(from)
+		value = s.readValueFrom(from)
 	}
-	s.fail(from, err)
+	s.reportError(from, err)
 	output.Value = valueOf(value.Argument())
 	return output
 }

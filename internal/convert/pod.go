@@ -11,14 +11,14 @@ import (
 	"windlass.dev/windlass/internal/convert/translate"
 )
 
-// patched maps the fields that only a patch can set to those of a pod's spec.
-var patched = [][2]string{
+// patchOnlyFields maps the fields that only a patch can set to those of a pod's spec.
+var patchOnlyFields = [][2]string{
 	{"schedulerName", "schedulerName"}, {"hostAliases", "hostAliases"}, {"hostNetwork", "hostNetwork"}, {"dnsPolicy", "dnsPolicy"}, {"dnsConfig", "dnsConfig"},
 	{"automountServiceAccountToken", "automountServiceAccountToken"}, {"podResources", "resources"}, {"resourceClaims", "resourceClaims"},
 }
 
-// place gives the scope's template its pod block.
-func (s scope) place(work *v1alpha1.Work) {
+// applyPodSettings gives the scope's template its pod block.
+func (s scope) applyPodSettings(work *v1alpha1.Work) {
 	node := s.template.node
 	if !work.IsPod() {
 		// Argo hands these down from a graph to the pods of its own steps.
@@ -27,12 +27,12 @@ func (s scope) place(work *v1alpha1.Work) {
 				s.log.Warnf(node.Get(key), "%s does not reach the templates that this one uses: set it on them", key)
 			}
 		}
-		quiet := *s.unit
-		quiet.log, s.unit = &source.Log{}, &quiet
-		s.pod(node, nil) // the rest means nothing without a pod
+		quiet := *s.inputObject
+		quiet.log, s.inputObject = &source.Log{}, &quiet
+		s.convertPodSettings(node, nil) // the rest means nothing without a pod
 		return
 	}
-	work.Pod = s.pod(node, nil)
+	work.Pod = s.convertPodSettings(node, nil)
 	if s.spec.Has("nodeSelector") {
 		s.log.Warnf(node.Get("nodeSelector"), "this is added to the workflow's nodeSelector, where in Argo it takes its place")
 	}
@@ -41,37 +41,37 @@ func (s scope) place(work *v1alpha1.Work) {
 	}
 }
 
-// pod converts what a template and a workflow say of a pod. Either may be nil.
-func (s scope) pod(template, workflow *source.Node) *v1alpha1.PodSettings {
+// convertPodSettings converts what a template and a workflow say of a pod. Either may be nil.
+func (s scope) convertPodSettings(template, workflow *source.Node) *v1alpha1.PodSettings {
 	var pod v1alpha1.PodSettings
-	either := func(key string) *source.Node { return cmp.Or(template.Get(key), workflow.Get(key).Take()) }
+	either := func(key string) *source.Node { return cmp.Or(template.Get(key), workflow.Get(key).MarkRead()) }
 	metadata := source.Merge(template.Get("metadata"), workflow.Get("podMetadata"))
-	into(s, metadata.Get("labels"), &pod.Labels)
-	into(s, metadata.Get("annotations"), &pod.Annotations)
-	into(s, either("nodeSelector"), &pod.NodeSelector)
-	into(s, either("affinity"), &pod.Affinity)
-	into(s, either("tolerations"), &pod.Tolerations)
-	into(s, either("securityContext"), &pod.SecurityContext)
-	into(s, workflow.Get("imagePullSecrets"), &pod.ImagePullSecrets)
-	into(s, cmp.Or(template.Get("priorityClassName"), workflow.Get("podPriorityClassName")), &pod.PriorityClassName)
-	if into(s, template.Get("serviceAccountName"), &pod.ServiceAccountName); s.isLibrary() {
-		into(s, either("serviceAccountName"), &pod.ServiceAccountName)
+	decodeWithTags(s, metadata.Get("labels"), &pod.Labels)
+	decodeWithTags(s, metadata.Get("annotations"), &pod.Annotations)
+	decodeWithTags(s, either("nodeSelector"), &pod.NodeSelector)
+	decodeWithTags(s, either("affinity"), &pod.Affinity)
+	decodeWithTags(s, either("tolerations"), &pod.Tolerations)
+	decodeWithTags(s, either("securityContext"), &pod.SecurityContext)
+	decodeWithTags(s, workflow.Get("imagePullSecrets"), &pod.ImagePullSecrets)
+	decodeWithTags(s, cmp.Or(template.Get("priorityClassName"), workflow.Get("podPriorityClassName")), &pod.PriorityClassName)
+	if decodeWithTags(s, template.Get("serviceAccountName"), &pod.ServiceAccountName); s.isLibrary() {
+		decodeWithTags(s, either("serviceAccountName"), &pod.ServiceAccountName)
 	}
-	s.log.Warnf(either("executor").Take(), "there is no executor, and a pod needs no rights of its own")
+	s.log.Warnf(either("executor").MarkRead(), "there is no executor, and a pod needs no rights of its own")
 	s.log.Warnf(cmp.Or(template.Get("priority"), workflow.Get("podPriority")), "a pod's priority comes from its priorityClassName")
-	pod.InitContainers, pod.Sidecars = s.companions(template.Get("initContainers")), s.companions(template.Get("sidecars"))
-	pod.Patch = s.patch(template, workflow)
+	pod.InitContainers, pod.Sidecars = s.convertAuxiliaryContainers(template.Get("initContainers")), s.convertAuxiliaryContainers(template.Get("sidecars"))
+	pod.Patch = s.convertPatch(template, workflow)
 	if reflect.ValueOf(pod).IsZero() {
 		return nil
 	}
 	return &pod
 }
 
-func (s scope) patch(template, workflow *source.Node) *v1alpha1.Value {
+func (s scope) convertPatch(template, workflow *source.Node) *v1alpha1.Value {
 	patch := map[string]any{}
 	text := func(node *source.Node) any { return s.text(node).Argument() }
-	for _, pair := range patched {
-		if node := cmp.Or(template.Get(pair[0]), workflow.Get(pair[0]).Take()); node != nil {
+	for _, pair := range patchOnlyFields {
+		if node := cmp.Or(template.Get(pair[0]), workflow.Get(pair[0]).MarkRead()); node != nil {
 			if patch[pair[1]] = node.Tree(text); template != nil && workflow == nil && s.spec.Has(pair[0]) {
 				s.log.Warnf(node, "%s is merged with the workflow's, where in Argo it takes its place", pair[0])
 			}
@@ -87,10 +87,10 @@ func (s scope) patch(template, workflow *source.Node) *v1alpha1.Value {
 		if strings.TrimSpace(written.Text()) == "" {
 			continue
 		}
-		document := s.embedded(written)
+		document := s.parseEmbedded(written)
 		if document.root == nil && len(patch) == 0 && (!workflow.Has("podSpecPatch") || !template.Has("podSpecPatch")) {
 			s.log.Warnf(written, "a patch that is computed as a whole must be JSON")
-			return valueOf(document.masked.Fill(document.masked.Text).Parsed().Typed())
+			return valueOf(document.masked.Fill(document.masked.Text).FromJSON().Typed())
 		}
 		if document.root == nil {
 			s.log.Errorf(written, "a patch that is computed as a whole cannot be joined with the pod's other settings: move them into it")
@@ -103,7 +103,7 @@ func (s scope) patch(template, workflow *source.Node) *v1alpha1.Value {
 	return valueOf(patch)
 }
 
-func (s scope) joinPatch(patch map[string]any, document embedded, isDefault bool) {
+func (s scope) joinPatch(patch map[string]any, document embeddedYAML, isDefault bool) {
 	for key, node := range document.root.Fields() {
 		value := node.Tree(document.scalar)
 		if entries, isList := value.([]any); isList && (key == "containers" || key == "initContainers") {
@@ -129,20 +129,20 @@ func (s scope) joinPatch(patch map[string]any, document embedded, isDefault bool
 	}
 }
 
-// embedded is YAML within a string, in which tags may stand.
-type embedded struct {
+// embeddedYAML is YAML within a string, in which tags may stand.
+type embeddedYAML struct {
 	*converter
 	masked translate.Masked
 	// root is nil if the tags give it its structure, so that it can be read only in a run.
 	root *source.Node
 }
 
-func (s scope) embedded(node *source.Node) (document embedded) {
+func (s scope) parseEmbedded(node *source.Node) (document embeddedYAML) {
 	var err error
-	s.at, document.converter = node, s.converter
+	s.currentNode, document.converter = node, s.converter
 	document.masked, err = translate.Mask(node.Text(), s)
-	s.fail(node, err)
-	root, err := source.Embedded(document.masked.Text, node)
+	s.reportError(node, err)
+	root, err := source.ParseEmbedded(document.masked.Text, node)
 	switch {
 	case err != nil && !document.masked.HasTags(document.masked.Text):
 		s.log.Errorf(node, "%s: %v", node.Key, err)
@@ -152,7 +152,7 @@ func (s scope) embedded(node *source.Node) (document embedded) {
 	return document
 }
 
-func (e embedded) computesKeys(node *source.Node) bool {
+func (e embeddedYAML) computesKeys(node *source.Node) bool {
 	if node.IsList() {
 		return slices.ContainsFunc(node.Items(), e.computesKeys)
 	}
@@ -163,10 +163,10 @@ func (e embedded) computesKeys(node *source.Node) bool {
 var alwaysText = []string{"name", "generateName", "namespace", "uid", "image", "value", "kind", "apiVersion", "cpu", "memory", "storage"}
 
 // scalar gives what stands for a string. A tag without quotes is whatever YAML would make of its value.
-func (e embedded) scalar(node *source.Node) any {
-	value := e.masked.Fill(e.withImage(node))
+func (e embeddedYAML) scalar(node *source.Node) any {
+	value := e.masked.Fill(e.textWithImageReplaced(node))
 	if node.Plain && e.masked.IsTag(node.Text()) && !slices.Contains(alwaysText, node.Key) {
-		return value.Guessed().Typed()
+		return value.AsYAMLScalar().Typed()
 	}
 	return value.Argument()
 }

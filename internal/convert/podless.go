@@ -7,18 +7,18 @@ import (
 	"windlass.dev/windlass/internal/convert/source"
 )
 
-func (s scope) http(node *source.Node, work *v1alpha1.Work) {
+func (s scope) convertHTTP(node *source.Node, work *v1alpha1.Work) {
 	work.HTTP = &v1alpha1.HTTP{
-		Method: s.text(node.Get("method")).Template(), URL: s.text(node.Get("url")).URL(), Headers: s.headers(node.Get("headers")),
+		Method: s.text(node.Get("method")).Template(), URL: s.text(node.Get("url")).URL(), Headers: s.convertHeaders(node.Get("headers")),
 		Body: s.text(node.Get("body")).Template(), BodyBase64: node.Get("bodyFrom", "bytes").Text(), InsecureSkipVerify: node.Get("insecureSkipVerify").Bool(),
 	}
 	if success := node.Get("successCondition"); success != nil {
-		work.HTTP.SuccessCondition = cmp.Or(condition(s.test(success)), new(v1alpha1.Condition("true")))
+		work.HTTP.SuccessCondition = cmp.Or(toCondition(s.exprCondition(success)), new(v1alpha1.Condition("true")))
 	}
-	work.Timeout = s.length(node.Get("timeoutSeconds"))
+	work.Timeout = s.duration(node.Get("timeoutSeconds"))
 }
 
-func (s scope) headers(list *source.Node) (headers []v1alpha1.Header) {
+func (s scope) convertHeaders(list *source.Node) (headers []v1alpha1.Header) {
 	for _, node := range list.Items() {
 		header := v1alpha1.Header{Name: s.text(node.Get("name")).Template(), Value: s.text(node.Get("value")).Template()}
 		if ref := node.Get("valueFrom", "secretKeyRef"); ref != nil {
@@ -29,11 +29,11 @@ func (s scope) headers(list *source.Node) (headers []v1alpha1.Header) {
 	return headers
 }
 
-func (s scope) suspend(node *source.Node, work *v1alpha1.Work) {
-	if work.Sleep = s.length(node.Get("duration")); work.Sleep != "" {
+func (s scope) convertSuspend(node *source.Node, work *v1alpha1.Work) {
+	if work.Sleep = s.duration(node.Get("duration")); work.Sleep != "" {
 		s.log.Warnf(node, "this becomes a sleep, which cannot be ended early: for that, use an approval with a timeout and allowFailure")
 		return
 	}
-	work.Approval = &v1alpha1.Approval{Prompt: s.template.written}
+	work.Approval = &v1alpha1.Approval{Prompt: s.template.argoName}
 	s.log.WarnOnce(node, "this becomes an approval: it is answered with `windlass approve`, and not with `resume`")
 }

@@ -25,23 +25,23 @@ var (
 		"cm": "configmap", "po": "pod", "svc": "service", "pvc": "persistentvolumeclaim", "sa": "serviceaccount", "ns": "namespace",
 		"deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "cj": "cronjob", "ing": "ingress",
 	}
-	theResource = translate.Name(translate.Any, "resource")
+	resourceVariable = translate.Name(translate.Any, "resource")
 )
 
-func (s scope) resource(node *source.Node) *v1alpha1.Resource {
-	resource := &v1alpha1.Resource{Action: choose(s.log, node.Get("action"), actions), Owned: node.Get("setOwnerReference").Bool()}
+func (s scope) convertResource(node *source.Node) *v1alpha1.Resource {
+	resource := &v1alpha1.Resource{Action: mapChoice(s.log, node.Get("action"), actions), Owned: node.Get("setOwnerReference").Bool()}
 	switch node.Get("action").Text() {
 	case "replace":
 		s.log.Warnf(node.Get("action"), "this becomes a server-side apply, which creates what is absent and keeps the fields that others have set")
 	case "patch":
-		resource.PatchType = choose(s.log, node.Get("mergeStrategy"), patchTypes)
+		resource.PatchType = mapChoice(s.log, node.Get("mergeStrategy"), patchTypes)
 	}
 	node.Get("mergeStrategy")
-	s.log.Errorf(node.Get("manifestFrom").Take(), "a manifest cannot come from an artifact: pass it as a parameter, and write that as the whole manifest")
+	s.log.Errorf(node.Get("manifestFrom").MarkRead(), "a manifest cannot come from an artifact: pass it as a parameter, and write that as the whole manifest")
 	if written := node.Get("manifest"); written != nil {
-		resource.Manifest = s.manifest(written)
+		resource.Manifest = s.convertManifest(written)
 	}
-	resource.Target = s.target(node.Get("flags"))
+	resource.Target = s.convertFlags(node.Get("flags"))
 	if resource.Target != nil && resource.Action != v1alpha1.ActionPatch && resource.Manifest != nil {
 		s.log.Errorf(node.Get("flags"), "the flags and the manifest both name an object: keep one")
 	}
@@ -49,17 +49,17 @@ func (s scope) resource(node *source.Node) *v1alpha1.Resource {
 		if written == nil {
 			return nil
 		}
-		s.at = written
-		tests, err := translate.Requirements(theResource, written.Text(), s)
-		s.fail(written, err)
-		return condition(join(tests...))
+		s.currentNode = written
+		tests, err := translate.Requirements(resourceVariable, written.Text(), s)
+		s.reportError(written, err)
+		return toCondition(join(tests...))
 	}
 	resource.SuccessCondition, resource.FailureCondition = conditions(node.Get("successCondition"), translate.And), conditions(node.Get("failureCondition"), translate.Or)
 	return resource
 }
 
-func (s scope) manifest(written *source.Node) *v1alpha1.Value {
-	document := s.embedded(written)
+func (s scope) convertManifest(written *source.Node) *v1alpha1.Value {
+	document := s.parseEmbedded(written)
 	switch root := document.root; {
 	case root == nil && strings.Contains(written.Text(), "\n---"):
 		s.log.Errorf(written, "a manifest holds one object: give each a template")
@@ -67,20 +67,20 @@ func (s scope) manifest(written *source.Node) *v1alpha1.Value {
 	case root == nil:
 		return valueOf(document.masked.Fill(document.masked.Text).Typed())
 	case root.IsMap() && strings.HasPrefix(root.Get("apiVersion").Text(), argoGroup) && root.Get("kind").Text() == argoWorkflow:
-		document.root = s.child(root, written)
+		document.root = s.convertChildWorkflow(root, written)
 	}
 	return valueOf(document.root.Tree(document.scalar))
 }
 
-// target reads the flags that Argo would give kubectl.
-func (s scope) target(list *source.Node) *v1alpha1.ResourceTarget {
+// convertFlags reads the flags that Argo would give kubectl.
+func (s scope) convertFlags(list *source.Node) *v1alpha1.ResourceTarget {
 	var words []string
 	for _, word := range list.Items() {
 		words = append(words, word.Text())
 	}
-	s.at = list
+	s.currentNode = list
 	masked, err := translate.Mask(strings.Join(words, "\x00"), s)
-	s.fail(list, err)
+	s.reportError(list, err)
 	flags := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	selector, namespace := flags.StringP("selector", "l", "", ""), flags.StringP("namespace", "n", "", "")
@@ -110,7 +110,7 @@ func (s scope) target(list *source.Node) *v1alpha1.ResourceTarget {
 	}
 	return &v1alpha1.ResourceTarget{
 		APIVersion: found.GroupVersion().String(), Kind: found.Kind, Namespace: masked.Fill(*namespace).Template(),
-		Name: masked.Fill(cmp.Or(name, flags.Arg(1))).Template(), Selector: masked.Fill(*selector).Pasted(),
+		Name: masked.Fill(cmp.Or(name, flags.Arg(1))).Template(), Selector: masked.Fill(*selector).RawTemplate(),
 	}
 }
 

@@ -19,36 +19,38 @@ import (
 
 // scope is a place in a workflow, in which Argo's variables have a meaning. It is passed by value.
 type scope struct {
-	*unit
+	*inputObject
 	// template is nil in the workflow's own fields.
 	template *template
 	// params are the template's or, if top is true, the workflow's.
-	params *[]v1alpha1.Param
-	top    bool
-	// meanings says what each of the params stands for in the source.
-	meanings map[string]string
-	graph    *graph
+	params          *[]v1alpha1.Param
+	isWorkflowLevel bool
+	// paramSources says what each of the params stands for in the source.
+	paramSources map[string]string
+	graph        *graph
 	// task is the one whose fields are read. With none, the whole graph has run.
 	task *task
 	item *translate.Value
-	// final is true in the workflow's exit handler, scheduling in a CronWorkflow's own fields, and
+	// inExitHandler is true in the workflow's exit handler, scheduling in a CronWorkflow's own fields, and
 	// fixed where a value must be known before the run.
-	final, scheduling, fixed bool
-	// starting is the task of which a hook is told that it is running.
-	starting *task
-	at       *source.Node
+	inExitHandler, inSchedule, needsConstants bool
+	// startingTask is the task of which a hook is told that it is running.
+	startingTask *task
+	currentNode  *source.Node
 }
 
-// settled returns a scope in which the workflow's params have the values that the file gives them.
-func (u *unit) settled() scope { return scope{unit: u, top: true, fixed: true} }
+// constantScope returns a scope in which the workflow's params have the values that the file gives them.
+func (o *inputObject) constantScope() scope {
+	return scope{inputObject: o, isWorkflowLevel: true, needsConstants: true}
+}
 
-// Differs implements translate.Scope.
-func (s scope) Differs(message string) { s.log.Warnf(s.at, "%s", message) }
+// WarnOfDifference implements translate.Scope.
+func (s scope) WarnOfDifference(message string) { s.log.Warnf(s.currentNode, "%s", message) }
 
-// declare adds the param for something of the source, unless it has one.
-func (s scope) declare(param v1alpha1.Param, at *source.Node, meaning string) {
-	if other, taken := s.meanings[param.Name]; !taken {
-		*s.params, s.meanings[param.Name] = append(*s.params, param), meaning
+// declareParam adds the param for something of the source, unless it has one.
+func (s scope) declareParam(param v1alpha1.Param, at *source.Node, meaning string) {
+	if other, taken := s.paramSources[param.Name]; !taken {
+		*s.params, s.paramSources[param.Name] = append(*s.params, param), meaning
 	} else if other != meaning {
 		s.log.Errorf(at, "%s and %s would both be the param %s: rename one", other, meaning, param.Name)
 	}
@@ -56,16 +58,16 @@ func (s scope) declare(param v1alpha1.Param, at *source.Node, meaning string) {
 
 // read translates a field from one of Argo's languages.
 func (s scope) read(node *source.Node, language func(string, translate.Scope) (translate.Value, error)) translate.Value {
-	s.at = node
+	s.currentNode = node
 	value, err := language(node.TextOrJSON(), s)
 	if err != nil {
-		s.fail(node, err)
+		s.reportError(node, err)
 		return translate.Literal("")
 	}
 	return value
 }
 
-func (s scope) fail(at *source.Node, err error) {
+func (s scope) reportError(at *source.Node, err error) {
 	if err != nil {
 		s.log.Errorf(at, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
@@ -74,11 +76,11 @@ func (s scope) fail(at *source.Node, err error) {
 // text translates a field that may hold tags. An absent one is empty.
 func (s scope) text(node *source.Node) translate.Value { return s.read(node, translate.Tags) }
 
-// when translates a condition. An absent one holds.
-func (s scope) when(node *source.Node) translate.Value { return s.read(node, translate.When) }
+// whenCondition translates a condition. An absent one holds.
+func (s scope) whenCondition(node *source.Node) translate.Value { return s.read(node, translate.When) }
 
-// test is when for a field in expr-lang.
-func (s scope) test(node *source.Node) translate.Value {
+// exprCondition is when for a field in expr-lang.
+func (s scope) exprCondition(node *source.Node) translate.Value {
 	if node.Text() == "" {
 		return translate.Boolean(true)
 	}
@@ -110,23 +112,23 @@ func countOf(number translate.Value) *intstr.IntOrString {
 	return new(intstr.FromString(number.Typed()))
 }
 
-func (s scope) length(node *source.Node) v1alpha1.Duration {
-	return v1alpha1.Duration(translate.Length(s.text(node)).Template())
+func (s scope) duration(node *source.Node) v1alpha1.Duration {
+	return v1alpha1.Duration(translate.DurationText(s.text(node)).Template())
 }
 
-// condition is nil for one that always holds.
-func condition(holds translate.Value) *v1alpha1.Condition {
+// toCondition is nil for one that always holds.
+func toCondition(condition translate.Value) *v1alpha1.Condition {
 	switch {
-	case holds.Is(true):
+	case condition.Is(true):
 		return nil
-	case strings.Contains(holds.Code, "${{"):
-		return new(v1alpha1.Condition(holds.Typed()))
+	case strings.Contains(condition.Code, "${{"):
+		return new(v1alpha1.Condition(condition.Typed()))
 	}
-	return new(v1alpha1.Condition(holds.Code))
+	return new(v1alpha1.Condition(condition.Code))
 }
 
-// into reads a part that has the same form in both, but for its tags.
-func into[T any](s scope, node *source.Node, target *T) {
+// decodeWithTags reads a part that has the same form in both, but for its tags.
+func decodeWithTags[T any](s scope, node *source.Node, target *T) {
 	decode(s.log, node, func(text *source.Node) any { return s.text(text).Template() }, target)
 }
 
@@ -148,8 +150,8 @@ func decode[T any](log *source.Log, node *source.Node, text func(*source.Node) a
 	}
 }
 
-// choose maps one of Argo's words. It gives the zero value for an absent field.
-func choose[T any](log *source.Log, node *source.Node, meanings map[string]T) T {
+// mapChoice maps one of Argo's words. It gives the zero value for an absent field.
+func mapChoice[T any](log *source.Log, node *source.Node, meanings map[string]T) T {
 	meaning, found := meanings[node.Text()]
 	if !found && node.Text() != "" {
 		log.Errorf(node, "%s cannot be %q: %s", node.Key, node.Text(), suggest.Advice(node.Text(), slices.Sorted(maps.Keys(meanings))))

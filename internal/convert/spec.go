@@ -16,47 +16,47 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// workflowSpec converts all of a spec but what it says of a run.
-func (u *unit) workflowSpec() *v1alpha1.WorkflowSpec {
+// convertSpec converts all of a spec but what it says of a run.
+func (o *inputObject) convertSpec() *v1alpha1.WorkflowSpec {
 	spec := &v1alpha1.WorkflowSpec{}
-	u.workflow = spec
-	s := scope{unit: u, params: &spec.Params, meanings: map[string]string{}, top: true}
-	s.workflowParams()
-	entry := u.entrypoint()
+	o.workflow = spec
+	s := scope{inputObject: o, params: &spec.Params, paramSources: map[string]string{}, isWorkflowLevel: true}
+	s.convertWorkflowParams()
+	entry := o.findEntrypoint()
 	s.graph = &graph{names: stageNames{}}
-	if entry != nil && u.hoists(entry) {
-		s.hoist(entry)
+	if entry != nil && o.canInline(entry) {
+		s.inlineEntrypoint(entry)
 	} else {
-		s.enter(entry)
+		s.callEntrypoint(entry)
 	}
-	for _, name := range s.graph.exports() {
-		output := v1alpha1.WorkflowOutput{Name: identifier(name.name), Value: valueOf(s.graph.exported(name, nil).Typed())}
-		if !slices.ContainsFunc(spec.Outputs, func(other v1alpha1.WorkflowOutput) bool { return other.Name == output.Name }) && s.graph.isSure(name) {
+	for _, name := range s.graph.globalOutputs() {
+		output := v1alpha1.WorkflowOutput{Name: identifier(name.name), Value: valueOf(s.graph.latestValue(name, nil).Typed())}
+		if !slices.ContainsFunc(spec.Outputs, func(other v1alpha1.WorkflowOutput) bool { return other.Name == output.Name }) && s.graph.alwaysHasValue(name) {
 			spec.Outputs = append(spec.Outputs, output)
 		}
 	}
-	s.workflowHooks()
-	for i := 0; i < len(u.templates); i++ { //nolint:intrange // an inline template joins the list while its graph is converted
-		if t := u.templates[i]; t != entry || !u.hoists(entry) {
+	s.convertWorkflowHooks()
+	for i := 0; i < len(o.templates); i++ { //nolint:intrange // an inline template joins the list while its graph is converted
+		if t := o.templates[i]; t != entry || !o.canInline(entry) {
 			spec.Templates = append(spec.Templates, t.convert()...)
 		}
 	}
 	s.graph = nil
-	s.workflowPolicy()
-	s.workflowStorage()
-	u.plugins()
-	if u.isLibrary() {
-		u.asLibrary()
+	s.convertWorkflowPolicy()
+	s.convertWorkflowStorage()
+	o.convertPlugins()
+	if o.isLibrary() {
+		o.reduceToLibrary()
 	}
 	return spec
 }
 
-// asLibrary says how a WorkflowTemplate's own settings differ. One without an entrypoint keeps only those that
+// reduceToLibrary says how a WorkflowTemplate's own settings differ. One without an entrypoint keeps only those that
 // have an effect in a library.
-func (u *unit) asLibrary() {
-	spec := u.workflow
+func (o *inputObject) reduceToLibrary() {
+	spec := o.workflow
 	if spec.Defaults != nil {
-		u.log.Warnf(u.spec, "its pod settings and retryStrategy become defaults, "+
+		o.log.Warnf(o.spec, "its pod settings and retryStrategy become defaults, "+
 			"which also apply where a templateRef uses its templates")
 	}
 	if len(spec.Stages) > 0 {
@@ -66,58 +66,58 @@ func (u *unit) asLibrary() {
 		Params: compile.ParamsOfDefaults(spec), Defaults: spec.Defaults, Templates: spec.Templates,
 	}
 	if !bytes.Equal(encode(library), encode(spec)) {
-		u.log.Warnf(u.spec, "without an entrypoint it is never run, "+
+		o.log.Warnf(o.spec, "without an entrypoint it is never run, "+
 			"so its arguments, volumes and settings for a run are left out")
 	}
 	*spec = library
 }
 
-func (s scope) workflowParams() {
+func (s scope) convertWorkflowParams() {
 	for _, node := range s.spec.Get("arguments", "parameters").Items() {
-		param := s.param(node)
+		param := s.convertParam(node)
 		for _, choice := range node.Get("enum").Items() {
 			param.Enum = append(param.Enum, *valueOf(choice.Text()))
 		}
 		if name := node.Get("name"); name.Text() != param.Name {
 			s.log.Warnf(name, "a param's name is an identifier, so this one is now %s", param.Name)
 		}
-		s.declare(param, node, node.Get("name").Text())
+		s.declareParam(param, node, node.Get("name").Text())
 	}
 	for _, node := range s.spec.Get("arguments", "artifacts").Items() {
 		param := v1alpha1.Param{Name: artifactName(node.Get("name").Text(), s.spec.Get("arguments")), Type: v1alpha1.TypeArtifact}
 		if text := node.Get("raw", "data"); text != nil {
 			param.Type, param.Default = "", valueOf(s.text(text).Argument())
-		} else if location := s.location(node, false); location != nil {
+		} else if location := s.convertLocation(node, false); location != nil {
 			param.Default = valueOf(location)
 		}
-		s.declare(param, node, "the artifact "+node.Get("name").Text())
+		s.declareParam(param, node, "the artifact "+node.Get("name").Text())
 	}
 }
 
-func (u *unit) entrypoint() *template {
-	name := u.spec.Get("entrypoint")
-	if name == nil || u.spec.Has("workflowTemplateRef") && u.base() == nil {
+func (o *inputObject) findEntrypoint() *template {
+	name := o.spec.Get("entrypoint")
+	if name == nil || o.spec.Has("workflowTemplateRef") && o.referencedTemplate() == nil {
 		return nil
 	}
-	return u.find(name, u.log)
+	return o.findTemplate(name, o.log)
 }
 
-// hoists reports whether the entrypoint can be the workflow's own stages, which reads better and saves a nested run.
-func (u *unit) hoists(entry *template) bool {
+// canInline reports whether the entrypoint can be the workflow's own stages, which reads better and saves a nested run.
+func (o *inputObject) canInline(entry *template) bool {
 	policy := slices.ContainsFunc([]string{"retryStrategy", "memoize", "timeout", "activeDeadlineSeconds", "synchronization"}, entry.node.Has) ||
-		entry.node.Has("parallelism") && u.spec.Has("parallelism")
+		entry.node.Has("parallelism") && o.spec.Has("parallelism")
 	unusual := slices.ContainsFunc(entry.node.Get("inputs", "artifacts").Items(), func(input *source.Node) bool { return input.Has("optional") })
-	return !u.isLibrary() && !entry.called && !unusual && (!entry.isGraph() || !policy)
+	return !o.isLibrary() && !entry.isCalled && !unusual && (!entry.isGraph() || !policy)
 }
 
-func (s scope) hoist(entry *template) {
-	s.template, s.origins[""] = entry, entry.node
+func (s scope) inlineEntrypoint(entry *template) {
+	s.template, s.templateSources[""] = entry, entry.node
 	for _, input := range entry.node.Get("inputs", "artifacts").Items() {
-		if given := named(s.spec.Get("arguments", "artifacts"), input.Get("name").Text()); given != nil {
-			entry.give(s, input, s.argumentOf(given))
+		if given := findByName(s.spec.Get("arguments", "artifacts"), input.Get("name").Text()); given != nil {
+			entry.artifactArguments(s, input, s.workflowArtifact(given))
 		}
 	}
-	body := entry.body(s)
+	body := entry.convertBody(s)
 	if entry.isGraph() {
 		s.workflow.Stages, s.workflow.Parallelism, s.workflow.FailFast = body.Stages, body.Parallelism, body.FailFast != nil
 		for _, output := range body.Outputs {
@@ -125,31 +125,31 @@ func (s scope) hoist(entry *template) {
 		}
 		return
 	}
-	only := &task{stage: v1alpha1.StageDefinition{Name: s.graph.names.take(entry.name), Work: body.Work}, callee: entry}
+	only := &task{stage: v1alpha1.StageDefinition{Name: s.graph.names.reserve(entry.name), Work: body.Work}, callee: entry}
 	s.graph.tasks, s.workflow.Stages = []*task{only}, []v1alpha1.StageDefinition{only.stage}
 }
 
-// argumentOf returns the param that stands for one of the workflow's artifacts.
-func (s scope) argumentOf(given *source.Node) artifact {
+// workflowArtifact returns the param that stands for one of the workflow's artifacts.
+func (s scope) workflowArtifact(given *source.Node) artifactSource {
 	typ := translate.Artifact
 	if given.Has("raw") {
 		typ = translate.String
 	}
-	return artifact{value: translate.Name(typ, "params."+artifactName(given.Get("name").Text(), s.spec.Get("arguments")))}
+	return artifactSource{value: translate.Name(typ, "params."+artifactName(given.Get("name").Text(), s.spec.Get("arguments")))}
 }
 
-// enter gives the workflow one stage, which uses its entrypoint.
-func (s scope) enter(entry *template) {
+// callEntrypoint gives the workflow one stage, which uses its entrypoint.
+func (s scope) callEntrypoint(entry *template) {
 	ref, name := s.spec.Get("workflowTemplateRef", "name"), s.spec.Get("entrypoint")
-	only := &task{callee: entry, stage: v1alpha1.StageDefinition{Name: s.graph.names.take(cmp.Or(name.Text(), ref.Text()))}}
+	only := &task{callee: entry, stage: v1alpha1.StageDefinition{Name: s.graph.names.reserve(cmp.Or(name.Text(), ref.Text()))}}
 	switch {
 	case entry != nil:
 		only.stage.Uses, only.stage.With = &v1alpha1.TemplateRef{Template: entry.name}, s.workflowArguments(entry)
-	case ref != nil && s.base() == nil:
+	case ref != nil && s.referencedTemplate() == nil:
 		s.log.Warnf(ref, "%s is not among the files, so it is given every param and keeps its own settings: convert them together", ref.Text())
 		only.stage.Uses, only.stage.With = &v1alpha1.TemplateRef{Workflow: ref.Text()}, v1alpha1.Values{}
 		if name != nil {
-			only.stage.Uses.Template = label(name.Text())
+			only.stage.Uses.Template = dnsLabel(name.Text())
 		}
 		for _, param := range *s.params {
 			only.stage.With[param.Name] = *valueOf("${{ params." + param.Name + " }}")
@@ -172,89 +172,89 @@ func (s scope) workflowArguments(callee *template) v1alpha1.Values {
 	with := v1alpha1.Values{}
 	for _, input := range callee.get("inputs", "parameters").Items() {
 		name := input.Get("name").Text()
-		if named(s.spec.Get("arguments", "parameters"), name) != nil || !slices.ContainsFunc([]string{"value", "default", "valueFrom"}, input.Has) {
+		if findByName(s.spec.Get("arguments", "parameters"), name) != nil || !slices.ContainsFunc([]string{"value", "default", "valueFrom"}, input.Has) {
 			with[identifier(name)] = *valueOf(s.workflowParam(name).Argument())
 		}
 	}
 	for _, input := range callee.get("inputs", "artifacts").Items() {
-		if given := named(s.spec.Get("arguments", "artifacts"), input.Get("name").Text()); given != nil {
-			with = merged(with, callee.give(s, input, s.argumentOf(given)))
+		if given := findByName(s.spec.Get("arguments", "artifacts"), input.Get("name").Text()); given != nil {
+			with = mergeMaps(with, callee.artifactArguments(s, input, s.workflowArtifact(given)))
 		}
 	}
-	return merged(with, s.supply(callee, s.spec))
+	return mergeMaps(with, s.inheritedArguments(callee, s.spec))
 }
 
-var podGC = map[string]v1alpha1.PodGC{
+var podGCStrategies = map[string]v1alpha1.PodGC{
 	"OnPodCompletion": v1alpha1.PodGCOnPodCompletion, "OnPodSuccess": v1alpha1.PodGCOnPodSuccess,
 	"OnWorkflowCompletion": v1alpha1.PodGCOnRunCompletion, "OnWorkflowSuccess": v1alpha1.PodGCOnRunSuccess,
 }
 
-func (s scope) workflowPolicy() {
+func (s scope) convertWorkflowPolicy() {
 	spec, node := s.workflow, s.spec
 	spec.Parallelism = cmp.Or(s.count(node.Get("parallelism")), spec.Parallelism)
-	spec.Timeout, spec.Locks = s.length(node.Get("activeDeadlineSeconds")), s.locks(node.Get("synchronization"))
-	defaults := v1alpha1.Defaults{Retry: s.retry(node.Get("retryStrategy")), Pod: s.pod(nil, node)}
+	spec.Timeout, spec.Locks = s.duration(node.Get("activeDeadlineSeconds")), s.convertLocks(node.Get("synchronization"))
+	defaults := v1alpha1.Defaults{Retry: s.convertRetry(node.Get("retryStrategy")), Pod: s.convertPodSettings(nil, node)}
 	s.log.Warnf(node.Get("retryStrategy"), "this retries each pod and each call, but not the steps and DAGs around them as well")
 	if defaults != (v1alpha1.Defaults{}) {
 		spec.Defaults = &defaults
 	}
 	if ttl := node.Get("ttlStrategy"); ttl != nil {
 		either := ttl.Get("secondsAfterCompletion")
-		spec.TTL = &v1alpha1.TTL{Succeeded: s.length(cmp.Or(ttl.Get("secondsAfterSuccess"), either)), Failed: s.length(cmp.Or(ttl.Get("secondsAfterFailure"), either))}
+		spec.TTL = &v1alpha1.TTL{Succeeded: s.duration(cmp.Or(ttl.Get("secondsAfterSuccess"), either)), Failed: s.duration(cmp.Or(ttl.Get("secondsAfterFailure"), either))}
 	}
-	spec.PodGC = choose(s.log, node.Get("podGC", "strategy"), podGC)
+	spec.PodGC = mapChoice(s.log, node.Get("podGC", "strategy"), podGCStrategies)
 	s.log.Warnf(node.Get("podGC", "deleteDelayDuration"), "pods are deleted with no delay")
 	if selector := node.Get("podGC", "labelSelector"); selector != nil {
 		spec.PodGC = ""
-		s.log.Warnf(selector.Take(), "podGC takes all of a run's pods or none, so it is left out, and the pods go with the run")
+		s.log.Warnf(selector.MarkRead(), "podGC takes all of a run's pods or none, so it is left out, and the pods go with the run")
 	}
-	s.metrics(node)
-	s.log.Warnf(node.Get("podDisruptionBudget").Take(), "no PodDisruptionBudget is made: apply one that selects the pods by a label from podMetadata")
+	s.warnOfMetrics(node)
+	s.log.Warnf(node.Get("podDisruptionBudget").MarkRead(), "no PodDisruptionBudget is made: apply one that selects the pods by a label from podMetadata")
 	s.log.Errorf(node.Get("shutdown"), "this workflow was being stopped: remove this to convert it")
 }
 
-func (s scope) metrics(holder *source.Node) {
-	s.log.Warnf(holder.Get("metrics").Take(), "custom metrics are left out: the manager's own count and time runs and stages by outcome")
+func (s scope) warnOfMetrics(holder *source.Node) {
+	s.log.Warnf(holder.Get("metrics").MarkRead(), "custom metrics are left out: the manager's own count and time runs and stages by outcome")
 }
 
-func (s scope) workflowStorage() {
+func (s scope) convertWorkflowStorage() {
 	spec, node := s.workflow, s.spec
-	into(s, node.Get("volumes"), &spec.Volumes)
-	retain := choose(s.log, node.Get("volumeClaimGC", "strategy"), map[string]v1alpha1.RetainPolicy{"OnWorkflowCompletion": v1alpha1.RetainNever, "OnWorkflowSuccess": v1alpha1.RetainOnFailure})
+	decodeWithTags(s, node.Get("volumes"), &spec.Volumes)
+	retain := mapChoice(s.log, node.Get("volumeClaimGC", "strategy"), map[string]v1alpha1.RetainPolicy{"OnWorkflowCompletion": v1alpha1.RetainNever, "OnWorkflowSuccess": v1alpha1.RetainOnFailure})
 	for _, entry := range node.Get("volumeClaimTemplates").Items() {
 		claim := v1alpha1.VolumeClaim{Name: entry.Get("metadata", "name").Text(), Retain: cmp.Or(retain, v1alpha1.RetainOnFailure)}
-		into(s, entry.Get("spec"), &claim.Spec)
+		decodeWithTags(s, entry.Get("spec"), &claim.Spec)
 		for _, key := range []string{"labels", "annotations"} {
-			s.log.Warnf(entry.Get("metadata", key).Take(), "a claim's %s are left out", key)
+			s.log.Warnf(entry.Get("metadata", key).MarkRead(), "a claim's %s are left out", key)
 		}
 		entry.Get("metadata", "creationTimestamp")
-		entry.Get("status").Take()
+		entry.Get("status").MarkRead()
 		spec.VolumeClaims = append(spec.VolumeClaims, claim)
 	}
 	if written := node.Get("archiveLogs"); written != nil || s.archivesLogs {
 		spec.ArchiveLogs = new(written.Bool() || s.archivesLogs)
 	}
-	node.Get("artifactGC").Take()
+	node.Get("artifactGC").MarkRead()
 	node.Get("templateDefaults")
 	if ref := node.Get("artifactRepositoryRef"); ref != nil {
-		s.log.Warnf(ref.Take(), "artifacts without a key of their own go to the gateway's default repository: to choose another, set `repository`")
+		s.log.Warnf(ref.MarkRead(), "artifacts without a key of their own go to the gateway's default repository: to choose another, set `repository`")
 	}
 }
 
-// plugins makes a ConfigMap of each plugin that the workflow brings along.
-func (u *unit) plugins() {
-	for _, plugin := range u.spec.Get("executorPlugins").Items() {
+// convertPlugins makes a ConfigMap of each plugin that the workflow brings along.
+func (o *inputObject) convertPlugins() {
+	for _, plugin := range o.spec.Get("executorPlugins").Items() {
 		sidecar := plugin.Get("spec", "sidecar")
-		container, _ := yaml.JSONToYAML(encode(sidecar.Get("container").Tree(func(text *source.Node) any { return u.withImage(text) }))) // it is JSON
+		container, _ := yaml.JSONToYAML(encode(sidecar.Get("container").Tree(func(text *source.Node) any { return o.textWithImageReplaced(text) }))) // it is JSON
 		declaration := corev1.ConfigMap{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 			ObjectMeta: metav1.ObjectMeta{
-				Name: plugin.Get("metadata").Take().Get("name").Text() + "-executor-plugin", Namespace: u.namespace(),
+				Name: plugin.Get("metadata").MarkRead().Get("name").Text() + "-executor-plugin", Namespace: o.namespace(),
 				Labels: map[string]string{"workflows.argoproj.io/configmap-type": "ExecutorPlugin"},
 			},
 			Data: map[string]string{"sidecar.container": string(container), "sidecar.automountServiceAccountToken": fmt.Sprint(sidecar.Get("automountServiceAccountToken").Bool())},
 		}
-		u.objects = append(u.objects, encode(declaration))
-		u.log.Warnf(plugin, "the plugin becomes the ConfigMap %s, which serves every run of the namespace", declaration.Name)
+		o.converted = append(o.converted, encode(declaration))
+		o.log.Warnf(plugin, "the plugin becomes the ConfigMap %s, which serves every run of the namespace", declaration.Name)
 	}
 }

@@ -11,47 +11,47 @@ import (
 
 // template is one of Argo's, with what has been learnt of its use.
 type template struct {
-	unit *unit
+	owner *inputObject
 	// node has the templateDefaults beneath it.
 	node *source.Node
-	// written is Argo's name for it, and kind the field that holds its work.
-	written, name, kind string
+	// argoName is Argo's name for it, and kind the field that holds its work.
+	argoName, name, kind string
 	// inline is set if it is written in a step.
 	inline *source.Node
 
-	called, resultRead bool
-	// wants holds the variables that only the workflow knows, such as workflow.parameters.x. Each becomes a param.
-	wants []string
+	isCalled, isResultRead bool
+	// inheritedVariables holds the variables that only the workflow knows, such as workflow.parameters.x. Each becomes a param.
+	inheritedVariables []string
 	// given, asText and inPart name the artifact inputs that some caller gives, gives as raw text, and gives with a subPath.
-	given, asText, inPart []string
+	passedArtifacts, rawArtifacts, subPathArtifacts []string
 	// exports holds the global outputs that a graph passes on from its tasks.
 	exports []string
 }
 
 var templateKinds = []string{"container", "script", "steps", "dag", "containerSet", "http", "resource", "suspend", "plugin", "data"}
 
-func (u *unit) declare(name string, node *source.Node) *template {
-	t := &template{unit: u, written: name, name: label(name)}
+func (o *inputObject) addTemplate(name string, node *source.Node) *template {
+	t := &template{owner: o, argoName: name, name: dnsLabel(name)}
 	if i := slices.IndexFunc(templateKinds, node.Has); i >= 0 {
 		t.kind = templateKinds[i]
 	}
 	// The defaults for one kind of template are not for another.
-	defaults := u.spec.Get("templateDefaults").Take()
+	defaults := o.spec.Get("templateDefaults").MarkRead()
 	others := slices.DeleteFunc(append(slices.Clone(templateKinds), "name"), func(kind string) bool { return kind == t.kind })
 	if slices.Contains([]string{"steps", "dag", "suspend", "http", "plugin"}, t.kind) {
 		others = append(others, "activeDeadlineSeconds") // it is a pod's
 	}
 	t.node = source.Merge(node, defaults.Without(others...))
-	u.templates = append(u.templates, t)
+	o.templates = append(o.templates, t)
 	return t
 }
 
-// find returns the template that a field names, or else nil, with an error in log.
-func (u *unit) find(name *source.Node, log *source.Log) *template {
-	u.load()
+// findTemplate returns the template that a field names, or else nil, with an error in log.
+func (o *inputObject) findTemplate(name *source.Node, log *source.Log) *template {
+	o.loadTemplates()
 	var known []string
-	for _, t := range u.templates {
-		if known = append(known, t.written); t.written == name.Text() {
+	for _, t := range o.templates {
+		if known = append(known, t.argoName); t.argoName == name.Text() {
 			return t
 		}
 	}
@@ -76,19 +76,19 @@ func (t *template) get(keys ...string) *source.Node {
 // convert returns the template, and for a graph with retries or a cache also the one that holds its stages.
 func (t *template) convert() []v1alpha1.Template {
 	var params []v1alpha1.Param
-	s := scope{unit: t.unit, template: t, params: &params, meanings: map[string]string{}, graph: &graph{names: stageNames{}}}
+	s := scope{inputObject: t.owner, template: t, params: &params, paramSources: map[string]string{}, graph: &graph{names: stageNames{}}}
 	// They come first, since a default may read them.
-	for _, variable := range t.wants {
-		s.declare(wanted(variable), t.node, variable)
+	for _, variable := range t.inheritedVariables {
+		s.declareParam(paramForVariable(variable), t.node, variable)
 	}
-	converted := t.body(s)
-	converted.Name, converted.Params, s.origins[t.name] = t.name, params, t.node
+	converted := t.convertBody(s)
+	converted.Name, converted.Params, s.templateSources[t.name] = t.name, params, t.node
 	if !t.isGraph() || converted.Retry == nil && converted.Cache == nil {
 		return []v1alpha1.Template{converted}
 	}
 	around := v1alpha1.Template{Name: t.name, Params: params, Work: v1alpha1.Work{Retry: converted.Retry, Cache: converted.Cache, With: v1alpha1.Values{}}}
-	converted.Name, converted.Retry, converted.Cache, converted.Params = label(t.name+"-stages"), nil, nil, nil
-	around.Uses, s.origins[converted.Name] = &v1alpha1.TemplateRef{Template: converted.Name}, t.node
+	converted.Name, converted.Retry, converted.Cache, converted.Params = dnsLabel(t.name+"-stages"), nil, nil, nil
+	around.Uses, s.templateSources[converted.Name] = &v1alpha1.TemplateRef{Template: converted.Name}, t.node
 	for _, param := range params {
 		converted.Params = append(converted.Params, v1alpha1.Param{Name: param.Name, Type: param.Type})
 		around.With[param.Name] = *valueOf("${{ params." + param.Name + " }}")
@@ -96,61 +96,61 @@ func (t *template) convert() []v1alpha1.Template {
 	return []v1alpha1.Template{around, converted}
 }
 
-// body converts all but the name, and declares the params in the scope.
-func (t *template) body(s scope) (converted v1alpha1.Template) {
+// convertBody converts all but the name, and declares the params in the scope.
+func (t *template) convertBody(s scope) (converted v1alpha1.Template) {
 	node, work := t.node, &converted.Work
 	for _, input := range node.Get("inputs", "parameters").Items() {
-		input.Get("enum").Take() // Argo does not enforce a template's
-		s.declare(s.param(input), input, input.Get("name").Text())
+		input.Get("enum").MarkRead() // Argo does not enforce a template's
+		s.declareParam(s.convertParam(input), input, input.Get("name").Text())
 	}
-	work.Inputs = s.inputs()
+	work.Inputs = s.convertInputs()
 	switch body := node.Get(t.kind); t.kind {
 	case "steps", "dag":
-		s.stages(&converted)
+		s.convertGraph(&converted)
 	case "container", "script":
-		work.Container = s.container(body)
+		work.Container = s.convertMainContainer(body)
 	case "containerSet":
-		s.containerSet(body, work)
+		s.convertContainerSet(body, work)
 	case "http":
-		s.http(body, work)
+		s.convertHTTP(body, work)
 	case "resource":
-		work.Resource = s.resource(body)
+		work.Resource = s.convertResource(body)
 	case "suspend":
-		s.suspend(body, work)
+		s.convertSuspend(body, work)
 	case "plugin":
 		work.Plugin = v1alpha1.Values{}
 		for name, task := range body.Fields() {
 			work.Plugin[name] = *valueOf(task.Tree(func(text *source.Node) any { return s.text(text).Argument() }))
 		}
 	case "data":
-		s.log.Errorf(node.Take(), "a data template has no counterpart: list the artifacts in a container, and loop over what it prints")
+		s.log.Errorf(node.MarkRead(), "a data template has no counterpart: list the artifacts in a container, and loop over what it prints")
 	default:
 		s.log.Errorf(node, "the template does nothing: give it one of %s", strings.Join(templateKinds, ", "))
 	}
-	work.Outputs = s.outputs()
-	s.policy(work)
-	s.place(work)
+	work.Outputs = s.convertOutputs()
+	s.convertPolicy(work)
+	s.applyPodSettings(work)
 	for _, cosmetic := range []string{"name", "annotations"} {
-		node.Get(cosmetic).Take()
+		node.Get(cosmetic).MarkRead()
 	}
 	return converted
 }
 
-// param converts an argument of the workflow's, or an input of a template's.
-func (s scope) param(node *source.Node) v1alpha1.Param {
+// convertParam converts an argument of the workflow's, or an input of a template's.
+func (s scope) convertParam(node *source.Node) v1alpha1.Param {
 	param := v1alpha1.Param{Name: identifier(node.Get("name").Text()), Description: node.Get("description").Text()}
 	value, fallback := node.Get("value"), node.Get("default")
-	node.Get("valueFrom", "supplied").Take()
+	node.Get("valueFrom", "supplied").MarkRead()
 	switch ref := node.Get("valueFrom", "configMapKeyRef"); {
 	case value != nil:
-		param.Default = valueOf(s.value(value).Argument())
+		param.Default = valueOf(s.readValue(value).Argument())
 	case ref != nil:
 		param.ValueFrom = &v1alpha1.ValueSource{ConfigMapKeyRef: s.keyRef(ref)}
 		if node.Get("valueFrom", "default") != nil || fallback != nil || ref.Get("optional").Bool() {
 			s.log.Warnf(ref, "a run waits for this key, and ends in error if it does not come: there is no default beside it")
 		}
 	case fallback != nil:
-		param.Default = valueOf(s.value(fallback).Argument())
+		param.Default = valueOf(s.readValue(fallback).Argument())
 	}
 	node.Get("valueFrom", "default")
 	return param

@@ -15,8 +15,8 @@ var errNoCounterpart = errors.New("there is no such variable here in Windlass")
 
 // Variable implements translate.Scope.
 func (s scope) Variable(path []string) (translate.Value, error) {
-	if s.isOuter(path) {
-		return s.want(outer + strings.Join(path, "."))
+	if s.isCallerVariable(path) {
+		return s.resolveInherited(callerPrefix + strings.Join(path, "."))
 	}
 	switch root, rest := path[0], path[1:]; root {
 	case "workflow":
@@ -24,8 +24,8 @@ func (s scope) Variable(path []string) (translate.Value, error) {
 	case "inputs", "outputs":
 		return s.ownVariable(root, rest)
 	case "steps", "tasks":
-		if slices.Equal(rest, []string{"name"}) && !s.scheduling {
-			return s.want(taskName)
+		if slices.Equal(rest, []string{"name"}) && !s.inSchedule {
+			return s.resolveInherited(stepNameVariable)
 		}
 		return s.taskVariable(rest)
 	case "item":
@@ -50,7 +50,7 @@ func (s scope) Variable(path []string) (translate.Value, error) {
 			return translate.Value{}, errors.New("a run has no nodes with names: use pod.name")
 		}
 	}
-	return translate.Value{}, translate.ErrForeign
+	return translate.Value{}, translate.ErrNotArgoVariable
 }
 
 // ownVariable reads the template's inputs, or the path of one of its outputs.
@@ -60,12 +60,12 @@ func (s scope) ownVariable(root string, path []string) (translate.Value, error) 
 	}
 	list := s.template.get(root, path[0])
 	if len(path) == 1 && root == "inputs" && path[0] == "parameters" {
-		return asJSON(list, func(name string) translate.Value { return translate.Name(translate.String, "params."+identifier(name)) }), nil
+		return parametersAsJSON(list, func(name string) translate.Value { return translate.Name(translate.String, "params."+identifier(name)) }), nil
 	}
 	if len(path) == 1 {
 		return translate.Value{}, errNoCounterpart
 	}
-	entry, err := lookUp(list, path[1])
+	entry, err := findDeclared(list, path[1])
 	switch rest := strings.Join(path[2:], "."); {
 	case err != nil:
 		return translate.Value{}, err
@@ -83,8 +83,8 @@ func (s scope) ownVariable(root string, path []string) (translate.Value, error) 
 	return translate.Name(translate.String, "params."+identifier(path[1])), nil
 }
 
-func lookUp(list *source.Node, name string) (*source.Node, error) {
-	if entry := named(list, name); entry != nil {
+func findDeclared(list *source.Node, name string) (*source.Node, error) {
+	if entry := findByName(list, name); entry != nil {
 		return entry, nil
 	}
 	var known []string
@@ -94,8 +94,8 @@ func lookUp(list *source.Node, name string) (*source.Node, error) {
 	return nil, fmt.Errorf("%q is not declared: %s", name, suggest.Advice(name, known))
 }
 
-// asJSON writes a list of parameters as Argo does.
-func asJSON(list *source.Node, value func(name string) translate.Value) translate.Value {
+// parametersAsJSON writes a list of parameters as Argo does.
+func parametersAsJSON(list *source.Node, value func(name string) translate.Value) translate.Value {
 	var entries []translate.Value
 	for _, entry := range list.Items() {
 		name := entry.Get("name").Text()
@@ -113,11 +113,11 @@ func (s scope) retryVariable(name string) (translate.Value, error) {
 	case "retries":
 		return translate.Arithmetic(translate.Name(translate.Int, "attempt"), "-", translate.Integer(1)).Text(), nil
 	case "lastRetry.exitCode":
-		return last.Select("exitCode").As(translate.Int).Else(translate.Choose(translate.Name(translate.Bool, "(attempt == 1)"), translate.Integer(0), translate.Integer(-1))).Text(), nil
+		return last.Select("exitCode").As(translate.Int).Else(translate.IfElse(translate.Name(translate.Bool, "(attempt == 1)"), translate.Integer(0), translate.Integer(-1))).Text(), nil
 	case "lastRetry.status":
 		return last.Select("phase").As(translate.String).Else(translate.Literal("")), nil
 	case "lastRetry.message":
-		s.Differs("Windlass words its messages differently: test last.reason, such as 'PodLost' or 'OOMKilled'")
+		s.WarnOfDifference("Windlass words its messages differently: test last.reason, such as 'PodLost' or 'OOMKilled'")
 		return last.Select("message").As(translate.String).Else(translate.Literal("")), nil
 	case "lastRetry.duration":
 		return translate.Value{}, errors.New("an attempt's length is not kept: bound the retries with backoff.maxDuration")
@@ -157,10 +157,10 @@ func (s scope) taskVariable(path []string) (translate.Value, error) {
 	}
 	switch path[1] {
 	case "status":
-		if t == s.starting {
+		if t == s.startingTask {
 			return translate.Literal("Running"), nil
 		}
-		return s.status(t), nil
+		return s.argoStatus(t), nil
 	case "ip":
 		return t.field("ip").As(translate.String), nil
 	case "exitCode":
@@ -177,10 +177,10 @@ func (s scope) taskOutput(t *task, path []string) (translate.Value, error) {
 	switch {
 	case slices.Equal(path, []string{"result"}):
 		if t.callee != nil {
-			s.learn(&t.callee.resultRead)
+			s.setFact(&t.callee.isResultRead)
 		}
-		return t.output(resultName(t.callee), translate.Value.Guessed), nil
-	case slices.Equal(path, []string{"parameters"}) && t.loops() && t.callee != nil:
+		return t.output(resultName(t.callee), translate.Value.AsYAMLScalar), nil
+	case slices.Equal(path, []string{"parameters"}) && t.isLoop() && t.callee != nil:
 		var pairs []translate.Value
 		for _, output := range t.callee.get("outputs", "parameters").Items() {
 			name := output.Get("name").Text()
@@ -191,7 +191,7 @@ func (s scope) taskOutput(t *task, path []string) (translate.Value, error) {
 		return translate.Value{}, errNoCounterpart
 	}
 	if t.callee != nil && t.callee.kind != "plugin" {
-		if _, err := lookUp(t.callee.get("outputs", path[0]), path[1]); err != nil {
+		if _, err := findDeclared(t.callee.get("outputs", path[0]), path[1]); err != nil {
 			return translate.Value{}, err
 		}
 	}
@@ -199,21 +199,21 @@ func (s scope) taskOutput(t *task, path []string) (translate.Value, error) {
 		return t.field("outputs", artifactName(path[1], t.callee.get("outputs"))).As(translate.Artifact), nil
 	}
 	return t.output(identifier(path[1]), func(text translate.Value) translate.Value {
-		return translate.Choose(translate.Code(translate.Bool, `(%[1]s.matches('^[{[]') && isJSON(%[1]v))`, text), text.Parsed(), text)
+		return translate.IfElse(translate.Code(translate.Bool, `(%[1]s.matches('^[{[]') && isJSON(%[1]v))`, text), text.FromJSON(), text)
 	}), nil
 }
 
 // output reads a task's text. Of a loop it is a JSON list, for which each says what an entry becomes.
 func (t *task) output(name string, each func(translate.Value) translate.Value) translate.Value {
 	text := t.field("outputs", name).As(translate.String)
-	switch text.Padded = true; {
-	case t.loops() && t.mayLack():
+	switch text.MayHaveSpaces = true; {
+	case t.isLoop() && t.mayLackOutputs():
 		return translate.Code(translate.List, "%s.map(text, type(text) == string, %v)", text.As(translate.List).Else(translate.ListOf()), each(translate.Name(translate.String, "text"))).Text()
-	case t.loops():
+	case t.isLoop():
 		return translate.Code(translate.List, "%s.map(text, %v)", text, each(translate.Name(translate.String, "text"))).Text()
-	case t.mayLack():
-		return text.Lenient(translate.Literal(""))
+	case t.mayLackOutputs():
+		return text.ElseOptional(translate.Literal(""))
 	}
-	text.Maybe = ""
+	text.Optional = ""
 	return text
 }

@@ -13,16 +13,16 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxFlow is the most text that a list or a map may hold, and still be written on one line.
-const maxFlow = 80
+// maxFlowWidth is the most text that a list or a map may hold, and still be written on one line.
+const maxFlowWidth = 80
 
 var (
-	// word matches the text that needs no quotes in any place, unless it is a keyword.
-	word    = regexp.MustCompile(`^[A-Za-z/_][A-Za-z0-9/_.-]*( [A-Za-z0-9/_.-]+)*$|^[0-9]+(ms|s|m|h|Mi|Gi)$|^--?[a-zA-Z][a-zA-Z-]*$`)
-	keyword = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+	// plainWord matches the text that needs no quotes in any place, unless it is a keyword.
+	plainWord = regexp.MustCompile(`^[A-Za-z/_][A-Za-z0-9/_.-]*( [A-Za-z0-9/_.-]+)*$|^[0-9]+(ms|s|m|h|Mi|Gi)$|^--?[a-zA-Z][a-zA-Z-]*$`)
+	keyword   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 
-	// order ranks keys: what a thing is, when it runs, what it does, and what comes of it. Any other key has rank 0.
-	order = map[string]int{
+	// keyOrder ranks keys: what a thing is, when it runs, what it does, and what comes of it. Any other key has rank 0.
+	keyOrder = map[string]int{
 		"apiVersion": -9, "kind": -8, "metadata": -7, "name": -6, "image": -5, "command": -4, "needs": -4, "always": -3, "when": -2, "params": -5,
 		"script": 1, "pod": 2, "stages": 3, "finally": 4, "outputs": 5, "templates": 6,
 	}
@@ -32,7 +32,7 @@ var (
 func YAML(object []byte) (string, error) {
 	decoder := json.NewDecoder(bytes.NewReader(object))
 	decoder.UseNumber()
-	root, err := read(decoder)
+	root, err := readNode(decoder)
 	if err != nil {
 		return "", err
 	}
@@ -46,14 +46,14 @@ func YAML(object []byte) (string, error) {
 	return text.String(), err
 }
 
-func read(decoder *json.Decoder) (*yaml.Node, error) {
+func readNode(decoder *json.Decoder) (*yaml.Node, error) {
 	token, err := decoder.Token()
 	if err != nil {
 		return nil, err
 	}
 	switch value := token.(type) {
 	case string:
-		return text(value), nil
+		return stringNode(value), nil
 	case nil:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, nil
 	case json.Delim:
@@ -62,7 +62,7 @@ func read(decoder *json.Decoder) (*yaml.Node, error) {
 	}
 	node := &yaml.Node{Kind: yaml.SequenceNode}
 	for decoder.More() {
-		child, err := read(decoder)
+		child, err := readNode(decoder)
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +70,7 @@ func read(decoder *json.Decoder) (*yaml.Node, error) {
 	}
 	if token == json.Delim('{') {
 		pairs := slices.Collect(slices.Chunk(node.Content, 2))
-		slices.SortStableFunc(pairs, func(a, b []*yaml.Node) int { return cmp.Compare(order[a[0].Value], order[b[0].Value]) })
+		slices.SortStableFunc(pairs, func(a, b []*yaml.Node) int { return cmp.Compare(keyOrder[a[0].Value], keyOrder[b[0].Value]) })
 		node.Kind, node.Content = yaml.MappingNode, slices.Concat(pairs...)
 	}
 	if fitsLine(node) {
@@ -80,10 +80,10 @@ func read(decoder *json.Decoder) (*yaml.Node, error) {
 	return node, err
 }
 
-func text(value string) *yaml.Node {
+func stringNode(value string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
 	switch {
-	case word.MatchString(value) && !keyword.MatchString(value):
+	case plainWord.MatchString(value) && !keyword.MatchString(value):
 	case strings.Contains(value, "\n") && strings.TrimLeft(value, " \t\n") == value:
 		node.Style = yaml.LiteralStyle
 	case strings.Contains(value, `"`) && !strings.ContainsAny(value, "'\n"):
@@ -102,5 +102,5 @@ func fitsLine(node *yaml.Node) bool {
 		}
 		width += len(child.Value) + len(", ")
 	}
-	return width <= maxFlow
+	return width <= maxFlowWidth
 }

@@ -8,14 +8,14 @@ import (
 
 // Finding is something that the reader of a conversion must know.
 type Finding struct {
-	Place   Place
-	Message string
+	Position Position
+	Message  string
 	// Fatal is true for what cannot be converted, and false for what is, with a difference.
 	Fatal bool
 }
 
 // String writes the finding after its place.
-func (f Finding) String() string { return f.Place.String() + ": " + f.Message }
+func (f Finding) String() string { return f.Position.String() + ": " + f.Message }
 
 // Log gathers findings.
 type Log struct{ findings []Finding }
@@ -23,7 +23,7 @@ type Log struct{ findings []Finding }
 // Warnf notes a difference. It does nothing for a node that is absent.
 func (l *Log) Warnf(at *Node, format string, args ...any) {
 	if at != nil {
-		l.findings = append(l.findings, Finding{Place: at.Place, Message: fmt.Sprintf(format, args...)})
+		l.findings = append(l.findings, Finding{Position: at.Position, Message: fmt.Sprintf(format, args...)})
 	}
 }
 
@@ -37,7 +37,7 @@ func (l *Log) WarnOnce(at *Node, message string) {
 // Errorf notes what cannot be converted. It does nothing for a node that is absent.
 func (l *Log) Errorf(at *Node, format string, args ...any) {
 	if at != nil {
-		l.findings = append(l.findings, Finding{Place: at.Place, Message: fmt.Sprintf(format, args...), Fatal: true})
+		l.findings = append(l.findings, Finding{Position: at.Position, Message: fmt.Sprintf(format, args...), Fatal: true})
 	}
 }
 
@@ -49,8 +49,8 @@ func (l *Log) Failed() bool {
 // Findings returns each finding once, in the order of their places.
 func (l *Log) Findings() []Finding {
 	return slices.Compact(slices.SortedFunc(slices.Values(l.findings), func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Place.File, b.Place.File), cmp.Compare(a.Place.Line, b.Place.Line),
-			cmp.Compare(a.Place.Column, b.Place.Column), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(a.Position.File, b.Position.File), cmp.Compare(a.Position.Line, b.Position.Line),
+			cmp.Compare(a.Position.Column, b.Position.Column), cmp.Compare(a.Message, b.Message))
 	}))
 }
 

@@ -15,7 +15,7 @@ func Merge(over, under *Node) *Node {
 	case under.isNull():
 		return over
 	case over.IsMap() && under.IsMap():
-		merged := &Node{Place: over.Place, Key: over.Key, kind: mapping, parts: []*Node{over, under}}
+		merged := &Node{Position: over.Position, Key: over.Key, kind: mapping, mergedFrom: []*Node{over, under}}
 		for _, child := range over.children {
 			if other := under.child(child.Key); other != nil {
 				child = Merge(child, other)
@@ -28,19 +28,19 @@ func Merge(over, under *Node) *Node {
 			}
 		}
 		return merged
-	case over.named() && under.named():
+	case over.isNamedList() && under.isNamedList():
 		return mergeNamed(over, under)
 	}
-	under.Take()
+	under.MarkRead()
 	return over
 }
 
-func (n *Node) named() bool {
+func (n *Node) isNamedList() bool {
 	return n.IsList() && !slices.ContainsFunc(n.children, func(entry *Node) bool { return !entry.Has("name") })
 }
 
 func mergeNamed(over, under *Node) *Node {
-	merged := &Node{Place: over.Place, Key: over.Key, kind: list, children: slices.Clone(under.children), parts: []*Node{over, under}}
+	merged := &Node{Position: over.Position, Key: over.Key, kind: list, children: slices.Clone(under.children), mergedFrom: []*Node{over, under}}
 	for _, entry := range over.children {
 		namesake := func(other *Node) bool { return other.child("name").Text() == entry.child("name").Text() }
 		if i := slices.IndexFunc(under.children, namesake); i >= 0 {

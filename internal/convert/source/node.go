@@ -11,14 +11,14 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// Place is a position in a file. Line and Column count from 1, and are 0 for the file as a whole.
-type Place struct {
+// Position is a position in a file. Line and Column count from 1, and are 0 for the file as a whole.
+type Position struct {
 	File         string
 	Line, Column int
 }
 
 // String writes the place as compilers do.
-func (p Place) String() string {
+func (p Position) String() string {
 	switch {
 	case p.Line == 0:
 		return p.File
@@ -40,8 +40,8 @@ var kindNames = map[kind]string{scalar: "a single value", list: "a list", mappin
 
 // Node is a YAML value. Its methods may be called on nil, which stands for a field that is absent.
 type Node struct {
-	// Place is that of the value's key, if it has one.
-	Place Place
+	// Position is that of the value's key, if it has one.
+	Position Position
 	// Key is the value's key in its map.
 	Key string
 	// Plain is true for a scalar without quotes.
@@ -51,12 +51,12 @@ type Node struct {
 	// value is a string, a json.Number, a bool or nil.
 	value    any
 	children []*Node
-	// parts are the maps that were merged into this one.
-	parts []*Node
+	// mergedFrom are the maps that were merged into this one.
+	mergedFrom []*Node
 
-	anchored, read, whole bool
-	asked                 []string
-	misfit                string
+	anchored, read, fullyRead bool
+	requestedKeys             []string
+	typeError                 string
 }
 
 // ListOf makes a list with one entry, at the place of that entry. It is nil if the entry is.
@@ -64,12 +64,12 @@ func ListOf(entry *Node) *Node {
 	if entry == nil {
 		return nil
 	}
-	return &Node{Place: entry.Place, kind: list, children: []*Node{entry}}
+	return &Node{Position: entry.Position, kind: list, children: []*Node{entry}}
 }
 
-func (n *Node) is(want kind) bool {
+func (n *Node) expectKind(want kind) bool {
 	if n != nil && n.kind != want && (n.kind != scalar || n.value != nil) {
-		n.misfit = "must be " + kindNames[want] + ", not " + kindNames[n.kind]
+		n.typeError = "must be " + kindNames[want] + ", not " + kindNames[n.kind]
 	}
 	return n != nil && n.kind == want
 }
@@ -107,10 +107,10 @@ func (n *Node) Has(key string) bool { return !n.child(key).isNull() }
 // Get follows keys through maps. It returns nil for what is absent or null.
 func (n *Node) Get(keys ...string) *Node {
 	for _, key := range keys {
-		if !n.is(mapping) {
+		if !n.expectKind(mapping) {
 			return nil
 		}
-		n.ask(key)
+		n.markKeyRead(key)
 		if n = n.child(key); n.isNull() {
 			return nil
 		}
@@ -118,20 +118,20 @@ func (n *Node) Get(keys ...string) *Node {
 	return n
 }
 
-func (n *Node) ask(key string) {
+func (n *Node) markKeyRead(key string) {
 	if child := n.child(key); child != nil {
 		child.read = true
-	} else if !slices.Contains(n.asked, key) {
-		n.asked = append(n.asked, key)
+	} else if !slices.Contains(n.requestedKeys, key) {
+		n.requestedKeys = append(n.requestedKeys, key)
 	}
-	for _, part := range n.parts {
-		part.ask(key)
+	for _, part := range n.mergedFrom {
+		part.markKeyRead(key)
 	}
 }
 
 // Items returns the entries of a list.
 func (n *Node) Items() []*Node {
-	if !n.is(list) {
+	if !n.expectKind(list) {
 		return nil
 	}
 	return n.children
@@ -140,11 +140,11 @@ func (n *Node) Items() []*Node {
 // Fields yields the entries of a map, in the file's order.
 func (n *Node) Fields() iter.Seq2[string, *Node] {
 	return func(yield func(string, *Node) bool) {
-		if !n.is(mapping) {
+		if !n.expectKind(mapping) {
 			return
 		}
 		for _, child := range n.children {
-			if n.ask(child.Key); !yield(child.Key, child) {
+			if n.markKeyRead(child.Key); !yield(child.Key, child) {
 				return
 			}
 		}
@@ -153,7 +153,7 @@ func (n *Node) Fields() iter.Seq2[string, *Node] {
 
 // Text returns a scalar as text, and "" for an absent one.
 func (n *Node) Text() string {
-	if !n.is(scalar) || n.value == nil {
+	if !n.expectKind(scalar) || n.value == nil {
 		return ""
 	}
 	return fmt.Sprint(n.value)
@@ -172,17 +172,17 @@ func (n *Node) TextOrJSON() string {
 func (n *Node) Bool() bool {
 	text := n.Text()
 	if text != "" && text != "true" && text != "false" {
-		n.misfit = "must be true or false"
+		n.typeError = "must be true or false"
 	}
 	return text == "true"
 }
 
-// Take counts all that is in a node as read.
-func (n *Node) Take() *Node {
+// MarkRead counts all that is in a node as read.
+func (n *Node) MarkRead() *Node {
 	if n != nil {
-		n.whole = true
-		for _, part := range n.parts {
-			part.Take()
+		n.fullyRead = true
+		for _, part := range n.mergedFrom {
+			part.MarkRead()
 		}
 	}
 	return n
@@ -190,10 +190,10 @@ func (n *Node) Take() *Node {
 
 // Without returns a map that lacks some keys.
 func (n *Node) Without(keys ...string) *Node {
-	if !n.is(mapping) {
+	if !n.expectKind(mapping) {
 		return nil
 	}
-	rest := &Node{Place: n.Place, Key: n.Key, kind: mapping}
+	rest := &Node{Position: n.Position, Key: n.Key, kind: mapping}
 	for _, child := range n.children {
 		if !slices.Contains(keys, child.Key) {
 			child.read = true
@@ -205,7 +205,7 @@ func (n *Node) Without(keys ...string) *Node {
 
 // Tree takes a node as decoded JSON. If text is not nil, it gives what stands for each string.
 func (n *Node) Tree(text func(*Node) any) any {
-	switch n.Take(); {
+	switch n.MarkRead(); {
 	case n == nil:
 		return nil
 	case n.kind == mapping:
@@ -226,22 +226,22 @@ func (n *Node) Tree(text func(*Node) any) any {
 	return n.value
 }
 
-// Unread reports each field that nothing has read, and each value that was read as what it is not.
-func (n *Node) Unread(log *Log) {
-	if n.misfit != "" {
-		log.Errorf(n, "%s %s", n.name(), n.misfit)
+// ReportUnread reports each field that nothing has read, and each value that was read as what it is not.
+func (n *Node) ReportUnread(log *Log) {
+	if n.typeError != "" {
+		log.Errorf(n, "%s %s", n.name(), n.typeError)
 		return
 	}
 	for _, child := range n.children {
 		switch {
-		case n.whole:
+		case n.fullyRead:
 		case n.kind == list || child.read:
-			child.Unread(log)
+			child.ReportUnread(log)
 		case child.holdsAnchor():
 			log.Warnf(child, "%q is not a field of Argo's: it is left out, and its anchors are expanded where they are used", child.Key)
 		default:
 			advice := "remove it"
-			if meant, ok := suggest.Nearest(child.Key, n.asked); ok {
+			if meant, ok := suggest.Nearest(child.Key, n.requestedKeys); ok {
 				advice = fmt.Sprintf("did you mean %q?", meant)
 			}
 			log.Errorf(child, "the field %q is unknown, or has no meaning here: %s", child.Key, advice)

@@ -33,7 +33,7 @@ var (
 // Parse returns the documents of a file that are not empty. Values are read as kubectl reads them.
 // After a mistake, it returns the documents before it.
 func Parse(file string, data []byte, log *Log) []*Node {
-	whole := &Node{Place: Place{File: file}}
+	whole := &Node{Position: Position{File: file}}
 	if len(data) > MaxBytes {
 		log.Errorf(whole, "the file is over the limit of 16 MiB: split it")
 		return nil
@@ -43,18 +43,18 @@ func Parse(file string, data []byte, log *Log) []*Node {
 		log.Errorf(whole, "the text is not UTF-8: save the file as UTF-8")
 		return nil
 	}
-	p := parser{place: func(node *yaml.Node) Place { return Place{file, node.Line, node.Column} }}
+	p := parser{positionOf: func(node *yaml.Node) Position { return Position{file, node.Line, node.Column} }}
 	documents := p.documents(string(data))
 	if p.err != nil {
-		whole.Place.Line = p.line
+		whole.Position.Line = p.line
 		log.Errorf(whole, "%v", p.err)
 	}
 	return documents
 }
 
-// Embedded parses the one YAML document that a string holds. All of its nodes have that string's place.
-func Embedded(text string, within *Node) (*Node, error) {
-	p := parser{place: func(*yaml.Node) Place { return within.Place }}
+// ParseEmbedded parses the one YAML document that a string holds. All of its nodes have that string's place.
+func ParseEmbedded(text string, within *Node) (*Node, error) {
+	p := parser{positionOf: func(*yaml.Node) Position { return within.Position }}
 	documents := p.documents(text)
 	switch {
 	case p.err != nil:
@@ -66,10 +66,10 @@ func Embedded(text string, within *Node) (*Node, error) {
 }
 
 type parser struct {
-	place func(*yaml.Node) Place
-	nodes int
-	err   error
-	line  int
+	positionOf func(*yaml.Node) Position
+	nodes      int
+	err        error
+	line       int
 }
 
 func (p *parser) fail(line int, format string, args ...any) {
@@ -102,7 +102,7 @@ func (p *parser) documents(text string) (documents []*Node) {
 }
 
 func (p *parser) node(from *yaml.Node, depth int) *Node {
-	node := &Node{Place: p.place(from), anchored: from.Anchor != ""}
+	node := &Node{Position: p.positionOf(from), anchored: from.Anchor != ""}
 	if p.nodes++; p.nodes > maxNodes || depth > maxDepth {
 		p.fail(from.Line, "with its aliases expanded, the YAML is over the limit of 1,000,000 values or 200 levels")
 	}
@@ -143,7 +143,7 @@ func (p *parser) fields(node *Node, from *yaml.Node, depth int) {
 			if _, isBool := value.value.(bool); isBool && key.Value == "name" && pair[1].Kind == yaml.ScalarNode {
 				value.value = pair[1].Value // a name such as `n` is no boolean
 			}
-			seen[key.Value], value.Key, value.Place = true, key.Value, p.place(key)
+			seen[key.Value], value.Key, value.Position = true, key.Value, p.positionOf(key)
 			node.children = append(node.children, value)
 		}
 	}

@@ -88,7 +88,7 @@ func (w *walker) translate(node ast.Node) Value {
 	case *ast.IdentifierNode, *ast.MemberNode:
 		return w.reference(node)
 	case *ast.ChainNode:
-		return w.value(n.Node).Lenient(Name(Null, "null"))
+		return w.value(n.Node).ElseOptional(Name(Null, "null"))
 	case *ast.PointerNode:
 		if element, found := w.bound["#"+n.Name]; found {
 			return element
@@ -99,7 +99,7 @@ func (w *walker) translate(node ast.Node) Value {
 	case *ast.BinaryNode:
 		return w.binary(n)
 	case *ast.ConditionalNode:
-		return Choose(w.condition(n.Cond), w.value(n.Exp1), w.value(n.Exp2))
+		return IfElse(w.condition(n.Cond), w.value(n.Exp1), w.value(n.Exp2))
 	case *ast.SliceNode:
 		return w.slice(n)
 	case *ast.ArrayNode:
@@ -111,16 +111,16 @@ func (w *walker) translate(node ast.Node) Value {
 		}
 		return MapOf(w.values(pairs)...)
 	case *ast.VariableDeclaratorNode:
-		return w.with(n.Name, w.value(n.Value), n.Expr)
+		return w.withBinding(n.Name, w.value(n.Value), n.Expr)
 	case *ast.BuiltinNode:
 		return w.call(n.Name, n.Arguments)
 	case *ast.CallNode:
-		return w.callee(n)
+		return w.callNode(n)
 	}
 	return w.failf("`%s` has no counterpart", node)
 }
 
-func (w *walker) with(name string, value Value, body ast.Node) Value {
+func (w *walker) withBinding(name string, value Value, body ast.Node) Value {
 	outer := w.bound
 	defer func() { w.bound = outer }()
 	w.bound = map[string]Value{}
@@ -131,7 +131,7 @@ func (w *walker) with(name string, value Value, body ast.Node) Value {
 
 func (w *walker) condition(node ast.Node) Value {
 	value := w.value(node)
-	if value.bare {
+	if value.isUnquoted {
 		return value.Bool()
 	}
 	return value
@@ -179,14 +179,14 @@ func (w *walker) reference(node ast.Node) Value {
 		if value, isBound := w.bound[name]; isBound {
 			return value
 		}
-		return w.masked.Fill(name).unquoted()
+		return w.masked.Fill(name).asUnquoted()
 	}
 	if path := w.staticPath(member.Node); path != nil && path[0] != "item" && path[0] != "response" {
 		return w.failf("%s is indexed by a computed name, which Windlass must know before the run: name each case", strings.Join(path, "."))
 	}
 	of, key := w.value(member.Node).Origin(), w.value(member.Property)
 	switch text, known := key.Constant(); {
-	case known && key.Type == Int && key.level == unary:
+	case known && key.Type == Int && key.precedence == unary:
 		return Code(Any, "%[1]s[size(%[1]v) - %[2]v]", of, constant(Int, text[1:]))
 	case known && (key.Type == Int || !position.MatchString(text)):
 		return of.Select(text)
@@ -194,12 +194,12 @@ func (w *walker) reference(node ast.Node) Value {
 		key = key.Int()
 	}
 	indexed := Code(Any, "%s[%v]", of, key)
-	indexed.Maybe = Code(Any, "%s[?%v]", of, key).Code
+	indexed.Optional = Code(Any, "%s[?%v]", of, key).Code
 	return indexed
 }
 
-// unquoted is a text as an expression reads it when it is pasted in.
-func (v Value) unquoted() Value {
+// asUnquoted is a text as an expression reads it when it is pasted in.
+func (v Value) asUnquoted() Value {
 	text, known := v.Constant()
 	switch {
 	case known && (text == "true" || text == "false"):
@@ -211,7 +211,7 @@ func (v Value) unquoted() Value {
 	case v.Origin().Type == Bool:
 		return v.Origin()
 	}
-	v.bare = !known
+	v.isUnquoted = !known
 	return v
 }
 
@@ -241,8 +241,8 @@ func (w *walker) binary(node *ast.BinaryNode) Value {
 	case "contains", "startsWith", "endsWith", "matches":
 		return Code(Bool, "%s."+node.Operator+"(%v)", left, right)
 	case "in":
-		if list, isList := node.Right.(*ast.ArrayNode); isList && (left.literal != nil || left.bare) {
-			return among(left, w.values(list.Nodes))
+		if list, isList := node.Right.(*ast.ArrayNode); isList && (left.literal != nil || left.isUnquoted) {
+			return equalsAny(left, w.values(list.Nodes))
 		}
 		return binary(Bool, relation, left, "in", right)
 	case "??":
@@ -253,7 +253,7 @@ func (w *walker) binary(node *ast.BinaryNode) Value {
 	return w.failf("the operator %s has no counterpart", node.Operator)
 }
 
-func among(value Value, choices []Value) Value {
+func equalsAny(value Value, choices []Value) Value {
 	tests := make([]Value, len(choices))
 	for i, each := range choices {
 		tests[i] = Compare(value, "==", each)
@@ -283,7 +283,7 @@ func (w *walker) slice(node *ast.SliceNode) Value {
 	return Code(List, "%s.slice(%v, %v)", of, from, to)
 }
 
-func (w *walker) callee(node *ast.CallNode) Value {
+func (w *walker) callNode(node *ast.CallNode) Value {
 	switch callee := node.Callee.(type) {
 	case *ast.IdentifierNode:
 		return w.call(callee.Value, node.Arguments)

@@ -60,12 +60,12 @@ func FormatNumber(number Value, format string) (Value, error) {
 	return Concat(Literal(unescape(match[1])), digits, Literal(unescape(match[5]))), nil
 }
 
-// Length reads text as Argo reads a length of time, in which a number alone means seconds.
-func Length(text Value) Value {
+// DurationText reads text as Argo reads a length of time, in which a number alone means seconds.
+func DurationText(text Value) Value {
 	if written, known := text.Constant(); known && numeral.MatchString(written) || text.Origin().isNumber() {
 		return Concat(text, Literal("s"))
 	} else if known || text.pieces != nil && text.pieces[len(text.pieces)-1].literal != nil {
 		return text
 	}
-	return Concat(text, Choose(Code(Bool, "%s.matches('^[0-9]+$')", text), Literal("s"), Literal("")))
+	return Concat(text, IfElse(Code(Bool, "%s.matches('^[0-9]+$')", text), Literal("s"), Literal("")))
 }

@@ -10,10 +10,10 @@ import (
 
 // pattern is a function that one format translates.
 type pattern struct {
-	// takes has a letter for each argument: s for text, i for an integer, f for a double, t for a time, a for any value.
-	takes  string
-	gives  Type
-	format string
+	// argumentTypes has a letter for each argument: s for text, i for an integer, f for a double, t for a time, a for any value.
+	argumentTypes string
+	resultType    Type
+	format        string
 }
 
 // orNull ends the format of a function that may find nothing.
@@ -96,21 +96,21 @@ var (
 		"sprig.first": "first", "sprig.last": "last", "sprig.uniq": "uniq", "sprig.reverse": "reverse", "sprig.keys": "keys", "sprig.sortAlpha": "sort",
 		"sprig.ceil": "ceil", "sprig.floor": "floor", "sprig.now": "now", "sprig.concat": "concat", "sprig.date_modify": "sprig.dateModify",
 	}
-	mirrored = map[string]string{
+	swappedArguments = map[string]string{
 		"sprig.splitList": "split", "sprig.hasPrefix": "hasPrefix", "sprig.hasSuffix": "hasSuffix",
 		"sprig.trimPrefix": "trimPrefix", "sprig.trimSuffix": "trimSuffix", "sprig.repeat": "repeat", "sprig.date": ".Format",
 	}
 	// predicates take a list, the name of its element, and an expression over that.
 	predicates = map[string]pattern{
-		"map":    {gives: List, format: "%s.map(%v, %v)"},
-		"filter": {gives: List, format: "%s.filter(%v, %v)"},
-		"sortBy": {gives: List, format: "%s.sortBy(%v, %v)"},
-		"all":    {gives: Bool, format: "%s.all(%v, %v)"},
-		"any":    {gives: Bool, format: "%s.exists(%v, %v)"},
-		"one":    {gives: Bool, format: "%s.exists_one(%v, %v)"},
-		"none":   {gives: Bool, format: "(!%s.exists(%v, %v))"},
-		"count":  {gives: Int, format: "size(%s.filter(%v, %v))"},
-		"find":   {gives: Any, format: "dyn(%s.filter(%v, %v))[?0]" + orNull},
+		"map":    {resultType: List, format: "%s.map(%v, %v)"},
+		"filter": {resultType: List, format: "%s.filter(%v, %v)"},
+		"sortBy": {resultType: List, format: "%s.sortBy(%v, %v)"},
+		"all":    {resultType: Bool, format: "%s.all(%v, %v)"},
+		"any":    {resultType: Bool, format: "%s.exists(%v, %v)"},
+		"one":    {resultType: Bool, format: "%s.exists_one(%v, %v)"},
+		"none":   {resultType: Bool, format: "(!%s.exists(%v, %v))"},
+		"count":  {resultType: Int, format: "size(%s.filter(%v, %v))"},
+		"find":   {resultType: Any, format: "dyn(%s.filter(%v, %v))[?0]" + orNull},
 	}
 )
 
@@ -118,7 +118,7 @@ func (w *walker) call(written string, nodes []ast.Node) Value {
 	name := written
 	if other, found := synonyms[name]; found {
 		name = other
-	} else if other, found := mirrored[name]; found && len(nodes) == 2 {
+	} else if other, found := swappedArguments[name]; found && len(nodes) == 2 {
 		name, nodes = other, []ast.Node{nodes[1], nodes[0]}
 	}
 	if each, found := predicates[name]; found && len(nodes) == 2 {
@@ -126,9 +126,9 @@ func (w *walker) call(written string, nodes []ast.Node) Value {
 	}
 	args := w.values(nodes)
 	if name == "upper" || name == "lower" {
-		w.scope.Differs(written + "() changes only ASCII letters in Windlass")
+		w.scope.WarnOfDifference(written + "() changes only ASCII letters in Windlass")
 	}
-	if i := slices.IndexFunc(patterns[name], func(p pattern) bool { return len(p.takes) == len(args) }); i >= 0 {
+	if i := slices.IndexFunc(patterns[name], func(p pattern) bool { return len(p.argumentTypes) == len(args) }); i >= 0 {
 		return patterns[name][i].apply(args)
 	}
 	for _, family := range []func(string, []Value) (Value, bool){w.conversion, w.variadic, w.special} {
@@ -140,7 +140,7 @@ func (w *walker) call(written string, nodes []ast.Node) Value {
 }
 
 func (p pattern) apply(args []Value) Value {
-	for i, letter := range p.takes {
+	for i, letter := range p.argumentTypes {
 		switch letter {
 		case 's':
 			args[i] = args[i].Text()
@@ -156,15 +156,15 @@ func (p pattern) apply(args []Value) Value {
 }
 
 func (p pattern) fill(args ...Value) Value {
-	value := Code(p.gives, p.format, args...)
+	value := Code(p.resultType, p.format, args...)
 	if strings.HasSuffix(p.format, orNull) {
-		value.Maybe = strings.TrimSuffix(value.Code, orNull)
+		value.Optional = strings.TrimSuffix(value.Code, orNull)
 	}
 	return value
 }
 
-// empty holds for what Sprig takes to be no value.
-func empty(value Value) Value {
+// isEmpty holds for what Sprig takes to be no value.
+func isEmpty(value Value) Value {
 	if value = value.Else(Literal("")); value.Type == String {
 		return Compare(value, "==", Literal(""))
 	}
@@ -187,7 +187,7 @@ func (w *walker) predicate(each pattern, list, body ast.Node) Value {
 		element.Code += strconv.Itoa(w.depth)
 	}
 	defer func() { w.depth-- }()
-	return each.fill(of, element, w.with("#", element, body))
+	return each.fill(of, element, w.withBinding("#", element, body))
 }
 
 func (w *walker) conversion(name string, args []Value) (Value, bool) {
@@ -199,7 +199,7 @@ func (w *walker) conversion(name string, args []Value) (Value, bool) {
 		return args[0].Int(), true
 	case "sprig.int": // which takes other text for 0
 		if text := args[0].Origin(); text.Type == String {
-			return Choose(Code(Bool, "%s.matches('^-?[0-9]+$')", text.trimmed()), text.Int(), Integer(0)), true
+			return IfElse(Code(Bool, "%s.matches('^-?[0-9]+$')", text.trimmed()), text.Int(), Integer(0)), true
 		}
 		return args[0].Int(), true
 	case "float":
@@ -207,7 +207,7 @@ func (w *walker) conversion(name string, args []Value) (Value, bool) {
 	case "string":
 		return args[0].Text(), true
 	case "fromJSON":
-		return args[0].Parsed(), true
+		return args[0].FromJSON(), true
 	case "toJSON":
 		if args[0].Type == List || args[0].Type == Map {
 			return args[0].Text(), true
@@ -258,16 +258,16 @@ func (w *walker) variadic(name string, args []Value) (Value, bool) {
 func (w *walker) special(name string, args []Value) (Value, bool) {
 	switch name + "/" + strconv.Itoa(len(args)) {
 	case "now/0":
-		w.scope.Differs("expressions have no clock in Windlass, so now() becomes the time at which the run was created")
+		w.scope.WarnOfDifference("expressions have no clock in Windlass, so now() becomes the time at which the run was created")
 		return Name(Time, "run.createdAt"), true
 	case "sprig.ternary/3":
-		return Choose(args[2], args[0], args[1]), true
+		return IfElse(args[2], args[0], args[1]), true
 	case "sprig.empty/1":
-		return empty(args[0]), true
+		return isEmpty(args[0]), true
 	case "sprig.default/2":
-		return Choose(empty(args[1]), args[0], args[1]), true
+		return IfElse(isEmpty(args[1]), args[0], args[1]), true
 	case "sprig.coalesce/2":
-		return Choose(empty(args[0]), args[1], args[0]), true
+		return IfElse(isEmpty(args[0]), args[1], args[0]), true
 	case "sprig.trunc/2":
 		if text, _ := args[0].Constant(); strings.HasPrefix(text, "-") {
 			return Code(String, "%[1]s.substring(math.greatest(0, size(%[1]v) - %[2]v))", args[1].Text(), constant(Int, text[1:])), true
@@ -279,7 +279,7 @@ func (w *walker) special(name string, args []Value) (Value, bool) {
 		return w.constantArgument(args[0], func(layout string) (Value, error) { return parseTime(args[1], layout) }), true
 	case "jsonpath/2":
 		return w.constantArgument(args[1], func(path string) (Value, error) {
-			found, _, err := follow(args[0].Parsed(), "{"+path+"}")
+			found, _, err := followPath(args[0].FromJSON(), "{"+path+"}")
 			return found, err
 		}), true
 	}

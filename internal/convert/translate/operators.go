@@ -7,7 +7,7 @@ import (
 )
 
 func binary(typ Type, level int, left Value, operator string, right Value) Value {
-	return Value{Type: typ, level: level, Code: left.within(level) + " " + operator + " " + right.within(level-1)}
+	return Value{Type: typ, precedence: level, Code: left.codeAt(level) + " " + operator + " " + right.codeAt(level-1)}
 }
 
 // And holds if all of the conditions do.
@@ -20,7 +20,7 @@ func connect(conditions []Value, neutral bool, level int, operator string) Value
 	var open []Value
 	var codes []string
 	for _, condition := range conditions {
-		switch code := condition.within(level); {
+		switch code := condition.codeAt(level); {
 		case condition.Is(!neutral):
 			return condition
 		case !condition.Is(neutral) && !slices.Contains(codes, code):
@@ -33,7 +33,7 @@ func connect(conditions []Value, neutral bool, level int, operator string) Value
 	case 1:
 		return open[0]
 	}
-	return Value{Type: Bool, level: level, Code: strings.Join(codes, operator)}
+	return Value{Type: Bool, precedence: level, Code: strings.Join(codes, operator)}
 }
 
 // Not negates a condition.
@@ -41,14 +41,14 @@ func Not(condition Value) Value {
 	if condition.Is(true) || condition.Is(false) {
 		return Boolean(condition.Is(false))
 	}
-	if condition.level == unary && strings.HasPrefix(condition.Code, "!") {
+	if condition.precedence == unary && strings.HasPrefix(condition.Code, "!") {
 		return Name(Bool, condition.Code[1:])
 	}
-	return Value{Type: Bool, level: unary, Code: "!" + condition.within(primary)}
+	return Value{Type: Bool, precedence: unary, Code: "!" + condition.codeAt(primary)}
 }
 
-// Choose is one of two values.
-func Choose(condition, then, otherwise Value) Value {
+// IfElse is one of two values.
+func IfElse(condition, then, otherwise Value) Value {
 	switch {
 	case condition.Is(true):
 		return then
@@ -57,7 +57,7 @@ func Choose(condition, then, otherwise Value) Value {
 	case then.Type != otherwise.Type && then.Type != Any && otherwise.Type != Any:
 		then = Code(Any, "dyn(%v)", then)
 	}
-	chosen := Value{level: choice, Code: condition.within(disjunction) + " ? " + then.within(disjunction) + " : " + otherwise.Code}
+	chosen := Value{precedence: choice, Code: condition.codeAt(disjunction) + " ? " + then.codeAt(disjunction) + " : " + otherwise.Code}
 	if then.Type == otherwise.Type {
 		chosen.Type = then.Type
 	}
@@ -105,36 +105,36 @@ func Concat(values ...Value) Value {
 	}
 	codes := make([]string, len(pieces))
 	for i, piece := range pieces {
-		codes[i] = piece.within(product)
+		codes[i] = piece.codeAt(product)
 	}
-	return Value{Type: String, level: sum, Code: strings.Join(codes, " + "), pieces: pieces}
+	return Value{Type: String, precedence: sum, Code: strings.Join(codes, " + "), pieces: pieces}
 }
 
 // Compare applies one of == != < <= > >=.
 func Compare(left Value, operator string, right Value) Value {
 	if operator != "==" && operator != "!=" {
-		if left.isNumber() || right.isNumber() || left.bare && right.bare {
+		if left.isNumber() || right.isNumber() || left.isUnquoted && right.isUnquoted {
 			left, right = left.number(), right.number()
 		}
 		return binary(Bool, relation, left, operator, right)
 	}
-	if left.literal != nil && right.literal == nil || left.Type == Null || right.bare && !left.bare {
+	if left.literal != nil && right.literal == nil || left.Type == Null || right.isUnquoted && !left.isUnquoted {
 		left, right = right, left
 	}
-	if same, decided := equalAtOnce(left, right); decided {
+	if same, decided := specialEquality(left, right); decided {
 		if operator == "!=" {
 			return Not(same)
 		}
 		return same
 	}
 	switch {
-	case left.bare && right.isNumber():
+	case left.isUnquoted && right.isNumber():
 		left = left.number()
-	case left.bare && right.Type == Bool:
+	case left.isUnquoted && right.Type == Bool:
 		left, right = left.trimmed(), right.Text()
-	case left.bare && right.bare:
+	case left.isUnquoted && right.isUnquoted:
 		left, right = left.trimmed(), right.trimmed()
-	case left.bare:
+	case left.isUnquoted:
 		left = left.trimmed()
 	}
 	if left.isNumber() && right.isNumber() && left.Type != right.Type {
@@ -143,16 +143,16 @@ func Compare(left Value, operator string, right Value) Value {
 	return binary(Bool, relation, left, operator, right)
 }
 
-// equalAtOnce deals with the equalities that are not written with ==.
-func equalAtOnce(left, right Value) (same Value, decided bool) {
+// specialEquality deals with the equalities that are not written with ==.
+func specialEquality(left, right Value) (same Value, decided bool) {
 	switch {
 	case left.literal != nil && right.literal != nil:
-		return Boolean(*left.literal == *right.literal && (left.Type == right.Type || left.bare || left.isNumber() && right.isNumber())), true
-	case right.Type == Null && left.Origin().Maybe != "":
+		return Boolean(*left.literal == *right.literal && (left.Type == right.Type || left.isUnquoted || left.isNumber() && right.isNumber())), true
+	case right.Type == Null && left.Origin().Optional != "":
 		return Not(left.Present()), true
 	case right.Type == Null && left.Type != Any:
 		return Boolean(left.Type == Null), true
-	case left.bare && !left.Origin().isNumber() && right.Type == Int && right.literal != nil:
+	case left.isUnquoted && !left.Origin().isNumber() && right.Type == Int && right.literal != nil:
 		// Text that is no number is not equal to one, where double() would fail.
 		digits := strings.TrimPrefix(*right.literal, "-")
 		sign := strings.TrimSuffix(*right.literal, digits)
@@ -164,7 +164,7 @@ func equalAtOnce(left, right Value) (same Value, decided bool) {
 // number reads bare text as a number, and leaves any other value as it is.
 func (v Value) number() Value {
 	switch {
-	case !v.bare:
+	case !v.isUnquoted:
 		return v
 	case v.Origin().isNumber():
 		return v.Origin()
@@ -174,7 +174,7 @@ func (v Value) number() Value {
 
 // Arithmetic applies one of + - * / %. A quotient is a double.
 func Arithmetic(left Value, operator string, right Value) Value {
-	if operator != "+" || left.isNumber() || right.isNumber() || left.bare && right.bare {
+	if operator != "+" || left.isNumber() || right.isNumber() || left.isUnquoted && right.isUnquoted {
 		left, right = left.number(), right.number()
 	}
 	level := product
@@ -194,14 +194,14 @@ func Arithmetic(left Value, operator string, right Value) Value {
 	case operator == "%":
 		return binary(Int, level, left.Int(), operator, right.Int())
 	case operator != "/" && left.Type == Int && right.Type == Int:
-		return wholeArithmetic(left, operator, right, level)
+		return integerArithmetic(left, operator, right, level)
 	case operator == "+" && left.Type == Any && right.Type == Any:
 		return binary(Any, level, left, operator, right)
 	}
 	return binary(Float, level, left.Float(), operator, right.Float())
 }
 
-func wholeArithmetic(left Value, operator string, right Value, level int) Value {
+func integerArithmetic(left Value, operator string, right Value, level int) Value {
 	var a, b int32
 	if _, err := fmt.Sscan(left.Code+" "+right.Code, &a, &b); err == nil && left.literal != nil && right.literal != nil {
 		return Integer(map[string]int{"+": int(a) + int(b), "-": int(a) - int(b), "*": int(a) * int(b)}[operator])
@@ -214,8 +214,8 @@ func wholeArithmetic(left Value, operator string, right Value, level int) Value 
 
 func negative(value Value) Value {
 	value = value.number()
-	if text, known := value.Constant(); known && value.isNumber() && value.level == primary {
-		return Value{Type: value.Type, level: unary, Code: "-" + value.Code, literal: new("-" + text)}
+	if text, known := value.Constant(); known && value.isNumber() && value.precedence == primary {
+		return Value{Type: value.Type, precedence: unary, Code: "-" + value.Code, literal: new("-" + text)}
 	}
-	return Value{Type: value.Type, level: unary, Code: "-" + value.within(primary)}
+	return Value{Type: value.Type, precedence: unary, Code: "-" + value.codeAt(primary)}
 }

@@ -19,7 +19,7 @@ func JSONPath(of Value, template string) (Value, error) {
 	}
 	var pieces []Value
 	for _, node := range parsed.Root.Nodes {
-		found, several, err := step(of, false, node)
+		found, several, err := applyPathNode(of, false, node)
 		if err != nil {
 			return Value{}, err
 		}
@@ -45,29 +45,29 @@ func JQ(of Value, filter string) (Value, error) {
 	if !jqPath.MatchString(filter) {
 		return Value{}, fmt.Errorf("the filter %.80q is more than a path: write it in CEL, over `resource`", filter)
 	}
-	found, several, err := follow(of, "{"+strings.NewReplacer(".[]", "[*]", "[]", "[*]", ".[", "[", `"`, "'").Replace(path)+"}")
+	found, several, err := followPath(of, "{"+strings.NewReplacer(".[]", "[*]", "[]", "[*]", ".[", "[", `"`, "'").Replace(path)+"}")
 	if several {
 		return Code(String, `%s.map(e, toJSON(e)).join('\n')`, found), err
 	}
 	return Code(String, "toJSON(%v)", found.Else(Name(Null, "null"))), err
 }
 
-// follow gives what one path finds, and whether that is a list of its matches.
-func follow(of Value, path string) (found Value, several bool, _ error) {
+// followPath gives what one path finds, and whether that is a list of its matches.
+func followPath(of Value, path string) (found Value, several bool, _ error) {
 	parsed, err := jsonpath.Parse("", path)
 	if err != nil {
 		return Value{}, false, fmt.Errorf("not a valid JSONPath: %w", err)
 	}
-	return step(of, false, parsed.Root)
+	return applyPathNode(of, false, parsed.Root)
 }
 
 var element = Name(Any, "e")
 
-func step(of Value, several bool, node jsonpath.Node) (found Value, _ bool, err error) {
+func applyPathNode(of Value, several bool, node jsonpath.Node) (found Value, _ bool, err error) {
 	switch n := node.(type) {
 	case *jsonpath.ListNode:
 		for _, inner := range n.Nodes {
-			if of, several, err = step(of, several, inner); err != nil {
+			if of, several, err = applyPathNode(of, several, inner); err != nil {
 				break
 			}
 		}
@@ -85,14 +85,14 @@ func step(of Value, several bool, node jsonpath.Node) (found Value, _ bool, err 
 	case *jsonpath.ArrayNode:
 		from, to, stride := n.Params[0], n.Params[1], n.Params[2]
 		if !from.Known && !to.Known && !stride.Known {
-			return flat(of, several), true, nil
+			return flatten(of, several), true, nil
 		}
 		if to.Derived && from.Value >= 0 {
 			return selectEach(of, several, strconv.Itoa(from.Value)), several, nil
 		}
 	case *jsonpath.FilterNode:
 		test, err := filterTest(n)
-		return Code(List, "%s.filter(e, %v)", flat(of, several), test), true, err
+		return Code(List, "%s.filter(e, %v)", flatten(of, several), test), true, err
 	}
 	return Value{}, false, fmt.Errorf("the JSONPath has a part with no counterpart (%s): use fields, positions, [*] and filters", node)
 }
@@ -107,7 +107,7 @@ func selectEach(of Value, several bool, key string) Value {
 	return of.Select(key)
 }
 
-func flat(of Value, several bool) Value {
+func flatten(of Value, several bool) Value {
 	if several {
 		return Code(List, "%s.flatten()", of)
 	}
@@ -115,11 +115,11 @@ func flat(of Value, several bool) Value {
 }
 
 func filterTest(filter *jsonpath.FilterNode) (Value, error) {
-	left, _, err := step(element, false, filter.Left)
+	left, _, err := applyPathNode(element, false, filter.Left)
 	if err != nil || filter.Operator == "exists" {
 		return left.Present(), err
 	}
-	right, _, err := step(element, false, filter.Right)
+	right, _, err := applyPathNode(element, false, filter.Right)
 	return And(left.Present(), Compare(left, filter.Operator, right)), err
 }
 
@@ -149,12 +149,12 @@ func Requirements(of Value, text string, scope Scope) ([]Value, error) {
 			}
 			values = append(values, masked.Fill(value))
 		}
-		tests = append(tests, require(field, requirement.Operator(), values))
+		tests = append(tests, requirementTest(field, requirement.Operator(), values))
 	}
 	return tests, nil
 }
 
-func require(field Value, operator selection.Operator, values []Value) Value {
+func requirementTest(field Value, operator selection.Operator, values []Value) Value {
 	switch operator {
 	case selection.Exists:
 		return field.Present()
@@ -165,8 +165,8 @@ func require(field Value, operator selection.Operator, values []Value) Value {
 	case selection.LessThan:
 		return Compare(field.Int(), "<", values[0].Int())
 	case selection.NotEquals, selection.NotIn:
-		return Not(among(field.Else(Literal("")).Text(), values))
+		return Not(equalsAny(field.Else(Literal("")).Text(), values))
 	default:
-		return among(field.Text(), values)
+		return equalsAny(field.Text(), values)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// ErrForeign is a Scope's answer for a name that is not Argo's. Argo leaves such a tag as it is.
-var ErrForeign = errors.New("it is not one of Argo's variables")
+// ErrNotArgoVariable is a Scope's answer for a name that is not Argo's. Argo leaves such a tag as it is.
+var ErrNotArgoVariable = errors.New("it is not one of Argo's variables")
 
 // Tags reads text in which `{{variable}}` and `{{=expression}}` may stand.
 func Tags(text string, scope Scope) (Value, error) {
@@ -23,8 +23,8 @@ type Masked struct {
 	values []Value
 }
 
-// standIn is a word in YAML, in an expression and in a label.
-var standIn = regexp.MustCompile(`zq(\d+)tag7qz`)
+// placeholder is a word in YAML, in an expression and in a label.
+var placeholder = regexp.MustCompile(`zq(\d+)tag7qz`)
 
 // Mask translates the tags of a text.
 func Mask(text string, scope Scope) (Masked, error) {
@@ -38,7 +38,7 @@ func Mask(text string, scope Scope) (Masked, error) {
 		return fmt.Sprintf("zq%dtag7qz", len(masked.values)-1)
 	}
 	keep := func(text string) {
-		out.WriteString(standIn.ReplaceAllStringFunc(text, func(word string) string { return put(Literal(word)) }))
+		out.WriteString(placeholder.ReplaceAllStringFunc(text, func(word string) string { return put(Literal(word)) }))
 	}
 	for {
 		start := strings.Index(text, "{{")
@@ -56,7 +56,7 @@ func Mask(text string, scope Scope) (Masked, error) {
 		keep(text[:start])
 		text = text[start+len(tag):]
 		switch value, err := readTag(tag[2:len(tag)-2], scope); {
-		case errors.Is(err, ErrForeign):
+		case errors.Is(err, ErrNotArgoVariable):
 			keep(tag)
 		case err != nil:
 			errs = append(errs, fmt.Errorf("%.80s: %w", strings.Join(strings.Fields(tag), " "), err))
@@ -74,22 +74,22 @@ func readTag(content string, scope Scope) (Value, error) {
 	return scope.Variable(strings.Split(strings.TrimSpace(content), "."))
 }
 
-// ReplaceStandIns replaces each word that stands for a tag.
-func ReplaceStandIns(text string, with func(word string) string) string {
-	return standIn.ReplaceAllStringFunc(text, with)
+// ReplacePlaceholders replaces each word that stands for a tag.
+func ReplacePlaceholders(text string, with func(word string) string) string {
+	return placeholder.ReplaceAllStringFunc(text, with)
 }
 
 // HasTags reports whether a part of the text stands for any.
-func (Masked) HasTags(part string) bool { return standIn.MatchString(part) }
+func (Masked) HasTags(part string) bool { return placeholder.MatchString(part) }
 
 // IsTag reports whether a part of the text stands for one tag, and nothing else.
-func (Masked) IsTag(part string) bool { return part != "" && standIn.FindString(part) == part }
+func (Masked) IsTag(part string) bool { return part != "" && placeholder.FindString(part) == part }
 
 // Fill gives the string that a part of the text stands for.
 func (m Masked) Fill(part string) Value {
 	var pieces []Value
 	from := 0
-	for _, match := range standIn.FindAllStringSubmatchIndex(part, -1) {
+	for _, match := range placeholder.FindAllStringSubmatchIndex(part, -1) {
 		if index, err := strconv.Atoi(part[match[2]:match[3]]); err == nil && index < len(m.values) {
 			pieces = append(pieces, Literal(part[from:match[0]]), m.values[index])
 			from = match[1]
@@ -101,8 +101,8 @@ func (m Masked) Fill(part string) Value {
 // Template writes a value as one of Windlass's strings, which gives text.
 func (v Value) Template() string { return v.template(false) }
 
-// Pasted is Template for a script or a URL, where each value goes in as it is, as in Argo.
-func (v Value) Pasted() string { return v.template(true) }
+// RawTemplate is Template for a script or a URL, where each value goes in as it is, as in Argo.
+func (v Value) RawTemplate() string { return v.template(true) }
 
 // Typed writes a value as a string that is one expression, and so keeps its type.
 func (v Value) Typed() string { return "${{ " + v.Code + " }}" }
@@ -115,8 +115,8 @@ func (v Value) Argument() string {
 	return v.Template()
 }
 
-// HoldsText reports whether any part of the value is text that only a run knows.
-func (v Value) HoldsText() bool { return strings.Contains(v.Pasted(), "${{ raw(") }
+// HasRuntimeText reports whether any part of the value is text that only a run knows.
+func (v Value) HasRuntimeText() bool { return strings.Contains(v.RawTemplate(), "${{ raw(") }
 
 func (v Value) template(pasted bool) string {
 	pieces := v.pieces
@@ -151,7 +151,7 @@ func (v Value) URL() string {
 		return v.Template()
 	}
 	if v.pieces[0].literal != nil {
-		return v.Pasted()
+		return v.RawTemplate()
 	}
-	return v.pieces[0].Template() + Concat(v.pieces[1:]...).Pasted()
+	return v.pieces[0].Template() + Concat(v.pieces[1:]...).RawTemplate()
 }

@@ -18,13 +18,13 @@ var variables = map[string]string{"n": "7", "day": "01", "half": "3.5", "word": 
 // scope hides the values from the translation, as a run would.
 type scope struct{}
 
-func (scope) Differs(string) {}
+func (scope) WarnOfDifference(string) {}
 
 func (scope) Variable(path []string) (translate.Value, error) {
 	if text, found := variables[strings.Join(path, ".")]; found {
 		return translate.Code(translate.String, "string(%v)", translate.Literal(text)), nil
 	}
-	return translate.Value{}, translate.ErrForeign
+	return translate.Value{}, translate.ErrNotArgoVariable
 }
 
 func rendered(value translate.Value, err error) (string, error) {

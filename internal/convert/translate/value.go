@@ -44,29 +44,29 @@ const (
 type Value struct {
 	Code string
 	Type Type
-	// Maybe is the expression as an optional, if it reads something that can be absent.
-	Maybe string
-	// Padded is true for text that a program wrote, which may have spaces around it.
-	Padded bool
+	// Optional is the expression as an optional, if it reads something that can be absent.
+	Optional string
+	// MayHaveSpaces is true for text that a program wrote, which may have spaces around it.
+	MayHaveSpaces bool
 
-	level int
+	precedence int
 	// literal is the text of a constant.
 	literal *string
 	// origin is the value that this is the text of.
 	origin *Value
-	// bare is true for text that Argo pastes into an expression without quotes, to be read as whatever it looks like.
-	bare bool
+	// isUnquoted is true for text that Argo pastes into an expression without quotes, to be read as whatever it looks like.
+	isUnquoted bool
 	// pieces are the strings that this is the concatenation of.
 	pieces []Value
 }
 
 // Scope tells what the variables of one place mean.
 type Scope interface {
-	// Variable resolves a name such as `inputs.parameters.x`, split at its dots. It returns ErrForeign
+	// Variable resolves a name such as `inputs.parameters.x`, split at its dots. It returns ErrNotArgoVariable
 	// for one that is not Argo's.
 	Variable(path []string) (Value, error)
-	// Differs notes a difference in meaning.
-	Differs(message string)
+	// WarnOfDifference notes a difference in meaning.
+	WarnOfDifference(message string)
 }
 
 // Code makes a value of a name, a call or a method call. In format, each %s is an argument as it
@@ -85,13 +85,13 @@ func Name(typ Type, code string) Value { return Value{Type: typ, Code: code} }
 // Format serves Code.
 func (v Value) Format(out fmt.State, verb rune) {
 	if verb == 's' {
-		v.Code = v.within(primary)
+		v.Code = v.codeAt(primary)
 	}
 	_, _ = fmt.Fprint(out, v.Code) // it is a buffer
 }
 
-func (v Value) within(level int) string {
-	if v.level > level {
+func (v Value) codeAt(level int) string {
+	if v.precedence > level {
 		return "(" + v.Code + ")"
 	}
 	return v.Code
@@ -122,7 +122,7 @@ func float(number float64) Value {
 func constant(typ Type, text string) Value {
 	value := Value{Type: typ, Code: text, literal: &text}
 	if strings.HasPrefix(text, "-") {
-		value.level = unary
+		value.precedence = unary
 	}
 	return value
 }
@@ -164,21 +164,21 @@ func (v Value) Text() (text Value) {
 	return text
 }
 
-// Parsed is the value that a text holds as JSON.
-func (v Value) Parsed() Value {
+// FromJSON is the value that a text holds as JSON.
+func (v Value) FromJSON() Value {
 	if v.origin != nil && v.origin.Type != Any {
 		return *v.origin
 	}
 	return Code(Any, "fromJSON(%v)", v.Text())
 }
 
-// Guessed is what YAML would make of a text without quotes: a number, a boolean or JSON, or else that text.
-func (v Value) Guessed() Value {
+// AsYAMLScalar is what YAML would make of a text without quotes: a number, a boolean or JSON, or else that text.
+func (v Value) AsYAMLScalar() Value {
 	if v.Type != String || v.origin != nil {
 		return v.Origin()
 	}
 	structured := Code(Bool, `(%[1]s.matches('(?s)^(-?[0-9.]+|true|false|[{[].*[]}])$') && isJSON(%[1]v))`, v)
-	return Choose(structured, v.Parsed(), v)
+	return IfElse(structured, v.FromJSON(), v)
 }
 
 // Int is the value as an integer.
@@ -218,7 +218,7 @@ func (v Value) Bool() Value {
 }
 
 func (v Value) trimmed() Value {
-	if v.Padded {
+	if v.MayHaveSpaces {
 		return Code(String, "%s.trim()", v)
 	}
 	return v
@@ -240,18 +240,18 @@ func IsIdentifier(name string) bool {
 // Select follows keys, and positions in lists, into a value.
 func (v Value) Select(keys ...string) Value {
 	for _, key := range keys {
-		maybe := v.Maybe
+		maybe := v.Optional
 		if maybe == "" {
-			maybe = v.within(primary)
+			maybe = v.codeAt(primary)
 		}
 		if IsIdentifier(key) {
-			v = Value{Code: v.within(primary) + "." + key, Maybe: maybe + ".?" + key}
+			v = Value{Code: v.codeAt(primary) + "." + key, Optional: maybe + ".?" + key}
 			continue
 		}
 		if !position.MatchString(key) {
 			key = Literal(key).Code
 		}
-		v = Value{Code: v.within(primary) + "[" + key + "]", Maybe: maybe + "[?" + key + "]"}
+		v = Value{Code: v.codeAt(primary) + "[" + key + "]", Optional: maybe + "[?" + key + "]"}
 	}
 	return v
 }
@@ -264,7 +264,7 @@ func (v Value) As(typ Type) Value {
 
 // Present holds unless the value is absent.
 func (v Value) Present() Value {
-	if maybe := v.Origin().Maybe; maybe != "" {
+	if maybe := v.Origin().Optional; maybe != "" {
 		return Name(Bool, maybe+".hasValue()")
 	}
 	return Boolean(true)
@@ -273,25 +273,25 @@ func (v Value) Present() Value {
 // Else is the value, or another where that is absent.
 func (v Value) Else(other Value) Value {
 	switch {
-	case v.origin != nil && v.origin.Maybe != "":
-		return Choose(v.Present(), v, other)
-	case v.Maybe == "":
+	case v.origin != nil && v.origin.Optional != "":
+		return IfElse(v.Present(), v, other)
+	case v.Optional == "":
 		return v
 	case v.Type != other.Type && v.Type != Any:
-		return Choose(v.Present(), v, other)
+		return IfElse(v.Present(), v, other)
 	}
-	either := Value{Type: v.Type, Code: v.Maybe + ".orValue(" + other.Code + ")", Padded: v.Padded}
-	if other.Maybe != "" {
-		either.Code = Choose(v.Present(), v, other).within(primary)
-		either.Maybe = v.Maybe + ".or(" + other.Maybe + ")"
+	either := Value{Type: v.Type, Code: v.Optional + ".orValue(" + other.Code + ")", MayHaveSpaces: v.MayHaveSpaces}
+	if other.Optional != "" {
+		either.Code = IfElse(v.Present(), v, other).codeAt(primary)
+		either.Optional = v.Optional + ".or(" + other.Optional + ")"
 	}
 	return either
 }
 
-// Lenient is Else, but can still be asked whether the value was there.
-func (v Value) Lenient(other Value) Value {
+// ElseOptional is Else, but can still be asked whether the value was there.
+func (v Value) ElseOptional(other Value) Value {
 	either := v.Else(other)
-	either.Maybe = v.Maybe
+	either.Optional = v.Optional
 	return either
 }
 
@@ -308,7 +308,7 @@ func ListOf(entries ...Value) Value {
 func MapOf(pairs ...Value) Value {
 	var codes []string
 	for pair := range slices.Chunk(pairs, 2) {
-		codes = append(codes, pair[0].within(disjunction)+": "+pair[1].Code)
+		codes = append(codes, pair[0].codeAt(disjunction)+": "+pair[1].Code)
 	}
 	return Name(Map, "{"+strings.Join(codes, ", ")+"}")
 }

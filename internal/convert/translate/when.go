@@ -42,8 +42,8 @@ func When(text string, scope Scope) (Value, error) {
 	if p.err == nil && len(p.tokens) > 0 {
 		p.unexpected()
 	}
-	if condition.bare {
-		scope.Differs("the value must be true or false: Argo would also evaluate a whole condition that it holds")
+	if condition.isUnquoted {
+		scope.WarnOfDifference("the value must be true or false: Argo would also evaluate a whole condition that it holds")
 	}
 	return condition.Bool(), p.err
 }
@@ -86,7 +86,7 @@ func (p *whenParser) choice() Value {
 	}
 	then := p.choice()
 	p.expect(":")
-	return Choose(condition.Bool(), then, p.choice())
+	return IfElse(condition.Bool(), then, p.choice())
 }
 
 func (p *whenParser) level(level int) Value {
@@ -99,7 +99,7 @@ func (p *whenParser) level(level int) Value {
 		case "":
 			return left
 		case "in", "IN":
-			left = among(left, p.list())
+			left = equalsAny(left, p.list())
 		default:
 			if left = applyWhen(left, operator, p.level(level+1)); len(left.Code) > expr.MaxSourceLength {
 				p.err = ErrTooLong
@@ -153,5 +153,5 @@ func (p *whenParser) operand() Value {
 	if token[0] == '\'' || token[0] == '"' {
 		return p.masked.Fill(escape.ReplaceAllString(token[1:len(token)-1], "$1"))
 	}
-	return p.masked.Fill(token).unquoted()
+	return p.masked.Fill(token).asUnquoted()
 }
