@@ -13,34 +13,69 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 )
 
-// implementation is the implementation of a CEL function or operator.
+// JSON does not distinguish 1 from 1.0, so the same expression can meet an integer in one run and a double in the
+// next. Most of CEL's functions accept only one of the two. The adapters in this file wrap those functions so that
+// they accept every kind of number, largeInteger included. widen.go does the same for the type checker.
+
+// implementation is the Go code behind a CEL function or operator.
 type implementation = func(args ...ref.Val) ref.Val
 
-// numberAdapters wraps CEL's own functions, each of which takes only one kind of number, so that they take all.
-// JSON does not tell 1 from 1.0, so the kind of a number can change with the data.
-var numberAdapters = map[string]func(plain implementation) implementation{
-	operators.Add: promoteToDouble, operators.Subtract: promoteToDouble, operators.Multiply: promoteToDouble, operators.Divide: promoteToDouble,
-	operators.Negate: promoteToDouble, "int": promoteToDouble, "uint": promoteToDouble, "math.abs": promoteToDouble, "math.sign": promoteToDouble,
-	"math.@min": adaptMinMax, "math.@max": adaptMinMax,
+// numberAdapters holds the adapter for each function that needs one, by the function's name in CEL.
+var numberAdapters = map[string]func(original implementation) implementation{
+	operators.Add:      promoteToDouble,
+	operators.Subtract: promoteToDouble,
+	operators.Multiply: promoteToDouble,
+	operators.Divide:   promoteToDouble,
+	operators.Negate:   promoteToDouble,
+	"int":              promoteToDouble,
+	"uint":             promoteToDouble,
+	"math.abs":         promoteToDouble,
+	"math.sign":        promoteToDouble,
 
-	"math.ceil": convertToDoubles, "math.floor": convertToDoubles, "math.round": convertToDoubles, "math.trunc": convertToDoubles,
-	"math.sqrt": convertToDoubles, "math.isInf": convertToDoubles, "math.isNaN": convertToDoubles, "math.isFinite": convertToDoubles,
+	"math.@min": adaptMinMax,
+	"math.@max": adaptMinMax,
 
-	operators.Modulo: convertToIntegers, "range": convertToIntegers, "lists.range": convertToIntegers, "timestamp": convertToIntegers,
-	"slice": convertToIntegers, "substring": convertToIntegers, "charAt": convertToIntegers,
-	"math.bitAnd": convertToIntegers, "math.bitOr": convertToIntegers, "math.bitXor": convertToIntegers, "math.bitNot": convertToIntegers,
-	"math.bitShiftLeft": convertToIntegers, "math.bitShiftRight": convertToIntegers,
+	"math.ceil":     convertToDoubles,
+	"math.floor":    convertToDoubles,
+	"math.round":    convertToDoubles,
+	"math.trunc":    convertToDoubles,
+	"math.sqrt":     convertToDoubles,
+	"math.isInf":    convertToDoubles,
+	"math.isNaN":    convertToDoubles,
+	"math.isFinite": convertToDoubles,
 
-	operators.Less: adaptComparison, operators.LessEquals: adaptComparison,
-	operators.Greater: adaptComparison, operators.GreaterEquals: adaptComparison,
-	operators.Equals: adaptEquality(true), operators.NotEquals: adaptEquality(false),
-	"sort": adaptSort, "@sortByAssociatedKeys": adaptSort,
+	operators.Modulo:     convertToIntegers,
+	"range":              convertToIntegers,
+	"lists.range":        convertToIntegers,
+	"timestamp":          convertToIntegers,
+	"slice":              convertToIntegers,
+	"substring":          convertToIntegers,
+	"charAt":             convertToIntegers,
+	"math.bitAnd":        convertToIntegers,
+	"math.bitOr":         convertToIntegers,
+	"math.bitXor":        convertToIntegers,
+	"math.bitNot":        convertToIntegers,
+	"math.bitShiftLeft":  convertToIntegers,
+	"math.bitShiftRight": convertToIntegers,
 
-	"string": adaptString, "format": adaptFormat, "double": adaptDouble,
+	operators.Less:          adaptComparison,
+	operators.LessEquals:    adaptComparison,
+	operators.Greater:       adaptComparison,
+	operators.GreaterEquals: adaptComparison,
+	operators.Equals:        adaptEquality(true),
+	operators.NotEquals:     adaptEquality(false),
+
+	"sort":                  adaptSort,
+	"@sortByAssociatedKeys": adaptSort,
+
+	"string": adaptString,
+	"format": adaptFormat,
+	"double": adaptDouble,
 }
 
-// convertArguments returns a function that converts each argument first, and refuses one that is too large.
-func convertArguments(plain implementation, convert func(arg ref.Val, args []ref.Val) ref.Val) implementation {
+// convertArguments wraps original so that each argument goes through convert first. The wrapper returns an error
+// if an argument is too large to compute with.
+func convertArguments(original implementation, convert func(arg ref.Val, args []ref.Val) ref.Val) implementation {
 	return func(args ...ref.Val) ref.Val {
 		for i := range args {
 			args[i] = toComputable(args[i])
@@ -51,11 +86,12 @@ func convertArguments(plain implementation, convert func(arg ref.Val, args []ref
 		for i := range args {
 			args[i] = convert(args[i], args)
 		}
-		return plain(args...)
+		return original(args...)
 	}
 }
 
-// toComputable returns an error for an integer beyond 64 signed bits, and a double for a smaller one that is a `number`.
+// toComputable turns a largeInteger into a double if it fits in 64 signed bits, and into an error if it does not.
+// It returns any other value unchanged.
 func toComputable(value ref.Val) ref.Val {
 	large, ok := value.(largeInteger)
 	if !ok {
@@ -70,8 +106,8 @@ func toComputable(value ref.Val) ref.Val {
 }
 
 func isDouble(value ref.Val) bool {
-	_, double := value.(types.Double)
-	return double
+	_, ok := value.(types.Double)
+	return ok
 }
 
 func toDouble(value ref.Val) ref.Val {
@@ -81,9 +117,9 @@ func toDouble(value ref.Val) ref.Val {
 	return value
 }
 
-// promoteToDouble computes in doubles if any argument is one.
-func promoteToDouble(plain implementation) implementation {
-	return convertArguments(plain, func(arg ref.Val, args []ref.Val) ref.Val {
+// promoteToDouble converts all the arguments to doubles if any of them is a double.
+func promoteToDouble(original implementation) implementation {
+	return convertArguments(original, func(arg ref.Val, args []ref.Val) ref.Val {
 		if slices.ContainsFunc(args, isDouble) {
 			return toDouble(arg)
 		}
@@ -91,55 +127,59 @@ func promoteToDouble(plain implementation) implementation {
 	})
 }
 
-func convertToDoubles(plain implementation) implementation {
-	return convertArguments(plain, func(arg ref.Val, _ []ref.Val) ref.Val { return toDouble(arg) })
+func convertToDoubles(original implementation) implementation {
+	return convertArguments(original, func(arg ref.Val, _ []ref.Val) ref.Val { return toDouble(arg) })
 }
 
-func convertToIntegers(plain implementation) implementation {
-	return convertArguments(plain, func(arg ref.Val, _ []ref.Val) ref.Val { return asInteger(arg) })
+func convertToIntegers(original implementation) implementation {
+	return convertArguments(original, func(arg ref.Val, _ []ref.Val) ref.Val { return asInteger(arg) })
 }
 
-// adaptMinMax is mixing for a function that takes its numbers either one by one or in a list.
-func adaptMinMax(plain implementation) implementation {
-	mixed := promoteToDouble(func(numbers ...ref.Val) ref.Val { return plain(newList(numbers)) })
+// adaptMinMax is promoteToDouble for math.least() and math.greatest(), which take their numbers either as separate
+// arguments or as one list.
+func adaptMinMax(original implementation) implementation {
+	promoted := promoteToDouble(func(numbers ...ref.Val) ref.Val { return original(newList(numbers)) })
 	return func(args ...ref.Val) ref.Val {
 		if list, ok := args[0].(traits.Lister); ok && len(args) == 1 {
-			return mixed(listEntries(list)...)
+			return promoted(listEntries(list)...)
 		}
-		return mixed(args...)
+		return promoted(args...)
 	}
 }
 
-func adaptComparison(plain implementation) implementation {
+// adaptComparison lets <, <=, > and >= compare a largeInteger with any other number.
+func adaptComparison(original implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		if slices.ContainsFunc(args, isLarge) && isNumeric(args[0]) && isNumeric(args[1]) {
-			return plain(types.Int(compareNumbers(args[0], args[1])), types.IntZero)
+			return original(types.Int(compareNumbers(args[0], args[1])), types.IntZero)
 		}
-		return plain(args...)
+		return original(args...)
 	}
 }
 
-// adaptEquality replaces == or !=. CEL asks the left value, and its own numbers do not know a largeInteger.
-func adaptEquality(wanted types.Bool) func(implementation) implementation {
+// adaptEquality replaces == or !=. CEL calls Equal on the left operand, and its own numbers cannot compare
+// themselves with a largeInteger, so the replacement moves a largeInteger to the left.
+func adaptEquality(resultIfEqual bool) func(implementation) implementation {
 	return func(implementation) implementation {
 		return func(args ...ref.Val) ref.Val {
 			left, right := args[0], args[1]
 			if isLarge(right) {
 				left, right = right, left
 			}
-			equal := types.Equal(left, right) == types.True
-			return types.Bool(equal == bool(wanted))
+			isEqual := types.Equal(left, right) == types.True
+			return types.Bool(isEqual == resultIfEqual)
 		}
 	}
 }
 
-// adaptSort sorts the first argument by the last, which is the same list for sort() and the keys for sortBy().
-func adaptSort(plain implementation) implementation {
+// adaptSort lets sort() and sortBy() order numbers of different kinds. The first argument is the list to sort. The
+// last one holds the sort keys, and for sort() it is the same list.
+func adaptSort(original implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		list, isList := args[0].(traits.Lister)
 		keyList, hasKeys := args[len(args)-1].(traits.Lister)
 		if !isList || !hasKeys || !mixesNumbers(keyList) {
-			return plain(args...)
+			return original(args...)
 		}
 		keys := listEntries(keyList)
 		order := make([]types.Int, len(keys))
@@ -155,7 +195,7 @@ func adaptSort(plain implementation) implementation {
 	}
 }
 
-// mixesNumbers reports whether a list holds only numbers, and CEL cannot sort them.
+// mixesNumbers reports whether a list holds only numbers, of kinds that CEL cannot sort together.
 func mixesNumbers(list traits.Lister) bool {
 	mixed := false
 	first := list.Get(types.IntZero)
@@ -169,22 +209,22 @@ func mixesNumbers(list traits.Lister) bool {
 	return mixed
 }
 
-// adaptString has string() write a whole number in digits, whatever its kind. CEL writes 1000000.0 as 1e+06.
-func adaptString(plain implementation) implementation {
+// adaptString makes string() write a whole number in plain digits. CEL would write 1000000.0 as 1e+06.
+func adaptString(original implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		if large, ok := args[0].(largeInteger); ok {
 			return types.String(large.digits)
 		}
-		return plain(asInteger(args[0]))
+		return original(asInteger(args[0]))
 	}
 }
 
 // adaptFormat lets format() write a large integer: with %d up to 64 bits, and with %s at any size.
-func adaptFormat(plain implementation) implementation {
+func adaptFormat(original implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		list, ok := args[len(args)-1].(traits.Lister)
 		if !ok {
-			return plain(args...)
+			return original(args...)
 		}
 		values := listEntries(list)
 		for i, value := range values {
@@ -192,10 +232,11 @@ func adaptFormat(plain implementation) implementation {
 				values[i] = large.toFormatArgument()
 			}
 		}
-		return plain(args[0], newList(values))
+		return original(args[0], newList(values))
 	}
 }
 
+// toFormatArgument returns a value of one of CEL's own types that has the same digits.
 func (l largeInteger) toFormatArgument() ref.Val {
 	if whole := asInteger(l); l.declared == v1alpha1.TypeNumber && !isLarge(whole) {
 		return whole
@@ -206,12 +247,12 @@ func (l largeInteger) toFormatArgument() ref.Val {
 	return types.String(l.digits)
 }
 
-// adaptDouble lets double() round a large integer, which is what its caller asks for.
-func adaptDouble(plain implementation) implementation {
+// adaptDouble lets double() round a largeInteger, because rounding is what the author asked for.
+func adaptDouble(original implementation) implementation {
 	return func(args ...ref.Val) ref.Val {
 		if large, ok := args[0].(largeInteger); ok {
 			return large.rounded()
 		}
-		return plain(args...)
+		return original(args...)
 	}
 }

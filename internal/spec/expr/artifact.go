@@ -17,21 +17,23 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// An artifact has a type of its own, which only a stored value or a declared type can give. So no
-// response, file or fromJSON() can make up one that a pod would then fetch with a Secret.
+// An artifact has a CEL type of its own, and only a stored value or a declared type can produce that type. So an
+// HTTP response, a file or fromJSON() cannot forge an artifact, which a pod would then fetch with a Secret.
 
 var (
 	artifactType = cel.OpaqueType(string(v1alpha1.TypeArtifact))
 
-	// ErrArtifactAsText is the mistake of putting an artifact into a string.
-	ErrArtifactAsText = errors.New("an artifact is not text: list it under inputs, and read it from $INPUTS")
+	// ErrArtifactAsText is returned when an expression puts an artifact into a string. Its advice is valid in every
+	// field. The compiler gives shorter advice where it knows that the stage can have inputs.
+	ErrArtifactAsText = errors.New("an artifact is not text: " +
+		"read its files in a container stage, and pass what you need from there as a string output")
 )
 
-// opaque is the part of a ref.Val that a value without operations does not need.
+// opaque implements ref.Val for a value that supports no operations. Other types embed it.
 type opaque struct{}
 
-func (opaque) ConvertToNative(to reflect.Type) (any, error) {
-	return nil, fmt.Errorf("it cannot be converted to %s", to)
+func (opaque) ConvertToNative(reflect.Type) (any, error) {
+	return nil, errors.New("an artifact or a large integer cannot be converted in this way")
 }
 
 func (opaque) ConvertToType(to ref.Type) ref.Val {
@@ -42,6 +44,7 @@ func (opaque) Equal(ref.Val) ref.Val { return types.False }
 func (opaque) Type() ref.Type        { return types.DynType }
 func (opaque) Value() any            { return nil }
 
+// artifact is an artifact as a CEL value.
 type artifact struct {
 	opaque
 	v1alpha1.Artifact
@@ -50,13 +53,13 @@ type artifact struct {
 func (artifact) Type() ref.Type { return artifactType }
 func (a artifact) Value() any   { return a.Artifact }
 
-// Equal compares content.
+// Equal reports whether two artifacts have the same content.
 func (a artifact) Equal(other ref.Val) ref.Val {
 	b, ok := other.(artifact)
 	return types.Bool(ok && a.contentID() == b.contentID())
 }
 
-// contentID tells artifacts apart by what they hold, as far as that is known.
+// contentID identifies an artifact by its checksum. An external artifact has none, so its location is used.
 func (a artifact) contentID() string {
 	if a.Blob != nil {
 		return a.Blob.SHA256
@@ -64,10 +67,10 @@ func (a artifact) contentID() string {
 	return string(a.Artifact.Value().Raw)
 }
 
-// NewArtifact makes a value of an artifact.
+// NewArtifact wraps an artifact in a CEL value.
 func NewArtifact(stored v1alpha1.Artifact) ref.Val { return artifact{Artifact: stored} }
 
-// AsArtifact returns the artifact that a value is, or nil.
+// AsArtifact returns the artifact inside a CEL value, or nil if the value is not an artifact.
 func AsArtifact(value ref.Val) *v1alpha1.Artifact {
 	if a, ok := value.(artifact); ok {
 		return &a.Artifact
@@ -75,7 +78,7 @@ func AsArtifact(value ref.Val) *v1alpha1.Artifact {
 	return nil
 }
 
-// artifactList is a list of artifacts, such as a loop's. It is known for that even if it has none.
+// artifactList marks a list as a list of artifacts, such as a loop's output. The mark matters when the list is empty.
 type artifactList struct{ traits.Lister }
 
 // ContainsArtifacts reports whether a value is an artifact, or a list with one in it at any depth.
@@ -95,10 +98,10 @@ func ContainsArtifacts(value ref.Val) bool {
 	return false
 }
 
-// parseStoredArtifact reads what stands under KeyArtifact: an artifact, or a list of artifacts that has none in it.
+// parseStoredArtifact parses the JSON under the key v1alpha1.KeyArtifact. That is either one artifact, or a list of
+// artifacts that is empty or holds only nulls.
 func parseStoredArtifact(data []byte) (ref.Val, error) {
 	if bytes.HasPrefix(data, []byte("[")) {
-		// ParseJSON could wait for the lock that the document around this list holds.
 		list, err := (&document{}).parseValue(gjson.ParseBytes(data), 0)
 		if err == nil && hasOnlyNulls(list) {
 			return artifactList{list.(traits.Lister)}, nil
@@ -111,9 +114,9 @@ func parseStoredArtifact(data []byte) (ref.Val, error) {
 	return NewArtifact(stored), nil
 }
 
-// locationToArtifact makes an artifact of a location that a person wrote.
+// locationToArtifact converts a map that the author wrote, such as {s3: {...}}, into an artifact.
 func locationToArtifact(value ref.Val) (ref.Val, error) {
-	const example = "an artifact is another stage's, or a location with one of s3, gcs, azure, http and git"
+	const advice = "an artifact is another stage's, or a location with one of s3, gcs, azure, http and git"
 	encoded, err := ToJSON(value)
 	if err != nil {
 		return nil, err
@@ -121,11 +124,15 @@ func locationToArtifact(value ref.Val) (ref.Val, error) {
 	var location v1alpha1.Location
 	decoder := json.NewDecoder(bytes.NewReader(encoded.Raw))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&location); err != nil {
-		return nil, fmt.Errorf("%s: %s", strings.TrimPrefix(err.Error(), "json: "), example)
+	err = decoder.Decode(&location)
+	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // its own message names Go types
+		return nil, fmt.Errorf("%s cannot be a JSON %s: %s", wrongType.Field, wrongType.Value, advice)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", strings.TrimPrefix(err.Error(), "json: "), advice)
 	}
 	if !location.IsSet() {
-		return nil, errors.New(example)
+		return nil, errors.New(advice)
 	}
 	return NewArtifact(v1alpha1.Artifact{Location: &location}), nil
 }

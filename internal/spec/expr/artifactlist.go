@@ -14,23 +14,24 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// A list of artifacts reaches a pod as a folder, and any other list as a file of JSON. An empty list does not
-// show which it is. This file works that out from where its entries would have come from.
+// A pod receives a list of artifacts as a folder, and any other list as a JSON file. An empty list does not show
+// which of the two it is. The code in this file finds out by tracing where the list's entries would have come from.
 
-// artifactsKey is the entry of Vars that holds an artifactPaths. No source can spell it.
+// artifactsKey is the hidden entry of Vars that holds an artifactPaths.
 const artifactsKey = "@artifacts"
 
-// artifactPaths lists where a scope declares artifacts, even if it has none there. The paths have no indexes.
+// artifactPaths lists the paths at which a scope declares artifacts, whether or not it has a value there. The paths
+// leave out list indexes.
 type artifactPaths struct {
 	opaque
 	paths []Path
 }
 
-// addArtifactPaths adds the scope's artifactPaths.
+// addArtifactPaths records in v which outputs of the scope's stages are declared as artifacts.
 func (v Vars) addArtifactPaths(scope *v1alpha1.ExpressionScope) {
 	var paths []Path
-	for stage, facts := range scope.Stages {
-		for name, output := range facts.Outputs {
+	for stage, variables := range scope.Stages {
+		for name, output := range variables.Outputs {
 			if output.Type == v1alpha1.TypeArtifact {
 				paths = append(paths,
 					Path{"stages", stage, "outputs", name}, Path{"stages", stage, "items", "outputs", name})
@@ -56,7 +57,7 @@ func hasOnlyNulls(value ref.Val) bool {
 	return true
 }
 
-// asArtifactList accepts a list for the type `artifact`, if it holds nothing but artifacts and nulls.
+// asArtifactList converts a list to the declared type `artifact`. The list may hold only artifacts and nulls.
 func asArtifactList(list traits.Lister) (ref.Val, error) {
 	for i, entry := range listEntries(list) {
 		if entry == types.NullValue {
@@ -69,7 +70,8 @@ func asArtifactList(list traits.Lister) (ref.Val, error) {
 	return artifactList{list}, nil
 }
 
-// markArtifactList returns the expression's value, marked if it is a hollow list that would have held artifacts.
+// markArtifactList wraps the expression's result in an artifactList if the result is a list that holds only nulls,
+// or nothing, and its entries would have been artifacts. It returns any other result unchanged.
 func (e *Expr) markArtifactList(value ref.Val, vars Vars) ref.Val {
 	list, isList := value.(traits.Lister)
 	if !isList || !hasOnlyNulls(list) || ContainsArtifacts(list) {
@@ -85,7 +87,7 @@ func (e *Expr) markArtifactList(value ref.Val, vars Vars) ref.Val {
 	return value
 }
 
-// hasArtifactsAt reports whether a value has artifacts at a path without indexes.
+// hasArtifactsAt reports whether a value has artifacts at a path. It looks into every entry of a list on the way.
 func hasArtifactsAt(value ref.Val, path Path) bool {
 	if len(path) == 0 {
 		return ContainsArtifacts(value)
@@ -100,18 +102,19 @@ func hasArtifactsAt(value ref.Val, path Path) bool {
 	return false
 }
 
-// passThroughFunctions lists the functions whose result is made of their operands, or of the entries of those.
+// passThroughFunctions lists the functions whose result consists of their operands, or of their operands' entries.
 var passThroughFunctions = []string{
 	operators.Add, operators.Conditional, "dyn", "or", "orValue", "value", "of", "ofNonZeroValue", "first", "last",
 	"slice", "reverse", "distinct", "flatten", "@sortByAssociatedKeys",
 }
 
-// findOrigins returns the paths, without indexes, of the values that a node gives or gives a list of.
-// bound has the origins of the loop variables.
+// findOrigins returns the paths in the scope that a node's value, or its entries, can come from. For example,
+// `stages.a.items.map(i, i.outputs.file)` gives stages.a.items.outputs.file. bound holds the origins of the loop
+// variables that are in scope.
 func findOrigins(node ast.Expr, bound map[string][]Path) []Path {
 	switch node.Kind() {
 	case ast.IdentKind:
-		if paths, local := bound[node.AsIdent()]; local {
+		if paths, isBound := bound[node.AsIdent()]; isBound {
 			return paths
 		}
 		return []Path{{node.AsIdent()}}
@@ -135,7 +138,8 @@ func findOrigins(node ast.Expr, bound map[string][]Path) []Path {
 }
 
 func findCallOrigins(call ast.CallExpr, bound map[string][]Path) []Path {
-	switch name := call.FunctionName(); {
+	name := call.FunctionName()
+	switch {
 	case name == operators.Index || name == operators.OptIndex || name == operators.OptSelect:
 		paths := findOrigins(call.Args()[0], bound)
 		if key, ok := call.Args()[1].AsLiteral().(types.String); ok {
@@ -149,7 +153,7 @@ func findCallOrigins(call ast.CallExpr, bound map[string][]Path) []Path {
 }
 
 func findAllOrigins(nodes []ast.Expr, bound map[string][]Path) []Path {
-	const maxOrigins = 64 // each map() in a chain could double their number
+	const maxOrigins = 64 // Without a limit, each map() in a chain could double their number.
 	var paths []Path
 	for _, node := range nodes {
 		paths = append(paths, findOrigins(node, bound)...)
@@ -159,10 +163,11 @@ func findAllOrigins(nodes []ast.Expr, bound map[string][]Path) []Path {
 	return paths[:min(len(paths), maxOrigins)]
 }
 
+// appendField returns copies of the paths, each with one more field at its end.
 func appendField(paths []Path, field string) []Path {
-	fields := make([]Path, len(paths))
+	extended := make([]Path, len(paths))
 	for i, path := range paths {
-		fields[i] = append(slices.Clip(path), field)
+		extended[i] = append(slices.Clip(path), field)
 	}
-	return fields
+	return extended
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -19,13 +20,13 @@ import (
 )
 
 var (
-	// ErrTooLarge is the failure of a value over MaxValueSize.
+	// ErrTooLarge is returned for a value that is larger than MaxValueSize.
 	ErrTooLarge = errors.New("the value is over the limit of 16 MiB")
 	errNotText  = errors.New("the value is not UTF-8 text")
 )
 
-// ToText is a value as it goes into a string: a string as it is, an integer digit for digit, a list
-// or a map as compact JSON.
+// ToText returns the text that a value becomes inside a string. A string stays as it is, an integer keeps all its
+// digits, and a list or a map becomes compact JSON.
 func ToText(value ref.Val) (string, error) {
 	if text, ok := asString(value); ok {
 		return text, nil
@@ -37,6 +38,7 @@ func ToText(value ref.Val) (string, error) {
 	return string(encoded.Raw), err
 }
 
+// asString returns the text of a value that JSON writes as a string, and false for any other value.
 func asString(value ref.Val) (string, bool) {
 	switch v := value.(type) {
 	case types.String:
@@ -55,7 +57,7 @@ func asString(value ref.Val) (string, bool) {
 	return "", false
 }
 
-// ToJSON encodes a value compactly, with sorted keys.
+// ToJSON encodes a value as compact JSON, with sorted keys.
 func ToJSON(value ref.Val) (v1alpha1.Value, error) {
 	e := newEncoder()
 	if err := e.writeValue(value, 0); err != nil {
@@ -64,20 +66,21 @@ func ToJSON(value ref.Val) (v1alpha1.Value, error) {
 	return v1alpha1.Value{Raw: e.out.Bytes()}, nil
 }
 
+// encoder writes CEL values as JSON.
 type encoder struct {
 	out     bytes.Buffer
 	scalars *json.Encoder
-	// artifacts lists those written so far.
+	// artifacts lists the artifacts that have been written so far.
 	artifacts []v1alpha1.Artifact
-	// byContent writes what an artifact or a reference holds, and not where it is.
+	// byContent writes an artifact or a reference as its checksum, and leaves out where it is stored.
 	byContent bool
-	// markLists and markNumbers ask for the marks that stored.go describes.
+	// markLists and markNumbers turn on the two marks that stored.go describes.
 	markLists, markNumbers bool
-	// hasListMarks and hasNumberMarks say whether any have been written.
+	// hasListMarks and hasNumberMarks say whether a mark of each kind has been written.
 	hasListMarks, hasNumberMarks bool
 }
 
-// artifactListPrefix starts the mark of a list of artifacts that has none in it.
+// artifactListPrefix starts the mark of a list of artifacts that is empty or holds only nulls.
 const artifactListPrefix = `{"` + v1alpha1.KeyArtifact + `":`
 
 func newEncoder() *encoder {
@@ -87,11 +90,13 @@ func newEncoder() *encoder {
 	return e
 }
 
-func (e *encoder) writeReference(stored v1alpha1.Value, content string) error {
+// writeReference writes an artifact or the reference to a large value.
+func (e *encoder) writeReference(stored v1alpha1.Value, contentID string) error {
 	if e.byContent {
-		stored.Raw = []byte("#" + content)
+		stored.Raw = []byte("#" + contentID)
 	}
-	if e.out.Write(stored.Raw); e.out.Len() > MaxValueSize {
+	e.out.Write(stored.Raw)
+	if e.out.Len() > MaxValueSize {
 		return ErrTooLarge
 	}
 	return nil
@@ -137,6 +142,7 @@ func (e *encoder) writeValue(value ref.Val, depth int) error {
 	return fmt.Errorf("a %s cannot be written as JSON", value.Type().TypeName())
 }
 
+// writeScalar writes a Go string, number, boolean or nil.
 func (e *encoder) writeScalar(value any) error {
 	if err := e.scalars.Encode(value); err != nil {
 		return err
@@ -149,6 +155,9 @@ func (e *encoder) writeScalar(value any) error {
 }
 
 func (e *encoder) writeDouble(number types.Double, depth int) error {
+	if math.IsInf(float64(number), 0) || math.IsNaN(float64(number)) {
+		return fmt.Errorf("the number %g cannot be written as JSON: check for a division by zero", float64(number))
+	}
 	start := e.out.Len()
 	if err := e.writeScalar(number.Value()); err != nil {
 		return err
@@ -161,7 +170,8 @@ func (e *encoder) writeDouble(number types.Double, depth int) error {
 }
 
 func (e *encoder) writeArtifactList(list artifactList, depth int) error {
-	if !e.markLists && !e.byContent || !hasOnlyNulls(list) {
+	wantsMark := e.markLists || e.byContent
+	if !wantsMark || !hasOnlyNulls(list) {
 		return e.writeList(list, depth)
 	}
 	plain := newEncoder()

@@ -1,16 +1,10 @@
-// Package expr is the expression language: CEL inside `${{ }}`. It decides where an expression
-// ends, what it reads, what type it has, and how its value becomes text without becoming code.
-//
-// Checking and evaluating are separate. Check works on a throwaway copy in which each reference
-// is replaced by a variable of its type, and Eval runs the unchecked program on plain maps, so one
-// environment and one cached program serve every workflow.
 package expr
 
 import (
 	"encoding/json"
 	"strings"
 	"sync"
-	_ "time/tzdata" // the image has no zones of its own, for getHours('Europe/Paris') and the like
+	_ "time/tzdata" // The image has no time zone files, which calls such as getHours('Europe/Paris') need.
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -20,26 +14,35 @@ import (
 
 // Limits on expressions and values.
 const (
+	// MaxSourceLength is the length of the longest expression, in bytes.
 	MaxSourceLength = 16 << 10
-	MaxValueSize    = 16 << 20
-	MaxDepth        = 100
-	MaxRange        = 1_000_000
+	// MaxValueSize is the size of the largest value, in bytes of text or JSON.
+	MaxValueSize = 16 << 20
+	// MaxDepth is how deeply an expression or a value may be nested.
+	MaxDepth = 100
+	// MaxRange is the length of the longest list that range() returns.
+	MaxRange = 1_000_000
 )
 
-// The functions that say how a value enters a script or a URL.
+// The names of the functions with which an author says how a value enters a script or a URL. Guards look for them
+// in Expr.OuterFunction.
 const (
 	FuncQuote     = "quote"
 	FuncRaw       = "raw"
 	FuncURLEscape = "urlEscape"
 )
 
+const fromJSONFunction = "fromJSON"
+
+// environment returns the CEL environment that all expressions share. It never changes once it is built.
+// A function that is added here needs a description in hack/functions-doc.
 var environment = sync.OnceValue(func() *cel.Env {
 	options := []cel.EnvOption{
 		cel.OptionalTypes(),
 		ext.Strings(),
 		ext.Lists(ext.ListsMaxRangeSize(MaxRange)),
 		ext.Math(),
-		// Later versions parse YAML, whose aliases expand outside the cost budget.
+		// Later versions of this extension parse YAML, whose aliases can expand without counting towards the budget.
 		ext.Encoders(ext.EncodersVersion(1)),
 		cel.EnableIdentifierEscapeSyntax(),
 		cel.CrossTypeNumericComparisons(true),
@@ -53,23 +56,24 @@ var environment = sync.OnceValue(func() *cel.Env {
 	options = append(options, declarePlaceholders()...)
 	env, err := cel.NewEnv(options...)
 	if err != nil {
-		panic(err) // the options are constant
+		panic(err) // The options are constant, so only a programming mistake gets here.
 	}
 	return env
 })
 
+// declareFunctions declares the functions that Windlass adds to CEL, except strftime.
 func declareFunctions() []cel.EnvOption {
 	integers := cel.ListType(cel.IntType)
 	return []cel.EnvOption{
 		cel.Function("range",
 			cel.Overload("range_to", []*cel.Type{cel.IntType}, integers,
 				cel.UnaryBinding(func(to ref.Val) ref.Val { return intRange(types.IntZero, to) })),
-			cel.Overload("range_from_to", []*cel.Type{cel.IntType, cel.IntType}, integers, cel.BinaryBinding(intRange))),
-		cel.Function("fromJSON",
-			cel.Overload("fromJSON", []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(fromJSON))),
+			cel.Overload("range_from_to", []*cel.Type{cel.IntType, cel.IntType}, integers,
+				cel.BinaryBinding(intRange))),
+		cel.Function(fromJSONFunction,
+			cel.Overload(fromJSONFunction, []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(fromJSON))),
 		cel.Function("isJSON",
-			cel.Overload("isJSON", []*cel.Type{cel.StringType}, cel.BoolType,
-				cel.UnaryBinding(func(text ref.Val) ref.Val { return types.Bool(json.Valid([]byte(text.(types.String)))) }))),
+			cel.Overload("isJSON", []*cel.Type{cel.StringType}, cel.BoolType, cel.UnaryBinding(isJSON))),
 		textFunction("toJSON", func(v ref.Val) (string, error) {
 			value, err := ToJSON(v)
 			return string(value.Raw), err
@@ -86,6 +90,7 @@ func declareFunctions() []cel.EnvOption {
 	}
 }
 
+// textFunction declares a function that takes one value of any type and returns a string.
 func textFunction(name string, convert func(ref.Val) (string, error)) cel.EnvOption {
 	return cel.Function(name, cel.Overload(name+"_dyn", []*cel.Type{cel.DynType}, cel.StringType,
 		cel.UnaryBinding(func(v ref.Val) ref.Val {
@@ -97,7 +102,7 @@ func textFunction(name string, convert func(ref.Val) (string, error)) cel.EnvOpt
 		})))
 }
 
-// The bindings below are called only with the declared types: CEL guards each overload.
+// CEL checks the types of the arguments before it calls the functions below, so their type assertions cannot fail.
 
 func intRange(fromValue, toValue ref.Val) ref.Val {
 	from, to := int64(fromValue.(types.Int)), int64(toValue.(types.Int))
@@ -110,6 +115,8 @@ func intRange(fromValue, toValue ref.Val) ref.Val {
 	}
 	return types.NewList(types.DefaultTypeAdapter, items)
 }
+
+func isJSON(text ref.Val) ref.Val { return types.Bool(json.Valid([]byte(text.(types.String)))) }
 
 func fromJSON(text ref.Val) ref.Val {
 	value, err := ParseJSON([]byte(text.(types.String)))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"cel.dev/cel-go/cel"
@@ -18,35 +17,34 @@ import (
 	"windlass.dev/windlass/internal/spec/sizedlru"
 )
 
-// maxQuoted is how much of an expression a message repeats.
+// maxQuoted is how many bytes of an expression or a value an error message repeats.
 const maxQuoted = 120
 
-// Expr is one parsed expression. It is immutable and may be shared.
+// Expr is one parsed expression. It is immutable, so goroutines may share it.
 type Expr struct {
-	// Source is the expression as written, without the braces.
+	// Source is the expression as it was written, without `${{` and `}}`.
 	Source string
-	// OuterFunction is the name of the outermost function, if the expression is a call of one.
+	// OuterFunction is the function's name if the whole expression is one call, such as "quote" for quote(params.x).
 	OuterFunction string
-	// References lists what it reads from the scope.
+	// References lists the places where the expression reads the scope.
 	References []Reference
-	// Comparisons lists where it compares a reference with literals.
+	// Comparisons lists the places where the expression compares a reference with literals.
 	Comparisons []Comparison
 
-	tree      *cel.Ast
+	tree *cel.Ast
+	// functions holds the names of the functions that the expression calls.
 	functions []string
-	// zones holds the time zones that it names in calls of strftime().
+	// zones holds the time zones that the expression passes to strftime() as literals.
 	zones []string
-	// filteredList is the list that the whole expression only filters, if it does.
+	// filteredList is set if the whole expression only filters a list in the scope, and refers to that list.
 	filteredList *Reference
-	// cheapProgram and heavy are the same program with two budgets.
+	// cheapProgram and costlyProgram return the same program, limited to cheapBudget and to costBudget.
 	cheapProgram, costlyProgram func() (cel.Program, error)
 }
 
-var (
-	parseCache = sizedlru.New[string, *Expr](32 << 20)
-	// heavyWork is held by the one evaluation that is past cheapBudget.
-	heavyWork sync.Mutex
-)
+// parseCache holds recently parsed expressions by their source. Parsing is a pure function, so the cache changes
+// nothing but speed.
+var parseCache = sizedlru.New[string, *Expr](32 << 20)
 
 // Parse parses the text between `${{` and `}}`.
 func Parse(source string) (*Expr, error) {
@@ -58,45 +56,51 @@ func Parse(source string) (*Expr, error) {
 	case source == "":
 		return nil, errors.New("the expression is empty: write one, or remove it")
 	case len(source) > MaxSourceLength:
-		return nil, fmt.Errorf("an expression of %d bytes is over the limit of 16 KiB: pass long text as a param", len(source))
+		return nil, fmt.Errorf("an expression of %d bytes is over the limit of 16 KiB: pass long text as a param",
+			len(source))
 	}
+	// Without the clone, the cache would keep alive the whole string that source was cut from.
 	e := &Expr{Source: strings.Clone(source)}
-	tree, err := e.parse()
+	tree, err := e.parseTree()
 	if err != nil {
 		return nil, err
 	}
-	root := tree.NativeRep().Expr()
 	e.tree = tree
+	root := tree.NativeRep().Expr()
 	if root.Kind() == ast.CallKind && !root.AsCall().IsMemberFunction() {
 		e.OuterFunction = root.AsCall().FunctionName()
 	}
-	gathered := &referenceCollector{target: e, filters: map[int64]*Reference{}}
-	gathered.collect(root, nil, false)
-	e.filteredList = gathered.filters[root.ID()]
-	e.cheapProgram, e.costlyProgram = costMeter{cheapBudget}.lazyProgram(tree), costMeter{costBudget}.lazyProgram(tree)
-	// A parsed and planned expression takes about so much, and so much more for each byte of its source.
-	const baseBytes, parsedSize = 4 << 10, 64
-	parseCache.Add(e.Source, e, baseBytes+parsedSize*int64(len(source)))
+	collector := &referenceCollector{target: e, filters: map[int64]*Reference{}}
+	collector.collect(root, nil, false)
+	e.filteredList = collector.filters[root.ID()]
+	e.cheapProgram = costMeter{cheapBudget}.lazyProgram(tree)
+	e.costlyProgram = costMeter{costBudget}.lazyProgram(tree)
+
+	// These estimate the memory that an expression takes once its program has been built.
+	const baseBytes, bytesPerCharacter = 4 << 10, 64
+	parseCache.Add(e.Source, e, baseBytes+bytesPerCharacter*int64(len(source)))
 	return e, nil
 }
 
-func (e *Expr) parse() (*cel.Ast, error) {
+func (e *Expr) parseTree() (*cel.Ast, error) {
 	tree, issues := environment().Parse(escapeStageNames(e.Source))
-	if issues.Err() != nil {
-		if strings.Contains(issues.Errors()[0].Message, "recursion") {
-			return nil, fmt.Errorf("%s is over the limit of 100 levels of nesting: split it, or put a long chain in a list", e)
-		}
-		return nil, fmt.Errorf("%s is not valid CEL: %s", e, names.Truncate(strings.TrimPrefix(issues.Errors()[0].Message, "Syntax error: "), 2*maxQuoted))
+	if issues.Err() == nil {
+		return tree, nil
 	}
-	return tree, nil
+	message := strings.TrimPrefix(issues.Errors()[0].Message, "Syntax error: ")
+	if strings.Contains(message, "recursion") {
+		return nil, fmt.Errorf(
+			"%s is over the limit of 100 levels of nesting: split it, or put a long chain in a list", e)
+	}
+	return nil, fmt.Errorf("%s is not valid CEL: %s", e, names.Truncate(message, 2*maxQuoted))
 }
 
-// String returns the expression as messages quote it.
+// String returns the expression between backticks, shortened for use in a message.
 func (e *Expr) String() string { return "`" + names.Truncate(e.Source, maxQuoted) + "`" }
 
-// AbsentError says that an expression read something that has no value.
+// AbsentError is returned when an expression reads something that has no value, such as a skipped stage's output.
 type AbsentError struct {
-	// Path is what was read, as far as it is known.
+	// Path names what was read, as precisely as that is known.
 	Path string
 }
 
@@ -104,25 +108,28 @@ func (e *AbsentError) Error() string {
 	return e.Path + " is absent; test for it with has(), or give a fallback with .? and orValue()"
 }
 
-// Eval evaluates the expression. Reading something absent gives an *AbsentError. One that proves costly may
-// take hundreds of MiB, so it starts again when no other such is under way.
+// Eval evaluates the expression. If it reads something that has no value, the error is an *AbsentError.
+//
+// A costly evaluation can take hundreds of MiB. So Eval first tries with a small budget, which is enough for nearly
+// every expression. If that runs out, it waits for the Limiter of vars and starts again with the full budget.
 func (e *Expr) Eval(vars Vars) (ref.Val, error) {
 	vars, err := vars.loadRefsReadBy(e)
 	if err != nil {
 		return nil, err
 	}
-	if value, err := e.eval(e.cheapProgram, timeLimit, vars); !errors.Is(err, errOverBudget) {
+	value, err := e.eval(e.cheapProgram, timeLimit, vars)
+	if !errors.Is(err, errOverBudget) {
 		return value, err
 	}
-	heavyWork.Lock()
-	defer heavyWork.Unlock()
+	release := vars.Limiter().acquireEvaluation()
+	defer release()
 	return e.eval(e.costlyProgram, timeLimit, vars)
 }
 
-func (e *Expr) eval(plan func() (cel.Program, error), limit time.Duration, vars Vars) (ref.Val, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+func (e *Expr) eval(getProgram func() (cel.Program, error), timeout time.Duration, vars Vars) (ref.Val, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	program, err := plan()
+	program, err := getProgram()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e, err)
 	}
@@ -142,7 +149,7 @@ func (e *Expr) eval(plan func() (cel.Program, error), limit time.Duration, vars 
 	return e.markArtifactList(value, vars), nil
 }
 
-// EvalBool evaluates a condition.
+// EvalBool evaluates an expression that must give true or false.
 func (e *Expr) EvalBool(vars Vars) (bool, error) {
 	value, err := e.Eval(vars)
 	if err != nil {
@@ -155,30 +162,36 @@ func (e *Expr) EvalBool(vars Vars) (bool, error) {
 	return bool(result), nil
 }
 
+// explainError turns an error from CEL's interpreter into one for the workflow's author. CEL's errors have no types
+// to tell them apart, so it goes by their text.
 func (e *Expr) explainError(err error, vars Vars) error {
 	if isCostLimitError(err) {
 		return fmt.Errorf("%s: %w", e, errOverBudget)
 	}
-	key, absent := strings.CutPrefix(err.Error(), "no such key: ")
-	if !absent {
-		key, absent = strings.CutPrefix(err.Error(), "no such attribute(s): ")
+	for _, prefix := range []string{"no such key: ", "no such attribute(s): "} {
+		if key, found := strings.CutPrefix(err.Error(), prefix); found {
+			return e.newAbsentError(key, vars)
+		}
 	}
 	if strings.HasPrefix(err.Error(), "no such overload") {
-		return fmt.Errorf("%s: its values have the wrong types (%w): convert one with string(), int() or double()", e, err)
+		return fmt.Errorf("%s: its values have the wrong types (%w): convert one with string(), int() or double()",
+			e, celError{err})
 	}
-	if !absent {
-		return fmt.Errorf("%s: %w", e, err)
-	}
+	return fmt.Errorf("%s: %w", e, celError{err})
+}
+
+// newAbsentError finds the reference that ran into a missing key. CEL reports only the key, without its path.
+func (e *Expr) newAbsentError(key string, vars Vars) *AbsentError {
 	for _, reference := range e.References {
-		if missing := firstMissing(reference.Path, vars); missing != nil && missing[len(missing)-1] == key {
+		if missing := findMissingPrefix(reference.Path, vars); missing != nil && missing[len(missing)-1] == key {
 			return &AbsentError{Path: missing.String()}
 		}
 	}
 	return &AbsentError{Path: fmt.Sprintf("%q in %s", names.Truncate(key, maxQuoted), e)}
 }
 
-// firstMissing returns the shortest prefix of path that has no value, or nil.
-func firstMissing(path Path, vars Vars) Path {
+// findMissingPrefix returns the shortest prefix of path that has no value in vars, or nil if it finds none.
+func findMissingPrefix(path Path, vars Vars) Path {
 	value, found := vars[path[0]]
 	for i := 1; ; i++ {
 		if !found {

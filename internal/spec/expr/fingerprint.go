@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
-	"slices"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -14,45 +13,54 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Fingerprint hashes what values render to. An artifact or a large value counts by its content,
-// wherever that is kept.
+// Fingerprint builds a hash of what values render to, for use in a cache key. An artifact or a large value is hashed
+// by its checksum, so it does not matter where it is stored.
 type Fingerprint struct {
-	// Locations lists the artifacts met whose content is not known.
+	// Locations lists the external artifacts that were added. Their content is not known, so it is not in the hash.
 	Locations []*v1alpha1.Location
-	// Err is the first failure.
+	// Err is the first error that occurred. If it is set, the hash is incomplete.
 	Err  error
 	hash hash.Hash
 }
 
-// NewFingerprint returns that of nothing.
+// NewFingerprint returns a Fingerprint to which nothing has been added.
 func NewFingerprint() *Fingerprint { return &Fingerprint{hash: sha256.New()} }
 
 // Sum returns the hash, in hexadecimal.
 func (f *Fingerprint) Sum() string { return hex.EncodeToString(f.hash.Sum(nil)) }
 
-// AddText adds text as it is.
+// AddText adds text without rendering it.
 func (f *Fingerprint) AddText(text string) { fmt.Fprintf(f.hash, "%d:%s", len(text), text) }
 
-// AddValue adds a value whose strings hold expressions. One that cannot be evaluated now, such as one that
-// reads a response, counts by its source and by what it reads of the scope.
+// AddValue renders the expressions in a value and adds the result. An expression that cannot be evaluated yet, such
+// as one that reads an HTTP response, is represented by its source and by the values that it reads from the scope.
 func (f *Fingerprint) AddValue(value v1alpha1.Value, vars Vars) {
 	tree, err := FromValue(value)
-	if err == nil {
-		tree, err = MapStrings(tree, "", func(at, text string) (ref.Val, error) { return f.render(at, text, vars), nil })
+	if err != nil {
+		f.recordError(err)
+		return
 	}
-	if f.recordError(err); err == nil {
-		f.addEncoded(tree, vars)
+	rendered, err := MapStrings(tree, "", func(path, text string) (ref.Val, error) {
+		return f.renderString(path, text, vars), nil
+	})
+	if err != nil {
+		f.recordError(err)
+		return
 	}
+	f.addEncoded(rendered, vars)
 }
 
-func (f *Fingerprint) render(at, text string, vars Vars) ref.Val {
-	template, _ := ParseTemplate(text) // one that does not parse fails the stage anyway
-	if only := template.SoleExpr(); only != nil {
-		if value, err := only.evalKeepingRef(vars); err == nil && (AsRef(value) != nil || ContainsArtifacts(value)) {
-			f.AddText(at) // or it could change places with a real null
+// renderString returns what stands for the string at path in the hashed value. It may also add to the hash directly.
+func (f *Fingerprint) renderString(path, text string, vars Vars) ref.Val {
+	template, _ := ParseTemplate(text) // A template that does not parse fails the stage anyway.
+	if sole := template.SoleExpr(); sole != nil {
+		value, err := sole.evalKeepingRef(vars)
+		if err == nil && (AsRef(value) != nil || ContainsArtifacts(value)) {
+			f.AddText(path) // Without the path, swapping this value with a real null would give the same hash.
 			f.addEncoded(value, vars)
 			return types.NullValue
-		} else if err == nil {
+		}
+		if err == nil {
 			return value
 		}
 	} else if rendered, err := vars.Render(text); err == nil {
@@ -64,7 +72,7 @@ func (f *Fingerprint) render(at, text string, vars Vars) ref.Val {
 	return types.String(text)
 }
 
-// AddReads adds the values that are read of a scope.
+// AddReads adds each path in reads, together with the value that vars has there.
 func (f *Fingerprint) AddReads(reads Reads, vars Vars) {
 	for _, path := range reads {
 		value := vars[path[0]]
@@ -75,29 +83,36 @@ func (f *Fingerprint) AddReads(reads Reads, vars Vars) {
 			}
 			value, _ = mapper.Find(types.String(name))
 		}
-		if f.AddText(path.String()); value != nil {
+		f.AddText(path.String())
+		if value != nil {
 			f.addEncoded(value, vars)
 		}
 	}
 }
 
+// addEncoded adds a value's JSON, in which artifacts and references are replaced by their checksums.
 func (f *Fingerprint) addEncoded(value ref.Val, vars Vars) {
-	if r := AsRef(value); r != nil && r.Artifacts {
-		var err error
-		if value, err = vars.Load(value); err != nil {
+	// The checksum of a stored list of artifacts depends on where those are stored, so the list has to be loaded.
+	if stored := AsRef(value); stored != nil && stored.Artifacts {
+		loaded, err := vars.Load(value)
+		if err != nil {
 			f.recordError(err)
 			return
 		}
+		value = loaded
 	}
 	e := newEncoder()
 	e.byContent = true
 	f.recordError(e.writeValue(value, 0))
 	f.AddText(e.out.String())
-	for _, each := range slices.DeleteFunc(e.artifacts, func(a v1alpha1.Artifact) bool { return a.Location == nil }) {
-		f.Locations = append(f.Locations, each.Location)
+	for _, written := range e.artifacts {
+		if written.Location != nil {
+			f.Locations = append(f.Locations, written.Location)
+		}
 	}
 }
 
+// recordError keeps err, which may be nil, unless there has been an error already.
 func (f *Fingerprint) recordError(err error) {
 	if f.Err == nil {
 		f.Err = err

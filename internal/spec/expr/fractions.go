@@ -7,13 +7,13 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// column identifies the numbers that stand at the same place in the entries of a list, such as every `score`
-// of a list of objects. It is a hash of the path to them, without the indexes.
+// column identifies the numbers that have the same position in the entries of a list, such as every `score` in a
+// list of objects. It is a hash of the path to them, without the list indexes.
 type column uint64
 
 var columnSeed = maphash.MakeSeed()
 
-// child returns the column one level down. The entries of a list have no key.
+// child returns the column one level down. For the entries of a list, key is empty.
 func (c column) child(key string) column {
 	type step struct {
 		parent column
@@ -22,29 +22,29 @@ func (c column) child(key string) column {
 	return column(maphash.Comparable(columnSeed, step{c, key}))
 }
 
-// restoreFractions appends ".0" to each integer in valid JSON that has a fraction in its column.
+// restoreFractions takes valid JSON, and appends ".0" to each integer whose column also has a fraction.
 //
-// The API server, and many programs, write [0.5, 1.0] as [0.5, 1]. Without this, dividing each entry by 2
-// would give 0.25 and 0.
+// The API server and many other programs write [0.5, 1.0] as [0.5, 1]. If the 1 stayed an integer, dividing each
+// entry by 2 would give 0.25 and 0.
 func restoreFractions(text string) string {
-	const maxExactDigits = 15
+	const maxExactDigits = 15 // A double could round a longer integer.
 	if !strings.Contains(text, "[") {
 		return text
 	}
 	root := gjson.Parse(text)
-	fractional := map[column]bool{}
-	eachListedNumber(root, nodePosition{}, func(number gjson.Result, in column) {
+	hasFraction := map[column]bool{}
+	visitNumbersInLists(root, nodePosition{}, func(number gjson.Result, in column) {
 		if writtenAsFraction(number.Raw) {
-			fractional[in] = true
+			hasFraction[in] = true
 		}
 	})
-	if len(fractional) == 0 {
+	if len(hasFraction) == 0 {
 		return text
 	}
 	var restored strings.Builder
 	copied := 0
-	eachListedNumber(root, nodePosition{}, func(number gjson.Result, in column) {
-		if fractional[in] && !writtenAsFraction(number.Raw) && len(number.Raw) <= maxExactDigits {
+	visitNumbersInLists(root, nodePosition{}, func(number gjson.Result, in column) {
+		if hasFraction[in] && !writtenAsFraction(number.Raw) && len(number.Raw) <= maxExactDigits {
 			end := number.Index + len(number.Raw)
 			restored.WriteString(text[copied:end])
 			restored.WriteString(".0")
@@ -58,23 +58,24 @@ func restoreFractions(text string) string {
 	return restored.String()
 }
 
-// nodePosition is where a node is in its document.
+// nodePosition says where a node is in its JSON document.
 type nodePosition struct {
 	column column
 	depth  int
 	inList bool
 }
 
-// eachListedNumber visits, in order, the numbers that are within a list.
-func eachListedNumber(node gjson.Result, at nodePosition, visit func(gjson.Result, column)) {
-	if node.Type == gjson.Number && at.inList {
-		visit(node, at.column)
+// visitNumbersInLists visits the numbers that are inside a list, at any depth, in the order of the document.
+func visitNumbersInLists(node gjson.Result, position nodePosition, visit func(gjson.Result, column)) {
+	if node.Type == gjson.Number && position.inList {
+		visit(node, position.column)
 	}
-	if node.Type != gjson.JSON || at.depth > MaxDepth {
+	if node.Type != gjson.JSON || position.depth > MaxDepth {
 		return
 	}
-	inList := at.inList || node.IsArray()
-	for key, part := range node.ForEach {
-		eachListedNumber(part, nodePosition{column: at.column.child(key.Raw), depth: at.depth + 1, inList: inList}, visit)
+	inList := position.inList || node.IsArray()
+	for key, child := range node.ForEach {
+		childPosition := nodePosition{column: position.column.child(key.Raw), depth: position.depth + 1, inList: inList}
+		visitNumbersInLists(child, childPosition, visit)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Type returns the type that a value of this shape has once stored, or "" if only its value tells.
+// Type returns the type that a value of this shape has once it is stored, or "" if that is known only at run time.
 func (s *Shape) Type() v1alpha1.ValueType {
 	if s.likelyType != "" {
 		return s.likelyType
@@ -20,43 +20,44 @@ func (s *Shape) Type() v1alpha1.ValueType {
 	return jsonType(s.typ)
 }
 
-// CertainType is Type, but "" for a value that may be null, or a number of either kind.
+// CertainType is like Type, but returns "" for a value that may be null, or that may be an integer or a number.
 func (s *Shape) CertainType() v1alpha1.ValueType { return jsonType(s.typ) }
 
-// ListOf is the shape of a list.
+// ListOf returns the shape of a list whose entries have the given shape.
 func ListOf(element *Shape) *Shape { return &Shape{typ: listType, element: element} }
 
-// NounKey is what messages call a field of a map that a user wrote.
+// NounKey is the word that error messages use for a field of a map that the author wrote. See RecordOf.
 const NounKey = "key"
 
-// OrNull is the shape of a value that may also be null. It can be compared with null, and still has
-// its type where it stands alone.
+// OrNull returns the shape of a value that has shape s or is null. An expression may compare such a value with null.
+// An expression that consists of the value alone still has the type of s.
 func (s *Shape) OrNull() *Shape {
 	return &Shape{typ: cel.DynType, likelyType: s.Type(), element: s.element, fields: s.fields, noun: s.noun}
 }
 
-// AfterStorage is the shape of a value that has been written as JSON and read again. It knows only the
-// first level, so that shapes cannot grow along a chain of stages.
+// AfterStorage returns the shape that a value has after it is written as JSON and read again. The result describes
+// only the first level of the value, so that shapes cannot grow along a chain of stages.
 func (s *Shape) AfterStorage() *Shape {
 	const maxFields = 100
-	loose := func(inner *Shape) *Shape { return ShapeOf(inner.Type()).OrNull() }
+	typeOnly := func(inner *Shape) *Shape { return ShapeOf(inner.Type()).OrNull() }
 	stored := ShapeOf(s.CertainType())
 	if s.CertainType() == "" {
-		stored = loose(s)
+		stored = typeOnly(s)
 	}
 	if s.element != nil {
-		stored.element = loose(s.element)
+		stored.element = typeOnly(s.element)
 	}
 	if s.fields != nil && len(s.fields) <= maxFields {
-		stored.noun, stored.fields = NounKey, map[string]*Shape{}
+		stored.noun = NounKey
+		stored.fields = map[string]*Shape{}
 		for name, field := range s.fields {
-			stored.fields[name] = loose(field)
+			stored.fields[name] = typeOnly(field)
 		}
 	}
 	return stored
 }
 
-// nonNullType is the CEL type that a value has if nothing in it is null.
+// nonNullType returns the CEL type that the value has if nothing in it is null.
 func (s *Shape) nonNullType() *cel.Type {
 	switch {
 	case s.optionalValue != nil:
@@ -69,7 +70,7 @@ func (s *Shape) nonNullType() *cel.Type {
 	return s.typ
 }
 
-// Element is the shape of what a list holds.
+// Element returns the shape of a list's entries. If that is not known, it returns a shape that allows anything.
 func (s *Shape) Element() *Shape {
 	if s.element == nil {
 		return ShapeOf("")
@@ -82,7 +83,7 @@ func (s *Shape) ContainsArtifacts() bool {
 	return s.Type() == v1alpha1.TypeArtifact || s.element != nil && s.element.ContainsArtifacts()
 }
 
-// InferShape returns what is known of the expression's value. Of an unsound one, nothing is.
+// InferShape returns what is known of the expression's result. For an invalid expression, nothing is known.
 func (e *Expr) InferShape(scope *Shape) *Shape {
 	shape, err := e.infer(scope)
 	if err != nil {
@@ -91,9 +92,9 @@ func (e *Expr) InferShape(scope *Shape) *Shape {
 	return cmp.Or(shape.optionalValue, shape)
 }
 
-// shapeOfType keeps of a computed type only what survives being stored.
+// shapeOfType converts a type from CEL's checker into a shape. It keeps only what survives being stored as JSON.
 func shapeOfType(typ *cel.Type) *Shape {
-	switch typ.Kind() { //nolint:exhaustive // the other kinds are what they are stored as
+	switch typ.Kind() { //nolint:exhaustive // The other kinds keep their type when they are stored.
 	case types.ListKind:
 		return ListOf(shapeOfType(typ.Parameters()[0]))
 	case types.TimestampKind, types.DurationKind, types.BytesKind, types.UintKind, types.OpaqueKind:
@@ -102,7 +103,7 @@ func shapeOfType(typ *cel.Type) *Shape {
 	return ShapeOf(jsonType(typ))
 }
 
-// ShapeOfLiteral returns what is known of a value whose strings are yet to be rendered.
+// ShapeOfLiteral returns the shape that a value from a manifest will have once its expressions are rendered.
 func ShapeOfLiteral(value ref.Val, scope *Shape) *Shape {
 	switch v := value.(type) {
 	case types.String:
@@ -112,7 +113,7 @@ func ShapeOfLiteral(value ref.Val, scope *Shape) *Shape {
 	case types.Null:
 		return nullShape
 	case types.Double:
-		if asInteger(v) != value { // it may have been written as an integer, so it may be used as one
+		if asInteger(v) != value { // A whole number may have been written as an integer, so it may be used as one.
 			return ShapeOf(v1alpha1.TypeNumber).OrNull()
 		}
 	case traits.Lister:
@@ -131,11 +132,13 @@ func ShapeOfLiteral(value ref.Val, scope *Shape) *Shape {
 	return ShapeOf(TypeOf(value))
 }
 
-// AnyOf is the shape of a value that has one of these shapes.
+// AnyOf returns the shape of a value that has one of the given shapes.
 func AnyOf(shapes ...*Shape) *Shape {
-	all := func(holds func(*Shape) bool) bool {
-		return !slices.ContainsFunc(shapes, func(s *Shape) bool { return !holds(s) })
+	all := func(matches func(*Shape) bool) bool {
+		return !slices.ContainsFunc(shapes, func(s *Shape) bool { return !matches(s) })
 	}
+	hasSameType := func(s *Shape) bool { return s.Type() == shapes[0].Type() }
+	isNumber := func(s *Shape) bool { return s.Type() == v1alpha1.TypeInteger || s.Type() == v1alpha1.TypeNumber }
 	switch {
 	case len(shapes) == 0:
 		return ShapeOf("")
@@ -143,10 +146,9 @@ func AnyOf(shapes ...*Shape) *Shape {
 		return shapes[0]
 	case slices.ContainsFunc(shapes, isNull):
 		return AnyOf(slices.DeleteFunc(slices.Clone(shapes), isNull)...).OrNull()
-	case all(func(s *Shape) bool { return s.Type() == v1alpha1.TypeInteger || s.Type() == v1alpha1.TypeNumber }) &&
-		!all(func(s *Shape) bool { return s.Type() == shapes[0].Type() }):
+	case all(isNumber) && !all(hasSameType):
 		return ShapeOf(v1alpha1.TypeNumber).OrNull()
-	case !all(func(s *Shape) bool { return s.Type() == shapes[0].Type() }):
+	case !all(hasSameType):
 		return ShapeOf("")
 	}
 	common := &Shape{typ: shapes[0].typ, likelyType: shapes[0].likelyType}
@@ -154,7 +156,8 @@ func AnyOf(shapes ...*Shape) *Shape {
 		common = common.OrNull()
 	}
 	if all(func(s *Shape) bool { return s.fields != nil }) {
-		common.noun, common.fields = NounKey, commonFields(shapes)
+		common.noun = NounKey
+		common.fields = mergeFields(shapes)
 	}
 	if all(func(s *Shape) bool { return s.element != nil }) {
 		elements := make([]*Shape, len(shapes))
@@ -166,13 +169,15 @@ func AnyOf(shapes ...*Shape) *Shape {
 	return common
 }
 
+// nullShape is the shape of a literal null. It is recognised by its address.
 var nullShape = ShapeOf("")
 
 func isNull(s *Shape) bool { return s == nullShape }
 
-// commonFields has each field that any of the records has.
-func commonFields(records []*Shape) map[string]*Shape {
-	byName, seen := map[string][]*Shape{}, map[*Shape]bool{}
+// mergeFields returns every field that any of the records has.
+func mergeFields(records []*Shape) map[string]*Shape {
+	byName := map[string][]*Shape{}
+	seen := map[*Shape]bool{}
 	for _, record := range records {
 		if seen[record] {
 			continue
@@ -188,21 +193,3 @@ func commonFields(records []*Shape) map[string]*Shape {
 	}
 	return fields
 }
-
-// MapEntries returns the fields of a map by name, or nil if the value is not one.
-func MapEntries(value ref.Val) map[string]ref.Val {
-	mapper, ok := value.(traits.Mapper)
-	if !ok {
-		return nil
-	}
-	members := map[string]ref.Val{}
-	for it := mapper.Iterator(); it.HasNext() == types.True; {
-		key := it.Next()
-		name, _ := ToText(key) // a key is a string, an integer or a boolean
-		members[name] = mapper.Get(key)
-	}
-	return members
-}
-
-// NewMap makes a map of its fields.
-func NewMap(fields map[string]ref.Val) ref.Val { return newSortedMap(fields) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/common/types"
@@ -15,57 +14,55 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// maxSpan is the size up to which a part of a large value stays text, and is parsed each time that it is read.
-// Parsed whole, 16 MiB of small objects would take a gigabyte.
+// maxSpan is the size up to which a part of a large document stays as text, and is parsed each time that an
+// expression reads it. If 16 MiB of small objects were all kept parsed, they would take a gigabyte.
 const maxSpan = 2 << 10
 
-var (
-	errTooDeep = errors.New("the value is over the limit of 100 levels of nesting")
-	// indexing has large values parsed one at a time, since that takes several times their size.
-	indexing sync.Mutex
-)
+var errTooDeep = errors.New("the value is over the limit of 100 levels of nesting")
 
-// ParseJSON reads one JSON value. Integers keep all their digits.
+// ParseJSON parses one JSON value from outside Windlass, such as a response's body. Integers keep all their digits.
+// A caller that may parse large texts concurrently calls Limiter.AcquireParsing first.
 func ParseJSON(data []byte) (ref.Val, error) { return parseJSON(data, false) }
 
-// parseJSON finds artifacts only in what is stored, which Windlass or a workflow's author has written.
-func parseJSON(data []byte, stored bool) (ref.Val, error) {
+// parseJSON parses one JSON value. allowArtifacts must be true only for JSON that Windlass or the workflow's author
+// wrote, because it turns objects with the key v1alpha1.KeyArtifact into artifacts.
+func parseJSON(data []byte, allowArtifacts bool) (ref.Val, error) {
 	if !json.Valid(data) {
-		err := json.Unmarshal(data, new(json.RawMessage))
+		err := json.Unmarshal(data, new(json.RawMessage)) // Valid does not say what is wrong.
 		if strings.HasSuffix(err.Error(), "exceeded max depth") {
 			return nil, errTooDeep
 		}
 		return nil, fmt.Errorf("not valid JSON: %w", err)
 	}
-	d := &document{stored: stored}
+	d := &document{text: restoreFractions(string(data)), allowArtifacts: allowArtifacts}
 	if len(data) > MaxInlineSize {
-		d.parsed = map[span]ref.Val{}
-		indexing.Lock()
-		defer indexing.Unlock()
+		d.largeSpans = map[span]ref.Val{}
 	}
-	d.text = restoreFractions(string(data))
 	return d.parseValue(gjson.Parse(d.text), 0)
 }
 
-// document is valid JSON. It is a types.Adapter for the spans in its lists and maps.
+// document is a valid JSON text. A small one is parsed whole. In a large one, the big lists and maps hold spans
+// instead of values, and CEL calls NativeToValue to parse a span when an expression reads it.
 type document struct {
-	text   string
-	stored bool
-	// parsed holds the spans over maxSpan. It is nil for a small document, which is parsed whole.
-	parsed map[span]ref.Val
+	text           string
+	allowArtifacts bool
+	// largeSpans holds the values of the spans that are longer than maxSpan. It is nil for a small document.
+	largeSpans map[span]ref.Val
 }
 
+// span is the range of a document's text that holds one value.
 type span struct{ start, end uint32 }
 
+// NativeToValue implements types.Adapter.
 func (d *document) NativeToValue(native any) ref.Val {
 	at, isSpan := native.(span)
 	if !isSpan {
 		return types.DefaultTypeAdapter.NativeToValue(native)
 	}
 	if at.end-at.start > maxSpan {
-		return d.parsed[at]
+		return d.largeSpans[at]
 	}
-	value, _ := d.parseValue(gjson.Parse(d.text[at.start:at.end]), 0) // it has been checked
+	value, _ := d.parseValue(gjson.Parse(d.text[at.start:at.end]), 0) // parseJSON has parsed it without error.
 	return value
 }
 
@@ -87,24 +84,26 @@ func (d *document) parseValue(node gjson.Result, depth int) (ref.Val, error) {
 	return types.NullValue, nil
 }
 
-// unquote mends broken characters as encoding/json does.
-func unquote(node gjson.Result) (text string) {
+// unquote returns the text of a JSON string. It replaces invalid characters in the same way as encoding/json.
+func unquote(node gjson.Result) string {
 	if !strings.Contains(node.Raw, `\`) && utf8.ValidString(node.Raw) {
 		return node.Str
 	}
-	_ = json.Unmarshal([]byte(node.Raw), &text) // it is valid
+	var text string
+	_ = json.Unmarshal([]byte(node.Raw), &text) // The document is valid JSON.
 	return text
 }
 
-func (d *document) staysText(node gjson.Result) bool {
-	return d.parsed != nil && len(node.Raw) > maxSpan
+// holdsSpans reports whether a list or an object is large enough to keep its children as spans.
+func (d *document) holdsSpans(node gjson.Result) bool {
+	return d.largeSpans != nil && len(node.Raw) > maxSpan
 }
 
-// recordSpan returns the place of a part of a node that defers.
-func (d *document) recordSpan(part gjson.Result, value ref.Val) span {
-	at := span{uint32(part.Index), uint32(part.Index + len(part.Raw))} //nolint:gosec // no document has 4 GiB
-	if len(part.Raw) > maxSpan {
-		d.parsed[at] = value
+// recordSpan returns the span of a node. It keeps the node's value only if the node is longer than maxSpan.
+func (d *document) recordSpan(node gjson.Result, value ref.Val) span {
+	at := span{uint32(node.Index), uint32(node.Index + len(node.Raw))} //nolint:gosec // No document has 4 GiB.
+	if len(node.Raw) > maxSpan {
+		d.largeSpans[at] = value
 	}
 	return at
 }
@@ -114,13 +113,13 @@ func (d *document) parseList(node gjson.Result, depth int) (ref.Val, error) {
 		items []ref.Val
 		spans []span
 	)
-	for _, part := range node.ForEach {
-		item, err := d.parseValue(part, depth+1)
+	for _, child := range node.ForEach {
+		item, err := d.parseValue(child, depth+1)
 		switch {
 		case err != nil:
 			return nil, err
-		case d.staysText(node):
-			spans = append(spans, d.recordSpan(part, item))
+		case d.holdsSpans(node):
+			spans = append(spans, d.recordSpan(child, item))
 		default:
 			items = append(items, item)
 		}
@@ -132,18 +131,20 @@ func (d *document) parseList(node gjson.Result, depth int) (ref.Val, error) {
 }
 
 func (d *document) parseObject(node gjson.Result, depth int) (ref.Val, error) {
-	fields := map[string]any{}
-	for key, part := range node.ForEach {
+	fields := map[string]any{} // Each is a ref.Val or a span.
+	for key, child := range node.ForEach {
 		name := unquote(key)
-		if name == v1alpha1.KeyArtifact && d.stored {
-			return parseStoredArtifact([]byte(part.Raw))
+		if name == v1alpha1.KeyArtifact && d.allowArtifacts {
+			return parseStoredArtifact([]byte(child.Raw))
 		}
-		field, err := d.parseValue(part, depth+1)
-		if err != nil {
+		value, err := d.parseValue(child, depth+1)
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if fields[name] = field; d.staysText(node) {
-			fields[name] = d.recordSpan(part, field)
+		case d.holdsSpans(node):
+			fields[name] = d.recordSpan(child, value)
+		default:
+			fields[name] = value
 		}
 	}
 	return sortKeys(types.NewStringInterfaceMap(d, fields)), nil

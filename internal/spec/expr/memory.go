@@ -6,14 +6,14 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
-// About how many bytes the parts of a value take in memory, besides their content.
+// The approximate number of bytes that each kind of value takes in memory, not counting its content.
 const (
 	scalarBytes = 32
 	listBytes   = 96
 	mapBytes    = 400
 )
 
-// EstimateMemory estimates the bytes of memory that a value takes. It goes by a sample of each long list.
+// EstimateMemory estimates how many bytes of memory a value takes. It measures only a sample of each long list or map.
 func EstimateMemory(value ref.Val) int64 {
 	const samples = 64
 	return estimateMemory(value, samples)
@@ -26,12 +26,12 @@ func estimateMemory(value ref.Val, samples int64) int64 {
 	case traits.Lister:
 		return listBytes + estimateElementsMemory(typed, samples)
 	case traits.Mapper:
-		var seen, size int64
-		for keys := typed.Iterator(); seen < samples && keys.HasNext() == types.True; seen++ {
+		var sampled, size int64
+		for keys := typed.Iterator(); sampled < samples && keys.HasNext() == types.True; sampled++ {
 			key := keys.Next()
 			size += estimateMemory(key, 1) + estimateMemory(typed.Get(key), samplesPerChild(samples))
 		}
-		return mapBytes + size*int64(typed.Size().(types.Int))/max(seen, 1)
+		return mapBytes + size*int64(typed.Size().(types.Int))/max(sampled, 1)
 	}
 	return scalarBytes
 }
@@ -45,7 +45,7 @@ func estimateElementsMemory(list traits.Lister, samples int64) int64 {
 	switch elements := list.Value().(type) {
 	case []int64: // the result of range()
 		return count * wordBytes
-	case []span: // a part of a large value, which stays text
+	case []span: // a list in a large document, whose entries stay as JSON text
 		return count*wordBytes + int64(elements[count-1].end-elements[0].start)
 	}
 	var size int64
@@ -56,5 +56,5 @@ func estimateElementsMemory(list traits.Lister, samples int64) int64 {
 	return size * count / samples
 }
 
-// samplesPerChild is the number of samples one level down. It keeps the work bounded however deep a value is.
+// samplesPerChild returns the number of samples to take one level down. It shrinks, so that deep values stay cheap.
 func samplesPerChild(samples int64) int64 { return max(samples/4, 1) }

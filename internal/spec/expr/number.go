@@ -17,36 +17,37 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 )
 
-// maxExactFloat is where float64 stops telling neighbouring integers apart.
+// maxExactFloat is the size from which a float64 cannot hold every integer.
 const maxExactFloat = 1 << 53
 
 var largeIntegerType = cel.OpaqueType("large integer")
 
-// largeInteger is an integer that its CEL type cannot hold exactly. It is passed on digit for digit.
+// largeInteger is an integer that CEL's types cannot hold exactly: an `integer` beyond 64 bits, or a `number` that a
+// double would round. It keeps its digits, so that it can be passed on unchanged.
 type largeInteger struct {
 	opaque
 	digits string
-	// declared is TypeNumber if the value is that of a `number`, and otherwise TypeInteger.
+	// declared is TypeNumber if the value belongs to a param or output of type `number`, and otherwise TypeInteger.
 	declared v1alpha1.ValueType
 }
 
 func (largeInteger) Type() ref.Type { return largeIntegerType }
 func (l largeInteger) Value() any   { return json.Number(l.digits) }
 
-// Equal compares exactly, with a number of any kind.
+// Equal compares l exactly with a number of any kind.
 func (l largeInteger) Equal(other ref.Val) ref.Val {
 	return types.Bool(isNumeric(other) && compareNumbers(l, other) == 0)
 }
 
 // rounded returns the nearest double.
 func (l largeInteger) rounded() types.Double {
-	value, _ := strconv.ParseFloat(l.digits, 64) // number has checked the range
+	value, _ := strconv.ParseFloat(l.digits, 64) // parseNumber has checked the range.
 	return types.Double(value)
 }
 
 func isLarge(value ref.Val) bool {
-	_, large := value.(largeInteger)
-	return large
+	_, ok := value.(largeInteger)
+	return ok
 }
 
 func isNumeric(value ref.Val) bool {
@@ -57,7 +58,7 @@ func isNumeric(value ref.Val) bool {
 	return false
 }
 
-// parseNumber reads a JSON number. It is an integer unless it is written with a point or an exponent.
+// parseNumber parses a JSON number. The result is an integer unless the text has a decimal point or an exponent.
 func parseNumber(text string) (ref.Val, error) {
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return types.Int(whole), nil
@@ -74,7 +75,7 @@ func parseNumber(text string) (ref.Val, error) {
 
 func writtenAsFraction(text string) bool { return strings.ContainsAny(text, ".eE") }
 
-// AsNumber gives an integer the type `number`, without changing its digits. It leaves other values as they are.
+// AsNumber converts an integer to the type `number` without changing its digits. Other values stay as they are.
 func AsNumber(value ref.Val) ref.Val {
 	if whole, ok := value.(types.Int); ok && -maxExactFloat < whole && whole < maxExactFloat {
 		return types.Double(whole)
@@ -83,13 +84,14 @@ func AsNumber(value ref.Val) ref.Val {
 		return value
 	}
 	exact := largeInteger{digits: fmt.Sprint(value.Value()), declared: v1alpha1.TypeNumber}
-	if text, _ := ToText(exact.rounded()); text == exact.digits { // a finite number always encodes
-		return exact.rounded()
+	rounded := exact.rounded()
+	if text, _ := ToText(rounded); text == exact.digits { // A finite number always encodes.
+		return rounded
 	}
 	return exact
 }
 
-// asInteger gives a whole number the type `integer`. It leaves other values as they are.
+// asInteger converts a whole number to the type `integer`. Other values stay as they are.
 func asInteger(value ref.Val) ref.Val {
 	switch v := value.(type) {
 	case types.Double:
@@ -97,13 +99,13 @@ func asInteger(value ref.Val) ref.Val {
 			return types.Int(v)
 		}
 	case largeInteger:
-		whole, _ := parseNumber(v.digits) // it was read in this way
+		whole, _ := parseNumber(v.digits) // The digits came from a valid number.
 		return whole
 	}
 	return value
 }
 
-// compareNumbers returns -1, 0 or 1 for two numbers of any kind. NaN is less than any other number.
+// compareNumbers compares two numbers of any kind, and returns -1, 0 or 1. NaN counts as less than any other number.
 func compareNumbers(a, b ref.Val) int {
 	if !isLarge(a) && !isLarge(b) {
 		if order, ok := a.(traits.Comparer).Compare(b).(types.Int); ok {
@@ -113,8 +115,9 @@ func compareNumbers(a, b ref.Val) int {
 	return toBigFloat(a).Cmp(toBigFloat(b))
 }
 
+// toBigFloat converts a number of any kind without rounding it.
 func toBigFloat(value ref.Val) *big.Float {
-	const precision = 1024 // bits, which hold any integer in the range of a double
+	const precision = 1024 // This many bits hold any integer in the range of a double.
 	exact := new(big.Float).SetPrec(precision)
 	switch v := value.(type) {
 	case types.Double:

@@ -4,24 +4,24 @@ import (
 	"maps"
 	"slices"
 
-	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Reads is what some expressions read. One that does not parse reads nothing here: it is reported
-// where it is checked or evaluated.
+// Reads lists the paths in a scope that some expressions read. The engine uses it to find the dependencies between
+// stages, and to give each Stage only the values that it needs.
+//
+// An expression that does not parse adds nothing to the list. Checking or evaluating it reports the error.
 type Reads []Path
 
-// MayRead reports whether any of the reads may read a path, or anything in it.
+// MayRead reports whether the expressions may read the value at path, or a part of that value.
 func (r Reads) MayRead(path ...string) bool {
 	return slices.ContainsFunc(r, func(read Path) bool { return read.Overlaps(path...) })
 }
 
-// GroupByStage sorts the reads of `stages` by the stage's name. Those that name none may read any.
+// GroupByStage groups the reads of `stages` by the name of the stage. The reads that name no stage, and so may read
+// any of them, are returned in unnamed.
 func (r Reads) GroupByStage() (named map[string]Reads, unnamed Reads) {
 	named = map[string]Reads{}
 	for _, read := range r {
@@ -44,7 +44,7 @@ func (e *Expr) reads() Reads {
 	return reads
 }
 
-// ConditionReads returns what a condition reads.
+// ConditionReads returns what a condition reads. The condition may be nil.
 func ConditionReads(condition *v1alpha1.Condition) Reads {
 	if condition == nil {
 		return nil
@@ -56,61 +56,68 @@ func ConditionReads(condition *v1alpha1.Condition) Reads {
 	return parsed.reads()
 }
 
-// ValueReads returns what the strings of a value read.
-func ValueReads(value *v1alpha1.Value) (reads Reads) {
+// ValueReads returns what the expressions in a value's strings read. The value may be nil.
+func ValueReads(value *v1alpha1.Value) Reads {
 	if value == nil {
 		return nil
 	}
+	var reads Reads
 	tree, _ := FromValue(*value)
-	_, _ = MapStrings(tree, "", func(_, text string) (ref.Val, error) {
+	VisitStrings(tree, func(_, text string) {
 		template, _ := ParseTemplate(text)
 		for _, e := range template.Exprs() {
 			reads = append(reads, e.reads()...)
 		}
-		return types.String(text), nil
 	})
 	return reads
 }
 
-// NarrowScope returns the part of a scope that is read. It shares memory with the whole.
-func (r Reads) NarrowScope(whole *v1alpha1.ExpressionScope) v1alpha1.ExpressionScope {
-	part := v1alpha1.ExpressionScope{Params: r.selectValues(whole.Params, "params")}
+// NarrowScope returns the part of a scope that r reads. The result shares memory with scope.
+func (r Reads) NarrowScope(scope *v1alpha1.ExpressionScope) v1alpha1.ExpressionScope {
+	narrowed := v1alpha1.ExpressionScope{Params: r.selectValues(scope.Params, "params")}
 	named, unnamed := r.GroupByStage()
-	for name, facts := range whole.Stages {
-		own := slices.Concat(named[name], unnamed)
-		if len(own) == 0 {
+	for name, stage := range scope.Stages {
+		stageReads := slices.Concat(named[name], unnamed)
+		if len(stageReads) == 0 {
 			continue
 		}
-		all := facts.Outputs
-		facts.Outputs = own.selectValues(all, "stages", name, "outputs")
-		if !own.MayRead("stages", name, "message") {
-			facts.Message = ""
+		if narrowed.Stages == nil {
+			narrowed.Stages = map[string]v1alpha1.StageVariables{}
 		}
-		if !own.MayRead("stages", name, "items") {
-			facts.Items = nil
-		} else {
-			facts.Outputs = withArtifactTypes(facts.Outputs, all)
-		}
-		if !own.MayRead("stages", name, "startedAt") && !own.MayRead("stages", name, "finishedAt") {
-			facts.StartedAt, facts.FinishedAt = metav1.Time{}, metav1.Time{}
-		}
-		if part.Stages == nil {
-			part.Stages = map[string]v1alpha1.StageVariables{}
-		}
-		part.Stages[name] = facts
+		narrowed.Stages[name] = stageReads.narrowStage(name, stage)
 	}
 	if r.MayRead("run") {
-		part.Run = whole.Run
+		narrowed.Run = scope.Run
 	}
 	if r.MayRead("item") || r.MayRead("index") {
-		part.Item, part.Index = whole.Item, whole.Index
+		narrowed.Item = scope.Item
+		narrowed.Index = scope.Index
 	}
-	return part
+	return narrowed
 }
 
-// withArtifactTypes adds to the outputs that are read the types of the other artifacts, without their values.
-// They are what tells that a list made from a loop's `items` is one of artifacts, when it is empty.
-func withArtifactTypes(read, all map[string]v1alpha1.TypedValue) map[string]v1alpha1.TypedValue {
+// narrowStage clears the larger fields of `stages.NAME` that r does not read.
+func (r Reads) narrowStage(name string, stage v1alpha1.StageVariables) v1alpha1.StageVariables {
+	allOutputs := stage.Outputs
+	stage.Outputs = r.selectValues(allOutputs, "stages", name, "outputs")
+	if !r.MayRead("stages", name, "message") {
+		stage.Message = ""
+	}
+	if r.MayRead("stages", name, "items") {
+		stage.Outputs = withArtifactTypes(stage.Outputs, allOutputs)
+	} else {
+		stage.Items = nil
+	}
+	if !r.MayRead("stages", name, "startedAt") && !r.MayRead("stages", name, "finishedAt") {
+		stage.StartedAt = metav1.Time{}
+		stage.FinishedAt = metav1.Time{}
+	}
+	return stage
+}
+
+// withArtifactTypes returns the selected outputs, plus the type without the value of each other artifact output.
+// markArtifactList needs those types to recognise an empty list of artifacts that is made from a loop's `items`.
+func withArtifactTypes(selected, all map[string]v1alpha1.TypedValue) map[string]v1alpha1.TypedValue {
 	extended := map[string]v1alpha1.TypedValue{}
 	for name, output := range all {
 		if output.Type == v1alpha1.TypeArtifact {
@@ -118,29 +125,29 @@ func withArtifactTypes(read, all map[string]v1alpha1.TypedValue) map[string]v1al
 		}
 	}
 	if len(extended) == 0 {
-		return read
+		return selected
 	}
-	maps.Copy(extended, read)
+	maps.Copy(extended, selected)
 	return extended
 }
 
-func (r Reads) selectValues(values map[string]v1alpha1.TypedValue, parent ...string) (read map[string]v1alpha1.TypedValue) {
-	keep := func(name string) {
-		if value, found := values[name]; found {
-			if read == nil {
-				read = map[string]v1alpha1.TypedValue{}
-			}
-			read[name] = value
-		}
-	}
+// selectValues returns the entries of values that r reads, or nil. parent is the path of values in the scope.
+func (r Reads) selectValues(values map[string]v1alpha1.TypedValue, parent ...string) map[string]v1alpha1.TypedValue {
+	var selected map[string]v1alpha1.TypedValue
 	for _, path := range r {
-		switch {
-		case !path.Overlaps(parent...):
-		case len(path) <= len(parent) || path[len(parent)] == anyIndex:
+		if !path.Overlaps(parent...) {
+			continue
+		}
+		if len(path) <= len(parent) || path[len(parent)] == anyIndex {
 			return values
-		default:
-			keep(path[len(parent)])
+		}
+		name := path[len(parent)]
+		if value, found := values[name]; found {
+			if selected == nil {
+				selected = map[string]v1alpha1.TypedValue{}
+			}
+			selected[name] = value
 		}
 	}
-	return read
+	return selected
 }

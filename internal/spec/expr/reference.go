@@ -11,17 +11,17 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 )
 
-// anyIndex stands in a Path for an index that is not a literal string.
+// anyIndex is the element of a Path for an index that is not a string literal, as in `list[0]` or `map[name]`.
 const anyIndex = "[]"
 
-// Path names something in the scope, as in stages, build, outputs, digest.
+// Path names a value in the scope. `stages.build.outputs.digest` is Path{"stages", "build", "outputs", "digest"}.
 type Path []string
 
 func (p Path) String() string {
 	return strings.ReplaceAll(strings.Join(p, "."), "."+anyIndex, anyIndex)
 }
 
-// Overlaps reports whether reading p may read other, or anything in it.
+// Overlaps reports whether one of the two paths may be a prefix of the other, so that reading p may read other.
 func (p Path) Overlaps(other ...string) bool {
 	for i := range min(len(p), len(other)) {
 		if p[i] != other[i] && p[i] != anyIndex {
@@ -34,43 +34,52 @@ func (p Path) Overlaps(other ...string) bool {
 // Reference is one place where an expression reads the scope.
 type Reference struct {
 	Path Path
-	// steps has the syntax of each element of Path.
+	// steps says how each element of Path was written.
 	steps []pathStep
-	// implied is true of the time zone that strftime() reads by default, which needs no `run` in the scope.
+	// implied is true for the run's time zone when strftime() reads it by default. That is valid even in a scope
+	// without `run`.
 	implied bool
 }
 
+// pathStep describes the syntax of one element of a Reference's path.
 type pathStep struct {
-	node     int64 // 0 for the part of a path that a loop variable stands for
-	optional bool  // reached through .? or [?]
-	inHas    bool  // the argument of has()
+	// node is the ID of the element's node in the syntax tree. It is 0 for the elements that a loop variable replaces.
+	node int64
+	// optional is true if this element, or an earlier one, is selected with .? or [?].
+	optional bool
+	// inHas is true if the path up to this element is the argument of has().
+	inHas bool
 }
 
+// extend returns a copy of the reference with one more element.
 func (r *Reference) extend(name string, next pathStep) *Reference {
 	next.optional = next.optional || r.steps[len(r.steps)-1].optional
 	return &Reference{Path: append(slices.Clip(r.Path), name), steps: append(slices.Clip(r.steps), next)}
 }
 
-// Comparison is a comparison of a reference with literals: `==`, `!=` or `in`. A bound that rules out
-// zero, as in `exitCode > 0`, counts as `!= 0`.
+// Comparison is a comparison of a reference with literals, written with `==`, `!=` or `in`. A bound that rules out
+// zero, such as `exitCode > 0`, is recorded as `!= 0`. The compiler uses it to find conditions that cannot hold.
 type Comparison struct {
 	Path     Path
 	Literals []ref.Val
-	// Negated is true if the test holds for anything but the literals.
+	// Negated is true if the comparison holds for every value except the literals.
 	Negated bool
 }
 
-// loopVariables maps each loop variable to the elements it ranges over, or to nil if those are computed.
+// loopVariables maps each variable of a macro such as map() to the list that it ranges over. The entry is nil if that
+// list is computed, and not a reference.
 type loopVariables map[string]*Reference
 
-// referenceCollector gathers an expression's references, tests and function names.
+// referenceCollector walks a syntax tree, and records its references, comparisons and function names in target.
+//
+// In its methods, bound holds the loop variables that are in scope, and negated is true under an odd number of `!`.
 type referenceCollector struct {
 	target *Expr
-	// filters maps each call of filter() to the list that its entries come from.
+	// filters maps the node ID of each call of filter() to the list that its entries come from.
 	filters map[int64]*Reference
 }
 
-// collect walks node, and records it if it is a reference.
+// collect walks node. If node is a reference, it records and returns it.
 func (c *referenceCollector) collect(node ast.Expr, bound loopVariables, negated bool) *Reference {
 	reference := c.walk(node, bound, negated)
 	if reference != nil {
@@ -79,9 +88,10 @@ func (c *referenceCollector) collect(node ast.Expr, bound loopVariables, negated
 	return reference
 }
 
-// walk returns the reference that node is, for its parent to extend or record.
+// walk records the references inside node. If node is itself a reference, walk returns it without recording it,
+// because the parent node may extend it.
 func (c *referenceCollector) walk(node ast.Expr, bound loopVariables, negated bool) *Reference {
-	switch node.Kind() { //nolint:exhaustive // the other kinds read nothing
+	switch node.Kind() { //nolint:exhaustive // The other kinds read nothing.
 	case ast.IdentKind:
 		return identifierReference(node, bound)
 	case ast.SelectKind:
@@ -106,17 +116,19 @@ func (c *referenceCollector) walk(node ast.Expr, bound loopVariables, negated bo
 	return nil
 }
 
+// identifierReference returns the reference that an identifier stands for. It returns nil for the name of a type,
+// and for a loop variable that ranges over a computed list.
 func identifierReference(node ast.Expr, bound loopVariables) *Reference {
 	name := node.AsIdent()
 	if name == zoneKey {
 		return &Reference{Path: Path{"run", "timeZone"}, steps: []pathStep{{}, {node: node.ID()}}, implied: true}
 	}
-	if elements, local := bound[name]; local {
-		if elements == nil {
+	if list, isBound := bound[name]; isBound {
+		if list == nil {
 			return nil
 		}
-		steps := make([]pathStep, len(elements.Path))
-		return (&Reference{Path: elements.Path, steps: steps}).extend(anyIndex, pathStep{node: node.ID()})
+		prefix := &Reference{Path: list.Path, steps: make([]pathStep, len(list.Path))}
+		return prefix.extend(anyIndex, pathStep{node: node.ID()})
 	}
 	if _, isType := environment().CELTypeProvider().FindIdent(name); isType {
 		return nil
@@ -124,47 +136,70 @@ func identifierReference(node ast.Expr, bound loopVariables) *Reference {
 	return &Reference{Path: Path{name}, steps: []pathStep{{node: node.ID()}}}
 }
 
+// walkCall is walk for a call. In CEL's syntax tree, operators and indexing are calls too.
 func (c *referenceCollector) walkCall(node ast.Expr, bound loopVariables, negated bool) *Reference {
 	call := node.AsCall()
 	name, args := call.FunctionName(), call.Args()
 	switch name {
 	case operators.Index, operators.OptIndex, operators.OptSelect:
-		c.collect(args[1], bound, negated)
-		operand := c.walk(args[0], bound, negated)
-		if operand == nil {
-			return nil
-		}
-		key := anyIndex
-		if literal, ok := args[1].AsLiteral().(types.String); ok {
-			key = string(literal)
-		}
-		return operand.extend(key, pathStep{node: node.ID(), optional: name != operators.Index})
+		return c.walkIndex(node, bound, negated)
 	case operators.Equals, operators.NotEquals, operators.In:
-		negated = negated != (name == operators.NotEquals)
-		c.recordComparison(c.collect(args[0], bound, negated), args[1], negated)
-		if right := c.collect(args[1], bound, negated); name != operators.In {
+		if name == operators.NotEquals {
+			negated = !negated
+		}
+		left := c.collect(args[0], bound, negated)
+		c.recordComparison(left, args[1], negated)
+		right := c.collect(args[1], bound, negated)
+		if name != operators.In {
 			c.recordComparison(right, args[0], negated)
 		}
-		return nil
 	case operators.Greater, operators.GreaterEquals:
-		reference := c.collect(args[0], bound, negated)
-		if limit, ok := args[1].AsLiteral().(types.Int); ok && reference != nil && (limit > 0 || limit == 0 && name == operators.Greater) {
-			c.target.Comparisons = append(c.target.Comparisons, Comparison{Path: reference.Path, Literals: []ref.Val{types.IntZero}, Negated: !negated})
+		left := c.collect(args[0], bound, negated)
+		limit, isInt := args[1].AsLiteral().(types.Int)
+		rulesOutZero := isInt && (limit > 0 || limit == 0 && name == operators.Greater)
+		if left != nil && rulesOutZero {
+			notZero := Comparison{Path: left.Path, Literals: []ref.Val{types.IntZero}, Negated: !negated}
+			c.target.Comparisons = append(c.target.Comparisons, notZero)
 		}
 		c.collect(args[1], bound, negated)
-		return nil
 	case operators.LogicalNot:
-		negated = !negated
-	case strftimeFunction:
-		if len(args) != 3 {
-			break
-		}
+		c.walkFunction(call, bound, !negated)
+	default:
+		c.walkFunction(call, bound, negated)
+	}
+	return nil
+}
+
+// walkIndex is walk for `a[b]`, `a[?b]` and `a.?b`.
+func (c *referenceCollector) walkIndex(node ast.Expr, bound loopVariables, negated bool) *Reference {
+	call := node.AsCall()
+	container, index := call.Args()[0], call.Args()[1]
+	c.collect(index, bound, negated)
+	reference := c.walk(container, bound, negated)
+	if reference == nil {
+		return nil
+	}
+	key := anyIndex
+	if literal, ok := index.AsLiteral().(types.String); ok {
+		key = string(literal)
+	}
+	return reference.extend(key, pathStep{node: node.ID(), optional: call.FunctionName() != operators.Index})
+}
+
+// walkFunction records the name of a function, and the references in its receiver and its arguments.
+func (c *referenceCollector) walkFunction(call ast.CallExpr, bound loopVariables, negated bool) {
+	name, args := call.FunctionName(), call.Args()
+	if name == strftimeFunction && len(args) == 3 {
 		if zone, ok := args[2].AsLiteral().(types.String); ok {
 			c.target.zones = append(c.target.zones, string(zone))
 		}
 	}
 	if call.IsMemberFunction() {
-		if qualified := call.Target().AsIdent() + "." + name; environment().HasFunction(qualified) {
+		// The parser reads math.ceil(x) as a method of a variable named math.
+		receiver := call.Target().AsIdent()
+		_, isBound := bound[receiver]
+		qualified := receiver + "." + name
+		if environment().HasFunction(qualified) || !isBound && isNamespace(receiver) {
 			name = qualified
 		} else {
 			c.collect(call.Target(), bound, negated)
@@ -174,9 +209,10 @@ func (c *referenceCollector) walkCall(node ast.Expr, bound loopVariables, negate
 	for _, arg := range args {
 		c.collect(arg, bound, negated)
 	}
-	return nil
 }
 
+// recordComparison records that reference, which may be nil, is compared with other. It does nothing unless other is
+// a literal or a list of literals.
 func (c *referenceCollector) recordComparison(reference *Reference, other ast.Expr, negated bool) {
 	if reference == nil {
 		return
@@ -185,26 +221,29 @@ func (c *referenceCollector) recordComparison(reference *Reference, other ast.Ex
 	if other.Kind() == ast.ListKind {
 		candidates = other.AsList().Elements()
 	}
-	test := Comparison{Path: reference.Path, Negated: negated}
+	comparison := Comparison{Path: reference.Path, Negated: negated}
 	for _, candidate := range candidates {
 		if candidate.Kind() != ast.LiteralKind {
 			return
 		}
-		test.Literals = append(test.Literals, candidate.AsLiteral())
+		comparison.Literals = append(comparison.Literals, candidate.AsLiteral())
 	}
-	c.target.Comparisons = append(c.target.Comparisons, test)
+	c.target.Comparisons = append(c.target.Comparisons, comparison)
 }
 
-func (c *referenceCollector) walkComprehension(whole ast.Expr, bound loopVariables, negated bool) {
-	loop, inner := whole.AsComprehension(), loopVariables{}
-	maps.Copy(inner, bound)
+// walkComprehension walks the loop that a macro such as map() or filter() expands to.
+func (c *referenceCollector) walkComprehension(comprehension ast.Expr, bound loopVariables, negated bool) {
+	loop := comprehension.AsComprehension()
 	source := c.collect(loop.IterRange(), bound, negated)
 	if source == nil {
 		source = c.filters[loop.IterRange().ID()]
 	}
-	if inner[loop.IterVar()] = source; isFilter(loop) {
-		c.filters[whole.ID()] = source
+	if isFilter(loop) {
+		c.filters[comprehension.ID()] = source
 	}
+	inner := loopVariables{}
+	maps.Copy(inner, bound)
+	inner[loop.IterVar()] = source
 	inner[loop.AccuVar()] = nil
 	c.collect(loop.AccuInit(), bound, negated)
 	for _, node := range []ast.Expr{loop.LoopCondition(), loop.LoopStep(), loop.Result()} {
@@ -212,7 +251,7 @@ func (c *referenceCollector) walkComprehension(whole ast.Expr, bound loopVariabl
 	}
 }
 
-// isFilter recognises the step that filter() expands to: `condition ? result + [entry] : result`.
+// isFilter reports whether a loop has the step that filter() expands to: `condition ? result + [entry] : result`.
 func isFilter(loop ast.ComprehensionExpr) bool {
 	choice := loop.LoopStep().AsCall()
 	if choice.FunctionName() != operators.Conditional || choice.Args()[1].AsCall().FunctionName() != operators.Add {

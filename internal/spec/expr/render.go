@@ -17,21 +17,23 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 )
 
-// Insertion is a value about to go into a string.
+// Insertion describes a value that is about to be inserted into a string.
 type Insertion struct {
+	// Expr is the expression that gave the value.
 	Expr  *Expr
 	Value ref.Val
-	// Text is the value as text.
+	// Text is the value as text, with the changes of any earlier guards.
 	Text string
-	// Before is the string so far.
+	// Before is the part of the string that has been rendered so far.
 	Before string
 }
 
-// A Guard returns the text to insert for a value, so that it stays data where it lands.
+// A Guard keeps a value from changing the meaning of the text around it, such as a script or a URL. It returns the
+// text to insert, escaped if necessary, or an error if the value cannot be made safe.
 type Guard func(Insertion) (string, error)
 
-// Render replaces each expression in text with its value, passed through the guards in order.
-// The result is not scanned again.
+// Render replaces each expression in text with its value, after passing the value through the guards in order.
+// A value that itself contains `${{` is not rendered again.
 func (v Vars) Render(text string, guards ...Guard) (string, error) {
 	if !HasExpr(text) {
 		return text, nil
@@ -40,46 +42,49 @@ func (v Vars) Render(text string, guards ...Guard) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return v.render(template, guards)
+	return v.renderTemplate(template, guards)
 }
 
-// RenderForKubelet is Render for a string in which the kubelet expands `$(VAR)` and `$$`. Each
-// value comes out of that expansion as it went in.
+// RenderForKubelet is Render for a string in which the kubelet expands `$(VAR)` and `$$`, such as an argument.
+// It escapes each value, so that the process receives the value unchanged.
 func (v Vars) RenderForKubelet(text string, guards ...Guard) (string, error) {
 	template, err := ParseTemplate(text)
 	if err != nil {
 		return "", err
 	}
-	return v.render(template.EscapeForKubelet(), append(slices.Clip(guards), guardKubelet))
+	return v.renderTemplate(template.EscapeForKubelet(), append(slices.Clip(guards), guardKubelet))
 }
 
-func (v Vars) render(template Template, guards []Guard) (text string, err error) {
+func (v Vars) renderTemplate(template Template, guards []Guard) (string, error) {
 	var out strings.Builder
 	for _, part := range template {
 		out.WriteString(part.Text)
 		if part.Expr == nil {
 			continue
 		}
-		insertion := Insertion{Expr: part.Expr, Before: out.String()}
-		if insertion.Value, err = part.Expr.Eval(v); err != nil {
+		value, err := part.Expr.Eval(v)
+		if err != nil {
 			return "", err
 		}
-		if insertion.Text, err = ToText(insertion.Value); err != nil {
+		text, err := ToText(value)
+		if err != nil {
 			return "", fmt.Errorf("%s: %w", part.Expr, err)
 		}
 		for _, guard := range guards {
-			if insertion.Text, err = guard(insertion); err != nil {
+			text, err = guard(Insertion{Expr: part.Expr, Value: value, Text: text, Before: out.String()})
+			if err != nil {
 				return "", err
 			}
 		}
-		if out.WriteString(insertion.Text); out.Len() > MaxValueSize {
+		out.WriteString(text)
+		if out.Len() > MaxValueSize {
 			return "", ErrTooLarge
 		}
 	}
 	return out.String(), nil
 }
 
-// EvalCondition evaluates a condition.
+// EvalCondition parses and evaluates a condition, such as a `when`.
 func (v Vars) EvalCondition(condition v1alpha1.Condition) (bool, error) {
 	parsed, err := ParseCondition(string(condition))
 	if err != nil {
@@ -88,7 +93,8 @@ func (v Vars) EvalCondition(condition v1alpha1.Condition) (bool, error) {
 	return parsed.EvalBool(v)
 }
 
-// RenderValue renders the strings in a value. One that is exactly one expression keeps its type.
+// RenderValue renders every string in a JSON value. A string that consists of exactly one expression is replaced by
+// the expression's result, whatever its type.
 func (v Vars) RenderValue(value v1alpha1.Value) (ref.Val, error) {
 	tree, err := FromValue(value)
 	if err != nil {
@@ -97,7 +103,7 @@ func (v Vars) RenderValue(value v1alpha1.Value) (ref.Val, error) {
 	return v.RenderTree(tree)
 }
 
-// RenderTree is RenderValue for a value that has been read.
+// RenderTree is RenderValue for a value that has been parsed already.
 func (v Vars) RenderTree(tree ref.Val) (ref.Val, error) {
 	return MapStrings(tree, "", func(_, text string) (ref.Val, error) {
 		if template, err := ParseTemplate(text); err == nil && template.SoleExpr() != nil {
@@ -108,7 +114,7 @@ func (v Vars) RenderTree(tree ref.Val) (ref.Val, error) {
 	})
 }
 
-// RenderAs renders a value and fits it to a declared type.
+// RenderAs renders a value and coerces the result to a declared type.
 func (v Vars) RenderAs(value v1alpha1.Value, declared v1alpha1.ValueType) (ref.Val, error) {
 	rendered, err := v.RenderValue(value)
 	if err != nil {
@@ -117,7 +123,7 @@ func (v Vars) RenderAs(value v1alpha1.Value, declared v1alpha1.ValueType) (ref.V
 	return Coerce(rendered, declared)
 }
 
-// RenderDuration renders a length of time. It is fallback if the field is not set.
+// RenderDuration renders a field that holds a length of time. It returns fallback if the field is not set.
 func (v Vars) RenderDuration(duration v1alpha1.Duration, fallback time.Duration) (time.Duration, error) {
 	if duration == "" {
 		return fallback, nil
@@ -128,25 +134,27 @@ func (v Vars) RenderDuration(duration v1alpha1.Duration, fallback time.Duration)
 	}
 	parsed, err := time.ParseDuration(text)
 	if err != nil || parsed < 0 {
-		return 0, fmt.Errorf("%q is not a length of time: write a number with a unit, such as 500ms, 90s or 1h30m", names.Truncate(text, maxQuoted))
+		return 0, fmt.Errorf("%q is not a length of time: write a number with a unit, such as 500ms, 90s or 1h30m",
+			names.Truncate(text, maxQuoted))
 	}
 	return parsed, nil
 }
 
-// RenderTimeout renders a `timeout`, which cannot be zero. It is fallback if the field is not set.
+// RenderTimeout renders a `timeout` field, which must not be zero. It returns fallback if the field is not set.
 func (v Vars) RenderTimeout(timeout v1alpha1.Duration, fallback time.Duration) (time.Duration, error) {
-	length, err := v.RenderDuration(timeout, fallback)
-	if err == nil && length == 0 && timeout != "" {
-		err = fmt.Errorf("%s gives zero, but a timeout must be longer", timeout)
-	}
+	duration, err := v.RenderDuration(timeout, fallback)
 	if err != nil {
 		return 0, fmt.Errorf("timeout: %w", err)
 	}
-	return length, nil
+	if duration == 0 && timeout != "" {
+		return 0, fmt.Errorf("timeout: %s gives zero, but a timeout must be longer", timeout)
+	}
+	return duration, nil
 }
 
-// RenderCount renders a whole number of at least so much. It is fallback if the field is not set.
-func (v Vars) RenderCount(count *intstr.IntOrString, least, fallback int32) (int32, error) {
+// RenderCount renders a field that holds a whole number, which must be at least minimum. It returns fallback if the
+// field is not set.
+func (v Vars) RenderCount(count *intstr.IntOrString, minimum, fallback int32) (int32, error) {
 	if count == nil {
 		return fallback, nil
 	}
@@ -154,51 +162,64 @@ func (v Vars) RenderCount(count *intstr.IntOrString, least, fallback int32) (int
 	if err != nil {
 		return 0, err
 	}
-	return ParseCount(text, least)
+	return ParseCount(text, minimum)
 }
 
-// ParseCount reads a whole number of at least so much.
-func ParseCount(text string, least int32) (int32, error) {
+// ParseCount parses a whole number, which must be at least minimum.
+func ParseCount(text string, minimum int32) (int32, error) {
 	number, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || int32(number) < least {
-		return 0, fmt.Errorf("%.40q is not a count: use a whole number, %d or more", text, least)
+	if err != nil || int32(number) < minimum {
+		return 0, fmt.Errorf("%.40q is not a count: use a whole number, %d or more", text, minimum)
 	}
 	return int32(number), nil
 }
 
-// MapStrings replaces each string in a value, keys aside. It tells replace where the string is,
-// by extending path, as in `.items[2].name`.
-func MapStrings(value ref.Val, path string, replace func(path, text string) (ref.Val, error)) (result ref.Val, err error) {
+// MapStrings returns a copy of a value in which each string, other than a map's key, is replaced by the result of
+// replace. It passes replace the position of the string, which is path followed by a suffix such as `.items[2].name`.
+func MapStrings(value ref.Val, path string, replace func(path, text string) (ref.Val, error)) (ref.Val, error) {
 	switch v := value.(type) {
 	case types.String:
 		return replace(path, string(v))
 	case traits.Lister:
 		items := make([]ref.Val, length(v))
 		for i := range items {
-			if items[i], err = MapStrings(v.Get(types.Int(i)), fmt.Sprintf("%s[%d]", path, i), replace); err != nil {
+			item, err := MapStrings(v.Get(types.Int(i)), fmt.Sprintf("%s[%d]", path, i), replace)
+			if err != nil {
 				return nil, err
 			}
+			items[i] = item
 		}
 		return newList(items), nil
 	case sortedMap:
 		fields := Vars{}
 		for _, key := range v.keys {
 			name := string(key.(types.String))
-			if fields[name], err = MapStrings(v.Get(key), path+"."+names.Truncate(name, maxQuoted), replace); err != nil {
+			field, err := MapStrings(v.Get(key), path+"."+names.Truncate(name, maxQuoted), replace)
+			if err != nil {
 				return nil, err
 			}
+			fields[name] = field
 		}
 		return newSortedMap(fields), nil
 	}
 	return value, nil
 }
 
-// IsSafeInCode reports whether values of a type cannot change the meaning of code around them.
+// VisitStrings calls visit for each string that MapStrings would replace. The path is empty if value is the string.
+func VisitStrings(value ref.Val, visit func(path, text string)) {
+	_, _ = MapStrings(value, "", func(path, text string) (ref.Val, error) { // The callback never fails.
+		visit(path, text)
+		return types.String(text), nil
+	})
+}
+
+// IsSafeInCode reports whether every value of a type can be inserted into code without changing its meaning.
 func IsSafeInCode(typ v1alpha1.ValueType) bool {
 	return typ == v1alpha1.TypeInteger || typ == v1alpha1.TypeNumber || typ == v1alpha1.TypeBoolean
 }
 
-// GuardCode guards a script. Admission has checked the types; this holds even if it was bypassed.
+// GuardCode is the Guard for a script. It accepts a number, a boolean, or the result of quote() or raw(). Admission
+// checks the same rule, and this guard enforces it for an object that has bypassed admission.
 func GuardCode(in Insertion) (string, error) {
 	if in.Expr.OuterFunction == FuncQuote || in.Expr.OuterFunction == FuncRaw || IsSafeInCode(TypeOf(in.Value)) {
 		return in.Text, nil
@@ -206,30 +227,33 @@ func GuardCode(in Insertion) (string, error) {
 	return "", fmt.Errorf("%s gives %s, which would become code: pass it through env", in.Expr, Describe(in.Value))
 }
 
-// guardKubelet is the guard that RenderForKubelet adds.
+// guardKubelet is the Guard that RenderForKubelet adds.
 func guardKubelet(in Insertion) (string, error) { return DoubleDollars(in.Text), nil }
 
-// DoubleDollars returns the string that the kubelet's expansion turns back into text.
+// DoubleDollars escapes text for the kubelet, whose expansion turns each `$$` back into `$`.
 func DoubleDollars(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
-// GuardURL guards a URL: a value may supply its start, but after that it stays within its own part.
+// GuardURL is the Guard for a URL. A value that comes before the `://` may supply the whole start of the URL. A later
+// value must stay inside its own part: the host, one segment of the path, or one parameter of the query.
 func GuardURL(in Insertion) (string, error) {
+	const useRaw = "wrap it in raw() if that is meant"
 	_, afterScheme, hasScheme := strings.Cut(in.Before, "://")
+	if in.Expr.OuterFunction == FuncRaw || !hasScheme {
+		return in.Text, nil
+	}
+	inHost := !strings.ContainsAny(afterScheme, "/?#")
+	inPath := !inHost && !strings.ContainsAny(afterScheme, "?#")
+	segmentSoFar := afterScheme[strings.LastIndex(afterScheme, "/")+1:]
 	switch {
-	case in.Expr.OuterFunction == FuncRaw || !hasScheme:
-		return in.Text, nil
-	case !strings.ContainsAny(afterScheme, "/?#"):
-		if strings.ContainsAny(in.Text, `/?#@\`) {
-			return "", fmt.Errorf("%s gives %s, which is more than a host: wrap it in raw() if that is meant", in.Expr, Describe(in.Value))
-		}
-		return in.Text, nil
-	case !strings.ContainsAny(afterScheme, "?#") && afterScheme[strings.LastIndex(afterScheme, "/")+1:]+in.Text == "..":
-		return "", fmt.Errorf("%s gives %q, which would climb out of the URL's path: wrap it in raw() if that is meant", in.Expr, in.Text)
-	case in.Expr.OuterFunction == FuncURLEscape:
+	case inHost && strings.ContainsAny(in.Text, `/?#@\`):
+		return "", fmt.Errorf("%s gives %s, which is more than a host: %s", in.Expr, Describe(in.Value), useRaw)
+	case inPath && segmentSoFar+in.Text == "..":
+		return "", fmt.Errorf("%s gives %q, which would climb out of the URL's path: %s", in.Expr, in.Text, useRaw)
+	case inHost || in.Expr.OuterFunction == FuncURLEscape:
 		return in.Text, nil
 	}
 	return PercentEscape(in.Text), nil
 }
 
-// PercentEscape keeps text within one part of a URL.
+// PercentEscape escapes text for use as one segment of a URL's path, or as a name or a value in its query.
 func PercentEscape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/http"
-	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -16,13 +14,16 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Each name in the scope is defined twice in this file: its shape, for admission, and right below
-// it its value, for the run.
+// This file and httpscope.go define the names that an expression can read. Each name is defined twice: first its
+// Shape, which admission checks against, and then its value in Vars, which a run evaluates against.
 
-// Vars holds the values of a scope.
+// Vars holds the values of a scope, by their top-level names such as "params" and "stages". The With methods return
+// copies, so a Vars may be shared.
+//
+// Vars also has hidden entries, such as the ValueStore. Their keys start with @, so no expression can name them.
 type Vars map[string]ref.Val
 
-// ResolveName makes Vars a CEL activation.
+// ResolveName implements interpreter.Activation.
 func (v Vars) ResolveName(name string) (any, bool) {
 	value, found := v[name]
 	if !found && name == zoneKey {
@@ -31,7 +32,7 @@ func (v Vars) ResolveName(name string) (any, bool) {
 	return value, found
 }
 
-// Parent makes Vars a CEL activation.
+// Parent implements interpreter.Activation.
 func (Vars) Parent() interpreter.Activation { return nil }
 
 var (
@@ -41,54 +42,68 @@ var (
 	stringMapShape = &Shape{typ: stringMapType}
 )
 
-// ScopeShape is the scope of a workflow with these params and stages.
+// fieldsShape returns the shape of a record that Windlass defines, such as `run`.
+func fieldsShape(fields map[string]*Shape) *Shape { return RecordOf("field", fields) }
+
+// ScopeShape returns the shape of a scope that has `params`, `stages` and `run`.
 func ScopeShape(params, stages map[string]*Shape) *Shape {
-	byName := RecordOf("stage", stages)
-	byName.namedOnly = true
-	return RecordOf("name", map[string]*Shape{"params": RecordOf("param", params), "stages": byName, "run": runShape})
+	stagesShape := RecordOf("stage", stages)
+	stagesShape.namedOnly = true
+	return RecordOf("name", map[string]*Shape{
+		"params": RecordOf("param", params),
+		"stages": stagesShape,
+		"run":    runShape,
+	})
 }
 
-// NewVars reads the values of a scope.
+// NewVars parses the values of a scope.
 func NewVars(scope *v1alpha1.ExpressionScope) (Vars, error) {
 	params, err := decodeTypedValues(scope.Params, Convert)
 	if err != nil {
 		return nil, fmt.Errorf("params.%w", err)
 	}
 	stages := Vars{}
-	for name, facts := range scope.Stages {
-		if stages[name], err = stageValue(facts); err != nil {
+	for name, stage := range scope.Stages {
+		stages[name], err = stageValue(stage)
+		if err != nil {
 			return nil, fmt.Errorf("stages.%s.%w", name, err)
 		}
 	}
 	vars := Vars{"params": params, "stages": newSortedMap(stages)}
 	vars.addArtifactPaths(scope)
+	vars.addRefs(scope)
 	if scope.Run != nil {
 		vars["run"] = runValue(scope.Run)
 		vars[zoneKey] = zoneOf(scope.Run)
 	}
 	if scope.Index == nil {
-		return vars.addRefs(scope), nil
+		return vars, nil
 	}
 	item, err := FromValue(scope.Item)
 	if err != nil {
 		return nil, fmt.Errorf("item: %w", err)
 	}
-	return vars.WithItem(item, *scope.Index).addRefs(scope), nil
+	return vars.WithItem(item, *scope.Index), nil
 }
 
-// WithItem adds `item` and `index` to a scope.
+// WithItem adds a loop's `item` and `index` to the shape of a scope.
 func (s *Shape) WithItem(item *Shape) *Shape {
 	return s.With(map[string]*Shape{"item": item, "index": integerShape})
 }
 
-// WithItem adds `item` and `index`.
+// WithItem adds a loop's `item` and `index`.
 func (v Vars) WithItem(item ref.Val, index int32) Vars {
 	vars := maps.Clone(v)
-	vars["item"], vars["index"] = item, types.Int(index)
+	vars["item"] = item
+	vars["index"] = types.Int(index)
 	return vars
 }
 
-func decodeTypedValues(values map[string]v1alpha1.TypedValue, convert func(ref.Val, v1alpha1.ValueType) (ref.Val, error)) (ref.Val, error) {
+// converter converts a value to a declared type.
+type converter func(ref.Val, v1alpha1.ValueType) (ref.Val, error)
+
+// decodeTypedValues parses params or outputs into a CEL map. An entry that has a type but no value is left out.
+func decodeTypedValues(values map[string]v1alpha1.TypedValue, convert converter) (ref.Val, error) {
 	fields := Vars{}
 	for name, typed := range values {
 		if typed.Value.Raw == nil {
@@ -106,39 +121,52 @@ func decodeTypedValues(values map[string]v1alpha1.TypedValue, convert func(ref.V
 	return newSortedMap(fields), nil
 }
 
-// convertOutput is Convert for a stage's output. Of a loop's numbers, it converts each.
-func convertOutput(value ref.Val, declared v1alpha1.ValueType) (_ ref.Val, err error) {
-	list, collected := value.(traits.Lister)
-	if collected && declared == v1alpha1.TypeArtifact {
+// convertOutput is Convert for a stage's output. A loop's output is a list, and its declared type is that of the
+// entries.
+func convertOutput(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
+	list, isList := value.(traits.Lister)
+	if isList && declared == v1alpha1.TypeArtifact {
 		return artifactList{list}, nil
 	}
-	if !collected || declared != v1alpha1.TypeNumber {
+	if !isList || declared != v1alpha1.TypeNumber {
 		return Convert(value, declared)
 	}
 	numbers := listEntries(list)
 	for i, entry := range numbers {
-		if TypeOf(entry) == "" {
+		if TypeOf(entry) == "" { // An item that did not succeed leaves null.
 			continue
 		}
-		if numbers[i], err = Convert(entry, declared); err != nil {
+		number, err := Convert(entry, declared)
+		if err != nil {
 			return nil, err
 		}
+		numbers[i] = number
 	}
 	return newList(numbers), nil
 }
 
-var runShape = RecordOf("field", map[string]*Shape{
-	"name": stringShape, "namespace": stringShape, "uid": stringShape, "serviceAccountName": stringShape,
-	"labels": stringMapShape, "annotations": stringMapShape, "createdAt": timeShape, "scheduledAt": timeShape,
-	"priority": integerShape, "timeZone": stringShape,
+var runShape = fieldsShape(map[string]*Shape{
+	"name":               stringShape,
+	"namespace":          stringShape,
+	"uid":                stringShape,
+	"serviceAccountName": stringShape,
+	"labels":             stringMapShape,
+	"annotations":        stringMapShape,
+	"createdAt":          timeShape,
+	"scheduledAt":        timeShape,
+	"priority":           integerShape,
+	"timeZone":           stringShape,
 })
 
-// WithRunOutcome adds to `run` what only `finally` can read.
+// WithRunOutcome adds the fields of `run` that only `finally` can read: `phase`, `duration` and `failures`.
 func (s *Shape) WithRunOutcome() *Shape {
-	failure := RecordOf("field", map[string]*Shape{"stage": stringShape, "phase": phaseShape, "message": stringShape})
-	return s.With(map[string]*Shape{"run": runShape.With(map[string]*Shape{
-		"phase": phaseShape, "duration": {typ: cel.DurationType}, "failures": ListOf(failure),
-	})})
+	failure := fieldsShape(map[string]*Shape{"stage": stringShape, "phase": phaseShape, "message": stringShape})
+	run := runShape.With(map[string]*Shape{
+		"phase":    phaseShape,
+		"duration": {typ: cel.DurationType},
+		"failures": ListOf(failure),
+	})
+	return s.With(map[string]*Shape{"run": run})
 }
 
 func runValue(run *v1alpha1.RunVariables) ref.Val {
@@ -154,12 +182,18 @@ func runValue(run *v1alpha1.RunVariables) ref.Val {
 		"priority":           types.Int(run.Priority),
 		"timeZone":           zoneOf(run),
 	}
-	if ending := run.Ending; ending != nil {
-		failures := make([]ref.Val, len(ending.Failures))
-		for i, failure := range ending.Failures {
-			failures[i] = stringMap(map[string]string{"stage": failure.Stage, "phase": string(failure.Phase), "message": failure.Message})
+	if outcome := run.Ending; outcome != nil {
+		failures := make([]ref.Val, len(outcome.Failures))
+		for i, failure := range outcome.Failures {
+			failures[i] = stringMap(map[string]string{
+				"stage":   failure.Stage,
+				"phase":   string(failure.Phase),
+				"message": failure.Message,
+			})
 		}
-		fields["phase"], fields["duration"], fields["failures"] = types.String(ending.Phase), types.Duration{Duration: ending.Duration.Duration}, newList(failures)
+		fields["phase"] = types.String(outcome.Phase)
+		fields["duration"] = types.Duration{Duration: outcome.Duration.Duration}
+		fields["failures"] = newList(failures)
 	}
 	return newSortedMap(fields)
 }
@@ -177,59 +211,77 @@ func stringMap(entries map[string]string) ref.Val {
 }
 
 var (
+	// phaseShape allows only the phases of work that has ended.
 	phaseShape = &Shape{typ: cel.StringType, allowedValues: []string{
 		string(v1alpha1.PhaseSucceeded), string(v1alpha1.PhaseFailed), string(v1alpha1.PhaseError),
 		string(v1alpha1.PhaseCancelled), string(v1alpha1.PhaseSkipped), string(v1alpha1.PhaseOmitted),
 	}}
-	outcomeShape = RecordOf("field", map[string]*Shape{"phase": phaseShape, "reason": stringShape, "message": stringShape, "exitCode": integerShape})
+	outcomeShape = fieldsShape(map[string]*Shape{
+		"phase":    phaseShape,
+		"reason":   stringShape,
+		"message":  stringShape,
+		"exitCode": integerShape,
+	})
 )
 
-// OutputsShape is the shape of these outputs. Nil stands for outputs whose names are not known.
-func OutputsShape(outputs map[string]*Shape) *Shape {
+// outputsShape returns the shape of an `outputs` field. A nil map means that the outputs' names are not known.
+func outputsShape(outputs map[string]*Shape) *Shape {
 	if outputs == nil {
 		return ShapeOf(v1alpha1.TypeObject)
 	}
 	return RecordOf("output", outputs)
 }
 
-// StageShape is the shape of `stages.NAME` for a stage with these outputs.
+// StageShape returns the shape of `stages.NAME` for a stage with these outputs. A nil map allows any output.
 func StageShape(outputs map[string]*Shape) *Shape {
-	return outcomeShape.With(map[string]*Shape{"outputs": OutputsShape(outputs), "completedBy": stringShape, "startedAt": timeShape, "finishedAt": timeShape})
+	return outcomeShape.With(map[string]*Shape{
+		"outputs":     outputsShape(outputs),
+		"completedBy": stringShape,
+		"startedAt":   timeShape,
+		"finishedAt":  timeShape,
+	})
 }
 
-// AsDaemon adds `ip` to the shape of a stage, and lets its phase be `Running`.
+// AsDaemon adds `ip` to the shape of a stage, and allows the phase `Running`.
 func (s *Shape) AsDaemon() *Shape {
-	phase := &Shape{typ: cel.StringType, allowedValues: append([]string{string(v1alpha1.PhaseRunning)}, phaseShape.allowedValues...)}
-	return s.With(map[string]*Shape{"ip": stringShape, "phase": phase})
+	phases := append([]string{string(v1alpha1.PhaseRunning)}, phaseShape.allowedValues...)
+	return s.With(map[string]*Shape{"ip": stringShape, "phase": {typ: cel.StringType, allowedValues: phases}})
 }
 
-// WithLoopItems adds `items` to the shape of a stage that is a loop, given one item and its outputs.
+// WithLoopItems adds `items` to the shape of a stage that is a loop, given the shapes of one item and its outputs.
 func (s *Shape) WithLoopItems(item *Shape, outputs map[string]*Shape) *Shape {
-	entry := RecordOf("field", map[string]*Shape{"item": item.AfterStorage().OrNull(), "phase": phaseShape, "outputs": OutputsShape(outputs)})
+	entry := fieldsShape(map[string]*Shape{
+		"item":    item.AfterStorage().OrNull(),
+		"phase":   phaseShape,
+		"outputs": outputsShape(outputs),
+	})
 	return s.With(map[string]*Shape{"items": ListOf(entry)})
 }
 
-func stageValue(facts v1alpha1.StageVariables) (value ref.Val, err error) {
-	fields := outcomeVars(facts.Outcome)
-	if fields["outputs"], err = decodeTypedValues(facts.Outputs, convertOutput); err != nil {
+func stageValue(stage v1alpha1.StageVariables) (ref.Val, error) {
+	outputs, err := decodeTypedValues(stage.Outputs, convertOutput)
+	if err != nil {
 		return nil, fmt.Errorf("outputs.%w", err)
 	}
-	if facts.Items != nil {
-		if fields["items"], err = FromValue(*facts.Items); err != nil {
+	fields := outcomeVars(stage.Outcome)
+	fields["outputs"] = outputs
+	if stage.Items != nil {
+		fields["items"], err = FromValue(*stage.Items)
+		if err != nil {
 			return nil, fmt.Errorf("items: %w", err)
 		}
 	}
-	if facts.IP != "" {
-		fields["ip"] = types.String(facts.IP)
+	if stage.IP != "" {
+		fields["ip"] = types.String(stage.IP)
 	}
-	if facts.CompletedBy != "" {
-		fields["completedBy"] = types.String(facts.CompletedBy)
+	if stage.CompletedBy != "" {
+		fields["completedBy"] = types.String(stage.CompletedBy)
 	}
-	if !facts.StartedAt.IsZero() {
-		fields["startedAt"] = types.Timestamp{Time: facts.StartedAt.UTC()}
+	if !stage.StartedAt.IsZero() {
+		fields["startedAt"] = types.Timestamp{Time: stage.StartedAt.UTC()}
 	}
-	if !facts.FinishedAt.IsZero() {
-		fields["finishedAt"] = types.Timestamp{Time: facts.FinishedAt.UTC()}
+	if !stage.FinishedAt.IsZero() {
+		fields["finishedAt"] = types.Timestamp{Time: stage.FinishedAt.UTC()}
 	}
 	return newSortedMap(fields), nil
 }
@@ -246,15 +298,12 @@ func outcomeVars(outcome v1alpha1.Outcome) Vars {
 	return fields
 }
 
-// WithAttempts adds `attempt`, `attempts` and `last` to a scope.
+// WithAttempts adds `attempt`, `attempts` and `last` to the shape of a scope.
 func (s *Shape) WithAttempts() *Shape {
-	return s.With(map[string]*Shape{
-		"attempt": integerShape, "attempts": {typ: listType, element: outcomeShape}, "last": outcomeShape,
-	})
+	return s.With(map[string]*Shape{"attempt": integerShape, "attempts": ListOf(outcomeShape), "last": outcomeShape})
 }
 
-// WithAttempts adds `attempt`, `attempts` and `last`. On the first attempt, the fields of `last`
-// are absent.
+// WithAttempts adds `attempt`, `attempts` and `last`. On the first attempt, `last` is an empty map.
 func (v Vars) WithAttempts(history v1alpha1.AttemptHistory) Vars {
 	attempts := make([]ref.Val, len(history.Attempts))
 	var last ref.Val = newSortedMap(nil)
@@ -263,118 +312,32 @@ func (v Vars) WithAttempts(history v1alpha1.AttemptHistory) Vars {
 		attempts[i] = last
 	}
 	vars := maps.Clone(v)
-	vars["attempt"], vars["attempts"], vars["last"] = types.Int(max(history.Attempt, 1)), newList(attempts), last
+	vars["attempt"] = types.Int(max(history.Attempt, 1))
+	vars["attempts"] = newList(attempts)
+	vars["last"] = last
 	return vars
 }
 
-// WithPod adds `pod` to a scope.
+// WithPod adds `pod` to the shape of a scope.
 func (s *Shape) WithPod() *Shape {
-	return s.With(map[string]*Shape{"pod": RecordOf("field", map[string]*Shape{"name": stringShape})})
+	return s.With(map[string]*Shape{"pod": fieldsShape(map[string]*Shape{"name": stringShape})})
 }
 
-// WithPod adds `pod`.
+// WithPod adds `pod`, unless v has it already.
 func (v Vars) WithPod(name string) Vars {
 	vars := Vars{"pod": stringMap(map[string]string{"name": name})}
 	maps.Copy(vars, v)
 	return vars
 }
 
-// WithExchange adds `request` and `response` to a scope.
-func (s *Shape) WithExchange() *Shape {
-	return s.With(map[string]*Shape{
-		"request": RecordOf("field", map[string]*Shape{
-			"method": stringShape, "url": stringShape, "headers": stringMapShape, "body": stringShape,
-		}),
-		"response": RecordOf("field", map[string]*Shape{
-			"statusCode": integerShape, "headers": stringMapShape, "body": stringShape, "json": ShapeOf(""),
-		}),
-	})
+// WithResource adds `resource`, the object that a `resource` stage acts on, to the shape of a scope.
+func (s *Shape) WithResource() *Shape {
+	return s.With(map[string]*Shape{"resource": ShapeOf(v1alpha1.TypeObject)})
 }
 
-// HTTPExchange is an HTTP request with its response.
-type HTTPExchange struct {
-	Request     *http.Request
-	RequestBody string
-	// Hide, if set, takes the secrets out of what is shown of the request.
-	Redact       func(string) string
-	Response     *http.Response
-	ResponseBody []byte
-	// ParseJSON asks for `response.json`, which is absent if the body is not JSON.
-	ParseJSON bool
-}
-
-// WithExchange adds `request` and `response`.
-func (v Vars) WithExchange(exchange HTTPExchange) Vars {
-	response := Vars{
-		"statusCode": types.Int(exchange.Response.StatusCode),
-		"headers":    newHeaders(exchange.Response.Header),
-		"body":       types.String(exchange.ResponseBody),
-	}
-	if exchange.ParseJSON {
-		if value, err := ParseJSON(exchange.ResponseBody); err == nil {
-			response["json"] = value
-		}
-	}
+// WithResource adds `resource`.
+func (v Vars) WithResource(resource ref.Val) Vars {
 	vars := maps.Clone(v)
-	vars["response"] = newSortedMap(response)
-	address, header := exchange.Request.URL.String(), exchange.Request.Header.Clone()
-	if hide := exchange.Redact; hide != nil {
-		address = hide(address)
-		for _, values := range header {
-			for i := range values {
-				values[i] = hide(values[i])
-			}
-		}
-	}
-	vars["request"] = newSortedMap(Vars{
-		"method":  types.String(exchange.Request.Method),
-		"url":     types.String(address),
-		"headers": newHeaders(header),
-		"body":    types.String(exchange.RequestBody),
-	})
+	vars["resource"] = resource
 	return vars
-}
-
-// WithEvent adds `event` to a scope.
-func (s *Shape) WithEvent() *Shape {
-	return s.With(map[string]*Shape{"event": RecordOf("field", map[string]*Shape{"headers": stringMapShape, "body": ShapeOf("")})})
-}
-
-// Event is a request that a webhook trigger has got.
-type Event struct {
-	Headers http.Header
-	// Body comes from ParseJSON.
-	Body ref.Val
-}
-
-// WithEvent adds `event`, if there is one.
-func (v Vars) WithEvent(event *Event) Vars {
-	if event == nil {
-		return v
-	}
-	vars := Vars{"event": newSortedMap(Vars{"headers": newHeaders(event.Headers), "body": event.Body})}
-	maps.Copy(vars, v)
-	return vars
-}
-
-// headers is a map with lower-case keys that finds a name in any case.
-type headers struct{ sortedMap }
-
-func newHeaders(header http.Header) headers {
-	fields := Vars{}
-	for name, values := range header {
-		fields[strings.ToLower(name)] = types.String(strings.Join(values, ", "))
-	}
-	return headers{newSortedMap(fields)}
-}
-
-func (h headers) Find(key ref.Val) (ref.Val, bool) { return h.sortedMap.Find(toLowerCase(key)) }
-func (h headers) Get(key ref.Val) ref.Val          { return h.sortedMap.Get(toLowerCase(key)) }
-func (h headers) Contains(key ref.Val) ref.Val     { return h.sortedMap.Contains(toLowerCase(key)) }
-
-func toLowerCase(key ref.Val) ref.Val {
-	if text, ok := key.(types.String); ok {
-		return types.String(strings.ToLower(string(text)))
-	}
-	return key
 }

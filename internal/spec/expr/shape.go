@@ -9,23 +9,26 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Shape is what is known, before a run, of a scope or of something in it.
+// Shape is what is known about a value before a run: its type and, where possible, its fields or its entries.
+// A scope is described by a Shape too, whose fields are `params`, `stages` and so on.
 type Shape struct {
+	// typ is the type that CEL's checker is given.
 	typ *cel.Type
-	// fields is set on a record, whose names are all known; noun is what a message calls one of them.
+	// fields is set for a record, which is a map whose keys are all known.
 	fields map[string]*Shape
-	noun   string
-	// element is set on a list whose entries are known.
+	// noun is the word that error messages use for a field of the record, such as "param" or "output".
+	noun string
+	// element is set for a list whose entries have a known shape.
 	element *Shape
-	// likelyType is the type of a value that CEL must treat as dynamic, such as an integer or null.
+	// likelyType is the type of a value that CEL has to treat as dynamic, such as an integer that may be null.
 	likelyType v1alpha1.ValueType
-	// optionalValue is what an optional holds.
+	// optionalValue is set for an optional, and is the shape of the value inside it.
 	optionalValue *Shape
-	// hint is set on a scope. See WithHint.
+	// hint may be set on a scope. See WithHint.
 	hint func(Path) string
-	// namedOnly refuses to read the record as a whole or by a computed name.
+	// namedOnly is true for a record that may not be read as a whole, nor with a computed key.
 	namedOnly bool
-	// allowedValues lists the only values that a string can have.
+	// allowedValues is set for a string that has only a few possible values, such as a phase.
 	allowedValues []string
 }
 
@@ -46,7 +49,7 @@ var (
 	}
 )
 
-// ShapeOf is the shape of a value of a declared type. Without a known type, anything fits.
+// ShapeOf returns the shape of a value of a declared type. For an empty or unknown type, the shape allows anything.
 func ShapeOf(declared v1alpha1.ValueType) *Shape {
 	if typ, known := celTypes[declared]; known {
 		return &Shape{typ: typ}
@@ -54,7 +57,8 @@ func ShapeOf(declared v1alpha1.ValueType) *Shape {
 	return &Shape{typ: cel.DynType}
 }
 
-// RecordOf is the shape of a map whose keys are all known. Messages call each of them a noun.
+// RecordOf returns the shape of a map whose keys are all known. noun is the word that error messages use for a key,
+// as in `unknown param "x"`.
 func RecordOf(noun string, fields map[string]*Shape) *Shape {
 	if fields == nil {
 		fields = map[string]*Shape{}
@@ -62,7 +66,7 @@ func RecordOf(noun string, fields map[string]*Shape) *Shape {
 	return &Shape{typ: mapType, noun: noun, fields: fields}
 }
 
-// With returns a copy of a record that has further fields.
+// With returns a copy of a record with the given fields added or replaced.
 func (s *Shape) With(fields map[string]*Shape) *Shape {
 	extended := *s
 	extended.fields = maps.Clone(s.fields)
@@ -70,24 +74,24 @@ func (s *Shape) With(fields map[string]*Shape) *Shape {
 	return &extended
 }
 
-// Without returns a copy of a record that lacks one field.
+// Without returns a copy of a record with one field removed.
 func (s *Shape) Without(name string) *Shape {
 	reduced := s.With(nil)
 	delete(reduced.fields, name)
 	return reduced
 }
 
-// WithHint returns a scope that asks hint for the fix when a path ends in an unknown name. If that
-// gives none, the nearest name is advised.
+// WithHint returns a copy of a scope that calls hint for advice when a path ends in an unknown name. If hint returns
+// "", the error suggests the nearest valid name.
 func (s *Shape) WithHint(hint func(Path) string) *Shape {
 	hinted := *s
 	hinted.hint = hint
 	return &hinted
 }
 
-// jsonType is the type that a value of a CEL type has once stored, or "" if only its value tells.
+// jsonType returns the type that a value of a CEL type has once it is stored, or "" if that depends on the value.
 func jsonType(typ *cel.Type) v1alpha1.ValueType {
-	switch typ.Kind() { //nolint:exhaustive // the other kinds have no one JSON type
+	switch typ.Kind() { //nolint:exhaustive // The other kinds have no single JSON type.
 	case types.StringKind, types.BytesKind, types.TimestampKind, types.DurationKind:
 		return v1alpha1.TypeString
 	case types.IntKind, types.UintKind:
@@ -109,20 +113,25 @@ func jsonType(typ *cel.Type) v1alpha1.ValueType {
 	return ""
 }
 
-// placeholderName names the variable that stands for any reference of a type. No source can spell it.
+// placeholderName returns the name of the variable that replaces references of a type while an expression is checked.
+// It starts with @, so no expression can name it.
 func placeholderName(typ *cel.Type) string { return "@" + typ.String() }
 
+// declarePlaceholders declares a placeholder variable for every type that a Shape can have.
 func declarePlaceholders() []cel.EnvOption {
 	all := []*cel.Type{cel.TimestampType, cel.DurationType, stringMapType}
 	for _, typ := range celTypes {
-		if all = append(all, typ); typ != cel.DynType {
+		all = append(all, typ)
+		if typ != cel.DynType { // listType is among celTypes already.
 			all = append(all, cel.ListType(typ))
 		}
 	}
 	options := make([]cel.EnvOption, 0, 2*len(all))
 	for _, typ := range all {
 		optional := cel.OptionalType(typ)
-		options = append(options, cel.Variable(placeholderName(typ), typ), cel.Variable(placeholderName(optional), optional))
+		options = append(options,
+			cel.Variable(placeholderName(typ), typ),
+			cel.Variable(placeholderName(optional), optional))
 	}
 	return options
 }

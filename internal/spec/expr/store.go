@@ -13,63 +13,78 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// MaxInlineSize is the size of the largest value that is stored in an object, as JSON.
+// A value that is too large for a Kubernetes object is saved in a ValueStore, and the object holds a small reference
+// to it, a v1alpha1.ValueRef. Vars keeps such a value unloaded until an expression reads it.
+
+// MaxInlineSize is the size, in bytes of JSON, of the largest value that is stored directly in an object.
 const MaxInlineSize = 64 << 10
 
-// ValueStore keeps the values that are too large for an object.
+// ValueStore stores the values that are larger than MaxInlineSize. Package gateway/values implements it.
 type ValueStore interface {
+	// Load returns the value that a reference points to.
 	Load(v1alpha1.ValueRef) (ref.Val, error)
+	// Save stores the bytes of a value.
 	Save([]byte) (v1alpha1.Blob, error)
+	// Limiter returns the Limiter that all users of the store share, or nil. Load parses large values under it, and
+	// costly expressions wait for it.
+	Limiter() *Limiter
 }
 
-// ErrNoStore is the failure to keep or to read a large value where there is no gateway.
+// ErrNoStore is returned when a large value has to be saved or loaded, and there is no ValueStore.
 var ErrNoStore = errors.New("a value over 64 KiB needs the gateway, which cannot be used here")
 
-// The entries of Vars that no expression can name.
+// StoreError is returned when a valid value could not be saved.
+type StoreError struct{ error }
+
+func (e *StoreError) Unwrap() error { return e.error }
+
+// The hidden entries of Vars that hold a storeEntry and a refsEntry.
 const (
-	storeKey = "@shelf"
+	storeKey = "@store"
 	refsKey  = "@refs"
 )
 
 type storeEntry struct {
 	opaque
-	ValueStore
+	store ValueStore
 }
 
-// refsEntry lists the references in a scope, so that one without any costs nothing.
+// refsEntry lists the unloaded values of a scope, so that Eval does not have to search the scope for them.
 type refsEntry struct {
 	opaque
-	placed []scopeRef
+	refs []scopeRef
 }
 
+// scopeRef is an unloaded value, with its path in the scope.
 type scopeRef struct {
-	path Path
-	unloadedValue
+	path  Path
+	value unloadedValue
 }
 
-// unloadedValue is a value that has not been loaded. An expression never sees one.
+// unloadedValue is the reference to a large value, as a CEL value. An expression never sees one, because Eval loads
+// the value first.
 type unloadedValue struct {
 	opaque
 	v1alpha1.ValueRef
-	// declared is applied once it has been.
+	// declared is the type that the value is converted to when it is loaded.
 	declared v1alpha1.ValueType
 }
 
-func (r unloadedValue) Type() ref.Type { return ShapeOf(r.ValueRef.Type).typ }
-func (r unloadedValue) Value() any     { return r.ValueRef }
+func (u unloadedValue) Type() ref.Type { return ShapeOf(u.ValueRef.Type).typ }
+func (u unloadedValue) Value() any     { return u.ValueRef }
 
-// NewRef makes a value of a reference.
+// NewRef wraps the reference to a large value in a CEL value.
 func NewRef(stored v1alpha1.ValueRef) ref.Val { return unloadedValue{ValueRef: stored} }
 
-// AsRef returns the reference that a value is, or nil.
+// AsRef returns the reference inside a CEL value, or nil if the value is not a reference.
 func AsRef(value ref.Val) *v1alpha1.ValueRef {
-	if r, ok := value.(unloadedValue); ok {
-		return &r.ValueRef
+	if unloaded, ok := value.(unloadedValue); ok {
+		return &unloaded.ValueRef
 	}
 	return nil
 }
 
-// DecodeRef reads the content of a reference's blob.
+// DecodeRef parses the content of the blob that a reference points to. Implementations of ValueStore call it.
 func DecodeRef(stored v1alpha1.ValueRef, data []byte) (ref.Val, error) {
 	if stored.Type == v1alpha1.TypeString {
 		return types.String(data), nil
@@ -77,40 +92,65 @@ func DecodeRef(stored v1alpha1.ValueRef, data []byte) (ref.Val, error) {
 	return parseJSON(data, stored.Artifacts)
 }
 
-// WithStore says where large values are.
-func (v Vars) WithStore(shelf ValueStore) Vars {
-	if shelf == nil {
+// DecodeRef is the package's DecodeRef, but waits for its turn if there is a large text to parse.
+func (l *Limiter) DecodeRef(stored v1alpha1.ValueRef, data []byte) (ref.Val, error) {
+	if stored.Type != v1alpha1.TypeString {
+		release := l.AcquireParsing(len(data))
+		defer release()
+	}
+	return DecodeRef(stored, data)
+}
+
+// NewVarsWithStore is NewVars followed by WithStore. It also parses the scope under the store's Limiter, which
+// matters if a param's default has computed a large value. The store may be nil.
+func NewVarsWithStore(scope *v1alpha1.ExpressionScope, store ValueStore) (Vars, error) {
+	if store == nil {
+		return NewVars(scope)
+	}
+	largestParam := 0
+	for _, param := range scope.Params {
+		largestParam = max(largestParam, len(param.Value.Raw))
+	}
+	release := store.Limiter().AcquireParsing(largestParam)
+	defer release()
+	vars, err := NewVars(scope)
+	return vars.WithStore(store), err
+}
+
+// WithStore returns a copy of v that loads and saves large values in store. It returns v itself if store is nil.
+func (v Vars) WithStore(store ValueStore) Vars {
+	if store == nil {
 		return v
 	}
 	vars := Vars{}
 	maps.Copy(vars, v)
-	vars[storeKey] = storeEntry{ValueStore: shelf}
+	vars[storeKey] = storeEntry{store: store}
 	return vars
 }
 
-// ValueStore returns where large values are, or nil.
+// ValueStore returns the store that was given to WithStore, or nil.
 func (v Vars) ValueStore() ValueStore {
 	entry, _ := v[storeKey].(storeEntry)
-	return entry.ValueStore
+	return entry.store
 }
 
-// Load returns the value that a reference stands for, and any other value as it is.
+// Load returns the value that a reference points to. It returns any other value unchanged.
 func (v Vars) Load(value ref.Val) (ref.Val, error) {
-	r, ok := value.(unloadedValue)
-	switch {
-	case !ok:
+	unloaded, ok := value.(unloadedValue)
+	if !ok {
 		return value, nil
-	case v.ValueStore() == nil:
+	}
+	if v.ValueStore() == nil {
 		return nil, ErrNoStore
 	}
-	loaded, err := v.ValueStore().Load(r.ValueRef)
+	loaded, err := v.ValueStore().Load(unloaded.ValueRef)
 	if err != nil {
 		return nil, err
 	}
-	return convertOutput(loaded, r.declared)
+	return convertOutput(loaded, unloaded.declared)
 }
 
-// Save stores bytes.
+// Save stores bytes in the ValueStore.
 func (v Vars) Save(data []byte) (v1alpha1.Blob, error) {
 	if v.ValueStore() == nil {
 		return v1alpha1.Blob{}, ErrNoStore
@@ -118,17 +158,21 @@ func (v Vars) Save(data []byte) (v1alpha1.Blob, error) {
 	return v.ValueStore().Save(data)
 }
 
-// EncodeOrSave encodes a value. If it takes more than so much room, it is shelved and its reference is returned.
-func (v Vars) EncodeOrSave(value ref.Val, room int) (v1alpha1.Value, error) {
-	// A reference takes room too, and only text, lists and maps can be longer than it.
+// EncodeOrSave returns a value's JSON if that takes at most maxSize bytes. Otherwise it saves the value in the
+// ValueStore, and returns the JSON of a reference to it.
+func (v Vars) EncodeOrSave(value ref.Val, maxSize int) (v1alpha1.Value, error) {
+	// A reference takes about this many bytes, so saving a smaller value would gain nothing.
 	const refSize = 256
-	room = max(room, refSize)
+	maxSize = max(maxSize, refSize)
+
+	// A string is saved as its plain text, and a list or a map as JSON.
 	text, isText := asString(value)
-	stored, data := v1alpha1.ValueRef{Type: TypeOf(value)}, []byte(text)
-	if !isText || len(text) <= room {
+	data := []byte(text)
+	stored := v1alpha1.ValueRef{Type: TypeOf(value)}
+	if !isText || len(text) <= maxSize {
 		e, err := encodeStored(value)
 		inline := v1alpha1.Value{Raw: e.out.Bytes()}
-		if err != nil || inline.StoredSize() <= room || AsRef(value) != nil || AsArtifact(value) != nil {
+		if err != nil || inline.StoredSize() <= maxSize || AsRef(value) != nil || AsArtifact(value) != nil {
 			return inline, err
 		}
 		stored.Artifacts = len(e.artifacts) > 0 || e.hasListMarks
@@ -143,18 +187,15 @@ func (v Vars) EncodeOrSave(value ref.Val, room int) (v1alpha1.Value, error) {
 		return v1alpha1.Value{}, errNotText
 	}
 	blob, err := v.Save(data)
-	if stored.Blob = blob; err != nil {
+	if err != nil {
 		return v1alpha1.Value{}, &StoreError{err}
 	}
+	stored.Blob = blob
 	return stored.Value(), nil
 }
 
-// StoreError is a failure to keep a value that is sound.
-type StoreError struct{ error }
-
-func (e *StoreError) Unwrap() error { return e.error }
-
-// RenderKeepingRef is RenderValue, but a value that only names a large one gives its reference, unloaded.
+// RenderKeepingRef is like RenderValue, but does not load a large value that is only passed on. For example, if
+// `${{ params.report }}` is the whole value and the param is large, the result is the param's reference.
 func (v Vars) RenderKeepingRef(value v1alpha1.Value) (ref.Val, error) {
 	tree, err := FromValue(value)
 	if err != nil {
@@ -168,105 +209,116 @@ func (v Vars) RenderKeepingRef(value v1alpha1.Value) (ref.Val, error) {
 	return v.RenderTree(tree)
 }
 
+// evalKeepingRef is like Eval, but returns a large value unloaded if the expression is just the path of that value.
 func (e *Expr) evalKeepingRef(vars Vars) (ref.Val, error) {
-	if len(e.References) == 1 {
-		only := e.References[0]
-		last := only.steps[len(only.steps)-1]
-		whole := last.node == e.tree.NativeRep().Expr().ID() && !last.inHas
-		for _, each := range vars.refs() {
-			if whole && slices.Equal(each.path, only.Path) {
-				return each.unloadedValue, nil
-			}
+	if len(e.References) != 1 {
+		return e.Eval(vars)
+	}
+	reference := e.References[0]
+	last := reference.steps[len(reference.steps)-1]
+	isWholeExpression := last.node == e.tree.NativeRep().Expr().ID() && !last.inHas
+	for _, large := range vars.refs() {
+		if isWholeExpression && slices.Equal(large.path, reference.Path) {
+			return large.value, nil
 		}
 	}
 	return e.Eval(vars)
 }
 
-// NeedsLoading reports whether some reads would have to load a large value.
+// NeedsLoading reports whether expressions with these reads would have to load a large value.
 func (v Vars) NeedsLoading(reads Reads) bool {
-	return slices.ContainsFunc(v.refs(), func(each scopeRef) bool { return reads.MayRead(each.path...) })
+	return slices.ContainsFunc(v.refs(), func(large scopeRef) bool { return reads.MayRead(large.path...) })
 }
 
 func (v Vars) refs() []scopeRef {
 	entry, _ := v[refsKey].(refsEntry)
-	return entry.placed
+	return entry.refs
 }
 
-// addRefs lists the references at those paths of a scope at which one can be.
-func (v Vars) addRefs(scope *v1alpha1.ExpressionScope) Vars {
-	var placed []scopeRef
+// addRefs records in v which of the scope's values are references.
+func (v Vars) addRefs(scope *v1alpha1.ExpressionScope) {
+	var refs []scopeRef
 	visitScopeValues(scope, func(path Path, value *v1alpha1.Value, declared v1alpha1.ValueType) {
 		if stored := value.Ref(); stored != nil {
-			placed = append(placed, scopeRef{path, unloadedValue{ValueRef: *stored, declared: declared}})
+			refs = append(refs, scopeRef{path: path, value: unloadedValue{ValueRef: *stored, declared: declared}})
 		}
 	})
-	if placed != nil {
-		v[refsKey] = refsEntry{placed: placed}
+	if refs != nil {
+		v[refsKey] = refsEntry{refs: refs}
 	}
-	return v
 }
 
-// visitScopeValues visits the values of a scope. What visit changes is written back.
+// visitScopeValues visits each value of a scope that can be large: the params, the stages' outputs and items, and
+// the item. visit may replace a value with one of another size. If it does not, the scope is not written to.
 func visitScopeValues(scope *v1alpha1.ExpressionScope, visit func(Path, *v1alpha1.Value, v1alpha1.ValueType)) {
-	among := func(values map[string]v1alpha1.TypedValue, parent ...string) {
+	visitMap := func(values map[string]v1alpha1.TypedValue, parent ...string) {
 		for name, typed := range values {
-			size := len(typed.Value.Raw)
-			if visit(append(slices.Clip(parent), name), &typed.Value, typed.Type); len(typed.Value.Raw) != size {
+			sizeBefore := len(typed.Value.Raw)
+			visit(append(slices.Clip(parent), name), &typed.Value, typed.Type)
+			if len(typed.Value.Raw) != sizeBefore {
 				values[name] = typed
 			}
 		}
 	}
-	among(scope.Params, "params")
-	for name, facts := range scope.Stages {
-		if among(facts.Outputs, "stages", name, "outputs"); facts.Items != nil {
-			visit(Path{"stages", name, "items"}, facts.Items, "")
+	visitMap(scope.Params, "params")
+	for name, stage := range scope.Stages {
+		visitMap(stage.Outputs, "stages", name, "outputs")
+		if stage.Items != nil {
+			visit(Path{"stages", name, "items"}, stage.Items, "")
 		}
 	}
 	visit(Path{"item"}, &scope.Item, "")
 }
 
-// ShrinkScope returns a scope that is small enough to be carried by an object, by shelving values if need be.
-func (v Vars) ShrinkScope(scope v1alpha1.ExpressionScope) (_ v1alpha1.ExpressionScope, err error) {
-	const maxScope, maxKept = 2 * MaxInlineSize, 1 << 10
+// ShrinkScope returns a scope that is small enough to go into an object's spec. If the values together are too
+// large, it saves all but the smallest in the ValueStore and replaces them with references.
+func (v Vars) ShrinkScope(scope v1alpha1.ExpressionScope) (v1alpha1.ExpressionScope, error) {
+	const (
+		maxScopeSize = 2 * MaxInlineSize
+		maxKeptSize  = 1 << 10
+	)
 	size := 0
 	visitScopeValues(&scope, func(_ Path, value *v1alpha1.Value, _ v1alpha1.ValueType) { size += value.StoredSize() })
-	if size <= maxScope || v.ValueStore() == nil {
+	if size <= maxScopeSize || v.ValueStore() == nil {
 		return scope, nil
 	}
-	slim := scope.DeepCopy()
-	visitScopeValues(slim, func(path Path, value *v1alpha1.Value, _ v1alpha1.ValueType) {
-		if value.StoredSize() <= maxKept {
+	var lastErr error
+	shrunk := scope.DeepCopy()
+	visitScopeValues(shrunk, func(path Path, value *v1alpha1.Value, _ v1alpha1.ValueType) {
+		if value.StoredSize() <= maxKeptSize {
 			return
 		}
-		decoded, failure := FromValue(*value)
-		if failure == nil {
-			*value, failure = v.EncodeOrSave(decoded, maxKept)
+		decoded, err := FromValue(*value)
+		if err == nil {
+			*value, err = v.EncodeOrSave(decoded, maxKeptSize)
 		}
-		if failure != nil {
-			err = fmt.Errorf("%s: %w", path, failure)
+		if err != nil {
+			lastErr = fmt.Errorf("%s: %w", path, err)
 		}
 	})
-	return *slim, err
+	return *shrunk, lastErr
 }
 
-// loadRefsReadBy returns the scope with every large value in it that an expression may read. It asks for
-// all of them, even if one is not there yet.
-func (v Vars) loadRefsReadBy(e *Expr) (_ Vars, err error) {
+// loadRefsReadBy returns a copy of v in which every large value that e may read is loaded. It continues after an
+// error, so that a store which fetches in the background is asked for all the values at once.
+func (v Vars) loadRefsReadBy(e *Expr) (Vars, error) {
+	var lastErr error
 	vars := v
-	for _, each := range v.refs() {
-		if !e.reads().MayRead(each.path...) {
+	for _, large := range v.refs() {
+		if !e.reads().MayRead(large.path...) {
 			continue
 		}
-		value, failure := v.Load(each.unloadedValue)
-		if failure != nil {
-			err = fmt.Errorf("reading %s: %w", each.path, failure)
+		value, err := v.Load(large.value)
+		if err != nil {
+			lastErr = fmt.Errorf("reading %s: %w", large.path, err)
 			continue
 		}
-		vars = withValueAt(vars, each.path, value)
+		vars = withValueAt(vars, large.path, value)
 	}
-	return vars, err
+	return vars, lastErr
 }
 
+// withValueAt returns a copy of fields in which the value at path is replaced.
 func withValueAt(fields Vars, path Path, value ref.Val) Vars {
 	if len(path) > 1 {
 		value = newSortedMap(withValueAt(MapEntries(fields[path[0]]), path[1:], value))
@@ -276,23 +328,28 @@ func withValueAt(fields Vars, path Path, value ref.Val) Vars {
 	return fields
 }
 
-// ListBlobs lists all that a stored value needs the gateway to keep.
-func (v Vars) ListBlobs(stored v1alpha1.Value) (blobs []v1alpha1.Blob, err error) {
+// ListBlobs returns the blobs that a stored value depends on: its own if it is large, and those of its artifacts.
+func (v Vars) ListBlobs(stored v1alpha1.Value) ([]v1alpha1.Blob, error) {
 	value, err := FromValue(stored)
-	if r := AsRef(value); r != nil {
-		if blobs = append(blobs, r.Blob); !r.Artifacts {
-			return blobs, nil
-		}
-		value, err = v.Load(value)
-	}
 	if err != nil {
 		return nil, err
 	}
-	e := newEncoder()
+	var blobs []v1alpha1.Blob
+	if large := AsRef(value); large != nil {
+		blobs = append(blobs, large.Blob)
+		if !large.Artifacts {
+			return blobs, nil
+		}
+		value, err = v.Load(value)
+		if err != nil {
+			return nil, err
+		}
+	}
+	e := newEncoder() // Encoding the value is the simplest way to find its artifacts.
 	err = e.writeValue(value, 0)
-	for _, each := range e.artifacts {
-		if each.Blob != nil {
-			blobs = append(blobs, *each.Blob)
+	for _, written := range e.artifacts {
+		if written.Blob != nil {
+			blobs = append(blobs, *written.Blob)
 		}
 	}
 	return blobs, err

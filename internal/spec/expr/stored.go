@@ -9,11 +9,13 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// A value that an expression will read again is stored with two marks, for what plain JSON loses. A whole number
-// within a list or an object is written as 1.0, and a list of artifacts that has none in it is written under
-// v1alpha1.KeyArtifact. A number that stands alone needs no mark if its param or output declares its type.
+// Plain JSON loses two facts that a later expression needs, so a stored value carries a mark for each:
+//
+//   - A whole `number` inside a list or an object is written as 1.0, so that it is not read back as an integer.
+//     A number that is the whole value needs no mark if its param or output declares the type.
+//   - A list of artifacts that is empty, or holds only nulls, is written under the key v1alpha1.KeyArtifact.
 
-// ToStored encodes a value so that FromValue gives it back with the same types in it.
+// ToStored encodes a value with marks, so that FromValue returns it with the same types.
 func ToStored(value ref.Val) (v1alpha1.Value, error) {
 	e, err := encodeStored(value)
 	if err != nil {
@@ -31,9 +33,10 @@ func ToStoredUntyped(value ref.Val) (v1alpha1.Value, error) {
 	return stored, err
 }
 
-// ToPlainJSON returns a stored value without its marks, for a reader outside Windlass.
+// ToPlainJSON removes the marks from a stored value, for a reader outside Windlass.
 func ToPlainJSON(stored v1alpha1.Value) v1alpha1.Value {
-	if stored.StoredSize() == len(stored.Raw) && !bytes.Contains(stored.Raw, []byte(artifactListPrefix+"[")) {
+	hasNumberMarks := stored.StoredSize() != len(stored.Raw)
+	if !hasNumberMarks && !bytes.Contains(stored.Raw, []byte(artifactListPrefix+"[")) {
 		return stored
 	}
 	value, err := FromValue(stored)
@@ -47,17 +50,20 @@ func ToPlainJSON(stored v1alpha1.Value) v1alpha1.Value {
 	return plain
 }
 
-// encodeStored leaves the marks off the numbers of a small value if restoreFractions will put them back.
-// A list such as [0.5, 1] then stays easy to read in an object.
+// encodeStored encodes a value with marks. In a small value it leaves the numbers unmarked if restoreFractions will
+// put the same marks back, so that a list such as [0.5, 1] stays easy to read in a status.
 func encodeStored(value ref.Val) (*encoder, error) {
 	marked := newEncoder()
-	marked.markLists, marked.markNumbers = true, true
-	if err := marked.writeValue(value, 0); err != nil || !marked.hasNumberMarks || marked.out.Len() > MaxInlineSize {
+	marked.markLists = true
+	marked.markNumbers = true
+	err := marked.writeValue(value, 0)
+	if err != nil || !marked.hasNumberMarks || marked.out.Len() > MaxInlineSize {
 		return marked, err
 	}
 	unmarked := newEncoder()
 	unmarked.markLists = true
-	if err := unmarked.writeValue(value, 0); err != nil || restoreFractions(unmarked.out.String()) == marked.out.String() {
+	err = unmarked.writeValue(value, 0)
+	if err != nil || restoreFractions(unmarked.out.String()) == marked.out.String() {
 		return unmarked, err
 	}
 	return marked, nil

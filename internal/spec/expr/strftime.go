@@ -16,14 +16,14 @@ import (
 
 const (
 	strftimeFunction = "strftime"
-	// zoneKey is the entry of Vars that holds the run's time zone. No source can spell it. Unlike `run.timeZone`,
-	// it cannot be hidden by a loop variable, and it has a value where there is no run.
+	// zoneKey is the hidden entry of Vars that holds the run's time zone. Unlike `run.timeZone`, it cannot be
+	// shadowed by a loop variable, and it has a value in a scope without a run.
 	zoneKey = "@timeZone"
 
 	defaultZone = types.String("UTC")
 )
 
-// declareStrftime declares strftime(time, format, zone), and a macro that fills in a zone which is left out.
+// declareStrftime declares strftime(time, format, zone), and a macro that adds the run's zone to a call without one.
 func declareStrftime() []cel.EnvOption {
 	withRunZone := func(factory cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
 		return factory.NewCall(strftimeFunction, args[0], args[1], factory.NewIdent(zoneKey)), nil
@@ -36,7 +36,7 @@ func declareStrftime() []cel.EnvOption {
 	}
 }
 
-// formatTime is called only with the declared types, because CEL guards each overload.
+// formatTime implements strftime(). CEL has checked the types of the arguments.
 func formatTime(args ...ref.Val) ref.Val {
 	at, format, zoneName := args[0].(types.Timestamp), args[1].(types.String), args[2].(types.String)
 	zone, err := findZone(string(zoneName))
@@ -50,7 +50,7 @@ func formatTime(args ...ref.Val) ref.Val {
 	return types.String(text)
 }
 
-// zoneCache spares each call from reading a zone's file.
+// zoneCache saves findZone from reading the time zone database on each call.
 var zoneCache = lru.New(64)
 
 func findZone(name string) (*time.Location, error) {

@@ -15,7 +15,7 @@ const (
 	closer = "}}"
 )
 
-// Part is a piece of a Template: an expression if Expr is set, else literal text.
+// Part is one piece of a Template. It is an expression if Expr is set, and otherwise literal text.
 type Part struct {
 	Text string
 	Expr *Expr
@@ -24,17 +24,18 @@ type Part struct {
 // Template is a string split into literal text and expressions.
 type Template []Part
 
-// HasExpr reports whether text needs to be parsed as a template at all.
+// HasExpr reports whether text contains `${{`, and so has to be parsed as a template.
 func HasExpr(text string) bool { return strings.Contains(text, opener) }
 
-// ParseTemplate splits text at each `${{ }}`. `$${{` is a literal `${{`.
+// ParseTemplate splits text into literal parts and expressions. `$${{` stands for a literal `${{`. If some
+// expressions are invalid, it returns the valid parts together with the joined errors.
 func ParseTemplate(text string) (Template, error) {
 	var (
 		parts   Template
 		literal strings.Builder
 		errs    []error
 	)
-	flush := func() {
+	endLiteral := func() {
 		if literal.Len() > 0 {
 			parts = append(parts, Part{Text: literal.String()})
 			literal.Reset()
@@ -48,14 +49,14 @@ func ParseTemplate(text string) (Template, error) {
 			continue
 		}
 		literal.WriteString(before)
-		flush()
+		endLiteral()
 		if !found {
 			return parts, errors.Join(errs...)
 		}
-		end := expressionEnd(after)
+		end := findExpressionEnd(after)
 		if end < 0 {
-			errs = append(errs, fmt.Errorf("`%s` is never closed: end it with `}}`, or write `$${{` for a literal `${{`",
-				names.Truncate(opener+after, maxQuoted)))
+			const advice = "end it with `}}`, or write `$${{` for a literal `${{`"
+			errs = append(errs, fmt.Errorf("`%s` is never closed: %s", names.Truncate(opener+after, maxQuoted), advice))
 			return parts, errors.Join(errs...)
 		}
 		if parsed, err := Parse(after[:end]); err != nil {
@@ -67,27 +68,27 @@ func ParseTemplate(text string) (Template, error) {
 	}
 }
 
-// ParseCondition parses one expression, written with or without the braces.
+// ParseCondition parses a field that holds exactly one expression, written with or without `${{ }}`.
 func ParseCondition(text string) (*Expr, error) {
 	text = strings.TrimSpace(text)
-	wrapped := false
-	for i := 0; i < len(text) && !wrapped; i = skipToken(text, i) {
-		wrapped = strings.HasPrefix(text[i:], opener)
+	hasBraces := false // A `${{` inside a string literal or a comment does not count.
+	for i := 0; i < len(text) && !hasBraces; i = skipToken(text, i) {
+		hasBraces = strings.HasPrefix(text[i:], opener)
 	}
-	if !wrapped {
+	if !hasBraces {
 		return Parse(text)
 	}
 	template, err := ParseTemplate(text)
 	if err != nil {
 		return nil, err
 	}
-	if only := template.SoleExpr(); only != nil {
-		return only, nil
+	if sole := template.SoleExpr(); sole != nil {
+		return sole, nil
 	}
 	return nil, errors.New("a condition is one expression: put all of it inside one `${{ }}`, or leave the braces out")
 }
 
-// SoleExpr returns the template's expression if it is exactly one expression.
+// SoleExpr returns the template's expression if the template consists of exactly one, and otherwise nil.
 func (t Template) SoleExpr() *Expr {
 	if len(t) == 1 {
 		return t[0].Expr
@@ -106,25 +107,27 @@ func (t Template) Exprs() []*Expr {
 	return exprs
 }
 
-// ReplaceExprs returns the template's text with a stand-in for each expression, numbered from 0.
-func (t Template) ReplaceExprs(standIn func(index int) string) string {
+// ReplaceExprs returns the template's text with each expression replaced by the result of placeholder. The
+// expressions are numbered from 0.
+func (t Template) ReplaceExprs(placeholder func(index int) string) string {
 	var text strings.Builder
 	index := 0
 	for _, part := range t {
 		text.WriteString(part.Text)
 		if part.Expr != nil {
-			text.WriteString(standIn(index))
+			text.WriteString(placeholder(index))
 			index++
 		}
 	}
 	return text.String()
 }
 
-// openReference matches up to a `$(` that is not closed, passing over what the kubelet reads before it.
+// openReference matches a text that ends inside an unclosed `$(`, and captures the text from that `$(` on. It skips
+// the escapes and the closed references before it, as the kubelet does.
 var openReference = regexp.MustCompile(`^(?:[^$]|\$[^(]|\$\([^)]*\))*(\$\([^)]*)$`)
 
-// EscapeForKubelet escapes each `$(` that is still open where an expression stands, as in `$(cat ${{ x }})`.
-// The kubelet would take the value for part of a variable's name, and leave its doubled dollars doubled.
+// EscapeForKubelet escapes each `$(` that is still open where an expression starts, as in `$(cat ${{ x }})`. Otherwise
+// the kubelet would read the value as part of a variable's name, and would not undo the doubling of its dollar signs.
 func (t Template) EscapeForKubelet() Template {
 	escaped := slices.Clone(t)
 	for i := range len(t) - 1 {
@@ -135,8 +138,9 @@ func (t Template) EscapeForKubelet() Template {
 	return escaped
 }
 
-// expressionEnd finds the `}}` that closes an expression, past those in strings and map literals.
-func expressionEnd(source string) int {
+// findExpressionEnd returns the position of the `}}` that closes an expression, or -1. It skips the braces in string
+// literals and map literals.
+func findExpressionEnd(source string) int {
 	depth := 0
 	for i := 0; i < len(source); i = skipToken(source, i) {
 		switch {
@@ -151,10 +155,10 @@ func expressionEnd(source string) int {
 	return -1
 }
 
-// commentPattern runs to the end of its line, or of its expression.
+// commentPattern matches a CEL comment, which ends at the end of its line or at the `}}` of its expression.
 var commentPattern = regexp.MustCompile(`^//(?:[^\n}]|\}[^\n}])*`)
 
-// skipToken returns the position after the CEL string literal or comment that starts at i, or else i+1.
+// skipToken returns the position after the string literal or comment that starts at i. If none does, it returns i+1.
 func skipToken(source string, i int) int {
 	if strings.HasPrefix(source[i:], "//") {
 		return i + len(commentPattern.FindString(source[i:]))
@@ -166,27 +170,30 @@ func skipToken(source string, i int) int {
 	if triple := strings.Repeat(quote, 3); strings.HasPrefix(source[i:], triple) {
 		quote = triple
 	}
-	raw := i > 0 && (source[i-1] == 'r' || source[i-1] == 'R')
+	isRaw := i > 0 && (source[i-1] == 'r' || source[i-1] == 'R')
 	for j := i + len(quote); j < len(source); j++ {
 		if strings.HasPrefix(source[j:], quote) {
 			return j + len(quote)
 		}
-		if source[j] == '\\' && !raw {
+		if source[j] == '\\' && !isRaw {
 			j++
 		}
 	}
 	return len(source)
 }
 
+// stageSelector matches `stages.NAME` or `stages.?NAME`, and captures the name separately from what precedes it.
 var stageSelector = regexp.MustCompile(`^(stages\s*\.\??\s*)(\w+(?:-+\w+)*)`)
 
-// escapeStageNames puts the name in each `stages.NAME` between backticks, which is how CEL spells
-// a field with a dash. A stage cannot be subtracted from, so the dash is never a minus.
+// escapeStageNames puts backticks around the name in each `stages.NAME`, which is how CEL writes a field that has a
+// dash in it. Nothing can be subtracted from a stage, so a dash there is never a minus sign.
 func escapeStageNames(source string) string {
 	var out strings.Builder
 	for i := 0; i < len(source); {
-		if source[i] == 's' && (i == 0 || !continuesName(source[i-1])) {
-			if match := stageSelector.FindStringSubmatch(source[i:]); match != nil && !strings.HasPrefix(source[i+len(match[0]):], "(") {
+		if source[i] == 's' && (i == 0 || !isPathCharacter(source[i-1])) {
+			match := stageSelector.FindStringSubmatch(source[i:])
+			// A name that is followed by a parenthesis is a method, as in stages.size().
+			if match != nil && !strings.HasPrefix(source[i+len(match[0]):], "(") {
 				out.WriteString(match[1] + "`" + match[2] + "`")
 				i += len(match[0])
 				continue
@@ -199,6 +206,7 @@ func escapeStageNames(source string) string {
 	return out.String()
 }
 
-func continuesName(c byte) bool {
-	return c == '.' || c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+// isPathCharacter reports whether c can be part of a dotted name such as `item.stages`.
+func isPathCharacter(c byte) bool {
+	return c == '.' || c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 }

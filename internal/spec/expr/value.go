@@ -25,7 +25,25 @@ func listEntries(list traits.Lister) []ref.Val {
 	return all
 }
 
-// sortedMap is a map that iterates in key order, so that an expression always gives the same value.
+// NewMap returns a CEL map with the given entries.
+func NewMap(entries map[string]ref.Val) ref.Val { return newSortedMap(entries) }
+
+// MapEntries returns the entries of a CEL map by their keys, or nil if the value is not a map.
+func MapEntries(value ref.Val) map[string]ref.Val {
+	mapper, ok := value.(traits.Mapper)
+	if !ok {
+		return nil
+	}
+	entries := map[string]ref.Val{}
+	for it := mapper.Iterator(); it.HasNext() == types.True; {
+		key := it.Next()
+		name, _ := ToText(key) // A key is a string, an integer or a boolean, which all convert.
+		entries[name] = mapper.Get(key)
+	}
+	return entries
+}
+
+// sortedMap is a map that iterates in the order of its keys, so that an expression always gives the same result.
 type sortedMap struct {
 	traits.Mapper
 	keys []ref.Val
@@ -58,11 +76,11 @@ func (o sortedMap) Iterator() traits.Iterator {
 	return types.NewRefValList(types.DefaultTypeAdapter, o.keys).Iterator()
 }
 
-// IsZeroValue serves optional.ofNonZeroValue().
+// IsZeroValue implements traits.Zeroer, which optional.ofNonZeroValue() needs.
 func (o sortedMap) IsZeroValue() bool { return len(o.keys) == 0 }
 
-// Convert gives a value its declared type. Integers and numbers convert into each other, and a list of
-// artifacts serves as an artifact.
+// Convert converts a value to a declared type, or returns an error if it has another type. Integers and numbers
+// convert into each other, and a list of artifacts counts as the type `artifact`. An empty type accepts any value.
 func Convert(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 	list, isList := value.(traits.Lister)
 	switch {
@@ -73,7 +91,7 @@ func Convert(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 	case declared == v1alpha1.TypeArtifact && isList:
 		return asArtifactList(list)
 	case declared == v1alpha1.TypeArtifact && TypeOf(value) == v1alpha1.TypeArray && ContainsArtifacts(value):
-		return value, nil // a reference to a long list
+		return value, nil // This is the reference to a long list of artifacts, which has not been loaded.
 	}
 	if declared == "" || declared == TypeOf(value) {
 		return value, nil
@@ -81,7 +99,7 @@ func Convert(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 	return nil, fmt.Errorf("must be %s, not %s", TypeWithArticle(declared), Describe(value))
 }
 
-// FromText reads a value of a declared type from text: a string as it is, any other type as JSON.
+// FromText parses text as a value of a declared type. A string is taken as it is, and any other type is read as JSON.
 func FromText(text string, declared v1alpha1.ValueType) (ref.Val, error) {
 	if declared == "" || declared == v1alpha1.TypeString {
 		return types.String(text), nil
@@ -96,13 +114,15 @@ func FromText(text string, declared v1alpha1.ValueType) (ref.Val, error) {
 	return Convert(value, declared)
 }
 
-// Coerce gives a value that a person wrote its declared type. A string that parses exactly is accepted
-// for any type, but nothing else is for a string: YAML has already made 1.10 into 1.1.
+// Coerce is a more lenient Convert, for a value that a person wrote. It also accepts a string that parses as the
+// declared type, such as "3" for an integer, and a location for an artifact. It does not accept a number for a
+// string, because by then YAML has turned a version such as 1.10 into 1.1.
 func Coerce(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
-	text, isText := value.(types.String)
-	structured := declared == v1alpha1.TypeArray || declared == v1alpha1.TypeObject
+	celText, isText := value.(types.String)
+	text := string(celText)
+	isStructured := declared == v1alpha1.TypeArray || declared == v1alpha1.TypeObject
 	switch {
-	case declared == v1alpha1.TypeArtifact && isText && json.Valid([]byte(text)) && strings.HasPrefix(string(text), "{"):
+	case declared == v1alpha1.TypeArtifact && strings.HasPrefix(text, "{") && json.Valid([]byte(text)):
 		parsed, err := parseJSON([]byte(text), true)
 		if err != nil {
 			return nil, err
@@ -110,24 +130,24 @@ func Coerce(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 		return Coerce(parsed, declared)
 	case declared == v1alpha1.TypeArtifact && TypeOf(value) == v1alpha1.TypeObject:
 		return locationToArtifact(value)
-	case isText && (structured || strings.TrimSpace(string(text)) == string(text)):
-		return FromText(string(text), declared)
+	case isText && (isStructured || strings.TrimSpace(text) == text):
+		return FromText(text, declared)
 	case !isText && declared == v1alpha1.TypeString && TypeOf(value) != declared:
 		return nil, fmt.Errorf("must be a string, not %s: quote it", Describe(value))
 	}
 	return Convert(value, declared)
 }
 
-// FromArgument reads a stored value, and fits it to a declared type.
-func FromArgument(given v1alpha1.Value, declared v1alpha1.ValueType) (ref.Val, error) {
-	value, err := FromValue(given)
+// FromArgument parses a value that was given for a param, and coerces it to the param's type.
+func FromArgument(argument v1alpha1.Value, declared v1alpha1.ValueType) (ref.Val, error) {
+	value, err := FromValue(argument)
 	if err != nil {
 		return nil, err
 	}
 	return Coerce(value, declared)
 }
 
-// FromValue reads a stored value.
+// FromValue parses a value from a spec or a status. If that is a reference to a large value, it is not loaded.
 func FromValue(value v1alpha1.Value) (ref.Val, error) {
 	if len(value.Raw) == 0 {
 		return types.NullValue, nil
@@ -149,7 +169,7 @@ func TypeOf(value ref.Val) v1alpha1.ValueType {
 	return ""
 }
 
-// TypeWithArticle returns a type's name with its article.
+// TypeWithArticle returns the name of a type for use in a sentence, such as "an integer" or "a string".
 func TypeWithArticle(typ v1alpha1.ValueType) string {
 	if strings.IndexAny(string(typ), "aio") == 0 {
 		return "an " + string(typ)
@@ -157,18 +177,19 @@ func TypeWithArticle(typ v1alpha1.ValueType) string {
 	return "a " + string(typ)
 }
 
-// Describe names a value in a message.
+// Describe returns a short description of a value for an error message, such as `the string "abc"`.
 func Describe(value ref.Val) string {
+	if stored := AsRef(value); stored != nil {
+		return fmt.Sprintf("%s of %d bytes", TypeWithArticle(stored.Type), stored.Size)
+	}
 	typ := TypeOf(value)
-	if r := AsRef(value); r != nil {
-		return fmt.Sprintf("%s of %d bytes", TypeWithArticle(r.Type), r.Size)
-	} else if typ == v1alpha1.TypeArtifact {
+	if typ == v1alpha1.TypeArtifact {
 		return TypeWithArticle(typ)
 	}
 	encoded, err := ToJSON(value)
 	switch {
 	case err != nil:
-		return "a " + value.Type().TypeName()
+		return "a " + typeNames.Replace(value.Type().TypeName())
 	case typ == "":
 		return string(encoded.Raw)
 	}

@@ -14,18 +14,21 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// CEL's checker refuses a call that mixes integers and doubles, which numberAdapters lets a run evaluate.
-// So a call that it refuses is checked again with its integers taken for doubles.
+// CEL's checker refuses a call that mixes integers and doubles, although the adapters in arithmetic.go let a run
+// evaluate it. So when the checker refuses a call, the code in this file "widens" the call's integers to doubles and
+// checks again.
 
 const (
-	// widenFunction exists only for the checker, and no source can spell it.
+	// widenFunction turns an integer into a double. It exists only for the checker, and no expression can name it.
 	widenFunction = "@widen"
-	// maxChecks bounds the work. Each check deals with one more level of calls that mix the two kinds.
+	// maxChecks limits how often one expression is checked. Each check resolves one more level of nested calls.
 	maxChecks = 20
 
+	// noOverload starts the checker's message about a call whose arguments have the wrong types.
 	noOverload = "found no matching overload for "
 )
 
+// declareWiden declares widenFunction for numbers, lists of numbers and optional numbers.
 func declareWiden() cel.EnvOption {
 	var overloads []cel.FunctionOpt
 	for _, from := range []*cel.Type{cel.IntType, cel.DoubleType} {
@@ -40,9 +43,10 @@ func declareWiden() cel.EnvOption {
 	return cel.Function(widenFunction, overloads...)
 }
 
-// checkAcrossNumbers checks the types of a tree, which it changes.
+// checkAcrossNumbers runs CEL's checker, but lets integers and doubles mix. It modifies tree.
 func checkAcrossNumbers(tree *cel.Ast) (*cel.Ast, error) {
-	// widened has the first complaint about each call that has been widened, also under the IDs of its arguments.
+	// widened maps the ID of each widened call, and of the wrappers around its operands, to the checker's first
+	// message about the call. If widening does not help, that message is the one that matches what the author wrote.
 	widened := map[int64]string{}
 	for check := 1; ; check++ {
 		checked, issues := environment().Check(tree)
@@ -51,11 +55,11 @@ func checkAcrossNumbers(tree *cel.Ast) (*cel.Ast, error) {
 		}
 		refused := map[int64]string{}
 		for _, issue := range issues.Errors() {
-			if complaint, found := widened[issue.ExprID]; found {
-				return nil, typeError(complaint)
+			if firstMessage, found := widened[issue.ExprID]; found {
+				return nil, newTypeError(firstMessage)
 			}
 			if !strings.HasPrefix(issue.Message, noOverload) || check == maxChecks {
-				return nil, typeError(issue.Message)
+				return nil, newTypeError(issue.Message)
 			}
 			refused[issue.ExprID] = issue.Message
 		}
@@ -63,25 +67,26 @@ func checkAcrossNumbers(tree *cel.Ast) (*cel.Ast, error) {
 	}
 }
 
-func typeError(message string) error {
-	operands, found := strings.CutPrefix(message, noOverload)
+// newTypeError turns a message from CEL's checker into an error for the workflow's author.
+func newTypeError(message string) error {
+	call, found := strings.CutPrefix(rewordCELMessage(message), noOverload)
 	if !found {
-		return errors.New(message)
+		return errors.New(call)
 	}
 	return fmt.Errorf("%s; convert a value with string(), int() or double(), or declare its type",
-		strings.Replace(operands, " applied to ", " cannot be applied to ", 1))
+		strings.Replace(call, " applied to ", " cannot be applied to ", 1))
 }
 
-// widen wraps the operands of the refused calls in widenFunction, and notes that in widened.
+// widen wraps each operand of the refused calls in widenFunction, and records the calls in widened.
 func widen(tree *ast.AST, refused, widened map[int64]string) {
 	factory := ast.NewExprFactory()
 	id := ast.MaxID(tree)
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		complaint, found := refused[node.ID()]
+		message, found := refused[node.ID()]
 		if !found {
 			return
 		}
-		widened[node.ID()] = complaint
+		widened[node.ID()] = message
 		for _, operand := range operands(node.AsCall()) {
 			// The wrapper takes the operand's place in the tree, and the operand keeps its ID.
 			inner := factory.NewUnspecifiedExpr(operand.ID())
@@ -90,12 +95,13 @@ func widen(tree *ast.AST, refused, widened map[int64]string) {
 			operand.SetKindCase(factory.NewCall(id, widenFunction))
 			operand.RenumberIDs(func(int64) int64 { return id })
 			operand.SetKindCase(factory.NewCall(id, widenFunction, inner))
-			widened[id] = complaint
+			widened[id] = message
 		}
 	}))
 }
 
-// operands returns the values that a call works on. A condition, and the `math` of math.ceil(), are not among them.
+// operands returns the values that a call works on. That leaves out the condition of `? :`, and the `math` of
+// math.ceil(), which the parser takes for a receiver.
 func operands(call ast.CallExpr) []ast.Expr {
 	switch {
 	case call.FunctionName() == operators.Conditional:
@@ -108,7 +114,8 @@ func operands(call ast.CallExpr) []ast.Expr {
 
 var arithmeticOperators = []string{operators.Add, operators.Subtract, operators.Multiply, operators.Divide}
 
-// assumesIntegers reports whether the checker took a value of unknown type for an integer, as in `item.size * 2`.
+// assumesIntegers reports whether the checker assumed that a value of unknown type is an integer, as it does in
+// `item.size * 2`.
 func assumesIntegers(checked *ast.AST) bool {
 	assumes := false
 	isDynamic := func(arg ast.Expr) bool { return checked.GetType(arg.ID()).Kind() == types.DynKind }
@@ -121,7 +128,7 @@ func assumesIntegers(checked *ast.AST) bool {
 	return assumes
 }
 
-// allowFractions returns the shape with its integers only likely, since they may turn out to have a fraction.
+// allowFractions returns a shape in which integers are only likely, because at run time they may have a fraction.
 func (s *Shape) allowFractions() *Shape {
 	switch {
 	case s.element != nil:

@@ -1,4 +1,4 @@
-// Package exprtest has a shelf in memory, for tests.
+// Package exprtest provides an in-memory expr.ValueStore for the tests of other packages.
 package exprtest
 
 import (
@@ -12,9 +12,9 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Store is an expr.ValueStore. Its zero value is empty.
+// Store is an expr.ValueStore that keeps its blobs in memory. The zero value is an empty store.
 type Store struct {
-	// Saved holds the blobs, whose keys are their indexes.
+	// Saved holds the blobs. A blob's key is its index.
 	Saved [][]byte
 	// Loads counts the calls of Load.
 	Loads int
@@ -23,8 +23,15 @@ type Store struct {
 // Save implements expr.ValueStore.
 func (s *Store) Save(data []byte) (v1alpha1.Blob, error) {
 	s.Saved = append(s.Saved, data)
-	return v1alpha1.Blob{Key: fmt.Sprint(len(s.Saved) - 1), Size: int64(len(data)), SHA256: fmt.Sprintf("%x", sha256.Sum256(data))}, nil
+	return v1alpha1.Blob{
+		Key:    fmt.Sprint(len(s.Saved) - 1),
+		Size:   int64(len(data)),
+		SHA256: fmt.Sprintf("%x", sha256.Sum256(data)),
+	}, nil
 }
+
+// Limiter implements expr.ValueStore. A Store limits nothing.
+func (*Store) Limiter() *expr.Limiter { return nil }
 
 // Load implements expr.ValueStore.
 func (s *Store) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
