@@ -22,6 +22,8 @@ type sender struct {
 	secrets *secrets
 	clients *clients
 	large   *largeBodies
+	// limiter bounds the memory that the expressions of all tasks take together.
+	limiter expr.Limiter
 }
 
 // attempt is one task being done.
@@ -81,8 +83,8 @@ func (a *attempt) run(ctx context.Context) (v1alpha1.State, error) {
 	if err != nil {
 		return errored(v1alpha1.ReasonExpression, err), nil
 	}
-	if a.vars = vars.WithAttempts(a.task.AttemptHistory); a.task.Storage != nil {
-		a.vars = a.vars.WithStore(values.NewBlockingStore(ctx, a.gateway, a.place()))
+	if a.vars = vars.WithLimiter(&a.limiter).WithAttempts(a.task.AttemptHistory); a.task.Storage != nil {
+		a.vars = a.vars.WithStore(values.NewBlockingStore(ctx, a.gateway, a.place()).WithLimiter(&a.limiter))
 	}
 	timeout, err := a.vars.RenderDuration(a.task.Timeout, httpcall.DefaultTimeoutOf(a.task.HTTP))
 	if err != nil {

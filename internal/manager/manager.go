@@ -40,6 +40,7 @@ import (
 	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/webhook/receiver"
 	webhooks "windlass.dev/windlass/internal/webhook/v1alpha1"
@@ -89,6 +90,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	shared := dependencies{
 		scheduler: scheduler,
 		programs:  compile.NewCache(),
+		limiter:   &expr.Limiter{},
 		targets: &remotepod.Targets{
 			LocalConfig:        config,
 			Secrets:            mgr.GetAPIReader(),
@@ -96,7 +98,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		},
 	}
 	webhooks.Setup(mgr, shared.programs, options.Scope)
-	receiver.Setup(mgr, shared.programs, options.TriggerClock)
+	receiver.Setup(mgr, shared.programs, options.TriggerClock, shared.limiter)
 	// The context is only used to register indexes with a cache that has not started, so nothing waits on it.
 	if err := setupControllers(context.Background(), mgr, options, shared); err != nil {
 		return nil, fmt.Errorf("setting up the controllers: %w", err)
@@ -108,6 +110,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 type dependencies struct {
 	scheduler *throttle.Scheduler
 	programs  *compile.Cache
+	limiter   *expr.Limiter
 	targets   *remotepod.Targets
 }
 
@@ -139,12 +142,13 @@ func setupControllers(ctx context.Context, mgr manager.Manager, options Options,
 
 	return errors.Join(
 		ownerindex.Setup(ctx, mgr.GetFieldIndexer()),
-		workflow.Setup(ctx, mgr, options.Scope, shared.programs, options.TriggerClock, options.Gateway),
+		workflow.Setup(ctx, mgr, options.Scope, shared.programs, options.TriggerClock, options.Gateway, shared.limiter),
 		workflowrun.Setup(ctx, mgr, locks, shared.scheduler, stageTracker, shared.programs, workflowrun.Options{
 			Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns, Memory: options.Memory,
+			Limiter: shared.limiter,
 		}),
 		stage.Setup(mgr, locks, shared.scheduler, stageTracker, shared.programs, pods, calls, shared.targets, logs,
-			options.Memory),
+			options.Memory, shared.limiter),
 		remotepods.Setup(mgr, shared.targets),
 		stoppedpods.Setup(mgr),
 		taskset.Setup(ctx, mgr, shared.scheduler, options.Agent, options.Gateway, plugins),

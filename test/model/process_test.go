@@ -84,7 +84,7 @@ func startProcess(api *server, programs *compile.Cache) (*process, error) {
 	p.desk, err = lockmanager.Setup(p, func(context.Context) error { return nil }) // a new process starts with all that the server has
 	lanes, stages := throttle.NewScheduler(), expectations.New(p.GetClient(), p.GetAPIReader())
 	err = errors.Join(err, ownerindex.Setup(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, workflowrun.Options{}),
-		stage.Setup(p, p.desk, lanes, stages, programs, pod.Executor{}, call.Executor{}, &remotepod.Targets{}, nil, memory.Gauge{}))
+		stage.Setup(p, p.desk, lanes, stages, programs, pod.Executor{}, call.Executor{}, &remotepod.Targets{}, nil, memory.Gauge{}, nil))
 	for i, runnable := range p.controllers {
 		running.Go(func() { _ = runnable.Start(context.WithValue(ctx, controllerKey{}, i)) }) // one that fails leaves a run stuck
 	}

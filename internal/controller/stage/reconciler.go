@@ -24,6 +24,7 @@ import (
 	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/workload"
 	"windlass.dev/windlass/internal/workload/call"
 	"windlass.dev/windlass/internal/workload/pod"
@@ -58,13 +59,14 @@ type reconciler struct {
 func Setup(
 	mgr manager.Manager, desk *lockmanager.Manager, lanes *throttle.Scheduler, stages *expectations.Tracker, programs *compile.Cache,
 	pods pod.Executor, calls call.Executor, sites *remotepod.Targets, logs *podlogs.Archiver, gauge memory.Gauge,
+	limiter *expr.Limiter,
 ) error {
 	r := &reconciler{
 		clients: workload.Clients{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader()},
 		guard:   stages, drafts: newDrafts(), gate: lanes.NewGate(),
 		programs: programs,
 		recorder: mgr.GetEventRecorder("windlass.dev/stage"),
-		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: values.NewAsyncStore(pods.Gateway),
+		desk:     desk, pods: pods, calls: calls, sites: sites, keeper: values.NewAsyncStore(pods.Gateway).WithLimiter(limiter),
 		memory: gauge, lists: newLoopLists(gauge.CacheSize(listsFraction)),
 	}
 	if err := releaseChildren(mgr, lanes, logs.NewWatcher()); err != nil {

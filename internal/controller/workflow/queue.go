@@ -28,7 +28,7 @@ func (f *firing) drain(ctx context.Context) error {
 		}
 		// What a removed trigger had accepted still runs, under the most careful policy.
 		spec := cmp.Or(trigger.Find(f.workflow, status.Name), &v1alpha1.Trigger{Name: status.Name, Concurrency: v1alpha1.ConcurrencyQueue})
-		turn, err := f.turn(ctx, trigger.Input{Workflow: f.workflow, Trigger: spec, Runs: f.runsOf(spec, &cached), Now: f.clock.Now()})
+		turn, err := f.turn(ctx, trigger.Input{Workflow: f.workflow, Trigger: spec, Runs: f.runsOf(spec, &cached), Now: f.clock.Now(), Limiter: f.limiter})
 		if err != nil || f.stale {
 			return err
 		}

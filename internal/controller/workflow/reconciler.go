@@ -24,6 +24,7 @@ import (
 	"windlass.dev/windlass/internal/kube/expectations"
 	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=workflows,verbs=get;list;watch
@@ -36,17 +37,19 @@ type reconciler struct {
 	guard    *expectations.Tracker
 	recorder events.EventRecorder
 	plans    *compile.Cache
+	limiter  *expr.Limiter
 	ours     scope.Scope
 	gate     gc.HistoryGuard
 }
 
 // Setup adds the Workflow reconciler. The cache has every instance's Workflows, since any run may use them.
-func Setup(ctx context.Context, mgr manager.Manager, ours scope.Scope, plans *compile.Cache, clock clock.PassiveClock, gateway gatewayclient.Endpoint) error {
+func Setup(ctx context.Context, mgr manager.Manager, ours scope.Scope, plans *compile.Cache, clock clock.PassiveClock, gateway gatewayclient.Endpoint, limiter *expr.Limiter) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock,
 		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
 		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
 		plans:    plans,
+		limiter:  limiter,
 		ours:     ours,
 		gate:     gc.NewHistoryGuard(mgr, gateway),
 	}

@@ -63,7 +63,7 @@ func (f *firing) fire(ctx context.Context) error {
 	var statuses []v1alpha1.TriggerStatus
 	for i := range workflow.Spec.Triggers {
 		spec := &workflow.Spec.Triggers[i]
-		input := trigger.Input{Workflow: workflow, Trigger: spec, Runs: f.runsOf(spec, &cached), Now: f.clock.Now()}
+		input := trigger.Input{Workflow: workflow, Trigger: spec, Runs: f.runsOf(spec, &cached), Now: f.clock.Now(), Limiter: f.limiter}
 		decision, err := f.decide(ctx, input)
 		if err != nil || f.stale {
 			return err

@@ -27,6 +27,7 @@ import (
 	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/workload"
 )
 
@@ -44,6 +45,8 @@ type Options struct {
 	MaxActive int32
 	// Memory holds back runs and stages that would not fit.
 	Memory memory.Gauge
+	// Limiter bounds the memory that expressions take. The manager's controllers all share one.
+	Limiter *expr.Limiter
 }
 
 type reconciler struct {
@@ -70,7 +73,7 @@ func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Manager, 
 		seen:     newSeenStages(),
 		gate:     lanes.NewGate(),
 		logs:     settings.Logs.NewWatcher(),
-		desk:     desk, stages: stages, programs: programs, keeper: values.NewAsyncStore(settings.Gateway), Options: settings,
+		desk:     desk, stages: stages, programs: programs, keeper: values.NewAsyncStore(settings.Gateway).WithLimiter(settings.Limiter), Options: settings,
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),

@@ -119,7 +119,7 @@ func (w *walk) firstUnmetDependency(node *compile.Node) *compile.Node {
 // resolveReady resolves a stage that has no Stage, and whose dependencies allow it to start.
 func (w *walk) resolveReady(node *compile.Node) stageResult {
 	scope := w.scopeForStage(node)
-	deferredWhen, endState := evaluateWhen(node, &scope)
+	deferredWhen, endState := evaluateWhen(node, &scope, w.in.ValueStore)
 	if endState != nil {
 		return w.endWithoutStage(node, *endState)
 	}
@@ -182,12 +182,12 @@ func (w *walk) requireAbsenceCheck(node *compile.Node) {
 // Two kinds of `when` are not evaluated here, but are returned for the Stage to evaluate: one that filters the items
 // of a loop, and one that reads a large value, which the whole run would otherwise have to wait for.
 func evaluateWhen(
-	node *compile.Node, scope *v1alpha1.ExpressionScope,
+	node *compile.Node, scope *v1alpha1.ExpressionScope, store expr.ValueStore,
 ) (deferred *v1alpha1.Condition, endState *v1alpha1.State) {
 	if node.When == nil || effective.FiltersItems(&node.Work) {
 		return node.When, nil
 	}
-	vars, err := expr.NewVars(scope)
+	vars, err := expr.NewVarsWithStore(scope, store)
 	if err != nil {
 		return nil, effective.ExpressionErrorState(err)
 	}

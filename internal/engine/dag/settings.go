@@ -16,8 +16,7 @@ func (in *Input) Vars() (expr.Vars, error) {
 }
 
 func (in *Input) varsOf(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
-	vars, err := expr.NewVars(scope)
-	return vars.WithStore(in.ValueStore), err
+	return expr.NewVarsWithStore(scope, in.ValueStore)
 }
 
 // ApplyPlanSettings adds the plan's own settings to those that the run passes down to its Stages: its `defaults`,

@@ -38,7 +38,7 @@ func (in Input) vars(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
 	if err == nil && in.delivery != nil {
 		vars = vars.WithEvent(in.delivery.Event)
 	}
-	return vars, err
+	return vars.WithLimiter(in.Limiter), err
 }
 
 // BuildRunForSlot returns the run that a trigger makes for a slot, or nil if its `when` is false.

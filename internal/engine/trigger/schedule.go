@@ -37,6 +37,8 @@ type Input struct {
 	// Runs are the trigger's.
 	Runs []*v1alpha1.WorkflowRun
 	Now  time.Time
+	// Limiter bounds the memory that the trigger's expressions take. It may be nil.
+	Limiter *expr.Limiter
 
 	delivery *Delivery
 }

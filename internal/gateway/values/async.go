@@ -17,6 +17,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/kube/async"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 const (
@@ -39,6 +40,7 @@ var errNoGateway = errors.New("no gateway is configured")
 type AsyncStore struct {
 	endpoint gatewayclient.Endpoint
 	waker    *async.Waker
+	limiter  *expr.Limiter
 	// fetcher makes the requests. Its errors are the outages; any other error is final, and is part of the answer.
 	fetcher *async.Fetcher[string, answer]
 
@@ -96,6 +98,12 @@ func NewAsyncStore(endpoint gatewayclient.Endpoint) *AsyncStore {
 		requests:   map[string]*usage{},
 		crowdedOut: sets.New[reconcile.Request](),
 	}
+}
+
+// WithLimiter makes the store, and the expressions that use its sessions, wait for limiter. It returns the store.
+func (k *AsyncStore) WithLimiter(limiter *expr.Limiter) *AsyncStore {
+	k.limiter = limiter
+	return k
 }
 
 // String names the source in the controller's log, which would otherwise print its fields.

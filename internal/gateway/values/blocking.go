@@ -23,9 +23,10 @@ func ResolveScope(namespace string, shelf v1alpha1.StorageScope) protocol.Scope 
 
 // BlockingStore is an expr.ValueStore that waits for the gateway.
 type BlockingStore struct {
-	ctx    context.Context
-	client *gatewayclient.Client
-	place  protocol.Scope
+	ctx     context.Context
+	client  *gatewayclient.Client
+	place   protocol.Scope
+	limiter *expr.Limiter
 	// last is the value that was loaded last, since several expressions tend to read the same one.
 	last       ref.Val
 	lastStored v1alpha1.ValueRef
@@ -36,10 +37,19 @@ func NewBlockingStore(ctx context.Context, client *gatewayclient.Client, place p
 	return &BlockingStore{ctx: ctx, client: client, place: place}
 }
 
+// WithLimiter makes the store, and the expressions that use it, wait for limiter. It returns the store.
+func (d *BlockingStore) WithLimiter(limiter *expr.Limiter) *BlockingStore {
+	d.limiter = limiter
+	return d
+}
+
+// Limiter implements expr.ValueStore.
+func (d *BlockingStore) Limiter() *expr.Limiter { return d.limiter }
+
 // Load implements expr.ValueStore.
 func (d *BlockingStore) Load(stored v1alpha1.ValueRef) (value ref.Val, err error) {
 	if d.last == nil || d.lastStored != stored {
-		d.last, err = load(d.ctx, d.client, d.place, stored)
+		d.last, err = load(d.ctx, d.client, d.place, stored, d.limiter)
 		d.lastStored = stored
 	}
 	return d.last, err
@@ -53,7 +63,10 @@ func (d *BlockingStore) Save(data []byte) (v1alpha1.Blob, error) {
 
 // load does not trust a reference, which a step or a user may have written: the manager's token
 // reads in every namespace.
-func load(ctx context.Context, client *gatewayclient.Client, place protocol.Scope, stored v1alpha1.ValueRef) (ref.Val, error) {
+func load(
+	ctx context.Context, client *gatewayclient.Client, place protocol.Scope, stored v1alpha1.ValueRef,
+	limiter *expr.Limiter,
+) (ref.Val, error) {
 	switch {
 	case !strings.HasPrefix(stored.Key, place.Namespace+"/"):
 		return nil, errors.New("it is kept for another namespace")
@@ -64,5 +77,5 @@ func load(ctx context.Context, client *gatewayclient.Client, place protocol.Scop
 	if err != nil {
 		return nil, err
 	}
-	return expr.DecodeRef(stored, data)
+	return limiter.DecodeRef(stored, data)
 }

@@ -83,10 +83,13 @@ func (v *Session) getLarge(key string, size int64, try ask) answer {
 	return got
 }
 
+// Limiter implements expr.ValueStore.
+func (v *Session) Limiter() *expr.Limiter { return v.keeper.limiter }
+
 // Load implements expr.ValueStore.
 func (v *Session) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
 	got := v.getLarge(fmt.Sprint("load ", stored), stored.Size, func(ctx context.Context, c *gatewayclient.Client) (got answer) {
-		got.value, got.err = load(ctx, c, v.place, stored)
+		got.value, got.err = load(ctx, c, v.place, stored, v.Limiter())
 		return got
 	})
 	return got.value, got.err

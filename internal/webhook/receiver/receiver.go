@@ -26,6 +26,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 const (
@@ -54,6 +55,7 @@ type receiver struct {
 	clock    clock.PassiveClock
 	recorder events.EventRecorder
 	plans    *compile.Cache
+	limiter  *expr.Limiter
 	intake   *deliverybody.Reader
 	secrets  *secrets
 	rates    *rates
@@ -64,8 +66,9 @@ type receiver struct {
 }
 
 // Setup adds the route of deliveries to a manager's webhook server.
-func Setup(mgr manager.Manager, plans *compile.Cache, clock clock.PassiveClock) {
+func Setup(mgr manager.Manager, plans *compile.Cache, clock clock.PassiveClock, limiter *expr.Limiter) {
 	r := newReceiver(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("windlass.dev/workflow"), plans, clock)
+	r.limiter = limiter
 	mgr.GetWebhookServer().Register(protocol.DeliveryRoute, r)
 }
 
@@ -135,7 +138,7 @@ func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name 
 
 // find looks only in the cache, and shares its memory. The trigger is nil unless it takes deliveries.
 func (r *receiver) find(ctx context.Context, key client.ObjectKey, name string) (trigger.Input, error) {
-	in := trigger.Input{Workflow: &v1alpha1.Workflow{}, Now: r.clock.Now()}
+	in := trigger.Input{Workflow: &v1alpha1.Workflow{}, Now: r.clock.Now(), Limiter: r.limiter}
 	if err := r.client.Get(ctx, key, in.Workflow, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return in, errors.New("the manager is starting: send the delivery again")
 	}
