@@ -10,49 +10,70 @@ import (
 	"windlass.dev/windlass/internal/convert/translate"
 )
 
-// resolveCallee resolves what a step or a hook runs. The template is nil if it is not known.
-func (s scope) resolveCallee(caller *source.Node, name string) (callee *template, uses *v1alpha1.TemplateRef) {
-	switch ref, inline := caller.Get("templateRef"), caller.Get("inline"); {
+// resolveCallee finds the template that a step or a hook runs, and returns it with the `uses` that refers to it.
+// The template is nil if it is not among the files.
+func (s scope) resolveCallee(caller *source.Node, stepName string) (*template, *v1alpha1.TemplateRef) {
+	ref := caller.Get("templateRef")
+	inline := caller.Get("inline")
+	switch {
 	case ref != nil:
-		ref.Get("clusterScope").Bool()
-		uses = &v1alpha1.TemplateRef{Workflow: s.constant(ref.Get("name")), Template: dnsLabel(s.constant(ref.Get("template")))}
-		if library := s.libraries.resolve(s.inputObject, uses.Workflow); library != nil {
-			if library != s.inputObject && (s.spec.Has("templateDefaults") || library.ownSpec().Has("templateDefaults")) {
-				s.log.Warnf(ref, "this template has the templateDefaults of %s, and not those of the workflow that is running", uses.Workflow)
-			}
-			return library.findTemplate(ref.Get("template"), s.log), uses
-		}
-		s.log.Warnf(ref, "%s is not among the files for this namespace, so it is not given the workflow's parameters, nor asked for a result: convert them together", uses.Workflow)
-		return nil, uses
+		return s.resolveTemplateRef(ref)
 	case inline != nil:
-		name = s.template.argoName + "-" + name
-		if i := slices.IndexFunc(s.templates, func(t *template) bool { return t.inline == inline }); i >= 0 {
-			callee = s.templates[i]
-		} else {
-			callee = s.inputObject.addTemplate(name, inline)
-			callee.inline = inline
-		}
+		callee := s.inlineTemplate(inline, s.template.argoName+"-"+stepName)
+		return callee, &v1alpha1.TemplateRef{Template: callee.name}
 	case caller.Has("template"):
 		return s.resolveLocalTemplate(caller.Get("template"))
-	default:
-		s.log.Errorf(caller, "it runs nothing: give it a template, a templateRef or an inline template")
-		return nil, nil
 	}
-	return callee, &v1alpha1.TemplateRef{Template: callee.name}
+	s.log.Errorf(caller, "it runs nothing: give it a template, a templateRef or an inline template")
+	return nil, nil
 }
 
-// resolveLocalTemplate resolves the name of one of the workflow's own templates.
-func (s scope) resolveLocalTemplate(name *source.Node) (callee *template, uses *v1alpha1.TemplateRef) {
-	if base := s.spec.Get("workflowTemplateRef", "name"); base != nil && s.referencedTemplate() == nil {
-		return nil, &v1alpha1.TemplateRef{Workflow: base.Text(), Template: dnsLabel(name.Text())}
+// resolveTemplateRef finds a template of a WorkflowTemplate.
+func (s scope) resolveTemplateRef(ref *source.Node) (*template, *v1alpha1.TemplateRef) {
+	ref.Get("clusterScope").Bool()
+	uses := &v1alpha1.TemplateRef{
+		Workflow: s.constant(ref.Get("name")),
+		Template: dnsLabel(s.constant(ref.Get("template"))),
 	}
-	if callee = s.findTemplate(name, s.log); callee != nil {
+	library := s.libraries.resolve(s.inputObject, uses.Workflow)
+	if library == nil {
+		s.log.Warnf(ref, "%s is not among the files for this namespace, so it is not given the workflow's parameters, "+
+			"nor asked for a result: convert them together", uses.Workflow)
+		return nil, uses
+	}
+	if library != s.inputObject && (s.spec.Has("templateDefaults") || library.ownSpec().Has("templateDefaults")) {
+		s.log.Warnf(ref, "this template has the templateDefaults of %s, and not those of the workflow that is running",
+			uses.Workflow)
+	}
+	return library.findTemplate(ref.Get("template"), s.log), uses
+}
+
+// inlineTemplate returns the template for one that is written in a step. The first pass adds it to the object.
+func (s scope) inlineTemplate(inline *source.Node, name string) *template {
+	for _, t := range s.templates {
+		if t.inline == inline {
+			return t
+		}
+	}
+	added := s.addTemplate(name, inline)
+	added.inline = inline
+	return added
+}
+
+// resolveLocalTemplate finds one of the workflow's own templates by name.
+func (s scope) resolveLocalTemplate(name *source.Node) (*template, *v1alpha1.TemplateRef) {
+	if ref := s.spec.Get("workflowTemplateRef", "name"); ref != nil && s.referencedTemplate() == nil {
+		return nil, &v1alpha1.TemplateRef{Workflow: ref.Text(), Template: dnsLabel(name.Text())}
+	}
+	callee := s.findTemplate(name, s.log)
+	if callee != nil {
 		s.setFact(&callee.isCalled)
 	}
 	return callee, &v1alpha1.TemplateRef{Template: dnsLabel(name.Text())}
 }
 
-// convertArguments converts those of a step or a hook. Argo passes over one that the template has no input for.
+// convertArguments returns the `with` of a step or a hook.
+// It leaves out an argument for which the template has no input, because Argo ignores that too.
 func (s scope) convertArguments(callee *template, caller *source.Node) v1alpha1.Values {
 	with := v1alpha1.Values{}
 	for _, given := range caller.Get("arguments", "parameters").Items() {
@@ -63,22 +84,24 @@ func (s scope) convertArguments(callee *template, caller *source.Node) v1alpha1.
 			continue
 		}
 		value := s.readArgument(given)
-		// The output of a step that was skipped gives way to the input's default.
+		// If the value is the output of a step that was skipped, Argo uses the input's default.
 		if fallback := input.Get("default"); fallback != nil && value.Optional != "" {
 			value = value.Else(translate.Literal(fallback.TextOrJSON()))
 		}
 		with[identifier(name)] = *valueOf(value.Argument())
 	}
 	for _, given := range caller.Get("arguments", "artifacts").Items() {
-		if input := findByName(callee.get("inputs", "artifacts"), given.Get("name").Text()); input != nil || callee == nil {
-			with = mergeMaps(with, callee.artifactArguments(s, cmp.Or(input, given), s.readArtifact(given)))
-		} else {
+		input := findByName(callee.get("inputs", "artifacts"), given.Get("name").Text())
+		if input == nil && callee != nil {
 			given.MarkRead()
+			continue
 		}
+		with = mergeMaps(with, callee.artifactArguments(s, cmp.Or(input, given), s.readArtifact(given)))
 	}
 	return mergeMaps(with, s.inheritedArguments(callee, caller))
 }
 
+// readArgument returns the value of one argument. One that comes from a ConfigMap is read through a new param.
 func (s scope) readArgument(given *source.Node) translate.Value {
 	for _, cosmetic := range []string{"description", "enum"} {
 		given.Get(cosmetic).MarkRead()
@@ -98,10 +121,11 @@ func (s scope) readArgument(given *source.Node) translate.Value {
 
 var envReference = regexp.MustCompile(`\$\([A-Z_][A-Z0-9_]*\)`)
 
-// readValue reads that of a parameter.
+// readValue reads the value of a parameter.
 func (s scope) readValue(node *source.Node) translate.Value {
 	if found := envReference.FindString(node.TextOrJSON()); found != "" {
-		s.log.Warnf(node, "%s stays as it is in a value, and the kubelet does not expand it: write it in the container's args or env", found)
+		s.log.Warnf(node, "%s stays as it is in a value, and the kubelet does not expand it: "+
+			"write it in the container's args or env", found)
 	}
 	return s.text(node)
 }
@@ -122,7 +146,7 @@ func (s scope) readValueFrom(from *source.Node) (value translate.Value) {
 	return value
 }
 
-// convertLoop converts a step's, if it has one, and returns the scope of each item.
+// convertLoop sets `forEach` if the step is a loop, and returns the scope in which `item` is defined.
 func (s scope) convertLoop(node *source.Node, work *v1alpha1.Work) scope {
 	item := translate.Name(translate.Any, "item")
 	switch {
@@ -136,7 +160,8 @@ func (s scope) convertLoop(node *source.Node, work *v1alpha1.Work) scope {
 		work.ForEach = valueOf(s.text(node.Get("withParam")).FromJSON().Typed())
 	case node.Has("withSequence"):
 		sequence := node.Get("withSequence")
-		work.ForEach, item = valueOf(s.readSequence(sequence).Typed()), item.As(translate.Int)
+		work.ForEach = valueOf(s.readSequence(sequence).Typed())
+		item = item.As(translate.Int)
 		if format := sequence.Get("format"); format != nil {
 			var err error
 			item, err = translate.FormatNumber(item, s.constant(format))
@@ -149,6 +174,7 @@ func (s scope) convertLoop(node *source.Node, work *v1alpha1.Work) scope {
 	return s
 }
 
+// readSequence converts a `withSequence` to a list of integers. Its `end` is included, and may lie below its `start`.
 func (s scope) readSequence(node *source.Node) translate.Value {
 	start, one := translate.Integer(0), translate.Integer(1)
 	if node.Has("start") {
@@ -168,5 +194,7 @@ func (s scope) readSequence(node *source.Node) translate.Value {
 	if gap, known := translate.Arithmetic(end, "-", start).Constant(); known {
 		rises = translate.Boolean(gap[0] != '-')
 	}
-	return translate.IfElse(rises, span(start, translate.Arithmetic(end, "+", one)), translate.Code(translate.List, "%s.reverse()", span(end, translate.Arithmetic(start, "+", one))))
+	upward := span(start, translate.Arithmetic(end, "+", one))
+	downward := translate.Code(translate.List, "%s.reverse()", span(end, translate.Arithmetic(start, "+", one)))
+	return translate.IfElse(rises, upward, downward)
 }

@@ -18,9 +18,10 @@ import (
 
 var templateFieldPath = regexp.MustCompile(`^spec(?:\.workflow)?\.templates\[(\d+)\]`)
 
-// check finds what the conversion has passed over, and what admission would refuse of its result.
+// check reports the fields that the conversion did not read, and anything in its result that admission would refuse.
 func (o *inputObject) check(ctx context.Context) error {
-	if o.document.ReportUnread(o.log); o.log.Failed() || o.kind == "" {
+	o.document.ReportUnread(o.log)
+	if o.log.Failed() || o.kind == "" {
 		return nil
 	}
 	object := o.converted[len(o.converted)-1]
@@ -43,7 +44,8 @@ func (o *inputObject) check(ctx context.Context) error {
 	verdict, err := admission.Reviewer{Programs: compile.NewCache()}.Review(ctx, request)
 	for _, mistake := range slices.Concat(mistakes, verdict.Errors) {
 		// A run's required params can be given when it is started.
-		if param, isParam := strings.CutPrefix(mistake.Field, "spec.params."); isParam && mistake.Type == field.ErrorTypeRequired {
+		param, isParam := strings.CutPrefix(mistake.Field, "spec.params.")
+		if isParam && mistake.Type == field.ErrorTypeRequired {
 			o.log.Warnf(o.spec, "the param %s has no value: give it with -p", param)
 		} else {
 			o.log.Errorf(o.sourceOf(mistake.Field), "Windlass would refuse what this becomes: %s", mistake.Error())
@@ -52,7 +54,7 @@ func (o *inputObject) check(ctx context.Context) error {
 	return err
 }
 
-// sourceOf returns the part of the source that a field of the result comes from.
+// sourceOf returns the part of the Argo manifest that a field of the result was converted from.
 func (o *inputObject) sourceOf(path string) *source.Node {
 	if strings.HasPrefix(path, "spec.triggers") {
 		own := o.document.Get("spec")
@@ -60,7 +62,7 @@ func (o *inputObject) sourceOf(path string) *source.Node {
 	}
 	name := ""
 	if match := templateFieldPath.FindStringSubmatch(path); match != nil {
-		index, _ := strconv.Atoi(match[1]) // it matched
+		index, _ := strconv.Atoi(match[1]) // The pattern matched only digits.
 		name = o.workflow.Templates[index].Name
 	}
 	if node := o.templateSources[name]; node != nil {

@@ -9,38 +9,57 @@ import (
 	"windlass.dev/windlass/internal/convert/translate"
 )
 
-// convertChildWorkflow converts a Workflow that a resource template acts on. The words that stand for tags pass through as text.
-func (s scope) convertChildWorkflow(root, written *source.Node) *source.Node {
-	s.log.Warnf(written, "the Workflow in this manifest becomes a WorkflowRun, which the stage's account needs rights for: consider `uses` in its place")
-	object := encode(map[string]any{"apiVersion": v1alpha1.GroupVersion.String(), "kind": v1alpha1.KindWorkflowRun, "metadata": root.Get("metadata").Tree(nil)})
+// convertChildWorkflow converts an Argo Workflow that is the manifest of a `resource` template.
+// The placeholders for the parent's tags pass through the conversion as text.
+func (s scope) convertChildWorkflow(root, manifest *source.Node) *source.Node {
+	s.log.Warnf(manifest, "the Workflow in this manifest becomes a WorkflowRun, "+
+		"which the stage's account needs rights for: consider `uses` in its place")
+	object := encode(map[string]any{
+		"apiVersion": v1alpha1.GroupVersion.String(),
+		"kind":       v1alpha1.KindWorkflowRun,
+		"metadata":   root.Get("metadata").Tree(nil),
+	})
 	if root.Has("spec") && s.template.get("resource", "action").Text() == "patch" {
-		s.log.Errorf(written, "a run's spec cannot be patched, but for suspend, cancel and rerun")
+		s.log.Errorf(manifest, "a run's spec cannot be patched, but for suspend, cancel and rerun")
 	} else if root.Has("spec") {
-		if s.children[written] == nil {
-			child := &inputObject{converter: s.converter, parent: s.inputObject, document: root, kind: argoWorkflow, name: root.Get("metadata", "name").Text()}
-			child.replaceParentTags(written)
-			s.children = mergeMaps(s.children, map[*source.Node]*inputObject{written: child})
-		}
-		child := s.children[written]
+		child := s.childObject(root, manifest)
 		child.convert()
 		child.document.ReportUnread(child.log)
 		s.log.Add(child.log)
 		object = child.converted[len(child.converted)-1]
 	}
-	converted, _ := source.ParseEmbedded(string(object), written) // it is JSON
+	converted, _ := source.ParseEmbedded(string(object), manifest) // JSON that was just encoded always parses.
 	return converted
+}
+
+// childObject returns the object for a child Workflow. It is kept from pass to pass, with the facts learnt about it.
+func (s scope) childObject(root, manifest *source.Node) *inputObject {
+	if child := s.children[manifest]; child != nil {
+		return child
+	}
+	child := &inputObject{
+		converter: s.converter,
+		parent:    s.inputObject,
+		document:  root,
+		kind:      argoWorkflow,
+		name:      root.Get("metadata", "name").Text(),
+	}
+	child.replaceParentTags(manifest)
+	s.children = mergeMaps(s.children, map[*source.Node]*inputObject{manifest: child})
+	return child
 }
 
 func parentParamName(index int) string { return fmt.Sprint("from_parent_", index) }
 
-// replaceParentTags makes an argument of each of the parent's tags in the spec. Pasted into an inline workflow, a value would be read for expressions.
-func (o *inputObject) replaceParentTags(written *source.Node) {
+// replaceParentTags turns each of the parent's tags in a child's spec into an argument of the child.
+// If the parent's value were pasted into the child's inline workflow, any expression in that value would be evaluated.
+func (o *inputObject) replaceParentTags(manifest *source.Node) {
 	if o.isPlainReference() {
 		return
 	}
-	library := o.ownSpec().Get("workflowTemplateRef", "name")
+	libraryName := o.ownSpec().Get("workflowTemplateRef", "name")
 	spec := o.ownSpec().Tree(func(text *source.Node) any {
-		if text == library {
+		if text == libraryName {
 			return text.Text()
 		}
 		return translate.ReplacePlaceholders(text.Text(), func(word string) string {
@@ -57,19 +76,22 @@ func (o *inputObject) replaceParentTags(written *source.Node) {
 	for i, word := range o.parentTags {
 		arguments = append(arguments, map[string]string{"name": parentParamName(i), "value": word})
 	}
-	// Both are JSON.
-	own, _ := source.ParseEmbedded(fmt.Sprintf(`{"spec": %s}`, encode(spec)), written)
-	added, _ := source.ParseEmbedded(fmt.Sprintf(`{"spec": {"arguments": {"parameters": %s}}}`, encode(arguments)), written)
+	// JSON that was just encoded always parses.
+	own, _ := source.ParseEmbedded(fmt.Sprintf(`{"spec": %s}`, encode(spec)), manifest)
+	argumentsJSON := fmt.Sprintf(`{"spec": {"arguments": {"parameters": %s}}}`, encode(arguments))
+	added, _ := source.ParseEmbedded(argumentsJSON, manifest)
 	o.document = source.Merge(source.Merge(own, added), o.document.Without("spec"))
 }
 
-// moveParentValues moves what the parent gives from the defaults, which are evaluated, to the run's params, which are not.
+// moveParentValues moves the parent's values from the defaults of the child's params to the params of its run.
+// Expressions in a default are evaluated, and those in a run's params are not.
 func (o *inputObject) moveParentValues(spec *v1alpha1.WorkflowRunSpec) {
 	for i, word := range o.parentTags {
-		at := slices.IndexFunc(spec.Workflow.Params, func(param v1alpha1.Param) bool { return param.Name == parentParamName(i) })
-		if at >= 0 {
-			spec.Workflow.Params[at].Default = nil
-			spec.Params = mergeMaps(spec.Params, v1alpha1.Values{parentParamName(i): *valueOf(word)})
+		name := parentParamName(i)
+		index := slices.IndexFunc(spec.Workflow.Params, func(param v1alpha1.Param) bool { return param.Name == name })
+		if index >= 0 {
+			spec.Workflow.Params[index].Default = nil
+			spec.Params = mergeMaps(spec.Params, v1alpha1.Values{name: *valueOf(word)})
 		}
 	}
 }

@@ -1,5 +1,11 @@
-// Package convert decides what Argo's workflows are in Windlass. Whatever differs is a finding with its
-// place in the source, and an object is written only if all of it was understood and passes admission.
+// Package convert converts Argo Workflows manifests to Windlass manifests. `windlass convert` calls Files.
+//
+// Every difference in behaviour becomes a finding with its position in the source. An object is written only if every
+// field of it was understood and the result passes admission. To that end, package source tracks which fields have
+// been read: a call such as node.Get("x") whose result is unused accepts a field that needs no conversion.
+//
+// Start reading at Files, then object.go, spec.go, template.go and graph.go. Package translate turns Argo's
+// expression languages into CEL, and package render writes the YAML.
 package convert
 
 import (
@@ -28,67 +34,82 @@ type File struct {
 	Data []byte
 }
 
-// Result is what became of some files.
+// Result is the result of converting some files.
 type Result struct {
 	// Documents holds the YAML of each object that was converted, and of each that is not Argo's.
 	Documents []string
 	Findings  []source.Finding
-	// Converted and Refused count Argo's objects.
+	// Converted and Refused count the Argo objects that were converted, and those that could not be.
 	Converted, Refused int
 }
 
-// converter is what the objects of one conversion share.
+// converter holds what all objects of one conversion share.
 type converter struct {
 	// images maps an image, with or without its tag, to the one to use.
-	images    map[string]string
+	images map[string]string
+	// libraries holds the WorkflowTemplates and ClusterWorkflowTemplates.
 	libraries objectsByName
-	// configMaps may hold the repository of an artifact that gives only its key.
+	// configMaps holds the ConfigMaps. One of them may name the bucket of an artifact that gives only its key.
 	configMaps objectsByName
-	// factsChanged is set when a pass finds out something of a template that an earlier part of the pass may have needed.
+	// factsChanged is set when a pass learns a new fact about a template, such as that a step reads its result.
+	// What the pass converted earlier may depend on that fact, so another pass follows.
 	factsChanged bool
 }
 
-// objectsByName holds the objects of each name.
+// objectsByName holds the input objects by name. Objects in different namespaces may share a name.
 type objectsByName map[string][]*inputObject
 
-// resolve returns the one that an object means by a name: that of its namespace, or else one with none.
-// An object that has no namespace itself may be applied in any, so it sees a name that only one namespace has.
-func (n objectsByName) resolve(o *inputObject, name string) *inputObject {
-	for o.namespace() == "" && o.parent != nil {
-		o = o.parent
+// resolve returns the object that another object means by a name, or nil.
+// That is the one in the same namespace, or else one without a namespace. An object that has no namespace itself may
+// be applied in any, so it also finds a name that exists in only one namespace.
+func (n objectsByName) resolve(from *inputObject, name string) *inputObject {
+	for from.namespace() == "" && from.parent != nil {
+		from = from.parent
 	}
-	all := n[name]
-	for _, namespace := range []string{o.namespace(), ""} {
-		if i := slices.IndexFunc(all, func(other *inputObject) bool { return other.namespace() == namespace }); i >= 0 {
-			return all[i]
+	candidates := n[name]
+	for _, namespace := range []string{from.namespace(), ""} {
+		for _, candidate := range candidates {
+			if candidate.namespace() == namespace {
+				return candidate
+			}
 		}
 	}
-	if o.namespace() != "" || len(all) == 0 || slices.ContainsFunc(all, func(other *inputObject) bool { return other.namespace() != all[0].namespace() }) {
+	if from.namespace() != "" || len(candidates) == 0 {
 		return nil
 	}
-	return all[0]
+	for _, candidate := range candidates {
+		if candidate.namespace() != candidates[0].namespace() {
+			return nil
+		}
+	}
+	return candidates[0]
 }
 
-// Files converts Argo's objects, with the references among them resolved.
+// Files converts the Argo objects in some files, and resolves the references among them.
+// The map images gives the images to use in the place of others.
 func Files(ctx context.Context, files []File, images map[string]string) (result Result, err error) {
 	var (
-		log   source.Log
-		units []*inputObject
-		c     = &converter{images: images, libraries: objectsByName{}, configMaps: objectsByName{}}
+		log     source.Log
+		objects []*inputObject
+		c       = &converter{images: images, libraries: objectsByName{}, configMaps: objectsByName{}}
 	)
 	for _, file := range files {
 		for _, document := range source.Parse(file.Name, file.Data, &log) {
-			units = append(units, c.readDocument(document, &log)...)
+			objects = append(objects, c.readDocument(document, &log)...)
 		}
 	}
-	// What a template is given depends on its callers, and what they give on the template.
-	for c.factsChanged = true; c.factsChanged; {
+
+	// A template's params depend on what its callers pass, and what they pass depends on the template.
+	// So everything is converted again until a pass learns nothing new. Facts are only ever added, so this ends.
+	c.factsChanged = true
+	for c.factsChanged {
 		c.factsChanged = false
-		for _, o := range units {
+		for _, o := range objects {
 			o.convert()
 		}
 	}
-	for _, o := range units {
+
+	for _, o := range objects {
 		if err := o.check(ctx); err != nil {
 			return result, err
 		}
@@ -101,6 +122,7 @@ func Files(ctx context.Context, files []File, images map[string]string) (result 
 	return result, nil
 }
 
+// add counts an object, and appends its YAML unless it was refused.
 func (r *Result) add(o *inputObject) error {
 	if o.log.Failed() {
 		r.Refused++
@@ -119,8 +141,8 @@ func (r *Result) add(o *inputObject) error {
 	return nil
 }
 
-// readDocument returns the objects of a document.
-func (c *converter) readDocument(document *source.Node, log *source.Log) (units []*inputObject) {
+// readDocument returns the objects in a YAML document. A List has several.
+func (c *converter) readDocument(document *source.Node, log *source.Log) (objects []*inputObject) {
 	if !document.Has("apiVersion") || !document.Has("kind") {
 		log.Errorf(document, "not a Kubernetes object: it needs apiVersion and kind")
 		return nil
@@ -128,9 +150,9 @@ func (c *converter) readDocument(document *source.Node, log *source.Log) (units 
 	kind, name := document.Get("kind").Text(), document.Get("metadata", "name").Text()
 	if strings.HasSuffix(kind, "List") && document.Has("items") {
 		for _, item := range document.Get("items").Items() {
-			units = append(units, c.readDocument(item, log)...)
+			objects = append(objects, c.readDocument(item, log)...)
 		}
-		return units
+		return objects
 	}
 	o := &inputObject{converter: c, document: document, name: name}
 	if strings.HasPrefix(document.Get("apiVersion").Text(), argoGroup) {
@@ -138,8 +160,10 @@ func (c *converter) readDocument(document *source.Node, log *source.Log) (units 
 	}
 	if o.isLibrary() {
 		for _, other := range c.libraries[name] {
-			if other.kind != kind || other.document.Position.File == document.Position.File && other.namespace() == o.namespace() {
-				log.Errorf(document, "the %s at %s has the same name, and both would be the Workflow %q: rename one", other.kind, other.document.Position, name)
+			isDuplicate := other.document.Position.File == document.Position.File && other.namespace() == o.namespace()
+			if other.kind != kind || isDuplicate {
+				log.Errorf(document, "the %s at %s has the same name, and both would be the Workflow %q: rename one",
+					other.kind, other.document.Position, name)
 				return nil
 			}
 		}
@@ -151,20 +175,25 @@ func (c *converter) readDocument(document *source.Node, log *source.Log) (units 
 	return []*inputObject{o}
 }
 
-// setFact records a fact about a template.
+// setFact records a fact about a template, and asks for another pass if the fact is new.
 func (c *converter) setFact(fact *bool) {
-	c.factsChanged, *fact = c.factsChanged || !*fact, true
-}
-
-// addFact adds to a list of facts.
-func (c *converter) addFact(facts *[]string, fact string) {
-	if !slices.Contains(*facts, fact) {
-		c.factsChanged, *facts = true, append(*facts, fact)
+	if !*fact {
+		*fact = true
+		c.factsChanged = true
 	}
 }
 
+// addFact is setFact for a list of facts.
+func (c *converter) addFact(facts *[]string, fact string) {
+	if !slices.Contains(*facts, fact) {
+		*facts = append(*facts, fact)
+		c.factsChanged = true
+	}
+}
+
+// encode returns a value as JSON.
 func encode[T any](value T) []byte {
-	data, _ := json.Marshal(value) // all that is built here came from JSON's types
+	data, _ := json.Marshal(value) // Everything that the converter builds is made of JSON's types.
 	return data
 }
 

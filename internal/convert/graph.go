@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,44 +14,48 @@ import (
 // maxTasks is Windlass's limit on the stages of a workflow.
 const maxTasks = 2000
 
-// graph is the tasks of a template, each after those that it depends on.
+// graph holds the tasks of a `steps` or `dag` template. Once sorted, each comes after those that it depends on.
 type graph struct {
 	tasks []*task
 	names stageNames
 }
 
-// task is a step or a DAG's task.
+// task is one step of a `steps` template, or one task of a DAG.
 type task struct {
 	node     *source.Node
 	argoName string
-	// callee is nil if it is not among the files.
+	// callee is the template that the task runs. It is nil if that is not among the files.
 	callee  *template
 	stage   v1alpha1.StageDefinition
 	depends translate.Depends
 	// parents are the tasks that it depends on, and children those that depend on it.
 	parents, children []*task
 	ancestors         map[*task]bool
-	// followUpStages names the stages, besides its own, that its children wait for.
+	// followUpStages names the extra stages, such as those of hooks, that the task's children also wait for.
 	followUpStages []string
 
-	// dependsCondition is set if a `when` stands for its depends. Where Argo would omit the task, the stage is then skipped.
+	// dependsCondition is set if the task's `depends` becomes a `when`.
+	// Where Argo would omit the task, the stage is then Skipped.
 	dependsCondition *translate.Value
-	// failureTolerated is true if it is left to other tasks whether its failure fails the graph.
+	// failureTolerated is true if it depends on later tasks whether this task's failure fails the graph.
 	failureTolerated bool
-	// dagHasTarget is true of each task of a DAG that has a target.
+	// dagHasTarget is true if the task's DAG has a `target`, which may leave the task out.
 	dagHasTarget bool
 }
 
+// find returns the task that has a name in the Argo manifest.
 func (g *graph) find(name string) (*task, error) {
 	var known []string
 	for _, t := range g.tasks {
-		if known = append(known, t.argoName); t.argoName == name {
+		if t.argoName == name {
 			return t, nil
 		}
+		known = append(known, t.argoName)
 	}
 	return nil, fmt.Errorf("there is no step or task %q: %s", name, suggest.Advice(name, known))
 }
 
+// field returns the expression for a field of the task's stage, such as stages.build.outputs.
 func (t *task) field(keys ...string) translate.Value {
 	return translate.Name(translate.Any, "stages."+t.stage.Name).Select(keys...)
 }
@@ -65,20 +68,23 @@ func (t *task) isLoop() bool {
 	return slices.ContainsFunc([]string{"withItems", "withParam", "withSequence"}, t.node.Has)
 }
 
-// mayLackOutputs reports whether a later task can find it without outputs.
+// mayLackOutputs reports whether a later task may run although this one has no outputs.
 func (t *task) mayLackOutputs() bool {
-	return t.dependsCondition != nil || t.failureTolerated || t.dagHasTarget || slices.ContainsFunc([]string{"when", "continueOn", "hooks", "onExit"}, t.node.Has)
+	return t.dependsCondition != nil || t.failureTolerated || t.dagHasTarget ||
+		slices.ContainsFunc([]string{"when", "continueOn", "hooks", "onExit"}, t.node.Has)
 }
 
+// isAfter reports whether the task depends on another, directly or through other tasks.
 func (t *task) isAfter(other *task) bool { return t.ancestors[other] }
 
 func (t *task) dependOn(parent *task) {
 	if !slices.Contains(t.parents, parent) {
-		t.parents, parent.children = append(t.parents, parent), append(parent.children, t)
+		t.parents = append(t.parents, parent)
+		parent.children = append(parent.children, t)
 	}
 }
 
-// convertGraph converts the steps or the DAG of the scope's template.
+// convertGraph converts the steps or the DAG of the current template to stages.
 func (s scope) convertGraph(converted *v1alpha1.Template) {
 	node := s.template.node
 	if s.template.kind == "steps" {
@@ -98,8 +104,8 @@ func (s scope) convertGraph(converted *v1alpha1.Template) {
 	for _, t := range s.graph.tasks {
 		converted.Stages = append(converted.Stages, s.convertTask(t)...)
 	}
-	if verdict := s.failureCheckStage(); verdict != nil {
-		converted.Stages = append(converted.Stages, *verdict)
+	if check := s.failureCheckStage(); check != nil {
+		converted.Stages = append(converted.Stages, *check)
 	}
 	s.convertParallelism(converted)
 }
@@ -112,10 +118,11 @@ func (s scope) addTask(node *source.Node) *task {
 	return t
 }
 
+// readSteps adds a task for each step. Each depends on all the steps of the group before it.
 func (s scope) readSteps(groups *source.Node) {
 	var before []*task
 	for _, group := range groups.Items() {
-		if group.IsMap() { // as the API server stores it
+		if group.IsMap() { // This is the form in which the API server stores a group.
 			group = group.Get("steps")
 		}
 		var current []*task
@@ -132,8 +139,9 @@ func (s scope) readSteps(groups *source.Node) {
 	}
 }
 
+// readDAG adds the tasks of a DAG, and links each to those in its `depends` and `dependencies`.
 func (s scope) readDAG(dag *source.Node) {
-	// Whatever this says, Argo goes on with the branches that do not depend on a failure.
+	// Whatever failFast says, Argo goes on with the branches that do not depend on a failure.
 	dag.Get("failFast").Bool()
 	for _, node := range dag.Get("tasks").Items() {
 		s.addTask(node).dagHasTarget = dag.Has("target")
@@ -159,7 +167,8 @@ func (s scope) readDAG(dag *source.Node) {
 	}
 }
 
-// sortTasks keeps the order written as far as it can, and reports whether there is no cycle.
+// sortTasks puts each task after its parents, and otherwise keeps the order of the manifest.
+// It returns false if the tasks form a cycle.
 func (s scope) sortTasks() bool {
 	var sorted []*task
 	placed := map[*task]bool{}
@@ -177,13 +186,15 @@ func (s scope) sortTasks() bool {
 			next.ancestors[parent] = true
 			mergeMaps(next.ancestors, parent.ancestors)
 		}
-		placed[next], sorted, rest = true, append(sorted, next), slices.Delete(rest, i, i+1)
+		placed[next] = true
+		sorted = append(sorted, next)
+		rest = slices.Delete(rest, i, i+1)
 	}
 	s.graph.tasks = sorted
 	return true
 }
 
-// convertTask returns a task's stage, and those of its hooks.
+// convertTask returns the task's own stage, followed by the stages for its `continueOn` and its hooks.
 func (s scope) convertTask(t *task) []v1alpha1.StageDefinition {
 	s.task = t
 	stage := &t.stage
@@ -192,77 +203,100 @@ func (s scope) convertTask(t *task) []v1alpha1.StageDefinition {
 	}
 	runs := s.isTargeted(t)
 	if t.dependsCondition != nil {
-		stage.Always, runs = true, translate.And(*t.dependsCondition, runs)
+		stage.Always = true
+		runs = translate.And(*t.dependsCondition, runs)
 	}
 	if t.isLoop() && t.callee.exportedGlobals() != nil {
 		s.log.Warnf(t.node, "a loop's items set no global output: read the step's outputs, which are lists")
 	}
-	within := s.convertLoop(t.node, &stage.Work)
-	runs = translate.And(runs, within.whenCondition(t.node.Get("when")))
-	stage.When, stage.With = toCondition(runs), within.convertArguments(t.callee, t.node)
+	itemScope := s.convertLoop(t.node, &stage.Work)
+	runs = translate.And(runs, itemScope.whenCondition(t.node.Get("when")))
+	stage.When = toCondition(runs)
+	stage.With = itemScope.convertArguments(t.callee, t.node)
 	stage.AllowFailure = t.failureTolerated
 	guards := s.convertContinueOn(t)
 	return slices.Concat([]v1alpha1.StageDefinition{*stage}, guards, s.convertTaskHooks(t))
 }
 
-// isTargeted holds if the DAG's target is the task, or depends on it.
+// isTargeted returns the condition that the DAG's target is this task, or a task that depends on it.
 func (s scope) isTargeted(t *task) translate.Value {
 	if !t.dagHasTarget {
 		return translate.Boolean(true)
 	}
-	var leads []string
+	var dependents []string
 	for _, other := range s.graph.tasks {
 		if other == t || other.isAfter(t) {
-			leads = append(leads, other.argoName)
+			dependents = append(dependents, other.argoName)
 		}
 	}
 	target := s.text(s.template.get("dag", "target"))
 	if text, known := target.Constant(); known {
-		return translate.Boolean(text == "" || slices.ContainsFunc(strings.Fields(text), func(name string) bool { return slices.Contains(leads, name) }))
+		isDependent := func(name string) bool { return slices.Contains(dependents, name) }
+		return translate.Boolean(text == "" || slices.ContainsFunc(strings.Fields(text), isDependent))
 	}
-	return translate.Code(translate.Bool, "%s.split(' ').exists(name, %v)", target, translate.OneOf(translate.Name(translate.String, "name"), append(leads, "")...))
+	// An empty target means every task.
+	isDependent := translate.OneOf(translate.Name(translate.String, "name"), append(dependents, "")...)
+	return translate.Code(translate.Bool, "%s.split(' ').exists(name, %v)", target, isDependent)
 }
 
-// convertContinueOn allows the task's failure. If that is only for an error, it returns a stage that fails in its place.
+// convertContinueOn sets `allowFailure` on the task's stage, which allows both Failed and Error.
+// If Argo continues only after an error, it also returns a stage that fails if the task's stage is Failed.
 func (s scope) convertContinueOn(t *task) []v1alpha1.StageDefinition {
 	node := t.node.Get("continueOn")
-	failed, errored := node.Get("failed").Bool(), node.Get("error").Bool()
-	t.stage.AllowFailure = t.stage.AllowFailure || failed || errored
-	if failed && !errored {
+	onFailed := node.Get("failed").Bool()
+	onError := node.Get("error").Bool()
+	t.stage.AllowFailure = t.stage.AllowFailure || onFailed || onError
+	if onFailed && !onError {
 		s.log.Warnf(node, "allowFailure also goes on after an Error, such as a pod that is lost")
 	}
-	if failed || !errored {
+	if onFailed || !onError {
 		return nil
 	}
 	guard := v1alpha1.StageDefinition{Name: s.graph.names.reserve(t.stage.Name + "-failed")}
-	guard.When, guard.Fail = toCondition(translate.OneOf(t.phase(), "Failed")), translate.Concat(translate.Literal(t.stage.Name+": "), t.field("message")).Template()
+	guard.When = toCondition(translate.OneOf(t.phase(), "Failed"))
+	guard.Fail = translate.Concat(translate.Literal(t.stage.Name+": "), t.field("message")).Template()
 	t.followUpStages = append(t.followUpStages, guard.Name)
 	return []v1alpha1.StageDefinition{guard}
 }
 
-// convertParallelism converts parallelism and failFast. Argo counts a template's own tasks, and Windlass all the pods beneath a graph.
+// convertParallelism converts a template's `parallelism` and `failFast`.
+// Argo counts only the template's own tasks, while Windlass counts all the pods beneath a graph. So if the tasks run
+// one after another anyway, the limit is put only on their loops.
 func (s scope) convertParallelism(converted *v1alpha1.Template) {
-	limit, failFast := s.template.get("parallelism"), s.template.get("failFast")
-	oneByOne := true
-	for i, t := range s.graph.tasks {
-		oneByOne = oneByOne && (i == 0 || t.isAfter(s.graph.tasks[i-1]))
-	}
+	limit := s.template.get("parallelism")
+	failFast := s.template.get("failFast")
 	for i := range converted.Stages {
-		if stage := &converted.Stages[i]; stage.ForEach != nil {
-			if stage.Parallelism = s.count(limit); failFast.Bool() && !stage.AllowFailure {
-				stage.FailFast = new(true)
-			}
+		stage := &converted.Stages[i]
+		if stage.ForEach == nil {
+			continue
+		}
+		stage.Parallelism = s.count(limit)
+		if failFast.Bool() && !stage.AllowFailure {
+			stage.FailFast = new(true)
 		}
 	}
-	if !oneByOne {
-		if converted.Parallelism = s.count(limit); slices.ContainsFunc(s.graph.tasks, func(t *task) bool { return t.callee == nil || t.callee.isGraph() }) {
-			s.log.Warnf(limit, "parallelism also counts the pods of the templates that these use, so fewer may run at once")
+	if !s.graph.isSequential() {
+		converted.Parallelism = s.count(limit)
+		mayRunGraph := func(t *task) bool { return t.callee == nil || t.callee.isGraph() }
+		if slices.ContainsFunc(s.graph.tasks, mayRunGraph) {
+			s.log.Warnf(limit,
+				"parallelism also counts the pods of the templates that these use, so fewer may run at once")
+		}
+		if failFast.Bool() {
+			converted.FailFast = new(true)
 		}
 	}
-	if failFast.Bool() && !oneByOne {
-		converted.FailFast = new(true)
-	}
-	if failFast.Bool() && cmp.Or(limit.Text(), "0") != "1" {
+	if failFast.Bool() && limit.Text() != "1" {
 		s.log.Warnf(failFast, "failFast cancels what is running, where Argo lets it finish")
 	}
+}
+
+// isSequential reports whether each task depends on the one before it.
+func (g *graph) isSequential() bool {
+	for i := 1; i < len(g.tasks); i++ {
+		if !g.tasks[i].isAfter(g.tasks[i-1]) {
+			return false
+		}
+	}
+	return true
 }

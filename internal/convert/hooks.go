@@ -10,25 +10,27 @@ import (
 
 const (
 	exitHook = "exit"
-	// hookTestedOnce is the difference of a hook that Argo would test all along.
+	// hookTestedOnce is the warning for a hook whose expression Argo would evaluate again at every change.
 	hookTestedOnce = "the hook is tested once, at the end, and not as things change"
 )
 
-// convertOnExit converts the older form of an exit hook, which is given the workflow's arguments.
+// convertOnExit converts `onExit`, the older form of an exit hook. Its template is passed the workflow's arguments.
 func (s scope) convertOnExit(name *source.Node, stageName string) v1alpha1.StageDefinition {
 	stage := v1alpha1.StageDefinition{Name: s.graph.names.reserve(stageName)}
 	var callee *template
 	callee, stage.Uses = s.resolveLocalTemplate(name)
 	stage.With = s.inheritedArguments(callee, name)
 	for _, input := range callee.get("inputs", "parameters").Items() {
-		if param := input.Get("name").Text(); findByName(s.spec.Get("arguments", "parameters"), param) != nil {
-			value, _ := s.resolveInherited("workflow.parameters." + param) // a parameter can always be had
+		param := input.Get("name").Text()
+		if findByName(s.spec.Get("arguments", "parameters"), param) != nil {
+			value, _ := s.resolveInherited("workflow.parameters." + param) // A parameter always resolves.
 			stage.With[identifier(param)] = *valueOf(value.Argument())
 		}
 	}
 	return stage
 }
 
+// convertHook returns the stage that runs a hook's template, without saying when it runs.
 func (s scope) convertHook(node *source.Node, stageName string) v1alpha1.StageDefinition {
 	stage := v1alpha1.StageDefinition{Name: s.graph.names.reserve(stageName)}
 	var callee *template
@@ -37,15 +39,14 @@ func (s scope) convertHook(node *source.Node, stageName string) v1alpha1.StageDe
 	return stage
 }
 
-// hookRunsAtStart reports whether a hook's expression holds as soon as its task, or the workflow, runs.
+// hookRunsAtStart reports whether a hook's expression is true as soon as its task, or the workflow, is running.
 func (s scope) hookRunsAtStart(name string, hook *source.Node) bool {
 	if name == exitHook {
 		return false
 	}
-	quiet := *s.inputObject
-	quiet.log = &source.Log{}
-	trial := s
-	trial.inputObject, trial.startingTask, trial.inExitHandler = &quiet, s.task, false
+	trial := s.withoutFindings()
+	trial.startingTask = s.task
+	trial.inExitHandler = false
 	condition := trial.exprCondition(hook.Get("expression"))
 	if !condition.Is(true) && !condition.Is(false) {
 		s.log.Warnf(hook, hookTestedOnce)
@@ -53,33 +54,41 @@ func (s scope) hookRunsAtStart(name string, hook *source.Node) bool {
 	return condition.Is(true)
 }
 
-// convertTaskHooks returns a stage for each of a task's. Its children wait for them, and their failure fails nothing.
+// convertTaskHooks returns a stage for each hook of a task.
+// The task's children wait for these stages, and their failure does not fail the graph.
 func (s scope) convertTaskHooks(t *task) (stages []v1alpha1.StageDefinition) {
 	add := func(stage v1alpha1.StageDefinition) {
 		stage.AllowFailure = true
-		stages, t.followUpStages = append(stages, stage), append(t.followUpStages, stage.Name)
+		stages = append(stages, stage)
+		t.followUpStages = append(t.followUpStages, stage.Name)
 	}
-	after := func(stage v1alpha1.StageDefinition, condition translate.Value) {
-		stage.Needs, stage.Always = []string{t.stage.Name}, true
-		ends := []string{"Succeeded", "Failed", "Error"}
-		if !slices.ContainsFunc(ends, func(end string) bool { return translate.OneOf(t.phase(), end).Code == condition.Code }) {
-			condition = translate.And(translate.OneOf(t.phase(), ends...), condition)
+	addAfterTask := func(stage v1alpha1.StageDefinition, condition translate.Value) {
+		stage.Needs = []string{t.stage.Name}
+		stage.Always = true
+		// A hook runs only if its task ran. A condition that tests for one of these phases already says so.
+		ranPhases := []string{"Succeeded", "Failed", "Error"}
+		isCondition := func(phase string) bool { return translate.OneOf(t.phase(), phase).Code == condition.Code }
+		if !slices.ContainsFunc(ranPhases, isCondition) {
+			condition = translate.And(translate.OneOf(t.phase(), ranPhases...), condition)
 		}
 		stage.When = toCondition(condition)
 		add(stage)
 	}
 	if name := t.node.Get("onExit"); name != nil {
-		after(s.convertOnExit(name, t.stage.Name+"-exit"), translate.Boolean(true))
+		addAfterTask(s.convertOnExit(name, t.stage.Name+"-exit"), translate.Boolean(true))
 	}
 	for name, hook := range t.node.Get("hooks").Fields() {
 		if !s.hookRunsAtStart(name, hook) {
-			after(s.convertHook(hook, t.stage.Name+"-"+name), s.exprCondition(hook.Get("expression")))
+			addAfterTask(s.convertHook(hook, t.stage.Name+"-"+name), s.exprCondition(hook.Get("expression")))
 			continue
 		}
-		early := s
-		early.startingTask = t
-		stage := early.convertHook(hook, t.stage.Name+"-"+name)
-		if stage.Needs, stage.Always = slices.Clone(t.stage.Needs), t.stage.Always; !t.isLoop() {
+		// The hook's stage starts beside the task's own.
+		startScope := s
+		startScope.startingTask = t
+		stage := startScope.convertHook(hook, t.stage.Name+"-"+name)
+		stage.Needs = slices.Clone(t.stage.Needs)
+		stage.Always = t.stage.Always
+		if !t.isLoop() {
 			stage.When = t.stage.When
 		}
 		add(stage)
@@ -92,10 +101,10 @@ func (s scope) convertTaskHooks(t *task) (stages []v1alpha1.StageDefinition) {
 
 // convertWorkflowHooks converts the exit handler, and the workflow's other hooks.
 func (s scope) convertWorkflowHooks() {
-	last := s
-	last.inExitHandler = true
+	exitScope := s
+	exitScope.inExitHandler = true
 	if name := s.spec.Get("onExit"); name != nil {
-		s.workflow.Finally = append(s.workflow.Finally, last.convertOnExit(name, name.Text()))
+		s.workflow.Finally = append(s.workflow.Finally, exitScope.convertOnExit(name, name.Text()))
 	}
 	for name, hook := range s.spec.Get("hooks").Fields() {
 		if s.hookRunsAtStart(name, hook) {
@@ -104,8 +113,9 @@ func (s scope) convertWorkflowHooks() {
 			s.workflow.Stages = append(s.workflow.Stages, stage)
 			continue
 		}
-		stage := last.convertHook(hook, "on-"+name)
-		stage.When, stage.AllowFailure = toCondition(last.exprCondition(hook.Get("expression"))), name != exitHook
+		stage := exitScope.convertHook(hook, "on-"+name)
+		stage.When = toCondition(exitScope.exprCondition(hook.Get("expression")))
+		stage.AllowFailure = name != exitHook
 		s.workflow.Finally = append(s.workflow.Finally, stage)
 	}
 	if s.workflow.Stages == nil && s.workflow.Finally != nil {

@@ -14,7 +14,8 @@ var (
 	notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9_]`)
 )
 
-// dnsLabel is the name of a template or a stage. It depends on nothing else, so separate conversions agree.
+// dnsLabel returns the Windlass name of a template or a stage.
+// It depends only on the Argo name, so files that are converted separately still refer to each other correctly.
 func dnsLabel(name string) string {
 	name = strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
 	if first, _, _ := strings.Cut(name, "-"); !translate.IsIdentifier(first) {
@@ -23,17 +24,19 @@ func dnsLabel(name string) string {
 	return names.LabelValue(name)
 }
 
-// identifier is the name of a param or an output.
+// identifier returns the Windlass name of a param or an output.
 func identifier(name string) string {
-	if name = notInIdentifier.ReplaceAllString(name, "_"); !translate.IsIdentifier(name) {
+	name = notInIdentifier.ReplaceAllString(name, "_")
+	if !translate.IsIdentifier(name) {
 		return "the_" + name
 	}
 	return name
 }
 
-// stageNames hands out the names of one graph.
+// stageNames holds the names that the stages of one graph already have.
 type stageNames map[string]bool
 
+// reserve returns an unused stage name. It adds a number to the wanted name if that is taken.
 func (taken stageNames) reserve(wanted string) string {
 	name := dnsLabel(wanted)
 	for number := 2; taken[name]; number++ {

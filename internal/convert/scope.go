@@ -17,47 +17,67 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// scope is a place in a workflow, in which Argo's variables have a meaning. It is passed by value.
+// scope is the part of a workflow that is being converted, which determines what Argo's variables mean.
+// It is passed by value, so a function can change its copy for the calls that it makes.
 type scope struct {
 	*inputObject
-	// template is nil in the workflow's own fields.
+	// template is the current template. It is nil in the workflow's own fields.
 	template *template
-	// params are the template's or, if top is true, the workflow's.
+	// params collects the params of the current template or, if isWorkflowLevel is true, of the workflow.
 	params          *[]v1alpha1.Param
 	isWorkflowLevel bool
-	// paramSources says what each of the params stands for in the source.
+	// paramSources says, for each of the params, what it was called in the Argo manifest.
 	paramSources map[string]string
 	graph        *graph
-	// task is the one whose fields are read. With none, the whole graph has run.
+	// task is the task whose fields are being read. If it is nil, the whole graph counts as having run.
 	task *task
+	// item is the value of {{item}}, within a loop.
 	item *translate.Value
-	// inExitHandler is true in the workflow's exit handler, scheduling in a CronWorkflow's own fields, and
-	// fixed where a value must be known before the run.
-	inExitHandler, inSchedule, needsConstants bool
-	// startingTask is the task of which a hook is told that it is running.
+	// inExitHandler is true in the workflow's exit handler.
+	inExitHandler bool
+	// inSchedule is true in a CronWorkflow's own fields.
+	inSchedule bool
+	// needsConstants is true in a field whose value must be known before the run starts.
+	needsConstants bool
+	// startingTask is set in a hook that runs when that task starts. The task's status is then Running.
 	startingTask *task
-	currentNode  *source.Node
+	// currentNode is the position to which warnings from a translation refer.
+	currentNode *source.Node
 }
 
-// constantScope returns a scope in which the workflow's params have the values that the file gives them.
+// constantScope returns a scope in which the workflow's params have the values that the manifest gives them.
 func (o *inputObject) constantScope() scope {
 	return scope{inputObject: o, isWorkflowLevel: true, needsConstants: true}
+}
+
+// withoutFindings returns a copy of the scope whose warnings and errors are discarded.
+func (s scope) withoutFindings() scope {
+	object := *s.inputObject
+	object.log = &source.Log{}
+	s.inputObject = &object
+	return s
 }
 
 // WarnOfDifference implements translate.Scope.
 func (s scope) WarnOfDifference(message string) { s.log.Warnf(s.currentNode, "%s", message) }
 
-// declareParam adds the param for something of the source, unless it has one.
-func (s scope) declareParam(param v1alpha1.Param, at *source.Node, meaning string) {
-	if other, taken := s.paramSources[param.Name]; !taken {
-		*s.params, s.paramSources[param.Name] = append(*s.params, param), meaning
-	} else if other != meaning {
-		s.log.Errorf(at, "%s and %s would both be the param %s: rename one", other, meaning, param.Name)
+// declareParam adds a param, unless it is already declared.
+// It reports an error if two different things in the Argo manifest would get the same param.
+func (s scope) declareParam(param v1alpha1.Param, at *source.Node, argoName string) {
+	other, isDeclared := s.paramSources[param.Name]
+	if !isDeclared {
+		*s.params = append(*s.params, param)
+		s.paramSources[param.Name] = argoName
+	} else if other != argoName {
+		s.log.Errorf(at, "%s and %s would both be the param %s: rename one", other, argoName, param.Name)
 	}
 }
 
-// read translates a field from one of Argo's languages.
-func (s scope) read(node *source.Node, language func(string, translate.Scope) (translate.Value, error)) translate.Value {
+// translator translates one of Argo's languages to CEL.
+type translator func(text string, scope translate.Scope) (translate.Value, error)
+
+// read translates a field. If that fails, it reports the error and returns an empty string.
+func (s scope) read(node *source.Node, language translator) translate.Value {
 	s.currentNode = node
 	value, err := language(node.TextOrJSON(), s)
 	if err != nil {
@@ -67,19 +87,20 @@ func (s scope) read(node *source.Node, language func(string, translate.Scope) (t
 	return value
 }
 
+// reportError reports an error as a finding. It does nothing if err is nil.
 func (s scope) reportError(at *source.Node, err error) {
 	if err != nil {
 		s.log.Errorf(at, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 }
 
-// text translates a field that may hold tags. An absent one is empty.
+// text translates a field that may hold tags. An absent field is an empty string.
 func (s scope) text(node *source.Node) translate.Value { return s.read(node, translate.Tags) }
 
-// whenCondition translates a condition. An absent one holds.
+// whenCondition translates a `when`. An absent one is true.
 func (s scope) whenCondition(node *source.Node) translate.Value { return s.read(node, translate.When) }
 
-// exprCondition is when for a field in expr-lang.
+// exprCondition translates a condition that is written in expr-lang. An absent one is true.
 func (s scope) exprCondition(node *source.Node) translate.Value {
 	if node.Text() == "" {
 		return translate.Boolean(true)
@@ -87,7 +108,7 @@ func (s scope) exprCondition(node *source.Node) translate.Value {
 	return s.read(node, translate.Expression)
 }
 
-// constant reads a field that Windlass cannot compute.
+// constant reads a field in which Windlass allows no expression.
 func (s scope) constant(node *source.Node) string {
 	text, known := s.text(node).Constant()
 	if !known {
@@ -98,6 +119,7 @@ func (s scope) constant(node *source.Node) string {
 	return text
 }
 
+// count translates a field that holds a whole number. It returns nil for an absent field.
 func (s scope) count(node *source.Node) *intstr.IntOrString {
 	if node == nil {
 		return nil
@@ -112,11 +134,12 @@ func countOf(number translate.Value) *intstr.IntOrString {
 	return new(intstr.FromString(number.Typed()))
 }
 
+// duration translates a field that holds a length of time. It returns "" for an absent field.
 func (s scope) duration(node *source.Node) v1alpha1.Duration {
 	return v1alpha1.Duration(translate.DurationText(s.text(node)).Template())
 }
 
-// toCondition is nil for one that always holds.
+// toCondition converts a boolean value to a field such as `when`. It returns nil if the value is always true.
 func toCondition(condition translate.Value) *v1alpha1.Condition {
 	switch {
 	case condition.Is(true):
@@ -127,34 +150,38 @@ func toCondition(condition translate.Value) *v1alpha1.Condition {
 	return new(v1alpha1.Condition(condition.Code))
 }
 
-// decodeWithTags reads a part that has the same form in both, but for its tags.
+// decodeWithTags decodes a part that has the same form in Argo and in Windlass, and translates its tags.
 func decodeWithTags[T any](s scope, node *source.Node, target *T) {
 	decode(s.log, node, func(text *source.Node) any { return s.text(text).Template() }, target)
 }
 
-// decode leaves the target as it is if the node is absent.
+// decode decodes a node into target, and reports unknown fields and wrong types. If text is not nil, it converts
+// each string. An absent node leaves the target as it is.
 func decode[T any](log *source.Log, node *source.Node, text func(*source.Node) any, target *T) {
 	if node == nil {
 		return
 	}
 	unknown, err := kubejson.UnmarshalStrict(encode(node.Tree(text)), target)
-	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		log.Errorf(node.Find(misfit.Field), "%s cannot be a %s: it must be of type %s", cmp.Or(misfit.Field, node.Key), misfit.Value, misfit.Type.Kind())
+	if typeErr, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		log.Errorf(node.Find(typeErr.Field), "%s cannot be a %s: it must be of type %s",
+			cmp.Or(typeErr.Field, node.Key), typeErr.Value, typeErr.Type.Kind())
 	} else if err != nil {
 		log.Errorf(node, "%v", err)
 	}
 	for _, mistake := range unknown {
-		if at, ok := errors.AsType[kubejson.FieldError](mistake); ok {
-			log.Errorf(node.Find(at.FieldPath()), "the field %q is unknown, or has no counterpart: remove it", at.FieldPath())
+		if fieldErr, ok := errors.AsType[kubejson.FieldError](mistake); ok {
+			path := fieldErr.FieldPath()
+			log.Errorf(node.Find(path), "the field %q is unknown, or has no counterpart: remove it", path)
 		}
 	}
 }
 
-// mapChoice maps one of Argo's words. It gives the zero value for an absent field.
+// mapChoice converts a field that holds one of a few words. It returns the zero value for an absent field.
 func mapChoice[T any](log *source.Log, node *source.Node, meanings map[string]T) T {
 	meaning, found := meanings[node.Text()]
 	if !found && node.Text() != "" {
-		log.Errorf(node, "%s cannot be %q: %s", node.Key, node.Text(), suggest.Advice(node.Text(), slices.Sorted(maps.Keys(meanings))))
+		advice := suggest.Advice(node.Text(), slices.Sorted(maps.Keys(meanings)))
+		log.Errorf(node, "%s cannot be %q: %s", node.Key, node.Text(), advice)
 	}
 	return meaning
 }

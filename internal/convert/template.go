@@ -9,51 +9,68 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// template is one of Argo's, with what has been learnt of its use.
+// template is an Argo template, with the facts that the passes so far have learnt about how it is used.
 type template struct {
 	owner *inputObject
-	// node has the templateDefaults beneath it.
+	// node is the template, merged with the workflow's templateDefaults.
 	node *source.Node
-	// argoName is Argo's name for it, and kind the field that holds its work.
-	argoName, name, kind string
-	// inline is set if it is written in a step.
+	// argoName is its name in the Argo manifest, and name is its name in Windlass.
+	argoName, name string
+	// kind is the field that holds its work. It is one of templateKinds, or "" if there is none.
+	kind string
+	// inline is set if the template is written inside a step.
 	inline *source.Node
 
-	isCalled, isResultRead bool
-	// inheritedVariables holds the variables that only the workflow knows, such as workflow.parameters.x. Each becomes a param.
+	// isCalled is true if a step or a hook runs the template.
+	isCalled bool
+	// isResultRead is true if a step reads the template's `outputs.result`.
+	isResultRead bool
+	// inheritedVariables lists the variables that callers must pass as params, such as workflow.parameters.x.
 	inheritedVariables []string
-	// given, asText and inPart name the artifact inputs that some caller gives, gives as raw text, and gives with a subPath.
-	passedArtifacts, rawArtifacts, subPathArtifacts []string
-	// exports holds the global outputs that a graph passes on from its tasks.
+	// passedArtifacts lists the input artifacts that some caller passes.
+	passedArtifacts []string
+	// rawArtifacts lists those that some caller passes as text.
+	rawArtifacts []string
+	// subPathArtifacts lists those that some caller passes with a subPath.
+	subPathArtifacts []string
+	// exports lists the variables of the global outputs that a graph passes up from its tasks.
 	exports []string
 }
 
-var templateKinds = []string{"container", "script", "steps", "dag", "containerSet", "http", "resource", "suspend", "plugin", "data"}
+var templateKinds = []string{
+	"container", "script", "steps", "dag", "containerSet", "http", "resource", "suspend", "plugin", "data",
+}
 
+// addTemplate adds a template to the object, with the templateDefaults that apply to its kind.
 func (o *inputObject) addTemplate(name string, node *source.Node) *template {
 	t := &template{owner: o, argoName: name, name: dnsLabel(name)}
 	if i := slices.IndexFunc(templateKinds, node.Has); i >= 0 {
 		t.kind = templateKinds[i]
 	}
-	// The defaults for one kind of template are not for another.
 	defaults := o.spec.Get("templateDefaults").MarkRead()
-	others := slices.DeleteFunc(append(slices.Clone(templateKinds), "name"), func(kind string) bool { return kind == t.kind })
-	if slices.Contains([]string{"steps", "dag", "suspend", "http", "plugin"}, t.kind) {
-		others = append(others, "activeDeadlineSeconds") // it is a pod's
+	ignored := []string{"name"}
+	for _, kind := range templateKinds {
+		if kind != t.kind {
+			ignored = append(ignored, kind)
+		}
 	}
-	t.node = source.Merge(node, defaults.Without(others...))
+	if slices.Contains([]string{"steps", "dag", "suspend", "http", "plugin"}, t.kind) {
+		ignored = append(ignored, "activeDeadlineSeconds") // This applies only to a template that runs a pod.
+	}
+	t.node = source.Merge(node, defaults.Without(ignored...))
 	o.templates = append(o.templates, t)
 	return t
 }
 
-// findTemplate returns the template that a field names, or else nil, with an error in log.
+// findTemplate returns the template that a field names. If there is none, it logs an error and returns nil.
 func (o *inputObject) findTemplate(name *source.Node, log *source.Log) *template {
 	o.loadTemplates()
 	var known []string
 	for _, t := range o.templates {
-		if known = append(known, t.argoName); t.argoName == name.Text() {
+		if t.argoName == name.Text() {
 			return t
 		}
+		known = append(known, t.argoName)
 	}
 	if strings.Contains(name.Text(), "{{") {
 		log.Errorf(name, "a template's name cannot be computed: write a step for each choice, with a `when`")
@@ -65,7 +82,11 @@ func (o *inputObject) findTemplate(name *source.Node, log *source.Log) *template
 
 func (t *template) isGraph() bool { return t != nil && (t.kind == "steps" || t.kind == "dag") }
 
-// get reads a field of a template that may be unknown.
+func (t *template) hasContainers() bool {
+	return t.kind == "container" || t.kind == "script" || t.kind == "containerSet"
+}
+
+// get reads a field of the template. It returns nil if the template is nil, which means not among the files.
 func (t *template) get(keys ...string) *source.Node {
 	if t == nil {
 		return nil
@@ -73,34 +94,61 @@ func (t *template) get(keys ...string) *source.Node {
 	return t.node.Get(keys...)
 }
 
-// convert returns the template, and for a graph with retries or a cache also the one that holds its stages.
+// convert converts the template. The result is usually one template, but may be two: see splitPolicyFromGraph.
 func (t *template) convert() []v1alpha1.Template {
 	var params []v1alpha1.Param
-	s := scope{inputObject: t.owner, template: t, params: &params, paramSources: map[string]string{}, graph: &graph{names: stageNames{}}}
-	// They come first, since a default may read them.
+	s := scope{
+		inputObject:  t.owner,
+		template:     t,
+		params:       &params,
+		paramSources: map[string]string{},
+		graph:        &graph{names: stageNames{}},
+	}
+	// The inherited variables come first, because the default of another param may read them.
 	for _, variable := range t.inheritedVariables {
 		s.declareParam(paramForVariable(variable), t.node, variable)
 	}
 	converted := t.convertBody(s)
-	converted.Name, converted.Params, s.templateSources[t.name] = t.name, params, t.node
-	if !t.isGraph() || converted.Retry == nil && converted.Cache == nil {
+	converted.Name = t.name
+	converted.Params = params
+	s.templateSources[t.name] = t.node
+	if !t.isGraph() || (converted.Retry == nil && converted.Cache == nil) {
 		return []v1alpha1.Template{converted}
 	}
-	around := v1alpha1.Template{Name: t.name, Params: params, Work: v1alpha1.Work{Retry: converted.Retry, Cache: converted.Cache, With: v1alpha1.Values{}}}
-	converted.Name, converted.Retry, converted.Cache, converted.Params = dnsLabel(t.name+"-stages"), nil, nil, nil
-	around.Uses, s.templateSources[converted.Name] = &v1alpha1.TemplateRef{Template: converted.Name}, t.node
-	for _, param := range params {
-		converted.Params = append(converted.Params, v1alpha1.Param{Name: param.Name, Type: param.Type})
-		around.With[param.Name] = *valueOf("${{ params." + param.Name + " }}")
-	}
-	return []v1alpha1.Template{around, converted}
+	outer, inner := splitPolicyFromGraph(converted)
+	s.templateSources[inner.Name] = t.node
+	return []v1alpha1.Template{outer, inner}
 }
 
-// convertBody converts all but the name, and declares the params in the scope.
+// splitPolicyFromGraph splits a template in two, because a template with stages cannot have `retry` or `cache`.
+// The outer one has the name and those two fields, and uses the inner one, which has the stages.
+func splitPolicyFromGraph(whole v1alpha1.Template) (outer, inner v1alpha1.Template) {
+	inner = whole
+	inner.Name = dnsLabel(whole.Name + "-stages")
+	inner.Retry = nil
+	inner.Cache = nil
+	inner.Params = nil
+	for _, param := range whole.Params {
+		inner.Params = append(inner.Params, v1alpha1.Param{Name: param.Name, Type: param.Type})
+	}
+	outer = v1alpha1.Template{
+		Name:   whole.Name,
+		Params: whole.Params,
+		Work: v1alpha1.Work{
+			Retry: whole.Retry,
+			Cache: whole.Cache,
+			Uses:  &v1alpha1.TemplateRef{Template: inner.Name},
+			With:  passThrough(whole.Params),
+		},
+	}
+	return outer, inner
+}
+
+// convertBody converts everything in the template but its name. It declares the params in the scope.
 func (t *template) convertBody(s scope) (converted v1alpha1.Template) {
 	node, work := t.node, &converted.Work
 	for _, input := range node.Get("inputs", "parameters").Items() {
-		input.Get("enum").MarkRead() // Argo does not enforce a template's
+		input.Get("enum").MarkRead() // Argo does not enforce the enum of a template's input.
 		s.declareParam(s.convertParam(input), input, input.Get("name").Text())
 	}
 	work.Inputs = s.convertInputs()
@@ -123,7 +171,8 @@ func (t *template) convertBody(s scope) (converted v1alpha1.Template) {
 			work.Plugin[name] = *valueOf(task.Tree(func(text *source.Node) any { return s.text(text).Argument() }))
 		}
 	case "data":
-		s.log.Errorf(node.MarkRead(), "a data template has no counterpart: list the artifacts in a container, and loop over what it prints")
+		s.log.Errorf(node.MarkRead(),
+			"a data template has no counterpart: list the artifacts in a container, and loop over what it prints")
 	default:
 		s.log.Errorf(node, "the template does nothing: give it one of %s", strings.Join(templateKinds, ", "))
 	}
@@ -136,7 +185,7 @@ func (t *template) convertBody(s scope) (converted v1alpha1.Template) {
 	return converted
 }
 
-// convertParam converts an argument of the workflow's, or an input of a template's.
+// convertParam converts an argument of the workflow, or an input parameter of a template.
 func (s scope) convertParam(node *source.Node) v1alpha1.Param {
 	param := v1alpha1.Param{Name: identifier(node.Get("name").Text()), Description: node.Get("description").Text()}
 	value, fallback := node.Get("value"), node.Get("default")
@@ -147,7 +196,8 @@ func (s scope) convertParam(node *source.Node) v1alpha1.Param {
 	case ref != nil:
 		param.ValueFrom = &v1alpha1.ValueSource{ConfigMapKeyRef: s.keyRef(ref)}
 		if node.Get("valueFrom", "default") != nil || fallback != nil || ref.Get("optional").Bool() {
-			s.log.Warnf(ref, "a run waits for this key, and ends in error if it does not come: there is no default beside it")
+			s.log.Warnf(ref,
+				"a run waits for this key, and ends in error if it does not come: there is no default beside it")
 		}
 	case fallback != nil:
 		param.Default = valueOf(s.readValue(fallback).Argument())
@@ -156,7 +206,7 @@ func (s scope) convertParam(node *source.Node) v1alpha1.Param {
 	return param
 }
 
-// keyRef reads the key of a ConfigMap or a Secret.
+// keyRef reads a reference to a key of a ConfigMap or a Secret.
 func (s scope) keyRef(ref *source.Node) v1alpha1.KeyRef {
 	ref.Get("optional")
 	return v1alpha1.KeyRef{Name: s.text(ref.Get("name")).Template(), Key: s.text(ref.Get("key")).Template()}

@@ -1,4 +1,5 @@
-// Package render decides how an object is laid out as YAML, for a person to read and keep.
+// Package render writes the converter's objects as YAML that a person can read and keep: keys come in a natural
+// order, short lists and maps stand on one line, and scripts are block literals.
 package render
 
 import (
@@ -17,13 +18,17 @@ import (
 const maxFlowWidth = 80
 
 var (
-	// plainWord matches the text that needs no quotes in any place, unless it is a keyword.
-	plainWord = regexp.MustCompile(`^[A-Za-z/_][A-Za-z0-9/_.-]*( [A-Za-z0-9/_.-]+)*$|^[0-9]+(ms|s|m|h|Mi|Gi)$|^--?[a-zA-Z][a-zA-Z-]*$`)
-	keyword   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+	// plainWord matches the text that never needs quotes, unless it is a keyword: words, quantities and flags.
+	plainWord = regexp.MustCompile(`^[A-Za-z/_][A-Za-z0-9/_.-]*( [A-Za-z0-9/_.-]+)*$` +
+		`|^[0-9]+(ms|s|m|h|Mi|Gi)$` +
+		`|^--?[a-zA-Z][a-zA-Z-]*$`)
+	keyword = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 
-	// keyOrder ranks keys: what a thing is, when it runs, what it does, and what comes of it. Any other key has rank 0.
+	// keyOrder ranks the keys of a map. First comes what a thing is, then when it runs, then what it does, and last
+	// what it produces. Any other key has rank 0.
 	keyOrder = map[string]int{
-		"apiVersion": -9, "kind": -8, "metadata": -7, "name": -6, "image": -5, "command": -4, "needs": -4, "always": -3, "when": -2, "params": -5,
+		"apiVersion": -9, "kind": -8, "metadata": -7, "name": -6, "image": -5, "params": -5,
+		"command": -4, "needs": -4, "always": -3, "when": -2,
 		"script": 1, "pod": 2, "stages": 3, "finally": 4, "outputs": 5, "templates": 6,
 	}
 )
@@ -46,6 +51,7 @@ func YAML(object []byte) (string, error) {
 	return text.String(), err
 }
 
+// readNode reads one JSON value as a YAML node. It reads tokens, because decoding into a map would lose the key order.
 func readNode(decoder *json.Decoder) (*yaml.Node, error) {
 	token, err := decoder.Token()
 	if err != nil {
@@ -70,8 +76,11 @@ func readNode(decoder *json.Decoder) (*yaml.Node, error) {
 	}
 	if token == json.Delim('{') {
 		pairs := slices.Collect(slices.Chunk(node.Content, 2))
-		slices.SortStableFunc(pairs, func(a, b []*yaml.Node) int { return cmp.Compare(keyOrder[a[0].Value], keyOrder[b[0].Value]) })
-		node.Kind, node.Content = yaml.MappingNode, slices.Concat(pairs...)
+		slices.SortStableFunc(pairs, func(a, b []*yaml.Node) int {
+			return cmp.Compare(keyOrder[a[0].Value], keyOrder[b[0].Value])
+		})
+		node.Kind = yaml.MappingNode
+		node.Content = slices.Concat(pairs...)
 	}
 	if fitsLine(node) {
 		node.Style = yaml.FlowStyle
@@ -80,6 +89,7 @@ func readNode(decoder *json.Decoder) (*yaml.Node, error) {
 	return node, err
 }
 
+// stringNode returns a node for a string, in the quoting style that reads best.
 func stringNode(value string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
 	switch {

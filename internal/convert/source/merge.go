@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Merge lays one node over another, as a strategic merge patch would be: maps merge by key, and
-// lists of named entries by name. Reading the result counts as reading both.
+// Merge applies one node to another like a strategic merge patch: maps are merged by key, and lists of named entries
+// by name. Reading a field of the result marks it as read in both originals.
 func Merge(over, under *Node) *Node {
 	switch {
 	case over.isNull():
@@ -40,10 +40,16 @@ func (n *Node) isNamedList() bool {
 }
 
 func mergeNamed(over, under *Node) *Node {
-	merged := &Node{Position: over.Position, Key: over.Key, kind: list, children: slices.Clone(under.children), mergedFrom: []*Node{over, under}}
+	merged := &Node{
+		Position:   over.Position,
+		Key:        over.Key,
+		kind:       list,
+		children:   slices.Clone(under.children),
+		mergedFrom: []*Node{over, under},
+	}
 	for _, entry := range over.children {
-		namesake := func(other *Node) bool { return other.child("name").Text() == entry.child("name").Text() }
-		if i := slices.IndexFunc(under.children, namesake); i >= 0 {
+		hasSameName := func(other *Node) bool { return other.child("name").Text() == entry.child("name").Text() }
+		if i := slices.IndexFunc(under.children, hasSameName); i >= 0 {
 			merged.children[i] = Merge(entry, under.children[i])
 		} else {
 			merged.children = append(merged.children, entry)
@@ -52,7 +58,7 @@ func mergeNamed(over, under *Node) *Node {
 	return merged
 }
 
-// Find follows a path such as `env[0].value` as far as it leads.
+// Find follows a path such as `env[0].value`, and returns the deepest node on it that exists.
 func (n *Node) Find(path string) *Node {
 	if n == nil {
 		return nil
@@ -70,7 +76,7 @@ func (n *Node) Find(path string) *Node {
 	return n
 }
 
-// Keys lists those of a map. That does not count as reading them.
+// Keys lists the keys of a map, without marking them as read.
 func (n *Node) Keys() (keys []string) {
 	if !n.IsMap() {
 		return nil

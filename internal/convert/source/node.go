@@ -1,5 +1,5 @@
-// Package source reads YAML into nodes that know their place in the file, and whether anything has
-// looked at them. So every finding can name its line, and no field is dropped unnoticed.
+// Package source parses YAML for the converter. Each node knows its position in the file, so that a finding can name
+// its line. It also records whether the converter has read it, so that no field is dropped unnoticed.
 package source
 
 import (
@@ -17,7 +17,7 @@ type Position struct {
 	Line, Column int
 }
 
-// String writes the place as compilers do.
+// String formats the position as FILE:LINE:COLUMN.
 func (p Position) String() string {
 	switch {
 	case p.Line == 0:
@@ -40,7 +40,7 @@ var kindNames = map[kind]string{scalar: "a single value", list: "a list", mappin
 
 // Node is a YAML value. Its methods may be called on nil, which stands for a field that is absent.
 type Node struct {
-	// Position is that of the value's key, if it has one.
+	// Position is the position of the value's key, or of the value itself if it has no key.
 	Position Position
 	// Key is the value's key in its map.
 	Key string
@@ -51,15 +51,22 @@ type Node struct {
 	// value is a string, a json.Number, a bool or nil.
 	value    any
 	children []*Node
-	// mergedFrom are the maps that were merged into this one.
+	// mergedFrom holds the nodes that Merge made this one from.
 	mergedFrom []*Node
 
-	anchored, read, fullyRead bool
-	requestedKeys             []string
-	typeError                 string
+	// anchored is true if the node defines a YAML anchor.
+	anchored bool
+	// read is true once the node's key has been looked up.
+	read bool
+	// fullyRead is true once everything within the node counts as read.
+	fullyRead bool
+	// requestedKeys lists the keys that were looked up in this map but are absent. A misspelt key may mean one of them.
+	requestedKeys []string
+	// typeError is set if the node was read as another type than it has.
+	typeError string
 }
 
-// ListOf makes a list with one entry, at the place of that entry. It is nil if the entry is.
+// ListOf returns a list with one entry, at the position of that entry. It returns nil for nil.
 func ListOf(entry *Node) *Node {
 	if entry == nil {
 		return nil
@@ -67,8 +74,9 @@ func ListOf(entry *Node) *Node {
 	return &Node{Position: entry.Position, kind: list, children: []*Node{entry}}
 }
 
+// expectKind reports whether the node has a kind, and records a type error if it has another.
 func (n *Node) expectKind(want kind) bool {
-	if n != nil && n.kind != want && (n.kind != scalar || n.value != nil) {
+	if !n.isNull() && n.kind != want {
 		n.typeError = "must be " + kindNames[want] + ", not " + kindNames[n.kind]
 	}
 	return n != nil && n.kind == want
@@ -99,19 +107,20 @@ func (n *Node) child(key string) *Node {
 	return nil
 }
 
-func (n *Node) isNull() bool { return n == nil || n.kind == scalar && n.value == nil }
+func (n *Node) isNull() bool { return n == nil || (n.kind == scalar && n.value == nil) }
 
-// Has reports whether a map has a value for a key. That does not count as reading it.
+// Has reports whether a map has a value for a key, without marking it as read.
 func (n *Node) Has(key string) bool { return !n.child(key).isNull() }
 
-// Get follows keys through maps. It returns nil for what is absent or null.
+// Get follows keys through maps, and marks each as read. It returns nil for a value that is absent or null.
 func (n *Node) Get(keys ...string) *Node {
 	for _, key := range keys {
 		if !n.expectKind(mapping) {
 			return nil
 		}
 		n.markKeyRead(key)
-		if n = n.child(key); n.isNull() {
+		n = n.child(key)
+		if n.isNull() {
 			return nil
 		}
 	}
@@ -144,7 +153,8 @@ func (n *Node) Fields() iter.Seq2[string, *Node] {
 			return
 		}
 		for _, child := range n.children {
-			if n.markKeyRead(child.Key); !yield(child.Key, child) {
+			n.markKeyRead(child.Key)
+			if !yield(child.Key, child) {
 				return
 			}
 		}
@@ -164,7 +174,7 @@ func (n *Node) TextOrJSON() string {
 	if n == nil || n.kind == scalar {
 		return n.Text()
 	}
-	text, _ := json.Marshal(n.Tree(nil)) // it holds only JSON's types
+	text, _ := json.Marshal(n.Tree(nil)) // A tree holds only JSON's types.
 	return string(text)
 }
 
@@ -177,7 +187,7 @@ func (n *Node) Bool() bool {
 	return text == "true"
 }
 
-// MarkRead counts all that is in a node as read.
+// MarkRead marks everything within the node as read, and returns the node.
 func (n *Node) MarkRead() *Node {
 	if n != nil {
 		n.fullyRead = true
@@ -188,7 +198,7 @@ func (n *Node) MarkRead() *Node {
 	return n
 }
 
-// Without returns a map that lacks some keys.
+// Without returns a copy of a map without some keys. It marks the other keys as read.
 func (n *Node) Without(keys ...string) *Node {
 	if !n.expectKind(mapping) {
 		return nil
@@ -203,9 +213,10 @@ func (n *Node) Without(keys ...string) *Node {
 	return rest
 }
 
-// Tree takes a node as decoded JSON. If text is not nil, it gives what stands for each string.
+// Tree returns the node as decoded JSON, and marks all of it as read. If text is not nil, it converts each string.
 func (n *Node) Tree(text func(*Node) any) any {
-	switch n.MarkRead(); {
+	n.MarkRead()
+	switch {
 	case n == nil:
 		return nil
 	case n.kind == mapping:
@@ -226,7 +237,7 @@ func (n *Node) Tree(text func(*Node) any) any {
 	return n.value
 }
 
-// ReportUnread reports each field that nothing has read, and each value that was read as what it is not.
+// ReportUnread logs an error for each field that nothing has read, and for each value that has the wrong type.
 func (n *Node) ReportUnread(log *Log) {
 	if n.typeError != "" {
 		log.Errorf(n, "%s %s", n.name(), n.typeError)
@@ -238,7 +249,8 @@ func (n *Node) ReportUnread(log *Log) {
 		case n.kind == list || child.read:
 			child.ReportUnread(log)
 		case child.holdsAnchor():
-			log.Warnf(child, "%q is not a field of Argo's: it is left out, and its anchors are expanded where they are used", child.Key)
+			log.Warnf(child, "%q is not a field of Argo's: "+
+				"it is left out, and its anchors are expanded where they are used", child.Key)
 		default:
 			advice := "remove it"
 			if meant, ok := suggest.Nearest(child.Key, n.requestedKeys); ok {
@@ -256,6 +268,8 @@ func (n *Node) name() string {
 	return n.Key
 }
 
+// holdsAnchor reports whether the node only serves to define YAML anchors: it has one, or all of its children have.
 func (n *Node) holdsAnchor() bool {
-	return n.anchored || len(n.children) > 0 && !slices.ContainsFunc(n.children, func(child *Node) bool { return !child.anchored })
+	lacksAnchor := func(child *Node) bool { return !child.anchored }
+	return n.anchored || (len(n.children) > 0 && !slices.ContainsFunc(n.children, lacksAnchor))
 }

@@ -31,7 +31,7 @@ var (
 )
 
 // Parse returns the documents of a file that are not empty. Values are read as kubectl reads them.
-// After a mistake, it returns the documents before it.
+// If the YAML is not valid, it logs an error and returns the documents before the mistake.
 func Parse(file string, data []byte, log *Log) []*Node {
 	whole := &Node{Position: Position{File: file}}
 	if len(data) > MaxBytes {
@@ -52,7 +52,7 @@ func Parse(file string, data []byte, log *Log) []*Node {
 	return documents
 }
 
-// ParseEmbedded parses the one YAML document that a string holds. All of its nodes have that string's place.
+// ParseEmbedded parses a string that holds one YAML document. All of its nodes get the position of that string.
 func ParseEmbedded(text string, within *Node) (*Node, error) {
 	p := parser{positionOf: func(*yaml.Node) Position { return within.Position }}
 	documents := p.documents(text)
@@ -65,6 +65,7 @@ func ParseEmbedded(text string, within *Node) (*Node, error) {
 	return documents[0], nil
 }
 
+// parser turns the YAML library's nodes into Nodes, and expands aliases. It stops at the first error.
 type parser struct {
 	positionOf func(*yaml.Node) Position
 	nodes      int
@@ -74,7 +75,8 @@ type parser struct {
 
 func (p *parser) fail(line int, format string, args ...any) {
 	if p.err == nil {
-		p.line, p.err = line, fmt.Errorf(format, args...)
+		p.line = line
+		p.err = fmt.Errorf(format, args...)
 	}
 }
 
@@ -103,7 +105,8 @@ func (p *parser) documents(text string) (documents []*Node) {
 
 func (p *parser) node(from *yaml.Node, depth int) *Node {
 	node := &Node{Position: p.positionOf(from), anchored: from.Anchor != ""}
-	if p.nodes++; p.nodes > maxNodes || depth > maxDepth {
+	p.nodes++
+	if p.nodes > maxNodes || depth > maxDepth {
 		p.fail(from.Line, "with its aliases expanded, the YAML is over the limit of 1,000,000 values or 200 levels")
 	}
 	switch {
@@ -120,11 +123,13 @@ func (p *parser) node(from *yaml.Node, depth int) *Node {
 			node.children = append(node.children, p.node(entry, depth+1))
 		}
 	default:
-		node.Plain, node.value = from.Style == 0, scalarValue(from)
+		node.Plain = from.Style == 0
+		node.value = scalarValue(from)
 	}
 	return node
 }
 
+// fields reads the entries of a map. Its own keys win over those that `<<` merges into it.
 func (p *parser) fields(node *Node, from *yaml.Node, depth int) {
 	var merged []*Node
 	seen := map[string]bool{}
@@ -138,12 +143,15 @@ func (p *parser) fields(node *Node, from *yaml.Node, depth int) {
 		case key.Tag == "!!merge":
 			merged = append(merged, value)
 		case seen[key.Value]:
-			p.fail(key.Line, "the key %q is repeated: remove one, or put a line of --- between two objects", key.Value)
+			p.fail(key.Line, "the key %q is repeated: remove one, or put a line of --- between two objects",
+				key.Value)
 		default:
 			if _, isBool := value.value.(bool); isBool && key.Value == "name" && pair[1].Kind == yaml.ScalarNode {
-				value.value = pair[1].Value // a name such as `n` is no boolean
+				value.value = pair[1].Value // A name such as `n` is not meant as a boolean.
 			}
-			seen[key.Value], value.Key, value.Position = true, key.Value, p.positionOf(key)
+			seen[key.Value] = true
+			value.Key = key.Value
+			value.Position = p.positionOf(key)
 			node.children = append(node.children, value)
 		}
 	}
@@ -167,8 +175,12 @@ func scalarValue(from *yaml.Node) (value any) {
 		return from.Value
 	}
 	data, err := kubeyaml.YAMLToJSON([]byte(from.Value))
+	if err != nil {
+		return from.Value
+	}
 	decoder := json.NewDecoder(strings.NewReader(string(data)))
-	if decoder.UseNumber(); err != nil || decoder.Decode(&value) != nil {
+	decoder.UseNumber()
+	if err := decoder.Decode(&value); err != nil {
 		return from.Value
 	}
 	switch value.(type) {

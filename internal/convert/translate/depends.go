@@ -12,22 +12,24 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// Results lists what `depends` can ask of a task.
-var Results = []string{"Succeeded", "Failed", "Errored", "Skipped", "Omitted", "Daemoned", "AnySucceeded", "AllFailed"}
+// Results lists the results of a task that `depends` can test for.
+var Results = []string{
+	"Succeeded", "Failed", "Errored", "Skipped", "Omitted", "Daemoned", "AnySucceeded", "AllFailed",
+}
 
 var dependsTerm = regexp.MustCompile(`[a-zA-Z0-9_][-a-zA-Z0-9_]*(\.[a-zA-Z]+)?`)
 
-// Term asks whether a task had a result. Without one, it asks whether the task went well.
+// Term is one test in a `depends`, such as build.Failed. Result is empty for a bare task name.
 type Term struct{ Task, Result string }
 
-// Depends is a condition over the results of other tasks. The zero value always holds.
+// Depends is a condition on the results of other tasks. The zero value is always true.
 type Depends struct {
 	Terms []Term
-	// tree is nil for the conjunction of the terms.
+	// tree joins the terms, each of which stands in it as its index. If it is nil, all terms must be true.
 	tree ast.Node
 }
 
-// ParseDepends reads a `depends`.
+// ParseDepends parses a `depends`. It replaces each term by its index, and has expr-lang parse the rest.
 func ParseDepends(text string) (depends Depends, err error) {
 	if strings.TrimSpace(text) == "" {
 		return depends, nil
@@ -43,13 +45,15 @@ func ParseDepends(text string) (depends Depends, err error) {
 	if err != nil {
 		return Depends{}, err
 	}
-	if depends.tree, err = parse(code); err != nil || depends.Fold(func(Term) Value { return Name(Bool, "x") }).Type != Bool || strings.Trim(code, "0123456789&|!() \t\n") != "" {
+	depends.tree, err = parse(code)
+	hasOnlyLogic := strings.Trim(code, "0123456789&|!() \t\n") == ""
+	if err != nil || depends.Fold(func(Term) Value { return Name(Bool, "x") }).Type != Bool || !hasOnlyLogic {
 		return Depends{}, fmt.Errorf("%.80q is not valid: join tasks and their results with `&&`, `||` and `!`", text)
 	}
 	return depends, nil
 }
 
-// Fold builds the condition from what each term means.
+// Fold builds the condition in CEL. The function gives the condition for each term.
 func (d Depends) Fold(meaning func(Term) Value) Value {
 	var fold func(ast.Node) Value
 	fold = func(node ast.Node) Value {
@@ -76,7 +80,7 @@ func (d Depends) Fold(meaning func(Term) Value) Value {
 	return And(all...)
 }
 
-// IsList reports whether the condition only asks that each of some tasks went well.
+// IsList reports whether the condition is only bare task names joined by &&.
 func (d Depends) IsList() bool {
 	asked := func(term Term) Value { return Name(Bool, term.Task+"."+term.Result) }
 	plain := Depends{Terms: d.Terms}.Fold(func(term Term) Value { return asked(Term{Task: term.Task}) })

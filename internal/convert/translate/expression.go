@@ -14,10 +14,10 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// ErrTooLong is the failure of an expression that outgrows Windlass's limit.
+// ErrTooLong means that the translation of an expression is over Windlass's limit.
 var ErrTooLong = errors.New("in CEL it is over the limit of 16 KiB for an expression: split it")
 
-// Expression translates expr-lang. Tags in it are pasted first, as in Argo.
+// Expression translates an expr-lang expression. As in Argo, the tags in it are substituted first.
 func Expression(code string, scope Scope) (Value, error) {
 	masked, err := Mask(code, scope)
 	if err != nil {
@@ -40,16 +40,18 @@ func parse(code string) (ast.Node, error) {
 	return tree.Node, nil
 }
 
-// walker translates a tree, and keeps the first mistake.
+// walker translates the syntax tree of an expr-lang expression. It keeps the first error.
 type walker struct {
 	scope  Scope
 	masked Masked
-	// bound holds the names that `let` gives, and `#` within a predicate.
+	// bound holds the names that `let` defines, and `#` within a predicate.
 	bound map[string]Value
+	// depth is the number of predicates around the current node.
 	depth int
 	err   error
 }
 
+// failf records an error, and returns a value with which the translation can go on.
 func (w *walker) failf(format string, args ...any) Value {
 	if w.err == nil {
 		w.err = fmt.Errorf(format, args...)
@@ -65,6 +67,7 @@ func (w *walker) values(nodes []ast.Node) []Value {
 	return values
 }
 
+// value translates a node, and checks the length of the result.
 func (w *walker) value(node ast.Node) Value {
 	value := w.translate(node)
 	if len(value.Code) > expr.MaxSourceLength {
@@ -120,6 +123,7 @@ func (w *walker) translate(node ast.Node) Value {
 	return w.failf("`%s` has no counterpart", node)
 }
 
+// withBinding translates body with one more name defined.
 func (w *walker) withBinding(name string, value Value, body ast.Node) Value {
 	outer := w.bound
 	defer func() { w.bound = outer }()
@@ -129,6 +133,7 @@ func (w *walker) withBinding(name string, value Value, body ast.Node) Value {
 	return w.value(body)
 }
 
+// condition translates a node that is used as a boolean.
 func (w *walker) condition(node ast.Node) Value {
 	value := w.value(node)
 	if value.isUnquoted {
@@ -164,11 +169,12 @@ func (w *walker) staticKey(node ast.Node) string {
 	return ""
 }
 
+// reference translates a name, a field selection or an index.
 func (w *walker) reference(node ast.Node) Value {
 	if path := w.staticPath(node); path != nil {
 		value, err := w.scope.Variable(path)
 		if err != nil {
-			// Not wrapped: in an expression, a foreign name is a mistake.
+			// The error is not wrapped. In text, ErrNotArgoVariable leaves a tag alone, but here it is a mistake.
 			return w.failf("%s: %s", strings.Join(path, "."), err.Error())
 		}
 		return value
@@ -182,11 +188,13 @@ func (w *walker) reference(node ast.Node) Value {
 		return w.masked.Fill(name).asUnquoted()
 	}
 	if path := w.staticPath(member.Node); path != nil && path[0] != "item" && path[0] != "response" {
-		return w.failf("%s is indexed by a computed name, which Windlass must know before the run: name each case", strings.Join(path, "."))
+		return w.failf("%s is indexed by a computed name, which Windlass must know before the run: name each case",
+			strings.Join(path, "."))
 	}
 	of, key := w.value(member.Node).Origin(), w.value(member.Property)
 	switch text, known := key.Constant(); {
 	case known && key.Type == Int && key.precedence == unary:
+		// A negative index counts from the end.
 		return Code(Any, "%[1]s[size(%[1]v) - %[2]v]", of, constant(Int, text[1:]))
 	case known && (key.Type == Int || !position.MatchString(text)):
 		return of.Select(text)
@@ -198,7 +206,7 @@ func (w *walker) reference(node ast.Node) Value {
 	return indexed
 }
 
-// asUnquoted is a text as an expression reads it when it is pasted in.
+// asUnquoted returns what a text means when Argo pastes it into an expression without quotes.
 func (v Value) asUnquoted() Value {
 	text, known := v.Constant()
 	switch {
@@ -253,6 +261,7 @@ func (w *walker) binary(node *ast.BinaryNode) Value {
 	return w.failf("the operator %s has no counterpart", node.Operator)
 }
 
+// equalsAny returns the condition that a value equals one of the choices.
 func equalsAny(value Value, choices []Value) Value {
 	tests := make([]Value, len(choices))
 	for i, each := range choices {
@@ -261,6 +270,7 @@ func equalsAny(value Value, choices []Value) Value {
 	return Or(tests...)
 }
 
+// slice translates x[from:to]. As in expr-lang, a negative bound counts from the end, and a large one is cut down.
 func (w *walker) slice(node *ast.SliceNode) Value {
 	of := w.value(node.Node)
 	size := Code(Int, "size(%v)", of)
@@ -269,9 +279,11 @@ func (w *walker) slice(node *ast.SliceNode) Value {
 			return otherwise
 		}
 		at := w.value(node).Int()
-		if text, _ := at.Constant(); strings.HasPrefix(text, "-") {
+		text, _ := at.Constant()
+		if strings.HasPrefix(text, "-") {
 			return Code(Int, "math.greatest(0, %v - %v)", size, constant(Int, text[1:]))
-		} else if text == "0" {
+		}
+		if text == "0" {
 			return at
 		}
 		return Code(Int, "math.least(%v, %v)", at, size)
@@ -283,6 +295,7 @@ func (w *walker) slice(node *ast.SliceNode) Value {
 	return Code(List, "%s.slice(%v, %v)", of, from, to)
 }
 
+// callNode translates a call. A method is looked up as ".Name", with its receiver as the first argument.
 func (w *walker) callNode(node *ast.CallNode) Value {
 	switch callee := node.Callee.(type) {
 	case *ast.IdentifierNode:

@@ -9,13 +9,21 @@ import (
 )
 
 var (
-	// layouts turns Go's reference time into strftime's directives. The times are written in UTC.
+	// layouts turns the parts of Go's reference time into strftime's directives. Times are written in UTC.
+	// The offset +00:00 has no directive, so it is written with %%z, which formatTime then replaces by 00.
 	layouts = strings.NewReplacer(
-		"%", "%%", "Z07:00", "Z", "Z0700", "Z", "-07:00", "+%%z:%%z", "-0700", "%z", "MST", "UTC", "2006", "%Y", "January", "%B", "Jan", "%b",
-		"Monday", "%A", "Mon", "%a", "002", "%j", "01", "%m", "02", "%d", "_2", "%e", "15", "%H", "03", "%I", "04", "%M", "05", "%S", "06", "%y", "PM", "%p")
+		"%", "%%",
+		"Z07:00", "Z", "Z0700", "Z", "-07:00", "+%%z:%%z", "-0700", "%z", "MST", "UTC",
+		"2006", "%Y", "January", "%B", "Jan", "%b", "Monday", "%A", "Mon", "%a",
+		"002", "%j", "01", "%m", "02", "%d", "_2", "%e",
+		"15", "%H", "03", "%I", "04", "%M", "05", "%S", "06", "%y", "PM", "%p",
+	)
+	// numberFormat matches a format with one verb. Its groups are the text before the verb, the flag 0, the width,
+	// the verb, and the text after it.
 	numberFormat = regexp.MustCompile(`^((?:[^%]|%%)*)%(0?)([0-9]{0,2})([dxXobv])((?:[^%]|%%)*)$`)
 )
 
+// formatTime translates formatting a time with a Go layout.
 func formatTime(at Value, layout string) (Value, error) {
 	format := layouts.Replace(layout)
 	if strings.ContainsAny(format, "0123456789") {
@@ -24,11 +32,12 @@ func formatTime(at Value, layout string) (Value, error) {
 	return Strftime(at, strings.ReplaceAll(format, "%%z", "00")), nil
 }
 
-// Strftime writes a time in UTC, as Argo does. Without a zone, a run of a schedule would use the schedule's.
+// Strftime formats a time in UTC, as Argo does. Without the zone, a scheduled run would use its schedule's zone.
 func Strftime(at Value, format string) Value {
 	return Code(String, "strftime(%v, %v, 'UTC')", at, Literal(format))
 }
 
+// parseTime translates parsing a time with a Go layout.
 func parseTime(text Value, layout string) (Value, error) {
 	switch layout {
 	case time.RFC3339, "2006-01-02T15:04:05Z", "2006-01-02T15:04:05-07:00":
@@ -39,11 +48,12 @@ func parseTime(text Value, layout string) (Value, error) {
 	return Value{}, fmt.Errorf("the layout %q cannot be read: only dates and RFC 3339 times can", layout)
 }
 
-// FormatNumber writes an integer as a format of Go's with one verb does.
+// FormatNumber translates fmt.Sprintf(format, number), for a format with one verb.
 func FormatNumber(number Value, format string) (Value, error) {
 	match := numberFormat.FindStringSubmatch(format)
 	if match == nil {
-		return Value{}, fmt.Errorf("the format %q has no counterpart: use one %%d, %%x, %%X, %%o or %%b, with or without a width", format)
+		return Value{}, fmt.Errorf(
+			"the format %q has no counterpart: use one %%d, %%x, %%X, %%o or %%b, with or without a width", format)
 	}
 	digits := number.Text()
 	if verb := match[4]; verb != "d" && verb != "v" {
@@ -54,18 +64,24 @@ func FormatNumber(number Value, format string) (Value, error) {
 		if match[2] != "" {
 			padding = "0"
 		}
-		digits = Concat(Code(String, "%[1]s.substring(math.least(%[2]v, size(%[3]v)))", Literal(strings.Repeat(padding, width)), Integer(width), digits), digits)
+		fullPadding := Literal(strings.Repeat(padding, width))
+		const keepMissing = "%[1]s.substring(math.least(%[2]v, size(%[3]v)))"
+		digits = Concat(Code(String, keepMissing, fullPadding, Integer(width), digits), digits)
 	}
 	unescape := strings.NewReplacer("%%", "%").Replace
 	return Concat(Literal(unescape(match[1])), digits, Literal(unescape(match[5]))), nil
 }
 
-// DurationText reads text as Argo reads a length of time, in which a number alone means seconds.
+// DurationText converts a length of time as Argo writes it, where a number without a unit means seconds.
 func DurationText(text Value) Value {
-	if written, known := text.Constant(); known && numeral.MatchString(written) || text.Origin().isNumber() {
+	constant, isConstant := text.Constant()
+	if (isConstant && numeral.MatchString(constant)) || text.Origin().isNumber() {
 		return Concat(text, Literal("s"))
-	} else if known || text.pieces != nil && text.pieces[len(text.pieces)-1].literal != nil {
+	}
+	endsInConstant := text.pieces != nil && text.pieces[len(text.pieces)-1].literal != nil
+	if isConstant || endsInConstant {
 		return text
 	}
+	// Only the run can tell whether the value has a unit.
 	return Concat(text, IfElse(Code(Bool, "%s.matches('^[0-9]+$')", text), Literal("s"), Literal("")))
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-// pattern is a function that one format translates.
+// pattern translates a function by filling its arguments into a format, as Code does.
 type pattern struct {
-	// argumentTypes has a letter for each argument: s for text, i for an integer, f for a double, t for a time, a for any value.
+	// argumentTypes has one letter for each argument, which is converted to that type first:
+	// s for a string, i for an integer, f for a double, t for a time, and a for any value.
 	argumentTypes string
 	resultType    Type
 	format        string
@@ -57,7 +58,8 @@ var patterns = map[string][]pattern{
 	"sprig.contains":   {{"ss", Bool, "%[2]s.contains(%[1]v)"}},
 	"sprig.regexMatch": {{"ss", Bool, "%[2]s.matches(%[1]v)"}},
 	"sprig.replace":    {{"sss", String, "%[3]s.replace(%[1]v, %[2]v)"}},
-	"sprig.substr":     {{"iis", String, "%[3]s.substring(math.greatest(0, %[1]v), %[2]s < 0 ? size(%[3]v) : math.least(%[2]v, size(%[3]v)))"}},
+	"sprig.substr": {{"iis", String,
+		"%[3]s.substring(math.greatest(0, %[1]v), %[2]s < 0 ? size(%[3]v) : math.least(%[2]v, size(%[3]v)))"}},
 	"sprig.join":       {{"sa", String, "%[2]s.map(entry, raw(entry)).join(%[1]v)"}},
 	"sprig.quote":      {{"s", String, "toJSON(%v)"}},
 	"sprig.squote":     {{"s", String, `('\'' + %s + '\'')`}},
@@ -87,20 +89,25 @@ var patterns = map[string][]pattern{
 	".Minute":  {{"t", Int, "%s.getMinutes()"}},
 }
 
-// synonyms gives the other names of a function, and mirrored those that take two arguments the other way round.
 var (
+	// synonyms maps the name of a function to that of another which does the same.
 	synonyms = map[string]string{
-		"asInt": "int", "sprig.int64": "sprig.int", "sprig.atoi": "sprig.int", "asFloat": "float", "sprig.float64": "float",
-		"sprig.toString": "string", "toJson": "toJSON", "sprig.toJson": "toJSON", "sprig.toRawJson": "toJSON", "sprig.fromJson": "fromJSON",
-		"sprig.trim": "trim", "sprig.upper": "upper", "sprig.lower": "lower", "sprig.b64enc": "toBase64", "sprig.b64dec": "fromBase64",
-		"sprig.first": "first", "sprig.last": "last", "sprig.uniq": "uniq", "sprig.reverse": "reverse", "sprig.keys": "keys", "sprig.sortAlpha": "sort",
-		"sprig.ceil": "ceil", "sprig.floor": "floor", "sprig.now": "now", "sprig.concat": "concat", "sprig.date_modify": "sprig.dateModify",
+		"asInt": "int", "sprig.int64": "sprig.int", "sprig.atoi": "sprig.int",
+		"asFloat": "float", "sprig.float64": "float", "sprig.toString": "string",
+		"toJson": "toJSON", "sprig.toJson": "toJSON", "sprig.toRawJson": "toJSON", "sprig.fromJson": "fromJSON",
+		"sprig.trim": "trim", "sprig.upper": "upper", "sprig.lower": "lower",
+		"sprig.b64enc": "toBase64", "sprig.b64dec": "fromBase64",
+		"sprig.first": "first", "sprig.last": "last", "sprig.uniq": "uniq", "sprig.reverse": "reverse",
+		"sprig.keys": "keys", "sprig.sortAlpha": "sort", "sprig.concat": "concat",
+		"sprig.ceil": "ceil", "sprig.floor": "floor", "sprig.now": "now", "sprig.date_modify": "sprig.dateModify",
 	}
+	// swappedArguments is like synonyms, for functions that take their two arguments the other way round.
 	swappedArguments = map[string]string{
 		"sprig.splitList": "split", "sprig.hasPrefix": "hasPrefix", "sprig.hasSuffix": "hasSuffix",
-		"sprig.trimPrefix": "trimPrefix", "sprig.trimSuffix": "trimSuffix", "sprig.repeat": "repeat", "sprig.date": ".Format",
+		"sprig.trimPrefix": "trimPrefix", "sprig.trimSuffix": "trimSuffix",
+		"sprig.repeat": "repeat", "sprig.date": ".Format",
 	}
-	// predicates take a list, the name of its element, and an expression over that.
+	// predicates holds the functions over a list. Their formats take the list, a name for its element, and the body.
 	predicates = map[string]pattern{
 		"map":    {resultType: List, format: "%s.map(%v, %v)"},
 		"filter": {resultType: List, format: "%s.filter(%v, %v)"},
@@ -114,6 +121,7 @@ var (
 	}
 )
 
+// call translates a call of the function with the name that is written in the manifest.
 func (w *walker) call(written string, nodes []ast.Node) Value {
 	name := written
 	if other, found := synonyms[name]; found {
@@ -128,17 +136,21 @@ func (w *walker) call(written string, nodes []ast.Node) Value {
 	if name == "upper" || name == "lower" {
 		w.scope.WarnOfDifference(written + "() changes only ASCII letters in Windlass")
 	}
-	if i := slices.IndexFunc(patterns[name], func(p pattern) bool { return len(p.argumentTypes) == len(args) }); i >= 0 {
-		return patterns[name][i].apply(args)
+	for _, overload := range patterns[name] {
+		if len(overload.argumentTypes) == len(args) {
+			return overload.apply(args)
+		}
 	}
 	for _, family := range []func(string, []Value) (Value, bool){w.conversion, w.variadic, w.special} {
 		if value, found := family(name, args); found {
 			return value
 		}
 	}
-	return w.failf("%s() with %d arguments has no counterpart: work it out in a step", strings.TrimPrefix(written, "."), len(args))
+	return w.failf("%s() with %d arguments has no counterpart: work it out in a step",
+		strings.TrimPrefix(written, "."), len(args))
 }
 
+// apply converts the arguments to their types, and fills them in.
 func (p pattern) apply(args []Value) Value {
 	for i, letter := range p.argumentTypes {
 		switch letter {
@@ -163,9 +175,10 @@ func (p pattern) fill(args ...Value) Value {
 	return value
 }
 
-// isEmpty holds for what Sprig takes to be no value.
+// isEmpty returns the condition that a value is empty in Sprig's sense: absent, zero, false, or without entries.
 func isEmpty(value Value) Value {
-	if value = value.Else(Literal("")); value.Type == String {
+	value = value.Else(Literal(""))
+	if value.Type == String {
 		return Compare(value, "==", Literal(""))
 	}
 	return Code(Bool, "(dyn(%v) in [dyn(''), 0, false, null, [], {}])", value)
@@ -178,18 +191,21 @@ func (v Value) time() Value {
 	return Code(Time, "timestamp(%v)", v)
 }
 
+// predicate translates a call such as filter(list, # > 0). The element is x, and x2 and so on in nested predicates.
 func (w *walker) predicate(each pattern, list, body ast.Node) Value {
 	if predicate, wrapped := body.(*ast.PredicateNode); wrapped {
 		body = predicate.Node
 	}
 	of, element := w.value(list), Name(Any, "x")
-	if w.depth++; w.depth > 1 {
+	w.depth++
+	if w.depth > 1 {
 		element.Code += strconv.Itoa(w.depth)
 	}
 	defer func() { w.depth-- }()
 	return each.fill(of, element, w.withBinding("#", element, body))
 }
 
+// conversion translates the functions that convert a value to another type. It returns false for any other.
 func (w *walker) conversion(name string, args []Value) (Value, bool) {
 	if len(args) != 1 {
 		return Value{}, false
@@ -197,7 +213,7 @@ func (w *walker) conversion(name string, args []Value) (Value, bool) {
 	switch name {
 	case "int":
 		return args[0].Int(), true
-	case "sprig.int": // which takes other text for 0
+	case "sprig.int": // Sprig gives 0 for text that is not a number.
 		if text := args[0].Origin(); text.Type == String {
 			return IfElse(Code(Bool, "%s.matches('^-?[0-9]+$')", text.trimmed()), text.Int(), Integer(0)), true
 		}
@@ -217,6 +233,7 @@ func (w *walker) conversion(name string, args []Value) (Value, bool) {
 	return Value{}, false
 }
 
+// variadic translates the functions that take any number of arguments. It returns false for any other.
 func (w *walker) variadic(name string, args []Value) (Value, bool) {
 	if name == "sprig.list" {
 		return ListOf(args...), true
@@ -226,8 +243,9 @@ func (w *walker) variadic(name string, args []Value) (Value, bool) {
 	}
 	gives := Any
 	if slices.Contains([]string{"sprig.add", "sprig.mul", "sprig.min", "sprig.max"}, name) {
+		gives = Int
 		for i := range args {
-			args[i], gives = args[i].Int(), Int
+			args[i] = args[i].Int()
 		}
 	}
 	fold := func(step func(Value, Value) Value) (Value, bool) {
@@ -255,10 +273,12 @@ func (w *walker) variadic(name string, args []Value) (Value, bool) {
 	return Value{}, false
 }
 
+// special translates the functions that fit no pattern. It returns false for any other.
 func (w *walker) special(name string, args []Value) (Value, bool) {
 	switch name + "/" + strconv.Itoa(len(args)) {
 	case "now/0":
-		w.scope.WarnOfDifference("expressions have no clock in Windlass, so now() becomes the time at which the run was created")
+		w.scope.WarnOfDifference(
+			"expressions have no clock in Windlass, so now() becomes the time at which the run was created")
 		return Name(Time, "run.createdAt"), true
 	case "sprig.ternary/3":
 		return IfElse(args[2], args[0], args[1]), true
@@ -269,14 +289,20 @@ func (w *walker) special(name string, args []Value) (Value, bool) {
 	case "sprig.coalesce/2":
 		return IfElse(isEmpty(args[0]), args[1], args[0]), true
 	case "sprig.trunc/2":
-		if text, _ := args[0].Constant(); strings.HasPrefix(text, "-") {
-			return Code(String, "%[1]s.substring(math.greatest(0, size(%[1]v) - %[2]v))", args[1].Text(), constant(Int, text[1:])), true
+		subject := args[1].Text()
+		if length, _ := args[0].Constant(); strings.HasPrefix(length, "-") {
+			const keepEnd = "%[1]s.substring(math.greatest(0, size(%[1]v) - %[2]v))"
+			return Code(String, keepEnd, subject, constant(Int, length[1:])), true
 		}
-		return Code(String, "%[1]s.substring(0, math.least(%[2]v, size(%[1]v)))", args[1].Text(), args[0].Int()), true
+		return Code(String, "%[1]s.substring(0, math.least(%[2]v, size(%[1]v)))", subject, args[0].Int()), true
 	case ".Format/2":
-		return w.constantArgument(args[1], func(layout string) (Value, error) { return formatTime(args[0].time(), layout) }), true
+		return w.constantArgument(args[1], func(layout string) (Value, error) {
+			return formatTime(args[0].time(), layout)
+		}), true
 	case "sprig.toDate/2":
-		return w.constantArgument(args[0], func(layout string) (Value, error) { return parseTime(args[1], layout) }), true
+		return w.constantArgument(args[0], func(layout string) (Value, error) {
+			return parseTime(args[1], layout)
+		}), true
 	case "jsonpath/2":
 		return w.constantArgument(args[1], func(path string) (Value, error) {
 			found, _, err := followPath(args[0].FromJSON(), "{"+path+"}")
@@ -286,6 +312,7 @@ func (w *walker) special(name string, args []Value) (Value, bool) {
 	return Value{}, false
 }
 
+// constantArgument calls use with the text of an argument that must be known before the run.
 func (w *walker) constantArgument(arg Value, use func(string) (Value, error)) Value {
 	text, known := arg.Constant()
 	if !known {

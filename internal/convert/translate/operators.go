@@ -6,32 +6,38 @@ import (
 	"strings"
 )
 
+// binary joins two values with a left-associative operator of the given precedence.
 func binary(typ Type, level int, left Value, operator string, right Value) Value {
-	return Value{Type: typ, precedence: level, Code: left.codeAt(level) + " " + operator + " " + right.codeAt(level-1)}
+	code := left.codeAt(level) + " " + operator + " " + right.codeAt(level-1)
+	return Value{Type: typ, precedence: level, Code: code}
 }
 
-// And holds if all of the conditions do.
+// And is true if all of the conditions are.
 func And(conditions ...Value) Value { return connect(conditions, true, conjunction, " && ") }
 
-// Or holds if any of the conditions does.
+// Or is true if any of the conditions is.
 func Or(conditions ...Value) Value { return connect(conditions, false, disjunction, " || ") }
 
+// connect joins conditions with && or ||, and leaves out duplicates and constants.
+// The neutral value is the constant that does not affect the result: true for &&, and false for ||.
 func connect(conditions []Value, neutral bool, level int, operator string) Value {
-	var open []Value
+	var operands []Value
 	var codes []string
 	for _, condition := range conditions {
-		switch code := condition.codeAt(level); {
-		case condition.Is(!neutral):
+		if condition.Is(!neutral) {
 			return condition
-		case !condition.Is(neutral) && !slices.Contains(codes, code):
-			open, codes = append(open, condition), append(codes, code)
+		}
+		code := condition.codeAt(level)
+		if !condition.Is(neutral) && !slices.Contains(codes, code) {
+			operands = append(operands, condition)
+			codes = append(codes, code)
 		}
 	}
-	switch len(open) {
+	switch len(operands) {
 	case 0:
 		return Boolean(neutral)
 	case 1:
-		return open[0]
+		return operands[0]
 	}
 	return Value{Type: Bool, precedence: level, Code: strings.Join(codes, operator)}
 }
@@ -47,7 +53,7 @@ func Not(condition Value) Value {
 	return Value{Type: Bool, precedence: unary, Code: "!" + condition.codeAt(primary)}
 }
 
-// IfElse is one of two values.
+// IfElse is CEL's `condition ? then : otherwise`.
 func IfElse(condition, then, otherwise Value) Value {
 	switch {
 	case condition.Is(true):
@@ -55,16 +61,20 @@ func IfElse(condition, then, otherwise Value) Value {
 	case condition.Is(false):
 		return otherwise
 	case then.Type != otherwise.Type && then.Type != Any && otherwise.Type != Any:
+		// CEL refuses branches of two different types, unless one of them is dynamic.
 		then = Code(Any, "dyn(%v)", then)
 	}
-	chosen := Value{precedence: choice, Code: condition.codeAt(disjunction) + " ? " + then.codeAt(disjunction) + " : " + otherwise.Code}
+	chosen := Value{
+		precedence: choice,
+		Code:       condition.codeAt(disjunction) + " ? " + then.codeAt(disjunction) + " : " + otherwise.Code,
+	}
 	if then.Type == otherwise.Type {
 		chosen.Type = then.Type
 	}
 	return chosen
 }
 
-// OneOf holds if a string is among some constants.
+// OneOf is true if a string equals one of some constants.
 func OneOf(value Value, texts ...string) Value {
 	if text, known := value.Constant(); known {
 		return Boolean(slices.Contains(texts, text))
@@ -86,12 +96,14 @@ func OneOf(value Value, texts ...string) Value {
 func Concat(values ...Value) Value {
 	var pieces []Value
 	for _, value := range values {
-		if value = value.Text(); value.pieces != nil {
+		value = value.Text()
+		if value.pieces != nil {
 			pieces = append(pieces, value.pieces...)
 		} else if value.Code != "''" {
 			pieces = append(pieces, value)
 		}
 	}
+	// Constants that stand next to each other become one.
 	for i := len(pieces) - 1; i > 0; i-- {
 		if before, after := pieces[i-1].literal, pieces[i].literal; before != nil && after != nil {
 			pieces = slices.Replace(pieces, i-1, i+1, Literal(*before+*after))
@@ -113,12 +125,14 @@ func Concat(values ...Value) Value {
 // Compare applies one of == != < <= > >=.
 func Compare(left Value, operator string, right Value) Value {
 	if operator != "==" && operator != "!=" {
-		if left.isNumber() || right.isNumber() || left.isUnquoted && right.isUnquoted {
+		if left.isNumber() || right.isNumber() || (left.isUnquoted && right.isUnquoted) {
 			left, right = left.number(), right.number()
 		}
 		return binary(Bool, relation, left, operator, right)
 	}
-	if left.literal != nil && right.literal == nil || left.Type == Null || right.isUnquoted && !left.isUnquoted {
+	// The cases below expect a constant or null on the right, and unquoted text on the left.
+	onlyLeftIsConstant := left.literal != nil && right.literal == nil
+	if onlyLeftIsConstant || left.Type == Null || (right.isUnquoted && !left.isUnquoted) {
 		left, right = right, left
 	}
 	if same, decided := specialEquality(left, right); decided {
@@ -143,17 +157,18 @@ func Compare(left Value, operator string, right Value) Value {
 	return binary(Bool, relation, left, operator, right)
 }
 
-// specialEquality deals with the equalities that are not written with ==.
+// specialEquality translates the equalities that CEL's == would get wrong, or that are known before the run.
 func specialEquality(left, right Value) (same Value, decided bool) {
 	switch {
 	case left.literal != nil && right.literal != nil:
-		return Boolean(*left.literal == *right.literal && (left.Type == right.Type || left.isUnquoted || left.isNumber() && right.isNumber())), true
+		areComparable := left.Type == right.Type || left.isUnquoted || (left.isNumber() && right.isNumber())
+		return Boolean(*left.literal == *right.literal && areComparable), true
 	case right.Type == Null && left.Origin().Optional != "":
 		return Not(left.Present()), true
 	case right.Type == Null && left.Type != Any:
 		return Boolean(left.Type == Null), true
 	case left.isUnquoted && !left.Origin().isNumber() && right.Type == Int && right.literal != nil:
-		// Text that is no number is not equal to one, where double() would fail.
+		// The text is matched, because double() would fail on text that is not a number, where Argo gives false.
 		digits := strings.TrimPrefix(*right.literal, "-")
 		sign := strings.TrimSuffix(*right.literal, digits)
 		return Code(Bool, "%s.matches(%v)", left.trimmed(), Literal("^"+sign+"0*"+digits+"([.]0*)?$")), true
@@ -161,7 +176,7 @@ func specialEquality(left, right Value) (same Value, decided bool) {
 	return Value{}, false
 }
 
-// number reads bare text as a number, and leaves any other value as it is.
+// number reads unquoted text as a number, and leaves any other value as it is.
 func (v Value) number() Value {
 	switch {
 	case !v.isUnquoted:
@@ -174,7 +189,7 @@ func (v Value) number() Value {
 
 // Arithmetic applies one of + - * / %. A quotient is a double.
 func Arithmetic(left Value, operator string, right Value) Value {
-	if operator != "+" || left.isNumber() || right.isNumber() || left.isUnquoted && right.isUnquoted {
+	if operator != "+" || left.isNumber() || right.isNumber() || (left.isUnquoted && right.isUnquoted) {
 		left, right = left.number(), right.number()
 	}
 	level := product
@@ -201,10 +216,13 @@ func Arithmetic(left Value, operator string, right Value) Value {
 	return binary(Float, level, left.Float(), operator, right.Float())
 }
 
+// integerArithmetic applies + - or * to two integers. It computes the result at once if both are small constants.
 func integerArithmetic(left Value, operator string, right Value, level int) Value {
 	var a, b int32
-	if _, err := fmt.Sscan(left.Code+" "+right.Code, &a, &b); err == nil && left.literal != nil && right.literal != nil {
-		return Integer(map[string]int{"+": int(a) + int(b), "-": int(a) - int(b), "*": int(a) * int(b)}[operator])
+	_, err := fmt.Sscan(left.Code+" "+right.Code, &a, &b)
+	if err == nil && left.literal != nil && right.literal != nil {
+		results := map[string]int{"+": int(a) + int(b), "-": int(a) - int(b), "*": int(a) * int(b)}
+		return Integer(results[operator])
 	}
 	if operator == "+" && left.Code == "0" {
 		return right

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 )
 
-// JSONPath translates a template of kubectl's, such as `{.metadata.name}`, into the text that it prints.
+// JSONPath translates a kubectl template, such as `{.metadata.name}`. The value is the text that kubectl would print.
 func JSONPath(of Value, template string) (Value, error) {
 	parsed, err := jsonpath.Parse("", template)
 	if err != nil {
@@ -36,23 +36,27 @@ var (
 	tagAsBound = regexp.MustCompile(`([<>]\s*)zq(\d+)tag7qz`)
 )
 
-// JQ translates a filter of jq's that is only a path into the JSON that it prints.
+// jqToJSONPath rewrites a jq path, without its spaces and pipes, as a JSONPath.
+var jqToJSONPath = strings.NewReplacer(".[]", "[*]", "[]", "[*]", ".[", "[", `"`, "'")
+
+// JQ translates a jq filter that is only a path. The value is the JSON that jq would print.
 func JQ(of Value, filter string) (Value, error) {
-	if filter = strings.TrimSpace(filter); filter == "." {
+	filter = strings.TrimSpace(filter)
+	if filter == "." {
 		return of.As(Map).Text(), nil
 	}
-	path := strings.NewReplacer(" ", "", "|", "").Replace(filter)
 	if !jqPath.MatchString(filter) {
 		return Value{}, fmt.Errorf("the filter %.80q is more than a path: write it in CEL, over `resource`", filter)
 	}
-	found, several, err := followPath(of, "{"+strings.NewReplacer(".[]", "[*]", "[]", "[*]", ".[", "[", `"`, "'").Replace(path)+"}")
+	path := strings.NewReplacer(" ", "", "|", "").Replace(filter)
+	found, several, err := followPath(of, "{"+jqToJSONPath.Replace(path)+"}")
 	if several {
 		return Code(String, `%s.map(e, toJSON(e)).join('\n')`, found), err
 	}
 	return Code(String, "toJSON(%v)", found.Else(Name(Null, "null"))), err
 }
 
-// followPath gives what one path finds, and whether that is a list of its matches.
+// followPath translates one JSONPath. If the path can match several values, it returns the list of them.
 func followPath(of Value, path string) (found Value, several bool, _ error) {
 	parsed, err := jsonpath.Parse("", path)
 	if err != nil {
@@ -61,13 +65,17 @@ func followPath(of Value, path string) (found Value, several bool, _ error) {
 	return applyPathNode(of, false, parsed.Root)
 }
 
+// element is the variable for the entries of a list that a path goes through.
 var element = Name(Any, "e")
 
+// applyPathNode applies one part of a JSONPath to what the path has found so far.
+// If several is true, that is a list of matches, and the part applies to each of them.
 func applyPathNode(of Value, several bool, node jsonpath.Node) (found Value, _ bool, err error) {
 	switch n := node.(type) {
 	case *jsonpath.ListNode:
 		for _, inner := range n.Nodes {
-			if of, several, err = applyPathNode(of, several, inner); err != nil {
+			of, several, err = applyPathNode(of, several, inner)
+			if err != nil {
 				break
 			}
 		}
@@ -94,7 +102,8 @@ func applyPathNode(of Value, several bool, node jsonpath.Node) (found Value, _ b
 		test, err := filterTest(n)
 		return Code(List, "%s.filter(e, %v)", flatten(of, several), test), true, err
 	}
-	return Value{}, false, fmt.Errorf("the JSONPath has a part with no counterpart (%s): use fields, positions, [*] and filters", node)
+	return Value{}, false, fmt.Errorf(
+		"the JSONPath has a part with no counterpart (%s): use fields, positions, [*] and filters", node)
 }
 
 func selectEach(of Value, several bool, key string) Value {
@@ -123,13 +132,14 @@ func filterTest(filter *jsonpath.FilterNode) (Value, error) {
 	return And(left.Present(), Compare(left, filter.Operator, right)), err
 }
 
-// Requirements translates the condition of a resource, which is a label selector over the paths of an object.
+// Requirements translates the condition of a resource template, which is a label selector over the paths of an
+// object. It returns one condition for each requirement.
 func Requirements(of Value, text string, scope Scope) ([]Value, error) {
 	masked, err := Mask(text, scope)
 	if err != nil {
 		return nil, err
 	}
-	// The parser wants a number after < and >.
+	// The selector parser wants a number after < and >, so a placeholder there is written as one, with this prefix.
 	const magic = "77007700"
 	code := tagAsBound.ReplaceAllString(masked.Text, "${1}"+magic+"${2}")
 	requirements, err := labels.ParseToRequirements(code)
@@ -139,7 +149,8 @@ func Requirements(of Value, text string, scope Scope) ([]Value, error) {
 	var tests []Value
 	for _, requirement := range requirements {
 		if masked.HasTags(requirement.Key()) {
-			return nil, fmt.Errorf("%.80q computes the path that it tests: write the condition in CEL, over `resource`", text)
+			return nil, fmt.Errorf(
+				"%.80q computes the path that it tests: write the condition in CEL, over `resource`", text)
 		}
 		field := of.Select(strings.Split(requirement.Key(), ".")...)
 		var values []Value

@@ -8,37 +8,39 @@ import (
 	"strings"
 )
 
-// ErrNotArgoVariable is a Scope's answer for a name that is not Argo's. Argo leaves such a tag as it is.
+// ErrNotArgoVariable is what a Scope returns for a name that Argo does not define. Argo leaves such a tag as text.
 var ErrNotArgoVariable = errors.New("it is not one of Argo's variables")
 
-// Tags reads text in which `{{variable}}` and `{{=expression}}` may stand.
+// Tags translates text that may hold the tags `{{variable}}` and `{{=expression}}`.
 func Tags(text string, scope Scope) (Value, error) {
 	masked, err := Mask(text, scope)
 	return masked.Fill(masked.Text), err
 }
 
-// Masked is text in which a word stands for each tag, so that it can be parsed.
+// Masked is text in which a placeholder replaces each tag, so that a YAML or expression parser can read it.
+// Fill turns any part of the text back into a value.
 type Masked struct {
 	Text   string
 	values []Value
 }
 
-// placeholder is a word in YAML, in an expression and in a label.
+// placeholder matches a placeholder, such as zq0tag7qz. It is one plain word in YAML, in an expression and in a label.
 var placeholder = regexp.MustCompile(`zq(\d+)tag7qz`)
 
-// Mask translates the tags of a text.
+// Mask translates the tags in a text, and replaces each by a placeholder.
 func Mask(text string, scope Scope) (Masked, error) {
 	var (
 		masked Masked
 		out    strings.Builder
 		errs   []error
 	)
-	put := func(value Value) string {
+	addPlaceholder := func(value Value) string {
 		masked.values = append(masked.values, value)
 		return fmt.Sprintf("zq%dtag7qz", len(masked.values)-1)
 	}
+	// Text that happens to look like a placeholder gets a placeholder of its own, and so stays text.
 	keep := func(text string) {
-		out.WriteString(placeholder.ReplaceAllStringFunc(text, func(word string) string { return put(Literal(word)) }))
+		out.WriteString(ReplacePlaceholders(text, func(word string) string { return addPlaceholder(Literal(word)) }))
 	}
 	for {
 		start := strings.Index(text, "{{")
@@ -49,6 +51,7 @@ func Mask(text string, scope Scope) (Masked, error) {
 			return masked, errors.Join(errs...)
 		}
 		if !strings.HasPrefix(text[start+2:], "=") {
+			// In text such as {{{name}}}, the tag begins at the last pair of opening braces.
 			inner := strings.LastIndex(text[start:start+length], "{{")
 			start, length = start+inner, length-inner
 		}
@@ -60,9 +63,9 @@ func Mask(text string, scope Scope) (Masked, error) {
 			keep(tag)
 		case err != nil:
 			errs = append(errs, fmt.Errorf("%.80s: %w", strings.Join(strings.Fields(tag), " "), err))
-			out.WriteString(put(Name(String, "''")))
+			out.WriteString(addPlaceholder(Name(String, "''")))
 		default:
-			out.WriteString(put(value))
+			out.WriteString(addPlaceholder(value))
 		}
 	}
 }
@@ -74,18 +77,18 @@ func readTag(content string, scope Scope) (Value, error) {
 	return scope.Variable(strings.Split(strings.TrimSpace(content), "."))
 }
 
-// ReplacePlaceholders replaces each word that stands for a tag.
+// ReplacePlaceholders replaces each placeholder in a text.
 func ReplacePlaceholders(text string, with func(word string) string) string {
 	return placeholder.ReplaceAllStringFunc(text, with)
 }
 
-// HasTags reports whether a part of the text stands for any.
+// HasTags reports whether a part of the masked text holds a placeholder.
 func (Masked) HasTags(part string) bool { return placeholder.MatchString(part) }
 
-// IsTag reports whether a part of the text stands for one tag, and nothing else.
+// IsTag reports whether a part of the masked text is exactly one placeholder.
 func (Masked) IsTag(part string) bool { return part != "" && placeholder.FindString(part) == part }
 
-// Fill gives the string that a part of the text stands for.
+// Fill returns the string that a part of the masked text stands for.
 func (m Masked) Fill(part string) Value {
 	var pieces []Value
 	from := 0
@@ -98,24 +101,26 @@ func (m Masked) Fill(part string) Value {
 	return Concat(append(pieces, Literal(part[from:]))...)
 }
 
-// Template writes a value as one of Windlass's strings, which gives text.
+// Template writes the value as a Windlass string with `${{ }}` in it, for a field that holds text.
 func (v Value) Template() string { return v.template(false) }
 
-// RawTemplate is Template for a script or a URL, where each value goes in as it is, as in Argo.
+// RawTemplate is Template for a script or a URL. It wraps each value in raw(), so that it is pasted as in Argo.
 func (v Value) RawTemplate() string { return v.template(true) }
 
 // Typed writes a value as a string that is one expression, and so keeps its type.
 func (v Value) Typed() string { return "${{ " + v.Code + " }}" }
 
-// Argument is Template for a place where one expression keeps its type, and text is wanted.
+// Argument is Template for a field such as `with`, in which a lone expression keeps its type.
+// It converts the value to a string, because all of Argo's parameters are strings.
 func (v Value) Argument() string {
-	if v = v.Text(); v.literal == nil && v.pieces == nil {
+	v = v.Text()
+	if v.literal == nil && v.pieces == nil {
 		return v.Typed()
 	}
 	return v.Template()
 }
 
-// HasRuntimeText reports whether any part of the value is text that only a run knows.
+// HasRuntimeText reports whether any part of the value is text that is known only in a run.
 func (v Value) HasRuntimeText() bool { return strings.Contains(v.RawTemplate(), "${{ raw(") }
 
 func (v Value) template(pasted bool) string {
@@ -127,15 +132,17 @@ func (v Value) template(pasted bool) string {
 	dollars := ""
 	for i, piece := range pieces {
 		if text, known := piece.Constant(); known {
-			// A dollar before an expression would make an escape of it.
+			// A dollar before `${{` would escape it, so trailing dollars move into the expression that follows.
 			if kept := strings.TrimRight(text, "$"); i < len(pieces)-1 {
 				text, dollars = kept, text[len(kept):]
 			}
 			out.WriteString(strings.ReplaceAll(text, "${{", "$${{"))
 			continue
 		}
-		if piece = piece.Origin(); dollars != "" {
-			piece, dollars = Concat(Literal(dollars), piece), ""
+		piece = piece.Origin()
+		if dollars != "" {
+			piece = Concat(Literal(dollars), piece)
+			dollars = ""
 		}
 		if pasted && !piece.isNumber() && piece.Type != Bool {
 			piece = Code(String, "raw(%v)", piece)
@@ -145,7 +152,7 @@ func (v Value) template(pasted bool) string {
 	return out.String()
 }
 
-// URL is Pasted, but leaves a value at the start as it is, since Windlass does not escape that.
+// URL is RawTemplate for a URL. A value at the start needs no raw(), because Windlass does not escape it.
 func (v Value) URL() string {
 	if v.pieces == nil {
 		return v.Template()

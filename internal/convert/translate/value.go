@@ -1,5 +1,7 @@
-// Package translate decides what Argo's small languages say in CEL: `{{ }}` tags, expr-lang
-// expressions, `when`, `depends`, JSONPath and the conditions of a resource.
+// Package translate translates Argo's expression languages to CEL, for package convert. The languages are `{{ }}`
+// tags, expr-lang expressions, `when`, `depends`, JSONPath, jq paths and the conditions of a resource template.
+//
+// A Value is CEL source code together with what is known about it before a run. Start reading at value.go.
 package translate
 
 import (
@@ -10,10 +12,10 @@ import (
 	"strings"
 )
 
-// Type is what is known of a value before a run.
+// Type is the type of a Value, as far as it is known before a run.
 type Type int
 
-// The types. Any is a value of which nothing is known.
+// The types. Any means that the type is not known.
 const (
 	Any Type = iota
 	String
@@ -28,7 +30,7 @@ const (
 	Artifact
 )
 
-// CEL's levels of precedence, loosest last.
+// The precedence levels of CEL's operators, from the one that binds most tightly.
 const (
 	primary = iota
 	unary
@@ -44,33 +46,36 @@ const (
 type Value struct {
 	Code string
 	Type Type
-	// Optional is the expression as an optional, if it reads something that can be absent.
+	// Optional is the expression in CEL's optional form, such as a.?b. It is set if the value can be absent.
 	Optional string
-	// MayHaveSpaces is true for text that a program wrote, which may have spaces around it.
+	// MayHaveSpaces is true for text that a program wrote. It is trimmed before it is read as a number or a boolean.
 	MayHaveSpaces bool
 
+	// precedence is that of the expression's outermost operator.
 	precedence int
-	// literal is the text of a constant.
+	// literal is the text of the value, if the value is a constant.
 	literal *string
-	// origin is the value that this is the text of.
+	// origin is the original value, if this one is its conversion to a string.
 	origin *Value
-	// isUnquoted is true for text that Argo pastes into an expression without quotes, to be read as whatever it looks like.
+	// isUnquoted is true for text that Argo pastes into an expression without quotes.
+	// Argo then reads it as whatever it looks like: a number, a boolean or a word.
 	isUnquoted bool
-	// pieces are the strings that this is the concatenation of.
+	// pieces holds the strings that the value is the concatenation of, if it is one.
 	pieces []Value
 }
 
-// Scope tells what the variables of one place mean.
+// Scope says what Argo's variables mean in the part of a workflow that is being translated.
 type Scope interface {
-	// Variable resolves a name such as `inputs.parameters.x`, split at its dots. It returns ErrNotArgoVariable
-	// for one that is not Argo's.
+	// Variable resolves a name such as `inputs.parameters.x`, split at its dots.
+	// It returns ErrNotArgoVariable for a name that Argo does not define.
 	Variable(path []string) (Value, error)
-	// WarnOfDifference notes a difference in meaning.
+	// WarnOfDifference reports that the translation does not mean quite the same as the original.
 	WarnOfDifference(message string)
 }
 
-// Code makes a value of a name, a call or a method call. In format, each %s is an argument as it
-// may stand before a dot or beside any operator, and each %v one as it may stand between commas.
+// Code builds a function call or a method call from a format and its arguments.
+// The verb %s writes an argument in parentheses if it needs them before a dot or beside an operator.
+// The verb %v writes it as it is, for use between commas.
 func Code(typ Type, format string, args ...Value) Value {
 	operands := make([]any, len(args))
 	for i, arg := range args {
@@ -79,17 +84,18 @@ func Code(typ Type, format string, args ...Value) Value {
 	return Value{Type: typ, Code: fmt.Sprintf(format, operands...)}
 }
 
-// Name makes a value of a name and the fields after it.
+// Name makes a value from code that never needs parentheses, such as a name and the fields after it.
 func Name(typ Type, code string) Value { return Value{Type: typ, Code: code} }
 
-// Format serves Code.
+// Format implements fmt.Formatter, for Code.
 func (v Value) Format(out fmt.State, verb rune) {
 	if verb == 's' {
 		v.Code = v.codeAt(primary)
 	}
-	_, _ = fmt.Fprint(out, v.Code) // it is a buffer
+	_, _ = fmt.Fprint(out, v.Code) // Writing to a buffer cannot fail.
 }
 
+// codeAt returns the code as an operand of an operator with that precedence, in parentheses if it needs them.
 func (v Value) codeAt(level int) string {
 	if v.precedence > level {
 		return "(" + v.Code + ")"
@@ -146,7 +152,7 @@ func (v Value) Origin() Value {
 	return v
 }
 
-// Text is the value as a string. All of Argo's variables are such.
+// Text converts the value to a string. All of Argo's variables are strings.
 func (v Value) Text() (text Value) {
 	switch {
 	case v.Type == String:
@@ -164,7 +170,7 @@ func (v Value) Text() (text Value) {
 	return text
 }
 
-// FromJSON is the value that a text holds as JSON.
+// FromJSON parses a string as JSON.
 func (v Value) FromJSON() Value {
 	if v.origin != nil && v.origin.Type != Any {
 		return *v.origin
@@ -172,7 +178,7 @@ func (v Value) FromJSON() Value {
 	return Code(Any, "fromJSON(%v)", v.Text())
 }
 
-// AsYAMLScalar is what YAML would make of a text without quotes: a number, a boolean or JSON, or else that text.
+// AsYAMLScalar reads a string as YAML would without quotes: as a number, a boolean or JSON if it looks like one.
 func (v Value) AsYAMLScalar() Value {
 	if v.Type != String || v.origin != nil {
 		return v.Origin()
@@ -181,9 +187,10 @@ func (v Value) AsYAMLScalar() Value {
 	return IfElse(structured, v.FromJSON(), v)
 }
 
-// Int is the value as an integer.
+// Int converts the value to an integer.
 func (v Value) Int() Value {
-	if v = v.Origin(); v.Type == Int {
+	v = v.Origin()
+	if v.Type == Int {
 		return v
 	}
 	if text, known := v.Constant(); known {
@@ -194,21 +201,23 @@ func (v Value) Int() Value {
 	return Code(Int, "int(%v)", v.trimmed())
 }
 
-// Float is the value as a double.
+// Float converts the value to a double.
 func (v Value) Float() Value {
-	if v = v.Origin(); v.Type == Float {
+	v = v.Origin()
+	if v.Type == Float {
 		return v
 	}
 	if text, known := v.Constant(); known && numeral.MatchString(text) {
-		number, _ := strconv.ParseFloat(text, 64) // it matched
+		number, _ := strconv.ParseFloat(text, 64) // The pattern matched, so this cannot fail.
 		return float(number)
 	}
 	return Code(Float, "double(%v)", v.trimmed())
 }
 
-// Bool is the value as a boolean.
+// Bool converts the value to a boolean.
 func (v Value) Bool() Value {
-	if v = v.Origin(); v.Type == Bool {
+	v = v.Origin()
+	if v.Type == Bool {
 		return v
 	}
 	if text, _ := v.Constant(); text == "true" || text == "false" {
@@ -237,7 +246,7 @@ func IsIdentifier(name string) bool {
 	return identifier.MatchString(name) && !slices.Contains([]string{"true", "false", "null", "in"}, name)
 }
 
-// Select follows keys, and positions in lists, into a value.
+// Select selects a field of a map, or an entry of a list, for each key in turn.
 func (v Value) Select(keys ...string) Value {
 	for _, key := range keys {
 		maybe := v.Optional
@@ -256,13 +265,13 @@ func (v Value) Select(keys ...string) Value {
 	return v
 }
 
-// As says what type a value has.
+// As declares the type of the value, without converting it.
 func (v Value) As(typ Type) Value {
 	v.Type = typ
 	return v
 }
 
-// Present holds unless the value is absent.
+// Present returns the condition that the value is not absent.
 func (v Value) Present() Value {
 	if maybe := v.Origin().Optional; maybe != "" {
 		return Name(Bool, maybe+".hasValue()")
@@ -270,7 +279,7 @@ func (v Value) Present() Value {
 	return Boolean(true)
 }
 
-// Else is the value, or another where that is absent.
+// Else returns the value with a fallback for when it is absent.
 func (v Value) Else(other Value) Value {
 	switch {
 	case v.origin != nil && v.origin.Optional != "":
@@ -288,7 +297,7 @@ func (v Value) Else(other Value) Value {
 	return either
 }
 
-// ElseOptional is Else, but can still be asked whether the value was there.
+// ElseOptional is Else, but the result's Present still tests the original value.
 func (v Value) ElseOptional(other Value) Value {
 	either := v.Else(other)
 	either.Optional = v.Optional

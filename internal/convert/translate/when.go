@@ -11,10 +11,19 @@ import (
 )
 
 var (
-	whenToken = regexp.MustCompile(`^\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\pL\pN_.]+|==|!=|<=|>=|=~|!~|&&|\|\||[-+*/%<>!(),?:])`)
-	escape    = regexp.MustCompile(`\\(.)`)
-	// whenLevels lists the operators of `when`, loosest first.
-	whenLevels = [][]string{{"||"}, {"&&"}, {"==", "!=", "<", "<=", ">", ">=", "=~", "!~", "in", "IN"}, {"+", "-"}, {"*", "/", "%"}}
+	// whenToken matches one token: a quoted string, a word, or an operator.
+	whenToken = regexp.MustCompile(`^\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"` +
+		`|[\pL\pN_.]+` +
+		`|==|!=|<=|>=|=~|!~|&&|\|\||[-+*/%<>!(),?:])`)
+	escape = regexp.MustCompile(`\\(.)`)
+	// whenLevels lists the binary operators of `when`, from the ones that bind least tightly.
+	whenLevels = [][]string{
+		{"||"},
+		{"&&"},
+		{"==", "!=", "<", "<=", ">", ">=", "=~", "!~", "in", "IN"},
+		{"+", "-"},
+		{"*", "/", "%"},
+	}
 )
 
 // When translates a `when`. Argo pastes its tags in, and reads the result with govaluate, in which
@@ -28,9 +37,11 @@ func When(text string, scope Scope) (Value, error) {
 	for rest := strings.TrimSpace(masked.Text); rest != ""; {
 		match := whenToken.FindStringSubmatch(rest)
 		if match == nil {
-			return Value{}, fmt.Errorf("not a valid condition, from %.20q on: quote text that is not one word", strings.TrimSpace(rest))
+			return Value{}, fmt.Errorf("not a valid condition, from %.20q on: quote text that is not one word",
+				strings.TrimSpace(rest))
 		}
-		p.tokens, rest = append(p.tokens, match[1]), rest[len(match[0]):]
+		p.tokens = append(p.tokens, match[1])
+		rest = rest[len(match[0]):]
 	}
 	if len(p.tokens) == 0 {
 		return Boolean(true), nil
@@ -43,17 +54,20 @@ func When(text string, scope Scope) (Value, error) {
 		p.unexpected()
 	}
 	if condition.isUnquoted {
-		scope.WarnOfDifference("the value must be true or false: Argo would also evaluate a whole condition that it holds")
+		scope.WarnOfDifference(
+			"the value must be true or false: Argo would also evaluate a whole condition that it holds")
 	}
 	return condition.Bool(), p.err
 }
 
+// whenParser is a recursive descent parser for govaluate's syntax. It keeps the first error.
 type whenParser struct {
 	masked Masked
 	tokens []string
 	err    error
 }
 
+// accept consumes and returns the next token if it is one of the choices. Otherwise it returns "".
 func (p *whenParser) accept(choices ...string) string {
 	if p.err != nil || len(p.tokens) == 0 || !slices.Contains(choices, p.tokens[0]) {
 		return ""
@@ -79,6 +93,7 @@ func (p *whenParser) unexpected() {
 	}
 }
 
+// choice parses a whole expression, which may be `a ? b : c`.
 func (p *whenParser) choice() Value {
 	condition := p.level(0)
 	if p.accept("?") == "" {
@@ -89,6 +104,7 @@ func (p *whenParser) choice() Value {
 	return IfElse(condition.Bool(), then, p.choice())
 }
 
+// level parses the operators of whenLevels[level], and all that bind more tightly.
 func (p *whenParser) level(level int) Value {
 	if level == len(whenLevels) {
 		return p.operand()
@@ -101,7 +117,8 @@ func (p *whenParser) level(level int) Value {
 		case "in", "IN":
 			left = equalsAny(left, p.list())
 		default:
-			if left = applyWhen(left, operator, p.level(level+1)); len(left.Code) > expr.MaxSourceLength {
+			left = applyWhen(left, operator, p.level(level+1))
+			if len(left.Code) > expr.MaxSourceLength {
 				p.err = ErrTooLong
 			}
 		}
