@@ -154,7 +154,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, options Options,
 		taskset.Setup(ctx, mgr, shared.scheduler, options.Agent, options.Gateway, plugins),
 		gc.Setup(ctx, mgr, shared.scheduler, options.Gateway, logs),
 		restore.Setup(ctx, mgr, options.Gateway),
-		cabundle.Setup(mgr, options.Scope, options.Gateway),
+		cabundle.Setup(mgr, options.Scope, options.Gateway, options.Clock),
 		mgr.Add(telemetry.CollectActiveRuns(mgr.GetClient())),
 	)
 }

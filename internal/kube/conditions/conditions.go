@@ -1,4 +1,5 @@
-// Package conditions decides how the state of a run or a Stage is shown in conditions and events.
+// Package conditions reports the state of a run or a Stage in the usual Kubernetes ways: as status conditions, and as
+// events. The reconcilers call it when they write a status.
 package conditions
 
 import (
@@ -15,16 +16,25 @@ import (
 
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-// SetFromState sets `Completed` and `Succeeded`.
+// SetFromState sets the conditions Completed and Succeeded to match a state. Succeeded is Unknown until the end.
 func SetFromState(conditions *[]metav1.Condition, state v1alpha1.State, generation int64) {
 	completed := metav1.Condition{
-		Type: v1alpha1.ConditionCompleted, Status: metav1.ConditionFalse, Reason: string(state.Phase), ObservedGeneration: generation,
+		Type:               v1alpha1.ConditionCompleted,
+		Status:             metav1.ConditionFalse,
+		Reason:             string(state.Phase),
+		ObservedGeneration: generation,
 	}
-	succeeded := completed
-	succeeded.Type, succeeded.Status = v1alpha1.ConditionSucceeded, metav1.ConditionUnknown
+	succeeded := metav1.Condition{
+		Type:               v1alpha1.ConditionSucceeded,
+		Status:             metav1.ConditionUnknown,
+		Reason:             string(state.Phase),
+		ObservedGeneration: generation,
+	}
 	if state.Phase.Ended() {
-		completed.Status, succeeded.Status = metav1.ConditionTrue, metav1.ConditionFalse
-		succeeded.Reason, succeeded.Message = cmp.Or(state.Reason, string(state.Phase)), state.Message
+		completed.Status = metav1.ConditionTrue
+		succeeded.Status = metav1.ConditionFalse
+		succeeded.Reason = cmp.Or(state.Reason, string(state.Phase))
+		succeeded.Message = state.Message
 	}
 	if state.Phase == v1alpha1.PhaseSucceeded {
 		succeeded.Status = metav1.ConditionTrue
@@ -33,21 +43,34 @@ func SetFromState(conditions *[]metav1.Condition, state v1alpha1.State, generati
 	meta.SetStatusCondition(conditions, succeeded)
 }
 
-// RecordEvent announces an end, or a new reason to wait. Call it once the change has been written. An event is
-// a write like any other, so there is none for the success of a mere part of a run or a loop.
+// RecordEvent records an event if an object has just ended, or has a new reason to wait. Call it after the status has
+// been written. Each event costs an API write, so there is none when a child of a run or a loop succeeds.
 func RecordEvent(recorder events.EventRecorder, object client.Object, before, after v1alpha1.State) {
-	ended := after.Phase.Ended() && after.Phase != before.Phase
-	owner := metav1.GetControllerOfNoCopy(object)
-	part := owner != nil && (owner.Kind == v1alpha1.KindWorkflowRun || owner.Kind == v1alpha1.KindStage)
-	if part && after.Phase == v1alpha1.PhaseSucceeded || !ended && (after.Reason == "" || after.Reason == before.Reason) {
+	hasJustEnded := after.Phase.Ended() && after.Phase != before.Phase
+	hasNewReason := after.Reason != "" && after.Reason != before.Reason
+	if !hasJustEnded && !hasNewReason {
 		return
 	}
-	kind, action := corev1.EventTypeNormal, "Wait"
-	if ended {
+	if after.Phase == v1alpha1.PhaseSucceeded && isChild(object) {
+		return
+	}
+
+	action := "Wait"
+	if hasJustEnded {
 		action = "End"
 	}
-	if after.Phase == v1alpha1.PhaseFailed || after.Phase == v1alpha1.PhaseError || after.Reason == v1alpha1.ReasonBackoff {
-		kind = corev1.EventTypeWarning
+	eventType := corev1.EventTypeNormal
+	hasFailed := after.Phase == v1alpha1.PhaseFailed || after.Phase == v1alpha1.PhaseError
+	if hasFailed || after.Reason == v1alpha1.ReasonBackoff {
+		eventType = corev1.EventTypeWarning
 	}
-	recorder.Eventf(object, nil, kind, cmp.Or(after.Reason, string(after.Phase)), action, "%s", cmp.Or(after.Message, string(after.Phase)))
+	reason := cmp.Or(after.Reason, string(after.Phase))
+	message := cmp.Or(after.Message, string(after.Phase))
+	recorder.Eventf(object, nil, eventType, reason, action, "%s", message)
+}
+
+// isChild reports whether a run or a Stage controls the object.
+func isChild(object client.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(object)
+	return owner != nil && (owner.Kind == v1alpha1.KindWorkflowRun || owner.Kind == v1alpha1.KindStage)
 }

@@ -19,34 +19,52 @@ import (
 	"windlass.dev/windlass/internal/kube/summarycache"
 )
 
-const catchUpPoll = 50 * time.Millisecond
+const cachePollInterval = 50 * time.Millisecond
 
-// WaitForCache returns once the cache has every Stage, run and pod of a remit at least as new as it is now. A manager that
-// has stood by may take the lead before its watches have brought the last leader's last writes.
-func (g *Tracker) WaitForCache(ctx context.Context, ours scope.Scope) error {
-	for blank, selector := range map[client.Object]labels.Selector{
-		&v1alpha1.Stage{}: labels.Everything(), &v1alpha1.WorkflowRun{}: labels.Everything(),
-		&corev1.Pod{}: labels.SelectorFromSet(labels.Set{v1alpha1.LabelComponent: v1alpha1.ComponentStep}),
-	} {
-		kind, err := g.client.GroupVersionKindFor(blank)
-		if err != nil {
+// WaitForCache returns once the cache has caught up with the current version of every Stage, run and step pod in a
+// scope. A standby manager can become the leader before its watches have delivered the last leader's final writes.
+func (t *Tracker) WaitForCache(ctx context.Context, managed scope.Scope) error {
+	stepPods := labels.SelectorFromSet(labels.Set{v1alpha1.LabelComponent: v1alpha1.ComponentStep})
+	selectors := map[client.Object]labels.Selector{
+		&v1alpha1.Stage{}:       labels.Everything(),
+		&v1alpha1.WorkflowRun{}: labels.Everything(),
+		&corev1.Pod{}:           stepPods,
+	}
+	for prototype, selector := range selectors {
+		if err := t.waitForKind(ctx, prototype, managed.Namespace, managed.Restrict(selector)); err != nil {
 			return err
-		}
-		if err := listwatch.ForEachMetadata(ctx, g.live, kind, func(listed *metav1.PartialObjectMetadata) error {
-			return wait.PollUntilContextCancel(ctx, catchUpPoll, true, func(ctx context.Context) (bool, error) {
-				return g.reached(ctx, blank, listed, ours.Restrict(selector))
-			})
-		}, ours.List(selector)); err != nil {
-			return fmt.Errorf("waiting for the cache of %ss: %w", kind.Kind, err)
 		}
 	}
 	return nil
 }
 
-// reached reports whether the cache has come to a version of an object, or has no reason to any more.
-func (g *Tracker) reached(ctx context.Context, cached client.Object, listed *metav1.PartialObjectMetadata, selector labels.Selector) (bool, error) {
+// waitForKind lists the objects of one kind from the API server, and waits for each in turn to reach the cache.
+func (t *Tracker) waitForKind(
+	ctx context.Context, prototype client.Object, namespace string, selector labels.Selector,
+) error {
+	kind, err := t.client.GroupVersionKindFor(prototype)
+	if err != nil {
+		return err
+	}
+	waitForObject := func(listed *metav1.PartialObjectMetadata) error {
+		return wait.PollUntilContextCancel(ctx, cachePollInterval, true, func(ctx context.Context) (bool, error) {
+			return t.hasCaughtUp(ctx, prototype, listed, selector)
+		})
+	}
+	options := &client.ListOptions{Namespace: namespace, LabelSelector: selector}
+	if err := listwatch.ForEachMetadata(ctx, t.apiReader, kind, waitForObject, options); err != nil {
+		return fmt.Errorf("waiting for the cache of %ss: %w", kind.Kind, err)
+	}
+	return nil
+}
+
+// hasCaughtUp reports whether the cache has the listed version of an object or a later one. It also returns true if
+// the object will never be cached, because it has been deleted or its labels have changed. It overwrites cached.
+func (t *Tracker) hasCaughtUp(
+	ctx context.Context, cached client.Object, listed *metav1.PartialObjectMetadata, selector labels.Selector,
+) (bool, error) {
 	key := client.ObjectKeyFromObject(listed)
-	err := g.client.Get(ctx, key, cached, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
+	err := t.client.Get(ctx, key, cached, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
 	if err == nil {
 		order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), listed.ResourceVersion)
 		return order >= 0, err
@@ -55,6 +73,8 @@ func (g *Tracker) reached(ctx context.Context, cached client.Object, listed *met
 		return false, err
 	}
 	latest := &metav1.PartialObjectMetadata{TypeMeta: listed.TypeMeta}
-	err = g.live.Get(ctx, key, latest)
-	return err != nil || !selector.Matches(labels.Set(latest.Labels)), client.IgnoreNotFound(err)
+	if err := t.apiReader.Get(ctx, key, latest); err != nil {
+		return true, client.IgnoreNotFound(err)
+	}
+	return !selector.Matches(labels.Set(latest.Labels)), nil
 }

@@ -8,60 +8,68 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// newborn is how long the answer to a create stands in for a live read. It is far shorter than a
-// change of leader, so no other manager can have acted on the object meanwhile.
-const newborn = time.Second
+// createValidity is how long the response to a create counts as proof that an object is the latest version. It is far
+// shorter than a change of leader takes, so no other manager can have acted on the object in the meantime.
+const createValidity = time.Second
 
-// birth is a create that is under way, or has just been answered.
-type birth struct {
-	answered chan struct{}
-	// version is empty if the create failed.
+// pendingCreate is a create request that is in flight, or has just returned.
+type pendingCreate struct {
+	sentAt time.Time
+	// returned is closed when the request returns.
+	returned chan struct{}
+	// version is the new object's resourceVersion. It is empty if the create failed.
 	version string
-	at      time.Time
-	used    atomic.Bool
+	// isUsed is true once the response has replaced a request by IsLatest.
+	isUsed atomic.Bool
 }
 
-// Create creates an object that this guard's reconciler is about to act on. The answer then saves that
-// reconciler's first Fresh a request.
-func (g *Tracker) Create(ctx context.Context, object client.Object) error {
-	made := &birth{answered: make(chan struct{}), at: time.Now()}
-	defer close(made.answered)
-	g.births.Add(client.ObjectKeyFromObject(object), made)
-	err := g.client.Create(ctx, object)
-	if err == nil {
-		made.version = object.GetResourceVersion()
+// Create creates an object of the Tracker's kind, and returns the API server's error as it is.
+// The response saves a request in the first IsLatest for that object.
+func (t *Tracker) Create(ctx context.Context, object client.Object) error {
+	create := &pendingCreate{sentAt: t.clock.Now(), returned: make(chan struct{})}
+	defer close(create.returned)
+	t.creates.Add(client.ObjectKeyFromObject(object), create)
+	if err := t.client.Create(ctx, object); err != nil {
+		return err
 	}
-	return err
+	create.version = object.GetResourceVersion()
+	return nil
 }
 
-// ExpectedUntil returns until when an object that Create has made may be expected in the cache, or the zero
-// time. To make it again before then would only be refused.
-func (g *Tracker) ExpectedUntil(key client.ObjectKey) time.Time {
-	if made := g.born(key); made != nil {
-		return made.at.Add(newborn)
+// ExpectedUntil returns the time by which an object that Create has just made should be in the cache. Creating it
+// again before then would only fail. It returns the zero time if there is no such object.
+func (t *Tracker) ExpectedUntil(key client.ObjectKey) time.Time {
+	if create := t.recentCreate(key); create != nil {
+		return create.sentAt.Add(createValidity)
 	}
 	return time.Time{}
 }
 
-// justMade reports, once, whether an object is the very version that Create has just returned.
-func (g *Tracker) justMade(object client.Object) bool {
-	made := g.born(client.ObjectKeyFromObject(object))
-	return made != nil && made.version == object.GetResourceVersion() && !made.used.Swap(true)
+// useCreateResponse reports whether the object is the version that Create has just returned.
+// It returns true only once for each create.
+func (t *Tracker) useCreateResponse(object client.Object) bool {
+	create := t.recentCreate(client.ObjectKeyFromObject(object))
+	if create == nil || create.version != object.GetResourceVersion() {
+		return false
+	}
+	wasUsed := create.isUsed.Swap(true)
+	return !wasUsed
 }
 
-// born returns the birth of an object that is still newborn. The watch may have been quicker than the answer.
-func (g *Tracker) born(key client.ObjectKey) *birth {
-	value, found := g.births.Get(key)
+// recentCreate returns the object's create if it succeeded and was sent within createValidity, or nil.
+// It waits for a request that is still in flight, because the watch event can arrive before the response.
+func (t *Tracker) recentCreate(key client.ObjectKey) *pendingCreate {
+	value, found := t.creates.Get(key)
 	if !found {
 		return nil
 	}
-	made := value.(*birth)
+	create := value.(*pendingCreate)
 	select {
-	case <-made.answered:
-		if made.version != "" && time.Since(made.at) < newborn {
-			return made
+	case <-create.returned:
+		if create.version != "" && t.clock.Since(create.sentAt) < createValidity {
+			return create
 		}
-	case <-time.After(newborn - time.Since(made.at)):
+	case <-time.After(createValidity - t.clock.Since(create.sentAt)):
 	}
 	return nil
 }

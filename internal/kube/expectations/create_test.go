@@ -13,16 +13,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 )
 
-func TestACreateStandsInForOneLiveReadOfThatVersion(t *testing.T) {
+func TestACreateResponseReplacesOneReadOfThatVersion(t *testing.T) {
 	for name, c := range map[string]struct {
 		then  func(*Tracker, client.Object)
 		reads int
 	}{
 		"at once":         {func(*Tracker, client.Object) {}, 0},
-		"twice":           {func(g *Tracker, object client.Object) { _, _ = g.IsLatest(t.Context(), object) }, 1},
-		"too late":        {func(*Tracker, client.Object) { time.Sleep(newborn) }, 1},
+		"twice":           {func(tracker *Tracker, object client.Object) { _, _ = tracker.IsLatest(t.Context(), object) }, 1},
+		"too late":        {func(*Tracker, client.Object) { time.Sleep(createValidity) }, 1},
 		"another version": {func(_ *Tracker, object client.Object) { object.SetResourceVersion("7") }, 1},
-		"after a refusal": {func(g *Tracker, object client.Object) { _ = g.Create(t.Context(), object) }, 1},
+		"after a refusal": {func(tracker *Tracker, object client.Object) { _ = tracker.Create(t.Context(), object) }, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			reads := 0
@@ -32,13 +32,14 @@ func TestACreateStandsInForOneLiveReadOfThatVersion(t *testing.T) {
 					return nil
 				},
 			}).Build()
-			g, object := New(api, api), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
-			if err := g.Create(t.Context(), object); err != nil {
+			tracker, object := New(api, api), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
+			if err := tracker.Create(t.Context(), object); err != nil {
 				t.Fatal(err)
 			}
-			c.then(g, object)
-			if fresh, err := g.IsLatest(t.Context(), object); err != nil || reads != c.reads || fresh != (reads == 0) {
-				t.Errorf("%s: fresh is %t after %d reads, with %v", name, fresh, reads, err)
+			c.then(tracker, object)
+			isLatest, err := tracker.IsLatest(t.Context(), object)
+			if err != nil || reads != c.reads || isLatest != (reads == 0) {
+				t.Errorf("%s: IsLatest is %t after %d reads, with %v", name, isLatest, reads, err)
 			}
 		})
 	}

@@ -1,5 +1,3 @@
-// Package listwatch decides how a person's program keeps up with objects: by a list that is never stale,
-// and then a watch that is resumed when it breaks.
 package listwatch
 
 import (
@@ -14,55 +12,67 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Feed is some objects of one kind.
+// Feed describes the objects of one kind that the CLI or the UI follows. Its informer starts with a list that is never
+// stale, so it includes an object that the user has just created. It then watches, and resumes the watch if it breaks.
 type Feed struct {
 	Client client.WithWatch
-	// Object and List are empty ones of the kind.
+	// Object and List are an empty object and an empty list of the kind.
 	Object client.Object
 	List   client.ObjectList
-	// Namespace is empty for all.
+	// Namespace is empty for all namespaces.
 	Namespace string
-	Filter    client.ListOption
-	// Listed, if set, is shown each whole list.
+	// Filter selects the objects, by label or by field.
+	Filter client.ListOption
+	// OnList, if it is set, is called with the result of each list.
 	OnList func(client.ObjectList)
-	// OnStatus is told of each failure to list or to watch, and with nil of each watch that has begun.
+	// OnStatus is called with the error when a list or a watch fails, and with nil when a watch has started.
 	OnStatus func(error)
 }
 
-// NewInformer returns one that keeps its store current while it runs. The handler and transform are as for any informer.
-func (s Feed) NewInformer(handler cache.ResourceEventHandler, transform cache.TransformFunc) (cache.Store, func(context.Context), func() bool) {
-	quiet := logr.Discard()
+// NewInformer returns a store, and a function that keeps it up to date until its context ends.
+// The handler and the transform work as they do for any informer.
+func (f Feed) NewInformer(
+	handler cache.ResourceEventHandler, transform cache.TransformFunc,
+) (store cache.Store, run func(context.Context), hasSynced func() bool) {
+	noLog := logr.Discard() // Errors go to OnStatus, and must not appear on the user's terminal.
+	listWatch := &cache.ListWatch{ListWithContextFunc: f.listLatest, WatchFuncWithContext: f.watch}
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		Logger: &quiet, ObjectType: s.Object, Handler: handler, Transform: transform,
-		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: s.listNow, WatchFuncWithContext: s.watchFrom}, s),
+		Logger:        &noLog,
+		ObjectType:    f.Object,
+		Handler:       handler,
+		Transform:     transform,
+		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(listWatch, f),
 	})
-	return store, func(ctx context.Context) { informer.RunWithContext(logr.NewContext(ctx, quiet)) }, informer.HasSynced
+	run = func(ctx context.Context) { informer.RunWithContext(logr.NewContext(ctx, noLog)) }
+	return store, run, informer.HasSynced
 }
 
-// IsWatchListSemanticsUnSupported makes the informer begin with listNow.
+// IsWatchListSemanticsUnSupported tells client-go to start with a list, and not to stream the first objects.
 func (Feed) IsWatchListSemanticsUnSupported() bool { return true }
 
-// listNow names no resourceVersion, so it is never answered from before an object that the caller has just made.
-func (s Feed) listNow(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	list := s.List.DeepCopyObject().(client.ObjectList)
-	if err := s.Client.List(ctx, list, client.InNamespace(s.Namespace), s.Filter); err != nil {
-		s.report(ctx, err)
+// listLatest ignores the informer's resourceVersion, so that the API server returns the latest state.
+func (f Feed) listLatest(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	list := f.List.DeepCopyObject().(client.ObjectList)
+	if err := f.Client.List(ctx, list, client.InNamespace(f.Namespace), f.Filter); err != nil {
+		f.reportStatus(ctx, err)
 		return nil, err
 	}
-	if s.OnList != nil {
-		s.OnList(list)
+	if f.OnList != nil {
+		f.OnList(list)
 	}
 	return list, nil
 }
 
-func (s Feed) watchFrom(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	watcher, err := s.Client.Watch(ctx, s.List, client.InNamespace(s.Namespace), s.Filter, &client.ListOptions{Raw: &options})
-	s.report(ctx, err)
+func (f Feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	watchOptions := &client.ListOptions{Raw: &options}
+	watcher, err := f.Client.Watch(ctx, f.List, client.InNamespace(f.Namespace), f.Filter, watchOptions)
+	f.reportStatus(ctx, err)
 	return watcher, err
 }
 
-func (s Feed) report(ctx context.Context, err error) {
+// reportStatus calls OnStatus. It skips an expired resourceVersion, which the informer handles by listing again.
+func (f Feed) reportStatus(ctx context.Context, err error) {
 	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
-		s.OnStatus(err)
+		f.OnStatus(err)
 	}
 }

@@ -1,7 +1,7 @@
-// Package memory tells the reconcilers how full the manager's memory is, and how much new work they may begin.
+// Package memory tells the reconcilers how full the manager's memory is, and how much new work they may start.
 //
-// Every limit here lets some work go on, however full the memory is. So work that has begun can always end and make
-// room, even if it holds a lock or waits for a nested run.
+// Every limit here lets some work go on, however full the memory is. So work that has started can always finish and
+// free its memory, even if it holds a lock or waits for a nested run.
 package memory
 
 import (
@@ -13,16 +13,16 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// RecheckInterval is the pause after which work that waits for memory is looked at again.
+// RecheckInterval is how often work that waits for memory is reconciled again.
 const RecheckInterval = 5 * time.Second
 
-// WaitState is the state of work that is held back. It has no phase.
+// WaitState has the reason and the message for work that waits for memory. The caller sets the phase.
 var WaitState = v1alpha1.State{
 	Reason:  v1alpha1.ReasonManagerMemory,
 	Message: "waiting for other work to end: the manager is short of memory",
 }
 
-// Gauge measures memory against a limit. Its zero value has no limit.
+// Gauge compares the memory in use with a limit. The zero value has no limit.
 type Gauge struct {
 	// Limit is in bytes.
 	Limit int64
@@ -30,36 +30,36 @@ type Gauge struct {
 	Used func() int64
 }
 
-// NewProcessGauge returns a gauge of this process's live heap against the Go runtime's memory limit.
+// NewProcessGauge returns a Gauge that compares this process's live heap with the Go runtime's memory limit.
 func NewProcessGauge() Gauge {
 	return Gauge{Limit: debug.SetMemoryLimit(-1), Used: liveHeap}
 }
 
-// liveHeap leaves out garbage, of which the runtime may keep as much as the limit allows.
+// liveHeap returns the size of the heap without garbage. The runtime may keep as much garbage as the limit allows.
 func liveHeap() int64 {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64())
 }
 
-// SetLimitForContainer sets the Go runtime's memory limit from that of the container, unless GOMEMLIMIT has set one.
-// It leaves a fifth for the program's own file and for short peaks, and in a small container up to half.
+// SetLimitForContainer derives the Go runtime's memory limit from the container's, unless GOMEMLIMIT has set one.
+// It reserves a fifth for the program's binary and for short peaks. In a small container it reserves up to half.
 func SetLimitForContainer(containerLimit int64) {
-	const leastReserve = 128 << 20
-	reserve := max(containerLimit/5, min(leastReserve, containerLimit/2))
+	const minReserve = 128 << 20
+	reserve := max(containerLimit/5, min(minReserve, containerLimit/2))
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetMemoryLimit(containerLimit - reserve)
 	}
 }
 
-// CacheSize returns the limit divided by n, which is the size for one of the manager's caches.
-// Without a limit, the caches are as large as with the installation's.
-func (g Gauge) CacheSize(n int64) int64 {
-	const installed = 800 << 20
+// CacheSize returns the capacity in bytes for one of the manager's caches, which is the limit divided by divisor.
+// If there is no limit, it uses that of the default installation.
+func (g Gauge) CacheSize(divisor int64) int64 {
+	const defaultLimit = 800 << 20
 	if g.Limit == 0 || g.Limit == math.MaxInt64 {
-		return installed / n
+		return defaultLimit / divisor
 	}
-	return g.Limit / n
+	return g.Limit / divisor
 }
 
 // Pressure is how full the memory is.
@@ -68,7 +68,7 @@ type Pressure int
 const (
 	// Low holds nothing back.
 	Low Pressure = iota
-	// High begins at half of the limit. It holds back only what multiplies work: long loops and nested loops.
+	// High begins at half of the limit. It holds back only the things that multiply work: long loops and nested loops.
 	High
 	// Critical begins at 70% of the limit, and holds back runs and their stages too.
 	Critical
@@ -79,7 +79,8 @@ func (g Gauge) Pressure() Pressure {
 	if g.Used == nil {
 		return Low
 	}
-	switch used := g.Used(); {
+	used := g.Used()
+	switch {
 	case used >= g.Limit/10*7:
 		return Critical
 	case used >= g.Limit/2:
@@ -91,10 +92,10 @@ func (g Gauge) Pressure() Pressure {
 // Unlimited is the limit of work that is not held back.
 const Unlimited = math.MaxInt32
 
-// few is how much work may be under way side by side where it is held back.
-const few = 8
+// reducedParallelism is how many items, stages or runs may be active at once while they are held back.
+const reducedParallelism = 8
 
-// MaxShards returns how many shards of one loop may be under way.
+// MaxShards returns how many shards of one loop may be active.
 func (p Pressure) MaxShards() int {
 	if p == Low {
 		return Unlimited
@@ -102,29 +103,29 @@ func (p Pressure) MaxShards() int {
 	return 1
 }
 
-// MaxItems returns how many items of one loop or shard may be under way. nested is true within a nested run.
-func (p Pressure) MaxItems(nested bool) int {
+// MaxItems returns how many items of one loop or shard may be active.
+func (p Pressure) MaxItems(isInNestedRun bool) int {
 	switch {
 	case p == Critical:
 		return 1
-	case p == High && nested:
-		return few
+	case p == High && isInNestedRun:
+		return reducedParallelism
 	}
 	return Unlimited
 }
 
-// MaxStages returns how many stages of one run may be under way, its daemons aside.
+// MaxStages returns how many stages of one run may be active, not counting its daemons.
 func (p Pressure) MaxStages() int {
 	if p == Critical {
-		return few
+		return reducedParallelism
 	}
 	return Unlimited
 }
 
-// MaxRuns returns how many of the runs that begin under this pressure may be under way in one namespace.
+// MaxRuns returns how many runs may be active in one namespace, counting only those that start under this pressure.
 func (p Pressure) MaxRuns() int32 {
 	if p == Critical {
-		return few
+		return reducedParallelism
 	}
 	return Unlimited
 }

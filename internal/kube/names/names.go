@@ -1,4 +1,8 @@
-// Package names decides what the objects that Windlass makes are called, and keeps text within bounds.
+// Package names builds the names of the objects that Windlass creates, and shortens text to fit in a label or a status.
+// It uses no Kubernetes client, so every layer may import it.
+//
+// The names are deterministic, which is how an attempt runs at most once: creating its pod a second time fails because
+// the name is taken. So they must never change between releases.
 package names
 
 import (
@@ -15,97 +19,82 @@ import (
 const (
 	maxLength  = validation.DNS1123LabelMaxLength
 	hashLength = 10
-
-	// MaxMessageBytes is the longest message that a status holds, in bytes. An Event's note allows 1,024.
-	MaxMessageBytes = 900
 )
 
-// Hash returns a short digest of its parts that is valid in any name.
+// Hash returns a short digest of its arguments. It is valid in any Kubernetes name.
 func Hash(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:hashLength])
 }
 
-// LabelValue returns an object's name as a label value.
-func LabelValue(name string) string {
-	if len(name) <= maxLength {
-		return name
-	}
-	return join(name, Hash(name))
-}
-
-// Stage names the Stage that a run makes for one of its stages, in one round.
+// Stage returns the name of the Stage object for one stage of a run, in one round: RUN-STAGE-HASH.
 func Stage(run string, runUID types.UID, stage string, round int32) string {
-	const runLength = 30 // leaves room to recognise the stage
-	return join(trim(run, runLength)+"-"+stage, Hash(string(runUID), stage, strconv.Itoa(int(round))))
+	const runLength = 30 // This leaves enough room to recognise the stage.
+	return join(trim(run, runLength)+"-"+stage, Hash(string(runUID), stage, itoa(round)))
 }
 
-// Shard names the Stage that has a loop's items from an offset. It is listed right after the loop.
+// Shard returns the name of the Stage that holds a loop's items from an offset on: LOOP-HASH-OFFSET.
+// In a sorted list, it comes right after the loop.
 func Shard(loop string, loopUID types.UID, offset int32) string {
-	const loopLength = 200 // leaves room in the 253 characters of an object's name
-	return trim(loop, loopLength) + "-" + Hash(string(loopUID))[:hashLength/2] + "-" + strconv.Itoa(int(offset))
+	const loopLength = 200 // This leaves room for the rest within the 253 characters of an object's name.
+	return trim(loop, loopLength) + "-" + shortHash(loopUID) + "-" + itoa(offset)
 }
 
-// Launch names a Stage's pod or TaskSet. The same launch always gets the same name, so it cannot
-// exist twice.
+// Launch returns the name of the pod, TaskSet or nested run that a Stage creates: STAGE-HASH-NUMBER.
+// The number counts the Stage's launches, and never resets.
 func Launch(stage string, stageUID types.UID, number int32) string {
-	return join(stage, Hash(string(stageUID))[:hashLength/2]+"-"+strconv.Itoa(int(number)))
+	return join(stage, shortHash(stageUID)+"-"+itoa(number))
 }
 
-// ItemLaunch is Launch for one item of a loop.
+// ItemLaunch is Launch for one item of a loop: STAGE-HASH-INDEX-NUMBER.
 func ItemLaunch(stage string, stageUID types.UID, index, number int32) string {
-	return join(stage, Hash(string(stageUID))[:hashLength/2]+"-"+strconv.Itoa(int(index))+"-"+strconv.Itoa(int(number)))
+	return join(stage, shortHash(stageUID)+"-"+itoa(index)+"-"+itoa(number))
 }
 
-// ItemIndexOf returns the index that ItemLaunch put in a name.
+// ItemIndexOf returns the item's index from a name that ItemLaunch returned.
 func ItemIndexOf(name string) int32 {
-	return LaunchNumberOf(name[:max(0, strings.LastIndex(name, "-"))])
+	withoutNumber := name[:max(0, strings.LastIndex(name, "-"))]
+	return LaunchNumberOf(withoutNumber)
 }
 
-// LaunchNumberOf returns the number that Launch put in a name. Unlike a label, it cannot be edited.
+// LaunchNumberOf returns the number from a name that Launch or ItemLaunch returned.
+// The name is a safer source than a label, because nobody can edit it.
 func LaunchNumberOf(name string) int32 {
 	number, _ := strconv.ParseInt(name[strings.LastIndex(name, "-")+1:], 10, 32)
 	return int32(number)
 }
 
-// Revision names the ControllerRevision that holds a run's frozen definition.
+// Revision returns the name of the ControllerRevision that holds a run's frozen definitions.
 func Revision(run string, runUID types.UID, definitionHash string) string {
 	return join(run, Hash(string(runUID), definitionHash))
 }
 
-// SlotRun names the run that a Workflow's trigger starts for a slot, which it shows in UTC.
+// SlotRun returns the name of the run that a cron trigger starts for a slot: WORKFLOW-TRIGGER-TIME-HASH, in UTC.
 func SlotRun(workflow string, workflowUID types.UID, trigger string, slot time.Time) string {
-	const workflowLength = 26 // leaves room to recognise the trigger
-	return join(trim(workflow, workflowLength)+"-"+trigger, slot.UTC().Format("20060102-1504-")+Hash(string(workflowUID), trigger))
+	const workflowLength = 26 // This leaves enough room to recognise the trigger.
+	suffix := slot.UTC().Format("20060102-1504-") + Hash(string(workflowUID), trigger)
+	return join(trim(workflow, workflowLength)+"-"+trigger, suffix)
 }
 
-// DeliveryRun names the run that a Workflow's trigger makes for one request, whose time it shows in UTC.
-func DeliveryRun(workflow, trigger string, at time.Time, nonce string) string {
-	const workflowLength = 24 // leaves room to recognise the trigger
-	return join(trim(workflow, workflowLength)+"-"+trigger, at.UTC().Format("20060102-150405-")+Hash(nonce))
+// DeliveryRun returns the name of the run that a webhook trigger creates for one request:
+// WORKFLOW-TRIGGER-TIME-HASH, in UTC.
+func DeliveryRun(workflow, trigger string, receivedAt time.Time, nonce string) string {
+	const workflowLength = 24 // This leaves enough room to recognise the trigger.
+	suffix := receivedAt.UTC().Format("20060102-150405-") + Hash(nonce)
+	return join(trim(workflow, workflowLength)+"-"+trigger, suffix)
 }
 
+// join returns prefix-suffix, and shortens the prefix so that the result is a DNS label.
 func join(prefix, suffix string) string {
 	return trim(prefix, maxLength-len(suffix)-1) + "-" + suffix
 }
 
+// trim shortens a name, replaces its dots with dashes, and removes any dashes at the end.
 func trim(name string, length int) string {
-	return strings.TrimRight(strings.ReplaceAll(name[:min(len(name), length)], ".", "-"), "-")
+	name = name[:min(len(name), length)]
+	return strings.TrimRight(strings.ReplaceAll(name, ".", "-"), "-")
 }
 
-// TruncateMiddle is Cut for a message that ends with its cause, as one from nested runs does: it drops the middle.
-func TruncateMiddle(text string, limit int) string {
-	if len(text) <= limit {
-		return Truncate(text, limit)
-	}
-	return Truncate(text, limit/2) + strings.ToValidUTF8(text[len(text)-limit/2:], "")
-}
+func shortHash(uid types.UID) string { return Hash(string(uid))[:hashLength/2] }
 
-// Truncate shortens text to at most limit bytes of valid UTF-8, and marks the cut.
-func Truncate(text string, limit int) string {
-	const mark = "..."
-	if len(text) <= limit {
-		return strings.ToValidUTF8(text, "?")
-	}
-	return strings.ToValidUTF8(text[:limit-len(mark)], "") + mark
-}
+func itoa(number int32) string { return strconv.Itoa(int(number)) }

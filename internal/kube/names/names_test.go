@@ -46,7 +46,7 @@ func TestNamesNeverChange(t *testing.T) {
 	}
 }
 
-func TestCut(t *testing.T) {
+func TestTruncate(t *testing.T) {
 	if got := Truncate("さよなら", 10) + Truncate("ok\xff", 10); got != "さよ...ok?" {
 		t.Errorf("got %q", got)
 	}

@@ -1,10 +1,13 @@
-// Package statusclient decides what travels in a status write. The API server ignores the spec in one, and
-// the writer needs only the new version back, so neither is sent: a spec may be most of an object.
+// Package statusclient provides the client of the manager and the agent, whose status updates leave out the spec.
+//
+// The API server ignores the spec in a status update, and the writer only needs the new resourceVersion in return.
+// The spec can be most of an object, so this client neither sends it nor asks for it in the response.
 package statusclient
 
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	metainternalscheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
@@ -16,64 +19,89 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-const onlyMetadata = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+// acceptMetadataOnly is the Accept header that asks the API server to respond with an object's metadata alone.
+const acceptMetadataOnly = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
-// NewClient is a client.NewClientFunc. Its Status().Update of a run, a Stage or a TaskSet, if it has no options,
-// changes nothing in the object but the resourceVersion.
+// NewClient is a client.NewClientFunc. The client differs from the usual one only in Status().Update of a run, a Stage
+// or a TaskSet without options. That call updates the object's resourceVersion, and leaves the rest of it unchanged.
 func NewClient(config *rest.Config, options client.Options) (client.Client, error) {
-	whole, err := client.New(config, options)
+	standard, err := client.New(config, options)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("creating the client: %w", err)
 	}
 	config = metadata.ConfigFor(config)
-	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
+	config.APIPath = "/apis"
+	config.GroupVersion = &v1alpha1.GroupVersion
 	config.NegotiatedSerializer = metainternalscheme.Codecs.WithoutConversion()
-	api, err := rest.RESTClientForConfigAndClient(config, options.HTTPClient)
-	return terseClient{whole, api}, err
+	restClient, err := rest.RESTClientForConfigAndClient(config, options.HTTPClient)
+	if err != nil {
+		return nil, fmt.Errorf("creating the client for status updates: %w", err)
+	}
+	return statusClient{Client: standard, restClient: restClient}, nil
 }
 
-type terseClient struct {
+type statusClient struct {
 	client.Client
-	api rest.Interface
+	restClient rest.Interface
 }
 
-func (c terseClient) Status() client.SubResourceWriter { return statusWriter{c.Client.Status(), c.api} }
+func (c statusClient) Status() client.SubResourceWriter {
+	return statusWriter{SubResourceWriter: c.Client.Status(), restClient: c.restClient}
+}
 
 type statusWriter struct {
 	client.SubResourceWriter
-	api rest.Interface
+	restClient rest.Interface
 }
 
-func (w statusWriter) Update(ctx context.Context, object client.Object, options ...client.SubResourceUpdateOption) error {
-	// The options, such as a dry run, are rare enough to take the ordinary way.
+func (w statusWriter) Update(
+	ctx context.Context, object client.Object, options ...client.SubResourceUpdateOption,
+) error {
+	// Options, such as a dry run, are rare enough to leave to the standard client.
 	if len(options) > 0 {
 		return w.SubResourceWriter.Update(ctx, object, options...)
 	}
 	switch typed := object.(type) {
 	case *v1alpha1.WorkflowRun:
-		return put(ctx, w.api, v1alpha1.KindWorkflowRun, &typed.ObjectMeta, &typed.Status)
+		return putStatus(ctx, w.restClient, v1alpha1.KindWorkflowRun, &typed.ObjectMeta, &typed.Status)
 	case *v1alpha1.Stage:
-		return put(ctx, w.api, v1alpha1.KindStage, &typed.ObjectMeta, &typed.Status)
+		return putStatus(ctx, w.restClient, v1alpha1.KindStage, &typed.ObjectMeta, &typed.Status)
 	case *v1alpha1.TaskSet:
-		return put(ctx, w.api, v1alpha1.KindTaskSet, &typed.ObjectMeta, &typed.Status)
+		return putStatus(ctx, w.restClient, v1alpha1.KindTaskSet, &typed.ObjectMeta, &typed.Status)
 	}
 	return w.SubResourceWriter.Update(ctx, object)
 }
 
-func put[Status any](ctx context.Context, api rest.Interface, kind string, meta *metav1.ObjectMeta, status *Status) error {
-	body, err := json.Marshal(struct {
-		metav1.TypeMeta
-		Metadata *metav1.ObjectMeta `json:"metadata"`
-		Status   *Status            `json:"status"`
-	}{metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind}, meta, status})
+// objectWithoutSpec is the body of a status update.
+type objectWithoutSpec[Status any] struct {
+	metav1.TypeMeta
+	Metadata *metav1.ObjectMeta `json:"metadata"`
+	Status   *Status            `json:"status"`
+}
+
+// putStatus writes a status, and stores the new resourceVersion in meta.
+func putStatus[Status any](
+	ctx context.Context, restClient rest.Interface, kind string, meta *metav1.ObjectMeta, status *Status,
+) error {
+	body, err := json.Marshal(objectWithoutSpec[Status]{
+		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind},
+		Metadata: meta,
+		Status:   status,
+	})
 	if err != nil {
-		return err
+		return fmt.Errorf("encoding the status of %s %s: %w", kind, meta.Name, err)
 	}
 	var stored metav1.PartialObjectMetadata
-	err = api.Put().Namespace(meta.Namespace).Resource(strings.ToLower(kind)+"s").Name(meta.Name).SubResource("status").
-		SetHeader("Content-Type", "application/json").SetHeader("Accept", onlyMetadata).Body(body).Do(ctx).Into(&stored)
-	if err == nil {
-		meta.ResourceVersion = stored.ResourceVersion
+	err = restClient.Put().
+		Namespace(meta.Namespace).Resource(strings.ToLower(kind)+"s").Name(meta.Name).SubResource("status").
+		SetHeader("Content-Type", "application/json").
+		SetHeader("Accept", acceptMetadataOnly).
+		Body(body).
+		Do(ctx).
+		Into(&stored)
+	if err != nil {
+		return err // Like the standard client, it returns the API server's error as it is.
 	}
-	return err
+	meta.ResourceVersion = stored.ResourceVersion
+	return nil
 }

@@ -1,12 +1,3 @@
-// Package summarycache keeps finished work out of the memory of the manager and the agent. It sits between the API server
-// and the informers of runs, Stages and TaskSets, and writes nothing.
-//
-// An object that has finished is cached as a summary, without the fields that can be large. A finished part of a run
-// whose finalizers are off is evicted: only its name and version are kept, and event handlers see it deleted.
-//
-// List and event handlers see the summaries, and no evicted object. Get hides both, and returns the whole object,
-// from a small cache of recent ones or else from the API server. So Get can fail for a finished object, and a caller
-// must not take that failure for its absence.
 package summarycache
 
 import (
@@ -25,14 +16,14 @@ import (
 	"windlass.dev/windlass/internal/spec/sizedlru"
 )
 
-// decodedSize is about how many bytes an object takes in memory for each byte of its JSON.
-const decodedSize = 4
+// memoryPerJSONByte is roughly how many bytes a decoded object takes for each byte of its JSON.
+const memoryPerJSONByte = 4
 
-// store is what is known of finished objects outside the informers.
+// store holds what is known about finished objects outside the informers.
 type store struct {
 	// evicted has an index for each kind that is summarized.
 	evicted map[reflect.Type]*evictedIndex
-	// recent has whole objects. Most reads of a finished object come just after its end, and are answered from here.
+	// recent holds whole objects. Most reads of a finished object come just after it ends, and are served from here.
 	recent *sizedlru.Cache[objectID, client.Object]
 }
 
@@ -56,8 +47,9 @@ func newStore(capacity int64) *store {
 	}
 }
 
-// Install sets up a manager's cache and client, with up to capacity bytes for whole finished objects.
-// It also strips managedFields from all that is cached. The cache must watch one namespace, or all of them.
+// Install changes a manager's options so that its cache and client work as the package comment describes. Whole
+// finished objects get up to capacity bytes. Install also strips managedFields from every cached object.
+// The cache must watch either one namespace or all of them.
 func Install(options *manager.Options, capacity int64) {
 	s := newStore(capacity)
 	options.Cache.NewInformer = s.newInformer
@@ -66,18 +58,19 @@ func Install(options *manager.Options, capacity int64) {
 	if newClient == nil {
 		newClient = client.New
 	}
-	options.NewClient = func(config *rest.Config, cached client.Options) (client.Client, error) {
-		uncached := cached
-		uncached.Cache = nil
-		live, err := client.New(config, uncached)
+	options.NewClient = func(config *rest.Config, cachedOptions client.Options) (client.Client, error) {
+		uncachedOptions := cachedOptions
+		uncachedOptions.Cache = nil
+		apiReader, err := client.New(config, uncachedOptions)
 		if err != nil {
-			return nil, fmt.Errorf("making the client for finished objects: %w", err)
+			return nil, fmt.Errorf("creating the client for finished objects: %w", err)
 		}
-		cached.Cache.Reader = &reader{store: s, cache: cached.Cache.Reader, live: live}
-		return newClient(config, cached)
+		cachedOptions.Cache.Reader = &reader{store: s, cache: cachedOptions.Cache.Reader, apiReader: apiReader}
+		return newClient(config, cachedOptions)
 	}
 }
 
+// newInformer returns an informer. For the kinds that are summarized, it puts a filter in front of the source.
 func (s *store) newInformer(
 	source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers,
 ) toolscache.SharedIndexInformer {
@@ -89,16 +82,16 @@ func (s *store) newInformer(
 }
 
 func stripManagedFields(cached any) (any, error) {
-	// A relist can bring an object that readers already share, so one that is stripped must not be written to again.
+	// A relist can pass an object that readers already share, so an object that is already stripped is not written to.
 	if object, ok := cached.(client.Object); ok && object.GetManagedFields() != nil && !IsSummary(object) {
 		object.SetManagedFields(nil)
 	}
 	return cached, nil
 }
 
-// remember takes over a whole object.
-func (s *store) remember(object client.Object) {
+// addRecent puts a whole object in the cache of recent objects. The caller must not change the object afterwards.
+func (s *store) addRecent(object client.Object) {
 	object.SetManagedFields(nil)
-	encoded, _ := json.Marshal(object) // it was decoded from JSON
-	s.recent.Add(idOf(object), object, int64(len(encoded))*decodedSize)
+	encoded, _ := json.Marshal(object) // This cannot fail, because the object was decoded from JSON.
+	s.recent.Add(idOf(object), object, int64(len(encoded))*memoryPerJSONByte)
 }

@@ -37,14 +37,14 @@ func endedStage(name string, finalizers ...string) *v1alpha1.Stage {
 	return stage
 }
 
-// stages is an API server, or a cache, with some Stages.
-type stages struct {
+// fakeStages stands in for an API server, or for a cache, that has some Stages.
+type fakeStages struct {
 	byName map[string]*v1alpha1.Stage
 	reads  int
 	err    error
 }
 
-func (s *stages) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+func (s *fakeStages) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	s.reads++
 	stage := s.byName[key.Name]
 	if s.err != nil {
@@ -57,7 +57,7 @@ func (s *stages) Get(_ context.Context, key client.ObjectKey, into client.Object
 	return nil
 }
 
-func (s *stages) List(_ context.Context, into client.ObjectList, _ ...client.ListOption) error {
+func (s *fakeStages) List(_ context.Context, into client.ObjectList, _ ...client.ListOption) error {
 	list := into.(*v1alpha1.StageList)
 	for _, stage := range s.byName {
 		list.Items = append(list.Items, *stage)
@@ -65,41 +65,41 @@ func (s *stages) List(_ context.Context, into client.ObjectList, _ ...client.Lis
 	return nil
 }
 
-// watched is a reader whose cache gets the events of its server through a filter.
-type watched struct {
+// fixture is a reader whose cache gets the events of its server through a filter.
+type fixture struct {
 	*reader
-	server, cached *stages
+	server, cached *fakeStages
 	events         *filteredWatch
 }
 
-func newWatched() *watched {
-	w := &watched{
-		server: &stages{byName: map[string]*v1alpha1.Stage{}},
-		cached: &stages{byName: map[string]*v1alpha1.Stage{}},
+func newFixture() *fixture {
+	f := &fixture{
+		server: &fakeStages{byName: map[string]*v1alpha1.Stage{}},
+		cached: &fakeStages{byName: map[string]*v1alpha1.Stage{}},
 	}
 	s := newStore(1 << 20)
-	w.reader = &reader{store: s, cache: w.cached, live: w.server}
-	w.events = &filteredWatch{filter: &filter{store: s, evicted: s.evicted[reflect.TypeFor[*v1alpha1.Stage]()]}}
-	return w
+	f.reader = &reader{store: s, cache: f.cached, apiReader: f.server}
+	f.events = &filteredWatch{filter: &filter{store: s, evicted: s.evicted[reflect.TypeFor[*v1alpha1.Stage]()]}}
+	return f
 }
 
-func (w *watched) send(kind watch.EventType, stage *v1alpha1.Stage) {
-	w.server.byName[stage.Name] = stage
-	for _, event := range w.events.translate(watch.Event{Type: kind, Object: stage.DeepCopy()}) {
-		w.cached.byName[stage.Name] = event.Object.(*v1alpha1.Stage)
+func (f *fixture) send(kind watch.EventType, stage *v1alpha1.Stage) {
+	f.server.byName[stage.Name] = stage
+	for _, event := range f.events.translate(watch.Event{Type: kind, Object: stage.DeepCopy()}) {
+		f.cached.byName[stage.Name] = event.Object.(*v1alpha1.Stage)
 		if event.Type == watch.Deleted {
-			delete(w.cached.byName, stage.Name)
+			delete(f.cached.byName, stage.Name)
 		}
 	}
 }
 
-func (w *watched) relist(all ...*v1alpha1.Stage) {
-	w.events.listing = true
-	w.events.evicted.beginList()
+func (f *fixture) relist(all ...*v1alpha1.Stage) {
+	f.events.isListing = true
+	f.events.evicted.beginList()
 	for _, stage := range all {
-		w.send(watch.Added, stage)
+		f.send(watch.Added, stage)
 	}
-	w.events.translate(endOfList())
+	f.events.translate(endOfList())
 }
 
 func endOfList() watch.Event {
@@ -108,51 +108,51 @@ func endOfList() watch.Event {
 	return watch.Event{Type: watch.Bookmark, Object: &v1alpha1.Stage{ObjectMeta: end}}
 }
 
-func (w *watched) get(name string, options ...client.GetOption) (*v1alpha1.Stage, error) {
+func (f *fixture) get(name string, options ...client.GetOption) (*v1alpha1.Stage, error) {
 	var stage v1alpha1.Stage
-	if err := w.Get(context.Background(), client.ObjectKey{Namespace: "n", Name: name}, &stage, options...); err != nil {
+	if err := f.Get(context.Background(), client.ObjectKey{Namespace: "n", Name: name}, &stage, options...); err != nil {
 		return nil, err
 	}
 	return &stage, nil
 }
 
 func TestAStageThatHasJustFinishedIsReadWholeWithoutARequest(t *testing.T) {
-	g, w := NewWithT(t), newWatched()
+	g, f := NewWithT(t), newFixture()
 	held, released := endedStage("a", v1alpha1.FinalizerOutcome), endedStage("a")
 	released.ResourceVersion = "2"
 
-	w.send(watch.Modified, held)
-	g.Expect(w.cached.byName["a"].Status.Items).To(BeEmpty())
-	g.Expect(w.get("a")).To(Equal(held))
-	g.Expect(w.get("a", AllowSummary)).To(Satisfy(IsSummary))
+	f.send(watch.Modified, held)
+	g.Expect(f.cached.byName["a"].Status.Items).To(BeEmpty())
+	g.Expect(f.get("a")).To(Equal(held))
+	g.Expect(f.get("a", AllowSummary)).To(Satisfy(IsSummary))
 
-	w.send(watch.Modified, released)
-	g.Expect(w.cached.byName).To(BeEmpty())
-	g.Expect(w.get("a")).To(Equal(released))
-	g.Expect(w.get("a", AllowSummary)).To(And(Satisfy(IsSummary), HaveField("ResourceVersion", "2")))
+	f.send(watch.Modified, released)
+	g.Expect(f.cached.byName).To(BeEmpty())
+	g.Expect(f.get("a")).To(Equal(released))
+	g.Expect(f.get("a", AllowSummary)).To(And(Satisfy(IsSummary), HaveField("ResourceVersion", "2")))
 
-	w.send(watch.Deleted, released)
-	g.Expect(w.get("a")).Error().To(Satisfy(apierrors.IsNotFound))
-	g.Expect(w.server.reads).To(BeZero())
+	f.send(watch.Deleted, released)
+	g.Expect(f.get("a")).Error().To(Satisfy(apierrors.IsNotFound))
+	g.Expect(f.server.reads).To(BeZero())
 }
 
 func TestAStageThatFinishedEarlierIsReadOnce(t *testing.T) {
-	g, w := NewWithT(t), newWatched()
-	w.relist(endedStage("held", v1alpha1.FinalizerOutcome), endedStage("evicted"), endedStage("deleted"))
-	w.relist(endedStage("held", v1alpha1.FinalizerOutcome), endedStage("evicted"))
-	g.Expect(w.get("deleted")).Error().To(Satisfy(apierrors.IsNotFound))
-	g.Expect(w.server.reads).To(BeZero())
+	g, f := NewWithT(t), newFixture()
+	f.relist(endedStage("held", v1alpha1.FinalizerOutcome), endedStage("evicted"), endedStage("deleted"))
+	f.relist(endedStage("held", v1alpha1.FinalizerOutcome), endedStage("evicted"))
+	g.Expect(f.get("deleted")).Error().To(Satisfy(apierrors.IsNotFound))
+	g.Expect(f.server.reads).To(BeZero())
 
-	w.server.err = errors.New("it is down")
+	f.server.err = errors.New("it is down")
 	var list v1alpha1.StageList
-	g.Expect(w.get("held")).Error().To(MatchError(w.server.err))
-	g.Expect(w.List(t.Context(), &list, client.InNamespace("n"), WithEvictedStages("run"))).To(MatchError(w.server.err))
+	g.Expect(f.get("held")).Error().To(MatchError(f.server.err))
+	g.Expect(f.List(t.Context(), &list, client.InNamespace("n"), WithEvictedStages("run"))).To(MatchError(f.server.err))
 
-	w.server.err, w.server.reads, list.Items = nil, 0, nil
-	g.Expect(w.List(t.Context(), &list, client.InNamespace("n"), WithEvictedStages("run"))).To(Succeed())
+	f.server.err, f.server.reads, list.Items = nil, 0, nil
+	g.Expect(f.List(t.Context(), &list, client.InNamespace("n"), WithEvictedStages("run"))).To(Succeed())
 	g.Expect(list.Items).To(ConsistOf(HaveField("Name", "held"), *endedStage("evicted")))
-	g.Expect(w.get("evicted")).To(Equal(endedStage("evicted")))
-	g.Expect(w.server.reads).To(Equal(1))
+	g.Expect(f.get("evicted")).To(Equal(endedStage("evicted")))
+	g.Expect(f.server.reads).To(Equal(1))
 }
 
 func TestOnlyWhatNobodyActsOnIsSummarizedOrEvicted(t *testing.T) {
@@ -177,17 +177,17 @@ func TestOnlyWhatNobodyActsOnIsSummarizedOrEvicted(t *testing.T) {
 		object client.Object
 		want   string
 	}{
-		"a running Stage":             {running, "whole"},
-		"a Stage that stands alone":   {alone, "summary"},
-		"a Stage with pods elsewhere": {endedStage("a", v1alpha1.FinalizerRemotePods), "summary"},
-		"another's finalizer":         {endedStage("a", "example.com/keep"), "evicted"},
-		"an open TaskSet":             {calls, "whole"},
-		"a completed TaskSet":         {completed, "evicted"},
-		"an outermost run":            {run(func(*v1alpha1.WorkflowRun) {}), "summary"},
-		"a run that was edited":       {run(func(r *v1alpha1.WorkflowRun) { r.Generation++ }), "whole"},
-		"a run to rerun":              {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Rerun = rerun }), "whole"},
-		"the run of a lone Stage":     {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("") }), "summary"},
-		"a nested run":                {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("root") }), "evicted"},
+		"a running Stage":           {running, "whole"},
+		"a Stage that stands alone": {alone, "summary"},
+		"a Stage with remote pods":  {endedStage("a", v1alpha1.FinalizerRemotePods), "summary"},
+		"another's finalizer":       {endedStage("a", "example.com/keep"), "evicted"},
+		"an open TaskSet":           {calls, "whole"},
+		"a completed TaskSet":       {completed, "evicted"},
+		"an outermost run":          {run(func(*v1alpha1.WorkflowRun) {}), "summary"},
+		"a run that was edited":     {run(func(r *v1alpha1.WorkflowRun) { r.Generation++ }), "whole"},
+		"a run to rerun":            {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Rerun = rerun }), "whole"},
+		"the run of a lone Stage":   {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("") }), "summary"},
+		"a nested run":              {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("root") }), "evicted"},
 	} {
 		got := "whole"
 		shrunk, evicted := (&filter{evicted: newEvictedIndex()}).shrink(c.object)
@@ -226,13 +226,13 @@ func TestTheSummaryOfARunIsSmall(t *testing.T) {
 	}))
 }
 
-// backlog serves 640,000 finished items, in pages or as a stream, and notes the largest live heap on the way.
-type backlog struct {
+// largeServer serves 640,000 finished items, in pages or as a stream, and notes the largest live heap on the way.
+type largeServer struct {
 	streams bool
 	peak    int64
 }
 
-const backlogShards = 6400
+const shardCount = 6400
 
 func liveHeap() int64 {
 	var stats runtime.MemStats
@@ -242,20 +242,20 @@ func liveHeap() int64 {
 }
 
 // shard returns one of the Stages. The first half belong to a loop that is still running.
-func (b *backlog) shard(number int) *v1alpha1.Stage {
+func (b *largeServer) shard(number int) *v1alpha1.Stage {
 	if number%1000 == 999 {
 		b.peak = max(b.peak, liveHeap())
 	}
-	if number < backlogShards/2 {
+	if number < shardCount/2 {
 		return endedStage(fmt.Sprint("held-", number), v1alpha1.FinalizerOutcome)
 	}
 	return endedStage(fmt.Sprint("released-", number))
 }
 
-func (b *backlog) list(_ context.Context, options metav1.ListOptions) (apiruntime.Object, error) {
+func (b *largeServer) list(_ context.Context, options metav1.ListOptions) (apiruntime.Object, error) {
 	page := &v1alpha1.StageList{}
 	next, _ := strconv.Atoi(options.Continue) // the first page has none
-	for ; next < backlogShards; next++ {
+	for ; next < shardCount; next++ {
 		// Like the API server, it ignores the limit if any version will do.
 		if options.ResourceVersion == "" && len(page.Items) == int(options.Limit) {
 			page.Continue = strconv.Itoa(next)
@@ -266,7 +266,7 @@ func (b *backlog) list(_ context.Context, options metav1.ListOptions) (apiruntim
 	return page, nil
 }
 
-func (b *backlog) watch(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (b *largeServer) watch(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	events := make(chan watch.Event)
 	if options.SendInitialEvents == nil {
 		return watch.NewProxyWatcher(events), nil
@@ -275,7 +275,7 @@ func (b *backlog) watch(_ context.Context, options metav1.ListOptions) (watch.In
 		return nil, apierrors.NewBadRequest("sendInitialEvents is forbidden")
 	}
 	go func() {
-		for number := range backlogShards {
+		for number := range shardCount {
 			events <- watch.Event{Type: watch.Added, Object: b.shard(number)}
 		}
 		events <- endOfList()
@@ -287,14 +287,14 @@ func TestAnInformerNeverHoldsTheFinishedItems(t *testing.T) {
 	for name, streams := range map[string]bool{"streamed": true, "listed": false} {
 		t.Run(name, func(t *testing.T) {
 			g, before := NewWithT(t), liveHeap()
-			server, s := &backlog{streams: streams}, newStore(1<<20)
+			server, s := &largeServer{streams: streams}, newStore(1<<20)
 			source := &toolscache.ListWatch{ListWithContextFunc: server.list, WatchFuncWithContext: server.watch}
 			informer := s.newInformer(source, &v1alpha1.Stage{}, 0, nil)
 			go informer.RunWithContext(t.Context())
 			g.Eventually(informer.HasSynced, 5*time.Minute).Should(BeTrue())
 
-			g.Expect(informer.GetStore().List()).To(HaveLen(backlogShards / 2))
-			g.Expect(s.evicted[reflect.TypeFor[*v1alpha1.Stage]()].namesOf("run")).To(HaveLen(backlogShards / 2))
+			g.Expect(informer.GetStore().List()).To(HaveLen(shardCount / 2))
+			g.Expect(s.evicted[reflect.TypeFor[*v1alpha1.Stage]()].namesOf("run")).To(HaveLen(shardCount / 2))
 			g.Expect(max(server.peak, liveHeap())-before).To(BeNumerically("<", 20<<20), "the items take about 200 MiB")
 		})
 	}

@@ -13,21 +13,21 @@ import (
 	"windlass.dev/windlass/internal/kube/listwatch"
 )
 
-// filter shrinks the objects of one kind as they arrive, so that not even a restart has them all in memory.
-// An informer's transform could not do that: it cannot drop an object, and it sees a list only once that is whole.
+// filter shrinks the objects of one kind as they arrive from the API server, so that they are never all in memory, even
+// after a restart. An informer's transform cannot do that: it cannot drop an object, and it only sees complete lists.
 type filter struct {
 	store   *store
 	evicted *evictedIndex
 	source  toolscache.ListerWatcherWithContext
 }
 
-// shrink returns an object or its summary, and whether that is evicted. The index learns of an eviction before the
-// informer does, so a reader always finds the object in one of the two.
+// shrink returns the summary of a finished object, or else the object itself, and whether to evict it. The index
+// learns of an eviction before the informer does, so a reader always finds the object in one of the two.
 func (f *filter) shrink(object client.Object) (shrunk client.Object, evicted bool) {
 	if summary := summarize(object); summary != nil {
 		object = summary
 	}
-	if evictable(object) {
+	if isEvictable(object) {
 		f.evicted.add(object)
 		return object, true
 	}
@@ -55,14 +55,18 @@ func (f *filter) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	if err != nil {
 		return nil, err
 	}
-	w := &filteredWatch{filter: f, listing: ptr.Deref(options.SendInitialEvents, false), ended: make(chan struct{})}
-	if w.listing {
+	w := &filteredWatch{
+		filter:     f,
+		isListing:  ptr.Deref(options.SendInitialEvents, false),
+		relayEnded: make(chan struct{}),
+	}
+	if w.isListing {
 		f.evicted.beginList()
 	}
 	events := make(chan watch.Event)
 	w.ProxyWatcher = watch.NewProxyWatcher(events)
 	go func() {
-		defer close(w.ended)
+		defer close(w.relayEnded)
 		defer close(events)
 		defer source.Stop()
 		w.relay(source.ResultChan(), events)
@@ -70,20 +74,22 @@ func (f *filter) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	return w, nil
 }
 
+// filteredWatch is the watch that the informer sees.
 type filteredWatch struct {
 	*watch.ProxyWatcher
 	*filter
-	// listing is true while the watch streams the objects that existed when it began.
-	listing bool
-	ended   chan struct{}
+	// isListing is true while the watch streams the objects that existed when it began.
+	isListing  bool
+	relayEnded chan struct{}
 }
 
-// Stop waits for the relay, which must not change the index once the next watch has begun.
+// Stop waits for relay to return, because it must not change the index once the next watch has begun.
 func (w *filteredWatch) Stop() {
 	w.ProxyWatcher.Stop()
-	<-w.ended
+	<-w.relayEnded
 }
 
+// relay translates and forwards events until either side stops.
 func (w *filteredWatch) relay(from <-chan watch.Event, to chan<- watch.Event) {
 	for {
 		select {
@@ -104,37 +110,40 @@ func (w *filteredWatch) relay(from <-chan watch.Event, to chan<- watch.Event) {
 	}
 }
 
-// translate returns the events that the informer gets for one of the API server's.
+// translate returns the events that the informer gets for one event from the API server.
 func (w *filteredWatch) translate(event watch.Event) []watch.Event {
 	object, isObject := event.Object.(client.Object)
-	switch {
-	case !isObject || event.Type == watch.Error:
-	case event.Type == watch.Bookmark:
-		if w.listing && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true" {
-			w.listing = false
+	if !isObject {
+		return []watch.Event{event}
+	}
+	switch event.Type {
+	case watch.Added, watch.Modified:
+		return w.translateChange(event.Type, object)
+	case watch.Bookmark:
+		if w.isListing && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true" {
+			w.isListing = false
 			w.evicted.endList()
 		}
-	case event.Type == watch.Deleted:
+	case watch.Deleted:
 		w.evicted.remove(client.ObjectKeyFromObject(object))
 		w.store.recent.Remove(idOf(object))
-	default:
-		return w.translateChange(event.Type, object)
+	case watch.Error:
 	}
 	return []watch.Event{event}
 }
 
-func (w *filteredWatch) translateChange(kind watch.EventType, object client.Object) []watch.Event {
+func (w *filteredWatch) translateChange(eventType watch.EventType, object client.Object) []watch.Event {
 	shrunk, evicted := w.shrink(object)
-	if IsSummary(shrunk) && !w.listing {
-		w.store.remember(object)
+	if IsSummary(shrunk) && !w.isListing {
+		w.store.addRecent(object)
 	}
-	change := watch.Event{Type: kind, Object: shrunk}
+	change := watch.Event{Type: eventType, Object: shrunk}
 	switch {
 	case !evicted:
 		return []watch.Event{change}
-	case w.listing:
+	case w.isListing:
 		return nil
 	}
-	// The handlers still see the change, which may be the very one that ends the object.
+	// Event handlers must see the change before the eviction, because it may be the one that ends the object.
 	return []watch.Event{change, {Type: watch.Deleted, Object: shrunk}}
 }

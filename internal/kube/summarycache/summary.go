@@ -12,8 +12,8 @@ import (
 	"windlass.dev/windlass/internal/engine/backup"
 )
 
-// summaryMark is the managedFields of a summary. The API server accepts no such operation, so no stored object
-// can pass for a summary.
+// summaryMark is what a summary has in managedFields. The API server rejects this operation, so a stored object can
+// never be mistaken for a summary.
 var summaryMark = []metav1.ManagedFieldsEntry{{Operation: "Summary"}}
 
 // IsSummary reports whether an object is the summary of a finished one. A summary must never be written back.
@@ -21,7 +21,7 @@ func IsSummary(object metav1.Object) bool {
 	return slices.Equal(object.GetManagedFields(), summaryMark)
 }
 
-// summarize returns the summary of an object, or nil if it has not finished. The object is left as it is.
+// summarize returns the summary of an object, or nil if the object has not finished. It does not change the object.
 func summarize(object client.Object) client.Object {
 	var summary client.Object
 	switch typed := object.(type) {
@@ -30,53 +30,56 @@ func summarize(object client.Object) client.Object {
 			summary = summarizeStage(*typed)
 		}
 	case *v1alpha1.WorkflowRun:
-		// The conditions of a run follow edits of its spec even after its end, and that write needs the whole status.
+		// A run's conditions follow edits of its spec even after it has ended, and that write needs the whole status.
 		completed := meta.FindStatusCondition(typed.Status.Conditions, v1alpha1.ConditionCompleted)
 		if typed.IsFinished() && completed != nil && completed.ObservedGeneration == typed.Generation {
 			summary = summarizeRun(*typed)
 		}
 	case *v1alpha1.TaskSet:
-		if meta.IsStatusConditionTrue(typed.Status.Conditions, v1alpha1.ConditionCompleted) && !held(typed) {
+		isCompleted := meta.IsStatusConditionTrue(typed.Status.Conditions, v1alpha1.ConditionCompleted)
+		if isCompleted && !hasWindlassFinalizer(typed) {
 			summary = &v1alpha1.TaskSet{ObjectMeta: typed.ObjectMeta}
 		}
 	}
 	if summary != nil {
-		summary.SetAnnotations(ownAnnotations(object))
+		summary.SetAnnotations(summarizeAnnotations(object))
 		summary.SetManagedFields(summaryMark)
 	}
 	return summary
 }
 
-// summarizeStage keeps what the Stage's run or loop decides by, and what cleaning up after it takes.
+// summarizeStage keeps the fields that the Stage's run or loop reads, and those that are needed to clean up after it.
 func summarizeStage(stage v1alpha1.Stage) *v1alpha1.Stage {
 	origin := stage.Spec.Origin
-	lineage := v1alpha1.InheritedSettings{
+	inherited := v1alpha1.InheritedSettings{
 		Root: origin.Root, RootUID: origin.RootUID, PodGC: origin.PodGC, Execution: origin.Execution,
 	}
 	stage.Spec = v1alpha1.StageSpec{
 		RunControls: stage.Spec.RunControls,
 		Result:      stage.Spec.Result,
-		Origin:      v1alpha1.StageOrigin{InheritedSettings: lineage, Shard: origin.Shard},
+		Origin:      v1alpha1.StageOrigin{InheritedSettings: inherited, Shard: origin.Shard},
 	}
 	stage.Status.Items = nil
 	stage.Status.Worked = nil
 	stage.Status.Periods = nil
 	stage.Status.Conditions = nil
-	if metav1.GetControllerOfNoCopy(&stage) == nil { // no run reads the outputs of a Stage that stands alone
+	// No run reads the outputs of a standalone Stage.
+	if metav1.GetControllerOfNoCopy(&stage) == nil {
 		stage.Status.Outputs = nil
 		stage.Status.Loop = nil
 	}
 	return &stage
 }
 
-// summarizeRun keeps what triggers, `ttl`, `podGC` and the metrics read.
+// summarizeRun keeps the fields that triggers, `ttl`, `podGC` and the metrics read.
 func summarizeRun(run v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	run.Spec.Workflow = nil
 	run.Spec.Definitions = nil
 	run.Spec.Params = nil
 	run.Spec.Targets = nil
 	if nesting := run.Spec.Nesting; nesting != nil {
-		run.Spec.Nesting = &v1alpha1.NestedRunOrigin{InheritedSettings: v1alpha1.InheritedSettings{Root: nesting.Root, RootUID: nesting.RootUID}}
+		inherited := v1alpha1.InheritedSettings{Root: nesting.Root, RootUID: nesting.RootUID}
+		run.Spec.Nesting = &v1alpha1.NestedRunOrigin{InheritedSettings: inherited}
 	}
 	status := &run.Status
 	status.Params = nil
@@ -95,34 +98,42 @@ func summarizeRun(run v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	return &run
 }
 
-// ownAnnotations leaves out those of other tools, one of which is kubectl's copy of the whole manifest.
-// It also leaves out a run's params, which are read only after a restore.
-func ownAnnotations(object metav1.Object) (own map[string]string) {
+// summarizeAnnotations drops the annotations of other tools, such as kubectl's copy of the whole manifest.
+// It also drops the one with a run's params, which is read only after a restore.
+func summarizeAnnotations(object metav1.Object) map[string]string {
+	var annotations map[string]string
 	for key, value := range object.GetAnnotations() {
-		if !ownKey(key) || key == v1alpha1.AnnotationStartedWith && !v1alpha1.IsRestored(object) {
+		hasUnusedParams := key == v1alpha1.AnnotationStartedWith && !v1alpha1.IsRestored(object)
+		if !isInWindlassGroup(key) || hasUnusedParams {
 			continue
 		}
-		if own == nil {
-			own = map[string]string{}
+		if annotations == nil {
+			annotations = map[string]string{}
 		}
-		own[key] = value
+		annotations[key] = value
 	}
-	return own
+	return annotations
 }
 
-func ownKey(key string) bool { return strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") }
+// isInWindlassGroup reports whether an annotation key, a finalizer or an apiVersion starts with "windlass.dev/".
+func isInWindlassGroup(name string) bool {
+	return strings.HasPrefix(name, v1alpha1.GroupVersion.Group+"/")
+}
 
-func held(object metav1.Object) bool { return slices.ContainsFunc(object.GetFinalizers(), ownKey) }
+func hasWindlassFinalizer(object metav1.Object) bool {
+	return slices.ContainsFunc(object.GetFinalizers(), isInWindlassGroup)
+}
 
-// evictable reports whether an object is a finished part of other work, which has let go of it.
-// No reconciler has anything left to do for such an object, unless it was restored or has yet to be marked as started.
-func evictable(object client.Object) bool {
-	if !IsSummary(object) || held(object) || !backup.MayStartWork(object) {
+// isEvictable reports whether an object is a finished child whose finalizers have been removed. No reconciler has
+// anything left to do for such an object, unless it was restored or has yet to be marked as started.
+func isEvictable(object client.Object) bool {
+	if !IsSummary(object) || hasWindlassFinalizer(object) || !backup.MayStartWork(object) {
 		return false
 	}
-	if run, isRun := object.(*v1alpha1.WorkflowRun); isRun && (run.Spec.Nesting == nil || run.Spec.Nesting.Root == "") {
-		return false // an outermost run has policies to apply, even if a Stage owns it
+	// An outermost run still has its ttl and podGC to apply, even if a Stage owns it.
+	if run, isRun := object.(*v1alpha1.WorkflowRun); isRun && backup.IsOutermost(run) {
+		return false
 	}
 	owner := metav1.GetControllerOfNoCopy(object)
-	return owner != nil && ownKey(owner.APIVersion)
+	return owner != nil && isInWindlassGroup(owner.APIVersion)
 }

@@ -112,8 +112,8 @@ func TestALoopCoolsDownByTheItemsThatItObserved(t *testing.T) {
 
 func TestCleanupWaitsForAQuietPeriodButNotForLong(t *testing.T) {
 	for _, c := range []struct {
-		work, want  time.Duration
-		laterPods int
+		work, want time.Duration
+		laterPods  int
 	}{
 		{time.Second, time.Second + quietPeriod, 0},
 		{time.Hour, maxCleanupAge, 0},
