@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"windlass.dev/windlass/internal/engine/semaphore"
-	"windlass.dev/windlass/internal/spec/locks"
 	"windlass.dev/windlass/internal/telemetry"
 )
 
@@ -33,7 +32,7 @@ func (w *waits) note(source semaphore.ObjectRef, answers map[string]semaphore.Re
 		case waited:
 			waiting[holder] = earlier
 		default:
-			waiting[holder] = wait{locks.Refusal(answer).Reason, time.Now()}
+			waiting[holder] = wait{WaitState(answer).Reason, time.Now()}
 		}
 	}
 	if len(waiting) > 0 {

@@ -16,7 +16,6 @@ import (
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/memory"
 	"windlass.dev/windlass/internal/kube/names"
-	"windlass.dev/windlass/internal/spec/locks"
 	"windlass.dev/windlass/internal/spec/loop"
 )
 
@@ -215,7 +214,7 @@ func (it *itemPass) beginItems(part v1alpha1.Shard) {
 		asked++
 		it.claim(slot[0], it.specOwner.Spec.Origin.Held, index, func(answer semaphore.Result) {
 			if answer.Deadlock != nil {
-				attempt.Abort(&item.ExecutionStatus, locks.Refusal(answer), it.now)
+				attempt.Abort(&item.ExecutionStatus, lockmanager.WaitState(answer), it.now)
 			}
 			if answer.Granted || answer.Deadlock != nil {
 				begin()

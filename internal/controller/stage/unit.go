@@ -206,7 +206,7 @@ func (p *reconcileState) claimLaunch(u *execution, configMaps *lockmanager.Confi
 			attempt.Postpone(u.record, v1alpha1.State{})
 			attempt.ExcludeWaitFromRetryWindow(u.record, p.now)
 			u.record.Launch.Holds = locks.GrantedPermits(needs)
-		} else if refusal := locks.Refusal(answer); refusal.Phase.Ended() {
+		} else if refusal := lockmanager.WaitState(answer); refusal.Phase.Ended() {
 			p.follow(u, attempt.EndedInError(refusal.Reason, refusal.Message))
 		} else {
 			attempt.Postpone(u.record, refusal)

@@ -103,9 +103,9 @@ func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.V
 		round.Holds = locks.GrantedPermits(needs)
 		return true, nil
 	case answer.Deadlock != nil:
-		p.run.Status.State = locks.Refusal(answer)
+		p.run.Status.State = lockmanager.WaitState(answer)
 	default:
-		p.postpone(locks.Refusal(answer))
+		p.postpone(lockmanager.WaitState(answer))
 		if configMaps.WasUsed() || p.run.Status.Reason == v1alpha1.ReasonManagerMemory {
 			p.wakeAt = append(p.wakeAt, p.now.Add(locks.RecheckInterval))
 		}

@@ -2,9 +2,9 @@ package workflowrun
 
 import (
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/kube/memory"
-	"windlass.dev/windlass/internal/spec/locks"
 )
 
 // slots returns the places among its namespace's runs that a run needs in order to begin.
@@ -13,10 +13,10 @@ func (p *reconcileState) slots() (slots []v1alpha1.Permit) {
 		return nil
 	}
 	if p.MaxActive > 0 {
-		slots = append(slots, locks.RunSlot(p.MaxActive))
+		slots = append(slots, lockmanager.ActiveRunPermit(p.MaxActive))
 	}
 	if limit := p.Memory.Pressure().MaxRuns(); limit != memory.Unlimited {
-		slots = append(slots, locks.MemorySlot(limit))
+		slots = append(slots, lockmanager.MemoryPermit(limit))
 	}
 	return slots
 }

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/internal/agent"
-	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/podenv"
 	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
@@ -23,7 +23,7 @@ import (
 type environment map[string]string
 
 // pathVariables are those in which Windlass hands a step a path.
-var pathVariables = []string{runner.InputsEnv, runner.OutputsEnv, runner.WorkspaceEnv}
+var pathVariables = []string{podenv.Inputs, podenv.Outputs, podenv.Workspace}
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 

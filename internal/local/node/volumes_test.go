@@ -8,16 +8,16 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/podenv"
 )
 
 // mounting returns a pod whose script runs in a volume.
 func (s *scene) mounting(volume corev1.VolumeSource, script string) *corev1.Pod {
-	pod := s.pod(`cd "$` + runner.WorkspaceEnv + `"; ` + script)
+	pod := s.pod(`cd "$` + podenv.Workspace + `"; ` + script)
 	pod.Spec.Volumes = []corev1.Volume{{Name: "files", VolumeSource: volume}}
 	main := &pod.Spec.Containers[0]
 	main.VolumeMounts = []corev1.VolumeMount{{Name: "files", MountPath: "/.windlass/files"}}
-	main.Env = append(main.Env, corev1.EnvVar{Name: runner.WorkspaceEnv, Value: "/.windlass/files"})
+	main.Env = append(main.Env, corev1.EnvVar{Name: podenv.Workspace, Value: "/.windlass/files"})
 	return pod
 }
 

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/location"
+	"windlass.dev/windlass/internal/spec/podenv"
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
@@ -33,7 +33,7 @@ func (c *checker) checkInputs(work *v1alpha1.Work, path *field.Path, scope *expr
 		if input.Path != "" {
 			c.checkText(input.Path, at.Child("path"), scope, podpatch.CheckInputPath)
 		}
-		place := filepath.Clean(cmp.Or(input.Path, "$"+runner.InputsEnv+"/"+input.Name))
+		place := filepath.Clean(cmp.Or(input.Path, "$"+podenv.Inputs+"/"+input.Name))
 		if first, taken := paths[place]; taken && work.Inputs[first].Name != input.Name {
 			c.invalidf(at.Child("path"), "%s is the same: give each input a path of its own", path.Index(first).Child("path"))
 		}
@@ -48,7 +48,7 @@ func (c *checker) checkInputs(work *v1alpha1.Work, path *field.Path, scope *expr
 }
 
 func (c *checker) checkWorkspacePath(work *v1alpha1.Work, file string, path *field.Path) {
-	if strings.HasPrefix(file, "$"+runner.WorkspaceEnv) && work.Steps == nil {
+	if strings.HasPrefix(file, "$"+podenv.Workspace) && work.Steps == nil {
 		c.invalidf(path, "only steps have a $WORKSPACE: choose another path")
 	}
 }

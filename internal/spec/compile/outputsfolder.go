@@ -10,21 +10,21 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/interpolate"
+	"windlass.dev/windlass/internal/spec/podenv"
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
 // checkOutputsFolderNotUsed checks a string of a container that gets no $OUTPUTS, in which `> $OUTPUTS/x` would write to /x.
 func (c *checker) checkOutputsFolderNotUsed(work *v1alpha1.Work, container *v1alpha1.Container, text string, use interpolate.Usage, path *field.Path) {
-	if !strings.Contains(text, runner.OutputsEnv) {
+	if !strings.Contains(text, podenv.Outputs) {
 		return
 	}
-	reads := use.Language == interpolate.Shell && shellRequiresVariable(text, runner.OutputsEnv) ||
-		use.Expanded && findExpandedVariable(text, map[string]bool{runner.OutputsEnv: true}) != ""
+	reads := use.Language == interpolate.Shell && shellRequiresVariable(text, podenv.Outputs) ||
+		use.Expanded && findExpandedVariable(text, map[string]bool{podenv.Outputs: true}) != ""
 	mayGive := func(other corev1.Container) bool {
-		return len(other.EnvFrom) > 0 || slices.ContainsFunc(other.Env, func(variable corev1.EnvVar) bool { return variable.Name == runner.OutputsEnv })
+		return len(other.EnvFrom) > 0 || slices.ContainsFunc(other.Env, func(variable corev1.EnvVar) bool { return variable.Name == podenv.Outputs })
 	}
 	if reads && !mayGive(corev1.Container{Env: container.Env, EnvFrom: container.EnvFrom}) && !slices.ContainsFunc(podpatch.ContainersIn(work.Pod), mayGive) {
 		c.invalidf(path, "$OUTPUTS is set only for a stage that has an output from a file or stdout: declare one under outputs, "+

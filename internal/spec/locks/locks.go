@@ -1,4 +1,5 @@
-// Package locks decides what a `locks` list asks of the ledger.
+// Package locks turns the `locks` list of a stage or a workflow into the permits that it needs. The compiler uses it
+// to check the list, and the Stage and WorkflowRun reconcilers to render it. Package engine/semaphore grants permits.
 package locks
 
 import (
@@ -9,21 +10,19 @@ import (
 	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/engine/semaphore"
-	"windlass.dev/windlass/internal/kube/memory"
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
 const (
-	// MaxCount bounds the locks of one stage or run, each of which is recorded for every item.
+	// MaxCount is the most locks that one stage or run may list. It is small, because a loop records them for each item.
 	MaxCount    = 10
 	maxNameSize = 253
-	// RecheckInterval is how often a waiter reads again a limit that is in a ConfigMap. ConfigMaps are not
-	// watched, since the manager would have to cache all of a cluster's.
+	// RecheckInterval is how often waiting work reads a limit from a ConfigMap again. The manager does not watch
+	// ConfigMaps, because it would have to cache all those in the cluster.
 	RecheckInterval = 5 * time.Second
 )
 
-// CheckName says what is wrong with a lock's name, if anything is.
+// CheckName returns an error if name cannot be the name of a lock.
 func CheckName(name string) error {
 	if name == "" || len(name) > maxNameSize {
 		return errors.New("give the lock a name of 1 to 253 bytes")
@@ -31,117 +30,98 @@ func CheckName(name string) error {
 	return nil
 }
 
-// ConfigMapLookup returns the text under a ConfigMap's key, and whether there is one.
+// ConfigMapLookup returns the value of a ConfigMap's key, and whether the key exists.
 type ConfigMapLookup func(v1alpha1.KeyRef) (string, bool)
 
-// MissingKeyError says that a limit's ConfigMap or key does not exist, or not yet.
+// MissingKeyError is returned when the ConfigMap or the key in a `limitFrom` does not exist. The caller waits for it.
 type MissingKeyError struct{ v1alpha1.KeyRef }
 
 func (e *MissingKeyError) Error() string {
 	return fmt.Sprintf("waiting for key %s of ConfigMap %s to exist", e.Key, e.Name)
 }
 
-// Render returns the places that the locks need. One that is held around this point is borrowed from
-// its nearest holder: that is one place, which the borrowers take in turn.
-func Render(declared []v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, lookup ConfigMapLookup) ([]v1alpha1.Permit, error) {
-	var holds []v1alpha1.Permit
+// Render returns one permit for each lock in the list. If a name occurs twice, the lower limit applies.
+//
+// ancestors lists the permits that the enclosing runs and stages hold, outermost first. If one of them holds a lock
+// already, the work borrows that permit from the nearest holder instead of waiting for a second one. Only one borrower
+// can have it at a time.
+func Render(
+	declared []v1alpha1.Lock, vars expr.Vars, ancestors []v1alpha1.HeldPermits, lookup ConfigMapLookup,
+) ([]v1alpha1.Permit, error) {
+	var permits []v1alpha1.Permit
 	for i, lock := range declared {
-		hold, err := renderLock(lock, vars, around, lookup)
+		permit, err := renderLock(lock, vars, ancestors, lookup)
 		if err != nil {
 			return nil, fmt.Errorf("locks[%d].%w", i, err)
 		}
-		if same := slices.IndexFunc(holds, isLock(hold.Name)); same >= 0 {
-			holds[same].Limit = min(holds[same].Limit, hold.Limit)
+		if earlier := slices.IndexFunc(permits, isLockNamed(permit.Name)); earlier >= 0 {
+			permits[earlier].Limit = min(permits[earlier].Limit, permit.Limit)
 		} else {
-			holds = append(holds, hold)
+			permits = append(permits, permit)
 		}
 	}
-	return holds, nil
+	return permits, nil
 }
 
-func isLock(name string) func(v1alpha1.Permit) bool {
-	return func(hold v1alpha1.Permit) bool { return hold.Name == name && !hold.Slot }
+func isLockNamed(name string) func(v1alpha1.Permit) bool {
+	return func(permit v1alpha1.Permit) bool { return permit.Name == name && !permit.Slot }
 }
 
-func renderLock(lock v1alpha1.Lock, vars expr.Vars, around []v1alpha1.HeldPermits, lookup ConfigMapLookup) (hold v1alpha1.Permit, err error) {
-	if hold.Name, err = vars.Render(lock.Name); err == nil {
-		err = CheckName(hold.Name)
+func renderLock(
+	lock v1alpha1.Lock, vars expr.Vars, ancestors []v1alpha1.HeldPermits, lookup ConfigMapLookup,
+) (v1alpha1.Permit, error) {
+	name, err := vars.Render(lock.Name)
+	if err == nil {
+		err = CheckName(name)
 	}
 	if err != nil {
-		return hold, fmt.Errorf("name: %w", err)
+		return v1alpha1.Permit{}, fmt.Errorf("name: %w", err)
 	}
-	for _, holding := range slices.Backward(around) {
-		if slices.ContainsFunc(holding.Holds, isLock(hold.Name)) {
-			hold.Lender, hold.Limit = holding.Holder, 1
-			return hold, nil
+	for _, ancestor := range slices.Backward(ancestors) {
+		if slices.ContainsFunc(ancestor.Holds, isLockNamed(name)) {
+			return v1alpha1.Permit{Name: name, Lender: ancestor.Holder, Limit: 1}, nil
 		}
 	}
+	limit, err := renderLimit(lock, vars, lookup)
+	return v1alpha1.Permit{Name: name, Limit: limit}, err
+}
+
+// renderLimit returns how many may hold a lock at once. Only a ConfigMap can set that to 0, which closes the lock.
+func renderLimit(lock v1alpha1.Lock, vars expr.Vars, lookup ConfigMapLookup) (int32, error) {
 	if lock.LimitFrom == nil {
-		hold.Limit, err = vars.RenderCount(lock.Limit, 1, 1)
-	} else if text, found := lookup(lock.LimitFrom.ConfigMapKeyRef); found {
-		if hold.Limit, err = expr.ParseCount(strings.TrimSpace(text), 0); err != nil {
-			key := lock.LimitFrom.ConfigMapKeyRef
-			return hold, fmt.Errorf("limitFrom: in key %s of ConfigMap %s, %w", key.Key, key.Name, err)
+		limit, err := vars.RenderCount(lock.Limit, 1, 1)
+		if err != nil {
+			return 0, fmt.Errorf("limit: %w", err)
 		}
-	} else {
-		err = &MissingKeyError{lock.LimitFrom.ConfigMapKeyRef}
+		return limit, nil
 	}
+	key := lock.LimitFrom.ConfigMapKeyRef
+	text, found := lookup(key)
+	if !found {
+		return 0, fmt.Errorf("limit: %w", &MissingKeyError{key})
+	}
+	limit, err := expr.ParseCount(strings.TrimSpace(text), 0)
 	if err != nil {
-		return hold, fmt.Errorf("limit: %w", err)
+		return 0, fmt.Errorf("limitFrom: in key %s of ConfigMap %s, %w", key.Key, key.Name, err)
 	}
-	return hold, nil
+	return limit, nil
 }
 
-// activeRuns names the slots of a namespace's runs. The other slots are named by UIDs.
-const activeRuns = "runs"
-
-// RunSlot returns one of so many places for a namespace's active runs.
-func RunSlot(limit int32) v1alpha1.Permit {
-	return v1alpha1.Permit{Name: activeRuns, Slot: true, Limit: limit}
-}
-
-// memoryRuns names the slots of the runs that begin while the manager is short of memory.
-const memoryRuns = "memory"
-
-// MemorySlot returns one of so many places for the runs that a namespace begins while the manager is short of memory.
-func MemorySlot(limit int32) v1alpha1.Permit {
-	return v1alpha1.Permit{Name: memoryRuns, Slot: true, Limit: limit}
-}
-
-// GrantedPermits returns the holds to record for a claim that was granted. A lock that has been closed since
-// then must not stay closed for as long as this holder lasts.
-func GrantedPermits(holds []v1alpha1.Permit) []v1alpha1.Permit {
-	holds = slices.Clone(holds)
-	for i := range holds {
-		holds[i].Limit = max(holds[i].Limit, 1)
+// GrantedPermits returns the permits to record in a status once they are granted. It raises a limit of 0 to 1. The
+// lock was closed after the grant, and recording the 0 would keep it closed for as long as this holder lasts.
+func GrantedPermits(permits []v1alpha1.Permit) []v1alpha1.Permit {
+	permits = slices.Clone(permits)
+	for i := range permits {
+		permits[i].Limit = max(permits[i].Limit, 1)
 	}
-	return holds
+	return permits
 }
 
-// Holders lists who holds something, for a claim's Ancestors.
-func Holders(around []v1alpha1.HeldPermits) (holders []string) {
-	for _, holding := range around {
-		holders = append(holders, holding.Holder)
+// Holders returns the IDs of the ancestors, which the semaphore needs to detect deadlocks.
+func Holders(ancestors []v1alpha1.HeldPermits) []string {
+	var holders []string
+	for _, ancestor := range ancestors {
+		holders = append(holders, ancestor.Holder)
 	}
 	return holders
-}
-
-// Refusal is the state of work whose claim was not granted: Pending, or Error in a deadlock.
-func Refusal(answer semaphore.Result) v1alpha1.State {
-	state := v1alpha1.State{Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonLock}
-	switch blocker := answer.BlockedBy; {
-	case answer.Deadlock != nil:
-		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonDeadlock
-		state.Message = fmt.Sprintf("deadlock over the locks %s: each is held by work that waits for another; take them together, in one `locks` list",
-			strings.Join(answer.Deadlock, ", "))
-	case blocker.Slot && blocker.Name == activeRuns:
-		state.Reason, state.Message = v1alpha1.ReasonQueued, fmt.Sprintf("waiting for its turn: the limit of active runs in a namespace is %d", blocker.Limit)
-	case blocker.Slot && blocker.Name == memoryRuns:
-		state.Reason, state.Message = memory.WaitState.Reason, memory.WaitState.Message
-	case blocker.Slot:
-		state.Reason, state.Message = v1alpha1.ReasonParallelism, fmt.Sprintf("waiting for a slot: parallelism is %d", blocker.Limit)
-	default:
-		state.Message = fmt.Sprintf("waiting for lock %s, whose limit is %d", blocker.Name, blocker.Limit)
-	}
-	return state
 }

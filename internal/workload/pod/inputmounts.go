@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/podenv"
 )
 
 // placeInputs decides how each input gets to its path. It mounts what must be mounted, and returns for each
@@ -69,9 +70,9 @@ func deferWorkingDir(step *corev1.Container, inputs []*input) string {
 
 // folderVariables resolves the variables that an input's path may begin with.
 var folderVariables = strings.NewReplacer(
-	"$"+runner.InputsEnv, path.Join(workDir, runner.InputsDir),
-	"$"+runner.OutputsEnv, path.Join(workDir, runner.OutputsDir),
-	"$"+runner.WorkspaceEnv, workspaceDir)
+	"$"+podenv.Inputs, path.Join(workDir, runner.InputsDir),
+	"$"+podenv.Outputs, path.Join(workDir, runner.OutputsDir),
+	"$"+podenv.Workspace, workspaceDir)
 
 // mountOf returns the deepest of a container's mounts that has a path in it, or nil.
 func mountOf(container *corev1.Container, file string) (deepest *corev1.VolumeMount) {

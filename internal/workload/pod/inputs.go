@@ -20,6 +20,7 @@ import (
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/location"
+	"windlass.dev/windlass/internal/spec/podenv"
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
@@ -59,7 +60,7 @@ func (p *planner) input(declared *v1alpha1.Input) (_ *input, err error) {
 	if declared.Mode != nil {
 		in.Mode = new(fs.FileMode(*declared.Mode))
 	}
-	if in.path, err = p.render("path", cmp.Or(declared.Path, "$"+runner.InputsEnv+"/"+declared.Name), podpatch.CheckInputPath); err != nil {
+	if in.path, err = p.render("path", cmp.Or(declared.Path, "$"+podenv.Inputs+"/"+declared.Name), podpatch.CheckInputPath); err != nil {
 		return nil, err
 	}
 	if in.SubPath, err = p.render("subPath", declared.SubPath, podpatch.CheckSubPath); err != nil {
@@ -159,7 +160,7 @@ func (p *planner) location(location *v1alpha1.Location) *runner.Location {
 }
 
 func outputPath(output v1alpha1.Output) string {
-	return cmp.Or(output.Path, "$"+runner.OutputsEnv+"/"+output.Name)
+	return cmp.Or(output.Path, "$"+podenv.Outputs+"/"+output.Name)
 }
 
 func (p *planner) outputs(declared []v1alpha1.Output) (sources []runner.Output, err error) {

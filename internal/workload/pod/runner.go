@@ -17,6 +17,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/podenv"
 )
 
 const (
@@ -61,8 +62,8 @@ func addRunner(pod *corev1.Pod, launch attempt.Launch, image Image) error {
 		job.WorkingDir = deferWorkingDir(step, inputs)
 		step.Command = slices.Concat([]string{runnerPath}, literally(job.Args()), step.Command)
 		step.Env = slices.Insert(step.Env, 0,
-			corev1.EnvVar{Name: runner.InputsEnv, Value: path.Join(workDir, runner.InputsDir)},
-			corev1.EnvVar{Name: runner.OutputsEnv, Value: path.Join(workDir, runner.OutputsDir)})
+			corev1.EnvVar{Name: podenv.Inputs, Value: path.Join(workDir, runner.InputsDir)},
+			corev1.EnvVar{Name: podenv.Outputs, Value: path.Join(workDir, runner.OutputsDir)})
 	}
 
 	fetches := slices.ContainsFunc(inputs, func(in *input) bool { return in.HasLocation() })

@@ -12,7 +12,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/attempt"
-	"windlass.dev/windlass/internal/runner"
+	"windlass.dev/windlass/internal/spec/podenv"
 )
 
 const workspaceDir = MountRoot + "/workspace"
@@ -42,7 +42,7 @@ func draftSteps(launch attempt.Launch) (pod *corev1.Pod, err error) {
 		companions = pod.Spec.InitContainers
 		step := pod.Spec.Containers[0]
 		step.Name = written.Name
-		step.Env = slices.Insert(step.Env, 0, corev1.EnvVar{Name: runner.WorkspaceEnv, Value: workspaceDir})
+		step.Env = slices.Insert(step.Env, 0, corev1.EnvVar{Name: podenv.Workspace, Value: workspaceDir})
 		step.VolumeMounts = append(step.VolumeMounts, mount)
 		steps, order = append(steps, step), append(order, step.Name)
 		maps.Copy(annotations, pod.Annotations)

@@ -1,0 +1,14 @@
+// Package podenv names the environment variables that Windlass gives to a stage's containers. The compiler checks how
+// a manifest uses them, the pod workload sets them, and the runner reads them.
+//
+// It is a package of its own so that the runner can import it without linking CEL or the Kubernetes libraries.
+package podenv
+
+const (
+	// Inputs names the variable that holds the folder with the stage's inputs.
+	Inputs = "INPUTS"
+	// Outputs names the variable that holds the folder where the stage writes its outputs.
+	Outputs = "OUTPUTS"
+	// Workspace names the variable that holds the folder which the steps of one stage share.
+	Workspace = "WORKSPACE"
+)
