@@ -120,9 +120,6 @@ type Work struct {
 // IsLoop reports whether the work has `forEach` or `matrix`.
 func (w *Work) IsLoop() bool { return w.ForEach != nil || w.Matrix != nil }
 
-// IsPod reports whether the workload runs in a pod of its own.
-func (w *Work) IsPod() bool { return w.Container != nil || w.Steps != nil || w.Resource != nil }
-
 // WorkloadKind names a kind of workload. Its value is the JSON name of the field of Work that holds the workload.
 // To add a kind, follow docs/development/adding-a-workload.md.
 type WorkloadKind string

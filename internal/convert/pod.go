@@ -8,6 +8,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/convert/source"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // patchOnlyFields lists Argo's fields that Windlass can set only through `pod.patch`, with their names in a pod's spec.
@@ -25,7 +26,7 @@ var patchOnlyFields = []struct{ argoField, podField string }{
 // applyPodSettings sets `pod` from the current template, if that runs a pod.
 func (s scope) applyPodSettings(work *v1alpha1.Work) {
 	node := s.template.node
-	if !work.IsPod() {
+	if !kinds.IsPod(work) {
 		// Argo hands these down from a graph to the pods of its own steps.
 		for _, key := range []string{"nodeSelector", "affinity", "tolerations"} {
 			if s.template.isGraph() {
