@@ -215,7 +215,8 @@ func TestTheWritersErrorComesBack(t *testing.T) {
 	eachFormat(t, func(t *testing.T, f format) {
 		for _, room := range []int{0, bufferSize, len(packToBytes(t, f.write, dir)) - 1} {
 			wantCause(t, f.write(writerFunc(func(p []byte) (int, error) {
-				if room -= len(p); room < 0 {
+				room -= len(p)
+				if room < 0 {
 					return 0, broken
 				}
 				return len(p), nil
