@@ -1,4 +1,4 @@
-// The courier is the runner for pods that read from or write to a location.
+// Command courier is windlass-courier: the runner for pods that read from or write to a location. See package cloud.
 package main
 
 import (

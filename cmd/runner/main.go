@@ -1,4 +1,4 @@
-// The runner wraps a step's command where the step has outputs.
+// Command runner is windlass-runner, which wraps the command of a step that has inputs or outputs. See package runner.
 package main
 
 import (

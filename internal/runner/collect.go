@@ -6,87 +6,72 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
 	"unicode/utf8"
 )
 
 // MaxValueSize is the size of the largest output that is not an artifact.
 const MaxValueSize = 16 << 20
 
-// head keeps the start of a stream, and counts the rest.
-type head struct {
-	kept []byte
+// maxOutputFileSize also allows for the trailing newline, which is not part of the value.
+const maxOutputFileSize = MaxValueSize + len("\n")
+
+// headBuffer keeps the start of a stream, up to the largest value and a trailing newline, and counts all of its bytes.
+type headBuffer struct {
+	data []byte
 	size int64
 }
 
-func (h *head) Write(data []byte) (int, error) {
-	h.kept = append(h.kept, data[:min(len(data), MaxValueSize+len("\n")-len(h.kept))]...)
+func (h *headBuffer) Write(data []byte) (int, error) {
+	room := maxOutputFileSize - len(h.data)
+	h.data = append(h.data, data[:min(len(data), room)]...)
 	h.size += int64(len(data))
 	return len(data), nil
 }
 
-// collect reads the outputs that are text.
-func collect(sources []Output, stdout *head) Result {
+// collectTexts returns a result with the outputs that are not artifacts. It skips those whose file does not exist.
+func collectTexts(outputs []Output, stdout *headBuffer) Result {
 	result := Result{Texts: map[string]string{}}
-	for _, source := range sources {
-		if source.Type == TypeArtifact {
+	for _, output := range outputs {
+		if output.Type == TypeArtifact {
 			continue
 		}
-		content, err := stdout, error(nil)
-		if source.Path != "" {
-			content, err = readHead(expand(source.Path), MaxValueSize+int64(len("\n")))
+		content := stdout
+		var err error
+		if output.Path != "" {
+			content, err = readHead(expandPath(output.Path), int64(maxOutputFileSize))
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
-			result.refuse(OutputProblem{Output: source.Name, Detail: fmt.Sprintf("%.80s", err)})
+			result.noteProblem(OutputProblem{Output: output.Name, Detail: fmt.Sprintf("%.80s", err)})
 			continue
 		}
-		switch text := bytes.TrimSuffix(content.kept, []byte("\n")); {
-		case content.size > int64(len(content.kept)) || len(text) > MaxValueSize:
-			result.refuse(OutputProblem{Output: source.Name, Size: content.size})
+		text := bytes.TrimSuffix(content.data, []byte("\n"))
+		switch {
+		case content.size > int64(len(content.data)) || len(text) > MaxValueSize:
+			result.noteProblem(OutputProblem{Output: output.Name, Size: content.size})
 		case !utf8.Valid(text):
-			result.refuse(OutputProblem{Output: source.Name, Detail: "it is not UTF-8 text; make it an artifact, or encode it"})
+			const detail = "it is not UTF-8 text; make it an artifact, or encode it"
+			result.noteProblem(OutputProblem{Output: output.Name, Detail: detail})
 		default:
-			result.Texts[source.Name] = string(text)
+			result.Texts[output.Name] = string(text)
 		}
 	}
 	return result
 }
 
-// fitted returns the result without its largest outputs, if it has no room for them.
-func (r Result) fitted(limit int) Result {
-	r.Texts, r.Refs = maps.Clone(r.Texts), maps.Clone(r.Refs)
-	bySize := slices.SortedFunc(maps.Keys(r.Texts), func(a, b string) int { return len(r.Texts[b]) - len(r.Texts[a]) })
-	for _, name := range slices.Concat(bySize, slices.Sorted(maps.Keys(r.Refs))) {
-		if len(r.Texts[name]) <= limit && len(r.Encode()) <= limit {
-			break
-		}
-		r.refuse(OutputProblem{Output: name, Size: max(int64(len(r.Texts[name])), 1), Limit: limit})
-		delete(r.Texts, name)
-		delete(r.Refs, name)
-	}
-	return r
-}
-
-func (r *Result) refuse(problem OutputProblem) {
-	if r.OutputProblem == nil {
-		r.OutputProblem = &problem
-	}
-}
-
-// readNote returns the start of the message that the command left in a file.
-func readNote(path string) string {
+// readCommandMessage returns the start of the termination message that the command wrote, if it wrote one.
+func readCommandMessage(path string) string {
 	content, err := readHead(path, MaxResultSize)
 	if err != nil {
 		return ""
 	}
-	return string(content.kept)
+	return string(content.data)
 }
 
-func readHead(path string, limit int64) (*head, error) {
+// readHead reads at most limit bytes of a regular file. The result also has the size of the whole file.
+func readHead(path string, limit int64) (*headBuffer, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -99,10 +84,10 @@ func readHead(path string, limit int64) (*head, error) {
 		return nil, err
 	}
 	defer file.Close()
-	kept := bytes.NewBuffer(make([]byte, 0, min(info.Size(), limit)+bytes.MinRead))
-	size, err := kept.ReadFrom(io.LimitReader(file, limit))
+	buffer := bytes.NewBuffer(make([]byte, 0, min(info.Size(), limit)+bytes.MinRead))
+	size, err := buffer.ReadFrom(io.LimitReader(file, limit))
 	if size == limit {
 		size = max(size, info.Size())
 	}
-	return &head{kept: kept.Bytes(), size: size}, err
+	return &headBuffer{data: buffer.Bytes(), size: size}, err
 }

@@ -19,8 +19,8 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// gateway keeps blobs in memory.
-type gateway struct {
+// fakeGateway keeps blobs in memory.
+type fakeGateway struct {
 	*httptest.Server
 	mutex sync.Mutex
 	blobs [][]byte
@@ -28,14 +28,14 @@ type gateway struct {
 	refusal int
 }
 
-func newGateway(t *testing.T) *gateway {
-	g := &gateway{}
+func newFakeGateway(t *testing.T) *fakeGateway {
+	g := &fakeGateway{}
 	g.Server = httptest.NewTLSServer(g)
 	t.Cleanup(g.Close)
 	return g
 }
 
-func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (g *fakeGateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
@@ -53,26 +53,26 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (g *gateway) blob(blob protocol.Blob) string {
+func (g *fakeGateway) blob(blob protocol.Blob) string {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	index, _ := strconv.Atoi(blob.Key)
 	return string(g.blobs[index])
 }
 
-// job writes a plan, and returns the job of a pod with two containers and a fresh work folder.
-func (g *gateway) job(t *testing.T, plan Plan) Options {
+// runnerOptions writes a plan, and returns the job of a pod with two containers and a fresh work folder.
+func (g *fakeGateway) runnerOptions(t *testing.T, plan Plan) Options {
 	t.Helper()
-	job := Options{PlanDir: t.TempDir(), SharedDir: t.TempDir(), ContainerCount: 2}
-	job.ResultPath = filepath.Join(job.SharedDir, "result")
+	options := Options{PlanDir: t.TempDir(), SharedDir: t.TempDir(), ContainerCount: 2}
+	options.ResultPath = filepath.Join(options.SharedDir, "result")
 	encoded, _ := json.Marshal(plan)
 	for name, content := range map[string][]byte{
 		PlanFile: encoded, gatewayclient.AddressFile: []byte(g.URL), gatewayclient.TokenFile: []byte("token"),
 		gatewayclient.CAFile: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw}),
 	} {
-		if err := os.WriteFile(filepath.Join(job.PlanDir, name), content, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(options.PlanDir, name), content, 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return job
+	return options
 }

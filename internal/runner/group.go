@@ -11,29 +11,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// GroupFileEnv names a file in which the runner writes the id of the command's process group. Local mode
-// sets it, because it has no container with which the group would end if the runner were killed.
+// GroupFileEnv is a variable that names a file to which the runner writes the ID of the command's process group. Local
+// mode sets it so that it can kill that group. In a real pod, the group ends with the container.
 const GroupFileEnv = "WINDLASS_GROUP_FILE"
 
 const (
 	// groupPollInterval is how often the runner checks whether a stopped process group is empty.
 	groupPollInterval = 10 * time.Millisecond
-	// killTime is how long killed processes are given to disappear.
-	killTime = 200 * time.Millisecond
+	// killTimeout is how long the runner waits for killed processes to disappear.
+	killTimeout = 200 * time.Millisecond
 )
 
-// processGroup is the command with the processes that it starts. Its value is the command's process id.
+// processGroup is the command and the processes that it starts. Its value is the command's process ID.
 type processGroup int
 
-// newGroupAttributes makes a process the leader of a new group. If the runner has a terminal, the group
-// gets it, because a group in the background is stopped when it reads from one.
+// newGroupAttributes makes a process the leader of a new group. If the runner has a terminal, the new group becomes
+// its foreground group, because a background group is stopped when it reads from the terminal.
 func newGroupAttributes() *syscall.SysProcAttr {
 	foreground, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
 	return &syscall.SysProcAttr{Setpgid: true, Foreground: err == nil && foreground == syscall.Getpgrp()}
 }
 
-// record writes the group's id to the file that GroupFileEnv names, if it names one.
-func (g processGroup) record() error {
+// writeGroupFile writes the group's id to the file that GroupFileEnv names, if it names one.
+func (g processGroup) writeGroupFile() error {
 	file := os.Getenv(GroupFileEnv)
 	if file == "" {
 		return nil
@@ -44,16 +44,16 @@ func (g processGroup) record() error {
 	return nil
 }
 
-// wait passes signals on until the command has ended. A stop signal goes to the whole group, which is
-// killed if any of it is left after killAfter. Other signals go to the command alone.
-func (g processGroup) wait(signals <-chan os.Signal, killAfter time.Duration) (exit, error) {
+// wait forwards signals until the command has ended. A stop signal goes to the whole group, and whatever is left of
+// the group after killAfter is killed. Other signals go only to the command.
+func (g processGroup) wait(signals <-chan os.Signal, killAfter time.Duration) (commandExit, error) {
 	var (
-		code    int
-		err     error
-		reaped  = make(chan struct{})
-		end     = EndedByItself
-		killAt  time.Time
-		overdue <-chan time.Time
+		code      int
+		err       error
+		reaped    = make(chan struct{})
+		cause     = EndedByItself
+		killAt    time.Time
+		killTimer <-chan time.Time
 	)
 	go func() {
 		defer close(reaped)
@@ -63,45 +63,47 @@ func (g processGroup) wait(signals <-chan os.Signal, killAfter time.Duration) (e
 		select {
 		case received := <-signals:
 			switch {
-			case end == EndedByStop:
-			case isStop(received):
-				end = EndedByStop
+			case cause == EndedByStop: // A later signal changes neither the cause nor the deadline.
+			case isStopSignal(received):
+				cause = EndedByStop
 				killAt = time.Now().Add(killAfter)
-				overdue = time.After(killAfter)
+				killTimer = time.After(killAfter)
 			default:
-				end = EndUnknown
+				cause = EndUnknown
 			}
 			g.forward(received)
-		case <-overdue:
+		case <-killTimer:
 			g.kill()
 		case <-reaped:
-			if end == EndedByStop {
-				g.finish(killAt)
+			if cause == EndedByStop {
+				g.killRemaining(killAt)
 			}
-			return exit{code: code, end: end}, err
+			return commandExit{code: code, cause: cause}, err
 		}
 	}
 }
 
-func isStop(signal os.Signal) bool { return signal == syscall.SIGTERM || signal == syscall.SIGINT }
+func isStopSignal(signal os.Signal) bool {
+	return signal == syscall.SIGTERM || signal == syscall.SIGINT
+}
 
 func (g processGroup) forward(signal os.Signal) {
 	target := int(g)
-	if isStop(signal) {
-		target = -target
+	if isStopSignal(signal) {
+		target = -target // A negative ID means the whole group.
 	}
 	_ = syscall.Kill(target, signal.(syscall.Signal)) // It may just have ended.
 }
 
-// finish lets the rest of a stopped group shut down until killAt, and then kills it, so that nothing
-// writes to the outputs while they are saved. A shell often exits before the program that it started.
-func (g processGroup) finish(killAt time.Time) {
-	g.awaitEmpty(killAt)
+// killRemaining gives the rest of a stopped group until killAt to shut down, and then kills it, so that nothing writes
+// to the outputs while they are saved. This is needed because a shell often exits before the program that it started.
+func (g processGroup) killRemaining(killAt time.Time) {
+	g.waitUntilEmpty(killAt)
 	g.kill()
-	g.awaitEmpty(time.Now().Add(killTime))
+	g.waitUntilEmpty(time.Now().Add(killTimeout))
 }
 
-// kill kills the group. As the first process of a container, it also kills those that have left the group.
+// kill kills the group. If the runner is the container's first process, it also kills processes that left the group.
 func (g processGroup) kill() {
 	_ = syscall.Kill(-int(g), syscall.SIGKILL) // The group may be empty.
 	if os.Getpid() == 1 {
@@ -109,7 +111,7 @@ func (g processGroup) kill() {
 	}
 }
 
-func (g processGroup) awaitEmpty(deadline time.Time) {
+func (g processGroup) waitUntilEmpty(deadline time.Time) {
 	for time.Now().Before(deadline) {
 		// A process that has ended stays in its group until it is reaped.
 		if pid, _ := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid > 0 {

@@ -18,77 +18,85 @@ import (
 	"windlass.dev/windlass/internal/storage/archive"
 )
 
-// The step's own runner writes every input, so that the files belong to the step's user and keep their
-// modes. For those that it cannot fetch itself, the init container leaves an archive.
+// Every input is written by the runner in the step's own container, so that the files belong to the step's user and
+// keep their modes. For an input that this runner cannot download itself (see Input.IsStaged), the init container
+// leaves an archive in the shared folder.
 
-// parallelParts bounds the downloads of one input, each of which has buffers of its own.
-const parallelParts = 4
+// concurrentParts limits the concurrent downloads of one input, because each has its own buffers.
+const concurrentParts = 4
 
-// absentError is an input that does not exist.
-type absentError struct{ error }
+// notFoundError marks the error for an input that does not exist.
+type notFoundError struct{ error }
 
-func (e absentError) Unwrap() error { return e.error }
+func (e notFoundError) Unwrap() error { return e.error }
 
-// The reasons of verdicts, as in the API.
-const (
-	reasonInputMissing   = "InputMissing"
-	reasonInputInvalid   = "InputInvalid"
-	reasonOutputInvalid  = "OutputInvalid"
-	reasonTransferFailed = "TransferFailed"
-)
+func isNotFound(err error) bool { return errors.As(err, new(notFoundError)) }
 
-func inputVerdict(err error) *Failure {
-	switch {
-	case errors.As(err, new(absentError)):
-		return newVerdict(true, reasonInputMissing, err)
-	case errors.Is(err, archive.ErrRefused), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
-		return newVerdict(true, reasonInputInvalid, err)
-	}
-	return newVerdict(false, reasonTransferFailed, err)
+// isUnwritable reports whether err says that the step's user cannot write to a path.
+func isUnwritable(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
 }
 
-func (in *Input) failure(err error) error {
-	if !in.Optional && errors.As(err, new(absentError)) {
+// inputFailure returns the Failure for an error from putting the inputs in place.
+func inputFailure(err error) *Failure {
+	switch {
+	case isNotFound(err):
+		return stepFailure(reasonInputMissing, err)
+	case errors.Is(err, archive.ErrRefused), isUnwritable(err):
+		return stepFailure(reasonInputInvalid, err)
+	}
+	return transferFailure(err)
+}
+
+// wrapError adds the input's name to an error, and advice if the input is missing.
+func (in *Input) wrapError(err error) error {
+	if !in.Optional && isNotFound(err) {
 		err = fmt.Errorf("%w; make the input optional if that is expected", err)
 	}
 	return fmt.Errorf("input %s: %w", in.Name, err)
 }
 
-func (s *Session) staged(input *Input) string {
-	return filepath.Join(s.workDir, scratchDir, input.Name+".staged")
+// stagedPath returns the path of the archive that the init container leaves for a staged input.
+func (s *Session) stagedPath(input *Input) string {
+	return filepath.Join(s.sharedDir, scratchDir, input.Name+".staged")
 }
 
-// stageInputs is the init container's part: it fetches what is Staged, and makes what is to be mounted.
+// stageInputs runs in the init container. It downloads the staged inputs, and creates the files and folders that the
+// steps' containers mount.
 func (s *Session) stageInputs(ctx context.Context) error {
 	if err := s.loadInputs(ctx); err != nil {
 		return err
 	}
 	for i := range s.Inputs {
-		input, err := &s.Inputs[i], error(nil)
+		input := &s.Inputs[i]
+		var err error
 		if input.IsStaged() {
-			err = s.stage(ctx, input)
+			err = s.stageInput(ctx, input)
 		}
 		if err == nil && input.Mounted {
-			err = makeShared(filepath.Join(s.workDir, MountsDir, input.Name), input.IsDir)
+			err = makeWorldWritable(filepath.Join(s.sharedDir, MountsDir, input.Name), input.IsDir)
 		}
-		if err != nil && (!input.Optional || !errors.As(err, new(absentError))) {
-			return input.failure(err)
+		canSkip := input.Optional && isNotFound(err)
+		if err != nil && !canSkip {
+			return input.wrapError(err)
 		}
 	}
 	return nil
 }
 
-func (s *Session) stage(ctx context.Context, input *Input) error {
-	scratch, err := os.MkdirTemp(filepath.Join(s.workDir, scratchDir), "")
+// stageInput downloads an input, and packs it at stagedPath. It also sets input.IsDir.
+func (s *Session) stageInput(ctx context.Context, input *Input) error {
+	scratch, err := os.MkdirTemp(filepath.Join(s.sharedDir, scratchDir), "")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch) // what is left goes with the pod
+	defer os.RemoveAll(scratch) // Anything that cannot be removed is deleted with the pod.
 	content := filepath.Join(scratch, "content")
-	if err := s.write(ctx, input, content, archive.Options{}); err != nil {
+	if err := s.fetchInput(ctx, input, content, archive.Options{}); err != nil {
 		return err
 	}
-	if content, err = within(content, input.SubPath); err != nil {
+	content, err = resolveSubPath(content, input.SubPath)
+	if err != nil {
 		return err
 	}
 	info, err := os.Stat(content)
@@ -96,20 +104,21 @@ func (s *Session) stage(ctx context.Context, input *Input) error {
 		return err
 	}
 	input.IsDir = info.IsDir()
-	file, err := os.Create(s.staged(input))
+	file, err := os.Create(s.stagedPath(input))
 	if err != nil {
 		return err
 	}
 	return errors.Join(archive.Pack(file, content), file.Chmod(0o644), file.Close())
 }
 
-// within returns a path in a folder. It follows no link out of the folder, where there are Secrets.
-func within(folder, subPath string) (string, error) {
+// resolveSubPath returns the path of subPath in a downloaded folder. It refuses a subPath that follows a symlink out
+// of the folder, because the init container has Secrets mounted.
+func resolveSubPath(folder, subPath string) (string, error) {
 	if subPath == "" {
 		return folder, nil
 	}
 	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-		return "", absentError{fmt.Errorf("it is a file, so it has no %q", subPath)}
+		return "", notFoundError{fmt.Errorf("it is a file, so it has no %q", subPath)}
 	}
 	root, err := os.OpenRoot(folder)
 	if err != nil {
@@ -117,14 +126,14 @@ func within(folder, subPath string) (string, error) {
 	}
 	defer root.Close()
 	if _, err := root.Stat(subPath); errors.Is(err, fs.ErrNotExist) {
-		return "", absentError{fmt.Errorf("it has no %q", subPath)}
+		return "", notFoundError{fmt.Errorf("it has no %q", subPath)}
 	} else if err != nil {
 		return "", fmt.Errorf("%w: subPath: %w", archive.ErrRefused, err)
 	}
 	return folder + "/" + subPath, nil
 }
 
-// placeInputs is a step's part. Each of placements is NAME=PATH.
+// placeInputs runs in a step's container, and writes each input to its path. Each placement has the form NAME=PATH.
 func (s *Session) placeInputs(ctx context.Context, placements []string) error {
 	if len(placements) == 0 {
 		return nil
@@ -135,49 +144,51 @@ func (s *Session) placeInputs(ctx context.Context, placements []string) error {
 	for _, placement := range placements {
 		name, path, _ := strings.Cut(placement, "=")
 		input := &s.Inputs[slices.IndexFunc(s.Inputs, func(input Input) bool { return input.Name == name })]
-		err := s.place(ctx, input, expand(path))
-		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		err := s.placeInput(ctx, input, expandPath(path))
+		if isUnwritable(err) {
 			err = fmt.Errorf("%w; choose a path that the step's user can write", err)
 		}
-		// A mount, or the entries that did arrive, would pass for the input.
-		traces := input.Mounted || len(input.Parts) > 1 && !input.IsStaged()
-		if err != nil && (!input.Optional || traces || !errors.As(err, new(absentError))) {
-			return input.failure(err)
+		// A missing optional input is skipped only if nothing is left at its path. The step would mistake an empty
+		// mount, or the entries that did arrive, for the whole input.
+		leavesFiles := input.Mounted || (len(input.Parts) > 1 && !input.IsStaged())
+		canSkip := input.Optional && isNotFound(err) && !leavesFiles
+		if err != nil && !canSkip {
+			return input.wrapError(err)
 		}
 	}
 	return nil
 }
 
-func (s *Session) place(ctx context.Context, input *Input, target string) error {
+func (s *Session) placeInput(ctx context.Context, input *Input, target string) error {
 	if input.Mounted {
-		// Git trusts only a folder of the user's own. Only root may do this, and others can do without.
+		// Git trusts only a folder that the current user owns. This works only for root, so an error is ignored.
 		_ = os.Chown(target, os.Geteuid(), os.Getegid())
 	}
 	options := archive.Options{Mode: input.Mode}
 	if !input.IsStaged() {
-		return s.write(ctx, input, target, options)
+		return s.fetchInput(ctx, input, target, options)
 	}
-	file, err := os.Open(s.staged(input))
+	file, err := os.Open(s.stagedPath(input))
 	if err != nil {
-		return absentError{err}
+		return notFoundError{err}
 	}
 	defer file.Close()
 	return archive.Unpack(file, target, options)
 }
 
-// write fetches the parts of an input, and puts them at target.
-func (s *Session) write(ctx context.Context, input *Input, target string, options archive.Options) error {
+// fetchInput downloads the parts of an input, and writes them at target.
+func (s *Session) fetchInput(ctx context.Context, input *Input, target string, options archive.Options) error {
 	if len(input.Parts) == 1 && input.Parts[0].Entry == "" {
-		return s.writePart(ctx, input.Parts[0], target, options)
+		return s.fetchPart(ctx, input.Parts[0], target, options)
 	}
 	if err := os.MkdirAll(target, 0o755); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelParts)
+	group.SetLimit(concurrentParts)
 	for _, part := range input.Parts {
 		group.Go(func() error {
-			if err := s.writePart(ctx, part, filepath.Join(target, part.Entry), options); err != nil {
+			if err := s.fetchPart(ctx, part, filepath.Join(target, part.Entry), options); err != nil {
 				return fmt.Errorf("entry %s: %w", part.Entry, err)
 			}
 			return nil
@@ -186,24 +197,31 @@ func (s *Session) write(ctx context.Context, input *Input, target string, option
 	return group.Wait()
 }
 
-func (s *Session) writePart(ctx context.Context, part Part, target string, options archive.Options) (err error) {
+func (s *Session) fetchPart(ctx context.Context, part Part, target string, options archive.Options) error {
+	var err error
 	switch {
 	case part.Artifact != nil:
 		err = s.Gateway.Get(ctx, *part.Artifact, func(r io.Reader) error { return archive.Unpack(r, target, options) })
 	case part.Value != nil:
 		err = s.Gateway.Get(ctx, *part.Value, func(r io.Reader) error { return archive.WriteFile(r, target, options) })
 	case part.Location != nil:
-		if err = os.MkdirAll(filepath.Dir(target), 0o755); err == nil {
-			err = s.outside.Fetch(ctx, part.Location.Spec, s.secretDir(part.Location), target)
-		}
-		if s.outside.IsNotFound(err) {
-			return absentError{err}
-		}
+		return s.fetchLocation(ctx, part.Location, target)
 	default:
-		err = archive.WriteFile(strings.NewReader(part.Text), target, options)
+		return archive.WriteFile(strings.NewReader(part.Text), target, options)
 	}
 	if gatewayclient.IsNotFound(err) {
-		return absentError{err}
+		return notFoundError{err}
+	}
+	return err
+}
+
+func (s *Session) fetchLocation(ctx context.Context, location *Location, target string) error {
+	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+		return err
+	}
+	err := s.locations.Fetch(ctx, location.Spec, s.secretDir(location), target)
+	if s.locations.IsNotFound(err) {
+		return notFoundError{err}
 	}
 	return err
 }

@@ -7,14 +7,15 @@ import (
 	"path/filepath"
 )
 
-// install puts a program into the work folder as the runner, with folders that any user can write.
+// install creates the folders in the shared folder, and copies program there under the name Program. With link, it
+// creates a symlink to the running program instead.
 func (s *Session) install(program string, link bool) error {
 	for _, name := range []string{InputsDir, OutputsDir, MountsDir, scratchDir} {
-		if err := makeShared(filepath.Join(s.workDir, name), true); err != nil {
+		if err := makeWorldWritable(filepath.Join(s.sharedDir, name), true); err != nil {
 			return err
 		}
 	}
-	installed := filepath.Join(s.workDir, Program)
+	installed := filepath.Join(s.sharedDir, Program)
 	if link {
 		self, err := os.Executable()
 		return errors.Join(err, os.Symlink(self, installed))
@@ -32,9 +33,9 @@ func (s *Session) install(program string, link bool) error {
 	return errors.Join(err, target.Close(), os.Chmod(installed, 0o755))
 }
 
-// makeShared makes an empty folder or file that is open to whichever user the step has.
-func makeShared(path string, folder bool) error {
-	if folder {
+// makeWorldWritable creates an empty folder or file that any user can write, because the step may run as any user.
+func makeWorldWritable(path string, isDir bool) error {
+	if isDir {
 		return errors.Join(os.MkdirAll(path, 0o777), os.Chmod(path, 0o777))
 	}
 	return errors.Join(os.WriteFile(path, nil, 0o777), os.Chmod(path, 0o777))

@@ -7,58 +7,62 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// PlanFile holds the Plan, in the folder that has the files for reaching the gateway.
+// PlanFile is the file in Options.PlanDir that holds the Plan, as JSON.
 const PlanFile = "plan"
 
-// The types of output that the runner tells apart.
+// These are the types of output that the runner treats specially.
 const (
 	TypeArtifact = "artifact"
 	typeString   = "string"
 )
 
-// Plan is what goes into a pod, and what comes out of it.
+// Plan lists a pod's inputs and outputs. The manager writes it to an annotation, which the pod mounts as PlanFile.
 type Plan struct {
-	// StorageScope is where the gateway is to keep what comes out.
+	// StorageScope is where the gateway stores the outputs.
 	StorageScope protocol.Scope `json:"place"`
 	Inputs       []Input        `json:"inputs,omitempty"`
-	// InputsBlob holds Inputs as JSON, if they are too many for the pod's annotation.
+	// InputsBlob holds Inputs as JSON, if they are too large for the annotation.
 	InputsBlob *protocol.Blob `json:"inputsBlob,omitempty"`
 	Outputs    []Output       `json:"outputs,omitempty"`
-	// BlobsToSend maps outputs to the blobs that a sender is to send, in a pod that runs no command.
+	// BlobsToSend maps the names of outputs to their blobs, in a pod that has only a sender and runs no command.
 	BlobsToSend map[string]protocol.Blob `json:"stored,omitzero"`
 }
 
-// Output says where an output comes from: Path, or else standard output.
+// Output describes one output to collect after the command has ended.
 type Output struct {
 	Name string `json:"name"`
+	// Path is the file or the folder to read. If it is empty, the output is the command's standard output.
 	Path string `json:"path,omitempty"`
-	// Type is the declared one, `string` by default.
-	Type   string    `json:"type,omitempty"`
-	Retain bool      `json:"retain,omitempty"`
-	To     *Location `json:"to,omitempty"`
+	// Type is the output's declared type. The default is `string`.
+	Type   string `json:"type,omitempty"`
+	Retain bool   `json:"retain,omitempty"`
+	// To, if set, is a location that also gets a copy of the artifact.
+	To *Location `json:"to,omitempty"`
 }
 
-// Input is a file or a folder for the command.
+// Input describes a file or a folder to put in place before the command starts.
 type Input struct {
 	Name string `json:"name"`
-	// IsDir is true if it is known to be one.
+	// IsDir is true if the input is known to be a folder.
 	IsDir bool   `json:"folder,omitempty"`
 	Parts []Part `json:"parts,omitempty"`
-	// SubPath, Mode and Optional are as declared.
+	// SubPath, Mode and Optional are copied from the stage's spec.
 	SubPath  string       `json:"subPath,omitempty"`
 	Mode     *fs.FileMode `json:"mode,omitempty"`
 	Optional bool         `json:"optional,omitempty"`
-	// Mounted is true if the pod mounts the input's entry in MountsDir at its path.
+	// Mounted is true if the input's path is a mount of its entry in MountsDir.
 	Mounted bool `json:"mounted,omitempty"`
 }
 
-// Part is all of an input, or one entry of its folder. It is text unless another field is set.
+// Part is the content of a whole input or, if Entry is set, of the entry of that name in the input's folder. The
+// content is Text, unless Value, Artifact or Location is set.
 type Part struct {
 	Entry    string         `json:"entry,omitempty"`
 	Text     string         `json:"text,omitempty"`
@@ -67,52 +71,51 @@ type Part struct {
 	Location *Location      `json:"location,omitempty"`
 }
 
-// Location is a place outside Windlass, which only Outside can read.
+// Location is a bucket, a URL or a git repository outside Windlass.
 type Location struct {
+	// Spec is a v1alpha1.Location. The runner cannot import that type, and only passes it to the LocationClient.
 	Spec json.RawMessage `json:"spec"`
-	// Secret is the last element of the folder that holds its Secret, if it has one.
+	// Secret is the base name of the folder in which the location's Secret is mounted, if it has one.
 	Secret string `json:"secret,omitempty"`
 }
 
-// LocationClient reaches locations. Only the courier has it, since it makes a program ten times as large.
+// LocationClient reads and writes locations. Only windlass-courier has one, because the libraries that it needs make
+// the program ten times as large.
 type LocationClient interface {
-	// Fetch makes a file or a folder at target.
+	// Fetch downloads a file or a folder to target.
 	Fetch(ctx context.Context, location json.RawMessage, secretDir, target string) error
-	// IsNotFound reports whether an error of Fetch says that the location has nothing.
+	// IsNotFound reports whether an error from Fetch means that there is nothing at the location.
 	IsNotFound(error) bool
+	// Send uploads the file or the folder at path. It may keep temporary files in scratchDir.
 	Send(ctx context.Context, location json.RawMessage, secretDir, path, scratchDir string) error
 }
 
-// IsStaged reports whether the init container fetches the input. It alone has the Secrets of
-// locations, and must know before the step starts whether a sub-path is a file or a folder.
+// IsStaged reports whether the init container downloads the input, and not the step's container. It does so for a
+// location, because only the init container has the location's Secret. It also does so for a subPath, because whether
+// that is a file or a folder must be known before the step's container mounts it.
 func (in *Input) IsStaged() bool { return in.SubPath != "" || in.HasLocation() }
 
-// HasLocation reports whether any of the input comes from a location.
+// HasLocation reports whether any part of the input comes from a location.
 func (in *Input) HasLocation() bool {
-	for _, part := range in.Parts {
-		if part.Location != nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(in.Parts, func(part Part) bool { return part.Location != nil })
 }
 
-// Session is a plan with the means to carry it out.
+// Session is a Plan together with the clients that carry it out.
 type Session struct {
 	Plan
 	Gateway *gatewayclient.Client
 
-	outside LocationClient
-	secrets []string
-	workDir string
+	locations  LocationClient
+	secretDirs []string
+	sharedDir  string
 }
 
-// OpenSession reads the plan in a folder. It contacts nothing.
+// OpenSession reads the plan and the gateway's settings from a folder. It makes no network request.
 func OpenSession(dir string) (*Session, error) {
 	var session Session
 	data, err := os.ReadFile(filepath.Join(dir, PlanFile))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("reading the plan: %w", err)
 	}
 	if err := json.Unmarshal(data, &session.Plan); err != nil {
 		return nil, fmt.Errorf("reading the plan: %w", err)
@@ -121,6 +124,7 @@ func OpenSession(dir string) (*Session, error) {
 	return &session, err
 }
 
+// loadInputs downloads the list of inputs, if the plan only refers to it.
 func (s *Session) loadInputs(ctx context.Context) error {
 	if s.InputsBlob == nil {
 		return nil
@@ -132,8 +136,9 @@ func (s *Session) loadInputs(ctx context.Context) error {
 	return json.Unmarshal(data, &s.Inputs)
 }
 
+// secretDir returns the folder with a location's Secret, or "" if it has none.
 func (s *Session) secretDir(location *Location) string {
-	for _, dir := range s.secrets {
+	for _, dir := range s.secretDirs {
 		if filepath.Base(dir) == location.Secret {
 			return dir
 		}
@@ -141,8 +146,8 @@ func (s *Session) secretDir(location *Location) string {
 	return ""
 }
 
-// expand replaces the variable that a path may begin with.
-func expand(path string) string {
+// expandPath replaces $INPUTS, $OUTPUTS or $WORKSPACE at the start of a path with the variable's value.
+func expandPath(path string) string {
 	for _, variable := range []string{InputsEnv, OutputsEnv, WorkspaceEnv} {
 		if rest, found := strings.CutPrefix(path, "$"+variable); found && (rest == "" || rest[0] == '/') {
 			return os.Getenv(variable) + rest

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Exit codes, as a shell gives them.
+// These exit codes are the ones that a shell uses.
 const (
 	exitNotExecutable = 126
 	exitNotFound      = 127
@@ -18,28 +18,30 @@ const (
 	exitStopped       = exitBySignal + int(syscall.SIGTERM)
 )
 
-// drainTime is how long a process that the command left behind may keep its standard output open.
-const drainTime = time.Second
+// stdoutDrainTimeout is how long the runner waits for a background process to close the command's standard output.
+const stdoutDrainTimeout = time.Second
 
-// exit is how a command ended.
-type exit struct {
-	code int
-	end  EndCause
+// commandExit is how a command ended.
+type commandExit struct {
+	code  int
+	cause EndCause
 }
 
-// supervise runs a command to its end, in a process group of its own, and passes signals on to it. The error
-// says why it could not start. If stdout is set, it gets a copy of the command's standard output.
-func supervise(command []string, stdout *head, signals <-chan os.Signal, killAfter time.Duration) (exit, error) {
+// supervise runs a command in its own process group, forwards signals to it, and waits for it to end. It returns an
+// error if the command could not be started. If stdout is set, it gets a copy of the command's standard output.
+func supervise(
+	command []string, stdout *headBuffer, signals <-chan os.Signal, killAfter time.Duration,
+) (commandExit, error) {
 	child := exec.Command(command[0], command[1:]...) //nolint:noctx // signals end it, not a context
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	child.SysProcAttr = newGroupAttributes()
 	if errors.Is(child.Err, exec.ErrDot) {
-		child.Err = nil // the image's PATH is the user's to set
+		child.Err = nil // If the image's PATH includes the current folder, that is the user's choice.
 	}
 	if stdout != nil {
-		pipe, drain, err := tee(stdout)
+		pipe, drain, err := teeStdout(stdout)
 		if err != nil {
-			return exit{code: exitRunnerFailed}, err
+			return commandExit{code: exitRunnerFailed}, err
 		}
 		defer drain()
 		child.Stdout = pipe
@@ -47,42 +49,45 @@ func supervise(command []string, stdout *head, signals <-chan os.Signal, killAft
 
 	err := child.Start()
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return exit{code: exitNotFound}, err
+		return commandExit{code: exitNotFound}, err
 	} else if err != nil {
-		return exit{code: exitNotExecutable}, err
+		return commandExit{code: exitNotExecutable}, err
 	}
 	group := processGroup(child.Process.Pid)
-	if err := group.record(); err != nil {
+	if err := group.writeGroupFile(); err != nil {
 		group.kill()
-		return exit{code: exitRunnerFailed}, err
+		return commandExit{code: exitRunnerFailed}, err
 	}
 	return group.wait(signals, killAfter)
 }
 
-// tee returns a pipe that is copied to standard output and to kept. drain waits for its end.
-func tee(kept *head) (pipe *os.File, drain func(), err error) {
+// teeStdout returns a pipe whose content is copied both to standard output and to buffer. Calling drain closes the
+// pipe, and waits for the copy to finish.
+func teeStdout(buffer *headBuffer) (pipe *os.File, drain func(), err error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("creating a pipe for standard output: %w", err)
 	}
 	copied := make(chan struct{})
 	go func() {
 		defer close(copied)
-		_, _ = io.Copy(io.MultiWriter(kept, os.Stdout), reader) // it ends by EOF or by the deadline
+		_, _ = io.Copy(io.MultiWriter(buffer, os.Stdout), reader) // This ends at EOF or at drain's deadline.
 	}()
 	return writer, func() {
 		_ = writer.Close()
-		_ = reader.SetReadDeadline(time.Now().Add(drainTime))
+		_ = reader.SetReadDeadline(time.Now().Add(stdoutDrainTimeout))
 		<-copied
 	}, nil
 }
 
-// reapUntil waits for any child, as the first process of a container must, until pid ends.
+// reapUntil waits for the process pid to end, and returns its exit code. Meanwhile it reaps every other child, as the
+// first process of a container must.
 func reapUntil(pid int) (int, error) {
 	for {
 		var status syscall.WaitStatus
-		switch ended, err := syscall.Wait4(-1, &status, 0, nil); {
-		case errors.Is(err, syscall.EINTR):
+		ended, err := syscall.Wait4(-1, &status, 0, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR): // Try again.
 		case err != nil:
 			return exitRunnerFailed, err
 		case ended == pid && status.Signaled():

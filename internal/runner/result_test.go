@@ -17,12 +17,12 @@ func FuzzDecode(f *testing.F) {
 		f.Add(string(result.Encode()))
 	}
 	for _, payload := range []string{"", "\n", "null\n", "{}", `{"sizes":{"a":-1}}` + "\n", `{"sizes":{"a":9223372036854775807,"b":1}}` + "\nx"} {
-		f.Add(frame(payload))
+		f.Add(addChecksum(payload))
 	}
 	f.Add("a step's own words")
 	f.Fuzz(func(t *testing.T, text string) {
 		// Framing it takes the fuzzer past the checksum.
-		for _, message := range []string{text, frame(text)} {
+		for _, message := range []string{text, addChecksum(text)} {
 			result, err := DecodeResult(message)
 			if err != nil {
 				continue

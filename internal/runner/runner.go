@@ -1,5 +1,3 @@
-// Package runner is the small program around a step's command. It decides nothing: it puts the
-// inputs in place, runs the command, and reports its outputs in the termination message.
 package runner
 
 import (
@@ -14,17 +12,18 @@ import (
 	"time"
 )
 
-// The programs. The courier is the runner with the means to reach locations.
 const (
-	Program        = "windlass-runner"
+	// Program is the runner's file name, both in the image and in a pod's shared folder.
+	Program = "windlass-runner"
+	// CourierProgram is the file name of the larger build of the runner that can also read and write locations.
 	CourierProgram = "windlass-courier"
 )
 
-// The folders in the work folder, beside the program.
+// These folders are in the shared folder, next to the installed runner.
 const (
 	InputsDir  = "inputs"
 	OutputsDir = "outputs"
-	// MountsDir has an entry for each input that is mounted at a path of its own.
+	// MountsDir has a file or a folder for each input that the pod mounts at a path of its own.
 	MountsDir  = "mounts"
 	scratchDir = "scratch"
 )
@@ -36,74 +35,78 @@ const (
 	WorkspaceEnv = "WORKSPACE"
 )
 
-// exitRunnerFailed is the exit code when the runner itself fails, as for env(1) and timeout(1).
+// exitRunnerFailed is the exit code when the runner itself fails. env(1) and timeout(1) use the same code.
 const exitRunnerFailed = 125
 
-// defaultGracePeriod is that of Kubernetes.
+// defaultGracePeriod is Kubernetes' default for terminationGracePeriodSeconds.
 const defaultGracePeriod = 30 * time.Second
 
-// Options is what the runner is asked to do in one container. Each path is an argument of its own, so
-// that local mode can map it.
+// Options tells the runner what to do in one container. Each path is a separate argument, so that local mode can
+// translate it to a path on the host.
 type Options struct {
-	// PlanDir holds the plan and the files for reaching the gateway. WorkDir is shared by the containers.
-	PlanDir, SharedDir string
+	// PlanDir holds the plan and the files for reaching the gateway.
+	PlanDir string
+	// SharedDir is the volume that all of the pod's containers mount.
+	SharedDir string
 	// ResultPath is the container's termination message file.
 	ResultPath string
-	// SecretDirs lists the folders that hold the Secrets of locations.
+	// SecretDirs lists the folders in which the Secrets of locations are mounted.
 	SecretDirs []string
 
-	// InstallProgram is the program to copy into WorkDir. It is set in the init container, and the rest is not.
+	// InstallProgram is the program to copy into SharedDir. It is set only in the init container, where the fields
+	// below are not.
 	InstallProgram string
 
-	// SendDir is the folder in which the sender unpacks what it sends. It is set in the sender's container,
-	// and the rest is not.
+	// SendDir is the folder in which the sender unpacks artifacts before it sends them. It is set only in the sender's
+	// container, where the fields below are not.
 	SendDir string
 
 	// Inputs holds NAME=PATH for each input to put in place, in order.
 	Inputs []string
-	// Dir, if set, is the working folder to make and enter once the inputs are in place.
+	// WorkingDir, if set, is the folder to create and change to once the inputs are in place.
 	WorkingDir string
-	// GracePeriod is the pod's: the time from the kubelet's stop signal until it kills the container.
+	// GracePeriod is the time from the kubelet's stop signal until it kills the container.
 	GracePeriod time.Duration
-	// HasNextStep is true of a step that another follows.
+	// HasNextStep is true if another step follows this one in the pod.
 	HasNextStep bool
-	// ContainerCount counts the pod's, which share the room for termination messages.
+	// ContainerCount is the number of containers in the pod, which determines how large a result may be.
 	ContainerCount int
 }
 
-// Args returns the arguments that make the runner do the job. A step's command follows them.
-func (j Options) Args() []string {
-	args := []string{"-plan", j.PlanDir, "-work", j.SharedDir, "-result", j.ResultPath}
-	for _, dir := range j.SecretDirs {
+// Args returns the options as the runner's arguments. For a step, the caller appends the step's command.
+func (o Options) Args() []string {
+	args := []string{"-plan", o.PlanDir, "-work", o.SharedDir, "-result", o.ResultPath}
+	for _, dir := range o.SecretDirs {
 		args = append(args, "-secret", dir)
 	}
-	if j.InstallProgram != "" {
-		return append(args, InstallFlag, j.InstallProgram)
+	if o.InstallProgram != "" {
+		return append(args, InstallFlag, o.InstallProgram)
 	}
-	if j.SendDir != "" {
-		return append(args, "-send", j.SendDir)
+	if o.SendDir != "" {
+		return append(args, "-send", o.SendDir)
 	}
-	for _, input := range j.Inputs {
+	for _, input := range o.Inputs {
 		args = append(args, "-input", input)
 	}
-	if j.WorkingDir != "" {
-		args = append(args, "-dir", j.WorkingDir)
+	if o.WorkingDir != "" {
+		args = append(args, "-dir", o.WorkingDir)
 	}
-	if j.HasNextStep {
+	if o.HasNextStep {
 		args = append(args, "-early")
 	}
-	return append(args, "-grace", j.GracePeriod.String(), "-containers", strconv.Itoa(j.ContainerCount), "--")
+	return append(args, "-grace", o.GracePeriod.String(), "-containers", strconv.Itoa(o.ContainerCount), "--")
 }
 
-// InstallFlag is followed by the program to install. LinkFlag has the running one linked to instead.
 const (
+	// InstallFlag is followed by the program to install.
 	InstallFlag = "-install"
-	LinkFlag    = "-link"
+	// LinkFlag makes the runner install a symlink to the running program instead of a copy. Local mode adds it.
+	LinkFlag = "-link"
 )
 
-// Main runs the program and returns its exit code. Outside is nil but in the courier.
-func Main(args []string, outside LocationClient) int {
-	code, err := dispatch(args, outside)
+// Main runs the program and returns its exit code. locations is nil except in windlass-courier.
+func Main(args []string, locations LocationClient) int {
+	code, err := dispatch(args, locations)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
 		return exitRunnerFailed
@@ -111,58 +114,78 @@ func Main(args []string, outside LocationClient) int {
 	return code
 }
 
-func dispatch(args []string, outside LocationClient) (int, error) {
-	var job Options
-	list := func(into *[]string) func(string) error {
-		return func(value string) error { *into = append(*into, value); return nil }
-	}
-	flags := flag.NewFlagSet(Program, flag.ContinueOnError)
-	flags.StringVar(&job.PlanDir, "plan", "", "folder with the plan and the gateway's token")
-	flags.StringVar(&job.SharedDir, "work", "", "folder that the pod's containers share")
-	flags.StringVar(&job.ResultPath, "result", "", "file to write the result to")
-	flags.Func("secret", "folder with a location's Secret", list(&job.SecretDirs))
-	flags.StringVar(&job.InstallProgram, InstallFlag[1:], "", "program to copy into the work folder, in the place of running a command")
-	link := flags.Bool(LinkFlag[1:], false, "link to this program, and copy none")
-	flags.Func("input", "NAME=PATH of an input to put in place", list(&job.Inputs))
-	flags.StringVar(&job.SendDir, "send", "", "folder to unpack artifacts in; send them, and run no command")
-	flags.StringVar(&job.WorkingDir, "dir", "", "working folder of the command")
-	flags.DurationVar(&job.GracePeriod, "grace", defaultGracePeriod, "grace period of the pod")
-	flags.BoolVar(&job.HasNextStep, "early", false, "another step follows")
-	flags.IntVar(&job.ContainerCount, "containers", 1, "number of containers in the pod")
-	if flags.Parse(args) != nil || (job.InstallProgram == "" && job.SendDir == "") == (flags.NArg() == 0) {
+// dispatch carries out the role that the arguments ask for: sender, step or init container.
+func dispatch(args []string, locations LocationClient) (int, error) {
+	var options Options
+	flags := options.flagSet()
+	link := flags.Bool(LinkFlag[1:], false, "install a symlink to this program instead of a copy")
+	err := flags.Parse(args)
+	isStep := options.InstallProgram == "" && options.SendDir == ""
+	hasCommand := flags.NArg() > 0
+	if err != nil || isStep != hasCommand {
 		return 0, errors.New("give -install PROGRAM, -send FOLDER, or -- COMMAND")
 	}
-	session, err := OpenSession(job.PlanDir)
+
+	session, err := OpenSession(options.PlanDir)
 	if err != nil {
 		return 0, err
 	}
-	session.outside, session.secrets, session.workDir = outside, job.SecretDirs, job.SharedDir
-	if job.SendDir != "" {
-		return session.runSender(job)
+	session.locations = locations
+	session.secretDirs = options.SecretDirs
+	session.sharedDir = options.SharedDir
+	if options.SendDir != "" {
+		return session.runSender(options)
 	}
-	if job.InstallProgram == "" {
-		return session.run(job, flags.Args())
+	if isStep {
+		return session.runStep(options, flags.Args())
 	}
-	if err := session.install(job.InstallProgram, *link); err != nil {
-		return 0, err
+	if err := session.install(options.InstallProgram, *link); err != nil {
+		return 0, fmt.Errorf("installing the runner: %w", err)
 	}
-	return job.prepare(session.stageInputs)
+	return options.runBeforeCommand(session.stageInputs)
 }
 
-// prepare does what must come before the command, and reports why if it cannot.
-func (j Options) prepare(work func(context.Context) error) (int, error) {
+// flagSet returns flags that parse the result of Args into o.
+func (o *Options) flagSet() *flag.FlagSet {
+	appendTo := func(list *[]string) func(string) error {
+		return func(value string) error {
+			*list = append(*list, value)
+			return nil
+		}
+	}
+	flags := flag.NewFlagSet(Program, flag.ContinueOnError)
+	flags.StringVar(&o.PlanDir, "plan", "", "folder with the plan and the gateway's token")
+	flags.StringVar(&o.SharedDir, "work", "", "folder that the pod's containers share")
+	flags.StringVar(&o.ResultPath, "result", "", "file to write the result to")
+	flags.Func("secret", "folder with a location's Secret", appendTo(&o.SecretDirs))
+	flags.StringVar(&o.InstallProgram, InstallFlag[1:], "", "copy this program into the shared folder; run no command")
+	flags.Func("input", "NAME=PATH of an input to put in place", appendTo(&o.Inputs))
+	flags.StringVar(&o.SendDir, "send", "", "unpack artifacts in this folder and send them; run no command")
+	flags.StringVar(&o.WorkingDir, "dir", "", "working folder of the command")
+	flags.DurationVar(&o.GracePeriod, "grace", defaultGracePeriod, "grace period of the pod")
+	flags.BoolVar(&o.HasNextStep, "early", false, "another step follows this one")
+	flags.IntVar(&o.ContainerCount, "containers", 1, "number of containers in the pod")
+	return flags
+}
+
+// runBeforeCommand calls prepare, which a stop signal cancels, and returns an exit code that is 0 if the command may
+// start. If prepare fails, it writes a result that says why.
+func (o Options) runBeforeCommand(prepare func(context.Context) error) (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	err := work(ctx)
+	err := prepare(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return exitStopped, nil
 	case err == nil:
 		return 0, nil
 	}
-	return exitRunnerFailed, errors.Join(err, j.report(Result{Failure: inputVerdict(err), NotStarted: true}))
+	return exitRunnerFailed, errors.Join(err, o.writeResult(Result{Failure: inputFailure(err), NotStarted: true}))
 }
 
-func (j Options) report(result Result) error {
-	return os.WriteFile(j.ResultPath, result.Encode(), 0o666)
+func (o Options) writeResult(result Result) error {
+	if err := os.WriteFile(o.ResultPath, result.Encode(), 0o666); err != nil {
+		return fmt.Errorf("writing the result: %w", err)
+	}
+	return nil
 }

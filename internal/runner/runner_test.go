@@ -27,27 +27,27 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// wrap returns the runner's process for a command with these outputs.
-func wrap(t *testing.T, outputs []Output, command ...string) *exec.Cmd {
+// runnerCommand returns the runner's process for a command with these outputs.
+func runnerCommand(t *testing.T, outputs []Output, command ...string) *exec.Cmd {
 	t.Helper()
-	return asProcess(t, newGateway(t).job(t, Plan{Outputs: outputs}), command...)
+	return asProcess(t, newFakeGateway(t).runnerOptions(t, Plan{Outputs: outputs}), command...)
 }
 
 // asProcess returns the process of a job, in its work folder, which is also $OUTPUTS.
-func asProcess(t *testing.T, job Options, command ...string) *exec.Cmd {
+func asProcess(t *testing.T, options Options, command ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	process := exec.CommandContext(t.Context(), self, append(job.Args(), command...)...)
-	process.Dir = job.SharedDir
-	process.Env = append(os.Environ(), asRunner+"=1", OutputsEnv+"="+process.Dir, InputsEnv+"="+filepath.Join(job.SharedDir, InputsDir),
+	process := exec.CommandContext(t.Context(), self, append(options.Args(), command...)...)
+	process.Dir = options.SharedDir
+	process.Env = append(os.Environ(), asRunner+"=1", OutputsEnv+"="+process.Dir, InputsEnv+"="+filepath.Join(options.SharedDir, InputsDir),
 		"GORACE=atexit_sleep_ms=0")
 	return process
 }
 
-func report(t *testing.T, process *exec.Cmd) Result {
+func readResult(t *testing.T, process *exec.Cmd) Result {
 	t.Helper()
 	message, err := os.ReadFile(filepath.Join(process.Dir, "result"))
 	if err != nil || len(message) > MaxResultSize {
@@ -60,7 +60,7 @@ func report(t *testing.T, process *exec.Cmd) Result {
 	return result
 }
 
-var sources = []Output{{Name: "out"}, {Name: "a", Path: "$OUTPUTS/a"}, {Name: "b", Path: "b=c"}}
+var testOutputs = []Output{{Name: "out"}, {Name: "a", Path: "$OUTPUTS/a"}, {Name: "b", Path: "b=c"}}
 
 func TestOutputsAndExitCodes(t *testing.T) {
 	type texts = map[string]string
@@ -77,10 +77,10 @@ func TestOutputsAndExitCodes(t *testing.T) {
 		`mkfifo a`:                                       {texts: texts{"out": ""}, problem: &OutputProblem{Output: "a", Detail: "it is not a regular file; for a folder, set type: artifact"}},
 		`printf '\377' > a`:                              {texts: texts{"out": ""}, problem: &OutputProblem{Output: "a", Detail: "it is not UTF-8 text; make it an artifact, or encode it"}},
 	} {
-		process := wrap(t, sources, "sh", "-c", fill+script)
+		process := runnerCommand(t, testOutputs, "sh", "-c", fillFunction+script)
 		process.Stdin = strings.NewReader("in\n")
 		printed, _ := process.Output()
-		got := report(t, process)
+		got := readResult(t, process)
 		if code := process.ProcessState.ExitCode(); code != want.code || len(printed) != want.printed ||
 			!reflect.DeepEqual(got, Result{Texts: want.texts, OutputProblem: want.problem, EndCause: EndedByItself}) {
 			t.Errorf("%s: exit code %d, %d bytes printed, %.50q, %+v", script, code, len(printed), got.Texts, got.OutputProblem)
@@ -90,9 +90,9 @@ func TestOutputsAndExitCodes(t *testing.T) {
 
 func TestACommandThatCannotStart(t *testing.T) {
 	for command, want := range map[string]int{"no-such-command": 127, "/no/such/command": 127, os.DevNull: 126} {
-		process := wrap(t, sources, command)
+		process := runnerCommand(t, testOutputs, command)
 		_ = process.Run()
-		if code, got := process.ProcessState.ExitCode(), report(t, process); code != want || !strings.Contains(got.StartError, command) {
+		if code, got := process.ProcessState.ExitCode(), readResult(t, process); code != want || !strings.Contains(got.StartError, command) {
 			t.Errorf("%s: exit code %d, %+v", command, code, got)
 		}
 	}
@@ -100,7 +100,7 @@ func TestACommandThatCannotStart(t *testing.T) {
 
 func TestSignalsReachTheCommand(t *testing.T) {
 	for script, want := range map[string]int{`echo up; read line`: 143, `trap 'exit 7' TERM; echo up; while :; do sleep 0.01; done`: 7} {
-		process := wrap(t, sources, "sh", "-c", script)
+		process := runnerCommand(t, testOutputs, "sh", "-c", script)
 		_, _ = process.StdinPipe() // held open until the process has ended
 		stdout, _ := process.StdoutPipe()
 		if err := process.Start(); err != nil {
@@ -109,17 +109,17 @@ func TestSignalsReachTheCommand(t *testing.T) {
 		_, _ = bufio.NewReader(stdout).ReadString('\n')
 		_ = process.Process.Signal(syscall.SIGTERM)
 		_ = process.Wait()
-		if code, got := process.ProcessState.ExitCode(), report(t, process); code != want || got.Texts["out"] != "up" {
+		if code, got := process.ProcessState.ExitCode(), readResult(t, process); code != want || got.Texts["out"] != "up" {
 			t.Errorf("%s: exit code %d, %+v", script, code, got)
 		}
 	}
 }
 
 func TestAProcessLeftBehindDoesNotHoldUpTheReport(t *testing.T) {
-	process := wrap(t, sources, "sh", "-c", `exec 3<&0; cat <&3 & echo done`)
+	process := runnerCommand(t, testOutputs, "sh", "-c", `exec 3<&0; cat <&3 & echo done`)
 	_, _ = process.StdinPipe() // closing it, once the runner has ended, ends cat
-	if err := process.Run(); err != nil || report(t, process).Texts["out"] != "done" {
-		t.Errorf("got %v, %+v", err, report(t, process))
+	if err := process.Run(); err != nil || readResult(t, process).Texts["out"] != "done" {
+		t.Errorf("got %v, %+v", err, readResult(t, process))
 	}
 }
 
@@ -129,47 +129,48 @@ func TestAFailedCommandsOwnMessageIsPassedOn(t *testing.T) {
 		`printf 'a\377b' > result; exit 1`: "ab",
 		`echo fine > result`:               "",
 	} {
-		process := wrap(t, sources, "sh", "-c", "echo kept > a; "+script)
+		process := runnerCommand(t, testOutputs, "sh", "-c", "echo kept > a; "+script)
 		_ = process.Run()
-		if got := report(t, process); got.CommandMessage != want || got.Texts["a"] != "kept" {
+		if got := readResult(t, process); got.CommandMessage != want || got.Texts["a"] != "kept" {
 			t.Errorf("%s: got %+v", script, got)
 		}
 	}
-	process := wrap(t, sources, "sh", "-c", `printf %01000d 0 > a; printf %09000d 0 > result; exit 1`)
+	process := runnerCommand(t, testOutputs, "sh", "-c", `printf %01000d 0 > a; printf %09000d 0 > result; exit 1`)
 	_ = process.Run()
-	if got := report(t, process); len(got.Texts["a"]) != 1000 || len(got.Encode()) != MaxResultSize {
+	if got := readResult(t, process); len(got.Texts["a"]) != 1000 || len(got.Encode()) != MaxResultSize {
 		t.Errorf("a long message left %d bytes of the output, and kept %d of its own", len(got.Texts["a"]), len(got.CommandMessage))
 	}
 }
 
 func TestEverySignalThatAStepMayHandleIsForwarded(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH} {
-		process := wrap(t, nil, "sh", "-c", fmt.Sprintf(`trap 'exit 7' %d; echo up; while :; do sleep 0.01; done`, signal))
+		process := runnerCommand(t, nil, "sh", "-c", fmt.Sprintf(`trap 'exit 7' %d; echo up; while :; do sleep 0.01; done`, signal))
 		stdout, _ := process.StdoutPipe()
 		if err := process.Start(); err != nil {
 			t.Fatal(err)
 		}
 		_, _ = bufio.NewReader(stdout).ReadString('\n')
 		_ = process.Process.Signal(signal)
-		if _ = process.Wait(); process.ProcessState.ExitCode() != 7 {
+		_ = process.Wait()
+		if process.ProcessState.ExitCode() != 7 {
 			t.Errorf("%s: %s", signal, process.ProcessState)
 		}
 	}
 }
 
 func TestInstall(t *testing.T) {
-	job := newGateway(t).job(t, Plan{})
-	dir := job.SharedDir
-	job.InstallProgram, _ = os.Executable()
+	options := newFakeGateway(t).runnerOptions(t, Plan{})
+	dir := options.SharedDir
+	options.InstallProgram, _ = os.Executable()
 	for range 2 { // an init container may run again
-		if code := Main(job.Args(), nil); code != 0 {
+		if code := Main(options.Args(), nil); code != 0 {
 			t.Fatalf("exit code %d", code)
 		}
 	}
 	if info, err := os.Stat(filepath.Join(dir, OutputsDir)); err != nil || info.Mode().Perm() != 0o777 {
 		t.Errorf("the folder for outputs: %v, %v", info, err)
 	}
-	copied := wrap(t, nil)
+	copied := runnerCommand(t, nil)
 	copied.Path = filepath.Join(dir, Program)
 	if printed, _ := copied.CombinedOutput(); copied.ProcessState.ExitCode() != 125 || !strings.Contains(string(printed), "-- COMMAND") {
 		t.Errorf("the copy, given no command: %v, %s", copied.ProcessState, printed)
@@ -184,7 +185,7 @@ func TestAReportArrivesWholeOrIsRefused(t *testing.T) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 		cut := rapid.IntRange(1, len(message)).Draw(t, "cut")
-		for _, damaged := range []string{message[cut:], message[:cut-1], frame(`{"sizes":{"a":9}}`)} {
+		for _, damaged := range []string{message[cut:], message[:cut-1], addChecksum(`{"sizes":{"a":9}}`)} {
 			if got, err := DecodeResult(damaged); err == nil {
 				t.Fatalf("%q reads as %+v", damaged, got)
 			}

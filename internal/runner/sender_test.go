@@ -13,14 +13,14 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// bucket keeps what is sent to it, by the name of the file.
-type bucket struct {
+// fakeLocations keeps what is sent to it, by the name of the file.
+type fakeLocations struct {
 	LocationClient
 	files   map[string]string
 	refusal error
 }
 
-func (b *bucket) Send(_ context.Context, _ json.RawMessage, secretDir, path, _ string) error {
+func (b *fakeLocations) Send(_ context.Context, _ json.RawMessage, secretDir, path, _ string) error {
 	if filepath.Base(secretDir) != "login" {
 		return errors.New("no login")
 	}
@@ -34,14 +34,14 @@ func releasePlan() Plan {
 	return Plan{Outputs: []Output{{Name: "dist", Path: "$OUTPUTS/app.zip", Type: TypeArtifact, To: to}}}
 }
 
-// send runs the sender of a step's job, and returns its exit code and its report.
-func send(t *testing.T, job Options, to *bucket) (int, Result) {
+// runTestSender runs the sender of a step's job, and returns its exit code and its report.
+func runTestSender(t *testing.T, options Options, to *fakeLocations) (int, Result) {
 	t.Helper()
 	to.files = map[string]string{}
-	job.SendDir, job.SecretDirs = t.TempDir(), []string{"/secrets/login"}
-	job.ResultPath = filepath.Join(t.TempDir(), "result")
-	code := Main(job.Args(), to)
-	message, err := os.ReadFile(job.ResultPath)
+	options.SendDir, options.SecretDirs = t.TempDir(), []string{"/secrets/login"}
+	options.ResultPath = filepath.Join(t.TempDir(), "result")
+	code := Main(options.Args(), to)
+	message, err := os.ReadFile(options.ResultPath)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	result, err := DecodeResult(string(message))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
@@ -55,9 +55,9 @@ func TestTheSenderSendsOnlyAfterASuccess(t *testing.T) {
 		"true":                          {},
 		"umask 077; printf x > app.zip": {"app.zip": "x"},
 	} {
-		job, to := newGateway(t).job(t, releasePlan()), &bucket{}
-		step(t, job, script)
-		code, _ := send(t, job, to)
+		options, to := newFakeGateway(t).runnerOptions(t, releasePlan()), &fakeLocations{}
+		runScript(t, options, script)
+		code, _ := runTestSender(t, options, to)
 		NewWithT(t).Expect(code).To(BeZero(), script)
 		NewWithT(t).Expect(to.files).To(Equal(want), script)
 	}
@@ -65,37 +65,37 @@ func TestTheSenderSendsOnlyAfterASuccess(t *testing.T) {
 
 func TestTheSenderDoesNotReadTheStepsFiles(t *testing.T) {
 	g := NewWithT(t)
-	job, to := newGateway(t).job(t, releasePlan()), &bucket{}
-	step(t, job, "printf built >app.zip")
+	options, to := newFakeGateway(t).runnerOptions(t, releasePlan()), &fakeLocations{}
+	runScript(t, options, "printf built >app.zip")
 	private := filepath.Join(t.TempDir(), "private")
 	g.Expect(os.WriteFile(private, []byte("{}"), 0o600)).To(Succeed())
 	linkToPrivate := func(name string) {
-		g.Expect(os.Remove(filepath.Join(job.SharedDir, name))).To(Succeed())
-		g.Expect(os.Symlink(private, filepath.Join(job.SharedDir, name))).To(Succeed())
+		g.Expect(os.Remove(filepath.Join(options.SharedDir, name))).To(Succeed())
+		g.Expect(os.Symlink(private, filepath.Join(options.SharedDir, name))).To(Succeed())
 	}
 
 	linkToPrivate("app.zip")
-	send(t, job, to)
+	runTestSender(t, options, to)
 	g.Expect(to.files).To(Equal(map[string]string{"app.zip": "built"}))
 
-	linkToPrivate(handoverFile)
-	_, got := send(t, job, to)
+	linkToPrivate(sendListFile)
+	_, got := runTestSender(t, options, to)
 	g.Expect(to.files).To(BeEmpty())
-	g.Expect(got.Failure).To(Equal(&Failure{IsStepFault: true, Reason: reasonOutputInvalid, Message: errHandover.Error()}))
+	g.Expect(got.Failure).To(Equal(&Failure{IsStepFault: true, Reason: reasonOutputInvalid, Message: errSendListOverwritten.Error()}))
 }
 
 func TestTheSenderRunsAloneForStoredArtifacts(t *testing.T) {
-	g, gateway := NewWithT(t), newGateway(t)
+	g, gateway := NewWithT(t), newFakeGateway(t)
 	plan := releasePlan()
-	_, made := step(t, gateway.job(t, plan), "printf built >app.zip")
+	_, made := runScript(t, gateway.runnerOptions(t, plan), "printf built >app.zip")
 	plan.BlobsToSend = map[string]protocol.Blob{"dist": made.Refs["dist"].Blob}
 
-	to := &bucket{}
-	code, _ := send(t, gateway.job(t, plan), to)
+	to := &fakeLocations{}
+	code, _ := runTestSender(t, gateway.runnerOptions(t, plan), to)
 	g.Expect(code).To(BeZero())
 	g.Expect(to.files).To(Equal(map[string]string{"app.zip": "built"}))
 
-	code, got := send(t, gateway.job(t, plan), &bucket{refusal: errors.New("denied")})
+	code, got := runTestSender(t, gateway.runnerOptions(t, plan), &fakeLocations{refusal: errors.New("denied")})
 	g.Expect(code).To(Equal(exitRunnerFailed))
 	g.Expect(got.Failure).To(Equal(&Failure{Reason: reasonTransferFailed, Message: "output dist: denied"}))
 }

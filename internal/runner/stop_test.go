@@ -54,13 +54,13 @@ func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, gateway := NewWithT(t), newGateway(t)
-			job := gateway.job(t, Plan{Outputs: []Output{{Name: "report", Path: "report", Type: TypeArtifact}}})
-			job.GracePeriod = c.grace
-			process := asProcess(t, job, "sh", "-c", "echo half >report; "+c.script)
+			g, gateway := NewWithT(t), newFakeGateway(t)
+			options := gateway.runnerOptions(t, Plan{Outputs: []Output{{Name: "report", Path: "report", Type: TypeArtifact}}})
+			options.GracePeriod = c.grace
+			process := asProcess(t, options, "sh", "-c", "echo half >report; "+c.script)
 			signalOnceUp(g, process, syscall.SIGTERM)
 
-			got := report(t, process)
+			got := readResult(t, process)
 			g.Expect(process.ProcessState.ExitCode()).To(Equal(c.code))
 			g.Expect(got.EndCause).To(Equal(EndedByStop))
 			saved := filepath.Join(t.TempDir(), "saved")
@@ -75,17 +75,17 @@ func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
 
 func TestAnotherSignalLeavesTheEndUnknown(t *testing.T) {
 	g := NewWithT(t)
-	process := wrap(t, nil, "sh", "-c", `trap 'exit 0' USR1; echo up; while :; do sleep 0.01; done`)
+	process := runnerCommand(t, nil, "sh", "-c", `trap 'exit 0' USR1; echo up; while :; do sleep 0.01; done`)
 	signalOnceUp(g, process, syscall.SIGUSR1)
 	g.Expect(process.ProcessState.ExitCode()).To(BeZero())
-	g.Expect(report(t, process).EndCause).To(Equal(EndUnknown))
+	g.Expect(readResult(t, process).EndCause).To(Equal(EndUnknown))
 }
 
 func TestAScriptThatSignalsItsOwnGroupWasNotStopped(t *testing.T) {
 	g := NewWithT(t)
-	process := wrap(t, nil, "sh", "-c", `trap '' TERM; kill 0`)
+	process := runnerCommand(t, nil, "sh", "-c", `trap '' TERM; kill 0`)
 	g.Expect(process.Run()).To(Succeed())
-	g.Expect(report(t, process).EndCause).To(Equal(EndedByItself))
+	g.Expect(readResult(t, process).EndCause).To(Equal(EndedByItself))
 }
 
 func TestPartOfTheGracePeriodIsKeptForTheOutputs(t *testing.T) {
@@ -97,12 +97,12 @@ func TestPartOfTheGracePeriodIsKeptForTheOutputs(t *testing.T) {
 }
 
 func TestTheWorkingFolderIsEnteredAfterTheInputsAreInPlace(t *testing.T) {
-	g, gateway := NewWithT(t), newGateway(t)
-	job := gateway.job(t, Plan{
+	g, gateway := NewWithT(t), newFakeGateway(t)
+	options := gateway.runnerOptions(t, Plan{
 		Inputs:  []Input{{Name: "i", Parts: []Part{{Text: "given"}}}},
 		Outputs: []Output{{Name: "o", Path: "copy"}},
 	})
-	job.Inputs, job.WorkingDir = []string{"i=$INPUTS/src/file"}, filepath.Join(job.SharedDir, InputsDir, "src", "build")
-	_, got := step(t, job, "cp ../file copy")
+	options.Inputs, options.WorkingDir = []string{"i=$INPUTS/src/file"}, filepath.Join(options.SharedDir, InputsDir, "src", "build")
+	_, got := runScript(t, options, "cp ../file copy")
 	g.Expect(got.Texts).To(HaveKeyWithValue("o", "given"))
 }

@@ -19,41 +19,41 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-const fill = `fill() { head -c "$1" /dev/zero | tr '\0' "$2"; }; `
+const fillFunction = `fill() { head -c "$1" /dev/zero | tr '\0' "$2"; }; `
 
-// step runs a script with a job's inputs, as a pod would, and returns what it printed and reported.
-func step(t *testing.T, job Options, script string) (string, Result) {
+// runScript runs a script with a job's inputs, as a pod would, and returns what it printed and reported.
+func runScript(t *testing.T, options Options, script string) (string, Result) {
 	t.Helper()
-	install := job
+	install := options
 	install.InstallProgram = os.DevNull
 	if process := asProcess(t, install); process.Run() != nil {
-		return "", report(t, process)
+		return "", readResult(t, process)
 	}
-	process := asProcess(t, job, "sh", "-ec", fill+script)
+	process := asProcess(t, options, "sh", "-ec", fillFunction+script)
 	printed, _ := process.Output()
-	return strings.TrimSpace(string(printed)), report(t, process)
+	return strings.TrimSpace(string(printed)), readResult(t, process)
 }
 
 func TestLargeOutputsGoThroughTheGateway(t *testing.T) {
-	g, gateway := NewWithT(t), newGateway(t)
+	g, gateway := NewWithT(t), newFakeGateway(t)
 	plan := Plan{Outputs: []Output{{Name: "out"}, {Name: "a", Path: "a", Type: "array"}}}
 
-	_, got := step(t, gateway.job(t, plan), `fill 16777216 x; echo; { echo [; fill 70000 ' '; echo 1]; } > a`)
+	_, got := runScript(t, gateway.runnerOptions(t, plan), `fill 16777216 x; echo; { echo [; fill 70000 ' '; echo 1]; } > a`)
 	g.Expect(got.Texts).To(Equal(map[string]string{"a": "[1]"}))
 	g.Expect(strings.Count(gateway.blob(got.Refs["out"].Blob), "x")).To(And(Equal(MaxValueSize), BeEquivalentTo(got.Refs["out"].Size)))
 
-	_, got = step(t, gateway.job(t, plan), `fill 16777217 x`)
+	_, got = runScript(t, gateway.runnerOptions(t, plan), `fill 16777217 x`)
 	g.Expect(got.OutputProblem).To(Equal(&OutputProblem{Output: "out", Size: MaxValueSize + 1}))
-	_, got = step(t, gateway.job(t, plan), `fill 70000 1 > a`)
+	_, got = runScript(t, gateway.runnerOptions(t, plan), `fill 70000 1 > a`)
 	g.Expect(got.OutputProblem).To(Equal(&OutputProblem{Output: "a", Detail: "it is not JSON of type array"}))
 }
 
 func TestAReportSurvivesInjectedContainers(t *testing.T) {
-	g, gateway := NewWithT(t), newGateway(t)
+	g, gateway := NewWithT(t), newFakeGateway(t)
 	for size := 1300; size < 5000; size += 450 {
-		job := gateway.job(t, Plan{Outputs: []Output{{Name: "out"}}})
-		_, got := step(t, job, fmt.Sprintf("fill %d x", size))
-		g.Expect(len(got.Encode())).To(BeNumerically("<=", ResultSizeLimit(job.ContainerCount+injected)))
+		options := gateway.runnerOptions(t, Plan{Outputs: []Output{{Name: "out"}}})
+		_, got := runScript(t, options, fmt.Sprintf("fill %d x", size))
+		g.Expect(len(got.Encode())).To(BeNumerically("<=", ResultSizeLimit(options.ContainerCount+maxInjectedContainers)))
 		if got.ResultBlob != nil {
 			got, _ = DecodeResult(gateway.blob(*got.ResultBlob))
 		}
@@ -62,23 +62,23 @@ func TestAReportSurvivesInjectedContainers(t *testing.T) {
 }
 
 func TestWhatFitsAReportNeedsNoGateway(t *testing.T) {
-	g, gateway := NewWithT(t), newGateway(t)
+	g, gateway := NewWithT(t), newFakeGateway(t)
 	plan := Plan{Outputs: []Output{{Name: "out"}, {Name: "a", Path: "a", Type: TypeArtifact}}}
 	gateway.refusal = http.StatusServiceUnavailable
-	_, got := step(t, gateway.job(t, plan), "fill 4000 x")
+	_, got := runScript(t, gateway.runnerOptions(t, plan), "fill 4000 x")
 	g.Expect(got).To(And(HaveField("Texts", HaveKeyWithValue("out", HaveLen(4000))), HaveField("Verdict", BeNil())))
 
-	gateway = newGateway(t)
+	gateway = newFakeGateway(t)
 	gateway.refusal = http.StatusInsufficientStorage
-	_, got = step(t, gateway.job(t, plan), "echo small; fill 1000000 x > a")
+	_, got = runScript(t, gateway.runnerOptions(t, plan), "echo small; fill 1000000 x > a")
 	g.Expect(got.Texts).To(HaveKeyWithValue("out", "small"))
 	g.Expect(got.Refs).To(BeEmpty())
 	g.Expect(got.Failure).To(Equal(&Failure{Reason: "TransferFailed", Message: "output a: no room"}))
 }
 
 func TestInputs(t *testing.T) {
-	g, gateway := NewWithT(t), newGateway(t)
-	_, made := step(t, gateway.job(t, Plan{Outputs: []Output{{Name: "tree", Path: "tree", Type: TypeArtifact}}}),
+	g, gateway := NewWithT(t), newFakeGateway(t)
+	_, made := runScript(t, gateway.runnerOptions(t, Plan{Outputs: []Output{{Name: "tree", Path: "tree", Type: TypeArtifact}}}),
 		`mkdir -p tree/sub/empty; echo in > tree/sub/file; chmod 750 tree/sub/file; ln -s /etc tree/out`)
 	g.Expect(made.Refs["tree"].IsDir).To(BeTrue())
 	g.Expect(made.Refs["tree"].UnpackedSize).To(HaveValue(BeEquivalentTo(len("in\n"))))
@@ -104,22 +104,23 @@ func TestInputs(t *testing.T) {
 		{input: Input{Parts: []Part{{Artifact: &damaged}}}, says: "TransferFailed input i: the stored copy is damaged"},
 	} {
 		c.input.Name = "i"
-		job := gateway.job(t, Plan{Inputs: []Input{c.input}})
-		job.Inputs = []string{"i=$INPUTS/i"}
-		printed, got := step(t, job, `cd "$INPUTS"; for file in $(find * -type f 2>/dev/null); do echo $(ls -l $file | cut -c2-10) $file; done`)
+		options := gateway.runnerOptions(t, Plan{Inputs: []Input{c.input}})
+		options.Inputs = []string{"i=$INPUTS/i"}
+		printed, got := runScript(t, options, `cd "$INPUTS"; for file in $(find * -type f 2>/dev/null); do echo $(ls -l $file | cut -c2-10) $file; done`)
 		g.Expect(strings.NewReplacer("rw-------", "600", "rwxr-x---", "750").Replace(printed)).To(Equal(c.printed), "%+v", c.input)
-		if g.Expect(got.NotStarted).To(Equal(c.says != ""), "%+v", got.Failure); got.NotStarted {
+		g.Expect(got.NotStarted).To(Equal(c.says != ""), "%+v", got.Failure)
+		if got.NotStarted {
 			g.Expect(got.Failure.Reason + " " + got.Failure.Message).To(HavePrefix(c.says))
 		}
 	}
 }
 
 func TestAReadOnlyVolumeIsTheInputsFault(t *testing.T) {
-	NewWithT(t).Expect(inputVerdict(&fs.PathError{Op: "open", Path: "/config/i", Err: syscall.EROFS}).Reason).To(Equal(reasonInputInvalid))
+	NewWithT(t).Expect(inputFailure(&fs.PathError{Op: "open", Path: "/config/i", Err: syscall.EROFS}).Reason).To(Equal(reasonInputInvalid))
 }
 
 func TestAnArtifactThatClimbsOutIsRefusedBeforeTheCommandRuns(t *testing.T) {
-	g, gateway := NewWithT(t), newGateway(t)
+	g, gateway := NewWithT(t), newFakeGateway(t)
 	var packed bytes.Buffer
 	compressed, _ := zstd.NewWriter(&packed)
 	entries := tar.NewWriter(compressed)
@@ -130,10 +131,10 @@ func TestAnArtifactThatClimbsOutIsRefusedBeforeTheCommandRuns(t *testing.T) {
 	gateway.blobs = [][]byte{packed.Bytes()}
 	blob := &protocol.Blob{Key: "0", Size: int64(packed.Len()), SHA256: fmt.Sprintf("%x", sha256.Sum256(packed.Bytes()))}
 
-	job := gateway.job(t, Plan{Inputs: []Input{{Name: "i", Parts: []Part{{Artifact: blob}}}}})
-	job.Inputs = []string{"i=$INPUTS/i"}
-	printed, got := step(t, job, "echo ran")
+	options := gateway.runnerOptions(t, Plan{Inputs: []Input{{Name: "i", Parts: []Part{{Artifact: blob}}}}})
+	options.Inputs = []string{"i=$INPUTS/i"}
+	printed, got := runScript(t, options, "echo ran")
 	g.Expect(printed).To(BeEmpty())
 	g.Expect(got.Failure).To(And(HaveField("Reason", "InputInvalid"), HaveField("Message", ContainSubstring("../x"))))
-	g.Expect(filepath.Join(job.SharedDir, InputsDir, "x")).NotTo(BeAnExistingFile())
+	g.Expect(filepath.Join(options.SharedDir, InputsDir, "x")).NotTo(BeAnExistingFile())
 }

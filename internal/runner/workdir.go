@@ -10,12 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A container runtime makes a missing working folder as root, before the runner starts. A step of another
-// user could then write no input into that folder. So the pod leaves a workingDir that lies among the
-// inputs to the runner (see Job.Dir), and the runner repairs one that the image names.
+// If a container's working folder does not exist, the container runtime creates it as root before the runner starts. A
+// step that runs as another user then cannot write an input into it. There are two remedies. If the stage's workingDir
+// overlaps an input, the pod does not set it, and leaves it to the runner (see Options.WorkingDir). If the image's
+// WORKDIR overlaps an input, the runner recreates that folder.
 
-// enter makes the command's working folder, unless an input has brought it, and changes to it.
-func enter(dir string) error {
+// enterWorkingDir changes to the command's working folder, and first creates it unless an input already has.
+func enterWorkingDir(dir string) error {
 	if dir == "" {
 		return nil
 	}
@@ -28,8 +29,8 @@ func enter(dir string) error {
 	return nil
 }
 
-// reclaimWorkingFolder replaces the current folder with one of the step's user, if it is empty, cannot
-// be written, and lies within or around one of the placements, which are NAME=PATH.
+// reclaimWorkingFolder recreates the current folder so that it belongs to the step's user. It does so only if the
+// folder is empty, is not writable, and contains or lies inside the path of one of the placements (NAME=PATH).
 func reclaimWorkingFolder(placements []string) error {
 	dir, err := os.Getwd()
 	if err != nil {
@@ -37,20 +38,20 @@ func reclaimWorkingFolder(placements []string) error {
 	}
 	overlaps := slices.ContainsFunc(placements, func(placement string) bool {
 		_, path, _ := strings.Cut(placement, "=")
-		return contains(dir, expand(path)) || contains(expand(path), dir)
+		return isWithinFolder(dir, expandPath(path)) || isWithinFolder(expandPath(path), dir)
 	})
 	if !overlaps || unix.Access(dir, unix.W_OK) == nil {
 		return nil
 	}
 	removed := unix.Rmdir(dir) == nil
-	if !removed { // It has content, or the user may not change its parent either.
+	if !removed { // The folder is not empty, or the user cannot write to its parent either.
 		return nil
 	}
-	return enter(dir)
+	return enterWorkingDir(dir)
 }
 
-// contains reports whether a path is a folder or lies within it.
-func contains(folder, path string) bool {
+// isWithinFolder reports whether path is folder itself or lies inside it.
+func isWithinFolder(folder, path string) bool {
 	relative, err := filepath.Rel(folder, path)
 	return err == nil && filepath.IsLocal(relative)
 }

@@ -1,10 +1,12 @@
-// Package cloud is the runner with the means to reach locations.
+// Package cloud is the program windlass-courier: the runner, plus the libraries that read and write buckets, URLs and
+// git repositories. cmd/courier and local mode call Main. A pod uses it instead of the runner if it has a location.
 package cloud
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // for an image that has no certificates of its own
 
@@ -14,24 +16,25 @@ import (
 )
 
 // Main runs the program and returns its exit code.
-func Main(args []string) int { return runner.Main(args, outside{}) }
+func Main(args []string) int { return runner.Main(args, locationClient{}) }
 
-type outside struct{}
+// locationClient implements runner.LocationClient with package external.
+type locationClient struct{}
 
-func (outside) Fetch(ctx context.Context, spec json.RawMessage, secretDir, target string) error {
-	var from v1alpha1.Location
-	if err := json.Unmarshal(spec, &from); err != nil {
-		return err
+func (locationClient) Fetch(ctx context.Context, spec json.RawMessage, secretDir, target string) error {
+	var location v1alpha1.Location
+	if err := json.Unmarshal(spec, &location); err != nil {
+		return fmt.Errorf("decoding the location: %w", err)
 	}
-	return external.Fetch(ctx, &from, secretDir, target)
+	return external.Fetch(ctx, &location, secretDir, target)
 }
 
-func (outside) IsNotFound(err error) bool { return errors.Is(err, external.ErrNotFound) }
+func (locationClient) IsNotFound(err error) bool { return errors.Is(err, external.ErrNotFound) }
 
-func (outside) Send(ctx context.Context, spec json.RawMessage, secretDir, path, scratchDir string) error {
-	var to v1alpha1.Location
-	if err := json.Unmarshal(spec, &to); err != nil {
-		return err
+func (locationClient) Send(ctx context.Context, spec json.RawMessage, secretDir, path, scratchDir string) error {
+	var location v1alpha1.Location
+	if err := json.Unmarshal(spec, &location); err != nil {
+		return fmt.Errorf("decoding the location: %w", err)
 	}
-	return external.Send(ctx, &to, secretDir, path, scratchDir)
+	return external.Send(ctx, &location, secretDir, path, scratchDir)
 }
