@@ -12,6 +12,7 @@ import (
 
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/spec/podenv"
 )
 
 // PlanFile is the file in Options.PlanDir that holds the Plan, as JSON.
@@ -148,7 +149,7 @@ func (s *Session) secretDir(location *Location) string {
 
 // expandPath replaces $INPUTS, $OUTPUTS or $WORKSPACE at the start of a path with the variable's value.
 func expandPath(path string) string {
-	for _, variable := range []string{InputsEnv, OutputsEnv, WorkspaceEnv} {
+	for _, variable := range []string{podenv.Inputs, podenv.Outputs, podenv.Workspace} {
 		if rest, found := strings.CutPrefix(path, "$"+variable); found && (rest == "" || rest[0] == '/') {
 			return os.Getenv(variable) + rest
 		}

@@ -28,13 +28,6 @@ const (
 	scratchDir = "scratch"
 )
 
-// The variables that name the folders for inputs and outputs, and the one that steps share.
-const (
-	InputsEnv    = "INPUTS"
-	OutputsEnv   = "OUTPUTS"
-	WorkspaceEnv = "WORKSPACE"
-)
-
 // exitRunnerFailed is the exit code when the runner itself fails. env(1) and timeout(1) use the same code.
 const exitRunnerFailed = 125
 

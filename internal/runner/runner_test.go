@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"windlass.dev/windlass/internal/spec/podenv"
 )
 
 // asRunner makes the test binary act as the runner.
@@ -42,7 +44,7 @@ func asProcess(t *testing.T, options Options, command ...string) *exec.Cmd {
 	}
 	process := exec.CommandContext(t.Context(), self, append(options.Args(), command...)...)
 	process.Dir = options.SharedDir
-	process.Env = append(os.Environ(), asRunner+"=1", OutputsEnv+"="+process.Dir, InputsEnv+"="+filepath.Join(options.SharedDir, InputsDir),
+	process.Env = append(os.Environ(), asRunner+"=1", podenv.Outputs+"="+process.Dir, podenv.Inputs+"="+filepath.Join(options.SharedDir, InputsDir),
 		"GORACE=atexit_sleep_ms=0")
 	return process
 }
