@@ -15,76 +15,102 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 )
 
-// Clients is how a workload reaches the API server.
+// Clients is how an executor reaches the API server.
 type Clients struct {
-	// Client reads from the cache.
+	// Client reads from the manager's cache, and writes to the API server.
 	client.Client
+	// APIReader reads from the API server.
 	APIReader client.Reader
 }
 
-// CreateChild creates a launch's object. If an earlier try did, it reads that one into existing. It
-// returns the object, or else nil with the observation that says why there is none.
-func (c Clients) CreateChild(ctx context.Context, launch attempt.Launch, object, existing client.Object) (client.Object, attempt.Observation, error) {
-	// Admission recognises a restored pod by its labels.
+// CreateChild creates the object of a launch and returns it. If an earlier reconcile created it, CreateChild reads
+// that object into existing and returns that instead.
+//
+// If there is no object, it returns nil and an observation that says why: Blocked if a later try may work, and
+// otherwise Ended.
+func (c Clients) CreateChild(
+	ctx context.Context, launch attempt.Launch, object, existing client.Object,
+) (client.Object, attempt.Observation, error) {
+	// The mark tells an object from one that was restored from a backup. Admission tells that of a pod by its labels.
 	if _, isPod := object.(*corev1.Pod); !isPod {
 		v1alpha1.MarkChildAsStarted(object)
 	}
-	err := c.Client.Create(ctx, object)
-	if apierrors.IsAlreadyExists(err) {
-		if err := c.APIReader.Get(ctx, client.ObjectKeyFromObject(object), existing); err != nil {
-			return nil, attempt.Observation{}, err
-		}
-		if !metav1.IsControlledBy(existing, launch.Stage) {
-			return nil, attempt.EndedInError(v1alpha1.ReasonRefused, fmt.Sprintf("the name %s is taken by an object of another owner", object.GetName())), nil
-		}
-		return existing, attempt.Observation{}, nil
-	}
+	err := c.Create(ctx, object)
 	if err == nil {
 		return object, attempt.Observation{}, nil
 	}
-	wait, final := ClassifyCreateError(err)
-	if final {
-		return nil, attempt.EndedInError(wait.Reason, wait.Message), nil
+	if !apierrors.IsAlreadyExists(err) {
+		wait, isPermanent := ClassifyCreateError(err)
+		if isPermanent {
+			return nil, attempt.EndedInError(wait.Reason, wait.Message), nil
+		}
+		return nil, attempt.Observation{Progress: attempt.Blocked, Wait: wait}, nil
 	}
-	return nil, attempt.Observation{Progress: attempt.Blocked, Wait: wait}, nil
+	if err := c.APIReader.Get(ctx, client.ObjectKeyFromObject(object), existing); err != nil {
+		return nil, attempt.Observation{}, fmt.Errorf("reading %s, which already exists: %w", object.GetName(), err)
+	}
+	if !metav1.IsControlledBy(existing, launch.Stage) {
+		message := fmt.Sprintf("the name %s is taken by an object of another owner", object.GetName())
+		return nil, attempt.EndedInError(v1alpha1.ReasonRefused, message), nil
+	}
+	return existing, attempt.Observation{}, nil
 }
 
-// FindChild reads a launch's object, and reports whether there is one. The cache's word is not taken
-// for the absence of an object that is known to have been made.
+// FindChild reads the object with the launch's name, and reports whether it exists and belongs to the launch's Stage.
+// If the status says that the object was created and the cache lacks it, the cache may be behind, so FindChild asks
+// the API server.
 func (c Clients) FindChild(ctx context.Context, launch attempt.Launch, object client.Object) (bool, error) {
 	key := client.ObjectKey{Namespace: launch.Stage.Namespace, Name: launch.ObjectMeta().Name}
 	err := c.Get(ctx, key, object)
 	if apierrors.IsNotFound(err) && launch.Status.Name != "" {
 		err = c.APIReader.Get(ctx, key, object)
 	}
-	return err == nil && metav1.IsControlledBy(object, launch.Stage), client.IgnoreNotFound(err)
+	if client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("reading %s: %w", key.Name, err)
+	}
+	return err == nil && metav1.IsControlledBy(object, launch.Stage), nil
 }
 
-// ClassifyCreateError is ClassifyRemoteCreateError for a request under the manager's own roles. That they do not allow it is no
-// mistake of a run's, and an API server that has just started says so until it has read them.
-func ClassifyCreateError(err error) (wait attempt.Wait, final bool) {
+// ClassifyCreateError explains why the manager could not create an object in its own cluster, and reports whether
+// trying again is pointless.
+//
+// It differs from ClassifyRemoteCreateError in that a missing RBAC permission is waited for. The manager's roles are
+// no fault of the run, and an API server that has just started denies requests until it has loaded the roles.
+func ClassifyCreateError(err error) (wait attempt.Wait, isPermanent bool) {
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource") {
-		return attempt.Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: "waiting for the manager to be allowed it: " + err.Error(), Stuck: true}, false
+		return attempt.Wait{
+			Reason:  v1alpha1.ReasonCreateBlocked,
+			Message: "waiting for the manager to be allowed it: " + err.Error(),
+			Stuck:   true,
+		}, false
 	}
 	return ClassifyRemoteCreateError(err)
 }
 
-// ClassifyRemoteCreateError explains why an object could not be created, and whether trying again is pointless.
-// Only a definite refusal is final: after a timeout, the object may yet appear.
-func ClassifyRemoteCreateError(err error) (wait attempt.Wait, final bool) {
+// ClassifyRemoteCreateError explains why an object could not be created, and reports whether trying again is pointless.
+// Only a definite refusal is permanent. After a timeout, for example, the object may still appear.
+func ClassifyRemoteCreateError(err error) (wait attempt.Wait, isPermanent bool) {
 	message := err.Error()
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		message = status.ErrStatus.Message
 	}
-	// The API server gives these causes in words only.
+	// The API server answers Forbidden for several causes that can clear, and only its message tells them apart.
+	forbiddenFor := func(cause string) bool { return apierrors.IsForbidden(err) && strings.Contains(message, cause) }
+	isTemporary := apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) ||
+		strings.Contains(message, "not yet ready to handle request")
+	isRefusal := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsRequestEntityTooLargeError(err)
+
 	switch {
-	case apierrors.IsForbidden(err) && (strings.Contains(message, "exceeded quota") || strings.Contains(message, "status unknown for quota")):
+	case forbiddenFor("exceeded quota") || forbiddenFor("status unknown for quota"):
 		return attempt.Wait{Reason: v1alpha1.ReasonQuota, Message: "waiting for quota: " + message}, false
-	case apierrors.IsForbidden(err) && strings.Contains(message, "error looking up service account"):
-		return attempt.Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: "waiting for the service account: " + message, Stuck: true}, false
-	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), strings.Contains(message, "not yet ready to handle request"):
-	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+	case forbiddenFor("error looking up service account"):
+		message = "waiting for the service account: " + message
+		return attempt.Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: message, Stuck: true}, false
+	case isRefusal && !isTemporary:
 		return attempt.Wait{Reason: v1alpha1.ReasonRefused, Message: "the API server refused it: " + message}, true
+	default:
+		message = "waiting for the API server to accept it: " + message
+		return attempt.Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: message}, false
 	}
-	return attempt.Wait{Reason: v1alpha1.ReasonCreateBlocked, Message: "waiting for the API server to accept it: " + message}, false
 }

@@ -22,40 +22,40 @@ func newLaunch() attempt.Launch {
 	}}}
 }
 
-func holding(objects ...client.Object) client.Client {
+func clientWith(objects ...client.Object) client.Client {
 	return fake.NewClientBuilder().WithObjects(objects...).Build()
 }
 
 func TestALaunchIsCreatedOnce(t *testing.T) {
-	launch, server := newLaunch(), holding()
+	launch, server := newLaunch(), clientWith()
 	clients := Clients{Client: server, APIReader: server}
 	for _, node := range []string{"first", "second"} {
-		made, _, err := clients.CreateChild(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.ObjectMeta(), Spec: corev1.PodSpec{NodeName: node}}, &corev1.Pod{})
-		if err != nil || made == nil || made.(*corev1.Pod).Spec.NodeName != "first" {
-			t.Fatalf("the %s try gives %v, %v", node, made, err)
+		created, _, err := clients.CreateChild(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.ObjectMeta(), Spec: corev1.PodSpec{NodeName: node}}, &corev1.Pod{})
+		if err != nil || created == nil || created.(*corev1.Pod).Spec.NodeName != "first" {
+			t.Fatalf("the %s try gives %v, %v", node, created, err)
 		}
-		if !maps.Equal(made.GetLabels(), map[string]string{v1alpha1.LabelRun: "run", v1alpha1.LabelStage: "build"}) || len(made.GetFinalizers()) != 1 {
-			t.Errorf("it has the labels %v and the finalizers %v", made.GetLabels(), made.GetFinalizers())
+		if !maps.Equal(created.GetLabels(), map[string]string{v1alpha1.LabelRun: "run", v1alpha1.LabelStage: "build"}) || len(created.GetFinalizers()) != 1 {
+			t.Errorf("it has the labels %v and the finalizers %v", created.GetLabels(), created.GetFinalizers())
 		}
 	}
 }
 
 func TestAnotherOwnersObjectIsNotAdopted(t *testing.T) {
 	launch := newLaunch()
-	server := holding(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: launch.ObjectMeta().Name}})
+	server := clientWith(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: launch.ObjectMeta().Name}})
 	clients := Clients{Client: server, APIReader: server}
 	if found, err := clients.FindChild(t.Context(), launch, &corev1.Pod{}); found || err != nil {
-		t.Errorf("Find gives %t, %v", found, err)
+		t.Errorf("FindChild gives %t, %v", found, err)
 	}
-	made, seen, err := clients.CreateChild(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.ObjectMeta()}, &corev1.Pod{})
-	if made != nil || err != nil || seen.Progress != attempt.Ended || seen.Outcome.Reason != v1alpha1.ReasonRefused {
-		t.Errorf("Create gives %v, %+v, %v", made, seen, err)
+	created, observation, err := clients.CreateChild(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.ObjectMeta()}, &corev1.Pod{})
+	if created != nil || err != nil || observation.Progress != attempt.Ended || observation.Outcome.Reason != v1alpha1.ReasonRefused {
+		t.Errorf("CreateChild gives %v, %+v, %v", created, observation, err)
 	}
 }
 
 func TestAStaleCacheDoesNotLoseARecordedLaunch(t *testing.T) {
 	launch := newLaunch()
-	clients := Clients{Client: holding(), APIReader: holding(&corev1.Pod{ObjectMeta: launch.ObjectMeta()})}
+	clients := Clients{Client: clientWith(), APIReader: clientWith(&corev1.Pod{ObjectMeta: launch.ObjectMeta()})}
 	for recorded, want := range map[string]bool{"": false, launch.ObjectMeta().Name: true} {
 		launch.Status.Name = recorded
 		if found, err := clients.FindChild(t.Context(), launch, &corev1.Pod{}); found != want || err != nil {
@@ -64,7 +64,7 @@ func TestAStaleCacheDoesNotLoseARecordedLaunch(t *testing.T) {
 	}
 }
 
-func TestRefusal(t *testing.T) {
+func TestClassifyCreateError(t *testing.T) {
 	forbidden := func(why string, causes ...metav1.StatusCause) error {
 		err := apierrors.NewForbidden(corev1.Resource("pods"), "p", errors.New(why))
 		err.ErrStatus.Details.Causes = causes

@@ -1,5 +1,3 @@
-// Package workload is the contract between the Stage reconciler and each kind of work. The
-// reconciler decides when to launch and stop; a workload knows how, and says what it sees.
 package workload
 
 import (
@@ -8,20 +6,25 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 )
 
-// Executor is one kind of work. An error is a failure to reach the API server; what goes wrong
-// with the work itself is in the Observation.
+// Executor starts, observes and stops launches. Package attempt decides when to do each, and the Stage reconciler
+// makes the calls.
+//
+// A method returns an error only if it could not reach the API server, and the reconcile is then retried.
+// Anything that goes wrong with the work itself is reported in the Observation.
 type Executor interface {
-	// Start makes the launch. If it was made before, Start finds it and makes nothing.
+	// Start creates the launch's object. If an earlier call created it, Start finds it and creates nothing.
 	Start(ctx context.Context, launch attempt.Launch) (attempt.Observation, error)
-	// Observe says where the launch stands.
+	// Observe reports the state of the launch.
 	Observe(ctx context.Context, launch attempt.Launch) (attempt.Observation, error)
-	// Stop asks the launch to end. It may be called again and again.
+	// Stop asks the launch to end. It is called on every reconcile until Observe reports that the launch has ended.
 	Stop(ctx context.Context, launch attempt.Launch) error
 }
 
-// BatchExecutor is a Workload that makes the launches of a loop's items in batches.
+// BatchExecutor is implemented by an Executor that can put the launches of several items of a loop in one object.
+// All the launches in a call must have the same Status.Batch.
 type BatchExecutor interface {
-	// StartAll and StopAll are Start and Stop for launches whose records name the same batch.
+	// StartAll is Start for a batch. It returns one observation for each launch.
 	StartAll(ctx context.Context, launches []attempt.Launch) ([]attempt.Observation, error)
+	// StopAll is Stop for a batch.
 	StopAll(ctx context.Context, launches []attempt.Launch) error
 }

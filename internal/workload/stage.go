@@ -15,51 +15,59 @@ import (
 )
 
 const (
-	// CreateRetryDelay is the wait before a Stage that could not be made is tried again.
+	// CreateRetryDelay is how long to wait before trying again to create a Stage.
 	CreateRetryDelay = 2 * time.Second
-	// parallelWrites bounds the requests that one reconcile has in flight.
-	parallelWrites = 16
+	// maxParallelRequests limits the requests that one reconcile has in flight.
+	maxParallelRequests = 16
 )
 
-// ForEachInParallel does something for several things at once, and returns the first error.
-func ForEachInParallel[T any](things []T, do func(T) error) error {
+// ForEachInParallel calls a function for all the items, several at a time. It returns the first error, once every
+// call has ended.
+func ForEachInParallel[T any](items []T, do func(T) error) error {
 	var group errgroup.Group
-	group.SetLimit(parallelWrites)
-	for _, thing := range things {
-		group.Go(func() error { return do(thing) })
+	group.SetLimit(maxParallelRequests)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
 	}
 	return group.Wait()
 }
 
-// CreateStage creates a Stage of a run or a loop, unless an earlier try did. If that does not work, it
-// returns the state of the work: Error if trying again is pointless, and otherwise Pending.
-func (c Clients) CreateStage(ctx context.Context, stages *expectations.Tracker, stage *v1alpha1.Stage) *v1alpha1.State {
+// CreateStage creates a Stage of a run, or a shard of a loop, unless an earlier reconcile did. It returns nil if the
+// Stage exists afterwards. Otherwise it returns the state to show for it: Error if trying again is pointless, and
+// Pending if not.
+func (c Clients) CreateStage(
+	ctx context.Context, tracker *expectations.Tracker, stage *v1alpha1.Stage,
+) *v1alpha1.State {
 	owner := metav1.GetControllerOf(stage)
 	v1alpha1.MarkChildAsStarted(stage)
-	err := stages.Create(ctx, stage)
+	err := tracker.Create(ctx, stage)
 	if apierrors.IsAlreadyExists(err) {
 		var existing v1alpha1.Stage
 		err = c.APIReader.Get(ctx, client.ObjectKeyFromObject(stage), &existing)
 		if err == nil && !metav1.IsControlledBy(&existing, &metav1.ObjectMeta{UID: owner.UID}) {
-			return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRefused, Message: fmt.Sprintf(
-				"the name %s is taken by a Stage of another owner", stage.Name)}
+			return &v1alpha1.State{
+				Phase:   v1alpha1.PhaseError,
+				Reason:  v1alpha1.ReasonRefused,
+				Message: fmt.Sprintf("the name %s is taken by a Stage of another owner", stage.Name),
+			}
 		}
 	}
 	if err == nil {
 		return nil
 	}
-	wait, final := ClassifyCreateError(err)
+	wait, isPermanent := ClassifyCreateError(err)
 	state := &v1alpha1.State{Phase: v1alpha1.PhasePending, Reason: wait.Reason, Message: wait.Message}
-	if final {
+	if isPermanent {
 		state.Phase = v1alpha1.PhaseError
 	}
 	return state
 }
 
-// TerminateStage terminates a Stage, unless it is over.
+// TerminateStage cancels a Stage with the mode Terminate, unless it has ended or is being deleted.
 func TerminateStage(ctx context.Context, writer client.Writer, stage *v1alpha1.Stage) error {
 	if stage.Status.Phase.Ended() || stage.DeletionTimestamp != nil {
 		return nil
 	}
-	return PropagateRunControls(ctx, writer, stage, stage.Spec.RunControls, v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate})
+	terminate := v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate}
+	return PropagateRunControls(ctx, writer, stage, stage.Spec.RunControls, terminate)
 }

@@ -7,16 +7,19 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// StageStorageScope returns where the gateway keeps what a Stage makes, given the Stage that has the spec: with its
-// outermost run, or else with itself.
-func StageStorageScope(definer *v1alpha1.Stage) v1alpha1.StorageScope {
-	if origin := definer.Spec.Origin; origin.Root != "" {
-		return RunStorageScope(origin.InheritedSettings)
+// StageStorageScope returns where the gateway keeps a Stage's artifacts, large values and logs. They belong to the
+// outermost run, or to the Stage itself if it is not part of a run. For a shard, pass its loop.
+func StageStorageScope(stage *v1alpha1.Stage) v1alpha1.StorageScope {
+	if stage.Spec.Origin.Root != "" {
+		return RunStorageScope(stage.Spec.Origin.InheritedSettings)
 	}
-	return v1alpha1.StorageScope{Owner: path.Join(protocol.OwnerKindStage, definer.Name, string(definer.UID))}
+	return v1alpha1.StorageScope{Owner: path.Join(protocol.OwnerKindStage, stage.Name, string(stage.UID))}
 }
 
-// RunStorageScope returns the shelf of an outermost run.
-func RunStorageScope(lineage v1alpha1.InheritedSettings) v1alpha1.StorageScope {
-	return v1alpha1.StorageScope{Repository: lineage.Repository, Owner: path.Join(protocol.OwnerKindRun, lineage.Root, string(lineage.RootUID))}
+// RunStorageScope returns where the gateway keeps the data of the outermost run that some settings come from.
+func RunStorageScope(inherited v1alpha1.InheritedSettings) v1alpha1.StorageScope {
+	return v1alpha1.StorageScope{
+		Repository: inherited.Repository,
+		Owner:      path.Join(protocol.OwnerKindRun, inherited.Root, string(inherited.RootUID)),
+	}
 }

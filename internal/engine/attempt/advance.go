@@ -1,5 +1,3 @@
-// Package attempt decides the course of one workload over its attempts: when to launch, when to
-// stop, when to try again and how it ends. It has no client and no clock.
 package attempt
 
 import (
@@ -13,156 +11,188 @@ import (
 	"windlass.dev/windlass/internal/engine/effective"
 )
 
+// The bounds of BlockedRetryDelay.
 const (
-	// A launch that could not be made is tried again after a pause that grows with the wait.
-	minBlockedPause = 500 * time.Millisecond
-	maxBlockedPause = 15 * time.Second
+	minBlockedDelay = 500 * time.Millisecond
+	maxBlockedDelay = 15 * time.Second
 )
 
-// Input is all that the next step of an execution depends on, besides its record.
+// Input is all that Advance depends on, besides the status and the observation.
 type Input struct {
 	effective.Resolved
-	// DefaultTimeout applies if the work sets none. Zero is no timeout.
+	// DefaultTimeout applies if the work sets no `timeout`. Zero means no timeout.
 	DefaultTimeout time.Duration
-	// Cancel, if set, is the state in which the execution is to end.
+	// Cancel is set if the execution is being cancelled. It is the state to end in.
 	Cancel *v1alpha1.State
 	Now    time.Time
 }
 
 // Actions is what the reconciler must do for an execution.
 type Actions struct {
-	// Start asks for the launch to be made, and for Advance to be called again with the result.
+	// Start tells the reconciler to start the launch, and to call Advance again with the observation that it gets.
 	Start bool
-	// Stop asks for the launch to be stopped, once the record has been written.
+	// Stop tells the reconciler to stop the launch, once it has written the status.
 	Stop bool
-	// WakeAt is when to look again though nothing has happened. It may be zero.
+	// WakeAt is when to reconcile again even if no event arrives. It is zero if there is no such time.
 	WakeAt time.Time
 }
 
-// Begin opens the record of an execution.
-func Begin(record *v1alpha1.ExecutionStatus, now time.Time) {
-	record.Phase, record.Attempt, record.StartedAt = v1alpha1.PhasePending, 1, stamp(now)
+// wakeBy makes sure that the reconciler wakes no later than at.
+func (a *Actions) wakeBy(at time.Time) {
+	if a.WakeAt.IsZero() || at.Before(a.WakeAt) {
+		a.WakeAt = at
+	}
 }
 
-// Postpone says why a launch that is due is not made yet.
-func Postpone(record *v1alpha1.ExecutionStatus, why v1alpha1.State) {
-	explain(record, why.Reason, why.Message)
+// Begin initializes the status of a new execution.
+func Begin(status *v1alpha1.ExecutionStatus, now time.Time) {
+	status.Phase = v1alpha1.PhasePending
+	status.Attempt = 1
+	status.StartedAt = storedTime(now)
 }
 
-// Advance updates the record of an execution with what is seen of its launch.
-func Advance(record *v1alpha1.ExecutionStatus, seen Observation, in Input) Actions {
-	record.Launch.Name = cmp.Or(seen.Name, record.Launch.Name)
-	noteWork(record, seen, in.Now)
-	switch seen.Progress {
+// Postpone records why a launch that is due has not been started, for example because it waits for a lock.
+func Postpone(status *v1alpha1.ExecutionStatus, why v1alpha1.State) {
+	setReason(status, why.Reason, why.Message)
+}
+
+// Advance updates the status of an execution with an observation of its current launch, and returns what to do next.
+func Advance(status *v1alpha1.ExecutionStatus, observation Observation, in Input) Actions {
+	status.Launch.Name = cmp.Or(observation.Name, status.Launch.Name)
+	recordWork(status, observation, in.Now)
+	switch observation.Progress {
 	case NotCreated:
-		return absent(record, in)
+		return advanceNotCreated(status, in)
 	case Blocked:
-		return blocked(record, seen.Wait, in)
+		return advanceBlocked(status, observation.Wait, in)
 	case Pending, Running, Waiting:
-		return active(record, seen, in)
+		return advanceActive(status, observation, in)
 	case Ended:
 	}
-	return ended(record, seen, in)
+	return endAttempt(status, observation, in)
 }
 
-func absent(record *v1alpha1.ExecutionStatus, in Input) Actions {
+// advanceNotCreated asks for the launch to be started, once its retry backoff is over.
+func advanceNotCreated(status *v1alpha1.ExecutionStatus, in Input) Actions {
 	if in.Cancel != nil {
-		finish(record, v1alpha1.Outcome{State: *in.Cancel}, nil, in)
+		finish(status, v1alpha1.Outcome{State: *in.Cancel}, nil, in)
 		return Actions{}
 	}
-	if notBefore := record.Launch.NotBefore; notBefore != nil && in.Now.Before(notBefore.Time) {
+	if notBefore := status.Launch.NotBefore; notBefore != nil && in.Now.Before(notBefore.Time) {
 		return Actions{WakeAt: notBefore.Time}
 	}
-	// Nothing is launched that would have to be stopped for a timeout that cannot be computed.
-	if _, err := Timeout(record, in); err != nil {
-		return ended(record, EndedInError(v1alpha1.ReasonExpression, err.Error()), in)
+	// If the timeout cannot be rendered, it is better to find out now than to start work and have to stop it.
+	if _, err := Timeout(status, in); err != nil {
+		return endAttempt(status, EndedInError(v1alpha1.ReasonExpression, err.Error()), in)
 	}
 	return Actions{Start: true}
 }
 
-func blocked(record *v1alpha1.ExecutionStatus, wait Wait, in Input) Actions {
-	if state := outOfPatience(record, wait, in.Now); state != nil {
-		return ended(record, Observation{Outcome: v1alpha1.Outcome{State: *state}}, in)
+// advanceBlocked handles a launch whose object could not be created. No event says when that may work, so it sets a
+// time to try again.
+func advanceBlocked(status *v1alpha1.ExecutionStatus, wait Wait, in Input) Actions {
+	if state := trackStuckWait(&status.Launch, wait, in.Now); state != nil {
+		return endAttempt(status, EndedIn(*state), in)
 	}
-	explain(record, wait.Reason, wait.Message)
-	since := cmp.Or(record.Launch.NotBefore, record.StartedAt)
-	return Actions{WakeAt: in.Now.Add(min(max(in.Now.Sub(since.Time)/4, minBlockedPause), maxBlockedPause))}
+	setReason(status, wait.Reason, wait.Message)
+	dueSince := cmp.Or(status.Launch.NotBefore, status.StartedAt)
+	return Actions{WakeAt: in.Now.Add(BlockedRetryDelay(in.Now.Sub(dueSince.Time)))}
 }
 
-func active(record *v1alpha1.ExecutionStatus, seen Observation, in Input) Actions {
-	launch := &record.Launch
-	openRetryWindow(record, seen, in)
-	if seen.Progress == Running {
-		record.Phase, launch.Started = v1alpha1.PhaseRunning, true
+// BlockedRetryDelay returns how long to wait before trying again to create an object, given how long that has been
+// failing. The delay grows with the wait, so no count of tries has to be stored.
+func BlockedRetryDelay(waited time.Duration) time.Duration {
+	return min(max(waited/4, minBlockedDelay), maxBlockedDelay)
+}
+
+// advanceActive handles a launch that exists and has not ended. It records the launch's progress, and asks for a stop
+// if the launch is cancelled, cannot succeed or is out of time.
+func advanceActive(status *v1alpha1.ExecutionStatus, observation Observation, in Input) Actions {
+	openRetryWindow(status, observation, in)
+	recordProgress(status, observation)
+
+	launch := &status.Launch
+	timeout, _ := Timeout(status, in) // advanceNotCreated has checked that it renders.
+	if launch.Deadline == nil && timeout > 0 && !observation.TimeoutStart.IsZero() {
+		launch.Deadline = storedTime(observation.TimeoutStart.Add(timeout))
 	}
-	if seen.Progress == Waiting {
-		record.Phase, launch.Started, launch.WaitingSince = v1alpha1.PhaseWaiting, true, stamp(seen.TimeoutStart)
-	}
-	launch.IP, launch.Queued = cmp.Or(launch.IP, seen.IP), seen.Queued
-	length, _ := Timeout(record, in) // it was computed before the launch
-	if launch.Deadline == nil && length > 0 && !seen.TimeoutStart.IsZero() {
-		launch.Deadline = stamp(seen.TimeoutStart.Add(length))
-	}
+	// The first reason to stop is stored and never replaced. The attempt ends in that state.
 	if launch.Stop == nil {
-		state := cmp.Or(in.Cancel, seen.FatalState, outOfPatience(record, seen.Wait, in.Now), timedOut(launch, length, seen.Wait, in.Now))
-		if state != nil {
-			launch.Stop = &v1alpha1.StopRequest{State: bounded(*state), At: *stamp(in.Now)}
+		stuckState := trackStuckWait(launch, observation.Wait, in.Now)
+		timeoutState := checkDeadline(launch, timeout, observation.Wait, in.Now)
+		if state := cmp.Or(in.Cancel, observation.FatalState, stuckState, timeoutState); state != nil {
+			launch.Stop = &v1alpha1.StopRequest{State: truncateMessage(*state), At: *storedTime(in.Now)}
 		}
 	}
 	if launch.Stop != nil {
-		explain(record, v1alpha1.ReasonStopping, launch.Stop.Message+"; waiting for it to stop")
-		return Actions{Stop: true, WakeAt: seen.RecheckAt}
+		setReason(status, v1alpha1.ReasonStopping, launch.Stop.Message+"; waiting for it to stop")
+		return Actions{Stop: true, WakeAt: observation.RecheckAt}
 	}
-	explain(record, seen.Wait.Reason, seen.Wait.Message)
-	next := Actions{WakeAt: seen.RecheckAt}
+
+	setReason(status, observation.Wait.Reason, observation.Wait.Message)
+	actions := Actions{WakeAt: observation.RecheckAt}
 	if launch.Deadline != nil {
-		next.wakeBy(launch.Deadline.Time)
+		actions.wakeBy(launch.Deadline.Time)
 	}
-	if stuck := launch.StuckSince; stuck != nil && seen.Wait.Stuck {
-		next.wakeBy(stuck.Add(StuckTimeout))
+	if launch.StuckSince != nil && observation.Wait.Stuck {
+		actions.wakeBy(launch.StuckSince.Add(StuckTimeout))
 	}
-	return next
+	return actions
 }
 
-func (n *Actions) wakeBy(at time.Time) {
-	if n.WakeAt.IsZero() || at.Before(n.WakeAt) {
-		n.WakeAt = at
+// recordProgress copies the progress of an active launch into the status.
+func recordProgress(status *v1alpha1.ExecutionStatus, observation Observation) {
+	launch := &status.Launch
+	if observation.Progress == Running {
+		status.Phase = v1alpha1.PhaseRunning
+		launch.Started = true
 	}
+	if observation.Progress == Waiting {
+		status.Phase = v1alpha1.PhaseWaiting
+		launch.Started = true
+		launch.WaitingSince = storedTime(observation.TimeoutStart)
+	}
+	launch.IP = cmp.Or(launch.IP, observation.IP)
+	launch.Queued = observation.Queued
 }
 
-// Timeout renders the current attempt's timeout, which is zero if it has none.
-func Timeout(record *v1alpha1.ExecutionStatus, in Input) (time.Duration, error) {
+// Timeout renders the timeout of the current attempt. It returns zero if the attempt has none.
+func Timeout(status *v1alpha1.ExecutionStatus, in Input) (time.Duration, error) {
 	layer := in.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
-	return layer.Vars.WithAttempts(record.AttemptHistory).RenderTimeout(layer.Timeout, in.DefaultTimeout)
+	return layer.Vars.WithAttempts(status.AttemptHistory).RenderTimeout(layer.Timeout, in.DefaultTimeout)
 }
 
-func timedOut(launch *v1alpha1.Launch, length time.Duration, wait Wait, now time.Time) *v1alpha1.State {
+// checkDeadline returns the state of a launch that has timed out, or nil if it has not.
+func checkDeadline(launch *v1alpha1.Launch, timeout time.Duration, wait Wait, now time.Time) *v1alpha1.State {
 	if launch.Deadline == nil || now.Before(launch.Deadline.Time) {
 		return nil
 	}
-	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: fmt.Sprintf("timed out after %s", length)}
+	message := fmt.Sprintf("timed out after %s", timeout)
 	if wait.Message != "" {
-		state.Message += ", " + wait.Message
+		message += ", " + wait.Message
 	}
-	return &state
+	return &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonTimedOut, Message: message}
 }
 
-// outOfPatience keeps the time since which a launch has been stuck, and says when that is too long.
-// A kubelet shows no obstacle while it tries again, so a wait without a reason does not reset it.
-func outOfPatience(record *v1alpha1.ExecutionStatus, wait Wait, now time.Time) *v1alpha1.State {
-	launch := &record.Launch
+// trackStuckWait keeps launch.StuckSince up to date. Once the launch has been stuck for StuckTimeout, it returns the
+// state to end in, and until then nil.
+//
+// A wait without a reason does not reset the time, because a kubelet reports no problem while it retries, for example
+// during each new image pull.
+func trackStuckWait(launch *v1alpha1.Launch, wait Wait, now time.Time) *v1alpha1.State {
 	switch {
 	case launch.Started || wait.Reason == v1alpha1.ReasonUnschedulable || wait.Reason == v1alpha1.ReasonQuota:
 		launch.StuckSince = nil
 	case wait.Stuck && launch.StuckSince == nil:
-		launch.StuckSince = stamp(now)
+		launch.StuckSince = storedTime(now)
 	case wait.Stuck && now.Sub(launch.StuckSince.Time) >= StuckTimeout:
 		return wait.StuckTimeoutState()
 	}
 	return nil
 }
 
-// stamp cuts a time to what the API server stores, so that a record equals itself when read back.
-func stamp(at time.Time) *metav1.MicroTime {
+// storedTime truncates a time to the precision that the API server stores, so that a status is equal to itself when
+// it is read back.
+func storedTime(at time.Time) *metav1.MicroTime {
 	return &metav1.MicroTime{Time: at.Truncate(time.Microsecond)}
 }

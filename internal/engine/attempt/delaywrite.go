@@ -8,45 +8,64 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// CanDelayWrite reports whether a status has only followed its launches on their way, from being made to being at
-// work. Nothing waits for that to be written down, and the launches show it again to the next leader.
-func CanDelayWrite(stored, now *v1alpha1.StageStatus) bool {
-	if now.Loop != nil {
-		return routineLoop(stored, now)
+// CanDelayWrite reports whether the write of a Stage's new status may be put off, and merged with a later one.
+// That is so if the status only records that launches were created or have started. Nothing waits for such a change,
+// and if the manager dies before it writes it, the next leader sees the same from the launches themselves.
+func CanDelayWrite(stored, current *v1alpha1.StageStatus) bool {
+	if current.Loop != nil {
+		return canDelayLoopWrite(stored, current)
 	}
-	return !now.Phase.Ended() && routine(&stored.ExecutionStatus, &now.ExecutionStatus)
+	return !current.Phase.Ended() && hasOnlyProgressed(&stored.ExecutionStatus, &current.ExecutionStatus)
 }
 
-func routine(stored, now *v1alpha1.ExecutionStatus) bool {
-	if now.Phase != v1alpha1.PhasePending && now.Phase != v1alpha1.PhaseRunning || now.Launch.Name == "" {
-		return equality.Semantic.DeepEqual(stored, now)
+// hasOnlyProgressed reports whether two statuses differ only in what can be observed from the launch again.
+func hasOnlyProgressed(stored, current *v1alpha1.ExecutionStatus) bool {
+	isActive := current.Phase == v1alpha1.PhasePending || current.Phase == v1alpha1.PhaseRunning
+	if !isActive || current.Launch.Name == "" {
+		return equality.Semantic.DeepEqual(stored, current)
 	}
-	followed := *stored
-	if followed.Phase == "" {
-		followed.Attempt, followed.StartedAt = 1, now.StartedAt
+	// Copy the fields that may differ into the stored status, and see whether any other difference is left.
+	expected := *stored
+	if expected.Phase == "" {
+		expected.Attempt = 1
+		expected.StartedAt = current.StartedAt
 	}
-	followed.Phase, followed.Launch.Name, followed.Launch.Deadline = now.Phase, now.Launch.Name, now.Launch.Deadline
-	followed.Launch.Started, followed.Launch.Queued = now.Launch.Started, now.Launch.Queued
-	followed.Worked, followed.Periods = now.Worked, now.Periods
-	if followed.RetryWindowStart == nil {
-		followed.RetryWindowStart = now.RetryWindowStart
+	if expected.RetryWindowStart == nil {
+		expected.RetryWindowStart = current.RetryWindowStart
 	}
-	return equality.Semantic.DeepEqual(&followed, now)
+	expected.Phase = current.Phase
+	expected.Worked = current.Worked
+	expected.Periods = current.Periods
+	expected.Launch.Name = current.Launch.Name
+	expected.Launch.Deadline = current.Launch.Deadline
+	expected.Launch.Started = current.Launch.Started
+	expected.Launch.Queued = current.Launch.Queued
+	return equality.Semantic.DeepEqual(&expected, current)
 }
 
-// routineLoop is routine for a loop or a shard. An item's success is routine too, unless it frees
-// something that another may be waiting for: its launch is held until it is written down.
-func routineLoop(stored, now *v1alpha1.StageStatus) bool {
-	if stored.Loop == nil || now.Phase.Ended() || stored.Reason != now.Reason || stored.Message != now.Message {
+// canDelayLoopWrite is CanDelayWrite for a loop or a shard. The success of an item may be written late too, since a
+// finalizer keeps its pod until then. The exception is a success that frees a permit, which other work may wait for.
+func canDelayLoopWrite(stored, current *v1alpha1.StageStatus) bool {
+	if stored.Loop == nil || current.Phase.Ended() {
 		return false
 	}
-	tally := *stored.Loop
-	tally.Active, tally.Queued, tally.Succeeded = now.Loop.Active, now.Loop.Queued, now.Loop.Succeeded
-	tally.OutputBytes, tally.ShardsSeen = now.Loop.OutputBytes, now.Loop.ShardsSeen
-	return tally == *now.Loop && slices.EqualFunc(stored.Items, now.Items, func(before, after v1alpha1.ItemStatus) bool {
-		if after.Phase == v1alpha1.PhaseSucceeded {
-			return before.Phase == after.Phase || tally.Parallelism == 0 && before.Launch.Holds == nil
+	if stored.Reason != current.Reason || stored.Message != current.Message {
+		return false
+	}
+	expected := *stored.Loop
+	expected.Active = current.Loop.Active
+	expected.Queued = current.Loop.Queued
+	expected.Succeeded = current.Loop.Succeeded
+	expected.OutputBytes = current.Loop.OutputBytes
+	expected.ShardsSeen = current.Loop.ShardsSeen
+	if expected != *current.Loop {
+		return false
+	}
+	return slices.EqualFunc(stored.Items, current.Items, func(before, after v1alpha1.ItemStatus) bool {
+		if after.Phase != v1alpha1.PhaseSucceeded {
+			return hasOnlyProgressed(&before.ExecutionStatus, &after.ExecutionStatus)
 		}
-		return routine(&before.ExecutionStatus, &after.ExecutionStatus)
+		heldPermit := current.Loop.Parallelism != 0 || before.Launch.Holds != nil
+		return before.Phase == v1alpha1.PhaseSucceeded || !heldPermit
 	})
 }

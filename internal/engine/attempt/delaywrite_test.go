@@ -7,7 +7,7 @@ import (
 	"windlass.dev/windlass/test/literal"
 )
 
-func TestOnlyWhatTheLaunchesShowAgainIsRoutine(t *testing.T) {
+func TestOnlyAChangeThatCanBeObservedAgainIsWrittenLate(t *testing.T) {
 	const (
 		pending = `phase: Pending, attempt: 1, launch: {name: pod}`
 		running = `phase: Running, attempt: 1, launch: {name: pod, started: true}`
@@ -18,7 +18,7 @@ func TestOnlyWhatTheLaunchesShowAgainIsRoutine(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		stored, now string
-		routine     bool
+		canDelay    bool
 	}{
 		"a pod is made":          {``, pending, true},
 		"it starts":              {pending, running, true},
@@ -39,7 +39,7 @@ func TestOnlyWhatTheLaunchesShowAgainIsRoutine(t *testing.T) {
 		"a shard is due":           {looping(`shards: 2`, running), looping(`shards: 3`, running), false},
 		"calls are put in a batch": {looping(``, running), looping(`batches: 1`, running), false},
 	} {
-		if got := CanDelayWrite(literal.Decode[v1alpha1.StageStatus](t, "{"+c.stored+"}"), literal.Decode[v1alpha1.StageStatus](t, "{"+c.now+"}")); got != c.routine {
+		if got := CanDelayWrite(literal.Decode[v1alpha1.StageStatus](t, "{"+c.stored+"}"), literal.Decode[v1alpha1.StageStatus](t, "{"+c.now+"}")); got != c.canDelay {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -13,57 +13,61 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Launch is one pod, call, wait or nested run of a Stage.
+// Launch is one pod, call, wait or nested run of a Stage, with all that an executor needs to start, observe or stop it.
 type Launch struct {
-	// Stage owns the launch. Spec is that Stage's, or for a shard its loop's.
+	// Stage owns the launch.
 	Stage *v1alpha1.Stage
-	Spec  *v1alpha1.StageSpec
-	// Work has the workload and the outputs. It is a template's, if the stage uses one.
+	// Spec is the Stage's spec. If the Stage is a shard, it is the spec of its loop.
+	Spec *v1alpha1.StageSpec
+	// Work has the workload and the outputs. If the stage uses a template with one workload, it is that template's.
 	Work *v1alpha1.Work
-	// PodLayers holds the `pod` blocks that apply, each to be laid over those before it.
+	// PodLayers holds the `pod` blocks that apply. Each overrides those before it.
 	PodLayers []effective.PodLayer
-	// Status is what has been written down about it.
-	Status  v1alpha1.Launch
+	// Status is what the Stage's status records about the launch.
+	Status v1alpha1.Launch
+	// History has the number of the launch's attempt, and the outcomes of the earlier ones.
 	History v1alpha1.AttemptHistory
-	// Vars is the scope of the attempt, and Scope the same as it is stored, less the history.
-	Vars  expr.Vars
+	// Vars renders the expressions in Work.
+	Vars expr.Vars
+	// Scope holds the values in Vars, except History, in the form in which they are stored.
 	Scope *v1alpha1.ExpressionScope
-	// Storage is where its artifacts and large values go.
+	// Storage is where the gateway keeps the launch's artifacts and large values.
 	Storage v1alpha1.StorageScope
-	// Timeout is the attempt's, or zero.
+	// Timeout is the attempt's timeout, or zero if it has none.
 	Timeout time.Duration
-	// Index and Item are set in a loop.
+	// Index and Item are set if the launch is for an item of a loop.
 	Index *int32
 	Item  ref.Val
-	// HeldPermits is what the launch, and all around it, holds.
+	// HeldPermits lists the permits held by the launch, and by the loop and the runs that it is part of.
 	HeldPermits []v1alpha1.HeldPermits
-	// Daemon is true if the pod is to stay up, and be reached by its address.
+	// Daemon is true if the pod is to stay up, so that other stages can reach it at its address.
 	Daemon bool
-	// TraceParent is the W3C trace context to hand to the work, if it is traced.
+	// TraceParent is the W3C trace context to pass to the work. It is empty if the work is not traced.
 	TraceParent string
-	// Cached, if not nil, holds the outputs of a cache hit. The pod then runs no command, and only sends the
-	// artifacts among them to their `to` locations.
+	// CachedOutputs holds the outputs of a cache hit, or is nil. The pod of a cache hit runs no command. It only sends
+	// the artifacts among these outputs to their `to` locations.
 	CachedOutputs v1alpha1.Values
-	// ImageDigests maps images to the digests that its pods must run, because those are in a cache key.
+	// ImageDigests maps images to the digests in the stage's cache key. The pods must run exactly those.
 	ImageDigests map[string]string
-	// PreviousRun names the nested run that this launch reruns, if it does.
+	// PreviousRun names the nested run that this launch reruns, if any.
 	PreviousRun string
 	Now         time.Time
 }
 
-// ObjectMeta is the metadata of the launch's object.
+// ObjectMeta returns the metadata of the launch's pod, TaskSet or nested run. The name depends only on the Stage, the
+// item and the launch's number, so a second try to create the object finds the first.
 func (l Launch) ObjectMeta() metav1.ObjectMeta {
-	meta := ChildObjectMeta(l.Stage, names.Launch(l.Stage.Name, l.Stage.UID, l.Status.Number))
-	meta.Annotations = map[string]string{v1alpha1.AnnotationAttempt: strconv.Itoa(int(l.History.Attempt))}
+	objectMeta := ChildObjectMeta(l.Stage, names.Launch(l.Stage.Name, l.Stage.UID, l.Status.Number))
+	objectMeta.Annotations = map[string]string{v1alpha1.AnnotationAttempt: strconv.Itoa(int(l.History.Attempt))}
 	if l.Index != nil {
-		meta.Name = names.ItemLaunch(l.Stage.Name, l.Stage.UID, *l.Index, l.Status.Number)
-		meta.Labels[v1alpha1.LabelItem] = strconv.Itoa(int(*l.Index))
+		objectMeta.Name = names.ItemLaunch(l.Stage.Name, l.Stage.UID, *l.Index, l.Status.Number)
+		objectMeta.Labels[v1alpha1.LabelItem] = strconv.Itoa(int(*l.Index))
 	}
-	return meta
+	return objectMeta
 }
 
-// ChildObjectMeta is the metadata of an object that a Stage makes. The finalizer holds the object, and so
-// its name, until its outcome is recorded.
+// ChildObjectMeta returns the metadata of an object that a Stage creates. The finalizer keeps the object until its
+// outcome is recorded. That also keeps its name taken, so the same work cannot be started twice.
 func ChildObjectMeta(stage *v1alpha1.Stage, name string) metav1.ObjectMeta {
 	labels := map[string]string{v1alpha1.LabelStage: names.LabelValue(stage.Name)}
 	for _, key := range []string{v1alpha1.LabelRun, v1alpha1.LabelStage, v1alpha1.LabelInstance} {
@@ -71,8 +75,12 @@ func ChildObjectMeta(stage *v1alpha1.Stage, name string) metav1.ObjectMeta {
 			labels[key] = value
 		}
 	}
+	owner := metav1.NewControllerRef(stage, v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage))
 	return metav1.ObjectMeta{
-		Namespace: stage.Namespace, Name: name, Labels: labels, Finalizers: []string{v1alpha1.FinalizerOutcome},
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(stage, v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage))},
+		Namespace:       stage.Namespace,
+		Name:            name,
+		Labels:          labels,
+		Finalizers:      []string{v1alpha1.FinalizerOutcome},
+		OwnerReferences: []metav1.OwnerReference{*owner},
 	}
 }

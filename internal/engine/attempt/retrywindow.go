@@ -7,52 +7,58 @@ import (
 	"windlass.dev/windlass/internal/engine/effective"
 )
 
+// The retry window is the time that `retry.maxDuration` limits. It opens when the first attempt begins, and does not
+// count the time that later attempts wait for permits.
+
 // retryLayer returns the stage, template or defaults whose `retry` applies.
 func retryLayer(in Input) effective.Layer {
 	return in.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Retry != nil })
 }
 
-// openRetryWindow notes the time from which `retry.maxDuration` counts, once the first attempt has begun.
-// An attempt begins when its timeout does, so the wait for locks, slots and quota is over by then.
-func openRetryWindow(record *v1alpha1.ExecutionStatus, seen Observation, in Input) {
-	if record.RetryWindowStart != nil {
+// openRetryWindow records the start of the retry window, once the first attempt has begun. An attempt begins when its
+// timeout starts to count, so the wait for permits and quota is over by then.
+func openRetryWindow(status *v1alpha1.ExecutionStatus, observation Observation, in Input) {
+	if status.RetryWindowStart != nil {
 		return
 	}
 	if policy := retryLayer(in).Retry; policy == nil || policy.MaxDuration == "" {
 		return
 	}
 	switch {
-	case record.Attempt > 1: // the record is from a version that counted from the stage's start
-		record.RetryWindowStart = record.StartedAt
-	case !seen.TimeoutStart.IsZero():
-		record.RetryWindowStart = stamp(seen.TimeoutStart)
-	case !seen.WorkStartedAt.IsZero():
-		record.RetryWindowStart = stamp(seen.WorkStartedAt)
-	case seen.Progress == Ended:
-		record.RetryWindowStart = stamp(in.Now)
+	case status.Attempt > 1:
+		// The status was written by a version of Windlass that counted from the start of the stage.
+		status.RetryWindowStart = status.StartedAt
+	case !observation.TimeoutStart.IsZero():
+		status.RetryWindowStart = storedTime(observation.TimeoutStart)
+	case !observation.WorkStartedAt.IsZero():
+		status.RetryWindowStart = storedTime(observation.WorkStartedAt)
+	case observation.Progress == Ended:
+		status.RetryWindowStart = storedTime(in.Now)
 	}
 }
 
-// ExcludeWaitFromRetryWindow takes the time from when a retry was due until it was granted its locks and slots out of
-// `retry.maxDuration`.
-func ExcludeWaitFromRetryWindow(record *v1alpha1.ExecutionStatus, granted time.Time) {
-	due := record.Launch.NotBefore
-	if record.RetryWindowStart == nil || due == nil || !granted.After(due.Time) {
+// ExcludeWaitFromRetryWindow moves the start of the retry window later, by the time between when a retry was due and
+// when it was granted its permits.
+func ExcludeWaitFromRetryWindow(status *v1alpha1.ExecutionStatus, grantedAt time.Time) {
+	dueAt := status.Launch.NotBefore
+	if status.RetryWindowStart == nil || dueAt == nil || !grantedAt.After(dueAt.Time) {
 		return
 	}
-	record.RetryWindowStart = stamp(record.RetryWindowStart.Add(granted.Sub(due.Time)))
-	record.Launch.NotBefore = stamp(granted)
+	waited := grantedAt.Sub(dueAt.Time)
+	status.RetryWindowStart = storedTime(status.RetryWindowStart.Add(waited))
+	// This keeps a second call from excluding the same wait again.
+	status.Launch.NotBefore = storedTime(grantedAt)
 }
 
-// retryTimeUsed returns how much of `retry.maxDuration` is used when an attempt has ended.
-func retryTimeUsed(record *v1alpha1.ExecutionStatus, seen Observation, in Input) time.Duration {
-	seen.Progress = Ended
-	openRetryWindow(record, seen, in)
-	if record.RetryWindowStart == nil {
+// retryTimeUsed returns how much of `retry.maxDuration` has been used, given the observation of an attempt's end.
+func retryTimeUsed(status *v1alpha1.ExecutionStatus, observation Observation, in Input) time.Duration {
+	openRetryWindow(status, observation, in)
+	if status.RetryWindowStart == nil {
 		return 0
 	}
-	if in.WorkloadLayer().Uses != nil { // a nested run begins once it has its own locks
-		ExcludeWaitFromRetryWindow(record, seen.WorkStartedAt)
+	// A nested run waits for its own locks after it is created, and its work starts once it has them.
+	if in.WorkloadLayer().Uses != nil {
+		ExcludeWaitFromRetryWindow(status, observation.WorkStartedAt)
 	}
-	return in.Now.Sub(record.RetryWindowStart.Time)
+	return in.Now.Sub(status.RetryWindowStart.Time)
 }

@@ -16,58 +16,66 @@ import (
 	"windlass.dev/windlass/internal/spec/kinds"
 )
 
-// DefaultMaxAge is how long a success is reused if `cache` does not say.
+// DefaultMaxAge is how long a success is reused if `cache` has no `maxAge`.
 const DefaultMaxAge = 7 * 24 * time.Hour
 
-// Cache is a job's `cache`, rendered.
+// Cache is a rendered `cache` block.
 type Cache struct {
-	// Hash is that of the `key`. Without one, it is that of the work as it is written, and lacks what the work
-	// depends on: see package cachekey.
+	// Hash is the hash of the `key`. Without a key, it is the hash of the work's spec and the values that it reads.
+	// It does not cover ConfigMaps, Secrets or images, which package cachekey lists.
 	Hash   string
 	MaxAge time.Duration
-	// HasKey is true if the hash is of a key, which other work may share.
+	// HasKey is true if Hash comes from a `key`. Different work may then share the cache entry.
 	HasKey bool
 }
 
 // HasCache reports whether any layer has a `cache`.
-func (s *Resolver) HasCache() bool { return slices.ContainsFunc(s.works, setsCache) }
+func (r *Resolver) HasCache() bool { return slices.ContainsFunc(r.works, setsCache) }
 
 func setsCache(work *v1alpha1.Work) bool { return work.Cache != nil }
 
-// RenderCache renders the `cache` of an execution. The result is the same for all of its attempts.
-func (s *Resolver) RenderCache(item *Item) (*Cache, error) {
-	first := v1alpha1.AttemptHistory{Attempt: 1}
-	job, halt := s.Resolve(item, first)
-	if halt != nil {
-		return nil, fmt.Errorf("cache: %s", halt.Message)
+// RenderCache renders the `cache` of a stage, or of one of its items. It always renders as for the first attempt, so
+// the result is the same for every attempt.
+func (r *Resolver) RenderCache(item *Item) (*Cache, error) {
+	firstAttempt := v1alpha1.AttemptHistory{Attempt: 1}
+	resolved, endState := r.Resolve(item, firstAttempt)
+	if endState != nil {
+		return nil, fmt.Errorf("cache: %s", endState.Message)
 	}
-	layer, sum := job.LayerThatSets(setsCache), expr.NewFingerprint()
-	vars := layer.Vars.WithAttempts(first)
+	layer := resolved.LayerThatSets(setsCache)
+	vars := layer.Vars.WithAttempts(firstAttempt)
 	maxAge, err := vars.RenderDuration(layer.Cache.MaxAge, DefaultMaxAge)
 	if err != nil {
 		return nil, fmt.Errorf("cache.maxAge: %w", err)
 	}
-	if layer.Cache.Key == "" {
-		s.fingerprint(sum, job, first)
-	} else if key, err := vars.Render(layer.Cache.Key); err != nil {
-		return nil, fmt.Errorf("cache.key: %w", err)
+
+	fingerprint := expr.NewFingerprint()
+	hasKey := layer.Cache.Key != ""
+	if hasKey {
+		key, err := vars.Render(layer.Cache.Key)
+		if err != nil {
+			return nil, fmt.Errorf("cache.key: %w", err)
+		}
+		fingerprint.AddText(key)
 	} else {
-		sum.AddText(key)
+		addWork(fingerprint, resolved, firstAttempt)
+		r.addRunSettings(fingerprint)
 	}
-	if sum.Err != nil {
-		return nil, fmt.Errorf("cache: %w", sum.Err)
+	if fingerprint.Err != nil {
+		return nil, fmt.Errorf("cache: %w", fingerprint.Err)
 	}
-	return &Cache{Hash: sum.Sum(), MaxAge: maxAge, HasKey: layer.Cache.Key != ""}, nil
+	return &Cache{Hash: fingerprint.Sum(), MaxAge: maxAge, HasKey: hasKey}, nil
 }
 
-// CacheKeyFields returns some work without the fields that cannot affect the outputs of a success. All other fields
-// count in the default cache key, including any that are added later.
+// CacheKeyFields returns the work without the fields that cannot affect the outputs of a success.
+// Every other field is part of the default cache key, including any that is added to Work later.
 func CacheKeyFields(work v1alpha1.Work) v1alpha1.Work {
-	// These say whether the work runs, when, and how often.
+	// These fields only say whether the work runs, when, and how often.
 	work.When, work.ForEach, work.Matrix = nil, nil, nil
 	work.Parallelism, work.FailFast, work.MaxFailures = nil, nil, nil
 	work.Retry, work.Timeout, work.Locks, work.Cache = nil, "", nil, nil
-	// A hit sends its outputs to their locations too.
+
+	// `to` is left out because a cache hit sends its outputs to their locations too.
 	work.Outputs = slices.Clone(work.Outputs)
 	for i := range work.Outputs {
 		work.Outputs[i].To = nil
@@ -75,46 +83,57 @@ func CacheKeyFields(work v1alpha1.Work) v1alpha1.Work {
 	if work.Pod == nil {
 		return work
 	}
-	// A label that the pod reads is counted as one of its dependencies.
-	block := *work.Pod
-	block.Labels, block.Tolerations, block.PriorityClassName, block.ImagePullSecrets = nil, nil, "", nil
-	work.Pod = &block
-	if equality.Semantic.DeepEqual(block, v1alpha1.PodSettings{}) {
+	settings := *work.Pod
+	settings.Labels = nil // If the pod reads a label through the downward API, package cachekey adds it.
+	settings.Tolerations = nil
+	settings.PriorityClassName = ""
+	settings.ImagePullSecrets = nil
+	work.Pod = &settings
+	if equality.Semantic.DeepEqual(settings, v1alpha1.PodSettings{}) {
 		work.Pod = nil
 	}
 	return work
 }
 
-// fingerprint adds the work as it is rendered, and what surrounds it.
-func (s *Resolver) fingerprint(sum *expr.Fingerprint, job Resolved, history v1alpha1.AttemptHistory) {
-	layer := job.WorkloadLayer()
-	vars, work := layer.Vars.WithAttempts(history), CacheKeyFields(*layer.Work)
-	work.Pod = nil // it is among the blocks below
-	sum.AddValue(encoded(work), vars)
+// addWork adds the workload and the `pod` blocks to a fingerprint, with their expressions rendered.
+func addWork(fingerprint *expr.Fingerprint, resolved Resolved, history v1alpha1.AttemptHistory) {
+	layer := resolved.WorkloadLayer()
+	vars := layer.Vars.WithAttempts(history)
+	work := CacheKeyFields(*layer.Work)
+	work.Pod = nil // It is one of the pod layers below.
+	fingerprint.AddValue(encodeWork(work), vars)
+	// The conditions of a request have no ${{ }}, so AddValue does not see what they read.
 	if request := kinds.Request(&work); request != nil {
-		sum.AddReads(httpcall.AgentReads(request, nil), vars)
+		fingerprint.AddReads(httpcall.AgentReads(request, nil), vars)
 	}
-	for _, block := range job.PodLayers(history) {
-		if counted := CacheKeyFields(v1alpha1.Work{Pod: block.PodSettings}); counted.Pod != nil {
-			sum.AddText(strconv.FormatBool(block.IsDefaults))
-			sum.AddValue(encoded(counted), block.Vars)
+	for _, podLayer := range resolved.PodLayers(history) {
+		if podFields := CacheKeyFields(v1alpha1.Work{Pod: podLayer.PodSettings}); podFields.Pod != nil {
+			fingerprint.AddText(strconv.FormatBool(podLayer.IsDefaults))
+			fingerprint.AddValue(encodeWork(podFields), podLayer.Vars)
 		}
 	}
-
-	origin := s.Spec.Origin
-	around := v1alpha1.StageSpec{ServiceAccountName: cmp.Or(s.Spec.ServiceAccountName, "default")}
-	around.Origin.Execution = origin.Execution
-	if work.Uses != nil {
-		// Libraries may have templates of one name, and a graph's pods get the defaults around it.
-		around.Origin.Graph = origin.Graph
-		around.Origin.Definitions, around.Origin.Defaults = origin.Definitions, origin.Defaults
-	}
-	text, _ := json.Marshal(around) // it was decoded from JSON
-	sum.AddText(string(text))
 }
 
-func encoded(work v1alpha1.Work) (value v1alpha1.Value) {
-	raw, _ := json.Marshal(work) // it was decoded from JSON
-	_ = value.UnmarshalJSON(raw)
+// addRunSettings adds to a fingerprint what the work gets from its run: as whom and where it runs and, for a graph,
+// its definitions.
+func (r *Resolver) addRunSettings(fingerprint *expr.Fingerprint) {
+	origin := &r.Spec.Origin
+	settings := v1alpha1.StageSpec{ServiceAccountName: cmp.Or(r.Spec.ServiceAccountName, "default")}
+	settings.Origin.Execution = origin.Execution
+	if r.Innermost().Uses != nil {
+		// The template's name is not enough, since two Workflows may each have a template of that name.
+		// The defaults count because the graph's pods inherit them.
+		settings.Origin.Graph = origin.Graph
+		settings.Origin.Definitions = origin.Definitions
+		settings.Origin.Defaults = origin.Defaults
+	}
+	encoded, _ := json.Marshal(settings) // It was decoded from JSON, so it encodes.
+	fingerprint.AddText(string(encoded))
+}
+
+func encodeWork(work v1alpha1.Work) v1alpha1.Value {
+	var value v1alpha1.Value
+	encoded, _ := json.Marshal(work) // It was decoded from JSON, so it encodes.
+	_ = value.UnmarshalJSON(encoded)
 	return value
 }

@@ -12,9 +12,9 @@ import (
 func TestEverythingCountsInTheDefaultCacheKeyButWhatCannotAffectTheResult(t *testing.T) {
 	g := NewWithT(t)
 	hash := func(fields string) string {
-		source, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, container: {image: i}, "+fields+"}"))
+		resolver, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, container: {image: i}, "+fields+"}"))
 		g.Expect(err).NotTo(HaveOccurred())
-		cache, err := source.RenderCache(nil)
+		cache, err := resolver.RenderCache(nil)
 		g.Expect(err).NotTo(HaveOccurred())
 		return cache.Hash
 	}

@@ -1,6 +1,3 @@
-// Package effective decides what a Stage's spec means for one attempt at one item: which workload runs, with
-// which values, under whose policy. A stage, the templates that it uses and the run's defaults are
-// layers, each with the scope that it was written in.
 package effective
 
 import (
@@ -16,203 +13,189 @@ import (
 	"windlass.dev/windlass/internal/spec/kinds"
 )
 
-// Layer is some of a stage's fields, with their scope less the history of attempts.
-type Layer struct {
-	*v1alpha1.Work
-	Vars expr.Vars
-}
-
-// Resolved is the work of one execution.
-type Resolved struct {
-	// Layers holds the stage, and then each template. The last has the workload.
-	Layers []Layer
-	// Defaults is empty unless the workload is a pod or a call.
-	Defaults []Layer
-	// Scope is that of the last layer.
-	Scope v1alpha1.ExpressionScope
-}
-
-// WorkloadLayer returns the layer that has the workload and the outputs.
-func (j Resolved) WorkloadLayer() Layer { return j.Layers[len(j.Layers)-1] }
-
-// LayerThatSets returns the layer whose setting of a field counts: the caller wins over its template, and
-// that over the defaults. If none sets the field, the layer is empty.
-func (j Resolved) LayerThatSets(sets func(*v1alpha1.Work) bool) Layer {
-	for _, layers := range [][]Layer{j.Layers, j.Defaults} {
-		if i := slices.IndexFunc(layers, func(layer Layer) bool { return sets(layer.Work) }); i >= 0 {
-			return layers[i]
-		}
-	}
-	return Layer{Work: &v1alpha1.Work{}, Vars: expr.Vars{}}
-}
-
-// PodLayers returns the `pod` blocks, weakest first.
-func (j Resolved) PodLayers(history v1alpha1.AttemptHistory) (pods []PodLayer) {
-	for i, layer := range slices.Backward(slices.Concat(j.Layers, j.Defaults)) {
-		if layer.Pod != nil {
-			pods = append(pods, PodLayer{PodSettings: layer.Pod, Vars: layer.Vars.WithAttempts(history), IsDefaults: i >= len(j.Layers)})
-		}
-	}
-	return pods
-}
-
 // Item is one item of a loop.
 type Item struct {
 	Index int32
 	Value ref.Val
 }
 
-// Resolver is a Stage's spec, with its scopes read.
+// Resolver resolves the attempts of one Stage. It decodes the values in the Stage's spec once, for all of them.
 type Resolver struct {
-	Spec     *v1alpha1.StageSpec
-	works    []*v1alpha1.Work
-	vars     expr.Vars
-	defaults []Layer
+	Spec *v1alpha1.StageSpec
+	// works holds the stage, and then each template that it uses.
+	works []*v1alpha1.Work
+	// stageVars has the values that the stage's own expressions read.
+	stageVars expr.Vars
+	defaults  []Layer
 }
 
-// WorkLayers returns the layers of a spec as they are written: the stage, and then each template that it calls.
+// WorkLayers returns the layers of a spec, unrendered: the stage, and then each template that it uses.
 func WorkLayers(spec *v1alpha1.StageSpec) []*v1alpha1.Work {
-	all := []*v1alpha1.Work{&spec.Work}
+	works := []*v1alpha1.Work{&spec.Work}
 	for i := range spec.Origin.Calls {
-		all = append(all, &spec.Origin.Calls[i].Work)
+		works = append(works, &spec.Origin.Calls[i].Work)
 	}
-	return all
+	return works
 }
 
-// IsLoop reports whether a Stage has items.
+// IsLoop reports whether a Stage has items, because it is a shard or because one of its layers is a loop.
 func IsLoop(spec *v1alpha1.StageSpec) bool {
 	return spec.Origin.Shard != nil || slices.ContainsFunc(WorkLayers(spec), (*v1alpha1.Work).IsLoop)
 }
 
-// NewResolver reads a spec.
+// NewResolver returns a Resolver for a spec. It fails if a value in the spec cannot be decoded.
 func NewResolver(spec *v1alpha1.StageSpec) (*Resolver, error) {
-	vars, err := expr.NewVars(&spec.Scope)
+	stageVars, err := expr.NewVars(&spec.Scope)
 	if err != nil {
 		return nil, err
 	}
-	s := &Resolver{Spec: spec, works: WorkLayers(spec), vars: vars}
-	if !kinds.Of(s.Innermost()).UsesParallelism {
-		return s, nil
+	r := &Resolver{Spec: spec, works: WorkLayers(spec), stageVars: stageVars}
+	// The defaults apply to the same kinds that count against `parallelism`.
+	if !kinds.Of(r.Innermost()).UsesParallelism {
+		return r, nil
 	}
 	for _, defaults := range spec.Origin.Defaults {
-		if vars, err = expr.NewVars(&v1alpha1.ExpressionScope{Params: defaults.Params, Run: spec.Scope.Run}); err != nil {
+		vars, err := expr.NewVars(&v1alpha1.ExpressionScope{Params: defaults.Params, Run: spec.Scope.Run})
+		if err != nil {
 			return nil, err
 		}
 		work := &v1alpha1.Work{Pod: defaults.Pod}
-		if !s.IsDaemon() { // a daemon is meant to outlast the other stages, and a retry would change its address
-			work.Retry, work.Timeout = defaults.Retry, defaults.Timeout
+		// A daemon gets no default timeout, since it must outlast the other stages, and no default retry, since that
+		// would change its address.
+		if !r.IsDaemon() {
+			work.Retry = defaults.Retry
+			work.Timeout = defaults.Timeout
 		}
-		s.defaults = append(s.defaults, Layer{Work: work, Vars: vars})
+		r.defaults = append(r.defaults, Layer{Work: work, Vars: vars})
 	}
-	return s, nil
+	return r, nil
 }
 
-// WithValueStore returns the source with a shelf for its large values.
-func (s *Resolver) WithValueStore(shelf expr.ValueStore) *Resolver {
-	on := *s
-	on.vars, on.defaults = s.vars.WithStore(shelf), slices.Clone(s.defaults)
-	for i := range on.defaults {
-		on.defaults[i].Vars = on.defaults[i].Vars.WithStore(shelf)
+// WithValueStore returns a copy of the Resolver whose expressions load and save large values through a store.
+func (r *Resolver) WithValueStore(store expr.ValueStore) *Resolver {
+	clone := *r
+	clone.stageVars = r.stageVars.WithStore(store)
+	clone.defaults = slices.Clone(r.defaults)
+	for i := range clone.defaults {
+		clone.defaults[i].Vars = clone.defaults[i].Vars.WithStore(store)
 	}
-	return &on
+	return &clone
 }
 
 // IsDaemon reports whether any layer makes the work a daemon.
-func (s *Resolver) IsDaemon() bool {
-	return slices.ContainsFunc(s.works, func(work *v1alpha1.Work) bool { return work.Daemon })
+func (r *Resolver) IsDaemon() bool {
+	return slices.ContainsFunc(r.works, func(work *v1alpha1.Work) bool { return work.Daemon })
 }
 
 // UsesParallelism reports whether the work counts against `parallelism`.
-func (s *Resolver) UsesParallelism() bool {
-	return kinds.Of(s.Innermost()).UsesParallelism && !s.IsDaemon()
+func (r *Resolver) UsesParallelism() bool {
+	return kinds.Of(r.Innermost()).UsesParallelism && !r.IsDaemon()
 }
 
-// Innermost returns the work that has the workload.
-func (s *Resolver) Innermost() *v1alpha1.Work { return s.works[len(s.works)-1] }
+// Innermost returns the layer that has the workload, unrendered.
+func (r *Resolver) Innermost() *v1alpha1.Work { return r.works[len(r.works)-1] }
 
-// Resolve returns the job of one attempt. The item is nil unless the Stage is a loop. The state is
-// set if the work is not to be done, and the job then serves only for the defaults of its outputs.
-func (s *Resolver) Resolve(item *Item, history v1alpha1.AttemptHistory) (Resolved, *v1alpha1.State) {
-	job, state := s.descend(item, history)
-	if len(job.Layers) < len(s.works) {
-		job.Layers = append(job.Layers, Layer{Work: s.Innermost(), Vars: expr.Vars{}})
+// Resolve returns the layers for one attempt. The item is nil unless the Stage is a loop.
+//
+// It also returns a state if the work is not to be done, because a `when` is false or an expression has failed.
+// The layers are then good only for finding the defaults of the outputs.
+func (r *Resolver) Resolve(item *Item, history v1alpha1.AttemptHistory) (Resolved, *v1alpha1.State) {
+	resolved, endState := r.resolveLayers(item, history)
+	if len(resolved.Layers) < len(r.works) {
+		resolved.Layers = append(resolved.Layers, Layer{Work: r.Innermost(), Vars: expr.Vars{}})
 	}
-	return job, state
+	return resolved, endState
 }
 
-// ResolveLoop returns the layers of a loop down to the one that has its list, which is then the last.
-// The templates below it, which have no params yet, are its defaults.
-func (s *Resolver) ResolveLoop() (Resolved, *v1alpha1.State) {
-	job, state := s.descend(nil, v1alpha1.AttemptHistory{})
-	if job.Defaults = nil; s.Innermost().Uses == nil { // otherwise their policy is for the nested run
-		for _, work := range s.works[len(job.Layers):] {
-			job.Defaults = append(job.Defaults, Layer{Work: work, Vars: expr.Vars{}})
+// ResolveLoop is Resolve for a loop as a whole. The last of the layers is the one with `forEach` or `matrix`.
+//
+// The templates inside the loop have no params until there is an item. They are returned as the Defaults, because a
+// template may set `parallelism` for the loop that uses it.
+func (r *Resolver) ResolveLoop() (Resolved, *v1alpha1.State) {
+	resolved, endState := r.resolveLayers(nil, v1alpha1.AttemptHistory{})
+	resolved.Defaults = nil
+	// If the templates lead to a graph, their policy is for each item's nested run, and not for the loop.
+	if r.Innermost().Uses == nil {
+		for _, work := range r.works[len(resolved.Layers):] {
+			resolved.Defaults = append(resolved.Defaults, Layer{Work: work, Vars: expr.Vars{}})
 		}
 	}
-	return job, state
+	return resolved, endState
 }
 
-// descend goes from each layer to the next. It evaluates `when` before `with`, which it may guard.
-func (s *Resolver) descend(item *Item, history v1alpha1.AttemptHistory) (Resolved, *v1alpha1.State) {
-	job, vars := Resolved{Defaults: s.defaults, Scope: s.Spec.Scope}, s.vars
-	for depth, work := range s.works {
+// resolveLayers goes from the stage to the innermost template, and binds each template's params on the way. It stops
+// at a `when` that is false and, if the item is nil, at a loop. A layer's `when` is evaluated before its `with`, so
+// that the condition can guard an argument that would fail.
+func (r *Resolver) resolveLayers(item *Item, history v1alpha1.AttemptHistory) (Resolved, *v1alpha1.State) {
+	resolved := Resolved{Defaults: r.defaults, Scope: r.Spec.Scope}
+	vars := r.stageVars
+	for depth, work := range r.works {
 		if depth > 0 {
 			var err error
-			if vars, err = s.call(&job, &s.Spec.Origin.Calls[depth-1], history); err != nil {
-				return job, ExpressionErrorState(err)
+			vars, err = r.enterTemplate(&resolved, &r.Spec.Origin.Calls[depth-1], history)
+			if err != nil {
+				return resolved, ExpressionErrorState(err)
 			}
 		}
 		if work.IsLoop() && item != nil {
-			encoded, err := expr.ToStoredUntyped(item.Value)
+			encodedItem, err := expr.ToStoredUntyped(item.Value)
 			if err != nil {
-				return job, ExpressionErrorState(fmt.Errorf("item: %w", err))
+				return resolved, ExpressionErrorState(fmt.Errorf("item: %w", err))
 			}
-			vars, job.Scope.Item, job.Scope.Index = vars.WithItem(item.Value, item.Index), encoded, &item.Index
+			vars = vars.WithItem(item.Value, item.Index)
+			resolved.Scope.Item = encodedItem
+			resolved.Scope.Index = &item.Index
 		}
-		job.Layers = append(job.Layers, Layer{Work: work, Vars: vars})
-		whole := work.IsLoop() && item == nil
-		if whole && FiltersItems(work) {
-			return job, nil
+		resolved.Layers = append(resolved.Layers, Layer{Work: work, Vars: vars})
+
+		isWholeLoop := work.IsLoop() && item == nil
+		if isWholeLoop && FiltersItems(work) {
+			return resolved, nil
 		}
-		if state := EvaluateWhen(work.When, vars); state != nil || whole {
-			return job, state
+		if endState := EvaluateWhen(work.When, vars); endState != nil || isWholeLoop {
+			return resolved, endState
 		}
 	}
-	return job, nil
+	return resolved, nil
 }
 
-// call binds a template's params, and makes them the job's scope.
-func (s *Resolver) call(job *Resolved, call *v1alpha1.TemplateCall, history v1alpha1.AttemptHistory) (expr.Vars, error) {
-	caller := job.WorkloadLayer()
-	given, err := RenderArguments(caller.With, caller.Vars.WithAttempts(history))
+// enterTemplate binds the params of a template to the `with` of the last layer so far. It makes them resolved.Scope,
+// and returns the values that the template's expressions read.
+func (r *Resolver) enterTemplate(
+	resolved *Resolved, call *v1alpha1.TemplateCall, history v1alpha1.AttemptHistory,
+) (expr.Vars, error) {
+	caller := resolved.WorkloadLayer()
+	arguments, err := RenderArguments(caller.With, caller.Vars.WithAttempts(history))
 	if err != nil {
 		return nil, err
 	}
 	for name, value := range call.Given {
-		if _, found := given[name]; !found {
-			given[name] = value
+		if _, found := arguments[name]; !found {
+			arguments[name] = value
 		}
 	}
-	params, err := compile.BindParams(call.Params, compile.ResolveArguments(call.Params, given, nil), s.Spec.Scope.Run, s.vars.ValueStore())
+	store := r.stageVars.ValueStore()
+	arguments = compile.ResolveArguments(call.Params, arguments, nil)
+	params, err := compile.BindParams(call.Params, arguments, r.Spec.Scope.Run, store)
 	if err != nil {
 		return nil, fmt.Errorf("with: %w", err)
 	}
-	job.Scope = v1alpha1.ExpressionScope{Params: params, Run: s.Spec.Scope.Run}
-	vars, err := expr.NewVars(&job.Scope)
-	return vars.WithStore(s.vars.ValueStore()), err
+	resolved.Scope = v1alpha1.ExpressionScope{Params: params, Run: r.Spec.Scope.Run}
+	vars, err := expr.NewVars(&resolved.Scope)
+	return vars.WithStore(store), err
 }
 
-// RenderArguments renders a `with`.
+// RenderArguments renders the values of a `with`. A large value that is only passed on stays a reference.
 func RenderArguments(with v1alpha1.Values, vars expr.Vars) (v1alpha1.Values, error) {
-	given := v1alpha1.Values{}
+	arguments := v1alpha1.Values{}
 	for _, name := range slices.Sorted(maps.Keys(with)) {
 		value, err := vars.RenderKeepingRef(with[name])
 		if err == nil {
-			given[name], err = expr.ToStored(value)
+			arguments[name], err = expr.ToStored(value)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("with.%s: %w", name, err)
 		}
 	}
-	return given, nil
+	return arguments, nil
 }

@@ -11,15 +11,15 @@ import (
 	"windlass.dev/windlass/test/literal"
 )
 
-func source(t *testing.T, stage, template string) *Resolver {
+func newTestResolver(t *testing.T, stage, template string) *Resolver {
 	t.Helper()
-	s, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, `{uses: {template: t}, scope: {params: {p: {value: "1"}}}, `+stage+`, origin: {
+	resolver, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, `{uses: {template: t}, scope: {params: {p: {value: "1"}}}, `+stage+`, origin: {
   defaults: [{timeout: "${{ params.p }}s", params: {p: {value: "9"}}}],
   calls: [{params: [{name: p, default: "2"}], `+template+`}]}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return s
+	return resolver
 }
 
 func TestEachLayerHasItsOwnScope(t *testing.T) {
@@ -35,12 +35,12 @@ func TestEachLayerHasItsOwnScope(t *testing.T) {
 		{"with: {}", box + "when: params.p == '1'", "Skipped"},
 		{`with: {p: "${{ [1] }}"}`, box, "Error with: param p: must be a string"},
 	} {
-		job, halt := source(t, c.stage, c.template).Resolve(&Item{Value: types.Int(7)}, v1alpha1.AttemptHistory{})
-		layer := job.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
+		resolved, endState := newTestResolver(t, c.stage, c.template).Resolve(&Item{Value: types.Int(7)}, v1alpha1.AttemptHistory{})
+		layer := resolved.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
 		length, _ := layer.Vars.RenderTimeout(layer.Timeout, 0)
 		got := length.String()
-		if halt != nil {
-			got = fmt.Sprint(halt.Phase, " ", halt.Message)
+		if endState != nil {
+			got = fmt.Sprint(endState.Phase, " ", endState.Message)
 		}
 		if !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s over %s: got %s, want %s", c.stage, c.template, got, c.want)
@@ -55,8 +55,8 @@ func TestLoopPolicy(t *testing.T) {
 		{"forEach: [], maxFailures: 2", policy + "sleep: 1s", "{3 2 true}"},
 		{"forEach: []", "parallelism: 3, uses: {template: graph}", "{0 0 false}"},
 	} {
-		job, _ := source(t, c.stage, c.template).ResolveLoop()
-		if got, err := job.LoopPolicy(); err != nil || fmt.Sprint(got) != c.want {
+		resolved, _ := newTestResolver(t, c.stage, c.template).ResolveLoop()
+		if got, err := resolved.LoopPolicy(); err != nil || fmt.Sprint(got) != c.want {
 			t.Errorf("%s over %s: got %v, %v, want %s", c.stage, c.template, got, err, c.want)
 		}
 	}
@@ -69,11 +69,11 @@ func TestTheDefaultCacheKeyTellsWorkApart(t *testing.T) {
 		graph  = `uses: {template: t}, origin: {graph: {workflow: %s, template: t}, defaults: [{params: {p: {value: %s}}}]}`
 	)
 	hash := func(spec string) string {
-		s, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, "+spec+"}"))
+		resolver, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, "+spec+"}"))
 		if err != nil {
 			t.Fatal(err)
 		}
-		cache, err := s.RenderCache(nil)
+		cache, err := resolver.RenderCache(nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -38,7 +38,8 @@ func TestTheCallersPolicyWins(t *testing.T) {
 		node := program.Plan(v1alpha1.TemplateRef{}).Stages[0]
 		owner := &v1alpha1.Stage{Spec: v1alpha1.StageSpec{Work: node.Work, Origin: node.Origin}}
 		launch := attempt.Launch{Stage: owner, Spec: &owner.Spec, Work: node.InnermostWork(), Vars: expr.Vars{}}
-		if launch.Timeout, _ = launch.Vars.RenderTimeout(node.Timeout, 0); node.HasLoop {
+		launch.Timeout, _ = launch.Vars.RenderTimeout(node.Timeout, 0)
+		if node.HasLoop {
 			launch.Index, launch.Item = new(int32(0)), types.Int(3)
 		}
 		run, err := Build(launch)
@@ -56,7 +57,7 @@ func TestTheCallersPolicyWins(t *testing.T) {
 	}
 }
 
-func TestJudge(t *testing.T) {
+func TestObserveRun(t *testing.T) {
 	for _, c := range []struct{ run, record, want string }{
 		{`status: {phase: Pending, reason: Lock}`, "", "Lock timed=false"},
 		{`status: {phase: Running, startedAt: "2030-01-01T00:00:00Z"}`, "", " timed=true"},
@@ -64,8 +65,8 @@ func TestJudge(t *testing.T) {
 		{`status: {phase: Failed, reason: StageFailed}`, "stop: {reason: TimedOut}", "StageFailed timed=false"},
 		{`metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`, "", "Deleted timed=false"},
 	} {
-		seen := ObserveRun(literal.Decode[v1alpha1.WorkflowRun](t, c.run), attempt.Launch{Status: *literal.Decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
-		if got := fmt.Sprintf("%s%s timed=%t", seen.Wait.Reason, seen.Outcome.Reason, !seen.TimeoutStart.IsZero()); got != c.want {
+		observation := ObserveRun(literal.Decode[v1alpha1.WorkflowRun](t, c.run), attempt.Launch{Status: *literal.Decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
+		if got := fmt.Sprintf("%s%s timed=%t", observation.Wait.Reason, observation.Outcome.Reason, !observation.TimeoutStart.IsZero()); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.run, got, c.want)
 		}
 	}
