@@ -1,4 +1,4 @@
-// Command windlass is Windlass's command line.
+// Command windlass is the command line, which also has the UI and local mode. See package cli.
 package main
 
 import (

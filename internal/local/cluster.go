@@ -1,6 +1,3 @@
-// Package local runs Windlass on one machine, with no cluster, Docker or root: a real API server,
-// the real manager and gateway under their own permissions, and stand-ins for the node and the garbage
-// collector. It decides how those are put together.
 package local
 
 import (
@@ -10,10 +7,8 @@ import (
 	"io"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -28,49 +23,45 @@ import (
 	"windlass.dev/windlass/internal/local/processgroup"
 )
 
-const (
-	startTimeout = time.Minute
-	startPoll    = 10 * time.Millisecond
-)
-
-// Options is what a cluster is started with.
+// Options configures a local cluster.
 type Options struct {
-	// Log gets the logs of the manager, the gateway and the stand-ins. The first cluster of a process
-	// also makes it the logger of controller-runtime and client-go.
+	// Log receives the logs of the manager, the gateway and the stand-ins. The first cluster that a process starts
+	// also makes it the global logger of controller-runtime and client-go.
 	Log logr.Logger
-	// Notices gets one-line notices for a person, such as that of a first-time download.
+	// Notices receives one-line messages for the user, such as the one that announces a first-time download.
 	Notices io.Writer
-	// NoNode leaves pods alone, for tests that write their statuses themselves.
+	// NoNode starts no stand-in node. It is for tests that write the statuses of pods themselves.
 	NoNode bool
-	// NoManager leaves the manager to be started by StartManager.
+	// NoManager starts no manager. The caller can start one later with StartManager.
 	NoManager bool
 }
 
 // Cluster is a running local cluster.
 type Cluster struct {
-	// Config is an administrator's.
+	// Config connects to the API server as an administrator.
 	Config *rest.Config
-	// KubeConfig is Config as the content of a kubeconfig file.
+	// KubeConfig is the content of a kubeconfig file for the same administrator.
 	KubeConfig []byte
 
-	log      logr.Logger
-	tether   *processgroup.Reaper
-	plane    *envtest.Environment
-	standIns *running
-	port     *net.TCPListener
-	endpoint gatewayclient.Endpoint
+	log logr.Logger
+	// reaper owns the cluster's folder and all of its processes.
+	reaper          *processgroup.Reaper
+	controlPlane    *envtest.Environment
+	standIns        *backgroundTask
+	gatewayListener *net.TCPListener
+	gatewayEndpoint gatewayclient.Endpoint
 
-	// mutex guards the fields after it, and the certificate authority that users are added with.
+	// mutex guards the fields below, and the certificate authority with which controlPlane adds users.
 	mutex   sync.Mutex
-	manager *running
-	// Either gateway or refuser has the port.
-	gateway, refuser *running
+	manager *backgroundTask
+	// Either gateway or downGateway accepts on gatewayListener. downGateway closes every connection.
+	gateway, downGateway *backgroundTask
 }
 
 var setLoggers sync.Once
 
-// Start returns a cluster that is ready for use. ctx bounds only the start: the cluster then lasts
-// until Stop is called or this process ends, however it ends.
+// Start starts a cluster, and returns when it is ready. Cancelling ctx aborts only the startup. After that, the
+// cluster runs until Stop is called or this process ends, even if it is killed.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	setLoggers.Do(func() {
 		logf.SetLogger(options.Log)
@@ -79,18 +70,19 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if options.Notices == nil {
 		options.Notices = io.Discard
 	}
-	programs, err := assets.Find(ctx, options.Notices)
+	assetsDir, err := assets.Find(ctx, options.Notices)
 	if err != nil {
 		return nil, fmt.Errorf("getting etcd and kube-apiserver: %w", err)
 	}
-	cluster := &Cluster{log: options.Log}
-	if cluster.tether, err = processgroup.NewReaper(); err != nil {
+	reaper, err := processgroup.NewReaper()
+	if err != nil {
 		return nil, err
 	}
-	// Cutting the tether makes whichever step is under way fail.
-	keep := context.AfterFunc(ctx, func() { _ = cluster.tether.Close() }) // Stop reports its error
-	err = cluster.start(ctx, programs, options)
-	if !keep() {
+	cluster := &Cluster{log: options.Log, reaper: reaper}
+	// Closing the reaper kills the servers, which makes the current step of the startup fail.
+	stopWatching := context.AfterFunc(ctx, func() { _ = reaper.Close() }) // Stop returns the same error.
+	err = cluster.start(ctx, assetsDir, options)
+	if !stopWatching() {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
@@ -99,12 +91,12 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	return cluster, nil
 }
 
-func (c *Cluster) start(ctx context.Context, programs string, options Options) error {
-	identity, err := node.NewIdentity(c.tether.Dir)
+func (c *Cluster) start(ctx context.Context, assetsDir string, options Options) error {
+	identity, err := node.NewIdentity(c.reaper.Dir)
 	if err != nil {
-		return err
+		return fmt.Errorf("creating the node's certificate: %w", err)
 	}
-	if err := c.startControlPlane(ctx, programs, identity); err != nil {
+	if err := c.startControlPlane(ctx, assetsDir, identity); err != nil {
 		return err
 	}
 	if err := c.prepareGateway(ctx); err != nil {
@@ -122,6 +114,7 @@ func (c *Cluster) start(ctx context.Context, programs string, options Options) e
 	return c.startManager(ctx)
 }
 
+// startStandIns starts the controllers that local mode adds. They run as the administrator.
 func (c *Cluster) startStandIns(ctx context.Context, identity *node.Identity, options Options) error {
 	mgr, err := manager.New(c.Config, c.managerOptions("stand-in"))
 	if err != nil {
@@ -134,20 +127,15 @@ func (c *Cluster) startStandIns(ctx context.Context, identity *node.Identity, op
 		return err
 	}
 	if !options.NoNode {
-		if err := node.Setup(ctx, mgr, c.tether, identity); err != nil {
+		if err := node.Setup(ctx, mgr, c.reaper, identity); err != nil {
 			return err
 		}
 	}
-	c.standIns, err = run(ctx, mgr, func() bool { return true })
+	c.standIns, err = startAndWait(ctx, mgr, func() bool { return true })
 	return err
 }
 
-// await waits for a step of the start that cannot be watched.
-func await(ctx context.Context, done wait.ConditionWithContextFunc) error {
-	return wait.PollUntilContextTimeout(ctx, startPoll, startTimeout, true, done)
-}
-
-// AddUser returns the configuration of a new user, who may do only what RBAC grants.
+// AddUser returns the configuration for a new user, who has only the permissions that RBAC grants.
 func (c *Cluster) AddUser(name string, groups ...string) (*rest.Config, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -155,28 +143,29 @@ func (c *Cluster) AddUser(name string, groups ...string) (*rest.Config, error) {
 }
 
 func (c *Cluster) addUser(name string, groups ...string) (*rest.Config, error) {
-	user, err := c.plane.AddUser(envtest.User{Name: name, Groups: groups}, &rest.Config{QPS: -1})
+	user, err := c.controlPlane.AddUser(envtest.User{Name: name, Groups: groups}, &rest.Config{QPS: -1})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("adding user %s: %w", name, err)
 	}
 	return user.Config(), nil
 }
 
-// Stop ends every process of the cluster, those of pods too, and removes its folders. It may be
-// called more than once.
+// Stop ends all of the cluster's processes, including those of pods, and removes its folders. It is safe to call more
+// than once.
 func (c *Cluster) Stop() error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	err := c.standIns.stop()
-	// The manager is waited for last: its webhook server takes a second to dismiss a live API server.
-	c.manager.interrupt()
-	err = errors.Join(err, c.gateway.stop(), c.refuser.stop())
-	if c.port != nil {
-		_ = c.port.Close() // an earlier Stop may have
+	// The manager is waited for last, because its webhook server takes a second to shut down while the API server is
+	// still connected.
+	c.manager.signalStop()
+	err = errors.Join(err, c.gateway.stop(), c.downGateway.stop())
+	if c.gatewayListener != nil {
+		_ = c.gatewayListener.Close() // An earlier call may have closed it.
 	}
-	err = errors.Join(err, c.tether.Close(), c.manager.stop())
-	if c.plane != nil {
-		err = errors.Join(err, c.plane.WebhookInstallOptions.Cleanup())
+	err = errors.Join(err, c.reaper.Close(), c.manager.stop())
+	if c.controlPlane != nil {
+		err = errors.Join(err, c.controlPlane.WebhookInstallOptions.Cleanup())
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -30,9 +31,14 @@ var cluster *local.Cluster
 
 func TestMain(m *testing.M) {
 	local.RunIfPodProgram()
+	flag.Parse()
+	if testing.Short() {
+		return // Every test here needs a local cluster.
+	}
 	SetDefaultEventuallyTimeout(time.Minute)
 	var err error
-	if cluster, err = local.Start(context.Background(), local.Options{Notices: os.Stderr}); err == nil {
+	cluster, err = local.Start(context.Background(), local.Options{Notices: os.Stderr})
+	if err == nil {
 		m.Run()
 		err = cluster.Stop()
 	}
@@ -42,35 +48,35 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// user is someone who talks to a cluster.
-type user struct {
+// testUser is someone who talks to a cluster.
+type testUser struct {
 	*WithT
 	client.Client
 	ctx context.Context
 }
 
-func newUser(t *testing.T, config *rest.Config) user {
+func newTestUser(t *testing.T, config *rest.Config) testUser {
 	t.Helper()
 	api, err := client.New(config, client.Options{Scheme: manager.Scheme()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return user{WithT: NewWithT(t), Client: api, ctx: t.Context()}
+	return testUser{WithT: NewWithT(t), Client: api, ctx: t.Context()}
 }
 
-func (u user) submit(spec string) (*v1alpha1.Stage, error) {
+func (u testUser) submit(spec string) (*v1alpha1.Stage, error) {
 	stage := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "stage-"}}
 	u.Expect(yaml.UnmarshalStrict([]byte(spec), &stage.Spec)).To(Succeed())
 	return stage, u.Create(u.ctx, stage)
 }
 
-func (u user) start(spec string) *v1alpha1.Stage {
+func (u testUser) start(spec string) *v1alpha1.Stage {
 	stage, err := u.submit(spec)
 	u.Expect(err).NotTo(HaveOccurred())
 	return stage
 }
 
-func (u user) until(stage *v1alpha1.Stage, phase OmegaMatcher) v1alpha1.StageStatus {
+func (u testUser) waitForPhase(stage *v1alpha1.Stage, phase OmegaMatcher) v1alpha1.StageStatus {
 	u.Eventually(func() (v1alpha1.StageStatus, error) {
 		err := u.Get(u.ctx, client.ObjectKeyFromObject(stage), stage)
 		return stage.Status, err
@@ -78,12 +84,12 @@ func (u user) until(stage *v1alpha1.Stage, phase OmegaMatcher) v1alpha1.StageSta
 	return stage.Status
 }
 
-func (u user) end(stage *v1alpha1.Stage) v1alpha1.StageStatus {
-	return u.until(stage, Satisfy(v1alpha1.Phase.Ended))
+func (u testUser) waitForEnd(stage *v1alpha1.Stage) v1alpha1.StageStatus {
+	return u.waitForPhase(stage, Satisfy(v1alpha1.Phase.Ended))
 }
 
-func (u user) outputs(stage *v1alpha1.Stage) map[string]string {
-	status := u.end(stage)
+func (u testUser) outputs(stage *v1alpha1.Stage) map[string]string {
+	status := u.waitForEnd(stage)
 	u.Expect(status.Phase).To(Equal(v1alpha1.PhaseSucceeded), status.Message)
 	texts := map[string]string{}
 	for name, value := range status.Outputs {
@@ -93,7 +99,7 @@ func (u user) outputs(stage *v1alpha1.Stage) map[string]string {
 }
 
 func TestWindlassPathsAreMappedAndUsersTextIsNot(t *testing.T) {
-	u := newUser(t, cluster.Config)
+	u := newTestUser(t, cluster.Config)
 	stage := u.start(`
 container:
   image: ignored
@@ -120,8 +126,8 @@ outputs: [{name: command, stdout: true}]`)
 }
 
 func TestRefusalReachesTheStage(t *testing.T) {
-	u := newUser(t, cluster.Config)
-	status := u.end(u.start(`container: {image: hello-world}`))
+	u := newTestUser(t, cluster.Config)
+	status := u.waitForEnd(u.start(`container: {image: hello-world}`))
 	u.Expect(status.Reason).To(Equal(v1alpha1.ReasonStartError))
 	u.Expect(status.Message).To(ContainSubstring("real node for: the entrypoint of image hello-world"))
 }
@@ -129,7 +135,7 @@ func TestRefusalReachesTheStage(t *testing.T) {
 func TestAgentMakesCalls(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "pong") }))
 	defer server.Close()
-	u := newUser(t, cluster.Config)
+	u := newTestUser(t, cluster.Config)
 	stage := u.start(fmt.Sprintf(`{http: {url: %q}, outputs: [{name: body, value: "${{ response.body }}"}]}`, server.URL))
 	u.Expect(u.outputs(stage)).To(HaveKeyWithValue("body", `"pong"`))
 }
@@ -137,13 +143,13 @@ func TestAgentMakesCalls(t *testing.T) {
 func TestWebhooksAndRBACApply(t *testing.T) {
 	config, err := clientcmd.RESTConfigFromKubeConfig(cluster.KubeConfig)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	u := newUser(t, config)
+	u := newTestUser(t, config)
 	_, err = u.submit(`timeout: 1m`)
 	u.Expect(err).To(MatchError(ContainSubstring("admission webhook")))
 
 	config, err = cluster.AddUser("stranger", "guests")
 	u.Expect(err).NotTo(HaveOccurred())
-	_, err = newUser(t, config).submit(`container: {image: ignored, script: "true"}`)
+	_, err = newTestUser(t, config).submit(`container: {image: ignored, script: "true"}`)
 	u.Expect(err).To(Satisfy(apierrors.IsForbidden))
 }
 
@@ -152,10 +158,10 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
 
 func TestManagerRestartsUnderItsOwnAccountWhilePodsGoOn(t *testing.T) {
-	u := newUser(t, cluster.Config)
+	u := newTestUser(t, cluster.Config)
 	gate := filepath.Join(t.TempDir(), "gate")
 	stage := u.start(fmt.Sprintf(`container: {image: ignored, script: 'until [ -e "$1" ]; do sleep 0.02; done', args: [%q]}`, gate))
-	pod := client.ObjectKey{Namespace: stage.Namespace, Name: u.until(stage, Equal(v1alpha1.PhaseRunning)).Launch.Name}
+	pod := client.ObjectKey{Namespace: stage.Namespace, Name: u.waitForPhase(stage, Equal(v1alpha1.PhaseRunning)).Launch.Name}
 	u.Expect(cluster.StartManager()).To(MatchError("the manager is already running"))
 
 	cluster.StopManager()
@@ -179,10 +185,10 @@ func TestManagerRestartsUnderItsOwnAccountWhilePodsGoOn(t *testing.T) {
 			})
 		})
 	})).To(Succeed())
-	u.Expect(u.end(stage).Phase).To(Equal(v1alpha1.PhaseSucceeded))
+	u.Expect(u.waitForEnd(stage).Phase).To(Equal(v1alpha1.PhaseSucceeded))
 	u.Expect(requests.Load()).To(BeNumerically(">", 0))
 
-	manager, review := newUser(t, account), &authenticationv1.SelfSubjectReview{}
+	manager, review := newTestUser(t, account), &authenticationv1.SelfSubjectReview{}
 	u.Expect(manager.Create(u.ctx, review)).To(Succeed())
 	u.Expect(review.Status.UserInfo.Username).To(Equal(local.ManagerUser))
 	u.Expect(manager.List(u.ctx, &corev1.SecretList{})).To(Satisfy(apierrors.IsForbidden))
@@ -194,8 +200,8 @@ func TestStopLeavesNothing(t *testing.T) {
 	own, err := local.Start(t.Context(), local.Options{})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	defer func() { _ = own.Stop() }()
-	u := newUser(t, own.Config)
-	u.until(u.start(`container: {image: ignored, script: "mkdir -p a/b; chmod 0 a; sleep 3600"}`), Equal(v1alpha1.PhaseRunning))
+	u := newTestUser(t, own.Config)
+	u.waitForPhase(u.start(`container: {image: ignored, script: "mkdir -p a/b; chmod 0 a; sleep 3600"}`), Equal(v1alpha1.PhaseRunning))
 
 	u.Expect(own.Stop()).To(Succeed())
 	u.Expect(os.ReadDir(temp)).To(BeEmpty())

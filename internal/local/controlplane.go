@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"windlass.dev/windlass/internal/local/node"
@@ -18,110 +19,116 @@ import (
 const (
 	loopback = "127.0.0.1"
 
-	// Whoever can write to etcd can have a command run, so it listens on sockets in the tether's
-	// folder, where both servers are started. etcd wants a socket's name to look like an address.
+	// Anyone who can write to etcd can make the node run a command. So etcd listens only on sockets in the cluster's
+	// private folder, which is the working folder of both servers. A socket's name must look like HOST:PORT.
 	etcdSocket     = "unix://localhost:1"
 	etcdPeerSocket = "unix://localhost:2"
 )
 
 // startControlPlane starts etcd and the API server, and installs Windlass's manifests.
-func (c *Cluster) startControlPlane(ctx context.Context, programs string, identity *node.Identity) error {
-	output, err := os.Create(filepath.Join(c.tether.Dir, "control-plane.log"))
+func (c *Cluster) startControlPlane(ctx context.Context, assetsDir string, identity *node.Identity) error {
+	output, err := os.Create(filepath.Join(c.reaper.Dir, "control-plane.log"))
 	if err != nil {
-		return err
+		return fmt.Errorf("creating the control plane's log: %w", err)
 	}
 	defer output.Close()
-	etcd := &envtest.Etcd{DataDir: filepath.Join(c.tether.Dir, "etcd"), Out: output, Err: output}
-	if etcd.Path, err = c.tether.WrapProgram(filepath.Join(programs, "etcd")); err != nil {
+	etcd := &envtest.Etcd{DataDir: filepath.Join(c.reaper.Dir, "etcd"), Out: output, Err: output}
+	etcd.Path, err = c.reaper.WrapProgram(filepath.Join(assetsDir, "etcd"))
+	if err != nil {
 		return err
 	}
 	if err := configureEtcd(ctx, etcd); err != nil {
 		return err
 	}
-	server := &envtest.APIServer{CertDir: c.tether.Dir, Out: output, Err: output, StopTimeout: time.Millisecond}
-	if server.Path, err = c.tether.WrapProgram(filepath.Join(programs, "kube-apiserver")); err != nil {
+	server := &envtest.APIServer{CertDir: c.reaper.Dir, Out: output, Err: output, StopTimeout: time.Millisecond}
+	server.Path, err = c.reaper.WrapProgram(filepath.Join(assetsDir, "kube-apiserver"))
+	if err != nil {
 		return err
 	}
-	configureServer(server.Configure(), identity)
+	configureAPIServer(server.Configure(), identity)
 
-	c.plane = &envtest.Environment{
+	c.controlPlane = &envtest.Environment{
 		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: server},
 		UseExistingCluster:       new(false),
 		ControlPlaneStartTimeout: startTimeout,
 	}
 	// The manifests are built while the servers start.
 	var manifests *installation
-	built := make(chan error, 1)
-	go func() {
-		var err error
+	var build errgroup.Group
+	build.Go(func() (err error) {
 		manifests, err = buildManifests()
-		built <- err
-	}()
-	if c.Config, err = c.plane.Start(); err != nil {
-		return fmt.Errorf("starting etcd and kube-apiserver from %s: %w%s", programs, err, lastLine(output.Name()))
-	}
-	c.KubeConfig = c.plane.KubeConfig
-	// envtest puts the webhooks' key where the tether would not remove it.
-	hooks, keys := &c.plane.WebhookInstallOptions, filepath.Join(c.tether.Dir, "webhooks")
-	if err := os.Rename(hooks.LocalServingCertDir, keys); err != nil {
 		return err
+	})
+	c.Config, err = c.controlPlane.Start()
+	if err != nil {
+		return fmt.Errorf("starting etcd and kube-apiserver from %s: %w%s",
+			assetsDir, err, describeLastLine(output.Name()))
 	}
-	hooks.LocalServingCertDir = keys
-	if err := <-built; err != nil {
+	c.KubeConfig = c.controlPlane.KubeConfig
+	// envtest writes the webhooks' key to a temporary folder of its own. Move it to where the reaper removes it.
+	webhooks := &c.controlPlane.WebhookInstallOptions
+	certDir := filepath.Join(c.reaper.Dir, "webhooks")
+	if err := os.Rename(webhooks.LocalServingCertDir, certDir); err != nil {
+		return fmt.Errorf("moving the webhooks' certificate: %w", err)
+	}
+	webhooks.LocalServingCertDir = certDir
+	if err := build.Wait(); err != nil {
 		return fmt.Errorf("building the manifests: %w", err)
 	}
-	if err := manifests.install(ctx, c.plane); err != nil {
+	if err := manifests.install(ctx, c.controlPlane); err != nil {
 		return fmt.Errorf("installing the manifests: %w", err)
 	}
 	return nil
 }
 
-// EtcdURL returns the socket of the cluster's store.
+// EtcdURL returns the URL of the socket on which etcd listens.
 func (c *Cluster) EtcdURL() string {
-	return "unix://" + filepath.Join(c.tether.Dir, strings.TrimPrefix(etcdSocket, "unix://"))
+	return "unix://" + filepath.Join(c.reaper.Dir, strings.TrimPrefix(etcdSocket, "unix://"))
 }
 
-// RestartAPIServer kills the API server, and returns once another answers in its place.
+// RestartAPIServer kills the API server, starts a new one, and returns when that is ready.
 func (c *Cluster) RestartAPIServer() error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	server := c.plane.ControlPlane.APIServer
-	_ = server.Stop() // it reports that it had to kill
+	server := c.controlPlane.ControlPlane.APIServer
+	_ = server.Stop() // The error only says that the server had to be killed.
 	server.Out, server.Err = nil, nil
 	return server.Start()
 }
 
-// configureEtcd leaves etcd one port, for envtest's health check.
+// configureEtcd makes etcd listen on sockets. Its only TCP port serves metrics, which envtest needs as a health check.
 func configureEtcd(ctx context.Context, etcd *envtest.Etcd) error {
-	free, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(loopback, "0"))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(loopback, "0"))
 	if err != nil {
-		return err
+		return fmt.Errorf("finding a free port for etcd: %w", err)
 	}
-	etcd.URL = &url.URL{Scheme: "http", Host: free.Addr().String()}
+	etcd.URL = &url.URL{Scheme: "http", Host: listener.Addr().String()}
 	flags := etcd.Configure()
 	flags.Set("listen-metrics-urls", etcd.URL.String()).Set("listen-peer-urls", etcdPeerSocket)
-	flags.Set("listen-client-urls", etcdSocket).Set("advertise-client-urls", etcdSocket).Set("enable-grpc-gateway", "false")
-	// Even a lone member waits for an election.
+	flags.Set("listen-client-urls", etcdSocket).Set("advertise-client-urls", etcdSocket)
+	flags.Set("enable-grpc-gateway", "false")
+	// Even a single member waits for an election timeout before it serves, so keep that short.
 	flags.Set("heartbeat-interval", "10").Set("election-timeout", "50")
-	return free.Close()
+	return listener.Close()
 }
 
-func configureServer(flags *envtest.Arguments, identity *node.Identity) {
+func configureAPIServer(flags *envtest.Arguments, identity *node.Identity) {
 	flags.Set("etcd-servers", etcdSocket)
 	flags.Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
-	// The node ignores where and as whom a pod runs, so the account and the classes that it names need not exist.
-	// Nothing here would take the protecting finalizer off a claim.
+	// The node ignores where and as whom a pod runs, so the pod's service account, priority class and runtime class
+	// need not exist. And no controller here would remove the protection finalizer from a PersistentVolumeClaim.
 	flags.Set("disable-admission-plugins", "ServiceAccount,Priority,RuntimeClass,StorageObjectInUseProtection")
-	// Left to itself the server looks for a default route, which a machine off the network lacks.
+	// Without an address, the server looks for a default route, and an offline machine has none.
 	flags.Set("advertise-address", loopback).Set("endpoint-reconciler-type", "none")
 	flags.Set("enable-priority-and-fairness", "false").Set("profiling", "false")
 	flags.Set("kubelet-certificate-authority", identity.CertFile)
 	flags.Set("kubelet-client-certificate", identity.CertFile).Set("kubelet-client-key", identity.KeyFile)
 }
 
-// lastLine returns the last words of a log, to be added to an error.
-func lastLine(path string) string {
-	log, _ := os.ReadFile(path) // without it there is nothing to add
+// describeLastLine returns a clause for an error message that quotes the last line of a log. It returns "" if the log
+// is empty or cannot be read.
+func describeLastLine(path string) string {
+	log, _ := os.ReadFile(path)
 	text := strings.TrimSpace(string(log))
 	if text == "" {
 		return ""

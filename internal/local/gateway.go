@@ -29,49 +29,68 @@ import (
 
 const (
 	gatewayUser = "system:serviceaccount:" + managerNamespace + ":windlass-gateway"
-	// lifetime outlasts any cluster, since nothing here renews a credential.
-	lifetime = 365 * 24 * time.Hour
+	// credentialLifetime is longer than any local cluster runs, because nothing renews a credential here.
+	credentialLifetime = 365 * 24 * time.Hour
 )
 
-// GatewayEndpoint returns how the manager reaches the gateway. Its token reads and writes in every namespace.
-func (c *Cluster) GatewayEndpoint() gatewayclient.Endpoint { return c.endpoint }
+// GatewayEndpoint returns the manager's way to reach the gateway. Its token can read and write in every namespace.
+func (c *Cluster) GatewayEndpoint() gatewayclient.Endpoint { return c.gatewayEndpoint }
 
 // GatewayDir returns the folder that stands in for the gateway's volume.
-func (c *Cluster) GatewayDir() string { return filepath.Join(c.tether.Dir, "blobs") }
+func (c *Cluster) GatewayDir() string { return filepath.Join(c.reaper.Dir, "blobs") }
 
-// prepareGateway does what in a cluster the Service, the manager's rotator and the manager's kubelet do.
+// prepareGateway provides what the gateway and its clients would get from a real cluster: an address, a certificate,
+// and the manager's token.
 func (c *Cluster) prepareGateway(ctx context.Context) error {
 	core, err := corev1client.NewForConfig(c.Config)
 	if err != nil {
 		return err
 	}
-	certificate, key, err := selfSigned()
+	certificate, key, err := newSelfSignedCertificate()
+	if err != nil {
+		return fmt.Errorf("creating a certificate: %w", err)
+	}
+	c.gatewayListener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)})
 	if err != nil {
 		return err
 	}
-	if c.port, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)}); err != nil {
-		return err
-	}
-	address := "https://" + c.port.Addr().String()
-	if _, err := core.Secrets(managerNamespace).Update(ctx, &corev1.Secret{
+	address := "https://" + c.gatewayListener.Addr().String()
+
+	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: protocol.CertificateSecret},
-		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, protocol.CAKey: certificate},
-	}, metav1.UpdateOptions{}); err != nil {
-		return err
+		Data: map[string][]byte{
+			corev1.TLSCertKey:       certificate,
+			corev1.TLSPrivateKeyKey: key,
+			protocol.CAKey:          certificate,
+		},
 	}
-	if _, err := core.Services(managerNamespace).Create(ctx, &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: protocol.ServiceName, Annotations: map[string]string{protocol.AddressAnnotation: address, protocol.CAAnnotation: string(certificate)}},
-		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
-	}, metav1.CreateOptions{}); err != nil {
-		return err
+	if _, err := core.Secrets(managerNamespace).Update(ctx, secret, metav1.UpdateOptions{}); err != nil {
+		return fmt.Errorf("updating Secret %s: %w", secret.Name, err)
 	}
-	token, err := core.ServiceAccounts(managerNamespace).CreateToken(ctx, managerAccount, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{Audiences: []string{protocol.Audience}, ExpirationSeconds: new(int64(lifetime.Seconds()))},
-	}, metav1.CreateOptions{})
+	// There is no Service proxy here, so the annotations tell clients where to connect.
+	service := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: protocol.ServiceName,
+			Annotations: map[string]string{
+				protocol.AddressAnnotation: address,
+				protocol.CAAnnotation:      string(certificate),
+			},
+		},
+		Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
+	}
+	if _, err := core.Services(managerNamespace).Create(ctx, service, metav1.CreateOptions{}); err != nil {
+		return fmt.Errorf("creating Service %s: %w", service.Name, err)
+	}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		Audiences:         []string{protocol.Audience},
+		ExpirationSeconds: new(int64(credentialLifetime.Seconds())),
+	}}
+	accounts := core.ServiceAccounts(managerNamespace)
+	token, err := accounts.CreateToken(ctx, managerAccount, request, metav1.CreateOptions{})
 	if err != nil {
-		return err
+		return fmt.Errorf("requesting the manager's token: %w", err)
 	}
-	c.endpoint = gatewayclient.Endpoint{
+	c.gatewayEndpoint = gatewayclient.Endpoint{
 		Address:  address,
 		CABundle: func() ([]byte, error) { return certificate, nil },
 		Token:    func() (string, error) { return token.Status.Token, nil },
@@ -79,15 +98,18 @@ func (c *Cluster) prepareGateway(ctx context.Context) error {
 	return nil
 }
 
-// selfSigned returns, as PEM, a certificate for the loopback address and its key. The rotator's RSA keys would slow the start.
-func selfSigned() (certificate, key []byte, err error) {
+// newSelfSignedCertificate returns a certificate for the loopback address and its key, as PEM. The manager's
+// certificate rotator is not used, because generating its RSA keys would slow down the startup.
+func newSelfSignedCertificate() (certificate, key []byte, err error) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "windlass-gateway"},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(lifetime), IPAddresses: []net.IP{net.ParseIP(loopback)},
+		Subject:     pkix.Name{CommonName: "windlass-gateway"},
+		NotBefore:   time.Now().Add(-time.Hour),
+		NotAfter:    time.Now().Add(credentialLifetime),
+		IPAddresses: []net.IP{net.ParseIP(loopback)},
 	}
 	certificate, certificateErr := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	key, keyErr := x509.MarshalPKCS8PrivateKey(private)
@@ -95,35 +117,40 @@ func selfSigned() (certificate, key []byte, err error) {
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), errors.Join(certificateErr, keyErr)
 }
 
-// StartGateway starts the gateway again, on the same port and folder. A request that comes before it is
-// ready waits. Each adjust may change what it is made from.
+// StartGateway starts the gateway, always with the same port and folder. Requests that arrive before it is ready wait.
+// Each adjust function can change the gateway's client configuration and options first.
 func (c *Cluster) StartGateway(adjust ...func(*rest.Config, *server.Options)) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.gateway != nil {
 		return errors.New("the gateway is already running")
 	}
-	account, err := c.addUser(gatewayUser, "system:serviceaccounts", "system:serviceaccounts:"+managerNamespace)
+	accountConfig, err := c.addServiceAccountUser(gatewayUser)
 	if err != nil {
 		return err
 	}
 	options := server.Options{Namespace: managerNamespace, Dir: c.GatewayDir(), Log: c.log.WithName("gateway")}
-	options.History = &recorder.Settings{Dir: filepath.Join(c.tether.Dir, "history"), Retention: recorder.DefaultRetention}
-	hooks := &c.plane.WebhookInstallOptions
-	options.ManagerAddress = net.JoinHostPort(hooks.LocalServingHost, strconv.Itoa(hooks.LocalServingPort))
-	for _, change := range adjust {
-		change(account, &options)
+	options.History = &recorder.Settings{
+		Dir:       filepath.Join(c.reaper.Dir, "history"),
+		Retention: recorder.DefaultRetention,
 	}
-	service, err := server.New(account, options)
+	webhooks := &c.controlPlane.WebhookInstallOptions
+	options.ManagerAddress = net.JoinHostPort(webhooks.LocalServingHost, strconv.Itoa(webhooks.LocalServingPort))
+	for _, change := range adjust {
+		change(accountConfig, &options)
+	}
+	service, err := server.New(accountConfig, options)
 	if err != nil {
 		return fmt.Errorf("starting the gateway: %w", err)
 	}
-	_ = c.refuser.stop() // it has no error
-	c.gateway = c.lendPort(func(ctx context.Context, port net.Listener) error { return service.Serve(ctx, port) })
+	_ = c.downGateway.stop() // dropConnections never fails.
+	c.gateway = c.serveOnGatewayPort(func(ctx context.Context, listener net.Listener) error {
+		return service.Serve(ctx, listener)
+	})
 	return nil
 }
 
-// StopGateway stops the gateway, if it is running, and cuts the transfers that are under way.
+// StopGateway stops the gateway, if it is running, and aborts the transfers that are in progress.
 func (c *Cluster) StopGateway() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -133,26 +160,33 @@ func (c *Cluster) StopGateway() {
 	if err := c.gateway.stop(); err != nil {
 		c.log.Error(err, "The gateway failed")
 	}
-	c.gateway, c.refuser = nil, c.lendPort(refuse)
+	c.gateway = nil
+	c.downGateway = c.serveOnGatewayPort(dropConnections)
 }
 
-// lendPort runs serve on the gateway's port. The port stays bound between one use and the next, so
-// that no other program can take it.
-func (c *Cluster) lendPort(serve func(context.Context, net.Listener) error) *running {
-	_ = c.port.SetDeadline(time.Time{}) // on a closed port Accept fails too
-	return background(context.Background(), func(ctx context.Context) error { return serve(ctx, loan{c.port}) })
+// serveOnGatewayPort runs serve in the background. The port stays bound from one server to the next, so that no other
+// program can take it while the gateway is restarted.
+func (c *Cluster) serveOnGatewayPort(serve func(context.Context, net.Listener) error) *backgroundTask {
+	// This undoes sharedListener.Close. It fails only if the listener is really closed, and then Accept fails too.
+	_ = c.gatewayListener.SetDeadline(time.Time{})
+	return startInBackground(context.Background(), func(ctx context.Context) error {
+		return serve(ctx, sharedListener{c.gatewayListener})
+	})
 }
 
-// loan is a listener whose Close only ends the accepting.
-type loan struct{ *net.TCPListener }
+// sharedListener is a listener whose Close makes Accept fail, but keeps the port bound.
+type sharedListener struct{ *net.TCPListener }
 
-func (l loan) Close() error { return l.SetDeadline(time.Now()) }
+func (l sharedListener) Close() error { return l.SetDeadline(time.Now()) }
 
-// refuse stands in for a gateway that is down.
-func refuse(ctx context.Context, listener net.Listener) error {
+// dropConnections behaves like a gateway that is down: it closes every connection, until ctx ends.
+func dropConnections(ctx context.Context, listener net.Listener) error {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
+	for {
+		connection, err := listener.Accept()
+		if err != nil {
+			return nil //nolint:nilerr // A closed listener is the normal end.
+		}
 		_ = connection.Close()
 	}
-	return nil
 }

@@ -23,8 +23,8 @@ const (
 	ManagerUser = "system:serviceaccount:" + managerNamespace + ":" + managerAccount
 )
 
-// StartManager starts the reconcilers and the webhooks, and returns once the webhooks answer. Each
-// adjust may change what the manager is made from.
+// StartManager starts the reconcilers and the webhooks, and returns when the webhooks are serving. Each adjust
+// function can change the manager's client configuration and options first.
 func (c *Cluster) StartManager(adjust ...func(*rest.Config, *manager.Options)) error {
 	return c.startManager(context.Background(), adjust...)
 }
@@ -36,17 +36,18 @@ func (c *Cluster) startManager(ctx context.Context, adjust ...func(*rest.Config,
 		return errors.New("the manager is already running")
 	}
 	mgr, err := c.newManager(adjust)
-	if err == nil {
-		serving := mgr.GetWebhookServer().StartedChecker()
-		c.manager, err = run(ctx, mgr, func() bool { return serving(&http.Request{}) == nil })
+	if err != nil {
+		return fmt.Errorf("creating the manager: %w", err)
 	}
+	checkStarted := mgr.GetWebhookServer().StartedChecker()
+	c.manager, err = startAndWait(ctx, mgr, func() bool { return checkStarted(&http.Request{}) == nil })
 	if err != nil {
 		return fmt.Errorf("starting the manager: %w", err)
 	}
 	return nil
 }
 
-// NewManager returns a manager like that of StartManager, for the caller to run.
+// NewManager returns the manager that StartManager would start, for a caller that wants to run it itself.
 func (c *Cluster) NewManager(adjust ...func(*rest.Config, *manager.Options)) (ctrlmanager.Manager, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -54,25 +55,35 @@ func (c *Cluster) NewManager(adjust ...func(*rest.Config, *manager.Options)) (ct
 }
 
 func (c *Cluster) newManager(adjust []func(*rest.Config, *manager.Options)) (ctrlmanager.Manager, error) {
-	account, err := c.addUser(ManagerUser, "system:serviceaccounts", "system:serviceaccounts:"+managerNamespace)
+	accountConfig, err := c.addServiceAccountUser(ManagerUser)
 	if err != nil {
 		return nil, err
 	}
-	hooks := c.plane.WebhookInstallOptions
 	options := manager.Options{
-		Manager: c.managerOptions("manager"), Image: pod.Image{Name: "windlass:local"}, Gateway: c.endpoint, IgnoreImages: true,
+		Manager:      c.managerOptions("manager"),
+		Image:        pod.Image{Name: "windlass:local"},
+		Gateway:      c.gatewayEndpoint,
+		IgnoreImages: true,
 	}
+	webhooks := c.controlPlane.WebhookInstallOptions
 	options.Manager.WebhookServer = webhook.NewServer(webhook.Options{
-		Host: hooks.LocalServingHost, Port: hooks.LocalServingPort, CertDir: hooks.LocalServingCertDir,
+		Host:    webhooks.LocalServingHost,
+		Port:    webhooks.LocalServingPort,
+		CertDir: webhooks.LocalServingCertDir,
 	})
 	for _, change := range adjust {
-		change(account, &options)
+		change(accountConfig, &options)
 	}
-	return manager.New(account, options)
+	return manager.New(accountConfig, options)
 }
 
-// StopManager stops the manager, if it is running, and waits for its end. Pods go on meanwhile, and
-// the API server refuses what needs a webhook.
+// addServiceAccountUser returns a configuration that RBAC treats as a service account of the manager's namespace.
+func (c *Cluster) addServiceAccountUser(name string) (*rest.Config, error) {
+	return c.addUser(name, "system:serviceaccounts", "system:serviceaccounts:"+managerNamespace)
+}
+
+// StopManager stops the manager, if it is running, and waits for it. Until it is started again, pods keep running, and
+// the API server refuses every request that needs a webhook.
 func (c *Cluster) StopManager() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -86,59 +97,7 @@ func (c *Cluster) managerOptions(name string) ctrlmanager.Options {
 	return ctrlmanager.Options{
 		Logger:  c.log.WithName(name),
 		Metrics: metrics.Options{BindAddress: "0"},
-		// A manager that is started again has controllers of the same names.
+		// A restarted manager registers controllers with the same names again.
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	}
-}
-
-// running is a controller-runtime manager, or a server, in the background.
-type running struct {
-	cancel context.CancelFunc
-	ended  chan struct{}
-	err    error
-}
-
-// background calls start with a context that only stop and interrupt end.
-func background(ctx context.Context, start func(context.Context) error) *running {
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	r := &running{cancel: cancel, ended: make(chan struct{})}
-	go func() {
-		defer close(r.ended)
-		r.err = start(life)
-	}()
-	return r
-}
-
-// run starts a manager and waits until it is ready. ctx bounds only the wait.
-func run(ctx context.Context, mgr ctrlmanager.Manager, ready func() bool) (*running, error) {
-	r := background(ctx, mgr.Start)
-	err := await(ctx, func(context.Context) (bool, error) {
-		select {
-		case <-r.ended:
-			return false, errors.New("it ended at once")
-		case <-mgr.Elected():
-			return ready(), nil
-		default:
-			return false, nil
-		}
-	})
-	if err != nil {
-		return nil, errors.Join(err, r.stop())
-	}
-	return r, nil
-}
-
-func (r *running) interrupt() {
-	if r != nil {
-		r.cancel()
-	}
-}
-
-func (r *running) stop() error {
-	if r == nil {
-		return nil
-	}
-	r.cancel()
-	<-r.ended
-	return r.err
 }

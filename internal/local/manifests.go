@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -14,66 +15,71 @@ import (
 	"windlass.dev/windlass/internal/kube/manifests"
 )
 
-// installation is config/default, less what runs the manager and the gateway in pods.
+// installation holds the objects of config/default, except those that run the manager and the gateway in pods.
 type installation struct {
-	crds       []*apiextensionsv1.CustomResourceDefinition
-	mutating   []*admissionv1.MutatingWebhookConfiguration
-	validating []*admissionv1.ValidatingWebhookConfiguration
-	others     []*unstructured.Unstructured
+	crds         []*apiextensionsv1.CustomResourceDefinition
+	mutating     []*admissionv1.MutatingWebhookConfiguration
+	validating   []*admissionv1.ValidatingWebhookConfiguration
+	otherObjects []*unstructured.Unstructured
 }
 
 func buildManifests() (*installation, error) {
 	objects, err := manifests.BuildDefault()
-	built := &installation{}
-	for _, object := range objects {
-		err = errors.Join(err, built.add(object))
+	if err != nil {
+		return nil, err
 	}
-	return built, err
+	result := &installation{}
+	for _, object := range objects {
+		err = errors.Join(err, result.add(object))
+	}
+	return result, err
 }
 
-func (m *installation) add(object *unstructured.Unstructured) error {
+func (i *installation) add(object *unstructured.Unstructured) error {
 	switch object.GetKind() {
 	case "Deployment", "Service", "PersistentVolumeClaim":
 		return nil
 	case "CustomResourceDefinition":
-		return convertInto(&m.crds, object)
+		return convertInto(&i.crds, object)
 	case "MutatingWebhookConfiguration":
-		return convertInto(&m.mutating, object)
+		return convertInto(&i.mutating, object)
 	case "ValidatingWebhookConfiguration":
-		return convertInto(&m.validating, object)
+		return convertInto(&i.validating, object)
 	}
-	m.others = append(m.others, object)
+	i.otherObjects = append(i.otherObjects, object)
 	return nil
 }
 
+// convertInto converts object to its typed form, and appends that to list.
 func convertInto[T any](list *[]*T, object *unstructured.Unstructured) error {
 	typed := new(T)
 	*list = append(*list, typed)
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
 }
 
-// install creates the CRDs last. The API server learns of the rest through watches of its own, which
-// no client can wait for, and has done so by the time that it has taken in the CRDs.
-func (m *installation) install(ctx context.Context, plane *envtest.Environment) error {
-	hooks := &plane.WebhookInstallOptions
-	hooks.MutatingWebhooks, hooks.ValidatingWebhooks = m.mutating, m.validating
-	if err := hooks.ModifyWebhookDefinitions(); err != nil {
-		return err
+// install creates the objects, and the CRDs last. The API server learns about roles and webhooks through its own
+// watches, which a client cannot wait for. By the time it serves the CRDs, those watches have caught up.
+func (i *installation) install(ctx context.Context, controlPlane *envtest.Environment) error {
+	webhooks := &controlPlane.WebhookInstallOptions
+	webhooks.MutatingWebhooks = i.mutating
+	webhooks.ValidatingWebhooks = i.validating
+	if err := webhooks.ModifyWebhookDefinitions(); err != nil {
+		return fmt.Errorf("pointing the webhooks at this process: %w", err)
 	}
-	if err := hooks.Install(plane.Config); err != nil {
-		return err
+	if err := webhooks.Install(controlPlane.Config); err != nil {
+		return fmt.Errorf("creating the webhook configurations: %w", err)
 	}
-	admin, err := client.New(plane.Config, client.Options{})
+	admin, err := client.New(controlPlane.Config, client.Options{})
 	if err != nil {
 		return err
 	}
-	for _, object := range m.others {
+	for _, object := range i.otherObjects {
 		if err := admin.Create(ctx, object); err != nil {
-			return err
+			return fmt.Errorf("creating %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
-	if err := fillUserRoles(ctx, admin); err != nil {
+	if err := aggregateUserRoles(ctx, admin); err != nil {
 		return err
 	}
-	return installCRDs(ctx, plane.Config, m.crds)
+	return installCRDs(ctx, controlPlane.Config, i.crds)
 }

@@ -9,8 +9,10 @@ import (
 	"windlass.dev/windlass/internal/runner/cloud"
 )
 
-// RunIfPodProgram does not return if the stand-in node started this process as the runner or the agent:
-// it runs that program and exits. Whatever calls Start calls this first, in main or TestMain.
+// RunIfPodProgram lets this executable double as the programs in Windlass's image. The stand-in node starts it under
+// the name of the runner or the agent. In that case, RunIfPodProgram runs that program and exits. Otherwise it returns.
+//
+// Every program that calls Start must call this first, in main or TestMain.
 func RunIfPodProgram() {
 	switch filepath.Base(os.Args[0]) {
 	case runner.Program, runner.CourierProgram:

@@ -2,35 +2,36 @@ package local
 
 import (
 	"context"
+	"fmt"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// fillUserRoles gives view, edit and admin their rules, which in a cluster a controller gathers from
-// other roles. Each includes the one before it.
-func fillUserRoles(ctx context.Context, admin client.Client) error {
+// aggregateUserRoles fills in the rules of the ClusterRoles view, edit and admin, as Kubernetes' aggregation controller
+// would. The order matters, because each of them includes the one before it.
+func aggregateUserRoles(ctx context.Context, admin client.Client) error {
 	for _, name := range []string{"view", "edit", "admin"} {
 		var role rbacv1.ClusterRole
 		if err := admin.Get(ctx, client.ObjectKey{Name: name}, &role); err != nil {
-			return err
+			return fmt.Errorf("getting ClusterRole %s: %w", name, err)
 		}
-		for _, written := range role.AggregationRule.ClusterRoleSelectors {
-			selector, err := metav1.LabelSelectorAsSelector(&written)
+		for _, labelSelector := range role.AggregationRule.ClusterRoleSelectors {
+			selector, err := metav1.LabelSelectorAsSelector(&labelSelector)
 			if err != nil {
 				return err
 			}
-			var parts rbacv1.ClusterRoleList
-			if err := admin.List(ctx, &parts, client.MatchingLabelsSelector{Selector: selector}); err != nil {
-				return err
+			var sources rbacv1.ClusterRoleList
+			if err := admin.List(ctx, &sources, client.MatchingLabelsSelector{Selector: selector}); err != nil {
+				return fmt.Errorf("listing the roles that make up %s: %w", name, err)
 			}
-			for _, part := range parts.Items {
-				role.Rules = append(role.Rules, part.Rules...)
+			for _, source := range sources.Items {
+				role.Rules = append(role.Rules, source.Rules...)
 			}
 		}
 		if err := admin.Update(ctx, &role); err != nil {
-			return err
+			return fmt.Errorf("updating ClusterRole %s: %w", name, err)
 		}
 	}
 	return nil

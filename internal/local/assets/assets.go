@@ -1,4 +1,5 @@
-// Package assets decides where local mode gets etcd and kube-apiserver from.
+// Package assets finds the etcd and kube-apiserver programs for local mode, and downloads them the first time.
+// Package local calls it.
 package assets
 
 import (
@@ -17,32 +18,33 @@ import (
 )
 
 const (
-	// EnvVar is the variable that names a folder with the programs, as it does for envtest.
+	// EnvVar is the variable that names a folder with both programs. envtest uses the same variable.
 	EnvVar = "KUBEBUILDER_ASSETS"
 
 	minorVersion = "1.34"
 	condaVersion = minorVersion + ".3"
 
-	lockRetry = 100 * time.Millisecond
+	lockRetryDelay = 100 * time.Millisecond
 )
 
-// Find returns a folder that holds etcd and kube-apiserver: the one that Env names, or else one in
-// the user's cache, which it fills the first time. Several processes may call it at once.
+// Find returns a folder that holds etcd and kube-apiserver. That is the folder that EnvVar names or, if it is not set,
+// a folder in the user's cache, which Find fills on first use. Several processes can call Find at the same time.
 func Find(ctx context.Context, notices io.Writer) (string, error) {
 	if dir := os.Getenv(EnvVar); dir != "" {
-		if err := check(dir); err != nil {
-			return "", fmt.Errorf("%w; set %s to a folder with both programs, or unset it to have them downloaded", err, EnvVar)
+		if err := checkPrograms(dir); err != nil {
+			return "", fmt.Errorf("%w; set %s to a folder with both programs, or unset it to have them downloaded",
+				err, EnvVar)
 		}
 		return filepath.Abs(dir)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("finding the cache folder: %w", err)
 	}
 	dir := filepath.Join(cache, "windlass", "kubernetes-"+minorVersion)
-	// bin is a link that is made last, so that a download that was cut short is never used.
+	// bin is a symlink that is created last, so that an interrupted download is never used.
 	bin := filepath.Join(dir, "bin")
-	if check(bin) == nil {
+	if checkPrograms(bin) == nil {
 		return bin, nil
 	}
 	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
@@ -50,20 +52,20 @@ func Find(ctx context.Context, notices io.Writer) (string, error) {
 	}
 	fmt.Fprintf(notices, "Downloading etcd and kube-apiserver %s into %s; this happens once.\n", minorVersion, dir)
 	lock := flock.New(dir + ".lock")
-	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
-		return "", err
+	if _, err := lock.TryLockContext(ctx, lockRetryDelay); err != nil {
+		return "", fmt.Errorf("waiting for another download: %w", err)
 	}
 	defer lock.Close()
-	if check(bin) == nil {
-		return bin, nil
+	if checkPrograms(bin) == nil {
+		return bin, nil // Another process has downloaded them in the meantime.
 	}
-	if err := fill(ctx, dir, bin); err != nil {
+	if err := download(ctx, dir, bin); err != nil {
 		return "", fmt.Errorf("%w; to do without a download, set %s to a folder with both programs", err, EnvVar)
 	}
 	return bin, nil
 }
 
-func check(dir string) error {
+func checkPrograms(dir string) error {
 	for _, program := range []string{"etcd", "kube-apiserver"} {
 		if _, err := os.Stat(filepath.Join(dir, program)); err != nil {
 			return err
@@ -72,22 +74,23 @@ func check(dir string) error {
 	return nil
 }
 
-func fill(ctx context.Context, dir, bin string) error {
+// download replaces dir with a fresh download, and links bin to the folder that has the programs.
+func download(ctx context.Context, dir, bin string) error {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o750)); err != nil {
 		return err
 	}
-	fetch := fromEnvtest
+	fetch := downloadWithEnvtest
 	if _, err := exec.LookPath("micromamba"); err == nil {
-		fetch = fromCondaForge
+		fetch = downloadFromCondaForge
 	}
 	programs, err := fetch(ctx, dir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.Symlink(programs, bin), check(bin))
+	return errors.Join(os.Symlink(programs, bin), checkPrograms(bin))
 }
 
-func fromCondaForge(ctx context.Context, dir string) (string, error) {
+func downloadFromCondaForge(ctx context.Context, dir string) (string, error) {
 	prefix := filepath.Join(dir, "conda")
 	install := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+condaVersion, "etcd")
@@ -97,28 +100,28 @@ func fromCondaForge(ctx context.Context, dir string) (string, error) {
 	return filepath.Join(prefix, "bin"), nil
 }
 
-// fromEnvtest uses envtest's download, which is only to be had as the first step of a start. Here
-// the start gets no further than having etcd print its version, which shows that the download is whole.
-func fromEnvtest(ctx context.Context, dir string) (string, error) {
+// downloadWithEnvtest uses envtest's downloader, which is only available as the first step of Environment.Start. So it
+// starts an environment whose etcd just prints its version and exits. That output shows that the download worked.
+func downloadWithEnvtest(ctx context.Context, dir string) (string, error) {
 	var version bytes.Buffer
 	etcd := &envtest.Etcd{Out: &version, DataDir: dir}
 	etcd.Configure().Enable("version")
-	plane := &envtest.Environment{
+	environment := &envtest.Environment{
 		ControlPlane:                envtest.ControlPlane{Etcd: etcd},
 		UseExistingCluster:          new(false),
 		DownloadBinaryAssets:        true,
 		DownloadBinaryAssetsVersion: minorVersion,
 		BinaryAssetsDirectory:       dir,
 	}
-	ended := make(chan error, 1)
+	done := make(chan error, 1)
 	go func() {
-		_, err := plane.Start()
-		ended <- err
+		_, err := environment.Start()
+		done <- err
 	}()
 	select {
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
-	case err := <-ended:
+	case err := <-done:
 		if version.Len() == 0 {
 			return "", err
 		}

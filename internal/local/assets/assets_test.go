@@ -22,8 +22,8 @@ import (
 	"windlass.dev/windlass/internal/local/assets"
 )
 
-// bare gives the test an empty cache, and a PATH with only the folder that it returns.
-func bare(t *testing.T) string {
+// isolateEnvironment gives the test an empty cache, and a PATH with only the folder that it returns.
+func isolateEnvironment(t *testing.T) string {
 	t.Helper()
 	bin := t.TempDir()
 	t.Setenv("HOME", t.TempDir())
@@ -34,7 +34,7 @@ func bare(t *testing.T) string {
 }
 
 func TestNamedFolderIsUsedIfItHasBothPrograms(t *testing.T) {
-	g, dir := NewWithT(t), bare(t)
+	g, dir := NewWithT(t), isolateEnvironment(t)
 	t.Setenv(assets.EnvVar, dir)
 	g.Expect(os.WriteFile(filepath.Join(dir, "etcd"), nil, 0o600)).To(Succeed())
 	_, err := assets.Find(t.Context(), io.Discard)
@@ -54,7 +54,7 @@ echo call >>"$0.calls"
 `
 
 func TestCondaForgeFillsTheCacheOnceAndAFailureIsNotKept(t *testing.T) {
-	g, program := NewWithT(t), filepath.Join(bare(t), "micromamba")
+	g, program := NewWithT(t), filepath.Join(isolateEnvironment(t), "micromamba")
 	g.Expect(os.WriteFile(program, []byte(micromamba), 0o700)).To(Succeed())
 	var notices strings.Builder
 	_, err := assets.Find(t.Context(), &notices)
@@ -78,7 +78,7 @@ func TestCondaForgeFillsTheCacheOnceAndAFailureIsNotKept(t *testing.T) {
 
 func TestWithoutMicromambaEnvtestDownloads(t *testing.T) {
 	g := NewWithT(t)
-	bare(t)
+	isolateEnvironment(t)
 	const script = "#!/bin/sh\necho version\n"
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)

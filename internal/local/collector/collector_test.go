@@ -3,6 +3,7 @@ package collector_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -27,6 +28,11 @@ var api client.Client
 
 func TestMain(m *testing.M) {
 	local.RunIfPodProgram()
+	flag.Parse()
+	if testing.Short() {
+		m.Run() // newFixture skips the tests that need the cluster.
+		return
+	}
 	if err := runWithCluster(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -38,7 +44,7 @@ func runWithCluster(m *testing.M) error {
 	if err != nil {
 		return err
 	}
-	// The webhooks are down, and pass over what is written in the manager's name.
+	// No webhook server is running, so the tests write as the manager, whose requests skip the webhooks.
 	config, err := cluster.AddUser(local.ManagerUser, "system:masters")
 	if err == nil {
 		api, err = client.New(config, client.Options{Scheme: manager.Scheme()})
@@ -49,15 +55,18 @@ func runWithCluster(m *testing.M) error {
 	return errors.Join(err, cluster.Stop())
 }
 
-type scene struct {
+type fixture struct {
 	*WithT
 	ctx context.Context
 }
 
-func newScene(t *testing.T) scene {
+func newFixture(t *testing.T) fixture {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs a local cluster")
+	}
 	t.Parallel()
-	s := scene{WithT: NewWithT(t), ctx: t.Context()}
+	s := fixture{WithT: NewWithT(t), ctx: t.Context()}
 	s.SetDefaultEventuallyTimeout(time.Minute)
 	return s
 }
@@ -75,7 +84,7 @@ func newPod(finalizers ...string) client.Object {
 	}
 }
 
-func (s scene) create(object client.Object, owners ...client.Object) client.Object {
+func (s fixture) create(object client.Object, owners ...client.Object) client.Object {
 	object.SetNamespace("default")
 	object.SetGenerateName("test-")
 	for _, owner := range owners {
@@ -85,13 +94,13 @@ func (s scene) create(object client.Object, owners ...client.Object) client.Obje
 	return object
 }
 
-func (s scene) read(object client.Object) (client.Object, error) {
+func (s fixture) read(object client.Object) (client.Object, error) {
 	current := object.DeepCopyObject().(client.Object)
 	current.SetOwnerReferences(nil)
 	return current, api.Get(s.ctx, client.ObjectKeyFromObject(object), current)
 }
 
-func (s scene) untilGone(objects ...client.Object) {
+func (s fixture) waitUntilGone(objects ...client.Object) {
 	for _, object := range objects {
 		s.Eventually(func() error {
 			_, err := s.read(object)
@@ -101,7 +110,7 @@ func (s scene) untilGone(objects ...client.Object) {
 }
 
 func TestDeletionCascadesThroughEveryKind(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	run := s.create(newRun())
 	revision := s.create(&appsv1.ControllerRevision{Data: runtime.RawExtension{Raw: []byte("{}")}}, run)
 	stage := s.create(newStage(), run)
@@ -111,21 +120,21 @@ func TestDeletionCascadesThroughEveryKind(t *testing.T) {
 	bystander := s.create(newPod(), s.create(newStage()))
 
 	s.Expect(api.Delete(s.ctx, run)).To(Succeed())
-	s.untilGone(revision, stage, nested, pod, taskSet)
+	s.waitUntilGone(revision, stage, nested, pod, taskSet)
 	s.Expect(s.read(bystander)).To(HaveField("OwnerReferences", HaveLen(1)))
 }
 
 func TestNamesakeIsNotAnOwner(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	earlier := s.create(newStage())
 	earlier.SetUID("an-earlier-one")
-	s.untilGone(s.create(newPod(), earlier))
+	s.waitUntilGone(s.create(newPod(), earlier))
 }
 
 func TestAnotherOwnerKeepsADependent(t *testing.T) {
 	for name, other := range map[string]client.Object{"of a collected kind": newStage(), "of another kind": &corev1.ConfigMap{}} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
+			s := newFixture(t)
 			stage := s.create(newStage())
 			pod := s.create(newPod(), stage, s.create(other.DeepCopyObject().(client.Object)))
 			kept := pod.GetOwnerReferences()[1:]
@@ -136,32 +145,32 @@ func TestAnotherOwnerKeepsADependent(t *testing.T) {
 }
 
 func TestForegroundDeletionWaitsForDependents(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	run := s.create(newRun())
 	stage := s.create(newStage(), run)
 	pod := s.create(newPod("example.com/hold"), stage)
-	s.seen(stage, pod)
+	s.waitUntilSeen(stage, pod)
 	s.Expect(api.Delete(s.ctx, run, client.PropagationPolicy(metav1.DeletePropagationForeground))).To(Succeed())
 	s.Eventually(s.read).WithArguments(pod).ShouldNot(HaveField("DeletionTimestamp", BeNil()))
 	s.Expect(s.read(run)).To(HaveField("Finalizers", ConsistOf(metav1.FinalizerDeleteDependents)))
 
 	s.Expect(api.Patch(s.ctx, pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
-	s.untilGone(pod, stage, run)
+	s.waitUntilGone(pod, stage, run)
 }
 
 func TestOrphaningDeletionKeepsDependents(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	run := s.create(newRun())
 	stage := s.create(newStage(), run)
-	s.seen(stage)
+	s.waitUntilSeen(stage)
 	s.Expect(api.Delete(s.ctx, run, client.PropagationPolicy(metav1.DeletePropagationOrphan))).To(Succeed())
-	s.untilGone(run)
+	s.waitUntilGone(run)
 	s.Expect(s.read(stage)).To(HaveField("OwnerReferences", BeEmpty()))
 }
 
-// seen waits until the collector knows of objects, since a deletion waits only for dependents that it
+// waitUntilSeen waits until the collector knows of objects, since a deletion waits only for dependents that it
 // knows of. It drops a reference to an owner that does not exist, which shows that it has looked.
-func (s scene) seen(objects ...client.Object) {
+func (s fixture) waitUntilSeen(objects ...client.Object) {
 	absent := []byte(`[{"op": "add", "path": "/metadata/ownerReferences/-",
 		"value": {"apiVersion": "v1", "kind": "Pod", "name": "absent", "uid": "absent"}}]`)
 	for _, object := range objects {

@@ -22,15 +22,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"windlass.dev/windlass/internal/agent"
 )
 
-// lifetime outlasts any cluster, since nothing here renews a credential.
-const lifetime = 365 * 24 * time.Hour
+// credentialLifetime is longer than any local cluster runs, because nothing renews a credential here.
+const credentialLifetime = 365 * 24 * time.Hour
 
-// Identity is a certificate that the node and the API server both present, and each accepts no
-// other. It keeps the machine's other users from reading logs.
+// Identity is a certificate that the node and the API server present to each other. Neither accepts any other, which
+// keeps other users of the machine from reading logs.
 type Identity struct {
 	CertFile, KeyFile string
 	tls               *tls.Config
@@ -43,7 +41,9 @@ func NewIdentity(dir string) (*Identity, error) {
 		return nil, err
 	}
 	template := &x509.Certificate{
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(lifetime), IPAddresses: []net.IP{net.ParseIP(address)},
+		NotBefore:   time.Now().Add(-time.Hour),
+		NotAfter:    time.Now().Add(credentialLifetime),
+		IPAddresses: []net.IP{net.ParseIP(loopback)},
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	if err != nil {
@@ -53,14 +53,19 @@ func NewIdentity(dir string) (*Identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	certPEM, trusted := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), x509.NewCertPool()
+	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	trusted := x509.NewCertPool()
 	trusted.AppendCertsFromPEM(certPEM)
-	identity := &Identity{CertFile: filepath.Join(dir, "node.crt"), KeyFile: filepath.Join(dir, "node.key"), tls: &tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
-		ClientAuth:   tls.RequireAndVerifyClientCert,
-		ClientCAs:    trusted,
-		MinVersion:   tls.VersionTLS13,
-	}}
+	identity := &Identity{
+		CertFile: filepath.Join(dir, "node.crt"),
+		KeyFile:  filepath.Join(dir, "node.key"),
+		tls: &tls.Config{
+			Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
+			ClientAuth:   tls.RequireAndVerifyClientCert,
+			ClientCAs:    trusted,
+			MinVersion:   tls.VersionTLS13,
+		},
+	}
 	return identity, errors.Join(
 		os.WriteFile(identity.CertFile, certPEM, 0o600),
 		os.WriteFile(identity.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
@@ -68,43 +73,55 @@ func NewIdentity(dir string) (*Identity, error) {
 
 func serviceAccount(pod *corev1.Pod) string { return cmp.Or(pod.Spec.ServiceAccountName, "default") }
 
-// token returns a token of the pod's own account, which ends with the pod. With create, the account
-// is made if there is none.
-func (n *node) token(ctx context.Context, pod *corev1.Pod, create bool, audiences ...string) (string, error) {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: serviceAccount(pod)}}
+// requestToken returns a token for the pod's service account, which is valid for as long as the pod exists. With
+// createAccount, it creates the account if that is missing.
+func (n *node) requestToken(
+	ctx context.Context, pod *corev1.Pod, createAccount bool, audiences ...string,
+) (string, error) {
+	account := &corev1.ServiceAccount{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: serviceAccount(pod)},
+	}
+	boundTo := &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		Audiences:         audiences,
-		ExpirationSeconds: new(int64(lifetime.Seconds())),
-		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
+		ExpirationSeconds: new(int64(credentialLifetime.Seconds())),
+		BoundObjectRef:    boundTo,
 	}}
 	err := n.client.SubResource("token").Create(ctx, account, request)
-	// No controller gives each namespace its default account here.
-	if apierrors.IsNotFound(err) && (create || account.Name == "default") {
-		if err = client.IgnoreAlreadyExists(n.client.Create(ctx, account.DeepCopy())); err == nil {
-			err = n.client.SubResource("token").Create(ctx, account, request)
+	// The default account is always created, because no controller here adds it to each namespace.
+	if apierrors.IsNotFound(err) && (createAccount || account.Name == "default") {
+		if err := client.IgnoreAlreadyExists(n.client.Create(ctx, account.DeepCopy())); err != nil {
+			return "", err
 		}
+		err = n.client.SubResource("token").Create(ctx, account, request)
 	}
 	return request.Status.Token, err
 }
 
-// projectedToken returns the token for a volume. A step may name an account that only its real cluster
-// has, since the gateway asks nothing of it. A token for the API server waits for its account.
+// projectedToken returns the token for a projected volume.
+//
+// A step may name a service account that exists only in the user's real cluster. The gateway requires no permissions
+// of that account, so for a token with an audience the account is simply created. A pod that talks to the API server
+// does need its account's permissions, so it waits for the account to exist.
 func (n *node) projectedToken(ctx context.Context, pod *corev1.Pod, audience string) (string, error) {
 	if audience == "" {
-		return n.token(ctx, pod, false)
+		return n.requestToken(ctx, pod, false)
 	}
-	callsServer := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Command[0] == "/"+agent.Program })
-	return n.token(ctx, pod, !callsServer, audience)
+	isAgent := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return isAgentProgram(c.Command[0])
+	})
+	return n.requestToken(ctx, pod, !isAgent, audience)
 }
 
-// writeKubeConfig stands in for the token that a cluster mounts.
+// writeKubeConfig writes a kubeconfig for the pod's service account, in place of the token that a kubelet would mount.
 func (n *node) writeKubeConfig(ctx context.Context, pod *corev1.Pod, path string) error {
-	token, err := n.token(ctx, pod, false)
+	token, err := n.requestToken(ctx, pod, false)
 	if err != nil {
 		return err
 	}
+	cluster := &api.Cluster{Server: n.restConfig.Host, CertificateAuthorityData: n.restConfig.CAData}
 	return clientcmd.WriteToFile(api.Config{
-		Clusters:       map[string]*api.Cluster{Name: {Server: n.server.Host, CertificateAuthorityData: n.server.CAData}},
+		Clusters:       map[string]*api.Cluster{Name: cluster},
 		AuthInfos:      map[string]*api.AuthInfo{Name: {Token: token}},
 		Contexts:       map[string]*api.Context{Name: {Cluster: Name, AuthInfo: Name, Namespace: pod.Namespace}},
 		CurrentContext: Name,

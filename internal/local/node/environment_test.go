@@ -20,7 +20,7 @@ func fromSecret(name, key string, optional bool) *corev1.EnvVarSource {
 }
 
 func TestExpansionIsTheKubelets(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod("")
 	main := &pod.Spec.Containers[0]
 	main.Command = []string{"printf", `%s\n`}
@@ -37,7 +37,7 @@ func TestExpansionIsTheKubelets(t *testing.T) {
 }
 
 func TestEnvironmentHoldsOnlyWhatIsDeclaredAndTheBasics(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.create(&corev1.ConfigMap{ObjectMeta: s.meta("settings"), Data: map[string]string{"COLOUR": "red", "SIZE": "$(DIR)"}})
 	s.create(&corev1.Secret{ObjectMeta: s.meta("keys"), StringData: map[string]string{"KEY": "s3cr$$t"}})
 	pod := s.pod("")
@@ -66,7 +66,7 @@ func TestEnvironmentHoldsOnlyWhatIsDeclaredAndTheBasics(t *testing.T) {
 }
 
 func TestMissingSecretIsWaitedFor(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	waiting := func(message string) OmegaMatcher {
 		return HaveField("ContainerStatuses", ConsistOf(HaveField("State.Waiting",
 			Equal(&corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: message}))))
@@ -74,21 +74,21 @@ func TestMissingSecretIsWaitedFor(t *testing.T) {
 	pod := s.pod(`echo "$KEY"`)
 	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "KEY", ValueFrom: fromSecret("keys", "KEY", false)}}
 	s.create(pod)
-	s.until(pod, waiting(`secrets "keys" not found`))
+	s.waitFor(pod, waiting(`secrets "keys" not found`))
 
 	secret := &corev1.Secret{ObjectMeta: s.meta("keys")}
 	s.create(secret)
-	s.until(pod, waiting("couldn't find key KEY in Secret keys"))
+	s.waitFor(pod, waiting("couldn't find key KEY in Secret keys"))
 
 	secret.StringData = map[string]string{"KEY": "here"}
 	s.Expect(admin.Update(s.ctx, secret)).To(Succeed())
-	s.end(pod)
+	s.waitForEnd(pod)
 	s.Expect(s.log(pod, corev1.PodLogOptions{})).To(Equal("here\n"))
 }
 
 func TestCommandIsFoundInTheContainersPath(t *testing.T) {
-	s := newScene(t)
-	s.program("greet", "echo hello")
+	s := newFixture(t)
+	s.writeProgram("greet", "echo hello")
 	pod := s.pod("")
 	pod.Spec.Containers[0].Command = []string{"greet"}
 	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PATH", Value: "/absent:" + s.dir}}
@@ -96,8 +96,8 @@ func TestCommandIsFoundInTheContainersPath(t *testing.T) {
 }
 
 func TestWorkingFolderIsThePodsOwnUnlessSet(t *testing.T) {
-	s := newScene(t)
-	s.program("greet", "echo hello")
+	s := newFixture(t)
+	s.writeProgram("greet", "echo hello")
 	first, second, third := s.pod("touch mark; ls"), s.pod("ls"), s.pod("./greet")
 	second.Name, third.Name, third.Spec.Containers[0].WorkingDir = "second", "third", s.dir
 	s.Expect(s.output(first)).To(Equal("mark\n"))

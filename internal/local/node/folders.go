@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// The folders of a pod.
+// These folders are inside each pod's folder.
 const (
 	workDir     = "work"
 	tempDir     = "tmp"
@@ -38,17 +38,19 @@ func (s *sandbox) makeFolders(pod *corev1.Pod) error {
 	return nil
 }
 
-// hostPath returns where a path of a container lies on this machine. Only those in a volume, and
-// that of the termination message, lie elsewhere.
+// hostPath translates a path in a container to a path on this machine. Paths in volumes, and the termination message
+// file, are moved into the pod's folder. Every other path stays as it is.
 func (s *sandbox) hostPath(c *corev1.Container, path string) string {
 	if path == c.TerminationMessagePath {
 		return s.messagePath(c)
 	}
-	host, deepest := path, 0
+	host := path
+	longestMatch := 0 // If mounts are nested, the innermost one applies.
 	for _, mount := range c.VolumeMounts {
 		rest, found := strings.CutPrefix(path, mount.MountPath)
-		if found && (rest == "" || rest[0] == '/') && len(mount.MountPath) > deepest {
-			host, deepest = s.path(volumesDir, mount.Name)+rest, len(mount.MountPath)
+		if found && (rest == "" || rest[0] == '/') && len(mount.MountPath) > longestMatch {
+			host = s.path(volumesDir, mount.Name) + rest
+			longestMatch = len(mount.MountPath)
 		}
 	}
 	return host

@@ -18,33 +18,33 @@ func ready(status corev1.ConditionStatus) OmegaMatcher {
 	return HaveField("Conditions", ContainElement(And(HaveField("Type", corev1.PodReady), HaveField("Status", status))))
 }
 
-func (s *scene) untilGone(pod *corev1.Pod) {
+func (s *fixture) waitUntilGone(pod *corev1.Pod) {
 	s.Eventually(func() error {
 		return admin.Get(s.ctx, client.ObjectKeyFromObject(pod), &corev1.Pod{})
 	}).Should(Satisfy(apierrors.IsNotFound))
 }
 
 func TestPodRunsOnceAndSucceeds(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod(`echo started >>"$DIR/starts"; ` + gate)
 	s.create(pod)
-	s.until(pod, And(HaveField("Phase", corev1.PodRunning), ready(corev1.ConditionTrue)))
+	s.waitFor(pod, And(HaveField("Phase", corev1.PodRunning), ready(corev1.ConditionTrue)))
 	s.Expect(pod.Spec.NodeName).To(Equal(node.Name))
 	s.Expect(pod.Status.StartTime).NotTo(BeNil())
 	startedAt := pod.Status.ContainerStatuses[0].State.Running.StartedAt
 
 	s.Expect(admin.Patch(s.ctx, pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"edited":"yes"}}}`)))).To(Succeed())
 	s.openGate()
-	end := s.end(pod)
+	end := s.waitForEnd(pod)
 	s.Expect(pod.Status).To(And(HaveField("Phase", corev1.PodSucceeded), ready(corev1.ConditionFalse)))
 	s.Expect(pod.Labels).To(HaveKey("edited"))
 	s.Expect(end).To(And(HaveField("Reason", "Completed"), HaveField("StartedAt", startedAt)))
 	s.Expect(end.FinishedAt.Time).To(BeTemporally(">=", startedAt.Time))
-	s.Expect(s.await("starts")).To(Equal("started"))
+	s.Expect(s.waitForFile("starts")).To(Equal("started"))
 }
 
 func TestPodThatHasEndedIsNotStarted(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	ended := s.pod(`echo ended >>"$DIR/starts"`)
 	ended.Name, ended.Spec.SchedulingGates = "ended", []corev1.PodSchedulingGate{{Name: "test"}}
 	s.create(ended)
@@ -52,13 +52,13 @@ func TestPodThatHasEndedIsNotStarted(t *testing.T) {
 	s.Expect(admin.Patch(s.ctx, ended, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`)))).To(Succeed())
 
 	s.run(s.pod(`echo later >>"$DIR/starts"`))
-	s.Expect(s.await("starts")).To(Equal("later"))
+	s.Expect(s.waitForFile("starts")).To(Equal("later"))
 }
 
 func TestExitCodes(t *testing.T) {
 	for script, code := range map[string]int32{"exit 3": 3, "kill -KILL $$": 137} {
 		t.Run(script, func(t *testing.T) {
-			s := newScene(t)
+			s := newFixture(t)
 			pod := s.pod(script)
 			s.Expect(s.run(pod)).To(And(HaveField("ExitCode", code), HaveField("Reason", "Error")))
 			s.Expect(pod.Status.Phase).To(Equal(corev1.PodFailed))
@@ -67,23 +67,23 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestInitContainersRunInOrder(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod("cat order")
 	pod.Spec.InitContainers = []corev1.Container{s.shell("one", gate+"; echo one >>order"), s.shell("two", "echo two >>order")}
 	s.create(pod)
-	s.until(pod, HaveField("InitContainerStatuses", HaveExactElements(
+	s.waitFor(pod, HaveField("InitContainerStatuses", HaveExactElements(
 		HaveField("State.Running", Not(BeNil())), HaveField("State.Waiting", Not(BeNil())))))
 	s.Expect(pod.Status.Phase).To(Equal(corev1.PodPending))
 	_, err := s.log(pod, corev1.PodLogOptions{Container: "main"})
 	s.Expect(err).To(Satisfy(apierrors.IsBadRequest))
 
 	s.openGate()
-	s.end(pod)
+	s.waitForEnd(pod)
 	s.Expect(s.log(pod, corev1.PodLogOptions{Container: "main"})).To(Equal("one\ntwo\n"))
 }
 
 func TestFailedInitContainerEndsThePod(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod("true")
 	pod.Spec.InitContainers = []corev1.Container{s.shell("init", "echo no room; exit 2")}
 	pod.Spec.InitContainers[0].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
@@ -93,33 +93,33 @@ func TestFailedInitContainerEndsThePod(t *testing.T) {
 }
 
 func TestContainersRunSideBySide(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod("true")
 	pod.Spec.Containers = append(pod.Spec.Containers, s.shell("proxy", gate))
 	s.create(pod)
-	s.until(pod, HaveField("ContainerStatuses", ContainElement(HaveField("State.Terminated", Not(BeNil())))))
+	s.waitFor(pod, HaveField("ContainerStatuses", ContainElement(HaveField("State.Terminated", Not(BeNil())))))
 	s.Expect(pod.Status.Phase).To(Equal(corev1.PodRunning))
 	s.openGate()
-	s.until(pod, HaveField("Phase", corev1.PodSucceeded))
+	s.waitFor(pod, HaveField("Phase", corev1.PodSucceeded))
 }
 
 func TestTerminationMessageKeepsItsLast4KiB(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	message := strings.Repeat("x", 4093) + "end"
 	pod := s.pod("")
 	main := &pod.Spec.Containers[0]
 	main.TerminationMessagePath = podworkload.MountRoot + "/result"
 	// The runner writes the file last, so the message comes from a stand-in of the same name.
-	s.program("windlass-runner", `printf %s "$2" >"$1"`)
+	s.writeProgram("windlass-runner", `printf %s "$2" >"$1"`)
 	main.Command = []string{s.dir + "/windlass-runner", main.TerminationMessagePath, "start" + message}
 	s.Expect(s.run(pod).Message).To(Equal(message))
 }
 
 func TestWhatAContainerLeavesBehindIsKilled(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	fifo := s.fifo()
 	s.Expect(s.output(s.pod(holdFifo + "; sleep 3600 & echo left"))).To(Equal("left\n"))
-	s.Eventually(fifo.held).Should(BeFalse())
+	s.Eventually(fifo.isHeld).Should(BeFalse())
 }
 
 const (
@@ -128,32 +128,32 @@ const (
 )
 
 func TestDeadlineTerminates(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod(obliging)
 	s.create(pod)
-	s.await("up")
-	s.until(pod, HaveField("Phase", corev1.PodRunning))
+	s.waitForFile("up")
+	s.waitFor(pod, HaveField("Phase", corev1.PodRunning))
 	s.Expect(podworkload.Stop(s.ctx, admin, pod)).To(Succeed())
-	s.Expect(s.end(pod).ExitCode).To(BeZero())
+	s.Expect(s.waitForEnd(pod).ExitCode).To(BeZero())
 	s.Expect(pod.Status).To(And(HaveField("Phase", corev1.PodFailed), HaveField("Reason", "DeadlineExceeded")))
 	s.Expect(s.log(pod, corev1.PodLogOptions{})).To(Equal("terminated\n"))
 }
 
 func TestDeadlineKillsAfterTheGracePeriod(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	fifo, pod := s.fifo(), s.pod(stubborn)
 	pod.Spec.TerminationGracePeriodSeconds = new(int64(1))
 	s.create(pod)
-	s.await("up")
-	s.until(pod, HaveField("Phase", corev1.PodRunning))
+	s.waitForFile("up")
+	s.waitFor(pod, HaveField("Phase", corev1.PodRunning))
 	s.Expect(podworkload.Stop(s.ctx, admin, pod)).To(Succeed())
-	s.Expect(s.end(pod).ExitCode).To(BeEquivalentTo(137))
+	s.Expect(s.waitForEnd(pod).ExitCode).To(BeEquivalentTo(137))
 	s.Expect(pod.Status.Reason).To(Equal("DeadlineExceeded"))
-	s.Eventually(fifo.held).Should(BeFalse())
+	s.Eventually(fifo.isHeld).Should(BeFalse())
 }
 
 func TestDeadlineEndsAPodThatNeverStarted(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod("true")
 	pod.Spec.ActiveDeadlineSeconds = new(int64(1))
 	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: named("absent")}}}
@@ -162,43 +162,43 @@ func TestDeadlineEndsAPodThatNeverStarted(t *testing.T) {
 }
 
 func TestGracefulDeletionReportsTheEndWhileAFinalizerHolds(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod(`pwd >"$DIR/folder"; ` + obliging)
 	pod.Finalizers = []string{"example.com/hold"}
 	s.create(pod)
-	s.await("up")
+	s.waitForFile("up")
 	s.Expect(admin.Delete(s.ctx, pod)).To(Succeed())
-	s.Expect(s.end(pod).ExitCode).To(BeZero())
+	s.Expect(s.waitForEnd(pod).ExitCode).To(BeZero())
 	s.Expect(s.log(pod, corev1.PodLogOptions{})).To(Equal("terminated\n"))
 
-	folder := s.await("folder")
+	folder := s.waitForFile("folder")
 	s.Expect(folder).To(BeADirectory())
 	s.Expect(admin.Patch(s.ctx, pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
-	s.untilGone(pod)
+	s.waitUntilGone(pod)
 	s.Eventually(folder).ShouldNot(BeAnExistingFile())
 }
 
 func TestForcedDeletionCutsTheGracePeriodShort(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	fifo, pod := s.fifo(), s.pod(stubborn)
 	pod.Finalizers = []string{"example.com/hold"}
 	s.create(pod)
-	s.await("up")
+	s.waitForFile("up")
 	s.Expect(admin.Delete(s.ctx, pod)).To(Succeed())
-	s.await("warned")
-	s.Expect(fifo.held()).To(BeTrue())
+	s.waitForFile("warned")
+	s.Expect(fifo.isHeld()).To(BeTrue())
 
 	s.Expect(admin.Delete(s.ctx, pod, client.GracePeriodSeconds(0))).To(Succeed())
-	s.Expect(s.end(pod).ExitCode).To(BeEquivalentTo(137))
-	s.Eventually(fifo.held).Should(BeFalse())
+	s.Expect(s.waitForEnd(pod).ExitCode).To(BeEquivalentTo(137))
+	s.Eventually(fifo.isHeld).Should(BeFalse())
 }
 
 func TestPodThatIsGoneIsKilledAndItsNameIsFree(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	fifo, pod := s.fifo(), s.pod(stubborn)
 	s.create(pod)
-	s.await("up")
+	s.waitForFile("up")
 	s.Expect(admin.Delete(s.ctx, pod, client.GracePeriodSeconds(0))).To(Succeed())
 	s.Expect(s.output(s.pod("echo second"))).To(Equal("second\n"))
-	s.Eventually(fifo.held).Should(BeFalse())
+	s.Eventually(fifo.isHeld).Should(BeFalse())
 }

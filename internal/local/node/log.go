@@ -13,90 +13,94 @@ import (
 	"time"
 )
 
-// stampLayout is the kubelet's. In UTC it has a fixed width, and sorts as text.
-const stampLayout = "2006-01-02T15:04:05.000000000Z "
+// timestampLayout is the kubelet's format. In UTC it has a fixed width, so timestamps can be compared as text.
+const timestampLayout = "2006-01-02T15:04:05.000000000Z "
 
-func stamp(at time.Time) []byte { return at.UTC().AppendFormat(nil, stampLayout) }
+func formatTimestamp(at time.Time) []byte { return at.UTC().AppendFormat(nil, timestampLayout) }
 
-// log is a container's output, in a file that can be followed. Each line starts with its time.
-type log struct {
+// containerLog is a container's output, kept in a file that readers can follow. Each line starts with a timestamp.
+type containerLog struct {
 	path string
-	// closed is closed once the file is whole.
-	closed chan struct{}
+	// complete is closed once nothing more will be written to the file.
+	complete chan struct{}
 
 	mutex sync.Mutex
-	// grown is closed, and replaced, at each write.
-	grown chan struct{}
+	// appended is closed after each write, and replaced by a new channel.
+	appended chan struct{}
 }
 
-func newLog(path string) *log {
-	return &log{path: path, closed: make(chan struct{}), grown: make(chan struct{})}
+func newContainerLog(path string) *containerLog {
+	return &containerLog{path: path, complete: make(chan struct{}), appended: make(chan struct{})}
 }
 
 // record copies output into the log in the background, until a read or a write fails.
-func (l *log) record(output io.ReadCloser) error {
+func (l *containerLog) record(output io.ReadCloser) error {
 	file, err := os.Create(l.path)
 	if err != nil {
 		return err
 	}
 	go func() {
-		defer close(l.closed)
+		defer close(l.complete)
 		defer file.Close()
 		defer output.Close()
-		chunk, inLine := make([]byte, 64<<10), false
+		chunk := make([]byte, 64<<10)
+		inLine := false // This is true while the last line that was written has no newline yet.
 		for {
 			size, err := output.Read(chunk)
 			if err != nil {
 				return
 			}
 			var stamped []byte
-			now := stamp(time.Now())
+			now := formatTimestamp(time.Now())
 			for line := range bytes.Lines(chunk[:size]) {
 				if !inLine {
 					stamped = append(stamped, now...)
 				}
-				stamped, inLine = append(stamped, line...), line[len(line)-1] != '\n'
+				stamped = append(stamped, line...)
+				inLine = line[len(line)-1] != '\n'
 			}
 			if _, err := file.Write(stamped); err != nil {
 				return
 			}
-			l.announce()
+			l.notifyAppended()
 		}
 	}()
 	return nil
 }
 
-func (l *log) announce() {
+func (l *containerLog) notifyAppended() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	close(l.grown)
-	l.grown = make(chan struct{})
+	close(l.appended)
+	l.appended = make(chan struct{})
 }
 
-func (l *log) growth() <-chan struct{} {
+// nextAppend returns a channel that is closed at the next write.
+func (l *containerLog) nextAppend() <-chan struct{} {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return l.grown
+	return l.appended
 }
 
-// logQuery is the part of a log that is asked for.
+// logQuery selects a part of a log.
 type logQuery struct {
-	// follow, if set, has the query wait for more until the log is whole. It is called before each wait.
+	// follow, if set, makes the query wait for more output until the log is complete. It is called before each wait, to
+	// flush the response.
 	follow     func() error
 	timestamps bool
 	since      time.Time
-	// tailLines is negative for all of them.
+	// tailLines is the number of lines to return from the end. A negative number means all lines.
 	tailLines  int64
 	limitBytes int64
 }
 
 func wholeLog() logQuery { return logQuery{tailLines: -1, limitBytes: math.MaxInt64} }
 
-// send writes a part of the log to out.
-func (l *log) send(ctx context.Context, out io.Writer, query logQuery) error {
+// writeTo writes the part of the log that query selects to out.
+func (l *containerLog) writeTo(ctx context.Context, out io.Writer, query logQuery) error {
 	file, err := os.Open(l.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // the container never ran
+		return nil // The container never ran.
 	} else if err != nil {
 		return err
 	}
@@ -108,60 +112,74 @@ func (l *log) send(ctx context.Context, out io.Writer, query logQuery) error {
 	}
 	var source io.Reader = file
 	if query.follow != nil {
-		source = follower{log: l, file: file, beforeWait: query.follow, stop: ctx.Done()}
+		source = followingReader{log: l, file: file, beforeWait: query.follow, stop: ctx.Done()}
 	}
-	lines, since := bufio.NewReader(source), stamp(query.since)
-	for left, inLine, wanted := query.limitBytes, false, false; left > 0; {
-		piece, err := lines.ReadSlice('\n')
+	return copyLines(out, bufio.NewReader(source), query)
+}
+
+// copyLines copies timestamped lines to out, and applies the query's since, timestamps and limitBytes.
+func copyLines(out io.Writer, lines *bufio.Reader, query logQuery) error {
+	since := formatTimestamp(query.since)
+	remaining := query.limitBytes
+	// A line that is longer than the reader's buffer arrives in several pieces. Only the first has a timestamp.
+	inLine := false
+	selected := false
+	for remaining > 0 {
+		piece, readErr := lines.ReadSlice('\n')
 		if !inLine {
-			wanted = bytes.Compare(piece, since) >= 0
+			selected = bytes.Compare(piece, since) >= 0
 			if !query.timestamps {
-				piece = piece[min(len(piece), len(stampLayout)):]
+				piece = piece[min(len(piece), len(timestampLayout)):]
 			}
 		}
-		if wanted {
-			size, err := out.Write(piece[:min(int64(len(piece)), left)])
+		if selected {
+			size, err := out.Write(piece[:min(int64(len(piece)), remaining)])
 			if err != nil {
 				return err
 			}
-			left -= int64(size)
+			remaining -= int64(size)
 		}
-		if inLine = errors.Is(err, bufio.ErrBufferFull); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil && !inLine {
-			return err
+		inLine = errors.Is(readErr, bufio.ErrBufferFull)
+		if errors.Is(readErr, io.EOF) {
+			return nil
+		}
+		if readErr != nil && !inLine {
+			return readErr
 		}
 	}
 	return nil
 }
 
-// follower reads a log's file, and waits at its end for as long as it may grow.
-type follower struct {
-	log        *log
+// followingReader reads a log's file. At the end of the file it waits for more, until the log is complete.
+type followingReader struct {
+	log        *containerLog
 	file       *os.File
 	beforeWait func() error
 	stop       <-chan struct{}
 }
 
-func (f follower) Read(buffer []byte) (int, error) {
+func (f followingReader) Read(buffer []byte) (int, error) {
 	for {
-		grown, whole := f.log.growth(), isClosed(f.log.closed)
-		if size, err := f.file.Read(buffer); whole || !errors.Is(err, io.EOF) {
+		// These are read before the file, so that a write in between is not missed.
+		appended := f.log.nextAppend()
+		isComplete := isClosed(f.log.complete)
+		size, err := f.file.Read(buffer)
+		if isComplete || !errors.Is(err, io.EOF) {
 			return size, err
 		}
 		if err := f.beforeWait(); err != nil {
 			return 0, err
 		}
 		select {
-		case <-grown:
-		case <-f.log.closed:
+		case <-appended:
+		case <-f.log.complete:
 		case <-f.stop:
 			return 0, io.EOF
 		}
 	}
 }
 
-// seekTail moves to the start of a file's last lines.
+// seekTail moves to the start of the file's last lines.
 func seekTail(file *os.File, lines int64) error {
 	content, err := io.ReadAll(file)
 	if err != nil {
@@ -175,12 +193,12 @@ func seekTail(file *os.File, lines int64) error {
 	return err
 }
 
-// end returns the text of the log's last lines, cut to its last bytes, and nothing if it cannot be read.
-func (l *log) end(ctx context.Context, lines int64, size int) string {
+// tail returns the log's last lines, shortened to their last size bytes. It returns "" if the log cannot be read.
+func (l *containerLog) tail(ctx context.Context, lines int64, size int) string {
 	var text bytes.Buffer
 	query := wholeLog()
 	query.tailLines = lines
-	if err := l.send(ctx, &text, query); err != nil {
+	if err := l.writeTo(ctx, &text, query); err != nil {
 		return ""
 	}
 	return string(text.Bytes()[max(0, text.Len()-size):])

@@ -13,10 +13,10 @@ import (
 )
 
 func TestLogIsFollowedToItsEnd(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod("echo before; " + gate + "; echo error >/dev/stderr; printf after")
 	s.create(pod)
-	s.until(pod, HaveField("Phase", corev1.PodRunning))
+	s.waitFor(pod, HaveField("Phase", corev1.PodRunning))
 	stream, err := clientset.CoreV1().Pods(s.namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Follow: true}).Stream(s.ctx)
 	s.Expect(err).NotTo(HaveOccurred())
 	defer stream.Close()
@@ -29,7 +29,7 @@ func TestLogIsFollowedToItsEnd(t *testing.T) {
 }
 
 func TestLogOptions(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	pod := s.pod(`printf 'one\n\n%0200000d\nlast\n' 0`)
 	long := strings.Repeat("0", 200000) + "\n"
 	whole := "one\n\n" + long + "last\n"

@@ -1,11 +1,8 @@
-// Package node stands in for a scheduler and a kubelet. It takes every pod, runs its containers as
-// processes of this machine, and reports on them as a kubelet would. It decides what can be run that
-// way, and refuses the rest by name. It is not a container runtime: images, resources, scheduling
-// and security contexts are ignored, and a process sees the machine's own files.
 package node
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -20,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -32,53 +30,61 @@ const (
 	// Name is the name of the Node.
 	Name = "local"
 
-	address = "127.0.0.1"
-	workers = 8
+	loopback = "127.0.0.1"
+	workers  = 8
 )
 
+// node is the reconciler for pods.
 type node struct {
-	client client.Client
-	// live reads from the API server, not from the cache.
-	live   client.Reader
-	server *rest.Config
-	tether *processgroup.Reaper
-	// self is this executable.
-	self string
-	// port is where it serves logs.
-	port  int32
-	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
+	client     client.Client
+	apiReader  client.Reader
+	restConfig *rest.Config
+	reaper     *processgroup.Reaper
+	// executable is the path of this program, which also runs as the runner and the agent.
+	executable string
+	// logPort is the port on which the node serves logs to the API server.
+	logPort int32
+	// queue is the controller's work queue. A process that ends adds its pod to it.
+	queue podQueue
 
-	mutex sync.Mutex
-	pods  map[types.NamespacedName]*sandbox
+	mutex     sync.Mutex
+	sandboxes map[types.NamespacedName]*sandbox
 }
 
-// Setup adds the node to a manager. Its processes and files are tied to tether, which is what ends
-// those that are left when the manager stops.
-func Setup(ctx context.Context, mgr manager.Manager, tether *processgroup.Reaper, identity *Identity) error {
-	self, err := os.Executable()
+type podQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Setup adds the node to a manager. Stopping the manager does not end the pods' processes: closing the reaper does,
+// and also removes their files.
+func Setup(ctx context.Context, mgr manager.Manager, reaper *processgroup.Reaper, identity *Identity) error {
+	executable, err := os.Executable()
 	if err != nil {
-		return err
+		return fmt.Errorf("finding this program: %w", err)
 	}
 	n := &node{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), server: mgr.GetConfig(),
-		tether: tether, self: self, pods: map[types.NamespacedName]*sandbox{},
+		client:     mgr.GetClient(),
+		apiReader:  mgr.GetAPIReader(),
+		restConfig: mgr.GetConfig(),
+		reaper:     reaper,
+		executable: executable,
+		sandboxes:  map[types.NamespacedName]*sandbox{},
 	}
 	if err := os.Mkdir(n.podsDir(), 0o700); err != nil {
 		return err
 	}
-	if n.port, err = n.serveLogs(ctx, mgr, identity); err != nil {
+	n.logPort, err = n.serveLogs(ctx, mgr, identity)
+	if err != nil {
+		return fmt.Errorf("serving logs: %w", err)
+	}
+	if err := n.registerNode(ctx, Name); err != nil {
 		return err
 	}
-	if err := n.register(ctx, Name); err != nil {
-		return err
-	}
-	waiters := handler.EnqueueRequestsFromMapFunc(n.waiters)
+	enqueueWaitingPods := handler.EnqueueRequestsFromMapFunc(n.podsWaitingFor)
 	return builder.ControllerManagedBy(mgr).Named("node").
 		For(&corev1.Pod{}).
-		WatchesMetadata(&corev1.ConfigMap{}, waiters).
-		WatchesMetadata(&corev1.Secret{}, waiters).
-		WatchesMetadata(&corev1.ServiceAccount{}, waiters).
-		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		WatchesMetadata(&corev1.ConfigMap{}, enqueueWaitingPods).
+		WatchesMetadata(&corev1.Secret{}, enqueueWaitingPods).
+		WatchesMetadata(&corev1.ServiceAccount{}, enqueueWaitingPods).
+		WatchesRawSource(source.Func(func(_ context.Context, queue podQueue) error {
 			n.queue = queue
 			return nil
 		})).
@@ -86,26 +92,31 @@ func Setup(ctx context.Context, mgr manager.Manager, tether *processgroup.Reaper
 		Complete(n)
 }
 
-func (n *node) podsDir() string { return filepath.Join(n.tether.Dir, "pods") }
+func (n *node) podsDir() string { return filepath.Join(n.reaper.Dir, "pods") }
 
-// register creates a Node, from which the API server learns where to ask for logs.
-func (n *node) register(ctx context.Context, name string) error {
-	return n.client.Create(ctx, &corev1.Node{
+// registerNode creates a Node object, which tells the API server where to get the logs of that node's pods.
+func (n *node) registerNode(ctx context.Context, name string) error {
+	err := n.client.Create(ctx, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Status: corev1.NodeStatus{
-			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address}},
-			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: n.port}},
+			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: loopback}},
+			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: n.logPort}},
 			Conditions:      []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	})
+	if err != nil {
+		return fmt.Errorf("creating Node %s: %w", name, err)
+	}
+	return nil
 }
 
-// waiters returns the pods that may be waiting for an object.
-func (n *node) waiters(_ context.Context, object client.Object) (requests []reconcile.Request) {
+// podsWaitingFor returns the pods that may be waiting for a ConfigMap, a Secret or a ServiceAccount: those in its
+// namespace that have not started yet.
+func (n *node) podsWaitingFor(_ context.Context, object client.Object) (requests []reconcile.Request) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	for key, box := range n.pods {
-		if key.Namespace == object.GetNamespace() && !box.launched() {
+	for key, podSandbox := range n.sandboxes {
+		if key.Namespace == object.GetNamespace() && !podSandbox.hasStarted() {
 			requests = append(requests, reconcile.Request{NamespacedName: key})
 		}
 	}
@@ -116,54 +127,68 @@ func (n *node) waiters(_ context.Context, object client.Object) (requests []reco
 func (n *node) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var pod corev1.Pod
 	if err := n.client.Get(ctx, request.NamespacedName, &pod); client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
+		return reconcile.Result{}, fmt.Errorf("getting the pod: %w", err)
 	}
-	box := n.sandbox(request.NamespacedName)
-	if box != nil && box.uid != pod.UID {
-		n.setSandbox(request.NamespacedName, nil)
-		n.queue.Add(request) // another pod may have taken the name
-		return reconcile.Result{}, box.discard()
-	}
+	podSandbox := n.getSandbox(request.NamespacedName)
 	switch {
-	case pod.UID == "", box == nil && podworkload.IsTerminal(&pod): // it is gone, or ended before it came here
+	case podSandbox != nil && podSandbox.uid != pod.UID:
+		log.FromContext(ctx).V(2).Info("Killing the processes of a pod that is gone")
+		n.setSandbox(request.NamespacedName, nil)
+		n.queue.Add(request) // A new pod may have the same name.
+		return reconcile.Result{}, podSandbox.discard()
+	case pod.UID == "": // The pod does not exist.
+		return reconcile.Result{}, nil
+	case podSandbox == nil && podworkload.IsTerminal(&pod): // It had ended before this node saw it.
 		return reconcile.Result{}, nil
 	case pod.Spec.NodeName == "":
 		return reconcile.Result{}, n.bind(ctx, &pod)
-	case box == nil:
-		if name := pod.Spec.NodeName; name != Name { // it stands in for whichever node a pod asks for
-			if err := client.IgnoreAlreadyExists(n.register(ctx, name)); err != nil {
+	case podSandbox == nil:
+		// This node also runs the pods that ask for another node by name.
+		if name := pod.Spec.NodeName; name != Name {
+			if err := client.IgnoreAlreadyExists(n.registerNode(ctx, name)); err != nil {
 				return reconcile.Result{}, err
 			}
 		}
-		box = n.newSandbox(&pod)
-		n.setSandbox(request.NamespacedName, box)
+		podSandbox = n.newSandbox(ctx, &pod)
+		n.setSandbox(request.NamespacedName, podSandbox)
 	}
-	next := box.advance(ctx, &pod)
-	if err := box.report(ctx, &pod); err != nil {
+	untilDeadline := podSandbox.sync(ctx, &pod)
+	if err := podSandbox.writeStatus(ctx, &pod); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	return reconcile.Result{RequeueAfter: next}, n.release(ctx, &pod, box)
+	return reconcile.Result{RequeueAfter: untilDeadline}, n.finishDeletion(ctx, &pod, podSandbox)
 }
 
+// bind does the scheduler's work, and assigns a pod to this node.
 func (n *node) bind(ctx context.Context, pod *corev1.Pod) error {
 	if pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 {
 		return nil
 	}
-	return ignoreStale(n.client.SubResource("binding").Create(ctx, pod, &corev1.Binding{
+	log.FromContext(ctx).V(2).Info("Binding the pod to the node")
+	err := n.client.SubResource("binding").Create(ctx, pod, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: Name},
-	}))
+	})
+	if ignoreStale(err) != nil {
+		return fmt.Errorf("binding the pod: %w", err)
+	}
+	return nil
 }
 
-// release completes the graceful deletion of a pod that has ended. Finalizers may still hold it.
-func (n *node) release(ctx context.Context, pod *corev1.Pod, box *sandbox) error {
-	if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace == 0 || !box.ended() {
+// finishDeletion completes the graceful deletion of a pod whose processes have ended. Finalizers may still keep it.
+func (n *node) finishDeletion(ctx context.Context, pod *corev1.Pod, podSandbox *sandbox) error {
+	if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace == 0 || !podSandbox.hasEnded() {
 		return nil
 	}
-	return ignoreStale(n.client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID}))
+	log.FromContext(ctx).V(2).Info("Finishing the deletion of the pod, whose processes have ended")
+	err := n.client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
+	if ignoreStale(err) != nil {
+		return fmt.Errorf("deleting the pod: %w", err)
+	}
+	return nil
 }
 
-// ignoreStale drops the error of a write to a pod that has changed, since an event is on its way.
+// ignoreStale drops the error from a write to a pod that has changed or is gone. That event enqueues the pod again.
 func ignoreStale(err error) error {
 	if apierrors.IsConflict(err) {
 		return nil
@@ -171,18 +196,19 @@ func ignoreStale(err error) error {
 	return client.IgnoreNotFound(err)
 }
 
-func (n *node) sandbox(key types.NamespacedName) *sandbox {
+func (n *node) getSandbox(key types.NamespacedName) *sandbox {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	return n.pods[key]
+	return n.sandboxes[key]
 }
 
-func (n *node) setSandbox(key types.NamespacedName, box *sandbox) {
+// setSandbox stores a pod's sandbox or, given nil, forgets it.
+func (n *node) setSandbox(key types.NamespacedName, podSandbox *sandbox) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	if box == nil {
-		delete(n.pods, key)
+	if podSandbox == nil {
+		delete(n.sandboxes, key)
 	} else {
-		n.pods[key] = box
+		n.sandboxes[key] = podSandbox
 	}
 }

@@ -16,21 +16,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// serveLogs has a manager serve the one endpoint of a kubelet that the node has, and returns its port.
+// serveLogs adds a server for the kubelet's containerLogs endpoint to the manager, and returns the server's port.
 func (n *node) serveLogs(ctx context.Context, mgr manager.Manager, identity *Identity) (int32, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address, "0"))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(loopback, "0"))
 	if err != nil {
 		return 0, err
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", n.containerLogs)
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "local mode serves logs only; exec, attach and port-forward take a real node", http.StatusBadRequest)
+		const message = "local mode serves logs only; exec, attach and port-forward take a real node"
+		http.Error(w, message, http.StatusBadRequest)
 	})
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
 	port := int32(listener.Addr().(*net.TCPAddr).Port)
 	return port, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		// A graceful shutdown would wait for those who follow a log.
+		// A graceful shutdown would wait for the clients that follow a log.
 		context.AfterFunc(ctx, func() { _ = server.Close() })
 		if err := server.Serve(tls.NewListener(listener, identity.tls)); ctx.Err() == nil {
 			return err
@@ -48,21 +49,21 @@ func (n *node) containerLogs(w http.ResponseWriter, request *http.Request) {
 	key := types.NamespacedName{Namespace: request.PathValue("namespace"), Name: request.PathValue("pod")}
 	name := request.PathValue("container")
 	var containers []*container
-	if box := n.sandbox(key); box != nil {
-		containers = box.containers()
+	if podSandbox := n.getSandbox(key); podSandbox != nil {
+		containers = podSandbox.containers()
 	}
 	i := slices.IndexFunc(containers, func(c *container) bool { return c.spec.Name == name })
-	if i < 0 || !containers[i].begun.Load() {
+	if i < 0 || !containers[i].started.Load() {
 		http.Error(w, fmt.Sprintf("container %q in pod %q is waiting to start", name, key.Name), http.StatusBadRequest)
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain")
-	if err := containers[i].log.send(request.Context(), w, query); err != nil {
-		panic(http.ErrAbortHandler) // so that the reader does not take a part for the whole
+	if err := containers[i].log.writeTo(request.Context(), w, query); err != nil {
+		panic(http.ErrAbortHandler) // Break the connection, so that the client knows that the log is incomplete.
 	}
 }
 
-// parseLogQuery reads what the API server asks for. It leaves out an option that is false.
+// parseLogQuery parses the API server's query. The API server omits a boolean option that is false.
 func parseLogQuery(values url.Values, flush func() error) (query logQuery, err error) {
 	query = wholeLog()
 	for name := range values {

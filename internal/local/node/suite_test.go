@@ -3,6 +3,7 @@ package node_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,6 +29,11 @@ var (
 
 func TestMain(m *testing.M) {
 	local.RunIfPodProgram()
+	flag.Parse()
+	if testing.Short() {
+		m.Run() // newFixture skips the tests that need the cluster.
+		return
+	}
 	if err := runWithCluster(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -40,23 +46,27 @@ func runWithCluster(m *testing.M) error {
 		return err
 	}
 	clientset = kubernetes.NewForConfigOrDie(cluster.Config)
-	if admin, err = client.New(cluster.Config, client.Options{Scheme: manager.Scheme()}); err == nil {
+	admin, err = client.New(cluster.Config, client.Options{Scheme: manager.Scheme()})
+	if err == nil {
 		m.Run()
 	}
 	return errors.Join(err, cluster.Stop())
 }
 
-// scene is one test's namespace, and a folder through which the test and its pods signal each other.
-type scene struct {
+// fixture is one test's namespace, and a folder through which the test and its pods signal each other.
+type fixture struct {
 	*WithT
 	ctx            context.Context
 	namespace, dir string
 }
 
-func newScene(t *testing.T) *scene {
+func newFixture(t *testing.T) *fixture {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs a local cluster")
+	}
 	t.Parallel()
-	s := &scene{WithT: NewWithT(t), ctx: t.Context(), dir: t.TempDir()}
+	s := &fixture{WithT: NewWithT(t), ctx: t.Context(), dir: t.TempDir()}
 	s.SetDefaultEventuallyTimeout(time.Minute)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	s.Expect(admin.Create(s.ctx, namespace)).To(Succeed())
@@ -64,12 +74,12 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-func (s *scene) meta(name string) metav1.ObjectMeta {
+func (s *fixture) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.namespace, Name: name}
 }
 
 // shell returns a container that runs a script, in which $DIR is the scene's folder.
-func (s *scene) shell(name, script string) corev1.Container {
+func (s *fixture) shell(name, script string) corev1.Container {
 	return corev1.Container{
 		Name: name, Image: "ignored",
 		Command: []string{"sh", "-ec", strings.ReplaceAll(script, "$", "$$")},
@@ -77,7 +87,7 @@ func (s *scene) shell(name, script string) corev1.Container {
 	}
 }
 
-func (s *scene) pod(script string) *corev1.Pod {
+func (s *fixture) pod(script string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: s.meta("pod"), Spec: corev1.PodSpec{
 		Containers:                    []corev1.Container{s.shell("main", script)},
 		RestartPolicy:                 corev1.RestartPolicyNever,
@@ -85,36 +95,36 @@ func (s *scene) pod(script string) *corev1.Pod {
 	}}
 }
 
-func (s *scene) create(object client.Object) {
+func (s *fixture) create(object client.Object) {
 	s.Expect(admin.Create(s.ctx, object)).To(Succeed())
 }
 
-// until reads a pod again until its status is as wanted.
-func (s *scene) until(pod *corev1.Pod, wanted OmegaMatcher) {
+// waitFor reads a pod again until its status is as wanted.
+func (s *fixture) waitFor(pod *corev1.Pod, wanted OmegaMatcher) {
 	s.Eventually(func() (corev1.PodStatus, error) {
 		err := admin.Get(s.ctx, client.ObjectKeyFromObject(pod), pod)
 		return pod.Status, err
 	}).WithOffset(1).Should(wanted)
 }
 
-// end waits for a pod's last phase, and returns how its first container ended.
-func (s *scene) end(pod *corev1.Pod) *corev1.ContainerStateTerminated {
-	s.until(pod, HaveField("Phase", BeElementOf(corev1.PodSucceeded, corev1.PodFailed)))
+// waitForEnd waits for a pod's last phase, and returns how its first container ended.
+func (s *fixture) waitForEnd(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+	s.waitFor(pod, HaveField("Phase", BeElementOf(corev1.PodSucceeded, corev1.PodFailed)))
 	return pod.Status.ContainerStatuses[0].State.Terminated
 }
 
-func (s *scene) run(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+func (s *fixture) run(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 	s.create(pod)
-	return s.end(pod)
+	return s.waitForEnd(pod)
 }
 
-func (s *scene) log(pod *corev1.Pod, options corev1.PodLogOptions) (string, error) {
+func (s *fixture) log(pod *corev1.Pod, options corev1.PodLogOptions) (string, error) {
 	text, err := clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &options).DoRaw(s.ctx)
 	return string(text), err
 }
 
 // output runs a pod that is to succeed, and returns its log.
-func (s *scene) output(pod *corev1.Pod) string {
+func (s *fixture) output(pod *corev1.Pod) string {
 	end := s.run(pod)
 	text, err := s.log(pod, corev1.PodLogOptions{})
 	s.Expect(end).To(HaveField("ExitCode", BeZero()), text)
@@ -122,8 +132,8 @@ func (s *scene) output(pod *corev1.Pod) string {
 	return text
 }
 
-// await returns the line that a pod writes to a file of the scene's folder.
-func (s *scene) await(name string) (line string) {
+// waitForFile returns the line that a pod writes to a file of the scene's folder.
+func (s *fixture) waitForFile(name string) (line string) {
 	s.Eventually(func() (string, error) {
 		content, err := os.ReadFile(filepath.Join(s.dir, name))
 		line = string(content)
@@ -135,7 +145,7 @@ func (s *scene) await(name string) (line string) {
 // gate is a piece of script that waits until openGate is called.
 const gate = `until [ -e "$DIR/gate" ]; do sleep 0.02; done`
 
-func (s *scene) openGate() {
+func (s *fixture) openGate() {
 	s.Expect(os.WriteFile(filepath.Join(s.dir, "gate"), nil, 0o600)).To(Succeed())
 }
 
@@ -146,7 +156,7 @@ type fifo int
 // holdFifo is a piece of script that makes the shell, and all that it starts, hold the scene's fifo.
 const holdFifo = `exec 3>"$DIR/fifo"`
 
-func (s *scene) fifo() fifo {
+func (s *fixture) fifo() fifo {
 	path := filepath.Join(s.dir, "fifo")
 	s.Expect(syscall.Mkfifo(path, 0o600)).To(Succeed())
 	descriptor, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
@@ -154,13 +164,13 @@ func (s *scene) fifo() fifo {
 	return fifo(descriptor)
 }
 
-func (f fifo) held() bool {
+func (f fifo) isHeld() bool {
 	_, err := syscall.Read(int(f), make([]byte, 1))
 	return errors.Is(err, syscall.EAGAIN)
 }
 
-// program writes a script into the scene's folder.
-func (s *scene) program(name, script string) {
+// writeProgram writes a script into the scene's folder.
+func (s *fixture) writeProgram(name, script string) {
 	// A child forked during the write would inherit the open file, which could then not be run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

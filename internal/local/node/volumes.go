@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -14,43 +13,48 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// projection returns a volume as the projected one that it amounts to, or nil if it takes a real node.
-func projection(volume corev1.Volume) *corev1.ProjectedVolumeSource {
-	only := func(mode *int32, source corev1.VolumeProjection) *corev1.ProjectedVolumeSource {
+// asProjectedVolume returns the projected volume that is equivalent to a volume, so that the node has to handle only
+// that type. It returns nil for a volume that needs a real node.
+func asProjectedVolume(volume corev1.Volume) *corev1.ProjectedVolumeSource {
+	withSource := func(mode *int32, source corev1.VolumeProjection) *corev1.ProjectedVolumeSource {
 		return &corev1.ProjectedVolumeSource{DefaultMode: mode, Sources: []corev1.VolumeProjection{source}}
 	}
-	switch downward, secret := volume.DownwardAPI, volume.Secret; {
+	switch {
 	case volume.EmptyDir != nil:
 		return &corev1.ProjectedVolumeSource{}
-	case downward != nil:
-		return only(downward.DefaultMode, corev1.VolumeProjection{DownwardAPI: &corev1.DownwardAPIProjection{Items: downward.Items}})
-	case secret != nil:
-		return only(secret.DefaultMode, corev1.VolumeProjection{Secret: &corev1.SecretProjection{
-			LocalObjectReference: corev1.LocalObjectReference{Name: secret.SecretName}, Items: secret.Items, Optional: secret.Optional,
+	case volume.DownwardAPI != nil:
+		return withSource(volume.DownwardAPI.DefaultMode, corev1.VolumeProjection{
+			DownwardAPI: &corev1.DownwardAPIProjection{Items: volume.DownwardAPI.Items},
+		})
+	case volume.Secret != nil:
+		return withSource(volume.Secret.DefaultMode, corev1.VolumeProjection{Secret: &corev1.SecretProjection{
+			LocalObjectReference: corev1.LocalObjectReference{Name: volume.Secret.SecretName},
+			Items:                volume.Secret.Items,
+			Optional:             volume.Secret.Optional,
 		}})
 	}
 	return volume.Projected
 }
 
-// volumeNeeds names what in a volume takes a real node.
-func volumeNeeds(pod *corev1.Pod, volume corev1.Volume) (needs []string) {
-	projected := projection(volume)
+// unsupportedInVolume lists the features of a volume that need a real node.
+func unsupportedInVolume(pod *corev1.Pod, volume corev1.Volume) (unsupported []string) {
+	projected := asProjectedVolume(volume)
 	if projected == nil {
 		return []string{fmt.Sprintf("volume %s, which is not emptyDir, downwardAPI, secret or projected", volume.Name)}
 	}
 	for _, source := range projected.Sources {
 		if source.ClusterTrustBundle != nil || source.PodCertificate != nil {
-			needs = append(needs, "the certificates in volume "+volume.Name)
+			unsupported = append(unsupported, "the certificates in volume "+volume.Name)
 		}
 		for _, item := range ptr.Deref(source.DownwardAPI, corev1.DownwardAPIProjection{}).Items {
 			if item.FieldRef == nil {
-				needs = append(needs, "the resourceFieldRef in volume "+volume.Name)
+				unsupported = append(unsupported, "the resourceFieldRef in volume "+volume.Name)
 			} else if _, err := podField(pod, item.FieldRef.FieldPath); err != nil {
-				needs = append(needs, fmt.Sprintf("the fieldRef %s in volume %s", item.FieldRef.FieldPath, volume.Name))
+				unsupported = append(unsupported, "the fieldRef "+item.FieldRef.FieldPath+" in volume "+volume.Name)
 			}
 		}
 	}
-	return needs
+	return unsupported
 }
 
 type volumeFile struct {
@@ -58,17 +62,18 @@ type volumeFile struct {
 	mode          *int32
 }
 
-// fillVolumes writes the files of the pod's volumes, once and when all can be had. An error is one
-// that a change in the cluster can clear. The API server has checked that the paths lie in the volume.
-func (s *sandbox) fillVolumes(ctx context.Context, pod *corev1.Pod) error {
-	if s.filled {
+// writeVolumes writes the files of the pod's volumes, unless it already has. It writes nothing until all of their
+// content is available, and the caller tries again when the cluster changes. The API server has already checked that
+// each file's path stays inside its volume.
+func (s *sandbox) writeVolumes(ctx context.Context, pod *corev1.Pod) error {
+	if s.volumesWritten {
 		return nil
 	}
 	files := map[string]volumeFile{}
 	for _, volume := range pod.Spec.Volumes {
-		projected := projection(volume)
+		projected := asProjectedVolume(volume)
 		for _, source := range projected.Sources {
-			found, err := s.node.project(ctx, pod, source)
+			found, err := s.node.projectFiles(ctx, pod, source)
 			if err != nil {
 				return fmt.Errorf("volume %s: %w", volume.Name, err)
 			}
@@ -79,44 +84,53 @@ func (s *sandbox) fillVolumes(ctx context.Context, pod *corev1.Pod) error {
 		}
 	}
 	for path, file := range files {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(file.content), fs.FileMode(*file.mode))); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(file.content), fs.FileMode(*file.mode)); err != nil {
 			return err
 		}
 	}
-	s.filled = true
+	s.volumesWritten = true
 	return nil
 }
 
-func (n *node) project(ctx context.Context, pod *corev1.Pod, source corev1.VolumeProjection) (files []volumeFile, err error) {
-	from := sources{reader: n.live, pod: pod}
-	switch token, secret, configMap := source.ServiceAccountToken, source.Secret, source.ConfigMap; {
+// projectFiles returns the files that one source of a projected volume provides.
+func (n *node) projectFiles(
+	ctx context.Context, pod *corev1.Pod, source corev1.VolumeProjection,
+) (files []volumeFile, err error) {
+	reader := sourceReader{reader: n.apiReader, pod: pod}
+	token, secret, configMap := source.ServiceAccountToken, source.Secret, source.ConfigMap
+	switch {
 	case token != nil:
 		content, err := n.projectedToken(ctx, pod, token.Audience)
 		return []volumeFile{{path: token.Path, content: content}}, err
 	case secret != nil:
-		data, err := from.secret(ctx, secret.Name, secret.Optional)
+		data, err := reader.secret(ctx, secret.Name, secret.Optional)
 		if err != nil {
 			return nil, err
 		}
-		return pick(data, secret.Items, secret.Optional, "Secret "+secret.Name)
+		return filesForKeys(data, secret.Items, secret.Optional, "Secret "+secret.Name)
 	case configMap != nil:
 		var object corev1.ConfigMap
-		if err := from.get(ctx, configMap.Name, configMap.Optional, &object); err != nil {
+		if err := reader.get(ctx, configMap.Name, configMap.Optional, &object); err != nil {
 			return nil, err
 		}
-		data := texts(object.BinaryData)
+		data := toStrings(object.BinaryData)
 		maps.Copy(data, object.Data)
-		return pick(data, configMap.Items, configMap.Optional, "ConfigMap "+configMap.Name)
+		return filesForKeys(data, configMap.Items, configMap.Optional, "ConfigMap "+configMap.Name)
 	}
 	for _, item := range ptr.Deref(source.DownwardAPI, corev1.DownwardAPIProjection{}).Items {
-		content, _ := podField(pod, item.FieldRef.FieldPath) // volumeNeeds has refused any other
+		content, _ := podField(pod, item.FieldRef.FieldPath) // checkSupported has refused unknown fields.
 		files = append(files, volumeFile{path: item.Path, content: content, mode: item.Mode})
 	}
 	return files, nil
 }
 
-// pick returns the files for some keys of a Secret or a ConfigMap, or if none is named, for all.
-func pick(data map[string]string, items []corev1.KeyToPath, optional *bool, where string) (files []volumeFile, err error) {
+// filesForKeys returns a file for each of the items of a Secret or a ConfigMap or, without items, for each key.
+func filesForKeys(
+	data map[string]string, items []corev1.KeyToPath, optional *bool, objectName string,
+) (files []volumeFile, err error) {
 	if len(items) == 0 {
 		for _, key := range slices.Sorted(maps.Keys(data)) {
 			files = append(files, volumeFile{path: key, content: data[key]})
@@ -126,7 +140,7 @@ func pick(data map[string]string, items []corev1.KeyToPath, optional *bool, wher
 		if content, found := data[item.Key]; found {
 			files = append(files, volumeFile{path: item.Path, content: content, mode: item.Mode})
 		} else if !ptr.Deref(optional, false) {
-			return nil, fmt.Errorf("couldn't find key %s in %s", item.Key, where)
+			return nil, fmt.Errorf("couldn't find key %s in %s", item.Key, objectName)
 		}
 	}
 	return files, nil

@@ -11,8 +11,8 @@ import (
 	"windlass.dev/windlass/internal/spec/podenv"
 )
 
-// mounting returns a pod whose script runs in a volume.
-func (s *scene) mounting(volume corev1.VolumeSource, script string) *corev1.Pod {
+// podWithVolume returns a pod whose script runs in a volume.
+func (s *fixture) podWithVolume(volume corev1.VolumeSource, script string) *corev1.Pod {
 	pod := s.pod(`cd "$` + podenv.Workspace + `"; ` + script)
 	pod.Spec.Volumes = []corev1.Volume{{Name: "files", VolumeSource: volume}}
 	main := &pod.Spec.Containers[0]
@@ -26,10 +26,10 @@ func projected(sources ...corev1.VolumeProjection) corev1.VolumeSource {
 }
 
 func TestProjectedVolumeHasEachOfItsSources(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.create(&corev1.ConfigMap{ObjectMeta: s.meta("settings"), Data: map[string]string{"colour": "red"}, BinaryData: map[string][]byte{"size": []byte("9")}})
 	s.create(&corev1.Secret{ObjectMeta: s.meta("keys"), StringData: map[string]string{"run": "echo ran", "unwanted": "x"}})
-	pod := s.mounting(projected(
+	pod := s.podWithVolume(projected(
 		corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: named("settings")}},
 		corev1.VolumeProjection{Secret: &corev1.SecretProjection{
 			LocalObjectReference: named("keys"), Items: []corev1.KeyToPath{{Key: "run", Path: "bin/run", Mode: new(int32(0o500))}},
@@ -43,8 +43,8 @@ func TestProjectedVolumeHasEachOfItsSources(t *testing.T) {
 }
 
 func TestProjectedTokenIsBoundToThePodWhoseAccountNeedNotExist(t *testing.T) {
-	s := newScene(t)
-	pod := s.mounting(projected(
+	s := newFixture(t)
+	pod := s.podWithVolume(projected(
 		corev1.VolumeProjection{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: "listener", Path: "token"}},
 	), `cat token`)
 	pod.Spec.ServiceAccountName = "builder"
@@ -55,20 +55,20 @@ func TestProjectedTokenIsBoundToThePodWhoseAccountNeedNotExist(t *testing.T) {
 }
 
 func TestSecretOfAVolumeIsWaitedFor(t *testing.T) {
-	s := newScene(t)
-	pod := s.mounting(corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "keys"}}, `cat key`)
+	s := newFixture(t)
+	pod := s.podWithVolume(corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "keys"}}, `cat key`)
 	s.create(pod)
-	s.until(pod, HaveField("ContainerStatuses", ConsistOf(HaveField("State.Waiting",
+	s.waitFor(pod, HaveField("ContainerStatuses", ConsistOf(HaveField("State.Waiting",
 		Equal(&corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: `volume files: secrets "keys" not found`})))))
 
 	s.create(&corev1.Secret{ObjectMeta: s.meta("keys"), StringData: map[string]string{"key": "here\n"}})
-	s.end(pod)
+	s.waitForEnd(pod)
 	s.Expect(s.log(pod, corev1.PodLogOptions{})).To(Equal("here\n"))
 }
 
 func TestVolumeThatTakesARealNodeIsRefused(t *testing.T) {
-	s := newScene(t)
-	pod := s.mounting(projected(corev1.VolumeProjection{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
+	s := newFixture(t)
+	pod := s.podWithVolume(projected(corev1.VolumeProjection{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{
 		{Path: "cpu", ResourceFieldRef: &corev1.ResourceFieldSelector{ContainerName: "main", Resource: "limits.cpu"}},
 		{Path: "labels", FieldRef: fromField("metadata.labels").FieldRef},
 	}}}), "true")

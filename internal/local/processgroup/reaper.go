@@ -1,6 +1,8 @@
-// Package processgroup ties process groups and a folder to the life of this process. A shell waits on a
-// pipe that only this process holds open. When the pipe closes, by Cut or because this process has
-// ended in any way, the shell kills the groups and removes the folder.
+// Package processgroup makes sure that local mode leaves no process and no file behind, even if it is killed. Package
+// local creates one Reaper for each cluster, and package node adds the containers' process groups to it.
+//
+// A Reaper starts a shell that waits on a pipe, which only this process holds open. When the pipe closes, because Close
+// was called or this process has died, the shell kills the process groups and removes the cluster's folder.
 package processgroup
 
 import (
@@ -16,28 +18,28 @@ import (
 	"syscall"
 )
 
-// groups is the subfolder with a file for each process group, which holds the group's id.
-const groups = "groups"
+// groupsDir is the subfolder that has one file for each process group, with the group's ID in it.
+const groupsDir = "groups"
 
-// watch is the shell's script. It moves the list of groups aside, after which none can be added.
-// A killed process may finish one more write, so the removal has a second try.
-const watch = `
+// reaperScript is what the shell runs. It first renames groupsDir, so that no group can be added while it kills them.
+// It tries the removal twice, because a killed process may still finish one write.
+const reaperScript = `
 read -r _
-mv "$1/` + groups + `" "$1/cut"
+mv "$1/` + groupsDir + `" "$1/cut"
 for file in "$1"/cut/*; do
 	{ read -r group <"$file" && kill -s KILL -- "-$group"; } 2>/dev/null
 done
 rm -rf "$1" 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf "$1"; }
 `
 
-// Reaper is a temporary folder, and a set of process groups.
+// Reaper owns a temporary folder and a set of process groups.
 type Reaper struct {
-	// Dir is the folder, which only this user can enter.
-	Dir string
-	cut func() error
+	// Dir is the folder. Only the current user can enter it.
+	Dir       string
+	closeOnce func() error
 }
 
-// NewReaper returns a tether with a new folder.
+// NewReaper creates a temporary folder, and starts the shell that will remove it.
 func NewReaper() (*Reaper, error) {
 	parent, err := filepath.Abs(os.TempDir())
 	if err != nil {
@@ -45,69 +47,74 @@ func NewReaper() (*Reaper, error) {
 	}
 	dir, err := os.MkdirTemp(parent, "windlass-")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("creating the cluster's folder: %w", err)
 	}
-	var complaints bytes.Buffer
-	shell := exec.Command("/bin/sh", "-c", watch, "windlass-tether", dir) //nolint:noctx // it has to outlive this process
-	shell.Stderr = &complaints
-	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of the reach of Ctrl-C
+	var stderr bytes.Buffer
+	//nolint:noctx // The shell must outlive this process.
+	shell := exec.Command("/bin/sh", "-c", reaperScript, "windlass-reaper", dir)
+	shell.Stderr = &stderr
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C does not reach a new session.
 	pipe, err := shell.StdinPipe()
-	if err = errors.Join(err, os.Mkdir(filepath.Join(dir, groups), 0o700)); err == nil {
+	err = errors.Join(err, os.Mkdir(filepath.Join(dir, groupsDir), 0o700))
+	if err == nil {
 		err = shell.Start()
 	}
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		return nil, errors.Join(fmt.Errorf("starting the clean-up shell: %w", err), os.RemoveAll(dir))
 	}
-	return &Reaper{Dir: dir, cut: sync.OnceValue(func() error {
+	return &Reaper{Dir: dir, closeOnce: sync.OnceValue(func() error {
 		if err := errors.Join(pipe.Close(), shell.Wait()); err != nil {
-			return fmt.Errorf("removing %s: %w: %s", dir, err, bytes.TrimSpace(complaints.Bytes()))
+			return fmt.Errorf("removing %s: %w: %s", dir, err, bytes.TrimSpace(stderr.Bytes()))
 		}
 		return nil
 	})}, nil
 }
 
-// Close kills the groups and removes the folder. It may be called more than once.
-func (t *Reaper) Close() error { return t.cut() }
+// Close kills the process groups and removes the folder. It is safe to call more than once.
+func (r *Reaper) Close() error { return r.closeOnce() }
 
-// Add adds a process group. Call untie once it has ended, since its id may then be used again.
-func (t *Reaper) Add(group int) (untie func(), err error) {
+// Add adds a process group. Call remove when the group has ended, because its ID may then be reused.
+func (r *Reaper) Add(group int) (remove func(), err error) {
 	id := strconv.Itoa(group)
-	file := filepath.Join(t.Dir, groups, id)
-	return func() { _ = os.Remove(file) }, os.WriteFile(file, []byte(id+"\n"), 0o600) // Cut may have removed it
+	file := filepath.Join(r.Dir, groupsDir, id)
+	remove = func() { _ = os.Remove(file) } // Close may already have removed it.
+	return remove, os.WriteFile(file, []byte(id+"\n"), 0o600)
 }
 
-// Reservation is a place for a process group whose id only another process will know.
+// Reservation lets another process add a process group whose ID only that process knows.
 type Reservation struct {
-	// File is where that process writes the id, followed by a newline, to tie the group.
+	// File is where that process writes the group's ID, followed by a newline.
 	File string
 }
 
-// Reserve returns a reservation. The name must not be a number, nor be in use.
-func (t *Reaper) Reserve(name string) Reservation {
-	return Reservation{File: filepath.Join(t.Dir, groups, name)}
+// Reserve returns a new Reservation. The name must be unique and must not be a number, which Add uses.
+func (r *Reaper) Reserve(name string) Reservation {
+	return Reservation{File: filepath.Join(r.Dir, groupsDir, name)}
 }
 
-// Kill kills and unties the group, if one was tied.
+// Kill kills the reserved group, if one was added, and removes it from the Reaper.
 func (r Reservation) Kill() {
-	text, _ := os.ReadFile(r.File) // Without a file there is no id.
+	text, _ := os.ReadFile(r.File) // Without a file there is no ID.
 	group, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err == nil && group > 1 {
 		_ = syscall.Kill(-group, syscall.SIGKILL) // It may be empty.
 	}
-	_ = os.Remove(r.File) // Cut may have removed it.
+	_ = os.Remove(r.File) // Close may already have removed it.
 }
 
-// WrapProgram returns a script that ties itself and then becomes program, in the tether's folder. It is for
-// a program that a library starts, as the leader of a group and one at a time, without giving its id.
-func (t *Reaper) WrapProgram(program string) (string, error) {
+// WrapProgram writes a script that adds its own process group to the Reaper, and then executes program in the Reaper's
+// folder. It returns the script's path. This is for envtest, which starts a program as the leader of a new group but
+// does not reveal its ID. Only one instance of each program may run at a time.
+func (r *Reaper) WrapProgram(program string) (string, error) {
 	name := filepath.Base(program)
 	script := fmt.Sprintf("#!/bin/sh\ncd %s && echo $$ >%s && exec %s \"$@\"\n",
-		quote(t.Dir), quote(filepath.Join(groups, name)), quote(program))
-	path := filepath.Join(t.Dir, name+".sh")
-	// A child forked during the write would inherit the open file, which could then not be run.
+		shellQuote(r.Dir), shellQuote(filepath.Join(groupsDir, name)), shellQuote(program))
+	path := filepath.Join(r.Dir, name+".sh")
+	// A child that is forked during the write would inherit the open file, and running the script would then fail
+	// with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	return path, os.WriteFile(path, []byte(script), 0o700)
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

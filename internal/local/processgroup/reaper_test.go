@@ -16,32 +16,33 @@ import (
 	"windlass.dev/windlass/internal/local/processgroup"
 )
 
-const holderEnv = "TETHER_TEST_HOLDER"
+const holderEnv = "REAPER_TEST_HOLDER"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(holderEnv) == "" {
 		m.Run()
-	} else if err := hold(); err != nil {
+	} else if err := runHolder(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-// hold starts one group of each kind on its own output, and cuts the tether when its input ends.
-func hold() error {
-	held, err := processgroup.NewReaper()
+// runHolder starts one group of each kind on its own output, and closes the reaper when its input ends.
+func runHolder() error {
+	reaper, err := processgroup.NewReaper()
 	if err != nil {
 		return err
 	}
-	wrapped, err := held.WrapProgram("/bin/sh")
+	wrapped, err := reaper.WrapProgram("/bin/sh")
 	if err != nil {
 		return err
 	}
 	for _, shell := range []string{wrapped, "/bin/sh"} {
-		group := exec.Command(shell, "-c", "sleep 3600 & echo up; wait") //nolint:noctx // the tether is to end it
+		group := exec.Command(shell, "-c", "sleep 3600 & echo up; wait") //nolint:noctx // The reaper ends it.
 		group.Stdout, group.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setpgid: true}
-		if err = group.Start(); err == nil && shell != wrapped {
-			_, err = held.Add(group.Process.Pid)
+		err = group.Start()
+		if err == nil && shell != wrapped {
+			_, err = reaper.Add(group.Process.Pid)
 		}
 		if err != nil {
 			return err
@@ -51,7 +52,7 @@ func hold() error {
 	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
 		return err
 	}
-	return held.Close()
+	return reaper.Close()
 }
 
 func TestNothingOutlivesTheHolder(t *testing.T) {
@@ -88,9 +89,9 @@ func TestNothingOutlivesTheHolder(t *testing.T) {
 	}
 }
 
-func TestUntiedGroupIsLeftAlone(t *testing.T) {
+func TestRemovedGroupIsLeftAlone(t *testing.T) {
 	g := NewWithT(t)
-	held, err := processgroup.NewReaper()
+	reaper, err := processgroup.NewReaper()
 	g.Expect(err).NotTo(HaveOccurred())
 	var output strings.Builder
 	echo := exec.CommandContext(t.Context(), "cat")
@@ -98,16 +99,16 @@ func TestUntiedGroupIsLeftAlone(t *testing.T) {
 	input, err := echo.StdinPipe()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(echo.Start()).To(Succeed())
-	untie, err := held.Add(echo.Process.Pid)
+	remove, err := reaper.Add(echo.Process.Pid)
 	g.Expect(err).NotTo(HaveOccurred())
 
-	untie()
-	g.Expect(held.Close()).To(Succeed())
+	remove()
+	g.Expect(reaper.Close()).To(Succeed())
 	g.Expect(io.WriteString(input, "alive")).To(Equal(5))
 	g.Expect(input.Close()).To(Succeed())
 	g.Expect(echo.Wait()).To(Succeed())
 	g.Expect(output.String()).To(Equal("alive"))
 
-	_, err = held.Add(echo.Process.Pid)
-	g.Expect(err).To(HaveOccurred(), "nothing can be tied once the tether is cut")
+	_, err = reaper.Add(echo.Process.Pid)
+	g.Expect(err).To(HaveOccurred(), "nothing can be added to a closed reaper")
 }

@@ -49,7 +49,7 @@ func TestWhatCannotRunEndsAtOnceAndSaysWhy(t *testing.T) {
 		},
 	} {
 		t.Run(message, func(t *testing.T) {
-			s := newScene(t)
+			s := newFixture(t)
 			pod := s.pod(`touch "$DIR/ran"`)
 			change(&pod.Spec, &pod.Spec.Containers[0])
 			s.Expect(s.run(pod)).To(And(HaveField("Reason", "StartError"), HaveField("Message", ContainSubstring(message))))
