@@ -1,0 +1,62 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/test/manual"
+)
+
+// The second part of the tutorial needs a cluster, and is tested in test/e2e.
+func TestTutorialWorksInLocalMode(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts local mode")
+	}
+	t.Parallel()
+	g := NewWithT(t)
+	page, err := manual.ReadPage("../../docs/tutorial.md")
+	g.Expect(err).NotTo(HaveOccurred())
+
+	// The test binary acts as the CLI when it is called by the CLI's name.
+	testBinary, err := os.Executable()
+	g.Expect(err).NotTo(HaveOccurred())
+	bin := t.TempDir()
+	g.Expect(os.Symlink(testBinary, filepath.Join(bin, programName))).To(Succeed())
+
+	// Local mode takes seconds to start. So only the first run starts it, exactly as the page says. Each later run
+	// gets a new namespace in the local mode that this package's tests share.
+	hasStartedLocalMode := false
+	reader := manual.Reader{Dir: t.TempDir(), Script: func(command string) string {
+		isLocalRun := strings.Contains(command, "--local")
+		if isLocalRun && hasStartedLocalMode {
+			command = strings.Replace(command, "--local", strings.Join(newSandbox(t).flags, " "), 1)
+		}
+		hasStartedLocalMode = hasStartedLocalMode || isLocalRun
+		return fmt.Sprintf("PATH=%q:$PATH; %s", bin, command)
+	}}
+
+	g.Expect(reader.Follow(t.Context(), page, "On your own machine")).To(Succeed())
+}
+
+func TestManifestsInTheDocsPassLint(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	pages, err := manual.ReadPages("../..")
+	g.Expect(err).NotTo(HaveOccurred())
+
+	checkedCount := 0
+	for _, page := range pages {
+		for _, manifest := range page.Manifests() {
+			checkedCount++
+			if result := windlass(t, manifest.Text, "lint", "-"); result.Code != 0 {
+				t.Errorf("the manifest at %s:%d has mistakes:\n%s", page.Path, manifest.Line, result.Out)
+			}
+		}
+	}
+	g.Expect(checkedCount).To(BeNumerically(">", 20), "the manifests in the docs were not found")
+}
