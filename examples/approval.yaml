@@ -1,8 +1,8 @@
-# A stage that waits for a person, whose answer has a typed output.
+# This run waits for a person to approve it. The answer includes a number, which the next stage uses.
 #
 #   windlass run --local examples/approval.yaml
 #
-# That prints the commands that answer it. On a cluster, or under `windlass dev`, this approves too:
+# That prints the commands that approve or reject the stage. On a cluster, or under `windlass dev`, approve it with:
 #
 #   windlass approve approval --set percent=25
 apiVersion: windlass.dev/v1alpha1
@@ -14,7 +14,7 @@ spec:
     stages:
       - name: sign-off
         timeout: 1h
-        approval: # add users or groups to say who may answer
+        approval: # add users or groups here to limit who may answer
           prompt: To what share of the users shall this go?
         outputs:
           - {name: percent, type: integer}

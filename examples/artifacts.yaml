@@ -1,4 +1,7 @@
-# A folder passes from one stage to a loop, and the loop's files to the last stage.
+# This run passes files between stages. The first stage writes a folder, a loop converts each file in it, and the last
+# stage joins the converted files.
+#
+#   windlass run --local examples/artifacts.yaml
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata: {name: artifacts}

@@ -1,4 +1,7 @@
-# The second build has the same script and the same input as the first, so it does not run.
+# This run builds the same thing twice. The second stage has the same script and the same input as the first, so it
+# takes its result from the cache and does not run.
+#
+#   windlass run --local examples/cache.yaml
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata: {name: cache}

@@ -1,4 +1,4 @@
-# Stages that run only sometimes, and a failure that does not fail the run.
+# This workflow has stages that run only under some conditions, and a failure that does not fail the run.
 #
 #   windlass run --local examples/conditions.yaml -p target=production
 apiVersion: windlass.dev/v1alpha1
@@ -10,7 +10,7 @@ spec:
     - {name: target, enum: [staging, production], default: staging}
   stages:
     - name: audit
-      allowFailure: true # it stays Failed, but stops nothing
+      allowFailure: true # the stage stays Failed, but the run and the other stages continue
       container:
         image: busybox:1.35
         script: echo "2 advisories found"; exit 1
@@ -28,14 +28,14 @@ spec:
         script: echo "backing up"
 
     - name: deploy
-      needs: [audit, back-up] # an allowed failure and a skipped stage both meet a need
+      needs: [audit, back-up] # an allowed failure or a skipped stage does not block this one
       container:
         image: busybox:1.35
         script: echo "deploying"
 
     - name: clean-up
       needs: [deploy]
-      always: true # even if deploy fails
+      always: true # runs even if deploy fails
       container:
         image: busybox:1.35
         script: echo "cleaning up"

@@ -1,9 +1,9 @@
-# A workflow that starts itself each night, and cleans up after its runs.
+# This workflow runs each night on a schedule, and deletes its old runs and pods.
 #
 #   windlass run --local examples/cron.yaml
 #
-# That runs it once, now. To switch the schedule on, apply the file to a cluster.
-# `kubectl get wlwf cron -o 'jsonpath={.status.triggers}'` then tells its next time.
+# That runs it once, immediately. To turn the schedule on, apply the file to a cluster.
+# `kubectl get wlwf cron -o 'jsonpath={.status.triggers}'` then shows the time of the next run.
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow
 metadata:
@@ -13,9 +13,9 @@ spec:
     - name: nightly
       cron: {schedules: ["30 2 * * *"], timeZone: Europe/Paris, startingDeadline: 6h}
       params: {kind: nightly}
-      concurrency: Forbid # a slot waits for the run before it
+      concurrency: Forbid # a run does not start until the previous one has ended
   ttl: {succeeded: 24h, failed: 168h} # how long a finished run stays
-  podGC: OnPodSuccess # only the pods that failed stay; every log is archived
+  podGC: OnPodSuccess # deletes the pods that succeeded, after archiving their logs
   params:
     - {name: kind, default: manual}
   stages:

@@ -1,5 +1,7 @@
-# Hands a stage to an outside service, and waits for its report. For local mode, start the service with
-# `go run ./examples/delegate-service/serve`.
+# This workflow hands a stage to an outside service, and waits for the service's report. To try it, start the example
+# service with `go run ./examples/delegate-service/serve` in another terminal.
+#
+#   windlass run --local examples/delegate.yaml
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow
 metadata: {name: delegate}

@@ -1,4 +1,5 @@
-# Stages that run after the others, however those ended.
+# The stages in `finally` run after all the others, however those ended. Here they clean up, and raise an alert if the
+# run did not succeed.
 #
 #   windlass run --local examples/finally.yaml -p fail=true
 apiVersion: windlass.dev/v1alpha1

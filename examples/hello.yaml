@@ -1,4 +1,4 @@
-# The smallest workflow: one stage that runs a script.
+# This is the smallest workflow: one stage that runs a script.
 #
 #   windlass run --local examples/hello.yaml
 apiVersion: windlass.dev/v1alpha1

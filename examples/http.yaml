@@ -1,4 +1,4 @@
-# An HTTP call, which needs no pod of its own, and a stage that uses its response.
+# This workflow makes an HTTP call, which needs no pod of its own. The next stage uses the response.
 #
 #   windlass run --local examples/http.yaml -p url=https://example.com/
 apiVersion: windlass.dev/v1alpha1
@@ -17,7 +17,7 @@ spec:
         headers:
           - {name: User-Agent, value: "windlass/${{ run.name }}"}
         successCondition: "${{ response.statusCode == 200 }}"
-      outputs: # statusCode is built in
+      outputs: # every call also has the output statusCode
         - {name: length, value: "${{ size(response.body) }}"}
 
     - name: report

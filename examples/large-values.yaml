@@ -1,4 +1,7 @@
-# A list of half a megabyte travels by reference, and is used like any other.
+# This run produces a list of half a megabyte. That is too large for a status, so the gateway stores it, but the other
+# stages use it like any other value.
+#
+#   windlass run --local examples/large-values.yaml
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata: {name: large-values}

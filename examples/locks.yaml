@@ -1,4 +1,4 @@
-# Two runs that build side by side, and take turns to deploy.
+# This file starts two runs of one workflow. They build at the same time, but a lock makes them take turns to deploy.
 #
 #   windlass run --local examples/locks.yaml
 apiVersion: windlass.dev/v1alpha1
@@ -13,7 +13,7 @@ spec:
       container: {image: "busybox:1.35", script: echo building}
     - name: deploy
       needs: [build]
-      locks: # shared by all runs of the namespace; the limit is 1 by default
+      locks: # all runs in the namespace share a lock, and by default only one can hold it
         - name: "deploy-${{ params.environment }}"
       container: {image: "busybox:1.35", script: echo deploying; sleep 2; echo deployed}
 ---
@@ -30,4 +30,4 @@ metadata:
   generateName: hotfix-
 spec:
   workflowRef: {name: locks}
-  priority: 10 # ahead of others that wait, though not of one that holds the lock
+  priority: 10 # goes before other waiting runs, but does not take the lock from its holder

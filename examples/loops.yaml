@@ -1,4 +1,4 @@
-# One execution for each item of a list, and the items' outputs collected for the next stage.
+# This workflow runs a stage once for each item of a list, and passes the list of results to the next stage.
 #
 #   windlass run --local examples/loops.yaml -p numbers='[2, 7, 0, 12]'
 apiVersion: windlass.dev/v1alpha1
@@ -11,9 +11,9 @@ spec:
   stages:
     - name: divide
       forEach: "${{ params.numbers }}"
-      when: "${{ item >= 0 }}" # it reads item, so it filters: -1 leaves no entry
+      when: "${{ item >= 0 }}" # a condition that reads item filters the list, so -1 gets no result
       parallelism: 2
-      maxFailures: 1 # 0 fails and leaves null, and the stage still succeeds
+      maxFailures: 1 # dividing by 0 fails and gives the result null, but the stage still succeeds
       container:
         image: busybox:1.35
         script: expr 84 / ${{ int(item) }}
@@ -24,7 +24,7 @@ spec:
       container:
         image: busybox:1.35
         env:
-          - {name: QUOTIENTS, value: "${{ stages.divide.outputs.quotient }}"} # a list, in item order
+          - {name: QUOTIENTS, value: "${{ stages.divide.outputs.quotient }}"} # a list, in the order of the items
         script: echo "the quotients are $QUOTIENTS"
   outputs:
     - {name: quotients, value: "${{ stages.divide.outputs.quotient }}"}

@@ -1,4 +1,4 @@
-# One execution for each combination of some lists, less one that is left out.
+# This workflow runs a stage for each combination of two lists, except for one combination that `when` leaves out.
 #
 #   windlass run --local examples/matrix.yaml
 apiVersion: windlass.dev/v1alpha1
@@ -8,7 +8,7 @@ metadata:
 spec:
   stages:
     - name: build
-      matrix: # the keys are sorted, and the last varies fastest
+      matrix: # the keys are sorted, and the last key varies fastest
         arch: [amd64, arm64]
         os: [linux, darwin]
       when: "${{ !(item.os == 'darwin' && item.arch == 'amd64') }}"

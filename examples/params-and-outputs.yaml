@@ -1,4 +1,4 @@
-# Typed values go into a run, pass from stage to stage, and come out.
+# This workflow takes typed params, passes a value from one stage to the next, and reports two outputs.
 #
 #   windlass run --local examples/params-and-outputs.yaml -p name=Grace -p times=3
 apiVersion: windlass.dev/v1alpha1
@@ -13,19 +13,19 @@ spec:
     - name: compose
       container:
         image: busybox:1.35
-        # Text reaches a script through a variable, so it can never become code.
+        # Pass text to a script in a variable, so that it cannot be run as code.
         env:
           - {name: NAME, value: "${{ params.name }}"}
         script: printf 'Hello, %s!' "$NAME" > "$OUTPUTS/greeting"
       outputs:
-        - {name: greeting} # the file $OUTPUTS/greeting
+        - {name: greeting} # read from the file $OUTPUTS/greeting
 
     - name: repeat # waits for compose, because it reads its output
       container:
         image: busybox:1.35
         env:
           - {name: GREETING, value: "${{ stages.compose.outputs.greeting }}"}
-        # A number may stand in the script itself.
+        # A number cannot contain code, so you can put it straight into the script.
         script: |
           for i in $(seq ${{ params.times }}); do printf '%s\n' "$GREETING"; done
       outputs:
@@ -37,7 +37,7 @@ spec:
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata:
-  generateName: params-and-outputs- # a new name for each run
+  generateName: params-and-outputs- # gives each run a new name
 spec:
   workflowRef: {name: params-and-outputs}
   params: {name: Ada}

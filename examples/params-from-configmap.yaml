@@ -1,4 +1,4 @@
-# Params that are read from a ConfigMap when the run starts, unless the run gives them.
+# This workflow reads its params from a ConfigMap when the run starts, unless the run sets them.
 #
 #   windlass run --local examples/params-from-configmap.yaml -p replicas=5
 apiVersion: v1
@@ -18,7 +18,7 @@ spec:
     - name: region
       valueFrom: {configMapKeyRef: {name: site, key: region}}
     - name: replicas
-      type: integer # the text is parsed
+      type: integer # the ConfigMap's text is parsed as an integer
       valueFrom: {configMapKeyRef: {name: site, key: replicas}}
   stages:
     - name: scale

@@ -1,4 +1,5 @@
-# Where and how a pod runs: defaults for the workflow, a stage's own block, and a patch for the rest.
+# This workflow sets where and how its pod runs in three ways: with the workflow's defaults, with the stage's own
+# `pod` block, and with a patch for any other field.
 #
 #   windlass run --local examples/pod.yaml
 apiVersion: windlass.dev/v1alpha1
@@ -15,8 +16,8 @@ spec:
     - name: crunch
       retry: {limit: 2, when: "${{ last.reason == 'OOMKilled' }}"}
       pod:
-        labels: {tier: batch} # merged with those of the defaults
-        patch: # any field of the pod's spec; here, more memory for each attempt
+        labels: {tier: batch} # merged with the labels in the defaults
+        patch: # can set any field of the pod's spec; this one gives each attempt more memory
           containers:
             - {name: main, resources: {limits: {memory: "${{ 64 * attempt }}Mi"}}}
       container:

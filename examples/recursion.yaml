@@ -1,4 +1,4 @@
-# A template that uses itself until a condition ends it: halve a number until it is odd.
+# This workflow halves a number until it is odd, with a template that uses itself.
 #
 #   windlass run --local examples/recursion.yaml -p number=96
 apiVersion: windlass.dev/v1alpha1
@@ -18,10 +18,10 @@ spec:
             script: echo $(( ${{ params.number }} / 2 ))
           outputs: [{name: half, type: integer, stdout: true}]
         - name: again
-          when: "${{ stages.halve.outputs.half % 2 == 0 }}" # without this, the file is refused
+          when: "${{ stages.halve.outputs.half % 2 == 0 }}" # ends the recursion, which Windlass requires
           uses: {template: odd-part}
           with: {number: "${{ stages.halve.outputs.half }}"}
-      outputs: # a skipped stage's output is absent, so the default takes its place
+      outputs: # if `again` is skipped, its output is absent and the default is used
         - {name: odd, value: "${{ stages.again.outputs.odd }}", default: "${{ stages.halve.outputs.half }}"}
   stages:
     - name: reduce

@@ -1,5 +1,6 @@
-# A release: a person approves, a canary starts and is watched, and it is promoted or rolled back.
-# The service takes POSTs at /canary, /promote and /rollback, and answers GET /health with {"state": ...}.
+# This workflow releases a version. After a person approves, it starts a canary, polls its health, and then promotes
+# it or rolls it back. It needs a deployment service that accepts a POST at /canary, /promote and /rollback, and
+# answers GET /health with {"state": ...}. Start it with `-p url=...`, and then approve it:
 #
 #   windlass approve @latest
 apiVersion: v1
@@ -44,7 +45,7 @@ spec:
       uses: {template: order}
       with: {url: "${{ params.url }}", action: promote, version: "${{ params.version }}"}
   finally:
-    # Also after a timeout, a cancel with Stop, or a canary whose outcome is unknown.
+    # This also runs after a timeout, after `windlass stop`, and if the canary's outcome is unknown.
     - name: rollback
       when: stages.canary.phase != 'Omitted' && stages.promote.phase != 'Succeeded'
       uses: {template: order}

@@ -1,8 +1,9 @@
-# A run that fails for want of a setting, and is run again from there. Use a cluster, or `windlass dev`.
+# This run fails because a setting is missing, and can then be rerun from the failed stage. It needs a cluster, or
+# `windlass dev`.
 #
 #   windlass run examples/rerun.yaml
 #
-# Once it has failed, supply the setting and rerun it. Only deploy runs again.
+# Once it has failed, supply the setting and rerun it. Only the stage deploy runs again.
 #
 #   kubectl create configmap rerun-target --from-literal host=staging
 #   windlass rerun rerun

@@ -1,4 +1,4 @@
-# A stage that fails, then hangs, and succeeds at its third attempt.
+# This stage fails on its first attempt, times out on its second, and succeeds on its third.
 #
 #   windlass run --local examples/retry-and-timeout.yaml
 apiVersion: windlass.dev/v1alpha1
@@ -8,9 +8,9 @@ metadata:
 spec:
   stages:
     - name: flaky
-      timeout: "${{ attempt == 2 ? '5s' : '2m' }}" # for each attempt
+      timeout: "${{ attempt == 2 ? '5s' : '2m' }}" # evaluated for each attempt
       retry:
-        limit: 2 # further attempts
+        limit: 2 # attempts after the first
         backoff: {initial: 200ms, factor: 2}
       container:
         image: busybox:1.35

@@ -1,4 +1,4 @@
-# A Stage needs no workflow. Alone it is like a Job, with retries and typed outputs.
+# A Stage does not need a workflow. A standalone Stage works like a Job, with retries and typed outputs.
 #
 #   windlass run --local examples/stage-alone.yaml
 apiVersion: windlass.dev/v1alpha1

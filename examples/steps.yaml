@@ -1,4 +1,6 @@
-# Three containers in one pod, one after another, passing files through $WORKSPACE.
+# This stage runs three containers, one after another, in one pod. They share files through $WORKSPACE.
+#
+#   windlass run --local examples/steps.yaml
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata: {name: steps}

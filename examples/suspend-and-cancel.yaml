@@ -1,8 +1,10 @@
-# A run that starts suspended, and then waits until it is cancelled. Use a cluster, or `windlass dev`.
+# This run starts suspended. Once it is resumed, it sleeps until someone cancels it. It needs a cluster, or `windlass
+# dev`.
 #
 #   windlass run examples/suspend-and-cancel.yaml
 #
-# In another terminal, let it start, and once it sleeps, cancel it. Terminate would leave out finally.
+# In another terminal, resume the run, and cancel it once it is sleeping. `windlass stop` lets `finally` run,
+# and `windlass terminate` would not.
 #
 #   windlass resume suspend-and-cancel
 #   windlass stop suspend-and-cancel

@@ -1,4 +1,4 @@
-# A run of only part of a workflow, for a day in the past.
+# This run executes only a part of its workflow, and does so for a day in the past.
 #
 #   windlass run --local examples/targets.yaml
 apiVersion: windlass.dev/v1alpha1
@@ -28,5 +28,5 @@ metadata:
   generateName: targets-
 spec:
   workflowRef: {name: targets}
-  targets: [check] # and what it needs; publish is omitted
-  scheduledAt: "2024-02-29T00:00:00Z" # the time that the run is for; it starts now
+  targets: [check] # runs check and the stages that it needs, so publish is omitted
+  scheduledAt: "2024-02-29T00:00:00Z" # the time that the run stands for; it still starts immediately

@@ -1,13 +1,13 @@
-# Work that is written once and used by name: from a library, and from the workflow itself.
+# A template is written once and used by name. This workflow uses one template from a library, and one of its own.
 #
 #   windlass run --local examples/templates.yaml
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow
 metadata:
-  name: text-library # with only templates, it is a library
+  name: text-library # a Workflow that has only templates is a library
 spec:
   templates:
-    - name: shout # one workload: it runs within the Stage that uses it
+    - name: shout # a template with one workload runs inside the Stage that uses it
       params: [{name: text}]
       container:
         image: busybox:1.35
@@ -21,7 +21,7 @@ metadata:
   name: templates
 spec:
   templates:
-    - name: hail # a graph: it runs as a nested run
+    - name: hail # a template with stages runs as a nested run
       params: [{name: ship}]
       stages:
         - name: compose

@@ -1,9 +1,9 @@
-# A workflow that GitHub starts for each push to a branch. A newer push cancels that branch's run.
+# GitHub starts this workflow for each push to a branch. A newer push cancels the earlier run for that branch.
 #
 #   windlass run --local examples/webhook.yaml
 #
-# That runs it once, with the defaults. Deliveries need the Secret `webhook`, and docs/tasks/trigger-from-a-webhook.md
-# shows how to make it and send one.
+# That runs it once, with the default params. To receive requests, the trigger needs a Secret named `webhook`.
+# docs/tasks/trigger-from-a-webhook.md shows how to create such a Secret and send a request.
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow
 metadata:
@@ -27,7 +27,7 @@ spec:
     - name: build
       container:
         image: busybox:1.35
-        env: # whoever can push chooses the branch's name, so it stays out of the script
+        env: # anyone who can push chooses the branch's name, so pass it in a variable
           - {name: BRANCH, value: "${{ params.branch }}"}
           - {name: COMMIT, value: "${{ params.commit }}"}
         script: echo "$BRANCH at $COMMIT"

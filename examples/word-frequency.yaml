@@ -1,5 +1,6 @@
-# A word-frequency report over the text files in a folder: one stage lists them, a loop counts each in
-# a pod of its own, and a third stage adds up the counts. On a cluster, the folder is one of the image's.
+# This workflow reports the most common words in the text files of a folder. One stage lists the files, a loop counts
+# the words of each file in its own pod, and a third stage adds up the counts. On a cluster, `dir` must be a folder in
+# the image.
 #
 #   windlass run --local examples/word-frequency.yaml -p dir="$PWD/docs"
 apiVersion: windlass.dev/v1alpha1
@@ -18,8 +19,8 @@ spec:
         env:
           - {name: DIR, value: "${{ params.dir }}"}
           - {name: LC_ALL, value: C}
-        # It passes over files that are empty, unreadable or binary at their start. It lists at most
-        # 30, because the report takes their counts in a variable, which holds 128 KiB.
+        # The script skips files that are empty, unreadable or binary. It lists at most 30 files, because
+        # the stage `report` gets all their counts in one variable, which can hold only 128 KiB.
         script: |
           cd "$DIR"
           find . -type f -size +0c ! -path '*[[:cntrl:]]*' 2> /dev/null | sort | while IFS= read -r file; do
@@ -37,7 +38,8 @@ spec:
         env:
           - {name: FILE, value: "${{ params.dir }}/${{ item }}"}
           - {name: LC_ALL, value: C}
-        # For the same reason it keeps 4 KiB of a file's commonest words, so a word is not counted where it is rare.
+        # For the same reason, this script keeps only 4 KiB of a file's most common words. So a word is not
+        # counted in a file in which it is rare.
         script: |
           words() { tr -cs 'A-Za-z' '\n' < "$FILE" | tr 'A-Z' 'a-z'; }
           words | awk 'NF { n++ } END { print n + 0 }' > "$OUTPUTS/words"

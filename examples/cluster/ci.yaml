@@ -1,7 +1,9 @@
-# A CI pipeline: check out, start a service, run a matrix of tests against it, and keep the package.
+# This CI pipeline checks out the source, starts a service, runs a matrix of tests against that service, and keeps the
+# package. It needs a cluster.
 #
-# The source has a script test.sh, which is run with $SERVICE, $SUITE and $LOCALE:
-#     windlass run examples/cluster/ci.yaml -p source='{"git": {"url": "https://example.com/app.git", "depth": 1}}'
+# The source must have a script test.sh, which gets the variables $SERVICE, $SUITE and $LOCALE.
+#
+#   windlass run examples/cluster/ci.yaml -p source='{"git": {"url": "https://example.com/app.git", "depth": 1}}'
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow
 metadata: {name: ci}
@@ -15,7 +17,7 @@ spec:
     - name: checkout
       retry: {limit: 2}
       inputs: [{name: source, path: /src, value: "${{ params.source }}"}]
-      # Without the history, the same files are the same artifact, and the build can be cached.
+      # Removing .git makes identical files give an identical artifact, so that `package` can be cached.
       container: {image: "${{ params.image }}", script: rm -rf /src/.git}
       outputs: [{name: source, type: artifact, path: /src}]
 

@@ -1,4 +1,7 @@
-# An executor plugin in Argo's format, which succeeds with a result, and a workflow that uses it.
+# This file declares an executor plugin in Argo's format, and a workflow that uses it. The plugin answers each task
+# with a greeting. It needs a cluster.
+#
+#   windlass run examples/cluster/plugin.yaml
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,4 +1,7 @@
-# Makes a Job and waits for it, under an account that may do just that. The Job goes with the run.
+# This workflow creates a Job and waits for it, using a service account that may do only that. The Job is deleted with
+# the run. It needs a cluster.
+#
+#   windlass run examples/cluster/resource.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: job-maker}

@@ -1,4 +1,7 @@
-# One stage writes a site to a volume claim. The next tests it, served by a sidecar.
+# The first stage of this run writes a web site to a volume claim. The second stage serves the site from a sidecar,
+# and tests it. It needs a cluster.
+#
+#   windlass run examples/cluster/volumes-and-sidecars.yaml
 apiVersion: windlass.dev/v1alpha1
 kind: WorkflowRun
 metadata: {name: volumes-and-sidecars}

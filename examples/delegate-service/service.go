@@ -1,5 +1,5 @@
-// Package service is a small delegate: it counts the words of a stage's `config`, and reports that to
-// the stage's callback.
+// Package service is a small example of a service that takes `delegate` stages. It counts the words in a stage's
+// `config`, and reports the count to the stage's callback. The program in ./serve runs it, and so do the tests.
 package service
 
 import (
@@ -14,54 +14,71 @@ import (
 	"strings"
 )
 
-type order struct {
+// delegateRequest holds the parts of Windlass's request that this service reads.
+type delegateRequest struct {
 	Stage struct {
 		Spec struct {
 			Delegation struct{ Type, Config string }
 		}
 	}
-	Callback struct{ URL, Token, CABundle string }
+	Callback callback
 }
 
-// Accept takes a stage. Work of the type "quick" is reported before the answer, and any other after it.
+// callback says where to send the report, and how to authenticate both sides.
+type callback struct{ URL, Token, CABundle string }
+
+// Accept handles the POST that a `delegate` stage sends. Normally it answers first and reports afterwards, as a
+// service with slow work would. For the type "quick" it reports before it answers, which Windlass also allows.
 func Accept(w http.ResponseWriter, r *http.Request) {
-	var taken order
-	if err := json.NewDecoder(r.Body).Decode(&taken); err != nil {
+	var request delegateRequest
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	work := func() {
-		if err := taken.report(context.WithoutCancel(r.Context()), len(strings.Fields(taken.Stage.Spec.Delegation.Config))); err != nil {
-			log.Print(err) // a real service would try again after a 429, a 5xx or no answer
+	delegation := request.Stage.Spec.Delegation
+	// The work may outlast the request, so it must not be cancelled with it.
+	ctx := context.WithoutCancel(r.Context())
+	countAndReport := func() {
+		wordCount := len(strings.Fields(delegation.Config))
+		if err := request.Callback.report(ctx, wordCount); err != nil {
+			// A real service would try again after a 429, a 5xx or no answer.
+			log.Print(err)
 		}
 	}
-	if taken.Stage.Spec.Delegation.Type == "quick" {
-		work()
+	if delegation.Type == "quick" {
+		countAndReport()
 	} else {
-		go work()
+		go countAndReport()
 	}
 	w.WriteHeader(http.StatusAccepted)
 }
 
-func (o order) report(ctx context.Context, words int) error {
-	body := fmt.Appendf(nil, `{"phase": "Succeeded", "outputs": {"words": %d}}`, words)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.Callback.URL, bytes.NewReader(body))
+// report tells Windlass that the stage has succeeded, with the output `words`.
+func (c callback) report(ctx context.Context, wordCount int) error {
+	body := fmt.Appendf(nil, `{"phase": "Succeeded", "outputs": {"words": %d}}`, wordCount)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return fmt.Errorf("building the report: %w", err)
 	}
-	request.Header.Set("Authorization", "Bearer "+o.Callback.Token)
-	trust := &tls.Config{}
-	if o.Callback.CABundle != "" {
-		trust.RootCAs = x509.NewCertPool()
-		trust.RootCAs.AppendCertsFromPEM([]byte(o.Callback.CABundle))
-	}
-	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}).Do(request)
+	request.Header.Set("Authorization", "Bearer "+c.Token)
+	response, err := c.newClient().Do(request)
 	if err != nil {
-		return err
+		return fmt.Errorf("sending the report: %w", err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusNoContent {
 		return fmt.Errorf("the callback answered %s", response.Status)
 	}
 	return nil
+}
+
+// newClient returns a client that trusts the gateway's own certificate authority if the request named one, and
+// otherwise the system's authorities.
+func (c callback) newClient() *http.Client {
+	tlsConfig := &tls.Config{}
+	if c.CABundle != "" {
+		tlsConfig.RootCAs = x509.NewCertPool()
+		tlsConfig.RootCAs.AppendCertsFromPEM([]byte(c.CABundle))
+	}
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}}
 }

@@ -1,4 +1,4 @@
-// Serve runs the example delegate, for examples/delegate.yaml in local mode.
+// Serve runs the example delegate service, so that you can try examples/delegate.yaml in local mode.
 package main
 
 import (
@@ -8,4 +8,6 @@ import (
 	service "windlass.dev/windlass/examples/delegate-service"
 )
 
-func main() { log.Fatal(http.ListenAndServe("127.0.0.1:8080", http.HandlerFunc(service.Accept))) }
+func main() {
+	log.Fatal(http.ListenAndServe("127.0.0.1:8080", http.HandlerFunc(service.Accept)))
+}
