@@ -10,98 +10,106 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
+// If a log is longer than HeadSize and TailSize together, only its first HeadSize bytes and its last TailSize bytes are
+// archived. A line that starts with protocol.LogGapPrefix marks the gap between them.
 const (
-	// HeadSize is how much is kept of the start of a log that is longer than HeadSize and TailSize together.
 	HeadSize = 2 << 20
-	// TailSize is how much is kept of the end of such a log.
 	TailSize = 8 << 20
+)
 
-	// lineSlack is how much may be given up so that a cut falls between two lines.
+const (
+	// lineSlack is how many more bytes may be dropped so that a cut falls between two lines.
 	lineSlack = 64 << 10
-	// chunkSize is how much is read between two moves of the tail.
+	// chunkSize is how much readExcerpt reads before it drops the excess from the middle.
 	chunkSize = 1 << 20
 )
 
-// readExcerpt reads a log to its end, and returns it with its middle left out if it is too long.
-// After an error it returns what it had read.
-func readExcerpt(log io.Reader) ([]byte, error) {
+// readExcerpt reads a log to its end, and returns it with the middle left out if it is too long. If reading fails, it
+// returns what it has read together with the error.
+func readExcerpt(stream io.Reader) ([]byte, error) {
 	var (
-		buffer  bytes.Buffer
-		dropped int
-		err     error
+		buffer       bytes.Buffer
+		droppedBytes int
+		err          error
 	)
 	for err == nil {
-		_, err = io.CopyN(&buffer, log, chunkSize)
+		_, err = io.CopyN(&buffer, stream, chunkSize)
 		if excess := buffer.Len() - HeadSize - TailSize; excess > 0 {
 			text := buffer.Bytes()
 			copy(text[HeadSize:], text[HeadSize+excess:])
 			buffer.Truncate(HeadSize + TailSize)
-			dropped += excess
+			droppedBytes += excess
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	text := buffer.Bytes()
-	if dropped == 0 {
+	if droppedBytes == 0 {
 		return text, err
 	}
 	head, tail := headOf(text), tailOf(text)
-	gap := fmt.Sprintf("%s: %d bytes]\n", protocol.LogGapPrefix, dropped+len(text)-len(head)-len(tail))
-	return join(head, gap, tail), err
+	droppedBytes += len(text) - len(head) - len(tail)
+	gapLine := fmt.Sprintf("%s: %d bytes]\n", protocol.LogGapPrefix, droppedBytes)
+	return joinWithGap(head, gapLine, tail), err
 }
 
-// merge returns what to store, given the archived text and a later reading of the same container's log.
-// If the reading begins otherwise, the kubelet has rotated the log, and only the archive has its start.
-func merge(archived, reading []byte) []byte {
-	if bytes.HasPrefix(archived, reading) {
+// merge returns what to store, given the archived text of a log and a more recent copy from the node.
+func merge(archived, recent []byte) []byte {
+	if bytes.HasPrefix(archived, recent) {
 		return archived
 	}
 	head := headOf(archived)
-	if !bytes.HasPrefix(reading, head[:min(len(head), HeadSize-lineSlack)]) {
-		return join(head, protocol.LogGapPrefix+", since the node no longer had it]\n", tailOf(reading))
+	if !bytes.HasPrefix(recent, head[:min(len(head), HeadSize-lineSlack)]) {
+		// The kubelet has rotated the log, so only the archive has its beginning.
+		return joinWithGap(head, protocol.LogGapPrefix+", since the node no longer had it]\n", tailOf(recent))
 	}
-	if len(reading) < len(archived) && !bytes.Contains(reading, []byte(protocol.LogGapPrefix)) {
+	if len(recent) < len(archived) && !bytes.Contains(recent, []byte(protocol.LogGapPrefix)) {
+		// The recent copy broke off before it got as far as the archived one.
 		return archived
 	}
-	return reading
+	return recent
 }
 
-// headOf returns the start of a text, up to its first gap and to no more than HeadSize.
+// headOf returns the beginning of a text, up to its first gap and at most HeadSize bytes long.
 func headOf(text []byte) []byte {
-	head, _, cut := bytes.Cut(text[:min(len(text), HeadSize)], []byte("\n"+protocol.LogGapPrefix))
-	if cut {
+	head, _, hasGap := bytes.Cut(text[:min(len(text), HeadSize)], []byte("\n"+protocol.LogGapPrefix))
+	if hasGap {
 		return text[:len(head)+1]
 	}
-	if end := bytes.LastIndexByte(head, '\n') + 1; len(head) == HeadSize && end > HeadSize-lineSlack {
-		return head[:end]
+	lastLineStart := bytes.LastIndexByte(head, '\n') + 1
+	if len(head) == HeadSize && lastLineStart > HeadSize-lineSlack {
+		return head[:lastLineStart]
 	}
 	return head
 }
 
-// tailOf returns the end of a text, of no more than TailSize.
+// tailOf returns the end of a text, at most TailSize bytes long.
 func tailOf(text []byte) []byte {
 	if len(text) <= TailSize {
 		return text
 	}
 	tail := text[len(text)-TailSize:]
-	return tail[bytes.IndexByte(tail[:lineSlack], '\n')+1:]
+	firstLineStart := bytes.IndexByte(tail[:lineSlack], '\n') + 1
+	return tail[firstLineStart:]
 }
 
-// join puts a gap's line between a head and a tail.
-func join(head []byte, gap string, tail []byte) []byte {
+// joinWithGap puts gapLine on a line of its own between head and tail.
+func joinWithGap(head []byte, gapLine string, tail []byte) []byte {
 	if !bytes.HasSuffix(head, []byte("\n")) {
-		gap = "\n" + gap
+		gapLine = "\n" + gapLine
 	}
-	return slices.Concat(head, []byte(gap), tail)
+	return slices.Concat(head, []byte(gapLine), tail)
 }
 
-// withoutNotice removes the error that a kubelet has put at the end of a log, and reports whether there was one.
-func withoutNotice(text []byte) ([]byte, bool) {
-	const longestStart = 100
-	lastLine := bytes.LastIndexByte(text, '\n') + 1
-	if protocol.IsKubeletError(string(text[lastLine:min(len(text), lastLine+longestStart)])) {
-		return text[:lastLine], true
+// trimKubeletError removes the error message that a kubelet has appended to a log, and reports whether there was one.
+func trimKubeletError(text []byte) ([]byte, bool) {
+	// The last line can be megabytes long, and only its start is needed.
+	const maxPrefixLength = 100
+	lastLineStart := bytes.LastIndexByte(text, '\n') + 1
+	prefix := text[lastLineStart:min(len(text), lastLineStart+maxPrefixLength)]
+	if protocol.IsKubeletError(string(prefix)) {
+		return text[:lastLineStart], true
 	}
 	return text, false
 }

@@ -16,15 +16,15 @@ import (
 
 func TestAnObjectBelongsToTheNamespaceThatItWasCreatedIn(t *testing.T) {
 	g, cluster, start := NewWithT(t), namespacestest.Cluster{}, time.Now()
-	directory := namespaces.NewResolver(cluster, "")
+	resolver := namespaces.NewResolver(cluster, "")
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", CreationTimestamp: metav1.NewTime(start)}}
 	first := cluster.Create("team", start)
-	g.Expect(directory.ForObject(t.Context(), pod)).To(HaveField("UID", first))
+	g.Expect(resolver.ForObject(t.Context(), pod)).To(HaveField("UID", first))
 
 	delete(cluster, "team")
-	g.Expect(directory.ForObject(t.Context(), pod)).To(HaveField("UID", first))
+	g.Expect(resolver.ForObject(t.Context(), pod)).To(HaveField("UID", first))
 	cluster.Create("team", start.Add(time.Second))
-	g.Expect(directory.ForObject(t.Context(), pod)).To(HaveField("UID", first))
+	g.Expect(resolver.ForObject(t.Context(), pod)).To(HaveField("UID", first))
 
 	restarted := namespaces.NewResolver(cluster, "")
 	g.Expect(restarted.ForObject(t.Context(), pod)).To(HaveField("UID", keys.UnknownNamespace))
@@ -32,15 +32,15 @@ func TestAnObjectBelongsToTheNamespaceThatItWasCreatedIn(t *testing.T) {
 
 func TestDataIsHandedBackThroughSeveralRestores(t *testing.T) {
 	g, cluster := NewWithT(t), namespacestest.Cluster{}
-	directory, third := namespaces.NewResolver(cluster, ""), cluster.Create("team", time.Now())
-	directory.SetDecisions(protocol.StorageDecisions{
+	resolver, third := namespaces.NewResolver(cluster, ""), cluster.Create("team", time.Now())
+	resolver.SetDecisions(protocol.StorageDecisions{
 		protocol.NamespaceDecisionKey("team", "first"):     "second",
 		protocol.NamespaceDecisionKey("team", "second"):    third,
 		protocol.NamespaceDecisionKey("team", "discarded"): protocol.DecisionDiscard,
 		protocol.NamespaceDecisionKey("team", "cycle"):     "cycle",
 		protocol.NamespaceDecisionKey("other", "stranger"): third,
 	})
-	g.Expect(directory.Current(t.Context(), "team")).To(HaveField("UIDs()", []string{third, "first", "second"}))
+	g.Expect(resolver.Current(t.Context(), "team")).To(HaveField("UIDs()", []string{third, "first", "second"}))
 }
 
 func TestAnInstallationForOneNamespaceKnowsNoOther(t *testing.T) {

@@ -6,31 +6,34 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// Snapshot looks up each name once. It is for one request or one sweep, and for one goroutine.
+// Snapshot asks the API server about each name only once. Use one for a single request or sweep that goes over the data
+// of many namespaces. It is not safe for concurrent use.
 type Snapshot struct {
-	directory *Resolver
-	current   map[string]Identity
+	resolver *Resolver
+	// current has the namespace that had each name when it was looked up, or the zero value if there was none.
+	current map[string]Identity
 }
 
-// Snapshot returns a Snapshot that knows no name yet.
-func (d *Resolver) Snapshot() *Snapshot {
-	return &Snapshot{directory: d, current: map[string]Identity{}}
+// Snapshot returns an empty Snapshot.
+func (r *Resolver) Snapshot() *Snapshot {
+	return &Snapshot{resolver: r, current: map[string]Identity{}}
 }
 
-// DataOwner returns the namespace that has the data which is stored under a name and a UID.
+// DataOwner returns the namespace that owns the data stored under a name and a UID. If the data has been handed back,
+// that is a newer namespace. The owner may not exist any more.
 func (s *Snapshot) DataOwner(ctx context.Context, name, uid string) (Identity, error) {
-	current, known := s.current[name]
-	if !known {
+	current, found := s.current[name]
+	if !found {
 		var err error
-		current, err = s.directory.Current(ctx, name)
-		if err != nil && !protocol.IsNotFound(err) {
+		current, err = s.resolver.Current(ctx, name)
+		if protocol.IgnoreNotFound(err) != nil {
 			return Identity{}, err
 		}
 		s.current[name] = current
 	}
-	holder := s.directory.Decisions().OwnerUID(name, uid)
-	if uid == current.UID || holder == current.UID {
+	ownerUID := s.resolver.Decisions().OwnerUID(name, uid)
+	if uid == current.UID || ownerUID == current.UID {
 		return current, nil
 	}
-	return s.directory.DeletedIdentity(name, holder), nil
+	return s.resolver.DeletedIdentity(name, ownerUID), nil
 }

@@ -12,53 +12,59 @@ import (
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
-// legacyOwner says that the files which version 0.1.0 stored for a name from a time on belong to one namespace.
+// Version 0.1.0 stored files at paths without a namespace UID. These legacy files are not moved, because that would
+// mean copying a whole bucket. Instead, they belong to the namespace that had their name when the gateway first saw
+// them, unless they are older than that namespace.
+
+// legacyOwner is the content of the file at keys.LegacyOwnerPath. It says that the legacy files of a name which were
+// written at or after Created belong to the namespace with this UID.
 type legacyOwner struct {
 	UID     string    `json:"uid"`
 	Created time.Time `json:"created"`
 
-	saved bool
+	// isSaved is true if the file was read from the backend, or if writing it has been tried.
+	isSaved bool
 }
 
-// legacyOwners finds the namespaces of the files whose paths have no UID, in one site. Such a file belongs to the
-// namespace that had its name at the upgrade, unless the file is older than that namespace. The files are not moved,
-// since that would mean copying a whole bucket. It is for one goroutine.
+// legacyOwners finds the owners of the legacy files in one backend. It is not safe for concurrent use.
 type legacyOwners struct {
-	repository *Repository
-	backend    store.Backend
-	known      map[string]*legacyOwner
+	repo    *Repository
+	backend store.Backend
+	byName  map[string]*legacyOwner
 }
 
-func (r *Repository) legacyOwners(backend store.Backend) *legacyOwners {
-	return &legacyOwners{repository: r, backend: backend, known: map[string]*legacyOwner{}}
+func (r *Repository) newLegacyOwners(backend store.Backend) *legacyOwners {
+	return &legacyOwners{repo: r, backend: backend, byName: map[string]*legacyOwner{}}
 }
 
-// of returns the UID of the namespace that owns a file, given the namespace's name and when the file was written.
-func (l *legacyOwners) of(ctx context.Context, namespace string, modified time.Time) (string, error) {
-	if l.known[namespace] == nil {
-		owner, err := l.find(ctx, namespace)
+// ownerUID returns the UID of the namespace that owns a legacy file, given the namespace's name and the time at which
+// the file was written. It returns keys.UnknownNamespace if the file is from an earlier namespace.
+func (l *legacyOwners) ownerUID(ctx context.Context, namespace string, modified time.Time) (string, error) {
+	owner := l.byName[namespace]
+	if owner == nil {
+		var err error
+		owner, err = l.load(ctx, namespace)
 		if err != nil {
 			return "", err
 		}
-		l.known[namespace] = owner
+		l.byName[namespace] = owner
 	}
-	owner := l.known[namespace]
 	if owner.UID == "" || modified.Before(owner.Created) {
 		return keys.UnknownNamespace, nil
 	}
-	if !owner.saved {
-		owner.saved = true
+	if !owner.isSaved {
+		owner.isSaved = true
 		l.save(ctx, namespace, owner)
 	}
 	return owner.UID, nil
 }
 
-// find returns the saved owner, or else the namespace that has the name now. The UID is empty if there is neither.
-func (l *legacyOwners) find(ctx context.Context, namespace string) (*legacyOwner, error) {
+// load returns the saved owner, or else the namespace that has the name now. The UID is empty if there is neither.
+func (l *legacyOwners) load(ctx context.Context, namespace string) (*legacyOwner, error) {
 	content, _, err := l.backend.Open(ctx, keys.LegacyOwnerPath(namespace), 0)
 	if protocol.IsNotFound(err) {
-		current, err := l.repository.set.namespaces.Current(ctx, namespace)
-		if err != nil && !protocol.IsNotFound(err) {
+		current, err := l.repo.set.namespaces.Current(ctx, namespace)
+		if protocol.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 		return &legacyOwner{UID: current.UID, Created: current.Created}, nil
@@ -67,22 +73,22 @@ func (l *legacyOwners) find(ctx context.Context, namespace string) (*legacyOwner
 		return nil, err
 	}
 	defer content.Close()
-	owner := &legacyOwner{saved: true}
+	owner := &legacyOwner{isSaved: true}
 	if err := json.NewDecoder(content).Decode(owner); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", keys.LegacyOwnerPath(namespace), err)
 	}
 	return owner, nil
 }
 
-// save lets the files be told from those of a still earlier namespace once their own is gone. A failure is only logged,
-// so that a full repository can still be read and swept. The next sweep tries again.
+// save writes the owner to the backend, so that the files can still be attributed to it after it has been deleted.
+// A failure is only logged, because a full repository must still be readable and sweepable. The next sweep tries again.
 func (l *legacyOwners) save(ctx context.Context, namespace string, owner *legacyOwner) {
 	data, err := json.Marshal(owner)
 	if err == nil {
 		_, err = l.backend.Put(ctx, keys.LegacyOwnerPath(namespace), bytes.NewReader(data), store.ManagerUploader)
 	}
 	if err != nil {
-		l.repository.set.log.Error(err, "The owner of an earlier version's files could not be saved",
-			"repository", l.repository.Name, "namespace", namespace)
+		l.repo.set.log.Error(err, "The owner of an earlier version's files could not be saved",
+			"repository", l.repo.Name, "namespace", namespace)
 	}
 }

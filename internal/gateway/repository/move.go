@@ -3,39 +3,43 @@ package repository
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
-// MoveFromVolume moves the volume's files to the bucket that has taken its place, so that the volume can be given up.
-// One call copies a file and the next deletes it from the volume. So a reader that has just missed the file in the
-// bucket still finds it on the volume.
+// MoveFromVolume moves the files on the volume to the bucket that has replaced it, so that the volume can be given up.
+// It does nothing for any other repository.
+//
+// A file takes two calls to move: the first copies it, and the next deletes it from the volume. So a reader that looked
+// in the bucket just before the copy still finds the file on the volume.
 func (r *Repository) MoveFromVolume(ctx context.Context) error {
-	if len(r.sites) < 2 || r.sites[1] != r.set.volume {
+	if !slices.Contains(r.previous, r.set.volumeLocation) {
 		return nil
 	}
-	// The marks of other installations protect the files, so they go first.
-	err := r.set.Volume.Walk(ctx, keys.InstallationsFolder, func(mark protocol.ObjectInfo) error {
-		return r.move(ctx, mark, mark.Key)
+	// The markers of other installations protect those installations' files from sweeps, so they are moved first.
+	err := r.set.Volume.Walk(ctx, keys.InstallationsFolder, func(marker protocol.ObjectInfo) error {
+		return r.moveFile(ctx, marker, marker.Key)
 	})
 	if err != nil {
 		return err
 	}
-	return r.walkSite(ctx, r.set.Volume, func(file File) error {
+	return r.walkBackend(ctx, r.set.Volume, func(file File) error {
 		source := protocol.ObjectInfo{Key: file.path, Modified: file.Modified}
-		return r.move(ctx, source, keys.Path(file.Key, file.NamespaceUID))
+		return r.moveFile(ctx, source, keys.Path(file.Key, file.NamespaceUID))
 	})
 }
 
-func (r *Repository) move(ctx context.Context, source protocol.ObjectInfo, target string) error {
-	copied, err := r.current.Stat(ctx, target)
+// moveFile deletes a file from the volume if the bucket has an up-to-date copy, and otherwise makes that copy.
+func (r *Repository) moveFile(ctx context.Context, source protocol.ObjectInfo, targetPath string) error {
+	target, err := r.backend.Stat(ctx, targetPath)
 	switch {
-	case err == nil && copied.Modified.Unix() >= source.Modified.Unix():
+	case err == nil && target.Modified.Unix() >= source.Modified.Unix():
 		err = r.set.Volume.Delete(ctx, source.Key)
 	case err == nil || protocol.IsNotFound(err):
-		err = r.copyFromVolume(ctx, source.Key, target)
+		err = r.copyFromVolume(ctx, source.Key, targetPath)
 	}
 	if err != nil {
 		return fmt.Errorf("moving %s from the volume to its bucket: %w", source.Key, err)
@@ -43,19 +47,19 @@ func (r *Repository) move(ctx context.Context, source protocol.ObjectInfo, targe
 	return nil
 }
 
-func (r *Repository) copyFromVolume(ctx context.Context, source, target string) error {
-	content, _, err := r.set.Volume.Open(ctx, source, 0)
+func (r *Repository) copyFromVolume(ctx context.Context, sourcePath, targetPath string) error {
+	content, _, err := r.set.Volume.Open(ctx, sourcePath, 0)
 	if err != nil {
-		return ignoreNotFound(err)
+		return protocol.IgnoreNotFound(err)
 	}
 	defer content.Close()
-	if _, err := r.current.Put(ctx, target, content, store.PodUploader); err != nil {
+	if _, err := r.backend.Put(ctx, targetPath, content, store.PodUploader); err != nil {
 		return err
 	}
-	_, err = r.set.Volume.Size(ctx, source)
+	_, err = r.set.Volume.Size(ctx, sourcePath)
 	if protocol.IsNotFound(err) {
-		// The file was deleted while it was being copied.
-		return r.current.Delete(ctx, target)
+		// The file was deleted while it was being copied, so the copy must go too.
+		return r.backend.Delete(ctx, targetPath)
 	}
 	return err
 }

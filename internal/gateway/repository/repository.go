@@ -1,218 +1,160 @@
-// Package repository decides which stores there are, and which namespace may use which. It follows
-// the ConfigMap and the Secrets as they change, and keeps a mistake in one repository from the others.
-// It also finds a namespace's files wherever a repository has kept them.
 package repository
 
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"reflect"
-	"slices"
 	"strings"
-	"sync"
 
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/namespaces"
+	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/gateway/repoconfig"
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
-// Installation is what repositories need from the gateway's own namespace.
-type Installation interface {
-	// ID tells this installation from any other that uses the same bucket.
-	ID(ctx context.Context) (string, error)
-	// Secret returns a Secret with a bucket's credentials.
-	Secret(ctx context.Context, name string) (*corev1.Secret, error)
-	// SaveLocation adds an entry to repolist.LocationsConfigMap.
-	SaveLocation(ctx context.Context, key string, location *v1alpha1.Location) error
+// Repository is one repository, with the settings that it had when it was opened. Get a new one from the Set for each
+// request or sweep.
+type Repository struct {
+	Name string
+
+	set *Set
+	// current is where new files are written, and backend is that location's open store.
+	current *storageLocation
+	backend store.Backend
+	// previous has the locations that the repository used before. Their files are still read and deleted.
+	previous []*storageLocation
 }
 
-// Set is the repositories of one gateway.
-type Set struct {
-	// Volume is the repository `default`, unless another has that name.
-	Volume *store.Volume
-	// NoVolume keeps Volume from being used.
-	NoVolume bool
+// File is a file that the gateway has stored for a namespace.
+type File struct {
+	// ObjectInfo has the file's key, not its path.
+	protocol.ObjectInfo
+	// NamespaceUID is the UID of the namespace for which the file was stored.
+	NamespaceUID string
+	// NeedsMove is true if the file is on the volume although the repository has become a bucket.
+	NeedsMove bool
 
-	installation Installation
-	namespaces   *namespaces.Resolver
-	log          logr.Logger
-	volume       *site
-
-	mutex      sync.Mutex
-	configured map[string]repoconfig.Repository
-	// unreadable is why the ConfigMap as a whole was not taken.
-	unreadable error
-	// saved has the locations that repositories have or have had, and sites those that are in use. Both are by
-	// repolist.LocationKey.
-	saved map[string]*v1alpha1.Location
-	sites map[string]*site
+	// path is where the file is in its backend.
+	path string
 }
 
-// NewSet returns a set that has only the volume.
-func NewSet(volume *store.Volume, installation Installation, directory *namespaces.Resolver, log logr.Logger) *Set {
-	return &Set{
-		Volume: volume, installation: installation, namespaces: directory, log: log,
-		volume: &site{repository: protocol.DefaultRepository, backend: volume}, sites: map[string]*site{},
+// forEachBackend calls visit for the current location and then for the previous ones. It stops at the first error.
+func (r *Repository) forEachBackend(ctx context.Context, visit func(store.Backend) error) error {
+	if err := visit(r.backend); err != nil {
+		return err
 	}
+	return r.forEachPreviousBackend(ctx, visit)
 }
 
-// Configure takes the ConfigMap's data, which is nil if there is none. If the list cannot be read at
-// all, the repositories stay as they were.
-func (s *Set) Configure(data map[string]string) {
-	all, err := repoconfig.Parse(data)
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.unreadable = err
+// forEachPreviousBackend calls visit for each previous location. It skips a location whose bucket or credentials are
+// gone, because administrators are expected to delete those eventually.
+func (r *Repository) forEachPreviousBackend(ctx context.Context, visit func(store.Backend) error) error {
+	for _, location := range r.previous {
+		backend, err := location.open(ctx, r.set.installation)
+		if err == nil {
+			err = visit(backend)
+		}
+		status := protocol.StatusOf(err)
+		if err == nil || status == protocol.StatusMisconfigured || apierrors.IsForbidden(err) {
+			continue
+		}
+		if status == http.StatusServiceUnavailable && location.bucket != nil {
+			return fmt.Errorf(
+				"in an earlier bucket (if that is gone for good, remove the key %s from the ConfigMap %s): %w",
+				location.key, repoconfig.LocationsConfigMap, err)
+		}
+		return err
+	}
+	return nil
+}
+
+// Walk calls visit for the files of every namespace that the gateway serves. A file that is in two locations is visited
+// twice.
+func (r *Repository) Walk(ctx context.Context, visit func(File) error) error {
+	return r.forEachBackend(ctx, func(backend store.Backend) error { return r.walkBackend(ctx, backend, visit) })
+}
+
+func (r *Repository) walkBackend(ctx context.Context, backend store.Backend, visit func(File) error) error {
+	legacyOwners := r.newLegacyOwners(backend)
+	needsMove := backend != r.backend && backend == store.Backend(r.set.Volume)
+	return backend.Walk(ctx, "", func(object protocol.ObjectInfo) error {
+		file := File{ObjectInfo: object, NeedsMove: needsMove, path: object.Key}
+		file.Key, file.NamespaceUID = keys.ParsePath(object.Key)
+		key := keys.Parse(file.Key)
+		if key.Class == keys.Foreign || !r.set.namespaces.Serves(key.Namespace) {
+			return nil
+		}
+		if file.NamespaceUID == "" {
+			uid, err := legacyOwners.ownerUID(ctx, key.Namespace, object.Modified)
+			if err != nil {
+				return err
+			}
+			file.NamespaceUID = uid
+		}
+		return visit(file)
+	})
+}
+
+// Register writes this installation's marker file to the current location, so that another installation can see that
+// it shares the repository. It then saves the location in repoconfig.LocationsConfigMap, so that the files can still be
+// found after the list has changed. Because the write comes first, a misspelt location is never saved.
+func (r *Repository) Register(ctx context.Context) error {
+	if err := r.writeInstallationMarker(ctx); err != nil {
+		return err
+	}
+	// For the volume, both sides are nil.
+	isSaved := reflect.DeepEqual(r.set.getSavedLocations()[r.current.key], r.current.bucket)
+	if !isSaved {
+		if err := r.set.installation.SaveLocation(ctx, r.current.key, r.current.bucket); err != nil {
+			return err
+		}
+	}
+	r.current.isRegistered.Store(true)
+	return nil
+}
+
+func (r *Repository) writeInstallationMarker(ctx context.Context) error {
+	id, err := r.set.installation.ID(ctx)
 	if err != nil {
-		s.log.Error(err, "The list of repositories cannot be read", "configMap", repoconfig.ConfigMap)
-		// The list may be meant to keep files off the volume, or some namespaces out of `default`.
-		mayReplaceVolume := slices.ContainsFunc(slices.Collect(maps.Values(data)), func(text string) bool {
-			return strings.Contains(text, protocol.DefaultRepository)
+		return err
+	}
+	marker := keys.InstallationsFolder + id
+	// This lists the folder because, unlike a request for one file, a listing tells a missing bucket from a missing
+	// marker.
+	hasMarker := false
+	err = r.backend.Walk(ctx, keys.InstallationsFolder, func(object protocol.ObjectInfo) error {
+		if object.Key == marker {
+			hasMarker = true
+		}
+		return nil
+	})
+	if err != nil || hasMarker {
+		return err
+	}
+	_, err = r.backend.Put(ctx, marker, http.NoBody, store.ManagerUploader)
+	return err
+}
+
+// OtherInstallations returns the IDs of the other installations that have registered with the repository, except for
+// those that an administrator has taken over.
+func (r *Repository) OtherInstallations(ctx context.Context) ([]string, error) {
+	ownID, err := r.set.installation.ID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	otherIDs := sets.New[string]()
+	err = r.forEachBackend(ctx, func(backend store.Backend) error {
+		return backend.Walk(ctx, keys.InstallationsFolder, func(marker protocol.ObjectInfo) error {
+			id := strings.TrimPrefix(marker.Key, keys.InstallationsFolder)
+			if keys.IsNamespaceUID(id) && id != ownID && !r.set.namespaces.Decisions().IsTakenOver(id) {
+				otherIDs.Insert(id)
+			}
+			return nil
 		})
-		if s.configured != nil || !mayReplaceVolume {
-			return
-		}
-		all = map[string]repoconfig.Repository{protocol.DefaultRepository: {Name: protocol.DefaultRepository, Err: err}}
-	}
-	for name, item := range all {
-		if item.Err != nil {
-			s.log.Error(item.Err, "A repository cannot be used", "repository", name)
-		}
-	}
-	s.configured = all
-}
-
-// SetLocations takes the data of repolist.LocationsConfigMap.
-func (s *Set) SetLocations(data map[string]string) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.saved = repoconfig.ParseLocations(data)
-}
-
-// snapshot returns what Configure replaces, and never changes.
-func (s *Set) snapshot() (configured map[string]repoconfig.Repository, unreadable error) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.configured, s.unreadable
-}
-
-// Open returns the files that a namespace has in a repository, if it may use that repository.
-func (s *Set) Open(ctx context.Context, name string, namespace namespaces.Identity) (store.Store, error) {
-	configured, unreadable := s.snapshot()
-	item, listed := configured[name]
-	switch {
-	case !listed && name == protocol.DefaultRepository && !s.NoVolume:
-	case !listed && unreadable != nil:
-		return nil, misconfigured(name, unreadable)
-	case !listed:
-		return nil, protocol.Errorf(http.StatusBadRequest,
-			"there is no repository %.63q; %s", name, s.choice(namespace.Name))
-	case item.Err == nil && !item.Allows(namespace.Name):
-		return nil, protocol.Errorf(http.StatusForbidden,
-			"repository %s is not allowed here; %s", name, s.choice(namespace.Name))
-	}
-	repository, err := s.open(ctx, name, configured)
-	if err != nil {
-		return nil, err
-	}
-	return repository.ForNamespace(namespace), nil
-}
-
-// Get returns the whole of a repository, with the files of every namespace.
-func (s *Set) Get(ctx context.Context, name string) (*Repository, error) {
-	configured, _ := s.snapshot()
-	return s.open(ctx, name, configured)
-}
-
-func (s *Set) open(ctx context.Context, name string, configured map[string]repoconfig.Repository) (*Repository, error) {
-	repository := &Repository{Name: name, set: s}
-	item, listed := configured[name]
-	if item.Err != nil {
-		return nil, misconfigured(name, item.Err)
-	}
-	if listed {
-		repository.sites = append(repository.sites, s.bucketSite(name, item.Location()))
-	}
-	if name == protocol.DefaultRepository && !s.NoVolume {
-		repository.sites = append(repository.sites, s.volume)
-	}
-	if len(repository.sites) == 0 {
-		return nil, protocol.Errorf(http.StatusBadRequest, "there is no repository %.63q", name)
-	}
-	saved := s.savedLocations()
-	for _, key := range slices.Sorted(maps.Keys(saved)) {
-		isCurrent := repoconfig.LocationKey(name, saved[key]) == repository.sites[0].key
-		if strings.HasPrefix(key, name+".") && !isCurrent {
-			repository.sites = append(repository.sites, s.bucketSite(name, saved[key]))
-		}
-	}
-	var err error
-	repository.current, err = repository.sites[0].open(ctx, s.installation)
-	if err != nil {
-		return nil, err
-	}
-	return repository, nil
-}
-
-func (s *Set) savedLocations() map[string]*v1alpha1.Location {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.saved
-}
-
-// bucketSite returns the same site for as long as the location stays the same, so that its bucket is opened once.
-func (s *Set) bucketSite(repository string, location *v1alpha1.Location) *site {
-	key := repoconfig.LocationKey(repository, location)
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if known := s.sites[key]; known == nil || !reflect.DeepEqual(known.location, location) {
-		s.sites[key] = &site{repository: repository, key: key, location: location}
-	}
-	return s.sites[key]
-}
-
-func (s *Set) choice(namespace string) string {
-	names := s.AllowedNames(namespace)
-	if len(names) == 0 {
-		return fmt.Sprintf("namespace %s may use none, until an administrator allows it one in the ConfigMap %s",
-			namespace, repoconfig.ConfigMap)
-	}
-	return fmt.Sprintf("namespace %s may use: %s", namespace, strings.Join(names, ", "))
-}
-
-// Names returns the names of all repositories, in order.
-func (s *Set) Names() []string {
-	return s.names(func(repoconfig.Repository) bool { return true })
-}
-
-// AllowedNames returns the names of the repositories that a namespace may use, in order.
-func (s *Set) AllowedNames(namespace string) []string {
-	return s.names(func(item repoconfig.Repository) bool { return item.Err == nil && item.Allows(namespace) })
-}
-
-func (s *Set) names(chosen func(repoconfig.Repository) bool) (names []string) {
-	configured, _ := s.snapshot()
-	if _, listed := configured[protocol.DefaultRepository]; !listed && !s.NoVolume {
-		names = append(names, protocol.DefaultRepository)
-	}
-	for name, item := range configured {
-		if chosen(item) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
-func misconfigured(name string, mistake error) error {
-	return protocol.Errorf(protocol.StatusMisconfigured,
-		"repository %.63s cannot be used until an administrator mends its settings (ConfigMap %s): %s",
-		name, repoconfig.ConfigMap, strings.ReplaceAll(mistake.Error(), "\n", "; "))
+	})
+	return sets.List(otherIDs), err
 }

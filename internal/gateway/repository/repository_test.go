@@ -21,7 +21,7 @@ import (
 // Opening this bucket sends nothing.
 const bucket = `s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: keys}}`
 
-func list(text string) map[string]string { return map[string]string{repoconfig.ConfigKey: text} }
+func configData(text string) map[string]string { return map[string]string{repoconfig.ConfigKey: text} }
 
 var team = namespaces.Identity{Name: "team", UID: keys.UnknownNamespace}
 
@@ -46,14 +46,14 @@ func newSet(t *testing.T, data map[string]string) *Set {
 
 // writesTo matches a namespace's store by where new files go.
 func writesTo(backend OmegaMatcher) OmegaMatcher {
-	return WithTransform(func(files view) store.Backend { return files.repository.current }, backend)
+	return WithTransform(func(files namespaceStore) store.Backend { return files.repo.backend }, backend)
 }
 
 func beMisconfigured(words string) OmegaMatcher {
 	return And(MatchError(ContainSubstring(words)), WithTransform(protocol.StatusOf, Equal(protocol.StatusMisconfigured)))
 }
 
-func TestMistakeIsNamedAndCostsNoOtherRepository(t *testing.T) {
+func TestInvalidRepositoryIsExplainedAndDoesNotAffectOthers(t *testing.T) {
 	const all = `namespaces: ["*"], `
 	for want, item := range map[string]string{
 		"namespaces: list those":                   bucket,
@@ -68,7 +68,7 @@ func TestMistakeIsNamedAndCostsNoOtherRepository(t *testing.T) {
 		"name: two repositories have it":           all + bucket + `}, {name: bad, ` + all + bucket,
 		"endpoint: it must be an http or https ad": all + `s3: {bucket: b, endpoint: "ftp://127.0.0.1"}`,
 	} {
-		g, set := NewWithT(t), newSet(t, list(`[7, {name: bad, `+item+`}, {name: good, `+all+bucket+`}]`))
+		g, set := NewWithT(t), newSet(t, configData(`[7, {name: bad, `+item+`}, {name: good, `+all+bucket+`}]`))
 		g.Expect(set.Open(t.Context(), "bad", team)).Error().To(beMisconfigured(want))
 		g.Expect(set.Open(t.Context(), "default", team)).To(writesTo(BeIdenticalTo(set.Volume)))
 		g.Expect(set.Open(t.Context(), "good", team)).NotTo(BeNil())
@@ -76,26 +76,26 @@ func TestMistakeIsNamedAndCostsNoOtherRepository(t *testing.T) {
 	}
 }
 
-func TestBucketNamedDefaultTakesTheVolumesPlaceForAll(t *testing.T) {
-	g, set := NewWithT(t), newSet(t, list(`[{name: default, namespaces: [team-*, ops], `+bucket+`}]`))
+func TestBucketNamedDefaultReplacesTheVolumeForAllNamespaces(t *testing.T) {
+	g, set := NewWithT(t), newSet(t, configData(`[{name: default, namespaces: [team-*, ops], `+bucket+`}]`))
 	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).To(writesTo(BeAssignableToTypeOf(&store.Bucket{})))
 	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "ops-2"})).Error().To(MatchError(ContainSubstring("namespace ops-2 may use none")))
 
-	set.Configure(list(`[{name: default, ` + bucket + `}]`))
+	set.Configure(configData(`[{name: default, ` + bucket + `}]`))
 	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).Error().To(beMisconfigured("namespaces"))
 	set.Configure(nil)
 	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).To(writesTo(BeIdenticalTo(set.Volume)))
 }
 
 func TestUnreadableListChangesNothing(t *testing.T) {
-	g, set := NewWithT(t), newSet(t, list(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
+	g, set := NewWithT(t), newSet(t, configData(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
 	before, err := set.Get(t.Context(), "good")
 	g.Expect(err).NotTo(HaveOccurred())
 	for want, data := range map[string]map[string]string{
-		"yaml: line 1": list(`[{name: default`), "must be a list": list(`name: default`), "needs the key repositories.yaml": {"config": "[]"},
+		"yaml: line 1": configData(`[{name: default`), "must be a list": configData(`name: default`), "needs the key repositories.yaml": {"config": "[]"},
 	} {
 		set.Configure(data)
-		g.Expect(set.Open(t.Context(), "good", team)).To(writesTo(BeIdenticalTo(before.current)))
+		g.Expect(set.Open(t.Context(), "good", team)).To(writesTo(BeIdenticalTo(before.backend)))
 		g.Expect(set.Open(t.Context(), "default", team)).To(writesTo(BeIdenticalTo(set.Volume)))
 		g.Expect(set.Open(t.Context(), "new", team)).Error().To(beMisconfigured(want))
 	}
@@ -103,13 +103,13 @@ func TestUnreadableListChangesNothing(t *testing.T) {
 
 func TestUnreadableListAtTheStartSendsNothingToTheVolumeThatWasMeantForABucket(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(newSet(t, list(`[{name: default`)).Open(t.Context(), "default", team)).Error().To(beMisconfigured("yaml"))
-	set := newSet(t, list(`[{name: other`))
+	g.Expect(newSet(t, configData(`[{name: default`)).Open(t.Context(), "default", team)).Error().To(beMisconfigured("yaml"))
+	set := newSet(t, configData(`[{name: other`))
 	g.Expect(set.Open(t.Context(), "default", team)).To(writesTo(BeIdenticalTo(set.Volume)))
 }
 
 func TestCredentialsLeaveNoFile(t *testing.T) {
-	g, temp, set := NewWithT(t), t.TempDir(), newSet(t, list(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
+	g, temp, set := NewWithT(t), t.TempDir(), newSet(t, configData(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
 	t.Setenv("TMPDIR", temp)
 	g.Expect(set.Open(t.Context(), "good", team)).NotTo(BeNil())
 	g.Expect(os.ReadDir(temp)).To(BeEmpty())

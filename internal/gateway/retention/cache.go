@@ -2,149 +2,170 @@ package retention
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 
 	"windlass.dev/windlass/internal/gateway/keys"
 	"windlass.dev/windlass/internal/gateway/namespaces"
 	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/store"
 )
 
-// atOnce is how many small requests one task has under way in a store.
-const atOnce = 8
+var errWrongSize = errors.New("a blob does not have the size that its cache entry says")
 
-var errMiss = errors.New("a blob is gone")
-
-type entry struct {
+// storedEntry is the JSON file of a cache entry.
+type storedEntry struct {
 	Version int       `json:"version"`
 	Created time.Time `json:"created"`
 	protocol.CacheEntry
 }
 
-func (e entry) expiry() time.Time { return e.Created.Add(e.MaxAge) }
+func (e storedEntry) expiresAt() time.Time { return e.Created.Add(e.MaxAge) }
 
-// hold keeps some blobs of one owner. It has Until or User.
-type hold struct {
-	Version int       `json:"version"`
-	Keys    []string  `json:"keys"`
-	Until   time.Time `json:"until,omitzero"`
-	// User is an owner of the same namespace, as KIND/NAME/UID.
-	User string `json:"user,omitempty"`
-}
-
-// PutCacheEntry stores a cache entry in the place of any before it, and holds its blobs until it expires.
-func (k *Service) PutCacheEntry(
-	ctx context.Context, repository string, namespace namespaces.Identity, hash string, success protocol.CacheEntry,
+// PutCacheEntry stores a cache entry, replacing any with the same hash, and holds its blobs until it expires.
+func (s *Service) PutCacheEntry(
+	ctx context.Context, repositoryName string, namespace namespaces.Identity, hash string, entry protocol.CacheEntry,
 ) error {
 	key, err := keys.CacheEntryKey(namespace.Name, hash)
 	if err != nil {
 		return err
 	}
-	if success.MaxAge <= 0 {
+	if err := validateEntry(entry, namespace.Name); err != nil {
+		return err
+	}
+	files, err := s.repositories.Open(ctx, repositoryName, namespace)
+	if err != nil {
+		return err
+	}
+	stored := storedEntry{Version: formatVersion, Created: s.clock.Now().UTC(), CacheEntry: entry}
+	holder := repositoryName + "/" + hash
+	if err := s.writeHolds(ctx, namespace, entry.Blobs, holder, hold{Until: stored.expiresAt()}); err != nil {
+		return err
+	}
+	logr.FromContextOrDiscard(ctx).V(2).Info("Storing a cache entry",
+		"repository", repositoryName, "key", key, "expiresAt", stored.expiresAt())
+	return s.locks.withLock(ctx, lockKey{repository: repositoryName, path: key}, func() error {
+		return writeJSON(ctx, files, key, stored)
+	})
+}
+
+func validateEntry(entry protocol.CacheEntry, namespace string) error {
+	if entry.MaxAge <= 0 {
 		return protocol.Errorf(http.StatusBadRequest, "maxAge: it must be more than zero")
 	}
-	for _, blob := range success.Blobs {
-		if parsed := keys.Parse(blob.Key); !parsed.Class.IsReadable() || parsed.Namespace != namespace.Name {
+	for _, blob := range entry.Blobs {
+		if key := keys.Parse(blob.Key); !key.Class.IsReadable() || key.Namespace != namespace {
 			return protocol.Errorf(http.StatusBadRequest,
-				"blobs: %.200q is not a blob of namespace %s", blob.Key, namespace.Name)
-		}
-	}
-	entries, err := k.repositories.Open(ctx, repository, namespace)
-	if err != nil {
-		return err
-	}
-	stored := entry{Version: version, Created: k.clock.Now().UTC(), CacheEntry: success}
-	if err := k.hold(ctx, namespace, success.Blobs, repository+"/"+hash, hold{Until: stored.expiry()}); err != nil {
-		return err
-	}
-	return k.locks.with(ctx, lockKey{repository, key}, func() error { return write(ctx, entries, key, stored) })
-}
-
-// LookupCacheEntry returns a cache entry whose blobs it has held for the using owner, or nil.
-func (k *Service) LookupCacheEntry(
-	ctx context.Context, repository string, namespace namespaces.Identity, hash string, use protocol.CacheLookup,
-) (*protocol.CacheEntry, error) {
-	key, err := keys.CacheEntryKey(namespace.Name, hash)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := keys.ParseOwner(namespace.Name, use.Owner); err != nil {
-		return nil, err
-	}
-	entries, err := k.repositories.Open(ctx, repository, namespace)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := read[entry](ctx, entries, key)
-	if protocol.IsNotFound(err) || errors.Is(err, errDamaged) {
-		return nil, nil
-	}
-	if err != nil || stored.Version != version || k.clock.Since(stored.Created) >= min(stored.MaxAge, use.MaxAge) {
-		return nil, err
-	}
-	// The blobs are looked for once they are held, so no sweep can take them afterwards.
-	if err = k.hold(ctx, namespace, stored.Blobs, use.Owner, hold{User: use.Owner}); err == nil {
-		err = k.find(ctx, namespace, stored.Blobs)
-	}
-	switch status := protocol.StatusOf(err); {
-	case err == nil:
-		return &stored.CacheEntry, nil
-	// The other three are for a blob that is gone, or whose repository is no longer there for the namespace.
-	case errors.Is(err, errMiss) || status == http.StatusNotFound || status == http.StatusBadRequest || status == http.StatusForbidden:
-		return nil, nil
-	}
-	return nil, err
-}
-
-// hold puts a hold on these terms into each folder that has some of the blobs. Asking again for the
-// same holder and blobs replaces it.
-func (k *Service) hold(
-	ctx context.Context, namespace namespaces.Identity, blobs []protocol.Blob, holder string, terms hold,
-) error {
-	folders := map[Folder][]string{}
-	for _, blob := range blobs {
-		if parsed := keys.Parse(blob.Key); parsed.Class.IsOwned() && parsed.Owner.String() != terms.User {
-			folder := Folder{blob.Repository, parsed.Owner}
-			folders[folder] = append(folders[folder], blob.Key)
-		}
-	}
-	for folder, keys := range folders {
-		to, err := k.repositories.Open(ctx, folder.Repository, namespace)
-		if err != nil {
-			return err
-		}
-		terms.Version, terms.Keys = version, keys
-		digest := sha256.Sum256([]byte(holder + " " + strings.Join(keys, " ")))
-		key := folder.Owner.HoldKey(hex.EncodeToString(digest[:]))
-		if err := k.locks.with(ctx, folder.lockKey(), func() error { return write(ctx, to, key, terms) }); err != nil {
-			return err
+				"blobs: %.200q is not a blob of namespace %s", blob.Key, namespace)
 		}
 	}
 	return nil
 }
 
-// find checks that each blob is there, with its size.
-func (k *Service) find(ctx context.Context, namespace namespaces.Identity, blobs []protocol.Blob) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+// LookupCacheEntry returns a cache entry, or nil on a miss. On a hit, it holds the entry's blobs for lookup.Owner.
+func (s *Service) LookupCacheEntry(
+	ctx context.Context, repositoryName string, namespace namespaces.Identity, hash string, lookup protocol.CacheLookup,
+) (*protocol.CacheEntry, error) {
+	key, err := keys.CacheEntryKey(namespace.Name, hash)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := keys.ParseOwner(namespace.Name, lookup.Owner); err != nil {
+		return nil, err
+	}
+	files, err := s.repositories.Open(ctx, repositoryName, namespace)
+	if err != nil {
+		return nil, err
+	}
+
+	log := logr.FromContextOrDiscard(ctx).V(2).WithValues("repository", repositoryName, "key", key)
+	stored, err := readJSON[storedEntry](ctx, files, key)
+	switch {
+	case protocol.IsNotFound(err):
+		log.Info("Cache miss: there is no entry")
+		return nil, nil
+	case errors.Is(err, errDamaged), err == nil && stored.Version != formatVersion:
+		log.Info("Cache miss: the entry is damaged or has an unknown version")
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case s.clock.Since(stored.Created) >= min(stored.MaxAge, lookup.MaxAge):
+		log.Info("Cache miss: the entry is too old", "created", stored.Created)
+		return nil, nil
+	}
+
+	// The blobs are held first and checked afterwards. In the other order, a sweep could delete them in between.
+	err = s.writeHolds(ctx, namespace, stored.Blobs, lookup.Owner, hold{User: lookup.Owner})
+	if err == nil {
+		err = s.checkBlobs(ctx, namespace, stored.Blobs)
+	}
+	if isBlobUnusable(err) {
+		log.Info("Cache miss: a blob of the entry cannot be used", "reason", err.Error())
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	log.Info("Cache hit", "owner", lookup.Owner)
+	return &stored.CacheEntry, nil
+}
+
+// isBlobUnusable reports whether err says that a blob is damaged or gone, or that its repository has been removed
+// or is not allowed for the namespace any more.
+func isBlobUnusable(err error) bool {
+	switch protocol.StatusOf(err) {
+	case http.StatusNotFound, http.StatusBadRequest, http.StatusForbidden:
+		return true
+	default:
+		return errors.Is(err, errWrongSize)
+	}
+}
+
+// checkBlobs returns an error unless each blob exists and has the expected size.
+func (s *Service) checkBlobs(ctx context.Context, namespace namespaces.Identity, blobs []protocol.Blob) error {
+	checks, ctx := errgroup.WithContext(ctx)
+	checks.SetLimit(maxParallelRequests)
 	for _, blob := range blobs {
-		group.Go(func() error {
-			from, err := k.repositories.Open(ctx, blob.Repository, namespace)
+		checks.Go(func() error {
+			files, err := s.repositories.Open(ctx, blob.Repository, namespace)
 			if err != nil {
 				return err
 			}
-			size, err := from.Size(ctx, blob.Key)
+			size, err := files.Size(ctx, blob.Key)
 			if err == nil && size != blob.Size {
-				return errMiss
+				return errWrongSize
 			}
 			return err
 		})
 	}
-	return group.Wait()
+	return checks.Wait()
+}
+
+// deleteEntryIfExpired deletes a cache entry that has expired or is damaged. If the entry is still valid, it returns
+// the time at which it expires.
+func (s *Service) deleteEntryIfExpired(
+	ctx context.Context, files store.Store, repositoryName, key string,
+) (expiresAt time.Time, err error) {
+	err = s.locks.withLock(ctx, lockKey{repository: repositoryName, path: key}, func() error {
+		stored, err := readJSON[storedEntry](ctx, files, key)
+		switch {
+		case errors.Is(err, errDamaged):
+			// The entry can never be a hit, so it is deleted.
+		case err != nil:
+			return protocol.IgnoreNotFound(err)
+		case stored.Version > formatVersion:
+			return nil // A later version of the gateway wrote it, and may come back.
+		case s.clock.Now().Before(stored.expiresAt()):
+			expiresAt = stored.expiresAt()
+			return nil
+		}
+		logr.FromContextOrDiscard(ctx).V(2).Info("Deleting a cache entry that has expired or is damaged",
+			"repository", repositoryName, "key", key)
+		return files.Delete(ctx, key)
+	})
+	return expiresAt, err
 }

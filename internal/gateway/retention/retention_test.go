@@ -269,7 +269,8 @@ func TestUseDuringASweepIsNotGivenBlobsThatAreGoing(t *testing.T) {
 			synctest.Wait()
 			w.time.Step(time.Hour)
 		}
-		w.Expect(w.sweep(w.ctx, folder{repository: volume, namespace: w.namespace, owner: maker, files: w})).Error().NotTo(HaveOccurred())
+		folder := openFolder{Folder: Folder{Repository: volume, Owner: maker}, namespace: w.namespace, files: w}
+		w.Expect(w.sweepOpenFolder(w.ctx, folder)).Error().NotTo(HaveOccurred())
 		w.Expect(<-hit).To(BeFalse())
 	})
 }

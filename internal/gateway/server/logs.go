@@ -38,7 +38,7 @@ func (g *Gateway) archiveLogs(w http.ResponseWriter, r *http.Request, from calle
 		erased := func(ctx context.Context) bool {
 			return g.recorder != nil && g.recorder.IsErased(ctx, owner.Namespace, owner.UID)
 		}
-		if err := g.logs.Archive(ctx, pod, logarchive.Destination{Store: to, Owner: owner, Erased: erased}); err != nil {
+		if err := g.logs.Archive(ctx, pod, logarchive.Destination{Store: to, Owner: owner, IsErased: erased}); err != nil {
 			return err
 		}
 	}

@@ -2,10 +2,10 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -16,120 +16,147 @@ import (
 	"windlass.dev/windlass/internal/storage/external"
 )
 
+// These limits bound the memory that the uploads to one bucket use.
 const (
-	// A large upload takes 20 to 30 MiB, for the parts that are on their way.
-	podUploads     = 4
-	managerUploads = 2
-	// A small upload is in memory before it is sent, and waits for no large one.
-	smallUploads = 16
-	smallSize    = 64 << 10
-
-	pageSize = 1000
-	// The providers' clients would wait for ever on a store that has stopped answering.
-	answerTimeout = time.Minute
-	partTimeout   = 5 * time.Minute
+	// A large upload holds 20 to 30 MiB for the parts that it is sending.
+	maxPodUploads     = 4
+	maxManagerUploads = 2
+	// An upload under smallSize is read into memory before it is sent, and never waits for a large one.
+	smallSize       = 64 << 10
+	maxSmallUploads = 16
 )
 
-// Bucket is the store below a prefix of a bucket.
+// Without these timeouts, the providers' clients would wait for ever for a bucket that has stopped responding.
+const (
+	responseTimeout = time.Minute
+	writeTimeout    = 5 * time.Minute
+)
+
+// listPageSize is how many objects Walk requests at a time.
+const listPageSize = 1000
+
+// Bucket is a Backend that keeps its objects below a prefix of an S3, GCS or Azure bucket.
 type Bucket struct {
-	name    string
-	objects *blob.Bucket
-	small   *semaphore.Weighted
-	lanes   map[Uploader]*semaphore.Weighted
+	// name is the name of the repository, for error messages.
+	name         string
+	objects      *blob.Bucket
+	smallUploads *semaphore.Weighted
+	largeUploads map[Uploader]*semaphore.Weighted
 }
 
-// NewBucket returns the store of a named repository. A prefix is empty, or ends in a slash.
+// NewBucket returns the Backend of the named repository. The prefix is empty or ends in a slash.
 func NewBucket(name string, objects *blob.Bucket, prefix string) *Bucket {
 	return &Bucket{
-		name: name, objects: blob.PrefixedBucket(objects, prefix), small: semaphore.NewWeighted(smallUploads),
-		lanes: map[Uploader]*semaphore.Weighted{PodUploader: semaphore.NewWeighted(podUploads), ManagerUploader: semaphore.NewWeighted(managerUploads)},
+		name:         name,
+		objects:      blob.PrefixedBucket(objects, prefix),
+		smallUploads: semaphore.NewWeighted(maxSmallUploads),
+		largeUploads: map[Uploader]*semaphore.Weighted{
+			PodUploader:     semaphore.NewWeighted(maxPodUploads),
+			ManagerUploader: semaphore.NewWeighted(maxManagerUploads),
+		},
 	}
 }
 
 // Put implements Store.
-func (b *Bucket) Put(ctx context.Context, key string, body io.Reader, lane Uploader) (int64, error) {
-	head, turns, options := make([]byte, smallSize), b.lanes[lane], external.WriterOptions()
-	n, err := fill(head, body)
+func (b *Bucket) Put(ctx context.Context, key string, body io.Reader, uploader Uploader) (int64, error) {
+	options := external.WriterOptions()
+
+	// The size is not known in advance, so the start of the body is read to see whether the upload is a small one.
+	var limiter *semaphore.Weighted
+	head := make([]byte, smallSize)
+	count, err := fill(head, body)
 	switch {
 	case err == nil:
+		limiter = b.largeUploads[uploader]
 		body = io.MultiReader(bytes.NewReader(head), body)
 	case errors.Is(err, io.EOF):
-		body, turns, options.BufferSize = bytes.NewReader(head[:n]), b.small, smallSize
+		limiter = b.smallUploads
+		body = bytes.NewReader(head[:count])
+		options.BufferSize = smallSize
 	default:
 		return 0, err
 	}
-	if client := new(s3.Client); b.objects.As(&client) {
-		frugal(client, options)
-		body = &limited{body: body, left: s3MaxSize, excess: protocol.Errorf(http.StatusRequestEntityTooLarge,
-			"repository %s takes at most %d GiB in one artifact: split it, or pass it in a volume claim", b.name, s3MaxSize>>30)}
-	}
-	if err := turns.Acquire(ctx, 1); err != nil {
-		return 0, b.explain(err)
-	}
-	defer turns.Release(1)
 
-	ctx, abandon := context.WithCancel(ctx)
-	defer abandon()
-	writer, err := b.objects.NewWriter(ctx, key, options)
+	var s3Client *s3.Client
+	if b.objects.As(&s3Client) {
+		useSmallestS3Parts(s3Client, options)
+		body = limitToS3MaxSize(body, b.name)
+	}
+
+	if err := limiter.Acquire(ctx, 1); err != nil {
+		return 0, b.translateError(err)
+	}
+	defer limiter.Release(1)
+	return b.upload(ctx, key, body, options)
+}
+
+func (b *Bucket) upload(ctx context.Context, key string, body io.Reader, options *blob.WriterOptions) (int64, error) {
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
+	blobWriter, err := b.objects.NewWriter(ctx, key, options)
 	if err != nil {
-		return 0, b.explain(err)
+		return 0, b.translateError(err)
 	}
-	timed := timedWriter{writer, abandon}
-	size, readErr, err := Copy(timed, body)
-	if readErr != nil || err != nil {
-		abandon() // or Close would keep the part for the whole
+	writer := timeoutWriter{writer: blobWriter, abort: abort}
+	size, readErr, writeErr := Copy(writer, body)
+	if readErr != nil || writeErr != nil {
+		// Otherwise, Close would commit the incomplete object.
+		abort()
 	}
-	if closeErr := timed.Close(); err == nil {
-		err = closeErr
-	}
+	closeErr := writer.Close()
 	if readErr != nil {
 		return 0, readErr
 	}
-	return size, b.explain(err)
+	return size, b.translateError(cmp.Or(writeErr, closeErr))
 }
 
-// timedWriter gives up on a store that takes nothing more.
-type timedWriter struct {
-	writer  *blob.Writer
-	abandon func()
+// timeoutWriter aborts an upload when a single call takes longer than writeTimeout.
+type timeoutWriter struct {
+	writer *blob.Writer
+	abort  context.CancelFunc
 }
 
-func (t timedWriter) Write(data []byte) (int, error) {
-	defer time.AfterFunc(partTimeout, t.abandon).Stop()
-	return t.writer.Write(data)
+func (w timeoutWriter) Write(data []byte) (int, error) {
+	timer := time.AfterFunc(writeTimeout, w.abort)
+	defer timer.Stop()
+	return w.writer.Write(data)
 }
 
-func (t timedWriter) Close() error {
-	defer time.AfterFunc(partTimeout, t.abandon).Stop()
-	return t.writer.Close()
+func (w timeoutWriter) Close() error {
+	timer := time.AfterFunc(writeTimeout, w.abort)
+	defer timer.Stop()
+	return w.writer.Close()
 }
 
 // Open implements Store.
 func (b *Bucket) Open(ctx context.Context, key string, offset int64) (io.ReadCloser, int64, error) {
-	ctx, abandon := context.WithCancel(ctx)
-	defer time.AfterFunc(answerTimeout, abandon).Stop()
+	// The context has to outlive this call, so it cannot have a deadline.
+	ctx, abort := context.WithCancel(ctx)
+	timer := time.AfterFunc(responseTimeout, abort)
+	defer timer.Stop()
 	reader, err := b.objects.NewRangeReader(ctx, key, offset, -1, nil)
 	if err != nil {
-		abandon()
-		return nil, 0, b.explainRead(key, err)
+		abort()
+		return nil, 0, b.translateObjectError(key, err)
 	}
-	return timedReader{reader, abandon}, reader.Size(), nil
+	return timeoutReader{reader: reader, abort: abort}, reader.Size(), nil
 }
 
-// timedReader gives up on a store that sends nothing more.
-type timedReader struct {
-	reader  *blob.Reader
-	abandon func()
+// timeoutReader aborts a download when a single read takes longer than responseTimeout.
+type timeoutReader struct {
+	reader *blob.Reader
+	abort  context.CancelFunc
 }
 
-func (t timedReader) Read(data []byte) (int, error) {
-	defer time.AfterFunc(answerTimeout, t.abandon).Stop()
-	return t.reader.Read(data)
+func (r timeoutReader) Read(data []byte) (int, error) {
+	timer := time.AfterFunc(responseTimeout, r.abort)
+	defer timer.Stop()
+	return r.reader.Read(data)
 }
 
-func (t timedReader) Close() error {
-	defer t.abandon()
-	return t.reader.Close()
+func (r timeoutReader) Close() error {
+	defer r.abort()
+	return r.reader.Close()
 }
 
 // Size implements Store.
@@ -140,40 +167,39 @@ func (b *Bucket) Size(ctx context.Context, key string) (int64, error) {
 
 // Stat implements Backend.
 func (b *Bucket) Stat(ctx context.Context, key string) (protocol.ObjectInfo, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	attributes, err := b.objects.Attributes(ctx, key)
 	if err != nil {
-		return protocol.ObjectInfo{}, b.explainRead(key, err)
+		return protocol.ObjectInfo{}, b.translateObjectError(key, err)
 	}
 	return protocol.ObjectInfo{Key: key, Size: attributes.Size, Modified: attributes.ModTime}, nil
 }
 
 // Delete implements Store.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
-	if err := b.explainRead(key, b.objects.Delete(ctx, key)); !protocol.IsNotFound(err) {
-		return err
-	}
-	return nil
+	err := b.objects.Delete(ctx, key)
+	return protocol.IgnoreNotFound(b.translateObjectError(key, err))
 }
 
 // Walk implements Store.
 func (b *Bucket) Walk(ctx context.Context, folder string, visit func(protocol.ObjectInfo) error) error {
 	for token := blob.FirstPageToken; len(token) > 0; {
-		limited, cancel := context.WithTimeout(ctx, answerTimeout)
-		page, next, err := b.objects.ListPage(limited, token, pageSize, &blob.ListOptions{Prefix: folder})
+		pageCtx, cancel := context.WithTimeout(ctx, responseTimeout)
+		page, nextToken, err := b.objects.ListPage(pageCtx, token, listPageSize, &blob.ListOptions{Prefix: folder})
 		cancel()
 		if err != nil {
-			return b.explain(err)
+			return b.translateError(err)
 		}
 		for _, object := range page {
-			if err := visit(protocol.ObjectInfo{Key: object.Key, Size: object.Size, Modified: object.ModTime}); err != nil {
+			info := protocol.ObjectInfo{Key: object.Key, Size: object.Size, Modified: object.ModTime}
+			if err := visit(info); err != nil {
 				return err
 			}
 		}
-		token = next
+		token = nextToken
 	}
 	return nil
 }

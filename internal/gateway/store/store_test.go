@@ -26,22 +26,22 @@ type readFunc func([]byte) (int, error)
 
 func (r readFunc) Read(data []byte) (int, error) { return r(data) }
 
-// andThen is a body that is too large to be held in memory, and then goes on with rest.
-func andThen(rest io.Reader) io.Reader {
+// largeBody returns a body that is too large to count as a small upload, and then continues with rest.
+func largeBody(rest io.Reader) io.Reader {
 	return io.MultiReader(strings.NewReader(strings.Repeat("x", 2*smallSize)), rest)
 }
 
-func TestLargeUploadsWaitForATurnAndHoldUpNoOthers(t *testing.T) {
+func TestLargeUploadsAreLimitedAndDoNotBlockOtherUploads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, bucket, gate := NewWithT(t), NewBucket("test", memblob.OpenBucket(nil), ""), make(chan struct{})
 		var (
-			underWay atomic.Int64
+			inProgress atomic.Int64
 			uploads  errgroup.Group
 		)
-		for i := range 3 * podUploads {
+		for i := range 3 * maxPodUploads {
 			uploads.Go(func() error {
-				_, err := bucket.Put(t.Context(), strconv.Itoa(i), andThen(readFunc(func([]byte) (int, error) {
-					underWay.Add(1)
+				_, err := bucket.Put(t.Context(), strconv.Itoa(i), largeBody(readFunc(func([]byte) (int, error) {
+					inProgress.Add(1)
 					<-gate
 					return 0, io.EOF
 				})), PodUploader)
@@ -49,9 +49,9 @@ func TestLargeUploadsWaitForATurnAndHoldUpNoOthers(t *testing.T) {
 			})
 		}
 		synctest.Wait()
-		g.Expect(underWay.Load()).To(BeEquivalentTo(podUploads))
+		g.Expect(inProgress.Load()).To(BeEquivalentTo(maxPodUploads))
 		g.Expect(bucket.Put(t.Context(), "small", strings.NewReader("small"), PodUploader)).To(BeEquivalentTo(5))
-		g.Expect(bucket.Put(t.Context(), "value", andThen(http.NoBody), ManagerUploader)).To(BeEquivalentTo(2 * smallSize))
+		g.Expect(bucket.Put(t.Context(), "value", largeBody(http.NoBody), ManagerUploader)).To(BeEquivalentTo(2 * smallSize))
 		close(gate)
 		g.Expect(uploads.Wait()).To(Succeed())
 	})
@@ -64,17 +64,17 @@ func TestFailedBodyLeavesWhatWasThere(t *testing.T) {
 	for _, to := range []Store{volume, NewBucket("test", memblob.OpenBucket(nil), "")} {
 		g.Expect(to.Put(t.Context(), "a/key", strings.NewReader("kept"), PodUploader)).To(BeEquivalentTo(4))
 		// A request that was cut has this error, which some libraries take for the end.
-		_, err := to.Put(t.Context(), "a/key", andThen(iotest.ErrReader(io.ErrUnexpectedEOF)), PodUploader)
+		_, err := to.Put(t.Context(), "a/key", largeBody(iotest.ErrReader(io.ErrUnexpectedEOF)), PodUploader)
 		g.Expect(err).To(MatchError(io.ErrUnexpectedEOF))
 		g.Expect(to.Size(t.Context(), "a/key")).To(BeEquivalentTo(4))
 	}
 }
 
-func TestUploadUnderWayIsNeitherListedNorTidiedAway(t *testing.T) {
+func TestUploadInProgressIsNeitherListedNorRemoved(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	volume, err := OpenVolume(dir)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(volume.Put(t.Context(), "a/b/key", andThen(readFunc(func([]byte) (int, error) {
+	g.Expect(volume.Put(t.Context(), "a/b/key", largeBody(readFunc(func([]byte) (int, error) {
 		g.Expect(volume.Walk(t.Context(), "", func(found protocol.ObjectInfo) error { return errors.New(found.Key) })).To(Succeed())
 		g.Expect(volume.RemoveTempFiles(t.Context())).To(Succeed())
 		return 0, io.EOF
@@ -85,7 +85,7 @@ func TestUploadUnderWayIsNeitherListedNorTidiedAway(t *testing.T) {
 
 func TestWalkGoesPastTheFirstPage(t *testing.T) {
 	g, bucket := NewWithT(t), NewBucket("test", memblob.OpenBucket(nil), "prefix/")
-	for i := range pageSize + 1 {
+	for i := range listPageSize + 1 {
 		g.Expect(bucket.Put(t.Context(), fmt.Sprintf("a/%d", i), http.NoBody, PodUploader)).To(BeZero())
 	}
 	seen := map[string]bool{}
@@ -93,25 +93,25 @@ func TestWalkGoesPastTheFirstPage(t *testing.T) {
 		seen[found.Key] = true
 		return bucket.Delete(t.Context(), found.Key)
 	})).To(Succeed())
-	g.Expect(seen).To(And(HaveLen(pageSize+1), HaveKey("a/0")))
+	g.Expect(seen).To(And(HaveLen(listPageSize+1), HaveKey("a/0")))
 }
 
 func TestBodyPastItsLimitFails(t *testing.T) {
 	g, excess := NewWithT(t), errors.New("too large")
-	g.Expect(io.ReadAll(&limited{strings.NewReader("four"), 4, excess})).To(BeEquivalentTo("four"))
-	_, err := io.ReadAll(&limited{strings.NewReader("four"), 3, excess})
+	g.Expect(io.ReadAll(&limitedReader{strings.NewReader("four"), 4, excess})).To(BeEquivalentTo("four"))
+	_, err := io.ReadAll(&limitedReader{strings.NewReader("four"), 3, excess})
 	g.Expect(err).To(MatchError(excess))
 }
 
-func TestAnswersOfOtherProvidersAreExplainedAndNotQuoted(t *testing.T) {
-	for answer, want := range map[error]int{
+func TestProviderErrorsAreTranslatedAndNotQuoted(t *testing.T) {
+	for providerErr, want := range map[error]int{
 		&googleapi.Error{Code: http.StatusForbidden, Message: "signature"}:                      protocol.StatusMisconfigured,
 		&googleapi.Error{Code: http.StatusBadGateway, Message: "signature"}:                     http.StatusServiceUnavailable,
 		&azcore.ResponseError{StatusCode: http.StatusNotFound, ErrorCode: "ContainerNotFound"}:  protocol.StatusMisconfigured,
 		&azcore.ResponseError{StatusCode: http.StatusTooManyRequests, ErrorCode: "ServerBusy"}:  http.StatusServiceUnavailable,
 		&azcore.ResponseError{StatusCode: http.StatusInsufficientStorage, ErrorCode: "NoSpace"}: http.StatusInsufficientStorage,
 	} {
-		g, err := NewWithT(t), (&Bucket{name: "test"}).explain(answer)
+		g, err := NewWithT(t), (&Bucket{name: "test"}).translateError(providerErr)
 		g.Expect(protocol.StatusOf(err)).To(Equal(want))
 		g.Expect(err.Error()).To(And(ContainSubstring("repository test"), Not(ContainSubstring("signature"))))
 	}

@@ -1,80 +1,145 @@
-// Package database decides how recorded runs lie in OpenSQLite or OpenPostgreSQL, and how a page of them is
-// found at a cost that does not grow with their number.
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"sync"
+	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	_ "modernc.org/sqlite" // Registers the driver "sqlite".
 )
 
 const (
 	migrationsTable = "windlass_migrations"
 
-	connections = 8
+	maxConnections = 8
+	connectTimeout = 5 * time.Second
 )
 
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-// Database holds records. It connects when it is used, and is of use once it has been migrated.
+// Database stores records. It connects on first use. Call Migrate before any other method.
 type Database struct {
-	sql     *sql.DB
+	pool    *sql.DB
 	dialect goose.Dialect
-	// erasing keeps a run from being marked as erased between Put's look at the marks and its commit.
-	erasing sync.RWMutex
+	// eraseMutex keeps MarkErased from running between Put's check for a mark and its commit.
+	eraseMutex sync.RWMutex
 }
 
-// OpenSQLite returns the database in a file.
+// OpenSQLite returns the SQLite database in a file.
 func OpenSQLite(file string) (*Database, error) {
-	// A run is deleted as soon as its record is committed, so a commit has to last through a loss of power.
-	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
-		"busy_timeout(10000)", "journal_mode(WAL)", "journal_size_limit(16777216)", "synchronous(FULL)", "foreign_keys(ON)",
-	}}
-	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: file, RawQuery: settings.Encode()}).String())
-	if err != nil {
-		return nil, err
+	options := url.Values{
+		"_txlock": {"immediate"},
+		"_pragma": {
+			"busy_timeout(10000)",
+			"journal_mode(WAL)",
+			"journal_size_limit(16777216)",
+			// A run may be deleted as soon as its record is committed, so a commit has to survive a power failure.
+			"synchronous(FULL)",
+			"foreign_keys(ON)",
+		},
 	}
-	return pooled(pool, goose.DialectSQLite3), nil
+	source := url.URL{Scheme: "file", OmitHost: true, Path: file, RawQuery: options.Encode()}
+	pool, err := sql.Open("sqlite", source.String())
+	if err != nil {
+		return nil, fmt.Errorf("opening the SQLite database %s: %w", file, err)
+	}
+	return newDatabase(pool, goose.DialectSQLite3), nil
 }
 
-// OpenPostgreSQL returns the database at a URL. The program must import package postgres, which registers the driver.
+// OpenPostgreSQL returns the PostgreSQL database at a URL.
 func OpenPostgreSQL(address string) (*Database, error) {
-	pool, err := sql.Open("postgres", address)
+	config, err := pgx.ParseConfig(address)
 	if err != nil {
-		return nil, err
+		// The parser's error is left out because it can quote the password.
+		return nil, errors.New("the database's URL cannot be used: " +
+			"write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
+			"with the password percent-escaped, and name only files that exist")
 	}
-	return pooled(pool, goose.DialectPostgres), nil
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	return newDatabase(stdlib.OpenDB(*config), goose.DialectPostgres), nil
 }
 
-func pooled(pool *sql.DB, dialect goose.Dialect) *Database {
-	pool.SetMaxOpenConns(connections)
-	return &Database{sql: pool, dialect: dialect}
+func newDatabase(pool *sql.DB, dialect goose.Dialect) *Database {
+	pool.SetMaxOpenConns(maxConnections)
+	return &Database{pool: pool, dialect: dialect}
 }
 
 // Close closes the connections.
-func (d *Database) Close() error { return d.sql.Close() }
+func (d *Database) Close() error { return d.pool.Close() }
 
-// Migrate brings the tables up to date. It refuses those of a later Windlass, and leaves them as they are.
+// Migrate creates or upgrades the tables. If a later version of Windlass has written them, it returns an error and
+// leaves them as they are.
 func (d *Database) Migrate(ctx context.Context) error {
-	steps, _ := fs.Sub(migrations, "migrations") // the name is valid
-	provider, err := goose.NewProvider(d.dialect, d.sql, steps, goose.WithTableName(migrationsTable))
+	files, _ := fs.Sub(migrations, "migrations") // Sub fails only for an invalid name.
+	provider, err := goose.NewProvider(d.dialect, d.pool, files, goose.WithTableName(migrationsTable))
+	if err != nil {
+		return fmt.Errorf("loading the migrations: %w", err)
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrating the tables: %w", err)
+	}
+	storedVersion, latestKnownVersion, err := provider.GetVersions(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the version of the tables: %w", err)
+	}
+	if storedVersion > latestKnownVersion {
+		return fmt.Errorf(
+			"its tables have version %d, and this gateway knows only %d: run the later Windlass that wrote them",
+			storedVersion, latestKnownVersion)
+	}
+	return nil
+}
+
+// inTransaction calls do in a transaction, which it commits unless do fails.
+func (d *Database) inTransaction(ctx context.Context, do func(tx *sql.Tx) error) error {
+	tx, err := d.pool.BeginTx(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("starting a transaction: %w", err)
+	}
+	defer func() { _ = tx.Rollback() }() // After a commit, Rollback does nothing.
+	if err := do(tx); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("committing a transaction: %w", err)
+	}
+	return nil
+}
+
+// forEachRow runs a query and calls scan once for each row of the result.
+func (d *Database) forEachRow(ctx context.Context, query string, arguments []any, scan func(*sql.Rows) error) error {
+	rows, err := d.pool.QueryContext(ctx, query, arguments...)
 	if err != nil {
 		return err
 	}
-	if _, err := provider.Up(ctx); err != nil {
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// queryStrings returns the result of a query that selects one column of text.
+func (d *Database) queryStrings(ctx context.Context, query string, arguments ...any) ([]string, error) {
+	var values []string
+	err := d.forEachRow(ctx, query, arguments, func(rows *sql.Rows) error {
+		var value string
+		err := rows.Scan(&value)
+		values = append(values, value)
 		return err
-	}
-	current, known, err := provider.GetVersions(ctx)
-	if err == nil && current > known {
-		return fmt.Errorf("its tables have version %d, and this gateway knows only %d: run the later Windlass that wrote them", current, known)
-	}
-	return err
+	})
+	return values, err
 }

@@ -1,7 +1,9 @@
 package database
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -17,142 +19,184 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// maxExamined bounds what a page costs when its filter has no index, and takes few runs.
-const maxExamined = 2000
+// maxRowsExamined limits the cost of one page when the filter has no index, as with a search, and matches few runs.
+const maxRowsExamined = 2000
 
-var (
-	endings = []v1alpha1.Phase{v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed, v1alpha1.PhaseError, v1alpha1.PhaseCancelled}
-	isPlace = regexp.MustCompile(`^[0-9]{12}[-0-9a-f]*$`).MatchString
-)
-
-// placeOf begins with digits of a fixed width, which every collation sorts alike.
-func placeOf(run *v1alpha1.WorkflowRun) string {
-	began := run.CreationTimestamp.Time
-	if at := run.Status.Round.BeganAt; at != nil {
-		began = at.Time
-	}
-	return fmt.Sprintf("%s%017d%s", placeAt(history.FinishedAt(run)), max(0, began.UnixMicro()), run.UID)
+// finalPhases are the phases that a recorded run can have.
+var finalPhases = []v1alpha1.Phase{
+	v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed, v1alpha1.PhaseError, v1alpha1.PhaseCancelled,
 }
 
-// placeAt comes before the place of each run that ended in or after a second.
-func placeAt(at time.Time) string { return fmt.Sprintf("%012d", max(0, at.Unix())) }
+// Runs are listed in descending order of a sort key, which is stored in the column `place`. A key has 12 digits for the
+// second in which the run ended, 17 digits for the microsecond in which its round began, and then its UID. The digits
+// have a fixed width, so every collation sorts them the same way. A page's continue token is the last key examined.
 
-// Scope says which records a list may show, since several namespaces may have had one name.
+// maxSortKey sorts after the key of every run.
+const maxSortKey = "999999999999"
+
+var sortKeyPattern = regexp.MustCompile(`^[0-9]{12}[-0-9a-f]*$`)
+
+func sortKeyOf(run *v1alpha1.WorkflowRun) string {
+	beganAt := run.CreationTimestamp.Time
+	if roundBeganAt := run.Status.Round.BeganAt; roundBeganAt != nil {
+		beganAt = roundBeganAt.Time
+	}
+	return fmt.Sprintf("%s%017d%s", sortKeyAt(history.FinishedAt(run)), max(0, beganAt.UnixMicro()), run.UID)
+}
+
+// sortKeyAt returns a key that sorts before the key of every run that ended in or after the given second.
+func sortKeyAt(at time.Time) string { return fmt.Sprintf("%012d", max(0, at.Unix())) }
+
+// Scope says which records a list may show. A name is not enough for that, because several namespaces may have had it.
 type Scope struct {
-	// UIDs is for the list of one namespace, and has the UIDs that its records are stored under.
+	// UIDs is used for the list of one namespace. It has the namespace UIDs under which its records are stored.
 	UIDs []string
-	// IsVisible is for the list of all namespaces, and reports whether it has the records of a name and a UID.
+	// IsVisible is used for the list of all namespaces. It reports whether the records stored under a namespace's name
+	// and UID are shown.
 	IsVisible func(namespace, uid string) (bool, error)
 }
 
-// List returns a page of summaries.
+// List returns a page of summaries, the most recently finished first.
 func (d *Database) List(ctx context.Context, query history.Query, scope Scope) (*v1alpha1.WorkflowRunList, error) {
-	page, below := &v1alpha1.WorkflowRunList{Items: []v1alpha1.WorkflowRun{}}, strings.Repeat("9", 12)
-	switch {
-	case query.Continue != "" && !isPlace(query.Continue):
-		return nil, protocol.Errorf(http.StatusBadRequest, "continue: %.80q is not what a page has ended with", query.Continue)
-	case query.Workflow != "" && validation.IsDNS1123Subdomain(query.Workflow) != nil:
-		return page, nil
-	case query.Continue != "":
-		below = query.Continue
+	cursor, err := firstCursor(query)
+	if err != nil {
+		return nil, err
 	}
-	if !query.FinishedBefore.IsZero() {
-		below = min(below, placeAt(query.FinishedBefore.Add(time.Second)))
+	page := &v1alpha1.WorkflowRunList{Items: []v1alpha1.WorkflowRun{}}
+	if query.Workflow != "" && validation.IsDNS1123Subdomain(query.Workflow) != nil {
+		return page, nil // No Workflow can have that name.
 	}
-	// One row more than the page tells whether there is another. A filter that turns rows down gets larger batches.
-	for examined, batch := 0, query.Limit+1; examined < maxExamined; examined, batch = examined+batch, min(4*batch, maxExamined-examined-batch) {
-		runs, err := d.summaries(ctx, query.Filter, scope.UIDs, below, batch)
+
+	// The database filters by namespace, Workflow and phase, and the rest of the filter is applied here. The first
+	// batch has one row more than the page, which shows whether there is a next page. If the filter rejects rows,
+	// the batches grow.
+	batchSize := query.Limit + 1
+	for examined := 0; examined < maxRowsExamined; {
+		rows, err := d.listSummaries(ctx, query.Filter, scope.UIDs, cursor, batchSize)
 		if err != nil {
 			return nil, err
 		}
-		for i := range runs {
-			run := &runs[i].run
-			taken := query.Matches(run)
-			if taken && query.Namespace == "" {
-				taken, err = scope.IsVisible(run.Namespace, runs[i].namespaceUID)
-				if err != nil {
-					return nil, err
-				}
+		for i := range rows {
+			row := &rows[i]
+			isSelected, err := row.isSelected(query.Filter, scope)
+			if err != nil {
+				return nil, err
 			}
-			if taken {
-				if len(page.Items) == query.Limit {
-					page.Continue = below
-					return page, nil
-				}
-				page.Items = append(page.Items, *run)
+			if isSelected && len(page.Items) == query.Limit {
+				page.Continue = cursor
+				return page, nil
 			}
-			below = placeOf(run)
+			if isSelected {
+				page.Items = append(page.Items, row.run)
+			}
+			cursor = sortKeyOf(&row.run)
 		}
-		if len(runs) < batch {
+		if len(rows) < batchSize {
 			return page, nil
 		}
+		examined += batchSize
+		batchSize = min(4*batchSize, maxRowsExamined-examined)
 	}
-	page.Continue = below
+	page.Continue = cursor
 	return page, nil
 }
 
-// selection merges a range of an index for each phase and namespace UID, so that any choice of phases costs the same.
-// It is empty if no recorded run can have one of the filter's phases.
-func selection(filter history.Filter, uids []string, below string, count int) (statement string, arguments []any) {
-	where, arguments := "place < $1", []any{below}
+// firstCursor returns the sort key below which a query's page starts.
+func firstCursor(query history.Query) (string, error) {
+	if query.Continue != "" && !sortKeyPattern.MatchString(query.Continue) {
+		return "", protocol.Errorf(http.StatusBadRequest,
+			"continue: %.80q is not what a page has ended with", query.Continue)
+	}
+	cursor := cmp.Or(query.Continue, maxSortKey)
+	if !query.FinishedBefore.IsZero() {
+		cursor = min(cursor, sortKeyAt(query.FinishedBefore.Add(time.Second)))
+	}
+	return cursor, nil
+}
+
+// summaryRow is the summary of a run, and the UID of its namespace.
+type summaryRow struct {
+	run          v1alpha1.WorkflowRun
+	namespaceUID string
+}
+
+func (r *summaryRow) isSelected(filter history.Filter, scope Scope) (bool, error) {
+	if !filter.Matches(&r.run) {
+		return false, nil
+	}
+	if filter.Namespace != "" {
+		return true, nil // The query has selected only scope.UIDs.
+	}
+	return scope.IsVisible(r.run.Namespace, r.namespaceUID)
+}
+
+// listSummaries returns up to limit summaries whose sort keys are below cursor.
+func (d *Database) listSummaries(
+	ctx context.Context, filter history.Filter, namespaceUIDs []string, cursor string, limit int,
+) ([]summaryRow, error) {
+	statement, arguments := buildListQuery(filter, namespaceUIDs, cursor, limit)
+	if statement == "" {
+		return nil, nil
+	}
+	var summaries []summaryRow
+	err := d.forEachRow(ctx, statement, arguments, func(rows *sql.Rows) error {
+		var (
+			row     summaryRow
+			sortKey string
+			summary []byte
+		)
+		if err := rows.Scan(&sortKey, &row.namespaceUID, &summary); err != nil {
+			return err
+		}
+		if err := json.Unmarshal(summary, &row.run); err != nil {
+			return fmt.Errorf("the summary at %s is damaged: %w", sortKey, err)
+		}
+		summaries = append(summaries, row)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing records: %w", err)
+	}
+	return summaries, nil
+}
+
+// buildListQuery returns the SQL for listSummaries. The statement is empty if no recorded run can match the filter.
+//
+// A condition such as "phase IN (...)" would make the database read and sort every matching row. So the statement
+// reads one short range of an index for each phase and namespace UID, and merges those with UNION ALL.
+func buildListQuery(
+	filter history.Filter, namespaceUIDs []string, cursor string, limit int,
+) (statement string, arguments []any) {
+	arguments = []any{cursor}
+	where := "place < $1"
 	conditions := []string{where}
 	if filter.Namespace != "" {
-		where, arguments = where+" AND namespace = $2", append(arguments, filter.Namespace)
+		where += " AND namespace = $2"
+		arguments = append(arguments, filter.Namespace)
 		if filter.Workflow != "" {
-			where, arguments = where+" AND workflow = $3", append(arguments, filter.Workflow)
+			where += " AND workflow = $3"
+			arguments = append(arguments, filter.Workflow)
 		}
 		conditions = nil
-		for _, uid := range uids {
+		for _, uid := range namespaceUIDs {
 			arguments = append(arguments, uid)
 			conditions = append(conditions, fmt.Sprintf("%s AND namespace_uid = $%d", where, len(arguments)))
 		}
 	}
-	const oneRange = `SELECT * FROM (SELECT place, namespace_uid, summary FROM windlass_runs
+
+	const rangeQuery = `SELECT * FROM (SELECT place, namespace_uid, summary FROM windlass_runs
 		WHERE phase = '%s' AND %s ORDER BY place DESC LIMIT %d) AS range_%d`
 	var ranges []string
-	for _, phase := range endings {
+	for _, phase := range finalPhases {
 		if filter.Phases != nil && !slices.Contains(filter.Phases, phase) {
 			continue
 		}
 		for _, condition := range conditions {
-			ranges = append(ranges, fmt.Sprintf(oneRange, phase, condition, count, len(ranges)))
+			ranges = append(ranges, fmt.Sprintf(rangeQuery, phase, condition, limit, len(ranges)))
 		}
 	}
 	if ranges == nil {
 		return "", nil
 	}
-	return fmt.Sprintf(`%s ORDER BY place DESC LIMIT %d`, strings.Join(ranges, " UNION ALL "), count), arguments
-}
-
-// listed is the summary of a run, and the UID of its namespace.
-type listed struct {
-	run          v1alpha1.WorkflowRun
-	namespaceUID string
-}
-
-func (d *Database) summaries(ctx context.Context, filter history.Filter, uids []string, below string, count int) (runs []listed, err error) {
-	statement, arguments := selection(filter, uids, below, count)
-	if statement == "" {
-		return nil, nil
-	}
-	rows, err := d.sql.QueryContext(ctx, statement, arguments...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var (
-			place   string
-			summary []byte
-			found   listed
-		)
-		if err := rows.Scan(&place, &found.namespaceUID, &summary); err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(summary, &found.run); err != nil {
-			return nil, fmt.Errorf("the summary at %s is damaged: %w", place, err)
-		}
-		runs = append(runs, found)
-	}
-	return runs, rows.Err()
+	return fmt.Sprintf(`%s ORDER BY place DESC LIMIT %d`, strings.Join(ranges, " UNION ALL "), limit), arguments
 }

@@ -13,11 +13,11 @@ import (
 )
 
 func TestRecordsAreCopiedFromSQLiteWholeAndOnce(t *testing.T) {
-	g, source, target := NewWithT(t), openSQLite(t), migrated(t)
+	g, source, target := NewWithT(t), openSQLite(t), newMigratedDatabase(t)
 	t.Cleanup(func() { _ = source.Close() })
 	g.Expect(source.Migrate(t.Context())).To(Succeed())
-	fill(t, source, copiedAtOnce+10)
-	long, rerun := nth(1000), nth(1001)
+	insertRuns(t, source, copyBatchSize+10)
+	long, rerun := newRun(1000), newRun(1001)
 	text := strings.Repeat("\x00\xff0123456", 2*partSize/9+1)
 	g.Expect(source.Put(t.Context(), namespaceUID, long, strings.NewReader("first round"))).To(Succeed())
 	long.Status.Round.Number = 1
@@ -27,27 +27,27 @@ func TestRecordsAreCopiedFromSQLiteWholeAndOnce(t *testing.T) {
 	rerun.Status.Round.Number = 1
 	g.Expect(target.Put(t.Context(), namespaceUID, rerun, strings.NewReader("later"))).To(Succeed())
 
-	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(Equal(copiedAtOnce + 12))
+	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(Equal(copyBatchSize + 12))
 	g.Expect(target.CopyFromSQLite(t.Context(), source)).To(BeZero())
-	g.Expect(target.List(t.Context(), history.Query{Limit: 500}, everything)).
-		To(HaveField("Items", HaveLen(copiedAtOnce+12)))
-	g.Expect(content(t, target, long.Namespace, long.Name)).To(Equal(text))
-	g.Expect(content(t, target, rerun.Namespace, rerun.Name)).To(Equal("later"))
+	g.Expect(target.List(t.Context(), history.Query{Limit: 500}, allRecords)).
+		To(HaveField("Items", HaveLen(copyBatchSize+12)))
+	g.Expect(readRecord(t, target, long.Namespace, long.Name)).To(Equal(text))
+	g.Expect(readRecord(t, target, rerun.Namespace, rerun.Name)).To(Equal("later"))
 	namespace := namespaces.Identity{Name: long.Namespace, UID: namespaceUID}
 	g.Expect(target.ListRounds(t.Context(), namespace, long.Name)).To(HaveLen(2))
 	g.Expect(target.IsErased(t.Context(), "a", "erased")).To(BeTrue())
 }
 
 func TestANamespaceAdoptsOnlyRecordsThatAreNotOlderThanItself(t *testing.T) {
-	g, database := NewWithT(t), migrated(t)
-	older, newer := nth(1), nth(2)
+	g, database := NewWithT(t), newMigratedDatabase(t)
+	older, newer := newRun(1), newRun(2)
 	older.Namespace, newer.Namespace = "a", "a"
 	older.Status.Round.BeganAt.Time = epoch.Add(-time.Second)
 	g.Expect(database.Put(t.Context(), keys.UnknownNamespace, older, strings.NewReader("older"))).To(Succeed())
 	g.Expect(database.Put(t.Context(), keys.UnknownNamespace, newer, strings.NewReader("newer"))).To(Succeed())
 	g.Expect(database.AdoptLegacyRecords(t.Context(), namespaces.Identity{Name: "a", UID: namespaceUID, Created: epoch})).
 		To(Succeed())
-	g.Expect([]string{content(t, database, "a", older.Name), content(t, database, "a", newer.Name)}).
+	g.Expect([]string{readRecord(t, database, "a", older.Name), readRecord(t, database, "a", newer.Name)}).
 		To(Equal([]string{"", "newer"}))
 
 	query := history.Query{Filter: history.Filter{Namespace: "a"}, Limit: 5}

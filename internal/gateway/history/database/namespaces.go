@@ -2,6 +2,7 @@ package database
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"strings"
 	"time"
@@ -10,72 +11,61 @@ import (
 	"windlass.dev/windlass/internal/gateway/namespaces"
 )
 
-// inNamespace returns a condition on windlass_runs that takes a namespace's records, those that were handed back
-// included. It appends the condition's arguments to those of the statement.
-func inNamespace(namespace namespaces.Identity, arguments []any) (string, []any) {
+// namespaceCondition returns a SQL condition on windlass_runs that selects the records of a namespace, including those
+// that it has inherited. It takes the arguments that the statement already has, and returns them with its own appended.
+func namespaceCondition(namespace namespaces.Identity, arguments []any) (string, []any) {
 	arguments = append(arguments, namespace.Name)
-	name := len(arguments)
+	nameIndex := len(arguments)
 	var placeholders []string
 	for _, uid := range namespace.UIDs() {
 		arguments = append(arguments, uid)
 		placeholders = append(placeholders, fmt.Sprintf("$%d", len(arguments)))
 	}
-	return fmt.Sprintf("namespace = $%d AND namespace_uid IN (%s)", name, strings.Join(placeholders, ", ")), arguments
+	condition := fmt.Sprintf("namespace = $%d AND namespace_uid IN (%s)", nameIndex, strings.Join(placeholders, ", "))
+	return condition, arguments
 }
 
-// Usage is how many records are stored under one namespace's name and UID.
+// Usage counts the records that are stored under one namespace's name and UID.
 type Usage struct {
-	Namespace, NamespaceUID string
-	Records                 int
-	LastFinished            time.Time
+	Namespace    string
+	NamespaceUID string
+	Records      int
+	LastFinished time.Time
 }
 
-// ListUsage returns that of each namespace that has records.
+// ListUsage returns the Usage of each namespace that has records.
 func (d *Database) ListUsage(ctx context.Context) ([]Usage, error) {
-	rows, err := d.sql.QueryContext(ctx, `SELECT namespace, namespace_uid, count(*), max(finished)
-		FROM windlass_runs GROUP BY namespace, namespace_uid`)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []Usage
-	for rows.Next() {
+	const query = `SELECT namespace, namespace_uid, count(*), max(finished)
+		FROM windlass_runs GROUP BY namespace, namespace_uid`
+	var usages []Usage
+	err := d.forEachRow(ctx, query, nil, func(rows *sql.Rows) error {
 		var (
-			usage    Usage
-			finished int64
+			usage        Usage
+			lastFinished int64
 		)
-		if err := rows.Scan(&usage.Namespace, &usage.NamespaceUID, &usage.Records, &finished); err != nil {
-			return nil, err
+		if err := rows.Scan(&usage.Namespace, &usage.NamespaceUID, &usage.Records, &lastFinished); err != nil {
+			return err
 		}
-		usage.LastFinished = time.Unix(finished, 0)
-		all = append(all, usage)
+		usage.LastFinished = time.Unix(lastFinished, 0)
+		usages = append(usages, usage)
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("counting the records of each namespace: %w", err)
 	}
-	return all, rows.Err()
+	return usages, nil
 }
 
-// AdoptLegacyRecords gives an existing namespace the records of its name that have no known namespace, as those of version 0.1.0
-// have not. It leaves the records of runs that began before the namespace was created.
+// AdoptLegacyRecords assigns records that have no namespace UID, such as those written by version 0.1.0, to the
+// existing namespace of their name. It skips the records of runs that began before that namespace was created.
 func (d *Database) AdoptLegacyRecords(ctx context.Context, namespace namespaces.Identity) error {
-	// A place has the start of the run in the 17 digits that follow the 12 of its end.
-	_, err := d.sql.ExecContext(ctx, `UPDATE windlass_runs SET namespace_uid = $1
-		WHERE namespace = $2 AND namespace_uid = $3 AND substr(place, 13, 17) >= $4`,
-		namespace.UID, namespace.Name, keys.UnknownNamespace, fmt.Sprintf("%017d", namespace.Created.UnixMicro()))
-	return err
-}
-
-// DeleteNamespace deletes all the records of a namespace.
-func (d *Database) DeleteNamespace(ctx context.Context, namespace namespaces.Identity) error {
-	condition, arguments := inNamespace(namespace, nil)
-	statement := fmt.Sprintf(`DELETE FROM windlass_runs WHERE uid IN (SELECT uid FROM windlass_runs WHERE %s LIMIT %d)`,
-		condition, forgottenAtOnce)
-	for {
-		result, err := d.sql.ExecContext(ctx, statement, arguments...)
-		if err != nil {
-			return err
-		}
-		deleted, err := result.RowsAffected()
-		if deleted < forgottenAtOnce || err != nil {
-			return err
-		}
+	// The substring is the start time within the sort key. See sortKeyOf.
+	const statement = `UPDATE windlass_runs SET namespace_uid = $1
+		WHERE namespace = $2 AND namespace_uid = $3 AND substr(place, 13, 17) >= $4`
+	createdAt := fmt.Sprintf("%017d", namespace.Created.UnixMicro())
+	_, err := d.pool.ExecContext(ctx, statement, namespace.UID, namespace.Name, keys.UnknownNamespace, createdAt)
+	if err != nil {
+		return fmt.Errorf("assigning records to namespace %s: %w", namespace.Name, err)
 	}
+	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"windlass.dev/windlass/test/stores"
 )
 
-func init() { open, readsEverything = openPostgreSQL, scansInPostgreSQL }
+func init() { open, scansWholeTable = openPostgreSQL, scansInPostgreSQL }
 
 func openPostgreSQL(t testing.TB) *Database {
 	t.Helper()
@@ -24,6 +24,6 @@ func openPostgreSQL(t testing.TB) *Database {
 func scansInPostgreSQL(t *testing.T, database *Database, statement string, arguments []any) bool {
 	t.Helper()
 	var plan string
-	NewWithT(t).Expect(database.sql.QueryRowContext(t.Context(), "EXPLAIN (FORMAT YAML) "+statement, arguments...).Scan(&plan)).To(Succeed())
+	NewWithT(t).Expect(database.pool.QueryRowContext(t.Context(), "EXPLAIN (FORMAT YAML) "+statement, arguments...).Scan(&plan)).To(Succeed())
 	return strings.Contains(plan, "Seq Scan") || strings.Contains(plan, "Bitmap")
 }

@@ -25,16 +25,16 @@ import (
 )
 
 // These tests run on OpenSQLite, and with the tag postgres on OpenPostgreSQL.
-var open, readsEverything = openSQLite, scansInSQLite
+var open, scansWholeTable = openSQLite, scansInSQLite
 
 var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // namespaceUID is that of every namespace, unless a test says otherwise.
 const namespaceUID = "uid"
 
-var everything = Scope{UIDs: []string{namespaceUID}, IsVisible: func(string, string) (bool, error) { return true, nil }}
+var allRecords = Scope{UIDs: []string{namespaceUID}, IsVisible: func(string, string) (bool, error) { return true, nil }}
 
-func migrated(t testing.TB) *Database {
+func newMigratedDatabase(t testing.TB) *Database {
 	t.Helper()
 	database := open(t)
 	t.Cleanup(func() { _ = database.Close() })
@@ -42,8 +42,8 @@ func migrated(t testing.TB) *Database {
 	return database
 }
 
-// nth is a run of one of two namespaces and five workflows. Three end in each second, and one in ten fails.
-func nth(n int) *v1alpha1.WorkflowRun {
+// newRun is a run of one of two namespaces and five workflows. Three end in each second, and one in ten fails.
+func newRun(n int) *v1alpha1.WorkflowRun {
 	random := rand.New(rand.NewPCG(1, uint64(n)))
 	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{
 		Namespace: []string{"a", "b"}[random.IntN(2)], Name: fmt.Sprint("run-", n), Labels: map[string]string{"team": fmt.Sprint(random.IntN(50))},
@@ -52,31 +52,31 @@ func nth(n int) *v1alpha1.WorkflowRun {
 	run.Spec.WorkflowRef = &v1alpha1.WorkflowRef{Name: fmt.Sprint("w", random.IntN(5))}
 	run.Status.Phase, run.Status.FinishedAt = v1alpha1.PhaseSucceeded, &metav1.Time{Time: epoch.Add(time.Duration(n/3) * time.Second)}
 	if random.IntN(10) == 0 {
-		run.Status.Phase, run.Status.Message = endings[1+random.IntN(3)], "stage Push: it's 100% \x00 broken"
+		run.Status.Phase, run.Status.Message = finalPhases[1+random.IntN(3)], "stage Push: it's 100% \x00 broken"
 	}
 	run.Status.Round.BeganAt = &metav1.MicroTime{Time: epoch.Add(time.Duration(n) * time.Microsecond)}
 	return run
 }
 
-// fill adds the summaries of so many runs in one transaction, and returns them in the order of a list.
-func fill(t testing.TB, database *Database, count int) (runs []*v1alpha1.WorkflowRun) {
+// insertRuns adds the summaries of so many runs in one transaction, and returns them in the order of a list.
+func insertRuns(t testing.TB, database *Database, count int) (runs []*v1alpha1.WorkflowRun) {
 	t.Helper()
 	g := NewWithT(t)
-	tx, err := database.sql.BeginTx(t.Context(), nil)
+	tx, err := database.pool.BeginTx(t.Context(), nil)
 	g.Expect(err).NotTo(HaveOccurred())
 	for n := range count {
-		_, err := insert(t.Context(), tx, namespaceUID, nth(n))
+		_, err := upsertRun(t.Context(), tx, namespaceUID, newRun(n))
 		g.Expect(err).NotTo(HaveOccurred())
-		runs = append(runs, nth(count-1-n))
+		runs = append(runs, newRun(count-1-n))
 	}
 	g.Expect(tx.Commit()).To(Succeed())
 	if database.dialect == "postgres" { // as its autovacuum would
-		g.Expect(database.sql.ExecContext(t.Context(), "ANALYZE")).Error().NotTo(HaveOccurred())
+		g.Expect(database.pool.ExecContext(t.Context(), "ANALYZE")).Error().NotTo(HaveOccurred())
 	}
 	return runs
 }
 
-func content(t *testing.T, database *Database, namespace, run string) string {
+func readRecord(t *testing.T, database *Database, namespace, run string) string {
 	t.Helper()
 	var record bytes.Buffer
 	NewWithT(t).Expect(database.CopyRecord(t.Context(), &record, namespaces.Identity{Name: namespace, UID: namespaceUID}, run)).Error().NotTo(HaveOccurred())
@@ -84,7 +84,7 @@ func content(t *testing.T, database *Database, namespace, run string) string {
 }
 
 func TestARecordIsStoredWholeAndReplacedOnlyByALaterRound(t *testing.T) {
-	g, database, run := NewWithT(t), migrated(t), nth(0)
+	g, database, run := NewWithT(t), newMigratedDatabase(t), newRun(0)
 	long := strings.Repeat("\x00\xff0123456", 3*partSize/9+1)
 	put := func(round int32, record io.Reader) error {
 		run.Status.Round.Number = round
@@ -94,20 +94,20 @@ func TestARecordIsStoredWholeAndReplacedOnlyByALaterRound(t *testing.T) {
 	g.Expect(put(1, strings.NewReader("again"))).To(Succeed())
 	g.Expect(put(0, strings.NewReader("earlier"))).To(Succeed())
 	g.Expect(put(2, io.MultiReader(strings.NewReader(long), iotest.ErrReader(errors.New("cut short"))))).To(MatchError("cut short"))
-	g.Expect(content(t, database, run.Namespace, run.Name)).To(Equal(long))
+	g.Expect(readRecord(t, database, run.Namespace, run.Name)).To(Equal(long))
 
 	g.Expect(put(2, strings.NewReader("later"))).To(Succeed())
-	g.Expect(content(t, database, run.Namespace, run.Name)).To(Equal("later"))
+	g.Expect(readRecord(t, database, run.Namespace, run.Name)).To(Equal("later"))
 	g.Expect(database.Stat(t.Context(), string(run.UID))).To(And(HaveField("Round", BeEquivalentTo(2)), HaveField("Finished", BeTemporally("==", epoch))))
 }
 
 func TestANameFindsTheLastRunThatHadItInItsOwnNamespace(t *testing.T) {
-	g, database, old, recent := NewWithT(t), migrated(t), nth(0), nth(9)
+	g, database, old, recent := NewWithT(t), newMigratedDatabase(t), newRun(0), newRun(9)
 	old.Namespace, recent.Namespace, recent.Name = "a", "a", old.Name
 	g.Expect(database.Put(t.Context(), namespaceUID, recent, strings.NewReader("recent"))).To(Succeed())
 	g.Expect(database.Put(t.Context(), namespaceUID, old, strings.NewReader("old"))).To(Succeed())
 	g.Expect([]string{
-		content(t, database, "a", old.Name), content(t, database, "a", string(old.UID)), content(t, database, "b", old.Name), content(t, database, "b", string(old.UID)),
+		readRecord(t, database, "a", old.Name), readRecord(t, database, "a", string(old.UID)), readRecord(t, database, "b", old.Name), readRecord(t, database, "b", string(old.UID)),
 	}).To(Equal([]string{"recent", "old", "", ""}))
 }
 
@@ -124,8 +124,8 @@ var filters = map[string]history.Filter{
 }
 
 func TestThePagesOfAListHaveEachChosenRunOnceAndInOrder(t *testing.T) {
-	database := migrated(t)
-	all := fill(t, database, 2*maxExamined+500)
+	database := newMigratedDatabase(t)
+	all := insertRuns(t, database, 2*maxRowsExamined+500)
 	for name, filter := range filters {
 		for _, limit := range []int{37, history.MaxLimit} {
 			var want, got []types.UID
@@ -135,7 +135,7 @@ func TestThePagesOfAListHaveEachChosenRunOnceAndInOrder(t *testing.T) {
 				}
 			}
 			for query, more := (history.Query{Filter: filter, Limit: limit}), true; more; more = query.Continue != "" {
-				page, err := database.List(t.Context(), query, everything)
+				page, err := database.List(t.Context(), query, allRecords)
 				NewWithT(t).Expect(err).NotTo(HaveOccurred())
 				NewWithT(t).Expect(len(page.Items)).To(BeNumerically("<=", limit))
 				for _, run := range page.Items {
@@ -151,43 +151,43 @@ func TestThePagesOfAListHaveEachChosenRunOnceAndInOrder(t *testing.T) {
 }
 
 func TestAPageReadsOnlyRangesOfIndexesAndOnlySoFar(t *testing.T) {
-	g, database := NewWithT(t), migrated(t)
-	all := fill(t, database, 20_000)
+	g, database := NewWithT(t), newMigratedDatabase(t)
+	all := insertRuns(t, database, 20_000)
 	for _, name := range []string{"all namespaces", "a namespace", "a workflow", "failures"} {
-		statement, arguments := selection(filters[name], everything.UIDs, placeAt(epoch.Add(time.Hour)), 3)
-		g.Expect(readsEverything(t, database, statement, arguments)).To(BeFalse(), name)
+		statement, arguments := buildListQuery(filters[name], allRecords.UIDs, sortKeyAt(epoch.Add(time.Hour)), 3)
+		g.Expect(scansWholeTable(t, database, statement, arguments)).To(BeFalse(), name)
 	}
-	g.Expect(database.List(t.Context(), history.Query{Filter: history.Filter{Search: "absent"}, Limit: 50}, everything)).
-		To(And(HaveField("Items", BeEmpty()), HaveField("ListMeta.Continue", placeOf(all[maxExamined-1]))))
+	g.Expect(database.List(t.Context(), history.Query{Filter: history.Filter{Search: "absent"}, Limit: 50}, allRecords)).
+		To(And(HaveField("Items", BeEmpty()), HaveField("ListMeta.Continue", sortKeyOf(all[maxRowsExamined-1]))))
 }
 
 func TestAQueryThatCannotMatchIsAnsweredWithoutTheDatabase(t *testing.T) {
-	g, database := NewWithT(t), migrated(t)
-	fill(t, database, 10)
+	g, database := NewWithT(t), newMigratedDatabase(t)
+	insertRuns(t, database, 10)
 	for _, filter := range []history.Filter{{Namespace: "a", Workflow: "w1\x00' OR 1=1"}, {Phases: []v1alpha1.Phase{"Running", "x' OR 1=1 --"}}} {
-		g.Expect(database.List(t.Context(), history.Query{Filter: filter, Limit: 5}, everything)).To(HaveField("Items", BeEmpty()))
+		g.Expect(database.List(t.Context(), history.Query{Filter: filter, Limit: 5}, allRecords)).To(HaveField("Items", BeEmpty()))
 	}
-	g.Expect(database.List(t.Context(), history.Query{Limit: 5, Continue: "page 2"}, everything)).Error().To(MatchError(`continue: "page 2" is not what a page has ended with`))
+	g.Expect(database.List(t.Context(), history.Query{Limit: 5, Continue: "page 2"}, allRecords)).Error().To(MatchError(`continue: "page 2" is not what a page has ended with`))
 }
 
-func TestForgettingTakesWhatEndedBeforeATimeWithItsParts(t *testing.T) {
-	g, database := NewWithT(t), migrated(t)
-	g.Expect(database.Put(t.Context(), namespaceUID, nth(0), strings.NewReader("record"))).To(Succeed())
-	fill(t, database, 3*forgottenAtOnce+6)
-	g.Expect(database.DeleteExpired(t.Context(), epoch.Add(forgottenAtOnce*time.Second))).To(Succeed())
-	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, everything)).To(HaveField("Items", HaveLen(6)))
+func TestDeleteExpiredRemovesOldRunsWithTheirParts(t *testing.T) {
+	g, database := NewWithT(t), newMigratedDatabase(t)
+	g.Expect(database.Put(t.Context(), namespaceUID, newRun(0), strings.NewReader("record"))).To(Succeed())
+	insertRuns(t, database, 3*deleteBatchSize+6)
+	g.Expect(database.DeleteExpired(t.Context(), epoch.Add(deleteBatchSize*time.Second))).To(Succeed())
+	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, allRecords)).To(HaveField("Items", HaveLen(6)))
 	var parts int
-	g.Expect(database.sql.QueryRowContext(t.Context(), "SELECT count(*) FROM windlass_parts").Scan(&parts)).To(Succeed())
+	g.Expect(database.pool.QueryRowContext(t.Context(), "SELECT count(*) FROM windlass_parts").Scan(&parts)).To(Succeed())
 	g.Expect(parts).To(BeZero())
 }
 
 func TestMigratingAgainChangesNothingAndLaterTablesAreRefused(t *testing.T) {
-	g, database := NewWithT(t), migrated(t)
-	fill(t, database, 3)
+	g, database := NewWithT(t), newMigratedDatabase(t)
+	insertRuns(t, database, 3)
 	g.Expect(database.Migrate(t.Context())).To(Succeed())
-	g.Expect(database.sql.ExecContext(t.Context(), "INSERT INTO windlass_migrations (version_id, is_applied) VALUES (9999, TRUE)")).Error().NotTo(HaveOccurred())
+	g.Expect(database.pool.ExecContext(t.Context(), "INSERT INTO windlass_migrations (version_id, is_applied) VALUES (9999, TRUE)")).Error().NotTo(HaveOccurred())
 	g.Expect(database.Migrate(t.Context())).To(MatchError(ContainSubstring("its tables have version 9999")))
-	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, everything)).To(HaveField("Items", HaveLen(3)))
+	g.Expect(database.List(t.Context(), history.Query{Limit: 50}, allRecords)).To(HaveField("Items", HaveLen(3)))
 }
 
 func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
@@ -197,15 +197,15 @@ func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
 // BenchmarkPage gives the figures in docs/operations/performance.md.
 func BenchmarkPage(b *testing.B) {
 	for _, count := range []int{10_000, 100_000} {
-		database := migrated(b)
-		queries := map[string]history.Query{"half way": {Filter: filters["a namespace"], Continue: placeOf(fill(b, database, count)[count/2])}}
+		database := newMigratedDatabase(b)
+		queries := map[string]history.Query{"half way": {Filter: filters["a namespace"], Continue: sortKeyOf(insertRuns(b, database, count)[count/2])}}
 		for _, name := range []string{"a namespace", "all namespaces", "a workflow", "failures", "nothing"} {
 			queries[name] = history.Query{Filter: filters[name]}
 		}
 		for name, query := range queries {
 			b.Run(fmt.Sprint(name, "/", count), func(b *testing.B) {
 				for query.Limit = history.DefaultLimit; b.Loop(); {
-					page, err := database.List(b.Context(), query, everything)
+					page, err := database.List(b.Context(), query, allRecords)
 					if err == nil {
 						err = json.NewEncoder(io.Discard).Encode(page)
 					}

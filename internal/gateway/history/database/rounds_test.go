@@ -12,8 +12,8 @@ import (
 	"windlass.dev/windlass/internal/gateway/namespaces"
 )
 
-func TestEveryRoundStaysUntilTheRunIsForgottenOrErased(t *testing.T) {
-	g, database, run := NewWithT(t), migrated(t), nth(0)
+func TestEveryRoundStaysUntilTheRunExpiresOrIsErased(t *testing.T) {
+	g, database, run := NewWithT(t), newMigratedDatabase(t), newRun(0)
 	ctx, uid := t.Context(), string(run.UID)
 	namespace := namespaces.Identity{Name: run.Namespace, UID: namespaceUID}
 	long := strings.Repeat("first", partSize)
@@ -43,6 +43,6 @@ func TestEveryRoundStaysUntilTheRunIsForgottenOrErased(t *testing.T) {
 
 	g.Expect(database.DeleteExpired(ctx, epoch.Add(time.Hour))).To(Succeed())
 	for _, table := range []string{"windlass_rounds", "windlass_round_parts", "windlass_parts", "windlass_erased"} {
-		g.Expect(database.column(ctx, "SELECT uid FROM "+table)).To(BeEmpty(), table)
+		g.Expect(database.queryStrings(ctx, "SELECT uid FROM "+table)).To(BeEmpty(), table)
 	}
 }

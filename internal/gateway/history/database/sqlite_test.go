@@ -19,7 +19,7 @@ func openSQLite(t testing.TB) *Database {
 // scansInSQLite reports whether the plan of a statement goes through a whole table or index.
 func scansInSQLite(t *testing.T, database *Database, statement string, arguments []any) bool {
 	t.Helper()
-	rows, err := database.sql.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+statement, arguments...)
+	rows, err := database.pool.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+statement, arguments...)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	defer rows.Close()
 	ranges := 0

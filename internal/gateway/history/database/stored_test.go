@@ -27,9 +27,9 @@ func TestTheDatabaseOfEachVersionOpens(t *testing.T) {
 		g.Expect(database.Migrate(t.Context())).To(Succeed())
 		namespace := namespaces.Identity{Name: "default", UID: namespaceUID, Created: time.Unix(0, 0)}
 		g.Expect(database.AdoptLegacyRecords(t.Context(), namespace)).To(Succeed())
-		page, err := database.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}, everything)
+		page, err := database.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}, allRecords)
 		g.Expect(page, err).To(HaveField("Items", HaveLen(1)))
-		g.Expect(history.Read(strings.NewReader(content(t, database, "default", page.Items[0].Name)))).To(And(
+		g.Expect(history.Read(strings.NewReader(readRecord(t, database, "default", page.Items[0].Name)))).To(And(
 			HaveField("Run.Status.Phase", v1alpha1.PhaseSucceeded), HaveField("Run.Status.Outputs", Not(BeEmpty())),
 			HaveField("Stages", HaveEach(HaveField("Status.Phase", v1alpha1.PhaseSucceeded))), HaveField("Nested", Not(BeEmpty()))))
 		g.Expect(database.Close()).To(Succeed())

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -18,145 +19,202 @@ import (
 	"windlass.dev/windlass/internal/kube/listwatch"
 )
 
-// capturers is more than one, so that a long run does not hold up the rest.
-const capturers = 3
+// captureWorkers is more than one, so that a large run does not delay the others.
+const captureWorkers = 3
 
-// watch puts a record into the spool for each round of an outermost run that ends, or in which the run is deleted.
-func (r *Recorder) watch(ctx context.Context) {
-	outermost := func(options metav1.ListOptions) *client.ListOptions {
-		options.LabelSelector = "!" + v1alpha1.LabelRun
-		return &client.ListOptions{Namespace: r.namespace, Raw: &options, Limit: options.Limit, Continue: options.Continue}
-	}
-	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		runs := &v1alpha1.WorkflowRunList{}
-		return runs, r.cluster.List(ctx, runs, outermost(options))
-	}
-	changed := func(before, run *v1alpha1.WorkflowRun) {
-		if over(run) || run.Status.Round.Number != before.Status.Round.Number {
-			r.queue.Add(subject{client.ObjectKeyFromObject(run), string(run.UID)})
-		}
-	}
-	seen, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ObjectType: &v1alpha1.WorkflowRun{},
-		ListerWatcher: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-				return listwatch.ListInPages(ctx, page, func(run runtime.Object) runtime.Object {
-					return watched(run.(*v1alpha1.WorkflowRun))
-				})
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				return r.cluster.Watch(ctx, &v1alpha1.WorkflowRunList{}, outermost(options))
-			},
-		},
-		Transform: func(object any) (any, error) { return watched(object.(*v1alpha1.WorkflowRun)), nil },
+// watchRuns watches the outermost runs until ctx ends. It captures each round that ends, and each round during which
+// its run is deleted.
+func (r *Recorder) watchRuns(ctx context.Context) {
+	cachedRuns, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ObjectType:    &v1alpha1.WorkflowRun{},
+		ListerWatcher: r.newListWatch(),
+		Transform:     func(object any) (any, error) { return trimRun(object.(*v1alpha1.WorkflowRun)), nil },
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(run any) { changed(&v1alpha1.WorkflowRun{}, run.(*v1alpha1.WorkflowRun)) },
-			UpdateFunc: func(before, run any) { changed(before.(*v1alpha1.WorkflowRun), run.(*v1alpha1.WorkflowRun)) },
+			AddFunc: func(run any) {
+				r.enqueueIfDue(&v1alpha1.WorkflowRun{}, run.(*v1alpha1.WorkflowRun))
+			},
+			UpdateFunc: func(oldRun, run any) {
+				r.enqueueIfDue(oldRun.(*v1alpha1.WorkflowRun), run.(*v1alpha1.WorkflowRun))
+			},
 		},
 	})
 	var workers sync.WaitGroup
-	defer workers.Wait()
-	for range capturers {
-		workers.Go(func() {
-			for run, closed := r.queue.Get(); !closed && ctx.Err() == nil; run, closed = r.queue.Get() {
-				if err := r.capture(ctx, run, seen); err == nil {
-					r.queue.Forget(run)
-				} else if ctx.Err() == nil {
-					r.log.Error(err, "A run could not be recorded, and will be tried again", "run", run.NamespacedName)
-					r.queue.AddRateLimited(run)
-				}
-				r.queue.Done(run)
-			}
-		})
+	for range captureWorkers {
+		workers.Go(func() { r.runCaptureWorker(ctx, cachedRuns) })
 	}
 	informer.RunWithContext(ctx)
+	workers.Wait()
 }
 
-// watched returns as much of a run as is needed to tell whether it is due to be recorded.
-func watched(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
+// newListWatch lists and watches the outermost runs. It trims each page of the list as it arrives, so that the full
+// runs are never all in memory at once.
+func (r *Recorder) newListWatch() *cache.ListWatch {
+	selectOutermost := func(options metav1.ListOptions) *client.ListOptions {
+		options.LabelSelector = "!" + v1alpha1.LabelRun
+		return &client.ListOptions{
+			Namespace: r.namespaces.WatchNamespace(),
+			Limit:     options.Limit,
+			Continue:  options.Continue,
+			Raw:       &options,
+		}
+	}
+	listPage := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		runs := &v1alpha1.WorkflowRunList{}
+		return runs, r.cluster.List(ctx, runs, selectOutermost(options))
+	}
+	trim := func(run runtime.Object) runtime.Object { return trimRun(run.(*v1alpha1.WorkflowRun)) }
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return listwatch.ListInPages(ctx, listPage, trim)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return r.cluster.Watch(ctx, &v1alpha1.WorkflowRunList{}, selectOutermost(options))
+		},
+	}
+}
+
+// trimRun returns a copy of a run with only the fields that show whether it needs to be recorded.
+func trimRun(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	return &v1alpha1.WorkflowRun{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: run.Namespace, Name: run.Name, UID: run.UID, ResourceVersion: run.ResourceVersion,
-			CreationTimestamp: run.CreationTimestamp, DeletionTimestamp: run.DeletionTimestamp,
-			Finalizers:  run.Finalizers,
-			Annotations: map[string]string{v1alpha1.AnnotationStartedAs: run.Annotations[v1alpha1.AnnotationStartedAs]},
+			Namespace:         run.Namespace,
+			Name:              run.Name,
+			UID:               run.UID,
+			ResourceVersion:   run.ResourceVersion,
+			CreationTimestamp: run.CreationTimestamp,
+			DeletionTimestamp: run.DeletionTimestamp,
+			Finalizers:        run.Finalizers,
+			Annotations: map[string]string{
+				v1alpha1.AnnotationStartedAs: run.Annotations[v1alpha1.AnnotationStartedAs],
+			},
 		},
 		Status: v1alpha1.WorkflowRunStatus{
-			State: v1alpha1.State{Phase: run.Status.Phase}, FinishedAt: run.Status.FinishedAt,
-			Round: v1alpha1.RoundStatus{Number: run.Status.Round.Number},
+			State:      v1alpha1.State{Phase: run.Status.Phase},
+			FinishedAt: run.Status.FinishedAt,
+			Round:      v1alpha1.RoundStatus{Number: run.Status.Round.Number},
 		},
 	}
 }
 
-// over reports whether a run's current round has ended, or was cut short by a deletion that waits for its record.
-func over(run *v1alpha1.WorkflowRun) bool {
-	waits := run.DeletionTimestamp != nil && slices.Contains(run.Finalizers, v1alpha1.FinalizerRecord)
-	return run.Status.Phase.Ended() || waits
+// enqueueIfDue queues a run whose round is over. It also queues one that has moved on to a new round, because the
+// watch may have missed the end of the round before.
+func (r *Recorder) enqueueIfDue(oldRun, run *v1alpha1.WorkflowRun) {
+	if isRoundOver(run) || run.Status.Round.Number != oldRun.Status.Round.Number {
+		r.queue.Add(runKey{NamespacedName: client.ObjectKeyFromObject(run), uid: string(run.UID)})
+	}
 }
 
-// capture puts into the spool each round of a run that is over and has no record, the earliest first.
-func (r *Recorder) capture(ctx context.Context, due subject, seen cache.Store) error {
-	object, _, _ := seen.GetByKey(due.String()) // it is a map
-	summary, found := object.(*v1alpha1.WorkflowRun)
-	if !found || string(summary.UID) != due.uid || !history.IsRecordable(summary) {
+// isRoundOver reports whether a run's current round has ended, or was cut short by a deletion that is waiting for the
+// record.
+func isRoundOver(run *v1alpha1.WorkflowRun) bool {
+	isDeletionWaiting := run.DeletionTimestamp != nil && slices.Contains(run.Finalizers, v1alpha1.FinalizerRecord)
+	return run.Status.Phase.Ended() || isDeletionWaiting
+}
+
+func (r *Recorder) runCaptureWorker(ctx context.Context, cachedRuns cache.Store) {
+	for {
+		key, isShutDown := r.queue.Get()
+		if isShutDown || ctx.Err() != nil {
+			return
+		}
+		if err := r.capture(ctx, key, cachedRuns); err == nil {
+			r.queue.Forget(key)
+		} else if ctx.Err() == nil {
+			r.log.Error(err, "A run could not be recorded, and will be tried again", "run", key.NamespacedName)
+			r.queue.AddRateLimited(key)
+		}
+		r.queue.Done(key)
+	}
+}
+
+// capture writes to the spool each round of a run that is over and has no record yet, earliest first.
+func (r *Recorder) capture(ctx context.Context, key runKey, cachedRuns cache.Store) error {
+	log := r.log.WithValues("run", key.NamespacedName)
+	object, _, _ := cachedRuns.GetByKey(key.String()) // An in-memory store returns no errors.
+	cachedRun, found := object.(*v1alpha1.WorkflowRun)
+	switch {
+	case !found || string(cachedRun.UID) != key.uid:
+		log.V(2).Info("Not recording the run, because it is not in the cache")
+		return nil
+	case !history.IsRecordable(cachedRun):
+		log.V(2).Info("Not recording the run, because it was restored from a backup")
+		return nil
+	case !r.hasUncapturedRound(ctx, cachedRun):
+		log.V(2).Info("Not recording the run, because none of its finished rounds needs a record")
 		return nil
 	}
-	latest := roundOf(summary)
-	if !over(summary) {
-		latest = protocol.FinishedRound{Number: latest.Number - 1, Finished: r.clock.Now()}
-	}
-	if latest.Number < 0 || r.captured(ctx, summary, latest) {
-		return nil
-	}
+
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	var run v1alpha1.WorkflowRun
-	if err := r.cluster.Get(ctx, due.NamespacedName, &run); err != nil || run.UID != summary.UID {
-		return client.IgnoreNotFound(err)
+	err := r.cluster.Get(ctx, key.NamespacedName, &run)
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("getting the run: %w", err)
 	}
-	missing, err := r.missingRounds(ctx, &run)
+	if err != nil || run.UID != cachedRun.UID {
+		log.V(2).Info("Not recording the run, because it is gone from the cluster")
+		return nil
+	}
+
+	rounds, err := r.findUncapturedRounds(ctx, &run)
 	if err != nil {
 		return err
 	}
-	for _, round := range slices.Backward(missing) {
-		write := func(file io.Writer) error { return history.Write(ctx, file, r.cluster, round) }
-		if err := r.spool.add(due.uid, round.Status.Round.Number, write); err != nil {
-			return err
+	for _, runAtRound := range slices.Backward(rounds) {
+		number := runAtRound.Status.Round.Number
+		write := func(file io.Writer) error { return history.Write(ctx, file, r.cluster, runAtRound) }
+		if err := r.spool.add(key.uid, number, write); err != nil {
+			return fmt.Errorf("writing round %d to the spool: %w", number, err)
 		}
+		log.V(2).Info("Wrote a record to the spool", "round", number)
 	}
 	return nil
 }
 
-// missingRounds returns a run as it was at the end of each round that has no record, the latest first.
-func (r *Recorder) missingRounds(ctx context.Context, run *v1alpha1.WorkflowRun) ([]*v1alpha1.WorkflowRun, error) {
-	var missing []*v1alpha1.WorkflowRun
+// hasUncapturedRound reports whether the latest round that is over still needs a record. It uses only the cached run,
+// so that a run which is already recorded costs no request to the API server.
+func (r *Recorder) hasUncapturedRound(ctx context.Context, run *v1alpha1.WorkflowRun) bool {
+	round := currentRound(run)
+	if !isRoundOver(run) {
+		// The cached run does not say when the previous round ended. Using the present time keeps it from counting
+		// as expired.
+		round = protocol.FinishedRound{Number: round.Number - 1, Finished: r.clock.Now()}
+	}
+	return round.Number >= 0 && !r.isCaptured(ctx, run, round)
+}
+
+// findUncapturedRounds returns a copy of a run as it was at the end of each round that has no record, latest first.
+func (r *Recorder) findUncapturedRounds(
+	ctx context.Context, run *v1alpha1.WorkflowRun,
+) ([]*v1alpha1.WorkflowRun, error) {
+	var rounds []*v1alpha1.WorkflowRun
 	for run != nil {
-		if over(run) {
-			if r.captured(ctx, run, roundOf(run)) {
+		if isRoundOver(run) {
+			if r.isCaptured(ctx, run, currentRound(run)) {
 				break
 			}
-			missing = append(missing, run)
+			rounds = append(rounds, run)
 		}
-		earlier, err := history.GetPreviousRound(ctx, r.cluster, run)
+		previous, err := history.GetPreviousRound(ctx, r.cluster, run)
 		if err != nil {
 			return nil, err
 		}
-		run = earlier
+		run = previous
 	}
-	return missing, nil
+	return rounds, nil
 }
 
-// captured reports whether a round is in the spool or needs nothing more. During an outage of the database, a round
-// that is not in the spool is taken to be unrecorded.
-func (r *Recorder) captured(ctx context.Context, run *v1alpha1.WorkflowRun, round protocol.FinishedRound) bool {
+// isCaptured reports whether a round is in the spool or is recorded. While the database is down, only the spool
+// counts. A round may then be captured twice, which does no harm.
+func (r *Recorder) isCaptured(ctx context.Context, run *v1alpha1.WorkflowRun, round protocol.FinishedRound) bool {
 	uid := string(run.UID)
 	if r.spool.hasRound(uid, round.Number) {
 		return true
 	}
-	recorded, _ := r.recorded(ctx, run.Namespace, uid, round)
-	return recorded
+	isRecorded, _ := r.isRecorded(ctx, run.Namespace, uid, round)
+	return isRecorded
 }
 
-func roundOf(run *v1alpha1.WorkflowRun) protocol.FinishedRound {
+func currentRound(run *v1alpha1.WorkflowRun) protocol.FinishedRound {
 	return protocol.FinishedRound{Number: run.Status.Round.Number, Finished: history.FinishedAt(run)}
 }

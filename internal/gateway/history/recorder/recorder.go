@@ -1,5 +1,3 @@
-// Package recorder decides when a finished run is recorded, and for how long. A record goes to a
-// folder first and from there to the database, so that an outage of the database only delays it.
 package recorder
 
 import (
@@ -24,95 +22,115 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// DefaultRetention is how long after its end a run stays recorded.
+// DefaultRetention is how long a record is kept after its run has ended.
 const DefaultRetention = 30 * 24 * time.Hour
 
 const (
-	// lookupTimeout bounds a question to the database, and transferTimeout the reading or the storing of a whole run.
-	lookupTimeout   = 10 * time.Second
+	// lookupTimeout limits a query for one row.
+	lookupTimeout = 10 * time.Second
+	// transferTimeout limits the slow operations, such as reading or storing a whole run.
 	transferTimeout = 10 * time.Minute
-	// Confirm waits confirmWait for a record that is on its way, and looks for it every confirmPoll.
-	confirmWait, confirmPoll = time.Second, 25 * time.Millisecond
+
+	// Confirm waits up to confirmTimeout for a record that is being written, and checks every confirmInterval.
+	confirmTimeout  = time.Second
+	confirmInterval = 25 * time.Millisecond
 )
+
+var errNotOpenedYet = errors.New("it has not been opened")
 
 // Settings say where history is kept, and for how long.
 type Settings struct {
-	// Dir has the records that are on their way, and the SQLite database.
+	// Dir holds the spool and the SQLite database.
 	Dir string
-	// URL, if set, is that of a PostgreSQL database to use instead.
+	// URL, if set, is the address of a PostgreSQL database to use instead of SQLite.
 	URL string
-	// Retention is zero to keep records for ever.
+	// Retention is how long a record is kept after its run has ended. Zero means for ever.
 	Retention time.Duration
 }
 
-// Recorder records the runs of one namespace, or of all.
+// Recorder records the runs of the namespaces that the gateway serves.
 type Recorder struct {
 	cluster    client.WithWatch
-	namespace  string
 	namespaces *namespaces.Resolver
 	retention  time.Duration
 	clock      clock.WithTicker
 	log        logr.Logger
 
-	database *database.Database
-	// replacedSQLite is where a SQLite database would lie, if database is PostgreSQL.
-	replacedSQLite string
-	// outage is why the database cannot be read, and trouble why records do not reach it. Either may be nil.
-	outage, trouble atomic.Pointer[error]
-	// tried is closed once outage says whether the database could be opened.
-	tried chan struct{}
+	// queue has the runs that may need to be captured.
+	queue workqueue.TypedRateLimitingInterface[runKey]
 	spool *spool
-	queue workqueue.TypedRateLimitingInterface[subject]
+	db    *database.Database
+	// oldSQLiteFile is set if db is PostgreSQL. It is where a SQLite database from before the switch would be.
+	oldSQLiteFile string
+
+	// readErr says why the database cannot be read, and writeErr why records are not reaching it. Each is nil while
+	// all is well. They differ when, for example, the database's disk is full.
+	readErr  atomic.Pointer[error]
+	writeErr atomic.Pointer[error]
+	// firstOpenDone is closed after the first attempt to open the database, whether or not it succeeded.
+	firstOpenDone chan struct{}
 }
 
-// subject is a run that may be due to be recorded.
-type subject struct {
+// runKey identifies a run in the queue.
+type runKey struct {
 	types.NamespacedName
 	uid string
 }
 
-// New returns a recorder, which does nothing until it is started.
+// New returns a Recorder, which does nothing until Start is called.
 func New(
-	settings Settings, cluster client.WithWatch, directory *namespaces.Resolver, clock clock.WithTicker, log logr.Logger,
-) (r *Recorder, err error) {
-	r = &Recorder{
-		cluster: cluster, namespace: directory.WatchNamespace(), namespaces: directory,
-		retention: settings.Retention, clock: clock, log: log,
-		spool: newSpool(filepath.Join(settings.Dir, "spool")), tried: make(chan struct{}),
+	settings Settings, cluster client.WithWatch, resolver *namespaces.Resolver, clk clock.WithTicker, log logr.Logger,
+) (*Recorder, error) {
+	r := &Recorder{
+		cluster:       cluster,
+		namespaces:    resolver,
+		retention:     settings.Retention,
+		clock:         clk,
+		log:           log,
+		spool:         newSpool(filepath.Join(settings.Dir, "spool"), log),
+		firstOpenDone: make(chan struct{}),
 	}
-	r.outage.Store(&errUnopened)
-	file := filepath.Join(settings.Dir, "history.db")
+	r.readErr.Store(&errNotOpenedYet)
+
+	var err error
+	sqliteFile := filepath.Join(settings.Dir, "history.db")
 	if settings.URL == "" {
-		r.database, err = database.OpenSQLite(file)
+		r.db, err = database.OpenSQLite(sqliteFile)
 	} else {
-		r.replacedSQLite = file
-		r.database, err = database.OpenPostgreSQL(settings.URL)
+		r.oldSQLiteFile = sqliteFile
+		r.db, err = database.OpenPostgreSQL(settings.URL)
 	}
-	return r, err
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
-// Start records until ctx ends.
+// Start starts the recorder's goroutines and adds them to tasks. They run until ctx ends.
 func (r *Recorder) Start(ctx context.Context, tasks *sync.WaitGroup) {
-	r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[subject](100*time.Millisecond, time.Minute))
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[runKey](100*time.Millisecond, time.Minute)
+	r.queue = workqueue.NewTypedRateLimitingQueue(backoff)
 	context.AfterFunc(ctx, r.queue.ShutDown)
-	r.spool.discardUnfinished()
+	r.spool.removeTempFiles()
 	tasks.Go(func() {
-		defer r.database.Close()
-		r.deliver(ctx, sync.OnceFunc(func() { close(r.tried) }))
+		defer r.db.Close()
+		r.runFlusher(ctx)
 	})
-	tasks.Go(func() { r.watch(ctx) })
+	tasks.Go(func() { r.watchRuns(ctx) })
 }
 
-// Database returns the database, or why it cannot be used now.
+// Database returns the database, or an error that says why it cannot be read at the moment. Just after Start, it waits
+// for the first attempt to open the database.
 func (r *Recorder) Database() (*database.Database, error) {
-	<-r.tried
-	if outage := r.outage.Load(); outage != nil {
-		return nil, WrapDatabaseError(*outage)
+	<-r.firstOpenDone
+	if readErr := r.readErr.Load(); readErr != nil {
+		return nil, WrapDatabaseError(*readErr)
 	}
-	return r.database, nil
+	return r.db, nil
 }
 
-// WrapDatabaseError explains an error of the database's, unless it is the caller's.
+// WrapDatabaseError tells the client that an error came from history's database. It leaves an error unchanged if it is
+// nil or has an HTTP status of its own, as the error for a malformed query does.
 func WrapDatabaseError(err error) error {
 	if err == nil || protocol.StatusOf(err) != http.StatusServiceUnavailable {
 		return err
@@ -120,61 +138,74 @@ func WrapDatabaseError(err error) error {
 	return fmt.Errorf("history's database cannot be used: %w", err)
 }
 
-// Stat returns what the database knows of a run, or nil.
+// Stat returns what the database knows about a run's record, or nil if the run has none.
 func (r *Recorder) Stat(ctx context.Context, uid string) (*database.RecordInfo, error) {
-	database, err := r.Database()
+	db, err := r.Database()
 	if err != nil {
 		return nil, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, lookupTimeout)
+	lookupCtx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	entry, err := database.Stat(bounded, uid)
+	info, err := db.Stat(lookupCtx, uid)
 	if err != nil && ctx.Err() == nil {
-		r.fail(err)
+		r.markUnreadable(err)
 	}
-	return entry, WrapDatabaseError(err)
+	return info, WrapDatabaseError(err)
 }
 
-// recorded reports whether the database needs nothing more of a round.
-func (r *Recorder) recorded(ctx context.Context, namespace, uid string, round protocol.FinishedRound) (bool, error) {
-	if r.retention > 0 && r.clock.Since(round.Finished) > r.retention {
-		return true, nil
-	}
-	entry, err := r.Stat(ctx, uid)
-	if err != nil {
-		return false, err
-	}
-	return entry != nil && entry.Round >= round.Number || r.IsErased(ctx, namespace, uid), nil
-}
-
-// IsErased reports whether someone has deleted a run's history. It reports false while the database cannot say.
+// IsErased reports whether a user has deleted a run's history. It returns false while the database cannot be read.
 func (r *Recorder) IsErased(ctx context.Context, namespace, uid string) bool {
-	database, err := r.Database()
+	db, err := r.Database()
 	if err != nil {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	erased, err := database.IsErased(ctx, namespace, uid)
-	return err == nil && erased
+	isErased, err := db.IsErased(ctx, namespace, uid)
+	return err == nil && isErased
 }
 
-// Confirm returns nil if a run may be deleted, since a round of it is in the database or is not to be.
-func (r *Recorder) Confirm(ctx context.Context, run types.NamespacedName, uid string, round protocol.FinishedRound) error {
-	if recorded, err := r.recorded(ctx, run.Namespace, uid, round); recorded || err != nil {
+// isRecorded reports whether a round is in the database, or does not belong there because it has expired or because
+// the run's history was erased.
+func (r *Recorder) isRecorded(ctx context.Context, namespace, uid string, round protocol.FinishedRound) (bool, error) {
+	if r.retention > 0 && r.clock.Since(round.Finished) > r.retention {
+		return true, nil
+	}
+	info, err := r.Stat(ctx, uid)
+	if err != nil {
+		return false, err
+	}
+	if info != nil && info.Round >= round.Number {
+		return true, nil
+	}
+	return r.IsErased(ctx, namespace, uid), nil
+}
+
+// Confirm returns nil if a run can be deleted without any loss to history. Otherwise its error says what the run is
+// waiting for, and the manager asks again later.
+func (r *Recorder) Confirm(
+	ctx context.Context, run types.NamespacedName, uid string, round protocol.FinishedRound,
+) error {
+	isRecorded, err := r.isRecorded(ctx, run.Namespace, uid, round)
+	if err != nil || isRecorded {
 		return err
 	}
-	if trouble := r.trouble.Load(); trouble != nil {
-		return WrapDatabaseError(*trouble)
+	if writeErr := r.writeErr.Load(); writeErr != nil {
+		return WrapDatabaseError(*writeErr)
 	}
-	if r.spool.full.Load() {
-		return errors.New("the gateway's volume is full: enlarge the claim windlass-gateway, or delete runs that have artifacts")
+	if r.spool.isFull.Load() {
+		return errors.New("the gateway's volume is full: " +
+			"enlarge the claim windlass-gateway, or delete runs that have artifacts")
 	}
-	r.queue.Add(subject{run, uid}) // the database may have lost it
-	// The manager asks as soon as a run ends, and someone may be waiting for the run's deletion.
-	err := wait.PollUntilContextTimeout(ctx, confirmPoll, confirmWait, false, func(context.Context) (bool, error) {
-		return r.recorded(ctx, run.Namespace, uid, round)
-	})
+
+	// The run is queued again in case it was captured once, but the database has lost the record since.
+	r.log.V(2).Info("Waiting for a record before confirming it", "run", run, "round", round.Number)
+	r.queue.Add(runKey{NamespacedName: run, uid: uid})
+
+	// The manager asks as soon as a run ends, so the record is usually moments away. Waiting for it here is quicker
+	// than the manager's next retry, and a user may be waiting for the run to be deleted.
+	check := func(context.Context) (bool, error) { return r.isRecorded(ctx, run.Namespace, uid, round) }
+	err = wait.PollUntilContextTimeout(ctx, confirmInterval, confirmTimeout, false, check)
 	if wait.Interrupted(err) {
 		return errors.New("the run is not recorded yet")
 	}

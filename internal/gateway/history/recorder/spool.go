@@ -16,59 +16,69 @@ import (
 	"windlass.dev/windlass/internal/gateway/history"
 )
 
-// The endings of the files that are not to be delivered.
+// A complete record in the spool has no file extension. Files with these extensions are skipped.
 const (
-	unfinished = ".tmp"
-	unreadable = ".unreadable"
+	tempExtension       = ".tmp"
+	unreadableExtension = ".unreadable"
 )
 
-// spool is the folder of the records that are not in the database yet, each named by its run's UID and its round.
+// spool is the folder of the records that are not in the database yet. It has one file for each round of a run.
 type spool struct {
 	dir string
-	// wake has a value if there may be something to deliver.
-	wake chan struct{}
-	// full says that the last record found no room.
-	full atomic.Bool
+	log logr.Logger
+	// changed receives a value when the flusher may have work to do.
+	changed chan struct{}
+	// isFull is true if the latest record could not be written for lack of disk space.
+	isFull atomic.Bool
 }
 
-func newSpool(dir string) *spool { return &spool{dir: dir, wake: make(chan struct{}, 1)} }
+// storeFunc stores a record. The run is the one on the record's first line.
+type storeFunc func(run *v1alpha1.WorkflowRun, record io.Reader) error
 
-func (s *spool) prepare() error { return os.MkdirAll(s.dir, 0o770) }
+func newSpool(dir string, log logr.Logger) *spool {
+	return &spool{dir: dir, log: log, changed: make(chan struct{}, 1)}
+}
 
-func (s *spool) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *spool) createDir() error {
+	if err := os.MkdirAll(s.dir, 0o770); err != nil {
+		return fmt.Errorf("creating the spool: %w", err)
+	}
+	return nil
+}
 
-func (s *spool) nudge() {
+// notify wakes the flusher, without blocking.
+func (s *spool) notify() {
 	select {
-	case s.wake <- struct{}{}:
+	case s.changed <- struct{}{}:
 	default:
 	}
 }
 
-// discardUnfinished removes what a gateway that was killed has left.
-func (s *spool) discardUnfinished() {
-	left, _ := fs.Glob(os.DirFS(s.dir), "*"+unfinished) // the pattern is valid
-	for _, name := range left {
-		_ = os.Remove(s.path(name)) // one that stays only takes room
+// removeTempFiles removes the incomplete records that a killed gateway has left behind.
+func (s *spool) removeTempFiles() {
+	tempFiles, _ := fs.Glob(os.DirFS(s.dir), "*"+tempExtension) // Glob fails only for an invalid pattern.
+	for _, name := range tempFiles {
+		_ = os.Remove(filepath.Join(s.dir, name)) // A file that stays only wastes space.
 	}
 }
 
-// fileName sorts the rounds of a run in their order, which is that in which they are delivered.
-func fileName(uid string, round int32) string {
+// recordPath returns the file of one round. The names sort by round, so drain stores a run's rounds in order.
+func (s *spool) recordPath(uid string, round int32) string {
 	if round == 0 {
-		return uid
+		return filepath.Join(s.dir, uid)
 	}
-	return fmt.Sprintf("%s_%010d", uid, round)
+	return filepath.Join(s.dir, fmt.Sprintf("%s_%010d", uid, round))
 }
 
 func (s *spool) hasRound(uid string, round int32) bool {
-	_, err := os.Stat(s.path(fileName(uid, round)))
+	_, err := os.Stat(s.recordPath(uid, round))
 	return err == nil
 }
 
-// add keeps what write writes. Only one call at a time may have the same UID.
+// add saves what write writes as the record of a round. It must not be called concurrently for the same UID.
 func (s *spool) add(uid string, round int32, write func(io.Writer) error) (err error) {
-	defer func() { s.full.Store(errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) }()
-	file, err := os.Create(s.path(uid + unfinished))
+	defer func() { s.isFull.Store(errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) }()
+	file, err := os.Create(filepath.Join(s.dir, uid+tempExtension))
 	if err != nil {
 		return err
 	}
@@ -76,37 +86,47 @@ func (s *spool) add(uid string, round int32, write func(io.Writer) error) (err e
 	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	defer s.nudge()
-	return os.Rename(file.Name(), s.path(fileName(uid, round)))
+	defer s.notify()
+	return os.Rename(file.Name(), s.recordPath(uid, round))
 }
 
-// drain hands over each record, and removes those that are taken. It stops at the first that is not.
-func (s *spool) drain(log logr.Logger, take func(*v1alpha1.WorkflowRun, io.Reader) error) error {
+// drain passes each record to store and then removes its file. It stops at the first error.
+func (s *spool) drain(store storeFunc) error {
 	entries, err := os.ReadDir(s.dir)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		if name := entries[i].Name(); filepath.Ext(name) == "" {
-			err = s.hand(log, s.path(name), take)
+	if err != nil {
+		return fmt.Errorf("listing the spool: %w", err)
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != "" {
+			continue
+		}
+		if err := s.drainFile(filepath.Join(s.dir, entry.Name()), store); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-func (s *spool) hand(log logr.Logger, path string, take func(*v1alpha1.WorkflowRun, io.Reader) error) error {
-	file, err := os.Open(path)
+func (s *spool) drainFile(name string, store storeFunc) error {
+	file, err := os.Open(name)
 	if err != nil {
-		return err
+		return fmt.Errorf("opening a record in the spool: %w", err)
 	}
 	defer file.Close()
-	run, damage := history.ReadRun(file)
-	if damage != nil {
-		log.Error(damage, "A record cannot be read, and is put aside", "file", path+unreadable)
-		return os.Rename(path, path+unreadable)
+	run, err := history.ReadRun(file)
+	if err != nil {
+		// A damaged file is renamed, so that it does not block the files after it.
+		s.log.Error(err, "A record cannot be read, and is put aside", "file", name+unreadableExtension)
+		return os.Rename(name, name+unreadableExtension)
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return fmt.Errorf("rewinding a record in the spool: %w", err)
+	}
+	if err := store(run, file); err != nil {
 		return err
 	}
-	if err := take(run, file); err != nil {
-		return err
+	if err := os.Remove(name); err != nil {
+		return fmt.Errorf("removing a stored record from the spool: %w", err)
 	}
-	return os.Remove(path)
+	return nil
 }

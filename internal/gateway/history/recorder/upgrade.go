@@ -12,54 +12,55 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// movedSuffix ends the name of a SQLite database whose records have been copied to PostgreSQL.
+// movedSuffix is added to the name of a SQLite database once its records have been copied to PostgreSQL.
 const movedSuffix = ".moved"
 
-// prepareDatabase migrates the tables, and takes in the records of an earlier database or an earlier version.
+// prepareDatabase migrates the tables, and takes over the records of an earlier database or an earlier version.
 func (r *Recorder) prepareDatabase(ctx context.Context) error {
-	if err := r.database.Migrate(ctx); err != nil {
+	if err := r.db.Migrate(ctx); err != nil {
 		return err
 	}
 	if err := r.moveFromSQLite(ctx); err != nil {
-		return fmt.Errorf("moving the records of %s to PostgreSQL: %w", r.replacedSQLite, err)
+		return fmt.Errorf("moving the records of %s to PostgreSQL: %w", r.oldSQLiteFile, err)
 	}
-	if err := r.adoptRecords(ctx); err != nil {
+	if err := r.adoptLegacyRecords(ctx); err != nil {
 		return fmt.Errorf("giving earlier records to their namespaces: %w", err)
 	}
 	return nil
 }
 
-// moveFromSQLite copies the records of the database that PostgreSQL has replaced, if there is one. It then renames
-// the file, so that records which are deleted later do not come back.
+// moveFromSQLite copies the records of the SQLite database that PostgreSQL has replaced, if there is one. It then
+// renames the file. Otherwise, records that are deleted from PostgreSQL later would be copied again.
 func (r *Recorder) moveFromSQLite(ctx context.Context) error {
-	if r.replacedSQLite == "" {
+	if r.oldSQLiteFile == "" {
 		return nil
 	}
-	if _, err := os.Stat(r.replacedSQLite); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(r.oldSQLiteFile); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	source, err := database.OpenSQLite(r.replacedSQLite)
+	source, err := database.OpenSQLite(r.oldSQLiteFile)
 	if err != nil {
 		return err
 	}
-	copied := 0
+	var runCount int
 	err = source.Migrate(ctx)
 	if err == nil {
-		copied, err = r.database.CopyFromSQLite(ctx, source)
+		runCount, err = r.db.CopyFromSQLite(ctx, source)
 	}
-	// Closing writes SQLite's journal into the file.
+	// Closing writes SQLite's journal into the main file, so it has to come before the rename.
 	if err := errors.Join(err, source.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(r.replacedSQLite, r.replacedSQLite+movedSuffix); err != nil {
+	if err := os.Rename(r.oldSQLiteFile, r.oldSQLiteFile+movedSuffix); err != nil {
 		return err
 	}
-	r.log.Info("The records have been moved from SQLite to PostgreSQL", "runs", copied)
+	r.log.Info("The records have been moved from SQLite to PostgreSQL", "runs", runCount)
 	return nil
 }
 
-func (r *Recorder) adoptRecords(ctx context.Context) error {
-	usages, err := r.database.ListUsage(ctx)
+// adoptLegacyRecords assigns the records that have no namespace UID to the namespace that has their name now.
+func (r *Recorder) adoptLegacyRecords(ctx context.Context) error {
+	usages, err := r.db.ListUsage(ctx)
 	if err != nil {
 		return err
 	}
@@ -68,10 +69,14 @@ func (r *Recorder) adoptRecords(ctx context.Context) error {
 			continue
 		}
 		namespace, err := r.namespaces.Current(ctx, usage.Namespace)
-		if err == nil {
-			err = r.database.AdoptLegacyRecords(ctx, namespace)
+		if protocol.IsNotFound(err) {
+			continue
 		}
-		if err != nil && !protocol.IsNotFound(err) {
+		if err != nil {
+			return err
+		}
+		r.log.V(2).Info("Assigning records without a namespace UID", "namespace", namespace.Name, "uid", namespace.UID)
+		if err := r.db.AdoptLegacyRecords(ctx, namespace); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-// Package namespacestest stands in for the API server's namespaces in unit tests.
+// Package namespacestest provides a fake API server that has only namespaces, for unit tests.
 package namespacestest
 
 import (
@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Cluster is a client.Reader that has namespaces, by their names, and nothing else.
+// Cluster is a client.Reader whose only objects are the namespaces in the map, keyed by name.
 type Cluster map[string]*corev1.Namespace
 
-// Create makes a namespace in the place of any other of its name, and returns its UID.
+// Create adds a namespace with a new UID, replacing any other of that name, and returns the UID.
 func (c Cluster) Create(name string, at time.Time) string {
 	c[name] = &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: uuid.NewUUID(), CreationTimestamp: metav1.NewTime(at)},
@@ -33,7 +33,7 @@ func (c Cluster) Get(_ context.Context, key client.ObjectKey, object client.Obje
 	return nil
 }
 
-// List implements client.Reader. It fails, since the gateway may not list namespaces.
+// List implements client.Reader. It always fails, because the gateway is not allowed to list namespaces.
 func (c Cluster) List(context.Context, client.ObjectList, ...client.ListOption) error {
 	return apierrors.NewMethodNotSupported(corev1.Resource("namespaces"), "list")
 }

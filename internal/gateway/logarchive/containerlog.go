@@ -1,0 +1,70 @@
+package logarchive
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"windlass.dev/windlass/internal/gateway/protocol"
+	"windlass.dev/windlass/internal/gateway/store"
+)
+
+// containerLog identifies the log of one container, and says where it is archived.
+type containerLog struct {
+	Destination
+	pod       *corev1.Pod
+	container string
+}
+
+func (l containerLog) key() string { return l.Owner.LogKey(l.pod.Name, l.container) }
+
+// nodeError returns the error for a log that the node failed to serve.
+func (l containerLog) nodeError(cause error) error {
+	return protocol.Errorf(protocol.StatusNodeFailed, "reading the log of container %s: %v", l.container, cause)
+}
+
+// save stores text that was read from the node, merged with what is already archived. The caller must hold the log's
+// lock.
+func (l containerLog) save(ctx context.Context, text []byte) error {
+	text, kubeletFailed := trimKubeletError(text)
+	if kubeletFailed && len(text) == 0 {
+		return nil
+	}
+	archived, found, err := l.load(ctx)
+	if err != nil {
+		return err
+	}
+	if found {
+		text = merge(archived, text)
+		if bytes.Equal(text, archived) {
+			return nil
+		}
+	}
+	if _, err := l.Store.Put(ctx, l.key(), bytes.NewReader(text), store.ManagerUploader); err != nil {
+		return err
+	}
+	// A request to erase a run's history marks the run first, and deletes its logs afterwards. So either that request
+	// finds this log, or this check finds the mark.
+	if l.IsErased(ctx) {
+		return l.Store.Delete(ctx, l.key())
+	}
+	return nil
+}
+
+// load returns the archived text of the log, and whether there is one.
+func (l containerLog) load(ctx context.Context) (text []byte, found bool, err error) {
+	content, _, err := l.Store.Open(ctx, l.key(), 0)
+	if err != nil {
+		return nil, false, protocol.IgnoreNotFound(err)
+	}
+	defer content.Close()
+	// Only a log that was archived by a version without a size limit can be longer than this.
+	text, err = io.ReadAll(io.LimitReader(content, HeadSize+TailSize+lineSlack))
+	if err != nil {
+		return nil, false, fmt.Errorf("reading the archived log %s: %w", l.key(), err)
+	}
+	return text, true, nil
+}
