@@ -1,23 +1,27 @@
-// Package finalizer decides when a child's finalizer comes off: once its owner has recorded its
-// outcome, or is gone. It is keyed by the child, since a deleted namespace loses them in any order.
+// Package finalizer removes the finalizer windlass.dev/outcome from a child, such as a Stage's pod, once its owner has
+// recorded the outcome or is gone. The Stage and WorkflowRun controllers call Setup with a Rule for each kind of child.
+//
+// The controllers reconcile the child and not the owner, because the owner can go first. Deleting a namespace, for
+// example, deletes its objects in any order.
 package finalizer
 
 import (
 	"context"
 	"fmt"
-	"slices"
 
+	"gomodules.xyz/jsonpatch/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -27,78 +31,107 @@ import (
 	"windlass.dev/windlass/internal/kube/ownerindex"
 	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/kube/requeue"
+	"windlass.dev/windlass/internal/telemetry"
 )
 
-// remembered is how many discarded children are known. Forgetting one costs a needless request at most.
-const remembered = 4096
+// maxRecentlyDeleted is how many deleted children are remembered. At worst, forgetting one costs a needless request.
+const maxRecentlyDeleted = 4096
 
-// Rule says how one kind of owner holds one kind of child.
+// Rule says when one kind of owner lets go of one kind of child.
 type Rule[Owner, Child client.Object] struct {
-	// Name names the controller.
+	// Name is the name of the controller.
 	Name string
-	// Owner, Child and Children are empty objects of the kinds.
+	// Owner, Child and ChildList are empty objects of the kinds.
 	Owner     Owner
 	Child     Child
 	ChildList client.ObjectList
 	// IsNeeded reports whether the owner has yet to record the child's outcome.
 	IsNeeded func(Owner, Child) bool
-	// Halt, if set, stops whatever a child that nobody needs is still doing.
+
+	// The remaining fields are optional, and apply to a child that is not needed.
+
+	// Stop stops whatever the child is still doing, such as a pod's sidecars.
 	Stop func(context.Context, client.Writer, Child) error
-	// Lingers, if set, reports whether such a child is to be held a while yet. An event of the child's,
-	// or of Wakes, must follow.
+	// MustWait reports whether the child must keep its finalizer for another reason, such as logs that have not been
+	// archived. When that changes, there must be an event for the child, or one from Source.
 	MustWait func(context.Context, Child) bool
 	Source   source.Source
-	// Discards, if set, reports whether the child is to be deleted as well. To do that before the finalizer
-	// comes off saves the API server one write in three.
+	// ShouldDelete reports whether to delete the child too. Deleting it before removing the finalizer saves the API
+	// server one write in three.
 	ShouldDelete func(context.Context, Child) bool
 }
 
-type releaser[Owner, Child client.Object] struct {
-	Rule[Owner, Child]
+type reconciler[Owner, Child client.Object] struct {
+	rule      Rule[Owner, Child]
 	ownerKind string
 	childKind schema.GroupVersionKind
 	client    client.Client
-	live      client.Reader
-	backlog   *throttle.Gate
-	// discarded maps the keys of the latest children to go to their UIDs, since the cache shows them a while yet.
-	discarded *lru.Cache
+	apiReader client.Reader
+	gate      *throttle.Gate
+	// recentlyDeleted maps the key of a child that this reconciler has deleted to its UID, since the cache still shows
+	// the child for a moment.
+	recentlyDeleted *lru.Cache
 }
 
 // Setup adds the controller that applies a rule.
-func Setup[Owner, Child client.Object](mgr manager.Manager, lanes *throttle.Scheduler, rule Rule[Owner, Child]) error {
-	kind, err := mgr.GetClient().GroupVersionKindFor(rule.Owner)
+func Setup[Owner, Child client.Object](
+	mgr manager.Manager, scheduler *throttle.Scheduler, rule Rule[Owner, Child],
+) error {
+	r, err := newReconciler(mgr.GetClient(), mgr.GetAPIReader(), scheduler.NewGate(), rule)
 	if err != nil {
-		return err
+		return fmt.Errorf("setting up controller %s: %w", rule.Name, err)
 	}
-	childKind, err := mgr.GetClient().GroupVersionKindFor(rule.Child)
-	if err != nil {
-		return err
-	}
-	r := &releaser[Owner, Child]{
-		Rule: rule, ownerKind: kind.Kind, childKind: childKind, client: mgr.GetClient(), live: mgr.GetAPIReader(),
-		backlog: lanes.NewGate(), discarded: lru.New(remembered),
-	}
-	releases := builder.ControllerManagedBy(mgr).Named(rule.Name).WatchesRawSource(r.backlog)
+	controller := builder.ControllerManagedBy(mgr).Named(rule.Name).WatchesRawSource(r.gate)
 	if rule.Source != nil {
-		releases = releases.WatchesRawSource(rule.Source)
+		controller = controller.WatchesRawSource(rule.Source)
 	}
-	return releases.For(rule.Child, builder.WithPredicates(predicate.NewPredicateFuncs(held))).
-		Watches(rule.Owner, handler.EnqueueRequestsFromMapFunc(r.heldBy)).
+	return controller.
+		For(rule.Child, builder.WithPredicates(predicate.NewPredicateFuncs(hasFinalizer))).
+		Watches(rule.Owner, handler.EnqueueRequestsFromMapFunc(r.unneededChildrenOf)).
 		Complete(r)
 }
 
-func held(child client.Object) bool {
+func newReconciler[Owner, Child client.Object](
+	cachedClient client.Client, apiReader client.Reader, gate *throttle.Gate, rule Rule[Owner, Child],
+) (*reconciler[Owner, Child], error) {
+	ownerKind, err := cachedClient.GroupVersionKindFor(rule.Owner)
+	if err != nil {
+		return nil, err
+	}
+	childKind, err := cachedClient.GroupVersionKindFor(rule.Child)
+	if err != nil {
+		return nil, err
+	}
+	return &reconciler[Owner, Child]{
+		rule:            rule,
+		ownerKind:       ownerKind.Kind,
+		childKind:       childKind,
+		client:          cachedClient,
+		apiReader:       apiReader,
+		gate:            gate,
+		recentlyDeleted: lru.New(maxRecentlyDeleted),
+	}, nil
+}
+
+func hasFinalizer(child client.Object) bool {
 	return controllerutil.ContainsFinalizer(child, v1alpha1.FinalizerOutcome)
 }
 
-// heldBy returns the children that an owner holds and no longer needs.
-func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object) (requests []reconcile.Request) {
-	current, children := empty(r.Owner), empty(r.ChildList)
-	err := r.client.Get(ctx, client.ObjectKeyFromObject(owner), current, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
-	gone := err != nil || current.GetUID() != owner.GetUID()
-	_ = ownerindex.ListChildren(ctx, r.client, owner, children) // it fails only before the start, which visits every child
+// unneededChildrenOf returns a request for each of an owner's children that has the finalizer and is not needed.
+func (r *reconciler[Owner, Child]) unneededChildrenOf(ctx context.Context, owner client.Object) []reconcile.Request {
+	current := newLike(r.rule.Owner)
+	err := r.client.Get(ctx, client.ObjectKeyFromObject(owner), current,
+		client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
+	isOwnerGone := err != nil || current.GetUID() != owner.GetUID()
+
+	children := newLike(r.rule.ChildList)
+	// Listing fails only before the controller starts, and it then reconciles every child.
+	_ = ownerindex.ListChildren(ctx, r.client, owner, children)
+	var requests []reconcile.Request
 	_ = meta.EachListItem(children, func(item runtime.Object) error {
-		if child := item.(Child); held(child) && (gone || !r.IsNeeded(current, child)) {
+		child := item.(Child)
+		if hasFinalizer(child) && (isOwnerGone || !r.rule.IsNeeded(current, child)) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(child)})
 		}
 		return nil
@@ -106,94 +139,130 @@ func (r *releaser[Owner, Child]) heldBy(ctx context.Context, owner client.Object
 	return requests
 }
 
-func (r *releaser[Owner, Child]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	child := empty(r.Child)
-	err := r.client.Get(ctx, request.NamespacedName, child, summarycache.AllowSummary)
-	if uid, found := r.discarded.Get(request.NamespacedName); found && (err != nil || uid == child.GetUID()) {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+func (r *reconciler[Owner, Child]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	child, found, err := r.getChild(ctx, request.NamespacedName)
+	if !found || !hasFinalizer(child) {
+		return reconcile.Result{}, err
 	}
-	if apierrors.IsNotFound(err) { // a pod also leaves the cache when someone changes its label
-		err = r.live.Get(ctx, request.NamespacedName, child)
-	}
-	if err != nil || !held(child) {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	// A child without an owner was orphaned on purpose, and is left to run.
-	if reference := metav1.GetControllerOf(child); reference != nil {
-		if reference.Kind != r.ownerKind { // another rule has it
-			return reconcile.Result{}, nil
-		}
-		if needed, err := r.needed(ctx, child, reference); needed || err != nil {
-			return reconcile.Result{}, err
-		}
-		if r.Stop != nil {
-			if err := r.Stop(ctx, r.client, child); err != nil {
-				return reconcile.Result{}, err
-			}
-		}
-		if !r.backlog.AdmitCleanup(ctx, child) || r.MustWait != nil && r.MustWait(ctx, child) {
-			return reconcile.Result{}, nil
-		}
-	}
-	return reconcile.Result{}, r.release(ctx, child)
-}
+	ctx = telemetry.WithRunLogger(ctx, child)
 
-func (r *releaser[Owner, Child]) release(ctx context.Context, child Child) error {
-	if r.ShouldDelete == nil || child.GetDeletionTimestamp() != nil || !r.ShouldDelete(ctx, child) {
-		return r.unhold(ctx, child)
-	}
-	err := DeleteAsCleanup(ctx, r.client, child)
-	if err == nil {
-		err = r.unhold(ctx, child)
+	// A child without an owner was orphaned on purpose. It is released at once, and left to run.
+	if owner := metav1.GetControllerOf(child); owner != nil {
+		if owner.Kind != r.ownerKind {
+			return reconcile.Result{}, nil // Another rule covers this kind of owner.
+		}
+		err = r.prepareRelease(ctx, child, owner)
 	}
 	if err == nil {
-		r.discarded.Add(client.ObjectKeyFromObject(child), child.GetUID())
+		err = r.release(ctx, child)
 	}
-	return err
+	// No wait in this reconciler has a time, so the clock is never read.
+	return requeue.Result(ctx, clock.RealClock{}, err)
 }
 
-// DeleteAsCleanup deletes an object as a chore, unless another has its name by now.
-func DeleteAsCleanup(ctx context.Context, writer client.Writer, object client.Object) error {
-	err := writer.Delete(throttle.WithCleanupPriority(ctx), object, client.Preconditions{UID: new(object.GetUID())})
-	if apierrors.IsConflict(err) {
-		return nil
+// getChild reads a child, unless this reconciler has just deleted it.
+func (r *reconciler[Owner, Child]) getChild(
+	ctx context.Context, key client.ObjectKey,
+) (child Child, found bool, err error) {
+	child = newLike(r.rule.Child)
+	err = r.client.Get(ctx, key, child, summarycache.AllowSummary)
+	deletedUID, wasDeleted := r.recentlyDeleted.Get(key)
+	// A pod also leaves the cache when someone changes its labels, so ask the API server before giving up.
+	if apierrors.IsNotFound(err) && !wasDeleted {
+		err = r.apiReader.Get(ctx, key, child)
 	}
-	return client.IgnoreNotFound(err)
+	if client.IgnoreNotFound(err) != nil {
+		return child, false, fmt.Errorf("reading %s %s: %w", r.childKind.Kind, key.Name, err)
+	}
+	return child, err == nil && deletedUID != child.GetUID(), nil
 }
 
-// needed does not take the cache's word for the owner's absence.
-func (r *releaser[Owner, Child]) needed(ctx context.Context, child Child, reference *metav1.OwnerReference) (bool, error) {
+// prepareRelease returns nil if the child's finalizer may be removed now, and otherwise what it waits for.
+// It stops a child that is not needed, even if the finalizer has to stay.
+func (r *reconciler[Owner, Child]) prepareRelease(
+	ctx context.Context, child Child, owner *metav1.OwnerReference,
+) error {
+	isNeeded, err := r.isNeededBy(ctx, child, owner)
+	if err != nil {
+		return err
+	}
+	if isNeeded {
+		return requeue.OnEvent("its owner to record the outcome")
+	}
+	if r.rule.Stop != nil {
+		if err := r.rule.Stop(ctx, r.client, child); err != nil {
+			return fmt.Errorf("stopping %s %s: %w", r.childKind.Kind, child.GetName(), err)
+		}
+	}
+	if !r.gate.AdmitCleanup(ctx, child) {
+		return requeue.OnEvent("the manager to be idle")
+	}
+	if r.rule.MustWait != nil && r.rule.MustWait(ctx, child) {
+		log.FromContext(ctx).V(2).Info("Keeping the finalizer for now, although the outcome is recorded")
+		return requeue.OnEvent("its rule to let it go")
+	}
+	return nil
+}
+
+// isNeededBy reports whether the owner still exists and needs the child.
+// If the cache does not have the owner, it asks the API server before concluding that the owner is gone.
+func (r *reconciler[Owner, Child]) isNeededBy(
+	ctx context.Context, child Child, reference *metav1.OwnerReference,
+) (bool, error) {
 	key := client.ObjectKey{Namespace: child.GetNamespace(), Name: reference.Name}
-	for _, reader := range []client.Reader{r.client, r.live} {
-		owner := empty(r.Owner)
+	for _, reader := range []client.Reader{r.client, r.apiReader} {
+		owner := newLike(r.rule.Owner)
 		if err := reader.Get(ctx, key, owner, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-			return false, err
+			return false, fmt.Errorf("reading the owner, %s %s: %w", r.ownerKind, key.Name, err)
 		}
 		if owner.GetUID() == reference.UID {
-			return r.IsNeeded(owner, child), nil
+			return r.rule.IsNeeded(owner, child), nil
 		}
 	}
+	log.FromContext(ctx).V(2).Info("The owner is gone", "owner", key.Name)
 	return false, nil
 }
 
-// unhold uses a JSON patch, which neither conflicts with the kubelet's writes nor re-encodes the spec.
-// It also clears the record of who wrote which field. The work is over, and keeping that record up would
-// be a third of what the patch costs the API server.
-func (r *releaser[Owner, Child]) unhold(ctx context.Context, child Child) error {
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},`+
-		`{"op":"test","path":"/metadata/finalizers/%d","value":%q},{"op":"remove","path":"/metadata/finalizers/%[2]d"},`+
-		`{"op":"add","path":"/metadata/managedFields","value":[{}]}]`,
-		child.GetUID(), slices.Index(child.GetFinalizers(), v1alpha1.FinalizerOutcome), v1alpha1.FinalizerOutcome)
-	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: child.GetNamespace(), Name: child.GetName()}}
+// release removes the child's finalizer. If the rule says so, it deletes the child first.
+func (r *reconciler[Owner, Child]) release(ctx context.Context, child Child) error {
+	shouldDelete := r.rule.ShouldDelete != nil && child.GetDeletionTimestamp() == nil && r.rule.ShouldDelete(ctx, child)
+	log.FromContext(ctx).V(2).Info("Removing the finalizer", "delete", shouldDelete)
+	if !shouldDelete {
+		return r.removeFinalizer(ctx, child)
+	}
+	if err := DeleteAsCleanup(ctx, r.client, child); err != nil {
+		return err
+	}
+	if err := r.removeFinalizer(ctx, child); err != nil {
+		return err
+	}
+	r.recentlyDeleted.Add(client.ObjectKeyFromObject(child), child.GetUID())
+	return nil
+}
+
+func (r *reconciler[Owner, Child]) removeFinalizer(ctx context.Context, child Child) error {
+	// The patch also clears managedFields. The child's work is over, and keeping them up to date would be a third of
+	// what the patch costs the API server.
+	clearManagedFields := jsonpatch.NewOperation("add", "/metadata/managedFields", []metav1.ManagedFieldsEntry{{}})
+	patch := RemovalPatch(child, v1alpha1.FinalizerOutcome, clearManagedFields)
+
+	// Patching the metadata alone keeps the response small.
+	target := &metav1.PartialObjectMetadata{}
 	target.SetGroupVersionKind(r.childKind)
-	err := r.client.Patch(throttle.WithCleanupPriority(ctx), target, client.RawPatch(types.JSONPatchType, patch))
-	if apierrors.IsInvalid(err) { // a test fails if the cache is behind
-		latest := empty(r.Child)
-		if r.live.Get(ctx, client.ObjectKeyFromObject(child), latest) == nil && !held(latest) {
+	target.Namespace, target.Name = child.GetNamespace(), child.GetName()
+	err := r.client.Patch(throttle.WithCleanupPriority(ctx), target, patch)
+	if err == nil || apierrors.IsNotFound(err) {
+		return nil
+	}
+	// The patch is invalid if the cache was behind, and the finalizer had already been removed.
+	if apierrors.IsInvalid(err) {
+		latest := newLike(r.rule.Child)
+		if r.apiReader.Get(ctx, client.ObjectKeyFromObject(child), latest) == nil && !hasFinalizer(latest) {
 			return nil
 		}
 	}
-	return client.IgnoreNotFound(err)
+	return fmt.Errorf("removing the finalizer of %s %s: %w", r.childKind.Kind, child.GetName(), err)
 }
 
-func empty[T runtime.Object](prototype T) T { return prototype.DeepCopyObject().(T) }
+// newLike returns a new empty object of the same kind as the empty prototype.
+func newLike[T runtime.Object](prototype T) T { return prototype.DeepCopyObject().(T) }

@@ -1,5 +1,7 @@
 // Package gatewaysecrets lets the gateway read the Secrets that its repositories name, and no others.
-// RBAC selects Secrets only by name, and administrators choose the names, so the manager keeps a Role up to date.
+//
+// RBAC can select Secrets only by name, and administrators choose the names. So this controller keeps a Role in step
+// with the list of repositories. The manager's program calls Setup.
 package gatewaysecrets
 
 import (
@@ -22,7 +24,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/repoconfig"
 )
 
-// RoleName is the Role, in Windlass's namespace, that is bound to the gateway and lists the Secrets.
+// RoleName is the name of the Role that lists the Secrets. It is in Windlass's namespace, bound to the gateway.
 const RoleName = "windlass-gateway-buckets"
 
 type reconciler struct {
@@ -30,11 +32,13 @@ type reconciler struct {
 	writer client.Writer
 }
 
-// Setup adds the reconciler to a manager, for the installation in a namespace.
+// Setup adds the controller. The namespace is the one that Windlass is installed in.
 func Setup(mgr manager.Manager, namespace string) error {
-	// The manager's own cache has other ConfigMaps, and may not cover this namespace.
-	objects, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
+	// The manager's own cache holds only the ConfigMaps of plugins, and may not cover this namespace.
+	namespaceCache, err := cache.New(mgr.GetConfig(), cache.Options{
+		HTTPClient: mgr.GetHTTPClient(), 
+Scheme: mgr.GetScheme(),
+ Mapper: mgr.GetRESTMapper(),
 		DefaultNamespaces: map[string]cache.Config{namespace: {}},
 		ByObject: map[client.Object]cache.ByObject{
 			&rbacv1.Role{}: {Field: fields.OneTermEqualSelector("metadata.name", RoleName)},
@@ -43,16 +47,16 @@ func Setup(mgr manager.Manager, namespace string) error {
 	if err != nil {
 		return fmt.Errorf("watching the gateway's repositories: %w", err)
 	}
-	if err := mgr.Add(objects); err != nil {
-		return err
+	if err := mgr.Add(namespaceCache); err != nil {
+		return fmt.Errorf("watching the gateway's repositories: %w", err)
 	}
 	enqueueRole := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: RoleName}}}
 	})
 	return builder.ControllerManagedBy(mgr).Named("gateway-secrets").
-		WatchesRawSource(source.Kind[client.Object](objects, &corev1.ConfigMap{}, enqueueRole)).
-		WatchesRawSource(source.Kind[client.Object](objects, &rbacv1.Role{}, enqueueRole)).
-		Complete(&reconciler{reader: objects, writer: mgr.GetClient()})
+		WatchesRawSource(source.Kind[client.Object](namespaceCache, &corev1.ConfigMap{}, enqueueRole)).
+		WatchesRawSource(source.Kind[client.Object](namespaceCache, &rbacv1.Role{}, enqueueRole)).
+		Complete(&reconciler{reader: namespaceCache, writer: mgr.GetClient()})
 }
 
 // Reconcile makes the Role list the Secrets that the gateway needs.
@@ -61,35 +65,39 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.reader.Get(ctx, request.NamespacedName, &role); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	list, err := r.data(ctx, request.Namespace, repoconfig.ConfigMap)
+	repositories, err := r.readConfigMap(ctx, request.Namespace, repoconfig.ConfigMap)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	locations, err := r.data(ctx, request.Namespace, repoconfig.LocationsConfigMap)
+	locations, err := r.readConfigMap(ctx, request.Namespace, repoconfig.LocationsConfigMap)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	var granted []string
+	var grantedSecrets []string
 	for _, rule := range role.Rules {
-		granted = append(granted, rule.ResourceNames...)
+		grantedSecrets = append(grantedSecrets, rule.ResourceNames...)
 	}
-	needed := repoconfig.NeededSecrets(list, locations, granted)
-	if equality.Semantic.DeepEqual(role.Rules, rulesFor(needed)) {
+	neededSecrets := repoconfig.NeededSecrets(repositories, locations, grantedSecrets)
+	if equality.Semantic.DeepEqual(role.Rules, rulesFor(neededSecrets)) {
+		log.FromContext(ctx).V(2).Info("The gateway's Role is up to date", "secrets", neededSecrets)
 		return reconcile.Result{}, nil
 	}
-	log.FromContext(ctx).Info("Changing the Secrets that the gateway may read", "secrets", needed)
-	role.Rules = rulesFor(needed)
+	log.FromContext(ctx).Info("Changing the Secrets that the gateway may read", "secrets", neededSecrets)
+	role.Rules = rulesFor(neededSecrets)
 	if err := r.writer.Update(ctx, &role); err != nil {
 		return reconcile.Result{}, fmt.Errorf("updating the Role %s: %w", RoleName, err)
 	}
 	return reconcile.Result{}, nil
 }
 
-// data returns the data of a ConfigMap, or nil if there is no such ConfigMap.
-func (r *reconciler) data(ctx context.Context, namespace, name string) (map[string]string, error) {
+// readConfigMap returns the data of a ConfigMap, or nil if there is no such ConfigMap.
+func (r *reconciler) readConfigMap(ctx context.Context, namespace, name string) (map[string]string, error) {
 	var configMap corev1.ConfigMap
 	err := r.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &configMap)
-	return configMap.Data, client.IgnoreNotFound(err)
+	if client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading ConfigMap %s: %w", name, err)
+	}
+	return configMap.Data, nil
 }
 
 func rulesFor(secrets []string) []rbacv1.PolicyRule {

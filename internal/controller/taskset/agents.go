@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent/plugin"
@@ -29,143 +29,174 @@ import (
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=rolebindings,verbs=create
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,resourceNames=windlass-agent;windlass-plugin,verbs=bind
 
-// restartPause is the least time between two starts of a namespace's agent.
-const restartPause = 3 * time.Second
+// restartDelay is the least time between two attempts to start an agent.
+const restartDelay = 3 * time.Second
 
-var isAgent = predicate.NewPredicateFuncs(func(object client.Object) bool {
-	return object.GetLabels()[v1alpha1.LabelComponent] == v1alpha1.ComponentAgent
-})
-
-// health is how a namespace's agent is doing.
-type health struct {
-	reason, message string
-	recheckAt       time.Time
+// agentStatus is the state of an agent, as the condition AgentReady reports it.
+type agentStatus struct {
+	reason  string
+	message string
+	// recheckAt is when to look at the agent again even without an event. It may be zero.
+	recheckAt time.Time
 }
 
 var (
-	running  = health{reason: v1alpha1.ReasonAgentRunning}
-	starting = health{reason: v1alpha1.ReasonAgentStarting, message: "waiting for the agent to start"}
+	agentRunning  = agentStatus{reason: v1alpha1.ReasonAgentRunning}
+	agentStarting = agentStatus{reason: v1alpha1.ReasonAgentStarting, message: "waiting for the agent to start"}
 )
 
-func troubled(reason, detail string) health {
-	return health{reason: reason, message: names.Truncate("waiting for the agent: "+detail, names.MaxMessageBytes)}
+// agentNotReady returns the status of an agent that cannot run yet.
+func agentNotReady(reason, detail string) agentStatus {
+	message := names.Truncate("waiting for the agent: "+detail, names.MaxMessageBytes)
+	return agentStatus{reason: reason, message: message}
 }
 
-func waiting(wait attempt.Wait, hopeless bool) health {
-	if hopeless || wait.Stuck {
-		wait.Reason = v1alpha1.ReasonAgentUnavailable
+// agentWaiting returns the status of an agent whose pod waits to be created or started.
+func agentWaiting(wait attempt.Wait, isPermanent bool) agentStatus {
+	if isPermanent || wait.Stuck {
+		return agentNotReady(v1alpha1.ReasonAgentUnavailable, wait.Message)
 	}
-	return troubled(wait.Reason, wait.Message)
+	return agentNotReady(wait.Reason, wait.Message)
 }
 
-type agents struct {
-	client   client.Client
-	live     client.Reader
-	settings AgentSettings
-	plugins  *plugin.Catalog
-	gateway  gatewayclient.Endpoint
+// agentManager creates and replaces the agents' pods.
+type agentManager struct {
+	client    client.Client
+	apiReader client.Reader
+	settings  AgentSettings
+	plugins   *plugin.Catalog
+	gateway   gatewayclient.Endpoint
 }
 
-// ensure starts or replaces, as needed, a namespace's agent for a plugin, or with none for HTTP calls.
-// Its pod has a fixed name, so that a new
-// one starts only when the last is gone, and the claims that it finds are those of the dead.
-func (a agents) ensure(ctx context.Context, namespace, name string, now time.Time) (_ health, err error) {
-	var executor *plugin.Plugin
-	if name != "" {
-		if executor, err = a.plugins.Find(ctx, namespace, name); errors.Is(err, plugin.ErrUnusable) {
-			return troubled(v1alpha1.ReasonAgentUnavailable, err.Error()), nil
-		} else if err != nil {
-			return health{}, err
+// ensureRunning starts or replaces a namespace's agent for a plugin. An empty pluginName means the HTTP agent.
+//
+// The pod has a fixed name, so a new agent can start only when the previous one is gone. That is how an agent knows
+// that any task which another has claimed is no longer being worked on.
+func (m agentManager) ensureRunning(
+	ctx context.Context, namespace, pluginName string, now time.Time,
+) (agentStatus, error) {
+	var servedPlugin *plugin.Plugin
+	if pluginName != "" {
+		var err error
+		servedPlugin, err = m.plugins.Find(ctx, namespace, pluginName)
+		if errors.Is(err, plugin.ErrUnusable) {
+			return agentNotReady(v1alpha1.ReasonAgentUnavailable, err.Error()), nil
+		}
+		if err != nil {
+			return agentStatus{}, fmt.Errorf("finding plugin %s: %w", pluginName, err)
 		}
 	}
-	var agent corev1.Pod
-	wanted := agentPod(namespace, a.settings, executor)
-	err = a.client.Get(ctx, client.ObjectKeyFromObject(wanted), &agent)
+
+	desired := buildAgentPod(namespace, m.settings, servedPlugin)
+	var current corev1.Pod
+	err := m.client.Get(ctx, client.ObjectKeyFromObject(desired), &current)
 	if apierrors.IsNotFound(err) {
-		return a.create(ctx, wanted, now), nil
+		log.FromContext(ctx).V(2).Info("Starting an agent", "agent", desired.Name)
+		status, shouldRetry := m.create(ctx, desired)
+		if shouldRetry {
+			status.recheckAt = now.Add(restartDelay)
+		}
+		return status, nil
 	}
 	if err != nil {
-		return health{}, err
+		return agentStatus{}, fmt.Errorf("reading agent pod %s: %w", desired.Name, err)
 	}
-	state, replace := judge(&agent, wanted, now)
-	if replace {
-		err = stop(ctx, a.client, &agent)
+
+	status, shouldReplace := observeAgent(&current, desired, now)
+	if shouldReplace {
+		log.FromContext(ctx).V(2).Info("Replacing an agent that has stopped or is out of date", "agent", current.Name)
+		return status, deleteAgent(ctx, m.client, &current)
 	}
-	return state, err
+	return status, nil
 }
 
-func (a agents) create(ctx context.Context, worker *corev1.Pod, now time.Time) health {
-	if err := pod.AddGatewayAddress(worker, a.gateway); err != nil {
-		state := waiting(workload.ClassifyCreateError(err))
-		state.recheckAt = now.Add(restartPause)
-		return state
+// create creates an agent's pod and what it needs. It reports a failure in the status, where the user can see it.
+func (m agentManager) create(ctx context.Context, agentPod *corev1.Pod) (status agentStatus, shouldRetry bool) {
+	if err := pod.AddGatewayAddress(agentPod, m.gateway); err != nil {
+		return agentWaiting(workload.ClassifyCreateError(err)), true
 	}
-	for _, object := range agentObjects(worker) {
-		err := a.client.Create(ctx, object)
-		if _, isPod := object.(*corev1.Pod); isPod && apierrors.IsAlreadyExists(err) {
-			return a.existing(ctx, client.ObjectKeyFromObject(object), now)
-		}
-		if client.IgnoreAlreadyExists(err) != nil {
-			state := waiting(workload.ClassifyCreateError(err))
-			state.recheckAt = now.Add(restartPause)
-			return state
+	for _, object := range buildAgentRBAC(agentPod) {
+		if err := m.client.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
+			return agentWaiting(workload.ClassifyCreateError(err)), true
 		}
 	}
-	return starting
+	err := m.client.Create(ctx, agentPod)
+	if apierrors.IsAlreadyExists(err) {
+		return m.explainExistingPod(ctx, client.ObjectKeyFromObject(agentPod)), true
+	}
+	if err != nil {
+		return agentWaiting(workload.ClassifyCreateError(err)), true
+	}
+	return agentStarting, false
 }
 
-// existing explains a pod with the agent's name that the cache does not have, or not yet.
-func (a agents) existing(ctx context.Context, key client.ObjectKey, now time.Time) health {
-	var other corev1.Pod
-	state := starting
-	if a.live.Get(ctx, key, &other) == nil && (other.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentAgent || scope.InstanceOf(&other) != a.settings.Instance) {
-		state = troubled(v1alpha1.ReasonAgentUnavailable, fmt.Sprintf("another pod has the name %s; delete it", key.Name))
+// explainExistingPod returns the status for a pod that has the agent's name but is not in the cache.
+// Either the cache is behind, or the pod is someone else's.
+func (m agentManager) explainExistingPod(ctx context.Context, key client.ObjectKey) agentStatus {
+	var existing corev1.Pod
+	err := m.apiReader.Get(ctx, key, &existing)
+	if err != nil || (isAgent(&existing) && scope.InstanceOf(&existing) == m.settings.Instance) {
+		return agentStarting
 	}
-	state.recheckAt = now.Add(restartPause)
+	detail := fmt.Sprintf("another pod has the name %s; delete it", key.Name)
+	return agentNotReady(v1alpha1.ReasonAgentUnavailable, detail)
+}
+
+// observeAgent returns the status of an agent's pod, and whether to delete the pod so that a new one can start.
+func observeAgent(current, desired *corev1.Pod, now time.Time) (status agentStatus, shouldReplace bool) {
+	container := agentContainerState(current)
+	wait, fatal := pod.DiagnoseWait(current)
+	switch {
+	case current.DeletionTimestamp != nil:
+		return agentStarting, false
+	case pod.IsTerminal(current) || container.Terminated != nil:
+		detail := "it stopped (" + describeExit(current, container.Terminated) + ") and is being replaced"
+		status = agentNotReady(v1alpha1.ReasonAgentUnavailable, detail)
+		if restartAt := current.CreationTimestamp.Add(restartDelay); now.Before(restartAt) {
+			status.recheckAt = restartAt
+			return status, false
+		}
+		return status, true
+	case current.Labels[versionLabel] != desired.Labels[versionLabel]:
+		return agentStarting, true
+	case container.Running != nil:
+		return agentRunning, false
+	case fatal != nil:
+		return agentNotReady(v1alpha1.ReasonAgentUnavailable, fatal.Message), false
+	case wait.Reason != "":
+		return agentWaiting(wait, false), false
+	}
+	return agentStarting, false
+}
+
+// agentContainerState returns the state of the agent's container, or of its init container if that has failed.
+func agentContainerState(agentPod *corev1.Pod) corev1.ContainerState {
+	var state corev1.ContainerState
+	for _, status := range slices.Concat(agentPod.Status.ContainerStatuses, agentPod.Status.InitContainerStatuses) {
+		hasFailed := status.State.Terminated != nil && status.State.Terminated.ExitCode != 0
+		if status.Name == agentContainer || (status.Name == prepareContainer && hasFailed) {
+			state = status.State
+		}
+	}
 	return state
 }
 
-// judge says how an agent is doing, and whether its pod is to be replaced.
-func judge(agent, wanted *corev1.Pod, now time.Time) (state health, replace bool) {
-	var main corev1.ContainerState
-	for _, status := range slices.Concat(agent.Status.ContainerStatuses, agent.Status.InitContainerStatuses) {
-		end := status.State.Terminated
-		if status.Name == agentContainer || status.Name == prepareContainer && end != nil && end.ExitCode != 0 {
-			main = status.State
-		}
+// describeExit says why an agent stopped. The exit is nil if the pod ended without one, as in an eviction.
+func describeExit(agentPod *corev1.Pod, exit *corev1.ContainerStateTerminated) string {
+	switch {
+	case exit == nil:
+		return cmp.Or(agentPod.Status.Message, agentPod.Status.Reason)
+	case exit.Reason == "OOMKilled":
+		return "it ran out of memory" // The exit message is the end of the log, which does not say so.
 	}
-	switch wait, doom := pod.DiagnoseWait(agent); {
-	case agent.DeletionTimestamp != nil:
-		return starting, false
-	case pod.IsTerminal(agent) || main.Terminated != nil:
-		cause := cmp.Or(agent.Status.Message, agent.Status.Reason)
-		if end := main.Terminated; end != nil && end.Reason == "OOMKilled" {
-			cause = "it ran out of memory" // the message is the end of its log, which does not say so
-		} else if end != nil {
-			cause = fmt.Sprintf("%s, exit code %d: %s", end.Reason, end.ExitCode, strings.TrimSpace(end.Message))
-		}
-		state = troubled(v1alpha1.ReasonAgentUnavailable, "it stopped ("+cause+") and is being replaced")
-		state.recheckAt = agent.CreationTimestamp.Add(restartPause)
-		if !now.Before(state.recheckAt) {
-			state.recheckAt, replace = time.Time{}, true
-		}
-		return state, replace
-	case agent.Labels[versionLabel] != wanted.Labels[versionLabel]:
-		return starting, true
-	case main.Running != nil:
-		return running, false
-	case doom != nil:
-		return troubled(v1alpha1.ReasonAgentUnavailable, doom.Message), false
-	case wait.Reason != "":
-		return waiting(wait, false), false
-	}
-	return starting, false
+	return fmt.Sprintf("%s, exit code %d: %s", exit.Reason, exit.ExitCode, strings.TrimSpace(exit.Message))
 }
 
-func stop(ctx context.Context, writer client.Writer, agent *corev1.Pod) error {
-	err := writer.Delete(ctx, agent, client.Preconditions{UID: &agent.UID})
-	if apierrors.IsConflict(err) { // it has been replaced already
+// deleteAgent deletes an agent's pod, unless it has already been replaced.
+func deleteAgent(ctx context.Context, writer client.Writer, agentPod *corev1.Pod) error {
+	err := writer.Delete(ctx, agentPod, client.Preconditions{UID: &agentPod.UID})
+	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil
 	}
-	return client.IgnoreNotFound(err)
+	return fmt.Errorf("deleting agent pod %s: %w", agentPod.Name, err)
 }

@@ -2,104 +2,150 @@ package taskset
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/kube/expectations"
+	"windlass.dev/windlass/internal/kube/requeue"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch
 
 const (
-	agentIndex   = "agent"
-	starvedIndex = "starved"
-	// idleUnderQuota is how long an idle agent keeps its share of a quota that a Stage waits for.
-	idleUnderQuota = 2 * time.Second
+	// isAgentIndex finds the agents among the pods.
+	isAgentIndex = "agent"
+	// waitsForQuotaIndex finds the Stages whose pods wait for room in a ResourceQuota.
+	waitsForQuotaIndex = "waitsForQuota"
+	// quotaIdleTimeout replaces the idle timeout while a Stage waits for quota that the agent may be using.
+	quotaIdleTimeout = 2 * time.Second
 )
 
-// starved reports whether a Stage's pod waits for quota.
-func starved(object client.Object) bool {
-	status := &object.(*v1alpha1.Stage).Status
+// idleReconciler stops agents that have no work. Work that arrives at that moment is not lost: a stopping agent claims
+// no tasks, and the deletion of its pod makes the TaskSet reconciler start a new one.
+type idleReconciler struct {
+	client      client.Client
+	clock       clock.PassiveClock
+	idleTimeout time.Duration
+	// idleSince is when each agent ran out of work. It needs no mutex, because the controller has one worker.
+	// If the manager restarts, the timeout starts again.
+	idleSince map[client.ObjectKey]time.Time
+}
+
+func setupIdleController(mgr manager.Manager, options Options) error {
+	r := &idleReconciler{
+		client:      mgr.GetClient(),
+		clock:       options.Clock,
+		idleTimeout: options.Agent.IdleTimeout,
+		idleSince:   map[client.ObjectKey]time.Time{},
+	}
+	neededAgentsChanged := predicate.Funcs{UpdateFunc: func(update event.UpdateEvent) bool {
+		before, after := update.ObjectOld.(*v1alpha1.TaskSet), update.ObjectNew.(*v1alpha1.TaskSet)
+		return !slices.Equal(neededPlugins(before), neededPlugins(after))
+	}}
+	enqueueAgents := handler.EnqueueRequestsFromMapFunc(r.agentsInNamespaceOf)
+	return builder.ControllerManagedBy(mgr).
+		Named("idle-agent").
+		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
+		For(&corev1.Pod{}, builder.WithPredicates(predicate.NewPredicateFuncs(isAgent))).
+		Watches(&v1alpha1.TaskSet{}, enqueueAgents, builder.WithPredicates(neededAgentsChanged)).
+		Watches(&v1alpha1.Stage{}, enqueueAgents, builder.WithPredicates(predicate.NewPredicateFuncs(waitsForQuota))).
+		Complete(r)
+}
+
+func addIdleIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	indexBy := func(condition func(client.Object) bool) client.IndexerFunc {
+		return func(object client.Object) []string { return []string{strconv.FormatBool(condition(object))} }
+	}
+	return errors.Join(
+		indexer.IndexField(ctx, &v1alpha1.Stage{}, waitsForQuotaIndex, indexBy(waitsForQuota)),
+		indexer.IndexField(ctx, &corev1.Pod{}, isAgentIndex, indexBy(isAgent)))
+}
+
+func waitsForQuota(stage client.Object) bool {
+	status := &stage.(*v1alpha1.Stage).Status
 	return status.Reason == v1alpha1.ReasonQuota && !status.Phase.Ended()
 }
 
-// idler stops agents that have no work. Work that arrives just then is not lost: a stopping agent
-// claims nothing, and its going brings the next.
-type idler struct {
-	client client.Client
-	after  time.Duration
-	// since is when each agent ran out of work. After a restart the wait begins again.
-	since map[client.ObjectKey]time.Time
+func (r *idleReconciler) agentsInNamespaceOf(ctx context.Context, object client.Object) []reconcile.Request {
+	var agents corev1.PodList
+	// Listing fails only before the controller starts, and it then reconciles every agent.
+	_ = r.client.List(ctx, &agents, client.InNamespace(object.GetNamespace()),
+		client.MatchingFields{isAgentIndex: "true"}, client.UnsafeDisableDeepCopy)
+	requests := make([]reconcile.Request, len(agents.Items))
+	for i := range agents.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&agents.Items[i])
+	}
+	return requests
 }
 
-func setupIdleStop(ctx context.Context, mgr manager.Manager, after time.Duration) error {
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Stage{}, starvedIndex, func(stage client.Object) []string {
-		return []string{strconv.FormatBool(starved(stage))}
-	}); err != nil {
-		return err
-	}
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, agentIndex, func(pod client.Object) []string {
-		return []string{strconv.FormatBool(pod.GetLabels()[v1alpha1.LabelComponent] == v1alpha1.ComponentAgent)}
-	}); err != nil {
-		return err
-	}
-	agentsOf := func(ctx context.Context, object client.Object) (requests []reconcile.Request) {
-		var agents corev1.PodList
-		// It fails only before the start, which visits every agent.
-		_ = mgr.GetClient().List(ctx, &agents, client.InNamespace(object.GetNamespace()), client.MatchingFields{agentIndex: "true"}, client.UnsafeDisableDeepCopy)
-		for i := range agents.Items {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&agents.Items[i])})
-		}
-		return requests
-	}
-	opensOrCloses := predicate.Funcs{UpdateFunc: func(change event.UpdateEvent) bool {
-		return !slices.Equal(servers(change.ObjectOld.(*v1alpha1.TaskSet)), servers(change.ObjectNew.(*v1alpha1.TaskSet)))
-	}}
-	return builder.ControllerManagedBy(mgr).Named("idle-agent").
-		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
-		For(&corev1.Pod{}, builder.WithPredicates(isAgent)).
-		Watches(&v1alpha1.TaskSet{}, handler.EnqueueRequestsFromMapFunc(agentsOf), builder.WithPredicates(opensOrCloses)).
-		Watches(&v1alpha1.Stage{}, handler.EnqueueRequestsFromMapFunc(agentsOf), builder.WithPredicates(predicate.NewPredicateFuncs(starved))).
-		Complete(&idler{client: mgr.GetClient(), after: after, since: map[client.ObjectKey]time.Time{}})
+func (r *idleReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	return requeue.Result(ctx, r.clock, r.stopIfIdle(ctx, request.NamespacedName))
 }
 
-func (i *idler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	key := request.NamespacedName
-	sets, err := openSets(ctx, i.client, key)
-	var agent corev1.Pod
-	if err == nil {
-		err = i.client.Get(ctx, key, &agent)
+func (r *idleReconciler) stopIfIdle(ctx context.Context, key client.ObjectKey) error {
+	agentPod, err := r.getIfIdle(ctx, key)
+	if agentPod == nil {
+		delete(r.idleSince, key)
+		return err
 	}
-	if err != nil || len(sets) > 0 || agent.DeletionTimestamp != nil {
-		delete(i.since, key)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	now := r.clock.Now()
+	if r.idleSince[key].IsZero() {
+		log.FromContext(ctx).V(2).Info("The agent has run out of work")
+		r.idleSince[key] = now
 	}
-	if i.since[key].IsZero() {
-		i.since[key] = time.Now()
+	timeout, err := r.idleTimeoutIn(ctx, key.Namespace)
+	if err != nil {
+		return err
 	}
-	var waiting v1alpha1.StageList
-	if err := i.client.List(ctx, &waiting, client.InNamespace(key.Namespace), client.MatchingFields{starvedIndex: "true"},
-		client.Limit(1), client.UnsafeDisableDeepCopy); err != nil {
-		return reconcile.Result{}, err
+	if stopAt := r.idleSince[key].Add(timeout); now.Before(stopAt) {
+		return requeue.At(stopAt, "the idle timeout")
 	}
-	after := i.after
-	if len(waiting.Items) > 0 {
-		after = min(after, idleUnderQuota)
+	log.FromContext(ctx).V(2).Info("Stopping the idle agent", "timeout", timeout)
+	return deleteAgent(ctx, r.client, agentPod)
+}
+
+// getIfIdle returns an agent's pod, or nil if the agent has work, is stopping or is gone.
+func (r *idleReconciler) getIfIdle(ctx context.Context, key client.ObjectKey) (*corev1.Pod, error) {
+	taskSets, err := listTaskSetsNeeding(ctx, r.client, key)
+	if err != nil || len(taskSets) > 0 {
+		return nil, err
 	}
-	if due := i.since[key].Add(after); time.Now().Before(due) {
-		return expectations.RequeueAt(due), nil
+	var agentPod corev1.Pod
+	err = r.client.Get(ctx, key, &agentPod)
+	if apierrors.IsNotFound(err) || agentPod.DeletionTimestamp != nil {
+		return nil, nil
 	}
-	return reconcile.Result{}, stop(ctx, i.client, &agent)
+	if err != nil {
+		return nil, fmt.Errorf("reading the agent's pod: %w", err)
+	}
+	return &agentPod, nil
+}
+
+func (r *idleReconciler) idleTimeoutIn(ctx context.Context, namespace string) (time.Duration, error) {
+	var stages v1alpha1.StageList
+	err := r.client.List(ctx, &stages, client.InNamespace(namespace),
+		client.MatchingFields{waitsForQuotaIndex: "true"}, client.Limit(1), client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return 0, fmt.Errorf("listing the Stages that wait for quota: %w", err)
+	}
+	if len(stages.Items) > 0 {
+		return min(r.idleTimeout, quotaIdleTimeout), nil
+	}
+	return r.idleTimeout, nil
 }

@@ -2,7 +2,6 @@ package taskset
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -14,46 +13,67 @@ import (
 
 const (
 	prepareContainer = "windlass-prepare"
-	// accountDir is where a Kubernetes client looks for its pod's token.
-	accountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
-	// argoUser is that of Argo's agent pod, on which plugins rely if their image's user is root.
-	argoUser = 8737
+	// serviceAccountDir is where a Kubernetes client looks for its pod's token.
+	serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
+	// argoUserID is the user of Argo's agent pod. A plugin written for Argo relies on it if it sets runAsNonRoot
+	// and its image runs as root.
+	argoUserID = 8737
 )
 
-// addPlugin turns an agent's pod into that of a plugin. The plugin is a native sidecar, so the kubelet
-// starts it again if it crashes, and stops it only once the agent has drained.
-func addPlugin(worker *corev1.Pod, options agent.Options, executor *plugin.Plugin) {
-	worker.Name, worker.Spec.ServiceAccountName = podName(options.Instance, executor.Name), pluginAgent
-	own, sidecar := &worker.Spec.Containers[0], executor.Container.DeepCopy()
-	sidecar.Name, sidecar.RestartPolicy = cmp.Or(sidecar.Name, "plugin"), new(corev1.ContainerRestartPolicyAlways)
-	if security := sidecar.SecurityContext; security != nil && security.RunAsUser == nil && ptr.Deref(security.RunAsNonRoot, false) {
-		security.RunAsUser = new(int64(argoUser))
+// addPlugin turns the pod of the HTTP agent into that of a plugin's agent. The plugin is a native sidecar, so the
+// kubelet restarts it if it crashes, and stops it only after the agent has finished its calls.
+func addPlugin(agentPod *corev1.Pod, options agent.Options, servedPlugin *plugin.Plugin) {
+	agentPod.Name = agentPodName(options.Instance, servedPlugin.Name)
+	agentPod.Spec.ServiceAccountName = pluginAgentName
+
+	sidecar := servedPlugin.Container.DeepCopy()
+	sidecar.Name = cmp.Or(sidecar.Name, "plugin")
+	sidecar.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	security := sidecar.SecurityContext
+	if security != nil && security.RunAsUser == nil && ptr.Deref(security.RunAsNonRoot, false) {
+		security.RunAsUser = new(int64(argoUserID))
 	}
-	options.Plugin = agent.PluginOptions{Name: executor.Name, Port: int(sidecar.Ports[0].ContainerPort), TokenDir: pod.MountRoot + "/plugin"}
-	share := func(volume, ours, theirs string) {
-		own.VolumeMounts = append(own.VolumeMounts, addFolder(worker, volume, ours))
-		sidecar.VolumeMounts = append(sidecar.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: theirs, ReadOnly: true})
+
+	// The agent writes the plugin's tokens to folders that the plugin can only read.
+	container := &agentPod.Spec.Containers[0]
+	shareFolder := func(volumeName, agentPath, pluginPath string) {
+		container.VolumeMounts = append(container.VolumeMounts, addEmptyDir(agentPod, volumeName, agentPath))
+		pluginMount := corev1.VolumeMount{Name: volumeName, MountPath: pluginPath, ReadOnly: true}
+		sidecar.VolumeMounts = append(sidecar.VolumeMounts, pluginMount)
 	}
-	share("windlass-plugin-token", options.Plugin.TokenDir, plugin.TokenDir)
-	if executor.WantsAccountToken {
+	options.Plugin = agent.PluginOptions{
+		Name:     servedPlugin.Name,
+		Port:     int(sidecar.Ports[0].ContainerPort),
+		TokenDir: pod.MountRoot + "/plugin",
+	}
+	shareFolder("windlass-plugin-token", options.Plugin.TokenDir, plugin.TokenDir)
+	if servedPlugin.WantsAccountToken {
 		options.Plugin.AccountDir = pod.MountRoot + "/account"
-		share("windlass-plugin-account", options.Plugin.AccountDir, accountDir)
+		shareFolder("windlass-plugin-account", options.Plugin.AccountDir, serviceAccountDir)
 	}
-	own.Args, own.VolumeMounts = options.Args(), append(own.VolumeMounts, addOwnToken(worker))
-	prepare := own.DeepCopy()
-	prepare.Name, prepare.Args = prepareContainer, append(slices.Clip(own.Args), agent.PrepareFlag)
-	worker.Spec.InitContainers = []corev1.Container{*prepare, *sidecar}
+	container.Args = options.Args()
+	container.VolumeMounts = append(container.VolumeMounts, addAgentToken(agentPod))
+
+	// An init container fills those folders before the plugin starts.
+	prepare := container.DeepCopy()
+	prepare.Name = prepareContainer
+	prepare.Args = append(prepare.Args, agent.PrepareFlag)
+	agentPod.Spec.InitContainers = []corev1.Container{*prepare, *sidecar}
 }
 
-// addOwnToken takes the place of the token that Kubernetes would mount in every container.
-func addOwnToken(worker *corev1.Pod) corev1.VolumeMount {
-	const volume = "windlass-account"
-	worker.Spec.AutomountServiceAccountToken = new(false)
-	worker.Spec.Volumes = append(worker.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
-		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
-			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: corev1.ServiceAccountTokenKey}},
-			{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"}}},
-		}},
-	}})
-	return corev1.VolumeMount{Name: volume, MountPath: accountDir, ReadOnly: true}
+// addAgentToken adds a volume with the pod's service account token, and returns a mount for it.
+// It turns off the automatic mount, which would give the plugin's container the agent's token too.
+func addAgentToken(agentPod *corev1.Pod) corev1.VolumeMount {
+	const volumeName = "windlass-account"
+	rootCA := corev1.LocalObjectReference{Name: "kube-root-ca.crt"}
+	sources := []corev1.VolumeProjection{
+		{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: corev1.ServiceAccountTokenKey}},
+		{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: rootCA}},
+	}
+	agentPod.Spec.AutomountServiceAccountToken = new(false)
+	agentPod.Spec.Volumes = append(agentPod.Spec.Volumes, corev1.Volume{
+		Name:         volumeName,
+		VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}},
+	})
+	return corev1.VolumeMount{Name: volumeName, MountPath: serviceAccountDir, ReadOnly: true}
 }

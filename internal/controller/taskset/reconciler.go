@@ -1,5 +1,9 @@
-// Package taskset reconciles TaskSets. It sees to it that an agent serves each, says why if none
-// does, and stops an agent that is idle. It writes the conditions; the agent writes the results.
+// Package taskset reconciles TaskSets, which are batches of HTTP, plugin or delegate calls.
+//
+// The calls are made by an agent: a pod in the TaskSet's namespace. The reconciler in this file makes sure that the
+// agents which a TaskSet needs are running (agents.go), and says why if they are not. It writes the TaskSet's
+// conditions, while the agent writes the results. A second controller stops agents that have no work (idle.go).
+// Package manager calls Setup.
 package taskset
 
 import (
@@ -8,15 +12,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -28,160 +34,245 @@ import (
 	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/kube/requeue"
+	"windlass.dev/windlass/internal/telemetry"
 )
 
 // +kubebuilder:rbac:groups=windlass.dev,resources=tasksets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=windlass.dev,resources=tasksets/status,verbs=update
 
-// openIndex finds a TaskSet by the agents' pods that it has work for.
-const openIndex = "open"
+// neededAgentsIndex finds a TaskSet by the names of the agent pods that it has work for.
+const neededAgentsIndex = "neededAgents"
+
+// Options holds what the controllers need.
+type Options struct {
+	Agent     AgentSettings
+	Gateway   gatewayclient.Endpoint
+	Plugins   *plugin.Catalog
+	Scheduler *throttle.Scheduler
+	Clock     clock.PassiveClock
+}
 
 type reconciler struct {
 	client   client.Client
-	guard    *expectations.Tracker
+	tracker  *expectations.Tracker
 	recorder events.EventRecorder
-	agents   agents
-	backlog  *throttle.Gate
+	clock    clock.PassiveClock
+	gate     *throttle.Gate
+	agents   agentManager
 }
 
-// Setup adds the TaskSet reconciler, and the one that stops an agent once it has been idle so long.
-func Setup(ctx context.Context, mgr manager.Manager, lanes *throttle.Scheduler, settings AgentSettings, gateway gatewayclient.Endpoint, catalog *plugin.Catalog) error {
+// Setup adds the TaskSet controller, and the controller that stops idle agents.
+func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
+	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return fmt.Errorf("adding the indexes for agents: %w", err)
+	}
+	if err := setupIdleController(mgr, options); err != nil {
+		return err
+	}
 	r := &reconciler{
 		client:   mgr.GetClient(),
-		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
+		tracker:  expectations.New(mgr.GetClient(), mgr.GetAPIReader()).WithClock(options.Clock),
 		recorder: mgr.GetEventRecorder("windlass.dev/taskset"),
-		backlog:  lanes.NewGate(),
-		agents:   agents{client: mgr.GetClient(), live: mgr.GetAPIReader(), settings: settings, gateway: gateway, plugins: catalog},
+		clock:    options.Clock,
+		gate:     options.Scheduler.NewGate(),
+		agents: agentManager{
+			client:    mgr.GetClient(),
+			apiReader: mgr.GetAPIReader(),
+			settings:  options.Agent,
+			gateway:   options.Gateway,
+			plugins:   options.Plugins,
+		},
 	}
-	return errors.Join(
-		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.TaskSet{}, openIndex, func(set client.Object) []string {
-			return podNames(set.(*v1alpha1.TaskSet))
-		}),
-		setupIdleStop(ctx, mgr, settings.IdleTimeout),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.TaskSet{}).WatchesRawSource(r.backlog).
-			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.servedBy), builder.WithPredicates(isAgent)).
-			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.offeredTo)).Complete(r))
-}
-
-// servers lists the plugins that a TaskSet has work for, with "" for HTTP calls.
-func servers(set *v1alpha1.TaskSet) (names []string) {
-	for i := range set.Spec.Tasks {
-		task := &set.Spec.Tasks[i]
-		result := set.Status.Result(task.Name)
-		open := result == nil && !task.Cancel || result != nil && !result.Phase.Ended() && (result.Agent != "" || !task.Cancel)
-		if server := task.CurrentPlugin(result); open && set.DeletionTimestamp == nil && !slices.Contains(names, server) {
-			names = append(names, server)
-		}
-	}
-	return names
-}
-
-func podNames(set *v1alpha1.TaskSet) []string {
-	names := servers(set)
-	for i, server := range names {
-		names[i] = podName(scope.InstanceOf(set), server)
-	}
-	return names
-}
-
-// openSets lists the TaskSets that have work for an agent, in any namespace if its key has none. They
-// share memory with the cache.
-func openSets(ctx context.Context, cache client.Reader, agent client.ObjectKey) ([]v1alpha1.TaskSet, error) {
-	var sets v1alpha1.TaskSetList
-	err := cache.List(ctx, &sets, client.InNamespace(agent.Namespace), client.MatchingFields{openIndex: agent.Name}, client.UnsafeDisableDeepCopy)
-	return sets.Items, err
-}
-
-func (r *reconciler) waitingFor(ctx context.Context, agent client.ObjectKey) (requests []reconcile.Request) {
-	sets, _ := openSets(ctx, r.client, agent) // it fails only before the start, which visits every TaskSet
-	for i := range sets {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&sets[i])})
-	}
-	return requests
-}
-
-func (r *reconciler) servedBy(ctx context.Context, agent client.Object) []reconcile.Request {
-	return r.waitingFor(ctx, client.ObjectKeyFromObject(agent))
-}
-
-// offeredTo looks in every namespace, since the plugin may be the manager's.
-func (r *reconciler) offeredTo(ctx context.Context, executor client.Object) []reconcile.Request {
-	return r.waitingFor(ctx, client.ObjectKey{Name: podName(r.agents.settings.Instance, strings.TrimSuffix(executor.GetName(), plugin.NameSuffix))})
+	onlyAgents := builder.WithPredicates(predicate.NewPredicateFuncs(isAgent))
+	return builder.ControllerManagedBy(mgr).
+		For(&v1alpha1.TaskSet{}).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.taskSetsForAgent), onlyAgents).
+		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.taskSetsForPlugin)).
+		WatchesRawSource(r.gate).
+		Complete(r)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var set v1alpha1.TaskSet
-	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &set, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
-	if !current || set.DeletionTimestamp != nil || summarycache.IsSummary(&set) {
+	var taskSet v1alpha1.TaskSet
+	isCurrent, err := r.tracker.GetCurrent(ctx, request.NamespacedName, &taskSet,
+		client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
+	if !isCurrent || taskSet.DeletionTimestamp != nil || summarycache.IsSummary(&taskSet) {
 		return reconcile.Result{}, err
 	}
-	// Package restore ends the calls of a restored TaskSet, and no agent is started for them.
-	if backup.IsRestored(&set) && servers(&set) != nil {
+	// The object shares memory with the cache. The conditions are all that this reconciler changes.
+	taskSet.Status.Conditions = slices.Clone(taskSet.Status.Conditions)
+	ctx = telemetry.WithRunLogger(ctx, &taskSet)
+
+	plugins := neededPlugins(&taskSet)
+	switch {
+	case len(plugins) == 0:
+		return requeue.Result(ctx, r.clock, r.markCompleted(ctx, &taskSet))
+	case backup.IsRestored(&taskSet):
+		log.FromContext(ctx).V(2).Info("Starting no agent for a restored TaskSet; the restore controller ends it")
 		return reconcile.Result{}, nil
 	}
-	set.Status.Conditions = slices.Clone(set.Status.Conditions) // all else is only read
-	needed, agent := servers(&set), running
-	if needed == nil {
-		return reconcile.Result{}, r.complete(ctx, &set)
+	status, err := r.ensureAgents(ctx, taskSet.Namespace, plugins)
+	if err == nil {
+		err = r.reportAgentStatus(ctx, &taskSet, status)
 	}
-	for _, server := range needed {
-		each, err := r.agents.ensure(ctx, set.Namespace, server, time.Now())
+	return requeue.Result(ctx, r.clock, err, status.recheckAt)
+}
+
+// ensureAgents starts the agent of each plugin. It returns the status of the first that is not running, if any.
+func (r *reconciler) ensureAgents(ctx context.Context, namespace string, plugins []string) (agentStatus, error) {
+	overall := agentRunning
+	for _, pluginName := range plugins {
+		status, err := r.agents.ensureRunning(ctx, namespace, pluginName, r.clock.Now())
 		if err != nil {
-			return reconcile.Result{}, err
+			return agentStatus{}, err
 		}
-		if agent == running {
-			agent = each
-		}
-	}
-	// A write would only get in the way of a running agent's claim.
-	if agent.reason == v1alpha1.ReasonAgentRunning && len(set.Status.Conditions) == 0 {
-		return reconcile.Result{}, nil
-	}
-	if setAgentReady(&set, agent) {
-		if written, err := r.guard.WriteStatus(ctx, &set); !written {
-			return reconcile.Result{}, err
-		}
-		if agent.reason != v1alpha1.ReasonAgentRunning && agent.reason != v1alpha1.ReasonAgentStarting {
-			r.recorder.Eventf(&set, nil, corev1.EventTypeWarning, agent.reason, "StartAgent", "%s", agent.message)
+		if overall == agentRunning {
+			overall = status
 		}
 	}
-	return expectations.RequeueAt(agent.recheckAt), nil
+	return overall, nil
 }
 
-func setAgentReady(set *v1alpha1.TaskSet, agent health) (changed bool) {
-	ready := metav1.Condition{
-		Type: v1alpha1.ConditionAgentReady, Status: metav1.ConditionFalse,
-		Reason: agent.reason, Message: agent.message, ObservedGeneration: set.Generation,
-	}
-	if agent.reason == v1alpha1.ReasonAgentRunning {
-		ready.Status = metav1.ConditionTrue
-	}
-	return meta.SetStatusCondition(&set.Status.Conditions, ready)
-}
-
-// complete is a chore if a Stage owns the TaskSet, since that goes by the results.
-func (r *reconciler) complete(ctx context.Context, set *v1alpha1.TaskSet) error {
-	alone := metav1.GetControllerOfNoCopy(set) == nil
-	if meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionCompleted) || !alone && !r.backlog.AdmitCleanup(ctx, set) {
+// reportAgentStatus writes the condition AgentReady if it has changed, and records an event if there is a problem.
+func (r *reconciler) reportAgentStatus(ctx context.Context, taskSet *v1alpha1.TaskSet, status agentStatus) error {
+	// If the agent was already running, it is about to claim the tasks. A write here would only conflict with that.
+	if status == agentRunning && len(taskSet.Status.Conditions) == 0 {
 		return nil
 	}
+	if hasChanged := setAgentReady(taskSet, status); !hasChanged {
+		return nil
+	}
+	if err := requeue.StaleUnless(r.tracker.WriteStatus(ctx, taskSet)); err != nil {
+		return err
+	}
+	log.FromContext(ctx).V(2).Info("The agent's status changed", "reason", status.reason, "message", status.message)
+	if status.reason != v1alpha1.ReasonAgentRunning && status.reason != v1alpha1.ReasonAgentStarting {
+		r.recorder.Eventf(taskSet, nil, corev1.EventTypeWarning, status.reason, "StartAgent", "%s", status.message)
+	}
+	return nil
+}
+
+func setAgentReady(taskSet *v1alpha1.TaskSet, status agentStatus) (hasChanged bool) {
+	ready := metav1.Condition{
+		Type:               v1alpha1.ConditionAgentReady,
+		Status:             metav1.ConditionFalse,
+		Reason:             status.reason,
+		Message:            status.message,
+		ObservedGeneration: taskSet.Generation,
+	}
+	if status == agentRunning {
+		ready.Status = metav1.ConditionTrue
+	}
+	return meta.SetStatusCondition(&taskSet.Status.Conditions, ready)
+}
+
+// markCompleted sets the condition Completed on a TaskSet whose calls have all ended.
+func (r *reconciler) markCompleted(ctx context.Context, taskSet *v1alpha1.TaskSet) error {
+	if meta.IsStatusConditionTrue(taskSet.Status.Conditions, v1alpha1.ConditionCompleted) {
+		return nil
+	}
+	// A Stage reads the results and not this condition, so for a Stage's TaskSet the write is only clean-up.
+	isStandalone := metav1.GetControllerOfNoCopy(taskSet) == nil
+	if !isStandalone && !r.gate.AdmitCleanup(ctx, taskSet) {
+		return requeue.OnEvent("the manager to be idle")
+	}
+
 	succeeded := 0
-	for _, result := range set.Status.Results {
+	for _, result := range taskSet.Status.Results {
 		if result.Phase == v1alpha1.PhaseSucceeded {
 			succeeded++
 		}
 	}
-	if len(set.Status.Results) > 0 {
-		setAgentReady(set, running)
+	if len(taskSet.Status.Results) > 0 {
+		setAgentReady(taskSet, agentRunning)
 	}
-	message := fmt.Sprintf("%d of %d calls succeeded", succeeded, len(set.Spec.Tasks))
-	meta.SetStatusCondition(&set.Status.Conditions, metav1.Condition{
-		Type: v1alpha1.ConditionCompleted, Status: metav1.ConditionTrue,
-		Reason: v1alpha1.ReasonCallsEnded, Message: message, ObservedGeneration: set.Generation,
+	message := fmt.Sprintf("%d of %d calls succeeded", succeeded, len(taskSet.Spec.Tasks))
+	meta.SetStatusCondition(&taskSet.Status.Conditions, metav1.Condition{
+		Type:               v1alpha1.ConditionCompleted,
+		Status:             metav1.ConditionTrue,
+		Reason:             v1alpha1.ReasonCallsEnded,
+		Message:            message,
+		ObservedGeneration: taskSet.Generation,
 	})
-	written, err := r.guard.WriteStatus(throttle.WithCleanupPriority(ctx), set)
-	if written && alone {
-		r.recorder.Eventf(set, nil, corev1.EventTypeNormal, v1alpha1.ReasonCallsEnded, "End", "%s", message)
+	if err := requeue.StaleUnless(r.tracker.WriteStatus(throttle.WithCleanupPriority(ctx), taskSet)); err != nil {
+		return err
 	}
-	return err
+	log.FromContext(ctx).V(2).Info("All calls have ended", "succeeded", succeeded, "total", len(taskSet.Spec.Tasks))
+	if isStandalone {
+		r.recorder.Eventf(taskSet, nil, corev1.EventTypeNormal, v1alpha1.ReasonCallsEnded, "End", "%s", message)
+	}
+	return nil
+}
+
+// neededPlugins returns the names of the plugins that a TaskSet has work for. The name "" stands for HTTP calls.
+func neededPlugins(taskSet *v1alpha1.TaskSet) []string {
+	if taskSet.DeletionTimestamp != nil {
+		return nil
+	}
+	var plugins []string
+	for i := range taskSet.Spec.Tasks {
+		task := &taskSet.Spec.Tasks[i]
+		result := taskSet.Status.Result(task.Name)
+		if name := task.CurrentPlugin(result); needsAgent(task, result) && !slices.Contains(plugins, name) {
+			plugins = append(plugins, name)
+		}
+	}
+	return plugins
+}
+
+// needsAgent reports whether an agent has anything left to do for a task. The result is nil if there is none yet.
+func needsAgent(task *v1alpha1.Task, result *v1alpha1.TaskResult) bool {
+	if result == nil {
+		return !task.Cancel
+	}
+	// An agent must still end a cancelled task that it has claimed.
+	isClaimed := result.Agent != ""
+	return !result.Phase.Ended() && (isClaimed || !task.Cancel)
+}
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	indexByNeededAgents := func(taskSet client.Object) []string {
+		var podNames []string
+		for _, pluginName := range neededPlugins(taskSet.(*v1alpha1.TaskSet)) {
+			podNames = append(podNames, agentPodName(scope.InstanceOf(taskSet), pluginName))
+		}
+		return podNames
+	}
+	return errors.Join(
+		indexer.IndexField(ctx, &v1alpha1.TaskSet{}, neededAgentsIndex, indexByNeededAgents),
+		addIdleIndexes(ctx, indexer))
+}
+
+// listTaskSetsNeeding lists the TaskSets that have work for an agent. If the key has no namespace, it looks in all of
+// them. The TaskSets share memory with the cache.
+func listTaskSetsNeeding(ctx context.Context, cache client.Reader, agent client.ObjectKey) ([]v1alpha1.TaskSet, error) {
+	var taskSets v1alpha1.TaskSetList
+	err := cache.List(ctx, &taskSets, client.InNamespace(agent.Namespace),
+		client.MatchingFields{neededAgentsIndex: agent.Name}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, fmt.Errorf("listing the TaskSets of agent %s: %w", agent.Name, err)
+	}
+	return taskSets.Items, nil
+}
+
+func (r *reconciler) taskSetsForAgent(ctx context.Context, agentPod client.Object) []reconcile.Request {
+	return r.requestsForTaskSetsNeeding(ctx, client.ObjectKeyFromObject(agentPod))
+}
+
+// taskSetsForPlugin looks in every namespace, because a plugin in the manager's namespace serves all of them.
+func (r *reconciler) taskSetsForPlugin(ctx context.Context, configMap client.Object) []reconcile.Request {
+	pluginName := strings.TrimSuffix(configMap.GetName(), plugin.NameSuffix)
+	podName := agentPodName(r.agents.settings.Instance, pluginName)
+	return r.requestsForTaskSetsNeeding(ctx, client.ObjectKey{Name: podName})
+}
+
+func (r *reconciler) requestsForTaskSetsNeeding(ctx context.Context, agent client.ObjectKey) []reconcile.Request {
+	// Listing fails only before the controller starts, and it then reconciles every TaskSet.
+	taskSets, _ := listTaskSetsNeeding(ctx, r.client, agent)
+	requests := make([]reconcile.Request, len(taskSets))
+	for i := range taskSets {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&taskSets[i])
+	}
+	return requests
 }
