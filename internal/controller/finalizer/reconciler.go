@@ -29,9 +29,9 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/requeue"
 	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
-	"windlass.dev/windlass/internal/kube/requeue"
 	"windlass.dev/windlass/internal/telemetry"
 )
 

@@ -36,9 +36,9 @@ type reconciler struct {
 func Setup(mgr manager.Manager, namespace string) error {
 	// The manager's own cache holds only the ConfigMaps of plugins, and may not cover this namespace.
 	namespaceCache, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(), 
-Scheme: mgr.GetScheme(),
- Mapper: mgr.GetRESTMapper(),
+		HTTPClient:        mgr.GetHTTPClient(),
+		Scheme:            mgr.GetScheme(),
+		Mapper:            mgr.GetRESTMapper(),
 		DefaultNamespaces: map[string]cache.Config{namespace: {}},
 		ByObject: map[client.Object]cache.ByObject{
 			&rbacv1.Role{}: {Field: fields.OneTermEqualSelector("metadata.name", RoleName)},

@@ -2,168 +2,185 @@ package gc
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/finalizer"
+	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/kube/ownerindex"
 	"windlass.dev/windlass/internal/kube/throttle"
+	"windlass.dev/windlass/internal/telemetry"
 )
 
-// runIndex finds pods and runs by the value of LabelRun that ties them together.
-const runIndex = "podGC"
-
-// released reports whether a step's pod is no longer needed for its outcome.
-func released(pod client.Object) bool {
-	return pod.GetLabels()[v1alpha1.LabelComponent] == v1alpha1.ComponentStep && pod.GetDeletionTimestamp() == nil &&
-		!controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerOutcome)
+// podReconciler applies `podGC`. It looks at a pod when the pod's finalizer is removed, and once more when its shard
+// or its run ends. Other changes to those two do not requeue the pod.
+type podReconciler struct {
+	client client.Client
+	gate   *throttle.Gate
 }
 
-// runDiscards reports whether all the pods of a run are to go.
-func runDiscards(run *v1alpha1.WorkflowRun) bool {
-	return isFinished(run) && (run.Status.Frozen.PodGC == v1alpha1.PodGCOnRunCompletion ||
-		run.Status.Frozen.PodGC == v1alpha1.PodGCOnRunSuccess && run.Status.Phase == v1alpha1.PhaseSucceeded)
+func setupPods(mgr manager.Manager, options Options) error {
+	r := podReconciler{client: mgr.GetClient(), gate: options.Scheduler.NewGate()}
+	return builder.ControllerManagedBy(mgr).
+		Named("pod-gc").
+		For(&corev1.Pod{}, builder.WithPredicates(predicate.NewPredicateFuncs(isReleased))).
+		Watches(&v1alpha1.Stage{}, handler.EnqueueRequestsFromMapFunc(r.podsOfStage), whenBecomes(isFinishedShard)).
+		Watches(&v1alpha1.WorkflowRun{}, handler.EnqueueRequestsFromMapFunc(r.podsOfRun), whenBecomes(runDeletesPods)).
+		WatchesRawSource(r.gate).
+		Complete(r)
 }
 
-func finishedShard(stage *v1alpha1.Stage) bool {
-	return stage.Spec.Origin.Shard != nil && stage.Status.Phase.Ended()
-}
-
-// stageDiscards reports whether a released pod is to go, whatever becomes of the run.
-func stageDiscards(stage *v1alpha1.Stage, pod string) bool {
-	policy := stage.Spec.Origin.PodGC
-	return policy == v1alpha1.PodGCOnPodCompletion || (policy == v1alpha1.PodGCOnPodSuccess || finishedShard(stage)) && succeeded(stage, pod)
-}
-
-// succeeded goes by the Stage's record, not by the pod: one that exits with 0 and leaves out an output
-// has failed, and one whose injected proxy had to be killed has not.
-func succeeded(stage *v1alpha1.Stage, pod string) bool {
-	by := func(record *v1alpha1.ExecutionStatus) bool {
-		return record.Launch.Name == pod && record.Phase == v1alpha1.PhaseSucceeded
-	}
-	for i := range stage.Status.Items {
-		if by(&stage.Status.Items[i].ExecutionStatus) {
-			return true
-		}
-	}
-	return by(&stage.Status.ExecutionStatus)
-}
-
-// collector is keyed by the pod. A pod is looked at when it is released, and once more when its shard
-// or its run ends, however often those are written meanwhile.
-type collector struct {
-	client  client.Client
-	backlog *throttle.Gate
-}
-
-func setupPodGC(ctx context.Context, mgr manager.Manager, lanes *throttle.Scheduler) error {
-	c := collector{client: mgr.GetClient(), backlog: lanes.NewGate()}
-	return errors.Join(
-		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, runIndex, func(pod client.Object) []string {
-			return []string{pod.GetLabels()[v1alpha1.LabelRun]}
-		}),
-		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, runIndex, func(run client.Object) []string {
-			return []string{names.LabelValue(run.GetName())}
-		}),
-		builder.ControllerManagedBy(mgr).Named("pod-gc").WatchesRawSource(c.backlog).
-			For(&corev1.Pod{}, builder.WithPredicates(predicate.NewPredicateFuncs(released))).
-			Watches(&v1alpha1.Stage{}, handler.EnqueueRequestsFromMapFunc(c.ofStage), becomes(finishedShard)).
-			Watches(&v1alpha1.WorkflowRun{}, handler.EnqueueRequestsFromMapFunc(c.ofRun), becomes(runDiscards)).
-			Complete(c))
-}
-
-// becomes passes the events with which something comes to hold of an object.
-func becomes[Object client.Object](holds func(Object) bool) builder.Predicates {
-	return builder.WithPredicates(predicate.Funcs{
-		CreateFunc: func(e event.CreateEvent) bool { return holds(e.Object.(Object)) },
-		UpdateFunc: func(e event.UpdateEvent) bool { return holds(e.ObjectNew.(Object)) && !holds(e.ObjectOld.(Object)) },
-		DeleteFunc: func(event.DeleteEvent) bool { return false },
-	})
-}
-
-func (c collector) ofStage(ctx context.Context, stage client.Object) []reconcile.Request {
-	var pods corev1.PodList
-	_ = ownerindex.ListChildren(ctx, c.client, stage, &pods) // it fails only before the start, which visits every pod
-	return requests(&pods)
-}
-
-func (c collector) ofRun(ctx context.Context, run client.Object) []reconcile.Request {
-	var pods corev1.PodList
-	_ = c.byRun(ctx, run.GetNamespace(), names.LabelValue(run.GetName()), &pods) // as in ofStage
-	return requests(&pods)
-}
-
-func (c collector) byRun(ctx context.Context, namespace, label string, into client.ObjectList) error {
-	return c.client.List(ctx, into, client.InNamespace(namespace), client.MatchingFields{runIndex: label}, client.UnsafeDisableDeepCopy)
-}
-
-func requests(pods *corev1.PodList) (requests []reconcile.Request) {
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; released(pod) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pod)})
-		}
-	}
-	return requests
-}
-
-func (c collector) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r podReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var pod corev1.Pod
-	if err := c.client.Get(ctx, request.NamespacedName, &pod); err != nil || !released(&pod) {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if discarded, err := c.discarded(ctx, &pod); !discarded || !c.backlog.AdmitCleanup(ctx, &pod) {
+	found, err := getObject(ctx, r.client, request.NamespacedName, &pod)
+	if !found || !isReleased(&pod) {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{}, finalizer.DeleteAsCleanup(ctx, c.client, &pod)
+	ctx = telemetry.WithRunLogger(ctx, &pod)
+
+	shouldDelete, err := r.shouldDelete(ctx, &pod)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if !shouldDelete {
+		log.FromContext(ctx).V(2).Info("Keeping the pod, because podGC does not apply to it now")
+		return reconcile.Result{}, nil
+	}
+	if !r.gate.AdmitCleanup(ctx, &pod) {
+		return reconcile.Result{}, nil
+	}
+	log.FromContext(ctx).V(2).Info("Deleting the pod, because podGC applies to it")
+	return reconcile.Result{}, finalizer.DeleteAsCleanup(ctx, r.client, &pod)
 }
 
-// discarded leaves alone a pod whose Stage is gone: it goes with the Stage, or was orphaned on purpose.
-func (c collector) discarded(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	stage, err := stageOf(ctx, c.client, pod)
-	if stage == nil || stageDiscards(stage, pod.Name) {
-		return stage != nil, err
+func (r podReconciler) shouldDelete(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	stage, err := getStageOf(ctx, r.client, pod)
+	if stage == nil {
+		// Either Kubernetes deletes the pod along with its Stage, or someone has orphaned it on purpose.
+		return false, err
+	}
+	if stageDeletesPod(stage, pod.Name) {
+		return true, nil
 	}
 	var runs v1alpha1.WorkflowRunList
-	err = c.byRun(ctx, pod.Namespace, pod.Labels[v1alpha1.LabelRun], &runs)
-	return slices.ContainsFunc(runs.Items, func(run v1alpha1.WorkflowRun) bool { return runDiscards(&run) }), err
+	if err := listByRun(ctx, r.client, pod.Namespace, pod.Labels[v1alpha1.LabelRun], &runs); err != nil {
+		return false, err
+	}
+	for i := range runs.Items {
+		if runDeletesPods(&runs.Items[i]) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
-// stageOf returns a pod's Stage, which shares memory with the cache, or nil.
-func stageOf(ctx context.Context, cache client.Reader, pod *corev1.Pod) (*v1alpha1.Stage, error) {
+// getStageOf returns the Stage that owns a pod, or nil. The Stage shares memory with the cache.
+func getStageOf(ctx context.Context, cache client.Reader, pod *corev1.Pod) (*v1alpha1.Stage, error) {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil {
 		return nil, nil
 	}
 	var stage v1alpha1.Stage
 	key := client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}
-	if err := cache.Get(ctx, key, &stage, client.UnsafeDisableDeepCopy); err != nil || stage.UID != owner.UID {
-		return nil, client.IgnoreNotFound(err)
+	found, err := getObject(ctx, cache, key, &stage, client.UnsafeDisableDeepCopy)
+	if !found || stage.UID != owner.UID {
+		return nil, err
 	}
 	return &stage, nil
 }
 
-// NewPodDeletionCheck returns a test of whether a pod whose outcome is recorded is to go, whatever becomes of the run.
+func (r podReconciler) podsOfStage(ctx context.Context, stage client.Object) []reconcile.Request {
+	var pods corev1.PodList
+	// Listing fails only before the controller starts, and it then reconciles every pod.
+	_ = ownerindex.ListChildren(ctx, r.client, stage, &pods)
+	return requestsForReleased(&pods)
+}
+
+func (r podReconciler) podsOfRun(ctx context.Context, run client.Object) []reconcile.Request {
+	var pods corev1.PodList
+	// Listing fails only before the controller starts, and it then reconciles every pod.
+	_ = listByRun(ctx, r.client, run.GetNamespace(), names.LabelValue(run.GetName()), &pods)
+	return requestsForReleased(&pods)
+}
+
+func requestsForReleased(pods *corev1.PodList) []reconcile.Request {
+	var requests []reconcile.Request
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; isReleased(pod) {
+			requests = append(requests, requestFor(pod))
+		}
+	}
+	return requests
+}
+
+// NewPodDeletionCheck returns a function that reports whether a pod can be deleted as soon as its outcome is recorded,
+// without waiting for the run to end. The Stage controller uses it to delete such a pod when it removes the finalizer.
 func NewPodDeletionCheck(cache client.Reader) func(context.Context, *corev1.Pod) bool {
 	return func(ctx context.Context, pod *corev1.Pod) bool {
-		stage, _ := stageOf(ctx, cache, pod) // the collector looks at the pod again once it is released
-		return stage != nil && stageDiscards(stage, pod.Name)
+		// An error does no harm, because podReconciler looks at the pod again once the finalizer is off.
+		stage, _ := getStageOf(ctx, cache, pod)
+		return stage != nil && stageDeletesPod(stage, pod.Name)
 	}
 }
 
-// ShouldDeletePod reports whether podGC deletes a Stage's pod whose outcome is recorded, given the outermost run.
-func ShouldDeletePod(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage, pod string) bool {
-	return stageDiscards(stage, pod) || runDiscards(run)
+// isReleased reports whether a pod is a step's, has had its finalizer removed, and is not being deleted.
+func isReleased(pod client.Object) bool {
+	return pod.GetLabels()[v1alpha1.LabelComponent] == v1alpha1.ComponentStep &&
+		pod.GetDeletionTimestamp() == nil &&
+		!controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerOutcome)
+}
+
+// hasPoliciesToApply reports whether a run's `ttl` and `podGC` apply: it is an outermost run, and has finished.
+func hasPoliciesToApply(run *v1alpha1.WorkflowRun) bool {
+	return run.IsFinished() && run.Status.Frozen != nil && backup.IsOutermost(run)
+}
+
+// runDeletesPods reports whether a run's `podGC` deletes all of its pods now.
+func runDeletesPods(run *v1alpha1.WorkflowRun) bool {
+	if !hasPoliciesToApply(run) {
+		return false
+	}
+	policy := run.Status.Frozen.PodGC
+	return policy == v1alpha1.PodGCOnRunCompletion ||
+		(policy == v1alpha1.PodGCOnRunSuccess && run.Status.Phase == v1alpha1.PhaseSucceeded)
+}
+
+// stageDeletesPod reports whether a pod whose outcome is recorded is deleted however the run ends.
+// The successful pods of a finished shard are deleted under every policy, since a long loop has too many to keep.
+func stageDeletesPod(stage *v1alpha1.Stage, podName string) bool {
+	policy := stage.Spec.Origin.PodGC
+	if policy == v1alpha1.PodGCOnPodCompletion {
+		return true
+	}
+	deletesSuccessfulPods := policy == v1alpha1.PodGCOnPodSuccess || isFinishedShard(stage)
+	return deletesSuccessfulPods && hasPodSucceeded(stage, podName)
+}
+
+func isFinishedShard(stage *v1alpha1.Stage) bool {
+	return stage.Spec.Origin.Shard != nil && stage.Status.Phase.Ended()
+}
+
+// hasPodSucceeded reads the Stage's status, and not the pod's phase. A pod that exits with 0 but leaves out an output
+// has failed, and one whose injected proxy had to be killed has not.
+func hasPodSucceeded(stage *v1alpha1.Stage, podName string) bool {
+	succeededInPod := func(status *v1alpha1.ExecutionStatus) bool {
+		return status.Launch.Name == podName && status.Phase == v1alpha1.PhaseSucceeded
+	}
+	for i := range stage.Status.Items {
+		if succeededInPod(&stage.Status.Items[i].ExecutionStatus) {
+			return true
+		}
+	}
+	return succeededInPod(&stage.Status.ExecutionStatus)
 }

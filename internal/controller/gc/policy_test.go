@@ -4,24 +4,14 @@ import (
 	"testing"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/kube/kubetest"
 )
-
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	var value T
-	if err := yaml.UnmarshalStrict([]byte(text), &value); err != nil {
-		t.Fatalf("%s: %v", text, err)
-	}
-	return &value
-}
 
 func TestARunsPolicies(t *testing.T) {
 	for _, c := range []struct {
 		spec, status, frozen, expiry string
-		podsGo                       bool
+		deletesPods                  bool
 	}{
 		{``, `phase: Succeeded`, ``, "", false},
 		{``, `phase: Succeeded`, `ttl: {succeeded: 1h, failed: 2h}, podGC: OnRunSuccess`, "01:00", true},
@@ -33,13 +23,13 @@ func TestARunsPolicies(t *testing.T) {
 		{`nesting: {root: outer}`, `phase: Failed`, `ttl: {failed: 0s}, podGC: OnRunCompletion`, "", false},
 		{`nesting: {depth: 1}`, `phase: Failed`, `ttl: {failed: 0s}, podGC: OnRunCompletion`, "00:00", true},
 	} {
-		run := decode[v1alpha1.WorkflowRun](t, `{spec: {`+c.spec+`}, status: {finishedAt: "2027-01-01T00:00:00Z", frozen: {`+c.frozen+`}, `+c.status+`}}`)
+		run := kubetest.Decode[v1alpha1.WorkflowRun](t, `{spec: {`+c.spec+`}, status: {finishedAt: "2027-01-01T00:00:00Z", frozen: {`+c.frozen+`}, `+c.status+`}}`)
 		got := ""
-		if at := expiry(run); !at.IsZero() {
+		if at := expiryOf(run); !at.IsZero() {
 			got = at.In(time.UTC).Format("15:04")
 		}
-		if got != c.expiry || runDiscards(run) != c.podsGo {
-			t.Errorf("%+v: expires at %q, and its pods go: %t", c, got, runDiscards(run))
+		if got != c.expiry || runDeletesPods(run) != c.deletesPods {
+			t.Errorf("%+v: expires at %q, and its pods go: %t", c, got, runDeletesPods(run))
 		}
 	}
 }
@@ -49,10 +39,10 @@ func TestTTLSparesARestoredRunUntilItsOutcomeIsKnown(t *testing.T) {
 		`phase: Error, reason: Restored`: "2027-01-31T00:00:00Z",
 		`phase: Failed`:                  "2027-01-01T01:00:00Z",
 	} {
-		run := decode[v1alpha1.WorkflowRun](t, `{
+		run := kubetest.Decode[v1alpha1.WorkflowRun](t, `{
 			metadata: {name: r, uid: new, annotations: {windlass.dev/started-as: r/original}},
 			status: {finishedAt: "2027-01-01T00:00:00Z", ttl: {failed: 1h}, `+state+`}}`)
-		if got := expiry(run).UTC().Format(time.RFC3339); got != want {
+		if got := expiryOf(run).UTC().Format(time.RFC3339); got != want {
 			t.Errorf("%s: expires at %s, want %s", state, got, want)
 		}
 	}
@@ -72,8 +62,8 @@ func TestAStagesPods(t *testing.T) {
 		{`podGC: Never, shard: {count: 2}`, `phase: Running, ` + items, false, false},
 		{`podGC: Never, shard: {count: 2}`, `phase: Failed, ` + items, true, false},
 	} {
-		stage := decode[v1alpha1.Stage](t, `{spec: {origin: {`+c.origin+`}}, status: {`+c.status+`}}`)
-		if good, bad := stageDiscards(stage, "good"), stageDiscards(stage, "bad"); good != c.good || bad != c.bad {
+		stage := kubetest.Decode[v1alpha1.Stage](t, `{spec: {origin: {`+c.origin+`}}, status: {`+c.status+`}}`)
+		if good, bad := stageDeletesPod(stage, "good"), stageDeletesPod(stage, "bad"); good != c.good || bad != c.bad {
 			t.Errorf("%+v: got %t and %t", c, good, bad)
 		}
 	}

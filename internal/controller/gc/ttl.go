@@ -2,13 +2,16 @@ package gc
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -16,93 +19,134 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/engine/trigger"
-	gatewayclient "windlass.dev/windlass/internal/gateway/client"
-	"windlass.dev/windlass/internal/kube/expectations"
 	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/requeue"
 	"windlass.dev/windlass/internal/kube/summarycache"
+	"windlass.dev/windlass/internal/telemetry"
 )
 
-// expiry returns when a run is to be deleted, or zero if it is not.
-func expiry(run *v1alpha1.WorkflowRun) time.Time {
-	policy := run.Status.TTL
-	if isFinished(run) && run.Status.Frozen.TTL != nil {
-		policy = run.Status.Frozen.TTL
-	}
-	if policy == nil || !run.IsFinished() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil {
-		return time.Time{}
-	}
-	text := policy.Failed
-	if run.Status.Phase == v1alpha1.PhaseSucceeded {
-		text = policy.Succeeded
-	}
-	ttl, err := time.ParseDuration(string(text))
-	if err != nil { // there is none for this outcome
-		return time.Time{}
-	}
-	at := run.Status.FinishedAt.Add(ttl)
-	if spared := backup.RetainedUntil(run); spared.After(at) {
-		return spared
-	}
-	return at
+// ttlReconciler deletes finished runs when their `ttl` is up.
+type ttlReconciler struct {
+	client       client.Client
+	clock        clock.PassiveClock
+	historyGuard HistoryGuard
 }
 
-type expirer struct {
-	client client.Client
-	gate   HistoryGuard
+func setupTTL(mgr manager.Manager, options Options) error {
+	r := ttlReconciler{
+		client:       mgr.GetClient(),
+		clock:        options.Clock,
+		historyGuard: NewHistoryGuard(mgr, options.Gateway),
+	}
+	hasExpiry := predicate.NewPredicateFuncs(func(run client.Object) bool {
+		return !expiryOf(run.(*v1alpha1.WorkflowRun)).IsZero()
+	})
+	return builder.ControllerManagedBy(mgr).
+		Named("ttl").
+		For(&v1alpha1.WorkflowRun{}, builder.WithPredicates(hasExpiry)).
+		Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.expiredRunsOf)).
+		WatchesRawSource(r.historyGuard).
+		Complete(r)
 }
 
-func setupTTL(mgr manager.Manager, gateway gatewayclient.Endpoint) error {
-	e := expirer{client: mgr.GetClient(), gate: NewHistoryGuard(mgr, gateway)}
-	expires := predicate.NewPredicateFuncs(func(run client.Object) bool { return !expiry(run.(*v1alpha1.WorkflowRun)).IsZero() })
-	return builder.ControllerManagedBy(mgr).Named("ttl").WatchesRawSource(e.gate).
-		For(&v1alpha1.WorkflowRun{}, builder.WithPredicates(expires)).
-		Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(e.overdue)).
-		Complete(e)
-}
-
-// overdue finds the runs that may have been kept for a Workflow to record.
-func (e expirer) overdue(ctx context.Context, workflow client.Object) (requests []reconcile.Request) {
+// expiredRunsOf requeues a Workflow's expired runs, which may have been waiting for it to record their slots.
+func (r ttlReconciler) expiredRunsOf(ctx context.Context, workflow client.Object) []reconcile.Request {
 	var runs v1alpha1.WorkflowRunList
-	_ = ownerindex.ListChildren(ctx, e.client, workflow, &runs) // it fails only before the start, which visits every run
+	// Listing fails only before the controller starts, and it then reconciles every run.
+	_ = ownerindex.ListChildren(ctx, r.client, workflow, &runs)
+	var requests []reconcile.Request
 	for i := range runs.Items {
-		if at := expiry(&runs.Items[i]); !at.IsZero() && time.Until(at) <= 0 {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&runs.Items[i])})
+		if expiry := expiryOf(&runs.Items[i]); !expiry.IsZero() && !r.clock.Now().Before(expiry) {
+			requests = append(requests, requestFor(&runs.Items[i]))
 		}
 	}
 	return requests
 }
 
-func (e expirer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r ttlReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var run v1alpha1.WorkflowRun
-	if err := e.client.Get(ctx, request.NamespacedName, &run, summarycache.AllowSummary); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if at := expiry(&run); at.IsZero() || time.Until(at) > 0 {
-		return expectations.RequeueAt(at), nil
-	}
-	if needed, err := holdsSlot(ctx, e.client, &run); needed || err != nil {
+	found, err := getObject(ctx, r.client, request.NamespacedName, &run, summarycache.AllowSummary)
+	if !found {
 		return reconcile.Result{}, err
 	}
-	if passes, pause := e.gate.MayDelete(ctx, &run, &run); !passes {
-		return reconcile.Result{RequeueAfter: pause}, nil
-	}
-	err := e.client.Delete(ctx, &run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion})
-	if apierrors.IsConflict(err) { // it may have been rerun, and its event is on the way
-		return reconcile.Result{}, nil
-	}
-	return reconcile.Result{}, client.IgnoreNotFound(err)
+	ctx = telemetry.WithRunLogger(ctx, &run)
+	return requeue.Result(ctx, r.clock, r.deleteIfExpired(ctx, &run))
 }
 
-// holdsSlot reports whether a trigger would start the run again if it were gone. A slot is never
-// reopened, so an old Workflow from the cache errs on the side of keeping the run.
-func holdsSlot(ctx context.Context, reader client.Reader, run *v1alpha1.WorkflowRun) (bool, error) {
+func (r ttlReconciler) deleteIfExpired(ctx context.Context, run *v1alpha1.WorkflowRun) error {
+	logger, now := log.FromContext(ctx).V(2), r.clock.Now()
+	expiry := expiryOf(run)
+	if expiry.IsZero() {
+		return nil
+	}
+	if now.Before(expiry) {
+		logger.Info("Keeping the run until its ttl is up", "expiry", expiry)
+		return requeue.At(expiry, "its ttl")
+	}
+
+	isSlotOpen, err := isSlotUnrecorded(ctx, r.client, run)
+	if err != nil {
+		return err
+	}
+	if isSlotOpen {
+		logger.Info("Keeping the expired run until its Workflow has recorded the slot")
+		return requeue.OnEvent("its Workflow to record the slot")
+	}
+	if mayDelete, retryAfter := r.historyGuard.MayDelete(ctx, run, run); !mayDelete {
+		logger.Info("Keeping the expired run until history has its record and its logs")
+		if retryAfter == 0 {
+			return requeue.OnEvent("history")
+		}
+		return requeue.At(now.Add(retryAfter), "its logs to be archived")
+	}
+
+	logger.Info("Deleting the run, because its ttl is up")
+	err = r.client.Delete(ctx, run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion})
+	if apierrors.IsConflict(err) {
+		return requeue.ErrStale // Someone may have asked for a rerun.
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting run %s: %w", run.Name, err)
+	}
+	return nil
+}
+
+// expiryOf returns when a run is to be deleted, or the zero time if it is not.
+func expiryOf(run *v1alpha1.WorkflowRun) time.Time {
+	policy := run.Status.TTL
+	if hasPoliciesToApply(run) && run.Status.Frozen.TTL != nil {
+		policy = run.Status.Frozen.TTL
+	}
+	if policy == nil || !run.IsFinished() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil {
+		return time.Time{}
+	}
+	ttlText := policy.Failed
+	if run.Status.Phase == v1alpha1.PhaseSucceeded {
+		ttlText = policy.Succeeded
+	}
+	ttl, err := time.ParseDuration(string(ttlText))
+	if err != nil {
+		return time.Time{} // The policy has no ttl for this outcome.
+	}
+	expiry := run.Status.FinishedAt.Add(ttl)
+	if retainedUntil := backup.RetainedUntil(run); retainedUntil.After(expiry) {
+		return retainedUntil
+	}
+	return expiry
+}
+
+// isSlotUnrecorded reports whether a run's cron trigger would start the same slot again if the run were deleted.
+// A recorded slot is never reopened, so a stale Workflow from the cache can only err towards keeping the run.
+func isSlotUnrecorded(ctx context.Context, cache client.Reader, run *v1alpha1.WorkflowRun) (bool, error) {
 	owner := metav1.GetControllerOfNoCopy(run)
 	if owner == nil || owner.Kind != v1alpha1.KindWorkflow {
 		return false, nil
 	}
 	var workflow v1alpha1.Workflow
 	key := client.ObjectKey{Namespace: run.Namespace, Name: owner.Name}
-	err := reader.Get(ctx, key, &workflow, client.UnsafeDisableDeepCopy)
-	fires := workflow.UID == owner.UID && workflow.DeletionTimestamp == nil
-	return fires && trigger.IsSlotUnrecorded(&workflow.Status, run), client.IgnoreNotFound(err)
+	found, err := getObject(ctx, cache, key, &workflow, client.UnsafeDisableDeepCopy)
+	if !found || workflow.UID != owner.UID || workflow.DeletionTimestamp != nil {
+		return false, err
+	}
+	return trigger.IsSlotUnrecorded(&workflow.Status, run), nil
 }

@@ -1,20 +1,21 @@
-// Package lockmanager connects the ledger to the cluster. It decides what each stored object holds, and
-// rebuilds the ledger from that before a new leader grants anything.
+// Package lockmanager grants locks and parallelism limits to the WorkflowRun and Stage reconcilers.
+//
+// The choice of who gets a permit is made by a semaphore.Allocator, which lives in the leader's memory. This package
+// connects it to the cluster. It reads the permits that each stored object holds (permits.go), rebuilds the allocator
+// from those before a new leader grants anything, and requeues an object when its request has been answered.
 package lockmanager
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -22,128 +23,137 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/semaphore"
+	"windlass.dev/windlass/internal/kube/async"
+	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
 const kindPod = "Pod"
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-// Manager is where reconcilers reach the one ledger.
+// Manager is the reconcilers' access to the one allocator. It is safe for concurrent use.
 type Manager struct {
 	cache client.Reader
-	// catchUp waits for the cache to have all that the last leader wrote.
-	catchUp func(context.Context) error
-	ledger  *semaphore.Allocator
-	waits   waits
+	// waitForCache returns once the cache has everything that the previous leader wrote.
+	waitForCache func(context.Context) error
+	allocator    *semaphore.Allocator
+	waitTimer    waitTimer
+	// wakers requeues the objects of each kind that can wait for permits.
+	wakers map[string]*async.Waker
 
-	mutex   sync.Mutex
-	rebuilt bool
-	// queues maps a kind to the queue of its reconciler.
-	queues sync.Map
+	rebuildMutex sync.Mutex
+	isRebuilt    bool
 }
 
-// Setup returns a desk, and adds the controller that keeps a pod's holds until the pod has stopped,
-// though its Stage and its run may be gone by then.
-func Setup(mgr manager.Manager, catchUp func(context.Context) error) (*Manager, error) {
-	d := &Manager{cache: mgr.GetClient(), catchUp: catchUp}
-	d.ledger = semaphore.NewAllocator(d.wake)
-	// Someone may remove the annotation from a pod, which the ledger must still hear the end of.
-	holding := predicate.NewPredicateFuncs(func(object client.Object) bool {
-		source := semaphore.ObjectRef{Kind: kindPod, Namespace: object.GetNamespace(), Name: object.GetName()}
-		return object.GetAnnotations()[v1alpha1.AnnotationHeld] != "" || d.ledger.HoldsAny(source)
+// Setup returns a Manager. It also adds a controller that keeps a pod's permits taken until the pod has stopped, since
+// the pod's Stage and run may be deleted before that.
+func Setup(mgr manager.Manager, waitForCache func(context.Context) error) (*Manager, error) {
+	m := New(mgr.GetClient(), waitForCache)
+	// The allocator must hear of a pod's end even if someone has removed the annotation.
+	holdsPermits := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		ref := newObjectRef(kindPod, client.ObjectKeyFromObject(object))
+		return object.GetAnnotations()[v1alpha1.AnnotationHeld] != "" || m.allocator.HoldsAny(ref)
 	})
-	return d, builder.ControllerManagedBy(mgr).Named("pod-holds").For(&corev1.Pod{}, builder.WithPredicates(holding)).
-		Complete(reconcile.Func(d.reconcilePod))
+	err := builder.ControllerManagedBy(mgr).
+		Named("pod-holds").
+		For(&corev1.Pod{}, builder.WithPredicates(holdsPermits)).
+		Complete(reconcile.Func(m.reconcilePod))
+	return m, err
 }
 
-func (d *Manager) reconcilePod(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := d.EnsureRebuilt(ctx); err != nil {
-		return reconcile.Result{}, err
+// New returns a Manager without the controller for pods. Outside tests, use Setup.
+func New(cache client.Reader, waitForCache func(context.Context) error) *Manager {
+	m := &Manager{
+		cache:        cache,
+		waitForCache: waitForCache,
+		wakers: map[string]*async.Waker{
+			v1alpha1.KindStage:       {Name: "permits for Stages"},
+			v1alpha1.KindWorkflowRun: {Name: "permits for runs"},
+		},
 	}
-	var current corev1.Pod
-	if err := d.cache.Get(ctx, request.NamespacedName, &current, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
-	}
-	held := ofPod(&current)
-	if held == nil && current.UID != "" && !pod.HasStopped(&current) {
-		return reconcile.Result{}, nil // it has lost its annotation, and keeps what it held until it stops
-	}
-	_, err := d.Sync(ctx, kindPod, request.NamespacedName, held, nil)
-	return reconcile.Result{}, err
+	m.allocator = semaphore.NewAllocator(m.wake)
+	return m
 }
 
-// Source is a source of the objects of a kind whose answers have changed.
-func (d *Manager) Source(kind string) source.Source {
-	return source.Func(func(_ context.Context, wakes queue) error {
-		d.queues.Store(kind, wakes)
-		return nil
-	})
-}
+// Source returns the source that requeues a Stage or a WorkflowRun when one of its requests has a new result.
+func (m *Manager) Source(kind string) source.Source { return m.wakers[kind] }
 
-func (d *Manager) wake(waiter semaphore.ObjectRef) {
-	if wakes, started := d.queues.Load(waiter.Kind); started {
-		wakes.(queue).Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: waiter.Namespace, Name: waiter.Name}})
+func (m *Manager) wake(waiter semaphore.ObjectRef) {
+	if waker := m.wakers[waiter.Kind]; waker != nil {
+		waker.Wake(client.ObjectKey{Namespace: waiter.Namespace, Name: waiter.Name})
 	}
 }
 
-// Sync replaces what an object holds and wants. What it holds must come from its stored status: a
-// place is given up only once that is written down.
-func (d *Manager) Sync(ctx context.Context, kind string, key client.ObjectKey, held []v1alpha1.HeldPermits, wanted []semaphore.Request) (map[string]semaphore.Result, error) {
-	if err := d.EnsureRebuilt(ctx); err != nil {
+// Sync replaces the permits that an object holds and those that it requests, and returns a result for each request, by
+// holder. The held permits must come from the stored status: a permit may be given up only after that is written.
+func (m *Manager) Sync(
+	ctx context.Context, kind string, key client.ObjectKey, held []v1alpha1.HeldPermits, requests []semaphore.Request,
+) (map[string]semaphore.Result, error) {
+	if err := m.EnsureRebuilt(ctx); err != nil {
 		return nil, err
 	}
-	asker := semaphore.ObjectRef{Kind: kind, Namespace: key.Namespace, Name: key.Name}
-	answers := d.ledger.Sync(asker, held, wanted)
-	d.waits.note(asker, answers)
-	return answers, nil
+	ref := newObjectRef(kind, key)
+	results := m.allocator.Sync(ref, held, requests)
+	m.waitTimer.observe(ctx, ref, results)
+	return results, nil
 }
 
-// Release frees all that an object held and wanted.
-func (d *Manager) Release(ctx context.Context, kind string, key client.ObjectKey) error {
-	_, err := d.Sync(ctx, kind, key, nil, nil)
+// Release frees all the permits that an object holds, and withdraws its requests.
+func (m *Manager) Release(ctx context.Context, kind string, key client.ObjectKey) error {
+	_, err := m.Sync(ctx, kind, key, nil, nil)
 	return err
 }
 
-// EnsureRebuilt rebuilds the ledger, the first time. A reconciler calls it before it reads its object, which
-// could otherwise be older than what the ledger has been told, and give up a place that it holds.
-func (d *Manager) EnsureRebuilt(ctx context.Context) error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.rebuilt {
+// EnsureRebuilt fills the allocator with the permits that the stored objects hold. Only the first call does any work.
+//
+// A reconciler must call it before it reads its object. Otherwise the object could be older than what the allocator
+// was filled with, and the reconciler would give up a permit that is in use.
+func (m *Manager) EnsureRebuilt(ctx context.Context) error {
+	m.rebuildMutex.Lock()
+	defer m.rebuildMutex.Unlock()
+	if m.isRebuilt {
 		return nil
 	}
-	if err := d.catchUp(ctx); err != nil {
+	if err := m.waitForCache(ctx); err != nil {
 		return err
 	}
 	for _, list := range []client.ObjectList{&v1alpha1.StageList{}, &v1alpha1.WorkflowRunList{}, &corev1.PodList{}} {
-		if err := d.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return fmt.Errorf("rebuilding the ledger: %w", err)
+		if err := m.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("listing the holders of locks: %w", err)
 		}
-		_ = meta.EachListItem(list, func(item runtime.Object) error { // it fails only if this does
-			kind, held := of(item)
-			object := item.(metav1.Object)
-			d.ledger.Sync(semaphore.ObjectRef{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, held, nil)
+		_ = meta.EachListItem(list, func(item runtime.Object) error { // It fails only if this function does.
+			object := item.(client.Object)
+			kind, held := heldBy(object)
+			m.allocator.Sync(newObjectRef(kind, client.ObjectKeyFromObject(object)), held, nil)
 			return nil
 		})
 	}
-	d.rebuilt = true
+	log.FromContext(ctx).V(2).Info("Rebuilt the locks from the stored objects")
+	m.isRebuilt = true
 	return nil
 }
 
-func of(object runtime.Object) (kind string, held []v1alpha1.HeldPermits) {
-	switch typed := object.(type) {
-	case *v1alpha1.Stage:
-		return v1alpha1.KindStage, HeldByStage(typed)
-	case *v1alpha1.WorkflowRun:
-		return v1alpha1.KindWorkflowRun, HeldByRun(typed)
+// reconcilePod tells the allocator which permits a pod holds. A pod that has stopped or is gone holds none.
+func (m *Manager) reconcilePod(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if err := m.EnsureRebuilt(ctx); err != nil {
+		return reconcile.Result{}, err
 	}
-	return kindPod, ofPod(object.(*corev1.Pod))
+	var current corev1.Pod
+	err := m.cache.Get(ctx, request.NamespacedName, &current, client.UnsafeDisableDeepCopy)
+	if client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, fmt.Errorf("reading pod %s: %w", request.Name, err)
+	}
+	isActive := err == nil && !pod.HasStopped(&current)
+	held := heldByPod(&current)
+	if isActive && held == nil {
+		return reconcile.Result{}, nil // The pod has lost its annotation. It keeps its permits until it stops.
+	}
+	if !isActive {
+		log.FromContext(telemetry.WithRunLogger(ctx, &current)).V(2).Info("The pod has stopped; freeing its permits")
+	}
+	_, err = m.Sync(ctx, kindPod, request.NamespacedName, held, nil)
+	return reconcile.Result{}, err
 }
 
-func ofPod(current *corev1.Pod) (held []v1alpha1.HeldPermits) {
-	if text := current.Annotations[v1alpha1.AnnotationHeld]; text != "" && !pod.HasStopped(current) {
-		_ = json.Unmarshal([]byte(text), &held) // its Stage still counts if someone has garbled it
-	}
-	return held
+func newObjectRef(kind string, key client.ObjectKey) semaphore.ObjectRef {
+	return semaphore.ObjectRef{Kind: kind, Namespace: key.Namespace, Name: key.Name}
 }

@@ -1,7 +1,7 @@
 package lockmanager
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -10,16 +10,37 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/workload/pod"
 )
 
-// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get
-
-// RunPermits returns a holding of a run's current round.
-func RunPermits(run *v1alpha1.WorkflowRun, holds []v1alpha1.Permit) v1alpha1.HeldPermits {
-	return v1alpha1.HeldPermits{Holder: fmt.Sprintf("%s/%d", run.UID, run.Status.Round.Number), Holds: holds}
+// RunPermits returns the given permits as held by a run's current round.
+func RunPermits(run *v1alpha1.WorkflowRun, permits []v1alpha1.Permit) v1alpha1.HeldPermits {
+	return v1alpha1.HeldPermits{Holder: fmt.Sprintf("%s/%d", run.UID, run.Status.Round.Number), Holds: permits}
 }
 
-// HeldByRun returns what a run holds.
+// LaunchPermits returns the given permits as held by one launch of a Stage. Outside a loop, the index is 0.
+func LaunchPermits(stage *v1alpha1.Stage, index, number int32, permits []v1alpha1.Permit) v1alpha1.HeldPermits {
+	return v1alpha1.HeldPermits{Holder: fmt.Sprintf("%s/%d/%d", stage.UID, index, number), Holds: permits}
+}
+
+// ItemPermits returns the permit that an item needs under its loop's `parallelism`, or nil if the loop has no limit.
+// An item keeps the permit between its attempts, so that a loop with a parallelism of 1 runs in order.
+func ItemPermits(stage *v1alpha1.Stage, index int32) []v1alpha1.HeldPermits {
+	if stage.Status.Loop == nil || stage.Status.Loop.Parallelism == 0 {
+		return nil
+	}
+	// All the shards of a loop share the loop's limit.
+	loopUID := stage.UID
+	if owner := metav1.GetControllerOfNoCopy(stage); owner != nil && stage.Spec.Origin.Shard != nil {
+		loopUID = owner.UID
+	}
+	return []v1alpha1.HeldPermits{{
+		Holder: fmt.Sprintf("%s/%d", loopUID, index),
+		Holds:  []v1alpha1.Permit{{Name: string(loopUID), Slot: true, Limit: stage.Status.Loop.Parallelism}},
+	}}
+}
+
+// HeldByRun returns the permits that a run holds, according to its status.
 func HeldByRun(run *v1alpha1.WorkflowRun) []v1alpha1.HeldPermits {
 	if run.Status.Phase.Ended() || run.DeletionTimestamp != nil || run.Status.Round.Holds == nil {
 		return nil
@@ -27,75 +48,51 @@ func HeldByRun(run *v1alpha1.WorkflowRun) []v1alpha1.HeldPermits {
 	return []v1alpha1.HeldPermits{RunPermits(run, run.Status.Round.Holds)}
 }
 
-// LaunchPermits returns a holding of one launch. The index is 0 outside a loop.
-func LaunchPermits(stage *v1alpha1.Stage, index, number int32, holds []v1alpha1.Permit) v1alpha1.HeldPermits {
-	return v1alpha1.HeldPermits{Holder: fmt.Sprintf("%s/%d/%d", stage.UID, index, number), Holds: holds}
-}
-
-// ItemPermits returns an item's slot in its loop, or nothing if the loop has no limit. An item keeps the
-// slot between its attempts, so that a loop with one slot runs in order.
-func ItemPermits(stage *v1alpha1.Stage, index int32) []v1alpha1.HeldPermits {
-	if stage.Status.Loop == nil || stage.Status.Loop.Parallelism == 0 {
-		return nil
-	}
-	loop := stage.UID
-	if owner := metav1.GetControllerOfNoCopy(stage); owner != nil && stage.Spec.Origin.Shard != nil {
-		loop = owner.UID
-	}
-	return []v1alpha1.HeldPermits{{
-		Holder: fmt.Sprintf("%s/%d", loop, index),
-		Holds:  []v1alpha1.Permit{{Name: string(loop), Slot: true, Limit: stage.Status.Loop.Parallelism}},
-	}}
-}
-
-// HeldByStage returns what a Stage and its items hold.
-func HeldByStage(stage *v1alpha1.Stage) (held []v1alpha1.HeldPermits) {
+// HeldByStage returns the permits that a Stage and its items hold, according to its status.
+func HeldByStage(stage *v1alpha1.Stage) []v1alpha1.HeldPermits {
 	if stage.Status.Phase.Ended() {
 		return nil
 	}
-	add := func(index int32, launch *v1alpha1.Launch) {
+	var held []v1alpha1.HeldPermits
+	// A pod repeats the permits of the work around it, because it may outlive that work. This package does not watch
+	// remote pods, so their Stage repeats those permits for them.
+	if slices.Contains(stage.Finalizers, v1alpha1.FinalizerRemotePods) {
+		held = slices.Clone(stage.Spec.Origin.Held)
+	}
+	addLaunch := func(index int32, launch *v1alpha1.Launch) {
 		if launch.Holds != nil {
 			held = append(held, LaunchPermits(stage, index, launch.Number, launch.Holds))
 		}
 	}
-	if slices.Contains(stage.Finalizers, v1alpha1.FinalizerRemotePods) { // it stands in for its pods, which may outlast the run
-		held = slices.Clone(stage.Spec.Origin.Held)
-	}
-	add(0, &stage.Status.Launch)
+	addLaunch(0, &stage.Status.Launch)
 	for i := range stage.Status.Items {
 		if item := &stage.Status.Items[i]; !item.Phase.Ended() {
 			held = append(held, ItemPermits(stage, item.Index)...)
-			add(item.Index, &item.Launch)
+			addLaunch(item.Index, &item.Launch)
 		}
 	}
 	return held
 }
 
-// ConfigMapReader reads ConfigMapReader for one reconcile, each once.
-type ConfigMapReader struct {
-	// Err is the first failure to read one. The answers are void if it is set.
-	Err  error
-	get  func(name string, into *corev1.ConfigMap) error
-	read map[string]map[string]string
-}
-
-// NewConfigMapReader returns a reader of one namespace's ConfigMapReader.
-func NewConfigMapReader(ctx context.Context, live client.Reader, namespace string) *ConfigMapReader {
-	return &ConfigMapReader{read: map[string]map[string]string{}, get: func(name string, into *corev1.ConfigMap) error {
-		return client.IgnoreNotFound(live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into))
-	}}
-}
-
-// Lookup is a locks.ConfigMapLookup.
-func (c *ConfigMapReader) Lookup(key v1alpha1.KeyRef) (string, bool) {
-	if _, asked := c.read[key.Name]; !asked && c.Err == nil {
-		var configMap corev1.ConfigMap
-		c.Err = c.get(key.Name, &configMap)
-		c.read[key.Name] = configMap.Data
+// heldByPod returns the permits in a pod's annotation, unless the pod has stopped.
+func heldByPod(current *corev1.Pod) []v1alpha1.HeldPermits {
+	annotation := current.Annotations[v1alpha1.AnnotationHeld]
+	if annotation == "" || pod.HasStopped(current) {
+		return nil
 	}
-	text, found := c.read[key.Name][key.Key]
-	return text, found
+	var held []v1alpha1.HeldPermits
+	// If someone has damaged the annotation, the pod's Stage still holds the same permits.
+	_ = json.Unmarshal([]byte(annotation), &held)
+	return held
 }
 
-// WasUsed reports whether any ConfigMap was asked for.
-func (c *ConfigMapReader) WasUsed() bool { return len(c.read) > 0 }
+// heldBy returns the kind of a Stage, a run or a pod, and the permits that it holds.
+func heldBy(object client.Object) (kind string, held []v1alpha1.HeldPermits) {
+	switch typed := object.(type) {
+	case *v1alpha1.Stage:
+		return v1alpha1.KindStage, HeldByStage(typed)
+	case *v1alpha1.WorkflowRun:
+		return v1alpha1.KindWorkflowRun, HeldByRun(typed)
+	}
+	return kindPod, heldByPod(object.(*corev1.Pod))
+}

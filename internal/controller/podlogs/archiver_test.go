@@ -6,17 +6,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 )
 
 func TestEachStepIsArchivedOnceJustAfterItStarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		archiver := &Archiver{
-			queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.UID]()),
-			tasks: map[types.UID]*task{},
-		}
+		archiver := newArchiver(nil, nil, clock.RealClock{})
 		defer archiver.queue.ShutDown()
 		for _, c := range []struct {
 			setUp, build, test string

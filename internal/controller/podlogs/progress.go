@@ -24,6 +24,7 @@ const (
 )
 
 func progressOf(pod *corev1.Pod) progress {
+	// A container counts 1 while it runs and 2 once it has ended, so the sum never goes down.
 	running, ended := 0, 0
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if status.State.Running != nil {
@@ -39,15 +40,15 @@ func progressOf(pod *corev1.Pod) progress {
 	if running+ended == 0 {
 		return notStarted
 	}
-	reached := progress(running + 2*ended)
+	current := progress(running + 2*ended)
 	if pod.DeletionTimestamp != nil {
-		reached++
+		current++
 	}
-	return reached
+	return current
 }
 
-// urgent reports whether a pod's logs should be archived at once: its work is over, or it is being deleted.
-func urgent(pod *corev1.Pod) bool {
+// isUrgent reports whether a pod's logs should be archived at once: its work is over, or it is being deleted.
+func isUrgent(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil || podworkload.HasStopped(pod)
 }
 
@@ -61,13 +62,12 @@ func runningStep(pod *corev1.Pod) string {
 	return ""
 }
 
-// destination returns where a pod's logs are to be archived. It reports false if they are not to be, if the pod has
-// been released, or if it has no node and so no logs.
-func destination(pod *corev1.Pod) (v1alpha1.StorageScope, bool) {
-	var shelf v1alpha1.StorageScope
+// destinationOf returns where a pod's logs are to be archived. It returns false if the pod does not ask for that, has
+// had its finalizer removed, or has no node and so no logs.
+func destinationOf(pod *corev1.Pod) (destination v1alpha1.StorageScope, found bool) {
 	if pod.Spec.NodeName == "" || !controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerOutcome) {
-		return shelf, false
+		return destination, false
 	}
-	err := json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationLogs]), &shelf)
-	return shelf, err == nil
+	err := json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationLogs]), &destination)
+	return destination, err == nil
 }

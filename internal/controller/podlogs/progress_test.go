@@ -39,8 +39,8 @@ func TestProgressGrowsWithEachChangeThatMayBringMoreLog(t *testing.T) {
 			t.Fatal(err)
 		}
 		reached := progressOf(&pod)
-		if reached <= before || urgent(&pod) != c.urgent {
-			t.Errorf("%s: progress %d after %d, urgent: %t", c.pod, reached, before, urgent(&pod))
+		if reached <= before || isUrgent(&pod) != c.urgent {
+			t.Errorf("%s: progress %d after %d, urgent: %t", c.pod, reached, before, isUrgent(&pod))
 		}
 		before = reached
 	}
@@ -65,7 +65,7 @@ func TestOnlyALogThatCannotBeHadIsGivenUp(t *testing.T) {
 		"the node keeps failing":    {answered(protocol.StatusNodeFailed), time.Hour, true},
 		"there is no such location": {answered(http.StatusBadRequest), 0, true},
 	} {
-		if got := hopeless(c.failure, now.Add(-c.lasted), now); got != c.want {
+		if got := shouldGiveUp(c.failure, now.Add(-c.lasted), now); got != c.want {
 			t.Errorf("%s: given up: %t", name, got)
 		}
 	}

@@ -6,64 +6,56 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/kube/async"
 	"windlass.dev/windlass/internal/workload"
 )
 
-// Watcher answers one controller's questions about logs, without waiting. It is a source of that controller, and has
-// the object that was asked about reconciled again when there is news.
+// Watcher tells one controller whether logs have been archived, without blocking. If they have not, it requeues the
+// object that was asked about after the next attempt. Add it to the controller with WatchesRawSource.
 type Watcher struct {
+	*async.Waker
 	archiver *Archiver
-	queue    workqueue.TypedInterface[reconcile.Request]
 }
 
-// waiter is an object to reconcile after the next request for a pod.
+// waiter is an object to requeue after the next attempt to archive a pod's logs.
 type waiter struct {
-	watcher *Watcher
-	object  client.ObjectKey
+	waker  *async.Waker
+	object client.ObjectKey
 }
 
-// NewWatcher returns a Watcher for one controller.
-func (a *Archiver) NewWatcher() *Watcher { return &Watcher{archiver: a} }
-
-// String names the source in the controller's log.
-func (w *Watcher) String() string { return "archived logs" }
-
-// Start implements source.Source. A controller calls it before it reconciles anything.
-func (w *Watcher) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	w.queue = queue
-	return nil
+// NewWatcher returns a Watcher for one controller. The Watcher of a nil Archiver reports that nothing is pending.
+func (a *Archiver) NewWatcher() *Watcher {
+	return &Watcher{Waker: &async.Waker{Name: "archived logs"}, archiver: a}
 }
 
-// Pending describes logs that have been asked for and are not archived yet. It is zero if there are none.
+// Pending describes the logs that have been requested and are not archived yet. It is zero if there are none.
 type Pending struct {
-	// RequestedAt is when the latest of them was asked for.
+	// RequestedAt is when the latest of them was requested.
 	RequestedAt time.Time
-	// Failing is true if the latest attempt to archive each of them has failed.
+	// Failing is true if the last attempt has failed for every one of them.
 	Failing bool
 }
 
 // Any reports whether there are such logs.
 func (p Pending) Any() bool { return !p.RequestedAt.IsZero() }
 
-// MustKeepPod reports whether a pod must keep its finalizer for the sake of its logs.
+// MustKeepPod reports whether a pod must keep its finalizer because its logs are not archived yet.
 func (w *Watcher) MustKeepPod(_ context.Context, pod *corev1.Pod) bool {
-	if _, wanted := destination(pod); !wanted || w.archiver == nil {
+	if _, hasDestination := destinationOf(pod); !hasDestination || w.archiver == nil {
 		return false
 	}
 	if pod.DeletionTimestamp == nil {
-		return progressOf(pod) != finished || w.await(pod, pod).Any()
+		return progressOf(pod) != finished || w.requestLogs(pod, pod).Any()
 	}
 	// The kubelet is about to remove these logs, so there is no point in waiting for an outage to end.
-	pending := w.await(pod, pod)
-	return pending.Any() && !pending.Failing && !w.archiver.gatewayDown.Load()
+	pending := w.requestLogs(pod, pod)
+	return pending.Any() && !pending.Failing && !w.archiver.isGatewayDown.Load()
 }
 
-// ArchiveRun has the logs of an outermost run's pods archived as they are now, and says which are not yet.
+// ArchiveRun requests the logs of all the pods of an outermost run, and returns what is not archived yet.
 func (w *Watcher) ArchiveRun(ctx context.Context, run *v1alpha1.WorkflowRun) (Pending, error) {
 	if w.archiver == nil {
 		return Pending{}, nil
@@ -75,41 +67,43 @@ func (w *Watcher) ArchiveRun(ctx context.Context, run *v1alpha1.WorkflowRun) (Pe
 	if err != nil {
 		return Pending{}, fmt.Errorf("listing the pods of run %s: %w", run.Name, err)
 	}
-	var all Pending
+
+	var latestRequest time.Time
+	areAllFailing := true
 	for i := range pods.Items {
-		one := w.await(&pods.Items[i], run)
-		if !one.Any() {
+		pending := w.requestLogs(&pods.Items[i], run)
+		if !pending.Any() {
 			continue
 		}
-		all.Failing = one.Failing && (all.Failing || !all.Any())
-		if one.RequestedAt.After(all.RequestedAt) {
-			all.RequestedAt = one.RequestedAt
+		areAllFailing = areAllFailing && pending.Failing
+		if pending.RequestedAt.After(latestRequest) {
+			latestRequest = pending.RequestedAt
 		}
 	}
-	return all, nil
+	return Pending{RequestedAt: latestRequest, Failing: areAllFailing && !latestRequest.IsZero()}, nil
 }
 
-// await asks for a pod's logs, on behalf of an object that waits for them.
-func (w *Watcher) await(pod *corev1.Pod, waiting client.Object) Pending {
-	a := w.archiver
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	task := a.taskOf(pod)
+// requestLogs requests a pod's logs. If they are not archived yet, it registers an object that waits for them.
+func (w *Watcher) requestLogs(pod *corev1.Pod, waitingObject client.Object) Pending {
+	archiver := w.archiver
+	archiver.mutex.Lock()
+	defer archiver.mutex.Unlock()
+	task := archiver.ensureTask(pod)
 	if task == nil {
 		return Pending{}
 	}
-	a.request(task, pod)
-	if task.archived >= task.wanted {
+	archiver.request(task, pod)
+	if !task.isPending() {
 		return Pending{}
 	}
-	task.waiters.Insert(waiter{watcher: w, object: client.ObjectKeyFromObject(waiting)})
-	return Pending{RequestedAt: task.askedAt, Failing: !task.failingSince.IsZero()}
+	task.waiters.Insert(waiter{waker: w.Waker, object: client.ObjectKeyFromObject(waitingObject)})
+	return Pending{RequestedAt: task.requestedAt, Failing: !task.failingSince.IsZero()}
 }
 
-// wake has the task's waiters reconciled. The Archiver's mutex must be held.
-func (t *task) wake() {
-	for waiting := range t.waiters {
-		waiting.watcher.queue.Add(reconcile.Request{NamespacedName: waiting.object})
+// wakeWaiters requeues the objects that wait for the task. The Archiver's mutex must be held.
+func (t *task) wakeWaiters() {
+	for waiter := range t.waiters {
+		waiter.waker.Wake(waiter.object)
 	}
 	clear(t.waiters)
 }

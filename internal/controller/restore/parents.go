@@ -14,26 +14,36 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/kube/requeue"
 )
 
-// familyIndex connects a restored part with its parent: the restored outermost run, or the restored Stage that
-// stands alone. It goes by labels, because a restore loses the owner references.
-const familyIndex = "restoredFamily"
+// parentIndex connects a restored child with its parent, which is either the restored outermost run or a restored
+// standalone Stage. It uses labels, because a restore loses the owner references.
+const parentIndex = "restoredParent"
 
-// The index has each restored object under the key of its parent, and each parent under its own.
+// The index has two keys for each restored object. For example, the Stage "a" of the run "r" is found under
+// "child of run/r" and under "self stage/a".
 const (
-	partOf = "part of "
-	itself = "itself "
+	childOfPrefix = "child of "
+	selfPrefix    = "self "
 )
 
-func familyKeys(object client.Object) []string {
-	if !v1alpha1.IsRestored(object) {
-		return nil
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	indexKeys := func(object client.Object) []string {
+		if !v1alpha1.IsRestored(object) {
+			return nil
+		}
+		return []string{childOfPrefix + parentKey(object), selfPrefix + ownKey(object)}
 	}
-	return []string{partOf + parentKey(object), itself + ownKey(object)}
+	for _, kind := range kinds {
+		if err := indexer.IndexField(ctx, kind.object, parentIndex, indexKeys); err != nil {
+			return fmt.Errorf("indexing restored %ss: %w", kind.name, err)
+		}
+	}
+	return nil
 }
 
-// parentKey returns the ownKey of an object's parent, or "" if the object is not a part.
+// parentKey returns the ownKey of an object's parent, or "" if the object is not a child.
 func parentKey(object client.Object) string {
 	if run := object.GetLabels()[v1alpha1.LabelRun]; run != "" {
 		return "run/" + run
@@ -51,44 +61,46 @@ func ownKey(object client.Object) string {
 	return "stage/" + names.LabelValue(object.GetName())
 }
 
-// wakesParts enqueues the parts of a parent that has come back, or whose outcome has become known.
-func (r *reconciler) wakesParts() handler.EventHandler {
+// enqueueChildren requeues the children of a parent that has been restored, or whose outcome has become known.
+func (r *reconciler) enqueueChildren() handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, parent client.Object) []reconcile.Request {
-		// Listing fails only before the controller starts, and it then visits every object.
-		parts, _ := r.indexed(ctx, r.kind.list, parent.GetNamespace(), partOf+ownKey(parent))
-		requests := make([]reconcile.Request, len(parts))
-		for i, part := range parts {
-			requests[i].NamespacedName = client.ObjectKeyFromObject(part)
+		// Listing fails only before the controller starts, and it then reconciles every object.
+		children, _ := r.listByIndex(ctx, r.kind.list, parent.GetNamespace(), childOfPrefix+ownKey(parent))
+		requests := make([]reconcile.Request, len(children))
+		for i, child := range children {
+			requests[i].NamespacedName = client.ObjectKeyFromObject(child)
 		}
 		return requests
 	})
 }
 
-// parentOf returns the parent of a restored object, or nil. It shares memory with the cache.
-func (r *reconciler) parentOf(ctx context.Context, object client.Object) (client.Object, error) {
+// findParent returns the parent of a restored object, or nil. The parent shares memory with the cache.
+func (r *reconciler) findParent(ctx context.Context, object client.Object) (client.Object, error) {
 	for _, list := range []client.ObjectList{&v1alpha1.WorkflowRunList{}, &v1alpha1.StageList{}} {
-		parents, err := r.indexed(ctx, list, object.GetNamespace(), itself+parentKey(object))
+		candidates, err := r.listByIndex(ctx, list, object.GetNamespace(), selfPrefix+parentKey(object))
 		if err != nil {
 			return nil, fmt.Errorf("finding the parent of %s: %w", object.GetName(), err)
 		}
-		for _, parent := range parents {
-			if parent.GetUID() != object.GetUID() && parent.GetLabels()[v1alpha1.LabelRun] == "" {
-				return parent, nil
+		for _, candidate := range candidates {
+			isOutermost := candidate.GetLabels()[v1alpha1.LabelRun] == ""
+			if isOutermost && candidate.GetUID() != object.GetUID() {
+				return candidate, nil
 			}
 		}
 	}
 	return nil, nil
 }
 
-func (r *reconciler) indexed(
+func (r *reconciler) listByIndex(
 	ctx context.Context, emptyList client.ObjectList, namespace, key string,
-) (objects []client.Object, err error) {
+) ([]client.Object, error) {
 	list := emptyList.DeepCopyObject().(client.ObjectList)
-	selector := client.MatchingFields{familyIndex: key}
-	err = r.client.List(ctx, list, client.InNamespace(namespace), selector, client.UnsafeDisableDeepCopy)
+	selector := client.MatchingFields{parentIndex: key}
+	err := r.client.List(ctx, list, client.InNamespace(namespace), selector, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, err
 	}
+	var objects []client.Object
 	err = meta.EachListItem(list, func(item runtime.Object) error {
 		objects = append(objects, item.(client.Object))
 		return nil
@@ -96,13 +108,12 @@ func (r *reconciler) indexed(
 	return objects, err
 }
 
-// attach makes the garbage collector delete a part along with its parent. The reference is not a controller's,
-// so no reconciler takes the part for work of its own.
-func (r *reconciler) attach(ctx context.Context, part, parent client.Object) error {
-	changes := metav1.ObjectMeta{Namespace: part.GetNamespace()}
+// setOwner makes the garbage collector delete a child along with its parent. The reference does not mark the parent as
+// the controller, so no reconciler treats the child as its own work.
+func (r *reconciler) setOwner(ctx context.Context, child, parent client.Object) error {
+	changes := metav1.ObjectMeta{Namespace: child.GetNamespace()}
 	if err := controllerutil.SetOwnerReference(parent, &changes, r.client.Scheme()); err != nil {
-		return fmt.Errorf("attaching %s to %s: %w", part.GetName(), parent.GetName(), err)
+		return fmt.Errorf("making %s the owner of %s: %w", parent.GetName(), child.GetName(), err)
 	}
-	_, err := PatchMetadata(ctx, r.client, part, changes)
-	return err
+	return requeue.StaleUnless(PatchMetadata(ctx, r.client, child, changes))
 }

@@ -1,4 +1,4 @@
-package stoppedpods
+package gc
 
 import (
 	"testing"
@@ -33,20 +33,20 @@ func deletedPod(finalizer string) *corev1.Pod {
 func TestTheConfigMapIsCreatedAgainUntilThePodHasEnded(t *testing.T) {
 	g, ctx, stopped := NewWithT(t), t.Context(), deletedPod(v1alpha1.FinalizerOutcome)
 	server := fake.NewClientBuilder().WithObjects(stopped).Build()
-	r := reconciler{client: server, clock: clocktesting.NewFakePassiveClock(deletedAt.Add(4 * time.Second))}
+	r := stoppedPodReconciler{client: server, clock: clocktesting.NewFakePassiveClock(deletedAt.Add(4 * time.Second))}
 	request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(stopped)}
-	gate := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "p-stopped"}}
+	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "p-stopped"}}
 	g.Expect(pod.Stop(ctx, server, stopped)).To(Succeed())
-	g.Expect(server.Delete(ctx, gate)).To(Succeed())
+	g.Expect(server.Delete(ctx, configMap)).To(Succeed())
 
 	g.Expect(r.Reconcile(ctx, request)).To(Equal(reconcile.Result{RequeueAfter: 4 * time.Second}))
-	g.Expect(server.Delete(ctx, gate)).To(Succeed(), "the ConfigMap exists again")
+	g.Expect(server.Delete(ctx, configMap)).To(Succeed(), "the ConfigMap exists again")
 
 	g.Expect(server.Get(ctx, request.NamespacedName, stopped)).To(Succeed())
 	stopped.Status.Phase = corev1.PodFailed
 	g.Expect(server.Status().Update(ctx, stopped)).To(Succeed())
 	g.Expect(r.Reconcile(ctx, request)).To(BeZero())
-	g.Expect(server.Delete(ctx, gate)).To(MatchError(ContainSubstring("not found")))
+	g.Expect(server.Delete(ctx, configMap)).To(MatchError(ContainSubstring("not found")))
 }
 
 func TestOnlyForegroundDeletionsAreFollowed(t *testing.T) {
