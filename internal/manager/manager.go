@@ -23,8 +23,6 @@ import (
 	"windlass.dev/windlass/internal/agent/plugin"
 	"windlass.dev/windlass/internal/controller/cabundle"
 	"windlass.dev/windlass/internal/controller/gc"
-	"windlass.dev/windlass/internal/controller/gc/remotepods"
-	"windlass.dev/windlass/internal/controller/gc/stoppedpods"
 	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/controller/restore"
@@ -117,14 +115,14 @@ type dependencies struct {
 // setupControllers adds every controller to the manager.
 func setupControllers(ctx context.Context, mgr manager.Manager, options Options, shared dependencies) error {
 	// The run reconciler creates Stages and the Stage reconciler acts on them, so the two share one tracker.
-	stageTracker := expectations.New(mgr.GetClient(), mgr.GetAPIReader())
+	stageTracker := expectations.New(mgr.GetClient(), mgr.GetAPIReader()).WithClock(options.Clock)
 	locks, err := lockmanager.Setup(mgr, func(ctx context.Context) error {
 		return stageTracker.WaitForCache(ctx, options.Scope)
 	})
 	if err != nil {
 		return err
 	}
-	logs, err := podlogs.Setup(ctx, mgr, options.Gateway)
+	logs, err := podlogs.Setup(ctx, mgr, options.Gateway, options.Clock)
 	if err != nil {
 		return err
 	}
@@ -149,11 +147,22 @@ func setupControllers(ctx context.Context, mgr manager.Manager, options Options,
 		}),
 		stage.Setup(mgr, locks, shared.scheduler, stageTracker, shared.programs, pods, calls, shared.targets, logs,
 			options.Memory, shared.limiter),
-		remotepods.Setup(mgr, shared.targets),
-		stoppedpods.Setup(mgr),
-		taskset.Setup(ctx, mgr, shared.scheduler, options.Agent, options.Gateway, plugins),
-		gc.Setup(ctx, mgr, shared.scheduler, options.Gateway, logs),
-		restore.Setup(ctx, mgr, options.Gateway),
+		taskset.Setup(ctx, mgr, taskset.Options{
+			Agent:     options.Agent,
+			Gateway:   options.Gateway,
+			Plugins:   plugins,
+			Scheduler: shared.scheduler,
+			Clock:     options.Clock,
+		}),
+		gc.Setup(ctx, mgr, gc.Options{
+			Gateway:     options.Gateway,
+			Scheduler:   shared.scheduler,
+			Clock:       options.Clock,
+			Logs:        logs,
+			Targets:     shared.targets,
+			IsPodNeeded: stage.NeedsPod,
+		}),
+		restore.Setup(ctx, mgr, options.Gateway, options.Clock),
 		cabundle.Setup(mgr, options.Scope, options.Gateway, options.Clock),
 		mgr.Add(telemetry.CollectActiveRuns(mgr.GetClient())),
 	)
