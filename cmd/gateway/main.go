@@ -1,10 +1,12 @@
-// The gateway keeps artifacts, large values, cache entries and logs, on its volume or in buckets, and the history of runs.
+// Command gateway runs the gateway in a cluster. The gateway stores artifacts, large values, cache entries and logs on
+// its volume or in buckets, and keeps the history of runs. See internal/gateway/server.
 package main
 
 import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -12,91 +14,126 @@ import (
 	"strings"
 	"time"
 
-	_ "golang.org/x/crypto/x509roots/fallback" // for buckets: the image has no certificates of its own
+	"github.com/go-logr/logr"
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no root certificates, and buckets need them.
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	_ "windlass.dev/windlass/internal/gateway/history/database/postgres" // registers the driver for PostgreSQL
 	"windlass.dev/windlass/internal/gateway/history/recorder"
 	"windlass.dev/windlass/internal/gateway/server"
 )
 
+// gcPercent makes the garbage collector run more often than it does by default. That saves memory and costs little,
+// because most of the heap is byte buffers, which the collector does not have to scan.
 const gcPercent = 25
 
-type settings struct {
-	server.Options
-	history                            recorder.Settings
-	noHistory                          bool
-	address, readAddress, probeAddress string
+// flags holds the values of the command-line flags.
+type flags struct {
+	options      server.Options
+	history      recorder.Settings
+	noHistory    bool
+	address      string
+	readAddress  string
+	probeAddress string
+	logging      zap.Options
 }
 
 func main() {
-	var (
-		s       settings
-		logging zap.Options
-	)
-	flag.StringVar(&s.Namespace, "namespace", os.Getenv("POD_NAMESPACE"), "The namespace that Windlass is installed in; $POD_NAMESPACE by default.")
-	flag.StringVar(&s.ManagerUser, "manager-user", "", "The manager's user; system:serviceaccount:NAMESPACE:windlass-manager by default.")
-	flag.StringVar(&s.Dir, "dir", "/var/lib/windlass/blobs", "The folder of the repository on the volume.")
-	flag.BoolVar(&s.NoVolume, "no-volume", false, "Keep nothing in --dir: the repository default must be a bucket.")
-	flag.StringVar(&s.WatchNamespace, "watch-namespace", "", "The only namespace that is served; all by default.")
-	flag.BoolVar(&s.noHistory, "no-history", false, "Record no runs. The logs of deleted runs are then deleted too.")
-	flag.StringVar(&s.history.Dir, "history-dir", "/var/lib/windlass/history", "The folder of history's SQLite database, and of the records that wait for a database.")
-	flag.DurationVar(&s.history.Retention, "history-retention", recorder.DefaultRetention, "How long after its end a run stays in history; 0 is for ever.")
-	flag.DurationVar(&s.ShutdownGrace, "grace", 20*time.Second, "How long transfers may go on after SIGTERM.")
-	flag.StringVar(&s.address, "bind-address", ":8443", "The address of the service.")
-	flag.StringVar(&s.readAddress, "read-bind-address", ":8444", "The address at which the API server's proxy reads for users.")
-	flag.StringVar(&s.probeAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
-	logging.BindFlags(flag.CommandLine)
-	flag.Parse()
-
-	// Most of the heap is buffers, which cost the collector next to nothing to go over.
+	f := parseFlags()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	s.Log = zap.New(zap.UseFlagOptions(&logging))
-	logf.SetLogger(s.Log)
-	klog.SetLogger(s.Log)
-	if err := run(signals.SetupSignalHandler(), s); err != nil {
-		s.Log.Error(err, "The gateway stopped")
+	log := zap.New(zap.UseFlagOptions(&f.logging))
+	logf.SetLogger(log)
+	klog.SetLogger(log)
+	if err := run(signals.SetupSignalHandler(), f, log); err != nil {
+		log.Error(err, "The gateway stopped")
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, s settings) error {
-	if s.Namespace == "" {
-		return errors.New("the namespace is unknown: set --namespace or $POD_NAMESPACE")
-	}
-	if s.history.Retention < 0 {
-		return errors.New("--history-retention is negative: write a duration such as 720h, or 0 for ever")
-	}
-	// A password does not belong in a flag.
-	if s.history.URL = strings.TrimSpace(os.Getenv("WINDLASS_HISTORY_URL")); !s.noHistory && (s.history.URL != "" || !s.NoVolume) {
-		s.History = &s.history
-	}
-	gateway, err := config.GetConfig()
-	if err != nil {
-		return err
-	}
-	service, err := server.New(gateway, s.Options)
-	if err != nil {
-		return err
-	}
-	listener, listenErr := new(net.ListenConfig).Listen(ctx, "tcp", s.address)
-	forReading, readingErr := new(net.ListenConfig).Listen(ctx, "tcp", s.readAddress)
-	probes, probesErr := new(net.ListenConfig).Listen(ctx, "tcp", s.probeAddress)
-	if err := errors.Join(listenErr, readingErr, probesErr); err != nil {
-		return err
-	}
-	go serveProbes(probes, service.Ready)
-	s.Log.Info("Starting the gateway", "address", listener.Addr().String(), "history", s.History != nil)
-	return service.Serve(ctx, listener, forReading)
+func parseFlags() *flags {
+	f := &flags{}
+	flag.StringVar(&f.options.Namespace, "namespace", os.Getenv("POD_NAMESPACE"),
+		"The namespace that Windlass is installed in. Defaults to $POD_NAMESPACE.")
+	flag.StringVar(&f.options.ManagerUser, "manager-user", "",
+		"The user name of the manager. Defaults to system:serviceaccount:NAMESPACE:windlass-manager.")
+	flag.StringVar(&f.options.Dir, "dir", "/var/lib/windlass/blobs",
+		"The folder on the volume that holds the repository named default.")
+	flag.BoolVar(&f.options.NoVolume, "no-volume", false,
+		"Store nothing in --dir. The repository named default must then be a bucket.")
+	flag.StringVar(&f.options.WatchNamespace, "watch-namespace", "",
+		"Serve only this namespace. By default, all namespaces are served.")
+	flag.BoolVar(&f.noHistory, "no-history", false,
+		"Do not record runs. A run's archived logs are then deleted with the run.")
+	flag.StringVar(&f.history.Dir, "history-dir", "/var/lib/windlass/history",
+		"The folder for history's SQLite database, and for the records that are not in the database yet.")
+	flag.DurationVar(&f.history.Retention, "history-retention", recorder.DefaultRetention,
+		"How long a run stays in history after it has ended. 0 keeps runs for ever.")
+	flag.DurationVar(&f.options.ShutdownGrace, "grace", 20*time.Second,
+		"How long transfers may continue after SIGTERM.")
+	flag.StringVar(&f.address, "bind-address", ":8443",
+		"The address on which the gateway serves all requests.")
+	flag.StringVar(&f.readAddress, "read-bind-address", ":8444",
+		"The address on which the gateway serves the CLI and the UI, through the API server's proxy.")
+	flag.StringVar(&f.probeAddress, "health-probe-bind-address", ":8081",
+		"The address on which /healthz and /readyz are served.")
+	f.logging.BindFlags(flag.CommandLine)
+	flag.Parse()
+	return f
 }
 
-// serveProbes answers for as long as the process lives. If it fails, so does the liveness probe.
+// serverOptions checks the flags and returns the gateway's options. databaseURL is empty for SQLite.
+func (f *flags) serverOptions(databaseURL string) (server.Options, error) {
+	options := f.options
+	if options.Namespace == "" {
+		return options, errors.New("the namespace is unknown: set --namespace or $POD_NAMESPACE")
+	}
+	if f.history.Retention < 0 {
+		return options, errors.New("--history-retention is negative: write a duration such as 720h, or 0 for ever")
+	}
+	settings := f.history
+	settings.URL = strings.TrimSpace(databaseURL)
+	// SQLite needs the volume, so without a volume there is history only if there is a PostgreSQL database.
+	hasDatabase := settings.URL != "" || !options.NoVolume
+	if hasDatabase && !f.noHistory {
+		options.History = &settings
+	}
+	return options, nil
+}
+
+func run(ctx context.Context, f *flags, log logr.Logger) error {
+	// The URL is not a flag because it contains a password.
+	options, err := f.serverOptions(os.Getenv("WINDLASS_HISTORY_URL"))
+	if err != nil {
+		return err
+	}
+	options.Log = log
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return fmt.Errorf("loading the configuration for the API server: %w", err)
+	}
+	gateway, err := server.New(restConfig, options)
+	if err != nil {
+		return err
+	}
+
+	var listenConfig net.ListenConfig
+	listener, listenErr := listenConfig.Listen(ctx, "tcp", f.address)
+	readListener, readListenErr := listenConfig.Listen(ctx, "tcp", f.readAddress)
+	probeListener, probeListenErr := listenConfig.Listen(ctx, "tcp", f.probeAddress)
+	if err := errors.Join(listenErr, readListenErr, probeListenErr); err != nil {
+		return err
+	}
+	go serveProbes(probeListener, gateway.Ready)
+	log.Info("Starting the gateway", "address", listener.Addr().String(), "history", options.History != nil)
+	return gateway.Serve(ctx, listener, readListener)
+}
+
+// serveProbes serves /healthz and /readyz until the process exits.
 func serveProbes(listener net.Listener, ready func() error) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
@@ -105,5 +142,6 @@ func serveProbes(listener net.Listener, ready func() error) {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		}
 	})
-	_ = (&http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}).Serve(listener)
+	probeServer := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
+	_ = probeServer.Serve(listener) // If this fails, so does the liveness probe, and the kubelet restarts the gateway.
 }

@@ -10,53 +10,65 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-const maxMessage = 16 << 20
+const maxCacheRequestSize = 16 << 20
 
-func (g *Gateway) remember(w http.ResponseWriter, r *http.Request, from caller) error {
-	entry, err := decode[protocol.CacheEntry](w, r)
+func (g *Gateway) putCacheEntry(w http.ResponseWriter, r *http.Request, from caller) error {
+	ctx := r.Context()
+	entry, err := decodeCacheRequest[protocol.CacheEntry](w, r)
 	if err != nil {
 		return err
 	}
-	namespace, err := g.namespaceFor(r.Context(), from, r.PathValue("namespace"))
+	namespace, err := g.resolveNamespace(ctx, from, r.PathValue("namespace"))
 	if err != nil {
 		return err
 	}
-	err = g.keeper.PutCacheEntry(r.Context(), r.PathValue("repository"), namespace, r.PathValue("hash"), entry)
-	if err == nil {
-		w.WriteHeader(http.StatusNoContent)
+	err = g.retention.PutCacheEntry(ctx, r.PathValue("repository"), namespace, r.PathValue("hash"), entry)
+	if err != nil {
+		return err
 	}
-	return err
+	w.WriteHeader(http.StatusNoContent)
+	return nil
 }
 
-func (g *Gateway) recall(w http.ResponseWriter, r *http.Request, from caller) error {
-	use, err := decode[protocol.CacheLookup](w, r)
+// lookupCacheEntry responds with the entry on a hit, and with no content on a miss.
+func (g *Gateway) lookupCacheEntry(w http.ResponseWriter, r *http.Request, from caller) error {
+	ctx := r.Context()
+	lookup, err := decodeCacheRequest[protocol.CacheLookup](w, r)
 	if err != nil {
 		return err
 	}
-	namespace, err := g.namespaceFor(r.Context(), from, r.PathValue("namespace"))
+	namespace, err := g.resolveNamespace(ctx, from, r.PathValue("namespace"))
 	if err != nil {
 		return err
 	}
-	entry, err := g.keeper.LookupCacheEntry(r.Context(), r.PathValue("repository"), namespace, r.PathValue("hash"), use)
-	if entry != nil {
-		reply(w, http.StatusOK, entry)
-	} else if err == nil {
+	entry, err := g.retention.LookupCacheEntry(ctx, r.PathValue("repository"), namespace, r.PathValue("hash"), lookup)
+	if err != nil {
+		return err
+	}
+	if entry == nil {
 		w.WriteHeader(http.StatusNoContent)
+	} else {
+		writeJSON(w, http.StatusOK, entry)
 	}
-	return err
+	return nil
 }
 
-func decode[T protocol.CacheEntry | protocol.CacheLookup](w http.ResponseWriter, r *http.Request) (message T, err error) {
-	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+func decodeCacheRequest[T protocol.CacheEntry | protocol.CacheLookup](
+	w http.ResponseWriter, r *http.Request,
+) (T, error) {
+	var message T
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCacheRequestSize))
 	if errors.As(err, new(*http.MaxBytesError)) {
-		_, _ = io.Copy(io.Discard, r.Body) // so that the client gets the answer
-		return message, protocol.Errorf(http.StatusRequestEntityTooLarge, "a cache entry may have at most %d MiB", maxMessage>>20)
+		_, _ = io.Copy(io.Discard, r.Body) // A client that is still sending would not see the response.
+		return message, protocol.Errorf(http.StatusRequestEntityTooLarge,
+			"a cache entry may have at most %d MiB", maxCacheRequestSize>>20)
 	}
 	if err != nil {
 		return message, fmt.Errorf("reading the request: %w", err)
 	}
 	if err := json.Unmarshal(data, &message); err != nil {
-		return message, protocol.Errorf(http.StatusBadRequest, "the body is not the JSON that this route takes: %v", err)
+		return message, protocol.Errorf(http.StatusBadRequest,
+			"the body is not the JSON that this route takes: %v", err)
 	}
 	return message, nil
 }

@@ -16,48 +16,59 @@ import (
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
-// openRange is the one form of range that is served. As HTTP allows, any other gets the whole.
-var openRange = regexp.MustCompile(`^bytes=([0-9]{1,18})-$`)
+// openEndedRange matches the only form of Range header that is supported, which a client sends to resume a download.
+// For any other form the whole object is sent, as HTTP allows.
+var openEndedRange = regexp.MustCompile(`^bytes=([0-9]{1,18})-$`)
 
+// download sends a blob or an archived log. If the key ends in a slash, it lists that folder instead.
 func (g *Gateway) download(w http.ResponseWriter, r *http.Request, from caller) error {
 	key := r.PathValue("key")
 	if !keys.IsKeyOrFolder(key, keys.Blob, keys.Log, keys.Retained) {
-		return protocol.Errorf(http.StatusBadRequest, "%.300q is neither the key of a blob or a log, nor a folder of them with a slash at its end", key)
+		return protocol.Errorf(http.StatusBadRequest,
+			"%.300q is neither the key of a blob or a log, nor a folder of them with a slash at its end", key)
 	}
 	namespace, _, _ := strings.Cut(key, "/")
-	isLog, isFolder := keys.Parse(key).Class == keys.Log, strings.HasSuffix(key, "/")
-	if err := from.mayEnter(namespace); err != nil && (!from.reader || !isLog) {
-		return err
+	isLog := keys.Parse(key).Class == keys.Log
+	isFolder := strings.HasSuffix(key, "/")
+
+	// A reader's token is good for logs only. Its audience has already been checked against the namespace.
+	if !from.isReader || !isLog {
+		if err := from.authorizeNamespace(namespace); err != nil {
+			return err
+		}
 	}
-	withLogs := false
+	mayReadLogs := false
 	if isLog || isFolder {
 		var err error
-		withLogs, err = g.mayReadLogs(r.Context(), from, namespace)
+		mayReadLogs, err = g.mayReadLogs(r.Context(), from, namespace)
 		if err != nil {
 			return err
 		}
 	}
-	if isLog && !withLogs {
+	if isLog && !mayReadLogs {
 		return protocol.Errorf(http.StatusForbidden,
-			"%s may not get pods/log in namespace %s, so neither its archived logs", from.user.Username, namespace)
+			"%s may not get pods/log in namespace %s, so it may not read the archived logs there",
+			from.user.Username, namespace)
 	}
-	source, err := g.openRepository(r, from, namespace)
+
+	files, err := g.openRepository(r, from, namespace)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if isFolder {
-		return list(r.Context(), w, source, key, withLogs || from.manager)
+		// The manager may see the keys of logs, though not their content.
+		return sendListing(r.Context(), w, files, key, mayReadLogs || from.isManager)
 	}
-	return send(w, r, source, key)
+	return sendObject(w, r, files, key)
 }
 
-func send(w http.ResponseWriter, r *http.Request, source store.Store, key string) error {
+func sendObject(w http.ResponseWriter, r *http.Request, files store.Store, key string) error {
 	var offset int64
-	if found := openRange.FindStringSubmatch(r.Header.Get("Range")); found != nil {
-		offset, _ = strconv.ParseInt(found[1], 10, 64) // 18 digits fit
+	if match := openEndedRange.FindStringSubmatch(r.Header.Get("Range")); match != nil {
+		offset, _ = strconv.ParseInt(match[1], 10, 64) // 18 digits always fit in an int64.
 	}
-	content, size, err := source.Open(r.Context(), key, offset)
+	content, size, err := files.Open(r.Context(), key, offset)
 	if err != nil {
 		return err
 	}
@@ -71,34 +82,38 @@ func send(w http.ResponseWriter, r *http.Request, source store.Store, key string
 	if r.Method == http.MethodHead {
 		return nil
 	}
-	if _, readErr, writeErr := store.Copy(downloadBody{w}, content); readErr != nil || writeErr != nil {
-		panic(http.ErrAbortHandler) // the client sees that it is short, and resumes
+	if _, readErr, writeErr := store.Copy(stallWriter{w}, content); readErr != nil || writeErr != nil {
+		abortResponse()
 	}
 	return nil
 }
 
-// list writes a JSON array as it walks, so that a large folder takes little memory.
-func list(ctx context.Context, w http.ResponseWriter, source store.Store, folder string, withLogs bool) error {
+// sendListing writes the objects in a folder as a JSON array. It writes each one as it is found, so that a large folder
+// takes little memory.
+func sendListing(ctx context.Context, w http.ResponseWriter, files store.Store, folder string, withLogs bool) error {
 	w.Header().Set("Content-Type", "application/json")
-	body, begun := downloadBody{w}, false
-	err := source.Walk(ctx, folder, func(object protocol.ObjectInfo) error {
-		if class := keys.Parse(object.Key).Class; !class.IsReadable() || class == keys.Log && !withLogs {
+	body := stallWriter{w}
+	hasWritten := false
+	err := files.Walk(ctx, folder, func(object protocol.ObjectInfo) error {
+		class := keys.Parse(object.Key).Class
+		if !class.IsReadable() || (class == keys.Log && !withLogs) {
 			return nil
 		}
 		separator := ","
-		if !begun {
-			separator, begun = "[", true
+		if !hasWritten {
+			separator = "["
 		}
-		line, _ := json.Marshal(object) // a string and a number always encode
+		hasWritten = true
+		line, _ := json.Marshal(object) // A string and a number can always be encoded.
 		_, err := fmt.Fprintf(body, "%s\n%s", separator, line)
 		return err
 	})
 	switch {
-	case err != nil && begun:
-		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole
+	case err != nil && hasWritten:
+		abortResponse()
 	case err != nil:
 		return err
-	case begun:
+	case hasWritten:
 		_, _ = io.WriteString(body, "\n]\n")
 	default:
 		_, _ = io.WriteString(body, "[]\n")
@@ -106,11 +121,16 @@ func list(ctx context.Context, w http.ResponseWriter, source store.Store, folder
 	return nil
 }
 
-// downloadBody is a response that may be as long as it likes, but may not stall. The server lifts the
-// deadline when the response ends.
-type downloadBody struct{ w http.ResponseWriter }
+// abortResponse breaks the connection, and does not return. It is for a failure after the status has been sent, when
+// that is the only way to keep the client from taking a partial response for a complete one.
+func abortResponse() { panic(http.ErrAbortHandler) }
 
-func (d downloadBody) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(d.w).SetWriteDeadline(time.Now().Add(stallTimeout)) // on a closed connection the write fails too
-	return d.w.Write(data)
+// stallWriter writes a response, and fails if a single write takes longer than stallTimeout. net/http clears the
+// deadline when the response ends.
+type stallWriter struct{ response http.ResponseWriter }
+
+func (w stallWriter) Write(data []byte) (int, error) {
+	// If the connection is closed, the write fails too.
+	_ = http.NewResponseController(w.response).SetWriteDeadline(time.Now().Add(stallTimeout))
+	return w.response.Write(data)
 }

@@ -14,33 +14,44 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
+// archiveLogs copies the logs of a pod from its node to a repository. It succeeds if the pod is gone, because asking
+// again would not bring the logs back.
 func (g *Gateway) archiveLogs(w http.ResponseWriter, r *http.Request, from caller) error {
-	owner, err := ownerOf(r)
+	ctx := r.Context()
+	owner, err := ownerFromPath(r, r.PathValue("kind"))
 	if err != nil {
 		return err
 	}
-	ctx, name := r.Context(), r.PathValue("pod")
-	if !keys.IsKeyOrFolder(owner.LogFolder(name), keys.Log) {
-		return protocol.Errorf(http.StatusBadRequest, "%.300q is not the name of a pod", name)
+	podName := r.PathValue("pod")
+	if !keys.IsKeyOrFolder(owner.LogFolder(podName), keys.Log) {
+		return protocol.Errorf(http.StatusBadRequest, "%.300q is not the name of a pod", podName)
 	}
-	to, err := g.openRepository(r, from, owner.Namespace)
+	files, err := g.openRepository(r, from, owner.Namespace)
 	if err != nil {
 		return err
 	}
-	pod, err := g.core.Pods(owner.Namespace).Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-	case err != nil:
-		return fmt.Errorf("asking the API server for pod %s: %w", name, err)
-	case pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep:
-		return protocol.Errorf(http.StatusForbidden, "pod %s is not a stage's, so its logs are not kept", name)
-	default:
-		erased := func(ctx context.Context) bool {
+
+	pod, err := g.api.core.Pods(owner.Namespace).Get(ctx, podName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("asking the API server for pod %s: %w", podName, err)
+	}
+	if pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep {
+		return protocol.Errorf(http.StatusForbidden, "pod %s is not a stage's, so its logs are not kept", podName)
+	}
+
+	destination := logarchive.Destination{
+		Store: files,
+		Owner: owner,
+		IsErased: func(ctx context.Context) bool {
 			return g.recorder != nil && g.recorder.IsErased(ctx, owner.Namespace, owner.UID)
-		}
-		if err := g.logs.Archive(ctx, pod, logarchive.Destination{Store: to, Owner: owner, IsErased: erased}); err != nil {
-			return err
-		}
+		},
+	}
+	if err := g.logs.Archive(ctx, pod, destination); err != nil {
+		return err
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil

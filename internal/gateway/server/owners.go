@@ -23,154 +23,196 @@ import (
 )
 
 var (
-	resources = map[string]schema.GroupVersionResource{
+	// ownerResources has the resource for each kind of owner.
+	ownerResources = map[string]schema.GroupVersionResource{
 		protocol.OwnerKindRun:   v1alpha1.GroupVersion.WithResource("workflowruns"),
 		protocol.OwnerKindStage: v1alpha1.GroupVersion.WithResource("stages"),
 	}
-	crds = schema.GroupVersionResource{
+	// ownerSelectors leaves out the Stages that belong to a run. They own no files, and there are many of them.
+	ownerSelectors = map[string]string{protocol.OwnerKindStage: "!" + v1alpha1.LabelRun}
+
+	crdResource = schema.GroupVersionResource{
 		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
 	}
-	// The Stages of a run own nothing, and are many.
-	selectors = map[string]string{protocol.OwnerKindStage: "!" + v1alpha1.LabelRun}
 )
 
-// owners watches the names of runs, and of Stages that stand alone.
-type owners struct {
-	client metadata.Interface
-	// informers watch the owners of each kind, and definitions the CRD of each kind.
-	informers, definitions map[string]cache.SharedIndexInformer
+// ownerWatcher watches the metadata of the objects that can own files, which are runs and standalone Stages, and of
+// their CRDs. It implements retention.Owners.
+type ownerWatcher struct {
+	metadata metadata.Interface
+	// Both maps are keyed by the kind of owner.
+	ownerInformers map[string]cache.SharedIndexInformer
+	crdInformers   map[string]cache.SharedIndexInformer
 }
 
-func newOwners(client metadata.Interface, namespace string) *owners {
-	o := &owners{
-		client:    client,
-		informers: map[string]cache.SharedIndexInformer{}, definitions: map[string]cache.SharedIndexInformer{},
-	}
-	for kind, resource := range resources {
-		o.informers[kind] = metadataInformer(client.Resource(resource).Namespace(namespace), selectors[kind], "")
-		named := fields.OneTermEqualSelector("metadata.name", resource.GroupResource().String())
-		o.definitions[kind] = metadataInformer(client.Resource(crds), "", named.String())
-	}
-	return o
+// deletedOwner is an owner that the watch has seen being deleted.
+type deletedOwner struct {
+	keys.Owner
+	createdAt time.Time
 }
 
-func metadataInformer(objects metadata.ResourceInterface, byLabels, byFields string) cache.SharedIndexInformer {
-	return cache.NewSharedIndexInformer(&cache.ListWatch{
+func newOwnerWatcher(metadataClient metadata.Interface, watchNamespace string) *ownerWatcher {
+	w := &ownerWatcher{
+		metadata:       metadataClient,
+		ownerInformers: map[string]cache.SharedIndexInformer{},
+		crdInformers:   map[string]cache.SharedIndexInformer{},
+	}
+	for kind, resource := range ownerResources {
+		owners := metadataClient.Resource(resource).Namespace(watchNamespace)
+		w.ownerInformers[kind] = newMetadataInformer(owners, ownerSelectors[kind], "")
+		byName := fields.OneTermEqualSelector("metadata.name", crdName(kind))
+		w.crdInformers[kind] = newMetadataInformer(metadataClient.Resource(crdResource), "", byName.String())
+	}
+	return w
+}
+
+func crdName(kind string) string { return ownerResources[kind].GroupResource().String() }
+
+func newMetadataInformer(
+	objects metadata.ResourceInterface, labelSelector, fieldSelector string,
+) cache.SharedIndexInformer {
+	withSelectors := func(options metav1.ListOptions) metav1.ListOptions {
+		options.LabelSelector = labelSelector
+		options.FieldSelector = fieldSelector
+		return options
+	}
+	listWatch := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector, options.FieldSelector = byLabels, byFields
-			return objects.List(ctx, options)
+			return objects.List(ctx, withSelectors(options))
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector, options.FieldSelector = byLabels, byFields
-			return objects.Watch(ctx, options)
+			return objects.Watch(ctx, withSelectors(options))
 		},
-	}, &metav1.PartialObjectMetadata{}, 0, nil)
+	}
+	return cache.NewSharedIndexInformer(listWatch, &metav1.PartialObjectMetadata{}, 0, nil)
 }
 
-// watch tells deleted of each owner that it sees go.
-func (o *owners) watch(ctx context.Context, tasks *sync.WaitGroup, deleted func(deletedOwner)) error {
-	for kind, informer := range o.informers {
-		left := func(object any) {
-			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = missed.Obj
-			}
-			meta := object.(*metav1.PartialObjectMetadata)
-			if isNested(meta) {
-				return
-			}
-			for _, uid := range ownedUIDs(meta) {
-				owner := keys.Owner{Namespace: meta.Namespace, Kind: kind, Name: meta.Name, UID: uid}
-				deleted(deletedOwner{Owner: owner, created: meta.CreationTimestamp.Time})
-			}
-		}
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			DeleteFunc: left,
-			UpdateFunc: func(before, after any) {
-				// A namesake may have come while the watch was broken.
-				if before.(metav1.Object).GetUID() != after.(metav1.Object).GetUID() {
-					left(before)
-				}
-			},
-		})
-		if err := errors.Join(err, informer.SetTransform(keepName)); err != nil {
-			return err
+// start runs the informers until ctx ends, and calls onDelete for each owner that is deleted.
+func (w *ownerWatcher) start(ctx context.Context, tasks *sync.WaitGroup, onDelete func(deletedOwner)) error {
+	for kind, informer := range w.ownerInformers {
+		_, handlerErr := informer.AddEventHandler(deletionHandler(kind, onDelete))
+		if err := errors.Join(handlerErr, informer.SetTransform(trimMetadata)); err != nil {
+			return fmt.Errorf("setting up the watch of %s: %w", kind, err)
 		}
 		tasks.Go(func() { informer.RunWithContext(ctx) })
-		tasks.Go(func() { o.definitions[kind].RunWithContext(ctx) })
+		tasks.Go(func() { w.crdInformers[kind].RunWithContext(ctx) })
 	}
 	return nil
 }
 
-// ownedUIDs returns the UIDs under which an object's files lie. One that was restored also owns those of its original.
+func deletionHandler(kind string, onDelete func(deletedOwner)) cache.ResourceEventHandler {
+	handleDelete := func(object any) {
+		if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = tombstone.Obj
+		}
+		deleted := object.(*metav1.PartialObjectMetadata)
+		if isNestedRun(deleted) {
+			return
+		}
+		for _, uid := range ownedUIDs(deleted) {
+			owner := keys.Owner{Namespace: deleted.Namespace, Kind: kind, Name: deleted.Name, UID: uid}
+			onDelete(deletedOwner{Owner: owner, createdAt: deleted.CreationTimestamp.Time})
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{
+		DeleteFunc: handleDelete,
+		UpdateFunc: func(oldObject, newObject any) {
+			// If an object is deleted and another takes its name while the watch is down, that arrives as an update.
+			if oldObject.(metav1.Object).GetUID() != newObject.(metav1.Object).GetUID() {
+				handleDelete(oldObject)
+			}
+		},
+	}
+}
+
+// ownedUIDs returns the UIDs under which an object's files are stored. An object that was restored from a backup has
+// a new UID, and also owns the files of its original.
 func ownedUIDs(object metav1.Object) []string {
 	return slices.Compact([]string{string(object.GetUID()), string(v1alpha1.OriginalUID(object))})
 }
 
-// isNested reports whether a run is part of another, which then owns its files.
-func isNested(run metav1.Object) bool {
+// isNestedRun reports whether a run is a child of another. Its files then belong to the outermost run.
+func isNestedRun(run metav1.Object) bool {
 	return run.GetLabels()[v1alpha1.LabelRun] != "" && len(run.GetOwnerReferences()) > 0
 }
 
-// keepName drops the metadata that this file does not read.
-func keepName(object any) (any, error) {
-	meta, ok := object.(*metav1.PartialObjectMetadata)
+// trimMetadata saves memory in the informer's cache, by dropping the metadata that this file does not read.
+func trimMetadata(object any) (any, error) {
+	partial, ok := object.(*metav1.PartialObjectMetadata)
 	if !ok {
 		return object, nil
 	}
-	kept := metav1.ObjectMeta{
-		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
-		ResourceVersion: meta.ResourceVersion, CreationTimestamp: meta.CreationTimestamp,
+	trimmed := metav1.ObjectMeta{
+		Namespace:         partial.Namespace,
+		Name:              partial.Name,
+		UID:               partial.UID,
+		ResourceVersion:   partial.ResourceVersion,
+		CreationTimestamp: partial.CreationTimestamp,
 	}
-	if v1alpha1.IsRestored(meta) {
-		startedAs := meta.Annotations[v1alpha1.AnnotationStartedAs]
-		metav1.SetMetaDataAnnotation(&kept, v1alpha1.AnnotationStartedAs, startedAs)
+	if v1alpha1.IsRestored(partial) {
+		startedAs := partial.Annotations[v1alpha1.AnnotationStartedAs]
+		metav1.SetMetaDataAnnotation(&trimmed, v1alpha1.AnnotationStartedAs, startedAs)
 	}
-	if isNested(meta) {
-		metav1.SetMetaDataLabel(&kept, v1alpha1.LabelRun, meta.Labels[v1alpha1.LabelRun])
-		kept.OwnerReferences = meta.OwnerReferences
+	if isNestedRun(partial) {
+		metav1.SetMetaDataLabel(&trimmed, v1alpha1.LabelRun, partial.Labels[v1alpha1.LabelRun])
+		trimmed.OwnerReferences = partial.OwnerReferences
 	}
-	meta.ObjectMeta = kept
-	return meta, nil
+	partial.ObjectMeta = trimmed
+	return partial, nil
 }
 
-// synced waits until every owner has been seen, or ctx has ended.
-func (o *owners) synced(ctx context.Context) bool {
+// waitForSync waits until every informer has its first list. It returns false if ctx ends before that.
+func (w *ownerWatcher) waitForSync(ctx context.Context) bool {
 	var checkers []cache.DoneChecker
-	for kind := range resources {
-		checkers = append(checkers, o.informers[kind].HasSyncedChecker(), o.definitions[kind].HasSyncedChecker())
+	for kind := range ownerResources {
+		checkers = append(checkers, w.ownerInformers[kind].HasSyncedChecker(), w.crdInformers[kind].HasSyncedChecker())
 	}
 	return cache.WaitFor(ctx, "", checkers...)
 }
 
-// HasCRDSince implements retention.Owners.
-func (o *owners) HasCRDSince(kind string, at time.Time) bool {
-	object, found, _ := o.definitions[kind].GetStore().GetByKey(resources[kind].GroupResource().String()) // it is a map
+// getCached returns an object from an informer's cache, or nil.
+func getCached(informer cache.SharedIndexInformer, key string) metav1.Object {
+	object, found, _ := informer.GetStore().GetByKey(key) // An in-memory store returns no errors.
 	if !found {
-		return false
+		return nil
 	}
-	crd := object.(metav1.Object)
-	return crd.GetDeletionTimestamp() == nil && !crd.GetCreationTimestamp().After(at)
+	return object.(metav1.Object)
+}
+
+// HasCRDSince implements retention.Owners.
+func (w *ownerWatcher) HasCRDSince(kind string, since time.Time) bool {
+	crd := getCached(w.crdInformers[kind], crdName(kind))
+	return crd != nil && crd.GetDeletionTimestamp() == nil && !crd.GetCreationTimestamp().After(since)
 }
 
 // IsInCache implements retention.Owners.
-func (o *owners) IsInCache(owner keys.Owner) bool {
-	object, found, _ := o.informers[owner.Kind].GetStore().GetByKey(owner.Namespace + "/" + owner.Name) // it is a map
-	return found && slices.Contains(ownedUIDs(object.(metav1.Object)), owner.UID)
+func (w *ownerWatcher) IsInCache(owner keys.Owner) bool {
+	object := getCached(w.ownerInformers[owner.Kind], owner.Namespace+"/"+owner.Name)
+	return object != nil && slices.Contains(ownedUIDs(object), owner.UID)
 }
 
 // IsGone implements retention.Owners.
-func (o *owners) IsGone(ctx context.Context, owner keys.Owner) (bool, error) {
+func (w *ownerWatcher) IsGone(ctx context.Context, owner keys.Owner) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	object, err := o.client.Resource(resources[owner.Kind]).Namespace(owner.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-	status, _ := errors.AsType[*apierrors.StatusError](err)
+	objects := w.metadata.Resource(ownerResources[owner.Kind]).Namespace(owner.Namespace)
+	object, err := objects.Get(ctx, owner.Name, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		return !slices.Contains(ownedUIDs(object), owner.UID), nil
-	// A 404 from a proxy, or for a kind that is not being served, says nothing about the owner.
-	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
-		status.Status().Details != nil && status.Status().Details.Name == owner.Name:
+	case isObjectNotFound(err, owner.Name):
 		return true, nil
 	}
 	return false, fmt.Errorf("asking the API server for %s: %w", owner.Folder(), err)
+}
+
+// isObjectNotFound reports whether the API server itself says that the named object does not exist. A 404 from a proxy,
+// or for a resource that is not being served at the moment, says nothing about the object.
+func isObjectNotFound(err error, name string) bool {
+	statusErr, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := statusErr.Status().Details
+	return details != nil && details.Name == name
 }

@@ -10,11 +10,13 @@ import (
 	"windlass.dev/windlass/internal/gateway/store"
 )
 
-// stallTimeout is how long a client may send or take nothing. An upload holds a turn at its bucket meanwhile.
+// stallTimeout is how long a client may go without sending or receiving anything during a transfer. A transfer as a
+// whole has no time limit. A stalled upload has to end because it occupies one of its bucket's few upload slots.
 const stallTimeout = 10 * time.Minute
 
+// upload stores the request's body as a new blob, and responds with its key and size.
 func (g *Gateway) upload(w http.ResponseWriter, r *http.Request, from caller) error {
-	owner, err := ownerOf(r)
+	owner, err := ownerFromPath(r, r.PathValue("kind"))
 	if err != nil {
 		return err
 	}
@@ -22,45 +24,53 @@ func (g *Gateway) upload(w http.ResponseWriter, r *http.Request, from caller) er
 	if !retain && r.URL.RawQuery != "" {
 		return protocol.Errorf(http.StatusBadRequest, "the only query is retain=true")
 	}
-	writer, err := g.writer(r.Context(), from, owner.Namespace)
+	writer, err := g.authorizeUpload(r.Context(), from, owner.Namespace)
 	if err != nil {
 		return err
 	}
-	to, err := g.openRepository(r, from, owner.Namespace)
+	files, err := g.openRepository(r, from, owner.Namespace)
 	if err != nil {
 		return err
 	}
-	lane := store.PodUploader
-	if from.manager {
-		lane = store.ManagerUploader
+
+	uploader := store.PodUploader
+	if from.isManager {
+		uploader = store.ManagerUploader
 	}
-	stored, body := protocol.ObjectInfo{Key: owner.NewKey(writer, retain)}, &uploadBody{body: r.Body, connection: http.NewResponseController(w)}
-	if stored.Size, err = to.Put(r.Context(), stored.Key, body, lane); err != nil {
-		// A client that is still sending may see only a broken connection, which it takes for an outage.
+	key := owner.NewKey(writer, retain)
+	body := &stallReader{body: r.Body, connection: http.NewResponseController(w)}
+	size, err := files.Put(r.Context(), key, body, uploader)
+	if err != nil {
+		// A client that is still sending may see only a broken connection, and would retry. For a permanent error,
+		// the rest of the body is read so that the client gets the response.
 		if protocol.StatusOf(err) != http.StatusServiceUnavailable {
 			_, _, _ = store.Copy(io.Discard, body)
 		}
 		return err
 	}
-	reply(w, http.StatusCreated, stored)
+	writeJSON(w, http.StatusCreated, protocol.ObjectInfo{Key: key, Size: size})
 	return nil
 }
 
-// uploadBody is the body of a request that may be as long as it likes, but may not stall.
-type uploadBody struct {
+// stallReader reads a request's body, and fails if a single read takes longer than stallTimeout.
+type stallReader struct {
 	body       io.Reader
 	connection *http.ResponseController
-	end        error
+	// err is the error that ended the body, which may be io.EOF.
+	err error
 }
 
-func (u *uploadBody) Read(data []byte) (n int, _ error) {
-	// Past the end the server reads the connection itself, and would take a deadline for the client's leaving.
-	if u.end != nil {
-		return 0, u.end
+func (r *stallReader) Read(data []byte) (int, error) {
+	// After the end of the body, net/http reads from the connection itself to detect a disconnect. No deadline may be
+	// set then, because net/http would take its expiry for a disconnect.
+	if r.err != nil {
+		return 0, r.err
 	}
-	_ = u.connection.SetReadDeadline(time.Now().Add(stallTimeout)) // on a closed connection the read fails too
-	if n, u.end = u.body.Read(data); u.end != nil && !errors.Is(u.end, io.EOF) {
-		u.end = errors.New("the upload was cut short, and nothing is stored")
+	_ = r.connection.SetReadDeadline(time.Now().Add(stallTimeout)) // If the connection is closed, the read fails too.
+	count, err := r.body.Read(data)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = errors.New("the upload was cut short, and nothing is stored")
 	}
-	return n, u.end
+	r.err = err
+	return count, err
 }
