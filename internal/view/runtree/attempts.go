@@ -11,8 +11,8 @@ import (
 )
 
 // NestedAttempt returns the node that has the nested run of one attempt at a stage or an item. For the current
-// attempt that is the node itself. An earlier attempt has a path such as deploy@1.
-// It returns nil if the attempt made no run, or if that run is gone.
+// attempt, that is the node itself. The node of an earlier attempt has a path such as deploy@1. NestedAttempt returns
+// nil if the attempt created no run, or if that run has been deleted.
 func (n *Node) NestedAttempt(attempt int32) *Node {
 	if n.Execution == nil || n.Loop != nil || attempt < 1 || attempt > n.Execution.Attempt {
 		return nil
@@ -23,7 +23,7 @@ func (n *Node) NestedAttempt(attempt int32) *Node {
 		}
 		return n
 	}
-	run := n.snapshot.runs[n.podName(attempt-1)] // a nested run is named as a pod would be
+	run := n.snapshot.nestedRuns[n.launchName(attempt-1)]
 	if run == nil {
 		return nil
 	}
@@ -34,29 +34,29 @@ func (n *Node) NestedAttempt(attempt int32) *Node {
 	earlier.State = run.Status.State
 	earlier.Execution = &v1alpha1.ExecutionStatus{
 		Outcome:        v1alpha1.Outcome{State: run.Status.State},
-		FinishedAt:     microTime(run.Status.FinishedAt),
+		FinishedAt:     toMicroTime(run.Status.FinishedAt),
 		AttemptHistory: v1alpha1.AttemptHistory{Attempt: attempt},
 		Outputs:        outputs.OfRun(&run.Status),
-		StartedAt:      cmp.Or(run.Status.Round.BeganAt, microTime(&run.CreationTimestamp)),
+		StartedAt:      cmp.Or(run.Status.Round.BeganAt, toMicroTime(&run.CreationTimestamp)),
 		Launch:         v1alpha1.Launch{Number: attempt - 1, Name: run.Name},
 	}
 	return &earlier
 }
 
-// atAttempt is NestedAttempt for a path, in which zero stands for no attempt in particular.
-func (n *Node) atAttempt(attempt int32) (*Node, error) {
+// findAttempt is NestedAttempt for the @ATTEMPT of a path. Zero means that the path names no attempt.
+func (n *Node) findAttempt(attempt int32) (*Node, error) {
 	if attempt == 0 {
 		return n, nil
 	}
-	if found := n.NestedAttempt(attempt); found != nil {
-		return found, nil
+	if node := n.NestedAttempt(attempt); node != nil {
+		return node, nil
 	}
 	return nil, UserErrorf("%s has no nested run of attempt %d", n.Title(), attempt)
 }
 
-func microTime(at *metav1.Time) *metav1.MicroTime {
-	if at == nil {
+func toMicroTime(timestamp *metav1.Time) *metav1.MicroTime {
+	if timestamp == nil {
 		return nil
 	}
-	return &metav1.MicroTime{Time: at.Time}
+	return &metav1.MicroTime{Time: timestamp.Time}
 }

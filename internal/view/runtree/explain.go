@@ -1,53 +1,55 @@
 package runtree
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// maxCauses keeps an explanation short enough to read, and maxPerLoop leaves room in it for other stages.
 const (
-	maxCauses  = 6
-	maxPerLoop = 3
+	// maxCauses keeps an explanation short enough to read.
+	maxCauses = 6
+	// maxCausesPerLoop keeps one loop from crowding out the other stages.
+	maxCausesPerLoop = 3
 )
 
-// Explanation says why a run is where it is.
+// Explanation says what a run is waiting for, or why it failed. `windlass why -o json` prints it.
 type Explanation struct {
 	Run   string         `json:"run"`
 	Phase v1alpha1.Phase `json:"phase"`
-	// Summary is one sentence.
+	// Summary is one sentence, such as "Run release failed."
 	Summary string  `json:"summary"`
 	Causes  []Cause `json:"causes"`
 	// More counts the causes that are left out.
 	More int `json:"more,omitempty"`
-	// Next is what can be done about the run as a whole.
+	// Notes are sentences about the run as a whole. The caller fills them in from DescribeWorkflowChanges.
+	Notes []string `json:"notes,omitempty"`
+	// Next lists what the user can do about the run as a whole.
 	Next []Action `json:"next,omitempty"`
 }
 
-// Cause is an innermost node that has failed, waits or is at work.
+// Cause is a node that has failed, is waiting or is working, and that has no child to explain why.
 type Cause struct {
 	Path           string `json:"path"`
 	v1alpha1.State `json:",inline"`
-	// Summary says what is the matter, and Advice what tends to help.
+	// Summary says what is the matter.
 	Summary string `json:"summary"`
-	Advice  string `json:"advice,omitempty"`
-	// Blocks names the stages of the same run that need this one, and have not run.
+	// Advice says what usually helps.
+	Advice string `json:"advice,omitempty"`
+	// Blocks names the stages of the same run that need this one and have not run.
 	Blocks []string `json:"blocks,omitempty"`
-	// Log is for the caller to fill in with the last lines of Node's log, or else LogProblem.
+	// Log has the last lines of the node's log, and LogProblem says why it has not. runlog.AddLogsToCauses sets both.
 	Log        []string `json:"log,omitempty"`
 	LogProblem string   `json:"logProblem,omitempty"`
-	Next       []Action `json:"next,omitempty"`
-	Node       *Node    `json:"-"`
+	// Next lists what the user can do about this cause.
+	Next []Action `json:"next,omitempty"`
+	Node *Node    `json:"-"`
 }
 
-// Action is a thing to do next.
+// Action is something that the user can do next. The CLI shows a command for each.
 type Action string
 
-// The actions.
+// The actions. All but ActionDescribe are named after the `windlass` command that performs them.
 const (
 	ActionLogs     Action = "logs"
 	ActionApprove  Action = "approve"
@@ -56,55 +58,70 @@ const (
 	ActionRerun    Action = "rerun"
 	ActionResubmit Action = "resubmit"
 	ActionWatch    Action = "watch"
-	// ActionDescribe is to look at the pod, and its events.
+	// ActionDescribe is to look at the pod and its events with `kubectl describe`.
 	ActionDescribe Action = "describe"
 )
 
-var verbs = map[v1alpha1.Phase]string{
-	v1alpha1.PhasePending: "has not started", v1alpha1.PhaseRunning: "is running", v1alpha1.PhaseWaiting: "is waiting",
-	v1alpha1.PhaseSucceeded: "succeeded", v1alpha1.PhaseFailed: "failed", v1alpha1.PhaseError: "ended in error",
-	v1alpha1.PhaseCancelled: "was cancelled", v1alpha1.PhaseSkipped: "was skipped", v1alpha1.PhaseOmitted: "was omitted", "": "has not run",
-}
-
-// Explain explains a node: the root, or any beneath it.
+// Explain explains the state of the root or of any other node, from the snapshot alone. AddHolders and
+// DescribeWorkflowChanges add what can only be learnt from other objects in the cluster.
 func Explain(node *Node) Explanation {
-	root := node.snapshot.Root()
-	e := Explanation{Run: root.Name, Phase: node.Phase, Summary: capital(node.Title()) + " " + verbs[node.Phase] + "."}
-	causes := node.causes(nil, &e.More)
-	// What a person must answer comes first, and what only takes time comes last.
-	slices.SortStableFunc(causes, func(a, b Cause) int { return urgency(b.Node) - urgency(a.Node) })
-	e.Causes = append([]Cause{}, causes[:min(len(causes), maxCauses)]...)
-	e.More += len(causes) - len(e.Causes)
-	switch {
-	case len(causes) == 1 && causes[0].Node == node && node.Path != "":
-		e.Summary = capital(root.Title()) + " " + verbs[root.Phase] + "."
-	case node.Phase == v1alpha1.PhaseRunning && len(causes) > 0 && !slices.ContainsFunc(causes, func(c Cause) bool { return !c.Node.waits() }):
-		e.Summary = capital(node.Title()) + " is waiting."
+	var search causeSearch
+	causes := search.findCauses(node, nil)
+	slices.SortStableFunc(causes, func(a, b Cause) int { return mostUrgentFirst(a.Node, b.Node) })
+	shown := causes[:min(len(causes), maxCauses)]
+	return Explanation{
+		Run:     node.snapshot.Run.Name,
+		Phase:   node.Phase,
+		Summary: summarize(node, causes),
+		Causes:  append([]Cause{}, shown...), // An empty list is [] in JSON, and not null.
+		More:    search.omittedItems + len(causes) - len(shown),
+		Next:    runActions(node.snapshot),
 	}
-	switch {
-	case node.snapshot.FromHistory:
-		e.Next = []Action{ActionResubmit}
-	case !root.Phase.Ended():
-		e.Next = []Action{ActionWatch}
-	case v1alpha1.IsRestored(root.Run):
-		e.Next = []Action{ActionResubmit}
-	case root.Phase != v1alpha1.PhaseSucceeded:
-		e.Next = []Action{ActionRerun, ActionResubmit}
-	}
-	return e
 }
 
-func (n *Node) waits() bool {
+func summarize(node *Node, causes []Cause) string {
+	isNotWaiting := func(cause Cause) bool { return !cause.Node.isWaiting() }
+	switch {
+	case len(causes) == 1 && causes[0].Node == node && !node.IsRoot():
+		// The only cause already gives the stage's phase, so give the run's.
+		return node.snapshot.Root().phaseSentence()
+	case node.Phase == v1alpha1.PhaseRunning && len(causes) > 0 && !slices.ContainsFunc(causes, isNotWaiting):
+		return capitalize(node.Title()) + " is waiting."
+	}
+	return node.phaseSentence()
+}
+
+func runActions(snapshot *Snapshot) []Action {
+	root := snapshot.Root()
+	switch {
+	case snapshot.FromHistory:
+		return []Action{ActionResubmit}
+	case !root.Phase.Ended():
+		return []Action{ActionWatch}
+	case v1alpha1.IsRestored(root.Run):
+		return []Action{ActionResubmit}
+	case root.Phase != v1alpha1.PhaseSucceeded:
+		return []Action{ActionRerun, ActionResubmit}
+	}
+	return nil
+}
+
+// isWaiting reports whether the node has not ended and is not working. A Running node with a reason is waiting.
+func (n *Node) isWaiting() bool {
 	return !n.Phase.Ended() && (n.Reason != "" || n.Phase != v1alpha1.PhaseRunning)
 }
 
-func urgency(n *Node) int {
+func mostUrgentFirst(a, b *Node) int { return b.urgency() - a.urgency() }
+
+// urgency is highest for what a person must act on, and lowest for what only takes time.
+func (n *Node) urgency() int {
+	isRoutineWait := n.Reason == "" || n.Reason == v1alpha1.ReasonParallelism || n.Reason == v1alpha1.ReasonSleep
 	switch {
-	case n.Path == "" || n.AwaitsApproval():
+	case n.IsRoot() || n.AwaitsApproval():
 		return 4
 	case n.Failed():
 		return 3
-	case n.waits() && n.Reason != "" && n.Reason != v1alpha1.ReasonParallelism && n.Reason != v1alpha1.ReasonSleep:
+	case n.isWaiting() && !isRoutineWait:
 		return 2
 	case n.Phase == v1alpha1.PhaseRunning:
 		return 1
@@ -112,122 +129,121 @@ func urgency(n *Node) int {
 	return 0
 }
 
-// causes goes down to what explains a node. It counts in more the items that it passes over.
-func (n *Node) causes(around *Node, more *int) (found []Cause) {
-	var culprits []*Node
-	for child := range n.Children() {
-		if n.explainedBy(child) {
-			culprits = append(culprits, child)
+// causeSearch is the state of one call of Explain.
+type causeSearch struct {
+	// omittedItems counts the items of loops that were left out because of maxCausesPerLoop.
+	omittedItems int
+}
+
+// findCauses descends to the innermost nodes that explain a node's state. The parent is nil at the start.
+func (s *causeSearch) findCauses(node, parent *Node) []Cause {
+	var children []*Node
+	for child := range node.Children() {
+		if node.isExplainedBy(child) {
+			children = append(children, child)
 		}
 	}
-	if n.Loop != nil && len(culprits) > maxPerLoop {
-		slices.SortStableFunc(culprits, func(a, b *Node) int { return urgency(b) - urgency(a) })
-		*more += len(culprits) - maxPerLoop
-		culprits = culprits[:maxPerLoop]
+	if node.Loop != nil && len(children) > maxCausesPerLoop {
+		slices.SortStableFunc(children, mostUrgentFirst)
+		s.omittedItems += len(children) - maxCausesPerLoop
+		children = children[:maxCausesPerLoop]
 	}
-	if culprits == nil && (n.Path != "" || n.Phase != v1alpha1.PhaseSucceeded) || n.ownCause() {
-		found = append(found, n.cause(around))
+
+	var causes []Cause
+	isSucceededRun := node.IsRoot() && node.Phase == v1alpha1.PhaseSucceeded
+	if node.hasOwnCause() || (children == nil && !isSucceededRun) {
+		causes = append(causes, newCause(node, parent))
 	}
-	for _, child := range culprits {
-		found = append(found, child.causes(n, more)...)
+	for _, child := range children {
+		causes = append(causes, s.findCauses(child, node)...)
 	}
-	if len(found) > 0 && found[0].Blocks == nil {
-		found[0].Blocks = n.blocks(around)
+	if len(causes) > 0 && causes[0].Blocks == nil {
+		causes[0].Blocks = blockedStages(node, parent)
 	}
-	return found
+	return causes
 }
 
-// ownCause reports whether the node's state is more than the sum of its children's.
-func (n *Node) ownCause() bool {
-	suspended := n.Path == "" && n.Run.Spec.Suspend && !n.Phase.Ended()
-	return suspended || n.Reason == v1alpha1.ReasonTimedOut || n.Reason == v1alpha1.ReasonBackoff && n.Loop == nil && n.Run == nil ||
-		n.Path == "" && n.Phase == v1alpha1.PhaseCancelled
+// hasOwnCause reports whether something has happened to the node itself that its children do not show.
+func (n *Node) hasOwnCause() bool {
+	if n.IsRoot() {
+		isSuspended := n.Run.Spec.Suspend && !n.Phase.Ended()
+		if isSuspended || n.Phase == v1alpha1.PhaseCancelled {
+			return true
+		}
+	}
+	awaitsRetry := n.Reason == v1alpha1.ReasonBackoff && n.Loop == nil && n.Run == nil
+	return awaitsRetry || n.Reason == v1alpha1.ReasonTimedOut
 }
 
-func (n *Node) explainedBy(child *Node) bool {
+// isExplainedBy reports whether a child is part of the reason for the node's state.
+func (n *Node) isExplainedBy(child *Node) bool {
 	switch {
 	case n.Phase == v1alpha1.PhaseSucceeded:
+		// The failure was allowed, but it is what somebody who asks about a success wants to know.
 		return child.Failed()
 	case child.Failed():
 		return !child.AllowsFailure()
 	case n.Phase.Ended():
-		return child.Phase == v1alpha1.PhaseCancelled && (n.Reason == v1alpha1.ReasonTimedOut || n.Phase == v1alpha1.PhaseCancelled)
+		wasInterrupted := n.Reason == v1alpha1.ReasonTimedOut || n.Phase == v1alpha1.PhaseCancelled
+		return wasInterrupted && child.Phase == v1alpha1.PhaseCancelled
 	}
-	return !child.Phase.Ended() && (child.Execution != nil || child.Reason != "") && child.Reason != v1alpha1.ReasonSuspended
+	isUnderWay := !child.Phase.Ended() && (child.Execution != nil || child.Reason != "")
+	// A suspension is reported once, for the run.
+	return isUnderWay && child.Reason != v1alpha1.ReasonSuspended
 }
 
-func (n *Node) cause(around *Node) Cause {
-	c := Cause{Path: n.Path, State: n.State, Node: n, Summary: n.sentence(), Advice: advice[n.Reason]}
-	if n.Path == "" && n.Phase == v1alpha1.PhasePending && n.Reason == "" {
-		c.Advice = "If this lasts, check that Windlass's manager is running."
+func newCause(node, parent *Node) Cause {
+	return Cause{
+		Path:    node.Path,
+		State:   node.State,
+		Summary: node.causeSentence(),
+		Advice:  adviceFor(node, parent),
+		Next:    causeActions(node),
+		Node:    node,
 	}
-	if n.Failed() && (n.AllowsFailure() || around != nil && around.Phase == v1alpha1.PhaseSucceeded) {
-		c.Advice = "The workflow allows this failure."
-	}
-	switch pods := n.PodNames(); {
-	case n.AwaitsApproval():
-		c.Next = []Action{ActionApprove, ActionReject}
-	case n.Reason == v1alpha1.ReasonSuspended:
-		c.Next = []Action{ActionResume}
-	case pods != nil && n.Execution.Launch.Name != "" && !n.snapshot.FromHistory && slices.Contains(podTroubles, n.Reason):
-		c.Next = []Action{ActionDescribe}
-	case pods != nil && (n.Phase != v1alpha1.PhasePending || n.Reason == v1alpha1.ReasonBackoff):
-		c.Next = []Action{ActionLogs}
-	}
-	return c
 }
 
-func (n *Node) sentence() string {
-	subject, verb, detail := capital(n.Title()), verbs[n.Phase], cmp.Or(n.Message, n.Reason)
-	if n.Path == "" {
-		subject = "It"
-	}
+func adviceFor(node, parent *Node) string {
+	parentSucceeded := parent != nil && parent.Phase == v1alpha1.PhaseSucceeded
 	switch {
-	case n.Path == "" && n.Reason == v1alpha1.ReasonSuspended:
-		return "It is suspended."
-	case n.Path == "" && n.Reason == v1alpha1.ReasonCancelled:
-		return "Someone, or a trigger's Replace, ordered it to " + strings.ToLower(string(cmp.Or(n.Run.Spec.Cancel, v1alpha1.CancelStop))) + "."
-	case n.waits() && strings.HasPrefix(detail, "waiting "):
-		return subject + " is " + detail
-	case n.waits() && n.Reason != "" && n.Reason != v1alpha1.ReasonStopping:
-		verb = "is waiting"
-	case n.Execution == nil && detail == "" && n.Definition != nil && !n.Phase.Ended():
-		detail = n.unmetNeeds()
-	case n.Phase.Ended() && n.Execution != nil && n.Execution.Attempt > 1:
-		verb += fmt.Sprintf(" after %d attempts", n.Execution.Attempt)
+	case node.Failed() && (node.AllowsFailure() || parentSucceeded):
+		return "The workflow allows this failure."
+	case node.IsRoot() && node.Phase == v1alpha1.PhasePending && node.Reason == "":
+		return "If this lasts, check that Windlass's manager is running."
 	}
-	if detail == "" {
-		return subject + " " + verb + "."
-	}
-	return subject + " " + verb + ": " + detail
+	return adviceByReason[node.Reason]
 }
 
-func (n *Node) unmetNeeds() string {
-	var needs []string
-	for _, need := range n.Definition.Dependencies {
-		needs = append(needs, need.Name)
-	}
+func causeActions(node *Node) []Action {
 	switch {
-	case needs != nil:
-		return "it needs " + strings.Join(needs, ", ")
-	case n.Definition.IsFinally:
-		return "it is in finally"
-	}
-	return ""
-}
-
-// blocks names the stages that have not run for want of this one.
-func (n *Node) blocks(around *Node) (blocked []string) {
-	if around == nil || n.Definition == nil {
+	case node.AwaitsApproval():
+		return []Action{ActionApprove, ActionReject}
+	case node.Reason == v1alpha1.ReasonSuspended:
+		return []Action{ActionResume}
+	case node.PodNames() == nil:
 		return nil
 	}
-	for other := range around.Children() {
-		unrun := other.Stage == nil && (!other.Phase.Ended() || other.Reason == v1alpha1.ReasonNeedNotMet)
-		if unrun && slices.Contains(other.Definition.Dependencies, n.Definition) {
-			blocked = append(blocked, other.Path)
-		}
+	podMayExist := node.Execution.Launch.Name != "" && !node.snapshot.FromHistory
+	switch {
+	case podMayExist && slices.Contains(podEventReasons, node.Reason):
+		return []Action{ActionDescribe}
+	case node.Phase != v1alpha1.PhasePending || node.Reason == v1alpha1.ReasonBackoff:
+		return []Action{ActionLogs}
 	}
-	return blocked
+	return nil
 }
 
-func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+// blockedStages returns the paths of a stage's siblings that have not run because they need it.
+func blockedStages(stage, parent *Node) []string {
+	if parent == nil || stage.Definition == nil {
+		return nil
+	}
+	var paths []string
+	for sibling := range parent.Children() {
+		isHeldUp := sibling.Stage == nil && (!sibling.Phase.Ended() || sibling.Reason == v1alpha1.ReasonNeedNotMet)
+		if isHeldUp && slices.Contains(sibling.Definition.Dependencies, stage.Definition) {
+			paths = append(paths, sibling.Path)
+		}
+	}
+	return paths
+}

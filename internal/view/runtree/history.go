@@ -2,7 +2,6 @@ package runtree
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,112 +14,173 @@ import (
 	"windlass.dev/windlass/internal/kube/definitions"
 )
 
-// History has the runs that have been recorded.
+// maxShortPages is how many pages with fewer runs than requested ListRecordedRuns reads before it gives up.
+const maxShortPages = 5
+
+// History reads the records that the gateway keeps of finished runs.
 type History interface {
+	// ListRecords returns one page of run summaries.
 	ListRecords(ctx context.Context, query history.Query) (*v1alpha1.WorkflowRunList, error)
-	// GetRecord takes a name or a UID, and returns nil if there is no such run.
+	// GetRecord takes a run's name or UID. It returns nil if there is no such run.
 	GetRecord(ctx context.Context, namespace, run string) (*history.Record, error)
 }
 
-// absence is the Mistake of naming what the cluster does not have.
-type absence struct{ error }
-
-func absent(format string, args ...any) error { return UserError{absence{fmt.Errorf(format, args...)}} }
-
-// IsNotFound reports whether an error says that there is no such run or Workflow.
-func IsNotFound(err error) bool {
-	mistake, found := errors.AsType[UserError](err)
-	return found && errors.As(mistake.error, new(absence))
-}
-
-// FindSnapshot returns a run from the cluster, or else from history, where a UID may stand for its name.
-func FindSnapshot(ctx context.Context, reader client.Reader, past History, namespace, name string) (*Snapshot, error) {
+// FindSnapshot loads a run from the cluster or, if it is not there, from history. The name may be Latest, or the UID
+// of a recorded run.
+func FindSnapshot(
+	ctx context.Context, reader client.Reader, records History, namespace, name string,
+) (*Snapshot, error) {
 	run, err := FindRun(ctx, reader, namespace, name)
 	if IsNotFound(err) {
-		recorded, failure := LoadFromHistory(ctx, past, namespace, name, err)
-		if failure != nil {
-			return nil, failure
+		recorded, historyErr := LoadFromHistory(ctx, records, namespace, name, err)
+		if historyErr != nil {
+			return nil, historyErr
 		}
-		if run, _ = FindRun(ctx, reader, namespace, recorded.Run.Name); run == nil || run.UID != recorded.Run.UID {
+		// If the name was a UID, the cluster may still have the run under its real name.
+		run, _ = FindRun(ctx, reader, namespace, recorded.Run.Name)
+		if run == nil || run.UID != recorded.Run.UID {
 			return recorded, nil
 		}
 	} else if err != nil {
 		return nil, err
 	}
-	if recorded := LoadOriginal(ctx, past, run); recorded != nil {
-		return recorded, nil
+	if original := LoadOriginal(ctx, records, run); original != nil {
+		return original, nil
 	}
 	snapshot, err := LoadFromCluster(ctx, reader, run)
-	// To read history takes no right to Stages.
 	if apierrors.IsForbidden(err) && run.IsFinished() {
-		if recorded, _ := LoadFromHistory(ctx, past, namespace, string(run.UID), err); recorded != nil && recorded.Run.Status.Round.Number == run.Status.Round.Number {
+		// A user who may not list Stages may still read history.
+		recorded, _ := LoadFromHistory(ctx, records, namespace, string(run.UID), err)
+		if recorded != nil && recorded.Run.Status.Round.Number == run.Status.Round.Number {
 			return recorded, nil
 		}
 	}
 	return snapshot, err
 }
 
-// LoadFromHistory returns a run from history. If that has none either, the error is missing.
-func LoadFromHistory(ctx context.Context, past History, namespace, name string, missing error) (*Snapshot, error) {
-	record, err := findRecord(ctx, past, namespace, bareName(name))
+// FindDefinitions is FindSnapshot for a caller that needs the run and its definitions, but none of its Stages.
+func FindDefinitions(
+	ctx context.Context, reader client.Reader, records History, namespace, name string,
+) (*Snapshot, error) {
+	run, err := FindRun(ctx, reader, namespace, name)
+	if IsNotFound(err) {
+		return LoadFromHistory(ctx, records, namespace, name, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if original := LoadOriginal(ctx, records, run); original != nil {
+		return original, nil
+	}
+	snapshot := NewSnapshot(run)
+	snapshot.Compile(ctx, reader)
+	return snapshot, nil
+}
+
+// LoadOriginal returns what history recorded of a restored run before the backup was made. It returns nil if the run
+// was not restored, if history has no such record, or if history cannot be read.
+func LoadOriginal(ctx context.Context, records History, run *v1alpha1.WorkflowRun) *Snapshot {
+	if !v1alpha1.IsRestored(run) {
+		return nil
+	}
+	recorded, _ := LoadFromHistory(ctx, records, run.Namespace, string(v1alpha1.OriginalUID(run)), nil)
+	if recorded == nil || !history.IsRecordOf(recorded.Run, run) {
+		return nil
+	}
+	return recorded
+}
+
+// LoadFromHistory loads a run that could not be read from the cluster. clusterErr says why it could not, and is
+// returned if history does not have the run either.
+func LoadFromHistory(
+	ctx context.Context, records History, namespace, name string, clusterErr error,
+) (*Snapshot, error) {
+	record, err := findRecord(ctx, records, namespace, trimResourcePrefix(name))
 	switch {
 	case gatewayclient.IsUnavailable(err):
-		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err) //nolint:errorlint // the run may well exist
+		return nil, historyUnavailableError(clusterErr, err)
 	case err != nil && !gatewayclient.IsHistoryDisabled(err):
-		return nil, UserErrorf("%w; history could not be asked: %v", missing, err)
+		return nil, UserErrorf("%w; history could not be asked: %v", clusterErr, err)
 	case record == nil:
-		return nil, missing
+		return nil, clusterErr
 	}
-	return snapshotOf(record), nil
+	return snapshotFromRecord(record), nil
 }
 
-func snapshotOf(record *history.Record) *Snapshot {
-	s := NewSnapshot(record.Run)
-	s.FromHistory = true
+// historyUnavailableError does not wrap clusterErr: the run may well be in history, so IsNotFound must be false.
+func historyUnavailableError(clusterErr, historyErr error) error {
+	return fmt.Errorf("%v; history could not be asked: %w", clusterErr, historyErr) //nolint:errorlint // See above.
+}
+
+func snapshotFromRecord(record *history.Record) *Snapshot {
+	snapshot := NewSnapshot(record.Run)
+	snapshot.FromHistory = true
 	for _, stage := range record.Stages {
-		s.Put(stage)
+		snapshot.Put(stage)
 	}
 	for _, run := range record.Nested {
-		s.Put(run)
+		snapshot.Put(run)
 	}
-	if s.Run.Status.Frozen != nil {
-		s.adopt(definitions.DecodeFrozen(s.Run, record.Revision))
+	if record.Run.Status.Frozen == nil {
+		return snapshot
 	}
-	return s
+	if frozen, err := definitions.DecodeFrozen(record.Run, record.Revision); err == nil {
+		snapshot.setProgram(frozen)
+	}
+	return snapshot
 }
 
-func findRecord(ctx context.Context, past History, namespace, name string) (*history.Record, error) {
+// findRecord returns nil if history has no such run.
+func findRecord(ctx context.Context, records History, namespace, name string) (*history.Record, error) {
 	if name == Latest {
-		page, err := past.ListRecords(ctx, history.Query{Filter: history.Filter{Namespace: namespace}, Limit: 1})
-		if err != nil || len(page.Items) == 0 {
+		latest, err := listLatestRecord(ctx, records, namespace)
+		if err != nil || len(latest) == 0 {
 			return nil, err
 		}
-		name = string(page.Items[0].UID)
+		name = string(latest[0].UID)
 	}
 	if validation.IsDNS1123Subdomain(name) != nil {
 		return nil, nil
 	}
-	return past.GetRecord(ctx, namespace, name)
+	return records.GetRecord(ctx, namespace, name)
 }
 
-// ListRecordedRuns returns the summaries that a query asks for, over as many pages as that takes, and what to
-// continue with if there may be more. A limit of zero takes all. With any other, it gives up after a few
-// pages that are not full, so that a filter which few runs pass costs no more in a long history.
-func ListRecordedRuns(ctx context.Context, past History, query history.Query) (runs []v1alpha1.WorkflowRun, next string, err error) {
-	const maxShort = 5
-	for wanted, short := query.Limit, 0; ; {
-		if query.Limit = history.MaxLimit; wanted > 0 {
-			query.Limit = min(wanted-len(runs), history.MaxLimit)
+// listLatestRecord returns the summary of the run that ended last, or nothing if history is empty.
+func listLatestRecord(ctx context.Context, records History, namespace string) ([]v1alpha1.WorkflowRun, error) {
+	page, err := records.ListRecords(ctx, history.Query{Filter: history.Filter{Namespace: namespace}, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	return page.Items, nil
+}
+
+// ListRecordedRuns returns the run summaries that match a query, reading as many pages as that takes. It also returns
+// the token to continue with, if there may be more.
+//
+// A limit of zero reads everything. With any other limit it stops after a few pages that are not full. A filter that
+// matches few runs therefore costs no more in a long history than in a short one.
+func ListRecordedRuns(
+	ctx context.Context, records History, query history.Query,
+) (runs []v1alpha1.WorkflowRun, continueToken string, err error) {
+	limit := query.Limit
+	shortPages := 0
+	for {
+		query.Limit = history.MaxLimit
+		if limit > 0 {
+			query.Limit = min(limit-len(runs), history.MaxLimit)
 		}
-		page, err := past.ListRecords(ctx, query)
+		page, err := records.ListRecords(ctx, query)
 		if err != nil {
 			return nil, "", err
 		}
+		runs = append(runs, page.Items...)
 		if len(page.Items) < query.Limit {
-			short++
+			shortPages++
 		}
-		if runs, query.Continue = append(runs, page.Items...), page.Continue; page.Continue == "" || wanted > 0 && (len(runs) >= wanted || short == maxShort) {
+		hasReadEnough := limit > 0 && (len(runs) >= limit || shortPages == maxShortPages)
+		if page.Continue == "" || hasReadEnough {
 			return runs, page.Continue, nil
 		}
+		query.Continue = page.Continue
 	}
 }

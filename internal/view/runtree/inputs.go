@@ -11,28 +11,40 @@ import (
 	"windlass.dev/windlass/internal/spec/loop"
 )
 
-// ItemValues returns what gives the value of each item of a Stage's loop. It gives none if the list is kept by the gateway.
+// The functions in this file evaluate a Stage's expressions again, because a Stage stores the expressions and not
+// their results. They do not fetch large values from the gateway, so they leave out whatever depends on one.
+
+// ItemValues returns a function that gives the value of `item` at each index of a Stage's loop. The function returns
+// false if the value is not known. The loop's list is evaluated once, at the first call.
 func ItemValues(stage *v1alpha1.Stage) func(index int32) (v1alpha1.Value, bool) {
-	list := sync.OnceValue(func() loop.List { return listOf(stage) })
+	getList := sync.OnceValue(func() loop.List { return evaluateLoopList(stage) })
 	return func(index int32) (v1alpha1.Value, bool) {
-		if index >= list().Len {
+		list := getList()
+		if index >= list.Len {
 			return v1alpha1.Value{}, false
 		}
-		value, err := expr.ToJSON(list().At(index))
+		value, err := expr.ToJSON(list.At(index))
 		return value, err == nil
 	}
 }
 
-func listOf(stage *v1alpha1.Stage) (list loop.List) {
-	if source, err := effective.NewResolver(&stage.Spec); err == nil {
-		if whole, state := source.ResolveLoop(); state == nil {
-			list, _ = loop.Evaluate(whole.WorkloadLayer().Work, whole.WorkloadLayer().Vars) // the Stage has said what is wrong
-		}
+// evaluateLoopList returns an empty list on any error. If the error is in the workflow, the Stage's status has it.
+func evaluateLoopList(stage *v1alpha1.Stage) loop.List {
+	resolver, err := effective.NewResolver(&stage.Spec)
+	if err != nil {
+		return loop.List{}
 	}
+	resolved, failure := resolver.ResolveLoop()
+	if failure != nil {
+		return loop.List{}
+	}
+	layer := resolved.WorkloadLayer()
+	list, _ := loop.Evaluate(layer.Work, layer.Vars)
 	return list
 }
 
-// Inputs returns the values that a stage or an item was given, under the names that its expressions have for them.
+// Inputs returns the values that a stage or an item was given. The keys are written as in an expression, such as
+// params.version or stages.build.outputs.image. The arguments of a template have keys such as with.site.
 func Inputs(node *Node) v1alpha1.Values {
 	values := v1alpha1.Values{}
 	if node.Stage == nil {
@@ -42,9 +54,9 @@ func Inputs(node *Node) v1alpha1.Values {
 	for name, param := range scope.Params {
 		values["params."+name] = param.Value
 	}
-	for stage, facts := range scope.Stages {
-		for name, output := range facts.Outputs {
-			values["stages."+stage+".outputs."+name] = output.Value
+	for stageName, stage := range scope.Stages {
+		for name, output := range stage.Outputs {
+			values["stages."+stageName+".outputs."+name] = output.Value
 		}
 	}
 	if node.Index != nil {
@@ -56,7 +68,10 @@ func Inputs(node *Node) v1alpha1.Values {
 		for name, value := range node.Run.Spec.Params {
 			values["with."+name] = value
 		}
-	} else if resolved, known := node.resolve(); known && len(resolved.Layers) > 1 {
+		return values
+	}
+	// There is more than one layer if the stage uses a template.
+	if resolved, known := node.resolve(); known && len(resolved.Layers) > 1 {
 		for name, param := range resolved.Scope.Params {
 			values["with."+name] = param.Value
 		}
@@ -64,32 +79,37 @@ func Inputs(node *Node) v1alpha1.Values {
 	return values
 }
 
-// resolve returns the job of a stage or an item, unless that takes a value which the gateway keeps.
+// resolve applies the templates and defaults of a stage or an item. It returns false for a loop as a whole, and if an
+// expression cannot be evaluated.
 func (n *Node) resolve() (effective.Resolved, bool) {
-	source, err := effective.NewResolver(&n.Stage.Spec)
-	if err != nil || n.Index == nil && effective.IsLoop(&n.Stage.Spec) {
+	resolver, err := effective.NewResolver(&n.Stage.Spec)
+	isWholeLoop := n.Index == nil && effective.IsLoop(&n.Stage.Spec)
+	if err != nil || isWholeLoop {
 		return effective.Resolved{}, false
 	}
 	var item *effective.Item
 	if n.Index != nil {
-		list := listOf(n.Stage)
+		list := evaluateLoopList(n.Stage)
 		if *n.Index >= list.Len {
 			return effective.Resolved{}, false
 		}
 		item = &effective.Item{Index: *n.Index, Value: list.At(*n.Index)}
 	}
-	resolved, halt := source.Resolve(item, n.Execution.AttemptHistory)
-	return resolved, halt == nil
+	resolved, failure := resolver.Resolve(item, n.Execution.AttemptHistory)
+	return resolved, failure == nil
 }
 
-// ApprovalPrompt returns who may answer an approval that waits, and its prompt. The status has them abridged,
-// which must do if they read a value that the gateway keeps.
-func ApprovalPrompt(node *Node) (waiting, prompt string) {
-	waiting, prompt, _ = strings.Cut(node.Message, ": ")
-	if resolved, known := node.resolve(); known {
-		if question, err := approval.Render(node.Work().Approval, resolved.WorkloadLayer().Vars.WithAttempts(node.Execution.AttemptHistory)); err == nil {
-			prompt = question.Prompt
-		}
+// ApprovalPrompt returns, for an approval that waits, the text that says who may answer it, and its full prompt. If the
+// prompt cannot be evaluated, it returns the shortened one from the status message.
+func ApprovalPrompt(node *Node) (waitingFor, prompt string) {
+	waitingFor, prompt, _ = strings.Cut(node.Message, ": ")
+	resolved, known := node.resolve()
+	if !known {
+		return waitingFor, prompt
 	}
-	return waiting, prompt
+	vars := resolved.WorkloadLayer().Vars.WithAttempts(node.Execution.AttemptHistory)
+	if question, err := approval.Render(node.Work().Approval, vars); err == nil {
+		prompt = question.Prompt
+	}
+	return waitingFor, prompt
 }

@@ -9,8 +9,8 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// Params returns the values that the outermost run's params have. A run that has yet to read its definitions has
-// only those that it was given.
+// Params returns the values of the outermost run's params, including defaults. For a run that has not frozen its
+// definitions yet, it returns only the values that the run was given.
 func Params(root *Node) v1alpha1.Values {
 	run := root.Run
 	params := v1alpha1.Values{}
@@ -21,14 +21,15 @@ func Params(root *Node) v1alpha1.Values {
 	if plan == nil || run.Status.Frozen == nil || v1alpha1.IsRestored(run) {
 		return params
 	}
-	// The values that the status has no room for follow from what the run has frozen, as they do in the manager.
-	supplied := compile.ResolveArguments(plan.Params, params, run.Status.Frozen.Lookups)
-	bound, err := compile.BindParams(plan.Params, supplied, dag.RunVariablesOf(run), nil)
-	if err != nil { // The run has ended with this error.
-		return supplied
+	// The status has no room for large values. Compute them from the frozen definitions, as the manager does.
+	arguments := compile.ResolveArguments(plan.Params, params, run.Status.Frozen.Lookups)
+	bound, err := compile.BindParams(plan.Params, arguments, dag.RunVariablesOf(run), nil)
+	if err != nil {
+		// The run has ended with the same error, so it need not be reported here.
+		return arguments
 	}
-	for name, typed := range bound {
-		params[name] = typed.Value
+	for name, param := range bound {
+		params[name] = param.Value
 	}
 	return params
 }

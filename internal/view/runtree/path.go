@@ -8,29 +8,25 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// UserError is an error that lies in what was asked for, and not in the cluster.
-type UserError struct{ error }
-
-// UserErrorf returns a Mistake.
-func UserErrorf(format string, args ...any) error { return UserError{fmt.Errorf(format, args...)} }
-
-// Pattern chooses nodes by their path, as in deploy#2/push. A loop without an index stands for all its
-// items, and the empty pattern for the root.
+// Pattern selects nodes by their path, such as deploy#2/push. If the index of a loop is left out, as in deploy/push,
+// the pattern selects a node in each of the loop's items. The empty pattern selects the root.
 type Pattern []segment
 
+// segment is the text between two slashes of a path: STAGE, optionally followed by #INDEX and then by @ATTEMPT.
 type segment struct {
 	stage string
 	// item is #INDEX, or empty.
 	item string
-	// attempt is the number after @, which chooses among the nested runs of a retried stage. It is zero without one.
+	// attempt chooses among the nested runs of a stage that was retried. It is zero if the segment has no @ATTEMPT.
 	attempt int32
 }
 
-// ParsePattern reads a pattern.
-func ParsePattern(text string) (pattern Pattern, err error) {
+// ParsePattern parses a path that a user has typed.
+func ParsePattern(text string) (Pattern, error) {
 	if text == "" {
 		return nil, nil
 	}
+	var pattern Pattern
 	for part := range strings.SplitSeq(text, "/") {
 		parsed, valid := parseSegment(part)
 		if !valid {
@@ -42,18 +38,17 @@ func ParsePattern(text string) (pattern Pattern, err error) {
 	return pattern, nil
 }
 
-// parseSegment reads STAGE, which may be followed by #INDEX and then by @ATTEMPT.
 func parseSegment(text string) (parsed segment, valid bool) {
-	text, attempt, retried := strings.Cut(text, "@")
-	if retried {
+	text, attempt, hasAttempt := strings.Cut(text, "@")
+	if hasAttempt {
 		number, err := strconv.ParseUint(attempt, 10, 31)
 		if err != nil || number == 0 {
 			return segment{}, false
 		}
 		parsed.attempt = int32(number)
 	}
-	stage, index, indexed := strings.Cut(text, "#")
-	if indexed {
+	stage, index, hasIndex := strings.Cut(text, "#")
+	if hasIndex {
 		number, err := strconv.ParseUint(index, 10, 31)
 		if err != nil {
 			return segment{}, false
@@ -64,89 +59,120 @@ func parseSegment(text string) (parsed segment, valid bool) {
 	return parsed, stage != ""
 }
 
-// Covers reports whether a path is that of a chosen node, or of one beneath it.
+// Covers reports whether a path belongs to a node that the pattern selects, or to a descendant of one.
 func (p Pattern) Covers(path string) bool {
-	for _, want := range p {
+	for _, wanted := range p {
 		var part string
 		part, path, _ = strings.Cut(path, "/")
-		got, _ := parseSegment(part)
-		if got.stage != want.stage || got.attempt != want.attempt || want.item != "" && got.item != want.item {
+		actual, _ := parseSegment(part)
+		itemMatches := wanted.item == "" || actual.item == wanted.item
+		if actual.stage != wanted.stage || actual.attempt != wanted.attempt || !itemMatches {
 			return false
 		}
 	}
 	return true
 }
 
-// Find returns the chosen nodes that exist so far, and whether more may come. It is a Mistake if none
-// ever can.
-func (p Pattern) Find(root *Node) (found []*Node, open bool, err error) {
-	found = []*Node{root}
-	for _, want := range p {
-		var next []*Node
-		for _, around := range graphs(found, &open) {
-			stage, missing := around.child(want.stage)
-			if stage == nil {
-				open, err = open || around.Plan() == nil && !around.Phase.Ended(), missing
-			} else if item, missing := stage.part(want); item != nil {
-				next = append(next, item)
-			} else {
-				open, err = open || missing == nil, missing
-			}
-		}
-		if next == nil && err == nil && len(found) > 0 && !open {
-			err = UserErrorf("stage %s has run no stages of its own", found[0].Path)
-		}
-		found = next
+// Find returns the selected nodes that exist so far, and whether more may appear as the run goes on. It returns a
+// UserError if the pattern can never select a node.
+func (p Pattern) Find(root *Node) (nodes []*Node, moreMayAppear bool, err error) {
+	var search pathSearch
+	nodes = []*Node{root}
+	for _, wanted := range p {
+		nodes = search.descend(nodes, wanted)
 	}
-	if found != nil || open {
-		return found, open, nil
+	if nodes != nil || search.moreMayAppear {
+		return nodes, search.moreMayAppear, nil
 	}
-	return nil, false, err
+	return nil, false, search.lastMiss
 }
 
-// graphs returns the nodes that have a run, with a loop's items in its place. It sets open if more may get one.
-func graphs(nodes []*Node, open *bool) (found []*Node) {
-	for _, node := range nodes {
-		if node.Run != nil {
-			found = append(found, node)
+// pathSearch is the state of one call of Find.
+type pathSearch struct {
+	// moreMayAppear is true if the search has passed a node that may still get matching children.
+	moreMayAppear bool
+	// lastMiss says why the latest lookup found nothing. It is reported only if the whole search finds nothing.
+	lastMiss error
+}
+
+// descend returns the children of the parents that one segment selects.
+func (s *pathSearch) descend(parents []*Node, wanted segment) []*Node {
+	var children []*Node
+	for _, parent := range s.expandToRuns(parents) {
+		stage, err := parent.findStage(wanted.stage)
+		if err != nil {
+			s.lastMiss = err
+			// Until a run has frozen its definitions, nobody knows which stages it will have.
+			if parent.Plan() == nil && !parent.Phase.Ended() {
+				s.moreMayAppear = true
+			}
 			continue
 		}
-		*open = *open || !node.Phase.Ended() && node.Work().Uses != nil
+		child, err := stage.findItemAndAttempt(wanted)
+		if child != nil {
+			children = append(children, child)
+			continue
+		}
+		s.lastMiss = err
+		if err == nil {
+			s.moreMayAppear = true
+		}
+	}
+	if children == nil && s.lastMiss == nil && len(parents) > 0 && !s.moreMayAppear {
+		s.lastMiss = UserErrorf("stage %s has run no stages of its own", parents[0].Path)
+	}
+	return children
+}
+
+// expandToRuns returns those of the nodes that have a run. It replaces a loop by those of its items that have one.
+func (s *pathSearch) expandToRuns(nodes []*Node) []*Node {
+	var withRun []*Node
+	for _, node := range nodes {
+		if node.Run != nil {
+			withRun = append(withRun, node)
+			continue
+		}
+		if !node.Phase.Ended() && node.Work().Uses != nil {
+			s.moreMayAppear = true
+		}
 		for item := range node.Children() {
 			if item.Run != nil {
-				found = append(found, item)
+				withRun = append(withRun, item)
 			}
 		}
 	}
-	return found
+	return withRun
 }
 
-func (n *Node) child(name string) (*Node, error) {
-	var others []string
+func (n *Node) findStage(name string) (*Node, error) {
+	var otherNames []string
 	for child := range n.Children() {
 		if child.Name == name {
 			return child, nil
 		}
-		others = append(others, child.Name)
+		otherNames = append(otherNames, child.Name)
 	}
-	return nil, UserErrorf("%s has no stage %q: %s", n.Title(), name, suggest.Advice(name, others))
+	return nil, UserErrorf("%s has no stage %q: %s", n.Title(), name, suggest.Advice(name, otherNames))
 }
 
-// part returns the item or the attempt of a stage that a segment chooses, as item does.
-func (n *Node) part(want segment) (*Node, error) {
-	item, err := n.item(want.item)
+// findItemAndAttempt applies the #INDEX and the @ATTEMPT of a segment to a stage. Like findItem, it returns neither a
+// node nor an error for an item that may still begin.
+func (n *Node) findItemAndAttempt(wanted segment) (*Node, error) {
+	item, err := n.findItem(wanted.item)
 	if item == nil {
 		return nil, err
 	}
-	return item.atAttempt(want.attempt)
+	return item.findAttempt(wanted.attempt)
 }
 
-// item returns an item, or the stage itself for none. With neither that nor an error, the item may yet begin.
-func (n *Node) item(name string) (*Node, error) {
+// findItem returns the item #INDEX of a loop, or the stage itself if the name is empty. It returns neither a node nor
+// an error if the item has not begun but still may.
+func (n *Node) findItem(name string) (*Node, error) {
 	if name == "" {
 		return n, nil
 	}
-	if n.Loop == nil && (n.Phase.Ended() || n.Definition != nil && !n.Definition.HasLoop) {
+	mayBecomeLoop := !n.Phase.Ended() && (n.Definition == nil || n.Definition.HasLoop)
+	if n.Loop == nil && !mayBecomeLoop {
 		return nil, UserErrorf("stage %s has no items", n.Path)
 	}
 	for item := range n.Children() {
@@ -154,22 +180,12 @@ func (n *Node) item(name string) (*Node, error) {
 			return item, nil
 		}
 	}
-	if index, _ := strconv.Atoi(name[1:]); n.Loop != nil && index >= int(n.Loop.Total) { // ParsePattern wrote it
+	index, _ := strconv.Atoi(name[1:]) // parseSegment has checked it.
+	if n.Loop != nil && index >= int(n.Loop.Total) {
 		return nil, UserErrorf("stage %s has no item %s: it has %d, counted from 0", n.Path, name, n.Loop.Total)
 	}
 	if n.Phase.Ended() {
 		return nil, UserErrorf("item %s%s never began", n.Path, name)
 	}
 	return nil, nil
-}
-
-// Title names the node in a sentence.
-func (n *Node) Title() string {
-	switch {
-	case n.Path == "":
-		return "run " + n.Name
-	case n.Index != nil:
-		return "item " + n.Path
-	}
-	return "stage " + n.Path
 }

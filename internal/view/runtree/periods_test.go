@@ -33,14 +33,14 @@ func stageNode(record v1alpha1.ExecutionStatus, items ...v1alpha1.ExecutionStatu
 		stage.Status.Items = append(stage.Status.Items, v1alpha1.ItemStatus{Index: int32(i), ExecutionStatus: item})
 	}
 	node := &Node{Path: "a", Stage: stage, StatusOwner: stage, Loop: stage.Status.Loop, snapshot: NewSnapshot(nil)}
-	node.follow(&stage.Status.ExecutionStatus)
+	node.setExecution(&stage.Status.ExecutionStatus)
 	return node
 }
 
 // periodsText gives each period's wait, and the second at which it ends.
 func periodsText(node *Node) string {
 	var words []string
-	for _, period := range periodsOf(node, stretchOf(node, epoch), epoch) {
+	for _, period := range periodsOf(node, intervalOf(node, epoch), epoch) {
 		words = append(words, fmt.Sprintf("%s-%.0f", period.Wait, period.To.Sub(epoch).Seconds()))
 	}
 	return strings.Join(words, " ")

@@ -11,61 +11,59 @@ import (
 	"windlass.dev/windlass/internal/gateway/history"
 )
 
-// RoundHistory is a History that also has the rounds before a run's last rerun.
+// RoundHistory is a History that can also read the rounds before a run's last rerun.
 type RoundHistory interface {
 	History
-	// ListRounds takes a name or a UID, and returns the summary of each recorded round, the earliest first.
+	// ListRounds takes a run's name or UID, and returns a summary of each recorded round, the earliest first.
 	ListRounds(ctx context.Context, namespace, run string) ([]v1alpha1.WorkflowRun, error)
 	// GetRoundRecord returns nil if the round has no record.
 	GetRoundRecord(ctx context.Context, namespace, run string, round int32) (*history.Record, error)
 }
 
-// FindRunOrRecord returns a run from the cluster, or else the summary of its record, where a UID may stand for its name.
+// FindRunOrRecord returns a run from the cluster or, if it is not there, the summary of its latest round in history.
+// The name may be Latest, or the UID of a recorded run.
 func FindRunOrRecord(
-	ctx context.Context, reader client.Reader, past RoundHistory, namespace, name string,
+	ctx context.Context, reader client.Reader, records RoundHistory, namespace, name string,
 ) (*v1alpha1.WorkflowRun, error) {
-	run, missing := FindRun(ctx, reader, namespace, name)
-	if !IsNotFound(missing) {
-		return run, missing
+	run, clusterErr := FindRun(ctx, reader, namespace, name)
+	if !IsNotFound(clusterErr) {
+		return run, clusterErr
 	}
-	recorded, err := recordedSummaries(ctx, past, namespace, bareName(name))
+	rounds, err := listRecordedRounds(ctx, records, namespace, trimResourcePrefix(name))
 	if err != nil {
-		//nolint:errorlint // The run may well exist, so the error must not say that it is absent.
-		return nil, fmt.Errorf("%v; history could not be asked: %w", missing, err)
+		return nil, historyUnavailableError(clusterErr, err)
 	}
-	if len(recorded) == 0 {
-		return nil, missing
+	if len(rounds) == 0 {
+		return nil, clusterErr
 	}
-	return &recorded[len(recorded)-1], nil
+	return &rounds[len(rounds)-1], nil
 }
 
-func recordedSummaries(ctx context.Context, past RoundHistory, namespace, name string) ([]v1alpha1.WorkflowRun, error) {
+func listRecordedRounds(
+	ctx context.Context, records RoundHistory, namespace, name string,
+) ([]v1alpha1.WorkflowRun, error) {
 	if name == Latest {
-		page, err := past.ListRecords(ctx, history.Query{Filter: history.Filter{Namespace: namespace}, Limit: 1})
-		if err != nil {
-			return nil, err
-		}
-		return page.Items, nil
+		return listLatestRecord(ctx, records, namespace)
 	}
 	if validation.IsDNS1123Subdomain(name) != nil {
 		return nil, nil
 	}
-	return past.ListRounds(ctx, namespace, name)
+	return records.ListRounds(ctx, namespace, name)
 }
 
-// FindRoundSnapshot is Look for one round of a run. Round 0 is the first, and a rerun has the number of its `rerun.count`.
-// Any round but the latest comes from history.
+// FindRoundSnapshot is FindSnapshot for one round of a run. Round 0 is the first, and a rerun has the number of its
+// `rerun.count`. Every round but the latest is read from history.
 func FindRoundSnapshot(
-	ctx context.Context, reader client.Reader, past RoundHistory, namespace, name string, round int32,
+	ctx context.Context, reader client.Reader, records RoundHistory, namespace, name string, round int32,
 ) (*Snapshot, error) {
-	run, err := FindRunOrRecord(ctx, reader, past, namespace, name)
+	run, err := FindRunOrRecord(ctx, reader, records, namespace, name)
 	if err != nil {
 		return nil, err
 	}
 	if run.Status.Round.Number == round {
-		return FindSnapshot(ctx, reader, past, namespace, name)
+		return FindSnapshot(ctx, reader, records, namespace, name)
 	}
-	record, err := past.GetRoundRecord(ctx, namespace, string(v1alpha1.OriginalUID(run)), round)
+	record, err := records.GetRoundRecord(ctx, namespace, string(v1alpha1.OriginalUID(run)), round)
 	if err != nil {
 		return nil, fmt.Errorf("reading round %d of run %s from history: %w", round, run.Name, err)
 	}
@@ -73,5 +71,5 @@ func FindRoundSnapshot(
 		return nil, UserErrorf("history has no round %d of run %s: the first is 0, and the latest is %d",
 			round, run.Name, run.Status.Round.Number)
 	}
-	return snapshotOf(record), nil
+	return snapshotFromRecord(record), nil
 }

@@ -20,18 +20,16 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// Latest stands for the name of the newest run.
+// Latest can be given in place of a run's name. It means the newest run of the namespace.
 const Latest = "@latest"
 
-// ListRuns returns the runs that a filter takes, newest first.
+// ListRuns returns the outermost runs in the cluster that match a filter, newest first.
 func ListRuns(ctx context.Context, reader client.Reader, filter history.Filter) ([]v1alpha1.WorkflowRun, error) {
-	outermost, _ := labels.NewRequirement(v1alpha1.LabelRun, selection.DoesNotExist, nil) // the key is valid
 	if filter.Labels == nil {
 		filter.Labels = labels.Everything()
 	}
 	var list v1alpha1.WorkflowRunList
-	err := reader.List(ctx, &list, client.InNamespace(filter.Namespace), client.MatchingLabelsSelector{Selector: filter.Labels.Add(*outermost)})
-	if err != nil {
+	if err := reader.List(ctx, &list, client.InNamespace(filter.Namespace), onlyOutermost(filter.Labels)); err != nil {
 		return nil, fmt.Errorf("listing the runs: %w", err)
 	}
 	runs := slices.DeleteFunc(list.Items, func(run v1alpha1.WorkflowRun) bool { return !filter.Matches(&run) })
@@ -39,74 +37,92 @@ func ListRuns(ctx context.Context, reader client.Reader, filter history.Filter) 
 	return runs, nil
 }
 
-// NewestFirst orders runs.
-func NewestFirst(a, b *v1alpha1.WorkflowRun) int {
-	return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), began(b).Compare(began(a)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+// onlyOutermost narrows a selector to the objects that are not the descendants of a run.
+func onlyOutermost(selector labels.Selector) client.MatchingLabelsSelector {
+	hasNoRun, _ := labels.NewRequirement(v1alpha1.LabelRun, selection.DoesNotExist, nil) // The key is valid.
+	return client.MatchingLabelsSelector{Selector: selector.Add(*hasNoRun)}
 }
 
-// began orders the runs of one second.
-func began(run *v1alpha1.WorkflowRun) time.Time {
-	if at := run.Status.Round.BeganAt; at != nil {
-		return at.Time
+// NewestFirst is a comparison function that sorts runs by descending creation time.
+func NewestFirst(a, b *v1alpha1.WorkflowRun) int {
+	return cmp.Or(
+		b.CreationTimestamp.Compare(a.CreationTimestamp.Time),
+		preciseStartTime(b).Compare(preciseStartTime(a)),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Name, b.Name),
+	)
+}
+
+// preciseStartTime orders runs that were created in the same second. A run that has not begun counts as the newest.
+func preciseStartTime(run *v1alpha1.WorkflowRun) time.Time {
+	if beganAt := run.Status.Round.BeganAt; beganAt != nil {
+		return beganAt.Time
 	}
 	return run.CreationTimestamp.Add(time.Hour)
 }
 
-// FindRun returns the outermost run of a name, which may be Latest.
+// FindRun returns the outermost run that the cluster has under a name, which may be Latest.
 func FindRun(ctx context.Context, reader client.Reader, namespace, name string) (*v1alpha1.WorkflowRun, error) {
 	if name == Latest {
 		runs, err := ListRuns(ctx, reader, history.Filter{Namespace: namespace})
-		if err == nil && len(runs) == 0 {
-			err = absent("namespace %s has no runs", namespace)
-		}
 		if err != nil {
 			return nil, err
+		}
+		if len(runs) == 0 {
+			return nil, notFoundErrorf("namespace %s has no runs", namespace)
 		}
 		return &runs[0], nil
 	}
 	var run v1alpha1.WorkflowRun
-	name = bareName(name)
-	if err := find(ctx, reader, v1alpha1.KindWorkflowRun, client.ObjectKey{Namespace: namespace, Name: name}, &run); err != nil {
+	key := client.ObjectKey{Namespace: namespace, Name: trimResourcePrefix(name)}
+	if err := getOrSuggest(ctx, reader, v1alpha1.KindWorkflowRun, key, &run); err != nil {
 		return nil, err
 	}
 	if nesting := run.Spec.Nesting; nesting != nil && nesting.Root != "" {
-		return nil, UserErrorf("%s is nested in the run %s: name that one", name, nesting.Root)
+		return nil, UserErrorf("%s is nested in the run %s: name that one", key.Name, nesting.Root)
 	}
 	return &run, nil
 }
 
-// bareName takes a name as `-o name` prints it too.
-func bareName(name string) string {
+// trimResourcePrefix lets users pass a run's name as `-o name` prints it, as in workflowrun.windlass.dev/build.
+func trimResourcePrefix(name string) string {
 	return strings.TrimPrefix(name, "workflowrun."+v1alpha1.GroupVersion.Group+"/")
 }
 
-// FindWorkflow returns the Workflow of a name.
+// FindWorkflow returns the Workflow that the cluster has under a name.
 func FindWorkflow(ctx context.Context, reader client.Reader, namespace, name string) (*v1alpha1.Workflow, error) {
 	var workflow v1alpha1.Workflow
-	return &workflow, find(ctx, reader, v1alpha1.KindWorkflow, client.ObjectKey{Namespace: namespace, Name: name}, &workflow)
+	key := client.ObjectKey{Namespace: namespace, Name: name}
+	err := getOrSuggest(ctx, reader, v1alpha1.KindWorkflow, key, &workflow)
+	return &workflow, err
 }
 
-func find(ctx context.Context, reader client.Reader, kind string, key client.ObjectKey, object client.Object) error {
+// getOrSuggest reads an object. If there is none, the error suggests a similar name.
+func getOrSuggest(
+	ctx context.Context, reader client.Reader, kind string, key client.ObjectKey, object client.Object,
+) error {
 	if validation.IsDNS1123Subdomain(key.Name) == nil {
 		if err := reader.Get(ctx, key, object); !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
-	known, _ := ListNames(ctx, reader, kind, key.Namespace) // they are only for the advice
-	if nearest, ok := suggest.Nearest(key.Name, known); ok {
-		return absent("namespace %s has no %s %q: did you mean %q?", key.Namespace, kind, key.Name, nearest)
+	existing, _ := ListNames(ctx, reader, kind, key.Namespace) // Without them, the error only lacks a suggestion.
+	if nearest, ok := suggest.Nearest(key.Name, existing); ok {
+		return notFoundErrorf("namespace %s has no %s %q: did you mean %q?", key.Namespace, kind, key.Name, nearest)
 	}
-	return absent("namespace %s has no %s %q: check the name and the namespace", key.Namespace, kind, key.Name)
+	return notFoundErrorf("namespace %s has no %s %q: check the name and the namespace", key.Namespace, kind, key.Name)
 }
 
-// ListNames lists a namespace's Workflows or outermost runs, without reading more than their metadata.
-func ListNames(ctx context.Context, reader client.Reader, kind, namespace string) (found []string, err error) {
+// ListNames returns the names of a namespace's Workflows or outermost runs. It reads only their metadata.
+func ListNames(ctx context.Context, reader client.Reader, kind, namespace string) ([]string, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
-	outermost, _ := labels.Parse("!" + v1alpha1.LabelRun) // the key is valid
-	err = reader.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: outermost})
-	for _, item := range list.Items {
-		found = append(found, item.Name)
+	if err := reader.List(ctx, &list, client.InNamespace(namespace), onlyOutermost(labels.Everything())); err != nil {
+		return nil, fmt.Errorf("listing the %ss: %w", kind, err)
 	}
-	return found, err
+	var names []string
+	for _, item := range list.Items {
+		names = append(names, item.Name)
+	}
+	return names, nil
 }

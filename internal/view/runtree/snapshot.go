@@ -1,5 +1,3 @@
-// Package runtree decides how a run is read from outside: as a tree of stages, items and nested
-// runs, with the causes of its waits and failures, and its artifacts. It prints nothing.
 package runtree
 
 import (
@@ -16,65 +14,70 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// Snapshot is an outermost run with its Stages and nested runs. Those are found by names that come
-// from their owners' UIDs, so what an earlier run of the same name has left is never taken for its own.
+// Snapshot holds an outermost run with its Stages and nested runs. The tree looks these up by name, and each name is
+// derived from the owner's UID. So objects left by an earlier run of the same name never appear in the tree.
 type Snapshot struct {
 	Run *v1alpha1.WorkflowRun
-	// Program is what the run has frozen. Without it, the tree has the stages in the runs' summaries.
+	// Program is the compiled form of the run's frozen definitions. If it is nil, the tree has only the stages that
+	// the runs list in their statuses.
 	Program *compile.Program
-	// FromHistory is true if it comes from history.
+	// FromHistory is true if the snapshot was read from history and not from the cluster.
 	FromHistory bool
 
-	runs   map[string]*v1alpha1.WorkflowRun
-	stages map[string]*v1alpha1.Stage
+	nestedRuns map[string]*v1alpha1.WorkflowRun
+	stages     map[string]*v1alpha1.Stage
 }
 
 // NewSnapshot returns a snapshot that holds only the run.
 func NewSnapshot(run *v1alpha1.WorkflowRun) *Snapshot {
-	return &Snapshot{Run: run, runs: map[string]*v1alpha1.WorkflowRun{}, stages: map[string]*v1alpha1.Stage{}}
+	return &Snapshot{Run: run, nestedRuns: map[string]*v1alpha1.WorkflowRun{}, stages: map[string]*v1alpha1.Stage{}}
 }
 
-// DescendantLabels selects all that a run has made.
+// DescendantLabels selects the Stages, nested runs and pods of an outermost run, at any depth.
 func DescendantLabels(run *v1alpha1.WorkflowRun) client.MatchingLabels {
 	return client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(run.Name)}
 }
 
-// LoadFromCluster reads what a run has made.
+// LoadFromCluster reads a run's Stages, nested runs and frozen definitions.
 func LoadFromCluster(ctx context.Context, reader client.Reader, run *v1alpha1.WorkflowRun) (*Snapshot, error) {
 	var (
-		runs   v1alpha1.WorkflowRunList
-		stages v1alpha1.StageList
+		nestedRuns v1alpha1.WorkflowRunList
+		stages     v1alpha1.StageList
 	)
-	for _, list := range []client.ObjectList{&runs, &stages} {
+	for _, list := range []client.ObjectList{&nestedRuns, &stages} {
 		if err := reader.List(ctx, list, client.InNamespace(run.Namespace), DescendantLabels(run)); err != nil {
 			return nil, fmt.Errorf("reading the stages of %s: %w", run.Name, err)
 		}
 	}
-	s := NewSnapshot(run)
-	for i := range runs.Items {
-		s.Put(&runs.Items[i])
+	snapshot := NewSnapshot(run)
+	for i := range nestedRuns.Items {
+		snapshot.Put(&nestedRuns.Items[i])
 	}
 	for i := range stages.Items {
-		s.Put(&stages.Items[i])
+		snapshot.Put(&stages.Items[i])
 	}
-	s.Compile(ctx, reader)
-	return s, nil
+	snapshot.Compile(ctx, reader)
+	return snapshot, nil
 }
 
-// Compile sets Program. It leaves that nil if the definitions cannot be had: a run whose own are gone is still worth reading.
+// Compile reads the run's frozen definitions and sets Program. If they cannot be read, Program stays nil and no error
+// is reported, because the rest of the run is still worth showing.
 func (s *Snapshot) Compile(ctx context.Context, reader client.Reader) {
-	if s.Run.Status.Frozen != nil {
-		s.adopt(definitions.ReadFrozen(ctx, reader, s.Run))
+	if s.Run.Status.Frozen == nil {
+		return
+	}
+	if frozen, err := definitions.ReadFrozen(ctx, reader, s.Run); err == nil {
+		s.setProgram(frozen)
 	}
 }
 
-func (s *Snapshot) adopt(definitions compile.Definitions, err error) {
-	if err == nil && definitions.Workflow != nil {
-		s.Program, _ = compile.NewCache().Workflow(definitions, field.NewPath("workflow"))
+func (s *Snapshot) setProgram(frozen compile.Definitions) {
+	if frozen.Workflow != nil {
+		s.Program, _ = compile.NewCache().Workflow(frozen, field.NewPath("workflow"))
 	}
 }
 
-// Put adds a run or a Stage, or replaces it.
+// Put adds a run or a Stage to the snapshot, or replaces an older version of it.
 func (s *Snapshot) Put(object client.Object) {
 	switch object := object.(type) {
 	case *v1alpha1.Stage:
@@ -83,38 +86,40 @@ func (s *Snapshot) Put(object client.Object) {
 		if object.UID == s.Run.UID {
 			s.Run = object
 		} else {
-			s.runs[object.Name] = object
+			s.nestedRuns[object.Name] = object
 		}
 	}
 }
 
-// LiveSnapshot is a snapshot that one goroutine keeps current while others read it.
+// LiveSnapshot is a snapshot that one goroutine updates from a watch while others read it.
 type LiveSnapshot struct {
+	reader client.Reader
+
 	mutex    sync.Mutex
-	reader   client.Reader
 	snapshot *Snapshot
-	compiled bool
+	// compileTried keeps definitions that cannot be read from being requested again at every Read.
+	compileTried bool
 }
 
-// NewLiveSnapshot begins with a snapshot, which is then its own.
+// NewLiveSnapshot wraps a snapshot. The caller must not use the snapshot directly while it is being updated.
 func NewLiveSnapshot(reader client.Reader, snapshot *Snapshot) *LiveSnapshot {
-	return &LiveSnapshot{reader: reader, snapshot: snapshot, compiled: snapshot.Program != nil}
+	return &LiveSnapshot{reader: reader, snapshot: snapshot, compileTried: snapshot.Program != nil}
 }
 
-// Put records a change. An object that is deleted stays as it was last seen.
-func (m *LiveSnapshot) Put(object client.Object) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	m.snapshot.Put(object)
+// Put records a new version of an object. A deleted object stays in the snapshot as it was last seen.
+func (l *LiveSnapshot) Put(object client.Object) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.snapshot.Put(object)
 }
 
-// Read calls read with the tree as it is now. The nodes must not be kept.
-func (m *LiveSnapshot) Read(ctx context.Context, read func(root *Node)) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	if !m.compiled && m.snapshot.Run.Status.Frozen != nil {
-		m.compiled = true
-		m.snapshot.Compile(ctx, m.reader)
+// Read calls read with the current tree. The nodes must not be used after read has returned.
+func (l *LiveSnapshot) Read(ctx context.Context, read func(root *Node)) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if !l.compileTried && l.snapshot.Run.Status.Frozen != nil {
+		l.compileTried = true
+		l.snapshot.Compile(ctx, l.reader)
 	}
-	read(m.snapshot.Root())
+	read(l.snapshot.Root())
 }

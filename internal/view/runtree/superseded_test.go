@@ -18,7 +18,7 @@ func TestAnEarlierRoundIsReadFromItsStages(t *testing.T) {
 		spec: {workflow: {stages: [{name: a, sleep: 0s}, {name: b, needs: [a], sleep: 0s}]}, rerun: {count: 1000}},
 		status: {phase: Succeeded, round: {number: 1000}}}`)
 	seen := NewSnapshot(run)
-	seen.adopt(compile.Definitions{Workflow: run.Spec.Workflow}, nil)
+	seen.setProgram(compile.Definitions{Workflow: run.Spec.Workflow})
 	for round, phase := range map[int32]v1alpha1.Phase{0: v1alpha1.PhaseFailed, 1000: v1alpha1.PhaseSucceeded} {
 		stage := &v1alpha1.Stage{}
 		stage.Name, stage.Status.Phase = names.Stage("r", "u", "a", round), phase

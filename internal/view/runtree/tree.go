@@ -5,68 +5,73 @@ import (
 	"fmt"
 	"iter"
 	"path"
-	"time"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/compile"
-	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/loop"
 	"windlass.dev/windlass/internal/workload/nested"
 )
 
-// Node is the outermost run, a stage, or an item of a loop. Its children are made when they are asked
-// for, so a loop costs nothing until it is opened.
+// Node is the outermost run (the root), a stage, or an item of a loop. A nested run has no node of its own: its stages
+// are the children of the stage or item that started it. Children are built on demand, so a long loop costs nothing
+// until its items are read.
 type Node struct {
-	// Name is the run's or the stage's, or #INDEX.
+	// Name is the name of the run or the stage. For an item it is #INDEX.
 	Name string
-	// Path is the way from the root, as in deploy#2/push. The root's is empty.
+	// Path leads from the root to the node, as in deploy#2/push. It is empty for the root.
 	Path string
-	// State has no phase for a stage that has no Stage, and of which the run's status says nothing.
+	// State has an empty phase for a stage that has no Stage object and that the run's status does not mention.
 	v1alpha1.State
-	// Definition is a stage's, if the run's definitions are known.
+	// Definition is the compiled stage. It is nil for the root, for an item, and if the snapshot has no Program.
 	Definition *compile.Node
-	// Stage is the stage's object, or that of an item's loop, and Record its execution or the item's.
-	// Both are nil for the root and for a stage that has not started.
-	Stage     *v1alpha1.Stage
+	// Stage is the stage's object, or for an item that of its loop. It is nil for the root and for a stage that has
+	// not started.
+	Stage *v1alpha1.Stage
+	// Execution is the status of the stage or the item. It is nil if Stage is.
 	Execution *v1alpha1.ExecutionStatus
-	// Index is an item's.
+	// Index is set only for an item.
 	Index *int32
-	// Loop is set on a loop that has counted its items.
+	// Loop is set on a loop once the number of its items is known.
 	Loop *v1alpha1.LoopStatus
-	// Run is the root's, or the latest nested run of a stage or an item.
+	// Run is the outermost run for the root, and the latest nested run for a stage or an item that has one.
 	Run *v1alpha1.WorkflowRun
-	// StatusOwner has the record: Stage, or a shard of it.
+	// StatusOwner is the object whose status contains Execution: Stage, or for an item of a long loop a shard.
 	StatusOwner *v1alpha1.Stage
-	// CurrentAttempt is set on the node of an earlier attempt at a nested run. It is the stage or the item itself.
+	// CurrentAttempt is set only on the node of an earlier attempt at a nested run, such as deploy@1. It is the node
+	// of the stage or the item itself.
 	CurrentAttempt *Node
 
 	snapshot *Snapshot
 }
 
-// Root returns the run's own node.
+// Root returns the node of the outermost run.
 func (s *Snapshot) Root() *Node {
 	return &Node{Name: s.Run.Name, State: history.StateOf(s.Run), Run: s.Run, snapshot: s}
 }
 
-// Children yields the stages of a run in the order declared, or the items of a loop that have begun.
+// IsRoot reports whether the node is the outermost run.
+func (n *Node) IsRoot() bool { return n.Path == "" }
+
+// Children yields the items of a loop that have begun, or the stages of a run in the order of their declaration.
 func (n *Node) Children() iter.Seq[*Node] {
 	switch {
 	case n.Loop != nil:
-		return n.items
+		return n.yieldItems
 	case n.Run != nil:
-		return n.stages
+		return n.yieldStages
 	}
 	return func(func(*Node) bool) {}
 }
 
-// All yields the node and then all that is beneath it, depth first.
+// All yields the node and then its descendants, depth first.
 func (n *Node) All() iter.Seq[*Node] {
 	return func(yield func(*Node) bool) { n.walk(yield) }
 }
 
+// walk returns false once yield has asked to stop.
 func (n *Node) walk(yield func(*Node) bool) bool {
 	if !yield(n) {
 		return false
@@ -79,7 +84,7 @@ func (n *Node) walk(yield func(*Node) bool) bool {
 	return true
 }
 
-// Plan returns the graph of the node's run, or nil.
+// Plan returns the compiled graph of the node's run. It returns nil if the node has no run, or the snapshot no Program.
 func (n *Node) Plan() *compile.Plan {
 	if n.Run == nil || n.snapshot.Program == nil {
 		return nil
@@ -87,156 +92,90 @@ func (n *Node) Plan() *compile.Plan {
 	return nested.Plan(n.snapshot.Program, n.Run)
 }
 
-func (n *Node) stages(yield func(*Node) bool) {
+func (n *Node) yieldStages(yield func(*Node) bool) {
 	plan := n.Plan()
 	if plan == nil {
-		for _, stage := range n.Run.Status.Stages {
-			if !yield(n.stage(stage.Name, stage.State, nil)) {
+		for _, summary := range n.Run.Status.Stages {
+			if !yield(n.newStageNode(summary.Name, summary.State, nil)) {
 				return
 			}
 		}
 		return
 	}
 	summaries := map[string]v1alpha1.State{}
-	for _, stage := range dag.RecordedStages(plan, &n.Run.Status) {
-		summaries[stage.Name] = stage.State
+	for _, summary := range dag.RecordedStages(plan, &n.Run.Status) {
+		summaries[summary.Name] = summary.State
 	}
 	for _, definition := range plan.Stages {
-		if !yield(n.stage(definition.Name, summaries[definition.Name], definition)) {
+		if !yield(n.newStageNode(definition.Name, summaries[definition.Name], definition)) {
 			return
 		}
 	}
 }
 
-func (n *Node) stage(name string, summary v1alpha1.State, definition *compile.Node) *Node {
+// newStageNode returns the node of one stage of n's run. The summary is what the run's status says about the stage.
+func (n *Node) newStageNode(name string, summary v1alpha1.State, definition *compile.Node) *Node {
+	child := &Node{
+		Name:       name,
+		Path:       path.Join(n.Path, name),
+		State:      summary,
+		Definition: definition,
+		snapshot:   n.snapshot,
+	}
 	round := &n.Run.Status.Round
-	child := &Node{Name: name, Path: path.Join(n.Path, name), State: summary, Definition: definition, snapshot: n.snapshot}
-	stage := n.snapshot.stages[cmp.Or(round.Kept[name], names.Stage(n.Run.Name, n.Run.UID, name, round.Number))]
+	objectName := cmp.Or(round.Kept[name], names.Stage(n.Run.Name, n.Run.UID, name, round.Number))
+	stage := n.snapshot.stages[objectName]
 	if stage == nil {
 		return child
 	}
-	child.Stage, child.StatusOwner, child.Loop = stage, stage, stage.Status.Loop
-	child.follow(&stage.Status.ExecutionStatus)
-	if summary.Phase.Ended() && !child.Phase.Ended() { // the run was read after its Stage
+	child.Stage = stage
+	child.StatusOwner = stage
+	child.Loop = stage.Status.Loop
+	child.setExecution(&stage.Status.ExecutionStatus)
+	if summary.Phase.Ended() && !child.Phase.Ended() {
+		// The run was read after the Stage, so the summary is the more recent.
 		child.State = summary
 	}
 	return child
 }
 
-func (n *Node) follow(record *v1alpha1.ExecutionStatus) {
-	n.Execution, n.State = record, record.State
+// setExecution takes the state of a stage or an item from its status, and finds its nested run.
+func (n *Node) setExecution(execution *v1alpha1.ExecutionStatus) {
+	n.Execution = execution
+	n.State = execution.State
 	n.Phase = cmp.Or(n.Phase, v1alpha1.PhasePending)
 	if n.Loop == nil && n.Work().Uses != nil {
-		n.Run = n.snapshot.runs[record.Launch.Name]
+		n.Run = n.snapshot.nestedRuns[execution.Launch.Name]
 	}
 }
 
-func (n *Node) items(yield func(*Node) bool) {
-	holders := []*v1alpha1.Stage{n.Stage}
+func (n *Node) yieldItems(yield func(*Node) bool) {
+	statusOwners := []*v1alpha1.Stage{n.Stage}
 	for number := range n.Loop.Shards {
-		if shard := n.snapshot.stages[names.Shard(n.Stage.Name, n.Stage.UID, number*loop.ShardSize)]; shard != nil {
-			holders = append(holders, shard)
+		shardName := names.Shard(n.Stage.Name, n.Stage.UID, number*loop.ShardSize)
+		if shard := n.snapshot.stages[shardName]; shard != nil {
+			statusOwners = append(statusOwners, shard)
 		}
 	}
-	for _, holder := range holders {
-		for i := range holder.Status.Items {
-			item := &holder.Status.Items[i]
-			name := fmt.Sprintf("#%d", item.Index)
-			child := &Node{Name: name, Path: n.Path + name, Stage: n.Stage, Index: &item.Index, snapshot: n.snapshot, StatusOwner: holder}
-			if child.follow(&item.ExecutionStatus); !yield(child) {
+	for _, owner := range statusOwners {
+		for i := range owner.Status.Items {
+			if !yield(n.newItemNode(owner, &owner.Status.Items[i])) {
 				return
 			}
 		}
 	}
 }
 
-// Work returns what a stage or an item comes down to. It is empty if that is not known.
-func (n *Node) Work() *v1alpha1.Work {
-	switch {
-	case n.Stage != nil:
-		return WorkOf(n.Stage)
-	case n.Definition != nil:
-		return n.Definition.InnermostWork()
+func (n *Node) newItemNode(statusOwner *v1alpha1.Stage, item *v1alpha1.ItemStatus) *Node {
+	name := fmt.Sprintf("#%d", item.Index)
+	child := &Node{
+		Name:        name,
+		Path:        n.Path + name,
+		Stage:       n.Stage,
+		Index:       &item.Index,
+		StatusOwner: statusOwner,
+		snapshot:    n.snapshot,
 	}
-	return &v1alpha1.Work{}
-}
-
-// WorkOf returns the work that a Stage comes down to, through the templates that it uses.
-func WorkOf(stage *v1alpha1.Stage) *v1alpha1.Work {
-	if calls := stage.Spec.Origin.Calls; len(calls) > 0 {
-		return &calls[len(calls)-1].Work
-	}
-	return &stage.Spec.Work
-}
-
-// Failed reports whether the node is Failed or Error.
-func (n *Node) Failed() bool {
-	return n.Phase == v1alpha1.PhaseFailed || n.Phase == v1alpha1.PhaseError
-}
-
-// AllowsFailure reports whether the node is a stage whose failure does not fail its run.
-func (n *Node) AllowsFailure() bool { return n.Definition != nil && n.Definition.AllowFailure }
-
-// AwaitsApproval reports whether the node is an approval that waits for its answer.
-func (n *Node) AwaitsApproval() bool {
-	return n.Stage != nil && n.Work().Approval != nil && n.Phase == v1alpha1.PhaseWaiting && n.Stage.Spec.Result == nil
-}
-
-// Duration returns how long the node has been under way, and false if it has not begun.
-func (n *Node) Duration(now time.Time) (time.Duration, bool) {
-	if n.Path == "" {
-		return RunDuration(n.Run, now)
-	}
-	if n.Execution == nil || n.Execution.StartedAt == nil {
-		return 0, false
-	}
-	if n.Execution.FinishedAt != nil {
-		now = n.Execution.FinishedAt.Time
-	}
-	return max(0, now.Sub(n.Execution.StartedAt.Time)), true
-}
-
-// StartTime returns when a stage or an item did, or the zero time.
-func (n *Node) StartTime() time.Time {
-	if n.Execution == nil || n.Execution.StartedAt == nil {
-		return time.Time{}
-	}
-	return n.Execution.StartedAt.Time
-}
-
-// RunDuration is Took for a run, in whole seconds, as its times are.
-func RunDuration(run *v1alpha1.WorkflowRun, now time.Time) (time.Duration, bool) {
-	if run.Status.StartedAt == nil {
-		return 0, false
-	}
-	if run.Status.FinishedAt != nil {
-		now = run.Status.FinishedAt.Time
-	}
-	return max(0, now.Sub(run.Status.StartedAt.Time)).Truncate(time.Second), true
-}
-
-// PodNames names the pod of each launch of a stage or an item, oldest first, whether or not it still exists.
-func (n *Node) PodNames() (pods []string) {
-	if n.Execution == nil || n.Loop != nil || !kinds.IsPod(n.Work()) {
-		return nil
-	}
-	launch := n.Execution.Launch
-	for number := range launch.Number {
-		pods = append(pods, n.podName(number))
-	}
-	if launch.Name != "" {
-		pods = append(pods, launch.Name)
-	}
-	return pods
-}
-
-func (n *Node) podName(number int32) string {
-	if n.Index == nil {
-		return names.Launch(n.StatusOwner.Name, n.StatusOwner.UID, number)
-	}
-	// An item that a rerun has kept has the pods of an earlier Stage.
-	if last := n.Execution.Launch; last.Name != "" && last.Name != names.ItemLaunch(n.StatusOwner.Name, n.StatusOwner.UID, *n.Index, last.Number) {
-		return last.Name[:len(last.Name)-len(fmt.Sprint(last.Number))] + fmt.Sprint(number)
-	}
-	return names.ItemLaunch(n.StatusOwner.Name, n.StatusOwner.UID, *n.Index, number)
+	child.setExecution(&item.ExecutionStatus)
+	return child
 }
