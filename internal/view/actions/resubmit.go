@@ -21,79 +21,93 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// InheritedLabels returns those of an object's labels that a run made from it must have too.
-func InheritedLabels(from metav1.Object) map[string]string {
-	if instance, found := from.GetLabels()[v1alpha1.LabelInstance]; found {
+// InheritedLabels returns the labels that a new run must copy from the Workflow or the run that it is made from. That
+// is the label which says which manager is responsible, if there is one.
+func InheritedLabels(source metav1.Object) map[string]string {
+	if instance, found := source.GetLabels()[v1alpha1.LabelInstance]; found {
 		return map[string]string{v1alpha1.LabelInstance: instance}
 	}
 	return nil
 }
 
-// BuildResubmission returns a new run with the `scheduledAt` and the params that an old one had, but for those changed.
-// The notes say which other params are not as they were. The run has none of the old one's orders, and is not its
-// trigger's, so neither `history` nor `concurrency` counts it.
+// BuildResubmission returns a run for the caller to create. It has the `scheduledAt` and the params of an old run,
+// except for the overrides. The notes tell the user which other params differ from the old run's.
+//
+// The new run has none of the old one's run controls. It does not belong to the old one's trigger, so the trigger's
+// `history` and `concurrency` do not count it.
 func BuildResubmission(
-	ctx context.Context, cluster client.Reader, seen *runtree.Snapshot, changed v1alpha1.Values,
+	ctx context.Context, cluster client.Reader, old *runtree.Snapshot, overrides v1alpha1.Values,
 ) (run *v1alpha1.WorkflowRun, notes []string, err error) {
-	old, root := seen.Run, seen.Root()
-	if old.Spec.Nesting != nil {
-		return nil, nil, runtree.UserErrorf("run %s was made by a Stage: apply that Stage again", old.Name)
+	if old.Run.Spec.Nesting != nil {
+		return nil, nil, runtree.UserErrorf("run %s was made by a Stage: apply that Stage again", old.Run.Name)
 	}
-	run = copyOf(old)
-	workflow, err := workflowOf(ctx, cluster, run)
+	run = copyForResubmission(old.Run)
+	workflow, err := findWorkflowSpec(ctx, cluster, run)
 	if err != nil {
 		return nil, nil, err
 	}
-	params := paramHistory{had: runtree.Params(root), given: old.Spec.Params, changed: changed}
+	root := old.Root()
+	sources := paramSources{oldValues: runtree.Params(root), oldArguments: old.Run.Spec.Params, overrides: overrides}
 	if plan := root.Plan(); plan != nil {
-		params.before = plan.Params
+		sources.oldDeclarations = plan.Params
 	}
 	if workflow != nil {
-		params.declared = workflow.Params
-	} else { // Admission, or else the run, checks the values against the Workflow.
-		for name := range params.had {
-			params.declared = append(params.declared, v1alpha1.Param{Name: name})
+		sources.newDeclarations = workflow.Params
+	} else {
+		// Assume that the params are the same. Admission, or else the run, checks them against the Workflow.
+		for name := range sources.oldValues {
+			sources.newDeclarations = append(sources.newDeclarations, v1alpha1.Param{Name: name})
 		}
 	}
-	run.Spec.Params, notes, err = params.carryOver()
+	run.Spec.Params, notes, err = sources.buildParams()
 	return run, notes, err
 }
 
-// copyOf returns a run that has not been created, with the spec and the labels that an old one ran with.
-func copyOf(old *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
+// copyForResubmission returns a new run with the spec, the labels and the annotations that an old one ran with.
+func copyForResubmission(old *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
 	run := &v1alpha1.WorkflowRun{Spec: *old.Spec.DeepCopy()}
 	run.Namespace = old.Namespace
 	run.GenerateName = cmp.Or(old.GenerateName, names.LabelValue(old.Name)+"-")
-	if _, triggered := old.Labels[v1alpha1.LabelWorkflow]; triggered && old.Spec.WorkflowRef != nil {
+	if _, wasTriggered := old.Labels[v1alpha1.LabelWorkflow]; wasTriggered && old.Spec.WorkflowRef != nil {
+		// The old name has the trigger and the slot in it, which do not apply to the new run.
 		run.GenerateName = names.LabelValue(old.Spec.WorkflowRef.Name) + "-"
 	}
+	// The frozen labels and annotations are those that the old run's expressions saw.
 	frozen := ptr.Deref(old.Status.Frozen, v1alpha1.FrozenDefinitions{})
-	run.Labels = labels.Merge(usersOwn(labels.Merge(old.Labels, frozen.Labels)), InheritedLabels(old))
-	run.Annotations = usersOwn(labels.Merge(old.Annotations, frozen.Annotations))
-	run.Spec.RunControls, run.Spec.Rerun = v1alpha1.RunControls{}, nil
+	run.Labels = labels.Merge(withoutSystemKeys(labels.Merge(old.Labels, frozen.Labels)), InheritedLabels(old))
+	run.Annotations = withoutSystemKeys(labels.Merge(old.Annotations, frozen.Annotations))
+	run.Spec.RunControls = v1alpha1.RunControls{}
+	run.Spec.Rerun = nil
 	run.Spec.ScheduledAt = cmp.Or(
-		run.Spec.ScheduledAt, backup.ReadStartedWith(old).ScheduledAt, old.CreationTimestamp.DeepCopy())
+		run.Spec.ScheduledAt,
+		backup.ReadStartedWith(old).ScheduledAt,
+		old.CreationTimestamp.DeepCopy(),
+	)
 	return run
 }
 
-// workflowOf returns the spec that a new run will follow, or nil if that does not exist or may not be read.
-func workflowOf(ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun) (*v1alpha1.WorkflowSpec, error) {
+// findWorkflowSpec returns the spec that a new run will follow. It returns nil if the Workflow does not exist, or if
+// the user may not read it.
+func findWorkflowSpec(
+	ctx context.Context, cluster client.Reader, run *v1alpha1.WorkflowRun,
+) (*v1alpha1.WorkflowSpec, error) {
 	if run.Spec.WorkflowRef == nil {
 		return run.Spec.Workflow, nil
 	}
 	name := run.Spec.WorkflowRef.Name
-	workflow, err := definitions.NewFinder(cluster, run.Namespace).WithAll(run.Spec.Definitions)(ctx, name)
+	findWorkflow := definitions.NewFinder(cluster, run.Namespace).WithAll(run.Spec.Definitions)
+	workflow, err := findWorkflow(ctx, name)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("reading Workflow %s: %w", name, err)
 	}
 	return workflow, nil
 }
 
-// usersOwn returns labels or annotations without those that Windlass or kubectl has put there.
-func usersOwn(marks map[string]string) map[string]string {
-	own := maps.Clone(marks)
-	maps.DeleteFunc(own, func(key, _ string) bool {
+// withoutSystemKeys returns labels or annotations without those that Windlass or kubectl has added.
+func withoutSystemKeys(entries map[string]string) map[string]string {
+	userEntries := maps.Clone(entries)
+	maps.DeleteFunc(userEntries, func(key, _ string) bool {
 		return strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") || key == corev1.LastAppliedConfigAnnotation
 	})
-	return own
+	return userEntries
 }

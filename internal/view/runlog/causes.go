@@ -8,26 +8,30 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// AddLogsToCauses gives the causes of an explanation the last lines of their logs. It calls open at most once.
-func AddLogsToCauses(ctx context.Context, why *runtree.Explanation, count int, open func() (*Reader, error)) {
-	open = sync.OnceValues(open)
-	for i := range why.Causes {
-		cause := &why.Causes[i]
+// AddLogsToCauses gives each cause that has a log its last lines. It calls newReader at most once, and only if there
+// is such a cause.
+func AddLogsToCauses(
+	ctx context.Context, explanation *runtree.Explanation, lineCount int, newReader func() (*Reader, error),
+) {
+	newReader = sync.OnceValues(newReader)
+	for i := range explanation.Causes {
+		cause := &explanation.Causes[i]
 		if !slices.Contains(cause.Next, runtree.ActionLogs) {
 			continue
 		}
-		var tally Summary
-		logs, err := open()
+		var summary Summary
+		reader, err := newReader()
 		if err == nil {
-			cause.Log, err = logs.LastLines(ctx, cause.Node, count, &tally)
+			cause.Log, err = reader.LastLines(ctx, cause.Node, lineCount, &summary)
 		}
 		if err != nil {
 			cause.LogProblem = err.Error()
-		} else if tally.Missing > 0 {
-			cause.LogProblem = tally.MissingReason
+		} else if summary.Missing > 0 {
+			cause.LogProblem = summary.MissingReason
 		}
-		if len(cause.Log) < count {
-			cause.Next = nil // there is no more to read
+		if len(cause.Log) < lineCount {
+			// The whole log is shown, so there is no point in suggesting `windlass logs`.
+			cause.Next = nil
 		}
 	}
 }

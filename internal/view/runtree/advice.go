@@ -19,7 +19,6 @@ var adviceByReason = map[string]string{
 	v1alpha1.ReasonOOMKilled:      "Raise the container's resources.limits.memory, or make it use less memory.",
 	v1alpha1.ReasonStartError:     "Check that the image has the command, and that it can be executed.",
 	v1alpha1.ReasonTimedOut:       "Raise the timeout if the work needs longer.",
-	v1alpha1.ReasonBadResponse:    "Check the request, and what the stage accepts as a successful response.",
 	v1alpha1.ReasonOutputMissing:  "Have the stage write the output, or give it a default, or make it optional.",
 	v1alpha1.ReasonOutputInvalid:  "What the stage wrote does not fit the output's declared type.",
 	v1alpha1.ReasonOutputTooLarge: "Pass it as an output of type artifact.",
