@@ -156,6 +156,9 @@ const (
 	// AnnotationQueued keeps the run of a delivery from starting until the Workflow reconciler removes it.
 	// It holds the UID of the Workflow that the delivery came to.
 	AnnotationQueued = "windlass.dev/queued"
+	// AnnotationReplacedBy is set on a run that its trigger cancels under `concurrency: Replace`. It holds the number
+	// of the cancelled round and the name of the new run, as "ROUND/NAME".
+	AnnotationReplacedBy = "windlass.dev/replaced-by"
 	// AnnotationDelivery holds the digests of the ID and of the signed body of the delivery that a run was made for.
 	// A restored Workflow recognises repeated deliveries by it.
 	AnnotationDelivery = "windlass.dev/delivery"

@@ -127,26 +127,43 @@ func setupControllers(ctx context.Context, mgr manager.Manager, options Options,
 		return err
 	}
 
-	plugins := &plugin.Catalog{Cache: mgr.GetClient(), APIReader: mgr.GetAPIReader()}
-	if options.Scope.Namespace == "" {
-		plugins.SharedNamespace = options.Namespace
-	}
-	pods := pod.Executor{Image: options.Image, Gateway: options.Gateway}
-	calls := call.Executor{Gateway: options.Gateway, CallbackURL: options.CallbackURL}
-	if !options.IgnoreImages {
-		pods.Entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), options.Clock)
-		calls.Plugins = plugins
-	}
+	plugins := newPluginCatalog(mgr, options)
+	pods, calls := newExecutors(mgr, options, plugins)
 
 	return errors.Join(
 		ownerindex.Setup(ctx, mgr.GetFieldIndexer()),
-		workflow.Setup(ctx, mgr, options.Scope, shared.programs, options.TriggerClock, options.Gateway, shared.limiter),
-		workflowrun.Setup(ctx, mgr, locks, shared.scheduler, stageTracker, shared.programs, workflowrun.Options{
-			Gateway: options.Gateway, Logs: logs, MaxActive: options.MaxActiveRuns, Memory: options.Memory,
-			Limiter: shared.limiter,
+		workflow.Setup(ctx, mgr, workflow.Options{
+			Clock:    options.TriggerClock,
+			Scope:    options.Scope,
+			Programs: shared.programs,
+			Limiter:  shared.limiter,
+			Gateway:  options.Gateway,
 		}),
-		stage.Setup(mgr, locks, shared.scheduler, stageTracker, shared.programs, pods, calls, shared.targets, logs,
-			options.Memory, shared.limiter),
+		workflowrun.Setup(ctx, mgr, workflowrun.Options{
+			Clock:        options.Clock,
+			Locks:        locks,
+			Scheduler:    shared.scheduler,
+			StageTracker: stageTracker,
+			Programs:     shared.programs,
+			Limiter:      shared.limiter,
+			Gateway:      options.Gateway,
+			Logs:         logs,
+			MaxActive:    options.MaxActiveRuns,
+			Memory:       options.Memory,
+		}),
+		stage.Setup(mgr, stage.Options{
+			Clock:     options.Clock,
+			Locks:     locks,
+			Scheduler: shared.scheduler,
+			Tracker:   stageTracker,
+			Programs:  shared.programs,
+			Limiter:   shared.limiter,
+			Pods:      pods,
+			Calls:     calls,
+			Targets:   shared.targets,
+			Logs:      logs,
+			Memory:    options.Memory,
+		}),
 		taskset.Setup(ctx, mgr, taskset.Options{
 			Agent:     options.Agent,
 			Gateway:   options.Gateway,
@@ -166,6 +183,25 @@ func setupControllers(ctx context.Context, mgr manager.Manager, options Options,
 		cabundle.Setup(mgr, options.Scope, options.Gateway, options.Clock),
 		mgr.Add(telemetry.CollectActiveRuns(mgr.GetClient())),
 	)
+}
+
+func newPluginCatalog(mgr manager.Manager, options Options) *plugin.Catalog {
+	plugins := &plugin.Catalog{Cache: mgr.GetClient(), APIReader: mgr.GetAPIReader()}
+	if options.Scope.Namespace == "" {
+		plugins.SharedNamespace = options.Namespace
+	}
+	return plugins
+}
+
+// newExecutors returns the executors for pods and for calls. The Stage reconciler adds their clients.
+func newExecutors(mgr manager.Manager, options Options, plugins *plugin.Catalog) (pod.Executor, call.Executor) {
+	pods := pod.Executor{Image: options.Image, Gateway: options.Gateway}
+	calls := call.Executor{Gateway: options.Gateway, CallbackURL: options.CallbackURL}
+	if !options.IgnoreImages {
+		pods.Entrypoints = entrypoint.NewFinder(mgr.GetAPIReader(), options.Clock)
+		calls.Plugins = plugins
+	}
+	return pods, calls
 }
 
 // newCacheOptions limits the cache to the runs, Stages, TaskSets, pods and volume claims in a scope, and to the

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -25,13 +26,10 @@ import (
 	"windlass.dev/windlass/internal/controller/stage"
 	"windlass.dev/windlass/internal/controller/workflowrun"
 	"windlass.dev/windlass/internal/kube/expectations"
-	"windlass.dev/windlass/internal/kube/memory"
 	"windlass.dev/windlass/internal/kube/ownerindex"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/manager"
 	"windlass.dev/windlass/internal/spec/compile"
-	"windlass.dev/windlass/internal/workload/call"
-	"windlass.dev/windlass/internal/workload/pod"
 	"windlass.dev/windlass/internal/workload/remotepod"
 )
 
@@ -83,8 +81,15 @@ func startProcess(api *server, programs *compile.Cache) (*process, error) {
 	p.stop = func() { cancel(); running.Wait() }
 	p.desk, err = lockmanager.Setup(p, func(context.Context) error { return nil }) // a new process starts with all that the server has
 	lanes, stages := throttle.NewScheduler(), expectations.New(p.GetClient(), p.GetAPIReader())
-	err = errors.Join(err, ownerindex.Setup(ctx, p.cache), workflowrun.Setup(ctx, p, p.desk, lanes, stages, programs, workflowrun.Options{}),
-		stage.Setup(p, p.desk, lanes, stages, programs, pod.Executor{}, call.Executor{}, &remotepod.Targets{}, nil, memory.Gauge{}, nil))
+	runOptions := workflowrun.Options{
+		Clock: clock.RealClock{}, Locks: p.desk, Scheduler: lanes, StageTracker: stages, Programs: programs,
+	}
+	stageOptions := stage.Options{
+		Clock: clock.RealClock{}, Locks: p.desk, Scheduler: lanes, Tracker: stages, Programs: programs,
+		Targets: &remotepod.Targets{},
+	}
+	err = errors.Join(err,
+		ownerindex.Setup(ctx, p.cache), workflowrun.Setup(ctx, p, runOptions), stage.Setup(p, stageOptions))
 	for i, runnable := range p.controllers {
 		running.Go(func() { _ = runnable.Start(context.WithValue(ctx, controllerKey{}, i)) }) // one that fails leaves a run stuck
 	}

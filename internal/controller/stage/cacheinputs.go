@@ -24,56 +24,52 @@ import (
 	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
-// unknownInput says why a stage cannot be cached. Unlike a failed request, it is not worth waiting out.
-type unknownInput string
+const errNoGraph = uncacheableError("the graph that it uses is missing or not valid")
 
-func (u unknownInput) Error() string { return string(u) }
-
-// cacheInputs reads what cache keys depend on, for one pass. It asks for each thing once, however many items of
-// a loop need it, and may be used by several goroutines.
+// cacheInputs reads the objects that cache keys depend on, for one reconcile. It reads each only once, however many
+// items of a loop need it. It is safe for concurrent use.
 type cacheInputs struct {
-	*reconciler
-	ctx   context.Context
+	*Reconciler
 	stage *v1alpha1.Stage
-	// answers maps what was asked for to a function that returns the answer.
-	answers sync.Map
+	// results maps each key that was passed to readOnce to a function that returns the result.
+	results sync.Map
 }
 
-// once returns the result of read, which it calls only the first time that it is given a key.
-func once[Key comparable, Answer any](c *cacheInputs, key Key, read func() (Answer, error)) (Answer, error) {
-	answer, _ := c.answers.LoadOrStore(key, sync.OnceValues(read))
-	return answer.(func() (Answer, error))()
+// readOnce returns the result of read, which it calls only the first time that it is given a key.
+func readOnce[Key comparable, Result any](c *cacheInputs, key Key, read func() (Result, error)) (Result, error) {
+	result, _ := c.results.LoadOrStore(key, sync.OnceValues(read))
+	return result.(func() (Result, error))()
 }
 
-// objectVersion is what is known of a ConfigMap or a Secret. It is empty if there is none.
-type objectVersion struct {
-	// content is for the key. A Secret's is only its version, so nothing about its data can be guessed from a key.
+// objectState describes a ConfigMap or a Secret. It is empty if the object does not exist.
+type objectState struct {
+	// content goes into the key. For a Secret it is only the version, so that a key reveals nothing about its data.
 	content string
+	// version goes into the fingerprint.
 	version string
 }
 
-func (c *cacheInputs) object(object cachekey.Object) (objectVersion, error) {
-	return once(c, object, func() (objectVersion, error) {
+func (c *cacheInputs) readObject(ctx context.Context, object cachekey.Object) (objectState, error) {
+	return readOnce(c, object, func() (objectState, error) {
 		if object.Kind == cachekey.KindSecret {
-			secret := metadataOf(object.Kind)
-			found, err := c.get(object, secret)
-			if !found {
-				return objectVersion{}, err
+			secret := newMetadataOnly(object.Kind)
+			if found, err := c.getLive(ctx, object, secret); !found {
+				return objectState{}, err
 			}
-			return objectVersion{content: versionOf(secret), version: versionOf(secret)}, nil
+			return objectState{content: versionOf(secret), version: versionOf(secret)}, nil
 		}
+
 		configMap := &corev1.ConfigMap{}
-		found, err := c.get(object, configMap)
-		if !found {
-			return objectVersion{}, err
+		if found, err := c.getLive(ctx, object, configMap); !found {
+			return objectState{}, err
 		}
-		content := corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
-		data, _ := json.Marshal(content) // text always encodes
-		return objectVersion{content: fmt.Sprintf("%x", sha256.Sum256(data)), version: versionOf(configMap)}, nil
+		onlyData := corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
+		encoded, _ := json.Marshal(onlyData) // Text and bytes always encode.
+		return objectState{content: fmt.Sprintf("%x", sha256.Sum256(encoded)), version: versionOf(configMap)}, nil
 	})
 }
 
-func metadataOf(kind string) *metav1.PartialObjectMetadata {
+func newMetadataOnly(kind string) *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
 }
 
@@ -81,147 +77,157 @@ func versionOf(object client.Object) string {
 	return string(object.GetUID()) + "/" + object.GetResourceVersion()
 }
 
-// get reads an object from the API server, since one that was edited just before the run must count as edited.
-func (c *cacheInputs) get(object cachekey.Object, into client.Object) (found bool, err error) {
+// getLive reads an object from the API server, because one that was edited just before the run must count as edited.
+func (c *cacheInputs) getLive(ctx context.Context, object cachekey.Object, into client.Object) (found bool, err error) {
 	if validation.IsDNS1123Subdomain(object.Name) != nil {
-		return false, nil
+		return false, nil // No object can have such a name.
 	}
-	err = c.clients.APIReader.Get(c.ctx, client.ObjectKey{Namespace: object.Namespace, Name: object.Name}, into)
+	err = c.clients.APIReader.Get(ctx, client.ObjectKey{Namespace: object.Namespace, Name: object.Name}, into)
 	switch {
 	case apierrors.IsNotFound(err):
 		return false, nil
 	case apierrors.IsForbidden(err):
-		return false, unknownInput(fmt.Sprintf("the manager may not read the %s %s", object.Kind, object.Name))
+		return false, uncacheableError(fmt.Sprintf("the manager may not read the %s %s", object.Kind, object.Name))
 	case err != nil:
 		return false, fmt.Errorf("reading the %s %s: %w", object.Kind, object.Name, err)
 	}
 	return true, nil
 }
 
-// checkClaims fails with an unknownInput if any of some claims is one that a run has made for its stages.
-func (c *cacheInputs) checkClaims(launch attempt.Launch, claims []string) error {
-	if launch.Spec.Origin.Execution != nil { // a run makes no claims there
-		return nil
+// checkWrittenClaims returns an uncacheableError if the work may write to a volume claim that its run has created. A
+// cache hit would leave that claim empty for the stages that follow, even with a `cache.key`.
+func (c *cacheInputs) checkWrittenClaims(ctx context.Context, launch attempt.Launch, claimNames []string) error {
+	if launch.Spec.Origin.Execution != nil {
+		return nil // A run creates no claims for remote pods.
 	}
-	for _, name := range claims {
+	for _, name := range claimNames {
 		object := cachekey.Object{Kind: "PersistentVolumeClaim", Namespace: c.stage.Namespace, Name: name}
-		declaredAs, err := once(c, object, func() (string, error) {
-			claim := metadataOf(object.Kind)
-			_, err := c.get(object, claim)
+		declaredName, err := readOnce(c, object, func() (string, error) {
+			claim := newMetadataOnly(object.Kind)
+			_, err := c.getLive(ctx, object, claim)
 			return claim.Labels[v1alpha1.LabelClaim], err
 		})
 		if err != nil {
 			return err
 		}
-		if declaredAs != "" {
-			return unknownInput("it may write to the run's claim " + declaredAs +
+		if declaredName != "" {
+			return uncacheableError("it may write to the run's claim " + declaredName +
 				", which a hit would leave empty; pass the files as an artifact, or mount the claim with readOnly")
 		}
 	}
 	return nil
 }
 
-func (c *cacheInputs) digest(image cachekey.Image) (entrypoint.Result, error) {
-	type question struct{ image, account, pullSecrets string }
-	spec := &image.Pod.Spec
-	asked := question{image.Name, spec.ServiceAccountName, fmt.Sprint(spec.ImagePullSecrets)}
-	return once(c, asked, func() (entrypoint.Result, error) {
-		return c.pods.Entrypoints.FindDigest(c.ctx, image.Pod, image.Name, c.stage)
+// digestQuery is everything that the digest of an image depends on.
+type digestQuery struct {
+	image          string
+	serviceAccount string
+	pullSecrets    string
+}
+
+// findDigest asks an image's registry, in the background, which digest its tag points to.
+func (c *cacheInputs) findDigest(ctx context.Context, image cachekey.Image) (entrypoint.Result, error) {
+	query := digestQuery{
+		image:          image.Name,
+		serviceAccount: image.Pod.Spec.ServiceAccountName,
+		pullSecrets:    fmt.Sprint(image.Pod.Spec.ImagePullSecrets),
+	}
+	return readOnce(c, query, func() (entrypoint.Result, error) {
+		return c.Pods.Entrypoints.FindDigest(ctx, image.Pod, image.Name, c.stage)
 	})
 }
 
-// addPlugins adds the plugins that may take the tasks.
-func (c *cacheInputs) addPlugins(launch attempt.Launch, needs *cachekey.Dependencies) error {
-	catalog, namespace := c.calls.Plugins, launch.Stage.Namespace
-	if catalog == nil { // the node runs no plugins
-		return nil
+// addPlugins adds to some dependencies the plugins that may execute their tasks.
+func (c *cacheInputs) addPlugins(ctx context.Context, dependencies *cachekey.Dependencies) error {
+	catalog := c.Calls.Plugins
+	if catalog == nil {
+		return nil // Local mode runs no plugins.
 	}
-	for _, task := range needs.Plugins {
-		offers, err := catalog.Candidates(c.ctx, namespace, task)
+	for _, task := range dependencies.Plugins {
+		candidates, err := catalog.Candidates(ctx, c.stage.Namespace, task)
 		if err != nil {
 			return fmt.Errorf("listing the plugins: %w", err)
 		}
-		for _, name := range offers {
-			executor, err := catalog.Find(c.ctx, namespace, name)
+		for _, name := range candidates {
+			candidate, err := catalog.Find(ctx, c.stage.Namespace, name)
 			if errors.Is(err, plugin.ErrUnusable) {
-				return unknownInput(err.Error())
+				return uncacheableError(err.Error())
 			}
 			if err != nil {
 				return fmt.Errorf("reading the plugin %s: %w", name, err)
 			}
-			needs.AddPlugin(name, &executor.Container)
+			dependencies.AddPlugin(name, &candidate.Container)
 		}
 	}
 	return nil
 }
 
-// root returns the outermost run. It shares memory with the cache.
-func (c *cacheInputs) root(launch attempt.Launch) (*v1alpha1.WorkflowRun, error) {
-	run, origin := &v1alpha1.WorkflowRun{}, launch.Spec.Origin
+// rootRun returns the outermost run around a launch. It shares memory with the manager's cache.
+func (c *cacheInputs) rootRun(ctx context.Context, launch attempt.Launch) (*v1alpha1.WorkflowRun, error) {
+	origin := &launch.Spec.Origin
+	root := &v1alpha1.WorkflowRun{}
 	key := client.ObjectKey{Namespace: c.stage.Namespace, Name: origin.Root}
-	err := c.clients.Get(c.ctx, key, run, client.UnsafeDisableDeepCopy)
-	if client.IgnoreNotFound(err) != nil {
+	if err := c.clients.Get(ctx, key, root, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the run %s: %w", origin.Root, err)
 	}
-	if run.UID != origin.RootUID || run.Status.Frozen == nil {
-		return nil, unknownInput("its run is gone")
+	if root.UID != origin.RootUID || root.Status.Frozen == nil {
+		return nil, uncacheableError("its run is gone")
 	}
-	return run, nil
+	return root, nil
 }
 
-// graph returns what a launch runs as a nested run, or nil if it is not one.
-func (c *cacheInputs) graph(launch attempt.Launch) (*cachekey.Graph, error) {
+// nestedGraph returns the graph that a launch runs as a nested run, or nil if it is another kind of launch.
+func (c *cacheInputs) nestedGraph(ctx context.Context, launch attempt.Launch) (*cachekey.Graph, error) {
 	if launch.Work.Uses == nil {
 		return nil, nil
 	}
-	return once(c, *launch.Work.Uses, func() (*cachekey.Graph, error) {
+	return readOnce(c, *launch.Work.Uses, func() (*cachekey.Graph, error) {
 		if launch.Spec.Origin.Graph == nil {
-			return c.currentGraph(*launch.Work.Uses)
+			return c.currentGraph(ctx, *launch.Work.Uses)
 		}
-		return c.frozenGraph(launch)
+		return c.frozenGraph(ctx, launch)
 	})
 }
 
-func (c *cacheInputs) frozenGraph(launch attempt.Launch) (*cachekey.Graph, error) {
-	run, err := c.root(launch)
+// frozenGraph finds the graph in the root run's frozen definitions.
+func (c *cacheInputs) frozenGraph(ctx context.Context, launch attempt.Launch) (*cachekey.Graph, error) {
+	root, err := c.rootRun(ctx, launch)
 	if err != nil {
 		return nil, err
 	}
-	program := c.programs.Get(run.Status.Frozen.Hash)
+	program := c.Programs.Get(root.Status.Frozen.Hash)
 	if program == nil {
-		definitions, err := definitions.ReadFrozen(c.ctx, c.clients.APIReader, run)
+		frozen, err := definitions.ReadFrozen(ctx, c.clients.APIReader, root)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading the run's definitions: %w", err)
 		}
-		program, _ = c.programs.Workflow(definitions, field.NewPath("workflow")) // the nested run reports mistakes
+		program, _ = c.Programs.Workflow(frozen, field.NewPath("workflow")) // The nested run reports any mistakes.
 	}
-	return graphOf(program, *launch.Spec.Origin.Graph, run.Status.Frozen.Lookups)
+	return newGraph(program, *launch.Spec.Origin.Graph, root.Status.Frozen.Lookups)
 }
 
-// currentGraph is for a Stage that stands alone, which has no frozen definitions.
-func (c *cacheInputs) currentGraph(uses v1alpha1.TemplateRef) (*cachekey.Graph, error) {
+// currentGraph finds the graph in the current Workflows. It is for a Stage that belongs to no run.
+func (c *cacheInputs) currentGraph(ctx context.Context, uses v1alpha1.TemplateRef) (*cachekey.Graph, error) {
 	find := definitions.NewFinder(c.clients.APIReader, c.stage.Namespace)
-	spec, err := find(c.ctx, uses.Workflow)
+	spec, err := find(ctx, uses.Workflow)
 	if err != nil {
 		return nil, fmt.Errorf("reading the Workflow %s: %w", uses.Workflow, err)
 	}
 	if spec == nil {
 		return nil, errNoGraph
 	}
-	definitions, missing, err := compile.GatherDefinitions(c.ctx, spec, nil, find.With(uses.Workflow, spec))
+	current, missing, err := compile.GatherDefinitions(ctx, spec, nil, find.With(uses.Workflow, spec))
 	if err != nil {
 		return nil, fmt.Errorf("reading what the Workflow %s uses: %w", uses.Workflow, err)
 	}
 	if len(missing) > 0 {
 		return nil, errNoGraph
 	}
-	program, _ := c.programs.Workflow(definitions, field.NewPath("workflow")) // the nested run reports mistakes
-	return graphOf(program, v1alpha1.TemplateRef{Template: uses.Template}, nil)
+	program, _ := c.Programs.Workflow(current, field.NewPath("workflow")) // The nested run reports any mistakes.
+	return newGraph(program, v1alpha1.TemplateRef{Template: uses.Template}, nil)
 }
 
-const errNoGraph = unknownInput("the graph that it uses is missing or not valid")
-
-func graphOf(program *compile.Program, uses v1alpha1.TemplateRef, lookups map[string]string) (*cachekey.Graph, error) {
+func newGraph(program *compile.Program, uses v1alpha1.TemplateRef, lookups map[string]string) (*cachekey.Graph, error) {
 	if program == nil || program.Plan(uses) == nil {
 		return nil, errNoGraph
 	}

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,91 +15,108 @@ import (
 	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
-// reasonImageLookup is that of a wait for a registry to say what a tag points to.
+// reasonImageLookup is the reason of a wait for a registry to say which digest a tag points to.
 const reasonImageLookup = "ImageLookup"
 
-// cacheKey is what an execution's success is stored under. If there is none, obstacle or notCached says why.
+// cacheKey is what an execution's success is stored under. If there is no key, obstacle or notCachedReason says why.
 type cacheKey struct {
+	// Cache has the key itself, as Hash.
 	effective.Cache
-	// fingerprint changes with the hash, and also if a ConfigMap is edited and then edited back.
+	// fingerprint tells whether the inputs have changed while the work ran. It changes whenever Hash does, and also
+	// if a ConfigMap is edited and then edited back.
 	fingerprint string
-	// images maps each image whose tag was resolved to its digest.
-	images map[string]string
+	// imageDigests maps each image whose tag was resolved to its digest.
+	imageDigests map[string]string
 
-	// obstacle is a wait, or a mistake in the stage's `cache`.
-	obstacle  *attempt.Observation
-	notCached string
+	// obstacle is a wait for a registry, or a mistake in the stage's `cache`.
+	obstacle *attempt.Observation
+	// notCachedReason says why the work must run without the cache.
+	notCachedReason string
 }
 
-// cacheKey works out the key of a launch. It means nothing while the unit waits for a large value.
-// The error is the API server's.
-func (p *reconcileState) cacheKey(u *execution, launch attempt.Launch) (cacheKey, error) {
-	cache, invalid := p.source.WithValueStore(u.shelf).RenderCache(u.item)
+// uncacheableError says why a stage cannot be cached. Unlike a failed request, it is not worth trying again.
+type uncacheableError string
+
+func (e uncacheableError) Error() string { return string(e) }
+
+// computeCacheKey works out the key for a launch. The result means nothing if the execution's session is then pending.
+// An error is a failed request to the API server.
+func (s *reconcileState) computeCacheKey(ctx context.Context, e *execution, launch attempt.Launch) (cacheKey, error) {
+	rendered, invalid := s.resolver.WithValueStore(e.session).RenderCache(e.item)
 	if invalid != nil {
-		failure := attempt.EndedInError(v1alpha1.ReasonExpression, invalid.Error())
-		return cacheKey{obstacle: &failure}, nil // the observation reports it
+		return cacheKey{obstacle: new(attempt.EndedInError(v1alpha1.ReasonExpression, invalid.Error()))}, nil
 	}
-	key, err := p.completeKey(*cache, launch, u.record.Cache != nil)
-	if unknown, isUnknown := errors.AsType[unknownInput](err); isUnknown {
-		return cacheKey{notCached: string(unknown)}, nil
+	key, err := s.addDependenciesToKey(ctx, e, launch, *rendered)
+	if reason, ok := errors.AsType[uncacheableError](err); ok {
+		return cacheKey{notCachedReason: string(reason)}, nil
 	}
 	return key, err
 }
 
-func (p *reconcileState) completeKey(cache effective.Cache, launch attempt.Launch, resolved bool) (cacheKey, error) {
-	graph, err := p.cacheInputs.graph(launch)
+// addDependenciesToKey takes the hash of the work as it is written, and adds what the work depends on outside its
+// spec: images, ConfigMaps, Secrets and plugins.
+func (s *reconcileState) addDependenciesToKey(
+	ctx context.Context, e *execution, launch attempt.Launch, rendered effective.Cache,
+) (cacheKey, error) {
+	graph, err := s.cacheInputs.nestedGraph(ctx, launch)
 	if err != nil {
 		return cacheKey{}, err
 	}
-	needs := cachekey.FindDependencies(launch, graph)
-	if needs.UncacheableReason != "" {
-		return cacheKey{notCached: needs.UncacheableReason}, nil
+	dependencies := cachekey.FindDependencies(launch, graph)
+	if dependencies.UncacheableReason != "" {
+		return cacheKey{}, uncacheableError(dependencies.UncacheableReason)
 	}
-	// With a key, the user vouches for the inputs. But a hit would leave a run's claim empty.
-	if err := p.cacheInputs.checkClaims(launch, needs.WrittenClaims); err != nil {
+	if err := s.cacheInputs.checkWrittenClaims(ctx, launch, dependencies.WrittenClaims); err != nil {
 		return cacheKey{}, err
 	}
-	if cache.HasKey {
-		return cacheKey{Cache: cache, fingerprint: cache.Hash}, nil
+	// With `cache.key`, the user has said what the result depends on.
+	if rendered.HasKey {
+		return cacheKey{Cache: rendered, fingerprint: rendered.Hash}, nil
 	}
-	if err := p.cacheInputs.addPlugins(launch, &needs); err != nil {
+
+	if err := s.cacheInputs.addPlugins(ctx, &dependencies); err != nil {
 		return cacheKey{}, err
 	}
-	if needs.UnknownInput != "" {
-		return cacheKey{notCached: needs.UnknownInput + "; give it a cache.key that says when the result is the same"}, nil
+	if dependencies.UnknownInput != "" {
+		const advice = "; give it a cache.key that says when the result is the same"
+		return cacheKey{}, uncacheableError(dependencies.UnknownInput + advice)
 	}
-	key := cacheKey{Cache: cache}
-	key.images, key.obstacle, err = p.resolveImages(launch, needs.Images, resolved)
+	key := cacheKey{Cache: rendered}
+	key.imageDigests, key.obstacle, err = s.resolveImages(ctx, e, launch, dependencies.Images)
 	if err != nil || key.obstacle != nil {
 		return key, err
 	}
-	return key, p.hashDependencies(&key, launch, needs)
+	err = s.hashDependencies(ctx, &key, launch, dependencies)
+	return key, err
 }
 
-// hashDependencies turns the hash of the work as it is written into the whole key.
-func (p *reconcileState) hashDependencies(key *cacheKey, launch attempt.Launch, needs cachekey.Dependencies) error {
+// hashDependencies sets the key's final Hash, and its fingerprint.
+func (s *reconcileState) hashDependencies(
+	ctx context.Context, key *cacheKey, launch attempt.Launch, dependencies cachekey.Dependencies,
+) error {
 	content, versions := expr.NewFingerprint(), expr.NewFingerprint()
 	content.AddText(key.Hash)
-	for _, fact := range needs.KeyParts {
-		content.AddText(fact)
+	for _, part := range dependencies.KeyParts {
+		content.AddText(part)
 	}
-	for _, image := range needs.Images {
-		content.AddText(key.images[image.Name])
+	for _, image := range dependencies.Images {
+		content.AddText(key.imageDigests[image.Name])
 	}
-	for _, object := range needs.Objects {
-		found, err := p.cacheInputs.object(object)
+	for _, object := range dependencies.Objects {
+		current, err := s.cacheInputs.readObject(ctx, object)
 		if err != nil {
 			return err
 		}
-		content.AddText(found.content)
-		versions.AddText(found.version)
+		content.AddText(current.content)
+		versions.AddText(current.version)
 	}
-	if origin := launch.Spec.Origin; needs.HasDelegate && origin.Root != "" {
-		run, err := p.cacheInputs.root(launch)
+	// A delegate is sent the run, with its params and its definitions.
+	if origin := launch.Spec.Origin; dependencies.HasDelegate && origin.Root != "" {
+		root, err := s.cacheInputs.rootRun(ctx, launch)
 		if err != nil {
 			return err
 		}
-		params, _ := json.Marshal(run.Spec.Params) // they were decoded from JSON
+		params, _ := json.Marshal(root.Spec.Params) // Values that were decoded from JSON always encode.
 		content.AddText(origin.Definitions + string(params))
 	}
 	key.Hash = content.Sum()
@@ -107,11 +125,13 @@ func (p *reconcileState) hashDependencies(key *cacheKey, launch attempt.Launch, 
 	return nil
 }
 
-// resolveImages returns the digests of images, or else the wait for them. An execution resolves its tags once.
-func (p *reconcileState) resolveImages(
-	launch attempt.Launch, images []cachekey.Image, resolved bool,
+// resolveImages returns the digests of some images, or else the wait for them. An execution asks the registry only
+// at its first lookup, and keeps those digests in its status.
+func (s *reconcileState) resolveImages(
+	ctx context.Context, e *execution, launch attempt.Launch, images []cachekey.Image,
 ) (digests map[string]string, wait *attempt.Observation, err error) {
-	if len(images) == 0 || p.pods.Entrypoints == nil { // the node runs no images
+	// There is no Entrypoints in local mode, whose node runs no images.
+	if len(images) == 0 || s.Pods.Entrypoints == nil {
 		return nil, nil, nil
 	}
 	digests = map[string]string{}
@@ -120,22 +140,22 @@ func (p *reconcileState) resolveImages(
 		if digests[image.Name] != "" {
 			continue
 		}
-		if resolved {
-			return nil, nil, unknownInput("a later attempt has another image")
+		if e.status.Cache != nil {
+			return nil, nil, uncacheableError("a later attempt has another image")
 		}
-		answer, err := p.cacheInputs.digest(image)
+		result, err := s.cacheInputs.findDigest(ctx, image)
 		switch {
 		case err != nil:
 			return nil, nil, fmt.Errorf("reading the pull secrets for image %s: %w", image.Name, err)
-		case errors.Is(answer.Err, entrypoint.ErrPending):
-			wait = &attempt.Observation{Progress: attempt.Blocked, Wait: attempt.Wait{
-				Reason: reasonImageLookup, Message: "waiting for the digest of image " + image.Name,
-			}}
-		case answer.Err != nil:
-			return nil, nil, unknownInput(fmt.Sprintf(
-				"the tag of image %s may move, and cannot be resolved: %v; name it by digest", image.Name, answer.Err))
+		case errors.Is(result.Err, entrypoint.ErrPending):
+			// The loop goes on, so that all the images are looked up at the same time.
+			why := attempt.Wait{Reason: reasonImageLookup, Message: "waiting for the digest of image " + image.Name}
+			wait = &attempt.Observation{Progress: attempt.Blocked, Wait: why}
+		case result.Err != nil:
+			return nil, nil, uncacheableError(fmt.Sprintf(
+				"the tag of image %s may move, and cannot be resolved: %v; name it by digest", image.Name, result.Err))
 		}
-		digests[image.Name] = answer.Digest
+		digests[image.Name] = result.Digest
 	}
 	return digests, wait, nil
 }

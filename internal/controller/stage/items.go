@@ -3,10 +3,9 @@ package stage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/lockmanager"
@@ -15,218 +14,180 @@ import (
 	"windlass.dev/windlass/internal/engine/semaphore"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/memory"
-	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/loop"
 )
 
-var abandoned = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "the loop was bound to fail"}
-
-// plannedLoop is what a loop's expressions give. Its shards share it.
-type plannedLoop struct {
-	loop.Policy
-	list   loop.List
-	wanted loop.OutputSelection
-	// results is set once all of a long loop's shards have ended. Only the loop's own passes use it.
-	results *loop.Results
-}
-
-// plan evaluates the loop. Or else it returns the state of one that is not to run, or that waits for memory.
-func (p *reconcileState) plan(ctx context.Context, view *values.Session) (*plannedLoop, *v1alpha1.State) {
-	planned, queued := p.lists.get(p.specOwner, p.now)
-	if queued {
-		return nil, &memory.WaitState
-	}
-	if planned != nil {
-		return planned, nil
-	}
-	outer, halt := p.source.WithValueStore(view).ResolveLoop()
-	if halt != nil {
-		return nil, halt
-	}
-	planned = &plannedLoop{wanted: loop.SelectOutputs(&p.specOwner.Spec)}
-	var err error
-	if planned.list, err = loop.Evaluate(outer.WorkloadLayer().Work, outer.WorkloadLayer().Vars); err == nil {
-		planned.Policy, err = outer.LoopPolicy()
-	}
-	if err != nil {
-		return nil, effective.ExpressionErrorState(err)
-	}
-	queued = p.lists.put(p.specOwner, planned, planned.list.EstimateMemory(), p.now)
-	if p.specOwner != p.stage {
-		p.dropListIfOver(ctx)
-	}
-	if queued {
-		return nil, &memory.WaitState
-	}
-	return planned, nil
-}
-
-// dropListIfOver is for a shard that has stored its loop's list. The loop may have had its last reconcile already.
-func (p *reconcileState) dropListIfOver(ctx context.Context) {
-	current, _ := p.cached(ctx, p.specOwner.Name) // only one that has ended can fail to be read
-	if current == nil || current.Status.Phase.Ended() {
-		p.lists.forget(client.ObjectKeyFromObject(p.specOwner))
-	}
-}
-
-func (p *reconcileState) advanceLoop(ctx context.Context) error {
-	status := &p.stage.Status
-	if status.Phase == "" {
-		attempt.Begin(&status.ExecutionStatus, p.now)
-	}
-	view := p.shelf()
-	planned, halt := p.plan(ctx, view)
-	if p.awaits(view) {
-		return nil
-	}
-	if halt == &memory.WaitState {
-		attempt.Postpone(&status.ExecutionStatus, memory.WaitState)
-		p.wakeAt = append(p.wakeAt, p.now.Add(memory.RecheckInterval))
-		return nil
-	}
-	if halt != nil {
-		attempt.Abort(&status.ExecutionStatus, *halt, p.now)
-		status.Outputs = loop.DefaultOutputs(p.source.Innermost().Outputs)
-		return nil
-	}
-	part := cmp.Or(p.stage.Spec.Origin.Shard, &v1alpha1.Shard{Count: planned.list.Len})
-	if status.Loop == nil {
-		status.Loop = &v1alpha1.LoopStatus{Total: part.Count, Parallelism: planned.Parallelism}
-	}
-	if part.Count > loop.MaxUnsharded {
-		return p.advanceShards(ctx, planned)
-	}
-	return p.advanceItems(ctx, planned, *part)
-}
-
-// awaits reports whether a decision for the whole Stage must wait for the gateway, and says so.
-func (p *reconcileState) awaits(view *values.Session) bool {
-	wait := view.Waiting()
-	if wait != nil && wait.Message != "" {
-		attempt.Postpone(&p.stage.Status.ExecutionStatus, *wait)
-	}
-	return wait != nil
-}
-
-// itemPass is the part of a pass that is about the Stage's items.
-type itemPass struct {
+// itemsState is the part of a reconcile's working state that is about the items of a short loop or of a shard.
+type itemsState struct {
 	*reconcileState
-	*plannedLoop
-	// records holds the items that have begun, by index. open holds those that had not ended.
-	records map[int32]*v1alpha1.ItemStatus
-	open    []*v1alpha1.ItemStatus
-	// before holds the latest record of each item in the Stages that this one reruns.
-	before map[int32]*v1alpha1.ItemStatus
-	// wait is set if the next item cannot begin for want of a large value.
-	wait *v1alpha1.State
-	// heldBack is set if it cannot for want of memory.
-	heldBack bool
+	plan *loopPlan
+	// items holds the items that have begun, by index. An item has no status before that.
+	items map[int32]*v1alpha1.ItemStatus
+	// changedItems holds those that had not ended before this reconcile, or have begun in it.
+	changedItems []*v1alpha1.ItemStatus
+	// previousItems holds the latest status of each item in the earlier rounds.
+	previousItems map[int32]*v1alpha1.ItemStatus
 }
 
-func (p *reconcileState) advanceItems(ctx context.Context, planned *plannedLoop, part v1alpha1.Shard) error {
-	status := &p.stage.Status
-	before, err := p.earlierItems(ctx)
+// advanceItems observes the items that have begun, begins more, and starts their launches.
+func (s *reconcileState) advanceItems(ctx context.Context, plan *loopPlan, itemRange v1alpha1.Shard) error {
+	status := &s.stage.Status
+	previousItems, err := s.findPreviousItems(ctx)
 	if err != nil {
 		return err
 	}
-	it := &itemPass{reconcileState: p, plannedLoop: planned, records: map[int32]*v1alpha1.ItemStatus{}, before: before}
-	if p.cancel == nil && it.abandons() {
-		p.cancel = &abandoned
+	it := &itemsState{
+		reconcileState: s,
+		plan:           plan,
+		items:          make(map[int32]*v1alpha1.ItemStatus, len(status.Items)),
+		previousItems:  previousItems,
 	}
-	for i := range status.Items {
-		item := &status.Items[i]
-		if it.records[item.Index] = item; item.Phase.Ended() {
-			continue
-		}
-		it.open = append(it.open, item)
-		if err := p.observe(ctx, it.unit(item)); err != nil {
-			return err
-		}
+	if it.isCancelledByFailFast() {
+		s.cancel = &cancelledByLoopFailFast
 	}
-	// What has just failed must stop this very pass from launching more.
-	if loop.CountItems(status.Loop, status.Items); p.cancel == nil && it.abandons() {
-		p.due = nil
-	} else {
-		it.beginItems(part)
-	}
-	if err := p.launchDue(ctx); err != nil {
+	if err := it.observeItems(ctx); err != nil {
 		return err
 	}
-	it.record()
+
+	// A failure that has just been observed must keep this very reconcile from starting more.
+	loop.CountItems(status.Loop, status.Items)
+	var beginErr error
+	if s.cancel == nil && it.isBoundToFail() {
+		s.dueExecutions = nil
+	} else {
+		beginErr = it.beginItems(itemRange)
+	}
+	// The items that have begun carry on, even if the next one has to wait.
+	if err := s.startDueLaunches(ctx); err != nil {
+		return err
+	}
+
+	it.storeItems()
+	if it.isOver() {
+		return it.finish()
+	}
+	status.State = loop.InProgressState(status.Loop, it.describeWait(beginErr))
 	return nil
 }
 
-// abandons also goes by the loop's own tally, which has the failures in the other shards.
-func (it *itemPass) abandons() bool {
-	return it.ShouldCancelRest(it.stage.Status.Loop) || it.specOwner.Status.Loop != nil && it.ShouldCancelRest(it.specOwner.Status.Loop)
+// isBoundToFail reports whether `failFast` calls for the remaining items to be cancelled. A shard also looks at its
+// loop's counts, which include the failures in the other shards.
+func (it *itemsState) isBoundToFail() bool {
+	wholeLoop := it.specOwner.Status.Loop
+	return it.plan.ShouldCancelRest(it.stage.Status.Loop) || (wholeLoop != nil && it.plan.ShouldCancelRest(wholeLoop))
 }
 
-func (it *itemPass) unit(item *v1alpha1.ItemStatus) *execution {
-	u := &execution{record: &item.ExecutionStatus, item: &effective.Item{Index: item.Index, Value: it.list.At(item.Index)}, shelf: it.shelf()}
-	u.close = func(u *execution) { it.wanted.CompactRecord(u.record, it.stage.Status.Loop.Total, u.shelf) }
-	if earlier := it.before[item.Index]; earlier != nil {
-		u.previous = earlier.Launch.Name
+// isCancelledByFailFast reports whether the items must be cancelled, with `failFast` as the cause.
+func (it *itemsState) isCancelledByFailFast() bool {
+	if it.cancel == nil {
+		return it.isBoundToFail()
 	}
-	return u
+	// A loop cancels its shards for failFast before it writes the counts that show why.
+	loopIsCancelled := it.specOwner.Spec.Cancel != "" || it.specOwner.DeletionTimestamp != nil
+	return it.plan.FailFast && !loopIsCancelled && it.cancel.Reason == v1alpha1.ReasonCancelled
 }
 
-// beginItems opens records in order, as far as the loop's parallelism allows. An item that is kept
-// from an earlier round, or filtered out, needs no slot. A record is only written down here, and
-// that write brings the pass that launches it, so a loop knows of every item that may be up.
-func (it *itemPass) beginItems(part v1alpha1.Shard) {
-	if it.cancel != nil || it.stage.Spec.Suspend {
-		return
-	}
-	room := it.room()
-	for index, asked := part.Offset, int32(0); index < part.Offset+part.Count && asked <= it.Parallelism; index++ {
-		if it.records[index] != nil {
+func (it *itemsState) observeItems(ctx context.Context) error {
+	items := it.stage.Status.Items
+	for i := range items {
+		item := &items[i]
+		it.items[item.Index] = item
+		if item.Phase.Ended() {
 			continue
 		}
-		item := &v1alpha1.ItemStatus{Index: index}
-		begin := func() {
-			if it.records[index], it.open = item, append(it.open, item); it.batches() && !item.Phase.Ended() {
-				it.assign(&item.ExecutionStatus)
-			}
+		it.changedItems = append(it.changedItems, item)
+		if err := it.observe(ctx, it.newExecution(item)); err != nil {
+			return fmt.Errorf("item %d: %w", item.Index, err)
 		}
-		if earlier := it.before[index]; earlier != nil && earlier.Phase == v1alpha1.PhaseSucceeded {
-			earlier.DeepCopyInto(item)
-			begin()
+	}
+	return nil
+}
+
+func (it *itemsState) newExecution(item *v1alpha1.ItemStatus) *execution {
+	e := &execution{
+		status:  &item.ExecutionStatus,
+		item:    &effective.Item{Index: item.Index, Value: it.plan.list.At(item.Index)},
+		session: it.newSession(),
+	}
+	e.onEnd = func() { it.plan.outputs.CompactRecord(e.status, it.stage.Status.Loop.Total, e.session) }
+	if previous := it.previousItems[item.Index]; previous != nil {
+		e.previousLaunch = previous.Launch.Name
+	}
+	return e
+}
+
+// beginItems gives more items a status, in order, as far as the loop's `parallelism` allows. It returns a
+// *notReadyError or a *values.PendingError if the next item has to wait for memory or for a large value.
+//
+// An item's launch is not started here. The write of its new status triggers the reconcile that does that, so the
+// stored status knows of every item that may be running.
+func (it *itemsState) beginItems(itemRange v1alpha1.Shard) error {
+	if it.cancel != nil || it.stage.Spec.Suspend {
+		return nil
+	}
+	room := it.roomForItems()
+	// One permit more is requested than can be granted, so that the Stage is requeued when one becomes free.
+	requested := int32(0)
+	end := itemRange.Offset + itemRange.Count
+	for index := itemRange.Offset; index < end && requested <= it.plan.Parallelism; index++ {
+		if it.items[index] != nil {
+			continue
+		}
+		if previous := it.previousItems[index]; previous != nil && previous.Phase == v1alpha1.PhaseSucceeded {
+			it.addItem(previous.DeepCopy()) // A rerun keeps the items that succeeded.
 			continue
 		}
 		if room <= 0 {
-			it.heldBack = true
-			it.wakeAt = append(it.wakeAt, it.now.Add(memory.RecheckInterval))
-			return
+			it.wakeAt(it.now.Add(memory.RecheckInterval))
+			return &notReadyError{state: memory.WaitState}
 		}
-		slot := lockmanager.ItemPermits(it.stage, index)
-		u := it.unit(item)
-		if it.resolve(u); u.shelf.Waiting() != nil {
-			it.wait = u.shelf.Waiting()
-			return
+
+		item := &v1alpha1.ItemStatus{Index: index}
+		e := it.newExecution(item)
+		hasWork := it.resolve(e)
+		if err := e.session.Err(); err != nil {
+			return err
 		}
-		if !item.Phase.Ended() {
-			room--
-		}
-		if item.Phase.Ended() || slot == nil {
-			begin()
+		if !hasWork {
+			it.addItem(item) // An item that `when` filters out needs no permit.
 			continue
 		}
-		asked++
-		it.claim(slot[0], it.specOwner.Spec.Origin.Held, index, func(answer semaphore.Result) {
-			if answer.Deadlock != nil {
-				attempt.Abort(&item.ExecutionStatus, lockmanager.WaitState(answer), it.now)
-			}
-			if answer.Granted || answer.Deadlock != nil {
-				begin()
-			}
-		})
+		room--
+		if permits := lockmanager.ItemPermits(it.stage, index); permits == nil {
+			it.addItem(item) // The loop has no `parallelism`.
+		} else {
+			requested++
+			it.addItemWhenPermitted(item, permits[0])
+		}
+	}
+	return nil
+}
+
+// addItemWhenPermitted requests an item's permit of the loop's `parallelism`, and adds the item if that is granted.
+func (it *itemsState) addItemWhenPermitted(item *v1alpha1.ItemStatus, permit v1alpha1.HeldPermits) {
+	it.requestPermits(permit, it.specOwner.Spec.Origin.Held, item.Index, func(result semaphore.Result) {
+		if result.Deadlock != nil {
+			attempt.Abort(&item.ExecutionStatus, lockmanager.WaitState(result), it.now)
+		}
+		if result.Granted || result.Deadlock != nil {
+			it.addItem(item)
+		}
+	})
+}
+
+func (it *itemsState) addItem(item *v1alpha1.ItemStatus) {
+	it.items[item.Index] = item
+	it.changedItems = append(it.changedItems, item)
+	if it.isBatched() && !item.Phase.Ended() {
+		it.assignBatch(&item.ExecutionStatus)
 	}
 }
 
-// room returns how many more items the manager's memory allows to be under way.
-func (it *itemPass) room() int {
-	room := it.memory.Pressure().MaxItems(it.specOwner.Spec.Origin.Depth > 0)
-	for _, item := range it.open {
+// roomForItems returns how many more items the manager's memory allows to be active.
+func (it *itemsState) roomForItems() int {
+	isNested := it.specOwner.Spec.Origin.Depth > 0
+	room := it.Memory.Pressure().MaxItems(isNested)
+	for _, item := range it.changedItems {
 		if !item.Phase.Ended() {
 			room--
 		}
@@ -234,85 +195,55 @@ func (it *itemPass) room() int {
 	return room
 }
 
-// record puts the items into the status, and says where the whole stands.
-func (it *itemPass) record() {
+// storeItems puts the items into the status, in order, and updates the counts.
+func (it *itemsState) storeItems() {
 	status := &it.stage.Status
-	for _, item := range it.open {
+	for _, item := range it.changedItems {
 		loop.TrimRecord(&item.ExecutionStatus)
 	}
-	status.Items = make([]v1alpha1.ItemStatus, 0, len(it.records))
-	for _, item := range it.records {
+	status.Items = make([]v1alpha1.ItemStatus, 0, len(it.items))
+	for _, item := range it.items {
 		status.Items = append(status.Items, *item)
 	}
 	slices.SortFunc(status.Items, func(a, b v1alpha1.ItemStatus) int { return cmp.Compare(a.Index, b.Index) })
 	loop.CountItems(status.Loop, status.Items)
-	status.Loop.OutputBytes = it.wanted.CollectedSize(status.Items)
+	status.Loop.OutputBytes = it.plan.outputs.CollectedSize(status.Items)
+}
 
+// isOver reports whether all items have ended or, in a cancelled loop, all that had begun.
+func (it *itemsState) isOver() bool {
+	status := &it.stage.Status
 	ended := loop.CountEnded(status.Loop)
-	if ended == status.Loop.Total || it.cancel != nil && int(ended) == len(status.Items) {
-		wanted := it.wanted
-		if it.stage.Spec.Origin.Shard != nil { // its loop collects the outputs
-			wanted = loop.OutputSelection{}
-		}
-		results := loop.NewResults(wanted, it.Policy, status.Loop)
-		results.Add(status.Items)
-		it.conclude(it.plannedLoop, results)
-		return
-	}
-	var wait v1alpha1.State
-	if it.heldBack {
-		wait = memory.WaitState
-	} else if i := slices.IndexFunc(status.Items, func(item v1alpha1.ItemStatus) bool { return !item.Phase.Ended() && item.Message != "" }); i >= 0 {
-		wait = v1alpha1.State{Reason: status.Items[i].Reason, Message: fmt.Sprintf("item %d: %s", status.Items[i].Index, status.Items[i].Message)}
-	} else if it.stage.Spec.Suspend {
-		wait = suspended
-	} else if it.wait != nil {
-		wait = *it.wait
-	}
-	status.State = loop.InProgressState(status.Loop, wait)
+	return ended == status.Loop.Total || (it.cancel != nil && int(ended) == len(status.Items))
 }
 
-// conclude ends a loop or a shard in which nothing runs any more. Items that never began count as cancelled.
-func (p *reconcileState) conclude(planned *plannedLoop, results *loop.Results) {
-	status, view := p.stage.Status, p.shelf()
-	status.Loop = status.Loop.DeepCopy()
-	status.Loop.Cancelled += status.Loop.Total - loop.CountEnded(status.Loop)
-	state := planned.Outcome(status.Loop, results.Failures(), p.cancel)
-	if p.stage.Spec.Origin.Shard == nil {
-		if problem := results.Collect(&status, planned.list, view); problem != nil && state.Phase == v1alpha1.PhaseSucceeded {
-			state = *problem
-		}
+func (it *itemsState) finish() error {
+	status := &it.stage.Status
+	collected := it.plan.outputs
+	if it.isShard() {
+		collected = loop.OutputSelection{} // The loop collects the outputs, from all of its shards.
 	}
-	if !p.awaits(view) {
-		attempt.Abort(&status.ExecutionStatus, state, p.now)
-		p.stage.Status = status
-	}
+	results := loop.NewResults(collected, it.plan.Policy, status.Loop)
+	results.Add(status.Items)
+	return it.finishLoop(it.plan, results)
 }
 
-// earlierItems looks back through all rounds, since one may have been cancelled before it came to an item.
-func (p *reconcileState) earlierItems(ctx context.Context) (map[int32]*v1alpha1.ItemStatus, error) {
-	rounds, err := p.earlier(ctx)
-	if err != nil {
-		return nil, err
+// describeWait returns the wait to show in the loop's own status, which may be none. beginErr is from beginItems.
+func (it *itemsState) describeWait(beginErr error) v1alpha1.State {
+	if wait, ok := errors.AsType[*notReadyError](beginErr); ok {
+		return wait.state
 	}
-	latest := map[int32]*v1alpha1.ItemStatus{}
-	for _, stage := range rounds {
-		if shard := p.stage.Spec.Origin.Shard; shard != nil {
-			stage, err = p.cached(ctx, names.Shard(stage.Name, stage.UID, shard.Offset))
-			if err != nil {
-				return nil, err
-			}
-		}
-		if stage == nil || stage.Status.Loop == nil {
-			continue
-		}
-		for _, item := range stage.Status.Items {
-			last := item
-			last.Launch.Name = lastLaunch(stage, &item.Index, item.Launch)
-			if latest[item.Index] == nil && (last.Phase == v1alpha1.PhaseSucceeded || last.Launch.Name != "") {
-				latest[item.Index] = &last
-			}
+	items := it.stage.Status.Items
+	for i := range items {
+		if item := &items[i]; !item.Phase.Ended() && item.Message != "" {
+			return v1alpha1.State{Reason: item.Reason, Message: fmt.Sprintf("item %d: %s", item.Index, item.Message)}
 		}
 	}
-	return latest, nil
+	if it.stage.Spec.Suspend {
+		return suspended
+	}
+	if pending, ok := errors.AsType[*values.PendingError](beginErr); ok {
+		return pending.State
+	}
+	return v1alpha1.State{}
 }

@@ -14,15 +14,19 @@ import (
 )
 
 const (
-	// smallList is the size up to which a list counts for no more than its Stage does. It never waits for room.
-	smallList = 256 << 10
-	// stalledAfter is how long a loop keeps its claim to memory while no further item begins or ends. Its items may be
-	// waiting for a queued loop, through a lock or a nested run, so from then on its list makes room for others.
+	// smallListBytes is the size up to which a list takes no more memory than its Stage does. Such a list does not
+	// count against the capacity, and never waits.
+	smallListBytes = 256 << 10
+	// stalledAfter is how long a loop keeps its memory to itself while no item begins or ends. Its items may be
+	// waiting for a queued loop, through a lock or a nested run, so after that its list makes room for others.
 	stalledAfter = 30 * time.Second
 )
 
-// loopLists keeps the evaluated lists of running loops within a capacity. A loop whose list does not fit waits before
-// it begins. A loop that has begun never waits: if its list was dropped, it is evaluated again and others make room.
+// loopLists keeps the evaluated lists of running loops in memory, up to a capacity in bytes, so that they need not be
+// evaluated in every reconcile. It is safe for concurrent use.
+//
+// A loop whose list does not fit is queued before it begins. A loop that has begun never waits. If its list has been
+// dropped, it is evaluated again, and other lists are dropped to make room.
 type loopLists struct {
 	capacity int64
 
@@ -33,15 +37,18 @@ type loopLists struct {
 type listEntry struct {
 	key client.ObjectKey
 	uid types.UID
-	// size is that of the list, which is known even while planned is nil.
-	size    int64
-	planned *plannedLoop
-	// queued is true until the loop may begin. reserved is true while its size counts against the capacity.
-	queued, reserved bool
+	// plan is nil while the loop is queued, and after its list has been dropped. The size is known even then.
+	plan *loopPlan
+	size int64
+	// queued is true until the loop may begin.
+	queued bool
+	// reserved is true while memory is set aside for the list.
+	reserved bool
 
+	// priority and startedAt give the order of the queue.
 	priority  int32
 	startedAt time.Time
-	// progress is the highest value of progressOf so far, which was reached at progressAt.
+	// progress is the highest result of progressOf so far, and progressAt is when it was reached.
 	progress   int32
 	progressAt time.Time
 }
@@ -50,8 +57,8 @@ func newLoopLists(capacity int64) *loopLists {
 	return &loopLists{capacity: capacity, entries: map[client.ObjectKey]*listEntry{}}
 }
 
-// get returns a loop's plan. Without one, the loop is either queued, or is to be evaluated and given to put.
-func (l *loopLists) get(stage *v1alpha1.Stage, now time.Time) (planned *plannedLoop, queued bool) {
+// get returns a loop's plan. If there is none and the loop is not queued, the caller must evaluate it and call put.
+func (l *loopLists) get(stage *v1alpha1.Stage, now time.Time) (plan *loopPlan, queued bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	entry := l.entries[client.ObjectKeyFromObject(stage)]
@@ -59,69 +66,77 @@ func (l *loopLists) get(stage *v1alpha1.Stage, now time.Time) (planned *plannedL
 		return nil, false
 	}
 	if progress := progressOf(stage.Status.Loop); progress > entry.progress {
-		entry.progress, entry.progressAt = progress, now
+		entry.progress = progress
+		entry.progressAt = now
 	}
-	if entry.queued && (!mayWait(stage) || l.fits(entry, now)) {
+	if entry.queued && (!canBeQueued(stage) || l.fits(entry, now)) {
 		l.reserve(entry, now)
 	}
-	return entry.planned, entry.queued
+	return entry.plan, entry.queued
 }
 
 // put keeps a loop's plan, or else reports that the loop is queued.
-func (l *loopLists) put(stage *v1alpha1.Stage, planned *plannedLoop, size int64, now time.Time) (queued bool) {
+func (l *loopLists) put(stage *v1alpha1.Stage, plan *loopPlan, size int64, now time.Time) (queued bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	key := client.ObjectKeyFromObject(stage)
 	entry := l.entries[key]
 	if entry == nil || entry.uid != stage.UID {
 		entry = &listEntry{
-			key: key, uid: stage.UID, size: size,
-			priority: stage.Spec.Origin.Priority, startedAt: stage.Status.StartedAt.Time,
+			key:       key,
+			uid:       stage.UID,
+			size:      size,
+			priority:  stage.Spec.Origin.Priority,
+			startedAt: stage.Status.StartedAt.Time,
 		}
 		l.entries[key] = entry
-		entry.queued = mayWait(stage) && !l.fits(entry, now)
+		entry.queued = canBeQueued(stage) && !l.fits(entry, now)
 	}
 	if !entry.queued {
-		entry.planned = planned
+		entry.plan = plan
 		l.reserve(entry, now)
 	}
 	return entry.queued
 }
 
-// forget drops all that is kept for a Stage that has ended or is gone.
+// forget drops what is kept for a Stage that has ended or is gone.
 func (l *loopLists) forget(key client.ObjectKey) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	delete(l.entries, key)
 }
 
-// progressOf counts one for each item that has begun, and one more for each that has ended.
-func progressOf(tally *v1alpha1.LoopStatus) int32 {
-	if tally == nil {
+// progressOf returns a number that grows by one when an item begins, and by one more when it ends.
+func progressOf(counts *v1alpha1.LoopStatus) int32 {
+	if counts == nil {
 		return 0
 	}
-	return tally.Active + 2*loop.CountEnded(tally)
+	return counts.Active + 2*loop.CountEnded(counts)
 }
 
-// mayWait reports whether a loop has yet to begin. One that is cancelled needs its list at once, in order to end.
-func mayWait(stage *v1alpha1.Stage) bool {
+// canBeQueued reports whether a loop has yet to begin. One that is cancelled needs its list at once, in order to end.
+func canBeQueued(stage *v1alpha1.Stage) bool {
 	return stage.Status.Loop == nil && stage.Spec.Cancel == "" && stage.DeletionTimestamp == nil
 }
 
-// fits reports whether a loop may begin. Half of the capacity is kept for the first large list of each namespace.
+// fits reports whether a loop may begin. The mutex must be held.
+//
+// A namespace that already has a large list in memory can fill only half of the capacity, so that the other half is
+// left for the first large list of each other namespace. A list of any size fits if it is the only one.
 func (l *loopLists) fits(entry *listEntry, now time.Time) bool {
-	if entry.size <= smallList {
+	if entry.size <= smallListBytes {
 		return true
 	}
 	used, limit := int64(0), l.capacity
 	for _, other := range l.entries {
-		neighbour := other.key.Namespace == entry.key.Namespace
-		if neighbour && other.queued && queueOrder(other, entry) < 0 {
+		sameNamespace := other.key.Namespace == entry.key.Namespace
+		if sameNamespace && other.queued && compareQueueOrder(other, entry) < 0 {
 			return false
 		}
-		if other.counts() && now.Sub(other.progressAt) < stalledAfter {
+		isStalled := now.Sub(other.progressAt) >= stalledAfter
+		if other.usesCapacity() && !isStalled {
 			used += other.size
-			if neighbour {
+			if sameNamespace {
 				limit = l.capacity / 2
 			}
 		}
@@ -129,24 +144,30 @@ func (l *loopLists) fits(entry *listEntry, now time.Time) bool {
 	return used == 0 || used+entry.size <= limit
 }
 
-func (e *listEntry) counts() bool { return e.reserved && e.size > smallList }
+func (e *listEntry) usesCapacity() bool {
+	return e.reserved && e.size > smallListBytes
+}
 
-func queueOrder(a, b *listEntry) int {
+// compareQueueOrder puts the higher priority first, and then the older loop.
+func compareQueueOrder(a, b *listEntry) int {
 	return cmp.Or(cmp.Compare(b.priority, a.priority), a.startedAt.Compare(b.startedAt), cmp.Compare(a.uid, b.uid))
 }
 
-// reserve makes room for a list, by dropping those of the loops that have stood still for longest.
+// reserve sets memory aside for a list. To make room, it drops the lists of the loops that have made no progress for
+// the longest time. The mutex must be held.
 func (l *loopLists) reserve(entry *listEntry, now time.Time) {
 	if entry.progressAt.IsZero() {
 		entry.progressAt = now
 	}
-	entry.queued, entry.reserved = false, true
-	if !entry.counts() {
+	entry.queued = false
+	entry.reserved = true
+	if !entry.usesCapacity() {
 		return
 	}
+
 	var others []*listEntry
 	for _, other := range l.entries {
-		if other != entry && other.counts() {
+		if other != entry && other.usesCapacity() {
 			others = append(others, other)
 		}
 	}
@@ -155,7 +176,8 @@ func (l *loopLists) reserve(entry *listEntry, now time.Time) {
 	for _, other := range others {
 		used += other.size
 		if used > l.capacity {
-			other.planned, other.reserved = nil, false
+			other.plan = nil
+			other.reserved = false
 		}
 	}
 }

@@ -31,11 +31,11 @@ func (l *listsTest) loop(namespace, name string) *v1alpha1.Stage {
 	return stage
 }
 
-// runs makes one pass over a loop whose list has so many MiB, and reports whether it could go on.
+// runs does what a reconcile does for a loop whose list has so many MiB, and reports whether it could go on.
 func (l *listsTest) runs(stage *v1alpha1.Stage, mebibytes int64) bool {
-	planned, queued := l.get(stage, l.now)
-	if planned == nil && !queued {
-		queued = l.put(stage, &plannedLoop{}, mebibytes<<20, l.now)
+	plan, queued := l.get(stage, l.now)
+	if plan == nil && !queued {
+		queued = l.put(stage, &loopPlan{}, mebibytes<<20, l.now)
 	}
 	if !queued && stage.Status.Loop == nil {
 		stage.Status.Loop = &v1alpha1.LoopStatus{}
@@ -45,7 +45,7 @@ func (l *listsTest) runs(stage *v1alpha1.Stage, mebibytes int64) bool {
 
 func (l *listsTest) inMemory() (names []string) {
 	for key, entry := range l.entries {
-		if entry.planned != nil {
+		if entry.plan != nil {
 			names = append(names, key.Name)
 		}
 	}
@@ -106,8 +106,8 @@ func TestAShardDoesNotBringBackTheListOfADeletedLoop(t *testing.T) {
 	deleted := l.loop("a", "deleted")
 	g.Expect(l.runs(deleted, 1)).To(BeTrue())
 
-	r := &reconciler{lists: l.loopLists, clients: workload.Clients{Client: noStages{}}}
-	shard := &reconcileState{reconciler: r, stage: l.loop("a", "shard"), specOwner: deleted}
-	shard.dropListIfOver(t.Context())
+	r := &Reconciler{loopLists: l.loopLists, clients: workload.Clients{Client: noStages{}}}
+	shard := &reconcileState{Reconciler: r, stage: l.loop("a", "shard"), specOwner: deleted}
+	shard.forgetListIfLoopIsOver(t.Context())
 	g.Expect(l.entries).To(BeEmpty())
 }

@@ -8,192 +8,270 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/kube/memory"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/requeue"
 	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/loop"
 	"windlass.dev/windlass/internal/workload"
 )
 
-// findLoop finds the Stage that this is a shard of. A shard carries only its range: a copy of the
-// spec, with a long list in its scope, would make the bytes written grow with the square of the items.
-func (p *reconcileState) findLoop(ctx context.Context) (bool, error) {
-	if owner := metav1.GetControllerOf(p.stage); owner != nil {
-		// The cache had the loop before the shard was made, so if it lacks it now, it is gone.
-		definer, err := p.cached(ctx, owner.Name)
-		if err != nil {
-			return false, err
-		}
-		if definer != nil && definer.UID == owner.UID && definer.Status.StartedAt != nil &&
-			p.stage.Name == names.Shard(definer.Name, definer.UID, p.stage.Spec.Origin.Shard.Offset) { // an owner reference can be edited
-			p.specOwner = definer
-			return true, nil
-		}
+// The statuses of a long loop's items do not fit into one object. The loop's Stage therefore creates shards: child
+// Stages that each run a range of the items. The loop's own status holds only the sum of their counts.
+//
+// A shard has no spec but its range, and follows its loop's. With a copy of the spec, which may have a long list in
+// its scope, the bytes written would grow with the square of the number of items.
+
+// maxShardsReadAtOnce is how many whole shards are in memory at a time while a loop collects their results.
+const maxShardsReadAtOnce = 16
+
+// findLoopOfShard returns the loop that this Stage is a shard of. If the loop is gone, the shard ends.
+func (s *reconcileState) findLoopOfShard(ctx context.Context) (*v1alpha1.Stage, error) {
+	errLoopIsGone := &permanentError{state: stageDeleted}
+	owner := metav1.GetControllerOf(s.stage)
+	if owner == nil {
+		return nil, errLoopIsGone
 	}
-	attempt.Abort(&p.stage.Status.ExecutionStatus, deleted, p.now)
-	return false, nil
+	loopStage, err := s.getStage(ctx, owner.Name)
+	if err != nil {
+		return nil, err
+	}
+	// The cache had the loop before the shard was created, so it cannot be just lagging.
+	if loopStage == nil || loopStage.UID != owner.UID || loopStage.Status.StartedAt == nil {
+		return nil, errLoopIsGone
+	}
+	// An owner reference can be edited, but a name cannot.
+	if s.stage.Name != names.Shard(loopStage.Name, loopStage.UID, s.stage.Spec.Origin.Shard.Offset) {
+		return nil, errLoopIsGone
+	}
+	return loopStage, nil
 }
 
-// advanceShards sums up a long loop's shards, passes its orders on, and makes those that are due.
-// Their number is written down before they are made, so none can run unnoticed.
-func (p *reconcileState) advanceShards(ctx context.Context, planned *plannedLoop) error {
-	status := &p.stage.Status
-	shards, unmade, err := p.findShards(ctx)
-	if err != nil || p.stale || status.Phase.Ended() {
+// advanceShards adds up a long loop's shards, creates those that are due, and passes the run controls on to them.
+func (s *reconcileState) advanceShards(ctx context.Context, plan *loopPlan) error {
+	status := &s.stage.Status
+	shards, missingOffsets, err := s.findShards(ctx)
+	if err != nil {
 		return err
 	}
-	tally := &v1alpha1.LoopStatus{Total: status.Loop.Total, Parallelism: planned.Parallelism, Shards: status.Loop.Shards, ShardsSeen: status.Loop.ShardsSeen}
-	var (
-		running []*v1alpha1.Stage
-		wait    v1alpha1.State
-		aborted *v1alpha1.State
-	)
-	for _, shard := range shards {
-		counted, problem := loop.ShardCounts(shard)
-		loop.AddCounts(tally, &counted)
-		aborted = cmp.Or(aborted, problem)
-		if !shard.Status.Phase.Ended() {
-			running = append(running, shard)
-			wait = cmp.Or(wait, v1alpha1.State{Reason: shard.Status.Reason, Message: shard.Status.Message})
-		}
+	summary := s.sumShards(plan, shards)
+
+	controls := s.stage.Spec.RunControls
+	if s.cancel != nil || plan.ShouldCancelRest(status.Loop) {
+		controls.Cancel = max(controls.Cancel, v1alpha1.CancelStop)
 	}
-	status.Loop = tally
-	orders := p.stage.Spec.RunControls
-	if p.cancel != nil || planned.ShouldCancelRest(tally) {
-		orders.Cancel = max(orders.Cancel, v1alpha1.CancelStop)
+	isCancelled := controls.Cancel != ""
+	if len(summary.active) == 0 && (isCancelled || loop.CountEnded(status.Loop) == status.Loop.Total) {
+		s.cancel = cmp.Or(s.cancel, summary.aborted)
+		return s.finishShardedLoop(ctx, plan, shards)
 	}
+
+	wait := summary.wait
 	switch {
-	case len(running) == 0 && (orders.Cancel != "" || loop.CountEnded(tally) == tally.Total):
-		p.cancel = cmp.Or(p.cancel, aborted)
-		return p.concludeShards(ctx, planned, shards)
-	case orders.Cancel == "" && orders.Suspend:
+	case isCancelled:
+	case controls.Suspend:
 		wait = cmp.Or(wait, suspended)
-	case orders.Cancel == "":
-		heldBack := p.planShards(len(running) + len(unmade))
-		if heldBack {
+	default:
+		if heldBack := s.planMoreShards(len(summary.active) + len(missingOffsets)); heldBack {
 			wait = memory.WaitState
 		}
-		blocked, err := p.makeShards(ctx, unmade)
+		failure, err := s.createShards(ctx, missingOffsets)
 		if err != nil {
 			return err
 		}
-		wait = cmp.Or(blocked, wait)
+		if failure != nil {
+			wait = *failure
+		}
 	}
-	if status.State = loop.InProgressState(tally, wait); wait.Phase.Ended() {
-		attempt.Abort(&status.ExecutionStatus, wait, p.now)
+	status.State = loop.InProgressState(status.Loop, wait)
+	if wait.Phase.Ended() { // The API server has refused a shard for good.
+		attempt.Abort(&status.ExecutionStatus, wait, s.now)
 	}
-	return workload.ForEachInParallel(running, func(shard *v1alpha1.Stage) error {
-		return workload.PropagateRunControls(ctx, p.clients.Client, shard, shard.Spec.RunControls, orders)
+
+	return workload.ForEachInParallel(summary.active, func(shard *v1alpha1.Stage) error {
+		return workload.PropagateRunControls(ctx, s.clients.Client, shard, shard.Spec.RunControls, controls)
 	})
 }
 
-// planShards raises the number of shards that are due, given how many of them have not ended.
-// It reports whether that number is held back for want of memory.
-func (p *reconcileState) planShards(underway int) (heldBack bool) {
-	tally := p.stage.Status.Loop
-	wanted := int(loop.DesiredShards(tally) - tally.Shards)
-	room := max(p.memory.Pressure().MaxShards()-underway, 0)
-	tally.Shards += int32(min(wanted, room))
-	if wanted > room {
-		p.wakeAt = append(p.wakeAt, p.now.Add(memory.RecheckInterval))
-	}
-	return wanted > room
-}
-
-// concludeShards ends a long loop. The cache has only summaries of its shards, so it reads those whose items matter,
-// a few at a time. What it takes from them is kept for the next pass, in case this one has to wait for the gateway.
-func (p *reconcileState) concludeShards(ctx context.Context, planned *plannedLoop, shards []*v1alpha1.Stage) error {
-	const readAtOnce = 16
-	if planned.results == nil {
-		results := loop.NewResults(planned.wanted, planned.Policy, p.stage.Status.Loop)
-		for some := range slices.Chunk(shards, readAtOnce) {
-			records := make([][]v1alpha1.ItemStatus, len(some))
-			err := workload.ForEachInParallel(some, func(shard *v1alpha1.Stage) (err error) {
-				if results.NeedsShard(shard.Status.Loop) {
-					records[slices.Index(some, shard)], err = p.itemsOf(ctx, shard)
-				}
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			results.Add(slices.Concat(records...))
-		}
-		planned.results = results
-	}
-	p.conclude(planned, planned.results)
-	return nil
-}
-
-// itemsOf returns the records in a shard. If the shard is gone, that is an error here, and a later pass ends the loop.
-func (p *reconcileState) itemsOf(ctx context.Context, shard *v1alpha1.Stage) ([]v1alpha1.ItemStatus, error) {
-	var whole v1alpha1.Stage
-	if err := p.clients.Get(ctx, client.ObjectKeyFromObject(shard), &whole, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("reading the items of shard %s: %w", shard.Name, err)
-	}
-	return whole.Status.Items, nil
-}
-
-// findShards returns the shards in order, and the offsets of those that are yet to be made. It ends
-// the loop if one that it has seen is gone, since that one's items must not run again.
-func (p *reconcileState) findShards(ctx context.Context) (shards []*v1alpha1.Stage, unmade []int32, err error) {
+// findShards returns the loop's shards in order, and the offsets of those that are planned and do not exist yet. If a
+// shard that the loop has seen is gone, the loop ends, because that shard's items must not run again.
+func (s *reconcileState) findShards(ctx context.Context) (shards []*v1alpha1.Stage, missingOffsets []int32, err error) {
 	var children v1alpha1.StageList
-	if err := ownerindex.ListChildren(ctx, p.clients, p.stage, &children, summarycache.WithEvictedStages(p.stage.UID)); err != nil {
-		return nil, nil, err
+	err = ownerindex.ListChildren(ctx, s.clients, s.stage, &children, summarycache.WithEvictedStages(s.stage.UID))
+	if err != nil {
+		return nil, nil, fmt.Errorf("listing the loop's shards: %w", err)
 	}
 	byOffset := map[int32]*v1alpha1.Stage{}
 	for i := range children.Items {
-		if part := children.Items[i].Spec.Origin.Shard; part != nil {
-			byOffset[part.Offset] = &children.Items[i]
+		if itemRange := children.Items[i].Spec.Origin.Shard; itemRange != nil {
+			byOffset[itemRange.Offset] = &children.Items[i]
 		}
 	}
-	tally := p.stage.Status.Loop
-	for number := range tally.Shards {
+
+	loopStatus := s.stage.Status.Loop
+	for number := range loopStatus.Shards {
 		offset := number * loop.ShardSize
 		if shard := byOffset[offset]; shard != nil {
-			if shards = append(shards, shard); len(unmade) == 0 {
-				tally.ShardsSeen = max(tally.ShardsSeen, number+1)
+			shards = append(shards, shard)
+			// ShardsSeen counts the shards from the first up to the first gap.
+			if len(missingOffsets) == 0 {
+				loopStatus.ShardsSeen = max(loopStatus.ShardsSeen, number+1)
 			}
 			continue
 		}
-		var shard v1alpha1.Stage
-		err := p.clients.APIReader.Get(ctx, client.ObjectKey{Namespace: p.stage.Namespace, Name: names.Shard(p.stage.Name, p.stage.UID, offset)}, &shard)
-		if p.stale = metav1.IsControlledBy(&shard, p.stage); p.stale || client.IgnoreNotFound(err) != nil {
+		if err := s.confirmShardIsAbsent(ctx, offset); err != nil {
 			return nil, nil, err
 		}
-		if number < tally.ShardsSeen {
-			attempt.Abort(&p.stage.Status.ExecutionStatus, v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted,
-				Message: fmt.Sprintf("the shard with the items from %d was removed before the loop had ended", offset)}, p.now)
-			break
+		if number < loopStatus.ShardsSeen {
+			return nil, nil, permanent(v1alpha1.ReasonDeleted,
+				fmt.Sprintf("the shard with the items from %d was removed before the loop had ended", offset))
 		}
-		unmade = append(unmade, offset)
+		missingOffsets = append(missingOffsets, offset)
 	}
-	return shards, unmade, nil
+	return shards, missingOffsets, nil
 }
 
-// makeShards returns why a shard could not be made, if one could not.
-func (p *reconcileState) makeShards(ctx context.Context, offsets []int32) (v1alpha1.State, error) {
-	if len(offsets) == 0 {
-		return v1alpha1.State{}, nil
+// confirmShardIsAbsent returns requeue.ErrStale if the API server has a shard that the cache lacks.
+func (s *reconcileState) confirmShardIsAbsent(ctx context.Context, offset int32) error {
+	var shard v1alpha1.Stage
+	name := names.Shard(s.stage.Name, s.stage.UID, offset)
+	if err := s.clients.APIReader.Get(ctx, s.keyOf(name), &shard); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("checking whether shard %s exists: %w", name, err)
 	}
-	fresh, err := p.guard.IsLatest(ctx, p.stage)
-	if p.stale = !fresh; p.stale {
-		return v1alpha1.State{}, err
+	if metav1.IsControlledBy(&shard, s.stage) {
+		return requeue.ErrStale
 	}
-	for _, offset := range offsets {
-		shard := &v1alpha1.Stage{ObjectMeta: attempt.ChildObjectMeta(p.stage, names.Shard(p.stage.Name, p.stage.UID, offset))}
-		shard.Spec.Origin.PodGC = p.stage.Spec.Origin.PodGC
-		shareElsewhere(p.stage, shard)
-		shard.Spec.Origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, p.stage.Status.Loop.Total-offset)}
-		if state := p.clients.CreateStage(throttle.WithBulkPriority(ctx), p.guard, shard); state != nil {
-			p.wakeAt = append(p.wakeAt, p.now.Add(workload.CreateRetryDelay))
-			return *state, nil
+	return nil
+}
+
+// shardSummary is what a loop needs to know about its shards, besides their counts.
+type shardSummary struct {
+	// active holds the shards that have not ended.
+	active []*v1alpha1.Stage
+	// wait is the first wait that one of those reports.
+	wait v1alpha1.State
+	// aborted is the loop's state if a shard has ended without running all of its items, and otherwise nil.
+	aborted *v1alpha1.State
+}
+
+// sumShards replaces the counts in the loop's status with the sum of its shards' counts.
+func (s *reconcileState) sumShards(plan *loopPlan, shards []*v1alpha1.Stage) shardSummary {
+	previous := s.stage.Status.Loop
+	sum := &v1alpha1.LoopStatus{
+		Total:       previous.Total,
+		Parallelism: plan.Parallelism,
+		Shards:      previous.Shards,
+		ShardsSeen:  previous.ShardsSeen,
+	}
+	var summary shardSummary
+	for _, shard := range shards {
+		counts, aborted := loop.ShardCounts(shard)
+		loop.AddCounts(sum, &counts)
+		summary.aborted = cmp.Or(summary.aborted, aborted)
+		if !shard.Status.Phase.Ended() {
+			summary.active = append(summary.active, shard)
+			wait := v1alpha1.State{Reason: shard.Status.Reason, Message: shard.Status.Message}
+			summary.wait = cmp.Or(summary.wait, wait)
 		}
 	}
-	return v1alpha1.State{}, nil
+	s.stage.Status.Loop = sum
+	return summary
+}
+
+// planMoreShards raises the number of planned shards in the status, and reports whether a shortage of memory holds it
+// back. The next reconcile creates them. So the number is stored first, and no shard can run without the loop knowing.
+func (s *reconcileState) planMoreShards(unfinished int) (heldBack bool) {
+	loopStatus := s.stage.Status.Loop
+	needed := int(loop.DesiredShards(loopStatus) - loopStatus.Shards)
+	room := max(s.Memory.Pressure().MaxShards()-unfinished, 0)
+	loopStatus.Shards += int32(min(needed, room))
+	if needed <= room {
+		return false
+	}
+	s.wakeAt(s.now.Add(memory.RecheckInterval))
+	return true
+}
+
+// createShards creates the shards that start at some offsets. If the API server does not accept one, it returns the
+// state that the loop is then in.
+func (s *reconcileState) createShards(ctx context.Context, offsets []int32) (*v1alpha1.State, error) {
+	if len(offsets) == 0 {
+		return nil, nil
+	}
+	if err := s.ensureLatest(ctx); err != nil {
+		return nil, err
+	}
+	ctx = throttle.WithBulkPriority(ctx)
+	for _, offset := range offsets {
+		shard := newShard(s.stage, offset)
+		if failure := s.clients.CreateStage(ctx, s.Tracker, shard); failure != nil {
+			s.wakeAt(s.now.Add(workload.CreateRetryDelay))
+			return failure, nil
+		}
+		log.FromContext(ctx).V(2).Info("Created a shard", "object", shard.Name, "firstItem", offset)
+	}
+	return nil, nil
+}
+
+func newShard(loopStage *v1alpha1.Stage, offset int32) *v1alpha1.Stage {
+	name := names.Shard(loopStage.Name, loopStage.UID, offset)
+	shard := &v1alpha1.Stage{ObjectMeta: attempt.ChildObjectMeta(loopStage, name)}
+	origin := &shard.Spec.Origin
+	origin.Shard = &v1alpha1.Shard{Offset: offset, Count: min(loop.ShardSize, loopStage.Status.Loop.Total-offset)}
+	origin.PodGC = loopStage.Spec.Origin.PodGC
+
+	// A shard with remote pods gets what it needs to delete them, because its loop may be gone by then.
+	if slices.Contains(loopStage.Finalizers, v1alpha1.FinalizerRemotePods) {
+		inherited := loopStage.Spec.Origin.InheritedSettings.DeepCopy()
+		origin.Execution = inherited.Execution
+		origin.Root = inherited.Root
+		origin.RootUID = inherited.RootUID
+		origin.Held = inherited.Held
+		shard.Finalizers = append(shard.Finalizers, v1alpha1.FinalizerRemotePods)
+	}
+	return shard
+}
+
+// finishShardedLoop ends a long loop. The shards' results are kept in the plan, so that they are not read again if this
+// reconcile has to wait for the gateway.
+func (s *reconcileState) finishShardedLoop(ctx context.Context, plan *loopPlan, shards []*v1alpha1.Stage) error {
+	if plan.shardResults == nil {
+		results := loop.NewResults(plan.outputs, plan.Policy, s.stage.Status.Loop)
+		for chunk := range slices.Chunk(shards, maxShardsReadAtOnce) {
+			items, err := s.readShardItems(ctx, chunk, results)
+			if err != nil {
+				return err
+			}
+			results.Add(items)
+		}
+		plan.shardResults = results
+	}
+	return s.finishLoop(plan, plan.shardResults)
+}
+
+// readShardItems returns the items of those shards that the results need, in order. The cache has only a summary of a
+// finished shard, so each may take a request. A shard that is gone is an error here, and a later reconcile ends the
+// loop for it.
+func (s *reconcileState) readShardItems(
+	ctx context.Context, shards []*v1alpha1.Stage, results *loop.Results,
+) ([]v1alpha1.ItemStatus, error) {
+	itemsByShard := make([][]v1alpha1.ItemStatus, len(shards))
+	err := workload.ForEachInParallel(shards, func(summary *v1alpha1.Stage) error {
+		if !results.NeedsShard(summary.Status.Loop) {
+			return nil
+		}
+		var whole v1alpha1.Stage
+		if err := s.clients.Get(ctx, s.keyOf(summary.Name), &whole, client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("reading the items of shard %s: %w", summary.Name, err)
+		}
+		itemsByShard[slices.Index(shards, summary)] = whole.Status.Items
+		return nil
+	})
+	return slices.Concat(itemsByShard...), err
 }

@@ -1,96 +1,104 @@
 package workflow
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/types"
+	"gomodules.xyz/jsonpatch/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/requeue"
+	"windlass.dev/windlass/internal/workload"
 )
 
-// drain starts the runs of accepted deliveries whose turn has come, and deletes those of deliveries
-// that were never accepted.
-func (f *firing) drain(ctx context.Context) error {
-	var cached v1alpha1.WorkflowRunList
-	if err := ownerindex.ListChildren(ctx, f.client, f.workflow, &cached); err != nil || f.workflow.DeletionTimestamp != nil {
-		return err
-	}
-	f.sweep(ctx, &cached)
-	for i, status := range f.workflow.Status.Triggers {
+// For each webhook delivery, package webhook/receiver creates a run with the annotation `windlass.dev/queued`, which
+// keeps it from starting. It then accepts the delivery by adding the run to the trigger's queue in the Workflow's
+// status. This file takes runs off those queues.
+
+// releaseQueuedRuns lets the queued runs start whose turn has come.
+func (s *reconcileState) releaseQueuedRuns(ctx context.Context) error {
+	for i, status := range s.workflow.Status.Triggers {
 		if len(status.Queue) == 0 {
 			continue
 		}
-		// What a removed trigger had accepted still runs, under the most careful policy.
-		spec := cmp.Or(trigger.Find(f.workflow, status.Name), &v1alpha1.Trigger{Name: status.Name, Concurrency: v1alpha1.ConcurrencyQueue})
-		turn, err := f.turn(ctx, trigger.Input{Workflow: f.workflow, Trigger: spec, Runs: f.runsOf(spec, &cached), Now: f.clock.Now(), Limiter: f.limiter})
-		if err != nil || f.stale {
-			return err
+		spec := trigger.Find(s.workflow, status.Name)
+		if spec == nil {
+			// The trigger has been removed. The runs that it accepted still run, one at a time, which is the safest.
+			spec = &v1alpha1.Trigger{Name: status.Name, Concurrency: v1alpha1.ConcurrencyQueue}
 		}
-		f.workflow.Status.Triggers[i], f.turns = turn.Status, append(f.turns, turn)
+		input := s.newTriggerInput(spec)
+		decision, err := s.decideQueue(ctx, input)
+		if err != nil {
+			return fmt.Errorf("checking the queue of trigger %s: %w", status.Name, err)
+		}
+		for _, start := range decision.Starts {
+			if err := s.releaseRun(ctx, start); err != nil {
+				decision.RecordReleaseFailed(start, input.Now, err.Error())
+				break
+			}
+			decision.RecordReleased(start)
+		}
+		s.decisions = append(s.decisions, decision)
+		s.workflow.Status.Triggers[i] = decision.Status
 	}
 	return nil
 }
 
-// turn takes the cache's word only for doing nothing, as decide does.
-func (f *firing) turn(ctx context.Context, input trigger.Input) (_ *trigger.Decision, err error) {
-	turn := trigger.DecideQueue(input)
-	if len(turn.Starts) == 0 && len(turn.Status.Queue) == len(input.StoredStatus().Queue) {
-		return turn, nil
+// decideQueue trusts the cache only for a decision to do nothing, as decideSchedule does.
+func (s *reconcileState) decideQueue(ctx context.Context, input trigger.Input) (*trigger.Decision, error) {
+	decision := trigger.DecideQueue(input)
+	if len(decision.Starts) == 0 && len(decision.Status.Queue) == len(input.StoredStatus().Queue) {
+		return decision, nil
 	}
-	if input.Runs, err = f.liveRuns(ctx, input.Trigger); err != nil || f.stale {
+	liveRuns, err := s.listLiveRuns(ctx, input.Trigger.Name)
+	if err != nil {
 		return nil, err
 	}
-	turn = trigger.DecideQueue(input)
-	for _, start := range turn.Starts {
-		if err := f.letGo(ctx, start); err != nil {
-			turn.RecordReleaseFailed(start, input.Now, err.Error())
-			break
-		}
-		turn.RecordReleased(start)
-	}
-	return turn, nil
+	input.Runs = liveRuns
+	return trigger.DecideQueue(input), nil
 }
 
-func (f *firing) letGo(ctx context.Context, start trigger.Start) error {
-	for _, old := range start.Replaces {
-		if err := f.cancel(ctx, old); err != nil {
-			return fmt.Errorf("cancelling run %s: %w", old.Name, err)
-		}
-	}
-	patch := fmt.Appendf(nil, `[{"op":"remove","path":"/metadata/annotations/%s"}]`, strings.ReplaceAll(v1alpha1.AnnotationQueued, "/", "~1"))
-	return client.IgnoreNotFound(f.client.Patch(ctx, start.Run, client.RawPatch(types.JSONPatchType, patch)))
-}
-
-// sweep deletes the runs that a manager made and then failed to put in a queue.
-func (f *firing) sweep(ctx context.Context, cached *v1alpha1.WorkflowRunList) {
-	for i := range cached.Items {
-		run := &cached.Items[i]
-		at := trigger.UnacceptedRunExpiry(&f.workflow.Status, run)
-		if at.IsZero() {
-			continue
-		}
-		if now := f.clock.Now(); !at.After(now) {
-			if f.discard(ctx, run) == nil {
-				continue
-			}
-			at = now.Add(prunePause)
-		}
-		if f.sweepAt.IsZero() || at.Before(f.sweepAt) {
-			f.sweepAt = at
-		}
-	}
-}
-
-// discard deletes a stray. An old copy of either object could make an accepted run look like one.
-func (f *firing) discard(ctx context.Context, run *v1alpha1.WorkflowRun) error {
-	if fresh, err := f.guard.IsLatest(ctx, f.workflow); !fresh {
+// releaseRun cancels the runs that a queued one replaces, and removes the annotation that keeps it from starting. Its
+// errors go into the trigger's status.
+func (s *reconcileState) releaseRun(ctx context.Context, start trigger.Start) error {
+	if err := s.cancelReplacedRuns(ctx, start); err != nil {
 		return err
 	}
-	return client.IgnoreNotFound(f.client.Delete(ctx, run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion}))
+	run := start.Run
+	patch := workload.JSONPatch(jsonpatch.NewOperation("remove", annotationPath(v1alpha1.AnnotationQueued), nil))
+	if err := s.client.Patch(ctx, run, patch); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	log.FromContext(ctx).V(2).Info("Trigger released a run from its queue",
+		"run", run.Name, "trigger", run.Labels[v1alpha1.LabelTrigger])
+	return nil
+}
+
+// deleteUnacceptedRuns deletes the runs that the receiver created and then failed to add to a queue.
+func (s *reconcileState) deleteUnacceptedRuns(ctx context.Context) {
+	for i := range s.cachedRuns {
+		run := &s.cachedRuns[i]
+		expiry := trigger.UnacceptedRunExpiry(&s.workflow.Status, run)
+		if expiry.IsZero() {
+			continue
+		}
+		now := s.Clock.Now()
+		if expiry.After(now) {
+			s.wakeAt(expiry)
+			continue
+		}
+
+		// An outdated copy of the Workflow, or of the run, could make an accepted run look like one of these.
+		err := s.ensureLatest(ctx)
+		if err == nil {
+			err = s.deleteRun(ctx, run, "its delivery was never accepted")
+		}
+		if err != nil && !errors.Is(err, requeue.ErrStale) {
+			s.wakeAt(now.Add(deleteRetryDelay))
+		}
+	}
 }

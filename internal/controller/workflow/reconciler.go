@@ -1,104 +1,144 @@
-// Package workflow reconciles Workflows. It decides whether one can be run, and does what
-// package trigger decides for its triggers.
 package workflow
 
 import (
 	"context"
+	"fmt"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/gc"
-	gatewayclient "windlass.dev/windlass/internal/gateway/client"
+	"windlass.dev/windlass/internal/engine/trigger"
 	"windlass.dev/windlass/internal/kube/expectations"
-	"windlass.dev/windlass/internal/kube/scope"
-	"windlass.dev/windlass/internal/spec/compile"
-	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/requeue"
 )
 
-// +kubebuilder:rbac:groups=windlass.dev,resources=workflows,verbs=get;list;watch
-// +kubebuilder:rbac:groups=windlass.dev,resources=workflows/status,verbs=update
-
 type reconciler struct {
-	client   client.Client
-	live     client.Reader
-	clock    clock.PassiveClock
-	guard    *expectations.Tracker
-	recorder events.EventRecorder
-	plans    *compile.Cache
-	limiter  *expr.Limiter
-	ours     scope.Scope
-	gate     gc.HistoryGuard
+	Options
+	// client reads from the cache, and apiReader from the API server.
+	client    client.Client
+	apiReader client.Reader
+	// tracker reads and writes Workflows, and knows when the cache has an outdated one.
+	tracker      *expectations.Tracker
+	recorder     events.EventRecorder
+	historyGuard historyGuard
 }
 
-// Setup adds the Workflow reconciler. The cache has every instance's Workflows, since any run may use them.
-func Setup(ctx context.Context, mgr manager.Manager, ours scope.Scope, plans *compile.Cache, clock clock.PassiveClock, gateway gatewayclient.Endpoint, limiter *expr.Limiter) error {
-	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock,
-		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
-		recorder: mgr.GetEventRecorder("windlass.dev/workflow"),
-		plans:    plans,
-		limiter:  limiter,
-		ours:     ours,
-		gate:     gc.NewHistoryGuard(mgr, gateway),
-	}
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Workflow{}, usesIndex, used); err != nil {
-		return err
-	}
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, adopterIndex, adopterKeys); err != nil {
-		return err
-	}
-	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Workflow{}).WatchesRawSource(r.gate).
-		Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.users), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.WorkflowRun{}, handler.EnqueueRequestsFromMapFunc(adopter)).
-		Owns(&v1alpha1.WorkflowRun{}, builder.WithPredicates(matters)).Complete(r)
+// reconcileState is the working state of one reconcile of one Workflow.
+type reconcileState struct {
+	*reconciler
+	// workflow has the status that this reconcile is building.
+	workflow *v1alpha1.Workflow
+	// cachedRuns holds the runs that the Workflow owns. They share memory with the cache.
+	cachedRuns []v1alpha1.WorkflowRun
+	// decisions holds what package trigger has decided. Their events are emitted once the status is stored.
+	decisions []*trigger.Decision
+	// wakeTimes holds the times at which the Workflow needs another reconcile even if no event comes.
+	wakeTimes []time.Time
 }
 
+// Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var workflow v1alpha1.Workflow
-	if current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &workflow); !current || !r.ours.Contains(&workflow) {
-		return reconcile.Result{}, err
-	}
-	if written, err := r.recoverRuns(ctx, &workflow); written || err != nil {
-		return reconcile.Result{}, err
-	}
-	before := workflow.Status.DeepCopy()
-	ready, err := r.readiness(ctx, &workflow)
+	workflow := &v1alpha1.Workflow{}
+	isCurrent, err := r.tracker.GetCurrent(ctx, request.NamespacedName, workflow)
 	if err != nil {
-		return reconcile.Result{}, err
+		return reconcile.Result{}, fmt.Errorf("reading the Workflow: %w", err)
 	}
+	if !isCurrent || !r.Scope.Contains(workflow) {
+		return reconcile.Result{}, nil
+	}
+
+	s := &reconcileState{reconciler: r, workflow: workflow}
+	err = s.reconcile(ctx)
+	return requeue.Result(ctx, r.Clock, err, s.wakeTimes...)
+}
+
+func (s *reconcileState) reconcile(ctx context.Context) error {
+	workflow := s.workflow
+
+	// Fetch. The order matters: a run whose adoption reaches the cache just now must be in one of the two lists.
+	if err := s.adoptRestoredRuns(ctx); err != nil {
+		return err
+	}
+	var runs v1alpha1.WorkflowRunList
+	if err := ownerindex.ListChildren(ctx, s.client, workflow, &runs); err != nil {
+		return fmt.Errorf("listing the Workflow's runs: %w", err)
+	}
+	s.cachedRuns = runs.Items
+	if err := s.repairRestoredStatus(ctx); err != nil {
+		return err
+	}
+	storedStatus := workflow.Status.DeepCopy()
+
+	// Compute the condition Ready.
+	ready, err := s.readyCondition(ctx)
+	if err != nil {
+		return err
+	}
+	readyChanged := meta.SetStatusCondition(&workflow.Status.Conditions, ready)
 	workflow.Status.StageCount = int32(len(workflow.Spec.Stages) + len(workflow.Spec.Finally))
-	changed := meta.SetStatusCondition(&workflow.Status.Conditions, ready)
-	triggers := &firing{reconciler: r, workflow: &workflow}
-	if err := triggers.fire(ctx); err != nil || triggers.stale {
-		return reconcile.Result{}, err
-	}
-	if err := triggers.drain(ctx); err != nil || triggers.stale {
-		return reconcile.Result{}, err
-	}
-	if !equality.Semantic.DeepEqual(before, &workflow.Status) {
-		if written, err := r.guard.WriteStatus(ctx, &workflow); !written {
-			triggers.announceReplacements()
-			return reconcile.Result{}, err
+
+	// Act on the triggers.
+	triggersAreActive := workflow.DeletionTimestamp == nil && s.compilesAlone()
+	if triggersAreActive {
+		if err := s.startScheduledRuns(ctx); err != nil {
+			return err
 		}
 	}
-	if changed {
-		kind := corev1.EventTypeNormal
-		if ready.Status != metav1.ConditionTrue {
-			kind = corev1.EventTypeWarning
+	if workflow.DeletionTimestamp == nil {
+		s.deleteUnacceptedRuns(ctx)
+		if err := s.releaseQueuedRuns(ctx); err != nil {
+			return err
 		}
-		r.recorder.Eventf(&workflow, nil, kind, ready.Reason, "Compile", "%s", ready.Message)
 	}
-	return triggers.finish(ctx), nil
+
+	// Write the status.
+	if !equality.Semantic.DeepEqual(storedStatus, &workflow.Status) {
+		if err := s.writeStatus(ctx); err != nil {
+			s.emitReplacementEvents(ctx)
+			return err
+		}
+	}
+
+	// The rest is safe only with the status stored. It returns no error, because the backoff after an error would
+	// replace the wake-up for the next slot.
+	if readyChanged {
+		s.emitReadyEvent(ctx, ready)
+	}
+	for _, decision := range s.decisions {
+		s.emitTriggerEvents(ctx, decision.Status.Name, decision.Events)
+		s.wakeAt(decision.RequeueAt)
+	}
+	if triggersAreActive {
+		s.deleteOldRuns(ctx)
+	}
+	return nil
+}
+
+// writeStatus writes the Workflow's status. It returns requeue.ErrStale on a conflict.
+func (s *reconcileState) writeStatus(ctx context.Context) error {
+	if err := requeue.StaleUnless(s.tracker.WriteStatus(ctx, s.workflow)); err != nil {
+		return fmt.Errorf("writing the Workflow's status: %w", err)
+	}
+	log.FromContext(ctx).V(2).Info("Wrote the Workflow's status")
+	return nil
+}
+
+// ensureLatest returns requeue.ErrStale unless the Workflow is the latest version.
+func (s *reconcileState) ensureLatest(ctx context.Context) error {
+	if err := requeue.StaleUnless(s.tracker.IsLatest(ctx, s.workflow)); err != nil {
+		return fmt.Errorf("checking that the Workflow has not changed: %w", err)
+	}
+	return nil
+}
+
+// wakeAt asks for another reconcile at the given time. The zero time is ignored.
+func (s *reconcileState) wakeAt(at time.Time) {
+	s.wakeTimes = append(s.wakeTimes, at)
 }

@@ -13,58 +13,62 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/restore"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/requeue"
 )
 
-// adopterIndex finds the runs of triggers that lost their owner in a restore, by the name of their Workflow.
+// A restore from a backup gives every object a new UID, so the runs that triggers created lose their owner, and the
+// Workflow's status no longer fits them. This file repairs both.
+
+// adopterIndex is a cache index of the runs that have lost their owner, by the name of the Workflow to adopt them.
 const adopterIndex = "adopter"
 
-func adopterKeys(run client.Object) []string {
+func indexAdopter(run client.Object) []string {
 	if name := trigger.AdoptingWorkflow(run.(*v1alpha1.WorkflowRun)); name != "" {
 		return []string{name}
 	}
 	return nil
 }
 
-func adopter(_ context.Context, run client.Object) (requests []reconcile.Request) {
-	for _, name := range adopterKeys(run) {
-		key := client.ObjectKey{Namespace: run.GetNamespace(), Name: name}
-		requests = append(requests, reconcile.Request{NamespacedName: key})
+// findAdopter returns the Workflow that should adopt a run, if the run has lost its owner.
+func findAdopter(_ context.Context, run client.Object) []reconcile.Request {
+	name := trigger.AdoptingWorkflow(run.(*v1alpha1.WorkflowRun))
+	if name == "" {
+		return nil
 	}
-	return requests
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: run.GetNamespace(), Name: name}}}
 }
 
-// recoverRuns takes back a Workflow's restored runs, and mends the statuses of its triggers.
-// It reports whether it has written anything. A watch event then follows.
-func (r *reconciler) recoverRuns(ctx context.Context, workflow *v1alpha1.Workflow) (bool, error) {
-	if workflow.DeletionTimestamp != nil {
-		return false, nil
+// repairRestoredStatus makes the statuses of the triggers fit the adopted runs. If it writes anything, it returns a
+// wait, and the watch event for that write triggers the next reconcile.
+func (s *reconcileState) repairRestoredStatus(ctx context.Context) error {
+	if s.workflow.DeletionTimestamp != nil {
+		return nil
 	}
-	// The queue is mended only once the cache shows all runs as adopted, so that they keep their order.
-	if adopted, err := r.adopt(ctx, workflow); adopted || err != nil {
-		return adopted, err
+	statuses := trigger.RecoverStatuses(s.workflow, s.cachedRuns)
+	if equality.Semantic.DeepEqual(statuses, s.workflow.Status.Triggers) {
+		return nil
 	}
-	var runs v1alpha1.WorkflowRunList
-	if err := ownerindex.ListChildren(ctx, r.client, workflow, &runs); err != nil {
-		return false, fmt.Errorf("listing the runs of Workflow %s: %w", workflow.Name, err)
+	s.workflow.Status.Triggers = statuses
+	if err := s.writeStatus(ctx); err != nil {
+		return err
 	}
-	statuses := trigger.RecoverStatuses(workflow, runs.Items)
-	if equality.Semantic.DeepEqual(statuses, workflow.Status.Triggers) {
-		return false, nil
-	}
-	workflow.Status.Triggers = statuses
-	_, err := r.guard.WriteStatus(ctx, workflow)
-	return true, err
+	return requeue.OnEvent("the cache to show the repaired status")
 }
 
-func (r *reconciler) adopt(ctx context.Context, workflow *v1alpha1.Workflow) (adopted bool, err error) {
-	var runs v1alpha1.WorkflowRunList
-	ownerless := client.MatchingFields{adopterIndex: workflow.Name}
-	err = r.client.List(ctx, &runs, client.InNamespace(workflow.Namespace), ownerless)
-	if err != nil {
-		return false, fmt.Errorf("listing the restored runs of Workflow %s: %w", workflow.Name, err)
+// adoptRestoredRuns makes the Workflow the owner of its restored runs. If it adopts any, it returns a wait. The queues
+// are repaired only once the cache shows all runs as adopted, so that the runs keep their order.
+func (s *reconcileState) adoptRestoredRuns(ctx context.Context) error {
+	if s.workflow.DeletionTimestamp != nil {
+		return nil
 	}
-	owner := metav1.NewControllerRef(workflow, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflow))
+	var runs v1alpha1.WorkflowRunList
+	ownerless := client.MatchingFields{adopterIndex: s.workflow.Name}
+	if err := s.client.List(ctx, &runs, client.InNamespace(s.workflow.Namespace), ownerless); err != nil {
+		return fmt.Errorf("listing the Workflow's restored runs: %w", err)
+	}
+
+	adoptedAny := false
+	owner := metav1.NewControllerRef(s.workflow, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflow))
 	for i := range runs.Items {
 		run := &runs.Items[i]
 		changes := metav1.ObjectMeta{OwnerReferences: append(run.OwnerReferences, *owner)}
@@ -72,11 +76,15 @@ func (r *reconciler) adopt(ctx context.Context, workflow *v1alpha1.Workflow) (ad
 			changes.Annotations = map[string]string{v1alpha1.AnnotationQueued: string(v1alpha1.UnknownUID)}
 		}
 		// A run that cannot be adopted must not stop the Workflow's schedules. Its next event brings another try.
-		if _, err := restore.PatchMetadata(ctx, r.client, run, changes); err != nil {
+		if _, err := restore.PatchMetadata(ctx, s.client, run, changes); err != nil {
 			log.FromContext(ctx).Error(err, "Could not adopt a restored run", "run", run.Name)
 			continue
 		}
-		adopted = true
+		log.FromContext(ctx).V(2).Info("Adopted a restored run", "run", run.Name)
+		adoptedAny = true
 	}
-	return adopted, nil
+	if adoptedAny {
+		return requeue.OnEvent("the cache to show the adopted runs")
+	}
+	return nil
 }

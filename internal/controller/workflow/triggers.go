@@ -2,211 +2,125 @@ package workflow
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
+	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/kube/ownerindex"
-	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/workload"
 )
 
-// +kubebuilder:rbac:groups=windlass.dev,resources=workflows/finalizers,verbs=update
-// +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns,verbs=get;list;watch;create;patch;delete
+// This file has what schedules and queues share.
 
-// prunePause is the wait before an old run that could not be deleted is tried again.
-const prunePause = 5 * time.Second
-
-// matters spares a Workflow the progress reports of its runs.
-var matters = predicate.Funcs{UpdateFunc: func(update event.UpdateEvent) bool {
-	before, after := update.ObjectOld.(*v1alpha1.WorkflowRun), update.ObjectNew.(*v1alpha1.WorkflowRun)
-	return before.IsFinished() || after.IsFinished()
-}}
-
-// firing is one look at a Workflow's triggers.
-type firing struct {
-	*reconciler
-	workflow *v1alpha1.Workflow
-	// stale says that the Workflow has proved not to be the latest version.
-	stale bool
-	// decisions and runs are in the order of the triggers.
-	decisions []*trigger.Decision
-	runs      [][]*v1alpha1.WorkflowRun
-	// turns are the decisions on the queues, and sweepAt is when to look for strays again.
-	turns   []*trigger.Decision
-	sweepAt time.Time
+// newTriggerInput returns package trigger's input for one trigger, with the runs from the cache.
+func (s *reconcileState) newTriggerInput(spec *v1alpha1.Trigger) trigger.Input {
+	return trigger.Input{
+		Workflow: s.workflow,
+		Trigger:  spec,
+		Runs:     s.selectRuns(s.cachedRuns, spec.Name),
+		Now:      s.Clock.Now(),
+		Limiter:  s.Limiter,
+	}
 }
 
-// fire starts the runs that are due, and brings status.triggers up to date.
-func (f *firing) fire(ctx context.Context) error {
-	workflow := f.workflow
-	if plan, _ := f.plans.Workflow(compile.Definitions{Workflow: &workflow.Spec}, field.NewPath("spec")); plan == nil || workflow.DeletionTimestamp != nil {
-		return nil
-	}
-	var cached v1alpha1.WorkflowRunList
-	if err := ownerindex.ListChildren(ctx, f.client, workflow, &cached); err != nil {
-		return err
-	}
-	var statuses []v1alpha1.TriggerStatus
-	for i := range workflow.Spec.Triggers {
-		spec := &workflow.Spec.Triggers[i]
-		input := trigger.Input{Workflow: workflow, Trigger: spec, Runs: f.runsOf(spec, &cached), Now: f.clock.Now(), Limiter: f.limiter}
-		decision, err := f.decide(ctx, input)
-		if err != nil || f.stale {
-			return err
+// selectRuns returns those of some runs that one of the Workflow's triggers has created.
+func (s *reconcileState) selectRuns(runs []v1alpha1.WorkflowRun, triggerName string) []*v1alpha1.WorkflowRun {
+	var selected []*v1alpha1.WorkflowRun
+	for i := range runs {
+		run := &runs[i]
+		if run.Labels[v1alpha1.LabelTrigger] == triggerName && metav1.IsControlledBy(run, s.workflow) {
+			selected = append(selected, run)
 		}
-		for _, start := range decision.Starts {
-			if err := f.start(ctx, start); err != nil {
-				decision.RecordStartFailed(start, input.Now, err.Error())
-				break
-			}
-			decision.RecordStarted(start)
-		}
-		f.decisions, f.runs, statuses = append(f.decisions, decision), append(f.runs, input.Runs), append(statuses, decision.Status)
 	}
-	workflow.Status.Triggers = slices.Concat(statuses, trigger.RemovedTriggerStatuses(workflow))
-	for i := range workflow.Status.Triggers {
-		workflow.Status.Triggers[i].WorkflowUID = workflow.UID
+	return selected
+}
+
+// listLiveRuns reads a trigger's runs from the API server. It returns requeue.ErrStale if the Workflow has changed.
+func (s *reconcileState) listLiveRuns(ctx context.Context, triggerName string) ([]*v1alpha1.WorkflowRun, error) {
+	if err := s.ensureLatest(ctx); err != nil {
+		return nil, err
+	}
+	var runs v1alpha1.WorkflowRunList
+	ofTrigger := client.MatchingLabels(trigger.RunLabels(s.workflow, triggerName))
+	if err := s.apiReader.List(ctx, &runs, client.InNamespace(s.workflow.Namespace), ofTrigger); err != nil {
+		return nil, fmt.Errorf("listing the trigger's runs: %w", err)
+	}
+	return s.selectRuns(runs.Items, triggerName), nil
+}
+
+// cancelReplacedRuns cancels the runs that must make way for a new one under `concurrency: Replace`.
+func (s *reconcileState) cancelReplacedRuns(ctx context.Context, start trigger.Start) error {
+	for _, old := range start.Replaces {
+		// The test keeps this Stop from weakening a Terminate that someone has set in the meantime.
+		operations := []jsonpatch.Operation{
+			jsonpatch.NewOperation("test", "/metadata/generation", old.Generation),
+			jsonpatch.NewOperation("add", "/spec/cancel", v1alpha1.CancelStop),
+		}
+		// The annotation lets the cancelled run say in its message what cancelled it.
+		operations = append(operations,
+			addAnnotation(old, v1alpha1.AnnotationReplacedBy, trigger.ReplacedByAnnotation(old, start.Run.Name))...)
+
+		if err := s.client.Patch(ctx, old, workload.JSONPatch(operations...)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("cancelling run %s: %w", old.Name, err)
+		}
+		log.FromContext(ctx).V(2).Info("Trigger cancelled a run to replace it",
+			"run", old.Name, "trigger", old.Labels[v1alpha1.LabelTrigger], "replacedBy", start.Run.Name)
 	}
 	return nil
 }
 
-func (f *firing) runsOf(spec *v1alpha1.Trigger, list *v1alpha1.WorkflowRunList) (runs []*v1alpha1.WorkflowRun) {
-	for i := range list.Items {
-		if run := &list.Items[i]; run.Labels[v1alpha1.LabelTrigger] == spec.Name && metav1.IsControlledBy(run, f.workflow) {
-			runs = append(runs, run)
-		}
+// addAnnotation returns the JSON patch operations that add an annotation to a run, and leave its other ones alone.
+func addAnnotation(run *v1alpha1.WorkflowRun, key, value string) []jsonpatch.Operation {
+	if len(run.Annotations) > 0 {
+		return []jsonpatch.Operation{jsonpatch.NewOperation("add", annotationPath(key), value)}
 	}
-	return runs
+	// A patch cannot add to a map that is absent. The test fails if someone else has added the map in the meantime.
+	return []jsonpatch.Operation{
+		jsonpatch.NewOperation("test", "/metadata/annotations", json.RawMessage("null")),
+		jsonpatch.NewOperation("add", "/metadata/annotations", map[string]string{key: value}),
+	}
 }
 
-// decide takes the cache's word only for doing nothing. It may lack a run that was just made, or show
-// a slot as open whose run has come and gone.
-func (f *firing) decide(ctx context.Context, input trigger.Input) (*trigger.Decision, error) {
-	decision, err := trigger.Decide(input)
-	if err != nil || len(decision.Starts)+len(decision.Events) == 0 {
-		return decision, err
-	}
-	if input.Runs, err = f.liveRuns(ctx, input.Trigger); err != nil || f.stale {
-		return nil, err
-	}
-	return trigger.Decide(input)
+// annotationPath returns the JSON pointer to an annotation. In a pointer, "~1" stands for a slash.
+func annotationPath(key string) string {
+	return "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1")
 }
 
-// liveRuns asks the API server for a trigger's runs, unless the Workflow proves to be stale.
-func (f *firing) liveRuns(ctx context.Context, spec *v1alpha1.Trigger) ([]*v1alpha1.WorkflowRun, error) {
-	fresh, err := f.guard.IsLatest(ctx, f.workflow)
-	if f.stale = !fresh; f.stale {
-		return nil, err
-	}
-	var live v1alpha1.WorkflowRunList
-	err = f.live.List(ctx, &live, client.InNamespace(f.workflow.Namespace), client.MatchingLabels(trigger.RunLabels(f.workflow, spec.Name)))
-	return f.runsOf(spec, &live), err
-}
-
-func (f *firing) start(ctx context.Context, start trigger.Start) error {
-	for _, old := range start.Replaces {
-		if err := f.cancel(ctx, old); err != nil {
-			return fmt.Errorf("cancelling run %s: %w", old.Name, err)
-		}
-	}
-	err := f.client.Create(ctx, start.Run)
-	if !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-	var existing v1alpha1.WorkflowRun
-	if err = f.live.Get(ctx, client.ObjectKeyFromObject(start.Run), &existing); err == nil && !metav1.IsControlledBy(&existing, f.workflow) {
-		return fmt.Errorf("the name %s is taken by a run of another owner", existing.Name)
-	}
-	return err
-}
-
-// cancel uses a JSON patch, which does not re-encode the params. The test of the generation keeps it
-// from weakening a Terminate that has come meanwhile.
-func (f *firing) cancel(ctx context.Context, run *v1alpha1.WorkflowRun) error {
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/generation","value":%d},{"op":"add","path":"/spec/cancel","value":%q}]`,
-		run.Generation, v1alpha1.CancelStop)
-	return client.IgnoreNotFound(f.client.Patch(ctx, run, client.RawPatch(types.JSONPatchType, patch)))
-}
-
-// maxHeld is how many of a trigger's old runs wait for history at a time.
-const maxHeld = 16
-
-// finish does what must wait until the status is stored, and says when to look again. It returns no
-// error, whose backoff would take the place of the wake-up for the next slot.
-func (f *firing) finish(ctx context.Context) reconcile.Result {
-	var waits []time.Duration
-	if !f.sweepAt.IsZero() {
-		waits = append(waits, max(f.sweepAt.Sub(f.clock.Now()), time.Millisecond))
-	}
-	for _, decision := range slices.Concat(f.decisions, f.turns) {
-		f.announce(decision)
-		if !decision.RequeueAt.IsZero() {
-			waits = append(waits, max(decision.RequeueAt.Sub(f.clock.Now()), time.Millisecond))
-		}
-	}
-	for i := range f.decisions {
-		held := 0
-		limits := f.workflow.Spec.Triggers[i].History
-		for _, run := range trigger.RunsOverHistoryLimits(limits, &f.workflow.Status, f.runs[i], f.clock.Now()) {
-			if passes, pause := f.gate.MayDelete(ctx, f.workflow, run); !passes {
-				if pause > 0 {
-					waits = append(waits, pause)
-				}
-				// Each run that is asked about wakes the Workflow, and an outage may hold thousands.
-				if held++; held == maxHeld {
-					break
-				}
-				continue
-			}
-			// After a conflict the run may have been rerun, and its event brings another look.
-			err := f.client.Delete(ctx, run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion})
-			if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-				log.FromContext(ctx).Error(err, "Could not delete an old run", "run", run.Name)
-				waits = append(waits, prunePause)
-			}
-		}
-	}
-	if len(waits) == 0 {
-		return reconcile.Result{}
-	}
-	return reconcile.Result{RequeueAfter: slices.Min(waits)}
-}
-
-// announceReplacements is for a pass whose status could not be stored. The next pass makes its other notes
-// again, but it finds the replaced runs cancelled already.
-func (f *firing) announceReplacements() {
-	for _, decision := range slices.Concat(f.decisions, f.turns) {
-		decision.Events = slices.DeleteFunc(decision.Events, func(note trigger.Event) bool {
-			return note.Reason != v1alpha1.ReasonRunReplaced
+// emitReplacementEvents is for a reconcile whose status could not be written. The next reconcile works out its other
+// events again, but finds the replaced runs cancelled already, so the events about those would be lost.
+func (s *reconcileState) emitReplacementEvents(ctx context.Context) {
+	for _, decision := range s.decisions {
+		replacements := slices.DeleteFunc(decision.Events, func(event trigger.Event) bool {
+			return event.Reason != v1alpha1.ReasonRunReplaced
 		})
-		f.announce(decision)
+		s.emitTriggerEvents(ctx, decision.Status.Name, replacements)
 	}
 }
 
-func (f *firing) announce(decision *trigger.Decision) {
-	for _, note := range decision.Events {
-		kind, related := corev1.EventTypeNormal, runtime.Object(nil)
-		if note.Warning {
-			kind = corev1.EventTypeWarning
+// emitTriggerEvents records and logs what a trigger has done, such as starting a run or skipping a slot.
+func (s *reconcileState) emitTriggerEvents(ctx context.Context, triggerName string, triggerEvents []trigger.Event) {
+	for _, event := range triggerEvents {
+		eventType := corev1.EventTypeNormal
+		if event.Warning {
+			eventType = corev1.EventTypeWarning
 		}
-		if note.Run != nil {
-			related = note.Run
+		logger := log.FromContext(ctx).V(2)
+		var related runtime.Object
+		if event.Run != nil {
+			related = event.Run
+			logger = logger.WithValues("run", event.Run.Name)
 		}
 		// The recorder merges events that differ only in their message, so the action names the trigger.
-		f.recorder.Eventf(f.workflow, related, kind, note.Reason, "Trigger/"+decision.Status.Name, "%s", note.Message)
+		s.recorder.Eventf(s.workflow, related, eventType, event.Reason, "Trigger/"+triggerName, "%s", event.Message)
+		logger.Info("Trigger event", "trigger", triggerName, "reason", event.Reason, "message", event.Message)
 	}
 }

@@ -3,6 +3,8 @@ package workflowrun
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,105 +12,173 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/controller/restore"
+	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/engine/semaphore"
 	"windlass.dev/windlass/internal/engine/trigger"
+	"windlass.dev/windlass/internal/kube/requeue"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/locks"
+	"windlass.dev/windlass/internal/workload"
 )
 
-// begin starts a round once it has its locks and claims, and stores that before any stage starts.
-func (p *reconcileState) begin(ctx context.Context, in *dag.Input) (begun bool, err error) {
-	status := &p.run.Status
-	dag.Summarize(status, dag.PendingStages(in.Plan))
-	if p.run == p.root {
-		status.Params = in.RecordedParams()
+// begin starts a round. It returns nil once the run has its locks and its volume claims, and is stored as Running.
+// No Stage is created before that.
+func (s *reconcileState) begin(ctx context.Context, input *dag.Input) error {
+	status := &s.run.Status
+	s.interruptIfOnlyFinally()
+	dag.Summarize(status, dag.PendingStages(input.Plan))
+	if isRoot(s.run) {
+		status.Params = input.RecordedParams()
 	}
-	vars, invalid := in.Vars()
-	timeout, badTimeout := vars.RenderTimeout(in.Plan.Timeout, 0)
-	if p.run == p.root && invalid == nil {
-		status.Frozen.TTL, invalid = in.TTL(vars)
+	vars, timeout, err := s.renderSettings(input)
+	if err != nil {
+		return permanent(v1alpha1.ReasonExpression, err)
 	}
-	if invalid = errors.Join(invalid, badTimeout); invalid != nil {
-		p.abort(v1alpha1.ReasonExpression, invalid)
-		return false, nil // the status reports it
+
+	if err := s.checkMayBegin(ctx); err != nil {
+		return err
 	}
-	if granted, err := p.acquire(ctx, in, vars); !granted {
-		return false, err
+	if err := s.acquireLocks(ctx, input, vars); err != nil {
+		return err
 	}
-	if err := p.resume(ctx, in); err != nil {
-		return false, err
+	if err := s.resumePreviousRun(ctx, input); err != nil {
+		return err
 	}
-	if provided, err := p.provide(ctx, in, vars); !provided {
-		return false, err
+	if err := s.createClaims(ctx, input, vars); err != nil {
+		return err
 	}
-	if err := p.adoptClaims(ctx); err != nil {
-		return false, err
+	if err := s.adoptKeptClaims(ctx); err != nil {
+		return err
 	}
-	if p.waits() {
-		return false, nil
+	if err := s.pendingValue(); err != nil {
+		return err
 	}
-	if marked, err := p.mark(ctx); !marked {
-		return false, err
+	if err := s.markAsStarted(ctx); err != nil {
+		return err
 	}
-	status.StartedAt, status.State = &metav1.Time{Time: p.now}, v1alpha1.State{Phase: v1alpha1.PhaseRunning}
-	if status.Round.BeganAt = stamp(p.now); timeout > 0 {
-		status.Round.Deadline = stamp(status.Round.BeganAt.Add(timeout))
+
+	status.State = v1alpha1.State{Phase: v1alpha1.PhaseRunning}
+	status.StartedAt = &metav1.Time{Time: s.now}
+	status.Round.BeganAt = microTime(s.now)
+	if timeout > 0 {
+		status.Round.Deadline = microTime(status.Round.BeganAt.Add(timeout))
 	}
-	if err := p.record(ctx); err != nil || p.stale {
-		return false, err
+	if err := s.writeStatus(ctx); err != nil {
+		return err
 	}
-	if p.run == p.root {
-		p.recorder.Eventf(p.run, nil, corev1.EventTypeNormal, "Started", "Start", "the run has started")
+	if isRoot(s.run) {
+		s.recorder.Eventf(s.run, nil, corev1.EventTypeNormal, "Started", "Start", "the run has started")
 	}
-	return true, nil
+	return nil
 }
 
-// acquire reports whether the run may begin: it is neither queued nor suspended, and has its locks and its slot.
-func (p *reconcileState) acquire(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
-	round, key := &p.run.Status.Round, client.ObjectKeyFromObject(p.run)
-	if trigger.IsQueued(p.run) {
-		p.postpone(v1alpha1.State{Reason: v1alpha1.ReasonQueued, Message: "waiting for its turn in the queue of trigger " + p.run.Labels[v1alpha1.LabelTrigger]})
-		return false, nil
+// renderSettings returns the variables for the run's own settings, and its `timeout`. It also freezes the `ttl` of a
+// root run.
+func (s *reconcileState) renderSettings(input *dag.Input) (expr.Vars, time.Duration, error) {
+	vars, err := input.Vars()
+	timeout, timeoutErr := vars.RenderTimeout(input.Plan.Timeout, 0)
+	if err == nil && isRoot(s.run) {
+		s.run.Status.Frozen.TTL, err = input.TTL(vars)
 	}
-	if p.run.Spec.Suspend && p.run.Spec.Cancel == "" {
-		p.postpone(dag.Suspended)
-		return false, p.desk.Release(ctx, v1alpha1.KindWorkflowRun, key)
+	return vars, timeout, errors.Join(err, timeoutErr)
+}
+
+// checkMayBegin returns a *notReadyError while the run is in its trigger's queue, or is suspended.
+func (s *reconcileState) checkMayBegin(ctx context.Context) error {
+	if trigger.IsQueued(s.run) {
+		triggerName := s.run.Labels[v1alpha1.LabelTrigger]
+		return notReady(v1alpha1.ReasonQueued, "waiting for its turn in the queue of trigger "+triggerName)
 	}
-	slots := p.slots()
-	if len(in.Plan.Locks) == 0 && slots == nil {
-		return true, nil
+	if s.run.Spec.Suspend && s.run.Spec.Cancel == "" {
+		return s.releaseLocksAndReturn(ctx, notReady(dag.Suspended.Reason, dag.Suspended.Message))
 	}
+	return nil
+}
+
+// acquireLocks asks the lock manager for the workflow's `locks`, and for a place among the namespace's active runs.
+// It returns nil once they are all granted. Until then, the lock manager requeues the run when that may have changed.
+func (s *reconcileState) acquireLocks(ctx context.Context, input *dag.Input, vars expr.Vars) error {
+	admissionPermits := s.admissionPermits()
+	if len(input.Plan.Locks) == 0 && len(admissionPermits) == 0 {
+		return nil
+	}
+	round := &s.run.Status.Round
 	if round.QueuedAt == nil {
-		round.QueuedAt = stamp(p.now)
+		round.QueuedAt = microTime(s.now)
 	}
-	configMaps := lockmanager.NewConfigMapReader(ctx, p.clients.APIReader, p.run.Namespace)
-	needs, invalid := locks.Render(in.Plan.Locks, vars, in.Inherited.Held, configMaps.Lookup)
+
+	// The limit of a lock can come from a ConfigMap.
+	configMaps := lockmanager.NewConfigMapReader(ctx, s.clients.APIReader, s.run.Namespace)
+	permits, err := locks.Render(input.Plan.Locks, vars, input.Inherited.Held, configMaps.Lookup)
 	if configMaps.Err != nil {
-		return false, configMaps.Err
+		return fmt.Errorf("reading the limit of a lock: %w", configMaps.Err)
 	}
-	if missing, ok := errors.AsType[*locks.MissingKeyError](invalid); ok {
-		p.awaitConfigMap(missing, round.QueuedAt.Time)
-	} else if invalid != nil {
-		p.abort(v1alpha1.ReasonExpression, invalid)
+	if missing, ok := errors.AsType[*locks.MissingKeyError](err); ok {
+		return s.releaseLocksAndReturn(ctx, s.waitForConfigMap(missing, round.QueuedAt.Time))
 	}
-	if invalid != nil {
-		return false, p.desk.Release(ctx, v1alpha1.KindWorkflowRun, key)
+	if err != nil {
+		return s.releaseLocksAndReturn(ctx, permanent(v1alpha1.ReasonExpression, err))
 	}
-	needs = append(needs, slots...)
-	claim := semaphore.Request{HeldPermits: lockmanager.RunPermits(p.run, needs), Ancestors: locks.Holders(in.Inherited.Held), Priority: in.Inherited.Priority, Since: round.QueuedAt.Time}
-	answers, err := p.desk.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []semaphore.Request{claim})
-	switch answer := answers[claim.Holder]; {
-	case answer.Granted:
-		round.Holds = locks.GrantedPermits(needs)
-		return true, nil
-	case answer.Deadlock != nil:
-		p.run.Status.State = lockmanager.WaitState(answer)
-	default:
-		p.postpone(lockmanager.WaitState(answer))
-		if configMaps.WasUsed() || p.run.Status.Reason == v1alpha1.ReasonManagerMemory {
-			p.wakeAt = append(p.wakeAt, p.now.Add(locks.RecheckInterval))
+	permits = append(permits, admissionPermits...)
+
+	request := semaphore.Request{
+		HeldPermits: lockmanager.RunPermits(s.run, permits),
+		Ancestors:   locks.Holders(input.Inherited.Held),
+		Priority:    input.Inherited.Priority,
+		Since:       round.QueuedAt.Time,
+	}
+	key := client.ObjectKeyFromObject(s.run)
+	results, err := s.Locks.Sync(ctx, v1alpha1.KindWorkflowRun, key, nil, []semaphore.Request{request})
+	if err != nil {
+		return fmt.Errorf("requesting the run's locks: %w", err)
+	}
+	result := results[request.Holder]
+	if result.Granted {
+		round.Holds = locks.GrantedPermits(permits)
+		return nil
+	}
+
+	wait := lockmanager.WaitState(result)
+	if result.Deadlock != nil {
+		return permanent(wait.Reason, errors.New(wait.Message))
+	}
+	// No event tells of an edited ConfigMap, or of memory that has become free.
+	if configMaps.WasUsed() || wait.Reason == v1alpha1.ReasonManagerMemory {
+		s.wakeAt(s.now.Add(locks.RecheckInterval))
+	}
+	return notReady(wait.Reason, wait.Message)
+}
+
+// releaseLocksAndReturn is for a run that cannot begin for some reason. It gives up the run's locks, and its places in
+// their queues, so that other runs can have them meanwhile. It then returns that reason.
+func (s *reconcileState) releaseLocksAndReturn(ctx context.Context, reason error) error {
+	if err := s.Locks.Release(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(s.run)); err != nil {
+		return fmt.Errorf("releasing the run's locks: %w", err)
+	}
+	return reason
+}
+
+// markAsStarted records in a root run's annotations that it has started. A backup keeps the metadata and loses the
+// status, so without this a restored run would look new, and would run a second time.
+func (s *reconcileState) markAsStarted(ctx context.Context) error {
+	startedAs, _ := v1alpha1.StartedAs(s.run)
+	if !isRoot(s.run) || startedAs == s.run.UID {
+		return nil
+	}
+	// The same patch adds the finalizer for history, which saves a request.
+	changes := metav1.ObjectMeta{Annotations: backup.RunAnnotations(s.run), Finalizers: s.desiredFinalizers()}
+	patched, err := restore.PatchMetadata(ctx, s.clients.Client, s.run, changes)
+	if err != nil {
+		if refusal, isFinal := workload.ClassifyCreateError(err); isFinal {
+			return permanent(refusal.Reason, errors.New("recording its start in an annotation: "+refusal.Message))
 		}
+		return fmt.Errorf("marking the run as started: %w", err)
 	}
-	return false, err
+	if !patched {
+		return requeue.ErrStale
+	}
+	s.run.Finalizers = changes.Finalizers
+	return nil
 }

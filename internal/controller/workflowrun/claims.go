@@ -3,13 +3,12 @@ package workflowrun
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/dag"
@@ -18,95 +17,107 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;create;patch;delete
 
-// provide reports whether a round has its volumes, and makes its claims. A run that waits for one
-// gives up its locks meanwhile, or it could hold up the run whose end would make room.
-func (p *reconcileState) provide(ctx context.Context, in *dag.Input, vars expr.Vars) (bool, error) {
-	claims, invalid := p.claims(in, vars)
-	if invalid != nil {
-		p.abort(v1alpha1.ReasonExpression, invalid)
-		return false, nil // the status reports it
+// createClaims creates the PersistentVolumeClaims for the workflow's `volumeClaims`.
+func (s *reconcileState) createClaims(ctx context.Context, input *dag.Input, vars expr.Vars) error {
+	claims, err := s.renderNewClaims(input, vars)
+	if err != nil {
+		return permanent(v1alpha1.ReasonExpression, err)
+	}
+	// The volumes are rendered here only to find a mistake in them before the round begins.
+	if _, err := input.Volumes(s.run); err != nil {
+		return permanent(v1alpha1.ReasonExpression, err)
 	}
 	if len(claims) == 0 {
-		return true, nil
-	}
-	fresh, err := p.guard.IsLatest(ctx, p.run)
-	if p.stale = !fresh; p.stale {
-		return false, err
-	}
-	for _, claim := range claims {
-		err := p.makeClaim(ctx, claim)
-		if err == nil {
-			continue
-		}
-		p.refused("volume claim "+claim.Labels[v1alpha1.LabelClaim], err)
-		p.run.Status.Round.Holds = nil
-		return false, p.desk.Release(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(p.run))
-	}
-	return true, nil
-}
-
-// claims returns those that the round does not keep from an earlier one, if all of its volumes can be rendered.
-func (p *reconcileState) claims(in *dag.Input, vars expr.Vars) (claims []*corev1.PersistentVolumeClaim, err error) {
-	for i, declared := range in.Plan.Claims {
-		if p.run.Status.Round.Claims[declared.Name] != "" {
-			continue
-		}
-		claim := &corev1.PersistentVolumeClaim{ObjectMeta: p.childMeta(dag.ClaimName(p.run, declared.Name))}
-		if claim.Spec, err = in.ClaimSpec(i, vars); err != nil {
-			return nil, err
-		}
-		claim.Labels[v1alpha1.LabelClaim] = declared.Name
-		claim.Annotations = map[string]string{v1alpha1.AnnotationRetain: string(cmp.Or(declared.Retain, v1alpha1.RetainNever))}
-		claims = append(claims, claim)
-	}
-	_, err = in.Volumes(p.run)
-	return claims, err
-}
-
-// makeClaim looks first, because a full quota refuses even a claim that exists.
-func (p *reconcileState) makeClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
-	var existing corev1.PersistentVolumeClaim
-	if err := p.clients.APIReader.Get(ctx, client.ObjectKeyFromObject(claim), &existing); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	if metav1.IsControlledBy(&existing, p.run) {
 		return nil
 	}
-	return p.clients.Client.Create(ctx, claim)
+
+	if err := s.ensureLatest(ctx); err != nil {
+		return err
+	}
+	for _, claim := range claims {
+		if err := s.createClaim(ctx, claim); err != nil {
+			// If this run kept its locks while it waits for quota, it could block the run whose end would free some.
+			s.run.Status.Round.Holds = nil
+			what := "volume claim " + claim.Labels[v1alpha1.LabelClaim]
+			return s.releaseLocksAndReturn(ctx, s.explainFailedCreate(what, err))
+		}
+	}
+	return nil
 }
 
-// claimsLeft returns the claims of a finished run that another round can go on with. One that is not
-// retained counts as gone even if it is still there, so that a rerun does not race its deletion.
-func (p *reconcileState) claimsLeft(ctx context.Context, finished *v1alpha1.WorkflowRun, in *dag.Input) (map[string]string, error) {
-	left := map[string]string{}
-	for _, declared := range in.Plan.Claims {
+// renderNewClaims returns the claims that the round needs and does not keep from an earlier round.
+func (s *reconcileState) renderNewClaims(input *dag.Input, vars expr.Vars) ([]*corev1.PersistentVolumeClaim, error) {
+	var claims []*corev1.PersistentVolumeClaim
+	for i, declared := range input.Plan.Claims {
+		if s.run.Status.Round.Claims[declared.Name] != "" {
+			continue
+		}
+		spec, err := input.ClaimSpec(i, vars)
+		if err != nil {
+			return nil, err
+		}
+		meta := s.childMeta(dag.ClaimName(s.run, declared.Name))
+		meta.Labels[v1alpha1.LabelClaim] = declared.Name
+		meta.Annotations = map[string]string{
+			v1alpha1.AnnotationRetain: string(cmp.Or(declared.Retain, v1alpha1.RetainNever)),
+		}
+		claims = append(claims, &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: spec})
+	}
+	return claims, nil
+}
+
+// createClaim creates a claim unless the run has it already. It looks first, because a full quota refuses a create
+// even if the claim exists. Its error is not wrapped, because it goes into the run's message.
+func (s *reconcileState) createClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	var existing corev1.PersistentVolumeClaim
+	if err := s.clients.APIReader.Get(ctx, s.keyOf(claim.Name), &existing); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if metav1.IsControlledBy(&existing, s.run) {
+		return nil
+	}
+	if err := s.clients.Create(ctx, claim); err != nil {
+		return err
+	}
+	log.FromContext(ctx).V(2).Info("Created a volume claim", "claim", claim.Name)
+	return nil
+}
+
+// findKeptClaims returns the claims of a finished run that the next round can go on using, by their declared names.
+// A claim that `retain` does not keep counts as gone even if it still exists, so that a rerun does not race with its
+// deletion.
+func (s *reconcileState) findKeptClaims(
+	ctx context.Context, finished *v1alpha1.WorkflowRun, input *dag.Input,
+) (map[string]string, error) {
+	kept := map[string]string{}
+	for _, declared := range input.Plan.Claims {
 		if !declared.Retain.Keeps(finished.Status.Phase) {
 			continue
 		}
 		var claim corev1.PersistentVolumeClaim
-		err := p.clients.APIReader.Get(ctx, client.ObjectKey{Namespace: finished.Namespace, Name: dag.ClaimName(finished, declared.Name)}, &claim)
+		err := s.clients.APIReader.Get(ctx, s.keyOf(dag.ClaimName(finished, declared.Name)), &claim)
 		if client.IgnoreNotFound(err) != nil {
-			return nil, err
+			return nil, fmt.Errorf("reading volume claim %s of the previous round: %w", declared.Name, err)
 		}
 		if err == nil && claim.DeletionTimestamp == nil {
-			left[declared.Name] = claim.Name
+			kept[declared.Name] = claim.Name
 		}
 	}
-	return left, nil
+	return kept, nil
 }
 
-// adoptClaims makes a nested run the owner of the claims that it keeps from the run that it reruns,
-// so that its own outcome decides whether they stay.
-func (p *reconcileState) adoptClaims(ctx context.Context) error {
-	if p.run.Spec.Nesting == nil {
+// adoptKeptClaims makes a nested run the owner of the claims that it keeps from the run that it reruns. Whether they
+// are retained then depends on this run's outcome.
+func (s *reconcileState) adoptKeptClaims(ctx context.Context) error {
+	if s.run.Spec.Nesting == nil {
 		return nil
 	}
-	owners, _ := json.Marshal(p.childMeta("").OwnerReferences) // strings always encode
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"ownerReferences":%s}}`, owners))
-	for _, name := range p.run.Status.Round.Claims {
-		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: p.run.Namespace, Name: name}}
-		if err := p.clients.Patch(ctx, claim, patch); client.IgnoreNotFound(err) != nil {
-			return err
+	for _, name := range s.run.Status.Round.Claims {
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: s.run.Namespace, Name: name}}
+		patch := client.MergeFrom(claim.DeepCopy())
+		claim.OwnerReferences = ownedBy(s.run)
+		if err := s.clients.Patch(ctx, claim, patch); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("adopting volume claim %s: %w", name, err)
 		}
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/lockmanager"
@@ -25,209 +23,233 @@ import (
 )
 
 const (
-	// patience is how long a run waits for a Workflow or a ConfigMap that it names.
-	patience = 5 * time.Minute
-	// maxInStatus is the size of the largest definitions that are frozen in the run's own status.
-	maxInStatus = 8 << 10
-	maxLookups  = 128 << 10
-
-	unfrozenIndex = "unfrozen"
+	// missingObjectTimeout is how long a run waits for a Workflow or a ConfigMap that it needs.
+	missingObjectTimeout = 5 * time.Minute
+	// minConfigMapRecheck is the shortest delay before a missing ConfigMap is looked for again.
+	minConfigMapRecheck = 250 * time.Millisecond
+	// maxInlineDefinitionBytes is the size up to which frozen definitions are stored in the run's own status. Larger
+	// ones go into a ControllerRevision.
+	maxInlineDefinitionBytes = 8 << 10
+	// maxLookupBytes bounds the text that a run's params read from ConfigMaps.
+	maxLookupBytes = 128 << 10
 )
 
-func unfrozen(object client.Object) []string {
-	run := object.(*v1alpha1.WorkflowRun)
-	return []string{strconv.FormatBool(run.Status.Frozen == nil && outermost(run) && underway(run))}
-}
-
-func outermost(run *v1alpha1.WorkflowRun) bool {
-	return run.Spec.Nesting == nil || run.Spec.Nesting.Root == ""
-}
-
-// awaiting returns the runs that may be waiting for a Workflow.
-func (r *reconciler) awaiting(ctx context.Context, workflow client.Object) (requests []reconcile.Request) {
-	var runs v1alpha1.WorkflowRunList
-	// It fails only before the start, which visits every run.
-	_ = r.clients.List(ctx, &runs, client.InNamespace(workflow.GetNamespace()), client.MatchingFields{unfrozenIndex: "true"}, client.UnsafeDisableDeepCopy)
-	for i := range runs.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&runs.Items[i])})
+// loadProgram returns the root run's frozen definitions, compiled. If this run is the root and has none yet, it
+// freezes them first.
+func (s *reconcileState) loadProgram(ctx context.Context) (*compile.Program, error) {
+	root, err := s.findRoot(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return requests
-}
-
-// definitions returns what the outermost run has frozen. Without that, the run's status says why.
-func (p *reconcileState) definitions(ctx context.Context) (*compile.Program, error) {
-	if p.root = p.run; !outermost(p.run) {
-		// The cache had the outermost run frozen before this one was made.
-		p.root = &v1alpha1.WorkflowRun{}
-		err := p.clients.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: p.run.Spec.Nesting.Root}, p.root, client.UnsafeDisableDeepCopy)
-		if p.root.UID != p.run.Spec.Nesting.RootUID || p.root.Status.Frozen == nil {
-			p.abort(v1alpha1.ReasonDeleted, errors.New("the run around it was deleted"))
-			return nil, client.IgnoreNotFound(err)
-		}
+	s.root = root
+	if root.Status.Frozen == nil {
+		return s.freeze(ctx)
 	}
-	frozen := p.root.Status.Frozen
-	if frozen == nil {
-		return p.freeze(ctx)
-	}
-	if program := p.programs.Get(frozen.Hash); program != nil {
+	if program := s.Programs.Get(root.Status.Frozen.Hash); program != nil {
 		return program, nil
 	}
-	definitions, err := definitions.ReadFrozen(ctx, p.clients.APIReader, p.root)
+
+	frozen, err := definitions.ReadFrozen(ctx, s.clients.APIReader, root)
 	if apierrors.IsNotFound(err) {
-		p.abort(v1alpha1.ReasonDeleted, fmt.Errorf("its definitions were deleted: %w", err))
+		return nil, permanent(v1alpha1.ReasonDeleted, fmt.Errorf("its definitions were deleted: %w", err))
 	}
 	if err != nil {
-		return nil, client.IgnoreNotFound(err)
+		return nil, fmt.Errorf("reading the frozen definitions: %w", err)
 	}
-	return p.compile(definitions), nil
+	return s.compile(frozen)
 }
 
-func (p *reconcileState) compile(definitions compile.Definitions) *compile.Program {
-	program, errs := p.programs.Workflow(definitions, field.NewPath("workflow"))
+// findRoot returns the outermost run. It shares memory with the cache.
+func (s *reconcileState) findRoot(ctx context.Context) (*v1alpha1.WorkflowRun, error) {
+	if isRoot(s.run) {
+		return s.run, nil
+	}
+	nesting := s.run.Spec.Nesting
+	root := &v1alpha1.WorkflowRun{}
+	err := s.clients.Get(ctx, s.keyOf(nesting.Root), root, client.UnsafeDisableDeepCopy)
+	if client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the root run %s: %w", nesting.Root, err)
+	}
+	// The cache had the frozen root before this run was created, so it cannot be just lagging.
+	if root.UID != nesting.RootUID || root.Status.Frozen == nil {
+		return nil, permanent(v1alpha1.ReasonDeleted, errors.New("the run around it was deleted"))
+	}
+	return root, nil
+}
+
+func (s *reconcileState) compile(source compile.Definitions) (*compile.Program, error) {
+	program, errs := s.Programs.Workflow(source, field.NewPath("workflow"))
 	if errs != nil {
-		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
+		return nil, permanent(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
 	}
-	return program
-}
-
-// freeze fixes the run's definitions and what it reads from outside. The round begins with a write,
-// so that is stored before anything starts.
-func (p *reconcileState) freeze(ctx context.Context) (*compile.Program, error) {
-	definitions, missing, err := p.gather(ctx)
-	if definitions == nil {
-		return nil, err
-	}
-	if len(missing) > 0 {
-		p.awaitWorkflow(missing[0].Name)
-	} else if program, err := p.freezeAs(ctx, *definitions, nil); program != nil || err != nil {
-		return program, err
-	}
-	return p.freezeFinally(ctx, *definitions)
-}
-
-// freezeAs freezes some definitions. The fault is nil unless they have been cut down to `finally`.
-// If it returns neither a program nor an error, the run's status says why.
-func (p *reconcileState) freezeAs(
-	ctx context.Context, definitions compile.Definitions, fault *v1alpha1.State,
-) (*compile.Program, error) {
-	program := p.compile(definitions)
-	if program == nil {
-		return nil, nil
-	}
-	errs := p.programs.CheckRun(&p.run.Spec, definitions, field.NewPath("spec"))
-	if errs != nil && p.run.Spec.Nesting == nil {
-		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
-		return nil, nil
-	}
-	if errs := program.CheckExecutionTarget(p.run.Spec.Execution.Resolve(p.run.Namespace), field.NewPath("spec", "execution")); errs != nil {
-		p.abort(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
-		return nil, nil
-	}
-	frozen := &v1alpha1.FrozenDefinitions{
-		Fault:       fault,
-		PodGC:       definitions.Workflow.PodGC,
-		Repository:  definitions.Workflow.Repository,
-		ArchiveLogs: definitions.Workflow.ArchivesLogs(p.run),
-		Labels:      dag.SelectReferenced(p.run.Labels, "labels", program.RunReads),
-		Annotations: dag.SelectReferenced(p.run.Annotations, "annotations", program.RunReads),
-	}
-	if found, err := p.lookUp(ctx, program, frozen); !found {
-		return nil, err
-	}
-	_, frozen.Hash = definitions.Encode()
-	if p.run.Spec.Workflow != nil && fault == nil { // an inline one is immutable where it is
-		definitions.Workflow = nil
-	}
-	if data, _ := definitions.Encode(); len(data) <= maxInStatus {
-		frozen.Workflow, frozen.Used = definitions.Workflow, definitions.Used
-	} else {
-		frozen.Revision = names.Revision(p.run.Name, p.run.UID, frozen.Hash)
-		if !p.storeRevision(ctx, frozen.Revision, data) {
-			return nil, nil
-		}
-	}
-	p.run.Status.Frozen = frozen
 	return program, nil
 }
 
-// storeRevision stores large definitions, and reports whether they are stored. If not, the run's status says why.
-func (p *reconcileState) storeRevision(ctx context.Context, name string, data []byte) bool {
-	revision := &appsv1.ControllerRevision{ObjectMeta: p.childMeta(name), Data: runtime.RawExtension{Raw: data}}
-	err := p.clients.Client.Create(ctx, revision)
-	if client.IgnoreAlreadyExists(err) == nil {
-		return true
-	}
-	// A full quota refuses even a revision that an earlier pass has made.
-	if p.clients.APIReader.Get(ctx, client.ObjectKeyFromObject(revision), revision) == nil {
-		return true
-	}
-	p.refused("the ControllerRevision for its definitions", err)
-	return false
-}
-
-// gather returns the definitions to freeze, and the Workflows that they use but lack. They are read live,
-// or a run applied along with an edit of its Workflow could freeze the version before.
-func (p *reconcileState) gather(ctx context.Context) (*compile.Definitions, []compile.MissingWorkflow, error) {
-	spec, find := p.run.Spec.Workflow, definitions.NewFinder(p.clients.APIReader, p.run.Namespace).WithAll(p.run.Spec.Definitions)
-	if spec == nil {
-		name := ptr.Deref(p.run.Spec.WorkflowRef, v1alpha1.WorkflowRef{}).Name
-		if name == "" {
-			p.abort(v1alpha1.ReasonInvalidSpec, errors.New("the run has neither workflowRef nor workflow"))
-			return nil, nil, nil
-		}
-		var err error
-		if spec, err = find(ctx, name); spec == nil {
-			p.awaitWorkflow(name)
-			return nil, nil, err
-		}
-		find = find.With(name, spec)
-	}
-	p.workflow = spec
-	definitions, missing, err := compile.GatherDefinitions(ctx, spec, nil, find)
+// freeze copies into the run's status everything that it reads from other objects. That is stored before anything
+// starts, because a round begins with a status write.
+func (s *reconcileState) freeze(ctx context.Context) (*compile.Program, error) {
+	current, missing, err := s.readCurrentDefinitions(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return &definitions, missing, nil
-}
-
-// lookUp reads the ConfigMaps that params come from, and reports whether all were there.
-func (p *reconcileState) lookUp(ctx context.Context, program *compile.Program, frozen *v1alpha1.FrozenDefinitions) (bool, error) {
-	entry := program.Plan(ptr.Deref(p.run.Spec.Nesting, v1alpha1.NestedRunOrigin{}).Graph)
-	if entry == nil {
-		return true, nil // the run ends for that
-	}
-	configMaps, size := lockmanager.NewConfigMapReader(ctx, p.clients.APIReader, p.run.Namespace), 0
-	frozen.Lookups = map[string]string{}
-	for _, key := range program.ConfigMapKeys(entry, p.run.Spec.Params) {
-		text, found := configMaps.Lookup(key)
-		if !found {
-			p.awaitConfigMap(&locks.MissingKeyError{KeyRef: key}, p.run.CreationTimestamp.Time)
-			return false, configMaps.Err
-		}
-		if size += len(text); size > maxLookups {
-			p.abort(v1alpha1.ReasonInvalidSpec, fmt.Errorf("%s takes the params from ConfigMaps over the limit of 128 KiB", compile.LookupKey(key)))
-			return false, nil
-		}
-		frozen.Lookups[compile.LookupKey(key)] = text
-	}
-	return true, nil
-}
-
-func (p *reconcileState) awaitWorkflow(name string) {
-	p.await(v1alpha1.ReasonWorkflowNotFound, fmt.Sprintf("waiting for Workflow %s to exist", name), p.run.CreationTimestamp.Time)
-}
-
-func (p *reconcileState) awaitConfigMap(missing *locks.MissingKeyError, since time.Time) {
-	// One that is applied along with its run is there in a moment.
-	p.wakeAt = append(p.wakeAt, p.now.Add(min(max(p.now.Sub(since)/2, time.Second/4), locks.RecheckInterval)))
-	p.await(v1alpha1.ReasonConfigMapNotFound, missing.Error(), since)
-}
-
-func (p *reconcileState) await(reason, message string, since time.Time) {
-	if deadline := since.Add(patience); p.now.Before(deadline) {
-		p.wakeAt = append(p.wakeAt, deadline)
-		p.postpone(v1alpha1.State{Reason: reason, Message: message})
+	var program *compile.Program
+	if len(missing) > 0 {
+		err = s.waitForWorkflow(missing[0].Name)
 	} else {
-		p.abort(reason, fmt.Errorf("gave up after five minutes of %s: apply it, then rerun", message))
+		program, err = s.freezeDefinitions(ctx, current, nil)
 	}
+	if failure, isPermanent := errors.AsType[*permanentError](err); isPermanent {
+		return s.freezeOnlyFinally(ctx, current, failure)
+	}
+	return program, err
+}
+
+// readCurrentDefinitions returns the run's workflow with the Workflows that it uses, and lists those that do not
+// exist. It reads from the API server, because with the cache, a run that is applied together with an edit of its
+// Workflow could freeze the version from before the edit.
+func (s *reconcileState) readCurrentDefinitions(
+	ctx context.Context,
+) (compile.Definitions, []compile.MissingWorkflow, error) {
+	find := definitions.NewFinder(s.clients.APIReader, s.run.Namespace).WithAll(s.run.Spec.Definitions)
+	workflow := s.run.Spec.Workflow
+	if workflow == nil {
+		name := workflowName(s.run)
+		if name == "" {
+			err := errors.New("the run has neither workflowRef nor workflow")
+			return compile.Definitions{}, nil, permanent(v1alpha1.ReasonInvalidSpec, err)
+		}
+		referenced, err := find(ctx, name)
+		if err != nil {
+			return compile.Definitions{}, nil, fmt.Errorf("reading Workflow %s: %w", name, err)
+		}
+		if referenced == nil {
+			return compile.Definitions{}, nil, s.waitForWorkflow(name)
+		}
+		workflow = referenced
+		find = find.With(name, referenced)
+	}
+	s.workflow = workflow
+
+	current, missing, err := compile.GatherDefinitions(ctx, workflow, nil, find)
+	if err != nil {
+		return compile.Definitions{}, nil, fmt.Errorf("reading the Workflows that the run uses: %w", err)
+	}
+	return current, missing, nil
+}
+
+// freezeDefinitions checks the run against some definitions, and sets `status.frozen`. The fault is nil unless the
+// definitions have been cut down to `finally` (see fault.go).
+func (s *reconcileState) freezeDefinitions(
+	ctx context.Context, source compile.Definitions, fault *v1alpha1.State,
+) (*compile.Program, error) {
+	run := s.run
+	program, err := s.compile(source)
+	if err != nil {
+		return nil, err
+	}
+	if errs := s.Programs.CheckRun(&run.Spec, source, field.NewPath("spec")); errs != nil && run.Spec.Nesting == nil {
+		return nil, permanent(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
+	}
+	target := run.Spec.Execution.Resolve(run.Namespace)
+	if errs := program.CheckExecutionTarget(target, field.NewPath("spec", "execution")); errs != nil {
+		return nil, permanent(v1alpha1.ReasonInvalidSpec, errs.ToAggregate())
+	}
+	lookups, err := s.readParamConfigMaps(ctx, program)
+	if err != nil {
+		return nil, err
+	}
+
+	frozen := &v1alpha1.FrozenDefinitions{
+		Fault:       fault,
+		PodGC:       source.Workflow.PodGC,
+		Repository:  source.Workflow.Repository,
+		ArchiveLogs: source.Workflow.ArchivesLogs(run),
+		Labels:      dag.SelectReferenced(run.Labels, "labels", program.RunReads),
+		Annotations: dag.SelectReferenced(run.Annotations, "annotations", program.RunReads),
+		Lookups:     lookups,
+	}
+	_, frozen.Hash = source.Encode()
+
+	// An inline workflow needs no copy, because it cannot be changed in the run's spec.
+	if run.Spec.Workflow != nil && fault == nil {
+		source.Workflow = nil
+	}
+	data, _ := source.Encode()
+	if len(data) <= maxInlineDefinitionBytes {
+		frozen.Workflow = source.Workflow
+		frozen.Used = source.Used
+	} else {
+		frozen.Revision = names.Revision(run.Name, run.UID, frozen.Hash)
+		if err := s.storeInRevision(ctx, frozen.Revision, data); err != nil {
+			return nil, err
+		}
+	}
+	run.Status.Frozen = frozen
+	return program, nil
+}
+
+// storeInRevision stores large definitions in a ControllerRevision, unless an earlier reconcile has.
+func (s *reconcileState) storeInRevision(ctx context.Context, name string, data []byte) error {
+	revision := &appsv1.ControllerRevision{ObjectMeta: s.childMeta(name), Data: runtime.RawExtension{Raw: data}}
+	createErr := s.clients.Create(ctx, revision)
+	if client.IgnoreAlreadyExists(createErr) == nil {
+		return nil
+	}
+	// A full quota refuses a create even if the revision exists.
+	if err := s.clients.APIReader.Get(ctx, s.keyOf(name), revision); err == nil {
+		return nil
+	}
+	return s.explainFailedCreate("the ControllerRevision for its definitions", createErr)
+}
+
+// readParamConfigMaps returns the values of the params that come from ConfigMaps.
+func (s *reconcileState) readParamConfigMaps(ctx context.Context, program *compile.Program) (map[string]string, error) {
+	plan := program.Plan(ptr.Deref(s.run.Spec.Nesting, v1alpha1.NestedRunOrigin{}).Graph)
+	if plan == nil {
+		return nil, nil // newInput reports the missing template.
+	}
+	configMaps := lockmanager.NewConfigMapReader(ctx, s.clients.APIReader, s.run.Namespace)
+	lookups := map[string]string{}
+	size := 0
+	for _, key := range program.ConfigMapKeys(plan, s.run.Spec.Params) {
+		text, found := configMaps.Lookup(key)
+		if configMaps.Err != nil {
+			return nil, fmt.Errorf("reading a param from a ConfigMap: %w", configMaps.Err)
+		}
+		if !found {
+			return nil, s.waitForConfigMap(&locks.MissingKeyError{KeyRef: key}, s.run.CreationTimestamp.Time)
+		}
+		size += len(text)
+		if size > maxLookupBytes {
+			err := fmt.Errorf("%s takes the params from ConfigMaps over the limit of 128 KiB", compile.LookupKey(key))
+			return nil, permanent(v1alpha1.ReasonInvalidSpec, err)
+		}
+		lookups[compile.LookupKey(key)] = text
+	}
+	return lookups, nil
+}
+
+// waitForWorkflow returns the error for a run that needs a Workflow which does not exist. The watch on Workflows
+// requeues the run when it is created.
+func (s *reconcileState) waitForWorkflow(name string) error {
+	message := fmt.Sprintf("waiting for Workflow %s to exist", name)
+	return s.waitForMissingObject(v1alpha1.ReasonWorkflowNotFound, message, s.run.CreationTimestamp.Time)
+}
+
+// waitForConfigMap returns the error for a run that needs a key of a ConfigMap which does not exist. ConfigMaps are
+// not watched, so the run polls. It starts quickly, because a ConfigMap is often applied together with its run.
+func (s *reconcileState) waitForConfigMap(missing *locks.MissingKeyError, since time.Time) error {
+	delay := min(max(s.now.Sub(since)/2, minConfigMapRecheck), locks.RecheckInterval)
+	s.wakeAt(s.now.Add(delay))
+	return s.waitForMissingObject(v1alpha1.ReasonConfigMapNotFound, missing.Error(), since)
+}
+
+// waitForMissingObject returns a *notReadyError until missingObjectTimeout has passed, and then a *permanentError.
+func (s *reconcileState) waitForMissingObject(reason, message string, since time.Time) error {
+	deadline := since.Add(missingObjectTimeout)
+	if !s.now.Before(deadline) {
+		return permanent(reason, fmt.Errorf("gave up after five minutes of %s: apply it, then rerun", message))
+	}
+	s.wakeAt(deadline)
+	return notReady(reason, message)
 }

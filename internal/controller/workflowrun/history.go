@@ -20,76 +20,91 @@ import (
 	"windlass.dev/windlass/internal/engine/trigger"
 	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/requeue"
 	"windlass.dev/windlass/internal/workload"
 )
 
-// logsPatience is how long the end of a run is held back for a log that is being archived.
-const logsPatience = 5 * time.Second
+// The gateway records finished runs in history, and archives their logs. This file keeps what it needs for that from
+// being deleted or overwritten too early.
 
-// needsStage reports whether a run's Stage must keep its finalizer. It does while the run is under way, and after that
-// until history has the run. A Stage that still runs is released at once, which stops it, unless the garbage collector
-// is about to delete it.
+// logArchiveTimeout is how long the end of a run is held back while a log is being archived.
+const logArchiveTimeout = 5 * time.Second
+
+// needsStage reports whether a run's Stage must keep its finalizer. It must while the run is active, and after that
+// until history has the run.
+//
+// The exception is a Stage that is still running when its run is over. It is released at once, which stops it, unless
+// the garbage collector is about to delete it anyway.
 func needsStage(run *v1alpha1.WorkflowRun, stage *v1alpha1.Stage) bool {
-	if underway(run) {
+	if isActive(run) {
 		return true
 	}
-	return controllerutil.ContainsFinalizer(run, v1alpha1.FinalizerRecord) &&
-		(stage.Status.Phase.Ended() || controllerutil.ContainsFinalizer(run, metav1.FinalizerDeleteDependents))
-}
-
-// recordable reports whether history is to have the run. One that waits in a trigger's queue may yet be discarded.
-func (p *reconcileState) recordable() bool {
-	return p.Gateway.Address != "" && history.IsRecordable(p.run) && !trigger.IsQueued(p.run)
-}
-
-// finalizers returns the run's finalizers, with the one that keeps it until it is recorded if it is to be.
-func (p *reconcileState) finalizers() []string {
-	if !p.recordable() || controllerutil.ContainsFinalizer(p.run, v1alpha1.FinalizerRecord) {
-		return p.run.Finalizers
+	if !controllerutil.ContainsFinalizer(run, v1alpha1.FinalizerRecord) {
+		return false
 	}
-	return slices.Concat(p.run.Finalizers, []string{v1alpha1.FinalizerRecord})
+	return stage.Status.Phase.Ended() || controllerutil.ContainsFinalizer(run, metav1.FinalizerDeleteDependents)
 }
 
-// holdForHistory gives that finalizer to a run which did not get it along with its mark: one that has yet to start, or
-// is being rerun. It sets p.stale if the run has changed.
-func (p *reconcileState) holdForHistory(ctx context.Context) error {
-	finalizers := p.finalizers()
-	if len(finalizers) == len(p.run.Finalizers) {
+// belongsInHistory reports whether the gateway should record the run. A run in a trigger's queue may still be
+// discarded, so it does not count yet.
+func (s *reconcileState) belongsInHistory() bool {
+	return s.Gateway.Address != "" && history.IsRecordable(s.run) && !trigger.IsQueued(s.run)
+}
+
+// desiredFinalizers returns the run's finalizers, plus the one that keeps it until history has it, if it needs that.
+func (s *reconcileState) desiredFinalizers() []string {
+	if !s.belongsInHistory() || controllerutil.ContainsFinalizer(s.run, v1alpha1.FinalizerRecord) {
+		return s.run.Finalizers
+	}
+	return slices.Concat(s.run.Finalizers, []string{v1alpha1.FinalizerRecord})
+}
+
+// addHistoryFinalizer adds that finalizer to a run that did not get it from markAsStarted: one that cannot begin yet,
+// or one that is being rerun.
+func (s *reconcileState) addHistoryFinalizer(ctx context.Context) error {
+	finalizers := s.desiredFinalizers()
+	if len(finalizers) == len(s.run.Finalizers) {
 		return nil
 	}
-	patched, err := restore.PatchMetadata(ctx, p.clients.Client, p.run, metav1.ObjectMeta{Finalizers: finalizers})
+	patched, err := restore.PatchMetadata(ctx, s.clients.Client, s.run, metav1.ObjectMeta{Finalizers: finalizers})
 	if err != nil {
-		// A policy may refuse the change. The run is then recorded unless it is deleted first.
-		if _, final := workload.ClassifyCreateError(err); final {
+		// An admission policy may refuse the finalizer. The run is then still recorded, unless it is deleted first.
+		if _, isFinal := workload.ClassifyCreateError(err); isFinal {
 			return nil
 		}
-		return err
+		return fmt.Errorf("adding the finalizer for history: %w", err)
 	}
-	p.stale = !patched
-	p.run.Finalizers = finalizers
+	if !patched {
+		return requeue.ErrStale
+	}
+	s.run.Finalizers = finalizers
 	return nil
 }
 
-// saveEndedRound stores the run as it has ended, before a rerun overwrites its status. The gateway records that round
-// from the copy, so a rerun need not wait for the gateway.
-func (p *reconcileState) saveEndedRound(ctx context.Context) error {
-	if !p.recordable() {
+// saveEndedRound copies the ended run into a ControllerRevision, before a rerun overwrites its status. The gateway
+// records that round from the copy, so the rerun does not have to wait for the gateway.
+func (s *reconcileState) saveEndedRound(ctx context.Context) error {
+	if !s.belongsInHistory() {
 		return nil
 	}
-	ended := *p.run
+	ended := *s.run
 	ended.ManagedFields = nil
 	data, err := json.Marshal(&ended)
 	if err != nil {
 		return fmt.Errorf("encoding the run before its rerun: %w", err)
 	}
-	owner := metav1.NewControllerRef(p.run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
-	revision := &appsv1.ControllerRevision{Data: runtime.RawExtension{Raw: data}, ObjectMeta: metav1.ObjectMeta{
-		Namespace: p.run.Namespace, Name: history.PreviousRoundRevisionName(p.run, p.run.RerunCount()),
-		OwnerReferences: []metav1.OwnerReference{*owner},
-	}}
-	err = client.IgnoreAlreadyExists(p.clients.Client.Create(ctx, revision))
+	revision := &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       s.run.Namespace,
+			Name:            history.PreviousRoundRevisionName(s.run, s.run.RerunCount()),
+			OwnerReferences: ownedBy(s.run),
+		},
+		Data: runtime.RawExtension{Raw: data},
+	}
+
+	err = client.IgnoreAlreadyExists(s.clients.Create(ctx, revision))
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
-		p.recorder.Eventf(p.run, nil, corev1.EventTypeWarning, values.ReasonNotRecorded, "Rerun",
+		s.recorder.Eventf(s.run, nil, corev1.EventTypeWarning, values.ReasonNotRecorded, "Rerun",
 			"history has the round before this one only if the gateway had read it: %.500v", err)
 		return nil
 	}
@@ -99,17 +114,22 @@ func (p *reconcileState) saveEndedRound(ctx context.Context) error {
 	return nil
 }
 
-// awaitLogs returns until when the end of an outermost run is held back, or the zero time if it may be reported.
-// Someone may delete the run and its pods as soon as it is, and the kubelet then removes the logs.
-// The run is woken when they are archived. It does not wait for a gateway that is failing.
-func (p *reconcileState) awaitLogs(ctx context.Context) (time.Time, error) {
-	if p.run != p.root || p.stored.Phase.Ended() || !p.run.Status.Phase.Ended() {
-		return time.Time{}, nil
+// waitForLogs holds back the end of a root run until the logs of its pods are archived. As soon as the end is
+// reported, someone may delete the run and its pods, and the kubelet then removes the logs.
+//
+// The log watcher requeues the run when they are archived. The run does not wait for a gateway that is failing.
+func (s *reconcileState) waitForLogs(ctx context.Context) error {
+	isEndingNow := s.run.Status.Phase.Ended() && !s.storedStatus.Phase.Ended()
+	if !isEndingNow || !isRoot(s.run) {
+		return nil
 	}
-	pending, err := p.logs.ArchiveRun(ctx, p.run)
-	until := pending.RequestedAt.Add(logsPatience)
-	if err != nil || !pending.Any() || pending.Failing || !until.After(p.now) {
-		return time.Time{}, err
+	pending, err := s.logWatcher.ArchiveRun(ctx, s.run)
+	if err != nil {
+		return fmt.Errorf("archiving the run's logs: %w", err)
 	}
-	return until, nil
+	deadline := pending.RequestedAt.Add(logArchiveTimeout)
+	if pending.Any() && !pending.Failing && deadline.After(s.now) {
+		return requeue.At(deadline, "its logs to be archived")
+	}
+	return nil
 }

@@ -7,40 +7,44 @@ import (
 	"windlass.dev/windlass/internal/kube/memory"
 )
 
-// slots returns the places among its namespace's runs that a run needs in order to begin.
-func (p *reconcileState) slots() (slots []v1alpha1.Permit) {
-	if p.run != p.root {
+// admissionPermits returns the permits that a root run needs in order to begin, besides its own locks: one for the
+// limit on a namespace's active runs, and one while the manager limits them because it is short of memory.
+func (s *reconcileState) admissionPermits() []v1alpha1.Permit {
+	if !isRoot(s.run) {
 		return nil
 	}
-	if p.MaxActive > 0 {
-		slots = append(slots, lockmanager.ActiveRunPermit(p.MaxActive))
+	var permits []v1alpha1.Permit
+	if s.MaxActive > 0 {
+		permits = append(permits, lockmanager.ActiveRunPermit(s.MaxActive))
 	}
-	if limit := p.Memory.Pressure().MaxRuns(); limit != memory.Unlimited {
-		slots = append(slots, lockmanager.MemoryPermit(limit))
+	if limit := s.Memory.Pressure().MaxRuns(); limit != memory.Unlimited {
+		permits = append(permits, lockmanager.MemoryPermit(limit))
 	}
-	return slots
+	return permits
 }
 
-// holdBack takes from a decision the starts that the manager has no memory for, and says so in their states.
-// created counts the Stages that have been created and are not in the cache yet.
-func (p *reconcileState) holdBack(decision *dag.Decision, stages []v1alpha1.Stage, created int) {
-	room := p.Memory.Pressure().MaxStages() - created
-	for i := range stages {
-		// A daemon that is ready does not count, since it ends only after the stages that are yet to start.
-		if status := &stages[i].Status; !status.Phase.Ended() && status.Launch.IP == "" {
+// roomForStages returns how many more Stages the manager's memory allows the run to have active. justCreated counts
+// those that are not in the cache yet.
+func (s *reconcileState) roomForStages(existing []v1alpha1.Stage, justCreated int) int {
+	room := s.Memory.Pressure().MaxStages() - justCreated
+	for i := range existing {
+		status := &existing[i].Status
+		// A daemon that is ready does not count, because it ends only after the stages that have yet to start.
+		isReadyDaemon := status.Launch.IP != ""
+		if !status.Phase.Ended() && !isReadyDaemon {
 			room--
 		}
 	}
-	room = max(room, 0)
-	if len(decision.Start) <= room {
-		return
+	return max(room, 0)
+}
+
+// holdBackForMemory records in a decision that some ready stages are waiting for memory.
+func (s *reconcileState) holdBackForMemory(decision *dag.Decision, stages []dag.ReadyStage) {
+	waiting := memory.WaitState
+	waiting.Phase = v1alpha1.PhasePending
+	for _, stage := range stages {
+		decision.Stages[stage.Index].State = waiting
 	}
-	wait := memory.WaitState
-	wait.Phase = v1alpha1.PhasePending
-	for _, start := range decision.Start[room:] {
-		decision.Stages[start.Index].State = wait
-	}
-	decision.Start = decision.Start[:room]
 	decision.State = dag.RunningState(decision.Stages)
-	p.wakeAt = append(p.wakeAt, p.now.Add(memory.RecheckInterval))
+	s.wakeAt(s.now.Add(memory.RecheckInterval))
 }

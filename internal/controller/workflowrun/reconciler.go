@@ -1,133 +1,194 @@
-// Package workflowrun reconciles WorkflowRuns. It freezes a run's definitions, shows package flow the
-// run's Stages, and makes and instructs them as that decides.
 package workflowrun
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/client-go/tools/events"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/controller/finalizer"
-	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/controller/podlogs"
 	"windlass.dev/windlass/internal/engine/backup"
-	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/expectations"
-	"windlass.dev/windlass/internal/kube/memory"
-	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/requeue"
 	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/kube/throttle"
 	"windlass.dev/windlass/internal/spec/compile"
-	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 )
 
-// +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns,verbs=get;list;watch
-// +kubebuilder:rbac:groups=windlass.dev,resources=workflowruns/status;workflowruns/finalizers,verbs=update
-// +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch;create;patch
-// +kubebuilder:rbac:groups=apps,resources=controllerrevisions,verbs=get;create
-
-// Options is what differs between installations.
-type Options struct {
-	Gateway gatewayclient.Endpoint
-	// Logs is nil if there is no gateway.
-	Logs *podlogs.Archiver
-	// MaxActive is how many outermost runs may be under way in one namespace, or 0 for any number.
-	MaxActive int32
-	// Memory holds back runs and stages that would not fit.
-	Memory memory.Gauge
-	// Limiter bounds the memory that expressions take. The manager's controllers all share one.
-	Limiter *expr.Limiter
-}
-
-type reconciler struct {
+// Reconciler reconciles WorkflowRuns.
+type Reconciler struct {
 	Options
-	clients workload.Clients
-	guard   *expectations.Tracker
-	// stages is the guard of the Stage reconciler.
-	stages   *expectations.Tracker
-	desk     *lockmanager.Manager
+	clients  workload.Clients
 	recorder events.EventRecorder
-	programs *compile.Cache
-	keeper   *values.AsyncStore
-	logs     *podlogs.Watcher
-	gate     *throttle.Gate
-	seen     seenStages
+	// tracker reads and writes runs, and knows when the cache has an outdated one.
+	tracker    *expectations.Tracker
+	gate       *throttle.Gate
+	valueStore *values.AsyncStore
+	logWatcher *podlogs.Watcher
+	seenStages seenStages
 }
 
-// Setup adds the WorkflowRun reconciler, and the one that releases its Stages.
-func Setup(ctx context.Context, mgr manager.Manager, desk *lockmanager.Manager, lanes *throttle.Scheduler, stages *expectations.Tracker, programs *compile.Cache, settings Options) error {
-	r := &reconciler{
-		clients:  workload.Clients{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader()},
-		guard:    expectations.New(mgr.GetClient(), mgr.GetAPIReader()),
-		recorder: mgr.GetEventRecorder("windlass.dev/workflowrun"),
-		seen:     newSeenStages(),
-		gate:     lanes.NewGate(),
-		logs:     settings.Logs.NewWatcher(),
-		desk:     desk, stages: stages, programs: programs, keeper: values.NewAsyncStore(settings.Gateway).WithLimiter(settings.Limiter), Options: settings,
+// reconcileState is the working state of one reconcile of one run.
+type reconcileState struct {
+	*Reconciler
+	now time.Time
+	// run has the status that this reconcile is building. Its spec shares memory with the cache.
+	run *v1alpha1.WorkflowRun
+	// storedStatus is the status that the API server has.
+	storedStatus *v1alpha1.WorkflowRunStatus
+	// knownLatest is true once the API server has confirmed that run is the latest version, which saves asking again.
+	knownLatest bool
+
+	// root is the outermost run, which may be run itself. loadProgram sets it.
+	root *v1alpha1.WorkflowRun
+	// workflow is the definition that this reconcile has read in order to freeze it. It is usually nil.
+	workflow *v1alpha1.WorkflowSpec
+	// plan is the graph that the run follows, and session loads and saves its large values. newInput sets both.
+	plan    *compile.Plan
+	session *values.Session
+
+	// minWriteInterval is how long after the last status write a routine change is held back. See writeStatus.
+	minWriteInterval time.Duration
+	// wakeTimes holds the times at which the run needs another reconcile even if no event comes.
+	wakeTimes []time.Time
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	run, err := r.fetch(ctx, request.NamespacedName)
+	if run == nil {
+		return requeue.Result(ctx, r.Clock, err)
 	}
-	return errors.Join(
-		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.WorkflowRun{}, unfrozenIndex, unfrozen),
-		finalizer.Setup(mgr, lanes, finalizer.Rule[*v1alpha1.WorkflowRun, *v1alpha1.Stage]{
-			Name: "release-stage", Owner: &v1alpha1.WorkflowRun{}, Child: &v1alpha1.Stage{}, ChildList: &v1alpha1.StageList{},
-			IsNeeded: needsStage, Stop: workload.TerminateStage,
-		}),
-		builder.ControllerManagedBy(mgr).For(&v1alpha1.WorkflowRun{}).Watches(&v1alpha1.Stage{}, ownerindex.EnqueueOwner(v1alpha1.KindWorkflowRun)).
-			WatchesRawSource(desk.Source(v1alpha1.KindWorkflowRun)).WatchesRawSource(r.keeper).WatchesRawSource(r.logs).WatchesRawSource(r.gate).
-			Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.awaiting)).Complete(r))
+	turn, admitted := r.gate.Admit(ctx, run, throttle.Step)
+	if !admitted {
+		return reconcile.Result{}, nil // The gate requeues the run.
+	}
+	defer turn.Done()
+
+	s := r.newState(run)
+	err = s.reconcile(telemetry.WithRunLogger(ctx, run))
+	return requeue.Result(ctx, r.Clock, err, s.wakeTimes...)
 }
 
-func underway(run *v1alpha1.WorkflowRun) bool {
+// fetch returns a run from the cache, or nil if there is nothing to do for it. If the run has finished or is gone,
+// fetch also releases what the manager holds for it.
+func (r *Reconciler) fetch(ctx context.Context, key client.ObjectKey) (*v1alpha1.WorkflowRun, error) {
+	if err := r.Locks.EnsureRebuilt(ctx); err != nil {
+		return nil, fmt.Errorf("waiting for the lock manager: %w", err)
+	}
+	run := &v1alpha1.WorkflowRun{}
+	isCurrent, err := r.tracker.GetCurrent(ctx, key, run, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
+	if err != nil {
+		return nil, fmt.Errorf("reading the run: %w", err)
+	}
+
+	// The cache keeps only a summary of a finished run.
+	isGone := run.UID == "" || summarycache.IsSummary(run)
+	if isGone || !isActive(run) {
+		r.seenStages.forget(key)
+		if err := r.Locks.Release(ctx, v1alpha1.KindWorkflowRun, key); err != nil {
+			return nil, fmt.Errorf("releasing the run's locks: %w", err)
+		}
+	}
+	switch {
+	case isGone || run.DeletionTimestamp != nil:
+		return nil, nil
+	case !isCurrent:
+		return nil, requeue.ErrStale
+	case backup.IsRestored(run):
+		return nil, nil // Package restore ends a run that came back from a backup.
+	}
+	return run, nil
+}
+
+func (r *Reconciler) newState(run *v1alpha1.WorkflowRun) *reconcileState {
+	// Only the status is copied, because a reconcile changes nothing else and the spec may be large.
+	stored := run.Status
+	run.Status = *stored.DeepCopy()
+	return &reconcileState{Reconciler: r, now: r.Clock.Now(), run: run, storedStatus: &stored}
+}
+
+// reconcile moves the run forward, and writes its status.
+func (s *reconcileState) reconcile(ctx context.Context) error {
+	if isActive(s.run) {
+		err := s.advance(ctx)
+		if err := s.reportInStatus(ctx, err); err != nil {
+			return err
+		}
+		if err := s.addHistoryFinalizer(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.waitForLogs(ctx); err != nil {
+		return err
+	}
+	return s.writeStatus(ctx)
+}
+
+// advance takes the run as far as it can go. If something stops it, the error says what. See errors.go.
+func (s *reconcileState) advance(ctx context.Context) error {
+	status := &s.run.Status
+	// A run that has ended is active only if a rerun has been requested.
+	if status.Phase.Ended() {
+		return s.openNextRound(ctx)
+	}
+	status.FinishedAt = nil
+	if status.Phase == "" {
+		status.Round.Number = s.run.RerunCount()
+	}
+
+	program, err := s.loadProgram(ctx)
+	if err != nil {
+		return err
+	}
+	input, err := s.newInput(ctx, program)
+	if err != nil {
+		return err
+	}
+	if status.StartedAt == nil {
+		if err := s.begin(ctx, input); err != nil {
+			return err
+		}
+	}
+	return s.runStages(ctx, input)
+}
+
+// ensureLatest returns requeue.ErrStale unless the run is the latest version. It must be called before anything is
+// created, because the cache may still show a run as active that has been cancelled or has finished.
+func (s *reconcileState) ensureLatest(ctx context.Context) error {
+	if s.knownLatest {
+		return nil
+	}
+	if err := requeue.StaleUnless(s.tracker.IsLatest(ctx, s.run)); err != nil {
+		return fmt.Errorf("checking that the run has not changed: %w", err)
+	}
+	s.knownLatest = true
+	return nil
+}
+
+// wakeAt asks for another reconcile at the given time.
+func (s *reconcileState) wakeAt(at time.Time) {
+	s.wakeTimes = append(s.wakeTimes, at)
+}
+
+// keyOf returns the key of another object in the run's namespace.
+func (s *reconcileState) keyOf(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: s.run.Namespace, Name: name}
+}
+
+// isActive reports whether a run has work left to do.
+func isActive(run *v1alpha1.WorkflowRun) bool {
 	return run.DeletionTimestamp == nil && !run.IsFinished()
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := r.desk.EnsureRebuilt(ctx); err != nil {
-		return reconcile.Result{}, err
-	}
-	var run v1alpha1.WorkflowRun
-	current, err := r.guard.GetCurrent(ctx, request.NamespacedName, &run, client.UnsafeDisableDeepCopy, summarycache.AllowSummary)
-	if err == nil && (run.UID == "" || summarycache.IsSummary(&run) || !underway(&run)) {
-		r.seen.forget(request.NamespacedName)
-		err = r.desk.Release(ctx, v1alpha1.KindWorkflowRun, request.NamespacedName)
-	}
-	if err != nil || !current || run.DeletionTimestamp != nil || summarycache.IsSummary(&run) {
-		return reconcile.Result{}, err
-	}
-	if backup.IsRestored(&run) { // Package restore ends it.
-		return reconcile.Result{}, nil
-	}
-	turn, admitted := r.gate.Admit(ctx, &run, throttle.Step)
-	if !admitted {
-		return reconcile.Result{}, nil
-	}
-	defer turn.Done()
-	// The spec, which may be large, stays the cache's: a pass changes only the status.
-	stored := run.Status
-	run.Status = *stored.DeepCopy()
-	p := &reconcileState{reconciler: r, run: &run, stored: &stored, now: time.Now()}
-	if underway(&run) {
-		if err := p.advance(ctx); err != nil || p.stale || p.waits() && !p.awaitGateway() {
-			return reconcile.Result{}, err
-		}
-		if err := p.holdForHistory(ctx); err != nil || p.stale {
-			return reconcile.Result{}, err
-		}
-	}
-	if until, err := p.awaitLogs(ctx); err != nil || !until.IsZero() {
-		return expectations.RequeueAt(until), err
-	}
-	if err := p.record(ctx); err != nil {
-		return reconcile.Result{}, err
-	}
-	return expectations.RequeueAt(p.wakeAt...), nil
+// isRoot reports whether a run is an outermost run. That includes the run of a Stage that a user created directly.
+func isRoot(run *v1alpha1.WorkflowRun) bool {
+	return run.Spec.Nesting == nil || run.Spec.Nesting.Root == ""
 }

@@ -9,37 +9,46 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// maxSeenRuns bounds the runs whose Stages are remembered. A run that is forgotten goes by its stored summary.
+// maxSeenRuns bounds the runs whose Stages are remembered. A run that is forgotten relies on its stored status.
 const maxSeenRuns = 4096
 
-// seenStages remembers which stages of each running round have had a Stage. A run's summary is written up to
-// five seconds late, and a Stage that is forced away within that time must not be made again.
-type seenStages struct{ rounds *lru.Cache }
+// seenStages remembers which stages of each active run have had a Stage in the current round.
+//
+// A stage must not run twice, even if someone removes its Stage's finalizer and deletes it. The run's status records
+// which stages have started, but it is written up to five seconds late. seenStages covers that gap.
+type seenStages struct {
+	// rounds maps the key of a run to a seenRound.
+	rounds *lru.Cache
+}
 
 type seenRound struct {
-	run    types.UID
+	runUID types.UID
 	number int32
 	stages sets.Set[string]
 }
 
-func newSeenStages() seenStages { return seenStages{rounds: lru.New(maxSeenRuns)} }
+func newSeenStages() seenStages {
+	return seenStages{rounds: lru.New(maxSeenRuns)}
+}
 
-// note adds the stages that have a Stage in the run's current round, and returns all that have had one.
-func (s seenStages) note(run *v1alpha1.WorkflowRun, stages []v1alpha1.Stage) sets.Set[string] {
+// update adds the stages that have a Stage in the run's current round, and returns all that have had one.
+func (s seenStages) update(run *v1alpha1.WorkflowRun, stages []v1alpha1.Stage) sets.Set[string] {
 	key := client.ObjectKeyFromObject(run)
 	value, _ := s.rounds.Get(key)
 	round, found := value.(seenRound)
-	if !found || round.run != run.UID || round.number != run.Status.Round.Number {
-		round = seenRound{run: run.UID, number: run.Status.Round.Number, stages: sets.New[string]()}
+	if !found || round.runUID != run.UID || round.number != run.Status.Round.Number {
+		round = seenRound{runUID: run.UID, number: run.Status.Round.Number, stages: sets.New[string]()}
 		s.rounds.Add(key, round)
 	}
 	for i := range stages {
 		name := stages[i].Labels[v1alpha1.LabelStage]
-		if !round.stages.Has(name) && stageName(run, name) == stages[i].Name {
+		if !round.stages.Has(name) && stageObjectName(run, name) == stages[i].Name {
 			round.stages.Insert(name)
 		}
 	}
 	return round.stages
 }
 
-func (s seenStages) forget(run client.ObjectKey) { s.rounds.Remove(run) }
+func (s seenStages) forget(run client.ObjectKey) {
+	s.rounds.Remove(run)
+}

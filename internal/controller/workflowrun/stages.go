@@ -1,73 +1,85 @@
 package workflowrun
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/kube/names"
-	"windlass.dev/windlass/internal/kube/ownerindex"
+	"windlass.dev/windlass/internal/kube/requeue"
 	"windlass.dev/windlass/internal/kube/scope"
-	"windlass.dev/windlass/internal/kube/summarycache"
 	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/telemetry"
 	"windlass.dev/windlass/internal/workload"
 )
 
-// maxStarts bounds one pass, so that a wide run takes turns with the others. The new Stages'
-// events bring the next pass.
-const maxStarts = 64
+// maxCreatesPerReconcile keeps a run with many ready stages from occupying a worker for long. The events of the new
+// Stages trigger the reconcile that creates the next ones.
+const maxCreatesPerReconcile = 64
 
-// summaryPause is the least time between two writes of a summary. It grows with the graph, as the object
-// does, so that the bytes written stay linear in the number of stages: 1 s for 100, and 5 s for 2,000.
-func summaryPause(stages int) time.Duration {
-	each := time.Duration(stages) * time.Millisecond
-	return max(250*time.Millisecond, min(10*each, time.Second), each*5/2)
-}
+// runStages is the work of a reconcile for a run that has begun. It gives package dag the run's Stages, carries out
+// the decision, and puts the result into the status.
+func (s *reconcileState) runStages(ctx context.Context, input *dag.Input) error {
+	status := &s.run.Status
 
-// steer decides for a run that has begun, and acts on that.
-func (p *reconcileState) steer(ctx context.Context, in *dag.Input) error {
-	status := &p.run.Status
-	in.Inherited.Held = slices.Concat(in.Inherited.Held, lockmanager.HeldByRun(p.run))
-	in.Inherited.Volumes, _ = in.Volumes(p.run) // the round would not have begun if that failed
-	stages, err := p.look(ctx, p.run, in)
+	// Fetch. The lock manager is told which permits the stored status holds, so that it keeps them.
+	heldPermits := lockmanager.HeldByRun(s.run)
+	_, err := s.Locks.Sync(ctx, v1alpha1.KindWorkflowRun, client.ObjectKeyFromObject(s.run), heldPermits, nil)
+	if err != nil {
+		return fmt.Errorf("confirming the run's locks: %w", err)
+	}
+	input.Inherited.Held = slices.Concat(input.Inherited.Held, heldPermits)
+	input.Inherited.Volumes, _ = input.Volumes(s.run) // The round would not have begun if this failed.
+	stages, err := s.addStagesToInput(ctx, s.run, input)
 	if err != nil {
 		return err
 	}
-	in.Seen = p.seen.note(p.run, stages)
-	decision := dag.Decide(*in)
-	if p.waits() {
-		return nil
+	input.Seen = s.seenStages.update(s.run, stages)
+
+	// Decide.
+	decision := dag.Decide(*input)
+	if err := s.pendingValue(); err != nil {
+		return err
 	}
-	if err := p.confirm(ctx, decision.Absent); err != nil || p.stale {
+	if err := s.confirmAbsent(ctx, decision.Absent); err != nil {
 		return err
 	}
 	if !equality.Semantic.DeepEqual(status.Round, decision.Round) {
 		status.Round = decision.Round
-		if err := p.record(ctx); err != nil || p.stale {
+		if err := s.writeStatus(ctx); err != nil {
 			return err
 		}
 	}
-	if len(decision.Absent) == 0 && p.observed() {
-		p.pause = summaryPause(len(in.Plan.Stages))
+	if len(decision.Absent) == 0 && s.hasObservedSpec() {
+		s.minWriteInterval = summaryWriteInterval(len(input.Plan.Stages))
 	}
-	if deadline := status.Round.Deadline; deadline != nil && deadline.After(p.now) {
-		p.wakeAt = append(p.wakeAt, deadline.Time)
+	if deadline := status.Round.Deadline; deadline != nil && deadline.After(s.now) {
+		s.wakeAt(deadline.Time)
 	}
-	if err := p.act(ctx, in, &decision, stages); err != nil {
+
+	// Act.
+	if err := s.relabelSupersededStages(ctx, stages); err != nil {
 		return err
 	}
+	if err := s.updateControls(ctx, decision.ControlUpdates); err != nil {
+		return err
+	}
+	if err := s.startReadyStages(ctx, input, &decision, stages); err != nil {
+		return err
+	}
+
+	// Report.
 	status.State = decision.State
-	if p.run.Spec.Nesting == nil {
+	if s.run.Spec.Nesting == nil {
 		decision.Outputs = outputs.ToPlainJSON(decision.Outputs)
 	}
 	status.Outputs, status.OutputRefs = outputs.SplitRefs(decision.Outputs)
@@ -75,125 +87,126 @@ func (p *reconcileState) steer(ctx context.Context, in *dag.Input) error {
 	return nil
 }
 
-// observed reports whether the stored status already answers the latest orders.
-func (p *reconcileState) observed() bool {
-	return len(p.stored.Conditions) > 0 && p.stored.Conditions[0].ObservedGeneration == p.run.Generation
-}
-
-// look adds to the input what a run has recorded, and its Stages. It returns those that the run
-// owns, which share memory with the cache.
-func (p *reconcileState) look(ctx context.Context, run *v1alpha1.WorkflowRun, in *dag.Input) ([]v1alpha1.Stage, error) {
-	var stages v1alpha1.StageList
-	if err := ownerindex.ListChildren(ctx, p.clients, run, &stages, summarycache.WithEvictedStages(run.UID)); err != nil {
-		return nil, err
-	}
-	byName := make(map[string]*v1alpha1.Stage, len(stages.Items))
-	for i := range stages.Items {
-		byName[stages.Items[i].Name] = &stages.Items[i]
-	}
-	// A nested run keeps Stages of the run that it reruns.
-	for _, name := range run.Status.Round.Kept {
-		if byName[name] != nil {
-			continue
-		}
-		var kept v1alpha1.Stage
-		err := p.clients.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, &kept, client.UnsafeDisableDeepCopy)
-		if err == nil {
-			byName[name] = &kept
-		} else if client.IgnoreNotFound(err) != nil {
-			return nil, err
-		}
-	}
-	in.Round, in.Recorded = run.Status.Round, dag.RecordedStages(in.Plan, &run.Status)
-	in.StartedAt = cmp.Or(run.Status.Round.BeganAt, &metav1.MicroTime{}).Time
-	in.Stage = func(name string) *v1alpha1.Stage { return byName[stageName(run, name)] }
-	return stages.Items, nil
-}
-
-// stageName names the Stage that stands for a stage in the run's current round.
-func stageName(run *v1alpha1.WorkflowRun, stage string) string {
-	if kept := run.Status.Round.Kept[stage]; kept != "" {
-		return kept
-	}
-	return names.Stage(run.Name, run.UID, stage, run.Status.Round.Number)
-}
-
-// confirm asks the API server whether stages really have no Stage.
-func (p *reconcileState) confirm(ctx context.Context, absent []string) error {
-	for _, name := range absent {
+// confirmAbsent asks the API server whether some stages really have no Stage. If one has, the cache is behind and the
+// decision is void.
+func (s *reconcileState) confirmAbsent(ctx context.Context, stageNames []string) error {
+	for _, name := range stageNames {
 		var stage v1alpha1.Stage
-		err := p.clients.APIReader.Get(ctx, client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, name)}, &stage)
-		if p.stale = metav1.IsControlledBy(&stage, p.run); p.stale || client.IgnoreNotFound(err) != nil {
-			return client.IgnoreNotFound(err)
+		err := s.clients.APIReader.Get(ctx, s.keyOf(stageObjectName(s.run, name)), &stage)
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("checking whether stage %s has a Stage: %w", name, err)
+		}
+		if metav1.IsControlledBy(&stage, s.run) {
+			return requeue.ErrStale
 		}
 	}
 	return nil
 }
 
-// act gives orders and makes Stages. Nothing is made for a run that may have moved on meanwhile.
-func (p *reconcileState) act(ctx context.Context, in *dag.Input, decision *dag.Decision, stages []v1alpha1.Stage) (err error) {
-	if p.run.Status.Round.Number > 0 {
-		if err := p.supersede(ctx, stages); err != nil {
+// updateControls suspends, resumes or cancels Stages.
+func (s *reconcileState) updateControls(ctx context.Context, updates []dag.ControlUpdate) error {
+	return workload.ForEachInParallel(updates, func(update dag.ControlUpdate) error {
+		stage := update.Stage
+		err := workload.PropagateRunControls(ctx, s.clients.Client, stage, stage.Spec.RunControls, update.RunControls)
+		if err != nil {
 			return err
 		}
-	}
-	err = workload.ForEachInParallel(decision.ControlUpdates, func(order dag.ControlUpdate) error {
-		return workload.PropagateRunControls(ctx, p.clients.Client, order.Stage, order.Stage.Spec.RunControls, order.RunControls)
-	})
-	due := len(decision.Start)
-	decision.Start = slices.DeleteFunc(decision.Start, func(start dag.ReadyStage) bool {
-		expected := p.stages.ExpectedUntil(client.ObjectKey{Namespace: p.run.Namespace, Name: stageName(p.run, start.Name)})
-		p.wakeAt = append(p.wakeAt, expected)
-		return !expected.IsZero()
-	})
-	p.holdBack(decision, stages, due-len(decision.Start))
-	if err != nil || len(decision.Start) == 0 {
-		return err
-	}
-	if !p.fresh {
-		if p.fresh, err = p.guard.IsLatest(ctx, p.run); !p.fresh {
-			p.stale = true
-			return err
-		}
-	}
-	p.start(ctx, in, decision)
-	return nil
-}
-
-// start makes Stages, and puts into the decision why any could not be made.
-func (p *reconcileState) start(ctx context.Context, in *dag.Input, decision *dag.Decision) {
-	starts := decision.Start[:min(len(decision.Start), maxStarts)]
-	_ = workload.ForEachInParallel(starts, func(start dag.ReadyStage) error { // failures go into the states
-		// The spec shares memory with the plan, and the client decodes its answer into the object.
-		stage := &v1alpha1.Stage{ObjectMeta: p.childMeta(stageName(p.run, start.Name)), Spec: *start.Spec.DeepCopy()}
-		stage.Labels[v1alpha1.LabelStage], stage.Finalizers = start.Name, []string{v1alpha1.FinalizerOutcome}
-		if rerun := p.run.Spec.Rerun; rerun != nil && slices.Contains(rerun.Stages, start.Name) {
-			stage.Spec.Origin.RefreshCache = true
-		}
-		if stage.Spec.Origin.Execution != nil && kinds.IsPod(start.InnermostWork()) {
-			stage.Finalizers = append(stage.Finalizers, v1alpha1.FinalizerRemotePods)
-		}
-		if state := p.clients.CreateStage(ctx, p.stages, stage); state != nil {
-			decision.Stages[start.Index].State = *state
-		} else if ready := in.ReadyAt(start.Node); !ready.IsZero() && p.run.Generation == 1 { // else it may have been suspended
-			telemetry.ObserveStepDelay(time.Since(ready))
-		}
+		log.FromContext(ctx).V(2).Info("Passed the run controls on to a Stage",
+			"stage", stage.Labels[v1alpha1.LabelStage], "suspend", update.Suspend, "cancel", update.Cancel)
 		return nil
 	})
-	for _, start := range starts {
-		if state := decision.Stages[start.Index].State; state.Phase.Ended() {
-			p.pause = 0 // only the summary remembers a refusal
+}
+
+// startReadyStages creates the Stages that the decision asks for. If one cannot be created now, it puts the reason
+// into the decision, from where it reaches the status.
+func (s *reconcileState) startReadyStages(
+	ctx context.Context, input *dag.Input, decision *dag.Decision, existing []v1alpha1.Stage,
+) error {
+	// A Stage that was created a moment ago is not in the cache yet, so its stage still looks ready.
+	var toCreate []dag.ReadyStage
+	justCreated := 0
+	for _, ready := range decision.Start {
+		expectedUntil := s.StageTracker.ExpectedUntil(s.keyOf(stageObjectName(s.run, ready.Name)))
+		if expectedUntil.IsZero() {
+			toCreate = append(toCreate, ready)
+		} else {
+			justCreated++
+			s.wakeAt(expectedUntil)
+		}
+	}
+
+	if room := s.roomForStages(existing, justCreated); len(toCreate) > room {
+		s.holdBackForMemory(decision, toCreate[room:])
+		toCreate = toCreate[:room]
+	}
+	if len(toCreate) == 0 {
+		return nil
+	}
+	if err := s.ensureLatest(ctx); err != nil {
+		return err
+	}
+
+	toCreate = toCreate[:min(len(toCreate), maxCreatesPerReconcile)]
+	_ = workload.ForEachInParallel(toCreate, func(ready dag.ReadyStage) error {
+		if failure := s.createStage(ctx, input, ready); failure != nil {
+			decision.Stages[ready.Index].State = *failure
+		}
+		return nil // One Stage that cannot be created does not stop the others.
+	})
+	for _, ready := range toCreate {
+		state := decision.Stages[ready.Index].State
+		if state.Phase.Ended() {
+			s.minWriteInterval = 0 // Only the run's status remembers that the API server refused the Stage.
 		} else if state.Reason != "" {
-			p.wakeAt = append(p.wakeAt, p.now.Add(workload.CreateRetryDelay))
+			s.wakeAt(s.now.Add(workload.CreateRetryDelay))
 		}
 	}
 	decision.State = dag.RunningState(decision.Stages)
+	return nil
 }
 
-func (p *reconcileState) childMeta(name string) metav1.ObjectMeta {
+// createStage creates the Stage for a ready stage. If that fails, it returns the state that the stage is then in.
+func (s *reconcileState) createStage(ctx context.Context, input *dag.Input, ready dag.ReadyStage) *v1alpha1.State {
+	stage := &v1alpha1.Stage{
+		ObjectMeta: s.childMeta(stageObjectName(s.run, ready.Name)),
+		// The spec shares memory with the plan, and the client decodes the response into the object.
+		Spec: *ready.Spec.DeepCopy(),
+	}
+	stage.Labels[v1alpha1.LabelStage] = ready.Name
+	stage.Finalizers = []string{v1alpha1.FinalizerOutcome}
+	if stage.Spec.Origin.Execution != nil && kinds.IsPod(ready.InnermostWork()) {
+		stage.Finalizers = append(stage.Finalizers, v1alpha1.FinalizerRemotePods)
+	}
+	// A stage that the user has asked to rerun must really run, and not be answered from the cache.
+	if rerun := s.run.Spec.Rerun; rerun != nil && slices.Contains(rerun.Stages, ready.Name) {
+		stage.Spec.Origin.RefreshCache = true
+	}
+
+	if failure := s.clients.CreateStage(ctx, s.StageTracker, stage); failure != nil {
+		return failure
+	}
+	log.FromContext(ctx).V(2).Info("Stage is ready, created its Stage", "stage", ready.Name, "object", stage.Name)
+
+	// A run whose spec has changed may have been suspended, and its delay would say nothing about the manager.
+	if readyAt := input.ReadyAt(ready.Node); !readyAt.IsZero() && s.run.Generation == 1 {
+		telemetry.ObserveStepDelay(s.Clock.Since(readyAt))
+	}
+	return nil
+}
+
+// childMeta returns the metadata for an object that the run creates and owns.
+func (s *reconcileState) childMeta(name string) metav1.ObjectMeta {
+	labels := map[string]string{v1alpha1.LabelRun: names.LabelValue(s.root.Name)}
 	return metav1.ObjectMeta{
-		Namespace: p.run.Namespace, Name: name,
-		Labels:          scope.AddInstanceLabel(map[string]string{v1alpha1.LabelRun: names.LabelValue(p.root.Name)}, scope.InstanceOf(p.run)),
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p.run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))},
+		Namespace:       s.run.Namespace,
+		Name:            name,
+		Labels:          scope.AddInstanceLabel(labels, scope.InstanceOf(s.run)),
+		OwnerReferences: ownedBy(s.run),
+	}
+}
+
+func ownedBy(run *v1alpha1.WorkflowRun) []metav1.OwnerReference {
+	return []metav1.OwnerReference{
+		*metav1.NewControllerRef(run, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun)),
 	}
 }

@@ -101,7 +101,7 @@ func TestAStageIsNotResumedToBeCancelled(t *testing.T) {
 	in.Stage = func(string) *v1alpha1.Stage {
 		return &v1alpha1.Stage{Spec: v1alpha1.StageSpec{RunControls: v1alpha1.RunControls{Suspend: true}}}
 	}
-	g.Expect(Decide(in).ControlUpdates).To(ConsistOf(HaveField("Orders", in.Controls)))
+	g.Expect(Decide(in).ControlUpdates).To(ConsistOf(HaveField("RunControls", in.Controls)))
 }
 
 func TestAStageThatIsGoneIsNotMadeAgain(t *testing.T) {

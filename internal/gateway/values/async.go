@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
@@ -21,45 +22,51 @@ import (
 )
 
 const (
-	maxRequests = 16
-	// keepIdle is how long an answer that nobody asks for stays in memory.
-	keepIdle = 30 * time.Second
-	// While the values in memory have more than roomy bytes of text, that is only keepCrowded.
-	roomy, keepCrowded = 64 << 20, 2 * time.Second
-	// While they have more than full bytes, a decision that has no large value yet must wait to get one.
-	full = 96 << 20
-	// retryPause is the least pause before a request that met an outage is made again.
-	retryPause  = time.Second
-	requestTime = 2 * time.Minute
+	maxConcurrentRequests = 16
+	requestTimeout        = 2 * time.Minute
+	// minRetryDelay is the shortest delay before a request that met an outage is made again.
+	minRetryDelay = time.Second
+)
+
+// These constants bound the memory for responses. Sizes are those of the values' text.
+const (
+	// idleTimeout is how long a response stays in memory after a reconciler last asked for it.
+	idleTimeout = 30 * time.Second
+	// Above softLimitBytes, a large value that has been read is dropped after only shortIdleTimeout.
+	softLimitBytes   = 64 << 20
+	shortIdleTimeout = 2 * time.Second
+	// Above hardLimitBytes, a Session must wait before it can ask for its first large value.
+	hardLimitBytes = 96 << 20
 )
 
 var errNoGateway = errors.New("no gateway is configured")
 
-// AsyncStore makes one controller's requests to the gateway in the background. It is a source of that
-// controller.
+// AsyncStore makes one controller's requests to the gateway in the background, and keeps the responses for a while.
+// Add it to that controller with WatchesRawSource, so that it can requeue the objects that wait for a response.
 type AsyncStore struct {
 	endpoint gatewayclient.Endpoint
-	waker    *async.Waker
 	limiter  *expr.Limiter
-	// fetcher makes the requests. Its errors are the outages; any other error is final, and is part of the answer.
-	fetcher *async.Fetcher[string, answer]
+	waker    *async.Waker
+	// fetcher makes the requests. Its errors are the outages. Any other error is final, and is part of the response.
+	fetcher *async.Fetcher[string, response]
 
 	mutex sync.Mutex
-	// requests has an entry for each key that is in use, so that answers can be dropped when they are not.
-	requests map[string]*usage
-	// held is the sum of the requests' sizes, and crowdedOut those who wait for it to shrink.
-	held       int64
-	crowdedOut sets.Set[reconcile.Request]
-	// client trusts authority.
-	client    *gatewayclient.Client
-	authority []byte
+	// usage has an entry for each key in the fetcher, so that responses can be dropped when they are no longer used.
+	usage map[string]*responseUsage
+	// usedBytes is the sum of the sizes in usage.
+	usedBytes int64
+	// waitingForMemory holds the objects to requeue once usedBytes is under the hard limit.
+	waitingForMemory sets.Set[client.ObjectKey]
+	// client is the gateway client that trusts caBundle.
+	client   *gatewayclient.Client
+	caBundle []byte
 }
 
-// ask is one try at a request.
-type ask func(context.Context, *gatewayclient.Client) answer
+// gatewayCall makes one request to the gateway.
+type gatewayCall func(context.Context, *gatewayclient.Client) response
 
-// answer has the field that its request asked for, or an error.
-type answer struct {
+// response has the one field that its request asked for, or an error.
+type response struct {
 	value    ref.Val
 	blob     protocol.Blob
 	entry    *protocol.CacheEntry
@@ -67,165 +74,165 @@ type answer struct {
 	err      error
 }
 
-// request is the state of one request to the gateway.
-type request struct {
-	// answer is set if done is true.
-	answer
-	done bool
-	// outage is the first error of an ongoing outage, since is when that was, and latest is its most recent error.
-	outage error
-	since  time.Time
-	latest error
-}
-
-// usage says how much memory an answer takes, and whether it is still in use.
-type usage struct {
-	// size is the length of the text of the value that is loaded or saved.
+// responseUsage says how much memory a response takes, and whether it is still in use.
+type responseUsage struct {
+	// size is that of the value that is loaded or saved. It is zero for other requests.
 	size int64
-	// read is true once a reconciler has received the answer.
-	read bool
-	// lastAsked is when a reconciler last asked for the answer.
-	lastAsked time.Time
+	// wasRead is true once a reconciler has received the response.
+	wasRead bool
+	// lastRequested is when a reconciler last asked for the response.
+	lastRequested time.Time
 }
 
 // NewAsyncStore returns an AsyncStore for a gateway.
 func NewAsyncStore(endpoint gatewayclient.Endpoint) *AsyncStore {
 	waker := &async.Waker{}
+	options := async.Options{Waker: waker, MaxConcurrent: maxConcurrentRequests}
 	return &AsyncStore{
-		endpoint:   endpoint,
-		waker:      waker,
-		fetcher:    async.NewFetcher[string, answer](async.Options{Waker: waker, MaxConcurrent: maxRequests}),
-		requests:   map[string]*usage{},
-		crowdedOut: sets.New[reconcile.Request](),
+		endpoint:         endpoint,
+		waker:            waker,
+		fetcher:          async.NewFetcher[string, response](options),
+		usage:            map[string]*responseUsage{},
+		waitingForMemory: sets.New[client.ObjectKey](),
 	}
 }
 
 // WithLimiter makes the store, and the expressions that use its sessions, wait for limiter. It returns the store.
-func (k *AsyncStore) WithLimiter(limiter *expr.Limiter) *AsyncStore {
-	k.limiter = limiter
-	return k
+func (s *AsyncStore) WithLimiter(limiter *expr.Limiter) *AsyncStore {
+	s.limiter = limiter
+	return s
 }
 
 // String names the source in the controller's log, which would otherwise print its fields.
-func (k *AsyncStore) String() string { return "the gateway's answers" }
+func (s *AsyncStore) String() string { return "responses from the gateway" }
 
 // Start implements source.Source. A controller calls it before it reconciles anything.
-func (k *AsyncStore) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+func (s *AsyncStore) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	go wait.UntilWithContext(ctx, func(context.Context) {
-		for waiter := range k.forget() {
-			queue.Add(waiter)
+		for waiter := range s.dropIdleResponses() {
+			queue.Add(reconcile.Request{NamespacedName: waiter})
 		}
-	}, keepCrowded/2)
-	return k.waker.Start(ctx, queue)
+	}, shortIdleTimeout/2)
+	return s.waker.Start(ctx, queue)
 }
 
-// forget drops the answers that are no longer asked for, and returns those who waited for the room.
-func (k *AsyncStore) forget() (woken sets.Set[reconcile.Request]) {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	crowded := k.held > roomy
-	for key, r := range k.requests {
-		result := k.fetcher.Peek(key)
-		idle := min(time.Since(r.lastAsked), time.Since(result.EndedAt))
-		if !result.Running && (idle > keepIdle || crowded && r.size > 0 && r.read && idle > keepCrowded) {
-			k.held -= r.size
-			delete(k.requests, key)
-			k.fetcher.Forget(key)
-		}
+// Client returns a client for the gateway. It makes a new one when the gateway's CA bundle has changed.
+func (s *AsyncStore) Client() (*gatewayclient.Client, error) {
+	if s.endpoint.Address == "" {
+		return nil, errNoGateway
 	}
-	if k.held <= full {
-		woken, k.crowdedOut = k.crowdedOut, sets.New[reconcile.Request]()
+	caBundle, err := s.endpoint.CABundle()
+	if err != nil {
+		return nil, &gatewayclient.UnavailableError{Cause: err}
 	}
-	return woken
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.client == nil || !bytes.Equal(caBundle, s.caBundle) {
+		s.client = gatewayclient.New(s.endpoint.Address, caBundle, s.endpoint.Token)
+		s.caBundle = caBundle
+	}
+	return s.client, nil
 }
 
-// reserve reports whether there is room for a large value. If not, the waiter is reconciled when there may be.
-// has lists the large values that the same decision has got. A decision that has some gets the rest in any case, and
-// those that it has are kept meanwhile. Otherwise several decisions could each hold what the others wait for.
-func (k *AsyncStore) reserve(key string, size int64, waiter reconcile.Request, has []string) bool {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	r := k.requests[key]
-	if r == nil && has == nil && k.held > full {
-		k.crowdedOut.Insert(waiter)
-		return false
+// fetch returns the state of the request with a key, without waiting. Unless the result has succeeded, the call is in
+// progress, and the waiter is requeued when it ends.
+//
+// A call that meets an outage is repeated by the next fetch, so only for as long as an object needs it. The delay
+// before that grows with the length of the outage, up to maxRetryDelay.
+func (s *AsyncStore) fetch(
+	key string, waiter client.ObjectKey, maxRetryDelay time.Duration, call gatewayCall,
+) async.Result[response] {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	result := s.fetcher.Fetch(async.Request[string, response]{
+		Key:    key,
+		Waiter: waiter,
+		Call: func(ctx context.Context) (response, error) {
+			received := s.callGateway(ctx, call)
+			if gatewayclient.IsUnavailable(received.err) {
+				return response{}, received.err
+			}
+			return received, nil
+		},
+		RetryDelay: func(last async.Result[response]) time.Duration {
+			return min(max(minRetryDelay, time.Since(last.FailingSince)/4), maxRetryDelay)
+		},
+	})
+
+	usage := s.usage[key]
+	if usage == nil {
+		usage = &responseUsage{}
+		s.usage[key] = usage
 	}
-	if r == nil {
-		k.requests[key] = &usage{size: size, lastAsked: time.Now()}
-		k.held += size
+	usage.wasRead = result.Succeeded()
+	// Asking again does not keep a refusal in memory, because its cause may have been fixed in the meantime.
+	if result.Value.err == nil {
+		usage.lastRequested = time.Now()
 	}
-	if k.fetcher.Peek(key).Succeeded() {
+	return result
+}
+
+func (s *AsyncStore) callGateway(ctx context.Context, call gatewayCall) response {
+	gateway, err := s.Client()
+	if err != nil {
+		return response{err: err}
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return call(ctx, gateway)
+}
+
+// reserve reports whether there is memory for a large value. If there is not, the waiter is requeued when there may be.
+//
+// receivedKeys lists the large values that the same Session already has. Such a Session always gets the rest, and the
+// values that it has are kept until then. Otherwise several Sessions could each hold memory that the others wait for.
+func (s *AsyncStore) reserve(key string, size int64, waiter client.ObjectKey, receivedKeys []string) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.usage[key] == nil {
+		if len(receivedKeys) == 0 && s.usedBytes > hardLimitBytes {
+			s.waitingForMemory.Insert(waiter)
+			return false
+		}
+		s.usage[key] = &responseUsage{size: size, lastRequested: time.Now()}
+		s.usedBytes += size
+	}
+	if s.fetcher.Peek(key).Succeeded() {
 		return true
 	}
-	for _, otherKey := range has {
-		if needed := k.requests[otherKey]; needed != nil {
-			needed.read = false
+	// The Session's decision will be made again, and will need the other values again.
+	for _, receivedKey := range receivedKeys {
+		if usage := s.usage[receivedKey]; usage != nil {
+			usage.wasRead = false
 		}
 	}
 	return true
 }
 
-func (k *AsyncStore) try(ctx context.Context, try ask) answer {
-	client, err := k.Client()
-	if err != nil {
-		return answer{err: err}
+// dropIdleResponses frees the responses that no reconciler asks for. It returns the objects that were waiting for
+// memory, if there is some now.
+func (s *AsyncStore) dropIdleResponses() sets.Set[client.ObjectKey] {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	isOverSoftLimit := s.usedBytes > softLimitBytes
+	for key, usage := range s.usage {
+		timeout := idleTimeout
+		if isOverSoftLimit && usage.size > 0 && usage.wasRead {
+			timeout = shortIdleTimeout
+		}
+		result := s.fetcher.Peek(key)
+		idle := min(time.Since(usage.lastRequested), time.Since(result.EndedAt))
+		if !result.Running && idle > timeout {
+			s.usedBytes -= usage.size
+			delete(s.usage, key)
+			s.fetcher.Forget(key)
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTime)
-	defer cancel()
-	return try(ctx, client)
-}
 
-// Client returns a client for the gateway, which trusts its current authority.
-func (k *AsyncStore) Client() (*gatewayclient.Client, error) {
-	if k.endpoint.Address == "" {
-		return nil, errNoGateway
+	if s.usedBytes > hardLimitBytes {
+		return nil
 	}
-	authority, err := k.endpoint.CABundle()
-	if err != nil {
-		return nil, &gatewayclient.UnavailableError{Cause: err}
-	}
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	if k.client == nil || !bytes.Equal(authority, k.authority) {
-		k.client, k.authority = gatewayclient.New(k.endpoint.Address, authority, k.endpoint.Token), authority
-	}
-	return k.client, nil
-}
-
-// get returns a copy of where a request stands. Unless it is done, a try is under way, at whose end
-// the waiter is reconciled. So a request is tried again only for as long as someone asks for it, after
-// a pause that grows with the outage, up to maxPause.
-func (k *AsyncStore) get(key string, waiter reconcile.Request, maxPause time.Duration, try ask) request {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	result := k.fetcher.Fetch(async.Request[string, answer]{
-		Key:    key,
-		Waiter: waiter.NamespacedName,
-		Call: func(ctx context.Context) (answer, error) {
-			got := k.try(ctx, try)
-			if gatewayclient.IsUnavailable(got.err) {
-				return answer{}, got.err
-			}
-			return got, nil
-		},
-		RetryDelay: func(last async.Result[answer]) time.Duration {
-			return min(max(retryPause, time.Since(last.FailingSince)/4), maxPause)
-		},
-	})
-
-	if k.requests[key] == nil {
-		k.requests[key] = &usage{}
-	}
-	k.requests[key].read = result.Succeeded()
-	// Asking does not keep a refusal in memory, because its cause may be fixed in the meantime.
-	if result.Value.err == nil {
-		k.requests[key].lastAsked = time.Now()
-	}
-	return request{
-		answer: result.Value,
-		done:   result.Succeeded(),
-		outage: result.FirstErr,
-		since:  result.FailingSince,
-		latest: result.Err,
-	}
+	waiters := s.waitingForMemory
+	s.waitingForMemory = sets.New[client.ObjectKey]()
+	return waiters
 }

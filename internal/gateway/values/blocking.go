@@ -1,5 +1,3 @@
-// Package values puts large values in the gateway, and fetches them back. A pod waits for that. A
-// reconciler never does: it is told that the value is on its way, and is woken when it has come.
 package values
 
 import (
@@ -16,66 +14,70 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// ResolveScope is where a shelf of a namespace is.
-func ResolveScope(namespace string, shelf v1alpha1.StorageScope) protocol.Scope {
-	return protocol.Scope{Repository: cmp.Or(shelf.Repository, protocol.DefaultRepository), Namespace: namespace, Owner: shelf.Owner}
+// ResolveScope returns the gateway's form of a storage scope. It adds the namespace and the default repository.
+func ResolveScope(namespace string, scope v1alpha1.StorageScope) protocol.Scope {
+	return protocol.Scope{
+		Repository: cmp.Or(scope.Repository, protocol.DefaultRepository),
+		Namespace:  namespace,
+		Owner:      scope.Owner,
+	}
 }
 
-// BlockingStore is an expr.ValueStore that waits for the gateway.
+// BlockingStore is an expr.ValueStore that waits for the gateway. It is not safe for concurrent use.
 type BlockingStore struct {
+	// ctx is kept here because the methods of expr.ValueStore take none.
 	ctx     context.Context
 	client  *gatewayclient.Client
-	place   protocol.Scope
+	scope   protocol.Scope
 	limiter *expr.Limiter
-	// last is the value that was loaded last, since several expressions tend to read the same one.
-	last       ref.Val
-	lastStored v1alpha1.ValueRef
+	// lastValue is the value that was loaded last, from lastRef. Several expressions often read the same one.
+	lastValue ref.Val
+	lastRef   v1alpha1.ValueRef
 }
 
-// NewBlockingStore returns a shelf for one goroutine, whose transfers end with ctx.
-func NewBlockingStore(ctx context.Context, client *gatewayclient.Client, place protocol.Scope) *BlockingStore {
-	return &BlockingStore{ctx: ctx, client: client, place: place}
+// NewBlockingStore returns a store that saves values in a scope. Its transfers are cancelled when ctx ends.
+func NewBlockingStore(ctx context.Context, client *gatewayclient.Client, scope protocol.Scope) *BlockingStore {
+	return &BlockingStore{ctx: ctx, client: client, scope: scope}
 }
 
 // WithLimiter makes the store, and the expressions that use it, wait for limiter. It returns the store.
-func (d *BlockingStore) WithLimiter(limiter *expr.Limiter) *BlockingStore {
-	d.limiter = limiter
-	return d
+func (s *BlockingStore) WithLimiter(limiter *expr.Limiter) *BlockingStore {
+	s.limiter = limiter
+	return s
 }
 
 // Limiter implements expr.ValueStore.
-func (d *BlockingStore) Limiter() *expr.Limiter { return d.limiter }
+func (s *BlockingStore) Limiter() *expr.Limiter { return s.limiter }
 
 // Load implements expr.ValueStore.
-func (d *BlockingStore) Load(stored v1alpha1.ValueRef) (value ref.Val, err error) {
-	if d.last == nil || d.lastStored != stored {
-		d.last, err = load(d.ctx, d.client, d.place, stored, d.limiter)
-		d.lastStored = stored
+func (s *BlockingStore) Load(stored v1alpha1.ValueRef) (ref.Val, error) {
+	if s.lastValue != nil && s.lastRef == stored {
+		return s.lastValue, nil
 	}
-	return d.last, err
-}
-
-// Save implements expr.ValueStore.
-func (d *BlockingStore) Save(data []byte) (v1alpha1.Blob, error) {
-	blob, err := d.client.PutBytes(d.ctx, d.place, data)
-	return v1alpha1.Blob(blob), err
-}
-
-// load does not trust a reference, which a step or a user may have written: the manager's token
-// reads in every namespace.
-func load(
-	ctx context.Context, client *gatewayclient.Client, place protocol.Scope, stored v1alpha1.ValueRef,
-	limiter *expr.Limiter,
-) (ref.Val, error) {
-	switch {
-	case !strings.HasPrefix(stored.Key, place.Namespace+"/"):
+	// The reference may have been written by a step or a user, and the manager's token can read in every namespace.
+	if !strings.HasPrefix(stored.Key, s.scope.Namespace+"/") {
 		return nil, errors.New("it is kept for another namespace")
-	case stored.Size > expr.MaxValueSize:
+	}
+	if stored.Size > expr.MaxValueSize {
 		return nil, expr.ErrTooLarge
 	}
-	data, err := client.GetBytes(ctx, protocol.Blob(stored.Blob))
+
+	// The errors are not wrapped here, because package expr adds which value it was reading.
+	data, err := s.client.GetBytes(s.ctx, protocol.Blob(stored.Blob))
 	if err != nil {
 		return nil, err
 	}
-	return limiter.DecodeRef(stored, data)
+	value, err := s.limiter.DecodeRef(stored, data)
+	if err != nil {
+		return nil, err
+	}
+	s.lastValue = value
+	s.lastRef = stored
+	return value, nil
+}
+
+// Save implements expr.ValueStore.
+func (s *BlockingStore) Save(data []byte) (v1alpha1.Blob, error) {
+	blob, err := s.client.PutBytes(s.ctx, s.scope, data)
+	return v1alpha1.Blob(blob), err
 }

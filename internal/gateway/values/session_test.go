@@ -21,90 +21,116 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// scene is a Keeper whose requests get the answer in next, with no gateway.
-type scene struct {
+// fixture is an AsyncStore without a gateway. Each of its requests gets the response in next.
+type fixture struct {
 	Gomega
-	keeper *AsyncStore
-	queue  workqueue.TypedRateLimitingInterface[reconcile.Request]
-	next   answer
-	tries  int
+	store *AsyncStore
+	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
+	next  response
+	calls int
 }
 
-func play(t *testing.T, story func(*scene)) {
+// withFixture runs a test in which time passes only when all goroutines are asleep.
+func withFixture(t *testing.T, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scene{
-			Gomega: NewWithT(t), queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]()),
-			keeper: NewAsyncStore(gatewayclient.Endpoint{Address: "https://gateway.invalid", CABundle: func() ([]byte, error) { return nil, nil }}),
+		endpoint := gatewayclient.Endpoint{
+			Address:  "https://gateway.invalid",
+			CABundle: func() ([]byte, error) { return nil, nil },
+		}
+		s := &fixture{
+			Gomega: NewWithT(t),
+			queue:  workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]()),
+			store:  NewAsyncStore(endpoint),
 		}
 		defer s.queue.ShutDown()
-		s.Expect(s.keeper.Start(t.Context(), s.queue)).To(Succeed())
-		story(s)
-		time.Sleep(retryPause) // for the last try to end
+		s.Expect(s.store.Start(t.Context(), s.queue)).To(Succeed())
+		test(s)
+		time.Sleep(minRetryDelay) // This lets the last call end.
 	})
 }
 
-// ask makes one decision, and then waits to be woken if that has to be made again.
-func (s *scene) ask(patience time.Duration, impatient bool) (answer, *v1alpha1.State) {
-	view := s.keeper.NewSession(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}}, v1alpha1.StorageScope{})
-	view.FailOnOutage = impatient
-	got := view.get("it", patience, func(context.Context, *gatewayclient.Client) answer { s.tries++; return s.next })
-	if view.Waiting() != nil {
+func (s *fixture) newSession(waiter string) *Session {
+	stage := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: waiter}}
+	return s.store.NewSession(stage, v1alpha1.StorageScope{})
+}
+
+// call stands in for a request to the gateway. Calls can run at the same time.
+func (s *fixture) call(context.Context, *gatewayclient.Client) response {
+	s.store.mutex.Lock()
+	defer s.store.mutex.Unlock()
+	s.calls++
+	return s.next
+}
+
+// waitOf returns the state of a Session that is pending, or nil.
+func waitOf(session *Session) *v1alpha1.State {
+	if pending, ok := errors.AsType[*PendingError](session.Err()); ok {
+		return &pending.State
+	}
+	return nil
+}
+
+// fetch makes one request in a new Session. If that is pending, it waits until the object has been requeued.
+func (s *fixture) fetch(outageTimeout time.Duration, failOnOutage bool) (response, *v1alpha1.State) {
+	session := s.newSession("s")
+	session.FailOnOutage = failOnOutage
+	got := session.fetch("it", outageTimeout, s.call)
+	if session.Err() != nil {
 		woken, _ := s.queue.Get()
 		s.Expect(woken.Name).To(Equal("s"))
 		s.queue.Done(woken)
 	}
-	return got, view.Waiting()
+	return got, waitOf(session)
 }
 
 func TestAnAnswerIsFetchedOnceAndForgottenWhenUnused(t *testing.T) {
-	play(t, func(s *scene) {
-		s.next = answer{blob: protocol.Blob{Key: "k"}}
-		got, wait := s.ask(forever, false)
+	withFixture(t, func(s *fixture) {
+		s.next = response{blob: protocol.Blob{Key: "k"}}
+		got, wait := s.fetch(forever, false)
 		s.Expect(got.err).To(MatchError(ErrPending))
 		s.Expect(wait).To(Equal(&v1alpha1.State{}), "a short wait is not worth a word")
 		for range 5 {
-			time.Sleep(keepIdle / 2)
-			got, _ = s.ask(forever, false)
+			time.Sleep(idleTimeout / 2)
+			got, _ = s.fetch(forever, false)
 			s.Expect(got).To(Equal(s.next))
 		}
-		s.Expect(s.tries).To(Equal(1))
+		s.Expect(s.calls).To(Equal(1))
 
-		time.Sleep(2 * keepIdle)
+		time.Sleep(2 * idleTimeout)
 		synctest.Wait()
-		s.Expect(s.keeper.requests).To(BeEmpty())
+		s.Expect(s.store.usage).To(BeEmpty())
 	})
 }
 
 func TestAnOutageIsWaitedOutOnlyByThoseWhoCan(t *testing.T) {
-	play(t, func(s *scene) {
-		s.next = answer{err: &gatewayclient.UnavailableError{Cause: errors.New("refused")}}
+	withFixture(t, func(s *fixture) {
+		s.next = response{err: &gatewayclient.UnavailableError{Cause: errors.New("refused")}}
 		var wait *v1alpha1.State
 		for range 30 {
-			_, wait = s.ask(forever, false)
+			_, wait = s.fetch(forever, false)
 		}
 		s.Expect(wait).To(And(HaveField("Reason", v1alpha1.ReasonGateway), HaveField("Message", HaveSuffix("refused"))))
 
-		optional, _ := s.ask(cachePatience, false)
-		cancelled, _ := s.ask(forever, true)
+		optional, _ := s.fetch(cacheOutageTimeout, false)
+		cancelled, _ := s.fetch(forever, true)
 		s.Expect([]error{optional.err, cancelled.err}).To(HaveEach(Satisfy(gatewayclient.IsUnavailable)))
 	})
 }
 
-// load makes one decision that needs large values, and reports whether it got them all.
-func (s *scene) load(waiter string, keys ...string) (*Session, bool) {
-	view := s.keeper.NewSession(&v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: waiter}}, v1alpha1.StorageScope{})
-	try := func(context.Context, *gatewayclient.Client) answer { s.tries++; return answer{} }
+// load asks for some large values in a new Session, and reports whether it got them all.
+func (s *fixture) load(waiter string, keys ...string) (*Session, bool) {
+	session := s.newSession(waiter)
 	for _, key := range keys {
-		if view.getLarge(key, expr.MaxValueSize, try).err != nil {
+		if session.fetchLarge(key, expr.MaxValueSize, s.call).err != nil {
 			synctest.Wait()
-			return view, false
+			return session, false
 		}
 	}
-	return view, true
+	return session, true
 }
 
 func TestABurstOfLargeValuesTakesTurns(t *testing.T) {
-	play(t, func(s *scene) {
+	withFixture(t, func(s *fixture) {
 		const decisions = 40
 		for i := range decisions {
 			s.queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: "ns", Name: strconv.Itoa(i)}})
@@ -112,27 +138,27 @@ func TestABurstOfLargeValuesTakesTurns(t *testing.T) {
 		reasons := sets.New[string]()
 		for made := 0; made < decisions; {
 			woken, _ := s.queue.Get()
-			view, complete := s.load(woken.Name, woken.Name+"a", woken.Name+"b")
+			session, complete := s.load(woken.Name, woken.Name+"a", woken.Name+"b")
 			s.queue.Done(woken)
 			if complete {
 				made++
 			} else {
-				reasons.Insert(view.Waiting().Reason)
+				reasons.Insert(waitOf(session).Reason)
 			}
-			s.Expect(s.keeper.held).To(BeNumerically("<=", 2*(full+expr.MaxValueSize)))
+			s.Expect(s.store.usedBytes).To(BeNumerically("<=", 2*(hardLimitBytes+expr.MaxValueSize)))
 		}
-		s.Expect(s.tries).To(Equal(2*decisions), "each value is loaded once")
+		s.Expect(s.calls).To(Equal(2*decisions), "each value is loaded once")
 		s.Expect(reasons).To(HaveKey(v1alpha1.ReasonManagerMemory))
 	})
 }
 
-func TestValuesThatCrowdMemoryAreForgottenSoonOnceRead(t *testing.T) {
-	play(t, func(s *scene) {
-		s.keeper.held = roomy
-		for _, tries := range []int{1, 1, 2} {
+func TestValuesOverTheSoftLimitAreForgottenSoonOnceRead(t *testing.T) {
+	withFixture(t, func(s *fixture) {
+		s.store.usedBytes = softLimitBytes
+		for _, calls := range []int{1, 1, 2} {
 			s.load("s", "it")
-			s.Expect(s.tries).To(Equal(tries))
-			time.Sleep(2 * keepCrowded)
+			s.Expect(s.calls).To(Equal(calls))
+			time.Sleep(2 * shortIdleTimeout)
 		}
 	})
 }
