@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	_ "windlass.dev/windlass/internal/gateway/history/database/postgres" // Registers the driver for PostgreSQL.
 	"windlass.dev/windlass/internal/gateway/history/recorder"
 	"windlass.dev/windlass/internal/gateway/server"
 )

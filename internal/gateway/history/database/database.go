@@ -1,28 +1,21 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"sync"
-	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // Registers the driver "sqlite".
 )
 
 const (
 	migrationsTable = "windlass_migrations"
-
-	maxConnections = 8
-	connectTimeout = 5 * time.Second
+	maxConnections  = 8
 )
 
 //go:embed migrations/*.sql
@@ -57,17 +50,14 @@ func OpenSQLite(file string) (*Database, error) {
 	return newDatabase(pool, goose.DialectSQLite3), nil
 }
 
-// OpenPostgreSQL returns the PostgreSQL database at a URL.
+// OpenPostgreSQL returns the PostgreSQL database at a URL. The program must import package postgres, which registers
+// the driver.
 func OpenPostgreSQL(address string) (*Database, error) {
-	config, err := pgx.ParseConfig(address)
+	pool, err := sql.Open("postgres", address)
 	if err != nil {
-		// The parser's error is left out because it can quote the password.
-		return nil, errors.New("the database's URL cannot be used: " +
-			"write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
-			"with the password percent-escaped, and name only files that exist")
+		return nil, err
 	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	return newDatabase(stdlib.OpenDB(*config), goose.DialectPostgres), nil
+	return newDatabase(pool, goose.DialectPostgres), nil
 }
 
 func newDatabase(pool *sql.DB, dialect goose.Dialect) *Database {
