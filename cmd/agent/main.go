@@ -1,5 +1,5 @@
-// The agent makes the HTTP calls of one namespace. Its subcommand `resource` does the work of a
-// `resource` stage.
+// Command agent is windlass-agent, which makes the HTTP calls of one namespace. Its subcommand `resource` does the work
+// of a `resource` stage. See package agent.
 package main
 
 import (

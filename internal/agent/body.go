@@ -2,16 +2,13 @@ package agent
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"mime"
 	"net/http"
-	"os"
 	"slices"
 	"unicode/utf8"
 
-	"cel.dev/cel-go/common/types/ref"
 	"golang.org/x/text/encoding/htmlindex"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -22,108 +19,113 @@ import (
 )
 
 const (
-	maxResponse = 64 << 20
-	// smallBody is how much of a body is kept without waiting for a turn.
-	smallBody = 256 << 10
-	// startSize is how much is kept of a body that nothing reads, for a message.
-	startSize = 16 << 10
+	// maxResponseSize limits a response's body, unless the body is only saved as an artifact.
+	maxResponseSize = 64 << 20
+	// maxSmallBodySize is how much of a body a call may hold in memory without asking the largeBodyLimiter.
+	maxSmallBodySize = 256 << 10
+	// unusedBodyPrefixSize is how much is kept of a body that no expression reads, to quote it in a message.
+	unusedBodyPrefixSize = 16 << 10
 )
 
-// tooLarge is a response over a limit.
-type tooLarge string
+// tooLargeError says that a response is over a limit. Its value describes that limit.
+type tooLargeError string
 
-func (t tooLarge) Error() string { return "the response is over the limit of " + string(t) }
+func (e tooLargeError) Error() string { return "the response is over the limit of " + string(e) }
 
-// wants is what a task reads of a response's body.
-type wants struct{ body, json, file bool }
+// bodyUsage says how a task's conditions and outputs use the response's body.
+type bodyUsage struct {
+	// inMemory is true if they need the whole body, as text or as JSON.
+	inMemory   bool
+	asJSON     bool
+	asArtifact bool
+}
 
+func bodyUsageOf(task *v1alpha1.Task) bodyUsage {
+	reads := httpcall.AgentReads(task.HTTP, task.Outputs)
+	asJSON := reads.MayRead("response", "json")
+	return bodyUsage{
+		inMemory:   asJSON || reads.MayRead("response", "body") || slices.ContainsFunc(task.Outputs, isBodyText),
+		asJSON:     asJSON,
+		asArtifact: slices.ContainsFunc(task.Outputs, isBodyArtifact),
+	}
+}
+
+// isBodyArtifact reports whether an output is the response's body, saved as a file.
 func isBodyArtifact(output v1alpha1.Output) bool {
 	return output.Value == nil && output.Type == v1alpha1.TypeArtifact
 }
 
-func wanted(task *v1alpha1.Task) wants {
-	reads := httpcall.AgentReads(task.HTTP, task.Outputs)
-	stored := slices.ContainsFunc(task.Outputs, func(output v1alpha1.Output) bool {
-		return output.Value == nil && output.Name == outputs.Body && !isBodyArtifact(output)
-	})
-	json := reads.MayRead("response", "json")
-	return wants{json: json, body: json || stored || reads.MayRead("response", "body"), file: slices.ContainsFunc(task.Outputs, isBodyArtifact)}
+// isBodyText reports whether an output is the built-in `body`, as a value.
+func isBodyText(output v1alpha1.Output) bool {
+	return output.Value == nil && output.Name == outputs.Body && !isBodyArtifact(output)
 }
 
-// readBody reads a response to its end, into file too if that is set. It keeps only the start of a body
-// that nothing reads, and calls await before it keeps a large one.
-func readBody(response *http.Response, w wants, file io.Writer, await func() error) ([]byte, error) {
-	limit, over := int64(maxResponse), tooLarge("64 MiB: keep it as an output of type artifact, and do not read it in an expression")
+// readBody reads a response to its end, and also copies it to bodyCopy if that is set. It returns the whole body if
+// usage needs that, and otherwise only the start. It calls beforeLargeBody before it holds a large body in memory.
+func readBody(
+	response *http.Response, usage bodyUsage, bodyCopy io.Writer, beforeLargeBody func() error,
+) ([]byte, error) {
+	limit := int64(maxResponseSize)
+	errTooLarge := tooLargeError("64 MiB: keep it as an output of type artifact, and do not read it in an expression")
 	var source io.Reader = response.Body
-	if file != nil {
-		if source = io.TeeReader(source, file); !w.body {
-			limit, over = archive.MaxSize, "256 GiB"
+	if bodyCopy != nil {
+		source = io.TeeReader(source, bodyCopy)
+		if !usage.inMemory {
+			limit = archive.MaxSize
+			errTooLarge = "256 GiB"
 		}
 	}
+	// The response to a HEAD request has a length but no body.
 	if response.ContentLength > limit && response.Body != http.NoBody {
-		return nil, over
+		return nil, errTooLarge
 	}
-	rest, keep := &io.LimitedReader{R: source, N: limit + 1}, int64(startSize)
-	if w.body {
-		keep = smallBody
-	}
-	kept, err := io.ReadAll(io.LimitReader(rest, keep))
-	if len(kept) == smallBody && err == nil {
-		if err = await(); err == nil {
-			kept, err = io.ReadAll(io.MultiReader(bytes.NewReader(kept), rest))
-		}
-	}
+
+	limited := &io.LimitedReader{R: source, N: limit + 1}
+	body, err := readKeptPart(limited, usage, beforeLargeBody)
 	if err == nil {
-		_, err = io.Copy(io.Discard, rest)
+		_, err = io.Copy(io.Discard, limited)
 	}
 	switch {
-	case rest.N == 0:
-		return nil, over
+	case limited.N == 0:
+		return nil, errTooLarge
 	case err != nil:
 		return nil, fmt.Errorf("reading the response: %w", err)
-	case w.json && len(kept) > expr.MaxValueSize:
-		return nil, tooLarge("16 MiB for response.json")
+	case usage.asJSON && len(body) > expr.MaxValueSize:
+		return nil, tooLargeError("16 MiB for response.json")
 	}
-	return kept, nil
+	return body, nil
 }
 
-// asText converts a body that is not UTF-8 from the charset that its header names, if it names one.
-func asText(body []byte, header http.Header) []byte {
-	_, parameters, _ := mime.ParseMediaType(header.Get("Content-Type")) // without a charset, the body stays as it is
+// readKeptPart reads the part of a body that readBody returns.
+func readKeptPart(source io.Reader, usage bodyUsage, beforeLargeBody func() error) ([]byte, error) {
+	if !usage.inMemory {
+		return io.ReadAll(io.LimitReader(source, unusedBodyPrefixSize))
+	}
+	start, err := io.ReadAll(io.LimitReader(source, maxSmallBodySize))
+	if err != nil || len(start) < maxSmallBodySize {
+		return start, err
+	}
+	if err := beforeLargeBody(); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.MultiReader(bytes.NewReader(start), source))
+}
+
+// convertToUTF8 converts a body from the charset that its Content-Type names. It returns the body unchanged if that is
+// already valid UTF-8, or if the charset is missing or unknown.
+func convertToUTF8(body []byte, header http.Header) []byte {
+	_, parameters, _ := mime.ParseMediaType(header.Get("Content-Type")) // A malformed header names no charset.
 	encoding, err := htmlindex.Get(parameters["charset"])
 	if err != nil || utf8.Valid(body) {
 		return body
 	}
-	if name, _ := htmlindex.Name(encoding); name != "utf-8" {
-		if converted, err := encoding.NewDecoder().Bytes(body); err == nil {
-			return converted
-		}
+	// Decoding invalid UTF-8 as UTF-8 would silently replace bytes.
+	if name, _ := htmlindex.Name(encoding); name == "utf-8" {
+		return body
 	}
-	return body
-}
-
-var errNoShelf = errors.New("an artifact needs the task to have a shelf")
-
-// keep stores a response's body for each output that is to be an artifact of it.
-func (a *attempt) keep(file *os.File, header http.Header) (map[string]ref.Val, error) {
-	kept := map[string]ref.Val{}
-	for _, output := range a.task.Outputs {
-		if !isBodyArtifact(output) {
-			continue
-		}
-		if a.task.Storage == nil {
-			return nil, errNoShelf
-		}
-		var size int64
-		blob, err := a.gateway.Put(a.lasting, a.place(), output.Retain, func(w io.Writer) (err error) {
-			size, err = archive.PackAndMeasure(w, file.Name())
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("output %s: %w", output.Name, err)
-		}
-		name := a.hidden.inOutputs.MaskString(fileName(header, a.task.HTTP.URL))
-		kept[output.Name] = expr.NewArtifact(v1alpha1.Artifact{Blob: new(v1alpha1.Blob(blob)), Name: name, Size: &size})
+	converted, err := encoding.NewDecoder().Bytes(body)
+	if err != nil {
+		return body
 	}
-	return kept, nil
+	return converted
 }

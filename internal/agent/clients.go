@@ -17,52 +17,73 @@ const (
 	maxRedirects  = 10
 )
 
-// clients keeps a transport for each way of connecting.
-type clients struct{ transports *lru.Cache }
-
-type connecting struct {
-	bundle   string
-	insecure bool
-	// once never reuses a connection. If a reused one drops, Go sends any request that has an
-	// Idempotency-Key again, and the server may have acted on the first.
-	once bool
+// httpClients returns the HTTP client for a call. Calls with the same settings share a transport and its connections.
+type httpClients struct {
+	// transports maps a transportSettings to its *http.Transport.
+	transports *lru.Cache
 }
 
-func newClients() *clients {
-	return &clients{transports: lru.NewWithEvictionFunc(maxTransports, func(_ lru.Key, old any) { old.(*http.Transport).CloseIdleConnections() })}
+type transportSettings struct {
+	caBundle           string
+	insecureSkipVerify bool
+	// disableKeepAlives is set for a call that is not idempotent. If a reused connection drops, net/http resends any
+	// request that has an Idempotency-Key, although the server may have acted on the first one.
+	disableKeepAlives bool
 }
 
-func (c *clients) of(call *v1alpha1.HTTP) (*http.Client, error) {
-	way := connecting{bundle: call.CABundle, insecure: call.InsecureSkipVerify, once: !httpcall.IsIdempotent(call)}
-	transport, found := c.transports.Get(way)
-	if !found {
-		roots, err := httpcall.ParseCABundle(way.bundle)
-		if err != nil {
-			return nil, err
-		}
-		made := http.DefaultTransport.(*http.Transport).Clone()
-		made.MaxIdleConnsPerHost, made.DisableKeepAlives = made.MaxIdleConns, way.once
-		made.TLSClientConfig = &tls.Config{RootCAs: roots, InsecureSkipVerify: way.insecure, MinVersion: tls.VersionTLS12}
-		transport = made
-		c.transports.Add(way, made)
+func newHTTPClients() *httpClients {
+	onEvict := func(_ lru.Key, transport any) { transport.(*http.Transport).CloseIdleConnections() }
+	return &httpClients{transports: lru.NewWithEvictionFunc(maxTransports, onEvict)}
+}
+
+// forCall returns a new client. It fails only if the call's caBundle is invalid.
+func (c *httpClients) forCall(spec *v1alpha1.HTTP) (*http.Client, error) {
+	transport, err := c.transport(transportSettings{
+		caBundle:           spec.CABundle,
+		insecureSkipVerify: spec.InsecureSkipVerify,
+		disableKeepAlives:  !httpcall.IsIdempotent(spec),
+	})
+	if err != nil {
+		return nil, err
 	}
-	return &http.Client{Transport: transport.(*http.Transport), CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		return redirect(call, next, via)
-	}}, nil
+	return &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(next *http.Request, via []*http.Request) error { return checkRedirect(spec, next, via) },
+	}, nil
 }
 
-// redirect keeps secrets from following a redirect to another host or port, or from HTTPS to HTTP. Go
-// does so only for a few headers, and not for a subdomain.
-func redirect(call *v1alpha1.HTTP, next *http.Request, via []*http.Request) error {
+func (c *httpClients) transport(settings transportSettings) (*http.Transport, error) {
+	if cached, found := c.transports.Get(settings); found {
+		return cached.(*http.Transport), nil
+	}
+	roots, err := httpcall.ParseCABundle(settings.caBundle)
+	if err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	transport.DisableKeepAlives = settings.disableKeepAlives
+	transport.TLSClientConfig = &tls.Config{
+		RootCAs:            roots,
+		InsecureSkipVerify: settings.insecureSkipVerify,
+		MinVersion:         tls.VersionTLS12,
+	}
+	c.transports.Add(settings, transport)
+	return transport, nil
+}
+
+// checkRedirect removes the secret headers from a request that is redirected to another host or port, or from HTTPS to
+// HTTP. net/http does that only for a few well-known headers, and not for a redirect to a subdomain.
+func checkRedirect(spec *v1alpha1.HTTP, next *http.Request, via []*http.Request) error {
 	if len(via) >= maxRedirects {
 		return errors.New("it was redirected ten times")
 	}
-	next.Header.Del("Referer") // it repeats the URL
-	if stays(via[0].URL, next.URL) {
+	next.Header.Del("Referer") // It repeats the previous URL, which may be a secret.
+	if isSameServer(via[0].URL, next.URL) {
 		return nil
 	}
 	next.Header.Del("Authorization")
-	for _, header := range call.Headers {
+	for _, header := range spec.Headers {
 		if header.ValueFrom != nil {
 			next.Header.Del(header.Name)
 		}
@@ -70,15 +91,16 @@ func redirect(call *v1alpha1.HTTP, next *http.Request, via []*http.Request) erro
 	return nil
 }
 
-// redirectDelegate follows only a redirect that repeats the POST on the same host. The answer to a GET
-// would pass for acceptance, and the body has the callback's token.
-func redirectDelegate(next *http.Request, via []*http.Request) error {
-	if len(via) >= maxRedirects || next.Method != http.MethodPost || !stays(via[0].URL, next.URL) {
+// checkDelegateRedirect follows only a redirect that repeats the POST on the same server. If the POST became a GET, a
+// 200 would look as if the delegate had accepted the task. And another server must not get the callback's token.
+func checkDelegateRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects || next.Method != http.MethodPost || !isSameServer(via[0].URL, next.URL) {
 		return http.ErrUseLastResponse
 	}
 	return nil
 }
 
-func stays(first, next *url.URL) bool {
+// isSameServer reports whether next has the same host and port as first, and does not go from HTTPS to HTTP.
+func isSameServer(first, next *url.URL) bool {
 	return next.Host == first.Host && (next.Scheme == first.Scheme || next.Scheme == "https")
 }

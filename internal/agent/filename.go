@@ -7,14 +7,14 @@ import (
 	"path"
 )
 
-// maxFileName is the longest name that common file systems take.
+// maxFileName is the length of the longest name that common file systems accept.
 const maxFileName = 255
 
-// fileName returns the name that a browser would save a response under: the one that the server suggests,
-// or else the end of the URL's path if that has an extension. It is empty if there is neither.
-// The address is empty for a URL that is kept in a Secret.
+// fileName returns the name under which a browser would save a response. That is the name that the server suggests or,
+// failing that, the last element of the URL's path, if it has an extension. Otherwise the name is empty. For a URL that
+// comes from a Secret, address is empty.
 func fileName(header http.Header, address string) string {
-	_, parameters, _ := mime.ParseMediaType(header.Get("Content-Disposition")) // a bad header suggests no name
+	_, parameters, _ := mime.ParseMediaType(header.Get("Content-Disposition")) // A malformed header suggests no name.
 	if suggested := parameters["filename"]; suggested != "" && len(suggested) <= maxFileName {
 		return path.Base(suggested)
 	}

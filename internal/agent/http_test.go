@@ -11,10 +11,10 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestACauseLacksTheLocalPortAndLeavesItsErrorAlone(t *testing.T) {
+func TestDescribeErrorDropsTheLocalAddressAndDoesNotChangeTheError(t *testing.T) {
 	g, loopback := NewWithT(t), net.IPv4(127, 0, 0, 1)
 	shared := &net.OpError{Op: "read", Net: "tcp", Source: &net.TCPAddr{IP: loopback, Port: 50000}, Addr: &net.TCPAddr{IP: loopback, Port: 443}, Err: io.EOF}
-	g.Expect(cause(fmt.Errorf("reading the response: %w", shared))).To(Equal("reading the response: read tcp 127.0.0.1:443: EOF"))
+	g.Expect(describeError(fmt.Errorf("reading the response: %w", shared))).To(Equal("reading the response: read tcp 127.0.0.1:443: EOF"))
 	g.Expect(shared.Source).NotTo(BeNil())
 }
 
@@ -29,7 +29,7 @@ func TestADelegateIsRedirectedOnlyAsAPostToItsHost(t *testing.T) {
 		{http.MethodPost, "https://other.example/jobs", false},
 		{http.MethodPost, "http://farm.example/jobs", false},
 	} {
-		if err := redirectDelegate(httptest.NewRequestWithContext(t.Context(), c.method, c.url, nil), via); (err == nil) != c.followed {
+		if err := checkDelegateRedirect(httptest.NewRequestWithContext(t.Context(), c.method, c.url, nil), via); (err == nil) != c.followed {
 			t.Errorf("%s %s: got %v", c.method, c.url, err)
 		}
 	}

@@ -1,5 +1,3 @@
-// Package agent makes the calls of one namespace's TaskSets. It decides when a call may be sent:
-// only after this process has claimed it, and a second time only if it is idempotent.
 package agent
 
 import (
@@ -9,19 +7,18 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
 
+	"go.uber.org/zap/zapcore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilcache "k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
@@ -31,7 +28,6 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/agent/plugin"
 	"windlass.dev/windlass/internal/agent/resourceaction"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/kube/listwatch"
@@ -42,41 +38,68 @@ import (
 )
 
 const (
-	// Program is the agent's name in the image.
+	// Program is the agent's file name in the image.
 	Program = "windlass-agent"
 	// DrainTimeout is how long an agent that is told to stop waits for the calls that it has claimed.
 	DrainTimeout = 80 * time.Second
+	// PrepareFlag makes the program call WritePluginTokens and exit. A plugin's pod uses it in an init container.
+	PrepareFlag = "--prepare"
+
+	// finishedCacheBytes is the memory in which the cache keeps TaskSets that have just completed.
+	finishedCacheBytes = 8 << 20
+	workers            = 8
 )
 
-// Options is what an agent is told.
+// Options configures an agent. The manager passes it to the agent's pod as arguments.
 type Options struct {
-	Namespace string
-	// Instance is that of the TaskSets which it serves.
-	Instance string
-	// PlanDir has the files for reaching the gateway, and ScratchDir takes responses on their way there.
-	PlanDir, ScratchDir string
-	// Plugin has no name in the agent that makes the HTTP calls.
+	// Namespace and Instance select the TaskSets that the agent serves.
+	Namespace, Instance string
+	// PlanDir holds the files for reaching the gateway.
+	PlanDir string
+	// ScratchDir holds responses that become artifacts, until they are uploaded.
+	ScratchDir string
+	// Plugin is empty in the agent that makes HTTP calls.
 	Plugin PluginOptions
+	// Verbosity is the log level. At 2, the agent logs each decision about a task.
+	Verbosity int
 }
 
-// PrepareFlag has the program call Prepare, and end.
-const PrepareFlag = "--prepare"
-
-// Args returns the program's arguments.
+// Args returns the options as the program's arguments.
 func (o Options) Args() []string {
 	args := []string{"--namespace", o.Namespace, "--plan", o.PlanDir, "--scratch", o.ScratchDir}
 	if o.Instance != "" {
 		args = append(args, "--instance-id", o.Instance)
 	}
-	if plugin := o.Plugin; plugin.Name != "" {
-		args = append(args, "--plugin", plugin.Name, "--port", strconv.Itoa(plugin.Port), "--token-dir", plugin.TokenDir, "--account-dir", plugin.AccountDir)
+	if o.Plugin.Name != "" {
+		args = append(args,
+			"--plugin", o.Plugin.Name,
+			"--port", strconv.Itoa(o.Plugin.Port),
+			"--token-dir", o.Plugin.TokenDir,
+			"--account-dir", o.Plugin.AccountDir)
+	}
+	if o.Verbosity > 0 {
+		args = append(args, "-v", strconv.Itoa(o.Verbosity))
 	}
 	return args
 }
 
+// flagSet returns flags that parse the result of Args into o.
+func (o *Options) flagSet() *flag.FlagSet {
+	flags := flag.NewFlagSet(Program, flag.ExitOnError)
+	flags.StringVar(&o.Namespace, "namespace", "default", "namespace whose TaskSets to serve")
+	flags.StringVar(&o.Instance, "instance-id", "", "instance whose TaskSets to serve")
+	flags.StringVar(&o.PlanDir, "plan", "", "folder with the files for reaching the gateway")
+	flags.StringVar(&o.ScratchDir, "scratch", "", "folder for responses that are kept as artifacts")
+	flags.StringVar(&o.Plugin.Name, "plugin", "", "executor plugin to serve, instead of HTTP calls")
+	flags.IntVar(&o.Plugin.Port, "port", 0, "the plugin's port")
+	flags.StringVar(&o.Plugin.TokenDir, "token-dir", "", "folder with the token that the plugin is called with")
+	flags.StringVar(&o.Plugin.AccountDir, "account-dir", "", "folder for the token of the plugin's service account")
+	flags.IntVar(&o.Verbosity, "v", 0, "log level; at 2, each decision about a task is logged")
+	return flags
+}
+
 // Main runs the program and returns its exit code.
 func Main(args []string) int {
-	log.SetLogger(zap.New())
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	code, err := dispatch(ctx, args)
@@ -87,102 +110,94 @@ func Main(args []string) int {
 	return code
 }
 
+// dispatch does what the arguments ask for: a `resource` stage, writing a plugin's tokens, or serving TaskSets.
 func dispatch(ctx context.Context, args []string) (int, error) {
 	if len(args) > 0 && args[0] == resource.Subcommand {
+		log.SetLogger(zap.New())
 		return resourceaction.Main(ctx, args[1:])
 	}
 	var options Options
-	flags := flag.NewFlagSet(Program, flag.ExitOnError)
-	flags.StringVar(&options.Namespace, "namespace", "default", "namespace whose TaskSets to serve")
-	flags.StringVar(&options.Instance, "instance-id", "", "instance whose TaskSets to serve")
-	flags.StringVar(&options.PlanDir, "plan", "", "folder with the files for reaching the gateway")
-	flags.StringVar(&options.ScratchDir, "scratch", "", "folder for responses that are kept as artifacts")
-	flags.StringVar(&options.Plugin.Name, "plugin", "", "executor plugin to serve, in the place of HTTP calls")
-	flags.IntVar(&options.Plugin.Port, "port", 0, "the plugin's port")
-	flags.StringVar(&options.Plugin.TokenDir, "token-dir", "", "folder with the token that the plugin is called with")
-	flags.StringVar(&options.Plugin.AccountDir, "account-dir", "", "folder for the token of the plugin's service account")
-	prepare := flags.Bool(PrepareFlag[2:], false, "write the plugin's tokens, and end")
-	_ = flags.Parse(args) // it exits on an error
-	cluster, err := config.GetConfig()
-	switch {
-	case err != nil:
-		return 0, err
-	case *prepare:
-		return 0, WritePluginTokens(ctx, cluster, options)
+	flags := options.flagSet()
+	prepare := flags.Bool(PrepareFlag[2:], false, "write the plugin's tokens, and exit")
+	_ = flags.Parse(args) // It exits on an error.
+	log.SetLogger(zap.New(zap.Level(zapcore.Level(-options.Verbosity))))
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return 0, fmt.Errorf("loading the cluster's configuration: %w", err)
 	}
-	return 0, Run(ctx, cluster, options)
+	if *prepare {
+		return 0, WritePluginTokens(ctx, restConfig, options)
+	}
+	return 0, Run(ctx, restConfig, options)
 }
 
-func newSender(ctx context.Context, mgr manager.Manager, options Options) (*sender, error) {
-	gateway, err := gatewayclient.NewForPod(options.PlanDir)
-	if err == nil && options.Plugin.Name != "" {
-		var token []byte
-		token, err = os.ReadFile(filepath.Join(options.Plugin.TokenDir, plugin.TokenFile))
-		options.Plugin.token = string(token)
-		go wait.UntilWithContext(ctx, func(ctx context.Context) {
-			if err := renewAccount(ctx, mgr.GetConfig(), options); err != nil {
-				log.Log.Error(err, "The plugin's token was not renewed")
-			}
-		}, accountRenewal)
-	}
-	return &sender{
-		Options: options, gateway: gateway, clients: newClients(), large: newLargeBodies(),
-		secrets: &secrets{live: mgr.GetAPIReader(), namespace: options.Namespace, known: utilcache.NewLRUExpireCache(maxSecrets)},
-	}, err
-}
-
-// finishedBytes is the memory for the TaskSets that have just completed.
-const finishedBytes = 8 << 20
-
-// Run serves a namespace until ctx ends, and then until the calls in flight are recorded.
-func Run(ctx context.Context, cluster *rest.Config, options Options) error {
-	serving, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer end(nil)
-	// An agent whose account or binding is gone ends, so that the manager makes them again.
-	endIfDenied := func(err error) {
+// Run serves the TaskSets of a namespace until ctx ends. It then waits, for up to DrainTimeout, until the results of
+// the calls in flight are stored.
+func Run(ctx context.Context, restConfig *rest.Config, options Options) error {
+	// The manager must outlive ctx, to store those results.
+	serveCtx, stopServing := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stopServing(nil)
+	// If the agent's service account or role binding is deleted, it exits. Windlass's manager then recreates them.
+	stopIfDenied := func(err error) {
 		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
-			end(err)
+			stopServing(err)
 		}
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
+	mgr, err := newManager(restConfig, options, stopIfDenied)
+	if err != nil {
+		return fmt.Errorf("connecting to the API server: %w", err)
+	}
+	gateway, err := gatewayclient.NewForPod(options.PlanDir)
+	if err != nil {
+		return fmt.Errorf("reading the gateway's settings: %w", err)
+	}
+	sender := newSender(options, gateway, mgr.GetAPIReader(), clock.RealClock{})
+	if options.Plugin.Name != "" {
+		sender.pluginToken, err = readPluginToken(options.Plugin)
+		if err != nil {
+			return err
+		}
+		go keepAccountTokenFresh(serveCtx, mgr.GetConfig(), options)
+	}
+	r := newReconciler(mgr.GetClient(), mgr.GetAPIReader(), sender, stopIfDenied)
+	if err := r.setup(mgr); err != nil {
+		return fmt.Errorf("setting up the reconciler: %w", err)
+	}
+
+	cancelDrain := context.AfterFunc(ctx, func() {
+		log.Log.V(2).Info("Stopping once the calls in flight are stored")
+		r.calls.drain(DrainTimeout)
+		stopServing(nil)
+	})
+	defer cancelDrain()
+	if err := mgr.Start(serveCtx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	cluster = rest.CopyConfig(cluster)
-	cluster.Wrap(listwatch.LimitJSONDepth)
-	settings := manager.Options{
+	return context.Cause(serveCtx)
+}
+
+// newManager returns a controller-runtime manager that caches only this agent's TaskSets.
+func newManager(restConfig *rest.Config, options Options, onWatchError func(error)) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.Wrap(listwatch.LimitJSONDepth)
+	managerOptions := manager.Options{
 		Scheme:     scheme,
 		NewClient:  statusclient.NewClient,
 		Metrics:    metrics.Options{BindAddress: "0"},
-		Controller: ctrlconfig.Controller{MaxConcurrentReconciles: 8, SkipNameValidation: new(true)},
+		Controller: ctrlconfig.Controller{MaxConcurrentReconciles: workers, SkipNameValidation: new(true)},
 		Cache: cache.Options{
 			DefaultNamespaces:    map[string]cache.Config{options.Namespace: {}},
 			DefaultLabelSelector: scope.Scope{Instance: options.Instance}.Restrict(labels.Everything()),
 			DefaultWatchErrorHandler: func(ctx context.Context, reflector *toolscache.Reflector, err error) {
 				toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
-				endIfDenied(err)
+				onWatchError(err)
 			},
 		},
 	}
-	summarycache.Install(&settings, finishedBytes)
-	mgr, err := manager.New(cluster, settings)
-	if err != nil {
-		return err
-	}
-	sender, err := newSender(serving, mgr, options)
-	if err != nil {
-		return err
-	}
-	calls := newCalls()
-	if err := setup(mgr, calls, sender, endIfDenied); err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, func() {
-		calls.drain(DrainTimeout)
-		end(nil)
-	})()
-	if err := mgr.Start(serving); err != nil || ctx.Err() != nil {
-		return err
-	}
-	return context.Cause(serving)
+	summarycache.Install(&managerOptions, finishedCacheBytes)
+	return manager.New(restConfig, managerOptions)
 }

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent/plugin"
@@ -21,89 +24,112 @@ import (
 )
 
 const (
-	minBusyPause = 100 * time.Millisecond
-	maxBusyPause = 10 * time.Second
-	// pluginPatience is how long a plugin may go without answering.
-	pluginPatience = 10 * time.Minute
-	// maxUndeclared bounds the outputs that are kept though the stage does not declare them.
-	maxUndeclared = 100
+	// pluginUnavailableTimeout is how long a plugin may be busy or unreachable before its task ends in an error.
+	pluginUnavailableTimeout = 10 * time.Minute
+	// maxUndeclaredOutputs is how many of a plugin's outputs are kept although the stage does not declare them.
+	maxUndeclaredOutputs = 100
 )
 
-// askPlugin sends a task to the plugin in this pod, until that has ended it or declined it.
-func (a *attempt) askPlugin(ctx context.Context) (v1alpha1.State, error) {
-	subject, answeredAt, backoff := "plugin "+a.Plugin.Name, time.Now(), minBusyPause
+// pluginBackoff gives the delays between requests to a plugin that is busy or unreachable.
+var pluginBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Cap: 10 * time.Second, Steps: math.MaxInt}
+
+// runPlugin sends the task to the plugin in this pod, and repeats that until the plugin ends or declines the task.
+func (c *call) runPlugin(ctx context.Context) (v1alpha1.State, error) {
+	lastAnswerAt := c.sender.clock.Now()
+	backoff := pluginBackoff
 	for {
-		reply, err := a.ask(ctx)
-		pause := reply.RequeueAfter
-		switch unsent := errors.Is(err, syscall.ECONNREFUSED); {
+		reply, err := c.sendToPlugin(ctx)
+		mayHaveArrived := !errors.Is(err, syscall.ECONNREFUSED)
+		isUnavailable := err != nil || reply.Busy
+		delay := reply.RequeueAfter
+		switch {
 		case ctx.Err() != nil:
 			return v1alpha1.State{}, ctx.Err()
-		case err != nil && !unsent && !a.record.Accepted:
-			return httpcall.OutcomeUnknownState(subject + ": " + cause(err)), nil
-		case (err != nil || reply.Busy) && time.Since(answeredAt) > pluginPatience:
-			return errored(v1alpha1.ReasonPluginUnavailable, fmt.Errorf("%s has not answered for ten minutes", subject)), nil
-		case err != nil || reply.Busy:
-			a.progress(v1alpha1.ReasonPluginUnavailable, "waiting for "+subject+" to answer")
-			pause, backoff = backoff, min(2*backoff, maxBusyPause)
+		case err != nil && mayHaveArrived && !c.result.Accepted:
+			// The plugin may have done the work. Only one that has accepted the task expects to be asked again.
+			return httpcall.OutcomeUnknownState(c.describePlugin() + ": " + describeError(err)), nil
+		case isUnavailable && c.sender.clock.Since(lastAnswerAt) > pluginUnavailableTimeout:
+			err := fmt.Errorf("%s has not answered for ten minutes", c.describePlugin())
+			return errorState(v1alpha1.ReasonPluginUnavailable, err), nil
+		case isUnavailable:
+			c.setProgress(v1alpha1.ReasonPluginUnavailable, "waiting for "+c.describePlugin()+" to answer")
+			delay = backoff.Step()
 		case reply.Phase == "":
-			return a.declined()
+			return c.handleDeclined()
 		case reply.Phase.Ended():
-			return a.pluginEnded(subject, reply), nil
+			return c.handleFinalReply(reply), nil
 		default:
-			answeredAt, backoff, a.record.Accepted = time.Now(), minBusyPause, true
-			a.progress(reply.Reason, strings.TrimSuffix(subject+" is at work: "+reply.Message, ": "))
+			lastAnswerAt = c.sender.clock.Now()
+			backoff = pluginBackoff
+			c.result.Accepted = true
+			c.setProgress(reply.Reason, strings.TrimSuffix(c.describePlugin()+" is at work: "+reply.Message, ": "))
 		}
-		if err := a.wait(ctx, pause); err != nil {
+		if err := c.sleep(ctx, delay); err != nil {
 			return v1alpha1.State{}, err
 		}
 	}
 }
 
-// declined hands the task on to the next plugin's agent, if there is one.
-func (a *attempt) declined() (v1alpha1.State, error) {
-	a.record.Declined, a.record.Accepted = append(slices.Clip(a.record.Declined), a.Plugin.Name), false
-	if len(a.record.Declined) < len(a.task.Plugin.Offers) {
-		a.record.State = v1alpha1.State{Phase: v1alpha1.PhaseRunning}
-		return v1alpha1.State{}, errHandOver
+func (c *call) describePlugin() string { return "plugin " + c.sender.options.Plugin.Name }
+
+// handleDeclined releases the task to the agent of the next plugin that it is offered to. If there is none, it fails.
+func (c *call) handleDeclined() (v1alpha1.State, error) {
+	// Clip makes append copy the list, which an earlier report shares with the reconciler.
+	c.result.Declined = append(slices.Clip(c.result.Declined), c.sender.options.Plugin.Name)
+	c.result.Accepted = false
+	if len(c.result.Declined) < len(c.task.Plugin.Offers) {
+		c.result.State = v1alpha1.State{Phase: v1alpha1.PhaseRunning}
+		return v1alpha1.State{}, errReleased
 	}
-	return failed(v1alpha1.ReasonPluginDeclined, "no plugin took the task; those asked were "+strings.Join(a.record.Declined, ", ")), nil
+	message := "no plugin took the task; those asked were " + strings.Join(c.result.Declined, ", ")
+	return failedState(v1alpha1.ReasonPluginDeclined, message), nil
 }
 
-func (a *attempt) pluginEnded(subject string, reply plugin.Reply) v1alpha1.State {
-	declared := slices.Clone(a.task.Outputs)
+// handleFinalReply sets the result's outputs, and returns the state in which the task ends.
+func (c *call) handleFinalReply(reply plugin.Reply) v1alpha1.State {
+	declared := slices.Clone(c.task.Outputs)
 	for _, name := range slices.Sorted(maps.Keys(reply.Outputs)) {
-		if len(declared) < len(a.task.Outputs)+maxUndeclared && !slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Name == name }) {
+		if len(declared) == len(c.task.Outputs)+maxUndeclaredOutputs {
+			break
+		}
+		if !slices.ContainsFunc(declared, func(output v1alpha1.Output) bool { return output.Name == name }) {
 			declared = append(declared, v1alpha1.Output{Name: name})
 		}
 	}
 	succeeded := reply.Phase == v1alpha1.PhaseSucceeded
-	var problem *v1alpha1.State
-	a.record.Outputs, problem = outputs.Collect(declared, a.vars, outputs.Source{
-		Texts: reply.Outputs, Evaluate: succeeded, MaxInlineSize: a.room,
-		DescribeMissing: func(v1alpha1.Output) string { return subject + " gave no parameter of that name" },
+	collected, problem := outputs.Collect(declared, c.vars, outputs.Source{
+		Texts:           reply.Outputs,
+		Evaluate:        succeeded,
+		MaxInlineSize:   c.maxInlineSize,
+		DescribeMissing: func(v1alpha1.Output) string { return c.describePlugin() + " gave no parameter of that name" },
 	})
+	c.result.Outputs = collected
 	if !succeeded {
-		reply.Message = subject + ": " + reply.Message
+		reply.Message = c.describePlugin() + ": " + reply.Message
 	} else if problem != nil {
 		return *problem
 	}
 	return reply.State
 }
 
-func (a *attempt) ask(ctx context.Context) (plugin.Reply, error) {
-	body, err := a.body(ctx, []byte(a.task.Plugin.Request))
+// sendToPlugin sends one request to the plugin. It returns an error if no complete response arrived.
+func (c *call) sendToPlugin(ctx context.Context) (plugin.Reply, error) {
+	body, err := c.requestBody(ctx, []byte(c.task.Plugin.Request))
 	if err != nil {
-		return plugin.Reply{State: errored(v1alpha1.ReasonTransferFailed, err)}, nil
+		return plugin.Reply{State: errorState(v1alpha1.ReasonTransferFailed, err)}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, httpcall.DefaultTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://localhost:%d%s", a.Plugin.Port, plugin.ExecutePath), bytes.NewReader(body))
+	address := fmt.Sprintf("http://localhost:%d%s", c.sender.options.Plugin.Port, plugin.ExecutePath)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return plugin.Reply{}, err
 	}
-	a.hidden.add(a.Plugin.token)
-	request.Header = http.Header{"Authorization": {"Bearer " + a.Plugin.token}, "Content-Type": {"application/json"}, idempotencyKey: {a.key()}}
-	client, err := a.clients.of(&v1alpha1.HTTP{Method: http.MethodPost})
+	c.masker.add(c.sender.pluginToken)
+	request.Header.Set("Authorization", "Bearer "+c.sender.pluginToken)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set(idempotencyKeyHeader, c.idempotencyKey())
+	client, err := c.sender.httpClients.forCall(&v1alpha1.HTTP{Method: http.MethodPost})
 	if err != nil {
 		return plugin.Reply{}, err
 	}
@@ -112,9 +138,9 @@ func (a *attempt) ask(ctx context.Context) (plugin.Reply, error) {
 		return plugin.Reply{}, err
 	}
 	defer response.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, expr.MaxValueSize+1))
-	if len(answer) > expr.MaxValueSize {
-		return plugin.Reply{State: failed(v1alpha1.ReasonBadResponse, tooLarge("16 MiB").Error())}, nil
+	responseBody, err := io.ReadAll(io.LimitReader(response.Body, expr.MaxValueSize+1))
+	if len(responseBody) > expr.MaxValueSize {
+		return plugin.Reply{State: failedState(v1alpha1.ReasonBadResponse, tooLargeError("16 MiB").Error())}, nil
 	}
-	return plugin.ParseReply(response.StatusCode, a.hidden.inOutputs.MaskDocument(answer)), err
+	return plugin.ParseReply(response.StatusCode, c.masker.inOutputs.MaskDocument(responseBody)), err
 }

@@ -1,5 +1,7 @@
-// Package plugin decides which executor plugins a namespace has, and what their replies mean. The
-// ConfigMaps and the protocol are those of Argo Workflows.
+// Package plugin finds executor plugins and speaks their protocol. The manager uses Catalog to find the plugins that a
+// namespace can use, and EncodeRequest to build a task. The agent uses ParseReply on a plugin's responses.
+//
+// The ConfigMaps that declare plugins, and the protocol, are compatible with Argo Workflows.
 package plugin
 
 import (
@@ -18,74 +20,93 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=list;watch
 
-// NameSuffix ends the name of a plugin's ConfigMap, and that of its service account.
+// NameSuffix is appended to a plugin's name to give the names of its ConfigMap and its service account.
 const NameSuffix = "-executor-plugin"
 
-// ConfigMapLabels marks a plugin's ConfigMap.
+// ConfigMapLabels marks a ConfigMap as the declaration of a plugin.
 var ConfigMapLabels = labels.Set{"workflows.argoproj.io/configmap-type": "ExecutorPlugin"}
 
-// Plugin is what a ConfigMap declares.
+// ErrUnusable is wrapped by the error for a plugin that does not exist, or whose ConfigMap is invalid.
+var ErrUnusable = errors.New("the plugin cannot be used")
+
+// Plugin is an executor plugin, as its ConfigMap declares it.
 type Plugin struct {
-	Name      string
+	Name string
+	// Container is the sidecar that runs next to the plugin's agent.
 	Container corev1.Container
-	// WantsAccountToken gives the container the token of the account with the plugin's name and Suffix.
+	// WantsAccountToken is true if the container needs the token of the service account Name + NameSuffix.
 	WantsAccountToken bool
 }
 
-// Catalog finds plugins: those of a namespace, and then those of the manager's own.
+// Catalog finds the plugins that a namespace can use: its own, and those in the manager's namespace. If both have a
+// plugin of the same name, the namespace's own is used.
 type Catalog struct {
-	// Cache may lag behind Live.
+	// Cache may lag behind APIReader.
 	Cache, APIReader client.Reader
 	// SharedNamespace is the manager's namespace.
 	SharedNamespace string
 }
 
-func (c Catalog) list(ctx context.Context, reader client.Reader, namespace string) (map[string]*corev1.ConfigMap, error) {
-	found := map[string]*corev1.ConfigMap{}
-	for _, in := range slices.DeleteFunc([]string{c.SharedNamespace, namespace}, func(name string) bool { return name == "" }) {
-		var declared corev1.ConfigMapList
-		if err := reader.List(ctx, &declared, client.InNamespace(in), client.MatchingLabels(ConfigMapLabels)); err != nil {
-			return nil, err
+// listConfigMaps returns the ConfigMaps of the plugins that a namespace can use, by the plugins' names.
+func (c Catalog) listConfigMaps(
+	ctx context.Context, reader client.Reader, namespace string,
+) (map[string]*corev1.ConfigMap, error) {
+	byPlugin := map[string]*corev1.ConfigMap{}
+	for _, source := range []string{c.SharedNamespace, namespace} {
+		if source == "" {
+			continue
 		}
-		for i := range declared.Items {
-			if name, named := strings.CutSuffix(declared.Items[i].Name, NameSuffix); named {
-				found[name] = &declared.Items[i]
+		var list corev1.ConfigMapList
+		err := reader.List(ctx, &list, client.InNamespace(source), client.MatchingLabels(ConfigMapLabels))
+		if err != nil {
+			return nil, fmt.Errorf("listing the plugins of namespace %s: %w", source, err)
+		}
+		for i := range list.Items {
+			if name, ok := strings.CutSuffix(list.Items[i].Name, NameSuffix); ok {
+				byPlugin[name] = &list.Items[i]
 			}
 		}
 	}
-	return found, nil
+	return byPlugin, nil
 }
 
-// Candidates returns the plugins that a task with a key is offered to: the one of that name, or else all.
-func (c Catalog) Candidates(ctx context.Context, namespace, key string) (names []string, err error) {
-	var found map[string]*corev1.ConfigMap
-	for _, reader := range []client.Reader{c.Cache, c.APIReader} { // it may have been applied along with the run
-		if found, err = c.list(ctx, reader, namespace); err != nil || found[key] != nil {
+// Candidates returns the names of the plugins to offer a task to, in order. key is the key of the stage's `plugin`
+// block. If a plugin has that name, it is the only candidate. Otherwise every plugin is one.
+func (c Catalog) Candidates(ctx context.Context, namespace, key string) ([]string, error) {
+	var configMaps map[string]*corev1.ConfigMap
+	// A plugin that was applied together with the run may not be in the cache yet.
+	for _, reader := range []client.Reader{c.Cache, c.APIReader} {
+		var err error
+		configMaps, err = c.listConfigMaps(ctx, reader, namespace)
+		if err != nil || configMaps[key] != nil {
 			return []string{key}, err
 		}
 	}
-	return slices.Sorted(maps.Keys(found)), nil
+	return slices.Sorted(maps.Keys(configMaps)), nil
 }
 
-// ErrUnusable marks a plugin that does not exist, or whose ConfigMap has a mistake.
-var ErrUnusable = errors.New("the plugin cannot be used")
-
-// Find returns a plugin.
+// Find returns the plugin with the given name.
 func (c Catalog) Find(ctx context.Context, namespace, name string) (*Plugin, error) {
-	found, err := c.list(ctx, c.Cache, namespace)
+	configMaps, err := c.listConfigMaps(ctx, c.Cache, namespace)
 	if err != nil {
 		return nil, err
 	}
-	declared := found[name]
-	if declared == nil {
-		return nil, fmt.Errorf("%w: there is no ConfigMap %s with the label %s", ErrUnusable, name+NameSuffix, ConfigMapLabels)
+	configMap := configMaps[name]
+	if configMap == nil {
+		return nil, fmt.Errorf("%w: there is no ConfigMap %s with the label %s",
+			ErrUnusable, name+NameSuffix, ConfigMapLabels)
 	}
-	plugin := &Plugin{Name: name, WantsAccountToken: strings.TrimSpace(declared.Data["sidecar.automountServiceAccountToken"]) == "true"}
-	if err = yaml.Unmarshal([]byte(declared.Data["sidecar.container"]), &plugin.Container); err == nil && len(plugin.Container.Ports) == 0 {
+	plugin := &Plugin{
+		Name:              name,
+		WantsAccountToken: strings.TrimSpace(configMap.Data["sidecar.automountServiceAccountToken"]) == "true",
+	}
+	err = yaml.Unmarshal([]byte(configMap.Data["sidecar.container"]), &plugin.Container)
+	if err == nil && len(plugin.Container.Ports) == 0 {
 		err = errors.New("give the container a port to be called at")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: ConfigMap %s/%s: sidecar.container: %w", ErrUnusable, declared.Namespace, declared.Name, err)
+		return nil, fmt.Errorf("%w: ConfigMap %s/%s: sidecar.container: %w",
+			ErrUnusable, configMap.Namespace, configMap.Name, err)
 	}
 	return plugin, nil
 }

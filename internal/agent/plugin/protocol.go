@@ -12,24 +12,24 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/kube/names"
+	"windlass.dev/windlass/internal/spec/outputs"
 )
 
 const (
-	// ExecutePath is where a plugin takes tasks.
+	// ExecutePath is the path at which a plugin accepts tasks.
 	ExecutePath = "/api/v1/template.execute"
-	// TokenDir is where it finds TokenFile.
+	// TokenDir is the folder in the plugin's container that holds TokenFile.
 	TokenDir = "/var/run/argo"
-	// TokenFile holds the token that it is called with.
+	// TokenFile holds the bearer token that the agent sends to the plugin.
 	TokenFile = "token"
-	// ResultOutput is the output that a plugin gives beside its parameters.
-	ResultOutput = "result"
 
-	defaultRequeue = 10 * time.Second
-	minRequeue     = 100 * time.Millisecond
-	excerptSize    = 200
+	defaultRequeueAfter = 10 * time.Second
+	minRequeueAfter     = 100 * time.Millisecond
+	// excerptSize is how many bytes of an invalid response its message quotes.
+	excerptSize = 200
 )
 
-// EncodeRequest returns the body of a task, which is `{NAME: any}`.
+// EncodeRequest returns the body of the request for a task. task is the stage's `plugin` block, an object with one key.
 func EncodeRequest(run v1alpha1.RunVariables, stage string, task v1alpha1.Value) string {
 	type metadata struct {
 		Name      string `json:"name"`
@@ -48,22 +48,25 @@ func EncodeRequest(run v1alpha1.RunVariables, stage string, task v1alpha1.Value)
 		} `json:"template"`
 	}
 	request.Workflow.Metadata = metadata{Name: run.Name, Namespace: run.Namespace, UID: run.UID}
-	request.Template.Name, request.Template.Plugin = stage, task.Raw
-	encoded, _ := json.Marshal(request) // strings and JSON always encode
+	request.Template.Name = stage
+	request.Template.Plugin = task.Raw
+	encoded, _ := json.Marshal(request) // Strings and valid JSON always encode.
 	return string(encoded)
 }
 
-// Reply is what an answer comes to. With none of its fields set, the plugin has declined.
+// Reply is the meaning of a plugin's response. If it has no phase and Busy is false, the plugin has declined the task.
 type Reply struct {
-	// State is Running if the plugin is to be asked again after Requeue.
+	// State has the phase Running if the plugin wants to be asked again after RequeueAfter.
 	v1alpha1.State
 	RequeueAfter time.Duration
-	// Busy asks for the same request to be sent again after a pause.
-	Busy    bool
+	// Busy is true if the plugin cannot answer yet, and the same request should be sent again later.
+	Busy bool
+	// Outputs holds the text of each parameter, and of the result.
 	Outputs map[string]string
 }
 
-type answer struct {
+// responseBody is the JSON that a plugin responds with.
+type responseBody struct {
 	Node *struct {
 		Phase   v1alpha1.Phase `json:"phase"`
 		Message string         `json:"message"`
@@ -78,53 +81,73 @@ type answer struct {
 	Requeue *metav1.Duration `json:"requeue"`
 }
 
-// ParseReply interprets a plugin's answer.
+// ParseReply interprets the HTTP status and the body of a plugin's response.
 func ParseReply(status int, body []byte) Reply {
-	broken := func(what string) Reply {
-		excerpt := names.Truncate(strings.Join(strings.Fields(string(body[:min(len(body), 2*excerptSize)])), " "), excerptSize)
-		return Reply{State: v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonBadResponse, Message: fmt.Sprintf("it answered %s: %s", what, excerpt)}}
-	}
-	var got answer
-	switch {
-	case status == http.StatusNotFound:
+	switch status {
+	case http.StatusOK:
+	case http.StatusNotFound:
 		return Reply{}
-	case status == http.StatusServiceUnavailable:
+	case http.StatusServiceUnavailable:
 		return Reply{Busy: true}
-	case status != http.StatusOK:
-		return broken(fmt.Sprintf("%d %s", status, http.StatusText(status)))
-	case len(body) > 0 && json.Unmarshal(body, &got) != nil:
-		return broken("with something other than a reply")
-	case got.Node == nil:
+	default:
+		return badResponse(fmt.Sprintf("%d %s", status, http.StatusText(status)), body)
+	}
+	var response responseBody
+	if len(body) > 0 && json.Unmarshal(body, &response) != nil {
+		return badResponse("with something other than a reply", body)
+	}
+	if response.Node == nil {
 		return Reply{}
 	}
-	reply := Reply{State: v1alpha1.State{Phase: got.Node.Phase, Message: got.Node.Message}, Outputs: got.texts()}
-	if reply.Phase == "" && got.Requeue != nil {
+	reply := Reply{
+		State:   v1alpha1.State{Phase: response.Node.Phase, Message: response.Node.Message},
+		Outputs: response.outputTexts(),
+	}
+	if reply.Phase == "" && response.Requeue != nil {
 		reply.Phase = v1alpha1.PhaseRunning
 	}
 	switch reply.Phase {
 	case v1alpha1.PhaseSucceeded:
 	case v1alpha1.PhaseFailed, v1alpha1.PhaseError:
-		reply.Reason, reply.Message = v1alpha1.ReasonPluginFailed, cmp.Or(reply.Message, "it gave no reason")
+		reply.Reason = v1alpha1.ReasonPluginFailed
+		reply.Message = cmp.Or(reply.Message, "it gave no reason")
 	case v1alpha1.PhaseRunning, v1alpha1.PhasePending:
-		reply.Phase, reply.Reason = v1alpha1.PhaseRunning, v1alpha1.ReasonPlugin
-		reply.RequeueAfter = max(minRequeue, cmp.Or(got.Requeue, &metav1.Duration{Duration: defaultRequeue}).Duration)
+		reply.Phase = v1alpha1.PhaseRunning
+		reply.Reason = v1alpha1.ReasonPlugin
+		reply.RequeueAfter = defaultRequeueAfter
+		if response.Requeue != nil {
+			reply.RequeueAfter = max(minRequeueAfter, response.Requeue.Duration)
+		}
 	default:
-		return broken("with no phase that is known")
+		return badResponse("with no phase that is known", body)
 	}
 	return reply
 }
 
-// texts takes a parameter that is not a string as its JSON.
-func (a *answer) texts() map[string]string {
+// badResponse returns a reply that fails the task. Its message has the description and the start of the body.
+func badResponse(description string, body []byte) Reply {
+	start := string(body[:min(len(body), 2*excerptSize)])
+	excerpt := names.Truncate(strings.Join(strings.Fields(start), " "), excerptSize)
+	return Reply{State: v1alpha1.State{
+		Phase:   v1alpha1.PhaseFailed,
+		Reason:  v1alpha1.ReasonBadResponse,
+		Message: fmt.Sprintf("it answered %s: %s", description, excerpt),
+	}}
+}
+
+// outputTexts returns the parameters that have a value, and the result.
+func (r *responseBody) outputTexts() map[string]string {
 	texts := map[string]string{}
-	for _, parameter := range a.Node.Outputs.Parameters {
+	for _, parameter := range r.Node.Outputs.Parameters {
 		text := string(parameter.Value)
-		if _ = json.Unmarshal(parameter.Value, &text); parameter.Value != nil && string(parameter.Value) != "null" {
-			texts[parameter.Name] = text
+		if parameter.Value == nil || text == "null" {
+			continue
 		}
+		_ = json.Unmarshal(parameter.Value, &text) // This unquotes a string. Any other value stays as its JSON.
+		texts[parameter.Name] = text
 	}
-	if result := a.Node.Outputs.Result; result != nil {
-		texts[ResultOutput] = *result
+	if result := r.Node.Outputs.Result; result != nil {
+		texts[outputs.PluginResult] = *result
 	}
 	return texts
 }
