@@ -10,150 +10,171 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// fieldManager is the same for every run, so that an apply drops the fields that only an earlier one set.
+// Errors from the API server are returned unwrapped here, because stateForError quotes them in the stage's message.
+
+// fieldManager is the same for every run, so that an apply removes the fields that only an earlier run set.
 const fieldManager = "windlass"
 
 var patchTypes = map[v1alpha1.PatchType]types.PatchType{
-	v1alpha1.PatchStrategic: types.StrategicMergePatchType, v1alpha1.PatchMerge: types.MergePatchType, v1alpha1.PatchJSON: types.JSONPatchType,
+	v1alpha1.PatchStrategic: types.StrategicMergePatchType,
+	v1alpha1.PatchMerge:     types.MergePatchType,
+	v1alpha1.PatchJSON:      types.JSONPatchType,
 }
 
-func (s *session) do(ctx context.Context) error {
+// execute does the job's action, and waits until its conditions are met.
+func (a *action) execute(ctx context.Context) error {
 	switch {
-	case s.Action == v1alpha1.ActionDelete:
-		return s.delete(ctx)
-	case s.subject.Selector != "":
-		return s.doSelected(ctx)
+	case a.job.Action == v1alpha1.ActionDelete:
+		return a.delete(ctx)
+	case a.target.Selector != "":
+		return a.executeOnSelected(ctx)
+	default:
+		return a.executeOnOne(ctx)
 	}
-	var (
-		object *unstructured.Unstructured
-		err    error
-	)
-	switch s.Action {
+}
+
+// executeOnOne gets, patches, creates or applies a single object.
+func (a *action) executeOnOne(ctx context.Context) error {
+	var object *unstructured.Unstructured
+	var err error
+	switch a.job.Action {
 	case v1alpha1.ActionGet:
-		object, err = s.client.Get(ctx, s.subject.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) && s.SuccessCondition != nil {
-			return s.awaitOne(ctx, nil)
+		object, err = a.target.client.Get(ctx, a.target.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) && a.job.SuccessCondition != nil {
+			return a.waitForObject(ctx, nil)
 		}
 	case v1alpha1.ActionPatch:
-		object, err = s.patch(ctx, s.subject.Name)
+		object, err = a.patch(ctx, a.target.Name)
 	default:
-		object, err = s.write(ctx)
+		object, err = a.createOrApply(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	s.subject.Name = object.GetName()
-	if done, err := s.judge(object.Object); done || err != nil {
+	a.target.Name = object.GetName() // The server may have generated it.
+	if done, err := a.checkConditions(object.Object); done || err != nil {
 		return err
 	}
-	return s.awaitOne(ctx, object)
+	return a.waitForObject(ctx, object)
 }
 
-func (s *session) doSelected(ctx context.Context) error {
-	items, err := s.selected(ctx)
+// executeOnSelected gets or patches all objects that match the selector.
+func (a *action) executeOnSelected(ctx context.Context) error {
+	objects, err := a.target.listSelected(ctx)
 	if err != nil {
 		return err
 	}
-	if s.Action == v1alpha1.ActionPatch {
-		for i, item := range items {
-			if items[i], err = s.patch(ctx, item.GetName()); apierrors.IsNotFound(err) {
-				items[i] = nil
-			} else if err != nil {
-				return err
-			}
+	if a.job.Action == v1alpha1.ActionPatch {
+		objects, err = a.patchAll(ctx, objects)
+		if err != nil {
+			return err
 		}
-		items = slices.DeleteFunc(items, func(item *unstructured.Unstructured) bool { return item == nil })
 	}
-	if done, err := s.judgeAll(items); done || err != nil {
+	if done, err := a.checkConditionsOnList(objects); done || err != nil {
 		return err
 	}
-	return s.awaitAll(ctx, s.judgeAll)
+	return a.waitForList(ctx, a.checkConditionsOnList)
 }
 
-func (s *session) selected(ctx context.Context) (items []*unstructured.Unstructured, _ error) {
-	list, err := s.client.List(ctx, metav1.ListOptions{LabelSelector: s.subject.Selector})
+// createOrApply writes the manifest. As with kubectl, the API server refuses a misspelt field.
+func (a *action) createOrApply(ctx context.Context) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	if err := object.UnmarshalJSON(a.job.Manifest.Raw); err != nil {
+		return nil, failedf(v1alpha1.ReasonBadResponse, "resource.manifest: %v", err)
+	}
+	if a.job.Owned {
+		if err := a.addOwner(object); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	outcome := "created"
+	if a.job.Action == v1alpha1.ActionCreate {
+		options := metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
+		object, err = a.target.client.Create(ctx, object, options)
+	} else {
+		outcome = "applied"
+		options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
+		object, err = a.target.client.Apply(ctx, a.target.Name, object, options)
+	}
 	if err != nil {
 		return nil, err
 	}
-	for i := range list.Items {
-		items = append(items, &list.Items[i])
-	}
-	fmt.Printf("%s selects %d of kind %s\n", s.subject.Selector, len(items), s.subject.Kind)
-	return items, nil
+	fmt.Println(a.target.Kind, object.GetName(), outcome)
+	return object, nil
 }
 
-// write creates or applies the manifest. As with kubectl, a misspelt field is refused.
-func (s *session) write(ctx context.Context) (object *unstructured.Unstructured, err error) {
-	object = &unstructured.Unstructured{}
-	if err := object.UnmarshalJSON(s.Manifest.Raw); err != nil {
-		return nil, failed(v1alpha1.ReasonBadResponse, "resource.manifest: %v", err)
+// addOwner makes the job's owner, which is the run or a standalone Stage, an owner of the object.
+func (a *action) addOwner(object *unstructured.Unstructured) error {
+	owner := a.job.Owner
+	if a.target.Namespace != a.job.Namespace {
+		return erroredf(v1alpha1.ReasonInvalidSpec,
+			"resource.owned: a %s can own only what is in its namespace, and this %s is not: "+
+				"delete it in finally instead", owner.Kind, a.target.Kind)
 	}
-	if s.Owned {
-		if s.subject.Namespace != s.Namespace {
-			return nil, errored(v1alpha1.ReasonInvalidSpec,
-				"resource.owned: a %s can own only what is in its namespace, and this %s is not: delete it in finally instead", s.Owner.Kind, s.subject.Kind)
+	isSameOwner := func(other metav1.OwnerReference) bool { return other.UID == owner.UID }
+	object.SetOwnerReferences(append(slices.DeleteFunc(object.GetOwnerReferences(), isSameOwner), owner))
+	return nil
+}
+
+// patchAll patches each object, and returns the patched versions. It skips objects that were deleted in the meantime.
+func (a *action) patchAll(ctx context.Context, objects objectList) (objectList, error) {
+	var patchedObjects objectList
+	for _, object := range objects {
+		patched, err := a.patch(ctx, object.GetName())
+		if apierrors.IsNotFound(err) {
+			continue
 		}
-		others := slices.DeleteFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == s.Owner.UID })
-		object.SetOwnerReferences(append(others, s.Owner))
+		if err != nil {
+			return nil, err
+		}
+		patchedObjects = append(patchedObjects, patched)
 	}
-	done := "created"
-	if s.Action == v1alpha1.ActionCreate {
-		object, err = s.client.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
-	} else {
-		done = "applied"
-		object, err = s.client.Apply(ctx, s.subject.Name, object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
-	}
-	if err == nil {
-		fmt.Println(s.subject.Kind, object.GetName(), done)
-	}
-	return object, err
+	return patchedObjects, nil
 }
 
-func (s *session) patch(ctx context.Context, name string) (*unstructured.Unstructured, error) {
+func (a *action) patch(ctx context.Context, name string) (*unstructured.Unstructured, error) {
 	options := metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
-	object, err := s.client.Patch(ctx, name, patchTypes[cmp.Or(s.PatchType, v1alpha1.PatchStrategic)], s.Manifest.Raw, options)
-	// Only the server knows which kinds are custom.
-	if apierrors.IsUnsupportedMediaType(err) && s.PatchType == "" {
-		object, err = s.client.Patch(ctx, name, types.MergePatchType, s.Manifest.Raw, options)
+	patchType := patchTypes[cmp.Or(a.job.PatchType, v1alpha1.PatchStrategic)]
+	object, err := a.target.client.Patch(ctx, name, patchType, a.job.Manifest.Raw, options)
+	// For a custom kind, the default is a merge patch. Only the server knows which kinds are custom.
+	if apierrors.IsUnsupportedMediaType(err) && a.job.PatchType == "" {
+		object, err = a.target.client.Patch(ctx, name, types.MergePatchType, a.job.Manifest.Raw, options)
 	}
-	if err == nil {
-		fmt.Println(s.subject.Kind, name, "patched")
+	if err != nil {
+		return nil, err
 	}
-	return object, err
+	fmt.Println(a.target.Kind, name, "patched")
+	return object, nil
 }
 
-// delete waits until the objects are gone, so that the next stage can use their names.
-func (s *session) delete(ctx context.Context) error {
-	doomed := []string{s.subject.Name}
-	if s.subject.Selector != "" {
-		items, err := s.selected(ctx)
+// delete deletes the target's objects, and waits until they are gone, so that the next stage can reuse their names.
+func (a *action) delete(ctx context.Context) error {
+	objectNames, err := a.target.listNames(ctx)
+	if err != nil {
+		return err
+	}
+	terminating := sets.New[types.UID]()
+	for _, name := range objectNames {
+		remaining, err := a.target.deleteObject(ctx, name)
 		if err != nil {
 			return err
 		}
-		doomed = nil
-		for _, item := range items {
-			doomed = append(doomed, item.GetName())
+		if remaining != nil {
+			terminating.Insert(remaining.UID)
 		}
 	}
-	lingering := map[types.UID]bool{}
-	for _, name := range doomed {
-		kept, err := s.remove(ctx, name)
-		if err != nil {
-			return err
-		}
-		if kept != nil {
-			lingering[kept.UID] = true
-		}
-	}
-	if len(lingering) == 0 {
+	if len(terminating) == 0 {
 		return nil
 	}
-	s.awaited = s.describe() + " to be gone, which a finalizer or a grace period delays"
-	return s.awaitAll(ctx, func(items []*unstructured.Unstructured) (bool, error) {
-		return !slices.ContainsFunc(items, func(item *unstructured.Unstructured) bool { return lingering[item.GetUID()] }), nil
+	a.waitingFor = a.target.describe() + " to be gone, which a finalizer or a grace period delays"
+	isTerminating := func(object *unstructured.Unstructured) bool { return terminating.Has(object.GetUID()) }
+	return a.waitForList(ctx, func(objects objectList) (bool, error) {
+		return !slices.ContainsFunc(objects, isTerminating), nil
 	})
 }

@@ -1,8 +1,7 @@
-// Package resourceaction is the program in the pod of a `resource` stage. It does the action, and decides when
-// the wait for the conditions is over, and how it ended.
 package resourceaction
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,87 +22,110 @@ import (
 )
 
 const (
-	// exitStopped is the exit code of a process that SIGTERM ends.
+	// exitStopped is the exit code of a process that SIGTERM has ended.
 	exitStopped = 143
-	// maxMessage leaves room in the result for outputs, even if each byte is escaped.
-	maxMessage = 600
+	// maxMessageSize leaves room for outputs in the result, even if every byte of the message has to be escaped.
+	maxMessageSize = 600
 )
 
-// Main does the job in the file args[0] until ctx ends, writes the result to the file args[1], and
-// returns the exit code.
+// Main runs the program and returns its exit code. The arguments are the file with the job, the file to write the
+// result to, the folder with the runner's plan, and the number of containers in the pod.
 func Main(ctx context.Context, args []string) (int, error) {
 	if len(args) != 4 {
 		return 1, errors.New("usage: " + resource.Subcommand + " JOB RESULT PLAN CONTAINERS")
 	}
-	var job resource.Job
-	data, err := os.ReadFile(args[0])
-	if err == nil {
-		err = json.Unmarshal(data, &job)
+	jobPath, resultPath, planDir := args[0], args[1], args[2]
+	containers, err := strconv.Atoi(args[3])
+	if err != nil {
+		return 1, fmt.Errorf("parsing the number of containers: %w", err)
 	}
+	job, err := readJob(jobPath)
+	if err != nil {
+		return 1, fmt.Errorf("reading the job: %w", err)
+	}
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return 1, fmt.Errorf("loading the cluster's configuration: %w", err)
+	}
+	session, err := runner.OpenSession(planDir)
 	if err != nil {
 		return 1, err
 	}
-	cluster, err := config.GetConfig()
-	if err != nil {
-		return 1, err
-	}
-	gateway, err := runner.OpenSession(args[2])
-	containers, badCount := strconv.Atoi(args[3])
-	if err = errors.Join(err, badCount); err != nil {
-		return 1, err
-	}
-	result, code := run(ctx, cluster, &job, values.NewBlockingStore(ctx, gateway.Gateway, gateway.StorageScope)), 0
+
+	result := run(ctx, restConfig, job, values.NewBlockingStore(ctx, session.Gateway, session.StorageScope))
+	code := 0
 	if result.Failure != nil {
 		fmt.Println(result.Failure.Message)
-		if code = 1; ctx.Err() != nil {
+		code = 1
+		if ctx.Err() != nil {
 			code = exitStopped
 		}
 	}
-	result = gateway.FitResult(ctx, result, containers)
-	return code, os.WriteFile(args[1], result.Encode(), 0o666)
+	result = session.FitResult(ctx, result, containers)
+	if err := os.WriteFile(resultPath, result.Encode(), 0o666); err != nil {
+		return code, fmt.Errorf("writing the result: %w", err)
+	}
+	return code, nil
 }
 
-// session is one job being done.
-type session struct {
-	*resource.Job
-	*objects
-	// vars has `resource` once something has been seen.
+func readJob(path string) (*resource.Job, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	job := &resource.Job{}
+	return job, json.Unmarshal(data, job)
+}
+
+// action is the state of one job while it runs.
+type action struct {
+	job *resource.Job
+	// target is nil until the job's kind has been found on the API server.
+	target *target
+	// vars includes `resource` once an object has been seen.
 	vars expr.Vars
-	// awaited says what the session waits for, if it does.
-	awaited string
+	// waitingFor describes what the action is waiting for, if anything.
+	waitingFor string
 }
 
-// run keeps the outputs that can be computed of a job that fails, so that later stages can tell why.
-func run(ctx context.Context, cluster *rest.Config, job *resource.Job, large expr.ValueStore) runner.Result {
-	s := &session{Job: job}
-	vars, err := expr.NewVars(&job.Scope)
+// run carries out a job. If the job fails, the result still has the outputs that can be computed, so that later stages
+// can tell what went wrong.
+func run(ctx context.Context, restConfig *rest.Config, job *resource.Job, store expr.ValueStore) runner.Result {
+	a := &action{job: job}
+	err := a.prepare(ctx, restConfig, store)
 	if err == nil {
-		s.vars = vars.WithStore(large).WithAttempts(job.History)
-		s.objects, err = locate(ctx, cluster, job.ResolveTarget())
+		err = a.execute(ctx)
 	}
-	if err == nil {
-		err = s.do(ctx)
-	}
-	values, problem := outputs.Collect(job.Outputs, s.vars, outputs.Source{Evaluate: true})
+	collected, problem := outputs.Collect(job.Outputs, a.vars, outputs.Source{Evaluate: true})
 	switch {
 	case err != nil && ctx.Err() != nil:
-		problem = &v1alpha1.State{Reason: v1alpha1.ReasonPodLost, Message: "it was stopped while waiting for " + s.waitsFor()}
+		message := "it was stopped while waiting for " + cmp.Or(a.waitingFor, "the API server")
+		problem = &v1alpha1.State{Reason: v1alpha1.ReasonPodLost, Message: message}
 	case err != nil:
-		problem = new(explain(err))
+		problem = new(a.stateForError(ctx, err))
 	}
+
 	result := runner.Result{Texts: map[string]string{}}
 	if problem != nil {
-		result.Failure = &runner.Failure{IsStepFault: problem.Phase == v1alpha1.PhaseFailed, Reason: problem.Reason, Message: names.Truncate(problem.Message, maxMessage)}
+		result.Failure = &runner.Failure{
+			IsStepFault: problem.Phase == v1alpha1.PhaseFailed,
+			Reason:      problem.Reason,
+			Message:     names.Truncate(problem.Message, maxMessageSize),
+		}
 	}
-	for name, value := range values {
+	for name, value := range collected {
 		result.Texts[name] = string(value.Raw)
 	}
 	return result
 }
 
-func (s *session) waitsFor() string {
-	if s.awaited == "" {
-		return "the API server"
+// prepare sets up the variables for the job's expressions, and finds the job's kind on the API server.
+func (a *action) prepare(ctx context.Context, restConfig *rest.Config, store expr.ValueStore) error {
+	vars, err := expr.NewVars(&a.job.Scope)
+	if err != nil {
+		return err
 	}
-	return s.awaited
+	a.vars = vars.WithStore(store).WithAttempts(a.job.History)
+	a.target, err = discoverTarget(ctx, restConfig, a.job.ResolveTarget())
+	return err
 }
