@@ -23,7 +23,7 @@ type Executor interface {
 // BatchExecutor is implemented by an Executor that can put the launches of several items of a loop in one object.
 // All the launches in a call must have the same Status.Batch.
 type BatchExecutor interface {
-	// StartAll is Start for a batch. It returns one observation for each launch.
+	// StartAll is Start for a batch. It returns one observation for each launch, even with an error.
 	StartAll(ctx context.Context, launches []attempt.Launch) ([]attempt.Observation, error)
 	// StopAll is Stop for a batch.
 	StopAll(ctx context.Context, launches []attempt.Launch) error

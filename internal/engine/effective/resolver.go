@@ -181,8 +181,7 @@ func (r *Resolver) enterTemplate(
 		return nil, fmt.Errorf("with: %w", err)
 	}
 	resolved.Scope = v1alpha1.ExpressionScope{Params: params, Run: r.Spec.Scope.Run}
-	vars, err := expr.NewVars(&resolved.Scope)
-	return vars.WithStore(store), err
+	return expr.NewVarsWithStore(&resolved.Scope, store)
 }
 
 // RenderArguments renders the values of a `with`. A large value that is only passed on stays a reference.

@@ -44,31 +44,31 @@ func stopped(state v1alpha1.State, ago time.Duration) *v1alpha1.StopRequest {
 	return &v1alpha1.StopRequest{State: state, At: metav1.NewMicroTime(now.Add(-ago))}
 }
 
-func summary(seen attempt.Observation) string {
-	text := fmt.Sprint([]string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[seen.Progress], " ", seen.Outcome.Phase, " ", seen.Outcome.Reason, seen.Wait.Reason)
-	if seen.Wait.Stuck {
+func summary(observation attempt.Observation) string {
+	text := fmt.Sprint([]string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[observation.Progress], " ", observation.Outcome.Phase, " ", observation.Outcome.Reason, observation.Wait.Reason)
+	if observation.Wait.Stuck {
 		text += " stuck"
 	}
-	if seen.FatalState != nil {
-		text += " doom:" + seen.FatalState.Reason
+	if observation.FatalState != nil {
+		text += " doom:" + observation.FatalState.Reason
 	}
-	if !seen.TimeoutStart.IsZero() {
+	if !observation.TimeoutStart.IsZero() {
 		text += " timed"
 	}
-	if !seen.RecheckAt.IsZero() {
-		text += " recheck:" + seen.RecheckAt.Sub(now).String()
+	if !observation.RecheckAt.IsZero() {
+		text += " recheck:" + observation.RecheckAt.Sub(now).String()
 	}
 	return strings.Join(strings.Fields(text), " ")
 }
 
-func TestBuild(t *testing.T) {
+func TestBuildTask(t *testing.T) {
 	const scope = `scope: {params: {p: {value: 1}}}`
 	for spec, want := range map[string]string{
 		`{http: {url: "http://h/${{ 'a b' }}"}, ` + scope + `}`:                                    "http://h/a%20b 30s 0",
 		`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`:           "http://h 1m30s 0",
 		`{http: {url: "http://h"}, outputs: [{name: o, value: "${{ params.p }}"}], ` + scope + `}`: "http://h 30s 1",
 	} {
-		task, err := builder{}.task(newLaunch(t, spec))
+		task, err := taskBuilder{}.buildTask(newLaunch(t, spec))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -78,7 +78,7 @@ func TestBuild(t *testing.T) {
 	}
 }
 
-func TestJudge(t *testing.T) {
+func TestObserveTask(t *testing.T) {
 	const (
 		get, post = "spec: {tasks: [{name: call, http: {}}]}\n", "spec: {tasks: [{name: call, http: {method: POST}}]}\n"
 		claimed   = "status: {results: [{name: call, phase: Running, agent: a}]}\n"
@@ -102,9 +102,9 @@ func TestJudge(t *testing.T) {
 		{"spec: {tasks: [{name: call, cancel: true, http: {method: POST}}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
 		{post + "status: {results: [{name: call, phase: Succeeded}]}", stopped(timedOut, 0), "Ended Succeeded"},
 		{post + "status: {results: [{name: call, phase: Cancelled}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
-		{get + claimed, stopped(timedOut, silence), "Ended Failed TimedOut"},
-		{post + claimed, stopped(timedOut, silence), "Ended Error OutcomeUnknown"},
-		{post + claimed, stopped(cancelled, silence), "Ended Cancelled"},
+		{get + claimed, stopped(timedOut, stopConfirmationTimeout), "Ended Failed TimedOut"},
+		{post + claimed, stopped(timedOut, stopConfirmationTimeout), "Ended Error OutcomeUnknown"},
+		{post + claimed, stopped(cancelled, stopConfirmationTimeout), "Ended Cancelled"},
 	} {
 		var set v1alpha1.TaskSet
 		decode(t, c.set, &set)
@@ -120,8 +120,8 @@ func TestADelegateWaitsSinceItWasFirstSeenTo(t *testing.T) {
 	launch := newLaunch(t, `delegate: {url: "http://h"}`)
 	launch.Status.WaitingSince = &metav1.MicroTime{Time: ObserveTask(&set, launch).TimeoutStart}
 	launch.Now = now.Add(time.Minute)
-	if seen := ObserveTask(&set, launch); seen.Progress != attempt.Waiting || !seen.TimeoutStart.Equal(now) {
-		t.Errorf("got %s since %s, want Waiting since %s", summary(seen), seen.TimeoutStart, now)
+	if observation := ObserveTask(&set, launch); observation.Progress != attempt.Waiting || !observation.TimeoutStart.Equal(now) {
+		t.Errorf("got %s since %s, want Waiting since %s", summary(observation), observation.TimeoutStart, now)
 	}
 }
 
@@ -153,9 +153,9 @@ func TestADelegatesAttemptEndsOnlyWithItsReportOrItsCallbackClosed(t *testing.T)
 			}
 			server := fake.NewClientBuilder().WithScheme(scheme).WithObjects(stored).Build()
 
-			seen, err := Executor{Clients: workload.Clients{Client: server}}.judge(t.Context(), cached, launch)
+			observation, err := Executor{Clients: workload.Clients{Client: server}}.observeAndCloseCallback(t.Context(), cached, launch)
 			g.Expect(err).NotTo(HaveOccurred())
-			g.Expect(summary(seen)).To(Equal(want), name)
+			g.Expect(summary(observation)).To(Equal(want), name)
 			g.Expect(server.Get(t.Context(), client.ObjectKeyFromObject(stored), stored)).To(Succeed())
 			g.Expect(stored.Spec.Tasks[0].Cancel).To(BeTrue(), name)
 		}
@@ -168,28 +168,28 @@ func TestTheLifeOfACall(t *testing.T) {
 		t.Fatal(err)
 	}
 	server, ctx := fake.NewClientBuilder().WithScheme(scheme).Build(), t.Context()
-	w, launch := Executor{Clients: workload.Clients{Client: server, APIReader: server}}, newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
+	executor, launch := Executor{Clients: workload.Clients{Client: server, APIReader: server}}, newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
 	var got []string
-	note := func(seen attempt.Observation, err error) {
+	record := func(observation attempt.Observation, err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
-		got = append(got, summary(seen))
+		got = append(got, summary(observation))
 	}
-	note(w.Start(ctx, newLaunch(t, `http: {url: "${{ gone }}"}`)))
-	note(w.Observe(ctx, launch))
-	note(w.Start(ctx, launch))
+	record(executor.Start(ctx, newLaunch(t, `http: {url: "${{ gone }}"}`)))
+	record(executor.Observe(ctx, launch))
+	record(executor.Start(ctx, launch))
 	launch.Status = v1alpha1.Launch{Name: launch.ObjectMeta().Name, Stop: stopped(cancelled, 0)}
 	var set v1alpha1.TaskSet
-	if err := w.Stop(ctx, launch); err != nil || server.Get(ctx, client.ObjectKey{Namespace: "ns", Name: launch.Status.Name}, &set) != nil || !set.Spec.Tasks[0].Cancel {
+	if err := executor.Stop(ctx, launch); err != nil || server.Get(ctx, client.ObjectKey{Namespace: "ns", Name: launch.Status.Name}, &set) != nil || !set.Spec.Tasks[0].Cancel {
 		t.Fatalf("after Stop: %+v, %v", set.Spec, err)
 	}
-	note(w.Observe(ctx, launch))
+	record(executor.Observe(ctx, launch))
 	launch.Status.Number++ // a launch whose TaskSet is gone
-	note(w.Observe(ctx, launch))
+	record(executor.Observe(ctx, launch))
 	launch.Status.Stop = nil
-	note(w.Observe(ctx, launch))
+	record(executor.Observe(ctx, launch))
 
 	const want = "Ended Error ExpressionError, Absent, Pending, Ended Cancelled, Ended Cancelled, Ended Error OutcomeUnknown"
 	if strings.Join(got, ", ") != want {

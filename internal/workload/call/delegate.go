@@ -8,10 +8,10 @@ import (
 	"path"
 	"strings"
 
+	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,153 +20,233 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/spec/httpcall"
 	"windlass.dev/windlass/internal/spec/kinds/kind"
+	"windlass.dev/windlass/internal/workload"
 )
 
-// parcel is a delegate's request, in Cyclone's form. The agent adds the callback.
-type parcel struct {
+// A delegate's attempt has two parts. The agent posts the Stage to the delegate's service. Later the service gives a
+// result, either by calling back to the gateway, which writes it to the task's `report`, or by setting the Stage's
+// `spec.result`.
+
+// delegateRequest is the body of the POST, in the format that Cyclone uses. The agent adds the callback to it.
+type delegateRequest struct {
 	Stage struct {
 		*v1alpha1.Stage
+		// Spec hides the embedded Stage's own spec, in order to add a field to it.
 		Spec struct {
 			*v1alpha1.StageSpec
 			Delegation delegation `json:"delegation"`
 		} `json:"spec"`
 	} `json:"stage"`
-	// Workflow and Run are null for a Stage that stands alone.
+	// Workflow and Run are null for a Stage that is not part of a run.
 	Workflow *v1alpha1.Workflow    `json:"workflow"`
 	Run      *v1alpha1.WorkflowRun `json:"workflowrun"`
 }
 
+// delegation is the rendered `delegate` block, as the service gets it.
 type delegation struct {
 	Type   string `json:"type"`
 	URL    string `json:"url"`
 	Config string `json:"config"`
 }
 
-var dropResult = client.RawPatch(types.JSONPatchType, []byte(`[{"op":"remove","path":"/spec/result"}]`))
-
-func (w Executor) prepareDelegate(ctx context.Context, launch attempt.Launch) (b builder, obstacle *attempt.Observation, err error) {
+// newDelegateBuilder is newTaskBuilder for a `delegate`.
+func (e Executor) newDelegateBuilder(
+	ctx context.Context, launch attempt.Launch,
+) (taskBuilder, *attempt.Observation, error) {
 	stage := launch.Stage
-	// The result of an earlier attempt makes way for this one's. That write brings the next pass.
+	// The result of an earlier attempt must go before this attempt can get one. The write triggers the next reconcile.
 	if result := stage.Spec.Result; result != nil && result.Attempt < launch.History.Attempt {
-		return b, &attempt.Observation{Progress: attempt.Blocked}, w.Patch(ctx, stage.DeepCopy(), dropResult)
-	}
-	b.parcel, b.callback.URL = &parcel{}, strings.TrimSuffix(cmp.Or(w.CallbackURL, w.Gateway.Address), "/")
-	if w.CallbackURL == "" {
-		authority, err := w.Gateway.CABundle()
-		if b.callback.CABundle = string(authority); err != nil {
-			return b, nil, err
+		removeResult := workload.JSONPatch(jsonpatch.NewOperation("remove", "/spec/result", nil))
+		if err := e.Patch(ctx, stage.DeepCopy(), removeResult); err != nil {
+			return taskBuilder{}, nil, fmt.Errorf("removing the result of an earlier attempt: %w", err)
 		}
+		return taskBuilder{}, &attempt.Observation{Progress: attempt.Blocked}, nil
 	}
-	b.parcel.Stage.Stage = whole(stage.DeepCopy(), v1alpha1.KindStage)
+
+	callback := v1alpha1.Callback{URL: strings.TrimSuffix(cmp.Or(e.CallbackURL, e.Gateway.Address), "/")}
+	if e.CallbackURL == "" {
+		caBundle, err := e.Gateway.CABundle()
+		if err != nil {
+			return taskBuilder{}, nil, fmt.Errorf("reading the gateway's certificate: %w", err)
+		}
+		callback.CABundle = string(caBundle)
+	}
+
+	request := &delegateRequest{}
+	request.Stage.Stage = stage.DeepCopy()
+	prepareForDelegate(request.Stage.Stage, v1alpha1.KindStage)
 	if root := launch.Spec.Origin.Root; root != "" {
-		err = w.addRun(ctx, b.parcel, client.ObjectKey{Namespace: stage.Namespace, Name: root})
-	}
-	return b, nil, client.IgnoreNotFound(err)
-}
-
-// addRun adds the outermost run, and its Workflow. An inline one is given the run's name.
-func (w Executor) addRun(ctx context.Context, p *parcel, key client.ObjectKey) error {
-	run := &v1alpha1.WorkflowRun{}
-	if err := w.Get(ctx, key, run); err != nil {
-		return err
-	}
-	p.Run, p.Workflow = whole(run, v1alpha1.KindWorkflowRun), &v1alpha1.Workflow{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-	defer whole(p.Workflow, v1alpha1.KindWorkflow)
-	if run.Spec.Workflow != nil {
-		p.Workflow.Spec = *run.Spec.Workflow
-		return nil
-	}
-	p.Workflow.Name = run.Spec.WorkflowRef.Name
-	return w.Get(ctx, client.ObjectKeyFromObject(p.Workflow), p.Workflow)
-}
-
-// whole gives an object its kind, and takes off what only repeats it.
-func whole[Object client.Object](object Object, kind string) Object {
-	object.GetObjectKind().SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
-	object.SetManagedFields(nil)
-	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	return object
-}
-
-func (b builder) delegate(task *v1alpha1.Task, launch attempt.Launch) (err error) {
-	written := launch.Work.Delegate
-	if task.HTTP, err = httpcall.Render(httpcall.ForDelegate(written), field.NewPath("delegate"), launch.Vars); err != nil {
-		return err
-	}
-	told := delegation{URL: task.HTTP.URL}
-	if told.Type, err = launch.Vars.Render(written.Type); err != nil {
-		return fmt.Errorf("delegate.type: %w", err)
-	}
-	if told.Config, err = launch.Vars.Render(written.Config); err != nil {
-		return fmt.Errorf("delegate.config: %w", err)
-	}
-	// The status and the other items would differ from one try to the next, and say nothing of this one.
-	b.parcel.Stage.Status = v1alpha1.StageStatus{ExecutionStatus: v1alpha1.ExecutionStatus{AttemptHistory: launch.History}}
-	b.parcel.Stage.Spec.StageSpec, b.parcel.Stage.Spec.Delegation = launch.Spec, told
-	body, err := json.Marshal(b.parcel)
-	callback := b.callback
-	callback.URL += path.Join(protocol.CallbacksPath, launch.Stage.Namespace, setName(launch), task.Name)
-	for _, output := range task.Outputs {
-		if output.Value == nil {
-			callback.Outputs = append(callback.Outputs, v1alpha1.Output{Name: output.Name, Type: output.Type, Optional: output.Optional || output.Default != nil})
+		err := e.addRunAndWorkflow(ctx, request, client.ObjectKey{Namespace: stage.Namespace, Name: root})
+		if client.IgnoreNotFound(err) != nil {
+			return taskBuilder{}, nil, fmt.Errorf("reading run %s and its Workflow: %w", root, err)
 		}
 	}
-	// The attempt's timeout is for the whole wait, and its outputs come with the result.
-	task.HTTP.Body, task.Callback, task.Timeout, task.Outputs = string(body), &callback, "", nil
+	return taskBuilder{delegateRequest: request, callback: callback}, nil, nil
+}
+
+// addRunAndWorkflow adds the outermost run and its Workflow to a request. An inline workflow gets the run's name.
+// If the Workflow has been deleted, the request has only its name.
+func (e Executor) addRunAndWorkflow(ctx context.Context, request *delegateRequest, runKey client.ObjectKey) error {
+	run := &v1alpha1.WorkflowRun{}
+	if err := e.Get(ctx, runKey, run); err != nil {
+		return err
+	}
+	prepareForDelegate(run, v1alpha1.KindWorkflowRun)
+	request.Run = run
+
+	var err error
+	workflow := &v1alpha1.Workflow{ObjectMeta: metav1.ObjectMeta{Namespace: runKey.Namespace, Name: runKey.Name}}
+	if run.Spec.Workflow != nil {
+		workflow.Spec = *run.Spec.Workflow
+	} else {
+		workflow.Name = run.Spec.WorkflowRef.Name
+		err = e.Get(ctx, client.ObjectKeyFromObject(workflow), workflow)
+	}
+	prepareForDelegate(workflow, v1alpha1.KindWorkflow)
+	request.Workflow = workflow
 	return err
 }
 
-// judge is Judge, but it first closes the callback of a delegate whose attempt would end without a report.
-// Otherwise the gateway could accept a report that is then ignored.
-func (w Executor) judge(
-	ctx context.Context, set *v1alpha1.TaskSet, launch attempt.Launch,
-) (attempt.Observation, error) {
-	seen, index := ObserveTask(set, launch), taskIndex(set, launch)
-	task := &set.Spec.Tasks[index]
-	open := task.Callback != nil && task.Report == nil && !task.Cancel && set.DeletionTimestamp == nil
-	if !open || seen.Progress != attempt.Ended {
-		return seen, nil
+// prepareForDelegate sets an object's apiVersion and kind, and removes the metadata that only repeats its content.
+func prepareForDelegate(object client.Object, objectKind string) {
+	object.GetObjectKind().SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(objectKind))
+	object.SetManagedFields(nil)
+	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+}
+
+// addDelegateRequest puts the POST and its callback in the task.
+func (b taskBuilder) addDelegateRequest(task *v1alpha1.Task, launch attempt.Launch) error {
+	block := launch.Work.Delegate
+	post, err := httpcall.Render(httpcall.ForDelegate(block), field.NewPath("delegate"), launch.Vars)
+	if err != nil {
+		return err
 	}
-	latest, err := cancelTasks(ctx, w.Client, set, []int{index})
+	delegateType, err := launch.Vars.Render(block.Type)
+	if err != nil {
+		return fmt.Errorf("delegate.type: %w", err)
+	}
+	config, err := launch.Vars.Render(block.Config)
+	if err != nil {
+		return fmt.Errorf("delegate.config: %w", err)
+	}
+
+	stage := &b.delegateRequest.Stage
+	stage.Spec.StageSpec = launch.Spec
+	stage.Spec.Delegation = delegation{Type: delegateType, URL: post.URL, Config: config}
+	// The rest of the status says nothing about this attempt, and would make the body differ between two reconciles.
+	stage.Status = v1alpha1.StageStatus{ExecutionStatus: v1alpha1.ExecutionStatus{AttemptHistory: launch.History}}
+	body, err := json.Marshal(b.delegateRequest)
+	if err != nil {
+		return err
+	}
+	post.Body = string(body)
+
+	task.HTTP = post
+	task.Callback = b.buildCallback(launch)
+	// The attempt's timeout is for the whole wait and not for the POST, and its outputs come with the result.
+	task.Timeout = ""
+	task.Outputs = nil
+	return nil
+}
+
+// buildCallback returns where the service reports a launch's result, and which outputs the gateway expects in it.
+func (b taskBuilder) buildCallback(launch attempt.Launch) *v1alpha1.Callback {
+	callback := b.callback
+	callback.URL += path.Join(protocol.CallbacksPath, launch.Stage.Namespace, taskSetName(launch), taskName(launch))
+	for _, output := range launch.Work.Outputs {
+		if output.Value == nil {
+			callback.Outputs = append(callback.Outputs, v1alpha1.Output{
+				Name:     output.Name,
+				Type:     output.Type,
+				Optional: output.Optional || output.Default != nil,
+			})
+		}
+	}
+	return &callback
+}
+
+// observeAndCloseCallback is ObserveTask, except that it closes a delegate's callback before it lets the attempt end
+// without a report. Otherwise the gateway could accept a report that is then ignored.
+func (e Executor) observeAndCloseCallback(
+	ctx context.Context, taskSet *v1alpha1.TaskSet, launch attempt.Launch,
+) (attempt.Observation, error) {
+	observation := ObserveTask(taskSet, launch)
+	index := taskIndex(taskSet, launch)
+	task := &taskSet.Spec.Tasks[index]
+	isCallbackOpen := task.Callback != nil && task.Report == nil && !task.Cancel && taskSet.DeletionTimestamp == nil
+	if !isCallbackOpen || observation.Progress != attempt.Ended {
+		return observation, nil
+	}
+	latest, err := cancelTasks(ctx, e.Client, taskSet, []int{index})
 	if apierrors.IsNotFound(err) {
-		return seen, nil
+		return observation, nil
 	}
 	if err != nil {
-		return attempt.Observation{}, fmt.Errorf("closing the callback of TaskSet %s: %w", set.Name, err)
+		return attempt.Observation{}, fmt.Errorf("closing a delegate's callback: %w", err)
 	}
-	if latest.UID != set.UID || taskIndex(latest, launch) < 0 {
-		return seen, nil
+	if latest.UID != taskSet.UID || taskIndex(latest, launch) < 0 {
+		return observation, nil
 	}
+	// The answer to the patch shows a report that the gateway accepted just before.
 	return ObserveTask(latest, launch), nil
 }
 
-// judgeDelegate goes on from the judgement of the POST. A result counts however that goes. A report to the
-// callback counts even if the attempt is being stopped, because the gateway has accepted it.
-func judgeDelegate(post attempt.Observation, set *v1alpha1.TaskSet, task *v1alpha1.Task, launch attempt.Launch) attempt.Observation {
-	result, stop, given := task.Report, launch.Status.Stop, launch.Spec.Result
-	if result == nil && stop == nil && given != nil && given.Attempt >= launch.History.Attempt {
-		result = given
+// observeDelegate returns the state of a delegate's launch, given the observation of its POST.
+func observeDelegate(
+	post attempt.Observation, taskSet *v1alpha1.TaskSet, task *v1alpha1.Task, launch attempt.Launch,
+) attempt.Observation {
+	// A result decides the outcome, however the POST went.
+	if result := findDelegateResult(task, launch); result != nil {
+		end := kind.FromStageResult(
+			kind.Input{Work: launch.Work, Vars: launch.Vars, StageResult: result},
+			kind.ResultWording{FailureReason: v1alpha1.ReasonDelegateFailed, FailureMessage: "the delegate has failed"})
+		observation := attempt.EndedIn(end.State)
+		observation.Outputs = end.Outputs
+		return observation
 	}
-	seen := attempt.Observation{Progress: attempt.Ended, Outcome: post.Outcome}
-	switch state := &seen.Outcome.State; {
-	case result != nil:
-		in := kind.Input{Work: launch.Work, Vars: launch.Vars, StageResult: result}
-		end := kind.FromStageResult(in, kind.ResultWording{FailureReason: v1alpha1.ReasonDelegateFailed, FailureMessage: "the delegate has failed"})
-		return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: end.State}, Outputs: end.Outputs}
-	case post.Progress != attempt.Ended:
+	if post.Progress != attempt.Ended {
 		return post
-	case stop != nil:
-		*state = stop.State
-	case state.Phase == v1alpha1.PhaseSucceeded && set.DeletionTimestamp != nil:
-		*state = deleted(set.Name, true)
-	case state.Phase == v1alpha1.PhaseSucceeded:
-		// A time that moved would make a write of every pass, and a pass of every write.
-		since := cmp.Or(launch.Status.WaitingSince, &metav1.MicroTime{Time: launch.Now})
-		return attempt.Observation{Progress: attempt.Waiting, TimeoutStart: since.Time, Wait: attempt.Wait{
-			Reason: v1alpha1.ReasonDelegationSucceed, Message: "waiting for the delegate's result",
-		}}
-	case state.Reason != v1alpha1.ReasonOutcomeUnknown && state.Phase != v1alpha1.PhaseCancelled:
-		state.Phase, state.Reason = v1alpha1.PhaseFailed, v1alpha1.ReasonDelegationFailure
 	}
-	return seen
+	state := post.Outcome.State
+	switch {
+	case launch.Status.Stop != nil:
+		state = launch.Status.Stop.State
+	case state.Phase == v1alpha1.PhaseSucceeded && taskSet.DeletionTimestamp != nil:
+		state = taskSetDeletedState(taskSet.Name, true)
+	case state.Phase == v1alpha1.PhaseSucceeded:
+		return waitForDelegate(launch)
+	case state.Reason != v1alpha1.ReasonOutcomeUnknown && state.Phase != v1alpha1.PhaseCancelled:
+		state.Phase = v1alpha1.PhaseFailed
+		state.Reason = v1alpha1.ReasonDelegationFailure
+	}
+	return attempt.EndedIn(state)
+}
+
+// findDelegateResult returns the result of a delegate's attempt, or nil if it has none yet.
+// A report to the callback counts even if the attempt is being stopped, because the gateway has accepted it.
+func findDelegateResult(task *v1alpha1.Task, launch attempt.Launch) *v1alpha1.StageResult {
+	if task.Report != nil {
+		return task.Report
+	}
+	result := launch.Spec.Result
+	if launch.Status.Stop != nil || result == nil || result.Attempt < launch.History.Attempt {
+		return nil
+	}
+	return result
+}
+
+func waitForDelegate(launch attempt.Launch) attempt.Observation {
+	// The stored time is kept. If it changed, every reconcile would write the status, and so trigger another.
+	since := launch.Now
+	if launch.Status.WaitingSince != nil {
+		since = launch.Status.WaitingSince.Time
+	}
+	return attempt.Observation{
+		Progress:     attempt.Waiting,
+		TimeoutStart: since,
+		Wait: attempt.Wait{
+			Reason:  v1alpha1.ReasonDelegationSucceed,
+			Message: "waiting for the delegate's result",
+		},
+	}
 }

@@ -1,17 +1,13 @@
-// Package call is the `http`, `plugin` and `delegate` workloads. It decides what task a launch is, and
-// what became of it. The agent makes the call.
 package call
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -23,17 +19,133 @@ import (
 	"windlass.dev/windlass/internal/workload"
 )
 
-// Executor makes a call through a TaskSet: one of its own, or the one that its record names as its batch.
+// Executor implements workload.Executor and workload.BatchExecutor with TaskSets.
 type Executor struct {
 	workload.Clients
-	// Plugins is nil where images are ignored.
+	// Plugins finds the plugins of a namespace. It is nil in local mode, which cannot run them.
 	Plugins *plugin.Catalog
-	// Gateway takes the callbacks of delegates, at CallbackURL if that is set.
-	Gateway     gatewayclient.Endpoint
+	// Gateway receives the callbacks of delegates.
+	Gateway gatewayclient.Endpoint
+	// CallbackURL, if set, is the address at which delegates reach the gateway.
 	CallbackURL string
 }
 
-func setName(launch attempt.Launch) string {
+// Start implements workload.Executor.
+func (e Executor) Start(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
+	observations, err := e.StartAll(ctx, []attempt.Launch{launch})
+	return observations[0], err
+}
+
+// StartAll implements workload.BatchExecutor. It creates one TaskSet with a task for each launch that fits.
+func (e Executor) StartAll(ctx context.Context, launches []attempt.Launch) ([]attempt.Observation, error) {
+	builder, whyNot, err := e.newTaskBuilder(ctx, launches[0])
+	if err != nil {
+		return make([]attempt.Observation, len(launches)), err
+	}
+	if whyNot != nil {
+		return slices.Repeat([]attempt.Observation{*whyNot}, len(launches)), nil
+	}
+	taskSet, observations := builder.buildTaskSet(launches)
+	if taskSet.Spec.Tasks == nil {
+		return observations, nil
+	}
+	// If an earlier reconcile created the TaskSet, that one is used, even if it has other tasks than this one.
+	created, whyNotCreated, err := e.CreateChild(ctx, launches[0], taskSet, &v1alpha1.TaskSet{})
+	if err != nil {
+		return observations, err
+	}
+	stored, exists := created.(*v1alpha1.TaskSet)
+	for i, launch := range launches {
+		switch {
+		case exists && taskIndex(stored, launch) >= 0:
+			observations[i], err = e.observeAndCloseCallback(ctx, stored, launch)
+			if err != nil {
+				return observations, err
+			}
+		case observations[i].Progress == attempt.Ended:
+			// Its task could not be rendered.
+		case exists:
+			observations[i].NeedsNewBatch = true
+		default:
+			observations[i] = whyNotCreated
+		}
+	}
+	return observations, nil
+}
+
+// Observe implements workload.Executor.
+func (e Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
+	awaitsBatch := launch.Index != nil && launch.Status.Batch == "" && kinds.Of(launch.Work).IsBatched
+	if awaitsBatch {
+		return attempt.Observation{Progress: attempt.NotCreated}, nil
+	}
+	taskSet, err := e.findTaskSet(ctx, launch)
+	switch stop := launch.Status.Stop; {
+	case err != nil:
+		return attempt.Observation{}, err
+	case taskSet != nil:
+		return e.observeAndCloseCallback(ctx, taskSet, launch)
+	case launch.Status.Name == "":
+		return attempt.Observation{Progress: attempt.NotCreated}, nil
+	case stop != nil && stop.Phase == v1alpha1.PhaseCancelled:
+		return attempt.EndedIn(stop.State), nil
+	}
+	// The TaskSet is gone, and with it the record of whether the request was sent.
+	return attempt.EndedIn(taskSetDeletedState(launch.Status.Name, !isSafeToRepeat(launch))), nil
+}
+
+// isSafeToRepeat reports whether a launch's request is idempotent.
+func isSafeToRepeat(launch attempt.Launch) bool {
+	request := kinds.Request(launch.Work)
+	if request == nil {
+		return false
+	}
+	method, _ := launch.Vars.Render(request.Method) // It rendered when the task was built.
+	return httpcall.IsIdempotent(&v1alpha1.HTTP{
+		Method:       method,
+		Idempotent:   request.Idempotent,
+		PollInterval: request.PollInterval,
+	})
+}
+
+// Stop implements workload.Executor.
+func (e Executor) Stop(ctx context.Context, launch attempt.Launch) error {
+	return e.StopAll(ctx, []attempt.Launch{launch})
+}
+
+// StopAll implements workload.BatchExecutor.
+func (e Executor) StopAll(ctx context.Context, launches []attempt.Launch) error {
+	taskSet, err := e.findTaskSet(ctx, launches[0])
+	if taskSet == nil {
+		return err
+	}
+	taskNames := sets.New[string]()
+	for _, launch := range launches {
+		taskNames.Insert(taskName(launch))
+	}
+	return cancelOpenTasks(ctx, e.Client, taskSet, taskNames.Has)
+}
+
+// findTaskSet returns the TaskSet that has a launch's task, or nil. It works like Clients.FindChild, but the result
+// shares memory with the cache and must not be changed. A copy would be costly, since each item of a batch reads it.
+func (e Executor) findTaskSet(ctx context.Context, launch attempt.Launch) (*v1alpha1.TaskSet, error) {
+	taskSet := &v1alpha1.TaskSet{}
+	key := client.ObjectKey{Namespace: launch.Stage.Namespace, Name: taskSetName(launch)}
+	err := e.Get(ctx, key, taskSet, client.UnsafeDisableDeepCopy)
+	if apierrors.IsNotFound(err) && launch.Status.Name != "" {
+		err = e.APIReader.Get(ctx, key, taskSet)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading TaskSet %s: %w", key.Name, err)
+	}
+	if apierrors.IsNotFound(err) || !metav1.IsControlledBy(taskSet, launch.Stage) || taskIndex(taskSet, launch) < 0 {
+		return nil, nil
+	}
+	return taskSet, nil
+}
+
+// taskSetName returns the name of the launch's batch, or else of the TaskSet that it has to itself.
+func taskSetName(launch attempt.Launch) string {
 	if launch.Status.Batch != "" {
 		return launch.Status.Batch
 	}
@@ -47,104 +159,8 @@ func taskName(launch attempt.Launch) string {
 	return fmt.Sprintf("item-%d", *launch.Index)
 }
 
-func taskIndex(set *v1alpha1.TaskSet, launch attempt.Launch) int {
+// taskIndex returns the position of a launch's task in a TaskSet, or -1.
+func taskIndex(taskSet *v1alpha1.TaskSet, launch attempt.Launch) int {
 	name := taskName(launch)
-	return slices.IndexFunc(set.Spec.Tasks, func(task v1alpha1.Task) bool { return task.Name == name })
-}
-
-// find is Clients.Find for the TaskSet of a launch. That shares memory with the cache, since each item
-// of a batch looks at it.
-func (w Executor) find(ctx context.Context, launch attempt.Launch) (*v1alpha1.TaskSet, error) {
-	set, key := &v1alpha1.TaskSet{}, client.ObjectKey{Namespace: launch.Stage.Namespace, Name: setName(launch)}
-	err := w.Get(ctx, key, set, client.UnsafeDisableDeepCopy)
-	if apierrors.IsNotFound(err) && launch.Status.Name != "" {
-		err = w.APIReader.Get(ctx, key, set)
-	}
-	if err != nil || !metav1.IsControlledBy(set, launch.Stage) || taskIndex(set, launch) < 0 {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return set, nil
-}
-
-// Start implements workload.Executor.
-func (w Executor) Start(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
-	seen, err := w.StartAll(ctx, []attempt.Launch{launch})
-	return seen[0], err
-}
-
-// Observe implements workload.Executor.
-func (w Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
-	if launch.Index != nil && launch.Status.Batch == "" && kinds.Of(launch.Work).IsBatched {
-		return attempt.Observation{}, nil
-	}
-	set, err := w.find(ctx, launch)
-	switch {
-	case set != nil:
-		return w.judge(ctx, set, launch)
-	case err != nil || launch.Status.Name == "":
-		return attempt.Observation{}, err
-	case launch.Status.Stop != nil && launch.Status.Stop.Phase == v1alpha1.PhaseCancelled:
-		return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: launch.Status.Stop.State}}, nil
-	}
-	inDoubt := true
-	if call := kinds.Request(launch.Work); call != nil {
-		method, _ := launch.Vars.Render(call.Method) // it rendered once, so it renders again
-		inDoubt = !httpcall.IsIdempotent(&v1alpha1.HTTP{Method: method, Idempotent: call.Idempotent, PollInterval: call.PollInterval})
-	}
-	state := deleted(launch.Status.Name, inDoubt)
-	return attempt.EndedInError(state.Reason, state.Message), nil
-}
-
-// Stop implements workload.Executor.
-func (w Executor) Stop(ctx context.Context, launch attempt.Launch) error {
-	return w.StopAll(ctx, []attempt.Launch{launch})
-}
-
-// StopAll implements workload.BatchExecutor.
-func (w Executor) StopAll(ctx context.Context, launches []attempt.Launch) error {
-	set, err := w.find(ctx, launches[0])
-	if set == nil {
-		return err
-	}
-	var names []string
-	for _, launch := range launches {
-		names = append(names, taskName(launch))
-	}
-	return cancel(ctx, w.Client, set, func(task *v1alpha1.Task) bool { return slices.Contains(names, task.Name) })
-}
-
-// CancelAll cancels the calls of a Stage's TaskSet that are not over, and closes its callbacks.
-func CancelAll(ctx context.Context, writer client.Writer, set *v1alpha1.TaskSet) error {
-	return cancel(ctx, writer, set, func(*v1alpha1.Task) bool { return true })
-}
-
-func cancel(ctx context.Context, writer client.Writer, set *v1alpha1.TaskSet, meant func(*v1alpha1.Task) bool) error {
-	var indexes []int
-	for i := range set.Spec.Tasks {
-		task := &set.Spec.Tasks[i]
-		result := set.Status.Result(task.Name)
-		// A delegate that has reported from within its call is left to answer that.
-		open := task.Report == nil && (task.Callback != nil || !cmp.Or(result, &v1alpha1.TaskResult{}).Phase.Ended())
-		if open && !task.Cancel && meant(task) {
-			indexes = append(indexes, i)
-		}
-	}
-	if indexes == nil {
-		return nil
-	}
-	_, err := cancelTasks(ctx, writer, set, indexes)
-	return client.IgnoreNotFound(err)
-}
-
-// cancelTasks sets cancel on some of a TaskSet's tasks, and returns the TaskSet as it is then stored.
-func cancelTasks(
-	ctx context.Context, writer client.Writer, set *v1alpha1.TaskSet, indexes []int,
-) (*v1alpha1.TaskSet, error) {
-	var operations []string
-	for _, i := range indexes {
-		operations = append(operations, fmt.Sprintf(`{"op":"add","path":"/spec/tasks/%d/cancel","value":true}`, i))
-	}
-	patch := client.RawPatch(types.JSONPatchType, []byte("["+strings.Join(operations, ",")+"]"))
-	latest := &v1alpha1.TaskSet{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name}}
-	return latest, writer.Patch(ctx, latest, patch)
+	return slices.IndexFunc(taskSet.Spec.Tasks, func(task v1alpha1.Task) bool { return task.Name == name })
 }

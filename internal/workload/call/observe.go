@@ -13,67 +13,87 @@ import (
 	"windlass.dev/windlass/internal/spec/httpcall"
 )
 
-// silence is how long the agent has to confirm that it has aborted a call.
-const silence = 10 * time.Second
+// stopConfirmationTimeout is how long the agent has to confirm that it has aborted a call.
+const stopConfirmationTimeout = 10 * time.Second
 
-// ObserveTask says where a launch stands, given the TaskSet that has its task.
-func ObserveTask(set *v1alpha1.TaskSet, launch attempt.Launch) attempt.Observation {
-	task := &set.Spec.Tasks[taskIndex(set, launch)]
-	seen := judgeCall(set, task, launch)
-	if task.Callback != nil {
-		seen = judgeDelegate(seen, set, task, launch)
-	}
-	seen.Name = set.Name
-	return seen
-}
-
-func judgeCall(set *v1alpha1.TaskSet, task *v1alpha1.Task, launch attempt.Launch) attempt.Observation {
-	result, stop := set.Status.Result(task.Name), launch.Status.Stop
-	inDoubt, unclaimed := httpcall.IsOutcomeUnknown(task, result), result == nil || result.Agent == ""
-	seen := attempt.Observation{Progress: attempt.Ended}
+// ObserveTask returns the state of a launch, given the TaskSet that has its task.
+func ObserveTask(taskSet *v1alpha1.TaskSet, launch attempt.Launch) attempt.Observation {
+	task := &taskSet.Spec.Tasks[taskIndex(taskSet, launch)]
+	result := taskSet.Status.Result(task.Name)
+	observation := observeRequest(taskSet, task, result, launch)
 	if result != nil && result.StartedAt != nil {
-		seen.WorkStartedAt = result.StartedAt.Time
+		observation.WorkStartedAt = result.StartedAt.Time
 	}
-	switch {
-	case result != nil && result.Phase.Ended():
-		seen.Outcome.State, seen.Outputs = result.State, result.Outputs
-		if result.Phase == v1alpha1.PhaseCancelled && stop != nil {
-			seen.Outcome.State = stop.State
-		}
-	case stop != nil && unclaimed && (task.Cancel || set.DeletionTimestamp != nil):
-		seen.Outcome.State = stop.State
-	case stop != nil && !launch.Now.Before(stop.At.Add(silence)):
-		seen.Outcome.State = stop.State
-		if inDoubt && stop.Phase != v1alpha1.PhaseCancelled {
-			seen.Outcome.State = httpcall.OutcomeUnknownState("the agent fell silent during the call")
-		}
-	default:
-		seen.Progress, seen.Wait = attempt.Pending, agentWait(set)
-		if result != nil {
-			seen.Progress, seen.TimeoutStart = attempt.Running, launch.Now
-			seen.Wait = cmp.Or(seen.Wait, attempt.Wait{Reason: result.Reason, Message: result.Message})
-		}
-		if set.DeletionTimestamp != nil {
-			seen.FatalState = new(deleted(set.Name, inDoubt))
-		}
-		if stop != nil {
-			seen.RecheckAt = stop.At.Add(silence)
-		}
+	if task.Callback != nil {
+		observation = observeDelegate(observation, taskSet, task, launch)
 	}
-	return seen
+	observation.Name = taskSet.Name
+	return observation
 }
 
-func agentWait(set *v1alpha1.TaskSet) attempt.Wait {
-	ready := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionAgentReady)
+// observeRequest returns the state of a task's request. The result is nil until the agent has seen the task.
+func observeRequest(
+	taskSet *v1alpha1.TaskSet, task *v1alpha1.Task, result *v1alpha1.TaskResult, launch attempt.Launch,
+) attempt.Observation {
+	stop := launch.Status.Stop
+	if result != nil && result.Phase.Ended() {
+		observation := attempt.EndedIn(result.State)
+		observation.Outputs = result.Outputs
+		// The agent knows only that the task was cancelled. The Stage knows why, for example a timeout.
+		if result.Phase == v1alpha1.PhaseCancelled && stop != nil {
+			observation.Outcome.State = stop.State
+		}
+		return observation
+	}
+
+	isOutcomeUnknown := httpcall.IsOutcomeUnknown(task, result)
+	if stop != nil {
+		// The agent claims a task before it sends it, and does not claim one that is cancelled or being deleted.
+		isClaimed := result != nil && result.Agent != ""
+		if !isClaimed && (task.Cancel || taskSet.DeletionTimestamp != nil) {
+			return attempt.EndedIn(stop.State)
+		}
+		if !launch.Now.Before(stop.At.Add(stopConfirmationTimeout)) {
+			if isOutcomeUnknown && stop.Phase != v1alpha1.PhaseCancelled {
+				return attempt.EndedIn(httpcall.OutcomeUnknownState("the agent fell silent during the call"))
+			}
+			return attempt.EndedIn(stop.State)
+		}
+	}
+
+	observation := attempt.Observation{Progress: attempt.Pending, Wait: waitForAgent(taskSet)}
+	if result != nil {
+		observation.Progress = attempt.Running
+		observation.TimeoutStart = launch.Now
+		observation.Wait = cmp.Or(observation.Wait, attempt.Wait{Reason: result.Reason, Message: result.Message})
+	}
+	if taskSet.DeletionTimestamp != nil {
+		observation.FatalState = new(taskSetDeletedState(taskSet.Name, isOutcomeUnknown))
+	}
+	if stop != nil {
+		observation.RecheckAt = stop.At.Add(stopConfirmationTimeout)
+	}
+	return observation
+}
+
+// waitForAgent says why the agent of a TaskSet is not ready. It returns the zero Wait if nothing is known to be wrong.
+func waitForAgent(taskSet *v1alpha1.TaskSet) attempt.Wait {
+	ready := meta.FindStatusCondition(taskSet.Status.Conditions, v1alpha1.ConditionAgentReady)
 	if ready == nil || ready.Status == metav1.ConditionTrue {
 		return attempt.Wait{}
 	}
-	return attempt.Wait{Reason: ready.Reason, Message: ready.Message, Stuck: ready.Reason == v1alpha1.ReasonAgentUnavailable}
+	return attempt.Wait{
+		Reason:  ready.Reason,
+		Message: ready.Message,
+		Stuck:   ready.Reason == v1alpha1.ReasonAgentUnavailable,
+	}
 }
 
-func deleted(name string, inDoubt bool) v1alpha1.State {
+// taskSetDeletedState returns the state of a call whose TaskSet was deleted before the call had ended.
+// The outcome is unknown if the request may have had an effect and is not safe to repeat.
+func taskSetDeletedState(name string, isOutcomeUnknown bool) v1alpha1.State {
 	cause := fmt.Sprintf("TaskSet %s was deleted", name)
-	if inDoubt {
+	if isOutcomeUnknown {
 		return httpcall.OutcomeUnknownState(cause)
 	}
 	return v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonDeleted, Message: cause}

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-func TestCompanionsMergeByName(t *testing.T) {
+func TestAuxiliaryContainersMergeByName(t *testing.T) {
 	g := NewWithT(t)
 	pod, err := layered{
 		defaults:  `sidecars: [{name: a, image: old, script: old}, {name: b, image: "${{ index }}"}, {name: gone, image: i, script: old}]`,
@@ -54,7 +54,7 @@ func TestAPodGetsTheVolumesThatItMounts(t *testing.T) {
 	g.Expect(pod.Spec.InitContainers[1].VolumeMounts).To(BeEmpty())
 }
 
-func TestCompanionsAndVolumesSayWhatIsWrong(t *testing.T) {
+func TestAuxiliaryContainersAndVolumesSayWhatIsWrong(t *testing.T) {
 	side := func(state string) string { return "initContainerStatuses: [{name: side, " + state + "}]" }
 	unready := func(since string) string {
 		return "conditions: [{type: PodReadyToStartContainers, status: 'False', lastTransitionTime: " + since + "}]"
@@ -77,12 +77,12 @@ func TestCompanionsAndVolumesSayWhatIsWrong(t *testing.T) {
 		pod := newPod(t, "name: p", status)
 		decode(t, `{initContainers: [{name: seed}, {name: side, restartPolicy: Always}], volumes: [{name: keys, secret: {}}, {name: tmp, emptyDir: {}}]}`, &pod.Spec)
 		Strip(pod)
-		seen := ObservePod(pod, newLaunch(t, "container: {image: i}"))
-		got := seen.Outcome.State
-		if seen.FatalState != nil {
-			got = *seen.FatalState
+		observation := ObservePod(pod, newLaunch(t, "container: {image: i}"))
+		got := observation.Outcome.State
+		if observation.FatalState != nil {
+			got = *observation.FatalState
 		} else if got.Phase == "" {
-			got.Reason, got.Message = seen.Wait.Reason, seen.Wait.Message
+			got.Reason, got.Message = observation.Wait.Reason, observation.Wait.Message
 		}
 		NewWithT(t).Expect(strings.TrimSpace(got.Reason+" "+got.Message)).To(MatchRegexp(want), status)
 	}

@@ -17,9 +17,9 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 )
 
-func TestEveryContainerReadsTheConfigMapThatHaltCreates(t *testing.T) {
+func TestEveryContainerReadsTheConfigMapThatStopCreates(t *testing.T) {
 	g, launch := NewWithT(t), newLaunch(t, twoSteps)
-	pod, err := Executor{}.build(launch)
+	pod, err := Executor{}.buildForLaunch(launch)
 	must(t, err)
 	pod.Spec.NodeName = "node"
 	server := fake.NewClientBuilder().WithObjects(pod).Build()
@@ -35,7 +35,7 @@ func TestEveryContainerReadsTheConfigMapThatHaltCreates(t *testing.T) {
 	}
 }
 
-func TestOnlyAPodThatMayYetStartHasItsGateClosed(t *testing.T) {
+func TestOnlyAPodThatMayStillStartIsBlocked(t *testing.T) {
 	const (
 		steps     = "name: p, annotations: {windlass.dev/steps: 'a,main'}"
 		firstStep = "initContainerStatuses: [{name: a, state: {running: {}}}]"
@@ -56,11 +56,11 @@ func TestOnlyAPodThatMayYetStartHasItsGateClosed(t *testing.T) {
 		must(t, Stop(t.Context(), server, pod))
 		must(t, server.Get(t.Context(), client.ObjectKeyFromObject(pod), pod))
 		Strip(pod)
-		NewWithT(t).Expect(gateClosed(pod)).To(Equal(c.closed), c.status)
+		NewWithT(t).Expect(isStartBlocked(pod)).To(Equal(c.closed), c.status)
 	}
 }
 
-func TestAPodWhoseGateStaysOpenIsWaitedFor(t *testing.T) {
+func TestAPodThatCannotBeBlockedIsWaitedFor(t *testing.T) {
 	pod, launch := newPod(t, "name: p", "startTime: @01, "+mainWaiting("ContainerCreating")), newLaunch(t, "")
 	server := fake.NewClientBuilder().WithObjects(pod).WithInterceptorFuncs(interceptor.Funcs{
 		Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error {
@@ -72,19 +72,19 @@ func TestAPodWhoseGateStaysOpenIsWaitedFor(t *testing.T) {
 	NewWithT(t).Expect(pod.Spec.ActiveDeadlineSeconds).NotTo(BeNil())
 
 	timeOut(&launch, time.Minute)
-	expect(t, "open", ObservePod(pod, launch), "Pending recheck:10:10;")
-	pod.Annotations = map[string]string{gateClosedAnnotation: "true"}
-	expect(t, "closed", ObservePod(pod, launch), "Ended Failed TimedOut;")
+	expectObservation(t, "open", ObservePod(pod, launch), "Pending recheck:10:10;")
+	pod.Annotations = map[string]string{startBlockedAnnotation: "true"}
+	expectObservation(t, "closed", ObservePod(pod, launch), "Ended Failed TimedOut;")
 	pod.Annotations = nil
 	timeOut(&launch, time.Minute+attempt.StuckTimeout)
-	expect(t, "open for ten minutes", ObservePod(pod, launch), "Ended Failed TimedOut; late; its node has not confirmed")
+	expectObservation(t, "open for ten minutes", ObservePod(pod, launch), "Ended Failed TimedOut; late; its node has not confirmed")
 }
 
-func TestAStartThatTheGatePreventedIsNotTheStepsFailure(t *testing.T) {
+func TestABlockedStartIsNotTheStepsFailure(t *testing.T) {
 	pod := newPod(t, deletedAt20+", annotations: {windlass.dev/start-blocked: 'true'}",
 		mainEnded("exitCode: 128, reason: StartError, finishedAt: @10"))
 	launch := newLaunch(t, "")
-	expect(t, "deleted", ObservePod(pod, launch), "Ended untouched Error PodLost;")
+	expectObservation(t, "deleted", ObservePod(pod, launch), "Ended untouched Error PodLost;")
 	timeOut(&launch, time.Second)
-	expect(t, "timed out", ObservePod(pod, launch), "Ended untouched Failed TimedOut;")
+	expectObservation(t, "timed out", ObservePod(pod, launch), "Ended untouched Failed TimedOut;")
 }

@@ -2,7 +2,8 @@ package pod
 
 import corev1 "k8s.io/api/core/v1"
 
-// pinImages adds to each image the digest that a cache key has for it, so that the pod runs what the key says.
+// pinImages appends to each image the digest that the stage's cache key has for it, so that the pod runs exactly the
+// image that the key describes.
 func pinImages(spec *corev1.PodSpec, digests map[string]string) {
 	pin := func(image *string) {
 		if digest := digests[*image]; digest != "" {

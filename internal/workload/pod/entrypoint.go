@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -14,73 +15,97 @@ import (
 	"windlass.dev/windlass/internal/workload/pod/entrypoint"
 )
 
-// LacksCommand reports whether a container has the runner, and no command for it to run.
+// The runner replaces a step's command, so it has to be told what to run. For a step without a command or a script,
+// that is the image's entrypoint, which the manager looks up in the registry.
+
+// LacksCommand reports whether a container starts the runner, and gives it no command to run.
 func LacksCommand(container *corev1.Container) bool {
 	words := container.Command
 	return len(words) > 0 && words[0] == runnerPath && slices.Index(words, "--") == len(words)-1
 }
 
-// addEntrypoints gives each container that LacksCommand its image's. If it cannot, it returns the
-// observation that says why, having asked for all of them.
-func (w Executor) addEntrypoints(ctx context.Context, pod *corev1.Pod, launch attempt.Launch) (obstacle *attempt.Observation, err error) {
+// addEntrypoints gives each step that LacksCommand the entrypoint of its image. If one is not known, it returns the
+// observation that says why the pod cannot be created. It starts the lookups of all the steps before it does.
+func (e Executor) addEntrypoints(
+	ctx context.Context, pod *corev1.Pod, launch attempt.Launch,
+) (*attempt.Observation, error) {
+	var whyNot *attempt.Observation
 	for _, step := range stepContainers(pod) {
-		if w.Entrypoints == nil || !LacksCommand(step) {
+		if e.Entrypoints == nil || !LacksCommand(step) {
 			continue
 		}
-		answer, err := w.findEntrypoint(ctx, pod, step, launch.Stage)
+		result, err := e.findEntrypoint(ctx, pod, step, launch.Stage)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("looking up image %s: %w", step.Image, err)
 		}
-		if seen := useEntrypoint(step, answer); seen != nil && (obstacle == nil || seen.Progress == attempt.Ended || seen.Wait.Stuck && obstacle.Progress != attempt.Ended) {
-			obstacle = seen
+		if problem := useEntrypoint(step, result); problem != nil && isMoreSerious(problem, whyNot) {
+			whyNot = problem
 		}
 	}
-	if obstacle == nil {
+	if whyNot == nil {
 		return nil, nil
 	}
-	// A manager before this one may have made the pod, and ended before it wrote that down.
-	var made corev1.Pod
-	if err := w.APIReader.Get(ctx, client.ObjectKeyFromObject(pod), &made); err != nil {
-		return obstacle, client.IgnoreNotFound(err)
+	// An earlier manager may have created the pod, and died before it recorded that. The pod then needs no lookup: the
+	// caller's create will find it.
+	err := e.APIReader.Get(ctx, client.ObjectKeyFromObject(pod), &corev1.Pod{})
+	if apierrors.IsNotFound(err) {
+		return whyNot, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading pod %s: %w", pod.Name, err)
 	}
 	return nil, nil
 }
 
-// findEntrypoint first pins an image whose tag may move to the digest that the tag has now. Otherwise the
-// container could be given the entrypoint of an older image than the one that the kubelet pulls.
-func (w Executor) findEntrypoint(
+// isMoreSerious reports whether a step's problem should be shown instead of that of an earlier step, which may be nil.
+// An end comes before a failed lookup, and that before a lookup that is only pending.
+func isMoreSerious(problem, earlier *attempt.Observation) bool {
+	if earlier == nil || problem.Progress == attempt.Ended {
+		return true
+	}
+	return problem.Wait.Stuck && earlier.Progress != attempt.Ended
+}
+
+// findEntrypoint looks up the entrypoint of a step's image. If the kubelet would resolve the image's tag again, it
+// first pins the step to the tag's current digest. Otherwise the step could get the entrypoint of an older image than
+// the one that it runs.
+func (e Executor) findEntrypoint(
 	ctx context.Context, pod *corev1.Pod, step *corev1.Container, stage *v1alpha1.Stage,
 ) (entrypoint.Result, error) {
 	if entrypoint.IsAlwaysPulled(step.Image, step.ImagePullPolicy) {
-		resolved, err := w.Entrypoints.FindDigest(ctx, pod, step.Image, stage)
-		if err != nil || resolved.Err != nil {
-			return resolved, err
+		result, err := e.Entrypoints.FindDigest(ctx, pod, step.Image, stage)
+		if err != nil || result.Err != nil {
+			return result, err
 		}
-		step.Image += "@" + resolved.Digest
+		step.Image += "@" + result.Digest
 	}
-	return w.Entrypoints.FindEntrypoint(ctx, pod, step, client.ObjectKeyFromObject(stage))
+	return e.Entrypoints.FindEntrypoint(ctx, pod, step, client.ObjectKeyFromObject(stage))
 }
 
-// useEntrypoint completes a command as a container runtime would: `args` take the place of the image's own.
-func useEntrypoint(container *corev1.Container, answer entrypoint.Result) *attempt.Observation {
-	const advice = "give a command, which needs no lookup"
-	wait := attempt.Wait{Reason: v1alpha1.ReasonEntrypointLookup, Message: "waiting for the entrypoint of image " + container.Image}
+// useEntrypoint completes a container's command as a container runtime would, so its `args` replace the image's Cmd.
+// If the lookup has no usable result, it returns the observation that says so.
+func useEntrypoint(container *corev1.Container, result entrypoint.Result) *attempt.Observation {
+	const (
+		reason = v1alpha1.ReasonEntrypointLookup
+		advice = "give a command, which needs no lookup"
+	)
+	waitMessage := "waiting for the entrypoint of image " + container.Image
 	switch {
-	case errors.Is(answer.Err, entrypoint.ErrPending):
-		return &attempt.Observation{Progress: attempt.Blocked, Wait: wait}
-	case errors.Is(answer.Err, entrypoint.ErrPermanent):
-		return new(attempt.EndedInError(wait.Reason, fmt.Sprintf("image %s: %v; %s", container.Image, answer.Err, advice)))
-	case answer.Err != nil:
-		wait.Message, wait.Stuck = fmt.Sprintf("%s: %v; %s", wait.Message, answer.Err, advice), true
+	case errors.Is(result.Err, entrypoint.ErrPending):
+		return &attempt.Observation{Progress: attempt.Blocked, Wait: attempt.Wait{Reason: reason, Message: waitMessage}}
+	case errors.Is(result.Err, entrypoint.ErrPermanent):
+		return new(attempt.EndedInError(reason, fmt.Sprintf("image %s: %v; %s", container.Image, result.Err, advice)))
+	case result.Err != nil:
+		wait := stuckWait(reason, fmt.Sprintf("%s: %v; %s", waitMessage, result.Err, advice))
 		return &attempt.Observation{Progress: attempt.Blocked, Wait: wait}
 	}
 	if len(container.Args) == 0 {
-		container.Args = literally(answer.Cmd)
+		container.Args = escapeForKubelet(result.Cmd)
 	}
-	if len(answer.Entrypoint)+len(container.Args) == 0 {
-		state := startError("image " + container.Image + " has no entrypoint: give a command or a script")
-		return &attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: state}}
+	if len(result.Entrypoint)+len(container.Args) == 0 {
+		state := startErrorState("image " + container.Image + " has no entrypoint: give a command or a script")
+		return new(attempt.EndedIn(state))
 	}
-	container.Command = append(container.Command, literally(answer.Entrypoint)...)
+	container.Command = append(container.Command, escapeForKubelet(result.Entrypoint)...)
 	return nil
 }

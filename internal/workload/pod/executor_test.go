@@ -22,15 +22,15 @@ func must(t *testing.T, err error) {
 
 func TestTheLifeOfAPod(t *testing.T) {
 	server, ctx := fake.NewClientBuilder().Build(), t.Context()
-	w, launch := Executor{Clients: workload.Clients{Client: server, APIReader: server}}, newLaunch(t, "container: {image: i}")
+	executor, launch := Executor{Clients: workload.Clients{Client: server, APIReader: server}}, newLaunch(t, "container: {image: i}")
 	step := func(name string, do func(context.Context, attempt.Launch) (attempt.Observation, error), want string) {
 		t.Helper()
-		seen, err := do(ctx, launch)
+		observation, err := do(ctx, launch)
 		must(t, err)
-		expect(t, name, seen, want)
+		expectObservation(t, name, observation, want)
 	}
-	step("before the start", w.Observe, "Absent;")
-	step("started", w.Start, "Pending;")
+	step("before the start", executor.Observe, "Absent;")
+	step("started", executor.Start, "Pending;")
 	launch.Status.Name = launch.ObjectMeta().Name
 
 	var pod corev1.Pod
@@ -38,26 +38,26 @@ func TestTheLifeOfAPod(t *testing.T) {
 	must(t, server.Get(ctx, key, &pod))
 	pod.Labels = nil
 	must(t, server.Update(ctx, &pod))
-	step("started again, with its labels edited", w.Start, "Pending;")
+	step("started again, with its labels edited", executor.Start, "Pending;")
 	must(t, server.Get(ctx, key, &pod))
 	if pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep {
 		t.Errorf("the labels are %v", pod.Labels)
 	}
 
-	must(t, w.Stop(ctx, launch))
-	step("deleted, and held by its finalizer", w.Observe, "Ended untouched Error PodLost;")
+	must(t, executor.Stop(ctx, launch))
+	step("deleted, and held by its finalizer", executor.Observe, "Ended untouched Error PodLost;")
 	must(t, server.Get(ctx, key, &pod))
 	pod.Finalizers = nil
 	must(t, server.Update(ctx, &pod))
-	step("gone", w.Observe, "Ended Error PodLost;")
+	step("gone", executor.Observe, "Ended Error PodLost;")
 	timeOut(&launch, 0)
-	step("gone once stopped", w.Observe, "Ended Failed TimedOut;")
+	step("gone once stopped", executor.Observe, "Ended Failed TimedOut;")
 
 	launch = newLaunch(t, `container: {image: "${{ params.gone }}"}`)
-	step("unrenderable", w.Start, "Ended Error ExpressionError;")
+	step("unrenderable", executor.Start, "Ended Error ExpressionError;")
 }
 
-func TestHaltKeepsTheLogsOfAPodThatRan(t *testing.T) {
+func TestStopKeepsTheLogsOfAPodThatRan(t *testing.T) {
 	for status, want := range map[string]string{
 		"":                               "deleted",
 		"startTime: @01, " + mainRunning: "expired",

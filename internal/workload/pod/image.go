@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// imageUser is the user of Windlass's own image.
+// imageUser is the UID of the unprivileged user in Windlass's own image.
 const imageUser = 65532
 
 // Image is Windlass's own image, which holds the runner and the agent.
@@ -14,8 +14,7 @@ type Image struct {
 	PullPolicy corev1.PullPolicy
 }
 
-// Container returns a container that runs one of the image's programs at the `restricted` Pod
-// Security level.
+// Container returns a container that runs one of the image's programs. It meets the `restricted` Pod Security level.
 func (i Image) Container(name, program string) corev1.Container {
 	return corev1.Container{
 		Name:                     name,
@@ -34,10 +33,10 @@ func (i Image) Container(name, program string) corev1.Container {
 	}
 }
 
-// helper is Container with the resources of a program that mostly waits for the network.
-func (i Image) helper(name, program string) corev1.Container {
+// smallContainer is Container with the requests and limits of a program that mostly waits for the network.
+func (i Image) smallContainer(name, program string) corev1.Container {
 	container := i.Container(name, program)
-	// Go's collector does not know of the container's limit.
+	// Go's garbage collector does not know the container's memory limit by itself.
 	container.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: "200MiB"}}
 	container.Resources = corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{

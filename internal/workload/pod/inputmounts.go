@@ -7,79 +7,105 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/podenv"
 )
 
-// placeInputs decides how each input gets to its path. It mounts what must be mounted, and returns for each
-// step the inputs that it is to write, as NAME=PATH.
-//
-// A path in one of the step's mounts lies in that volume. Any other path gets a mount of its own, since
-// the step's user may be unable to write there. An input that may turn out to be absent gets none,
-// which would make a folder in its place.
-func placeInputs(inputs []*input, steps []*corev1.Container) (writes [][]string) {
-	// An input that lies within another is written after it.
-	inputs = slices.SortedStableFunc(slices.Values(inputs), func(a, b *input) int { return cmp.Compare(len(a.path), len(b.path)) })
-	type target struct{ input, volume, path string }
-	written := map[target]bool{}
-	for _, step := range steps {
-		var own []string
-		for _, in := range inputs {
-			at := target{input: in.Name}
-			switch mount := mountOf(step, in.path); {
-			case !path.IsAbs(in.path):
-			case mount != nil:
-				at.volume, at.path = mount.Name, path.Join(mount.SubPath+mount.SubPathExpr, strings.TrimPrefix(in.path, path.Clean(mount.MountPath)))
-			case in.Optional && in.IsStaged():
-				at.path = step.Name
-			default:
-				in.Mounted = true
-				step.VolumeMounts = append(step.VolumeMounts, corev1.VolumeMount{Name: workVolume, MountPath: in.path, SubPath: path.Join(runner.MountsDir, in.Name)})
-			}
-			if !written[at] {
-				written[at], own = true, append(own, in.Name+"="+in.path)
+// inputDestination identifies where an input is written. Two steps with the same destination see the same file.
+type inputDestination struct{ inputName, volume, path string }
+
+// mountInputs adds the mounts that put each input at its path in each step. It returns, for each step, the inputs
+// that its runner must write, as NAME=PATH. An input that several steps see is written by the first of them.
+func mountInputs(inputs []*renderedInput, steps []*corev1.Container) [][]string {
+	// Shorter paths come first, so that an input inside another input's folder is written after that folder.
+	byPathLength := func(a, b *renderedInput) int { return cmp.Compare(len(a.path), len(b.path)) }
+	inputs = slices.SortedStableFunc(slices.Values(inputs), byPathLength)
+
+	inputsByStep := make([][]string, len(steps))
+	written := sets.New[inputDestination]()
+	for i, step := range steps {
+		for _, input := range inputs {
+			destination := mountInput(input, step)
+			if !written.Has(destination) {
+				written.Insert(destination)
+				inputsByStep[i] = append(inputsByStep[i], input.Name+"="+input.path)
 			}
 		}
-		writes = append(writes, own)
 	}
-	return writes
+	return inputsByStep
 }
 
-// deferWorkingDir returns a step's working folder if the runner is to make it, and then has the container
-// start at the top of that folder's mount. The container runtime would make the folder, and its parents,
-// as root. A step of another user could then not write an input whose path goes through one of them.
-func deferWorkingDir(step *corev1.Container, inputs []*input) string {
-	dir := path.Clean(step.WorkingDir)
-	mount := mountOf(step, dir)
-	if mount == nil || dir == path.Clean(mount.MountPath) {
-		return ""
+// mountInput gives a step a mount for an input if it needs one, and returns where the input is written.
+func mountInput(input *renderedInput, step *corev1.Container) inputDestination {
+	destination := inputDestination{inputName: input.Name}
+	switch mount := findMountContaining(step, input.path); {
+	case !path.IsAbs(input.path):
+		// It starts with a variable such as $INPUTS, whose folder all the steps share.
+	case mount != nil:
+		// It is in one of the step's volumes.
+		relativePath := strings.TrimPrefix(input.path, path.Clean(mount.MountPath))
+		destination.volume = mount.Name
+		destination.path = path.Join(mount.SubPath+mount.SubPathExpr, relativePath)
+	case input.Optional && input.IsStaged():
+		// It may turn out to be absent, and a mount would leave a folder in its place. So each step writes it to its
+		// own filesystem.
+		destination.path = step.Name
+	default:
+		// The step's user may be unable to write at the path, so the input is written to the shared volume and mounted.
+		input.Mounted = true
+		step.VolumeMounts = append(step.VolumeMounts, corev1.VolumeMount{
+			Name:      sharedVolume,
+			MountPath: input.path,
+			SubPath:   path.Join(runner.MountsDir, input.Name),
+		})
 	}
-	top := path.Clean(mount.MountPath)
-	first, _, _ := strings.Cut(strings.TrimPrefix(dir, top+"/"), "/")
-	crosses := func(in *input) bool {
-		at := folderVariables.Replace(in.path)
-		return at == top || strings.HasPrefix(at+"/", path.Join(top, first)+"/")
-	}
-	if !slices.ContainsFunc(inputs, crosses) {
-		return ""
-	}
-	step.WorkingDir = top
-	return dir
+	return destination
 }
 
-// folderVariables resolves the variables that an input's path may begin with.
+// deferWorkingDir leaves it to the runner to create a step's working folder, if an input's path goes through that
+// folder or its parents. The container runtime would create them as root, and a step with another user could then not
+// write the input.
+//
+// In that case it returns the folder, and makes the container start at the root of the folder's mount.
+// Otherwise it returns "".
+func deferWorkingDir(step *corev1.Container, inputs []*renderedInput) string {
+	workingDir := path.Clean(step.WorkingDir)
+	mount := findMountContaining(step, workingDir)
+	if mount == nil || workingDir == path.Clean(mount.MountPath) {
+		return ""
+	}
+	mountRoot := path.Clean(mount.MountPath)
+	firstFolder, _, _ := strings.Cut(strings.TrimPrefix(workingDir, mountRoot+"/"), "/")
+	isAffected := func(input *renderedInput) bool {
+		inputPath := folderVariables.Replace(input.path)
+		return inputPath == mountRoot || isWithin(inputPath, path.Join(mountRoot, firstFolder))
+	}
+	if !slices.ContainsFunc(inputs, isAffected) {
+		return ""
+	}
+	step.WorkingDir = mountRoot
+	return workingDir
+}
+
+// folderVariables replaces the variables that an input's path may start with.
 var folderVariables = strings.NewReplacer(
-	"$"+podenv.Inputs, path.Join(workDir, runner.InputsDir),
-	"$"+podenv.Outputs, path.Join(workDir, runner.OutputsDir),
+	"$"+podenv.Inputs, path.Join(sharedDir, runner.InputsDir),
+	"$"+podenv.Outputs, path.Join(sharedDir, runner.OutputsDir),
 	"$"+podenv.Workspace, workspaceDir)
 
-// mountOf returns the deepest of a container's mounts that has a path in it, or nil.
-func mountOf(container *corev1.Container, file string) (deepest *corev1.VolumeMount) {
+// findMountContaining returns the deepest mount of a container that contains a path, or nil.
+func findMountContaining(container *corev1.Container, filePath string) *corev1.VolumeMount {
+	var deepest *corev1.VolumeMount
 	for i, mount := range container.VolumeMounts {
-		if strings.HasPrefix(file+"/", path.Clean(mount.MountPath)+"/") && (deepest == nil || len(mount.MountPath) > len(deepest.MountPath)) {
+		isDeeper := deepest == nil || len(mount.MountPath) > len(deepest.MountPath)
+		if isDeeper && isWithin(filePath, path.Clean(mount.MountPath)) {
 			deepest = &container.VolumeMounts[i]
 		}
 	}
 	return deepest
 }
+
+// isWithin reports whether a path is a folder, or is inside it.
+func isWithin(filePath, dir string) bool { return strings.HasPrefix(filePath+"/", dir+"/") }

@@ -24,169 +24,216 @@ import (
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
-// textRoom is how much text a pod's inputs may carry in its annotation. The rest goes through the gateway.
-const textRoom = 32 << 10
+// maxInlineTextSize limits the text that all of a pod's inputs carry in its annotation.
+// Any further text goes through the gateway.
+const maxInlineTextSize = 32 << 10
 
-// input is one that is present, and rendered.
-type input struct {
+// renderedInput is an input as the runner gets it, with the path at which the step expects it.
+type renderedInput struct {
 	runner.Input
 	path string
 }
 
-// planner renders a stage's inputs and outputs for the runner.
-type planner struct {
+// fileRenderer renders a stage's inputs or outputs into the entries of the runner's plan.
+type fileRenderer struct {
 	vars expr.Vars
-	text int
-	// secrets lists the Secrets of the locations rendered so far.
-	secrets []string
+	// inlineTextSize is the size of the texts that have been put in the plan so far.
+	inlineTextSize int
+	// secretNames lists the Secrets of the locations that have been rendered so far.
+	secretNames []string
 }
 
-// inputs goes on after a failure, so that all the large values are asked for at once.
-func (p *planner) inputs(declared []v1alpha1.Input) (present []*input, first error) {
+// renderInputs returns the inputs, without those that are optional and have no value, and the first error.
+// It goes on after an error, so that all the large values that the inputs read are fetched at once.
+func (r *fileRenderer) renderInputs(declared []v1alpha1.Input) (inputs []*renderedInput, firstErr error) {
 	for i := range declared {
-		rendered, err := p.input(&declared[i])
-		switch absent := errors.As(err, new(*expr.AbsentError)); {
-		case err != nil && (!absent || !declared[i].Optional):
-			first = cmp.Or(first, fmt.Errorf("input %s: %w", declared[i].Name, err))
-		case rendered != nil:
-			present = append(present, rendered)
+		input, err := r.renderInput(&declared[i])
+		isOptionalAndAbsent := declared[i].Optional && errors.As(err, new(*expr.AbsentError))
+		if err != nil && !isOptionalAndAbsent {
+			firstErr = cmp.Or(firstErr, fmt.Errorf("input %s: %w", declared[i].Name, err))
+		} else if input != nil {
+			inputs = append(inputs, input)
 		}
 	}
-	return present, first
+	return inputs, firstErr
 }
 
-func (p *planner) input(declared *v1alpha1.Input) (_ *input, err error) {
-	in := &input{Input: runner.Input{Name: declared.Name, Optional: declared.Optional}}
-	if declared.Mode != nil {
-		in.Mode = new(fs.FileMode(*declared.Mode))
-	}
-	if in.path, err = p.render("path", cmp.Or(declared.Path, "$"+podenv.Inputs+"/"+declared.Name), podpatch.CheckInputPath); err != nil {
-		return nil, err
-	}
-	if in.SubPath, err = p.render("subPath", declared.SubPath, podpatch.CheckSubPath); err != nil {
-		return nil, err
-	}
-	in.path = path.Clean(in.path)
-	if declared.Value == nil {
-		location, err := location.Render(&declared.Location, p.vars)
-		in.Parts = []runner.Part{{Location: p.location(location)}}
-		return in, err
-	}
-	value, err := p.vars.RenderKeepingRef(*declared.Value)
-	loaded := value
-	if err == nil && expr.ContainsArtifacts(value) { // a reference does not say whether they are within objects
-		loaded, err = p.vars.Load(value)
-	}
-	switch {
-	case err != nil || declared.Optional && value == types.NullValue:
-		return nil, err
-	case expr.ContainsArtifacts(loaded):
-		artifact := expr.AsArtifact(loaded)
-		in.IsDir = artifact == nil || artifact.Folder
-		return in, p.artifacts(in, "", loaded)
-	case in.SubPath != "":
-		return nil, fmt.Errorf("subPath: the value is %s, and only an artifact has files within it", expr.Describe(value))
-	}
-	part, err := p.textPart(value)
-	in.Parts = []runner.Part{part}
-	return in, err
-}
-
-func (p *planner) render(field, text string, check func(string) error) (string, error) {
-	rendered, err := p.vars.Render(text, staysInFolder)
-	if err == nil {
-		err = check(rendered)
-	}
+// renderInput renders one input. It returns nil for an optional input whose value is null.
+func (r *fileRenderer) renderInput(declared *v1alpha1.Input) (*renderedInput, error) {
+	defaultPath := "$" + podenv.Inputs + "/" + declared.Name
+	filePath, err := r.renderPath("path", cmp.Or(declared.Path, defaultPath), podpatch.CheckInputPath)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", field, err)
+		return nil, err
 	}
-	return rendered, nil
+	subPath, err := r.renderPath("subPath", declared.SubPath, podpatch.CheckSubPath)
+	if err != nil {
+		return nil, err
+	}
+	input := &renderedInput{
+		Input: runner.Input{Name: declared.Name, Optional: declared.Optional, SubPath: subPath},
+		path:  path.Clean(filePath),
+	}
+	if declared.Mode != nil {
+		input.Mode = new(fs.FileMode(*declared.Mode))
+	}
+	if declared.Value == nil {
+		source, err := location.Render(&declared.Location, r.vars)
+		input.Parts = []runner.Part{{Location: r.encodeLocation(source)}}
+		return input, err
+	}
+	value, err := r.vars.RenderKeepingRef(*declared.Value)
+	if err != nil || declared.Optional && value == types.NullValue {
+		return nil, err
+	}
+	if err := r.addValue(input, value); err != nil {
+		return nil, err
+	}
+	return input, nil
 }
 
-// staysInFolder guards a path: a value may supply its start, but cannot climb out of what stands before it.
-func staysInFolder(in expr.Insertion) (string, error) {
-	if in.Before != "" && in.Expr.OuterFunction != expr.FuncRaw && slices.Contains(strings.Split(in.Text, "/"), "..") {
-		return "", fmt.Errorf("%s gives %.80q, which climbs out of its folder: wrap it in raw() if that is meant", in.Expr, in.Text)
+// addValue makes a value the content of an input: the files of its artifacts, or else its text.
+func (r *fileRenderer) addValue(input *renderedInput, value ref.Val) error {
+	if expr.ContainsArtifacts(value) {
+		// A reference says only that there are artifacts somewhere in the value. If they are inside objects, the value
+		// is written as JSON like any other, and that shows only once it is loaded.
+		loaded, err := r.vars.Load(value)
+		if err != nil {
+			return err
+		}
+		if expr.ContainsArtifacts(loaded) {
+			artifact := expr.AsArtifact(loaded)
+			input.IsDir = artifact == nil || artifact.Folder
+			return r.addArtifacts(input, "", loaded)
+		}
 	}
-	return in.Text, nil
+	if input.SubPath != "" {
+		return fmt.Errorf("subPath: the value is %s, and only an artifact has files within it", expr.Describe(value))
+	}
+	part, err := r.newTextPart(value)
+	input.Parts = []runner.Part{part}
+	return err
 }
 
-// artifacts adds an artifact, or those in a list. An item that left null leaves a gap.
-func (p *planner) artifacts(in *input, entry string, value ref.Val) error {
+// addArtifacts adds an artifact to an input, at a relative path. For a list, it adds each artifact under its index.
+// A null in the list, such as the output of a failed item, leaves its index unused.
+func (r *fileRenderer) addArtifacts(input *renderedInput, entry string, value ref.Val) error {
+	artifact := expr.AsArtifact(value)
 	list, isList := value.(traits.Lister)
-	switch artifact := expr.AsArtifact(value); {
+	switch {
 	case artifact != nil && artifact.Blob != nil:
-		in.Parts = append(in.Parts, runner.Part{Entry: entry, Artifact: new(protocol.Blob(*artifact.Blob))})
+		input.Parts = append(input.Parts, runner.Part{Entry: entry, Artifact: new(protocol.Blob(*artifact.Blob))})
 	case artifact != nil:
 		if errs := location.CheckRendered(artifact.Location, nil); errs != nil {
 			return errs.ToAggregate()
 		}
-		in.Parts = append(in.Parts, runner.Part{Entry: entry, Location: p.location(artifact.Location)})
+		input.Parts = append(input.Parts, runner.Part{Entry: entry, Location: r.encodeLocation(artifact.Location)})
 	case isList:
 		for i := range list.Size().(types.Int) {
-			if err := p.artifacts(in, path.Join(entry, strconv.Itoa(int(i))), list.Get(i)); err != nil {
+			if err := r.addArtifacts(input, path.Join(entry, strconv.Itoa(int(i))), list.Get(i)); err != nil {
 				return err
 			}
 		}
 	case value != types.NullValue:
-		return fmt.Errorf("entry %s is %s, in a list of artifacts: make it an input of its own", entry, expr.Describe(value))
+		return fmt.Errorf("entry %s is %s, in a list of artifacts: make it an input of its own",
+			entry, expr.Describe(value))
 	}
 	return nil
 }
 
-func (p *planner) textPart(value ref.Val) (runner.Part, error) {
-	if stored := expr.AsRef(value); stored != nil {
-		return runner.Part{Value: new(protocol.Blob(stored.Blob))}, nil
+// newTextPart returns a value's text, or a reference to it in the gateway if the plan has no room for it.
+func (r *fileRenderer) newTextPart(value ref.Val) (runner.Part, error) {
+	if reference := expr.AsRef(value); reference != nil {
+		return runner.Part{Value: new(protocol.Blob(reference.Blob))}, nil
 	}
 	text, err := expr.ToText(value)
 	if err != nil {
 		return runner.Part{}, err
 	}
-	if p.text+len(text) <= textRoom {
-		p.text += len(text)
+	if r.inlineTextSize+len(text) <= maxInlineTextSize {
+		r.inlineTextSize += len(text)
 		return runner.Part{Text: text}, nil
 	}
-	blob, err := p.vars.Save([]byte(text))
+	blob, err := r.vars.Save([]byte(text))
 	return runner.Part{Value: new(protocol.Blob(blob))}, err
 }
 
-func (p *planner) location(location *v1alpha1.Location) *runner.Location {
-	spec, _ := json.Marshal(location) // strings and numbers always encode
-	rendered := &runner.Location{Spec: spec}
-	if secret := location.Secret(); secret != nil {
-		p.secrets, rendered.Secret = append(p.secrets, secret.Name), secretVolume(secret.Name)
-	}
-	return rendered
-}
-
-func outputPath(output v1alpha1.Output) string {
-	return cmp.Or(output.Path, "$"+podenv.Outputs+"/"+output.Name)
-}
-
-func (p *planner) outputs(declared []v1alpha1.Output) (sources []runner.Output, err error) {
-	notEmpty := func(file string) error {
-		if file == "" {
-			return errors.New("it is empty")
-		}
-		return nil
-	}
+// renderOutputs returns the outputs that the runner must read from files or standard output.
+func (r *fileRenderer) renderOutputs(declared []v1alpha1.Output) ([]runner.Output, error) {
+	var fileOutputs []runner.Output
 	for _, output := range declared {
 		if output.Value != nil {
 			continue
 		}
-		source := runner.Output{Name: output.Name, Type: string(output.Type), Retain: output.Retain}
-		if !output.Stdout {
-			source.Path, err = p.render("path", outputPath(output), notEmpty)
-		}
-		if err == nil && output.To != nil {
-			var to *v1alpha1.Location
-			to, err = location.Render(output.To, p.vars)
-			source.To = p.location(to)
-		}
+		rendered, err := r.renderOutput(output)
 		if err != nil {
 			return nil, fmt.Errorf("output %s: %w", output.Name, err)
 		}
-		sources = append(sources, source)
+		fileOutputs = append(fileOutputs, rendered)
 	}
-	return sources, nil
+	return fileOutputs, nil
+}
+
+func (r *fileRenderer) renderOutput(output v1alpha1.Output) (runner.Output, error) {
+	rendered := runner.Output{Name: output.Name, Type: string(output.Type), Retain: output.Retain}
+	if !output.Stdout {
+		filePath, err := r.renderPath("path", outputPath(output), checkNotEmpty)
+		if err != nil {
+			return rendered, err
+		}
+		rendered.Path = filePath
+	}
+	if output.To != nil {
+		destination, err := location.Render(output.To, r.vars)
+		if err != nil {
+			return rendered, err
+		}
+		rendered.To = r.encodeLocation(destination)
+	}
+	return rendered, nil
+}
+
+// outputPath returns the unrendered path of the file that an output is read from.
+func outputPath(output v1alpha1.Output) string {
+	return cmp.Or(output.Path, "$"+podenv.Outputs+"/"+output.Name)
+}
+
+func checkNotEmpty(filePath string) error {
+	if filePath == "" {
+		return errors.New("it is empty")
+	}
+	return nil
+}
+
+// renderPath renders a field that holds a path, and checks the result.
+func (r *fileRenderer) renderPath(fieldName, text string, check func(string) error) (string, error) {
+	rendered, err := r.vars.Render(text, guardPath)
+	if err == nil {
+		err = check(rendered)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", fieldName, err)
+	}
+	return rendered, nil
+}
+
+// guardPath refuses a value with `..` that is inserted after the start of a path, as in "/data/${{ params.name }}".
+// A value that is the start of the path may be anything.
+func guardPath(insertion expr.Insertion) (string, error) {
+	isRaw := insertion.Expr.OuterFunction == expr.FuncRaw
+	if insertion.Before != "" && !isRaw && slices.Contains(strings.Split(insertion.Text, "/"), "..") {
+		return "", fmt.Errorf("%s gives %.80q, which climbs out of its folder: wrap it in raw() if that is meant",
+			insertion.Expr, insertion.Text)
+	}
+	return insertion.Text, nil
+}
+
+// encodeLocation returns a rendered location as the runner gets it, and records the Secret that it needs.
+func (r *fileRenderer) encodeLocation(rendered *v1alpha1.Location) *runner.Location {
+	spec, _ := json.Marshal(rendered) // Strings and numbers always encode.
+	encoded := &runner.Location{Spec: spec}
+	if secret := rendered.Secret(); secret != nil {
+		r.secretNames = append(r.secretNames, secret.Name)
+		encoded.Secret = secretVolumeName(secret.Name)
+	}
+	return encoded
 }

@@ -19,8 +19,8 @@ func planOf(g Gomega, pod *corev1.Pod) (plan runner.Plan) {
 	return plan
 }
 
-// writes lists the inputs that a container writes, and then after a bar where it mounts some.
-func writes(container corev1.Container) string {
+// inputFlags lists the inputs that a container writes, and then after a bar where it mounts some.
+func inputFlags(container corev1.Container) string {
 	var words []string
 	for i, word := range container.Command {
 		if word == "-input" {
@@ -50,7 +50,7 @@ func TestWhereAnInputLands(t *testing.T) {
 		`{name: i, http: {url: "http://h"}, path: /i, optional: true}`:                      "i=/i |",
 	} {
 		pod := build(t, volumeA+"container: {image: i, script: s, volumeMounts: [{name: a, mountPath: /data/}]}\ninputs: ["+inputs+"]")
-		NewWithT(t).Expect(writes(pod.Spec.Containers[0])).To(Equal(want), inputs)
+		NewWithT(t).Expect(inputFlags(pod.Spec.Containers[0])).To(Equal(want), inputs)
 	}
 }
 
@@ -62,15 +62,15 @@ steps:
   - {name: two, image: i, script: s, volumeMounts: [{name: a, mountPath: /data}]}
   - {name: three, image: i, script: s, volumeMounts: [{name: a, mountPath: /data}]}
 inputs: [{name: i, value: x}, {name: j, value: x, path: /data/j}]`)
-	g.Expect(writes(pod.Spec.InitContainers[1])).To(Equal("j=/data/j i=$$INPUTS/i | /data/j"))
-	g.Expect(writes(pod.Spec.InitContainers[2])).To(Equal("j=/data/j |"))
-	g.Expect(writes(pod.Spec.Containers[0])).To(Equal("|"))
+	g.Expect(inputFlags(pod.Spec.InitContainers[1])).To(Equal("j=/data/j i=$$INPUTS/i | /data/j"))
+	g.Expect(inputFlags(pod.Spec.InitContainers[2])).To(Equal("j=/data/j |"))
+	g.Expect(inputFlags(pod.Spec.Containers[0])).To(Equal("|"))
 }
 
 func TestOnlyTheContainerThatNeedsASecretOrTheCourierHasIt(t *testing.T) {
 	g := NewWithT(t)
 	has := func(container corev1.Container, secret string) bool {
-		return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == secretVolume(secret) })
+		return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == secretVolumeName(secret) })
 	}
 	const input = "container: {image: i, script: s}\ninputs: [{name: i, http: {url: \"http://h/${{ params.v }}\", secretRef: {name: read}}}]\n"
 	pod := build(t, input)
@@ -133,7 +133,7 @@ func TestAValueDoesNotClimbOutOfAPath(t *testing.T) {
 	pod := build(t, `container: {image: i, script: s}
 inputs: [{name: i, value: x, path: "/data/${{ 'a..b/c' }}"}, {name: j, value: x, path: "/data/${{ raw('../j') }}"}]
 outputs: [{name: o, path: "${{ '../o' }}"}]`)
-	g.Expect(writes(pod.Spec.Containers[0])).To(HavePrefix("j=/j i=/data/a..b/c |"))
+	g.Expect(inputFlags(pod.Spec.Containers[0])).To(HavePrefix("j=/j i=/data/a..b/c |"))
 }
 
 func TestObjectsWithArtifactsAreJSONAtAnySize(t *testing.T) {

@@ -5,122 +5,133 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/internal/runner"
 )
 
-// A container that was told to stop has not succeeded, whatever its exit code. A pod's status does not say
-// whether it was told. Its times have whole seconds, the time of a deletion moves forward when the kubelet
-// completes that, and an eviction for passing a storage limit leaves no mark if the container exits with 0.
-// This file weighs the evidence that there is.
+// A container that was told to stop has not succeeded, whatever its exit code. But a pod's status does not say whether
+// it was told to:
+//   - Its times have only whole seconds.
+//   - The deletion time moves forward when the kubelet completes the deletion.
+//   - An eviction for exceeding a storage limit leaves no trace if the container exits with 0.
+//
+// This file works it out from the evidence that there is. Where that is not enough, events.go reads the pod's events.
 
-// cause is why a container ended, as far as its pod shows.
-type cause int
-
-const (
-	causeOwn cause = iota
-	causeStop
-	// For the last two, the pod's events decide if there are any.
-	causeLikelyOwn
-	causeLikelyStop
-)
+// exitCause is why a container exited, as far as its pod shows.
+type exitCause int
 
 const (
-	reasonEvicted          = "Evicted"
-	reasonDeadlineExceeded = "DeadlineExceeded"
-	reasonOOMKilled        = "OOMKilled"
-	// reasonUnknown is what the container runtime says of a container that ran when its node went down.
-	reasonUnknown = "Unknown"
+	exitedByItself exitCause = iota
+	toldToStop
+	// With these two causes, the pod's events decide, if they can be read.
+	probablyExitedByItself
+	probablyToldToStop
 )
 
-// interrupted reports whether a container that has exited was told to stop, or lost its node, before that.
-func interrupted(pod *corev1.Pod, container corev1.ContainerStatus) bool {
-	shown := causeOf(pod, container)
-	events := findCondition(pod, conditionStopEvent)
-	if shown.isCertain() || events == nil || events.Status == corev1.ConditionUnknown {
-		return shown == causeStop || shown == causeLikelyStop
+func (c exitCause) isCertain() bool { return c == exitedByItself || c == toldToStop }
+
+// wasInterrupted reports whether a container that has exited was told to stop before that, or lost its node.
+func wasInterrupted(pod *corev1.Pod, container corev1.ContainerStatus) bool {
+	cause := findExitCause(pod, container)
+	stopEvent := findCondition(pod, conditionStopEvent)
+	if cause.isCertain() || stopEvent == nil || stopEvent.Status == corev1.ConditionUnknown {
+		return cause == toldToStop || cause == probablyToldToStop
 	}
-	return events.Status == corev1.ConditionTrue
+	return stopEvent.Status == corev1.ConditionTrue
 }
 
-func (c cause) isCertain() bool { return c == causeOwn || c == causeStop }
+// findExitCause weighs the evidence in a pod, from the strongest to the weakest.
+func findExitCause(pod *corev1.Pod, container corev1.ContainerStatus) exitCause {
+	terminated := container.State.Terminated
+	spec := containerSpec(pod, container.Name)
+	result, _ := runner.DecodeResult(terminated.Message) // If there is no result, its EndCause is unknown.
+	deletedAt, isDeleted := deletionTime(pod)
 
-func causeOf(pod *corev1.Pod, container corev1.ContainerStatus) cause {
-	end, spec := container.State.Terminated, containerSpec(pod, container.Name)
-	report, _ := runner.DecodeResult(end.Message) // Without a report, its End is unknown.
-	deletedAt, deleted := deletionTime(pod)
+	// If nothing stopped the pod, the kubelet may still have stopped the container for failing a probe.
+	causeIfPodNotStopped := exitedByItself
+	if spec.LivenessProbe != nil || spec.StartupProbe != nil {
+		causeIfPodNotStopped = probablyExitedByItself
+	}
+
 	switch {
-	case end.Reason == reasonUnknown, report.EndCause == runner.EndedByStop:
-		return causeStop
-	// A preStop hook can end the command without a signal, and a runner may be killed during its transfers.
-	case report.EndCause == runner.EndedByItself && spec.Lifecycle == nil && end.ExitCode != exitKilled:
-		return causeOwn
-	case deleted && end.FinishedAt.After(deletedAt):
-		return causeStop
+	case terminated.Reason == reasonUnknown || result.EndCause == runner.EndedByStop:
+		return toldToStop
+	case result.EndCause == runner.EndedByItself && spec.Lifecycle == nil && terminated.ExitCode != exitCodeKilled:
+		// The runner saw no signal. That is not enough if a preStop hook may have ended the command without one, or if
+		// the runner was killed during its uploads.
+		return exitedByItself
+	case isDeleted && terminated.FinishedAt.After(deletedAt):
+		return toldToStop
 	case pod.Status.Reason == reasonDeadlineExceeded:
-		if !end.FinishedAt.Time.Before(expiryTime(pod)) {
-			return causeStop
+		if terminated.FinishedAt.Time.Before(expiryTime(pod)) {
+			return causeIfPodNotStopped
 		}
-	case reportedBeforeTeardown(pod, container): // The pod was not being stopped, which leaves only the probes.
-	case stoppedByKubelet(pod):
-		return causeStop
-	case end.Reason == reasonOOMKilled, failedToStart(end):
-		return causeOwn
-	case deleted && end.FinishedAt.Time.Equal(deletedAt), tornDown(pod) && (deleted || hasStorageLimit(pod)):
-		return causeLikelyStop
+		return toldToStop
+	case wasReportedBeforeTeardown(pod, container):
+		return causeIfPodNotStopped
+	case wasStoppedByKubelet(pod):
+		return toldToStop
+	case terminated.Reason == reasonOOMKilled || failedToStart(terminated):
+		return exitedByItself
+	case isDeleted && terminated.FinishedAt.Time.Equal(deletedAt):
+		return probablyToldToStop
+	case isTornDown(pod) && (isDeleted || hasStorageLimit(pod)):
+		return probablyToldToStop
 	}
-	if spec.LivenessProbe != nil || spec.StartupProbe != nil { // The kubelet stops a container that fails one.
-		return causeLikelyOwn
-	}
-	return causeOwn
+	return causeIfPodNotStopped
 }
 
-// reportedBeforeTeardown reports whether the kubelet saw a container's exit while the pod's sandbox was
-// still up. When it stops a pod, it reports nothing until the containers and the sandbox are all down.
-func reportedBeforeTeardown(pod *corev1.Pod, container corev1.ContainerStatus) bool {
+// wasReportedBeforeTeardown reports whether the kubelet saw a container's exit while the pod's sandbox was still up.
+// If so, the kubelet was not stopping the pod. When it is, it reports nothing until the sandbox is down too.
+func wasReportedBeforeTeardown(pod *corev1.Pod, container corev1.ContainerStatus) bool {
 	sandbox := findCondition(pod, corev1.PodReadyToStartContainers)
-	if sandbox == nil || sandbox.Status == corev1.ConditionTrue {
-		return sandbox != nil
+	if sandbox == nil {
+		return false
 	}
-	// The earlier status is gone, but ContainersReady has its time, unless something else made that false.
+	if sandbox.Status == corev1.ConditionTrue {
+		return true
+	}
+	// The status in which the sandbox was up has been overwritten. But the exit made ContainersReady false, so that
+	// condition has the time of the report, unless something else made it false first.
 	ready := findCondition(pod, corev1.ContainersReady)
 	if ready == nil || !ready.LastTransitionTime.Before(&sandbox.LastTransitionTime) {
 		return false
 	}
-	all := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-	if !slices.ContainsFunc(pod.Spec.Containers, named(container.Name)) || slices.ContainsFunc(all, hasProbe) {
+	allContainers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	isInitContainer := !slices.ContainsFunc(pod.Spec.Containers, containerNamed(container.Name))
+	if isInitContainer || slices.ContainsFunc(allContainers, hasProbe) {
 		return false
 	}
-	alone := len(pod.Spec.Containers) == 1 && !slices.ContainsFunc(all, isSidecar)
-	return alone || !ready.LastTransitionTime.Before(&container.State.Terminated.FinishedAt)
+	runsAlone := len(pod.Spec.Containers) == 1 && !slices.ContainsFunc(allContainers, isSidecar)
+	return runsAlone || !ready.LastTransitionTime.Before(&container.State.Terminated.FinishedAt)
 }
 
 func hasProbe(container corev1.Container) bool {
 	return container.ReadinessProbe != nil || container.StartupProbe != nil || container.LivenessProbe != nil
 }
 
-func tornDown(pod *corev1.Pod) bool {
-	sandbox := findCondition(pod, corev1.PodReadyToStartContainers)
-	return sandbox != nil && sandbox.Status == corev1.ConditionFalse
+// isTornDown reports whether a pod's sandbox is down.
+func isTornDown(pod *corev1.Pod) bool {
+	return findConditionWithStatus(pod, corev1.PodReadyToStartContainers, corev1.ConditionFalse) != nil
 }
 
-// stoppedByKubelet is true after an eviction for the node's resources, a preemption by the kubelet, and
-// a graceful shutdown of the node.
-func stoppedByKubelet(pod *corev1.Pod) bool {
-	condition := disruption(pod)
+// wasStoppedByKubelet reports whether the kubelet evicted a pod because the node was short of resources, preempted it,
+// or stopped it for a graceful shutdown of the node.
+func wasStoppedByKubelet(pod *corev1.Pod) bool {
+	disruption := findDisruption(pod)
 	return pod.Status.Reason == reasonEvicted ||
-		condition != nil && condition.Reason == corev1.PodReasonTerminationByKubelet
+		disruption != nil && disruption.Reason == corev1.PodReasonTerminationByKubelet
 }
 
 // hasStorageLimit reports whether the kubelet may evict a pod for its own use of the disk.
 func hasStorageLimit(pod *corev1.Pod) bool {
-	limited := func(container corev1.Container) bool {
+	hasLimit := func(container corev1.Container) bool {
 		_, found := container.Resources.Limits[corev1.ResourceEphemeralStorage]
 		return found
 	}
 	return slices.ContainsFunc(pod.Spec.Volumes, hasSizeLimit) ||
-		slices.ContainsFunc(pod.Spec.Containers, limited) || slices.ContainsFunc(pod.Spec.InitContainers, limited)
+		slices.ContainsFunc(pod.Spec.Containers, hasLimit) ||
+		slices.ContainsFunc(pod.Spec.InitContainers, hasLimit)
 }
 
 func hasSizeLimit(volume corev1.Volume) bool {
@@ -132,38 +143,20 @@ func deletionTime(pod *corev1.Pod) (time.Time, bool) {
 	if pod.DeletionTimestamp == nil {
 		return time.Time{}, false
 	}
-	return pod.DeletionTimestamp.Add(-seconds(pod.DeletionGracePeriodSeconds)), true
+	// The deletionTimestamp is the end of the grace period.
+	return pod.DeletionTimestamp.Add(-secondsToDuration(pod.DeletionGracePeriodSeconds)), true
 }
 
-// expiryTime returns the earliest time at which the kubelet can have begun to stop a pod for its deadline.
-// It first marks the containers as not ready, which dates a deadline that was set in the past.
+// expiryTime returns the earliest time at which the kubelet can have begun to stop a pod for its activeDeadlineSeconds.
+// Stop sets a deadline that is long past, which says nothing about that. But the kubelet first marks the containers as
+// not ready, and that condition has a time.
 func expiryTime(pod *corev1.Pod) time.Time {
-	var at time.Time
-	if started := pod.Status.StartTime; started != nil {
-		at = started.Add(seconds(pod.Spec.ActiveDeadlineSeconds))
+	var deadline time.Time
+	if startTime := pod.Status.StartTime; startTime != nil {
+		deadline = startTime.Add(secondsToDuration(pod.Spec.ActiveDeadlineSeconds))
 	}
-	if ready := findCondition(pod, corev1.ContainersReady); ready != nil && ready.LastTransitionTime.After(at) {
+	if ready := findCondition(pod, corev1.ContainersReady); ready != nil && ready.LastTransitionTime.After(deadline) {
 		return ready.LastTransitionTime.Time
 	}
-	return at
-}
-
-func seconds(count *int64) time.Duration { return time.Duration(ptr.Deref(count, 0)) * time.Second }
-
-func findCondition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
-	for i, condition := range pod.Status.Conditions {
-		if condition.Type == kind {
-			return &pod.Status.Conditions[i]
-		}
-	}
-	return nil
-}
-
-func containerSpec(pod *corev1.Pod, name string) corev1.Container {
-	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
-		if i := slices.IndexFunc(containers, named(name)); i >= 0 {
-			return containers[i]
-		}
-	}
-	return corev1.Container{}
+	return deadline
 }

@@ -59,8 +59,8 @@ func (e exitedPod) build(t *testing.T) *corev1.Pod {
 	return &pod
 }
 
-// informed returns the pod as Judge gets it.
-func (e exitedPod) informed(t *testing.T) *corev1.Pod {
+// withEvents returns the pod as ObservePod gets it.
+func (e exitedPod) withEvents(t *testing.T) *corev1.Pod {
 	t.Helper()
 	pod := e.build(t)
 	if !NeedsEvents(pod) {
@@ -74,12 +74,12 @@ func (e exitedPod) informed(t *testing.T) *corev1.Pod {
 		event.InvolvedObject = corev1.ObjectReference{UID: pod.UID, FieldPath: "spec.containers{main}"}
 		server.WithObjects(event)
 	}
-	informed, err := WithEvents(t.Context(), server.Build(), pod)
+	withEvents, err := WithEvents(t.Context(), server.Build(), pod)
 	must(t, err)
-	return informed
+	return withEvents
 }
 
-func reported(end runner.EndCause) string {
+func runnerResult(end runner.EndCause) string {
 	return fmt.Sprintf("message: %q", (&runner.Result{EndCause: end}).Encode())
 }
 
@@ -90,10 +90,10 @@ func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {
 		why string
 	}{
 		"deleted in the same second": {exitedPod{metadata: deletedIn20, conditions: tornDownAtOnce}, "it was deleted"},
-		"deleted, seen late": {
+		"deleted, observation late": {
 			exitedPod{metadata: deletionCompleted, conditions: tornDownAtOnce}, "it was deleted",
 		},
-		"drained, seen late": {exitedPod{
+		"drained, observation late": {exitedPod{
 			metadata: deletionCompleted, events: killed,
 			conditions: tornDownAtOnce + ", {type: DisruptionTarget, status: 'True', reason: EvictionByEvictionAPI}",
 		}, "EvictionByEvictionAPI"},
@@ -121,23 +121,23 @@ func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {
 			"Unhealthy event",
 		},
 		"the runner was signalled": {
-			exitedPod{conditions: sandboxUp, end: "exitCode: 143, " + reported(runner.EndedByStop)},
+			exitedPod{conditions: sandboxUp, end: "exitCode: 143, " + runnerResult(runner.EndedByStop)},
 			"it was told to stop",
 		},
 		"a preStop hook ended the command": {exitedPod{
 			metadata: deletedIn20, container: "lifecycle: {}", conditions: tornDownAtOnce,
-			end: reported(runner.EndedByItself),
+			end: runnerResult(runner.EndedByItself),
 		}, "it was deleted"},
 	} {
-		expect(t, name, ObservePod(c.pod.informed(t), newLaunch(t, "")), podLost+c.why)
+		expectObservation(t, name, ObservePod(c.pod.withEvents(t), newLaunch(t, "")), podLost+c.why)
 	}
 }
 
 func TestAStepThatHadFinishedStillSucceeds(t *testing.T) {
 	for name, pod := range map[string]exitedPod{
 		"deleted in the same second": {metadata: deletedIn20, conditions: sandboxUp},
-		"deleted later, seen late":   {metadata: deletionCompleted, conditions: tornDownLater},
-		"a storage limit, seen late": {spec: sizeLimit, conditions: tornDownLater},
+		"deleted later, observation late":   {metadata: deletionCompleted, conditions: tornDownLater},
+		"a storage limit, observation late": {spec: sizeLimit, conditions: tornDownLater},
 		"a kubelet that reports the exit and the teardown together": {
 			spec: sizeLimit, conditions: tornDownAtOnce, events: []string{"Started"},
 		},
@@ -146,7 +146,7 @@ func TestAStepThatHadFinishedStillSucceeds(t *testing.T) {
 		"a liveness probe, and no events": {container: "livenessProbe: {}", conditions: sandboxUp},
 		"drained while the runner uploaded": {
 			metadata: "deletionTimestamp: @25, deletionGracePeriodSeconds: 10", conditions: tornDownAtOnce,
-			end: reported(runner.EndedByItself),
+			end: runnerResult(runner.EndedByItself),
 		},
 	} {
 		launch := newLaunch(t, "")
@@ -154,7 +154,7 @@ func TestAStepThatHadFinishedStillSucceeds(t *testing.T) {
 			timeOut(&launch, 40*time.Second)
 			launch.Status.Stop.State = v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonPodLost}
 		}
-		expect(t, name, ObservePod(pod.informed(t), launch), succeeded)
+		expectObservation(t, name, ObservePod(pod.withEvents(t), launch), succeeded)
 	}
 }
 
@@ -165,13 +165,13 @@ func TestATimeoutCountsThoughTheNodesClockIsBehind(t *testing.T) {
 		spec: "activeDeadlineSeconds: 1", status: "reason: DeadlineExceeded",
 		conditions: "{type: ContainersReady, status: 'False', lastTransitionTime: @20}",
 	}
-	expect(t, "stopped in second 50", ObservePod(pod.informed(t), launch), "Ended Failed TimedOut;")
+	expectObservation(t, "stopped in second 50", ObservePod(pod.withEvents(t), launch), "Ended Failed TimedOut;")
 }
 
 func TestAnInitContainerIsLostWithItsNode(t *testing.T) {
 	const status = `phase: Failed, startTime: @01, initContainerStatuses: [
   {name: side, state: {terminated: {exitCode: 143}}}, {name: i, state: {terminated: {exitCode: 255, reason: Unknown}}}]`
-	expect(t, status, ObservePod(newPod(t, "name: p", status), newLaunch(t, "")), "Ended untouched Error PodLost;")
+	expectObservation(t, status, ObservePod(newPod(t, "name: p", status), newLaunch(t, "")), "Ended untouched Error PodLost;")
 }
 
 func TestOrdinaryEndsNeedNoEvents(t *testing.T) {
@@ -180,7 +180,7 @@ func TestOrdinaryEndsNeedNoEvents(t *testing.T) {
 		{conditions: tornDownAtOnce},
 		{spec: sizeLimit, conditions: sandboxUp},
 		{spec: sizeLimit, conditions: tornDownLater},
-		{spec: sizeLimit, conditions: tornDownAtOnce, end: reported(runner.EndedByItself)},
+		{spec: sizeLimit, conditions: tornDownAtOnce, end: runnerResult(runner.EndedByItself)},
 	} {
 		if NeedsEvents(pod.build(t)) {
 			t.Errorf("%+v needs events", pod)
@@ -196,5 +196,5 @@ func TestEventsThatMayNotBeReadDoNotHoldUpAStage(t *testing.T) {
 	}).Build()
 	pod, err := WithEvents(t.Context(), forbidden, exitedPod{spec: sizeLimit, conditions: tornDownAtOnce}.build(t))
 	must(t, err)
-	expect(t, "forbidden", ObservePod(pod, newLaunch(t, "")), podLost)
+	expectObservation(t, "forbidden", ObservePod(pod, newLaunch(t, "")), podLost)
 }

@@ -18,154 +18,174 @@ import (
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
-// newTrail returns nil unless there is a patch to follow values through.
-func newTrail(layers []effective.PodLayer) *interpolate.Tracker {
-	if slices.ContainsFunc(layers, func(layer effective.PodLayer) bool { return layer.PodSettings != nil && layer.Patch != nil }) {
+// newTrackerIfPatched returns a tracker that follows rendered values through `pod.patch`, so that a patch cannot turn
+// one into code. If no layer has a patch, it returns nil, which is a tracker that does nothing.
+func newTrackerIfPatched(layers []effective.PodLayer) *interpolate.Tracker {
+	hasPatch := func(layer effective.PodLayer) bool { return layer.PodSettings != nil && layer.Patch != nil }
+	if slices.ContainsFunc(layers, hasPatch) {
 		return interpolate.NewTracker()
 	}
 	return nil
 }
 
-// applyLayers lays the pod blocks over a pod that has only the stage's container.
-func applyLayers(
-	pod *corev1.Pod, layers []effective.PodLayer, written *v1alpha1.Container, beside companions, trail *interpolate.Tracker,
-) error {
-	own := pod.Spec.Containers[0]
-	pod.Spec.Containers[0] = corev1.Container{Name: own.Name}
-	for len(layers) > 0 && layers[0].IsDefaults { // The defaults come first.
-		if err := beside.add(&pod.Spec, layers[0], trail); err != nil {
-			return err
+// layerApplier applies `pod` blocks to a pod.
+type layerApplier struct {
+	pod     *corev1.Pod
+	tracker *interpolate.Tracker
+	// auxiliary holds the rendered init containers and sidecars of the blocks so far, by name.
+	auxiliary map[string]v1alpha1.AuxiliaryContainer
+}
+
+func newLayerApplier(pod *corev1.Pod, tracker *interpolate.Tracker) layerApplier {
+	return layerApplier{pod: pod, tracker: tracker, auxiliary: map[string]v1alpha1.AuxiliaryContainer{}}
+}
+
+// applyAll applies the defaults, then the stage's own container, and then the `pod` blocks of the templates and the
+// stage. Each overrides those before it. hasCommand is true if the container has a command or a script.
+func (a layerApplier) applyAll(layers []effective.PodLayer, container corev1.Container, hasCommand bool) error {
+	for _, layer := range layers {
+		if layer.PodSettings != nil && layer.IsDefaults {
+			if err := a.applyDefaults(layer); err != nil {
+				return err
+			}
 		}
-		if err := applyDefaults(pod, layers[0], trail); err != nil {
-			return err
-		}
-		layers = layers[1:]
 	}
-	defaults := pod.Spec.Containers[0].Resources
-	if err := overlayMain(&pod.Spec, own, written.Script != "" || len(written.Command) > 0); err != nil {
+	defaultResources := a.pod.Spec.Containers[0].Resources
+	if err := overlayMainContainer(&a.pod.Spec, container, hasCommand); err != nil {
 		return err
 	}
 	for _, layer := range layers {
-		if layer.PodSettings == nil {
-			continue
-		}
-		if err := beside.add(&pod.Spec, layer, trail); err != nil {
-			return err
-		}
-		if err := applyLayer(pod, layer, field.NewPath("pod"), trail); err != nil {
-			return err
+		if layer.PodSettings != nil && !layer.IsDefaults {
+			if err := a.applyLayer(layer, field.NewPath("pod")); err != nil {
+				return err
+			}
 		}
 	}
-	giveWay(&pod.Spec.Containers[0].Resources, defaults)
+	adjustDefaultResources(&a.pod.Spec.Containers[0].Resources, defaultResources)
 	return nil
 }
 
-// applyDefaults lays a block of defaults over the weaker ones. The main container has only what those gave it.
-func applyDefaults(pod *corev1.Pod, layer effective.PodLayer, trail *interpolate.Tracker) error {
-	if layer.PodSettings == nil {
-		return nil
-	}
-	weaker := pod.Spec.Containers[0]
-	pod.Spec.Containers[0] = corev1.Container{Name: weaker.Name}
-	if err := applyLayer(pod, layer, field.NewPath("defaults", "pod"), trail); err != nil {
+// applyDefaults applies one block of defaults, such as a library's over its caller's. The block is applied to an empty
+// main container. The result then overrides the earlier defaults in the same way as the stage's container will.
+func (a layerApplier) applyDefaults(layer effective.PodLayer) error {
+	spec := &a.pod.Spec
+	earlier := spec.Containers[0]
+	spec.Containers[0] = corev1.Container{Name: earlier.Name}
+	if err := a.applyLayer(layer, field.NewPath("defaults", "pod")); err != nil {
 		return err
 	}
-	stronger := pod.Spec.Containers[0]
-	pod.Spec.Containers[0] = weaker
-	if err := overlayMain(&pod.Spec, stronger, len(stronger.Command) > 0); err != nil {
+	later := spec.Containers[0]
+	spec.Containers[0] = earlier
+	if err := overlayMainContainer(spec, later, len(later.Command) > 0); err != nil {
 		return err
 	}
-	giveWay(&pod.Spec.Containers[0].Resources, weaker.Resources)
+	adjustDefaultResources(&spec.Containers[0].Resources, earlier.Resources)
 	return nil
 }
 
-// overlayMain lays a container over the main container. A command displaces the arguments below it too,
-// as it does an image's.
-func overlayMain(spec *corev1.PodSpec, over corev1.Container, hasCommand bool) error {
+// overlayMainContainer merges a container into the main container. If it has a command, the earlier arguments are
+// dropped along with the earlier command, as an image's would be.
+func overlayMainContainer(spec *corev1.PodSpec, overlay corev1.Container, hasCommand bool) error {
 	main := &spec.Containers[0]
-	if reflect.DeepEqual(*main, corev1.Container{Name: main.Name}) { // Most pods need no merge, which is slow.
-		*main = over
+	// A merge is slow, and most pods have nothing to merge with.
+	if reflect.DeepEqual(*main, corev1.Container{Name: main.Name}) {
+		*main = overlay
 		return nil
 	}
 	if hasCommand {
 		main.Command, main.Args = nil, nil
 	}
-	return podpatch.OverlayMainContainer(spec, over)
+	return podpatch.OverlayMainContainer(spec, overlay)
 }
 
-// giveWay moves a default limit or request that contradicts the stage's own request or limit.
-func giveWay(resources *corev1.ResourceRequirements, defaults corev1.ResourceRequirements) {
+// adjustDefaultResources changes a default that would leave a request above its limit. For example, a default limit of
+// 1Gi is raised to 2Gi for a stage that requests 2Gi. If the stage has set both values, they stay as they are.
+func adjustDefaultResources(resources *corev1.ResourceRequirements, defaults corev1.ResourceRequirements) {
 	for name, request := range resources.Requests {
-		limit, limited := resources.Limits[name]
-		if !limited || request.Cmp(limit) <= 0 {
+		limit, hasLimit := resources.Limits[name]
+		if !hasLimit || request.Cmp(limit) <= 0 {
 			continue
 		}
-		switch defaultLimit, defaultRequest := limit.Equal(defaults.Limits[name]), request.Equal(defaults.Requests[name]); {
-		case defaultLimit && !defaultRequest:
+		isDefaultLimit := limit.Equal(defaults.Limits[name])
+		isDefaultRequest := request.Equal(defaults.Requests[name])
+		if isDefaultLimit && !isDefaultRequest {
 			resources.Limits[name] = request
-		case defaultRequest && !defaultLimit:
+		} else if isDefaultRequest && !isDefaultLimit {
 			resources.Requests[name] = limit
 		}
 	}
 }
 
-func applyLayer(pod *corev1.Pod, layer effective.PodLayer, path *field.Path, trail *interpolate.Tracker) error {
-	block, err := renderBlock(layer.PodSettings, path, layer.Vars)
+// applyLayer applies one `pod` block: its containers, then its other fields, and last its patch.
+func (a layerApplier) applyLayer(layer effective.PodLayer, blockPath *field.Path) error {
+	if err := a.addAuxiliaryContainers(layer, blockPath); err != nil {
+		return err
+	}
+	settings, err := renderSettings(layer.PodSettings, blockPath, layer.Vars)
 	if err != nil {
 		return err
 	}
-	spec := &pod.Spec
-	maps.Copy(pod.Labels, block.Labels)
-	maps.Copy(pod.Annotations, block.Annotations)
-	if spec.NodeSelector == nil {
-		spec.NodeSelector = block.NodeSelector
-	}
-	maps.Copy(spec.NodeSelector, block.NodeSelector)
-	spec.ServiceAccountName = cmp.Or(block.ServiceAccountName, spec.ServiceAccountName)
-	spec.PriorityClassName = cmp.Or(block.PriorityClassName, spec.PriorityClassName)
-	spec.Affinity = cmp.Or(block.Affinity, spec.Affinity)
-	spec.SecurityContext = cmp.Or(block.SecurityContext, spec.SecurityContext)
-	if len(block.Tolerations) > 0 {
-		spec.Tolerations = block.Tolerations
-	}
-	if len(block.ImagePullSecrets) > 0 {
-		spec.ImagePullSecrets = block.ImagePullSecrets
-	}
-	if block.Patch == nil {
+	applySettings(a.pod, settings)
+	if settings.Patch == nil {
 		return nil
 	}
-	patch, err := podpatch.Render(*block.Patch, path.Child("patch"), layer.Vars, trail)
+	patch, err := podpatch.Render(*settings.Patch, blockPath.Child("patch"), layer.Vars, a.tracker)
 	if err != nil {
 		return err
 	}
-	if err := patch.Apply(spec); err != nil {
-		return fmt.Errorf("%s: %w", path.Child("patch"), err)
+	if err := patch.Apply(&a.pod.Spec); err != nil {
+		return fmt.Errorf("%s: %w", blockPath.Child("patch"), err)
 	}
 	return nil
 }
 
-// renderBlock renders all of a block but its patch and its containers.
-func renderBlock(block *v1alpha1.PodSettings, path *field.Path, vars expr.Vars) (*v1alpha1.PodSettings, error) {
-	rendered := block.DeepCopy()
-	var first error
-	interpolate.WalkPod(rendered, path, func(at *field.Path, text string, _ interpolate.Usage) string {
+// applySettings merges the maps of a rendered block into a pod. Any other field that is set replaces the pod's.
+func applySettings(pod *corev1.Pod, settings *v1alpha1.PodSettings) {
+	spec := &pod.Spec
+	maps.Copy(pod.Labels, settings.Labels)
+	maps.Copy(pod.Annotations, settings.Annotations)
+	if spec.NodeSelector == nil {
+		spec.NodeSelector = settings.NodeSelector
+	}
+	maps.Copy(spec.NodeSelector, settings.NodeSelector)
+	spec.ServiceAccountName = cmp.Or(settings.ServiceAccountName, spec.ServiceAccountName)
+	spec.PriorityClassName = cmp.Or(settings.PriorityClassName, spec.PriorityClassName)
+	spec.Affinity = cmp.Or(settings.Affinity, spec.Affinity)
+	spec.SecurityContext = cmp.Or(settings.SecurityContext, spec.SecurityContext)
+	if len(settings.Tolerations) > 0 {
+		spec.Tolerations = settings.Tolerations
+	}
+	if len(settings.ImagePullSecrets) > 0 {
+		spec.ImagePullSecrets = settings.ImagePullSecrets
+	}
+}
+
+// renderSettings returns a copy of a `pod` block with all but its patch and its containers rendered.
+func renderSettings(
+	settings *v1alpha1.PodSettings, blockPath *field.Path, vars expr.Vars,
+) (*v1alpha1.PodSettings, error) {
+	rendered := settings.DeepCopy()
+	var firstErr error
+	interpolate.WalkPod(rendered, blockPath, func(fieldPath *field.Path, text string, _ interpolate.Usage) string {
 		result, err := vars.Render(text)
-		if err != nil && first == nil {
-			first = fmt.Errorf("%s: %w", at, err)
+		if err != nil && firstErr == nil {
+			firstErr = fmt.Errorf("%s: %w", fieldPath, err)
 		}
 		return result
 	})
-	if first != nil {
-		return nil, first
+	if firstErr != nil {
+		return nil, firstErr
 	}
-	// The API server would refuse these without naming the key.
-	return rendered, cmp.Or(labelValues(rendered.Labels, path.Child("labels")), labelValues(rendered.NodeSelector, path.Child("nodeSelector")))
+	// The API server would refuse a bad value too, but without naming its key.
+	labelsErr := checkLabelValues(rendered.Labels, blockPath.Child("labels"))
+	selectorErr := checkLabelValues(rendered.NodeSelector, blockPath.Child("nodeSelector"))
+	return rendered, cmp.Or(labelsErr, selectorErr)
 }
 
-func labelValues(labels map[string]string, path *field.Path) error {
+func checkLabelValues(labels map[string]string, labelsPath *field.Path) error {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if err := names.CheckLabelValue(labels[key]); err != nil {
-			return fmt.Errorf("%s: %w", path.Child(key), err)
+			return fmt.Errorf("%s: %w", labelsPath.Child(key), err)
 		}
 	}
 	return nil

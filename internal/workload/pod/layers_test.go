@@ -62,7 +62,7 @@ func TestLaterBlocksWin(t *testing.T) {
 	expectSame(t, input, pod.Annotations, `{a: $(A) '$$, windlass.dev/attempt: "0", windlass.dev/logs: '{"owner":""}'}`)
 }
 
-func TestTheMainContainerLiesOverTheDefaultsAndUnderOtherPatches(t *testing.T) {
+func TestTheMainContainerOverridesTheDefaultsButNotOtherPatches(t *testing.T) {
 	limits := patchMain("resources: {limits: {memory: 2Gi, cpu: 2}, requests: {cpu: 1}}")
 	for input, want := range map[layered]string{
 		{defaults: limits, container: "resources: {limits: {memory: 1Gi}}"}:                                                                                         "resources: {limits: {memory: 1Gi, cpu: 2}, requests: {cpu: 1}}",
@@ -87,7 +87,7 @@ func TestTheMainContainerLiesOverTheDefaultsAndUnderOtherPatches(t *testing.T) {
 	}
 }
 
-func TestALibrarysDefaultsLieOverTheCallersAndUnderTheContainer(t *testing.T) {
+func TestALibrarysDefaultsOverrideTheCallersButNotTheContainer(t *testing.T) {
 	launch := newLaunch(t, "container: {image: i, env: [{name: C, value: own}]}")
 	caller := patchMain(`command: [caller], args: [caller], securityContext: {runAsUser: 0, runAsGroup: 5},
 		resources: {limits: {memory: 1Gi}},
@@ -114,7 +114,7 @@ func TestTheRunnerWrapsThePatchedContainer(t *testing.T) {
 	if command := strings.Join(main.Command, " "); !strings.HasSuffix(command, " -- bash /.windlass/script/main") || pod.Spec.Containers[1].Command != nil {
 		t.Errorf("the containers are %v", pod.Spec.Containers)
 	}
-	if install.Name != initContainer || install.Resources.Limits.Memory().String() != "64Mi" {
+	if install.Name != runnerInitContainer || install.Resources.Limits.Memory().String() != "64Mi" {
 		t.Errorf("the init container is %v", install)
 	}
 }

@@ -44,29 +44,29 @@ func newPod(t *testing.T, metadata, status string) *corev1.Pod {
 	return &pod
 }
 
-// expect compares the start of a one-line account of an observation.
-func expect(t *testing.T, input string, seen attempt.Observation, want string) {
+// expectObservation compares the start of a one-line summary of an observation.
+func expectObservation(t *testing.T, input string, observation attempt.Observation, want string) {
 	t.Helper()
-	got := []string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[seen.Progress]
-	if seen.NeverStarted {
+	got := []string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[observation.Progress]
+	if observation.NeverStarted {
 		got += " untouched"
 	}
-	if seen.Wait.Stuck {
+	if observation.Wait.Stuck {
 		got += " stuck"
 	}
-	if seen.FatalState != nil {
-		got += " doom:" + seen.FatalState.Reason
+	if observation.FatalState != nil {
+		got += " doom:" + observation.FatalState.Reason
 	}
-	if !seen.RecheckAt.IsZero() {
-		got += " recheck:" + seen.RecheckAt.Format("04:05")
+	if !observation.RecheckAt.IsZero() {
+		got += " recheck:" + observation.RecheckAt.Format("04:05")
 	}
-	got += fmt.Sprintf(" %s %s%s; %s%s", seen.Outcome.Phase, seen.Outcome.Reason, seen.Wait.Reason, seen.Outcome.Message, seen.Wait.Message)
+	got += fmt.Sprintf(" %s %s%s; %s%s", observation.Outcome.Phase, observation.Outcome.Reason, observation.Wait.Reason, observation.Outcome.Message, observation.Wait.Message)
 	if got = strings.ReplaceAll(strings.Join(strings.Fields(got), " "), " ;", ";"); !strings.HasPrefix(got, want) {
 		t.Errorf("%s\n got: %s\nwant: %s", input, got, want)
 	}
 }
 
-func TestJudge(t *testing.T) {
+func TestObservePod(t *testing.T) {
 	const evicted = "phase: Failed, reason: Evicted, message: low on disk, "
 	for status, want := range map[string]string{
 		"":                               "Pending;",
@@ -93,11 +93,11 @@ func TestJudge(t *testing.T) {
 		"phase: Failed, initContainerStatuses: [{name: windlass-init, state: {terminated: {exitCode: 125, message: disk full}}}]":                   "Ended Error RunnerFailed; init container windlass-init ended with exit code 125: disk full",
 		"phase: Failed, initContainerStatuses: [{name: side, state: {terminated: {exitCode: 143}}}, {name: i, state: {terminated: {exitCode: 2}}}]": "Ended Failed ExitCode; init container i ended with exit code 2",
 	} {
-		expect(t, status, ObservePod(newPod(t, "name: p", status), newLaunch(t, "")), want)
+		expectObservation(t, status, ObservePod(newPod(t, "name: p", status), newLaunch(t, "")), want)
 	}
 }
 
-func TestJudgeADeletedPod(t *testing.T) {
+func TestObserveADeletedPod(t *testing.T) {
 	for status, want := range map[string]string{
 		mainRunning: "Running doom:PodLost;",
 		mainEnded("exitCode: 0, finishedAt: @19"):                      "Ended Succeeded;",
@@ -111,13 +111,13 @@ func TestJudgeADeletedPod(t *testing.T) {
 		"reason: Evicted, " + mainEnded("exitCode: 137, finishedAt: @10"):                "Ended Error PodLost; pod p was lost: Evicted",
 		"phase: Failed, startTime: @01, " + mainWaiting("ContainerCreating"):             "Ended untouched Error PodLost;",
 	} {
-		expect(t, status, ObservePod(newPod(t, deletedAt20, status), newLaunch(t, "")), want)
+		expectObservation(t, status, ObservePod(newPod(t, deletedAt20, status), newLaunch(t, "")), want)
 	}
 	unscheduled, launch := newPod(t, deletedAt20, ""), newLaunch(t, "")
 	unscheduled.Spec.NodeName = ""
-	expect(t, "never scheduled", ObservePod(unscheduled, launch), "Ended untouched Error PodLost;")
+	expectObservation(t, "never scheduled", ObservePod(unscheduled, launch), "Ended untouched Error PodLost;")
 	launch.Status.Started = true
-	expect(t, "seen running", ObservePod(newPod(t, deletedAt20, "phase: Failed, startTime: @01"), launch), "Ended Error PodLost;")
+	expectObservation(t, "observation running", ObservePod(newPod(t, deletedAt20, "phase: Failed, startTime: @01"), launch), "Ended Error PodLost;")
 }
 
 func timeOut(launch *attempt.Launch, ago time.Duration) {
@@ -127,7 +127,7 @@ func timeOut(launch *attempt.Launch, ago time.Duration) {
 	}
 }
 
-func TestJudgeAStoppedPod(t *testing.T) {
+func TestObserveAStoppedPod(t *testing.T) {
 	launch := newLaunch(t, "")
 	timeOut(&launch, 30*time.Second)
 	for status, want := range map[string]string{
@@ -136,10 +136,10 @@ func TestJudgeAStoppedPod(t *testing.T) {
 		mainEnded("exitCode: 0, finishedAt: @31"): "Ended Failed TimedOut;",
 		"phase: Failed, reason: DeadlineExceeded": "Ended Failed TimedOut;",
 	} {
-		expect(t, status, ObservePod(newPod(t, "", status), launch), want)
+		expectObservation(t, status, ObservePod(newPod(t, "", status), launch), want)
 	}
 	timeOut(&launch, 40*time.Second)
-	expect(t, "a silent node", ObservePod(newPod(t, "", mainRunning), launch), "Ended Failed TimedOut; late; its node has not confirmed")
+	expectObservation(t, "a silent node", ObservePod(newPod(t, "", mainRunning), launch), "Ended Failed TimedOut; late; its node has not confirmed")
 }
 
 func TestOutputsComeFromTheTerminationMessage(t *testing.T) {
@@ -159,10 +159,10 @@ func TestOutputsComeFromTheTerminationMessage(t *testing.T) {
 		{0, report(runner.Result{OutputProblem: &runner.OutputProblem{Output: "id", Detail: "a folder"}}), "Ended Failed OutputInvalid; output id: a folder", `{"fixed":1}`},
 		{127, report(runner.Result{StartError: "no ls"}), "Ended Failed StartError; the command could not be started: no ls", `null`},
 	} {
-		seen := ObservePod(newPod(t, "", mainEnded(fmt.Sprintf("exitCode: %d, message: %q", c.code, c.message))), launch)
-		expect(t, c.message, seen, c.want)
-		if outputs, _ := json.Marshal(seen.Outputs); string(outputs) != c.outputs || *seen.Outcome.ExitCode != c.code {
-			t.Errorf("%s: got %s with exit code %d, want %s", c.message, outputs, *seen.Outcome.ExitCode, c.outputs)
+		observation := ObservePod(newPod(t, "", mainEnded(fmt.Sprintf("exitCode: %d, message: %q", c.code, c.message))), launch)
+		expectObservation(t, c.message, observation, c.want)
+		if outputs, _ := json.Marshal(observation.Outputs); string(outputs) != c.outputs || *observation.Outcome.ExitCode != c.code {
+			t.Errorf("%s: got %s with exit code %d, want %s", c.message, outputs, *observation.Outcome.ExitCode, c.outputs)
 		}
 	}
 }

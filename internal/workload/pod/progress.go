@@ -11,111 +11,99 @@ import (
 	"windlass.dev/windlass/internal/runner"
 )
 
-// progress is how far a pod has come through its steps. A `container` is one step.
-type progress struct {
-	// done holds the ends of the steps before the current one.
-	done []corev1.ContainerStateTerminated
-	// current is the step that runs, is due, has failed or is the last.
+// stepProgress says how far a pod has come through its steps. A `container` workload is a single step.
+type stepProgress struct {
+	// finished holds the ends of the steps before the current one, all of which succeeded.
+	finished []corev1.ContainerStateTerminated
+	// current is the first step that has not succeeded, or else the last step.
 	current corev1.ContainerStatus
 }
 
-func progressOf(pod *corev1.Pod) (at progress) {
-	steps := StepNames(pod)
-	for i, name := range steps {
-		at.current = stepStatus(pod, name)
-		end := at.current.State.Terminated
-		if i == len(steps)-1 || end == nil || end.ExitCode != 0 || starved(pod, end) {
+func findStepProgress(pod *corev1.Pod) stepProgress {
+	var progress stepProgress
+	stepNames := StepNames(pod)
+	for i, name := range stepNames {
+		progress.current = containerStatus(pod, name)
+		terminated := progress.current.State.Terminated
+		hasSucceeded := terminated != nil && terminated.ExitCode == 0 && !isOOMKilledInitContainer(pod, terminated)
+		if !hasSucceeded || i == len(stepNames)-1 {
 			break
 		}
-		at.done = append(at.done, *end)
+		progress.finished = append(progress.finished, *terminated)
 	}
-	return at
+	return progress
 }
 
-// began returns the end of the second in which the first step started, or zero.
-func (p progress) began() time.Time {
-	var started time.Time
+// isOOMKilledInitContainer reports whether a termination, which must point into the pod's status, is that of an init
+// container in which a process ran out of memory. The kubelet then starts no further container, whatever the exit code.
+func isOOMKilledInitContainer(pod *corev1.Pod, terminated *corev1.ContainerStateTerminated) bool {
+	hasTermination := func(status corev1.ContainerStatus) bool { return status.State.Terminated == terminated }
+	return terminated.Reason == reasonOOMKilled && slices.ContainsFunc(pod.Status.InitContainerStatuses, hasTermination)
+}
+
+// workStartTime returns the latest time at which the first step can have started, or zero if it has not.
+func (p stepProgress) workStartTime() time.Time {
+	var startedAt time.Time
 	switch state := p.current.State; {
-	case len(p.done) > 0:
-		started = p.done[0].StartedAt.Time
+	case len(p.finished) > 0:
+		startedAt = p.finished[0].StartedAt.Time
 	case state.Running != nil:
-		started = state.Running.StartedAt.Time
+		startedAt = state.Running.StartedAt.Time
 	case state.Terminated != nil:
-		started = state.Terminated.StartedAt.Time
+		startedAt = state.Terminated.StartedAt.Time
 	}
-	if started.Unix() <= 0 { // a container that could not start has the epoch
+	// A container that could not start has the Unix epoch as its start time.
+	if startedAt.Unix() <= 0 {
 		return time.Time{}
 	}
-	return started.Add(precision)
+	return startedAt.Add(timePrecision)
 }
 
-func stepStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
-	found := status(pod.Status.ContainerStatuses, name)
-	if found.Name == "" {
-		found = status(pod.Status.InitContainerStatuses, name)
+// messageWithOutputs returns the termination message to read the outputs from, given that of the current step.
+// If that step failed and its runner left no result, the outputs are those that the step before it reported.
+func (p stepProgress) messageWithOutputs(currentMessage string, phase v1alpha1.Phase) string {
+	if phase == v1alpha1.PhaseSucceeded || runner.IsResult(currentMessage) || len(p.finished) == 0 {
+		return currentMessage
 	}
-	found.Name = name
-	return found
+	return p.finished[len(p.finished)-1].Message
 }
 
-// StepState returns the state of one of a pod's Steps.
-func StepState(pod *corev1.Pod, step string) corev1.ContainerState {
-	return stepStatus(pod, step).State
+// reasonsAboutOneStep lists the reasons whose message is given the name of the step that it is about.
+var reasonsAboutOneStep = []string{
+	v1alpha1.ReasonExitCode, v1alpha1.ReasonOOMKilled, v1alpha1.ReasonStartError, v1alpha1.ReasonTimedOut,
 }
 
-// HasExited reports whether a container has an end of its own, and not one that the kubelet made up for it.
-func HasExited(state corev1.ContainerState) bool {
-	return state.Terminated != nil && state.Terminated.Reason != "ContainerStatusUnknown"
-}
-
-// starved reports whether an end is that of an init container in which a process ran out of memory.
-// The kubelet goes no further then, whatever the exit code.
-func starved(pod *corev1.Pod, end *corev1.ContainerStateTerminated) bool {
-	return end.Reason == "OOMKilled" &&
-		slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Terminated == end })
-}
-
-// report returns the termination message that has the outputs. If the current step failed without
-// its runner's report, those of the step before stand.
-func (p progress) report(message string, phase v1alpha1.Phase) string {
-	if phase == v1alpha1.PhaseSucceeded || runner.IsResult(message) || len(p.done) == 0 {
-		return message
-	}
-	return p.done[len(p.done)-1].Message
-}
-
-// amend turns the judgement of the current step into that of all the steps.
-func (p progress) amend(seen *attempt.Observation, pod *corev1.Pod, launch attempt.Launch) {
-	step := "step " + p.current.Name + ": "
-	if seen.Progress == attempt.Ended {
-		ran := HasExited(p.current.State) && !stoppedAtGate(pod, p.current.State.Terminated)
-		if !ran && len(p.done) > 0 {
-			collect(seen, p.report("", seen.Outcome.Phase), launch)
+// addEarlierSteps turns the observation of the current step into that of the whole `steps` workload.
+func (p stepProgress) addEarlierSteps(observation *attempt.Observation, pod *corev1.Pod, launch attempt.Launch) {
+	if observation.Progress == attempt.Ended {
+		hasRun := HasExited(p.current.State) && !wasKeptFromStarting(pod, p.current.State.Terminated)
+		if !hasRun && len(p.finished) > 0 {
+			addOutputs(observation, p.messageWithOutputs("", observation.Outcome.Phase), launch)
 		}
-		blamed := []string{v1alpha1.ReasonExitCode, v1alpha1.ReasonOOMKilled, v1alpha1.ReasonStartError, v1alpha1.ReasonTimedOut}
-		if ran && slices.Contains(blamed, seen.Outcome.Reason) {
-			seen.Outcome.Message = step + seen.Outcome.Message
+		if hasRun && slices.Contains(reasonsAboutOneStep, observation.Outcome.Reason) {
+			observation.Outcome.Message = "step " + p.current.Name + ": " + observation.Outcome.Message
 		}
 		return
 	}
-	if len(p.done) == 0 {
+	if len(p.finished) == 0 {
 		return
 	}
-	seen.Progress = attempt.Running
-	if seen.Wait.Stuck && launch.Status.Stop == nil {
-		seen.Wait.Message += " (step " + p.current.Name + ")"
+	// Once a step has run, the launch is Running, even while the next step waits to start.
+	observation.Progress = attempt.Running
+	if observation.Wait.Stuck && launch.Status.Stop == nil {
+		observation.Wait.Message += " (step " + p.current.Name + ")"
 	}
-	limitWait(seen, p.done[len(p.done)-1].FinishedAt.Time, launch)
+	limitStuckWait(observation, p.finished[len(p.finished)-1].FinishedAt.Time, launch)
 }
 
-// limitWait dooms a launch that has been stuck for too long since one of its steps ended. The launch has
-// started by then, so its record does not time the wait.
-func limitWait(seen *attempt.Observation, since time.Time, launch attempt.Launch) {
-	if !seen.Wait.Stuck || launch.Status.Stop != nil {
+// limitStuckWait ends a launch whose next container has been stuck for attempt.StuckTimeout since the previous step
+// ended. Package attempt times such a wait only until the launch has started.
+func limitStuckWait(observation *attempt.Observation, since time.Time, launch attempt.Launch) {
+	if !observation.Wait.Stuck || launch.Status.Stop != nil {
 		return
 	}
-	seen.RecheckAt = since.Add(attempt.StuckTimeout)
-	if seen.FatalState == nil && !launch.Now.Before(seen.RecheckAt) {
-		seen.FatalState = seen.Wait.StuckTimeoutState()
+	observation.RecheckAt = since.Add(attempt.StuckTimeout)
+	if observation.FatalState == nil && !launch.Now.Before(observation.RecheckAt) {
+		observation.FatalState = observation.Wait.StuckTimeoutState()
 	}
 }

@@ -20,81 +20,100 @@ import (
 	"windlass.dev/windlass/internal/runner"
 )
 
-// Namespace returns that of a launch's pod.
+// A remote pod runs in another namespace or cluster than its Stage. It cannot have the Stage as its owner, so labels
+// and an annotation tie it to the Stage instead. It also cannot reach the gateway.
+// Package remotepod creates and watches such pods.
+
+// Namespace returns the namespace in which a launch's pod runs.
 func Namespace(launch attempt.Launch) string {
-	if place := launch.Spec.Origin.Execution; place != nil {
-		return place.Namespace
+	if target := launch.Spec.Origin.Execution; target != nil {
+		return target.Namespace
 	}
 	return launch.Stage.Namespace
 }
 
-// BuildRemote returns the pod of a launch that runs elsewhere, or else nil with the observation that
-// says why there is none. The pod is told of no gateway.
-func (w Executor) BuildRemote(ctx context.Context, launch attempt.Launch) (*corev1.Pod, attempt.Observation, error) {
-	pod, err := w.build(launch)
+// BuildRemote returns the remote pod of a launch. If that cannot be built, or not yet, it returns nil and the
+// observation that says why.
+func (e Executor) BuildRemote(ctx context.Context, launch attempt.Launch) (*corev1.Pod, attempt.Observation, error) {
+	pod, err := e.buildForLaunch(launch)
 	if err != nil {
 		return nil, attempt.EndedInError(v1alpha1.ReasonExpression, err.Error()), nil
 	}
-	if err := withoutGateway(pod); err != nil {
+	if err := checkNeedsNoGateway(pod); err != nil {
 		return nil, attempt.EndedInError(v1alpha1.ReasonInvalidSpec, err.Error()), nil
 	}
-	// Pull secrets are read in this cluster, where a namespace of the other's name is not the submitter's.
+	// The lookup reads pull secrets from the pod's namespace in this cluster. For a pod in another cluster that stays
+	// the Stage's namespace, because a local namespace with the target's name may belong to someone else.
 	if launch.Spec.Origin.Execution.KubeconfigSecretRef == nil {
 		pod.Namespace = Namespace(launch)
 	}
-	if obstacle, err := w.addEntrypoints(ctx, pod, launch); obstacle != nil || err != nil {
-		return nil, ptr.Deref(obstacle, attempt.Observation{}), err
+	if whyNot, err := e.addEntrypoints(ctx, pod, launch); whyNot != nil || err != nil {
+		return nil, ptr.Deref(whyNot, attempt.Observation{}), err
 	}
-	relocate(pod, launch)
+	markAsRemote(pod, launch)
 	return pod, attempt.Observation{}, nil
 }
 
-// withoutGateway says which input cannot do without the gateway, if one cannot.
-func withoutGateway(pod *corev1.Pod) error {
+// checkNeedsNoGateway returns an error if one of a pod's inputs would have to be fetched from the gateway.
+func checkNeedsNoGateway(pod *corev1.Pod) error {
 	var plan runner.Plan
-	_ = json.Unmarshal([]byte(pod.Annotations[planAnnotation]), &plan) // a pod without files has none
+	_ = json.Unmarshal([]byte(pod.Annotations[planAnnotation]), &plan) // A pod that moves no files has no plan.
 	if plan.InputsBlob != nil {
 		return errors.New("inputs: their list is over the limit of 96 KiB for a pod that runs elsewhere: pass fewer")
 	}
-	for _, in := range plan.Inputs {
-		if slices.ContainsFunc(in.Parts, func(part runner.Part) bool { return part.Artifact != nil }) {
-			return fmt.Errorf("input %s: the gateway has this artifact, and a pod that runs elsewhere cannot use the gateway: read it from a location", in.Name)
+	for _, input := range plan.Inputs {
+		if slices.ContainsFunc(input.Parts, func(part runner.Part) bool { return part.Artifact != nil }) {
+			return fmt.Errorf("input %s: the gateway has this artifact, and a pod that runs elsewhere "+
+				"cannot use the gateway: read it from a location", input.Name)
 		}
-		if slices.ContainsFunc(in.Parts, func(part runner.Part) bool { return part.Value != nil }) {
-			return fmt.Errorf("input %s: it takes the inputs over the limit of 32 KiB for a pod that runs elsewhere: read it from a location", in.Name)
+		if slices.ContainsFunc(input.Parts, func(part runner.Part) bool { return part.Value != nil }) {
+			return fmt.Errorf("input %s: it takes the inputs over the limit of 32 KiB for a pod that runs elsewhere: "+
+				"read it from a location", input.Name)
 		}
 	}
 	return nil
 }
 
-// relocate swaps the marks by which a manager knows the pods of its own cluster, whichever manager
-// that is, for those of a pod that runs elsewhere.
-func relocate(pod *corev1.Pod, launch attempt.Launch) {
-	pod.Namespace, pod.OwnerReferences, pod.Finalizers = Namespace(launch), nil, []string{v1alpha1.FinalizerRemoteOutcome}
+// markAsRemote gives a pod the metadata of a remote pod. It removes the metadata of a local one, so that a manager in
+// the target's cluster does not take the pod for one of its own.
+func markAsRemote(pod *corev1.Pod, launch attempt.Launch) {
+	pod.Namespace = Namespace(launch)
+	pod.OwnerReferences = nil
+	pod.Finalizers = []string{v1alpha1.FinalizerRemoteOutcome}
 	delete(pod.Labels, v1alpha1.LabelComponent)
 	delete(pod.Annotations, v1alpha1.AnnotationHeld)
 	maps.Copy(pod.Labels, RemoteLabels(launch.Stage))
 	pod.Annotations[v1alpha1.AnnotationOwner] = launch.Stage.Name + "/" + string(launch.Stage.UID)
 }
 
-// RemoteLabels returns the labels by which a Stage's pods are found elsewhere.
+// RemoteLabels returns the labels by which a Stage's remote pods are found.
 func RemoteLabels(stage *v1alpha1.Stage) map[string]string {
 	return map[string]string{v1alpha1.LabelStageNamespace: stage.Namespace, v1alpha1.LabelStageUID: string(stage.UID)}
 }
 
-// RemoteOwner returns the Stage that a pod elsewhere was made for, or nil. Marks can be copied to
-// another pod, so they count only on one whose name that Stage would give.
+// RemoteOwner returns the Stage that a remote pod was created for, or nil. Anyone can copy the annotation to another
+// pod, so it counts only if the pod has a name that the Stage would give.
 func RemoteOwner(pod metav1.Object) *metav1.OwnerReference {
-	stage, text, _ := strings.Cut(pod.GetAnnotations()[v1alpha1.AnnotationOwner], "/")
-	name, uid := pod.GetName(), types.UID(text)
-	number := names.LaunchNumberOf(name)
-	if uid == "" || name != names.Launch(stage, uid, number) && name != names.ItemLaunch(stage, uid, names.ItemIndexOf(name), number) {
+	stageName, uidText, _ := strings.Cut(pod.GetAnnotations()[v1alpha1.AnnotationOwner], "/")
+	if uidText == "" {
 		return nil
 	}
-	return &metav1.OwnerReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindStage, Name: stage, UID: uid}
+	podName, uid := pod.GetName(), types.UID(uidText)
+	launchNumber := names.LaunchNumberOf(podName)
+	hasExpectedName := podName == names.Launch(stageName, uid, launchNumber) ||
+		podName == names.ItemLaunch(stageName, uid, names.ItemIndexOf(podName), launchNumber)
+	if !hasExpectedName {
+		return nil
+	}
+	return &metav1.OwnerReference{
+		APIVersion: v1alpha1.GroupVersion.String(),
+		Kind:       v1alpha1.KindStage,
+		Name:       stageName,
+		UID:        uid,
+	}
 }
 
-// IsRemotePodOf reports whether a pod elsewhere was made for a Stage.
+// IsRemotePodOf reports whether a remote pod was created for a Stage.
 func IsRemotePodOf(pod *corev1.Pod, stage *v1alpha1.Stage) bool {
 	owner := RemoteOwner(pod)
 	return owner != nil && owner.UID == stage.UID && owner.Name == stage.Name

@@ -9,9 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/agent"
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/runner"
@@ -19,100 +20,124 @@ import (
 	"windlass.dev/windlass/internal/spec/resource"
 )
 
+// The pod of a `resource` stage runs the agent's program once, with the stage's service account. It reads what to do
+// from a file with a resource.Job.
 const (
-	jobAnnotation = "windlass.dev/resource"
-	jobDir        = MountRoot + "/resource"
-	jobName       = "job"
-	// maxJob leaves room for others in the 256 KiB that a pod's annotations may take.
-	maxJob = 240 << 10
+	// agentProgram is agent.Program. It is repeated here so that this package does not import the whole agent.
+	agentProgram = "windlass-agent"
+
+	resourceJobAnnotation = "windlass.dev/resource"
+	resourceJobVolume     = "windlass-resource"
+	resourceJobDir        = MountRoot + "/resource"
+	resourceJobFile       = "job"
+	// maxResourceJobSize leaves room for the pod's other annotations, which may take 256 KiB in all.
+	maxResourceJobSize = 240 << 10
 )
 
-// buildResource returns the pod of a `resource` stage. It is built as that of a container stage, so
-// that the pod blocks mean the same.
-func buildResource(launch attempt.Launch, image Image) (*corev1.Pod, error) {
+// buildResourcePod returns the pod of a `resource` stage. It is built like the pod of a `container` stage, so that the
+// `pod` blocks apply to it in the same way.
+func buildResourcePod(launch attempt.Launch, image Image) (*corev1.Pod, error) {
 	job, err := resource.NewJob(launch.Work, launch.Scope, launch.Vars)
 	if err != nil {
 		return nil, err
 	}
-	job.Namespace, job.Owner, job.History = Namespace(launch), owner(launch), launch.History
-	encoded, err := json.Marshal(job)
+	job.Namespace = Namespace(launch)
+	job.Owner = resourceOwner(launch)
+	job.History = launch.History
+	encodedJob, err := json.Marshal(job)
 	if err != nil {
 		return nil, err
 	}
-	if len(encoded) > maxJob {
-		return nil, fmt.Errorf("resource: the manifest and the values that the conditions and outputs read take %d bytes, over the limit of 240 KiB", len(encoded))
+	if len(encodedJob) > maxResourceJobSize {
+		return nil, fmt.Errorf("resource: the manifest and the values that the conditions and outputs read "+
+			"take %d bytes, over the limit of 240 KiB", len(encodedJob))
 	}
-	launch.Work = &v1alpha1.Work{Container: resourceContainer(image)}
-	pod, err := Build(launch, image)
+	pod, err := buildContainerPod(launch, resourceContainer(image), field.NewPath("container"), "")
 	if err != nil {
 		return nil, err
 	}
-	addJob(pod, string(encoded), runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Storage)})
+	plan := runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Storage)}
+	addResourceJob(pod, string(encodedJob), plan)
 	return pod, nil
 }
 
-func resourceContainer(image Image) (container *v1alpha1.Container) {
-	own := image.helper(v1alpha1.MainContainer, agent.Program)
-	data, _ := json.Marshal(own) // in JSON, the two kinds of container have the same fields
-	_ = json.Unmarshal(data, &container)
-	return container
+func resourceContainer(image Image) *v1alpha1.Container {
+	var container v1alpha1.Container
+	// The two container types have the same fields in JSON.
+	encoded, _ := json.Marshal(image.smallContainer(v1alpha1.MainContainer, agentProgram))
+	_ = json.Unmarshal(encoded, &container)
+	return &container
 }
 
-// addJob hands the job over in a file that the kubelet writes from an annotation, and so does not expand.
-func addJob(pod *corev1.Pod, job string, plan runner.Plan) {
-	const volume = "windlass-resource"
+// addResourceJob gives a pod's main container the job as a file, and the arguments that run it.
+func addResourceJob(pod *corev1.Pod, encodedJob string, plan runner.Plan) {
 	main := &pod.Spec.Containers[0]
 	main.TerminationMessagePath = cmp.Or(main.TerminationMessagePath, corev1.TerminationMessagePathDefault)
-	main.Args = literally([]string{resource.Subcommand, path.Join(jobDir, jobName), main.TerminationMessagePath,
-		PlanDir, strconv.Itoa(len(pod.Spec.Containers) + len(pod.Spec.InitContainers))})
-	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: jobDir, ReadOnly: true}, AddPlan(pod, plan))
-	pod.Annotations[jobAnnotation] = job
-	// An account, or the workflow's defaults, may keep the token from ordinary steps.
-	pod.Spec.AutomountServiceAccountToken = new(true)
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
-		DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
-			Path: jobName, FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + jobAnnotation + "']"},
-		}}},
-	}})
-}
+	containerCount := len(pod.Spec.Containers) + len(pod.Spec.InitContainers)
+	main.Args = escapeForKubelet([]string{
+		resource.Subcommand,
+		path.Join(resourceJobDir, resourceJobFile),
+		main.TerminationMessagePath,
+		PlanDir,
+		strconv.Itoa(containerCount),
+	})
+	jobMount := corev1.VolumeMount{Name: resourceJobVolume, MountPath: resourceJobDir, ReadOnly: true}
+	planMount := AddPlan(pod, plan)
+	main.VolumeMounts = append(main.VolumeMounts, jobMount, planMount)
 
-// owner refers to the outermost run, or else to the Stage that stands alone. The reference does not
-// block its owner's deletion, which would take the right to update that owner's finalizers.
-func owner(launch attempt.Launch) metav1.OwnerReference {
-	origin, stage := launch.Spec.Origin, launch.Stage
-	owner := metav1.OwnerReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindStage, Name: stage.Name, UID: stage.UID}
-	if origin.Root != "" {
-		owner.Kind, owner.Name, owner.UID = v1alpha1.KindWorkflowRun, origin.Root, origin.RootUID
-	} else if loop := metav1.GetControllerOf(stage); loop != nil && stage.Spec.Origin.Shard != nil {
-		owner.Name, owner.UID = loop.Name, loop.UID
+	pod.Annotations[resourceJobAnnotation] = encodedJob
+	volume := corev1.Volume{Name: resourceJobVolume}
+	volume.DownwardAPI = &corev1.DownwardAPIVolumeSource{
+		Items: []corev1.DownwardAPIVolumeFile{fileFromAnnotation(resourceJobFile, resourceJobAnnotation)},
 	}
-	return owner
+	pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
+	// This pod needs its token, even if the service account or the workflow's defaults keep it from ordinary steps.
+	pod.Spec.AutomountServiceAccountToken = new(true)
 }
 
-// collectResource is collect for a `resource` stage, whose pod computes the outputs and says how it went.
-func collectResource(seen *attempt.Observation, message string, launch attempt.Launch) {
-	result, problem := readResult(message, launch.Vars)
-	var values v1alpha1.Values
+// resourceOwner returns the owner of an object with `owned: true`: the outermost run, or else the Stage or its loop.
+// The reference does not block the owner's deletion, since that would need the right to update the owner's finalizers.
+func resourceOwner(launch attempt.Launch) metav1.OwnerReference {
+	reference := func(ownerKind, name string, uid types.UID) metav1.OwnerReference {
+		return metav1.OwnerReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: ownerKind, Name: name, UID: uid}
+	}
+	origin, stage := &launch.Spec.Origin, launch.Stage
+	if origin.Root != "" {
+		return reference(v1alpha1.KindWorkflowRun, origin.Root, origin.RootUID)
+	}
+	if loopStage := metav1.GetControllerOf(stage); loopStage != nil && stage.Spec.Origin.Shard != nil {
+		return reference(v1alpha1.KindStage, loopStage.Name, loopStage.UID)
+	}
+	return reference(v1alpha1.KindStage, stage.Name, stage.UID)
+}
+
+// addResourceOutputs is addOutputs for a `resource` stage. Its pod evaluates the outputs itself, and reports each as
+// JSON. It also reports why it failed, which says more than its exit code.
+func addResourceOutputs(observation *attempt.Observation, terminationMessage string, launch attempt.Launch) {
+	result, readFailure := readResult(terminationMessage, launch.Vars)
+	var reported v1alpha1.Values
 	for _, output := range launch.Work.Outputs {
 		if text := []byte(result.Texts[output.Name]); json.Valid(text) {
-			if values == nil {
-				values = v1alpha1.Values{}
+			if reported == nil {
+				reported = v1alpha1.Values{}
 			}
-			values[output.Name] = v1alpha1.Value{Raw: text}
+			reported[output.Name] = v1alpha1.Value{Raw: text}
 		}
 	}
-	values, unmet := outputs.WithDefaults(values, launch.Work.Outputs, launch.Vars)
-	seen.Outputs = values
+	withDefaults, defaultFailure := outputs.WithDefaults(reported, launch.Work.Outputs, launch.Vars)
+	observation.Outputs = withDefaults
 
-	state, given := &seen.Outcome.State, verdict(result.Failure)
-	switch problem = cmp.Or(given, problem, unmet); {
-	case state.Phase == v1alpha1.PhaseSucceeded && problem != nil:
-		*state = *problem
-	case state.Reason == v1alpha1.ReasonExitCode && given == nil:
-		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonRunnerFailed
+	state := &observation.Outcome.State
+	reportedFailure := runnerFailureState(result.Failure)
+	failure := cmp.Or(reportedFailure, readFailure, defaultFailure)
+	switch {
+	case state.Phase == v1alpha1.PhaseSucceeded && failure != nil:
+		*state = *failure
+	case state.Reason == v1alpha1.ReasonExitCode && reportedFailure == nil:
+		*state = errorState(v1alpha1.ReasonRunnerFailed, state.Message)
 	case state.Reason == v1alpha1.ReasonExitCode:
-		*state = *given
-	case state.Reason == v1alpha1.ReasonTimedOut && given != nil:
-		state.Message += "; " + given.Message
+		*state = *reportedFailure
+	case state.Reason == v1alpha1.ReasonTimedOut && reportedFailure != nil:
+		state.Message += "; " + reportedFailure.Message
 	}
 }

@@ -15,97 +15,124 @@ import (
 	"windlass.dev/windlass/internal/spec/outputs"
 )
 
-// note returns what a command left in its termination message. A runner that was killed has not framed it.
-func note(message string, work *v1alpha1.Work) string {
-	if kinds.MovesFiles(work) && runner.IsResult(message) {
-		result, _ := runner.DecodeResult(message) // a report that was cut has lost its note
-		message = result.CommandMessage
+// commandMessage returns the text that a step's command left in its termination message. With the runner, that text is
+// inside the runner's result, unless the runner was killed before it could write one.
+func commandMessage(terminationMessage string, work *v1alpha1.Work) string {
+	if kinds.MovesFiles(work) && runner.IsResult(terminationMessage) {
+		result, _ := runner.DecodeResult(terminationMessage) // A result that was cut short has lost the text.
+		return strings.TrimSpace(result.CommandMessage)
 	}
-	return strings.TrimSpace(message)
+	return strings.TrimSpace(terminationMessage)
 }
 
-// collect adds to the observation of an ended pod the outputs that its termination message reports.
-func collect(seen *attempt.Observation, message string, launch attempt.Launch) {
+// addOutputs adds to the observation of an ended pod the outputs in its termination message. It also corrects the
+// outcome with what the runner reports. For example, a step that exited with 0 has failed if an output is missing.
+func addOutputs(observation *attempt.Observation, terminationMessage string, launch attempt.Launch) {
 	if launch.Work.Resource != nil {
-		collectResource(seen, message, launch)
+		addResourceOutputs(observation, terminationMessage, launch)
 		return
 	}
 	var (
-		result  runner.Result
-		problem *v1alpha1.State
+		result      runner.Result
+		readFailure *v1alpha1.State
 	)
 	if kinds.MovesFiles(launch.Work) {
-		result, problem = readResult(message, launch.Vars)
+		result, readFailure = readResult(terminationMessage, launch.Vars)
 	}
-	state := &seen.Outcome.State
-	succeeded := state.Phase == v1alpha1.PhaseSucceeded
-	values, unmet := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Source{
-		Texts: result.Texts, Stored: stored(result, launch.Work.Outputs), Evaluate: succeeded,
-		DescribeMissing: func(output v1alpha1.Output) string {
-			return fmt.Sprintf("the step did not write %s; write it, give the output a default, or make it optional", outputPath(output))
-		},
+	outcome := &observation.Outcome
+	hasSucceeded := outcome.Phase == v1alpha1.PhaseSucceeded
+	collected, outputFailure := outputs.Collect(launch.Work.Outputs, launch.Vars, outputs.Source{
+		Texts:           result.Texts,
+		Stored:          uploadedOutputs(result, launch.Work.Outputs),
+		Evaluate:        hasSucceeded,
+		DescribeMissing: describeMissingOutput,
 	})
-	seen.Outputs = values
-	switch problem = cmp.Or(verdict(result.Failure), problem, unmet); {
+	observation.Outputs = collected
+
+	failure := cmp.Or(runnerFailureState(result.Failure), readFailure, outputFailure)
+	switch {
 	case result.StartError != "":
-		*state = startError(result.StartError)
-	case result.NotStarted && state.Reason == v1alpha1.ReasonExitCode:
-		*state, seen.Outcome.ExitCode = *problem, nil
-	case problem != nil && succeeded:
-		*state = *problem
+		outcome.State = startErrorState(result.StartError)
+	case result.NotStarted && outcome.Reason == v1alpha1.ReasonExitCode:
+		// The command never ran, so the exit code is only the runner's.
+		outcome.State = *failure
+		outcome.ExitCode = nil
+	case failure != nil && hasSucceeded:
+		outcome.State = *failure
 	}
 }
 
-func stored(result runner.Result, declared []v1alpha1.Output) map[string]ref.Val {
-	values := map[string]ref.Val{}
+func describeMissingOutput(output v1alpha1.Output) string {
+	return fmt.Sprintf("the step did not write %s; write it, give the output a default, or make it optional",
+		outputPath(output))
+}
+
+// uploadedOutputs returns the outputs that the runner has put in the gateway: artifacts, and values that are large.
+func uploadedOutputs(result runner.Result, declared []v1alpha1.Output) map[string]ref.Val {
+	uploaded := map[string]ref.Val{}
 	for _, output := range declared {
-		kept, found := result.Refs[output.Name]
-		if blob := v1alpha1.Blob(kept.Blob); found && output.Type == v1alpha1.TypeArtifact {
-			artifact := v1alpha1.Artifact{Blob: &blob, Folder: kept.IsDir, Name: kept.Name, Size: kept.UnpackedSize}
-			values[output.Name] = expr.NewArtifact(artifact)
-		} else if found {
-			values[output.Name] = expr.NewRef(v1alpha1.ValueRef{Blob: blob, Type: cmp.Or(output.Type, v1alpha1.TypeString)})
+		upload, found := result.Refs[output.Name]
+		if !found {
+			continue
+		}
+		blob := v1alpha1.Blob(upload.Blob)
+		if output.Type == v1alpha1.TypeArtifact {
+			uploaded[output.Name] = expr.NewArtifact(v1alpha1.Artifact{
+				Blob:   &blob,
+				Folder: upload.IsDir,
+				Name:   upload.Name,
+				Size:   upload.UnpackedSize,
+			})
+		} else {
+			reference := v1alpha1.ValueRef{Blob: blob, Type: cmp.Or(output.Type, v1alpha1.TypeString)}
+			uploaded[output.Name] = expr.NewRef(reference)
 		}
 	}
-	return values
+	return uploaded
 }
 
-func verdict(given *runner.Failure) *v1alpha1.State {
-	if given == nil {
+// runnerFailureState converts a failure that the runner has reported. It returns nil for nil.
+func runnerFailureState(failure *runner.Failure) *v1alpha1.State {
+	switch {
+	case failure == nil:
 		return nil
+	case failure.IsStepFault:
+		return new(failedState(failure.Reason, failure.Message))
+	default:
+		return new(errorState(failure.Reason, failure.Message))
 	}
-	state := &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: given.Reason, Message: given.Message}
-	if given.IsStepFault {
-		state.Phase = v1alpha1.PhaseFailed
-	}
-	return state
 }
 
-// readResult also fetches a report that was too long for a termination message.
-func readResult(message string, vars expr.Vars) (runner.Result, *v1alpha1.State) {
-	result, err := runner.DecodeResult(message)
+// readResult decodes the runner's result from a termination message. A result that was too long for that is loaded from
+// the gateway. It also returns a state if the result cannot be read, or reports a problem with an output.
+func readResult(terminationMessage string, vars expr.Vars) (runner.Result, *v1alpha1.State) {
+	result, err := runner.DecodeResult(terminationMessage)
 	if err == nil && result.ResultBlob != nil {
-		whole, unread := vars.Load(expr.NewRef(v1alpha1.ValueRef{Blob: v1alpha1.Blob(*result.ResultBlob), Type: v1alpha1.TypeString}))
-		if unread != nil {
-			return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonTransferFailed, Message: fmt.Sprintf("outputs: %v", unread)}
+		reference := v1alpha1.ValueRef{Blob: v1alpha1.Blob(*result.ResultBlob), Type: v1alpha1.TypeString}
+		loaded, loadErr := vars.Load(expr.NewRef(reference))
+		if loadErr != nil {
+			return result, new(errorState(v1alpha1.ReasonTransferFailed, fmt.Sprintf("outputs: %v", loadErr)))
 		}
-		message, _ = expr.ToText(whole) // it is a string
-		result, err = runner.DecodeResult(message)
+		text, _ := expr.ToText(loaded) // It is a string.
+		result, err = runner.DecodeResult(text)
 	}
-	switch problem := result.OutputProblem; {
-	case err != nil:
-		return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonRunnerFailed, Message: fmt.Sprintf(
-			"%v, so the outputs are lost; the kubelet passes on at most 12 KiB divided by the number of the pod's containers", err)}
-	case problem == nil:
+	if err != nil {
+		message := err.Error() + ", so the outputs are lost; " +
+			"the kubelet passes on at most 12 KiB divided by the number of the pod's containers"
+		return result, new(errorState(v1alpha1.ReasonRunnerFailed, message))
+	}
+	problem := result.OutputProblem
+	if problem == nil {
 		return result, nil
+	}
+	prefix := "output " + problem.Output + ": "
+	switch {
 	case problem.Limit > 0:
-		return result, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonTransferFailed, Message: fmt.Sprintf(
-			"output %s: it did not reach the gateway", problem.Output)}
+		return result, new(errorState(v1alpha1.ReasonTransferFailed, prefix+"it did not reach the gateway"))
 	case problem.Size > 0:
-		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge, Message: fmt.Sprintf(
-			"output %s: its %d bytes are over the limit of 16 MiB for a value: set type: artifact", problem.Output, problem.Size)}
+		detail := fmt.Sprintf("its %d bytes are over the limit of 16 MiB for a value: set type: artifact", problem.Size)
+		return result, new(failedState(v1alpha1.ReasonOutputTooLarge, prefix+detail))
 	default:
-		return result, &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputInvalid, Message: fmt.Sprintf(
-			"output %s: %s", problem.Output, problem.Detail)}
+		return result, new(failedState(v1alpha1.ReasonOutputInvalid, prefix+problem.Detail))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/internal/engine/attempt"
@@ -21,132 +22,165 @@ import (
 )
 
 const (
-	initContainer = "windlass-init"
-	workVolume    = "windlass-work"
-	workDir       = MountRoot + "/work"
-	runnerPath    = workDir + "/" + runner.Program
-	// maxInputs is the room for the list of inputs in the pod's annotation.
-	maxInputs = 96 << 10
+	runnerInitContainer = "windlass-init"
+	// sharedVolume holds the runner, and the folders $INPUTS and $OUTPUTS.
+	sharedVolume = "windlass-work"
+	sharedDir    = MountRoot + "/work"
+	runnerPath   = sharedDir + "/" + runner.Program
+	// maxInputListSize limits the list of inputs in the pod's annotation. A longer list goes through the gateway.
+	maxInputListSize = 96 << 10
 )
 
-// addRunner wraps the command of the main container, or of each step, in the runner, which an init
-// container brings.
+// addRunner makes the runner wrap the command of each step. The runner writes the inputs, runs the command and then
+// uploads the outputs. An init container copies it from Windlass's image into a volume that the steps share.
 func addRunner(pod *corev1.Pod, launch attempt.Launch, image Image) error {
-	in, out := &planner{vars: launch.Vars}, &planner{vars: launch.Vars}
-	inputs, inputsErr := in.inputs(launch.Work.Inputs)
-	sources, outputsErr := out.outputs(launch.Work.Outputs)
+	// There are two renderers because the Secrets of inputs and those of outputs go to different containers.
+	inputRenderer := &fileRenderer{vars: launch.Vars}
+	outputRenderer := &fileRenderer{vars: launch.Vars}
+	inputs, inputsErr := inputRenderer.renderInputs(launch.Work.Inputs)
+	fileOutputs, outputsErr := outputRenderer.renderOutputs(launch.Work.Outputs)
 	if err := errors.Join(inputsErr, outputsErr); err != nil {
 		return err
 	}
-	writes := placeInputs(inputs, stepContainers(pod))
-	plan, err := newPlan(launch, inputs, sources)
+	inputsByStep := mountInputs(inputs, stepContainers(pod))
+	plan, err := newPlan(launch, inputs, fileOutputs)
 	if err != nil {
 		return err
 	}
 	planMount := AddPlan(pod, plan)
-	mounts := []corev1.VolumeMount{{Name: workVolume, MountPath: workDir}, planMount}
-	pod.Spec.Volumes = append(pod.Spec.Volumes, emptyDir(workVolume))
-	if len(out.secrets) > 0 {
-		if err := addSender(pod, image, planMount, out.secrets); err != nil {
+	pod.Spec.Volumes = append(pod.Spec.Volumes, emptyDirVolume(sharedVolume))
+	if len(outputRenderer.secretNames) > 0 {
+		if err := addSender(pod, image, planMount, outputRenderer.secretNames); err != nil {
 			return err
 		}
 	}
-	main, steps := &pod.Spec.Containers[0], stepContainers(pod)
+
+	mounts := []corev1.VolumeMount{{Name: sharedVolume, MountPath: sharedDir}, planMount}
+	steps := stepContainers(pod)
 	for i, step := range steps {
 		step.VolumeMounts = append(step.VolumeMounts, mounts...)
-		// The runner reports in the file in which the command may leave a message, and passes that on.
-		job := newJob(step)
-		job.Inputs, job.HasNextStep = writes[i], step != main
-		job.ContainerCount = len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + 1 // the last brings the runner
-		job.GracePeriod = gracePeriodOf(pod)
-		job.WorkingDir = deferWorkingDir(step, inputs)
-		step.Command = slices.Concat([]string{runnerPath}, literally(job.Args()), step.Command)
-		step.Env = slices.Insert(step.Env, 0,
-			corev1.EnvVar{Name: podenv.Inputs, Value: path.Join(workDir, runner.InputsDir)},
-			corev1.EnvVar{Name: podenv.Outputs, Value: path.Join(workDir, runner.OutputsDir)})
+		options := newRunnerOptions(step)
+		options.Inputs = inputsByStep[i]
+		options.HasNextStep = i < len(steps)-1
+		// The extra container is the init container that is added below.
+		options.ContainerCount = len(pod.Spec.Containers) + len(pod.Spec.InitContainers) + 1
+		options.GracePeriod = gracePeriodOf(pod)
+		options.WorkingDir = deferWorkingDir(step, inputs)
+		wrapInRunner(step, options)
 	}
 
-	fetches := slices.ContainsFunc(inputs, func(in *input) bool { return in.HasLocation() })
-	sends := slices.ContainsFunc(sources, sentByStep)
-	install := image.Container(initContainer, program(fetches))
-	install.VolumeMounts = mounts
-	job := newJob(&install)
-	job.InstallProgram, job.SecretDirs = "/"+program(sends), mountSecrets(pod, &install, in.secrets)
-	install.Args = job.Args()
-	// With the main container's resources it adds nothing to the pod's, and satisfies the same quota.
-	install.Resources = corev1.ResourceRequirements{Limits: compute(main.Resources.Limits), Requests: compute(main.Resources.Requests)}
-	if user := userOf(pod, steps[0]); user != 0 { // what it mounts for the step is then the step's own
-		install.SecurityContext.RunAsUser = &user
-	}
-	pod.Annotations["kubectl.kubernetes.io/default-container"] = main.Name
-	pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, len(pod.Spec.InitContainers)-(len(steps)-1), install)
+	// The init container fetches the inputs that are at locations. The steps' runner sends the outputs.
+	fetchesFromLocations := slices.ContainsFunc(inputs, func(input *renderedInput) bool { return input.HasLocation() })
+	installer := image.Container(runnerInitContainer, runnerProgram(fetchesFromLocations))
+	installer.VolumeMounts = mounts
+	options := newRunnerOptions(&installer)
+	options.InstallProgram = "/" + runnerProgram(slices.ContainsFunc(fileOutputs, isSentByStep))
+	options.SecretDirs = mountSecrets(pod, &installer, inputRenderer.secretNames)
+	installer.Args = options.Args()
+	insertBeforeSteps(pod, installer)
 	return nil
 }
 
-func newPlan(launch attempt.Launch, inputs []*input, sources []runner.Output) (runner.Plan, error) {
-	plan := runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Storage), Outputs: sources}
-	for _, in := range inputs {
-		plan.Inputs = append(plan.Inputs, in.Input)
+// wrapInRunner makes a step start the runner, which then starts the step's own command.
+func wrapInRunner(step *corev1.Container, options runner.Options) {
+	step.Command = slices.Concat([]string{runnerPath}, escapeForKubelet(options.Args()), step.Command)
+	step.Env = slices.Insert(step.Env, 0,
+		corev1.EnvVar{Name: podenv.Inputs, Value: path.Join(sharedDir, runner.InputsDir)},
+		corev1.EnvVar{Name: podenv.Outputs, Value: path.Join(sharedDir, runner.OutputsDir)})
+}
+
+// insertBeforeSteps adds the init container that installs the runner, after the user's own and before the first step.
+func insertBeforeSteps(pod *corev1.Pod, installer corev1.Container) {
+	main := &pod.Spec.Containers[0]
+	steps := stepContainers(pod)
+	// With the main container's resources, it adds nothing to the pod's total and satisfies the same quota.
+	installer.Resources = corev1.ResourceRequirements{
+		Limits:   onlyCPUAndMemory(main.Resources.Limits),
+		Requests: onlyCPUAndMemory(main.Resources.Requests),
 	}
-	if encoded, _ := json.Marshal(plan.Inputs); len(encoded) > maxInputs { // strings, numbers and JSON always encode
-		blob, err := launch.Vars.Save(encoded)
+	// It runs as the step's user, so that the step owns the files and folders that it creates for the mounts.
+	if user := userOf(pod, steps[0]); user != 0 {
+		installer.SecurityContext.RunAsUser = &user
+	}
+	pod.Annotations["kubectl.kubernetes.io/default-container"] = main.Name
+	initStepCount := len(steps) - 1
+	position := len(pod.Spec.InitContainers) - initStepCount
+	pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, position, installer)
+}
+
+// newPlan returns the plan that tells the runner which files to move.
+func newPlan(launch attempt.Launch, inputs []*renderedInput, fileOutputs []runner.Output) (runner.Plan, error) {
+	plan := runner.Plan{StorageScope: values.ResolveScope(launch.Stage.Namespace, launch.Storage), Outputs: fileOutputs}
+	for _, input := range inputs {
+		plan.Inputs = append(plan.Inputs, input.Input)
+	}
+	encodedInputs, _ := json.Marshal(plan.Inputs) // Strings, numbers and JSON always encode.
+	if len(encodedInputs) > maxInputListSize {
+		blob, err := launch.Vars.Save(encodedInputs)
 		if err != nil {
 			return plan, fmt.Errorf("inputs: %w", err)
 		}
-		plan.Inputs, plan.InputsBlob = nil, new(protocol.Blob(blob))
+		plan.Inputs = nil
+		plan.InputsBlob = new(protocol.Blob(blob))
 	}
 	return plan, nil
 }
 
-func newJob(container *corev1.Container) runner.Options {
-	return runner.Options{PlanDir: PlanDir, SharedDir: workDir, ResultPath: cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)}
+// newRunnerOptions returns the options that every use of the runner has. The runner writes its result to the
+// container's termination message, and includes any message that the command has left there.
+func newRunnerOptions(container *corev1.Container) runner.Options {
+	return runner.Options{
+		PlanDir:    PlanDir,
+		SharedDir:  sharedDir,
+		ResultPath: cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault),
+	}
 }
 
-// gracePeriodOf allows for a patch that has removed the field, which the API server then fills in.
+// gracePeriodOf returns a pod's grace period. If a patch has removed the field, the API server will set its default.
 func gracePeriodOf(pod *corev1.Pod) time.Duration {
-	fallback := int64(corev1.DefaultTerminationGracePeriodSeconds)
-	return seconds(cmp.Or(pod.Spec.TerminationGracePeriodSeconds, &fallback))
+	serverDefault := int64(corev1.DefaultTerminationGracePeriodSeconds)
+	return secondsToDuration(cmp.Or(pod.Spec.TerminationGracePeriodSeconds, &serverDefault))
 }
 
-func emptyDir(name string) corev1.Volume {
-	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
-}
-
-func program(reachesLocations bool) string {
+// runnerProgram returns the small build of the runner, unless it has to reach locations.
+func runnerProgram(reachesLocations bool) string {
 	if reachesLocations {
 		return runner.CourierProgram
 	}
 	return runner.Program
 }
 
-func secretVolume(secret string) string { return "windlass-secret-" + names.Hash(secret) }
+func secretVolumeName(secretName string) string { return "windlass-secret-" + names.Hash(secretName) }
 
-// mountSecrets gives one container some Secrets, and returns their folders.
-func mountSecrets(pod *corev1.Pod, container *corev1.Container, secrets []string) (dirs []string) {
-	slices.Sort(secrets)
-	for _, secret := range slices.Compact(secrets) {
-		name := secretVolume(secret)
-		dirs = append(dirs, path.Join(MountRoot, name))
-		container.VolumeMounts = append(slices.Clip(container.VolumeMounts), corev1.VolumeMount{Name: name, MountPath: path.Join(MountRoot, name), ReadOnly: true})
-		if !slices.Contains(volumeNames(pod.Spec.Volumes), name) {
-			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}})
+// mountSecrets mounts some Secrets in one container, and returns their folders.
+func mountSecrets(pod *corev1.Pod, container *corev1.Container, secretNames []string) []string {
+	var dirs []string
+	for _, secretName := range sets.List(sets.New(secretNames...)) {
+		volume := corev1.Volume{Name: secretVolumeName(secretName)}
+		volume.Secret = &corev1.SecretVolumeSource{SecretName: secretName}
+		if !slices.ContainsFunc(pod.Spec.Volumes, volumeNamed(volume.Name)) {
+			pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 		}
+		mount := corev1.VolumeMount{Name: volume.Name, MountPath: path.Join(MountRoot, volume.Name), ReadOnly: true}
+		container.VolumeMounts = append(slices.Clip(container.VolumeMounts), mount)
+		dirs = append(dirs, mount.MountPath)
 	}
 	return dirs
 }
 
-// userOf returns the user that a container is told to run as, or 0.
+// userOf returns the runAsUser that applies to a container, or 0 if none is set.
 func userOf(pod *corev1.Pod, container *corev1.Container) int64 {
-	own, shared := ptr.Deref(container.SecurityContext, corev1.SecurityContext{}), ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{})
-	return ptr.Deref(cmp.Or(own.RunAsUser, shared.RunAsUser), 0)
+	containerContext := ptr.Deref(container.SecurityContext, corev1.SecurityContext{})
+	podContext := ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{})
+	return ptr.Deref(cmp.Or(containerContext.RunAsUser, podContext.RunAsUser), 0)
 }
 
-func compute(resources corev1.ResourceList) corev1.ResourceList {
-	kept := corev1.ResourceList{}
+func onlyCPUAndMemory(resources corev1.ResourceList) corev1.ResourceList {
+	selected := corev1.ResourceList{}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		if quantity, found := resources[name]; found {
-			kept[name] = quantity
+			selected[name] = quantity
 		}
 	}
-	return kept
+	return selected
 }

@@ -11,13 +11,12 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
-// The sender is the container that sends artifacts to `to` locations that have a Secret. The step can change
-// nothing that it runs or follows: its program is its image's, the plan is read-only, and the folder that it
-// unpacks into is its own.
+// The sender is the container that sends artifacts to the `to` locations that need a Secret. It exists so that the step
+// never sees that Secret. The step cannot influence what it runs: its program comes from its own image, the plan is
+// read-only, and it unpacks files into a volume that only it mounts.
 const (
 	senderContainer = "windlass-send"
 	senderVolume    = "windlass-send"
@@ -25,42 +24,44 @@ const (
 )
 
 // newSender returns the sender's container, and adds its volumes to the pod.
-func newSender(pod *corev1.Pod, image Image, plan corev1.VolumeMount, secrets []string) corev1.Container {
-	sender := image.helper(senderContainer, runner.CourierProgram)
-	if user := userOf(pod, &pod.Spec.Containers[0]); user != 0 { // A policy may allow only the step's user.
+func newSender(pod *corev1.Pod, image Image, planMount corev1.VolumeMount, secretNames []string) corev1.Container {
+	sender := image.smallContainer(senderContainer, runner.CourierProgram)
+	// It runs as the step's user, since a policy may allow no other.
+	if user := userOf(pod, &pod.Spec.Containers[0]); user != 0 {
 		sender.SecurityContext.RunAsUser = &user
 	}
-	sender.VolumeMounts = []corev1.VolumeMount{plan, {Name: senderVolume, MountPath: senderDir}}
-	pod.Spec.Volumes = append(pod.Spec.Volumes, emptyDir(senderVolume))
-	job := newJob(&sender)
-	job.SendDir = senderDir
-	job.SecretDirs = mountSecrets(pod, &sender, secrets)
-	sender.Args = job.Args()
+	sender.VolumeMounts = []corev1.VolumeMount{planMount, {Name: senderVolume, MountPath: senderDir}}
+	pod.Spec.Volumes = append(pod.Spec.Volumes, emptyDirVolume(senderVolume))
+	options := newRunnerOptions(&sender)
+	options.SendDir = senderDir
+	options.SecretDirs = mountSecrets(pod, &sender, secretNames)
+	sender.Args = options.Args()
 	return sender
 }
 
-// addSender puts a sender beside the steps. It waits until the last step's runner says what to send.
-func addSender(pod *corev1.Pod, image Image, plan corev1.VolumeMount, secrets []string) error {
+// addSender adds a sender that runs beside the last step. It waits until that step's runner has written to the shared
+// volume what there is to send.
+func addSender(pod *corev1.Pod, image Image, planMount corev1.VolumeMount, secretNames []string) error {
 	if ptr.Deref(pod.Spec.ShareProcessNamespace, false) || pod.Spec.HostPID {
 		return errors.New("pod.patch: with shareProcessNamespace or hostPID, the step could read the Secret of an " +
 			"output's `to` through /proc: pass the artifact to another stage, and give that one the `to`")
 	}
-	sender := newSender(pod, image, plan, secrets)
-	handover := corev1.VolumeMount{Name: workVolume, MountPath: workDir, ReadOnly: true}
-	sender.VolumeMounts = append(sender.VolumeMounts, handover)
+	sender := newSender(pod, image, planMount, secretNames)
+	sharedMount := corev1.VolumeMount{Name: sharedVolume, MountPath: sharedDir, ReadOnly: true}
+	sender.VolumeMounts = append(sender.VolumeMounts, sharedMount)
 	pod.Spec.Containers = append(pod.Spec.Containers, sender)
 	return nil
 }
 
-// buildCachedSender returns the pod of a cache hit. It is placed and authorized like the stage's own pod,
-// but its only container is a sender, which stands in for the main container.
-func buildCachedSender(launch attempt.Launch, image Image) (*corev1.Pod, error) {
-	out := &planner{vars: launch.Vars.WithPod(launch.ObjectMeta().Name)}
-	sources, err := out.outputs(launch.Work.Outputs)
+// buildCacheHitPod returns the pod that sends the cached artifacts of a stage to their `to` locations. It has the node
+// settings and the service account of the stage's own pod, but its only container is a sender, which is named main.
+func buildCacheHitPod(launch attempt.Launch, image Image) (*corev1.Pod, error) {
+	renderer := &fileRenderer{vars: launch.Vars.WithPod(launch.ObjectMeta().Name)}
+	fileOutputs, err := renderer.renderOutputs(launch.Work.Outputs)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := newPlan(launch, nil, sources)
+	plan, err := newPlan(launch, nil, fileOutputs)
 	if err != nil {
 		return nil, err
 	}
@@ -70,76 +71,88 @@ func buildCachedSender(launch attempt.Launch, image Image) (*corev1.Pod, error) 
 			plan.BlobsToSend[name] = protocol.Blob(*artifact.Blob)
 		}
 	}
-	launch.Work = &v1alpha1.Work{Container: kinds.Container(launch.Work), Steps: launch.Work.Steps}
-	pod, err := Build(launch, image)
+	pod, err := BuildWithoutFiles(launch)
 	if err != nil {
 		return nil, err
 	}
-	sender := newSender(pod, image, AddPlan(pod, plan), out.secrets)
+
+	sender := newSender(pod, image, AddPlan(pod, plan), renderer.secretNames)
 	sender.Name = v1alpha1.MainContainer
-	if slices.ContainsFunc(sources, sentByStep) { // Without a Secret, the credentials are those that the step has.
+	// A location without a Secret is reached with the credentials in the step's variables and mounts.
+	if slices.ContainsFunc(fileOutputs, isSentByStep) {
 		step := pod.Spec.Containers[0]
-		sender.Env, sender.EnvFrom = append(sender.Env, step.Env...), step.EnvFrom
-		isOurs := func(mount corev1.VolumeMount) bool { return podpatch.IsReservedPath(mount.MountPath) }
-		sender.VolumeMounts = append(sender.VolumeMounts, slices.DeleteFunc(step.VolumeMounts, isOurs)...)
+		isWindlassMount := func(mount corev1.VolumeMount) bool { return podpatch.IsReservedPath(mount.MountPath) }
+		sender.Env = append(sender.Env, step.Env...)
+		sender.EnvFrom = step.EnvFrom
+		sender.VolumeMounts = append(sender.VolumeMounts, slices.DeleteFunc(step.VolumeMounts, isWindlassMount)...)
 	}
-	pod.Spec.InitContainers, pod.Spec.Containers, pod.Spec.ResourceClaims = nil, []corev1.Container{sender}, nil
+	pod.Spec.Containers = []corev1.Container{sender}
+	pod.Spec.InitContainers = nil
+	pod.Spec.ResourceClaims = nil
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
-		mountsIt := func(mount corev1.VolumeMount) bool { return mount.Name == volume.Name }
-		return !slices.ContainsFunc(sender.VolumeMounts, mountsIt)
+		mountsVolume := func(mount corev1.VolumeMount) bool { return mount.Name == volume.Name }
+		return !slices.ContainsFunc(sender.VolumeMounts, mountsVolume)
 	})
 	delete(pod.Annotations, v1alpha1.AnnotationSteps)
 	return pod, nil
 }
 
-// sentByStep reports whether an output goes to a location without a Secret, which the step's runner reaches itself.
-func sentByStep(source runner.Output) bool { return source.To != nil && !source.NeedsSender() }
+// BuildWithoutFiles is Build for a `container` or `steps` as if it had no inputs and no outputs. The pod has no runner,
+// and building it saves nothing in the gateway.
+func BuildWithoutFiles(launch attempt.Launch) (*corev1.Pod, error) {
+	work := *launch.Work
+	work.Inputs, work.Outputs = nil, nil
+	launch.Work = &work
+	return Build(launch, Image{})
+}
+
+// isSentByStep reports whether an output goes to a location that needs no Secret. The step's runner sends it itself.
+func isSentByStep(output runner.Output) bool { return output.To != nil && !output.NeedsSender() }
 
 func hasSender(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, named(senderContainer))
+	return slices.ContainsFunc(pod.Spec.Containers, containerNamed(senderContainer))
 }
 
-// awaitSender amends the observation of steps that have succeeded with what has become of their sender.
-func awaitSender(seen *attempt.Observation, pod *corev1.Pod, launch attempt.Launch) {
-	sender, stop := stepStatus(pod, senderContainer), launch.Status.Stop
+// observeSender returns the state of a launch whose steps have succeeded, given the observation of those steps.
+// The attempt goes on until the sender has ended, and fails if the sender does.
+func observeSender(steps attempt.Observation, pod *corev1.Pod, launch attempt.Launch) attempt.Observation {
+	sender, stop := containerStatus(pod, senderContainer), launch.Status.Stop
+	observation := steps
 	switch {
-	case HasExited(sender.State) && !stoppedAtGate(pod, sender.State.Terminated):
-		seen.Outcome.State = senderState(pod, sender, stop)
+	case HasExited(sender.State) && !wasKeptFromStarting(pod, sender.State.Terminated):
+		observation.Outcome.State = senderExitState(pod, sender, stop)
 	case sender.State.Terminated != nil || IsTerminal(pod):
-		seen.Outcome.State = abandoned(pod, stop)
-	case stop != nil && !launch.Now.Before(stopDeadline(pod, stop)):
-		seen.Outcome.State = unconfirmed(stop)
+		observation.Outcome.State = endedWithoutExitState(pod, stop)
+	case isStopOverdue(pod, stop, launch.Now):
+		observation.Outcome.State = unconfirmedStopState(stop)
 	default:
-		*seen = attempt.Observation{Progress: attempt.Running, Name: seen.Name, TimeoutStart: seen.TimeoutStart, WorkStartedAt: seen.WorkStartedAt}
+		observation = attempt.Observation{Progress: attempt.Running}
 		if sender.State.Running == nil {
-			seen.Wait, seen.FatalState = DiagnoseWait(pod)
-			limitWait(seen, progressOf(pod).current.State.Terminated.FinishedAt.Time, launch)
+			observation.Wait, observation.FatalState = DiagnoseWait(pod)
+			stepsEndedAt := findStepProgress(pod).current.State.Terminated.FinishedAt.Time
+			limitStuckWait(&observation, stepsEndedAt, launch)
 		}
-		watchStop(seen, pod, stop)
+		observeStopping(&observation, pod, stop)
 	}
+	return observation
 }
 
-// senderState returns the state in which a sender that has exited leaves its attempt.
-func senderState(pod *corev1.Pod, sender corev1.ContainerStatus, stop *v1alpha1.StopRequest) v1alpha1.State {
-	end := sender.State.Terminated
-	report, _ := runner.DecodeResult(end.Message) // A sender that was killed has left none.
+// senderExitState returns the state in which an attempt ends, given its sender, which has exited.
+func senderExitState(pod *corev1.Pod, sender corev1.ContainerStatus, stop *v1alpha1.StopRequest) v1alpha1.State {
+	terminated := sender.State.Terminated
+	result, _ := runner.DecodeResult(terminated.Message) // A sender that was killed has left no result.
 	switch {
-	case end.ExitCode == 0:
+	case terminated.ExitCode == 0:
 		return v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
-	case report.Failure != nil:
-		return *verdict(report.Failure)
+	case result.Failure != nil:
+		return *runnerFailureState(result.Failure)
 	case stop != nil:
 		return stop.State
-	case interrupted(pod, sender):
-		return lost(pod)
+	case wasInterrupted(pod, sender):
+		return podLostState(pod)
 	}
-	state := ending("the container that sends the outputs to their locations", end)
-	state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonTransferFailed
+	state := containerFailureState("the container that sends the outputs to their locations", terminated)
+	state.Phase = v1alpha1.PhaseError
+	state.Reason = v1alpha1.ReasonTransferFailed
 	return state
-}
-
-// cachedSenderExited completes the observation of a cache hit's pod.
-func cachedSenderExited(seen *attempt.Observation, pod *corev1.Pod, launch attempt.Launch) {
-	seen.Outcome.State = senderState(pod, stepStatus(pod, v1alpha1.MainContainer), launch.Status.Stop)
-	seen.Outputs = launch.CachedOutputs
 }

@@ -35,9 +35,9 @@ func TestOnlyTheSenderHasTheSecretOfALocation(t *testing.T) {
 	sender := pod.Spec.Containers[1]
 	g.Expect(sender.Image).To(Equal("windlass"))
 	g.Expect(sender.Command).To(Equal([]string{"/windlass-courier"}))
-	g.Expect(sender.VolumeMounts).To(ContainElement(HaveField("Name", secretVolume("write"))))
+	g.Expect(sender.VolumeMounts).To(ContainElement(HaveField("Name", secretVolumeName("write"))))
 	for _, other := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers[:1]) {
-		private := HaveField("Name", BeElementOf(secretVolume("write"), senderVolume))
+		private := HaveField("Name", BeElementOf(secretVolumeName("write"), senderVolume))
 		g.Expect(other.VolumeMounts).NotTo(ContainElement(private))
 	}
 	g.Expect(pod.Spec.Containers[0].Command).To(ContainElements("-containers", "5"))
@@ -88,10 +88,10 @@ func TestAnAttemptEndsWithItsSender(t *testing.T) {
 		if c.timedOut {
 			timeOut(&launch, time.Second)
 		}
-		seen := ObservePod(pod, launch)
-		expect(t, c.sender, seen, c.want)
-		if _, kept := seen.Outputs["o"]; kept != (seen.Progress == attempt.Ended) {
-			t.Errorf("%s: the outputs are %v", c.sender, seen.Outputs)
+		observation := ObservePod(pod, launch)
+		expectObservation(t, c.sender, observation, c.want)
+		if _, kept := observation.Outputs["o"]; kept != (observation.Progress == attempt.Ended) {
+			t.Errorf("%s: the outputs are %v", c.sender, observation.Outputs)
 		}
 	}
 }
@@ -101,17 +101,17 @@ func TestThePodOfACacheHitOnlySends(t *testing.T) {
 	launch := withPodBlock(newLaunch(t, releaseSteps+`
 pod: {serviceAccountName: releaser, initContainers: [{name: seed, image: i}], sidecars: [{name: peer, image: i}]}`))
 	launch.CachedOutputs = v1alpha1.Values{"o": v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "stored"}}.Value()}
-	pod, err := Executor{Image: Image{Name: "windlass"}}.build(launch)
+	pod, err := Executor{Image: Image{Name: "windlass"}}.buildForLaunch(launch)
 	must(t, err)
 
 	g.Expect(pod.Spec.InitContainers).To(BeEmpty())
 	g.Expect(pod.Spec.Containers).To(ConsistOf(HaveField("Args", ContainElement("-send"))))
-	g.Expect(volumeNames(pod.Spec.Volumes)).To(ConsistOf(planVolume, senderVolume, secretVolume("write")))
+	g.Expect(volumeNames(pod.Spec.Volumes)).To(ConsistOf(planVolume, senderVolume, secretVolumeName("write")))
 	g.Expect(pod.Spec.ServiceAccountName).To(Equal("releaser"))
 	g.Expect(planOf(g, pod).BlobsToSend).To(HaveKeyWithValue("o", HaveField("Key", "stored")))
 
 	decode(t, "containerStatuses: [{name: main, state: {terminated: {exitCode: 0}}}]", &pod.Status)
-	seen := ObservePod(pod, launch)
-	expect(t, "sent", seen, "Ended Succeeded;")
-	g.Expect(seen.Outputs).To(Equal(launch.CachedOutputs))
+	observation := ObservePod(pod, launch)
+	expectObservation(t, "sent", observation, "Ended Succeeded;")
+	g.Expect(observation.Outputs).To(Equal(launch.CachedOutputs))
 }

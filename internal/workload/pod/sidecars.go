@@ -2,8 +2,6 @@ package pod
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -12,60 +10,49 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 )
 
-func sidecarStatuses(pod *corev1.Pod) (statuses []corev1.ContainerStatus) {
+func sidecarStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	var statuses []corev1.ContainerStatus
 	for _, container := range pod.Spec.InitContainers {
 		if isSidecar(container) {
-			statuses = append(statuses, status(pod.Status.InitContainerStatuses, container.Name))
+			statuses = append(statuses, containerStatus(pod, container.Name))
 		}
 	}
 	return statuses
 }
 
-// ending says how a companion ended, as a sentence about it.
-func ending(subject string, end *corev1.ContainerStateTerminated) v1alpha1.State {
-	state := v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonExitCode}
-	switch end.Reason {
-	case "OOMKilled":
-		state.Reason, state.Message = v1alpha1.ReasonOOMKilled, subject+" ran out of memory and was killed"
-	case "StartError", "ContainerCannotRun":
-		state.Reason, state.Message = v1alpha1.ReasonStartError, subject+" could not be started: "+end.Message
-	default:
-		state.Message = fmt.Sprintf("%s ended with exit code %d%s", subject, end.ExitCode, exitHints[end.ExitCode])
-		if note := strings.TrimSpace(end.Message); note != "" {
-			state.Message += ": " + note
-		}
-	}
-	return state
-}
-
-// sidecarWait says which sidecar is not up, if one is not. The kubelet restarts one that has ended,
-// which may help, unless its command could not even be started.
-func sidecarWait(pod *corev1.Pod) (wait attempt.Wait, doom *v1alpha1.State) {
+// diagnoseSidecarWait is DiagnoseWait for the first sidecar that is not up. The kubelet restarts a sidecar that has
+// ended, and that is worth waiting for unless its command could not even be started.
+func diagnoseSidecarWait(pod *corev1.Pod) (wait attempt.Wait, fatalState *v1alpha1.State) {
 	for _, sidecar := range sidecarStatuses(pod) {
-		switch end := cmp.Or(sidecar.State.Terminated, sidecar.LastTerminationState.Terminated); {
-		case sidecar.State.Running != nil && ptr.Deref(sidecar.Started, false):
-		case end != nil:
-			state := ending("sidecar "+sidecar.Name, end)
+		isRunning := sidecar.State.Running != nil
+		if isRunning && ptr.Deref(sidecar.Started, false) {
+			continue
+		}
+		if terminated := cmp.Or(sidecar.State.Terminated, sidecar.LastTerminationState.Terminated); terminated != nil {
+			state := containerFailureState("sidecar "+sidecar.Name, terminated)
 			if state.Reason == v1alpha1.ReasonStartError {
-				doom = &state
+				fatalState = &state
 			}
-			return attempt.Wait{Reason: v1alpha1.ReasonSidecar, Message: "waiting for a restart: " + state.Message, Stuck: true}, doom
-		case sidecar.State.Running != nil:
-			return attempt.Wait{Reason: v1alpha1.ReasonSidecar, Message: "waiting for sidecar " + sidecar.Name + " to start up"}, nil
+			return stuckWait(v1alpha1.ReasonSidecar, "waiting for a restart: "+state.Message), fatalState
+		}
+		if isRunning {
+			message := "waiting for sidecar " + sidecar.Name + " to start up"
+			return attempt.Wait{Reason: v1alpha1.ReasonSidecar, Message: message}, nil
 		}
 	}
-	return wait, nil
+	return attempt.Wait{}, nil
 }
 
-// sidecarNote names a sidecar that went down before the main container failed, as a likely cause.
-func sidecarNote(pod *corev1.Pod, main *corev1.ContainerStateTerminated) string {
+// describeEarlierSidecarExit returns a suffix for the message of a failed step, which names a sidecar that ended before
+// the step did and is a likely cause. It returns "" if there is none.
+func describeEarlierSidecarExit(pod *corev1.Pod, step *corev1.ContainerStateTerminated) string {
 	for _, sidecar := range sidecarStatuses(pod) {
-		end := sidecar.LastTerminationState.Terminated
-		if last := sidecar.State.Terminated; last != nil && last.FinishedAt.Before(&main.FinishedAt) {
-			end = last
+		terminated := sidecar.LastTerminationState.Terminated
+		if latest := sidecar.State.Terminated; latest != nil && latest.FinishedAt.Before(&step.FinishedAt) {
+			terminated = latest
 		}
-		if end != nil {
-			return "; before that, " + ending("sidecar "+sidecar.Name, end).Message
+		if terminated != nil {
+			return "; before that, " + containerFailureState("sidecar "+sidecar.Name, terminated).Message
 		}
 	}
 	return ""

@@ -15,71 +15,80 @@ import (
 	"windlass.dev/windlass/internal/spec/podenv"
 )
 
-const workspaceDir = MountRoot + "/workspace"
+const (
+	workspaceVolume = "windlass-workspace"
+	workspaceDir    = MountRoot + "/workspace"
+)
 
-// draftSteps returns a pod in which the last step is the first container, and the others are the last
-// init containers, which the kubelet runs in order. Each step is drafted as a main container, so the
-// pod blocks mean to it what they mean to a `container`.
-func draftSteps(launch attempt.Launch) (pod *corev1.Pod, err error) {
+// buildStepsPod returns the pod of a `steps` workload. The last step is the pod's first container. The other steps
+// are its last init containers, which the kubelet runs in order.
+//
+// Each step is first built as the main container of a pod of its own, so that the `pod` blocks apply to it exactly as
+// they do to a `container`. The steps are then collected in the last of those pods.
+func buildStepsPod(launch attempt.Launch) (*corev1.Pod, error) {
 	var (
-		mount       = corev1.VolumeMount{Name: "windlass-workspace", MountPath: workspaceDir}
-		volumes     = []corev1.Volume{{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
-		annotations = map[string]string{}
+		pod         *corev1.Pod
 		steps       []corev1.Container
-		companions  []corev1.Container
-		order       []string
+		stepNames   []string
+		volumes     = []corev1.Volume{emptyDirVolume(workspaceVolume)}
+		annotations = map[string]string{}
 	)
 	for i := range launch.Work.Steps {
-		written, at := &launch.Work.Steps[i], field.NewPath("steps").Index(i)
-		if pod, err = draft(launch, written, at, "-"+strconv.Itoa(i)); err != nil {
+		stepPod, err := buildPodOfStep(launch, i)
+		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers[1:]), named(written.Name)) {
-			return nil, fmt.Errorf("%s: the pod block has a container named %s too: rename one, or patch %s, which stands for every step",
-				at.Child("name"), written.Name, v1alpha1.MainContainer)
+		// An auxiliary container mirrors the mounts of all the steps. At the same path, the later step's wins.
+		if pod != nil {
+			for j, earlier := range pod.Spec.InitContainers {
+				addMountsAtFreePaths(&stepPod.Spec.InitContainers[j], earlier.VolumeMounts)
+			}
 		}
-		keepMounts(pod.Spec.InitContainers, companions)
-		companions = pod.Spec.InitContainers
-		step := pod.Spec.Containers[0]
-		step.Name = written.Name
-		step.Env = slices.Insert(step.Env, 0, corev1.EnvVar{Name: podenv.Workspace, Value: workspaceDir})
-		step.VolumeMounts = append(step.VolumeMounts, mount)
-		steps, order = append(steps, step), append(order, step.Name)
+		pod = stepPod
+		steps = append(steps, pod.Spec.Containers[0])
+		stepNames = append(stepNames, pod.Spec.Containers[0].Name)
 		maps.Copy(annotations, pod.Annotations)
 		for _, volume := range pod.Spec.Volumes {
-			if !slices.ContainsFunc(volumes, func(other corev1.Volume) bool { return other.Name == volume.Name }) {
+			if !slices.ContainsFunc(volumes, volumeNamed(volume.Name)) {
 				volumes = append(volumes, volume)
 			}
 		}
 	}
-	last := len(steps) - 1
-	for _, step := range steps[:last] {
-		// A patch may have given these, which an init container cannot have.
+	for _, step := range steps[:len(steps)-1] {
+		// A patch may have set these fields, which an init container cannot have.
 		step.Lifecycle, step.LivenessProbe, step.ReadinessProbe, step.StartupProbe = nil, nil, nil, nil
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, step)
 	}
-	annotations[v1alpha1.AnnotationSteps] = strings.Join(order, ",")
-	pod.Annotations, pod.Spec.Volumes, pod.Spec.Containers[0] = annotations, volumes, steps[last]
+	annotations[v1alpha1.AnnotationSteps] = strings.Join(stepNames, ",")
+	pod.Annotations = annotations
+	pod.Spec.Volumes = volumes
 	return pod, nil
 }
 
-// keepMounts gives containers the mounts that they mirrored from the steps before. At one path, the later step's wins.
-func keepMounts(containers, before []corev1.Container) {
-	for i := range before {
-		own := &containers[i].VolumeMounts
-		for _, mount := range before[i].VolumeMounts {
-			if !slices.ContainsFunc(*own, func(other corev1.VolumeMount) bool { return other.MountPath == mount.MountPath }) {
-				*own = append(*own, mount)
-			}
-		}
+// buildPodOfStep returns a pod whose first container is one of the steps, with its own name and the workspace.
+func buildPodOfStep(launch attempt.Launch, index int) (*corev1.Pod, error) {
+	step := &launch.Work.Steps[index]
+	stepPath := field.NewPath("steps").Index(index)
+	pod, err := buildContainerPod(launch, step, stepPath, "-"+strconv.Itoa(index))
+	if err != nil {
+		return nil, err
 	}
+	otherContainers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers[1:])
+	if slices.ContainsFunc(otherContainers, containerNamed(step.Name)) {
+		return nil, fmt.Errorf(
+			"%s: the pod block has a container named %s too: rename one, or patch %s, which stands for every step",
+			stepPath.Child("name"), step.Name, v1alpha1.MainContainer)
+	}
+	container := &pod.Spec.Containers[0]
+	container.Name = step.Name
+	container.Env = slices.Insert(container.Env, 0, corev1.EnvVar{Name: podenv.Workspace, Value: workspaceDir})
+	workspaceMount := corev1.VolumeMount{Name: workspaceVolume, MountPath: workspaceDir}
+	container.VolumeMounts = append(container.VolumeMounts, workspaceMount)
+	return pod, nil
 }
 
-func named(name string) func(corev1.Container) bool {
-	return func(container corev1.Container) bool { return container.Name == name }
-}
-
-// StepNames names the containers that do a stage's work, in order. For a `container`, that is the main one.
+// StepNames returns the names of the containers that do a stage's work, in the order in which they run.
+// A `container` workload has one step, which is the main container.
 func StepNames(pod *corev1.Pod) []string {
 	if list := pod.Annotations[v1alpha1.AnnotationSteps]; list != "" {
 		return strings.Split(list, ",")
@@ -87,11 +96,13 @@ func StepNames(pod *corev1.Pod) []string {
 	return []string{v1alpha1.MainContainer}
 }
 
-// stepContainers returns those containers of a pod that has been drafted.
-func stepContainers(pod *corev1.Pod) (steps []*corev1.Container) {
-	order := StepNames(pod)
-	for _, name := range order[:len(order)-1] {
-		steps = append(steps, &pod.Spec.InitContainers[slices.IndexFunc(pod.Spec.InitContainers, named(name))])
+// stepContainers returns pointers to the containers that StepNames names, in a pod that is being built.
+func stepContainers(pod *corev1.Pod) []*corev1.Container {
+	var steps []*corev1.Container
+	stepNames := StepNames(pod)
+	for _, name := range stepNames[:len(stepNames)-1] {
+		i := slices.IndexFunc(pod.Spec.InitContainers, containerNamed(name))
+		steps = append(steps, &pod.Spec.InitContainers[i])
 	}
 	return append(steps, &pod.Spec.Containers[0])
 }

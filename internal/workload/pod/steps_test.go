@@ -45,7 +45,7 @@ func TestStepsFollowTheRunnerAndEachGetsTheDefaults(t *testing.T) {
 	}
 }
 
-func TestJudgeSteps(t *testing.T) {
+func TestObserveSteps(t *testing.T) {
 	ended := func(fields, output, note string) string {
 		message, _ := json.Marshal(string((&runner.Result{Texts: map[string]string{"o": output}, CommandMessage: note}).Encode()))
 		return fmt.Sprintf("terminated: {finishedAt: @10, message: %s, %s}", message, fields)
@@ -74,10 +74,10 @@ func TestJudgeSteps(t *testing.T) {
 			fmt.Sprintf("initContainerStatuses: [{name: a, state: {%s}}], containerStatuses: [{name: b, state: {%s}}], %s", c.a, c.b, c.status))
 		launch := newLaunch(t, twoSteps)
 		launch.Now = launch.Now.Add(c.later)
-		seen := ObservePod(pod, launch)
-		expect(t, fmt.Sprint(c), seen, c.want)
-		output, _ := json.Marshal(seen.Outputs["o"])
-		if strings.TrimPrefix(string(output), "null") != c.output || HasStopped(pod) != (seen.Progress == attempt.Ended) {
+		observation := ObservePod(pod, launch)
+		expectObservation(t, fmt.Sprint(c), observation, c.want)
+		output, _ := json.Marshal(observation.Outputs["o"])
+		if strings.TrimPrefix(string(output), "null") != c.output || HasStopped(pod) != (observation.Progress == attempt.Ended) {
 			t.Errorf("%v: the output is %s, and stopped is %t", c, output, HasStopped(pod))
 		}
 	}
@@ -102,8 +102,8 @@ func TestAnEntrypointCompletesTheCommand(t *testing.T) {
 		if !LacksCommand(main) {
 			t.Fatalf("the command is %q", main.Command)
 		}
-		if seen := useEntrypoint(main, c.answer); seen != nil {
-			expect(t, c.want, *seen, c.want)
+		if observation := useEntrypoint(main, c.answer); observation != nil {
+			expectObservation(t, c.want, *observation, c.want)
 		} else if got := commandLine(main); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
 		}

@@ -6,103 +6,117 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// keptAnnotations are those that are read from cached pods.
-var keptAnnotations = []string{
+// cachedAnnotations lists the annotations that are read from cached pods.
+var cachedAnnotations = []string{
 	v1alpha1.AnnotationHeld,
 	v1alpha1.AnnotationSteps,
 	v1alpha1.AnnotationLogs,
 	v1alpha1.AnnotationOwner,
-	gateClosedAnnotation,
+	startBlockedAnnotation,
 }
 
-// Strip drops what Windlass does not read of a pod, before it is cached.
+// Strip removes the fields of a pod that Windlass does not read, so that the pod takes less memory in a cache.
+// Code that starts to read another field of a cached pod must keep that field here.
 func Strip(pod *corev1.Pod) {
-	var kept map[string]string
-	for _, key := range keptAnnotations {
-		if value := pod.Annotations[key]; value != "" {
-			kept = labels.Merge(kept, labels.Set{key: value})
+	allAnnotations := pod.Annotations
+	pod.Annotations = nil
+	for _, key := range cachedAnnotations {
+		if value := allAnnotations[key]; value != "" {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
 		}
 	}
-	pod.ManagedFields, pod.Annotations = nil, kept
-	containers := make([]corev1.Container, len(pod.Spec.Containers))
-	for i, container := range pod.Spec.Containers {
-		containers[i] = stripContainer(container)
-		containers[i].Image = container.Image
-	}
-	var inits []corev1.Container
-	for _, container := range pod.Spec.InitContainers {
-		inits = append(inits, stripContainer(container))
-	}
-	volumes := outsideVolumes(pod.Spec.Volumes)
-	if i := slices.IndexFunc(pod.Spec.Volumes, hasSizeLimit); i >= 0 {
-		volumes = append(volumes, pod.Spec.Volumes[i])
-	}
-	pod.Spec = corev1.PodSpec{
-		InitContainers:                inits,
-		Volumes:                       volumes,
-		Containers:                    containers,
-		NodeName:                      pod.Spec.NodeName,
-		ActiveDeadlineSeconds:         pod.Spec.ActiveDeadlineSeconds,
-		TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
-	}
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for i, status := range statuses {
-			statuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState, Started: status.Started}
-		}
-	}
+	pod.ManagedFields = nil
+	pod.Spec = stripSpec(&pod.Spec)
+	stripStatuses(pod.Status.InitContainerStatuses)
+	stripStatuses(pod.Status.ContainerStatuses)
 }
 
-// stripContainer keeps what shows in which ways the kubelet may stop a container.
+func stripSpec(spec *corev1.PodSpec) corev1.PodSpec {
+	stripped := corev1.PodSpec{
+		Containers:                    make([]corev1.Container, len(spec.Containers)),
+		Volumes:                       externalVolumes(spec.Volumes),
+		NodeName:                      spec.NodeName,
+		ActiveDeadlineSeconds:         spec.ActiveDeadlineSeconds,
+		TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
+	}
+	for i, container := range spec.Containers {
+		stripped.Containers[i] = stripContainer(container)
+		stripped.Containers[i].Image = container.Image
+	}
+	for _, container := range spec.InitContainers {
+		stripped.InitContainers = append(stripped.InitContainers, stripContainer(container))
+	}
+	// One volume with a size limit is enough for hasStorageLimit.
+	if i := slices.IndexFunc(spec.Volumes, hasSizeLimit); i >= 0 {
+		stripped.Volumes = append(stripped.Volumes, spec.Volumes[i])
+	}
+	return stripped
+}
+
+// stripContainer keeps the fields that show in which ways the kubelet may stop a container, which findExitCause reads.
 func stripContainer(container corev1.Container) corev1.Container {
-	kept := corev1.Container{
+	stripped := corev1.Container{
 		Name:           container.Name,
 		RestartPolicy:  container.RestartPolicy,
-		Lifecycle:      presence(container.Lifecycle),
-		LivenessProbe:  presence(container.LivenessProbe),
-		ReadinessProbe: presence(container.ReadinessProbe),
-		StartupProbe:   presence(container.StartupProbe),
+		Lifecycle:      emptyIfSet(container.Lifecycle),
+		LivenessProbe:  emptyIfSet(container.LivenessProbe),
+		ReadinessProbe: emptyIfSet(container.ReadinessProbe),
+		StartupProbe:   emptyIfSet(container.StartupProbe),
 	}
 	if limit, found := container.Resources.Limits[corev1.ResourceEphemeralStorage]; found {
-		kept.Resources.Limits = corev1.ResourceList{corev1.ResourceEphemeralStorage: limit}
+		stripped.Resources.Limits = corev1.ResourceList{corev1.ResourceEphemeralStorage: limit}
 	}
-	return kept
+	return stripped
 }
 
-// presence keeps of a field only whether it is set.
-func presence[T any](field *T) *T {
-	if field == nil {
+func stripStatuses(statuses []corev1.ContainerStatus) {
+	for i, status := range statuses {
+		statuses[i] = corev1.ContainerStatus{
+			Name:                 status.Name,
+			State:                status.State,
+			LastTerminationState: status.LastTerminationState,
+			Started:              status.Started,
+		}
+	}
+}
+
+// emptyIfSet replaces the value of an optional field with an empty one, which keeps only whether the field is set.
+func emptyIfSet[T any](value *T) *T {
+	if value == nil {
 		return nil
 	}
 	return new(T)
 }
 
-// Compactor strips pods for a cache, where nothing changes them, and lets each share with the one before
-// what they have in common. For the pods of a loop that is much of their memory.
-type Compactor struct{ last atomic.Pointer[corev1.Pod] }
+// Compactor prepares pods for a cache. It strips each pod, and makes it share the maps and slices that are equal to
+// those of the previous pod. The pods of a loop are nearly the same, so that saves much of their memory.
+// The pods must never be changed afterwards.
+type Compactor struct{ previous atomic.Pointer[corev1.Pod] }
 
-// Compact takes over a pod.
+// Compact strips a pod in place, and shares its fields.
 func (c *Compactor) Compact(pod *corev1.Pod) {
 	Strip(pod)
-	// A relist brings a pod here twice, and even an idle delete counts as a write to a map that is shared by then.
+	// The item's label is the only one that differs within a loop. The check comes first because a relist brings a pod
+	// here twice, and by then its map is shared. Even deleting an absent key counts as a write in a data race.
 	if pod.Labels[v1alpha1.LabelItem] != "" {
 		delete(pod.Labels, v1alpha1.LabelItem)
 	}
-	if last := c.last.Load(); last != nil {
-		share(&pod.Labels, last.Labels)
-		share(&pod.Finalizers, last.Finalizers)
-		share(&pod.OwnerReferences, last.OwnerReferences)
-		share(&pod.Spec.Containers, last.Spec.Containers)
-		share(&pod.Spec.InitContainers, last.Spec.InitContainers)
+	if previous := c.previous.Load(); previous != nil {
+		shareIfEqual(&pod.Labels, previous.Labels)
+		shareIfEqual(&pod.Finalizers, previous.Finalizers)
+		shareIfEqual(&pod.OwnerReferences, previous.OwnerReferences)
+		shareIfEqual(&pod.Spec.Containers, previous.Spec.Containers)
+		shareIfEqual(&pod.Spec.InitContainers, previous.Spec.InitContainers)
 	}
-	c.last.Store(pod)
+	c.previous.Store(pod)
 }
 
-func share[T any](own *T, other T) {
+func shareIfEqual[T any](own *T, other T) {
 	if reflect.DeepEqual(*own, other) {
 		*own = other
 	}

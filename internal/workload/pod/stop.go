@@ -1,0 +1,67 @@
+package pod
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// expiredDeadlineSeconds is the smallest activeDeadlineSeconds that the API server accepts.
+const expiredDeadlineSeconds = 1
+
+// Stop stops the running containers of a pod, and keeps the others from starting. It does not change the pod that it
+// is given, which may be the cache's.
+func Stop(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
+	var blockErr error
+	if mayStillStart(pod) {
+		blockErr = BlockStart(ctx, writer, pod)
+	}
+	return errors.Join(blockErr, terminate(ctx, writer, pod))
+}
+
+// terminate ends a pod. If a kubelet has accepted the pod, it gets a deadline in the past, which stops its containers
+// and keeps its logs. Any other pod has no logs, and is deleted.
+func terminate(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
+	if !hasUnfinishedContainer(pod) || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	var err error
+	if pod.Status.StartTime == nil {
+		err = writer.Delete(ctx, pod, client.Preconditions{UID: &pod.UID})
+	} else if ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) != expiredDeadlineSeconds {
+		expired := pod.DeepCopy()
+		expired.Spec.ActiveDeadlineSeconds = new(int64(expiredDeadlineSeconds))
+		err = writer.Patch(ctx, expired, client.MergeFrom(pod))
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("stopping pod %s: %w", pod.Name, err)
+	}
+	return nil
+}
+
+// hasUnfinishedContainer reports whether a container of the pod is running, or may still start.
+func hasUnfinishedContainer(pod *corev1.Pod) bool {
+	terminatedCount := 0
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.State.Terminated != nil {
+			terminatedCount++
+		}
+	}
+	return !IsTerminal(pod) && terminatedCount < len(pod.Spec.Containers)
+}
+
+// HasStopped reports whether a pod's work is over: its steps have ended or will never run, and its sender is not
+// running. Sidecars may still be up.
+func HasStopped(pod *corev1.Pod) bool {
+	isSending := StepState(pod, senderContainer).Running != nil
+	return IsTerminal(pod) || findStepProgress(pod).current.State.Terminated != nil && !isSending
+}
+
+// IsTerminal reports whether a pod's phase is Succeeded or Failed.
+func IsTerminal(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
