@@ -139,12 +139,14 @@ func (s *settings) bindAgentFlags(flags *flag.FlagSet) {
 func (s *settings) bindLoggingFlags(flags *flag.FlagSet) {
 	s.logging.BindFlags(flags)
 	flags.Func("v",
-		"The log `level`. At 2, the manager logs each decision, with the name of the run under the key \"run\".",
+		"The log `level` of the manager and its agents. At 2, they log each decision, "+
+			"with the name of the run under the key \"run\".",
 		func(text string) error {
 			level, err := strconv.ParseInt(text, 10, 8)
 			if err != nil || level < 0 {
 				return errors.New("give a number from 0 to 127, such as 2")
 			}
+			s.agent.Verbosity = int(level)
 			if level == 0 {
 				text = "info"
 			}

@@ -45,6 +45,8 @@ type AgentSettings struct {
 	IdleTimeout time.Duration
 	// Instance is the manager's instance. Its agents serve only the TaskSets of that instance.
 	Instance string
+	// Verbosity is the agents' log level.
+	Verbosity int
 }
 
 // defaultResources includes limits, because a ResourceQuota on limits rejects a pod that sets none.
@@ -100,6 +102,7 @@ func buildAgentPod(namespace string, settings AgentSettings, servedPlugin *plugi
 	scope.AddInstanceLabel(agentPod.Labels, settings.Instance)
 
 	options := agent.Options{
+		Verbosity:  settings.Verbosity,
 		Namespace:  namespace,
 		Instance:   settings.Instance,
 		PlanDir:    pod.PlanDir,
