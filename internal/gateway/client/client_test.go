@@ -27,21 +27,21 @@ import (
 )
 
 var (
-	place   = protocol.Scope{Repository: "default", Namespace: "team", Owner: "runs/build/1"}
+	scope   = protocol.Scope{Repository: "default", Namespace: "team", Owner: "runs/build/1"}
 	content = bytes.Repeat([]byte("0123456789abcdef"), 1<<16)
 	sum     = sha256.Sum256(content)
 	blob    = protocol.Blob{Repository: "default", Key: "team/key", Size: int64(len(content)), SHA256: hex.EncodeToString(sum[:])}
 )
 
-// script is a server that answers each request with the next of its handlers, and then with the last.
-type script struct {
+// fakeGateway is a server that answers each request with the next of its handlers, and then with the last.
+type fakeGateway struct {
 	*httptest.Server
 	requests atomic.Int64
 }
 
-func serve(t *testing.T, handlers ...http.HandlerFunc) *script {
+func serve(t *testing.T, handlers ...http.HandlerFunc) *fakeGateway {
 	t.Helper()
-	s := &script{}
+	s := &fakeGateway{}
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handlers[min(int(s.requests.Add(1)), len(handlers))-1](w, r)
 	}))
@@ -51,32 +51,32 @@ func serve(t *testing.T, handlers ...http.HandlerFunc) *script {
 	return s
 }
 
-func (s *script) authority() []byte {
+func (s *fakeGateway) caBundle() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})
 }
 
-func (s *script) client(patience time.Duration) *gatewayclient.Client {
-	client := gatewayclient.New(s.URL, s.authority(), func() (string, error) { return "token", nil })
-	client.RetryTimeout = patience
+func (s *fakeGateway) client(retryTimeout time.Duration) *gatewayclient.Client {
+	client := gatewayclient.New(s.URL, s.caBundle(), func() (string, error) { return "token", nil })
+	client.RetryTimeout = retryTimeout
 	return client
 }
 
-func refusing(code int, message string) http.HandlerFunc {
+func respondWithError(code int, message string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, message, code) }
 }
 
-func storing(w http.ResponseWriter, r *http.Request) {
+func acceptUpload(w http.ResponseWriter, r *http.Request) {
 	size, _ := io.Copy(io.Discard, r.Body)
 	fmt.Fprintf(w, `{"key": "team/key", "size": %d}`, size)
 }
 
-func sending(data []byte) http.HandlerFunc {
+func serveContent(data []byte) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
 	}
 }
 
-func breakingAfter(size int) http.HandlerFunc {
+func disconnectAfter(size int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(len(content)))
 		_, _ = w.Write(content[:size])
@@ -88,7 +88,7 @@ func breakingAfter(size int) http.HandlerFunc {
 func TestUploadIsWrittenAnewAfterEachOutage(t *testing.T) {
 	g := NewWithT(t)
 	server := serve(t,
-		refusing(http.StatusServiceUnavailable, "not now"),
+		respondWithError(http.StatusServiceUnavailable, "not now"),
 		func(_ http.ResponseWriter, r *http.Request) {
 			_, _ = io.CopyN(io.Discard, r.Body, 1000)
 			panic(http.ErrAbortHandler)
@@ -97,27 +97,27 @@ func TestUploadIsWrittenAnewAfterEachOutage(t *testing.T) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			fmt.Fprint(w, `{"key": "team/short", "size": 7}`)
 		},
-		storing)
+		acceptUpload)
 	client, notices := server.client(time.Minute), []string{}
 	client.OnRetry = func(err error) { notices = append(notices, err.Error()) }
-	g.Expect(client.PutBytes(t.Context(), place, content)).To(Equal(blob))
+	g.Expect(client.PutBytes(t.Context(), scope, content)).To(Equal(blob))
 	g.Expect(notices).To(ConsistOf("the gateway is not available: not now"))
 }
 
-func TestOnlyWhatMayClearIsAnOutage(t *testing.T) {
-	for code, clears := range map[int]bool{400: false, 401: false, 403: false, 404: false, 424: false, 507: false, 429: true, 500: true, 503: true} {
-		g, server := NewWithT(t), serve(t, refusing(code, "the reason"), storing)
-		_, err := server.client(0).PutBytes(t.Context(), place, content)
+func TestOnlyTemporaryStatusesCountAsUnavailable(t *testing.T) {
+	for code, isTemporary := range map[int]bool{400: false, 401: false, 403: false, 404: false, 424: false, 507: false, 429: true, 500: true, 503: true} {
+		g, server := NewWithT(t), serve(t, respondWithError(code, "the reason"), acceptUpload)
+		_, err := server.client(0).PutBytes(t.Context(), scope, content)
 		g.Expect(err).To(MatchError(HaveSuffix("the reason")))
-		g.Expect(gatewayclient.IsUnavailable(err)).To(Equal(clears), "%d", code)
+		g.Expect(gatewayclient.IsUnavailable(err)).To(Equal(isTemporary), "%d", code)
 		g.Expect(gatewayclient.IsNotFound(err)).To(Equal(code == http.StatusNotFound))
 		g.Expect(server.requests.Load()).To(BeEquivalentTo(1))
 	}
 }
 
-func TestRefusalWinsOverWhatTheWriterMakesOfIt(t *testing.T) {
-	client := serve(t, refusing(http.StatusForbidden, "not yours")).client(time.Minute)
-	_, err := client.Put(t.Context(), place, false, func(w io.Writer) error {
+func TestResponseErrorTakesPrecedenceOverTheWritersError(t *testing.T) {
+	client := serve(t, respondWithError(http.StatusForbidden, "not yours")).client(time.Minute)
+	_, err := client.Put(t.Context(), scope, false, func(w io.Writer) error {
 		_, err := w.Write(content)
 		return errors.New("packing: " + err.Error())
 	})
@@ -130,7 +130,7 @@ func TestWritersOwnErrorCutsTheRequestAndIsNotTriedAgain(t *testing.T) {
 		_, err := io.Copy(io.Discard, r.Body)
 		ends <- err
 	})
-	_, err := server.client(time.Minute).Put(t.Context(), place, false, func(w io.Writer) error {
+	_, err := server.client(time.Minute).Put(t.Context(), scope, false, func(w io.Writer) error {
 		_, _ = w.Write(content)
 		return unreadable
 	})
@@ -139,8 +139,8 @@ func TestWritersOwnErrorCutsTheRequestAndIsNotTriedAgain(t *testing.T) {
 	g.Expect(server.requests.Load()).To(BeEquivalentTo(1))
 }
 
-func TestPatienceAndTheContextEndTheTries(t *testing.T) {
-	g, server := NewWithT(t), serve(t, refusing(http.StatusServiceUnavailable, "not now"))
+func TestRetryTimeoutAndTheContextEndTheRetries(t *testing.T) {
+	g, server := NewWithT(t), serve(t, respondWithError(http.StatusServiceUnavailable, "not now"))
 	_, err := server.client(250*time.Millisecond).GetBytes(t.Context(), blob)
 	g.Expect(err).To(Satisfy(gatewayclient.IsUnavailable))
 
@@ -154,9 +154,9 @@ func TestPatienceAndTheContextEndTheTries(t *testing.T) {
 
 func TestDownloadResumesWhereItBroke(t *testing.T) {
 	g, ranges := NewWithT(t), make(chan string, 1)
-	server := serve(t, breakingAfter(1000), refusing(http.StatusServiceUnavailable, "not now"), func(w http.ResponseWriter, r *http.Request) {
+	server := serve(t, disconnectAfter(1000), respondWithError(http.StatusServiceUnavailable, "not now"), func(w http.ResponseWriter, r *http.Request) {
 		ranges <- r.Header.Get("Range")
-		sending(content)(w, r)
+		serveContent(content)(w, r)
 	})
 	g.Expect(server.client(time.Minute).GetBytes(t.Context(), blob)).To(Equal(content))
 	g.Expect(<-ranges).To(Equal("bytes=1000-"))
@@ -166,29 +166,29 @@ func TestDamageIsFoundEvenInWhatIsLeftUnread(t *testing.T) {
 	flipped := bytes.Clone(content)
 	flipped[len(flipped)-1]++
 	for want, handlers := range map[string][]http.HandlerFunc{
-		"its checksum is wrong":          {sending(flipped)},
-		"it has 1000 bytes, and not":     {sending(content[:1000])},
-		"it has 1048577 bytes, and not":  {sending(append(bytes.Clone(content), 0))},
-		"damaged: it has 2000 bytes, an": {breakingAfter(1000), sending(content[:2000])},
+		"its checksum is wrong":          {serveContent(flipped)},
+		"it has 1000 bytes, and not":     {serveContent(content[:1000])},
+		"it has 1048577 bytes, and not":  {serveContent(append(bytes.Clone(content), 0))},
+		"damaged: it has 2000 bytes, an": {disconnectAfter(1000), serveContent(content[:2000])},
 	} {
 		err := serve(t, handlers...).client(time.Minute).Get(t.Context(), blob, func(io.Reader) error { return nil })
 		NewWithT(t).Expect(err).To(And(MatchError(ContainSubstring(want)), Not(Satisfy(gatewayclient.IsUnavailable))))
 	}
 }
 
-func TestDownloadsFailureWinsOverWhatTheReaderMakesOfIt(t *testing.T) {
+func TestDownloadErrorTakesPrecedenceOverTheReadersError(t *testing.T) {
 	g, unpacking := NewWithT(t), errors.New("not an archive")
 	read := func(r io.Reader) error {
 		_, _ = r.Read(make([]byte, 1))
 		return unpacking
 	}
-	g.Expect(serve(t, refusing(http.StatusNotFound, "gone")).client(0).Get(t.Context(), blob, read)).To(Satisfy(gatewayclient.IsNotFound))
-	g.Expect(serve(t, sending(content)).client(0).Get(t.Context(), blob, read)).To(BeIdenticalTo(unpacking))
+	g.Expect(serve(t, respondWithError(http.StatusNotFound, "gone")).client(0).Get(t.Context(), blob, read)).To(Satisfy(gatewayclient.IsNotFound))
+	g.Expect(serve(t, serveContent(content)).client(0).Get(t.Context(), blob, read)).To(BeIdenticalTo(unpacking))
 }
 
 func TestServerOfAnotherAuthorityNeverSeesTheToken(t *testing.T) {
-	g, server := NewWithT(t), serve(t, storing)
-	_, err := gatewayclient.New(server.URL, nil, func() (string, error) { return "token", nil }).PutBytes(t.Context(), place, content)
+	g, server := NewWithT(t), serve(t, acceptUpload)
+	_, err := gatewayclient.New(server.URL, nil, func() (string, error) { return "token", nil }).PutBytes(t.Context(), scope, content)
 	g.Expect(err).To(MatchError(ContainSubstring("unknown authority")))
 	g.Expect(server.requests.Load()).To(BeZero())
 }
@@ -197,29 +197,29 @@ func TestPodReadsItsTokenForEachRequest(t *testing.T) {
 	g, dir, seen := NewWithT(t), t.TempDir(), make(chan string, 1)
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		seen <- r.Header.Get("Authorization") + " " + r.URL.String()
-		storing(w, r)
+		acceptUpload(w, r)
 	})
 	_, err := gatewayclient.NewForPod(dir)
 	g.Expect(err).To(MatchError(os.ErrNotExist))
 	g.Expect(os.WriteFile(filepath.Join(dir, gatewayclient.AddressFile), []byte(server.URL), 0o600)).To(Succeed())
-	g.Expect(os.WriteFile(filepath.Join(dir, gatewayclient.CAFile), server.authority(), 0o600)).To(Succeed())
+	g.Expect(os.WriteFile(filepath.Join(dir, gatewayclient.CAFile), server.caBundle(), 0o600)).To(Succeed())
 	client, err := gatewayclient.NewForPod(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, token := range []string{"first", "rotated"} {
 		g.Expect(os.WriteFile(filepath.Join(dir, gatewayclient.TokenFile), []byte(token), 0o600)).To(Succeed())
-		g.Expect(client.Put(t.Context(), place, true, func(io.Writer) error { return nil })).To(HaveField("Size", BeZero()))
+		g.Expect(client.Put(t.Context(), scope, true, func(io.Writer) error { return nil })).To(HaveField("Size", BeZero()))
 		g.Expect(<-seen).To(Equal("Bearer " + token + " /v1/blobs/default/team/runs/build/1?retain=true"))
 	}
 }
 
-func TestRecallTellsAMissFromAnEntryWithNoOutputs(t *testing.T) {
+func TestCacheLookupTellsAMissFromAnEntryWithNoOutputs(t *testing.T) {
 	g := NewWithT(t)
 	client := serve(t,
 		func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) },
 		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"maxAge": 1}`) },
 		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"outputs": {"id": 9007199254740993}}`) },
 	).client(0)
-	g.Expect(client.LookupCacheEntry(t.Context(), place, "hash", time.Hour)).To(BeNil())
-	g.Expect(client.LookupCacheEntry(t.Context(), place, "hash", time.Hour)).To(Equal(&protocol.CacheEntry{MaxAge: 1}))
-	g.Expect(client.LookupCacheEntry(t.Context(), place, "hash", time.Hour)).To(HaveField("Outputs", HaveKeyWithValue("id", json.RawMessage("9007199254740993"))))
+	g.Expect(client.LookupCacheEntry(t.Context(), scope, "hash", time.Hour)).To(BeNil())
+	g.Expect(client.LookupCacheEntry(t.Context(), scope, "hash", time.Hour)).To(Equal(&protocol.CacheEntry{MaxAge: 1}))
+	g.Expect(client.LookupCacheEntry(t.Context(), scope, "hash", time.Hour)).To(HaveField("Outputs", HaveKeyWithValue("id", json.RawMessage("9007199254740993"))))
 }

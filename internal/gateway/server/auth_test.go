@@ -24,85 +24,85 @@ import (
 )
 
 func TestTokenStaysWithinItsNamespace(t *testing.T) {
-	s, other := newScene(t), newScene(t)
-	mine, theirs := s.run("build"), other.run("build")
-	pod, secret := s.as(s.running()), s.manager.put(theirs, "secret")
+	f, other := newFixture(t), newFixture(t)
+	mine, theirs := f.createRun("build"), other.createRun("build")
+	pod, secret := f.asPod(f.startSleepingPod()), f.manager.put(theirs, "secret")
 
-	s.Expect(pod.get(s.manager.put(mine, "shared"))).To(Equal("shared"))
-	s.Expect(pod.tryGet(secret)).To(refused(http.StatusForbidden, "only for its own service accounts"))
-	s.Expect(pod.curl(http.MethodGet, s.path(other.namespace+"/"))).To(HaveField("Code", http.StatusForbidden))
-	s.Expect(pod.tryPut(theirs)).To(refused(http.StatusForbidden, "only for its own service accounts"))
-	s.Expect(other.keys(other.namespace + "/")).To(ConsistOf(secret.Key))
+	f.Expect(pod.get(f.manager.put(mine, "shared"))).To(Equal("shared"))
+	f.Expect(pod.tryGet(secret)).To(beRejectedWith(http.StatusForbidden, "only for its own service accounts"))
+	f.Expect(pod.curl(http.MethodGet, f.path(other.namespace+"/"))).To(HaveField("Code", http.StatusForbidden))
+	f.Expect(pod.tryPut(theirs)).To(beRejectedWith(http.StatusForbidden, "only for its own service accounts"))
+	f.Expect(other.listKeys(other.namespace + "/")).To(ConsistOf(secret.Key))
 }
 
 func TestPodWritesOnlyNewKeysUnderItsOwnUID(t *testing.T) {
-	s := newScene(t)
-	run, first, second := s.run("build"), s.running(), s.running()
-	kept := s.as(first).put(run, "first")
-	s.Expect(kept.Key).To(MatchRegexp("^" + run.folder() + string(first.UID) + "/[0-9a-f]{32}$"))
-	s.Expect(s.manager.put(run, "value").Key).To(HavePrefix(run.folder() + "manager/"))
+	f := newFixture(t)
+	run, first, second := f.createRun("build"), f.startSleepingPod(), f.startSleepingPod()
+	kept := f.asPod(first).put(run, "first")
+	f.Expect(kept.Key).To(MatchRegexp("^" + run.folder() + string(first.UID) + "/[0-9a-f]{32}$"))
+	f.Expect(f.manager.put(run, "value").Key).To(HavePrefix(run.folder() + "manager/"))
 
-	intruder := s.as(second)
-	s.Expect(intruder.put(run, "second").Key).To(HavePrefix(run.folder() + string(second.UID) + "/"))
+	intruder := f.asPod(second)
+	f.Expect(intruder.put(run, "second").Key).To(HavePrefix(run.folder() + string(second.UID) + "/"))
 	for _, method := range []string{http.MethodPost, http.MethodPut} {
 		for _, key := range []string{kept.Key, run.folder() + string(first.UID)} {
-			s.Expect(intruder.curl(method, s.path(key))).To(HaveField("Code", http.StatusMethodNotAllowed))
+			f.Expect(intruder.curl(method, f.path(key))).To(HaveField("Code", http.StatusMethodNotAllowed))
 		}
 	}
-	s.Expect(intruder.get(kept)).To(Equal("first"))
+	f.Expect(intruder.get(kept)).To(Equal("first"))
 }
 
 func TestPodWritesWhileItIsStoppedButNotOnceItHasEnded(t *testing.T) {
-	s, dir := newScene(t), t.TempDir()
-	pod := s.pod(corev1.PodRunning, shell("main", `trap "" TERM; cd `+dir+`; touch trapped; until [ -e gate ]; do sleep 0.02; done`))
-	run, step := s.run("build"), s.as(pod)
-	s.patch(pod, `{"metadata": {"finalizers": ["example.com/test"]}}`)
-	s.Eventually(filepath.Join).WithArguments(dir, "trapped").Should(BeAnExistingFile())
-	s.delete(pod)
+	f, dir := newFixture(t), t.TempDir()
+	pod := f.startPod(corev1.PodRunning, shell("main", `trap "" TERM; cd `+dir+`; touch trapped; until [ -e gate ]; do sleep 0.02; done`))
+	run, step := f.createRun("build"), f.asPod(pod)
+	f.patch(pod, `{"metadata": {"finalizers": ["example.com/test"]}}`)
+	f.Eventually(filepath.Join).WithArguments(dir, "trapped").Should(BeAnExistingFile())
+	f.delete(pod)
 	blob := step.put(run, "last words")
 
-	s.Expect(os.WriteFile(filepath.Join(dir, "gate"), nil, 0o600)).To(Succeed())
-	s.until(pod, corev1.PodSucceeded)
-	s.Expect(step.tryPut(run)).To(refused(http.StatusForbidden, "has ended, so its token may no longer write"))
-	s.Expect(s.keys(run.folder())).To(ConsistOf(blob.Key))
+	f.Expect(os.WriteFile(filepath.Join(dir, "gate"), nil, 0o600)).To(Succeed())
+	f.waitForPhase(pod, corev1.PodSucceeded)
+	f.Expect(step.tryPut(run)).To(beRejectedWith(http.StatusForbidden, "has ended, so its token may no longer write"))
+	f.Expect(f.listKeys(run.folder())).To(ConsistOf(blob.Key))
 }
 
 func TestTokenOfADeletedPodDoesNotWriteForItsNamesake(t *testing.T) {
-	s := newScene(t)
-	run, pod := s.run("build"), s.running()
-	step := s.as(pod)
+	f := newFixture(t)
+	run, pod := f.createRun("build"), f.startSleepingPod()
+	step := f.asPod(pod)
 	step.put(run, "so that its review is remembered")
-	s.delete(pod, client.GracePeriodSeconds(0))
+	f.delete(pod, client.GracePeriodSeconds(0))
 	denied := HaveField("Code", BeElementOf(http.StatusUnauthorized, http.StatusForbidden))
-	s.Expect(step.tryPut(run)).To(denied)
-	s.create(&corev1.Pod{ObjectMeta: s.meta(pod.Name), Spec: pod.Spec})
-	s.Expect(step.tryPut(run)).To(denied)
+	f.Expect(step.tryPut(run)).To(denied)
+	f.create(&corev1.Pod{ObjectMeta: f.meta(pod.Name), Spec: pod.Spec})
+	f.Expect(step.tryPut(run)).To(denied)
 }
 
 func TestTokenWithoutAPodOnlyReads(t *testing.T) {
-	s := newScene(t)
-	run, person := s.run("build"), s.as(nil)
-	s.Expect(person.get(s.manager.put(run, "content"))).To(Equal("content"))
-	s.Expect(person.tryPut(run)).To(refused(http.StatusForbidden, "bound to none"))
+	f := newFixture(t)
+	run, person := f.createRun("build"), f.asPod(nil)
+	f.Expect(person.get(f.manager.put(run, "content"))).To(Equal("content"))
+	f.Expect(person.tryPut(run)).To(beRejectedWith(http.StatusForbidden, "bound to none"))
 }
 
 func TestOnlyTheManagerUsesTheCacheAndKeepsLogs(t *testing.T) {
-	s := newScene(t)
-	run, pod := s.run("build"), s.running()
-	step, denied := s.as(pod), refused(http.StatusForbidden, "only the manager")
-	s.Expect(step.PutCacheEntry(s.ctx, run.Scope, "hash", protocol.CacheEntry{MaxAge: time.Hour})).To(denied)
-	_, err := step.LookupCacheEntry(s.ctx, run.Scope, "hash", time.Hour)
-	s.Expect(err).To(denied)
-	s.Expect(step.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(denied)
+	f := newFixture(t)
+	run, pod := f.createRun("build"), f.startSleepingPod()
+	step, denied := f.asPod(pod), beRejectedWith(http.StatusForbidden, "only the manager")
+	f.Expect(step.PutCacheEntry(f.ctx, run.Scope, "hash", protocol.CacheEntry{MaxAge: time.Hour})).To(denied)
+	_, err := step.LookupCacheEntry(f.ctx, run.Scope, "hash", time.Hour)
+	f.Expect(err).To(denied)
+	f.Expect(step.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(denied)
 }
 
 func TestTokenNeedsTheGatewaysAudience(t *testing.T) {
-	s := newScene(t)
-	run, pod := s.run("build"), s.running()
-	blob := s.manager.put(run, "content")
-	for _, token := range []string{s.token(pod), s.token(pod, "another"), "nonsense", ""} {
-		s.Expect(s.holding(token).tryGet(blob)).To(refused(http.StatusUnauthorized, "audience windlass-gateway"))
-		s.Expect(s.holding(token).tryPut(run)).To(refused(http.StatusUnauthorized, "audience windlass-gateway"))
+	f := newFixture(t)
+	run, pod := f.createRun("build"), f.startSleepingPod()
+	blob := f.manager.put(run, "content")
+	for _, token := range []string{f.token(pod), f.token(pod, "another"), "nonsense", ""} {
+		f.Expect(f.withToken(token).tryGet(blob)).To(beRejectedWith(http.StatusUnauthorized, "audience windlass-gateway"))
+		f.Expect(f.withToken(token).tryPut(run)).To(beRejectedWith(http.StatusUnauthorized, "audience windlass-gateway"))
 	}
 }
 
@@ -110,8 +110,9 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
 
-// answering has the gateway's requests to the API server get a bare status, where status returns one.
-func answering(status func(*http.Request) int) func(*rest.Config, *server.Options) {
+// interceptAPIRequests intercepts the gateway's requests to the API server. If status returns a code for a request, the request
+// gets a response with that code and no body.
+func interceptAPIRequests(status func(*http.Request) int) func(*rest.Config, *server.Options) {
 	return func(config *rest.Config, _ *server.Options) {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			return roundTripper(func(request *http.Request) (*http.Response, error) {
@@ -125,35 +126,35 @@ func answering(status func(*http.Request) int) func(*rest.Config, *server.Option
 }
 
 func TestFailureOfTheAPIServerIsAnOutage(t *testing.T) {
-	s := newScene(t)
-	run, step := s.run("build"), s.as(s.running())
+	f := newFixture(t)
+	run, step := f.createRun("build"), f.asPod(f.startSleepingPod())
 	var failing atomic.Value
 	failing.Store("/tokenreviews")
-	s.restart(answering(func(request *http.Request) int {
+	f.restart(interceptAPIRequests(func(request *http.Request) int {
 		if strings.Contains(request.URL.Path, failing.Load().(string)) {
 			return http.StatusInternalServerError
 		}
 		return 0
 	}))
-	s.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot check the token"))))
+	f.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot check the token"))))
 	failing.Store("/pods/")
-	s.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot say whether pod"))))
+	f.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot say whether pod"))))
 	failing.Store("/subjectaccessreviews")
-	s.Expect(step.curl(http.MethodDelete, s.path(s.namespace+"/retained/"))).To(HaveField("Code", http.StatusServiceUnavailable))
-	s.Expect(step.tryPut(run)).To(Succeed())
+	f.Expect(step.curl(http.MethodDelete, f.path(f.namespace+"/retained/"))).To(HaveField("Code", http.StatusServiceUnavailable))
+	f.Expect(step.tryPut(run)).To(Succeed())
 }
 
 func TestRotatedCertificateIsServedWithoutARestart(t *testing.T) {
-	s := newScene(t)
+	f := newFixture(t)
 	var secret corev1.Secret
-	s.Expect(admin.Get(s.ctx, client.ObjectKey{Namespace: ownNamespace, Name: protocol.CertificateSecret}, &secret)).To(Succeed())
+	f.Expect(adminClient.Get(f.ctx, client.ObjectKey{Namespace: ownNamespace, Name: protocol.CertificateSecret}, &secret)).To(Succeed())
 	serve := func(certificate, key []byte) {
 		secret.Data = map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key}
-		s.Expect(admin.Update(s.ctx, &secret)).To(Succeed())
+		f.Expect(adminClient.Update(f.ctx, &secret)).To(Succeed())
 		dialer := tls.Dialer{Config: &tls.Config{RootCAs: x509.NewCertPool()}}
 		dialer.Config.RootCAs.AppendCertsFromPEM(certificate)
-		s.Eventually(func() error {
-			connection, err := dialer.DialContext(s.ctx, "tcp", strings.TrimPrefix(cluster.GatewayEndpoint().Address, "https://"))
+		f.Eventually(func() error {
+			connection, err := dialer.DialContext(f.ctx, "tcp", strings.TrimPrefix(cluster.GatewayEndpoint().Address, "https://"))
 			if err != nil {
 				return err
 			}
@@ -162,6 +163,6 @@ func TestRotatedCertificateIsServedWithoutARestart(t *testing.T) {
 	}
 	defer serve(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	s.Expect(err).NotTo(HaveOccurred())
+	f.Expect(err).NotTo(HaveOccurred())
 	serve(certificate, key)
 }

@@ -11,36 +11,36 @@ import (
 
 const benchmarkSize = 1 << 30
 
-func (s *scene) putLarge(run owner) protocol.Blob {
-	piece := []byte(noise(128 << 10))
-	blob, err := s.manager.Put(s.ctx, run.Scope, false, func(w io.Writer) (err error) {
+func (f *fixture) putLarge(run owner) protocol.Blob {
+	piece := []byte(randomText(128 << 10))
+	blob, err := f.manager.Put(f.ctx, run.Scope, false, func(w io.Writer) (err error) {
 		for sent := 0; sent < benchmarkSize && err == nil; sent += len(piece) {
 			_, err = w.Write(piece)
 		}
 		return err
 	})
-	s.Expect(err).NotTo(HaveOccurred())
+	f.Expect(err).NotTo(HaveOccurred())
 	return blob
 }
 
 // Each includes the client, with its checksum.
 func BenchmarkUpload(b *testing.B) {
-	s := newScene(b)
+	f := newFixture(b)
 	b.SetBytes(benchmarkSize)
 	for b.Loop() {
-		run := s.run("build")
-		s.putLarge(run)
-		s.delete(run.object)
+		run := f.createRun("build")
+		f.putLarge(run)
+		f.delete(run.object)
 	}
 }
 
 func BenchmarkDownload(b *testing.B) {
-	s := newScene(b)
-	run := s.run("build")
-	blob := s.putLarge(run)
+	f := newFixture(b)
+	run := f.createRun("build")
+	blob := f.putLarge(run)
 	b.SetBytes(benchmarkSize)
 	for b.Loop() {
-		s.Expect(s.manager.Get(s.ctx, blob, func(io.Reader) error { return nil })).To(Succeed())
+		f.Expect(f.manager.Get(f.ctx, blob, func(io.Reader) error { return nil })).To(Succeed())
 	}
-	s.delete(run.object)
+	f.delete(run.object)
 }

@@ -27,49 +27,49 @@ const repositories = `
 - {name: down, s3: {bucket: %[1]s, endpoint: %[3]q, secretRef: {name: s3}}, namespaces: [%[4]s]}
 - {name: s3, s3: {bucket: %[1]s, endpoint: %[2]q, secretRef: {name: s3}, key: /some/prefix/}, namespaces: [test-*]}`
 
-func (s *scene) secret(name string, data map[string]string) *corev1.Secret {
+func (f *fixture) createSecret(name string, data map[string]string) *corev1.Secret {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: name}, StringData: data}
-	s.create(secret)
-	s.t.Cleanup(func() { s.Expect(admin.Delete(context.Background(), secret)).To(Succeed()) })
+	f.create(secret)
+	f.t.Cleanup(func() { f.Expect(adminClient.Delete(context.Background(), secret)).To(Succeed()) })
 	return secret
 }
 
 // The repositories that cannot work are there throughout.
 func TestS3(t *testing.T) {
-	s, bucket := newScene(t), stores.S3(t)
+	f, bucket := newFixture(t), stores.S3(t)
 	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotImplemented) }))
 	t.Cleanup(down.Close)
-	s.secret("s3", bucket.Secret)
-	s.configure(fmt.Sprintf(repositories, bucket.Name, bucket.Endpoint, down.URL, s.namespace), "s3")
-	run := s.run("build")
+	f.createSecret("s3", bucket.Secret)
+	f.configure(fmt.Sprintf(repositories, bucket.Name, bucket.Endpoint, down.URL, f.namespace), "s3")
+	run := f.createRun("build")
 	in := func(repository string) owner {
 		run.Repository = repository
 		return run
 	}
-	s.Eventually(s.manager.tryPut).WithArguments(in("s3")).Should(Succeed())
-	behave(t, "s3")
+	f.Eventually(f.manager.tryPut).WithArguments(in("s3")).Should(Succeed())
+	runStoreTests(t, "s3")
 
-	objects, err := external.OpenBucket(s.ctx, &v1alpha1.Location{S3: &v1alpha1.BucketLocation{Bucket: bucket.Name, Endpoint: bucket.Endpoint}}, bucket.SecretDir(t))
-	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(objects.ReadAll(s.ctx, "some/prefix/"+keys.Path(s.manager.put(in("s3"), "content").Key, s.namespaceUID))).To(BeEquivalentTo("content"))
+	objects, err := external.OpenBucket(f.ctx, &v1alpha1.Location{S3: &v1alpha1.BucketLocation{Bucket: bucket.Name, Endpoint: bucket.Endpoint}}, bucket.SecretDir(t))
+	f.Expect(err).NotTo(HaveOccurred())
+	f.Expect(objects.ReadAll(f.ctx, "some/prefix/"+keys.Path(f.manager.put(in("s3"), "content").Key, f.namespaceUID))).To(BeEquivalentTo("content"))
 
-	choice := "namespace " + s.namespace + " may use: absent, default, down, late, s3"
-	s.Expect(s.manager.tryPut(in("default"))).To(Succeed())
-	s.Expect(s.manager.tryPut(in("unknown"))).To(refused(http.StatusBadRequest, `there is no repository "unknown"; `+choice))
-	s.Expect(s.manager.tryPut(in("private"))).To(refused(http.StatusForbidden, "repository private is not allowed here; "+choice))
-	s.Expect(s.manager.tryPut(in("misspelt"))).To(refused(http.StatusFailedDependency, `unknown field "namespace"`))
-	s.Expect(s.manager.tryPut(in("down"))).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("the store of repository down has failed"))))
-	s.Expect(s.manager.curl(http.MethodGet, "/v1/blobs/absent/"+s.namespace+"/")).To(answered(http.StatusFailedDependency, "does not have its bucket"))
-	s.Expect(s.manager.tryPut(in("late"))).To(refused(http.StatusFailedDependency, `has no Secret "late"`))
+	choice := "namespace " + f.namespace + " may use: absent, default, down, late, s3"
+	f.Expect(f.manager.tryPut(in("default"))).To(Succeed())
+	f.Expect(f.manager.tryPut(in("unknown"))).To(beRejectedWith(http.StatusBadRequest, `there is no repository "unknown"; `+choice))
+	f.Expect(f.manager.tryPut(in("private"))).To(beRejectedWith(http.StatusForbidden, "repository private is not allowed here; "+choice))
+	f.Expect(f.manager.tryPut(in("misspelt"))).To(beRejectedWith(http.StatusFailedDependency, `unknown field "namespace"`))
+	f.Expect(f.manager.tryPut(in("down"))).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("the store of repository down has failed"))))
+	f.Expect(f.manager.curl(http.MethodGet, "/v1/blobs/absent/"+f.namespace+"/")).To(haveResponse(http.StatusFailedDependency, "does not have its bucket"))
+	f.Expect(f.manager.tryPut(in("late"))).To(beRejectedWith(http.StatusFailedDependency, `has no Secret "late"`))
 
 	wrong := maps.Clone(bucket.Secret)
 	wrong["secretAccessKey"] = "wrong"
-	late := s.secret("late", wrong)
-	denied := refused(http.StatusFailedDependency, "the store of repository late refuses the gateway's credentials")
-	s.Eventually(s.manager.tryPut).WithArguments(in("late")).Should(denied)
-	_, err = s.manager.PutBytes(s.ctx, in("late").Scope, make([]byte, 3*large))
-	s.Expect(err).To(denied)
+	late := f.createSecret("late", wrong)
+	denied := beRejectedWith(http.StatusFailedDependency, "the store of repository late refuses the gateway's credentials")
+	f.Eventually(f.manager.tryPut).WithArguments(in("late")).Should(denied)
+	_, err = f.manager.PutBytes(f.ctx, in("late").Scope, make([]byte, 3*largeSize))
+	f.Expect(err).To(denied)
 	late.StringData = bucket.Secret
-	s.Expect(admin.Update(s.ctx, late)).To(Succeed())
-	s.Eventually(s.manager.tryPut).WithArguments(in("late")).Should(Succeed())
+	f.Expect(adminClient.Update(f.ctx, late)).To(Succeed())
+	f.Eventually(f.manager.tryPut).WithArguments(in("late")).Should(Succeed())
 }

@@ -13,46 +13,46 @@ import (
 )
 
 func TestHistoryIsDeletedForGoodByThoseWhoMayDeleteRuns(t *testing.T) {
-	s := newScene(t)
-	run, _ := s.finished("build")
-	object, artifact := run.object.(*v1alpha1.WorkflowRun), s.manager.put(run, "artifact")
-	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
-	s.end(run, 1, v1alpha1.PhaseSucceeded)
-	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
-	viewer := s.viewer()
-	user := s.reaching(viewer)
-	s.Expect(user.ListRounds(s.ctx, s.namespace, "build")).To(HaveLen(2))
+	f := newFixture(t)
+	run, _ := f.createFinishedRun("build")
+	object, artifact := run.object.(*v1alpha1.WorkflowRun), f.manager.put(run, "artifact")
+	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
+	f.endRound(run, 1, v1alpha1.PhaseSucceeded)
+	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
+	viewer := f.createViewer()
+	user := f.proxyClientFor(viewer)
+	f.Expect(user.ListRounds(f.ctx, f.namespace, "build")).To(HaveLen(2))
 
-	s.Expect(user.EraseRecord(s.ctx, object)).To(MatchError(ContainSubstring("for those who may delete workflowruns")))
-	forReading, err := s.readerToken(viewer, forTenMinutes(protocol.HistoryAudience(s.namespace)))
-	s.Expect(err).NotTo(HaveOccurred())
-	for _, without := range []caller{s.holding(forReading), s.as(nil), s.manager} {
-		s.Expect(without.EraseRecord(s.ctx, s.namespace, "build", string(object.UID))).
+	f.Expect(user.EraseRecord(f.ctx, object)).To(MatchError(ContainSubstring("for those who may delete workflowruns")))
+	forReading, err := f.readerToken(viewer, forTenMinutes(protocol.HistoryAudience(f.namespace)))
+	f.Expect(err).NotTo(HaveOccurred())
+	for _, without := range []caller{f.withToken(forReading), f.asPod(nil), f.manager} {
+		f.Expect(without.EraseRecord(f.ctx, f.namespace, "build", string(object.UID))).
 			To(HaveField("Code", BeElementOf(http.StatusUnauthorized, http.StatusForbidden)))
 	}
-	s.Expect(s.recorded()).To(HaveLen(1))
+	f.Expect(f.listRecordedRuns()).To(HaveLen(1))
 
-	s.grant(rbacv1.Subject{Kind: "User", Name: s.namespace}, "delete", "windlass.dev", "workflowruns")
-	s.Eventually(user.EraseRecord).WithArguments(s.ctx, object).Should(Succeed())
-	s.Expect(user.GetRoundRecord(s.ctx, s.namespace, "build", 0)).To(BeNil())
+	f.grant(rbacv1.Subject{Kind: "User", Name: f.namespace}, "delete", "windlass.dev", "workflowruns")
+	f.Eventually(user.EraseRecord).WithArguments(f.ctx, object).Should(Succeed())
+	f.Expect(user.GetRoundRecord(f.ctx, f.namespace, "build", 0)).To(BeNil())
 
-	s.Expect(s.archive(run, s.pod(corev1.PodSucceeded, shell("main", "echo late")))).To(BeEmpty())
-	s.end(run, 2, v1alpha1.PhaseFailed)
-	s.Expect(s.confirm(run)).To(Succeed(), "the run need not wait for a record")
-	s.Expect(s.recorded()).To(BeEmpty())
-	s.Expect(s.keys(run.folder())).To(ConsistOf(artifact.Key))
+	f.Expect(f.archiveLogs(run, f.startPod(corev1.PodSucceeded, shell("main", "echo late")))).To(BeEmpty())
+	f.endRound(run, 2, v1alpha1.PhaseFailed)
+	f.Expect(f.confirm(run)).To(Succeed(), "the run need not wait for a record")
+	f.Expect(f.listRecordedRuns()).To(BeEmpty())
+	f.Expect(f.listKeys(run.folder())).To(ConsistOf(artifact.Key))
 }
 
 func TestTheRightToDeleteHistoryEndsAtItsNamespace(t *testing.T) {
-	s, other := newScene(t), newScene(t)
-	theirs, log := other.finished("build")
+	f, other := newFixture(t), newFixture(t)
+	theirs, log := other.createFinishedRun("build")
 	other.Eventually(other.confirm).WithArguments(theirs).Should(Succeed())
 	namesake := theirs.object.(*v1alpha1.WorkflowRun).DeepCopy()
-	namesake.Namespace = s.namespace
-	s.Expect(s.reaching(cluster.Config).EraseRecord(s.ctx, namesake)).To(Succeed())
+	namesake.Namespace = f.namespace
+	f.Expect(f.proxyClientFor(cluster.Config).EraseRecord(f.ctx, namesake)).To(Succeed())
 
-	other.end(theirs, 1, v1alpha1.PhaseSucceeded)
-	other.Eventually(other.recorded).Should(ConsistOf("build Succeeded"))
-	other.Expect(other.reaching(cluster.Config).ListRounds(s.ctx, other.namespace, "build")).To(HaveLen(2))
-	other.Expect(other.log(log)).To(Equal("said\n"))
+	other.endRound(theirs, 1, v1alpha1.PhaseSucceeded)
+	other.Eventually(other.listRecordedRuns).Should(ConsistOf("build Succeeded"))
+	other.Expect(other.proxyClientFor(cluster.Config).ListRounds(f.ctx, other.namespace, "build")).To(HaveLen(2))
+	other.Expect(other.readLog(log)).To(Equal("said\n"))
 }

@@ -22,40 +22,40 @@ import (
 // The volume is a small tmpfs. Where that may not be mounted, the kernel's /dev/full takes the place
 // of the file that is being written.
 func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
-	s, dir := newScene(t), t.TempDir()
+	f, dir := newFixture(t), t.TempDir()
 	mounted := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m") == nil
 	if mounted {
-		t.Cleanup(func() { s.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
+		t.Cleanup(func() { f.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
 	}
-	s.restart(func(_ *rest.Config, options *server.Options) { options.Dir = dir })
-	run, step := s.run("build"), s.as(s.running())
+	f.restart(func(_ *rest.Config, options *server.Options) { options.Dir = dir })
+	run, step := f.createRun("build"), f.asPod(f.startSleepingPod())
 
-	_, err := step.Put(s.ctx, run.Scope, false, func(w io.Writer) error {
+	_, err := step.Put(f.ctx, run.Scope, false, func(w io.Writer) error {
 		_, _ = w.Write(make([]byte, 1<<20)) // the next write has the same error
 		if !mounted {
-			s.Eventually(runOutOfRoom).WithArguments(dir).Should(Succeed())
+			f.Eventually(runOutOfRoom).WithArguments(dir).Should(Succeed())
 		}
-		_, err := w.Write(make([]byte, 3*large))
+		_, err := w.Write(make([]byte, 3*largeSize))
 		return err
 	})
-	s.Expect(err).To(refused(http.StatusInsufficientStorage, "repository default is full: delete runs"))
-	s.Expect(s.files(dir)).To(BeEmpty())
-	s.Expect(step.get(step.put(run, "there is room again"))).To(Equal("there is room again"))
+	f.Expect(err).To(beRejectedWith(http.StatusInsufficientStorage, "repository default is full: delete runs"))
+	f.Expect(f.listFiles(dir)).To(BeEmpty())
+	f.Expect(step.get(step.put(run, "there is room again"))).To(Equal("there is room again"))
 }
 
 func TestAVolumeThatIsFullOfArtifactsHasRoomForLogsAndHistory(t *testing.T) {
-	s, dir := newScene(t), t.TempDir()
+	f, dir := newFixture(t), t.TempDir()
 	if syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m") != nil {
 		t.Skip("it takes the right to mount a tmpfs")
 	}
-	t.Cleanup(func() { s.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
-	s.restart(func(_ *rest.Config, options *server.Options) {
+	t.Cleanup(func() { f.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
+	f.restart(func(_ *rest.Config, options *server.Options) {
 		options.Dir, options.History = filepath.Join(dir, "blobs"), &recorder.Settings{Dir: filepath.Join(dir, "history")}
 	})
-	run := s.run("build")
+	run := f.createRun("build")
 	fill := func(writer *gatewayclient.Client) (stored int) {
 		for size := 4 << 20; size > 0; {
-			_, err := writer.Put(s.ctx, run.Scope, false, func(w io.Writer) error {
+			_, err := writer.Put(f.ctx, run.Scope, false, func(w io.Writer) error {
 				_, err := w.Write(make([]byte, size))
 				return err
 			})
@@ -63,15 +63,15 @@ func TestAVolumeThatIsFullOfArtifactsHasRoomForLogsAndHistory(t *testing.T) {
 				stored += size
 				continue
 			}
-			s.Expect(err).To(refused(http.StatusInsufficientStorage, "is full"))
+			f.Expect(err).To(beRejectedWith(http.StatusInsufficientStorage, "is full"))
 			size /= 8
 		}
 		return stored
 	}
-	fill(s.as(s.running()).Client)
-	s.Expect(fill(s.manager.Client)).To(BeNumerically(">", 512<<10), "the manager's files include the logs")
-	s.end(run, 0, v1alpha1.PhaseSucceeded)
-	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
+	fill(f.asPod(f.startSleepingPod()).Client)
+	f.Expect(fill(f.manager.Client)).To(BeNumerically(">", 512<<10), "the manager's files include the logs")
+	f.endRound(run, 0, v1alpha1.PhaseSucceeded)
+	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
 }
 
 // runOutOfRoom points this process's descriptor of a temporary file in dir at /dev/full.

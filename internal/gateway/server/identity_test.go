@@ -25,50 +25,50 @@ import (
 	"windlass.dev/windlass/internal/gateway/server"
 )
 
-// makeNamespaceAgain deletes the scene's namespace with its runs, as the namespace controller would, and creates
+// recreateNamespace deletes the test's namespace with its runs, as the namespace controller would, and creates
 // another of that name in a later second. It returns the UID of the deleted one.
-func (s *scene) makeNamespaceAgain() string {
-	earlier := s.namespaceUID
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
-	s.delete(namespace)
-	s.Expect(admin.DeleteAllOf(s.ctx, &v1alpha1.WorkflowRun{}, client.InNamespace(s.namespace))).To(Succeed())
-	s.delete(&corev1.ServiceAccount{ObjectMeta: s.meta("step")})
-	s.Expect(admin.Get(s.ctx, client.ObjectKeyFromObject(namespace), namespace)).To(Succeed())
+func (f *fixture) recreateNamespace() string {
+	earlier := f.namespaceUID
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}}
+	f.delete(namespace)
+	f.Expect(adminClient.DeleteAllOf(f.ctx, &v1alpha1.WorkflowRun{}, client.InNamespace(f.namespace))).To(Succeed())
+	f.delete(&corev1.ServiceAccount{ObjectMeta: f.meta("step")})
+	f.Expect(adminClient.Get(f.ctx, client.ObjectKeyFromObject(namespace), namespace)).To(Succeed())
 	namespace.Spec.Finalizers = nil
-	s.Expect(admin.SubResource("finalize").Update(s.ctx, namespace)).To(Succeed())
+	f.Expect(adminClient.SubResource("finalize").Update(f.ctx, namespace)).To(Succeed())
 
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
-	namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
-	s.create(namespace)
-	s.namespaceUID = string(namespace.UID)
-	s.Eventually(func() error {
-		return admin.Create(s.ctx, &corev1.ServiceAccount{ObjectMeta: s.meta("step")})
+	namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}}
+	f.create(namespace)
+	f.namespaceUID = string(namespace.UID)
+	f.Eventually(func() error {
+		return adminClient.Create(f.ctx, &corev1.ServiceAccount{ObjectMeta: f.meta("step")})
 	}).Should(Succeed())
 	return earlier
 }
 
-// decide writes an administrator's decisions for the rest of the test.
-func (s *scene) decide(decisions protocol.StorageDecisions) {
+// writeDecisions writes an administrator's decisions for the rest of the test.
+func (f *fixture) writeDecisions(decisions protocol.StorageDecisions) {
 	configMap := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: protocol.DecisionsConfigMap}, Data: decisions,
 	}
-	s.create(configMap)
-	s.t.Cleanup(func() { s.Expect(admin.Delete(context.Background(), configMap)).To(Succeed()) })
+	f.create(configMap)
+	f.t.Cleanup(func() { f.Expect(adminClient.Delete(context.Background(), configMap)).To(Succeed()) })
 }
 
 // restore creates a run again as a backup tool would.
-func (s *scene) restore(original owner) owner {
+func (f *fixture) restore(original owner) owner {
 	name := original.object.GetName()
-	run := &v1alpha1.WorkflowRun{ObjectMeta: s.meta(name), Spec: original.object.(*v1alpha1.WorkflowRun).Spec}
+	run := &v1alpha1.WorkflowRun{ObjectMeta: f.meta(name), Spec: original.object.(*v1alpha1.WorkflowRun).Spec}
 	run.Annotations = map[string]string{v1alpha1.AnnotationStartedAs: name + "/" + string(original.object.GetUID())}
-	return s.own(protocol.OwnerKindRun, run)
+	return f.createOwner(protocol.OwnerKindRun, run)
 }
 
-func (s *scene) leftovers() ([]protocol.Leftover, error) {
-	report, err := s.reaching(cluster.Config).StorageReport(s.ctx)
+func (f *fixture) leftovers() ([]protocol.Leftover, error) {
+	report, err := f.proxyClientFor(cluster.Config).StorageReport(f.ctx)
 	var ours []protocol.Leftover
 	for _, leftover := range report.Leftovers {
-		if leftover.Namespace == s.namespace {
+		if leftover.Namespace == f.namespace {
 			ours = append(ours, leftover)
 		}
 	}
@@ -76,106 +76,106 @@ func (s *scene) leftovers() ([]protocol.Leftover, error) {
 }
 
 func TestANamespaceThatIsMadeAgainHasNothingUntilItIsHandedBack(t *testing.T) {
-	s := newScene(t)
-	run, log := s.finished("build")
-	artifact, retained := s.manager.put(run, "artifact"), s.manager.retain(run, "retained")
-	s.Expect(s.manager.PutCacheEntry(s.ctx, run.Scope, "hash", protocol.CacheEntry{MaxAge: time.Hour})).To(Succeed())
-	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
-	token, err := s.readerToken(cluster.Config, forTenMinutes(protocol.HistoryAudience(s.namespace)))
-	s.Expect(err).NotTo(HaveOccurred())
-	oldReader, oldAccount, records := s.holding(token), s.as(nil), "/v1/history/"+s.namespace
-	s.Expect(oldReader.curl(http.MethodGet, records)).To(answered(http.StatusOK, "build"))
-	s.Expect(oldAccount.get(artifact)).To(Equal("artifact"))
+	f := newFixture(t)
+	run, log := f.createFinishedRun("build")
+	artifact, retained := f.manager.put(run, "artifact"), f.manager.retain(run, "retained")
+	f.Expect(f.manager.PutCacheEntry(f.ctx, run.Scope, "hash", protocol.CacheEntry{MaxAge: time.Hour})).To(Succeed())
+	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
+	token, err := f.readerToken(cluster.Config, forTenMinutes(protocol.HistoryAudience(f.namespace)))
+	f.Expect(err).NotTo(HaveOccurred())
+	oldReader, oldAccount, records := f.withToken(token), f.asPod(nil), "/v1/history/"+f.namespace
+	f.Expect(oldReader.curl(http.MethodGet, records)).To(haveResponse(http.StatusOK, "build"))
+	f.Expect(oldAccount.get(artifact)).To(Equal("artifact"))
 
-	reader := s.reaching(cluster.Config)
-	s.Expect(reader.GetRecord(s.ctx, s.namespace, "build")).NotTo(BeNil())
+	reader := f.proxyClientFor(cluster.Config)
+	f.Expect(reader.GetRecord(f.ctx, f.namespace, "build")).NotTo(BeNil())
 
-	earlier := s.makeNamespaceAgain()
-	next := s.run("next")
-	s.Expect(s.recorded()).To(BeEmpty())
-	s.Expect(reader.GetRecord(s.ctx, s.namespace, "build")).To(BeNil())
-	s.Expect(reader.GetRecord(s.ctx, s.namespace, string(run.object.GetUID()))).To(BeNil())
-	s.Expect(reader.ListRecords(s.ctx, history.Query{Limit: history.MaxLimit})).
-		To(HaveField("Items", Not(ContainElement(HaveField("Namespace", s.namespace)))))
-	s.Expect(s.keys(s.namespace + "/")).To(BeEmpty())
-	s.Expect(s.log(log)).To(ContainSubstring("gone"))
-	s.Expect(s.manager.tryGet(artifact)).To(refused(http.StatusNotFound, "gone"))
-	s.Expect(s.as(nil).tryGet(retained)).To(refused(http.StatusNotFound, "gone"))
-	s.Expect(s.manager.LookupCacheEntry(s.ctx, next.Scope, "hash", time.Hour)).To(BeNil())
+	earlier := f.recreateNamespace()
+	next := f.createRun("next")
+	f.Expect(f.listRecordedRuns()).To(BeEmpty())
+	f.Expect(reader.GetRecord(f.ctx, f.namespace, "build")).To(BeNil())
+	f.Expect(reader.GetRecord(f.ctx, f.namespace, string(run.object.GetUID()))).To(BeNil())
+	f.Expect(reader.ListRecords(f.ctx, history.Query{Limit: history.MaxLimit})).
+		To(HaveField("Items", Not(ContainElement(HaveField("Namespace", f.namespace)))))
+	f.Expect(f.listKeys(f.namespace + "/")).To(BeEmpty())
+	f.Expect(f.readLog(log)).To(ContainSubstring("gone"))
+	f.Expect(f.manager.tryGet(artifact)).To(beRejectedWith(http.StatusNotFound, "gone"))
+	f.Expect(f.asPod(nil).tryGet(retained)).To(beRejectedWith(http.StatusNotFound, "gone"))
+	f.Expect(f.manager.LookupCacheEntry(f.ctx, next.Scope, "hash", time.Hour)).To(BeNil())
 
-	s.Expect(oldReader.curl(http.MethodGet, records)).To(answered(http.StatusUnauthorized, "older than namespace"))
-	s.Expect(oldAccount.tryGet(s.manager.put(next, "the next team's"))).To(HaveField("Code", http.StatusUnauthorized))
-	s.Expect(s.as(nil).curl(http.MethodGet, "/v1/storage")).To(HaveField("Code", http.StatusForbidden))
-	s.Expect(s.leftovers()).
+	f.Expect(oldReader.curl(http.MethodGet, records)).To(haveResponse(http.StatusUnauthorized, "older than namespace"))
+	f.Expect(oldAccount.tryGet(f.manager.put(next, "the next team's"))).To(HaveField("Code", http.StatusUnauthorized))
+	f.Expect(f.asPod(nil).curl(http.MethodGet, "/v1/storage")).To(HaveField("Code", http.StatusForbidden))
+	f.Expect(f.leftovers()).
 		To(ConsistOf(And(HaveField("UID", earlier), HaveField("Records", 1), HaveField("Files", 4))))
 
-	s.decide(protocol.StorageDecisions{protocol.NamespaceDecisionKey(s.namespace, earlier): s.namespaceUID})
-	s.Eventually(s.recorded).Should(ConsistOf("build Failed"))
-	s.Expect(s.keys(s.namespace + "/")).To(ContainElements(log, artifact.Key, retained.Key))
-	s.Expect(s.as(nil).get(artifact)).To(Equal("artifact"))
-	s.Expect(s.manager.LookupCacheEntry(s.ctx, next.Scope, "hash", time.Hour)).NotTo(BeNil())
-	s.Expect(s.leftovers()).To(BeEmpty())
+	f.writeDecisions(protocol.StorageDecisions{protocol.NamespaceDecisionKey(f.namespace, earlier): f.namespaceUID})
+	f.Eventually(f.listRecordedRuns).Should(ConsistOf("build Failed"))
+	f.Expect(f.listKeys(f.namespace + "/")).To(ContainElements(log, artifact.Key, retained.Key))
+	f.Expect(f.asPod(nil).get(artifact)).To(Equal("artifact"))
+	f.Expect(f.manager.LookupCacheEntry(f.ctx, next.Scope, "hash", time.Hour)).NotTo(BeNil())
+	f.Expect(f.leftovers()).To(BeEmpty())
 }
 
 func TestARestoredRunOwnsTheFilesOfItsOriginal(t *testing.T) {
-	s, clock := newScene(t), clocktesting.NewFakeClock(time.Now())
-	s.restart(func(_ *rest.Config, options *server.Options) { options.Clock, options.Dir = clock, t.TempDir() })
-	run, lost := s.run("build"), s.run("lost")
-	artifact := s.manager.put(run, "artifact")
-	s.manager.put(lost, "artifact")
-	earlier := s.makeNamespaceAgain()
-	restored := s.restore(run)
-	s.decide(protocol.StorageDecisions{protocol.NamespaceDecisionKey(s.namespace, earlier): s.namespaceUID})
-	s.Eventually(s.keys).WithArguments(s.namespace + "/").Should(HaveLen(2))
+	f, clock := newFixture(t), clocktesting.NewFakeClock(time.Now())
+	f.restart(func(_ *rest.Config, options *server.Options) { options.Clock, options.Dir = clock, t.TempDir() })
+	run, lost := f.createRun("build"), f.createRun("lost")
+	artifact := f.manager.put(run, "artifact")
+	f.manager.put(lost, "artifact")
+	earlier := f.recreateNamespace()
+	restored := f.restore(run)
+	f.writeDecisions(protocol.StorageDecisions{protocol.NamespaceDecisionKey(f.namespace, earlier): f.namespaceUID})
+	f.Eventually(f.listKeys).WithArguments(f.namespace + "/").Should(HaveLen(2))
 
-	s.Eventually(func() []string {
+	f.Eventually(func() []string {
 		clock.Step(retention.GracePeriod)
-		return s.keys(s.namespace + "/")
+		return f.listKeys(f.namespace + "/")
 	}).Should(ConsistOf(artifact.Key))
-	s.delete(restored.object)
-	s.Eventually(s.keys).WithArguments(s.namespace + "/").Should(BeEmpty())
+	f.delete(restored.object)
+	f.Eventually(f.listKeys).WithArguments(f.namespace + "/").Should(BeEmpty())
 }
 
 func TestOwnersThatGoWithTheirCRDKeepTheirFiles(t *testing.T) {
-	s, clock := newScene(t), clocktesting.NewFakeClock(time.Now())
-	s.restart(func(_ *rest.Config, options *server.Options) { options.Clock = clock })
-	stage := s.stage("build")
-	blob := s.manager.put(stage, "content")
+	f, clock := newFixture(t), clocktesting.NewFakeClock(time.Now())
+	f.restart(func(_ *rest.Config, options *server.Options) { options.Clock = clock })
+	stage := f.createStage("build")
+	blob := f.manager.put(stage, "content")
 
 	crd := &unstructured.Unstructured{}
 	crd.SetAPIVersion("apiextensions.k8s.io/v1")
 	crd.SetKind("CustomResourceDefinition")
-	s.Expect(admin.Get(s.ctx, client.ObjectKey{Name: "stages.windlass.dev"}, crd)).To(Succeed())
-	s.delete(crd)
+	f.Expect(adminClient.Get(f.ctx, client.ObjectKey{Name: "stages.windlass.dev"}, crd)).To(Succeed())
+	f.delete(crd)
 	crd.SetResourceVersion("")
-	s.Eventually(func() error { return admin.Create(s.ctx, crd.DeepCopy()) }).WithPolling(time.Second).Should(Succeed())
+	f.Eventually(func() error { return adminClient.Create(f.ctx, crd.DeepCopy()) }).WithPolling(time.Second).Should(Succeed())
 
-	s.Eventually(func() ([]byte, error) {
+	f.Eventually(func() ([]byte, error) {
 		clock.Step(server.SweepInterval)
-		return os.ReadFile(s.onVolume(stage.folder() + "absent"))
+		return os.ReadFile(f.volumePath(stage.folder() + "absent"))
 	}).WithPolling(100 * time.Millisecond).ShouldNot(ContainSubstring("deleted"))
-	s.Expect(s.manager.get(blob)).To(Equal("content"))
+	f.Expect(f.manager.get(blob)).To(Equal("content"))
 }
 
 func TestTheFilesOfVersion010BelongToANamespaceThatIsNotYoungerThanThey(t *testing.T) {
-	s := newScene(t)
-	run, err := keys.ParseOwner(s.namespace, s.run("build").Owner)
-	s.Expect(err).NotTo(HaveOccurred())
+	f := newFixture(t)
+	run, err := keys.ParseOwner(f.namespace, f.createRun("build").Owner)
+	f.Expect(err).NotTo(HaveOccurred())
 	ours, older := run.NewKey(keys.ManagerWriter, true), run.NewKey(keys.ManagerWriter, true)
 	for key, written := range map[string]time.Time{ours: time.Now(), older: time.Now().Add(-time.Hour)} {
 		file := filepath.Join(cluster.GatewayDir(), key)
-		s.Expect(os.MkdirAll(filepath.Dir(file), 0o700)).To(Succeed())
-		s.Expect(os.WriteFile(file, []byte("content"), 0o600)).To(Succeed())
-		s.Expect(os.Chtimes(file, written, written)).To(Succeed())
+		f.Expect(os.MkdirAll(filepath.Dir(file), 0o700)).To(Succeed())
+		f.Expect(os.WriteFile(file, []byte("content"), 0o600)).To(Succeed())
+		f.Expect(os.Chtimes(file, written, written)).To(Succeed())
 	}
-	status := func(key string) int { return s.manager.curl(http.MethodGet, s.path(key)).Code }
-	s.Expect([]int{status(ours), status(older)}).To(Equal([]int{http.StatusOK, http.StatusNotFound}))
-	s.Expect(s.keys(s.namespace + "/")).To(ConsistOf(ours))
-	s.Expect(status(strings.Replace(ours, "/", "/"+s.namespaceUID+"/", 1))).To(Equal(http.StatusBadRequest))
+	status := func(key string) int { return f.manager.curl(http.MethodGet, f.path(key)).Code }
+	f.Expect([]int{status(ours), status(older)}).To(Equal([]int{http.StatusOK, http.StatusNotFound}))
+	f.Expect(f.listKeys(f.namespace + "/")).To(ConsistOf(ours))
+	f.Expect(status(strings.Replace(ours, "/", "/"+f.namespaceUID+"/", 1))).To(Equal(http.StatusBadRequest))
 
-	earlier := s.makeNamespaceAgain()
-	s.Expect(s.keys(s.namespace + "/")).To(BeEmpty())
-	s.Expect(s.leftovers()).To(ConsistOf(HaveField("UID", earlier), HaveField("UID", keys.UnknownNamespace)))
-	s.decide(protocol.StorageDecisions{protocol.NamespaceDecisionKey(s.namespace, earlier): s.namespaceUID})
-	s.Eventually(s.keys).WithArguments(s.namespace + "/").Should(ConsistOf(ours))
+	earlier := f.recreateNamespace()
+	f.Expect(f.listKeys(f.namespace + "/")).To(BeEmpty())
+	f.Expect(f.leftovers()).To(ConsistOf(HaveField("UID", earlier), HaveField("UID", keys.UnknownNamespace)))
+	f.writeDecisions(protocol.StorageDecisions{protocol.NamespaceDecisionKey(f.namespace, earlier): f.namespaceUID})
+	f.Eventually(f.listKeys).WithArguments(f.namespace + "/").Should(ConsistOf(ours))
 }

@@ -17,113 +17,113 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// archive has a pod's logs kept, and returns them by the names of their files.
-func (s *scene) archive(run owner, pod *corev1.Pod) map[string]string {
-	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(Succeed())
+// archiveLogs has a pod's logs kept, and returns them by the names of their files.
+func (f *fixture) archiveLogs(run owner, pod *corev1.Pod) map[string]string {
+	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(Succeed())
 	logs, folder := map[string]string{}, run.folder()+"logs/"+pod.Name+"/"
-	for _, key := range s.keys(folder) {
-		logs[strings.TrimPrefix(key, folder)] = s.log(key)
+	for _, key := range f.listKeys(folder) {
+		logs[strings.TrimPrefix(key, folder)] = f.readLog(key)
 	}
 	return logs
 }
 
-// log returns an archived log, as a user with the right to it reads it.
-func (s *scene) log(key string) string {
-	token, err := s.readerToken(cluster.Config, forTenMinutes(protocol.LogsAudience(s.namespace)))
-	s.Expect(err).NotTo(HaveOccurred())
-	return s.holding(token).curl(http.MethodGet, s.path(key)).Body
+// readLog returns an archived log, as a user with the right to it reads it.
+func (f *fixture) readLog(key string) string {
+	token, err := f.readerToken(cluster.Config, forTenMinutes(protocol.LogsAudience(f.namespace)))
+	f.Expect(err).NotTo(HaveOccurred())
+	return f.withToken(token).curl(http.MethodGet, f.path(key)).Body
 }
 
 func TestLogsOfContainersThatHaveRunAreKept(t *testing.T) {
-	s := newScene(t)
-	run := s.run("build")
-	pod := s.pod(corev1.PodSucceeded, shell("main", "echo done"), shell("windlass-init", "echo fetched"), shell("quiet", "true"))
-	s.Expect(s.archive(run, pod)).To(Equal(map[string]string{"main.log": "done\n", "quiet.log": ""}))
+	f := newFixture(t)
+	run := f.createRun("build")
+	pod := f.startPod(corev1.PodSucceeded, shell("main", "echo done"), shell("windlass-init", "echo fetched"), shell("quiet", "true"))
+	f.Expect(f.archiveLogs(run, pod)).To(Equal(map[string]string{"main.log": "done\n", "quiet.log": ""}))
 
-	pod = s.pod(corev1.PodFailed, shell("main", "echo never"), shell("windlass-init", "echo no input; false"))
-	s.Expect(s.archive(run, pod)).To(Equal(map[string]string{"windlass-init.log": "no input\n"}))
+	pod = f.startPod(corev1.PodFailed, shell("main", "echo never"), shell("windlass-init", "echo no input; false"))
+	f.Expect(f.archiveLogs(run, pod)).To(Equal(map[string]string{"windlass-init.log": "no input\n"}))
 
-	pod = s.pod(corev1.PodSucceeded, shell("main", "printf 'unable to retrieve container logs for containerd://1'"))
-	s.Expect(s.archive(run, pod)).To(BeEmpty())
+	pod = f.startPod(corev1.PodSucceeded, shell("main", "printf 'unable to retrieve container logs for containerd://1'"))
+	f.Expect(f.archiveLogs(run, pod)).To(BeEmpty())
 }
 
 func TestLogsOfOtherPodsAreNotKept(t *testing.T) {
-	s := newScene(t)
-	run, pod := s.run("build"), s.pod(corev1.PodSucceeded, shell("main", "echo private"))
-	s.patch(pod, `{"metadata": {"labels": null}}`)
-	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(refused(http.StatusForbidden, "is not a stage's"))
-	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, "Not a pod")).To(refused(http.StatusBadRequest, "not the name of a pod"))
-	s.Expect(s.keys(run.folder())).To(BeEmpty())
+	f := newFixture(t)
+	run, pod := f.createRun("build"), f.startPod(corev1.PodSucceeded, shell("main", "echo private"))
+	f.patch(pod, `{"metadata": {"labels": null}}`)
+	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(beRejectedWith(http.StatusForbidden, "is not a stage's"))
+	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, "Not a pod")).To(beRejectedWith(http.StatusBadRequest, "not the name of a pod"))
+	f.Expect(f.listKeys(run.folder())).To(BeEmpty())
 }
 
 func TestOnlyALogThatMayComeBackIsAnOutage(t *testing.T) {
-	s := newScene(t)
+	f := newFixture(t)
 	var code atomic.Int64
-	s.restart(answering(func(request *http.Request) int {
+	f.restart(interceptAPIRequests(func(request *http.Request) int {
 		if request.URL.Query().Get("container") == "first" {
 			return int(code.Load())
 		}
 		return 0
 	}))
-	run, pod := s.run("build"), s.pod(corev1.PodSucceeded, shell("main", "echo done"), shell("first", "echo begun"))
+	run, pod := f.createRun("build"), f.startPod(corev1.PodSucceeded, shell("main", "echo done"), shell("first", "echo begun"))
 	code.Store(http.StatusInternalServerError)
-	s.Expect(s.manager.ArchiveLogs(s.ctx, run.Scope, pod.Name)).To(Satisfy(gatewayclient.IsUnavailable))
-	s.Expect(s.keys(run.folder())).To(ConsistOf(HaveSuffix("/main.log")))
+	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(Satisfy(gatewayclient.IsUnavailable))
+	f.Expect(f.listKeys(run.folder())).To(ConsistOf(HaveSuffix("/main.log")))
 	for _, gone := range []int64{http.StatusNotFound, http.StatusBadRequest} {
 		code.Store(gone)
-		s.Expect(s.archive(run, pod)).To(Equal(map[string]string{"main.log": "done\n"}))
+		f.Expect(f.archiveLogs(run, pod)).To(Equal(map[string]string{"main.log": "done\n"}))
 	}
 }
 
 func TestTheLogOfADeletedPodIsFollowedToItsEnd(t *testing.T) {
-	s, gate := newScene(t), filepath.Join(t.TempDir(), "gate")
+	f, gate := newFixture(t), filepath.Join(t.TempDir(), "gate")
 	script := `trap "until test -e ` + gate + `; do sleep 0.02; done; echo last; exit" TERM; echo first; sleep 3600 & wait`
-	run, pod := s.run("build"), s.pod(corev1.PodRunning, shell("main", script))
-	s.Eventually(s.archive).WithArguments(run, pod).Should(HaveKeyWithValue("main.log", "first\n"))
-	s.delete(pod)
-	s.Expect(s.archive(run, pod)).To(HaveKeyWithValue("main.log", "first\n"))
+	run, pod := f.createRun("build"), f.startPod(corev1.PodRunning, shell("main", script))
+	f.Eventually(f.archiveLogs).WithArguments(run, pod).Should(HaveKeyWithValue("main.log", "first\n"))
+	f.delete(pod)
+	f.Expect(f.archiveLogs(run, pod)).To(HaveKeyWithValue("main.log", "first\n"))
 
-	s.Expect(os.WriteFile(gate, nil, 0o600)).To(Succeed())
-	s.Eventually(s.log).WithArguments(run.folder() + "logs/" + pod.Name + "/main.log").Should(Equal("first\nlast\n"))
+	f.Expect(os.WriteFile(gate, nil, 0o600)).To(Succeed())
+	f.Eventually(f.readLog).WithArguments(run.folder() + "logs/" + pod.Name + "/main.log").Should(Equal("first\nlast\n"))
 }
 
-// grant gives a subject one right in the scene's namespace.
-func (s *scene) grant(subject rbacv1.Subject, verb, group, resource string) {
+// grant gives a subject one right in the test's namespace.
+func (f *fixture) grant(subject rbacv1.Subject, verb, group, resource string) {
 	name := strings.ToLower(rand.Text())
 	rule := rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: []string{verb}}
-	s.create(&rbacv1.Role{ObjectMeta: s.meta(name), Rules: []rbacv1.PolicyRule{rule}})
-	s.create(&rbacv1.RoleBinding{
-		ObjectMeta: s.meta(name), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: name}, Subjects: []rbacv1.Subject{subject},
+	f.create(&rbacv1.Role{ObjectMeta: f.meta(name), Rules: []rbacv1.PolicyRule{rule}})
+	f.create(&rbacv1.RoleBinding{
+		ObjectMeta: f.meta(name), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: name}, Subjects: []rbacv1.Subject{subject},
 	})
 }
 
 func TestArchivedLogsTakeTheRightToLiveOnes(t *testing.T) {
-	s, other := newScene(t), newScene(t)
-	run, log := s.finished("build")
-	_, theirLog := other.finished("theirs")
-	artifact, user, step := s.manager.put(run, "artifact"), s.viewer(), s.as(s.running())
-	forLogs := forTenMinutes(protocol.LogsAudience(s.namespace))
+	f, other := newFixture(t), newFixture(t)
+	run, log := f.createFinishedRun("build")
+	_, theirLog := other.createFinishedRun("theirs")
+	artifact, user, step := f.manager.put(run, "artifact"), f.createViewer(), f.asPod(f.startSleepingPod())
+	forLogs := forTenMinutes(protocol.LogsAudience(f.namespace))
 
-	_, err := s.readerToken(user, forLogs)
-	s.Expect(err).To(MatchError(ContainSubstring("archived logs are for those who may get pods/log in namespace")))
-	for _, without := range []caller{step, s.manager} {
-		s.Expect(without.curl(http.MethodGet, s.path(log))).To(answered(http.StatusForbidden, "may not get pods/log"))
+	_, err := f.readerToken(user, forLogs)
+	f.Expect(err).To(MatchError(ContainSubstring("archived logs are for those who may get pods/log in namespace")))
+	for _, without := range []caller{step, f.manager} {
+		f.Expect(without.curl(http.MethodGet, f.path(log))).To(haveResponse(http.StatusForbidden, "may not get pods/log"))
 	}
-	s.Expect(step.curl(http.MethodGet, s.path(run.folder())).Body).
+	f.Expect(step.curl(http.MethodGet, f.path(run.folder())).Body).
 		To(And(ContainSubstring(artifact.Key), Not(ContainSubstring(log))))
 
-	s.grant(rbacv1.Subject{Kind: "ServiceAccount", Name: "step"}, "get", "", "pods/log")
-	s.Eventually(step.curl).WithArguments(http.MethodGet, s.path(log)).Should(answered(http.StatusOK, "said"))
-	s.grant(rbacv1.Subject{Kind: "User", Name: s.namespace}, "get", "", "pods/log")
+	f.grant(rbacv1.Subject{Kind: "ServiceAccount", Name: "step"}, "get", "", "pods/log")
+	f.Eventually(step.curl).WithArguments(http.MethodGet, f.path(log)).Should(haveResponse(http.StatusOK, "said"))
+	f.grant(rbacv1.Subject{Kind: "User", Name: f.namespace}, "get", "", "pods/log")
 	var token string
-	s.Eventually(func() error {
-		token, err = s.readerToken(user, forLogs)
+	f.Eventually(func() error {
+		token, err = f.readerToken(user, forLogs)
 		return err
 	}).Should(Succeed())
 	for path, code := range map[string]int{
-		s.path(log): http.StatusOK, s.path(artifact.Key): http.StatusForbidden, s.path(run.folder()): http.StatusForbidden,
-		s.path(theirLog): http.StatusUnauthorized, "/v1/history/" + s.namespace: http.StatusUnauthorized,
+		f.path(log): http.StatusOK, f.path(artifact.Key): http.StatusForbidden, f.path(run.folder()): http.StatusForbidden,
+		f.path(theirLog): http.StatusUnauthorized, "/v1/history/" + f.namespace: http.StatusUnauthorized,
 	} {
-		s.Expect(s.holding(token).curl(http.MethodGet, path).Code).To(Equal(code), path)
+		f.Expect(f.withToken(token).curl(http.MethodGet, path).Code).To(Equal(code), path)
 	}
 }

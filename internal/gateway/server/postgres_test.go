@@ -16,27 +16,27 @@ import (
 )
 
 func TestACrashOfPostgreSQLLosesNothing(t *testing.T) {
-	s, postgres := newScene(t), stores.StartPostgreSQL(t)
+	f, postgres := newFixture(t), stores.StartPostgreSQL(t)
 	settings := recorder.Settings{Dir: t.TempDir(), URL: postgres.URL}
-	s.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
-	s.finished("before")
-	s.Eventually(s.recorded).Should(ConsistOf("before Failed"))
+	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
+	f.createFinishedRun("before")
+	f.Eventually(f.listRecordedRuns).Should(ConsistOf("before Failed"))
 	postgres.Stop()
-	outlasts(s, settings, postgres.Start)
-	s.Expect(s.recorded()).To(HaveLen(3))
+	checkOutageLosesNothing(f, settings, postgres.Start)
+	f.Expect(f.listRecordedRuns()).To(HaveLen(3))
 }
 
 func TestTheRecordsMoveFromSQLiteToPostgreSQL(t *testing.T) {
-	s, settings := newScene(t), recorder.Settings{Dir: t.TempDir()}
-	s.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
-	run, log := s.finished("before")
-	s.Eventually(s.confirm).WithArguments(run).Should(Succeed())
-	s.delete(run.object)
+	f, settings := newFixture(t), recorder.Settings{Dir: t.TempDir()}
+	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
+	run, log := f.createFinishedRun("before")
+	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
+	f.delete(run.object)
 
 	settings.URL = stores.StartPostgreSQL(t).URL
-	s.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
-	s.Eventually(s.recorded).Should(ConsistOf("before Failed"))
-	s.Expect(s.reaching(cluster.Config).GetRecord(s.ctx, s.namespace, "before")).To(HaveField("Stages", HaveLen(1)))
-	s.Expect(s.keys(run.folder())).To(ConsistOf(log))
-	s.Expect(filepath.Glob(filepath.Join(settings.Dir, "history.db*"))).To(ConsistOf(HaveSuffix(".moved")))
+	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
+	f.Eventually(f.listRecordedRuns).Should(ConsistOf("before Failed"))
+	f.Expect(f.proxyClientFor(cluster.Config).GetRecord(f.ctx, f.namespace, "before")).To(HaveField("Stages", HaveLen(1)))
+	f.Expect(f.listKeys(run.folder())).To(ConsistOf(log))
+	f.Expect(filepath.Glob(filepath.Join(settings.Dir, "history.db*"))).To(ConsistOf(HaveSuffix(".moved")))
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // gatewayMay asks the API server whether the gateway may do something with Secrets of its own namespace.
-func (s *scene) gatewayMay(verb, secret string) bool {
+func (f *fixture) gatewayMay(verb, secret string) bool {
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User:   "system:serviceaccount:" + ownNamespace + ":windlass-gateway",
 		Groups: []string{"system:authenticated", "system:serviceaccounts"},
@@ -29,83 +29,83 @@ func (s *scene) gatewayMay(verb, secret string) bool {
 			Namespace: ownNamespace, Verb: verb, Resource: "secrets", Name: secret,
 		},
 	}}
-	s.create(review)
+	f.create(review)
 	return review.Status.Allowed
 }
 
 func TestTheGatewayMayReadOnlyTheSecretsThatItNeeds(t *testing.T) {
-	s := newScene(t)
-	s.configure(`
+	f := newFixture(t)
+	f.configure(`
 - {name: greedy, namespaces: ["*"],
    s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: `+protocol.ManagerCertificateSecret+`}}}
 - {name: builds, namespaces: ["*"],
    s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}}`, "builds")
-	s.Eventually(s.gatewayMay).WithArguments("get", "builds").Should(BeTrue())
+	f.Eventually(f.gatewayMay).WithArguments("get", "builds").Should(BeTrue())
 	for _, verb := range []string{"get", "list", "watch", "create", "update", "patch"} {
 		for _, secret := range []string{protocol.ManagerCertificateSecret, "windlass-webhook-authority", "other", ""} {
-			s.Expect(s.gatewayMay(verb, secret)).To(BeFalse(), "%s %q", verb, secret)
+			f.Expect(f.gatewayMay(verb, secret)).To(BeFalse(), "%s %q", verb, secret)
 		}
 	}
 }
 
 // savedLocations returns how many locations the gateway has saved.
-func (s *scene) savedLocations() (int, error) {
+func (f *fixture) savedLocations() (int, error) {
 	var configMap corev1.ConfigMap
-	err := admin.Get(s.ctx, client.ObjectKey{Namespace: ownNamespace, Name: repoconfig.LocationsConfigMap}, &configMap)
+	err := adminClient.Get(f.ctx, client.ObjectKey{Namespace: ownNamespace, Name: repoconfig.LocationsConfigMap}, &configMap)
 	return len(configMap.Data), err
 }
 
 func TestReferencesKeepWorkingWhenARepositoryMoves(t *testing.T) {
-	s, bucket := newScene(t), stores.S3(t)
+	f, bucket := newFixture(t), stores.S3(t)
 	clock, volume := clocktesting.NewFakeClock(time.Now()), t.TempDir()
-	s.restart(func(_ *rest.Config, options *server.Options) { options.Clock, options.Dir = clock, volume })
-	s.secret("first", bucket.Secret)
-	s.secret("second", bucket.Secret)
+	f.restart(func(_ *rest.Config, options *server.Options) { options.Clock, options.Dir = clock, volume })
+	f.createSecret("first", bucket.Secret)
+	f.createSecret("second", bucket.Secret)
 	listAt := func(place string) string {
 		return fmt.Sprintf(`[{name: default, namespaces: ["*"],
 			s3: {bucket: %s, endpoint: %q, key: %s, secretRef: {name: %[3]s}}}]`,
 			bucket.Name, bucket.Endpoint, place)
 	}
-	run, log := s.finished("build")
-	user := s.run("user")
-	blobs := []protocol.Blob{s.manager.put(run, "content"), s.manager.retain(run, "content")}
+	run, log := f.createFinishedRun("build")
+	user := f.createRun("user")
+	blobs := []protocol.Blob{f.manager.put(run, "content"), f.manager.retain(run, "content")}
 	entry := protocol.CacheEntry{Blobs: blobs[1:], MaxAge: 9000 * time.Hour}
-	s.Expect(s.manager.PutCacheEntry(s.ctx, run.Scope, "hash", entry)).To(Succeed())
+	f.Expect(f.manager.PutCacheEntry(f.ctx, run.Scope, "hash", entry)).To(Succeed())
 	everythingOpens := func() {
 		t.Helper()
 		for _, blob := range blobs {
-			s.Eventually(s.manager.get).WithArguments(blob).Should(Equal("content"))
+			f.Eventually(f.manager.get).WithArguments(blob).Should(Equal("content"))
 		}
-		s.Expect(s.log(log)).To(Equal("said\n"))
-		s.Expect(s.manager.LookupCacheEntry(s.ctx, user.Scope, "hash", entry.MaxAge)).NotTo(BeNil())
-		s.Expect(s.keys(s.namespace + "/")).To(HaveLen(len(blobs) + 1))
+		f.Expect(f.readLog(log)).To(Equal("said\n"))
+		f.Expect(f.manager.LookupCacheEntry(f.ctx, user.Scope, "hash", entry.MaxAge)).NotTo(BeNil())
+		f.Expect(f.listKeys(f.namespace + "/")).To(HaveLen(len(blobs) + 1))
 	}
 
-	s.configure(listAt("first"), protocol.DefaultRepository)
-	s.Eventually(func() (int, error) {
+	f.configure(listAt("first"), protocol.DefaultRepository)
+	f.Eventually(func() (int, error) {
 		clock.Step(server.SweepInterval)
-		return s.savedLocations()
+		return f.savedLocations()
 	}).Should(Equal(1))
-	blobs = append(blobs, s.manager.put(run, "content"))
+	blobs = append(blobs, f.manager.put(run, "content"))
 	everythingOpens()
-	s.Eventually(func() []string {
+	f.Eventually(func() []string {
 		clock.Step(server.SweepInterval)
-		return s.files(volume)
+		return f.listFiles(volume)
 	}).Should(BeEmpty())
 
 	// The list changes while the gateway is down, and the volume is given up.
 	cluster.StopGateway()
 	patch, err := json.Marshal(corev1.ConfigMap{Data: map[string]string{repoconfig.ConfigKey: listAt("second")}})
-	s.Expect(err).NotTo(HaveOccurred())
+	f.Expect(err).NotTo(HaveOccurred())
 	list := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repoconfig.ConfigMap}}
-	s.patch(list, string(patch))
-	s.Eventually(s.gatewayMay).WithArguments("get", "second").Should(BeTrue())
-	s.restart(func(_ *rest.Config, options *server.Options) { options.Dir, options.NoVolume = t.TempDir(), true })
-	s.Eventually(s.savedLocations).Should(Equal(2))
+	f.patch(list, string(patch))
+	f.Eventually(f.gatewayMay).WithArguments("get", "second").Should(BeTrue())
+	f.restart(func(_ *rest.Config, options *server.Options) { options.Dir, options.NoVolume = t.TempDir(), true })
+	f.Eventually(f.savedLocations).Should(Equal(2))
 	everythingOpens()
-	blobs = append(blobs, s.manager.put(run, "content"))
+	blobs = append(blobs, f.manager.put(run, "content"))
 	everythingOpens()
 
-	s.delete(run.object)
-	s.Eventually(s.keys).WithArguments(s.namespace + "/").Should(ConsistOf(log, blobs[1].Key))
+	f.delete(run.object)
+	f.Eventually(f.listKeys).WithArguments(f.namespace + "/").Should(ConsistOf(log, blobs[1].Key))
 }

@@ -14,37 +14,37 @@ import (
 	"windlass.dev/windlass/internal/gateway/server"
 )
 
-// confine gives the gateway the rights that the component single-namespace leaves it, for the rest of the test.
-func (s *scene) confine() {
+// restrictToOneNamespace gives the gateway the rights that the component single-namespace leaves it, for the rest of the test.
+func (f *fixture) restrictToOneNamespace() {
 	var everywhere rbacv1.ClusterRoleBinding
-	s.Expect(admin.Get(s.ctx, client.ObjectKey{Name: "windlass-gateway"}, &everywhere)).To(Succeed())
+	f.Expect(adminClient.Get(f.ctx, client.ObjectKey{Name: "windlass-gateway"}, &everywhere)).To(Succeed())
 	subjects := everywhere.Subjects
-	s.create(&rbacv1.RoleBinding{ObjectMeta: s.meta("gateway"), RoleRef: everywhere.RoleRef, Subjects: subjects})
-	s.create(&rbacv1.ClusterRoleBinding{
+	f.create(&rbacv1.RoleBinding{ObjectMeta: f.meta("gateway"), RoleRef: everywhere.RoleRef, Subjects: subjects})
+	f.create(&rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "reviews-"},
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:auth-delegator"}, Subjects: subjects,
 	})
-	s.patch(&everywhere, `{"subjects": null}`)
-	s.restart(func(_ *rest.Config, options *server.Options) { options.WatchNamespace = s.namespace })
-	s.t.Cleanup(func() {
+	f.patch(&everywhere, `{"subjects": null}`)
+	f.restart(func(_ *rest.Config, options *server.Options) { options.WatchNamespace = f.namespace })
+	f.t.Cleanup(func() {
 		everywhere.Subjects = subjects
-		s.Expect(admin.Update(context.Background(), &everywhere)).To(Succeed())
+		f.Expect(adminClient.Update(context.Background(), &everywhere)).To(Succeed())
 	})
 }
 
 func TestAGatewayForOneNamespaceWorksWithNoRightInAnyOther(t *testing.T) {
-	s, other := newScene(t), newScene(t)
-	theirs := other.manager.put(other.run("build"), "content")
-	s.confine()
+	f, other := newFixture(t), newFixture(t)
+	theirs := other.manager.put(other.createRun("build"), "content")
+	f.restrictToOneNamespace()
 
-	run, log := s.finished("build")
-	s.Expect(s.manager.get(s.manager.put(run, "content"))).To(Equal("content"))
-	s.Eventually(s.recorded).Should(ConsistOf("build Failed"))
-	s.delete(run.object)
-	s.Eventually(s.keys).WithArguments(run.folder()).Should(ConsistOf(log))
+	run, log := f.createFinishedRun("build")
+	f.Expect(f.manager.get(f.manager.put(run, "content"))).To(Equal("content"))
+	f.Eventually(f.listRecordedRuns).Should(ConsistOf("build Failed"))
+	f.delete(run.object)
+	f.Eventually(f.listKeys).WithArguments(run.folder()).Should(ConsistOf(log))
 
-	s.Expect(s.manager.tryGet(theirs)).To(refused(http.StatusNotFound, "serves only namespace "+s.namespace))
-	s.Expect(s.reaching(cluster.Config).StorageReport(s.ctx)).
+	f.Expect(f.manager.tryGet(theirs)).To(beRejectedWith(http.StatusNotFound, "serves only namespace "+f.namespace))
+	f.Expect(f.proxyClientFor(cluster.Config).StorageReport(f.ctx)).
 		To(And(HaveField("Errors", BeEmpty()), HaveField("Leftovers", BeEmpty())))
-	s.Expect(other.onVolume(theirs.Key)).To(BeAnExistingFile())
+	f.Expect(other.volumePath(theirs.Key)).To(BeAnExistingFile())
 }

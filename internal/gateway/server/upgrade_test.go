@@ -20,24 +20,24 @@ import (
 )
 
 func TestRecordsWithoutANamespaceUIDGoToANamespaceThatIsNotYoungerThanThey(t *testing.T) {
-	s, dir := newScene(t), t.TempDir()
+	f, dir := newFixture(t), t.TempDir()
 	database, err := database.OpenSQLite(filepath.Join(dir, "history.db"))
-	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(database.Migrate(s.ctx)).To(Succeed())
+	f.Expect(err).NotTo(HaveOccurred())
+	f.Expect(database.Migrate(f.ctx)).To(Succeed())
 	for name, created := range map[string]time.Time{"ours": time.Now(), "older": time.Now().Add(-time.Hour)} {
-		run := &v1alpha1.WorkflowRun{ObjectMeta: s.meta(name)}
+		run := &v1alpha1.WorkflowRun{ObjectMeta: f.meta(name)}
 		run.UID, run.CreationTimestamp = uuid.NewUUID(), metav1.NewTime(created)
 		run.Status.Phase = v1alpha1.PhaseSucceeded
 		// The migration gives this UID to each record of version 0.1.0.
-		s.Expect(database.Put(s.ctx, keys.UnknownNamespace, run, strings.NewReader("record"))).To(Succeed())
+		f.Expect(database.Put(f.ctx, keys.UnknownNamespace, run, strings.NewReader("record"))).To(Succeed())
 	}
-	s.Expect(database.Close()).To(Succeed())
+	f.Expect(database.Close()).To(Succeed())
 
-	s.restart(func(_ *rest.Config, options *server.Options) { options.History = &recorder.Settings{Dir: dir} })
-	s.Eventually(s.recorded).Should(ConsistOf("ours Succeeded"))
-	s.Expect(s.leftovers()).To(ConsistOf(And(HaveField("UID", keys.UnknownNamespace), HaveField("Records", 1))))
+	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &recorder.Settings{Dir: dir} })
+	f.Eventually(f.listRecordedRuns).Should(ConsistOf("ours Succeeded"))
+	f.Expect(f.leftovers()).To(ConsistOf(And(HaveField("UID", keys.UnknownNamespace), HaveField("Records", 1))))
 
-	s.decide(protocol.StorageDecisions{protocol.NamespaceDecisionKey(s.namespace, keys.UnknownNamespace): protocol.DecisionDiscard})
-	s.Eventually(s.leftovers).Should(BeEmpty())
-	s.Expect(s.recorded()).To(ConsistOf("ours Succeeded"))
+	f.writeDecisions(protocol.StorageDecisions{protocol.NamespaceDecisionKey(f.namespace, keys.UnknownNamespace): protocol.DecisionDiscard})
+	f.Eventually(f.leftovers).Should(BeEmpty())
+	f.Expect(f.listRecordedRuns()).To(ConsistOf("ours Succeeded"))
 }

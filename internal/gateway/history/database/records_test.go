@@ -24,7 +24,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/namespaces"
 )
 
-// These tests run on OpenSQLite, and with the tag postgres on OpenPostgreSQL.
+// These tests run on SQLite, and with the tag postgres on PostgreSQL.
 var open, scansWholeTable = openSQLite, scansInSQLite
 
 var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -42,7 +42,7 @@ func newMigratedDatabase(t testing.TB) *Database {
 	return database
 }
 
-// newRun is a run of one of two namespaces and five workflows. Three end in each second, and one in ten fails.
+// newRun returns the nth run, which is of one of two namespaces and five workflows. Three end in each second, and one in ten fails.
 func newRun(n int) *v1alpha1.WorkflowRun {
 	random := rand.New(rand.NewPCG(1, uint64(n)))
 	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{
@@ -58,7 +58,7 @@ func newRun(n int) *v1alpha1.WorkflowRun {
 	return run
 }
 
-// insertRuns adds the summaries of so many runs in one transaction, and returns them in the order of a list.
+// insertRuns adds the summaries of count runs in one transaction, and returns them in the order of a list.
 func insertRuns(t testing.TB, database *Database, count int) (runs []*v1alpha1.WorkflowRun) {
 	t.Helper()
 	g := NewWithT(t)

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"windlass.dev/windlass/internal/gateway/history/recorder"
+	"windlass.dev/windlass/internal/gateway/server"
+)
+
+func TestHistoryIsOnWheneverThereIsADatabase(t *testing.T) {
+	const postgresURL = "postgres://db/windlass"
+	for name, test := range map[string]struct {
+		noVolume, noHistory bool
+		databaseURL         string
+		want                *recorder.Settings
+	}{
+		"SQLite on the volume": {want: &recorder.Settings{}},
+		"PostgreSQL with no volume": {
+			noVolume: true, databaseURL: postgresURL + "\n", want: &recorder.Settings{URL: postgresURL},
+		},
+		"neither":    {noVolume: true},
+		"turned off": {noHistory: true, databaseURL: postgresURL},
+	} {
+		f := &flags{options: server.Options{Namespace: "windlass", NoVolume: test.noVolume}, noHistory: test.noHistory}
+		NewWithT(t).Expect(f.serverOptions(test.databaseURL)).To(HaveField("History", Equal(test.want)), name)
+	}
+}
+
+func TestInvalidFlagsAreNamed(t *testing.T) {
+	g := NewWithT(t)
+	f := &flags{history: recorder.Settings{Retention: -time.Hour}}
+	g.Expect(f.serverOptions("")).Error().To(MatchError(ContainSubstring("--namespace")))
+	f.options.Namespace = "windlass"
+	g.Expect(f.serverOptions("")).Error().To(MatchError(ContainSubstring("--history-retention")))
+}
