@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -90,7 +89,7 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) er
 	exists := set.UID != ""
 	switch {
 	case err != nil:
-		return fmt.Errorf("getting the TaskSet: %w", err)
+		return err
 	case exists && !isCurrent:
 		return requeue.ErrStale
 	case exists && !backup.MayStartWork(set):
@@ -228,7 +227,6 @@ func (r *reconciler) writeAndStartCalls(ctx context.Context, update *statusUpdat
 		}
 	}
 	if err != nil {
-		err = fmt.Errorf("writing the TaskSet's status: %w", err)
 		r.onWriteError(err)
 	}
 	return requeue.StaleUnless(written, err)
