@@ -1,5 +1,3 @@
-// Package semaphore decides who gets a place in a lock or a `parallelism` slot, and who must give up
-// when waits form a cycle. It knows only what objects declare, so it can be rebuilt from them.
 package semaphore
 
 import (
@@ -7,175 +5,196 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/btree"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// ObjectRef is an object that declares what it holds and wants: a Stage, a WorkflowRun or a pod.
+// ObjectRef identifies an object that holds or requests permits: a Stage, a WorkflowRun or a pod.
 type ObjectRef struct{ Kind, Namespace, Name string }
 
-// Request asks for all of its Holds together, for a Holder that is unique to one attempt or run.
+// Request asks for permits on behalf of one holder. They are granted all together or not at all.
 type Request struct {
 	v1alpha1.HeldPermits
-	// Ancestors are the Holders around this claim, which cannot let go until it has ended.
+	// Ancestors are the holders that contain this one, such as its run. They cannot give up their permits until this
+	// holder has ended, which is how a deadlock can arise.
 	Ancestors []string
-	// The queue is ordered by higher Priority, then older Since, then lower Index, then Holder.
+	// Requests are served by higher Priority, then by older Since, then by lower Index, and then by Holder.
 	Priority int32
 	Since    time.Time
 	Index    int32
 }
 
-// Result is where a claim stands.
+// Result is the state of a Request.
 type Result struct {
 	Granted bool
-	// BlockedBy is the first of a waiting claim's Holds that has no room, with the limit in force.
+	// BlockedBy is the first permit of a waiting request that is not available, with the limit that is in force.
 	BlockedBy v1alpha1.Permit
-	// Deadlock is set if the claim must give up, and names the locks of the cycle that it closes.
+	// Deadlock is set if the request must give up. It names the locks of the cycle that the request would close.
 	Deadlock []string
 }
 
-// Allocator hands out the places of all semaphores. It is safe for concurrent use.
+// Allocator hands out the permits of all semaphores. It is safe for concurrent use.
 type Allocator struct {
-	wake func(ObjectRef)
+	wake  func(ObjectRef)
+	mutex sync.Mutex
 
-	mu         sync.Mutex
-	held       map[ObjectRef][]seat
-	wanted     map[ObjectRef]map[string]*entry
-	semaphores map[semaphoreID]*semaphore
-	seats      map[holderID]counts[need]
-	waiting    map[holderID]sets.Set[*entry]
-	lines      map[string]*btree.BTreeG[*entry]
-	// pins has, for each holder, the needs of the waiters that keep it from letting go.
-	pins map[holderID]map[need]sets.Set[*entry]
-	// awaited counts the entries of pins by semaphore.
-	awaited counts[semaphoreID]
+	// What each object has declared in its last Sync. Its requests are keyed by holder.
+	heldByObject     map[ObjectRef][]assignment
+	requestsByObject map[ObjectRef]map[string]*entry
 
-	// The rest is the work of one Sync, and is empty between calls.
-	freed    []semaphoreID
-	ready    *btree.BTreeG[*entry]
-	suspects []need
-	changed  []ObjectRef
+	// Who has which permit (semaphore.go).
+	semaphores      map[semaphoreID]*semaphore
+	permitsByHolder map[holderID]counts[permit]
+
+	// The requests that wait (queue.go).
+	waitingByHolder map[holderID]sets.Set[*entry]
+	groups          map[string]*queue
+
+	// The wait-for graph (deadlock.go). waitEdges maps a holder to the permits that the work inside it is waiting for,
+	// and each of those to the waiting requests. edgesBySemaphore counts the edges that lead to each semaphore.
+	waitEdges        map[holderID]map[permit]sets.Set[*entry]
+	edgesBySemaphore counts[semaphoreID]
+
+	// The remaining fields collect the work of one Sync, and are empty between calls.
+
+	// freed lists the semaphores in which a permit has been released.
+	freed []semaphoreID
+	// candidates holds the waiting requests that may be grantable.
+	candidates *queue
+	// deadlockSuspects lists the permits through which a new cycle could run.
+	deadlockSuspects []permit
+	// changed lists the objects that have a new result.
+	changed []ObjectRef
 }
 
-// NewAllocator returns an empty ledger. It calls wake, which must not block, for a source that has been
-// granted a claim or must give one up as a result of another source's Sync.
+// NewAllocator returns an empty Allocator. It calls wake for an object whose request is granted, or must give up,
+// because of another object's Sync. The function must not block.
 func NewAllocator(wake func(ObjectRef)) *Allocator {
 	return &Allocator{
-		wake:       wake,
-		held:       map[ObjectRef][]seat{},
-		wanted:     map[ObjectRef]map[string]*entry{},
-		semaphores: map[semaphoreID]*semaphore{},
-		seats:      map[holderID]counts[need]{},
-		waiting:    map[holderID]sets.Set[*entry]{},
-		lines:      map[string]*btree.BTreeG[*entry]{},
-		pins:       map[holderID]map[need]sets.Set[*entry]{},
-		awaited:    counts[semaphoreID]{},
-		ready:      newQueue(),
+		wake:             wake,
+		heldByObject:     map[ObjectRef][]assignment{},
+		requestsByObject: map[ObjectRef]map[string]*entry{},
+		semaphores:       map[semaphoreID]*semaphore{},
+		permitsByHolder:  map[holderID]counts[permit]{},
+		waitingByHolder:  map[holderID]sets.Set[*entry]{},
+		groups:           map[string]*queue{},
+		waitEdges:        map[holderID]map[permit]sets.Set[*entry]{},
+		edgesBySemaphore: counts[semaphoreID]{},
+		candidates:       newQueue(),
 	}
 }
 
-// Sync replaces all that a source holds and wants, and answers each of wanted by its Holder.
+// Sync replaces everything that an object holds and requests. It returns the result of each request, by holder.
 //
-// What is held is accepted even past the limit. A Holder counts once however many sources declare
-// it, and never waits for a place that it has: so a grant outlasts a change of limit, but a claim
-// that comes back for a further semaphore queues again.
-func (l *Allocator) Sync(source ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) map[string]Result {
-	answers, changed := l.update(source, held, wanted)
-	for other := range sets.New(changed...).Delete(source) {
-		l.wake(other)
+// Held permits are accepted even beyond the limit. A holder counts once however many objects declare it, and it never
+// waits for a permit that it already has. So a grant survives a change of the limit, but a request that is changed to
+// include another semaphore queues again.
+func (a *Allocator) Sync(object ObjectRef, held []v1alpha1.HeldPermits, requests []Request) map[string]Result {
+	results, changed := a.update(object, held, requests)
+	othersToWake := sets.New(changed...).Delete(object)
+	for other := range othersToWake {
+		a.wake(other)
 	}
-	return answers
+	return results
 }
 
-// HoldsAny reports whether a source holds any place.
-func (l *Allocator) HoldsAny(source ObjectRef) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.held[source]) > 0
+// HoldsAny reports whether an object has declared that it holds a permit.
+func (a *Allocator) HoldsAny(object ObjectRef) bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return len(a.heldByObject[object]) > 0
 }
 
-func (l *Allocator) update(source ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) (map[string]Result, []ObjectRef) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	oldSeats, oldRequests := l.held[source], l.wanted[source]
-	if len(held)+len(wanted)+len(oldSeats)+len(oldRequests) == 0 {
+// update is the part of Sync that runs under the mutex.
+func (a *Allocator) update(
+	object ObjectRef, held []v1alpha1.HeldPermits, requests []Request,
+) (results map[string]Result, changed []ObjectRef) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	oldAssignments, oldEntries := a.heldByObject[object], a.requestsByObject[object]
+	if len(held)+len(requests)+len(oldAssignments)+len(oldEntries) == 0 {
 		return nil, nil
 	}
 
-	// The new is entered before the old is let go, so that a place in both is never free.
-	seats := seatsOf(source.Namespace, held...)
-	reseated := !slices.Equal(seats, oldSeats)
-	if reseated {
-		l.take(seats)
+	// The new declarations are added before the old ones are removed, so that a permit which is in both is never free.
+	assignments := toAssignments(object.Namespace, held...)
+	hasHeldChanged := !slices.Equal(assignments, oldAssignments)
+	if hasHeldChanged {
+		a.acquire(assignments)
 	}
-	requests := l.enter(source, wanted, oldRequests)
-	if reseated {
-		l.release(oldSeats)
+	entries := a.replaceRequests(object, requests, oldEntries)
+	if hasHeldChanged {
+		a.release(oldAssignments)
 	}
-	for holder, r := range oldRequests {
-		if requests[holder] != r && r.granted {
-			l.release(r.seats)
+	for holder, oldEntry := range oldEntries {
+		if entries[holder] != oldEntry && oldEntry.isGranted {
+			a.release(oldEntry.assignments)
 		}
 	}
-	l.held[source], l.wanted[source] = seats, requests
-	if len(seats)+len(requests) == 0 {
-		delete(l.held, source)
-		delete(l.wanted, source)
+	a.heldByObject[object] = assignments
+	a.requestsByObject[object] = entries
+	if len(assignments)+len(entries) == 0 {
+		delete(a.heldByObject, object)
+		delete(a.requestsByObject, object)
 	}
 
-	l.serve()
-	l.breakDeadlocks()
-	answers := make(map[string]Result, len(wanted))
-	for _, claim := range wanted {
-		answers[claim.Holder] = l.answer(requests[claim.Holder])
+	a.grantWaiting()
+	a.breakDeadlocks()
+	results = make(map[string]Result, len(requests))
+	for _, request := range requests {
+		results[request.Holder] = a.resultOf(entries[request.Holder])
 	}
-	changed := l.changed
-	l.changed = nil
-	return answers, changed
+	changed = a.changed
+	a.changed = nil
+	return results, changed
 }
 
-// enter returns a request for each claim, which is the old one if the claim is as it was. The
-// other old ones leave the queue first, as one may tie with its successor.
-func (l *Allocator) enter(source ObjectRef, wanted []Request, old map[string]*entry) map[string]*entry {
-	requests := make(map[string]*entry, len(wanted))
-	for _, claim := range wanted {
-		r := old[claim.Holder]
-		if r == nil || !r.equal(claim) {
-			victim := r != nil && r.victim
-			r = newRequest(source, claim)
-			r.victim = victim
+// replaceRequests returns an entry for each request, by holder. A request that has not changed keeps its old entry.
+// A new one is queued, or granted at once if its holder already has all the permits.
+func (a *Allocator) replaceRequests(
+	object ObjectRef, requests []Request, oldEntries map[string]*entry,
+) map[string]*entry {
+	entries := make(map[string]*entry, len(requests))
+	for _, request := range requests {
+		oldEntry := oldEntries[request.Holder]
+		if oldEntry != nil && oldEntry.matches(request) {
+			entries[request.Holder] = oldEntry
+			continue
 		}
-		requests[claim.Holder] = r
+		e := newEntry(object, request)
+		e.isDeadlockVictim = oldEntry != nil && oldEntry.isDeadlockVictim
+		entries[request.Holder] = e
 	}
-	for holder, r := range old {
-		if requests[holder] != r && !r.granted {
-			l.dequeue(r)
-		}
-	}
-	for holder, r := range requests {
-		switch {
-		case old[holder] == r:
-		case slices.ContainsFunc(r.seats, l.lacks):
-			l.enqueue(r)
-		default:
-			l.grant(r)
+	// The old entries leave the queues first, because one may sort the same as the entry that replaces it.
+	for holder, oldEntry := range oldEntries {
+		if entries[holder] != oldEntry && !oldEntry.isGranted {
+			a.dequeue(oldEntry)
 		}
 	}
-	return requests
+	for holder, e := range entries {
+		if oldEntries[holder] == e {
+			continue
+		}
+		if slices.ContainsFunc(e.assignments, a.isMissing) {
+			a.enqueue(e)
+		} else {
+			a.grant(e)
+		}
+	}
+	return entries
 }
 
-func (l *Allocator) answer(r *entry) Result {
-	if r.granted {
+func (a *Allocator) resultOf(e *entry) Result {
+	if e.isGranted {
 		return Result{Granted: true}
 	}
-	i := l.blocker(r)
-	answer := Result{BlockedBy: r.Holds[i]}
-	answer.BlockedBy.Limit = l.limitFor(r.seats[i].need)
-	// The cycle may have been broken in some other way since the victim was chosen.
-	if r.victim {
-		answer.Deadlock = l.judge(r)
+	i := a.findBlocker(e)
+	result := Result{BlockedBy: e.Holds[i]}
+	result.BlockedBy.Limit = a.effectiveLimit(e.assignments[i].permit)
+	// Check again, because the cycle may have been broken in some other way since the victim was chosen.
+	if e.isDeadlockVictim {
+		result.Deadlock = a.addWaitEdgesUnlessDeadlock(e)
 	}
-	return answer
+	return result
 }

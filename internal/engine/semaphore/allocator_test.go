@@ -23,7 +23,7 @@ func holding(holder string, holds ...v1alpha1.Permit) v1alpha1.HeldPermits {
 	return v1alpha1.HeldPermits{Holder: holder, Holds: holds}
 }
 
-func claim(holder string, holds ...v1alpha1.Permit) Request {
+func request(holder string, holds ...v1alpha1.Permit) Request {
 	return Request{HeldPermits: holding(holder, holds...)}
 }
 
@@ -34,67 +34,68 @@ func (c Request) under(ancestors ...string) Request {
 
 func stage(name string) ObjectRef { return ObjectRef{"Stage", "default", name} }
 
-// scene drives a ledger in which each holder has a source of the same name.
-type scene struct {
+// fixture drives an Allocator in which each holder has an object of the same name.
+type fixture struct {
 	*testing.T
 	*Allocator
 	woken []string
 }
 
-func newScene(t *testing.T) *scene {
-	s := &scene{T: t}
-	s.Allocator = NewAllocator(func(source ObjectRef) { s.woken = append(s.woken, source.Name) })
+func newFixture(t *testing.T) *fixture {
+	s := &fixture{T: t}
+	s.Allocator = NewAllocator(func(object ObjectRef) { s.woken = append(s.woken, object.Name) })
 	return s
 }
 
-func (s *scene) hold(holder string, holds ...v1alpha1.Permit) {
+func (s *fixture) hold(holder string, holds ...v1alpha1.Permit) {
 	s.Sync(stage(holder), []v1alpha1.HeldPermits{holding(holder, holds...)}, nil)
 }
 
-func (s *scene) drop(name string) { s.Sync(stage(name), nil, nil) }
+func (s *fixture) drop(name string) { s.Sync(stage(name), nil, nil) }
 
-func (s *scene) expect(c Request, want Result) {
+func (s *fixture) expect(c Request, want Result) {
 	s.Helper()
 	if got := s.Sync(stage(c.Holder), nil, []Request{c})[c.Holder]; !reflect.DeepEqual(got, want) {
 		s.Fatalf("%s got %+v, want %+v", c.Holder, got, want)
 	}
 }
 
-func (s *scene) gets(c Request) {
+func (s *fixture) expectGranted(c Request) {
 	s.Helper()
 	s.expect(c, Result{Granted: true})
 }
 
-// waits expects the claim to wait for its first hold.
-func (s *scene) waits(c Request) {
+// expectWaiting expects the request to wait for its first hold.
+func (s *fixture) expectWaiting(c Request) {
 	s.Helper()
 	s.expect(c, Result{BlockedBy: c.Holds[0]})
 }
 
-func (s *scene) woke(names ...string) {
+func (s *fixture) expectWoken(names ...string) {
 	s.Helper()
-	if slices.Sort(s.woken); !slices.Equal(s.woken, names) {
+	slices.Sort(s.woken)
+	if !slices.Equal(s.woken, names) {
 		s.Fatalf("woke %q, want %q", s.woken, names)
 	}
 	s.woken = nil
 }
 
-// remains lists the collections of a ledger that are not empty.
-func remains(l *Allocator) string {
+// nonEmptyFields lists the collections of an Allocator that are not empty.
+func nonEmptyFields(allocator *Allocator) string {
 	var names []string
-	for field, value := range reflect.ValueOf(l).Elem().Fields() {
+	for field, value := range reflect.ValueOf(allocator).Elem().Fields() {
 		if kind := value.Kind(); (kind == reflect.Map || kind == reflect.Slice) && value.Len() > 0 {
 			names = append(names, field.Name)
 		}
 	}
-	if l.ready.Len() > 0 {
-		names = append(names, "ready")
+	if allocator.candidates.Len() > 0 {
+		names = append(names, "candidates")
 	}
 	return strings.Join(names, ", ")
 }
 
 func TestQueueOrder(t *testing.T) {
-	s, db := newScene(t), lock("db", 1)
+	s, db := newFixture(t), lock("db", 1)
 	queue := []Request{
 		{HeldPermits: holding("urgent", db), Priority: 1, Since: time.Unix(9, 0), Index: 9},
 		{HeldPermits: holding("old", db), Since: time.Unix(1, 0), Index: 9},
@@ -103,143 +104,143 @@ func TestQueueOrder(t *testing.T) {
 		{HeldPermits: holding("b", db), Since: time.Unix(2, 0), Index: 1},
 	}
 	last := "first"
-	s.gets(claim(last, db))
+	s.expectGranted(request(last, db))
 	for _, i := range []int{4, 2, 0, 3, 1} {
-		s.waits(queue[i])
+		s.expectWaiting(queue[i])
 	}
 	for _, c := range queue {
 		s.drop(last)
-		s.woke(c.Holder)
-		s.gets(c)
+		s.expectWoken(c.Holder)
+		s.expectGranted(c)
 		last = c.Holder
 	}
 }
 
 func TestAWaiterHoldsNothingAndBlocksNobody(t *testing.T) {
-	s, a, b := newScene(t), lock("a", 1), lock("b", 1)
-	both := claim("both", a, b)
+	s, a, b := newFixture(t), lock("a", 1), lock("b", 1)
+	both := request("both", a, b)
 	s.hold("has-b", b)
 	s.expect(both, Result{BlockedBy: b})
-	s.gets(claim("has-a", a))
+	s.expectGranted(request("has-a", a))
 	s.drop("has-b")
-	s.woke()
+	s.expectWoken()
 	s.expect(both, Result{BlockedBy: a})
 	s.drop("has-a")
-	s.woke("both")
-	s.waits(claim("late", b))
+	s.expectWoken("both")
+	s.expectWaiting(request("late", b))
 }
 
 func TestTheLowestLimitHolds(t *testing.T) {
-	s := newScene(t)
-	s.expect(claim("closed", lock("db", 0)), Result{BlockedBy: lock("db", 0)})
-	s.gets(claim("strict", lock("db", 1)))
-	s.expect(claim("a", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
-	s.expect(claim("b", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
+	s := newFixture(t)
+	s.expect(request("closed", lock("db", 0)), Result{BlockedBy: lock("db", 0)})
+	s.expectGranted(request("strict", lock("db", 1)))
+	s.expect(request("a", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
+	s.expect(request("b", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
 	s.drop("strict")
-	s.woke("a", "b")
-	s.waits(claim("strict", lock("db", 1)))
-	s.gets(claim("closed", lock("db", 3)))
+	s.expectWoken("a", "b")
+	s.expectWaiting(request("strict", lock("db", 1)))
+	s.expectGranted(request("closed", lock("db", 3)))
 }
 
 func TestSemaphoresAreApart(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	borrowed := v1alpha1.Permit{Name: "x", Limit: 1, Lender: "run"}
 	s.hold("run", lock("x", 1))
-	s.gets(claim("slot", slot("x", 1)))
-	s.gets(claim("borrower", borrowed).under("run"))
-	s.waits(claim("sibling", borrowed).under("run"))
-	if !s.Sync(ObjectRef{"Stage", "other", "run"}, nil, []Request{claim("far", lock("x", 1))})["far"].Granted {
+	s.expectGranted(request("slot", slot("x", 1)))
+	s.expectGranted(request("borrower", borrowed).under("run"))
+	s.expectWaiting(request("sibling", borrowed).under("run"))
+	if !s.Sync(ObjectRef{"Stage", "other", "run"}, nil, []Request{request("far", lock("x", 1))})["far"].Granted {
 		t.Error("a lock of another namespace was in the way")
 	}
 }
 
-func TestAHolderCountsOnceUntilItsLastSourceLetsGo(t *testing.T) {
-	s, db := newScene(t), lock("db", 2)
+func TestAHolderCountsOnceUntilItsLastObjectReleasesIt(t *testing.T) {
+	s, db := newFixture(t), lock("db", 2)
 	s.hold("a", db)
 	s.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", db)}, nil)
-	s.gets(claim("b", db))
-	s.waits(claim("c", db))
+	s.expectGranted(request("b", db))
+	s.expectWaiting(request("c", db))
 	s.drop("a")
-	s.woke()
-	s.gets(claim("a", db))
+	s.expectWoken()
+	s.expectGranted(request("a", db))
 	s.drop("a")
 	s.drop("pod")
-	s.woke("c")
+	s.expectWoken("c")
 }
 
 func TestHeldIsAcceptedPastTheLimit(t *testing.T) {
-	s, db := newScene(t), lock("db", 1)
+	s, db := newFixture(t), lock("db", 1)
 	s.hold("a", db)
 	s.hold("b", db)
-	s.waits(claim("c", db))
+	s.expectWaiting(request("c", db))
 	s.drop("a")
-	s.woke()
+	s.expectWoken()
 	s.drop("b")
-	s.woke("c")
+	s.expectWoken("c")
 }
 
 func TestAGrantStays(t *testing.T) {
-	s, db := newScene(t), lock("db", 1)
-	s.gets(claim("a", db))
-	s.waits(Request{HeldPermits: holding("urgent", db), Priority: 1})
-	s.gets(claim("a", lock("db", 0)))
+	s, db := newFixture(t), lock("db", 1)
+	s.expectGranted(request("a", db))
+	s.expectWaiting(Request{HeldPermits: holding("urgent", db), Priority: 1})
+	s.expectGranted(request("a", lock("db", 0)))
 	s.hold("a", db)
-	s.gets(claim("a", db))
-	s.woke()
+	s.expectGranted(request("a", db))
+	s.expectWoken()
 }
 
 func TestAGrantDoesNotCoverAnotherLock(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.hold("other", lock("b", 1))
-	s.gets(claim("a", lock("a", 1)))
-	s.waits(claim("a", lock("b", 1)))
-	s.gets(claim("next", lock("a", 1)))
+	s.expectGranted(request("a", lock("a", 1)))
+	s.expectWaiting(request("a", lock("b", 1)))
+	s.expectGranted(request("next", lock("a", 1)))
 }
 
 func TestTheCallerMayReuseItsSlices(t *testing.T) {
-	s, c := newScene(t), claim("a", lock("db", 0))
-	s.waits(c)
+	s, c := newFixture(t), request("a", lock("db", 0))
+	s.expectWaiting(c)
 	c.Holds[0].Limit = 1
-	s.gets(c)
+	s.expectGranted(c)
 }
 
-func TestConcurrentSourcesAreAllServedWithinTheLimit(t *testing.T) {
-	const sources, rounds, limit = 16, 50, 3
-	bells := map[ObjectRef]chan struct{}{}
-	for i := range sources {
-		bells[stage(fmt.Sprint(i))] = make(chan struct{}, rounds)
+func TestConcurrentObjectsAreAllServedWithinTheLimit(t *testing.T) {
+	const objects, rounds, limit = 16, 50, 3
+	wakeups := map[ObjectRef]chan struct{}{}
+	for i := range objects {
+		wakeups[stage(fmt.Sprint(i))] = make(chan struct{}, rounds)
 	}
-	l := NewAllocator(func(source ObjectRef) { bells[source] <- struct{}{} })
+	allocator := NewAllocator(func(object ObjectRef) { wakeups[object] <- struct{}{} })
 	var inside atomic.Int32
 	var group sync.WaitGroup
-	for source, bell := range bells {
+	for object, wakeup := range wakeups {
 		group.Go(func() {
 			for round := range rounds {
-				c := claim(fmt.Sprint(source.Name, "/", round), lock("db", limit))
-				for !l.Sync(source, nil, []Request{c})[c.Holder].Granted {
-					<-bell
+				c := request(fmt.Sprint(object.Name, "/", round), lock("db", limit))
+				for !allocator.Sync(object, nil, []Request{c})[c.Holder].Granted {
+					<-wakeup
 				}
 				if n := inside.Add(1); n > limit {
 					t.Errorf("%d hold a lock of %d", n, limit)
 				}
-				l.Sync(source, []v1alpha1.HeldPermits{c.HeldPermits}, nil)
+				allocator.Sync(object, []v1alpha1.HeldPermits{c.HeldPermits}, nil)
 				inside.Add(-1)
 			}
-			l.Sync(source, nil, nil)
+			allocator.Sync(object, nil, nil)
 		})
 	}
 	group.Wait()
-	if left := remains(l); left != "" {
+	if left := nonEmptyFields(allocator); left != "" {
 		t.Errorf("left behind: %s", left)
 	}
 }
 
-func TestAWaiterMayLoseItsOwnPlace(t *testing.T) {
-	s, c := newScene(t), claim("a", lock("db", 0), lock("other", 0))
-	s.waits(c)
+func TestAWaiterMayLoseItsOwnPermit(t *testing.T) {
+	s, c := newFixture(t), request("a", lock("db", 0), lock("other", 0))
+	s.expectWaiting(c)
 	s.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", lock("db", 1))}, nil)
 	s.expect(c, Result{BlockedBy: lock("other", 0)})
-	s.waits(claim("b", c.Holds...))
+	s.expectWaiting(request("b", c.Holds...))
 	s.drop("pod")
-	s.waits(c)
+	s.expectWaiting(c)
 }

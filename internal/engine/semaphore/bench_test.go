@@ -8,44 +8,44 @@ import (
 )
 
 func BenchmarkNothingDeclared(b *testing.B) {
-	l := NewAllocator(func(ObjectRef) {})
-	l.Sync(stage("other"), nil, []Request{claim("other", lock("db", 1))})
+	allocator := NewAllocator(func(ObjectRef) {})
+	allocator.Sync(stage("other"), nil, []Request{request("other", lock("db", 1))})
 	b.ReportAllocs()
 	for b.Loop() {
-		l.Sync(stage("idle"), nil, nil)
+		allocator.Sync(stage("idle"), nil, nil)
 	}
 }
 
-func BenchmarkUnchangedClaims(b *testing.B) {
-	l, claims := NewAllocator(func(ObjectRef) {}), make([]Request, 200)
-	for i := range claims {
-		claims[i] = claim(fmt.Sprint(i), slot("loop", 10), lock("db", 5)).under("run")
+func BenchmarkUnchangedRequests(b *testing.B) {
+	allocator, requests := NewAllocator(func(ObjectRef) {}), make([]Request, 200)
+	for i := range requests {
+		requests[i] = request(fmt.Sprint(i), slot("loop", 10), lock("db", 5)).under("run")
 	}
 	for b.Loop() {
-		l.Sync(stage("loop"), nil, claims)
+		allocator.Sync(stage("loop"), nil, requests)
 	}
 }
 
-// scale reports the cost for each of n claims, which stays level unless the whole is quadratic.
+// scale reports the cost for each of n requests, which stays level unless the whole is quadratic.
 func scale(b *testing.B, play func(b *testing.B, n int)) {
 	for _, n := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
 				play(b, n)
 			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/claim")
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/request")
 		})
 	}
 }
 
-// drain has n sources each declare something, then ends every claim as it is granted.
+// drain has n objects each declare something, then ends every request as it is granted.
 func drain(b *testing.B, n int, declare func(i int) ([]v1alpha1.HeldPermits, Request)) {
 	var running []ObjectRef
-	l := NewAllocator(func(source ObjectRef) { running = append(running, source) })
+	allocator := NewAllocator(func(object ObjectRef) { running = append(running, object) })
 	for i := range n {
 		held, c := declare(i)
 		c.Index = int32(i)
-		if l.Sync(stage(c.Holder), held, []Request{c})[c.Holder].Granted {
+		if allocator.Sync(stage(c.Holder), held, []Request{c})[c.Holder].Granted {
 			running = append(running, stage(c.Holder))
 		}
 	}
@@ -53,7 +53,7 @@ func drain(b *testing.B, n int, declare func(i int) ([]v1alpha1.HeldPermits, Req
 		if i == len(running) {
 			b.Fatalf("served %d of %d", i, n)
 		}
-		l.Sync(running[i], nil, nil)
+		allocator.Sync(running[i], nil, nil)
 	}
 }
 
@@ -72,9 +72,9 @@ func BenchmarkDrain(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			scale(b, func(b *testing.B, n int) {
-				// Every claim is under a run that holds a lock, so that deadlocks are looked for.
+				// Every request is under a run that holds a lock, so that deadlocks are looked for.
 				drain(b, n, func(i int) ([]v1alpha1.HeldPermits, Request) {
-					return []v1alpha1.HeldPermits{holding(run(i), own(i))}, claim(fmt.Sprint(i), c.wants(i)...).under(run(i))
+					return []v1alpha1.HeldPermits{holding(run(i), own(i))}, request(fmt.Sprint(i), c.wants(i)...).under(run(i))
 				})
 			})
 		})
@@ -85,10 +85,10 @@ func BenchmarkDrain(b *testing.B) {
 func BenchmarkAlternatingBlockers(b *testing.B) {
 	locks := []v1alpha1.Permit{lock("a", 1), lock("b", 1)}
 	scale(b, func(_ *testing.B, n int) {
-		l := NewAllocator(func(ObjectRef) {})
+		allocator := NewAllocator(func(ObjectRef) {})
 		for i := range n {
-			l.Sync(stage("other"), []v1alpha1.HeldPermits{holding("other", locks[i%2])}, nil)
-			l.Sync(stage(fmt.Sprint(i)), nil, []Request{claim(fmt.Sprint(i), locks...)})
+			allocator.Sync(stage("other"), []v1alpha1.HeldPermits{holding("other", locks[i%2])}, nil)
+			allocator.Sync(stage(fmt.Sprint(i)), nil, []Request{request(fmt.Sprint(i), locks...)})
 		}
 	})
 }

@@ -7,194 +7,215 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// The graph of waits leads from a need to the holders of its semaphore, and from a holder to the
-// needs that pin it. Waiters with the same need share an edge, so a long queue is a small graph.
-// Victims are left out, which makes the graph free of deadlock between calls: a new one can only
-// run through what has just been added, and those needs are the suspects.
+// This file detects deadlocks. For example, run A holds lock x and has a stage that waits for lock y, while run B holds
+// y and has a stage that waits for x. One of the two stages is chosen as the victim, and must give up.
+//
+// The wait-for graph has two kinds of edge. A permit leads to the holders of its semaphore. A holder leads to the
+// permits that the work inside it is waiting for. Requests for the same permit share an edge, so even a long queue
+// makes a small graph.
+//
+// Victims are left out of the graph, so it has no deadlock between two calls of Sync. A new deadlock can only run
+// through something that has just been added, and the search starts there: at Allocator.deadlockSuspects.
 
-// pin records that a waiter's ancestors cannot let go until it has all that it lacks.
-func (l *Allocator) pin(r *entry) {
-	if len(r.Ancestors) == 0 {
+// addWaitEdges records that an entry's ancestors cannot give up their permits until the entry has its own.
+func (a *Allocator) addWaitEdges(e *entry) {
+	if len(e.Ancestors) == 0 {
 		return
 	}
-	for _, s := range r.seats {
-		// A closed lock is opened from outside, not by its holders.
-		if s.limit > 0 && l.lacks(s) {
-			r.pinned = append(r.pinned, s.need)
+	for _, wanted := range e.assignments {
+		// A lock with the limit 0 is closed. It is opened from outside, so waiting for it is not waiting for a holder.
+		if wanted.limit > 0 && a.isMissing(wanted) {
+			e.awaitedPermits = append(e.awaitedPermits, wanted.permit)
 		}
 	}
-	for _, n := range r.pinned {
-		for _, name := range r.Ancestors {
-			ancestor := holderID{r.source.Namespace, name}
-			if l.pins[ancestor] == nil {
-				l.pins[ancestor] = map[need]sets.Set[*entry]{}
+	for _, awaited := range e.awaitedPermits {
+		for _, name := range e.Ancestors {
+			ancestor := holderID{namespace: e.object.Namespace, name: name}
+			if a.waitEdges[ancestor] == nil {
+				a.waitEdges[ancestor] = map[permit]sets.Set[*entry]{}
 			}
-			if l.pins[ancestor][n] == nil {
-				l.pins[ancestor][n] = sets.New[*entry]()
-				l.awaited.add(n.semaphore)
-				if l.isAwaited(ancestor) {
-					l.suspects = append(l.suspects, n)
+			if a.waitEdges[ancestor][awaited] == nil {
+				a.waitEdges[ancestor][awaited] = sets.New[*entry]()
+				a.edgesBySemaphore.add(awaited.semaphore)
+				if a.isWaitedFor(ancestor) {
+					a.deadlockSuspects = append(a.deadlockSuspects, awaited)
 				}
 			}
-			l.pins[ancestor][n].Insert(r)
+			a.waitEdges[ancestor][awaited].Insert(e)
 		}
 	}
 }
 
-func (l *Allocator) unpin(r *entry) {
-	for _, n := range r.pinned {
-		for _, name := range r.Ancestors {
-			ancestor := holderID{r.source.Namespace, name}
-			if waiters := l.pins[ancestor][n]; waiters.Has(r) && waiters.Delete(r).Len() == 0 {
-				delete(l.pins[ancestor], n)
-				l.awaited.remove(n.semaphore)
+func (a *Allocator) removeWaitEdges(e *entry) {
+	for _, awaited := range e.awaitedPermits {
+		for _, name := range e.Ancestors {
+			ancestor := holderID{namespace: e.object.Namespace, name: name}
+			waiters := a.waitEdges[ancestor][awaited]
+			if !waiters.Has(e) {
+				continue // The request names a permit or an ancestor twice.
 			}
-			if len(l.pins[ancestor]) == 0 {
-				delete(l.pins, ancestor)
+			waiters.Delete(e)
+			if len(waiters) == 0 {
+				delete(a.waitEdges[ancestor], awaited)
+				a.edgesBySemaphore.remove(awaited.semaphore)
+			}
+			if len(a.waitEdges[ancestor]) == 0 {
+				delete(a.waitEdges, ancestor)
 			}
 		}
 	}
-	r.pinned = nil
+	e.awaitedPermits = nil
 }
 
-// isAwaited reports whether any edge leads to a holder, as one must if it is on a cycle.
-func (l *Allocator) isAwaited(holder holderID) bool {
-	for n := range l.seats[holder] {
-		if l.awaited[n.semaphore] > 0 {
+// isWaitedFor reports whether any edge leads to a holder. If none does, the holder cannot be on a cycle.
+func (a *Allocator) isWaitedFor(holder holderID) bool {
+	for held := range a.permitsByHolder[holder] {
+		if a.edgesBySemaphore[held.semaphore] > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// breakDeadlocks takes the stuck waiters out of the graph and puts them back in queue order. One
-// that brings a deadlock back with it is on that cycle, and is the last of it.
-func (l *Allocator) breakDeadlocks() {
-	stuck := l.stuck(l.suspects)
-	l.suspects = nil
-	if len(stuck) == 0 {
+// breakDeadlocks chooses the victims. It takes all the deadlocked requests out of the graph, and puts them back in the
+// order in which they are served. A request that closes a cycle again is the last one of that cycle, and is the victim.
+func (a *Allocator) breakDeadlocks() {
+	deadlockedPermits := a.findDeadlocked(a.deadlockSuspects)
+	a.deadlockSuspects = nil
+	if len(deadlockedPermits) == 0 {
 		return
 	}
-	knot, waiters := sets.New(stuck...), sets.New[*entry]()
-	for _, n := range stuck {
-		for holder := range l.holders(n.semaphore) {
-			for pin, pinners := range l.pins[holder] {
-				if knot.Has(pin) {
-					maps.Copy(waiters, pinners)
+	deadlocked, entries := sets.New(deadlockedPermits...), sets.New[*entry]()
+	for p := range deadlocked {
+		for holder := range a.holdersOf(p.semaphore) {
+			for awaited, waiters := range a.waitEdges[holder] {
+				if deadlocked.Has(awaited) {
+					maps.Copy(entries, waiters)
 				}
 			}
 		}
 	}
-	for r := range waiters {
-		l.unpin(r)
+	for e := range entries {
+		a.removeWaitEdges(e)
 	}
-	for _, r := range slices.SortedFunc(maps.Keys(waiters), queueOrder) {
-		if l.judge(r) != nil {
-			l.changed = append(l.changed, r.source)
+	for _, e := range slices.SortedFunc(maps.Keys(entries), compareEntries) {
+		if cycle := a.addWaitEdgesUnlessDeadlock(e); cycle != nil {
+			a.changed = append(a.changed, e.object)
 		}
 	}
 }
 
-// judge puts a waiter into the graph, unless that closes a cycle: then the waiter is a victim, and
-// judge returns the names of the locks.
-func (l *Allocator) judge(r *entry) []string {
-	l.pin(r)
-	r.victim = len(l.stuck(l.suspects)) > 0
-	l.suspects = nil
-	if !r.victim {
+// addWaitEdgesUnlessDeadlock puts an entry into the graph and returns nil. If that would cause a deadlock, it marks the
+// entry as a victim instead, and returns the names of the locks on the cycle.
+func (a *Allocator) addWaitEdgesUnlessDeadlock(e *entry) []string {
+	a.addWaitEdges(e)
+	e.isDeadlockVictim = len(a.findDeadlocked(a.deadlockSuspects)) > 0
+	a.deadlockSuspects = nil
+	if !e.isDeadlockVictim {
 		return nil
 	}
-	locks, slots := sets.New[string](), sets.New[string]()
-	for _, n := range l.stuck(r.pinned) {
-		if n.semaphore.slot {
-			slots.Insert(n.semaphore.name)
+	lockNames, parallelismNames := sets.New[string](), sets.New[string]()
+	for _, p := range a.findDeadlocked(e.awaitedPermits) {
+		if p.semaphore.isParallelism {
+			parallelismNames.Insert(p.semaphore.name)
 		} else {
-			locks.Insert(n.semaphore.name)
+			lockNames.Insert(p.semaphore.name)
 		}
 	}
-	l.unpin(r)
-	// A slot's name is a UID, which is worth telling only if there is nothing else to tell.
-	if len(locks) == 0 {
-		return sets.List(slots)
+	a.removeWaitEdges(e)
+	// A parallelism limit is named by a UID, which is worth showing only if there is no lock to name.
+	if len(lockNames) == 0 {
+		return sets.List(parallelismNames)
 	}
-	return sets.List(locks)
+	return sets.List(lockNames)
 }
 
-// stuck returns those of the roots that can never have room, and the stuck needs that they wait on.
-func (l *Allocator) stuck(roots []need) []need {
+// findDeadlocked returns the roots that can never become available, and the permits like that which they depend on.
+func (a *Allocator) findDeadlocked(roots []permit) []permit {
 	if len(roots) == 0 {
 		return nil
 	}
-	candidates := l.reach(roots, l.mayStick)
-	stuck := sets.New(candidates...)
-	for before := 0; before != len(stuck); {
-		before = len(stuck)
-		for _, n := range candidates {
-			if stuck.Has(n) && l.willHaveRoom(n, stuck) {
-				stuck.Delete(n)
+	// Assume that every suspicious permit is deadlocked. Then keep removing those that would become available anyway.
+	suspicious := a.findReachable(roots, a.mayBeDeadlocked)
+	deadlocked := sets.New(suspicious...)
+	for hasShrunk := true; hasShrunk; {
+		hasShrunk = false
+		for _, p := range suspicious {
+			if deadlocked.Has(p) && a.willBecomeAvailable(p, deadlocked) {
+				deadlocked.Delete(p)
+				hasShrunk = true
 			}
 		}
 	}
-	return l.reach(roots, stuck.Has)
+	return a.findReachable(roots, deadlocked.Has)
 }
 
-// reach walks the graph through the needs that pass. It lists each after those it leads to, so
-// that a chain of waits unwinds in one round of the fixpoint.
-func (l *Allocator) reach(roots []need, pass func(need) bool) []need {
-	var reached []need
-	seen := sets.New[need]()
-	var visit func(need)
-	visit = func(n need) {
-		if seen.Has(n) {
+// findReachable walks the graph from the roots, through the permits for which include is true. It lists each permit
+// after those that it leads to, so that findDeadlocked resolves a whole chain of waits in one iteration.
+func (a *Allocator) findReachable(roots []permit, include func(permit) bool) []permit {
+	var reachable []permit
+	visited := sets.New[permit]()
+	var visit func(permit)
+	visit = func(p permit) {
+		if visited.Has(p) {
 			return
 		}
-		if seen.Insert(n); !pass(n) {
+		visited.Insert(p)
+		if !include(p) {
 			return
 		}
-		for holder := range l.holders(n.semaphore) {
-			for pin := range l.pins[holder] {
-				visit(pin)
+		for holder := range a.holdersOf(p.semaphore) {
+			for awaited := range a.waitEdges[holder] {
+				visit(awaited)
 			}
 		}
-		reached = append(reached, n)
+		reachable = append(reachable, p)
 	}
-	for _, n := range roots {
-		visit(n)
+	for _, root := range roots {
+		visit(root)
 	}
-	return reached
+	return reachable
 }
 
-// mayStick ends most searches at once: one holder that is not pinned usually makes room.
-func (l *Allocator) mayStick(n need) bool {
-	holders := l.holders(n.semaphore)
-	excess := len(holders) - int(l.limitFor(n))
+// mayBeDeadlocked is a quick check that ends most searches. It is false if the permit becomes available once the
+// holders that wait for nothing have finished. One such holder is usually enough.
+func (a *Allocator) mayBeDeadlocked(p permit) bool {
+	holders := a.holdersOf(p.semaphore)
+	mustLeave := len(holders) - int(a.effectiveLimit(p)) + 1
 	for holder := range holders {
-		if excess < 0 {
+		if mustLeave <= 0 {
 			break
 		}
-		if l.pins[holder] == nil {
-			excess--
+		if a.waitEdges[holder] == nil {
+			mustLeave--
 		}
 	}
-	return excess >= 0
+	return mustLeave > 0
 }
 
-// willHaveRoom reports whether a need fits once every holder has let go that no stuck need pins.
-func (l *Allocator) willHaveRoom(n need, stuck sets.Set[need]) bool {
-	staying, limit := int32(0), n.limit
-	for holder := range l.holders(n.semaphore) {
-		for pin := range l.pins[holder] {
-			if !stuck.Has(pin) {
-				continue
+// willBecomeAvailable reports whether a permit is available once all the holders have finished that do not wait for a
+// deadlocked permit.
+func (a *Allocator) willBecomeAvailable(p permit, deadlocked sets.Set[permit]) bool {
+	remainingHolders, limit := int32(0), p.limit
+	for holder := range a.holdersOf(p.semaphore) {
+		if !a.waitsForAny(holder, deadlocked) {
+			continue
+		}
+		remainingHolders++
+		for held := range a.permitsByHolder[holder] {
+			if held.semaphore == p.semaphore {
+				limit = min(limit, held.limit)
 			}
-			staying++
-			for held := range l.seats[holder] {
-				if held.semaphore == n.semaphore {
-					limit = min(limit, held.limit)
-				}
-			}
-			break
 		}
 	}
-	return staying < limit
+	return remainingHolders < limit
+}
+
+func (a *Allocator) waitsForAny(holder holderID, permits sets.Set[permit]) bool {
+	for awaited := range a.waitEdges[holder] {
+		if permits.Has(awaited) {
+			return true
+		}
+	}
+	return false
 }

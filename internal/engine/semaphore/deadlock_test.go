@@ -2,89 +2,89 @@ package semaphore
 
 import "testing"
 
-func (s *scene) givesUp(c Request, locks ...string) {
+func (s *fixture) expectDeadlock(c Request, locks ...string) {
 	s.Helper()
 	s.expect(c, Result{BlockedBy: c.Holds[0], Deadlock: locks})
 }
 
-// crossed has two runs that each hold the lock that a stage of the other waits for.
-func crossed(t *testing.T) (s *scene, survivor, victim Request) {
-	s = newScene(t)
+// newCrossedRuns has two runs that each hold the lock that a stage of the other waits for.
+func newCrossedRuns(t *testing.T) (s *fixture, survivor, victim Request) {
+	s = newFixture(t)
 	s.hold("run-x", lock("x", 1))
 	s.hold("run-y", lock("y", 1))
-	survivor, victim = claim("a", lock("y", 1)).under("run-x"), claim("b", lock("x", 1)).under("run-y")
-	s.waits(victim)
-	s.waits(survivor)
-	s.woke("b")
+	survivor, victim = request("a", lock("y", 1)).under("run-x"), request("b", lock("x", 1)).under("run-y")
+	s.expectWaiting(victim)
+	s.expectWaiting(survivor)
+	s.expectWoken("b")
 	return s, survivor, victim
 }
 
 func TestACycleHasOneVictim(t *testing.T) {
-	s, survivor, victim := crossed(t)
-	s.givesUp(victim, "x", "y")
+	s, survivor, victim := newCrossedRuns(t)
+	s.expectDeadlock(victim, "x", "y")
 	survivor.Priority = -1
 	victim.Priority = 1
-	s.waits(survivor)
-	s.givesUp(victim, "x", "y")
+	s.expectWaiting(survivor)
+	s.expectDeadlock(victim, "x", "y")
 	s.drop("b")
-	s.waits(survivor)
-	s.woke()
+	s.expectWaiting(survivor)
+	s.expectWoken()
 	s.drop("run-y")
-	s.woke("a")
+	s.expectWoken("a")
 }
 
 func TestAVictimIsSparedIfTheCycleEnds(t *testing.T) {
-	s, _, victim := crossed(t)
+	s, _, victim := newCrossedRuns(t)
 	s.drop("a")
-	s.waits(victim)
+	s.expectWaiting(victim)
 	s.drop("run-x")
-	s.woke("b")
-	s.gets(victim)
+	s.expectWoken("b")
+	s.expectGranted(victim)
 }
 
 func TestAWaiterBehindACycleIsNoVictim(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.hold("run-x", lock("x", 1))
 	s.hold("run-y", lock("y", 1))
 	s.hold("run-z", lock("z", 1))
-	behind := claim("z", lock("x", 1)).under("run-z")
-	s.waits(behind)
-	s.waits(claim("a", lock("y", 1)).under("run-x"))
-	s.givesUp(claim("b", lock("x", 1)).under("run-y"), "x", "y")
-	s.waits(behind)
-	s.woke()
+	behind := request("z", lock("x", 1)).under("run-z")
+	s.expectWaiting(behind)
+	s.expectWaiting(request("a", lock("y", 1)).under("run-x"))
+	s.expectDeadlock(request("b", lock("x", 1)).under("run-y"), "x", "y")
+	s.expectWaiting(behind)
+	s.expectWoken()
 }
 
 func TestAHolderThatWillLetGoPreventsADeadlock(t *testing.T) {
-	s, x := newScene(t), lock("x", 2)
+	s, x := newFixture(t), lock("x", 2)
 	s.hold("run-x", x)
 	s.hold("other", x)
 	s.hold("run-y", lock("y", 1))
-	s.waits(claim("a", lock("y", 1)).under("run-x"))
-	s.waits(claim("b", x).under("run-y"))
-	s.givesUp(claim("c", lock("y", 1)).under("other"), "x", "y")
+	s.expectWaiting(request("a", lock("y", 1)).under("run-x"))
+	s.expectWaiting(request("b", x).under("run-y"))
+	s.expectDeadlock(request("c", lock("y", 1)).under("other"), "x", "y")
 }
 
 func TestAClosedLockIsNoDeadlock(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.hold("run-x", lock("x", 1))
 	s.hold("run-y", lock("y", 1))
-	s.waits(claim("a", lock("y", 1)).under("run-x"))
-	s.waits(claim("b", lock("x", 0)).under("run-y"))
-	s.woke()
-	s.givesUp(claim("b", lock("x", 1)).under("run-y"), "x", "y")
+	s.expectWaiting(request("a", lock("y", 1)).under("run-x"))
+	s.expectWaiting(request("b", lock("x", 0)).under("run-y"))
+	s.expectWoken()
+	s.expectDeadlock(request("b", lock("x", 1)).under("run-y"), "x", "y")
 }
 
 func TestACycleThroughASlotNamesItsLocks(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.hold("run", lock("x", 1))
 	s.hold("item", slot("uid", 1))
-	s.waits(claim("a", slot("uid", 1)).under("run"))
-	s.givesUp(claim("b", lock("x", 1)).under("item"), "x")
+	s.expectWaiting(request("a", slot("uid", 1)).under("run"))
+	s.expectDeadlock(request("b", lock("x", 1)).under("item"), "x")
 }
 
 func TestACycleOfSlotsAloneNamesThem(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.hold("item", slot("uid", 1))
-	s.givesUp(claim("a", slot("uid", 1)).under("item"), "uid")
+	s.expectDeadlock(request("a", slot("uid", 1)).under("item"), "uid")
 }

@@ -18,12 +18,12 @@ import (
 
 func init() { _ = flag.Set("rapid.seed", "1") }
 
-// model works everything out from the declarations, each time. Source i claims only for the
+// model works everything out from the declarations, each time. Object i requests only for the
 // holders "i/0" and "i/1", but may declare any holder as held.
 type model struct {
-	held    map[ObjectRef][]v1alpha1.HeldPermits
-	claims  map[string]Request
-	granted sets.Set[string]
+	held     map[ObjectRef][]v1alpha1.HeldPermits
+	requests map[string]Request
+	granted  sets.Set[string]
 }
 
 func owner(holder string) ObjectRef { return stage(holder[:1]) }
@@ -31,7 +31,7 @@ func owner(holder string) ObjectRef { return stage(holder[:1]) }
 func (m *model) holdings() []v1alpha1.HeldPermits {
 	all := slices.Concat(slices.Collect(maps.Values(m.held))...)
 	for holder := range m.granted {
-		all = append(all, m.claims[holder].HeldPermits)
+		all = append(all, m.requests[holder].HeldPermits)
 	}
 	return all
 }
@@ -67,7 +67,7 @@ func blockers(holdings []v1alpha1.HeldPermits, holds []v1alpha1.Permit) (full []
 }
 
 func (m *model) waiters(except sets.Set[string]) (queue []Request) {
-	for holder, c := range m.claims {
+	for holder, c := range m.requests {
 		if !m.granted.Has(holder) && !except.Has(holder) {
 			queue = append(queue, c)
 		}
@@ -79,14 +79,14 @@ func (m *model) waiters(except sets.Set[string]) (queue []Request) {
 }
 
 // sync returns the holders that were served from the queue.
-func (m *model) sync(source ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) (served []string) {
+func (m *model) sync(object ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) (served []string) {
 	before, queue := slices.Concat(m.holdings(), held), m.waiters(nil)
-	maps.DeleteFunc(m.claims, func(holder string, _ Request) bool { return owner(holder) == source })
-	maps.DeleteFunc(m.granted, func(holder string, _ sets.Empty) bool { return owner(holder) == source })
-	m.held[source] = held
+	maps.DeleteFunc(m.requests, func(holder string, _ Request) bool { return owner(holder) == object })
+	maps.DeleteFunc(m.granted, func(holder string, _ sets.Empty) bool { return owner(holder) == object })
+	m.held[object] = held
 	for _, c := range wanted {
-		m.claims[c.Holder] = c
-		// A claim that is in the queue is served from there, even if it has come to lack nothing.
+		m.requests[c.Holder] = c
+		// A request that is in the queue is served from there, even if it has come to lack nothing.
 		queued := slices.ContainsFunc(queue, func(waiter Request) bool { return reflect.DeepEqual(waiter, c) })
 		if !queued && len(lacking(before, c)) == 0 {
 			m.granted.Insert(c.Holder)
@@ -113,28 +113,28 @@ func (m *model) deadlocked(waiters []Request) bool {
 	return len(rest) > 0 && (len(rest) == len(waiters) || m.deadlocked(rest))
 }
 
-// trial runs a ledger beside the model.
-type trial struct {
+// comparison runs an Allocator beside the model.
+type comparison struct {
 	model
-	ledger  *Allocator
-	woken   sets.Set[ObjectRef]
-	victims sets.Set[string]
+	allocator *Allocator
+	woken     sets.Set[ObjectRef]
+	victims   sets.Set[string]
 }
 
-func (tr *trial) step(t *rapid.T, source ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) {
+func (tr *comparison) step(t *rapid.T, object ObjectRef, held []v1alpha1.HeldPermits, wanted []Request) {
 	tr.woken = sets.New[ObjectRef]()
-	answers := tr.ledger.Sync(source, held, wanted)
+	results := tr.allocator.Sync(object, held, wanted)
 	toWake := sets.New[ObjectRef]()
-	for _, holder := range tr.sync(source, held, wanted) {
+	for _, holder := range tr.sync(object, held, wanted) {
 		toWake.Insert(owner(holder))
 	}
 	victims := sets.New[string]()
-	for holder := range tr.claims {
-		r := tr.ledger.wanted[owner(holder)][holder]
-		if r.granted != tr.granted.Has(holder) {
-			t.Fatalf("%s: granted is %v", holder, r.granted)
+	for holder := range tr.requests {
+		r := tr.allocator.requestsByObject[owner(holder)][holder]
+		if r.isGranted != tr.granted.Has(holder) {
+			t.Fatalf("%s: granted is %v", holder, r.isGranted)
 		}
-		if r.victim {
+		if r.isDeadlockVictim {
 			victims.Insert(holder)
 		}
 	}
@@ -152,18 +152,18 @@ func (tr *trial) step(t *rapid.T, source ObjectRef, held []v1alpha1.HeldPermits,
 			t.Fatalf("%s is not the last of a cycle", holder)
 		}
 	}
-	if !tr.woken.Equal(toWake.Delete(source)) {
+	if !tr.woken.Equal(toWake.Delete(object)) {
 		t.Fatalf("woke %v, want %v", tr.woken, toWake)
 	}
-	if len(answers) != len(wanted) {
-		t.Fatalf("%d answers to %d claims", len(answers), len(wanted))
+	if len(results) != len(wanted) {
+		t.Fatalf("%d results to %d requests", len(results), len(wanted))
 	}
 	for _, c := range wanted {
-		tr.checkAnswer(t, c, answers[c.Holder])
+		tr.checkResult(t, c, results[c.Holder])
 	}
 }
 
-func (tr *trial) checkAnswer(t *rapid.T, c Request, got Result) {
+func (tr *comparison) checkResult(t *rapid.T, c Request, got Result) {
 	var blocker v1alpha1.Permit
 	if now := tr.holdings(); !tr.granted.Has(c.Holder) {
 		blocker = blockers(now, lacking(now, c))[0]
@@ -178,7 +178,7 @@ func (tr *trial) checkAnswer(t *rapid.T, c Request, got Result) {
 
 func TestAgainstModel(t *testing.T) {
 	var (
-		sources = []ObjectRef{stage("0"), stage("1"), stage("2"), stage("3"), stage("4"), stage("5")}
+		objects = []ObjectRef{stage("0"), stage("1"), stage("2"), stage("3"), stage("4"), stage("5")}
 		holders = rapid.SampledFrom([]string{"x", "y", "z", "0/0", "1/0", "2/1"})
 		holds   = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) v1alpha1.Permit {
 			return lock(rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "name"),
@@ -190,18 +190,18 @@ func TestAgainstModel(t *testing.T) {
 		bit = rapid.Int32Range(0, 1)
 	)
 	rapid.Check(t, func(t *rapid.T) {
-		tr := &trial{model: model{map[ObjectRef][]v1alpha1.HeldPermits{}, map[string]Request{}, sets.New[string]()}}
-		tr.ledger = NewAllocator(func(source ObjectRef) { tr.woken.Insert(source) })
+		tr := &comparison{model: model{map[ObjectRef][]v1alpha1.HeldPermits{}, map[string]Request{}, sets.New[string]()}}
+		tr.allocator = NewAllocator(func(object ObjectRef) { tr.woken.Insert(object) })
 		for range 80 {
-			source := rapid.SampledFrom(sources).Draw(t, "source")
-			held := tr.held[source]
+			object := rapid.SampledFrom(objects).Draw(t, "object")
+			held := tr.held[object]
 			if rapid.Bool().Draw(t, "change held") {
 				held = holdings.Draw(t, "held")
 			}
 			var wanted []Request
 			for i := range 2 {
-				holder := fmt.Sprint(source.Name, "/", i)
-				c, known := tr.claims[holder]
+				holder := fmt.Sprint(object.Name, "/", i)
+				c, known := tr.requests[holder]
 				switch action := rapid.SampledFrom([]string{"keep", "new", "drop"}).Draw(t, holder); {
 				case action == "new":
 					wanted = append(wanted, Request{
@@ -215,12 +215,12 @@ func TestAgainstModel(t *testing.T) {
 					wanted = append(wanted, c)
 				}
 			}
-			tr.step(t, source, held, wanted)
+			tr.step(t, object, held, wanted)
 		}
-		for _, source := range sources {
-			tr.step(t, source, nil, nil)
+		for _, object := range objects {
+			tr.step(t, object, nil, nil)
 		}
-		if left := remains(tr.ledger); left != "" {
+		if left := nonEmptyFields(tr.allocator); left != "" {
 			t.Fatalf("left behind: %s", left)
 		}
 	})

@@ -9,157 +9,194 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// entry is a claim in the ledger. Waiters that lack the same needs form a line, and only its
-// first is ever looked at. That one is parked on a need that has no room, until the need has.
+// This file finds the next request to grant without looking at every waiting one, of which a loop can have thousands.
+//
+// Requests that are missing the same permits form a group. If the first of a group cannot be granted, neither can the
+// rest, so only the first is ever examined. It is in one of two places:
+//
+//   - in Allocator.candidates, if it has to be examined in this Sync;
+//   - in the blocked queue of one semaphore that is full, until that semaphore has room.
+
+// entry is the Allocator's record of one Request.
 type entry struct {
 	Request
-	source  ObjectRef
-	seats   []seat // one for each of Holds
-	granted bool
-	victim  bool
-	line    string
-	parked  *need
-	pinned  []need
+	object ObjectRef
+	// assignments has one element for each of Request.Holds.
+	assignments []assignment
+	isGranted   bool
+	// isDeadlockVictim is true if the request has been chosen to give up.
+	isDeadlockVictim bool
+
+	// group is the key of the entry's group in Allocator.groups.
+	group string
+	// blockedOn is set while the entry is in the blocked queue of that permit's semaphore.
+	blockedOn *permit
+	// awaitedPermits are the permits for which the entry has added edges to the wait-for graph.
+	awaitedPermits []permit
 }
 
-func newRequest(source ObjectRef, claim Request) *entry {
-	claim.Holds, claim.Ancestors = slices.Clone(claim.Holds), slices.Clone(claim.Ancestors)
-	// Times with and without a monotonic reading have no one order.
-	claim.Since = claim.Since.Round(0)
-	return &entry{Request: claim, source: source, seats: seatsOf(source.Namespace, claim.HeldPermits)}
+func newEntry(object ObjectRef, request Request) *entry {
+	request.Holds = slices.Clone(request.Holds)
+	request.Ancestors = slices.Clone(request.Ancestors)
+	// Strip the monotonic clock reading, because times with and without one have no consistent order.
+	request.Since = request.Since.Round(0)
+	return &entry{Request: request, object: object, assignments: toAssignments(object.Namespace, request.HeldPermits)}
 }
 
-func (r *entry) holder() holderID { return holderID{r.source.Namespace, r.Holder} }
+func (e *entry) holderID() holderID { return holderID{namespace: e.object.Namespace, name: e.Holder} }
 
-func (r *entry) equal(c Request) bool {
-	return r.Priority == c.Priority && r.Since.Equal(c.Since) && r.Index == c.Index &&
-		slices.Equal(r.Holds, c.Holds) && slices.Equal(r.Ancestors, c.Ancestors)
+// matches reports whether a request of the same holder is the one that the entry was made for.
+func (e *entry) matches(request Request) bool {
+	return e.Priority == request.Priority &&
+		e.Since.Equal(request.Since) &&
+		e.Index == request.Index &&
+		slices.Equal(e.Holds, request.Holds) &&
+		slices.Equal(e.Ancestors, request.Ancestors)
 }
 
-func queueOrder(a, b *entry) int {
-	if order := cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Since.Compare(b.Since), cmp.Compare(a.Index, b.Index)); order != 0 {
+// compareEntries sorts the entry that is served first to the front.
+func compareEntries(x, y *entry) int {
+	order := cmp.Or(cmp.Compare(y.Priority, x.Priority), x.Since.Compare(y.Since), cmp.Compare(x.Index, y.Index))
+	if order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(a.Holder, b.Holder), cmp.Compare(a.source.Kind, b.source.Kind),
-		cmp.Compare(a.source.Namespace, b.source.Namespace), cmp.Compare(a.source.Name, b.source.Name))
+	return cmp.Or(
+		cmp.Compare(x.Holder, y.Holder),
+		cmp.Compare(x.object.Kind, y.object.Kind),
+		cmp.Compare(x.object.Namespace, y.object.Namespace),
+		cmp.Compare(x.object.Name, y.object.Name))
 }
 
-func newQueue() *btree.BTreeG[*entry] {
-	return btree.NewG(16, func(a, b *entry) bool { return queueOrder(a, b) < 0 })
+// queue is a set of entries in the order of compareEntries.
+type queue = btree.BTreeG[*entry]
+
+func newQueue() *queue {
+	const degree = 16
+	return btree.NewG(degree, func(x, y *entry) bool { return compareEntries(x, y) < 0 })
 }
 
-// blocker returns the index of the first seat that has no room, or -1.
-func (l *Allocator) blocker(r *entry) int {
-	return slices.IndexFunc(r.seats, func(s seat) bool { return l.lacks(s) && !l.hasRoom(s.need) })
+// findBlocker returns the index of the first permit that an entry is missing and cannot get, or -1.
+func (a *Allocator) findBlocker(e *entry) int {
+	return slices.IndexFunc(e.assignments, func(wanted assignment) bool {
+		return a.isMissing(wanted) && !a.isAvailable(wanted.permit)
+	})
 }
 
-func (l *Allocator) enqueue(r *entry) {
-	var lacking []need
-	for _, s := range r.seats {
-		if l.lacks(s) {
-			lacking = append(lacking, s.need)
+// enqueue adds an entry to its group. If it becomes the first of the group, it becomes a candidate.
+func (a *Allocator) enqueue(e *entry) {
+	var missing []permit
+	for _, wanted := range e.assignments {
+		if a.isMissing(wanted) {
+			missing = append(missing, wanted.permit)
 		}
 	}
-	r.line = fmt.Sprintf("%#v", lacking)
-	if l.lines[r.line] == nil {
-		l.lines[r.line] = newQueue()
+	e.group = fmt.Sprintf("%#v", missing)
+	if a.groups[e.group] == nil {
+		a.groups[e.group] = newQueue()
 	}
-	if first, ok := l.lines[r.line].Min(); !ok {
-		l.ready.ReplaceOrInsert(r)
-	} else if queueOrder(r, first) < 0 {
-		l.unpark(first)
-		l.ready.ReplaceOrInsert(r)
+	if first, found := a.groups[e.group].Min(); !found {
+		a.candidates.ReplaceOrInsert(e)
+	} else if compareEntries(e, first) < 0 {
+		a.unblock(first)
+		a.candidates.ReplaceOrInsert(e)
 	}
-	l.lines[r.line].ReplaceOrInsert(r)
+	a.groups[e.group].ReplaceOrInsert(e)
 
-	if l.waiting[r.holder()] == nil {
-		l.waiting[r.holder()] = sets.New[*entry]()
+	if a.waitingByHolder[e.holderID()] == nil {
+		a.waitingByHolder[e.holderID()] = sets.New[*entry]()
 	}
-	l.waiting[r.holder()].Insert(r)
-	if !r.victim {
-		l.pin(r)
+	a.waitingByHolder[e.holderID()].Insert(e)
+	if !e.isDeadlockVictim {
+		a.addWaitEdges(e)
 	}
 }
 
-func (l *Allocator) dequeue(r *entry) {
-	l.unpark(r)
-	l.unpin(r)
-	if l.waiting[r.holder()].Delete(r).Len() == 0 {
-		delete(l.waiting, r.holder())
+// dequeue undoes enqueue. The first of the entry's remaining group becomes a candidate.
+func (a *Allocator) dequeue(e *entry) {
+	a.unblock(e)
+	a.removeWaitEdges(e)
+	a.waitingByHolder[e.holderID()].Delete(e)
+	if len(a.waitingByHolder[e.holderID()]) == 0 {
+		delete(a.waitingByHolder, e.holderID())
 	}
-	l.lines[r.line].Delete(r)
-	if first, ok := l.lines[r.line].Min(); ok {
-		l.ready.ReplaceOrInsert(first)
+	a.groups[e.group].Delete(e)
+	if first, found := a.groups[e.group].Min(); found {
+		a.candidates.ReplaceOrInsert(first)
 	} else {
-		delete(l.lines, r.line)
+		delete(a.groups, e.group)
 	}
 }
 
-// reconsider queues the waiting claims of a holder anew, when it has gained or lost a place.
-func (l *Allocator) reconsider(holder holderID) {
-	for _, r := range l.waiting[holder].UnsortedList() {
-		l.dequeue(r)
-		l.enqueue(r)
+// requeueRequestsOf moves a holder's waiting requests to their new groups, after it has gained or lost a permit.
+func (a *Allocator) requeueRequestsOf(holder holderID) {
+	for _, e := range a.waitingByHolder[holder].UnsortedList() {
+		a.dequeue(e)
+		a.enqueue(e)
 	}
 }
 
-func (l *Allocator) grant(r *entry) {
-	r.granted, r.victim = true, false
-	l.take(r.seats)
-	l.changed = append(l.changed, r.source)
+func (a *Allocator) grant(e *entry) {
+	e.isGranted = true
+	e.isDeadlockVictim = false
+	a.acquire(e.assignments)
+	a.changed = append(a.changed, e.object)
 }
 
-// serve grants what fits, in queue order. It merges the queues that have room by keeping only the
-// first of each in ready, so the waiters behind a semaphore that fills again are never visited.
-func (l *Allocator) serve() {
-	for _, id := range l.freed {
-		if s := l.semaphores[id]; s != nil {
-			for limit := range s.queues {
-				l.callFirst(need{id, limit})
+// grantWaiting grants every waiting request that fits, in order. Only the first request of each blocked queue is a
+// candidate at a time, so once a semaphore is full again, the requests behind that one are never visited.
+func (a *Allocator) grantWaiting() {
+	for _, id := range a.freed {
+		if sem := a.semaphores[id]; sem != nil {
+			for limit := range sem.blocked {
+				a.promoteFirstBlocked(permit{semaphore: id, limit: limit})
 			}
 		}
 	}
-	l.freed = nil
-	for l.ready.Len() > 0 {
-		r, _ := l.ready.Min()
-		if i := l.blocker(r); i >= 0 {
-			l.park(r, &r.seats[i].need)
+	a.freed = nil
+	for a.candidates.Len() > 0 {
+		e, _ := a.candidates.Min()
+		if i := a.findBlocker(e); i >= 0 {
+			a.block(e, &e.assignments[i].permit)
 		} else {
-			l.dequeue(r)
-			l.grant(r)
+			a.dequeue(e)
+			a.grant(e)
 		}
 	}
 }
 
-func (l *Allocator) callFirst(n need) {
-	if s := l.semaphores[n.semaphore]; s != nil && s.queues[n.limit] != nil && l.hasRoom(n) {
-		first, _ := s.queues[n.limit].Min()
-		l.ready.ReplaceOrInsert(first)
+// promoteFirstBlocked makes a candidate of the first entry that is blocked on a permit, if that permit is available.
+func (a *Allocator) promoteFirstBlocked(p permit) {
+	sem := a.semaphores[p.semaphore]
+	if sem != nil && sem.blocked[p.limit] != nil && a.isAvailable(p) {
+		first, _ := sem.blocked[p.limit].Min()
+		a.candidates.ReplaceOrInsert(first)
 	}
 }
 
-func (l *Allocator) park(r *entry, n *need) {
-	l.unpark(r)
-	s := l.open(n.semaphore)
-	if s.queues[n.limit] == nil {
-		s.queues[n.limit] = newQueue()
+// block moves an entry to the blocked queue of a permit that is not available.
+func (a *Allocator) block(e *entry, p *permit) {
+	a.unblock(e)
+	sem := a.ensureSemaphore(p.semaphore)
+	if sem.blocked[p.limit] == nil {
+		sem.blocked[p.limit] = newQueue()
 	}
-	s.queues[n.limit].ReplaceOrInsert(r)
-	r.parked = n
+	sem.blocked[p.limit].ReplaceOrInsert(e)
+	e.blockedOn = p
 }
 
-// unpark takes a waiter out of ready and out of its semaphore's queue, and passes on its turn.
-func (l *Allocator) unpark(r *entry) {
-	l.ready.Delete(r)
-	n := r.parked
-	if n == nil {
+// unblock takes an entry out of the candidates and out of its blocked queue, and gives the next in that queue its turn.
+func (a *Allocator) unblock(e *entry) {
+	a.candidates.Delete(e)
+	p := e.blockedOn
+	if p == nil {
 		return
 	}
-	r.parked = nil
-	queues := l.semaphores[n.semaphore].queues
-	if queues[n.limit].Delete(r); queues[n.limit].Len() == 0 {
-		delete(queues, n.limit)
-		l.forgetIfIdle(n.semaphore)
+	e.blockedOn = nil
+	blocked := a.semaphores[p.semaphore].blocked
+	blocked[p.limit].Delete(e)
+	if blocked[p.limit].Len() == 0 {
+		delete(blocked, p.limit)
+		a.deleteIfUnused(p.semaphore)
 	}
-	l.callFirst(*n)
+	a.promoteFirstBlocked(*p)
 }

@@ -1,141 +1,156 @@
 package semaphore
 
-import (
-	"github.com/google/btree"
+import "windlass.dev/windlass/api/v1alpha1"
 
-	"windlass.dev/windlass/api/v1alpha1"
-)
-
+// semaphoreID identifies a semaphore. Apart from the namespace, its fields are those of v1alpha1.Permit.
 type semaphoreID struct {
-	namespace, name, lender string
-	slot                    bool
+	namespace string
+	name      string
+	lender    string
+	// isParallelism is true for a `parallelism` limit, and false for a lock.
+	isParallelism bool
 }
 
 type holderID struct{ namespace, name string }
 
-// need is a place in a semaphore, under the limit that was declared with it.
-type need struct {
+// permit is one unit of a semaphore, with the limit that its holder has declared. Holders of the same semaphore can
+// declare different limits, and the lowest one applies.
+type permit struct {
 	semaphore semaphoreID
 	limit     int32
 }
 
-// seat is one Hold of one Holder.
-type seat struct {
+// assignment is a permit together with the holder that has it or wants it.
+type assignment struct {
 	holder holderID
-	need
+	permit
 }
 
-func seatsOf(namespace string, holdings ...v1alpha1.HeldPermits) []seat {
-	var seats []seat
-	for _, holding := range holdings {
-		for _, hold := range holding.Holds {
-			id := semaphoreID{namespace, hold.Name, hold.Lender, hold.Slot}
-			seats = append(seats, seat{holderID{namespace, holding.Holder}, need{id, hold.Limit}})
+func toAssignments(namespace string, declarations ...v1alpha1.HeldPermits) []assignment {
+	var assignments []assignment
+	for _, declaration := range declarations {
+		holder := holderID{namespace: namespace, name: declaration.Holder}
+		for _, held := range declaration.Holds {
+			id := semaphoreID{namespace: namespace, name: held.Name, lender: held.Lender, isParallelism: held.Slot}
+			assignments = append(assignments, assignment{holder, permit{semaphore: id, limit: held.Limit}})
 		}
 	}
-	return seats
+	return assignments
 }
 
-// counts is a multiset.
+// counts is a set in which a key can appear several times.
 type counts[K comparable] map[K]int
 
-// add reports whether the key is new.
-func (c counts[K]) add(key K) bool {
+// add counts a key once more, and reports whether it is the first time.
+func (c counts[K]) add(key K) (isFirst bool) {
 	c[key]++
 	return c[key] == 1
 }
 
-// remove reports whether the key is gone.
-func (c counts[K]) remove(key K) bool {
-	if c[key]--; c[key] > 0 {
+// remove counts a key once less, and reports whether that was the last time.
+func (c counts[K]) remove(key K) (wasLast bool) {
+	c[key]--
+	if c[key] > 0 {
 		return false
 	}
 	delete(c, key)
 	return true
 }
 
+// semaphore is the state of one lock or limit. It exists only while it has holders or waiters.
 type semaphore struct {
 	holders counts[holderID]
-	limits  counts[int32]
-	// queues has the waiters that are parked here, by their own limit: if the first of a queue
-	// has no room, neither has the rest.
-	queues map[int32]*btree.BTreeG[*entry]
+	// limits holds the limits that the holders have declared.
+	limits counts[int32]
+	// blocked holds the requests that wait for this semaphore, in one queue for each limit that they declare.
+	// If there is no room for the first request of such a queue, there is none for the rest.
+	blocked map[int32]*queue
 }
 
-func (l *Allocator) open(id semaphoreID) *semaphore {
-	if l.semaphores[id] == nil {
-		l.semaphores[id] = &semaphore{counts[holderID]{}, counts[int32]{}, map[int32]*btree.BTreeG[*entry]{}}
+func (a *Allocator) ensureSemaphore(id semaphoreID) *semaphore {
+	if a.semaphores[id] == nil {
+		a.semaphores[id] = &semaphore{
+			holders: counts[holderID]{},
+			limits:  counts[int32]{},
+			blocked: map[int32]*queue{},
+		}
 	}
-	return l.semaphores[id]
+	return a.semaphores[id]
 }
 
-func (l *Allocator) forgetIfIdle(id semaphoreID) {
-	if s := l.semaphores[id]; len(s.holders)+len(s.queues) == 0 {
-		delete(l.semaphores, id)
+func (a *Allocator) deleteIfUnused(id semaphoreID) {
+	if sem := a.semaphores[id]; len(sem.holders)+len(sem.blocked) == 0 {
+		delete(a.semaphores, id)
 	}
 }
 
-func (l *Allocator) holders(id semaphoreID) counts[holderID] {
-	if s := l.semaphores[id]; s != nil {
-		return s.holders
+func (a *Allocator) holdersOf(id semaphoreID) counts[holderID] {
+	if sem := a.semaphores[id]; sem != nil {
+		return sem.holders
 	}
 	return nil
 }
 
-// limitFor is the lowest limit among a need and the holders of its semaphore.
-func (l *Allocator) limitFor(n need) int32 {
-	lowest := n.limit
-	if s := l.semaphores[n.semaphore]; s != nil {
-		for limit := range s.limits {
+// effectiveLimit returns the lowest of the permit's own limit and those of the semaphore's holders.
+func (a *Allocator) effectiveLimit(p permit) int32 {
+	lowest := p.limit
+	if sem := a.semaphores[p.semaphore]; sem != nil {
+		for limit := range sem.limits {
 			lowest = min(lowest, limit)
 		}
 	}
 	return lowest
 }
 
-func (l *Allocator) hasRoom(n need) bool {
-	return len(l.holders(n.semaphore)) < int(l.limitFor(n))
+// isAvailable reports whether one more holder could get the permit.
+func (a *Allocator) isAvailable(p permit) bool {
+	return len(a.holdersOf(p.semaphore)) < int(a.effectiveLimit(p))
 }
 
-// lacks reports whether the seat's holder has yet to get a place in that semaphore.
-func (l *Allocator) lacks(s seat) bool {
-	return l.holders(s.semaphore)[s.holder] == 0
+// isMissing reports whether the assignment's holder has no permit of that semaphore yet.
+func (a *Allocator) isMissing(wanted assignment) bool {
+	return a.holdersOf(wanted.semaphore)[wanted.holder] == 0
 }
 
-func (l *Allocator) take(seats []seat) {
-	for _, s := range seats {
-		if l.seats[s.holder] == nil {
-			l.seats[s.holder] = counts[need]{}
+// acquire gives holders their permits. It does not check the limits.
+func (a *Allocator) acquire(assignments []assignment) {
+	for _, assigned := range assignments {
+		holder := assigned.holder
+		if a.permitsByHolder[holder] == nil {
+			a.permitsByHolder[holder] = counts[permit]{}
 		}
-		if !l.seats[s.holder].add(s.need) {
+		if isFirst := a.permitsByHolder[holder].add(assigned.permit); !isFirst {
 			continue
 		}
-		sem := l.open(s.semaphore)
-		sem.limits.add(s.limit)
-		if sem.holders.add(s.holder) {
-			l.reconsider(s.holder)
+		sem := a.ensureSemaphore(assigned.semaphore)
+		sem.limits.add(assigned.limit)
+		if isNewHolder := sem.holders.add(holder); isNewHolder {
+			a.requeueRequestsOf(holder)
 		}
-		for n := range l.pins[s.holder] {
-			l.suspects = append(l.suspects, n)
+		// Others can now wait for this holder, so whatever it waits for may be part of a cycle.
+		for awaited := range a.waitEdges[holder] {
+			a.deadlockSuspects = append(a.deadlockSuspects, awaited)
 		}
 	}
 }
 
-func (l *Allocator) release(seats []seat) {
-	for _, s := range seats {
-		if !l.seats[s.holder].remove(s.need) {
+// release undoes acquire. A permit is free once every declaration of it has been released.
+func (a *Allocator) release(assignments []assignment) {
+	for _, assigned := range assignments {
+		holder := assigned.holder
+		if wasLast := a.permitsByHolder[holder].remove(assigned.permit); !wasLast {
 			continue
 		}
-		if len(l.seats[s.holder]) == 0 {
-			delete(l.seats, s.holder)
+		if len(a.permitsByHolder[holder]) == 0 {
+			delete(a.permitsByHolder, holder)
 		}
-		sem := l.semaphores[s.semaphore]
-		sem.limits.remove(s.limit)
-		left := sem.holders.remove(s.holder)
-		l.freed = append(l.freed, s.semaphore)
-		l.forgetIfIdle(s.semaphore)
-		if left {
-			l.reconsider(s.holder)
+		sem := a.semaphores[assigned.semaphore]
+		sem.limits.remove(assigned.limit)
+		hasHolderLeft := sem.holders.remove(holder)
+		a.freed = append(a.freed, assigned.semaphore)
+		a.deleteIfUnused(assigned.semaphore)
+		if hasHolderLeft {
+			a.requeueRequestsOf(holder)
 		}
 	}
 }

@@ -1,5 +1,3 @@
-// Package trigger decides whether a request to a webhook trigger is authentic, what tells it from
-// other requests, and what expressions see of it.
 package trigger
 
 import (
@@ -25,84 +23,98 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// credential matches the names of the headers that prove who the sender is, whichever product that is.
-var credential = regexp.MustCompile(`(?i)authorization|cookie|signature|token|secret|api-?key`)
+// credentialHeader matches the names of the headers that authenticate a sender, whichever product sends them.
+// Expressions never see those headers.
+var credentialHeader = regexp.MustCompile(`(?i)authorization|cookie|signature|token|secret|api-?key`)
 
-// DeliveryRequest is a delivery as it has arrived.
+// DeliveryRequest is an HTTP request to a webhook trigger, before it has been authenticated.
 type DeliveryRequest struct {
 	Header http.Header
 	Body   []byte
 }
 
-// Identity holds digests. Two deliveries are the same if they share one that is not empty.
+// Identity is how duplicate deliveries are recognised. Both fields are hashes, and may be empty. Two deliveries are the
+// same if they share a hash that is not empty.
 type Identity struct {
+	// ID is the hash of the delivery ID that the sender gave in a header.
 	ID string
-	// Body is set if the body is signed. The signature covers no header, so anyone who has seen the
-	// request could send it again under another ID.
+	// Body is the hash of the body, if the body is signed. The signature covers no header, so without this, anyone who
+	// has seen the request could replay it under another ID.
 	Body string
 }
 
-// Authenticate reports whether the sender knows the secret, and if so which delivery this is. It does
-// the same work whatever the secret is, and an empty one admits nobody.
-func (r DeliveryRequest) Authenticate(secret []byte) (identity Identity, authentic bool) {
+// Authenticate reports whether the sender knows the secret, and if so returns the delivery's identity. It takes the
+// same time whatever the secret is. An empty secret authenticates nobody.
+func (r DeliveryRequest) Authenticate(secret []byte) (identity Identity, isAuthentic bool) {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write(r.Body)
-	signed := constantTimeEqual(r.Header.Get("X-Hub-Signature-256"), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
-	token, hasBearer := protocol.BearerToken(r.Header)
-	bearer := constantTimeEqual(token, secret) && hasBearer
-	gitLab := constantTimeEqual(r.Header.Get("X-Gitlab-Token"), secret)
-	if len(secret) == 0 || !signed && !bearer && !gitLab {
+	signature := "sha256=" + hex.EncodeToString(mac.Sum(nil))
+	isSigned := constantTimeEqual(r.Header.Get("X-Hub-Signature-256"), []byte(signature))
+	token, hasToken := protocol.BearerToken(r.Header)
+	hasBearerSecret := constantTimeEqual(token, secret) && hasToken
+	hasGitLabSecret := constantTimeEqual(r.Header.Get("X-Gitlab-Token"), secret)
+	knowsSecret := isSigned || hasBearerSecret || hasGitLabSecret
+	if len(secret) == 0 || !knowsSecret {
 		return Identity{}, false
 	}
-	// GitLab gives events that follow from one another the same UUID, so its other two headers come first.
-	id := cmp.Or(r.Header.Get("X-GitHub-Delivery"), r.Header.Get("Idempotency-Key"), r.Header.Get("Webhook-Id"), r.Header.Get("X-Gitlab-Event-UUID"))
+
+	// GitLab gives the same event UUID to events that follow from one another, so that header is the last choice.
+	id := cmp.Or(
+		r.Header.Get("X-GitHub-Delivery"),
+		r.Header.Get("Idempotency-Key"),
+		r.Header.Get("Webhook-Id"),
+		r.Header.Get("X-Gitlab-Event-UUID"))
 	if id != "" {
 		identity.ID = names.Hash(id)
 	}
-	if signed {
+	if isSigned {
 		identity.Body = names.Hash(string(r.Body))
 	}
 	return identity, true
 }
 
-// constantTimeEqual compares digests, so that its time does not tell the secret's length either.
-func constantTimeEqual(given string, want []byte) bool {
-	a, b := sha256.Sum256([]byte(given)), sha256.Sum256(want)
-	return hmac.Equal(a[:], b[:])
+// constantTimeEqual compares hashes of its arguments, so that its duration does not reveal the secret's length either.
+func constantTimeEqual(actual string, expected []byte) bool {
+	actualHash, expectedHash := sha256.Sum256([]byte(actual)), sha256.Sum256(expected)
+	return hmac.Equal(actualHash[:], expectedHash[:])
 }
 
 // ParseEvent returns what expressions read as `event`.
 func (r DeliveryRequest) ParseEvent() (*expr.Event, error) {
-	text, err := r.asJSON()
+	encodedBody, err := r.bodyAsJSON()
 	if err != nil {
 		return nil, err
 	}
-	event := &expr.Event{Headers: http.Header{}}
-	if event.Body, err = expr.ParseJSON(text); err != nil {
+	body, err := expr.ParseJSON(encodedBody)
+	if err != nil {
 		return nil, fmt.Errorf("body: %w", err)
 	}
+	event := &expr.Event{Headers: http.Header{}, Body: body}
 	for name, values := range r.Header {
-		if !credential.MatchString(name) {
+		if !credentialHeader.MatchString(name) {
 			event.Headers.Set(name, strings.ToValidUTF8(strings.Join(values, ", "), "\uFFFD"))
 		}
 	}
 	return event, nil
 }
 
-func (r DeliveryRequest) asJSON() ([]byte, error) {
-	text := bytes.TrimSpace(r.Body)
-	if len(text) == 0 {
+// bodyAsJSON returns the body. It converts a form to a JSON object, and an empty body to an empty object.
+func (r DeliveryRequest) bodyAsJSON() ([]byte, error) {
+	body := bytes.TrimSpace(r.Body)
+	if len(body) == 0 {
 		return []byte("{}"), nil
 	}
-	// curl calls whatever it sends a form.
-	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	if kind != "application/x-www-form-urlencoded" || text[0] == '{' || text[0] == '[' {
-		return text, nil
+	// By default curl labels everything as a form, even JSON.
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	looksLikeJSON := body[0] == '{' || body[0] == '['
+	if mediaType != "application/x-www-form-urlencoded" || looksLikeJSON {
+		return body, nil
 	}
-	form, err := url.ParseQuery(string(text))
+	form, err := url.ParseQuery(string(body))
 	if err != nil {
 		return nil, errors.New("body: not a valid form: percent-encode its names and values")
 	}
+	// GitHub can send its JSON as a form with this one field.
 	if len(form) == 1 && form.Has("payload") {
 		return []byte(form.Get("payload")), nil
 	}
@@ -113,10 +125,14 @@ func (r DeliveryRequest) asJSON() ([]byte, error) {
 	return json.Marshal(fields)
 }
 
-// IsPing reports whether an event is GitHub's test of a new webhook. The body tells too, since the
-// header could be taken off a signed one.
+// IsPing reports whether an event is the test that GitHub sends to a new webhook. It checks the body as well as the
+// header, because someone could replay a signed ping without the header.
 func IsPing(event *expr.Event) bool {
+	if event.Headers.Get("X-GitHub-Event") == "ping" {
+		return true
+	}
 	body, isObject := event.Body.(traits.Mapper)
-	return event.Headers.Get("X-GitHub-Event") == "ping" ||
-		isObject && body.Contains(types.String("zen")) == types.True && body.Contains(types.String("hook_id")) == types.True
+	return isObject &&
+		body.Contains(types.String("zen")) == types.True &&
+		body.Contains(types.String("hook_id")) == types.True
 }

@@ -15,18 +15,18 @@ import (
 
 var epoch = time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)
 
-// world is a cluster with one trigger, whose slots fall each minute. A slot is known by its minute
+// fixture is a cluster with one trigger, whose slots fall each minute. A slot is known by its minute
 // from the epoch.
-type world struct {
+type fixture struct {
 	t rapid.TB
 	Input
-	// made lists every slot that has had a run, and notes every note.
-	made  []int
-	notes []string
+	// made lists every slot that has had a run, and events holds every recorded event.
+	made   []int
+	events []string
 }
 
-// newWorld has its trigger first seen at second 30.
-func newWorld(t rapid.TB, fields, deadline string) *world {
+// newFixture has its trigger first seen at second 30.
+func newFixture(t rapid.TB, fields, deadline string) *fixture {
 	text := fmt.Sprintf(`
 metadata: {namespace: ns, name: w, uid: u}
 spec:
@@ -35,7 +35,7 @@ spec:
     - {name: text, default: ""}
     - {name: size, default: s, enum: [s, m]}
   triggers: [{name: tick, cron: {schedules: ["* * * * *"], startingDeadline: %q}, %s}]`, deadline, fields)
-	w := &world{t: t}
+	w := &fixture{t: t}
 	if err := yaml.UnmarshalStrict([]byte(text), &w.Workflow); err != nil {
 		t.Fatal(err)
 	}
@@ -46,9 +46,9 @@ spec:
 
 func minute(run *v1alpha1.WorkflowRun) int { return int(run.Spec.ScheduledAt.Sub(epoch).Minutes()) }
 
-func (w *world) status() v1alpha1.TriggerStatus { return w.Workflow.Status.Triggers[0] }
+func (w *fixture) status() v1alpha1.TriggerStatus { return w.Workflow.Status.Triggers[0] }
 
-func (w *world) decide() *Decision {
+func (w *fixture) decide() *Decision {
 	decision, err := Decide(w.Input)
 	if err != nil {
 		w.t.Fatal(err)
@@ -56,7 +56,7 @@ func (w *world) decide() *Decision {
 	return decision
 }
 
-func (w *world) carryOut(decision *Decision, starts []Start) {
+func (w *fixture) carryOut(decision *Decision, starts []Start) {
 	for _, start := range starts {
 		for _, old := range start.Replaces {
 			old.Spec.Cancel = v1alpha1.CancelStop
@@ -66,21 +66,21 @@ func (w *world) carryOut(decision *Decision, starts []Start) {
 	}
 }
 
-func (w *world) store(decision *Decision) {
+func (w *fixture) store(decision *Decision) {
 	w.Workflow.Status.Triggers = []v1alpha1.TriggerStatus{decision.Status}
-	for _, note := range decision.Events {
-		w.notes = append(w.notes, note.Reason+" "+note.Message)
+	for _, event := range decision.Events {
+		w.events = append(w.events, event.Reason+" "+event.Message)
 	}
 }
 
-func (w *world) reconcile() *Decision {
+func (w *fixture) reconcile() *Decision {
 	decision := w.decide()
 	w.carryOut(decision, decision.Starts)
 	w.store(decision)
 	return decision
 }
 
-func (w *world) at(sinceEpoch string) *Decision {
+func (w *fixture) at(sinceEpoch string) *Decision {
 	since, err := time.ParseDuration(sinceEpoch)
 	if err != nil {
 		w.t.Fatal(err)
@@ -89,18 +89,18 @@ func (w *world) at(sinceEpoch string) *Decision {
 	return w.reconcile()
 }
 
-func (w *world) active() []*v1alpha1.WorkflowRun {
+func (w *fixture) active() []*v1alpha1.WorkflowRun {
 	return slices.DeleteFunc(slices.Clone(w.Runs), (*v1alpha1.WorkflowRun).IsFinished)
 }
 
-func (w *world) end(phase v1alpha1.Phase, runs ...*v1alpha1.WorkflowRun) {
+func (w *fixture) end(phase v1alpha1.Phase, runs ...*v1alpha1.WorkflowRun) {
 	for _, run := range runs {
 		run.Status.Phase, run.Status.FinishedAt = phase, &metav1.Time{Time: w.Now}
 	}
 }
 
 // play follows a script: a time to look at the trigger, or a word for something that happens before the next look.
-func (w *world) play(script string) {
+func (w *fixture) play(script string) {
 	for step := range strings.FieldsSeq(script) {
 		switch step {
 		case "end":

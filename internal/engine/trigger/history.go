@@ -11,41 +11,49 @@ import (
 	"windlass.dev/windlass/internal/engine/backup"
 )
 
-// DefaultHistoryLimit is how many successful runs a trigger keeps, and how many others.
+// DefaultHistoryLimit is how many successful runs a trigger keeps by default, and also how many unsuccessful ones.
 const DefaultHistoryLimit int32 = 3
 
-// IsSlotUnrecorded reports whether a Workflow's status has yet to show that one of its runs was started.
-// Until it does, only the run's existence keeps its slot from starting again.
+// IsSlotUnrecorded reports whether a Workflow's status still shows the slot of one of its runs as open.
+// Until the slot is closed, only the existence of the run keeps it from starting again, so the run must not be deleted.
 func IsSlotUnrecorded(status *v1alpha1.WorkflowStatus, run *v1alpha1.WorkflowRun) bool {
 	slot := run.Spec.ScheduledAt
-	return slot != nil && slices.ContainsFunc(status.Triggers, func(trigger v1alpha1.TriggerStatus) bool {
-		return trigger.Name == run.Labels[v1alpha1.LabelTrigger] &&
-			(trigger.NextTime != nil && !slot.Before(trigger.NextTime) || waits(trigger, slot.Time))
+	if slot == nil {
+		return false
+	}
+	return slices.ContainsFunc(status.Triggers, func(trigger v1alpha1.TriggerStatus) bool {
+		isUpcoming := trigger.NextTime != nil && !slot.Before(trigger.NextTime)
+		return trigger.Name == run.Labels[v1alpha1.LabelTrigger] && (isUpcoming || isSlotWaiting(trigger, slot.Time))
 	})
 }
 
-// RunsOverHistoryLimits returns those of a trigger's runs that are over its history limits, given the stored status.
-// The ones that finished last are kept. A restored run that is being spared takes no room.
+// RunsOverHistoryLimits returns the runs of a trigger that should be deleted, given the Workflow's stored status.
+// The runs that finished last are kept. A restored run in its grace period is kept too, and does not count.
 func RunsOverHistoryLimits(
 	limits v1alpha1.HistoryLimits, status *v1alpha1.WorkflowStatus, runs []*v1alpha1.WorkflowRun, now time.Time,
-) (surplus []*v1alpha1.WorkflowRun) {
-	finished := slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.WorkflowRun) bool {
-		spared := now.Before(backup.RetainedUntil(run))
-		return !run.IsFinished() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil || spared
+) []*v1alpha1.WorkflowRun {
+	finishedRuns := slices.DeleteFunc(slices.Clone(runs), func(run *v1alpha1.WorkflowRun) bool {
+		isRetained := now.Before(backup.RetainedUntil(run))
+		return !run.IsFinished() || run.Status.FinishedAt == nil || run.DeletionTimestamp != nil || isRetained
 	})
-	// Times are whole seconds. Of two runs with the same, the later slot has the greater name.
-	slices.SortFunc(finished, func(a, b *v1alpha1.WorkflowRun) int {
-		return cmp.Or(b.Status.FinishedAt.Compare(a.Status.FinishedAt.Time), cmp.Compare(b.Name, a.Name))
+	// Sort the newest first. Times are whole seconds, so break ties by name, which is greater for a later slot.
+	slices.SortFunc(finishedRuns, func(a, b *v1alpha1.WorkflowRun) int {
+		return cmp.Or(b.Status.FinishedAt.Compare(a.Status.FinishedAt.Time), compareNames(b, a))
 	})
-	succeeded, failed := ptr.Deref(limits.Succeeded, DefaultHistoryLimit), ptr.Deref(limits.Failed, DefaultHistoryLimit)
-	for _, run := range finished {
-		room := &failed
+
+	succeededLeft := ptr.Deref(limits.Succeeded, DefaultHistoryLimit)
+	failedLeft := ptr.Deref(limits.Failed, DefaultHistoryLimit)
+	var excessRuns []*v1alpha1.WorkflowRun
+	for _, run := range finishedRuns {
+		left := &failedLeft
 		if run.Status.Phase == v1alpha1.PhaseSucceeded {
-			room = &succeeded
+			left = &succeededLeft
 		}
-		if *room--; *room < 0 && !IsSlotUnrecorded(status, run) {
-			surplus = append(surplus, run)
+		if *left > 0 {
+			*left--
+		} else if !IsSlotUnrecorded(status, run) {
+			excessRuns = append(excessRuns, run)
 		}
 	}
-	return surplus
+	return excessRuns
 }

@@ -1,13 +1,3 @@
-// Package trigger decides which slots and deliveries of a trigger get a run, when, and what that run
-// is, and which old runs go.
-//
-// A slot is open while it is the status's nextTime or later, or is listed there as waiting. Only an
-// open slot starts, its run has a fixed name, and that run is kept until the slot is stored as closed.
-// So no slot starts twice.
-//
-// A delivery's run is made first, marked as queued, so that it cannot start. One write of the Workflow's
-// status, guarded by its version, then accepts the delivery: it remembers it and puts the run in the
-// queue. Only a run in the queue is let go. So no delivery starts twice, and none that was accepted is lost.
 package trigger
 
 import (
@@ -24,239 +14,256 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// MaxPending bounds both a queue and the catching up after an outage. Older slots are missed.
-const MaxPending = 100
+const causeReplaced = "a later slot replaces it"
 
-const replaced = "a later slot replaces it"
-
-// Input is all that a decision depends on.
-type Input struct {
-	// Workflow has been compiled, and holds the stored status.
-	Workflow *v1alpha1.Workflow
-	Trigger  *v1alpha1.Trigger
-	// Runs are the trigger's.
-	Runs []*v1alpha1.WorkflowRun
-	Now  time.Time
-	// Limiter bounds the memory that the trigger's expressions take. It may be nil.
-	Limiter *expr.Limiter
-
-	delivery *Delivery
-}
-
-type pass struct {
+// slotPlanner holds the state of one call of Decide for a cron trigger.
+type slotPlanner struct {
 	Input
 	Decision
 	schedule cron.Schedule
-	// deadline is zero if none is set.
-	deadline time.Duration
-	stored   v1alpha1.TriggerStatus
-	// active holds, by concurrency key, the runs that have not ended or are about to start.
-	active map[string][]*v1alpha1.WorkflowRun
-	losses []loss
+	// startingDeadline is zero if the trigger sets none.
+	startingDeadline time.Duration
+	stored           v1alpha1.TriggerStatus
+	// activeRuns holds the runs that have not finished or are about to start, by concurrency key.
+	activeRuns map[string][]*v1alpha1.WorkflowRun
+	dropped    []droppedSlots
 }
 
-// loss spans the slots that get no run for one cause.
-type loss struct {
+// droppedSlots is a range of slots that get no run, all for the same cause.
+type droppedSlots struct {
 	reason, cause string
 	first, last   time.Time
 }
 
-// Decide says what a trigger does now. Only a schedule has slots: a queue is left to Drain.
+// Decide returns which slots of a cron trigger start now, and the trigger's new status. For a webhook trigger it only
+// carries the status over; DecideQueue starts that trigger's runs.
 func Decide(in Input) (*Decision, error) {
 	if in.Trigger.Cron == nil {
 		stored := in.StoredStatus()
 		return &Decision{Status: v1alpha1.TriggerStatus{
-			Name: stored.Name, LastTime: stored.LastTime, Queue: stored.Queue, Deliveries: share(in.Workflow, stored.Deliveries),
+			Name:       stored.Name,
+			LastTime:   stored.LastTime,
+			Queue:      stored.Queue,
+			Deliveries: trimDeliveries(in.Workflow, stored.Deliveries),
 		}}, nil
 	}
-	p, err := newPass(in)
+	p, err := newSlotPlanner(in)
 	if err != nil {
 		return nil, err
 	}
-	existing := map[string]*v1alpha1.WorkflowRun{}
+	runsByName := map[string]*v1alpha1.WorkflowRun{}
 	for _, run := range in.Runs {
-		if existing[run.Name] = run; !run.IsFinished() {
-			p.active[key(run)] = append(p.active[key(run)], run)
+		runsByName[run.Name] = run
+		if !run.IsFinished() {
+			p.activeRuns[concurrencyKey(run)] = append(p.activeRuns[concurrencyKey(run)], run)
 		}
 	}
-	for _, slot := range p.due() {
-		if made := existing[in.runName(slot)]; made != nil && made.Spec.ScheduledAt != nil {
-			p.RecordStarted(Start{Run: made})
+	for _, slot := range p.takeDueSlots() {
+		// The run exists already if an earlier reconcile created it, and then failed to store the status.
+		if run := runsByName[in.runName(slot)]; run != nil && run.Spec.ScheduledAt != nil {
+			p.RecordStarted(Start{Run: run})
 		} else {
-			p.settle(slot)
+			p.planSlot(slot)
 		}
 	}
-	p.explain()
+	p.setMessageAndEvents()
 	return &p.Decision, nil
 }
 
-// StoredStatus returns the status that the Workflow holds for the trigger.
-func (in Input) StoredStatus() v1alpha1.TriggerStatus {
-	for _, status := range in.Workflow.Status.Triggers {
-		if status.Name == in.Trigger.Name && !copied(in.Workflow, status) {
-			return status
-		}
-	}
-	return v1alpha1.TriggerStatus{Name: in.Trigger.Name}
-}
-
-func newPass(in Input) (p *pass, err error) {
-	p = &pass{Input: in, stored: in.StoredStatus(), active: map[string][]*v1alpha1.WorkflowRun{}}
-	declared := in.Trigger.Cron
-	p.before, p.Status = p.stored.Message, v1alpha1.TriggerStatus{
-		Name: in.Trigger.Name, LastTime: p.stored.LastTime, Message: p.stored.Message, Queue: p.stored.Queue,
-		ScheduleHash: names.Hash(slices.Concat(declared.Schedules, []string{cmp.Or(declared.TimeZone, "UTC")})...),
-	}
-	if p.deadline, err = (expr.Vars{}).RenderDuration(declared.StartingDeadline, 0); err != nil {
+func newSlotPlanner(in Input) (*slotPlanner, error) {
+	spec := in.Trigger.Cron
+	startingDeadline, err := expr.Vars{}.RenderDuration(spec.StartingDeadline, 0)
+	if err != nil {
 		return nil, err
 	}
-	p.schedule, err = cron.Parse(declared.Schedules, declared.TimeZone)
-	return p, err
+	schedule, err := cron.Parse(spec.Schedules, spec.TimeZone)
+	if err != nil {
+		return nil, err
+	}
+	stored := in.StoredStatus()
+	status := v1alpha1.TriggerStatus{
+		Name:         in.Trigger.Name,
+		LastTime:     stored.LastTime,
+		Message:      stored.Message,
+		Queue:        stored.Queue,
+		ScheduleHash: names.Hash(slices.Concat(spec.Schedules, []string{cmp.Or(spec.TimeZone, "UTC")})...),
+	}
+	return &slotPlanner{
+		Input:            in,
+		Decision:         Decision{Status: status, storedMessage: stored.Message},
+		schedule:         schedule,
+		startingDeadline: startingDeadline,
+		stored:           stored,
+		activeRuns:       map[string][]*v1alpha1.WorkflowRun{},
+	}, nil
 }
 
-// due returns the open slots whose time has come, oldest first, and moves nextTime past them.
-func (p *pass) due() (slots []time.Time) {
+// takeDueSlots returns the open slots whose time has come, oldest first. It moves the status's NextTime past them.
+func (p *slotPlanner) takeDueSlots() []time.Time {
+	var slots []time.Time
 	for _, slot := range p.stored.Waiting {
 		slots = append(slots, slot.UTC())
 	}
-	next, edited := p.stored.NextTime, p.stored.ScheduleHash != p.Status.ScheduleHash
+	next := p.stored.NextTime
+	wasEdited := p.stored.ScheduleHash != p.Status.ScheduleHash
 	if next != nil && !next.After(p.Now) {
 		slots = append(slots, next.UTC())
-		// When a change was made is not known, so none of the slots up to now can be said to follow it.
-		if !edited && !p.Trigger.Suspend {
+		// The time of an edit or a suspension is not known, so after one, no further past slots are made up for.
+		if !wasEdited && !p.Trigger.Suspend {
 			slots = append(slots, p.schedule.Latest(next.Time, p.Now, MaxPending+1)...)
 		}
 	}
+
 	switch {
 	case p.Trigger.Suspend:
-	case next != nil && next.After(p.Now) && !edited:
+		p.Status.NextTime = nil
+	case next != nil && next.After(p.Now) && !wasEdited:
 		p.Status.NextTime = next
 	default:
-		p.Status.NextTime = p.upcoming(slots)
+		p.Status.NextTime = p.findNextSlot(slots)
 	}
 	if p.Status.NextTime != nil {
-		p.wake(p.Status.NextTime.Time)
+		p.requeueBy(p.Status.NextTime.Time)
 	}
+
 	excess := max(len(slots)-MaxPending, 0)
 	for _, slot := range slots[:excess] {
-		p.lose(slot, v1alpha1.ReasonSlotMissed, fmt.Sprintf("only the latest %d slots are made up for", MaxPending))
+		p.dropSlot(slot, v1alpha1.ReasonSlotMissed, fmt.Sprintf("only the latest %d slots are made up for", MaxPending))
 	}
 	return slots[excess:]
 }
 
-// upcoming finds the next slot. It follows those already dealt with, even if the clock has been set back.
-func (p *pass) upcoming(due []time.Time) *metav1.Time {
-	passed := append([]time.Time{p.Now}, due...)
+// findNextSlot returns the first slot after now. It is also after all the slots that have been handled, in case the
+// clock has been set back.
+func (p *slotPlanner) findNextSlot(dueSlots []time.Time) *metav1.Time {
+	pastTimes := append([]time.Time{p.Now}, dueSlots...)
 	if last := p.stored.LastTime; last != nil {
-		passed = append(passed, last.Time)
+		pastTimes = append(pastTimes, last.Time)
 	}
-	if next := p.schedule.Next(slices.MaxFunc(passed, time.Time.Compare)); !next.IsZero() {
+	if next := p.schedule.Next(slices.MaxFunc(pastTimes, time.Time.Compare)); !next.IsZero() {
 		return &metav1.Time{Time: next}
 	}
 	return nil
 }
 
-// expiry returns when a slot can no longer start, or zero for never, with the cause to give then.
-func (p *pass) expiry(slot time.Time) (time.Time, string) {
-	switch queue := p.Trigger.Concurrency == v1alpha1.ConcurrencyQueue; {
-	case queue && (p.deadline == 0 || waits(p.stored, slot)):
+// expiryOf returns the time from which a slot is too late to start, and the cause to report then.
+// The time is zero if the slot never expires.
+func (p *slotPlanner) expiryOf(slot time.Time) (expiry time.Time, cause string) {
+	isQueuePolicy := p.Trigger.Concurrency == v1alpha1.ConcurrencyQueue
+	switch {
+	case isQueuePolicy && (p.startingDeadline == 0 || isSlotWaiting(p.stored, slot)):
 		return time.Time{}, ""
-	case p.deadline == 0:
+	case p.startingDeadline == 0:
 		return p.schedule.Next(slot), "a later slot came due first; set startingDeadline to allow for more"
 	}
-	return slot.Add(p.deadline), fmt.Sprintf("the startingDeadline of %s has passed", p.Trigger.Cron.StartingDeadline)
+	cause = fmt.Sprintf("the startingDeadline of %s has passed", p.Trigger.Cron.StartingDeadline)
+	return slot.Add(p.startingDeadline), cause
 }
 
-// settle decides on a due slot that has no run.
-func (p *pass) settle(slot time.Time) {
+// planSlot starts, postpones or drops a due slot that has no run.
+func (p *slotPlanner) planSlot(slot time.Time) {
 	if p.Trigger.Suspend {
-		p.lose(slot, v1alpha1.ReasonSlotSkipped, "the trigger is suspended")
+		p.dropSlot(slot, v1alpha1.ReasonSlotSkipped, "the trigger is suspended")
 		return
 	}
-	expiry, cause := p.expiry(slot)
+	expiry, cause := p.expiryOf(slot)
 	if !expiry.IsZero() && !p.Now.Before(expiry) {
-		p.lose(slot, v1alpha1.ReasonSlotMissed, cause)
+		p.dropSlot(slot, v1alpha1.ReasonSlotMissed, cause)
 		return
 	}
-	switch run, err := p.build(slot); {
+	run, err := p.buildRun(slot)
+	switch {
 	case err != nil:
-		p.lose(slot, v1alpha1.ReasonSlotFailed, err.Error())
+		p.dropSlot(slot, v1alpha1.ReasonSlotFailed, err.Error())
 	case run == nil:
-		p.lose(slot, v1alpha1.ReasonSlotSkipped, "`when` is false")
-	case p.overtaken(run):
-		p.lose(slot, v1alpha1.ReasonSlotSkipped, replaced)
+		p.dropSlot(slot, v1alpha1.ReasonSlotSkipped, "`when` is false")
+	case p.isAlreadyReplaced(run):
+		p.dropSlot(slot, v1alpha1.ReasonSlotSkipped, causeReplaced)
 	default:
 		p.Status.Waiting = append(p.Status.Waiting, metav1.NewTime(slot))
-		if !p.admit(run) {
-			p.wake(expiry)
+		if startsNow := p.applyConcurrencyPolicy(run); !startsNow {
+			p.requeueBy(expiry)
 		}
 	}
 }
 
-// admit applies the concurrency policy, and reports whether the run starts now.
-func (p *pass) admit(run *v1alpha1.WorkflowRun) bool {
-	start, rivals := Start{Run: run}, p.active[key(run)]
+// applyConcurrencyPolicy adds a Start for the run, unless the run has to wait for another.
+func (p *slotPlanner) applyConcurrencyPolicy(run *v1alpha1.WorkflowRun) (startsNow bool) {
+	key := concurrencyKey(run)
+	start, activeRuns := Start{Run: run}, p.activeRuns[key]
 	switch p.Trigger.Concurrency {
 	case v1alpha1.ConcurrencyForbid, v1alpha1.ConcurrencyQueue:
-		if len(rivals) > 0 {
-			p.wait = cmp.Or(p.wait, fmt.Sprintf("the slot %s waits for run %s to end", stamp(run.Spec.ScheduledAt.Time), slices.MinFunc(rivals, byName).Name))
+		if len(activeRuns) > 0 {
+			blocker := slices.MinFunc(activeRuns, compareNames)
+			message := fmt.Sprintf("the slot %s waits for run %s to end",
+				formatSlot(run.Spec.ScheduledAt.Time), blocker.Name)
+			p.waitMessage = cmp.Or(p.waitMessage, message)
 			return false
 		}
-		p.active[key(run)] = append(rivals, run)
+		p.activeRuns[key] = append(activeRuns, run)
 	case v1alpha1.ConcurrencyReplace:
-		start.Replaces = slices.DeleteFunc(slices.Clone(rivals), func(old *v1alpha1.WorkflowRun) bool { return old.Spec.Cancel != "" })
-		p.withdraw(key(run))
+		start.Replaces = withoutCancelled(activeRuns)
+		p.withdrawStart(key)
 	default:
 	}
 	p.Starts = append(p.Starts, start)
 	return true
 }
 
-// overtaken reports whether the run that replaces this one exists already, made by a pass that was not stored.
-func (p *pass) overtaken(run *v1alpha1.WorkflowRun) bool {
-	return p.Trigger.Concurrency == v1alpha1.ConcurrencyReplace && slices.ContainsFunc(p.Runs, func(other *v1alpha1.WorkflowRun) bool {
-		return key(other) == key(run) && run.Spec.ScheduledAt.Before(other.Spec.ScheduledAt)
-	})
-}
-
-// withdraw takes back the start of a run that would be replaced at once.
-func (p *pass) withdraw(sameKey string) {
-	if i := slices.IndexFunc(p.Starts, func(start Start) bool { return key(start.Run) == sameKey }); i >= 0 {
-		slot := p.Starts[i].Run.Spec.ScheduledAt.Time
-		p.Starts = slices.Delete(p.Starts, i, i+1)
-		p.close(slot)
-		p.lose(slot, v1alpha1.ReasonSlotSkipped, replaced)
+// isAlreadyReplaced reports whether the run of a later slot exists under the policy Replace. That happens if an earlier
+// reconcile created it, and then failed to store the status.
+func (p *slotPlanner) isAlreadyReplaced(run *v1alpha1.WorkflowRun) bool {
+	isLater := func(other *v1alpha1.WorkflowRun) bool {
+		return concurrencyKey(other) == concurrencyKey(run) && run.Spec.ScheduledAt.Before(other.Spec.ScheduledAt)
 	}
+	return p.Trigger.Concurrency == v1alpha1.ConcurrencyReplace && slices.ContainsFunc(p.Runs, isLater)
 }
 
-func key(run *v1alpha1.WorkflowRun) string { return run.Annotations[v1alpha1.AnnotationConcurrencyKey] }
-
-func byName(a, b *v1alpha1.WorkflowRun) int { return cmp.Compare(a.Name, b.Name) }
-
-func (p *pass) lose(slot time.Time, reason, cause string) {
-	if i := slices.IndexFunc(p.losses, func(l loss) bool { return l.reason == reason && l.cause == cause }); i >= 0 {
-		p.losses[i].last = slot
-	} else {
-		p.losses = append(p.losses, loss{reason: reason, cause: cause, first: slot, last: slot})
+// withdrawStart removes the planned Start with a concurrency key, since its run would be replaced at once.
+func (p *slotPlanner) withdrawStart(key string) {
+	i := slices.IndexFunc(p.Starts, func(start Start) bool { return concurrencyKey(start.Run) == key })
+	if i < 0 {
+		return
 	}
+	slot := p.Starts[i].Run.Spec.ScheduledAt.Time
+	p.Starts = slices.Delete(p.Starts, i, i+1)
+	p.closeSlot(slot)
+	p.dropSlot(slot, v1alpha1.ReasonSlotSkipped, causeReplaced)
 }
 
-// explain words the losses and the wait.
-func (p *pass) explain() {
+func compareNames(a, b *v1alpha1.WorkflowRun) int { return cmp.Compare(a.Name, b.Name) }
+
+// dropSlot records that a slot gets no run. Slots with the same cause are reported together.
+func (p *slotPlanner) dropSlot(slot time.Time, reason, cause string) {
+	for i := range p.dropped {
+		if p.dropped[i].reason == reason && p.dropped[i].cause == cause {
+			p.dropped[i].last = slot
+			return
+		}
+	}
+	p.dropped = append(p.dropped, droppedSlots{reason: reason, cause: cause, first: slot, last: slot})
+}
+
+// setMessageAndEvents reports the slots that were dropped, and the one that waits.
+func (p *slotPlanner) setMessageAndEvents() {
+	// If a slot was waiting, the stored message is about that wait, and is out of date.
 	if len(p.stored.Waiting) > 0 {
 		p.Status.Message = ""
 	}
-	for _, lost := range p.losses {
-		slots := "the slot " + stamp(lost.first)
-		if lost.last.After(lost.first) {
-			slots = fmt.Sprintf("slots from %s to %s", stamp(lost.first), stamp(lost.last))
+	for _, dropped := range p.dropped {
+		slots := "the slot " + formatSlot(dropped.first)
+		if dropped.last.After(dropped.first) {
+			slots = fmt.Sprintf("slots from %s to %s", formatSlot(dropped.first), formatSlot(dropped.last))
 		}
-		p.Status.Message = names.Truncate(fmt.Sprintf("no run for %s: %s", slots, lost.cause), names.MaxMessageBytes)
-		p.note(Event{Reason: lost.reason, Warning: lost.reason != v1alpha1.ReasonSlotSkipped}, "%s", p.Status.Message)
+		p.setMessage(fmt.Sprintf("no run for %s: %s", slots, dropped.cause))
+		isWarning := dropped.reason != v1alpha1.ReasonSlotSkipped
+		p.addEvent(Event{Reason: dropped.reason, Message: p.Status.Message, Warning: isWarning})
 	}
-	if p.wait != "" {
-		if p.Status.Message = p.wait; p.wait != p.before {
-			p.note(Event{Reason: v1alpha1.ReasonSlotWaiting}, "%s", p.wait)
-		}
+	if p.waitMessage == "" {
+		return
+	}
+	p.Status.Message = p.waitMessage
+	if p.waitMessage != p.storedMessage {
+		p.addEvent(Event{Reason: v1alpha1.ReasonSlotWaiting, Message: p.waitMessage})
 	}
 }

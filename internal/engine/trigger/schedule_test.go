@@ -22,7 +22,7 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 const byParity = `concurrencyKey: "${{ params.minute % 2 }}"`
 
 func TestSlots(t *testing.T) {
-	for _, c := range []struct{ name, fields, deadline, script, made, note string }{
+	for _, c := range []struct{ name, fields, deadline, script, made, event string }{
 		{"each slot once", "", "", "59s 1m 1m 1m30s 2m", "[1 2]", "RunStarted trigger tick: started run w-tick-20270104-0001-"},
 		{"an outage", "", "", "5m30s", "[5]", "SlotMissed trigger tick: no run for slots from 2027-01-04T00:01:00Z to 2027-01-04T00:04:00Z"},
 		{"an outage, with a deadline", "", "3m", "5m30s", "[3 4 5]", "startingDeadline of 3m has passed"},
@@ -45,25 +45,25 @@ func TestSlots(t *testing.T) {
 		{"Replace", "concurrency: Replace", "", "1m 2m", "[1 2]", "RunReplaced trigger tick: cancelled run w-tick-20270104-0001-"},
 		{"Replace, after an outage", "concurrency: Replace, " + byParity, "1h", "5m", "[4 5]", "a later slot replaces it"},
 	} {
-		w := newWorld(t, c.fields, c.deadline)
+		w := newFixture(t, c.fields, c.deadline)
 		w.play(c.script)
-		if notes := strings.Join(w.notes, "\n"); fmt.Sprint(w.made) != c.made || !strings.Contains(notes, c.note) {
-			t.Errorf("%s: made %v, want %s and a note of %q among:\n%s", c.name, w.made, c.made, c.note, notes)
+		if events := strings.Join(w.events, "\n"); fmt.Sprint(w.made) != c.made || !strings.Contains(events, c.event) {
+			t.Errorf("%s: made %v, want %s and a event of %q among:\n%s", c.name, w.made, c.made, c.event, events)
 		}
 	}
 }
 
 func TestCatchingUpIsBounded(t *testing.T) {
 	const tenYears = 10 * 365 * 24 * 60
-	w := newWorld(t, "concurrency: Queue", "")
+	w := newFixture(t, "concurrency: Queue", "")
 	w.at(fmt.Sprint(tenYears, "m"))
-	if !slices.Equal(w.made, []int{tenYears - MaxPending + 1}) || len(w.status().Waiting) != MaxPending-1 || !strings.Contains(w.notes[0], "only the latest 100") {
-		t.Errorf("made %v, with %d waiting and the notes %q", w.made, len(w.status().Waiting), w.notes)
+	if !slices.Equal(w.made, []int{tenYears - MaxPending + 1}) || len(w.status().Waiting) != MaxPending-1 || !strings.Contains(w.events[0], "only the latest 100") {
+		t.Errorf("made %v, with %d waiting and the events %q", w.made, len(w.status().Waiting), w.events)
 	}
 }
 
 func TestItWakesForTheNextSlotOrDeadline(t *testing.T) {
-	w := newWorld(t, "concurrency: Forbid", "20s")
+	w := newFixture(t, "concurrency: Forbid", "20s")
 	for _, step := range [][2]string{{"1m", "2m0s"}, {"2m", "2m20s"}, {"2m20s", "3m0s"}} {
 		if got := w.at(step[0]).RequeueAt.Sub(epoch).String(); got != step[1] {
 			t.Errorf("at %s: wakes at %s, want %s", step[0], got, step[1])
@@ -72,7 +72,7 @@ func TestItWakesForTheNextSlotOrDeadline(t *testing.T) {
 }
 
 func TestTheRun(t *testing.T) {
-	w := newWorld(t, `
+	w := newFixture(t, `
       params: {minute: 9007199254740993, text: "$${{ x }} ${{ run.labels.day }} ${{ run.scheduledAt }}"},
       run: {serviceAccountName: robot, priority: 7, labels: {day: "${{ strftime(run.scheduledAt, '%Y%m%d') }}"}, annotations: {a: b}}`, "")
 	w.at("1m5s")
@@ -87,17 +87,17 @@ func TestTheRun(t *testing.T) {
 }
 
 func TestLongNames(t *testing.T) {
-	w := newWorld(t, "", "")
+	w := newFixture(t, "", "")
 	w.Workflow.Name = strings.Repeat("w.", 126) + "w"
 	w.Trigger.Name = strings.Repeat("t", 63)
 	w.play("30s 1m 2m")
 	if len(w.Runs) != 2 || w.Runs[0].Name == w.Runs[1].Name || len(w.Runs[0].Name) > 63 {
-		t.Errorf("made %v, with the notes %q", w.made, w.notes)
+		t.Errorf("made %v, with the events %q", w.made, w.events)
 	}
 }
 
-func TestSurplus(t *testing.T) {
-	w := newWorld(t, "history: {failed: 1}", "1h")
+func TestRunsOverHistoryLimits(t *testing.T) {
+	w := newFixture(t, "history: {failed: 1}", "1h")
 	w.at("9m")
 	w.end(v1alpha1.PhaseSucceeded, w.Runs[:5]...)
 	w.end(v1alpha1.PhaseFailed, w.Runs[5])
@@ -115,8 +115,8 @@ func TestSurplus(t *testing.T) {
 	}
 }
 
-func TestSurplusSparesRestoredRunsOfUnknownOutcome(t *testing.T) {
-	w := newWorld(t, "history: {failed: 1}", "1h")
+func TestHistoryLimitsKeepRestoredRunsOfUnknownOutcome(t *testing.T) {
+	w := newFixture(t, "history: {failed: 1}", "1h")
 	w.at("4m")
 	w.end(v1alpha1.PhaseFailed, w.Runs[0])
 	w.Now = w.Now.Add(time.Second)
@@ -141,7 +141,7 @@ func TestNoSlotStartsTwice(t *testing.T) {
 		policy := rapid.SampledFrom([]string{"Allow", "Forbid", "Replace", "Queue"}).Draw(t, "policy")
 		deadline := rapid.SampledFrom([]string{"", "90s", "24h"}).Draw(t, "deadline")
 		key := rapid.SampledFrom([]string{"", byParity}).Draw(t, "key")
-		w := newWorld(t, "history: {succeeded: 0}, concurrency: "+policy+", "+key, deadline)
+		w := newFixture(t, "history: {succeeded: 0}, concurrency: "+policy+", "+key, deadline)
 		t.Repeat(map[string]func(*rapid.T){
 			"wait": func(t *rapid.T) {
 				if w.Now.Sub(epoch) < 90*time.Minute { // the bound on catching up stays out of reach
@@ -184,26 +184,26 @@ func TestNoSlotStartsTwice(t *testing.T) {
 	})
 }
 
-func (w *world) checkInvariants() {
+func (w *fixture) checkInvariants() {
 	last := map[int]int{}
 	for _, slot := range w.made {
-		lane := 0
+		group := 0
 		if w.Trigger.ConcurrencyKey != "" {
-			lane = slot % 2
+			group = slot % 2
 		}
-		if slot <= last[lane] || float64(slot) > w.Now.Sub(epoch).Minutes() {
+		if slot <= last[group] || float64(slot) > w.Now.Sub(epoch).Minutes() {
 			w.t.Fatalf("slot %d is repeated, out of order or early in %v", slot, w.made)
 		}
-		last[lane] = slot
+		last[group] = slot
 	}
 	busy := map[string]bool{}
 	for _, run := range w.active() {
 		if run.Spec.Cancel != "" || w.Trigger.Concurrency == v1alpha1.ConcurrencyAllow {
 			continue
 		}
-		if busy[key(run)] {
+		if busy[concurrencyKey(run)] {
 			w.t.Fatalf("slot %d runs beside another", minute(run))
 		}
-		busy[key(run)] = true
+		busy[concurrencyKey(run)] = true
 	}
 }

@@ -1,7 +1,6 @@
 package trigger
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,24 +14,26 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// MaxRememberedDeliveries is how many deliveries a Workflow's status remembers. Its webhook triggers get equal shares.
+// MaxRememberedDeliveries is how many deliveries a Workflow's status remembers, to detect duplicates. The Workflow's
+// webhook triggers get equal shares of it.
 const MaxRememberedDeliveries = 1000
 
-// ErrQueueFull refuses a delivery until some of those before it have started.
-var ErrQueueFull = fmt.Errorf("the trigger's queue is at its limit of %d runs: send the delivery again later", MaxPending)
+// ErrQueueFull refuses a delivery until some of the queued runs have started.
+var ErrQueueFull = fmt.Errorf(
+	"the trigger's queue is at its limit of %d runs: send the delivery again later", MaxPending)
 
-// Delivery is an authentic request to a webhook trigger.
+// Delivery is an authenticated request to a webhook trigger.
 type Delivery struct {
 	Identity
 	Event *expr.Event
-	// Nonce is random. It gives each request a run of its own, which no other request will accept or delete.
+	// Nonce is random. It gives each request a run with its own name, which no other request will accept or delete.
 	Nonce string
 }
 
-// Outcome is what has become of a delivery.
+// Outcome says what a trigger did with a delivery.
 type Outcome string
 
-// Only an accepted delivery gets a run.
+// These are the outcomes of a delivery. Only one that is Accepted gets a run.
 const (
 	Accepted  Outcome = "Accepted"
 	Duplicate Outcome = "Duplicate"
@@ -41,116 +42,140 @@ const (
 	Suspended Outcome = "Suspended"
 )
 
-// Response is what the sender of a delivery is told.
+// Response is the body of the response to a delivery.
 type Response struct {
 	Outcome Outcome `json:"outcome"`
-	// Run is the delivery's, also if it was accepted earlier.
+	// Run is the name of the delivery's run. For a duplicate, it is the run that the first delivery got.
 	Run     string `json:"run,omitempty"`
 	Message string `json:"message"`
 }
 
-// BuildRunForDelivery returns the run that a delivery asks for, or else the answer. It needs no runs in its input,
-// and the Workflow may be out of date. An error is a mistake in the trigger or in the event.
-func BuildRunForDelivery(in Input, received Delivery) (*v1alpha1.WorkflowRun, Response, error) {
-	if answer, found := in.recall(received.Identity); found {
-		return nil, answer, nil
+// BuildRunForDelivery returns the run that a delivery asks for. If it should get none, it returns the response instead.
+// An error means a mistake in the trigger or in the event.
+//
+// The input needs no Runs, and its Workflow may be stale: AcceptDelivery makes the final decision.
+func BuildRunForDelivery(in Input, delivery Delivery) (*v1alpha1.WorkflowRun, Response, error) {
+	if response, isDuplicate := in.findDuplicate(delivery.Identity); isDuplicate {
+		return nil, response, nil
 	}
-	if IsPing(received.Event) {
+	if IsPing(delivery.Event) {
 		return nil, Response{Outcome: Skipped, Message: "a ping starts no run"}, nil
 	}
 	if in.Trigger.Suspend {
 		return nil, Response{Outcome: Suspended, Message: "the trigger is suspended"}, nil
 	}
-	in.delivery = &received
-	slot := in.Now.Truncate(time.Second)
-	switch run, err := in.build(slot); {
-	case run != nil:
-		run.Annotations[v1alpha1.AnnotationQueued] = string(in.Workflow.UID)
-		run.Annotations[v1alpha1.AnnotationDelivery] = received.ID + "," + received.Body
-		run.Annotations[annotationDeliveredAt] = in.Now.UTC().Format(metav1.RFC3339Micro)
-		return run, Response{}, nil
-	case err == nil || in.unwanted(slot):
-		return nil, Response{Outcome: Skipped, Message: "`when` is false"}, nil
-	default:
+	in.delivery = &delivery
+	scheduledAt := in.Now.Truncate(time.Second)
+	run, err := in.buildRun(scheduledAt)
+	if err != nil && !in.isWhenFalseDespiteErrors(scheduledAt) {
 		return nil, Response{}, errors.New(names.Truncate(err.Error(), names.MaxMessageBytes))
 	}
+	if run == nil {
+		return nil, Response{Outcome: Skipped, Message: "`when` is false"}, nil
+	}
+	run.Annotations[v1alpha1.AnnotationQueued] = string(in.Workflow.UID)
+	run.Annotations[v1alpha1.AnnotationDelivery] = delivery.ID + "," + delivery.Body
+	run.Annotations[annotationDeliveredAt] = in.Now.UTC().Format(metav1.RFC3339Micro)
+	return run, Response{}, nil
 }
 
-// unwanted reports whether `when` is false on what can be computed. The kinds of event that it rules
-// out seldom have the fields that the params read.
-func (in Input) unwanted(slot time.Time) bool {
+// isWhenFalseDespiteErrors evaluates `when` with only the values that can be computed. The events that `when` filters
+// out often lack the fields that the params read. Such an event should be skipped, and not be reported as an error.
+func (in Input) isWhenFalseDespiteErrors(scheduledAt time.Time) bool {
 	if in.Trigger.When == nil {
 		return false
 	}
-	facts, err := in.facts(slot)
+	runVariables, err := in.buildRunVariables(scheduledAt)
 	if err != nil {
-		plain := *in.Trigger
-		plain.Run.Labels, plain.Run.Annotations, in.Trigger = nil, nil, &plain
-		facts, _ = in.facts(slot) // nothing is left to evaluate
+		withoutMetadata := *in.Trigger
+		withoutMetadata.Run.Labels = nil
+		withoutMetadata.Run.Annotations = nil
+		in.Trigger = &withoutMetadata
+		runVariables, _ = in.buildRunVariables(scheduledAt) // There is no expression left that could fail.
 	}
-	given := v1alpha1.Values{}
+	params := v1alpha1.Values{}
 	for _, param := range in.Workflow.Spec.Params {
-		if value, found := in.Trigger.Params[param.Name]; found {
-			if typed, err := in.renderParam(param, value, &v1alpha1.ExpressionScope{Run: facts}); err == nil {
-				given[param.Name] = typed.Value
-			}
+		value, found := in.Trigger.Params[param.Name]
+		if !found {
+			continue
+		}
+		if rendered, err := in.renderParam(param, value, &v1alpha1.ExpressionScope{Run: runVariables}); err == nil {
+			params[param.Name] = rendered.Value
 		}
 	}
-	vars, err := in.vars(in.scope(given, facts))
+	vars, err := in.newVars(in.buildScope(params, runVariables))
 	if err != nil {
 		return false
 	}
-	wanted, err := vars.EvalCondition(*in.Trigger.When)
-	return err == nil && !wanted
+	isTrue, err := vars.EvalCondition(*in.Trigger.When)
+	return err == nil && !isTrue
 }
 
-// AcceptDelivery decides on the run that Consider has returned. If it is accepted, the status of in.Workflow is
-// changed, and the answer holds once that is stored. Under Forbid, in.Runs must be read after the Workflow.
+// AcceptDelivery decides whether the run from BuildRunForDelivery joins the trigger's queue. If so, it changes the
+// status of in.Workflow, and the response is valid only once the caller has stored that status.
+// Under the policy Forbid, in.Runs must have been read after the Workflow.
 func AcceptDelivery(in Input, identity Identity, run *v1alpha1.WorkflowRun) (Response, error) {
-	if answer, found := in.recall(identity); found {
-		return answer, nil
+	if response, isDuplicate := in.findDuplicate(identity); isDuplicate {
+		return response, nil
 	}
 	status := in.StoredStatus()
-	for _, other := range in.Runs {
-		accepted := !IsQueued(other) || slices.Contains(status.Queue, other.Name)
-		if in.Trigger.Concurrency == v1alpha1.ConcurrencyForbid && accepted && !other.IsFinished() && key(other) == key(run) {
-			return Response{Outcome: Forbidden, Message: fmt.Sprintf("run %s has not ended, and concurrency is Forbid", other.Name)}, nil
+	if in.Trigger.Concurrency == v1alpha1.ConcurrencyForbid {
+		for _, other := range in.Runs {
+			isAccepted := !IsQueued(other) || slices.Contains(status.Queue, other.Name)
+			if isAccepted && !other.IsFinished() && concurrencyKey(other) == concurrencyKey(run) {
+				message := fmt.Sprintf("run %s has not ended, and concurrency is Forbid", other.Name)
+				return Response{Outcome: Forbidden, Message: message}, nil
+			}
 		}
 	}
 	if len(status.Queue) >= MaxPending {
 		return Response{}, ErrQueueFull
 	}
-	status.LastTime, status.Queue = &metav1.Time{Time: in.Now}, append(status.Queue, run.Name)
-	status.Deliveries = share(in.Workflow, append(status.Deliveries, strings.Join([]string{run.Name, identity.ID, identity.Body}, ",")))
-	statuses := &in.Workflow.Status.Triggers
-	if i := slices.IndexFunc(*statuses, func(each v1alpha1.TriggerStatus) bool { return each.Name == status.Name }); i >= 0 {
-		(*statuses)[i] = status
-	} else {
-		*statuses = append(*statuses, status)
-	}
+
+	status.LastTime = &metav1.Time{Time: in.Now}
+	status.Queue = append(status.Queue, run.Name)
+	entry := strings.Join([]string{run.Name, identity.ID, identity.Body}, ",")
+	status.Deliveries = trimDeliveries(in.Workflow, append(status.Deliveries, entry))
+	setStatus(in.Workflow, status)
 	return Response{Outcome: Accepted, Run: run.Name, Message: "the run has been made"}, nil
 }
 
-// share returns the latest of a trigger's deliveries, as many as it may remember.
-func share(workflow *v1alpha1.Workflow, deliveries []string) []string {
-	webhooks := 0
-	for i := range workflow.Spec.Triggers {
-		if workflow.Spec.Triggers[i].Webhook != nil {
-			webhooks++
+// setStatus adds or replaces the status of one trigger.
+func setStatus(workflow *v1alpha1.Workflow, status v1alpha1.TriggerStatus) {
+	for i := range workflow.Status.Triggers {
+		if workflow.Status.Triggers[i].Name == status.Name {
+			workflow.Status.Triggers[i] = status
+			return
 		}
 	}
-	return deliveries[max(0, len(deliveries)-MaxRememberedDeliveries/cmp.Or(webhooks, 1)):]
+	workflow.Status.Triggers = append(workflow.Status.Triggers, status)
 }
 
-// recall looks for a delivery among those that have been accepted.
-func (in Input) recall(identity Identity) (Response, bool) {
+// trimDeliveries drops the oldest of a trigger's deliveries, down to its share of MaxRememberedDeliveries.
+func trimDeliveries(workflow *v1alpha1.Workflow, deliveries []string) []string {
+	webhookTriggers := 0
+	for i := range workflow.Spec.Triggers {
+		if workflow.Spec.Triggers[i].Webhook != nil {
+			webhookTriggers++
+		}
+	}
+	limit := MaxRememberedDeliveries / max(webhookTriggers, 1)
+	return deliveries[max(0, len(deliveries)-limit):]
+}
+
+// findDuplicate looks for a delivery among those that have been accepted. Each is stored as "RUN,ID,BODY".
+func (in Input) findDuplicate(identity Identity) (response Response, isDuplicate bool) {
 	for _, entry := range in.StoredStatus().Deliveries {
-		run, digests, _ := strings.Cut(entry, ",")
-		switch id, body, _ := strings.Cut(digests, ","); {
+		runName, digests, _ := strings.Cut(entry, ",")
+		id, body, _ := strings.Cut(digests, ",")
+		response := Response{Outcome: Duplicate, Run: runName}
+		switch {
 		case id != "" && id == identity.ID:
-			return Response{Outcome: Duplicate, Run: run, Message: "a delivery with this ID has had its run"}, true
+			response.Message = "a delivery with this ID has had its run"
+			return response, true
 		case body != "" && body == identity.Body:
-			return Response{Outcome: Duplicate, Run: run, Message: "a delivery with this signed body has had its run"}, true
+			response.Message = "a delivery with this signed body has had its run"
+			return response, true
 		}
 	}
 	return Response{}, false

@@ -11,14 +11,14 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-func newHook(t *testing.T, fields string) *world {
-	w := newWorld(t, fields, "")
+func newWebhookFixture(t *testing.T, fields string) *fixture {
+	w := newFixture(t, fields, "")
 	w.Trigger.Cron, w.Trigger.Webhook = nil, &v1alpha1.Webhook{}
 	w.reconcile()
 	return w
 }
 
-func (w *world) receive(identity Identity, body string) (*v1alpha1.WorkflowRun, Response, error) {
+func (w *fixture) receive(identity Identity, body string) (*v1alpha1.WorkflowRun, Response, error) {
 	event, err := DeliveryRequest{Body: []byte(body)}.ParseEvent()
 	if err != nil {
 		w.t.Fatal(err)
@@ -26,7 +26,7 @@ func (w *world) receive(identity Identity, body string) (*v1alpha1.WorkflowRun, 
 	return BuildRunForDelivery(w.Input, Delivery{Identity: identity, Event: event, Nonce: strconv.Itoa(len(w.Runs))})
 }
 
-func (w *world) deliver(identity Identity, body string) (Response, error) {
+func (w *fixture) deliver(identity Identity, body string) (Response, error) {
 	run, answer, err := w.receive(identity, body)
 	if run != nil {
 		if answer, err = AcceptDelivery(w.Input, identity, run); answer.Outcome == Accepted {
@@ -37,7 +37,7 @@ func (w *world) deliver(identity Identity, body string) (Response, error) {
 }
 
 // push delivers an event for each key, and returns the outcomes.
-func (w *world) push(keys ...string) (outcomes []Outcome) {
+func (w *fixture) push(keys ...string) (outcomes []Outcome) {
 	for _, key := range keys {
 		answer, err := w.deliver(Identity{}, fmt.Sprintf(`{"key": %q}`, key))
 		if err != nil {
@@ -49,7 +49,7 @@ func (w *world) push(keys ...string) (outcomes []Outcome) {
 }
 
 // drain returns the indexes of the runs that it lets go. It stores the status unless that is to be lost.
-func (w *world) drain(lost bool) (indexes []int) {
+func (w *fixture) drain(lost bool) (indexes []int) {
 	decision := DecideQueue(w.Input)
 	for _, start := range decision.Starts {
 		for _, old := range start.Replaces {
@@ -67,7 +67,7 @@ func (w *world) drain(lost bool) (indexes []int) {
 
 const byKey = `concurrencyKey: "${{ event.body.key }}", concurrency: `
 
-func TestWhatAnEventComesTo(t *testing.T) {
+func TestTheOutcomeOfAnEvent(t *testing.T) {
 	const fields = `params: {minute: "${{ event.body.n }}", text: "${{ event.body.text }}"}, run: {labels: {a: "${{ event.body.label }}"}},
     when: "event.body.kind == 'push' && params.minute != 7"`
 	for body, want := range map[string]string{
@@ -80,7 +80,7 @@ func TestWhatAnEventComesTo(t *testing.T) {
 		`{"kind": "push", "n": [], "text": "", "label": "a"}`:  "params.minute: must be an integer",
 		`{"kind": "push", "n": 1, "text": "", "label": "a b"}`: "run.labels",
 	} {
-		run, answer, err := newHook(t, fields).receive(Identity{}, body)
+		run, answer, err := newWebhookFixture(t, fields).receive(Identity{}, body)
 		got := fmt.Sprint(answer.Outcome, err)
 		if run != nil {
 			got = fmt.Sprintf("%s %s", run.Spec.Params["minute"].Raw, run.Spec.Params["text"].Raw)
@@ -90,7 +90,7 @@ func TestWhatAnEventComesTo(t *testing.T) {
 }
 
 func TestADeliveryIsRememberedByItsIDAndItsSignedBody(t *testing.T) {
-	g, w := NewWithT(t), newHook(t, "")
+	g, w := NewWithT(t), newWebhookFixture(t, "")
 	first, err := w.deliver(Identity{ID: "a", Body: "x"}, "")
 	g.Expect(err).NotTo(HaveOccurred())
 	w.reconcile()
@@ -101,7 +101,7 @@ func TestADeliveryIsRememberedByItsIDAndItsSignedBody(t *testing.T) {
 }
 
 func TestTheOldestDeliveryIsForgotten(t *testing.T) {
-	g, w := NewWithT(t), newHook(t, "")
+	g, w := NewWithT(t), newWebhookFixture(t, "")
 	w.Workflow.Spec.Triggers = slices.Repeat(w.Workflow.Spec.Triggers, 10)
 	for i := range MaxRememberedDeliveries/10 + 1 {
 		g.Expect(w.deliver(Identity{ID: strconv.Itoa(i)}, "")).To(HaveField("Outcome", Accepted))
@@ -112,7 +112,7 @@ func TestTheOldestDeliveryIsForgotten(t *testing.T) {
 }
 
 func TestForbidCountsOnlyAcceptedRunsWithTheKey(t *testing.T) {
-	g, w := NewWithT(t), newHook(t, byKey+"Forbid")
+	g, w := NewWithT(t), newWebhookFixture(t, byKey+"Forbid")
 	stray, _, err := w.receive(Identity{}, `{"key": "a"}`)
 	g.Expect(err).NotTo(HaveOccurred())
 	w.Runs = append(w.Runs, stray)
@@ -126,7 +126,7 @@ func TestForbidCountsOnlyAcceptedRunsWithTheKey(t *testing.T) {
 }
 
 func TestAQueueKeepsItsOrder(t *testing.T) {
-	g, w := NewWithT(t), newHook(t, byKey+"Queue")
+	g, w := NewWithT(t), newWebhookFixture(t, byKey+"Queue")
 	w.push("a", "a", "b", "a", "a")
 	g.Expect(w.drain(true)).To(HaveExactElements(0, 2))
 	g.Expect(w.drain(false)).To(BeEmpty())
@@ -141,7 +141,7 @@ func TestAQueueKeepsItsOrder(t *testing.T) {
 }
 
 func TestAFullQueueRefuses(t *testing.T) {
-	g, w := NewWithT(t), newHook(t, "")
+	g, w := NewWithT(t), newWebhookFixture(t, "")
 	w.push(make([]string, MaxPending)...)
 	g.Expect(w.deliver(Identity{ID: "a"}, "")).Error().To(MatchError(ErrQueueFull))
 	w.Runs = w.Runs[1:]
@@ -150,7 +150,7 @@ func TestAFullQueueRefuses(t *testing.T) {
 }
 
 func TestReplaceStartsOnlyTheLatest(t *testing.T) {
-	g, w := NewWithT(t), newHook(t, byKey+"Replace")
+	g, w := NewWithT(t), newWebhookFixture(t, byKey+"Replace")
 	w.push("a", "b")
 	w.drain(false)
 	w.push("a", "a")

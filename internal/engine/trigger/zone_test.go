@@ -37,7 +37,7 @@ spec:
 		run, err := BuildRunForSlot(in, slot.UTC())
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(string(run.Spec.Params["day"].Raw)).To(Equal(`"` + day + `"`))
-		g.Expect([]string{run.Labels["day"], key(run)}).To(HaveEach(day))
+		g.Expect([]string{run.Labels["day"], concurrencyKey(run)}).To(HaveEach(day))
 		g.Expect(run.Spec.TimeZone).To(Equal("Europe/Berlin"))
 	}
 }
