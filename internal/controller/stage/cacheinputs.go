@@ -189,7 +189,7 @@ func (c *cacheInputs) nestedGraph(ctx context.Context, launch attempt.Launch) (*
 	})
 }
 
-// frozenGraph finds the graph in the root run's frozen definitions.
+// frozenGraph finds the graph in the outermost run's frozen definitions.
 func (c *cacheInputs) frozenGraph(ctx context.Context, launch attempt.Launch) (*cachekey.Graph, error) {
 	root, err := c.rootRun(ctx, launch)
 	if err != nil {

@@ -29,7 +29,7 @@ func (s *reconcileState) begin(ctx context.Context, input *dag.Input) error {
 	status := &s.run.Status
 	s.interruptIfOnlyFinally()
 	dag.Summarize(status, dag.PendingStages(input.Plan))
-	if isRoot(s.run) {
+	if backup.IsOutermost(s.run) {
 		status.Params = input.RecordedParams()
 	}
 	vars, timeout, err := s.renderSettings(input)
@@ -68,18 +68,18 @@ func (s *reconcileState) begin(ctx context.Context, input *dag.Input) error {
 	if err := s.writeStatus(ctx); err != nil {
 		return err
 	}
-	if isRoot(s.run) {
+	if backup.IsOutermost(s.run) {
 		s.recorder.Eventf(s.run, nil, corev1.EventTypeNormal, "Started", "Start", "the run has started")
 	}
 	return nil
 }
 
-// renderSettings returns the variables for the run's own settings, and its `timeout`. It also freezes the `ttl` of a
-// root run.
+// renderSettings returns the variables for the run's own settings, and its `timeout`. It also freezes the `ttl` of an
+// outermost run.
 func (s *reconcileState) renderSettings(input *dag.Input) (expr.Vars, time.Duration, error) {
 	vars, err := input.Vars()
 	timeout, timeoutErr := vars.RenderTimeout(input.Plan.Timeout, 0)
-	if err == nil && isRoot(s.run) {
+	if err == nil && backup.IsOutermost(s.run) {
 		s.run.Status.Frozen.TTL, err = input.TTL(vars)
 	}
 	return vars, timeout, errors.Join(err, timeoutErr)
@@ -160,11 +160,11 @@ func (s *reconcileState) releaseLocksAndReturn(ctx context.Context, reason error
 	return reason
 }
 
-// markAsStarted records in a root run's annotations that it has started. A backup keeps the metadata and loses the
-// status, so without this a restored run would look new, and would run a second time.
+// markAsStarted records in an outermost run's annotations that it has started. A backup keeps the metadata and loses
+// the status, so without this a restored run would look new, and would run a second time.
 func (s *reconcileState) markAsStarted(ctx context.Context) error {
 	startedAs, _ := v1alpha1.StartedAs(s.run)
-	if !isRoot(s.run) || startedAs == s.run.UID {
+	if !backup.IsOutermost(s.run) || startedAs == s.run.UID {
 		return nil
 	}
 	// The same patch adds the finalizer for history, which saves a request.

@@ -8,8 +8,8 @@
 //  3. Run the stages (stages.go). Package dag works out which stages are ready, and the reconciler creates a Stage
 //     for each. Package controller/stage executes the Stages, and each change of one triggers a reconcile here.
 //
-// A rerun (rerun.go) opens a new round, which starts again at step 2. The "root" run is the outermost one. Nested
-// runs use their root's frozen definitions.
+// A rerun (rerun.go) opens a new round, which starts again at step 2. Nested runs do not freeze anything. They use the
+// definitions of the outermost run, which the API and the code call their "root".
 //
 // Read reconciler.go first. errors.go lists the ways in which a step can stop a reconcile.
 package workflowrun

@@ -15,6 +15,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/kube/definitions"
 	"windlass.dev/windlass/internal/kube/names"
@@ -34,8 +35,8 @@ const (
 	maxLookupBytes = 128 << 10
 )
 
-// loadProgram returns the root run's frozen definitions, compiled. If this run is the root and has none yet, it
-// freezes them first.
+// loadProgram returns the outermost run's frozen definitions, compiled. If this is the outermost run and has none yet,
+// it freezes them first.
 func (s *reconcileState) loadProgram(ctx context.Context) (*compile.Program, error) {
 	root, err := s.findRoot(ctx)
 	if err != nil {
@@ -61,14 +62,14 @@ func (s *reconcileState) loadProgram(ctx context.Context) (*compile.Program, err
 
 // findRoot returns the outermost run. It shares memory with the cache.
 func (s *reconcileState) findRoot(ctx context.Context) (*v1alpha1.WorkflowRun, error) {
-	if isRoot(s.run) {
+	if backup.IsOutermost(s.run) {
 		return s.run, nil
 	}
 	nesting := s.run.Spec.Nesting
 	root := &v1alpha1.WorkflowRun{}
 	err := s.clients.Get(ctx, s.keyOf(nesting.Root), root, client.UnsafeDisableDeepCopy)
 	if client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading the root run %s: %w", nesting.Root, err)
+		return nil, fmt.Errorf("reading the outermost run %s: %w", nesting.Root, err)
 	}
 	// The cache had the frozen root before this run was created, so it cannot be just lagging.
 	if root.UID != nesting.RootUID || root.Status.Frozen == nil {

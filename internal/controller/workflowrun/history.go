@@ -17,6 +17,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/restore"
+	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/engine/trigger"
 	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/gateway/values"
@@ -114,13 +115,13 @@ func (s *reconcileState) saveEndedRound(ctx context.Context) error {
 	return nil
 }
 
-// waitForLogs holds back the end of a root run until the logs of its pods are archived. As soon as the end is
+// waitForLogs holds back the end of an outermost run until the logs of its pods are archived. As soon as the end is
 // reported, someone may delete the run and its pods, and the kubelet then removes the logs.
 //
 // The log watcher requeues the run when they are archived. The run does not wait for a gateway that is failing.
 func (s *reconcileState) waitForLogs(ctx context.Context) error {
 	isEndingNow := s.run.Status.Phase.Ended() && !s.storedStatus.Phase.Ended()
-	if !isEndingNow || !isRoot(s.run) {
+	if !isEndingNow || !backup.IsOutermost(s.run) {
 		return nil
 	}
 	pending, err := s.logWatcher.ArchiveRun(ctx, s.run)

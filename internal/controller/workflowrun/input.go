@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/kube/ownerindex"
@@ -39,11 +40,11 @@ func (s *reconcileState) newInput(ctx context.Context, program *compile.Program)
 		Controls:  run.Spec.RunControls,
 		Now:       s.now,
 	}
-	if isRoot(run) {
+	if backup.IsOutermost(run) {
 		input.Workflow = workflowName(run)
 	}
-	// Deleting the root run deletes its Stages, and a deleted Stage gives its nested run only a Stop. The nested run
-	// must not go on to run its `finally`, so that becomes a Terminate here.
+	// Deleting the outermost run deletes its Stages, and a deleted Stage gives its nested run only a Stop. The nested
+	// run must not go on to run its `finally`, so that becomes a Terminate here.
 	if root.DeletionTimestamp != nil {
 		input.Controls.Cancel = v1alpha1.CancelTerminate
 	}
@@ -75,7 +76,7 @@ func (s *reconcileState) inheritedSettings() v1alpha1.InheritedSettings {
 	settings.PodGC = frozen.PodGC
 	settings.Repository = frozen.Repository
 	settings.Definitions = frozen.Hash
-	if isRoot(s.run) {
+	if backup.IsOutermost(s.run) {
 		settings.ArchiveLogs = frozen.ArchiveLogs
 	}
 	return settings

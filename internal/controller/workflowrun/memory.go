@@ -3,14 +3,15 @@ package workflowrun
 import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/lockmanager"
+	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/kube/memory"
 )
 
-// admissionPermits returns the permits that a root run needs in order to begin, besides its own locks: one for the
-// limit on a namespace's active runs, and one while the manager limits them because it is short of memory.
+// admissionPermits returns the permits that an outermost run needs in order to begin, besides its own locks: one for
+// the limit on a namespace's active runs, and one while the manager limits them because it is short of memory.
 func (s *reconcileState) admissionPermits() []v1alpha1.Permit {
-	if !isRoot(s.run) {
+	if !backup.IsOutermost(s.run) {
 		return nil
 	}
 	var permits []v1alpha1.Permit

@@ -187,8 +187,3 @@ func (s *reconcileState) keyOf(name string) client.ObjectKey {
 func isActive(run *v1alpha1.WorkflowRun) bool {
 	return run.DeletionTimestamp == nil && !run.IsFinished()
 }
-
-// isRoot reports whether a run is an outermost run. That includes the run of a Stage that a user created directly.
-func isRoot(run *v1alpha1.WorkflowRun) bool {
-	return run.Spec.Nesting == nil || run.Spec.Nesting.Root == ""
-}

@@ -66,8 +66,8 @@ func (s *reconcileState) planRerun(
 	return dag.PlanRerun(keptClaims, input, requestedStages), nil
 }
 
-// resumePreviousRun lets a nested run keep what succeeded before. A rerun of the root does not reopen nested runs. It
-// creates new ones, and each names its predecessor in `spec.nesting.previous`.
+// resumePreviousRun lets a nested run keep what succeeded before. A rerun of the outermost run does not reopen nested
+// runs. It creates new ones, and each names its predecessor in `spec.nesting.previous`.
 func (s *reconcileState) resumePreviousRun(ctx context.Context, input *dag.Input) error {
 	previous, err := s.findPreviousRun(ctx)
 	if previous == nil {

@@ -17,6 +17,7 @@ import (
 	"windlass.dev/windlass/internal/controller/finalizer"
 	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/controller/podlogs"
+	"windlass.dev/windlass/internal/engine/backup"
 	gatewayclient "windlass.dev/windlass/internal/gateway/client"
 	"windlass.dev/windlass/internal/gateway/values"
 	"windlass.dev/windlass/internal/kube/expectations"
@@ -33,7 +34,8 @@ import (
 // +kubebuilder:rbac:groups=windlass.dev,resources=stages,verbs=get;list;watch;create;patch
 // +kubebuilder:rbac:groups=apps,resources=controllerrevisions,verbs=get;create
 
-// unfrozenIndex is a cache index whose value is "true" for the root runs that have yet to freeze their definitions.
+// unfrozenIndex is a cache index whose value is "true" for the outermost runs that have yet to freeze their
+// definitions.
 const unfrozenIndex = "unfrozen"
 
 // Options holds the reconciler's settings, and what it shares with the other controllers.
@@ -50,7 +52,7 @@ type Options struct {
 	Gateway gatewayclient.Endpoint
 	// Logs archives the logs of pods. It is nil if there is no gateway.
 	Logs *podlogs.Archiver
-	// MaxActive is how many root runs may be active in one namespace. Zero means no limit.
+	// MaxActive is how many outermost runs may be active in one namespace. Zero means no limit.
 	MaxActive int32
 	// Memory tells when new runs and Stages must wait, because the manager is short of memory.
 	Memory memory.Gauge
@@ -104,7 +106,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 
 func indexUnfrozen(object client.Object) []string {
 	run := object.(*v1alpha1.WorkflowRun)
-	return []string{strconv.FormatBool(run.Status.Frozen == nil && isRoot(run) && isActive(run))}
+	return []string{strconv.FormatBool(run.Status.Frozen == nil && backup.IsOutermost(run) && isActive(run))}
 }
 
 // findRunsWaitingFor returns the runs that may be waiting for a Workflow to exist: all the unfrozen ones in its

@@ -60,7 +60,12 @@ func StopCause(stageName string, stop v1alpha1.State) string {
 	if cause, found := strings.CutPrefix(stop.Message, stageCancelledPrefix+" "); found {
 		return cause
 	}
-	return fmt.Sprintf("by its parent Stage %s: %s", stageName, stop.Message)
+	message := stop.Message
+	if stop.Reason == v1alpha1.ReasonTimedOut {
+		// The rest of the message only repeats what the nested run was waiting for.
+		message, _, _ = strings.Cut(message, ", ")
+	}
+	return fmt.Sprintf("by its parent Stage %s: %s", stageName, message)
 }
 
 // failureMessage is the message of a run that ended because of one of its stages. For example:

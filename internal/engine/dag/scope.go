@@ -106,7 +106,7 @@ func typedOutputs(node *compile.Node, values v1alpha1.Values) map[string]v1alpha
 	return typed
 }
 
-// RunVariablesOf returns what expressions read as `run`. Nested runs read those of their root run.
+// RunVariablesOf returns what expressions read as `run`. Nested runs read those of their outermost run.
 func RunVariablesOf(root *v1alpha1.WorkflowRun) *v1alpha1.RunVariables {
 	variables := &v1alpha1.RunVariables{
 		Name:               root.Name,
