@@ -31,6 +31,9 @@ func signalOnceUp(g Gomega, process *exec.Cmd, signal syscall.Signal) {
 }
 
 func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for grace periods to pass")
+	}
 	// The inner shell says that it is up, so that it cannot miss the signal.
 	const hang = `sh -c 'echo up; exec sleep 3600'`
 	for name, c := range map[string]struct {

@@ -66,7 +66,7 @@ func TestWhatFitsAReportNeedsNoGateway(t *testing.T) {
 	plan := Plan{Outputs: []Output{{Name: "out"}, {Name: "a", Path: "a", Type: TypeArtifact}}}
 	gateway.refusal = http.StatusServiceUnavailable
 	_, got := runScript(t, gateway.runnerOptions(t, plan), "fill 4000 x")
-	g.Expect(got).To(And(HaveField("Texts", HaveKeyWithValue("out", HaveLen(4000))), HaveField("Verdict", BeNil())))
+	g.Expect(got).To(And(HaveField("Texts", HaveKeyWithValue("out", HaveLen(4000))), HaveField("Failure", BeNil())))
 
 	gateway = newFakeGateway(t)
 	gateway.refusal = http.StatusInsufficientStorage

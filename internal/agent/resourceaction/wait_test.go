@@ -30,6 +30,9 @@ func list(items string) string {
 type exchange struct{ request, answer string }
 
 func TestTheWaitResumes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for an informer's backoff")
+	}
 	expired := exchange{"watch 1", event("ERROR", `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}`)}
 	deleted := &runner.Failure{IsStepFault: true, Reason: v1alpha1.ReasonResourceMissing, Message: "Thing a was deleted before successCondition held"}
 	for name, each := range map[string]struct {

@@ -84,6 +84,9 @@ func expectGit(t *testing.T, dir, want string, args ...string) {
 }
 
 func TestGitRevisions(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes many clones")
+	}
 	s := newGitOrigin(t)
 	address := serve(t, gitBackend(t, s.dir)) + "/.git"
 	const detached = "## HEAD (no branch)"

@@ -17,6 +17,9 @@ import (
 )
 
 func TestS3(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it uploads large objects")
+	}
 	bucket := stores.S3(t)
 	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{S3: b} }}
 	s.runCases(t)
