@@ -105,11 +105,23 @@ func (c gitClone) fetchCommit(ctx context.Context, refs []*plumbing.Reference, r
 			return err
 		}
 	}
-	// The protocol has no error code for a commit that the server refuses to send, only this text.
-	if errors.Is(err, git.ErrExactSHA1NotSupported) || (err != nil && strings.Contains(err.Error(), "not our ref")) {
+	if isCommitRefused(err) {
 		return c.fetch(ctx, 0)
 	}
 	return err
+}
+
+// isCommitRefused reports whether a fetch failed because the server will not send a commit by its hash.
+//
+// The protocol has no error code for that, only the text "not our ref". Over SSH, the server closes the connection
+// right after sending that text. If go-git is still writing its request then, it reports only the failed write.
+func isCommitRefused(err error) bool {
+	if err == nil {
+		return false
+	}
+	texts := []string{"not our ref", "sending haves message: EOF", "sending done message: EOF", "closing input: EOF"}
+	hasText := slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(err.Error(), text) })
+	return hasText || errors.Is(err, git.ErrExactSHA1NotSupported)
 }
 
 // findCommit returns the one commit whose hash starts with prefix. go-git's ResolveRevision is not used, because it
