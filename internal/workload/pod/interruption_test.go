@@ -90,10 +90,10 @@ func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {
 		why string
 	}{
 		"deleted in the same second": {exitedPod{metadata: deletedIn20, conditions: tornDownAtOnce}, "it was deleted"},
-		"deleted, observation late": {
+		"deleted, seen late": {
 			exitedPod{metadata: deletionCompleted, conditions: tornDownAtOnce}, "it was deleted",
 		},
-		"drained, observation late": {exitedPod{
+		"drained, seen late": {exitedPod{
 			metadata: deletionCompleted, events: killed,
 			conditions: tornDownAtOnce + ", {type: DisruptionTarget, status: 'True', reason: EvictionByEvictionAPI}",
 		}, "EvictionByEvictionAPI"},
@@ -136,8 +136,8 @@ func TestAStepThatWasToldToStopHasNotSucceeded(t *testing.T) {
 func TestAStepThatHadFinishedStillSucceeds(t *testing.T) {
 	for name, pod := range map[string]exitedPod{
 		"deleted in the same second": {metadata: deletedIn20, conditions: sandboxUp},
-		"deleted later, observation late":   {metadata: deletionCompleted, conditions: tornDownLater},
-		"a storage limit, observation late": {spec: sizeLimit, conditions: tornDownLater},
+		"deleted later, seen late":   {metadata: deletionCompleted, conditions: tornDownLater},
+		"a storage limit, seen late": {spec: sizeLimit, conditions: tornDownLater},
 		"a kubelet that reports the exit and the teardown together": {
 			spec: sizeLimit, conditions: tornDownAtOnce, events: []string{"Started"},
 		},

@@ -38,7 +38,8 @@ func patchMain(fields string) string { return "patch: {containers: [{name: main,
 func expectSame[T any](t *testing.T, input layered, got T, want string) {
 	t.Helper()
 	var wanted T
-	if decode(t, want, &wanted); !equality.Semantic.DeepEqual(got, wanted) {
+	decode(t, want, &wanted)
+	if !equality.Semantic.DeepEqual(got, wanted) {
 		text, _ := yaml.Marshal(got)
 		t.Errorf("%+v gives\n%s", input, text)
 	}

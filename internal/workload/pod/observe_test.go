@@ -61,7 +61,8 @@ func expectObservation(t *testing.T, input string, observation attempt.Observati
 		got += " recheck:" + observation.RecheckAt.Format("04:05")
 	}
 	got += fmt.Sprintf(" %s %s%s; %s%s", observation.Outcome.Phase, observation.Outcome.Reason, observation.Wait.Reason, observation.Outcome.Message, observation.Wait.Message)
-	if got = strings.ReplaceAll(strings.Join(strings.Fields(got), " "), " ;", ";"); !strings.HasPrefix(got, want) {
+	got = strings.ReplaceAll(strings.Join(strings.Fields(got), " "), " ;", ";")
+	if !strings.HasPrefix(got, want) {
 		t.Errorf("%s\n got: %s\nwant: %s", input, got, want)
 	}
 }

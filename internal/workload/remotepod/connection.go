@@ -13,75 +13,89 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// link is a client for pods, with the kubeconfig that it was made from.
-type link struct {
+// connection is a client for a target, with the kubeconfig that it was made from.
+type connection struct {
 	client.WithWatch
 	kubeconfig []byte
 }
 
-// newLink contacts nothing: the client is told what a pod is, and so needs no discovery.
-func newLink(config *rest.Config, kubeconfig []byte) (*link, error) {
+// newConnection makes no request. The client gets a fixed list of the kinds that it uses, so it needs no discovery.
+func newConnection(config *rest.Config, kubeconfig []byte) (*connection, error) {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, err
 	}
-	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, kind := range []string{"Pod", "ConfigMap", "Event"} {
-		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	httpClient := &http.Client{
+		Transport: sanitizingTransport{transport},
+		// Redirects are not followed, because the transport would send the token to the other host too.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	// The transport would add the token to a request that is sent on to another host.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	pods, err := client.NewWithWatch(config, client.Options{Mapper: mapper, HTTPClient: &http.Client{Transport: frank{transport}, CheckRedirect: stay}})
-	return &link{WithWatch: pods, kubeconfig: kubeconfig}, err
+	mapper := meta.NewDefaultRESTMapper(nil)
+	for _, objectKind := range []string{"Pod", "ConfigMap", "Event"} {
+		mapper.Add(corev1.SchemeGroupVersion.WithKind(objectKind), meta.RESTScopeNamespace)
+	}
+	remote, err := client.NewWithWatch(config, client.Options{Mapper: mapper, HTTPClient: httpClient})
+	if err != nil {
+		return nil, err
+	}
+	return &connection{WithWatch: remote, kubeconfig: kubeconfig}, nil
 }
 
-// connect reads the Secret, and returns a link for what it holds. With an error, the link is the last
-// one that there was, or nil.
-func (s *Target) connect(ctx context.Context) (*link, error) {
-	kubeconfig, err := s.readSecret(ctx)
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	if err != nil || s.link != nil && bytes.Equal(s.link.kubeconfig, kubeconfig) {
-		return s.link, err
+// connect reads the Secret, and returns a connection for its kubeconfig. It reuses the last one if that is unchanged.
+// With an error, it still returns the last connection, which is nil if there has been none.
+func (t *Target) connect(ctx context.Context) (*connection, error) {
+	kubeconfig, err := t.readKubeconfig(ctx)
+	t.targets.mutex.Lock()
+	defer t.targets.mutex.Unlock()
+	if err != nil || t.conn != nil && bytes.Equal(t.conn.kubeconfig, kubeconfig) {
+		return t.conn, err
 	}
-	config := s.all.LocalConfig
-	if s.secret.Name != "" {
-		if config, err = parseKubeconfig(kubeconfig); err != nil {
-			return s.link, s.refuse(err.Error())
+	config := t.targets.LocalConfig
+	if t.secret.Name != "" {
+		config, err = parseKubeconfig(kubeconfig)
+		if err != nil {
+			return t.conn, t.newRefusedError(err.Error())
 		}
 	}
-	made, err := newLink(config, kubeconfig)
+	conn, err := newConnection(config, kubeconfig)
 	if err != nil {
-		return s.link, s.refuse("its certificates and key cannot be used: give PEM data, and no authority along with insecure-skip-tls-verify")
+		// The library's error is dropped, since it may quote the Secret.
+		return t.conn, t.newRefusedError("its certificates and key cannot be used: " +
+			"give PEM data, and no authority along with insecure-skip-tls-verify")
 	}
-	s.link = made
-	s.stir()
-	return made, nil
+	t.conn = conn
+	t.requestReview() // The watch must move to the new connection.
+	return conn, nil
 }
 
-func (s *Target) refuse(why string) error {
-	return &SecretError{Refused: true, Message: fmt.Sprintf("the kubeconfig in key %s of Secret %s is refused: %s", s.secret.Key, s.secret.Name, why)}
+func (t *Target) newRefusedError(why string) error {
+	message := fmt.Sprintf("the kubeconfig in key %s of Secret %s is refused: %s", t.secret.Key, t.secret.Name, why)
+	return &SecretError{Message: message, Refused: true}
 }
 
-func (s *Target) readSecret(ctx context.Context) ([]byte, error) {
-	if s.secret.Name == "" {
+// readKubeconfig returns the content of the Secret's key. It returns nil for a target in the manager's own cluster.
+func (t *Target) readKubeconfig(ctx context.Context) ([]byte, error) {
+	if t.secret.Name == "" {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var secret corev1.Secret
-	problem := "cannot be read"
-	switch err := s.all.Secrets.Get(ctx, client.ObjectKey{Namespace: s.home, Name: s.secret.Name}, &secret); {
+	err := t.targets.Secrets.Get(ctx, client.ObjectKey{Namespace: t.stageNamespace, Name: t.secret.Name}, &secret)
+	var problem string
+	switch {
 	case apierrors.IsNotFound(err):
 		problem = "does not exist"
 	case apierrors.IsForbidden(err):
 		problem = "may not be read by the manager"
-	case err == nil && len(secret.Data[s.secret.Key]) == 0:
-		problem = "has no key " + s.secret.Key
-	case err == nil:
-		return secret.Data[s.secret.Key], nil
+	case err != nil:
+		problem = "cannot be read"
+	case len(secret.Data[t.secret.Key]) == 0:
+		problem = "has no key " + t.secret.Key
+	default:
+		return secret.Data[t.secret.Key], nil
 	}
-	return nil, &SecretError{Message: fmt.Sprintf("Secret %s %s", s.secret.Name, problem)}
+	return nil, &SecretError{Message: fmt.Sprintf("Secret %s %s", t.secret.Name, problem)}
 }

@@ -12,59 +12,61 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// SecretError is a Secret that gives no kubeconfig to use.
+// SecretError says why a target's Secret gives no usable kubeconfig.
 type SecretError struct {
 	Message string
-	// Refused is true if it has one that is not accepted, and false if one may yet be there.
+	// Refused is true if the Secret has a kubeconfig that is not accepted. It is false if the Secret or its key is
+	// missing or cannot be read, which may change.
 	Refused bool
 }
 
 func (e *SecretError) Error() string { return e.Message }
 
-// trouble is a failure to get an answer, in plain words.
-type trouble string
+// connectionError is a failure to get an answer from a target, in words that are safe to show in a status.
+type connectionError string
 
-func (t trouble) Error() string { return string(t) }
+func (e connectionError) Error() string { return string(e) }
 
-const errSlow = trouble("it does not answer in time")
+const errTimeout = connectionError("it does not answer in time")
 
-// frank hides the cause of a broken connection from the library, which would otherwise try again in
-// silence, and pass it off as a watch without events.
-type frank struct{ http.RoundTripper }
+// sanitizingTransport replaces the errors of a transport with those of sanitizeError. That also hides their cause from
+// client-go. It would otherwise retry a broken connection silently, and present it as a watch without events.
+type sanitizingTransport struct{ http.RoundTripper }
 
-func (f frank) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := f.RoundTripper.RoundTrip(request)
-	return response, plain(err)
+func (t sanitizingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	return response, sanitizeError(err)
 }
 
-// plain returns an error that is fit for a status. The library's name the server, which is part of the
-// Secret, and quote whatever answered in its place, which may be any server that the manager can reach.
-func plain(err error) error {
-	if _, own := errors.AsType[*SecretError](err); own || err == nil {
+// sanitizeError returns an error that is safe to show in a status, or nil for nil.
+// The errors of client-go have the server's address, which is part of the Secret. They also quote the response, and a
+// kubeconfig can name any server that the manager can reach.
+func sanitizeError(err error) error {
+	if err == nil || errors.As(err, new(*SecretError)) {
 		return err
 	}
-	if known, ok := errors.AsType[trouble](err); ok {
-		return known
+	if sanitized, ok := errors.AsType[connectionError](err); ok {
+		return sanitized
 	}
-	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
+	if statusErr, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		switch {
 		case apierrors.IsUnauthorized(err):
-			return trouble("it does not accept the credentials")
+			return connectionError("it does not accept the credentials")
 		case apierrors.IsUnexpectedServerError(err):
-			return fmt.Errorf("it answers with status %d, and not as an API server does", status.ErrStatus.Code)
+			return fmt.Errorf("it answers with status %d, and not as an API server does", statusErr.ErrStatus.Code)
 		}
-		return status
+		return statusErr
 	}
-	failure, network := errors.AsType[net.Error](err)
+	netErr, isNetErr := errors.AsType[net.Error](err)
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return trouble("its certificate is not trusted; check cluster.certificate-authority-data")
+		return connectionError("its certificate is not trusted; check cluster.certificate-authority-data")
 	case errors.As(err, new(*net.DNSError)):
-		return trouble("its name cannot be resolved")
+		return connectionError("its name cannot be resolved")
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return trouble("it refuses the connection")
-	case errors.Is(err, context.DeadlineExceeded), network && failure.Timeout():
-		return errSlow
+		return connectionError("it refuses the connection")
+	case errors.Is(err, context.DeadlineExceeded) || isNetErr && netErr.Timeout():
+		return errTimeout
 	}
-	return trouble("the connection fails")
+	return connectionError("the connection fails")
 }

@@ -1,15 +1,12 @@
-// Package remotepod is the workload of a pod that runs in another namespace or cluster. It decides where
-// a launch stands from what is known of that place, which may be nothing for a while.
 package remotepod
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -17,96 +14,131 @@ import (
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-// Executor runs a pod elsewhere. None of its methods waits for the other API server.
+// stopTimeoutDivisor makes a stop wait for an unreachable target a tenth as long as a deletion does.
+// By default that is 30 seconds.
+const stopTimeoutDivisor = 10
+
+// Executor implements workload.Executor with a remote pod. None of its methods waits for the target's API server.
 type Executor struct {
 	// Pods builds the pod.
 	Pods    pod.Executor
 	Targets *Targets
 }
 
-func (w Executor) site(launch attempt.Launch) *Target {
-	return w.Targets.For(launch.Stage, launch.Spec.Origin.Execution)
+func (e Executor) targetOf(launch attempt.Launch) *Target {
+	return e.Targets.For(launch.Stage, launch.Spec.Origin.Execution)
 }
 
-func createKey(name string) string { return "create/" + name }
-
-// Start implements workload.Executor.
-func (w Executor) Start(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
-	built, obstacle, err := w.Pods.BuildRemote(ctx, launch)
-	if built == nil {
-		return obstacle, err
+// Start implements workload.Executor. The pod is created in the background.
+func (e Executor) Start(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
+	newPod, whyNot, err := e.Pods.BuildRemote(ctx, launch)
+	if newPod == nil {
+		return whyNot, err
 	}
-	w.site(launch).SendIfDue(launch.Stage, Request{Key: createKey(built.Name), StartsWork: true, Do: func(ctx context.Context, pods client.Client) ([]corev1.Pod, error) {
-		err := pods.Create(ctx, built)
-		if apierrors.IsAlreadyExists(err) {
-			key := client.ObjectKeyFromObject(built)
-			built = &corev1.Pod{}
-			err = pods.Get(ctx, key, built)
-		}
-		pod.Strip(built)
-		return []corev1.Pod{*built}, err
-	}})
-	return w.Observe(ctx, launch)
+	e.targetOf(launch).SendIfDue(launch.Stage, newCreateRequest(newPod))
+	return e.Observe(ctx, launch)
 }
 
 // Observe implements workload.Executor.
-func (w Executor) Observe(_ context.Context, launch attempt.Launch) (attempt.Observation, error) {
-	site, name := w.site(launch), launch.ObjectMeta().Name
-	known := facts{
-		place: site.String(), stopPatience: w.Targets.UnreachableTimeout / 10,
-		reach: site.WatchState(), create: site.Reply(launch.Stage, createKey(name)), watched: site.Pod(launch.Stage, name),
-		withEvents: func(seen *corev1.Pod) Reply { return site.SendIfDue(launch.Stage, readEvents(seen)) },
+func (e Executor) Observe(_ context.Context, launch attempt.Launch) (attempt.Observation, error) {
+	target := e.targetOf(launch)
+	podName := launch.ObjectMeta().Name
+	state := remoteState{
+		targetName:  target.String(),
+		stopTimeout: e.Targets.UnreachableTimeout / stopTimeoutDivisor,
+		watch:       target.WatchState(),
+		create:      target.Reply(launch.Stage, createKey(podName)),
+		watchedPod:  target.Pod(launch.Stage, podName),
+		fetchEvents: func(remotePod *corev1.Pod) Reply {
+			return target.SendIfDue(launch.Stage, newEventsRequest(remotePod))
+		},
 	}
-	if known.watched == nil && launch.Status.Name != "" && known.reach.Synced {
-		known.lookup = lookUp(site, launch)
+	if state.watchedPod == nil && launch.Status.Name != "" && state.watch.Synced {
+		state.lookup = lookUpPod(target, launch)
 	}
-	return known.judge(launch), nil
+	return state.observe(launch), nil
 }
 
-func readEvents(seen *corev1.Pod) Request {
-	do := func(ctx context.Context, reader client.Client) ([]corev1.Pod, error) {
-		informed, err := pod.WithEvents(ctx, reader, seen)
-		if err != nil {
-			return nil, err
-		}
-		return []corev1.Pod{*informed}, nil
+// Stop implements workload.Executor. If the watch does not have the pod yet, a later reconcile stops it.
+func (e Executor) Stop(_ context.Context, launch attempt.Launch) error {
+	target := e.targetOf(launch)
+	if remotePod := target.Pod(launch.Stage, launch.ObjectMeta().Name); remotePod != nil {
+		target.SendIfDue(launch.Stage, newStopRequest(remotePod))
 	}
-	return Request{Key: "events/" + seen.Name + "/" + seen.ResourceVersion, Do: do}
+	return nil
 }
 
-// lookUp asks the API server for a pod that the watch lacks. If someone has taken off the labels that
-// it is watched by, they are put back.
-func lookUp(site *Target, launch attempt.Launch) Reply {
-	key := client.ObjectKey{Namespace: pod.Namespace(launch), Name: launch.Status.Name}
+// lookUpPod gets a pod from the API server, because it was created but the watch lacks it. While the pod exists and the
+// watch still lacks it, the request is repeated every pollInterval.
+func lookUpPod(target *Target, launch attempt.Launch) Reply {
+	// The request runs after this reconcile has ended, so it gets a copy of what it needs of the Stage.
 	stage := &v1alpha1.Stage{ObjectMeta: *launch.Stage.ObjectMeta.DeepCopy()}
-	request := Request{Key: "get/" + key.Name, Do: func(ctx context.Context, pods client.Client) ([]corev1.Pod, error) {
-		var found corev1.Pod
-		err := pods.Get(ctx, key, &found)
-		// A proxy's 404 says nothing of the pod.
-		if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) || err == nil && !pod.IsRemotePodOf(&found, stage) {
-			return nil, nil
-		}
-		if err == nil && found.Labels[v1alpha1.LabelStageNamespace] != stage.Namespace {
-			labels, _ := json.Marshal(pod.RemoteLabels(stage)) // strings always encode
-			err = pods.Patch(ctx, &found, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":`+string(labels)+`}}`)))
-		}
-		pod.Strip(&found)
-		return []corev1.Pod{found}, err
-	}}
-	reply := site.SendIfDue(stage, request)
-	if reply.Succeeded() && len(reply.Pods) > 0 && time.Since(reply.At) >= brief {
-		return site.Send(stage, request)
+	request := newGetRequest(client.ObjectKey{Namespace: pod.Namespace(launch), Name: launch.Status.Name}, stage)
+	reply := target.SendIfDue(stage, request)
+	if reply.Succeeded() && len(reply.Pods) > 0 && time.Since(reply.At) >= pollInterval {
+		return target.Send(stage, request)
 	}
 	return reply
 }
 
-// Stop implements workload.Executor. A pod that the watch has yet to bring is stopped when it has.
-func (w Executor) Stop(_ context.Context, launch attempt.Launch) error {
-	site := w.site(launch)
-	if seen := site.Pod(launch.Stage, launch.ObjectMeta().Name); seen != nil {
-		site.SendIfDue(launch.Stage, Request{Key: "halt/" + seen.Name + "/" + seen.ResourceVersion, Do: func(ctx context.Context, pods client.Client) ([]corev1.Pod, error) {
-			return nil, pod.Stop(ctx, pods, seen.DeepCopy())
-		}})
+func createKey(podName string) string { return "create/" + podName }
+
+// newCreateRequest returns a request that creates a pod. Its reply has the pod of that name, even if that existed.
+func newCreateRequest(newPod *corev1.Pod) Request {
+	create := func(ctx context.Context, remote client.Client) ([]corev1.Pod, error) {
+		stored := newPod
+		err := remote.Create(ctx, stored)
+		if apierrors.IsAlreadyExists(err) {
+			stored = &corev1.Pod{}
+			err = remote.Get(ctx, client.ObjectKeyFromObject(newPod), stored)
+		}
+		pod.Strip(stored)
+		return []corev1.Pod{*stored}, err
 	}
-	return nil
+	return Request{Key: createKey(newPod.Name), StartsWork: true, Do: create}
+}
+
+// newGetRequest returns a request that gets a Stage's pod. Its reply has no pod if the pod is gone.
+// If someone has removed the labels that the pod is watched by, the request puts them back.
+func newGetRequest(key client.ObjectKey, stage *v1alpha1.Stage) Request {
+	get := func(ctx context.Context, remote client.Client) ([]corev1.Pod, error) {
+		remotePod := &corev1.Pod{}
+		err := remote.Get(ctx, key, remotePod)
+		// A 404 that comes from a proxy, and not from the API server, says nothing about the pod.
+		if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+			return nil, nil
+		}
+		if err != nil || !pod.IsRemotePodOf(remotePod, stage) {
+			return nil, err
+		}
+		if remotePod.Labels[v1alpha1.LabelStageNamespace] != stage.Namespace {
+			patch := client.MergeFrom(remotePod.DeepCopy())
+			remotePod.Labels = labels.Merge(remotePod.Labels, pod.RemoteLabels(stage))
+			err = remote.Patch(ctx, remotePod, patch)
+		}
+		pod.Strip(remotePod)
+		return []corev1.Pod{*remotePod}, err
+	}
+	return Request{Key: "get/" + key.Name, Do: get}
+}
+
+// newEventsRequest returns a request whose reply has the result of pod.WithEvents.
+// Its key includes the pod's version, so it is made once for each.
+func newEventsRequest(remotePod *corev1.Pod) Request {
+	listEvents := func(ctx context.Context, remote client.Client) ([]corev1.Pod, error) {
+		podWithEvents, err := pod.WithEvents(ctx, remote, remotePod)
+		if err != nil {
+			return nil, err
+		}
+		return []corev1.Pod{*podWithEvents}, nil
+	}
+	return Request{Key: "events/" + remotePod.Name + "/" + remotePod.ResourceVersion, Do: listEvents}
+}
+
+// newStopRequest returns a request that stops a pod. It too is made once for each version of the pod.
+func newStopRequest(remotePod *corev1.Pod) Request {
+	stop := func(ctx context.Context, remote client.Client) ([]corev1.Pod, error) {
+		return nil, pod.Stop(ctx, remote, remotePod.DeepCopy())
+	}
+	return Request{Key: "halt/" + remotePod.Name + "/" + remotePod.ResourceVersion, Do: stop}
 }

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// parseKubeconfig returns the configuration of a kubeconfig's current context. It copies field by field,
-// since the library's own way reads files and the environment. No error quotes the kubeconfig.
+// parseKubeconfig returns the configuration of a kubeconfig's current context. It copies the fields one by one, because
+// clientcmd's own conversion reads files and the environment. No error quotes the kubeconfig.
 func parseKubeconfig(data []byte) (*rest.Config, error) {
 	file, err := clientcmd.Load(data)
 	if err != nil {
@@ -23,48 +23,64 @@ func parseKubeconfig(data []byte) (*rest.Config, error) {
 		return nil, errors.New("current-context must name a context whose cluster and user are in the kubeconfig")
 	}
 	cluster, user := file.Clusters[current.Cluster], file.AuthInfos[current.AuthInfo]
-	if err := inline(cluster, user); err != nil {
+	if err := checkCredentialsAreInline(cluster, user); err != nil {
 		return nil, err
 	}
 	if server, err := url.Parse(cluster.Server); err != nil || server.Scheme != "https" || server.Host == "" {
 		return nil, errors.New("cluster.server must be an https URL")
 	}
-	var proxy *url.URL // with none, the manager's own is not used either
+	// If the kubeconfig names no proxy, none is used, not even the one in the manager's environment.
+	var proxy *url.URL
 	if cluster.ProxyURL != "" {
-		if proxy, err = url.Parse(cluster.ProxyURL); err != nil || proxy.Host == "" {
+		proxy, err = url.Parse(cluster.ProxyURL)
+		if err != nil || proxy.Host == "" {
 			return nil, errors.New("cluster.proxy-url must be a URL")
 		}
 	}
 	return &rest.Config{
-		Host: cluster.Server, Proxy: http.ProxyURL(proxy), BearerToken: user.Token, QPS: -1,
-		Impersonate: rest.ImpersonationConfig{UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups, Extra: user.ImpersonateUserExtra},
+		Host:        cluster.Server,
+		Proxy:       http.ProxyURL(proxy),
+		BearerToken: user.Token,
+		QPS:         -1, // The client has no rate limit. The Target limits its concurrent requests instead.
+		Impersonate: rest.ImpersonationConfig{
+			UserName: user.Impersonate,
+			UID:      user.ImpersonateUID,
+			Groups:   user.ImpersonateGroups,
+			Extra:    user.ImpersonateUserExtra,
+		},
 		TLSClientConfig: rest.TLSClientConfig{
-			CAData: cluster.CertificateAuthorityData, ServerName: cluster.TLSServerName, Insecure: cluster.InsecureSkipTLSVerify,
-			CertData: user.ClientCertificateData, KeyData: user.ClientKeyData,
+			CAData:     cluster.CertificateAuthorityData,
+			ServerName: cluster.TLSServerName,
+			Insecure:   cluster.InsecureSkipTLSVerify,
+			CertData:   user.ClientCertificateData,
+			KeyData:    user.ClientKeyData,
 		},
 	}, nil
 }
 
-// inline refuses whatever would have the manager run a program or read one of its own files.
-func inline(cluster *api.Cluster, user *api.AuthInfo) error {
-	const credentials = "user.token, or user.client-certificate-data with user.client-key-data"
-	for _, field := range []struct {
-		set           bool
-		name, instead string
+// checkCredentialsAreInline refuses the fields that would make the manager run a program or read one of its own files.
+func checkCredentialsAreInline(cluster *api.Cluster, user *api.AuthInfo) error {
+	const inlineCredentials = "user.token, or user.client-certificate-data with user.client-key-data"
+	forbiddenFields := []struct {
+		isSet             bool
+		name, replacement string
 	}{
-		{user.Exec != nil, "user.exec", credentials},
-		{user.AuthProvider != nil, "user.auth-provider", credentials},
+		{user.Exec != nil, "user.exec", inlineCredentials},
+		{user.AuthProvider != nil, "user.auth-provider", inlineCredentials},
 		{user.TokenFile != "", "user.tokenFile", "user.token"},
 		{user.ClientCertificate != "", "user.client-certificate", "user.client-certificate-data"},
 		{user.ClientKey != "", "user.client-key", "user.client-key-data"},
 		{cluster.CertificateAuthority != "", "cluster.certificate-authority", "cluster.certificate-authority-data"},
-	} {
-		if field.set {
-			return fmt.Errorf("%s is not allowed, since credentials must be inline: use %s", field.name, field.instead)
+	}
+	for _, forbidden := range forbiddenFields {
+		if forbidden.isSet {
+			return fmt.Errorf("%s is not allowed, since credentials must be inline: use %s",
+				forbidden.name, forbidden.replacement)
 		}
 	}
-	if user.Token == "" && (len(user.ClientCertificateData) == 0 || len(user.ClientKeyData) == 0) {
-		return errors.New("its user has no credentials: set " + credentials)
+	hasCertificate := len(user.ClientCertificateData) > 0 && len(user.ClientKeyData) > 0
+	if user.Token == "" && !hasCertificate {
+		return errors.New("its user has no credentials: set " + inlineCredentials)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package remotepod
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -15,149 +14,171 @@ import (
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-// brief is a wait for an API server that is not worth a word.
-const brief = 2 * time.Second
+const (
+	// slowReplyThreshold is how long a target may take to answer before the Stage's status says that it is slow.
+	slowReplyThreshold = 2 * time.Second
+	// pollInterval is how often a launch is observed when no watch event can be expected for it.
+	pollInterval = 2 * time.Second
+)
 
-// facts is what is known of a launch and its place.
-type facts struct {
-	place string
-	// stopPatience is how long a stop waits for a place that cannot be reached.
-	stopPatience time.Duration
-	reach        WatchState
-	// watched is the pod as the watch last had it, or nil.
-	watched        *corev1.Pod
+// remoteState is what is known about a launch's pod and its target at one moment.
+type remoteState struct {
+	// targetName describes the target in messages.
+	targetName string
+	// stopTimeout is how long a stop waits for a target that cannot be reached.
+	stopTimeout time.Duration
+	watch       WatchState
+	// watchedPod is the pod as the watch last saw it, or nil.
+	watchedPod *corev1.Pod
+	// create and lookup are the replies to the requests that create the pod and that get it.
 	create, lookup Reply
-	// withEvents asks for the events of a pod that needs them. The reply has the pod to judge.
-	withEvents func(*corev1.Pod) Reply
+	// fetchEvents requests the events of a pod that needs them. Its reply has the pod to observe.
+	fetchEvents func(*corev1.Pod) Reply
 }
 
-func (f facts) judge(launch attempt.Launch) attempt.Observation {
+// observe returns the state of a launch. It calls a pod lost only once the target has confirmed that it is gone.
+func (s remoteState) observe(launch attempt.Launch) attempt.Observation {
 	switch {
-	case f.create.InFlight: // were the pod recorded and deleted meanwhile, the request would make it again
-		return f.await(launch, f.create)
-	case f.watched != nil:
-		return f.judgePod(f.watched, launch)
+	case s.create.InFlight:
+		// The launch must not end yet. If its pod were recorded and deleted, this request could create it again.
+		return s.waitFor(launch, s.create)
+	case s.watchedPod != nil:
+		return s.observePod(s.watchedPod, launch)
 	case launch.Status.Name == "":
-		return f.unmade(launch)
-	case !f.reach.Synced:
-		return f.await(launch, Reply{At: f.reach.Since, Err: f.reach.Err})
-	case !f.lookup.Succeeded():
-		return f.await(launch, f.lookup)
-	case len(f.lookup.Pods) > 0:
-		seen := f.judgePod(&f.lookup.Pods[0], launch)
-		seen.RecheckAt = sooner(seen.RecheckAt, f.lookup.At.Add(brief))
-		return seen
+		return s.observeUncreated(launch)
+	case !s.watch.Synced:
+		return s.waitFor(launch, Reply{At: s.watch.Since, Err: s.watch.Err})
+	case !s.lookup.Succeeded():
+		return s.waitFor(launch, s.lookup)
+	case len(s.lookup.Pods) > 0:
+		observation := s.observePod(&s.lookup.Pods[0], launch)
+		observation.RecheckAt = earliest(observation.RecheckAt, s.lookup.At.Add(pollInterval))
+		return observation
 	case launch.Status.Stop != nil:
-		return stopped(launch, "")
+		return attempt.EndedIn(launch.Status.Stop.State)
 	}
-	return attempt.EndedInError(v1alpha1.ReasonPodLost, fmt.Sprintf("pod %s was removed from %s before its outcome was known", launch.Status.Name, f.place))
+	message := fmt.Sprintf("pod %s was removed from %s before its outcome was known", launch.Status.Name, s.targetName)
+	return attempt.EndedInError(v1alpha1.ReasonPodLost, message)
 }
 
-// judgePod takes an end for a fact however old the news of it is, and anything else only from a live watch.
-func (f facts) judgePod(seen *corev1.Pod, launch attempt.Launch) attempt.Observation {
-	verdict := pod.ObservePod(seen, launch)
-	await := func(reply Reply) attempt.Observation {
-		wait := f.await(launch, reply)
-		wait.Name, wait.TimeoutStart = verdict.Name, verdict.TimeoutStart
-		return wait
+// observePod returns the state of a launch, given its pod. An end is believed however old the copy of the pod is.
+// Any other state is believed only while the watch works.
+func (s remoteState) observePod(remotePod *corev1.Pod, launch attempt.Launch) attempt.Observation {
+	observation := pod.ObservePod(remotePod, launch)
+	// The pod is known to exist, so its name is recorded and its timeout runs even while the target is waited for.
+	waitWithPod := func(reply Reply) attempt.Observation {
+		waiting := s.waitFor(launch, reply)
+		waiting.Name = observation.Name
+		waiting.TimeoutStart = observation.TimeoutStart
+		return waiting
 	}
-	if pod.NeedsEvents(seen) {
-		reply := f.withEvents(seen)
+	if pod.NeedsEvents(remotePod) {
+		reply := s.fetchEvents(remotePod)
 		if !reply.Succeeded() {
-			return await(reply)
+			return waitWithPod(reply)
 		}
-		verdict = pod.ObservePod(&reply.Pods[0], launch)
+		observation = pod.ObservePod(&reply.Pods[0], launch)
 	}
-	if verdict.Progress == attempt.Ended {
-		return verdict
+	if observation.Progress == attempt.Ended {
+		return observation
 	}
-	if f.reach.Err != nil {
-		return await(Reply{Err: f.reach.Err})
+	if s.watch.Err != nil {
+		return waitWithPod(Reply{Err: s.watch.Err})
 	}
-	if launch.Status.Stop != nil { // a request to stop it that has failed is sent again then
-		verdict.RecheckAt = sooner(verdict.RecheckAt, launch.Now.Add(brief))
+	// A request to stop the pod may fail, and only another reconcile sends it again.
+	if launch.Status.Stop != nil {
+		observation.RecheckAt = earliest(observation.RecheckAt, launch.Now.Add(pollInterval))
 	}
-	return verdict
+	return observation
 }
 
-// unmade judges a launch whose pod is not known to exist. If it does after all, and the launch is given
-// up, the pod is stopped as soon as it is seen.
-func (f facts) unmade(launch attempt.Launch) attempt.Observation {
-	switch refusal := f.refusal(); {
-	case f.create.Succeeded() && pod.IsRemotePodOf(&f.create.Pods[0], launch.Stage):
-		return f.judgePod(&f.create.Pods[0], launch)
+// observeUncreated returns the state of a launch whose pod is not known to exist. If the launch ends and the pod turns
+// out to exist after all, the garbage collector stops it as soon as the watch sees it.
+func (s remoteState) observeUncreated(launch attempt.Launch) attempt.Observation {
+	switch refusal := s.findRefusal(); {
+	case s.create.Succeeded() && pod.IsRemotePodOf(&s.create.Pods[0], launch.Stage):
+		return s.observePod(&s.create.Pods[0], launch)
 	case launch.Status.Stop != nil:
-		return stopped(launch, "")
-	case f.create.Succeeded():
-		return attempt.EndedInError(v1alpha1.ReasonRefused, fmt.Sprintf("the name %s is taken by a pod of another owner in %s", f.create.Pods[0].Name, f.place))
+		return attempt.EndedIn(launch.Status.Stop.State)
+	case s.create.Succeeded():
+		message := fmt.Sprintf("the name %s is taken by a pod of another owner in %s",
+			s.create.Pods[0].Name, s.targetName)
+		return attempt.EndedInError(v1alpha1.ReasonRefused, message)
 	case refusal != nil:
 		return *refusal
-	case !f.create.IsDue(launch.Now):
-		return f.await(launch, f.create)
-	case !f.reach.Synced && f.reach.Err == nil: // the first list may bring it
-		return f.await(launch, Reply{At: f.reach.Since})
+	case !s.create.IsDue(launch.Now):
+		return s.waitFor(launch, s.create)
+	case !s.watch.Synced && s.watch.Err == nil:
+		// The watch's first list may show a pod that an earlier manager created.
+		return s.waitFor(launch, Reply{At: s.watch.Since})
 	}
-	return attempt.Observation{}
+	return attempt.Observation{Progress: attempt.NotCreated}
 }
 
-// refusal returns the end of a launch whose pod it is pointless to ask for again, or nil.
-func (f facts) refusal() *attempt.Observation {
-	if secret, ok := errors.AsType[*SecretError](f.create.Err); ok && secret.Refused {
-		return new(attempt.EndedInError(v1alpha1.ReasonKubeconfig, secret.Message))
+// findRefusal returns the end of a launch whose create has failed in a way that no retry can fix, or nil.
+func (s remoteState) findRefusal() *attempt.Observation {
+	if s.create.Err == nil {
+		return nil
 	}
-	if f.create.Err != nil {
-		if wait, final := workload.ClassifyRemoteCreateError(f.create.Err); final {
-			return new(attempt.EndedInError(wait.Reason, f.place+": "+wait.Message))
-		}
+	if secretErr, ok := errors.AsType[*SecretError](s.create.Err); ok && secretErr.Refused {
+		return new(attempt.EndedInError(v1alpha1.ReasonKubeconfig, secretErr.Message))
+	}
+	if refusal, isPermanent := workload.ClassifyRemoteCreateError(s.create.Err); isPermanent {
+		return new(attempt.EndedInError(refusal.Reason, s.targetName+": "+refusal.Message))
 	}
 	return nil
 }
 
-// await is the observation while an answer is lacking. It is Pending and not Blocked, so that a launch
-// which may exist is stopped like one that does.
-func (f facts) await(launch attempt.Launch, reply Reply) attempt.Observation {
-	seen := attempt.Observation{Progress: attempt.Pending, RecheckAt: reply.RetryAt}
-	switch slowAt := reply.At.Add(brief); {
+// waitFor returns the observation of a launch that waits for a request which has not succeeded yet.
+// It is Pending and not Blocked, because the pod may exist, and so must be stopped if the launch is cancelled.
+func (s remoteState) waitFor(launch attempt.Launch, reply Reply) attempt.Observation {
+	observation := attempt.Observation{Progress: attempt.Pending, RecheckAt: reply.RetryAt}
+	switch slowAt := reply.At.Add(slowReplyThreshold); {
 	case reply.Err != nil:
-		seen.Wait = f.explain(reply.Err)
+		observation.Wait = s.describeError(reply.Err)
 	case launch.Now.Before(slowAt):
-		seen.RecheckAt = slowAt
+		observation.RecheckAt = slowAt
 	default:
-		seen.Wait = attempt.Wait{Reason: v1alpha1.ReasonCluster, Message: fmt.Sprintf("waiting for %s: it is slow to answer", f.place)}
+		message := fmt.Sprintf("waiting for %s: it is slow to answer", s.targetName)
+		observation.Wait = attempt.Wait{Reason: v1alpha1.ReasonCluster, Message: message}
 	}
-	// A pod that exists may be at work, so only its timeout or a cancellation gives it up.
-	seen.Wait.Stuck = seen.Wait.Stuck && launch.Status.Name == ""
+	// A pod that exists may still be doing its work, so only its timeout or a cancellation ends the wait.
+	if launch.Status.Name != "" {
+		observation.Wait.Stuck = false
+	}
 	if stop := launch.Status.Stop; stop != nil {
-		deadline := stop.At.Add(f.stopPatience)
+		deadline := stop.At.Add(s.stopTimeout)
 		if !launch.Now.Before(deadline) {
-			return stopped(launch, fmt.Sprintf("; %s has not confirmed that it stopped", f.place))
+			state := stop.State
+			state.Message += fmt.Sprintf("; %s has not confirmed that it stopped", s.targetName)
+			return attempt.EndedIn(state)
 		}
-		seen.RecheckAt = sooner(seen.RecheckAt, deadline)
+		observation.RecheckAt = earliest(observation.RecheckAt, deadline)
 	}
-	return seen
+	return observation
 }
 
-func (f facts) explain(err error) attempt.Wait {
+// describeError returns the wait for a request that has failed and will be tried again.
+func (s remoteState) describeError(err error) attempt.Wait {
 	if errors.As(err, new(*SecretError)) {
-		return attempt.Wait{Reason: v1alpha1.ReasonKubeconfig, Message: "waiting for a kubeconfig: " + err.Error(), Stuck: true}
+		message := "waiting for a kubeconfig: " + err.Error()
+		return attempt.Wait{Reason: v1alpha1.ReasonKubeconfig, Message: message, Stuck: true}
 	}
-	if wait, final := workload.ClassifyRemoteCreateError(err); !final && apierrors.IsForbidden(err) {
-		wait.Message += " (" + f.place + ")"
-		return wait
+	if createWait, isPermanent := workload.ClassifyRemoteCreateError(err); !isPermanent && apierrors.IsForbidden(err) {
+		createWait.Message += " (" + s.targetName + ")"
+		return createWait
 	}
-	return attempt.Wait{Reason: v1alpha1.ReasonCluster, Message: fmt.Sprintf("waiting for %s: %v", f.place, err), Stuck: apierrors.IsNotFound(err)}
+	return attempt.Wait{
+		Reason:  v1alpha1.ReasonCluster,
+		Message: fmt.Sprintf("waiting for %s: %v", s.targetName, err),
+		Stuck:   apierrors.IsNotFound(err),
+	}
 }
 
-func stopped(launch attempt.Launch, note string) attempt.Observation {
-	state := launch.Status.Stop.State
-	state.Message += note
-	return attempt.Observation{Progress: attempt.Ended, Outcome: v1alpha1.Outcome{State: state}}
-}
-
-// sooner takes a zero time for never.
-func sooner(a, b time.Time) time.Time {
-	if !b.IsZero() && b.Before(a) {
+// earliest returns the earlier of two times. A zero time means never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
 	}
-	return cmp.Or(a, b)
+	return a
 }

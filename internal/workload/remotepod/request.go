@@ -12,88 +12,97 @@ import (
 )
 
 const (
-	// maxRequests is how many a site has under way at once.
-	maxRequests    = 16
-	requestTimeout = 15 * time.Second
-	listTimeout    = 30 * time.Second
-	// keepReply is far longer than a woken Stage takes to read one.
-	keepReply = 2 * time.Minute
+	// maxConcurrentRequests is the limit for each target.
+	maxConcurrentRequests = 16
+	requestTimeout        = 15 * time.Second
+	// replyLifetime is how long a reply is kept. It is far longer than a requeued Stage takes to read one.
+	replyLifetime = 2 * time.Minute
 )
 
-// Request is something to ask of a site's API server.
+// Request is a call to a target's API server, which is made in the background.
 type Request struct {
-	// Key tells it from the Stage's other requests.
+	// Key tells the request from the Stage's other requests. Its reply is found by this key.
 	Key string
-	// StartsWork marks one that starts work. It needs the Secret as it is now, where others make do with
-	// the last kubeconfig that was accepted.
+	// StartsWork is true for a request that creates a pod. It reads the kubeconfig's Secret again first, so that
+	// deleting the Secret stops new work. Other requests use the last kubeconfig that was accepted.
 	StartsWork bool
-	Do         func(context.Context, client.Client) ([]corev1.Pod, error)
+	// Do makes the call with the target's client.
+	Do func(context.Context, client.Client) ([]corev1.Pod, error)
 }
 
-// Reply is what has come of a request. The zero Reply is that of one which has not been sent.
+// Reply is the state of a request. The zero Reply means that the request has not been sent.
 type Reply struct {
 	InFlight bool
-	// At is when it was sent, while it is under way, and then when it ended.
+	// At is when the request was sent, while it is in flight. After that, it is when the request ended.
 	At time.Time
-	// Pods must not be changed.
+	// Pods is what Request.Do returned. It is shared, and must not be changed.
 	Pods []corev1.Pod
-	// Err stays while the request is tried again. It holds nothing of the Secret.
+	// Err is the last failure, and stays set while the request is retried. It is safe to show in a status.
 	Err error
-	// RetryAt is when one that has failed may be sent again.
+	// RetryAt is when a request that has failed may be sent again.
 	RetryAt time.Time
 }
 
-// Succeeded reports whether the request has succeeded.
+// Succeeded reports whether the request has ended without an error.
 func (r Reply) Succeeded() bool { return !r.InFlight && !r.At.IsZero() && r.Err == nil }
 
-// IsDue reports whether the request has yet to be sent, or to be tried again.
+// IsDue reports whether the request has never been sent, or has failed and may be sent again.
 func (r Reply) IsDue(now time.Time) bool {
 	return !r.InFlight && !r.Succeeded() && !now.Before(r.RetryAt)
 }
 
-func replyKey(stage *v1alpha1.Stage, key string) string { return string(stage.UID) + "/" + key }
-
 // toReply converts the state of a background call into a Reply.
 func toReply(result async.Result[[]corev1.Pod]) Reply {
 	if result.Running {
-		return Reply{InFlight: true, At: result.StartedAt, Err: plain(result.Err)}
+		return Reply{InFlight: true, At: result.StartedAt, Err: sanitizeError(result.Err)}
 	}
-	reply := Reply{At: result.EndedAt, Pods: result.Value, Err: plain(result.Err)}
+	reply := Reply{At: result.EndedAt, Pods: result.Value, Err: sanitizeError(result.Err)}
 	if result.Err != nil {
-		// The pause doubles with each failure. Limiting the shift keeps it from overflowing.
-		const maxDoublings = 16
-		reply.RetryAt = reply.At.Add(min(minPause<<min(result.Failures-1, maxDoublings), maxPause))
+		reply.RetryAt = reply.At.Add(retryDelay(result.Failures))
 	}
 	return reply
 }
 
-// Reply returns what has come of a Stage's request.
-func (s *Target) Reply(stage *v1alpha1.Stage, key string) Reply {
-	return toReply(s.requests.Peek(replyKey(stage, key)))
+// retryDelay returns how long to wait after a request has failed a number of times in a row.
+func retryDelay(failures int) time.Duration {
+	backoff := newBackoff()
+	for range min(failures-1, backoff.Steps) {
+		backoff.Step()
+	}
+	return backoff.Step()
 }
 
-// IsStartingWork reports whether a request that starts work is under way for a Stage.
-func (s *Target) IsStartingWork(stage *v1alpha1.Stage) bool {
-	return s.requests.IsGroupRunning(startGroup(stage))
+func replyKey(stage *v1alpha1.Stage, requestKey string) string {
+	return string(stage.UID) + "/" + requestKey
 }
 
 // startGroup names the group of a Stage's requests that start work.
 func startGroup(stage *v1alpha1.Stage) string { return "start/" + string(stage.UID) }
 
-// SendIfDue sends a request if it is due, and returns what has come of it so far.
-func (s *Target) SendIfDue(stage *v1alpha1.Stage, request Request) Reply {
-	if reply := s.Reply(stage, request.Key); !reply.IsDue(time.Now()) {
-		return reply
-	}
-	return s.Send(stage, request)
+// Reply returns the state of the Stage's request with a key. It sends nothing.
+func (t *Target) Reply(stage *v1alpha1.Stage, requestKey string) Reply {
+	return toReply(t.requests.Peek(replyKey(stage, requestKey)))
 }
 
-// Send sends a request, unless it is under way, and has the Stage woken at its end.
-func (s *Target) Send(stage *v1alpha1.Stage, request Request) Reply {
+// IsStartingWork reports whether a Stage has a request in flight that starts work.
+func (t *Target) IsStartingWork(stage *v1alpha1.Stage) bool {
+	return t.requests.IsGroupRunning(startGroup(stage))
+}
+
+// SendIfDue sends a request if its reply IsDue, and returns its state.
+func (t *Target) SendIfDue(stage *v1alpha1.Stage, request Request) Reply {
+	if reply := t.Reply(stage, request.Key); !reply.IsDue(time.Now()) {
+		return reply
+	}
+	return t.Send(stage, request)
+}
+
+// Send sends a request unless it is in flight, and returns its state. The Stage is requeued when the request ends.
+func (t *Target) Send(stage *v1alpha1.Stage, request Request) Reply {
 	call := async.Request[string, []corev1.Pod]{
 		Key:          replyKey(stage, request.Key),
 		Waiter:       client.ObjectKeyFromObject(stage),
-		Call:         func(ctx context.Context) ([]corev1.Pod, error) { return s.ask(ctx, request) },
+		Call:         func(ctx context.Context) ([]corev1.Pod, error) { return t.do(ctx, request) },
 		ShouldRepeat: func(async.Result[[]corev1.Pod]) bool { return true },
 		// The timeout includes the wait for a free slot, so that no request is made long after it was decided on.
 		Timeout: requestTimeout,
@@ -101,19 +110,20 @@ func (s *Target) Send(stage *v1alpha1.Stage, request Request) Reply {
 	if request.StartsWork {
 		call.Group = startGroup(stage)
 	}
-	return toReply(s.requests.Fetch(call))
+	return toReply(t.requests.Fetch(call))
 }
 
-// ask makes a request. It connects first if there is no connection, or if the request needs the current Secret.
-func (s *Target) ask(ctx context.Context, request Request) ([]corev1.Pod, error) {
-	s.all.mutex.Lock()
-	current := s.link
-	s.all.mutex.Unlock()
-	if request.StartsWork || current == nil {
+// do makes a request. It connects first if there is no connection, or if the request needs the current Secret.
+func (t *Target) do(ctx context.Context, request Request) ([]corev1.Pod, error) {
+	t.targets.mutex.Lock()
+	conn := t.conn
+	t.targets.mutex.Unlock()
+	if request.StartsWork || conn == nil {
 		var err error
-		if current, err = s.connect(ctx); err != nil {
+		conn, err = t.connect(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
-	return request.Do(ctx, current)
+	return request.Do(ctx, conn)
 }

@@ -2,12 +2,11 @@ package remotepod
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,165 +16,218 @@ import (
 )
 
 const (
-	// round is how often a site reads its Secret again, and sees whether it is still of use.
-	round = 30 * time.Second
-	// What fails is tried again after a pause that doubles.
-	minPause = 500 * time.Millisecond
-	maxPause = 15 * time.Second
+	// reviewInterval is how often a Target reads its Secret again, and checks whether it is still used.
+	reviewInterval = 30 * time.Second
+	// maxRetryDelay limits the wait before a failed watch or request is tried again.
+	maxRetryDelay = 15 * time.Second
 )
 
-// Target is one namespace of one cluster, as the Stages of one namespace reach it.
+// newBackoff returns the delays between the tries of a watch or a request. They double until they reach the limit.
+func newBackoff() wait.Backoff {
+	return wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Steps: 10, Cap: maxRetryDelay}
+}
+
+// Target is one namespace of one cluster, as the Stages of one namespace reach it. It watches their pods there, and
+// makes their requests.
+//
+// A Target is active while Stages use it, and its pods are then watched. It is idle while ended Stages still have pods
+// there. It then keeps only its credentials, which are needed to delete those pods. After that, it is removed.
 type Target struct {
 	address
-	all *Targets
-	// nudge has the site look at its state before its time.
-	nudge chan struct{}
+	targets *Targets
+	// reviewNow makes run review the Target before reviewInterval has passed.
+	reviewNow chan struct{}
 	// requests makes the requests to the API server in the background. It has a mutex of its own.
 	requests *async.Fetcher[string, []corev1.Pod]
 
-	link  *link
-	reach WatchState
-	// pods is the last watch's. It is nil before the first, and while the site rests.
-	pods    cache.Indexer
-	usedAt  time.Time
+	// targets.mutex guards the fields below.
+
+	// conn is made from the last kubeconfig that was accepted. It is nil until there is one.
+	conn       *connection
+	watchState WatchState
+	// pods is the store of the latest watch. It is nil before the first list, and while the Target is idle.
+	pods       cache.Indexer
+	lastUsedAt time.Time
+	// waiters holds the Stages to requeue when watchState changes.
 	waiters sets.Set[client.ObjectKey]
-	// members says of each Stage that may have pods here whether it needs them watched.
-	members map[client.ObjectKey]bool
+	// retainedBy has an entry for each Stage that may have pods here. It is true if the Stage needs them watched.
+	retainedBy map[client.ObjectKey]bool
 }
 
-// WatchState says how well a site's pods are known. With neither Watched nor Err, it is being connected to.
+func newTarget(targets *Targets, key address) *Target {
+	options := async.Options{Waker: &targets.waker, MaxConcurrent: maxConcurrentRequests}
+	return &Target{
+		address:    key,
+		targets:    targets,
+		reviewNow:  make(chan struct{}, 1),
+		requests:   async.NewFetcher[string, []corev1.Pod](options),
+		waiters:    sets.New[client.ObjectKey](),
+		retainedBy: map[client.ObjectKey]bool{},
+	}
+}
+
+// WatchState is the state of the watch on a target's pods. If it has neither Synced nor Err, it is connecting.
 type WatchState struct {
+	// Synced is true if the watch has listed the pods, and is still working.
 	Synced bool
-	Err    error
-	// Since is when the connecting began. It is zero while the site rests.
+	// Err says why the pods cannot be watched. It is safe to show in a status.
+	Err error
+	// Since is when the Target last became active. It is zero while the Target is idle.
 	Since time.Time
 }
 
 // WatchState returns the state of the watch.
-func (s *Target) WatchState() WatchState {
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	return s.reach
+func (t *Target) WatchState() WatchState {
+	t.targets.mutex.Lock()
+	defer t.targets.mutex.Unlock()
+	return t.watchState
 }
 
-// Retain holds on to the site's credentials for a Stage, and if it is busy, keeps the pods watched too.
-func (s *Target) Retain(stage *v1alpha1.Stage, busy bool) {
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	s.members[client.ObjectKeyFromObject(stage)] = busy
+// Retain keeps the Target and its credentials for a Stage, until Targets.Release. If needsWatch is true, it also keeps
+// the pods watched.
+func (t *Target) Retain(stage *v1alpha1.Stage, needsWatch bool) {
+	t.targets.mutex.Lock()
+	defer t.targets.mutex.Unlock()
+	t.retainedBy[client.ObjectKeyFromObject(stage)] = needsWatch
 }
 
-func (s *Target) watched() cache.Indexer {
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	return s.pods
+func (t *Target) podStore() cache.Indexer {
+	t.targets.mutex.Lock()
+	defer t.targets.mutex.Unlock()
+	return t.pods
 }
 
-// Pod returns a Stage's pod as it was last seen, or nil. It must not be changed.
-func (s *Target) Pod(stage *v1alpha1.Stage, name string) *corev1.Pod {
-	if pods := s.watched(); pods != nil {
-		object, _, _ := pods.GetByKey(cache.NewObjectName(s.namespace, name).String()) // a store in memory cannot fail
-		if found, ok := object.(*corev1.Pod); ok && pod.IsRemotePodOf(found, stage) {
-			return found
-		}
+// Pod returns a Stage's pod as the watch last saw it, or nil. The pod must not be changed.
+func (t *Target) Pod(stage *v1alpha1.Stage, name string) *corev1.Pod {
+	store := t.podStore()
+	if store == nil {
+		return nil
+	}
+	object, _, _ := store.GetByKey(cache.NewObjectName(t.podNamespace, name).String()) // This store never fails.
+	if remotePod, found := object.(*corev1.Pod); found && pod.IsRemotePodOf(remotePod, stage) {
+		return remotePod
 	}
 	return nil
 }
 
-// Pods returns all of a Stage's likewise.
-func (s *Target) Pods(stage *v1alpha1.Stage) (own []*corev1.Pod) {
-	if pods := s.watched(); pods != nil {
-		objects, _ := pods.ByIndex(ownerIndex, string(stage.UID)) // the index exists
-		for _, object := range objects {
-			if found := object.(*corev1.Pod); pod.IsRemotePodOf(found, stage) {
-				own = append(own, found)
-			}
+// Pods returns all of a Stage's pods as the watch last saw them. They must not be changed.
+func (t *Target) Pods(stage *v1alpha1.Stage) []*corev1.Pod {
+	store := t.podStore()
+	if store == nil {
+		return nil
+	}
+	var stagePods []*corev1.Pod
+	objects, _ := store.ByIndex(ownerIndex, string(stage.UID)) // It fails only for an index that does not exist.
+	for _, object := range objects {
+		if remotePod := object.(*corev1.Pod); pod.IsRemotePodOf(remotePod, stage) {
+			stagePods = append(stagePods, remotePod)
 		}
 	}
-	return own
+	return stagePods
 }
 
-func (s *Target) stir() {
+// requestReview wakes run. It does not block.
+func (t *Target) requestReview() {
 	select {
-	case s.nudge <- struct{}{}:
+	case t.reviewNow <- struct{}{}:
 	default:
 	}
 }
 
-// serve keeps the site's pods watched while they are wanted, and ends once no Stage has a use for it.
-func (s *Target) serve(ctx context.Context) {
-	var current *watch
-	defer func() { current.stop() }()
-	for pause := minPause; ctx.Err() == nil; {
-		// A Secret goes with its namespace, before the pods have, so its last kubeconfig still serves here.
-		link, err := s.connect(ctx)
-		s.requests.ForgetOlderThan(keepReply)
-		wanted, kept := s.review()
-		if !kept {
+// run keeps the pods watched while the Target is active, and returns once no Stage retains it.
+// It restarts the watch when that fails, and when the Secret has a new kubeconfig.
+func (t *Target) run(ctx context.Context) {
+	var watch *podWatch
+	defer func() { watch.stop() }()
+	backoff := newBackoff()
+	for ctx.Err() == nil {
+		// If the Secret cannot be read, the last connection is still used. When a namespace is deleted, its Secret goes
+		// before its remote pods have been deleted.
+		conn, err := t.connect(ctx)
+		t.requests.ForgetOlderThan(replyLifetime)
+		needsWatch, isRetained := t.releaseIfUnused()
+		if !isRetained {
 			return
 		}
-		if current != nil && (!wanted || current.link != link) {
-			current.stop()
-			current = nil
+		if watch != nil && (!needsWatch || watch.conn != conn) {
+			watch.stop()
+			watch = nil
 		}
-		if wanted && current == nil && link != nil {
-			current, err = s.watch(ctx, link)
+		if needsWatch && watch == nil && conn != nil {
+			watch, err = t.startWatch(ctx, conn)
 		}
-		sleep := round
-		if wanted && current == nil {
-			s.report(nil, err)
-			sleep, pause = pause, min(2*pause, maxPause)
-		}
-		select {
-		case <-ctx.Done():
-		case <-s.nudge:
-		case <-time.After(sleep):
-		case <-current.broken():
-			s.report(nil, current.failure())
-			if current.lasted() {
-				pause = minPause
+		if watch == nil {
+			delay := reviewInterval
+			if needsWatch {
+				t.setWatchResult(nil, err)
+				delay = backoff.Step()
 			}
-			current = nil
-			s.rest(ctx, pause)
-			pause = min(2*pause, maxPause)
+			t.sleep(ctx, delay, nil)
+			continue
+		}
+
+		if hasFailed := t.sleep(ctx, reviewInterval, watch.done); hasFailed {
+			t.setWatchResult(nil, watch.failure())
+			// A watch that worked for a while starts the backoff again. One that is refused each time does not.
+			if time.Since(watch.startedAt) > maxRetryDelay {
+				backoff = newBackoff()
+			}
+			watch = nil
+			t.sleep(ctx, backoff.Step(), nil)
 		}
 	}
 }
 
-func (s *Target) rest(ctx context.Context, pause time.Duration) {
+// sleep waits until a delay has passed, a review is requested, the context ends or watchDone is closed.
+// It reports whether it was the last of these. watchDone may be nil.
+func (t *Target) sleep(ctx context.Context, delay time.Duration, watchDone <-chan struct{}) bool {
 	select {
+	case <-watchDone:
+		return true
 	case <-ctx.Done():
-	case <-s.nudge:
-	case <-time.After(pause):
+	case <-t.reviewNow:
+	case <-time.After(delay):
 	}
+	return false
 }
 
-// review drops what is no longer of use, and says whether the watch is wanted and the site kept.
-func (s *Target) review() (wanted, kept bool) {
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	if time.Since(s.usedAt) < round || slices.Contains(slices.Collect(maps.Values(s.members)), true) {
+// releaseIfUnused makes the Target idle if no Stage needs the watch, and removes it if no Stage retains it either.
+func (t *Target) releaseIfUnused() (needsWatch, isRetained bool) {
+	t.targets.mutex.Lock()
+	defer t.targets.mutex.Unlock()
+	if time.Since(t.lastUsedAt) < reviewInterval {
 		return true, true
 	}
-	s.reach, s.pods = WatchState{}, nil
-	if kept = len(s.members) > 0; !kept {
-		delete(s.all.sites, s.address)
+	for _, stageNeedsWatch := range t.retainedBy {
+		if stageNeedsWatch {
+			return true, true
+		}
 	}
-	return false, kept
+	t.watchState = WatchState{}
+	t.pods = nil
+	if len(t.retainedBy) > 0 {
+		return false, true
+	}
+	delete(t.targets.byAddress, t.address)
+	return false, false
 }
 
-// report records that a watch has listed the pods, or why there is none, and tells those who wait.
-func (s *Target) report(pods cache.Indexer, err error) {
-	s.all.mutex.Lock()
-	defer s.all.mutex.Unlock()
-	if err != nil && s.reach.Err != nil && err.Error() == s.reach.Err.Error() {
+// setWatchResult records the store of a watch that has listed the pods, or the reason why there is no watch.
+// It requeues the waiting Stages, unless it is the same error as before.
+func (t *Target) setWatchResult(pods cache.Indexer, err error) {
+	t.targets.mutex.Lock()
+	defer t.targets.mutex.Unlock()
+	if err != nil && t.watchState.Err != nil && err.Error() == t.watchState.Err.Error() {
 		return
 	}
-	if s.reach.Synced, s.reach.Err = err == nil, err; err == nil {
-		s.pods = pods
+	t.watchState.Synced = err == nil
+	t.watchState.Err = err
+	// After a failure, the old store stays, because a pod that was seen to end has still ended.
+	if err == nil {
+		t.pods = pods
 	}
-	for stage := range s.waiters {
-		s.all.waker.Wake(stage)
+	for stage := range t.waiters {
+		t.targets.waker.Wake(stage)
 	}
-	s.waiters.Clear()
+	t.waiters.Clear()
 }

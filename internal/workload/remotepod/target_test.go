@@ -28,9 +28,9 @@ func TestAStrangeServerIsNeitherQuotedNorFollowed(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	get := func(name string, insecure bool) error {
-		pods, err := newLink(&rest.Config{Host: server.URL, BearerToken: "word", TLSClientConfig: rest.TLSClientConfig{Insecure: insecure}}, nil)
+		pods, err := newConnection(&rest.Config{Host: server.URL, BearerToken: "word", TLSClientConfig: rest.TLSClientConfig{Insecure: insecure}}, nil)
 		g.Expect(err).NotTo(HaveOccurred())
-		return plain(pods.Get(t.Context(), client.ObjectKey{Namespace: "n", Name: name}, &corev1.Pod{}))
+		return sanitizeError(pods.Get(t.Context(), client.ObjectKey{Namespace: "n", Name: name}, &corev1.Pod{}))
 	}
 	g.Expect(get("any", true)).To(MatchError("it answers with status 404, and not as an API server does"))
 	g.Expect(get("moved", true)).To(MatchError(ContainSubstring("status 302")))
@@ -38,7 +38,7 @@ func TestAStrangeServerIsNeitherQuotedNorFollowed(t *testing.T) {
 	g.Expect(get("any", false)).To(MatchError(HavePrefix("its certificate is not trusted")))
 }
 
-func TestASiteIsWatchedOnlyWhileItIsOfUse(t *testing.T) {
+func TestATargetIsWatchedOnlyWhileItIsUsed(t *testing.T) {
 	stage, long := client.ObjectKey{Name: "stage"}, time.Now().Add(-time.Hour)
 	for name, c := range map[string]struct {
 		usedAt       time.Time
@@ -50,9 +50,9 @@ func TestASiteIsWatchedOnlyWhileItIsOfUse(t *testing.T) {
 		"a Stage with pods": {long, map[client.ObjectKey]bool{stage: false}, false, true},
 		"no Stage":          {long, nil, false, false},
 	} {
-		site := &Target{all: &Targets{}, usedAt: c.usedAt, members: c.members, reach: WatchState{Synced: true}}
-		site.all.sites = map[address]*Target{{}: site}
-		wanted, kept := site.review()
-		NewWithT(t).Expect([]bool{wanted, site.reach.Synced, kept, len(site.all.sites) == 1}).To(Equal([]bool{c.wanted, c.wanted, c.kept, c.kept}), name)
+		target := &Target{targets: &Targets{}, lastUsedAt: c.usedAt, retainedBy: c.members, watchState: WatchState{Synced: true}}
+		target.targets.byAddress = map[address]*Target{{}: target}
+		needsWatch, isRetained := target.releaseIfUnused()
+		NewWithT(t).Expect([]bool{needsWatch, target.watchState.Synced, isRetained, len(target.targets.byAddress) == 1}).To(Equal([]bool{c.wanted, c.wanted, c.kept, c.kept}), name)
 	}
 }

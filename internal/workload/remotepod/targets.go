@@ -1,6 +1,3 @@
-// Package remotepod reaches the pods that run in another namespace or cluster. It decides which kubeconfigs
-// are accepted, and when a place is watched. No caller waits for it: reads come from a watch, requests
-// are made in the background, and a Stage is woken when there is news for it.
 package remotepod
 
 import (
@@ -8,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -18,81 +13,80 @@ import (
 	"windlass.dev/windlass/internal/kube/async"
 )
 
-// DefaultUnreachableTimeout is the Patience of an installed manager.
+// DefaultUnreachableTimeout is the UnreachableTimeout of an installed manager.
 const DefaultUnreachableTimeout = 5 * time.Minute
 
-// Targets holds the places that Stages use.
+// Targets holds a Target for each namespace in which Stages have remote pods. It is safe for concurrent use.
 type Targets struct {
-	// LocalConfig is the manager's own configuration, for the other namespaces of its cluster.
+	// LocalConfig is the manager's own configuration, which is used for the other namespaces of its cluster.
 	LocalConfig *rest.Config
-	// Secrets reads kubeconfigs from the API server.
+	// Secrets reads the Secrets with kubeconfigs from the API server.
 	Secrets client.Reader
-	// UnreachableTimeout is how long a deleted Stage waits for a place that cannot be reached.
+	// UnreachableTimeout is how long a deleted Stage waits for a target that cannot be reached.
 	UnreachableTimeout time.Duration
 
 	// waker requeues Stages, and runs background work until the manager stops.
 	waker async.Waker
 
-	// mutex also guards each site's fields. Nothing waits while it is held.
-	mutex sync.Mutex
-	sites map[address]*Target
+	// mutex guards byAddress, and the fields of each Target that say so. Nothing blocks while it is held.
+	mutex     sync.Mutex
+	byAddress map[address]*Target
 }
 
-// address includes the home namespace, so that namespaces share neither credentials nor requests.
+// address identifies a Target. It includes the Stages' own namespace, so that two namespaces never share credentials
+// or a limit on requests.
 type address struct {
-	home, namespace string
-	secret          v1alpha1.KeyRef
+	stageNamespace string
+	podNamespace   string
+	// secret names the kubeconfig, in stageNamespace. It is empty for a target in the manager's own cluster.
+	secret v1alpha1.KeyRef
 }
 
+// String describes the target in messages.
 func (a address) String() string {
 	if a.secret.Name == "" {
-		return "namespace " + a.namespace
+		return "namespace " + a.podNamespace
 	}
-	return fmt.Sprintf("namespace %s of the cluster in Secret %s", a.namespace, a.secret.Name)
+	return fmt.Sprintf("namespace %s of the cluster in Secret %s", a.podNamespace, a.secret.Name)
 }
 
-// Source is a source of the Stages for which there is news. The sites end with its controller.
-func (s *Targets) Source() source.Source {
-	return &s.waker
-}
+// Source returns a source that requeues a Stage when its pods, its requests or the state of its target change.
+// The background work of all the targets ends when the source's controller stops.
+func (ts *Targets) Source() source.Source { return &ts.waker }
 
-// For returns the site of a Stage's pods, and has it watched for a while at least. The Stage is woken
-// when it next comes into reach, or goes out of it.
-func (s *Targets) For(stage *v1alpha1.Stage, place *v1alpha1.ExecutionTarget) *Target {
-	at := address{home: stage.Namespace, namespace: place.Namespace}
-	if place.KubeconfigSecretRef != nil {
-		at.secret = *place.KubeconfigSecretRef
+// For returns the Target of a Stage's pods, and keeps it watched for at least reviewInterval. The Stage is requeued
+// once, when the target next becomes reachable or unreachable.
+func (ts *Targets) For(stage *v1alpha1.Stage, execution *v1alpha1.ExecutionTarget) *Target {
+	key := address{stageNamespace: stage.Namespace, podNamespace: execution.Namespace}
+	if execution.KubeconfigSecretRef != nil {
+		key.secret = *execution.KubeconfigSecretRef
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	site := s.sites[at]
-	if site == nil {
-		site = &Target{
-			address: at, all: s, nudge: make(chan struct{}, 1),
-			requests: async.NewFetcher[string, []corev1.Pod](async.Options{Waker: &s.waker, MaxConcurrent: maxRequests}),
-			waiters:  sets.New[client.ObjectKey](), members: map[client.ObjectKey]bool{},
+	ts.mutex.Lock()
+	defer ts.mutex.Unlock()
+	target := ts.byAddress[key]
+	if target == nil {
+		if ts.byAddress == nil {
+			ts.byAddress = map[address]*Target{}
 		}
-		if s.sites == nil {
-			s.sites = map[address]*Target{}
-		}
-		s.sites[at] = site
-		s.waker.Go(site.serve)
+		target = newTarget(ts, key)
+		ts.byAddress[key] = target
+		ts.waker.Go(target.run)
 	}
-	if site.reach.Since.IsZero() {
-		site.reach.Since = time.Now()
-		site.stir()
+	if isIdle := target.watchState.Since.IsZero(); isIdle {
+		target.watchState.Since = time.Now()
+		target.requestReview()
 	}
-	site.usedAt = time.Now()
-	site.waiters.Insert(client.ObjectKeyFromObject(stage))
-	return site
+	target.lastUsedAt = time.Now()
+	target.waiters.Insert(client.ObjectKeyFromObject(stage))
+	return target
 }
 
-// Release takes back what Keep did for a Stage.
-func (s *Targets) Release(stage client.ObjectKey) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for _, site := range s.sites {
-		delete(site.members, stage)
-		site.waiters.Delete(stage)
+// Release undoes Target.Retain for a Stage that has no remote pods left.
+func (ts *Targets) Release(stage client.ObjectKey) {
+	ts.mutex.Lock()
+	defer ts.mutex.Unlock()
+	for _, target := range ts.byAddress {
+		delete(target.retainedBy, stage)
+		target.waiters.Delete(stage)
 	}
 }

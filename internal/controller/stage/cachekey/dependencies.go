@@ -1,6 +1,3 @@
-// Package cachekey finds out what a cached stage depends on besides its own spec: the ConfigMaps, Secrets,
-// volumes and images of its pods, and for a graph those of all its stages. It only lists them. The Stage
-// reconciler looks up their versions, and makes the key from those and from job.Cache.
 package cachekey
 
 import (
@@ -21,51 +18,52 @@ import (
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-// The kinds of Object.
+// The values of Object.Kind.
 const (
 	KindConfigMap = "ConfigMap"
 	KindSecret    = "Secret"
 )
 
-// Object names a KindConfigMap or a Secret of the manager's cluster.
+// Object names a ConfigMap or a Secret in the manager's cluster.
 type Object struct{ Kind, Namespace, Name string }
 
-// Image is an image whose tag the kubelet resolves for each pod.
+// Image is an image whose tag the kubelet resolves again for each pod, so its digest must be part of the key.
 type Image struct {
 	Name string
-	// Pod has the namespace, the service account and the pull secrets with which it is pulled.
+	// Pod has the namespace, the service account and the pull secrets with which the image is pulled.
 	Pod *corev1.Pod
 }
 
-// Dependencies is what some work depends on. Its lists may have repeats.
+// Dependencies is what the result of some work depends on. Its lists may have duplicates.
 type Dependencies struct {
 	Objects []Object
 	Images  []Image
-	// Plugins holds the keys of the tasks for plugins.
+	// Plugins holds the plugin name of each `plugin` workload. The reconciler passes their containers to AddPlugin.
 	Plugins []string
-	// HasDelegate is true if a delegate is sent the run, with its params and its definitions.
+	// HasDelegate is true if the work has a delegate, which is sent the whole run with its params and definitions.
 	HasDelegate bool
-	// KeyParts holds what counts in the key and needs no lookup.
+	// KeyParts holds the further parts of the key that need no lookup, as JSON.
 	KeyParts []string
-	// WrittenClaims names the PersistentVolumeClaims that may be written to.
+	// WrittenClaims names the PersistentVolumeClaims that the work may write to.
 	WrittenClaims []string
 
-	// UnknownInput tells of the first input that cannot be known. A stage with one is cached only if it has a key.
+	// UnknownInput describes the first input that cannot be known before the work runs.
+	// A stage that has one is cached only if its `cache` has a key.
 	UnknownInput string
-	// UncacheableReason says why a hit cannot stand in for the work, even with a key.
+	// UncacheableReason says why a cache hit cannot replace the work, even with a key.
 	UncacheableReason string
 
-	// subject is what the reasons are about: the stage itself, or one within its graph.
+	// subject starts those two messages. It is "it" for the stage itself, or "its stage NAME" for one in its graph.
 	subject string
 }
 
 // FindDependencies returns the dependencies of a launch. The graph is nil unless the launch is a nested run.
 func FindDependencies(launch attempt.Launch, graph *Graph) Dependencies {
 	d := Dependencies{subject: "it"}
-	if place := launch.Spec.Origin.Execution; place != nil && place.KubeconfigSecretRef != nil {
-		d.Objects = append(d.Objects, Object{KindSecret, launch.Stage.Namespace, place.KubeconfigSecretRef.Name})
+	if target := launch.Spec.Origin.Execution; target != nil && target.KubeconfigSecretRef != nil {
+		d.addObject(KindSecret, launch.Stage.Namespace, target.KubeconfigSecretRef.Name)
 	}
-	d.checkSpec(launch.Spec, launch.Work)
+	d.checkUnrenderedSpec(launch.Spec, launch.Work)
 	if graph != nil {
 		d.addGraph(launch, graph)
 	} else {
@@ -74,66 +72,90 @@ func FindDependencies(launch attempt.Launch, graph *Graph) Dependencies {
 	return d
 }
 
-func (d *Dependencies) unknown(format string, args ...any) {
+func (d *Dependencies) addObject(objectKind, namespace, name string) {
+	d.Objects = append(d.Objects, Object{Kind: objectKind, Namespace: namespace, Name: name})
+}
+
+// addKeyPart makes a value part of the key.
+func (d *Dependencies) addKeyPart(part any) {
+	d.KeyParts = append(d.KeyParts, string(encode(part).Raw))
+}
+
+// noteUnknownInput sets UnknownInput, unless it is set. The text follows the subject, as in "asks a person".
+func (d *Dependencies) noteUnknownInput(format string, args ...any) {
 	d.UnknownInput = cmp.Or(d.UnknownInput, d.subject+" "+fmt.Sprintf(format, args...))
 }
 
-func (d *Dependencies) uncacheable(what string) {
-	d.UncacheableReason = cmp.Or(d.UncacheableReason, d.subject+" "+what)
+// noteUncacheable sets UncacheableReason in the same way.
+func (d *Dependencies) noteUncacheable(reason string) {
+	d.UncacheableReason = cmp.Or(d.UncacheableReason, d.subject+" "+reason)
 }
 
-func (d *Dependencies) addFact(fact any) { d.KeyParts = append(d.KeyParts, string(asValue(fact).Raw)) }
+// noteUninspectable records work whose pod cannot be worked out. Its inputs are unknown, and it may write to any of
+// the volumes that it is able to mount.
+func (d *Dependencies) noteUninspectable(volumes []corev1.Volume, reason string) {
+	d.noteUnknownInput("%s", reason)
+	for _, volume := range volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			d.WrittenClaims = append(d.WrittenClaims, claim.ClaimName)
+		}
+	}
+}
 
-// asValue encodes a part of a spec, which was decoded from JSON.
-func asValue(part any) *v1alpha1.Value {
-	raw, _ := json.Marshal(part)
+// encode returns a part of a spec as JSON.
+func encode(part any) *v1alpha1.Value {
+	raw, _ := json.Marshal(part) // It was decoded from JSON, so it encodes.
 	return &v1alpha1.Value{Raw: raw}
 }
 
-// checkSpec looks for what a spec shows without being rendered. The innermost work is the one with the workload.
-func (d *Dependencies) checkSpec(spec *v1alpha1.StageSpec, innermost *v1alpha1.Work) {
+// checkUnrenderedSpec notes the limits on caching that show without rendering anything.
+// The innermost work is the layer that has the workload.
+func (d *Dependencies) checkUnrenderedSpec(spec *v1alpha1.StageSpec, innermost *v1alpha1.Work) {
 	if cacheLimits := kinds.Of(innermost).CacheLimits; cacheLimits != nil {
 		limits := cacheLimits(innermost)
 		if limits.UnknownInput != "" {
-			d.unknown("%s", limits.UnknownInput)
+			d.noteUnknownInput("%s", limits.UnknownInput)
 		}
 		if limits.UncacheableReason != "" {
-			d.uncacheable(limits.UncacheableReason)
+			d.noteUncacheable(limits.UncacheableReason)
 		}
 	}
-	if countedReads(slices.Concat(effective.WorkLayers(spec), defaultWorks(spec))).MayRead("pod") {
-		d.unknown("reads pod.name, which is different for each pod")
+	allLayers := slices.Concat(effective.WorkLayers(spec), defaultPodLayers(spec))
+	if keyFieldReads(allLayers).MayRead("pod") {
+		d.noteUnknownInput("reads pod.name, which is different for each pod")
 	}
 }
 
-func defaultWorks(spec *v1alpha1.StageSpec) (works []*v1alpha1.Work) {
+// defaultPodLayers returns each `defaults.pod` of a spec, as work that has only that field.
+func defaultPodLayers(spec *v1alpha1.StageSpec) []*v1alpha1.Work {
+	var works []*v1alpha1.Work
 	for _, defaults := range spec.Origin.Defaults {
 		works = append(works, &v1alpha1.Work{Pod: defaults.Pod})
 	}
 	return works
 }
 
-func countedReads(works []*v1alpha1.Work) (reads expr.Reads) {
+// keyFieldReads returns what the expressions read, in those fields of some work that are part of the key.
+func keyFieldReads(works []*v1alpha1.Work) expr.Reads {
+	var reads expr.Reads
 	for _, work := range works {
-		reads = append(reads, expr.ValueReads(asValue(effective.CacheKeyFields(*work)))...)
+		reads = append(reads, expr.ValueReads(encode(effective.CacheKeyFields(*work)))...)
 	}
 	return reads
 }
 
 // addLaunch adds what a pod or a call depends on.
 func (d *Dependencies) addLaunch(launch attempt.Launch) {
-	work, request := launch.Work, kinds.Request(launch.Work)
-	switch {
+	work := launch.Work
+	switch request := kinds.Request(work); {
 	case kinds.Container(work) != nil || work.Steps != nil:
-		d.addLocations(launch)
-		// Without its inputs and outputs, the pod is built with no request to the gateway.
-		launch.Work = &v1alpha1.Work{Container: kinds.Container(work), Steps: work.Steps}
-		built, err := pod.Build(launch, pod.Image{})
+		d.addInputLocations(launch)
+		builtPod, err := pod.BuildWithoutFiles(launch)
 		if err != nil {
-			d.opaque(launch.Spec.Origin.Volumes, fmt.Sprintf("cannot be worked out beforehand: %.200v", err))
+			d.noteUninspectable(launch.Spec.Origin.Volumes, fmt.Sprintf("cannot be worked out beforehand: %.200v", err))
 			return
 		}
-		d.addPod(built, launch)
+		d.addPod(builtPod, launch)
 	case request != nil:
 		d.addCallSecrets(launch, request.URLFrom, request.Headers)
 	case work.Delegate != nil:
@@ -144,18 +166,11 @@ func (d *Dependencies) addLaunch(launch attempt.Launch) {
 	}
 }
 
-// opaque notes work that cannot be looked into, and so may write to any of the volumes that it can mount.
-func (d *Dependencies) opaque(volumes []corev1.Volume, why string) {
-	d.unknown("%s", why)
-	for _, volume := range volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil {
-			d.WrittenClaims = append(d.WrittenClaims, claim.ClaimName)
-		}
-	}
-}
-
-func (d *Dependencies) addCallSecrets(launch attempt.Launch, url *v1alpha1.SecretSource, headers []v1alpha1.Header) {
-	sources := []*v1alpha1.SecretSource{url}
+// addCallSecrets adds the Secrets that a request takes its URL and its headers from.
+func (d *Dependencies) addCallSecrets(
+	launch attempt.Launch, urlFrom *v1alpha1.SecretSource, headers []v1alpha1.Header,
+) {
+	sources := []*v1alpha1.SecretSource{urlFrom}
 	for _, header := range headers {
 		sources = append(sources, header.ValueFrom)
 	}
@@ -165,24 +180,26 @@ func (d *Dependencies) addCallSecrets(launch attempt.Launch, url *v1alpha1.Secre
 		}
 		name, err := launch.Vars.Render(source.SecretKeyRef.Name)
 		if err != nil {
-			d.unknown("reads a Secret whose name cannot be worked out beforehand: %.200v", err)
+			d.noteUnknownInput("reads a Secret whose name cannot be worked out beforehand: %.200v", err)
 			continue
 		}
-		d.Objects = append(d.Objects, Object{KindSecret, launch.Stage.Namespace, name})
+		d.addObject(KindSecret, launch.Stage.Namespace, name)
 	}
 }
 
-// addLocations adds the locations of the inputs, which may also arrive in a value.
-func (d *Dependencies) addLocations(launch attempt.Launch) {
+// addInputLocations handles the inputs that are fetched from locations. The content of most locations can change, so
+// they are unknown inputs. For one that cannot, such as a git commit, only its Secret is added.
+func (d *Dependencies) addInputLocations(launch attempt.Launch) {
 	for _, input := range launch.Work.Inputs {
-		locations, err := locationsOf(input, launch.Vars)
+		sources, err := findLocations(input, launch.Vars)
 		if err != nil {
-			d.unknown("has the input %s, which cannot be worked out beforehand: %.200v", input.Name, err)
+			d.noteUnknownInput("has the input %s, which cannot be worked out beforehand: %.200v", input.Name, err)
 			continue
 		}
-		for _, source := range locations {
+		for _, source := range sources {
 			if location.MayChange(source) {
-				d.unknown("fetches the input %s from a location, whose content is not known beforehand", input.Name)
+				d.noteUnknownInput(
+					"fetches the input %s from a location, whose content is not known beforehand", input.Name)
 			} else if secret := source.Secret(); secret != nil {
 				d.addPodObject(launch, KindSecret, secret.Name)
 			}
@@ -190,12 +207,13 @@ func (d *Dependencies) addLocations(launch attempt.Launch) {
 	}
 }
 
-func locationsOf(input v1alpha1.Input, vars expr.Vars) ([]*v1alpha1.Location, error) {
+// findLocations returns the location of an input or, if it has a value, the locations of the artifacts in that.
+func findLocations(input v1alpha1.Input, vars expr.Vars) ([]*v1alpha1.Location, error) {
 	if input.Value == nil {
-		location, err := location.Render(&input.Location, vars)
-		return []*v1alpha1.Location{location}, err
+		rendered, err := location.Render(&input.Location, vars)
+		return []*v1alpha1.Location{rendered}, err
 	}
-	sum := expr.NewFingerprint()
-	sum.AddValue(*input.Value, vars)
-	return sum.Locations, sum.Err
+	fingerprint := expr.NewFingerprint()
+	fingerprint.AddValue(*input.Value, vars)
+	return fingerprint.Locations, fingerprint.Err
 }

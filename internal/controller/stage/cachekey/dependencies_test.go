@@ -45,7 +45,7 @@ func dependenciesOf(t *testing.T, run, workflow string, used map[string]v1alpha1
 	stage.Labels = map[string]string{v1alpha1.LabelRun: run}
 	spec, err := in.PreviewStageSpec(plan.Stages[0])
 	g.Expect(err).NotTo(HaveOccurred())
-	launch, err := (&walker{outer: attempt.Launch{Stage: stage, Vars: expr.Vars{}}}).launch(spec)
+	launch, err := (&graphWalker{graphLaunch: attempt.Launch{Stage: stage, Vars: expr.Vars{}}}).firstLaunch(spec)
 	g.Expect(err).NotTo(HaveOccurred())
 	var graph *Graph
 	if uses := launch.Spec.Origin.Graph; uses != nil {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -16,115 +17,138 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Graph is what a nested run follows.
+// Graph is the compiled graph that a nested run follows.
 type Graph struct {
 	Program *compile.Program
 	Plan    *compile.Plan
-	// Lookups holds what params have read from ConfigMaps.
+	// Lookups holds the values that params have read from ConfigMaps.
 	Lookups map[string]string
 }
 
-// walker visits each stage that a graph may run, with the values that are known before it starts.
-type walker struct {
+// graphWalker adds the dependencies of every stage that a graph may run. It renders each stage with only the values
+// that are known before the graph starts.
+type graphWalker struct {
 	*Dependencies
 	*Graph
-	// outer is the launch of the graph.
-	outer attempt.Launch
-	run   *v1alpha1.RunVariables
-	// entered counts how often each plan is on the way to the current stage.
-	entered map[*compile.Plan]int
-	visited int
+	// graphLaunch is the launch of the cached stage, which runs the graph.
+	graphLaunch attempt.Launch
+	// run is what the graph's expressions read as `run`.
+	run *v1alpha1.RunVariables
+	// recursionDepth counts how often each plan occurs on the path to the current stage.
+	recursionDepth map[*compile.Plan]int
+	visitedStages  int
 }
 
 func (d *Dependencies) addGraph(launch attempt.Launch, graph *Graph) {
 	run := ptr.Deref(launch.Spec.Scope.Run, v1alpha1.RunVariables{})
-	run.Ending = nil // that of the run around the graph is not the graph's
-	w := &walker{Dependencies: d, Graph: graph, outer: launch, run: &run, entered: map[*compile.Plan]int{}}
-	w.addRun()
-	for _, key := range graph.Program.ConfigMapKeys(graph.Plan, launch.Work.With) {
-		d.addFact(graph.Lookups[compile.LookupKey(key)])
+	run.Ending = nil // A `finally` stage knows how its own run ended, but the graph that it uses does not inherit that.
+	w := &graphWalker{
+		Dependencies:   d,
+		Graph:          graph,
+		graphLaunch:    launch,
+		run:            &run,
+		recursionDepth: map[*compile.Plan]int{},
 	}
-	w.enter(graph.Plan, graph.Plan.Params, launch)
+	w.addRunVariables()
+	for _, key := range graph.Program.ConfigMapKeys(graph.Plan, launch.Work.With) {
+		d.addKeyPart(graph.Lookups[compile.LookupKey(key)])
+	}
+	w.visitPlan(graph.Plan, graph.Plan.Params, launch)
 	d.subject = "it"
 }
 
-// addRun adds what the graph reads of `run`. A fact that does not tell one run from the next counts anyway.
-func (w *walker) addRun() {
-	reads := slices.Concat(w.Plan.RunReads(), countedReads(defaultWorks(w.outer.Spec)))
+// addRunVariables adds the fields of `run` to the key. A field that differs between runs, such as `run.name`, is added
+// only if the graph reads it. The others, such as `run.namespace`, are always added.
+func (w *graphWalker) addRunVariables() {
+	reads := slices.Concat(w.Plan.RunReads(), keyFieldReads(defaultPodLayers(w.graphLaunch.Spec)))
 	reads = slices.DeleteFunc(reads, func(read expr.Path) bool { return read[0] != "run" })
-	vars, _ := expr.NewVars(&v1alpha1.ExpressionScope{Run: w.run}) // only params and outputs can be invalid
-	sum := expr.NewFingerprint()
-	sum.AddReads(reads, vars)
-	if sum.Err != nil {
-		w.unknown("reads of run what cannot be put in a key: %.200v", sum.Err)
+	vars, _ := expr.NewVars(&v1alpha1.ExpressionScope{Run: w.run}) // Only params and outputs can fail to decode.
+	fingerprint := expr.NewFingerprint()
+	fingerprint.AddReads(reads, vars)
+	if fingerprint.Err != nil {
+		w.noteUnknownInput("reads of run what cannot be put in a key: %.200v", fingerprint.Err)
 	}
-	w.addFact(sum.Sum())
+	w.addKeyPart(fingerprint.Sum())
 
-	shared := *w.run
-	shared.Name, shared.UID, shared.Priority = "", "", 0
-	shared.Labels, shared.Annotations = nil, nil
-	shared.CreatedAt, shared.ScheduledAt = metav1.Time{}, metav1.Time{}
-	w.addFact(shared)
+	stableFields := *w.run
+	stableFields.Name, stableFields.UID = "", ""
+	stableFields.Priority = 0
+	stableFields.Labels, stableFields.Annotations = nil, nil
+	stableFields.CreatedAt, stableFields.ScheduledAt = metav1.Time{}, metav1.Time{}
+	w.addKeyPart(stableFields)
 }
 
-// enter visits the stages of the plan that a launch runs. Of its params, only those given are known.
-func (w *walker) enter(plan *compile.Plan, known []v1alpha1.Param, caller attempt.Launch) {
-	// A recursion has other params each time. So it is visited once more, with none, which covers all depths.
-	if w.entered[plan] == 1 {
-		known = nil
-	} else if w.entered[plan] > 1 {
+// visitPlan visits the stages of the plan that a caller runs. Only the values of knownParams may be used.
+func (w *graphWalker) visitPlan(plan *compile.Plan, knownParams []v1alpha1.Param, caller attempt.Launch) {
+	// A recursive plan may get other params at each depth. One more visit with no known params covers all depths.
+	if w.recursionDepth[plan] > 1 {
 		return
 	}
-	w.entered[plan]++
-	defer func() { w.entered[plan]-- }()
+	if w.recursionDepth[plan] == 1 {
+		knownParams = nil
+	}
+	w.recursionDepth[plan]++
+	defer func() { w.recursionDepth[plan]-- }()
 
-	in := w.input(plan, known, caller)
+	runInput := w.previewRun(plan, knownParams, caller)
 	for _, node := range plan.Stages {
-		w.visited++
-		if w.visited > compile.MaxStages {
+		w.visitedStages++
+		if w.visitedStages > compile.MaxStages {
 			w.subject = "it"
-			w.uncacheable("has too many stages to look into")
+			w.noteUncacheable("has too many stages to look into")
 			return
 		}
 		w.subject = "its stage " + node.Name
-		spec, err := in.PreviewStageSpec(node)
+		spec, err := runInput.PreviewStageSpec(node)
 		if err != nil {
-			w.uncacheable(fmt.Sprintf("has defaults that cannot be worked out: %.200v", err))
+			w.noteUncacheable(fmt.Sprintf("has defaults that cannot be worked out: %.200v", err))
 			return
 		}
-		w.visit(node, spec)
+		w.visitStage(node, spec)
 	}
 }
 
-// input returns what the nested run would decide with, as far as that is known.
-func (w *walker) input(plan *compile.Plan, known []v1alpha1.Param, caller attempt.Launch) *dag.Input {
-	unlimited := *plan
-	unlimited.Parallelism = nil // it may read what is not known, and cannot affect a result
+// previewRun returns the input from which the nested run would build its Stages, as far as that is known now.
+func (w *graphWalker) previewRun(plan *compile.Plan, knownParams []v1alpha1.Param, caller attempt.Launch) *dag.Input {
+	// `parallelism` cannot affect a result, and may read a param that is not known.
+	withoutParallelism := *plan
+	withoutParallelism.Parallelism = nil
 	in := &dag.Input{
-		Plan: &unlimited, Run: w.run, Inherited: caller.Spec.Origin.InheritedSettings, Lookups: w.Lookups, ValueStore: w.outer.Vars.ValueStore(),
+		Plan:       &withoutParallelism,
+		Run:        w.run,
+		Inherited:  caller.Spec.Origin.InheritedSettings,
+		Lookups:    w.Lookups,
+		ValueStore: w.graphLaunch.Vars.ValueStore(),
 	}
-	given, err := effective.RenderArguments(caller.Work.With, caller.Vars)
-	if err == nil {
-		in.Params, err = compile.BindParams(known, compile.ResolveArguments(known, given, w.Lookups), w.run, in.ValueStore)
+	if err := bindParams(in, knownParams, caller); err != nil {
+		w.noteUnknownInput("has params that cannot be worked out beforehand: %.200v", err)
 	}
-	if err == nil {
-		err = in.ApplyPlanSettings("")
-	}
-	if err != nil {
-		w.unknown("has params that cannot be worked out beforehand: %.200v", err)
-	}
-
 	volumes, err := in.Volumes(&v1alpha1.WorkflowRun{})
-	if err != nil || !namesOf(in.Params).cover(expr.ValueReads(asValue(plan.Volumes))) {
-		w.opaque(in.Inherited.Volumes, "has volumes that depend on values which are only known once it runs")
+	if err != nil || !readsOnlyKnown(encode(plan.Volumes), sets.KeySet(in.Params)) {
+		w.noteUninspectable(in.Inherited.Volumes, "has volumes that depend on values which are only known once it runs")
 		return in
 	}
-	in.Inherited.Volumes = withOwnClaims(volumes, plan.Claims)
+	in.Inherited.Volumes = replaceOwnClaims(volumes, plan.Claims)
 	return in
 }
 
-// withOwnClaims describes a graph's own claims as ephemeral volumes, since they are made for it and not used after it.
-func withOwnClaims(volumes []corev1.Volume, claims []v1alpha1.VolumeClaim) []corev1.Volume {
+// bindParams gives a run's input the known params, and the settings of its plan that depend on them.
+func bindParams(in *dag.Input, knownParams []v1alpha1.Param, caller attempt.Launch) error {
+	arguments, err := effective.RenderArguments(caller.Work.With, caller.Vars)
+	if err != nil {
+		return err
+	}
+	arguments = compile.ResolveArguments(knownParams, arguments, in.Lookups)
+	in.Params, err = compile.BindParams(knownParams, arguments, in.Run, in.ValueStore)
+	if err != nil {
+		return err
+	}
+	return in.ApplyPlanSettings("")
+}
+
+// replaceOwnClaims replaces the volumes of a graph's `volumeClaims` with ephemeral volumes. They are equivalent for the
+// cache, since such a claim is created for the graph and is not used after it.
+func replaceOwnClaims(volumes []corev1.Volume, claims []v1alpha1.VolumeClaim) []corev1.Volume {
 	volumes = slices.Clone(volumes)
 	for _, claim := range claims {
 		i := slices.IndexFunc(volumes, func(volume corev1.Volume) bool { return volume.Name == claim.Name })
@@ -135,52 +159,58 @@ func withOwnClaims(volumes []corev1.Volume, claims []v1alpha1.VolumeClaim) []cor
 	return volumes
 }
 
-// visit adds what one stage of a graph depends on.
-func (w *walker) visit(node *compile.Node, spec *v1alpha1.StageSpec) {
+// visitStage adds what one stage of a graph depends on.
+func (w *graphWalker) visitStage(node *compile.Node, spec *v1alpha1.StageSpec) {
 	innermost := node.InnermostWork()
-	w.checkSpec(spec, innermost)
+	w.checkUnrenderedSpec(spec, innermost)
 	if slices.ContainsFunc(innermost.Outputs, func(output v1alpha1.Output) bool { return output.To != nil }) {
-		w.uncacheable("sends an output to a location: put cache on that stage instead")
+		w.noteUncacheable("sends an output to a location: put cache on that stage instead")
 	}
-	var nested *compile.Plan
+	var nestedPlan *compile.Plan
 	if node.Origin.Graph != nil {
-		nested = w.Program.Plan(*node.Origin.Graph)
+		nestedPlan = w.Program.Plan(*node.Origin.Graph)
 	}
-	reduced := reduce(spec, nested)
-	if reduced.unknownArtifact != "" {
-		w.unknown("may pass a location as %s, whose content is not known beforehand", reduced.unknownArtifact)
+	reduced := reduceSpec(spec, nestedPlan)
+	if reduced.unknownArtifactParam != "" {
+		w.noteUnknownInput(
+			"may pass a location as %s, whose content is not known beforehand", reduced.unknownArtifactParam)
 	}
-	launch, err := w.launch(reduced.spec)
+	launch, err := w.firstLaunch(reduced.spec)
 	switch {
 	case err != nil:
-		w.opaque(spec.Origin.Volumes, fmt.Sprintf("cannot be worked out beforehand: %.200v", err))
-		if nested != nil {
-			w.enter(nested, nil, attempt.Launch{Spec: spec, Work: &v1alpha1.Work{}})
+		w.noteUninspectable(spec.Origin.Volumes, fmt.Sprintf("cannot be worked out beforehand: %.200v", err))
+		if nestedPlan != nil {
+			w.visitPlan(nestedPlan, nil, attempt.Launch{Spec: spec, Work: &v1alpha1.Work{}})
 		}
-	case nested != nil:
-		w.enter(nested, reduced.nestedParams, launch)
-	case reduced.complete:
+	case nestedPlan != nil:
+		w.visitPlan(nestedPlan, reduced.knownNestedParams, launch)
+	case reduced.canRender:
 		w.addLaunch(launch)
 	default:
-		w.opaque(spec.Origin.Volumes, "takes an image, a volume, a ConfigMap, a Secret, a location or a patch "+
-			"from a value that is only known once the graph runs")
+		w.noteUninspectable(spec.Origin.Volumes, "takes an image, a volume, a ConfigMap, a Secret, a location or "+
+			"a patch from a value that is only known once the graph runs")
 	}
 }
 
-// launch returns the first launch of a Stage that the graph would make.
-func (w *walker) launch(spec *v1alpha1.StageSpec) (attempt.Launch, error) {
-	source, err := effective.NewResolver(spec)
+// firstLaunch returns the launch of the first attempt of a Stage that the graph would create.
+func (w *graphWalker) firstLaunch(spec *v1alpha1.StageSpec) (attempt.Launch, error) {
+	resolver, err := effective.NewResolver(spec)
 	if err != nil {
 		return attempt.Launch{}, err
 	}
-	first := v1alpha1.AttemptHistory{Attempt: 1}
-	resolved, halt := source.WithValueStore(w.outer.Vars.ValueStore()).Resolve(nil, first)
-	if halt != nil {
-		return attempt.Launch{}, fmt.Errorf("binding its params: %s", halt.Message)
+	firstAttempt := v1alpha1.AttemptHistory{Attempt: 1}
+	resolved, endState := resolver.WithValueStore(w.graphLaunch.Vars.ValueStore()).Resolve(nil, firstAttempt)
+	if endState != nil {
+		return attempt.Launch{}, fmt.Errorf("binding its params: %s", endState.Message)
 	}
-	inner := resolved.WorkloadLayer()
+	layer := resolved.WorkloadLayer()
 	return attempt.Launch{
-		Stage: w.outer.Stage, Spec: spec, Work: inner.Work, PodLayers: resolved.PodLayers(first), Scope: &resolved.Scope,
-		History: first, Vars: inner.Vars.WithAttempts(first),
+		Stage:     w.graphLaunch.Stage,
+		Spec:      spec,
+		Work:      layer.Work,
+		PodLayers: resolved.PodLayers(firstAttempt),
+		Scope:     &resolved.Scope,
+		History:   firstAttempt,
+		Vars:      layer.Vars.WithAttempts(firstAttempt),
 	}, nil
 }

@@ -13,166 +13,171 @@ import (
 )
 
 // addPod adds what a pod reads, apart from what Windlass itself gives it.
-func (d *Dependencies) addPod(built *corev1.Pod, launch attempt.Launch) {
-	// Pull secrets are read in this cluster, as for an entrypoint.
-	if !inOtherCluster(launch) {
-		built.Namespace = pod.Namespace(launch)
+func (d *Dependencies) addPod(builtPod *corev1.Pod, launch attempt.Launch) {
+	// The digest lookup reads pull secrets from the pod's namespace in this cluster, as BuildRemote explains.
+	if !isInOtherCluster(launch) {
+		builtPod.Namespace = pod.Namespace(launch)
 	}
-	reader := podReader{Dependencies: d, pod: built, launch: launch}
-	for _, container := range slices.Concat(built.Spec.InitContainers, built.Spec.Containers) {
+	scanner := podScanner{Dependencies: d, pod: builtPod, launch: launch}
+	for _, container := range slices.Concat(builtPod.Spec.InitContainers, builtPod.Spec.Containers) {
 		if !strings.HasPrefix(container.Name, podpatch.ReservedPrefix) {
-			reader.addContainer(&container)
+			scanner.addContainer(&container)
 		}
 	}
-	for _, volume := range built.Spec.Volumes {
+	for _, volume := range builtPod.Spec.Volumes {
 		if !strings.HasPrefix(volume.Name, podpatch.ReservedPrefix) {
-			reader.addVolume(&volume)
+			scanner.addVolume(&volume)
 		}
 	}
 }
 
-func inOtherCluster(launch attempt.Launch) bool {
-	place := launch.Spec.Origin.Execution
-	return place != nil && place.KubeconfigSecretRef != nil
+func isInOtherCluster(launch attempt.Launch) bool {
+	target := launch.Spec.Origin.Execution
+	return target != nil && target.KubeconfigSecretRef != nil
 }
 
 // addPodObject adds a KindConfigMap or a Secret of the namespace that a launch's pod runs in.
 func (d *Dependencies) addPodObject(launch attempt.Launch, kind, name string) {
-	if inOtherCluster(launch) {
-		d.unknown("reads the %s %s of another cluster", kind, name)
+	if isInOtherCluster(launch) {
+		d.noteUnknownInput("reads the %s %s of another cluster", kind, name)
 		return
 	}
-	d.Objects = append(d.Objects, Object{kind, pod.Namespace(launch), name})
+	d.addObject(kind, pod.Namespace(launch), name)
 }
 
-// AddPlugin adds the container of a plugin that may take a task. A plugin's pod outlasts many stages, so what
-// that has read or pulled may be older than what a lookup finds.
+// AddPlugin adds the container of a plugin that may take the work's task. A plugin's pod serves many stages, so the
+// variables that it read and the image that it pulled may be older than what a lookup finds now.
 func (d *Dependencies) AddPlugin(name string, container *corev1.Container) {
-	d.addFact(name)
-	d.addFact(container)
-	fromOutside := func(variable corev1.EnvVar) bool { return variable.ValueFrom != nil }
-	if len(container.EnvFrom) > 0 || slices.ContainsFunc(container.Env, fromOutside) {
-		d.unknown("uses the plugin %s, whose pod may have read its environment long ago", name)
+	d.addKeyPart(name)
+	d.addKeyPart(container)
+	hasValueFrom := func(variable corev1.EnvVar) bool { return variable.ValueFrom != nil }
+	if len(container.EnvFrom) > 0 || slices.ContainsFunc(container.Env, hasValueFrom) {
+		d.noteUnknownInput("uses the plugin %s, whose pod may have read its environment long ago", name)
 	}
 	if entrypoint.IsAlwaysPulled(container.Image, container.ImagePullPolicy) {
-		d.unknown("uses the plugin %s, whose pod may have pulled the image %s long ago", name, container.Image)
+		d.noteUnknownInput("uses the plugin %s, whose pod may have pulled the image %s long ago", name, container.Image)
 	}
 }
 
-type podReader struct {
+// podScanner adds what the containers and the volumes of one pod read.
+type podScanner struct {
 	*Dependencies
 	pod    *corev1.Pod
 	launch attempt.Launch
 }
 
-func (r podReader) addContainer(container *corev1.Container) {
-	r.addImage(container.Image, container.ImagePullPolicy)
+func (s podScanner) addContainer(container *corev1.Container) {
+	s.addImage(container.Image, container.ImagePullPolicy)
 	for _, source := range container.EnvFrom {
 		if source.ConfigMapRef != nil {
-			r.addPodObject(r.launch, KindConfigMap, source.ConfigMapRef.Name)
+			s.addPodObject(s.launch, KindConfigMap, source.ConfigMapRef.Name)
 		}
 		if source.SecretRef != nil {
-			r.addPodObject(r.launch, KindSecret, source.SecretRef.Name)
+			s.addPodObject(s.launch, KindSecret, source.SecretRef.Name)
 		}
 	}
 	for _, variable := range container.Env {
-		r.addVariable(variable)
+		s.addVariable(variable)
 	}
 }
 
-func (r podReader) addVariable(variable corev1.EnvVar) {
+func (s podScanner) addVariable(variable corev1.EnvVar) {
 	switch source := variable.ValueFrom; {
 	case source == nil:
 	case source.ConfigMapKeyRef != nil:
-		r.addPodObject(r.launch, KindConfigMap, source.ConfigMapKeyRef.Name)
+		s.addPodObject(s.launch, KindConfigMap, source.ConfigMapKeyRef.Name)
 	case source.SecretKeyRef != nil:
-		r.addPodObject(r.launch, KindSecret, source.SecretKeyRef.Name)
+		s.addPodObject(s.launch, KindSecret, source.SecretKeyRef.Name)
 	case source.FieldRef != nil:
-		r.addField(source.FieldRef.FieldPath)
-	case source.ResourceFieldRef != nil, source.FileKeyRef != nil: // the resources and the volumes count already
+		s.addDownwardField(source.FieldRef.FieldPath)
+	case source.ResourceFieldRef != nil, source.FileKeyRef != nil:
+		// The resources and the volumes are in the key already.
 	default:
-		r.unknown("takes the variable %s from a source that cannot be known beforehand", variable.Name)
+		s.noteUnknownInput("takes the variable %s from a source that cannot be known beforehand", variable.Name)
 	}
 }
 
-func (r podReader) addImage(image string, policy corev1.PullPolicy) {
+// addImage adds an image whose tag is resolved for each pod. For any other, its name in the spec is enough.
+func (s podScanner) addImage(image string, policy corev1.PullPolicy) {
 	if entrypoint.IsAlwaysPulled(image, policy) {
-		r.Images = append(r.Images, Image{Name: image, Pod: r.pod})
+		s.Images = append(s.Images, Image{Name: image, Pod: s.pod})
 	}
 }
 
-// addField adds what the downward API gives for a field of the pod.
-func (r podReader) addField(path string) {
-	known := map[string]string{
-		"metadata.namespace":      pod.Namespace(r.launch),
-		"spec.serviceAccountName": r.pod.Spec.ServiceAccountName,
-		"metadata.labels":         string(asValue(r.pod.Labels).Raw),
+// addDownwardField adds what the downward API gives for a field of the pod.
+func (s podScanner) addDownwardField(path string) {
+	knownFields := map[string]string{
+		"metadata.namespace":      pod.Namespace(s.launch),
+		"spec.serviceAccountName": s.pod.Spec.ServiceAccountName,
+		"metadata.labels":         string(encode(s.pod.Labels).Raw),
 	}
-	for key, value := range r.pod.Labels {
-		known["metadata.labels['"+key+"']"] = value
+	for key, value := range s.pod.Labels {
+		knownFields["metadata.labels['"+key+"']"] = value
 	}
-	for key, value := range r.pod.Annotations {
-		known["metadata.annotations['"+key+"']"] = value
+	for key, value := range s.pod.Annotations {
+		knownFields["metadata.annotations['"+key+"']"] = value
 	}
-	value, found := known[path]
+	value, found := knownFields[path]
 	if !found {
-		r.unknown("reads %s, which is not known before its pod runs", path)
+		s.noteUnknownInput("reads %s, which is not known before its pod runs", path)
 		return
 	}
-	r.addFact([]string{path, value})
+	s.addKeyPart([]string{path, value})
 }
 
-func (r podReader) addFields(files []corev1.DownwardAPIVolumeFile) {
+func (s podScanner) addDownwardFiles(files []corev1.DownwardAPIVolumeFile) {
 	for _, file := range files {
 		if file.FieldRef != nil {
-			r.addField(file.FieldRef.FieldPath)
+			s.addDownwardField(file.FieldRef.FieldPath)
 		}
 	}
 }
 
-// addVolume takes any kind of volume that it does not list for one whose content cannot be known.
-func (r podReader) addVolume(volume *corev1.Volume) {
-	r.addFact(volume)
-	if claim := volume.PersistentVolumeClaim; claim != nil && !claim.ReadOnly && r.writesTo(volume.Name) {
-		r.WrittenClaims = append(r.WrittenClaims, claim.ClaimName)
+// addVolume adds what a volume holds. The content of any type that is not listed here counts as unknown.
+func (s podScanner) addVolume(volume *corev1.Volume) {
+	s.addKeyPart(volume)
+	if claim := volume.PersistentVolumeClaim; claim != nil && !claim.ReadOnly && s.mayWriteTo(volume.Name) {
+		s.WrittenClaims = append(s.WrittenClaims, claim.ClaimName)
 	}
 	switch {
 	case volume.EmptyDir != nil, startsEmpty(volume.Ephemeral):
 	case volume.ConfigMap != nil:
-		r.addPodObject(r.launch, KindConfigMap, volume.ConfigMap.Name)
+		s.addPodObject(s.launch, KindConfigMap, volume.ConfigMap.Name)
 	case volume.Secret != nil:
-		r.addPodObject(r.launch, KindSecret, volume.Secret.SecretName)
+		s.addPodObject(s.launch, KindSecret, volume.Secret.SecretName)
 	case volume.DownwardAPI != nil:
-		r.addFields(volume.DownwardAPI.Items)
+		s.addDownwardFiles(volume.DownwardAPI.Items)
 	case volume.Image != nil:
-		r.addImage(volume.Image.Reference, volume.Image.PullPolicy)
+		s.addImage(volume.Image.Reference, volume.Image.PullPolicy)
 	case volume.Projected != nil:
 		for _, source := range volume.Projected.Sources {
-			r.addProjection(volume.Name, source)
+			s.addProjection(volume.Name, source)
 		}
 	default:
-		r.unknownVolume(volume.Name)
+		s.noteUnknownVolume(volume.Name)
 	}
 }
 
-func (r podReader) addProjection(volume string, source corev1.VolumeProjection) {
+func (s podScanner) addProjection(volume string, source corev1.VolumeProjection) {
 	switch {
-	case source.ServiceAccountToken != nil: // the account counts already
+	case source.ServiceAccountToken != nil:
+		// The service account is in the key already.
 	case source.ConfigMap != nil:
-		r.addPodObject(r.launch, KindConfigMap, source.ConfigMap.Name)
+		s.addPodObject(s.launch, KindConfigMap, source.ConfigMap.Name)
 	case source.Secret != nil:
-		r.addPodObject(r.launch, KindSecret, source.Secret.Name)
+		s.addPodObject(s.launch, KindSecret, source.Secret.Name)
 	case source.DownwardAPI != nil:
-		r.addFields(source.DownwardAPI.Items)
+		s.addDownwardFiles(source.DownwardAPI.Items)
 	default:
-		r.unknownVolume(volume)
+		s.noteUnknownVolume(volume)
 	}
 }
 
-func (r podReader) unknownVolume(name string) {
-	r.unknown("mounts the volume %s, whose content cannot be known", name)
+func (s podScanner) noteUnknownVolume(name string) {
+	s.noteUnknownInput("mounts the volume %s, whose content cannot be known", name)
 }
 
+// startsEmpty reports whether an ephemeral volume, which may be nil, is provisioned without any content.
 func startsEmpty(volume *corev1.EphemeralVolumeSource) bool {
 	if volume == nil || volume.VolumeClaimTemplate == nil {
 		return false
@@ -181,12 +186,13 @@ func startsEmpty(volume *corev1.EphemeralVolumeSource) bool {
 	return spec.DataSource == nil && spec.DataSourceRef == nil && spec.Selector == nil && spec.VolumeName == ""
 }
 
-func (r podReader) writesTo(volume string) bool {
-	writable := func(mount corev1.VolumeMount) bool { return mount.Name == volume && !mount.ReadOnly }
-	attached := func(device corev1.VolumeDevice) bool { return device.Name == volume }
-	containers := slices.Concat(r.pod.Spec.InitContainers, r.pod.Spec.Containers)
+// mayWriteTo reports whether a container mounts a volume without readOnly, or has it as a block device.
+func (s podScanner) mayWriteTo(volume string) bool {
+	mountsWritable := func(mount corev1.VolumeMount) bool { return mount.Name == volume && !mount.ReadOnly }
+	attachesDevice := func(device corev1.VolumeDevice) bool { return device.Name == volume }
+	containers := slices.Concat(s.pod.Spec.InitContainers, s.pod.Spec.Containers)
 	return slices.ContainsFunc(containers, func(container corev1.Container) bool {
-		return slices.ContainsFunc(container.VolumeMounts, writable) ||
-			slices.ContainsFunc(container.VolumeDevices, attached)
+		return slices.ContainsFunc(container.VolumeMounts, mountsWritable) ||
+			slices.ContainsFunc(container.VolumeDevices, attachesDevice)
 	})
 }

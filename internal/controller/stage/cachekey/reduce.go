@@ -15,168 +15,192 @@ import (
 	"windlass.dev/windlass/internal/spec/kinds"
 )
 
-// knownParams names the params of one scope whose values are known before the graph runs.
-type knownParams sets.Set[string]
+// A stage inside a graph cannot be rendered before the graph runs, because it may read the outputs of other stages.
+// Most of its fields need not be: they follow from the graph's definitions and params, which are in the key already.
+// So this file reduces the stage to the fields that refer to something outside the graph, such as an image or a Secret.
+// Those usually read only params, and can be rendered.
 
-func namesOf(params map[string]v1alpha1.TypedValue) knownParams {
-	return knownParams(sets.KeySet(params))
+// reducedSpec is the spec of a stage, with only the fields that refer to something outside its graph.
+type reducedSpec struct {
+	spec *v1alpha1.StageSpec
+	// canRender is false if one of those fields reads a value that is known only once the graph runs.
+	canRender bool
+	// knownNestedParams holds the params with known values of the graph that the stage uses, if it uses one.
+	knownNestedParams []v1alpha1.Param
+	// unknownArtifactParam names an artifact param whose value is not known, and so may be a location.
+	unknownArtifactParam string
 }
 
-// cover reports whether all that is read is known before the graph runs.
-func (k knownParams) cover(reads expr.Reads) bool {
-	for _, read := range reads {
-		isParam := read[0] == "params" && len(read) > 1 && sets.Set[string](k).Has(read[1])
-		isEnding := len(read) > 1 && slices.Contains([]string{"phase", "duration", "failures"}, read[1])
-		if !isParam && (read[0] != "run" || isEnding) {
+// reduceSpec reduces every layer of a spec. nestedPlan is the graph that the stage uses, or nil.
+func reduceSpec(spec *v1alpha1.StageSpec, nestedPlan *compile.Plan) reducedSpec {
+	r := reducedSpec{spec: spec.DeepCopy(), canRender: true}
+	origin := &r.spec.Origin
+	for i := range origin.Defaults {
+		defaults := &origin.Defaults[i]
+		defaults.Pod = r.reducePodSettings(defaults.Pod, sets.KeySet(defaults.Params))
+	}
+	knownParams := sets.KeySet(spec.Scope.Params)
+	for depth, work := range effective.WorkLayers(r.spec) {
+		original := *work
+		*work = r.reduceWork(&original, knownParams)
+		if depth < len(origin.Calls) {
+			call := &origin.Calls[depth]
+			call.Params, knownParams = r.selectKnownParams(call.Params, &original, work.With)
+		} else if nestedPlan != nil {
+			r.knownNestedParams, _ = r.selectKnownParams(nestedPlan.Params, &original, work.With)
+		}
+	}
+	return r
+}
+
+// readsOnlyKnown reports whether all that the expressions in a value read is known before the graph runs.
+// That is true of the params in knownParams, and of `run` apart from the fields that say how it ended.
+func readsOnlyKnown(value *v1alpha1.Value, knownParams sets.Set[string]) bool {
+	for _, read := range expr.ValueReads(value) {
+		isKnownParam := read[0] == "params" && len(read) > 1 && knownParams.Has(read[1])
+		isRunOutcome := len(read) > 1 && slices.Contains([]string{"phase", "duration", "failures"}, read[1])
+		isKnownRunField := read[0] == "run" && !isRunOutcome
+		if !isKnownParam && !isKnownRunField {
 			return false
 		}
 	}
 	return true
 }
 
-// reduction is the spec of a stage within a graph, cut down to the fields that refer to something outside the
-// graph. The other fields follow from the graph's definitions and params, which count in the key as a whole.
-// They cannot be rendered beforehand, since they may read the outputs of other stages.
-type reduction struct {
-	spec *v1alpha1.StageSpec
-	// complete is false if what is left reads a value that is only known once the graph runs.
-	complete bool
-	// nestedParams holds the known params of the graph that the stage uses, if it uses one.
-	nestedParams []v1alpha1.Param
-	// unknownArtifact names a param that is not known, and may be a location.
-	unknownArtifact string
+// requireKnown clears canRender if a part of the reduced spec reads something that is not known.
+func (r *reducedSpec) requireKnown(part any, knownParams sets.Set[string]) {
+	r.canRender = r.canRender && readsOnlyKnown(encode(part), knownParams)
 }
 
-func reduce(spec *v1alpha1.StageSpec, nested *compile.Plan) reduction {
-	r := reduction{spec: spec.DeepCopy(), complete: true}
-	origin := &r.spec.Origin
-	for i := range origin.Defaults {
-		defaults := &origin.Defaults[i]
-		defaults.Pod = r.pod(defaults.Pod, namesOf(defaults.Params))
+func (r *reducedSpec) reduceWork(original *v1alpha1.Work, knownParams sets.Set[string]) v1alpha1.Work {
+	work := v1alpha1.Work{Uses: original.Uses, Daemon: original.Daemon}
+	if container := kinds.Container(original); container != nil {
+		work.Container = new(reduceContainer(*container))
 	}
-	known := namesOf(spec.Scope.Params)
-	for depth, work := range effective.WorkLayers(r.spec) {
-		written := *work
-		*work = r.work(&written, known)
-		if depth < len(origin.Calls) {
-			call := &origin.Calls[depth]
-			call.Params, known = r.params(call.Params, &written, work.With)
-		} else if nested != nil {
-			r.nestedParams, _ = r.params(nested.Params, &written, work.With)
-		}
+	for _, step := range original.Steps {
+		work.Steps = append(work.Steps, reduceContainer(step))
 	}
-	return r
-}
-
-// require notes whether a part of the reduced spec can be rendered.
-func (r *reduction) require(part any, known knownParams) {
-	r.complete = r.complete && known.cover(expr.ValueReads(asValue(part)))
-}
-
-func (r *reduction) work(written *v1alpha1.Work, known knownParams) v1alpha1.Work {
-	work := v1alpha1.Work{Uses: written.Uses, Daemon: written.Daemon}
-	if container := kinds.Container(written); container != nil {
-		work.Container = new(references(*container))
+	if request := kinds.Request(original); request != nil {
+		work.HTTP = &v1alpha1.HTTP{URLFrom: request.URLFrom, Headers: reduceHeaders(request.Headers)}
 	}
-	for _, step := range written.Steps {
-		work.Steps = append(work.Steps, references(step))
+	if original.Delegate != nil {
+		work.Delegate = &v1alpha1.Delegate{Headers: reduceHeaders(original.Delegate.Headers)}
 	}
-	if call := kinds.Request(written); call != nil {
-		work.HTTP = &v1alpha1.HTTP{URLFrom: call.URLFrom, Headers: secretHeaders(call.Headers)}
+	r.requireKnown(work, knownParams)
+	for _, input := range original.Inputs {
+		r.requireKnown(input.Location, knownParams)
 	}
-	if call := written.Delegate; call != nil {
-		work.Delegate = &v1alpha1.Delegate{Headers: secretHeaders(call.Headers)}
-	}
-	r.require(work, known)
-	for _, input := range written.Inputs {
-		r.require(input.Location, known)
-	}
-	work.Inputs, work.Plugin = written.Inputs, written.Plugin
-	work.Pod = r.pod(written.Pod, known)
-	work.With = maps.Clone(written.With)
-	maps.DeleteFunc(work.With, func(_ string, value v1alpha1.Value) bool { return !known.cover(expr.ValueReads(&value)) })
+	// The values of inputs and of a plugin's task may read anything, since they are not rendered here.
+	work.Inputs = original.Inputs
+	work.Plugin = original.Plugin
+	work.Pod = r.reducePodSettings(original.Pod, knownParams)
+	work.With = maps.Clone(original.With)
+	isUnknown := func(_ string, argument v1alpha1.Value) bool { return !readsOnlyKnown(&argument, knownParams) }
+	maps.DeleteFunc(work.With, isUnknown)
 	return work
 }
 
-func (r *reduction) pod(written *v1alpha1.PodSettings, known knownParams) *v1alpha1.PodSettings {
-	if written == nil {
+func (r *reducedSpec) reducePodSettings(
+	original *v1alpha1.PodSettings, knownParams sets.Set[string],
+) *v1alpha1.PodSettings {
+	if original == nil {
 		return nil
 	}
-	block := &v1alpha1.PodSettings{
-		ServiceAccountName: written.ServiceAccountName, ImagePullSecrets: written.ImagePullSecrets, Patch: written.Patch,
-		InitContainers: companionReferences(written.InitContainers), Sidecars: companionReferences(written.Sidecars),
+	settings := &v1alpha1.PodSettings{
+		ServiceAccountName: original.ServiceAccountName,
+		ImagePullSecrets:   original.ImagePullSecrets,
+		Patch:              original.Patch,
+		InitContainers:     reduceAuxiliaryContainers(original.InitContainers),
+		Sidecars:           reduceAuxiliaryContainers(original.Sidecars),
 	}
-	r.require(block, known)
-	// A label or an annotation matters only if the pod reads it, and is then found to be missing.
-	block.Labels, block.Annotations = knownEntries(written.Labels, known), knownEntries(written.Annotations, known)
-	return block
+	r.requireKnown(settings, knownParams)
+	// A label or an annotation with an unknown value is dropped. It matters only if the pod reads it through the
+	// downward API, and addDownwardField then reports it as unknown.
+	settings.Labels = selectKnownEntries(original.Labels, knownParams)
+	settings.Annotations = selectKnownEntries(original.Annotations, knownParams)
+	return settings
 }
 
-func knownEntries(entries map[string]string, known knownParams) map[string]string {
-	kept := maps.Clone(entries)
-	maps.DeleteFunc(kept, func(_, text string) bool { return !known.cover(expr.ValueReads(asValue(text))) })
-	return kept
+func selectKnownEntries(entries map[string]string, knownParams sets.Set[string]) map[string]string {
+	selected := maps.Clone(entries)
+	maps.DeleteFunc(selected, func(_, text string) bool { return !readsOnlyKnown(encode(text), knownParams) })
+	return selected
 }
 
-func references(written v1alpha1.Container) v1alpha1.Container {
+// reduceContainer keeps a container's image, the sources of its variables and its mounts.
+func reduceContainer(original v1alpha1.Container) v1alpha1.Container {
 	container := v1alpha1.Container{
-		Name: written.Name, Image: written.Image, ImagePullPolicy: written.ImagePullPolicy, EnvFrom: written.EnvFrom,
+		Name:            original.Name,
+		Image:           original.Image,
+		ImagePullPolicy: original.ImagePullPolicy,
+		EnvFrom:         original.EnvFrom,
 	}
-	for _, variable := range written.Env {
+	for _, variable := range original.Env {
 		container.Env = append(container.Env, corev1.EnvVar{Name: variable.Name, ValueFrom: variable.ValueFrom})
 	}
-	for _, mount := range written.VolumeMounts {
+	for _, mount := range original.VolumeMounts {
 		mount.SubPath, mount.SubPathExpr = "", ""
 		container.VolumeMounts = append(container.VolumeMounts, mount)
 	}
 	return container
 }
 
-func companionReferences(written []v1alpha1.AuxiliaryContainer) (companions []v1alpha1.AuxiliaryContainer) {
-	for _, companion := range written {
-		companion.Container = references(companion.Container)
-		companions = append(companions, companion)
+func reduceAuxiliaryContainers(originals []v1alpha1.AuxiliaryContainer) []v1alpha1.AuxiliaryContainer {
+	var reduced []v1alpha1.AuxiliaryContainer
+	for _, auxiliary := range originals {
+		auxiliary.Container = reduceContainer(auxiliary.Container)
+		reduced = append(reduced, auxiliary)
 	}
-	return companions
+	return reduced
 }
 
-func secretHeaders(written []v1alpha1.Header) (headers []v1alpha1.Header) {
-	for _, header := range written {
-		headers = append(headers, v1alpha1.Header{ValueFrom: header.ValueFrom})
+// reduceHeaders keeps only the Secrets that headers take their values from.
+func reduceHeaders(originals []v1alpha1.Header) []v1alpha1.Header {
+	var reduced []v1alpha1.Header
+	for _, header := range originals {
+		reduced = append(reduced, v1alpha1.Header{ValueFrom: header.ValueFrom})
 	}
-	return headers
+	return reduced
 }
 
-// params returns those params of a template or a graph that are known, given the known arguments of its caller.
-func (r *reduction) params(
-	declared []v1alpha1.Param, caller *v1alpha1.Work, arguments v1alpha1.Values,
-) (params []v1alpha1.Param, known knownParams) {
-	known = knownParams{}
+// selectKnownParams returns those params of a template or a graph whose values are known, and their names.
+// A value is known if the caller's argument is among knownArguments or, without an argument, if the default reads
+// only what is known.
+func (r *reducedSpec) selectKnownParams(
+	declared []v1alpha1.Param, caller *v1alpha1.Work, knownArguments v1alpha1.Values,
+) ([]v1alpha1.Param, sets.Set[string]) {
+	var params []v1alpha1.Param
+	knownNames := sets.New[string]()
 	for _, param := range declared {
-		source := param.Default
-		isKnown := known.cover(expr.ValueReads(source))
-		if argument, given := caller.With[param.Name]; given {
-			source = &argument
-			_, isKnown = arguments[param.Name]
+		value := param.Default
+		isKnown := readsOnlyKnown(value, knownNames)
+		if argument, hasArgument := caller.With[param.Name]; hasArgument {
+			value = &argument
+			_, isKnown = knownArguments[param.Name]
 		}
 		if isKnown {
 			params = append(params, param)
-			known[param.Name] = sets.Empty{}
-		} else if param.Type == v1alpha1.TypeArtifact && !passedOn(source, caller.ForEach) {
-			r.unknownArtifact = param.Name
+			knownNames.Insert(param.Name)
+		} else if param.Type == v1alpha1.TypeArtifact && !isFromWithinGraph(value, caller.ForEach) {
+			r.unknownArtifactParam = param.Name
 		}
 	}
-	return params, known
+	return params, knownNames
 }
 
-// passedOn reports whether an argument only passes on an artifact from within the graph: an output, a param, or
-// an item of a loop over outputs.
-func passedOn(argument, forEach *v1alpha1.Value) bool {
-	return readsOnly(argument, "stages", "params") || readsOnly(argument, "item") && readsOnly(forEach, "stages")
+// isFromWithinGraph reports whether an argument only passes on an artifact that the graph already has: an output, a
+// param, or an item of a loop over outputs.
+func isFromWithinGraph(argument, forEach *v1alpha1.Value) bool {
+	return isStringReadingOnly(argument, "stages", "params") ||
+		isStringReadingOnly(argument, "item") && isStringReadingOnly(forEach, "stages")
 }
 
-// readsOnly reports whether a value is a string, and not a map such as a location, that reads only some names.
-func readsOnly(value *v1alpha1.Value, names ...string) bool {
-	other := func(read expr.Path) bool { return !slices.Contains(names, read[0]) }
-	return value != nil && bytes.HasPrefix(value.Raw, []byte(`"`)) && !slices.ContainsFunc(expr.ValueReads(value), other)
+// isStringReadingOnly reports whether a value is a string whose expressions read only some variables.
+// A map is never accepted, because it may be a location.
+func isStringReadingOnly(value *v1alpha1.Value, variables ...string) bool {
+	if value == nil || !bytes.HasPrefix(value.Raw, []byte(`"`)) {
+		return false
+	}
+	readsOtherVariable := func(read expr.Path) bool { return !slices.Contains(variables, read[0]) }
+	return !slices.ContainsFunc(expr.ValueReads(value), readsOtherVariable)
 }

@@ -19,74 +19,115 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// credentials returns the logins that the pull secrets of a pod and of its service account hold for a
-// repository. Like the kubelet, it goes on without a Secret that is of no use; unread tells of the first.
-func credentials(ctx context.Context, reader client.Reader, pod *corev1.Pod, repository name.Repository) (logins []authn.AuthConfig, unread string, err error) {
-	get := func(what, name string, into client.Object) error {
-		problem := "does not exist"
-		if validation.IsDNS1123Subdomain(name) == nil {
-			err := reader.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, into)
-			if apierrors.IsForbidden(err) {
-				problem = "may not be read by the manager"
-			} else if !apierrors.IsNotFound(err) {
-				return err
-			}
-		}
-		unread = cmp.Or(unread, fmt.Sprintf("%s %s %s", what, name, problem))
-		return nil
-	}
+// credentials is what a pod's pull secrets hold for one repository.
+type credentials struct {
+	logins []authn.AuthConfig
+	// firstProblem describes the first service account or pull secret that could not be used.
+	firstProblem string
+}
+
+// findCredentials reads the pull secrets of a pod and of its service account. Like the kubelet, it goes on without a
+// Secret that is missing or invalid.
+func findCredentials(
+	ctx context.Context, reader client.Reader, pod *corev1.Pod, repository name.Repository,
+) (credentials, error) {
+	var found credentials
 	var account corev1.ServiceAccount
-	if err := get("service account", cmp.Or(pod.Spec.ServiceAccountName, "default"), &account); err != nil {
-		return nil, "", err
+	accountKey := client.ObjectKey{Namespace: pod.Namespace, Name: cmp.Or(pod.Spec.ServiceAccountName, "default")}
+	if err := found.getOptional(ctx, reader, "service account", accountKey, &account); err != nil {
+		return credentials{}, err
 	}
 	for _, reference := range slices.Concat(pod.Spec.ImagePullSecrets, account.ImagePullSecrets) {
 		var secret corev1.Secret
-		if err := get("pull secret", reference.Name, &secret); err != nil {
-			return nil, "", err
+		secretKey := client.ObjectKey{Namespace: pod.Namespace, Name: reference.Name}
+		if err := found.getOptional(ctx, reader, "pull secret", secretKey, &secret); err != nil {
+			return credentials{}, err
 		}
-		entries, valid := dockerConfig(&secret)
-		if !valid {
-			unread = cmp.Or(unread, fmt.Sprintf("pull secret %s is not a valid %s", reference.Name, corev1.SecretTypeDockerConfigJson))
+		loginsByPattern, isValid := parsePullSecret(&secret)
+		if !isValid {
+			found.noteProblem("pull secret %s is not a valid %s", reference.Name, corev1.SecretTypeDockerConfigJson)
 		}
 		// In reverse order, a longer path comes before its prefix, and a name before a wildcard.
-		for _, pattern := range slices.Backward(slices.Sorted(maps.Keys(entries))) {
-			if covers(pattern, repository) && !slices.Contains(logins, entries[pattern]) {
-				logins = append(logins, entries[pattern])
+		for _, pattern := range slices.Backward(slices.Sorted(maps.Keys(loginsByPattern))) {
+			login := loginsByPattern[pattern]
+			if matchesRepository(pattern, repository) && !slices.Contains(found.logins, login) {
+				found.logins = append(found.logins, login)
 			}
 		}
 	}
-	return logins, unread, nil
+	return found, nil
 }
 
-// dockerConfig reads a pull secret. The decoder's error is dropped, since it may quote the Secret.
-func dockerConfig(secret *corev1.Secret) (entries map[string]authn.AuthConfig, valid bool) {
+// getOptional reads an object. If that is missing or forbidden, it notes the problem and leaves the object empty.
+func (c *credentials) getOptional(
+	ctx context.Context, reader client.Reader, description string, key client.ObjectKey, object client.Object,
+) error {
+	// The client would refuse an invalid name with an error of its own. No object can have such a name.
+	if validation.IsDNS1123Subdomain(key.Name) != nil {
+		c.noteProblem("%s %s does not exist", description, key.Name)
+		return nil
+	}
+	switch err := reader.Get(ctx, key, object); {
+	case apierrors.IsNotFound(err):
+		c.noteProblem("%s %s does not exist", description, key.Name)
+	case apierrors.IsForbidden(err):
+		c.noteProblem("%s %s may not be read by the manager", description, key.Name)
+	case err != nil:
+		return fmt.Errorf("reading %s %s: %w", description, key.Name, err)
+	}
+	return nil
+}
+
+func (c *credentials) noteProblem(format string, args ...any) {
+	c.firstProblem = cmp.Or(c.firstProblem, fmt.Sprintf(format, args...))
+}
+
+// parsePullSecret returns the logins in a Secret, by the pattern of the repositories that they are for.
+// It does not return the decoder's error, which may quote the Secret.
+func parsePullSecret(secret *corev1.Secret) (loginsByPattern map[string]authn.AuthConfig, isValid bool) {
 	var config struct {
 		Auths map[string]authn.AuthConfig `json:"auths"`
 	}
-	valid = secret.Type == corev1.SecretTypeDockerConfigJson && json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &config) == nil ||
-		secret.Type == corev1.SecretTypeDockercfg && json.Unmarshal(secret.Data[corev1.DockerConfigKey], &config.Auths) == nil
-	return config.Auths, valid
+	var err error
+	switch secret.Type {
+	case corev1.SecretTypeDockerConfigJson:
+		err = json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &config)
+	case corev1.SecretTypeDockercfg:
+		err = json.Unmarshal(secret.Data[corev1.DockerConfigKey], &config.Auths)
+	default:
+		return nil, false
+	}
+	return config.Auths, err == nil
 }
 
-// covers matches a key of a pull secret by the kubelet's rules: the same port, a glob for each label
-// of the host, and a prefix of the path.
-func covers(pattern string, repository name.Repository) bool {
+// matchesRepository applies the kubelet's rules for the keys of a pull secret, such as `*.example.com/team`.
+// The port must be equal, each label of the host is a glob, and the path must be a prefix.
+func matchesRepository(pattern string, repository name.Repository) bool {
 	if !strings.Contains(pattern, "://") {
 		pattern = "https://" + pattern
 	}
-	wanted, err := url.Parse(pattern)
+	patternURL, err := url.Parse(pattern)
 	if err != nil {
 		return false
 	}
-	if wanted.Host == "docker.io" {
-		wanted.Host = name.DefaultRegistry
+	if patternURL.Host == "docker.io" {
+		patternURL.Host = name.DefaultRegistry
 	}
-	prefix := wanted.Path
-	if strings.HasPrefix(prefix, "/v1/") || strings.HasPrefix(prefix, "/v2/") {
-		prefix = prefix[len("/v1"):]
+	// A key may include the version of the registry's API, which is not part of a repository's name.
+	pathPrefix := patternURL.Path
+	if strings.HasPrefix(pathPrefix, "/v1/") || strings.HasPrefix(pathPrefix, "/v2/") {
+		pathPrefix = pathPrefix[len("/v1"):]
 	}
-	actual := url.URL{Host: repository.RegistryStr()}
-	labels := strings.NewReplacer(".", "/")                                                        // so that * stops at a dot
-	matched, _ := path.Match(labels.Replace(wanted.Hostname()), labels.Replace(actual.Hostname())) // a bad pattern matches nothing
-	return matched && wanted.Port() == actual.Port() && strings.HasPrefix("/"+repository.RepositoryStr(), prefix)
+	registryURL := url.URL{Host: repository.RegistryStr()}
+	return matchesHost(patternURL.Hostname(), registryURL.Hostname()) &&
+		patternURL.Port() == registryURL.Port() &&
+		strings.HasPrefix("/"+repository.RepositoryStr(), pathPrefix)
+}
+
+// matchesHost matches a host name against a pattern in which * stands for one label.
+// An invalid pattern matches nothing.
+func matchesHost(pattern, host string) bool {
+	// The * of path.Match stops at a slash, so dots are replaced with slashes.
+	isMatch, _ := path.Match(strings.ReplaceAll(pattern, ".", "/"), strings.ReplaceAll(host, ".", "/"))
+	return isMatch
 }

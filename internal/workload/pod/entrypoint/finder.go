@@ -1,6 +1,3 @@
-// Package entrypoint finds out what an image runs by default, and which digest its tag points to. It decides which
-// credentials and which platform a lookup uses, and who may share its answer for how long. No caller waits for a
-// registry.
 package entrypoint
 
 import (
@@ -19,98 +16,114 @@ import (
 	"windlass.dev/windlass/internal/kube/async"
 )
 
+// How long the result of a lookup is reused.
 const (
-	// How long an answer is kept. A digest's cannot change, but the right to read it can.
-	keepTag     = time.Minute
-	keepDigest  = time.Hour
-	keepFailure = 10 * time.Second
+	tagLifetime = time.Minute
+	// digestLifetime is limited because the right to read an image can change, though its content cannot.
+	digestLifetime  = time.Hour
+	failureLifetime = 10 * time.Second
+)
 
-	maxAnswers = 1024
-	maxLookups = 16
+const (
+	maxCachedResults     = 1024
+	maxConcurrentLookups = 16
 )
 
 var (
-	// ErrPending is the answer until the registry has given one.
+	// ErrPending is the error of a Result until the registry has answered.
 	ErrPending = errors.New("the registry has not answered yet")
-	// ErrPermanent marks a failure that waiting cannot mend.
+	// ErrPermanent is wrapped by the errors that waiting cannot clear.
 	ErrPermanent = errors.New("it cannot be looked up")
 
 	errInvalidName = fmt.Errorf("%w, since its name is not valid", ErrPermanent)
+	errNeverPulled = fmt.Errorf("%w, since it is never pulled", ErrPermanent)
 )
 
-// Result is what an image runs, or why that is not known. Its slices are shared.
+// Result is the outcome of a lookup. Its slices are shared, and must not be changed.
 type Result struct {
+	// Entrypoint and Cmd are set by FindEntrypoint.
 	Entrypoint, Cmd []string
-	// Digest is set in the place of those by Resolve.
+	// Digest is set by FindDigest.
 	Digest string
-	Err    error
+	// Err says why the lookup has no answer.
+	Err error
 }
 
-// key is the hash of a query, credentials included: an answer goes only to those who would have got it themselves.
-type key [sha256.Size]byte
+// queryHash identifies a query, including its credentials. So a cached result goes only to a pod that could have
+// fetched it itself.
+type queryHash [sha256.Size]byte
 
-// Finder looks entrypoints up in the background. It is a source for the controller whose objects wait for them.
+// Finder looks up images in the background and caches the results. Add it as a source to the controller whose objects
+// wait for them.
 type Finder struct {
 	*async.Waker
 	reader  client.Reader
 	clock   clock.PassiveClock
-	fetcher *async.Fetcher[key, Result]
+	fetcher *async.Fetcher[queryHash, Result]
 }
 
-// NewFinder returns a Finder that reads service accounts and Secrets through reader.
+// NewFinder returns a Finder that reads service accounts and pull secrets through reader.
 func NewFinder(reader client.Reader, clk clock.PassiveClock) *Finder {
 	waker := &async.Waker{Name: "entrypoint lookups"}
-	options := async.Options{Waker: waker, MaxConcurrent: maxLookups, MaxResults: maxAnswers, Clock: clk}
-	return &Finder{Waker: waker, reader: reader, clock: clk, fetcher: async.NewFetcher[key, Result](options)}
+	fetcher := async.NewFetcher[queryHash, Result](async.Options{
+		Waker:         waker,
+		MaxConcurrent: maxConcurrentLookups,
+		MaxResults:    maxCachedResults,
+		Clock:         clk,
+	})
+	return &Finder{Waker: waker, reader: reader, clock: clk, fetcher: fetcher}
 }
 
-// FindEntrypoint returns what is known of the image of a pod's container. If that is nothing, or is too old,
-// it starts a lookup and has waiter reconciled at its end. The error is the API server's.
-func (f *Finder) FindEntrypoint(ctx context.Context, pod *corev1.Pod, container *corev1.Container, waiter client.ObjectKey) (Result, error) {
-	image, invalid := name.ParseReference(container.Image)
-	if invalid != nil {
-		return Result{Err: errInvalidName}, nil //nolint:nilerr // the answer reports it
+// FindEntrypoint returns the entrypoint of the image of a pod's container. If no recent result is cached, it starts a
+// lookup, returns a Result with ErrPending, and requeues the waiter when the lookup ends.
+// It returns an error only if it cannot read the pod's credentials from the API server.
+func (f *Finder) FindEntrypoint(
+	ctx context.Context, pod *corev1.Pod, container *corev1.Container, waiter client.ObjectKey,
+) (Result, error) {
+	image, err := name.ParseReference(container.Image)
+	if err != nil {
+		return Result{Err: errInvalidName}, nil //nolint:nilerr // The result reports it.
 	}
 	if container.ImagePullPolicy == corev1.PullNever {
-		return Result{Err: fmt.Errorf("%w, since it is never pulled", ErrPermanent)}, nil
+		return Result{Err: errNeverPulled}, nil
 	}
-	return f.lookUp(ctx, pod, query{image: image, Architectures: architectures(&pod.Spec)}, waiter)
+	return f.lookUp(ctx, pod, query{image: image, Architectures: allowedArchitectures(&pod.Spec)}, waiter)
 }
 
-// FindDigest is Find for the digest that an image's tag points to. The answer is not shared with other objects,
-// since the tag may have been pushed just before this one began.
+// FindDigest is like FindEntrypoint, for the digest that an image's tag points to. Each waiter gets a lookup of its
+// own, because the tag may have been pushed just before that object was created.
 func (f *Finder) FindDigest(ctx context.Context, pod *corev1.Pod, image string, waiter client.Object) (Result, error) {
-	reference, invalid := name.ParseReference(image)
-	if invalid != nil {
-		return Result{Err: errInvalidName}, nil //nolint:nilerr // the answer reports it
+	reference, err := name.ParseReference(image)
+	if err != nil {
+		return Result{Err: errInvalidName}, nil //nolint:nilerr // The result reports it.
 	}
 	return f.lookUp(ctx, pod, query{image: reference, DigestFor: waiter.GetUID()}, client.ObjectKeyFromObject(waiter))
 }
 
-// lookUp asks with the credentials that a pod has for the image.
-func (f *Finder) lookUp(ctx context.Context, pod *corev1.Pod, asked query, waiter client.ObjectKey) (Result, error) {
-	logins, unread, err := credentials(ctx, f.reader, pod, asked.image.Context())
+// lookUp runs a query with the credentials that a pod has for the image.
+func (f *Finder) lookUp(ctx context.Context, pod *corev1.Pod, q query, waiter client.ObjectKey) (Result, error) {
+	found, err := findCredentials(ctx, f.reader, pod, q.image.Context())
 	if err != nil {
 		return Result{}, err
 	}
-	asked.Logins = logins
-	answer := f.answer(asked, waiter)
-	if answer.Err != nil && unread != "" {
-		answer.Err = fmt.Errorf("%w (%s)", answer.Err, unread)
+	q.Logins = found.logins
+	result := f.fetch(q, waiter)
+	// A pull secret that could not be used is the likely cause of a failure.
+	if result.Err != nil && found.firstProblem != "" {
+		result.Err = fmt.Errorf("%w (%s)", result.Err, found.firstProblem)
 	}
-	return answer, nil
+	return result, nil
 }
 
-func (f *Finder) answer(asked query, waiter client.ObjectKey) Result {
-	encoded, _ := json.Marshal(asked) // strings always encode
-	id := key(sha256.Sum256(append(encoded, asked.image.Name()...)))
-	_, isPinned := asked.image.(name.Digest)
-
-	fetched := f.fetcher.Fetch(async.Request[key, Result]{
-		Key:    id,
+// fetch returns the cached result of a query, and starts a lookup if there is none or it has expired.
+func (f *Finder) fetch(q query, waiter client.ObjectKey) Result {
+	encoded, _ := json.Marshal(q) // Strings always encode.
+	_, isPinned := q.image.(name.Digest)
+	fetched := f.fetcher.Fetch(async.Request[queryHash, Result]{
+		Key:    sha256.Sum256(append(encoded, q.image.Name()...)),
 		Waiter: waiter,
 		Call: func(ctx context.Context) (Result, error) {
-			result := asked.ask(ctx)
+			result := q.run(ctx)
 			return result, result.Err
 		},
 		ShouldRepeat: func(last async.Result[Result]) bool {
@@ -118,7 +131,7 @@ func (f *Finder) answer(asked query, waiter client.ObjectKey) Result {
 		},
 	})
 	// While a failed lookup is repeated, the failure is still the reason for the wait, unless it is long past.
-	hasRecentFailure := fetched.Err != nil && f.clock.Since(fetched.EndedAt) < keepFailure+keepTag
+	hasRecentFailure := fetched.Err != nil && f.clock.Since(fetched.EndedAt) < failureLifetime+tagLifetime
 	switch {
 	case fetched.Succeeded():
 		return fetched.Value
@@ -128,13 +141,13 @@ func (f *Finder) answer(asked query, waiter client.ObjectKey) Result {
 	return Result{Err: ErrPending}
 }
 
-// lifetime returns how long the result of a lookup is used. An image is pinned if its name includes a digest.
+// lifetime returns how long the result of a lookup is reused. An image is pinned if its name includes a digest.
 func lifetime(hasFailed, isPinned bool) time.Duration {
 	switch {
 	case hasFailed:
-		return keepFailure
+		return failureLifetime
 	case isPinned:
-		return keepDigest
+		return digestLifetime
 	}
-	return keepTag
+	return tagLifetime
 }

@@ -34,8 +34,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// world is a Finder and a registry on loopback, which takes the password "right" and, unless private, none.
-type world struct {
+// fixture is a Finder and a registry on loopback, which takes the password "right" and, unless private, none.
+type fixture struct {
 	*WithT
 	ctx    context.Context
 	finder *Finder
@@ -46,16 +46,16 @@ type world struct {
 	down   atomic.Bool
 }
 
-func newWorld(t *testing.T, private bool) *world {
+func newFixture(t *testing.T, private bool) *fixture {
 	t.Helper()
-	w := &world{
+	f := &fixture{
 		WithT: NewWithT(t), ctx: t.Context(), api: fake.NewClientBuilder().Build(), clock: clock.NewFakeClock(time.Now()),
 		wakes: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]()),
 	}
 	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		switch _, password, _ := request.BasicAuth(); {
-		case w.down.Load():
+		case f.down.Load():
 			http.Error(response, "an internal page", http.StatusNotFound)
 		case private && password != "right":
 			response.Header().Set("WWW-Authenticate", `Basic realm="test"`)
@@ -65,50 +65,50 @@ func newWorld(t *testing.T, private bool) *world {
 		}
 	}))
 	t.Cleanup(server.Close)
-	t.Cleanup(w.wakes.ShutDown)
-	w.host, w.finder = server.Listener.Addr().String(), NewFinder(w.api, w.clock)
-	w.Expect(w.finder.Start(w.ctx, w.wakes)).To(Succeed())
-	return w
+	t.Cleanup(f.wakes.ShutDown)
+	f.host, f.finder = server.Listener.Addr().String(), NewFinder(f.api, f.clock)
+	f.Expect(f.finder.Start(f.ctx, f.wakes)).To(Succeed())
+	return f
 }
 
-func (w *world) image(program string) v1.Image {
+func (f *fixture) image(program string) v1.Image {
 	image, err := mutate.Config(empty.Image, v1.Config{Entrypoint: []string{program}, Cmd: []string{"--help"}})
-	w.Expect(err).NotTo(HaveOccurred())
+	f.Expect(err).NotTo(HaveOccurred())
 	return image
 }
 
-func (w *world) push(content remote.Taggable) {
-	tag, err := name.NewTag(w.host + "/app:1")
-	w.Expect(err).NotTo(HaveOccurred())
-	w.Expect(remote.Push(tag, content, remote.WithAuth(&authn.Basic{Username: "u", Password: "right"}))).To(Succeed())
+func (f *fixture) push(content remote.Taggable) {
+	tag, err := name.NewTag(f.host + "/app:1")
+	f.Expect(err).NotTo(HaveOccurred())
+	f.Expect(remote.Push(tag, content, remote.WithAuth(&authn.Basic{Username: "u", Password: "right"}))).To(Succeed())
 }
 
-func (w *world) secret(namespace, name, password string) {
-	w.Expect(w.api.Create(w.ctx, &corev1.Secret{
+func (f *fixture) secret(namespace, name, password string) {
+	f.Expect(f.api.Create(f.ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Type: corev1.SecretTypeDockerConfigJson,
-		Data: map[string][]byte{corev1.DockerConfigJsonKey: fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": %q}}}`, w.host, password)},
+		Data: map[string][]byte{corev1.DockerConfigJsonKey: fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": %q}}}`, f.host, password)},
 	})).To(Succeed())
 }
 
-func (w *world) ask(namespace, image, spec string) Result {
+func (f *fixture) find(namespace, image, spec string) Result {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
-	w.Expect(yaml.UnmarshalStrict([]byte(spec), &pod.Spec)).To(Succeed())
-	answer, err := w.finder.FindEntrypoint(w.ctx, pod, &corev1.Container{Image: w.host + "/" + image}, client.ObjectKey{Namespace: namespace, Name: "stage"})
-	w.Expect(err).NotTo(HaveOccurred())
+	f.Expect(yaml.UnmarshalStrict([]byte(spec), &pod.Spec)).To(Succeed())
+	answer, err := f.finder.FindEntrypoint(f.ctx, pod, &corev1.Container{Image: f.host + "/" + image}, client.ObjectKey{Namespace: namespace, Name: "stage"})
+	f.Expect(err).NotTo(HaveOccurred())
 	return answer
 }
 
-func (w *world) awaitWake(namespace string) {
-	woken, _ := w.wakes.Get()
-	w.wakes.Done(woken)
-	w.Expect(woken.String()).To(Equal(namespace + "/stage"))
+func (f *fixture) awaitWake(namespace string) {
+	woken, _ := f.wakes.Get()
+	f.wakes.Done(woken)
+	f.Expect(woken.String()).To(Equal(namespace + "/stage"))
 }
 
 // lookUp asks for what must not be known yet, and asks again when it is woken.
-func (w *world) lookUp(namespace, image, spec string) Result {
-	w.Expect(w.ask(namespace, image, spec).Err).To(MatchError(ErrPending))
-	w.awaitWake(namespace)
-	return w.ask(namespace, image, spec)
+func (f *fixture) lookUp(namespace, image, spec string) Result {
+	f.Expect(f.find(namespace, image, spec).Err).To(MatchError(ErrPending))
+	f.awaitWake(namespace)
+	return f.find(namespace, image, spec)
 }
 
 func runs(program string) OmegaMatcher {
@@ -118,96 +118,96 @@ func runs(program string) OmegaMatcher {
 func fails(words string) OmegaMatcher { return HaveField("Err", MatchError(ContainSubstring(words))) }
 
 func TestATagIsKeptForLessLongThanADigest(t *testing.T) {
-	w := newWorld(t, false)
-	w.push(w.image("old"))
-	digest, _ := w.image("old").Digest()
-	w.Expect(w.lookUp("a", "app:1", "")).To(runs("old"))
-	w.Expect(w.lookUp("a", "app@"+digest.String(), "")).To(runs("old"))
+	f := newFixture(t, false)
+	f.push(f.image("old"))
+	digest, _ := f.image("old").Digest()
+	f.Expect(f.lookUp("a", "app:1", "")).To(runs("old"))
+	f.Expect(f.lookUp("a", "app@"+digest.String(), "")).To(runs("old"))
 
-	w.push(w.image("new"))
-	w.Expect(w.ask("b", "app:1", "")).To(runs("old"))
-	w.clock.Step(keepTag)
-	w.Expect(w.lookUp("a", "app:1", "")).To(runs("new"))
-	w.Expect(w.ask("a", "app@"+digest.String(), "")).To(runs("old"))
+	f.push(f.image("new"))
+	f.Expect(f.find("b", "app:1", "")).To(runs("old"))
+	f.clock.Step(tagLifetime)
+	f.Expect(f.lookUp("a", "app:1", "")).To(runs("new"))
+	f.Expect(f.find("a", "app@"+digest.String(), "")).To(runs("old"))
 }
 
 func TestEachObjectGetsTheDigestThatATagHasWhenItAsks(t *testing.T) {
-	w := newWorld(t, true)
-	w.secret("a", "pull", "right")
+	f := newFixture(t, true)
+	f.secret("a", "pull", "right")
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a"}}
 	pod.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "pull"}}
 	for _, program := range []string{"old", "new"} {
-		w.push(w.image(program))
-		digest, _ := w.image(program).Digest()
+		f.push(f.image(program))
+		digest, _ := f.image(program).Digest()
 		waiter := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "stage", UID: types.UID(program)}}
-		w.Expect(w.finder.FindDigest(w.ctx, pod, w.host+"/app:1", waiter)).To(HaveField("Err", MatchError(ErrPending)))
-		w.awaitWake("a")
-		w.Expect(w.finder.FindDigest(w.ctx, pod, w.host+"/app:1", waiter)).To(Equal(Result{Digest: digest.String()}))
+		f.Expect(f.finder.FindDigest(f.ctx, pod, f.host+"/app:1", waiter)).To(HaveField("Err", MatchError(ErrPending)))
+		f.awaitWake("a")
+		f.Expect(f.finder.FindDigest(f.ctx, pod, f.host+"/app:1", waiter)).To(Equal(Result{Digest: digest.String()}))
 	}
 }
 
-func TestAnAnswerGoesOnlyToThoseWithItsCredentials(t *testing.T) {
+func TestAResultIsSharedOnlyBetweenEqualCredentials(t *testing.T) {
 	const named = "imagePullSecrets: [{name: stale}, {name: pull}]"
-	w := newWorld(t, true)
-	w.push(w.image("private"))
-	w.secret("a", "stale", "wrong")
-	w.secret("a", "pull", "right")
-	w.Expect(w.lookUp("a", "app:1", named)).To(runs("private"))
+	f := newFixture(t, true)
+	f.push(f.image("private"))
+	f.secret("a", "stale", "wrong")
+	f.secret("a", "pull", "right")
+	f.Expect(f.lookUp("a", "app:1", named)).To(runs("private"))
 
-	w.Expect(w.api.Create(w.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "b", Name: "default"}})).To(Succeed())
-	w.Expect(w.lookUp("b", "app:1", named)).To(fails("401 Unauthorized (pull secret stale does not exist)"))
-	w.secret("b", "pull", "guess")
-	w.Expect(w.lookUp("b", "app:1", named)).To(fails("401 Unauthorized"))
+	f.Expect(f.api.Create(f.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "b", Name: "default"}})).To(Succeed())
+	f.Expect(f.lookUp("b", "app:1", named)).To(fails("401 Unauthorized (pull secret stale does not exist)"))
+	f.secret("b", "pull", "guess")
+	f.Expect(f.lookUp("b", "app:1", named)).To(fails("401 Unauthorized"))
 
-	w.secret("c", "pull", "right")
-	w.Expect(w.api.Create(w.ctx, &corev1.ServiceAccount{
+	f.secret("c", "pull", "right")
+	f.Expect(f.api.Create(f.ctx, &corev1.ServiceAccount{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "c", Name: "builder"}, ImagePullSecrets: []corev1.LocalObjectReference{{Name: "pull"}},
 	})).To(Succeed())
-	w.Expect(w.lookUp("c", "app:1", "serviceAccountName: builder")).To(runs("private"))
+	f.Expect(f.lookUp("c", "app:1", "serviceAccountName: builder")).To(runs("private"))
 }
 
-type forbidding struct{ client.Reader }
+type forbiddingReader struct{ client.Reader }
 
-func (forbidding) Get(_ context.Context, key client.ObjectKey, _ client.Object, _ ...client.GetOption) error {
+func (forbiddingReader) Get(_ context.Context, key client.ObjectKey, _ client.Object, _ ...client.GetOption) error {
 	return apierrors.NewForbidden(corev1.Resource("any"), key.Name, errors.New("no role"))
 }
 
 func TestAPublicImageNeedsNoPermissions(t *testing.T) {
-	w := newWorld(t, false)
-	w.finder.reader = forbidding{}
-	w.push(w.image("public"))
-	w.Expect(w.lookUp("a", "app:1", "imagePullSecrets: [{name: pull}]")).To(runs("public"))
-	w.Expect(w.lookUp("a", "other:1", "")).To(fails("may not be read by the manager"))
+	f := newFixture(t, false)
+	f.finder.reader = forbiddingReader{}
+	f.push(f.image("public"))
+	f.Expect(f.lookUp("a", "app:1", "imagePullSecrets: [{name: pull}]")).To(runs("public"))
+	f.Expect(f.lookUp("a", "other:1", "")).To(fails("may not be read by the manager"))
 }
 
 func TestAFailureStaysTheReasonWhileItIsTriedAgain(t *testing.T) {
-	w := newWorld(t, false)
-	w.push(w.image("app"))
-	w.down.Store(true)
-	w.Expect(w.lookUp("a", "app:1", "")).To(And(fails("404 Not Found"), Not(fails("internal page"))))
-	w.down.Store(false)
-	w.clock.Step(keepFailure)
-	w.Expect(w.ask("a", "app:1", "")).To(fails("404 Not Found"))
-	w.awaitWake("a")
-	w.Expect(w.ask("a", "app:1", "")).To(runs("app"))
+	f := newFixture(t, false)
+	f.push(f.image("app"))
+	f.down.Store(true)
+	f.Expect(f.lookUp("a", "app:1", "")).To(And(fails("404 Not Found"), Not(fails("internal page"))))
+	f.down.Store(false)
+	f.clock.Step(failureLifetime)
+	f.Expect(f.find("a", "app:1", "")).To(fails("404 Not Found"))
+	f.awaitWake("a")
+	f.Expect(f.find("a", "app:1", "")).To(runs("app"))
 
-	w.Expect(w.ask("a", "Two Words", "").Err).To(MatchError(ErrPermanent))
-	w.push(w.image(strings.Repeat("x", maxResponse)))
-	w.clock.Step(keepTag)
-	w.Expect(w.lookUp("a", "app:1", "")).To(fails("too large"))
+	f.Expect(f.find("a", "Two Words", "").Err).To(MatchError(ErrPermanent))
+	f.push(f.image(strings.Repeat("x", maxResponseSize)))
+	f.clock.Step(tagLifetime)
+	f.Expect(f.lookUp("a", "app:1", "")).To(fails("too large"))
 }
 
 func TestThePodsPlatformIsChosen(t *testing.T) {
-	w := newWorld(t, false)
+	f := newFixture(t, false)
 	var index v1.ImageIndex = empty.Index
 	for _, platform := range []v1.Platform{{OS: "windows", Architecture: runtime.GOARCH}, {OS: "linux", Architecture: "mips"}, {OS: "linux", Architecture: runtime.GOARCH}} {
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: w.image(platform.String()), Descriptor: v1.Descriptor{Platform: &platform}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: f.image(platform.String()), Descriptor: v1.Descriptor{Platform: &platform}})
 	}
-	w.push(index)
-	w.Expect(w.lookUp("a", "app:1", "")).To(runs("linux/" + runtime.GOARCH))
-	w.Expect(w.lookUp("a", "app:1", "nodeSelector: {kubernetes.io/arch: mips}")).To(runs("linux/mips"))
-	w.Expect(w.lookUp("a", "app:1", "nodeSelector: {kubernetes.io/arch: vax}")).To(fails("no image for Linux vax"))
-	w.Expect(w.lookUp("a", "app:1", `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+	f.push(index)
+	f.Expect(f.lookUp("a", "app:1", "")).To(runs("linux/" + runtime.GOARCH))
+	f.Expect(f.lookUp("a", "app:1", "nodeSelector: {kubernetes.io/arch: mips}")).To(runs("linux/mips"))
+	f.Expect(f.lookUp("a", "app:1", "nodeSelector: {kubernetes.io/arch: vax}")).To(fails("no image for Linux vax"))
+	f.Expect(f.lookUp("a", "app:1", `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
   {matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [vax, mips]}]}]}}}`)).To(runs("linux/mips"))
 }
 
@@ -219,7 +219,7 @@ func TestWhichKeysOfAPullSecretCoverARepository(t *testing.T) {
 		"r.example:5000 r.example:5000/app": true, "r.example r.example:5000/app": false,
 	} {
 		pattern, text, _ := strings.Cut(pair, " ")
-		if repository, err := name.NewRepository(text); err != nil || covers(pattern, repository) != want {
+		if repository, err := name.NewRepository(text); err != nil || matchesRepository(pattern, repository) != want {
 			t.Errorf("%s: want %t (%v)", pair, want, err)
 		}
 	}

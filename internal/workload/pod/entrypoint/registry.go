@@ -19,108 +19,118 @@ import (
 )
 
 const (
-	lookupTimeout = 30 * time.Second
-	// digestTimeout is shorter because a stage that waits for a digest can also run without it.
+	entrypointTimeout = 30 * time.Second
+	// digestTimeout is shorter, because a stage that waits for a digest for its cache key can also run without one.
 	digestTimeout = 10 * time.Second
-	// maxResponse bounds a manifest and an image's configuration, and maxCommand what is kept of that.
-	maxResponse = 4 << 20
-	maxCommand  = 128 << 10
+	// maxResponseSize limits a manifest and an image's configuration.
+	maxResponseSize = 4 << 20
+	// maxCommandSize limits the entrypoint and its arguments, which are cached.
+	maxCommandSize = 128 << 10
 )
 
-// query is all that an answer depends on.
+// query is all that the result of a lookup depends on. Its fields are exported so that they are hashed as JSON.
 type query struct {
 	image  name.Reference
 	Logins []authn.AuthConfig
-	// Architectures are those that the pod may run on. It is empty if the pod does not say.
+	// Architectures lists those that the pod may run on. It is empty if the pod may run on any.
 	Architectures []string
-	// DigestFor, if set, is the object that asks for the image's digest, and not for its entrypoint.
+	// DigestFor makes this a query for the image's digest, and not its entrypoint. It is the UID of the waiting object.
 	DigestFor types.UID
 }
 
-// ask tries each login, and then none. It reports the first failure if all fail.
-func (q query) ask(ctx context.Context) Result {
-	try, timeout := q.command, lookupTimeout
+// run asks the registry with each login, and then anonymously. If all of those fail, it reports the first failure.
+func (q query) run(ctx context.Context) Result {
+	fetch, timeout := q.fetchEntrypoint, entrypointTimeout
 	if q.DigestFor != "" {
-		try, timeout = q.digest, digestTimeout
+		fetch, timeout = q.fetchDigest, digestTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var logins []authn.Authenticator
+
+	var authenticators []authn.Authenticator
 	for _, login := range q.Logins {
-		logins = append(logins, authn.FromConfig(login))
+		authenticators = append(authenticators, authn.FromConfig(login))
 	}
-	var first error
-	for _, login := range append(logins, authn.Anonymous) {
-		answer, err := try(
-			remote.WithContext(ctx), remote.WithAuth(login), remote.WithTransport(bounded{remote.DefaultTransport}))
+	authenticators = append(authenticators, authn.Anonymous)
+
+	var firstErr error
+	withSizeLimit := remote.WithTransport(sizeLimitedTransport{next: remote.DefaultTransport})
+	for _, authenticator := range authenticators {
+		result, err := fetch(remote.WithContext(ctx), remote.WithAuth(authenticator), withSizeLimit)
 		if err == nil {
-			return answer
+			return result
 		}
-		first = cmp.Or(first, err)
+		firstErr = cmp.Or(firstErr, err)
 	}
-	// The user chose the host and the manager reached it, so the body of its answer is not the user's to read.
-	if refusal, ok := errors.AsType[*transport.Error](first); ok {
-		return Result{Err: fmt.Errorf("the registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))}
+	// The response's body is left out. A user can name any host that the manager can reach, and must not get to read
+	// what it answers.
+	if httpErr, ok := errors.AsType[*transport.Error](firstErr); ok {
+		code := httpErr.StatusCode
+		return Result{Err: fmt.Errorf("the registry answered %d %s", code, http.StatusText(code))}
 	}
-	return Result{Err: fmt.Errorf("%.300s", first.Error())}
+	return Result{Err: fmt.Errorf("%.300s", firstErr.Error())}
 }
 
-// digest asks with HEAD, which registries do not count as a pull. Not all of them answer that with a digest.
-func (q query) digest(options ...remote.Option) (Result, error) {
-	if found, err := remote.Head(q.image, options...); err == nil {
-		return Result{Digest: found.Digest.String()}, nil
+// fetchDigest tries HEAD first, which registries do not count as a pull. Not all of them answer it with a digest.
+func (q query) fetchDigest(options ...remote.Option) (Result, error) {
+	if descriptor, err := remote.Head(q.image, options...); err == nil {
+		return Result{Digest: descriptor.Digest.String()}, nil
 	}
-	found, err := remote.Get(q.image, options...)
+	descriptor, err := remote.Get(q.image, options...)
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Digest: found.Digest.String()}, nil
+	return Result{Digest: descriptor.Digest.String()}, nil
 }
 
-func (q query) command(options ...remote.Option) (Result, error) {
-	found, err := remote.Get(q.image, options...)
+// fetchEntrypoint reads the image's configuration. It returns an error if another login is worth trying.
+func (q query) fetchEntrypoint(options ...remote.Option) (Result, error) {
+	descriptor, err := remote.Get(q.image, options...)
 	if err != nil {
 		return Result{}, err
 	}
-	image, err := q.choose(found)
+	image, err := q.selectImage(descriptor)
 	if err != nil {
 		return Result{}, err
 	}
-	file, err := image.ConfigFile()
+	configFile, err := image.ConfigFile()
 	if err != nil {
 		return Result{}, err
 	}
-	if len(strings.Join(slices.Concat(file.Config.Entrypoint, file.Config.Cmd), " ")) > maxCommand {
+	config := &configFile.Config
+	if len(strings.Join(slices.Concat(config.Entrypoint, config.Cmd), " ")) > maxCommandSize {
 		return Result{Err: errors.New("its command line is over the limit of 128 KiB")}, nil
 	}
-	return Result{Entrypoint: file.Config.Entrypoint, Cmd: file.Config.Cmd}, nil
+	return Result{Entrypoint: config.Entrypoint, Cmd: config.Cmd}, nil
 }
 
-func (q query) choose(found *remote.Descriptor) (v1.Image, error) {
-	if !found.MediaType.IsIndex() {
-		return found.Image()
+// selectImage returns the image that a manifest describes. For a multi-platform index, it picks the pod's platform.
+func (q query) selectImage(descriptor *remote.Descriptor) (v1.Image, error) {
+	if !descriptor.MediaType.IsIndex() {
+		return descriptor.Image()
 	}
-	index, err := found.ImageIndex()
+	index, err := descriptor.ImageIndex()
 	if err != nil {
 		return nil, err
 	}
-	listed, err := index.IndexManifest()
+	manifest, err := index.IndexManifest()
 	if err != nil {
 		return nil, err
 	}
-	digest, err := platformImage(listed.Manifests, q.Architectures)
+	digest, err := choosePlatform(manifest.Manifests, q.Architectures)
 	if err != nil {
 		return nil, err
 	}
 	return index.Image(digest)
 }
 
-type bounded struct{ next http.RoundTripper }
+// sizeLimitedTransport fails the read of a response that is larger than maxResponseSize.
+type sizeLimitedTransport struct{ next http.RoundTripper }
 
-func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.next.RoundTrip(request)
+func (t sizeLimitedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
 	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxResponse)
+		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseSize)
 	}
 	return response, err
 }

@@ -6,12 +6,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// IsAlwaysPulled reports whether the kubelet asks the registry what an image's tag points to, each time that it
-// starts a container. That is the default for the tag `latest`, which is itself the default.
+// IsAlwaysPulled reports whether the kubelet resolves an image's tag again each time that it starts a container.
+// That is so with the pull policy Always, which is the default for the tag `latest` and for an image without a tag.
 func IsAlwaysPulled(image string, policy corev1.PullPolicy) bool {
-	if strings.Contains(image, "@") {
+	if hasDigest := strings.Contains(image, "@"); hasDigest {
 		return false
 	}
-	_, tag, tagged := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
-	return policy == corev1.PullAlways || policy == "" && (!tagged || tag == "latest")
+	// The tag is looked for only after the last slash, since a registry's port also follows a colon.
+	_, tag, hasTag := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
+	return policy == corev1.PullAlways || policy == "" && (!hasTag || tag == "latest")
 }
