@@ -6,10 +6,10 @@ import (
 	"windlass.dev/windlass/internal/spec/sizedlru"
 )
 
-// cacheCapacity is in bytes.
+// cacheCapacity is how many bytes of memory the programs in a Cache may take.
 const cacheCapacity = 96 << 20
 
-// Cache keeps the programs of recently used definitions, by their hash.
+// Cache holds recently compiled programs, by the hash of their definitions. It is safe for concurrent use.
 type Cache struct {
 	programs *sizedlru.Cache[string, *Program]
 }
@@ -17,13 +17,14 @@ type Cache struct {
 // NewCache returns an empty cache.
 func NewCache() *Cache { return &Cache{programs: sizedlru.New[string, *Program](cacheCapacity)} }
 
-// Get returns the program with that hash, or nil.
+// Get returns the program whose definitions have a hash, or nil if it is not in the cache.
 func (cache *Cache) Get(hash string) *Program {
 	program, _ := cache.programs.Get(hash)
 	return program
 }
 
-// Workflow is the package's Workflow, done once for each sound set of definitions.
+// Workflow is like the package's Workflow, but reuses the program if the same definitions were compiled before.
+// Definitions with errors are not cached. A cached program keeps the field paths of the call that compiled it.
 func (cache *Cache) Workflow(definitions Definitions, path *field.Path) (*Program, field.ErrorList) {
 	data, hash := definitions.Encode()
 	if program := cache.Get(hash); program != nil {
@@ -31,17 +32,21 @@ func (cache *Cache) Workflow(definitions Definitions, path *field.Path) (*Progra
 	}
 	program, errs := Workflow(definitions, path)
 	if program != nil {
-		cache.programs.Add(hash, program, programSize(definitions, len(data)))
+		cache.programs.Add(hash, program, estimateProgramSize(definitions, len(data)))
 	}
 	return program, errs
 }
 
-// programSize estimates the bytes of memory that a program takes, given the length of its definitions as JSON.
-func programSize(definitions Definitions, length int) int64 {
-	const baseBytes, stageBytes, bytesPerCharacter = 32 << 10, 3 << 10, 4
-	stages := stageCount(definitions.Workflow)
+// estimateProgramSize estimates how many bytes of memory a program takes. jsonSize is the size of its definitions.
+func estimateProgramSize(definitions Definitions, jsonSize int) int64 {
+	const (
+		baseBytes         = 32 << 10
+		bytesPerStage     = 3 << 10
+		bytesPerCharacter = 4
+	)
+	stages := countStages(definitions.Workflow)
 	for _, used := range definitions.Used {
-		stages += stageCount(&used)
+		stages += countStages(&used)
 	}
-	return int64(baseBytes + stages*stageBytes + length*bytesPerCharacter)
+	return int64(baseBytes + stages*bytesPerStage + jsonSize*bytesPerCharacter)
 }

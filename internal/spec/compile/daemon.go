@@ -11,17 +11,27 @@ func (n *Node) IsDaemon() bool {
 	return n.Daemon || slices.ContainsFunc(n.inlined, func(inner *Node) bool { return inner.Daemon })
 }
 
+// checkDaemon checks that a daemon is one container, without a loop and without outputs.
 func (c *checker) checkDaemon(node *Node) {
 	path := node.path.Child("daemon")
-	switch last := node.innermost(); {
+	innermost := node.innermost()
+	switch {
 	case node.nested != nil && node.nested.IsSingleStage && node.nested.Stages[0].IsDaemon():
-		c.invalidf(node.path.Child("uses"), "the template is a daemon, which cannot run nested: use it from a plain stage of a workflow")
-	case !node.IsDaemon() || node.usesUnknown() && node.plan.key != standaloneKey:
+		c.invalidf(node.path.Child("uses"),
+			"the template is a daemon, which cannot run nested: use it from a plain stage of a workflow")
+	case !node.IsDaemon() || node.mayInlineUnknown():
+		// There is nothing to check, or not yet.
 	case node.HasLoop:
-		c.invalidf(path, "a daemon is one pod with one address: to have one for each item, put it in a template with stages and loop over that")
-	case kinds.Container(&last.Work) == nil && node.WorkloadKind() != "":
+		c.invalidf(path, "a daemon is one pod with one address: to have one for each item, "+
+			"put it in a template with stages and loop over that")
+	case kinds.Container(&innermost.Work) == nil && node.WorkloadKind() != "":
 		c.invalidf(path, "only a container can be a daemon: remove this")
-	case len(last.Outputs) > 0:
-		c.invalidf(path, "what needs a daemon starts before it ends, so it can have no outputs: remove them, and read stages.%s.ip", node.Name)
+	case len(innermost.Outputs) > 0:
+		stageName := node.Name
+		if node.plan.IsSingleStage || node.isStandalone() {
+			stageName = "NAME"
+		}
+		c.invalidf(path, "what needs a daemon starts before it ends, so it can have no outputs: "+
+			"remove them, and read stages.%s.ip", stageName)
 	}
 }

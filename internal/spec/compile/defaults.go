@@ -12,16 +12,16 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// libraryDefaults is how a Workflow's defaults apply to its templates when another workflow uses those.
-// The Workflow is not being run then, so its params have only the values that they declare.
+// libraryDefaults says how a Workflow's `defaults` apply when another workflow uses one of its templates. The library
+// itself is not being run then, so its params get no arguments, and its volumes do not exist.
 type libraryDefaults struct {
-	// params are those that the defaults read, directly or not.
+	// params lists the params that the defaults read, directly or through other params.
 	params []v1alpha1.Param
-	// unusableReason says why the defaults work only in a run of the Workflow itself. It is empty if they work anywhere.
+	// unusableReason says why the defaults work only in a run of the library itself. It is empty if they work anywhere.
 	unusableReason string
 }
 
-// checkDefaults checks a workflow's defaults, which may be nil.
+// checkDefaults checks a workflow's `defaults`, which may be nil.
 func (c *checker) checkDefaults(defaults *v1alpha1.Defaults, path *field.Path, scope *expr.Shape) {
 	if defaults == nil {
 		return
@@ -31,13 +31,13 @@ func (c *checker) checkDefaults(defaults *v1alpha1.Defaults, path *field.Path, s
 	c.checkPodSettings(defaults.Pod, path.Child("pod"), scope.WithAttempts().WithPod())
 }
 
-// ParamsOfDefaults returns the params that a workflow's defaults read, with those that these read in turn.
+// ParamsOfDefaults returns the params that a workflow's `defaults` read, and the params that those read in turn.
 func ParamsOfDefaults(spec *v1alpha1.WorkflowSpec) []v1alpha1.Param {
 	trial := &checker{quiet: true}
 	trial.checkDefaults(spec.Defaults, field.NewPath("defaults"), expr.ScopeShape(nil, nil))
 	reads := trial.takeReads()
 	var params []v1alpha1.Param
-	for _, param := range slices.Backward(spec.Params) {
+	for _, param := range slices.Backward(spec.Params) { // A param can read only earlier ones, so one pass is enough.
 		if reads.MayRead("params", param.Name) {
 			params = append(params, param)
 			reads = append(reads, expr.ValueReads(param.Default)...)
@@ -47,90 +47,101 @@ func ParamsOfDefaults(spec *v1alpha1.WorkflowSpec) []v1alpha1.Param {
 	return params
 }
 
-func newLibraryDefaults(spec *v1alpha1.WorkflowSpec, whole *Plan) libraryDefaults {
-	library := libraryDefaults{params: ParamsOfDefaults(spec)}
-	for _, param := range library.params {
+func newLibraryDefaults(spec *v1alpha1.WorkflowSpec, plan *Plan) libraryDefaults {
+	defaults := libraryDefaults{params: ParamsOfDefaults(spec)}
+	for _, param := range defaults.params {
 		if param.Default == nil && param.ValueFrom == nil {
-			library.unusableReason = fmt.Sprintf("they read its param %s, which has no default: give it one", param.Name)
+			defaults.unusableReason = fmt.Sprintf("they read its param %s, which has no default: give it one",
+				param.Name)
 		}
 	}
-	for _, mount := range whole.defaultVolumeUsage().mounts {
+	for _, mount := range plan.defaultVolumeUsage().mounts {
 		isVolume := func(volume corev1.Volume) bool { return volume.Name == mount.volume }
 		isClaim := func(claim v1alpha1.VolumeClaim) bool { return claim.Name == mount.volume }
 		if slices.ContainsFunc(spec.Volumes, isVolume) || slices.ContainsFunc(spec.VolumeClaims, isClaim) {
-			library.unusableReason = fmt.Sprintf("they mount its volume %s, and a template has its caller's volumes: "+
+			defaults.unusableReason = fmt.Sprintf("they mount its volume %s, and a template has its caller's volumes: "+
 				"add the volume in defaults.pod.patch instead", mount.volume)
 		}
 	}
-	return library
+	return defaults
 }
 
-// findLibrary returns the Workflow that has a template, if that is another than the caller's and has defaults.
+// findLibrary returns the plan of the Workflow whose defaults a call brings in. It returns nil unless callee is a
+// template of another Workflow than the caller's, and that Workflow has defaults.
 func findLibrary(callee, caller *Plan) *Plan {
-	if callee == nil || callee.workflow == nil || callee.workflow == caller.workflow || callee.workflow == caller {
+	if callee == nil || callee.workflow == nil || callee.workflow.Defaults == nil {
 		return nil
 	}
-	if callee.workflow.Defaults == nil {
+	if callee.workflow == caller || callee.workflow == caller.workflow {
 		return nil
 	}
 	return callee.workflow
 }
 
-// StageDefaults returns the defaults for a stage's Stage, innermost first, given those of the run that it is in.
-// Each library whose template the stage calls adds its own.
+// StageDefaults returns the defaults that apply to the stage, innermost first. inherited holds those of the run that it
+// is in. Each library whose template the stage calls puts its own in front.
 func (n *Node) StageDefaults(
-	around []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
-) (_ []v1alpha1.ScopedDefaults, err error) {
-	for _, caller := range append([]*Node{n}, n.inlined...) {
-		if library := findLibrary(caller.callee, caller.plan); library != nil && err == nil {
-			around, err = library.prependLibraryDefaults(around, lookups, run)
+	inherited []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
+) ([]v1alpha1.ScopedDefaults, error) {
+	defaults := inherited
+	for _, caller := range n.withInlined() {
+		library := findLibrary(caller.callee, caller.plan)
+		if library == nil {
+			continue
+		}
+		var err error
+		defaults, err = library.prependLibraryDefaults(defaults, lookups, run)
+		if err != nil {
+			return nil, err
 		}
 	}
-	return around, err
+	return defaults, nil
 }
 
-// RunDefaults returns the defaults for the Stages of a run of the plan, innermost first, given those from around
-// the run. The name is that of the outermost Workflow, and the params are the run's.
+// RunDefaults returns the defaults for the stages in a run of the plan, innermost first. inherited holds those that the
+// run got from its parent. workflowName is the name of the outermost Workflow, and params are the run's own.
 func (p *Plan) RunDefaults(
-	around []v1alpha1.ScopedDefaults, name string, params map[string]v1alpha1.TypedValue,
+	inherited []v1alpha1.ScopedDefaults, workflowName string, params map[string]v1alpha1.TypedValue,
 	lookups map[string]string, run *v1alpha1.RunVariables,
 ) ([]v1alpha1.ScopedDefaults, error) {
-	// A Stage that stands alone hands down no defaults, so the run of the template that it uses adds the library's.
-	if p.workflow != nil && p.workflow.Defaults != nil && len(around) == 0 {
+	// A standalone Stage passes no defaults down, so the run of the template that it uses has to add the library's.
+	if p.workflow != nil && p.workflow.Defaults != nil && len(inherited) == 0 {
 		return p.workflow.prependLibraryDefaults(nil, lookups, run)
 	}
 	if p.Defaults == nil {
-		return around, nil
+		return inherited, nil
 	}
 	own := p.scopedDefaults(params)
-	own.Workflow = cmp.Or(own.Workflow, name)
-	return slices.Concat([]v1alpha1.ScopedDefaults{own}, around), nil
+	own.Workflow = cmp.Or(own.Workflow, workflowName)
+	return slices.Concat([]v1alpha1.ScopedDefaults{own}, inherited), nil
 }
 
+// scopedDefaults returns the plan's defaults together with the params that they read.
 func (p *Plan) scopedDefaults(params map[string]v1alpha1.TypedValue) v1alpha1.ScopedDefaults {
-	read := p.DefaultsReads.NarrowScope(&v1alpha1.ExpressionScope{Params: params})
-	return v1alpha1.ScopedDefaults{Defaults: *p.Defaults, Workflow: p.key.Workflow, Params: read.Params}
+	scope := p.DefaultsReads.NarrowScope(&v1alpha1.ExpressionScope{Params: params})
+	return v1alpha1.ScopedDefaults{Defaults: *p.Defaults, Workflow: p.key.Workflow, Params: scope.Params}
 }
 
-// prependLibraryDefaults puts a Workflow's defaults in front of others, for a use of one of its templates.
+// prependLibraryDefaults puts the defaults of the library p in front of the inherited ones.
 func (p *Plan) prependLibraryDefaults(
-	around []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
+	inherited []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
 ) ([]v1alpha1.ScopedDefaults, error) {
-	// If the Workflow is being run further out, its defaults keep the params of that run.
+	// If an enclosing run is a run of the library, its defaults move to the front, and keep that run's params.
 	isOwn := func(defaults v1alpha1.ScopedDefaults) bool { return defaults.Workflow == p.key.Workflow }
-	if i := slices.IndexFunc(around, isOwn); i >= 0 {
-		return slices.Concat(around[i:i+1], around[:i], around[i+1:]), nil
+	if i := slices.IndexFunc(inherited, isOwn); i >= 0 {
+		return slices.Concat(inherited[i:i+1], inherited[:i], inherited[i+1:]), nil
 	}
-	// Admission refuses the use of a library with an obstacle, and a run looks up what the defaults read.
-	// A Workflow or a run that was stored without that check goes on without these defaults.
-	given := ResolveArguments(p.libraryDefaults.params, nil, lookups)
-	notLookedUp := func(param v1alpha1.Param) bool { return param.ValueFrom != nil && given[param.Name].Raw == nil }
-	if p.libraryDefaults.unusableReason != "" || slices.ContainsFunc(p.libraryDefaults.params, notLookedUp) {
-		return around, nil
+	// Admission refuses the use of unusable defaults, and a run looks up every ConfigMap key that defaults read. An
+	// object that was stored without those steps runs without the library's defaults.
+	library := p.libraryDefaults
+	arguments := ResolveArguments(library.params, nil, lookups)
+	lacksLookup := func(param v1alpha1.Param) bool { return param.ValueFrom != nil && arguments[param.Name].Raw == nil }
+	if library.unusableReason != "" || slices.ContainsFunc(library.params, lacksLookup) {
+		return inherited, nil
 	}
-	params, err := BindParams(p.libraryDefaults.params, given, run, nil)
+	params, err := newBinder(arguments, run).bindAll(library.params)
 	if err != nil {
 		return nil, fmt.Errorf("binding the params of a library's defaults: %w", err)
 	}
-	return slices.Concat([]v1alpha1.ScopedDefaults{p.scopedDefaults(params)}, around), nil
+	return slices.Concat([]v1alpha1.ScopedDefaults{p.scopedDefaults(params)}, inherited), nil
 }

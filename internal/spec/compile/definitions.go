@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"iter"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -13,105 +14,114 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// maxUsed bounds the Workflows that one workflow may reach.
+// maxUsed is the most Workflows that one workflow may use, directly or indirectly.
 const maxUsed = 100
 
-// Definitions is a workflow, with the Workflows that it uses, directly or not.
+// Definitions is the input of the compiler: a workflow, and the Workflows that it uses directly or indirectly. A run
+// stores its Definitions as JSON when it starts, so that later edits do not affect it.
 type Definitions struct {
-	Workflow *v1alpha1.WorkflowSpec           `json:"workflow,omitempty"`
-	Used     map[string]v1alpha1.WorkflowSpec `json:"used,omitempty"`
+	Workflow *v1alpha1.WorkflowSpec `json:"workflow,omitempty"`
+	// Used holds the specs of the used Workflows by name.
+	Used map[string]v1alpha1.WorkflowSpec `json:"used,omitempty"`
 }
 
-// Encode returns the definitions as JSON, with the hash that identifies them.
+// Encode returns the definitions as JSON, and the hash of that JSON, which identifies them.
 func (d Definitions) Encode() (data []byte, hash string) {
-	data, _ = json.Marshal(d) // a decoded spec always encodes
+	data, _ = json.Marshal(d) // A decoded spec always encodes.
 	sum := sha256.Sum256(data)
 	return data, hex.EncodeToString(sum[:])
 }
 
-// WorkflowFinder returns the spec of a Workflow, or nil if there is none of that name.
+// WorkflowFinder returns the spec of the Workflow with a name, or nil if there is none.
 type WorkflowFinder func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error)
 
-// With returns a finder that knows one Workflow already.
-func (find WorkflowFinder) With(known string, spec *v1alpha1.WorkflowSpec) WorkflowFinder {
+// With returns a finder that answers with spec for knownName, and calls find for any other name.
+func (find WorkflowFinder) With(knownName string, spec *v1alpha1.WorkflowSpec) WorkflowFinder {
 	return func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
-		if name == known {
+		if name == knownName {
 			return spec, nil
 		}
 		return find(ctx, name)
 	}
 }
 
-// WithAll returns a finder that knows some Workflows already.
-func (find WorkflowFinder) WithAll(known map[string]v1alpha1.WorkflowSpec) WorkflowFinder {
-	for name, spec := range known {
+// WithAll is With for several Workflows.
+func (find WorkflowFinder) WithAll(specs map[string]v1alpha1.WorkflowSpec) WorkflowFinder {
+	for name, spec := range specs {
 		find = find.With(name, &spec)
 	}
 	return find
 }
 
-// MissingWorkflow is a Workflow that is used, and was not found.
+// MissingWorkflow is a used Workflow that was not found.
 type MissingWorkflow struct {
 	Name string
-	// Path is that of its first use.
+	// Path is the first `uses.workflow` that names it.
 	Path *field.Path
 }
 
-// GatherDefinitions finds all that a workflow uses. It stops just past the limit, which Workflow then reports.
-func GatherDefinitions(ctx context.Context, spec *v1alpha1.WorkflowSpec, path *field.Path, find WorkflowFinder) (Definitions, []MissingWorkflow, error) {
-	type pending struct {
+// GatherDefinitions finds all the Workflows that spec uses, directly or indirectly. It stops at one more than maxUsed,
+// which is enough for Workflow to report the limit.
+func GatherDefinitions(
+	ctx context.Context, spec *v1alpha1.WorkflowSpec, path *field.Path, find WorkflowFinder,
+) (Definitions, []MissingWorkflow, error) {
+	type queuedSpec struct {
 		spec *v1alpha1.WorkflowSpec
 		path *field.Path
 	}
+	definitions := Definitions{Workflow: spec, Used: map[string]v1alpha1.WorkflowSpec{}}
 	var missing []MissingWorkflow
-	found, asked := Definitions{Workflow: spec, Used: map[string]v1alpha1.WorkflowSpec{}}, map[string]bool{}
-	for queue := []pending{{spec, path}}; len(queue) > 0; queue = queue[1:] {
-		for name, at := range UsedWorkflows(queue[0].spec, queue[0].path) {
-			if asked[name] || len(asked) > maxUsed || validation.IsDNS1123Subdomain(name) != nil {
+	searched := map[string]bool{}
+	for queue := []queuedSpec{{spec, path}}; len(queue) > 0; queue = queue[1:] {
+		for name, usePath := range UsedWorkflows(queue[0].spec, queue[0].path) {
+			if searched[name] || len(searched) > maxUsed || validation.IsDNS1123Subdomain(name) != nil {
 				continue
 			}
-			asked[name] = true
+			searched[name] = true
 			used, err := find(ctx, name)
 			if err != nil {
-				return found, nil, err
+				return definitions, nil, err
 			}
 			if used == nil {
-				missing = append(missing, MissingWorkflow{Name: name, Path: at})
+				missing = append(missing, MissingWorkflow{Name: name, Path: usePath})
 				continue
 			}
-			found.Used[name], queue = *used, append(queue, pending{used, usedPath(name)})
+			definitions.Used[name] = *used
+			queue = append(queue, queuedSpec{used, usedPath(name)})
 		}
 	}
-	return found, missing, nil
+	return definitions, missing, nil
 }
 
-// usedRoot starts the path of a field in a Workflow that is used.
+// usedRoot starts the path of every field in a used Workflow, as in `workflows[lib].spec.stages[0]`.
 const usedRoot = "workflows"
 
 func usedPath(name string) *field.Path { return field.NewPath(usedRoot).Key(name).Child("spec") }
 
-// UsedWorkflows yields the name in each `uses.workflow` of a spec, with its path.
+func isInUsedWorkflow(path string) bool { return strings.HasPrefix(path, usedRoot+"[") }
+
+// UsedWorkflows yields the name in each `uses.workflow` of a spec, with the path of that field.
 func UsedWorkflows(spec *v1alpha1.WorkflowSpec, path *field.Path) iter.Seq2[string, *field.Path] {
 	return func(yield func(string, *field.Path) bool) {
-		more := true
-		visit := func(uses *v1alpha1.TemplateRef, at *field.Path) {
-			if more && uses != nil && uses.Workflow != "" {
-				more = yield(uses.Workflow, at.Child("uses", "workflow"))
+		wantsMore := true
+		visit := func(uses *v1alpha1.TemplateRef, ownerPath *field.Path) {
+			if wantsMore && uses != nil && uses.Workflow != "" {
+				wantsMore = yield(uses.Workflow, ownerPath.Child("uses", "workflow"))
 			}
 		}
-		graph := func(stages, finally []v1alpha1.StageDefinition, at *field.Path) {
+		visitGraph := func(stages, finally []v1alpha1.StageDefinition, graphPath *field.Path) {
 			for i := range stages {
-				visit(stages[i].Uses, at.Child("stages").Index(i))
+				visit(stages[i].Uses, graphPath.Child("stages").Index(i))
 			}
 			for i := range finally {
-				visit(finally[i].Uses, at.Child("finally").Index(i))
+				visit(finally[i].Uses, graphPath.Child("finally").Index(i))
 			}
 		}
-		graph(spec.Stages, spec.Finally, path)
+		visitGraph(spec.Stages, spec.Finally, path)
 		for i := range spec.Templates {
-			template, at := &spec.Templates[i], path.Child("templates").Index(i)
-			visit(template.Uses, at)
-			graph(template.Stages, template.Finally, at)
+			template, templatePath := &spec.Templates[i], path.Child("templates").Index(i)
+			visit(template.Uses, templatePath)
+			visitGraph(template.Stages, template.Finally, templatePath)
 		}
 	}
 }

@@ -10,80 +10,89 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// placeholderRef is what a stage uses once its workload has been taken out. The compiler takes a Workflow that it
-// does not know on trust, so `finally` may read anything of such a stage.
+// placeholderRef replaces the workload of a stage that will not run. The compiler accepts a `uses` of a Workflow that
+// it does not know, so `finally` may read any output of such a stage.
 var placeholderRef = v1alpha1.TemplateRef{Workflow: "unavailable.windlass.dev"}
 
-// ReduceToFinally cuts definitions whose `stages` cannot be run down to what `finally` needs. The stages of the result
-// keep their names but must not be started. It reports false if there is no `finally`, or that cannot be run either.
+// ReduceToFinally is for a run whose `stages` cannot run, for example because they use a Workflow that does not exist.
+// It returns definitions with only what `finally` needs, so that the cleanup can still run. The other stages keep their
+// names, but must not be started. It returns false if there is no `finally`, or if that cannot run either.
 func ReduceToFinally(definitions Definitions) (Definitions, bool) {
 	if len(definitions.Workflow.Finally) == 0 {
 		return Definitions{}, false
 	}
-	// The first try keeps the stages that use nothing, since `finally` may rely on their outputs' types and defaults.
-	for _, keepsOwnWork := range []bool{true, false} {
+	// The first try keeps the stages that have no `uses`, because `finally` may rely on the types and the defaults of
+	// their outputs. The second replaces every stage.
+	for _, replaceAll := range []bool{false, true} {
 		spec := *definitions.Workflow
-		spec.Outputs, spec.Triggers, spec.Stages = nil, nil, slices.Clone(spec.Stages)
+		spec.Outputs = nil
+		spec.Triggers = nil
+		spec.Stages = slices.Clone(spec.Stages)
 		for i, stage := range spec.Stages {
-			if stage.Uses != nil || !keepsOwnWork {
+			if stage.Uses != nil || replaceAll {
 				spec.Stages[i] = v1alpha1.StageDefinition{Name: stage.Name, Needs: stage.Needs}
 				spec.Stages[i].Uses = &placeholderRef
 			}
 		}
-		cut, complete := usedByFinally(spec, definitions.Used)
-		if !complete {
+		reduced, isComplete := keepUsedByFinally(spec, definitions.Used)
+		if !isComplete {
 			break
 		}
-		if program, _ := Workflow(cut, field.NewPath("workflow")); program != nil {
-			return cut, true
+		if program, _ := Workflow(reduced, field.NewPath("workflow")); program != nil {
+			return reduced, true
 		}
 	}
 	return Definitions{}, false
 }
 
-// usedByFinally returns a workflow with only the templates and Workflows that its `finally` uses, directly or not.
-// It reports false if one of those Workflows is missing.
-func usedByFinally(spec v1alpha1.WorkflowSpec, used map[string]v1alpha1.WorkflowSpec) (Definitions, bool) {
+// keepUsedByFinally returns definitions with only the templates and the Workflows that `finally` uses, directly or
+// indirectly. It returns false if one of those Workflows is missing.
+func keepUsedByFinally(spec v1alpha1.WorkflowSpec, used map[string]v1alpha1.WorkflowSpec) (Definitions, bool) {
 	finder := &useFinder{outermost: spec, used: used, reached: sets.New[v1alpha1.TemplateRef]()}
 	finder.followStages(spec.Finally, "")
-	cut := Definitions{Workflow: new(finder.withReachedTemplates("", spec)), Used: map[string]v1alpha1.WorkflowSpec{}}
+	reduced := Definitions{
+		Workflow: new(finder.withReachedTemplates("", spec)),
+		Used:     map[string]v1alpha1.WorkflowSpec{},
+	}
 	for key := range finder.reached {
-		if _, done := cut.Used[key.Workflow]; done || key.Workflow == "" {
+		if _, isAdded := reduced.Used[key.Workflow]; isAdded || key.Workflow == "" {
 			continue
 		}
-		library, found := used[key.Workflow]
+		usedSpec, found := used[key.Workflow]
 		if !found {
 			return Definitions{}, false
 		}
-		if !finder.reached.Has(v1alpha1.TemplateRef{Workflow: key.Workflow}) {
-			library.Stages, library.Finally, library.Outputs = nil, nil, nil
+		if !finder.reached.Has(v1alpha1.TemplateRef{Workflow: key.Workflow}) { // Only its templates are used.
+			usedSpec.Stages = nil
+			usedSpec.Finally = nil
+			usedSpec.Outputs = nil
 		}
-		library.Triggers = nil
-		cut.Used[key.Workflow] = finder.withReachedTemplates(key.Workflow, library)
+		usedSpec.Triggers = nil
+		reduced.Used[key.Workflow] = finder.withReachedTemplates(key.Workflow, usedSpec)
 	}
-	return cut, true
+	return reduced, true
 }
 
-// useFinder follows `uses` through specs that need not compile.
+// useFinder follows `uses` through specs. It works on the specs themselves, because they may not compile.
 type useFinder struct {
 	outermost v1alpha1.WorkflowSpec
 	used      map[string]v1alpha1.WorkflowSpec
-	// reached is keyed as the plans of a Program are.
+	// reached holds the templates and the workflows that have been found. Its keys are those of Program.plans.
 	reached sets.Set[v1alpha1.TemplateRef]
 }
 
-func (f *useFinder) followStages(stages []v1alpha1.StageDefinition, workflow string) {
+func (f *useFinder) followStages(stages []v1alpha1.StageDefinition, workflowName string) {
 	for i := range stages {
-		f.follow(stages[i].Uses, workflow)
+		f.follow(stages[i].Uses, workflowName)
 	}
 }
 
-// follow notes what a `uses` in a workflow names, and all that this uses. The `uses` may be nil.
-func (f *useFinder) follow(uses *v1alpha1.TemplateRef, workflow string) {
+// follow records what a `uses` in the named workflow refers to, and everything that this uses in turn. uses may be nil.
+func (f *useFinder) follow(uses *v1alpha1.TemplateRef, workflowName string) {
 	if uses == nil {
 		return
 	}
-	key := v1alpha1.TemplateRef{Workflow: cmp.Or(uses.Workflow, workflow), Template: uses.Template}
+	key := v1alpha1.TemplateRef{Workflow: cmp.Or(uses.Workflow, workflowName), Template: uses.Template}
 	if f.reached.Has(key) {
 		return
 	}
@@ -103,9 +112,10 @@ func (f *useFinder) follow(uses *v1alpha1.TemplateRef, workflow string) {
 	}
 }
 
-func (f *useFinder) withReachedTemplates(name string, spec v1alpha1.WorkflowSpec) v1alpha1.WorkflowSpec {
+// withReachedTemplates returns a copy of the named workflow's spec without the templates that were not reached.
+func (f *useFinder) withReachedTemplates(workflowName string, spec v1alpha1.WorkflowSpec) v1alpha1.WorkflowSpec {
 	spec.Templates = slices.DeleteFunc(slices.Clone(spec.Templates), func(template v1alpha1.Template) bool {
-		return !f.reached.Has(v1alpha1.TemplateRef{Workflow: name, Template: template.Name})
+		return !f.reached.Has(v1alpha1.TemplateRef{Workflow: workflowName, Template: template.Name})
 	})
 	return spec
 }

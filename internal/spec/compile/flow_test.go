@@ -109,7 +109,8 @@ func TestReadingOtherStages(t *testing.T) {
 		`stages.tidy.exitCode`:                                           "only later stages",
 		`size(run.failures)`:                                             "only finally has it",
 	} {
-		if cases["ECHO<"+read+">"] = want; want != "" {
+		cases["ECHO<"+read+">"] = want
+		if want != "" {
 			cases["ECHO<"+read+">"] = "script: " + want
 		}
 	}

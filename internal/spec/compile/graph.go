@@ -7,74 +7,89 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// linkDependencies joins a stage to what it needs: the stages that it lists, and those that it reads.
+// linkDependencies fills in node.Dependencies, from the stages that it lists in `needs` and those that it reads.
 func (c *checker) linkDependencies(plan *Plan, node *Node) {
 	for i, name := range node.Needs {
-		switch need, at := plan.byName[name], node.path.Child("needs").Index(i); {
-		case need != nil && (node.IsFinally || !need.IsFinally):
-			node.Dependencies = append(node.Dependencies, need)
-		case need != nil:
-			c.invalidf(at, "%s is in finally, which runs after this stage: remove the need, or move one of them", name)
+		dependency := plan.byName[name]
+		path := node.path.Child("needs").Index(i)
+		switch {
+		case dependency != nil && (node.IsFinally || !dependency.IsFinally):
+			node.Dependencies = append(node.Dependencies, dependency)
+		case dependency != nil:
+			c.invalidf(path, "%s is in finally, which runs after this stage: remove the need, or move one of them",
+				name)
 		case !c.hasEnoughErrors():
-			c.invalidf(at, "unknown stage %q: %s", name, suggest.Advice(name, plan.stageNames()))
+			c.invalidf(path, "unknown stage %q: %s", name, suggest.Advice(name, plan.stageNames()))
 		}
 	}
 	for _, read := range node.Reads {
 		if read[0] != "stages" || len(read) < 2 || plan.IsSingleStage {
 			continue
 		}
-		if need := plan.byName[read[1]]; need != nil && need.IsFinally == node.IsFinally {
-			node.Dependencies = append(node.Dependencies, need)
+		// A stage in `finally` does not depend on a main stage that it reads, because it runs however that one ended.
+		if dependency := plan.byName[read[1]]; dependency != nil && dependency.IsFinally == node.IsFinally {
+			node.Dependencies = append(node.Dependencies, dependency)
 		}
 	}
 	slices.SortFunc(node.Dependencies, func(a, b *Node) int { return a.Index - b.Index })
 	node.Dependencies = slices.Compact(node.Dependencies)
 }
 
-// sortStages orders the stages so that each follows its needs, and reports the cycles that prevent it.
+// sortStages returns the stages in an order in which each comes after its dependencies. It reports any cycles.
 func (c *checker) sortStages(stages []*Node) []*Node {
 	var (
-		order, trail []*Node
-		onTrail      = make([]bool, len(stages))
-		visited      = make([]bool, len(stages))
-		reported     = make([]bool, len(stages))
-		visit        func(*Node)
+		sorted []*Node
+		// stack holds the stages that the depth-first search is inside. The other slices are indexed by Node.Index.
+		stack      []*Node
+		isOnStack  = make([]bool, len(stages))
+		isVisited  = make([]bool, len(stages))
+		isReported = make([]bool, len(stages))
+		visit      func(*Node)
 	)
 	visit = func(node *Node) {
-		if onTrail[node.Index] && !reported[node.Index] {
-			reported[node.Index] = true
-			c.reportCycle(trail[slices.Index(trail, node):])
+		if isOnStack[node.Index] && !isReported[node.Index] {
+			isReported[node.Index] = true
+			c.reportCycle(stack[slices.Index(stack, node):])
 		}
-		if visited[node.Index] {
+		if isVisited[node.Index] {
 			return
 		}
-		visited[node.Index], onTrail[node.Index], trail = true, true, append(trail, node)
-		for _, need := range node.Dependencies {
-			visit(need)
+		isVisited[node.Index] = true
+		isOnStack[node.Index] = true
+		stack = append(stack, node)
+		for _, dependency := range node.Dependencies {
+			visit(dependency)
 		}
-		onTrail[node.Index], trail, order = false, trail[:len(trail)-1], append(order, node)
+		stack = stack[:len(stack)-1]
+		isOnStack[node.Index] = false
+		sorted = append(sorted, node)
 	}
 	for _, node := range stages {
 		visit(node)
 	}
-	return order
+	return sorted
 }
 
-func (c *checker) reportCycle(members []*Node) {
-	const maxNamed = 20
+// maxNamesInCycle is the most steps of a cycle that an error lists.
+const maxNamesInCycle = 20
+
+// reportCycle reports stages of which each depends on the next, and the last on the first.
+func (c *checker) reportCycle(cycle []*Node) {
 	var text strings.Builder
-	text.WriteString(members[0].Name)
-	for i, member := range members {
-		next := members[(i+1)%len(members)]
-		switch {
-		case i == maxNamed && i < len(members)-1:
-			text.WriteString(" ...")
-		case i > maxNamed && i < len(members)-1:
-		case slices.Contains(member.Needs, next.Name):
-			text.WriteString(" -> " + next.Name)
-		default:
-			text.WriteString(" -> " + next.Name + " (by reading it)")
+	text.WriteString(cycle[0].Name)
+	for i, node := range cycle {
+		if i >= maxNamesInCycle && i < len(cycle)-1 { // The step that closes the cycle is always listed.
+			if i == maxNamesInCycle {
+				text.WriteString(" ...")
+			}
+			continue
+		}
+		next := cycle[(i+1)%len(cycle)]
+		text.WriteString(" -> " + next.Name)
+		if !slices.Contains(node.Needs, next.Name) {
+			text.WriteString(" (by reading it)")
 		}
 	}
-	c.invalidf(members[0].path.Child("needs"), "the stages need each other in a cycle: %s; remove one of these needs", text.String())
+	c.invalidf(cycle[0].path.Child("needs"), "the stages need each other in a cycle: %s; remove one of these needs",
+		text.String())
 }

@@ -10,18 +10,14 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/httpcall"
+	"windlass.dev/windlass/internal/spec/interpolate"
 )
 
-// MaxTasks is the size of the largest batch of calls.
-const MaxTasks = 100
-
+// checkHTTP checks an HTTP call whose request may hold expressions.
 func (c *checker) checkHTTP(call *v1alpha1.HTTP, path *field.Path, scope *expr.Shape) {
-	c.checkRequest(call, path, func(text string, at *field.Path, literal func(string) error) { c.checkText(text, at, scope, literal) })
-	// The text before the first expression must already be the start of a URL.
-	if start, _, computed := strings.Cut(call.URL, "${{"); computed && start != "" {
-		if start = strings.ToLower(start); !isEitherPrefix(start, "http://") && !isEitherPrefix(start, "https://") {
-			c.invalidf(path.Child("url"), "a URL starts with http:// or https://")
-		}
+	c.checkRequest(call, path, func(f interpolate.Field) { c.checkText(*f.Text, f.Path, scope, f.Check) })
+	if literalStart, _, isComputed := strings.Cut(call.URL, "${{"); isComputed && !mayStartURL(literalStart) {
+		c.invalidf(path.Child("url"), "a URL starts with http:// or https://")
 	}
 	for _, name := range slices.Sorted(maps.Keys(call.Query)) {
 		c.checkSentValue(call.Query[name], path.Child("query", name), scope)
@@ -32,9 +28,18 @@ func (c *checker) checkHTTP(call *v1alpha1.HTTP, path *field.Path, scope *expr.S
 	c.checkHTTPConditions(call, path, scope)
 }
 
-// checkSentValue checks a value that leaves Windlass, where an artifact means nothing.
+// mayStartURL reports whether some HTTP URL starts with text.
+func mayStartURL(text string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc([]string{"http://", "https://"}, func(scheme string) bool {
+		return strings.HasPrefix(text, scheme) || strings.HasPrefix(scheme, text)
+	})
+}
+
+// checkSentValue checks a JSON value that is sent out of Windlass. The receiver could do nothing with an artifact.
 func (c *checker) checkSentValue(value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
-	if c.checkValue(value, "", path, scope) == v1alpha1.TypeArtifact {
+	typ := c.checkValue(value, "", path, scope)
+	if typ == v1alpha1.TypeArtifact {
 		c.invalidf(path, "a call cannot send an artifact: send it `to` a location from the stage that makes it")
 	}
 }
@@ -44,24 +49,23 @@ func (c *checker) checkHTTPConditions(call *v1alpha1.HTTP, path *field.Path, sco
 	c.checkCondition(call.FailureCondition, path.Child("failureCondition"), scope.WithExchange())
 }
 
-func isEitherPrefix(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
-
-// checkRequest passes each string of a request to check, with the rule for its final text.
-func (c *checker) checkRequest(call *v1alpha1.HTTP, path *field.Path, check func(string, *field.Path, func(string) error)) {
+// checkRequest checks which of a request's fields are set together, and then calls checkField for each of its strings.
+func (c *checker) checkRequest(call *v1alpha1.HTTP, path *field.Path, checkField func(interpolate.Field)) {
 	switch {
 	case call.URL == "" && call.URLFrom == nil:
 		c.required(path.Child("url"), "give the address to call")
 	case call.URL != "" && call.URLFrom != nil:
 		c.invalidf(path, "keep only one of url and urlFrom")
 	}
-	if bodies := namesOfSet(optionalField{"body", call.Body != ""}, optionalField{"bodyBase64", call.BodyBase64 != ""}, optionalField{"json", call.JSON != nil}); len(bodies) > 1 {
+	if bodies := bodyFields(call); len(bodies) > 1 {
 		c.invalidf(path, "a request has one body: keep only one of %s", strings.Join(bodies, " and "))
 	}
 	for i, header := range call.Headers {
-		if at := path.Child("headers").Index(i); header.ValueFrom != nil && header.Value != "" {
-			c.invalidf(at, "keep only one of value and valueFrom; text before the secret goes in prefix")
+		headerPath := path.Child("headers").Index(i)
+		if header.ValueFrom != nil && header.Value != "" {
+			c.invalidf(headerPath, "keep only one of value and valueFrom; text before the secret goes in prefix")
 		} else if header.ValueFrom == nil && header.Prefix != "" {
-			c.invalidf(at.Child("prefix"), "this is for valueFrom: write it in the value")
+			c.invalidf(headerPath.Child("prefix"), "this is for valueFrom: write it in the value")
 		}
 	}
 	if httpcall.IsPoll(call) && !httpcall.IsIdempotent(call) {
@@ -70,44 +74,19 @@ func (c *checker) checkRequest(call *v1alpha1.HTTP, path *field.Path, check func
 	if call.CABundle != "" && call.InsecureSkipVerify {
 		c.invalidf(path, "keep only one of caBundle and insecureSkipVerify")
 	}
-	httpcall.Walk(call, path, func(at *field.Path, text *string, rule func(string) error) {
-		if text != &call.URL || call.URL != "" {
-			check(*text, at, rule)
+	for _, f := range httpcall.Fields(call, path) {
+		isMissingURL := f.Text == &call.URL && call.URL == "" // That has been reported above.
+		if !isMissingURL {
+			checkField(f)
 		}
-	})
+	}
 }
 
-// CheckTaskSet checks a batch of calls, whose requests are already rendered.
-func CheckTaskSet(spec *v1alpha1.TaskSetSpec, path *field.Path) field.ErrorList {
-	if len(spec.Tasks) > MaxTasks {
-		return field.ErrorList{field.TooMany(path.Child("tasks"), len(spec.Tasks), MaxTasks)}
-	}
-	if errs := checkSize(spec, path); errs != nil {
-		return errs
-	}
-	c, seen := &checker{}, nameSet{}
-	if len(spec.Tasks) == 0 {
-		c.required(path.Child("tasks"), "add at least one task")
-	}
-	for i, task := range spec.Tasks {
-		at := path.Child("tasks").Index(i)
-		c.checkDNSLabel(task.Name, at.Child("name"))
-		c.checkUnique(seen, task.Name, at.Child("name"))
-		for _, owned := range namesOfSet(optionalField{"plugin", task.Plugin != nil}, optionalField{"callback", task.Callback != nil}, optionalField{"report", task.Report != nil}) {
-			c.invalidf(at.Child(owned), "only the manager sets this: apply a Stage with a plugin or a delegate")
-		}
-		if task.HTTP == nil {
-			c.required(at.Child("http"), "give the call to make")
-			continue
-		}
-		if task.BodyRef != nil && (task.HTTP.Body != "" || task.HTTP.BodyBase64 != "" || task.HTTP.JSON != nil) {
-			c.invalidf(at.Child("bodyRef"), "a request has one body: keep only this, or the one in http")
-		}
-		scope := c.scopeShape(&task.Scope, at.Child("scope"))
-		c.checkRequest(task.HTTP, at.Child("http"), func(text string, at *field.Path, rule func(string) error) { c.report(at, rule(text)) })
-		c.checkHTTPConditions(task.HTTP, at.Child("http"), scope.WithAttempts())
-		c.checkTimeout(task.Timeout, at.Child("timeout"), scope.WithAttempts())
-		c.checkOutputs(&v1alpha1.Work{HTTP: task.HTTP, Outputs: task.Outputs}, at.Child("outputs"), scope)
-	}
-	return c.errs
+// bodyFields returns the names of the fields that give a call a body.
+func bodyFields(call *v1alpha1.HTTP) []string {
+	return optionalFields{
+		{"body", call.Body != ""},
+		{"bodyBase64", call.BodyBase64 != ""},
+		{"json", call.JSON != nil},
+	}.namesOfSet()
 }

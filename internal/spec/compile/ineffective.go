@@ -11,65 +11,70 @@ import (
 	"windlass.dev/windlass/internal/spec/kinds"
 )
 
-// The checks in this file find fields that can have no effect where they stand. Only admission makes them.
-// They are not part of Workflow, because a Workflow that is stored with such a field must still run.
+// The checks in this file find fields that are valid, but can have no effect where they are. Only admission runs them.
+// They are not part of Workflow, because a Workflow that is already stored with such a field must still run.
 
-// CheckIneffectiveFields reports the fields of the outermost workflow, which is at path, that can have no effect.
+// CheckIneffectiveFields reports the fields of the outermost workflow that can have no effect. path is where the
+// workflow is in its object.
 func (p *Program) CheckIneffectiveFields(path *field.Path) field.ErrorList {
 	c := &checker{}
 	if len(p.Workflow.Stages) == 0 {
 		c.checkIneffectiveInLibrary(p.Workflow, path)
 	}
-	entry := p.Plan(v1alpha1.TemplateRef{})
+	outermost := p.Plan(v1alpha1.TemplateRef{})
 	for _, plan := range p.planOrder {
 		if plan.key.Workflow != "" {
 			continue
 		}
 		for _, node := range plan.Stages {
-			// A cached program has the paths of its first caller.
-			at := extendPath(path, strings.TrimPrefix(node.path.String(), entry.path.String()))
-			c.checkIneffectiveInWork(&node.Work, at)
-			c.checkLibraryDefaultsApply(p, node, at)
+			// A cached program may have been compiled under another path.
+			stagePath := extendPath(path, strings.TrimPrefix(node.path.String(), outermost.path.String()))
+			c.checkIneffectiveInWork(&node.Work, stagePath)
+			c.checkLibraryDefaultsApply(p, findLibrary(node.callee, plan), stagePath)
 		}
 	}
 	return c.errs
 }
 
+// checkIneffectiveInLibrary checks a workflow that has only templates. It is never run, so the fields that configure
+// a run have no effect.
 func (c *checker) checkIneffectiveInLibrary(spec *v1alpha1.WorkflowSpec, path *field.Path) {
 	const (
+		neverRun   = "a workflow with only templates is never run"
 		toTemplate = "set it on a template with stages"
 		toCaller   = "set it in the workflows that use the templates"
 	)
-	for _, each := range []struct {
-		optionalField
-		fix string
+	runFields := []struct {
+		name   string
+		isSet  bool
+		advice string
 	}{
-		{optionalField{"outputs", len(spec.Outputs) > 0}, "declare them in a template"},
-		{optionalField{"parallelism", spec.Parallelism != nil}, toTemplate},
-		{optionalField{"failFast", spec.FailFast}, toTemplate},
-		{optionalField{"timeout", spec.Timeout != ""}, "set defaults.timeout, or a template's timeout"},
-		{optionalField{"locks", len(spec.Locks) > 0}, "set them on a template"},
-		{optionalField{"volumes", len(spec.Volumes) > 0}, "declare them in the callers, or add them in defaults.pod.patch"},
-		{optionalField{"volumeClaims", len(spec.VolumeClaims) > 0}, "declare them in the workflows that use the templates"},
-		{optionalField{"podGC", spec.PodGC != ""}, toCaller},
-		{optionalField{"ttl", spec.TTL != nil}, toCaller},
-		{optionalField{"repository", spec.Repository != ""}, toCaller},
-		{optionalField{"archiveLogs", spec.ArchiveLogs != nil}, toCaller},
-	} {
-		if each.isSet {
-			c.invalidf(path.Child(each.name),
-				"a workflow with only templates is never run, so this has no effect: %s", each.fix)
+		{"outputs", len(spec.Outputs) > 0, "declare them in a template"},
+		{"parallelism", spec.Parallelism != nil, toTemplate},
+		{"failFast", spec.FailFast, toTemplate},
+		{"timeout", spec.Timeout != "", "set defaults.timeout, or a template's timeout"},
+		{"locks", len(spec.Locks) > 0, "set them on a template"},
+		{"volumes", len(spec.Volumes) > 0, "declare them in the callers, or add them in defaults.pod.patch"},
+		{"volumeClaims", len(spec.VolumeClaims) > 0, "declare them in the workflows that use the templates"},
+		{"podGC", spec.PodGC != "", toCaller},
+		{"ttl", spec.TTL != nil, toCaller},
+		{"repository", spec.Repository != "", toCaller},
+		{"archiveLogs", spec.ArchiveLogs != nil, toCaller},
+	}
+	for _, f := range runFields {
+		if f.isSet {
+			c.invalidf(path.Child(f.name), "%s, so this has no effect: %s", neverRun, f.advice)
 		}
 	}
-	read := ParamsOfDefaults(spec)
+	paramsOfDefaults := ParamsOfDefaults(spec)
 	for i, param := range spec.Params {
-		at := path.Child("params").Index(i)
-		if !slices.ContainsFunc(read, func(other v1alpha1.Param) bool { return other.Name == param.Name }) {
-			c.invalidf(at,
+		paramPath := path.Child("params").Index(i)
+		hasSameName := func(other v1alpha1.Param) bool { return other.Name == param.Name }
+		if !slices.ContainsFunc(paramsOfDefaults, hasSameName) {
+			c.invalidf(paramPath,
 				"in a workflow with only templates, only the defaults can read a param: declare it in a template")
 		} else if param.Default == nil && param.ValueFrom == nil {
-			c.required(at.Child("default"),
-				"a workflow with only templates is never run, so nothing gives the param a value")
+			c.required(paramPath.Child("default"), neverRun+", so nothing gives the param a value")
 		}
 	}
 }
@@ -80,13 +85,13 @@ func (c *checker) checkIneffectiveInWork(work *v1alpha1.Work, path *field.Path) 
 	}
 }
 
-// checkLibraryDefaultsApply refuses the use of a template whose Workflow's defaults cannot be applied to it.
-func (c *checker) checkLibraryDefaultsApply(program *Program, node *Node, path *field.Path) {
-	library := findLibrary(node.callee, node.plan)
+// checkLibraryDefaultsApply refuses the stage at path if it calls into a library whose defaults cannot be applied.
+// library is the result of findLibrary, and may be nil.
+func (c *checker) checkLibraryDefaultsApply(program *Program, library *Plan, path *field.Path) {
 	if library == nil || library.libraryDefaults.unusableReason == "" {
 		return
 	}
-	// A Workflow that names itself has its params and its volumes.
+	// If a Workflow names itself in `uses`, it is the one being run, so its params and its volumes do exist.
 	if program.Workflow != nil && equality.Semantic.DeepEqual(program.Used[library.key.Workflow], *program.Workflow) {
 		return
 	}
@@ -94,16 +99,16 @@ func (c *checker) checkLibraryDefaultsApply(program *Program, node *Node, path *
 		library.key.Workflow, library.libraryDefaults.unusableReason)
 }
 
-// CheckIneffectiveStageFields reports the fields of a Stage that stands alone that can have no effect.
-// It takes the same arguments as Stage.
+// CheckIneffectiveStageFields reports the fields of a standalone Stage that can have no effect. It takes the same
+// arguments as CheckStage.
 func CheckIneffectiveStageFields(
 	spec *v1alpha1.StageSpec, used map[string]v1alpha1.WorkflowSpec, path *field.Path,
 ) field.ErrorList {
 	c := &checker{}
 	c.checkIneffectiveInWork(&spec.Work, path)
-	program := (&checker{quiet: true}).declareAll(Definitions{Used: used}, path)
 	if spec.Uses != nil {
-		c.checkLibraryDefaultsApply(program, &Node{plan: &Plan{key: standaloneKey}, callee: program.Plan(*spec.Uses)}, path)
+		program := declareUsed(used, path)
+		c.checkLibraryDefaultsApply(program, findLibrary(program.Plan(*spec.Uses), newStandalonePlan()), path)
 	} else if spec.ServiceAccountName != "" && !kinds.IsPod(&spec.Work) {
 		c.invalidf(path.Child("serviceAccountName"), "it is the account of a pod, and this Stage has none: remove it")
 	}

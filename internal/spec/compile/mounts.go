@@ -16,112 +16,126 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// volumeUsage is what some of a pod's layers say of volumes.
+// volumeUsage says which volumes some containers mount, and which volumes their pod's patches add.
 type volumeUsage struct {
 	mounts []mount
-	// patchedVolumes names the volumes that patches add.
+	// patchedVolumes holds the names of the volumes that patches add.
 	patchedVolumes []string
-	// mountsAny and addsAny are set where an expression decides what is mounted, or what is added.
-	mountsAny, addsAny bool
+	// mayMountAny is true if an expression determines which volume is mounted.
+	mayMountAny bool
+	// mayAddAny is true if an expression determines which volume a patch adds.
+	mayAddAny bool
 }
 
+// mount is one mount of a volume whose name is a literal.
 type mount struct {
 	volume string
-	path   *field.Path
+	// path is the path of the mount's `name` field.
+	path *field.Path
 }
 
-func (s *volumeUsage) addMounts(mounts []corev1.VolumeMount, container *field.Path) {
-	for i, each := range mounts {
-		if expr.HasExpr(each.Name) {
-			s.mountsAny = true
-		} else if each.Name != "" {
-			s.mounts = append(s.mounts, mount{each.Name, container.Child("volumeMounts").Index(i).Child("name")})
+func (u *volumeUsage) addMounts(mounts []corev1.VolumeMount, containerPath *field.Path) {
+	for i, volumeMount := range mounts {
+		if expr.HasExpr(volumeMount.Name) {
+			u.mayMountAny = true
+		} else if volumeMount.Name != "" {
+			namePath := containerPath.Child("volumeMounts").Index(i).Child("name")
+			u.mounts = append(u.mounts, mount{volume: volumeMount.Name, path: namePath})
 		}
 	}
 }
 
-func (s *volumeUsage) addPodSettings(pod *v1alpha1.PodSettings, path *field.Path) {
+func (u *volumeUsage) addPodSettings(pod *v1alpha1.PodSettings, path *field.Path) {
 	if pod == nil {
 		return
 	}
 	for i := range pod.InitContainers {
-		s.addMounts(pod.InitContainers[i].VolumeMounts, path.Child("initContainers").Index(i))
+		u.addMounts(pod.InitContainers[i].VolumeMounts, path.Child("initContainers").Index(i))
 	}
 	for i := range pod.Sidecars {
-		s.addMounts(pod.Sidecars[i].VolumeMounts, path.Child("sidecars").Index(i))
+		u.addMounts(pod.Sidecars[i].VolumeMounts, path.Child("sidecars").Index(i))
 	}
 	if pod.Patch != nil {
-		s.addPatch(*pod.Patch, path.Child("patch"))
+		u.addPatch(*pod.Patch, path.Child("patch"))
 	}
 }
 
-func (s *volumeUsage) addPatch(value v1alpha1.Value, path *field.Path) {
-	patch, computed, _ := podpatch.Read(value, path) // its mistakes are reported by checkPodPatch
-	for _, volume := range patch.Spec.Volumes {
-		s.patchedVolumes = append(s.patchedVolumes, volume.Name)
-	}
-	for i := range patch.Spec.InitContainers {
-		s.addMounts(patch.Spec.InitContainers[i].VolumeMounts, path.Child("initContainers").Index(i))
-	}
-	for i := range patch.Spec.Containers {
-		s.addMounts(patch.Spec.Containers[i].VolumeMounts, path.Child("containers").Index(i))
-	}
-	s.mountsAny = s.mountsAny || bytes.Contains(value.Raw, []byte(`"volumeDevices"`))
-	for _, each := range computed {
-		within := strings.TrimPrefix(each.Path.String(), path.String())
-		s.addsAny = s.addsAny || computedVolume.MatchString(within)
-		s.mountsAny = s.mountsAny || computedMount.MatchString(within)
-	}
-}
-
-// These match the places in a patch at which an expression can bring a volume, or a mount.
+// These match the paths inside a patch at which an expression can supply a volume's name, or a mount's name. That is
+// the name itself or anything that contains it, up to the whole patch.
 var (
-	computedVolume = regexp.MustCompile(`^(\.volumes(\[\d+\](\.name)?)?)?$`)
-	computedMount  = regexp.MustCompile(`^(\.(containers|initContainers)(\[\d+\](\.volumeMounts(\[\d+\](\.name)?)?)?)?)?$`)
+	computedVolumePattern = regexp.MustCompile(`^(\.volumes(\[\d+\](\.name)?)?)?$`)
+	computedMountPattern  = regexp.MustCompile(
+		`^(\.(containers|initContainers)(\[\d+\](\.volumeMounts(\[\d+\](\.name)?)?)?)?)?$`)
 )
 
-// defaultVolumeUsage is what a workflow's defaults say.
-func (p *Plan) defaultVolumeUsage() (s volumeUsage) {
-	if p.Defaults != nil {
-		s.addPodSettings(p.Defaults.Pod, p.path.Child("defaults", "pod"))
+func (u *volumeUsage) addPatch(value v1alpha1.Value, path *field.Path) {
+	patch, computedFields, _ := podpatch.Read(value, path) // checkPodPatch reports any errors.
+	for _, volume := range patch.Spec.Volumes {
+		u.patchedVolumes = append(u.patchedVolumes, volume.Name)
 	}
-	return s
+	for i := range patch.Spec.InitContainers {
+		u.addMounts(patch.Spec.InitContainers[i].VolumeMounts, path.Child("initContainers").Index(i))
+	}
+	for i := range patch.Spec.Containers {
+		u.addMounts(patch.Spec.Containers[i].VolumeMounts, path.Child("containers").Index(i))
+	}
+	// A block device also uses a volume. Those are rare, so any of them is assumed to use every volume.
+	u.mayMountAny = u.mayMountAny || bytes.Contains(value.Raw, []byte(`"volumeDevices"`))
+	for _, computed := range computedFields {
+		pathInPatch := strings.TrimPrefix(computed.Path.String(), path.String())
+		u.mayAddAny = u.mayAddAny || computedVolumePattern.MatchString(pathInPatch)
+		u.mayMountAny = u.mayMountAny || computedMountPattern.MatchString(pathInPatch)
+	}
 }
 
-// volumeUsage is what a stage, the templates that run within its Stage, and the defaults of their libraries say.
-func (n *Node) volumeUsage() (s volumeUsage) {
-	for _, layer := range append([]*Node{n}, n.inlined...) {
+func (u *volumeUsage) mayMount(volume string) bool {
+	return u.mayMountAny || slices.ContainsFunc(u.mounts, func(m mount) bool { return m.volume == volume })
+}
+
+// defaultVolumeUsage returns the volumes that the plan's `defaults` use.
+func (p *Plan) defaultVolumeUsage() *volumeUsage {
+	usage := &volumeUsage{}
+	if p.Defaults != nil {
+		usage.addPodSettings(p.Defaults.Pod, p.path.Child("defaults", "pod"))
+	}
+	return usage
+}
+
+// volumeUsage returns the volumes that the stage uses, with its inlined templates and the defaults of their libraries.
+func (n *Node) volumeUsage() *volumeUsage {
+	usage := &volumeUsage{}
+	for _, layer := range n.withInlined() {
 		if container := kinds.Container(&layer.Work); container != nil {
-			s.addMounts(container.VolumeMounts, layer.path.Child(string(layer.WorkloadKind())))
+			usage.addMounts(container.VolumeMounts, layer.path.Child(string(layer.WorkloadKind())))
 		}
 		for i := range layer.Steps {
-			s.addMounts(layer.Steps[i].VolumeMounts, layer.path.Child("steps").Index(i))
+			usage.addMounts(layer.Steps[i].VolumeMounts, layer.path.Child("steps").Index(i))
 		}
-		s.addPodSettings(layer.Pod, layer.path.Child("pod"))
-		whole := layer.plan.workflow
-		if whole != nil && whole.key.Workflow != "" && whole.Defaults != nil && whole.libraryDefaults.unusableReason == "" {
-			s.addPodSettings(whole.Defaults.Pod, whole.path.Child("defaults", "pod"))
+		usage.addPodSettings(layer.Pod, layer.path.Child("pod"))
+		workflow := layer.plan.workflow
+		isLibrary := workflow != nil && workflow.key.Workflow != "" && workflow.Defaults != nil
+		if isLibrary && workflow.libraryDefaults.unusableReason == "" {
+			usage.addPodSettings(workflow.Defaults.Pod, workflow.path.Child("defaults", "pod"))
 		}
 	}
-	return s
+	return usage
 }
 
-// walkNested visits a stage, and those of the graphs within it that enter admits and that are not yet seen.
-func (n *Node) walkNested(seen map[*Plan]bool, enter func(*Plan) bool, visit func(*Node)) {
+// walkNested visits the stage, and then the stages of its nested plan, recursively. It skips a plan that is in seen, or
+// for which shouldEnter returns false.
+func (n *Node) walkNested(seen map[*Plan]bool, shouldEnter func(*Plan) bool, visit func(*Node)) {
 	visit(n)
-	if n.nested == nil || seen[n.nested] || !enter(n.nested) {
+	if n.nested == nil || seen[n.nested] || !shouldEnter(n.nested) {
 		return
 	}
 	seen[n.nested] = true
 	for _, inner := range n.nested.Stages {
-		inner.walkNested(seen, enter, visit)
+		inner.walkNested(seen, shouldEnter, visit)
 	}
 }
 
-func (p *Plan) isTemplate() bool { return p.key.Template != "" }
-
-// checkMountsAreDeclared checks that a workflow has the volumes which its stages, and the templates that they
-// use, mount. A template that none of them uses is left to the workflow that does.
+// checkMountsAreDeclared checks that a workflow declares every volume that its stages mount, including the stages of
+// the templates that it uses. A template has no volumes of its own, so it is checked only where it is used.
 func (c *checker) checkMountsAreDeclared(plan *Plan) {
 	defaults := plan.defaultVolumeUsage()
 	declared := defaults.patchedVolumes
@@ -131,52 +145,52 @@ func (c *checker) checkMountsAreDeclared(plan *Plan) {
 	for _, claim := range plan.Claims {
 		declared = append(declared, claim.Name)
 	}
-	seen, reported := map[*Plan]bool{}, map[string]bool{}
-	for _, entry := range plan.Stages {
-		entry.walkNested(seen, (*Plan).isTemplate, func(node *Node) {
-			own := node.volumeUsage()
-			if !kinds.IsPod(&node.innermost().Work) || own.addsAny || defaults.addsAny {
+	seenPlans := map[*Plan]bool{}
+	reportedPaths := map[string]bool{}
+	for _, stage := range plan.Stages {
+		stage.walkNested(seenPlans, (*Plan).isTemplate, func(node *Node) {
+			usage := node.volumeUsage()
+			if !node.runsPod() || usage.mayAddAny || defaults.mayAddAny {
 				return
 			}
-			known := slices.Concat(declared, own.patchedVolumes)
-			for _, each := range slices.Concat(defaults.mounts, own.mounts) {
-				if !slices.Contains(known, each.volume) && !reported[each.path.String()] && !c.hasEnoughErrors() {
-					reported[each.path.String()] = true
-					c.reportUnknownMount(entry, each, known)
+			available := slices.Concat(declared, usage.patchedVolumes)
+			for _, m := range slices.Concat(defaults.mounts, usage.mounts) {
+				if !slices.Contains(available, m.volume) && !reportedPaths[m.path.String()] && !c.hasEnoughErrors() {
+					reportedPaths[m.path.String()] = true
+					c.reportUnknownMount(stage, m, available)
 				}
 			}
 		})
 	}
 }
 
-// reportUnknownMount holds a mount in another Workflow's template against the stage that leads there.
-func (c *checker) reportUnknownMount(entry *Node, unknown mount, known []string) {
-	advice := suggest.Advice(unknown.volume, known)
-	if entry.plan.key == standaloneKey {
+// reportUnknownMount reports a mount that is reached from stage. If the mount is in a used Workflow, the error is at
+// the stage's `uses`, because it is the caller that has to declare the volume.
+func (c *checker) reportUnknownMount(stage *Node, unknown mount, available []string) {
+	advice := suggest.Advice(unknown.volume, available)
+	if stage.isStandalone() {
 		advice += "; a Stage alone has only the volumes that its pod.patch adds"
-	} else if len(known) == 0 {
+	} else if len(available) == 0 {
 		advice = "declare it in the workflow's volumes or volumeClaims"
 	}
-	if at := unknown.path.String(); strings.HasPrefix(at, usedRoot+"[") && entry.plan.key.Workflow == "" {
-		c.invalidf(entry.path.Child("uses"), "it mounts the unknown volume %.63q of its caller, at %s: %s", unknown.volume, at, advice)
+	if isInUsedWorkflow(unknown.path.String()) && stage.plan.key.Workflow == "" {
+		c.invalidf(stage.path.Child("uses"), "it mounts the unknown volume %.63q of its caller, at %s: %s",
+			unknown.volume, unknown.path, advice)
 	} else {
 		c.invalidf(unknown.path, "unknown volume %.63q: %s", unknown.volume, advice)
 	}
 }
 
-// MayMount reports whether a pod of the stage, or of what it uses, may mount a volume of the stage's workflow.
-func (n *Node) MayMount(volume string) (may bool) {
-	has := func(s volumeUsage) bool {
-		return s.mountsAny || slices.ContainsFunc(s.mounts, func(each mount) bool { return each.volume == volume })
-	}
-	// A whole Workflow has its own volumes, but the defaults around it still apply.
-	enter := (*Plan).isTemplate
-	byDefault := has(n.plan.defaultVolumeUsage())
-	if byDefault {
-		enter = func(*Plan) bool { return true }
-	}
-	n.walkNested(map[*Plan]bool{}, enter, func(node *Node) {
-		may = may || kinds.IsPod(&node.innermost().Work) && (byDefault || has(node.volumeUsage()))
+// MayMount reports whether a pod of the stage, or of anything that it uses, may mount a volume of the stage's workflow.
+func (n *Node) MayMount(volume string) bool {
+	// A nested Workflow has volumes of its own, so it matters only if the defaults, which it inherits, mount this one.
+	isMountedByDefaults := n.plan.defaultVolumeUsage().mayMount(volume)
+	shouldEnter := func(plan *Plan) bool { return plan.isTemplate() || isMountedByDefaults }
+	mayMount := false
+	n.walkNested(map[*Plan]bool{}, shouldEnter, func(node *Node) {
+		if !mayMount && node.runsPod() {
+			mayMount = isMountedByDefaults || node.volumeUsage().mayMount(volume)
+		}
 	})
-	return may
+	return mayMount
 }

@@ -9,26 +9,28 @@ import (
 	"windlass.dev/windlass/internal/spec/kinds/kind"
 )
 
+// checkOutputs checks a stage's `outputs`, which are at path.
 func (c *checker) checkOutputs(work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
 	seen := nameSet{}
 	for i, output := range work.Outputs {
-		at := path.Index(i)
-		c.checkIdentifier(output.Name, at.Child("name"))
-		c.checkUnique(seen, output.Name, at.Child("name"))
-		c.checkOutputSource(work, output, at)
-		c.checkArtifactOutput(work, output, at, scope.WithAttempts().WithPod())
-		c.checkText(output.Path, at.Child("path"), scope.WithAttempts(), nil)
-		c.checkWorkspacePath(work, output.Path, at.Child("path"))
-		typ := c.checkValueType(declaredType(work, output), at.Child("type"))
+		outputPath := path.Index(i)
+		c.checkIdentifier(output.Name, outputPath.Child("name"))
+		c.checkUnique(seen, output.Name, outputPath.Child("name"))
+		c.checkOutputSource(work, output, outputPath)
+		c.checkArtifactOutput(work, output, outputPath, scope.WithAttempts().WithPod())
+		c.checkText(output.Path, outputPath.Child("path"), scope.WithAttempts(), nil)
+		c.checkWorkspacePath(work, output.Path, outputPath.Child("path"))
+		typ := c.checkValueType(declaredType(work, output), outputPath.Child("type"))
 		if output.Value != nil {
-			c.checkValue(*output.Value, typ, at.Child("value"), outputScope(work, scope))
+			c.checkValue(*output.Value, typ, outputPath.Child("value"), outputScope(work, scope))
 		}
 		if output.Default != nil {
-			c.checkValue(*output.Default, typ, at.Child("default"), scope)
+			c.checkValue(*output.Default, typ, outputPath.Child("default"), scope)
 		}
 	}
 }
 
+// checkOutputSource checks where an output gets its value from. Each kind of workload has its own rules for that.
 func (c *checker) checkOutputSource(work *v1alpha1.Work, output v1alpha1.Output, path *field.Path) {
 	if output.Path != "" && output.Stdout || kind.IsFileOutput(output) && output.Value != nil {
 		c.invalidf(path, "an output has one source: keep only one of path, stdout and value")
@@ -37,26 +39,33 @@ func (c *checker) checkOutputSource(work *v1alpha1.Work, output v1alpha1.Output,
 	}
 }
 
-func (c *checker) checkGraphOutputs(declared []v1alpha1.WorkflowOutput, path *field.Path, plan *Plan) {
+// checkGraphOutputs checks the `outputs` of a workflow, or of a template with stages.
+func (c *checker) checkGraphOutputs(plan *Plan) {
 	seen := nameSet{}
-	// A graph's outputs are not converted, so a declared type only says what the value is.
-	check := func(value v1alpha1.Value, declared v1alpha1.ValueType, at *field.Path) {
-		typ := c.checkValue(value, "", at, plan.shapes.outputsScope)
-		if typ != "" && declared != "" && typ != declared && (typ != v1alpha1.TypeInteger || declared != v1alpha1.TypeNumber) {
-			c.invalidf(at, wrongTypeFormat, expr.TypeWithArticle(typ), declared)
-		}
-	}
-	for i, output := range declared {
-		at := path.Index(i)
-		c.checkIdentifier(output.Name, at.Child("name"))
-		c.checkUnique(seen, output.Name, at.Child("name"))
+	for i, output := range plan.Outputs {
+		path := plan.path.Child("outputs").Index(i)
+		c.checkIdentifier(output.Name, path.Child("name"))
+		c.checkUnique(seen, output.Name, path.Child("name"))
+		declared := plan.outputTypes[output.Name]
 		if output.Value == nil {
-			c.required(at.Child("value"), `give a value, as in "${{ stages.build.outputs.digest }}"`)
+			c.required(path.Child("value"), `give a value, as in "${{ stages.build.outputs.digest }}"`)
 		} else {
-			check(*output.Value, plan.outputTypes[output.Name], at.Child("value"))
+			c.checkGraphOutputValue(*output.Value, declared, path.Child("value"), plan.shapes.outputsScope)
 		}
 		if output.Default != nil {
-			check(*output.Default, plan.outputTypes[output.Name], at.Child("default"))
+			c.checkGraphOutputValue(*output.Default, declared, path.Child("default"), plan.shapes.outputsScope)
 		}
+	}
+}
+
+// checkGraphOutputValue is stricter than checkValue. A run does not convert a graph's outputs, so the value must have
+// the declared type already. The one exception is an integer for a number.
+func (c *checker) checkGraphOutputValue(
+	value v1alpha1.Value, declared v1alpha1.ValueType, path *field.Path, scope *expr.Shape,
+) {
+	actual := c.checkValue(value, "", path, scope)
+	isIntegerForNumber := actual == v1alpha1.TypeInteger && declared == v1alpha1.TypeNumber
+	if actual != "" && declared != "" && actual != declared && !isIntegerForNumber {
+		c.reportWrongType(path, actual, declared)
 	}
 }

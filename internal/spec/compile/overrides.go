@@ -6,23 +6,24 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Overrides is the policy of a stage, rendered, as far as it wins over that of the plan which it
-// runs nested. Locks are not among them: the stage takes its own, and the plan those that it needs.
+// Overrides holds the rendered policy of a stage that starts a nested run. It takes precedence over the policy of the
+// nested plan. Locks are not overridden: the stage takes its own, and the nested run takes the plan's.
 type Overrides struct {
 	Parallelism int32             `json:"parallelism,omitempty"`
 	FailFast    *bool             `json:"failFast,omitempty"`
 	Timeout     v1alpha1.Duration `json:"timeout,omitempty"`
-	// Retry is true if the stage makes the further attempts.
+	// Retry is true if the calling stage has a `retry`, so that the nested run must not retry as well.
 	Retry bool `json:"retry,omitempty"`
 }
 
-// WithOverrides returns the plan with its caller's policy in the place of its own.
+// WithOverrides returns a copy of the plan with its caller's policy in place of its own.
 func (p *Plan) WithOverrides(caller Overrides) *Plan {
 	plan := *p
 	if p.IsSingleStage {
 		node := *p.Stages[0]
 		caller.applyToStage(&node)
-		plan.Stages, plan.SortedStages, plan.byName = []*Node{&node}, []*Node{&node}, map[string]*Node{node.Name: &node}
+		plan.setOnlyStage(&node)
+		plan.SortedStages = []*Node{&node}
 		return &plan
 	}
 	if caller.Parallelism > 0 {
@@ -31,13 +32,13 @@ func (p *Plan) WithOverrides(caller Overrides) *Plan {
 	if caller.FailFast != nil {
 		plan.FailFast = *caller.FailFast
 	}
-	if caller.Timeout != "" { // the stage keeps the time
+	if caller.Timeout != "" { // The calling stage enforces its timeout itself.
 		plan.Timeout = ""
 	}
 	return &plan
 }
 
-// applyToStage sets the policy of a template's only stage, which wins in turn over the templates below it.
+// applyToStage sets the policy of a template's only stage. That in turn overrides the templates which the stage uses.
 func (o Overrides) applyToStage(node *Node) {
 	if o.Parallelism > 0 {
 		node.Parallelism = new(intstr.FromInt32(o.Parallelism))
@@ -45,7 +46,7 @@ func (o Overrides) applyToStage(node *Node) {
 	if o.FailFast != nil {
 		node.FailFast = o.FailFast
 	}
-	if node.HasLoop { // its timeout and retry are for each item, and the caller's for them all
+	if node.HasLoop { // A loop's timeout and retry apply to each item, and the caller's apply to the loop as a whole.
 		return
 	}
 	if o.Timeout != "" {

@@ -18,58 +18,63 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// paramType is a param's type, or "" if it names none that exists.
+// paramType returns a param's type, which is `string` by default. It returns "" for a type that does not exist.
 func paramType(param v1alpha1.Param) v1alpha1.ValueType {
 	return (&checker{}).checkValueType(cmp.Or(param.Type, v1alpha1.TypeString), nil)
 }
 
-// checkParams checks declarations. A default may read `run` and the params above it.
+// checkParams checks the declarations of params, and returns their shapes by name.
 func (c *checker) checkParams(params []v1alpha1.Param, path *field.Path) map[string]*expr.Shape {
-	shapes, seen := map[string]*expr.Shape{}, nameSet{}
-	above := expr.ScopeShape(shapes, nil)
+	shapes := map[string]*expr.Shape{}
+	// The scope shares the map, which the loop fills. So each default can read `run` and the params before it.
+	scope := expr.ScopeShape(shapes, nil)
+	seen := nameSet{}
 	for i, param := range params {
-		at := path.Index(i)
-		c.checkIdentifier(param.Name, at.Child("name"))
-		c.checkValueType(param.Type, at.Child("type"))
+		paramPath := path.Index(i)
+		c.checkIdentifier(param.Name, paramPath.Child("name"))
+		c.checkValueType(param.Type, paramPath.Child("type"))
 		typ := paramType(param)
 		for j, choice := range param.Enum {
 			_, err := expr.FromArgument(choice, typ)
-			c.report(at.Child("enum").Index(j), err)
+			c.report(paramPath.Child("enum").Index(j), err)
 		}
 		if param.Default != nil {
-			c.checkBoundValue(param, *param.Default, at.Child("default"), above)
+			c.checkBoundValue(param, *param.Default, paramPath.Child("default"), scope)
 		}
-		c.checkValueSource(param.ValueFrom, at.Child("valueFrom"))
+		c.checkValueSource(param.ValueFrom, paramPath.Child("valueFrom"))
 		if param.Default != nil && param.ValueFrom != nil {
-			c.invalidf(at, "keep only one of default and valueFrom")
+			c.invalidf(paramPath, "keep only one of default and valueFrom")
 		}
-		if c.checkUnique(seen, param.Name, at.Child("name")) {
+		isUnique := c.checkUnique(seen, param.Name, paramPath.Child("name"))
+		if isUnique {
 			shapes[param.Name] = expr.ShapeOf(typ)
 		}
 	}
 	return shapes
 }
 
+// checkValueSource checks a reference to a ConfigMap's key, which may be nil.
 func (c *checker) checkValueSource(source *v1alpha1.ValueSource, path *field.Path) {
 	if source == nil {
 		return
 	}
-	key, at := source.ConfigMapKeyRef, path.Child("configMapKeyRef")
-	if key.Name == "" {
-		c.required(at.Child("name"), "name a ConfigMap of this namespace")
+	keyRef, keyRefPath := source.ConfigMapKeyRef, path.Child("configMapKeyRef")
+	if keyRef.Name == "" {
+		c.required(keyRefPath.Child("name"), "name a ConfigMap of this namespace")
 	}
-	c.checkObjectName(key.Name, at.Child("name"))
-	if validation.IsConfigMapKey(key.Key) != nil {
-		c.invalidf(at.Child("key"), "name a key of the ConfigMap: letters, digits, dashes, dots and _")
+	c.checkObjectName(keyRef.Name, keyRefPath.Child("name"))
+	if validation.IsConfigMapKey(keyRef.Key) != nil {
+		c.invalidf(keyRefPath.Child("key"), "name a key of the ConfigMap: letters, digits, dashes, dots and _")
 	}
 }
 
+// checkEnum returns an error if a param has an `enum` that does not include value.
 func checkEnum(value ref.Val, param v1alpha1.Param) error {
 	var choices []string
 	for _, choice := range param.Enum {
 		allowed, err := expr.FromArgument(choice, paramType(param))
 		if err != nil || allowed.Equal(value) == types.True {
-			return nil //nolint:nilerr // a bad enum is reported at its own path
+			return nil //nolint:nilerr // checkParams reports an invalid enum at its own path.
 		}
 		choices = append(choices, string(choice.Raw))
 	}
@@ -79,93 +84,110 @@ func checkEnum(value ref.Val, param v1alpha1.Param) error {
 	return fmt.Errorf("%s is not allowed: use one of %s", expr.Describe(value), strings.Join(choices, ", "))
 }
 
-// CheckArguments checks the values that a run gives against the declared params.
-func CheckArguments(params []v1alpha1.Param, given v1alpha1.Values, path *field.Path) field.ErrorList {
+// CheckArguments checks the values in a run's `params` against the params that its workflow declares.
+func CheckArguments(params []v1alpha1.Param, arguments v1alpha1.Values, path *field.Path) field.ErrorList {
 	c := &checker{}
-	c.checkArguments("the workflow", newSignature(params), given, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
+	checkArgument := func(param v1alpha1.Param, value v1alpha1.Value, valuePath *field.Path) {
 		_, err := parseArgument(param, value)
-		c.report(at, err)
-	})
+		c.report(valuePath, err)
+	}
+	c.checkArguments(newSignature("the workflow", params), arguments, path, checkArgument)
 	return c.errs
 }
 
-// signature indexes declared params, so that checking a use costs no more than what it gives.
+// signature is an index of declared params. With it, checking a call takes time in proportion to the call's arguments,
+// however many optional params there are.
 type signature struct {
-	params   []v1alpha1.Param
-	index    map[string]int
+	// owner is what error messages call the owner of the params: "the workflow" or "the template".
+	owner       string
+	params      []v1alpha1.Param
+	indexByName map[string]int
+	// required holds the indexes of the params that need an argument.
 	required []int
 }
 
-func newSignature(params []v1alpha1.Param) signature {
-	s := signature{params: params, index: map[string]int{}}
+func newSignature(owner string, params []v1alpha1.Param) signature {
+	s := signature{owner: owner, params: params, indexByName: map[string]int{}}
 	for i, param := range params {
-		if s.index[param.Name] = i; param.Default == nil && param.ValueFrom == nil && param.Name != "" {
+		s.indexByName[param.Name] = i
+		if param.Default == nil && param.ValueFrom == nil && param.Name != "" {
 			s.required = append(s.required, i)
 		}
 	}
 	return s
 }
 
-// checkArguments checks that the right params are given, and passes each value to check.
-func (c *checker) checkArguments(callee string, declared signature, given v1alpha1.Values, path *field.Path,
-	check func(v1alpha1.Param, v1alpha1.Value, *field.Path),
-) {
+// argumentCheck checks the value that is given for one param.
+type argumentCheck func(param v1alpha1.Param, value v1alpha1.Value, path *field.Path)
+
+// checkArguments reports the required params that have no argument, and the arguments that match no param. It calls
+// check for each other argument, in the order in which the params are declared.
+func (c *checker) checkArguments(callee signature, arguments v1alpha1.Values, path *field.Path, check argumentCheck) {
 	if c.hasEnoughErrors() {
 		return
 	}
-	var unknown []string
-	involved := slices.Clone(declared.required)
-	for name := range given {
-		if i, found := declared.index[name]; found {
-			involved = append(involved, i)
+	var unknownNames []string
+	indexes := slices.Clone(callee.required)
+	for name := range arguments {
+		if i, found := callee.indexByName[name]; found {
+			indexes = append(indexes, i)
 		} else {
-			unknown = append(unknown, name)
+			unknownNames = append(unknownNames, name)
 		}
 	}
-	slices.Sort(involved)
-	for _, i := range slices.Compact(involved) {
-		param := declared.params[i]
-		if value, found := given[param.Name]; found {
+	slices.Sort(indexes)
+	for _, i := range slices.Compact(indexes) {
+		param := callee.params[i]
+		if value, found := arguments[param.Name]; found {
 			check(param, value, path.Child(param.Name))
 		} else if !c.hasEnoughErrors() {
-			fix := callee + " has no default for it, so give " + expr.TypeWithArticle(cmp.Or(paramType(param), "value"))
-			if param.Description != "" {
-				fix += " (" + param.Description + ")"
-			}
-			c.required(path.Child(param.Name), fix)
+			c.reportMissingArgument(callee.owner, param, path.Child(param.Name))
 		}
 	}
-	slices.Sort(unknown)
-	for _, name := range unknown {
+	slices.Sort(unknownNames)
+	for _, name := range unknownNames {
 		if !c.hasEnoughErrors() {
-			c.invalidf(path.Child(name), "%s has no such param: %s", callee, suggest.Advice(name, slices.Collect(maps.Keys(declared.index))))
+			advice := suggest.Advice(name, slices.Collect(maps.Keys(callee.indexByName)))
+			c.invalidf(path.Child(name), "%s has no such param: %s", callee.owner, advice)
 		}
 	}
 }
 
-// checkBoundValue is unrendered for a value that goes through Bind, where a computed number or boolean serves
-// as a string.
+func (c *checker) reportMissingArgument(owner string, param v1alpha1.Param, path *field.Path) {
+	advice := owner + " has no default for it, so give " + expr.TypeWithArticle(cmp.Or(paramType(param), "value"))
+	if param.Description != "" {
+		advice += " (" + param.Description + ")"
+	}
+	c.required(path, advice)
+}
+
+// checkBoundValue is checkParamValue for a `default` or a `with`. In those, an expression may also give a number or a
+// boolean for a string param, because ResolveArguments and BindParams turn it into text.
 func (c *checker) checkBoundValue(param v1alpha1.Param, value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
-	if paramType(param) == v1alpha1.TypeString && expr.HasExpr(string(value.Raw)) && expr.IsSafeInCode(literalShape(value, scope).Type()) {
+	isComputedString := paramType(param) == v1alpha1.TypeString && expr.HasExpr(string(value.Raw))
+	if isComputedString && expr.IsSafeInCode(literalShape(value, scope).Type()) {
 		c.checkValue(value, "", path, scope)
 	} else {
 		c.checkParamValue(param, value, path, scope)
 	}
 }
 
-// checkParamValue checks a value for a param, in whose strings expressions may stand.
+// checkParamValue checks a value for a param. The value may hold expressions.
 func (c *checker) checkParamValue(param v1alpha1.Param, value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
-	if c.checkValue(value, paramType(param), path, scope); param.Type == v1alpha1.TypeArtifact {
+	c.checkValue(value, paramType(param), path, scope)
+	if param.Type == v1alpha1.TypeArtifact {
 		c.checkLocationParam(value, path)
 	}
-	// A computed one is left for the run: each may spend a whole cost budget.
+	// Only a literal is compared with the enum here. Evaluating an expression could take a whole cost budget, so that
+	// is left to the run.
 	if literal, err := expr.FromArgument(value, paramType(param)); err == nil && !expr.HasExpr(string(value.Raw)) {
 		c.report(path, checkEnum(literal, param))
 	}
 }
 
-func parseArgument(param v1alpha1.Param, given v1alpha1.Value) (ref.Val, error) {
-	value, err := expr.FromArgument(given, paramType(param))
+// parseArgument converts a rendered argument to its param's type, and validates it.
+func parseArgument(param v1alpha1.Param, argument v1alpha1.Value) (ref.Val, error) {
+	value, err := expr.FromArgument(argument, paramType(param))
 	if err != nil {
 		return nil, err
 	}

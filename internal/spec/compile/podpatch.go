@@ -2,7 +2,6 @@ package compile
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,9 +13,9 @@ import (
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
-// checkPodPatch checks what a patch shows by itself. The rest is checked when the pod is built.
+// checkPodPatch checks a `pod.patch` by itself. How it combines with the rest of the pod is checked at launch.
 func (c *checker) checkPodPatch(value v1alpha1.Value, path *field.Path, scope *expr.Shape) {
-	patch, computed, errs := podpatch.Read(value, path)
+	patch, computedFields, errs := podpatch.Read(value, path)
 	c.errs = append(c.errs, errs...)
 	c.checkSchedulingFields(&patch.Spec, path)
 	for i, container := range patch.Spec.InitContainers {
@@ -26,75 +25,84 @@ func (c *checker) checkPodPatch(value v1alpha1.Value, path *field.Path, scope *e
 		c.checkPatchedResources(container.Resources, path.Child("containers").Index(i).Child("resources"))
 	}
 
-	checked := map[string]bool{}
-	for at, container := range interpolate.Containers(&patch.Spec, path) {
-		maps.Copy(checked, c.checkPatchedCode(container, at, scope))
+	checkedPaths := map[string]bool{}
+	for containerPath, container := range interpolate.Containers(&patch.Spec, path) {
+		maps.Copy(checkedPaths, c.checkPatchedCode(container, containerPath, scope))
 	}
-	for _, each := range computed {
-		if checked[each.Path.String()] {
+	for _, computed := range computedFields {
+		if checkedPaths[computed.Path.String()] {
 			continue
 		}
-		typ := c.checkText(each.Text, each.Path, scope, nil)
-		if want := each.ExpectedType(typ); want != "" {
-			c.invalidf(each.Path, "it is %s, but the field must be %s: convert it, and make it the whole string", expr.TypeWithArticle(typ), want)
+		typ := c.checkText(computed.Text, computed.Path, scope, nil)
+		if expected := computed.ExpectedType(typ); expected != "" {
+			c.invalidf(computed.Path, "it is %s, but the field must be %s: convert it, and make it the whole string",
+				expr.TypeWithArticle(typ), expected)
 		}
 	}
 }
 
-// checkPatchedResources checks each name and quantity by itself, since a computed one reads as zero.
+// checkPatchedResources checks each resource's name and quantity. It does not compare requests with limits, because
+// podpatch.Read gives zero for a quantity that is computed.
 func (c *checker) checkPatchedResources(resources corev1.ResourceRequirements, path *field.Path) {
-	check := func(list corev1.ResourceList, path *field.Path) {
-		texts := map[corev1.ResourceName]v1alpha1.Quantity{}
+	check := func(list corev1.ResourceList, listPath *field.Path) {
+		quantities := map[corev1.ResourceName]v1alpha1.Quantity{}
 		for name, quantity := range list {
-			texts[name] = v1alpha1.Quantity(quantity.String())
+			quantities[name] = v1alpha1.Quantity(quantity.String())
 		}
-		c.checkQuantities(texts, path)
+		c.checkQuantities(quantities, listPath)
 	}
 	check(resources.Limits, path.Child("limits"))
 	check(resources.Requests, path.Child("requests"))
 }
 
-// checkPatchedCode checks the strings of a patch's container that are code, or may be, and returns their paths.
+// checkPatchedCode checks the strings of a patch's container that are code, or may be. It returns their paths.
 func (c *checker) checkPatchedCode(container *v1alpha1.Container, path *field.Path, scope *expr.Shape) map[string]bool {
-	checked, carriers := map[string]bool{}, findVariablesWithValues(container.Env, scope)
-	// The command that takes these arguments stands elsewhere, and may be `sh -c`.
-	blind := len(container.Command) == 0 && (container.Name == v1alpha1.MainContainer || expr.HasExpr(container.Name))
-	interpolate.WalkContainer(container, path, func(at *field.Path, text string, use interpolate.Usage) string {
+	checkedPaths := map[string]bool{}
+	variablesWithValues := findVariablesWithValues(container.Env, scope)
+	// If the patch gives the main container arguments but no command, the command is somewhere else and may be `sh -c`.
+	mayBeMain := container.Name == v1alpha1.MainContainer || expr.HasExpr(container.Name)
+	isCommandUnknown := mayBeMain && len(container.Command) == 0
+	interpolate.WalkContainer(container, path, func(textPath *field.Path, text string, usage interpolate.Usage) string {
 		switch {
-		case use.Language != interpolate.NotCode:
-			c.checkCode(text, use.Language, at, scope)
-			c.checkNoExpansionIntoCode(text, use, carriers, at)
-		case blind && strings.HasPrefix(at.String(), path.Child("args").String()):
-			c.checkArgumentOfUnknownCommand(text, at, scope)
+		case usage.Language != interpolate.NotCode:
+			c.checkCode(text, usage.Language, textPath, scope)
+			c.checkNoExpansionIntoCode(text, usage, variablesWithValues, textPath)
+		case isCommandUnknown && strings.HasPrefix(textPath.String(), path.Child("args").String()):
+			c.checkArgumentOfUnknownCommand(text, textPath, scope)
 		default:
 			return text
 		}
-		checked[at.String()] = true
+		checkedPaths[textPath.String()] = true
 		return text
 	})
-	return checked
+	return checkedPaths
 }
 
 func (c *checker) checkArgumentOfUnknownCommand(text string, path *field.Path, scope *expr.Shape) {
 	template, err := expr.ParseTemplate(text)
 	c.report(path, err)
 	for _, e := range template.Exprs() {
-		if typ, sound := c.checkExpression(e, path, scope); sound && !expr.IsSafeInCode(typ) && e.OuterFunction != expr.FuncRaw {
-			c.invalidf(path, "%s would become code if the command is a shell: give the command in this patch too, or pass the value through env", e)
+		typ, isValid := c.checkExpression(e, path, scope)
+		if typ == v1alpha1.TypeArtifact {
+			c.reportArtifactAsText(path)
+		} else if isValid && mayInjectCode(e, typ) {
+			c.invalidf(path, "%s would become code if the command is a shell: give the command in this patch too, "+
+				"or pass the value through env", e)
 		}
 	}
 }
 
-// findPatchedVariablesWithValues is findVariablesWithValues for a stage's container, with the variables that its own patch gives it.
-func findPatchedVariablesWithValues(work *v1alpha1.Work, own *v1alpha1.Container, scope *expr.Shape) map[string]bool {
-	var added []corev1.EnvVar
-	if work.Pod != nil && work.Pod.Patch != nil {
-		patch, _, _ := podpatch.Read(*work.Pod.Patch, nil) // its mistakes are reported by checkPodPatch
-		for _, container := range patch.Spec.Containers {
-			if container.Name == v1alpha1.MainContainer {
-				added = append(added, container.Env...)
-			}
+// patchedMainEnv returns the variables that the patch in a `pod` block gives to the main container. pod may be nil.
+func patchedMainEnv(pod *v1alpha1.PodSettings) []corev1.EnvVar {
+	if pod == nil || pod.Patch == nil {
+		return nil
+	}
+	var env []corev1.EnvVar
+	patch, _, _ := podpatch.Read(*pod.Patch, nil) // checkPodPatch reports any errors.
+	for _, container := range patch.Spec.Containers {
+		if container.Name == v1alpha1.MainContainer {
+			env = append(env, container.Env...)
 		}
 	}
-	return findVariablesWithValues(slices.Concat(added, own.Env), scope)
+	return env
 }

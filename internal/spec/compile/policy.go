@@ -12,21 +12,24 @@ import (
 	"windlass.dev/windlass/internal/spec/retry"
 )
 
+// checkTimeout checks a length of time that may be empty, but not zero.
 func (c *checker) checkTimeout(timeout v1alpha1.Duration, path *field.Path, scope *expr.Shape) {
 	c.checkDuration(timeout, path, scope)
-	if expr.HasExpr(string(timeout)) {
+	if timeout == "" || expr.HasExpr(string(timeout)) {
 		return
 	}
-	if length, err := (expr.Vars{}).RenderDuration(timeout, 1); err == nil && length == 0 {
+	duration, err := expr.Vars{}.RenderDuration(timeout, 0)
+	if err == nil && duration == 0 {
 		c.report(path, errors.New("a timeout must be longer than zero: lengthen it, or leave it out"))
 	}
 }
 
+// checkRetry checks a `retry` block, which may be nil.
 func (c *checker) checkRetry(policy *v1alpha1.RetryPolicy, path *field.Path, scope *expr.Shape) {
-	switch {
-	case policy == nil:
+	if policy == nil {
 		return
-	case policy.Limit == nil && policy.MaxDuration == "":
+	}
+	if policy.Limit == nil && policy.MaxDuration == "" {
 		c.required(path.Child("limit"), "give the number of further attempts, or -1 for no limit")
 	}
 	c.checkInteger(policy.Limit, path.Child("limit"), scope, func(string) error {
@@ -39,24 +42,34 @@ func (c *checker) checkRetry(policy *v1alpha1.RetryPolicy, path *field.Path, sco
 		c.checkDuration(backoff.Initial, path.Child("backoff", "initial"), scope)
 		c.checkDuration(backoff.Max, path.Child("backoff", "max"), scope)
 		if backoff.Factor != nil && *backoff.Factor < 1 {
-			c.invalidf(path.Child("backoff", "factor"), "%v would shorten the pauses: use 1 or more", *backoff.Factor)
+			c.invalidf(path.Child("backoff", "factor"), "%g would shorten the pauses: use 1 or more", *backoff.Factor)
 		}
 	}
 }
 
-// checkInteger checks a whole number, or an expression that gives one.
-func (c *checker) checkInteger(number *intstr.IntOrString, path *field.Path, scope *expr.Shape, literal func(string) error) {
+// checkInteger checks a field that holds a whole number, or an expression that gives one. The field may be nil.
+func (c *checker) checkInteger(
+	number *intstr.IntOrString, path *field.Path, scope *expr.Shape, checkLiteral func(string) error,
+) {
 	if number == nil {
 		return
 	}
-	if typ := c.checkText(number.String(), path, scope, literal); !mayConvert(typ, v1alpha1.TypeInteger) {
-		c.invalidf(path, "it is %s, not an integer: convert it with int()", expr.TypeWithArticle(typ))
+	typ := c.checkText(number.String(), path, scope, checkLiteral)
+	if mayConvert(typ, v1alpha1.TypeInteger) {
+		return
 	}
+	// The type is a boolean, a list or a map, and int() takes none of those.
+	advice := "count its entries with size(), or select one"
+	if typ == v1alpha1.TypeBoolean {
+		advice = "choose a number with it, as in CONDITION ? 2 : 1"
+	}
+	c.invalidf(path, "it is %s, not an integer: %s", expr.TypeWithArticle(typ), advice)
 }
 
-func (c *checker) checkCount(count *intstr.IntOrString, least int32, path *field.Path, scope *expr.Shape) {
+// checkCount is checkInteger for a number that must be at least minimum.
+func (c *checker) checkCount(count *intstr.IntOrString, minimum int32, path *field.Path, scope *expr.Shape) {
 	c.checkInteger(count, path, scope, func(text string) error {
-		_, err := expr.ParseCount(text, least)
+		_, err := expr.ParseCount(text, minimum)
 		return err
 	})
 }
@@ -68,13 +81,13 @@ func (c *checker) checkLocks(declared []v1alpha1.Lock, path *field.Path, scope *
 	}
 	seen := nameSet{}
 	for i, lock := range declared {
-		at := path.Index(i)
-		c.checkText(lock.Name, at.Child("name"), scope, locks.CheckName)
-		c.checkUnique(seen, lock.Name, at.Child("name"))
-		c.checkCount(lock.Limit, 1, at.Child("limit"), scope)
-		c.checkValueSource(lock.LimitFrom, at.Child("limitFrom"))
+		lockPath := path.Index(i)
+		c.checkText(lock.Name, lockPath.Child("name"), scope, locks.CheckName)
+		c.checkUnique(seen, lock.Name, lockPath.Child("name"))
+		c.checkCount(lock.Limit, 1, lockPath.Child("limit"), scope)
+		c.checkValueSource(lock.LimitFrom, lockPath.Child("limitFrom"))
 		if lock.Limit != nil && lock.LimitFrom != nil {
-			c.invalidf(at, "keep only one of limit and limitFrom")
+			c.invalidf(lockPath, "keep only one of limit and limitFrom")
 		}
 	}
 }

@@ -45,7 +45,8 @@ finally:
 		for _, output := range node.InnermostWork().Outputs {
 			got += output.Name + ":" + string(output.Type)
 		}
-		if got += " ratio=" + string(node.OutputTypes()["ratio"]); got != want {
+		got += " ratio=" + string(node.OutputTypes()["ratio"])
+		if got != want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, want)
 		}
 	}

@@ -6,51 +6,60 @@ import (
 	"strings"
 )
 
-// checkRecursionEnds reports each recursion that nothing can end: no stage on its way round has a `when`, a
-// loop that may be empty, or a failure that is allowed.
+// checkRecursionEnds reports each cycle of `uses` that can never end. A cycle can end if one of its stages has a
+// `when`, is a loop, which may be empty, or is allowed to fail.
 func (c *checker) checkRecursionEnds(program *Program) {
 	var (
-		trail []*Node
-		done  = map[*Plan]bool{}
-		open  = map[*Plan]bool{}
-		visit func(*Plan)
+		// stack holds the calling stages that the depth-first search has passed through.
+		stack     []*Node
+		isOnStack = map[*Plan]bool{}
+		isDone    = map[*Plan]bool{}
+		visit     func(*Plan)
 	)
 	visit = func(plan *Plan) {
-		if done[plan] {
+		if isDone[plan] {
 			return
 		}
-		open[plan] = true
+		isOnStack[plan] = true
 		for _, node := range plan.Stages {
 			if node.callee == nil || node.When != nil || node.IsLoop() || node.AllowFailure {
 				continue
 			}
-			if trail = append(trail, node); open[node.callee] {
-				c.reportRecursion(trail, slices.IndexFunc(trail, func(step *Node) bool { return step.plan == node.callee }))
+			stack = append(stack, node)
+			if isOnStack[node.callee] {
+				cycleStart := slices.IndexFunc(stack, func(caller *Node) bool { return caller.plan == node.callee })
+				c.reportRecursion(stack, cycleStart)
 			} else {
 				visit(node.callee)
 			}
-			trail = trail[:len(trail)-1]
+			stack = stack[:len(stack)-1]
 		}
-		open[plan], done[plan] = false, true
+		isOnStack[plan] = false
+		isDone[plan] = true
 	}
 	for _, plan := range program.planOrder {
 		visit(plan)
 	}
 }
 
-// reportRecursion reports the cycle at the end of a trail. One that lies in Workflows that are used is
-// reported at the stage that leads there, since this may be one of them.
-func (c *checker) reportRecursion(trail []*Node, start int) {
-	const maxNamed = 20
-	cycle, at := trail[start:], trail[start]
-	if at.plan.key.Workflow != "" {
-		at = trail[0]
+// reportRecursion reports the cycle in stack[cycleStart:].
+func (c *checker) reportRecursion(stack []*Node, cycleStart int) {
+	if c.hasEnoughErrors() {
+		return
 	}
-	var members []string
-	for _, node := range append(slices.Clip(cycle[:min(len(cycle), maxNamed)]), cycle[0]) {
-		members = append(members, cmp.Or(node.plan.key.Template, node.plan.key.Workflow))
+	cycle := stack[cycleStart:]
+	// Admission drops the errors in used Workflows, but the outermost workflow may be one of those, under its name. So
+	// a cycle there is reported at the first stage that leads to it.
+	reportedStage := cycle[0]
+	if reportedStage.plan.key.Workflow != "" {
+		reportedStage = stack[0]
 	}
-	if !c.hasEnoughErrors() {
-		c.invalidf(at.path.Child("uses"), "the recursion %s has no end: give one of its stages a `when`", strings.Join(members, " -> "))
+	planName := func(node *Node) string { return cmp.Or(node.plan.key.Template, node.plan.key.Workflow) }
+	var planNames []string
+	for _, node := range cycle[:min(len(cycle), maxNamesInCycle)] {
+		planNames = append(planNames, planName(node))
 	}
+	planNames = append(planNames, planName(cycle[0]))
+	c.invalidf(reportedStage.path.Child("uses"), "the recursion %s has no end: give one of its stages a `when`",
+		strings.Join(planNames, " -> "))
 }

@@ -10,30 +10,35 @@ import (
 	"windlass.dev/windlass/internal/spec/podpatch"
 )
 
-// checkAuxiliaryContainers checks a pod block's init containers and sidecars.
+// checkAuxiliaryContainers checks the init containers and the sidecars of a `pod` block.
 func (c *checker) checkAuxiliaryContainers(pod *v1alpha1.PodSettings, path *field.Path, scope *expr.Shape) {
 	seen := nameSet{}
-	check := func(container v1alpha1.Container, at *field.Path) {
-		if c.checkPodPartName(seen, container.Name, at.Child("name")); container.Name == v1alpha1.MainContainer {
-			c.invalidf(at.Child("name"), "that is the name of the stage's container: choose another")
+	check := func(container v1alpha1.Container, containerPath *field.Path) {
+		c.checkPodPartName(seen, container.Name, containerPath.Child("name"))
+		if container.Name == v1alpha1.MainContainer {
+			c.invalidf(containerPath.Child("name"), "that is the name of the stage's container: choose another")
 		}
-		container.Name = ""
-		c.checkContainer(&v1alpha1.Work{Container: &container}, &container, at, scope)
+		container.Name = "" // The name has been checked, and may not hold expressions.
+		c.checkContainer(&v1alpha1.Work{Container: &container}, &container, containerPath, scope)
 	}
-	for i, init := range pod.InitContainers {
-		at := path.Child("initContainers").Index(i)
-		check(init.Container, at)
-		for _, misplaced := range namesOfSet(optionalField{"livenessProbe", init.LivenessProbe != nil}, optionalField{"readinessProbe", init.ReadinessProbe != nil},
-			optionalField{"startupProbe", init.StartupProbe != nil}, optionalField{"lifecycle", init.Lifecycle != nil}) {
-			c.invalidf(at.Child(misplaced), "an init container runs to its end, and cannot have this: remove it, or move the container to sidecars")
-		}
+	for i, initContainer := range pod.InitContainers {
+		containerPath := path.Child("initContainers").Index(i)
+		check(initContainer.Container, containerPath)
+		c.refuseFields(containerPath,
+			"an init container runs to its end, and cannot have this: remove it, or move the container to sidecars",
+			optionalFields{
+				{"livenessProbe", initContainer.LivenessProbe != nil},
+				{"readinessProbe", initContainer.ReadinessProbe != nil},
+				{"startupProbe", initContainer.StartupProbe != nil},
+				{"lifecycle", initContainer.Lifecycle != nil},
+			})
 	}
 	for i, sidecar := range pod.Sidecars {
 		check(sidecar.Container, path.Child("sidecars").Index(i))
 	}
 }
 
-// checkPodPartName checks the name that a user gives to a part of a pod.
+// checkPodPartName checks the name that a user gives to a container or a volume of a pod.
 func (c *checker) checkPodPartName(seen nameSet, name string, path *field.Path) {
 	c.checkDNSLabel(name, path)
 	c.checkUnique(seen, name, path)

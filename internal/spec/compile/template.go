@@ -12,45 +12,71 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// maxInlined bounds the templates that one Stage carries.
+// maxInlined is the most templates that one Stage carries in its spec.
 const maxInlined = 10
 
+// declareTemplate returns the plan of a template, whose stages have not been checked yet.
 func (c *checker) declareTemplate(template *v1alpha1.Template, key v1alpha1.TemplateRef, path *field.Path) *Plan {
 	plan := &Plan{key: key, path: path, Params: template.Params, allowFailure: template.AllowFailure}
 	if len(template.Stages)+len(template.Finally) == 0 {
-		node := &Node{plan: plan, path: path, StageDefinition: v1alpha1.StageDefinition{Name: template.Name, Work: *template.Work.DeepCopy()}}
-		plan.IsSingleStage, plan.Stages, plan.byName = true, []*Node{node}, map[string]*Node{node.Name: node}
+		definition := v1alpha1.StageDefinition{Name: template.Name, Work: *template.Work.DeepCopy()}
+		plan.setOnlyStage(&Node{StageDefinition: definition, plan: plan, path: path})
 		return plan
 	}
-	if len(template.Stages) == 0 {
-		c.required(path.Child("stages"), "add at least one stage")
-	}
-	if workloadKind := template.WorkloadKind(); workloadKind != "" {
-		c.invalidf(path, "a template has either stages or one workload, but this also has %s: make that one of its stages", workloadKind)
-	}
-	for _, misplaced := range namesOfSet(
-		optionalField{"when", template.When != nil}, optionalField{"forEach", template.ForEach != nil}, optionalField{"matrix", template.Matrix != nil},
-		optionalField{"maxFailures", template.MaxFailures != nil}, optionalField{"retry", template.Retry != nil}, optionalField{"pod", template.Pod != nil},
-		optionalField{"with", template.With != nil}, optionalField{"daemon", template.Daemon}, optionalField{"inputs", template.Inputs != nil},
-		optionalField{"cache", template.Cache != nil},
-	) {
-		c.invalidf(path.Child(misplaced), "a template with stages cannot have this: put it on one of them, or on the stage that uses the template")
-	}
+	c.checkGraphTemplateFields(template, path)
 	plan.outputTypes = map[string]v1alpha1.ValueType{}
 	for i, output := range template.Outputs {
-		plan.outputTypes[output.Name] = c.checkValueType(output.Type, path.Child("outputs").Index(i).Child("type"))
-		for _, misplaced := range namesOfSet(optionalField{"path", output.Path != ""}, optionalField{"stdout", output.Stdout}, optionalField{"optional", output.Optional},
-			optionalField{"retain", output.Retain}, optionalField{"to", output.To != nil}) {
-			c.invalidf(path.Child("outputs").Index(i).Child(misplaced), "an output of a template with stages has only name, type, value and default: remove it")
-		}
-		plan.Outputs = append(plan.Outputs, v1alpha1.WorkflowOutput{Name: output.Name, Value: output.Value, Default: output.Default})
+		outputPath := path.Child("outputs").Index(i)
+		plan.outputTypes[output.Name] = c.checkValueType(output.Type, outputPath.Child("type"))
+		c.refuseFields(outputPath,
+			"an output of a template with stages has only name, type, value and default: remove it",
+			optionalFields{
+				{"path", output.Path != ""},
+				{"stdout", output.Stdout},
+				{"optional", output.Optional},
+				{"retain", output.Retain},
+				{"to", output.To != nil},
+			})
+		plan.Outputs = append(plan.Outputs,
+			v1alpha1.WorkflowOutput{Name: output.Name, Value: output.Value, Default: output.Default})
 	}
-	plan.Parallelism, plan.FailFast, plan.Timeout, plan.Locks = template.Parallelism, ptr.Deref(template.FailFast, false), template.Timeout, template.Locks
+	plan.Parallelism = template.Parallelism
+	plan.FailFast = ptr.Deref(template.FailFast, false)
+	plan.Timeout = template.Timeout
+	plan.Locks = template.Locks
 	c.declareStages(plan, template.Stages, template.Finally)
 	return plan
 }
 
-// findCallee finds what a stage uses.
+// checkGraphTemplateFields checks that a template with `stages` has none of the fields of a single workload.
+func (c *checker) checkGraphTemplateFields(template *v1alpha1.Template, path *field.Path) {
+	if len(template.Stages) == 0 {
+		c.required(path.Child("stages"), "add at least one stage")
+	}
+	if workloadKind := template.WorkloadKind(); workloadKind != "" {
+		c.invalidf(path,
+			"a template has either stages or one workload, but this also has %s: make that one of its stages",
+			workloadKind)
+	}
+	const moveToStage = "a template with stages cannot have this: put it on one of them"
+	c.refuseFields(path, moveToStage+", or on the stage that uses the template", optionalFields{
+		{"when", template.When != nil},
+		{"forEach", template.ForEach != nil},
+		{"matrix", template.Matrix != nil},
+		{"maxFailures", template.MaxFailures != nil},
+		{"retry", template.Retry != nil},
+		{"with", template.With != nil},
+		{"cache", template.Cache != nil},
+	})
+	// The stage that uses the template cannot have these either.
+	c.refuseFields(path, moveToStage, optionalFields{
+		{"pod", template.Pod != nil},
+		{"daemon", template.Daemon},
+		{"inputs", template.Inputs != nil},
+	})
+}
+
+// findCallee checks a stage's `uses`, and returns the plan that it names. It returns nil if there is no such plan.
 func (c *checker) findCallee(program *Program, node *Node) *Plan {
 	if node.Uses == nil {
 		return nil
@@ -64,96 +90,104 @@ func (c *checker) findCallee(program *Program, node *Node) *Plan {
 	if key.Workflow == "" {
 		key.Workflow = node.plan.key.Workflow
 	}
-	plan := program.plans[key]
-	switch whole := program.plans[v1alpha1.TemplateRef{Workflow: key.Workflow}]; {
-	case whole == nil && key.Workflow == "":
+	callee := program.plans[key]
+	workflow := program.plans[v1alpha1.TemplateRef{Workflow: key.Workflow}]
+	switch {
+	case workflow == nil && key.Workflow == "":
 		c.required(path.Child("workflow"), "a Stage has no templates of its own: name the Workflow that has this one")
-	case whole == nil || c.hasEnoughErrors():
-	case plan == nil:
-		var templates []string
-		for other := range program.plans {
-			if other.Workflow == key.Workflow && other.Template != "" {
-				templates = append(templates, other.Template)
-			}
-		}
-		c.invalidf(path.Child("template"), "unknown template %q: %s", key.Template, suggest.Advice(key.Template, templates))
-	case len(plan.Stages) == 0:
+	case workflow == nil || c.hasEnoughErrors():
+		// A Workflow that does not exist yet is not an error here. See Workflow.
+	case callee == nil:
+		advice := suggest.Advice(key.Template, program.templateNames(key.Workflow))
+		c.invalidf(path.Child("template"), "unknown template %q: %s", key.Template, advice)
+	case len(callee.Stages) == 0:
 		c.required(path.Child("template"), "that Workflow has no stages of its own: name one of its templates")
 	}
-	return plan
+	return callee
 }
 
-// inlineTemplates decides which templates run within the stage's own Stage. That ends at a graph, and
-// at a template that one Stage could not hold as well: a second loop, an approval in a loop, or
-// one that is recursive.
+func (p *Program) templateNames(workflowName string) []string {
+	var names []string
+	for key := range p.plans {
+		if key.Workflow == workflowName && key.Template != "" {
+			names = append(names, key.Template)
+		}
+	}
+	return names
+}
+
+// inlineTemplates follows the stage's chain of `uses`, and sets inlined, nested, HasLoop and AllowFailure. It inlines
+// each template that it can. The first one that it cannot inline runs nested.
 func (n *Node) inlineTemplates() {
-	// A template that runs nested must report its failure; its user allows it.
-	n.HasLoop, n.AllowFailure = n.IsLoop(), !n.plan.IsSingleStage && (n.AllowFailure || n.callee.allowsFailure())
+	n.HasLoop = n.IsLoop()
+	// When a single-stage template runs nested, its stage must report a failure. It is the caller that allows it.
+	n.AllowFailure = !n.plan.IsSingleStage && (n.AllowFailure || n.callee.allowsFailure())
 	for callee := n.callee; callee != nil; callee = callee.Stages[0].callee {
-		if !callee.IsSingleStage || n.plan.key == standaloneKey {
+		if !n.canInline(callee) {
 			n.nested = callee
 			return
 		}
 		inner := callee.Stages[0]
-		if inner == n || slices.Contains(n.inlined, inner) || len(n.inlined) == maxInlined || n.HasLoop && (inner.IsLoop() || !allowsLoop(&inner.Work)) {
-			n.nested = callee
-			return
-		}
-		n.inlined, n.HasLoop = append(n.inlined, inner), n.HasLoop || inner.IsLoop()
+		n.inlined = append(n.inlined, inner)
+		n.HasLoop = n.HasLoop || inner.IsLoop()
 	}
 }
 
-// allowsFailure reports whether a template, or one that is its workload, says allowFailure.
+// canInline reports whether the stage's Stage can also hold callee, after the templates that it has inlined already.
+func (n *Node) canInline(callee *Plan) bool {
+	if !callee.IsSingleStage || n.isStandalone() || len(n.inlined) == maxInlined {
+		return false
+	}
+	inner := callee.Stages[0]
+	isRecursive := inner == n || slices.Contains(n.inlined, inner)
+	// A Stage can run only one loop, and some workloads, such as an approval, cannot be an item.
+	conflictsWithLoop := n.HasLoop && (inner.IsLoop() || !allowsLoop(&inner.Work))
+	return !isRecursive && !conflictsWithLoop
+}
+
+// allowsFailure reports whether a template sets `allowFailure`, or is a single stage that uses a template which does.
+// p may be nil.
 func (p *Plan) allowsFailure() bool {
-	// The bound ends a recursion.
-	for steps := 0; p != nil && steps < MaxStages; p, steps = p.Stages[0].callee, steps+1 {
+	for range MaxStages { // The limit ends the search in a recursive template.
+		if p == nil {
+			return false
+		}
 		if p.allowFailure || !p.IsSingleStage {
 			return p.allowFailure
 		}
+		p = p.Stages[0].callee
 	}
 	return false
 }
 
-// innermost returns the stage, or else the last template inlined in it.
-func (n *Node) innermost() *Node {
-	if len(n.inlined) == 0 {
-		return n
-	}
-	return n.inlined[len(n.inlined)-1]
-}
-
-// usesUnknown reports whether the stage's calls end in something that was not found.
-func (n *Node) usesUnknown() bool { return n.nested == nil && n.innermost().Uses != nil }
-
-// checkWith checks a stage's arguments.
+// checkWith checks the arguments that a stage gives to its callee.
 func (c *checker) checkWith(node *Node, scope *expr.Shape) {
 	path := node.path.Child("with")
 	if node.Uses == nil && node.With != nil {
 		c.invalidf(path, "it gives params to what the stage uses: add uses, or remove it")
 	}
-	checked := map[string]bool{}
-	if callee := node.callee; callee != nil {
-		what := "the template"
-		if callee.key.Template == "" {
-			what = "the workflow"
+	isChecked := map[string]bool{}
+	if node.callee != nil {
+		checkArgument := func(param v1alpha1.Param, value v1alpha1.Value, valuePath *field.Path) {
+			isChecked[param.Name] = true
+			c.checkBoundValue(param, value, valuePath, scope)
 		}
-		c.checkArguments(what, callee.signature, node.With, path, func(param v1alpha1.Param, value v1alpha1.Value, at *field.Path) {
-			checked[param.Name] = true
-			c.checkBoundValue(param, value, at, scope)
-		})
+		c.checkArguments(node.callee.signature, node.With, path, checkArgument)
 	}
+	// An argument whose param is not known still has expressions to check, and reads to record.
 	for _, name := range slices.Sorted(maps.Keys(node.With)) {
-		if !checked[name] {
+		if !isChecked[name] {
 			c.checkValue(node.With[name], "", path.Child(name), scope)
 		}
 	}
 }
 
-// recordCalls writes down what each stage calls, in the form that its Stage carries.
+// recordCalls copies each stage's inlined templates, and the key of its nested plan, into its Origin.
 func (p *Plan) recordCalls() {
 	for _, node := range p.Stages {
 		for _, inner := range node.inlined {
-			node.Origin.Calls = append(node.Origin.Calls, v1alpha1.TemplateCall{Params: inner.plan.Params, Work: inner.Work})
+			call := v1alpha1.TemplateCall{Params: inner.plan.Params, Work: inner.Work}
+			node.Origin.Calls = append(node.Origin.Calls, call)
 		}
 		if node.nested != nil {
 			node.Origin.Graph = &node.nested.key

@@ -5,35 +5,36 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// RenderFailedTTL renders the `ttl` of a run that has ended before it began, and so has not succeeded.
-// The workflow may not compile, and some params may have no value. The result is nil only if the
-// workflow has no `ttl.failed`, or if that reads something which is missing.
-func RenderFailedTTL(workflow *v1alpha1.WorkflowSpec, given v1alpha1.Values, run *v1alpha1.RunVariables) *v1alpha1.TTL {
+// RenderFailedTTL renders `ttl.failed` for a run that has failed before it could start. The workflow may not compile,
+// and some of its params may have no value, so it uses the params that it can bind. It returns nil if the workflow has
+// no `ttl.failed`, or if that cannot be rendered.
+func RenderFailedTTL(
+	workflow *v1alpha1.WorkflowSpec, arguments v1alpha1.Values, run *v1alpha1.RunVariables,
+) *v1alpha1.TTL {
 	if workflow.TTL == nil || workflow.TTL.Failed == "" {
 		return nil
 	}
-	scope := &v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{}, Run: run}
-	given = ResolveArguments(workflow.Params, given, nil)
-	size := 0
+	b := newBinder(ResolveArguments(workflow.Params, arguments, nil), run)
+	totalSize := 0
 	for _, param := range workflow.Params {
-		value, err := bindParam(param, given, scope, nil)
+		value, err := b.evaluate(param)
 		if err != nil {
 			continue
 		}
 		encoded, err := expr.ToJSON(value)
-		size += len(encoded.Raw)
-		if err != nil || size > expr.MaxValueSize {
+		totalSize += len(encoded.Raw)
+		if err != nil || totalSize > expr.MaxValueSize {
 			break
 		}
-		scope.Params[param.Name] = v1alpha1.TypedValue{Type: paramType(param), Value: encoded}
+		b.scope.Params[param.Name] = v1alpha1.TypedValue{Type: paramType(param), Value: encoded}
 	}
-	vars, err := expr.NewVars(scope)
+	vars, err := expr.NewVars(b.scope)
 	if err != nil {
 		return nil
 	}
-	length, err := vars.RenderDuration(workflow.TTL.Failed, 0)
+	ttl, err := vars.WithLimiter(b.limiter).RenderDuration(workflow.TTL.Failed, 0)
 	if err != nil {
 		return nil
 	}
-	return &v1alpha1.TTL{Failed: v1alpha1.Duration(length.String())}
+	return &v1alpha1.TTL{Failed: v1alpha1.Duration(ttl.String())}
 }

@@ -10,50 +10,37 @@ import (
 	"windlass.dev/windlass/internal/spec/kinds"
 )
 
-// optionalField is a field's name, and whether it is set.
-type optionalField struct {
-	name  string
-	isSet bool
-}
-
-func namesOfSet(fields ...optionalField) (names []string) {
-	for _, each := range fields {
-		if each.isSet {
-			names = append(names, each.name)
-		}
-	}
-	return names
-}
-
-// checkWork checks a stage's workload and policy.
+// checkWork checks everything in one stage but its name and its `needs`. scope is what the stage's plan lets it read.
 func (c *checker) checkWork(node *Node, scope *expr.Shape) {
 	work, path := &node.Work, node.path
-	item := c.checkLoop(work, path, scope)
-	attempt := item.WithAttempts()
-	inPod := attempt.WithPod()
-	c.checkWorkload(node, attempt)
+	// The later a field is evaluated, the more it can read: a loop's item, and then the attempt's number and history.
+	itemScope := c.checkLoop(work, path, scope)
+	attemptScope := itemScope.WithAttempts()
+
+	c.checkWorkload(node, attemptScope)
 	c.checkDaemon(node)
-	c.checkInputs(work, path.Child("inputs"), attempt)
-	c.checkCache(node, attempt)
-	c.checkWith(node, attempt)
+	c.checkInputs(work, path.Child("inputs"), attemptScope)
+	c.checkCache(node, attemptScope)
+	c.checkWith(node, attemptScope)
 	c.checkHasOneWorkload(work, path)
-	c.checkCondition(work.When, path.Child("when"), item)
+	c.checkCondition(work.When, path.Child("when"), itemScope)
 	c.checkLoopPolicy(node, scope)
-	c.checkTimeout(work.Timeout, path.Child("timeout"), attempt)
-	c.checkRetry(work.Retry, path.Child("retry"), attempt)
-	c.checkLocks(work.Locks, path.Child("locks"), attempt)
-	c.checkPodSettings(work.Pod, path.Child("pod"), inPod)
-	if work.Pod != nil && !kinds.IsPod(&node.innermost().Work) && work.WorkloadKind() != "" && (!node.usesUnknown() || node.plan.key == standaloneKey) {
-		c.invalidf(path.Child("pod"), "this is for a container, or a template that is one: move it there, or into the workflow's defaults")
+	c.checkTimeout(work.Timeout, path.Child("timeout"), attemptScope)
+	c.checkRetry(work.Retry, path.Child("retry"), attemptScope)
+	c.checkLocks(work.Locks, path.Child("locks"), attemptScope)
+	c.checkPodSettings(work.Pod, path.Child("pod"), attemptScope.WithPod())
+	if work.Pod != nil && work.WorkloadKind() != "" && !node.runsPod() && !node.mayInlineUnknown() {
+		c.invalidf(path.Child("pod"),
+			"this is for a container, or a template that is one: move it there, or into the workflow's defaults")
 	}
 	if work.Uses != nil && work.Outputs != nil {
 		c.invalidf(path.Child("outputs"), "a stage has the outputs of what it uses: declare them there")
 	} else {
-		c.checkOutputs(work, path.Child("outputs"), item)
+		c.checkOutputs(work, path.Child("outputs"), itemScope)
 	}
 }
 
-// checkWorkload has the kind of a stage's workload check its own block. If the stage sets several workloads by
+// checkWorkload lets the kind of a stage's workload check its own block. If the stage sets several workloads by
 // mistake, each is checked.
 func (c *checker) checkWorkload(node *Node, scope *expr.Shape) {
 	// A `retry` applies to the workload even when that is in a template.
@@ -70,10 +57,12 @@ func (c *checker) checkWorkload(node *Node, scope *expr.Shape) {
 			c.invalidf(path, "%s", refusal)
 		}
 		if definition.Check != nil {
+			c.canUseFiles = definition.HasFiles
 			definition.Check(kindChecker{c}, &node.Work, path, scope)
 		}
 	}
 	c.inEmptyLoop = false
+	c.canUseFiles = false
 }
 
 // checkHasOneWorkload refuses work that has no workload, or more than one.

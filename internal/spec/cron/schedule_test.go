@@ -38,7 +38,8 @@ func TestNext(t *testing.T) {
 		times := strings.Fields(c.times)
 		at, _ := time.Parse(layout, times[0])
 		for _, want := range times[1:] {
-			if at = schedule.Next(at); at.In(schedule.zone).Format(layout) != want {
+			at = schedule.Next(at)
+			if at.In(schedule.zone).Format(layout) != want {
 				t.Errorf("%s: got %s, want %s", c.name, at.In(schedule.zone), want)
 			}
 		}

@@ -1,6 +1,7 @@
 package httpcall
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -17,68 +18,62 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/interpolate"
 )
 
-// Render returns a call, written at root, with its request rendered. Its conditions and its Secrets
-// are left for the agent.
-func Render(call *v1alpha1.HTTP, root *field.Path, vars expr.Vars) (*v1alpha1.HTTP, error) {
+// Render returns a copy of a call with its request rendered. path is where the call is written, for error messages.
+// The agent evaluates the conditions and reads the Secrets later.
+func Render(call *v1alpha1.HTTP, path *field.Path, vars expr.Vars) (*v1alpha1.HTTP, error) {
 	rendered := call.DeepCopy()
-	var first error
-	note := func(path *field.Path, err error) {
-		if err != nil && first == nil {
-			first = fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	Walk(rendered, root, func(path *field.Path, text *string, rule func(string) error) {
-		var guards []expr.Guard
-		if text == &rendered.URL {
-			guards = append(guards, expr.GuardURL)
-		}
-		var err error
-		if *text, err = vars.Render(*text, guards...); err == nil {
-			err = rule(*text)
-		}
-		note(path, err)
-	})
+	firstErr := interpolate.RenderFields(Fields(rendered, path), vars)
 	rendered.URL = EscapeInvalidURLChars(rendered.URL)
 	for _, name := range slices.Sorted(maps.Keys(call.Query)) {
-		var err error
-		rendered.Query[name], err = renderValue(call.Query[name], vars)
-		note(root.Child("query", name), err)
+		value, err := renderJSON(call.Query[name], path.Child("query", name), vars)
+		rendered.Query[name] = value
+		firstErr = cmp.Or(firstErr, err)
 	}
 	if call.JSON != nil {
-		value, err := renderValue(*call.JSON, vars)
-		note(root.Child("json"), err)
-		// As text it is stored exactly, and can be shelved like any other body.
-		rendered.JSON, rendered.Body, rendered.Headers = nil, string(value.Raw), withJSONType(rendered.Headers)
+		value, err := renderJSON(*call.JSON, path.Child("json"), vars)
+		firstErr = cmp.Or(firstErr, err)
+		// As a text body, the JSON is stored byte for byte, and can be moved to the gateway if it is large.
+		rendered.JSON = nil
+		rendered.Body = string(value.Raw)
+		rendered.Headers = withJSONContentType(rendered.Headers)
 	}
-	return rendered, first
+	return rendered, firstErr
 }
 
-func renderValue(value v1alpha1.Value, vars expr.Vars) (v1alpha1.Value, error) {
+func renderJSON(value v1alpha1.Value, path *field.Path, vars expr.Vars) (v1alpha1.Value, error) {
 	rendered, err := vars.RenderValue(value)
 	if err != nil {
-		return v1alpha1.Value{}, err
+		return v1alpha1.Value{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return expr.ToJSON(rendered)
+	encoded, err := expr.ToJSON(rendered)
+	if err != nil {
+		return v1alpha1.Value{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return encoded, nil
 }
 
-func withJSONType(headers []v1alpha1.Header) []v1alpha1.Header {
-	if slices.ContainsFunc(headers, func(header v1alpha1.Header) bool { return strings.EqualFold(header.Name, "Content-Type") }) {
+// withJSONContentType adds the Content-Type for JSON, unless the headers set one.
+func withJSONContentType(headers []v1alpha1.Header) []v1alpha1.Header {
+	isContentType := func(header v1alpha1.Header) bool { return strings.EqualFold(header.Name, "Content-Type") }
+	if slices.ContainsFunc(headers, isContentType) {
 		return headers
 	}
 	return append(slices.Clip(headers), v1alpha1.Header{Name: "Content-Type", Value: "application/json"})
 }
 
-// Headers returns those of a call that has been rendered, or was written as a task.
+// Headers returns the headers to send for a rendered call. A call in a TaskSet that a user wrote counts as rendered,
+// and may still have `json`.
 func Headers(call *v1alpha1.HTTP) []v1alpha1.Header {
 	if call.JSON != nil {
-		return withJSONType(call.Headers)
+		return withJSONContentType(call.Headers)
 	}
 	return call.Headers
 }
 
-// Body returns the body of such a call.
+// Body returns the body to send for a rendered call.
 func Body(call *v1alpha1.HTTP) ([]byte, error) {
 	switch {
 	case call.JSON != nil:
@@ -89,11 +84,13 @@ func Body(call *v1alpha1.HTTP) ([]byte, error) {
 	return []byte(call.Body), nil
 }
 
+// decodeBase64 ignores white space, so that the text may be a YAML block of several lines.
 func decodeBase64(text string) ([]byte, error) {
 	return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
 }
 
-// BuildURL adds the query of such a call to an address.
+// BuildURL parses address, and appends the `query` of a rendered call to it. The address is passed separately because
+// it may come from a Secret.
 func BuildURL(address string, call *v1alpha1.HTTP) (*url.URL, error) {
 	parsed, err := url.Parse(EscapeInvalidURLChars(address))
 	if err != nil {
@@ -109,38 +106,42 @@ func BuildURL(address string, call *v1alpha1.HTTP) (*url.URL, error) {
 			if err != nil {
 				return nil, fmt.Errorf("query.%s: %w", name, err)
 			}
-			parsed.RawQuery = strings.TrimPrefix(parsed.RawQuery+"&", "&") + expr.PercentEscape(name) + "=" + expr.PercentEscape(text)
+			parameter := expr.PercentEscape(name) + "=" + expr.PercentEscape(text)
+			parsed.RawQuery = strings.TrimPrefix(parsed.RawQuery+"&", "&") + parameter
 		}
 	}
 	return parsed, nil
 }
 
-func queryValues(value ref.Val) (all []ref.Val) {
+// queryValues returns the values to send for one name in `query`. A list repeats the name, and null leaves it out.
+func queryValues(value ref.Val) []ref.Val {
 	list, isList := value.(traits.Lister)
 	if !isList {
 		list = types.NewRefValList(types.DefaultTypeAdapter, []ref.Val{value})
 	}
+	var values []ref.Val
 	for it := list.Iterator(); it.HasNext() == types.True; {
 		if entry := it.Next(); entry != types.NullValue {
-			all = append(all, entry)
+			values = append(values, entry)
 		}
 	}
-	return all
+	return values
 }
 
 var (
+	// originPattern matches a URL's scheme and host.
 	originPattern  = regexp.MustCompile(`^[^/]*//[^/?#]*`)
 	invalidURLChar = regexp.MustCompile("[ \"<>\\\\^`{|}[:^ascii:]]")
 )
 
-// EscapeInvalidURLChars percent-escapes the characters that no URL may hold after its host. Given one in a
-// path, net/url would escape the whole path afresh, and turn a value's %2F back into a slash.
+// EscapeInvalidURLChars percent-escapes the characters, such as a space, that a URL may not have after its host. If
+// net/url found one in the path, it would escape the whole path again, and turn a value's %2F back into a slash.
 func EscapeInvalidURLChars(address string) string {
-	start := originPattern.FindString(address)
-	return start + invalidURLChar.ReplaceAllStringFunc(address[len(start):], url.PathEscape)
+	origin := originPattern.FindString(address)
+	return origin + invalidURLChar.ReplaceAllStringFunc(address[len(origin):], url.PathEscape)
 }
 
-// ForDelegate returns the call that a delegate is, less its body.
+// ForDelegate returns the HTTP call that hands work to a delegate, without its body.
 func ForDelegate(delegate *v1alpha1.Delegate) *v1alpha1.HTTP {
-	return &v1alpha1.HTTP{Method: http.MethodPost, URL: delegate.URL, Headers: withJSONType(delegate.Headers)}
+	return &v1alpha1.HTTP{Method: http.MethodPost, URL: delegate.URL, Headers: withJSONContentType(delegate.Headers)}
 }

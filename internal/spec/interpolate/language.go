@@ -14,11 +14,11 @@ import (
 type Language int
 
 const (
-	// NotCode is not run at all.
+	// NotCode is for a string that no interpreter runs.
 	NotCode Language = iota
-	// Shell is run by a POSIX shell, for which quote() is safe.
+	// Shell is for a string that a POSIX shell runs. quote() is safe only there.
 	Shell
-	// OtherCode is run by some other interpreter.
+	// OtherCode is for a string that another interpreter runs, such as Python.
 	OtherCode
 )
 
@@ -26,16 +26,16 @@ var (
 	shellName = regexp.MustCompile(`^(sh|ash|bash|dash|hush|ksh|mksh|zsh)$`)
 	// codeOption matches `-c` alone or among other options, as in `-ec`.
 	codeOption = regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
-	// usualOptions tells a shell's `-euc` from another program's `-config`.
+	// usualOptions matches only the common shell options, to tell a shell's `-euc` from another program's `-config`.
 	usualOptions = regexp.MustCompile(`^-[ceilouvx]+$`)
 	// optionWithValue matches the shell options that take the next word, as in `-euo pipefail`.
 	optionWithValue = regexp.MustCompile(`^([-+][a-zA-Z]*[oO]|--rcfile|--init-file)$`)
 	// interpreterOptionWithValue is the same for the other interpreters, as in `python -W ignore`.
 	interpreterOptionWithValue = regexp.MustCompile(`^(-[WXr]|--require|--import)$`)
-	// shellStarter matches the programs that hand the word after `-c` to a shell, wherever that stands.
+	// shellStarter matches the programs that pass the word after `-c` to a shell, wherever `-c` is in their arguments.
 	shellStarter = regexp.MustCompile(`^(su|runuser|flock)$`)
 
-	// interpreters pairs other programs with their option that takes code.
+	// interpreters lists the other interpreters, each with the option that is followed by code.
 	interpreters = []struct{ name, option *regexp.Regexp }{
 		{regexp.MustCompile(`^(python|pypy)[0-9.]*$`), regexp.MustCompile(`^-[a-zA-Z]*c$`)},
 		{regexp.MustCompile(`^(perl|ruby)$`), regexp.MustCompile(`^-[a-zA-Z]*[eE]$`)},
@@ -44,12 +44,13 @@ var (
 	}
 )
 
-// ParseShebang returns the command in a script's `#!` line, split as Linux splits it: the program, and
-// the rest of the line as one argument.
+// ParseShebang returns the command in a script's `#!` line, or nil if there is none. Like Linux, it splits the line
+// into the program and at most one argument.
 func ParseShebang(script string) []string {
-	line, _, _ := strings.Cut(script, "\n")
-	line, found := strings.CutPrefix(line, "#!")
-	if line = strings.TrimSpace(line); !found || line == "" {
+	firstLine, _, _ := strings.Cut(script, "\n")
+	line, found := strings.CutPrefix(firstLine, "#!")
+	line = strings.TrimSpace(line)
+	if !found || line == "" {
 		return nil
 	}
 	if space := strings.IndexAny(line, " \t"); space > 0 {
@@ -60,6 +61,7 @@ func ParseShebang(script string) []string {
 
 func isShell(word string) bool { return shellName.MatchString(path.Base(word)) }
 
+// scriptLanguage returns the language of a container's script, going by its `#!` line or else by its command.
 func scriptLanguage(container *v1alpha1.Container) Language {
 	command := container.Command
 	if shebang := ParseShebang(container.Script); shebang != nil {
@@ -71,9 +73,10 @@ func scriptLanguage(container *v1alpha1.Container) Language {
 	return OtherCode
 }
 
-// findCodeArguments finds the words of a command line that an interpreter runs. The interpreter may
-// stand anywhere, as in `timeout 5 sh -c CODE`. Where the program is not known, because the image's
-// entrypoint or an expression supplies it, it is taken for a shell.
+// findCodeArguments returns the language of each word of a command line that is code, by the word's position.
+//
+// The interpreter does not have to come first, as in `timeout 5 sh -c CODE`. If the program is not known, because the
+// image's entrypoint or an expression supplies it, it is assumed to be a shell.
 func findCodeArguments(words []string) map[int]Language {
 	code := map[int]Language{}
 	mark := func(position int, language Language) {
@@ -81,13 +84,15 @@ func findCodeArguments(words []string) map[int]Language {
 			code[position] = language
 		}
 	}
-	mark(findShellCode(words, 0, false), Shell)
+	isCommandOption := func(word string) bool { return codeOption.MatchString(word) || word == "--command" }
+
+	mark(findShellCode(words, 0, false), Shell) // The words may all be arguments of the image's entrypoint.
 	for i, word := range words {
 		if isShell(word) || i == 0 && expr.HasExpr(word) {
 			mark(findShellCode(words, i+1, isShell(word)), Shell)
 		}
 		if shellStarter.MatchString(path.Base(word)) {
-			if option := slices.IndexFunc(words[i:], func(w string) bool { return codeOption.MatchString(w) || w == "--command" }); option > 0 {
+			if option := slices.IndexFunc(words[i:], isCommandOption); option > 0 {
 				mark(i+option+1, Shell)
 			}
 		}
@@ -100,19 +105,22 @@ func findCodeArguments(words []string) map[int]Language {
 	return code
 }
 
-// findShellCode returns the position of the first operand after a shell's options, if `-c` is one of them.
-// certain is false if the program is only taken for a shell.
-func findShellCode(words []string, from int, certain bool) int {
+// findShellCode reads a shell's options, which begin at start. If `-c` is among them, it returns the position of the
+// first word after them, and otherwise -1. isKnownShell is false if the program is only assumed to be a shell.
+func findShellCode(words []string, start int, isKnownShell bool) int {
 	takesCode := false
-	for i := from; i < len(words); i++ {
+	for i := start; i < len(words); i++ {
 		word := words[i]
-		if !strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "+") || strings.ContainsAny(word, " \n$") {
+		hasOptionPrefix := strings.HasPrefix(word, "-") || strings.HasPrefix(word, "+")
+		if !hasOptionPrefix || strings.ContainsAny(word, " \n$") {
 			if takesCode {
 				return i
 			}
 			return -1
 		}
-		takesCode = takesCode || codeOption.MatchString(word) && (certain || usualOptions.MatchString(word))
+		if codeOption.MatchString(word) && (isKnownShell || usualOptions.MatchString(word)) {
+			takesCode = true
+		}
 		if optionWithValue.MatchString(word) {
 			i++
 		}
@@ -120,9 +128,10 @@ func findShellCode(words []string, from int, certain bool) int {
 	return -1
 }
 
-// findOptionValue returns the position after option, if that is among the leading options.
-func findOptionValue(words []string, from int, option *regexp.Regexp) int {
-	for i := from; i < len(words) && strings.HasPrefix(words[i], "-"); i++ {
+// findOptionValue reads an interpreter's options, which begin at start. It returns the position of the word after the
+// one that matches option, or -1.
+func findOptionValue(words []string, start int, option *regexp.Regexp) int {
+	for i := start; i < len(words) && strings.HasPrefix(words[i], "-"); i++ {
 		if option.MatchString(words[i]) {
 			return i + 1
 		}

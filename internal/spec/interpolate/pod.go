@@ -10,30 +10,45 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// WalkPod visits the strings of a pod block, its patch and containers aside. Nothing expands or runs any of them.
+// WalkPod visits the strings of a `pod` block, except those in its patch, its init containers and its sidecars.
+// All the strings that it visits are plain data.
 func WalkPod(pod *v1alpha1.PodSettings, path *field.Path, visit Visitor) {
 	w := walker{visit: visit}
-	for member, value := range reflect.ValueOf(pod).Elem().Fields() {
-		if member.Type != reflect.TypeFor[*v1alpha1.Value]() && member.Type != reflect.TypeFor[[]v1alpha1.AuxiliaryContainer]() {
-			w.walkMember(member, value, path)
+	for structField, value := range reflect.ValueOf(pod).Elem().Fields() {
+		isPatch := structField.Type == reflect.TypeFor[*v1alpha1.Value]()
+		isContainerList := structField.Type == reflect.TypeFor[[]v1alpha1.AuxiliaryContainer]()
+		if !isPatch && !isContainerList {
+			w.walkField(structField, value, path)
 		}
 	}
 }
 
-// Containers yields each container of a pod, cut down to its name and what its processes are given.
+// Containers yields the init containers and then the containers of a pod, with their paths. Each is reduced to its
+// name and the fields that reach its processes, in the form that WalkContainer takes.
 func Containers(spec *corev1.PodSpec, path *field.Path) iter.Seq2[*field.Path, *v1alpha1.Container] {
 	return func(yield func(*field.Path, *v1alpha1.Container) bool) {
-		each := func(containers []corev1.Container, path *field.Path) bool {
-			for i, c := range containers {
-				if !yield(path.Index(i), &v1alpha1.Container{
-					Name: c.Name, Command: c.Command, Args: c.Args, Env: c.Env, Lifecycle: c.Lifecycle,
-					LivenessProbe: c.LivenessProbe, ReadinessProbe: c.ReadinessProbe, StartupProbe: c.StartupProbe,
-				}) {
-					return false
-				}
+		for i := range spec.InitContainers {
+			if !yield(path.Child("initContainers").Index(i), processFields(&spec.InitContainers[i])) {
+				return
 			}
-			return true
 		}
-		_ = each(spec.InitContainers, path.Child("initContainers")) && each(spec.Containers, path.Child("containers"))
+		for i := range spec.Containers {
+			if !yield(path.Child("containers").Index(i), processFields(&spec.Containers[i])) {
+				return
+			}
+		}
+	}
+}
+
+func processFields(container *corev1.Container) *v1alpha1.Container {
+	return &v1alpha1.Container{
+		Name:           container.Name,
+		Command:        container.Command,
+		Args:           container.Args,
+		Env:            container.Env,
+		Lifecycle:      container.Lifecycle,
+		LivenessProbe:  container.LivenessProbe,
+		ReadinessProbe: container.ReadinessProbe,
+		StartupProbe:   container.StartupProbe,
 	}
 }

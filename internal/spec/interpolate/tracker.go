@@ -13,74 +13,86 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// Tracker follows values through the patches of a pod. One part may give a command and another its
-// arguments or variables, so only the finished pod shows what runs each string. A nil Trail follows nothing.
+// Tracker makes sure that no value becomes code in a pod that has patches. One patch may supply `sh -c` and another
+// the arguments, so only the finished pod shows which strings are code.
+//
+// The pod workload renders each string with Guards, calls RecordContainer for each rendered container, and calls
+// Check once it has applied all the patches. A pod without patches uses a nil *Tracker, which does nothing.
 type Tracker struct {
-	// sourcesByPath holds, by path, the origins of the strings that have yet to be placed.
+	// sourcesByPath holds the strings that have been rendered, until RecordContainer moves them to sourcesByKey.
 	sourcesByPath map[string]valueSource
 	sourcesByKey  map[stringKey]valueSource
-	// scripts holds, by name, what the containers beside the main one are to run.
+	// scripts holds the script of each container other than the main one, by the container's name.
 	scripts map[string]string
 }
 
-// valueSource is where a string that holds a value was written.
+// valueSource says where a string that holds a value was written in the manifest.
 type valueSource struct {
 	path *field.Path
-	text string
-	// unquoted is an expression in it that is not wrapped in quote().
+	// unquoted is an expression in the string that is not wrapped in quote(), if there is one.
 	unquoted *expr.Expr
+	// text is the string before rendering. It is set only if unquoted is nil.
+	text string
 }
 
-// stringKey finds a string again after a patch, which keeps the order of words but not of containers or variables.
+// stringKey identifies a string of a container both before and after a patch. A field path would not do, because a
+// patch can reorder containers and variables. It does keep the order of a command's words.
 type stringKey struct{ container, field, text string }
 
-// NewTracker returns an empty Trail.
+// NewTracker returns an empty Tracker.
 func NewTracker() *Tracker {
-	return &Tracker{sourcesByPath: map[string]valueSource{}, sourcesByKey: map[stringKey]valueSource{}, scripts: map[string]string{}}
+	return &Tracker{
+		sourcesByPath: map[string]valueSource{},
+		sourcesByKey:  map[stringKey]valueSource{},
+		scripts:       map[string]string{},
+	}
 }
 
-// RecordScript records the script, which may be empty, of a container beside the main one.
+// RecordScript records the script, which may be empty, of a container other than the main one.
 func (t *Tracker) RecordScript(container, script string) {
 	if t != nil {
 		t.scripts[container] = script
 	}
 }
 
-// Guards returns what notes the values that are rendered into the text at a path.
+// Guards returns the guards to render the text at path with. They change nothing, and only record the values.
 func (t *Tracker) Guards(path *field.Path, text string) []expr.Guard {
 	if t == nil {
 		return nil
 	}
 	return []expr.Guard{func(in expr.Insertion) (string, error) {
-		switch _, noted := t.sourcesByPath[path.String()]; {
+		_, isRecorded := t.sourcesByPath[path.String()]
+		switch {
 		case in.Expr.OuterFunction == expr.FuncRaw || expr.IsSafeInCode(expr.TypeOf(in.Value)):
+			// This value is allowed in code.
 		case in.Expr.OuterFunction != expr.FuncQuote:
 			t.RecordValue(path, in.Expr)
-		case !noted:
+		case !isRecorded:
 			t.sourcesByPath[path.String()] = valueSource{path: path, text: text}
 		}
 		return in.Text, nil
 	}}
 }
 
-// RecordValue records that the string at a path holds text from an expression.
-func (t *Tracker) RecordValue(path *field.Path, from *expr.Expr) {
-	t.sourcesByPath[path.String()] = valueSource{path: path, unquoted: from}
+// RecordValue records that the string at path holds the unquoted result of an expression.
+func (t *Tracker) RecordValue(path *field.Path, source *expr.Expr) {
+	t.sourcesByPath[path.String()] = valueSource{path: path, unquoted: source}
 }
 
-// RecordContainer ties what was noted under a path to the container that has been rendered there.
+// RecordContainer takes the container that has been rendered at path. It files the values that were recorded under
+// that path by their stringKey, so that Check can find them after the patches.
 func (t *Tracker) RecordContainer(container *v1alpha1.Container, path *field.Path) {
 	if t == nil {
 		return
 	}
-	visitStrings(container, path, func(at *field.Path, where stringKey, _ Usage) {
-		if from, noted := t.sourcesByPath[at.String()]; noted {
-			t.sourcesByKey[where] = from
+	visitStrings(container, path, func(stringPath *field.Path, key stringKey, _ Usage) {
+		if source, found := t.sourcesByPath[stringPath.String()]; found {
+			t.sourcesByKey[key] = source
 		}
 	})
-	for at := range t.sourcesByPath {
-		if strings.HasPrefix(at, path.String()+".") {
-			delete(t.sourcesByPath, at)
+	for recordedPath := range t.sourcesByPath {
+		if strings.HasPrefix(recordedPath, path.String()+".") {
+			delete(t.sourcesByPath, recordedPath)
 		}
 	}
 }
@@ -89,69 +101,88 @@ func variableKey(container *v1alpha1.Container, variable corev1.EnvVar) stringKe
 	return stringKey{container.Name, "env " + variable.Name, variable.Value}
 }
 
+// visitStrings is WalkContainer, but gives the key of each string instead of its text.
 func visitStrings(container *v1alpha1.Container, path *field.Path, visit func(*field.Path, stringKey, Usage)) {
 	for i, variable := range container.Env {
 		visit(path.Child("env").Index(i).Child("value"), variableKey(container, variable), Usage{Expanded: true})
 	}
-	rest := *container
-	rest.Env = nil
-	WalkContainer(&rest, path, func(at *field.Path, text string, use Usage) string {
-		visit(at, stringKey{container.Name, strings.TrimPrefix(at.String(), path.String()), text}, use)
+	withoutEnv := *container
+	withoutEnv.Env = nil
+	WalkContainer(&withoutEnv, path, func(stringPath *field.Path, text string, usage Usage) string {
+		relativePath := strings.TrimPrefix(stringPath.String(), path.String())
+		visit(stringPath, stringKey{container.Name, relativePath, text}, usage)
 		return text
 	})
 }
 
-// Check returns the first reason why a value would become code in a pod, whose main container is to run script.
-func (t *Tracker) Check(spec *corev1.PodSpec, script string) (err error) {
+// Check returns an error if a recorded value would become code in the finished pod. mainScript is the script of the
+// main container, which is added to the pod only after the patches.
+func (t *Tracker) Check(spec *corev1.PodSpec, mainScript string) error {
 	if t == nil {
 		return nil
 	}
 	for _, container := range Containers(spec, nil) {
-		if container.Script = t.scripts[container.Name]; container.Name == v1alpha1.MainContainer {
-			container.Script = script
+		container.Script = t.scripts[container.Name]
+		if container.Name == v1alpha1.MainContainer {
+			container.Script = mainScript
 		}
-		carriers := map[string]bool{}
-		for _, variable := range container.Env {
-			if _, holds := t.sourcesByKey[variableKey(container, variable)]; holds || FindExpandedVariable(variable.Value, carriers) != "" {
-				carriers[variable.Name] = true
-			}
-		}
-		visitStrings(container, field.NewPath("containers").Key(container.Name), func(at *field.Path, where stringKey, use Usage) {
-			if err != nil || use.Language == NotCode {
-				return
-			}
-			if from, holds := t.sourcesByKey[where]; holds {
-				err = from.checkAsCode(use.Language)
-			}
-			if name := FindExpandedVariable(where.text, carriers); err == nil && use.Expanded && name != "" {
-				err = fmt.Errorf("the patched pod's %s: %w", at, ExpansionError(name))
-			}
-		})
-	}
-	return err
-}
-
-// checkAsCode says why an interpreter must not run the string, if it must not.
-func (o valueSource) checkAsCode(language Language) error {
-	if o.unquoted != nil {
-		return fmt.Errorf("%s: the patched pod runs this, so %s would become code: pass it through env", o.path, o.unquoted)
-	}
-	if language != Shell {
-		return fmt.Errorf("%s: quote() quotes for a shell, but the patched pod runs this with something else: pass the value through env", o.path)
-	}
-	template, _ := expr.ParseTemplate(o.text) // it has been rendered
-	hazards, err := FindQuoteHazards(template)
-	for i, e := range template.Exprs() {
-		if e.OuterFunction == expr.FuncQuote && (err != nil || hazards[i] != "") {
-			return fmt.Errorf("%s: the patched pod runs this, and the quotes of %s may not protect it there: pass it through env", o.path, e)
+		if err := t.checkContainer(container); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+func (t *Tracker) checkContainer(container *v1alpha1.Container) error {
+	variablesWithValues := map[string]bool{}
+	for _, variable := range container.Env {
+		_, hasValue := t.sourcesByKey[variableKey(container, variable)]
+		if hasValue || FindExpandedVariable(variable.Value, variablesWithValues) != "" {
+			variablesWithValues[variable.Name] = true
+		}
+	}
+	var firstErr error
+	containerPath := field.NewPath("containers").Key(container.Name)
+	visitStrings(container, containerPath, func(path *field.Path, key stringKey, usage Usage) {
+		if firstErr != nil || usage.Language == NotCode {
+			return
+		}
+		if source, hasValue := t.sourcesByKey[key]; hasValue {
+			firstErr = source.checkAsCode(usage.Language)
+		}
+		variable := FindExpandedVariable(key.text, variablesWithValues)
+		if firstErr == nil && usage.Expanded && variable != "" {
+			firstErr = fmt.Errorf("the patched pod's %s: %w", path, ExpansionError(variable))
+		}
+	})
+	return firstErr
+}
+
+// checkAsCode returns an error if it is not safe for an interpreter to run the string.
+func (s valueSource) checkAsCode(language Language) error {
+	if s.unquoted != nil {
+		return fmt.Errorf("%s: the patched pod runs this, so %s would become code: pass it through env",
+			s.path, s.unquoted)
+	}
+	if language != Shell {
+		return fmt.Errorf("%s: quote() quotes for a shell, but the patched pod runs this with something else: "+
+			"pass the value through env", s.path)
+	}
+	template, _ := expr.ParseTemplate(s.text) // The text has been rendered, so it parses.
+	hazards, err := FindQuoteHazards(template)
+	for i, e := range template.Exprs() {
+		if e.OuterFunction == expr.FuncQuote && (err != nil || hazards[i] != "") {
+			return fmt.Errorf("%s: the patched pod runs this, and the quotes of %s may not protect it there: "+
+				"pass it through env", s.path, e)
+		}
+	}
+	return nil
+}
+
+// kubeletReference matches an escaped dollar sign, or a `$(VAR)` with the name captured.
 var kubeletReference = regexp.MustCompile(`\$\$|\$\(([^)]*)\)`)
 
-// FindExpandedVariable returns the first of the variables that the kubelet would expand in text.
+// FindExpandedVariable returns the first of the variables that the kubelet would expand in text, or "".
 func FindExpandedVariable(text string, variables map[string]bool) string {
 	matches := kubeletReference.FindAllStringSubmatch(text, -1)
 	if i := slices.IndexFunc(matches, func(match []string) bool { return variables[match[1]] }); i >= 0 {
@@ -160,7 +191,9 @@ func FindExpandedVariable(text string, variables map[string]bool) string {
 	return ""
 }
 
-// ExpansionError says that code expands a variable which holds a value.
+// ExpansionError returns the error for code that contains `$(VAR)`, where the variable holds a value.
 func ExpansionError(variable string) error {
-	return fmt.Errorf(`the kubelet would paste the value of $(%s) into this code: read it from the env instead, as in "$%[1]s"`, variable)
+	return fmt.Errorf(
+		`the kubelet would paste the value of $(%s) into this code: read it from the env instead, as in "$%[1]s"`,
+		variable)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// MaxCount is the most locks that one stage or run may list. It is small, because a loop records them for each item.
+	// MaxCount is the most locks that one stage or run may list. It is small because a loop records them per item.
 	MaxCount    = 10
 	maxNameSize = 253
 	// RecheckInterval is how often waiting work reads a limit from a ConfigMap again. The manager does not watch

@@ -1,5 +1,3 @@
-// Package loop decides what the items of a loop are, and what their ends add up to. It has no client
-// and no clock.
 package loop
 
 import (
@@ -16,124 +14,151 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// MaxItems is the length of the longest loop.
+// MaxItems is the most items that a loop may have.
 const MaxItems = 1_000_000
 
 var errTooLong = errors.New("the loop is over the limit of 1,000,000 items: give each item a batch of the work")
 
-// List is the items of a loop. A matrix is never multiplied out: an item is computed from its index.
+// List holds the items of a loop. It does not store the combinations of a matrix, but computes each from its index.
 type List struct {
 	// Len is the number of items.
 	Len int32
-	// keys is nil for `evaluateForEach`, which has one axis.
+	// keys holds the sorted keys of a matrix. It is nil for `forEach`.
 	keys []string
+	// axes holds the list for each key of a matrix, or the one list of `forEach`.
 	axes []traits.Lister
 }
 
-// At returns one item.
+// At returns the item with an index. In a matrix, the last key varies fastest.
 func (l List) At(index int32) ref.Val {
 	if l.keys == nil {
 		return l.axes[0].Get(types.Int(index))
 	}
-	fields, rest := map[string]ref.Val{}, types.Int(index)
+	combination := map[string]ref.Val{}
+	remainder := types.Int(index)
 	for i, axis := range slices.Backward(l.axes) {
-		fields[l.keys[i]] = axis.Get(rest % size(axis))
-		rest /= size(axis)
+		combination[l.keys[i]] = axis.Get(remainder % size(axis))
+		remainder /= size(axis)
 	}
-	return expr.NewMap(fields)
+	return expr.NewMap(combination)
 }
 
-// EstimateMemory estimates the bytes of memory that the list takes.
-func (l List) EstimateMemory() (bytes int64) {
+// EstimateMemory estimates how many bytes of memory the list takes.
+func (l List) EstimateMemory() int64 {
+	var total int64
 	for _, axis := range l.axes {
-		bytes += expr.EstimateMemory(axis)
+		total += expr.EstimateMemory(axis)
 	}
-	return bytes
+	return total
 }
 
 func size(list traits.Lister) types.Int { return list.Size().(types.Int) }
 
-// TypeAdvice says how to get the list, or for a matrix the map, that a loop needs.
-func TypeAdvice(want v1alpha1.ValueType) string {
-	if want == v1alpha1.TypeObject {
+// TypeAdvice returns the end of the error for a loop over a value of the wrong type. expected is TypeObject for a
+// whole matrix, and TypeArray for a list.
+func TypeAdvice(expected v1alpha1.ValueType) string {
+	if expected == v1alpha1.TypeObject {
 		return "not a map of lists: write one such as {os: [linux, darwin]}"
 	}
 	return "not a list: write one, give the output or param `type: array`, or use range() or fromJSON()"
 }
 
-// Evaluate returns the items of a `evaluateForEach` or a `matrix`.
+// Evaluate returns the items of work that has `forEach` or `matrix`.
 func Evaluate(work *v1alpha1.Work, vars expr.Vars) (List, error) {
-	field, source, evaluate := "forEach", work.ForEach, evaluateForEach
-	if source == nil {
-		field, source, evaluate = "matrix", work.Matrix, evaluateMatrix
-	}
-	var list List
-	written, err := expr.FromValue(*source)
-	if err == nil {
-		list, err = evaluate(written, vars)
-	}
-	if err == nil {
-		list.Len, err = countCombinations(list.axes)
-	}
-	if err != nil {
-		return List{}, fmt.Errorf("%s: %w", field, err)
-	}
-	return list, nil
-}
-
-func evaluateForEach(written ref.Val, vars expr.Vars) (List, error) {
-	axis, err := asList(evaluateSource(written, vars))
-	return List{axes: []traits.Lister{axis}}, err
-}
-
-func evaluateMatrix(written ref.Val, vars expr.Vars) (list List, err error) {
-	entry := func(axis ref.Val) (ref.Val, error) { return evaluateSource(axis, vars) }
-	if _, computed := written.(types.String); computed {
-		if written, err = evaluateSource(written, vars); err != nil {
-			return list, err
-		}
-		entry = func(axis ref.Val) (ref.Val, error) { return axis, nil } // a value is not scanned again
-	}
-	members := expr.MapEntries(written)
-	if len(members) == 0 {
-		return list, fmt.Errorf("it is %s, %s", expr.Describe(written), TypeAdvice(v1alpha1.TypeObject))
-	}
-	list.keys = slices.Sorted(maps.Keys(members))
-	for _, key := range list.keys {
-		axis, err := asList(entry(members[key]))
+	if work.ForEach != nil {
+		list, err := evaluateForEach(*work.ForEach, vars)
 		if err != nil {
-			return list, fmt.Errorf("%s: %w", key, err)
+			return List{}, fmt.Errorf("forEach: %w", err)
 		}
-		list.axes = append(list.axes, axis)
+		return list, nil
+	}
+	list, err := evaluateMatrix(*work.Matrix, vars)
+	if err != nil {
+		return List{}, fmt.Errorf("matrix: %w", err)
 	}
 	return list, nil
 }
 
-// evaluateSource evaluates an expression, with or without braces, or renders a literal.
-func evaluateSource(written ref.Val, vars expr.Vars) (ref.Val, error) {
-	source, ok := written.(types.String)
-	if !ok {
-		return vars.RenderTree(written)
+func evaluateForEach(forEach v1alpha1.Value, vars expr.Vars) (List, error) {
+	source, err := expr.FromValue(forEach)
+	if err != nil {
+		return List{}, err
 	}
-	parsed, err := expr.ParseCondition(string(source))
+	value, err := evaluateSource(source, vars)
+	if err != nil {
+		return List{}, err
+	}
+	axis, err := asList(value)
+	if err != nil {
+		return List{}, err
+	}
+	return newList(nil, []traits.Lister{axis})
+}
+
+func evaluateMatrix(matrix v1alpha1.Value, vars expr.Vars) (List, error) {
+	source, err := expr.FromValue(matrix)
+	if err != nil {
+		return List{}, err
+	}
+	// If one expression gives the whole matrix, its lists are values, and must not be evaluated again.
+	_, isComputed := source.(types.String)
+	if isComputed {
+		source, err = evaluateSource(source, vars)
+		if err != nil {
+			return List{}, err
+		}
+	}
+	entries := expr.MapEntries(source)
+	if len(entries) == 0 {
+		return List{}, fmt.Errorf("it is %s, %s", expr.Describe(source), TypeAdvice(v1alpha1.TypeObject))
+	}
+	keys := slices.Sorted(maps.Keys(entries))
+	axes := make([]traits.Lister, len(keys))
+	for i, key := range keys {
+		value := entries[key]
+		if !isComputed {
+			value, err = evaluateSource(value, vars)
+		}
+		if err == nil {
+			axes[i], err = asList(value)
+		}
+		if err != nil {
+			return List{}, fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return newList(keys, axes)
+}
+
+func newList(keys []string, axes []traits.Lister) (List, error) {
+	count, err := countCombinations(axes)
+	return List{Len: count, keys: keys, axes: axes}, err
+}
+
+// evaluateSource evaluates a string as one expression, with or without braces. It renders any other value.
+func evaluateSource(source ref.Val, vars expr.Vars) (ref.Val, error) {
+	text, isString := source.(types.String)
+	if !isString {
+		return vars.RenderTree(source)
+	}
+	parsed, err := expr.ParseCondition(string(text))
 	if err != nil {
 		return nil, err
 	}
 	return parsed.Eval(vars)
 }
 
-func asList(value ref.Val, err error) (traits.Lister, error) {
+func asList(value ref.Val) (traits.Lister, error) {
 	list, ok := value.(traits.Lister)
-	if err == nil && !ok {
-		err = fmt.Errorf("it is %s, %s", expr.Describe(value), TypeAdvice(v1alpha1.TypeArray))
+	if !ok {
+		return nil, fmt.Errorf("it is %s, %s", expr.Describe(value), TypeAdvice(v1alpha1.TypeArray))
 	}
-	return list, err
+	return list, nil
 }
 
 func countCombinations(axes []traits.Lister) (int32, error) {
 	count := types.Int(1)
 	for _, axis := range axes {
-		count = min(count*size(axis), MaxItems+1)
+		count = min(count*size(axis), MaxItems+1) // The cap prevents an overflow. A later empty axis still gives 0.
 	}
 	if count > MaxItems {
 		return 0, errTooLong
@@ -141,11 +166,11 @@ func countCombinations(axes []traits.Lister) (int32, error) {
 	return int32(count), nil
 }
 
-// CheckLiteralProduct refuses a matrix whose literal lists alone make too many items.
-func CheckLiteralProduct(members map[string]ref.Val) error {
+// CheckLiteralProduct returns an error if the literal lists of a matrix alone give more than MaxItems combinations.
+func CheckLiteralProduct(entries map[string]ref.Val) error {
 	var axes []traits.Lister
-	for _, member := range members {
-		if axis, ok := member.(traits.Lister); ok {
+	for _, entry := range entries {
+		if axis, ok := entry.(traits.Lister); ok {
 			axes = append(axes, axis)
 		}
 	}

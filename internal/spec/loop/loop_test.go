@@ -28,7 +28,8 @@ func TestItems(t *testing.T) {
 			text, _ := expr.ToText(list.At(i))
 			got += text + " "
 		}
-		if got += "."; err != nil {
+		got += "."
+		if err != nil {
 			got = err.Error()
 		}
 		if !strings.HasPrefix(got, want) {
@@ -101,7 +102,8 @@ func TestItemsThatOnlyWaitForAPodMakeNoRoom(t *testing.T) {
 		`phase: Running, launch: {name: run, started: true, queued: true}`: 2,
 	} {
 		tally := &v1alpha1.LoopStatus{Total: 1000}
-		if CountItems(tally, *literal.Decode[[]v1alpha1.ItemStatus](t, "[{"+record+"}]")); DesiredShards(tally) != want {
+		CountItems(tally, *literal.Decode[[]v1alpha1.ItemStatus](t, "[{"+record+"}]"))
+		if DesiredShards(tally) != want {
 			t.Errorf("%s: got %d shards, want %d", record, DesiredShards(tally), want)
 		}
 	}

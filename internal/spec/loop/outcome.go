@@ -9,112 +9,139 @@ import (
 )
 
 const (
-	// MaxUnsharded is the length of the longest loop whose Stage holds its items itself.
+	// MaxUnsharded is the most items that a loop's own Stage keeps records of. A longer loop is split into shards.
 	MaxUnsharded = 200
 	// ShardSize is the number of items in a shard.
 	ShardSize = 100
-	// lookahead is how many items may wait in the shards before no further one is made. It keeps a
-	// long loop from flooding the scheduler and the ledger.
+	// lookahead is how many items may be waiting to start before the loop stops creating shards. It keeps a long loop
+	// from flooding the Kubernetes scheduler and the semaphore.
 	lookahead = 200
 )
 
-// Policy is a loop's policy, rendered.
+// Policy holds a loop's `parallelism`, `maxFailures` and `failFast`, rendered.
 type Policy struct {
 	// Parallelism is 0 for no limit.
-	Parallelism, MaxFailures int32
-	FailFast                 bool
+	Parallelism int32
+	MaxFailures int32
+	FailFast    bool
 }
 
-// CountItems brings a tally up to date with the items' records.
-func CountItems(tally *v1alpha1.LoopStatus, items []v1alpha1.ItemStatus) {
-	tally.Active, tally.Queued, tally.Succeeded, tally.Failed, tally.Skipped, tally.Cancelled = 0, 0, 0, 0, 0, 0
+// CountItems sets the counts in a loop's status from the records of its items.
+func CountItems(counts *v1alpha1.LoopStatus, items []v1alpha1.ItemStatus) {
+	counts.Active = 0
+	counts.Queued = 0
+	counts.Succeeded = 0
+	counts.Failed = 0
+	counts.Skipped = 0
+	counts.Cancelled = 0
 	for i := range items {
 		switch items[i].Phase {
 		case v1alpha1.PhaseRunning, v1alpha1.PhaseWaiting:
-			tally.Active++
+			counts.Active++
 			if launch := &items[i].Launch; launch.Queued || launch.Name != "" && !launch.Started {
-				tally.Queued++
+				counts.Queued++
 			}
 		case v1alpha1.PhaseSucceeded:
-			tally.Succeeded++
+			counts.Succeeded++
 		case v1alpha1.PhaseFailed, v1alpha1.PhaseError:
-			tally.Failed++
+			counts.Failed++
 		case v1alpha1.PhaseSkipped:
-			tally.Skipped++
+			counts.Skipped++
 		case v1alpha1.PhaseCancelled:
-			tally.Cancelled++
-		default:
+			counts.Cancelled++
+		default: // An item that has not begun is not counted.
 		}
 	}
 }
 
-// AddCounts adds a shard's tally to its loop's.
-func AddCounts(tally, shard *v1alpha1.LoopStatus) {
-	tally.Active += shard.Active
-	tally.Queued += shard.Queued
-	tally.Succeeded += shard.Succeeded
-	tally.Failed += shard.Failed
-	tally.Skipped += shard.Skipped
-	tally.Cancelled += shard.Cancelled
-	tally.OutputBytes += shard.OutputBytes
+// AddCounts adds a shard's counts to those of its loop.
+func AddCounts(counts, shard *v1alpha1.LoopStatus) {
+	counts.Active += shard.Active
+	counts.Queued += shard.Queued
+	counts.Succeeded += shard.Succeeded
+	counts.Failed += shard.Failed
+	counts.Skipped += shard.Skipped
+	counts.Cancelled += shard.Cancelled
+	counts.OutputBytes += shard.OutputBytes
 }
 
-// ShardCounts returns what a shard adds to its loop's tally. A shard can be aborted, for example because the loop's
-// list could not be read again. The items that it has not ended then count as cancelled, and aborted says why.
-func ShardCounts(shard *v1alpha1.Stage) (tally v1alpha1.LoopStatus, aborted *v1alpha1.State) {
+// ShardCounts returns the counts that a shard contributes to its loop. A shard can end before its items have, for
+// example because it could not read the loop's list. Those items then count as cancelled, and aborted says why.
+func ShardCounts(shard *v1alpha1.Stage) (counts v1alpha1.LoopStatus, aborted *v1alpha1.State) {
 	if shard.Status.Loop != nil {
-		tally = *shard.Status.Loop
+		counts = *shard.Status.Loop
 	}
-	part := shard.Spec.Origin.Shard
-	unfinished := part.Count - CountEnded(&tally)
+	itemRange := shard.Spec.Origin.Shard
+	unfinished := itemRange.Count - CountEnded(&counts)
 	if !shard.Status.Phase.Ended() || unfinished == 0 {
-		return tally, nil
+		return counts, nil
 	}
-	tally.Active = 0
-	tally.Queued = 0
-	tally.Cancelled += unfinished
-	message := fmt.Sprintf("the shard with the items from %d could not go on: %s", part.Offset, shard.Status.Message)
-	return tally, &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: shard.Status.Reason, Message: message}
+	counts.Active = 0
+	counts.Queued = 0
+	counts.Cancelled += unfinished
+	return counts, &v1alpha1.State{
+		Phase:  v1alpha1.PhaseError,
+		Reason: shard.Status.Reason,
+		Message: fmt.Sprintf("the shard with the items from %d could not go on: %s",
+			itemRange.Offset, shard.Status.Message),
+	}
 }
 
-// CountEnded counts the items that have ended.
-func CountEnded(tally *v1alpha1.LoopStatus) int32 {
-	return tally.Succeeded + tally.Failed + tally.Skipped + tally.Cancelled
+// CountEnded returns the number of items that have ended.
+func CountEnded(counts *v1alpha1.LoopStatus) int32 {
+	return counts.Succeeded + counts.Failed + counts.Skipped + counts.Cancelled
 }
 
-// DesiredShards returns how many shards a loop should have by now, given those that it has.
-func DesiredShards(tally *v1alpha1.LoopStatus) int32 {
-	reach := min(CountEnded(tally)+tally.Active-tally.Queued+lookahead, tally.Total)
-	return max(tally.Shards, (reach+ShardSize-1)/ShardSize)
+// DesiredShards returns how many shards a loop should have by now: enough for the items that have started, and for
+// lookahead more. It is never fewer than the loop has already.
+func DesiredShards(counts *v1alpha1.LoopStatus) int32 {
+	started := CountEnded(counts) + counts.Active - counts.Queued
+	itemsNeeded := min(started+lookahead, counts.Total)
+	return max(counts.Shards, (itemsNeeded+ShardSize-1)/ShardSize)
 }
 
-// ShouldCancelRest reports whether the items that are left are to be cancelled.
-func (p Policy) ShouldCancelRest(tally *v1alpha1.LoopStatus) bool {
-	return p.FailFast && (tally.Failed > p.MaxFailures || tally.OutputBytes > MaxOutputSize)
+// ShouldCancelRest reports whether `failFast` applies: the loop cannot succeed, so its other items are cancelled.
+func (p Policy) ShouldCancelRest(counts *v1alpha1.LoopStatus) bool {
+	return p.FailFast && (counts.Failed > p.MaxFailures || counts.OutputBytes > MaxOutputSize)
 }
 
-// Outcome is the state of a loop in which nothing runs any more, or will.
-func (p Policy) Outcome(tally *v1alpha1.LoopStatus, items iter.Seq[*v1alpha1.ItemStatus], cancel *v1alpha1.State) v1alpha1.State {
-	first := map[v1alpha1.Phase]*v1alpha1.ItemStatus{}
+// Outcome returns the final state of a loop in which no item is running or will start. items must include the first
+// item that is Failed and the first that is Error. cancelled is the state to end in if items were cancelled, or nil.
+func (p Policy) Outcome(
+	counts *v1alpha1.LoopStatus, items iter.Seq[*v1alpha1.ItemStatus], cancelled *v1alpha1.State,
+) v1alpha1.State {
+	firstByPhase := map[v1alpha1.Phase]*v1alpha1.ItemStatus{}
 	for item := range items {
-		first[item.Phase] = cmp.Or(first[item.Phase], item)
+		firstByPhase[item.Phase] = cmp.Or(firstByPhase[item.Phase], item)
 	}
-	switch culprit := cmp.Or(first[v1alpha1.PhaseFailed], first[v1alpha1.PhaseError]); {
-	case tally.Failed > p.MaxFailures && culprit != nil:
-		return v1alpha1.State{Phase: culprit.Phase, Reason: v1alpha1.ReasonItemsFailed, Message: fmt.Sprintf(
-			"%d of %d items failed; item %d: %s", tally.Failed, tally.Total, culprit.Index, culprit.Message)}
-	case tally.OutputBytes > MaxOutputSize:
-		return outputsTooLarge
-	case tally.Cancelled == 0 && CountEnded(tally) == tally.Total:
+	failedItem := cmp.Or(firstByPhase[v1alpha1.PhaseFailed], firstByPhase[v1alpha1.PhaseError])
+	switch {
+	case counts.Failed > p.MaxFailures && failedItem != nil:
+		return v1alpha1.State{
+			Phase:  failedItem.Phase,
+			Reason: v1alpha1.ReasonItemsFailed,
+			Message: fmt.Sprintf("%d of %d items failed; item %d: %s",
+				counts.Failed, counts.Total, failedItem.Index, failedItem.Message),
+		}
+	case counts.OutputBytes > MaxOutputSize:
+		return outputsTooLargeState()
+	case counts.Cancelled == 0 && CountEnded(counts) == counts.Total:
 		return v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}
+	case cancelled != nil:
+		return *cancelled
 	}
-	return *cmp.Or(cancel, &v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonCancelled, Message: "some of its items were cancelled"})
+	return v1alpha1.State{
+		Phase:   v1alpha1.PhaseCancelled,
+		Reason:  v1alpha1.ReasonCancelled,
+		Message: "some of its items were cancelled",
+	}
 }
 
-// InProgressState is the state of a loop that has not ended. It repeats a wait, if there is one.
-func InProgressState(tally *v1alpha1.LoopStatus, wait v1alpha1.State) v1alpha1.State {
+// InProgressState returns the state of a loop that has not ended. It has the reason and the message of wait, which may
+// be empty. The phase is Pending until an item that is not skipped has begun, and then Running.
+func InProgressState(counts *v1alpha1.LoopStatus, wait v1alpha1.State) v1alpha1.State {
 	wait.Phase = v1alpha1.PhaseRunning
-	if tally.Active+CountEnded(tally) == tally.Skipped {
+	if counts.Active+CountEnded(counts) == counts.Skipped {
 		wait.Phase = v1alpha1.PhasePending
 	}
 	return wait

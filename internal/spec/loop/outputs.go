@@ -14,48 +14,57 @@ import (
 )
 
 const (
-	// MaxOutputSize bounds a loop's collected outputs.
+	// MaxOutputSize is the most bytes that the collected outputs of a loop may take together.
 	MaxOutputSize = expr.MaxValueSize
-	// maxRecordOutputs is what the outputs in the records of one Stage may take together. The rest are shelved.
+	// maxRecordOutputs is the most bytes that outputs may take in all the item records of one Stage. Each item gets an
+	// equal share, and its further outputs are saved in the expr.ValueStore.
 	maxRecordOutputs = 160 << 10
+	// maxUnreadSize is the most bytes that an item's record keeps of the outputs that nothing reads.
+	maxUnreadSize = 256
 
-	// A Stage holds up to 200 records, so each keeps less than a Stage's own does.
+	// A Stage holds up to MaxUnsharded item records, so each keeps less history than a stage without a loop does.
 	maxItemMessage  = 300
 	maxItemAttempts = 5
-	// minItemSize is the least that an entry of `items` takes.
-	minItemSize   = 40
-	maxUnreadSize = 256
+
+	// minItemSize is the size of the smallest possible entry of `stages.NAME.items`, in bytes.
+	minItemSize = 40
 )
 
-var outputsTooLarge = v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: v1alpha1.ReasonOutputTooLarge,
-	Message: "its items' outputs together are over the limit of 16 MiB for a loop: make them artifacts"}
+func outputsTooLargeState() v1alpha1.State {
+	return v1alpha1.State{
+		Phase:   v1alpha1.PhaseFailed,
+		Reason:  v1alpha1.ReasonOutputTooLarge,
+		Message: "its items' outputs together are over the limit of 16 MiB for a loop: make them artifacts",
+	}
+}
 
-// OutputSelection says which of a loop's outputs are collected.
+// OutputSelection says which of a loop's outputs are collected. Those that no expression reads are not.
 type OutputSelection struct {
+	// Names lists the outputs to collect.
 	Names []string
-	// All is true if their names are not known, so that all are.
+	// All collects every output. It is for a loop whose outputs' names are not known in advance.
 	All bool
-	// Items asks for `items` as well.
+	// Items also collects `stages.NAME.items`.
 	Items bool
-	// Numbers names the outputs whose type is `number`. An item's record does not tell 1.0 from 1.
+	// Numbers lists the outputs of type `number`. An item's record stores 1.0 as 1, so they have to be converted back.
 	Numbers []string
 }
 
-// SelectOutputs returns what a run reads of a loop. Of one that stands alone, all outputs are wanted.
+// SelectOutputs selects the outputs of a loop that its run reads. For a standalone Stage, it selects them all.
 func SelectOutputs(spec *v1alpha1.StageSpec) OutputSelection {
-	wanted := OutputSelection{Names: spec.Origin.Read, Items: spec.Origin.ReadItems, Numbers: spec.Origin.Numbers}
+	selection := OutputSelection{Names: spec.Origin.Read, Items: spec.Origin.ReadItems, Numbers: spec.Origin.Numbers}
 	if spec.Origin.Root == "" {
-		wanted.All = spec.Uses != nil
+		selection.All = spec.Uses != nil
 		for _, output := range spec.Outputs {
-			wanted.Names = append(wanted.Names, output.Name)
+			selection.Names = append(selection.Names, output.Name)
 		}
 	}
-	return wanted
+	return selection
 }
 
-func (w OutputSelection) includes(name string) bool { return w.All || slices.Contains(w.Names, name) }
+func (s OutputSelection) includes(name string) bool { return s.All || slices.Contains(s.Names, name) }
 
-// TrimRecord bounds the record of an item.
+// TrimRecord shortens the messages and the attempt history in an item's record.
 func TrimRecord(record *v1alpha1.ExecutionStatus) {
 	record.Worked = nil
 	record.Message = names.TruncateMiddle(record.Message, maxItemMessage)
@@ -65,44 +74,63 @@ func TrimRecord(record *v1alpha1.ExecutionStatus) {
 	}
 }
 
-// CompactRecord shrinks the record of an item that has just ended, which is one of so many in its Stage.
-// Outputs that are not wanted stay only if they are small, or artifacts.
-func (w OutputSelection) CompactRecord(record *v1alpha1.ExecutionStatus, items int32, shelf expr.ValueStore) {
-	record.Attempts, record.Launch = nil, v1alpha1.Launch{Number: record.Launch.Number, Name: record.Launch.Name}
+// CompactRecord shrinks the record of an item that has just ended. itemCount is the number of items in its Stage.
+//
+// A selected output that does not fit in the item's share of the Stage is saved in store. An output that is not
+// selected is kept only if it is small, or an artifact. If saving fails, the record gets that failure as its state.
+func (s OutputSelection) CompactRecord(record *v1alpha1.ExecutionStatus, itemCount int32, store expr.ValueStore) {
+	record.Attempts = nil
+	record.Launch = v1alpha1.Launch{Number: record.Launch.Number, Name: record.Launch.Name}
 	record.Outputs = maps.Clone(record.Outputs)
-	room, unread := maxRecordOutputs/int(items), 0
+	bytesLeft := maxRecordOutputs / int(itemCount)
+	unreadSize := 0
 	for _, name := range slices.Sorted(maps.Keys(record.Outputs)) {
 		stored := record.Outputs[name]
-		switch size := storedSize(stored); {
+		size := sizeInAPIServer(stored)
+		switch {
 		case stored.Artifact() != nil:
-		case !w.includes(name) || record.Phase != v1alpha1.PhaseSucceeded:
-			if unread += len(name) + size; unread > maxUnreadSize {
+			// An artifact is already a reference, and is always kept.
+		case !s.includes(name) || record.Phase != v1alpha1.PhaseSucceeded:
+			unreadSize += len(name) + size
+			if unreadSize > maxUnreadSize {
 				delete(record.Outputs, name)
 			}
-		case size > room:
-			value, err := expr.FromValue(stored)
-			if err == nil {
-				record.Outputs[name], err = expr.Vars{}.WithStore(shelf).EncodeOrSave(value, 0)
-			}
+		case size > bytesLeft:
+			reference, err := moveToStore(stored, store)
 			if err != nil {
-				record.State, record.Outputs = *outputs.StoreFailure(name, err), nil
+				record.State = *outputs.StoreFailure(name, err)
+				record.Outputs = nil
 				return
 			}
+			record.Outputs[name] = reference
 		}
-		room -= storedSize(record.Outputs[name])
+		bytesLeft -= sizeInAPIServer(record.Outputs[name])
 	}
 }
 
-// CollectedSize is that of the outputs which are to be collected of some items.
-func (w OutputSelection) CollectedSize(items []v1alpha1.ItemStatus) (size int64) {
+// moveToStore saves a value and returns its reference, unless the value is smaller than a reference would be.
+func moveToStore(stored v1alpha1.Value, store expr.ValueStore) (v1alpha1.Value, error) {
+	value, err := expr.FromValue(stored)
+	if err != nil {
+		return v1alpha1.Value{}, err
+	}
+	return expr.Vars{}.WithStore(store).EncodeOrSave(value, 0)
+}
+
+// CollectedSize returns how many bytes the selected outputs of these items will add to the loop's outputs.
+func (s OutputSelection) CollectedSize(items []v1alpha1.ItemStatus) int64 {
+	var size int64
 	for i := range items {
 		if items[i].Phase != v1alpha1.PhaseSucceeded {
 			continue
 		}
 		for name, value := range items[i].Outputs {
-			if stored := value.Ref(); stored != nil && w.includes(name) {
+			if !s.includes(name) {
+				continue
+			}
+			if stored := value.Ref(); stored != nil {
 				size += stored.Size
-			} else if w.includes(name) {
+			} else {
 				size += int64(len(value.Raw))
 			}
 		}
@@ -110,18 +138,18 @@ func (w OutputSelection) CollectedSize(items []v1alpha1.ItemStatus) (size int64)
 	return size
 }
 
-// isOverLimit reports whether what is wanted of a loop with that tally is too large to be collected.
-func (w OutputSelection) isOverLimit(tally *v1alpha1.LoopStatus) bool {
-	return tally.OutputBytes > MaxOutputSize || w.Items && tally.Total > MaxOutputSize/minItemSize
+// isOverLimit reports whether the selected outputs of a loop with these counts are too large to collect.
+func (s OutputSelection) isOverLimit(counts *v1alpha1.LoopStatus) bool {
+	return counts.OutputBytes > MaxOutputSize || s.Items && counts.Total > MaxOutputSize/minItemSize
 }
 
-// storedSize is that of a value as the API server writes it, with six bytes for each of <, > and &.
-func storedSize(value v1alpha1.Value) int {
+// sizeInAPIServer returns the size of a value as the API server writes it, which escapes each <, > and & in six bytes.
+func sizeInAPIServer(value v1alpha1.Value) int {
 	count := func(character string) int { return bytes.Count(value.Raw, []byte(character)) }
 	return value.StoredSize() + 5*(count("<")+count(">")+count("&"))
 }
 
-// DefaultOutputs returns the outputs of a loop that did not run: an empty list for each that has a default.
+// DefaultOutputs returns the outputs of a loop that did not run: an empty list for each output that has a default.
 func DefaultOutputs(declared []v1alpha1.Output) v1alpha1.Values {
 	var set outputs.Set
 	for _, output := range declared {

@@ -9,60 +9,64 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Results is what the end of a loop needs from the records of its items. It takes a few bytes for each item, besides
-// the text of the wanted outputs, so a long loop's shards need not be in memory together.
+// Results gathers what a finished loop needs from the records of its items. Besides the text of the selected outputs,
+// it takes only a few bytes for each item. So the reconciler can read a long loop's shards one at a time.
 type Results struct {
 	selection OutputSelection
-	// total is the number of items, or 0 if nothing is collected of them.
+	// total is the number of items, or 0 if no output is collected.
 	total int32
-	// phases is by index. It is zero for an item that never began.
+	// phases holds each item's phase by its index. The entry is zero for an item that never began.
 	phases  []unique.Handle[v1alpha1.Phase]
 	outputs map[string]*outputColumn
-	// failures has the first item that is Failed, and the first that is Error.
+	// failures holds the first item that is Failed, and the first that is Error.
 	failures map[v1alpha1.Phase]*v1alpha1.ItemStatus
-	// willFail says that the loop fails because of its items, and will name one of them.
+	// willFail is true if too many items have failed, so that the loop's message has to name one.
 	willFail bool
 }
 
-// outputColumn holds one output of every item.
+// outputColumn holds one output of all the items, as one concatenated JSON text.
 type outputColumn struct {
 	text []byte
-	// ranges is by index. It is empty for an item that has no such output.
+	// ranges holds each item's part of text by its index. The range is empty for an item without this output.
 	ranges []textRange
 }
 
 type textRange struct{ start, end int32 }
 
-// NewResults returns empty results for a loop, or a shard, with that final tally.
-func NewResults(wanted OutputSelection, policy Policy, tally *v1alpha1.LoopStatus) *Results {
+// NewResults returns empty Results for a loop or a shard with these final counts.
+func NewResults(selection OutputSelection, policy Policy, counts *v1alpha1.LoopStatus) *Results {
 	r := &Results{
-		selection: wanted, willFail: tally.Failed > policy.MaxFailures,
-		outputs: map[string]*outputColumn{}, failures: map[v1alpha1.Phase]*v1alpha1.ItemStatus{},
+		selection: selection,
+		willFail:  counts.Failed > policy.MaxFailures,
+		outputs:   map[string]*outputColumn{},
+		failures:  map[v1alpha1.Phase]*v1alpha1.ItemStatus{},
 	}
-	if (wanted.All || wanted.Items || len(wanted.Names) > 0) && !wanted.isOverLimit(tally) {
-		r.total = tally.Total
+	selectsAnything := selection.All || selection.Items || len(selection.Names) > 0
+	if selectsAnything && !selection.isOverLimit(counts) {
+		r.total = counts.Total
 		r.phases = make([]unique.Handle[v1alpha1.Phase], r.total)
 	}
-	for _, name := range wanted.Names {
+	for _, name := range selection.Names {
 		r.ensureColumn(name)
 	}
 	return r
 }
 
-// NeedsShard reports whether the items of a shard with that tally can add anything to the results.
+// NeedsShard reports whether the items of a shard with these counts could add anything, and so have to be read.
 func (r *Results) NeedsShard(shard *v1alpha1.LoopStatus) bool {
 	if shard == nil {
 		return false
 	}
-	return r.total > 0 || r.willFail && shard.Failed > 0 && r.failures[v1alpha1.PhaseFailed] == nil
+	needsFailedItem := r.willFail && r.failures[v1alpha1.PhaseFailed] == nil
+	return r.total > 0 || needsFailedItem && shard.Failed > 0
 }
 
-// Add takes in the records of some items, which come after those that it has.
+// Add adds the records of some items. Calls must come in the order of the items.
 func (r *Results) Add(records []v1alpha1.ItemStatus) {
 	for i := range records {
 		record := &records[i]
-		failed := record.Phase == v1alpha1.PhaseFailed || record.Phase == v1alpha1.PhaseError
-		if failed && r.failures[record.Phase] == nil {
+		hasFailed := record.Phase == v1alpha1.PhaseFailed || record.Phase == v1alpha1.PhaseError
+		if hasFailed && r.failures[record.Phase] == nil {
 			r.failures[record.Phase] = record.DeepCopy()
 		}
 		if record.Index >= 0 && record.Index < r.total {
@@ -77,11 +81,11 @@ func (r *Results) addOutputs(record *v1alpha1.ItemStatus) {
 		if !r.selection.includes(name) {
 			continue
 		}
-		output := r.ensureColumn(name)
+		column := r.ensureColumn(name)
 		if record.Phase == v1alpha1.PhaseSucceeded {
-			start := len(output.text)
-			output.text = append(output.text, value.Raw...)
-			output.ranges[record.Index] = textRange{int32(start), int32(len(output.text))}
+			start := len(column.text)
+			column.text = append(column.text, value.Raw...)
+			column.ranges[record.Index] = textRange{int32(start), int32(len(column.text))}
 		}
 	}
 }
@@ -93,12 +97,13 @@ func (r *Results) ensureColumn(name string) *outputColumn {
 	return r.outputs[name]
 }
 
-// Failures returns the items that Policy.Outcome may name.
+// Failures returns the failed items to pass to Policy.Outcome.
 func (r *Results) Failures() iter.Seq[*v1alpha1.ItemStatus] { return maps.Values(r.failures) }
 
-// names returns those of the outputs that are collected, in order.
-func (r *Results) names() []string { return slices.Sorted(maps.Keys(r.outputs)) }
+// outputNames returns the sorted names of the collected outputs.
+func (r *Results) outputNames() []string { return slices.Sorted(maps.Keys(r.outputs)) }
 
+// phase returns an item's phase. An item that never began counts as cancelled.
 func (r *Results) phase(index int32) v1alpha1.Phase {
 	if r.phases[index] == (unique.Handle[v1alpha1.Phase]{}) {
 		return v1alpha1.PhaseCancelled
@@ -106,9 +111,9 @@ func (r *Results) phase(index int32) v1alpha1.Phase {
 	return r.phases[index].Value()
 }
 
-// output returns an item's output as it is stored, which is empty if it has none.
-func (r *Results) output(name string, index int32) v1alpha1.Value {
-	output := r.outputs[name]
-	at := output.ranges[index]
-	return v1alpha1.Value{Raw: output.text[at.start:at.end]}
+// storedOutput returns the JSON of an item's output, which is empty if the item has no such output.
+func (r *Results) storedOutput(name string, index int32) v1alpha1.Value {
+	column := r.outputs[name]
+	bounds := column.ranges[index]
+	return v1alpha1.Value{Raw: column.text[bounds.start:bounds.end]}
 }

@@ -1,4 +1,7 @@
-// Package outputs decides what a stage's declared outputs are worth, given what its workload produced.
+// Package outputs computes the values of a stage's declared outputs from what its workload produced. The workloads and
+// the agent call Collect when an attempt ends.
+//
+// A function here reports a failure as the *v1alpha1.State that the attempt should end in, and success as nil.
 package outputs
 
 import (
@@ -14,7 +17,8 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// MaxInlineSize is how much room outputs may take together in an object. The rest are shelved.
+// MaxInlineSize is how many bytes the outputs in one status may take together. Further outputs are saved in the
+// expr.ValueStore, and the status holds references to them.
 const MaxInlineSize = 2 * expr.MaxInlineSize
 
 // The built-in outputs of an http stage.
@@ -26,61 +30,62 @@ const (
 // PluginResult is the built-in output of a plugin stage.
 const PluginResult = "result"
 
-// Source is what a workload left behind.
+// Source holds what a workload produced.
 type Source struct {
 	// Texts holds the text of each output that was read from a file, a stream or a response.
 	Texts map[string]string
-	// Stored holds the artifacts, and the references to texts that are large.
+	// Stored holds the outputs that are in the gateway already: artifacts, and references to large texts.
 	Stored map[string]ref.Val
-	// MaxInlineSize is what the outputs may take together before they are shelved, MaxInlineSize by default.
+	// MaxInlineSize replaces the package's MaxInlineSize, unless it is 0.
 	MaxInlineSize int
-	// Evaluate is true if the outputs with a `value` are to be computed.
+	// Evaluate says whether to compute the outputs that have a `value`. It is false for work that has failed.
 	Evaluate bool
-	// DescribeMissing says where an output that has no text was looked for.
+	// DescribeMissing says, for an error message, where the workload looked for an output that it did not find.
 	DescribeMissing func(v1alpha1.Output) string
 }
 
-// Collect returns every output that has a value. It also returns the first reason, if any, why
-// work that went well must still not count as a success.
-func Collect(declared []v1alpha1.Output, vars expr.Vars, produced Source) (v1alpha1.Values, *v1alpha1.State) {
-	var (
-		set   = Set{Vars: vars, size: MaxInlineSize - cmp.Or(produced.MaxInlineSize, MaxInlineSize)}
-		first *v1alpha1.State
-	)
+// Collect returns the value of every declared output that has one, defaults included. It also returns the first
+// failure, if there is one, which keeps work that otherwise went well from succeeding.
+func Collect(declared []v1alpha1.Output, vars expr.Vars, source Source) (v1alpha1.Values, *v1alpha1.State) {
+	// A lower limit works as if the difference were used up already.
+	set := Set{Vars: vars, size: MaxInlineSize - cmp.Or(source.MaxInlineSize, MaxInlineSize)}
+	var firstFailure *v1alpha1.State
 	for _, output := range declared {
-		value, problem := readOutput(output, vars, produced)
-		if problem != nil && problem.Reason == v1alpha1.ReasonOutputMissing && (output.Optional || output.Default != nil) {
-			problem = nil
+		value, failure := readOutput(output, vars, source)
+		switch {
+		case failure != nil && failure.Reason == v1alpha1.ReasonOutputMissing && mayBeMissing(output):
+			failure = nil
+		case value != nil && output.Type == "":
+			failure = set.AddUntyped(output.Name, value)
+		case value != nil:
+			failure = set.Add(output.Name, value)
 		}
-		if value != nil && output.Type == "" {
-			problem = set.AddUntyped(output.Name, value)
-		} else if value != nil {
-			problem = set.Add(output.Name, value)
-		}
-		if first == nil {
-			first = problem
-		}
+		firstFailure = cmp.Or(firstFailure, failure)
 	}
-	values, problem := WithDefaults(set.Values, declared, vars)
-	if first == nil {
-		first = problem
-	}
-	return values, first
+	values, failure := WithDefaults(set.Values, declared, vars)
+	return values, cmp.Or(firstFailure, failure)
 }
 
-func readOutput(output v1alpha1.Output, vars expr.Vars, produced Source) (ref.Val, *v1alpha1.State) {
+func mayBeMissing(output v1alpha1.Output) bool { return output.Optional || output.Default != nil }
+
+// readOutput returns one output's value, or a failure. It returns neither for a `value` that is not to be evaluated.
+func readOutput(output v1alpha1.Output, vars expr.Vars, source Source) (ref.Val, *v1alpha1.State) {
 	if output.Value != nil {
-		if !produced.Evaluate {
+		if !source.Evaluate {
 			return nil, nil
 		}
-		return evaluate(output, vars)
+		return evaluateOutput(output, vars)
 	}
-	if value, found := produced.Stored[output.Name]; found {
+	if value, found := source.Stored[output.Name]; found {
 		return value, nil
 	}
-	text, found := produced.Texts[output.Name]
+	text, found := source.Texts[output.Name]
 	if !found {
-		return nil, outputFailure(v1alpha1.ReasonOutputMissing, output.Name, produced.DescribeMissing(output))
+		return nil, outputFailure(v1alpha1.ReasonOutputMissing, output.Name, source.DescribeMissing(output))
+	}
+	if output.Type != "" && output.Type != v1alpha1.TypeString { // The text will be parsed as JSON.
+		release := vars.Limiter().AcquireParsing(len(text))
+		defer release()
 	}
 	value, err := expr.FromText(text, output.Type)
 	if err != nil {
@@ -89,56 +94,52 @@ func readOutput(output v1alpha1.Output, vars expr.Vars, produced Source) (ref.Va
 	return value, nil
 }
 
-func evaluate(output v1alpha1.Output, vars expr.Vars) (ref.Val, *v1alpha1.State) {
+func evaluateOutput(output v1alpha1.Output, vars expr.Vars) (ref.Val, *v1alpha1.State) {
 	value, err := vars.RenderKeepingRef(*output.Value)
-	if absent, ok := errors.AsType[*expr.AbsentError](err); ok {
-		// What a response lacks is the work's failure. What another stage lacks is the workflow's mistake.
-		if output.Optional || output.Default != nil || !strings.HasPrefix(absent.Path, "stages.") {
-			return nil, outputFailure(v1alpha1.ReasonOutputMissing, output.Name, absent.Path+" is absent; give the output a default, or make it optional")
-		}
+	// If a response lacks a field, the work has failed. If another stage lacks an output, the workflow has a mistake,
+	// which is an expression error.
+	absent, isAbsent := errors.AsType[*expr.AbsentError](err)
+	if isAbsent && (mayBeMissing(output) || !strings.HasPrefix(absent.Path, "stages.")) {
+		detail := absent.Path + " is absent; give the output a default, or make it optional"
+		return nil, outputFailure(v1alpha1.ReasonOutputMissing, output.Name, detail)
 	}
 	if err != nil {
 		return nil, ExpressionFailure(output.Name, err)
 	}
-	if value, err = expr.Coerce(value, output.Type); err != nil {
+	value, err = expr.Coerce(value, output.Type)
+	if err != nil {
 		return nil, outputFailure(v1alpha1.ReasonOutputInvalid, output.Name, err.Error())
 	}
 	return value, nil
 }
 
-// WithDefaults returns values together with the default of each declared output that it lacks.
-func WithDefaults(values v1alpha1.Values, declared []v1alpha1.Output, vars expr.Vars) (v1alpha1.Values, *v1alpha1.State) {
+// WithDefaults returns a copy of values, with the default added for each declared output that has no value.
+func WithDefaults(
+	values v1alpha1.Values, declared []v1alpha1.Output, vars expr.Vars,
+) (v1alpha1.Values, *v1alpha1.State) {
 	set := Set{Vars: vars, Values: maps.Clone(values)}
 	for _, value := range values {
 		set.size += value.StoredSize()
 	}
-	var first *v1alpha1.State
+	var firstFailure *v1alpha1.State
 	for _, output := range declared {
-		if _, present := values[output.Name]; present || output.Default == nil {
-			continue
-		}
-		var problem *v1alpha1.State
-		if value, err := vars.RenderAs(*output.Default, output.Type); err != nil {
-			problem = ExpressionFailure(output.Name, fmt.Errorf("default: %w", err))
-		} else {
-			problem = set.Add(output.Name, value)
-		}
-		if first == nil {
-			first = problem
+		if _, hasValue := values[output.Name]; !hasValue && output.Default != nil {
+			firstFailure = cmp.Or(firstFailure, set.addDefault(output))
 		}
 	}
-	return set.Values, first
+	return set.Values, firstFailure
 }
 
-// Set gathers outputs, and shelves those that an object has no room for.
+// Set builds the outputs of one status. It saves the values that the status has no room for in the expr.ValueStore.
 type Set struct {
-	// Vars has the shelf.
+	// Vars provides the ValueStore.
 	Vars   expr.Vars
 	Values v1alpha1.Values
-	size   int
+	// size is how much of MaxInlineSize has been used.
+	size int
 }
 
-// Add stores a value, or says why it cannot be stored.
+// Add adds an output, or returns a failure if its value cannot be stored.
 func (s *Set) Add(name string, value ref.Val) *v1alpha1.State {
 	encoded, err := s.Vars.EncodeOrSave(value, min(expr.MaxInlineSize, MaxInlineSize-s.size))
 	if err != nil {
@@ -148,7 +149,16 @@ func (s *Set) Add(name string, value ref.Val) *v1alpha1.State {
 	return nil
 }
 
-// AddUntyped is Add for an output that declares no type, so that a whole number must show that it is a number.
+func (s *Set) addDefault(output v1alpha1.Output) *v1alpha1.State {
+	value, err := s.Vars.RenderAs(*output.Default, output.Type)
+	if err != nil {
+		return ExpressionFailure(output.Name, fmt.Errorf("default: %w", err))
+	}
+	return s.Add(output.Name, value)
+}
+
+// AddUntyped is Add for an output that declares no type. It stores a whole number as 1.0, because nothing else would
+// tell a reader that the value is not an integer.
 func (s *Set) AddUntyped(name string, value ref.Val) *v1alpha1.State {
 	if expr.TypeOf(value) != v1alpha1.TypeNumber {
 		return s.Add(name, value)
@@ -169,19 +179,20 @@ func (s *Set) put(name string, encoded v1alpha1.Value) {
 	s.size += encoded.StoredSize()
 }
 
-// StoreFailure is the state of work whose output could not be stored.
+// StoreFailure returns the state of work whose output could not be stored.
 func StoreFailure(name string, err error) *v1alpha1.State {
 	state := outputFailure(v1alpha1.ReasonOutputInvalid, name, err.Error())
 	if errors.Is(err, expr.ErrTooLarge) || errors.Is(err, expr.ErrNoStore) {
 		state.Reason = v1alpha1.ReasonOutputTooLarge
 	} else if errors.As(err, new(*expr.StoreError)) {
-		state.Phase, state.Reason = v1alpha1.PhaseError, v1alpha1.ReasonTransferFailed
+		state.Phase = v1alpha1.PhaseError
+		state.Reason = v1alpha1.ReasonTransferFailed
 	}
 	return state
 }
 
-// ToPlainJSON returns outputs as plain JSON. It is for an outermost run and for a Stage or a TaskSet that stands alone,
-// whose outputs are read by people and programs, and not by further expressions.
+// ToPlainJSON removes the type marks from stored outputs; see expr.ToStored. It is for an outermost run, and for a
+// standalone Stage or TaskSet, whose outputs are read by people and programs and not by further expressions.
 func ToPlainJSON(values v1alpha1.Values) v1alpha1.Values {
 	plain := maps.Clone(values)
 	for name, value := range values {
@@ -190,9 +201,10 @@ func ToPlainJSON(values v1alpha1.Values) v1alpha1.Values {
 	return plain
 }
 
-// SplitRefs parts a run's outputs into those that its status holds, and the references to the rest.
+// SplitRefs separates a run's outputs into `status.outputs` and `status.outputRefs`. OfRun joins them again.
 func SplitRefs(values v1alpha1.Values) (inline v1alpha1.Values, refs map[string]v1alpha1.ValueRef) {
-	inline, refs = maps.Clone(values), map[string]v1alpha1.ValueRef{}
+	inline = maps.Clone(values)
+	refs = map[string]v1alpha1.ValueRef{}
 	for name, value := range values {
 		if stored := value.Ref(); stored != nil {
 			refs[name] = *stored
@@ -202,7 +214,7 @@ func SplitRefs(values v1alpha1.Values) (inline v1alpha1.Values, refs map[string]
 	return inline, refs
 }
 
-// OfRun returns all the outputs of a run.
+// OfRun returns all the outputs of a run. A large one is returned as its reference.
 func OfRun(status *v1alpha1.WorkflowRunStatus) v1alpha1.Values {
 	values := v1alpha1.Values{}
 	maps.Copy(values, status.Outputs)
@@ -212,11 +224,17 @@ func OfRun(status *v1alpha1.WorkflowRunStatus) v1alpha1.Values {
 	return values
 }
 
-// ExpressionFailure is the state of work whose output has an expression that failed.
+// ExpressionFailure returns the state of work whose output has an expression that could not be evaluated.
 func ExpressionFailure(name string, err error) *v1alpha1.State {
-	return &v1alpha1.State{Phase: v1alpha1.PhaseError, Reason: v1alpha1.ReasonExpression, Message: fmt.Sprintf("output %s: %v", name, err)}
+	state := outputFailure(v1alpha1.ReasonExpression, name, err.Error())
+	state.Phase = v1alpha1.PhaseError
+	return state
 }
 
 func outputFailure(reason, name, detail string) *v1alpha1.State {
-	return &v1alpha1.State{Phase: v1alpha1.PhaseFailed, Reason: reason, Message: fmt.Sprintf("output %s: %s", name, detail)}
+	return &v1alpha1.State{
+		Phase:   v1alpha1.PhaseFailed,
+		Reason:  reason,
+		Message: fmt.Sprintf("output %s: %s", name, detail),
+	}
 }

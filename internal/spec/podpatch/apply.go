@@ -2,6 +2,7 @@ package podpatch
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,60 +12,67 @@ import (
 	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// Apply merges a rendered patch into a spec, whose main container stays the first.
+// Apply merges a rendered patch into a pod's spec. The main container stays first in the list.
 func (p Patch) Apply(spec *corev1.PodSpec) error {
-	// The library drops a map with `$patch: replace` where there is none to replace, and keeps the
-	// nulls and directives of an entry that it adds to a list. So a first pass makes each of them exist.
-	first := copyWithout(p.tree, func(key string, value any, inList bool) bool { return key == directive && value == replace && !inList }, false)
-	second := copyWithout(p.tree, func(string, any, bool) bool { return false }, false)
-	return merge(spec, first.(strictjson.Tree), second.(strictjson.Tree))
+	// The strategicpatch library has two quirks. It drops a map that has `$patch: replace` if there is no map to
+	// replace, and it keeps the nulls and directives inside an entry that it adds to a list. So the patch is applied
+	// twice: once without those directives, which creates every map and entry, and then as it was written.
+	replacesMap := func(key string, value any, inListEntry bool) bool {
+		return key == patchDirective && value == actionReplace && !inListEntry
+	}
+	return merge(spec, copyWithout(p.tree, replacesMap), copyWithout(p.tree, nil))
 }
 
-// OverlayMainContainer makes a container the main one of a spec, and keeps of the one that was there only what
-// the new one says nothing about.
+// OverlayMainContainer merges a container onto the spec's main container. The fields that it sets win, and the others
+// keep the values that earlier patches gave them.
 func OverlayMainContainer(spec *corev1.PodSpec, container corev1.Container) error {
-	under := &spec.Containers[0]
-	// A variable, a probe or a hook is one setting: its fields merged with another's would have two sources.
-	under.Env = append(slices.DeleteFunc(under.Env, func(variable corev1.EnvVar) bool {
+	// A variable, a probe or a hook is replaced whole. Merging two of them field by field could give a variable both
+	// value and valueFrom, or give a probe two handlers.
+	base := &spec.Containers[0]
+	isOverridden := func(variable corev1.EnvVar) bool {
 		return slices.ContainsFunc(container.Env, func(own corev1.EnvVar) bool { return own.Name == variable.Name })
-	}), container.Env...)
+	}
+	base.Env = append(slices.DeleteFunc(base.Env, isOverridden), container.Env...)
 	container.Env = nil
-	clearIfOverridden(&under.LivenessProbe, container.LivenessProbe)
-	clearIfOverridden(&under.ReadinessProbe, container.ReadinessProbe)
-	clearIfOverridden(&under.StartupProbe, container.StartupProbe)
-	clearIfOverridden(&under.Lifecycle, container.Lifecycle)
+	clearIfOverridden(&base.LivenessProbe, container.LivenessProbe)
+	clearIfOverridden(&base.ReadinessProbe, container.ReadinessProbe)
+	clearIfOverridden(&base.StartupProbe, container.StartupProbe)
+	clearIfOverridden(&base.Lifecycle, container.Lifecycle)
+
 	patch, err := toTree(corev1.PodSpec{Containers: []corev1.Container{container}})
 	if err != nil {
-		return err
+		return fmt.Errorf("encoding the container: %w", err)
 	}
 	return merge(spec, patch)
 }
 
-func clearIfOverridden[T any](under **T, over *T) {
-	if over != nil {
-		*under = nil
+func clearIfOverridden[T any](base **T, override *T) {
+	if override != nil {
+		*base = nil
 	}
 }
 
-// merge uses up the patches, which the library writes to.
+// merge applies the patches to spec in order. The library modifies the patches, so they cannot be used again.
 func merge(spec *corev1.PodSpec, patches ...strictjson.Tree) error {
 	tree, err := toTree(spec)
+	if err != nil {
+		return fmt.Errorf("encoding the pod's spec: %w", err)
+	}
 	for _, patch := range patches {
-		if err == nil {
-			tree, err = strategicpatch.StrategicMergeMapPatch(tree, patch, corev1.PodSpec{})
+		tree, err = strategicpatch.StrategicMergeMapPatch(tree, patch, corev1.PodSpec{})
+		if err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return err
-	}
 	*spec = corev1.PodSpec{}
-	if err := convert(tree, spec); err != nil {
+	if err := toPodSpec(tree, spec); err != nil {
 		return err
 	}
-	main := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == v1alpha1.MainContainer })
+	containers := spec.Containers
+	main := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == v1alpha1.MainContainer })
 	if main < 0 {
 		return errors.New(removesMainMessage)
 	}
-	spec.Containers = slices.Concat(spec.Containers[main:main+1], spec.Containers[:main], spec.Containers[main+1:])
+	spec.Containers = slices.Concat(containers[main:main+1], containers[:main], containers[main+1:])
 	return nil
 }

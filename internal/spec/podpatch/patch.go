@@ -1,6 +1,6 @@
-// Package podpatch decides what a pod block's `patch` may hold, and what it makes of a pod's spec.
-// Admission reads a patch with its expressions unknown, and a launch with them rendered; both go by
-// the same rules.
+// Package podpatch validates, renders and applies `pod.patch`, which is a strategic merge patch of a pod's spec.
+// The compiler calls Read, while the patch's expressions are still unknown. The pod workload calls Render and Apply at
+// launch. Read and Render check the same rules, which are in validate.go.
 package podpatch
 
 import (
@@ -18,43 +18,44 @@ import (
 	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// The directives of a strategic merge patch.
+// The directives of a strategic merge patch, and the values of `$patch`.
 const (
-	directive       = "$patch"
-	retainKeys      = "$retainKeys"
-	setElementOrder = "$setElementOrder/"
+	patchDirective       = "$patch"
+	retainKeysDirective  = "$retainKeys"
+	orderDirectivePrefix = "$setElementOrder/"
 
-	replace = "replace"
-	remove  = "delete"
+	actionReplace = "replace"
+	actionDelete  = "delete"
 )
 
-// patchAction is the value of `$patch`.
+// patchAction is the type of `$patch`. It exists only so that strictjson validates the value.
 type patchAction struct{}
 
 func (*patchAction) UnmarshalJSON(data []byte) error {
 	var text string
-	if json.Unmarshal(data, &text) != nil || text != replace && text != remove {
+	if json.Unmarshal(data, &text) != nil || text != actionReplace && text != actionDelete {
 		return errors.New("must be replace or delete")
 	}
 	return nil
 }
 
-func directiveType(key string, members map[string]reflect.Type) reflect.Type {
-	list, ordered := strings.CutPrefix(key, setElementOrder)
+// directiveType is the strictjson.Decoder.ExtraKeyHook that allows the directives in any object of a patch.
+func directiveType(key string, fields map[string]reflect.Type) reflect.Type {
+	listName, isOrderDirective := strings.CutPrefix(key, orderDirectivePrefix)
 	switch {
-	case key == directive:
+	case key == patchDirective:
 		return reflect.TypeFor[patchAction]()
-	case key == retainKeys:
+	case key == retainKeysDirective:
 		return reflect.TypeFor[[]string]()
-	case ordered && members[list] != nil && members[list].Kind() == reflect.Slice:
-		return members[list]
+	case isOrderDirective && fields[listName] != nil && fields[listName].Kind() == reflect.Slice:
+		return fields[listName]
 	}
 	return nil
 }
 
-// Patch is a patch whose fields fit a pod's spec.
+// Patch is a `pod.patch` that has been checked against the fields of a PodSpec.
 type Patch struct {
-	// Spec holds the fields that it sets, each at the path that it has in the patch.
+	// Spec holds the fields that the patch sets, without its directives. Its lists have the patch's order.
 	Spec corev1.PodSpec
 	tree strictjson.Tree
 }
@@ -63,70 +64,88 @@ type Patch struct {
 type ComputedField struct {
 	Path *field.Path
 	Text string
-	typ  reflect.Type
+	// typ is the Go type of the PodSpec's field.
+	typ reflect.Type
 }
 
-// unknownValue stands for a value that is not a string, until an expression gives it.
+// unknownValue takes the place of an expression in a field that is not a string, until the patch is rendered.
 type unknownValue struct{}
 
 func (unknownValue) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
 
-// Read returns as much of a patch as is known before a run, and the strings that are not. A string
-// field keeps its expressions; other computed fields are left out.
-func Read(value v1alpha1.Value, path *field.Path) (patch Patch, computed []ComputedField, errs field.ErrorList) {
-	patch, errs = decode(value, path, false, &strictjson.Decoder{StringHook: func(text string, typ reflect.Type, at *field.Path) (any, bool) {
+// Read checks a patch without evaluating its expressions, and lists the strings that have some. In the returned Patch,
+// a string field keeps its expressions as text, and a computed field of any other type is left unset.
+func Read(value v1alpha1.Value, path *field.Path) (Patch, []ComputedField, field.ErrorList) {
+	var computed []ComputedField
+	recordComputed := func(text string, typ reflect.Type, at *field.Path) (any, bool) {
 		if !expr.HasExpr(text) {
 			return nil, false
 		}
-		if computed = append(computed, ComputedField{Path: at, Text: text, typ: typ}); typ.Kind() == reflect.String {
+		computed = append(computed, ComputedField{Path: at, Text: text, typ: typ})
+		if typ.Kind() == reflect.String {
 			return text, true
 		}
 		return unknownValue{}, true
-	}})
+	}
+	patch, errs := decode(value, path, false, recordComputed)
 	return patch, computed, errs
 }
 
-// ExpectedType says what the field wants, if no value of the given type would do.
-func (c ComputedField) ExpectedType(given v1alpha1.ValueType) (want string) {
-	number := given == v1alpha1.TypeInteger || given == v1alpha1.TypeNumber
-	fits := number
-	switch kind := c.typ.Kind(); {
-	case strictjson.HasOwnDecoder(c.typ):
-		fits = number || given == v1alpha1.TypeString
-	case kind == reflect.String:
-		fits = expr.IsSafeInCode(given) || given == v1alpha1.TypeString
-	case kind == reflect.Bool:
-		fits = given == v1alpha1.TypeBoolean
-	case kind == reflect.Slice:
-		fits = given == v1alpha1.TypeArray
-	case kind == reflect.Struct || kind == reflect.Map:
-		fits = given == v1alpha1.TypeObject
+// ExpectedType describes the field's type, such as "a list", if the field cannot take a value of type actual.
+// It returns "" if the field can, or if actual is not known.
+func (c ComputedField) ExpectedType(actual v1alpha1.ValueType) string {
+	if actual == "" || c.accepts(actual) {
+		return ""
 	}
-	if !fits && given != "" {
-		want, _ = new(strictjson.Decoder).DescribeType(c.typ, nil)
-	}
-	return want
+	expected, _ := new(strictjson.Decoder).DescribeType(c.typ, nil)
+	return expected
 }
 
-func decode(value v1alpha1.Value, path *field.Path, rendered bool, decoder *strictjson.Decoder) (patch Patch, errs field.ErrorList) {
-	decoder.ExtraKeyHook = directiveType
-	node, err := parse(value)
+func (c ComputedField) accepts(actual v1alpha1.ValueType) bool {
+	isNumber := actual == v1alpha1.TypeInteger || actual == v1alpha1.TypeNumber
+	kind := c.typ.Kind()
+	switch {
+	case strictjson.HasOwnDecoder(c.typ): // such as a quantity or a port
+		return isNumber || actual == v1alpha1.TypeString
+	case kind == reflect.String:
+		return isNumber || actual == v1alpha1.TypeBoolean || actual == v1alpha1.TypeString
+	case kind == reflect.Bool:
+		return actual == v1alpha1.TypeBoolean
+	case kind == reflect.Slice:
+		return actual == v1alpha1.TypeArray
+	case kind == reflect.Struct || kind == reflect.Map:
+		return actual == v1alpha1.TypeObject
+	}
+	return isNumber
+}
+
+// decode checks a patch against the fields of a PodSpec, and then validates it. hook handles its expressions.
+func decode(
+	value v1alpha1.Value, path *field.Path, rendered bool, hook strictjson.StringHook,
+) (Patch, field.ErrorList) {
+	var patch Patch
+	decoder := strictjson.Decoder{StringHook: hook, ExtraKeyHook: directiveType}
+	node, err := parseValue(value)
 	if err == nil {
 		patch.tree, _ = decoder.Prune(node, reflect.TypeFor[corev1.PodSpec](), path).(strictjson.Tree)
-		err = convert(copyWithout(patch.tree, func(key string, _ any, _ bool) bool { return strings.HasPrefix(key, "$") }, false), &patch.Spec)
+		isDirective := func(key string, _ any, _ bool) bool { return strings.HasPrefix(key, "$") }
+		err = toPodSpec(copyWithout(patch.tree, isDirective), &patch.Spec)
 	}
 	if err != nil {
 		return patch, field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
-	// A misfit has been left out, and would pass for something that the patch lacks or removes.
-	refusals := slices.DeleteFunc(validate(patch.tree, path, rendered), func(refusal *field.Error) bool {
-		return slices.ContainsFunc(decoder.Errors, func(misfit *field.Error) bool { return strings.HasPrefix(refusal.Field+".", misfit.Field+".") })
-	})
-	return patch, append(decoder.Errors, refusals...)
+	// Prune has replaced each field of the wrong type with null. validate would report such a field a second time, as
+	// missing or as removed.
+	isReported := func(err *field.Error) bool {
+		return slices.ContainsFunc(decoder.Errors, func(typeErr *field.Error) bool {
+			return strings.HasPrefix(err.Field+".", typeErr.Field+".")
+		})
+	}
+	return patch, append(decoder.Errors, slices.DeleteFunc(validate(patch.tree, path, rendered), isReported)...)
 }
 
-// parse reads any value, where strict.Parse reads only objects.
-func parse(value v1alpha1.Value) (any, error) {
+// parseValue parses a JSON value of any type. It wraps the value because strictjson.Parse reads only objects.
+func parseValue(value v1alpha1.Value) (any, error) {
 	wrapper, err := toTree(map[string]v1alpha1.Value{"value": value})
 	return wrapper["value"], err
 }
@@ -139,31 +158,38 @@ func toTree[T any](object T) (strictjson.Tree, error) {
 	return strictjson.Parse(data)
 }
 
-func convert(node any, spec *corev1.PodSpec) error {
-	data, err := json.Marshal(node)
+func toPodSpec(tree strictjson.Tree, spec *corev1.PodSpec) error {
+	data, err := json.Marshal(tree)
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(data, spec)
+	return strictjson.RewordError(json.Unmarshal(data, spec))
 }
 
-// copyWithout copies a node, less the keys that drop picks. inList is true for the keys of a list's entry.
-func copyWithout(node any, drop func(key string, value any, inList bool) bool, inList bool) any {
+// keyFilter selects keys of a patch. inListEntry is true for the keys of an object that is an entry of a list.
+type keyFilter func(key string, value any, inListEntry bool) bool
+
+// copyWithout returns a deep copy of a tree without the keys that drop selects. drop may be nil.
+func copyWithout(tree strictjson.Tree, drop keyFilter) strictjson.Tree {
+	return copyNode(tree, drop, false).(strictjson.Tree)
+}
+
+func copyNode(node any, drop keyFilter, isListEntry bool) any {
 	switch node := node.(type) {
 	case strictjson.Tree:
-		kept := strictjson.Tree{}
+		object := strictjson.Tree{}
 		for key, value := range node {
-			if !drop(key, value, inList) {
-				kept[key] = copyWithout(value, drop, false)
+			if drop == nil || !drop(key, value, isListEntry) {
+				object[key] = copyNode(value, drop, false)
 			}
 		}
-		return kept
+		return object
 	case []any:
-		kept := make([]any, len(node))
+		list := make([]any, len(node))
 		for i, entry := range node {
-			kept[i] = copyWithout(entry, drop, true)
+			list[i] = copyNode(entry, drop, true)
 		}
-		return kept
+		return list
 	}
 	return node
 }

@@ -40,14 +40,14 @@ func TestAnAcceptedPatchKeepsTheMainContainer(t *testing.T) {
 		t.Fatal(err)
 	}
 	type fields = map[string]*rapid.Generator[any]
-	name, actions := among("main", "side", "${{ 'main' }}"), among(replace, remove, "${{ 'delete' }}", nil)
-	named := object(fields{"name": name, directive: actions})
+	name, actions := among("main", "side", "${{ 'main' }}"), among(actionReplace, actionDelete, "${{ 'delete' }}", nil)
+	named := object(fields{"name": name, patchDirective: actions})
 	container := object(fields{
-		"name": name, directive: actions, retainKeys: among([]string{"name"}, nil), "env": listOf(named), setElementOrder + "env": listOf(named),
+		"name": name, patchDirective: actions, retainKeysDirective: among([]string{"name"}, nil), "env": listOf(named), orderDirectivePrefix + "env": listOf(named),
 	})
 	patches := object(fields{
-		"containers": listOf(container), "initContainers": listOf(container), setElementOrder + "containers": listOf(named),
-		"restartPolicy": among("Never", "${{ 'Always' }}"), "nodeSelector": object(fields{"a": among("b", nil), directive: actions}),
+		"containers": listOf(container), "initContainers": listOf(container), orderDirectivePrefix + "containers": listOf(named),
+		"restartPolicy": among("Never", "${{ 'Always' }}"), "nodeSelector": object(fields{"a": among("b", nil), patchDirective: actions}),
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		spec := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "own"}}}

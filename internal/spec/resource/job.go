@@ -1,5 +1,6 @@
-// Package resource decides what a `resource` block asks for: whether it is sound, and what it says
-// once it is rendered. It sends nothing: only package act does, in the stage's pod.
+// Package resource checks and renders the block of a `resource` stage, which acts on a Kubernetes object. The compiler
+// calls Check, and the pod workload calls NewJob to describe the action to the stage's pod. This package sends no
+// requests; package agent/resourceaction does that, inside the pod.
 package resource
 
 import (
@@ -13,29 +14,32 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/interpolate"
 )
 
-// Subcommand is the first argument of the agent's program when it is to do a Job. The file that
-// holds the Job follows, and then the file to write the result to, the folder with the runner's plan
-// and the number of the pod's containers.
+// Subcommand is the first argument that makes the agent's program carry out a Job. The arguments after it are the file
+// that holds the Job, the file to write the result to, the folder with the runner's plan, and the number of containers
+// in the pod.
 const Subcommand = "resource"
 
-// Job is what a stage's pod is asked to do.
+// Job is the description of one action, which the stage's pod receives as JSON.
 type Job struct {
-	// Resource is rendered, but for its conditions. Its manifest is not text.
+	// Resource is rendered, except for its conditions. A manifest that was YAML text has been parsed.
 	v1alpha1.Resource
-	// Namespace is the stage's.
+	// Namespace is the stage's namespace, and the default for the object.
 	Namespace string `json:"namespace"`
-	// Owner is what an owned object goes with.
+	// Owner is the owner reference to give the object if `owned` is set.
 	Owner metav1.OwnerReference `json:"owner"`
-	// Outputs have no defaults: the manager adds those, so they take no room in the result.
+	// Outputs are the stage's outputs without their defaults. The manager adds those, so that they take no room in the
+	// pod's result.
 	Outputs []v1alpha1.Output `json:"outputs,omitempty"`
-	// Scope and History hold what the conditions and the outputs read.
+	// Scope and History hold the values that the conditions and the outputs read.
 	Scope   v1alpha1.ExpressionScope `json:"scope"`
 	History v1alpha1.AttemptHistory  `json:"history"`
 }
 
-// NewJob renders a stage's work. The vars are those of the scope.
+// NewJob renders the `resource` block of some work. vars must hold the values of scope. The caller sets the Job's
+// Namespace, Owner and History.
 func NewJob(work *v1alpha1.Work, scope *v1alpha1.ExpressionScope, vars expr.Vars) (*Job, error) {
 	rendered, err := renderBlock(work.Resource, vars)
 	if err != nil {
@@ -44,83 +48,91 @@ func NewJob(work *v1alpha1.Work, scope *v1alpha1.ExpressionScope, vars expr.Vars
 	job := &Job{Resource: *rendered}
 	reads := slices.Concat(expr.ConditionReads(job.SuccessCondition), expr.ConditionReads(job.FailureCondition))
 	for _, output := range work.Outputs {
-		output.Optional, output.Default = output.Optional || output.Default != nil, nil
-		job.Outputs, reads = append(job.Outputs, output), append(reads, expr.ValueReads(output.Value)...)
+		if output.Default != nil {
+			output.Optional = true
+			output.Default = nil
+		}
+		job.Outputs = append(job.Outputs, output)
+		reads = append(reads, expr.ValueReads(output.Value)...)
 	}
 	job.Scope, err = vars.ShrinkScope(reads.NarrowScope(scope))
 	return job, err
 }
 
-// ResolveTarget returns what the job acts on. The name is empty if the server is to generate it.
+// ResolveTarget returns the object that the job acts on, from its target or else from its manifest. The name is empty
+// if the API server is to generate it.
 func (j *Job) ResolveTarget() v1alpha1.ResourceTarget {
-	var subject v1alpha1.ResourceTarget
+	var target v1alpha1.ResourceTarget
 	if j.Target != nil {
-		subject = *j.Target
+		target = *j.Target
 	} else {
-		subject = (&checker{rendered: true}).readIdentity(decode(*j.Manifest), nil)
+		target = (&checker{rendered: true}).readIdentity(decodeJSON(*j.Manifest), nil)
 	}
-	subject.Namespace = cmp.Or(subject.Namespace, j.Namespace)
-	return subject
+	target.Namespace = cmp.Or(target.Namespace, j.Namespace)
+	return target
 }
 
-// Walk visits each string of a block that is set, the manifest's and the conditions aside.
-func Walk(block *v1alpha1.Resource, path *field.Path, visit func(path *field.Path, text *string)) {
-	each := func(path *field.Path, text *string) {
+// Fields lists the strings of a block that are set and may hold expressions, except the manifest and the conditions.
+// None of them may render to an empty string: an empty selector, for example, would select every object.
+func Fields(block *v1alpha1.Resource, path *field.Path) []interpolate.Field {
+	var fields []interpolate.Field
+	add := func(path *field.Path, text *string, guard expr.Guard) {
 		if *text != "" {
-			visit(path, text)
+			fields = append(fields, interpolate.Field{Path: path, Text: text, Check: requireText(*text), Guard: guard})
 		}
 	}
-	each(path.Child("action"), (*string)(&block.Action))
-	each(path.Child("patchType"), (*string)(&block.PatchType))
-	if target, path := block.Target, path.Child("target"); target != nil {
-		each(path.Child("apiVersion"), &target.APIVersion)
-		each(path.Child("kind"), &target.Kind)
-		each(path.Child("namespace"), &target.Namespace)
-		each(path.Child("name"), &target.Name)
-		each(path.Child("selector"), &target.Selector)
+	add(path.Child("action"), (*string)(&block.Action), nil)
+	add(path.Child("patchType"), (*string)(&block.PatchType), nil)
+	if target := block.Target; target != nil {
+		add(path.Child("target", "apiVersion"), &target.APIVersion, nil)
+		add(path.Child("target", "kind"), &target.Kind, nil)
+		add(path.Child("target", "namespace"), &target.Namespace, nil)
+		add(path.Child("target", "name"), &target.Name, nil)
+		add(path.Child("target", "selector"), &target.Selector, guardSelector)
+	}
+	return fields
+}
+
+// requireText returns a check that refuses an empty result. source is the field's text before rendering.
+func requireText(source string) func(string) error {
+	return func(rendered string) error {
+		if rendered == "" {
+			return fmt.Errorf("%s gives nothing, but the field cannot be empty", source)
+		}
+		return nil
 	}
 }
 
-func renderBlock(block *v1alpha1.Resource, vars expr.Vars) (_ *v1alpha1.Resource, first error) {
-	rendered, root := block.DeepCopy(), field.NewPath("resource")
-	Walk(rendered, root, func(path *field.Path, text *string) {
-		var guards []expr.Guard
-		if rendered.Target != nil && text == &rendered.Target.Selector {
-			guards = append(guards, guardSelector)
-		}
-		result, err := vars.Render(*text, guards...)
-		if err == nil && result == "" {
-			err = fmt.Errorf("%s gives nothing, but the field cannot be empty", *text)
-		}
-		if *text = result; err != nil && first == nil {
-			first = fmt.Errorf("%s: %w", path, err)
-		}
-	})
-	if first != nil {
-		return nil, first
+// renderBlock returns a rendered copy of a block, and repeats the checks that admission had to skip.
+func renderBlock(block *v1alpha1.Resource, vars expr.Vars) (*v1alpha1.Resource, error) {
+	rendered := block.DeepCopy()
+	path := field.NewPath("resource")
+	if err := interpolate.RenderFields(Fields(rendered, path), vars); err != nil {
+		return nil, err
 	}
 	if block.Manifest != nil {
 		manifest, err := renderManifest(*block.Manifest, vars)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", root.Child("manifest"), err)
+			return nil, fmt.Errorf("%s: %w", path.Child("manifest"), err)
 		}
-		if errs := refuseRounded(manifest, root.Child("manifest")); errs != nil {
+		if errs := checkNoRoundedNumbers(manifest, path.Child("manifest")); errs != nil {
 			return nil, errs.ToAggregate()
 		}
 		rendered.Manifest = &manifest
 	}
 	c := checker{rendered: true}
-	c.checkBlock(rendered, root)
+	c.checkBlock(rendered, path)
 	return rendered, c.errs.ToAggregate()
 }
 
-var selectorWord = regexp.MustCompile(`^[\w./-]+$`)
+// labelWordPattern matches text that can only be one label's key or value.
+var labelWordPattern = regexp.MustCompile(`^[\w./-]+$`)
 
-// guardSelector keeps a value within one key or one value of a selector.
+// guardSelector is the expr.Guard for a label selector. It keeps a value from adding operators or further terms.
 func guardSelector(in expr.Insertion) (string, error) {
-	if in.Expr.OuterFunction == expr.FuncRaw || selectorWord.MatchString(in.Text) {
+	if in.Expr.OuterFunction == expr.FuncRaw || labelWordPattern.MatchString(in.Text) {
 		return in.Text, nil
 	}
-	return "", fmt.Errorf("%s gives %s, which is not one label's key or value, and could change what is selected: wrap it in raw() if that is meant",
-		in.Expr, expr.Describe(in.Value))
+	return "", fmt.Errorf("%s gives %s, which is not one label's key or value, and could change what is selected: "+
+		"wrap it in raw() if that is meant", in.Expr, expr.Describe(in.Value))
 }

@@ -36,8 +36,8 @@ func TestAValueCannotChangeTheStructureOfText(t *testing.T) {
 		job, err := newJob(v1alpha1.Resource{Action: "create", Manifest: text(header + "a: ${{ v }}\nb: '<${{ v }}>'\nc: |\n  ${{ v }}\n")}, v)
 		g := NewWithT(t)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(decode(*job.Manifest)).To(Equal(tree{
-			"apiVersion": "v1", "kind": "K", "metadata": tree{"name": "a"}, "a": v, "b": "<" + v + ">", "c": v + "\n",
+		g.Expect(decodeJSON(*job.Manifest)).To(Equal(map[string]any{
+			"apiVersion": "v1", "kind": "K", "metadata": map[string]any{"name": "a"}, "a": v, "b": "<" + v + ">", "c": v + "\n",
 		}))
 	})
 }

@@ -18,33 +18,38 @@ import (
 	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// ParseManifest returns a manifest with its text, if it is text, parsed. Its expressions are still in its
-// strings, so that no value can change its structure.
+// ParseManifest parses a manifest that is YAML text, and returns any other manifest unchanged. The expressions stay
+// inside the strings of the result. Parsing comes before rendering, so that no value can change the structure.
 func ParseManifest(manifest v1alpha1.Value) (v1alpha1.Value, error) {
 	text, isText := asText(manifest)
 	if !isText {
 		return manifest, nil
 	}
-	if whole := strings.TrimSpace(text); isExpression(whole) {
-		return expr.ToJSON(types.String(whole))
+	if trimmed := strings.TrimSpace(text); isOneExpression(trimmed) {
+		return expr.ToJSON(types.String(trimmed))
 	}
 	return parseYAML(text)
 }
 
-func asText(value v1alpha1.Value) (text string, isText bool) {
-	return text, json.Unmarshal(value.Raw, &text) == nil
+func asText(value v1alpha1.Value) (string, bool) {
+	var text string
+	err := json.Unmarshal(value.Raw, &text)
+	return text, err == nil
 }
 
-func isExpression(text string) bool {
+func isOneExpression(text string) bool {
 	template, err := expr.ParseTemplate(text)
 	return err == nil && template.SoleExpr() != nil
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+var lineEndNormalizer = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// parseYAML reads YAML as kubectl does.
-func parseYAML(text string) (document v1alpha1.Value, _ error) {
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lineEnds.Replace(strings.TrimPrefix(text, "\ufeff")))))
+// parseYAML converts YAML to JSON as kubectl does. The text must have exactly one document that is not empty.
+func parseYAML(text string) (v1alpha1.Value, error) {
+	const byteOrderMark = "\ufeff"
+	text = lineEndNormalizer.Replace(strings.TrimPrefix(text, byteOrderMark))
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
+	var document v1alpha1.Value
 	for {
 		data, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -55,11 +60,14 @@ func parseYAML(text string) (document v1alpha1.Value, _ error) {
 		}
 		switch {
 		case err != nil:
-			return document, fmt.Errorf("it is not valid YAML (%s): it is parsed before it is rendered, so quote each value that holds `${{` or `: `",
-				strings.Join(strings.Fields(err.Error()), " "))
+			oneLine := strings.Join(strings.Fields(strictjson.RewordError(err).Error()), " ")
+			return document, fmt.Errorf("it is not valid YAML (%s): it is parsed before it is rendered, "+
+				"so quote each value that holds `${{` or `: `", oneLine)
 		case string(data) == "null":
+			// An empty document is skipped.
 		case document.Raw != nil:
-			return document, errors.New("it has several documents, but a stage acts on one: give each a stage, or loop over them with forEach")
+			return document, errors.New("it has several documents, but a stage acts on one: " +
+				"give each a stage, or loop over them with forEach")
 		default:
 			document.Raw = data
 		}
@@ -70,8 +78,8 @@ func parseYAML(text string) (document v1alpha1.Value, _ error) {
 	return document, nil
 }
 
-// renderManifest renders a manifest's strings. One that is a single expression may also give YAML
-// text, which is parsed and not scanned again.
+// renderManifest renders the strings of a manifest. A manifest that consists of one expression may also give YAML
+// text, which is then parsed, but not rendered again.
 func renderManifest(manifest v1alpha1.Value, vars expr.Vars) (v1alpha1.Value, error) {
 	document, err := ParseManifest(manifest)
 	if err != nil {
@@ -81,18 +89,18 @@ func renderManifest(manifest v1alpha1.Value, vars expr.Vars) (v1alpha1.Value, er
 	if err != nil {
 		return document, err
 	}
-	written, _ := asText(document)
-	if text, isText := rendered.(types.String); isText && isExpression(written) {
+	source, _ := asText(document)
+	if text, isText := rendered.(types.String); isText && isOneExpression(source) {
 		return parseYAML(string(text))
 	}
 	return expr.ToJSON(rendered)
 }
 
-// refuseRounded refuses a rendered manifest that has an integer which the API server would round.
-func refuseRounded(manifest v1alpha1.Value, path *field.Path) field.ErrorList {
+// checkNoRoundedNumbers returns an error for each integer in a rendered manifest that the API server would round.
+func checkNoRoundedNumbers(manifest v1alpha1.Value, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
-	for at, number := range strictjson.RoundedNumbers(manifest.Raw, path) {
-		errs = append(errs, field.Invalid(at, field.OmitValueType{},
+	for numberPath, number := range strictjson.RoundedNumbers(manifest.Raw, path) {
+		errs = append(errs, field.Invalid(numberPath, field.OmitValueType{},
 			fmt.Sprintf("Kubernetes would round %s, since it keeps only 64-bit integers: make it a string", number)))
 	}
 	return errs

@@ -1,4 +1,5 @@
-// Package retry decides whether an attempt that did not succeed is followed by another, and when.
+// Package retry applies a stage's `retry` policy. After an attempt has failed, package engine/attempt calls Next to
+// learn whether to make another attempt, and how long to wait first.
 package retry
 
 import (
@@ -15,27 +16,28 @@ import (
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
-// The backoff of a policy that sets none.
+// The defaults for the fields of `retry.backoff`.
 const (
 	DefaultInitial = time.Second
 	DefaultFactor  = 2.0
 	DefaultMax     = 5 * time.Minute
 )
 
+// unlimited is the `retry.limit` that allows any number of attempts.
 const unlimited = -1
 
 // Failure is an attempt that did not succeed.
 type Failure struct {
 	v1alpha1.State
-	// Attempt is its number, from 1.
+	// Attempt is the attempt's number, starting from 1.
 	Attempt int32
-	// Elapsed is the time since the first attempt began, less the waits for locks and slots.
+	// Elapsed is the time since the first attempt began, not counting the time spent waiting for permits.
 	Elapsed time.Duration
 }
 
-// Next returns the pause before the next attempt, and whether there is to be one. In vars, `last`
-// is the failure and `attempt` is the one that would follow.
-func Next(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (pause time.Duration, again bool, err error) {
+// Next reports whether a failed attempt is to be retried, and returns the delay before the retry. policy may be nil.
+// In vars, `last` must be the failed attempt, and `attempt` the number of the one that would follow.
+func Next(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (delay time.Duration, retry bool, err error) {
 	if policy == nil || failure.Phase != v1alpha1.PhaseFailed && failure.Phase != v1alpha1.PhaseError {
 		return 0, false, nil
 	}
@@ -46,25 +48,37 @@ func Next(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (pause 
 	if limit != unlimited && int(failure.Attempt) > limit {
 		return 0, false, nil
 	}
-	again = failure.Reason != v1alpha1.ReasonOutcomeUnknown
-	if policy.When != nil {
-		again, err = vars.EvalCondition(*policy.When)
-		// An attempt that timed out or was lost has no exit code to test, and its outcome must not be hidden.
-		if absent, ok := errors.AsType[*expr.AbsentError](err); err != nil && (!ok || absent.Path != "last.exitCode") {
-			return 0, false, fmt.Errorf("retry.when: %w", err)
-		}
+	retryable, err := isRetryable(policy, failure, vars)
+	if err != nil {
+		return 0, false, fmt.Errorf("retry.when: %w", err)
 	}
-	if pause, err = computeBackoff(ptr.Deref(policy.Backoff, v1alpha1.Backoff{}), failure.Attempt, vars); err != nil {
+	delay, err = computeBackoff(ptr.Deref(policy.Backoff, v1alpha1.Backoff{}), failure.Attempt, vars)
+	if err != nil {
 		return 0, false, err
 	}
-	allowed, err := vars.RenderDuration(policy.MaxDuration, math.MaxInt64)
+	maxDuration, err := vars.RenderDuration(policy.MaxDuration, math.MaxInt64)
 	if err != nil {
 		return 0, false, fmt.Errorf("retry.maxDuration: %w", err)
 	}
-	return pause, again && pause <= allowed-max(failure.Elapsed, 0), nil
+	timeLeft := maxDuration - max(failure.Elapsed, 0)
+	return delay, retryable && delay <= timeLeft, nil
 }
 
-// RenderLimit renders the number of further attempts, which is -1 for no limit.
+// isRetryable evaluates `retry.when`. Without one, every failure is retried except a call that may have taken effect.
+func isRetryable(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (bool, error) {
+	if policy.When == nil {
+		return failure.Reason != v1alpha1.ReasonOutcomeUnknown, nil
+	}
+	retryable, err := vars.EvalCondition(*policy.When)
+	// An attempt that timed out or was lost has no exit code. A condition that needs one counts as false, because an
+	// expression error would hide why the attempt failed.
+	if absent, ok := errors.AsType[*expr.AbsentError](err); ok && absent.Path == "last.exitCode" {
+		return false, nil
+	}
+	return retryable, err
+}
+
+// RenderLimit renders `retry.limit`, the number of attempts after the first. It returns -1 for no limit.
 func RenderLimit(limit *intstr.IntOrString, vars expr.Vars) (int, error) {
 	if limit == nil {
 		return unlimited, nil
@@ -80,20 +94,23 @@ func RenderLimit(limit *intstr.IntOrString, vars expr.Vars) (int, error) {
 	return number, nil
 }
 
+// computeBackoff returns the delay after the attempt with the given number.
 func computeBackoff(policy v1alpha1.Backoff, attempt int32, vars expr.Vars) (time.Duration, error) {
 	initial, err := vars.RenderDuration(policy.Initial, DefaultInitial)
 	if err != nil {
 		return 0, fmt.Errorf("retry.backoff.initial: %w", err)
 	}
-	longest, err := vars.RenderDuration(policy.Max, DefaultMax)
+	maxDelay, err := vars.RenderDuration(policy.Max, DefaultMax)
 	if err != nil {
 		return 0, fmt.Errorf("retry.backoff.max: %w", err)
 	}
 	if initial == 0 {
 		return 0, nil
 	}
-	if pause := float64(initial) * math.Pow(ptr.Deref(policy.Factor, DefaultFactor), float64(attempt-1)); pause < float64(longest) {
-		return time.Duration(pause), nil
+	// The delay is computed as a float, because it can overflow a Duration.
+	delay := float64(initial) * math.Pow(ptr.Deref(policy.Factor, DefaultFactor), float64(attempt-1))
+	if delay < float64(maxDelay) {
+		return time.Duration(delay), nil
 	}
-	return longest, nil
+	return maxDelay, nil
 }

@@ -1,4 +1,5 @@
-// Package sizedlru is a least-recently-used cache that is bounded in bytes, for values whose sizes differ widely.
+// Package sizedlru provides a least-recently-used cache whose limit is in bytes, for values that differ widely in size.
+// It holds parsed expressions, compiled workflows and the manager's recently read objects.
 package sizedlru
 
 import (
@@ -7,10 +8,11 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// Cache is safe for concurrent use.
+// Cache is a least-recently-used cache. It is safe for concurrent use.
 type Cache[Key comparable, Value any] struct {
 	capacity int64
 
+	// mutex guards used, and so every call that can evict an entry. Get needs only the lock inside entries.
 	mutex   sync.Mutex
 	entries *lru.Cache
 	used    int64
@@ -37,7 +39,7 @@ func (c *Cache[Key, Value]) Get(key Key) (Value, bool) {
 	return cached.value, found
 }
 
-// Add stores a value, and evicts the least recently used ones to make room.
+// Add stores a value that takes size bytes, and evicts the least recently used values to make room.
 // The newest value is kept even if it alone exceeds the capacity.
 func (c *Cache[Key, Value]) Add(key Key, value Value, size int64) {
 	c.mutex.Lock()

@@ -1,5 +1,6 @@
-// Package strictjson decides which parts of some JSON fit a Go type, and names each one that does not,
-// with its path and the fix.
+// Package strictjson checks JSON against a Go type, and reports every unknown field and wrong type with its path and
+// a fix. encoding/json would stop at the first mistake, and describe it in Go's terms. Admission uses this package for
+// whole manifests, and package podpatch for patches. Start with Decode.
 package strictjson
 
 import (
@@ -21,10 +22,10 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// Tree is decoded JSON whose numbers are still text.
+// Tree is a decoded JSON object. Its numbers are json.Numbers, so they keep their digits.
 type Tree = map[string]any
 
-// Parse reads a JSON object.
+// Parse decodes a JSON object.
 func Parse(raw []byte) (Tree, error) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
@@ -33,8 +34,8 @@ func Parse(raw []byte) (Tree, error) {
 	return object, err
 }
 
-// Decode decodes as much of node as fits target, and reports all that does not. Unlike a
-// strict JSON decoder it goes on after a mistake, so that the rest of the spec is checked as well.
+// Decode decodes as much of node as matches the type of target, and returns an error for each part that does not. It
+// continues after a mistake, so that the caller can check the rest of the spec as well.
 func Decode[T any](node any, target *T, path *field.Path) (field.ErrorList, error) {
 	var d Decoder
 	data, err := json.Marshal(d.Prune(node, reflect.TypeFor[T](), path))
@@ -44,33 +45,36 @@ func Decode[T any](node any, target *T, path *field.Path) (field.ErrorList, erro
 	return d.Errors, json.Unmarshal(data, target)
 }
 
-// Decoder gathers misfits. Its hooks, which may be nil, admit what the type alone would not.
+// StringHook is called with each string, and with the type that is expected in its place. If it returns true, its
+// result replaces the string without being checked.
+type StringHook func(text string, typ reflect.Type, path *field.Path) (result any, handled bool)
+
+// Decoder checks decoded JSON against Go types, and collects the errors. Its hooks are optional, and let it accept
+// more than the type alone would.
 type Decoder struct {
-	Errors field.ErrorList
-	// StringHook is shown each string, with the type that is wanted there. If it takes the string, its
-	// result stands in that place, unchecked.
-	StringHook func(text string, typ reflect.Type, path *field.Path) (result any, taken bool)
-	// ExtraKeyHook returns the type of a key that may stand in any map or struct, or nil for other keys.
-	// members is nil for a map.
-	ExtraKeyHook func(key string, members map[string]reflect.Type) reflect.Type
+	Errors     field.ErrorList
+	StringHook StringHook
+	// ExtraKeyHook returns the type of a key that is allowed in any map or struct, and nil for other keys. fields holds
+	// the struct's fields by their JSON names, and is nil for a map.
+	ExtraKeyHook func(key string, fields map[string]reflect.Type) reflect.Type
 }
 
-func (d *Decoder) extraKeyType(key string, members map[string]reflect.Type) reflect.Type {
+func (d *Decoder) extraKeyType(key string, fields map[string]reflect.Type) reflect.Type {
 	if d.ExtraKeyHook == nil {
 		return nil
 	}
-	return d.ExtraKeyHook(key, members)
+	return d.ExtraKeyHook(key, fields)
 }
 
-// HasOwnDecoder reports whether a type reads its own JSON, as a quantity or a time does.
-// Windlass's kinds do not count. They have a decoder only to survive JSON that does not fit their fields.
+// HasOwnDecoder reports whether a type implements json.Unmarshaler, as a quantity or a time does. It returns false for
+// Windlass's kinds, such as Workflow, whose UnmarshalJSON only tolerates stored objects that do not match their fields.
 func HasOwnDecoder(typ reflect.Type) bool {
 	pointer := reflect.PointerTo(typ)
 	isKind := pointer.Implements(reflect.TypeFor[runtime.Object]())
 	return !isKind && pointer.Implements(reflect.TypeFor[json.Unmarshaler]())
 }
 
-// Prune returns node without the parts that do not fit typ.
+// Prune returns a copy of node without the parts that do not match typ, and records an error for each of those.
 func (d *Decoder) Prune(node any, typ reflect.Type, path *field.Path) any {
 	if typ.Kind() == reflect.Pointer {
 		typ = typ.Elem()
@@ -79,7 +83,7 @@ func (d *Decoder) Prune(node any, typ reflect.Type, path *field.Path) any {
 		return nil
 	}
 	if text, isText := node.(string); isText && d.StringHook != nil {
-		if result, taken := d.StringHook(text, typ, path); taken {
+		if result, handled := d.StringHook(text, typ, path); handled {
 			return result
 		}
 	}
@@ -92,11 +96,7 @@ func (d *Decoder) Prune(node any, typ reflect.Type, path *field.Path) any {
 			return d.pruneStruct(value, typ, path)
 		}
 		if typ.Kind() == reflect.Map {
-			fitted := Tree{}
-			for _, key := range slices.Sorted(maps.Keys(value)) {
-				fitted[key] = d.Prune(value[key], cmp.Or(d.extraKeyType(key, nil), typ.Elem()), path.Child(key))
-			}
-			return fitted
+			return d.pruneMap(value, typ.Elem(), path)
 		}
 	case []any:
 		if typ.Kind() == reflect.Slice {
@@ -110,64 +110,81 @@ func (d *Decoder) Prune(node any, typ reflect.Type, path *field.Path) any {
 	return d.pruneScalar(node, typ, path)
 }
 
+func (d *Decoder) pruneMap(object Tree, element reflect.Type, path *field.Path) Tree {
+	pruned := Tree{}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		pruned[key] = d.Prune(object[key], cmp.Or(d.extraKeyType(key, nil), element), path.Child(key))
+	}
+	return pruned
+}
+
 func (d *Decoder) pruneList(list []any, element reflect.Type, path *field.Path) []any {
-	fitted := make([]any, len(list))
+	pruned := make([]any, len(list))
 	for i, item := range list {
 		if item == nil {
-			d.refuse(path.Index(i), `the entry is empty: remove it, or quote it if "null" or "~" is meant`)
+			d.addTypeError(path.Index(i), `the entry is empty: remove it, or quote it if "null" or "~" is meant`)
 		}
-		fitted[i] = d.Prune(item, element, path.Index(i))
+		pruned[i] = d.Prune(item, element, path.Index(i))
 	}
-	return fitted
+	return pruned
 }
 
 func (d *Decoder) pruneStruct(object Tree, typ reflect.Type, path *field.Path) Tree {
-	members, fitted := fieldTypes(typ), Tree{}
+	fields := fieldTypes(typ)
+	pruned := Tree{}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if member := cmp.Or(members[key], d.extraKeyType(key, members)); member != nil {
-			fitted[key] = d.Prune(object[key], member, path.Child(key))
+		if fieldType := cmp.Or(fields[key], d.extraKeyType(key, fields)); fieldType != nil {
+			pruned[key] = d.Prune(object[key], fieldType, path.Child(key))
 			continue
 		}
-		known := slices.Collect(maps.Keys(members))
-		d.Errors = append(d.Errors, field.Forbidden(path.Child(names.Truncate(key, maxShown)), "unknown field: "+suggest.Advice(key, known)))
-		// Reading it as the field that was meant spares the user errors that only follow from this one.
-		if meant, ok := suggest.Nearest(key, known); ok && object[meant] == nil {
+		fieldNames := slices.Collect(maps.Keys(fields))
+		keyPath := path.Child(names.Truncate(key, maxShown))
+		d.Errors = append(d.Errors, field.Forbidden(keyPath, "unknown field: "+suggest.Advice(key, fieldNames)))
+
+		// Use the value for the field that was probably meant. That spares the user the errors which would only
+		// follow from the typo, such as that the field is missing.
+		if meant, found := suggest.Nearest(key, fieldNames); found && object[meant] == nil {
 			var trial Decoder
-			if value := trial.Prune(object[key], members[meant], path); trial.Errors == nil {
-				fitted[meant] = value
+			value := trial.Prune(object[key], fields[meant], path)
+			if trial.Errors == nil {
+				pruned[meant] = value
 			}
 		}
 	}
-	return fitted
+	return pruned
 }
 
+// maxShown is how many bytes of a key or a value an error repeats.
 const maxShown = 60
 
+// pruneScalar lets encoding/json decide whether a node matches typ. It handles scalars, types with their own decoder,
+// and nodes of the wrong kind altogether.
 func (d *Decoder) pruneScalar(node any, typ reflect.Type, path *field.Path) any {
-	data, _ := json.Marshal(node) // it was decoded from JSON
+	data, _ := json.Marshal(node) // The node was decoded from JSON, so it encodes.
 	err := json.Unmarshal(data, reflect.New(typ).Interface())
 	if err == nil {
 		return node
 	}
-	want, fix := d.DescribeType(typ, node)
-	if want == "" {
-		d.refuse(path, err.Error())
+	expected, advice := d.DescribeType(typ, node)
+	if expected == "" {
+		d.addTypeError(path, RewordError(err).Error())
 	} else {
-		d.refuse(path, fmt.Sprintf("must be %s, not %s%s", want, names.Truncate(string(data), maxShown), fix))
+		shown := names.Truncate(string(data), maxShown)
+		d.addTypeError(path, fmt.Sprintf("must be %s, not %s%s", expected, shown, advice))
 	}
 	if typ.Kind() == reflect.Struct && !HasOwnDecoder(typ) {
-		return Tree{} // so that it is not reported as missing too
+		return Tree{} // With nil, later checks would also report the field as missing.
 	}
 	return nil
 }
 
-func (d *Decoder) refuse(path *field.Path, detail string) {
+func (d *Decoder) addTypeError(path *field.Path, detail string) {
 	d.Errors = append(d.Errors, field.TypeInvalid(path, field.OmitValueType{}, detail))
 }
 
-// DescribeType says what a type is written as, and how to get there from what was given. want is
-// empty for a type whose own errors say so.
-func (d *Decoder) DescribeType(typ reflect.Type, given any) (want, fix string) {
+// DescribeType returns a user's name for a Go type, such as "a list", and advice for someone who wrote actual instead.
+// The advice is empty or starts with a colon. Both are empty for a type whose own decoder explains its errors.
+func (d *Decoder) DescribeType(typ reflect.Type, actual any) (name, advice string) {
 	if typ == reflect.TypeFor[resource.Quantity]() {
 		return "a quantity", ": write one such as 250m, 64Mi or 2"
 	}
@@ -182,12 +199,13 @@ func (d *Decoder) DescribeType(typ reflect.Type, given any) (want, fix string) {
 	if HasOwnDecoder(typ) {
 		return "", ""
 	}
-	if _, quoted := given.(string); quoted && d.StringHook == nil {
-		fix = ": write it without quotes; no expression can stand here"
-	} else if quoted {
-		fix = ": write it without quotes"
+	if _, isString := actual.(string); isString {
+		advice = ": write it without quotes"
+		if d.StringHook == nil {
+			advice += "; no expression can stand here"
+		}
 	}
-	switch typ.Kind() { //nolint:exhaustive // the rest are integers
+	switch typ.Kind() { //nolint:exhaustive // The other kinds that the API uses are integers.
 	case reflect.String:
 		return "a string", ": quote it"
 	case reflect.Slice:
@@ -195,28 +213,29 @@ func (d *Decoder) DescribeType(typ reflect.Type, given any) (want, fix string) {
 	case reflect.Struct, reflect.Map:
 		return "a map of fields", ": write it as {field: value}"
 	case reflect.Bool:
-		return "true or false", fix
+		return "true or false", advice
 	case reflect.Float64:
-		return "a number", fix
+		return "a number", advice
 	}
-	return "a whole number", fix
+	return "a whole number", advice
 }
 
+// fieldTypesCache holds the results of fieldTypes by struct type. They never change.
 var fieldTypesCache sync.Map
 
-// fieldTypes maps the JSON names of a struct's fields, inlined ones included, to their types.
+// fieldTypes returns the types of a struct's fields by their JSON names, including the fields of inlined structs.
 func fieldTypes(typ reflect.Type) map[string]reflect.Type {
 	if cached, ok := fieldTypesCache.Load(typ); ok {
 		return cached.(map[string]reflect.Type)
 	}
-	members := map[string]reflect.Type{}
-	for member := range typ.Fields() {
-		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
-			members[name] = member.Type
-		} else if member.Anonymous {
-			maps.Copy(members, fieldTypes(member.Type))
+	fields := map[string]reflect.Type{}
+	for structField := range typ.Fields() {
+		if name, _, _ := strings.Cut(structField.Tag.Get("json"), ","); name != "" {
+			fields[name] = structField.Type
+		} else if structField.Anonymous {
+			maps.Copy(fields, fieldTypes(structField.Type))
 		}
 	}
-	fieldTypesCache.Store(typ, members)
-	return members
+	fieldTypesCache.Store(typ, fields)
+	return fields
 }

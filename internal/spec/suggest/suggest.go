@@ -1,4 +1,5 @@
-// Package suggest decides which valid name a misspelt one was meant to be.
+// Package suggest finds the valid name that a misspelt one was meant to be. The compiler, admission and the CLI use it
+// for the "did you mean" part of their errors.
 package suggest
 
 import (
@@ -11,26 +12,30 @@ import (
 )
 
 const (
+	// maxListed is the most candidates that Advice lists.
 	maxListed = 20
-	// No valid name is longer, and distances between long strings are costly.
+	// maxNameLength is longer than any valid name. Computing the distance between long strings is slow.
 	maxNameLength = 128
 )
 
-// Nearest returns the candidate closest to name, if one is close enough to be a slip of the hand.
+// Nearest returns the candidate with the smallest edit distance from name, ignoring case. It returns false if none is
+// close enough to be a typo. A typo may change a third of a name, or up to two letters of a short one.
 func Nearest(name string, candidates []string) (string, bool) {
 	if len(name) > maxNameLength {
 		return "", false
 	}
 	name = strings.ToLower(name)
-	best, bestDistance := "", max(len(name)/3, min(len(name)/2, 2))+1
-	gap := func(candidate string) int { return max(len(candidate)-len(name), len(name)-len(candidate)) }
+	maxDistance := max(len(name)/3, min(len(name)/2, 2))
+	lengthGap := func(candidate string) int { return max(len(candidate)-len(name), len(name)-len(candidate)) }
+
+	best, bestDistance := "", maxDistance+1
 	for _, candidate := range candidates {
-		if gap(candidate) > bestDistance {
+		if lengthGap(candidate) > bestDistance {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate))
-		// Of two that are as close, one of the same length is likelier: two letters were swapped.
-		winsTie := best != "" && cmp.Or(gap(candidate)-gap(best), strings.Compare(candidate, best)) < 0
+		// In a tie, a candidate of the same length is the more likely one, because two letters were swapped.
+		winsTie := best != "" && cmp.Or(lengthGap(candidate)-lengthGap(best), strings.Compare(candidate, best)) < 0
 		if distance < bestDistance || distance == bestDistance && winsTie {
 			best, bestDistance = candidate, distance
 		}
@@ -38,7 +43,8 @@ func Nearest(name string, candidates []string) (string, bool) {
 	return best, best != ""
 }
 
-// Advice tells what to write in place of name: the nearest candidate, or else the choice of them.
+// Advice returns the end of an error message about an unknown name. It names the nearest candidate if there is one,
+// and otherwise lists the candidates.
 func Advice(name string, candidates []string) string {
 	if nearest, ok := Nearest(name, candidates); ok {
 		return fmt.Sprintf("did you mean %q?", nearest)

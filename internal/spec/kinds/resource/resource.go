@@ -25,9 +25,9 @@ var Definition = kind.Definition{
 func check(c kind.Checker, work *v1alpha1.Work, path *field.Path, scope *expr.Shape) {
 	block := *work.Resource // It is a copy because its manifest is replaced with the parsed one.
 	podScope := scope.WithPod()
-	resourcespec.Walk(&block, path, func(textPath *field.Path, text *string) {
-		c.CheckText(*text, textPath, podScope)
-	})
+	for _, f := range resourcespec.Fields(&block, path) {
+		c.CheckText(*f.Text, f.Path, podScope)
+	}
 	c.CheckCondition(block.SuccessCondition, path.Child("successCondition"), scope.WithResource())
 	c.CheckCondition(block.FailureCondition, path.Child("failureCondition"), scope.WithResource())
 	if block.Manifest != nil {
